@@ -1,0 +1,1 @@
+"""Whatever speaks another program's protocol."""

@@ -1,0 +1,1 @@
+"""The `acp` backend: any program that speaks the Agent Client Protocol."""

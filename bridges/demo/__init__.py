@@ -1,0 +1,1 @@
+"""Scripted stand-in agents and a sample project for `routedeck demo`."""

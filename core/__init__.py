@@ -1,0 +1,1 @@
+"""Records, rules, the journal, the views and the engine. Imports no other folder."""

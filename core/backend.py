@@ -1,0 +1,120 @@
+"""The seam between the engine and a way to reach a model.
+
+A backend only translates. Deadlines, queueing, redaction and the record belong to the engine.
+Known failures are raised as `Problem`, with a hint that says what to do.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from routedeck.core.echo import Echo
+from routedeck.core.processes import Child
+from routedeck.core.rules.permissions import Permission
+from routedeck.core.usage import Usage
+
+
+@dataclass(frozen=True)
+class Exchange:
+    prompt: str
+    answer: str
+
+
+@dataclass(frozen=True)
+class Resume:
+    """An earlier session to continue. If that cannot be done, `open` raises `SESSION_LOST`."""
+
+    session_id: str | None
+    history: Sequence[Exchange]
+    """For backends that keep no history of their own."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionSpec:
+    cwd: Path
+    env: Mapping[str, str]
+    """The request's environment. A backend never reads the engine's own."""
+    permission: Permission = "readonly"
+    model: str | None = None
+    effort: str | None = None
+    persona: str | None = None
+    tools: frozenset[str] | None = None
+    """None is all that the permission allows; empty is a task without tools."""
+    read_key_files: bool = False
+    max_tokens: int | None = None
+    echo: Echo | None = None
+    """Offer the probe's tool."""
+    resume: Resume | None = None
+
+
+@dataclass(frozen=True)
+class Said:
+    """A piece of the answer, or of the model's reasoning."""
+
+    text: str
+    thought: bool = False
+
+
+@dataclass(frozen=True)
+class ToolCalled:
+    name: str
+    target: str
+    """The main argument: a path, a pattern or a command."""
+
+
+@dataclass(frozen=True)
+class ToolReturned:
+    name: str
+    output: str
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class Spent:
+    """Usage since the last report, sent as soon as it is known so that a cut turn keeps it."""
+
+    usage: Usage
+    served_model: str | None = None
+
+
+@dataclass(frozen=True)
+class Noted:
+    """A diagnostic, such as log text on a protocol stream. Never part of the answer."""
+
+    text: str
+
+
+Update = Said | ToolCalled | ToolReturned | Spent | Noted
+Emit = Callable[[Update], None]
+Stop = Literal["completed", "token-limit"]
+
+
+class Host(Protocol):
+    """What the engine does for a session."""
+
+    async def start(self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> Child:
+        """Start a tracked process. It and its descendants end with the session at the latest."""
+
+
+class Session(Protocol):
+    """One conversation, warm between turns."""
+
+    @property
+    def id(self) -> str | None:
+        """The other program's name for this session, if it has one."""
+
+    @property
+    def alive(self) -> bool:
+        """Whether another turn can follow without a resume."""
+
+    async def turn(self, prompt: str, emit: Emit) -> Stop:
+        """Run one turn. The engine stops it by cancelling the task, then closes the session."""
+
+    async def close(self) -> None:
+        """Release everything. Safe to call twice, and after any failure."""
+
+
+class Backend(Protocol):
+    async def open(self, spec: SessionSpec, host: Host) -> Session:
+        """Start a session with exactly these settings, or raise and leave nothing running."""

@@ -1,0 +1,7 @@
+"""Time as the record keeps it: whole milliseconds since the Unix epoch."""
+
+import time
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000

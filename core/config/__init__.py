@@ -1,0 +1,1 @@
+"""What the operator set up, or what was discovered in its place."""

@@ -1,0 +1,65 @@
+"""The settings of each kind of backend, and what each kind can guarantee.
+
+Abilities are data here so that routing can read them without loading a backend's libraries.
+"""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from routedeck.core.rules.permissions import PERMISSIONS, Permission
+
+Option = Literal["persona", "tool filter", "no tools", "token limit", "key file access"]
+Word = Annotated[str, Meta(min_length=1)]
+Count = Annotated[int, Meta(ge=1)]
+
+
+class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """One table of config.toml."""
+
+
+class ApiSettings(Settings, frozen=True, kw_only=True, tag="api"):
+    protocol: Literal["openai", "anthropic"] = "openai"
+    base_url: Annotated[str, Meta(pattern=r"^https?://[^/\s]+\S*$", description="an http(s) URL")]
+    api_key_env: (
+        Annotated[str, Meta(pattern=r"^[A-Za-z_]\w*$", description="a variable's name, not a key")]
+        | None
+    ) = None
+    max_concurrent: Count | None = None
+
+    @property
+    def permissions(self) -> tuple[Permission, ...]:
+        return ("readonly", "full")
+
+    @property
+    def options(self) -> tuple[Option, ...]:
+        return ("persona", "tool filter", "no tools", "token limit", "key file access")
+
+
+class Mode(Settings, frozen=True, kw_only=True):
+    """What makes an agent program keep to one permission."""
+
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+
+
+class AcpSettings(Settings, frozen=True, kw_only=True, tag="acp"):
+    command: Annotated[tuple[Word, ...], Meta(min_length=1)]
+    agent: Word | None = None
+    """The known agent whose ready settings apply. By default, the program's name."""
+    env: dict[str, str] = {}
+    modes: dict[Literal["no-tools", "readonly", "full"], Mode] = {}
+    login_hint: str | None = None
+    usage_is_complete: bool = True
+    max_concurrent: Count | None = None
+
+    @property
+    def permissions(self) -> tuple[Permission, ...]:
+        return tuple(mode for mode in PERMISSIONS if mode in self.modes or mode == "full")
+
+    @property
+    def options(self) -> tuple[Option, ...]:
+        return ("no tools",) if "no-tools" in self.modes else ()
+
+
+BackendSettings = ApiSettings | AcpSettings

@@ -1,0 +1,1 @@
+"""The record: hash-chained events and current state in one SQLite file."""

@@ -1,0 +1,27 @@
+"""Expected failures. Each has a code, one sentence for a person, and the mend if there is one."""
+
+from typing import ClassVar
+
+
+class Problem(Exception):
+    """Something failed, and the cause is known."""
+
+    exit_status: ClassVar[int] = 1
+
+    def __init__(self, reason: str, message: str, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.message = message
+        self.hint = hint
+
+
+class BadInput(Problem):
+    """The command line or the config is wrong."""
+
+    exit_status = 2
+
+
+class Refusal(Problem):
+    """The request is well formed, but a rule forbids it. Nothing was started."""
+
+    exit_status = 3

@@ -1,0 +1,1 @@
+"""Decisions as pure functions: no files, no clock, no processes."""

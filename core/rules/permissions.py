@@ -1,0 +1,22 @@
+"""What a child may do, from least to most."""
+
+from typing import Literal, get_args
+
+Permission = Literal["readonly", "ask", "edit", "full"]
+PERMISSIONS: tuple[Permission, ...] = get_args(Permission)
+
+READING_TOOLS = ("read", "glob", "grep")
+WRITING_TOOLS = ("write", "edit", "shell")
+
+
+def lowest(*permissions: Permission) -> Permission:
+    return min(permissions, key=PERMISSIONS.index)
+
+
+def exceeds(permission: Permission, ceiling: Permission) -> bool:
+    return PERMISSIONS.index(permission) > PERMISSIONS.index(ceiling)
+
+
+def tools_for(permission: Permission) -> tuple[str, ...]:
+    """The tools that routedeck itself offers to a child with this permission."""
+    return READING_TOOLS if permission == "readonly" else READING_TOOLS + WRITING_TOOLS

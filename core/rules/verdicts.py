@@ -1,0 +1,140 @@
+"""Reads a reviewer's declared verdict, and decides what a review does next."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, Literal, get_args
+
+from msgspec import Struct
+
+from routedeck.core.text.free_text import Free
+
+Declared = Literal["verified", "partial", "failed", "needs-clarification"]
+Severity = Literal["blocker", "major", "minor", "note"]
+
+_FENCE = re.compile(r"```(?:json)?(.*?)```", re.DOTALL)
+_SUMMARY_KEPT = 500
+
+
+class Finding(Struct, frozen=True):
+    severity: Severity
+    detail: Free[str] = ""
+
+
+class Verdict(Struct, frozen=True):
+    verdict: Declared
+    on_objective: bool
+    summary: Free[str] = ""
+    findings: tuple[Finding, ...] = ()
+    clarifications: Free[tuple[str, ...]] = ()
+    verified: Free[tuple[str, ...]] = ()
+    normalized: tuple[str, ...] = ()
+    """What was cut or dropped while reading."""
+    contradictions: tuple[str, ...] = ()
+
+
+def read_verdict(reply: str) -> Verdict | None:
+    """The verdict that a reply declares as JSON. Prose is no verdict."""
+    for candidate in _candidates(reply):
+        try:
+            parsed = json.loads(candidate, parse_constant=_reject_constant)
+        except (ValueError, RecursionError):
+            continue
+        if isinstance(parsed, dict | list):
+            return check_verdict(parsed)
+    return None
+
+
+def check_verdict(declared: Any) -> Verdict | None:
+    if not (
+        isinstance(declared, dict)
+        and declared.get("verdict") in get_args(Declared)
+        and isinstance(declared.get("onObjective"), bool)
+        and _is_text(declared.get("summary"), 2000)
+    ):
+        return None
+    findings, questions, verified = (
+        _as_list(declared.get(key)) for key in ("findings", "clarifications", "verified")
+    )
+    kept_findings = [
+        Finding(finding["severity"], finding["detail"].strip())
+        for finding in findings
+        if isinstance(finding, dict)
+        and finding.get("severity") in get_args(Severity)
+        and _is_text(finding.get("detail"), 2000)
+    ][:50]
+    kept_questions = [text.strip() for text in questions if _is_text(text, 1000)][:25]
+    kept_verified = [text.strip() for text in verified if _is_text(text, 500)][:50]
+    summary = declared["summary"].strip()
+    dropped = {
+        "FINDINGS": len(findings) - len(kept_findings),
+        "CLARIFICATIONS": len(questions) - len(kept_questions),
+        "VERIFIED": len(verified) - len(kept_verified),
+    }
+    notes = ["SUMMARY_TRUNCATED"] if len(summary) > _SUMMARY_KEPT else []
+    notes += (f"{name}_DROPPED:{count}" for name, count in dropped.items() if count)
+    return Verdict(
+        declared["verdict"],
+        declared["onObjective"],
+        summary[:_SUMMARY_KEPT],
+        tuple(kept_findings),
+        tuple(kept_questions),
+        tuple(kept_verified),
+        tuple(notes),
+        tuple(_contradictions(declared, findings, questions)),
+    )
+
+
+def decide(verdict: Verdict | None, review_state: str, cycle: int, max_cycles: int) -> str:
+    """The stop code after one review, or `REVISING`."""
+    if verdict is None:
+        return "VERDICT_UNREADABLE"
+    if review_state != "COMPLETED":
+        return "REVIEW_DID_NOT_COMPLETE"
+    if verdict.contradictions:
+        return "VERDICT_INCOHERENT"
+    if verdict.verdict == "verified":
+        return "VERIFIED"
+    if verdict.verdict == "needs-clarification":
+        return "NEEDS_CLARIFICATION"
+    return "UNCONVERGED" if cycle >= max_cycles else "REVISING"
+
+
+def unreadable_cause(review_state: str) -> str:
+    return {
+        "PARTIAL": "REVIEWER_HIT_TOKEN_LIMIT",
+        "COMPLETED": "REVIEWER_RETURNED_NO_USABLE_VERDICT",
+    }.get(review_state, "REVIEWER_DID_NOT_COMPLETE")
+
+
+def _candidates(reply: str) -> Iterator[str]:
+    if fence := _FENCE.search(reply):
+        yield fence[1]
+    yield reply
+    yield reply[reply.find("{") : reply.rfind("}") + 1]
+
+
+def _reject_constant(name: str) -> None:
+    raise ValueError(f"{name} is not JSON")
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _is_text(value: Any, longest: int) -> bool:
+    return isinstance(value, str) and len(value) <= longest and bool(value.strip())
+
+
+def _contradictions(
+    declared: dict[str, Any], findings: list[Any], questions: list[Any]
+) -> Iterator[str]:
+    """Judged before anything is dropped, so that a malformed blocker still counts."""
+    if declared["verdict"] == "verified":
+        if not declared["onObjective"]:
+            yield "VERIFIED_BUT_OFF_OBJECTIVE"
+        if any(isinstance(one, dict) and one.get("severity") == "blocker" for one in findings):
+            yield "VERIFIED_WITH_BLOCKER"
+    asks = any(isinstance(text, str) and text.strip() for text in questions)
+    if declared["verdict"] == "needs-clarification" and not asks:
+        yield "CLARIFICATION_WITHOUT_QUESTION"

@@ -1,0 +1,1 @@
+"""Handling of text that users and models wrote."""

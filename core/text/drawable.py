@@ -1,0 +1,26 @@
+"""Makes foreign text safe to put on a terminal."""
+
+import re
+
+_ESCAPES = re.compile(
+    r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"  # cursor, colour and erase sequences
+    r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # titles, links, clipboard
+    r"|\x1b[ -/]*[0-Z\\^-~]"
+)
+# Direction overrides are dropped too: they let text show in another order than it has.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_SURROGATES = re.compile(r"[\ud800-\udfff]")
+
+
+def encodable(text: str) -> str:
+    """Replace lone surrogates, which JSON can carry but UTF-8 cannot."""
+    if text.isascii() or not _SURROGATES.search(text):
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def drawable(text: str, *, one_line: bool = False) -> str:
+    """Drop escape sequences and controls. Markup is the caller's to avoid: wrap, never parse."""
+    if not text.isprintable():
+        text = _CONTROLS.sub("", _ESCAPES.sub("", encodable(text)))
+    return " ".join(text.split()) if one_line else text

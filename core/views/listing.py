@@ -1,0 +1,88 @@
+"""Sorted rows that are fetched a window at a time."""
+
+import heapq
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import islice
+from operator import attrgetter
+from typing import Generic, Protocol, TypeVar
+
+from routedeck.core.views.rows import Row
+
+R = TypeVar("R", bound=Row, covariant=True)
+_FAR_FUTURE = 10**13 - 1
+_place_of = attrgetter("place")
+
+
+def place(created_at: int | None, key: str, *, active: bool) -> str:
+    """Unfinished work first, then the newest. For a tree, `active` speaks of the whole tree."""
+    age = _FAR_FUTURE - min(max(created_at or 0, 0), _FAR_FUTURE)
+    return f"{0 if active else 1}{age:013d}{key}"
+
+
+def place_under(parent_place: str, created_at: int | None, key: str) -> str:
+    """Right below the parent, oldest sibling first."""
+    return f"{parent_place}\x01{created_at or 0:013d}{key}"
+
+
+class Listing(Protocol[R]):
+    def __len__(self) -> int: ...
+
+    def rows(self, start: int, stop: int) -> Sequence[R]: ...
+
+    def places(self, start: int, stop: int) -> Sequence[str]:
+        """The same window as `rows`, but much cheaper."""
+
+    def position(self, place: str) -> int:
+        """How many rows come before this place."""
+
+
+class Listed(Generic[R]):
+    """Rows in memory, already sorted by place."""
+
+    def __init__(self, rows: Sequence[R]) -> None:
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def rows(self, start: int, stop: int) -> Sequence[R]:
+        return self._rows[start:stop]
+
+    def places(self, start: int, stop: int) -> Sequence[str]:
+        return [row.place for row in self._rows[start:stop]]
+
+    def position(self, place: str) -> int:
+        return bisect_left(self._rows, place, key=_place_of)
+
+
+class Merged(Generic[R]):
+    """Two listings as one, without reading either from its start."""
+
+    def __init__(self, first: Listing[R], second: Listing[R]) -> None:
+        self._first, self._second = first, second
+
+    def __len__(self) -> int:
+        return len(self._first) + len(self._second)
+
+    def rows(self, start: int, stop: int) -> Sequence[R]:
+        count = stop - start
+        skip = self._first_rows_before(start)
+        first = self._first.rows(skip, skip + count)
+        second = self._second.rows(start - skip, start - skip + count)
+        return list(islice(heapq.merge(first, second, key=_place_of), count))
+
+    def places(self, start: int, stop: int) -> Sequence[str]:
+        return [row.place for row in self.rows(start, stop)]
+
+    def position(self, place: str) -> int:
+        return self._first.position(place) + self._second.position(place)
+
+    def _first_rows_before(self, position: int) -> int:
+        least = max(0, position - len(self._second))
+        candidates = self._first.places(least, position)
+        return least + bisect_left(
+            range(len(candidates)),
+            position,
+            key=lambda index: least + index + self._second.position(candidates[index]),
+        )

@@ -1,0 +1,183 @@
+"""What every source reports, in one shape. Screens and `--json` draw from these alone.
+
+Times are Unix milliseconds. Text is already redacted, but not yet made safe to draw.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from routedeck.core.rules.verdicts import Verdict
+from routedeck.core.text.free_text import Free
+from routedeck.core.usage import Usage
+
+SourceName = Literal["local", "harness"]
+Status = Literal[
+    "queued",
+    "working",
+    "quiet",  # alive, but nothing heard for a while
+    "waiting",  # for a person
+    "idle",  # opened, never ran
+    "done",
+    "partial",
+    "failed",
+    "cancelled",
+    "lost",  # our engine died under it
+    "crashed",  # the harness died under it
+    "overdue",
+    "unknown",
+    "damaged",  # the record cannot be read
+]
+ACTIVE: frozenset[Status] = frozenset({"queued", "working", "quiet", "waiting"})
+QUIET_AFTER_MS = 30_000
+
+
+class Row(Struct, frozen=True, kw_only=True, gc=False):
+    id: str
+    source: SourceName
+    key: str
+    """Unique across sources and owners, which `id` is not."""
+    place: str
+    """Sorts the row among its kind; unique. See `listing.place`."""
+    owner: str | None = None
+    """The harness session that a plugin's record belongs to."""
+    warnings: tuple[str, ...] = ()
+    """Sentences of ours, holding no foreign text."""
+
+
+class RouteRow(Row, frozen=True, kw_only=True, gc=False):
+    state: Literal["qualified", "text-only", "failed", "expired", "unprobed", "probing", "damaged"]
+    backend: str | None = None
+    provider: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    pools: tuple[str, ...] = ()
+    """Empty for a reserve route."""
+    stand_in: bool = False
+    evidence_id: str | None = None
+    issued_at: int | None = None
+    expires_at: int | None = None
+    probes: dict[str, bool] = {}
+    why: Free[str | None] = None
+    """Why a probe failed."""
+    hint: str | None = None
+    data_classes: tuple[str, ...] = ()
+    domain: bool = False
+    attested_by: str | None = None
+    basis: Free[str | None] = None
+
+
+class RunRow(Row, frozen=True, kw_only=True, gc=False):
+    kind: str
+    """delegate, ask, review or revise; from the harness also compact, batch, session, child."""
+    state: str
+    """The code on record."""
+    status: Status
+    """What is true now, which the record alone does not always say."""
+    known_by: str
+    """How the status is known: a sentence of ours."""
+    reason: str | None = None
+    intent: str | None = None
+    excerpt: Free[str | None] = None
+    """The start of the prompt, or a session's title."""
+    role: str | None = None
+    route: str | None = None
+    backend: str | None = None
+    provider: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    stand_in: bool = False
+    permission: str | None = None
+    cwd: str | None = None
+    evidence_id: str | None = None
+    evidence_link: Literal["sound", "superseded", "missing"] | None = None
+    parent: str | None = None
+    depth: int = 0
+    turns: int = 0
+    tool: str | None = None
+    """The tool that it is in now."""
+    tool_target: Free[str | None] = None
+    todos_done: int | None = None
+    todos_total: int | None = None
+    usage: Usage | None = None
+    created_at: int | None = None
+    heard_at: int | None = None
+    finished_at: int | None = None
+
+
+class CycleRow(Struct, frozen=True, kw_only=True):
+    cycle: int
+    review: str
+    """The reviewer's run."""
+    reviewed_by: str | None = None
+    independent: bool = False
+    review_state: str | None = None
+    verdict: Verdict | None = None
+    decision: str | None = None
+    revise: str | None = None
+    revised_by: str | None = None
+    revision_state: str | None = None
+
+
+class ReviewRow(Row, frozen=True, kw_only=True, gc=False):
+    subject: str | None
+    final_subject: str | None = None
+    status: Status
+    stop: str | None = None
+    """None while it goes on, and when the ending cannot be known."""
+    cause: str | None = None
+    message: Free[str | None] = None
+    hint: str | None = None
+    independent: bool = False
+    """True only if every cycle was."""
+    cycles: tuple[CycleRow, ...] = ()
+    max_cycles: int | None = None
+    objective: Free[str | None] = None
+    created_at: int | None = None
+    finished_at: int | None = None
+
+
+class PlanVersion(Struct, frozen=True, kw_only=True):
+    version: int
+    at: int | None = None
+    reason: Free[str | None] = None
+    spec: Free[dict[str, Any]] = {}
+    diff: Free[str | None] = None
+    """A unified diff against the version before."""
+
+
+class WorkflowRow(Row, frozen=True, kw_only=True, gc=False):
+    state: Literal["active", "completed", "superseded", "damaged"]
+    status: Status
+    known_by: str
+    version: int | None = None
+    pattern: str | None = None
+    stages: int = 0
+    excerpt: Free[str | None] = None
+    outcome: str | None = None
+    """achieved, partial or abandoned."""
+    outcome_text: Free[str | None] = None
+    superseded_by: str | None = None
+    created_at: int | None = None
+    updated_at: int | None = None
+
+
+class Detail(Struct, frozen=True, kw_only=True):
+    """What one row holds beyond its line. `show` prints the row and this as one object."""
+
+    facts: dict[str, Any] = {}
+    """Further metadata, with snake_case keys."""
+    texts: Free[dict[str, Any]] = {}
+    """The same for what users and models wrote; a run has `prompt` and `output`."""
+    versions: tuple[PlanVersion, ...] = ()
+
+
+EntryKind = Literal["prompt", "text", "thought", "tool", "result", "error", "note"]
+
+
+class Entry(Struct, frozen=True):
+    """A piece of a transcript. Neighbouring `text` pieces, or `thought` pieces, run together."""
+
+    kind: EntryKind
+    text: str
+    at: int | None = None

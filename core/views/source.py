@@ -1,0 +1,41 @@
+"""The seam between the views and a place where work is recorded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from routedeck.core.views.rows import Detail, Entry, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
+
+
+class Transcript(Protocol):
+    """A cursor over one run's entries."""
+
+    @property
+    def cut(self) -> bool:
+        """Whether it began after the start."""
+
+    def read(self) -> Sequence[Entry]:
+        """The next batch, of bounded size. Empty means caught up; more may come later."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Every row of a source that is held in memory, each kind sorted by place."""
+
+    routes: Sequence[RouteRow] = ()
+    runs: Sequence[RunRow] = ()
+    reviews: Sequence[ReviewRow] = ()
+    workflows: Sequence[WorkflowRow] = ()
+
+
+class ForeignSource(Protocol):
+    """Another program's files. One thread refreshes while another may read."""
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """Empty until the first refresh, and replaced whole by each one."""
+
+    def detail(self, row: Row) -> Detail: ...
+
+    def transcript(self, row: RunRow, *, tail: bool) -> Transcript:
+        """With `tail`, begin near the end, however long it is."""

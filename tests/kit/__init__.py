@@ -1,0 +1,1 @@
+"""What the tests share: sandboxes, a scripted model server, stand-in agents."""

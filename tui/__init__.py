@@ -1,0 +1,1 @@
+"""The console, the commands, and the entry points that wire everything up."""
