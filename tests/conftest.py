@@ -1,4 +1,9 @@
 from hypothesis import settings
 
+pytest_plugins = [
+    "tests.kit.host",
+    "tests.kit.model_server.fixture",
+]
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=80)
 settings.load_profile("seeded")

@@ -1,0 +1,33 @@
+"""The engine's part in a backend's session, for tests that run without an engine."""
+
+import asyncio
+import secrets
+
+import pytest
+
+from routedeck.core.processes import Child
+
+
+class Host:
+    def __init__(self):
+        self.children = []
+
+    async def start(self, argv, *, cwd, env):
+        child = await Child.start(argv, cwd=cwd, env=env, mark=f"test-{secrets.token_hex(8)}")
+        self.children.append(child)
+        return child
+
+    async def close(self):
+        await asyncio.gather(*(child.end() for child in self.children))
+
+    async def __aenter__(self):
+        return self
+
+    async def __aexit__(self, *failure):
+        await self.close()
+
+
+@pytest.fixture
+async def host():
+    async with Host() as host:
+        yield host
