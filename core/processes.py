@@ -1,15 +1,17 @@
 """Starts, tracks and ends child processes with all their descendants.
 
 Agent programs run their commands in other process groups, so signalling a group misses them. A
-descendant is found in two ways instead: by walking down from processes already known, and by a
-mark in its environment, which it keeps after its parent has gone.
+descendant is found by walking down from processes already known instead, and, once its parent has
+gone, by the session that it is in or by a mark in its environment.
 """
 
 import asyncio
 import contextlib
+import os
+import re
 import sys
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,43 +45,67 @@ class ProcessId(NamedTuple):
         return None
 
 
+def _by_session() -> dict[int, list[int]]:
+    sessions: dict[int, list[int]] = {}
+    for pid in psutil.pids():
+        with contextlib.suppress(OSError):
+            sessions.setdefault(os.getsid(pid), []).append(pid)
+    return sessions
+
+
+def _living(pids: Iterable[int]) -> set[ProcessId]:
+    found = set()
+    for pid in pids:
+        with contextlib.suppress(psutil.Error):
+            if (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
+                found.add(ProcessId.of(process))
+    return found
+
+
 def with_descendants(trees: Iterable[Iterable[ProcessId]]) -> list[set[ProcessId]]:
     """The living members of each tree and everything below them, from one pass over the system."""
-    below: dict[int, list[int]] = {}
+    # A session's id is its leader's pid, and only the leader's descendants can be in it.
+    below = _by_session()
     for pid in psutil.pids():
         with contextlib.suppress(psutil.Error):
             below.setdefault(psutil.Process(pid).ppid(), []).append(pid)
 
     def grow(tree: Iterable[ProcessId]) -> set[ProcessId]:
-        found = {member for member in tree if member.find()}
-        pending = [pid for member in found for pid in below.get(member.pid, ())]
+        pending = [member.pid for member in tree if member.find()]
+        found: set[int] = set()
         while pending:
-            pid = pending.pop()
-            pending += below.pop(pid, ())
-            with contextlib.suppress(psutil.Error):
-                found.add(ProcessId.of(psutil.Process(pid)))
-        return {member for member in found if member.find()}
+            if (pid := pending.pop()) not in found:
+                found.add(pid)
+                pending += below.get(pid, ())
+        return _living(found)
 
     return [grow(tree) for tree in trees]
 
 
-def _marked(prefix: str) -> set[ProcessId]:
+def _marked(matches: Callable[[str], bool]) -> set[ProcessId]:
     found = set()
-    for pid in psutil.pids():
+    # An engine that was started from inside a run carries that run's mark itself.
+    for pid in set(psutil.pids()) - {os.getpid()}:
         with contextlib.suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
-            if process.environ().get(MARK_VARIABLE, "").startswith(prefix):
+            if (mark := process.environ().get(MARK_VARIABLE)) and matches(mark):
                 found.add(ProcessId.of(process))
     return found
 
 
 def end_tree(mark: str, known: Iterable[ProcessId]) -> None:
     """End the known processes, those whose mark starts with `mark`, and all their descendants."""
+    if not mark:
+        raise ValueError("an empty mark would match every run on this machine")
+    _end(lambda found: found.startswith(mark), known)
+
+
+def _end(matches: Callable[[str], bool], known: Iterable[ProcessId]) -> None:
     members = set(known)
     polite = True
     # Looking again after each round catches what was forked while the signals went out.
     for _ in range(5):
-        (members,) = with_descendants([members | _marked(mark)])
+        (members,) = with_descendants([members | _marked(matches)])
         if not members:
             return
         for process in filter(None, map(ProcessId.find, members)):
@@ -91,21 +117,33 @@ def end_tree(mark: str, known: Iterable[ProcessId]) -> None:
             time.sleep(0.01)
 
 
+class _Pipes(asyncio.subprocess.SubprocessStreamProtocol):
+    """Tells of the exit itself. `Process.wait` would also wait for heirs of the pipes."""
+
+    def __init__(self) -> None:
+        super().__init__(LINE_LIMIT, asyncio.get_running_loop())
+        self.exited = asyncio.Event()
+
+    def process_exited(self) -> None:
+        super().process_exited()
+        self.exited.set()
+
+
 class Child:
     """A process with pipes, and no access to the operator's terminal."""
 
-    def __init__(self, process: asyncio.subprocess.Process, mark: str) -> None:
-        assert process.stdin and process.stdout and process.stderr
-        self.stdin = process.stdin
-        self.stdout = process.stdout
-        self.members: set[ProcessId] = set()
-        with contextlib.suppress(psutil.Error):
-            self.members.add(ProcessId.of(psutil.Process(process.pid)))
+    def __init__(self, process: asyncio.SubprocessTransport, pipes: _Pipes, mark: str) -> None:
+        assert pipes.stdin and pipes.stdout and pipes.stderr
+        self.stdin = pipes.stdin
+        self.stdout = pipes.stdout
+        self.members = _living([process.get_pid()])
         self.ended = False
         self._process = process
         self._mark = mark
         self._stderr = b""
-        self._draining = asyncio.create_task(self._drain(process.stderr))
+        self._draining = asyncio.create_task(self._drain(pipes.stderr))
+        self._exit = asyncio.create_task(self._adopt_orphans(pipes.exited))
+        self._ending: asyncio.Task[None] | None = None
 
     @classmethod
     async def start(
@@ -113,48 +151,60 @@ class Child:
     ) -> "Child":
         pipe = asyncio.subprocess.PIPE
         try:
-            process = await asyncio.create_subprocess_exec(
+            process, pipes = await asyncio.get_running_loop().subprocess_exec(
+                _Pipes,
                 *argv,
                 cwd=cwd,
                 env={**env, "PWD": str(cwd), MARK_VARIABLE: mark},
                 stdin=pipe,
                 stdout=pipe,
                 stderr=pipe,
-                limit=LINE_LIMIT,
                 start_new_session=True,
             )
-        except OSError as error:
+        except (OSError, ValueError) as error:
             raise Problem(
                 "PROGRAM_NOT_STARTED",
-                f"Cannot start {argv[0]} in {cwd}: {error.strerror}.",
+                f"Cannot start {argv[0]} in {cwd}: {getattr(error, 'strerror', error)}.",
                 "Install it, or give its full path as `command` in config.toml.",
             ) from error
-        return cls(process, mark)
+        return cls(process, pipes, mark)
 
     @property
     def returncode(self) -> int | None:
-        return self._process.returncode
+        return self._process.get_returncode()
 
     @property
     def stderr(self) -> str:
         """The end of what it wrote there, for error messages."""
-        return self._stderr.decode(errors="replace").strip()
+        text = self._stderr.decode(errors="replace")
+        # The first word may be the tail of a key, which masking would not recognise.
+        return (re.sub(r"^\S*", "", text) if len(self._stderr) == _STDERR_KEPT else text).strip()
 
     async def exited(self) -> int:
-        """Wait for the process itself. `Process.wait` would also wait for heirs of its pipes."""
-        pause = 0.002
-        while self._process.returncode is None:
-            await asyncio.sleep(pause)
-            pause = min(pause * 2, 0.25)
-        return self._process.returncode
+        """Wait for the process itself, whatever its descendants do."""
+        await asyncio.shield(self._exit)
+        return self.returncode or 0
 
     async def end(self) -> None:
         """End it and every descendant: SIGTERM, then SIGKILL after a second."""
-        if not self.ended:
-            await asyncio.to_thread(end_tree, self._mark, set(self.members))
-            self.stdin.close()
-            await asyncio.wait([self._draining], timeout=_GRACE_SECONDS)
-            self.ended = True
+        self._ending = self._ending or asyncio.create_task(self._end())
+        await asyncio.shield(self._ending)
+
+    async def _end(self) -> None:
+        if self.returncode is not None:
+            await self.exited()
+        await asyncio.to_thread(_end, lambda found: found == self._mark, set(self.members))
+        await asyncio.wait([self._draining, self._exit], timeout=_GRACE_SECONDS)
+        # A descendant that escaped may hold the pipes. Readers and writers must not wait for it.
+        if self.stdin.transport.get_write_buffer_size():
+            self.stdin.transport.abort()
+        self._process.close()
+        self.ended = True
+
+    async def _adopt_orphans(self, exited: asyncio.Event) -> None:
+        await exited.wait()
+        # Only now is this safe: later the pid may lead a stranger's session.
+        self.members |= _living(_by_session().get(self._process.get_pid(), ()))
 
     async def _drain(self, stream: asyncio.StreamReader) -> None:
         while chunk := await stream.read(65536):

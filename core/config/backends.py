@@ -3,7 +3,7 @@
 Abilities are data here so that routing can read them without loading a backend's libraries.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -41,6 +41,10 @@ class Mode(Settings, frozen=True, kw_only=True):
 
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}
+    json_env: dict[str, dict[str, Any]] = {}
+    """Merged into the JSON object that each variable holds, so the user's own part is kept."""
+    session_mode: Word | None = None
+    """The agent's mode to select before any prompt. Without it on offer, nothing runs."""
 
 
 class AcpSettings(Settings, frozen=True, kw_only=True, tag="acp"):

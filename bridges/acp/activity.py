@@ -1,0 +1,113 @@
+"""Translates an agent's session updates into the engine's."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from acp import schema
+
+from routedeck.bridges.acp.metering import Meter
+from routedeck.core.backend import Said, ToolCalled, ToolReturned, Update
+from routedeck.core.text.drawable import encodable
+
+_MAIN_ARGUMENTS = ("command", "pattern", "filePath", "file_path", "path", "url", "query")
+
+
+class ToolCall:
+    """One call, put together from the partial reports that describe it."""
+
+    def __init__(self, report: schema.ToolCallUpdate) -> None:
+        self.state = report
+        self.announced = False
+        # Later titles describe the work. The first is the tool's name, if it is one word.
+        title = report.title or ""
+        self.name = encodable(report.name or (title.isidentifier() and title) or self._kind)
+
+    def add(self, report: schema.ToolCallUpdate) -> None:
+        known = {name: value for name, value in report if value is not None}
+        self.state = self.state.model_copy(update=known)
+
+    @property
+    def _kind(self) -> str:
+        return self.state.kind if self.state.kind and self.state.kind != "other" else "tool"
+
+    @property
+    def target(self) -> str:
+        state = self.state
+        given = state.raw_input if isinstance(state.raw_input, dict) else {}
+        candidates = [
+            *map(given.get, _MAIN_ARGUMENTS),
+            *(location.path for location in state.locations or ()),
+            state.title if state.title != self.name else None,
+            *given.values(),
+        ]
+        return encodable(next((text for text in candidates if text and isinstance(text, str)), ""))
+
+    @property
+    def output(self) -> str:
+        texts = [
+            part.content.text
+            for part in self.state.content or ()
+            if isinstance(part, schema.ContentToolCallContent)
+            and isinstance(part.content, schema.TextContentBlock)
+        ]
+        raw = self.state.raw_output
+        if not texts and raw:
+            texts = [raw if isinstance(raw, str) else json.dumps(raw, ensure_ascii=False)]
+        return encodable("\n".join(texts))
+
+
+class Activity:
+    def __init__(self, meter: Meter) -> None:
+        self._meter = meter
+        self._calls: dict[str, ToolCall] = {}
+        self._half = {False: "", True: ""}
+
+    def translate(self, update: dict[str, Any]) -> Iterator[Update]:
+        match update.get("sessionUpdate"):
+            case "agent_message_chunk" | "agent_thought_chunk" as kind:
+                content = schema.ContentChunk.model_validate(update).content
+                text = getattr(content, "text", f"[{content.type}]")
+                yield from self._said(text, thought=kind == "agent_thought_chunk")
+            case "tool_call" | "tool_call_update":
+                yield from self._progress(schema.ToolCallUpdate.model_validate(update))
+            case "usage_update":
+                if spent := self._meter.running(schema.UsageUpdate.model_validate(update)):
+                    yield spent
+            case "config_option_update":
+                for option in schema.ConfigOptionUpdate.model_validate(update).config_options:
+                    if option.category == "model":
+                        self._meter.served_model = encodable(str(option.current_value))
+
+    def call(self, report: schema.ToolCallUpdate) -> ToolCall:
+        """The call that a report is about, with the report added."""
+        call = self._calls.setdefault(report.tool_call_id, ToolCall(report))
+        call.add(report)
+        return call
+
+    def finish(self) -> Iterator[Update]:
+        """What is still held back when a turn ends."""
+        for thought, half in self._half.items():
+            if half:
+                yield Said(encodable(half), thought)
+        self._half = dict.fromkeys(self._half, "")
+        self._calls.clear()
+
+    def _said(self, text: str, *, thought: bool) -> Iterator[Said]:
+        # An agent that slices UTF-16 strings can put an emoji's halves in two chunks.
+        text = self._half[thought] + text
+        cut = len(text) - ("\ud800" <= text[-1:] <= "\udbff")
+        self._half[thought] = text[cut:]
+        if cut:
+            yield Said(encodable(text[:cut]), thought)
+
+    def _progress(self, report: schema.ToolCallUpdate) -> Iterator[Update]:
+        call = self.call(report)
+        status = call.state.status
+        # A pending call may still lack its arguments.
+        if not call.announced and (status not in (None, "pending") or call.state.raw_input):
+            call.announced = True
+            yield ToolCalled(call.name, call.target)
+        if status in ("completed", "failed"):
+            del self._calls[report.tool_call_id]
+            yield ToolReturned(call.name, call.output, failed=status == "failed")

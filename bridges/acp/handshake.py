@@ -1,0 +1,119 @@
+"""Opens or resumes a session and selects its mode, model and effort."""
+
+from collections.abc import Awaitable, Callable
+from difflib import get_close_matches
+from typing import Any
+
+from acp import PROTOCOL_VERSION, RequestError, schema
+
+from routedeck.bridges import echo_server
+from routedeck.bridges.acp.failures import Failures, error_text
+from routedeck.core.backend import SessionSpec
+from routedeck.core.problems import Problem
+from routedeck.core.text.drawable import drawable
+
+Request = Callable[[str, dict[str, Any]], Awaitable[Any]]
+
+_CATEGORIES = {"mode": "mode", "model": "model", "effort": "thought_level"}
+_CHOICES_NAMED = 12
+
+
+class Handshake:
+    def __init__(self, request: Request, spec: SessionSpec, failures: Failures) -> None:
+        self._request = request
+        self._spec = spec
+        self._failures = failures
+
+    async def run(self, session_mode: str | None) -> str:
+        """The id of a session that is ready for its first prompt."""
+        hello = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}}
+        agent = schema.InitializeResponse.model_validate(await self._request("initialize", hello))
+        if agent.protocol_version != PROTOCOL_VERSION:
+            raise self._failures.failed(
+                f"speaks version {agent.protocol_version} of ACP, not {PROTOCOL_VERSION}"
+            )
+        if self._spec.resume:
+            abilities = agent.agent_capabilities or schema.AgentCapabilities()
+            session, state = await self._resume(self._spec.resume.session_id, abilities)
+        else:
+            state = await self._request("session/new", self._place())
+            session = schema.NewSessionResponse.model_validate(state).session_id
+        # In this order, because a mode can bring its own model and a model its own efforts.
+        wanted = {"mode": session_mode, "model": self._spec.model, "effort": self._spec.effort}
+        for what, value in wanted.items():
+            if value is not None:
+                state = await self._select(session, state, what, value)
+        return session
+
+    def _place(self) -> dict[str, Any]:
+        servers = []
+        if self._spec.echo:
+            program, *args = echo_server.command(self._spec.echo)
+            servers = [
+                {"name": echo_server.SERVER_NAME, "command": program, "args": args, "env": []}
+            ]
+        return {"cwd": str(self._spec.cwd.absolute()), "mcpServers": servers}
+
+    async def _resume(
+        self, session: str | None, abilities: schema.AgentCapabilities
+    ) -> tuple[str, Any]:
+        if session is None:
+            raise self._failures.session_lost("its id was not recorded")
+        if abilities.session_capabilities and abilities.session_capabilities.resume:
+            method = "session/resume"
+        elif abilities.load_session:
+            method = "session/load"
+        else:
+            raise self._failures.session_lost("it does not keep sessions")
+        try:
+            return session, await self._request(method, {"sessionId": session, **self._place()})
+        except RequestError as error:
+            # After logging in or waiting, the session may well be there.
+            if self._failures.reported(error).reason != "BACKEND_ERROR":
+                raise
+            raise self._failures.session_lost(error_text(error)) from error
+
+    async def _select(self, session: str, state: Any, what: str, value: str) -> Any:
+        option = _option(state, what)
+        offered = _choices(option) if option else []
+        if option is None or value not in offered:
+            raise self._not_offered(what, value, offered)
+        if option.current_value == value:
+            return state
+        change = {"sessionId": session, "configId": option.id, "value": value}
+        state = await self._request("session/set_config_option", change)
+        if (after := _option(state, what)) is None or after.current_value != value:
+            raise self._failures.failed(f"did not switch to the {what} {value}")
+        return state
+
+    def _not_offered(self, what: str, value: str, offered: list[str]) -> Problem:
+        program = self._failures.program
+        if not offered:
+            return Problem(
+                "UNSUPPORTED_OPTION",
+                f"{program} offers no choice of {what} here, so it cannot use {value}.",
+                f"Leave the {what} out, or choose another route.",
+            )
+        if more := max(len(offered) - _CHOICES_NAMED, 0):
+            offered = get_close_matches(value, offered, _CHOICES_NAMED, cutoff=0)
+        names = drawable(", ".join(offered), one_line=True) + (f" and {more} more" if more else "")
+        return Problem(
+            "MODEL_NOT_FOUND" if what == "model" else "UNSUPPORTED_OPTION",
+            f"{program} does not offer the {what} {value}, only {names}.",
+            f"Name one of those as the {what} in config.toml.",
+        )
+
+
+def _option(state: Any, what: str) -> schema.SessionConfigOptionSelect | None:
+    for option in schema.LoadSessionResponse.model_validate(state or {}).config_options or ():
+        if option.type == "select" and (option.category or option.id) == _CATEGORIES[what]:
+            return option
+    return None
+
+
+def _choices(option: schema.SessionConfigOptionSelect) -> list[str]:
+    values = []
+    for entry in option.options:
+        group = entry.options if isinstance(entry, schema.SessionConfigSelectGroup) else [entry]
+        values += [choice.value for choice in group]
+    return values

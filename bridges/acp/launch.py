@@ -1,0 +1,74 @@
+"""The command line and environment that hold an agent to a session's permission."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from routedeck.core.backend import SessionSpec
+from routedeck.core.config.backends import AcpSettings, Mode
+from routedeck.core.problems import Refusal
+
+
+@dataclass(frozen=True)
+class Launch:
+    program: str
+    argv: list[str]
+    env: dict[str, str]
+    session_mode: str | None
+
+
+def plan_launch(settings: AcpSettings, spec: SessionSpec) -> Launch:
+    program = settings.agent or Path(settings.command[0]).name
+    _refuse_unsupported(program, settings, spec)
+    modes = {str(name): mode for name, mode in settings.modes.items()}
+    without_tools = spec.tools == frozenset() and "no-tools" in modes
+    mode = modes.get("no-tools" if without_tools else spec.permission, Mode())
+    env = {**spec.env, **settings.env, **mode.env}
+    for variable, ours in mode.json_env.items():
+        env[variable] = json.dumps(_merged(_json_object(variable, env.get(variable)), ours))
+    return Launch(program, [*settings.command, *mode.args], env, mode.session_mode)
+
+
+def _refuse_unsupported(program: str, settings: AcpSettings, spec: SessionSpec) -> None:
+    if spec.permission not in settings.permissions:
+        raise Refusal(
+            "UNSUPPORTED_PERMISSION",
+            f"{program} cannot be held to the permission {spec.permission}.",
+            f"Use {' or '.join(settings.permissions)}, or another route.",
+        )
+    asked = {
+        "a persona": spec.persona,
+        "a tool filter": spec.tools,
+        "a token limit": spec.max_tokens,
+        "key file access": spec.read_key_files,
+    }
+    for option, value in asked.items():
+        if value:
+            raise Refusal(
+                "UNSUPPORTED_OPTION",
+                f"{program} does not support {option}.",
+                "Leave it out, or choose a route on an `api` backend.",
+            )
+
+
+def _json_object(variable: str, text: str | None) -> dict[str, Any]:
+    try:
+        value = json.loads(text or "{}")
+    except ValueError:
+        value = None
+    if not isinstance(value, dict):
+        raise Refusal(
+            "BAD_ENVIRONMENT",
+            f"${variable} is not a plain JSON object, so the permission cannot be added to it.",
+            "Remove its comments and trailing commas, or move it to the agent's config file.",
+        )
+    return value
+
+
+def _merged(theirs: Any, ours: Any) -> Any:
+    if not (isinstance(theirs, dict) and isinstance(ours, dict)):
+        return ours
+    # Ours go last and in their own order: in a table of rules, the last match wins.
+    kept = {key: value for key, value in theirs.items() if key not in ours}
+    return kept | {key: _merged(theirs.get(key), value) for key, value in ours.items()}

@@ -1,0 +1,181 @@
+"""One conversation with a running ACP agent."""
+
+import asyncio
+import contextlib
+from collections import deque
+from collections.abc import AsyncIterator, Iterable
+from typing import Any
+
+from acp import RequestError, schema
+from acp.connection import Connection
+from pydantic import ValidationError
+
+from routedeck.bridges.acp import approvals
+from routedeck.bridges.acp.activity import Activity
+from routedeck.bridges.acp.failures import Failures
+from routedeck.bridges.acp.handshake import Handshake
+from routedeck.bridges.acp.metering import Meter
+from routedeck.bridges.acp.transport import PipeTransport
+from routedeck.core.backend import Emit, Noted, SessionSpec, Stop, Update
+from routedeck.core.processes import Child
+from routedeck.core.text.drawable import encodable
+
+_PARTING_SECONDS = 1.0
+_NOTES_HELD = 100
+_STOPS: dict[str, Stop] = {
+    "end_turn": "completed",
+    "max_tokens": "token-limit",
+    "max_turn_requests": "token-limit",
+}
+
+
+class AcpSession:
+    def __init__(self, child: Child, spec: SessionSpec, failures: Failures, meter: Meter) -> None:
+        self.id: str | None = None
+        self._child = child
+        self._spec = spec
+        self._failures = failures
+        self._meter = meter
+        self._activity = Activity(meter)
+        self._emit: Emit | None = None
+        self._held_notes: deque[Noted] = deque(maxlen=_NOTES_HELD)
+        self._prompting: asyncio.Task[Any] | None = None
+        self._fault: asyncio.Future[Exception] = asyncio.Future()
+        self._closed = False
+        transport = PipeTransport(
+            child, on_noise=self._note, on_oversize=lambda: self._fail(failures.oversize())
+        )
+        self._connection = Connection(self._handle, transport)
+        self._watching = asyncio.create_task(self._end_after_exit())
+
+    @property
+    def alive(self) -> bool:
+        busy = self._prompting is not None and not self._prompting.done()
+        return not (self._closed or busy) and self._child.returncode is None
+
+    async def begin(self, session_mode: str | None, timeout: float) -> None:
+        handshake = Handshake(self._connection.send_request, self._spec, self._failures)
+        try:
+            async with self._as_problems(), asyncio.timeout(timeout):
+                self.id = await handshake.run(session_mode)
+        except TimeoutError:
+            raise self._failures.silent(self._child, timeout) from None
+
+    async def turn(self, prompt: str, emit: Emit) -> Stop:
+        self._emit, self._fault = emit, asyncio.Future()
+        try:
+            while self._held_notes:
+                emit(self._held_notes.popleft())
+            async with self._as_problems():
+                reason = await self._prompt(prompt)
+        finally:
+            self._publish(self._activity.finish())
+            self._emit = None
+        if reason not in _STOPS:
+            raise self._failures.failed(f"stopped the turn early: {reason}")
+        return _STOPS[reason]
+
+    async def close(self) -> None:
+        self._closed = True
+        self._watching.cancel()
+        await self._child.end()
+        await self._connection.close()
+
+    async def _prompt(self, prompt: str) -> str:
+        self._prompting = prompting = asyncio.create_task(self._exchange(prompt))
+        # A turn that is cut short never collects the outcome, which asyncio would log.
+        prompting.add_done_callback(lambda task: task.cancelled() or task.exception())
+        outcomes: list[asyncio.Future[Any]] = [prompting, self._fault]
+        try:
+            await asyncio.wait(outcomes, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            if not prompting.done():
+                await self._interrupt(prompting)
+        if self._fault.done():
+            raise self._fault.result()
+        return prompting.result()
+
+    async def _exchange(self, prompt: str) -> str:
+        # Agents take a leading slash for one of their own commands, which can change the mode.
+        text = "\N{WORD JOINER}" + prompt if prompt.lstrip().startswith("/") else prompt
+        content = [{"type": "text", "text": encodable(text)}]
+        result = await self._connection.send_request(
+            "session/prompt", {"sessionId": self.id, "prompt": content}
+        )
+        reason = schema.PromptResponse.model_validate(result).stop_reason
+        with contextlib.suppress(ValidationError):  # `usage` here is no part of the protocol
+            if spent := self._meter.closing(result.get("usage")):
+                self._publish([spent])
+        return reason
+
+    async def _interrupt(self, prompting: asyncio.Task[str]) -> None:
+        """Let the agent stop its own tools and report what it spent."""
+        with contextlib.suppress(ConnectionError, TimeoutError):
+            async with asyncio.timeout(_PARTING_SECONDS):
+                await self._connection.send_notification("session/cancel", {"sessionId": self.id})
+                await asyncio.wait([prompting])
+
+    @contextlib.asynccontextmanager
+    async def _as_problems(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except RequestError as error:
+            raise self._failures.reported(error) from error
+        except ValidationError as error:
+            raise self._failures.failed("sent a reply that is not valid ACP") from error
+        except ConnectionError as error:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._child.exited(), _PARTING_SECONDS)
+            await self._child.end()
+            raise self._failures.exited(self._child) from error
+
+    async def _end_after_exit(self) -> None:
+        # Its descendants may hold the pipes open, and then no end of file would tell of the exit.
+        await self._child.exited()
+        await self._child.end()
+
+    async def _handle(self, method: str, params: Any, is_notification: bool) -> Any:
+        if is_notification:
+            if method == "session/update":
+                self._updated(params)
+            return None
+        if method == "session/request_permission":
+            return self._decide(schema.RequestPermissionRequest.model_validate(params))
+        raise RequestError.method_not_found(method)
+
+    def _updated(self, params: Any) -> None:
+        match params:
+            # Another session's updates are a sub-agent's, and no part of this answer.
+            case {"sessionId": session, "update": dict(update)} if self.id in (None, session):
+                try:
+                    self._publish(self._activity.translate(update))
+                except ValidationError:
+                    self._note(f"Skipped a malformed {update['sessionUpdate']}.")
+                if self._emit is None:
+                    self._publish(self._activity.finish())
+
+    def _decide(self, request: schema.RequestPermissionRequest) -> dict[str, Any]:
+        call = self._activity.call(request.tool_call)
+        allow = self._emit is not None and approvals.is_allowed(call, self._spec)
+        if not allow:
+            self._note(f"Refused permission for {call.name} {call.target}".strip())
+        return approvals.answer(request.options, allow=allow)
+
+    def _publish(self, updates: Iterable[Update]) -> None:
+        for update in updates:
+            # Outside a turn, such as the history that a resume replays, updates are dropped.
+            if self._emit is not None:
+                try:
+                    self._emit(update)
+                except Exception as error:  # the library would log it and let the turn succeed
+                    self._fail(error)
+
+    def _note(self, text: str) -> None:
+        if self._emit is None:
+            self._held_notes.append(Noted(text))
+        else:
+            self._publish([Noted(text)])
+
+    def _fail(self, error: Exception) -> None:
+        if not self._fault.done():
+            self._fault.set_result(error)

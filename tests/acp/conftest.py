@@ -1,0 +1,24 @@
+import pytest
+
+from routedeck.bridges.acp.backend import AcpBackend
+from routedeck.core.backend import SessionSpec
+from routedeck.core.config.backends import AcpSettings, Mode
+from tests.kit import stand_in_agent
+
+
+@pytest.fixture
+async def start(host, tmp_path):
+    """Opens a session on the stand-in agent, given its flags and the spec's fields."""
+    sessions = []
+
+    async def start(*flags, settings=None, handshake_seconds=60, env=None, **spec):
+        fields = {"modes": {"readonly": Mode()}, "agent": "stand-in", **(settings or {})}
+        settings = AcpSettings(command=tuple(stand_in_agent.command(*flags)), **fields)
+        env = {"HOME": str(tmp_path), "PATH": "/usr/bin:/bin", **(env or {})}
+        backend = AcpBackend(settings, handshake_seconds)
+        sessions.append(await backend.open(SessionSpec(cwd=tmp_path, env=env, **spec), host))
+        return sessions[-1]
+
+    yield start
+    for session in sessions:
+        await session.close()
