@@ -1,1 +1,3 @@
 """Records, rules, the journal, the views and the engine. Imports no other folder."""
+
+VERSION = "0.1.0"

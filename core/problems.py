@@ -1,5 +1,6 @@
 """Expected failures. Each has a code, one sentence for a person, and the mend if there is one."""
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 
@@ -8,11 +9,21 @@ class Problem(Exception):
 
     exit_status: ClassVar[int] = 1
 
-    def __init__(self, reason: str, message: str, hint: str | None = None) -> None:
+    def __init__(
+        self,
+        reason: str,
+        message: str,
+        hint: str | None = None,
+        details: Mapping[str, object] | None = None,
+    ) -> None:
         super().__init__(message)
         self.reason = reason
         self.message = message
         self.hint = hint
+        self.details = details or {}
+
+    def as_dict(self) -> dict[str, object]:
+        return {"reason": self.reason, "message": self.message, "hint": self.hint, **self.details}
 
 
 class BadInput(Problem):

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from routedeck.core.rules.permissions import PERMISSIONS, Permission
 
-Option = Literal["persona", "tool filter", "no tools", "token limit", "key file access"]
+Option = Literal["a persona", "a tool filter", "no tools", "a token limit", "key file access"]
 Word = Annotated[str, Meta(min_length=1)]
 Count = Annotated[int, Meta(ge=1)]
 
@@ -33,7 +33,7 @@ class ApiSettings(Settings, frozen=True, kw_only=True, tag="api"):
 
     @property
     def options(self) -> tuple[Option, ...]:
-        return ("persona", "tool filter", "no tools", "token limit", "key file access")
+        return get_args(Option)
 
 
 class Mode(Settings, frozen=True, kw_only=True):

@@ -1,0 +1,130 @@
+"""Sends requests to a home's engine, and starts one when there is none."""
+
+import contextlib
+import os
+import socket
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, BinaryIO
+
+import msgspec
+
+from routedeck.core import VERSION
+from routedeck.core.home import Home
+from routedeck.core.problems import BadInput, Problem
+from routedeck.core.requests import Request
+from routedeck.core.wire import GREETING, LONGEST_REQUEST, Envelope, Reply, socket_address
+
+_START_SECONDS = 30
+# All that the engine inherits. Keys reach it only with the request that needs them.
+_ENGINE_VARIABLES = ("HOME", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "PYTHONPATH", "TMPDIR")
+
+Notify = Callable[[str], None]
+
+
+class Client:
+    def __init__(self, home: Home, env: Mapping[str, str], engine_command: Sequence[str]) -> None:
+        self._home = home
+        self._env = env
+        self._engine_command = engine_command
+
+    def request(self, request: Request, notify: Notify = lambda _notice: None) -> dict[str, Any]:
+        """Raises the engine's `Problem` as its own."""
+        line = self._line(request)
+        while True:
+            with self._connect_or_start() as stream:
+                reply = self._exchange(stream, line, notify)
+            if not reply.ask_successor:
+                return reply.result or {}
+
+    def request_if_running(self, request: Request) -> dict[str, Any] | None:
+        """None if no engine runs. Returns once the engine has closed the connection."""
+        if stream := self._connect():
+            with stream:
+                result = self._exchange(stream, self._line(request), lambda _notice: None).result
+                stream.read()
+                return result
+        return None
+
+    def _line(self, request: Request) -> bytes:
+        env = {name: os.fsencode(value) for name, value in self._env.items() if name.isascii()}
+        try:
+            body = msgspec.json.encode(request)
+        except UnicodeEncodeError:
+            raise BadInput("INVALID_INPUT", "An argument or a path is not UTF-8 text.") from None
+        if len(body) > LONGEST_REQUEST // 2:
+            raise BadInput("INVALID_INPUT", f"The request is over {LONGEST_REQUEST >> 21} MiB.")
+        return msgspec.json.encode(Envelope(VERSION, env, msgspec.Raw(body))) + b"\n"
+
+    def _exchange(self, stream: BinaryIO, line: bytes, notify: Notify) -> Reply:
+        try:
+            stream.write(line)
+            stream.flush()
+            for answer in stream:
+                reply = msgspec.json.decode(answer, type=Reply)
+                if reply.notice is None:
+                    reply.raise_problem()
+                    return reply
+                notify(reply.notice)
+        except KeyboardInterrupt:
+            with contextlib.suppress(OSError):
+                stream.write(b"withdrawn\n")
+                stream.flush()
+            raise
+        except (ConnectionResetError, msgspec.DecodeError):
+            pass
+        raise Problem(
+            "ENGINE_LOST",
+            "The engine went away before it answered. Nothing will be repeated.",
+            "`routedeck runs` shows what was recorded.",
+        )
+
+    def _connect(self) -> BinaryIO | None:
+        with socket.socket(socket.AF_UNIX) as connection:
+            try:
+                with socket_address(self._home.socket) as address:
+                    connection.connect(address)
+                # A leaving engine does not greet, so no request is ever half taken.
+                if connection.recv(len(GREETING), socket.MSG_WAITALL) != GREETING:
+                    return None
+            except (FileNotFoundError, ConnectionError):
+                return None
+            stream: BinaryIO = connection.makefile("rwb")  # type: ignore[assignment]
+            return stream
+
+    def _connect_or_start(self) -> BinaryIO:
+        deadline = time.monotonic() + _START_SECONDS
+        while time.monotonic() < deadline:
+            if stream := self._connect():
+                return stream
+            self._start_engine()
+        raise Problem("ENGINE_NOT_STARTED", "The engine did not start.", f"See {self._home.log}.")
+
+    def _start_engine(self) -> None:
+        """Returns when an engine listens. It says on its output why it cannot."""
+        import subprocess
+
+        try:
+            self._home.create()
+            self._home.log.touch(mode=0o600)
+            log = self._home.log.open("ab")
+        except OSError as error:
+            raise Problem(
+                "HOME_UNWRITABLE",
+                f"Cannot write {self._home.folder}: {error.strerror}.",
+                "Mend its permissions, or point ROUTEDECK_HOME at another folder.",
+            ) from None
+        with log:
+            started = subprocess.run(
+                [*self._engine_command, self._home.folder],
+                cwd="/",
+                env={name: self._env[name] for name in _ENGINE_VARIABLES if name in self._env},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                start_new_session=True,
+                check=False,
+            )
+        if not started.stdout:
+            raise Problem("ENGINE_NOT_STARTED", "The engine crashed.", f"See {self._home.log}.")
+        msgspec.json.decode(started.stdout, type=Reply).raise_problem()

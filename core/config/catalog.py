@@ -1,0 +1,123 @@
+"""The routes on offer to one caller: the config, or discovery, seen from its environment."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from routedeck.core.config.backends import AcpSettings, ApiSettings, BackendSettings
+from routedeck.core.config.discovery import discover, find_program, looked_for
+from routedeck.core.config.file import read_config
+from routedeck.core.config.tables import RouteSettings
+from routedeck.core.digests import digest
+from routedeck.core.home import Home
+from routedeck.core.problems import Refusal
+from routedeck.core.records import Route
+from routedeck.core.rules.tasks import DataClass, strictest
+
+KnownAgents = Mapping[str, AcpSettings]
+
+
+class Catalog:
+    def __init__(self, home: Home, env: Mapping[str, str], agents: KnownAgents) -> None:
+        config = read_config(home.config)
+        self.discovered = not config.routes and not config.backends
+        if self.discovered:
+            found = discover(env, agents)
+            config = replace(
+                config, backends=found.backends, routes=found.routes, pools=found.pools
+            )
+        self.config = config
+        self.limits = config.limits
+        self.looked_for = looked_for(agents)
+        self.backends = {
+            name: _completed(settings, env, agents) for name, settings in config.backends.items()
+        }
+        self.routes = {name: self._route(name, one) for name, one in config.routes.items()}
+
+    def route(self, name: str, *, model: str | None = None, effort: str | None = None) -> Route:
+        """A configured route, or its variant with another model or effort."""
+        if name not in self.routes:
+            known = ", ".join(self.routes)
+            raise Refusal(
+                "UNKNOWN_ROUTE",
+                f'There is no route "{name}".',
+                f"The routes are: {known}." if known else "routedeck init",
+            )
+        settings = self.config.routes[name]
+        if model and model != settings.model:
+            # One endpoint may serve several makers, so the provider does not carry over.
+            siblings = self.config.routes.values()
+            same = (one for one in siblings if (one.backend, one.model) == (settings.backend, model))
+            provider = next((one.provider for one in same), None)
+            settings = replace(settings, model=model, provider=provider)
+        return self._route(name, replace(settings, effort=effort or settings.effort))
+
+    def data_class_floor(self, cwd: str, *, with_subfolders: bool) -> DataClass:
+        """A child with tools can read every project below its folder, so those count too."""
+        folder = Path(cwd).resolve()
+        floors: list[DataClass] = ["public"]
+        for path, project in self.config.projects.items():
+            root = Path(path).expanduser().resolve()
+            if folder.is_relative_to(root) or (with_subfolders and root.is_relative_to(folder)):
+                floors.append(project.data_class)
+        return strictest(*floors)
+
+    def _route(self, name: str, settings: RouteSettings) -> Route:
+        backend = self.backends[settings.backend]
+        endpoint: object
+        if isinstance(backend, ApiSettings):
+            endpoint = (backend.protocol, backend.base_url.rstrip("/"))
+            means: object = backend.api_key_env
+        else:
+            configured = self.config.backends[settings.backend]
+            assert isinstance(configured, AcpSettings)
+            endpoint = (configured.command, backend.env)
+            means = (_program_stamp(backend.command[0]), backend.modes)
+        return Route(
+            id=name,
+            backend=settings.backend,
+            fingerprint=digest(endpoint, means, settings.model, settings.effort)[:32],
+            identity=digest(endpoint, settings.provider, settings.model)[:32],
+            provider=settings.provider,
+            model=settings.model,
+            effort=settings.effort,
+            pools={
+                pool: members.index(name)
+                for pool, members in self.config.pools.items()
+                if name in members
+            },
+            stand_in=settings.stand_in,
+        )
+
+
+def _completed(
+    settings: BackendSettings, env: Mapping[str, str], agents: KnownAgents
+) -> BackendSettings:
+    """With its program found, and a known agent's ready settings beneath the operator's own."""
+    if isinstance(settings, ApiSettings):
+        return settings
+    name, *arguments = settings.command
+    program = find_program(os.path.expanduser(name), env) or name  # noqa: PTH111
+    settings = replace(settings, command=(program, *arguments))
+    if known := agents.get(settings.agent or Path(name).name):
+        settings = replace(
+            known,
+            command=settings.command,
+            env=known.env | settings.env,
+            modes=known.modes | settings.modes,
+            login_hint=settings.login_hint or known.login_hint,
+            max_concurrent=settings.max_concurrent,
+        )
+    return settings
+
+
+def _program_stamp(program: str) -> object:
+    """Changes when the program is installed, upgraded or replaced."""
+    try:
+        path = Path(program).resolve(strict=True)
+        status = path.stat()
+    except OSError:
+        return None
+    return str(path), status.st_size, status.st_mtime_ns

@@ -1,0 +1,91 @@
+"""Routes from what is already there: agent programs on PATH and API keys in the environment.
+
+Discovery runs nothing and sends nothing.
+"""
+
+import shutil
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from routedeck.core.config.backends import AcpSettings, ApiSettings, BackendSettings
+from routedeck.core.config.tables import Config, RouteSettings
+from routedeck.core.rules.tasks import Pool
+
+
+class Vendor(NamedTuple):
+    provider: str
+    key_variable: str
+    url_variable: str
+    base_url: str
+    models: Mapping[Pool, str]
+
+
+VENDORS = (
+    Vendor(
+        "anthropic",
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_BASE_URL",
+        "https://api.anthropic.com",
+        {"balanced": "claude-sonnet-5", "advanced": "claude-opus-5"},
+    ),
+    Vendor(
+        "openai",
+        "OPENAI_API_KEY",
+        "OPENAI_BASE_URL",
+        "https://api.openai.com/v1",
+        {"balanced": "gpt-5.6-terra", "advanced": "gpt-5.6-sol"},
+    ),
+    Vendor(
+        "deepseek",
+        "DEEPSEEK_API_KEY",
+        "DEEPSEEK_BASE_URL",
+        "https://api.deepseek.com",
+        {"balanced": "deepseek-flash", "advanced": "deepseek-v4-pro"},
+    ),
+    Vendor(
+        "moonshot",
+        "MOONSHOT_API_KEY",
+        "MOONSHOT_BASE_URL",
+        "https://api.moonshot.ai/v1",
+        {"balanced": "kimi-k2.6", "advanced": "kimi-k3"},
+    ),
+)
+
+
+def find_program(name: str, env: Mapping[str, str]) -> str | None:
+    # A relative entry would let the folder being worked on supply the agent.
+    folders = [folder for folder in env.get("PATH", "").split(":") if folder.startswith("/")]
+    return shutil.which(name, path=":".join(folders))
+
+
+def discover(env: Mapping[str, str], agents: Mapping[str, AcpSettings]) -> Config:
+    backends: dict[str, BackendSettings] = {}
+    routes: dict[str, RouteSettings] = {}
+    pools: dict[Pool, tuple[str, ...]] = {"balanced": (), "advanced": ()}
+    for name, agent in agents.items():
+        if find_program(agent.command[0], env):
+            backends[name] = AcpSettings(command=agent.command)
+            routes[name] = RouteSettings(backend=name)
+            pools = {pool: (*members, name) for pool, members in pools.items()}
+    for vendor in VENDORS:
+        if not env.get(vendor.key_variable):
+            continue
+        # A key that is meant for a gateway must not go to the vendor, and a gateway may put any
+        # maker's model behind a familiar name.
+        base_url = (env.get(vendor.url_variable) or vendor.base_url).rstrip("/")
+        official = base_url.removesuffix("/v1") == vendor.base_url.removesuffix("/v1")
+        backends[vendor.provider] = ApiSettings(
+            protocol="anthropic" if vendor.provider == "anthropic" else "openai",
+            base_url=base_url,
+            api_key_env=vendor.key_variable,
+        )
+        for pool, model in vendor.models.items():
+            provider = vendor.provider if official else None
+            routes[model] = RouteSettings(backend=vendor.provider, provider=provider, model=model)
+            pools[pool] += (model,)
+    return Config(backends=backends, routes=routes, pools=pools)
+
+
+def looked_for(agents: Mapping[str, AcpSettings]) -> str:
+    programs = ", ".join(agent.command[0] for agent in agents.values())
+    return f"{programs} on PATH, and {', '.join(vendor.key_variable for vendor in VENDORS)}"

@@ -1,0 +1,130 @@
+"""Says what is wrong with a config: every key at fault, and its mend.
+
+Values are never repeated in a message, since a misplaced one may be a key.
+"""
+
+import difflib
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, get_args
+
+import msgspec
+from msgspec import inspect as types
+
+from routedeck.core.config.backends import ApiSettings
+from routedeck.core.config.tables import Config
+
+_NAME = re.compile(r"\w[\w.:/-]{0,63}")
+_Path = tuple[str, ...]
+
+
+class Fault(NamedTuple):
+    path: _Path
+    what: str
+    mend: str
+
+    @property
+    def key(self) -> str:
+        return ".".join(part if re.fullmatch(r"[\w-]+", part) else f'"{part}"' for part in self.path)
+
+
+def shape_faults(document: dict[str, Any]) -> Iterator[Fault]:
+    return _faults((), document, Config)
+
+
+def reference_faults(config: Config) -> Iterator[Fault]:
+    for table, names in (("backends", config.backends), ("routes", config.routes)):
+        for name in names:
+            if not _NAME.fullmatch(name):
+                mend = "Use up to 64 letters, digits and . : / _ -"
+                yield Fault((table, name), "is not a usable name", mend)
+    for name, route in config.routes.items():
+        backend = config.backends.get(route.backend)
+        if backend is None:
+            mend = _choose(route.backend, config.backends, f"Add [backends.{route.backend}].")
+            yield Fault(("routes", name, "backend"), "names no backend", mend)
+        elif isinstance(backend, ApiSettings) and route.model is None:
+            yield Fault(("routes", name, "model"), "is missing", "An `api` route needs a model.")
+    for pool, members in config.pools.items():
+        for member in members:
+            if member not in config.routes:
+                mend = _choose(member, config.routes, f"Add [routes.{member}].")
+                yield Fault(("pools", pool), f'lists "{member}", which is no route', mend)
+    folders = [(("projects", folder), folder) for folder in config.projects]
+    for key, places in msgspec.structs.asdict(config.harness).items():
+        folders += ((("harness", key), place) for place in places)
+    for path, folder in folders:
+        if not folder.startswith("~/") and not Path(folder).is_absolute() and folder != "~":
+            yield Fault(path, "is not an absolute path", "Start it with / or ~/.")
+
+
+def _faults(path: _Path, value: Any, annotation: Any) -> Iterator[Fault]:
+    try:
+        msgspec.convert(value, annotation)
+        return
+    except msgspec.ValidationError:
+        options = _options(annotation)
+    tables = {str(one.tag): one.cls for one in options if isinstance(one, types.StructType)}
+    if not tables and not isinstance(options[0], types.DictType):
+        yield Fault(path, "has a wrong value", f"It takes {_describe(options[0])}.")
+    elif not isinstance(value, dict):
+        yield Fault(path, "is not a table", f"Write it as [{'.'.join(path)}].")
+    elif not tables:
+        key_type, item_type = get_args(annotation)
+        for key, item in value.items():
+            if get_args(key_type) and key not in get_args(key_type):
+                yield Fault((*path, key), "is unknown", _choose(key, get_args(key_type)))
+            else:
+                yield from _faults((*path, key), item, item_type)
+    elif len(tables) == 1:
+        yield from _table_faults(path, value, annotation)
+    elif (tag := str(value.get("type", ""))) in tables:
+        rest = {key: item for key, item in value.items() if key != "type"}
+        yield from _table_faults(path, rest, tables[tag])
+    else:
+        yield Fault((*path, "type"), "is unknown" if tag else "is missing", _choose(tag, tables))
+
+
+def _table_faults(path: _Path, table: dict[str, Any], kind: Any) -> Iterator[Fault]:
+    fields = {field.name: field for field in msgspec.structs.fields(kind)}
+    for key, value in table.items():
+        if key in fields:
+            yield from _faults((*path, key), value, fields[key].type)
+        else:
+            yield Fault((*path, key), "is unknown", _choose(key, fields))
+    misspelt = [key for key in table if key not in fields]
+    for name, field in fields.items():
+        if field.required and name not in table and not difflib.get_close_matches(name, misspelt):
+            wanted = _describe(_options(field.type)[0])
+            yield Fault((*path, name), "is missing", f"Add it: {wanted}.")
+
+
+def _options(annotation: Any) -> list[types.Type]:
+    kind = types.type_info(annotation)
+    members = kind.types if isinstance(kind, types.UnionType) else (kind,)
+    return [member for member in members if not isinstance(member, types.NoneType)]
+
+
+def _describe(kind: types.Type) -> str:
+    match kind:
+        case types.Metadata(extra_json_schema={"description": description}):
+            return str(description)
+        case types.LiteralType():
+            return " or ".join(f'"{value}"' for value in kind.values)
+        case types.BoolType():
+            return "true or false, without quotes"
+        case types.IntType():
+            return "a whole number from 1, without quotes"
+        case types.FloatType():
+            return "seconds, above 0 and up to a year, without quotes"
+        case types.VarTupleType():
+            return 'a list such as ["one", "two"]'
+    return "text in quotes"
+
+
+def _choose(given: str, known: Iterable[str], otherwise: str = "") -> str:
+    names = list(known)
+    if close := difflib.get_close_matches(given, names, n=1):
+        return f'Did you mean "{close[0]}"?'
+    return otherwise or f"Use one of: {', '.join(names)}."

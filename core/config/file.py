@@ -1,0 +1,50 @@
+"""Reads config.toml."""
+
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from routedeck.core.config.tables import Config
+from routedeck.core.problems import BadInput
+
+if TYPE_CHECKING:
+    from routedeck.core.config.faults import Fault
+
+
+def read_config(path: Path) -> Config:
+    """An absent file is an empty config."""
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return Config()
+    except OSError as error:
+        raise _bad(path, f"cannot be read: {error.strerror}", "Check its permissions.") from None
+    except UnicodeDecodeError:
+        raise _bad(path, "is not UTF-8 text", "Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        mend = 'Mend that line. Text needs straight quotes: key = "value".'
+        raise _bad(path, f"is not valid TOML: {error}", mend) from None
+
+    from routedeck.core.config import faults
+
+    try:
+        config = msgspec.convert(document, Config)
+    except msgspec.ValidationError as error:
+        _refuse(path, faults.shape_faults(document))
+        raise _bad(path, f"is not valid: {error}", "See docs/configuration.md.") from None
+    _refuse(path, faults.reference_faults(config))
+    return config
+
+
+def _refuse(path: Path, faults: "Iterable[Fault]") -> None:
+    if found := list(faults):
+        what = "; ".join(f"{fault.key} {fault.what}" for fault in found)
+        mends = [f"{fault.key}: {fault.mend}" if found[1:] else fault.mend for fault in found]
+        raise BadInput("BAD_CONFIG", f"{path}: {what}.", "\n".join(mends))
+
+
+def _bad(path: Path, what: str, mend: str) -> BadInput:
+    return BadInput("BAD_CONFIG", f"{path} {what}.", mend)

@@ -1,0 +1,57 @@
+"""Writes a first config.toml from what discovery found."""
+
+from typing import Any
+
+import msgspec
+import tomlkit
+
+from routedeck.core.config.tables import Config, Limits
+from routedeck.core.home import Home
+from routedeck.core.problems import Refusal
+
+_HEAD = """\
+# routedeck's config. Edits apply to the next request; docs/configuration.md lists every key.
+# A review is independent only between routes whose `provider` (who made the model) is set
+# and differs.
+
+"""
+_EXAMPLE = """\
+# [backends.local]
+# type = "api"
+# base_url = "http://127.0.0.1:8080/v1"
+# api_key_env = "LOCAL_KEY"
+#
+# [routes.small]
+# backend = "local"
+# provider = "qwen"
+# model = "qwen3-coder"
+#
+# [pools]
+# balanced = ["small"]
+# advanced = ["small"]
+"""
+
+
+def write_starter(home: Home, found: Config) -> None:
+    tables = {
+        "backends": {name: _table(backend) for name, backend in found.backends.items()},
+        "routes": {name: _table(route) for name, route in found.routes.items()},
+        "pools": found.pools,
+    }
+    limits = tomlkit.dumps({"limits": msgspec.structs.asdict(Limits())})
+    body = tomlkit.dumps(tables) if found.routes else _EXAMPLE
+    home.create()
+    try:
+        home.config.touch(mode=0o600, exist_ok=False)
+    except FileExistsError:
+        raise Refusal(
+            "CONFIG_EXISTS", f"{home.config} already exists.", "Edit it, or move it away first."
+        ) from None
+    commented = "".join(f"# {line}\n" for line in limits.splitlines())
+    home.config.write_text(f"{_HEAD}{body}\n{commented}", encoding="utf-8")
+
+
+def _table(settings: msgspec.Struct) -> dict[str, Any]:
+    defaults = {field.name: field.default for field in msgspec.structs.fields(settings)}
+    written = msgspec.to_builtins(settings)
+    return {key: value for key, value in written.items() if value and value != defaults.get(key)}

@@ -1,0 +1,117 @@
+"""Who is asking: the operator, or a child of ours, and what that allows."""
+
+import contextlib
+import os
+import socket
+import struct
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import psutil
+
+from routedeck.core.config.catalog import Catalog
+from routedeck.core.engine.tracker import Tracker
+from routedeck.core.journal.reader import BULKY_FIELDS, Reader
+from routedeck.core.problems import Refusal
+from routedeck.core.processes import ProcessId
+from routedeck.core.records import Run, Scope
+from routedeck.core.rules.permissions import Permission, exceeds, lowest
+from routedeck.core.text.redaction import redact, secrets_in
+
+TOKEN_VARIABLE = "ROUTEDECK_RUN_TOKEN"
+_LOCAL_PEERPID = (0, 2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Caller:
+    env: Mapping[str, str]
+    catalog: Callable[[], Catalog]
+    """The config as it is now, seen from this caller's environment."""
+    notify: Callable[[str], None]
+    is_child: bool = False
+    run: Run | None = None
+    ceiling: Permission = "full"
+    at_terminal: bool = False
+
+    @property
+    def is_person(self) -> bool:
+        return self.at_terminal and not self.is_child
+
+    def redact(self, text: str) -> str:
+        return redact(text, secrets_in(self.env))
+
+    def check_scope(self, scope: Scope) -> None:
+        """A child gets no more from routedeck than it has itself."""
+        if not self.is_child:
+            return
+        if exceeds(scope.permission, self.ceiling):
+            raise _escalation(f"A {self.ceiling} child cannot direct {scope.permission} work.")
+        if self.ceiling == "full":
+            return
+        own = self.run.scope if self.run else None
+        if scope.read_key_files and not (own and own.read_key_files):
+            raise _escalation("A child that may not read key files cannot have them read.")
+        if own and os.path.commonpath([own.cwd, scope.cwd]) != own.cwd:
+            raise _escalation(f"A {self.ceiling} child cannot direct work outside {own.cwd}.")
+
+    def check_operator(self, act: str) -> None:
+        if self.is_child:
+            raise Refusal("OPERATOR_ONLY", f"A child cannot {act}.", "Ask the operator.")
+
+
+@dataclass(frozen=True)
+class Identity:
+    is_child: bool
+    run: Run | None
+    ceiling: Permission
+    at_terminal: bool
+
+
+def identify(
+    connection: socket.socket, env: Mapping[str, str], tracker: Tracker, journal: Reader
+) -> Identity:
+    """By the peer's ancestry and by the token in its environment; the lower permission wins."""
+    ancestry, at_terminal = _ancestry(_peer_pid(connection))
+    token = env.get(TOKEN_VARIABLE)
+    hosts = tracker.hosts_of(ancestry, token)
+    if not hosts and token is None and ancestry:
+        return Identity(False, None, "full", at_terminal)
+    runs = [journal.get(Run, host.run_id or "", skip=BULKY_FIELDS) for host in hosts]
+    known = [run for run in runs if run]
+    # A probe, a token from a session that has ended, or a peer that left before it was seen.
+    unplaced = not hosts or None in runs or token not in (None, *(host.token for host in hosts))
+    ceiling = "readonly" if unplaced else lowest(*(run.scope.permission for run in known))
+    run = min(known, key=lambda run: exceeds(run.scope.permission, ceiling), default=None)
+    return Identity(True, run, ceiling, at_terminal)
+
+
+def _peer_pid(connection: socket.socket) -> int:
+    if sys.platform == "linux":
+        credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        return int(struct.unpack("3i", credentials)[0])
+    return connection.getsockopt(*_LOCAL_PEERPID)
+
+
+def _ancestry(pid: int) -> tuple[list[ProcessId], bool]:
+    ancestry, at_terminal = [], False
+    with contextlib.suppress(psutil.Error):
+        process: psutil.Process | None = psutil.Process(pid)
+        at_terminal = _has_terminal(pid)
+        while process:
+            ancestry.append(ProcessId.of(process))
+            process = process.parent()
+    return ancestry, at_terminal
+
+
+def _has_terminal(pid: int) -> bool:
+    if sys.platform != "linux":
+        return psutil.Process(pid).terminal() is not None
+    # psutil lists the terminals once, and so misses any opened since the engine started.
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as status:  # noqa: PTH123
+        return status.read().rpartition(b")")[2].split()[4] != b"0"
+    return False
+
+
+def _escalation(message: str) -> Refusal:
+    return Refusal("PERMISSION_ESCALATION_BLOCKED", message, "Ask the operator to start it.")

@@ -1,0 +1,89 @@
+"""A backend's session together with its processes, for a run or a probe."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+
+from routedeck.core.backend import Emit, Session, SessionSpec, Stop
+from routedeck.core.config.backends import BackendSettings
+from routedeck.core.engine.callers import TOKEN_VARIABLE
+from routedeck.core.engine.tracker import Tracker
+from routedeck.core.engine.wiring import Wiring
+from routedeck.core.home import HOME_VARIABLE, Home
+from routedeck.core.problems import Problem
+
+_log = logging.getLogger(__name__)
+
+
+class Conversations:
+    """Opens them, and holds those that are being closed until they are."""
+
+    def __init__(self, home: Home, wiring: Wiring, tracker: Tracker) -> None:
+        self.home = home
+        self.wiring = wiring
+        self.tracker = tracker
+        self.closing: set[asyncio.Task[None]] = set()
+
+    def new(
+        self, settings: BackendSettings, spec: SessionSpec, run_id: str | None = None
+    ) -> "Conversation":
+        return Conversation(self, settings, spec, run_id)
+
+
+class Conversation:
+    """Opened at its first turn."""
+
+    def __init__(
+        self, owner: Conversations, settings: BackendSettings, spec: SessionSpec, run_id: str | None
+    ) -> None:
+        self._owner = owner
+        self._settings = settings
+        self._host = owner.tracker.host(run_id)
+        ours: Mapping[str, str] = {
+            HOME_VARIABLE: str(owner.home.folder),
+            TOKEN_VARIABLE: self._host.token,
+        }
+        self._spec = replace(spec, env={**spec.env, **ours})
+        self._closing: asyncio.Task[None] | None = None
+        self.session: Session | None = None
+
+    @property
+    def warm(self) -> bool:
+        return self._closing is None and self.session is not None and self.session.alive
+
+    async def open(self) -> Session:
+        if self.session is None:
+            backend = await asyncio.to_thread(self._owner.wiring.backend_for, self._settings)
+            self.session = await backend.open(self._spec, self._host)
+        return self.session
+
+    async def turn(self, prompt: str, emit: Emit) -> Stop:
+        return await (await self.open()).turn(prompt, emit)
+
+    def release(self) -> asyncio.Task[None]:
+        """Begin to close. The task goes on whatever happens to the caller."""
+        if self._closing is None:
+            self._closing = asyncio.create_task(self._close())
+            self._owner.closing.add(self._closing)
+            self._closing.add_done_callback(self._owner.closing.discard)
+        return self._closing
+
+    async def close(self) -> None:
+        await asyncio.shield(self.release())
+
+    async def _close(self) -> None:
+        try:
+            if self.session:
+                await self.session.close()
+        finally:
+            await self._host.end()
+
+
+def as_problem(error: Exception) -> Problem:
+    """A fault of ours, or of a library, must still end in a record and one clear message."""
+    if isinstance(error, Problem):
+        return error
+    _log.error("Unexpected fault", exc_info=error)
+    message = f"Unexpected {type(error).__name__}: {error}"
+    return Problem("INTERNAL_ERROR", message, "engine.log in the home has the details.")

@@ -1,0 +1,161 @@
+"""Answers requests. Knows nothing of sockets."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Callable
+from typing import Any, assert_never
+
+from routedeck.core import VERSION, requests
+from routedeck.core.engine import attestations
+from routedeck.core.engine.callers import Caller
+from routedeck.core.engine.closing import settle_lost_work
+from routedeck.core.engine.conversation import Conversations
+from routedeck.core.engine.qualifier import Qualifier
+from routedeck.core.engine.reviews import Reviews
+from routedeck.core.engine.runs import Runs
+from routedeck.core.engine.tracker import Tracker
+from routedeck.core.engine.wiring import Wiring
+from routedeck.core.home import Home
+from routedeck.core.journal.writer import Journal
+from routedeck.core.problems import Refusal
+from routedeck.core.records import Review, Run
+from routedeck.core.rules.endings import CANCELLED, ENGINE_STOPPED
+
+
+class Engine:
+    def __init__(self, home: Home, wiring: Wiring) -> None:
+        self.journal = Journal(home)
+        self.tracker = Tracker(self.journal)
+        self._conversations = Conversations(home, wiring, self.tracker)
+        self._qualifier = Qualifier(self.journal, self._conversations)
+        self._runs = Runs(self.journal, self._qualifier, self._conversations)
+        self._reviews = Reviews(self.journal, self._qualifier, self._runs)
+        self._followers: dict[str, list[Callable[[str], None]]] = {}
+        self.journal.on_commit = self._tell_followers
+
+        # Processes first: a run is called interrupted only once nothing of it is left.
+        self.tracker.end_orphans()
+        with self.journal.transaction():
+            settle_lost_work(self.journal)
+            self.tracker.take_over()
+
+    @property
+    def working(self) -> bool:
+        turns = any(worker.task for worker in self._runs.workers.values())
+        return turns or bool(self._reviews.loops or self._qualifier.running)
+
+    @property
+    def idle(self) -> bool:
+        """Nothing runs or queues, and no warm session waits for a follow-up."""
+        return not (self.working or self._runs.workers or self._conversations.closing)
+
+    async def handle(self, request: requests.AnyRequest, caller: Caller) -> dict[str, Any]:
+        if isinstance(request, requests.NewWork | requests.Attest):
+            self._take_config(caller)
+        match request:
+            case requests.Qualify():
+                evidence = await self._qualifier.qualify(request, caller)
+                return {"evidence_ids": [one.id for one in evidence]}
+            case requests.Attest():
+                attestation = attestations.attest(self.journal, request, caller)
+                return {"id": attestation.id, "state": attestation.state}
+            case requests.Answer():
+                attestation = attestations.answer(self.journal, request, caller)
+                return {"id": attestation.id, "state": attestation.state}
+            case requests.Delegate():
+                return _accepted(await self._runs.delegate(request, caller))
+            case requests.Send():
+                self._reviews.check_not_under_review(request.id)
+                return _accepted(await self._runs.send(request, caller))
+            case requests.Resume():
+                return _accepted(await self._runs.resume(request, caller))
+            case requests.StartReview():
+                return {"id": self._reviews.start(request, caller).id}
+            case requests.Wait():
+                return {"ended": await self._wait(request, caller)}
+            case requests.Cancel():
+                await self._cancel(request.id, caller)
+                return {"id": request.id}
+            case requests.Status():
+                return self._status()
+            case requests.Stop():
+                caller.check_operator("stop the engine")
+                return self._status()
+        assert_never(request)
+
+    async def wind_down(self) -> None:
+        """Interrupt all work and end every process."""
+        stops = [loop.interrupt(ENGINE_STOPPED) for loop in self._reviews.loops.values()]
+        stops += (self._runs.cancel(one.run, ENGINE_STOPPED) for one in self._runs.workers.values())
+        probes = list(self._qualifier.running.values())
+        for probe in probes:
+            probe.cancel()
+        await asyncio.gather(*stops, *probes, return_exceptions=True)
+        for worker in list(self._runs.workers.values()):
+            worker.retire()
+        await asyncio.gather(*self._conversations.closing, return_exceptions=True)
+
+    def _take_config(self, caller: Caller) -> None:
+        catalog = caller.catalog()
+        caps = {name: backend.max_concurrent for name, backend in catalog.backends.items()}
+        self._runs.slots.set_caps(catalog.limits.max_concurrent, caps)
+        if not caller.is_child:
+            self._qualifier.record_routes(catalog)
+
+    def _find(self, record_id: str) -> Run | Review:
+        return self.journal.get(Review, record_id) or self._runs.find(record_id)
+
+    async def _wait(self, request: requests.Wait, caller: Caller) -> bool:
+        record = self._find(request.id)
+        lineage = (caller.run.id, *self._runs.ancestors(caller.run.parent)) if caller.run else ()
+        if record.id in lineage:
+            raise Refusal("WAIT_WOULD_NEVER_END", "A child cannot wait for itself or an ancestor.")
+        followers = self._followers.setdefault(record.id, [])
+        followers.append(caller.notify)
+        caller.notify("")
+        try:
+            with self._runs.slots.lend(caller.run.id) if caller.run else contextlib.nullcontext():
+                async with asyncio.timeout(request.timeout):
+                    if loop := self._reviews.loops.get(record.id):
+                        await loop.finished(caller.notify)
+                    elif isinstance(record, Run):
+                        await self._runs.finished(record.id)
+        except TimeoutError:
+            return False
+        finally:
+            followers.remove(caller.notify)
+            if not followers:
+                del self._followers[record.id]
+        return True
+
+    async def _cancel(self, record_id: str, caller: Caller) -> None:
+        record = self._find(record_id)
+        if not (caller.run and caller.run.id in self._runs.ancestors(record.parent)):
+            caller.check_operator("cancel work that it did not ask for")
+        if isinstance(record, Run):
+            await self._runs.cancel(record)
+        elif loop := self._reviews.loops.get(record.id):
+            await loop.interrupt(CANCELLED)
+
+    def _status(self) -> dict[str, Any]:
+        workers = self._runs.workers.values()
+        return {
+            "running": True,
+            "pid": os.getpid(),
+            "version": VERSION,
+            "working": sum(worker.run.state == "RUNNING" for worker in workers),
+            "queued": sum(worker.run.state == "QUEUED" for worker in workers),
+            "warm": sum(worker.warm and not worker.run.active for worker in workers),
+            "reviews": len(self._reviews.loops),
+            "probes": len(self._qualifier.running),
+        }
+
+    def _tell_followers(self, ids: set[str]) -> None:
+        for record_id in ids & self._followers.keys():
+            for notify in self._followers[record_id]:
+                notify("")
+
+
+def _accepted(run: Run) -> dict[str, Any]:
+    return {"id": run.id, "turn": run.turns + len(run.pending)}

@@ -1,0 +1,115 @@
+"""Turns what a backend streams into redacted, coalesced pieces of transcript."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from routedeck.core.backend import Noted, Said, Spent, ToolCalled, ToolReturned, Update
+from routedeck.core.clock import now
+from routedeck.core.journal.reader import Piece
+from routedeck.core.journal.writer import Journal
+from routedeck.core.text.redaction import StreamRedactor, redact
+from routedeck.core.views.rows import EntryKind
+
+MOST_OUTPUT = 16_000_000
+_FLUSH_SECONDS = 0.04
+_LONGEST_ASIDE = 4000
+_LONGEST_PIECE = 32_000
+
+
+class Outbox:
+    """Pieces of all runs, written in one commit every few hundredths of a second."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._pieces: dict[str, list[Piece]] = {}
+        self._timer: asyncio.TimerHandle | None = None
+
+    def put(self, piece: Piece) -> None:
+        waiting = self._pieces.setdefault(piece.run, [])
+        if waiting and piece.kind == waiting[-1].kind and piece.kind in ("text", "thought"):
+            piece = piece._replace(text=waiting.pop().text + piece.text)
+        if piece.kind in ("text", "thought"):
+            starts = range(0, len(piece.text), _LONGEST_PIECE)
+            waiting += (piece._replace(text=piece.text[at : at + _LONGEST_PIECE]) for at in starts)
+        else:
+            waiting.append(piece)
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(_FLUSH_SECONDS, self.flush)
+
+    def flush(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        if self._pieces:
+            self._journal.append(piece for pieces in self._pieces.values() for piece in pieces)
+            self._pieces = {}
+
+
+class TurnRecorder:
+    def __init__(
+        self,
+        outbox: Outbox,
+        run: str,
+        turn: int,
+        secrets: Sequence[str],
+        *,
+        on_spent: Callable[[Spent], None],
+        on_overflow: Callable[[], None],
+    ) -> None:
+        self.used_tools = False
+        self._outbox, self._run, self._turn, self._secrets = outbox, run, turn, secrets
+        self._on_spent, self._on_overflow = on_spent, on_overflow
+        self._streams: dict[EntryKind, StreamRedactor] = {
+            "text": StreamRedactor(secrets),
+            "thought": StreamRedactor(secrets),
+        }
+        self._passages: list[list[str]] = [[]]
+        self._room = MOST_OUTPUT
+
+    def emit(self, update: Update) -> None:
+        match update:
+            case Said(text, thought):
+                kind: EntryKind = "thought" if thought else "text"
+                if text and not thought:
+                    self._put("thought", self._streams["thought"].flush())
+                self._put(kind, self._streams[kind].feed(text))
+            case ToolCalled(name, target):
+                self.settle()
+                self.used_tools = True
+                self._passages.append([])
+                self.aside("tool", f"{name} {target}".strip())
+            case ToolReturned(_, output, failed):
+                self.aside("error" if failed else "result", output or "(nothing)")
+            case Noted(text):
+                self.aside("note", text)
+            case Spent():
+                self._on_spent(update)
+
+    def aside(self, kind: EntryKind, text: str) -> None:
+        # Cut after redacting, or the cut could leave the first half of a secret unrecognised.
+        shown = redact(text[: _LONGEST_ASIDE * 4], self._secrets)
+        if len(text) > _LONGEST_ASIDE:
+            shown = f"{shown[:_LONGEST_ASIDE]}… ({len(text):,} characters in all)"
+        self._put(kind, shown)
+
+    def settle(self) -> None:
+        """Let out what the redactors hold back: no more of it will come."""
+        for kind in ("thought", "text"):
+            self._put(kind, self._streams[kind].flush())
+
+    @property
+    def answer(self) -> str:
+        """What it said after its last tool call; failing that, the last thing that it said."""
+        passages = ("".join(passage).strip("\n") for passage in reversed(self._passages))
+        return next((passage for passage in passages if passage.strip()), "")
+
+    def _put(self, kind: EntryKind, text: str) -> None:
+        if not text or self._room < 0:
+            return
+        self._room -= len(text)
+        if self._room < 0:
+            self._on_overflow()
+            return
+        if kind == "text":
+            self._passages[-1].append(text)
+        self._outbox.put(Piece(self._run, self._turn, now(), kind, text))

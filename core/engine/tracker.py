@@ -1,0 +1,90 @@
+"""Knows which processes belong to which session, and keeps that where a next engine finds it."""
+
+import asyncio
+import itertools
+import secrets
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+import psutil
+
+from routedeck.core.journal.writer import Journal
+from routedeck.core.processes import Child, ProcessId, end_tree, with_descendants
+
+_LOOK_EVERY_SECONDS = 1.0
+
+
+class SessionHost:
+    """The processes of one session. `run_id` is None for a probe."""
+
+    def __init__(self, tracker: "Tracker", run_id: str | None) -> None:
+        self.run_id = run_id
+        self.token = secrets.token_hex(16)
+        self.children: list[Child] = []
+        self._tracker = tracker
+
+    async def start(self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> Child:
+        child = await Child.start(argv, cwd=cwd, env=env, mark=self._tracker.new_mark())
+        self.children = [*(one for one in self.children if not one.ended), child]
+        self._tracker.record()
+        return child
+
+    async def end(self) -> None:
+        await asyncio.gather(*(child.end() for child in self.children))
+        self._tracker.hosts.discard(self)
+
+
+class Tracker:
+    def __init__(self, journal: Journal) -> None:
+        self.hosts: set[SessionHost] = set()
+        self._journal = journal
+        self._mark = secrets.token_hex(8)
+        self._numbers = itertools.count(1)
+        self._recorded: set[ProcessId] = set()
+
+    def end_orphans(self) -> None:
+        """End what the engine before this one left running."""
+        if previous := self._journal.engine():
+            rows = self._journal.database.execute("SELECT pid, born FROM processes")
+            end_tree(previous.mark, [ProcessId(*row) for row in rows])
+
+    def take_over(self) -> None:
+        self._journal.keep("engine", [(*ProcessId.of(psutil.Process()), self._mark)])
+        self._journal.keep("processes", [])
+
+    def host(self, run_id: str | None) -> SessionHost:
+        host = SessionHost(self, run_id)
+        self.hosts.add(host)
+        return host
+
+    def new_mark(self) -> str:
+        return f"{self._mark}.{next(self._numbers)}."
+
+    def hosts_of(self, processes: Collection[ProcessId], token: str | None) -> list[SessionHost]:
+        return [
+            host
+            for host in self.hosts
+            if host.token == token
+            or any(not child.members.isdisjoint(processes) for child in host.children)
+        ]
+
+    def record(self) -> None:
+        members = {member for child in self._living() for member in child.members}
+        if members != self._recorded:
+            self._journal.keep("processes", members)
+            self._recorded = members
+
+    async def keep_looking(self) -> None:
+        """Meet descendants while their parents live: one that clears its mark has no other tie."""
+        while True:
+            await asyncio.sleep(_LOOK_EVERY_SECONDS)
+            if children := self._living():
+                trees = [set(child.members) for child in children]
+                for child, members in zip(
+                    children, await asyncio.to_thread(with_descendants, trees), strict=True
+                ):
+                    child.members = members
+            self.record()
+
+    def _living(self) -> list[Child]:
+        return [child for host in self.hosts for child in host.children if not child.ended]

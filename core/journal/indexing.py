@@ -1,0 +1,54 @@
+"""The look-up columns beside each record: its order, its group and the words that find it."""
+
+from routedeck.core.journal.reader import Reader, kind_of
+from routedeck.core.records import Attestation, Evidence, Record, Review, Run
+from routedeck.core.views.listing import place, place_under
+from routedeck.core.views.statuses import recorded_status
+
+
+def place_for(journal: Reader, record: Record) -> tuple[str, str]:
+    """A new record's place in its list, and the tag that groups it with others."""
+    match record:
+        case Run(under=str(under)):
+            query = "SELECT place, tag FROM records WHERE kind = 'run' AND id = ?"
+            above, family = journal.database.execute(query, [under]).fetchone()
+            return place_under(above, record.created_at, record.id), family
+        case Run() | Review():
+            return place(record.created_at, record.id, active=record.active), record.id
+        case Evidence():
+            return "", record.fingerprint
+        case Attestation():
+            return "", record.identity
+    return "", ""
+
+
+def look_up_columns(record: Record) -> tuple[bool, str, str]:
+    """Whether it is unfinished, the metadata that a filter matches, and its excerpt."""
+    match record:
+        case Run(route=route):
+            words = [record.id, record.kind, record.state, recorded_status(record), record.intent]
+            words += [route.id, route.provider, route.model, record.scope.cwd]
+            return record.active, _fold(*words), _fold(record.excerpt)
+        case Review():
+            return record.active, _fold(record.id, record.subject, record.stop), ""
+        case Attestation():
+            return record.state == "requested", "", ""
+    return False, "", ""
+
+
+def reorder_family(journal: Reader, record: Record) -> None:
+    """A tree stays among the unfinished work for as long as any of it is."""
+    if isinstance(record, Run | Review):
+        kind = kind_of(type(record))
+        tag = journal.value("SELECT tag FROM records WHERE kind = ? AND id = ?", [kind, record.id])
+        family = "kind = ?1 AND tag = ?2"
+        active = journal.value(f"SELECT max(open) FROM records WHERE {family}", [kind, tag])
+        journal.database.execute(
+            "UPDATE records SET place = ?3 || substr(place, 2) "
+            f"WHERE {family} AND substr(place, 1, 1) != ?3",
+            [kind, tag, place(0, "", active=active)[0]],
+        )
+
+
+def _fold(*words: str | None) -> str:
+    return " ".join(filter(None, words)).casefold()

@@ -1,0 +1,134 @@
+"""Reads the journal. Holds no transaction between reads, and works without an engine."""
+
+import sqlite3
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from routedeck.core.problems import Problem
+from routedeck.core.records import Attestation, Evidence, Record
+from routedeck.core.views.rows import EntryKind
+
+FORMAT = 1
+BULKY_FIELDS = ("prompt", "output", "pending", "persona", "seal")
+R = TypeVar("R", bound=Record)
+
+
+class Piece(NamedTuple):
+    run: str
+    turn: int
+    at: int
+    kind: EntryKind
+    text: str
+
+
+class EngineMark(NamedTuple):
+    pid: int
+    born: int
+    mark: str
+
+
+def kind_of(record_type: type[Record]) -> str:
+    return record_type.__name__.lower()
+
+
+def connect_read_only(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, isolation_level=None)
+
+
+def format_of(database: sqlite3.Connection, path: Path) -> int:
+    """0 for a journal that is still empty."""
+    found: int = database.execute("PRAGMA user_version").fetchone()[0]
+    if found > FORMAT:
+        raise Problem(
+            "JOURNAL_TOO_NEW",
+            f"{path} has format {found}, and this routedeck reads up to {FORMAT}.",
+            "Upgrade routedeck. The journal was not changed.",
+        )
+    return found
+
+
+def journal_problem(error: sqlite3.Error, path: Path) -> Problem:
+    if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        mend = "Restore it from a backup, or move it away to start an empty one."
+        return Problem("JOURNAL_DAMAGED", f"{path} is damaged: {error}.", mend)
+    mend = "Check the folder's permissions and the space left on its disk."
+    return Problem("JOURNAL_UNAVAILABLE", f"Cannot use {path}: {error}.", mend)
+
+
+class Reader:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self.database = database
+
+    def get(self, kind: type[R], record_id: str, *, skip: Collection[str] = ()) -> R | None:
+        return next(iter(self.select(kind, "id = ?", [record_id], skip=skip)), None)
+
+    def tagged(self, kind: type[R], tag: str, *, skip: Collection[str] = ()) -> list[R]:
+        return self.select(kind, "tag = ? ORDER BY rowid", [tag], skip=skip)
+
+    def unfinished(self, kind: type[R], *, skip: Collection[str] = ()) -> list[R]:
+        return self.select(kind, "open ORDER BY rowid", skip=skip)
+
+    def latest_evidence(self, fingerprint: str) -> Evidence | None:
+        found = self.select(Evidence, "tag = ? ORDER BY rowid DESC LIMIT 1", [fingerprint])
+        return next(iter(found), None)
+
+    def attestations(self, identity: str) -> list[Attestation]:
+        return [one for one in self.tagged(Attestation, identity) if one.state == "attested"]
+
+    def select(
+        self, kind: type[R], clause: str, values: Sequence[Any] = (), *, skip: Collection[str] = ()
+    ) -> list[R]:
+        return [record for _, record in self.placed(kind, clause, values, skip=skip)]
+
+    def placed(
+        self, kind: type[R], clause: str, values: Sequence[Any] = (), *, skip: Collection[str] = ()
+    ) -> list[tuple[str, R]]:
+        """Records with their places. Fields in `skip` are left at their defaults."""
+        query = f"SELECT place, facts, contents FROM records WHERE kind = ? AND {clause}"
+        with self.consistent():
+            rows = self.database.execute(query, [kind_of(kind), *values]).fetchall()
+            return [(place, self._assemble(kind, *stored, skip)) for place, *stored in rows]
+
+    def pieces(self, run: str, *, after: int = 0, most: int = -1) -> list[tuple[int, Piece]]:
+        rows = self.database.execute(
+            "SELECT id, run, turn, at, kind, text FROM pieces "
+            "WHERE run = ? AND id > ? ORDER BY id LIMIT ?",
+            [run, after, most],
+        )
+        return [(row[0], Piece(*row[1:])) for row in rows]
+
+    def engine(self) -> EngineMark | None:
+        row = self.database.execute("SELECT pid, born, mark FROM engine").fetchone()
+        return EngineMark(*row) if row else None
+
+    def value(self, query: str, values: Sequence[Any] = ()) -> Any:
+        row = self.database.execute(query, values).fetchone()
+        return row[0] if row else None
+
+    def column(self, query: str, values: Sequence[Any] = ()) -> list[Any]:
+        return [row[0] for row in self.database.execute(query, values)]
+
+    @contextmanager
+    def consistent(self) -> Iterator[None]:
+        """Reads inside see one state of the journal."""
+        if self.database.in_transaction:
+            yield
+            return
+        self.database.execute("BEGIN")
+        try:
+            yield
+        finally:
+            self.database.rollback()
+
+    def _assemble(self, kind: type[R], facts: str, contents: str, skip: Collection[str]) -> R:
+        fields = msgspec.json.decode(facts)
+        for name, content in msgspec.json.decode(contents).items():
+            if name not in skip:
+                body = self.value("SELECT body FROM contents WHERE id = ?", [content])
+                if body is not None:
+                    fields[name] = msgspec.json.decode(body)
+        return msgspec.convert(fields, kind)

@@ -1,0 +1,55 @@
+-- Format 1. docs/architecture.md describes it.
+
+-- Each event holds the fields of one record that changed. Free text appears only as a digest.
+CREATE TABLE events (
+    seq     INTEGER PRIMARY KEY,
+    at      INTEGER NOT NULL,
+    name    TEXT NOT NULL,
+    subject TEXT NOT NULL,  -- kind/id
+    facts   TEXT NOT NULL,  -- JSON: field -> value
+    digests TEXT NOT NULL,  -- JSON: field -> [content id, salted digest], or null when emptied
+    hash    TEXT NOT NULL   -- over the hash before and the columns above
+);
+
+CREATE TABLE contents (
+    id      INTEGER PRIMARY KEY AUTOINCREMENT,
+    subject TEXT NOT NULL,
+    salt    TEXT NOT NULL,
+    body    TEXT NOT NULL   -- JSON
+);
+CREATE INDEX contents_by_subject ON contents (subject);
+
+-- Current state: what the events add up to. The columns after `contents` only serve look-ups.
+CREATE TABLE records (
+    kind     TEXT NOT NULL,
+    id       TEXT NOT NULL,
+    facts    TEXT NOT NULL,
+    contents TEXT NOT NULL,  -- JSON: field -> content id
+    place    TEXT NOT NULL,
+    tag      TEXT NOT NULL,
+    open     INTEGER NOT NULL,
+    words    TEXT NOT NULL,
+    excerpt  TEXT NOT NULL,
+    UNIQUE (kind, id)
+);
+CREATE INDEX records_by_place ON records (kind, place);
+CREATE INDEX records_by_tag ON records (kind, tag);
+CREATE INDEX records_open ON records (kind) WHERE open;
+
+-- Transcripts. The event that closes a turn seals its pieces.
+CREATE TABLE pieces (
+    id   INTEGER PRIMARY KEY AUTOINCREMENT,
+    run  TEXT NOT NULL,
+    turn INTEGER NOT NULL,
+    at   INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    text TEXT NOT NULL
+);
+CREATE INDEX pieces_by_run ON pieces (run);
+
+-- What the last engine had in hand, so that the next can clean up. Outside the chain.
+CREATE TABLE engine (pid INTEGER NOT NULL, born INTEGER NOT NULL, mark TEXT NOT NULL);
+CREATE TABLE processes (pid INTEGER NOT NULL, born INTEGER NOT NULL);
+CREATE TABLE probing (fingerprint TEXT PRIMARY KEY);
+
+PRAGMA user_version = 1;

@@ -1,0 +1,153 @@
+"""Writes the journal: each change is an event in the chain and new current state, together."""
+
+import os
+import secrets
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from routedeck.core.clock import now
+from routedeck.core.digests import digest
+from routedeck.core.home import Home
+from routedeck.core.journal.indexing import look_up_columns, place_for, reorder_family
+from routedeck.core.journal.reader import Piece, R, Reader, connect_read_only, format_of, kind_of
+from routedeck.core.journal.schema import create_tables
+from routedeck.core.records import Record, Run
+from routedeck.core.text.free_text import free_fields
+
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value, order="deterministic").decode()
+
+
+def _plain(record: Record) -> dict[str, Any]:
+    fields: dict[str, Any] = msgspec.to_builtins(record, order="deterministic")
+    return fields
+
+
+class Journal(Reader):
+    """For the engine alone, which holds the home's lock. Callers redact text before it comes."""
+
+    def __init__(self, home: Home) -> None:
+        # SQLite gives its side files the mode of the main one.
+        home.journal.touch(mode=0o600)
+        super().__init__(sqlite3.connect(home.journal, isolation_level=None))
+        empty = format_of(self.database, home.journal) == 0
+        self.database.execute("PRAGMA journal_mode = WAL")
+        self.database.execute("PRAGMA secure_delete = ON")
+        if empty:
+            create_tables(self.database)
+        self.on_commit: Callable[[set[str]], None] = lambda _ids: None
+        self._home = home
+        self._marker = os.open(home.marker, os.O_WRONLY | os.O_CREAT, 0o600)
+        self._touched: set[str] = set()
+
+    def close(self) -> None:
+        self.database.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        # The last connection to close removes the side files unless it is read-only, and a
+        # monitor that cannot write the folder needs them to exist.
+        keeper = connect_read_only(self._home.journal)
+        keeper.execute("SELECT 1 FROM engine").fetchall()
+        self.database.close()
+        keeper.close()
+        os.close(self._marker)
+
+    @contextmanager
+    def transaction(self, *, durable: bool = True) -> Iterator[None]:
+        """Any commit survives a killed engine; a durable one also survives a power cut."""
+        if self.database.in_transaction:
+            yield
+            return
+        self.database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        with self.database:
+            self.database.execute("BEGIN IMMEDIATE")
+            yield
+        # Events on the WAL can come before the commit is visible, so readers watch this instead.
+        os.pwrite(self._marker, b"\n", 0)
+        touched, self._touched = self._touched, set()
+        self.on_commit(touched)
+
+    def add(self, event: str, record: R) -> R:
+        with self.transaction():
+            place, tag = place_for(self, record)
+            self.database.execute(
+                "INSERT INTO records VALUES (?, ?, '{}', '{}', ?, ?, 0, '', '')",
+                [kind_of(type(record)), record.id, place, tag],
+            )
+            self._store(event, record, _plain(record))
+        return record
+
+    def change(self, event: str, record: R, **changes: Any) -> R:
+        """`record` must be current and loaded whole."""
+        before = asdict(record)
+        changes = {name: value for name, value in changes.items() if value != before[name]}
+        record = replace(record, **changes)
+        with self.transaction():
+            self._store(event, record, changes)
+        return record
+
+    def append(self, pieces: Iterable[Piece]) -> None:
+        with self.transaction(durable=False):
+            for piece in pieces:
+                self.database.execute("INSERT INTO pieces VALUES (NULL, ?, ?, ?, ?, ?)", piece)
+                self._touched.add(piece.run)
+
+    def seal_of(self, run: Run) -> str:
+        """A digest of the pieces of the run's current turn."""
+        query = "SELECT at, kind, text FROM pieces WHERE run = ? AND turn = ? ORDER BY id"
+        return digest(run.turns, self.database.execute(query, [run.id, run.turns]).fetchall())
+
+    def keep(self, table: str, rows: Iterable[tuple[Any, ...]]) -> None:
+        """Replace one of the tables that say what the engine has in hand."""
+        with self.transaction(durable=False):
+            self.database.execute(f"DELETE FROM {table}")
+            for row in rows:
+                marks = ", ".join("?" * len(row))
+                self.database.execute(f"INSERT INTO {table} VALUES ({marks})", row)
+
+    def _store(self, event: str, record: Record, changes: dict[str, Any]) -> None:
+        kind = kind_of(type(record))
+        subject, free = f"{kind}/{record.id}", free_fields(type(record))
+        where = "WHERE kind = ? AND id = ?"
+        contents = msgspec.json.decode(
+            self.value(f"SELECT contents FROM records {where}", [kind, record.id])
+        )
+        digests: dict[str, tuple[int, str] | None] = {}
+        for name in sorted(changes.keys() & free):
+            digests[name] = entry = self._content(subject, changes[name]) if changes[name] else None
+            if entry:
+                contents[name] = entry[0]
+            else:
+                contents.pop(name, None)
+        facts = {name: value for name, value in changes.items() if name not in free}
+        self._chain(event, subject, _json(facts), _json(digests))
+
+        state = {name: value for name, value in _plain(record).items() if name not in free}
+        self.database.execute(
+            f"UPDATE records SET facts = ?, contents = ?, open = ?, words = ?, excerpt = ? {where}",
+            [_json(state), _json(contents), *look_up_columns(record), kind, record.id],
+        )
+        if "state" in changes or "stop" in changes:
+            reorder_family(self, record)
+        self._touched.add(record.id)
+
+    def _content(self, subject: str, value: object) -> tuple[int, str]:
+        salt, body = secrets.token_hex(16), _json(value)
+        row = self.database.execute(
+            "INSERT INTO contents VALUES (NULL, ?, ?, ?)", [subject, salt, body]
+        ).lastrowid
+        assert row is not None
+        return row, digest(salt, body)
+
+    def _chain(self, name: str, subject: str, facts: str, digests: str) -> None:
+        last = self.database.execute("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1")
+        seq, previous = last.fetchone() or (0, "")
+        event = (seq + 1, now(), name, subject, facts, digests)
+        self.database.execute(
+            "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", [*event, digest(previous, *event)]
+        )

@@ -1,0 +1,188 @@
+"""What the journal keeps. Times are Unix milliseconds.
+
+A stored journal must open in every later version: add fields with defaults, and change or remove
+one only with a migration.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from routedeck.core.digests import digest
+from routedeck.core.rules.permissions import Permission
+from routedeck.core.rules.tasks import DataClass, Pool, Task
+from routedeck.core.rules.verdicts import Verdict
+from routedeck.core.text.free_text import Free
+from routedeck.core.usage import Usage
+
+RunKind = Literal["delegate", "ask", "review", "revise"]
+RunState = Literal[
+    "QUEUED",
+    "RUNNING",
+    "PLANNED",  # accepted but not started; waits for `resume`
+    "NOT_STARTED",
+    "COMPLETED",
+    "PARTIAL",
+    "PARTIAL_NEEDS_RECONCILIATION",
+    "FAILED",
+    "INTERRUPTED_UNKNOWN",
+]
+
+
+class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+
+
+class Route(Record, frozen=True, kw_only=True):
+    backend: str
+    fingerprint: str
+    """All that a probe's result depends on. Evidence is kept under it."""
+    identity: str
+    """Endpoint, provider and model. Attestations are kept under it."""
+    provider: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    pools: dict[Pool, int] = {}
+    """Its priority in each pool, from 0."""
+    stand_in: bool = False
+    removed: bool = False
+
+
+class Evidence(Record, frozen=True, kw_only=True):
+    """What one round of probes showed. The id is a digest of everything else."""
+
+    route: str
+    fingerprint: str
+    issued_at: int
+    expires_at: int
+    duration_ms: int
+    probes: dict[str, bool]
+    reason: str | None = None
+    why: Free[str | None] = None
+    hint: Free[str | None] = None
+    usage: Usage | None = None
+
+    @property
+    def available(self) -> bool:
+        return any(self.probes.values())
+
+    def sealed(self) -> "Evidence":
+        """With the id that its content calls for."""
+        return replace(self, id=f"e{digest(replace(self, id=''))[:31]}")
+
+
+class Attestation(Record, frozen=True, kw_only=True):
+    route: str
+    identity: str
+    state: Literal["requested", "attested", "denied"]
+    created_at: int
+    data_classes: tuple[DataClass, ...] = ()
+    domain: bool = False
+    by: Free[str] = ""
+    basis: Free[str] = ""
+    requested_by: str | None = None
+    """The run that asked, if it was one."""
+
+
+class Scope(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Where a child works and what it may do there."""
+
+    cwd: str
+    permission: Permission = "readonly"
+    tools: frozenset[str] | None = None
+    """None is all that the permission allows; empty is none."""
+    read_key_files: bool = False
+    max_tokens: int | None = None
+    deadline_seconds: float | None = None
+
+    @property
+    def has_tools(self) -> bool:
+        return self.tools is None or bool(self.tools)
+
+    @property
+    def writes(self) -> bool:
+        return self.permission != "readonly"
+
+
+class Routing(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Why a run went where it did."""
+
+    routed_by: Literal["SELECTOR", "CALLER_SUPPLIED", "AUTHOR"]
+    pool: Pool | None = None
+    reason: str | None = None
+    grounds: tuple[str, ...] = ()
+
+
+class Run(Record, frozen=True, kw_only=True):
+    kind: RunKind
+    state: RunState
+    created_at: int
+    task: Task
+    scope: Scope
+    route: Route
+    routing: Routing
+    evidence_id: str
+    attestation_ids: tuple[str, ...] = ()
+    intent: Free[str | None] = None
+    excerpt: Free[str | None] = None
+    prompt: Free[str] = ""
+    objective: Free[str | None] = None
+    persona: Free[str | None] = None
+    parent: str | None = None
+    """The run that asked for this one."""
+    nesting: int = 0
+    review: str | None = None
+    """The review that this run is a step of."""
+    subject: str | None = None
+    """The run that it reviews or revises."""
+    under: str | None = None
+    """The run that it is listed beneath."""
+
+    pending: Free[tuple[str, ...]] = ()
+    """Prompts accepted and not yet sent."""
+    turns: int = 0
+    session_id: str | None = None
+    served_model: str | None = None
+    usage: Usage | None = None
+    started_at: int | None = None
+    finished_at: int | None = None
+    output: Free[str] = ""
+    seal: Free[str | None] = None
+    """A digest of the last turn's transcript."""
+    verdict: Free[Verdict | None] = None
+    reason: str | None = None
+    message: Free[str | None] = None
+    hint: Free[str | None] = None
+
+    @property
+    def active(self) -> bool:
+        return self.state in ("QUEUED", "RUNNING")
+
+
+class Cycle(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    review: str
+    independent: bool
+    declared: str | None = None
+    decision: str | None = None
+    revise: str | None = None
+
+
+class Review(Record, frozen=True, kw_only=True):
+    subject: str
+    final_subject: str
+    created_at: int
+    max_cycles: int
+    require_independent: bool = False
+    parent: str | None = None
+    objective: Free[str | None] = None
+    cycles: tuple[Cycle, ...] = ()
+    stop: str | None = None
+    reason: str | None = None
+    message: Free[str | None] = None
+    hint: Free[str | None] = None
+    finished_at: int | None = None
+
+    @property
+    def active(self) -> bool:
+        return self.stop is None

@@ -1,0 +1,104 @@
+"""What a client may ask of the engine. The console, the commands and any other caller use these."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from routedeck.core.records import Scope
+from routedeck.core.rules.tasks import DataClass, Task
+
+LONGEST_PROMPT = 1_000_000
+MOST_CYCLES = 10
+
+
+class Request(Struct, frozen=True, kw_only=True, tag=True, forbid_unknown_fields=True):
+    pass
+
+
+class Pin(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The caller's say in the choice of route. Empty leaves it to the selector."""
+
+    route: str | None = None
+    backend: str | None = None
+    model: str | None = None
+    effort: str | None = None
+
+
+class Qualify(Request, frozen=True, kw_only=True):
+    routes: tuple[str, ...]
+    model: str | None = None
+    effort: str | None = None
+
+
+class Attest(Request, frozen=True, kw_only=True):
+    route: str
+    by: str
+    basis: str
+    model: str | None = None
+    data_classes: tuple[DataClass, ...] = ()
+    domain: bool = False
+    confirmed: bool = False
+    """A person said yes at a terminal. Otherwise it waits as a request."""
+
+
+class Answer(Request, frozen=True, kw_only=True):
+    """The operator's decision on something that waits for one."""
+
+    id: str
+    allow: bool
+
+
+class Delegate(Request, frozen=True, kw_only=True):
+    prompt: str
+    scope: Scope
+    task: Task = Task()
+    pin: Pin = Pin()
+    id: str | None = None
+    intent: Annotated[str, Meta(max_length=200)] | None = None
+    objective: Annotated[str, Meta(max_length=20_000)] | None = None
+    persona: Annotated[str, Meta(max_length=100_000)] | None = None
+    probe: bool = True
+
+
+class Send(Request, frozen=True, kw_only=True):
+    id: str
+    prompt: str
+    probe: bool = True
+
+
+class Resume(Request, frozen=True, kw_only=True):
+    id: str
+    probe: bool = True
+
+
+class StartReview(Request, frozen=True, kw_only=True):
+    subject: str
+    id: str | None = None
+    cycles: int = 3
+    pin: Pin = Pin()
+    objective: Annotated[str, Meta(max_length=20_000)] | None = None
+    require_independent: bool = False
+    probe: bool = True
+
+
+class Wait(Request, frozen=True, kw_only=True):
+    """Answered when the run or review ends, with a sign of life at each change before."""
+
+    id: str
+    timeout: float | None = None
+
+
+class Cancel(Request, frozen=True, kw_only=True):
+    id: str
+
+
+class Status(Request, frozen=True, kw_only=True):
+    pass
+
+
+class Stop(Request, frozen=True, kw_only=True):
+    pass
+
+
+NewWork = Qualify | Delegate | Send | Resume | StartReview
+AnyRequest = NewWork | Attest | Answer | Wait | Cancel | Status | Stop

@@ -1,0 +1,29 @@
+"""How a turn's ending is recorded. Nothing uncertain is called done, and nothing is repeated."""
+
+from routedeck.core.problems import Problem
+from routedeck.core.records import RunState, Scope
+
+_LOOK_FIRST = "It may have changed files in {cwd}. Look at them before you go on."
+CUT_OFF = frozenset({"CANCELLED", "DEADLINE", "OUTPUT_LIMIT", "ENGINE_STOPPED", "ENGINE_LOST"})
+TOKEN_LIMIT = Problem(
+    "TOKEN_LIMIT", "The model stopped at its token limit.", "`routedeck send` asks it to go on."
+)
+CANCELLED = Problem("CANCELLED", "It was cancelled.")
+ENGINE_STOPPED = Problem("ENGINE_STOPPED", "The engine was stopped.")
+ENGINE_LOST = Problem("ENGINE_LOST", "The engine died while it ran.")
+
+
+def ending(
+    problem: Problem | None, scope: Scope, *, sent: bool, used_tools: bool
+) -> tuple[RunState, str | None]:
+    """The state and the hint for a turn that ended with this problem, or with none."""
+    if problem is None:
+        return "COMPLETED", None
+    look_first = _LOOK_FIRST.format(cwd=scope.cwd) if scope.writes and sent else None
+    if problem.reason == TOKEN_LIMIT.reason:
+        return "PARTIAL_NEEDS_RECONCILIATION" if look_first else "PARTIAL", look_first or problem.hint
+    # An agent that dies may have acted without having told us.
+    died = problem.reason == "AGENT_EXITED" and sent
+    if problem.reason in CUT_OFF or died or (look_first and used_tools):
+        return "INTERRUPTED_UNKNOWN", " ".join(filter(None, [problem.hint, look_first])) or None
+    return "FAILED", problem.hint

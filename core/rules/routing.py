@@ -1,0 +1,196 @@
+"""Chooses a route for a task from evidence, or says what would mend each candidate."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from routedeck.core.problems import Refusal
+from routedeck.core.records import Attestation, Evidence, Route, Routing
+from routedeck.core.rules.permissions import Permission
+from routedeck.core.rules.providers import independent
+from routedeck.core.rules.tasks import UNATTESTED_CLASSES, DataClass, Task, choose_pool
+
+MENDED_BY_A_PROBE = ("MISSING_EXACT_QUALIFICATION", "EXPIRED_QUALIFICATION", "FUTURE_QUALIFICATION")
+_WHO_AND_WHY = "--by NAME --basis TEXT"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    """A route, with all that is known for and against it."""
+
+    route: Route
+    evidence: Evidence | None = None
+    attestations: Sequence[Attestation] = ()
+    permissions: Sequence[Permission] = ()
+    options: Sequence[str] = ()
+    overrides: Sequence[str] = ()
+    """The command line options that make this route out of the configured one."""
+
+    @property
+    def data_classes(self) -> tuple[DataClass, ...]:
+        attested = (name for one in self.attestations for name in one.data_classes)
+        return tuple(dict.fromkeys((*UNATTESTED_CLASSES, *attested)))
+
+    @property
+    def domain(self) -> bool:
+        return any(attestation.domain for attestation in self.attestations)
+
+    def command(self, verb: str) -> str:
+        return shlex.join(["routedeck", verb, self.route.id, *self.overrides])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Demand:
+    task: Task
+    tools: bool = True
+    permission: Permission = "readonly"
+    options: Sequence[str] = ()
+    authors: Sequence[str | None] = ()
+    """For a review, the providers of the work."""
+    require_independent: bool = False
+    pinned: bool = False
+
+
+class Rejection(Struct, frozen=True):
+    route: str
+    reason: str
+    message: str
+    hint: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    routing: Routing
+    candidates: Sequence[tuple[Standing, Rejection | None]]
+    """In order of preference."""
+
+    @property
+    def usable(self) -> list[Standing]:
+        return [standing for standing, rejection in self.candidates if rejection is None]
+
+    @property
+    def rejections(self) -> list[Rejection]:
+        return [rejection for _, rejection in self.candidates if rejection]
+
+    def worth_probing(self) -> list[Standing]:
+        """Routes that would be preferred to the choice if a probe passed, best first.
+
+        A route that failed altogether gets another try only when nothing else can take the work:
+        its key or its server may have been mended since.
+        """
+        lapsed, failed = [], []
+        for standing, rejection in self.candidates:
+            if rejection is None:
+                return lapsed
+            if rejection.reason in MENDED_BY_A_PROBE:
+                lapsed.append(standing)
+            elif rejection.reason == "UNAVAILABLE_AT_PROBE":
+                failed.append(standing)
+        return lapsed + failed
+
+    def refusal(self) -> Refusal:
+        pool, rejections = self.routing.pool, self.rejections
+        if not rejections:
+            return Refusal(
+                "NO_QUALIFIED_ROUTE_IN_POOL",
+                f"The {pool} pool has no route.",
+                f"Add one to `{pool}` under [pools] in config.toml (`routedeck init` writes it).",
+            )
+        causes = " ".join(f"{one.route}: {one.message}" for one in rejections)
+        details = {"reasons": rejections}
+        if pool is None:
+            return Refusal(rejections[0].reason, causes, rejections[0].hint, details)
+        message = f"No route in the {pool} pool can take this. {causes}"
+        return Refusal("NO_QUALIFIED_ROUTE_IN_POOL", message, rejections[0].hint, details)
+
+
+def select(demand: Demand, standings: Sequence[Standing], now: int) -> Selection:
+    """With a pinned demand every standing is a candidate; otherwise those in the task's pool."""
+    if demand.pinned:
+        routing = Routing(routed_by="CALLER_SUPPLIED")
+        candidates = list(standings)
+    else:
+        pool, reason, grounds = choose_pool(demand.task)
+        routing = Routing(routed_by="SELECTOR", pool=pool, reason=reason, grounds=grounds)
+        candidates = [standing for standing in standings if pool in standing.route.pools]
+        candidates.sort(key=lambda standing: standing.route.pools[pool])
+    candidates.sort(key=lambda one: not independent(one.route.provider, demand.authors))
+    judged = [(standing, judge(standing, demand, now)) for standing in candidates]
+    return Selection(routing=routing, candidates=judged)
+
+
+def judge(standing: Standing, demand: Demand, now: int) -> Rejection | None:
+    """The first reason why this route cannot take this work."""
+    found = (
+        _inability(standing, demand)
+        or _lack_of_evidence(standing, demand, now)
+        or _lack_of_attestation(standing, demand.task)
+    )
+    return Rejection(standing.route.id, *found) if found else None
+
+
+_Cause = tuple[str, str, str]
+
+
+def _inability(standing: Standing, demand: Demand) -> _Cause | None:
+    backend = standing.route.backend
+    if demand.permission not in standing.permissions:
+        return (
+            "PERMISSION_NOT_SUPPORTED",
+            f"backend {backend} cannot guarantee {demand.permission}.",
+            f"Use another route, or --permission {' or '.join(standing.permissions)}.",
+        )
+    if missing := [option for option in demand.options if option not in standing.options]:
+        return (
+            "UNSUPPORTED_OPTION",
+            f"backend {backend} cannot run with {' or '.join(missing)}.",
+            "Leave that out, or use a route on an `api` backend.",
+        )
+    if demand.task.role == "vision":
+        return (
+            "IMAGE_PROBE_REQUIRED",
+            "nothing shows that it reads images.",
+            "This version has no image probe. Use another role.",
+        )
+    if demand.require_independent and not independent(standing.route.provider, demand.authors):
+        return (
+            "NO_QUALIFIED_ALTERNATIVE_PROVIDER",
+            "its provider is not known to differ from the author's.",
+            "Add a route of another provider to the pool, and set `provider` on every route.",
+        )
+    return None
+
+
+def _lack_of_evidence(standing: Standing, demand: Demand, now: int) -> _Cause | None:
+    evidence, probe = standing.evidence, standing.command("qualify")
+    if evidence is None:
+        return "MISSING_EXACT_QUALIFICATION", "it has not been probed.", probe
+    if evidence.issued_at > now:
+        return "FUTURE_QUALIFICATION", "its evidence is dated in the future.", probe
+    if evidence.expires_at <= now:
+        return "EXPIRED_QUALIFICATION", "its evidence has expired.", probe
+    if not evidence.available:
+        hint = f"{evidence.hint} Then: {probe}" if evidence.hint else probe
+        return "UNAVAILABLE_AT_PROBE", f"its probe failed. {evidence.why}", hint
+    if demand.tools and not evidence.probes.get("tools"):
+        return (
+            "NATIVE_TOOL_ROUNDTRIP_REQUIRED",
+            f"it failed the tool probe. {evidence.why}",
+            f"`routedeck ask` needs no tools. To probe again: {probe}",
+        )
+    return None
+
+
+def _lack_of_attestation(standing: Standing, task: Task) -> _Cause | None:
+    needs_class = task.data_class not in standing.data_classes
+    needs_domain = task.role == "domain" and not standing.domain
+    # One command mends both, so that the hint is never futile.
+    hint = f"{standing.command('attest')} {_WHO_AND_WHY}"
+    hint += f" --data-class {task.data_class}" * needs_class + " --domain" * needs_domain
+    if needs_class:
+        return "DATA_CLASS_NOT_QUALIFIED", f"nobody attested it for {task.data_class} data.", hint
+    if needs_domain:
+        return "DOMAIN_EVIDENCE_REQUIRED", "nobody attested it for specialist work.", hint
+    return None

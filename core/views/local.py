@@ -1,0 +1,178 @@
+"""Our own journal as a source of rows."""
+
+import sqlite3
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+from routedeck.core.clock import now
+from routedeck.core.home import Home
+from routedeck.core.journal.reader import BULKY_FIELDS, Reader, connect_read_only, format_of, kind_of
+from routedeck.core.journal.schema import create_tables
+from routedeck.core.records import Attestation, Review, Route, Run
+from routedeck.core.views import local_rows
+from routedeck.core.views.listing import Listing, R
+from routedeck.core.views.rows import Detail, Entry, RequestRow, ReviewRow, RouteRow, RunRow
+
+_Record = TypeVar("_Record", Run, Review)
+_BATCH = 200
+TAIL_CHARACTERS = 100_000
+
+
+class LocalSource:
+    """One connection, never a write. A home without a journal reads as an empty one."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._on_disk = False
+        self._counts: dict[tuple[object, ...], int] = {}
+        self._counted_at: object = None
+        self.journal = Reader(create_tables(sqlite3.connect(":memory:", isolation_level=None)))
+        self.version()
+
+    def version(self) -> object:
+        """Differs after any commit. Also finds a journal that has appeared since the last call."""
+        if not self._on_disk and self._home.journal.exists():
+            database = connect_read_only(self._home.journal)
+            if format_of(database, self._home.journal):
+                self.journal, self._on_disk = Reader(database), True
+            else:
+                database.close()
+        return self._on_disk, self.journal.value("PRAGMA data_version")
+
+    def engine_alive(self) -> bool:
+        from routedeck.core.process_ids import ProcessId
+
+        engine = self.journal.engine()
+        return bool(engine and ProcessId(engine.pid, engine.born).find())
+
+    def runs(self, words: Sequence[str], *, in_text: bool) -> Listing[RunRow]:
+        return _Stored(self, Run, self._run_rows, words, in_text)
+
+    def reviews(self, words: Sequence[str]) -> Listing[ReviewRow]:
+        return _Stored(self, Review, self._review_rows, words, in_text=False)
+
+    def active_runs(self) -> list[RunRow]:
+        return self._run_rows(self.journal.placed(Run, "open", skip=BULKY_FIELDS))
+
+    def routes(self, configured: Sequence[Route] | None) -> list[RouteRow]:
+        """The configured routes, or without them the ones that the engine last recorded."""
+        if configured is None:
+            configured = [one for one in self.journal.select(Route, "1") if not one.removed]
+        probing = self.journal.column("SELECT fingerprint FROM probing")
+        if probing and not self.engine_alive():
+            probing = []
+        rows = [
+            local_rows.route_row(route, self.journal, probing=route.fingerprint in probing)
+            for route in configured
+        ]
+        return sorted(rows, key=lambda row: row.place)
+
+    def requests(self) -> list[RequestRow]:
+        return [local_rows.request_row(one) for one in self.journal.unfinished(Attestation)]
+
+    def find(self, record_id: str) -> RunRow | ReviewRow | None:
+        runs = self.journal.placed(Run, "id = ?", [record_id], skip=BULKY_FIELDS)
+        reviews = self.journal.placed(Review, "id = ?", [record_id])
+        found: list[RunRow | ReviewRow] = [*self._run_rows(runs), *self._review_rows(reviews)]
+        return found[0] if found else None
+
+    def detail(self, row: RunRow, *, bulky: bool) -> Detail:
+        run = self.journal.get(Run, row.id, skip=() if bulky else BULKY_FIELDS)
+        return local_rows.run_detail(run) if run else Detail()
+
+    def transcript(self, run_id: str, *, tail: bool, from_turn: int = 0) -> "_Pieces":
+        return _Pieces(self.journal, run_id, tail, from_turn)
+
+    def count(self, query: str, values: Sequence[object]) -> int:
+        """Counting is linear, and streamed text changes no count, so it is done once per event."""
+        events = self._on_disk, self.journal.value("SELECT max(seq) FROM events")
+        if events != self._counted_at or len(self._counts) > 64:
+            self._counts, self._counted_at = {}, events
+        key = (query, *values)
+        if key not in self._counts:
+            self._counts[key] = self.journal.value(query, values)
+        return self._counts[key]
+
+    def _run_rows(self, placed: Sequence[tuple[str, Run]]) -> list[RunRow]:
+        alive = any(run.active for _, run in placed) and self.engine_alive()
+        evidence = local_rows.EvidenceLinks(self.journal)
+        at = now()
+        return [
+            local_rows.run_row(run, place, self.journal, evidence, engine_alive=alive, now=at)
+            for place, run in placed
+        ]
+
+    def _review_rows(self, placed: Sequence[tuple[str, Review]]) -> list[ReviewRow]:
+        alive = any(review.active for _, review in placed) and self.engine_alive()
+        return [
+            local_rows.review_row(review, place, self.journal, engine_alive=alive)
+            for place, review in placed
+        ]
+
+
+class _Stored(Generic[R]):
+    def __init__(
+        self,
+        source: LocalSource,
+        kind: type[_Record],
+        to_rows: Callable[[Sequence[tuple[str, _Record]]], Sequence[R]],
+        words: Sequence[str],
+        in_text: bool,
+    ) -> None:
+        haystack = "words || ' ' || excerpt" if in_text else "words"
+        matches = " AND ".join(["1", *(f"instr({haystack}, ?)" for _ in words)])
+        self._source = source
+        self._from = f"FROM records WHERE kind = '{kind_of(kind)}' AND {matches}"
+        self._words = list(words)
+        # Skipping happens in the index alone; only the window's own rows are read.
+        window = f"rowid IN (SELECT rowid {self._from} ORDER BY place LIMIT ? OFFSET ?)"
+        self._rows: Callable[[list[object]], Sequence[R]] = lambda values: to_rows(
+            sorted(source.journal.placed(kind, window, values, skip=BULKY_FIELDS), key=_first)
+        )
+
+    def __len__(self) -> int:
+        return self._source.count(f"SELECT count(*) {self._from}", self._words)
+
+    def rows(self, start: int, stop: int) -> Sequence[R]:
+        return self._rows([*self._words, max(0, stop - start), start])
+
+    def places(self, start: int, stop: int) -> Sequence[str]:
+        query = f"SELECT place {self._from} ORDER BY place LIMIT ? OFFSET ?"
+        return self._source.journal.column(query, [*self._words, max(0, stop - start), start])
+
+    def position(self, place: str) -> int:
+        query = f"SELECT count(*) {self._from} AND place < ?"
+        return self._source.count(query, [*self._words, place])
+
+
+class _Pieces:
+    def __init__(self, journal: Reader, run_id: str, tail: bool, from_turn: int) -> None:
+        self._journal, self._run_id = journal, run_id
+        query = "SELECT max(id) FROM pieces WHERE run = ? AND turn < ?"
+        self._after = (journal.value(query, [run_id, from_turn]) if from_turn > 1 else 0) or 0
+        if tail:
+            self._after = max(self._after, self._start_of_tail())
+        self.cut = bool(self._after)
+
+    def read(self) -> Sequence[Entry]:
+        pieces = self._journal.pieces(self._run_id, after=self._after, most=_BATCH)
+        if pieces:
+            self._after = pieces[-1][0]
+        return [Entry(piece.kind, piece.text, piece.at) for _, piece in pieces]
+
+    def _start_of_tail(self) -> int:
+        query = "SELECT id, length(text) FROM pieces WHERE run = ? ORDER BY id DESC"
+        room = TAIL_CHARACTERS
+        cursor = self._journal.database.execute(query, [self._run_id])
+        try:
+            for piece_id, length in cursor:
+                if room < 0:
+                    return int(piece_id)
+                room -= length + 16
+        finally:
+            cursor.close()
+        return 0
+
+
+def _first(pair: tuple[str, object]) -> str:
+    return pair[0]

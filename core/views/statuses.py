@@ -1,0 +1,28 @@
+"""What a run of ours is really doing, and how that is known."""
+
+from routedeck.core.records import Run, RunState
+from routedeck.core.views.rows import QUIET_AFTER_MS, Status
+
+_RECORDED: dict[RunState, tuple[Status, str]] = {
+    "QUEUED": ("queued", "The engine holds it until a slot is free."),
+    "RUNNING": ("working", "The engine is alive and has heard from the child lately."),
+    "PLANNED": ("waiting", "It was accepted and never sent. It waits for `routedeck resume`."),
+    "NOT_STARTED": ("cancelled", "It was cancelled before anything was sent."),
+    "COMPLETED": ("done", "The backend ended the turn normally."),
+    "PARTIAL": ("partial", "The backend stopped at its token limit."),
+    "PARTIAL_NEEDS_RECONCILIATION": ("partial", "A writer stopped at its token limit."),
+    "FAILED": ("failed", "The backend reported an error."),
+    "INTERRUPTED_UNKNOWN": ("unknown", "The turn was cut off, so what it had done is not known."),
+}
+
+
+def recorded_status(run: Run) -> Status:
+    return "cancelled" if run.reason == "CANCELLED" else _RECORDED[run.state][0]
+
+
+def status_of(run: Run, *, engine_alive: bool, silent_ms: int) -> tuple[Status, str]:
+    if run.active and not engine_alive:
+        return "lost", "The engine that held it is gone. The next one settles it, without a repeat."
+    if run.state == "RUNNING" and silent_ms > QUIET_AFTER_MS:
+        return "quiet", "The engine is alive, but the child has sent nothing for a while."
+    return recorded_status(run), _RECORDED[run.state][1]
