@@ -1,0 +1,158 @@
+"""Reaches a model through its HTTP API, with routedeck's own tools.
+
+pydantic-ai speaks the protocols. The loop is ours, because its `Agent` brings request and retry
+limits, and asks again by itself where a token limit has to reach the engine.
+"""
+
+import asyncio
+import dataclasses
+import importlib
+from collections.abc import Iterator
+
+from pydantic_ai.direct import model_request_stream
+from pydantic_ai.exceptions import AgentRunError
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    ModelResponseStreamEvent,
+    PartDeltaEvent,
+    PartStartEvent,
+    TextPart,
+    TextPartDelta,
+    ThinkingPart,
+    ThinkingPartDelta,
+    ToolCallPart,
+    UserPromptPart,
+)
+from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
+
+from routedeck.bridges.api import failures
+from routedeck.bridges.api.endpoint import Endpoint
+from routedeck.bridges.api.pricing import Prices
+from routedeck.bridges.api.tools.toolbox import Toolbox
+from routedeck.core.backend import Emit, Host, Noted, Said, Session, SessionSpec, Stop
+from routedeck.core.config.backends import ApiSettings
+from routedeck.core.problems import Problem, Refusal
+from routedeck.core.text.drawable import encodable
+
+
+class ApiBackend:
+    def __init__(self, settings: ApiSettings) -> None:
+        self._settings = settings
+
+    async def open(self, spec: SessionSpec, host: Host) -> Session:
+        if spec.permission not in self._settings.permissions:
+            raise Refusal(
+                "UNSUPPORTED_PERMISSION",
+                f"An api backend cannot guarantee the permission {spec.permission}.",
+                f"Use {' or '.join(self._settings.permissions)}.",
+            )
+        if not spec.model:
+            raise Problem(
+                "MODEL_NOT_FOUND",
+                "An api backend has no default model.",
+                "Set `model` for this route in config.toml.",
+            )
+        # An SDK takes seconds to import, and certificates and prices are read from disk.
+        return await asyncio.to_thread(self._open, spec, host)
+
+    def _open(self, spec: SessionSpec, host: Host) -> "ApiSession":
+        endpoint = Endpoint(self._settings, spec.env)
+        protocol = importlib.import_module(f"{__package__}.{self._settings.protocol}_model")
+        return ApiSession(protocol.connect(endpoint, spec), endpoint, spec, host)
+
+
+class ApiSession:
+    id = None
+
+    def __init__(self, model: Model, endpoint: Endpoint, spec: SessionSpec, host: Host) -> None:
+        self.alive = True
+        self._model = model
+        self._endpoint = endpoint
+        self._prices = Prices(endpoint.url, model.model_name)
+        self._tools = Toolbox(spec, host)
+        instructions = "\n\n".join(filter(None, [spec.persona, self._tools.instructions]))
+        self._instructions = encodable(instructions) or None
+        self._history: list[ModelMessage] = []
+        for exchange in spec.resume.history if spec.resume else ():
+            self._history += [self._asking(exchange.prompt), _answering(exchange.answer)]
+
+    async def turn(self, prompt: str, emit: Emit) -> Stop:
+        # Until the turn ends well, the history may hold a call without its result.
+        self.alive = False
+        self._history.append(self._asking(prompt))
+        response = await self._respond(emit, mid_turn=False)
+        while response.tool_calls and response.finish_reason != "length":
+            results = [await self._tools.run(call, emit) for call in response.tool_calls]
+            self._history += [response, ModelRequest(results, instructions=self._instructions)]
+            response = await self._respond(emit, mid_turn=True)
+        self._history.append(_closing(response))
+        self.alive = True
+        return "token-limit" if response.finish_reason == "length" else "completed"
+
+    async def close(self) -> None:
+        self.alive = False
+        await self._endpoint.http.aclose()
+
+    def _asking(self, prompt: str) -> ModelRequest:
+        return ModelRequest([UserPromptPart(encodable(prompt))], instructions=self._instructions)
+
+    async def _respond(self, emit: Emit, *, mid_turn: bool) -> ModelResponse:
+        """One model request, tried again only while nothing of its reply has arrived."""
+        parameters = ModelRequestParameters(function_tools=self._tools.definitions)
+        retries = 0
+        while True:
+            stream = None
+            try:
+                async with model_request_stream(
+                    self._model, self._history, model_request_parameters=parameters
+                ) as stream:
+                    response = await self._listen(stream, emit)
+            except AgentRunError as error:
+                begun = stream is not None
+                problem = failures.explain(error, self._endpoint, self._model.model_name, begun)
+                pause = None if begun else failures.pause(error, retries, mid_turn=mid_turn)
+                if pause is None:
+                    raise problem from error
+                emit(Noted(f"{problem.message} Trying again in {pause:g} s."))
+                await asyncio.sleep(pause)
+                retries += 1
+            else:
+                failures.check_finish(response, self._endpoint)
+                return response
+
+    async def _listen(self, stream: StreamedResponse, emit: Emit) -> ModelResponse:
+        try:
+            async for event in stream:
+                for said in _said(event):
+                    emit(said)
+        finally:
+            response = stream.get()
+            emit(self._prices.spent(response))
+        return response
+
+
+def _said(event: ModelResponseStreamEvent) -> Iterator[Said]:
+    match event:
+        case PartStartEvent(part=TextPart(content=text)) if text:
+            yield Said(text)
+        case PartDeltaEvent(delta=TextPartDelta(content_delta=text)) if text:
+            yield Said(text)
+        case PartStartEvent(part=ThinkingPart(content=thought)) if thought:
+            yield Said(thought, thought=True)
+        case PartDeltaEvent(delta=ThinkingPartDelta(content_delta=str(thought))) if thought:
+            yield Said(thought, thought=True)
+
+
+def _answering(text: str) -> ModelResponse:
+    # Endpoints refuse an empty message, and some refuse two prompts in a row.
+    return ModelResponse([TextPart(encodable(text) if text.strip() else "(no answer)")])
+
+
+def _closing(response: ModelResponse) -> ModelResponse:
+    """A turn's last reply for the history, less the calls that a token limit kept from running."""
+    if not (response.text or "").strip():
+        return _answering("")
+    parts = [part for part in response.parts if not isinstance(part, ToolCallPart)]
+    return dataclasses.replace(response, parts=parts)

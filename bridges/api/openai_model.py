@@ -1,0 +1,52 @@
+"""OpenAI and the endpoints that speak its protocol."""
+
+from typing import cast
+
+from openai import AsyncOpenAI
+from openai.types import ReasoningEffort
+from pydantic_ai.models import Model
+from pydantic_ai.models.openai import OpenAIChatModel, OpenAIChatModelSettings, OpenAIResponsesModel
+from pydantic_ai.profiles.openai import OpenAIModelProfile
+from pydantic_ai.providers.openai import OpenAIProvider
+
+from routedeck.bridges.api.endpoint import TIMEOUT, Endpoint
+from routedeck.core.backend import SessionSpec
+
+
+def connect(endpoint: Endpoint, spec: SessionSpec) -> Model:
+    assert spec.model
+    client = AsyncOpenAI(
+        api_key=endpoint.sdk_key,
+        base_url=endpoint.url,
+        http_client=endpoint.http,
+        timeout=TIMEOUT,
+        max_retries=0,
+    )
+    # No argument keeps the SDK from filling these from the engine's environment.
+    client.organization = client.project = client.admin_api_key = None
+    client._custom_headers = {}
+    provider = OpenAIProvider(openai_client=client)
+
+    settings = OpenAIChatModelSettings()
+    if spec.max_tokens:
+        settings["max_tokens"] = spec.max_tokens
+    if spec.effort:
+        settings["openai_reasoning_effort"] = cast(ReasoningEffort, spec.effort)
+
+    known = provider.model_profile(spec.model) or {}
+    if known.get("openai_chat_function_tools_require_reasoning_off"):
+        # These models take tools and reason at once only over the Responses protocol, which
+        # keeps conversations on the server unless told not to.
+        settings["openai_store"] = False
+        _ = client.responses  # The SDK imports on first use, which would be on the event loop.
+        return OpenAIResponsesModel(spec.model, provider=provider, settings=settings)
+
+    profile = OpenAIModelProfile(
+        openai_chat_streaming_requires_finish_reason=True,
+        # Some servers repeat the running totals in every chunk; the last report is always right.
+        openai_chat_streaming_repeats_usage_totals=True,
+        # OpenAI's reasoning models refuse `max_tokens`; many other servers know only that.
+        openai_chat_supports_max_completion_tokens=bool(known.get("openai_supports_reasoning")),
+    )
+    _ = client.chat.completions
+    return OpenAIChatModel(spec.model, provider=provider, settings=settings, profile=profile)

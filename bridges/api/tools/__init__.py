@@ -1,0 +1,1 @@
+"""The tools that routedeck itself gives a model."""

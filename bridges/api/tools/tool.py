@@ -1,0 +1,51 @@
+"""What every tool has in common."""
+
+import asyncio
+import itertools
+import threading
+from collections.abc import Iterable
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from routedeck.bridges.api.tools.workspace import Workspace
+
+MAX_OUTPUT = 30_000
+"""Characters of one result."""
+
+FilePath = Annotated[str, Meta(description="Relative to the working folder.")]
+Offset = Annotated[int, Meta(ge=1, le=10**9, description="The first line to return, from 1.")]
+Limit = Annotated[int, Meta(ge=1, le=10**9, description="The most lines to return.")]
+
+
+class Tool(Struct, frozen=True, forbid_unknown_fields=True):
+    """One call. The model sees the docstring and the fields; the first is the call's target."""
+
+    async def run(self, workspace: Workspace) -> str:
+        raise NotImplementedError
+
+
+class FileTool(Tool, frozen=True):
+    """A tool that blocks, and so runs in a thread."""
+
+    async def run(self, workspace: Workspace) -> str:
+        abandoned = threading.Event()
+        try:
+            return await asyncio.to_thread(self.work, workspace, abandoned)
+        finally:
+            abandoned.set()
+
+    def work(self, workspace: Workspace, abandoned: threading.Event) -> str:
+        raise NotImplementedError
+
+
+def page(lines: Iterable[str], offset: int, limit: int) -> list[str]:
+    """As many of the lines as fit, and then how to get the rest."""
+    shown: list[str] = []
+    size = 0
+    for line in itertools.islice(lines, offset - 1, None):
+        size += len(line) + 1
+        if shown and (len(shown) == limit or size > MAX_OUTPUT):
+            return [*shown, f"[More follows: call again with offset={offset + len(shown)}.]"]
+        shown.append(line)
+    return shown

@@ -1,0 +1,102 @@
+"""Offers a session's tools to the model and carries out its calls."""
+
+import functools
+from typing import Any
+
+import msgspec
+from pydantic_ai.messages import ToolCallPart, ToolReturnPart
+from pydantic_ai.tools import ToolDefinition
+
+from routedeck.bridges.api.tools.files import Edit, Read, Write
+from routedeck.bridges.api.tools.search import Glob, Grep
+from routedeck.bridges.api.tools.shell import Shell
+from routedeck.bridges.api.tools.tool import MAX_OUTPUT, Tool
+from routedeck.bridges.api.tools.workspace import ToolError, Workspace
+from routedeck.core import echo
+from routedeck.core.backend import Emit, Host, SessionSpec, ToolCalled, ToolReturned
+from routedeck.core.problems import Problem
+from routedeck.core.rules.permissions import tools_for
+from routedeck.core.text.drawable import encodable
+
+_TOOLS: dict[str, type[Tool]] = {
+    "read": Read,
+    "glob": Glob,
+    "grep": Grep,
+    "write": Write,
+    "edit": Edit,
+    "shell": Shell,
+}
+
+
+class Echo(Tool, frozen=True):
+    __doc__ = echo.TOOL_DESCRIPTION
+
+    token: str
+
+    async def run(self, workspace: Workspace) -> str:
+        assert workspace.spec.echo
+        return workspace.spec.echo.call(self.token)
+
+
+class Toolbox:
+    def __init__(self, spec: SessionSpec, host: Host) -> None:
+        self._workspace = Workspace(spec, host)
+        wanted = _TOOLS if spec.tools is None else spec.tools
+        self._tools = {name: _TOOLS[name] for name in tools_for(spec.permission) if name in wanted}
+        self.instructions = _instructions(self._workspace) if self._tools else None
+        if spec.echo:
+            self._tools[echo.TOOL_NAME] = Echo
+        self.definitions = [_definition(name, tool) for name, tool in self._tools.items()]
+
+    async def run(self, call: ToolCallPart, emit: Emit) -> ToolReturnPart:
+        name = call.tool_name
+        tool = None
+        failed = True
+        try:
+            try:
+                tool = self._parse(call)
+            finally:
+                emit(ToolCalled(name, msgspec.structs.astuple(tool)[0] if tool else ""))
+            output = await tool.run(self._workspace)
+            failed = False
+        except OSError as error:
+            output = f"{error.strerror}."
+        except (ToolError, Problem, ValueError) as error:
+            # An error may quote an argument of any length.
+            output = str(error)[: MAX_OUTPUT + 1000]
+        output = encodable(output)
+        emit(ToolReturned(name, output, failed))
+        outcome: Any = "failed" if failed else "success"
+        return ToolReturnPart(name, output, call.tool_call_id, outcome=outcome)
+
+    def _parse(self, call: ToolCallPart) -> Tool:
+        if call.tool_name not in self._tools:
+            offered = ", ".join(self._tools) or "none"
+            raise ToolError(f"There is no tool {call.tool_name} here. Your tools: {offered}.")
+        try:
+            raw = call.args or {}
+            given = msgspec.json.decode(raw, type=dict[str, Any]) if isinstance(raw, str) else raw
+            # Models write null for an argument that they leave out, and numbers as strings.
+            given = {key: value for key, value in given.items() if value is not None}
+            return msgspec.convert(given, self._tools[call.tool_name], strict=False)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise ToolError(f"Bad arguments: {error}.") from error
+
+
+def _instructions(workspace: Workspace) -> str:
+    reach = "You can read files there but change nothing. "
+    return (
+        f"Your working folder is {workspace.root}. "
+        f"{reach if workspace.spec.permission == 'readonly' else ''}"
+        "Use your tools to find out what you need, then finish with your answer as plain text."
+    )
+
+
+@functools.cache
+def _definition(name: str, tool: type[Tool]) -> ToolDefinition:
+    (schema,) = msgspec.json.schema_components([tool])[1].values()
+    del schema["title"]
+    description = " ".join(schema.pop("description").split())
+    return ToolDefinition(
+        name=name, description=description, parameters_json_schema=schema, strict=False
+    )

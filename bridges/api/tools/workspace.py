@@ -1,0 +1,90 @@
+"""A session's folder. Every file that a tool reads or writes passes through here."""
+
+import contextlib
+import os
+import secrets
+import stat
+from pathlib import Path
+
+from routedeck.bridges.api.tools.key_files import holds_private_key, named_as_key_file
+from routedeck.core.backend import Host, SessionSpec
+
+MAX_FILE_MIB = 32
+_SNIFFED = 8192
+
+
+class ToolError(Exception):
+    """Goes back to the model, which may try something else."""
+
+
+class KeyFile(ToolError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} may hold secrets, so a read-only task cannot read it.")
+
+
+class NotText(ToolError):
+    pass
+
+
+class Workspace:
+    def __init__(self, spec: SessionSpec, host: Host) -> None:
+        self.spec = spec
+        self.host = host
+        self.root = Path(os.path.realpath(spec.cwd))
+        self._guards_keys = spec.permission == "readonly" and not spec.read_key_files
+
+    def resolve(self, name: str) -> Path:
+        """Where the name leads after every link, whether or not anything is there yet."""
+        path = Path(os.path.realpath(self.root / name))
+        # At a loop of links realpath gives up, and leaves the links after it unresolved.
+        if not path.is_relative_to(self.root) or os.path.realpath(path) != str(path):
+            raise ToolError(f"{name} is outside the working folder.")
+        return path
+
+    def read(self, name: str) -> bytes:
+        path = self.resolve(name)
+        if self._guards_keys and any(map(named_as_key_file, (self.root / name, path))):
+            raise KeyFile(name)
+        size = _regular(path, name).st_size
+        with open(path, "rb", opener=_open_only_itself) as file:
+            if b"\0" in file.peek(_SNIFFED):
+                raise NotText(f"{name} is not a text file.")
+            if size > MAX_FILE_MIB << 20:
+                raise ToolError(f"{name} is larger than the limit of {MAX_FILE_MIB} MiB.")
+            content = file.read(size)
+        if self._guards_keys and holds_private_key(content):
+            raise KeyFile(name)
+        return content
+
+    def write(self, name: str, content: bytes) -> None:
+        """Replace the file in one step, so that a full disk cannot leave half of it."""
+        path = self.resolve(name)
+        old = _regular(path, name) if os.path.lexists(path) else None
+        if old and not os.access(path, os.W_OK):
+            raise ToolError(f"{name} is write-protected.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".routedeck-{secrets.token_hex(6)}")
+        try:
+            with draft.open("xb") as file:
+                if old:
+                    with contextlib.suppress(PermissionError):
+                        os.fchown(file.fileno(), old.st_uid, old.st_gid)
+                    os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
+                file.write(content)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _regular(path: Path, name: str) -> os.stat_result:
+    status = path.lstat()
+    if stat.S_ISDIR(status.st_mode):
+        raise ToolError(f"{name} is a folder.")
+    if not stat.S_ISREG(status.st_mode):
+        raise NotText(f"{name} is not a regular file.")
+    return status
+
+
+def _open_only_itself(path: str, flags: int) -> int:
+    """In case a link or a pipe took the file's place after it was checked."""
+    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
