@@ -105,11 +105,11 @@ class Choice:
 
 def standing_of(route: Route, catalog: Catalog, journal: Reader) -> Standing:
     backend, configured = catalog.backends[route.backend], catalog.routes[route.id]
-    overrides = []
+    overrides = {}
     if route.model and route.model != configured.model:
-        overrides += ["--model", route.model]
+        overrides["--model"] = route.model
     if route.effort and route.effort != configured.effort:
-        overrides += ["--effort", route.effort]
+        overrides["--effort"] = route.effort
     return Standing(
         route=route,
         evidence=journal.latest_evidence(route.fingerprint),
@@ -138,12 +138,7 @@ def authors_of(journal: Reader, subject: Run) -> list[str | None]:
 
 
 def _routes_for(catalog: Catalog, pin: Pin) -> list[Route]:
-    if not catalog.routes:
-        raise Refusal(
-            "NO_ROUTES",
-            f"There is no route. Without a config, routedeck looks for {catalog.looked_for}.",
-            "Install an agent or set a key, or describe your endpoint after `routedeck init`.",
-        )
+    catalog.require_routes()
     routes = [catalog.route(pin.route)] if pin.route else list(catalog.routes.values())
     if pin.backend:
         routes = [route for route in routes if route.backend == pin.backend]

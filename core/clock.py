@@ -2,6 +2,8 @@
 
 import time
 
+HOUR_MS = 3_600_000
+
 
 def now() -> int:
     return time.time_ns() // 1_000_000

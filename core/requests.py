@@ -46,6 +46,7 @@ class Answer(Request, frozen=True, kw_only=True):
 
     id: str
     allow: bool
+    confirmed: bool = False
 
 
 class Delegate(Request, frozen=True, kw_only=True):

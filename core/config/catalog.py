@@ -36,6 +36,14 @@ class Catalog:
         }
         self.routes = {name: self._route(name, one) for name, one in config.routes.items()}
 
+    def require_routes(self) -> None:
+        if not self.routes:
+            raise Refusal(
+                "NO_ROUTES",
+                f"There is no route. Without a config, routedeck looks for {self.looked_for}.",
+                "Install an agent or set a key, or describe your endpoint after `routedeck init`.",
+            )
+
     def route(self, name: str, *, model: str | None = None, effort: str | None = None) -> Route:
         """A configured route, or its variant with another model or effort."""
         if name not in self.routes:
@@ -49,7 +57,9 @@ class Catalog:
         if model and model != settings.model:
             # One endpoint may serve several makers, so the provider does not carry over.
             siblings = self.config.routes.values()
-            same = (one for one in siblings if (one.backend, one.model) == (settings.backend, model))
+            same = (
+                one for one in siblings if (one.backend, one.model) == (settings.backend, model)
+            )
             provider = next((one.provider for one in same), None)
             settings = replace(settings, model=model, provider=provider)
         return self._route(name, replace(settings, effort=effort or settings.effort))

@@ -26,7 +26,9 @@ class Fault(NamedTuple):
 
     @property
     def key(self) -> str:
-        return ".".join(part if re.fullmatch(r"[\w-]+", part) else f'"{part}"' for part in self.path)
+        return ".".join(
+            part if re.fullmatch(r"[\w-]+", part) else f'"{part}"' for part in self.path
+        )
 
 
 def shape_faults(document: dict[str, Any]) -> Iterator[Fault]:

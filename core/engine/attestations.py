@@ -36,9 +36,9 @@ def answer(journal: Journal, request: Answer, caller: Caller) -> Attestation:
         raise Refusal(
             "UNKNOWN_REQUEST",
             f'No request "{request.id}" is waiting.',
-            "`routedeck routes` lists those that are.",
+            "`routedeck requests` lists those that are.",
         )
-    if request.allow and not caller.is_person:
+    if request.allow and not (request.confirmed and caller.is_person):
         raise Refusal(
             "TERMINAL_REQUIRED",
             "An attestation is confirmed by a person at a terminal.",

@@ -80,7 +80,9 @@ def settle_lost_work(journal: Journal) -> None:
         if run.state == "QUEUED":
             hold_unstarted(journal, run, Problem(ENGINE_LOST.reason, "The engine died."))
         else:
-            query = "SELECT text FROM pieces WHERE run = ? AND turn = ? AND kind = 'text' ORDER BY id"
+            query = (
+                "SELECT text FROM pieces WHERE run = ? AND turn = ? AND kind = 'text' ORDER BY id"
+            )
             said = "".join(journal.column(query, [run.id, run.turns]))
             close_turn(journal, run, ENGINE_LOST, said, sent=True, used_tools=True)
     for review in journal.unfinished(Review):

@@ -38,7 +38,9 @@ class Reviews:
         self._check_subject(subject)
         # With more than one cycle the author is set to work again, with its own permission.
         revises = request.cycles > 1
-        caller.check_scope(subject.scope if revises else replace(subject.scope, permission="readonly"))
+        caller.check_scope(
+            subject.scope if revises else replace(subject.scope, permission="readonly")
+        )
         # A mistyped route is the caller's error, not a review that could not be had.
         Choice.of_reviewer(caller.catalog(), self.journal, subject, request.pin)
         review = Review(
@@ -78,7 +80,9 @@ class _Stopped(Exception):
 
 
 class ReviewLoop:
-    def __init__(self, owner: Reviews, review: Review, request: StartReview, caller: Caller) -> None:
+    def __init__(
+        self, owner: Reviews, review: Review, request: StartReview, caller: Caller
+    ) -> None:
         self.review = review
         self.step: str | None = None
         self._journal, self._runs, self._owner = owner.journal, owner.runs, owner
@@ -149,7 +153,9 @@ class ReviewLoop:
             raise _Stopped("REVIEW_UNAVAILABLE", problem) from None
         run = await self._runs.finished(run.id)
         decision = decide(run.verdict, run.state, number, self.review.max_cycles)
-        self._note("review.verdict", declared=run.verdict and run.verdict.verdict, decision=decision)
+        self._note(
+            "review.verdict", declared=run.verdict and run.verdict.verdict, decision=decision
+        )
         if decision != "REVISING":
             raise _Stopped(decision, _why(decision, run, self.review))
         return run

@@ -31,7 +31,9 @@ _EXCERPT = 120
 
 
 class Runs:
-    def __init__(self, journal: Journal, qualifier: Qualifier, conversations: Conversations) -> None:
+    def __init__(
+        self, journal: Journal, qualifier: Qualifier, conversations: Conversations
+    ) -> None:
         self.workers: dict[str, Worker] = {}
         self.slots = Slots()
         self._journal = journal

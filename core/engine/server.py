@@ -94,6 +94,7 @@ class Server:
         server.close()
         await self._engine.wind_down()
         looking.cancel()
+        self._engine.tracker.record()
         self._gone.set()
         if self._clients:
             await asyncio.wait(self._clients, timeout=2)

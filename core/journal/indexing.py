@@ -1,5 +1,6 @@
 """The look-up columns beside each record: its order, its group and the words that find it."""
 
+from routedeck.core.clock import HOUR_MS, now
 from routedeck.core.journal.reader import Reader, kind_of
 from routedeck.core.records import Attestation, Evidence, Record, Review, Run
 from routedeck.core.views.listing import place, place_under
@@ -48,6 +49,26 @@ def reorder_family(journal: Reader, record: Record) -> None:
             f"WHERE {family} AND substr(place, 1, 1) != ?3",
             [kind, tag, place(0, "", active=active)[0]],
         )
+
+
+def count_spending(journal: Reader, before: Record | None, after: Record) -> None:
+    (cost_before, unpriced_before), (cost, unpriced) = _spent(before), _spent(after)
+    added = max(0.0, cost - cost_before), max(0, unpriced - unpriced_before)
+    if any(added):
+        journal.database.execute(
+            "INSERT INTO spending VALUES (?1, ?2, ?3) "
+            "ON CONFLICT (hour) DO UPDATE SET cost_usd = cost_usd + ?2, unpriced = unpriced + ?3",
+            [now() // HOUR_MS, *added],
+        )
+
+
+def _spent(record: Record | None) -> tuple[float, int]:
+    """Known dollars, and 1 for a run that reached a model at an unknown price."""
+    if not isinstance(record, Run | Evidence):
+        return 0.0, 0
+    if record.usage and record.usage.cost_usd is not None:
+        return record.usage.cost_usd, 0
+    return 0.0, int(isinstance(record, Run) and bool(record.usage or record.output))
 
 
 def _fold(*words: str | None) -> str:

@@ -13,12 +13,16 @@ from msgspec.structs import asdict, replace
 from routedeck.core.clock import now
 from routedeck.core.digests import digest
 from routedeck.core.home import Home
-from routedeck.core.journal.indexing import look_up_columns, place_for, reorder_family
+from routedeck.core.journal.indexing import (
+    count_spending,
+    look_up_columns,
+    place_for,
+    reorder_family,
+)
 from routedeck.core.journal.reader import Piece, R, Reader, connect_read_only, format_of, kind_of
 from routedeck.core.journal.schema import create_tables
 from routedeck.core.records import Record, Run
 from routedeck.core.text.free_text import free_fields
-
 
 
 def _json(value: object) -> str:
@@ -80,16 +84,18 @@ class Journal(Reader):
                 [kind_of(type(record)), record.id, place, tag],
             )
             self._store(event, record, _plain(record))
+            count_spending(self, None, record)
         return record
 
     def change(self, event: str, record: R, **changes: Any) -> R:
         """`record` must be current and loaded whole."""
         before = asdict(record)
         changes = {name: value for name, value in changes.items() if value != before[name]}
-        record = replace(record, **changes)
+        changed = replace(record, **changes)
         with self.transaction():
-            self._store(event, record, changes)
-        return record
+            self._store(event, changed, changes)
+            count_spending(self, record, changed)
+        return changed
 
     def append(self, pieces: Iterable[Piece]) -> None:
         with self.transaction(durable=False):

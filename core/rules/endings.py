@@ -21,7 +21,10 @@ def ending(
         return "COMPLETED", None
     look_first = _LOOK_FIRST.format(cwd=scope.cwd) if scope.writes and sent else None
     if problem.reason == TOKEN_LIMIT.reason:
-        return "PARTIAL_NEEDS_RECONCILIATION" if look_first else "PARTIAL", look_first or problem.hint
+        return (
+            "PARTIAL_NEEDS_RECONCILIATION" if look_first else "PARTIAL",
+            look_first or problem.hint,
+        )
     # An agent that dies may have acted without having told us.
     died = problem.reason == "AGENT_EXITED" and sent
     if problem.reason in CUT_OFF or died or (look_first and used_tools):

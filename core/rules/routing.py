@@ -1,8 +1,8 @@
 """Chooses a route for a task from evidence, or says what would mend each candidate."""
 
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from msgspec import Struct
 
@@ -25,7 +25,7 @@ class Standing:
     attestations: Sequence[Attestation] = ()
     permissions: Sequence[Permission] = ()
     options: Sequence[str] = ()
-    overrides: Sequence[str] = ()
+    overrides: Mapping[str, str] = field(default_factory=dict)
     """The command line options that make this route out of the configured one."""
 
     @property
@@ -37,8 +37,9 @@ class Standing:
     def domain(self) -> bool:
         return any(attestation.domain for attestation in self.attestations)
 
-    def command(self, verb: str) -> str:
-        return shlex.join(["routedeck", verb, self.route.id, *self.overrides])
+    def command(self, verb: str, *options: str) -> str:
+        given = (word for pair in self.overrides.items() if pair[0] in options for word in pair)
+        return shlex.join(["routedeck", verb, self.route.id, *given])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -164,7 +165,7 @@ def _inability(standing: Standing, demand: Demand) -> _Cause | None:
 
 
 def _lack_of_evidence(standing: Standing, demand: Demand, now: int) -> _Cause | None:
-    evidence, probe = standing.evidence, standing.command("qualify")
+    evidence, probe = standing.evidence, standing.command("qualify", "--model", "--effort")
     if evidence is None:
         return "MISSING_EXACT_QUALIFICATION", "it has not been probed.", probe
     if evidence.issued_at > now:
@@ -187,7 +188,7 @@ def _lack_of_attestation(standing: Standing, task: Task) -> _Cause | None:
     needs_class = task.data_class not in standing.data_classes
     needs_domain = task.role == "domain" and not standing.domain
     # One command mends both, so that the hint is never futile.
-    hint = f"{standing.command('attest')} {_WHO_AND_WHY}"
+    hint = f"{standing.command('attest', '--model')} {_WHO_AND_WHY}"
     hint += f" --data-class {task.data_class}" * needs_class + " --domain" * needs_domain
     if needs_class:
         return "DATA_CLASS_NOT_QUALIFIED", f"nobody attested it for {task.data_class} data.", hint

@@ -1,17 +1,24 @@
 """Our own journal as a source of rows."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
-from routedeck.core.clock import now
+from routedeck.core.clock import HOUR_MS, now
 from routedeck.core.home import Home
-from routedeck.core.journal.reader import BULKY_FIELDS, Reader, connect_read_only, format_of, kind_of
+from routedeck.core.journal.reader import (
+    BULKY_FIELDS,
+    Reader,
+    connect_read_only,
+    format_of,
+    kind_of,
+)
 from routedeck.core.journal.schema import create_tables
 from routedeck.core.records import Attestation, Review, Route, Run
 from routedeck.core.views import local_rows
 from routedeck.core.views.listing import Listing, R
-from routedeck.core.views.rows import Detail, Entry, RequestRow, ReviewRow, RouteRow, RunRow
+from routedeck.core.views.rows import Detail, Entry, RequestRow, ReviewRow, RouteRow, RunRow, Status
 
 _Record = TypeVar("_Record", Run, Review)
 _BATCH = 200
@@ -40,10 +47,15 @@ class LocalSource:
         return self._on_disk, self.journal.value("PRAGMA data_version")
 
     def engine_alive(self) -> bool:
-        from routedeck.core.process_ids import ProcessId
+        from routedeck.core.processes import ProcessId
 
         engine = self.journal.engine()
         return bool(engine and ProcessId(engine.pid, engine.born).find())
+
+    def left_unsettled(self) -> bool:
+        """Whether an engine died with work or processes in hand."""
+        held = "SELECT 1 FROM processes UNION ALL SELECT 1 FROM records WHERE open AND kind IN "
+        return bool(self.journal.value(f"{held} ('run', 'review')")) and not self.engine_alive()
 
     def runs(self, words: Sequence[str], *, in_text: bool) -> Listing[RunRow]:
         return _Stored(self, Run, self._run_rows, words, in_text)
@@ -51,8 +63,21 @@ class LocalSource:
     def reviews(self, words: Sequence[str]) -> Listing[ReviewRow]:
         return _Stored(self, Review, self._review_rows, words, in_text=False)
 
-    def active_runs(self) -> list[RunRow]:
-        return self._run_rows(self.journal.placed(Run, "open", skip=BULKY_FIELDS))
+    def unfinished(self) -> Counter[Status]:
+        """How many runs are working, queued or lost."""
+        query = "SELECT count(*) FROM records WHERE kind = 'run' AND open AND facts LIKE ?"
+        queued, working = (
+            self.count(query, [f'%"state":"{one}"%']) for one in ("QUEUED", "RUNNING")
+        )
+        if queued + working and not self.engine_alive():
+            return Counter({"lost": queued + working})
+        return Counter({"queued": queued, "working": working})
+
+    def spending(self) -> tuple[float, int]:
+        """Dollars and unpriced runs of the last 24 hours."""
+        query = "SELECT total(cost_usd), total(unpriced) FROM spending WHERE hour > ?"
+        cost, unpriced = self.journal.database.execute(query, [now() // HOUR_MS - 24]).fetchone()
+        return cost, int(unpriced)
 
     def routes(self, configured: Sequence[Route] | None) -> list[RouteRow]:
         """The configured routes, or without them the ones that the engine last recorded."""
@@ -76,8 +101,8 @@ class LocalSource:
         found: list[RunRow | ReviewRow] = [*self._run_rows(runs), *self._review_rows(reviews)]
         return found[0] if found else None
 
-    def detail(self, row: RunRow, *, bulky: bool) -> Detail:
-        run = self.journal.get(Run, row.id, skip=() if bulky else BULKY_FIELDS)
+    def detail(self, row: RunRow, *, brief: bool) -> Detail:
+        run = self.journal.get(Run, row.id, skip=BULKY_FIELDS if brief else ())
         return local_rows.run_detail(run) if run else Detail()
 
     def transcript(self, run_id: str, *, tail: bool, from_turn: int = 0) -> "_Pieces":

@@ -58,9 +58,10 @@ class RouteRow(Row, frozen=True, kw_only=True, gc=False):
     issued_at: int | None = None
     expires_at: int | None = None
     probes: dict[str, bool] = {}
+    reason: str | None = None
     why: Free[str | None] = None
     """Why a probe failed."""
-    hint: str | None = None
+    hint: Free[str | None] = None
     data_classes: tuple[str, ...] = ()
     domain: bool = False
     attested_by: str | None = None
@@ -101,6 +102,8 @@ class RunRow(Row, frozen=True, kw_only=True, gc=False):
     todos_total: int | None = None
     usage: Usage | None = None
     created_at: int | None = None
+    started_at: int | None = None
+    """Of its latest turn."""
     heard_at: int | None = None
     finished_at: int | None = None
 
@@ -121,13 +124,15 @@ class CycleRow(Struct, frozen=True, kw_only=True):
 
 class ReviewRow(Row, frozen=True, kw_only=True, gc=False):
     subject: str | None
+    intent: str | None = None
+    """The subject's."""
     final_subject: str | None = None
     status: Status
     stop: str | None = None
     """None while it goes on, and when the ending cannot be known."""
-    cause: str | None = None
+    reason: str | None = None
     message: Free[str | None] = None
-    hint: str | None = None
+    hint: Free[str | None] = None
     independent: bool = False
     """True only if every cycle was."""
     cycles: tuple[CycleRow, ...] = ()
@@ -160,6 +165,18 @@ class WorkflowRow(Row, frozen=True, kw_only=True, gc=False):
     superseded_by: str | None = None
     created_at: int | None = None
     updated_at: int | None = None
+
+
+class RequestRow(Row, frozen=True, kw_only=True, gc=False):
+    """An attestation that waits for a person."""
+
+    route: str
+    requested_by: str | None = None
+    data_classes: tuple[str, ...] = ()
+    domain: bool = False
+    by: str = ""
+    basis: Free[str] = ""
+    created_at: int
 
 
 class Detail(Struct, frozen=True, kw_only=True):

@@ -1,7 +1,8 @@
 """The seam between the views and a place where work is recorded."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from routedeck.core.views.rows import Detail, Entry, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
@@ -34,6 +35,27 @@ class ForeignSource(Protocol):
     @property
     def snapshot(self) -> Snapshot:
         """Empty until the first refresh, and replaced whole by each one."""
+
+    @property
+    def pending(self) -> bool:
+        """Whether the last refresh left reading for the next."""
+
+    @property
+    def found(self) -> bool:
+        """Whether any of its files exist."""
+
+    @property
+    def live(self) -> bool:
+        """Whether the program is known to be writing them."""
+
+    def refresh(self, changed: Iterable[Path] | None = None) -> bool:
+        """Read what these paths touch, or look at everything. True if the snapshot changed."""
+
+    def folders(self) -> list[Path]:
+        """To watch with all below them."""
+
+    def shallow_folders(self) -> list[Path]:
+        """To watch for entries that come and go."""
 
     def detail(self, row: Row) -> Detail: ...
 

@@ -1,0 +1,135 @@
+"""Tells a screen when to look again.
+
+File events only make that sooner. They can be unavailable (no inotify instance left) or silent
+(network file systems), so everything is also polled.
+"""
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+from routedeck.core.views.source import ForeignSource
+
+TICK_SECONDS = 1.0
+_STEP_MS = 15
+_RETRY_SECONDS = 10.0
+_SHORTEST_POLL_SECONDS = 2.0
+# The share of one core that polling may take, while events work and while they do not.
+_POLL_SHARE = {True: 0.004, False: 0.1}
+
+
+class Changes:
+    """Calls `on_change` from threads of its own. The screen polls the journal at each tick."""
+
+    def __init__(
+        self, marker: Path, foreign: ForeignSource | None, on_change: Callable[[], None]
+    ) -> None:
+        self._marker, self._foreign, self._on_change = marker, foreign, on_change
+        self._folders: list[Path] = []
+        self._touched: SimpleQueue[set[Path] | None] = SimpleQueue()
+        self._stopping = threading.Event()
+        self._rewatch = threading.Event()
+        self._events_work = True
+        self._watching = threading.Thread(target=self._watch, daemon=True)
+
+    def start(self) -> None:
+        self._watching.start()
+        if self._foreign:
+            threading.Thread(target=self._read, args=[self._foreign], daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._rewatch.set()
+        self._touched.put(set())
+        # A thread that returns from the watcher while Python shuts down aborts the process.
+        if self._watching.is_alive():
+            self._watching.join(timeout=2)
+
+    def _paths(self) -> list[Path]:
+        return [path for path in (self._marker, *self._folders) if os.path.exists(path)]  # noqa: PTH110
+
+    def _watch(self) -> None:
+        while not self._stopping.is_set():
+            self._rewatch.clear()
+            if not (paths := self._paths()):
+                self._rewatch.wait(TICK_SECONDS / 4)
+                continue
+            try:
+                self._follow(paths)
+            except (OSError, RuntimeError):
+                self._events_work = False
+                self._rewatch.wait(_RETRY_SECONDS)
+
+    def _follow(self, paths: list[Path]) -> None:
+        import watchfiles
+
+        batches = watchfiles.watch(
+            *paths,
+            watch_filter=None,
+            debounce=1,
+            step=_STEP_MS,
+            stop_event=self._rewatch,
+            rust_timeout=int(TICK_SECONDS * 1000),
+            yield_on_timeout=True,
+            force_polling=False,
+            ignore_permission_denied=True,
+        )
+        for number, batch in enumerate(batches):
+            self._events_work = True
+            changed = {Path(path) for _, path in batch}
+            if number == 0:
+                self._touched.put(None)  # whatever changed while the watch was being set up
+            if self._marker in changed:
+                self._on_change()
+            if changed := changed - {self._marker}:
+                self._touched.put(changed)
+            if self._paths() != paths:
+                return
+
+    def _read(self, foreign: ForeignSource) -> None:
+        touched: set[Path] | None = None
+        stamps: object = None
+        last_poll = poll_cost = 0.0
+        # A change that a poll found before any event told of it shows that events are silent.
+        silent = False
+        while not self._stopping.is_set():
+            period = poll_cost / _POLL_SHARE[self._events_work and not silent]
+            due = time.monotonic() - last_poll > max(period, _SHORTEST_POLL_SECONDS)
+            stamps, before = _stamps(foreign.shallow_folders()), stamps
+            if touched:
+                silent = False
+            changed = foreign.refresh(touched) if touched is not None else False
+            if touched is None or due or stamps != before:
+                began = time.thread_time()
+                found = foreign.refresh(None)
+                # The first look reads everything, and says nothing of what a poll costs.
+                poll_cost = time.thread_time() - began if last_poll else 0.0
+                last_poll = time.monotonic()
+                silent |= found and touched is not None and stamps == before
+                changed |= found
+            if changed:
+                self._on_change()
+            if (folders := foreign.folders()) != self._folders:
+                self._folders = folders
+                self._rewatch.set()
+            touched = self._next_touched(0.005 if foreign.pending else TICK_SECONDS)
+
+    def _next_touched(self, seconds: float) -> set[Path] | None:
+        batches = []
+        with contextlib.suppress(Empty):
+            batches.append(self._touched.get(timeout=seconds))
+            while True:
+                batches.append(self._touched.get_nowait())
+        return None if None in batches else {path for batch in batches for path in batch or ()}
+
+
+def _stamps(folders: Iterable[Path]) -> list[tuple[Path, int]]:
+    stamps = []
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            stamps.append((folder, folder.stat().st_mtime_ns))
+    return stamps

@@ -1,0 +1,151 @@
+"""Both sources as one. Everything that is shown or printed comes through here."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+import msgspec
+
+from routedeck.core.home import Home
+from routedeck.core.problems import BadInput
+from routedeck.core.records import Route
+from routedeck.core.text.free_text import without_text
+from routedeck.core.views.listing import Listed, Listing, Merged, R
+from routedeck.core.views.local import LocalSource
+from routedeck.core.views.rows import Detail, RequestRow, Row, RunRow, Status
+from routedeck.core.views.source import ForeignSource, Snapshot, Transcript
+
+Kind = Literal["routes", "runs", "reviews", "workflows"]
+_Shown = TypeVar("_Shown", bound=msgspec.Struct)
+_SEARCHED = ["id", "owner", "kind", "state", "status", "stop", "intent", "subject"]
+_SEARCHED += ["route", "provider", "model", "cwd", "pattern"]
+
+
+@dataclass(frozen=True)
+class Summary:
+    unfinished: Counter[Status]
+    needs_you: int
+    cost_usd: float
+    unpriced: int
+
+
+class Views:
+    def __init__(self, home: Home, *, metadata_only: bool = False) -> None:
+        self.local = LocalSource(home)
+        self.foreign: ForeignSource | None = None
+        self.configured: Sequence[Route] | None = None
+        """None shows the routes that the engine recorded."""
+        self.metadata_only = metadata_only
+        self._filtered: dict[Kind, tuple[object, list[str], Sequence[Row]]] = {}
+
+    def listing(self, kind: Kind, text: str = "") -> Listing[Row]:
+        """The rows that hold every word of `text`. A source's name selects that source."""
+        words = text.casefold().split()
+        sources = {"local", "harness"}.intersection(words) or {"local", "harness"}
+        words = [word for word in words if word not in sources]
+        ours = self._ours(kind, words) if "local" in sources else Listed([])
+        theirs = self._theirs(kind, words) if "harness" in sources else []
+        merged = Merged(ours, Listed(theirs)) if theirs else ours
+        return _WithoutText(merged) if self.metadata_only else merged
+
+    def requests(self) -> list[RequestRow]:
+        return [self._shown(row) for row in self.local.requests()]
+
+    def summary(self) -> Summary:
+        return Summary(self.local.unfinished(), len(self.local.requests()), *self.local.spending())
+
+    def find_local(self, name: str) -> Row | None:
+        if row := self.local.find(name):
+            return self._shown(row)
+        others: list[Row] = [*self.local.routes(self.configured), *self.local.requests()]
+        return next((self._shown(row) for row in others if row.id == name), None)
+
+    def find(self, name: str, owner: str | None = None) -> Row:
+        """By id or key. Ours come first; the harness's ids are unique only for one owner."""
+        if owner is None and (row := self.find_local(name)):
+            return row
+        snapshot = self._snapshot()
+        groups: list[Sequence[Row]] = [snapshot.runs, snapshot.reviews, snapshot.workflows]
+        found = [
+            row
+            for rows in (*groups, snapshot.routes)
+            for row in rows
+            if name in (row.id, row.key) and (owner is None or (row.owner or "").startswith(owner))
+        ]
+        if not found:
+            hint = "`routedeck runs`, `reviews`, `workflows` and `routes` list what there is."
+            raise BadInput("UNKNOWN_ID", f'Nothing has the id "{name}".', hint)
+        if found[1:]:
+            keys = "\n".join(row.key for row in found[:20])
+            message = f'{len(found)} harness records have the id "{name}".'
+            raise BadInput("AMBIGUOUS_ID", message, f"Give --owner, or one of these keys:\n{keys}")
+        return self._shown(found[0])
+
+    def detail(self, row: Row, *, brief: bool = False) -> Detail:
+        """A brief one may leave out the prompt and the output, which the transcript has."""
+        if row.source == "harness" and self.foreign:
+            return self._shown(self.foreign.detail(row))
+        if isinstance(row, RunRow):
+            return self._shown(self.local.detail(row, brief=brief))
+        return Detail()
+
+    def whole(self, row: Row) -> dict[str, Any]:
+        """The row and its detail as one object."""
+        detail = self.detail(row)
+        versions = {"versions": detail.versions} if detail.versions else {}
+        return {**msgspec.structs.asdict(row), **detail.facts, **detail.texts, **versions}
+
+    def transcript(self, row: RunRow, *, tail: bool, from_turn: int = 0) -> Transcript | None:
+        if self.metadata_only:
+            return None
+        if row.source == "harness" and self.foreign:
+            return self.foreign.transcript(row, tail=tail)
+        return self.local.transcript(row.id, tail=tail, from_turn=from_turn)
+
+    def _shown(self, value: _Shown) -> _Shown:
+        return without_text(value) if self.metadata_only else value
+
+    def _snapshot(self) -> Snapshot:
+        return self.foreign.snapshot if self.foreign else Snapshot()
+
+    def _ours(self, kind: Kind, words: list[str]) -> Listing[Row]:
+        if kind == "runs":
+            return self.local.runs(words, in_text=not self.metadata_only)
+        if kind == "reviews":
+            return self.local.reviews(words)
+        routes = self.local.routes(self.configured) if kind == "routes" else []
+        return Listed([row for row in routes if self._matches(row, words)])
+
+    def _theirs(self, kind: Kind, words: list[str]) -> Sequence[Row]:
+        rows: Sequence[Row] = getattr(self._snapshot(), kind)
+        if not words:
+            return rows
+        known = self._filtered.get(kind)
+        if not known or known[0] is not rows or known[1] != words:
+            matching = [row for row in rows if self._matches(row, words)]
+            known = self._filtered[kind] = rows, words, matching
+        return known[2]
+
+    def _matches(self, row: Row, words: list[str]) -> bool:
+        # Hidden text must not match either, or the filter would spell it out.
+        fields = _SEARCHED if self.metadata_only else [*_SEARCHED, "excerpt"]
+        held = " ".join(filter(None, (getattr(row, field, None) for field in fields))).casefold()
+        return all(word in held for word in words)
+
+
+class _WithoutText(Generic[R]):
+    def __init__(self, listing: Listing[R]) -> None:
+        self._listing = listing
+
+    def __len__(self) -> int:
+        return len(self._listing)
+
+    def rows(self, start: int, stop: int) -> Sequence[R]:
+        return [without_text(row) for row in self._listing.rows(start, stop)]
+
+    def places(self, start: int, stop: int) -> Sequence[str]:
+        return self._listing.places(start, stop)
+
+    def position(self, place: str) -> int:
+        return self._listing.position(place)

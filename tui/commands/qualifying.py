@@ -1,0 +1,186 @@
+"""Commands about evidence: probing, attesting and explaining."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Context, Option, Typer, confirm
+
+from routedeck.core import requests
+from routedeck.core.clock import now
+from routedeck.core.problems import BadInput, Refusal
+from routedeck.core.records import Run
+from routedeck.core.requests import Pin
+from routedeck.core.rules.attesting import check_statement
+from routedeck.core.rules.tasks import DATA_CLASSES, Task
+from routedeck.core.views.rows import RequestRow, Row
+from routedeck.tui.commands import options as opt
+from routedeck.tui.commands import output
+from routedeck.tui.commands.output import reporting
+from routedeck.tui.commands.reading import print_table
+from routedeck.tui.commands.working import scope_of
+
+commands = Typer()
+_PANEL = "Routes"
+
+
+@commands.command(rich_help_panel=_PANEL)
+@reporting
+def qualify(
+    ctx: Context,
+    names: Annotated[list[str] | None, Argument(metavar="ROUTE...")] = None,
+    everything: Annotated[bool, Option("--all", help="Every route.")] = False,
+    model: opt.Model = None,
+    effort: opt.Effort = None,
+    as_json: opt.Json = False,
+) -> int:
+    """Probe routes: one real tool call each, or failing that a line of text."""
+    seat = opt.operator(ctx)
+    catalog = seat.catalog()
+    if everything == bool(names):
+        raise BadInput("INVALID_INPUT", "Name the routes to probe, or give --all.")
+    catalog.require_routes()
+    chosen = tuple(dict.fromkeys(names or catalog.routes))
+    routes = [catalog.route(name, model=model, effort=effort) for name in chosen]
+    seat.client.request(requests.Qualify(routes=chosen, model=model, effort=effort), output.remark)
+    rows = seat.views.local.routes(routes)
+    if as_json:
+        output.print_json(rows)
+    else:
+        print_table("routes", list[Row](rows))
+        for row in rows:
+            output.remark(row.why and f"{row.id}: {row.why}" or "", "warn")
+            output.remark(row.hint and f"→ {row.hint}" or "", "plain")
+    return int(any(row.state == "failed" for row in rows))
+
+
+@commands.command(rich_help_panel=_PANEL)
+@reporting
+def attest(
+    ctx: Context,
+    route: Annotated[str, Argument(metavar="ROUTE")],
+    by: Annotated[str, Option(metavar="NAME", help="Your name.")],
+    basis: Annotated[str, Option(metavar="TEXT", help="What you read or ran.")],
+    data_class: Annotated[
+        list[str] | None, Option(metavar="CLASS", help="confidential or restricted; may repeat.")
+    ] = None,
+    domain: Annotated[bool, Option("--domain", help="Fit for specialist work.")] = False,
+    model: opt.Model = None,
+    as_json: opt.Json = False,
+) -> int:
+    """State, in your name, that a route may take confidential or specialist work."""
+    seat = opt.operator(ctx)
+    classes = tuple(name for name in DATA_CLASSES if name in (data_class or ()))
+    if len(classes) != len(set(data_class or ())):
+        hint = "Use confidential or restricted."
+        raise BadInput("INVALID_ATTESTED_DATA_CLASS", "That is not a data class.", hint)
+    seat.catalog().route(route, model=model)
+    check_statement(by, basis, classes, domain=domain)
+    stated = RequestRow(
+        id="", source="local", key="", place="", route=route, data_classes=classes,
+        domain=domain, by=by, basis=basis, created_at=now(),
+    )  # fmt: skip
+    confirmed = _confirmed_at_terminal(stated)
+    result = seat.client.request(
+        requests.Attest(
+            route=route,
+            by=by,
+            basis=basis,
+            model=model,
+            data_classes=classes,
+            domain=domain,
+            confirmed=confirmed,
+        )
+    )
+    if result["state"] != "attested":
+        raise Refusal(
+            "ATTESTATION_NEEDS_OPERATOR",
+            "Only a person at a terminal attests, so this waits as a request.",
+            f"routedeck approve {result['id']}",
+            result,
+        )
+    output.print_json(result) if as_json else print(f"{route} is attested ({result['id']}).")
+    return 0
+
+
+@commands.command(rich_help_panel=_PANEL)
+@reporting
+def approve(ctx: Context, name: opt.Id, as_json: opt.Json = False) -> None:
+    """Confirm a request that waits for you."""
+    seat = opt.operator(ctx)
+    waiting = next((row for row in seat.views.requests() if row.id == name), None)
+    confirmed = bool(waiting and _confirmed_at_terminal(waiting))
+    _answered(
+        seat.client.request(requests.Answer(id=name, allow=True, confirmed=confirmed)), as_json
+    )
+
+
+@commands.command(rich_help_panel=_PANEL)
+@reporting
+def deny(ctx: Context, name: opt.Id, as_json: opt.Json = False) -> None:
+    """Turn down a request that waits for you."""
+    _answered(opt.operator(ctx).client.request(requests.Answer(id=name, allow=False)), as_json)
+
+
+@commands.command(rich_help_panel=_PANEL)
+@reporting
+def explain(
+    ctx: Context,
+    reviews: Annotated[str | None, Option(metavar="RUN", help="For a review of this run.")] = None,
+    no_tools: Annotated[bool, Option("--no-tools", help="For `ask`.")] = False,
+    as_json: opt.Json = False,
+    permission: opt.PermissionOption = "readonly",
+    cwd: opt.Cwd = ".",
+    role: opt.RoleOption = "standard",
+    risk: opt.RiskOption = "low",
+    complexity: opt.ComplexityOption = "routine",
+    escalate: opt.Escalate = False,
+    pool: opt.PoolOption = None,
+    data_class: opt.DataClassOption = "public",
+    route: opt.RouteOption = None,
+    backend: opt.BackendOption = None,
+    model: opt.Model = None,
+    effort: opt.Effort = None,
+) -> int:
+    """Say which route would be chosen now, and why. Nothing is probed or run."""
+    from routedeck.core.choosing import Choice
+    from routedeck.tui.display.explanations import explanation
+
+    seat = opt.operator(ctx)
+    journal = seat.views.local.journal
+    pin = Pin(route=route, backend=backend, model=model, effort=effort)
+    if reviews is None:
+        task = Task(
+            role=role,
+            risk=risk,
+            complexity=complexity,
+            escalate=escalate,
+            pool=pool,
+            data_class=data_class,
+        )
+        choice = Choice(
+            seat.catalog(), task, scope_of(cwd, permission, "" if no_tools else None), pin
+        )
+    elif subject := journal.get(Run, reviews):
+        choice = Choice.of_reviewer(seat.catalog(), journal, subject, pin)
+    else:
+        raise BadInput("UNKNOWN_ID", f'There is no run "{reviews}".', "routedeck runs")
+    facts = choice.explanation(journal)
+    output.print_json(facts) if as_json else output.print_paragraphs(
+        explanation(facts, probe=False)
+    )
+    return 0 if facts["route"] else Refusal.exit_status
+
+
+def _confirmed_at_terminal(row: RequestRow) -> bool:
+    from routedeck.tui.display.details import statement
+
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    output.print_paragraphs(statement(row), sys.stderr)
+    if not confirm("Record this statement?", err=True):
+        raise Refusal("NOT_CONFIRMED", "Nothing was attested.")
+    return True
+
+
+def _answered(result: dict[str, object], as_json: bool) -> None:
+    output.print_json(result) if as_json else print(f"{result['id']}: {result['state']}")

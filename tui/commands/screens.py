@@ -1,0 +1,63 @@
+"""Commands that open the console, and the door for a monitor-only SSH key."""
+
+import shlex
+from typing import Annotated
+
+from typer import Context, Option, Typer
+
+from routedeck.core.problems import Refusal
+from routedeck.tui.commands import reading
+from routedeck.tui.commands.options import monitor
+from routedeck.tui.commands.output import reporting
+from routedeck.tui.seats import Monitor
+
+commands = Typer()
+_PANEL = "Console"
+
+
+@commands.command(rich_help_panel=_PANEL)
+@reporting
+def demo(ctx: Context) -> int:
+    """Try the console on a throwaway home with scripted stand-in agents. Needs no key."""
+    from routedeck.tui.demo import run_demo
+
+    return run_demo(monitor(ctx).env)
+
+
+@commands.command(rich_help_panel=_PANEL)
+@reporting
+def watch(
+    ctx: Context,
+    metadata_only: Annotated[
+        bool, Option("--metadata-only", help="Hide prompts, answers and transcripts.")
+    ] = False,
+    ssh: Annotated[
+        bool, Option("--ssh", help="As a forced command: also allow the reading commands.")
+    ] = False,
+) -> int:
+    """Open the console read-only. It cannot act, start a program or write a file."""
+    env = monitor(ctx).env
+    asked = _asked_over_ssh(env.get("SSH_ORIGINAL_COMMAND", "")) if ssh else []
+    if asked in ([], ["watch"], ["watch", "--metadata-only"]):
+        from routedeck.tui.console.launch import launch
+
+        return launch(Monitor(env, metadata_only=metadata_only or len(asked) == 2))
+    allowed = [
+        one.callback.__name__ for one in reading.commands.registered_commands if one.callback
+    ]
+    if asked[0] not in allowed:
+        hint = f"It may run: watch, {', '.join(allowed)}."
+        raise Refusal("MONITOR_ONLY", "This key can only monitor.", hint)
+    # An app of its own, which has no acting command and no option that installs completions.
+    door = Typer(add_completion=False, pretty_exceptions_enable=False)
+    door.add_typer(reading.commands)
+    return int(door(asked, prog_name="routedeck", obj=Monitor(env, metadata_only=metadata_only)))
+
+
+def _asked_over_ssh(command: str) -> list[str]:
+    """Split as a shell would, but never given to one."""
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise Refusal("MONITOR_ONLY", f"That command cannot be read: {error}.") from None
+    return words[1:] if words and words[0].rpartition("/")[2] == "routedeck" else words

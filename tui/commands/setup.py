@@ -1,0 +1,68 @@
+"""Commands that set routedeck up and look after its engine."""
+
+from typer import Context, Typer
+
+from routedeck.core import requests
+from routedeck.core.problems import Problem
+from routedeck.tui.commands import output
+from routedeck.tui.commands.options import Json, operator
+from routedeck.tui.commands.output import reporting
+
+commands = Typer()
+engine = Typer(help="The background process that runs the children.", no_args_is_help=True)
+commands.add_typer(engine, name="engine", rich_help_panel="Set-up")
+
+
+@commands.command(rich_help_panel="Set-up")
+@reporting
+def init(ctx: Context, as_json: Json = False) -> None:
+    """Write config.toml from the agents and API keys that are found."""
+    from routedeck.bridges.registry import known_agents
+    from routedeck.core.config.discovery import discover, looked_for
+    from routedeck.core.config.starter import write_starter
+
+    seat = operator(ctx)
+    found = discover(seat.env, known_agents())
+    try:
+        write_starter(seat.home, found)
+    except OSError as error:
+        message = f"Cannot write {seat.home.config}: {error.strerror}."
+        raise Problem("HOME_UNWRITABLE", message) from None
+    if as_json:
+        return output.print_json({"config": str(seat.home.config), "routes": list(found.routes)})
+    print(f"Wrote {seat.home.config}")
+    if found.routes:
+        return print(f"Routes: {', '.join(found.routes)}\nNext: routedeck qualify --all")
+    return print(f"Found none of {looked_for(known_agents())}.\nNext: fill in its example.")
+
+
+@engine.command()
+@reporting
+def status(ctx: Context, as_json: Json = False) -> None:
+    """Say whether an engine runs, and what it holds. Starts none."""
+    facts = operator(ctx).client.request_if_running(requests.Status())
+    if as_json:
+        output.print_json(facts or {"running": False})
+    elif facts:
+        held = ("working", "queued", "warm", "reviews", "probes")
+        counts = ", ".join(f"{facts[name]} {name}" for name in held)
+        print(f"Engine {facts['version']}, pid {facts['pid']}: {counts}")
+    else:
+        print("No engine runs. One starts when there is work.")
+
+
+@engine.command()
+@reporting
+def stop(ctx: Context, as_json: Json = False) -> None:
+    """Stop the engine. Working children are interrupted; queued ones wait for `resume`."""
+    seat = operator(ctx)
+    # What a killed engine left behind is cleared by the next, so one is started for that.
+    unsettled = seat.views.local.left_unsettled()
+    send = seat.client.request if unsettled else seat.client.request_if_running
+    facts = send(requests.Stop())
+    if as_json:
+        output.print_json({**(facts or {}), "running": False, "stopped": bool(facts)})
+    elif facts:
+        print(f"Stopped: {facts['working']} interrupted, {facts['queued']} left to resume.")
+    else:
+        print("No engine runs.")

@@ -1,0 +1,1 @@
+"""How rows read, as lines of toned text. The console and the commands share it."""

@@ -1,0 +1,51 @@
+"""The glyph and tone of each state. No state is told by its colour alone."""
+
+from routedeck.core.views.rows import CycleRow, ReviewRow, RouteRow, Status
+from routedeck.tui.display.text import Span, Tone, span
+
+STATUS: dict[Status, Span] = {
+    "queued": Span("○", "dim"),
+    "working": Span("●", "accent"),
+    "quiet": Span("◐", "accent"),
+    "waiting": Span("!", "warn"),
+    "idle": Span("·", "dim"),
+    "done": Span("✓", "ok"),
+    "partial": Span("◑", "warn"),
+    "failed": Span("✗", "bad"),
+    "cancelled": Span("■", "dim"),
+    "lost": Span("?", "bad"),
+    "crashed": Span("✗", "bad"),
+    "overdue": Span("?", "warn"),
+    "unknown": Span("?", "warn"),
+    "damaged": Span("≠", "bad"),
+}
+_ROUTE: dict[str, Status] = {
+    "qualified": "done",
+    "text-only": "partial",
+    "failed": "failed",
+    "expired": "queued",
+    "unprobed": "idle",
+    "probing": "working",
+    "damaged": "damaged",
+}
+_VERDICT: dict[str, Tone] = {"verified": "ok", "failed": "bad"}
+SEVERITY: dict[str, Tone] = {"blocker": "bad", "major": "warn", "minor": "info", "note": "dim"}
+PERMISSION_WORDS = {"readonly": "read-only", "full": "full permission"}
+
+
+def route_mark(row: RouteRow) -> Span:
+    return STATUS[_ROUTE[row.state]]
+
+
+def words(code: str | None) -> str:
+    return (code or "").replace("_", " ").lower()
+
+
+def declared(cycle: CycleRow) -> Span:
+    if cycle.verdict:
+        return span(cycle.verdict.verdict, _VERDICT.get(cycle.verdict.verdict, "warn"))
+    return Span("no verdict", "bad") if cycle.decision else Span("reviewing", "accent")
+
+
+def independence(row: ReviewRow | CycleRow) -> Span:
+    return Span("independent", "dim") if row.independent else Span("not independent", "warn")

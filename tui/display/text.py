@@ -1,0 +1,94 @@
+"""Lines of toned text. Every span is made safe to draw here, and none is ever parsed as markup."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from rich.cells import cell_len, chop_cells, set_cell_size
+
+from routedeck.core.text.drawable import drawable
+
+Tone = Literal["plain", "strong", "dim", "accent", "info", "ok", "warn", "bad"]
+_WORDS = re.compile(r" *[^ ]+| +")
+
+
+class Span(NamedTuple):
+    text: str
+    tone: Tone
+
+
+Line = Sequence[Span]
+
+
+class Paragraph(NamedTuple):
+    """One line of any length. When it wraps, it hangs beneath the end of its lead."""
+
+    body: Line
+    lead: Line = ()
+
+
+def span(text: object, tone: Tone = "plain") -> Span:
+    """A span that stays on one line."""
+    safe = drawable("" if text is None else str(text))
+    return Span(safe.replace("\n", " ").replace("\t", " "), tone)
+
+
+def paragraphs(text: str, tone: Tone = "plain", lead: Line = ()) -> list[Paragraph]:
+    """Text of several lines. The lead stands before the first; the rest line up with it."""
+    first, *rest = drawable(text).expandtabs(4).split("\n")
+    indent = [blank(width_of(lead))] if lead else []
+    return [
+        Paragraph([Span(first, tone)], lead),
+        *(Paragraph([Span(line, tone)], indent) for line in rest),
+    ]
+
+
+def blank(width: int) -> Span:
+    return Span(" " * width, "plain")
+
+
+def width_of(line: Line) -> int:
+    return sum(cell_len(part.text) for part in line)
+
+
+def joined(parts: Sequence[Span | None], separator: str = " · ") -> list[Span]:
+    line: list[Span] = []
+    for part in parts:
+        if part and part.text:
+            line += [Span(separator, "dim"), part] if line else [part]
+    return line
+
+
+def fit(line: Line, width: int, *, right: bool = False) -> list[Span]:
+    """Exactly this wide: padded, or cut with an ellipsis."""
+    spare = width - width_of(line)
+    if spare >= 0:
+        return [blank(spare), *line] if right else [*line, blank(spare)]
+    fitted = []
+    for text, tone in line:
+        if cell_len(text) >= width:
+            return [*fitted, Span(set_cell_size(text, width - 1) + "…" if width else "", tone)]
+        fitted.append(Span(text, tone))
+        width -= cell_len(text)
+    return fitted
+
+
+def wrap(paragraph: Paragraph, width: int) -> Iterator[list[Span]]:
+    hang = width_of(paragraph.lead)
+    room = max(width - hang, 2)
+    line, used = list(paragraph.lead), 0
+    for text, tone in paragraph.body:
+        if used + (size := cell_len(text)) <= room:
+            line.append(Span(text, tone))
+            used += size
+            continue
+        held = ""
+        for word in _WORDS.findall(text):
+            for piece in chop_cells(word, room) if cell_len(word) > room else [word]:
+                if used and used + cell_len(piece) > room:
+                    yield [*line, Span(held, tone)]
+                    line, held, used, piece = [blank(hang)], "", 0, piece.lstrip(" ")
+                held += piece
+                used += cell_len(piece)
+        line.append(Span(held, tone))
+    yield line

@@ -1,0 +1,26 @@
+"""The engine's entry point: `python -m routedeck.tui.engine_main HOME`, run by the client."""
+
+import logging
+import os
+import sys
+from pathlib import Path
+
+from routedeck.bridges.registry import backend_for, known_agents
+from routedeck.core.engine.server import serve
+from routedeck.core.engine.wiring import Wiring
+from routedeck.core.home import Home
+from routedeck.core.wire import Reply
+
+
+def _announce(reply: Reply) -> None:
+    """The starter reads our output to its end, so that output is closed right after."""
+    os.write(1, reply.line())
+    os.dup2(2, 1)
+
+
+if __name__ == "__main__":
+    # The starter's child ends at once, so the engine descends from nobody who could be ended.
+    if os.fork():
+        os._exit(0)
+    logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
+    serve(Home(Path(sys.argv[1])), Wiring(known_agents(), backend_for), _announce)

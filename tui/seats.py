@@ -1,0 +1,67 @@
+"""What a front end is given: a monitor gets views, and an operator also an engine client."""
+
+import sys
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from routedeck.bridges.registry import known_agents
+from routedeck.core.config.catalog import Catalog
+from routedeck.core.config.file import read_config
+from routedeck.core.config.tables import HarnessPlaces
+from routedeck.core.home import Home
+from routedeck.core.views.source import ForeignSource
+from routedeck.core.views.views import Views
+
+if TYPE_CHECKING:
+    from routedeck.core.client import Client
+
+# -P keeps the working folder off the module path.
+_ENGINE = (sys.executable, "-P", "-m", "routedeck.tui.engine_main")
+
+
+class Monitor:
+    """Reads. It holds nothing that could act."""
+
+    def __init__(self, env: Mapping[str, str], *, metadata_only: bool = False) -> None:
+        self.env = env
+        self.home = Home.of(env)
+        self.metadata_only = metadata_only
+
+    @cached_property
+    def views(self) -> Views:
+        return Views(self.home, metadata_only=self.metadata_only)
+
+    def load_routes(self) -> None:
+        """A monitor keeps to the routes that the engine recorded."""
+
+    def harness_places(self) -> HarnessPlaces:
+        return read_config(self.home.config).harness
+
+    def harness(self, places: HarnessPlaces) -> ForeignSource:
+        from routedeck.bridges.harness.source import HarnessSource
+
+        def paths(names: tuple[str, ...]) -> list[Path]:
+            return [Path(name).expanduser() for name in names]
+
+        return HarnessSource(
+            self.env,
+            homes=paths(places.homes),
+            state_roots=paths(places.state_roots),
+            registries=paths(places.registries),
+        )
+
+
+class Operator(Monitor):
+    def catalog(self) -> Catalog:
+        return Catalog(self.home, self.env, known_agents())
+
+    def load_routes(self) -> None:
+        self.views.configured = list(self.catalog().routes.values())
+
+    @cached_property
+    def client(self) -> "Client":
+        from routedeck.core.client import Client
+
+        return Client(self.home, self.env, _ENGINE)
