@@ -10,7 +10,6 @@ import importlib
 from collections.abc import Iterator
 
 from pydantic_ai.direct import model_request_stream
-from pydantic_ai.exceptions import AgentRunError
 from pydantic_ai.messages import (
     ModelMessage,
     ModelRequest,
@@ -44,7 +43,7 @@ class ApiBackend:
     async def open(self, spec: SessionSpec, host: Host) -> Session:
         if spec.permission not in self._settings.permissions:
             raise Refusal(
-                "UNSUPPORTED_PERMISSION",
+                "PERMISSION_NOT_SUPPORTED",
                 f"An api backend cannot guarantee the permission {spec.permission}.",
                 f"Use {' or '.join(self._settings.permissions)}.",
             )
@@ -109,7 +108,7 @@ class ApiSession:
                     self._model, self._history, model_request_parameters=parameters
                 ) as stream:
                     response = await self._listen(stream, emit)
-            except AgentRunError as error:
+            except failures.OF_A_REQUEST as error:
                 begun = stream is not None
                 problem = failures.explain(error, self._endpoint, self._model.model_name, begun)
                 pause = None if begun else failures.pause(error, retries, mid_turn=mid_turn)
@@ -130,7 +129,7 @@ class ApiSession:
         finally:
             response = stream.get()
             emit(self._prices.spent(response))
-        return response
+        return _sendable(response)
 
 
 def _said(event: ModelResponseStreamEvent) -> Iterator[Said]:
@@ -143,6 +142,15 @@ def _said(event: ModelResponseStreamEvent) -> Iterator[Said]:
             yield Said(thought, thought=True)
         case PartDeltaEvent(delta=ThinkingPartDelta(content_delta=str(thought))) if thought:
             yield Said(thought, thought=True)
+
+
+def _sendable(response: ModelResponse) -> ModelResponse:
+    """A reply's JSON can carry half a character, which the next request could not encode."""
+    for part in response.parts:
+        for field, value in vars(part).items():
+            if isinstance(value, str):
+                setattr(part, field, encodable(value))
+    return response
 
 
 def _answering(text: str) -> ModelResponse:

@@ -8,6 +8,11 @@ from pydantic_ai.messages import ModelResponse
 from routedeck.bridges.api.endpoint import Endpoint
 from routedeck.core.problems import Problem
 
+OF_A_REQUEST = (errors.AgentRunError, AssertionError, AttributeError, LookupError, TypeError)
+"""The SDKs do not check the shape of what they receive, so a wrong one fails in their code."""
+
+# Servers of open models have their own words for a reply that ended by itself.
+_OTHER_FINISHES = ("eos", "eos_token", "stop_sequence", "end_turn")
 _PAUSES = (0.5, 1.5)
 _LONGEST_PAUSE = 3
 _LONGEST_PAUSE_MID_TURN = 60
@@ -55,11 +60,11 @@ def explain(error: Exception, endpoint: Endpoint, model: str, begun: bool) -> Pr
         case errors.ModelContextWindowExceededError():
             hint = "Start a new run with less input, or use a model with a larger context."
             return problem("BACKEND_ERROR", f"cannot fit the conversation into {model}", hint)
+        case _ if begun:
+            return problem("BACKEND_ERROR", "broke off its reply", _TRY_AGAIN)
         case errors.ModelHTTPError(status_code=code):
             hint = _TRY_AGAIN if code >= 500 else "Check the route's `model` and `effort`."
             return problem("BACKEND_ERROR", f"answered with status {code}", hint)
-        case _ if begun:
-            return problem("BACKEND_ERROR", "broke off its reply", _TRY_AGAIN)
         case errors.ModelConnectionError():
             proxy = (
                 f", and the proxy in {endpoint.proxy_variable}" if endpoint.proxy_variable else ""
@@ -73,7 +78,7 @@ def check_finish(response: ModelResponse, endpoint: Endpoint) -> None:
     """Raise unless the reply came to its end or to the token limit."""
     details = response.provider_details or {}
     declared = details.get("finish_reason")
-    if response.finish_reason in ("stop", "tool_call", "length"):
+    if response.finish_reason in ("stop", "tool_call", "length") or declared in _OTHER_FINISHES:
         return
     if response.finish_reason == "content_filter":
         why = _one_line(details.get("refusal") or declared or "content filter")

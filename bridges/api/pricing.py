@@ -19,8 +19,9 @@ class Prices:
 
     def spent(self, response: ModelResponse) -> Spent:
         used = response.usage
+        ended = response.finish_reason or "finish_reason" in (response.provider_details or {})
         # Every request has input, so none means that the endpoint did not count.
-        complete = used.input_tokens > 0 and response.finish_reason is not None
+        complete = bool(ended and used.input_tokens)
         usage = Usage(
             input_tokens=used.input_tokens - used.cache_read_tokens - used.cache_write_tokens,
             output_tokens=used.output_tokens,

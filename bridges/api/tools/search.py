@@ -19,6 +19,7 @@ from routedeck.bridges.api.tools.workspace import KeyFile, NotText, ToolError, W
 MAX_SECONDS = 30
 _MAX_LINE = 400
 _GLOB_PIECE = re.compile(r"\*\*/|\*\*|\[[^\]]+\]|\\?.", re.DOTALL)
+_EDGE_OF_TEXT = re.compile(rb"\\[Az]")
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 Pattern = Annotated[str, Meta(min_length=1, max_length=2000)]
@@ -79,7 +80,7 @@ class Grep(FileTool, frozen=True):
 def _matches(pattern: Any, name: str, content: bytes, check: Callable[[], None]) -> Iterator[str]:
     content = content.replace(b"\r\n", b"\n")
     # One pass over the whole file rules most files out far faster than a pass for each line.
-    if not pattern.search(content):
+    if not _EDGE_OF_TEXT.search(pattern.pattern) and not pattern.search(content):
         return
     for number, line in enumerate(io.BytesIO(content), 1):
         check()

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import threading
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -12,6 +13,9 @@ from routedeck.bridges.api.tools.workspace import Workspace
 
 MAX_OUTPUT = 30_000
 """Characters of one result."""
+
+# Long searches must not take up the loop's own threads, which the engine needs to end processes.
+_THREADS = ThreadPoolExecutor(thread_name_prefix="tool")
 
 FilePath = Annotated[str, Meta(description="Relative to the working folder.")]
 Offset = Annotated[int, Meta(ge=1, le=10**9, description="The first line to return, from 1.")]
@@ -31,7 +35,8 @@ class FileTool(Tool, frozen=True):
     async def run(self, workspace: Workspace) -> str:
         abandoned = threading.Event()
         try:
-            return await asyncio.to_thread(self.work, workspace, abandoned)
+            loop = asyncio.get_running_loop()
+            return await loop.run_in_executor(_THREADS, self.work, workspace, abandoned)
         finally:
             abandoned.set()
 

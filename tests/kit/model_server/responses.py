@@ -3,7 +3,7 @@
 import secrets
 
 from tests.kit.model_server import chat
-from tests.kit.model_server.script import MIDWAY, Message, text_of
+from tests.kit.model_server.script import MIDWAY, Message, Reply, text_of
 
 NAME = "responses"
 error = chat.error
@@ -36,7 +36,7 @@ def tools(body):
 
 def error_event(message):
     failure = {"status": "failed", "error": {"code": "server_error", "message": message}}
-    return {"type": "response.failed", "response": failure}
+    return {"type": "response.failed", "response": whole(Reply(usage=None)) | failure}
 
 
 def whole(reply):

@@ -100,6 +100,8 @@ class Reply:
     fault: Literal["drop", "unfinished", "error", "garbage"] | None = None
     """Where a gate would hold: cut the connection, end the body in good order with no finish,
     or send an error event. Garbage replaces the whole body with a web page."""
+    events: Sequence[dict | str] = ()
+    """Streamed as they are, in place of the protocol's own."""
 
     @property
     def chunks(self):

@@ -5,6 +5,7 @@ import dataclasses
 import json
 import re
 import socket
+import ssl
 import threading
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -22,7 +23,7 @@ _TITLE = re.compile(r"\btitle\b", re.IGNORECASE)
 
 
 class ModelServer:
-    def __init__(self, script=None, *, key=None):
+    def __init__(self, script=None, *, key=None, certificate=None):
         self.script = script or (lambda conversation: Reply("Done."))
         """Takes a `Conversation` and returns a `Reply`, or just its text."""
         self.key = key
@@ -35,13 +36,18 @@ class ModelServer:
         self.requests = []
         self.title_requests = []
         """Agents ask for a session's title on the side. The script never sees those."""
+        self._certificate = certificate
         self._closing = threading.Event()
         self._errors = []
 
     def __enter__(self):
         self._http = _Http(self)
         self.port = self._http.server_port
-        self.origin = f"http://127.0.0.1:{self.port}"
+        if self._certificate:
+            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            tls.load_cert_chain(self._certificate)
+            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
+        self.origin = f"{'https' if self._certificate else 'http'}://127.0.0.1:{self.port}"
         self.url = f"{self.origin}/v1"
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
         return self
@@ -166,7 +172,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _stream(self, protocol, reply):
         self._begin(200, "text/event-stream", {"Transfer-Encoding": "chunked", **reply.headers})
-        for event in protocol.stream(reply):
+        for event in reply.events or protocol.stream(reply):
             if event is not MIDWAY:
                 self._event(event)
                 continue

@@ -1,0 +1,41 @@
+import pytest
+
+from routedeck.core.backend import ToolReturned
+from tests.contract.rig import Bench
+from tests.contract.rigs.api import CHAT, RIGS
+from tests.kit.model_server import Call, Reply
+
+
+@pytest.fixture(params=RIGS, ids=lambda rig: rig.name)
+async def bench(request, model_server, host, tmp_path):
+    async with Bench(request.param, model_server, host, tmp_path) as bench:
+        yield bench
+
+
+@pytest.fixture
+async def chat(model_server, host, tmp_path):
+    """One protocol is enough for what does not depend on it."""
+    async with Bench(CHAT, model_server, host, tmp_path) as bench:
+        yield bench
+
+
+@pytest.fixture
+def folder(chat):
+    return chat.folder
+
+
+@pytest.fixture
+def use(chat):
+    """Have the model call one tool, and get what came back."""
+
+    async def use(tool, *, permission="full", read_key_files=False, **arguments):
+        chat.server.script = lambda c: (
+            "Done." if c.results else Reply(calls=[Call(tool, arguments)])
+        )
+        turn = await chat.ask(permission=permission, read_key_files=read_key_files)
+        (returned,) = turn.of(ToolReturned)
+        assert turn.answer == "Done."
+        assert returned.failed or chat.server.requests[-1].results == [returned.output]
+        return returned
+
+    return use
