@@ -9,7 +9,6 @@ import msgspec
 
 from routedeck.core.config.backends import AcpSettings, ApiSettings, BackendSettings
 
-
 if TYPE_CHECKING:
     from routedeck.core.backend import Backend
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import socket
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, BinaryIO
@@ -12,7 +13,7 @@ import msgspec
 from routedeck.core import VERSION
 from routedeck.core.home import Home
 from routedeck.core.problems import BadInput, Problem
-from routedeck.core.requests import Request
+from routedeck.core.requests import Request, Stop
 from routedeck.core.wire import GREETING, LONGEST_REQUEST, Envelope, Reply, socket_address
 
 _START_SECONDS = 30
@@ -27,6 +28,8 @@ class Client:
         self._home = home
         self._env = env
         self._engine_command = engine_command
+        self._starting = threading.Lock()
+        self._may_start = True
 
     def request(self, request: Request, notify: Notify = lambda _notice: None) -> dict[str, Any]:
         """Raises the engine's `Problem` as its own."""
@@ -45,6 +48,12 @@ class Client:
                 stream.read()
                 return result
         return None
+
+    def shut_down(self) -> None:
+        """Stop the engine, and see that no other thread of this client starts a new one."""
+        with self._starting:
+            self._may_start = False
+        self.request_if_running(Stop())
 
     def _line(self, request: Request) -> bytes:
         env = {name: os.fsencode(value) for name, value in self._env.items() if name.isascii()}
@@ -95,9 +104,12 @@ class Client:
     def _connect_or_start(self) -> BinaryIO:
         deadline = time.monotonic() + _START_SECONDS
         while time.monotonic() < deadline:
-            if stream := self._connect():
-                return stream
-            self._start_engine()
+            with self._starting:
+                if not self._may_start:
+                    break
+                if stream := self._connect():
+                    return stream
+                self._start_engine()
         raise Problem("ENGINE_NOT_STARTED", "The engine did not start.", f"See {self._home.log}.")
 
     def _start_engine(self) -> None:

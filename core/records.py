@@ -4,7 +4,7 @@ A stored journal must open in every later version: add fields with defaults, and
 one only with a migration.
 """
 
-from typing import Literal
+from typing import Literal, final
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -114,6 +114,7 @@ class Routing(Struct, frozen=True, kw_only=True, omit_defaults=True):
     grounds: tuple[str, ...] = ()
 
 
+@final
 class Run(Record, frozen=True, kw_only=True):
     kind: RunKind
     state: RunState

@@ -1,5 +1,6 @@
 """What a front end is given: a monitor gets views, and an operator also an engine client."""
 
+import os
 import sys
 from collections.abc import Mapping
 from functools import cached_property
@@ -19,6 +20,11 @@ if TYPE_CHECKING:
 
 # -P keeps the working folder off the module path.
 _ENGINE = (sys.executable, "-P", "-m", "routedeck.tui.engine_main")
+
+
+def absolute(folder: str, base: Path = Path()) -> str:
+    """A folder as a person types it."""
+    return str((base / os.path.expanduser(folder.strip())).absolute())  # noqa: PTH111
 
 
 class Monitor:

@@ -3,7 +3,7 @@
 Abilities are data here so that routing can read them without loading a backend's libraries.
 """
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, Struct
 

@@ -89,9 +89,9 @@ class Qualifier:
                 expires_at=now() + round(catalog.limits.evidence_seconds * 1000),
                 duration_ms=now() - started,
                 probes=examination.results,
-                reason=failure and failure.reason,
-                why=failure and caller.redact(failure.message),
-                hint=failure and failure.hint and caller.redact(failure.hint),
+                reason=failure.reason if failure else None,
+                why=caller.redact(failure.message) if failure else None,
+                hint=caller.redact(failure.hint) if failure and failure.hint else None,
                 usage=examination.usage,
             )
             return self._journal.add("route.probed", evidence.sealed())

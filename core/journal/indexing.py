@@ -3,7 +3,7 @@
 from routedeck.core.clock import HOUR_MS, now
 from routedeck.core.journal.reader import Reader, kind_of
 from routedeck.core.records import Attestation, Evidence, Record, Review, Run
-from routedeck.core.views.listing import place, place_under
+from routedeck.core.views.listing import FINISHED, UNFINISHED, place, place_under
 from routedeck.core.views.statuses import recorded_status
 
 
@@ -47,7 +47,7 @@ def reorder_family(journal: Reader, record: Record) -> None:
         journal.database.execute(
             "UPDATE records SET place = ?3 || substr(place, 2) "
             f"WHERE {family} AND substr(place, 1, 1) != ?3",
-            [kind, tag, place(0, "", active=active)[0]],
+            [kind, tag, UNFINISHED if active else FINISHED],
         )
 
 

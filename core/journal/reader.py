@@ -91,7 +91,7 @@ class Reader:
         query = f"SELECT place, facts, contents FROM records WHERE kind = ? AND {clause}"
         with self.consistent():
             rows = self.database.execute(query, [kind_of(kind), *values]).fetchall()
-            return [(place, self._assemble(kind, *stored, skip)) for place, *stored in rows]
+            return [(row[0], self._assemble(kind, row[1], row[2], skip)) for row in rows]
 
     def pieces(self, run: str, *, after: int = 0, most: int = -1) -> list[tuple[int, Piece]]:
         rows = self.database.execute(

@@ -81,7 +81,8 @@ class Selection:
         A route that failed altogether gets another try only when nothing else can take the work:
         its key or its server may have been mended since.
         """
-        lapsed, failed = [], []
+        lapsed: list[Standing] = []
+        failed: list[Standing] = []
         for standing, rejection in self.candidates:
             if rejection is None:
                 return lapsed

@@ -26,7 +26,7 @@ class Changes:
     """Calls `on_change` from threads of its own. The screen polls the journal at each tick."""
 
     def __init__(
-        self, marker: Path, foreign: ForeignSource | None, on_change: Callable[[], None]
+        self, marker: Path, foreign: ForeignSource | None, on_change: Callable[[], object]
     ) -> None:
         self._marker, self._foreign, self._on_change = marker, foreign, on_change
         self._folders: list[Path] = []

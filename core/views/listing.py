@@ -10,6 +10,8 @@ from typing import Generic, Protocol, TypeVar
 from routedeck.core.views.rows import Row
 
 R = TypeVar("R", bound=Row, covariant=True)
+UNFINISHED, FINISHED = "0", "1"
+"""A place starts with one of these."""
 _FAR_FUTURE = 10**13 - 1
 _place_of = attrgetter("place")
 
@@ -17,12 +19,21 @@ _place_of = attrgetter("place")
 def place(created_at: int | None, key: str, *, active: bool) -> str:
     """Unfinished work first, then the newest. For a tree, `active` speaks of the whole tree."""
     age = _FAR_FUTURE - min(max(created_at or 0, 0), _FAR_FUTURE)
-    return f"{0 if active else 1}{age:013d}{key}"
+    return f"{UNFINISHED if active else FINISHED}{age:013d}{key}"
 
 
 def place_under(parent_place: str, created_at: int | None, key: str) -> str:
     """Right below the parent, oldest sibling first."""
     return f"{parent_place}\x01{created_at or 0:013d}{key}"
+
+
+def index_of(listing: "Listing[Row]", row: Row) -> int | None:
+    """Where a row is now. It moves when its tree starts or stops being unfinished."""
+    for place in (row.place, UNFINISHED + row.place[1:], FINISHED + row.place[1:]):
+        index = listing.position(place)
+        if list(listing.places(index, index + 1)) == [place]:
+            return index
+    return None
 
 
 class Listing(Protocol[R]):

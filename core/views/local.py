@@ -46,6 +46,11 @@ class LocalSource:
                 database.close()
         return self._on_disk, self.journal.value("PRAGMA data_version")
 
+    def records_version(self) -> object:
+        """Like `version`, but blind to streamed text."""
+        probing = self.journal.column("SELECT fingerprint FROM probing")
+        return self._on_disk, self.journal.value("SELECT max(seq) FROM events"), probing
+
     def engine_alive(self) -> bool:
         from routedeck.core.processes import ProcessId
 
@@ -110,7 +115,7 @@ class LocalSource:
 
     def count(self, query: str, values: Sequence[object]) -> int:
         """Counting is linear, and streamed text changes no count, so it is done once per event."""
-        events = self._on_disk, self.journal.value("SELECT max(seq) FROM events")
+        events = self.records_version()
         if events != self._counted_at or len(self._counts) > 64:
             self._counts, self._counted_at = {}, events
         key = (query, *values)
@@ -144,7 +149,7 @@ class _Stored(Generic[R]):
         words: Sequence[str],
         in_text: bool,
     ) -> None:
-        haystack = "words || ' ' || excerpt" if in_text else "words"
+        haystack: str = "words || ' ' || excerpt" if in_text else "words"
         matches = " AND ".join(["1", *(f"instr({haystack}, ?)" for _ in words)])
         self._source = source
         self._from = f"FROM records WHERE kind = '{kind_of(kind)}' AND {matches}"

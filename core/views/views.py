@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
@@ -11,7 +12,7 @@ from routedeck.core.home import Home
 from routedeck.core.problems import BadInput
 from routedeck.core.records import Route
 from routedeck.core.text.free_text import without_text
-from routedeck.core.views.listing import Listed, Listing, Merged, R
+from routedeck.core.views.listing import FINISHED, Listed, Listing, Merged, R
 from routedeck.core.views.local import LocalSource
 from routedeck.core.views.rows import Detail, RequestRow, Row, RunRow, Status
 from routedeck.core.views.source import ForeignSource, Snapshot, Transcript
@@ -53,7 +54,10 @@ class Views:
         return [self._shown(row) for row in self.local.requests()]
 
     def summary(self) -> Summary:
-        return Summary(self.local.unfinished(), len(self.local.requests()), *self.local.spending())
+        # Unfinished trees sort first, so the rest need not be looked at.
+        theirs = takewhile(lambda row: row.place < FINISHED, self._snapshot().runs)
+        unfinished = self.local.unfinished() + Counter(row.status for row in theirs)
+        return Summary(unfinished, len(self.local.requests()), *self.local.spending())
 
     def find_local(self, name: str) -> Row | None:
         if row := self.local.find(name):

@@ -48,8 +48,8 @@ def qualify(
     else:
         print_table("routes", list[Row](rows))
         for row in rows:
-            output.remark(row.why and f"{row.id}: {row.why}" or "", "warn")
-            output.remark(row.hint and f"→ {row.hint}" or "", "plain")
+            output.remark((row.why and f"{row.id}: {row.why}") or "", "warn")
+            output.remark((row.hint and f"→ {row.hint}") or "", "plain")
     return int(any(row.state == "failed" for row in rows))
 
 

@@ -1,6 +1,5 @@
 """Commands that set children to work and talk to them."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
@@ -13,6 +12,7 @@ from routedeck.tui.commands import options as opt
 from routedeck.tui.commands import output
 from routedeck.tui.commands.following import see_through
 from routedeck.tui.commands.output import reporting
+from routedeck.tui.seats import absolute
 
 commands = Typer()
 _PANEL = "Work"
@@ -23,8 +23,7 @@ def scope_of(
     cwd: str, permission: opt.PermissionOption, tools: str | None, **rest: object
 ) -> Scope:
     names = None if tools is None else frozenset(tools.replace(",", " ").split())
-    folder = str(Path(cwd).expanduser().absolute())
-    return Scope(cwd=folder, permission=permission, tools=names, **rest)  # type: ignore[arg-type]
+    return Scope(cwd=absolute(cwd), permission=permission, tools=names, **rest)  # type: ignore[arg-type]
 
 
 def _start(ctx: Context, request: Request, *, background: bool, as_json: bool) -> int:

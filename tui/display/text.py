@@ -64,7 +64,7 @@ def fit(line: Line, width: int, *, right: bool = False) -> list[Span]:
     spare = width - width_of(line)
     if spare >= 0:
         return [blank(spare), *line] if right else [*line, blank(spare)]
-    fitted = []
+    fitted: list[Span] = []
     for text, tone in line:
         if cell_len(text) >= width:
             return [*fitted, Span(set_cell_size(text, width - 1) + "…" if width else "", tone)]

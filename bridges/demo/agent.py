@@ -1,0 +1,110 @@
+"""The demo's scripted stand-in agent. It reaches no model, but it really reads and edits files.
+
+python -m routedeck.bridges.demo.agent STORE [--may-write] [--no-tool-calls] [--logged-out]
+"""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+from routedeck.bridges.demo.stand_in import Failure, StandIn, Turn, answer_probe
+
+_TRUNCATING = "    return int(subtotal(lines) * (1 - discount / 100))\n"
+_ROUNDING = "    return (subtotal(lines) * (100 - discount) + 50) // 100\n"
+_GUARD = '    if not 0 <= discount <= 100:\n        raise ValueError("a discount is 0 to 100")\n'
+_WORD_SECONDS = 0.025
+_TOOL_SECONDS = 0.35
+
+
+def act(turn: Turn) -> None:
+    if "--logged-out" in sys.argv:
+        raise Failure("Authentication required", -32000)
+    if "--no-tool-calls" in sys.argv and "qualification_echo" in turn.prompt:
+        turn.say("I would call the tool now.")
+    elif answer_probe(turn):
+        return
+    elif turn.prompt.startswith("Review the work below"):
+        _review(turn)
+    elif re.search(r"\bround", turn.prompt, re.IGNORECASE) and "--may-write" in sys.argv:
+        _mend_cart(turn)
+    elif "--no-tools" in sys.argv:
+        _say(turn, f"A scripted stand-in has no answer to those {len(turn.prompt.split())} words.")
+    else:
+        _survey(turn)
+    turn.usage(len(turn.prompt) // 4 + 900, len(turn.answer) // 4)
+
+
+def _say(turn: Turn, text: str) -> None:
+    for word in re.findall(r"\s*\S+\s*", text):
+        turn.say(word)
+        turn.pause(_WORD_SECONDS)
+
+
+def _read(turn: Turn, name: str, seconds: float = _TOOL_SECONDS) -> str:
+    with turn.tool("read", name) as output:
+        turn.pause(seconds)
+        output.append((turn.cwd / name).read_text(errors="replace"))
+    return output[0]
+
+
+def _survey(turn: Turn) -> None:
+    """Looks for the prompt's words in the project, and otherwise for TODO notes."""
+    slowly = 5.0 if "every" in turn.prompt.lower() else 1.0
+    _say(turn, "I am a scripted stand-in, so I can only search. Reading the project.\n")
+    names = sorted(path.name for path in turn.cwd.glob("*.py"))[:10]
+    lines = [
+        (f"{name}:{number}", line.strip())
+        for name in names
+        for number, line in enumerate(_read(turn, name, slowly).splitlines(), 1)
+    ]
+    words = re.findall(r"\w{5,}", turn.prompt.lower())
+    found = [pair for pair in lines if any(word in pair[1].lower() for word in words)]
+    found = found[:8] or [pair for pair in lines if "TODO" in pair[1]]
+    _say(
+        turn,
+        f"{len(found)} places to look at:\n" + "".join(f"- {at}  {text}\n" for at, text in found),
+    )
+
+
+def _mend_cart(turn: Turn) -> None:
+    revising = turn.prompt.startswith("Revise the work below")
+    _say(turn, "The reviewer has a point.\n" if revising else "Let me see how totals are made.\n")
+    source = _read(turn, "cart.py")
+    mended = source.replace(_TRUNCATING, _ROUNDING)
+    if revising and _GUARD not in mended:
+        mended = mended.replace(_ROUNDING, _GUARD + _ROUNDING)
+    if mended == source:
+        return _say(turn, "total() already rounds to the nearest cent. I changed nothing.")
+    with turn.tool("edit", "cart.py") as output:
+        turn.pause(_TOOL_SECONDS)
+        (turn.cwd / "cart.py").write_text(mended)
+        output += (f"+{line}\n" for line in mended.splitlines() if line not in source)
+    guard = " A discount outside 0 to 100 is refused." * (_GUARD in mended)
+    return _say(turn, f"total() now rounds to the nearest cent, in whole numbers.{guard}")
+
+
+def _review(turn: Turn) -> None:
+    verdict: dict[str, object] = {"verdict": "verified", "onObjective": True}
+    if "cent" in turn.prompt and (turn.cwd / "cart.py").exists() and "--no-tools" not in sys.argv:
+        source = _read(turn, "cart.py")
+        faults = {
+            "cart.py: total() still cuts off fractions of a cent.": _ROUNDING not in source,
+            "cart.py: a discount over 100 makes total() negative.": _GUARD not in source,
+        }
+        findings = [
+            {"severity": "major", "detail": text} for text, holds in faults.items() if holds
+        ]
+        if findings:
+            verdict |= {"verdict": "partial", "summary": "Not every total is right yet."}
+        else:
+            verdict |= {"summary": "Totals round to the cent, and bad discounts are refused."}
+            verdict |= {"verified": ["total() in cart.py uses whole numbers only"]}
+        verdict["findings"] = findings
+    else:
+        verdict["summary"] = "A scripted stand-in passes any answer that is not about cart.py."
+    _say(turn, f"My verdict:\n```json\n{json.dumps(verdict, indent=2)}\n```")
+
+
+if __name__ == "__main__":
+    StandIn(act, store=Path(sys.argv[1])).serve()

@@ -1,0 +1,43 @@
+"""The keys and the marks."""
+
+from collections.abc import Sequence
+
+from textual.binding import Binding
+
+from routedeck.tui.console.form import Form
+from routedeck.tui.display import marks
+from routedeck.tui.display.details import GAP
+from routedeck.tui.display.text import Paragraph, Span
+
+
+class Help(Form):
+    BINDINGS = [
+        Binding("question_mark,q", "dismiss", show=False),
+        Binding("down,j", "scroll(1)", show=False),
+        Binding("up,k", "scroll(-1)", show=False),
+    ]
+
+    def __init__(self, bindings: Sequence[Binding]) -> None:
+        super().__init__("Keys", "↑↓ scroll · esc close")
+        self._described = bindings
+
+    def changed(self) -> None:
+        keys = {
+            self.app.get_key_display(binding.with_key(binding.key.split(",")[0])): binding.tooltip
+            for binding in self._described
+            if not binding.key.isdigit()
+        }
+        keys["1-5 tab"] = "Go to a pane"
+        keys["↑↓ j k"] = "Move; also page up, page down, home, end and the mouse"
+        keys["^p"] = "Find an action by its name"
+        lines = [
+            Paragraph([Span(does, "plain")], [Span(key.ljust(9), "accent")])
+            for key, does in keys.items()
+        ]
+        legend = [
+            Span(f"{mark.text}\u00a0{status}  ", mark.tone) for status, mark in marks.STATUS.items()
+        ]
+        self.notes.show([*lines, GAP, Paragraph([*legend, Span("▲\u00a0has a warning", "warn")])])
+
+    def action_scroll(self, lines: int) -> None:
+        self.query_one("#sheet").scroll_relative(y=lines, animate=False)

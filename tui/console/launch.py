@@ -1,0 +1,83 @@
+"""Runs a console in the terminal, and ends it when the terminal goes away."""
+
+import gc
+import os
+import select
+import signal
+import sqlite3
+import sys
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from routedeck.core.journal.reader import journal_problem
+from routedeck.core.problems import BadInput, Problem
+from routedeck.tui.seats import Monitor, Operator
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.app import Console
+
+
+def launch(
+    seat: Monitor,
+    make: "Callable[[], Console] | None" = None,
+    clean_up: Callable[[], None] = lambda: None,
+) -> int:
+    """`clean_up` runs however the console ends, short of SIGKILL."""
+    try:
+        if not (sys.stdin.isatty() and sys.stdout.isatty()):
+            hint = "Over SSH, use ssh -t. In a script, try `routedeck runs --json`."
+            raise BadInput("NO_TERMINAL", "The console needs a terminal.", hint)
+        # Start-up makes many lasting objects and little garbage; collecting it only costs time.
+        gc.disable()
+        console = make() if make else _console_for(seat)
+        _leave_with_the_terminal(clean_up)
+        console.call_after_refresh(_collect_again)
+        console.run()
+        if console.failure:
+            raise console.failure
+    except (Problem, sqlite3.Error) as error:
+        from routedeck.tui.commands.output import print_problem
+
+        problem = error if isinstance(error, Problem) else journal_problem(error, seat.home.journal)
+        print_problem(problem)
+        return problem.exit_status
+    finally:
+        clean_up()
+    return console.return_code or 0
+
+
+def _console_for(seat: Monitor) -> "Console":
+    if isinstance(seat, Operator):
+        from routedeck.tui.console.operating import OperatorConsole
+
+        return OperatorConsole(seat)
+    from routedeck.tui.console.app import Console
+
+    return Console(seat)
+
+
+def _collect_again() -> None:
+    gc.freeze()
+    gc.enable()
+
+
+def _leave_with_the_terminal(clean_up: Callable[[], None]) -> None:
+    """Textual spins on a dead terminal, and a dropped link does not always send SIGHUP."""
+    hung_up, tell = os.pipe()
+    signal.signal(signal.SIGHUP, lambda *_: os.write(tell, b"."))
+
+    def wait() -> None:
+        poller = select.poll()
+        poller.register(hung_up, select.POLLIN)
+        # macOS cannot poll a terminal, but there a dead one stops being a terminal.
+        if sys.platform == "linux":
+            poller.register(sys.stdin, 0)
+        while not poller.poll(1000) and os.isatty(0):
+            pass
+        try:
+            clean_up()
+        finally:
+            os._exit(0)
+
+    threading.Thread(target=wait, daemon=True).start()

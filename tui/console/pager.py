@@ -1,0 +1,102 @@
+"""Scrolling text that wraps only the paragraphs in view."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+
+from routedeck.tui.console.painting import Canvas, scrollbar, strip
+from routedeck.tui.console.row_list import MOVES
+from routedeck.tui.display.text import Line, Paragraph, Span, blank, fit, wrap
+
+_LONGEST_PARAGRAPH = 8000
+_Spot = tuple[int, int]
+"""A paragraph's index, and a line within it."""
+
+
+def bounded(paragraphs: Iterable[Paragraph]) -> Iterator[Paragraph]:
+    """Splits giant lines, since a paragraph is wrapped whole."""
+    for paragraph in paragraphs:
+        match paragraph.body:
+            case [Span(text, tone)] if len(text) > _LONGEST_PARAGRAPH:
+                for start in range(0, len(text), _LONGEST_PARAGRAPH):
+                    part = Span(text[start : start + _LONGEST_PARAGRAPH], tone)
+                    yield Paragraph([part], paragraph.lead)
+            case _:
+                yield paragraph
+
+
+class Pager(Canvas, can_focus=True):
+    BINDINGS = [*MOVES]
+
+    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        self._paragraphs: Sequence[Paragraph] = ()
+        self._top: _Spot | None = (0, 0)
+        """None follows the end as it grows."""
+
+    def show(self, paragraphs: Sequence[Paragraph], *, dropped: int = 0) -> None:
+        """`dropped` paragraphs were taken from above the view, which must not move for that."""
+        self._paragraphs = paragraphs
+        if self._top and dropped:
+            self._top = max((self._top[0] - dropped, self._top[1]), (0, 0))
+        self._draw()
+
+    def action_jump(self, to_end: bool) -> None:
+        self._top = None if to_end else (0, 0)
+        self._draw()
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * (self.size.height - 1))
+
+    def action_move(self, lines: int) -> None:
+        last = self._last_top()
+        top = min(self._top or last, last)
+        spots = self._before(top) if lines < 0 else (spot for spot, _ in self._from(top))
+        passed = [top, *islice(spots, abs(lines) + (lines > 0))]
+        self._top = None if passed[-1] >= last and lines > 0 else passed[-1]
+        self._draw()
+
+    def on_mouse_scroll_down(self) -> None:
+        self.action_move(3)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.action_move(-3)
+
+    def on_resize(self) -> None:
+        self._draw()
+
+    def _lines(self, index: int) -> list[list[Span]]:
+        return list(wrap(self._paragraphs[index], self.size.width - 2))
+
+    def _from(self, spot: _Spot) -> Iterator[tuple[_Spot, Line]]:
+        for index in range(spot[0], len(self._paragraphs)):
+            for number, line in enumerate(self._lines(index)):
+                if (index, number) >= spot:
+                    yield (index, number), line
+
+    def _before(self, spot: _Spot) -> Iterator[_Spot]:
+        within = ((spot[0], number) for number in reversed(range(spot[1])))
+        above = (
+            (index, number)
+            for index in reversed(range(spot[0]))
+            for number in reversed(range(len(self._lines(index))))
+        )
+        return chain(within, above)
+
+    def _last_top(self) -> _Spot:
+        end = (len(self._paragraphs), 0)
+        return min(islice(self._before(end), self.size.height), default=(0, 0))
+
+    def _draw(self) -> None:
+        width, height = self.size
+        if width < 4:
+            return
+        last = self._last_top()
+        top = min(self._top or last, last)
+        # The bar counts paragraphs: counting lines would mean wrapping them all.
+        total = last[0] + bool(last[1]) + height
+        at = total - height if top == last else top[0]
+        strips = []
+        for row, (_, line) in enumerate(islice(self._from(top), height)):
+            bar = scrollbar(row, height, at, total)
+            strips.append(strip([blank(1), *fit(line, width - 2), bar], width))
+        self.paint(strips)
