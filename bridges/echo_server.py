@@ -5,7 +5,7 @@ from pathlib import Path
 
 from routedeck.core.echo import TOOL_DESCRIPTION, TOOL_NAME, Echo
 
-SERVER_NAME = "routedeck"
+SERVER_NAME = "probe"
 
 
 def command(echo: Echo) -> list[str]:

@@ -138,6 +138,7 @@ class Child:
         self.stdout = pipes.stdout
         self.members = _living([process.get_pid()])
         self.ended = False
+        self._orphans: set[ProcessId] = set()
         self._process = process
         self._mark = mark
         self._stderr = b""
@@ -193,7 +194,9 @@ class Child:
     async def _end(self) -> None:
         if self.returncode is not None:
             await self.exited()
-        await asyncio.to_thread(_end, lambda found: found == self._mark, set(self.members))
+        await asyncio.to_thread(
+            _end, lambda found: found == self._mark, self.members | self._orphans
+        )
         await asyncio.wait([self._draining, self._exit], timeout=_GRACE_SECONDS)
         # A descendant that escaped may hold the pipes. Readers and writers must not wait for it.
         if self.stdin.transport.get_write_buffer_size():
@@ -204,7 +207,7 @@ class Child:
     async def _adopt_orphans(self, exited: asyncio.Event) -> None:
         await exited.wait()
         # Only now is this safe: later the pid may lead a stranger's session.
-        self.members |= _living(_by_session().get(self._process.get_pid(), ()))
+        self._orphans = _living(_by_session().get(self._process.get_pid(), ()))
 
     async def _drain(self, stream: asyncio.StreamReader) -> None:
         while chunk := await stream.read(65536):

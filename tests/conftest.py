@@ -3,6 +3,9 @@ from hypothesis import settings
 pytest_plugins = [
     "tests.kit.host",
     "tests.kit.model_server.fixture",
+    "tests.kit.real",
+    "tests.kit.opencode",
+    "tests.kit.llama",
 ]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=80)

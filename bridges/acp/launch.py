@@ -1,13 +1,18 @@
 """The command line and environment that hold an agent to a session's permission."""
 
 import json
+import re
+import secrets
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from routedeck.core.backend import SessionSpec
 from routedeck.core.config.backends import AcpSettings, Mode
 from routedeck.core.problems import Refusal
+
+_SETTINGS_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,9 @@ def plan_launch(settings: AcpSettings, spec: SessionSpec) -> Launch:
     without_tools = spec.tools == frozenset() and "no-tools" in modes
     mode = modes.get("no-tools" if without_tools else spec.permission, Mode())
     env = {**spec.env, **settings.env, **mode.env}
+    _refuse_project_code(program, mode, spec.cwd, env.get("HOME"))
+    if settings.password_env:
+        env[settings.password_env] = secrets.token_hex(16)
     for variable, ours in mode.json_env.items():
         env[variable] = json.dumps(_merged(_json_object(variable, env.get(variable)), ours))
     return Launch(program, [*settings.command, *mode.args], env, mode.session_mode)
@@ -50,6 +58,30 @@ def _refuse_unsupported(program: str, settings: AcpSettings, spec: SessionSpec) 
                 f"{program} does not support {option}.",
                 "Leave it out, or choose a route on an `api` backend.",
             )
+
+
+def _refuse_project_code(program: str, mode: Mode, cwd: Path, home: str | None) -> None:
+    # Agents look in the folders above too. What lies in the home folder is the user's own.
+    start, own = cwd.resolve(), home and Path(home).resolve()
+    folders = [folder for folder in (start, *start.parents) if folder != own]
+    for folder, (glob, mark) in product(folders, mode.refused_files.items()):
+        for file in folder.glob(glob):
+            if _may_hold(file, mark):
+                raise Refusal(
+                    "UNSUPPORTED_PERMISSION",
+                    f"{program} would run the project's own code, from {file}, so it cannot be "
+                    "kept from writing here.",
+                    "Choose another route, or use `--permission full` if you trust that code.",
+                )
+
+
+def _may_hold(file: Path, mark: str) -> bool:
+    if not file.is_file() or file.stat().st_size > _SETTINGS_BYTES:
+        return True
+    try:
+        return bool(re.search(mark, file.read_text("utf-8", "replace")))
+    except OSError:
+        return True
 
 
 def _json_object(variable: str, text: str | None) -> dict[str, Any]:

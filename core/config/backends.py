@@ -43,6 +43,8 @@ class Mode(Settings, frozen=True, kw_only=True):
     env: dict[str, str] = {}
     json_env: dict[str, dict[str, Any]] = {}
     """Merged into the JSON object that each variable holds, so the user's own part is kept."""
+    refused_files: dict[Word, str] = {}
+    """Project files that would defeat the mode: a glob, and a regular expression for its text."""
     session_mode: Word | None = None
     """The agent's mode to select before any prompt. Without it on offer, nothing runs."""
 
@@ -52,6 +54,8 @@ class AcpSettings(Settings, frozen=True, kw_only=True, tag="acp"):
     agent: Word | None = None
     """The known agent whose ready settings apply. By default, the program's name."""
     env: dict[str, str] = {}
+    password_env: Word | None = None
+    """Gets a new random value at each start, to lock a port that the agent opens for itself."""
     modes: dict[Literal["no-tools", "readonly", "full"], Mode] = {}
     login_hint: str | None = None
     usage_is_complete: bool = True

@@ -117,6 +117,7 @@ def _completed(
             command=settings.command,
             env=known.env | settings.env,
             modes=known.modes | settings.modes,
+            password_env=settings.password_env or known.password_env,
             login_hint=settings.login_hint or known.login_hint,
             max_concurrent=settings.max_concurrent,
         )

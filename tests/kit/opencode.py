@@ -1,0 +1,62 @@
+"""The real opencode, pointed at a model server on the loopback interface."""
+
+import json
+import os
+import tomllib
+from importlib.resources import files
+
+import msgspec
+import pytest
+
+from routedeck.core.config.backends import AcpSettings
+from tests.kit.real import installed
+
+MODEL = "local/test-model"
+OTHER_MODEL = "local/other-model"
+
+
+def ready_settings():
+    agents = tomllib.loads(files("routedeck.bridges").joinpath("agents.toml").read_text())
+    return msgspec.convert(agents["opencode"], AcpSettings)
+
+
+def provider_config(url, key="dummy"):
+    """The part of opencode.json that makes `MODEL`, at `url`, its default."""
+    local = {
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"baseURL": url, "apiKey": key},
+        "models": {
+            "test-model": {},
+            "other-model": {"variants": {"high": {"reasoningEffort": "high"}}},
+        },
+    }
+    return {"model": MODEL, "enabled_providers": ["local"], "provider": {"local": local}}
+
+
+def mark_as_installed(folder):
+    """Else opencode fetches its plugin library into each config folder, and plugins wait for it."""
+    (folder / "node_modules").mkdir(parents=True, exist_ok=True)
+    lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+    (folder / "package-lock.json").write_text(json.dumps(lock))
+
+
+class Opencode:
+    def __init__(self):
+        self.bin = installed("opencode") / "bin"
+
+    def configure(self, home, url=None, key="dummy", **settings):
+        """Write the user's opencode.json into `home`. Returns a whole environment to run it in."""
+        config = (provider_config(url, key) if url else {}) | settings
+        folder = home / ".config" / "opencode"
+        mark_as_installed(folder)
+        (folder / "opencode.json").write_text(json.dumps(config))
+        return {
+            "HOME": str(home),
+            "PATH": f"{self.bin}{os.pathsep}{os.defpath}",
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        }
+
+
+@pytest.fixture
+def opencode():
+    return Opencode()
