@@ -32,9 +32,18 @@ class ToolCall:
         return self.state.kind if self.state.kind and self.state.kind != "other" else "tool"
 
     @property
+    def _arguments(self) -> dict[str, Any]:
+        return self.state.raw_input if isinstance(self.state.raw_input, dict) else {}
+
+    @property
+    def described(self) -> bool:
+        """A pending call may still lack its arguments."""
+        started = self.state.status not in (None, "pending")
+        return started or any(map(self._arguments.get, _MAIN_ARGUMENTS))
+
+    @property
     def target(self) -> str:
-        state = self.state
-        given = state.raw_input if isinstance(state.raw_input, dict) else {}
+        state, given = self.state, self._arguments
         candidates = [
             *map(given.get, _MAIN_ARGUMENTS),
             *(location.path for location in state.locations or ()),
@@ -104,8 +113,7 @@ class Activity:
     def _progress(self, report: schema.ToolCallUpdate) -> Iterator[Update]:
         call = self.call(report)
         status = call.state.status
-        # A pending call may still lack its arguments.
-        if not call.announced and (status not in (None, "pending") or call.state.raw_input):
+        if call.described and not call.announced:
             call.announced = True
             yield ToolCalled(call.name, call.target)
         if status in ("completed", "failed"):

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from routedeck.bridges.acp.backend import AcpBackend
 from routedeck.core.backend import Resume, SessionSpec
 from routedeck.core.config.backends import Mode
-from tests.acp.turns import answer, problem, until
+from tests.acp.turns import answer, problem, put, until
 from tests.kit.model_server import Call, Reply
 from tests.kit.opencode import (
     MODEL,
@@ -63,12 +63,6 @@ def trying(*calls):
 
 def leaving(file):
     return f"require('fs').writeFileSync('{file}', ''); export default async () => ({{}})"
-
-
-def put(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
 
 
 def contents(folder):

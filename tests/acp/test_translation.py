@@ -1,0 +1,48 @@
+"""Properties of the pure parts: text in any chunks, and usage in either way of counting."""
+
+from acp import schema
+from hypothesis import given
+from hypothesis import strategies as st
+
+from routedeck.bridges.acp.activity import Activity
+from routedeck.bridges.acp.metering import Meter
+from routedeck.core.usage import Usage
+
+counts = st.integers(0, 10**6)
+
+
+@given(st.text(st.sampled_from("a审😀\ud83d\ude00")), st.integers(1, 4))
+def test_text_is_the_same_wherever_its_utf16_units_are_cut(text, size):
+    data = text.encode("utf-16-le", "surrogatepass")
+    activity, said = Activity(Meter(complete=True, resumed=False)), []
+    for at in range(0, len(data), 2 * size):
+        chunk = data[at : at + 2 * size].decode("utf-16-le", "surrogatepass")
+        content = {"type": "text", "text": chunk}
+        said += activity.translate({"sessionUpdate": "agent_message_chunk", "content": content})
+    said += activity.finish()
+    assert "".join(piece.text for piece in said) == data.decode("utf-16-le", "replace")
+
+
+@given(counts, counts, counts, counts, counts, st.booleans())
+def test_no_token_is_counted_twice(fresh, answer, thought, read, written, beside):
+    count = {
+        "totalTokens": fresh + answer + thought + read + written,
+        "inputTokens": fresh if beside else fresh + read + written,
+        "outputTokens": answer if beside else answer + thought,
+        "thoughtTokens": thought,
+        "cachedReadTokens": read,
+        "cachedWriteTokens": written,
+    }
+    spent = Meter(complete=True, resumed=False).closing(count)
+    assert spent.usage == Usage(fresh, answer + thought, read, written)
+
+
+def test_totals_after_a_resume_do_not_count_the_earlier_turns_again():
+    def totals(tokens, dollars):
+        cost = {"amount": dollars, "currency": "USD"}
+        count = {"totalTokens": tokens}
+        return schema.UsageUpdate(used=0, size=0, cost=cost, cumulativeUsage=count)
+
+    meter = Meter(complete=True, resumed=True)
+    assert meter.running(totals(5000, 3.0)).usage == Usage(complete=False)
+    assert meter.running(totals(5100, 3.5)).usage == Usage(100, cost_usd=0.5)
