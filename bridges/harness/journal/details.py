@@ -1,0 +1,90 @@
+"""What a journal row holds beyond its line. It is read from the file again when asked for."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from routedeck.bridges.harness.files import Stamp, Unreadable
+from routedeck.bridges.harness.journal import assignments, batches, routes, tasks
+from routedeck.bridges.harness.journal.owner import Owner
+from routedeck.bridges.harness.journal.reviews import Loop
+from routedeck.bridges.harness.journal.transcript import Reading, RecordTranscript
+from routedeck.bridges.harness.redactor import Redactor
+from routedeck.core.views.rows import ACTIVE, Detail
+
+
+def detail_of(redactor: Redactor, owner: Owner, key: str) -> Detail | None:
+    if key in owner.runs:
+        return _run_detail(redactor, owner, key)
+    if loop := owner.loops.get(key):
+        return _loop_detail(redactor, owner, loop)
+    for record in list(owner.qualifications.records.values()):
+        if record.key == key:
+            detail = routes.route_detail(redactor, owner.qualifications, record)
+            return replace(detail, facts=detail.facts | {"file": redactor.text(record.last)})
+    return None
+
+
+def transcript_of(redactor: Redactor, owner: Owner, key: str) -> RecordTranscript:
+    seen: tuple[Stamp | None, bool] | None = None
+
+    def news() -> Reading | None:
+        nonlocal seen
+        if (found := owner.runs.get(key)) is None:
+            return None
+        row, shelf, record = found
+        growing = row.status in ACTIVE
+        if seen == (record.stamp, growing):
+            return None
+        seen = record.stamp, growing
+        if key != record.key:
+            return _run_detail(redactor, owner, key).texts.get("prompt", ""), "", growing
+        text = {owner.tasks: tasks.task_text, owner.batches: batches.batch_text}.get(
+            shelf, assignments.assignment_text
+        )
+        with suppress(Unreadable):
+            return *text(*shelf.bytes_of(record, record.revision)), growing
+        return None
+
+    return RecordTranscript(redactor, news)
+
+
+def _run_detail(redactor: Redactor, owner: Owner, key: str) -> Detail:
+    """For a damaged record, what its last readable revision held."""
+    if (found := owner.runs.get(key)) is None:
+        return Detail()
+    _, shelf, record = found
+    detail = Detail(texts={"prompt": "", "output": ""})
+    # The id may have been forgotten and used again for a shorter batch since the row was made.
+    with suppress(Unreadable, IndexError):
+        raw, at = shelf.bytes_of(record, record.revision)
+        if shelf is owner.tasks:
+            detail = tasks.task_detail(redactor, raw, at)
+        elif shelf is owner.batches:
+            item = None if key == record.key else int(key.rpartition(":")[2])
+            detail = batches.batch_detail(redactor, raw, at, item)
+        else:
+            detail = assignments.assignment_detail(redactor, raw, at)
+    where = {"revision": record.revision or None, "file": redactor.text(record.last)}
+    return replace(detail, facts=detail.facts | where)
+
+
+def _loop_detail(redactor: Redactor, owner: Owner, loop: Loop) -> Detail:
+    details = {at: _run_detail(redactor, owner, loop.runs[at].key) for at in sorted(loop.runs)}
+    compactions = [
+        {"cycle": number, "run_id": run.id, "by": f"{run.provider}/{run.model}"}
+        | {"applied": run.status == "done", "reason": detail.facts.get("compaction_reason")}
+        | redactor.picked(detail.facts.get("compaction"), "original_chars compacted_chars")
+        for (number, kind), detail in details.items()
+        if kind == "compact" and (run := loop.runs[number, kind])
+    ]
+    reviews = [detail for (_, kind), detail in details.items() if kind == "review"]
+    objective = reviews[0].texts.get("objective")
+    return Detail(
+        facts={
+            "rebuilt_from": [loop.runs[at].id for at in details if not loop.single],
+            "verdict_sources": [review.facts.get("verdict_source") for review in reviews],
+            "compactions": compactions,
+        },
+        texts=redactor.picked(objective, "acceptance"),
+    )

@@ -1,0 +1,37 @@
+"""The transcript of a journal record: its prompt, then its output as revisions bring it."""
+
+from collections.abc import Callable, Sequence
+
+from routedeck.bridges.harness.redactor import Redactor
+from routedeck.core.views.rows import Entry
+
+Reading = tuple[str, str, bool]
+"""The prompt, the output so far, and whether more may come."""
+
+
+class RecordTranscript:
+    cut = False
+
+    def __init__(self, redactor: Redactor, news: Callable[[], Reading | None]) -> None:
+        """`news` gives None while nothing has changed."""
+        self._redactor, self._news = redactor, news
+        self._stream = redactor.stream()
+        self._shown: str | None = None
+
+    def read(self) -> Sequence[Entry]:
+        reading = self._news()
+        if reading is None:
+            return ()
+        prompt, output, growing = reading
+        entries = []
+        if self._shown is None:
+            entries.append(Entry("prompt", self._redactor.text(prompt)))
+            self._shown = ""
+        elif not output.startswith(self._shown):
+            entries.append(Entry("note", "The record changed. It now reads:"))
+            self._shown, self._stream = "", self._redactor.stream()
+        text = self._stream.feed(output[len(self._shown) :])
+        self._shown = output
+        if not growing:
+            text += self._stream.flush()
+        return [*entries, Entry("text", text)] if text else entries

@@ -1,0 +1,68 @@
+"""Every string that comes from a harness file passes through here on its way to a row."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from routedeck.core.text.redaction import StreamRedactor, redact
+
+_LONGEST_NAME = 300
+_LONGEST_EXCERPT = 160
+_LONGEST_WORD = 16_384
+_DEEPEST = 24
+_SPACE = re.compile(r"\s")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+_CALLERS_OWN_KEYS = frozenset({"outputSchema", "code"})
+
+
+class Redactor:
+    def __init__(self, known: tuple[str, ...] = ()) -> None:
+        self._known = known
+        self.name = lru_cache(maxsize=4096)(self._name)
+        """For ids, codes and models, which repeat from row to row."""
+
+    def text(self, text: str) -> str:
+        return redact(text, self._known)
+
+    def texts(self, texts: Iterable[str]) -> tuple[str, ...]:
+        return tuple(map(self.text, texts))
+
+    def stream(self) -> StreamRedactor:
+        return StreamRedactor(self._known)
+
+    def start(self, text: str, length: int = _LONGEST_EXCERPT) -> str:
+        """Redacts up to the end of a word before cutting: half a secret is not recognised."""
+        if len(text) > length:
+            space = _SPACE.search(text, length, length + _LONGEST_WORD)
+            text = text[: space.start() if space else length + _LONGEST_WORD]
+        return redact(text, self._known)[:length]
+
+    def maybe(self, name: str | None) -> str | None:
+        return None if name is None else self.name(name)
+
+    def json(self, value: Any, *, rename: bool = True, depth: int = 0) -> Any:
+        """Any JSON value, with snake_case keys."""
+        if isinstance(value, str):
+            return self.text(value)
+        if not isinstance(value, dict | list | tuple):
+            return value
+        if depth >= _DEEPEST:
+            return "[nested too deeply]"
+        if not isinstance(value, dict):
+            return [self.json(item, rename=rename, depth=depth + 1) for item in value]
+        return {
+            _HUMP.sub("_", self.name(key)).lower() if rename else self.name(key): self.json(
+                item, rename=rename and key not in _CALLERS_OWN_KEYS, depth=depth + 1
+            )
+            for key, item in value.items()
+        }
+
+    def picked(self, source: Any, keys: str) -> dict[str, Any]:
+        """Only the named keys, so that a field added by a newer plugin cannot pass as metadata."""
+        fields: Mapping[str, Any] = source if isinstance(source, dict) else {}
+        picked: dict[str, Any] = self.json({key: fields.get(key) for key in keys.split()})
+        return picked
+
+    def _name(self, name: str) -> str:
+        return self.start(name, _LONGEST_NAME)

@@ -1,0 +1,1 @@
+"""Session logs, the subagents registry, and whether anything still writes to them."""

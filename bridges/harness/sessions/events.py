@@ -1,0 +1,177 @@
+"""The lines of a session log that matter here, in every format from v0 to v4."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, Literal
+
+from msgspec import Raw, Struct
+from msgspec.json import Decoder
+
+from routedeck.bridges.harness.files import Count, Time, Unreadable, decode
+from routedeck.bridges.harness.tokens import Tokens
+
+NEWEST_FORMAT = 4
+FROM_A_CHILD = ("subagent-report", "subagent-settled")
+FROM_ABOVE = ("user", "coordinator", "agent-message")
+_TIME = re.compile(rb'"time0?": ?([0-9]{1,13})[,}]')
+_TARGETS = ("command", "file_path", "path", "pattern", "url", "query", "description", "task")
+
+
+class _Version(Struct):
+    version: int
+
+
+class Header(Struct, rename="camel", frozen=True):
+    type: Literal["session"]
+    version: Count
+    id: str
+    created_at: Time
+    cwd: str | None = None
+    agent_preset: str | None = None
+    parent_session: str | None = None
+    origin: str | None = None
+    seed_length: Count = 0
+    is_seeded: bool = False
+
+
+class Event(Struct, gc=False):
+    type: str
+    data: Raw = Raw(b"{}")
+    seq: Count | None = None
+    time: Time | None = None
+    seq0: Count = 0
+    time0: Time | None = None
+
+    @property
+    def number(self) -> int:
+        return self.seq0 if self.seq is None else self.seq
+
+
+class _Source(Struct, rename="camel"):
+    kind: str = ""
+    call_id: str = ""
+
+
+class Block(Struct, rename="camel"):
+    type: str
+    text: str = ""
+    content: list["Block"] = []
+    is_error: bool = False
+
+
+class Message(Struct, rename="camel"):
+    content: list[Block] = []
+    source: _Source | None = None
+    is_error: bool = False
+
+    @property
+    def kind(self) -> str:
+        return self.source.kind if self.source else ""
+
+    @property
+    def call_id(self) -> str:
+        return self.source.call_id if self.source else ""
+
+    @property
+    def failed(self) -> bool:
+        return self.is_error or any(block.is_error for block in self.content)
+
+    def text(self, kind: str = "text") -> str:
+        """In v0 a tool's result lies one block deeper."""
+        blocks = (inner for block in self.content for inner in block.content or (block,))
+        return "\n".join(block.text for block in blocks if block.type == kind)
+
+
+class Reply(Struct):
+    message: Message
+    usage: Tokens | None = None
+
+
+class Call(Struct, rename="camel", frozen=True):
+    call_id: str
+    name: str
+    arguments: str = ""
+
+    def argument(self, *names: str) -> str | None:
+        """The first of these that is a string. A model's arguments need not be JSON."""
+        with suppress(Unreadable):
+            given = decode(_OBJECT, self.arguments.encode())
+            return next((given[name] for name in names if isinstance(given.get(name), str)), None)
+        return None
+
+    @property
+    def target(self) -> str:
+        return self.argument(*_TARGETS, "subagent_id") or self.arguments
+
+
+class _Error(Struct, frozen=True):
+    message: str = ""
+    code: str | int | None = None
+
+
+class _Cause(Struct, frozen=True):
+    kind: str = ""
+
+
+class Ending(Struct, frozen=True):
+    kind: str
+    error: _Error | None = None
+    reason: _Cause | str | None = None
+
+    @property
+    def code(self) -> str | None:
+        cause = self.reason.kind if isinstance(self.reason, _Cause) else None
+        return str(self.error.code) if self.error and self.error.code else cause
+
+
+class TurnEnd(Struct):
+    reason: Ending
+
+
+_EVENT, _VERSION, _HEADER = Decoder(Event), Decoder(_Version), Decoder(Header)
+_OBJECT = Decoder(dict[str, Any])
+
+
+def read_header(line: bytes) -> Header:
+    try:
+        if decode(_VERSION, line).version > NEWEST_FORMAT:
+            raise Unreadable("NEWER_FORMAT")
+        return decode(_HEADER, line)
+    except Unreadable as error:
+        # The line is whole, so no more of it will come.
+        raise Unreadable("MALFORMED") if error.fault == "INCOMPLETE" else error from None
+
+
+def last_time(lines: bytes) -> int | None:
+    end = len(lines) - 1
+    while end > 0:
+        start = lines.rfind(b"\n", 0, end) + 1
+        if found := _TIME.search(lines, start, min(end, start + 120)):
+            return int(found[1])
+        end = start - 1
+    return None
+
+
+class EventPicker:
+    """Decodes the wanted types. Other lines are passed over without being parsed or copied."""
+
+    def __init__(self, shapes: Mapping[str, Any]) -> None:
+        self._decoders = {name: Decoder(shape) for name, shape in shapes.items()}
+        wanted = _any_of(shapes)
+        self._starts = re.compile(rb'\n(?!\{"type": ?"(?!(?:%b)")|\n|\Z)' % wanted)
+
+    def pick(self, lines: bytes) -> Iterator[tuple[Event, Any] | None]:
+        """None stands for a line that cannot be read."""
+        lines = b"\n" + lines
+        for start in self._starts.finditer(lines):
+            try:
+                event = decode(_EVENT, lines[start.end() : lines.index(b"\n", start.end())])
+                if decoder := self._decoders.get(event.type):
+                    yield event, decode(decoder, bytes(event.data))
+            except Unreadable:
+                yield None
+
+
+def _any_of(names: Iterable[str]) -> bytes:
+    return "|".join(map(re.escape, names)).encode()

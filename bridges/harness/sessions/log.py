@@ -1,0 +1,112 @@
+"""One session's folder: which file is its log, how far that has been read, and who writes it."""
+
+import os
+import re
+
+from routedeck.bridges.harness.files import Stamp, Unreadable, key_for, names_in, stamp_at
+from routedeck.bridges.harness.sessions.digest import Digest
+from routedeck.bridges.harness.sessions.lines import LogLines, Rewritten
+from routedeck.bridges.harness.sessions.writers import UNSEEN, Lock, Writer, Writers
+
+_LOG = re.compile(r"session(?:\.v([0-9]{1,6}))?\.jsonl(\.zstd)?")
+_ESCAPED = re.compile(r"~([0-9A-F]{4})")
+
+
+class SessionLog:
+    def __init__(self, home: str, folder: str) -> None:
+        self.home, self.folder = home, folder
+        self.key = key_for(folder)
+        self.path = ""
+        self.stamp: Stamp | None = None
+        self.lock: Lock | None = None
+        self.writer: Writer | None = None
+        """As last found while a turn was open."""
+        self.lines = LogLines(self.path)
+        self.digest = Digest()
+        self.fault: str | None = None
+        self._written_off_at: int | None = None
+        """How far it had been read when its writer was found to be gone."""
+
+    @property
+    def id(self) -> str:
+        if self.digest.header:
+            return self.digest.header.id
+        return _ESCAPED.sub(lambda unit: chr(int(unit[1], 16)), self.folder.rpartition("/")[2])
+
+    @property
+    def heard_at(self) -> int:
+        header = self.digest.header
+        return max(self.digest.heard_at or 0, header.created_at if header else 0)
+
+    @property
+    def behind(self) -> bool:
+        return self.fault is None and not self.lines.caught_up
+
+    @property
+    def open(self) -> bool:
+        return self.fault is None and self.lines.caught_up and self.digest.tally.open
+
+    def look(self) -> bool:
+        """Whether there is something new to read. `stamp` is None if the log is gone."""
+        names = names_in(self.folder)
+        # An upgrade leaves the older file beside the new one.
+        logs = ((int(m[1] or 0), m[0]) for m in map(_LOG.fullmatch, names) if m)
+        path = f"{self.folder}/{max(logs, default=(0, 'session.jsonl'))[1]}"
+        self.lock = _lock_at(f"{self.folder}/session.lock") if "session.lock" in names else None
+        stamp = stamp_at(path)
+        if (path, stamp) == (self.path, self.stamp):
+            return False
+        start_over = path != self.path or self.fault is not None
+        self.path, self.stamp = path, stamp
+        if start_over:
+            self._start_over()
+        self.lines.caught_up = False
+        if self.writer and self.writer.is_ == "gone":
+            self.writer = None
+        return True
+
+    def read(self) -> int:
+        """Takes in one more piece, and says how many bytes that was."""
+        try:
+            lines = self.lines.read()
+            self.digest.feed(lines)
+        except Rewritten:
+            self._start_over()
+        except FileNotFoundError:
+            self.stamp, self.lines.caught_up = None, True
+        except Unreadable as error:
+            self.fault, self.lines = error.fault, LogLines(self.path)
+        else:
+            if not self.digest.tally.open:
+                self.writer = self._written_off_at = None
+            return len(lines)
+        return 0
+
+    def judge(self, writers: Writers) -> bool:
+        """Asks who writes an open turn. True if the answer has changed."""
+        if self.writer is UNSEEN and not (self.lock and writers.holds(self.lock)):
+            return False
+        before, writer = self.writer, writers.of(self.home, self.lock, self.heard_at)
+        if writer.is_ == "gone" and self._written_off_at not in (None, self.lines.offset):
+            # Its writer may be in a container, where neither lock nor process shows.
+            writer = UNSEEN
+        elif writer.is_ == "gone" and stamp_at(self.path) != self.stamp:
+            # It may have closed the turn and left since the log was read.
+            self.look()
+            self.writer = None
+            return True
+        self.writer = writer
+        self._written_off_at = self.lines.offset if writer.is_ == "gone" else None
+        return writer != before
+
+    def _start_over(self) -> None:
+        self.lines, self.digest = LogLines(self.path), Digest()
+        self.fault = self.writer = self._written_off_at = None
+
+
+def _lock_at(path: str) -> Lock | None:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    return found.st_dev, found.st_ino

@@ -1,0 +1,228 @@
+"""A session as a row and a detail, before it has its place in a tree."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from routedeck.bridges.harness.damaged import damaged_run
+from routedeck.bridges.harness.redactor import Redactor
+from routedeck.bridges.harness.sessions.digest import Tally
+from routedeck.bridges.harness.sessions.events import NEWEST_FORMAT
+from routedeck.bridges.harness.sessions.log import SessionLog
+from routedeck.bridges.harness.sessions.registry import Bridge
+from routedeck.core.views.listing import place
+from routedeck.core.views.rows import QUIET_AFTER_MS, Detail, RunRow, Status
+
+_NATIVE = ("spawn", "fork")
+_PERMISSIONS = {
+    "readonly": "readonly",
+    "default": "ask",
+    "full": "full",
+    "read-only": "readonly",
+    "workspace-write": "edit",
+    "danger-full-access": "full",
+}
+_ENDINGS: dict[str, tuple[Status, str]] = {
+    "completed": ("done", "Its last turn completed."),
+    "error": ("failed", "Its last turn ended with an error."),
+    "blocked": ("failed", "Its last turn was blocked."),
+    "aborted": ("cancelled", "Its last turn was aborted."),
+    "max-tokens": ("partial", "Its last turn reached the token limit."),
+    "interrupted": ("crashed", "Its last turn was left open, and closed by a later resume."),
+}
+_OTHER: tuple[Status, str] = ("unknown", "Its last turn ended in a way not known here.")
+_FULL = "Its CLI was given full permission: it can edit and run anything without asking."
+_NEVER_FORWARDED = "The relay never forwarded the task: the answer is its own, not the CLI's."
+_CLI_FAILED = "The CLI failed, though the relay ended its turn as completed."
+
+
+def session_row(
+    redactor: Redactor, log: SessionLog, bridge: Bridge | None, now: int
+) -> RunRow | None:
+    """None until the header has been read."""
+    header, tally, name = log.digest.header, log.digest.tally, redactor.maybe
+    kind = "child" if header and header.origin == "subagent" else "session"
+    parent = name(header.parent_session) if header and kind == "child" else None
+    if log.fault:
+        at = header.created_at if header else None
+        row = damaged_run(redactor.name(log.id), log.key, kind, log.fault, at)
+        return replace(row, parent=parent)
+    if header is None:
+        return None
+    descriptor = tally.descriptor
+    title = (descriptor and descriptor.label) or tally.title or tally.prompt
+    provider = tally.provider or (descriptor.agent_provider if descriptor else None)
+    model = tally.model or (descriptor.agent_model if descriptor else None)
+    row = RunRow(
+        id=redactor.name(header.id),
+        source="harness",
+        key=log.key,
+        place="",
+        kind=kind,
+        state="reading",
+        status="unknown",
+        known_by="Its log is still being read.",
+        excerpt=redactor.start(title) if title else None,
+        backend=name(_backend(tally)),
+        provider=name(provider),
+        model=name(model),
+        effort=name(descriptor.agent_reasoning_effort) if descriptor else None,
+        permission=_PERMISSIONS.get(tally.sandbox or ""),
+        cwd=name(tally.cwd or header.cwd),
+        parent=parent,
+        created_at=header.created_at,
+    )
+    if not log.behind:
+        row = _with_totals(redactor, row, log, now)
+    return _as_relay(redactor, row, log, bridge) if bridge or _is_relay(tally) else row
+
+
+def registry_row(redactor: Redactor, child: str, key: str, bridge: Bridge | None) -> RunRow:
+    if bridge is None:
+        return damaged_run(redactor.name(child), key, "child", "MALFORMED", None)
+    row = RunRow(
+        id=redactor.name(child),
+        source="harness",
+        key=key,
+        place=place(bridge.updated_at, key, active=False),
+        kind="child",
+        state="registry-only",
+        status="unknown",
+        known_by="The registry names it, but it has no log in any known home.",
+        cwd=redactor.maybe(bridge.cwd),
+        heard_at=bridge.updated_at,
+    )
+    return _with_bridge(redactor, row, bridge)
+
+
+def session_detail(redactor: Redactor, log: SessionLog, bridge: Bridge | None) -> Detail:
+    """Another thread may be reading the log meanwhile, so containers are copied first."""
+    header, tally = log.digest.header, log.digest.tally
+    descriptor, relay = tally.descriptor, bridge is not None or _is_relay(tally)
+    facts: dict[str, Any] = {"log": log.path, "log_bytes": log.stamp and log.stamp[1]}
+    texts: dict[str, Any] = {"prompt": tally.prompt or "", "output": ""}
+    if header:
+        facts |= {"log_format": header.version, "agent_preset": header.agent_preset}
+        facts["forked_from"] = header.parent_session if log.digest.own_from != 0 else None
+    if descriptor:
+        facts["mode"], texts["label"] = descriptor.mode, descriptor.label
+    if relay:
+        facts |= bridge_facts(bridge) | {"relay_model": tally.model}
+    if not log.behind and not log.fault:
+        facts |= {
+            "sandbox": tally.sandbox,
+            "tool_calls": tally.tool_calls,
+            "pending_tools": [call.name for call in list(tally.open_calls.values())],
+        }
+        texts |= {
+            "title": tally.title,
+            "output": tally.submit_result if relay and tally.forwarded else tally.answer,
+            "todos": [{"content": t.content, "status": t.status} for t in tally.todos or ()],
+            "error": error.message if (error := tally.ending and tally.ending.error) else None,
+        }
+        if relay:
+            facts |= {"submits": tally.submits, "failed_submits": tally.failed_submits}
+            texts["relay_message"] = tally.answer
+        if relay and tally.forwarded is False:
+            texts["error"] = tally.submit_result
+    return Detail(facts=redactor.json(facts), texts=redactor.json(texts))
+
+
+def bridge_facts(bridge: Bridge | None) -> dict[str, Any]:
+    return {
+        "permission_mode": bridge.settings.permission_mode if bridge else None,
+        "remote_id": bridge.remote_id if bridge else None,
+    }
+
+
+def _backend(tally: Tally) -> str:
+    if tally.descriptor is None:
+        return "dsh"
+    provider = tally.descriptor.provider
+    return f"native:{provider}" if provider in _NATIVE else provider
+
+
+def _is_relay(tally: Tally) -> bool:
+    return tally.descriptor is not None and tally.descriptor.provider not in _NATIVE
+
+
+def _with_totals(redactor: Redactor, row: RunRow, log: SessionLog, now: int) -> RunRow:
+    header, tally = log.digest.header, log.digest.tally
+    state, status, known_by = _standing(log, now)
+    call = next(iter(tally.open_calls.values()), None)
+    warnings = {
+        "Some lines of its log cannot be read, so its totals may be low.": tally.bad_lines,
+        "An earlier turn crashed.": tally.interrupted_turns > (state == "interrupted"),
+        "Its log is in a format between the two that are known to be read right.": (
+            header and 0 < header.version < NEWEST_FORMAT
+        ),
+    }
+    return replace(
+        row,
+        warnings=tuple(warning for warning, holds in warnings.items() if holds),
+        state=redactor.name(state),
+        status=status,
+        known_by=known_by,
+        reason=redactor.maybe(tally.ending.code) if tally.ending else None,
+        turns=tally.turns,
+        tool=redactor.name(call.name) if call else None,
+        tool_target=redactor.start(call.target) if call else None,
+        todos_done=sum(t.status == "completed" for t in tally.todos) if tally.todos else None,
+        todos_total=len(tally.todos) if tally.todos else None,
+        usage=tally.tokens.usage(complete=not (tally.unmetered or tally.bad_lines)),
+        heard_at=log.heard_at,
+        finished_at=tally.ended_at,
+    )
+
+
+def _standing(log: SessionLog, now: int) -> tuple[str, Status, str]:
+    tally, writer = log.digest.tally, log.writer
+    if tally.ending:
+        return tally.ending.kind, *_ENDINGS.get(tally.ending.kind, _OTHER)
+    if writer is None or not tally.open:
+        return "starting", "idle", "No turn has started."
+    if writer.is_ == "gone":
+        return "crashed", "crashed", f"Its last turn was never closed. {writer.how}"
+    lately = now < log.heard_at + QUIET_AFTER_MS
+    if writer.is_ == "unknown":
+        return "open", "working" if lately else "unknown", f"A turn is open. {writer.how}"
+    if tally.approvals:
+        return "running", "waiting", f"It has asked a person for approval. {writer.how}"
+    doing = "It is retrying a request to its model." if tally.retrying else "A turn is open."
+    return "running", "working" if lately else "quiet", f"{doing} {writer.how}"
+
+
+def _as_relay(redactor: Redactor, row: RunRow, log: SessionLog, bridge: Bridge | None) -> RunRow:
+    """The model, sandbox and tokens in the log are the relay's, and say nothing of the CLI."""
+    usage = row.usage and replace(row.usage, complete=False)
+    row = replace(row, provider=None, model=None, effort=None, permission=None, usage=usage)
+    if bridge:
+        row = _with_bridge(redactor, row, bridge)
+    if log.behind:
+        return row
+    tally = log.digest.tally
+    cli_failed = row.status == "done" and tally.forwarded is False
+    warnings = {
+        _NEVER_FORWARDED: tally.never_forwarded,
+        _CLI_FAILED: cli_failed,
+        "An earlier turn was never forwarded to the CLI.": tally.unforwarded_turns,
+        "A call of the CLI failed along the way.": tally.failed_submits > cli_failed,
+    }
+    row = replace(row, warnings=(*(w for w, holds in warnings.items() if holds), *row.warnings))
+    if tally.never_forwarded:
+        return replace(row, status="failed", reason="NEVER_FORWARDED", known_by=_NEVER_FORWARDED)
+    if cli_failed:
+        return replace(row, status="failed", reason="CLI_FAILED", known_by=_CLI_FAILED)
+    return row
+
+
+def _with_bridge(redactor: Redactor, row: RunRow, bridge: Bridge) -> RunRow:
+    settings = bridge.settings
+    return replace(
+        row,
+        warnings=(*row.warnings, _FULL) if settings.permission_mode == "full" else row.warnings,
+        backend=redactor.maybe(bridge.backend or bridge.product),
+        model=redactor.maybe(settings.model),
+        effort=redactor.maybe(settings.reasoning_effort),
+        permission=_PERMISSIONS.get(settings.permission_mode or ""),
+    )

@@ -1,0 +1,137 @@
+"""A cursor over a session log, with a reader of its own."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from msgspec import Struct
+
+from routedeck.bridges.harness.files import Unreadable
+from routedeck.bridges.harness.redactor import Redactor
+from routedeck.bridges.harness.sessions.events import (
+    FROM_A_CHILD,
+    FROM_ABOVE,
+    Call,
+    Event,
+    EventPicker,
+    Message,
+    Reply,
+    TurnEnd,
+)
+from routedeck.bridges.harness.sessions.lines import LogLines, Rewritten, near_end
+from routedeck.bridges.harness.sessions.log import SessionLog
+from routedeck.core.views.rows import Entry, EntryKind
+
+_PIECES_AT_ONCE = 32
+_LONGEST_CALL, _LONGEST_RESULT = 500, 16_000
+_SPOKEN: dict[str, EntryKind] = {"reasoning": "thought", "text": "text"}
+
+
+class _Delta(Struct):
+    type: str = ""
+    text: str = ""
+
+
+class _Chunks(Struct):
+    chunk: _Delta | None = None
+    texts: list[str] = []
+
+
+@cache
+def _picker() -> EventPicker:
+    streamed = ("assistant/chunk", "text-chunks", "reasoning-chunks", "step/start", "step/end")
+    return EventPicker(
+        {"user/message": Message, "assistant/message": Reply, "tool/call": Call}
+        | {"tool/result": Reply, "turn/end": TurnEnd, **dict.fromkeys(streamed, _Chunks)}
+    )
+
+
+class LogTranscript:
+    def __init__(self, redactor: Redactor, log: SessionLog, *, tail: bool) -> None:
+        self._redactor, self._log, self._tail = redactor, log, tail
+        self._failed_on: object = None
+        self._start()
+
+    def read(self) -> Sequence[Entry]:
+        own_from = self._log.digest.own_from
+        if self._failed_on == self._log.stamp or (own_from is None and not self._log.fault):
+            return ()
+        try:
+            if self._lines.path != self._log.path or self._failed_on:
+                raise Rewritten
+            for _ in range(_PIECES_AT_ONCE):
+                entries = list(self._entries(self._lines.read(), own_from or 0))
+                if entries or self._lines.caught_up:
+                    return entries
+        except Rewritten:
+            self._start()
+            return [Entry("note", "The log was rewritten. It now reads:")]
+        except FileNotFoundError:
+            return ()
+        except Unreadable as error:
+            self._failed_on = self._log.stamp
+            return [Entry("error", f"The rest of the log cannot be read. {error}")]
+        # A long stretch with nothing to show. Giving nothing would mean that this is the end.
+        return [Entry("text", "")]
+
+    def _start(self) -> None:
+        offset = 0
+        with suppress(FileNotFoundError, Unreadable):
+            offset = near_end(self._log.path) if self._tail else 0
+        self.cut, self._failed_on = offset > 0, None
+        self._lines = LogLines(self._log.path, offset)
+        # Joining a stream in its middle could show the second half of a secret.
+        self._from_its_start = not self.cut
+        self._stream = self._redactor.stream()
+        self._streaming: EntryKind = "text"
+        self._streamed: set[EntryKind] = set()
+
+    def _entries(self, lines: bytes, own_from: int) -> Iterator[Entry]:
+        for picked in _picker().pick(lines):
+            if picked is None:
+                yield Entry("note", "A line of the log cannot be read.")
+            elif picked[0].number >= own_from:
+                event, data = picked
+                at = event.time or event.time0
+                yield from (Entry(kind, text, at) for kind, text in self._of(event, data) if text)
+
+    def _of(self, event: Event, data: Any) -> Iterator[tuple[EntryKind, str]]:
+        redactor = self._redactor
+        if event.type.endswith(("/chunk", "-chunks")):
+            yield from self._of_chunks(event, data)
+            return
+        yield self._streaming, self._stream.flush()
+        match event.type:
+            case "step/start":
+                self._from_its_start, self._streamed = True, set()
+            case "user/message" if data.kind in FROM_ABOVE + FROM_A_CHILD:
+                yield "prompt" if data.kind in FROM_ABOVE else "note", redactor.text(data.text())
+            case "assistant/message":
+                for block, kind in _SPOKEN.items():
+                    if kind not in self._streamed:
+                        yield kind, redactor.text(data.message.text(block))
+                self._streamed = set()
+            case "tool/call":
+                yield "tool", self._clipped(f"{data.name} {data.target}", _LONGEST_CALL)
+            case "tool/result":
+                text = self._clipped(data.message.text(), _LONGEST_RESULT)
+                yield "error" if data.message.failed else "result", text
+            case "turn/end" if data.reason.error:
+                yield "error", redactor.text(data.reason.error.message)
+            case "turn/end" if data.reason.kind != "completed":
+                yield "note", f"The turn ended: {redactor.name(data.reason.kind)}"
+
+    def _of_chunks(self, event: Event, data: _Chunks) -> Iterator[tuple[EntryKind, str]]:
+        """Format v0 streams a reply, then repeats it whole."""
+        delta = data.chunk or _Delta(event.type, "".join(data.texts))
+        kind = _SPOKEN.get(delta.type.partition("-")[0])
+        if kind and delta.text and self._from_its_start:
+            if kind != self._streaming:
+                yield self._streaming, self._stream.flush()
+            self._streaming = kind
+            self._streamed.add(kind)
+            yield kind, self._stream.feed(delta.text)
+
+    def _clipped(self, text: str, length: int) -> str:
+        return self._redactor.start(text, length) + ("…" if len(text) > length else "")

@@ -1,0 +1,36 @@
+"""Puts children right below their parents."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from routedeck.core.views.listing import place, place_under
+from routedeck.core.views.rows import ACTIVE, RunRow
+
+_DEEPEST = 32
+
+
+def trees(rows: Sequence[RunRow]) -> Iterator[list[RunRow]]:
+    """Each with its root first. Every row comes once, even if parents are missing or circular."""
+    ids = {row.id for row in rows}
+    children: defaultdict[str | None, list[RunRow]] = defaultdict(list)
+    for row in rows:
+        children[row.parent].append(row)
+    planted: set[str] = set()
+    for root in sorted(rows, key=lambda row: (row.parent in ids, row.created_at or 0, row.key)):
+        if root.key in planted:
+            continue
+        planted.add(root.key)
+        members = [(root, 0, 0)]
+        for index, (row, depth, _) in enumerate(members):
+            for child in children.pop(row.id, ()) if depth < _DEEPEST else ():
+                if child.key not in planted:
+                    planted.add(child.key)
+                    members.append((child, depth + 1, index))
+        active = any(row.status in ACTIVE for row, _, _ in members)
+        tree = [replace(root, place=place(root.created_at, root.key, active=active))]
+        for row, depth, parent in members[1:]:
+            below = place_under(tree[parent].place, row.created_at, row.key)
+            tree.append(replace(row, place=below, depth=depth))
+        yield tree

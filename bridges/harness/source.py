@@ -1,0 +1,183 @@
+"""Everything that the harness and its plugins have on disk, as one source of rows."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from routedeck.bridges.harness.journal.details import detail_of, transcript_of
+from routedeck.bridges.harness.journal.owner import Owner
+from routedeck.bridges.harness.journal.state_root import StateRoot
+from routedeck.bridges.harness.journal.transcript import RecordTranscript
+from routedeck.bridges.harness.places import PlaceFinder, Places
+from routedeck.bridges.harness.redactor import Redactor
+from routedeck.bridges.harness.sessions.sessions import Sessions
+from routedeck.bridges.harness.sorted_rows import SortedRows
+from routedeck.bridges.harness.workflows import Workflows
+from routedeck.core.clock import now
+from routedeck.core.text.redaction import secrets_in
+from routedeck.core.views.rows import Detail, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
+from routedeck.core.views.source import Snapshot, Transcript
+
+
+class HarnessSource:
+    """One thread calls `refresh`. Any thread may use the rest."""
+
+    def __init__(
+        self,
+        env: Mapping[str, str],
+        *,
+        homes: Sequence[Path] = (),
+        state_roots: Sequence[Path] = (),
+        registries: Sequence[Path] = (),
+        clock: Callable[[], int] = now,
+    ) -> None:
+        self.snapshot = Snapshot()
+        self.pending = False
+        """Whether some log is not yet read to its end."""
+        self.found = False
+        """Whether there is anything of the harness's to show."""
+        self.live = False
+        """Whether a harness is known to have a session loaded."""
+        self._clock = clock
+        self._redactor = Redactor(secrets_in(env))
+        self._finder = PlaceFinder(env, homes, state_roots, registries)
+        self._places: Places | None = None
+        self._roots: dict[str, StateRoot] = {}
+        self._owners: dict[str, Owner] = {}
+        self._workflows: dict[str, Workflows] = {}
+        self._sessions = Sessions(self._redactor)
+        self._route_rows: SortedRows[RouteRow] = SortedRows()
+        self._run_rows: SortedRows[RunRow] = SortedRows()
+        self._review_rows: SortedRows[ReviewRow] = SortedRows()
+        self._workflow_rows: SortedRows[WorkflowRow] = SortedRows()
+
+    def refresh(self, changed: Iterable[Path] | None = None) -> bool:
+        """Reads what these paths touch, or everything for None, and says if a row has changed.
+
+        With no paths it reads on in long logs, and judges time and liveness anew.
+        """
+        moment = self._clock()
+        paths = None if changed is None or self._places is None else set(map(str, changed))
+        if paths is None:
+            self._find_places(moment, under=["/"])
+        elif strays := [path for path in paths if not self._touch(path, moment)]:
+            real = [os.path.realpath(path) for path in strays]
+            self._find_places(moment, under=[p for p in real if not self._touch(p, moment)])
+        look = paths is None or bool(paths)
+        if look and self._places:
+            self._sessions.look_at_registries(self._places.registries, moment)
+        return self._publish(moment, look=look, ask_again=not paths)
+
+    def folders(self) -> list[Path]:
+        """To watch with everything below them. A refresh can change the list."""
+        places = self._known_places()
+        sessions = (f"{home}/sessions" for home in places.homes)
+        return _existing([*places.state_roots, *sessions])
+
+    def shallow_folders(self) -> list[Path]:
+        """To watch without recursion. A refresh can change the list."""
+        places, deep = self._known_places(), self.folders()
+        inside = (f"{home}/{name}" for home in places.homes for name in ("storages", "profiles"))
+        absent = (path for path in (*places.homes, *places.state_roots) if not os.path.isdir(path))
+        around = (str(Path(path).parent) for path in (*places.registries, *absent))
+        folders = _existing([*places.homes, *inside, *places.profiles, *around])
+        return [one for one in folders if not any(map(one.is_relative_to, deep))]
+
+    def detail(self, row: Row) -> Detail:
+        """Empty for a row that has gone."""
+        if isinstance(row, WorkflowRow):
+            details = (home.detail(row.key) for home in self._workflows.values())
+        else:
+            details = (detail_of(self._redactor, one, row.key) for one in self._owners.values())
+        return self._sessions.detail(row.key) or next(filter(None, details), Detail())
+
+    def transcript(self, row: RunRow, *, tail: bool) -> Transcript:
+        for owner in self._owners.values():
+            if row.key in owner.runs:
+                return transcript_of(self._redactor, owner, row.key)
+        nothing = RecordTranscript(self._redactor, lambda: None)
+        return self._sessions.transcript(row.key, tail=tail) or nothing
+
+    def _known_places(self) -> Places:
+        return self._places or self._finder.find(self._clock())
+
+    def _touch(self, path: str, moment: int) -> bool:
+        """False if the path lies in no state root and among no logs."""
+        touched = False
+        for home in self._workflows:
+            if (parts := _below(f"{home}/sessions", path)) is not None:
+                self._sessions.logs.touch(home, parts)
+                touched = True
+        for folder, root in self._roots.items():
+            if (parts := _below(folder, path)) is not None:
+                root.touch(parts, moment)
+                touched |= folder not in self._workflows or len(parts) > 1
+        return touched
+
+    def _find_places(self, moment: int, under: Sequence[str]) -> None:
+        """Looks through the places that are new, and those under these folders."""
+        known, homes = self._roots, self._workflows
+        self._places = places = self._finder.find(moment)
+        self._roots = {
+            path: known.get(path) or StateRoot(path, self._redactor) for path in places.state_roots
+        }
+        self._workflows = {
+            home: homes.get(home) or Workflows(home, self._redactor) for home in places.homes
+        }
+
+        def affected(place: str) -> bool:
+            return any(_below(folder, place) is not None for folder in under)
+
+        for path, root in self._roots.items():
+            if path not in known or affected(path):
+                root.touch((), moment)
+        for home in homes.keys() - self._workflows.keys():
+            self._sessions.logs.leave(home)
+            self._workflow_rows.replace(home, ())
+        for home in places.homes:
+            if home not in homes or affected(home):
+                self._sessions.logs.touch(home, ())
+
+    def _publish(self, moment: int, *, look: bool, ask_again: bool) -> bool:
+        sessions = self._sessions
+        if sessions_changed := sessions.update(moment, ask_again=ask_again):
+            self._run_rows.replace("sessions", sessions.rows)
+        for home, workflows in self._workflows.items():
+            if workflows.update(sessions, moment, look=look, sessions_changed=sessions_changed):
+                self._workflow_rows.replace(home, workflows.rows)
+        owners = {o.address: o for root in self._roots.values() for o in root.owners.values()}
+        for address in self._owners.keys() - owners.keys():
+            for rows in (self._route_rows, self._run_rows, self._review_rows):
+                rows.replace(address, ())
+        for address, owner in owners.items():
+            if owner.update(moment, sessions.row_of, sessions_changed=sessions_changed):
+                self._route_rows.replace(address, owner.routes)
+                self._run_rows.replace(address, [row for row, _, _ in owner.runs.values()])
+                self._review_rows.replace(address, owner.reviews)
+        self._owners = owners
+        snapshot = Snapshot(
+            self._route_rows.settled(),
+            self._run_rows.settled(),
+            self._review_rows.settled(),
+            self._workflow_rows.settled(),
+        )
+        changed = any(
+            rows is not vars(self.snapshot)[kind] for kind, rows in vars(snapshot).items()
+        )
+        if changed:
+            self.snapshot = snapshot
+        self.pending, self.live = sessions.logs.pending, sessions.logs.live
+        self.found = bool(sessions.logs.by_folder) or any(vars(snapshot).values())
+        return changed
+
+
+def _below(folder: str, path: str) -> list[str] | None:
+    """The steps from a folder down to a path, or None if the path lies elsewhere."""
+    if path == folder:
+        return []
+    folder = folder.rstrip("/") + "/"
+    return path[len(folder) :].split("/") if path.startswith(folder) else None
+
+
+def _existing(paths: Iterable[str]) -> list[Path]:
+    return [Path(path) for path in dict.fromkeys(paths) if os.path.isdir(path)]

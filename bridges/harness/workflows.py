@@ -1,0 +1,165 @@
+"""The workflows of one home, judged by the sessions that recorded them."""
+
+import json
+from typing import Any
+
+from msgspec.structs import replace
+
+from routedeck.bridges.harness.document import Document
+from routedeck.bridges.harness.files import FAULTS, key_for
+from routedeck.bridges.harness.ledger import LedgerReader, Workflow
+from routedeck.bridges.harness.redactor import Redactor
+from routedeck.bridges.harness.sessions.sessions import Session, Sessions
+from routedeck.core.views.listing import place
+from routedeck.core.views.rows import ACTIVE, Detail, PlanVersion, Status, WorkflowRow
+
+_FILE = "meta_orchestrator.json"
+_OUTCOMES: dict[str, Status] = {"achieved": "done", "partial": "partial", "abandoned": "cancelled"}
+_GENERATED = ("id", "version", "created_at", "updated_at")
+_LONGEST_COMPARED = 2_000
+
+
+class Workflows:
+    def __init__(self, home: str, redactor: Redactor) -> None:
+        self._home, self._redactor = home, redactor
+        self.ledger = Document(f"{home}/storages/{_FILE}", LedgerReader())
+        self.rows: list[WorkflowRow] = []
+        self._recorded: dict[str, tuple[Workflow, WorkflowRow]] = {}
+
+    def update(self, sessions: Sessions, now: int, *, look: bool, sessions_changed: bool) -> bool:
+        """Whether the rows may have changed."""
+        if (look or self.ledger.retry_until is not None) and self.ledger.look(now):
+            self._take_in()
+        elif not sessions_changed:
+            return False
+        self.rows = [
+            _judged(workflow, row, sessions.at_home.get((self._home, row.owner or "")))
+            for workflow, row in self._recorded.values()
+        ]
+        return True
+
+    def detail(self, key: str) -> Detail | None:
+        if (found := self._recorded.get(key)) is None:
+            return None
+        workflow, row = found
+        versions: list[PlanVersion] = []
+        for mutation, whole in workflow.versions:
+            spec, number = self._redactor.json(whole), mutation.spec.version
+            versions.append(
+                PlanVersion(
+                    version=number,
+                    at=mutation.spec.updated_at,
+                    reason=self._redactor.json(mutation.reason),
+                    spec=spec,
+                    diff=_diff(versions[-1], spec, number) if versions else None,
+                )
+            )
+        supersedes = workflow.versions[0][0].supersedes if workflow.versions else None
+        facts = {"session": row.owner, "supersedes": supersedes, "file": self.ledger.path}
+        return Detail(facts=self._redactor.json(facts), versions=tuple(versions))
+
+    def _take_in(self) -> None:
+        fault, before = self.ledger.fault, self._recorded
+        recorded = {}
+        for workflow in [Workflow(_FILE, "", fault=fault)] if fault else self.ledger.value or ():
+            key = key_for(f"{self.ledger.path}\0{workflow.session}\0{workflow.id}")
+            same = key in before and before[key][0] is workflow
+            recorded[key] = before[key] if same else (workflow, self._row(workflow, key))
+        self._recorded = recorded
+
+    def _row(self, workflow: Workflow, key: str) -> WorkflowRow:
+        redactor, fault = self._redactor, FAULTS[workflow.fault or "MALFORMED"]
+        row = WorkflowRow(
+            id=redactor.name(workflow.id),
+            source="harness",
+            key=key,
+            place=place(workflow.session_created_at, key, active=False),
+            owner=redactor.name(workflow.session) or None,
+            warnings=(fault,),
+            state="damaged",
+            status="damaged",
+            known_by=fault,
+        )
+        if workflow.fault:
+            return row
+        spec, closing = workflow.versions[-1][0].spec, workflow.closing
+        row = replace(
+            row,
+            place=place(spec.created_at, key, active=False),
+            warnings=(),
+            state="active",
+            status="unknown",
+            known_by="It was never closed, and its session's log has not been found.",
+            version=spec.version,
+            pattern=redactor.name(spec.pattern),
+            stages=len(spec.stages),
+            excerpt=redactor.start(spec.analysis),
+            created_at=spec.created_at,
+            updated_at=spec.updated_at,
+        )
+        if closing:
+            return replace(
+                row,
+                state="completed",
+                status=_OUTCOMES.get(closing.disposition or "", "unknown"),
+                known_by="The model declared this outcome. Nothing checked it.",
+                outcome=redactor.maybe(closing.disposition),
+                outcome_text=redactor.json(closing.outcome),
+            )
+        if workflow.superseded_by:
+            return replace(
+                row,
+                state="superseded",
+                status="cancelled",
+                known_by="A later plan of the same session replaced it.",
+                superseded_by=redactor.name(workflow.superseded_by),
+            )
+        return row
+
+
+def _judged(workflow: Workflow, row: WorkflowRow, session: Session | None) -> WorkflowRow:
+    if session is None or row.state in ("damaged", "superseded"):
+        return row
+    if session.row.created_at not in (None, workflow.session_created_at):
+        warning = "It belongs to an earlier session of the same id, and the plugin ignores it."
+        known_by = warning if row.state == "active" else row.known_by
+        return replace(row, warnings=(warning,), known_by=known_by)
+    if row.state == "completed":
+        # The ledger does not say when; the log does.
+        closed_at = session.log.digest.tally.workflows_closed.get(workflow.id)
+        return replace(row, updated_at=closed_at or row.updated_at)
+    status, known_by = _standing(session)
+    where = place(row.created_at, row.key, active=status in ACTIVE)
+    return replace(row, status=status, known_by=f"It has not been closed. {known_by}", place=where)
+
+
+def _standing(session: Session) -> tuple[Status, str]:
+    own = session.row
+    family = [one for one in session.tree if one.place.startswith(own.place)]
+    if own.status in ACTIVE | {"crashed"}:
+        return own.status, f"Its session is {own.status}."
+    if any(one.status in ACTIVE for one in family):
+        return "working", "A child of its session is still at work."
+    turn_began = session.log.digest.tally.began_at or 0
+    if any(one.status == "crashed" and (one.heard_at or 0) >= turn_began for one in family):
+        return "crashed", "A child crashed, and its session has not begun a turn since."
+    if own.status in ("unknown", "damaged"):
+        return "unknown", "What its session is doing is not known."
+    return "idle", "Its session's last turn is over."
+
+
+def _diff(before: PlanVersion, spec: dict[str, Any], number: int) -> str:
+    from difflib import unified_diff
+
+    old, new = _lines(before.spec), _lines(spec)
+    names = f"v{before.version}", f"v{number}"
+    if len(old) + len(new) <= 2 * _LONGEST_COMPARED or old == new:
+        return "\n".join(unified_diff(old, new, *names, lineterm=""))
+    # Comparing takes quadratic time, so a huge plan is shown as replaced whole.
+    head = [f"--- {names[0]}", f"+++ {names[1]}", f"@@ -1,{len(old)} +1,{len(new)} @@"]
+    return "\n".join([*head, *(f"-{line}" for line in old), *(f"+{line}" for line in new)])
+
+
+def _lines(spec: dict[str, Any]) -> list[str]:
+    written = {key: value for key, value in spec.items() if key not in _GENERATED}
+    return json.dumps(written, indent=2, ensure_ascii=False).split("\n")
