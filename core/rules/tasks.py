@@ -10,6 +10,7 @@ Complexity = Literal["routine", "moderate", "complex"]
 Pool = Literal["economy", "balanced", "advanced", "long-horizon"]
 DataClass = Literal["public", "internal", "confidential", "restricted"]
 
+ROLES: tuple[Role, ...] = get_args(Role)
 POOLS: tuple[Pool, ...] = get_args(Pool)
 DATA_CLASSES: tuple[DataClass, ...] = get_args(DataClass)
 UNATTESTED_CLASSES: tuple[DataClass, ...] = ("public", "internal")

@@ -51,15 +51,14 @@ class Console(App[None]):
         Binding("enter", "open", "open", tooltip="Show the selected row on the whole screen"),
         Binding("slash", "filter", "filter", tooltip="Keep the rows that hold some words"),
         Binding("z", "zoom", "zoom", tooltip="Give this pane the whole screen, or give it back"),
-        Binding("escape", "back", "back", tooltip="Leave a zoom, or clear the filter"),
+        Binding("escape", "retreat", "back", tooltip="Leave a zoom, or clear the filter"),
         *(
-            Binding(heading[0], f"go('{kind}')", heading[2:].lower(), show=False, tooltip=f"Go to {heading[2:]}")
-            for kind, heading in _HEADINGS.items()
+            Binding(heading[0], f"go('{pane}')", heading[2:], show=False, tooltip="Go to this pane")
+            for pane, heading in [*_HEADINGS.items(), ("detail", "5 Detail")]
         ),
-        Binding("5", "go('detail')", "detail", show=False, tooltip="Go to the detail pane"),
         Binding("question_mark,f1", "help", "help", show=False, tooltip="List the keys and marks"),
         Binding("q,ctrl+c", "quit", "quit", show=False, tooltip="Leave. Children go on working"),
-    ]  # fmt: skip
+    ]
 
     def __init__(self, seat: Monitor) -> None:
         super().__init__()
@@ -169,7 +168,7 @@ class Console(App[None]):
         match action:
             case "open":
                 return self.selected is not None and self._zoomed is not self.detail
-            case "back":
+            case "retreat":
                 return bool(self._zoomed or self.current.filter)
         return True
 
@@ -185,7 +184,7 @@ class Console(App[None]):
     def action_zoom(self) -> None:
         self._zoom(None if self._zoomed else self.focused)
 
-    def action_back(self) -> None:
+    def action_retreat(self) -> None:
         if self._zoomed:
             self._zoom(None)
             self.current.focus()

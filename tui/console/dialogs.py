@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 from textual.binding import Binding
 from textual.widget import Widget
@@ -14,10 +14,10 @@ from routedeck.core.records import Run, Scope
 from routedeck.core.requests import Pin, Request
 from routedeck.core.rules.attesting import check_statement
 from routedeck.core.rules.permissions import PERMISSIONS
-from routedeck.core.rules.tasks import DATA_CLASSES, DataClass, Role, Task
+from routedeck.core.rules.tasks import DATA_CLASSES, ROLES, DataClass, Task
 from routedeck.core.views.rows import RequestRow, ReviewRow, RunRow
 from routedeck.tui.console.errands import run_errand
-from routedeck.tui.console.form import Chooser, Form, PromptBox, text_field
+from routedeck.tui.console.form import Chooser, Form, PromptBox, one_of, text_field
 from routedeck.tui.console.guidance import problem_notes
 from routedeck.tui.display import details, figures
 from routedeck.tui.display.explanations import explanation
@@ -35,7 +35,7 @@ class Dialog(Form):
     ) -> None:
         moves = "tab next · ←→ choose · " * (len(fields) > 1)
         super().__init__(title, f"enter {verb} · {moves}esc close", fields)
-        self._console, self._seat = console, console.operator
+        self._deck, self._seat = console, console.operator
         self._in_flight = False
 
     @abstractmethod
@@ -59,7 +59,7 @@ class Dialog(Form):
             self._in_flight = True
             self._tell("Asking the engine…")
             run_errand(
-                self._console,
+                self._deck,
                 self._seat,
                 request,
                 on_done=self._accepted,
@@ -68,11 +68,11 @@ class Dialog(Form):
             )
 
     def route_chooser(self, anyone: str) -> Chooser[str | None]:
-        names = [route.id for route in self._console.views.configured or ()]
+        names = [route.id for route in self._deck.views.configured or ()]
         return Chooser({anyone: None} | {name: name for name in names})
 
     def explained(self, choice: Choice, *, probe: bool) -> list[Paragraph]:
-        return explanation(choice.explanation(self._console.views.local.journal), probe=probe)
+        return explanation(choice.explanation(self._deck.views.local.journal), probe=probe)
 
     def _tell(self, notice: str) -> None:
         if notice and self.is_current:
@@ -81,14 +81,14 @@ class Dialog(Form):
     def _accepted(self, result: dict[str, Any]) -> None:
         if self.is_current:
             self.dismiss()
-        self._console.reveal(result["id"])
+        self._deck.reveal(result["id"])
 
     def _refused(self, problem: Problem) -> None:
         self._in_flight = False
         if self.is_current:
             self.notes.show(problem_notes(problem))
         else:
-            self._console.report(problem)
+            self._deck.report(problem)
 
 
 def _probe_chooser() -> Chooser[bool]:
@@ -97,14 +97,14 @@ def _probe_chooser() -> Chooser[bool]:
 
 class DelegateDialog(Dialog):
     def __init__(self, console: "OperatorConsole") -> None:
-        self._console = console
+        self._deck = console
         offered = {one for backend in console.backends() for one in backend.permissions}
         self._prompt = PromptBox("What should the child do? Ctrl+J breaks a line.")
         self._intent = text_field(placeholder="a short label for the list")
-        self._permission = Chooser([one for one in PERMISSIONS if one in {"readonly", *offered}])
+        self._permission = one_of([one for one in PERMISSIONS if one in {"readonly", *offered}])
         self._tools = Chooser({"with tools": None, "no tools": frozenset[str]()})
-        self._role = Chooser[Role](get_args(Role))
-        self._data_class = Chooser(DATA_CLASSES)
+        self._role = one_of(ROLES)
+        self._data_class = one_of(DATA_CLASSES)
         self._route = self.route_chooser("by evidence")
         self._probe = _probe_chooser()
         self._folder = text_field(figures.short_path(console.folder))
@@ -126,7 +126,7 @@ class DelegateDialog(Dialog):
             prompt=self._prompt.text,
             intent=self._intent.value.strip() or None,
             scope=Scope(
-                cwd=absolute(self._folder.value, self._console.folder),
+                cwd=absolute(self._folder.value, self._deck.folder),
                 permission=self._permission.value,
                 tools=self._tools.value,
             ),
@@ -145,7 +145,7 @@ class DelegateDialog(Dialog):
 
 class ReviewDialog(Dialog):
     def __init__(self, console: "OperatorConsole", subject: RunRow) -> None:
-        self._console, self._subject = console, subject
+        self._deck, self._subject = console, subject
         self._route = self.route_chooser("another provider")
         self._cycles = Chooser({"3": 3, "2": 2, "1, no revision": 1})
         self._independent = Chooser({"preferred": False, "required": True})
@@ -171,7 +171,7 @@ class ReviewDialog(Dialog):
         )
 
     def preview(self) -> Sequence[Paragraph]:
-        asked, journal = self.request(), self._console.views.local.journal
+        asked, journal = self.request(), self._deck.views.local.journal
         subject = journal.get(Run, asked.subject)
         assert subject
         choice = Choice.of_reviewer(
@@ -189,12 +189,12 @@ class ReviewDialog(Dialog):
 
 class AttestDialog(Dialog):
     def __init__(self, console: "OperatorConsole", route: str | None) -> None:
-        self._route = Chooser([one.id for one in console.views.configured or ()])
+        self._route = one_of([one.id for one in console.views.configured or ()])
         if route:
             self._route.choose(route)
         self._by = text_field(placeholder="your name")
         self._basis = text_field(placeholder="what you read or ran")
-        self._classes = Chooser[tuple[DataClass, ...]](
+        self._data_classes = Chooser[tuple[DataClass, ...]](
             {
                 "confidential": ("confidential",),
                 "and restricted": ("confidential", "restricted"),
@@ -205,7 +205,7 @@ class AttestDialog(Dialog):
         fields: dict[str, Widget] = {
             "By": self._by,
             "Basis": self._basis,
-            "Data": self._classes,
+            "Data": self._data_classes,
             "Specialist": self._domain,
             "Route": self._route,
         }
@@ -216,7 +216,7 @@ class AttestDialog(Dialog):
             route=self._route.value,
             by=self._by.value,
             basis=self._basis.value,
-            data_classes=self._classes.value,
+            data_classes=self._data_classes.value,
             domain=self._domain.value,
             confirmed=True,
         )

@@ -1,6 +1,6 @@
 """What dialogs are made of. Tab moves between fields, and Enter submits from any of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Generic, TypeVar
 
 from rich.text import Text
@@ -43,9 +43,9 @@ class Chooser(Widget, Generic[_Value], can_focus=True):
     class Changed(Message):
         pass
 
-    def __init__(self, choices: dict[str, _Value] | Iterable[_Value]) -> None:
+    def __init__(self, choices: Mapping[str, _Value]) -> None:
         super().__init__()
-        self._choices = choices if isinstance(choices, dict) else {str(one): one for one in choices}
+        self._choices = choices
         self._index = 0
 
     @property
@@ -77,6 +77,10 @@ class Chooser(Widget, Generic[_Value], can_focus=True):
         text.truncate(self.size.width + 2, overflow="ellipsis")
         text.no_wrap = True
         return text
+
+
+def one_of(values: Iterable[_Value]) -> Chooser[_Value]:
+    return Chooser({str(value): value for value in values})
 
 
 class PromptBox(TextArea):

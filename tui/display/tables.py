@@ -176,18 +176,31 @@ COLUMNS: dict[Kind, tuple[Column, ...]] = {
     "runs": (
         Column("  INTENT", _run_name, least=16, most=44),
         _SOURCE,
-        Column("ROUTE", _dim(lambda row: row.route or row.model or row.backend), least=8, most=20, expendable=1),
+        Column(
+            "ROUTE",
+            _dim(lambda row: row.route or row.model or row.backend),
+            least=8,
+            most=20,
+            expendable=1,
+        ),
         Column("STATUS", activity, least=14, fills=True),
         Column("TOKENS", _dim(lambda row: figures.tokens(row.usage)), fixed=5, expendable=2),
         Column("COST", _dim(lambda row: figures.cost(row.usage)), fixed=6, expendable=3),
         Column("WHEN", _run_time, fixed=6),
     ),
     "reviews": (
-        Column("  SUBJECT", _named(lambda row: row.intent or row.subject or row.id), least=10, most=32),
+        Column(
+            "  SUBJECT", _named(lambda row: row.intent or row.subject or row.id), least=10, most=32
+        ),
         _SOURCE,
         Column("VERDICTS", verdicts, least=18, fills=True),
         Column("", lambda row, _: [marks.independence(row)] if row.cycles else []),
-        Column("WHEN", lambda row, now: [Span(figures.moment(row.created_at, now), "dim")], fixed=6, expendable=1),
+        Column(
+            "WHEN",
+            lambda row, now: [Span(figures.moment(row.created_at, now), "dim")],
+            fixed=6,
+            expendable=1,
+        ),
     ),
     "workflows": (
         Column("  WORKFLOW", _named(lambda row: row.id)),
@@ -197,4 +210,4 @@ COLUMNS: dict[Kind, tuple[Column, ...]] = {
         Column("", _dim(lambda row: figures.plural(row.stages, "stage")), expendable=2),
         Column("STATE", _workflow_state, least=10, fills=True),
     ),
-}  # fmt: skip
+}

@@ -84,7 +84,7 @@ def review_row(loop: Loop, runs: Mapping[str, RunRow], now: int) -> ReviewRow:
         final_subject=final_subject,
         status=status,
         stop=stop,
-        cause=unreadable_cause(cycles[-1].review_state or "")
+        reason=unreadable_cause(cycles[-1].review_state or "")
         if stop == "VERDICT_UNREADABLE"
         else None,
         independent=independent,
