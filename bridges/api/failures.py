@@ -41,6 +41,8 @@ def explain(error: Exception, endpoint: Endpoint, model: str, begun: bool) -> Pr
         return Problem(reason, f"{endpoint} {what}: {_detail(error)}.", hint)
 
     status = error.status_code if isinstance(error, errors.ModelHTTPError) else None
+    # pydantic-ai does not know llama.cpp's words for it.
+    overflow = "exceeds the available context" in _detail(error)
     match error:
         case _ if isinstance(error, errors.ModelAuthenticationError) or status in (401, 403):
             if variable := endpoint.key_variable:
@@ -57,7 +59,7 @@ def explain(error: Exception, endpoint: Endpoint, model: str, begun: bool) -> Pr
             wait = f"Wait {seconds:.0f} s" if seconds else "Wait"
             hint = f"{wait}, or lower the backend's `max_concurrent`."
             return problem("RATE_LIMITED", "is limiting requests", hint)
-        case errors.ModelContextWindowExceededError():
+        case _ if isinstance(error, errors.ModelContextWindowExceededError) or overflow:
             hint = "Start a new run with less input, or use a model with a larger context."
             return problem("BACKEND_ERROR", f"cannot fit the conversation into {model}", hint)
         case _ if begun:

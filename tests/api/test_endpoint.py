@@ -173,6 +173,18 @@ async def test_a_passing_failure_neither_ends_the_turn_nor_repeats_a_tool(bench)
     assert (bench.folder / "log").read_text() == "ran\n"
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "This model's maximum context length is 8192 tokens.",
+        "request (4031 tokens) exceeds the available context size (2048 tokens), try increasing it",
+    ],
+)
+async def test_a_full_context_is_named(chat, words):
+    chat.server.script = lambda _: Reply(words, status=400)
+    assert "larger context" in (await failure(chat)).hint
+
+
 async def test_a_route_needs_a_model(chat):
     assert (await failure(chat, model=None)).reason == "MODEL_NOT_FOUND"
 
