@@ -4,6 +4,7 @@ pytest_plugins = [
     "tests.kit.host",
     "tests.kit.model_server.fixture",
     "tests.kit.real",
+    "tests.kit.sandbox",
     "tests.kit.opencode",
     "tests.kit.llama",
 ]

@@ -56,7 +56,7 @@ class AcpSettings(Settings, frozen=True, kw_only=True, tag="acp"):
     env: dict[str, str] = {}
     password_env: Word | None = None
     """Gets a new random value at each start, to lock a port that the agent opens for itself."""
-    modes: dict[Literal["no-tools", "readonly", "full"], Mode] = {}
+    modes: dict[Literal["no-tools", "readonly", "ask", "full"], Mode] = {}
     login_hint: str | None = None
     usage_is_complete: bool = True
     max_concurrent: Count | None = None
