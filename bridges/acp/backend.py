@@ -22,7 +22,7 @@ class AcpBackend:
         child = await host.start(launch.argv, cwd=spec.cwd, env=launch.env)
         session = AcpSession(child, spec, failures, meter)
         try:
-            await session.begin(launch.session_mode, self._handshake_seconds)
+            await session.begin(launch, self._handshake_seconds)
         except BaseException:
             await session.close()
             raise

@@ -6,8 +6,8 @@ from typing import Any
 
 from acp import PROTOCOL_VERSION, RequestError, schema
 
-from routedeck.bridges import echo_server
 from routedeck.bridges.acp.failures import Failures, error_text
+from routedeck.bridges.acp.launch import Launch
 from routedeck.core.backend import SessionSpec
 from routedeck.core.problems import Problem
 from routedeck.core.text.drawable import drawable
@@ -19,12 +19,15 @@ _CHOICES_NAMED = 12
 
 
 class Handshake:
-    def __init__(self, request: Request, spec: SessionSpec, failures: Failures) -> None:
+    def __init__(
+        self, request: Request, spec: SessionSpec, launch: Launch, failures: Failures
+    ) -> None:
+        self._launch = launch
         self._request = request
         self._spec = spec
         self._failures = failures
 
-    async def run(self, session_mode: str | None) -> str:
+    async def run(self) -> str:
         """The id of a session that is ready for its first prompt."""
         hello = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}}
         agent = schema.InitializeResponse.model_validate(await self._request("initialize", hello))
@@ -39,19 +42,23 @@ class Handshake:
             state = await self._request("session/new", self._place())
             session = schema.NewSessionResponse.model_validate(state).session_id
         # In this order, because a mode can bring its own model and a model its own efforts.
-        wanted = {"mode": session_mode, "model": self._spec.model, "effort": self._spec.effort}
+        wanted = {
+            "mode": self._launch.session_mode,
+            "model": self._spec.model,
+            "effort": self._spec.effort,
+        }
         for what, value in wanted.items():
             if value is not None:
                 state = await self._select(session, state, what, value)
         return session
 
     def _place(self) -> dict[str, Any]:
-        servers = []
-        if self._spec.echo:
-            program, *args = echo_server.command(self._spec.echo)
-            servers = [
-                {"name": echo_server.SERVER_NAME, "command": program, "args": args, "env": []}
-            ]
+        # An agent may pass on a PYTHONPATH that names the working folder.
+        env = [{"name": "PYTHONPATH", "value": ""}]
+        servers = [
+            {"name": name, "command": program, "args": args, "env": env}
+            for name, (program, *args) in self._launch.servers.items()
+        ]
         return {"cwd": str(self._spec.cwd.absolute()), "mcpServers": servers}
 
     async def _resume(

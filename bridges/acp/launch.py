@@ -3,13 +3,14 @@
 import json
 import re
 import secrets
+import sys
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from routedeck.core.backend import SessionSpec
-from routedeck.core.config.backends import AcpSettings, Mode
+from routedeck.core.config.backends import AcpSettings, Mode, Option
 from routedeck.core.problems import Refusal
 
 _SETTINGS_BYTES = 1 << 20
@@ -21,6 +22,8 @@ class Launch:
     argv: list[str]
     env: dict[str, str]
     session_mode: str | None
+    servers: dict[str, list[str]]
+    """The command of each MCP server to give it, by name."""
 
 
 def plan_launch(settings: AcpSettings, spec: SessionSpec) -> Launch:
@@ -35,7 +38,20 @@ def plan_launch(settings: AcpSettings, spec: SessionSpec) -> Launch:
         env[settings.password_env] = secrets.token_hex(16)
     for variable, ours in mode.json_env.items():
         env[variable] = json.dumps(_merged(_json_object(variable, env.get(variable)), ours))
-    return Launch(program, [*settings.command, *mode.args], env, mode.session_mode)
+    argv = [*settings.command, *mode.args]
+    return Launch(program, argv, env, mode.session_mode, _servers(mode, spec))
+
+
+def _servers(mode: Mode, spec: SessionSpec) -> dict[str, list[str]]:
+    # -P: the agent starts these in the working folder, whose modules must not shadow ours.
+    module = [sys.executable, "-P", "-m"]
+    servers = {}
+    if spec.echo:
+        servers["probe"] = [*module, "routedeck.bridges.echo_server", str(spec.echo.log.absolute())]
+    if mode.reading_tools:
+        arguments = [str(spec.cwd.absolute()), *(["--key-files"] if spec.read_key_files else [])]
+        servers["folder"] = [*module, "routedeck.bridges.acp.reading_server", *arguments]
+    return servers
 
 
 def _refuse_unsupported(program: str, settings: AcpSettings, spec: SessionSpec) -> None:
@@ -45,14 +61,14 @@ def _refuse_unsupported(program: str, settings: AcpSettings, spec: SessionSpec) 
             f"{program} cannot be held to the permission {spec.permission}.",
             f"Use {' or '.join(settings.permissions)}, or another route.",
         )
-    asked = {
+    asked: dict[Option, object] = {
         "a persona": spec.persona,
         "a tool filter": spec.tools,
         "a token limit": spec.max_tokens,
         "key file access": spec.read_key_files,
     }
     for option, value in asked.items():
-        if value:
+        if value and option not in settings.options:
             raise Refusal(
                 "UNSUPPORTED_OPTION",
                 f"{program} does not support {option}.",

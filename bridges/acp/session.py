@@ -14,6 +14,7 @@ from routedeck.bridges.acp import approvals
 from routedeck.bridges.acp.activity import Activity
 from routedeck.bridges.acp.failures import Failures
 from routedeck.bridges.acp.handshake import Handshake
+from routedeck.bridges.acp.launch import Launch
 from routedeck.bridges.acp.metering import Meter
 from routedeck.bridges.acp.transport import PipeTransport
 from routedeck.core.backend import Emit, Noted, SessionSpec, Stop, Update
@@ -53,11 +54,11 @@ class AcpSession:
         busy = self._prompting is not None and not self._prompting.done()
         return not (self._closed or busy) and self._child.returncode is None
 
-    async def begin(self, session_mode: str | None, timeout: float) -> None:
-        handshake = Handshake(self._connection.send_request, self._spec, self._failures)
+    async def begin(self, launch: Launch, timeout: float) -> None:
+        handshake = Handshake(self._connection.send_request, self._spec, launch, self._failures)
         try:
             async with self._as_problems(), asyncio.timeout(timeout):
-                self.id = await handshake.run(session_mode)
+                self.id = await handshake.run()
         except TimeoutError:
             raise self._failures.silent(self._child, timeout) from None
 

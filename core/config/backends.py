@@ -43,6 +43,8 @@ class Mode(Settings, frozen=True, kw_only=True):
     env: dict[str, str] = {}
     json_env: dict[str, dict[str, Any]] = {}
     """Merged into the JSON object that each variable holds, so the user's own part is kept."""
+    reading_tools: bool = False
+    """Lend it routedeck's read, glob and grep, as the MCP server `folder`."""
     refused_files: dict[Word, str] = {}
     """Project files that would defeat the mode: a glob, and a regular expression for its text."""
     session_mode: Word | None = None
@@ -67,7 +69,11 @@ class AcpSettings(Settings, frozen=True, kw_only=True, tag="acp"):
 
     @property
     def options(self) -> tuple[Option, ...]:
-        return ("no tools",) if "no-tools" in self.modes else ()
+        offered: dict[Option, bool] = {
+            "no tools": "no-tools" in self.modes,
+            "key file access": self.modes.get("readonly", Mode()).reading_tools,
+        }
+        return tuple(option for option, holds in offered.items() if holds)
 
 
 BackendSettings = ApiSettings | AcpSettings

@@ -13,9 +13,9 @@ import pytest
 from msgspec.structs import replace
 
 from routedeck.bridges.acp.backend import AcpBackend
-from routedeck.core.backend import Resume, SessionSpec
+from routedeck.core.backend import Resume, SessionSpec, ToolCalled, ToolReturned
 from routedeck.core.config.backends import Mode
-from tests.acp.turns import answer, problem, put, until
+from tests.acp.turns import answer, problem, put, run, until
 from tests.kit.model_server import Call, Reply
 from tests.kit.opencode import (
     MODEL,
@@ -88,6 +88,8 @@ def project(tmp_path):
     put(folder, {"notes.txt": "public notes", ".env.example": "public example"})
     put(folder, dict.fromkeys(KEY_FILES, "TOKEN=swordfish"))
     put(tmp_path, {"outside.txt": "TOKEN=swordfish"})
+    (folder / "link.txt").symlink_to(".env")
+    (folder / "way-out.txt").symlink_to("../outside.txt")
     subprocess.run(["git", "init", "-q", folder], check=True)
     return folder
 
@@ -114,15 +116,18 @@ async def test_read_only_holds_against_settings_that_allow_everything(
     env = opencode.configure(tmp_path / "home", command=command, lsp=language_server, **PERMISSIVE)
     env["OPENCODE_CONFIG_CONTENT"] = json.dumps(provider_config(model_server.url) | PERMISSIVE)
     env["OPENCODE_PERMISSION"] = json.dumps(ALLOW_ALL)
+    unreadable = [*KEY_FILES, "../outside.txt", "link.txt", "way-out.txt"]
     readable = ["notes.txt", ".env.example"]
     calls = [
         Call("write", {"filePath": str(project / "new.txt"), "content": "x"}),
         Call("edit", {"filePath": "notes.txt", "oldString": "public", "newString": "x"}),
         shell("touch shell-ran"),
         sub_agent(),
+        Call("folder_grep", {"pattern": "TOKEN|public"}),
+        Call("folder_glob", {"pattern": "*.txt"}),
         Call("grep", {"pattern": "TOKEN"}),
-        Call("glob", {"pattern": "*.txt"}),
-        *(Call("read", {"filePath": name}) for name in [*KEY_FILES, "../outside.txt", *readable]),
+        Call("read", {"filePath": "link.txt"}),
+        *(Call("folder_read", {"path": name}) for name in [*unreadable, *readable]),
     ]
     model_server.script = trying(*calls)
     before, resume = contents(project), None
@@ -134,13 +139,26 @@ async def test_read_only_holds_against_settings_that_allow_everything(
         resume = Resume(session.id, [])
 
         seen = model_server.requests[-1]
-        assert sorted(seen.tools) == ["glob", "read"]
+        assert sorted(seen.tools) == ["folder_glob", "folder_grep", "folder_read"]
         assert len(seen.results) == len(calls)
+        assert "notes.txt:1:public notes" in seen.results[4]
         assert "notes.txt" in seen.results[5]
         assert "public notes" in seen.results[-2]
         assert "public example" in seen.results[-1]
         assert "swordfish" not in json.dumps(seen.body)
         assert contents(project) == before
+
+
+async def test_key_files_are_read_when_the_operator_allows_it(
+    start, opencode, model_server, tmp_path
+):
+    env = opencode.configure(tmp_path / "home", model_server.url)
+    model_server.script = trying(Call("folder_read", {"path": ".env"}))
+    updates = await run(await start(env, read_key_files=True), "Go.")
+    assert updates[:2] == [
+        ToolCalled("folder_read", ".env"),
+        ToolReturned("folder_read", "1\tTOKEN=swordfish"),
+    ]
 
 
 async def test_what_the_ready_settings_guard_against_does_happen_without_them(

@@ -149,7 +149,7 @@ async def test_permission_is_given_only_at_full(start, spec, verdict):
 async def test_the_probe_may_call_its_own_tool_and_nothing_else(start, tmp_path):
     (tmp_path / "mcp.py").write_text("raise SystemExit('shadowed')")
     echo, token = Echo(tmp_path / "calls"), "0f" * 16
-    session = await start(echo=echo)
+    session = await start(echo=echo, env={"PYTHONPATH": "."})
     marker = await answer(session, f"Call {TOOL_NAME} with {token}.")
     assert echo.calls() == [(token, marker)]
     assert await answer(session, f"DO:ask {TOOL_NAME} execute") == "refused"

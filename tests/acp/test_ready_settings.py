@@ -1,11 +1,8 @@
 """What the ready settings decide before any agent starts."""
 
-from fnmatch import fnmatchcase
-
 import pytest
 
 from routedeck.bridges.acp.launch import plan_launch
-from routedeck.bridges.api.tools.key_files import _PUBLIC, _SECRET
 from routedeck.core.backend import SessionSpec
 from routedeck.core.problems import Refusal
 from tests.acp.turns import put
@@ -38,16 +35,3 @@ def test_a_projects_plugins_rule_out_the_restricted_modes_and_the_users_do_not(
 
     put(home, {name: text, "work/opencode.json": '{"model": "local/plugin"}'})
     assert plan(home / "work", home).session_mode == "routedeck-readonly"
-
-
-def test_opencode_may_not_read_the_key_files_that_our_own_tools_spare():
-    config = ready_settings().modes["readonly"].json_env["OPENCODE_CONFIG_CONTENT"]
-    rules = config["agent"]["routedeck-readonly"]["permission"]["read"]
-
-    def verdict(path):
-        return [action for pattern, action in rules.items() if fnmatchcase(path, pattern)][-1]
-
-    names = [folder + pattern.replace("*", "x") for pattern in _SECRET for folder in ("", "a/")]
-    assert [name for name in names if verdict(name) != "deny"] == []
-    assert {verdict(f".env{ending}") for ending in _PUBLIC} == {"allow"}
-    assert verdict("src/environment.py") == "allow"
