@@ -5,6 +5,7 @@ pytest_plugins = [
     "tests.kit.model_server.fixture",
     "tests.kit.real",
     "tests.kit.sandbox",
+    "tests.kit.terminal",
     "tests.kit.opencode",
     "tests.kit.llama",
 ]

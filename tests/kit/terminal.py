@@ -1,0 +1,176 @@
+"""Runs a command in a real pseudo-terminal, and reads its screen as a person would.
+
+def test_help(terminal):          # the fixture starts `routedeck` in the sandbox
+    console = terminal("watch")
+    console.wait_for("Children")
+    console.press("?")
+    console.wait_for("Keys")
+"""
+
+import contextlib
+import fcntl
+import os
+import select
+import signal
+import termios
+import threading
+import time
+
+import pexpect
+import pyte
+import pytest
+
+from tests.kit.sandbox import ROUTEDECK, eventually
+
+KEYS = {
+    "enter": "\r",
+    "tab": "\t",
+    "shift+tab": "\x1b[Z",
+    # As the kitty protocol spells it: a bare escape would run together with the next key.
+    "escape": "\x1b[27u",
+    "space": " ",
+    "backspace": "\x7f",
+    "delete": "\x1b[3~",
+    "up": "\x1b[A",
+    "down": "\x1b[B",
+    "right": "\x1b[C",
+    "left": "\x1b[D",
+    "home": "\x1b[H",
+    "end": "\x1b[F",
+    "pageup": "\x1b[5~",
+    "pagedown": "\x1b[6~",
+    "f1": "\x1bOP",
+    "f2": "\x1bOQ",
+    **{f"ctrl+{chr(96 + number)}": chr(number) for number in range(1, 27)},
+}
+
+
+class Terminal:
+    def __init__(self, argv, *, env, cwd=None, size=(132, 38), controlling=True):
+        """Unless it is `controlling`, the terminal sends no SIGHUP when it is closed."""
+        self.raw = bytearray()
+        """Every byte that the command has sent."""
+        self._screen = pyte.Screen(*size)
+        self._stream = pyte.ByteStream(self._screen)
+        self._fed = 0
+        self._closing = False
+        self._child = pexpect.spawn(
+            str(argv[0]),
+            [str(word) for word in argv[1:]],
+            env={"TERM": "xterm-256color", "COLORTERM": "truecolor", **env},
+            cwd=cwd,
+            dimensions=size[::-1],
+            preexec_fn=None if controlling else _give_up_the_terminal,
+        )
+        self._child.delaybeforesend = None
+        self.pid = self._child.pid
+        # Read all the time, or the command would stall on a full terminal while a test waits.
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    @property
+    def lines(self):
+        fresh = bytes(self.raw[self._fed :])
+        self._fed += len(fresh)
+        self._stream.feed(fresh)
+        rows, columns = self._screen.buffer, range(self._screen.columns)
+        return ["".join(rows[y][x].data for x in columns) for y in range(self._screen.lines)]
+
+    @property
+    def text(self):
+        return "\n".join(self.lines)
+
+    def press(self, *keys):
+        """Characters or names from `KEYS`, in one burst."""
+        self.type("".join(key if len(key) == 1 else KEYS[key] for key in keys))
+
+    def type(self, text):
+        self._child.send(text)
+
+    def wait_until(self, check, seconds=30):
+        """The first true value of `check(screen text)`."""
+        try:
+            return eventually(lambda: check(self.text), seconds)
+        except AssertionError:
+            raise AssertionError(f"The screen never got there:\n{self.text}") from None
+
+    def wait_for(self, *wanted, seconds=30):
+        """The screen, once it holds all these strings or compiled patterns together."""
+
+        def holds(text, one):
+            return one in text if isinstance(one, str) else one.search(text)
+
+        return self.wait_until(
+            lambda text: all(holds(text, one) for one in wanted) and text, seconds
+        )
+
+    def wait_for_gone(self, unwanted):
+        return self.wait_until(lambda text: unwanted not in text and text)
+
+    def sent_during(self, seconds):
+        """The bytes that arrive in that time."""
+        before = len(self.raw)
+        time.sleep(seconds)
+        return bytes(self.raw[before:])
+
+    def resize(self, columns, rows):
+        self._screen.resize(rows, columns)
+        self._child.setwinsize(rows, columns)
+        self.signal(signal.SIGWINCH)
+
+    def signal(self, number):
+        os.kill(self.pid, number)
+
+    def hang_up(self):
+        """Close the master side, as a dropped link does."""
+        self._closing = True
+        self._reader.join()
+        self._child.ptyproc.fileobj.close()
+
+    def wait_for_exit(self, seconds=30):
+        """The exit status, or minus the signal that ended it."""
+        eventually(lambda: not self._child.isalive(), seconds)
+        self._reader.join(1)
+        status = self._child.exitstatus
+        return -self._child.signalstatus if status is None else status
+
+    def close(self):
+        self.hang_up()
+        with contextlib.suppress(AssertionError):
+            self.wait_for_exit(5)
+        self._child.ptyproc.delayafterclose = 0
+        self._child.terminate(force=True)
+        self._child.close()
+
+    def _read(self):
+        with contextlib.suppress(OSError):
+            while not self._closing:
+                if select.select([self._child.child_fd], [], [], 0.05)[0]:
+                    if not (data := os.read(self._child.child_fd, 65536)):
+                        return
+                    self.raw += data
+
+
+def _give_up_the_terminal():
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    fcntl.ioctl(0, termios.TIOCNOTTY)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+@pytest.fixture
+def terminal(sandbox):
+    """Starts `routedeck` with some arguments in the sandbox's project."""
+    with contextlib.ExitStack() as opened:
+
+        def start(*arguments, env=None, **options):
+            env = sandbox.env | (env or {})
+            made = Terminal([ROUTEDECK, *arguments], env=env, cwd=sandbox.project, **options)
+            return opened.enter_context(made)
+
+        yield start
