@@ -36,9 +36,9 @@ class Unreadable(Exception):
         self.fault = fault
 
 
-def stamp_at(path: str) -> Stamp | None:
+def stamp_at(path: str, folder: int | None = None) -> Stamp | None:
     try:
-        found = os.stat(path)
+        found = os.stat(path, dir_fd=folder)
     except (OSError, ValueError):
         return None
     return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns

@@ -190,7 +190,7 @@ def test_review_loops(state):
     for name, loop in loops.items():
         row = reader.one("reviews", name)
         assert (row.stop, row.final_subject) == (loop["stopped"], loop["finalSubject"])
-        assert row.cause == loop["cycles"][-1].get("unreadableCause")
+        assert row.reason == loop["cycles"][-1].get("unreadableCause")
         assert reader.detail(row).facts["compactions"] == snake(loop.get("compactions", []))
         for cycle, theirs in zip(row.cycles, loop["cycles"], strict=True):
             found = {name: getattr(cycle, name) for name in cycle.__struct_fields__}

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from routedeck.bridges.harness.files import Time, Unreadable
 from routedeck.bridges.harness.journal.envelopes import Address, Bridged, open_bridged
 from routedeck.bridges.harness.journal.routes import route_id
-from routedeck.bridges.harness.journal.work import UNFINISHED, Step, Work
+from routedeck.bridges.harness.journal.work import ENDED, UNFINISHED, Step, Work
 from routedeck.bridges.harness.redactor import Redactor
 from routedeck.core.rules.verdicts import Finding, Verdict, check_verdict
 from routedeck.core.views.listing import place
@@ -17,7 +17,6 @@ from routedeck.core.views.rows import Detail, RunRow, Status
 
 _UNDER_WAY = frozenset({"PLANNED", "STARTING", "RUNNING"})
 _READING = frozenset({"read", "glob", "grep", "orchestrator_qualification_echo"})
-_ENDED = "The record holds its end."
 _RECONCILE = "It could write and was cut off, so its files may be half changed."
 
 
@@ -51,6 +50,7 @@ class _Assignment(Struct, gc=False):
     created_at: Time = field(name="createdAt")
     deadline_at: Time = field(name="deadlineAt")
     finished_at: Time | UnsetType | None = field(name="finishedAt", default=UNSET)
+    started_at: Time | None = field(name="startedAt", default=None)
     allowed_tools: list[str] = []
     evidence: Evidence | None = None
     role: str | None = None
@@ -105,6 +105,7 @@ def read_assignment(redactor: Redactor, raw: bytes, at: Address, key: str) -> Wo
         evidence_link="sound" if evidence else None,
         turns=len(found.rounds),
         created_at=found.created_at,
+        started_at=found.started_at,
         finished_at=finished_at,
     )
     claim = (evidence, provider, model, effort) if evidence else None
@@ -119,7 +120,7 @@ def assignment_detail(redactor: Redactor, raw: bytes, at: Address) -> Detail:
         found,
         "reviews context_run allowed_tools max_rounds max_tokens independence verdict_source "
         "standby_available selection_grounds continuation_safe worker_result_reason compaction "
-        "compaction_reason admittedAt startedAt deadlineAt",
+        "compaction_reason admittedAt deadlineAt",
     )
     route = redactor.picked(found, "provider model effort")
     failovers = found.get("failovers")
@@ -180,9 +181,9 @@ def _under_way(found: _Assignment) -> tuple[Status, str]:
 
 def _ending(found: _Assignment) -> tuple[Status, str]:
     if found.state == "COMPLETED":
-        return "done", _ENDED
+        return "done", ENDED
     if found.state.startswith("PARTIAL"):
-        return "partial", _ENDED
+        return "partial", ENDED
     if found.state != "INTERRUPTED_UNKNOWN":
         return "unknown", "It ended in a state that this routedeck does not know."
     last = found.rounds[-1] if found.rounds else None

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from routedeck.bridges.harness.files import Time
 from routedeck.bridges.harness.journal.envelopes import Address, Bridged, open_bridged
-from routedeck.bridges.harness.journal.work import UNFINISHED, Work
+from routedeck.bridges.harness.journal.work import ENDED, UNFINISHED, Work
 from routedeck.bridges.harness.redactor import Redactor
 from routedeck.core.views.listing import place, place_under
 from routedeck.core.views.rows import ACTIVE, Detail, RunRow, Status
@@ -75,7 +75,7 @@ def read_batch(redactor: Redactor, raw: bytes, at: Address, key: str) -> Work:
         kind="batch",
         state=name(found.state),
         status=status,
-        known_by=UNFINISHED if status in ACTIVE else "The record holds its end.",
+        known_by=UNFINISHED if status in ACTIVE else ENDED,
         excerpt=redactor.start(found.request.brief),
         backend="dsh",
         permission="readonly",

@@ -21,7 +21,8 @@ def detail_of(redactor: Redactor, owner: Owner, key: str) -> Detail | None:
     for record in list(owner.qualifications.records.values()):
         if record.key == key:
             detail = routes.route_detail(redactor, owner.qualifications, record)
-            return replace(detail, facts=detail.facts | {"file": redactor.text(record.last)})
+            file = redactor.text(f"{owner.qualifications.folder}/{record.last}")
+            return replace(detail, facts=detail.facts | {"file": file})
     return None
 
 
@@ -65,8 +66,8 @@ def _run_detail(redactor: Redactor, owner: Owner, key: str) -> Detail:
             detail = batches.batch_detail(redactor, raw, at, item)
         else:
             detail = assignments.assignment_detail(redactor, raw, at)
-    where = {"revision": record.revision or None, "file": redactor.text(record.last)}
-    return replace(detail, facts=detail.facts | where)
+    file = redactor.text(f"{shelf.folder}/{record.last}")
+    return replace(detail, facts=detail.facts | {"revision": record.revision or None, "file": file})
 
 
 def _loop_detail(redactor: Redactor, owner: Owner, loop: Loop) -> Detail:

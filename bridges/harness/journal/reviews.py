@@ -60,6 +60,7 @@ def review_row(loop: Loop, runs: Mapping[str, RunRow], now: int) -> ReviewRow:
     cycles = tuple(_cycle(loop, number, runs) for number in numbers)
     first = loop.steps.get((1, "review"))
     subject = first.subject if first else None
+    reviewed = runs.get(subject or "")
     status, stop = _ending(loop, cycles[-1], now)
     last_step = loop.steps.get((numbers[-1], "review"))
     final_subject = last_step.subject if last_step else None
@@ -69,8 +70,8 @@ def review_row(loop: Loop, runs: Mapping[str, RunRow], now: int) -> ReviewRow:
     warnings = {
         _UNKNOWABLE: status == "unknown",
         _NOT_INDEPENDENT: not independent and status != "damaged",
-        _EARLIER_AUTHOR: independent and _shares_an_author(loop, runs.get(subject or "")),
-        _GONE: len(numbers) < numbers[-1] or (subject is not None and subject not in runs),
+        _EARLIER_AUTHOR: independent and _shares_an_author(loop, reviewed),
+        _GONE: len(numbers) < numbers[-1] or (subject is not None and reviewed is None),
     }
     created_at = min(run.created_at or 0 for run in loop.runs.values())
     return ReviewRow(
@@ -81,6 +82,7 @@ def review_row(loop: Loop, runs: Mapping[str, RunRow], now: int) -> ReviewRow:
         owner=next(iter(loop.runs.values())).owner,
         warnings=tuple(warning for warning, holds in warnings.items() if holds),
         subject=subject,
+        intent=reviewed.intent if reviewed else None,
         final_subject=final_subject,
         status=status,
         stop=stop,

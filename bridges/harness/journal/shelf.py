@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -30,7 +30,7 @@ class Record(Struct, Generic[T], frozen=True, gc=False):
     key: str
     name: str
     last: str
-    """The highest revision file, readable or not."""
+    """The highest revision file, readable or not, from the shelf's folder."""
     following: str
     stamp: Stamp | None
     value: T | None
@@ -53,22 +53,11 @@ class Shelf(Generic[T]):
         self._owner, self._read = owner, read
 
     def scan(self, now: int) -> bool:
-        names = set(names_in(self.folder))
-        changed = False
-        for name in names | self.records.keys():
-            known = self.records.get(name)
-            # Asking for the next file, unlike a folder's mtime, cannot miss a quick second write.
-            if (
-                known is None
-                or known.stamp != stamp_at(known.last)
-                or os.access(known.following, os.F_OK)
-                or name not in names
-            ):
-                changed |= self.look(name, now)
-        return self.retry(now) or changed
+        doubtful = {*names_in(self.folder), *self.records}.difference(self._unchanged())
+        return self._look_at(doubtful | self.unsettled.keys(), now)
 
     def retry(self, now: int) -> bool:
-        return any([self.look(name, now) for name in list(self.unsettled)])  # noqa: C419
+        return self._look_at(list(self.unsettled), now)
 
     def look(self, name: str, now: int) -> bool:
         if not _RECORD(name):
@@ -98,6 +87,25 @@ class Shelf(Generic[T]):
             raise Unreadable("NOT_READABLE") from error
         return raw, Address(self._owner, record.name, revision)
 
+    def _look_at(self, names: Iterable[str], now: int) -> bool:
+        return sum(self.look(name, now) for name in names) > 0
+
+    def _unchanged(self) -> list[str]:
+        """Asking for the next file, unlike a folder's mtime, cannot miss a quick second write."""
+        try:
+            folder = os.open(self.folder, os.O_RDONLY | os.O_DIRECTORY)
+        except OSError:
+            return []
+        try:
+            return [
+                name
+                for name, record in self.records.items()
+                if record.stamp == stamp_at(record.last, folder)
+                and not os.access(record.following, os.F_OK, dir_fd=folder)
+            ]
+        finally:
+            os.close(folder)
+
     def _files(self, name: str) -> list[str]:
         return sorted(filter(_REVISION, names_in(f"{self.folder}/{name}")), reverse=True)
 
@@ -106,8 +114,8 @@ class Shelf(Generic[T]):
         if not files:
             return None
         folder = f"{self.folder}/{name}"
-        key, last = key_for(folder), f"{folder}/{files[0]}"
-        following = f"{folder}/{int(files[0][:8]) + 1:08d}.json"
+        key, last = key_for(folder), f"{name}/{files[0]}"
+        following = f"{name}/{int(files[0][:8]) + 1:08d}.json"
         last_stamp, fault = None, None
         for file in files[:_LOOK_BACK]:
             revision = int(file[:8])
@@ -121,5 +129,5 @@ class Shelf(Generic[T]):
             except FileNotFoundError:
                 # Being forgotten, or a link to nowhere.
                 fault = fault or "INCOMPLETE"
-            last_stamp = last_stamp or stamp_at(last)
+            last_stamp = last_stamp or stamp_at(f"{self.folder}/{last}")
         return Record(key, name, last, following, last_stamp, None, 0, fault)

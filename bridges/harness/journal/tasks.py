@@ -10,22 +10,21 @@ from routedeck.bridges.harness.files import Count, Time, Unreadable
 from routedeck.bridges.harness.journal.assignments import Evidence, evidence_facts, utf16_length
 from routedeck.bridges.harness.journal.envelopes import Address, Direct, open_direct
 from routedeck.bridges.harness.journal.routes import route_id
-from routedeck.bridges.harness.journal.work import UNFINISHED, Work
+from routedeck.bridges.harness.journal.work import ENDED, UNFINISHED, Work
 from routedeck.bridges.harness.redactor import Redactor
 from routedeck.bridges.harness.tokens import Tokens
 from routedeck.core.usage import Usage
 from routedeck.core.views.listing import place
 from routedeck.core.views.rows import ACTIVE, Detail, RunRow, Status
 
-_ENDED = "The record holds its end."
 _STATUS: dict[str, tuple[Status, str]] = {
     "PLANNED": ("idle", "It was planned, and no round has started."),
     "ATTEMPT_COMMITTED": ("working", UNFINISHED),
     "RUNNING": ("working", UNFINISHED),
     "CONTINUATION_READY": ("working", UNFINISHED),
-    "COMPLETED": ("done", _ENDED),
-    "PARTIAL_LIMIT": ("partial", _ENDED),
-    "NO_PROGRESS": ("partial", _ENDED),
+    "COMPLETED": ("done", ENDED),
+    "PARTIAL_LIMIT": ("partial", ENDED),
+    "NO_PROGRESS": ("partial", ENDED),
     "INTERRUPTED_UNCERTAIN": ("unknown", "A round broke off, and the record does not say why."),
 }
 _OTHER: tuple[Status, str] = ("unknown", "Its state is one that this routedeck does not know.")

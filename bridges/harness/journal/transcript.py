@@ -23,6 +23,9 @@ class RecordTranscript:
         if reading is None:
             return ()
         prompt, output, growing = reading
+        if growing:
+            # A checkpoint can end in half a character, which the next one completes.
+            output = output.removesuffix("\ufffd")
         entries = []
         if self._shown is None:
             entries.append(Entry("prompt", self._redactor.text(prompt)))

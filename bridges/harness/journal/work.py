@@ -6,6 +6,7 @@ from routedeck.bridges.harness.journal.routes import Claim
 from routedeck.core.rules.verdicts import Verdict
 from routedeck.core.views.rows import RunRow
 
+ENDED = "The record holds its end."
 UNFINISHED = "No end is on record and the deadline has not passed. The plugin has no heartbeat."
 
 

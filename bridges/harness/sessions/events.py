@@ -1,19 +1,22 @@
 """The lines of a session log that matter here, in every format from v0 to v4."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, Literal
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, convert
 from msgspec.json import Decoder
 
 from routedeck.bridges.harness.files import Count, Time, Unreadable, decode
 from routedeck.bridges.harness.tokens import Tokens
 
 NEWEST_FORMAT = 4
+STREAMED = ("assistant/chunk", "text-chunks", "reasoning-chunks")
 FROM_A_CHILD = ("subagent-report", "subagent-settled")
 FROM_ABOVE = ("user", "coordinator", "agent-message")
+_MOST_BAD_LINES = 1000
 _TIME = re.compile(rb'"time0?": ?([0-9]{1,13})[,}]')
 _TARGETS = ("command", "file_path", "path", "pattern", "url", "query", "description", "task")
 
@@ -105,6 +108,11 @@ class Call(Struct, rename="camel", frozen=True):
         return self.argument(*_TARGETS, "subagent_id") or self.arguments
 
 
+class Delta(Struct):
+    type: str
+    text: str = ""
+
+
 class _Error(Struct, frozen=True):
     message: str = ""
     code: str | int | None = None
@@ -145,7 +153,9 @@ def read_header(line: bytes) -> Header:
 
 def last_time(lines: bytes) -> int | None:
     end = len(lines) - 1
-    while end > 0:
+    for _ in range(_MOST_BAD_LINES):
+        if end <= 0:
+            break
         start = lines.rfind(b"\n", 0, end) + 1
         if found := _TIME.search(lines, start, min(end, start + 120)):
             return int(found[1])
@@ -162,15 +172,30 @@ class EventPicker:
         self._starts = re.compile(rb'\n(?!\{"type": ?"(?!(?:%b)")|\n|\Z)' % wanted)
 
     def pick(self, lines: bytes) -> Iterator[tuple[Event, Any] | None]:
-        """None stands for a line that cannot be read."""
-        lines = b"\n" + lines
+        """None stands for a line that cannot be read. Raises Unreadable if hardly any can."""
+        lines, bad = b"\n" + lines, 0
         for start in self._starts.finditer(lines):
+            line = lines[start.end() : lines.index(b"\n", start.end())]
             try:
-                event = decode(_EVENT, lines[start.end() : lines.index(b"\n", start.end())])
-                if decoder := self._decoders.get(event.type):
+                event = decode(_EVENT, line)
+                if event.type in STREAMED and event.type in self._decoders:
+                    yield event, _streamed(event.type, line)
+                elif decoder := self._decoders.get(event.type):
                     yield event, decode(decoder, bytes(event.data))
             except Unreadable:
+                if (bad := bad + 1) > _MOST_BAD_LINES:
+                    raise Unreadable("MALFORMED") from None
                 yield None
+
+
+def _streamed(kind: str, line: bytes) -> Delta:
+    """A piece may end in half a surrogate pair, which only the standard parser keeps."""
+    try:
+        data = json.loads(line)["data"]
+        chunk = data.get("chunk") or {"type": kind, "text": "".join(data["texts"])}
+        return convert(chunk, Delta)
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        raise Unreadable("MALFORMED") from error
 
 
 def _any_of(names: Iterable[str]) -> bytes:

@@ -94,7 +94,7 @@ class SessionLog:
             # It may have closed the turn and left since the log was read.
             self.look()
             self.writer = None
-            return True
+            return False
         self.writer = writer
         self._written_off_at = self.lines.offset if writer.is_ == "gone" else None
         return writer != before

@@ -95,7 +95,9 @@ def registry_row(redactor: Redactor, child: str, key: str, bridge: Bridge | None
     return _with_bridge(redactor, row, bridge)
 
 
-def session_detail(redactor: Redactor, log: SessionLog, bridge: Bridge | None) -> Detail:
+def session_detail(
+    redactor: Redactor, row: RunRow, log: SessionLog, bridge: Bridge | None
+) -> Detail:
     """Another thread may be reading the log meanwhile, so containers are copied first."""
     header, tally = log.digest.header, log.digest.tally
     descriptor, relay = tally.descriptor, bridge is not None or _is_relay(tally)
@@ -108,7 +110,7 @@ def session_detail(redactor: Redactor, log: SessionLog, bridge: Bridge | None) -
         facts["mode"], texts["label"] = descriptor.mode, descriptor.label
     if relay:
         facts |= bridge_facts(bridge) | {"relay_model": tally.model}
-    if not log.behind and not log.fault:
+    if row.usage is not None:
         facts |= {
             "sandbox": tally.sandbox,
             "tool_calls": tally.tool_calls,
@@ -170,6 +172,7 @@ def _with_totals(redactor: Redactor, row: RunRow, log: SessionLog, now: int) -> 
         todos_done=sum(t.status == "completed" for t in tally.todos) if tally.todos else None,
         todos_total=len(tally.todos) if tally.todos else None,
         usage=tally.tokens.usage(complete=not (tally.unmetered or tally.bad_lines)),
+        started_at=tally.began_at,
         heard_at=log.heard_at,
         finished_at=tally.ended_at,
     )

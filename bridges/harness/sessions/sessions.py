@@ -42,7 +42,7 @@ class Sessions:
         self._unplaced: dict[str, RunRow] = {}
         """By folder: each log's row before it is put into a tree."""
         self._registered: list[tuple[str, RunRow]] = []
-        self._by_key: dict[str, SessionLog] = {}
+        self._by_key: dict[str, Session] = {}
         self._facts: dict[str, dict[str, str | None]] = {}
         """For the rows that have no log."""
         self._quiet_at: dict[str, int] = {}
@@ -83,15 +83,16 @@ class Sessions:
         return session.row if session else None
 
     def detail(self, key: str) -> Detail | None:
-        if log := self._by_key.get(key):
-            return session_detail(self._redactor, log, self._bridges.get(log.id))
+        if session := self._by_key.get(key):
+            row, log, _ = session
+            return session_detail(self._redactor, row, log, self._bridges.get(log.id))
         if facts := self._facts.get(key):
             return Detail(facts=self._redactor.json(facts), texts={"prompt": "", "output": ""})
         return None
 
     def transcript(self, key: str, *, tail: bool) -> LogTranscript | None:
-        log = self._by_key.get(key)
-        return LogTranscript(self._redactor, log, tail=tail) if log else None
+        session = self._by_key.get(key)
+        return LogTranscript(self._redactor, session.log, tail=tail) if session else None
 
     def _read_registries(self) -> None:
         bridges: dict[str, Bridge] = {}
@@ -125,20 +126,22 @@ class Sessions:
         homes: defaultdict[str, list[RunRow]] = defaultdict(list)
         for folder, row in self._unplaced.items():
             homes[logs[folder].home].append(row)
-        self.rows, self.by_id, self.at_home = [], {}, {}
+        self.by_id, self.at_home = {}, {}
+        placed: dict[str, Session] = {}
         for home, rows in homes.items():
             for tree in trees(rows):
                 for row in tree:
                     log = by_key[row.key]
                     if parent := self.at_home.get((home, row.parent or "")):
                         row = replace(row, role=self._redactor.maybe(_role(parent.log, log)))
-                    self.rows.append(row)
-                    self.by_id[row.id] = self.at_home[home, row.id] = Session(row, log, tree)
+                    placed[row.key] = session = Session(row, log, tree)
+                    self.by_id[row.id] = self.at_home[home, row.id] = session
+        self.rows = [session.row for session in placed.values()]
         logged = {log.id for log in logs.values()} if self._registered else ()
         self.rows += (
             row for child, row in self._registered if child not in logged or row.status == "damaged"
         )
-        self._by_key = by_key
+        self._by_key = placed
 
 
 def _role(parent: SessionLog, child: SessionLog) -> str | None:

@@ -5,14 +5,14 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from msgspec import Struct
-
 from routedeck.bridges.harness.files import Unreadable
 from routedeck.bridges.harness.redactor import Redactor
 from routedeck.bridges.harness.sessions.events import (
     FROM_A_CHILD,
     FROM_ABOVE,
+    STREAMED,
     Call,
+    Delta,
     Event,
     EventPicker,
     Message,
@@ -28,22 +28,12 @@ _LONGEST_CALL, _LONGEST_RESULT = 500, 16_000
 _SPOKEN: dict[str, EntryKind] = {"reasoning": "thought", "text": "text"}
 
 
-class _Delta(Struct):
-    type: str = ""
-    text: str = ""
-
-
-class _Chunks(Struct):
-    chunk: _Delta | None = None
-    texts: list[str] = []
-
-
 @cache
 def _picker() -> EventPicker:
-    streamed = ("assistant/chunk", "text-chunks", "reasoning-chunks", "step/start", "step/end")
     return EventPicker(
         {"user/message": Message, "assistant/message": Reply, "tool/call": Call}
-        | {"tool/result": Reply, "turn/end": TurnEnd, **dict.fromkeys(streamed, _Chunks)}
+        | {"tool/result": Reply, "turn/end": TurnEnd, "step/start": dict, "step/end": dict}
+        | dict.fromkeys(STREAMED, Delta)
     )
 
 
@@ -98,8 +88,8 @@ class LogTranscript:
 
     def _of(self, event: Event, data: Any) -> Iterator[tuple[EntryKind, str]]:
         redactor = self._redactor
-        if event.type.endswith(("/chunk", "-chunks")):
-            yield from self._of_chunks(event, data)
+        if isinstance(data, Delta):
+            yield from self._of_delta(data)
             return
         yield self._streaming, self._stream.flush()
         match event.type:
@@ -122,9 +112,8 @@ class LogTranscript:
             case "turn/end" if data.reason.kind != "completed":
                 yield "note", f"The turn ended: {redactor.name(data.reason.kind)}"
 
-    def _of_chunks(self, event: Event, data: _Chunks) -> Iterator[tuple[EntryKind, str]]:
+    def _of_delta(self, delta: Delta) -> Iterator[tuple[EntryKind, str]]:
         """Format v0 streams a reply, then repeats it whole."""
-        delta = data.chunk or _Delta(event.type, "".join(data.texts))
         kind = _SPOKEN.get(delta.type.partition("-")[0])
         if kind and delta.text and self._from_its_start:
             if kind != self._streaming:
