@@ -1,0 +1,121 @@
+"""Each failure ends in one clear message, and loses nothing."""
+
+import socket
+
+import pytest
+
+from tests.kit.model_server import Reply
+
+KEY = "the-right-key-for-the-server"
+
+
+@pytest.fixture
+def keyed(sandbox, model_server):
+    model_server.key = sandbox.env["MY_KEY"] = KEY
+    backend = {"type": "api", "base_url": model_server.url, "api_key_env": "MY_KEY"}
+    sandbox.add_route("one", backend, provider="north", model="m")
+    return sandbox
+
+
+def test_a_wrong_key_is_named_and_a_mended_one_just_works(keyed):
+    refused = keyed.run("ask", "Hello?", status=3, env={"MY_KEY": "a-wrong-key-of-some-length"})
+    assert "MY_KEY" in refused.err
+    assert refused.err.count("✗") == 1
+    assert keyed.json("routes")[0]["reason"] == "AUTH_FAILED"
+    assert keyed.run("ask", "Hello?").out == "Done.\n"
+    assert b"a-wrong-key" not in keyed.stored_bytes()
+
+
+def test_a_key_that_stops_working_fails_the_run_and_keeps_its_prompt(keyed, model_server):
+    keyed.run("qualify", "one")
+    model_server.key = "rotated"
+    run = keyed.json("ask", "A long and careful question", "--id", "q", status=1)
+    assert (run["state"], run["reason"]) == ("FAILED", "AUTH_FAILED")
+    assert keyed.json("show", "q")["prompt"] == "A long and careful question"
+    assert keyed.json("send", "q", "Again", env={"MY_KEY": "rotated"})["state"] == "COMPLETED"
+
+
+def test_a_dead_endpoint_is_named(sandbox):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{reserved.getsockname()[1]}/v1"
+        sandbox.add_route("one", {"type": "api", "base_url": url}, model="m")
+        assert sandbox.json("qualify", "one", status=1)[0]["reason"] == "ENDPOINT_UNREACHABLE"
+        assert "127.0.0.1" in sandbox.json("delegate", "Go.", status=3)["message"]
+    assert sandbox.json("runs") == []
+
+
+def test_a_missing_program_is_named(sandbox):
+    sandbox.add_route("one", {"type": "acp", "command": ["no-such-agent"]})
+    (route,) = sandbox.json("qualify", "one", status=1)
+    assert route["reason"] == "PROGRAM_NOT_STARTED"
+    assert "no-such-agent" in route["why"]
+
+
+def test_a_bad_config_is_named_and_the_record_stays_readable(keyed):
+    keyed.run("ask", "Hello?", "--id", "kept")
+    keyed.config["routes"]["one"]["modle"] = "m"
+    keyed.save()
+    for command in (["ask", "Hello?"], ["routes"], ["qualify", "--all"], ["explain"]):
+        said = keyed.run(*command, status=2).err
+        assert str(keyed.home / "config.toml") in said
+        assert "routes.one.modle" in said
+        assert 'Did you mean "model"?' in said
+    assert [run["id"] for run in keyed.json("runs")] == ["kept"]
+
+
+def test_with_no_route_it_says_what_was_looked_for(sandbox):
+    refusal = sandbox.json("delegate", "Go.", status=3)
+    assert refusal["reason"] == "NO_ROUTES"
+    assert "ANTHROPIC_API_KEY" in refusal["message"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "reason"),
+    [
+        (["delegate", "  "], 2, "INVALID_PROMPT"),
+        (["delegate", "Go.", "--cwd", "nowhere"], 2, "INVALID_FOLDER"),
+        (["delegate", "Go.", "--id", "a b"], 3, "INVALID_RUN_ID"),
+        (["delegate", "Go.", "--tools", "write"], 3, "INVALID_TOOL_FILTER"),
+        (["delegate", "Go.", "--route", "two"], 3, "UNKNOWN_ROUTE"),
+        (["delegate", "Go.", "--no-probe"], 3, "NO_QUALIFIED_ROUTE_IN_POOL"),
+        (["delegate", "Go.", "--escalate"], 3, "NO_QUALIFIED_ROUTE_IN_POOL"),
+        (["send", "nobody", "Go."], 3, "UNKNOWN_ASSIGNMENT"),
+        (["show", "nobody"], 2, "UNKNOWN_ID"),
+    ],
+)
+def test_bad_requests_send_nothing(keyed, model_server, arguments, status, reason):
+    assert keyed.json(*arguments, status=status)["reason"] == reason
+    assert model_server.requests == []
+
+
+def test_a_prompt_past_the_limit_is_refused(keyed):
+    refusal = keyed.json("ask", "-", stdin=b"x" * 3_000_000, status=2)
+    assert "1,000,000" in refusal["message"]
+
+
+def test_a_token_limit_is_partial_and_a_writer_needs_reconciling(keyed, model_server):
+    model_server.script = lambda c: Reply("Half an ans", token_limit=True)
+    read = keyed.json("delegate", "Go.", status=1)
+    assert (read["state"], read["output"][:11]) == ("PARTIAL", "Half an ans")
+    before = len(model_server.requests)
+    written = keyed.json("delegate", "Go.", "--permission", "full", status=1)
+    assert written["state"] == "PARTIAL_NEEDS_RECONCILIATION"
+    assert len(model_server.requests) == before + 1
+
+
+@pytest.mark.parametrize("damage", ["garbage", "newer"])
+def test_a_journal_that_cannot_be_used_is_left_as_it_is(keyed, damage):
+    keyed.run("ask", "Hello?")
+    keyed.run("engine", "stop")
+    journal = keyed.home / "journal.db"
+    if damage == "newer":
+        keyed.sql("PRAGMA user_version = 99")
+    else:
+        keyed.sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        journal.write_bytes(b"not a database, " * 512)
+    before = journal.read_bytes()
+    reason = {"garbage": "JOURNAL_DAMAGED", "newer": "JOURNAL_TOO_NEW"}[damage]
+    assert keyed.json("runs", status=1)["reason"] == reason
+    assert keyed.json("ask", "Hello?", status=1)["reason"] == reason
+    assert journal.read_bytes() == before

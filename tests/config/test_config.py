@@ -1,0 +1,106 @@
+import pytest
+
+from routedeck.bridges.registry import known_agents
+from routedeck.core.config.catalog import Catalog
+from routedeck.core.home import Home
+from routedeck.core.problems import BadInput
+
+GOOD = """\
+[backends.local]
+type = "api"
+base_url = "http://127.0.0.1:1/v1"
+[routes.small]
+backend = "local"
+provider = "qwen"
+model = "小"
+[pools]
+balanced = ["small"]
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content=None, **env):
+        if content is not None:
+            data = content if isinstance(content, bytes) else content.encode()
+            (tmp_path / "config.toml").write_bytes(data)
+        return Catalog(Home(tmp_path), env, known_agents())
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "key", "mend"),
+    [
+        ("[pools]", "[pool]", "pool is unknown", '"pools"'),
+        ("balanced", "balance", "pools.balance is unknown", '"balanced"'),
+        ('["small"]', '"small"', "pools.balanced has a wrong value", "a list"),
+        ('["small"]', '["smal"]', '"smal", which is no route', '"small"'),
+        ('"api"', '"openai"', "backends.local.type is unknown", "api"),
+        ('type = "api"\n', "", "backends.local.type is missing", "acp"),
+        ("http://", "", "backends.local.base_url has a wrong value", "URL"),
+        ('backend = "local"', 'backend = "lokal"', "routes.small.backend", '"local"'),
+        ('model = "小"\n', "", "routes.small.model is missing", "needs a model"),
+        ("[pools]", '[limits]\nmax_concurrent = "4"\n[pools]', "limits.max_concurrent", "quotes"),
+        ("[pools]", "[limits]\nidle_seconds = nan\n[pools]", "limits.idle_seconds", "above 0"),
+        ("[pools]", '[projects.shop]\ndata_class = "internal"\n[pools]', "projects.shop", "~/"),
+        ("[routes.small]", "[routes.gpt-5.6]", "routes.gpt-5.6 is unknown", '"gpt-5.6"'),
+        ('"qwen"', "“qwen”", "line 6", "straight quotes"),
+    ],
+)
+def test_an_error_names_the_file_the_key_and_the_mend(load, tmp_path, old, new, key, mend):
+    with pytest.raises(BadInput) as caught:
+        load(GOOD.replace(old, new))
+    assert str(tmp_path / "config.toml") in caught.value.message
+    assert key in caught.value.message
+    assert mend in caught.value.hint
+
+
+def test_every_fault_is_listed_and_a_misplaced_key_is_not_repeated(load):
+    text = GOOD.replace("[routes", 'api_key_env = "sk-my-real-key"\n[routes').replace(
+        "provider", "maker"
+    )
+    with pytest.raises(BadInput) as caught:
+        load(text)
+    assert "api_key_env" in caught.value.message
+    assert "routes.small.maker" in caught.value.message
+    assert "sk-my" not in str(caught.value.as_dict())
+
+
+def test_a_file_saved_on_windows_reads_the_same(load):
+    assert load(GOOD.replace("\n", "\r\n").encode("utf-8-sig")).routes == load(GOOD).routes
+    with pytest.raises(BadInput, match="not UTF-8"):
+        load(GOOD.encode("utf-16"))
+
+
+def test_discovery_finds_programs_and_keys_without_running_anything(load, tmp_path):
+    program = tmp_path / "opencode"
+    program.write_text(f"#!/bin/sh\n: > {tmp_path}/ran\n")
+    program.chmod(0o755)
+    routes = load(PATH=str(tmp_path), ANTHROPIC_API_KEY="dummy", OPENAI_API_KEY="").routes
+    assert {name: (route.provider, list(route.pools)) for name, route in routes.items()} == {
+        "opencode": (None, ["balanced", "advanced"]),
+        "claude-sonnet-5": ("anthropic", ["balanced"]),
+        "claude-opus-5": ("anthropic", ["advanced"]),
+    }
+    assert not (tmp_path / "ran").exists()
+
+    program.write_text("#!/bin/sh\n# upgraded\n")
+    upgraded = load(PATH=str(tmp_path)).routes["opencode"]
+    assert upgraded.fingerprint != routes["opencode"].fingerprint
+    assert upgraded.identity == routes["opencode"].identity
+
+
+def test_a_key_for_a_gateway_stays_with_the_gateway(load):
+    catalog = load(OPENAI_API_KEY="dummy", OPENAI_BASE_URL="http://127.0.0.1:1/v1")
+    assert catalog.backends["openai"].base_url == "http://127.0.0.1:1/v1"
+    assert {route.provider for route in catalog.routes.values()} == {None}
+
+
+@pytest.mark.parametrize("env", [{}, {"DEEPSEEK_API_KEY": "dummy-value-of-the-key"}])
+def test_init_writes_what_was_found_and_never_overwrites(sandbox, env):
+    found = sandbox.json("routes", env=env)
+    sandbox.run("init", env=env)
+    assert sandbox.json("routes") == found
+    assert b"dummy-value" not in sandbox.stored_bytes()
+    assert sandbox.json("init", status=3)["reason"] == "CONFIG_EXISTS"
