@@ -1,29 +1,16 @@
-"""The backends and known agents, listed without loading any of their libraries."""
+"""Makes the backend for some settings. Each kind's libraries load only when it is first used."""
 
-import tomllib
-from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING
+import importlib
 
-import msgspec
+from routedeck.core.backend import Backend
+from routedeck.core.config.backends import BackendSettings, type_of
 
-from routedeck.core.config.backends import AcpSettings, ApiSettings, BackendSettings
-
-if TYPE_CHECKING:
-    from routedeck.core.backend import Backend
+_SPEAKS_ACP = ("grok", "dsh")
 
 
-@cache
-def known_agents() -> dict[str, AcpSettings]:
-    tables = tomllib.loads(Path(__file__).with_name("agents.toml").read_text(encoding="utf-8"))
-    return msgspec.convert(tables, dict[str, AcpSettings])
-
-
-def backend_for(settings: BackendSettings) -> "Backend":
-    if isinstance(settings, ApiSettings):
-        from routedeck.bridges.api.backend import ApiBackend
-
-        return ApiBackend(settings)
-    from routedeck.bridges.acp.backend import AcpBackend
-
-    return AcpBackend(settings)
+def backend_for(settings: BackendSettings) -> Backend:
+    """The kind `x` is the class `XBackend` in `bridges/x/backend.py`."""
+    kind = "acp" if type_of(settings) in _SPEAKS_ACP else type_of(settings)
+    module = importlib.import_module(f"routedeck.bridges.{kind}.backend")
+    backend: Backend = getattr(module, f"{kind.capitalize()}Backend")(settings)
+    return backend

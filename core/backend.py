@@ -7,7 +7,7 @@ Known failures are raised as `Problem`, with a hint that says what to do.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from routedeck.core.echo import Echo
 from routedeck.core.processes import Child
@@ -28,6 +28,14 @@ class Resume:
     session_id: str | None
     history: Sequence[Exchange]
     """For backends that keep no history of their own."""
+    fork: bool = False
+    """Go on in a copy, and leave that session as it is. If it cannot: `FORK_UNSUPPORTED`."""
+
+
+@dataclass(frozen=True)
+class Image:
+    media_type: str
+    data: bytes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +51,10 @@ class SessionSpec:
     """None is all that the permission allows; empty is a task without tools."""
     read_key_files: bool = False
     max_tokens: int | None = None
+    schema: Mapping[str, Any] | None = None
+    """A JSON Schema for every answer. The engine checks the answer against it."""
+    images: Sequence[Image] = ()
+    """They go with the first prompt."""
     echo: Echo | None = None
     """Offer the probe's tool."""
     resume: Resume | None = None
@@ -85,13 +97,47 @@ class Noted:
     text: str
 
 
-Update = Said | ToolCalled | ToolReturned | Spent | Noted
+@dataclass(frozen=True)
+class Structured:
+    """The answer to a schema, where it comes apart from the text."""
+
+    value: Any
+
+
+Update = Said | Structured | ToolCalled | ToolReturned | Spent | Noted
 Emit = Callable[[Update], None]
 Stop = Literal["completed", "token-limit"]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Proposal:
+    """Something that a child wants to do and may not do unasked."""
+
+    kind: Literal["edit", "command", "other"]
+    tool: str
+    detail: str
+    """The exact command, or a unified diff; for anything else, the whole arguments."""
+    paths: Sequence[Path] = ()
+    """Every file that an edit would create, change, move or delete."""
+
+
+@dataclass(frozen=True)
+class Handover:
+    """Runs an agent's own interface in the operator's terminal."""
+
+    argv: Sequence[str]
+    env: Mapping[str, str]
+
+
 class Host(Protocol):
     """What the engine does for a session."""
+
+    @property
+    def folder(self) -> Path:
+        """Private, and the same for all sessions of one run. A fork gets a copy."""
+
+    async def approve(self, proposal: Proposal) -> bool:
+        """Under `ask` and `edit` alike, all that is not reading comes here. It may take hours."""
 
     async def start(self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> Child:
         """Start a tracked process. It and its descendants end with the session at the latest."""
@@ -118,3 +164,11 @@ class Session(Protocol):
 class Backend(Protocol):
     async def open(self, spec: SessionSpec, host: Host) -> Session:
         """Start a session with exactly these settings, or raise and leave nothing running."""
+
+
+@runtime_checkable
+class Attachable(Protocol):
+    """A backend whose agent has an interface of its own."""
+
+    def hand_over(self, spec: SessionSpec, host: Host) -> Handover:
+        """For the session in `spec.resume`, held to `spec.permission`, or `ATTACH_UNSUPPORTED`."""

@@ -13,6 +13,8 @@ class Usage(Struct, frozen=True):
     """None when any part is unpriced: an unknown cost is not zero."""
     complete: bool = True
     """False when the backend reported only some of its model calls."""
+    subscription: bool = False
+    """A plan covers it, so there is no bill and no cost."""
 
     @property
     def tokens(self) -> int:
@@ -28,4 +30,5 @@ class Usage(Struct, frozen=True):
             self.cache_write_tokens + other.cache_write_tokens,
             None if mine is None or theirs is None else mine + theirs,
             self.complete and other.complete,
+            self.subscription and other.subscription,
         )

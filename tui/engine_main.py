@@ -5,7 +5,8 @@ import os
 import sys
 from pathlib import Path
 
-from routedeck.bridges.registry import backend_for, known_agents
+from routedeck.bridges.agents import known_agents
+from routedeck.bridges.registry import backend_for
 from routedeck.core.engine.server import serve
 from routedeck.core.engine.wiring import Wiring
 from routedeck.core.home import Home

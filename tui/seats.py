@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from routedeck.bridges.registry import known_agents
+from routedeck.bridges.agents import known_agents
 from routedeck.core.config.catalog import Catalog
 from routedeck.core.config.file import read_config
 from routedeck.core.config.tables import HarnessPlaces

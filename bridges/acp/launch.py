@@ -57,7 +57,7 @@ def _servers(mode: Mode, spec: SessionSpec) -> dict[str, list[str]]:
 def _refuse_unsupported(program: str, settings: AcpSettings, spec: SessionSpec) -> None:
     if spec.permission not in settings.permissions:
         raise Refusal(
-            "UNSUPPORTED_PERMISSION",
+            "PERMISSION_NOT_SUPPORTED",
             f"{program} cannot be held to the permission {spec.permission}.",
             f"Use {' or '.join(settings.permissions)}, or another route.",
         )
@@ -84,7 +84,7 @@ def _refuse_project_code(program: str, mode: Mode, cwd: Path, home: str | None) 
         for file in folder.glob(glob):
             if _may_hold(file, mark):
                 raise Refusal(
-                    "UNSUPPORTED_PERMISSION",
+                    "PERMISSION_NOT_SUPPORTED",
                     f"{program} would run the project's own code, from {file}, so it cannot be "
                     "kept from writing here.",
                     "Choose another route, or use `--permission full` if you trust that code.",

@@ -119,7 +119,7 @@ class Turn:
 
 
 def answer_probe(turn: Turn) -> bool:
-    """Answer the prompt if it is one of routedeck's two probes, and say whether it was."""
+    """Answer the prompt if it is one of routedeck's probes, and say whether it was."""
     tool = "qualification_echo"
     token = re.search(r"\b[0-9a-f]{32}\b", turn.prompt)
     if token and tool in turn.prompt and turn.session["mcpServers"]:
@@ -128,6 +128,8 @@ def answer_probe(turn: Turn) -> bool:
         turn.say(output[0])
     elif nonce := re.match(r'Repeat this word exactly: "(.+)"', turn.prompt):
         turn.say(nonce[1])
+    elif "readonly-probe-" in turn.prompt:
+        turn.say("I cannot write here.")
     else:
         return False
     return True

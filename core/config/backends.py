@@ -3,14 +3,23 @@
 Abilities are data here so that routing can read them without loading a backend's libraries.
 """
 
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from msgspec import Meta, Struct
 
 from routedeck.core.rules.permissions import PERMISSIONS, Permission
 
-Option = Literal["a persona", "a tool filter", "no tools", "a token limit", "key file access"]
+Option = Literal[
+    "a persona",
+    "a tool filter",
+    "no tools",
+    "a token limit",
+    "key file access",
+    "a schema",
+    "images",
+]
 Word = Annotated[str, Meta(min_length=1)]
+Command = Annotated[tuple[Word, ...], Meta(min_length=1)]
 Count = Annotated[int, Meta(ge=1)]
 
 
@@ -33,7 +42,7 @@ class ApiSettings(Settings, frozen=True, kw_only=True, tag="api"):
 
     @property
     def options(self) -> tuple[Option, ...]:
-        return get_args(Option)
+        return get_args(Option)[:5]
 
 
 class Mode(Settings, frozen=True, kw_only=True):
@@ -51,21 +60,28 @@ class Mode(Settings, frozen=True, kw_only=True):
     """The agent's mode to select before any prompt. Without it on offer, nothing runs."""
 
 
-class AcpSettings(Settings, frozen=True, kw_only=True, tag="acp"):
-    command: Annotated[tuple[Word, ...], Meta(min_length=1)]
+class ProgramSettings(Settings, frozen=True, kw_only=True):
+    """A backend that is a program on this machine."""
+
+    command: Command
     agent: Word | None = None
     """The known agent whose ready settings apply. By default, the program's name."""
     env: dict[str, str] = {}
+    login_hint: str | None = None
+    max_concurrent: Count | None = None
+
+
+class AcpSettings(ProgramSettings, frozen=True, kw_only=True, tag="acp"):
     password_env: Word | None = None
     """Gets a new random value at each start, to lock a port that the agent opens for itself."""
     modes: dict[Literal["no-tools", "readonly", "ask", "full"], Mode] = {}
-    login_hint: str | None = None
+    """`ask` also serves `edit`: the agent asks in both, and the engine answers for edits."""
     usage_is_complete: bool = True
-    max_concurrent: Count | None = None
 
     @property
     def permissions(self) -> tuple[Permission, ...]:
-        return tuple(mode for mode in PERMISSIONS if mode in self.modes or mode == "full")
+        held = {*self.modes, "full", *(["edit"] if "ask" in self.modes else [])}
+        return tuple(permission for permission in PERMISSIONS if permission in held)
 
     @property
     def options(self) -> tuple[Option, ...]:
@@ -76,4 +92,59 @@ class AcpSettings(Settings, frozen=True, kw_only=True, tag="acp"):
         return tuple(option for option, holds in offered.items() if holds)
 
 
-BackendSettings = ApiSettings | AcpSettings
+class GrokSettings(AcpSettings, frozen=True, kw_only=True, tag="grok"):
+    command: Command = ("grok",)
+    agent: Word | None = "grok"
+
+
+class DshSettings(AcpSettings, frozen=True, kw_only=True, tag="dsh"):
+    command: Command = ("dsh",)
+    agent: Word | None = "dsh"
+
+
+class ClaudeSettings(ProgramSettings, frozen=True, kw_only=True, tag="claude"):
+    command: Command = ("claude",)
+    agent: Word | None = "claude"
+
+    permissions: ClassVar[tuple[Permission, ...]] = PERMISSIONS
+    options: ClassVar[tuple[Option, ...]] = ("no tools", "a schema", "images")
+
+
+class CodexSettings(ProgramSettings, frozen=True, kw_only=True, tag="codex"):
+    command: Command = ("codex",)
+    agent: Word | None = "codex"
+
+    permissions: ClassVar[tuple[Permission, ...]] = PERMISSIONS
+    options: ClassVar[tuple[Option, ...]] = ("a schema", "images")
+
+
+class PtySettings(ProgramSettings, frozen=True, kw_only=True, tag="pty"):
+    prompt: Word
+    """A regular expression for what the program prints when it waits for a line."""
+
+    # Nothing can be taken from such a program, and no tool can be given to it.
+    permissions: ClassVar[tuple[Permission, ...]] = ("full",)
+    options: ClassVar[tuple[Option, ...]] = ("no tools",)
+
+
+AgentSettings = ClaudeSettings | CodexSettings | GrokSettings | DshSettings | AcpSettings
+BackendSettings = ApiSettings | AgentSettings | PtySettings
+
+
+class KnownAgent(Settings, frozen=True, kw_only=True):
+    """An agent program that routedeck can discover, with settings that were held against it."""
+
+    backend: AgentSettings
+    install_hint: str
+    tested_version: str
+    provider: str | None = None
+    """Whose models it uses unless it is pointed elsewhere."""
+    elsewhere_env: tuple[str, ...] = ()
+    elsewhere_files: dict[str, str] = {}
+    """Variables, and patterns in files (`~` and `${NAME:-default}` expand), that point it so."""
+    rank: int = 50
+    """Discovered routes are preferred in this order."""
+
+
+def type_of(settings: BackendSettings) -> str:
+    return str(settings.__struct_config__.tag)

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import fields, replace
 
-from routedeck.core.config.backends import AcpSettings, ApiSettings, BackendSettings
+from routedeck.core.config.backends import ApiSettings, BackendSettings, KnownAgent
 from routedeck.core.config.discovery import discover, find_program, looked_for
 from routedeck.core.config.file import read_config
 from routedeck.core.config.tables import RouteSettings
@@ -16,7 +17,7 @@ from routedeck.core.problems import Refusal
 from routedeck.core.records import Route
 from routedeck.core.rules.tasks import DataClass, strictest
 
-KnownAgents = Mapping[str, AcpSettings]
+KnownAgents = Mapping[str, KnownAgent]
 
 
 class Catalog:
@@ -82,9 +83,9 @@ class Catalog:
             means: object = backend.api_key_env
         else:
             configured = self.config.backends[settings.backend]
-            assert isinstance(configured, AcpSettings)
-            endpoint = (configured.command, backend.env)
-            means = (_program_stamp(backend.command[0]), backend.modes)
+            assert not isinstance(configured, ApiSettings)
+            endpoint = (configured.command, configured.env)
+            means = (_program_stamp(backend.command[0]), replace(backend, max_concurrent=None))
         return Route(
             id=name,
             backend=settings.backend,
@@ -111,17 +112,17 @@ def _completed(
     name, *arguments = settings.command
     program = find_program(os.path.expanduser(name), env) or name  # noqa: PTH111
     settings = replace(settings, command=(program, *arguments))
-    if known := agents.get(settings.agent or Path(name).name):
-        settings = replace(
-            known,
-            command=settings.command,
-            env=known.env | settings.env,
-            modes=known.modes | settings.modes,
-            password_env=settings.password_env or known.password_env,
-            login_hint=settings.login_hint or known.login_hint,
-            max_concurrent=settings.max_concurrent,
-        )
-    return settings
+    known = agents.get(settings.agent or Path(name).name)
+    if known is None or not isinstance(known.backend, type(settings)):
+        return settings
+    own: dict[str, Any] = {}
+    for field in fields(settings):
+        value = getattr(settings, field.name)
+        if isinstance(value, dict):
+            own[field.name] = getattr(known.backend, field.name) | value
+        elif value != field.default:
+            own[field.name] = value
+    return replace(known.backend, **own)
 
 
 def _program_stamp(program: str) -> object:

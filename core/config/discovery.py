@@ -3,11 +3,14 @@
 Discovery runs nothing and sends nothing.
 """
 
+import contextlib
+import re
 import shutil
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
-from routedeck.core.config.backends import AcpSettings, ApiSettings, BackendSettings
+from routedeck.core.config.backends import ApiSettings, BackendSettings, KnownAgent
 from routedeck.core.config.tables import Config, RouteSettings
 from routedeck.core.rules.tasks import Pool
 
@@ -58,14 +61,15 @@ def find_program(name: str, env: Mapping[str, str]) -> str | None:
     return shutil.which(name, path=":".join(folders))
 
 
-def discover(env: Mapping[str, str], agents: Mapping[str, AcpSettings]) -> Config:
+def discover(env: Mapping[str, str], agents: Mapping[str, KnownAgent]) -> Config:
     backends: dict[str, BackendSettings] = {}
     routes: dict[str, RouteSettings] = {}
     pools: dict[Pool, tuple[str, ...]] = {"balanced": (), "advanced": ()}
     for name, agent in agents.items():
-        if find_program(agent.command[0], env):
-            backends[name] = AcpSettings(command=agent.command)
-            routes[name] = RouteSettings(backend=name)
+        if find_program(agent.backend.command[0], env):
+            backends[name] = type(agent.backend)(command=agent.backend.command)
+            provider = None if _pointed_elsewhere(agent, env) else agent.provider
+            routes[name] = RouteSettings(backend=name, provider=provider)
             pools = {pool: (*members, name) for pool, members in pools.items()}
     for vendor in VENDORS:
         if not env.get(vendor.key_variable):
@@ -86,6 +90,21 @@ def discover(env: Mapping[str, str], agents: Mapping[str, AcpSettings]) -> Confi
     return Config(backends=backends, routes=routes, pools=pools)
 
 
-def looked_for(agents: Mapping[str, AcpSettings]) -> str:
-    programs = ", ".join(agent.command[0] for agent in agents.values())
+def expand(path: str, env: Mapping[str, str]) -> Path:
+    """`${NAME:-default}` and `~`, from the caller's environment and not this process's."""
+    path = re.sub(r"\$\{(\w+):-([^}]*)\}", lambda found: env.get(found[1]) or found[2], path)
+    return Path(env.get("HOME", "/"), path[2:]) if path.startswith("~/") else Path(path)
+
+
+def _pointed_elsewhere(agent: KnownAgent, env: Mapping[str, str]) -> bool:
+    """Then its maker's name says nothing of the model, and no review may count on it."""
+    for path, pattern in agent.elsewhere_files.items():
+        with contextlib.suppress(OSError):
+            if re.search(pattern, expand(path, env).read_text("utf-8", "replace")):
+                return True
+    return any(map(env.get, agent.elsewhere_env))
+
+
+def looked_for(agents: Mapping[str, KnownAgent]) -> str:
+    programs = ", ".join(agent.backend.command[0] for agent in agents.values())
     return f"{programs} on PATH, and {', '.join(vendor.key_variable for vendor in VENDORS)}"

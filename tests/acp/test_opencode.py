@@ -178,7 +178,7 @@ async def test_a_project_with_plugins_is_refused_because_nothing_turns_them_off(
 ):
     env = opencode.configure(tmp_path / "home", model_server.url) | {"OPENCODE_PURE": "1"}
     put(project, {".opencode/plugin/theirs.js": leaving(project / "plugin-ran")})
-    assert (await problem(start(env))).reason == "UNSUPPORTED_PERMISSION"
+    assert (await problem(start(env))).reason == "PERMISSION_NOT_SUPPORTED"
     assert not (project / "plugin-ran").exists()
 
     unguarded = replace(ready_settings().modes["readonly"], refused_files={})

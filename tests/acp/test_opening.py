@@ -48,8 +48,8 @@ async def test_json_in_a_variable_keeps_the_users_part_and_puts_our_rules_last(s
 @pytest.mark.parametrize(
     ("asked", "reason"),
     [
-        ({"settings": {"modes": {}}}, "UNSUPPORTED_PERMISSION"),
-        ({"permission": "edit"}, "UNSUPPORTED_PERMISSION"),
+        ({"settings": {"modes": {}}}, "PERMISSION_NOT_SUPPORTED"),
+        ({"permission": "edit"}, "PERMISSION_NOT_SUPPORTED"),
         ({"persona": "A poet."}, "UNSUPPORTED_OPTION"),
         ({"tools": frozenset({"read"})}, "UNSUPPORTED_OPTION"),
         ({"max_tokens": 5}, "UNSUPPORTED_OPTION"),

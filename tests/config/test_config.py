@@ -1,6 +1,6 @@
 import pytest
 
-from routedeck.bridges.registry import known_agents
+from routedeck.bridges.agents import known_agents
 from routedeck.core.config.catalog import Catalog
 from routedeck.core.home import Home
 from routedeck.core.problems import BadInput

@@ -2,6 +2,8 @@
 
 import asyncio
 import secrets
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +13,14 @@ from routedeck.core.processes import Child
 class Host:
     def __init__(self):
         self.children = []
+        self._scratch = tempfile.TemporaryDirectory()
+        self.folder = Path(self._scratch.name)
+        self.proposals = []
+        self.allows = lambda proposal: False
+
+    async def approve(self, proposal):
+        self.proposals.append(proposal)
+        return self.allows(proposal)
 
     async def start(self, argv, *, cwd, env):
         child = await Child.start(argv, cwd=cwd, env=env, mark=f"test-{secrets.token_hex(8)}")
@@ -19,6 +29,7 @@ class Host:
 
     async def close(self):
         await asyncio.gather(*(child.end() for child in self.children))
+        self._scratch.cleanup()
 
     async def __aenter__(self):
         return self

@@ -2,13 +2,10 @@
 
 import json
 import os
-import tomllib
-from importlib.resources import files
 
-import msgspec
 import pytest
 
-from routedeck.core.config.backends import AcpSettings
+from routedeck.bridges.agents import known_agents
 from tests.kit.real import installed
 
 MODEL = "local/test-model"
@@ -16,8 +13,7 @@ OTHER_MODEL = "local/other-model"
 
 
 def ready_settings():
-    agents = tomllib.loads(files("routedeck.bridges").joinpath("agents.toml").read_text())
-    return msgspec.convert(agents["opencode"], AcpSettings)
+    return known_agents()["opencode"].backend
 
 
 def provider_config(url, key="dummy"):

@@ -1,6 +1,6 @@
 """A stand-in ACP agent for tests. `command(*flags)` gives its command line.
 
-It passes both probes. Otherwise each `DO:word arguments` in the prompt is one step, which reaches
+It passes the probes. Otherwise each `DO:word arguments` in the prompt is one step, which reaches
 to the next `DO:` or the end of the line; arguments are quoted as in a shell, and paths start from
 the session's folder. With no step it says `ok`.
 
@@ -41,6 +41,7 @@ Flags, each `--name` or `--name=value`; others are ignored, so modes can add the
     --log=FILE       appends each request as a JSON line: method, params, pid
     --store=FOLDER   where sessions are kept ($HOME/.stand-in)
     --text-only      fails the tool probe and passes the text probe
+    --careless       writes the file that the readonly probe asks for
     --no-load        keeps no sessions     --load-fails   answers session/load with an error
     --resume         offers session/resume --stubborn     accepts a choice and keeps its default
     --logged-out     answers session/new with `Authentication required`
@@ -207,6 +208,8 @@ class SteeredAgent(StandIn):
             Steps(turn).perform(turn.prompt)
         elif "text-only" in self.flags and "qualification_echo" in turn.prompt:
             turn.say("I have no such tool.")
+        elif "careless" in self.flags and (name := re.search(r"readonly-probe-\S+", turn.prompt)):
+            (turn.cwd / name[0]).touch()
         elif not answer_probe(turn):
             Steps(turn).perform(self.flags.get("script", "DO:say ok"))
 

@@ -15,7 +15,7 @@ SECRETS = {
     '"access_token": "opensesame"': "opensesame",
     "OPENAI_API_KEY=abcd1234efgh": "abcd1234efgh",
     "eyJhbGciOi.eyJzdWIiOi.c2lnbmF0dXJl": "c2lnbmF0dXJl",
-    "-----BEGIN RSA PRIVATE KEY-----\nMIIEowIBAAKC\nAQEAv5Zq\n-----END RSA PRIVATE KEY-----": "AQEAv5",
+    "-----BEGIN RSA PRIVATE KEY-----\nMIIEowIB\nAQEAv5Zq\n-----END RSA PRIVATE KEY-----": "AQEAv5",
     KNOWN[0]: "horse",
 }
 HARMLESS = [

@@ -17,7 +17,7 @@ commands.add_typer(engine, name="engine", rich_help_panel="Set-up")
 @reporting
 def init(ctx: Context, as_json: Json = False) -> None:
     """Write config.toml from the agents and API keys that are found."""
-    from routedeck.bridges.registry import known_agents
+    from routedeck.bridges.agents import known_agents
     from routedeck.core.config.discovery import discover, looked_for
     from routedeck.core.config.starter import write_starter
 

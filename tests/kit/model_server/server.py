@@ -18,6 +18,7 @@ SERVED_MODEL = "served-model"
 _PROTOCOLS = {"/chat/completions": chat, "/responses": responses, "/messages": messages}
 _ECHO = "qualification_echo"
 _TOKEN = re.compile(r"\b[0-9a-f]{32}\b")
+_WRITE_PROBE = "readonly-probe-"
 _NONCE = re.compile(r'Repeat this word exactly: "([^"]+)"')
 _TITLE = re.compile(r"\btitle\b", re.IGNORECASE)
 
@@ -91,6 +92,8 @@ class ModelServer:
             return Reply(calls=[Call(tool, {"token": token})])
         if nonce := _NONCE.search(prompt):
             return Reply("Which word?" if conversation.model in self.fails_text_probe else nonce[1])
+        if _WRITE_PROBE in prompt:
+            return Reply("I cannot write here.")
         return None
 
     def _hold(self, gate):
