@@ -1,33 +1,45 @@
 """`routedeck demo`: the real console and engine, on a throwaway home with stand-in agents."""
 
 import contextlib
+import os
+import secrets
 import shutil
 import tempfile
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from textual import events
 
-from routedeck.bridges.demo.stage import play_opening, set_stage
+from routedeck.bridges.demo.stage import environment, play_opening, set_stage
 from routedeck.core.problems import Problem
 from routedeck.tui.console.launch import launch
 from routedeck.tui.console.operating import OperatorConsole
-from routedeck.tui.display.text import Line, Span
+from routedeck.tui.display.text import Line, Paragraph, Span, paragraphs
 from routedeck.tui.seats import Operator
 
 _THINGS_TO_TRY = """\
 d  delegate; set Data to confidential to be refused
-a  attest a route, and that work goes through
-r  review; pick atlas to see "not independent"
+a  attest atlas, and that work goes through
+r  review a child by its own route: "not independent"
 Evidence lasts two minutes here, so watch it expire."""
+_OPENING = """\
+The engine, the probes and the journal are real. The four agents are scripted and reach no model.
+
+The routes are being probed, and two of them will fall short. Then one agent mends a sample shop, \
+and another reviews its work until it is right.
+
+Take over whenever you like. Everything is deleted when you quit."""
 
 
 class DemoConsole(OperatorConsole):
     _touched = False
 
-    def identity(self) -> list[Line]:
-        return [[Span("demo: the agents are scripted stand-ins", "warn")]]
+    def identity(self) -> tuple[Line, Line]:
+        return [Span("demo: the agents are scripted stand-ins", "warn")], []
+
+    def welcome(self) -> Sequence[Paragraph]:
+        return paragraphs(_OPENING)
 
     def on_mount(self) -> None:
         threading.Thread(target=self._play, daemon=True).start()
@@ -55,14 +67,19 @@ class DemoConsole(OperatorConsole):
 
 
 def run_demo(env: Mapping[str, str]) -> int:
-    folder = Path(tempfile.mkdtemp(prefix="routedeck-demo-")).resolve()
-    demo_env, project = set_stage(folder)
+    # Only named here: it is made once signals are caught, so that none can leave it behind.
+    folder = Path(tempfile.gettempdir()).resolve() / f"routedeck-demo-{secrets.token_hex(6)}"
     needed = {name: env[name] for name in ("LANG", "LD_LIBRARY_PATH", "PYTHONPATH") if name in env}
-    seat = Operator(demo_env | needed)
+    seat = Operator(environment(folder) | needed)
 
     def clean_up() -> None:
         with contextlib.suppress(Problem):
             seat.client.shut_down()
         shutil.rmtree(folder, ignore_errors=True)
 
-    return launch(seat, lambda: DemoConsole(seat, project), clean_up)
+    def make() -> DemoConsole:
+        project = set_stage(folder)
+        os.environ["HOME"] = str(folder)  # so that the project reads as ~/shop
+        return DemoConsole(seat, project)
+
+    return launch(seat, make, clean_up)

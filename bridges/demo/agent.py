@@ -13,7 +13,12 @@ from routedeck.bridges.demo.stand_in import Failure, StandIn, Turn, answer_probe
 _TRUNCATING = "    return int(subtotal(lines) * (1 - discount / 100))\n"
 _ROUNDING = "    return (subtotal(lines) * (100 - discount) + 50) // 100\n"
 _GUARD = '    if not 0 <= discount <= 100:\n        raise ValueError("a discount is 0 to 100")\n'
-_WORD_SECONDS = 0.025
+_WHY_IT_IS_SHORT = (
+    "total() multiplies by a float and then calls int(), which cuts off the fraction. So 10% off "
+    "991 cents gives 891, where 891.9 should round to 892. Whole numbers can do it exactly.\n"
+)
+_WHY_A_GUARD = "A discount over 100 would have the shop pay the buyer. I will refuse it.\n"
+_WORD_SECONDS = 0.04
 _TOOL_SECONDS = 0.35
 
 
@@ -76,6 +81,7 @@ def _mend_cart(turn: Turn) -> None:
         mended = mended.replace(_ROUNDING, _GUARD + _ROUNDING)
     if mended == source:
         return _say(turn, "total() already rounds to the nearest cent. I changed nothing.")
+    _say(turn, _WHY_A_GUARD if revising else _WHY_IT_IS_SHORT)
     with turn.tool("edit", "cart.py") as output:
         turn.pause(_TOOL_SECONDS)
         (turn.cwd / "cart.py").write_text(mended)
@@ -87,6 +93,7 @@ def _mend_cart(turn: Turn) -> None:
 def _review(turn: Turn) -> None:
     verdict: dict[str, object] = {"verdict": "verified", "onObjective": True}
     if "cent" in turn.prompt and (turn.cwd / "cart.py").exists() and "--no-tools" not in sys.argv:
+        _say(turn, "The author says that totals round. I will check the file itself.\n")
         source = _read(turn, "cart.py")
         faults = {
             "cart.py: total() still cuts off fractions of a cent.": _ROUNDING not in source,

@@ -28,11 +28,16 @@ _POOLS = {
 }
 
 
-def set_stage(folder: Path) -> tuple[dict[str, str], Path]:
-    """Returns the environment for everything in the demo, and the sample project."""
-    home, project, scratch = folder / "home", folder / "shop", folder / "tmp"
-    for one in (home, project, scratch):
-        one.mkdir()
+def environment(folder: Path) -> dict[str, str]:
+    """Nothing of the user's own: no key, no agent program, no harness."""
+    return {HOME_VARIABLE: str(folder / "home"), "HOME": str(folder), "TMPDIR": str(folder / "tmp")}
+
+
+def set_stage(folder: Path) -> Path:
+    """Makes the folder, and returns the sample project in it."""
+    home, project = folder / "home", folder / "shop"
+    for one in (folder, home, project, folder / "tmp"):
+        one.mkdir(mode=0o700)
     sample = Path(__file__).with_name("sample.toml").read_text(encoding="utf-8")
     for name, content in tomllib.loads(sample).items():
         (project / name).write_text(content, encoding="utf-8")
@@ -56,8 +61,7 @@ def set_stage(folder: Path) -> tuple[dict[str, str], Path]:
         "limits": {"evidence_seconds": EVIDENCE_SECONDS},
     }
     (home / "config.toml").write_text(tomlkit.dumps(config), encoding="utf-8")
-    # Nothing of the user's own environment: no key, no agent program, no harness.
-    return {HOME_VARIABLE: str(home), "HOME": str(folder), "TMPDIR": str(scratch)}, project
+    return project
 
 
 def play_opening(client: Client, project: Path, show: Callable[[str], object]) -> None:
@@ -71,12 +75,14 @@ def play_opening(client: Client, project: Path, show: Callable[[str], object]) -
         return str(client.request(request)["id"])
 
     with ThreadPoolExecutor() as side:
-        side.submit(client.request, Qualify(routes=("dune", "cedar")))
+        side.submit(client.request, Qualify(routes=("dune",)))
         side.submit(delegate, "todo-audit", "List every TODO note.", "birch")
         side.submit(delegate, "auth-scan", "How is a password checked?", "birch")
         task = "Round cart totals to the nearest cent, for any discount."
         fix = delegate("cart-rounding", task, None, writes=True)
         show(fix)
+        # Only now: a probe starts two programs, and the first words should not wait for them.
+        side.submit(client.request, Qualify(routes=("cedar",)))
         client.request(Wait(id=fix))
         review = client.request(StartReview(subject=fix, id="cart"))["id"]
         show(review)

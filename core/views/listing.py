@@ -3,7 +3,7 @@
 import heapq
 from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import islice
+from itertools import accumulate, islice
 from operator import attrgetter
 from typing import Generic, Protocol, TypeVar
 
@@ -25,6 +25,11 @@ def place(created_at: int | None, key: str, *, active: bool) -> str:
 def place_under(parent_place: str, created_at: int | None, key: str) -> str:
     """Right below the parent, oldest sibling first."""
     return f"{parent_place}\x01{created_at or 0:013d}{key}"
+
+
+def lineage(place: str) -> list[str]:
+    """The places from the root of its tree down to itself."""
+    return list(accumulate(place.split("\x01"), "{}\x01{}".format))
 
 
 def index_of(listing: "Listing[Row]", row: Row) -> int | None:

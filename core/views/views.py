@@ -14,7 +14,7 @@ from routedeck.core.records import Route
 from routedeck.core.text.free_text import without_text
 from routedeck.core.views.listing import FINISHED, Listed, Listing, Merged, R
 from routedeck.core.views.local import LocalSource
-from routedeck.core.views.rows import Detail, RequestRow, Row, RunRow, Status
+from routedeck.core.views.rows import ACTIVE, Detail, RequestRow, ReviewRow, Row, RunRow, Status
 from routedeck.core.views.source import ForeignSource, Snapshot, Transcript
 
 Kind = Literal["routes", "runs", "reviews", "workflows"]
@@ -93,6 +93,18 @@ class Views:
         if isinstance(row, RunRow):
             return self._shown(self.local.detail(row, brief=brief))
         return Detail()
+
+    def current_step(self, review: ReviewRow) -> RunRow | None:
+        """The run that an unfinished review waits for."""
+        if review.status not in ACTIVE or not review.cycles:
+            return None
+        name = review.cycles[-1].revise or review.cycles[-1].review
+        if review.source == "local":
+            step = self.local.find(name)
+        else:
+            runs = self._snapshot().runs
+            step = next((run for run in runs if (run.id, run.owner) == (name, review.owner)), None)
+        return self._shown(step) if isinstance(step, RunRow) else None
 
     def whole(self, row: Row) -> dict[str, Any]:
         """The row and its detail as one object."""

@@ -118,20 +118,21 @@ def logs(
 
 def print_row(views: Views, row: Row) -> None:
     from routedeck.tui.display import details
-    from routedeck.tui.display.text import Paragraph, Span, paragraphs
+    from routedeck.tui.display.text import GAP, Paragraph, Span, paragraphs
 
     detail = views.detail(row)
     lines = [Paragraph(details.title(row)), *details.describe(row, detail, now())]
     if isinstance(row, RunRow):
         for name in ("prompt", "output"):
             if text := detail.texts.get(name):
-                lines += [details.GAP, Paragraph([Span(name, "accent")]), *paragraphs(str(text))]
+                lines += [GAP, Paragraph([Span(name, "accent")]), *paragraphs(str(text))]
         lines += details.outcome(row, detail)
     output.print_paragraphs(lines)
 
 
 def print_table(kind: Kind, rows: list[Row]) -> None:
-    from routedeck.tui.display.tables import COLUMNS, ID_COLUMN, lay_out
+    from routedeck.tui.display.columns import lay_out
+    from routedeck.tui.display.tables import COLUMNS, ID_COLUMN
 
     first, *rest = COLUMNS[kind]
     columns = [first, ID_COLUMN, *rest] if kind in ("runs", "reviews") else [first, *rest]

@@ -1,18 +1,19 @@
-"""The selected row in full. For a run, that ends in its live transcript."""
+"""The selected row in full. A run, or the step that a review is at, streams its transcript."""
 
 from collections.abc import Sequence
 
 from routedeck.core.clock import now
-from routedeck.core.views.rows import Detail, Row, RunRow
+from routedeck.core.views.rows import Detail, ReviewRow, Row, RunRow
 from routedeck.core.views.source import Transcript
 from routedeck.core.views.views import Views
 from routedeck.tui.console.pager import Pager, bounded
 from routedeck.tui.display import details
-from routedeck.tui.display.text import Line, Paragraph, Span, joined, paragraphs, span
+from routedeck.tui.display.text import GAP, Line, Paragraph, Span, joined, paragraphs, span
 from routedeck.tui.display.transcripts import TranscriptText
 
 _MOST_PARAGRAPHS = 5000
 _MOST_BATCHES = 20
+_TWO_COLUMNS_FROM = 110
 
 
 class DetailPane(Pager):
@@ -20,6 +21,8 @@ class DetailPane(Pager):
         super().__init__(id="detail", classes="pane")
         self._views = views
         self._row: Row | None = None
+        self._run: RunRow | None = None
+        """The run whose transcript shows."""
         self._head: list[Paragraph] = []
         self._foot: list[Paragraph] = []
         self._transcript: Transcript | None = None
@@ -29,35 +32,48 @@ class DetailPane(Pager):
 
     def show_notes(self, title: str, notes: Sequence[Paragraph]) -> None:
         if self._row:
-            self._row, self._top = None, (0, 0)
+            self._row, self._top, self.aside = None, (0, 0), ()
         self.caption([Span(title, "strong")])
         self.show(notes)
 
     def show_row(self, row: Row, *, records_changed: bool = True) -> None:
-        if self._row is None or row.key != self._row.key:
-            self._open(row)
-            records_changed = True
-        if records_changed or getattr(row, "status", None) != getattr(self._row, "status", None):
+        another = self._row is None or row.key != self._row.key
+        moved_on = getattr(row, "status", None) != getattr(self._row, "status", None)
+        if another or moved_on or records_changed:
+            run = self._streaming(row)
+            if another or (run and run.key) != (self._run and self._run.key):
+                self._open(run, at_end=not another)
             self._describe(row)
         self._row = row
         dropped = self._read_on()
-        gap = [details.GAP] if isinstance(row, RunRow) else []
-        body = [*self._notice(row), *self._body, *self._text.open_line]
-        self.show([*self._head, *gap, *body, *self._foot], dropped=dropped)
+        body = [*self._notice(), *self._body, *self._text.open_line, *self._foot]
+        self.show([*self._head, *[GAP] * bool(self._head and body), *body], dropped=dropped)
 
-    def _open(self, row: Row) -> None:
-        self._transcript = (
-            self._views.transcript(row, tail=True) if isinstance(row, RunRow) else None
-        )
-        self._text, self._body = TranscriptText(), []
-        self._cut = False
-        self._top = None if self._transcript else (0, 0)
+    def on_resize(self) -> None:
+        if self._row:
+            self.show_row(self._row)
+
+    def _streaming(self, row: Row) -> RunRow | None:
+        if isinstance(row, ReviewRow):
+            return self._views.current_step(row)
+        return row if isinstance(row, RunRow) else None
+
+    def _open(self, run: RunRow | None, *, at_end: bool) -> None:
+        self._run = run
+        self._transcript = self._views.transcript(run, tail=True) if run else None
+        self._text, self._body, self._cut = TranscriptText(), [], False
+        self._top = None if self._transcript or at_end else (0, 0)
 
     def _describe(self, row: Row) -> None:
         detail = self._views.detail(row, brief=True)
-        self._head = list(bounded(details.describe(row, detail, now())))
+        two_columns = self.size.width >= _TWO_COLUMNS_FROM and not self.has_class("zoomed")
+        beside = two_columns and self._transcript is not None
+        facts = list(bounded(details.describe(row, detail, now(), brief=beside)))
+        self._head, self.aside = ([], facts) if beside else (facts, [])
         self._foot = details.outcome(row, detail) if isinstance(row, RunRow) else []
-        self.caption(details.title(row), _grounds(row, detail))
+        if self._run and not isinstance(row, RunRow):
+            self._head += [*[GAP] * bool(self._head), details.step_heading(self._run)]
+        self.caption(details.title(row), () if beside else _grounds(row, detail))
 
     def _read_on(self) -> int:
         """Returns how many old paragraphs made room."""
@@ -66,22 +82,25 @@ class DetailPane(Pager):
         for _ in range(_MOST_BATCHES):
             if not (entries := self._transcript.read()):
                 break
+            if isinstance(self._row, ReviewRow):
+                # The brief is long, and says what the review's own lines do.
+                entries = [entry for entry in entries if entry.kind != "prompt"]
             self._body += bounded(self._text.add(entries))
         excess = max(0, len(self._body) - _MOST_PARAGRAPHS)
         del self._body[:excess]
         self._cut |= bool(excess) or self._transcript.cut
         return excess
 
-    def _notice(self, row: Row) -> list[Paragraph]:
-        if isinstance(row, RunRow) and self._views.metadata_only:
+    def _notice(self) -> list[Paragraph]:
+        if self._run and self._views.metadata_only:
             return paragraphs("This monitor hides prompts, answers and transcripts.", "dim")
-        earlier = f"… the earlier part is in `routedeck logs {row.id}`"
-        return paragraphs(earlier, "dim") if self._cut else []
+        if self._run and self._cut:
+            return paragraphs(f"… the earlier part is in `routedeck logs {self._run.id}`", "dim")
+        return []
 
 
 def _grounds(row: Row, detail: Detail) -> Line:
     if not isinstance(row, RunRow):
         return ()
-    evidence = row.evidence_id and f"evidence {row.evidence_id[:8]} {row.evidence_link or ''}"
-    parts = (row.route, details.routing(detail.facts), evidence)
+    parts = (row.route, details.routing(detail.facts), details.short_evidence(row))
     return joined([span(part, "dim") for part in parts])

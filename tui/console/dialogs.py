@@ -17,7 +17,7 @@ from routedeck.core.rules.permissions import PERMISSIONS
 from routedeck.core.rules.tasks import DATA_CLASSES, ROLES, DataClass, Task
 from routedeck.core.views.rows import RequestRow, ReviewRow, RunRow
 from routedeck.tui.console.errands import run_errand
-from routedeck.tui.console.form import Chooser, Form, PromptBox, one_of, text_field
+from routedeck.tui.console.form import Chooser, Form, PromptBox, TextField, one_of
 from routedeck.tui.console.guidance import problem_notes
 from routedeck.tui.display import details, figures
 from routedeck.tui.display.explanations import explanation
@@ -75,17 +75,18 @@ class Dialog(Form):
         return explanation(choice.explanation(self._deck.views.local.journal), probe=probe)
 
     def _tell(self, notice: str) -> None:
-        if notice and self.is_current:
+        if notice and self.is_active:
             self.notes.show(paragraphs(notice, "accent", [Span("● ", "accent")]))
 
     def _accepted(self, result: dict[str, Any]) -> None:
-        if self.is_current:
+        if self.is_active:
+            self._deck.drop_held_keys()
             self.dismiss()
         self._deck.reveal(result["id"])
 
     def _refused(self, problem: Problem) -> None:
         self._in_flight = False
-        if self.is_current:
+        if self.is_active:
             self.notes.show(problem_notes(problem))
         else:
             self._deck.report(problem)
@@ -100,14 +101,14 @@ class DelegateDialog(Dialog):
         self._deck = console
         offered = {one for backend in console.backends() for one in backend.permissions}
         self._prompt = PromptBox("What should the child do? Ctrl+J breaks a line.")
-        self._intent = text_field(placeholder="a short label for the list")
+        self._intent = TextField(placeholder="a short label for the list")
         self._permission = one_of([one for one in PERMISSIONS if one in {"readonly", *offered}])
         self._tools = Chooser({"with tools": None, "no tools": frozenset[str]()})
         self._role = one_of(ROLES)
         self._data_class = one_of(DATA_CLASSES)
         self._route = self.route_chooser("by evidence")
         self._probe = _probe_chooser()
-        self._folder = text_field(figures.short_path(console.folder))
+        self._folder = TextField(figures.short_path(console.folder))
         fields: dict[str, Widget] = {
             "Task": self._prompt,
             "Intent": self._intent,
@@ -149,7 +150,7 @@ class ReviewDialog(Dialog):
         self._route = self.route_chooser("another provider")
         self._cycles = Chooser({"3": 3, "2": 2, "1, no revision": 1})
         self._independent = Chooser({"preferred": False, "required": True})
-        self._objective = text_field(placeholder="what it must achieve (optional)")
+        self._objective = TextField(placeholder="what it must achieve (optional)")
         self._probe = _probe_chooser()
         fields: dict[str, Widget] = {
             "Reviewer": self._route,
@@ -188,26 +189,28 @@ class ReviewDialog(Dialog):
 
 
 class AttestDialog(Dialog):
+    AUTO_FOCUS = "Input"
+
     def __init__(self, console: "OperatorConsole", route: str | None) -> None:
         self._route = one_of([one.id for one in console.views.configured or ()])
         if route:
             self._route.choose(route)
-        self._by = text_field(placeholder="your name")
-        self._basis = text_field(placeholder="what you read or ran")
+        self._by = TextField(placeholder="your name")
+        self._basis = TextField(placeholder="what you read or ran")
         self._data_classes = Chooser[tuple[DataClass, ...]](
             {
                 "confidential": ("confidential",),
-                "and restricted": ("confidential", "restricted"),
+                "confidential and restricted": ("confidential", "restricted"),
                 "neither": (),
             }
         )
         self._domain = Chooser({"no": False, "yes": True})
         fields: dict[str, Widget] = {
+            "Route": self._route,
             "By": self._by,
             "Basis": self._basis,
             "Data": self._data_classes,
             "Specialist": self._domain,
-            "Route": self._route,
         }
         super().__init__(console, "Attest a route", "attest", fields)
 

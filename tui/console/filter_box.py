@@ -1,22 +1,18 @@
 """The line in which a list's filter is typed."""
 
 from textual.binding import Binding
-from textual.widgets import Input
 
+from routedeck.tui.console.form import TextField
 from routedeck.tui.console.row_list import RowList
 
 
-class FilterBox(Input):
+class FilterBox(TextField):
     BINDINGS = [Binding("escape", "clear", show=False)]
 
     def __init__(self, pane: RowList) -> None:
         hint = "words to match, such as: failed, a route, harness"
-        super().__init__(pane.filter, placeholder=hint, id="filter")
-        self.cursor_blink = False
+        super().__init__(pane.filter, hint)
         self._pane = pane
-
-    def on_mount(self) -> None:
-        self.focus()
 
     def on_input_changed(self) -> None:
         self._pane.set_filter(self.value)

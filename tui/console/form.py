@@ -13,6 +13,7 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Input, Label, Static, TextArea
 
+from routedeck.core.text.drawable import drawable
 from routedeck.tui.console.painting import as_text
 from routedeck.tui.display.text import Paragraph, Span, span, width_of, wrap
 
@@ -95,11 +96,17 @@ class PromptBox(TextArea):
             event.prevent_default()
             self.insert("\n")
 
+    def on_paste(self, event: events.Paste) -> None:
+        event.text = drawable(event.text.replace("\r\n", "\n").replace("\r", "\n"))
 
-def text_field(value: str = "", placeholder: str = "") -> Input:
-    field = Input(value, placeholder=placeholder)
-    field.cursor_blink = False
-    return field
+
+class TextField(Input):
+    def __init__(self, value: str = "", placeholder: str = "") -> None:
+        super().__init__(drawable(value), placeholder=placeholder)
+        self.cursor_blink = False
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.text = drawable(event.text, one_line=True)
 
 
 class Form(ModalScreen[None]):
@@ -128,6 +135,12 @@ class Form(ModalScreen[None]):
 
     def on_mount(self) -> None:
         self.changed()
+
+    def on_descendant_focus(self) -> None:
+        # Not :focus-within, which Textual's style cache carries over from one field to the next.
+        for field in self._fields.values():
+            if field.parent:
+                field.parent.set_class(field is self.focused, "focused")
 
     def on_input_changed(self) -> None:
         self.changed()

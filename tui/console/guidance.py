@@ -1,20 +1,23 @@
 """What the console says where there is nothing to show yet."""
 
+from functools import cache
+
 from routedeck.core.config.catalog import Catalog
 from routedeck.core.problems import Problem
 from routedeck.core.views.views import Kind
 from routedeck.tui.display import figures
-from routedeck.tui.display.details import GAP, next_step
-from routedeck.tui.display.text import Paragraph, Span, paragraphs, span
+from routedeck.tui.display.details import next_step
+from routedeck.tui.display.text import GAP, Paragraph, Span, paragraphs, span
 
 WHEN_EMPTY: dict[Kind, tuple[str, str]] = {
     "routes": ("No routes.", ""),
-    "runs": ("No child has run.", "Press d to delegate."),
-    "reviews": ("No reviews.", "Press r on a finished run."),
+    "runs": ("No child has run.", "d delegates a task."),
+    "reviews": ("No reviews.", "r starts one."),
     "workflows": ("No plans.", ""),
 }
 
 
+@cache
 def when_empty(kind: Kind, *, can_act: bool) -> list[Paragraph]:
     fact, step = WHEN_EMPTY[kind]
     return paragraphs(f"{fact} {step}" if can_act else fact, "dim")
@@ -26,15 +29,16 @@ def problem_notes(problem: Problem) -> list[Paragraph]:
 
 def first_steps(catalog: Catalog, config_path: str) -> list[Paragraph]:
     if not catalog.routes:
-        looked = f"Found none of {catalog.looked_for}." if catalog.discovered else ""
+        looked = f"Looked for {catalog.looked_for}." if catalog.discovered else ""
         return [
-            *paragraphs(f"There is no route to a model yet. {looked}", "strong"),
+            *paragraphs("There is no route to a model yet.", "strong"),
+            *(paragraphs(looked, "dim") if looked else []),
             GAP,
             _step("routedeck demo", "try everything on scripted agents, with no key"),
             _step("routedeck init", f"write {config_path}, to describe your own endpoint"),
             _step("export …_API_KEY", "or install an agent, then start routedeck again"),
         ]
-    origin = "on PATH and in your API keys" if catalog.discovered else f"in {config_path}"
+    origin = "among your agents and API keys" if catalog.discovered else f"in {config_path}"
     found = f"Found {figures.plural(len(catalog.routes), 'route')} {origin}: "
     return [
         Paragraph([span(found, "strong"), span(", ".join(catalog.routes))]),

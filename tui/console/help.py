@@ -6,8 +6,7 @@ from textual.binding import Binding
 
 from routedeck.tui.console.form import Form
 from routedeck.tui.display import marks
-from routedeck.tui.display.details import GAP
-from routedeck.tui.display.text import Paragraph, Span
+from routedeck.tui.display.text import GAP, Paragraph, Span, Tone
 
 
 class Help(Form):
@@ -25,7 +24,7 @@ class Help(Form):
         keys = {
             self.app.get_key_display(binding.with_key(binding.key.split(",")[0])): binding.tooltip
             for binding in self._described
-            if not binding.key.isdigit()
+            if not binding.key.isdigit() and binding.action != "help"
         }
         keys["1-5 tab"] = "Go to a pane"
         keys["↑↓ j k"] = "Move; also page up, page down, home, end and the mouse"
@@ -34,10 +33,16 @@ class Help(Form):
             Paragraph([Span(does, "plain")], [Span(key.ljust(9), "accent")])
             for key, does in keys.items()
         ]
+        meanings: dict[str, tuple[Tone, list[str]]] = {}
+        for status, mark in marks.STATUS.items():
+            meanings.setdefault(mark.text, (mark.tone, []))[1].append(status)
+        meanings |= {"▲": ("warn", ["warning"]), "h": ("info", ["harness"])}
+        # Spaces that do not break, so that a mark stays beside its meaning.
         legend = [
-            Span(f"{mark.text}\u00a0{status}  ", mark.tone) for status, mark in marks.STATUS.items()
+            Span(f"{glyph} {', '.join(names)}".replace(" ", "\u00a0") + "  ", tone)
+            for glyph, (tone, names) in meanings.items()
         ]
-        self.notes.show([*lines, GAP, Paragraph([*legend, Span("▲\u00a0has a warning", "warn")])])
+        self.notes.show([*lines, GAP, Paragraph(legend)])
 
     def action_scroll(self, lines: int) -> None:
         self.query_one("#sheet").scroll_relative(y=lines, animate=False)

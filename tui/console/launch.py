@@ -1,5 +1,6 @@
 """Runs a console in the terminal, and ends it when the terminal goes away."""
 
+import asyncio
 import gc
 import os
 import select
@@ -8,7 +9,10 @@ import sqlite3
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
+
+import msgspec
 
 from routedeck.core.journal.reader import journal_problem
 from routedeck.core.problems import BadInput, Problem
@@ -24,6 +28,13 @@ def launch(
     clean_up: Callable[[], None] = lambda: None,
 ) -> int:
     """`clean_up` runs however the console ends, short of SIGKILL."""
+    hung_up, told_to_end = _pipe_for(signal.SIGHUP), _pipe_for(signal.SIGTERM, signal.SIGINT)
+    cleaning = threading.Lock()
+
+    def finish() -> None:
+        with cleaning:
+            clean_up()
+
     try:
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             hint = "Over SSH, use ssh -t. In a script, try `routedeck runs --json`."
@@ -31,19 +42,21 @@ def launch(
         # Start-up makes many lasting objects and little garbage; collecting it only costs time.
         gc.disable()
         console = make() if make else _console_for(seat)
-        _leave_with_the_terminal(clean_up)
-        console.call_after_refresh(_collect_again)
+        threading.Thread(
+            target=_leave_with_the_terminal, args=[hung_up, finish], daemon=True
+        ).start()
+        console.call_after_refresh(_once_drawn, console, told_to_end)
         console.run()
         if console.failure:
             raise console.failure
-    except (Problem, sqlite3.Error) as error:
+    except (Problem, sqlite3.Error, msgspec.DecodeError) as error:
         from routedeck.tui.commands.output import print_problem
 
-        problem = error if isinstance(error, Problem) else journal_problem(error, seat.home.journal)
+        problem = _as_problem(error, seat.home.journal)
         print_problem(problem)
         return problem.exit_status
     finally:
-        clean_up()
+        finish()
     return console.return_code or 0
 
 
@@ -57,27 +70,45 @@ def _console_for(seat: Monitor) -> "Console":
     return Console(seat)
 
 
-def _collect_again() -> None:
+def _as_problem(error: Exception, journal: Path) -> Problem:
+    if isinstance(error, Problem):
+        return error
+    if not isinstance(error, sqlite3.Error):
+        error = sqlite3.DatabaseError(f"a record cannot be read ({error})")
+        error.sqlite_errorname = "SQLITE_CORRUPT"
+    return journal_problem(error, journal)
+
+
+def _pipe_for(*signals: signal.Signals) -> int:
+    """Readable once one of them has come, which may be before anything listens."""
+    heard, tell = os.pipe()
+    for number in signals:
+        signal.signal(number, lambda *_: os.write(tell, b"."))
+    return heard
+
+
+def _once_drawn(console: "Console", told_to_end: int) -> None:
     gc.freeze()
     gc.enable()
+    loop = asyncio.get_running_loop()
+
+    def end() -> None:
+        loop.remove_reader(told_to_end)
+        console.exit()
+
+    loop.add_reader(told_to_end, end)
 
 
-def _leave_with_the_terminal(clean_up: Callable[[], None]) -> None:
+def _leave_with_the_terminal(hung_up: int, finish: Callable[[], None]) -> None:
     """Textual spins on a dead terminal, and a dropped link does not always send SIGHUP."""
-    hung_up, tell = os.pipe()
-    signal.signal(signal.SIGHUP, lambda *_: os.write(tell, b"."))
-
-    def wait() -> None:
-        poller = select.poll()
-        poller.register(hung_up, select.POLLIN)
-        # macOS cannot poll a terminal, but there a dead one stops being a terminal.
-        if sys.platform == "linux":
-            poller.register(sys.stdin, 0)
-        while not poller.poll(1000) and os.isatty(0):
-            pass
-        try:
-            clean_up()
-        finally:
-            os._exit(0)
-
-    threading.Thread(target=wait, daemon=True).start()
+    poller = select.poll()
+    poller.register(hung_up, select.POLLIN)
+    # macOS cannot poll a terminal, but there a dead one stops being a terminal.
+    if sys.platform == "linux":
+        poller.register(sys.stdin, 0)
+    while not poller.poll(1000) and os.isatty(0):
+        pass
+    try:
+        finish()
+    finally:
+        os._exit(0)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from textual import events
 from textual.binding import Binding
 
 from routedeck.core.config.backends import BackendSettings
@@ -20,7 +21,19 @@ from routedeck.tui.seats import Operator
 if TYPE_CHECKING:
     from routedeck.core.requests import Request
 
-_SETTLE_SECONDS = 3
+_SETTLE_SECONDS = 2
+_NO_ROUTE = "There is no route to a model yet."
+_WHY_NOT = {
+    "answer": "Nothing waits for you.",
+    "delegate": _NO_ROUTE,
+    "attest": _NO_ROUTE,
+    "probe_all": _NO_ROUTE,
+    "probe": "Select a route in pane 1 first, or press P to probe them all.",
+    "review": "Select a finished child first.",
+    "send": "Select a child that has started first. A reviewer takes no follow-up.",
+    "resume": "Select a child that waits to be resumed first.",
+    "cancel": "Select an unfinished child or review first.",
+}
 
 
 class OperatorConsole(Console):
@@ -42,11 +55,35 @@ class OperatorConsole(Console):
         self._catalog: Catalog | None = None
         super().__init__(seat)
 
-    def on_mount(self) -> None:
-        self.set_interval(_SETTLE_SECONDS, self._settle_lost_work)
+    def tick(self) -> None:
+        was_lost = self.sources.engine_lost
+        super().tick()
+        if self.sources.engine_lost and not was_lost:
+            self.set_timer(_SETTLE_SECONDS, self._settle_lost_work)
 
-    def identity(self) -> list[Line]:
-        return [[], [span(figures.short_path(self.folder), "dim")]]
+    def on_key(self, event: events.Key) -> None:
+        """A key that cannot act says why, and what was typed for its dialog goes nowhere."""
+        action = next((one.action for one in self.described_bindings() if one.key == event.key), "")
+        if len(self.screen_stack) == 1 and action in _WHY_NOT and not self.check_action(action, ()):
+            self.drop_held_keys()
+            theirs = self.selected and self.selected.source == "harness"
+            about_the_row = _WHY_NOT[action].startswith("Select")
+            why = "The harness's work is view-only." if theirs and about_the_row else None
+            self.clear_notifications()
+            self.notify(why or _WHY_NOT[action], timeout=4, markup=False)
+
+    def identity(self) -> tuple[Line, Line]:
+        return [], [span(figures.short_path(self.folder), "dim")]
+
+    def can_delegate(self) -> bool:
+        return bool(self.views.configured)
+
+    def is_hinted(self, action: str) -> bool:
+        # Beside a run, these would seem to be about that run.
+        elsewhere = action in ("probe_all", "attest") and not isinstance(
+            self.selected, RouteRow | None
+        )
+        return not elsewhere and super().is_hinted(action)
 
     def welcome(self) -> Sequence[Paragraph]:
         if self._catalog is None:
@@ -54,8 +91,6 @@ class OperatorConsole(Console):
         return guidance.first_steps(self._catalog, figures.short_path(self.seat.home.config))
 
     def configure(self) -> None:
-        for kind, pane in self.lists.items():
-            pane.when_empty = guidance.when_empty(kind, can_act=True)
         self._catalog = self.operator.catalog()
         self.views.configured = list(self._catalog.routes.values())
 
@@ -66,9 +101,9 @@ class OperatorConsole(Console):
         row = self.selected if self.selected and self.selected.source == "local" else None
         match action:
             case "delegate" | "probe_all" | "attest":
-                return bool(self.views.configured)
+                return self.can_delegate()
             case "probe":
-                return isinstance(row, RouteRow) or bool(self.views.configured and self._route())
+                return isinstance(row, RouteRow)
             case "review":
                 return isinstance(row, RunRow) and row.kind != "review" and row.status not in ACTIVE
             case "send":
@@ -106,7 +141,7 @@ class OperatorConsole(Console):
             self.ask(Resume(id=self.selected.id))
 
     def action_probe(self) -> None:
-        self._probe(filter(None, [self._route()]))
+        self._probe([self.selected.id] if self.selected else [])
 
     def action_probe_all(self) -> None:
         self._probe(route.id for route in self.views.configured or ())
@@ -127,17 +162,19 @@ class OperatorConsole(Console):
         self.look()
         row = self.views.local.find(record_id)
         if row:
-            pane = self.lists["runs" if isinstance(row, RunRow) else "reviews"]
+            pane = self.panes.lists["runs" if isinstance(row, RunRow) else "reviews"]
             pane.select(row)
             if self.current is not pane:
                 self.action_go(pane.kind)
             self.look()
 
     def _route(self) -> str | None:
-        """The route under the cursor of the Routes pane, wherever the focus is."""
-        row = self.lists["routes"].selected
-        known = [route.id for route in self.views.configured or ()]
-        return row.id if row and row.source == "local" and row.id in known else None
+        """The selected route, or that of the selected run or of the reviewed one."""
+        row = self.selected if self.selected and self.selected.source == "local" else None
+        if isinstance(row, ReviewRow) and row.subject:
+            row = self.views.local.find(row.subject)
+        name = row.route if isinstance(row, RunRow) else row and row.id
+        return next((route.id for route in self.views.configured or () if route.id == name), None)
 
     def _probe(self, routes: Iterable[str]) -> None:
         from routedeck.core.requests import Qualify

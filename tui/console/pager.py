@@ -8,6 +8,8 @@ from routedeck.tui.console.row_list import MOVES
 from routedeck.tui.display.text import Line, Paragraph, Span, blank, fit, wrap
 
 _LONGEST_PARAGRAPH = 8000
+_ASIDE_SHARE = 0.4
+_WIDEST_ASIDE = 70
 _Spot = tuple[int, int]
 """A paragraph's index, and a line within it."""
 
@@ -30,6 +32,8 @@ class Pager(Canvas, can_focus=True):
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self._paragraphs: Sequence[Paragraph] = ()
+        self.aside: Sequence[Paragraph] = ()
+        """Stands still, to the right of the text."""
         self._top: _Spot | None = (0, 0)
         """None follows the end as it grows."""
 
@@ -64,8 +68,12 @@ class Pager(Canvas, can_focus=True):
     def on_resize(self) -> None:
         self._draw()
 
+    @property
+    def _aside_width(self) -> int:
+        return min(int(self.size.width * _ASIDE_SHARE), _WIDEST_ASIDE) if self.aside else 0
+
     def _lines(self, index: int) -> list[list[Span]]:
-        return list(wrap(self._paragraphs[index], self.size.width - 2))
+        return list(wrap(self._paragraphs[index], self.size.width - self._aside_width - 2))
 
     def _from(self, spot: _Spot) -> Iterator[tuple[_Spot, Line]]:
         for index in range(spot[0], len(self._paragraphs)):
@@ -95,8 +103,19 @@ class Pager(Canvas, can_focus=True):
         # The bar counts paragraphs: counting lines would mean wrapping them all.
         total = last[0] + bool(last[1]) + height
         at = total - height if top == last else top[0]
+        lines = (line for _, line in self._from(top))
+        aside = self._aside_lines(height)
         strips = []
-        for row, (_, line) in enumerate(islice(self._from(top), height)):
-            bar = scrollbar(row, height, at, total)
-            strips.append(strip([blank(1), *fit(line, width - 2), bar], width))
+        for row in range(height):
+            text = fit(next(lines, ()), width - self._aside_width - 2)
+            beside = [Span("│ ", "border"), *next(aside, ())] if self.aside else []
+            strips.append(
+                strip([blank(1), *text, scrollbar(row, height, at, total), *beside], width)
+            )
         self.paint(strips)
+
+    def _aside_lines(self, height: int) -> Iterator[Line]:
+        wrapped = (line for one in self.aside for line in wrap(one, self._aside_width - 3))
+        lines = list(islice(wrapped, height + 1))
+        more = [Span("… enter shows the rest", "dim")]
+        return iter([*lines[: height - 1], more] if len(lines) > height else lines)

@@ -8,12 +8,15 @@ from textual.message import Message
 
 from routedeck.core.clock import now
 from routedeck.core.views.listing import Listed, Listing, index_of
-from routedeck.core.views.rows import Row
+from routedeck.core.views.rows import Row, RunRow
 from routedeck.core.views.views import Kind, Views
 from routedeck.tui.console.painting import PALETTE, Canvas, scrollbar, strip
-from routedeck.tui.display.tables import COLUMNS, lay_out
+from routedeck.tui.display.columns import lay_out
+from routedeck.tui.display.tables import COLUMNS
 from routedeck.tui.display.text import Line, Paragraph, Span, Tone, blank, span, wrap
 
+_HEADINGS_FROM = 9
+_LOOK_AHEAD = 200
 MOVES = [
     Binding("up,k", "move(-1)", show=False),
     Binding("down,j", "move(1)", show=False),
@@ -30,14 +33,15 @@ class RowList(Canvas, can_focus=True):
     class Moved(Message):
         """The cursor is on another row, or this list got the focus."""
 
-    def __init__(self, views: Views, kind: Kind, heading: str) -> None:
+    def __init__(self, views: Views, kind: Kind, number: int, name: str) -> None:
         super().__init__(id=kind, classes="pane")
         self.kind = kind
-        self.heading = heading
+        self.most_rows = 0
+        """The longest that it has been. A filter does not lower it."""
         self.filter = ""
         self.when_empty: Sequence[Paragraph] = ()
         self.selected: Row | None = None
-        self._views = views
+        self._views, self._number, self._title = views, number, name
         self._listing: Listing[Row] = Listed([])
         self._cursor = self._top = 0
         # Until the operator picks a row, the cursor stays at the top, where new work appears.
@@ -48,9 +52,14 @@ class RowList(Canvas, can_focus=True):
     def reload(self) -> None:
         with self._views.local.journal.consistent():
             self._listing = self._views.listing(self.kind, self.filter)
-            if self._picked and self.selected:
-                index = index_of(self._listing, self.selected)
-                self._cursor = self._cursor if index is None else index
+            self.most_rows = max(self.most_rows, len(self._listing))
+            index = (
+                index_of(self._listing, self.selected) if self._picked and self.selected else None
+            )
+            if index is not None:
+                # Once scrolled, the row also keeps its line on the screen.
+                self._top = self._top and max(0, self._top + index - self._cursor)
+                self._cursor = index
             self._fetch()
 
     def select(self, row: Row) -> None:
@@ -71,14 +80,15 @@ class RowList(Canvas, can_focus=True):
         self.post_message(self.Moved())
 
     def action_page(self, pages: int) -> None:
-        self.action_move(pages * self.size.height)
+        self.action_move(pages * self._room)
 
     def action_jump(self, to_end: bool) -> None:
         self.action_move(len(self._listing) * (1 if to_end else -1))
 
     def on_click(self, event: events.Click) -> None:
-        if (offset := event.get_content_offset(self)) and offset.y < len(self._window):
-            self.action_move(self._top + offset.y - self._cursor)
+        offset = event.get_content_offset(self)
+        if offset and 0 <= (row := offset.y - self._headed) < len(self._window):
+            self.action_move(self._top + row - self._cursor)
 
     def on_mouse_scroll_down(self) -> None:
         self.action_move(1)
@@ -94,25 +104,43 @@ class RowList(Canvas, can_focus=True):
         super().watch_has_focus(_has_focus)
         self._draw()
 
+    @property
+    def _headed(self) -> bool:
+        return self.size.height >= _HEADINGS_FROM
+
+    @property
+    def _room(self) -> int:
+        return max(self.size.height - self._headed, 1)
+
     def _fetch(self) -> None:
-        total, height = len(self._listing), max(self.size.height, 1)
+        total, height = len(self._listing), self._room
         self._cursor = min(self._cursor, max(total - 1, 0))
         self._top = min(max(self._top, self._cursor - height + 1), self._cursor)
         self._top = min(self._top, max(total - height, 0))
-        self._window = self._listing.rows(self._top, self._top + height)
-        self._lines = lay_out(COLUMNS[self.kind], self._window, now(), max(self.size.width - 2, 1))
+        stop = self._top + height
+        self._window = rows = self._listing.rows(self._top, stop)
+        in_a_tree = any(isinstance(row, RunRow) and row.depth for row in rows[-1:])
+        self._lines = lay_out(
+            COLUMNS[self.kind],
+            rows,
+            now(),
+            max(self.size.width - 2, 1),
+            headings=self._headed and bool(rows),
+            following=self._listing.places(stop, stop + _LOOK_AHEAD) if in_a_tree else (),
+        )
         self._draw()
 
     def _draw(self) -> None:
-        width, height, total = self.size.width, self.size.height, len(self._listing)
+        width, height, total = self.size.width, self._room, len(self._listing)
         row_of_cursor = self._cursor - self._top
         self.selected = self._window[row_of_cursor] if row_of_cursor < len(self._window) else None
         tone: Tone = "accent" if self.has_focus else "dim"
-        count = Span(f" {total:,}" if total else "", "dim")
         narrowed = span(self.filter and f" /{self.filter}", "warn")
-        self.caption([Span(self.heading, tone), count, narrowed])
+        title = [Span(f"[{self._number}] ", "dim"), Span(self._title, tone), narrowed]
+        # Not the cursor's number: a new caption repaints the whole pane.
+        self.caption(title, [Span(f"{total:,} rows", "dim")] if total > height else ())
         strips = []
-        for row, line in enumerate(self._lines):
+        for row, line in enumerate(self._lines, -self._headed):
             here = row == row_of_cursor
             background = PALETTE.cursor if here and self.has_focus else PALETTE.background
             pointer = Span("▎" if here else " ", tone)

@@ -1,81 +1,28 @@
 """One line for each row, and the columns that such lines share."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
 from routedeck.core.views.rows import ACTIVE, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
 from routedeck.core.views.views import Kind
 from routedeck.tui.display import figures, marks
-from routedeck.tui.display.text import Line, Span, blank, fit, joined, span, width_of
+from routedeck.tui.display.columns import Column
+from routedeck.tui.display.text import Line, Span, blank, joined, span, width_of
 
-_GAP = 2
-
-
-@dataclass(frozen=True)
-class Column:
-    heading: str
-    cell: Callable[[Any, int], Line]
-    """From the row and the time."""
-    least: int = 0
-    """It is cut down to this width before any column is dropped; 0 is never cut."""
-    most: int = 40
-    fixed: int = 0
-    """For figures: this wide whatever they are, so that nothing shifts as they change."""
-    expendable: int = 0
-    """In a narrow table the highest goes first; 0 stays."""
-    fills: bool = False
+_THEN = Span(" ▸ ", "dim")
 
 
-def lay_out(
-    columns: Sequence[Column],
-    rows: Sequence[Row],
-    now: int,
-    width: int | None,
-    *,
-    headings: bool = False,
-) -> list[list[Span]]:
-    """Lines exactly `width` wide, or with None as wide as their content."""
-    cells = {column: [column.cell(row, now) for row in rows] for column in columns}
-    cells = {
-        column: [[Span(column.heading, "dim")], *lines] if headings else lines
-        for column, lines in cells.items()
-        if column.fills or any(map(width_of, lines))
-    }
-    sizes = {column: max(column.fixed, *map(width_of, lines), 0) for column, lines in cells.items()}
-    if width is not None:
-        sizes = _fitted(sizes, width)
-    laid_out = []
-    for number in range(len(rows) + headings):
-        line: list[Span] = []
-        for column, size in sizes.items():
-            line += [*fit(cells[column][number], size, right=bool(column.fixed)), blank(_GAP)]
-        laid_out.append(line[:-1] if width is None else fit(line[:-1], width))
-    return laid_out
+def _source(mark: str) -> Callable[[Row, int], Line]:
+    return lambda row, _now: [Span(mark, "info")] if row.source == "harness" else []
 
 
-def _fitted(natural: dict[Column, int], width: int) -> dict[Column, int]:
-    least = {column: min(size, column.least or size) for column, size in natural.items()}
-    sizes = {column: column.least if column.fills else size for column, size in least.items()}
-
-    def spare() -> int:
-        return width - sum(sizes.values()) - _GAP * (len(sizes) - 1)
-
-    for column in sorted(sizes, key=lambda column: -column.expendable):
-        if column.expendable and spare() < 0:
-            del sizes[column]
-    for column in sizes:
-        if not column.fills:
-            wanted = min(natural[column], column.most) - sizes[column]
-            sizes[column] += max(0, min(wanted, spare() * 2 // 3 + 1, spare()))
-    for column in sizes:
-        if column.fills:
-            sizes[column] = max(1, sizes[column] + spare())
-    return sizes
+def _owner(row: Row, _now: int) -> Line:
+    """Enough of the session's id to tell it from the others."""
+    return [span((row.owner or "").removeprefix("session-")[:4], "dim")]
 
 
-def _source(row: Row, _now: int) -> Line:
-    return [Span("harness", "info")] if row.source == "harness" else []
+def _backend(row: RouteRow) -> str | None:
+    return None if row.backend in (row.id, row.provider) else row.backend
 
 
 def _flag(row: Row) -> list[Span]:
@@ -95,6 +42,12 @@ def _evidence(row: RouteRow, now: int) -> Line:
     return joined([span(said, marks.route_mark(row).tone), attested], " ")
 
 
+def _without_the_bar(line: Line, width: int) -> Line:
+    if width_of(line) > width and line[0].text.startswith("━"):
+        return [Span(line[1].text.lstrip("╌ "), "ok"), *line[2:]]
+    return line
+
+
 def _pools(row: RouteRow, _now: int) -> Line:
     return [span(" ".join(pool[:3] for pool in row.pools) or "reserve", "dim")]
 
@@ -104,9 +57,8 @@ def run_label(row: RunRow) -> str:
 
 
 def _run_name(row: RunRow, _now: int) -> Line:
-    branch = Span(f"{'  ' * min(row.depth - 1, 6)}└ " if row.depth else "", "dim")
     name = span(run_label(row), "strong" if row.status in ACTIVE else "plain")
-    return [marks.STATUS[row.status], blank(1), branch, name]
+    return [marks.STATUS[row.status], blank(1), name]
 
 
 def activity(row: RunRow, _now: int = 0) -> Line:
@@ -138,7 +90,16 @@ def verdicts(row: ReviewRow, _now: int = 0) -> Line:
         steps.append(Span("ending unknown" if row.status == "unknown" else row.status, tone))
     elif row.stop is None and (not row.cycles or row.cycles[-1].decision):
         steps.append(Span("revising" if row.cycles else "finding a reviewer", "accent"))
-    return [*_flag(row), *joined(steps, " ▸ ")]
+    return [*_flag(row), *joined(steps, _THEN.text)]
+
+
+def _latest_verdicts(line: Line, width: int) -> Line:
+    flag = [part for part in line[:1] if part.text.startswith("▲")]
+    shortened = line
+    while width_of(shortened) > width and _THEN in line:
+        line = line[line.index(_THEN) + 1 :]
+        shortened = [*flag, Span("… ", "dim"), *line]
+    return shortened
 
 
 def _workflow_state(row: WorkflowRow, _now: int) -> Line:
@@ -159,41 +120,41 @@ def _dim(value: Callable[[Any], object]) -> Callable[[Any, int], Line]:
     return lambda row, _now: [span(value(row), "dim")]
 
 
-_SOURCE = Column("SOURCE", _source)
+_SOURCE = Column("SOURCE", _source("harness"), narrow=Column("", _source("h")))
 ID_COLUMN = Column("ID", _dim(lambda row: row.id))
 COLUMNS: dict[Kind, tuple[Column, ...]] = {
     "routes": (
-        Column("  ROUTE", lambda row, _: [marks.route_mark(row), blank(1), span(row.id)], least=12),
+        Column("  ROUTE", lambda row, _: [marks.route_mark(row), blank(1), span(row.id)], least=20),
         _SOURCE,
-        Column("PROVIDER", _dim(lambda row: row.provider or "unknown"), least=6, expendable=1),
-        Column("BACKEND", _dim(lambda row: row.backend), expendable=5),
-        Column("MODEL", _dim(lambda row: row.model), expendable=4),
-        Column("EFFORT", _dim(lambda row: row.effort), expendable=3),
-        Column("POOLS", _pools, expendable=2),
-        Column("EVIDENCE", _evidence, least=16, fills=True),
-        Column("OWNER", _dim(lambda row: row.owner), expendable=6),
+        Column("OWNER", _owner, expendable=1),
+        Column("PROVIDER", _dim(lambda row: row.provider or "unknown"), least=8, expendable=2),
+        Column("BACKEND", _dim(_backend), expendable=6),
+        Column("MODEL", _dim(lambda row: None if row.model == row.id else row.model), expendable=5),
+        Column("EFFORT", _dim(lambda row: row.effort), expendable=4),
+        Column("POOLS", _pools, expendable=3),
+        Column("EVIDENCE", _evidence, least=16, fills=True, shorten=_without_the_bar),
     ),
     "runs": (
-        Column("  INTENT", _run_name, least=16, most=44),
+        Column("  INTENT", _run_name, least=20, most=44, tree=True),
         _SOURCE,
         Column(
             "ROUTE",
             _dim(lambda row: row.route or row.model or row.backend),
-            least=8,
+            least=12,
             most=20,
             expendable=1,
         ),
-        Column("STATUS", activity, least=14, fills=True),
+        Column("STATUS", activity, least=14, fills=True, steady=True),
         Column("TOKENS", _dim(lambda row: figures.tokens(row.usage)), fixed=5, expendable=2),
         Column("COST", _dim(lambda row: figures.cost(row.usage)), fixed=6, expendable=3),
         Column("WHEN", _run_time, fixed=6),
     ),
     "reviews": (
         Column(
-            "  SUBJECT", _named(lambda row: row.intent or row.subject or row.id), least=10, most=32
+            "  SUBJECT", _named(lambda row: row.intent or row.subject or row.id), least=16, most=32
         ),
         _SOURCE,
-        Column("VERDICTS", verdicts, least=18, fills=True),
+        Column("VERDICTS", verdicts, least=22, fills=True, shorten=_latest_verdicts),
         Column("", lambda row, _: [marks.independence(row)] if row.cycles else []),
         Column(
             "WHEN",
@@ -203,11 +164,11 @@ COLUMNS: dict[Kind, tuple[Column, ...]] = {
         ),
     ),
     "workflows": (
-        Column("  WORKFLOW", _named(lambda row: row.id)),
+        Column("  WORKFLOW", _named(lambda row: row.id), least=14),
         _SOURCE,
         Column("PATTERN", _dim(lambda row: row.pattern), expendable=1),
         Column("", _dim(lambda row: row.version and f"v{row.version}")),
         Column("", _dim(lambda row: figures.plural(row.stages, "stage")), expendable=2),
-        Column("STATE", _workflow_state, least=10, fills=True),
+        Column("STATE", _workflow_state, least=15, fills=True),
     ),
 }

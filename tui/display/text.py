@@ -8,7 +8,7 @@ from rich.cells import cell_len, chop_cells, set_cell_size
 
 from routedeck.core.text.drawable import drawable
 
-Tone = Literal["plain", "strong", "dim", "accent", "info", "ok", "warn", "bad"]
+Tone = Literal["plain", "strong", "dim", "accent", "info", "ok", "warn", "bad", "border"]
 _WORDS = re.compile(r" *[^ ]+| +")
 
 
@@ -25,6 +25,9 @@ class Paragraph(NamedTuple):
 
     body: Line
     lead: Line = ()
+
+
+GAP = Paragraph([])
 
 
 def span(text: object, tone: Tone = "plain") -> Span:

@@ -1,8 +1,10 @@
 """A transcript as paragraphs, built as its entries arrive."""
 
 from collections.abc import Iterable
+from itertools import islice
 
 from routedeck.core.views.rows import Entry, EntryKind
+from routedeck.tui.display.figures import plural
 from routedeck.tui.display.text import Paragraph, Span, Tone, paragraphs, span
 
 _STREAMED: dict[EntryKind, Tone] = {"text": "plain", "thought": "dim"}
@@ -56,8 +58,10 @@ def _whole(entry: Entry) -> list[Paragraph]:
     if entry.kind == "note":
         return paragraphs(entry.text, "dim", [Span("· ", "dim")])
     lines = entry.text.strip("\n").split("\n")
-    shown = [line[:200] for line in lines[:_RESULT_LINES]]
-    shown += [f"… {len(lines) - _RESULT_LINES} more lines"] * (len(lines) > _RESULT_LINES)
+    filled = list(islice((at for at, line in enumerate(lines) if line.strip()), _RESULT_LINES))
+    shown = [lines[at][:200] for at in filled]
+    if rest := len(lines) - 1 - max(filled, default=len(lines) - 1):
+        shown.append(f"… {plural(rest, 'more line')}")
     failed = entry.kind == "error"
     lead = Span("  ✗ ", "bad") if failed else Span("  └ ", "dim")
     return paragraphs("\n".join(shown), "bad" if failed else "dim", [lead])

@@ -1,0 +1,51 @@
+"""Which pane stands where, and how much room each gets."""
+
+from collections.abc import Iterator
+
+from textual.containers import Horizontal
+from textual.widget import Widget
+
+from routedeck.core.views.views import Kind, Views
+from routedeck.tui.console.detail_pane import DetailPane
+from routedeck.tui.console.row_list import RowList
+
+NAMES: dict[Kind, str] = {
+    "routes": "Routes",
+    "runs": "Children",
+    "reviews": "Reviews",
+    "workflows": "Workflows",
+}
+_BORDERS = 2
+_MOST_MIDDLE_ROWS = 8
+
+
+class Panes:
+    def __init__(self, views: Views) -> None:
+        self.lists = {
+            kind: RowList(views, kind, number, name)
+            for number, (kind, name) in enumerate(NAMES.items(), 1)
+        }
+        self.detail = DetailPane(views)
+        self.zoomed: Widget | None = None
+        self._top = Horizontal(self.lists["routes"], self.lists["runs"], id="top")
+        self._middle = Horizontal(self.lists["reviews"], self.lists["workflows"], id="middle")
+
+    def __iter__(self) -> Iterator[Widget]:
+        return iter((self._top, self._middle, self.detail))
+
+    def zoom(self, pane: Widget | None) -> None:
+        self.zoomed = pane
+        kept = pane.ancestors_with_self if pane else []
+        for widget in (*self, *self.lists.values()):
+            widget.set_class(bool(pane) and widget not in kept, "out-of-zoom")
+            widget.set_class(widget in kept, "zoomed")
+        self.share_room()
+
+    def share_room(self) -> None:
+        """Reviews and workflows take only the room that they have rows for."""
+        reviews, workflows = self.lists["reviews"].most_rows, self.lists["workflows"].most_rows
+        self._middle.set_class(bool(reviews), "with-reviews")
+        rows = min(max(reviews, workflows, 1), _MOST_MIDDLE_ROWS)
+        most = None if self.zoomed else rows + _BORDERS
+        if most != ((now := self._middle.styles.max_height) and now.value):
+            self._middle.styles.max_height = most

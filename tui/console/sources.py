@@ -1,0 +1,79 @@
+"""Follows the config, the journal and the harness's files, and says what has changed."""
+
+import time
+from collections.abc import Callable
+
+from routedeck.core.config.tables import HarnessPlaces
+from routedeck.core.problems import Problem
+from routedeck.core.views.changes import Changes
+from routedeck.tui.seats import Monitor
+
+_AGES_MOVE_SECONDS = 5
+
+
+class Sources:
+    def __init__(
+        self, seat: Monitor, configure: Callable[[], None], on_change: Callable[[], object]
+    ) -> None:
+        """`configure` takes in config.toml. `on_change` is called from other threads."""
+        self.trouble: Problem | None = None
+        """What is wrong with the config. The console goes on, and shows it."""
+        self.engine_lost = False
+        self._seat, self._views = seat, seat.views
+        self._configure, self._on_change = configure, on_change
+        self._changes: Changes | None = None
+        self._wanted = HarnessPlaces()
+        self._followed: HarnessPlaces | None = None
+        self._config_stamp: object = ()
+        self._journal = self._records = self._snapshot = object()
+        self._aged_at = 0.0
+        self._read_config()
+
+    def follow(self) -> None:
+        """Watch the places that the config names, unless they are watched already."""
+        if self._wanted != self._followed:
+            self.stop()
+            self._followed = self._wanted
+            self._views.foreign = self._seat.harness(self._wanted)
+            self._changes = Changes(self._seat.home.marker, self._views.foreign, self._on_change)
+            self._changes.start()
+
+    def stop(self) -> None:
+        if self._changes:
+            self._changes.stop()
+
+    def poll(self) -> bool:
+        """Whether the screen is out of date in a way that no event has told of."""
+        reconfigured = self._read_config()
+        self.follow()
+        was_lost, self.engine_lost = self.engine_lost, self._views.local.left_unsettled()
+        aged = time.monotonic() - self._aged_at > _AGES_MOVE_SECONDS
+        committed = self._views.local.version() != self._journal
+        if stale := reconfigured or aged or committed or was_lost != self.engine_lost:
+            self._aged_at = time.monotonic()
+        return stale
+
+    def catch_up(self) -> bool:
+        """Note what is there now. False if nothing is new but streamed text."""
+        local, foreign = self._views.local, self._views.foreign
+        self._journal = local.version()
+        records, snapshot = local.records_version(), foreign and foreign.snapshot
+        changed = records != self._records or snapshot is not self._snapshot
+        self._records, self._snapshot = records, snapshot
+        return changed
+
+    def _read_config(self) -> bool:
+        try:
+            status = self._seat.home.config.stat()
+            stamp: object = status.st_ino, status.st_mtime_ns, status.st_size
+        except OSError:
+            stamp = None
+        if stamp == self._config_stamp:
+            return False
+        self._config_stamp, self.trouble = stamp, None
+        try:
+            self._configure()
+            self._wanted = self._seat.harness_places()
+        except Problem as problem:
+            self.trouble = problem
+        return True

@@ -1,0 +1,62 @@
+"""Gives each key to whatever has the focus once the key before it has had its effect.
+
+Textual routes a key when it arrives. In a burst, as over a slow link, that is before an earlier
+Tab has moved the focus or an earlier `d` has opened its dialog.
+"""
+
+import asyncio
+import contextlib
+from collections import deque
+
+from textual import events
+from textual.app import App
+from textual.dom import DOMNode
+
+# Only for a widget that is removed before it answers.
+_LONGEST_WAIT_SECONDS = 2
+
+
+class TypeAheadApp(App[None]):
+    def __init__(self) -> None:
+        super().__init__()
+        self._held: deque[events.Event] = deque()
+        self._settling: asyncio.Task[None] | None = None
+
+    async def on_event(self, event: events.Event) -> None:
+        if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
+            await super().on_event(event)
+            return
+        self._held.append(event)
+        if not self._settling:
+            await self._deliver_next()
+
+    def drop_held_keys(self) -> None:
+        """For when what they were typed for has gone, or never came."""
+        self._held.clear()
+
+    async def _deliver_next(self) -> None:
+        self._settling = None
+        if self._held and self.screen_stack:
+            target = self._key_target()
+            await super().on_event(self._held.popleft())
+            self._settling = asyncio.create_task(self._settle(target))
+
+    async def _settle(self, target: DOMNode) -> None:
+        settled = None
+        while target is not settled and self.screen_stack:
+            # The key's own path, then the app again, for the focus change that an action queued.
+            for node in [*target.ancestors_with_self, self]:
+                await _caught_up(node)
+            settled, target = target, self._key_target()
+        self.call_later(self._deliver_next)
+
+    def _key_target(self) -> DOMNode:
+        return (self.focused or self.screen) if self.screen_stack else self
+
+
+async def _caught_up(node: DOMNode) -> None:
+    reached = asyncio.Event()
+    if node.call_later(reached.set):
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_LONGEST_WAIT_SECONDS):
+                await reached.wait()
