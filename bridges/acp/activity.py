@@ -7,7 +7,8 @@ from typing import Any
 from acp import schema
 
 from routedeck.bridges.acp.metering import Meter
-from routedeck.core.backend import Said, ToolCalled, ToolReturned, Update
+from routedeck.bridges.json_lines import Speech
+from routedeck.core.backend import ToolCalled, ToolReturned, Update
 from routedeck.core.text.drawable import encodable
 
 _MAIN_ARGUMENTS = ("command", "pattern", "filePath", "file_path", "path", "url", "query")
@@ -70,14 +71,14 @@ class Activity:
     def __init__(self, meter: Meter) -> None:
         self._meter = meter
         self._calls: dict[str, ToolCall] = {}
-        self._half = {False: "", True: ""}
+        self._speech = Speech()
 
     def translate(self, update: dict[str, Any]) -> Iterator[Update]:
         match update.get("sessionUpdate"):
             case "agent_message_chunk" | "agent_thought_chunk" as kind:
                 content = schema.ContentChunk.model_validate(update).content
                 text = getattr(content, "text", f"[{content.type}]")
-                yield from self._said(text, thought=kind == "agent_thought_chunk")
+                yield from self._speech.add(text, thought=kind == "agent_thought_chunk")
             case "tool_call" | "tool_call_update":
                 yield from self._progress(schema.ToolCallUpdate.model_validate(update))
             case "usage_update":
@@ -96,19 +97,8 @@ class Activity:
 
     def finish(self) -> Iterator[Update]:
         """What is still held back when a turn ends."""
-        for thought, half in self._half.items():
-            if half:
-                yield Said(encodable(half), thought)
-        self._half = dict.fromkeys(self._half, "")
+        yield from self._speech.finish()
         self._calls.clear()
-
-    def _said(self, text: str, *, thought: bool) -> Iterator[Said]:
-        # An agent that slices UTF-16 strings can put an emoji's halves in two chunks.
-        text = self._half[thought] + text
-        cut = len(text) - ("\ud800" <= text[-1:] <= "\udbff")
-        self._half[thought] = text[cut:]
-        if cut:
-            yield Said(encodable(text[:cut]), thought)
 
     def _progress(self, report: schema.ToolCallUpdate) -> Iterator[Update]:
         call = self.call(report)

@@ -47,7 +47,6 @@ class AcpSession:
             child, on_noise=self._note, on_oversize=lambda: self._fail(failures.oversize())
         )
         self._connection = Connection(self._handle, transport)
-        self._watching = asyncio.create_task(self._end_after_exit())
 
     @property
     def alive(self) -> bool:
@@ -78,7 +77,6 @@ class AcpSession:
 
     async def close(self) -> None:
         self._closed = True
-        self._watching.cancel()
         await self._child.end()
         await self._connection.close()
 
@@ -125,15 +123,7 @@ class AcpSession:
         except ValidationError as error:
             raise self._failures.failed("sent a reply that is not valid ACP") from error
         except ConnectionError as error:
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._child.exited(), _PARTING_SECONDS)
-            await self._child.end()
-            raise self._failures.exited(self._child) from error
-
-    async def _end_after_exit(self) -> None:
-        # Its descendants may hold the pipes open, and then no end of file would tell of the exit.
-        await self._child.exited()
-        await self._child.end()
+            raise await self._failures.exited(self._child) from error
 
     async def _handle(self, method: str, params: Any, is_notification: bool) -> Any:
         if is_notification:
