@@ -33,18 +33,18 @@ class ToolCall:
         return self.state.kind if self.state.kind and self.state.kind != "other" else "tool"
 
     @property
-    def _arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, Any]:
         return self.state.raw_input if isinstance(self.state.raw_input, dict) else {}
 
     @property
     def described(self) -> bool:
         """A pending call may still lack its arguments."""
         started = self.state.status not in (None, "pending")
-        return started or any(map(self._arguments.get, _MAIN_ARGUMENTS))
+        return started or any(map(self.arguments.get, _MAIN_ARGUMENTS))
 
     @property
     def target(self) -> str:
-        state, given = self.state, self._arguments
+        state, given = self.state, self.arguments
         candidates = [
             *map(given.get, _MAIN_ARGUMENTS),
             *(location.path for location in state.locations or ()),

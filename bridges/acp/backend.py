@@ -20,7 +20,7 @@ class AcpBackend:
         failures = Failures(launch.program, self._settings.login_hint)
         meter = Meter(complete=self._settings.usage_is_complete, resumed=spec.resume is not None)
         child = await host.start(launch.argv, cwd=spec.cwd, env=launch.env)
-        session = AcpSession(child, spec, failures, meter)
+        session = AcpSession(child, spec, host, failures, meter)
         try:
             await session.begin(launch, self._handshake_seconds)
         except BaseException:

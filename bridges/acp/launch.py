@@ -31,7 +31,8 @@ def plan_launch(settings: AcpSettings, spec: SessionSpec) -> Launch:
     _refuse_unsupported(program, settings, spec)
     modes = {str(name): mode for name, mode in settings.modes.items()}
     without_tools = spec.tools == frozenset() and "no-tools" in modes
-    mode = modes.get("no-tools" if without_tools else spec.permission, Mode())
+    held = "ask" if spec.permission == "edit" else spec.permission
+    mode = modes.get("no-tools" if without_tools else held, Mode())
     env = {**spec.env, **settings.env, **mode.env}
     _refuse_project_code(program, mode, spec.cwd, env.get("HOME"))
     if settings.password_env:

@@ -17,7 +17,7 @@ from routedeck.bridges.acp.handshake import Handshake
 from routedeck.bridges.acp.launch import Launch
 from routedeck.bridges.acp.metering import Meter
 from routedeck.bridges.acp.transport import PipeTransport
-from routedeck.core.backend import Emit, Noted, SessionSpec, Stop, Update
+from routedeck.core.backend import Emit, Host, Noted, SessionSpec, Stop, Update
 from routedeck.core.processes import Child
 from routedeck.core.text.drawable import encodable
 
@@ -31,10 +31,13 @@ _STOPS: dict[str, Stop] = {
 
 
 class AcpSession:
-    def __init__(self, child: Child, spec: SessionSpec, failures: Failures, meter: Meter) -> None:
+    def __init__(
+        self, child: Child, spec: SessionSpec, host: Host, failures: Failures, meter: Meter
+    ) -> None:
         self.id: str | None = None
         self._child = child
         self._spec = spec
+        self._host = host
         self._failures = failures
         self._meter = meter
         self._activity = Activity(meter)
@@ -42,6 +45,7 @@ class AcpSession:
         self._held_notes: deque[Noted] = deque(maxlen=_NOTES_HELD)
         self._prompting: asyncio.Task[Any] | None = None
         self._fault: asyncio.Future[Exception] = asyncio.Future()
+        self._decisions: set[asyncio.Task[bool]] = set()
         self._closed = False
         transport = PipeTransport(
             child, on_noise=self._note, on_oversize=lambda: self._fail(failures.oversize())
@@ -88,6 +92,8 @@ class AcpSession:
         try:
             await asyncio.wait(outcomes, return_when=asyncio.FIRST_COMPLETED)
         finally:
+            for decision in self._decisions:
+                decision.cancel()
             if not prompting.done():
                 await self._interrupt(prompting)
         if self._fault.done():
@@ -131,7 +137,7 @@ class AcpSession:
                 self._updated(params)
             return None
         if method == "session/request_permission":
-            return self._decide(schema.RequestPermissionRequest.model_validate(params))
+            return await self._decide(schema.RequestPermissionRequest.model_validate(params))
         raise RequestError.method_not_found(method)
 
     def _updated(self, params: Any) -> None:
@@ -145,10 +151,20 @@ class AcpSession:
                 if self._emit is None:
                     self._publish(self._activity.finish())
 
-    def _decide(self, request: schema.RequestPermissionRequest) -> dict[str, Any]:
+    async def _decide(self, request: schema.RequestPermissionRequest) -> dict[str, Any]:
         call = self._activity.call(request.tool_call)
-        allow = self._emit is not None and approvals.is_allowed(call, self._spec)
-        if not allow:
+        if self._emit is None:
+            return approvals.answer(request.options, allow=False)
+        # A task of its own, so that the end of the turn withdraws the question.
+        decision = asyncio.create_task(approvals.is_allowed(call, self._spec, self._host))
+        self._decisions.add(decision)
+        decision.add_done_callback(self._decisions.discard)
+        await asyncio.wait([decision])
+        if decision.cancelled():
+            return approvals.answer((), allow=False)
+        if isinstance(error := decision.exception(), Exception):
+            self._fail(error)
+        if not (allow := not error and decision.result()):
             self._note(f"Refused permission for {call.name} {call.target}".strip())
         return approvals.answer(request.options, allow=allow)
 

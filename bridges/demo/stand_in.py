@@ -78,16 +78,25 @@ class Turn:
         content = [{"type": "content", "content": _text(text)} for text in output]
         self.update("tool_call_update", toolCallId=call, status=status, content=content)
 
-    def may(self, title: str, kind: str = "other") -> bool:
-        """Ask the client for permission."""
+    def may(self, title: str, kind: str = "other", **fields: Any) -> bool:
+        """Ask the client for permission. `fields` are further ones of the tool call."""
         kinds = ("allow_always", "allow_once", "reject_once")
         reply = self.agent.request(
             "session/request_permission",
             sessionId=self.session["id"],
-            toolCall={"toolCallId": os.urandom(4).hex(), "title": title, "kind": kind},
+            toolCall={"toolCallId": os.urandom(4).hex(), "title": title, "kind": kind, **fields},
             options=[{"optionId": name, "name": name, "kind": name} for name in kinds],
         )
         return bool(reply["result"]["outcome"].get("optionId") == "allow_once")
+
+    def may_run(self, command: str) -> bool:
+        return self.may("shell", "execute", rawInput={"command": command})
+
+    def may_write(self, file: str, text: str) -> bool:
+        path = self.cwd / file
+        before = path.read_text() if path.exists() else None
+        diff = {"type": "diff", "path": str(path), "oldText": before, "newText": text}
+        return self.may("write", "edit", content=[diff], locations=[{"path": str(path)}])
 
     def usage(self, given: int, output: int, cost: float = 0, model: str | None = None) -> None:
         """Add input and output tokens, and dollars, to the session's totals."""

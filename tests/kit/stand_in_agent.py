@@ -15,6 +15,8 @@ the session's folder. With no step it says `ok`.
     read FILE              as a tool call; says the content
     run COMMAND...         the rest of the step, in a shell; says its output, and `exit N` if not 0
     ask TITLE [KIND]       asks for permission; says `allowed` or `refused`
+    ask-write FILE [TEXT]  asks with a diff, then writes and says `allowed`, or says `refused`
+    ask-run COMMAND...     asks with the command, then does as `run`, or says `refused`
     grandchild FILE        starts one that ignores SIGTERM and holds our pipes; FILE gets its pid
     pid FILE               writes the agent's own pid
     exit [STATUS [TEXT]]   dies (status 1) with TEXT on stderr
@@ -79,7 +81,7 @@ class Steps:
 
     def perform(self, script):
         for word, rest in STEP.findall(script):
-            arguments = [rest.strip()] if word == "run" else shlex.split(rest)
+            arguments = [rest.strip()] if word.endswith("run") else shlex.split(rest)
             getattr(self, word.replace("-", "_"))(*arguments)
 
     def say(self, *chunks):
@@ -125,6 +127,17 @@ class Steps:
 
     def ask(self, title, kind="execute"):
         self.turn.say("allowed" if self.turn.may(title, kind) else "refused")
+
+    def ask_write(self, file, text="written"):
+        if allowed := self.turn.may_write(file, text.replace("\\n", "\n")):
+            self.write(file, text)
+        self.turn.say("allowed" if allowed else "refused")
+
+    def ask_run(self, line):
+        if self.turn.may_run(line):
+            self.run(line)
+        else:
+            self.turn.say("refused")
 
     def grandchild(self, file):
         script = 'trap "" TERM; echo $$ > "$0.draft"; /bin/mv "$0.draft" "$0"; exec /bin/sleep 600'
