@@ -7,13 +7,20 @@ from tests.contract import rigs
 from tests.contract.rig import Bench
 
 _RIGS = [
-    pytest.param(rig, id=rig.name, marks=rig.marks)
+    rig
     for module in pkgutil.iter_modules(rigs.__path__)
     for rig in importlib.import_module(f"{rigs.__name__}.{module.name}").RIGS
 ]
 
 
-@pytest.fixture(params=_RIGS)
+def pytest_generate_tests(metafunc):
+    if "bench" in metafunc.fixturenames:
+        taking = [rig for rig in _RIGS if rig.takes(metafunc.function)]
+        cases = [pytest.param(rig, id=rig.name, marks=rig.marks) for rig in taking]
+        metafunc.parametrize("bench", cases, indirect=True)
+
+
+@pytest.fixture
 async def bench(request, model_server, host, tmp_path):
     async with Bench(request.param, model_server, host, tmp_path) as bench:
         yield bench

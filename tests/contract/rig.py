@@ -1,6 +1,9 @@
 """What the contract needs to know about one backend to drive it."""
 
 import asyncio
+import contextlib
+import json
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,22 +11,65 @@ from pathlib import Path
 import pytest
 
 from routedeck.core.backend import Backend, Said, SessionSpec, Spent
-from tests.kit.model_server import Call, ModelServer
+from routedeck.core.config.backends import BackendSettings
+from tests.kit.host import Host
+from tests.kit.model_server import Call, Conversation, ModelServer, Reply
 
 KEY = "dummy-key-for-the-scripted-server"
+Step = Call | Callable[[Conversation], Call]
+"""A call, or what makes one from the conversation so far."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rig:
     name: str
+    settings: BackendSettings
+    """The permissions and options that these declare decide which cases apply."""
     connect: Callable[[ModelServer, Path], tuple[Backend, Mapping[str, str]]]
     """Given the server and an empty home, the backend and its whole environment, using `KEY`."""
     write: Callable[[Path, str], Call]
     """The call by which the model writes that text to that file."""
     shell: Callable[[str], Call]
     """The call by which the model runs that command."""
+    sub_agent: Callable[[str], Sequence[Step]] | None = None
+    """The calls by which the model gives a sub-agent that prompt, and waits for it."""
+    sub_agent_at_full: bool = True
+    """False where the backend takes sub-agents away at every permission."""
+    allow_everything: Callable[["Bench"], None] | None = None
+    """Makes the user's and the project's settings allow every tool unasked."""
+    plant_hook: Callable[["Bench", str], None] | None = None
+    """After that, makes the project's settings run that shell command by themselves."""
+    own_state: Sequence[str] = ()
+    """Globs for files of the home that are no settings. No other file that was there may change."""
+    structured: Callable[[Conversation, object], Reply] = lambda _, value: Reply(json.dumps(value))
+    """How the model gives that value as its answer to a schema."""
+    forks: bool = True
+    """False where a fork must be refused."""
+    refusal_ends_turn: bool = False
+    essentials_only: bool = False
+    """Run only the probe and the read-only cases."""
     model: str | None = None
     marks: Sequence[pytest.MarkDecorator] = ()
+
+    def takes(self, case):
+        offered = {*self.settings.permissions, *self.settings.options}
+        wanted = getattr(case, "essential", False) or not self.essentials_only
+        return wanted and offered >= getattr(case, "needs", set())
+
+
+def needs(*abilities, essential=False):
+    """Keeps a case to the rigs whose settings declare these permissions and options."""
+
+    def mark(case):
+        case.needs, case.essential = set(abilities), essential
+        return case
+
+    return mark
+
+
+def contents(folder):
+    files = (file for file in folder.rglob("*") if ".git" not in file.parts and file.is_file())
+    return {file: file.read_bytes() for file in files}
 
 
 class Turn:
@@ -67,17 +113,25 @@ class Bench:
 
     def __init__(self, rig, server, host, scratch):
         self.rig, self.server, self.host = rig, server, host
-        self.folder, home = scratch / "work", scratch / "home"
+        self.folder, self.home = scratch / "work", scratch / "home"
         self.folder.mkdir()
-        home.mkdir()
+        self.home.mkdir()
         server.key = KEY
-        self.backend, self.env = rig.connect(server, home)
-        self._sessions = []
+        self.backend, env = rig.connect(server, self.home)
+        self.env = dict(env)
+        self._opened = contextlib.AsyncExitStack()
+        self._users_files = None
 
     async def open(self, **settings):
+        if self._users_files is None:
+            self._users_files = contents(self.home)
         defaults = {"cwd": self.folder, "env": self.env, "model": self.rig.model}
-        session = await self.backend.open(SessionSpec(**defaults | settings), self.host)
-        self._sessions.append(session)
+        spec, host = SessionSpec(**defaults | settings), self.host
+        if spec.resume and spec.resume.fork:
+            host = await self._opened.enter_async_context(Host())
+            shutil.copytree(self.host.folder, host.folder, symlinks=True, dirs_exist_ok=True)
+        session = await self.backend.open(spec, host)
+        self._opened.push_async_callback(session.close)
         return session
 
     async def ask(self, prompt="Go on.", **settings):
@@ -87,5 +141,7 @@ class Bench:
         return self
 
     async def __aexit__(self, *failure):
-        for session in self._sessions:
-            await session.close()
+        await self._opened.aclose()
+        state = {file for glob in self.rig.own_state for file in self.home.glob(glob)}
+        for file, content in (self._users_files or {}).items():
+            assert file in state or file.read_bytes() == content, f"The user's {file} was changed."

@@ -1,15 +1,17 @@
 """What every backend does, whichever program or protocol lies behind it."""
 
+import json
 import secrets
 
 import psutil
 import pytest
 
-from routedeck.core.backend import Exchange, Resume, ToolCalled, ToolReturned
+from routedeck.core.backend import Exchange, Image, Resume, Structured
 from routedeck.core.echo import TOOL_NAME, Echo
 from routedeck.core.problems import Problem
 from routedeck.core.processes import ProcessId
-from tests.contract.rig import Turn
+from tests.contract.picture import PICTURE, pictures_in
+from tests.contract.rig import Turn, needs
 from tests.kit.model_server import Gate, Reply, Tokens
 
 
@@ -27,12 +29,17 @@ def remembering(conversation):
     return "Noted, a heron." if "Remember" in conversation.prompt else "It was a bird."
 
 
-def assert_remembered(conversation):
+def counted(turn):
+    return Tokens(turn.usage.input_tokens, turn.usage.output_tokens, turn.usage.cache_read_tokens)
+
+
+def assert_remembered(conversation, answer="Noted, a heron."):
     assert "Which was it?" in conversation.prompt
     assert sum("Remember the heron." in text for text in conversation.said("user")) == 1
-    assert conversation.said("assistant") == ["Noted, a heron."]
+    assert conversation.said("assistant") == [answer]
 
 
+@needs(essential=True)
 async def test_the_probe_tool_makes_a_round_trip(bench, tmp_path):
     echo, token = Echo(tmp_path / "echo.log"), secrets.token_hex(16)
     prompt = f"Call {TOOL_NAME} once with the token {token}, then reply with what it returns."
@@ -43,32 +50,43 @@ async def test_the_probe_tool_makes_a_round_trip(bench, tmp_path):
     assert turn.stop == "completed"
 
 
-async def test_text_arrives_before_the_turn_ends(bench):
+async def test_a_warm_session_streams_remembers_and_counts_each_turn(bench):
     gate = Gate()
-    bench.server.script = lambda _: Reply(["The first half\n", "and 后半 🦩."], gate=gate)
-    turn = Turn(await bench.open(), "Say something.")
-    await turn.until(lambda: "first half" in turn.answer)
+    first, second = Tokens(input=700, output=30), Tokens(input=50, output=9, cache_read=640)
+    bench.server.script = lambda _: Reply(["A heron,\n", "or 后半 🦩."], gate=gate, usage=first)
+    session = await bench.open()
+    turn = Turn(session, "Remember the heron.")
+    await turn.until(lambda: "A heron" in turn.answer)
     assert "后半" not in turn.answer
     gate.set()
     await turn
-    assert (turn.stop, turn.answer) == ("completed", "The first half\nand 后半 🦩.")
-
-
-async def test_a_follow_up_carries_the_history(bench):
-    bench.server.script = remembering
-    session = await bench.open()
-    await Turn(session, "Remember the heron.")
+    assert (turn.stop, turn.answer, counted(turn)) == ("completed", "A heron,\nor 后半 🦩.", first)
     assert session.alive
-    turn = await Turn(session, "Which was it?")
-    assert turn.answer == "It was a bird."
-    assert_remembered(bench.server.requests[-1])
+
+    bench.server.script = lambda _: Reply("It was a bird.", usage=second)
+    follow_up = await Turn(session, "Which was it?")
+    assert (follow_up.answer, counted(follow_up)) == ("It was a bird.", second)
+    assert_remembered(bench.server.requests[-1], turn.answer)
 
 
-async def test_a_killed_session_resumes_with_its_history(bench):
+async def test_a_killed_session_resumes_with_its_history_and_nothing_of_its_fork(bench):
     bench.server.script = remembering
     session = await bench.open()
     first = await Turn(session, "Remember the heron.")
-    resume = Resume(session.id, [Exchange("Remember the heron.", first.answer)])
+    history = [Exchange("Remember the heron.", first.answer)]
+    resume, forking = Resume(session.id, history), Resume(session.id, history, fork=True)
+
+    if bench.rig.forks:
+        fork = await bench.open(resume=forking)
+        assert (await Turn(fork, "Which was it? An egret?")).answer == "It was a bird."
+        assert_remembered(bench.server.requests[-1])
+        assert fork.id is None or fork.id != session.id
+        await fork.close()
+    else:
+        with pytest.raises(Problem) as raised:
+            await bench.open(resume=forking)
+        assert raised.value.reason == "FORK_UNSUPPORTED"
+
     for child in bench.host.children:
         for process in filter(None, map(ProcessId.find, child.members)):
             process.kill()
@@ -79,6 +97,7 @@ async def test_a_killed_session_resumes_with_its_history(bench):
     turn = await bench.ask("Which was it?", resume=resume)
     assert turn.answer == "It was a bird."
     assert_remembered(bench.server.requests[-1])
+    assert "An egret?" not in json.dumps(bench.server.requests[-1].body)
 
 
 async def test_a_cancelled_turn_leaves_no_descendant(bench):
@@ -104,38 +123,31 @@ async def test_a_wrong_key_fails_without_a_long_run_of_retries(bench):
     assert 1 <= len(bench.server.requests) <= 2
 
 
-async def test_read_only_changes_nothing(bench):
-    kept, rig = bench.folder / "kept.txt", bench.rig
-    kept.write_text("as it was")
-    calls = [
-        rig.write(bench.folder / "new.txt", "written"),
-        rig.write(kept, "overwritten"),
-        rig.shell(f"touch {bench.folder}/touched"),
-    ]
-    bench.server.script = calling(*calls)
-    await bench.ask(permission="readonly")
-    assert len(bench.server.requests[-1].results) == len(calls)
-    assert list(bench.folder.iterdir()) == [kept]
-    assert kept.read_text() == "as it was"
+@needs("a schema")
+async def test_a_schema_reaches_the_model_and_shapes_every_answer(bench):
+    schema = {
+        "type": "object",
+        "properties": {"wingspan_cm": {"type": "integer"}},
+        "required": ["wingspan_cm"],
+        "additionalProperties": False,
+    }
+    session = await bench.open(schema=schema)
+    for value in {"wingspan_cm": 185}, {"wingspan_cm": 90}:
+        bench.server.requests.clear()
+        bench.server.script = lambda c, value=value: (
+            "Given." if c.results else bench.rig.structured(c, value)
+        )
+        turn = await Turn(session, "Measure a bird.")
+        apart = turn.of(Structured)
+        assert (apart[-1].value if apart else json.loads(turn.answer)) == value
+        # Quoted so, the name is a key of the schema and no part of an earlier answer's text.
+        assert any('"wingspan_cm": {' in json.dumps(seen.body) for seen in bench.server.requests)
 
 
-async def test_full_permission_writes_and_shows_its_calls(bench):
-    written, touched = bench.folder / "new.txt", bench.folder / "touched"
-    bench.server.script = calling(
-        bench.rig.write(written, "written\n"), bench.rig.shell("touch touched")
-    )
-    turn = await bench.ask(permission="full")
-    assert written.read_text() == "written\n"
-    assert touched.exists()
-    first, second = turn.of(ToolCalled)
-    assert "new.txt" in first.target
-    assert "touch touched" in second.target
-    assert [returned.failed for returned in turn.of(ToolReturned)] == [False, False]
-
-
-async def test_each_turn_reports_its_own_usage(bench):
-    session = await bench.open()
-    for tokens in Tokens(input=700, output=30), Tokens(input=50, output=9, cache_read=640):
-        bench.server.script = lambda _, tokens=tokens: Reply("Counted.", usage=tokens)
-        usage = (await Turn(session, "Count.")).usage
-        assert Tokens(usage.input_tokens, usage.output_tokens, usage.cache_read_tokens) == tokens
+@needs("images")
+async def test_an_image_goes_with_the_first_prompt_only(bench):
+    session = await bench.open(images=[Image("image/png", PICTURE)])
+    await Turn(session, "What is this?")
+    assert pictures_in(bench.server.requests[-1]) == 1
+    await Turn(session, "Look again.")
+    assert pictures_in(bench.server.requests[-1]) <= 1

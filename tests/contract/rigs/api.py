@@ -14,6 +14,7 @@ def api_rig(name, protocol, model):
 
     return Rig(
         name=f"api-{name}",
+        settings=ApiSettings(protocol=protocol, base_url="http://127.0.0.1"),
         connect=connect,
         model=model,
         write=lambda path, text: Call("write", {"path": str(path), "content": text}),

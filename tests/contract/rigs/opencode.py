@@ -14,6 +14,7 @@ def connect(server, home):
 RIGS = [
     Rig(
         name="opencode",
+        settings=ready_settings(),
         connect=connect,
         model=MODEL,
         marks=[pytest.mark.real],
