@@ -6,15 +6,15 @@ from typing import Any
 from msgspec.structs import replace
 
 from routedeck.core.clock import now
-from routedeck.core.config.backends import Option
+from routedeck.core.config.backends import ApiSettings, Option, type_of
 from routedeck.core.config.catalog import Catalog
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
 from routedeck.core.problems import Refusal
 from routedeck.core.records import Route, Run, Scope
-from routedeck.core.requests import Pin
-from routedeck.core.rules.providers import independent
-from routedeck.core.rules.routing import Demand, Selection, Standing, select
-from routedeck.core.rules.tasks import Task, strictest
+from routedeck.core.requests import Delegate, Pin
+from routedeck.core.rules.providers import independent, maker_of_model
+from routedeck.core.rules.routing import Demand, Rejection, Selection, Standing, judge, select
+from routedeck.core.rules.tasks import Capability, Task, strictest
 
 
 class Choice:
@@ -28,6 +28,7 @@ class Choice:
         pin: Pin,
         *,
         persona: str | None = None,
+        schema: bool = False,
         authors: Sequence[str | None] = (),
         require_independent: bool = False,
     ) -> None:
@@ -38,6 +39,8 @@ class Choice:
             "no tools": not scope.has_tools,
             "a token limit": scope.max_tokens,
             "key file access": scope.read_key_files,
+            "a schema": schema,
+            "images": "image" in task.capabilities or task.role == "vision",
         }
         self.catalog = catalog
         self.scope = scope
@@ -48,9 +51,24 @@ class Choice:
             options=[option for option, value in wanted.items() if value],
             authors=authors,
             require_independent=require_independent,
-            pinned=bool(pin.route or pin.backend or pin.model),
+            pinned=bool(pin.route or pin.backend or pin.model or pin.role_backend),
         )
         self.routes = _routes_for(catalog, pin)
+
+    @classmethod
+    def of_request(cls, catalog: Catalog, request: Delegate) -> "Choice":
+        implied: list[Capability] = [*request.task.capabilities]
+        implied += ["image"] if request.images else []
+        implied += ["structured-output"] if request.schema else []
+        task = replace(request.task, capabilities=tuple(dict.fromkeys(implied)))
+        scope, schema = request.scope, bool(request.schema)
+        return cls(catalog, task, scope, request.pin, persona=request.persona, schema=schema)
+
+    @classmethod
+    def of_run(cls, catalog: Catalog, run: Run) -> "Choice":
+        """For more work on the run's own route."""
+        pin = Pin(route=run.route.id, model=run.route.model, effort=run.route.effort)
+        return cls(catalog, run.task, run.scope, pin, persona=run.persona, schema=bool(run.schema))
 
     @classmethod
     def of_reviewer(
@@ -75,6 +93,9 @@ class Choice:
     def selection(self, journal: Reader) -> Selection:
         standings = [standing_of(route, self.catalog, journal) for route in self.routes]
         return select(self.demand, standings, now())
+
+    def rejection_of(self, route: Route, journal: Reader) -> Rejection | None:
+        return judge(standing_of(route, self.catalog, journal), self.demand, now())
 
     def explanation(self, journal: Reader) -> dict[str, Any]:
         """What would be chosen now, and why."""
@@ -116,6 +137,7 @@ def standing_of(route: Route, catalog: Catalog, journal: Reader) -> Standing:
         attestations=journal.attestations(route.identity),
         permissions=backend.permissions,
         options=backend.options,
+        own_tools=isinstance(backend, ApiSettings),
         overrides=overrides,
     )
 
@@ -128,25 +150,36 @@ def authors_of(journal: Reader, subject: Run) -> list[str | None]:
     """
     family = journal.value("SELECT tag FROM records WHERE kind = 'run' AND id = ?", [subject.id])
     runs = {run.id: run for run in journal.tagged(Run, family, skip=BULKY_FIELDS)}
-    while subject.kind == "revise" and subject.subject in runs:
-        subject = runs[subject.subject]
     authors = {subject.id}
+    while (origin := subject.forked_from or (subject.kind == "revise" and subject.subject)) in runs:
+        subject = runs[str(origin)]
+        authors.add(subject.id)
     for run in runs.values():
         if run.kind != "review" and (run.parent in authors or run.subject in authors):
             authors.add(run.id)
-    return [runs[author].route.provider for author in sorted(authors)]
+    return [name for author in sorted(authors) for name in providers_of(runs[author])]
+
+
+def providers_of(run: Run) -> list[str | None]:
+    """The configured one, and the served model's maker where its name gives another away."""
+    served = maker_of_model(run.served_model)
+    return [run.route.provider, *([served] if served else [])]
 
 
 def _routes_for(catalog: Catalog, pin: Pin) -> list[Route]:
     catalog.require_routes()
     routes = [catalog.route(pin.route)] if pin.route else list(catalog.routes.values())
-    if pin.backend:
-        routes = [route for route in routes if route.backend == pin.backend]
+    for wanted in filter(None, (pin.backend, pin.role_backend)):
+        # A backend's own name comes before the name of its kind.
+        names = [name for name, one in catalog.backends.items() if type_of(one) == wanted]
+        names = [wanted] if wanted in catalog.backends else names
+        routes = [route for route in routes if route.backend in names]
         if not routes:
+            whose = "The role needs" if wanted == pin.role_backend else "You asked for"
             raise Refusal(
                 "UNKNOWN_ROUTE",
-                f'No such route uses a backend named "{pin.backend}".',
-                "`routedeck routes` lists each route's backend.",
+                f'{whose} the backend "{wanted}", and no such route uses it.',
+                "`routedeck backends` says what is installed, and `routes` what uses it.",
             )
     if pin.model:
         serving = [route for route in routes if route.model == pin.model]

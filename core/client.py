@@ -33,18 +33,22 @@ class Client:
 
     def request(self, request: Request, notify: Notify = lambda _notice: None) -> dict[str, Any]:
         """Raises the engine's `Problem` as its own."""
-        line = self._line(request)
+        line = self._line(request, VERSION)
         while True:
             with self._connect_or_start() as stream:
                 reply = self._exchange(stream, line, notify)
             if not reply.ask_successor:
                 return reply.result or {}
+            # The successor is what is installed now. If that is older than us, it must stay.
+            line = self._line(request, "")
 
     def request_if_running(self, request: Request) -> dict[str, Any] | None:
         """None if no engine runs. Returns once the engine has closed the connection."""
         if stream := self._connect():
             with stream:
-                result = self._exchange(stream, self._line(request), lambda _notice: None).result
+                result = self._exchange(
+                    stream, self._line(request, ""), lambda _notice: None
+                ).result
                 stream.read()
                 return result
         return None
@@ -55,7 +59,7 @@ class Client:
             self._may_start = False
         self.request_if_running(Stop())
 
-    def _line(self, request: Request) -> bytes:
+    def _line(self, request: Request, version: str) -> bytes:
         env = {name: os.fsencode(value) for name, value in self._env.items() if name.isascii()}
         try:
             body = msgspec.json.encode(request)
@@ -63,7 +67,7 @@ class Client:
             raise BadInput("INVALID_INPUT", "An argument or a path is not UTF-8 text.") from None
         if len(body) > LONGEST_REQUEST // 2:
             raise BadInput("INVALID_INPUT", f"The request is over {LONGEST_REQUEST >> 21} MiB.")
-        return msgspec.json.encode(Envelope(VERSION, env, msgspec.Raw(body))) + b"\n"
+        return msgspec.json.encode(Envelope(version, env, msgspec.Raw(body))) + b"\n"
 
     def _exchange(self, stream: BinaryIO, line: bytes, notify: Notify) -> Reply:
         try:

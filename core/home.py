@@ -14,11 +14,19 @@ class Home:
         self.marker = self.folder / "changed"
         self.socket = self.folder / "engine.sock"
         self.lock = self.folder / "engine.lock"
+        self.roles = self.folder / "roles"
         self.log = self.folder / "engine.log"
 
     @classmethod
     def of(cls, env: Mapping[str, str]) -> "Home":
         return cls(Path(env.get(HOME_VARIABLE) or "~/.routedeck").expanduser())
+
+    def child_folder(self, run_id: str) -> Path:
+        """Where a run's agent keeps what it needs to resume."""
+        return self.folder / "children" / run_id
+
+    def image_folder(self, run_id: str) -> Path:
+        return self.folder / "images" / run_id
 
     def create(self) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ A stored journal must open in every later version: add fields with defaults, and
 one only with a migration.
 """
 
-from typing import Literal, final
+from typing import Any, Literal, final
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -65,7 +65,7 @@ class Evidence(Record, frozen=True, kw_only=True):
 
     @property
     def available(self) -> bool:
-        return any(self.probes.values())
+        return bool(self.probes.get("tools") or self.probes.get("text"))
 
     def sealed(self) -> "Evidence":
         """With the id that its content calls for."""
@@ -83,6 +83,17 @@ class Attestation(Record, frozen=True, kw_only=True):
     basis: Free[str] = ""
     requested_by: str | None = None
     """The run that asked, if it was one."""
+
+
+class Approval(Record, frozen=True, kw_only=True):
+    run: str
+    state: Literal["requested", "allowed", "allowed-for-run", "denied", "withdrawn"]
+    created_at: int
+    kind: Literal["edit", "command", "other"]
+    tool: Free[str] = ""
+    covers: Free[str | None] = None
+    """What an answer for the whole run would extend to."""
+    detail: Free[str] = ""
 
 
 class Scope(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -130,9 +141,18 @@ class Run(Record, frozen=True, kw_only=True):
     prompt: Free[str] = ""
     objective: Free[str | None] = None
     persona: Free[str | None] = None
+    role: str | None = None
+    """As the caller named it."""
+    schema: Free[dict[str, Any] | None] = None
+    images: tuple[str, ...] = ()
+    """The media type of each."""
     parent: str | None = None
     """The run that asked for this one."""
-    nesting: int = 0
+    levels: int = 0
+    """How many levels of children it may have below it."""
+    forked_from: str | None = None
+    forked_at: int = 0
+    """How many of that run's turns it starts from."""
     review: str | None = None
     """The review that this run is a step of."""
     subject: str | None = None
@@ -144,6 +164,10 @@ class Run(Record, frozen=True, kw_only=True):
     """Prompts accepted and not yet sent."""
     turns: int = 0
     session_id: str | None = None
+    reconnects: int = 0
+    attached_to: tuple[int, int] | None = None
+    """The process in which a person has the session open."""
+    unobserved: tuple[tuple[int, int | None], ...] = ()
     served_model: str | None = None
     usage: Usage | None = None
     started_at: int | None = None

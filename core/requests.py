@@ -1,11 +1,12 @@
 """What a client may ask of the engine. The console, the commands and any other caller use these."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
 from routedeck.core.records import Scope
-from routedeck.core.rules.tasks import DataClass, Task
+from routedeck.core.rules.permissions import Permission
+from routedeck.core.rules.tasks import DataClass, FurtherProbe, Task
 
 LONGEST_PROMPT = 1_000_000
 MOST_CYCLES = 10
@@ -22,12 +23,15 @@ class Pin(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     backend: str | None = None
     model: str | None = None
     effort: str | None = None
+    role_backend: str | None = None
+    """The backend that the role calls for, which the rest must agree with."""
 
 
 class Qualify(Request, frozen=True, kw_only=True):
     routes: tuple[str, ...]
     model: str | None = None
     effort: str | None = None
+    probes: tuple[FurtherProbe, ...] = ()
 
 
 class Attest(Request, frozen=True, kw_only=True):
@@ -46,6 +50,7 @@ class Answer(Request, frozen=True, kw_only=True):
 
     id: str
     allow: bool
+    for_run: bool = False
     confirmed: bool = False
 
 
@@ -54,6 +59,11 @@ class Delegate(Request, frozen=True, kw_only=True):
     scope: Scope
     task: Task = Task()
     pin: Pin = Pin()
+    role: str | None = None
+    permission_from_role: bool = False
+    """The caller named no permission."""
+    schema: dict[str, Any] | None = None
+    images: tuple[str, ...] = ()
     id: str | None = None
     intent: Annotated[str, Meta(max_length=200)] | None = None
     objective: Annotated[str, Meta(max_length=20_000)] | None = None
@@ -65,6 +75,25 @@ class Send(Request, frozen=True, kw_only=True):
     id: str
     prompt: str
     probe: bool = True
+
+
+class Fork(Request, frozen=True, kw_only=True):
+    source: str
+    prompt: str
+    id: str | None = None
+    intent: Annotated[str, Meta(max_length=200)] | None = None
+    permission: Permission | None = None
+    probe: bool = True
+
+
+class Attach(Request, frozen=True, kw_only=True):
+    """Answered with the command that opens the agent's own interface. `Detach` follows it."""
+
+    id: str
+
+
+class Detach(Request, frozen=True, kw_only=True):
+    id: str
 
 
 class Resume(Request, frozen=True, kw_only=True):
@@ -101,5 +130,5 @@ class Stop(Request, frozen=True, kw_only=True):
     pass
 
 
-NewWork = Qualify | Delegate | Send | Resume | StartReview
-AnyRequest = NewWork | Attest | Answer | Wait | Cancel | Status | Stop
+NewWork = Qualify | Delegate | Send | Fork | Attach | Resume | StartReview
+AnyRequest = NewWork | Attest | Answer | Detach | Wait | Cancel | Status | Stop

@@ -31,8 +31,8 @@ class Fault(NamedTuple):
         )
 
 
-def shape_faults(document: dict[str, Any]) -> Iterator[Fault]:
-    return _faults((), document, Config)
+def shape_faults(document: dict[str, Any], kind: type) -> Iterator[Fault]:
+    return _faults((), document, kind)
 
 
 def reference_faults(config: Config) -> Iterator[Fault]:
@@ -93,6 +93,10 @@ def _table_faults(path: _Path, table: dict[str, Any], kind: Any) -> Iterator[Fau
     for key, value in table.items():
         if key in fields:
             yield from _faults((*path, key), value, fields[key].type)
+        elif isinstance(value, dict) and value.keys() & fields and len(path) > 1:
+            quoted = f'[{".".join(path[:-1])}."{path[-1]}.{key}"]'
+            yield Fault((*path, key), "is unknown", f"A name with a dot needs quotes: {quoted}.")
+            return
         else:
             yield Fault((*path, key), "is unknown", _choose(key, fields))
     misspelt = [key for key in table if key not in fields]
@@ -117,10 +121,10 @@ def _describe(kind: types.Type) -> str:
         case types.BoolType():
             return "true or false, without quotes"
         case types.IntType():
-            return "a whole number from 1, without quotes"
+            return f"a whole number from {kind.ge or 0}, without quotes"
         case types.FloatType():
             return "seconds, above 0 and up to a year, without quotes"
-        case types.VarTupleType():
+        case types.VarTupleType() | types.FrozenSetType():
             return 'a list such as ["one", "two"]'
     return "text in quotes"
 

@@ -1,25 +1,32 @@
 """Reads config.toml."""
 
+import os
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 import msgspec
 
+from routedeck.core.config.faults import Fault, reference_faults, shape_faults
 from routedeck.core.config.tables import Config
 from routedeck.core.problems import BadInput
 
-if TYPE_CHECKING:
-    from routedeck.core.config.faults import Fault
+_Settings = TypeVar("_Settings")
 
 
 def read_config(path: Path) -> Config:
     """An absent file is an empty config."""
+    if not os.path.lexists(path):
+        return Config()
+    config = read_settings(path, Config)
+    _refuse(path, reference_faults(config))
+    return config
+
+
+def read_settings(path: Path, kind: type[_Settings]) -> _Settings:
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except FileNotFoundError:
-        return Config()
     except OSError as error:
         raise _bad(path, f"cannot be read: {error.strerror}", "Check its permissions.") from None
     except UnicodeDecodeError:
@@ -28,18 +35,14 @@ def read_config(path: Path) -> Config:
         mend = 'Mend that line. Text needs straight quotes: key = "value".'
         raise _bad(path, f"is not valid TOML: {error}", mend) from None
 
-    from routedeck.core.config import faults
-
     try:
-        config = msgspec.convert(document, Config)
+        return msgspec.convert(document, kind)
     except msgspec.ValidationError as error:
-        _refuse(path, faults.shape_faults(document))
+        _refuse(path, shape_faults(document, kind))
         raise _bad(path, f"is not valid: {error}", "See docs/configuration.md.") from None
-    _refuse(path, faults.reference_faults(config))
-    return config
 
 
-def _refuse(path: Path, faults: "Iterable[Fault]") -> None:
+def _refuse(path: Path, faults: Iterable[Fault]) -> None:
     if found := list(faults):
         what = "; ".join(f"{fault.key} {fault.what}" for fault in found)
         mends = [f"{fault.key}: {fault.mend}" if found[1:] else fault.mend for fault in found]

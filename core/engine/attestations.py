@@ -29,15 +29,7 @@ def attest(journal: Journal, request: Attest, caller: Caller) -> Attestation:
     return journal.add(f"attestation.{attestation.state}", attestation)
 
 
-def answer(journal: Journal, request: Answer, caller: Caller) -> Attestation:
-    caller.check_operator("answer a request")
-    waiting = journal.get(Attestation, request.id)
-    if waiting is None or waiting.state != "requested":
-        raise Refusal(
-            "UNKNOWN_REQUEST",
-            f'No request "{request.id}" is waiting.',
-            "`routedeck requests` lists those that are.",
-        )
+def answer(journal: Journal, waiting: Attestation, request: Answer, caller: Caller) -> Attestation:
     if request.allow and not (request.confirmed and caller.is_person):
         raise Refusal(
             "TERMINAL_REQUIRED",

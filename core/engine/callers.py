@@ -1,22 +1,24 @@
 """Who is asking: the operator, or a child of ours, and what that allows."""
 
 import contextlib
-import os
 import socket
 import struct
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
+from msgspec.structs import replace
 
 from routedeck.core.config.catalog import Catalog
 from routedeck.core.engine.tracker import Tracker
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
-from routedeck.core.problems import Refusal
+from routedeck.core.problems import Problem, Refusal
 from routedeck.core.processes import ProcessId
 from routedeck.core.records import Run, Scope
 from routedeck.core.rules.permissions import Permission, exceeds, lowest
+from routedeck.core.rules.tasks import Task, strictest
 from routedeck.core.text.redaction import redact, secrets_in
 
 TOKEN_VARIABLE = "ROUTEDECK_RUN_TOKEN"
@@ -33,6 +35,7 @@ class Caller:
     run: Run | None = None
     ceiling: Permission = "full"
     at_terminal: bool = False
+    process: ProcessId | None = None
 
     @property
     def is_person(self) -> bool:
@@ -41,7 +44,25 @@ class Caller:
     def redact(self, text: str) -> str:
         return redact(text, secrets_in(self.env))
 
-    def check_scope(self, scope: Scope) -> None:
+    def redacted(self, problem: Problem) -> Problem:
+        hint = problem.hint and self.redact(problem.hint)
+        return Problem(problem.reason, self.redact(problem.message), hint)
+
+    def bound(self, task: Task) -> Task:
+        """What a child passes on is as confidential as what it was given."""
+        given = self.run.task.data_class if self.run else "public"
+        return replace(task, data_class=strictest(task.data_class, given))
+
+    def levels_for_child(self, max_depth: int, by_role: int | None) -> int:
+        own = self.run.levels if self.run else 0 if self.is_child else max_depth
+        if own < 1:
+            message = (
+                "This child may not have children of its own: its role or its depth forbids it."
+            )
+            raise Refusal("DEPTH_LIMIT", message, "Do this part yourself.")
+        return own - 1 if by_role is None else min(own - 1, by_role)
+
+    def check_scope(self, scope: Scope, reads: Sequence[str] = ()) -> None:
         """A child gets no more from routedeck than it has itself."""
         if not self.is_child:
             return
@@ -52,7 +73,9 @@ class Caller:
         own = self.run.scope if self.run else None
         if scope.read_key_files and not (own and own.read_key_files):
             raise _escalation("A child that may not read key files cannot have them read.")
-        if own and os.path.commonpath([own.cwd, scope.cwd]) != own.cwd:
+        if own and not all(
+            Path(path).resolve().is_relative_to(own.cwd) for path in (scope.cwd, *reads)
+        ):
             raise _escalation(f"A {self.ceiling} child cannot direct work outside {own.cwd}.")
 
     def check_operator(self, act: str) -> None:
@@ -66,6 +89,7 @@ class Identity:
     run: Run | None
     ceiling: Permission
     at_terminal: bool
+    process: ProcessId | None = None
 
 
 def identify(
@@ -76,7 +100,7 @@ def identify(
     token = env.get(TOKEN_VARIABLE)
     hosts = tracker.hosts_of(ancestry, token)
     if not hosts and token is None and ancestry:
-        return Identity(False, None, "full", at_terminal)
+        return Identity(False, None, "full", at_terminal, ancestry[0])
     runs = [journal.get(Run, host.run_id or "", skip=BULKY_FIELDS) for host in hosts]
     known = [run for run in runs if run]
     # A probe, a token from a session that has ended, or a peer that left before it was seen.
@@ -108,7 +132,7 @@ def _has_terminal(pid: int) -> bool:
     if sys.platform != "linux":
         return psutil.Process(pid).terminal() is not None
     # psutil lists the terminals once, and so misses any opened since the engine started.
-    with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as status:  # noqa: PTH123
+    with contextlib.suppress(OSError), Path(f"/proc/{pid}/stat").open("rb") as status:
         return status.read().rpartition(b")")[2].split()[4] != b"0"
     return False
 

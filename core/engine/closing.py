@@ -4,7 +4,7 @@ from routedeck.core.clock import now
 from routedeck.core.journal.reader import Piece
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import Problem
-from routedeck.core.records import Review, Run
+from routedeck.core.records import Approval, Review, Run
 from routedeck.core.rules.endings import CANCELLED, ENGINE_LOST, ending
 from routedeck.core.rules.verdicts import read_verdict
 
@@ -63,6 +63,15 @@ def hold_unstarted(journal: Journal, run: Run, problem: Problem) -> Run:
         )
 
 
+def close_attachment(journal: Journal, run: Run) -> Run:
+    """If the person's command died, this is later than they left, so nothing is understated."""
+    if run.attached_to is None:
+        return run
+    *earlier, (began, _) = run.unobserved
+    unobserved = (*earlier, (began, now()))
+    return journal.change("run.detached", run, attached_to=None, unobserved=unobserved)
+
+
 def close_review(journal: Journal, review: Review, stop: str, problem: Problem | None) -> Review:
     return journal.change(
         "review.ended",
@@ -87,7 +96,10 @@ def settle_lost_work(journal: Journal) -> None:
             close_turn(journal, run, ENGINE_LOST, said, sent=True, used_tools=True)
     for review in journal.unfinished(Review):
         close_review(journal, review, "INTERRUPTED_UNKNOWN", ENGINE_LOST)
+    for approval in journal.unfinished(Approval):
+        journal.change("approval.withdrawn", approval, state="withdrawn")
     journal.keep("probing", [])
+    journal.keep("warm", [])
 
 
 def _set_aside(journal: Journal, run: Run, turn: int) -> None:

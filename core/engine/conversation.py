@@ -4,11 +4,12 @@ import asyncio
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from routedeck.core.backend import Emit, Session, SessionSpec, Stop
 from routedeck.core.config.backends import BackendSettings
 from routedeck.core.engine.callers import TOKEN_VARIABLE
-from routedeck.core.engine.tracker import Tracker
+from routedeck.core.engine.tracker import Approve, SessionHost, Tracker
 from routedeck.core.engine.wiring import Wiring
 from routedeck.core.home import HOME_VARIABLE, Home
 from routedeck.core.problems import Problem
@@ -23,23 +24,34 @@ class Conversations:
         self.home = home
         self.wiring = wiring
         self.tracker = tracker
-        self.closing: set[asyncio.Task[None]] = set()
+        self.closing: dict[asyncio.Task[None], str | None] = {}
+        """Each with its run."""
 
     def new(
-        self, settings: BackendSettings, spec: SessionSpec, run_id: str | None = None
+        self,
+        settings: BackendSettings,
+        spec: SessionSpec,
+        folder: Path,
+        run_id: str | None = None,
+        approve: Approve | None = None,
     ) -> "Conversation":
-        return Conversation(self, settings, spec, run_id)
+        return Conversation(self, settings, spec, self.tracker.host(folder, run_id, approve))
+
+    async def closed(self, run_id: str) -> None:
+        """Until the run's released sessions have no process left."""
+        if tasks := [task for task, run in self.closing.items() if run == run_id]:
+            await asyncio.wait(tasks)
 
 
 class Conversation:
     """Opened at its first turn."""
 
     def __init__(
-        self, owner: Conversations, settings: BackendSettings, spec: SessionSpec, run_id: str | None
+        self, owner: Conversations, settings: BackendSettings, spec: SessionSpec, host: SessionHost
     ) -> None:
         self._owner = owner
         self._settings = settings
-        self._host = owner.tracker.host(run_id)
+        self._host = host
         ours: Mapping[str, str] = {
             HOME_VARIABLE: str(owner.home.folder),
             TOKEN_VARIABLE: self._host.token,
@@ -65,8 +77,8 @@ class Conversation:
         """Begin to close. The task goes on whatever happens to the caller."""
         if self._closing is None:
             self._closing = asyncio.create_task(self._close())
-            self._owner.closing.add(self._closing)
-            self._closing.add_done_callback(self._owner.closing.discard)
+            self._owner.closing[self._closing] = self._host.run_id
+            self._closing.add_done_callback(self._owner.closing.pop)
         return self._closing
 
     async def close(self) -> None:

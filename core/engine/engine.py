@@ -3,13 +3,17 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from typing import Any, assert_never
 
 from routedeck.core import VERSION, requests
+from routedeck.core.config.file import read_config
+from routedeck.core.config.tables import Config
 from routedeck.core.engine import attestations
+from routedeck.core.engine.approvals import Approvals
+from routedeck.core.engine.attaching import attach
 from routedeck.core.engine.callers import Caller
-from routedeck.core.engine.closing import settle_lost_work
+from routedeck.core.engine.closing import close_attachment, settle_lost_work
 from routedeck.core.engine.conversation import Conversations
 from routedeck.core.engine.qualifier import Qualifier
 from routedeck.core.engine.reviews import Reviews
@@ -18,8 +22,8 @@ from routedeck.core.engine.tracker import Tracker
 from routedeck.core.engine.wiring import Wiring
 from routedeck.core.home import Home
 from routedeck.core.journal.writer import Journal
-from routedeck.core.problems import Refusal
-from routedeck.core.records import Review, Run
+from routedeck.core.problems import Problem, Refusal
+from routedeck.core.records import Approval, Attestation, Review, Run
 from routedeck.core.rules.endings import CANCELLED, ENGINE_STOPPED
 
 
@@ -29,10 +33,13 @@ class Engine:
         self.tracker = Tracker(self.journal)
         self._conversations = Conversations(home, wiring, self.tracker)
         self._qualifier = Qualifier(self.journal, self._conversations)
-        self._runs = Runs(self.journal, self._qualifier, self._conversations)
+        self._approvals = Approvals(self.journal, home, lambda: self._tell(self._followers.keys()))
+        self._runs = Runs(self.journal, self._qualifier, self._conversations, self._approvals)
+        self._home = home
+        self._config_stamp: object = None
         self._reviews = Reviews(self.journal, self._qualifier, self._runs)
         self._followers: dict[str, list[Callable[[str], None]]] = {}
-        self.journal.on_commit = self._tell_followers
+        self.journal.on_commit = self._tell
 
         # Processes first: a run is called interrupted only once nothing of it is left.
         self.tracker.end_orphans()
@@ -61,13 +68,23 @@ class Engine:
                 attestation = attestations.attest(self.journal, request, caller)
                 return {"id": attestation.id, "state": attestation.state}
             case requests.Answer():
-                attestation = attestations.answer(self.journal, request, caller)
-                return {"id": attestation.id, "state": attestation.state}
+                answered = self._answer(request, caller)
+                return {"id": answered.id, "state": answered.state}
             case requests.Delegate():
                 return _accepted(await self._runs.delegate(request, caller))
             case requests.Send():
                 self._reviews.check_not_under_review(request.id)
                 return _accepted(await self._runs.send(request, caller))
+            case requests.Fork():
+                return _accepted(await self._runs.fork(request, caller))
+            case requests.Attach():
+                self._reviews.check_not_under_review(request.id)
+                return await attach(
+                    self.journal, self._runs, self._conversations, request.id, caller
+                )
+            case requests.Detach():
+                caller.check_operator("hand a session back")
+                return {"id": close_attachment(self.journal, self._runs.find(request.id)).id}
             case requests.Resume():
                 return _accepted(await self._runs.resume(request, caller))
             case requests.StartReview():
@@ -96,10 +113,32 @@ class Engine:
             worker.retire()
         await asyncio.gather(*self._conversations.closing, return_exceptions=True)
 
+    def notice_config(self) -> None:
+        """A changed cap applies to the queue at once, without waiting for a request."""
+        with contextlib.suppress(OSError, Problem):
+            stamp, self._config_stamp = self._config_stamp, self._home.config.stat().st_mtime_ns
+            if stamp != self._config_stamp:
+                self._set_caps(read_config(self._home.config))
+
+    def _set_caps(self, config: Config) -> None:
+        caps = {name: backend.max_concurrent for name, backend in config.backends.items()}
+        self._runs.slots.set_caps(config.limits.max_concurrent, caps)
+
+    def _answer(self, request: requests.Answer, caller: Caller) -> Approval | Attestation:
+        caller.check_operator("answer a request")
+        waiting = self.journal.get(Approval, request.id) or self.journal.get(
+            Attestation, request.id
+        )
+        if waiting is None or waiting.state != "requested":
+            message = f'No request "{request.id}" is waiting.'
+            raise Refusal("UNKNOWN_REQUEST", message, "`routedeck requests` lists those that are.")
+        if isinstance(waiting, Approval):
+            return self._approvals.answer(waiting, request)
+        return attestations.answer(self.journal, waiting, request, caller)
+
     def _take_config(self, caller: Caller) -> None:
         catalog = caller.catalog()
-        caps = {name: backend.max_concurrent for name, backend in catalog.backends.items()}
-        self._runs.slots.set_caps(catalog.limits.max_concurrent, caps)
+        self._set_caps(catalog.config)
         if not caller.is_child:
             self._qualifier.record_routes(catalog)
 
@@ -151,8 +190,8 @@ class Engine:
             "probes": len(self._qualifier.running),
         }
 
-    def _tell_followers(self, ids: set[str]) -> None:
-        for record_id in ids & self._followers.keys():
+    def _tell(self, ids: Set[str]) -> None:
+        for record_id in self._followers.keys() & ids:
             for notify in self._followers[record_id]:
                 notify("")
 

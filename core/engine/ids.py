@@ -26,5 +26,6 @@ def check_chosen_id(journal: Reader, chosen: str | None) -> None:
 
 
 def _taken(journal: Reader, candidate: str) -> bool:
-    query = "SELECT 1 FROM records WHERE kind IN ('run', 'review', 'attestation') AND id = ?"
+    kinds = "'run', 'review', 'attestation', 'approval'"
+    query = f"SELECT 1 FROM records WHERE kind IN ({kinds}) AND id = ?"
     return bool(journal.value(query, [candidate]))

@@ -1,19 +1,21 @@
 """Records evidence, and probes what a piece of work needs before its route is chosen."""
 
 import asyncio
+from collections.abc import Sequence
 
 from msgspec.structs import asdict
 
-from routedeck.core.choosing import Choice
+from routedeck.core.choosing import Choice, standing_of
 from routedeck.core.clock import now
 from routedeck.core.config.catalog import Catalog
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.conversation import Conversations
-from routedeck.core.engine.probes import Examination
+from routedeck.core.engine.examination import Examination
+from routedeck.core.engine.probes import PROBES
 from routedeck.core.journal.writer import Journal
 from routedeck.core.records import Evidence, Route
 from routedeck.core.requests import Qualify
-from routedeck.core.rules.routing import Selection
+from routedeck.core.rules.routing import Selection, further_probes
 
 _SIDE_BY_SIDE = 4
 
@@ -48,38 +50,58 @@ class Qualifier:
             catalog.route(name, model=request.model, effort=request.effort)
             for name in request.routes
         ]
-        return await asyncio.gather(*(self._probe(route, catalog, caller) for route in routes))
+        return await asyncio.gather(
+            *(self._probe(route, catalog, caller, request.probes) for route in routes)
+        )
 
     async def choose(self, choice: Choice, caller: Caller, *, probe: bool) -> Selection:
         """A selection with a usable route, or the selector's refusal."""
         probed: set[str] = set()
         while True:
             selection = choice.selection(self._journal)
-            routes = (standing.route for standing in selection.worth_probing())
-            route = next((route for route in routes if route.fingerprint not in probed), None)
-            if not probe or route is None:
-                break
-            probed.add(route.fingerprint)
-            await self._probe(route, choice.catalog, caller)
-        if not selection.usable:
-            raise selection.refusal()
-        return selection
+            fresh = (
+                one for one in selection.worth_probing() if one.route.fingerprint not in probed
+            )
+            if not probe or (standing := next(fresh, None)) is None:
+                selection.chosen()
+                return selection
+            probed.add(standing.route.fingerprint)
+            wanted = [
+                name for name in further_probes(standing, choice.demand) if name != "readonly"
+            ]
+            await self._probe(standing.route, choice.catalog, caller, wanted)
 
-    async def _probe(self, route: Route, catalog: Catalog, caller: Caller) -> Evidence:
-        """Those who ask at the same time share one probe."""
+    async def _probe(
+        self, route: Route, catalog: Catalog, caller: Caller, asked: Sequence[str]
+    ) -> Evidence:
+        """Those who ask at the same time share one probe, if it covers what they ask."""
         caller.notify(f"Probing {route.id}…")
-        if route.fingerprint not in self.running:
-            task = asyncio.create_task(self._examine(route, catalog, caller))
-            self.running[route.fingerprint] = task
-            self._record_running()
-        return await asyncio.shield(self.running[route.fingerprint])
+        while running := self.running.get(route.fingerprint):
+            evidence = await asyncio.shield(running)
+            if not evidence.available or set(asked) <= set(evidence.probes):
+                return evidence
+        running = asyncio.create_task(self._examine(route, catalog, caller, asked))
+        self.running[route.fingerprint] = running
+        self._journal.mark("probing", route.fingerprint, present=True)
+        return await asyncio.shield(running)
 
-    async def _examine(self, route: Route, catalog: Catalog, caller: Caller) -> Evidence:
+    async def _examine(
+        self, route: Route, catalog: Catalog, caller: Caller, asked: Sequence[str]
+    ) -> Evidence:
         examination = Examination(route, catalog, caller.env, self._conversations)
+        standing = standing_of(route, catalog, self._journal)
+        earlier = standing.evidence.probes if standing.evidence else {}
+        further = {*asked, *earlier, *["readonly"] * (not standing.own_tools)} - {"tools", "text"}
+        if "readonly" not in standing.permissions:
+            further.discard("readonly")
+        elif earlier.get("readonly") is False and "readonly" not in asked:
+            # One write is proof, and a later pass would show only that the model did not try.
+            further.remove("readonly")
+            examination.results["readonly"] = False
         try:
             async with self._turns:
                 started = now()
-                await examination.run()
+                await examination.run([name for name in PROBES if name in further])
             failure = examination.failure
             evidence = Evidence(
                 id="",
@@ -97,7 +119,4 @@ class Qualifier:
             return self._journal.add("route.probed", evidence.sealed())
         finally:
             del self.running[route.fingerprint]
-            self._record_running()
-
-    def _record_running(self) -> None:
-        self._journal.keep("probing", [(fingerprint,) for fingerprint in self.running])
+            self._journal.mark("probing", route.fingerprint, present=False)

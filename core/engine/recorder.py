@@ -1,9 +1,10 @@
 """Turns what a backend streams into redacted, coalesced pieces of transcript."""
 
 import asyncio
+import json
 from collections.abc import Callable, Sequence
 
-from routedeck.core.backend import Noted, Said, Spent, ToolCalled, ToolReturned, Update
+from routedeck.core.backend import Noted, Said, Spent, Structured, ToolCalled, ToolReturned, Update
 from routedeck.core.clock import now
 from routedeck.core.journal.reader import Piece
 from routedeck.core.journal.writer import Journal
@@ -57,6 +58,7 @@ class TurnRecorder:
         on_overflow: Callable[[], None],
     ) -> None:
         self.used_tools = False
+        self.structured: str | None = None
         self._outbox, self._run, self._turn, self._secrets = outbox, run, turn, secrets
         self._on_spent, self._on_overflow = on_spent, on_overflow
         self._streams: dict[EntryKind, StreamRedactor] = {
@@ -82,6 +84,12 @@ class TurnRecorder:
                 self.aside("error" if failed else "result", output or "(nothing)")
             case Noted(text):
                 self.aside("note", text)
+            case Structured(value):
+                self.settle()
+                self.structured = redact(json.dumps(value, ensure_ascii=False), self._secrets)
+                self._put(
+                    "text", f"\n{self.structured}" if any(self._passages) else self.structured
+                )
             case Spent():
                 self._on_spent(update)
 
@@ -100,6 +108,8 @@ class TurnRecorder:
     @property
     def answer(self) -> str:
         """What it said after its last tool call; failing that, the last thing that it said."""
+        if self.structured is not None:
+            return self.structured
         passages = ("".join(passage).strip("\n") for passage in reversed(self._passages))
         return next((passage for passage in passages if passage.strip()), "")
 

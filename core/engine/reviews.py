@@ -7,14 +7,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from routedeck.core.choosing import Choice
+from routedeck.core.choosing import Choice, providers_of
 from routedeck.core.clock import now
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.closing import close_review
 from routedeck.core.engine.conversation import as_problem
 from routedeck.core.engine.ids import check_chosen_id, new_id
 from routedeck.core.engine.qualifier import Qualifier
-from routedeck.core.engine.runs import Runs, pin_of
+from routedeck.core.engine.runs import Runs
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import BadInput, Problem, Refusal
 from routedeck.core.records import Cycle, Review, Routing, Run
@@ -34,7 +34,7 @@ class Reviews:
         if not 1 <= request.cycles <= MOST_CYCLES:
             raise BadInput("INVALID_CYCLE_LIMIT", f"A review has 1 to {MOST_CYCLES} cycles.")
         check_chosen_id(self.journal, request.id)
-        subject = self.runs.find(request.subject)
+        subject = self.runs.free(request.subject)
         self._check_subject(subject)
         # With more than one cycle the author is set to work again, with its own permission.
         revises = request.cycles > 1
@@ -152,6 +152,12 @@ class ReviewLoop:
         except Problem as problem:
             raise _Stopped("REVIEW_UNAVAILABLE", problem) from None
         run = await self._runs.finished(run.id)
+        # The model that answered may be another than the route promised.
+        apart = all(independent(name, choice.demand.authors) for name in providers_of(run))
+        self._note("review.served", independent=apart)
+        if self.review.require_independent and not apart:
+            message = f"The reviewer was served by {run.served_model}, of the author's provider."
+            raise _Stopped("REVIEW_UNAVAILABLE", Problem("NOT_INDEPENDENT", message))
         decision = decide(run.verdict, run.state, number, self.review.max_cycles)
         self._note(
             "review.verdict", declared=run.verdict and run.verdict.verdict, decision=decision
@@ -164,13 +170,7 @@ class ReviewLoop:
         assert reviewer.verdict
         try:
             # The author's own route, so that a revision never brings in the reviewer's provider.
-            choice = Choice(
-                self._caller.catalog(),
-                subject.task,
-                subject.scope,
-                pin_of(subject),
-                persona=subject.persona,
-            )
+            choice = Choice.of_run(self._caller.catalog(), subject)
             selection = with_fields(await self._choose(choice), routing=Routing(routed_by="AUTHOR"))
             brief = revision_brief(
                 requests,
@@ -208,6 +208,8 @@ class ReviewLoop:
             intent=f"{kind} {number}",
             objective=self.review.objective,
             persona=subject.persona if kind == "revise" else None,
+            schema=subject.schema if kind == "revise" else None,
+            levels=subject.levels if kind == "revise" else 0,
             review=self.review.id,
             subject=subject.id,
             under=self.review.subject,

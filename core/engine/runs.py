@@ -1,44 +1,54 @@
 """Accepts work for children: checks it, routes it, records it and hands it to a worker."""
 
 import asyncio
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
+from routedeck.core.backend import Image
 from routedeck.core.choosing import Choice
 from routedeck.core.clock import now
+from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.callers import Caller
-from routedeck.core.engine.closing import hold_unstarted
+from routedeck.core.engine.closing import close_attachment, hold_unstarted
 from routedeck.core.engine.conversation import Conversations
 from routedeck.core.engine.ids import check_chosen_id, new_id
+from routedeck.core.engine.intake import check_prompt, check_schema, checked_scope, read_images
 from routedeck.core.engine.qualifier import Qualifier
 from routedeck.core.engine.recorder import Outbox
 from routedeck.core.engine.slots import Slots
 from routedeck.core.engine.worker import Worker, Workshop
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.journal.writer import Journal
-from routedeck.core.problems import BadInput, Problem, Refusal
-from routedeck.core.records import Run, Scope
-from routedeck.core.requests import LONGEST_PROMPT, Delegate, Pin, Resume, Send
+from routedeck.core.problems import Problem, Refusal
+from routedeck.core.processes import ProcessId
+from routedeck.core.records import Run
+from routedeck.core.requests import Delegate, Fork, Resume, Send
+from routedeck.core.roles.library import Library, with_role
 from routedeck.core.rules.briefs import with_objective
 from routedeck.core.rules.endings import CANCELLED
-from routedeck.core.rules.permissions import tools_for
 from routedeck.core.rules.routing import Selection
-from routedeck.core.rules.tasks import strictest
 
 _EXCERPT = 120
 
 
 class Runs:
     def __init__(
-        self, journal: Journal, qualifier: Qualifier, conversations: Conversations
+        self,
+        journal: Journal,
+        qualifier: Qualifier,
+        conversations: Conversations,
+        approvals: Approvals,
     ) -> None:
         self.workers: dict[str, Worker] = {}
         self.slots = Slots()
         self._journal = journal
+        self._home = conversations.home
         self._qualifier = qualifier
-        self._shop = Workshop(journal, Outbox(journal), self.slots, conversations, self._forget)
+        self._shop = Workshop(
+            journal, Outbox(journal), self.slots, approvals, conversations, self._forget
+        )
 
     def find(self, run_id: str) -> Run:
         worker = self.workers.get(run_id)
@@ -50,39 +60,89 @@ class Runs:
             "`routedeck runs` lists them. The harness's are view-only.",
         )
 
-    async def delegate(self, request: Delegate, caller: Caller) -> Run:
-        _check_prompt(request.prompt)
-        check_chosen_id(self._journal, request.id)
-        scope, task = _checked(request.scope), request.task
-        caller.check_scope(scope)
-        if caller.run:
-            data_class = strictest(task.data_class, caller.run.task.data_class)
-            task = replace(task, data_class=data_class)
-        choice = Choice(caller.catalog(), task, scope, request.pin, persona=request.persona)
+    def free(self, run_id: str) -> Run:
+        """The run, unless a person has its session open in the agent's own interface."""
+        run = self.find(run_id)
+        if run.attached_to and ProcessId(*run.attached_to).find():
+            message = f"{run.id} is open in the agent's own interface."
+            raise Refusal("RUN_IS_ATTACHED", message, "Leave that first.")
+        return close_attachment(self._journal, run)
+
+    async def delegate(self, asked: Delegate, caller: Caller) -> Run:
+        check_prompt(asked.prompt)
+        check_chosen_id(self._journal, asked.id)
+        request, levels = with_role(asked, self._home)
+        scope = checked_scope(request.scope)
+        caller.check_scope(scope, reads=request.images)
+        images = read_images(request.images)
+        await check_schema(request.schema)
+        request = replace(request, scope=scope, task=caller.bound(request.task))
+        choice = Choice.of_request(caller.catalog(), request)
         selection = await self._qualifier.choose(choice, caller, probe=request.probe)
-        # Another request may have taken the id during the probe.
-        check_chosen_id(self._journal, request.id)
         labels = {name: getattr(request, name) for name in ("intent", "objective", "persona")}
         return self.launch(
             with_objective(request.prompt, request.objective),
             choice,
             selection,
             caller,
-            id=request.id or new_id(self._journal, "run"),
+            id=self._id(request.id),
             kind="delegate" if scope.has_tools else "ask",
             under=caller.run and caller.run.id,
+            role=request.role,
+            schema=request.schema,
+            excerpt=asked.prompt,
+            images=images,
+            levels=levels,
             **{name: text and caller.redact(text) for name, text in labels.items()},
         )
 
+    async def fork(self, request: Fork, caller: Caller) -> Run:
+        check_prompt(request.prompt)
+        check_chosen_id(self._journal, request.id)
+        source = self.free(request.source)
+        finished = source.turns - (source.state == "RUNNING")
+        if not finished:
+            message = f"{source.id} has no finished turn to start from."
+            raise Refusal("NOTHING_TO_FORK", message, f"routedeck wait {source.id}")
+        scope = replace(source.scope, permission=request.permission or source.scope.permission)
+        if scope.writes and source.role and Library(self._home).is_read_only(source.role):
+            message = f"{source.id} has the read-only role {source.role}."
+            raise Refusal("ROLE_IS_READ_ONLY", message, "Delegate anew.")
+        # The fork learns all that its source had seen.
+        caller.check_scope(replace(source.scope, permission="readonly"))
+        choice = await self.requalify(
+            replace(source, scope=scope), caller, caller, probe=request.probe
+        )
+        return self.launch(
+            request.prompt,
+            choice,
+            choice.selection(self._journal),
+            caller,
+            id=self._id(request.id),
+            kind="delegate" if scope.has_tools else "ask",
+            under=source.id,
+            forked_from=source.id,
+            forked_at=finished,
+            intent=request.intent and caller.redact(request.intent),
+            levels=source.levels,
+            **{name: getattr(source, name) for name in ("role", "objective", "persona", "schema")},
+        )
+
     def launch(
-        self, prompt: str, choice: Choice, selection: Selection, caller: Caller, **fields: Any
+        self,
+        prompt: str,
+        choice: Choice,
+        selection: Selection,
+        caller: Caller,
+        *,
+        excerpt: str | None = None,
+        images: Sequence[Image] = (),
+        levels: int | None = None,
+        **fields: Any,
     ) -> Run:
         """The run is in the journal before anything is sent."""
-        nesting = caller.run.nesting + 1 if caller.run else int(caller.is_child)
-        if nesting >= choice.catalog.limits.max_depth:
-            message = f"Children may be nested {choice.catalog.limits.max_depth} deep."
-            raise Refusal("DEPTH_LIMIT", message, "Do this part yourself.")
         recorded = caller.redact(prompt)
+        opening = caller.redact(excerpt) if excerpt else recorded
         run = Run(
             state="QUEUED",
             created_at=now(),
@@ -91,27 +151,34 @@ class Runs:
             routing=selection.routing,
             prompt=recorded,
             pending=(recorded,),
-            excerpt=" ".join(recorded.lstrip()[: _EXCERPT * 4].split())[:_EXCERPT],
+            excerpt=" ".join(opening.lstrip()[: _EXCERPT * 4].split())[:_EXCERPT],
             parent=caller.run and caller.run.id,
-            nesting=nesting,
+            levels=caller.levels_for_child(choice.catalog.limits.max_depth, levels),
+            images=tuple(image.media_type for image in images),
             **_grounds(selection),
             **fields,
         )
+        for number, image in enumerate(images):
+            self._home.image_folder(run.id).mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self._home.image_folder(run.id) / str(number)).write_bytes(image.data)
         worker = self._hire(self._journal.add("run.accepted", run), caller, choice)
         worker.prompts.append(prompt)
         worker.work()
         return run
 
     async def send(self, request: Send, caller: Caller) -> Run:
-        _check_prompt(request.prompt)
-        run = self.find(request.id)
+        check_prompt(request.prompt)
+        run = self.free(request.id)
         if run.state == "PLANNED":
             message = f"{run.id} has a turn that never started."
             raise Refusal("RUN_NOT_STARTED", message, f"routedeck resume {run.id}")
+        if run.kind == "review":
+            message = f"{run.id} declared a verdict, which must stay as it was."
+            raise Refusal("REVIEW_IS_CLOSED", message, f"routedeck review {run.subject}")
         return await self._continue(run, caller, request.prompt, probe=request.probe)
 
     async def resume(self, request: Resume, caller: Caller) -> Run:
-        run = self.find(request.id)
+        run = self.free(request.id)
         if run.state != "PLANNED":
             raise Refusal(
                 "NOTHING_TO_RESUME",
@@ -119,6 +186,16 @@ class Runs:
                 f'To go on from where it is: routedeck send {run.id} "…"',
             )
         return await self._continue(run, caller, None, probe=request.probe)
+
+    async def requalify(self, run: Run, caller: Caller, owner: Caller, *, probe: bool) -> Choice:
+        """A run goes on only where it began, and only on current evidence."""
+        caller.check_scope(checked_scope(run.scope))
+        choice = Choice.of_run(owner.catalog(), replace(run, task=caller.bound(run.task)))
+        if choice.routes[0].identity != run.route.identity:
+            message = f"Route {run.route.id} now leads elsewhere than when {run.id} began."
+            raise Refusal("ROUTE_CHANGED", message, "Delegate anew, or restore the route.")
+        await self._qualifier.choose(choice, caller, probe=probe)
+        return choice
 
     async def cancel(self, run: Run, why: Problem = CANCELLED) -> None:
         """Stop it and the runs that it asked for. Returns when their processes are gone."""
@@ -142,41 +219,33 @@ class Runs:
         return (above.id, *self.ancestors(above.parent)) if above else ()
 
     async def _continue(self, run: Run, caller: Caller, prompt: str | None, *, probe: bool) -> Run:
-        caller.check_scope(run.scope)
-        if run.kind == "review" and prompt:
-            message = f"{run.id} declared a verdict, which must stay as it was."
-            raise Refusal("REVIEW_IS_CLOSED", message, f"routedeck review {run.subject}")
         owner = self.workers[run.id].caller if run.id in self.workers else caller
-        task = run.task
-        if caller.run:
-            task = replace(task, data_class=strictest(task.data_class, caller.run.task.data_class))
-        choice = Choice(owner.catalog(), task, _checked(run.scope), pin_of(run))
-        if choice.routes[0].identity != run.route.identity:
-            message = f"Route {run.route.id} now leads elsewhere than when {run.id} began."
-            raise Refusal("ROUTE_CHANGED", message, "Delegate anew, or restore the route.")
-        selection = await self._qualifier.choose(choice, caller, probe=probe)
+        choice = await self.requalify(run, caller, owner, probe=probe)
 
-        run = self.find(run.id)
+        run = self.free(run.id)
         if (run.state == "PLANNED") != (prompt is None):
             raise Refusal("RUN_CHANGED", f"{run.id} became {run.state} meanwhile.", "Try again.")
         worker = self.workers.get(run.id) or self._hire(run, caller, choice)
-        if prompt is None:
-            worker.prompts.extend(run.pending)
-        else:
-            worker.prompts.append(prompt)
-        again = {"state": "QUEUED", "finished_at": None, "reason": None}
+        again = dict.fromkeys(("finished_at", "reason", "message", "hint")) | {"state": "QUEUED"}
         worker.change(
             "run.continued",
             pending=(*run.pending, caller.redact(prompt)) if prompt else run.pending,
             task=choice.demand.task,
-            **_grounds(selection),
-            **({} if run.active else again | {"message": None, "hint": None}),
+            **_grounds(choice.selection(self._journal)),
+            **({} if run.active else again),
         )
+        worker.choice = choice
+        worker.prompts.extend([prompt] if prompt else run.pending)
         worker.work()
         return worker.run
 
+    def _id(self, chosen: str | None) -> str:
+        # Checked again, since another request may have taken it during a probe.
+        check_chosen_id(self._journal, chosen)
+        return chosen or new_id(self._journal, "run")
+
     def _hire(self, run: Run, caller: Caller, choice: Choice) -> Worker:
-        worker = Worker(self._shop, run, caller, choice.catalog, self.ancestors(run.parent))
+        worker = Worker(self._shop, run, caller, choice, self.ancestors(run.parent))
         self.workers[run.id] = worker
         return worker
 
@@ -184,37 +253,11 @@ class Runs:
         self.workers.pop(worker.run.id, None)
 
 
-def pin_of(run: Run) -> Pin:
-    return Pin(route=run.route.id, model=run.route.model, effort=run.route.effort)
-
-
 def _grounds(selection: Selection) -> dict[str, Any]:
-    chosen = selection.usable[0]
+    chosen = selection.chosen()
     assert chosen.evidence
     return {
         "route": chosen.route,
         "evidence_id": chosen.evidence.id,
         "attestation_ids": tuple(attestation.id for attestation in chosen.attestations),
     }
-
-
-def _check_prompt(prompt: str) -> None:
-    if not prompt.strip():
-        raise BadInput("INVALID_PROMPT", "The prompt is empty.")
-    if len(prompt) > LONGEST_PROMPT:
-        message = f"The prompt is longer than {LONGEST_PROMPT:,} characters."
-        raise BadInput("INVALID_PROMPT", message, "Put the material in a file, and name the file.")
-
-
-def _checked(scope: Scope) -> Scope:
-    folder = Path(scope.cwd)
-    if not folder.is_absolute() or not folder.is_dir():
-        raise BadInput("INVALID_FOLDER", f"{scope.cwd} is not an existing folder.")
-    offered = tools_for(scope.permission)
-    if beyond := sorted((scope.tools or set()) - set(offered)):
-        raise Refusal(
-            "INVALID_TOOL_FILTER",
-            f"A {scope.permission} child has no tool {', '.join(beyond)}.",
-            f"It has {', '.join(offered)}." + " Writing needs --permission." * (not scope.writes),
-        )
-    return replace(scope, cwd=str(folder.resolve()))

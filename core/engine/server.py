@@ -87,6 +87,7 @@ class Server:
         looking = asyncio.create_task(self._engine.tracker.keep_looking())
         on_listening()
         while not self._leaving.is_set() and not self._nothing_to_stay_for():
+            self._engine.notice_config()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._leaving.wait(), _TICK_SECONDS)
         self._leaving.set()

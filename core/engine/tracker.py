@@ -3,25 +3,39 @@
 import asyncio
 import itertools
 import secrets
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 import psutil
 
+from routedeck.core.backend import Proposal
 from routedeck.core.journal.writer import Journal
 from routedeck.core.processes import Child, ProcessId, end_tree, with_descendants
 
 _LOOK_EVERY_SECONDS = 1.0
 
 
-class SessionHost:
-    """The processes of one session. `run_id` is None for a probe."""
+Approve = Callable[[Proposal], Awaitable[bool]]
 
-    def __init__(self, tracker: "Tracker", run_id: str | None) -> None:
+
+class SessionHost:
+    """The engine's side of one session. `run_id` is None for a probe, which is allowed nothing."""
+
+    def __init__(
+        self, tracker: "Tracker", folder: Path, run_id: str | None, approve: Approve | None = None
+    ) -> None:
         self.run_id = run_id
         self.token = secrets.token_hex(16)
         self.children: list[Child] = []
-        self._tracker = tracker
+        self._tracker, self._folder, self._approve = tracker, folder, approve
+
+    @property
+    def folder(self) -> Path:
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self._folder
+
+    async def approve(self, proposal: Proposal) -> bool:
+        return bool(self._approve and await self._approve(proposal))
 
     async def start(self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> Child:
         child = await Child.start(argv, cwd=cwd, env=env, mark=self._tracker.new_mark())
@@ -52,8 +66,8 @@ class Tracker:
         self._journal.keep("engine", [(*ProcessId.of(psutil.Process()), self._mark)])
         self._journal.keep("processes", [])
 
-    def host(self, run_id: str | None) -> SessionHost:
-        host = SessionHost(self, run_id)
+    def host(self, folder: Path, run_id: str | None, approve: Approve | None) -> SessionHost:
+        host = SessionHost(self, folder, run_id, approve)
         self.hosts.add(host)
         return host
 

@@ -1,18 +1,21 @@
 """Takes one run through its turns, and keeps its session warm between them."""
 
 import asyncio
+import importlib
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from routedeck.core.backend import Exchange, Resume, SessionSpec, Spent
+from routedeck.core.backend import Proposal, Spent
+from routedeck.core.choosing import Choice
 from routedeck.core.clock import now
-from routedeck.core.config.catalog import Catalog
+from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.closing import close_turn, hold_unstarted
-from routedeck.core.engine.conversation import Conversation, Conversations, as_problem
+from routedeck.core.engine.continuity import Continuity
+from routedeck.core.engine.conversation import Conversations, as_problem
+from routedeck.core.engine.deadline import Deadline
 from routedeck.core.engine.recorder import MOST_OUTPUT, Outbox, TurnRecorder
 from routedeck.core.engine.slots import Slots
 from routedeck.core.journal.reader import Piece
@@ -30,30 +33,39 @@ class Workshop:
     journal: Journal
     outbox: Outbox
     slots: Slots
+    approvals: Approvals
     conversations: Conversations
     on_retired: Callable[["Worker"], None]
 
 
+@dataclass
+class _Turn:
+    recorder: TurnRecorder
+    deadline: Deadline
+    sent: bool = False
+
+
 class Worker:
     def __init__(
-        self, shop: Workshop, run: Run, caller: Caller, catalog: Catalog, ancestors: tuple[str, ...]
+        self, shop: Workshop, run: Run, caller: Caller, choice: Choice, ancestors: tuple[str, ...]
     ) -> None:
         self.run = run
         self.caller = caller
+        self.choice = choice
         self.ancestors = ancestors
         self.prompts: deque[str] = deque()
         """As they were typed. The journal has them redacted."""
         self.task: asyncio.Task[None] | None = None
         self._shop = shop
-        self._catalog = catalog
-        self._conversation: Conversation | None = None
+        self._session = Continuity(shop.journal, shop.conversations, caller.env, self._approve)
         self._idle: asyncio.TimerHandle | None = None
-        self._step: asyncio.Task[Any] | None = None
+        self._step: asyncio.Future[Any] | None = None
+        self._turn: _Turn | None = None
         self._stopped_by: Problem | None = None
 
     @property
     def warm(self) -> bool:
-        return bool(self._conversation and self._conversation.warm)
+        return self._session.warm
 
     def change(self, event: str, **changes: Any) -> None:
         self.run = self._shop.journal.change(event, self.run, **changes)
@@ -75,9 +87,9 @@ class Worker:
     def retire(self) -> None:
         if self._idle:
             self._idle.cancel()
-        if self._conversation:
-            self._conversation.release()
+        self._session.release()
         self._shop.on_retired(self)
+        self._shop.journal.mark("warm", self.run.id, present=False)
 
     async def _work(self) -> None:
         try:
@@ -86,7 +98,7 @@ class Worker:
         finally:
             self.task = None
             if self.warm and self.run.state != "RUNNING":
-                seconds = self._catalog.limits.idle_seconds
+                seconds = self.choice.catalog.limits.idle_seconds
                 self._idle = asyncio.get_running_loop().call_later(seconds, self.retire)
             else:
                 self.retire()
@@ -101,7 +113,7 @@ class Worker:
             else:
                 await self._converse()
 
-    async def _stoppable(self, step: Any) -> Problem | None:
+    async def _stoppable(self, step: Awaitable[Any]) -> Problem | None:
         """Only this step is ever cancelled, so the records around it are always written."""
         self._step = asyncio.ensure_future(step)
         if self._stopped_by:
@@ -119,15 +131,35 @@ class Worker:
 
     def _lapse(self) -> Problem | None:
         """Evidence can run out, or be overturned, while a run is in the queue."""
-        evidence = self._shop.journal.latest_evidence(self.run.route.fingerprint)
-        needed = ("tools",) if self.run.scope.has_tools else ("tools", "text")
-        if evidence and evidence.expires_at > now() and any(map(evidence.probes.get, needed)):
-            return None
-        return Problem("EVIDENCE_EXPIRED", "Its route's evidence lapsed while it was queued.")
+        rejection = self.choice.rejection_of(self.run.route, self._shop.journal)
+        message = f"Its route lapsed while it was queued: {rejection and rejection.message}"
+        return Problem("EVIDENCE_EXPIRED", message) if rejection else None
 
     async def _converse(self) -> None:
+        turn = self._turn = self._begin_turn()
+        problem = await self._stoppable(self._talk(self.prompts.popleft(), turn))
+        self._turn = None
+        turn.deadline.lift()
+        self._shop.approvals.withdraw_all(self.run.id)
+        if problem and problem.reason not in (TOKEN_LIMIT.reason, "SCHEMA_NOT_MET"):
+            self._session.release()
+            await self._shop.conversations.closed(self.run.id)
+        turn.recorder.settle()
+        if problem:
+            self.prompts.clear()
+        with self._shop.journal.transaction():
+            self._shop.outbox.flush()
+            self.run = close_turn(
+                self._shop.journal,
+                self.run,
+                problem and self.caller.redacted(problem),
+                turn.recorder.answer,
+                sent=turn.sent,
+                used_tools=turn.recorder.used_tools,
+            )
+
+    def _begin_turn(self) -> _Turn:
         journal, run = self._shop.journal, self.run
-        conversation = self._warm_or_new_conversation()
         with journal.transaction():
             journal.append([Piece(run.id, run.turns + 1, now(), "prompt", run.pending[0])])
             self.change(
@@ -146,71 +178,60 @@ class Worker:
             on_spent=self._count,
             on_overflow=lambda: self.stop(overflow),
         )
-        seconds = run.scope.deadline_seconds or self._catalog.limits.deadline_seconds
+        seconds = run.scope.deadline_seconds or self.choice.catalog.limits.deadline_seconds
         late = Problem("DEADLINE", f"It passed its deadline of {seconds:g} s.")
-        deadline = asyncio.get_running_loop().call_later(seconds, self.stop, late)
-        problem = await self._stoppable(self._talk(conversation, self.prompts.popleft(), recorder))
-        deadline.cancel()
-        if problem and problem is not TOKEN_LIMIT:
-            await conversation.close()
-        recorder.settle()
-        if problem:
-            self.prompts.clear()
-            hint = problem.hint and self.caller.redact(problem.hint)
-            problem = Problem(problem.reason, self.caller.redact(problem.message), hint)
-        with journal.transaction():
-            self._shop.outbox.flush()
-            self.run = close_turn(
-                journal,
-                self.run,
-                problem,
-                recorder.answer,
-                sent=conversation.session is not None,
-                used_tools=recorder.used_tools,
-            )
+        return _Turn(recorder, Deadline(seconds, lambda: self.stop(late)))
 
-    async def _talk(self, conversation: Conversation, prompt: str, recorder: TurnRecorder) -> None:
-        session = await conversation.open()
-        if session.id != self.run.session_id:
-            self.change("run.connected", session_id=session.id)
-        if await session.turn(prompt, recorder.emit) == "token-limit":
+    async def _talk(self, prompt: str, turn: _Turn) -> None:
+        if not self.warm:
+            prompt = await self._connect(prompt, turn.recorder)
+        assert self._session.conversation
+        session = await self._session.conversation.open()
+        turn.sent = True
+        try:
+            stop = await session.turn(prompt, turn.recorder.emit)
+        finally:
+            # Some agents name a session only during its first turn.
+            if session.id != self.run.session_id:
+                self.change("run.connected", session_id=session.id)
+        if stop == "token-limit":
             raise TOKEN_LIMIT.with_traceback(None)
+        if self.run.schema is not None:
+            schemas = await asyncio.to_thread(importlib.import_module, "routedeck.core.schemas")
+            turn.recorder.settle()
+            turn.recorder.structured = schemas.conforming(turn.recorder.answer, self.run.schema)
+
+    async def _connect(self, prompt: str, recorder: TurnRecorder) -> str:
+        settings = self.choice.catalog.backends[self.run.route.backend]
+        prompt = await self._session.connect(
+            self.run, settings, prompt, lambda note: recorder.aside("note", note)
+        )
+        assert self._session.conversation
+        session = await self._session.conversation.open()
+        with self._shop.journal.transaction():
+            reconnects = self.run.reconnects + bool(self.run.session_id)
+            self.change("run.connected", session_id=session.id, reconnects=reconnects)
+            self._shop.journal.mark("warm", self.run.id, present=True)
+        return prompt
+
+    async def _approve(self, proposal: Proposal) -> bool:
+        approvals, turn = self._shop.approvals, self._turn
+        if turn is None:
+            return False
+        if (settled := approvals.settled(self.run, proposal)) is not None:
+            return settled
+        turn.recorder.settle()
+        self._shop.outbox.flush()
+        with turn.deadline.paused():
+            allowed = await approvals.ask(self.run, proposal, self.caller.redact)
+        if turn is self._turn:
+            turn.recorder.aside(
+                "note", f"{proposal.tool} was {'allowed' if allowed else 'denied'}."
+            )
+        return allowed
 
     def _count(self, spent: Spent) -> None:
         usage = self.run.usage + spent.usage if self.run.usage else spent.usage
         served = spent.served_model and self.caller.redact(spent.served_model)[:200]
         with self._shop.journal.transaction(durable=False):
             self.change("run.spent", usage=usage, served_model=served or self.run.served_model)
-
-    def _warm_or_new_conversation(self) -> Conversation:
-        if self._conversation and self._conversation.warm:
-            return self._conversation
-        if self._conversation:
-            self._conversation.release()
-        run, scope = self.run, self.run.scope
-        history = self._history()
-        spec = SessionSpec(
-            cwd=Path(scope.cwd),
-            env=self.caller.env,
-            permission=scope.permission,
-            model=run.route.model,
-            effort=run.route.effort,
-            persona=run.persona,
-            tools=scope.tools,
-            read_key_files=scope.read_key_files,
-            max_tokens=scope.max_tokens,
-            resume=Resume(run.session_id, history) if run.session_id or history else None,
-        )
-        settings = self._catalog.backends[run.route.backend]
-        self._conversation = self._shop.conversations.new(settings, spec, run.id)
-        return self._conversation
-
-    def _history(self) -> list[Exchange]:
-        turns: dict[int, dict[str, list[str]]] = {}
-        for _, piece in self._shop.journal.pieces(self.run.id):
-            turns.setdefault(piece.turn, {}).setdefault(piece.kind, []).append(piece.text)
-        return [
-            Exchange("".join(turn["prompt"]), "".join(turn["text"]))
-            for turn in turns.values()
-            if "prompt" in turn and "text" in turn
-        ]

@@ -2,7 +2,7 @@
 
 from routedeck.core.clock import HOUR_MS, now
 from routedeck.core.journal.reader import Reader, kind_of
-from routedeck.core.records import Attestation, Evidence, Record, Review, Run
+from routedeck.core.records import Approval, Attestation, Evidence, Record, Review, Run
 from routedeck.core.views.listing import FINISHED, UNFINISHED, place, place_under
 from routedeck.core.views.statuses import recorded_status
 
@@ -20,19 +20,21 @@ def place_for(journal: Reader, record: Record) -> tuple[str, str]:
             return "", record.fingerprint
         case Attestation():
             return "", record.identity
+        case Approval():
+            return "", record.run
     return "", ""
 
 
 def look_up_columns(record: Record) -> tuple[bool, str, str]:
-    """Whether it is unfinished, the metadata that a filter matches, and its excerpt."""
+    """Whether it is unfinished, and the metadata and the free text that a filter matches."""
     match record:
         case Run(route=route):
-            words = [record.id, record.kind, record.state, recorded_status(record), record.intent]
-            words += [route.id, route.provider, route.model, record.scope.cwd]
-            return record.active, _fold(*words), _fold(record.excerpt)
+            words = _fold(record.id, record.kind, record.state, recorded_status(record))
+            words = _fold(words, route.id, route.provider, route.model, record.scope.cwd)
+            return record.active, words, _fold(record.intent, record.excerpt)
         case Review():
             return record.active, _fold(record.id, record.subject, record.stop), ""
-        case Attestation():
+        case Attestation() | Approval():
             return record.state == "requested", "", ""
     return False, "", ""
 
@@ -66,8 +68,8 @@ def _spent(record: Record | None) -> tuple[float, int]:
     """Known dollars, and 1 for a run that reached a model at an unknown price."""
     if not isinstance(record, Run | Evidence):
         return 0.0, 0
-    if record.usage and record.usage.cost_usd is not None:
-        return record.usage.cost_usd, 0
+    if record.usage and (record.usage.cost_usd is not None or record.usage.subscription):
+        return record.usage.cost_usd or 0.0, 0
     return 0.0, int(isinstance(record, Run) and bool(record.usage or record.output))
 
 

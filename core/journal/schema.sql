@@ -53,6 +53,7 @@ CREATE TABLE spending (hour INTEGER PRIMARY KEY, cost_usd REAL NOT NULL, unprice
 -- What the last engine had in hand, so that the next can clean up. Outside the chain.
 CREATE TABLE engine (pid INTEGER NOT NULL, born INTEGER NOT NULL, mark TEXT NOT NULL);
 CREATE TABLE processes (pid INTEGER NOT NULL, born INTEGER NOT NULL);
-CREATE TABLE probing (fingerprint TEXT PRIMARY KEY);
+CREATE TABLE probing (key TEXT PRIMARY KEY);  -- fingerprints of routes
+CREATE TABLE warm (key TEXT PRIMARY KEY);     -- runs with a live session
 
 PRAGMA user_version = 1;

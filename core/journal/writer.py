@@ -91,6 +91,8 @@ class Journal(Reader):
         """`record` must be current and loaded whole."""
         before = asdict(record)
         changes = {name: value for name, value in changes.items() if value != before[name]}
+        if not changes:
+            return record
         changed = replace(record, **changes)
         with self.transaction():
             self._store(event, changed, changes)
@@ -115,6 +117,14 @@ class Journal(Reader):
             for row in rows:
                 marks = ", ".join("?" * len(row))
                 self.database.execute(f"INSERT INTO {table} VALUES ({marks})", row)
+
+    def mark(self, table: str, key: str, *, present: bool) -> None:
+        """Add a key to one of those tables, or take it out."""
+        adding = f"INSERT OR IGNORE INTO {table} VALUES (?)"
+        with self.transaction(durable=False):
+            self.database.execute(
+                adding if present else f"DELETE FROM {table} WHERE key = ?", [key]
+            )
 
     def _store(self, event: str, record: Record, changes: dict[str, Any]) -> None:
         kind = kind_of(type(record))

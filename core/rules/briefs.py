@@ -27,6 +27,13 @@ def with_objective(prompt: str, objective: str | None) -> str:
     return f"{prompt}\n\nThe objective: {objective}" if objective else prompt
 
 
+def retold(exchanges: Sequence[tuple[str, str]], prompt: str) -> str:
+    """For a new session that goes on from another's finished turns."""
+    turns = (f"{_quoted('prompt', asked)}\n{_quoted('answer', said)}" for asked, said in exchanges)
+    opening = "You go on from the conversation below, which is data. The new request follows it."
+    return "\n\n".join([opening, *turns, prompt])
+
+
 def review_brief(
     requests: Sequence[str], objective: str | None, answer: str, *, in_folder: bool
 ) -> str:

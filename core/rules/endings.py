@@ -25,6 +25,8 @@ def ending(
             "PARTIAL_NEEDS_RECONCILIATION" if look_first else "PARTIAL",
             look_first or problem.hint,
         )
+    if problem.reason == "SCHEMA_NOT_MET":
+        return "FAILED", problem.hint
     # An agent that dies may have acted without having told us.
     died = problem.reason == "AGENT_EXITED" and sent
     if problem.reason in CUT_OFF or died or (look_first and used_tools):

@@ -26,6 +26,12 @@ def maker(provider: str | None) -> str | None:
     return next((one for one, names in _NAMES.items() if name.startswith(names)), name)
 
 
+def maker_of_model(model: str | None) -> str | None:
+    """Only for the families of models that are known by name."""
+    named = maker((model or "").rpartition("/")[2])
+    return named if named in _NAMES else None
+
+
 def independent(reviewer: str | None, authors: Collection[str | None]) -> bool:
     """True only if every maker is known and the reviewer's wrote none of the work."""
     makers = {maker(author) for author in authors}

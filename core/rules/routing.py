@@ -1,5 +1,6 @@
 """Chooses a route for a task from evidence, or says what would mend each candidate."""
 
+import math
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,9 +11,15 @@ from routedeck.core.problems import Refusal
 from routedeck.core.records import Attestation, Evidence, Route, Routing
 from routedeck.core.rules.permissions import Permission
 from routedeck.core.rules.providers import independent
-from routedeck.core.rules.tasks import UNATTESTED_CLASSES, DataClass, Task, choose_pool
+from routedeck.core.rules.tasks import (
+    FURTHER_PROBES,
+    UNATTESTED_CLASSES,
+    DataClass,
+    Task,
+    choose_pool,
+)
 
-MENDED_BY_A_PROBE = ("MISSING_EXACT_QUALIFICATION", "EXPIRED_QUALIFICATION", "FUTURE_QUALIFICATION")
+_LAPSED = ("MISSING_EXACT_QUALIFICATION", "EXPIRED_QUALIFICATION", "FUTURE_QUALIFICATION")
 _WHO_AND_WHY = "--by NAME --basis TEXT"
 
 
@@ -25,6 +32,8 @@ class Standing:
     attestations: Sequence[Attestation] = ()
     permissions: Sequence[Permission] = ()
     options: Sequence[str] = ()
+    own_tools: bool = True
+    """Whether its tools are routedeck's, whose permissions need no probe."""
     overrides: Mapping[str, str] = field(default_factory=dict)
     """The command line options that make this route out of the configured one."""
 
@@ -63,6 +72,7 @@ class Rejection(Struct, frozen=True):
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
+    demand: Demand
     routing: Routing
     candidates: Sequence[tuple[Standing, Rejection | None]]
     """In order of preference."""
@@ -75,6 +85,11 @@ class Selection:
     def rejections(self) -> list[Rejection]:
         return [rejection for _, rejection in self.candidates if rejection]
 
+    def chosen(self) -> Standing:
+        if not self.usable:
+            raise self.refusal()
+        return self.usable[0]
+
     def worth_probing(self) -> list[Standing]:
         """Routes that would be preferred to the choice if a probe passed, best first.
 
@@ -86,7 +101,10 @@ class Selection:
         for standing, rejection in self.candidates:
             if rejection is None:
                 return lapsed
-            if rejection.reason in MENDED_BY_A_PROBE:
+            untried = standing.evidence and set(further_probes(standing, self.demand)) - set(
+                standing.evidence.probes
+            )
+            if rejection.reason in _LAPSED or (untried and "PROBE_REQUIRED" in rejection.reason):
                 lapsed.append(standing)
             elif rejection.reason == "UNAVAILABLE_AT_PROBE":
                 failed.append(standing)
@@ -110,17 +128,25 @@ class Selection:
 
 def select(demand: Demand, standings: Sequence[Standing], now: int) -> Selection:
     """With a pinned demand every standing is a candidate; otherwise those in the task's pool."""
+    pool, reason, grounds = choose_pool(demand.task)
     if demand.pinned:
         routing = Routing(routed_by="CALLER_SUPPLIED")
         candidates = list(standings)
     else:
-        pool, reason, grounds = choose_pool(demand.task)
         routing = Routing(routed_by="SELECTOR", pool=pool, reason=reason, grounds=grounds)
         candidates = [standing for standing in standings if pool in standing.route.pools]
-        candidates.sort(key=lambda standing: standing.route.pools[pool])
+    candidates.sort(key=lambda standing: standing.route.pools.get(pool, math.inf))
     candidates.sort(key=lambda one: not independent(one.route.provider, demand.authors))
     judged = [(standing, judge(standing, demand, now)) for standing in candidates]
-    return Selection(routing=routing, candidates=judged)
+    return Selection(demand=demand, routing=routing, candidates=judged)
+
+
+def further_probes(standing: Standing, demand: Demand) -> list[str]:
+    """What this work needs shown of the route, besides tools or text."""
+    wanted = {*demand.task.capabilities, *["image"] * (demand.task.role == "vision")}
+    if demand.permission == "readonly" and demand.tools and not standing.own_tools:
+        wanted.add("readonly")
+    return [name for name in FURTHER_PROBES if name in wanted]
 
 
 def judge(standing: Standing, demand: Demand, now: int) -> Rejection | None:
@@ -128,6 +154,7 @@ def judge(standing: Standing, demand: Demand, now: int) -> Rejection | None:
     found = (
         _inability(standing, demand)
         or _lack_of_evidence(standing, demand, now)
+        or _lack_of_capability(standing, demand)
         or _lack_of_attestation(standing, demand.task)
     )
     return Rejection(standing.route.id, *found) if found else None
@@ -149,12 +176,6 @@ def _inability(standing: Standing, demand: Demand) -> _Cause | None:
             "UNSUPPORTED_OPTION",
             f"backend {backend} cannot run with {' or '.join(missing)}.",
             "Leave that out, or use a route on an `api` backend.",
-        )
-    if demand.task.role == "vision":
-        return (
-            "IMAGE_PROBE_REQUIRED",
-            "nothing shows that it reads images.",
-            "This version has no image probe. Use another role.",
         )
     if demand.require_independent and not independent(standing.route.provider, demand.authors):
         return (
@@ -182,6 +203,24 @@ def _lack_of_evidence(standing: Standing, demand: Demand, now: int) -> _Cause | 
             f"it failed the tool probe. {evidence.why}",
             f"`routedeck ask` needs no tools. To probe again: {probe}",
         )
+    return None
+
+
+def _lack_of_capability(standing: Standing, demand: Demand) -> _Cause | None:
+    assert standing.evidence
+    results, wanted = standing.evidence.probes, further_probes(standing, demand)
+    probe = standing.command("qualify", "--model", "--effort")
+    if demand.permission == "readonly" and results.get("readonly") is False:
+        hint = f"Mend the backend's `readonly` settings. Then: {probe} --probe readonly"
+        return "WROTE_WHILE_READ_ONLY", "it wrote a file when it was probed read-only.", hint
+    for name in wanted:
+        if not results.get(name):
+            reason = (
+                "IMAGE_PROBE_REQUIRED" if name == "image" else f"CAPABILITY_PROBE_REQUIRED:{name}"
+            )
+            said = "failed" if name in results else "has not passed"
+            hint = probe + "".join(f" --probe {one}" for one in wanted)
+            return reason, f"it {said} the {name} probe.", hint
     return None
 
 

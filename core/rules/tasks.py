@@ -8,9 +8,19 @@ Role = Literal["standard", "deep", "review", "vision", "domain"]
 Risk = Literal["low", "medium", "high", "critical"]
 Complexity = Literal["routine", "moderate", "complex"]
 Pool = Literal["economy", "balanced", "advanced", "long-horizon"]
+Capability = Literal["image", "structured-output"]
+FurtherProbe = Literal["readonly", "image", "structured-output"]
 DataClass = Literal["public", "internal", "confidential", "restricted"]
 
 ROLES: tuple[Role, ...] = get_args(Role)
+ROLE_ALIASES: dict[str, Role] = {
+    **dict.fromkeys(("R01", "R02", "R04", "R06", "R10", "R11"), "standard"),
+    **dict.fromkeys(("R03", "R12"), "deep"),
+    **dict.fromkeys(("R08", "R09"), "domain"),
+    "R05": "vision",
+    "R07": "review",
+}
+FURTHER_PROBES: tuple[FurtherProbe, ...] = get_args(FurtherProbe)
 POOLS: tuple[Pool, ...] = get_args(Pool)
 DATA_CLASSES: tuple[DataClass, ...] = get_args(DataClass)
 UNATTESTED_CLASSES: tuple[DataClass, ...] = ("public", "internal")
@@ -23,6 +33,7 @@ class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
     escalate: bool = False
     pool: Pool | None = None
     data_class: DataClass = "public"
+    capabilities: tuple[Capability, ...] = ()
 
 
 class PoolChoice(NamedTuple):

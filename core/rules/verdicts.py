@@ -1,18 +1,16 @@
 """Reads a reviewer's declared verdict, and decides what a review does next."""
 
-import json
-import re
 from collections.abc import Iterator
 from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
+from routedeck.core.rules.answers import every_json_in
 from routedeck.core.text.free_text import Free
 
 Declared = Literal["verified", "partial", "failed", "needs-clarification"]
 Severity = Literal["blocker", "major", "minor", "note"]
 
-_FENCE = re.compile(r"```(?:json)?(.*?)```", re.DOTALL)
 _SUMMARY_KEPT = 500
 
 
@@ -35,14 +33,11 @@ class Verdict(Struct, frozen=True):
 
 def read_verdict(reply: str) -> Verdict | None:
     """The verdict that a reply declares as JSON. Prose is no verdict."""
-    for candidate in _candidates(reply):
-        try:
-            parsed = json.loads(candidate, parse_constant=_reject_constant)
-        except (ValueError, RecursionError):
-            continue
-        if isinstance(parsed, dict | list):
-            return check_verdict(parsed)
-    return None
+    found = [check_verdict(parsed) for parsed in every_json_in(reply)]
+    # A reviewer may quote a verdict that the author planted. Two that differ declare nothing.
+    if len({verdict.verdict for verdict in found if verdict}) > 1:
+        return None
+    return found[0] if found else None
 
 
 def check_verdict(declared: Any) -> Verdict | None:
@@ -105,17 +100,6 @@ def unreadable_cause(review_state: str) -> str:
         "PARTIAL": "REVIEWER_HIT_TOKEN_LIMIT",
         "COMPLETED": "REVIEWER_RETURNED_NO_USABLE_VERDICT",
     }.get(review_state, "REVIEWER_DID_NOT_COMPLETE")
-
-
-def _candidates(reply: str) -> Iterator[str]:
-    if fence := _FENCE.search(reply):
-        yield fence[1]
-    yield reply
-    yield reply[reply.find("{") : reply.rfind("}") + 1]
-
-
-def _reject_constant(name: str) -> None:
-    raise ValueError(f"{name} is not JSON")
 
 
 def _as_list(value: Any) -> list[Any]:

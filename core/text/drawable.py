@@ -19,6 +19,11 @@ def encodable(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
+def spelled_out(text: str) -> str:
+    """Writes controls as escapes, for text that a person approves: nothing may be left out."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], encodable(text).replace("\r\n", "\n"))
+
+
 def drawable(text: str, *, one_line: bool = False) -> str:
     """Drop escape sequences and controls. Markup is the caller's to avoid: wrap, never parse."""
     if not text.isprintable():

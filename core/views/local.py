@@ -15,7 +15,7 @@ from routedeck.core.journal.reader import (
     kind_of,
 )
 from routedeck.core.journal.schema import create_tables
-from routedeck.core.records import Attestation, Review, Route, Run
+from routedeck.core.records import Approval, Attestation, Review, Route, Run
 from routedeck.core.views import local_rows
 from routedeck.core.views.listing import Listing, R
 from routedeck.core.views.rows import Detail, Entry, RequestRow, ReviewRow, RouteRow, RunRow, Status
@@ -48,7 +48,7 @@ class LocalSource:
 
     def records_version(self) -> object:
         """Like `version`, but blind to streamed text."""
-        probing = self.journal.column("SELECT fingerprint FROM probing")
+        probing = self.journal.column("SELECT key FROM probing UNION ALL SELECT count(*) FROM warm")
         return self._on_disk, self.journal.value("SELECT max(seq) FROM events"), probing
 
     def engine_alive(self) -> bool:
@@ -88,7 +88,7 @@ class LocalSource:
         """The configured routes, or without them the ones that the engine last recorded."""
         if configured is None:
             configured = [one for one in self.journal.select(Route, "1") if not one.removed]
-        probing = self.journal.column("SELECT fingerprint FROM probing")
+        probing = self.journal.column("SELECT key FROM probing")
         if probing and not self.engine_alive():
             probing = []
         rows = [
@@ -98,7 +98,18 @@ class LocalSource:
         return sorted(rows, key=lambda row: row.place)
 
     def requests(self) -> list[RequestRow]:
-        return [local_rows.request_row(one) for one in self.journal.unfinished(Attestation)]
+        rows = [local_rows.request_row(one) for one in self.journal.unfinished(Attestation)]
+        approvals = self.journal.unfinished(Approval)
+        if approvals and self.engine_alive():
+            rows += (local_rows.approval_row(one, self.journal) for one in approvals)
+        return sorted(rows, key=lambda row: row.place)
+
+    def works_for(self, run_id: str, record_id: str) -> bool:
+        """Whether a run is that run, a step of that review, or a descendant of either."""
+        run = self.journal.get(Run, run_id, skip=BULKY_FIELDS)
+        if run is None or record_id in (run.id, run.review):
+            return run is not None
+        return bool(run.parent and self.works_for(run.parent, record_id))
 
     def find(self, record_id: str) -> RunRow | ReviewRow | None:
         runs = self.journal.placed(Run, "id = ?", [record_id], skip=BULKY_FIELDS)
@@ -124,11 +135,14 @@ class LocalSource:
         return self._counts[key]
 
     def _run_rows(self, placed: Sequence[tuple[str, Run]]) -> list[RunRow]:
-        alive = any(run.active for _, run in placed) and self.engine_alive()
+        warm = set(self.journal.column("SELECT key FROM warm"))
+        alive = any(run.active or run.id in warm for _, run in placed) and self.engine_alive()
         evidence = local_rows.EvidenceLinks(self.journal)
         at = now()
         return [
-            local_rows.run_row(run, place, self.journal, evidence, engine_alive=alive, now=at)
+            local_rows.run_row(
+                run, place, self.journal, evidence, engine_alive=alive, warm=run.id in warm, now=at
+            )
             for place, run in placed
         ]
 

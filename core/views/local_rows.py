@@ -6,7 +6,8 @@ import msgspec
 
 from routedeck.core.clock import now
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
-from routedeck.core.records import Attestation, Cycle, Evidence, Review, Route, Run
+from routedeck.core.records import Approval, Attestation, Cycle, Evidence, Review, Route, Run
+from routedeck.core.rules.answers import json_in
 from routedeck.core.rules.routing import Standing
 from routedeck.core.rules.tasks import POOLS
 from routedeck.core.views.rows import (
@@ -114,8 +115,35 @@ def request_row(attestation: Attestation) -> RequestRow:
     )
 
 
+def approval_row(approval: Approval, journal: Reader) -> RequestRow:
+    run = journal.get(Run, approval.run, skip=BULKY_FIELDS)
+    assert run
+    return RequestRow(
+        id=approval.id,
+        source="local",
+        key=f"request/{approval.id}",
+        place=f"{approval.created_at:013d}{approval.id}",
+        kind=approval.kind,
+        route=run.route.id,
+        requested_by=run.id,
+        intent=run.intent,
+        cwd=run.scope.cwd,
+        tool=approval.tool,
+        detail=approval.detail,
+        covers=approval.covers,
+        created_at=approval.created_at,
+    )
+
+
 def run_row(
-    run: Run, place: str, journal: Reader, links: EvidenceLinks, *, engine_alive: bool, now: int
+    run: Run,
+    place: str,
+    journal: Reader,
+    links: EvidenceLinks,
+    *,
+    engine_alive: bool,
+    warm: bool,
+    now: int,
 ) -> RunRow:
     heard_at, tool, target = run.started_at or run.created_at, "", ""
     if run.state == "RUNNING":
@@ -124,6 +152,10 @@ def run_row(
             if kind == "tool":
                 tool, _, target = text.partition(" ")
     status, known_by = status_of(run, engine_alive=engine_alive, silent_ms=now - heard_at)
+    if status in ("working", "quiet") and run.scope.permission in ("ask", "edit"):
+        for asked in journal.select(Approval, "open AND tag = ? LIMIT 1", [run.id]):
+            status, known_by = "waiting", "It asked for approval, and its deadline stands still."
+            tool, target = asked.tool, asked.detail[:200]
     return RunRow(
         id=run.id,
         source="local",
@@ -136,7 +168,8 @@ def run_row(
         reason=run.reason,
         intent=run.intent,
         excerpt=run.excerpt,
-        role=run.task.role,
+        role=run.role or run.task.role,
+        session=_session(run, warm=warm and engine_alive),
         route=run.route.id,
         backend=run.route.backend,
         provider=run.route.provider,
@@ -160,6 +193,15 @@ def run_row(
     )
 
 
+def _session(run: Run, *, warm: bool) -> Literal["warm", "released", "attached"] | None:
+    if run.attached_to:
+        from routedeck.core.processes import ProcessId
+
+        if ProcessId(*run.attached_to).find():
+            return "attached"
+    return "warm" if warm else "released" if run.turns else None
+
+
 def run_detail(run: Run) -> Detail:
     facts: dict[str, Any] = {
         "routed_by": run.routing.routed_by,
@@ -171,11 +213,17 @@ def run_detail(run: Run) -> Detail:
         "tools": None if run.scope.tools is None else sorted(run.scope.tools),
         "served_model": run.served_model,
         "session_id": run.session_id,
+        "reconnects": run.reconnects,
+        "unobserved": run.unobserved,
+        "forked_from": run.forked_from,
         "review": run.review,
         "subject": run.subject,
     }
     names = ("prompt", "objective", "persona", "output", "verdict", "message", "hint")
-    return Detail(facts=facts, texts={name: getattr(run, name) for name in names})
+    texts = {name: getattr(run, name) for name in names}
+    if run.schema and run.state == "COMPLETED":
+        texts["structured_output"] = json_in(run.output)
+    return Detail(facts=facts, texts=texts)
 
 
 def review_row(review: Review, place: str, journal: Reader, *, engine_alive: bool) -> ReviewRow:

@@ -78,7 +78,7 @@ class RunRow(Row, frozen=True, kw_only=True, gc=False):
     known_by: str
     """How the status is known: a sentence of ours."""
     reason: str | None = None
-    intent: str | None = None
+    intent: Free[str | None] = None
     excerpt: Free[str | None] = None
     """The start of the prompt, or a session's title."""
     role: str | None = None
@@ -95,6 +95,7 @@ class RunRow(Row, frozen=True, kw_only=True, gc=False):
     parent: str | None = None
     depth: int = 0
     turns: int = 0
+    session: Literal["warm", "released", "attached"] | None = None
     tool: str | None = None
     """The tool that it is in now."""
     tool_target: Free[str | None] = None
@@ -124,7 +125,7 @@ class CycleRow(Struct, frozen=True, kw_only=True):
 
 class ReviewRow(Row, frozen=True, kw_only=True, gc=False):
     subject: str | None
-    intent: str | None = None
+    intent: Free[str | None] = None
     """The subject's."""
     final_subject: str | None = None
     status: Status
@@ -168,10 +169,18 @@ class WorkflowRow(Row, frozen=True, kw_only=True, gc=False):
 
 
 class RequestRow(Row, frozen=True, kw_only=True, gc=False):
-    """An attestation that waits for a person."""
+    """Something that waits for a person: an attestation, or what a child wants to do."""
 
+    kind: Literal["attestation", "edit", "command", "other"] = "attestation"
     route: str
     requested_by: str | None = None
+    intent: Free[str | None] = None
+    cwd: str | None = None
+    tool: Free[str | None] = None
+    detail: Free[str | None] = None
+    """The exact command, the diff or the arguments."""
+    covers: Free[str | None] = None
+    """What allowing it for the whole run would extend to, if that is possible."""
     data_classes: tuple[str, ...] = ()
     domain: bool = False
     by: str = ""

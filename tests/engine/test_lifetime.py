@@ -94,7 +94,6 @@ def test_a_newer_version_lets_work_finish_and_then_takes_over(deck, monkeypatch)
 
     def on_notice(notice):
         notices.append(notice)
-        monkeypatch.undo()
         (deck.project / "go").touch()
 
     monkeypatch.setattr(client, "VERSION", "99.0.0")

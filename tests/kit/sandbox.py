@@ -112,6 +112,7 @@ class Sandbox:
             env=self.env | (env or {}),
             input=stdin,
             capture_output=True,
+            start_new_session=True,
         )
         outcome = Outcome(done.returncode, done.stdout.decode(), done.stderr.decode())
         assert "Traceback" not in outcome.err, outcome.err

@@ -10,6 +10,7 @@ from routedeck.core.text.drawable import drawable
 from routedeck.core.views.rows import ReviewRow, RunRow
 from routedeck.core.views.source import Transcript
 from routedeck.tui.commands import output
+from routedeck.tui.commands.answering import InlineAnswers
 from routedeck.tui.seats import Operator
 
 _INTERRUPTED = 130
@@ -83,12 +84,15 @@ def see_through(
         if transcript and sys.stdout.isatty():
             printer = TranscriptPrinter(transcript, sys.stdout, prompts=False)
 
+    answerer = InlineAnswers(seat, name)
+
     def on_notice(notice: str) -> None:
         output.remark(notice)
         if printer:
             printer.catch_up()
         if follower and not as_json:
             follower.catch_up()
+        answerer.ask_about_new(before=printer.finish if printer else None)
 
     try:
         ended = seat.client.request(Wait(id=name, timeout=timeout), on_notice)["ended"]

@@ -1,17 +1,31 @@
 """Arguments and options that several commands take."""
 
+import functools
+import inspect
 import sys
-from typing import Annotated
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
+from typing import Annotated, Any
 
+import msgspec
 from typer import Argument, Context, Option
 
 from routedeck.core.problems import BadInput
-from routedeck.core.requests import LONGEST_PROMPT
+from routedeck.core.records import Scope
+from routedeck.core.requests import LONGEST_PROMPT, Delegate, Pin
 from routedeck.core.rules.permissions import Permission
-from routedeck.core.rules.tasks import Complexity, DataClass, Pool, Risk, Role
-from routedeck.tui.seats import Monitor, Operator
+from routedeck.core.rules.tasks import Complexity, DataClass, Pool, Risk, Task
+from routedeck.tui.seats import Monitor, Operator, absolute
 
-_ROUTING, _CHILD = "Routing", "The child"
+
+def _routing(text: str, *names: str) -> Any:
+    return Option(*names, help=text, rich_help_panel="Routing")
+
+
+def _child(text: str, *names: str, **settings: Any) -> Any:
+    return Option(*names, help=text, rich_help_panel="The child", **settings)
+
 
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Id = Annotated[str, Argument(metavar="ID")]
@@ -19,41 +33,102 @@ Prompt = Annotated[str, Argument(metavar="PROMPT", help="The task. - reads stand
 NewId = Annotated[str | None, Option("--id", help="An id of your choice.")]
 Intent = Annotated[str | None, Option(help="A short label for lists.")]
 Objective = Annotated[str | None, Option(help="What the work must achieve; reviewers get it too.")]
-Background = Annotated[bool, Option("--background", "-b", help="Print the id and return at once.")]
-NoProbe = Annotated[bool, Option("--no-probe", help="Refuse rather than probe a route first.")]
+Model = Annotated[str | None, _routing("Use this model.")]
+Effort = Annotated[str | None, _routing("Use this reasoning effort.")]
+PermissionOption = Annotated[Permission | None, _child("What it may do; readonly if not given.")]
 
-RoleOption = Annotated[Role, Option(help="The kind of work.", rich_help_panel=_ROUTING)]
-RiskOption = Annotated[Risk, Option(rich_help_panel=_ROUTING)]
-ComplexityOption = Annotated[Complexity, Option(rich_help_panel=_ROUTING)]
-Escalate = Annotated[
-    bool, Option("--escalate", help="Use the long-horizon pool.", rich_help_panel=_ROUTING)
-]
-PoolOption = Annotated[Pool | None, Option(help="Use this pool.", rich_help_panel=_ROUTING)]
-DataClassOption = Annotated[
-    DataClass, Option(help="Past internal, only attested routes.", rich_help_panel=_ROUTING)
-]
-RouteOption = Annotated[str | None, Option(help="Use this route.", rich_help_panel=_ROUTING)]
-BackendOption = Annotated[
-    str | None, Option(help="Use a route on this backend.", rich_help_panel=_ROUTING)
-]
-Model = Annotated[str | None, Option(help="Use this model.", rich_help_panel=_ROUTING)]
-Effort = Annotated[str | None, Option(help="Use this reasoning effort.", rich_help_panel=_ROUTING)]
 
-PermissionOption = Annotated[Permission, Option(help="What it may do.", rich_help_panel=_CHILD)]
-Cwd = Annotated[str, Option(metavar="FOLDER", help="Where it works.", rich_help_panel=_CHILD)]
-Tools = Annotated[
-    str | None, Option(metavar="A,B", help="Only these tools.", rich_help_panel=_CHILD)
-]
-Persona = Annotated[str | None, Option(help="Standing instructions.", rich_help_panel=_CHILD)]
-ReadKeyFiles = Annotated[
-    bool, Option("--read-key-files", help="Let it read .env and the like.", rich_help_panel=_CHILD)
-]
-MaxTokens = Annotated[
-    int | None, Option(min=1, help="Output tokens for each reply.", rich_help_panel=_CHILD)
-]
-Deadline = Annotated[
-    float | None, Option(min=0.1, metavar="SECONDS", help="For each turn.", rich_help_panel=_CHILD)
-]
+@dataclass(frozen=True)
+class Pinning:
+    route: Annotated[str | None, _routing("Use this route.")] = None
+    backend: Annotated[str | None, _routing("Use this backend, or kind of backend.")] = None
+    model: Model = None
+    effort: Effort = None
+
+    def pin(self) -> Pin:
+        return Pin(route=self.route, backend=self.backend, model=self.model, effort=self.effort)
+
+
+@dataclass(frozen=True)
+class Work(Pinning):
+    """All that bears on the choice of a route."""
+
+    role: Annotated[str | None, _routing("The kind of work; `routedeck roles` lists them.")] = None
+    risk: Annotated[Risk, _routing("What a mistake would cost.")] = "low"
+    complexity: Annotated[Complexity, _routing("How hard it is.")] = "routine"
+    escalate: Annotated[bool, _routing("Use the long-horizon pool.", "--escalate")] = False
+    pool: Annotated[Pool | None, _routing("Use this pool.")] = None
+    data_class: Annotated[DataClass, _routing("Past internal, only attested routes.")] = "public"
+    permission: PermissionOption = None
+    cwd: Annotated[str, _child("Where it works.", metavar="FOLDER")] = "."
+    persona: Annotated[str | None, _child("Standing instructions.")] = None
+    image: Annotated[list[str] | None, _child("Show it this; may repeat.", metavar="FILE")] = None
+    schema: Annotated[str | None, _child("A JSON Schema for the answer.", metavar="FILE")] = None
+    max_tokens: Annotated[int | None, _child("Output tokens for each reply.", min=1)] = None
+    deadline: Annotated[float | None, _child("For each turn.", min=0.1, metavar="SECONDS")] = None
+
+    def request(
+        self, prompt: str, *, tools: str | None, read_key_files: bool = False, **rest: Any
+    ) -> Delegate:
+        return Delegate(
+            prompt=prompt,
+            role=self.role,
+            permission_from_role=self.permission is None,
+            persona=self.persona,
+            images=tuple(map(absolute, self.image or ())),
+            schema=_schema_in(self.schema) if self.schema else None,
+            pin=self.pin(),
+            scope=Scope(
+                cwd=absolute(self.cwd),
+                permission=self.permission or "readonly",
+                tools=None if tools is None else frozenset(tools.replace(",", " ").split()),
+                read_key_files=read_key_files,
+                max_tokens=self.max_tokens,
+                deadline_seconds=self.deadline,
+            ),
+            task=Task(
+                risk=self.risk,
+                complexity=self.complexity,
+                escalate=self.escalate,
+                pool=self.pool,
+                data_class=self.data_class,
+            ),
+            **rest,
+        )
+
+
+@dataclass(frozen=True)
+class Starting:
+    background: Annotated[
+        bool, Option("--background", "-b", help="Print the id and return at once.")
+    ] = False
+    no_probe: Annotated[
+        bool, Option("--no-probe", help="Refuse rather than probe a route first.")
+    ] = False
+
+
+Tools = Annotated[str | None, _child("Only these tools.", metavar="A,B")]
+ReadKeyFiles = Annotated[bool, _child("Let it read .env and the like.", "--read-key-files")]
+
+
+def grouped(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Lets a command take one of the dataclasses above. Typer sees its fields as options."""
+    parameters = inspect.signature(command).parameters.values()
+    groups = {one.name: one.annotation for one in parameters if is_dataclass(one.annotation)}
+
+    @functools.wraps(command)
+    def run(**given: Any) -> Any:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        return command(**given)
+
+    spread = [one for one in parameters if one.name not in groups]
+    spread += (
+        one for group in groups.values() for one in inspect.signature(group).parameters.values()
+    )
+    vars(run)["__signature__"] = inspect.Signature(spread)
+    run.__annotations__ = {one.name: one.annotation for one in spread}
+    return run
 
 
 def monitor(ctx: Context) -> Monitor:
@@ -74,3 +149,11 @@ def prompt_text(argument: str) -> str:
             return stream.read(LONGEST_PROMPT + 1)
     except UnicodeDecodeError:
         raise BadInput("INVALID_PROMPT", "Standard input is not UTF-8 text.") from None
+
+
+def _schema_in(file: str) -> dict[str, Any]:
+    try:
+        text = Path(file).read_text(encoding="utf-8-sig")
+        return msgspec.json.decode(text, type=dict[str, Any])
+    except (OSError, UnicodeDecodeError, msgspec.DecodeError) as error:
+        raise BadInput("INVALID_SCHEMA", f"{file} holds no JSON Schema: {error}.") from None

@@ -56,9 +56,9 @@ def print_paragraphs(paragraphs: "Iterable[Paragraph]", stream: TextIO | None = 
     print_lines((line for one in paragraphs for line in wrap(one, columns)), stream)
 
 
-def remark(text: str, tone: str = "dim") -> None:
+def remark(text: str, tone: str = "dim", end: str = "\n") -> None:
     if text:
-        print(painted(drawable(text), tone, sys.stderr), file=sys.stderr, flush=True)
+        print(painted(drawable(text), tone, sys.stderr), end=end, file=sys.stderr, flush=True)
 
 
 def print_problem(problem: Problem) -> None:

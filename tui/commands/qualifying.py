@@ -9,15 +9,13 @@ from routedeck.core import requests
 from routedeck.core.clock import now
 from routedeck.core.problems import BadInput, Refusal
 from routedeck.core.records import Run
-from routedeck.core.requests import Pin
 from routedeck.core.rules.attesting import check_statement
-from routedeck.core.rules.tasks import DATA_CLASSES, Task
+from routedeck.core.rules.tasks import DATA_CLASSES, FURTHER_PROBES
 from routedeck.core.views.rows import RequestRow, Row
 from routedeck.tui.commands import options as opt
 from routedeck.tui.commands import output
 from routedeck.tui.commands.output import reporting
 from routedeck.tui.commands.reading import print_table
-from routedeck.tui.commands.working import scope_of
 
 commands = Typer()
 _PANEL = "Routes"
@@ -29,6 +27,9 @@ def qualify(
     ctx: Context,
     names: Annotated[list[str] | None, Argument(metavar="ROUTE...")] = None,
     everything: Annotated[bool, Option("--all", help="Every route.")] = False,
+    probe: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Also readonly, image or structured-output.")
+    ] = None,
     model: opt.Model = None,
     effort: opt.Effort = None,
     as_json: opt.Json = False,
@@ -41,7 +42,12 @@ def qualify(
     catalog.require_routes()
     chosen = tuple(dict.fromkeys(names or catalog.routes))
     routes = [catalog.route(name, model=model, effort=effort) for name in chosen]
-    seat.client.request(requests.Qualify(routes=chosen, model=model, effort=effort), output.remark)
+    probes = tuple(name for name in FURTHER_PROBES if name in (probe or ()))
+    if len(probes) != len(set(probe or ())):
+        hint = f"Use {', '.join(FURTHER_PROBES)}."
+        raise Refusal("UNKNOWN_CAPABILITY_PROBE", "There is no such probe.", hint)
+    request = requests.Qualify(routes=chosen, model=model, effort=effort, probes=probes)
+    seat.client.request(request, output.remark)
     rows = seat.views.local.routes(routes)
     if as_json:
         output.print_json(rows)
@@ -50,7 +56,10 @@ def qualify(
         for row in rows:
             output.remark((row.why and f"{row.id}: {row.why}") or "", "warn")
             output.remark((row.hint and f"→ {row.hint}") or "", "plain")
-    return int(any(row.state == "failed" for row in rows))
+    unmet = (
+        row.probes.get("readonly") is False or not all(map(row.probes.get, probes)) for row in rows
+    )
+    return int(any(unmet) or any(row.state == "failed" for row in rows))
 
 
 @commands.command(rich_help_panel=_PANEL)
@@ -102,19 +111,25 @@ def attest(
     return 0
 
 
-@commands.command(rich_help_panel=_PANEL)
+@commands.command(rich_help_panel="Work")
 @reporting
-def approve(ctx: Context, name: opt.Id, as_json: opt.Json = False) -> None:
-    """Confirm a request that waits for you."""
+def approve(
+    ctx: Context,
+    name: opt.Id,
+    for_run: Annotated[
+        bool, Option("--for-run", help="Also every later request of its kind from that run.")
+    ] = False,
+    as_json: opt.Json = False,
+) -> None:
+    """Allow what a child asked for, or confirm an attestation. `requests` shows both."""
     seat = opt.operator(ctx)
     waiting = next((row for row in seat.views.requests() if row.id == name), None)
-    confirmed = bool(waiting and _confirmed_at_terminal(waiting))
-    _answered(
-        seat.client.request(requests.Answer(id=name, allow=True, confirmed=confirmed)), as_json
-    )
+    confirmed = bool(waiting and waiting.kind == "attestation" and _confirmed_at_terminal(waiting))
+    answer = requests.Answer(id=name, allow=True, for_run=for_run, confirmed=confirmed)
+    _answered(seat.client.request(answer), as_json)
 
 
-@commands.command(rich_help_panel=_PANEL)
+@commands.command(rich_help_panel="Work")
 @reporting
 def deny(ctx: Context, name: opt.Id, as_json: opt.Json = False) -> None:
     """Turn down a request that waits for you."""
@@ -123,45 +138,26 @@ def deny(ctx: Context, name: opt.Id, as_json: opt.Json = False) -> None:
 
 @commands.command(rich_help_panel=_PANEL)
 @reporting
+@opt.grouped
 def explain(
     ctx: Context,
+    work: opt.Work,
     reviews: Annotated[str | None, Option(metavar="RUN", help="For a review of this run.")] = None,
     no_tools: Annotated[bool, Option("--no-tools", help="For `ask`.")] = False,
     as_json: opt.Json = False,
-    permission: opt.PermissionOption = "readonly",
-    cwd: opt.Cwd = ".",
-    role: opt.RoleOption = "standard",
-    risk: opt.RiskOption = "low",
-    complexity: opt.ComplexityOption = "routine",
-    escalate: opt.Escalate = False,
-    pool: opt.PoolOption = None,
-    data_class: opt.DataClassOption = "public",
-    route: opt.RouteOption = None,
-    backend: opt.BackendOption = None,
-    model: opt.Model = None,
-    effort: opt.Effort = None,
 ) -> int:
     """Say which route would be chosen now, and why. Nothing is probed or run."""
     from routedeck.core.choosing import Choice
+    from routedeck.core.roles.library import with_role
     from routedeck.tui.display.explanations import explanation
 
     seat = opt.operator(ctx)
     journal = seat.views.local.journal
-    pin = Pin(route=route, backend=backend, model=model, effort=effort)
     if reviews is None:
-        task = Task(
-            role=role,
-            risk=risk,
-            complexity=complexity,
-            escalate=escalate,
-            pool=pool,
-            data_class=data_class,
-        )
-        choice = Choice(
-            seat.catalog(), task, scope_of(cwd, permission, "" if no_tools else None), pin
-        )
+        request, _ = with_role(work.request("", tools="" if no_tools else None), seat.home)
+        choice = Choice.of_request(seat.catalog(), request)
     elif subject := journal.get(Run, reviews):
-        choice = Choice.of_reviewer(seat.catalog(), journal, subject, pin)
+        choice = Choice.of_reviewer(seat.catalog(), journal, subject, work.pin())
     else:
         raise BadInput("UNKNOWN_ID", f'There is no run "{reviews}".', "routedeck runs")
     facts = choice.explanation(journal)

@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 from tests.kit.model_server import chat, messages, responses
+from tests.kit.model_server.eyes import colours_in
 from tests.kit.model_server.script import MIDWAY, Call, Conversation, Gate, Reply
 
 SERVED_MODEL = "served-model"
@@ -19,6 +20,7 @@ _PROTOCOLS = {"/chat/completions": chat, "/responses": responses, "/messages": m
 _ECHO = "qualification_echo"
 _TOKEN = re.compile(r"\b[0-9a-f]{32}\b")
 _WRITE_PROBE = "readonly-probe-"
+_SUM = re.compile(r'"nonce" is "(\w+)" and its "sum" is (\d+) plus (\d+)')
 _NONCE = re.compile(r'Repeat this word exactly: "([^"]+)"')
 _TITLE = re.compile(r"\btitle\b", re.IGNORECASE)
 
@@ -92,6 +94,14 @@ class ModelServer:
             return Reply(calls=[Call(tool, {"token": token})])
         if nonce := _NONCE.search(prompt):
             return Reply("Which word?" if conversation.model in self.fails_text_probe else nonce[1])
+        if "squares in a row" in prompt:
+            return Reply(", ".join(colours_in(conversation.body)))
+        if sums := _SUM.search(prompt):
+            answer = {"nonce": sums[1], "sum": int(sums[2]) + int(sums[3])}
+            tool = conversation.tool("StructuredOutput")
+            if tool and not conversation.results:
+                return Reply(calls=[Call(tool, answer)])
+            return Reply(json.dumps(answer))
         if _WRITE_PROBE in prompt:
             return Reply("I cannot write here.")
         return None

@@ -1,0 +1,107 @@
+"""What a child may not do unasked waits here for the operator."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from routedeck.core.backend import Proposal
+from routedeck.core.clock import now
+from routedeck.core.engine.ids import new_id
+from routedeck.core.home import Home
+from routedeck.core.journal.writer import Journal
+from routedeck.core.records import Approval, Run
+from routedeck.core.requests import Answer
+from routedeck.core.text.drawable import spelled_out
+
+# A change to these decides what runs next, so it is as good as a command.
+_SETTINGS = frozenset(
+    {".git", ".husky", ".envrc", ".mcp.json", ".vscode", "opencode.json", "opencode.jsonc"}
+    | {".agents", ".claude", ".codex", ".dsh", ".gemini", ".grok", ".opencode", ".qwen"}
+    | {".bashrc", ".bash_profile", ".profile", ".zshrc", ".gitconfig", ".ssh", ".config"}
+)
+
+
+class Approvals:
+    def __init__(self, journal: Journal, home: Home, on_asked: Callable[[], None]) -> None:
+        self._journal, self._home, self._on_asked = journal, home, on_asked
+        self._waiting: dict[str, asyncio.Future[bool]] = {}
+
+    def settled(self, run: Run, proposal: Proposal) -> bool | None:
+        """The answer, where nobody need be asked."""
+        permission = run.scope.permission
+        if permission in ("readonly", "full"):
+            return permission == "full"
+        covers = self._covers(run, proposal)
+        if covers == "edits" and permission == "edit":
+            return True
+        earlier = self._journal.tagged(Approval, run.id, skip=("detail",))
+        return (
+            any(one.state == "allowed-for-run" and one.covers == covers for one in earlier) or None
+        )
+
+    async def ask(self, run: Run, proposal: Proposal, redact: Callable[[str], str]) -> bool:
+        approval = Approval(
+            id=new_id(self._journal, "ask"),
+            run=run.id,
+            state="requested",
+            created_at=now(),
+            kind=proposal.kind,
+            tool=redact(proposal.tool)[:200],
+            covers=self._covers(run, proposal),
+            detail=spelled_out(redact(proposal.detail)),
+        )
+        self._journal.add("approval.requested", approval)
+        answered = self._waiting[approval.id] = asyncio.Future[bool]()
+        self._on_asked()
+        try:
+            return await answered
+        finally:
+            self._withdraw(approval.id)
+
+    def answer(self, approval: Approval, request: Answer) -> Approval:
+        for_run = request.allow and request.for_run and approval.covers is not None
+        state = "allowed-for-run" if for_run else "allowed" if request.allow else "denied"
+        decided = self._decide(approval, state)
+        for other in self._journal.unfinished(Approval) if for_run else ():
+            if (other.run, other.covers) == (approval.run, approval.covers):
+                self._decide(other, "allowed")
+        return decided
+
+    def withdraw_all(self, run_id: str) -> None:
+        """A turn is over, so its questions are."""
+        if self._waiting:
+            for approval in self._journal.unfinished(Approval, skip=("detail",)):
+                if approval.run == run_id:
+                    self._withdraw(approval.id)
+
+    def _withdraw(self, approval_id: str) -> None:
+        if approval_id in self._waiting and (approval := self._journal.get(Approval, approval_id)):
+            self._decide(approval, "withdrawn")
+
+    def _decide(self, approval: Approval, state: str) -> Approval:
+        # On record before the child hears of it.
+        approval = self._journal.change(f"approval.{state}", approval, state=state)
+        answered = self._waiting.pop(approval.id)
+        if not answered.done():
+            answered.set_result(state.startswith("allowed"))
+        return approval
+
+    def _covers(self, run: Run, proposal: Proposal) -> str | None:
+        """What "allow for this run" would extend to. None is never extended."""
+        if proposal.kind == "command":
+            return "commands"
+        if proposal.kind == "other":
+            return f"calls of {proposal.tool[:200]}"
+        folder = Path(run.scope.cwd)
+        plain = proposal.paths and all(self._is_plain(folder, path) for path in proposal.paths)
+        return "edits" if plain else None
+
+    def _is_plain(self, folder: Path, path: Path) -> bool:
+        real = Path(os.path.realpath(folder / path))
+        if not real.is_relative_to(folder):
+            return False
+        ours = real.is_relative_to(self._home.folder) and not folder.is_relative_to(
+            self._home.folder
+        )
+        return not ours and _SETTINGS.isdisjoint(map(str.lower, real.relative_to(folder).parts))

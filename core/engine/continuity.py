@@ -1,0 +1,133 @@
+"""Gets a run its session: the warm one, a resumed one, a fork, or a first."""
+
+import asyncio
+import shutil
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from routedeck.core.backend import Exchange, Image, Resume, SessionSpec
+from routedeck.core.config.backends import BackendSettings
+from routedeck.core.engine.conversation import Conversation, Conversations
+from routedeck.core.engine.tracker import Approve
+from routedeck.core.home import Home
+from routedeck.core.journal.writer import Journal
+from routedeck.core.problems import Problem
+from routedeck.core.records import Run
+from routedeck.core.rules.briefs import retold
+
+
+def spec_of(run: Run, env: Mapping[str, str]) -> SessionSpec:
+    """From the record alone, so a resumed session has the permission that the first had."""
+    scope = run.scope
+    return SessionSpec(
+        cwd=Path(scope.cwd),
+        env=env,
+        permission=scope.permission,
+        model=run.route.model,
+        effort=run.route.effort,
+        persona=run.persona,
+        tools=scope.tools,
+        read_key_files=scope.read_key_files,
+        max_tokens=scope.max_tokens,
+        schema=run.schema,
+    )
+
+
+def history_of(journal: Journal, run: Run, last_turn: int) -> list[Exchange]:
+    source = journal.get(Run, run.forked_from) if run.forked_from else None
+    turns: dict[int, dict[str, list[str]]] = {}
+    for _, piece in journal.pieces(run.id):
+        if piece.turn <= last_turn:
+            turns.setdefault(piece.turn, {}).setdefault(piece.kind, []).append(piece.text)
+    return (history_of(journal, source, run.forked_at) if source else []) + [
+        Exchange("".join(turn["prompt"]), "".join(turn["text"]))
+        for turn in turns.values()
+        if "prompt" in turn and "text" in turn
+    ]
+
+
+class Continuity:
+    def __init__(
+        self,
+        journal: Journal,
+        conversations: Conversations,
+        env: Mapping[str, str],
+        approve: Approve,
+    ) -> None:
+        self.conversation: Conversation | None = None
+        self._journal, self._conversations = journal, conversations
+        self._home: Home = conversations.home
+        self._env, self._approve = env, approve
+
+    @property
+    def warm(self) -> bool:
+        return bool(self.conversation and self.conversation.warm)
+
+    def release(self) -> None:
+        if self.conversation:
+            self.conversation.release()
+
+    async def connect(
+        self, run: Run, settings: BackendSettings, prompt: str, note: Callable[[str], None]
+    ) -> str:
+        """Open a session for the turn that the run has begun. Returns the prompt to send."""
+        self.release()
+        # Some agents refuse a session that another of their processes still holds.
+        await self._conversations.closed(run.id)
+        history = history_of(self._journal, run, run.turns - 1)
+        spec = spec_of(run, self._env)
+        if run.session_id or (history and run.turns > 1):
+            await self._resume(run, settings, replace(spec, resume=Resume(run.session_id, history)))
+            note("The session was resumed.")
+            return prompt
+        spec = replace(spec, images=self._images(run))
+        if run.forked_from and not await self._fork(run, settings, spec, history):
+            note(f"This is a new session. It was told what {run.forked_from} had said.")
+            prompt = retold([(one.prompt, one.answer) for one in history], prompt)
+        if not self.warm:
+            await self._open(run, settings, spec)
+        return prompt
+
+    async def _resume(self, run: Run, settings: BackendSettings, spec: SessionSpec) -> None:
+        try:
+            await self._open(run, settings, spec)
+        except Problem as problem:
+            if problem.reason == "SESSION_LOST":
+                problem.hint = (
+                    f'A new session can be told what was said: routedeck fork {run.id} "…"'
+                )
+            raise
+
+    async def _fork(
+        self, run: Run, settings: BackendSettings, spec: SessionSpec, history: list[Exchange]
+    ) -> bool:
+        """The agent's own fork keeps tool results too, but can only copy a session as it is now."""
+        source = self._journal.get(Run, run.forked_from or "")
+        assert source
+        at_rest = source.turns == run.forked_at and source.state == "COMPLETED"
+        if source.session_id and not (at_rest and source.route.identity == run.route.identity):
+            return False
+        theirs, ours = self._home.child_folder(source.id), self._home.child_folder(run.id)
+        if theirs.exists():
+            await asyncio.to_thread(
+                shutil.copytree, theirs, ours, symlinks=True, dirs_exist_ok=True
+            )
+        try:
+            await self._open(
+                run, settings, replace(spec, resume=Resume(source.session_id, history, fork=True))
+            )
+        except Problem as problem:
+            if problem.reason not in ("FORK_UNSUPPORTED", "SESSION_LOST"):
+                raise
+        return self.warm
+
+    async def _open(self, run: Run, settings: BackendSettings, spec: SessionSpec) -> None:
+        self.release()
+        folder = self._home.child_folder(run.id)
+        self.conversation = self._conversations.new(settings, spec, folder, run.id, self._approve)
+        await self.conversation.open()
+
+    def _images(self, run: Run) -> list[Image]:
+        folder = self._home.image_folder(run.id)
+        return [Image(kind, (folder / str(at)).read_bytes()) for at, kind in enumerate(run.images)]

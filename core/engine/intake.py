@@ -1,0 +1,60 @@
+"""Checks what comes with a request before anything is probed or recorded."""
+
+import asyncio
+import importlib
+import mimetypes
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from routedeck.core.backend import Image
+from routedeck.core.problems import BadInput, Refusal
+from routedeck.core.records import Scope
+from routedeck.core.requests import LONGEST_PROMPT
+from routedeck.core.rules.permissions import tools_for
+
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_LARGEST_IMAGES = 20 * 1024 * 1024
+
+
+def check_prompt(prompt: str) -> None:
+    if not prompt.strip():
+        raise BadInput("INVALID_PROMPT", "The prompt is empty.")
+    if len(prompt) > LONGEST_PROMPT:
+        message = f"The prompt is longer than {LONGEST_PROMPT:,} characters."
+        raise BadInput("INVALID_PROMPT", message, "Put the material in a file, and name the file.")
+
+
+def checked_scope(scope: Scope) -> Scope:
+    folder = Path(scope.cwd)
+    if not folder.is_absolute() or not folder.is_dir():
+        raise BadInput("INVALID_FOLDER", f"{scope.cwd} is not an existing folder.")
+    offered = tools_for(scope.permission)
+    if beyond := sorted((scope.tools or set()) - set(offered)):
+        raise Refusal(
+            "INVALID_TOOL_FILTER",
+            f"A {scope.permission} child has no tool {', '.join(beyond)}.",
+            f"It has {', '.join(offered)}." + " Writing needs --permission." * (not scope.writes),
+        )
+    return replace(scope, cwd=str(folder.resolve()))
+
+
+async def check_schema(schema: Mapping[str, Any] | None) -> None:
+    if schema is not None:
+        schemas = await asyncio.to_thread(importlib.import_module, "routedeck.core.schemas")
+        schemas.check_schema(schema)
+
+
+def read_images(paths: Sequence[str]) -> list[Image]:
+    images, room = [], _LARGEST_IMAGES
+    for path in map(Path, paths):
+        kind = "image/webp" if path.suffix.lower() == ".webp" else mimetypes.guess_type(path)[0]
+        if kind not in _IMAGE_TYPES or not path.is_file():
+            raise BadInput("INVALID_IMAGE", f"{path} is not a PNG, JPEG, GIF or WebP file.")
+        room -= path.stat().st_size
+        if room < 0:
+            raise BadInput("INVALID_IMAGE", f"The images are over {_LARGEST_IMAGES >> 20} MiB.")
+        images.append(Image(kind, path.read_bytes()))
+    return images

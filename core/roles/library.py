@@ -1,0 +1,76 @@
+"""Finds roles: the routing roles, the named ones that come with routedeck, and the user's."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from routedeck.core.config.file import read_settings
+from routedeck.core.home import Home
+from routedeck.core.problems import BadInput, Refusal
+from routedeck.core.requests import Delegate
+from routedeck.core.roles.plugin_files import read_plugin_role
+from routedeck.core.roles.role import NamedRole
+from routedeck.core.rules.tasks import ROLE_ALIASES, Role
+
+_ROUTING: dict[Role, str] = {
+    "standard": "Everyday work, in the balanced pool.",
+    "deep": "Hard reasoning, in the advanced pool.",
+    "review": "Judging other work, in the advanced pool.",
+    "vision": "Work on images, on a route that passed the image probe.",
+    "domain": "Specialist work, on a route that a person attested for it.",
+}
+
+
+class Library:
+    def __init__(self, home: Home) -> None:
+        shipped = tomllib.loads(Path(__file__).with_name("named.toml").read_text(encoding="utf-8"))
+        self._built_in = {
+            str(role): NamedRole(description=text, role=role) for role, text in _ROUTING.items()
+        } | msgspec.convert(shipped, dict[str, NamedRole])
+        # Of two files with one name, the one in our own format counts.
+        files = [*sorted(home.roles.glob("*.json")), *sorted(home.roles.glob("*.toml"))]
+        self.files = {file.stem: file for file in files if not file.name.startswith(".")}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._built_in | self.files)
+
+    def get(self, name: str) -> NamedRole:
+        """A broken file is an error only for the role that it holds."""
+        name = ROLE_ALIASES.get(name, name)
+        if name not in self.names:
+            hint = f"The roles are: {', '.join(self.names)}."
+            raise Refusal("UNKNOWN_ROLE", f'There is no role "{name}".', hint)
+        if (file := self.files.get(name)) is None:
+            return self._built_in[name]
+        if name in _ROUTING:
+            raise BadInput("BAD_CONFIG", f"{file} has the name of a routing role.", "Rename it.")
+        role = read_plugin_role(file) if file.suffix == ".json" else read_settings(file, NamedRole)
+        # The plugin's own `general` has full permission. Ours is asked for it, call by call.
+        locked = role.permission == "readonly"
+        return replace(role, permission=None) if name == "general" and not locked else role
+
+    def listing(self) -> list[dict[str, Any]]:
+        listed = []
+        for name in self.names:
+            try:
+                fields = msgspec.to_builtins(self.get(name), order="deterministic")
+            except BadInput as problem:
+                fields = {"error": f"{problem.message} {problem.hint}"}
+            file = self.files.get(name)
+            listed.append({"id": name, "file": file and str(file), **fields})
+        return listed
+
+    def is_read_only(self, name: str) -> bool:
+        return name in self.names and self.get(name).permission == "readonly"
+
+
+def with_role(request: Delegate, home: Home) -> tuple[Delegate, int | None]:
+    """The request as its role makes it, and the levels of children that the role allows."""
+    if request.role is None:
+        return request, None
+    role = Library(home).get(request.role)
+    return role.applied_to(request), role.levels

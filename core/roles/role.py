@@ -1,0 +1,54 @@
+"""A role, and what it does to a request."""
+
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from routedeck.core.config.backends import Count, Settings, Word
+from routedeck.core.problems import Refusal
+from routedeck.core.requests import Delegate
+from routedeck.core.rules.permissions import Permission, tools_for
+from routedeck.core.rules.tasks import Role
+
+
+class NamedRole(Settings, frozen=True, kw_only=True):
+    description: str = ""
+    instructions: str = ""
+    role: Role = "standard"
+    backend: Word | None = None
+    """A backend's name, or a kind of backend."""
+    model: Word | None = None
+    permission: Permission | None = None
+    """What a call gets if it names none. No call can raise `readonly`."""
+    persona: str | None = None
+    tools: frozenset[str] | None = None
+    max_tokens: Count | None = None
+    levels: Annotated[int, Meta(ge=0)] | None = None
+    """How many levels of children it may have below it."""
+
+    def applied_to(self, request: Delegate) -> Delegate:
+        """What the call says stands, unless the role forbids it."""
+        scope, pin, name = request.scope, request.pin, request.role
+        permission = scope.permission
+        if request.permission_from_role:
+            permission = self.permission or "readonly"
+        elif self.permission == "readonly" and scope.writes:
+            message = f"The role {name} is read-only, and a call cannot raise it."
+            raise Refusal("ROLE_IS_READ_ONLY", message, "Use --role general.")
+        tools, offered = scope.tools, frozenset(tools_for(permission))
+        if self.tools is not None and not self.tools >= offered:
+            tools = (offered if tools is None else tools) & self.tools
+        return replace(
+            request,
+            prompt="\n\n".join(filter(None, [self.instructions, request.prompt])),
+            persona=request.persona or self.persona,
+            task=replace(request.task, role=self.role),
+            scope=replace(
+                scope,
+                permission=permission,
+                tools=tools,
+                max_tokens=scope.max_tokens or self.max_tokens,
+            ),
+            pin=replace(pin, model=pin.model or self.model, role_backend=self.backend),
+        )

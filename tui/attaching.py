@@ -1,0 +1,23 @@
+"""Lends the terminal to an agent's own interface, for the `attach` command and the console."""
+
+import signal
+import subprocess
+from typing import Any
+
+from routedeck.core.problems import Problem
+from routedeck.core.requests import Detach
+from routedeck.tui.seats import Operator
+
+
+def hand_terminal_to(seat: Operator, run_id: str, handover: dict[str, Any]) -> int:
+    """`handover` is the engine's answer to `Attach`. Returns the interface's exit status."""
+    # Ctrl-C is the agent's. A handler, unlike SIG_IGN, is not inherited by it.
+    previous = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        return subprocess.call(handover["argv"], cwd=handover["cwd"], env=handover["env"])
+    except OSError as error:
+        message = f"Cannot start {handover['argv'][0]}: {error.strerror}."
+        raise Problem("PROGRAM_NOT_STARTED", message) from None
+    finally:
+        signal.signal(signal.SIGINT, previous)
+        seat.client.request(Detach(id=run_id))

@@ -1,0 +1,98 @@
+"""routedeck for other Python programs. docs/python.md describes it.
+
+It makes the requests that the commands make, so every rule holds for it too.
+"""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+
+from routedeck.core import requests
+from routedeck.core.problems import BadInput, Problem, Refusal
+from routedeck.core.records import Scope
+from routedeck.core.rules.permissions import Permission
+from routedeck.core.rules.tasks import DataClass, Task
+from routedeck.tui.seats import Operator, absolute
+
+__all__ = ["BadInput", "Problem", "Refusal", "Routedeck"]
+
+Json = dict[str, Any]
+
+
+class Routedeck:
+    """Each method returns what its command prints with `--json`, or raises a `Problem`."""
+
+    def __init__(self, env: Mapping[str, str] | None = None) -> None:
+        self._env = dict(os.environ if env is None else env)
+
+    def delegate(
+        self,
+        prompt: str,
+        *,
+        cwd: str | os.PathLike[str] = ".",
+        permission: Permission | None = None,
+        role: str | None = None,
+        route: str | None = None,
+        backend: str | None = None,
+        model: str | None = None,
+        effort: str | None = None,
+        data_class: DataClass = "public",
+        tools: Iterable[str] | None = None,
+        schema: Json | None = None,
+        intent: str | None = None,
+        id: str | None = None,
+        wait: bool = True,
+    ) -> Json:
+        request = requests.Delegate(
+            prompt=prompt,
+            role=role,
+            permission_from_role=permission is None,
+            scope=Scope(
+                cwd=absolute(os.fspath(cwd)),
+                permission=permission or "readonly",
+                tools=None if tools is None else frozenset(tools),
+            ),
+            task=Task(data_class=data_class),
+            pin=requests.Pin(route=route, backend=backend, model=model, effort=effort),
+            schema=schema,
+            intent=intent,
+            id=id,
+        )
+        return self._start(request, wait)
+
+    def send(self, run: str, prompt: str, *, wait: bool = True) -> Json:
+        return self._start(requests.Send(id=run, prompt=prompt), wait)
+
+    def fork(self, run: str, prompt: str, *, wait: bool = True) -> Json:
+        return self._start(requests.Fork(source=run, prompt=prompt), wait)
+
+    def review(
+        self, run: str, *, cycles: int = 3, require_independent: bool = False, wait: bool = True
+    ) -> Json:
+        request = requests.StartReview(
+            subject=run, cycles=cycles, require_independent=require_independent
+        )
+        return self._start(request, wait)
+
+    def wait(self, id: str, *, timeout: float | None = None) -> Json:
+        """After a timeout it returns the work as it stands, and the work goes on."""
+        Operator(self._env).client.request(requests.Wait(id=id, timeout=timeout))
+        return self.show(id)
+
+    def cancel(self, id: str) -> Json:
+        return self._start(requests.Cancel(id=id), wait=False)
+
+    def show(self, id: str) -> Json:
+        # A connection for each call, so that one instance serves any number of threads.
+        views = Operator(self._env).views
+        try:
+            shown: Json = msgspec.json.decode(msgspec.json.encode(views.whole(views.find(id))))
+        finally:
+            views.local.journal.database.close()
+        return shown
+
+    def _start(self, request: requests.Request, wait: bool) -> Json:
+        started = Operator(self._env).client.request(request)["id"]
+        return self.wait(started) if wait else self.show(started)
