@@ -75,12 +75,17 @@ class Terminal:
         self.close()
 
     @property
-    def lines(self):
+    def cells(self):
+        """Rows of pyte's characters, with their colours."""
         fresh = bytes(self.raw[self._fed :])
         self._fed += len(fresh)
         self._stream.feed(fresh)
         rows, columns = self._screen.buffer, range(self._screen.columns)
-        return ["".join(rows[y][x].data for x in columns) for y in range(self._screen.lines)]
+        return [[rows[y][x] for x in columns] for y in range(self._screen.lines)]
+
+    @property
+    def lines(self):
+        return ["".join(cell.data for cell in row) for row in self.cells]
 
     @property
     def text(self):

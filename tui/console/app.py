@@ -4,7 +4,9 @@ import time
 from collections.abc import Iterable, Sequence
 from functools import partial
 
+from rich.console import RenderableType
 from textual import events
+from textual._compositor import ChopsUpdate
 from textual.app import ComposeResult, SystemCommand
 from textual.binding import Binding
 from textual.message import Message
@@ -16,7 +18,7 @@ from routedeck.core.views.changes import TICK_SECONDS
 from routedeck.core.views.rows import Row
 from routedeck.themes.palettes import STYLESHEET
 from routedeck.tui.console import bars, guidance
-from routedeck.tui.console.painting import PALETTE
+from routedeck.tui.console.painting import PALETTE, LeanUpdate
 from routedeck.tui.console.panes import NAMES, Panes
 from routedeck.tui.console.row_list import RowList
 from routedeck.tui.console.sources import Sources
@@ -191,6 +193,11 @@ class Console(TypeAheadApp):
         from routedeck.tui.console.help import Help
 
         self.push_screen(Help(self.described_bindings()))
+
+    def _display(self, screen: Screen[object], renderable: RenderableType | None) -> None:
+        if isinstance(renderable, ChopsUpdate):
+            renderable = LeanUpdate(renderable.chops, renderable.spans, renderable.chop_ends)
+        super()._display(screen, renderable)
 
     def _fatal_error(self) -> None:
         # Textual would print every local variable, keys and hidden text among them.

@@ -87,7 +87,10 @@ class Dialog(Form):
     def _refused(self, problem: Problem) -> None:
         self._in_flight = False
         if self.is_active:
-            self.notes.show(problem_notes(problem))
+            # The preview may have said the same, and Enter must be seen to have been heard.
+            self.notes.show(
+                [*paragraphs("That did not go through.", "bad"), *problem_notes(problem)]
+            )
         else:
             self._deck.report(problem)
 

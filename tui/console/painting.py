@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from functools import cache
 from typing import get_args
 
+from rich.console import Console
+from rich.control import Control
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
+from textual._compositor import ChopsUpdate
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
@@ -73,6 +76,24 @@ class Canvas(Widget):
 
     def render_line(self, y: int) -> Strip:
         return self._strips[y] if y < len(self._strips) else strip((), self.size.width)
+
+
+class LeanUpdate(ChopsUpdate):
+    """Sends a changed line from the change on. Textual's own starts at the widget's left edge."""
+
+    def render_segments(self, console: Console) -> str:
+        sent = []
+        for y, start, stop in self.spans:
+            for x, chop in self.chops[y].items():
+                kept: list[Segment] = []
+                # Whole segments, since a cut could fall inside a wide character.
+                for segment in chop or ():
+                    if x < stop and x + segment.cell_length > start:
+                        sent += [] if kept else [Control.move_to(x, y).segment.text]
+                        kept.append(segment)
+                    x += segment.cell_length
+                sent.append(Strip(kept).simplify().render(console))
+        return "".join(sent)
 
 
 def _differing(old: Strip, new: Strip) -> range:

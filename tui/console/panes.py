@@ -45,6 +45,7 @@ class Panes:
         """Reviews and workflows take only the room that they have rows for."""
         reviews, workflows = self.lists["reviews"].most_rows, self.lists["workflows"].most_rows
         self._middle.set_class(bool(reviews), "with-reviews")
+        self._middle.set_class(bool(reviews) and not workflows, "reviews-alone")
         rows = min(max(reviews, workflows, 1), _MOST_MIDDLE_ROWS)
         most = None if self.zoomed else rows + _BORDERS
         if most != ((now := self._middle.styles.max_height) and now.value):

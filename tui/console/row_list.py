@@ -15,7 +15,7 @@ from routedeck.tui.display.columns import lay_out
 from routedeck.tui.display.tables import COLUMNS
 from routedeck.tui.display.text import Line, Paragraph, Span, Tone, blank, span, wrap
 
-_HEADINGS_FROM = 9
+_HEADINGS_FROM = 8
 _LOOK_AHEAD = 200
 MOVES = [
     Binding("up,k", "move(-1)", show=False),

@@ -164,11 +164,11 @@ COLUMNS: dict[Kind, tuple[Column, ...]] = {
         ),
     ),
     "workflows": (
-        Column("  WORKFLOW", _named(lambda row: row.id), least=14),
+        Column("  WORKFLOW", _named(lambda row: row.id), least=13),
         _SOURCE,
-        Column("PATTERN", _dim(lambda row: row.pattern), expendable=1),
-        Column("", _dim(lambda row: row.version and f"v{row.version}")),
-        Column("", _dim(lambda row: figures.plural(row.stages, "stage")), expendable=2),
-        Column("STATE", _workflow_state, least=15, fills=True),
+        Column("PATTERN", _dim(lambda row: row.pattern), expendable=2),
+        Column("", _dim(lambda row: row.version and f"v{row.version}"), expendable=1),
+        Column("", _dim(lambda row: figures.plural(row.stages, "stage")), expendable=3),
+        Column("STATE", _workflow_state, least=10, fills=True),
     ),
 }

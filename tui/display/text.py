@@ -78,6 +78,9 @@ def fit(line: Line, width: int, *, right: bool = False) -> list[Span]:
 
 def wrap(paragraph: Paragraph, width: int) -> Iterator[list[Span]]:
     hang = width_of(paragraph.lead)
+    if hang and hang + 2 > width:
+        yield from wrap(Paragraph([*paragraph.lead, *paragraph.body]), width)
+        return
     room = max(width - hang, 2)
     line, used = list(paragraph.lead), 0
     for text, tone in paragraph.body:

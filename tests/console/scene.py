@@ -1,0 +1,101 @@
+"""A fixed moment in a busy home, and ways to read a console that runs in this process."""
+
+import asyncio
+
+from routedeck.core.clock import HOUR_MS
+from routedeck.core.records import Attestation, Cycle, Review, Scope
+from routedeck.core.rules.verdicts import Finding, Verdict
+from routedeck.core.usage import Usage
+from tests.kit import harness_files
+from tests.kit.journals import Scribe
+
+NOON = 1_780_315_200_000  # 2026-06-01 12:00 UTC
+MINUTE = 60_000
+_PROVIDERS = {"atlas": "north", "birch": "south", "cedar": "east", "dune": "west"}
+
+
+def configure(sandbox, names=tuple(_PROVIDERS)):
+    """Routes that are never reached."""
+    for name in names:
+        backend = {"type": "api", "base_url": "http://127.0.0.1:9/v1"}
+        sandbox.add_route(name, backend, provider=_PROVIDERS[name], model=f"{name}-1")
+    return list(sandbox.seat().catalog().routes.values())
+
+
+def write_our_work(sandbox):
+    atlas, birch, cedar, _ = routes = configure(sandbox)
+    with Scribe(sandbox.home, at=NOON) as scribe:
+        add = scribe.journal.add
+        scribe.pose_as_engine()
+        for route in routes:
+            add("route.added", route)
+        by_atlas, by_birch = ((route, scribe.evidence(route)) for route in (atlas, birch))
+        refused = {"reason": "AUTH_FAILED", "why": "The key was refused.", "hint": "Set CEDAR_KEY."}
+        scribe.evidence(cedar, probes={"tools": False, "text": False}, **refused)
+        statement = {"created_at": NOON, "data_classes": ("confidential",), "by": "Ada Byron"}
+        for route, state in ((atlas, "attested"), (birch, "requested")):
+            where = {"id": f"a-{route.id}", "route": route.id, "identity": route.identity}
+            add("attested", Attestation(state=state, basis="Read the terms.", **where | statement))
+
+        failure = {"state": "FAILED", "reason": "RATE_LIMITED", "message": "Too many calls."}
+        scribe.run("docs", *by_birch, "Tidy the README.", ago=2 * HOUR_MS, **failure)
+        scribe.run(
+            "cart",
+            *by_atlas,
+            "Round totals to the cent.",
+            said=[("tool", "edit cart.py"), ("result", "1 line"), ("text", "Totals now round.")],
+            ago=9 * MINUTE,
+            intent="cart-rounding",
+            scope=Scope(cwd="/srv/shop", permission="full"),
+            usage=Usage(4100, 300, cost_usd=0.03),
+        )
+        partial = Verdict("partial", True, "Nearly.", (Finding("major", "Discounts over 100."),))
+        steps = [
+            ("review", 1, by_birch, partial),
+            ("revise", 1, by_atlas, None),
+            ("review", 2, by_birch, Verdict("verified", True, "Every total is right.")),
+        ]
+        for order, (kind, cycle, by, verdict) in enumerate(steps):
+            step = {"kind": kind, "intent": f"{kind} {cycle}", "under": "cart", "verdict": verdict}
+            scribe.run(f"{kind}-{cycle}", *by, "Do it.", ago=(8 - order) * MINUTE, **step)
+        cycles = (
+            Cycle(review="review-1", independent=True, decision="REVISE", revise="revise-1"),
+            Cycle(review="review-2", independent=True, decision="VERIFIED"),
+        )
+        about = {"subject": "cart", "final_subject": "revise-1", "max_cycles": 3, "cycles": cycles}
+        add("reviewed", Review(id="loop", created_at=NOON - 8 * MINUTE, stop="VERIFIED", **about))
+        scribe.run(
+            "scan",
+            *by_birch,
+            "Where is a password checked?",
+            said=[("text", "I will search for it."), ("tool", "grep password")],
+            intent="auth-scan",
+            state="RUNNING",
+        )
+
+
+def write_harness_work(sandbox):
+    home, at = sandbox.user / ".dsh", NOON - 3 * HOUR_MS
+    log = harness_files.Log(home, at=at).start("Audit the release.")
+    log.todos("completed", "in_progress", "pending").say("One part is done.").end()
+    ledger = harness_files.Ledger(home)
+    ledger.create(log, "wf-3f2a91c4", stages=("scan",))
+    ledger.adapt(log, "The scan found more.", stages=[{"name": "scan"}, {"name": "mend"}])
+    ledger.complete(log)
+    journal = harness_files.Journal(home / "portable-multi-agent-state", "session-7f3c9a52", at)
+    journal.qualify()
+    journal.batch("sweep", {"left": "COMPLETED", "right": "FAILED"})
+
+
+def screen_lines(app):
+    return [strip.text for strip in app.screen._compositor.render_strips()]
+
+
+async def seen(pilot, *wanted):
+    """The screen, once it holds all of these."""
+    for _ in range(1500):
+        text = "\n".join(screen_lines(pilot.app))
+        if all(one in text for one in wanted):
+            return text
+        await asyncio.sleep(0.02)
+    raise AssertionError(f"{[one for one in wanted if one not in text]} never showed:\n{text}")

@@ -1,0 +1,69 @@
+"""Each pane and dialog, reached by keys. `pytest --snapshot-update` takes new pictures."""
+
+import pytest
+
+from routedeck.tui.console.app import Console
+from routedeck.tui.console.operating import OperatorConsole
+from routedeck.tui.seats import Monitor
+from tests.console import scene
+
+pytestmark = pytest.mark.usefixtures("at_noon")
+WIDE, SMALL = (132, 38), (80, 24)
+PICTURES = {
+    "children": (WIDE, "", ["grep password", "├ revise 1", "└ review 2", "1 needs you", "$0.03"]),
+    "small": (SMALL, "j", ["Totals now round.", "verified", "independent", "full permission"]),
+    "routes": (WIDE, "1 j j", ["The key was refused.", "→ Set CEDAR_KEY.", "7f3c", "p probe"]),
+    "reviews": (WIDE, "3", ["VERIFIED", "Discounts over 100.", "by birch · independent"]),
+    "workflows": (WIDE, "4", ["version 2", "The scan found more.", "harness, view-only"]),
+    "opened": (SMALL, "j j enter", ["verdict     partial", "esc back"]),
+    "filtered": (WIDE, "/ a u d i t enter", ["Children /audit", "to do", "One part is done."]),
+    "delegate": (SMALL, "d G o tab tab right", ["Go", "✓ atlas · north", "standby birch"]),
+    "review": (SMALL, "j r", ["Review cart-rounding", "✓ birch · south", "Written by atlas"]),
+    "attest": (SMALL, "a", ["Attest a route", "● birch", "in your name"]),
+    "send": (SMALL, "s", ["Send to auth-scan", "after the turn that it is in"]),
+    "cancel": (SMALL, "x", ["Cancel auth-scan?"]),
+    "needs-you": (SMALL, "n", ["Ada Byron", "confidential data"]),
+    "help": (SMALL, "?", ["Probe every route", "▲\u00a0warning"]),
+}
+
+
+def compare(snap_compare, console, size, keys, wanted, ready="wf-3f"):
+    async def reach(pilot):
+        await scene.seen(pilot, ready)
+        await pilot.press(*keys.split())
+        await scene.seen(pilot, *wanted)
+        console.look()
+
+    return snap_compare(console, terminal_size=size, run_before=reach)
+
+
+def operator(sandbox):
+    (folder := sandbox.user / "shop").mkdir()
+    return OperatorConsole(sandbox.seat(), folder)
+
+
+@pytest.fixture
+def busy(sandbox, at_noon):
+    scene.write_our_work(sandbox)
+    scene.write_harness_work(sandbox)
+
+
+@pytest.mark.parametrize("name", PICTURES)
+def test_console(snap_compare, sandbox, busy, name):
+    assert compare(snap_compare, operator(sandbox), *PICTURES[name])
+
+
+def test_metadata_only(snap_compare, sandbox, busy):
+    console = Console(Monitor(sandbox.env, metadata_only=True))
+    assert compare(snap_compare, console, WIDE, "", ["metadata only", "hides prompts"])
+
+
+def test_nothing_found(snap_compare, sandbox):
+    wanted = ["no route to a model", "routedeck init", "OPENAI_API_KEY"]
+    assert compare(snap_compare, operator(sandbox), SMALL, "", wanted, ready="Welcome")
+
+
+def test_nothing_run_yet(snap_compare, sandbox):
+    scene.configure(sandbox)
+    wanted = ["Found 4 routes", "not probed", "Nothing is sent to a model until you ask."]
+    assert compare(snap_compare, operator(sandbox), SMALL, "", wanted, ready="Welcome")

@@ -1,0 +1,50 @@
+"""Changes reach the screen when file events are unavailable or silent."""
+
+import errno
+import os
+
+import pytest
+import watchfiles
+
+from routedeck.tui.console.app import Console
+from routedeck.tui.seats import Monitor
+from tests.console.scene import seen
+from tests.kit import harness_files
+from tests.kit.journals import Scribe
+
+
+def exhausted(code):
+    def watch(*_paths, **_options):
+        raise OSError(code, os.strerror(code))
+
+    return watch
+
+
+def silent(*_paths, stop_event, **_options):
+    while not stop_event.wait(0.2):
+        yield set()
+
+
+@pytest.mark.parametrize(
+    "watch",
+    [exhausted(errno.EMFILE), exhausted(errno.ENOSPC), silent],
+    ids=["EMFILE", "ENOSPC", "silent"],
+)
+async def test_polling_takes_over(sandbox, monkeypatch, watch):
+    monkeypatch.setattr(watchfiles, "watch", watch)
+    home = sandbox.user / ".dsh"
+    log, ledger = harness_files.Log(home).start("First."), harness_files.Ledger(home)
+    path = ledger.create(log, "wf-before")
+    with Scribe(sandbox.home) as scribe:
+        route = scribe.route("one")
+        async with Console(Monitor(sandbox.env)).run_test(size=(132, 38)) as pilot:
+            await seen(pilot, "wf-before", "❯ First.")
+            was = path.stat()
+            draft = path.with_name("draft")
+            draft.write_bytes(path.read_bytes().replace(b"wf-before", b"wf-latest"))
+            os.utime(draft, ns=(was.st_atime_ns, was.st_mtime_ns))
+            draft.replace(path)
+            log.say("It grew.")
+            await seen(pilot, "wf-latest", "It grew.")
+            scribe.run("ours", route, scribe.evidence(route), intent="our-own")
+            await seen(pilot, "our-own")
