@@ -65,26 +65,36 @@ class Views:
         others: list[Row] = [*self.local.routes(self.configured), *self.local.requests()]
         return next((self._shown(row) for row in others if row.id == name), None)
 
-    def find(self, name: str, owner: str | None = None) -> Row:
-        """By id or key. Ours come first; the harness's ids are unique only for one owner."""
-        if owner is None and (row := self.find_local(name)):
-            return row
+    def find_foreign(self, name: str, owner: str | None = None) -> list[Row]:
+        """By id or key. The start of an owner's name will do, unless it is another's whole name."""
         snapshot = self._snapshot()
         groups: list[Sequence[Row]] = [snapshot.runs, snapshot.reviews, snapshot.workflows]
-        found = [
-            row
-            for rows in (*groups, snapshot.routes)
-            for row in rows
-            if name in (row.id, row.key) and (owner is None or (row.owner or "").startswith(owner))
-        ]
+        found: list[Row] = []
+        for rows in (*groups, snapshot.routes):
+            found += (self._shown(row) for row in rows if name in (row.id, row.key))
+        if owner is None:
+            return found
+        exact = [row for row in found if row.owner == owner]
+        starts = owner, f"session-{owner}"  # lists leave the prefix out
+        return exact or [row for row in found if (row.owner or "").startswith(starts)]
+
+    def find(self, name: str, owner: str | None = None) -> Row:
+        """Ours come first; the harness's ids are unique only for one owner and kind."""
+        if owner is None and (row := self.find_local(name)):
+            return row
+        found = self.find_foreign(name, owner)
+        # A review of one step has the id of the run that made it.
+        runs = {row.owner for row in found if isinstance(row, RunRow)}
+        found = [row for row in found if not (isinstance(row, ReviewRow) and row.owner in runs)]
         if not found:
             hint = "`routedeck runs`, `reviews`, `workflows` and `routes` list what there is."
-            raise BadInput("UNKNOWN_ID", f'Nothing has the id "{name}".', hint)
+            of_owner = f' and the owner "{owner}"' if owner else ""
+            raise BadInput("UNKNOWN_ID", f'Nothing has the id "{name}"{of_owner}.', hint)
         if found[1:]:
-            keys = "\n".join(row.key for row in found[:20])
             message = f'{len(found)} harness records have the id "{name}".'
-            raise BadInput("AMBIGUOUS_ID", message, f"Give --owner, or one of these keys:\n{keys}")
-        return self._shown(found[0])
+            hint = "Give a key in place of the id, or the start of an owner with --owner."
+            raise BadInput("AMBIGUOUS_ID", message, hint, {"matches": found})
+        return found[0]
 
     def detail(self, row: Row, *, brief: bool = False) -> Detail:
         """A brief one may leave out the prompt and the output, which the transcript has."""

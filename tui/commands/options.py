@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-from typer import Argument, Context, Option
+from typer import Argument, BadParameter, Context, Option
 
 from routedeck.core.problems import BadInput
 from routedeck.core.records import Scope
@@ -27,8 +27,16 @@ def _child(text: str, *names: str, **settings: Any) -> Any:
     return Option(*names, help=text, rich_help_panel="The child", **settings)
 
 
+def utf8(word: str) -> str:
+    try:
+        word.encode()
+    except UnicodeEncodeError:
+        raise BadParameter("it is not UTF-8 text") from None
+    return word
+
+
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Id = Annotated[str, Argument(metavar="ID")]
+Id = Annotated[str, Argument(metavar="ID", parser=utf8)]
 Prompt = Annotated[str, Argument(metavar="PROMPT", help="The task. - reads standard input.")]
 NewId = Annotated[str | None, Option("--id", help="An id of your choice.")]
 Intent = Annotated[str | None, Option(help="A short label for lists.")]

@@ -14,6 +14,7 @@ from routedeck.core.rules.tasks import DATA_CLASSES, FURTHER_PROBES
 from routedeck.core.views.rows import RequestRow, Row
 from routedeck.tui.commands import options as opt
 from routedeck.tui.commands import output
+from routedeck.tui.commands.finding import refuse_harness_ids
 from routedeck.tui.commands.output import reporting
 from routedeck.tui.commands.reading import print_table
 
@@ -39,6 +40,7 @@ def qualify(
     catalog = seat.catalog()
     if everything == bool(names):
         raise BadInput("INVALID_INPUT", "Name the routes to probe, or give --all.")
+    refuse_harness_ids(seat, *names or ())
     catalog.require_routes()
     chosen = tuple(dict.fromkeys(names or catalog.routes))
     routes = [catalog.route(name, model=model, effort=effort) for name in chosen]
@@ -82,6 +84,7 @@ def attest(
     if len(classes) != len(set(data_class or ())):
         hint = "Use confidential or restricted."
         raise BadInput("INVALID_ATTESTED_DATA_CLASS", "That is not a data class.", hint)
+    refuse_harness_ids(seat, route)
     seat.catalog().route(route, model=model)
     check_statement(by, basis, classes, domain=domain)
     stated = RequestRow(
@@ -123,6 +126,7 @@ def approve(
 ) -> None:
     """Allow what a child asked for, or confirm an attestation. `requests` shows both."""
     seat = opt.operator(ctx)
+    refuse_harness_ids(seat, name)
     waiting = next((row for row in seat.views.requests() if row.id == name), None)
     confirmed = bool(waiting and waiting.kind == "attestation" and _confirmed_at_terminal(waiting))
     answer = requests.Answer(id=name, allow=True, for_run=for_run, confirmed=confirmed)
@@ -133,6 +137,7 @@ def approve(
 @reporting
 def deny(ctx: Context, name: opt.Id, as_json: opt.Json = False) -> None:
     """Turn down a request that waits for you."""
+    refuse_harness_ids(opt.operator(ctx), name)
     _answered(opt.operator(ctx).client.request(requests.Answer(id=name, allow=False)), as_json)
 
 
@@ -159,6 +164,7 @@ def explain(
     elif subject := journal.get(Run, reviews):
         choice = Choice.of_reviewer(seat.catalog(), journal, subject, work.pin())
     else:
+        refuse_harness_ids(seat, reviews)
         raise BadInput("UNKNOWN_ID", f'There is no run "{reviews}".', "routedeck runs")
     facts = choice.explanation(journal)
     output.print_json(facts) if as_json else output.print_paragraphs(

@@ -1,27 +1,40 @@
 """Commands that only read. They need no engine, and a monitor key may run them."""
 
+import select
 import sys
-import time
-from typing import Annotated
+import threading
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING, Annotated, cast
 
 import msgspec
 from typer import Context, Option, Typer
 
 from routedeck.core.clock import now
-from routedeck.core.config.tables import HarnessPlaces
 from routedeck.core.problems import BadInput, Refusal
-from routedeck.core.views.rows import ACTIVE, Row, RunRow
+from routedeck.core.views.rows import ACTIVE, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
 from routedeck.core.views.views import Kind, Views
 from routedeck.tui.commands import output
-from routedeck.tui.commands.options import Id, Json, monitor
+from routedeck.tui.commands.finding import find, with_harness
+from routedeck.tui.commands.options import Id, Json, monitor, utf8
 from routedeck.tui.commands.output import reporting
 from routedeck.tui.seats import Monitor
+
+if TYPE_CHECKING:
+    from routedeck.tui.commands.following import TranscriptPrinter
+    from routedeck.tui.display.columns import Column
 
 commands = Typer()
 _PANEL = "The record"
 _LATEST = 30
 _WINDOW = 2000
-_FOLLOW_SECONDS = 0.1
+_FOLLOW_SECONDS = 0.5
+_KINDS: dict[type, Kind] = {
+    RouteRow: "routes",
+    RunRow: "runs",
+    ReviewRow: "reviews",
+    WorkflowRow: "workflows",
+}
 _NOTHING: dict[Kind, str] = {
     "routes": "No routes. `routedeck init` writes a config to fill in.",
     "runs": 'No runs. `routedeck delegate "…"` starts one.',
@@ -30,8 +43,12 @@ _NOTHING: dict[Kind, str] = {
 }
 
 All = Annotated[bool, Option("--all", help=f"Everything, not only the latest {_LATEST}.")]
-Filter = Annotated[str, Option("--filter", metavar="WORDS", help="Only rows with all these words.")]
-Owner = Annotated[str | None, Option(help="The harness session that owns it.")]
+Filter = Annotated[
+    str, Option("--filter", metavar="WORDS", parser=utf8, help="Only rows with all these words.")
+]
+Owner = Annotated[
+    str | None, Option(metavar="SESSION", parser=utf8, help="The harness session that owns it.")
+]
 
 
 @commands.command(rich_help_panel="Routes")
@@ -80,11 +97,15 @@ def requests(ctx: Context, as_json: Json = False) -> None:
 def show(ctx: Context, name: Id, owner: Owner = None, as_json: Json = False) -> None:
     """Show one run, review, workflow or route in full."""
     seat = monitor(ctx)
-    row = _find(seat, name, owner)
+    row = _find(seat, name, owner, as_json=as_json)
     if as_json:
-        output.print_json(seat.views.whole(row))
-    else:
-        print_row(seat.views, row)
+        return output.print_json(seat.views.whole(row))
+    print_row(seat.views, row)
+    for review in seat.views.find_foreign(name, row.owner):
+        if isinstance(row, RunRow) and isinstance(review, ReviewRow):
+            print()
+            print_row(seat.views, review)
+    return None
 
 
 @commands.command(rich_help_panel=_PANEL)
@@ -99,20 +120,16 @@ def logs(
     """Print a run's transcript. With --json and -f, one entry a line."""
     from routedeck.tui.commands.following import TranscriptPrinter
 
-    views, row = monitor(ctx).views, _find(monitor(ctx), name, owner)
+    views, row = monitor(ctx).views, _find(monitor(ctx), name, owner, as_json=as_json)
     if not isinstance(row, RunRow):
         raise BadInput("NOT_A_RUN", f'"{name}" is not a run.', f"routedeck show {name}")
     if not (transcript := views.transcript(row, tail=False)):
         raise Refusal("METADATA_ONLY", "This monitor does not show transcripts.")
     if as_json and not follow:
-        return output.print_json([entry for batch in iter(transcript.read, []) for entry in batch])
+        return _print_array(iter(lambda: transcript.read() or None, None))
     printer = TranscriptPrinter(transcript, sys.stdout, as_json=as_json)
-    while follow and isinstance(row, RunRow) and row.status in ACTIVE and row.state != "PLANNED":
-        printer.catch_up()
-        time.sleep(_FOLLOW_SECONDS)
-        if views.foreign:
-            views.foreign.refresh()
-        row = views.find(row.id if row.source == "local" else row.key)
+    if follow:
+        _follow(monitor(ctx), row, printer)
     return printer.finish()
 
 
@@ -130,12 +147,14 @@ def print_row(views: Views, row: Row) -> None:
     output.print_paragraphs(lines)
 
 
-def print_table(kind: Kind, rows: list[Row]) -> None:
+def print_table(kind: Kind, rows: list[Row], *, before: Sequence["Column"] = ()) -> None:
     from routedeck.tui.display.columns import lay_out
     from routedeck.tui.display.tables import COLUMNS, ID_COLUMN
 
     first, *rest = COLUMNS[kind]
     columns = [first, ID_COLUMN, *rest] if kind in ("runs", "reviews") else [first, *rest]
+    headings = {column.heading for column in before}
+    columns = [*before, *(column for column in columns if column.heading not in headings)]
     natural = lay_out(columns, rows, now(), None, headings=True)
     width = output.width(sys.stdout)
     too_wide = width and sum(len(part.text) for part in natural[0]) > width
@@ -144,29 +163,56 @@ def print_table(kind: Kind, rows: list[Row]) -> None:
         output.remark("Scripted stand-in agents are among these.")
 
 
-def _with_harness(seat: Monitor) -> Views:
+def _print_array(batches: Iterable[Sequence[object]]) -> None:
+    """One JSON array, of which only a batch is ever in memory."""
+    output.write_json(b"[")
+    for number, batch in enumerate(batches):
+        output.write_json(b"," * bool(number) + msgspec.json.encode(batch)[1:-1])
+    output.write_json(b"]\n")
+
+
+def _find(seat: Monitor, name: str, owner: str | None, *, as_json: bool) -> Row:
     try:
-        places = seat.harness_places()
+        return find(seat, name, owner)
     except BadInput as problem:
-        # The record stays readable while the config is being mended.
-        output.print_problem(problem)
-        places = HarnessPlaces()
-    seat.views.foreign = harness = seat.harness(places)
-    harness.refresh()
-    while harness.pending:
-        harness.refresh(())
-    return seat.views
+        if not as_json:
+            _print_choices(cast(list[Row], problem.details.get("matches", [])))
+        raise
 
 
-def _find(seat: Monitor, name: str, owner: str | None) -> Row:
-    if owner is None and (row := seat.views.local.find(name)):
-        return seat.views.find(row.id)
-    seat.load_routes()
-    return _with_harness(seat).find(name, owner)
+def _print_choices(rows: list[Row]) -> None:
+    from routedeck.tui.display.columns import Column
+    from routedeck.tui.display.text import span
+
+    key = Column("KEY", lambda row, _: [span(row.key, "accent")])
+    owner = Column("OWNER", lambda row, _: [span(row.owner)], least=17)
+    for kind, alike in groupby(rows, type):
+        print_table(_KINDS[kind], list(alike), before=[key, owner])
+
+
+def _follow(seat: Monitor, run: RunRow, printer: "TranscriptPrinter") -> None:
+    from routedeck.core.views.changes import Changes
+
+    changed = threading.Event()
+    changes = Changes(seat.home.marker, seat.views.foreign, changed.set)
+    # A quiet run gives nothing to write, so no failed write would tell that the reader has gone.
+    reader = select.poll()
+    reader.register(sys.stdout, 0)
+    changes.start()
+    try:
+        while run.status in ACTIVE and (run.source, run.state) != ("local", "PLANNED"):
+            printer.catch_up()
+            changed.wait(_FOLLOW_SECONDS)
+            changed.clear()
+            if any(events & (select.POLLERR | select.POLLHUP) for _, events in reader.poll(0)):
+                sys.exit(1)
+            run = cast(RunRow, seat.views.find(run.id if run.source == "local" else run.key))
+    finally:
+        changes.stop()
 
 
 def _list(seat: Monitor, kind: Kind, words: str, *, everything: bool, as_json: bool) -> None:
-    views = _with_harness(seat)
+    views = with_harness(seat)
     # One state of the journal throughout, or rows would move between windows.
     with views.local.journal.consistent():
         listing = views.listing(kind, words)
@@ -174,10 +220,7 @@ def _list(seat: Monitor, kind: Kind, words: str, *, everything: bool, as_json: b
         shown = total if everything else min(total, _LATEST)
         windows = (listing.rows(at, min(at + _WINDOW, shown)) for at in range(0, shown, _WINDOW))
         if as_json:
-            output.write_json(b"[")
-            for number, rows in enumerate(windows):
-                output.write_json(b"," * bool(number) + msgspec.json.encode(rows)[1:-1])
-            output.write_json(b"]\n")
+            _print_array(windows)
         elif total:
             print_table(kind, [row for rows in windows for row in rows])
         else:

@@ -10,12 +10,13 @@ from routedeck.core.requests import Request
 from routedeck.core.rules.permissions import Permission
 from routedeck.tui.commands import options as opt
 from routedeck.tui.commands import output
+from routedeck.tui.commands.finding import refuse_harness_ids
 from routedeck.tui.commands.following import see_through
 from routedeck.tui.commands.output import reporting
 
 commands = Typer()
 _PANEL = "Work"
-RunId = Annotated[str, Argument(metavar="RUN")]
+RunId = Annotated[str, Argument(metavar="RUN", parser=opt.utf8)]
 
 
 def _start(ctx: Context, request: Request, how: opt.Starting, as_json: bool) -> int:
@@ -87,6 +88,7 @@ def review(
     as_json: opt.Json = False,
 ) -> int:
     """Have another provider review a run, and its author revise, until it is verified."""
+    refuse_harness_ids(opt.operator(ctx), run)
     request = requests.StartReview(
         subject=run,
         id=review_id,
@@ -105,6 +107,7 @@ def send(
     ctx: Context, run: RunId, prompt: opt.Prompt, how: opt.Starting, as_json: opt.Json = False
 ) -> int:
     """Send a follow-up. A child that is still working gets it next."""
+    refuse_harness_ids(opt.operator(ctx), run)
     return _start(ctx, requests.Send(id=run, prompt=opt.prompt_text(prompt)), how, as_json)
 
 
@@ -122,6 +125,7 @@ def fork(
     as_json: opt.Json = False,
 ) -> int:
     """Start a new child from a run's finished turns, and leave that run as it is."""
+    refuse_harness_ids(opt.operator(ctx), run)
     request = requests.Fork(
         source=run, prompt=opt.prompt_text(prompt), id=run_id, intent=intent, permission=permission
     )
@@ -133,6 +137,7 @@ def fork(
 @opt.grouped
 def resume(ctx: Context, run: RunId, how: opt.Starting, as_json: opt.Json = False) -> int:
     """Start a run that was still queued when its engine stopped."""
+    refuse_harness_ids(opt.operator(ctx), run)
     return _start(ctx, requests.Resume(id=run), how, as_json)
 
 
@@ -143,6 +148,7 @@ def attach(ctx: Context, run: RunId) -> int:
     from routedeck.tui.attaching import hand_terminal_to
 
     seat = opt.operator(ctx)
+    refuse_harness_ids(seat, run)
     handover = seat.client.request(requests.Attach(id=run), output.remark)
     status = hand_terminal_to(seat, run, handover)
     output.remark(f"{run} is back. The time away is on record as unobserved.")
@@ -177,6 +183,7 @@ def wait(
     as_json: opt.Json = False,
 ) -> int:
     """Wait for a run or a review, and print its result."""
+    refuse_harness_ids(opt.operator(ctx), name)
     return see_through(
         opt.operator(ctx), {"id": name}, as_json=as_json, timeout=timeout, ours=False
     )
@@ -187,6 +194,7 @@ def wait(
 def cancel(ctx: Context, name: opt.Id, as_json: opt.Json = False) -> None:
     """Stop a run or a review, with every process and run that it started."""
     seat = opt.operator(ctx)
+    refuse_harness_ids(seat, name)
     seat.client.request(requests.Cancel(id=name))
     whole = seat.views.whole(seat.views.find(name))
     if as_json:
