@@ -1,9 +1,12 @@
 """Commands that open the console, and the door for a monitor-only SSH key."""
 
+import resource
 import shlex
-from typing import Annotated
+from typing import Annotated, cast
 
 from typer import Context, Option, Typer
+from typer.core import TyperGroup
+from typer.main import get_command
 
 from routedeck.core.problems import Refusal
 from routedeck.tui.commands import reading
@@ -37,21 +40,22 @@ def watch(
 ) -> int:
     """Open the console read-only. It cannot act, start a program or write a file."""
     env = monitor(ctx).env
+    # At a terminal, Ctrl-\ would otherwise leave a core file.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     asked = _asked_over_ssh(env.get("SSH_ORIGINAL_COMMAND", "")) if ssh else []
     if asked in ([], ["watch"], ["watch", "--metadata-only"]):
         from routedeck.tui.console.launch import launch
 
-        return launch(Monitor(env, metadata_only=metadata_only or len(asked) == 2))
-    allowed = [
-        one.callback.__name__ for one in reading.commands.registered_commands if one.callback
-    ]
-    if asked[0] not in allowed:
-        hint = f"It may run: watch, {', '.join(allowed)}."
-        raise Refusal("MONITOR_ONLY", "This key can only monitor.", hint)
+        return launch(Monitor(env, metadata_only=metadata_only or "--metadata-only" in asked))
     # An app of its own, which has no acting command and no option that installs completions.
     door = Typer(add_completion=False, pretty_exceptions_enable=False)
     door.add_typer(reading.commands)
-    return int(door(asked, prog_name="routedeck", obj=Monitor(env, metadata_only=metadata_only)))
+    group = cast(TyperGroup, get_command(door))
+    if asked[0] not in group.commands:
+        hint = f"It may run: watch, {', '.join(group.commands)}."
+        raise Refusal("MONITOR_ONLY", "This key can only monitor.", hint)
+    seat = Monitor(env, metadata_only=metadata_only)
+    return int(group(asked, prog_name="routedeck", obj=seat, help_option_names=["-h", "--help"]))
 
 
 def _asked_over_ssh(command: str) -> list[str]:

@@ -1,0 +1,93 @@
+"""Tries everything on a monitor, and sees what it did: in the files, and in its system calls."""
+
+import re
+import shlex
+import shutil
+import string
+
+import pytest
+
+from routedeck.tui.console.app import Console
+from tests.kit.sandbox import ROUTEDECK, is_running
+from tests.kit.terminal import KEYS
+
+SIDE_FILES = ("journal.db-wal", "journal.db-shm")
+_LEAVING = {"q", "ctrl+c", "ctrl+q"}
+_EVERY_KEY = [*string.ascii_letters, *string.digits, *string.punctuation, *KEYS]
+# Textual would add fewer than this many entries of its own, one of which saves a screenshot.
+_MOST_ENTRIES = len(Console.BINDINGS) + 8
+_ACTS = re.compile(
+    r"^\d+ +(?:open\w*\(.*O_(?:WRONLY|RDWR|CREAT)|kill\(\d+, [^0]|clone3?\((?!.*CLONE_THREAD)"
+    r"|(?:exec|v?fork|connect|flock|creat|mk|rm|rename|unlink|link|symlink|f?ch[mo]|utime|trunc))"
+)
+
+
+def contents(*folders):
+    """Every file's bytes and time, and every folder."""
+    return {
+        path: path.is_file() and (path.read_bytes(), path.stat().st_mtime_ns)
+        for folder in folders
+        for path in folder.rglob("*")
+        if path.name not in SIDE_FILES
+    }
+
+
+class Trace:
+    """`program` is routedeck under strace."""
+
+    def __init__(self, folder):
+        if not (strace := shutil.which("strace")):
+            pytest.skip("strace is not installed")
+        self.program, self._log = folder / "traced", folder / "trace"
+        calls = "%file,%process,kill,connect,flock"
+        argv = [strace, "-DfAqq", "--seccomp-bpf", "-e", calls, "-o", str(self._log), ROUTEDECK]
+        script = f'#!/bin/sh\nPYTHONDONTWRITEBYTECODE=1 exec {shlex.join(argv)} "$@"\n'
+        self.program.write_text(script)
+        self.program.chmod(0o700)
+
+    def acts(self):
+        """Each call that could write a file, start or signal a process, or reach a socket."""
+        found = [line for line in self._log.read_text().splitlines() if _ACTS.match(line)]
+        own = [f'execve("{ROUTEDECK}"', *(f'/{name}"' for name in SIDE_FILES)]
+        assert own[0] in found[0], "the trace does not hold the monitor's own start"
+        return [line for line in found if not any(mark in line for mark in own)]
+
+
+def press_every_key(console):
+    for pane in "12345":
+        for key in _EVERY_KEY:
+            if key not in _LEAVING:
+                console.press(pane, key)
+                if _settle(console):
+                    console.press("escape")
+                    _settle(console)
+    assert is_running(console.pid)
+
+
+def choose_every_palette_entry(start):
+    """`start` opens a monitor. Gives how often an entry ended one."""
+    console, ended = start(), 0
+    for entry in range(_MOST_ENTRIES):
+        console.press("escape")
+        _settle(console, 0.1)
+        console.press("ctrl+p")
+        console.wait_for("Search for commands", "Go to this pane")
+        console.press(*["down"] * entry, "enter")
+        console.wait_until(lambda text, pid=console.pid: _chosen(text, pid))
+        console.sent_during(0.3)
+        if b"\x1b[?1049l" in console.raw:
+            assert console.wait_for_exit() == 0
+            console, ended = start(), ended + 1
+    return ended
+
+
+def _chosen(text, pid):
+    return "Search for commands" not in text or not is_running(pid)
+
+
+def _settle(console, seconds=0.02):
+    """Whether it drew anything."""
+    drew = False
+    while console.sent_during(seconds):
+        drew = True
+    return drew
