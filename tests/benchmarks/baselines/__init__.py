@@ -1,0 +1,1 @@
+"""The bare programs that routedeck is measured against."""

@@ -1,0 +1,1 @@
+"""One module for each subject. Its `measure(bench)` yields the rows."""
