@@ -50,6 +50,7 @@ def qualify(
         raise Refusal("UNKNOWN_CAPABILITY_PROBE", "There is no such probe.", hint)
     request = requests.Qualify(routes=chosen, model=model, effort=effort, probes=probes)
     seat.client.request(request, output.remark)
+    seat.views.local.version()  # the engine may only just have made the journal
     rows = seat.views.local.routes(routes)
     if as_json:
         output.print_json(rows)
