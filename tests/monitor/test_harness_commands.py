@@ -79,7 +79,7 @@ def test_an_id_of_several_owners_lists_the_choices(sandbox, state_root):
     matches = sandbox.json("show", "draft", status=2)["matches"]
     assert {match["key"] for match in matches} == {key for key, *_ in choices}
     assert sandbox.json("show", "draft", "--owner", "session-1")["output"] == "By session-1."
-    assert sandbox.json("show", "draft", "--owner", "session-2")["output"] == "By session-2b9e."
+    assert sandbox.json("show", "draft", "--owner", "2b")["output"] == "By session-2b9e."
     assert sandbox.json("show", "draft", "--owner", "other", status=2)["reason"] == "UNKNOWN_ID"
 
 
