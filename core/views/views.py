@@ -19,7 +19,7 @@ from routedeck.core.views.source import ForeignSource, Snapshot, Transcript
 
 Kind = Literal["routes", "runs", "reviews", "workflows"]
 _Shown = TypeVar("_Shown", bound=msgspec.Struct)
-_SEARCHED = ["id", "owner", "kind", "state", "status", "stop", "intent", "subject"]
+_SEARCHED = ["id", "owner", "kind", "state", "status", "stop", "subject"]
 _SEARCHED += ["route", "provider", "model", "cwd", "pattern"]
 
 
@@ -155,7 +155,7 @@ class Views:
 
     def _matches(self, row: Row, words: list[str]) -> bool:
         # Hidden text must not match either, or the filter would spell it out.
-        fields = _SEARCHED if self.metadata_only else [*_SEARCHED, "excerpt"]
+        fields = _SEARCHED if self.metadata_only else [*_SEARCHED, "intent", "excerpt"]
         held = " ".join(filter(None, (getattr(row, field, None) for field in fields))).casefold()
         return all(word in held for word in words)
 

@@ -75,7 +75,14 @@ def plant_in_our_journal(sandbox, model_server):
     sandbox.run("qualify", "--all", status=1)
     sandbox.run("attest", "atlas", "--by=Ada Byron", f"--basis={MARK}-basis", "--domain", status=3)
     work = f"{MARK}-prompt DO:think {MARK}-thought DO:say {MARK}-answer"
-    sandbox.run("delegate", work, "--id=done", "--route=atlas", f"--objective={MARK}-objective")
+    sandbox.run(
+        "delegate",
+        work,
+        "--id=done",
+        f"--intent={MARK}-intent",
+        "--route=atlas",
+        f"--objective={MARK}-objective",
+    )
     sandbox.run("ask", "Who are you?", "--route=birch", f"--persona={MARK}-persona")
     sandbox.run("review", "done", "--cycles=1", status=1)
     sandbox.run("delegate", f"DO:error {MARK}-error", "--route=atlas", status=1)
@@ -87,8 +94,14 @@ def plant_in_our_journal(sandbox, model_server):
         "--route=atlas",
     )
     sandbox.run("send", "busy", f"{MARK}-pending", "-b")
+    asking = ["--route=atlas", "--permission=ask", f"--cwd={sandbox.bin}", "-b"]
+    sandbox.run("delegate", f"DO:ask {MARK}-approval", *asking)
+    eventually(lambda: len(sandbox.seat().views.requests()) == 2)
     eventually((sandbox.project / "began").exists)
-    return "finding summary probe basis prompt thought answer objective persona error command"
+    return (
+        "finding summary probe basis prompt thought answer objective intent persona error "
+        "command approval"
+    )
 
 
 def plant_in_the_harness(dsh, state_root):
@@ -103,6 +116,7 @@ def plant_in_the_harness(dsh, state_root):
     said |= {"clarifications": [f"{MARK}-question"], "verified": [f"{MARK}-checked"]}
     declared = stored_verdict("partial", **said)
     journal.review("loop-review-1", "draft", verdict=declared, objective=objective)
+    journal.assignment("labelled", intent=f"{MARK}-purpose")
     journal.batch("scan", {"left": "PLANNED"}, brief=f"{MARK}-brief")
     journal.task("notes", prompt=f"{MARK}-request", output=f"{MARK}-text")
     lead = Log(dsh, "lead").start(f"{MARK}-order").event("session/title", title=f"{MARK}-title")
@@ -116,7 +130,7 @@ def plant_in_the_harness(dsh, state_root):
     ledger.complete(lead, outcome=f"{MARK}-outcome")
     return (
         "grounds aim acceptance task result flaw gist question checked brief request text order "
-        "title todo reply path label failure stage analysis reason criterion outcome"
+        "purpose title todo reply path label failure stage analysis reason criterion outcome"
     )
 
 

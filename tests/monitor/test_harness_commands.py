@@ -105,6 +105,8 @@ def test_our_id_comes_first_unless_an_owner_is_named(sandbox, state_root):
     [
         "send draft more",
         "resume draft",
+        "fork draft more",
+        "attach draft",
         "cancel draft",
         "wait draft",
         "review draft",
@@ -120,7 +122,7 @@ def test_acting_on_the_harnesss_work_is_refused_before_any_engine(sandbox, state
         journal = Journal(state_root, owner)
         journal.qualify()
         journal.assignment("draft", "RUNNING")
-    assert sandbox.json(*command.split(), status=3)["reason"] == "VIEW_ONLY"
+    assert "VIEW_ONLY" in sandbox.run(*command.split(), status=3).err
     assert not sandbox.home.exists()
 
 
