@@ -25,6 +25,10 @@ class Home:
         """Where a run's agent keeps what it needs to resume."""
         return self.folder / "children" / run_id
 
+    def changes_folder(self, thread_id: str) -> Path:
+        """Snapshots of a writer's folder, and its worktree if it has one."""
+        return self.folder / "changes" / thread_id
+
     def image_folder(self, run_id: str) -> Path:
         return self.folder / "images" / run_id
 

@@ -4,9 +4,9 @@ A stored journal must open in every later version: add fields with defaults, and
 one only with a migration.
 """
 
-from typing import Any, Literal, final
+from typing import Annotated, Any, Literal, final
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from routedeck.core.digests import digest
@@ -16,7 +16,7 @@ from routedeck.core.rules.verdicts import Verdict
 from routedeck.core.text.free_text import Free
 from routedeck.core.usage import Usage
 
-RunKind = Literal["delegate", "ask", "review", "revise"]
+RunKind = Literal["delegate", "ask", "review", "revise", "compact", "changes"]
 RunState = Literal[
     "QUEUED",
     "RUNNING",
@@ -25,6 +25,7 @@ RunState = Literal[
     "COMPLETED",
     "PARTIAL",
     "PARTIAL_NEEDS_RECONCILIATION",
+    "PARTIAL_NO_PROGRESS",
     "FAILED",
     "INTERRUPTED_UNKNOWN",
 ]
@@ -32,6 +33,8 @@ RunState = Literal[
 
 class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
+    forgotten: bool = False
+    """Its free text was deleted. Who ran what, where and on which evidence remains."""
 
 
 class Route(Record, frozen=True, kw_only=True):
@@ -75,7 +78,7 @@ class Evidence(Record, frozen=True, kw_only=True):
 class Attestation(Record, frozen=True, kw_only=True):
     route: str
     identity: str
-    state: Literal["requested", "attested", "denied"]
+    state: Literal["requested", "attested", "denied", "revoked"]
     created_at: int
     data_classes: tuple[DataClass, ...] = ()
     domain: bool = False
@@ -116,6 +119,20 @@ class Scope(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_
         return self.permission != "readonly"
 
 
+class Budget(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    usd: Annotated[float, Meta(gt=0)] | None = None
+    tokens: Annotated[int, Meta(ge=1)] | None = None
+
+
+class Failover(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    route: str
+    evidence_id: str
+    code: str
+    reason: str
+    to: str | None = None
+    """None if it was denied."""
+
+
 class Routing(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Why a run went where it did."""
 
@@ -123,6 +140,9 @@ class Routing(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pool: Pool | None = None
     reason: str | None = None
     grounds: tuple[str, ...] = ()
+    standby: tuple[str, ...] = ()
+    spread: bool = False
+    failover: bool = False
 
 
 @final
@@ -140,7 +160,12 @@ class Run(Record, frozen=True, kw_only=True):
     excerpt: Free[str | None] = None
     prompt: Free[str] = ""
     objective: Free[str | None] = None
+    acceptance: Free[tuple[str, ...]] = ()
     persona: Free[str | None] = None
+    max_rounds: int = 1
+    budget: Budget = Budget()
+    worktree: str | None = None
+    """Where it works in place of `scope.cwd`."""
     role: str | None = None
     """As the caller named it."""
     schema: Free[dict[str, Any] | None] = None
@@ -150,6 +175,11 @@ class Run(Record, frozen=True, kw_only=True):
     """The run that asked for this one."""
     levels: int = 0
     """How many levels of children it may have below it."""
+    continues: str | None = None
+    """The run whose session it took over: a revision its author's, a reviewer its own."""
+    thread: str | None = None
+    """The first run of such a line, if that is another."""
+    batch: str | None = None
     forked_from: str | None = None
     forked_at: int = 0
     """How many of that run's turns it starts from."""
@@ -175,6 +205,15 @@ class Run(Record, frozen=True, kw_only=True):
     output: Free[str] = ""
     seal: Free[str | None] = None
     """A digest of the last turn's transcript."""
+    failovers: tuple[Failover, ...] = ()
+    files: Free[tuple[str, ...]] = ()
+    """The absolute paths of what its thread has changed, up to and with this run."""
+    diff: Free[str | None] = None
+    """The same change, redacted, for reading. None outside a git repository."""
+    fate: Literal["applied", "discarded", "undone"] | None = None
+    decision: Literal["kept", "undone", "abandoned"] | None = None
+    """How a person reconciled it."""
+    decision_note: Free[str | None] = None
     verdict: Free[Verdict | None] = None
     reason: str | None = None
     message: Free[str | None] = None
@@ -183,6 +222,15 @@ class Run(Record, frozen=True, kw_only=True):
     @property
     def active(self) -> bool:
         return self.state in ("QUEUED", "RUNNING")
+
+    @property
+    def thread_id(self) -> str:
+        """What its session and its changes are kept under."""
+        return self.thread or self.id
+
+    @property
+    def folder(self) -> str:
+        return self.worktree or self.scope.cwd
 
 
 class Cycle(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -211,3 +259,20 @@ class Review(Record, frozen=True, kw_only=True):
     @property
     def active(self) -> bool:
         return self.stop is None
+
+
+class Batch(Record, frozen=True, kw_only=True):
+    created_at: int
+    state: Literal["RUNNING", "COMPLETED", "INCOMPLETE", "INTERRUPTED_UNKNOWN"]
+    items: dict[str, str]
+    """Each item's id and state."""
+    runs: dict[str, str] = {}
+    """The run of each item that got one."""
+    brief: Free[str] = ""
+    refusals: Free[dict[str, str]] = {}
+    parent: str | None = None
+    finished_at: int | None = None
+
+    @property
+    def active(self) -> bool:
+        return self.state == "RUNNING"

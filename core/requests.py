@@ -1,6 +1,6 @@
 """What a client may ask of the engine. The console, the commands and any other caller use these."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -119,6 +119,18 @@ class Wait(Request, frozen=True, kw_only=True):
 
 
 class Cancel(Request, frozen=True, kw_only=True):
+    id: str
+
+
+class Forget(Request, frozen=True, kw_only=True):
+    """Exactly one of `id` and `qualifications`."""
+
+    id: str | None = None
+    qualifications: Literal["expired", "all"] | None = None
+    force: bool = False
+
+
+class Revoke(Request, frozen=True, kw_only=True):
     id: str
 
 

@@ -122,7 +122,9 @@ ReadKeyFiles = Annotated[bool, _child("Let it read .env and the like.", "--read-
 def grouped(command: Callable[..., Any]) -> Callable[..., Any]:
     """Lets a command take one of the dataclasses above. Typer sees its fields as options."""
     parameters = inspect.signature(command).parameters.values()
-    groups = {one.name: one.annotation for one in parameters if is_dataclass(one.annotation)}
+    groups: dict[str, Any] = {
+        one.name: one.annotation for one in parameters if is_dataclass(one.annotation)
+    }
 
     @functools.wraps(command)
     def run(**given: Any) -> Any:
