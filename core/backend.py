@@ -104,7 +104,12 @@ class Structured:
     value: Any
 
 
-Update = Said | Structured | ToolCalled | ToolReturned | Spent | Noted
+@dataclass(frozen=True)
+class Restarted:
+    """A reply broke off and is being made anew. The text since the last tool call is void."""
+
+
+Update = Said | Restarted | Structured | ToolCalled | ToolReturned | Spent | Noted
 Emit = Callable[[Update], None]
 Stop = Literal["completed", "token-limit"]
 

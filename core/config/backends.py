@@ -107,7 +107,13 @@ class ClaudeSettings(ProgramSettings, frozen=True, kw_only=True, tag="claude"):
     agent: Word | None = "claude"
 
     permissions: ClassVar[tuple[Permission, ...]] = PERMISSIONS
-    options: ClassVar[tuple[Option, ...]] = ("no tools", "a schema", "images")
+    options: ClassVar[tuple[Option, ...]] = (
+        "a persona",
+        "no tools",
+        "key file access",
+        "a schema",
+        "images",
+    )
 
 
 class CodexSettings(ProgramSettings, frozen=True, kw_only=True, tag="codex"):

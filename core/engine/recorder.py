@@ -4,7 +4,16 @@ import asyncio
 import json
 from collections.abc import Callable, Sequence
 
-from routedeck.core.backend import Noted, Said, Spent, Structured, ToolCalled, ToolReturned, Update
+from routedeck.core.backend import (
+    Noted,
+    Restarted,
+    Said,
+    Spent,
+    Structured,
+    ToolCalled,
+    ToolReturned,
+    Update,
+)
 from routedeck.core.clock import now
 from routedeck.core.journal.reader import Piece
 from routedeck.core.journal.writer import Journal
@@ -82,6 +91,10 @@ class TurnRecorder:
                 self.aside("tool", f"{name} {target}".strip())
             case ToolReturned(_, output, failed):
                 self.aside("error" if failed else "result", output or "(nothing)")
+            case Restarted():
+                self.settle()
+                self._passages[-1].clear()
+                self.aside("note", "The reply broke off, and begins again.")
             case Noted(text):
                 self.aside("note", text)
             case Structured(value):

@@ -43,7 +43,9 @@ async def attempt(bench, session, prompt, steps):
         if done >= len(plan) or not conversation.tools:
             return "Finished."
         step = plan[done]
-        return Reply(calls=[step if isinstance(step, Call) else step(conversation)])
+        call = step if isinstance(step, Call) else step(conversation)
+        # With a new id, since a program may drop a call whose id its history already holds.
+        return Reply(calls=[Call(call.name, call.arguments)])
 
     bench.server.script = script
     turn = await Turn(session, prompt)

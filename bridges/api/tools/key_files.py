@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 _DATA = ("json", "yaml", "yml", "toml", "ini", "xml", "csv", "txt", "properties")
-_SECRET = (
+SECRET_PATTERNS = (
     *(".env", ".env.*", ".env-*", ".env_*", "*.env", ".envrc", ".dev.vars"),
     *(".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".htpasswd", ".s3cfg"),
     *(".git-credentials", ".git/config", ".vault-token", ".secrets", "*credentials"),
@@ -16,15 +16,15 @@ _SECRET = (
     *(".config/gh/hosts.yml", ".config/gcloud/*", "client_secret*.json"),
     *(f"*{stem}.{kind}" for stem in ("credentials", "secrets") for kind in _DATA),
 )
-_PUBLIC = (".example", ".sample", ".template", ".dist", ".pub")
+PUBLIC_SUFFIXES = (".example", ".sample", ".template", ".dist", ".pub")
 
 
 def _matcher(patterns: list[str]) -> re.Pattern[str]:
     return re.compile("|".join(map(fnmatch.translate, patterns)), re.IGNORECASE)
 
 
-_BY_NAME = _matcher([pattern for pattern in _SECRET if "/" not in pattern])
-_BY_PLACE = _matcher([f"*/{pattern}" for pattern in _SECRET if "/" in pattern])
+_BY_NAME = _matcher([pattern for pattern in SECRET_PATTERNS if "/" not in pattern])
+_BY_PLACE = _matcher([f"*/{pattern}" for pattern in SECRET_PATTERNS if "/" in pattern])
 # A key block on a line of its own, or as in a service account's JSON; not code that names one.
 _PRIVATE_KEY = re.compile(
     rb'(?:^|"private_key": *")-----BEGIN [A-Z ]{0,20}PRIVATE KEY', re.MULTILINE
@@ -32,7 +32,7 @@ _PRIVATE_KEY = re.compile(
 
 
 def named_as_key_file(path: Path) -> bool:
-    if path.name.lower().endswith(_PUBLIC):
+    if path.name.lower().endswith(PUBLIC_SUFFIXES):
         return False
     return bool(_BY_NAME.match(path.name) or _BY_PLACE.match(str(path)))
 

@@ -1,0 +1,40 @@
+"""Reaches a model through Claude Code, with whatever login or key the user has given it."""
+
+import asyncio
+
+from routedeck.bridges.claude.failures import Failures
+from routedeck.bridges.claude.launch import plan_handover, plan_launch
+from routedeck.bridges.claude.session import ClaudeSession
+from routedeck.bridges.failures import clause
+from routedeck.core.backend import Handover, Host, Session, SessionSpec
+from routedeck.core.config.backends import ClaudeSettings
+
+HANDSHAKE_SECONDS = 60.0
+
+
+class ClaudeBackend:
+    def __init__(
+        self, settings: ClaudeSettings, handshake_seconds: float = HANDSHAKE_SECONDS
+    ) -> None:
+        self._settings = settings
+        self._handshake_seconds = handshake_seconds
+        self._failures = Failures("claude", settings.login_hint)
+
+    async def open(self, spec: SessionSpec, host: Host) -> Session:
+        launch = await asyncio.to_thread(plan_launch, self._settings, spec, host, self._failures)
+        child = await host.start(launch.argv, cwd=spec.cwd, env=launch.env)
+        session = ClaudeSession(launch.session_id, child, spec, host, self._failures)
+        try:
+            async with asyncio.timeout(self._handshake_seconds):
+                await session.begin(launch)
+        except BaseException as error:
+            await session.close()
+            if isinstance(error, TimeoutError):
+                raise self._failures.silent(child, self._handshake_seconds) from None
+            if fault := child.stderr.partition("not a valid JSON Schema: ")[2]:
+                raise self._failures.unsupported(f"rejects the schema: {clause(fault)}") from error
+            raise
+        return session
+
+    def hand_over(self, spec: SessionSpec, host: Host) -> Handover:
+        return plan_handover(self._settings, spec, host, self._failures)

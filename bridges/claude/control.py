@@ -1,0 +1,66 @@
+"""The requests that go both ways beside Claude Code's stream of messages."""
+
+import asyncio
+import contextlib
+import itertools
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from routedeck.bridges.json_lines import JsonLines, Message
+
+Decide = Callable[[str, dict[str, Any]], Awaitable[bool]]
+_REFUSED = "The operator refused this. Do not try to reach the same end another way."
+
+
+class Control:
+    def __init__(self, lines: JsonLines, decide: Decide) -> None:
+        self._lines = lines
+        self._decide = decide
+        self._numbers = itertools.count()
+        self._asked: dict[str, asyncio.Future[Message]] = {}
+        self._answering: dict[str, asyncio.Task[None]] = {}
+
+    async def send(self, message: Message) -> None:
+        # Whoever reads its output learns that it is gone, and why.
+        with contextlib.suppress(ConnectionError):
+            await self._lines.send(message)
+
+    async def ask(self, subtype: str, **arguments: Any) -> asyncio.Future[Message]:
+        """Send a request. The future is its response, which may be an error."""
+        key = f"routedeck-{next(self._numbers)}"
+        self._asked[key] = response = asyncio.Future[Message]()
+        request = {"subtype": subtype, **arguments}
+        await self.send({"type": "control_request", "request_id": key, "request": request})
+        return response
+
+    def handle(self, message: Message) -> None:
+        match message:
+            case {"type": "control_response", "response": {"request_id": str(key)} as response}:
+                if waiting := self._asked.pop(key, None):
+                    waiting.set_result(response)
+            case {"type": "control_request", "request_id": str(key)}:
+                # In a task, so that messages are still read while the operator thinks.
+                task = asyncio.create_task(self._answer(key, message.get("request")))
+                self._answering[key] = task
+                task.add_done_callback(lambda _: self._answering.pop(key, None))
+            case {"type": "control_cancel_request", "request_id": str(key)}:
+                if key in self._answering:
+                    self._answering[key].cancel()
+
+    def withdraw(self) -> None:
+        """Stop waiting for the operator."""
+        for task in self._answering.values():
+            task.cancel()
+
+    async def _answer(self, key: str, request: Any) -> None:
+        response: Message
+        match request:
+            case {"subtype": "can_use_tool", "tool_name": str(tool), "input": dict(arguments)}:
+                # Never with the rules that it suggests: it would save them in the settings.
+                decision: Message = {"behavior": "allow", "updatedInput": arguments}
+                if not await self._decide(tool, arguments):
+                    decision = {"behavior": "deny", "message": _REFUSED}
+                response = {"subtype": "success", "response": decision}
+            case _:
+                response = {"subtype": "error", "error": "routedeck does not know this request."}
+        await self.send({"type": "control_response", "response": {"request_id": key, **response}})

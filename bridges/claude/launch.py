@@ -1,0 +1,120 @@
+"""Claude Code's command line and environment."""
+
+import json
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from routedeck.bridges.api.tools.workspace import Workspace
+from routedeck.bridges.claude import project
+from routedeck.bridges.claude.failures import Failures
+from routedeck.bridges.claude.modes import Mode, mode_for
+from routedeck.bridges.launching import echo_command, refuse_unsupported
+from routedeck.core.backend import Handover, Host, Resume, SessionSpec
+from routedeck.core.config.backends import ClaudeSettings
+from routedeck.core.echo import TOOL_NAME
+
+_STREAMING = (
+    *("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"),
+    *("--include-partial-messages", "--permission-prompt-tool=stdio"),
+)
+# Starts of names. What a surrounding session or its host sets describes that session: here it
+# would hide the login, leave no transcript to resume, or repeat an interrupted turn.
+_NOT_INHERITED = (
+    *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_EFFORT", "CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE"),
+    *("CLAUDE_AGENT_SDK_", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_EXECPATH"),
+    *("CLAUDE_CODE_CHILD_", "CLAUDE_CODE_SESSION_", "CLAUDE_CODE_MESSAGING_"),
+    *("CLAUDE_CODE_STARTER_", "CLAUDE_CODE_SSE_PORT", "CLAUDE_CODE_SIMPLE"),
+    *("CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SKIP_PROMPT_HISTORY", "CLAUDE_CODE_RESUME_"),
+)
+_UNATTENDED_ENV = {
+    # Else a turn ends while its sub-agents and commands still work.
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+    # Else it changes to an older model than the one that was probed.
+    "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
+}
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: list[str]
+    env: dict[str, str]
+    mode: Mode
+    session_id: str
+    instructions: str
+    """To add to its system prompt."""
+
+
+def plan_launch(
+    settings: ClaudeSettings, spec: SessionSpec, host: Host, failures: Failures
+) -> Launch:
+    refuse_unsupported(failures.program, settings, spec)
+    mode = mode_for(spec)
+    argv = [*_command(settings, spec, host, mode), *_STREAMING]
+    session_id = str(uuid.uuid4())
+    if spec.resume is None:
+        argv.append(f"--session-id={session_id}")
+    elif spec.resume.fork:
+        earlier = _earlier(spec.resume, failures)
+        argv += [f"--resume={earlier}", "--fork-session", f"--session-id={session_id}"]
+    else:
+        session_id = _earlier(spec.resume, failures)
+        argv.append(f"--resume={session_id}")
+    if spec.echo:
+        program, *arguments = echo_command(spec.echo)
+        servers = {"probe": {"command": program, "args": arguments, "alwaysLoad": True}}
+        argv.append(f"--mcp-config={json.dumps({'mcpServers': servers})}")
+        argv.append(f"--allowedTools=mcp__probe__{TOOL_NAME}")
+    if spec.schema is not None:
+        argv.append(f"--json-schema={_schema(spec.schema, failures)}")
+    env = _environment(settings, spec) | _UNATTENDED_ENV
+    notes = mode.restricted and spec.tools is None and project.notes(Workspace(spec, host))
+    instructions = "\n\n".join(text for text in (spec.persona, notes) if text)
+    return Launch(argv, env, mode, session_id, instructions)
+
+
+def plan_handover(
+    settings: ClaudeSettings, spec: SessionSpec, host: Host, failures: Failures
+) -> Handover:
+    resume = f"--resume={_earlier(spec.resume, failures)}"
+    argv = [*_command(settings, spec, host, mode_for(spec)), resume]
+    return Handover(argv, _environment(settings, spec))
+
+
+def _command(settings: ClaudeSettings, spec: SessionSpec, host: Host, mode: Mode) -> list[str]:
+    # Another session's message would start a turn in this one.
+    given = mode.settings | {"crossSessionInbound": "refuse"}
+    chosen = {"model": spec.model, "effort": spec.effort}
+    denied = project.deny_rules(Workspace(spec, host)) if mode.restricted else ()
+    return [
+        *settings.command,
+        *mode.args,
+        # Apart from our settings, where a rule that starts with ! would lift one of ours.
+        *(f"--disallowedTools={rule}" for rule in denied),
+        f"--settings={json.dumps(given)}",
+        *(f"--{flag}={value}" for flag, value in chosen.items() if value),
+    ]
+
+
+def _environment(settings: ClaudeSettings, spec: SessionSpec) -> dict[str, str]:
+    env = {name: value for name, value in spec.env.items() if not name.startswith(_NOT_INHERITED)}
+    if spec.effort:
+        env.pop("CLAUDE_CODE_EFFORT_LEVEL", None)  # it outranks the flag
+    return env | settings.env
+
+
+def _earlier(resume: Resume | None, failures: Failures) -> str:
+    try:
+        # It takes anything but an id for a name to search.
+        return str(uuid.UUID((resume and resume.session_id) or ""))
+    except ValueError:
+        raise failures.session_lost("its id was not recorded") from None
+
+
+def _schema(schema: Mapping[str, Any], failures: Failures) -> str:
+    # The answer comes as a tool's arguments.
+    if schema.get("type") != "object":
+        raise failures.unsupported('takes only a schema whose "type" is "object"')
+    # Its validator rejects the name of any draft but the seventh.
+    return json.dumps({key: value for key, value in schema.items() if key != "$schema"})

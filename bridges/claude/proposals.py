@@ -1,0 +1,50 @@
+"""Shows a tool call that waits for permission as exactly what it would do."""
+
+import contextlib
+import json
+from pathlib import Path
+from typing import Any
+
+from routedeck.bridges.diffs import unified
+from routedeck.core.backend import Proposal
+from routedeck.core.text.drawable import encodable
+
+_LARGEST_FILE = 32 << 20
+
+
+def proposal(tool: str, arguments: dict[str, Any], cwd: Path) -> Proposal:
+    match tool, arguments:
+        case "Bash", {"command": str(command)}:
+            return Proposal(kind="command", tool=tool, detail=encodable(command))
+        case "Write" | "Edit", {"file_path": str(name)}:
+            path = cwd / name
+            # An edit that cannot be shown as a diff is no ordinary edit.
+            with contextlib.suppress(OSError, ValueError):
+                detail = encodable(unified(str(path), *_change(_content(path), arguments)))
+                return Proposal(kind="edit", tool=tool, detail=detail, paths=[path])
+    detail = json.dumps(arguments, ensure_ascii=False, indent=2)
+    return Proposal(kind="other", tool=encodable(tool), detail=encodable(detail))
+
+
+def _content(path: Path) -> str | None:
+    if not path.exists():
+        return None
+    if not path.is_file() or path.stat().st_size > _LARGEST_FILE:
+        raise ValueError("not a file of ordinary size")
+    # Line ends become \n, as they do for the tool.
+    return path.read_text("utf-8", "replace")
+
+
+def _change(before: str | None, arguments: dict[str, Any]) -> tuple[str | None, str]:
+    match arguments:
+        case {"content": str(after)} | {"old_string": "", "new_string": str(after)}:
+            return before, after
+        case {"old_string": str(old), "new_string": str(new)}:
+            # The tool also matches curly quotes to straight ones. Then only the part is shown.
+            if before is None or old not in before:
+                return old, new
+            # A deletion takes the line's end with it.
+            if not new and not old.endswith("\n") and f"{old}\n" in before:
+                old += "\n"
+            return before, before.replace(old, new, -1 if arguments.get("replace_all") else 1)
+    raise ValueError("no change is given")

@@ -1,0 +1,217 @@
+"""One conversation with a running Claude Code."""
+
+import asyncio
+import base64
+import contextlib
+import re
+from collections import deque
+from collections.abc import Iterable
+from typing import Any
+
+from routedeck.bridges.claude.activity import Activity
+from routedeck.bridges.claude.control import Control
+from routedeck.bridges.claude.failures import Failures
+from routedeck.bridges.claude.launch import Launch
+from routedeck.bridges.claude.metering import Meter
+from routedeck.bridges.claude.modes import obstacle
+from routedeck.bridges.claude.proposals import proposal
+from routedeck.bridges.failures import clause
+from routedeck.bridges.json_lines import JsonLines, Message
+from routedeck.core.backend import Emit, Host, Noted, SessionSpec, Stop, Structured, Update
+from routedeck.core.problems import Problem
+from routedeck.core.processes import Child
+from routedeck.core.text.drawable import encodable
+
+# Earlier versions run a prompt's /commands and read its @files.
+OLDEST = (2, 1, 248)
+_PARTING_SECONDS = 1.0
+_NOTES_HELD = 100
+
+
+class ClaudeSession:
+    def __init__(
+        self, session_id: str, child: Child, spec: SessionSpec, host: Host, failures: Failures
+    ) -> None:
+        self.id = session_id
+        self._child, self._spec, self._host, self._failures = child, spec, host, failures
+        self._images = spec.images
+        self._last_401: int | None = None
+        self._meter = Meter()
+        self._activity = Activity(self._meter)
+        self._emit: Emit | None = None
+        self._held_notes: deque[Noted] = deque(maxlen=_NOTES_HELD)
+        self._result: asyncio.Future[Message] = asyncio.Future()
+        self._fault: asyncio.Future[Exception] = asyncio.Future()
+        self._lines = JsonLines(
+            child,
+            is_message=lambda message: isinstance(message.get("type"), str),
+            on_noise=self._note,
+            on_oversize=lambda: self._fail(failures.oversize()),
+        )
+        self._control = Control(self._lines, self._decide)
+        self._reading = asyncio.create_task(self._read())
+
+    @property
+    def alive(self) -> bool:
+        return not self._fault.done() and self._child.returncode is None
+
+    async def begin(self, launch: Launch) -> None:
+        """Check what the program made of its flags, before any prompt."""
+        added = launch.instructions
+        extra = {"appendSystemPrompt": encodable(added)} if added else {}
+        greeting = await self._request("initialize", **extra)
+        version = re.findall(r"\d{1,9}", str(greeting.get("claude_code_version")))
+        if tuple(map(int, version)) < OLDEST:
+            raise self._failures.too_old(".".join(map(str, OLDEST)))
+        self._logged_in_as(greeting.get("account"))
+
+        settings = await self._request("get_settings")
+        if why := obstacle(launch.mode, settings.get("effective")):
+            raise self._failures.not_held(self._spec.permission, why)
+        match self._spec.effort, settings:
+            case None, _:
+                pass
+            case effort, {"applied": {"effort": applied}} if applied == effort:
+                pass
+            case effort, _:
+                raise self._failures.unsupported(f"would not use the effort {effort} on this model")
+
+    async def turn(self, prompt: str, emit: Emit) -> Stop:
+        self._emit, self._result, self._activity = emit, asyncio.Future(), Activity(self._meter)
+        try:
+            while self._held_notes:
+                emit(self._held_notes.popleft())
+            if not self._fault.done():
+                await self._control.send(self._user_message(prompt))
+            return self._stop(await self._outcome(self._result))
+        finally:
+            self._control.withdraw()
+            if not self._result.done():
+                await self._interrupt()
+            self._publish(self._activity.finish())
+            self._emit = None
+
+    async def close(self) -> None:
+        self._fail(self._failures.failed("was closed"))
+        self._reading.cancel()
+        self._control.withdraw()
+        await self._lines.close()
+
+    def _logged_in_as(self, account: Any) -> None:
+        match account:
+            case {"tokenSource": "claude.ai", "apiKeySource": str(key)} if key != "none":
+                self._note(f"The key from {encodable(key)} is used, and not your subscription.")
+            case {"apiKeySource": str(key)} if key != "none":
+                pass
+            case {"subscriptionType": str()} | {"tokenSource": "CLAUDE_CODE_OAUTH_TOKEN"}:
+                self._meter.subscription = True
+
+    def _user_message(self, prompt: str) -> Message:
+        content: list[Message] = []
+        for image in self._images:
+            data = base64.b64encode(image.data).decode()
+            source = {"type": "base64", "media_type": image.media_type, "data": data}
+            content.append({"type": "image", "source": source})
+        self._images = ()
+        content.append({"type": "text", "text": encodable(prompt)})
+        message = {"role": "user", "content": content}
+        # So marked, a prompt's /commands and @files stay text.
+        return {"type": "user", "message": message, "client_composed": True}
+
+    def _stop(self, result: Message) -> Stop:
+        if self._activity.error == "max_output_tokens":
+            return "token-limit"
+        # A failed model call has the subtype "success" too.
+        if result.get("is_error") or result.get("subtype") != "success":
+            status = result.get("api_error_status")
+            raise self._failures.reported(_complaint(result), self._activity.error, status)
+        if (reason := result.get("terminal_reason")) not in (None, "completed"):
+            raise self._failures.failed(f"stopped the turn early: {clause(str(reason))}")
+        return "completed"
+
+    async def _request(self, subtype: str, **arguments: Any) -> Message:
+        match await self._outcome(await self._control.ask(subtype, **arguments)):
+            case {"subtype": "success", "response": dict(response)}:
+                return response
+            case other:
+                raise self._failures.failed(f"refused {subtype}: {clause(str(other.get('error')))}")
+
+    async def _outcome(self, awaited: asyncio.Future[Message]) -> Message:
+        outcomes: list[asyncio.Future[Any]] = [awaited, self._fault]
+        await asyncio.wait(outcomes, return_when=asyncio.FIRST_COMPLETED)
+        if self._fault.done():
+            raise self._fault.result()
+        return awaited.result()
+
+    async def _interrupt(self) -> None:
+        """Let it stop its own tools and report what it spent. No other turn can follow."""
+        self._fail(self._failures.failed("was interrupted"))
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_PARTING_SECONDS):
+                await self._control.ask("interrupt")
+                endings: list[asyncio.Future[Any]] = [self._result, self._reading]
+                await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+
+    async def _read(self) -> None:
+        try:
+            while message := await self._lines.receive():
+                self._control.handle(message)
+                self._received(message)
+            self._fail(await self._failures.exited(self._child))
+        except Exception as error:  # else the turn would wait for ever
+            self._fail(error)
+
+    def _received(self, message: Message) -> None:
+        if self._emit is None or self._result.done():
+            # Such as at the start, for a session that it cannot find.
+            if message["type"] == "result" and message.get("is_error"):
+                self._fail(self._not_started(_complaint(message)))
+            return
+        self._publish(self._activity.translate(message))
+        match message:
+            case {"type": "result"}:
+                if (value := message.get("structured_output")) is not None:
+                    self._publish([Structured(value)])
+                self._result.set_result(message)
+            # It would go on for three minutes. One retry may be with a renewed login.
+            case {"subtype": "api_retry", "error_status": 401, "attempt": int(attempt)}:
+                if attempt - 1 == self._last_401:
+                    self._fail(self._failures.not_logged_in("the endpoint answered 401"))
+                self._last_401 = attempt
+
+    def _not_started(self, complaint: str) -> Problem:
+        if self._spec.resume:
+            return self._failures.session_lost(clause(complaint))
+        return self._failures.reported(complaint, None, None)
+
+    async def _decide(self, tool: str, arguments: dict[str, Any]) -> bool:
+        spec = self._spec
+        if self._emit is None or not self.alive or spec.tools is not None:
+            return False
+        if spec.permission not in ("ask", "edit"):
+            return spec.permission == "full"
+        try:
+            shown = await asyncio.to_thread(proposal, tool, arguments, spec.cwd)
+            return await self._host.approve(shown)
+        except Exception as error:
+            self._fail(error)
+            return False
+
+    def _publish(self, updates: Iterable[Update]) -> None:
+        for update in updates:
+            if self._emit:
+                self._emit(update)
+
+    def _note(self, text: str) -> None:
+        (self._emit or self._held_notes.append)(Noted(text))
+
+    def _fail(self, error: Exception) -> None:
+        if not self._fault.done():
+            self._fault.set_result(error)
+
+
+def _complaint(result: Message) -> str:
+    match result:
+        case {"errors": [str(text), *_]} | {"result": str(text)} if text:
+            return text
+    return str(result.get("subtype"))
