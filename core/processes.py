@@ -150,6 +150,20 @@ class Child:
     async def start(
         cls, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], mark: str
     ) -> "Child":
+        # Cancelled while it connects the pipes, asyncio kills the process but not its descendants,
+        # and then waits for ever.
+        starting = asyncio.create_task(cls._start(argv, cwd, env, mark))
+        try:
+            return await asyncio.shield(starting)
+        except asyncio.CancelledError:
+            with contextlib.suppress(Problem):
+                await (await asyncio.shield(starting)).end()
+            raise
+
+    @classmethod
+    async def _start(
+        cls, argv: Sequence[str], cwd: Path, env: Mapping[str, str], mark: str
+    ) -> "Child":
         pipe = asyncio.subprocess.PIPE
         try:
             process, pipes = await asyncio.get_running_loop().subprocess_exec(

@@ -12,6 +12,7 @@ import pytest
 
 from routedeck.core.problems import Problem
 from routedeck.core.processes import MARK_VARIABLE, Child, ProcessId, end_tree, with_descendants
+from tests.kit.sandbox import eventually, is_running
 
 ENV = {"PATH": os.defpath}
 TREE = """
@@ -151,3 +152,17 @@ async def test_a_program_that_cannot_start_is_a_problem(tmp_path, mark, argv):
     with pytest.raises(Problem) as raised:
         await Child.start(argv, cwd=tmp_path, env=ENV, mark=mark)
     assert raised.value.reason == "PROGRAM_NOT_STARTED"
+
+
+async def test_a_start_that_is_cancelled_halfway_ends_and_leaves_nothing(tmp_path, mark):
+    noted, others = tmp_path / "pid", psutil.Process().children()
+    argv = ["sh", "-c", "sleep 600 & echo $! > pid; wait"]
+    starting = asyncio.create_task(Child.start(argv, cwd=tmp_path, env=ENV, mark=mark))
+    while set(psutil.Process().children()) <= set(others):
+        await asyncio.sleep(0)
+    # This holds up the loop, as a busy engine would, before the pipes are connected.
+    sleeper = int(eventually(lambda: noted.exists() and noted.read_text()))
+    starting.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await starting
+    assert not is_running(sleeper)
