@@ -7,10 +7,11 @@ limits, and asks again by itself where a token limit has to reach the engine.
 import asyncio
 import dataclasses
 import importlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.messages import (
+    BinaryContent,
     ModelMessage,
     ModelRequest,
     ModelResponse,
@@ -26,13 +27,13 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 
-from routedeck.bridges.api import failures
+from routedeck.bridges.api import failures, images, schemas
 from routedeck.bridges.api.endpoint import Endpoint
 from routedeck.bridges.api.pricing import Prices
 from routedeck.bridges.api.tools.toolbox import Toolbox
-from routedeck.core.backend import Emit, Host, Noted, Said, Session, SessionSpec, Stop
+from routedeck.core.backend import Emit, Host, Image, Noted, Said, Session, SessionSpec, Stop
 from routedeck.core.config.backends import ApiSettings
-from routedeck.core.problems import Problem, Refusal
+from routedeck.core.problems import Problem
 from routedeck.core.text.drawable import encodable
 
 
@@ -41,12 +42,6 @@ class ApiBackend:
         self._settings = settings
 
     async def open(self, spec: SessionSpec, host: Host) -> Session:
-        if spec.permission not in self._settings.permissions:
-            raise Refusal(
-                "PERMISSION_NOT_SUPPORTED",
-                f"An api backend cannot guarantee the permission {spec.permission}.",
-                f"Use {' or '.join(self._settings.permissions)}.",
-            )
         if not spec.model:
             raise Problem(
                 "MODEL_NOT_FOUND",
@@ -71,16 +66,24 @@ class ApiSession:
         self._endpoint = endpoint
         self._prices = Prices(endpoint.url, model.model_name)
         self._tools = Toolbox(spec, host)
-        instructions = "\n\n".join(filter(None, [spec.persona, self._tools.instructions]))
+        self._images = spec.images
+        self._wants_json = spec.schema is not None
+        self._constraint = schemas.constraint(spec, model, tools=bool(self._tools.definitions))
+        parts = [spec.persona, self._tools.instructions, schemas.instructions(spec)]
+        instructions = "\n\n".join(filter(None, parts))
         self._instructions = encodable(instructions) or None
         self._history: list[ModelMessage] = []
-        for exchange in spec.resume.history if spec.resume else ():
-            self._history += [self._asking(exchange.prompt), _answering(exchange.answer)]
+        earlier = spec.resume.history if spec.resume else ()
+        for turn, exchange in enumerate(earlier):
+            asked = self._asking(exchange.prompt, images.kept(host.folder, turn))
+            self._history += [asked, _answering(exchange.answer)]
+        images.keep(host.folder, len(earlier), spec.images)
 
     async def turn(self, prompt: str, emit: Emit) -> Stop:
         # Until the turn ends well, the history may hold a call without its result.
         self.alive = False
-        self._history.append(self._asking(prompt))
+        self._history.append(self._asking(prompt, self._images))
+        self._images = ()
         response = await self._respond(emit, mid_turn=False)
         while response.tool_calls and response.finish_reason != "length":
             results = [await self._tools.run(call, emit) for call in response.tool_calls]
@@ -88,14 +91,21 @@ class ApiSession:
             response = await self._respond(emit, mid_turn=True)
         self._history.append(_closing(response))
         self.alive = True
-        return "token-limit" if response.finish_reason == "length" else "completed"
+        if response.finish_reason == "length":
+            return "token-limit"
+        if self._wants_json and (answer := schemas.answer_in(response)):
+            emit(answer)
+        return "completed"
 
     async def close(self) -> None:
         self.alive = False
         await self._endpoint.http.aclose()
 
-    def _asking(self, prompt: str) -> ModelRequest:
-        return ModelRequest([UserPromptPart(encodable(prompt))], instructions=self._instructions)
+    def _asking(self, prompt: str, pictures: Sequence[Image] = ()) -> ModelRequest:
+        text = encodable(prompt)
+        shown = [BinaryContent(image.data, media_type=image.media_type) for image in pictures]
+        part = UserPromptPart([*shown, text] if shown else text)
+        return ModelRequest([part], instructions=self._instructions)
 
     async def _respond(self, emit: Emit, *, mid_turn: bool) -> ModelResponse:
         """One model request, tried again only while nothing of its reply has arrived."""
@@ -105,12 +115,19 @@ class ApiSession:
             stream = None
             try:
                 async with model_request_stream(
-                    self._model, self._history, model_request_parameters=parameters
+                    self._model,
+                    self._history,
+                    model_settings=self._constraint,
+                    model_request_parameters=parameters,
                 ) as stream:
                     response = await self._listen(stream, emit)
             except failures.OF_A_REQUEST as error:
                 begun = stream is not None
                 problem = failures.explain(error, self._endpoint, self._model.model_name, begun)
+                if self._constraint and failures.is_rejection(error):
+                    self._constraint = None
+                    emit(Noted(f"{problem.message} Trying with the schema as an instruction only."))
+                    continue
                 pause = None if begun else failures.pause(error, retries, mid_turn=mid_turn)
                 if pause is None:
                     raise problem from error

@@ -36,6 +36,11 @@ def pause(error: Exception, retries: int, *, mid_turn: bool) -> float | None:
     return seconds if seconds <= (_LONGEST_PAUSE_MID_TURN if mid_turn else _LONGEST_PAUSE) else None
 
 
+def is_rejection(error: Exception) -> bool:
+    """Whether the endpoint did not take the request as it was written."""
+    return isinstance(error, errors.ModelHTTPError) and error.status_code in (400, 422)
+
+
 def explain(error: Exception, endpoint: Endpoint, model: str, begun: bool) -> Problem:
     def problem(reason: str, what: str, hint: str) -> Problem:
         return Problem(reason, f"{endpoint} {what}: {_detail(error)}.", hint)

@@ -12,6 +12,10 @@ from pydantic_ai.providers.openai import OpenAIProvider
 from routedeck.bridges.api.endpoint import TIMEOUT, Endpoint
 from routedeck.core.backend import SessionSpec
 
+# pydantic-ai flags neither, yet Chat Completions does not serve the first, and refuses the second
+# tools together with an effort.
+_ALSO_OVER_RESPONSES = ("gpt-5.4-pro", "gpt-5.5")
+
 
 def connect(endpoint: Endpoint, spec: SessionSpec) -> Model:
     assert spec.model
@@ -34,7 +38,8 @@ def connect(endpoint: Endpoint, spec: SessionSpec) -> Model:
         settings["openai_reasoning_effort"] = cast(ReasoningEffort, spec.effort)
 
     known = provider.model_profile(spec.model) or {}
-    if known.get("openai_chat_function_tools_require_reasoning_off"):
+    flagged = known.get("openai_chat_function_tools_require_reasoning_off")
+    if flagged or spec.model.startswith(_ALSO_OVER_RESPONSES):
         # These models take tools and reason at once only over the Responses protocol, which
         # keeps conversations on the server unless told not to.
         settings["openai_store"] = False

@@ -3,6 +3,7 @@
 Abilities are data here so that routing can read them without loading a backend's libraries.
 """
 
+import re
 from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from msgspec import Meta, Struct
@@ -36,13 +37,8 @@ class ApiSettings(Settings, frozen=True, kw_only=True, tag="api"):
     ) = None
     max_concurrent: Count | None = None
 
-    @property
-    def permissions(self) -> tuple[Permission, ...]:
-        return ("readonly", "full")
-
-    @property
-    def options(self) -> tuple[Option, ...]:
-        return get_args(Option)[:5]
+    permissions: ClassVar[tuple[Permission, ...]] = PERMISSIONS
+    options: ClassVar[tuple[Option, ...]] = get_args(Option)
 
 
 class Mode(Settings, frozen=True, kw_only=True):
@@ -127,10 +123,21 @@ class CodexSettings(ProgramSettings, frozen=True, kw_only=True, tag="codex"):
 class PtySettings(ProgramSettings, frozen=True, kw_only=True, tag="pty"):
     prompt: Word
     """A regular expression for what the program prints when it waits for a line."""
+    lines: Literal["join", "each"] = "join"
+    """A prompt of several lines is typed as one, or each line when the program waits for it."""
+    quiet_seconds: Annotated[float, Meta(ge=0.01, le=60)] = 0.3
+    """How long it must stay silent after its prompt, which an answer may hold too."""
+    start_seconds: Annotated[float, Meta(gt=0, le=3600)] = 60
 
     # Nothing can be taken from such a program, and no tool can be given to it.
     permissions: ClassVar[tuple[Permission, ...]] = ("full",)
     options: ClassVar[tuple[Option, ...]] = ("no tools",)
+
+    def __post_init__(self) -> None:
+        try:
+            re.compile(self.prompt)
+        except re.error as error:
+            raise ValueError(f"`prompt` is not a regular expression: {error}") from None
 
 
 AgentSettings = ClaudeSettings | CodexSettings | GrokSettings | DshSettings | AcpSettings

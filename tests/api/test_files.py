@@ -1,7 +1,6 @@
 import os
 import re
 import tempfile
-import threading
 from pathlib import Path
 
 import pytest
@@ -95,5 +94,5 @@ def test_edit_is_a_plain_replacement_in_the_files_own_endings(before, old, after
         file = Path(folder, "f")
         file.write_text(text, newline=ending)
         workspace = Workspace(SessionSpec(cwd=Path(folder), env={}, permission="full"), None)
-        Edit("f", old, new, replace_all=True).work(workspace, threading.Event())
-        assert file.read_bytes() == text.replace(old, new).replace("\n", ending).encode()
+        draft = Edit("f", old, new, replace_all=True).draft(workspace)
+        assert draft.after == text.replace(old, new).replace("\n", ending).encode()

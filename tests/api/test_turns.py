@@ -2,10 +2,11 @@ import json
 
 import pytest
 
-from routedeck.core.backend import Exchange, Resume, Said, Spent, ToolCalled, ToolReturned
+from routedeck.core.backend import Exchange, Image, Resume, Said, Spent, ToolCalled, ToolReturned
 from routedeck.core.echo import TOOL_DESCRIPTION, TOOL_NAME, Echo
-from routedeck.core.problems import Problem, Refusal
+from routedeck.core.problems import Problem
 from routedeck.core.usage import Usage
+from tests.contract.picture import PICTURE, pictures_in
 from tests.contract.rig import Turn
 from tests.kit.model_server import SERVED_MODEL, Call, Gate, Message, Reply, Tokens
 
@@ -49,12 +50,6 @@ async def test_the_probe_tool_can_be_the_only_one(chat, tmp_path):
     assert tool["function"]["description"] == TOOL_DESCRIPTION
 
 
-@pytest.mark.parametrize("permission", ["ask", "edit"])
-async def test_a_permission_that_cannot_be_kept_is_refused(chat, permission):
-    with pytest.raises(Refusal, match=permission):
-        await chat.open(permission=permission)
-
-
 async def test_effort_and_token_limit_reach_the_endpoint(bench):
     await bench.ask(effort="low", max_tokens=5000)
     (request,) = bench.server.requests
@@ -74,6 +69,14 @@ async def test_an_openai_reasoning_model_gets_its_own_name_for_the_token_limit(c
     assert (body["max_completion_tokens"], body.get("max_tokens")) == (77, None)
 
 
+async def test_the_models_name_decides_the_protocol(chat):
+    over_responses = ["gpt-5.4-mini", "gpt-5.4-pro", "gpt-5.5", "gpt-5.6-terra", "gpt-6.2-sol"]
+    for model in [*over_responses, "gpt-5.2", "gpt-4o", "openai/gpt-5.6"]:
+        await chat.ask(model=model)
+    seen = chat.server.requests
+    assert [request.model for request in seen if request.protocol == "responses"] == over_responses
+
+
 async def test_reasoning_is_kept_apart_from_the_answer(bench):
     bench.server.script = lambda _: Reply(["Use a ", "<think>", " tag."], reasoning="Hmm.")
     turn = await bench.ask()
@@ -91,6 +94,16 @@ async def test_a_follow_up_repeats_the_earlier_requests_unchanged(chat):
     _, second, third = (request.body["messages"] for request in chat.server.requests)
     assert third[: len(second)] == second
     assert chat.server.requests[-1].said("tool") == ["1\ta heron"]
+
+
+async def test_images_stay_with_their_prompt_through_a_resume_and_a_fork(chat):
+    image, history = Image("image/png", PICTURE), [Exchange("What is this?", "Done.")]
+    await chat.ask("What is this?", images=[image])
+    await chat.ask("And these?", images=[image] * 2, resume=Resume(None, history, fork=True))
+    await chat.ask("Look again.", resume=Resume(None, history))
+    assert list(map(pictures_in, chat.server.requests)) == [1, 3, 1]
+    first, _, resumed = (request.body["messages"] for request in chat.server.requests)
+    assert resumed[: len(first)] == first
 
 
 async def test_no_limit_cuts_a_long_task_full_of_failing_calls(chat):

@@ -127,7 +127,7 @@ async def test_a_wrong_key_fails_without_a_long_run_of_retries(bench):
 async def test_a_schema_reaches_the_model_and_shapes_every_answer(bench):
     schema = {
         "type": "object",
-        "properties": {"wingspan_cm": {"type": "integer"}},
+        "properties": {"wingspan_cm": {"type": "integer", "description": "from tip to tip"}},
         "required": ["wingspan_cm"],
         "additionalProperties": False,
     }
@@ -140,8 +140,7 @@ async def test_a_schema_reaches_the_model_and_shapes_every_answer(bench):
         turn = await Turn(session, "Measure a bird.")
         apart = turn.of(Structured)
         assert (apart[-1].value if apart else json.loads(turn.answer)) == value
-        # Quoted so, the name is a key of the schema and no part of an earlier answer's text.
-        assert any('"wingspan_cm": {' in json.dumps(seen.body) for seen in bench.server.requests)
+        assert any("from tip to tip" in json.dumps(seen.body) for seen in bench.server.requests)
 
 
 @needs("images")

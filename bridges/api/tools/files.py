@@ -2,14 +2,26 @@
 
 import io
 import itertools
+import os
 import re
 import threading
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, NamedTuple
 
 from msgspec import Meta
 
-from routedeck.bridges.api.tools.tool import FilePath, FileTool, Limit, Offset, page
+from routedeck.bridges.api.tools.tool import (
+    FilePath,
+    FileTool,
+    Limit,
+    Offset,
+    Tool,
+    in_thread,
+    page,
+)
 from routedeck.bridges.api.tools.workspace import MAX_FILE_MIB, ToolError, Workspace
+from routedeck.bridges.diffs import unified
+from routedeck.core.backend import Proposal
 
 _MAX_LINE = 4000
 _LINE_END = re.compile(rb"\r?\n")
@@ -36,27 +48,64 @@ class Read(FileTool, frozen=True):
         return f"{number}\t{text[self.column - 1 : end]}{more}"
 
 
-class Write(FileTool, frozen=True):
+class Draft(NamedTuple):
+    before: bytes | None
+    """None for a new file, and where nobody will be shown what it held."""
+    after: bytes
+    report: str
+
+
+class Change(Tool, frozen=True):
+    """A tool that gives one file a new content."""
+
+    path: FilePath
+
+    def draft(self, workspace: Workspace) -> Draft:
+        raise NotImplementedError
+
+    async def run(self, workspace: Workspace) -> str:
+        target = workspace.resolve(self.path)
+        draft = await in_thread(self.draft, workspace)
+        if workspace.asks:
+            diff = await in_thread(_diff, str(target.relative_to(workspace.root)), draft)
+            tool = type(self).__name__.lower()
+            await workspace.get_leave(Proposal(kind="edit", tool=tool, detail=diff, paths=[target]))
+        await in_thread(self._apply, workspace, target, draft)
+        return draft.report
+
+    def _apply(self, workspace: Workspace, target: Path, draft: Draft) -> None:
+        # Leave was given for one diff to one file, perhaps hours ago.
+        if workspace.asks and (
+            workspace.resolve(self.path) != target or self._present(workspace) != draft.before
+        ):
+            raise ToolError(
+                f"{self.path} changed meanwhile, so nothing was written. Read it again."
+            )
+        workspace.write(self.path, draft.after)
+
+    def _present(self, workspace: Workspace) -> bytes | None:
+        return workspace.read(self.path) if os.path.lexists(workspace.resolve(self.path)) else None
+
+
+class Write(Change, frozen=True):
     """Create a file, with any missing folders, or replace its whole content."""
 
-    path: FilePath
     content: str
 
-    def work(self, workspace: Workspace, abandoned: threading.Event) -> str:
+    def draft(self, workspace: Workspace) -> Draft:
+        before = self._present(workspace) if workspace.asks else None
         content = self.content.encode()
-        workspace.write(self.path, content)
-        return f"Wrote {len(content)} bytes to {self.path}."
+        return Draft(before, content, f"Wrote {len(content)} bytes to {self.path}.")
 
 
-class Edit(FileTool, frozen=True):
+class Edit(Change, frozen=True):
     """Replace exact text in a file. It must occur once, unless replace_all is set."""
 
-    path: FilePath
     old: Annotated[str, Meta(min_length=1, description="The text to replace, less line numbers.")]
     new: str
     replace_all: bool = False
 
-    def work(self, workspace: Workspace, abandoned: threading.Event) -> str:
+    def draft(self, workspace: Workspace) -> Draft:
         content = workspace.read(self.path)
         # `read` hides line endings, so the model cannot be expected to repeat them.
         old = re.compile(_LINE_END.pattern.join(map(re.escape, _lines(self.old))))
@@ -80,8 +129,15 @@ class Edit(FileTool, frozen=True):
             return b"".join(map(bytes.__add__, lines, endings)) + last
 
         edited, count = old.subn(replacement, content)
-        workspace.write(self.path, edited)
-        return f"Edited {self.path} in {count} {'place' if count == 1 else 'places'}."
+        places = "1 place" if count == 1 else f"{count} places"
+        return Draft(content, edited, f"Edited {self.path} in {places}.")
+
+
+def _diff(name: str, draft: Draft) -> str:
+    """Bytes that are not UTF-8 are compared as they are, and shown as escapes."""
+    before = None if draft.before is None else draft.before.decode(errors="surrogateescape")
+    diff = unified(name, before, draft.after.decode(errors="surrogateescape"))
+    return diff.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def _lines(text: str) -> list[bytes]:

@@ -10,6 +10,7 @@ from msgspec import Meta
 
 from routedeck.bridges.api.tools.tool import MAX_OUTPUT, Tool
 from routedeck.bridges.api.tools.workspace import ToolError, Workspace
+from routedeck.core.backend import Proposal
 
 # One pipe keeps output and errors in the order in which they were written.
 _WRAPPER = 'exec "$0" -c "$1" 2>&1 </dev/null'
@@ -24,6 +25,7 @@ class Shell(Tool, frozen=True):
     timeout: Annotated[float, Meta(gt=0, le=3600, description="In seconds.")] = 120
 
     async def run(self, workspace: Workspace) -> str:
+        await workspace.get_leave(Proposal(kind="command", tool="shell", detail=self.command))
         env = workspace.spec.env
         shell = shutil.which("bash", path=env.get("PATH", os.defpath)) or "/bin/sh"
         argv = ["/bin/sh", "-c", _WRAPPER, shell, self.command]

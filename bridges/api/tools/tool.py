@@ -3,9 +3,9 @@
 import asyncio
 import itertools
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from msgspec import Meta, Struct
 
@@ -17,6 +17,7 @@ MAX_OUTPUT = 30_000
 # Long searches must not take up the loop's own threads, which the engine needs to end processes.
 _THREADS = ThreadPoolExecutor(thread_name_prefix="tool")
 
+T = TypeVar("T")
 FilePath = Annotated[str, Meta(description="Relative to the working folder.")]
 Offset = Annotated[int, Meta(ge=1, le=10**9, description="The first line to return, from 1.")]
 Limit = Annotated[int, Meta(ge=1, le=10**9, description="The most lines to return.")]
@@ -35,13 +36,16 @@ class FileTool(Tool, frozen=True):
     async def run(self, workspace: Workspace) -> str:
         abandoned = threading.Event()
         try:
-            loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(_THREADS, self.work, workspace, abandoned)
+            return await in_thread(self.work, workspace, abandoned)
         finally:
             abandoned.set()
 
     def work(self, workspace: Workspace, abandoned: threading.Event) -> str:
         raise NotImplementedError
+
+
+async def in_thread(work: Callable[..., T], *arguments: object) -> T:
+    return await asyncio.get_running_loop().run_in_executor(_THREADS, work, *arguments)
 
 
 def page(lines: Iterable[str], offset: int, limit: int) -> list[str]:

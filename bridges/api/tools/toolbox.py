@@ -88,7 +88,7 @@ def _instructions(workspace: Workspace) -> str:
     return (
         f"Your working folder is {workspace.root}. "
         f"{reach if workspace.spec.permission == 'readonly' else ''}"
-        "Use your tools to find out what you need, then finish with your answer as plain text."
+        "Use your tools to find out what you need, then finish with your answer."
     )
 
 

@@ -7,7 +7,7 @@ import stat
 from pathlib import Path
 
 from routedeck.bridges.api.tools.key_files import holds_private_key, named_as_key_file
-from routedeck.core.backend import Host, SessionSpec
+from routedeck.core.backend import Host, Proposal, SessionSpec
 
 MAX_FILE_MIB = 32
 _SNIFFED = 8192
@@ -32,6 +32,11 @@ class Workspace:
         self.host = host
         self.root = Path(os.path.realpath(spec.cwd))
         self._guards_keys = spec.permission == "readonly" and not spec.read_key_files
+        self.asks = spec.permission != "full"
+
+    async def get_leave(self, proposal: Proposal) -> None:
+        if self.asks and not await self.host.approve(proposal):
+            raise ToolError("The operator refused this. Do not try to get the same done otherwise.")
 
     def resolve(self, name: str) -> Path:
         """Where the name leads after every link, whether or not anything is there yet."""

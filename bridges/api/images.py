@@ -1,0 +1,24 @@
+"""Keeps a prompt's images in the run's folder, since a resumed history is only text."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from routedeck.core.backend import Image
+
+
+def keep(folder: Path, turn: int, images: Sequence[Image]) -> None:
+    if images:
+        draft = folder / "images.draft"
+        draft.write_bytes(msgspec.msgpack.encode(images))
+        draft.replace(_file(folder, turn))
+
+
+def kept(folder: Path, turn: int) -> list[Image]:
+    file = _file(folder, turn)
+    return msgspec.msgpack.decode(file.read_bytes(), type=list[Image]) if file.exists() else []
+
+
+def _file(folder: Path, turn: int) -> Path:
+    return folder / f"images-{turn}.msgpack"
