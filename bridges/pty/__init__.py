@@ -1,0 +1,1 @@
+"""The `pty` backend: a prompt-and-answer program that has no protocol."""

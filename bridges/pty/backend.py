@@ -1,0 +1,200 @@
+"""Types prompts into a program's terminal, and takes what it prints for the answers."""
+
+import asyncio
+import re
+import sys
+from collections.abc import Callable, Iterator
+
+from routedeck.bridges.failures import ProgramFailures, clause
+from routedeck.bridges.json_lines import JsonLines
+from routedeck.core.backend import Emit, Host, Noted, Said, Session, SessionSpec, Spent, Stop
+from routedeck.core.config.backends import PtySettings
+from routedeck.core.problems import BadInput, Problem, Refusal
+from routedeck.core.processes import Child
+from routedeck.core.text.drawable import encodable
+from routedeck.core.usage import Usage
+
+# Neither the request's PYTHON variables nor its folder may change what the relay loads.
+_RELAY = (sys.executable, "-E", "-P", "-m", "routedeck.bridges.pty.relay")
+_KEYS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_PLACEHOLDER = re.compile(r"\{(model|effort)\}")
+_LAST_WORDS = 2000
+_CUT_SHORT = (
+    "The last answer may have been cut short; raise `quiet_seconds` if so. "
+    "After what looked like its prompt, the program printed"
+)
+
+
+class PtyBackend:
+    def __init__(self, settings: PtySettings) -> None:
+        self._settings = settings
+
+    async def open(self, spec: SessionSpec, host: Host) -> Session:
+        settings = self._settings
+        failures = ProgramFailures(settings.command[0], settings.login_hint)
+        _refuse_the_impossible(spec, failures)
+        command = command_for(settings, spec.model, spec.effort)
+        argv = [*_RELAY, settings.prompt, str(settings.quiet_seconds), *command]
+        # A plain terminal keeps most programs from colours, pagers and redrawing.
+        env = {**spec.env, "TERM": "dumb", "NO_COLOR": "1", "PAGER": "cat", **settings.env}
+        for size in "COLUMNS", "LINES":
+            env.pop(size, None)
+        session = PtySession(await host.start(argv, cwd=spec.cwd, env=env), settings, failures)
+        try:
+            await session.await_first_prompt()
+        except BaseException:
+            await session.close()
+            raise
+        return session
+
+
+def command_for(settings: PtySettings, model: str | None, effort: str | None) -> list[str]:
+    command = settings.command
+    given = {"model": model, "effort": effort}
+    places = {name for word in command for name in _PLACEHOLDER.findall(word)}
+    for name, value in given.items():
+        if bool(value) != (name in places):
+            fault = f"has no place for the {name} {value}" if value else f"needs the {name}"
+            raise Refusal(
+                "UNSUPPORTED_OPTION",
+                f"The command of {command[0]} {fault}.",
+                f"In config.toml, give both `{{{name}}}` in `command` and the route's "
+                f"`{name}`, or neither.",
+            )
+    return [_PLACEHOLDER.sub(lambda found: given[found[1]] or "", word) for word in command]
+
+
+def _refuse_the_impossible(spec: SessionSpec, failures: ProgramFailures) -> None:
+    program = failures.program
+    if spec.permission != "full":
+        message = f"Nothing can keep {program} to the permission {spec.permission}."
+        raise Refusal("PERMISSION_NOT_SUPPORTED", message, "Use --permission full.")
+    if spec.resume and spec.resume.fork:
+        raise Refusal("FORK_UNSUPPORTED", f"{program} cannot copy a session.", "Start a new run.")
+    if spec.resume:
+        raise failures.session_lost("the process that held it has ended")
+    wishes = {
+        "a tool": spec.echo or spec.tools,
+        "a persona": spec.persona,
+        "a token limit": spec.max_tokens,
+        "a schema": spec.schema is not None,
+        "images": spec.images,
+    }
+    if wished := next(filter(wishes.get, wishes), None):
+        message = f"{program} takes only typed text, and cannot be given {wished}."
+        raise Refusal("UNSUPPORTED_OPTION", message, "Use a route on another kind of backend.")
+
+
+class PtySession:
+    id = None
+
+    def __init__(self, child: Child, settings: PtySettings, failures: ProgramFailures) -> None:
+        self._child = child
+        self._settings = settings
+        self._failures = failures
+        self._relay = JsonLines(
+            child, is_message=lambda _: True, on_noise=lambda _: None, on_oversize=lambda: None
+        )
+        self._waiting = False
+        self._printed = self._stuck_at = ""
+
+    @property
+    def alive(self) -> bool:
+        return self._waiting and self._child.returncode is None
+
+    async def await_first_prompt(self) -> None:
+        seconds = self._settings.start_seconds
+        try:
+            async with asyncio.timeout(seconds):
+                await self._until_prompt(lambda greeting: None, lambda note: None)
+        except TimeoutError:
+            raise Problem(
+                "HANDSHAKE_TIMEOUT",
+                f"{self._failures.program} showed no prompt within {seconds:g} s"
+                f"{_quoting(self._printed + self._stuck_at)}.",
+                "Make `prompt` in config.toml match the end of that, or raise `start_seconds`.",
+            ) from None
+
+    async def turn(self, prompt: str, emit: Emit) -> Stop:
+        lines = _typable(prompt)
+        if self._settings.lines == "join" and lines[1:]:
+            emit(Noted(f"The prompt's {len(lines)} lines were typed as one."))
+            lines = [" ".join(lines)]
+        emit(Spent(Usage(complete=False)))
+        answer = _Answer()
+
+        def hear(text: str) -> None:
+            for said in answer.add(text):
+                emit(said)
+
+        for line in lines:
+            self._waiting, self._printed = False, ""
+            try:
+                await self._relay.send({"line": line})
+            except ConnectionError:
+                raise await self._exited() from None
+            await self._until_prompt(hear, emit)
+        return "completed"
+
+    async def close(self) -> None:
+        self._waiting = False
+        await self._relay.close()
+
+    async def _until_prompt(self, hear: Callable[[str], None], emit: Emit) -> None:
+        while message := await self._relay.receive():
+            match message:
+                case {"text": text}:
+                    self._printed, self._stuck_at = (self._printed + text)[-_LAST_WORDS:], ""
+                    hear(text)
+                case {"stuck": line}:
+                    self._stuck_at = line
+                case {"late": text}:
+                    emit(Noted(f"{_CUT_SHORT}{_quoting(text)}."))
+                case {"unstarted": why}:
+                    raise Problem(
+                        "PROGRAM_NOT_STARTED",
+                        f"Cannot start {self._failures.program}: {why}.",
+                        "Install it, or give its full path as `command` in config.toml.",
+                    )
+                case {"waiting": True}:
+                    self._waiting = True
+                    return
+        raise await self._exited()
+
+    async def _exited(self) -> Problem:
+        problem = await self._failures.exited(self._child)
+        # On a terminal, its errors came with its output.
+        message = f"{problem.message.removesuffix('.')}{_quoting(self._printed)}."
+        return Problem(problem.reason, message, problem.hint)
+
+
+class _Answer:
+    """Leaves out the line breaks that only set an answer off from the prompts around it."""
+
+    def __init__(self) -> None:
+        self._breaks: int | None = None
+
+    def add(self, text: str) -> Iterator[Said]:
+        if self._breaks is None:
+            text = text.lstrip("\n")
+        if body := text.rstrip("\n"):
+            yield Said("\n" * (self._breaks or 0) + body)
+            self._breaks = 0
+        if self._breaks is not None:
+            self._breaks += len(text) - len(body)
+
+
+def _typable(prompt: str) -> list[str]:
+    # A tab would ask a line editor for completions.
+    text = encodable(prompt).replace("\r\n", "\n").removesuffix("\n").expandtabs(4)
+    if key := _KEYS.search(text):
+        raise BadInput(
+            "INVALID_PROMPT",
+            f"The prompt holds U+{ord(key[0]):04X}, which a terminal would take for a key.",
+            "Remove its control characters.",
+        )
+    return text.split("\n")
+
+
+def _quoting(printed: str) -> str:
+    return f": {clause(printed, end=True)}" if printed.strip() else ""

@@ -1,0 +1,87 @@
+"""Turns what a program prints after a typed line into its answer.
+
+Lines are read only once they are whole, so it does not matter where a read ends.
+"""
+
+import re
+
+from routedeck.core.text.drawable import drawable
+
+_LONGEST_PROMPT = 256
+_ECHO_COMPARED = 8
+_MOVES = re.compile(r"(\r|\x08|\x1b\[\d{0,5}[CDGK])")
+
+
+def shown(printed: str) -> str:
+    """One line as a terminal leaves it, after spinners and editors have drawn over it."""
+    first, *rest = _MOVES.split(printed.rstrip("\r"))
+    if not rest:
+        return drawable(first)
+    cells = list(drawable(first))
+    at = len(cells)
+    for move, text in zip(rest[::2], map(drawable, rest[1::2]), strict=True):
+        count = int(move[2:-1] or 0)
+        match move[-1]:
+            case "\r" | "G":
+                at = max(count - 1, 0)
+            case "\x08" | "D":
+                at = max(at - (count or 1), 0)
+            case "C":
+                at += count or 1
+            case "K" if count == 0:
+                del cells[at:]
+            case "K":
+                cells = [" "] * at + cells[at:] if count == 1 else []
+        if text:
+            cells += " " * (at - len(cells))
+            cells[at : at + len(text)] = text
+            at += len(text)
+    return "".join(cells)
+
+
+class Screen:
+    """The output from one typed line up to the next prompt."""
+
+    def __init__(self, prompt: re.Pattern[str], echo: str | None = None) -> None:
+        self._prompt = prompt
+        self._echo = echo
+        self._unfinished: list[str] = []
+        self.unfinished_size = 0
+
+    def feed(self, printed: str) -> str:
+        """The lines that this completes, each with its line break."""
+        *ends, rest = printed.split("\n")
+        lines = []
+        for end in ends:
+            line = shown("".join([*self._unfinished, end]))
+            self._unfinished, self.unfinished_size = [], 0
+            if not self._is_echo(line):
+                lines.append(f"{line}\n")
+            self._echo = None
+        self._unfinished.append(rest)
+        self.unfinished_size += len(rest)
+        return "".join(lines)
+
+    @property
+    def last_line(self) -> str:
+        return shown("".join(self._unfinished))
+
+    def before_prompt(self) -> str | None:
+        """What the last line holds besides the prompt, or None if it does not end in one."""
+        line = self.last_line
+        # The typed text may end like a prompt, and its echo may be slow to finish.
+        if self._echo and self._is_echo(line):
+            return None
+        for end in len(line), len(line.rstrip(" ")):
+            for start in range(max(end - _LONGEST_PROMPT, 0), end):
+                if self._prompt.fullmatch(line, start, end):
+                    return line[:start]
+        return None
+
+    def _is_echo(self, line: str) -> bool:
+        # An editor shows only the end of a line that is wider than the window.
+        return self._echo is not None and line.rstrip().endswith(self._ending(self._echo))
+
+    @staticmethod
+    def _ending(typed: str) -> str:
+        return drawable(typed).strip()[-_ECHO_COMPARED:]
