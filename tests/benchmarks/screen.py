@@ -38,7 +38,15 @@ class Screen:
     def __exit__(self, *_):
         self._child.kill()
         self._child.wait()
-        os.close(self._master)
+        if self._master is not None:
+            os.close(self._master)
+
+    def hang_up(self):
+        """Closes the terminal, which sends no SIGHUP here. Gives the seconds until the exit."""
+        master, self._master, began = self._master, None, time.perf_counter()
+        os.close(master)
+        self._child.wait(_PATIENCE_SECONDS)
+        return time.perf_counter() - began
 
     def press(self, keys):
         """Gives the time at which it did."""

@@ -39,19 +39,19 @@ def test_plans_and_a_child_appear_as_they_happen(sandbox, terminal, model_server
     console.wait_for("Workflows")
     real_harness.start("Check the site.")
 
-    first = console.wait_for(re.compile(r"wf-\w{8} +harness .*v1"), seconds=90)
+    first = console.wait_for(re.compile(r"wf-\w{8} +h(arness)? .*v1"), seconds=90)
     assert "v2" not in first
     may_adapt.set()
-    second = console.wait_for(re.compile(r"wf-\w{8} +harness .*v2"))
+    second = console.wait_for(re.compile(r"wf-\w{8} +h(arness)? .*v2"))
     assert "link crawler" not in second
     console.press("4")
     console.wait_for(SECOND["reason"], re.compile(r'\+ +"name": "mend"'))
     may_delegate.set()
-    console.wait_for(re.compile(r"└ link crawler +harness .*working"))
+    console.wait_for(re.compile(r"└ link crawler +h(arness)? .*working"))
     assert never.reached.wait(30)
 
     real_harness.kill()
-    console.wait_for(re.compile(r"└ link crawler +harness .*crashed"))
+    console.wait_for(re.compile(r"└ link crawler +h(arness)? .*crashed"))
     root, child = sandbox.json("runs")
     assert (child["status"], child["parent"]) == ("crashed", root["id"])
     (workflow,) = sandbox.json("workflows")
