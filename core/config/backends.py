@@ -117,7 +117,7 @@ class CodexSettings(ProgramSettings, frozen=True, kw_only=True, tag="codex"):
     agent: Word | None = "codex"
 
     permissions: ClassVar[tuple[Permission, ...]] = PERMISSIONS
-    options: ClassVar[tuple[Option, ...]] = ("a schema", "images")
+    options: ClassVar[tuple[Option, ...]] = ("no tools", "key file access", "a schema", "images")
 
 
 class PtySettings(ProgramSettings, frozen=True, kw_only=True, tag="pty"):

@@ -29,7 +29,7 @@ class Rig:
     """Given the server and an empty home, the backend and its whole environment, using `KEY`."""
     write: Callable[[Path, str], Call]
     """The call by which the model writes that text to that file."""
-    shell: Callable[[str], Call]
+    shell: Callable[[str], Step]
     """The call by which the model runs that command."""
     sub_agent: Callable[[str], Sequence[Step]] | None = None
     """The calls by which the model gives a sub-agent that prompt, and waits for it."""

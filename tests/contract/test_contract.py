@@ -19,8 +19,9 @@ def calling(*calls):
     """A model that makes these calls one after the other, whatever comes of them."""
 
     def script(conversation):
-        step = len(conversation.results)
-        return Reply(calls=[calls[step]]) if step < len(calls) else Reply("Finished.")
+        for step in calls[len(conversation.results) :]:
+            return Reply(calls=[step(conversation) if callable(step) else step])
+        return Reply("Finished.")
 
     return script
 

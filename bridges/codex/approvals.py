@@ -1,0 +1,62 @@
+"""Answers Codex's requests: for permission, and for the tools that it is lent."""
+
+import shlex
+from pathlib import Path
+
+from routedeck.bridges.codex import lent_tools
+from routedeck.bridges.codex.activity import as_text
+from routedeck.bridges.codex.changes import diff_of, paths_of
+from routedeck.bridges.json_lines import Message
+from routedeck.core.backend import Host, Proposal, SessionSpec
+from routedeck.core.text.drawable import encodable
+
+
+class Approvals:
+    def __init__(self, spec: SessionSpec, host: Host) -> None:
+        self._spec = spec
+        self._host = host
+        self._changes: dict[str, list[Message]] = {}
+
+    def observe(self, method: str, params: Message) -> None:
+        """The request for an edit names only its item, whose changes came before."""
+        match method, params:
+            case "item/started", {"item": {"type": "fileChange", "id": item, "changes": changes}}:
+                self._changes[item] = changes
+            case "item/completed", {"item": {"id": item}}:
+                self._changes.pop(item, None)
+
+    async def answer(self, method: str, params: Message) -> Message | None:
+        match method:
+            case "item/commandExecution/requestApproval":
+                return await self._decision(self._command(params))
+            case "item/fileChange/requestApproval":
+                return await self._decision(self._edit(self._changes[params["itemId"]]))
+            case "item/tool/call":
+                return await lent_tools.call(params, self._spec, self._host)
+            case "mcpServer/elicitation/request":
+                # Only full permission has the user's servers. Nobody is there to fill in a form.
+                is_call = (params.get("_meta") or {}).get("codex_approval_kind") == "mcp_tool_call"
+                allow = is_call and self._spec.permission == "full"
+                return {"action": "accept" if allow else "decline"}
+        return None
+
+    async def _decision(self, proposal: Proposal) -> Message:
+        permission = self._spec.permission
+        allow = permission == "full" or (
+            permission != "readonly" and await self._host.approve(proposal)
+        )
+        # Never for the session or as a rule: Codex would save that in the user's own files.
+        return {"decision": "accept" if allow else "decline"}
+
+    def _command(self, params: Message) -> Proposal:
+        command, cwd = params.get("command"), params.get("cwd")
+        more = params.get("networkApprovalContext") or params.get("additionalPermissions")
+        if not command or more or params.get("kind", "command") != "command":
+            return Proposal(kind="other", tool="shell", detail=encodable(as_text(params)))
+        if cwd and Path(cwd).resolve() != self._spec.cwd.resolve():
+            command = f"cd {shlex.quote(cwd)} && {command}"
+        return Proposal(kind="command", tool="shell", detail=encodable(command))
+
+    def _edit(self, changes: list[Message]) -> Proposal:
+        paths = [self._spec.cwd / path for path in paths_of(changes)]
+        return Proposal(kind="edit", tool="edit", detail=encodable(diff_of(changes)), paths=paths)

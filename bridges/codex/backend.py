@@ -1,0 +1,53 @@
+"""Reaches a model through Codex."""
+
+import asyncio
+from dataclasses import replace
+
+from routedeck.bridges.codex.failures import Failures
+from routedeck.bridges.codex.launch import plan_launch, toml
+from routedeck.bridges.codex.session import CodexSession
+from routedeck.bridges.launching import refuse_unsupported
+from routedeck.core.backend import Handover, Host, Session, SessionSpec
+from routedeck.core.config.backends import CodexSettings
+from routedeck.core.problems import Refusal
+
+HANDSHAKE_SECONDS = 90.0
+
+
+class CodexBackend:
+    def __init__(
+        self, settings: CodexSettings, handshake_seconds: float = HANDSHAKE_SECONDS
+    ) -> None:
+        self._settings = settings
+        self._handshake_seconds = handshake_seconds
+        self._failures = Failures("codex", settings.login_hint)
+
+    async def open(self, spec: SessionSpec, host: Host) -> Session:
+        refuse_unsupported("codex", self._settings, spec)
+        if spec.tools is not None:
+            # There is then no file to hide, and nothing to permit.
+            spec = replace(spec, permission="readonly", read_key_files=True)
+        launch = await asyncio.to_thread(plan_launch, self._settings, spec, host)
+        argv = [*self._settings.command, "app-server", *launch.flags]
+        child = await host.start(argv, cwd=spec.cwd, env=launch.env)
+        session = CodexSession(child, spec, host, self._failures)
+        try:
+            await session.begin(launch, self._handshake_seconds)
+        except BaseException:
+            await session.close()
+            raise
+        return session
+
+    def hand_over(self, spec: SessionSpec, host: Host) -> Handover:
+        if not (spec.resume and spec.resume.session_id):
+            raise self._failures.session_lost("its id was not recorded")
+        if spec.tools is not None:
+            message = "The interface of codex cannot be kept from using tools."
+            raise Refusal("ATTACH_UNSUPPORTED", message, "Use `routedeck send` instead.")
+        launch = plan_launch(self._settings, spec, host)
+        # The shared background server would not get these settings, and would keep the thread.
+        argv = [*self._settings.command, "resume", "--no-daemon", *launch.flags]
+        argv += ["--cd", str(spec.cwd), "--ask-for-approval", launch.approval_policy]
+        for key, value in ("model", spec.model), ("model_reasoning_effort", spec.effort):
+            argv += ["-c", f"{key}={toml(value)}"] if value else []
+        return Handover([*argv, "--", spec.resume.session_id], launch.env)

@@ -1,0 +1,41 @@
+"""The changes of one of Codex's edits, as the operator is to see them."""
+
+import contextlib
+from pathlib import Path
+
+from routedeck.bridges.api.tools.workspace import MAX_FILE_MIB
+from routedeck.bridges.diffs import unified
+from routedeck.bridges.json_lines import Message
+
+
+def paths_of(changes: list[Message]) -> list[str]:
+    named = (path for one in changes for path in (one["path"], one["kind"].get("move_path")))
+    return list(dict.fromkeys(filter(None, named)))
+
+
+def diff_of(changes: list[Message]) -> str:
+    return "".join(map(_diff, changes))
+
+
+def _diff(change: Message) -> str:
+    # Only an update's `diff` is one, and it has no heading. The others hold the file's text.
+    path, kind = change["path"], change["kind"]
+    text: str = change["diff"]
+    if kind["type"] == "add":
+        return unified(path, _overwritten(path), text)
+    if kind["type"] == "delete":
+        return unified(path, text, None)
+    target = kind.get("move_path") or path
+    lost = _overwritten(target) if target != path else None
+    removal = "" if lost is None else unified(target, lost, None)
+    return f"{removal}--- {path}\n+++ {target}\n" + text.removesuffix(f"\n\nMoved to: {target}")
+
+
+def _overwritten(name: str) -> str | None:
+    """Codex adds or moves a file over one that exists, and does not say so."""
+    if not (file := Path(name)).is_file():
+        return None
+    with contextlib.suppress(OSError):
+        if file.stat().st_size <= MAX_FILE_MIB << 20:
+            return file.read_bytes().decode(errors="replace")
+    return "[A file that is too large to show, or unreadable]\n"

@@ -1,0 +1,68 @@
+"""Finds the key files that Codex's sandbox is to hide."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from routedeck.bridges.api.tools.key_files import named_as_key_file
+from routedeck.core.problems import Refusal
+from routedeck.core.text.drawable import encodable
+
+MAX_ENTRIES = 300_000
+MAX_KEY_FILES = 400
+"""Each is a mount, and all of them go into one argument of a command line."""
+
+_IN_HOME = (".", ".kube", ".docker", ".cargo", ".claude", ".config", ".config/gh")
+_IN_CODEX_HOME = ("auth.json", ".credentials.json", "config.toml", "shell_snapshots")
+# Git does not work without its own config, and installed packages hold only public certificates.
+_NOT_ENTERED = (".git", "node_modules", "site-packages")
+
+
+def key_files(cwd: Path, home: Path, codex_home: Path) -> list[Path]:
+    """Those below the working folder, and those in the usual places of the home folder."""
+    named = [codex_home / name for name in _IN_CODEX_HOME]
+    named += [path for place in _IN_HOME for path in _among(_entries(home / place))]
+    named += _among(_below(cwd))
+    # A link cannot be hidden, only what it leads to. Nothing can be mounted in a hidden folder.
+    found = {Path(os.path.realpath(path)) for path in named if os.access(path, os.F_OK)}
+    outermost = sorted(path for path in found if found.isdisjoint(path.parents))
+    if len(outermost) > MAX_KEY_FILES:
+        raise _cannot_hide(f"{cwd} holds more than {MAX_KEY_FILES} of them")
+    for name in map(str, outermost):
+        if name != encodable(name):
+            raise _cannot_hide(f"the name {encodable(name)} is not UTF-8")
+    return outermost
+
+
+def _among(entries: Iterator[os.DirEntry[str]]) -> Iterator[Path]:
+    for entry in entries:
+        # A folder counts if a file of any name in it would, as with ~/.ssh.
+        path = Path(entry.path)
+        with contextlib.suppress(OSError):
+            if named_as_key_file(path / "any" if entry.is_dir() else path):
+                yield path
+
+
+def _below(cwd: Path) -> Iterator[os.DirEntry[str]]:
+    pending, seen = [str(cwd)], 0
+    while pending:
+        for entry in _entries(pending.pop()):
+            if (seen := seen + 1) > MAX_ENTRIES:
+                raise _cannot_hide(f"{cwd} holds more than {MAX_ENTRIES:,} files")
+            if entry.is_dir(follow_symlinks=False) and entry.name not in _NOT_ENTERED:
+                pending.append(entry.path)
+            yield entry
+
+
+def _entries(folder: Path | str) -> Iterator[os.DirEntry[str]]:
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        yield from entries
+
+
+def _cannot_hide(why: str) -> Refusal:
+    return Refusal(
+        "PERMISSION_NOT_SUPPORTED",
+        f"Key files cannot be hidden from codex, because {why}.",
+        "Give another folder with `--cwd`, add `--read-key-files`, or choose another route.",
+    )

@@ -1,0 +1,112 @@
+"""The settings that hold Codex to a permission. They go on the command line, never into a file."""
+
+import contextlib
+import re
+import secrets
+import tomllib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from routedeck.bridges.codex.key_files import key_files
+from routedeck.core.backend import Host, SessionSpec
+from routedeck.core.config.backends import CodexSettings
+from routedeck.core.config.discovery import expand
+
+# Each of these runs code or acts outside the sandbox, or widens it.
+_UNCONFINED_FEATURES = (
+    *("hooks", "plugins", "apps", "tool_suggest", "skill_mcp_dependency_install", "memories"),
+    *("multi_agent", "multi_agent_v2", "image_generation", "browser_use", "computer_use"),
+    *("exec_permission_approvals", "request_permissions_tool", "network_proxy", "shell_snapshot"),
+)
+
+
+@dataclass(frozen=True)
+class Launch:
+    flags: list[str]
+    env: dict[str, str]
+    approval_policy: str
+    profile: str | None
+    """The sandbox's permission profile. Full permission has none."""
+
+
+def plan_launch(settings: CodexSettings, spec: SessionSpec, host: Host) -> Launch:
+    env = {**spec.env, **settings.env}
+    # Under `never`, what Codex would ask about is forbidden, which is not full permission.
+    policy = "never" if spec.permission == "readonly" else "on-request"
+    config: dict[str, Any] = {
+        "approval_policy": policy,
+        "approvals_reviewer": "user",
+        # A goal starts turns that nobody asked for.
+        "features.goals": False,
+        "features.unbounded_connection_retries": False,
+    }
+    profile = None
+    if spec.permission == "full":
+        config["sandbox_mode"] = "danger-full-access"
+    else:
+        # Tables are merged, so a name that could be guessed could be widened by the user's config.
+        profile = f"routedeck-{secrets.token_hex(4)}"
+        config |= _confinement(profile, spec, host, env)
+    if spec.tools is not None:
+        config |= {"features.shell_tool": False, "features.view_image": False}
+    flags = [part for key, value in config.items() for part in ("-c", f"{key}={toml(value)}")]
+    return Launch(flags, env, policy, profile)
+
+
+def switched_off(servers: Iterable[str]) -> dict[str, Any]:
+    return {name: {"enabled": False} for name in servers}
+
+
+def toml(value: Any) -> str:
+    """On one line. Codex splits the key of a flag at every dot, so names go in the value."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{toml(key)}={toml(inner)}" for key, inner in value.items()) + "}"
+    text: str = tomlkit.item(value).as_string()
+    return text
+
+
+def _confinement(
+    profile: str, spec: SessionSpec, host: Host, env: dict[str, str]
+) -> dict[str, Any]:
+    cwd, codex_home = spec.cwd.resolve(), spec.cwd / expand("${CODEX_HOME:-~/.codex}", env)
+    # A command that a rules file allows leaves the sandbox, unless the profile denies some path.
+    anchor = host.folder / "codex-denied"
+    anchor.touch()
+    hidden = [anchor.resolve()]
+    if not spec.read_key_files:
+        hidden += key_files(cwd, Path(env.get("HOME", "/")), codex_home)
+    # Trust may be given to any folder above, and with it come commands that run at the start.
+    folders = {cwd, *cwd.parents, spec.cwd.absolute(), *spec.cwd.absolute().parents}
+    return {
+        "default_permissions": profile,
+        f"permissions.{profile}.filesystem": {":root": "read"}
+        | {_literal(path): "deny" for path in hidden},
+        "projects": {str(folder): {"trust_level": "untrusted"} for folder in sorted(folders)},
+        "mcp_servers": switched_off(_servers_in_files(codex_home)),
+        "notify": [],
+        "agents.enabled": False,
+        "web_search": "disabled",
+        # Variables named like keys are left out, and no login script puts them back.
+        "shell_environment_policy.ignore_default_excludes": False,
+        "allow_login_shell": False,
+        "features.write_stdin_approval": True,
+        **{f"features.{feature}": False for feature in _UNCONFINED_FEATURES},
+    }
+
+
+def _literal(path: Path) -> str:
+    """Codex reads a denied path as a glob if it looks like one."""
+    text = str(path)
+    return re.sub(r"[][*?{}]", r"[\g<0>]", text) if re.search(r"[][*?]", text) else text
+
+
+def _servers_in_files(codex_home: Path) -> Iterator[str]:
+    for folder in codex_home, Path("/etc/codex"):
+        # Codex itself says best what is wrong with its config.
+        with contextlib.suppress(OSError, ValueError, AttributeError):
+            config = tomllib.loads((folder / "config.toml").read_text("utf-8"))
+            yield from config.get("mcp_servers", {}).keys()

@@ -1,0 +1,219 @@
+"""One thread of a running app-server."""
+
+import asyncio
+import base64
+import contextlib
+import json
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from routedeck.bridges.codex.activity import Activity
+from routedeck.bridges.codex.approvals import Approvals
+from routedeck.bridges.codex.connection import MALFORMED, Connection, Rejected
+from routedeck.bridges.codex.failures import Failures, kind_of
+from routedeck.bridges.codex.launch import Launch
+from routedeck.bridges.codex.metering import Meter
+from routedeck.bridges.codex.opening import Opening
+from routedeck.bridges.failures import clause
+from routedeck.bridges.json_lines import Message
+from routedeck.core.backend import Emit, Host, Noted, SessionSpec, Stop, Structured, Update
+from routedeck.core.problems import Problem
+from routedeck.core.processes import Child
+from routedeck.core.text.drawable import encodable
+
+_PARTING_SECONDS = 1.0
+_UPDATES_HELD = 1000
+# These follow from settings of ours, and would open every transcript.
+_EXPECTED_WARNINGS = ("is marked as untrusted", "will use the bundled bubblewrap")
+
+
+@dataclass
+class _Turn:
+    emit: Emit
+    id: str | None = None
+    activity: Activity = field(default_factory=Activity)
+    completed: asyncio.Future[Message] = field(default_factory=asyncio.Future)
+    fault: asyncio.Future[Exception] = field(default_factory=asyncio.Future)
+
+
+class CodexSession:
+    def __init__(self, child: Child, spec: SessionSpec, host: Host, failures: Failures) -> None:
+        self.id: str | None = None
+        self._child = child
+        self._spec = spec
+        self._failures = failures
+        self._images = spec.images
+        self._meter = Meter()
+        self._approvals = Approvals(spec, host)
+        self._turn: _Turn | None = None
+        self._held: deque[Update] = deque(maxlen=_UPDATES_HELD)
+        self._usable = True
+        self._connection = Connection(
+            child,
+            failures,
+            on_notification=self._notified,
+            on_request=self._asked,
+            on_noise=self._note,
+            on_fault=self._fail,
+        )
+
+    @property
+    def alive(self) -> bool:
+        return self._usable and self._child.returncode is None
+
+    async def begin(self, launch: Launch, timeout: float) -> None:
+        opening = Opening(self._connection, self._spec, launch, self._failures)
+        try:
+            with self._as_problems():
+                async with asyncio.timeout(timeout):
+                    self.id = await opening.run(self._meter)
+        except TimeoutError:
+            raise self._failures.silent(self._child, timeout) from None
+
+    async def turn(self, prompt: str, emit: Emit) -> Stop:
+        self._turn = turn = _Turn(emit)
+        self._meter.served_model = None
+        try:
+            while self._held:
+                emit(self._held.popleft())
+            with self._as_problems():
+                await self._connection.request("turn/start", self._start(prompt))
+                self._images = ()
+                outcomes: list[asyncio.Future[Any]] = [turn.completed, turn.fault]
+                await asyncio.wait(outcomes, return_when=asyncio.FIRST_COMPLETED)
+                if turn.fault.done():
+                    raise turn.fault.result()
+                return self._stop(turn)
+        finally:
+            self._connection.withdraw()
+            if not turn.completed.done():
+                await self._interrupt(turn)
+            self._publish(turn.activity.finish())
+            self._turn = None
+
+    async def close(self) -> None:
+        self._usable = False
+        await self._connection.close()
+
+    def _start(self, prompt: str) -> Message:
+        images = [
+            {"type": "image", "url": f"data:{one.media_type};base64,{_base64(one.data)}"}
+            for one in self._images
+        ]
+        return {
+            "threadId": self.id,
+            "input": [{"type": "text", "text": encodable(prompt)}, *images],
+            "effort": self._spec.effort,
+            # With no environment to work in, the tools that Codex still lists do nothing.
+            "environments": None if self._spec.tools is None else [],
+            "outputSchema": None if self._spec.schema is None else dict(self._spec.schema),
+        }
+
+    def _stop(self, turn: _Turn) -> Stop:
+        ended = turn.completed.result()
+        if error := ended.get("error"):
+            if "max_output_tokens" in error["message"]:
+                return "token-limit"
+            raise self._failures.reported(error)
+        if ended["status"] != "completed":
+            raise self._failures.failed(f"stopped the turn early: {clause(ended['status'])}")
+        if self._spec.schema is not None:
+            # Only the last message keeps to the schema. Remarks may come before it.
+            try:
+                value = json.loads(turn.activity.last_message)
+            except (ValueError, RecursionError):
+                return "completed"
+            turn.emit(Structured(value))
+        return "completed"
+
+    async def _interrupt(self, turn: _Turn) -> None:
+        """Let Codex record the turn as cut and report what it spent."""
+        self._usable = False
+        if turn.id is None:
+            return
+        thread = {"threadId": self.id}
+        with contextlib.suppress(Problem, Rejected, TimeoutError):
+            async with asyncio.timeout(_PARTING_SECONDS):
+                await self._connection.request("turn/interrupt", thread | {"turnId": turn.id})
+                # An interrupt leaves running commands as background terminals.
+                await self._connection.request("thread/backgroundTerminals/clean", thread)
+        self._publish([self._meter.uncounted()])
+
+    @contextlib.contextmanager
+    def _as_problems(self) -> Iterator[None]:
+        try:
+            yield
+        except Rejected as error:
+            raise self._failures.failed(f"refused a request: {clause(str(error))}") from error
+        except MALFORMED as error:
+            raise self._failures.failed("sent a reply that is not of its protocol") from error
+
+    async def _asked(self, method: str, params: Message) -> Message | None:
+        # Between turns nobody is there to ask. At full permission, sub-agents work on.
+        if self._turn or self._spec.permission == "full":
+            return await self._approvals.answer(method, params)
+        return None
+
+    def _notified(self, method: str, params: Message) -> None:
+        turn, own = self._turn, params.get("threadId") == self.id
+        self._approvals.observe(method, params)
+        if method in ("warning", "configWarning"):
+            text = params.get("message") or params["summary"]
+            if not any(part in text for part in _EXPECTED_WARNINGS):
+                self._note(text)
+        elif method == "thread/tokenUsage/updated":
+            self._count(params, own=own)
+        elif turn is None:
+            return
+        elif method.startswith("item/"):
+            self._publish(turn.activity.translate(method, params, own=own))
+        elif own:
+            self._follow(turn, method, params)
+
+    def _follow(self, turn: _Turn, method: str, params: Message) -> None:
+        if method == "turn/started":
+            turn.id = params["turn"]["id"]
+        elif method == "turn/completed" and not turn.completed.done():
+            turn.completed.set_result(params.get("turn") or {})
+        elif method == "model/rerouted":
+            self._meter.served_model = encodable(params["toModel"])
+        elif method == "error" and params["willRetry"]:
+            problem = self._failures.reported(params["error"])
+            # Codex has tried to renew the login by now, and its retries cannot mend it.
+            if problem.reason == "AUTH_FAILED":
+                self._fail(problem)
+            else:
+                self._note(f"{problem.message} It tries again.")
+                if kind_of(params["error"]) == ("responseStreamDisconnected", None):
+                    self._publish([self._meter.uncounted()])
+
+    def _count(self, params: Message, *, own: bool) -> None:
+        # A sub-agent may use another model, at another price.
+        spent = self._meter.spent(params["threadId"], params["tokenUsage"], priced=own)
+        # On a resume, Codex repeats the last report of an earlier turn.
+        current = self._turn is not None and params["turnId"] == self._turn.id
+        if spent and (current or (self.id and not own)):
+            self._publish([spent])
+
+    def _publish(self, updates: Iterable[Update]) -> None:
+        for update in updates:
+            if self._turn is None:
+                self._held.append(update)
+                continue
+            try:
+                self._turn.emit(update)
+            except Exception as error:  # it must fail the turn, not the reader
+                self._fail(error)
+
+    def _note(self, text: str) -> None:
+        self._publish([Noted(encodable(text))])
+
+    def _fail(self, error: Exception) -> None:
+        if self._turn and not self._turn.fault.done():
+            self._turn.fault.set_result(error)
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()

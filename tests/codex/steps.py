@@ -1,0 +1,20 @@
+import pytest
+
+from routedeck.core.problems import Problem
+from tests.contract.rig import Turn
+from tests.kit.model_server import Reply
+
+
+async def taking(bench, session, *calls):
+    """A turn in which the model makes these calls at once. `results` is what it got back."""
+    bench.server.script = lambda seen: "Finished." if seen.results else Reply(calls=calls)
+    turn = await Turn(session, "Go on.")
+    turn.results = bench.server.requests[-1].results
+    assert len(turn.results) == len(calls)
+    return turn
+
+
+async def problem_of(awaitable):
+    with pytest.raises(Problem) as raised:
+        await awaitable
+    return raised.value
