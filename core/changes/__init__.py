@@ -1,0 +1,1 @@
+"""What a writing run changed: recorded, shown, applied and taken back."""

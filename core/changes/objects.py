@@ -1,0 +1,151 @@
+"""A private git object store. It holds files byte for byte, with no line ending converted."""
+
+import hashlib
+import os
+import stat
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from routedeck.core.changes.git import Git, joined, quoted
+
+FILE_LIMIT = 32 * 2**20
+"""A larger file is never read into the store."""
+
+
+class Entry(Struct, frozen=True, array_like=True):
+    """One version of a file or link."""
+
+    mode: int
+    oid: str = ""
+    """Empty if its content was not kept."""
+    trace: str = ""
+    """What tells such versions apart."""
+
+    @property
+    def git_mode(self) -> bytes:
+        if stat.S_ISLNK(self.mode):
+            return b"120000"
+        return b"100755" if self.mode & stat.S_IXUSR else b"100644"
+
+
+def unkept(status: os.stat_result) -> Entry:
+    return Entry(status.st_mode, trace=f"{status.st_size}:{status.st_mtime_ns}")
+
+
+class Objects:
+    def __init__(self, folder: Path, env: Mapping[str, str], hash_name: str) -> None:
+        self.folder = folder
+        self.hash_name = hash_name
+        self._env = env
+        # The user's settings and attributes have no say in how these objects are read.
+        self.git = (
+            Git(folder, env)
+            .with_env(
+                GIT_DIR=str(folder),
+                GIT_CONFIG_GLOBAL=os.devnull,
+                GIT_CONFIG_NOSYSTEM="1",
+                GIT_ATTR_NOSYSTEM="1",
+                HOME=os.devnull,
+                XDG_CONFIG_HOME=os.devnull,
+            )
+            .with_settings({"core.compression": "1", "core.protectNTFS": "false"})
+        )
+
+    def create(self) -> "Objects":
+        if not self.folder.exists():
+            draft = Path(tempfile.mkdtemp(dir=self.folder.parent))
+            git = Objects(draft, self._env, self.hash_name).git
+            git.run("init", "--bare", "--template=", f"--object-format={self.hash_name}")
+            draft.rename(self.folder)
+        return self
+
+    @contextmanager
+    def scratch(self) -> Iterator["Objects"]:
+        """The same objects. What is added is thrown away, so a reader writes nothing here."""
+        with tempfile.TemporaryDirectory(prefix="routedeck-") as folder:
+            view = Objects(self.folder, self._env, self.hash_name)
+            view.git = self._borrowing([self.folder / "objects"]).with_env(
+                GIT_OBJECT_DIRECTORY=folder, GIT_INDEX_FILE=f"{folder}/index"
+            )
+            yield view
+
+    def hasher(self, size: int) -> Any:
+        return hashlib.new(self.hash_name, b"blob %d\0" % size)
+
+    @contextmanager
+    def adding(self) -> Iterator[Callable[[bytes], str]]:
+        """Gives a function from content to id. All of it is stored at the end, in one go."""
+        with tempfile.TemporaryFile(dir=self.folder) as stream:
+
+            def add(content: bytes) -> str:
+                stream.writelines((b"blob\ndata %d\n" % len(content), content))
+                hasher = self.hasher(len(content))
+                hasher.update(content)
+                return str(hasher.hexdigest())
+
+            yield add
+            if stream.tell():
+                stream.seek(0)
+                self.git.run("fast-import", "--quiet", "--depth=0", feed=stream)
+
+    def sizes(self, oids: Iterable[str], lenders: Iterable[Path] = ()) -> dict[str, int]:
+        """Of those that exist."""
+        feed = "".join(f"{oid}\n" for oid in oids).encode()
+        listed = self._borrowing(lenders).run("cat-file", "--batch-check", "--buffer", feed=feed)
+        rows = (line.split() for line in listed.decode().splitlines())
+        return {row[0]: int(row[2]) for row in rows if row[1] == "blob"}
+
+    def adopt(self, oids: set[str], lenders: list[Path]) -> set[str]:
+        """Copies objects in, so that they outlive the lenders. Returns those that are lost."""
+        found = self.sizes(oids, lenders) if oids else {}
+        if found:
+            feed = "".join(f"{oid}\n" for oid in found).encode()
+            packing = ("pack-objects", "--quiet", "--window=0", "objects/pack/pack")
+            self._borrowing(lenders).run(*packing, feed=feed)
+        return oids - found.keys()
+
+    def extract(self, wanted: Mapping[Path, str]) -> None:
+        """Writes each object to a new file that only its owner can read."""
+        with tempfile.TemporaryFile() as stream:
+            feed = "".join(f"{oid}\n" for oid in wanted.values()).encode()
+            self.git.call("cat-file", "--batch=%(objectsize)", feed=feed, into=stream)
+            stream.seek(0)
+            for path in wanted:
+                header = stream.readline().strip()
+                if not header.isdigit():
+                    raise OSError(f"object {header.decode()}")
+                path.touch(0o600, exist_ok=False)
+                with path.open("wb") as file:
+                    for left in range(int(header), 0, -(2**20)):
+                        file.write(stream.read(min(left, 2**20)))
+                stream.readline()
+
+    def merge(self, base: str, ours: str, theirs: str) -> str | None:
+        """None if the two sides conflict, or are not text."""
+        with tempfile.TemporaryDirectory(prefix="routedeck-") as folder:
+            sides = {Path(folder, str(n)): oid for n, oid in enumerate((ours, base, theirs))}
+            self.extract(sides)
+            status, merged = self.git.call("merge-file", "-p", *map(str, sides), ok=range(256))
+        if status:
+            return None
+        return self.git.run("hash-object", "-w", "--stdin", feed=merged).decode().strip()
+
+    def tree(self, entries: Mapping[bytes, Entry | None]) -> str:
+        """Only for a scratch view, which has an index of its own."""
+        Path(self.git.env["GIT_INDEX_FILE"]).unlink(missing_ok=True)
+        rows = (
+            b"%s %s\t%s" % (entry.git_mode, entry.oid.encode(), name)
+            for name, entry in sorted(entries.items())
+            if entry
+        )
+        self.git.run("update-index", "-z", "--index-info", feed=joined(rows))
+        return self.git.line("write-tree")
+
+    def _borrowing(self, lenders: Iterable[Path]) -> Git:
+        # Never while adding files: git renews the date of an object that a lender already has.
+        return self.git.with_env(GIT_ALTERNATE_OBJECT_DIRECTORIES=":".join(map(quoted, lenders)))
