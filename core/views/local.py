@@ -169,7 +169,7 @@ class _Stored(Generic[R]):
         self._from = f"FROM records WHERE kind = '{kind_of(kind)}' AND {matches}"
         self._words = list(words)
         # Skipping happens in the index alone; only the window's own rows are read.
-        window = f"rowid IN (SELECT rowid {self._from} ORDER BY place LIMIT ? OFFSET ?)"
+        window = f"place IN (SELECT place {self._from} ORDER BY place LIMIT ? OFFSET ?)"
         self._rows: Callable[[list[object]], Sequence[R]] = lambda values: to_rows(
             sorted(source.journal.placed(kind, window, values, skip=BULKY_FIELDS), key=_first)
         )

@@ -76,7 +76,7 @@ def write_our_work(sandbox):
 
 def write_harness_work(sandbox):
     home, at = sandbox.user / ".dsh", NOON - 3 * HOUR_MS
-    log = harness_files.Log(home, at=at).start("Audit the release.")
+    log = harness_files.Log(home, at=at + MINUTE).start("Audit the release.")
     log.todos("completed", "in_progress", "pending").say("One part is done.").end()
     ledger = harness_files.Ledger(home)
     ledger.create(log, "wf-3f2a91c4", stages=("scan",))

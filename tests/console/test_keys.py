@@ -5,7 +5,7 @@ import re
 import pytest
 
 from routedeck.core.records import Run
-from tests.console.scene import configure
+from tests.console.scene import configure, write_our_work
 from tests.kit.journals import Scribe, fill_journal
 
 
@@ -40,6 +40,17 @@ def test_text_for_a_dialog_that_cannot_open_does_nothing(sandbox, terminal):
     console.press("?")
     console.wait_for("Keys")
     assert not (sandbox.home / "journal.db").exists()
+
+
+def test_a_request_cannot_be_answered_before_it_is_seen(sandbox, terminal):
+    write_our_work(sandbox)
+    console = terminal()
+    console.wait_for("1 needs you")
+    console.type("ny")
+    console.wait_for("stated by")
+    console.press("escape", "?")
+    assert "1 needs you" in console.wait_for("Keys")
+    assert not (sandbox.home / "engine.log").exists(), "no engine was asked"
 
 
 def test_a_burst_filters_moves_and_opens(sandbox, terminal):

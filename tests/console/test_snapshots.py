@@ -30,6 +30,8 @@ PICTURES = {
 def compare(snap_compare, console, size, keys, wanted, ready="wf-3f"):
     async def reach(pilot):
         await scene.seen(pilot, ready)
+        while console.views.foreign and console.views.foreign.pending:
+            await pilot.pause()
         await pilot.press(*keys.split())
         await scene.seen(pilot, *wanted)
         console.look()

@@ -40,6 +40,8 @@ class Scribe:
         return self
 
     def __exit__(self, *_):
+        # One huge commit leaves a log that no engine would, and that every reader would replay.
+        self.journal.database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         self._open.close()
 
     def pose_as_engine(self):

@@ -88,9 +88,10 @@ class Dialog(Form):
         self._in_flight = False
         if self.is_active:
             # The preview may have said the same, and Enter must be seen to have been heard.
-            self.notes.show(
-                [*paragraphs("That did not go through.", "bad"), *problem_notes(problem)]
-            )
+            refused = paragraphs("That did not go through.", "bad")
+            self.notes.show([*refused, *problem_notes(problem)])
+            # In a low terminal the mend, which comes last, would be out of sight.
+            self.query_one("#sheet").scroll_end(animate=False)
         else:
             self._deck.report(problem)
 
@@ -142,8 +143,9 @@ class DelegateDialog(Dialog):
     def preview(self) -> Sequence[Paragraph]:
         asked = self.request()
         choice = Choice(self._seat.catalog(), asked.task, asked.scope, asked.pin)
+        unbounded = asked.scope.permission == "full"
         caution = "It may change any file and run any command, without asking."
-        cautions = paragraphs(caution, "warn", [Span("! ", "warn")]) * asked.scope.writes
+        cautions = paragraphs(caution, "warn", [Span("! ", "warn")]) * unbounded
         return self.explained(choice, probe=asked.probe) + cautions
 
 

@@ -132,6 +132,7 @@ class OperatorConsole(Console):
         self.push_screen(_dialogs().AttestDialog(self, self._route()))
 
     def action_answer(self) -> None:
+        self.drop_held_keys()  # nobody can mean to answer what they have not seen yet
         self.push_screen(_dialogs().AnswerDialog(self, self.views.requests()[0]))
 
     def action_resume(self) -> None:

@@ -68,6 +68,12 @@ class Canvas(Widget):
         if changed:
             self.refresh(*changed)
 
+    def flush(self) -> None:
+        """Send what was painted now. Textual would wait for its next frame, and for streams."""
+        if self.screen.is_active:
+            self.screen._dirty_widgets.add(self)
+            self.screen._on_timer_update()
+
     def caption(self, title: Line, subtitle: Line = ()) -> None:
         # Setting a border's title repaints the whole widget.
         if (title, subtitle) != self._captions:

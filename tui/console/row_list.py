@@ -17,13 +17,14 @@ from routedeck.tui.display.text import Line, Paragraph, Span, Tone, blank, span,
 
 _HEADINGS_FROM = 8
 _LOOK_AHEAD = 200
+# With priority they act at once, and do not first travel from the pane up to the app.
 MOVES = [
-    Binding("up,k", "move(-1)", show=False),
-    Binding("down,j", "move(1)", show=False),
-    Binding("pageup", "page(-1)", show=False),
-    Binding("pagedown", "page(1)", show=False),
-    Binding("home,g", "jump(False)", show=False),
-    Binding("end,G", "jump(True)", show=False),
+    Binding("up,k", "move(-1)", show=False, priority=True),
+    Binding("down,j", "move(1)", show=False, priority=True),
+    Binding("pageup", "page(-1)", show=False, priority=True),
+    Binding("pagedown", "page(1)", show=False, priority=True),
+    Binding("home,g", "jump(False)", show=False, priority=True),
+    Binding("end,G", "jump(True)", show=False, priority=True),
 ]
 
 
@@ -77,6 +78,7 @@ class RowList(Canvas, can_focus=True):
             self._draw()
         else:
             self._fetch()
+        self.flush()
         self.post_message(self.Moved())
 
     def action_page(self, pages: int) -> None:
