@@ -2,6 +2,7 @@
 
 import pytest
 
+from routedeck.tui import seats
 from routedeck.tui.console.app import Console
 from routedeck.tui.console.operating import OperatorConsole
 from routedeck.tui.seats import Monitor
@@ -60,7 +61,10 @@ def test_metadata_only(snap_compare, sandbox, busy):
     assert compare(snap_compare, console, WIDE, "", ["metadata only", "hides prompts"])
 
 
-def test_nothing_found(snap_compare, sandbox):
+def test_nothing_found(snap_compare, sandbox, monkeypatch):
+    # One known agent, so that the picture outlives additions to the list.
+    one_agent = {"opencode": seats.known_agents()["opencode"]}
+    monkeypatch.setattr(seats, "known_agents", lambda: one_agent)
     wanted = ["no route to a model", "routedeck init", "OPENAI_API_KEY"]
     assert compare(snap_compare, operator(sandbox), SMALL, "", wanted, ready="Welcome")
 
