@@ -155,6 +155,9 @@ class KnownAgent(Settings, frozen=True, kw_only=True):
     elsewhere_env: tuple[str, ...] = ()
     elsewhere_files: dict[str, str] = {}
     """Variables, and patterns in files (`~` and `${NAME:-default}` expand), that point it so."""
+    key_env: tuple[str, ...] = ()
+    login_files: tuple[str, ...] = ()
+    """Variables and files of which it needs one to log in. `doctor` tells which are there."""
     rank: int = 50
     """Discovered routes are preferred in this order."""
 

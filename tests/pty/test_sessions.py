@@ -145,12 +145,18 @@ async def test_bash(start, terminal):
     assert await answer(session, "echo $bird; echo 鹭 >&2") == "heron\n鹭"
 
 
-def test_the_command_probes_it_for_text_and_refuses_a_bad_pattern(sandbox):
+def test_the_command_probes_it_for_text_and_works_with_it(sandbox):
     backend = {"type": "pty", "command": list(STAND_IN), "prompt": "you> ", "quiet_seconds": 0.05}
     sandbox.add_route("typed", backend, stand_in=True)
     sandbox.run("qualify", "typed", status=None)
     (route,) = sandbox.json("routes")
     assert route["state"] == "text-only"
+
+    run = sandbox.json("delegate", "heron", "--route=typed", "--permission=full", "--tools=")
+    assert run["output"] == "heron"
+    assert sandbox.json("send", run["id"], "egret")["output"] == "egret"
+    sandbox.run("engine", "stop")
+    assert "SESSION_LOST" in sandbox.run("send", run["id"], "again", "--json", status=1).out
 
     sandbox.add_route("typed", backend | {"prompt": "(you"}, pools=())
     assert "not a regular expression" in sandbox.run("routes", status=2).err

@@ -36,6 +36,45 @@ def init(ctx: Context, as_json: Json = False) -> None:
     return print(f"Found none of {looked_for(known_agents())}.\nNext: fill in its example.")
 
 
+@commands.command(rich_help_panel="Set-up")
+@reporting
+def backends(ctx: Context, as_json: Json = False) -> None:
+    """List the agents and endpoints: what is installed, what each offers, and the next step."""
+    from routedeck.bridges.agents import known_agents
+    from routedeck.bridges.health import survey
+    from routedeck.tui.display.health import describe_backend, name_width
+
+    seat = operator(ctx)
+    found = survey(seat.catalog(), known_agents(), seat.env)
+    if as_json:
+        return output.print_json(found)
+    width = name_width(found)
+    return output.print_paragraphs(
+        line for one in found for line in describe_backend(one, width, in_full=True)
+    )
+
+
+@commands.command(rich_help_panel="Set-up")
+@reporting
+def doctor(ctx: Context, as_json: Json = False) -> int:
+    """Check the set-up, without calling a model. Exits 1 if something in use cannot work."""
+    from routedeck.tui.display.health import describe_backend, describe_finding, name_width
+    from routedeck.tui.display.text import GAP
+    from routedeck.tui.doctor import examine
+
+    findings, found = examine(operator(ctx))
+    faults = [one for one in findings if one.level == "fail"]
+    sound = not faults and all(one.can_work for one in found if one.in_use)
+    if as_json:
+        output.print_json({"ok": sound, "checks": findings, "backends": found})
+    else:
+        width = name_width(found)
+        checks = [line for one in findings for line in describe_finding(one, width)]
+        rest = [line for one in found for line in describe_backend(one, width, in_full=False)]
+        output.print_paragraphs([*checks, GAP, *rest] if rest else checks)
+    return 0 if sound else 1
+
+
 @engine.command()
 @reporting
 def status(ctx: Context, as_json: Json = False) -> None:

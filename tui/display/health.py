@@ -1,0 +1,59 @@
+"""What `backends` and `doctor` print."""
+
+from collections.abc import Iterator, Sequence
+
+from routedeck.bridges.health import BackendHealth
+from routedeck.tui.display.marks import STATUS
+from routedeck.tui.display.text import Paragraph, Span, blank, fit, joined, paragraphs, span
+from routedeck.tui.doctor import Finding
+
+_MARKS = {"ok": STATUS["done"], "warn": STATUS["waiting"], "fail": STATUS["failed"]}
+_NARROWEST, _WIDEST = 8, 24
+
+
+def name_width(backends: Sequence[BackendHealth]) -> int:
+    return min(max([_NARROWEST, *(len(one.id) for one in backends)]), _WIDEST)
+
+
+def describe_finding(finding: Finding, width: int) -> Iterator[Paragraph]:
+    yield from paragraphs(finding.message, lead=_lead(_MARKS[finding.level], finding.check, width))
+    yield from _step(finding.hint, width)
+
+
+def describe_backend(health: BackendHealth, width: int, *, in_full: bool) -> Iterator[Paragraph]:
+    level = "ok" if health.state == "ready" else "warn" if health.can_work else "fail"
+    mark = _MARKS[level] if health.in_use else STATUS["idle"]
+    facts = [
+        span(health.state.replace("-", " "), mark.tone),
+        None if health.in_use or health.state == "missing" else span("not in use", "dim"),
+        span(health.type, "dim"),
+        span(health.version),
+        span(health.location, "dim"),
+    ]
+    yield Paragraph(joined(facts), _lead(mark, health.id, width))
+    lines = [health.detail] if health.in_use or health.state != "missing" else []
+    if in_full:
+        lines += [f"Permissions: {', '.join(health.permissions)}"]
+        lines += [f"Options: {', '.join(health.options) or 'none'}"]
+    if health.location and (in_full or health.in_use):
+        lines += [_credentials(health)]
+    for line in filter(None, lines):
+        yield from paragraphs(line, "plain" if line == health.detail else "dim", [blank(width + 4)])
+    if in_full or health.state != "ready" or not health.in_use:
+        yield from _step(health.next_step, width)
+
+
+def _credentials(health: BackendHealth) -> str | None:
+    held = [f"{name} is set" for name, is_set in health.keys.items() if is_set]
+    held += [f"a login in {health.login}"] if health.login else []
+    if held:
+        return f"Key: {', '.join(held)}"
+    return f"Not set: {', '.join(health.keys)}" if health.keys else None
+
+
+def _lead(mark: Span, name: str, width: int) -> list[Span]:
+    return [mark, blank(1), *fit([span(name, "strong")], width), blank(2)]
+
+
+def _step(hint: str | None, width: int) -> list[Paragraph]:
+    return paragraphs(hint, lead=[blank(width + 4), span("→ ", "dim")]) if hint else []
