@@ -77,7 +77,8 @@ class ApiSession:
         for turn, exchange in enumerate(earlier):
             asked = self._asking(exchange.prompt, images.kept(host.folder, turn))
             self._history += [asked, _answering(exchange.answer)]
-        images.keep(host.folder, len(earlier), spec.images)
+        if spec.images:
+            images.keep(host.folder, len(earlier), spec.images)
 
     async def turn(self, prompt: str, emit: Emit) -> Stop:
         # Until the turn ends well, the history may hold a call without its result.

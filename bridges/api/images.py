@@ -9,10 +9,9 @@ from routedeck.core.backend import Image
 
 
 def keep(folder: Path, turn: int, images: Sequence[Image]) -> None:
-    if images:
-        draft = folder / "images.draft"
-        draft.write_bytes(msgspec.msgpack.encode(images))
-        draft.replace(_file(folder, turn))
+    draft = folder / "images.draft"
+    draft.write_bytes(msgspec.msgpack.encode(images))
+    draft.replace(_file(folder, turn))
 
 
 def kept(folder: Path, turn: int) -> list[Image]:
