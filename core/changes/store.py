@@ -10,6 +10,7 @@ from typing import Literal, TypeVar
 from msgspec import DecodeError, Struct, msgpack
 
 from routedeck.core.changes.edits import Turn
+from routedeck.core.digests import digest
 from routedeck.core.problems import Problem
 
 Fate = Literal["applied", "discarded", "undone"]
@@ -37,6 +38,21 @@ class State(Struct, kw_only=True):
     merged: dict[bytes, tuple[str, str]] = {}
     """Each applied file's digest in the worktree, and in the user's folder."""
     fate: Fate | None = None
+
+    @property
+    def home(self) -> Path:
+        return Path(os.fsdecode(self.root))
+
+    @property
+    def standing(self) -> list[Turn]:
+        return self.turns[self.first :]
+
+    @property
+    def touched(self) -> set[bytes]:
+        return {name for turn in self.standing for name in turn}
+
+    def mark(self, turns: int | None = None) -> str:
+        return digest(msgpack.encode(self.turns[:turns]))[:12]
 
 
 class Store:

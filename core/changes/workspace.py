@@ -5,8 +5,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from msgspec import msgpack
-
 from routedeck.core.changes import diffs, edits, snapshots, worktree
 from routedeck.core.changes.diffs import Change, Report
 from routedeck.core.changes.edits import Steps, Turn
@@ -18,7 +16,6 @@ from routedeck.core.changes.snapshots import Snapshot
 from routedeck.core.changes.stamps import changed_since, differing, file_digest, stamp, stamped
 from routedeck.core.changes.store import Fate, State, Store
 from routedeck.core.changes.writing import Writer, refusal
-from routedeck.core.digests import digest
 from routedeck.core.problems import BadInput, Refusal
 
 __all__ = [
@@ -85,14 +82,14 @@ class Workspace:
         first = state.first
         if since is not None:
             counts = reversed(range(len(state.turns) + 1))
-            first = next((n for n in counts if _mark(state.turns[:n]) == since), -1)
+            first = next((n for n in counts if state.mark(n) == since), -1)
             if first < 0:
                 raise BadInput("UNKNOWN_MARK", f"{since!r} is no mark of this work.")
-        report = Report(_home(state))
+        report = Report(state.home)
         if state.turns[first:]:
             with self._objects(state).scratch() as scratch:
                 report.include(edits.total(state.turns[first:], scratch), scratch)
-        return report.change(_mark(state.turns))
+        return report.change(state.mark())
 
     def patch(self) -> bytes:
         """For `git apply` at the top of the repository."""
@@ -100,10 +97,10 @@ class Workspace:
         if not state.turns:
             return b""
         with self._objects(state).scratch() as scratch:
-            whole = edits.ends(edits.total(state.turns[state.first :], scratch))
+            whole = edits.ends(edits.total(state.standing, scratch))
             if lost := [name for name, edit in whole.items() if not edit.kept]:
                 message = "A patch would be incomplete, because no copy was kept of {}."
-                raise refusal("CONTENT_NOT_KEPT", message, "Read the diff.", _home(state), lost)
+                raise refusal("CONTENT_NOT_KEPT", message, "Read the diff.", state.home, lost)
             return diffs.patch(whole, scratch)
 
     def stamp(self) -> dict[str, str]:
@@ -111,7 +108,7 @@ class Workspace:
         if not state.turns:
             return {}
         with self._objects(state).scratch() as scratch:
-            names = edits.total(state.turns[state.first :], scratch)
+            names = edits.total(state.standing, scratch)
         return stamp(at(self._place(state), name) for name in names)
 
     def changed_since(self, stamp: Mapping[str, str]) -> list[str]:
@@ -153,7 +150,7 @@ class Workspace:
                 self._store.save("start", start)
                 self._store.save("snapshot", start)
                 self._store.save("state", state)
-            elif not (state.isolated and not state.fate and root == _home(state)):
+            elif not (state.isolated and not state.fate and root == state.home):
                 raise Refusal(
                     "ALREADY_BEGUN", "This work has begun elsewhere.", "Start a new run for it."
                 )
@@ -172,9 +169,9 @@ class Workspace:
                 whole = edits.ends(steps)
                 there = Writer(source, objects, ()).present(whole)
                 state.merged |= {
-                    name: (file_digest(at(source, name)), file_digest(at(_home(state), name)))
+                    name: (file_digest(at(source, name)), file_digest(at(state.home, name)))
                     for name, edit in whole.items()
-                    if there.get(name) == edit.after
+                    if there.get(name) == edit.after and name not in stray
                 }
                 state.fate = "applied"
                 self._store.save("state", state)
@@ -214,10 +211,10 @@ class Workspace:
     def _place(self, state: State) -> Path:
         """Where the changed files are now."""
         away = state.isolated and state.fate in (None, "discarded")
-        return self._store.worktree if away else _home(state)
+        return self._store.worktree if away else state.home
 
     def _next_place(self, state: State) -> Path:
-        return _home(state) if state.fate else self._place(state)
+        return state.home if state.fate else self._place(state)
 
     def _top(self, state: State) -> Repository:
         return Repository(self._next_place(state), self._env(state))
@@ -236,7 +233,7 @@ class Workspace:
         known = self._store.load("snapshot", Snapshot)
         if not state.isolated:
             known = snapshots.known(top, objects, known)
-        snapshot = snapshots.take(top, objects, known, _touched(state))
+        snapshot = snapshots.take(top, objects, known, state.touched)
         inside = bytes(folder.resolve().relative_to(top.root))
         folders = {inside, *parents(inside)}
         for member in top.family():
@@ -272,7 +269,7 @@ class Workspace:
         self._store.save("snapshot", after)
 
     def _write(self, state: State, steps: Steps) -> Turn:
-        writer = Writer(_home(state), self._objects(state), state.folders, self.worktree)
+        writer = Writer(state.home, self._objects(state), state.folders, self.worktree)
         plan = state.writing = writer.plan(steps)
         self._store.save("state", state)
         writer.write(plan)
@@ -281,7 +278,7 @@ class Workspace:
 
     def _roll_back(self, state: State) -> None:
         if state.writing:
-            Writer(_home(state), self._objects(state), state.folders).roll_back(state.writing)
+            Writer(state.home, self._objects(state), state.folders).roll_back(state.writing)
             state.writing = {}
             self._store.save("state", state)
 
@@ -303,18 +300,6 @@ class Workspace:
     def _retire(self, state: State) -> None:
         if self.worktree:
             worktree.retire(Repository(self.worktree, self._env(state)), self._store.archive)
-
-
-def _home(state: State) -> Path:
-    return Path(os.fsdecode(state.root))
-
-
-def _touched(state: State) -> set[bytes]:
-    return {name for turn in state.turns[state.first :] for name in turn}
-
-
-def _mark(turns: list[Turn]) -> str:
-    return digest(msgpack.encode(turns))[:12]
 
 
 def _need_worktree(state: State) -> None:
