@@ -8,13 +8,14 @@ from msgspec.structs import replace
 from routedeck.core.clock import now
 from routedeck.core.config.backends import ApiSettings, Option, type_of
 from routedeck.core.config.catalog import Catalog
-from routedeck.core.journal.reader import BULKY_FIELDS, Reader
+from routedeck.core.journal.reader import Reader
 from routedeck.core.problems import Refusal
-from routedeck.core.records import Route, Run, Scope
-from routedeck.core.requests import Delegate, Pin
+from routedeck.core.records import Pin, Route, Run, Scope
+from routedeck.core.requests import Delegate
 from routedeck.core.rules.providers import independent, maker_of_model
 from routedeck.core.rules.routing import Demand, Rejection, Selection, Standing, judge, select
-from routedeck.core.rules.tasks import Capability, Task, strictest
+from routedeck.core.rules.tasks import POOLS, Capability, Task, strictest
+from routedeck.core.usage import Budget
 
 
 class Choice:
@@ -29,9 +30,11 @@ class Choice:
         *,
         persona: str | None = None,
         schema: bool = False,
-        authors: Sequence[str | None] = (),
-        require_independent: bool = False,
+        budget: Budget | None = None,
+        **demands: Any,
     ) -> None:
+        """`demands` are further fields of the `Demand`."""
+        budgets = catalog.config.budgets
         floor = catalog.data_class_floor(scope.cwd, with_subfolders=scope.has_tools)
         wanted: dict[Option, object] = {
             "a persona": persona,
@@ -49,45 +52,66 @@ class Choice:
             tools=scope.has_tools,
             permission=scope.permission,
             options=[option for option, value in wanted.items() if value],
-            authors=authors,
-            require_independent=require_independent,
+            budget=(budget or Budget()).or_else(budgets.run).or_else(budgets.day),
             pinned=bool(pin.route or pin.backend or pin.model or pin.role_backend),
+            **demands,
         )
         self.routes = _routes_for(catalog, pin)
 
     @classmethod
-    def of_request(cls, catalog: Catalog, request: Delegate) -> "Choice":
+    def of_request(cls, catalog: Catalog, request: Delegate, run_id: str = "") -> "Choice":
         implied: list[Capability] = [*request.task.capabilities]
         implied += ["image"] if request.images else []
         implied += ["structured-output"] if request.schema else []
-        task = replace(request.task, capabilities=tuple(dict.fromkeys(implied)))
-        scope, schema = request.scope, bool(request.schema)
-        return cls(catalog, task, scope, request.pin, persona=request.persona, schema=schema)
+        return cls(
+            catalog,
+            replace(request.task, capabilities=tuple(dict.fromkeys(implied))),
+            request.scope,
+            request.pin,
+            persona=request.persona,
+            schema=bool(request.schema),
+            budget=request.budget,
+            authors=[request.avoid_provider] if request.avoid_provider else [],
+            spread=run_id or "any" if request.spread else None,
+            failover=request.failover,
+        )
 
     @classmethod
     def of_run(cls, catalog: Catalog, run: Run) -> "Choice":
         """For more work on the run's own route."""
         pin = Pin(route=run.route.id, model=run.route.model, effort=run.route.effort)
-        return cls(catalog, run.task, run.scope, pin, persona=run.persona, schema=bool(run.schema))
+        schema = bool(run.schema)
+        return cls(
+            catalog, run.task, run.scope, pin, persona=run.persona, schema=schema, budget=run.budget
+        )
+
+    @classmethod
+    def of_review(
+        cls,
+        catalog: Catalog,
+        task: Task,
+        scope: Scope,
+        pin: Pin,
+        authors: Sequence[str | None],
+        **terms: Any,
+    ) -> "Choice":
+        """A reviewer reads where the author worked, and is bound by the same data class."""
+        reading = Scope(cwd=scope.cwd, tools=None if scope.has_tools else frozenset())
+        return cls(
+            catalog,
+            Task(role="review", data_class=task.data_class),
+            reading,
+            pin,
+            authors=authors,
+            **terms,
+        )
 
     @classmethod
     def of_reviewer(
-        cls,
-        catalog: Catalog,
-        journal: Reader,
-        subject: Run,
-        pin: Pin,
-        *,
-        require_independent: bool = False,
+        cls, catalog: Catalog, journal: Reader, subject: Run, pin: Pin, **terms: Any
     ) -> "Choice":
-        """A reviewer reads where the author worked, and is bound by the same data class."""
-        return cls(
-            catalog,
-            Task(role="review", data_class=subject.task.data_class),
-            Scope(cwd=subject.scope.cwd, tools=None if subject.scope.has_tools else frozenset()),
-            pin,
-            authors=authors_of(journal, subject),
-            require_independent=require_independent,
+        return cls.of_review(
+            catalog, subject.task, subject.scope, pin, authors_of(journal, subject), **terms
         )
 
     def selection(self, journal: Reader) -> Selection:
@@ -124,6 +148,33 @@ class Choice:
         }
 
 
+def grounds_of(chosen: Standing) -> dict[str, Any]:
+    """The fields of a run that say where it goes and on what evidence."""
+    assert chosen.evidence
+    return {
+        "route": chosen.route,
+        "evidence_id": chosen.evidence.id,
+        "attestation_ids": tuple(attestation.id for attestation in chosen.attestations),
+    }
+
+
+def capacity(catalog: Catalog, journal: Reader) -> list[dict[str, Any]]:
+    """For each pool: what could take read-only work with tools now, without a probe."""
+    standings = [standing_of(route, catalog, journal) for route in catalog.routes.values()]
+    selections = {pool: select(Demand(task=Task(pool=pool)), standings, now()) for pool in POOLS}
+    reviewers = [standing.route.provider for standing in selections["advanced"].usable]
+    return [
+        {
+            "pool": pool,
+            "usable": [standing.route.id for standing in selection.usable],
+            "reasons": selection.rejections,
+            "independent_review": bool(selection.usable)
+            and any(independent(one, [selection.chosen().route.provider]) for one in reviewers),
+        }
+        for pool, selection in selections.items()
+    ]
+
+
 def standing_of(route: Route, catalog: Catalog, journal: Reader) -> Standing:
     backend, configured = catalog.backends[route.backend], catalog.routes[route.id]
     overrides = {}
@@ -148,14 +199,13 @@ def authors_of(journal: Reader, subject: Run) -> list[str | None]:
     Revisions change the same files, and a child's answer becomes part of its parent's, so a
     reviewer must differ from them all.
     """
-    family = journal.value("SELECT tag FROM records WHERE kind = 'run' AND id = ?", [subject.id])
-    runs = {run.id: run for run in journal.tagged(Run, family, skip=BULKY_FIELDS)}
+    runs = {run.id: run for run in (*journal.family_of(subject.id), subject)}
     authors = {subject.id}
-    while (origin := subject.forked_from or (subject.kind == "revise" and subject.subject)) in runs:
+    while (origin := subject.forked_from or subject.continues) in runs:
         subject = runs[str(origin)]
         authors.add(subject.id)
     for run in runs.values():
-        if run.kind != "review" and (run.parent in authors or run.subject in authors):
+        if run.kind != "review" and (run.parent in authors or run.continues in authors):
             authors.add(run.id)
     return [name for author in sorted(authors) for name in providers_of(runs[author])]
 

@@ -34,3 +34,7 @@ class Home:
 
     def create(self) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # A home inside a repository, as with dotfiles, must stay out of its commits and diffs.
+        if not (ignore := self.folder / ".gitignore").exists():
+            ignore.touch(mode=0o600)
+            ignore.write_text("*\n!config.toml\n!roles/\n!roles/*\n")

@@ -4,19 +4,21 @@ A stored journal must open in every later version: add fields with defaults, and
 one only with a migration.
 """
 
-from typing import Annotated, Any, Literal, final
+from typing import Any, Literal, final
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from routedeck.core.digests import digest
 from routedeck.core.rules.permissions import Permission
 from routedeck.core.rules.tasks import DataClass, Pool, Task
-from routedeck.core.rules.verdicts import Verdict
+from routedeck.core.rules.verdicts import Check, Verdict
 from routedeck.core.text.free_text import Free
-from routedeck.core.usage import Usage
+from routedeck.core.usage import Budget, Price, Usage
 
 RunKind = Literal["delegate", "ask", "review", "revise", "compact", "changes"]
+QuestionKind = Literal["clarification", "reconcile"]
+Decision = Literal["kept", "undone"]
 RunState = Literal[
     "QUEUED",
     "RUNNING",
@@ -48,6 +50,7 @@ class Route(Record, frozen=True, kw_only=True):
     effort: str | None = None
     pools: dict[Pool, int] = {}
     """Its priority in each pool, from 0."""
+    price: Price | None = None
     stand_in: bool = False
     removed: bool = False
 
@@ -99,6 +102,15 @@ class Approval(Record, frozen=True, kw_only=True):
     detail: Free[str] = ""
 
 
+class Question(Record, frozen=True, kw_only=True):
+    about: str
+    kind: QuestionKind
+    state: Literal["requested", "answered", "dismissed"]
+    created_at: int
+    text: Free[str] = ""
+    answer: Free[str | None] = None
+
+
 class Scope(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     """Where a child works and what it may do there."""
 
@@ -119,9 +131,25 @@ class Scope(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_
         return self.permission != "readonly"
 
 
-class Budget(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
-    usd: Annotated[float, Meta(gt=0)] | None = None
-    tokens: Annotated[int, Meta(ge=1)] | None = None
+class Pin(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """The caller's say in the choice of route. Empty leaves it to the selector."""
+
+    route: str | None = None
+    backend: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    role_backend: str | None = None
+    """The backend that the role calls for, which the rest must agree with."""
+
+
+class Seen(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The work as a reviewer was shown it."""
+
+    mark: str | None = None
+    files: dict[str, str] = {}
+    """A digest of each changed file."""
+    whole: bool = True
+    """False if it got a summary of the answer."""
 
 
 class Failover(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -143,6 +171,8 @@ class Routing(Struct, frozen=True, kw_only=True, omit_defaults=True):
     standby: tuple[str, ...] = ()
     spread: bool = False
     failover: bool = False
+    avoid: str | None = None
+    """A provider that the caller wanted to keep away from."""
 
 
 @final
@@ -210,11 +240,15 @@ class Run(Record, frozen=True, kw_only=True):
     """The absolute paths of what its thread has changed, up to and with this run."""
     diff: Free[str | None] = None
     """The same change, redacted, for reading. None outside a git repository."""
+    changed_files: int | None = None
     fate: Literal["applied", "discarded", "undone"] | None = None
-    decision: Literal["kept", "undone", "abandoned"] | None = None
+    decision: Decision | None = None
     """How a person reconciled it."""
     decision_note: Free[str | None] = None
     verdict: Free[Verdict | None] = None
+    checks: Free[tuple[Check, ...]] = ()
+    """A reviewer's: what the operator's commands showed before it began."""
+    seen: Free[Seen | None] = None
     reason: str | None = None
     message: Free[str | None] = None
     hint: Free[str | None] = None
@@ -229,8 +263,12 @@ class Run(Record, frozen=True, kw_only=True):
         return self.thread or self.id
 
     @property
+    def live_worktree(self) -> str | None:
+        return None if self.fate else self.worktree
+
+    @property
     def folder(self) -> str:
-        return self.worktree or self.scope.cwd
+        return self.live_worktree or self.scope.cwd
 
 
 class Cycle(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -239,6 +277,9 @@ class Cycle(Struct, frozen=True, kw_only=True, omit_defaults=True):
     declared: str | None = None
     decision: str | None = None
     revise: str | None = None
+    checks: tuple[int | None, ...] = ()
+    """The exit status of each. None ran out of time."""
+    compaction: str | None = None
 
 
 class Review(Record, frozen=True, kw_only=True):
@@ -249,6 +290,12 @@ class Review(Record, frozen=True, kw_only=True):
     require_independent: bool = False
     parent: str | None = None
     objective: Free[str | None] = None
+    acceptance: Free[tuple[str, ...]] = ()
+    checks: Free[tuple[str, ...]] = ()
+    pin: Pin = Pin()
+    probe: bool = True
+    compact: bool = False
+    budget: Budget = Budget()
     cycles: tuple[Cycle, ...] = ()
     stop: str | None = None
     reason: str | None = None

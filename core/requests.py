@@ -4,27 +4,22 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from routedeck.core.records import Scope
+from routedeck.core.records import Decision, Pin, Scope
 from routedeck.core.rules.permissions import Permission
 from routedeck.core.rules.tasks import DataClass, FurtherProbe, Task
+from routedeck.core.usage import Budget
 
 LONGEST_PROMPT = 1_000_000
 MOST_CYCLES = 10
+MOST_BATCH_ITEMS = 200
+_Objective = Annotated[str, Meta(max_length=20_000)]
+_Criteria = Annotated[
+    tuple[Annotated[str, Meta(pattern=r"\S", max_length=2000)], ...], Meta(max_length=50)
+]
 
 
 class Request(Struct, frozen=True, kw_only=True, tag=True, forbid_unknown_fields=True):
     pass
-
-
-class Pin(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The caller's say in the choice of route. Empty leaves it to the selector."""
-
-    route: str | None = None
-    backend: str | None = None
-    model: str | None = None
-    effort: str | None = None
-    role_backend: str | None = None
-    """The backend that the role calls for, which the rest must agree with."""
 
 
 class Qualify(Request, frozen=True, kw_only=True):
@@ -54,6 +49,25 @@ class Answer(Request, frozen=True, kw_only=True):
     confirmed: bool = False
 
 
+class ReviewTerms(Request, frozen=True, kw_only=True):
+    """What any review takes, whatever it is of."""
+
+    id: str | None = None
+    cycles: int = 3
+    pin: Pin = Pin()
+    objective: _Objective | None = None
+    acceptance: _Criteria = ()
+    checks: tuple[str, ...] = ()
+    require_independent: bool = False
+    compact: bool = False
+    budget: Budget = Budget()
+    probe: bool = True
+
+
+class StartReview(ReviewTerms, frozen=True, kw_only=True):
+    subject: str
+
+
 class Delegate(Request, frozen=True, kw_only=True):
     prompt: str
     scope: Scope
@@ -66,7 +80,16 @@ class Delegate(Request, frozen=True, kw_only=True):
     images: tuple[str, ...] = ()
     id: str | None = None
     intent: Annotated[str, Meta(max_length=200)] | None = None
-    objective: Annotated[str, Meta(max_length=20_000)] | None = None
+    objective: _Objective | None = None
+    acceptance: _Criteria = ()
+    max_rounds: Annotated[int, Meta(ge=1, le=8)] = 3
+    budget: Budget = Budget()
+    spread: bool = False
+    failover: bool = False
+    avoid_provider: Annotated[str, Meta(max_length=100)] | None = None
+    worktree: bool = False
+    plan_only: bool = False
+    review: ReviewTerms | None = None
     persona: Annotated[str, Meta(max_length=100_000)] | None = None
     probe: bool = True
 
@@ -83,6 +106,7 @@ class Fork(Request, frozen=True, kw_only=True):
     id: str | None = None
     intent: Annotated[str, Meta(max_length=200)] | None = None
     permission: Permission | None = None
+    budget: Budget = Budget()
     probe: bool = True
 
 
@@ -101,14 +125,51 @@ class Resume(Request, frozen=True, kw_only=True):
     probe: bool = True
 
 
-class StartReview(Request, frozen=True, kw_only=True):
-    subject: str
-    id: str | None = None
-    cycles: int = 3
-    pin: Pin = Pin()
-    objective: Annotated[str, Meta(max_length=20_000)] | None = None
-    require_independent: bool = False
+class ReviewChanges(Request, frozen=True, kw_only=True):
+    cwd: str
+    revisions: str | None = None
+    """A commit or a range. Without one, the working tree's changes."""
+    author: Annotated[str, Meta(max_length=100)] | None = None
+    data_class: DataClass = "public"
+    terms: ReviewTerms = ReviewTerms()
     probe: bool = True
+
+
+class Clarify(Request, frozen=True, kw_only=True):
+    id: str
+    """The question's, or its review's."""
+    answer: str
+
+
+class BatchItem(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    id: Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_-]{1,20}\Z", description="a short id in quotes")]
+    prompt: Annotated[str, Meta(pattern=r"\S", max_length=100_000)]
+    scope: Annotated[str, Meta(max_length=10_000)] = ""
+    role: str | None = None
+    task: Task = Task()
+
+
+class StartBatch(Request, frozen=True, kw_only=True):
+    cwd: str
+    tasks: Annotated[tuple[BatchItem, ...], Meta(min_length=1, max_length=MOST_BATCH_ITEMS)]
+    brief: Annotated[str, Meta(max_length=100_000)] = ""
+    id: str | None = None
+    spread: bool = False
+    max_tokens: Annotated[int, Meta(ge=1)] | None = None
+    deadline_seconds: Annotated[float, Meta(gt=0, le=1e8)] | None = None
+    probe: bool = True
+
+
+class Dispose(Request, frozen=True, kw_only=True):
+    id: str
+    how: Literal["undo", "apply", "discard"]
+    force: bool = False
+
+
+class Reconcile(Request, frozen=True, kw_only=True):
+    id: str
+    decision: Decision
+    note: _Objective | None = None
 
 
 class Wait(Request, frozen=True, kw_only=True):
@@ -142,5 +203,18 @@ class Stop(Request, frozen=True, kw_only=True):
     pass
 
 
-NewWork = Qualify | Delegate | Send | Fork | Attach | Resume | StartReview
-AnyRequest = NewWork | Attest | Answer | Detach | Wait | Cancel | Status | Stop
+NewWork = (
+    Qualify
+    | Delegate
+    | Send
+    | Fork
+    | Attach
+    | Resume
+    | StartReview
+    | ReviewChanges
+    | Clarify
+    | StartBatch
+)
+AnyRequest = (
+    NewWork | Attest | Answer | Dispose | Reconcile | Detach | Wait | Cancel | Status | Stop
+)

@@ -1,6 +1,33 @@
 """Tokens and money spent."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+_Dollars = Annotated[float, Meta(ge=0, le=1e9, description="dollars, without quotes or a sign")]
+
+
+class Price(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Dollars for a million tokens. Cached input costs as much as any, unless it has a price."""
+
+    input: _Dollars
+    output: _Dollars
+    cache_read: _Dollars | None = None
+    cache_write: _Dollars | None = None
+
+
+class Budget(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    usd: (
+        Annotated[float, Meta(gt=0, le=1e9, description="dollars above 0, without quotes")] | None
+    ) = None
+    tokens: Annotated[int, Meta(ge=1)] | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.usd or self.tokens)
+
+    def or_else(self, default: "Budget") -> "Budget":
+        return Budget(usd=self.usd or default.usd, tokens=self.tokens or default.tokens)
 
 
 class Usage(Struct, frozen=True):
@@ -20,6 +47,19 @@ class Usage(Struct, frozen=True):
     def tokens(self) -> int:
         cached = self.cache_read_tokens + self.cache_write_tokens
         return self.input_tokens + self.output_tokens + cached
+
+    def at(self, price: Price | None) -> "Usage":
+        """With the operator's price, where there is one, in place of the backend's."""
+        if price is None or not self.tokens or self.subscription:
+            return self
+        rates = (
+            (self.input_tokens, price.input),
+            (self.output_tokens, price.output),
+            (self.cache_read_tokens, price.cache_read),
+            (self.cache_write_tokens, price.cache_write),
+        )
+        cost = sum(count * (price.input if rate is None else rate) for count, rate in rates)
+        return replace(self, cost_usd=cost / 1e6)
 
     def __add__(self, other: "Usage") -> "Usage":
         mine, theirs = self.cost_usd, other.cost_usd

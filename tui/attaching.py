@@ -9,7 +9,7 @@ from routedeck.core.requests import Detach
 from routedeck.tui.seats import Operator
 
 
-def hand_terminal_to(seat: Operator, run_id: str, handover: dict[str, Any]) -> int:
+def hand_terminal_to(seat: Operator, handover: dict[str, Any]) -> int:
     """`handover` is the engine's answer to `Attach`. Returns the interface's exit status."""
     # Ctrl-C is the agent's. A handler, unlike SIG_IGN, is not inherited by it.
     previous = signal.signal(signal.SIGINT, lambda *_: None)
@@ -20,4 +20,4 @@ def hand_terminal_to(seat: Operator, run_id: str, handover: dict[str, Any]) -> i
         raise Problem("PROGRAM_NOT_STARTED", message) from None
     finally:
         signal.signal(signal.SIGINT, previous)
-        seat.client.request(Detach(id=run_id))
+        seat.client.request(Detach(id=handover["id"]))

@@ -11,7 +11,7 @@ import msgspec
 
 from routedeck.core import requests
 from routedeck.core.problems import BadInput, Problem, Refusal
-from routedeck.core.records import Scope
+from routedeck.core.records import Pin, Scope
 from routedeck.core.rules.permissions import Permission
 from routedeck.core.rules.tasks import DataClass, Task
 from routedeck.tui.seats import Operator, absolute
@@ -55,7 +55,7 @@ class Routedeck:
                 tools=None if tools is None else frozenset(tools),
             ),
             task=Task(data_class=data_class),
-            pin=requests.Pin(route=route, backend=backend, model=model, effort=effort),
+            pin=Pin(route=route, backend=backend, model=model, effort=effort),
             schema=schema,
             intent=intent,
             id=id,

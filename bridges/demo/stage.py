@@ -10,8 +10,8 @@ import tomlkit
 
 from routedeck.core.client import Client
 from routedeck.core.home import HOME_VARIABLE
-from routedeck.core.records import Scope
-from routedeck.core.requests import Delegate, Pin, Qualify, StartReview, Wait
+from routedeck.core.records import Pin, Scope
+from routedeck.core.requests import Delegate, Qualify, StartReview, Wait
 
 # Short, so that evidence can be seen to run out.
 EVIDENCE_SECONDS = 120

@@ -10,7 +10,7 @@ from msgspec.structs import fields, replace
 from routedeck.core.config.backends import ApiSettings, BackendSettings, KnownAgent
 from routedeck.core.config.discovery import discover, find_program, looked_for
 from routedeck.core.config.file import read_config
-from routedeck.core.config.tables import RouteSettings
+from routedeck.core.config.tables import Config, RouteSettings
 from routedeck.core.digests import digest
 from routedeck.core.home import Home
 from routedeck.core.problems import Refusal
@@ -29,7 +29,7 @@ class Catalog:
             config = replace(
                 config, backends=found.backends, routes=found.routes, pools=found.pools
             )
-        self.config = config
+        self.config = config = _with_efforts(config)
         self.limits = config.limits
         self.looked_for = looked_for(agents)
         self.backends = {
@@ -56,13 +56,13 @@ class Catalog:
             )
         settings = self.config.routes[name]
         if model and model != settings.model:
-            # One endpoint may serve several makers, so the provider does not carry over.
+            # One endpoint may serve several makers, so provider and price do not carry over.
             siblings = self.config.routes.values()
             same = (
                 one for one in siblings if (one.backend, one.model) == (settings.backend, model)
             )
             provider = next((one.provider for one in same), None)
-            settings = replace(settings, model=model, provider=provider)
+            settings = replace(settings, model=model, provider=provider, price=None)
         return self._route(name, replace(settings, effort=effort or settings.effort))
 
     def data_class_floor(self, cwd: str, *, with_subfolders: bool) -> DataClass:
@@ -99,8 +99,24 @@ class Catalog:
                 for pool, members in self.config.pools.items()
                 if name in members
             },
+            price=settings.price,
             stand_in=settings.stand_in,
         )
+
+
+def _with_efforts(config: Config) -> Config:
+    """A route is probed for each effort, so one with another effort in a pool is another route."""
+    routes, pools = dict(config.routes), {}
+    for pool, members in config.pools.items():
+        named = []
+        for name in members:
+            route = config.routes[name]
+            if (effort := route.efforts.get(pool, route.effort)) != route.effort:
+                name = f"{name}@{effort}"
+                routes[name] = replace(route, effort=effort)
+            named.append(name)
+        pools[pool] = tuple(named)
+    return replace(config, routes=routes, pools=pools)
 
 
 def _completed(

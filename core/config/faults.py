@@ -7,7 +7,7 @@ import difflib
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
 import msgspec
 from msgspec import inspect as types
@@ -67,6 +67,22 @@ def _faults(path: _Path, value: Any, annotation: Any) -> Iterator[Fault]:
         return
     except msgspec.ValidationError:
         options = _options(annotation)
+    if isinstance(value, list) and isinstance(options[0], types.VarTupleType):
+        listed = get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation
+        if isinstance(options[0].item_type, types.StructType):
+            if (
+                not (options[0].min_length or 0)
+                <= len(value)
+                <= (options[0].max_length or len(value))
+            ):
+                sizes = (
+                    f"{options[0].min_length or 0} to {options[0].max_length or 'any number of'}"
+                )
+                yield Fault(path, f"has {len(value)} entries", f"It takes {sizes} entries.")
+                return
+            for number, item in enumerate(value, 1):
+                yield from _faults((*path, str(number)), item, get_args(listed)[0])
+            return
     tables = {str(one.tag): one.cls for one in options if isinstance(one, types.StructType)}
     if not tables and not isinstance(options[0], types.DictType):
         yield Fault(path, "has a wrong value", f"It takes {_describe(options[0])}.")
@@ -80,7 +96,7 @@ def _faults(path: _Path, value: Any, annotation: Any) -> Iterator[Fault]:
             else:
                 yield from _faults((*path, key), item, item_type)
     elif len(tables) == 1:
-        yield from _table_faults(path, value, annotation)
+        yield from _table_faults(path, value, *tables.values())
     elif (tag := str(value.get("type", ""))) in tables:
         rest = {key: item for key, item in value.items() if key != "type"}
         yield from _table_faults(path, rest, tables[tag])

@@ -6,6 +6,7 @@ from msgspec import Meta
 
 from routedeck.core.config.backends import BackendSettings, Count, Settings, Word
 from routedeck.core.rules.tasks import DataClass, Pool
+from routedeck.core.usage import Budget, Price
 
 _A_YEAR = 365 * 24 * 3600
 Seconds = Annotated[float, Meta(gt=0, le=_A_YEAR)]
@@ -16,6 +17,9 @@ class RouteSettings(Settings, frozen=True, kw_only=True):
     provider: Word | None = None
     model: Word | None = None
     effort: Word | None = None
+    efforts: dict[Pool, Word] = {}
+    """Another effort in some pools. Each makes a route of its own, named `route@effort`."""
+    price: Price | None = None
     stand_in: bool = False
 
 
@@ -24,8 +28,15 @@ class Limits(Settings, frozen=True, kw_only=True):
     max_depth: Count = 3
     deadline_seconds: Seconds = 2500
     idle_seconds: Seconds = 600
+    check_seconds: Seconds = 900
     probe_seconds: Seconds = 180
     evidence_seconds: Seconds = 24 * 3600
+
+
+class Budgets(Settings, frozen=True, kw_only=True):
+    run: Budget = Budget()
+    review: Budget = Budget()
+    day: Budget = Budget()
 
 
 class ProjectSettings(Settings, frozen=True, kw_only=True):
@@ -43,5 +54,6 @@ class Config(Settings, frozen=True, kw_only=True):
     routes: dict[str, RouteSettings] = {}
     pools: dict[Pool, tuple[Word, ...]] = {}
     limits: Limits = Limits()
+    budgets: Budgets = Budgets()
     projects: dict[str, ProjectSettings] = {}
     harness: HarnessPlaces = HarnessPlaces()

@@ -93,7 +93,7 @@ class Approvals:
             return "commands"
         if proposal.kind == "other":
             return f"calls of {proposal.tool[:200]}"
-        folder = Path(run.scope.cwd)
+        folder = Path(run.folder)
         plain = proposal.paths and all(self._is_plain(folder, path) for path in proposal.paths)
         return "edits" if plain else None
 

@@ -23,7 +23,9 @@ async def attach(
     caller.check_operator("take over a session")
     if not caller.at_terminal:
         raise Refusal("TERMINAL_REQUIRED", "The agent's own interface needs a terminal.")
-    choice = await runs.requalify(_at_rest(runs.free(run_id)), caller, caller, probe=True)
+    choice = await runs.requalify(
+        runs.open_for_work(_at_rest(runs.free(run_id))), caller, caller, probe=True
+    )
     settings = choice.catalog.backends[choice.routes[0].backend]
     backend = await asyncio.to_thread(conversations.wiring.backend_for, settings)
 
@@ -33,17 +35,18 @@ async def attach(
         raise Refusal("ATTACH_UNSUPPORTED", message, f'routedeck send {run.id} "…"')
     # No session has this token, so whatever the agent asks of routedeck is held to read-only.
     spec = spec_of(run, {**caller.env, TOKEN_VARIABLE: "attached"})
-    host = SessionHost(conversations.tracker, conversations.home.child_folder(run.id), run.id)
+    host = SessionHost(
+        conversations.tracker, conversations.home.child_folder(run.thread_id), run.id
+    )
     handover = backend.hand_over(replace(spec, resume=Resume(run.session_id, ())), host)
-    if worker := runs.workers.get(run.id):
-        worker.retire()
+    with runs.reserved(run.id):
+        await runs.release(run)
     with journal.transaction():
         note = "The operator took the session over. What was said and done there is not on record."
         journal.append([Piece(run.id, 0, now(), "note", note)])
         unobserved = (*run.unobserved, (now(), None))
         journal.change("run.attached", run, attached_to=caller.process, unobserved=unobserved)
-    await conversations.closed(run.id)
-    return {"argv": list(handover.argv), "env": dict(handover.env), "cwd": run.scope.cwd}
+    return {"argv": list(handover.argv), "env": dict(handover.env), "cwd": run.folder, "id": run.id}
 
 
 def _at_rest(run: Run) -> Run:

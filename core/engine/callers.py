@@ -73,8 +73,9 @@ class Caller:
         own = self.run.scope if self.run else None
         if scope.read_key_files and not (own and own.read_key_files):
             raise _escalation("A child that may not read key files cannot have them read.")
+        folders = (own.cwd, self.run.folder) if own and self.run else ()
         if own and not all(
-            Path(path).resolve().is_relative_to(own.cwd) for path in (scope.cwd, *reads)
+            any(map(Path(path).resolve().is_relative_to, folders)) for path in (scope.cwd, *reads)
         ):
             raise _escalation(f"A {self.ceiling} child cannot direct work outside {own.cwd}.")
 

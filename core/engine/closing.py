@@ -1,12 +1,21 @@
 """Records how a turn ended, for a worker and for an engine that finds a dead one's runs."""
 
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+from routedeck.core.changes.workspace import Change, Workspace
 from routedeck.core.clock import now
+from routedeck.core.engine.questions import put_question
+from routedeck.core.home import Home
 from routedeck.core.journal.reader import Piece
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import Problem
-from routedeck.core.records import Approval, Review, Run
-from routedeck.core.rules.endings import CANCELLED, ENGINE_LOST, ending
+from routedeck.core.records import Approval, Batch, Review, Run
+from routedeck.core.rules.batch_results import item_state
+from routedeck.core.rules.endings import CANCELLED, ENGINE_LOST, UNCERTAIN, ending
 from routedeck.core.rules.verdicts import read_verdict
+from routedeck.core.text.redaction import redact
 
 
 def close_turn(
@@ -18,11 +27,20 @@ def close_turn(
     sent: bool,
     used_tools: bool,
 ) -> Run:
-    state, hint = ending(problem, run.scope, sent=sent, used_tools=used_tools)
+    state, hint = ending(problem, run, sent=sent, used_tools=used_tools)
     more = bool(run.pending) and problem is None
     with journal.transaction():
         if problem:
             _set_aside(journal, run, run.turns)
+        # Someone who cancels knows of it, and a diff without files leaves nothing to decide.
+        may_have_written = run.scope.writes and sent and run.changed_files != 0
+        if (
+            problem
+            and state in UNCERTAIN
+            and may_have_written
+            and problem.reason != CANCELLED.reason
+        ):
+            put_question(journal, run.id, "reconcile", problem.message)
         return journal.change(
             "run.ended",
             run,
@@ -84,11 +102,40 @@ def close_review(journal: Journal, review: Review, stop: str, problem: Problem |
     )
 
 
-def settle_lost_work(journal: Journal) -> None:
+def close_batch(journal: Journal, batch: Batch, *, cut_off: bool) -> Batch:
+    items = {
+        item: "NOT_STARTED" if state == "QUEUED" else state for item, state in batch.items.items()
+    }
+    for item, run_id in batch.runs.items():
+        run = journal.get(Run, run_id)
+        assert run
+        items[item] = item_state(run)
+    state = "COMPLETED" if set(items.values()) == {"COMPLETED"} else "INCOMPLETE"
+    state = "INTERRUPTED_UNKNOWN" if cut_off else state
+    return journal.change("batch.ended", batch, state=state, items=items, finished_at=now())
+
+
+def changes_of(workspace: Workspace, redact: Callable[[str], str]) -> dict[str, Any]:
+    """Ends a writer's turn in its workspace. Returns the run's fields that say what changed."""
+    workspace.end()
+    change = workspace.change()
+    return change_fields(change, redact)
+
+
+def change_fields(change: Change, redact: Callable[[str], str]) -> dict[str, Any]:
+    files = tuple(redact(str(file)) for file in change.files)
+    return {"files": files, "changed_files": len(files), "diff": redact(change.diff)}
+
+
+def settle_lost_work(journal: Journal, home: Home) -> None:
     for run in journal.unfinished(Run):
         if run.state == "QUEUED":
             hold_unstarted(journal, run, Problem(ENGINE_LOST.reason, "The engine died."))
         else:
+            if run.scope.writes and home.changes_folder(run.thread_id).exists():
+                with contextlib.suppress(Problem, OSError):
+                    workspace = Workspace(home.changes_folder(run.thread_id))
+                    run = journal.change("run.changed", run, **changes_of(workspace, redact))
             query = (
                 "SELECT text FROM pieces WHERE run = ? AND turn = ? AND kind = 'text' ORDER BY id"
             )
@@ -96,6 +143,8 @@ def settle_lost_work(journal: Journal) -> None:
             close_turn(journal, run, ENGINE_LOST, said, sent=True, used_tools=True)
     for review in journal.unfinished(Review):
         close_review(journal, review, "INTERRUPTED_UNKNOWN", ENGINE_LOST)
+    for batch in journal.unfinished(Batch):
+        close_batch(journal, batch, cut_off=True)
     for approval in journal.unfinished(Approval):
         journal.change("approval.withdrawn", approval, state="withdrawn")
     journal.keep("probing", [])

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from routedeck.core.backend import Exchange, Image, Resume, SessionSpec
+from routedeck.core.backend import Exchange, Image, Resume, Session, SessionSpec
 from routedeck.core.config.backends import BackendSettings
 from routedeck.core.engine.conversation import Conversation, Conversations
 from routedeck.core.engine.tracker import Approve
@@ -21,7 +21,7 @@ def spec_of(run: Run, env: Mapping[str, str]) -> SessionSpec:
     """From the record alone, so a resumed session has the permission that the first had."""
     scope = run.scope
     return SessionSpec(
-        cwd=Path(scope.cwd),
+        cwd=Path(run.folder),
         env=env,
         permission=scope.permission,
         model=run.route.model,
@@ -35,12 +35,12 @@ def spec_of(run: Run, env: Mapping[str, str]) -> SessionSpec:
 
 
 def history_of(journal: Journal, run: Run, last_turn: int) -> list[Exchange]:
-    source = journal.get(Run, run.forked_from) if run.forked_from else None
+    source = journal.get(Run, run.continues or run.forked_from or "")
     turns: dict[int, dict[str, list[str]]] = {}
     for _, piece in journal.pieces(run.id):
         if piece.turn <= last_turn:
             turns.setdefault(piece.turn, {}).setdefault(piece.kind, []).append(piece.text)
-    return (history_of(journal, source, run.forked_at) if source else []) + [
+    return (history_of(journal, source, run.forked_at or source.turns) if source else []) + [
         Exchange("".join(turn["prompt"]), "".join(turn["text"]))
         for turn in turns.values()
         if "prompt" in turn and "text" in turn
@@ -68,36 +68,59 @@ class Continuity:
         if self.conversation:
             self.conversation.release()
 
+    @property
+    def current(self) -> Session:
+        assert self.conversation and self.conversation.session
+        return self.conversation.session
+
+    def adopt(self, other: "Continuity", run_id: str) -> None:
+        if other.conversation and other.warm:
+            self.conversation, other.conversation = other.conversation, None
+            self.conversation.host.run_id, self.conversation.host.ask = run_id, self._approve
+
+    async def close(self, run: Run) -> None:
+        self.release()
+        await self._conversations.closed(run)
+
     async def connect(
         self, run: Run, settings: BackendSettings, prompt: str, note: Callable[[str], None]
     ) -> str:
         """Open a session for the turn that the run has begun. Returns the prompt to send."""
-        self.release()
         # Some agents refuse a session that another of their processes still holds.
-        await self._conversations.closed(run.id)
+        await self.close(run)
         history = history_of(self._journal, run, run.turns - 1)
         spec = spec_of(run, self._env)
-        if run.session_id or (history and run.turns > 1):
-            await self._resume(run, settings, replace(spec, resume=Resume(run.session_id, history)))
-            note("The session was resumed.")
+        if run.session_id or (history and (run.turns > 1 or run.continues)):
+            if await self._resume(
+                run, settings, replace(spec, resume=Resume(run.session_id, history))
+            ):
+                note("The session was resumed.")
+                return prompt
+        else:
+            spec = replace(spec, images=self._images(run))
+            if run.forked_from and await self._fork(run, settings, spec, history):
+                return prompt
+        await self._open(run, settings, spec)
+        if not history:
             return prompt
-        spec = replace(spec, images=self._images(run))
-        if run.forked_from and not await self._fork(run, settings, spec, history):
-            note(f"This is a new session. It was told what {run.forked_from} had said.")
-            prompt = retold([(one.prompt, one.answer) for one in history], prompt)
-        if not self.warm:
-            await self._open(run, settings, spec)
-        return prompt
+        note(
+            f"This is a new session. It was told what {run.continues or run.forked_from} had said."
+        )
+        return retold([(one.prompt, one.answer) for one in history], prompt)
 
-    async def _resume(self, run: Run, settings: BackendSettings, spec: SessionSpec) -> None:
+    async def _resume(self, run: Run, settings: BackendSettings, spec: SessionSpec) -> bool:
+        """A new run can do with a new session. One that has a transcript of its own cannot."""
         try:
             await self._open(run, settings, spec)
         except Problem as problem:
-            if problem.reason == "SESSION_LOST":
+            if problem.reason != "SESSION_LOST":
+                raise
+            if run.turns > 1:
                 problem.hint = (
                     f'A new session can be told what was said: routedeck fork {run.id} "…"'
                 )
-            raise
+                raise
+        return self.warm
 
     async def _fork(
         self, run: Run, settings: BackendSettings, spec: SessionSpec, history: list[Exchange]
@@ -108,7 +131,10 @@ class Continuity:
         at_rest = source.turns == run.forked_at and source.state == "COMPLETED"
         if source.session_id and not (at_rest and source.route.identity == run.route.identity):
             return False
-        theirs, ours = self._home.child_folder(source.id), self._home.child_folder(run.id)
+        theirs, ours = (
+            self._home.child_folder(source.thread_id),
+            self._home.child_folder(run.thread_id),
+        )
         if theirs.exists():
             await asyncio.to_thread(
                 shutil.copytree, theirs, ours, symlinks=True, dirs_exist_ok=True
@@ -124,7 +150,7 @@ class Continuity:
 
     async def _open(self, run: Run, settings: BackendSettings, spec: SessionSpec) -> None:
         self.release()
-        folder = self._home.child_folder(run.id)
+        folder = self._home.child_folder(run.thread_id)
         self.conversation = self._conversations.new(settings, spec, folder, run.id, self._approve)
         await self.conversation.open()
 

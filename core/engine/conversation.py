@@ -13,6 +13,7 @@ from routedeck.core.engine.tracker import Approve, SessionHost, Tracker
 from routedeck.core.engine.wiring import Wiring
 from routedeck.core.home import HOME_VARIABLE, Home
 from routedeck.core.problems import Problem
+from routedeck.core.records import Run
 
 _log = logging.getLogger(__name__)
 
@@ -24,8 +25,8 @@ class Conversations:
         self.home = home
         self.wiring = wiring
         self.tracker = tracker
-        self.closing: dict[asyncio.Task[None], str | None] = {}
-        """Each with its run."""
+        self.closing: dict[asyncio.Task[None], Path] = {}
+        """Each with its session's folder."""
 
     def new(
         self,
@@ -37,9 +38,10 @@ class Conversations:
     ) -> "Conversation":
         return Conversation(self, settings, spec, self.tracker.host(folder, run_id, approve))
 
-    async def closed(self, run_id: str) -> None:
+    async def closed(self, run: Run) -> None:
         """Until the run's released sessions have no process left."""
-        if tasks := [task for task, run in self.closing.items() if run == run_id]:
+        folder = self.home.child_folder(run.thread_id)
+        if tasks := [task for task, place in self.closing.items() if place == folder]:
             await asyncio.wait(tasks)
 
 
@@ -51,10 +53,10 @@ class Conversation:
     ) -> None:
         self._owner = owner
         self._settings = settings
-        self._host = host
+        self.host = host
         ours: Mapping[str, str] = {
             HOME_VARIABLE: str(owner.home.folder),
-            TOKEN_VARIABLE: self._host.token,
+            TOKEN_VARIABLE: self.host.token,
         }
         self._spec = replace(spec, env={**spec.env, **ours})
         self._closing: asyncio.Task[None] | None = None
@@ -67,7 +69,7 @@ class Conversation:
     async def open(self) -> Session:
         if self.session is None:
             backend = await asyncio.to_thread(self._owner.wiring.backend_for, self._settings)
-            self.session = await backend.open(self._spec, self._host)
+            self.session = await backend.open(self._spec, self.host)
         return self.session
 
     async def turn(self, prompt: str, emit: Emit) -> Stop:
@@ -77,7 +79,7 @@ class Conversation:
         """Begin to close. The task goes on whatever happens to the caller."""
         if self._closing is None:
             self._closing = asyncio.create_task(self._close())
-            self._owner.closing[self._closing] = self._host.run_id
+            self._owner.closing[self._closing] = self.host.place
             self._closing.add_done_callback(self._owner.closing.pop)
         return self._closing
 
@@ -89,7 +91,7 @@ class Conversation:
             if self.session:
                 await self.session.close()
         finally:
-            await self._host.end()
+            await self.host.end()
 
 
 def as_problem(error: Exception) -> Problem:

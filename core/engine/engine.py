@@ -12,18 +12,22 @@ from routedeck.core.config.tables import Config
 from routedeck.core.engine import attestations
 from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.attaching import attach
+from routedeck.core.engine.batches import start_batch
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.closing import close_attachment, settle_lost_work
 from routedeck.core.engine.conversation import Conversations
+from routedeck.core.engine.jobs import Means
 from routedeck.core.engine.qualifier import Qualifier
-from routedeck.core.engine.reviews import Reviews
+from routedeck.core.engine.questions import open_question, settle_questions
+from routedeck.core.engine.reviewing.reviews import Reviews
 from routedeck.core.engine.runs import Runs
 from routedeck.core.engine.tracker import Tracker
 from routedeck.core.engine.wiring import Wiring
+from routedeck.core.engine.writing import dispose, reconcile
 from routedeck.core.home import Home
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import Problem, Refusal
-from routedeck.core.records import Approval, Attestation, Review, Run
+from routedeck.core.records import Approval, Attestation, Batch, Review, Run
 from routedeck.core.rules.endings import CANCELLED, ENGINE_STOPPED
 
 
@@ -37,20 +41,22 @@ class Engine:
         self._runs = Runs(self.journal, self._qualifier, self._conversations, self._approvals)
         self._home = home
         self._config_stamp: object = None
-        self._reviews = Reviews(self.journal, self._qualifier, self._runs)
+        self._means = Means(home, self.journal, self._qualifier, self._runs, self.tracker)
+        self._jobs = self._means.jobs
+        self._reviews = Reviews(self._means)
         self._followers: dict[str, list[Callable[[str], None]]] = {}
         self.journal.on_commit = self._tell
 
         # Processes first: a run is called interrupted only once nothing of it is left.
         self.tracker.end_orphans()
         with self.journal.transaction():
-            settle_lost_work(self.journal)
+            settle_lost_work(self.journal, home)
             self.tracker.take_over()
 
     @property
     def working(self) -> bool:
         turns = any(worker.task for worker in self._runs.workers.values())
-        return turns or bool(self._reviews.loops or self._qualifier.running)
+        return turns or bool(self._jobs or self._qualifier.running)
 
     @property
     def idle(self) -> bool:
@@ -62,23 +68,26 @@ class Engine:
             self._take_config(caller)
         match request:
             case requests.Qualify():
+                self._runs.treasurer.check_day(caller.catalog())
                 evidence = await self._qualifier.qualify(request, caller)
                 return {"evidence_ids": [one.id for one in evidence]}
             case requests.Attest():
                 attestation = attestations.attest(self.journal, request, caller)
                 return {"id": attestation.id, "state": attestation.state}
             case requests.Answer():
-                answered = self._answer(request, caller)
-                return {"id": answered.id, "state": answered.state}
-            case requests.Delegate():
+                return self._answer(request, caller)
+            case requests.Delegate(review=None):
                 return _accepted(await self._runs.delegate(request, caller))
+            case requests.Delegate():
+                review = await self._reviews.of_new_run(request, caller)
+                return {"id": review.id, "run": review.subject}
             case requests.Send():
-                self._reviews.check_not_under_review(request.id)
+                self._not_under_review(request.id)
                 return _accepted(await self._runs.send(request, caller))
             case requests.Fork():
                 return _accepted(await self._runs.fork(request, caller))
             case requests.Attach():
-                self._reviews.check_not_under_review(request.id)
+                self._not_under_review(request.id)
                 return await attach(
                     self.journal, self._runs, self._conversations, request.id, caller
                 )
@@ -88,7 +97,19 @@ class Engine:
             case requests.Resume():
                 return _accepted(await self._runs.resume(request, caller))
             case requests.StartReview():
-                return {"id": self._reviews.start(request, caller).id}
+                return {"id": self._reviews.of_run(request, caller).id}
+            case requests.ReviewChanges():
+                return {"id": (await self._reviews.of_changes(request, caller)).id}
+            case requests.Clarify():
+                return {"id": self._clarify(request, caller).id}
+            case requests.StartBatch():
+                return {"id": start_batch(self._means, request, caller).id}
+            case requests.Dispose():
+                run = self._not_under_review(request.id)
+                return await dispose(self._means, run, request, caller)
+            case requests.Reconcile():
+                run = self._not_under_review(request.id)
+                return {"id": (await reconcile(self._means, run, request, caller)).id}
             case requests.Wait():
                 return {"ended": await self._wait(request, caller)}
             case requests.Cancel():
@@ -103,7 +124,7 @@ class Engine:
 
     async def wind_down(self) -> None:
         """Interrupt all work and end every process."""
-        stops = [loop.interrupt(ENGINE_STOPPED) for loop in self._reviews.loops.values()]
+        stops = [job.interrupt(ENGINE_STOPPED) for job in self._jobs.values()]
         stops += (self._runs.cancel(one.run, ENGINE_STOPPED) for one in self._runs.workers.values())
         probes = list(self._qualifier.running.values())
         for probe in probes:
@@ -124,17 +145,41 @@ class Engine:
         caps = {name: backend.max_concurrent for name, backend in config.backends.items()}
         self._runs.slots.set_caps(config.limits.max_concurrent, caps)
 
-    def _answer(self, request: requests.Answer, caller: Caller) -> Approval | Attestation:
+    def _not_under_review(self, run_id: str) -> Run:
+        run = self._runs.free(run_id)
+        self._reviews.check_not_under_review(run)
+        return run
+
+    def _answer(self, request: requests.Answer, caller: Caller) -> dict[str, Any]:
         caller.check_operator("answer a request")
+        if question := open_question(self.journal, request.id):
+            if request.allow:
+                verb = "answer" if question.kind == "clarification" else "reconcile"
+                raise Refusal(
+                    "NOT_AN_APPROVAL",
+                    "That takes more than a yes.",
+                    f"routedeck {verb} {question.about}",
+                )
+            settle_questions(self.journal, question.about, None)
+            return {"id": question.id, "state": "dismissed"}
         waiting = self.journal.get(Approval, request.id) or self.journal.get(
             Attestation, request.id
         )
         if waiting is None or waiting.state != "requested":
-            message = f'No request "{request.id}" is waiting.'
-            raise Refusal("UNKNOWN_REQUEST", message, "`routedeck requests` lists those that are.")
+            raise _nothing_waits(request.id)
         if isinstance(waiting, Approval):
-            return self._approvals.answer(waiting, request)
-        return attestations.answer(self.journal, waiting, request, caller)
+            return {"id": waiting.id, "state": self._approvals.answer(waiting, request).state}
+        return {
+            "id": waiting.id,
+            "state": attestations.answer(self.journal, waiting, request, caller).state,
+        }
+
+    def _clarify(self, request: requests.Clarify, caller: Caller) -> Review:
+        caller.check_operator("answer a question")
+        question = open_question(self.journal, request.id)
+        if question is None or question.kind != "clarification":
+            raise _nothing_waits(request.id)
+        return self._reviews.go_on(question, request.answer, caller)
 
     def _take_config(self, caller: Caller) -> None:
         catalog = caller.catalog()
@@ -142,8 +187,9 @@ class Engine:
         if not caller.is_child:
             self._qualifier.record_routes(catalog)
 
-    def _find(self, record_id: str) -> Run | Review:
-        return self.journal.get(Review, record_id) or self._runs.find(record_id)
+    def _find(self, record_id: str) -> Run | Review | Batch:
+        job = self.journal.get(Review, record_id) or self.journal.get(Batch, record_id)
+        return job or self._runs.find(record_id)
 
     async def _wait(self, request: requests.Wait, caller: Caller) -> bool:
         record = self._find(request.id)
@@ -156,8 +202,8 @@ class Engine:
         try:
             with self._runs.slots.lend(caller.run.id) if caller.run else contextlib.nullcontext():
                 async with asyncio.timeout(request.timeout):
-                    if loop := self._reviews.loops.get(record.id):
-                        await loop.finished(caller.notify)
+                    if job := self._jobs.get(record.id):
+                        await job.finished(caller.notify)
                     elif isinstance(record, Run):
                         await self._runs.finished(record.id)
         except TimeoutError:
@@ -174,8 +220,8 @@ class Engine:
             caller.check_operator("cancel work that it did not ask for")
         if isinstance(record, Run):
             await self._runs.cancel(record)
-        elif loop := self._reviews.loops.get(record.id):
-            await loop.interrupt(CANCELLED)
+        elif job := self._jobs.get(record.id):
+            await job.interrupt(CANCELLED)
 
     def _status(self) -> dict[str, Any]:
         workers = self._runs.workers.values()
@@ -185,8 +231,8 @@ class Engine:
             "version": VERSION,
             "working": sum(worker.run.state == "RUNNING" for worker in workers),
             "queued": sum(worker.run.state == "QUEUED" for worker in workers),
-            "warm": sum(worker.warm and not worker.run.active for worker in workers),
-            "reviews": len(self._reviews.loops),
+            "warm": sum(worker.session.warm and not worker.run.active for worker in workers),
+            "reviews": len(self.journal.unfinished(Review)),
             "probes": len(self._qualifier.running),
         }
 
@@ -194,6 +240,11 @@ class Engine:
         for record_id in self._followers.keys() & ids:
             for notify in self._followers[record_id]:
                 notify("")
+
+
+def _nothing_waits(name: str) -> Refusal:
+    hint = "`routedeck requests` lists those that are."
+    return Refusal("UNKNOWN_REQUEST", f'No request "{name}" is waiting.', hint)
 
 
 def _accepted(run: Run) -> dict[str, Any]:

@@ -102,7 +102,8 @@ class Examination:
         def hear(update: Update) -> None:
             nonlocal reply
             if isinstance(update, Spent):
-                self.usage = self.usage + update.usage if self.usage else update.usage
+                usage = update.usage.at(self._route.price)
+                self.usage = self.usage + usage if self.usage else usage
             elif isinstance(update, Structured):
                 reply = json.dumps(update.value)
             elif isinstance(update, Said) and not update.thought and len(reply) <= _LONGEST_REPLY:

@@ -26,6 +26,7 @@ def check_chosen_id(journal: Reader, chosen: str | None) -> None:
 
 
 def _taken(journal: Reader, candidate: str) -> bool:
-    kinds = "'run', 'review', 'attestation', 'approval'"
-    query = f"SELECT 1 FROM records WHERE kind IN ({kinds}) AND id = ?"
-    return bool(journal.value(query, [candidate]))
+    kinds = "'run', 'review', 'batch', 'attestation', 'approval', 'question'"
+    return bool(
+        journal.value(f"SELECT 1 FROM records WHERE kind IN ({kinds}) AND id = ?", [candidate])
+    )

@@ -8,7 +8,6 @@ from routedeck.core.backend import (
     Noted,
     Restarted,
     Said,
-    Spent,
     Structured,
     ToolCalled,
     ToolReturned,
@@ -63,13 +62,13 @@ class TurnRecorder:
         turn: int,
         secrets: Sequence[str],
         *,
-        on_spent: Callable[[Spent], None],
         on_overflow: Callable[[], None],
     ) -> None:
         self.used_tools = False
-        self.structured: str | None = None
+        self.final: str | None = None
+        """The answer, where it is not simply what was said last."""
         self._outbox, self._run, self._turn, self._secrets = outbox, run, turn, secrets
-        self._on_spent, self._on_overflow = on_spent, on_overflow
+        self._on_overflow = on_overflow
         self._streams: dict[EntryKind, StreamRedactor] = {
             "text": StreamRedactor(secrets),
             "thought": StreamRedactor(secrets),
@@ -99,12 +98,8 @@ class TurnRecorder:
                 self.aside("note", text)
             case Structured(value):
                 self.settle()
-                self.structured = redact(json.dumps(value, ensure_ascii=False), self._secrets)
-                self._put(
-                    "text", f"\n{self.structured}" if any(self._passages) else self.structured
-                )
-            case Spent():
-                self._on_spent(update)
+                self.final = redact(json.dumps(value, ensure_ascii=False), self._secrets)
+                self._put("text", f"\n{self.final}" if any(self._passages) else self.final)
 
     def aside(self, kind: EntryKind, text: str) -> None:
         # Cut after redacting, or the cut could leave the first half of a secret unrecognised.
@@ -121,9 +116,11 @@ class TurnRecorder:
     @property
     def answer(self) -> str:
         """What it said after its last tool call; failing that, the last thing that it said."""
-        if self.structured is not None:
-            return self.structured
-        passages = ("".join(passage).strip("\n") for passage in reversed(self._passages))
+        if self.final is not None:
+            return self.final
+        *earlier, last = map("".join, self._passages)
+        said = [*earlier, last + self._streams["text"].held()]
+        passages = (passage.strip("\n") for passage in reversed(said))
         return next((passage for passage in passages if passage.strip()), "")
 
     def _put(self, kind: EntryKind, text: str) -> None:

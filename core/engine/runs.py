@@ -1,13 +1,16 @@
 """Accepts work for children: checks it, routes it, records it and hands it to a worker."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from routedeck.core.backend import Image
-from routedeck.core.choosing import Choice
+from routedeck.core.changes.workspace import Workspace, repository_root
+from routedeck.core.choosing import Choice, grounds_of
 from routedeck.core.clock import now
 from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.callers import Caller
@@ -16,19 +19,21 @@ from routedeck.core.engine.conversation import Conversations
 from routedeck.core.engine.ids import check_chosen_id, new_id
 from routedeck.core.engine.intake import check_prompt, check_schema, checked_scope, read_images
 from routedeck.core.engine.qualifier import Qualifier
+from routedeck.core.engine.questions import settle_questions
 from routedeck.core.engine.recorder import Outbox
 from routedeck.core.engine.slots import Slots
+from routedeck.core.engine.treasurer import Treasurer
 from routedeck.core.engine.worker import Worker, Workshop
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.journal.writer import Journal
-from routedeck.core.problems import Problem, Refusal
+from routedeck.core.problems import BadInput, Problem, Refusal
 from routedeck.core.processes import ProcessId
-from routedeck.core.records import Run
+from routedeck.core.records import Evidence, Route, Run
 from routedeck.core.requests import Delegate, Fork, Resume, Send
 from routedeck.core.roles.library import Library, with_role
 from routedeck.core.rules.briefs import with_objective
 from routedeck.core.rules.endings import CANCELLED
-from routedeck.core.rules.routing import Selection
+from routedeck.core.usage import Budget
 
 _EXCERPT = 120
 
@@ -46,8 +51,16 @@ class Runs:
         self._journal = journal
         self._home = conversations.home
         self._qualifier = qualifier
+        self.treasurer = Treasurer(journal)
+        self._reserved: set[str] = set()
         self._shop = Workshop(
-            journal, Outbox(journal), self.slots, approvals, conversations, self._forget
+            journal,
+            Outbox(journal),
+            self.slots,
+            approvals,
+            self.treasurer,
+            conversations,
+            self._forget,
         )
 
     def find(self, run_id: str) -> Run:
@@ -61,39 +74,94 @@ class Runs:
         )
 
     def free(self, run_id: str) -> Run:
-        """The run, unless a person has its session open in the agent's own interface."""
-        run = self.find(run_id)
+        """The latest run of its thread, unless someone has its session or its files in hand."""
+        run = self.find(self._journal.latest_of_thread(self.find(run_id)))
+        if run.id in self._reserved:
+            raise Refusal("RUN_CHANGED", f"{run.id} is being changed just now.", "Try again.")
         if run.attached_to and ProcessId(*run.attached_to).find():
             message = f"{run.id} is open in the agent's own interface."
             raise Refusal("RUN_IS_ATTACHED", message, "Leave that first.")
         return close_attachment(self._journal, run)
 
-    async def delegate(self, asked: Delegate, caller: Caller) -> Run:
+    def open_for_work(self, run: Run) -> Run:
+        if run.kind in ("review", "compact", "changes") or run.batch:
+            message = f"What {run.id} declared must stay as it was."
+            raise Refusal("RUN_IS_CLOSED", message, "Delegate anew, or review again.")
+        if run.forgotten or (run.worktree and run.fate):
+            message = f"{run.id} cannot go on: its work was {run.fate or 'forgotten'}."
+            raise Refusal("RUN_IS_CLOSED", message, "Delegate anew.")
+        return run
+
+    @contextmanager
+    def reserved(self, run_id: str) -> Iterator[None]:
+        """Keeps other requests away from an id while something about it is awaited."""
+        if run_id in self._reserved:
+            raise Refusal("ASSIGNMENT_ALREADY_EXISTS", f'Another request is using "{run_id}".')
+        self._reserved.add(run_id)
+        try:
+            yield
+        finally:
+            self._reserved.remove(run_id)
+
+    async def release(self, run: Run) -> None:
+        """End a resting run's session. After this, only the journal holds its record."""
+        if worker := self.workers.get(run.id):
+            worker.retire()
+        await self._shop.conversations.closed(run)
+
+    async def lock_for(self, run: Run, caller: Caller, *, own: bool = True) -> Path:
+        """The folder that a writer must have to itself, for the run's own files or the user's."""
+        folder = Path(run.folder if own else run.scope.cwd)
+        return await asyncio.to_thread(repository_root, folder, caller.env) or folder
+
+    async def delegate(
+        self,
+        asked: Delegate,
+        caller: Caller,
+        *,
+        before_launch: Callable[[Choice, Route], Awaitable[None]] | None = None,
+        **fields: Any,
+    ) -> Run:
         check_prompt(asked.prompt)
         check_chosen_id(self._journal, asked.id)
         request, levels = with_role(asked, self._home)
         scope = checked_scope(request.scope)
+        if request.worktree and not scope.writes:
+            raise BadInput("INVALID_INPUT", "A worktree is for a writer.", "Add --permission edit.")
         caller.check_scope(scope, reads=request.images)
-        images = read_images(request.images)
-        await check_schema(request.schema)
+        images, catalog = read_images(request.images), caller.catalog()
+        self.treasurer.check_day(catalog)
+        run_id = fields.pop("id", None) or request.id or new_id(self._journal, "run")
         request = replace(request, scope=scope, task=caller.bound(request.task))
-        choice = Choice.of_request(caller.catalog(), request)
-        selection = await self._qualifier.choose(choice, caller, probe=request.probe)
-        labels = {name: getattr(request, name) for name in ("intent", "objective", "persona")}
+        choice = Choice.of_request(catalog, request, run_id)
+        with self.reserved(run_id):
+            await check_schema(request.schema)
+            selection = await self._qualifier.choose(choice, caller, probe=request.probe)
+            if before_launch:
+                await before_launch(choice, selection.chosen().route)
+            if request.worktree:
+                workspace = Workspace(self._home.changes_folder(run_id), caller.env)
+                fields["worktree"] = str(
+                    await asyncio.to_thread(workspace.make_worktree, Path(scope.cwd))
+                )
+        check_chosen_id(self._journal, request.id)
+        for name in ("intent", "objective", "persona"):
+            fields[name] = getattr(request, name) and caller.redact(getattr(request, name))
         return self.launch(
-            with_objective(request.prompt, request.objective),
+            with_objective(request.prompt, request.objective, request.acceptance),
             choice,
-            selection,
             caller,
-            id=self._id(request.id),
+            id=run_id,
             kind="delegate" if scope.has_tools else "ask",
             under=caller.run and caller.run.id,
-            role=request.role,
-            schema=request.schema,
+            acceptance=tuple(map(caller.redact, request.acceptance)),
             excerpt=asked.prompt,
             images=images,
             levels=levels,
-            **{name: text and caller.redact(text) for name, text in labels.items()},
+            avoid=request.avoid_provider,
+            plan_only=request.plan_only,
+            **{name: getattr(request, name) for name in ("role", "schema", "max_rounds", "budget")},
+            **fields,
         )
 
     async def fork(self, request: Fork, caller: Caller) -> Run:
@@ -101,69 +169,87 @@ class Runs:
         check_chosen_id(self._journal, request.id)
         source = self.free(request.source)
         finished = source.turns - (source.state == "RUNNING")
-        if not finished:
+        if not finished or source.forgotten:
             message = f"{source.id} has no finished turn to start from."
             raise Refusal("NOTHING_TO_FORK", message, f"routedeck wait {source.id}")
         scope = replace(source.scope, permission=request.permission or source.scope.permission)
         if scope.writes and source.role and Library(self._home).is_read_only(source.role):
             message = f"{source.id} has the read-only role {source.role}."
             raise Refusal("ROLE_IS_READ_ONLY", message, "Delegate anew.")
+        if scope.writes and source.live_worktree:
+            message = f"{source.id} has a worktree, which two writers cannot share."
+            raise Refusal("FOLDER_BUSY", message, "Apply it first, or use --permission readonly.")
         # The fork learns all that its source had seen.
         caller.check_scope(replace(source.scope, permission="readonly"))
         choice = await self.requalify(
-            replace(source, scope=scope), caller, caller, probe=request.probe
+            replace(source, scope=scope, budget=request.budget), caller, caller, probe=request.probe
         )
+        check_chosen_id(self._journal, request.id)
+        carried = ("role", "objective", "acceptance", "persona", "schema", "max_rounds", "levels")
         return self.launch(
             request.prompt,
             choice,
-            choice.selection(self._journal),
             caller,
-            id=self._id(request.id),
+            id=request.id or new_id(self._journal, "run"),
             kind="delegate" if scope.has_tools else "ask",
             under=source.id,
             forked_from=source.id,
             forked_at=finished,
+            worktree=source.live_worktree,
+            budget=request.budget,
             intent=request.intent and caller.redact(request.intent),
-            levels=source.levels,
-            **{name: getattr(source, name) for name in ("role", "objective", "persona", "schema")},
+            **{name: getattr(source, name) for name in carried},
         )
 
     def launch(
         self,
         prompt: str,
         choice: Choice,
-        selection: Selection,
         caller: Caller,
         *,
+        continues: Run | None = None,
         excerpt: str | None = None,
         images: Sequence[Image] = (),
         levels: int | None = None,
+        avoid: str | None = None,
+        plan_only: bool = False,
         **fields: Any,
     ) -> Run:
         """The run is in the journal before anything is sent."""
-        recorded = caller.redact(prompt)
+        selection, recorded = choice.selection(self._journal), caller.redact(prompt)
         opening = caller.redact(excerpt) if excerpt else recorded
+        fields.setdefault("routing", replace(selection.routing, avoid=avoid))
+        fields["budget"] = fields.get("budget", Budget()).or_else(choice.catalog.config.budgets.run)
+        if continues:
+            fields |= {"continues": continues.id, "thread": continues.thread_id}
+            fields |= {
+                name: getattr(continues, name)
+                for name in ("session_id", "files", "changed_files", "diff")
+            }
         run = Run(
-            state="QUEUED",
+            state="PLANNED" if plan_only else "QUEUED",
             created_at=now(),
             task=choice.demand.task,
             scope=choice.scope,
-            routing=selection.routing,
             prompt=recorded,
             pending=(recorded,),
             excerpt=" ".join(opening.lstrip()[: _EXCERPT * 4].split())[:_EXCERPT],
             parent=caller.run and caller.run.id,
             levels=caller.levels_for_child(choice.catalog.limits.max_depth, levels),
             images=tuple(image.media_type for image in images),
-            **_grounds(selection),
+            **grounds_of(selection.chosen()),
             **fields,
         )
         for number, image in enumerate(images):
             self._home.image_folder(run.id).mkdir(mode=0o700, parents=True, exist_ok=True)
             (self._home.image_folder(run.id) / str(number)).write_bytes(image.data)
-        worker = self._hire(self._journal.add("run.accepted", run), caller, choice)
-        worker.prompts.append(prompt)
-        worker.work()
+        self._journal.add("run.accepted", run)
+        if not plan_only:
+            worker = self._hire(run, caller, choice)
+            if earlier := continues and self.workers.get(continues.id):
+                worker.take_over(earlier)
+            worker.prompts.append(prompt)
+            worker.work()
         return run
 
     async def send(self, request: Send, caller: Caller) -> Run:
@@ -172,9 +258,7 @@ class Runs:
         if run.state == "PLANNED":
             message = f"{run.id} has a turn that never started."
             raise Refusal("RUN_NOT_STARTED", message, f"routedeck resume {run.id}")
-        if run.kind == "review":
-            message = f"{run.id} declared a verdict, which must stay as it was."
-            raise Refusal("REVIEW_IS_CLOSED", message, f"routedeck review {run.subject}")
+        self.open_for_work(run)
         return await self._continue(run, caller, request.prompt, probe=request.probe)
 
     async def resume(self, request: Resume, caller: Caller) -> Run:
@@ -190,6 +274,11 @@ class Runs:
     async def requalify(self, run: Run, caller: Caller, owner: Caller, *, probe: bool) -> Choice:
         """A run goes on only where it began, and only on current evidence."""
         caller.check_scope(checked_scope(run.scope))
+        self.treasurer.check_day(owner.catalog())
+        evidence = self._journal.get(Evidence, run.evidence_id)
+        if evidence and not evidence.forgotten and evidence.sealed() != evidence:
+            message = f"The evidence that {run.id} rests on was altered."
+            raise Refusal("EVIDENCE_MUTATED", message, "routedeck verify")
         choice = Choice.of_run(owner.catalog(), replace(run, task=caller.bound(run.task)))
         if choice.routes[0].identity != run.route.identity:
             message = f"Route {run.route.id} now leads elsewhere than when {run.id} began."
@@ -220,29 +309,28 @@ class Runs:
 
     async def _continue(self, run: Run, caller: Caller, prompt: str | None, *, probe: bool) -> Run:
         owner = self.workers[run.id].caller if run.id in self.workers else caller
+        self.treasurer.check_run(run, owner.catalog())
         choice = await self.requalify(run, caller, owner, probe=probe)
 
         run = self.free(run.id)
         if (run.state == "PLANNED") != (prompt is None):
             raise Refusal("RUN_CHANGED", f"{run.id} became {run.state} meanwhile.", "Try again.")
         worker = self.workers.get(run.id) or self._hire(run, caller, choice)
-        again = dict.fromkeys(("finished_at", "reason", "message", "hint")) | {"state": "QUEUED"}
+        settle_questions(self._journal, run.id, None)
+        again = dict.fromkeys(("finished_at", "reason", "message", "hint", "fate", "decision")) | {
+            "state": "QUEUED"
+        }
         worker.change(
             "run.continued",
             pending=(*run.pending, caller.redact(prompt)) if prompt else run.pending,
             task=choice.demand.task,
-            **_grounds(choice.selection(self._journal)),
+            **grounds_of(choice.selection(self._journal).chosen()),
             **({} if run.active else again),
         )
         worker.choice = choice
         worker.prompts.extend([prompt] if prompt else run.pending)
         worker.work()
         return worker.run
-
-    def _id(self, chosen: str | None) -> str:
-        # Checked again, since another request may have taken it during a probe.
-        check_chosen_id(self._journal, chosen)
-        return chosen or new_id(self._journal, "run")
 
     def _hire(self, run: Run, caller: Caller, choice: Choice) -> Worker:
         worker = Worker(self._shop, run, caller, choice, self.ancestors(run.parent))
@@ -251,13 +339,3 @@ class Runs:
 
     def _forget(self, worker: Worker) -> None:
         self.workers.pop(worker.run.id, None)
-
-
-def _grounds(selection: Selection) -> dict[str, Any]:
-    chosen = selection.chosen()
-    assert chosen.evidence
-    return {
-        "route": chosen.route,
-        "evidence_id": chosen.evidence.id,
-        "attestation_ids": tuple(attestation.id for attestation in chosen.attestations),
-    }

@@ -1,10 +1,14 @@
-"""The concurrency caps. Work past them waits in the order that it came."""
+"""The concurrency caps, and the rule that two writers never share a folder.
+
+Work that must wait does so in the order that it came.
+"""
 
 import asyncio
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 
 @dataclass(eq=False)
@@ -12,8 +16,17 @@ class _Claim:
     run: str
     backend: str
     ancestors: tuple[str, ...]
+    folder: Path | None
+    """What it may write in."""
+    counts: bool
     lender: "_Claim | None" = None
     granted: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def writes_in(self, folder: Path | None) -> bool:
+        mine = self.folder
+        return bool(
+            mine and folder and (mine.is_relative_to(folder) or folder.is_relative_to(mine))
+        )
 
 
 class Slots:
@@ -29,10 +42,21 @@ class Slots:
         self._per_backend |= per_backend
         self._admit()
 
+    def writer_in(self, folder: Path) -> str | None:
+        return next((one.run for one in self._held.values() if one.writes_in(folder)), None)
+
     @contextmanager
-    def claim(self, run: str, backend: str, ancestors: tuple[str, ...]) -> Iterator[asyncio.Event]:
+    def claim(
+        self,
+        run: str,
+        backend: str,
+        ancestors: tuple[str, ...],
+        folder: Path | None,
+        *,
+        counts: bool = True,
+    ) -> Iterator[asyncio.Event]:
         """Join the queue. Once the event is set, the slot is held until the block ends."""
-        claim = _Claim(run, backend, ancestors)
+        claim = _Claim(run, backend, ancestors, folder, counts)
         self._queue.append(claim)
         self._admit()
         try:
@@ -46,7 +70,7 @@ class Slots:
 
     @contextmanager
     def lend(self, run: str) -> Iterator[None]:
-        """While a run waits, a descendant may take its slot. Otherwise full slots deadlock."""
+        """While a run waits, a descendant may take its slot and folder. Otherwise they deadlock."""
         self._lending[run] += 1
         self._admit()
         try:
@@ -56,19 +80,24 @@ class Slots:
 
     def _admit(self) -> None:
         for claim in list(self._queue):
-            if len(self._held) >= self._total and not self._lending and not self._lenders():
-                return
-            lent = self._lenders()
-            idle = (self._held.get(run) for run in claim.ancestors if self._lending[run])
-            lender = next((one for one in idle if one and one not in lent), None)
-            working = [one for one in self._held.values() if one not in lent and one is not lender]
-            cap = self._per_backend.get(claim.backend) or self._total
-            beside = sum(one.backend == claim.backend for one in working)
-            if len(working) < self._total and beside < cap:
+            waiting = [
+                self._held[run]
+                for run in claim.ancestors
+                if self._lending[run] and run in self._held
+            ]
+            lent = {one.lender for one in self._held.values()}
+            lender = next((one for one in waiting if one not in lent), None)
+            in_the_way = (one for one in self._held.values() if one not in waiting)
+            if self._has_room(claim, {*lent, lender}) and not any(
+                one.writes_in(claim.folder) for one in in_the_way
+            ):
                 claim.lender = lender
                 self._queue.remove(claim)
                 self._held[claim.run] = claim
                 claim.granted.set()
 
-    def _lenders(self) -> set[_Claim]:
-        return {claim.lender for claim in self._held.values() if claim.lender}
+    def _has_room(self, claim: _Claim, resting: set[_Claim | None]) -> bool:
+        working = [one for one in self._held.values() if one.counts and one not in resting]
+        cap = self._per_backend.get(claim.backend) or self._total
+        beside = sum(one.backend == claim.backend for one in working)
+        return not claim.counts or (len(working) < self._total and beside < cap)

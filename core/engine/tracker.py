@@ -27,15 +27,16 @@ class SessionHost:
         self.run_id = run_id
         self.token = secrets.token_hex(16)
         self.children: list[Child] = []
-        self._tracker, self._folder, self._approve = tracker, folder, approve
+        self.place, self.ask = folder, approve
+        self._tracker = tracker
 
     @property
     def folder(self) -> Path:
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return self._folder
+        self.place.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self.place
 
     async def approve(self, proposal: Proposal) -> bool:
-        return bool(self._approve and await self._approve(proposal))
+        return bool(self.ask and await self.ask(proposal))
 
     async def start(self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> Child:
         child = await Child.start(argv, cwd=cwd, env=env, mark=self._tracker.new_mark())

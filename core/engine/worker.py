@@ -1,29 +1,31 @@
-"""Takes one run through its turns, and keeps its session warm between them."""
+"""Takes one run through the queue and its turns, and keeps its session warm between them."""
 
 import asyncio
-import importlib
 from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from routedeck.core.backend import Proposal, Spent
-from routedeck.core.choosing import Choice
+from routedeck.core.backend import Proposal
+from routedeck.core.changes.workspace import Workspace, repository_root
+from routedeck.core.choosing import Choice, grounds_of
 from routedeck.core.clock import now
 from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.closing import close_turn, hold_unstarted
 from routedeck.core.engine.continuity import Continuity
 from routedeck.core.engine.conversation import Conversations, as_problem
-from routedeck.core.engine.deadline import Deadline
-from routedeck.core.engine.recorder import MOST_OUTPUT, Outbox, TurnRecorder
+from routedeck.core.engine.recorder import Outbox
 from routedeck.core.engine.slots import Slots
+from routedeck.core.engine.treasurer import Treasurer
+from routedeck.core.engine.turn import Turn
 from routedeck.core.journal.reader import Piece
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import Problem
-from routedeck.core.records import Run
-from routedeck.core.rules.endings import TOKEN_LIMIT
-from routedeck.core.text.redaction import secrets_in
+from routedeck.core.records import Failover, Run
+from routedeck.core.rules.endings import SESSION_SURVIVES
+from routedeck.core.rules.failover import ALLOWED, judge_failover
 
 
 @dataclass(frozen=True)
@@ -34,21 +36,16 @@ class Workshop:
     outbox: Outbox
     slots: Slots
     approvals: Approvals
+    treasurer: Treasurer
     conversations: Conversations
     on_retired: Callable[["Worker"], None]
-
-
-@dataclass
-class _Turn:
-    recorder: TurnRecorder
-    deadline: Deadline
-    sent: bool = False
 
 
 class Worker:
     def __init__(
         self, shop: Workshop, run: Run, caller: Caller, choice: Choice, ancestors: tuple[str, ...]
     ) -> None:
+        self.shop = shop
         self.run = run
         self.caller = caller
         self.choice = choice
@@ -56,19 +53,21 @@ class Worker:
         self.prompts: deque[str] = deque()
         """As they were typed. The journal has them redacted."""
         self.task: asyncio.Task[None] | None = None
-        self._shop = shop
-        self._session = Continuity(shop.journal, shop.conversations, caller.env, self._approve)
+        self.turn: Turn | None = None
+        self.session = Continuity(shop.journal, shop.conversations, caller.env, self._approve)
         self._idle: asyncio.TimerHandle | None = None
         self._step: asyncio.Future[Any] | None = None
-        self._turn: _Turn | None = None
         self._stopped_by: Problem | None = None
-
-    @property
-    def warm(self) -> bool:
-        return self._session.warm
+        self._repository: Path | None = None
 
     def change(self, event: str, **changes: Any) -> None:
-        self.run = self._shop.journal.change(event, self.run, **changes)
+        self.run = self.shop.journal.change(event, self.run, **changes)
+
+    def take_over(self, earlier: "Worker") -> None:
+        """Go on in the warm session of the run that this one continues."""
+        self.session.adopt(earlier.session, self.run.id)
+        earlier.retire()
+        self.shop.journal.mark("warm", self.run.id, present=self.session.warm)
 
     def work(self) -> None:
         """Send the prompts that wait, unless that is already under way."""
@@ -87,9 +86,16 @@ class Worker:
     def retire(self) -> None:
         if self._idle:
             self._idle.cancel()
-        self._session.release()
-        self._shop.on_retired(self)
-        self._shop.journal.mark("warm", self.run.id, present=False)
+        self.session.release()
+        self.shop.on_retired(self)
+        self.shop.journal.mark("warm", self.run.id, present=False)
+
+    def overspent(self) -> Problem | None:
+        try:
+            self.shop.treasurer.check_run(self.run, self.choice.catalog)
+        except Problem as problem:
+            return problem
+        return None
 
     async def _work(self) -> None:
         try:
@@ -97,21 +103,40 @@ class Worker:
                 await self._take_turn()
         finally:
             self.task = None
-            if self.warm and self.run.state != "RUNNING":
+            if self.session.warm and self.run.state != "RUNNING":
                 seconds = self.choice.catalog.limits.idle_seconds
                 self._idle = asyncio.get_running_loop().call_later(seconds, self.retire)
             else:
                 self.retire()
 
     async def _take_turn(self) -> None:
-        run = self.run
-        with self._shop.slots.claim(run.id, run.route.backend, self.ancestors) as granted:
-            problem = await self._stoppable(granted.wait()) or self._lapse()
+        run, folder = self.run, None
+        if run.scope.writes:
+            # A diff covers a whole repository, so that is what a writer has to itself.
+            self._repository = self._repository or await asyncio.to_thread(
+                repository_root, Path(run.folder), self.caller.env
+            )
+            folder = self._repository or Path(run.folder)
+        with self.shop.slots.claim(run.id, run.route.backend, self.ancestors, folder) as granted:
+            if not granted.is_set():
+                self._say_why_queued(folder)
+            problem = await self._stoppable(granted.wait()) or self._lapse() or self.overspent()
             if problem:
                 self.prompts.clear()
-                self.run = hold_unstarted(self._shop.journal, self.run, problem)
+                self.run = hold_unstarted(self.shop.journal, self.run, problem)
             else:
                 await self._converse()
+
+    def _say_why_queued(self, folder: Path | None) -> None:
+        if writer := folder and self.shop.slots.writer_in(folder):
+            why = {
+                "reason": "FOLDER_BUSY",
+                "message": f"It waits for {writer}, which writes there.",
+            }
+        else:
+            why = {"reason": "NO_FREE_SLOT", "message": "It waits for a free slot."}
+        with self.shop.journal.transaction(durable=False):
+            self.change("run.queued", **why)
 
     async def _stoppable(self, step: Awaitable[Any]) -> Problem | None:
         """Only this step is ever cancelled, so the records around it are always written."""
@@ -131,35 +156,42 @@ class Worker:
 
     def _lapse(self) -> Problem | None:
         """Evidence can run out, or be overturned, while a run is in the queue."""
-        rejection = self.choice.rejection_of(self.run.route, self._shop.journal)
+        rejection = self.choice.rejection_of(self.run.route, self.shop.journal)
         message = f"Its route lapsed while it was queued: {rejection and rejection.message}"
         return Problem("EVIDENCE_EXPIRED", message) if rejection else None
 
     async def _converse(self) -> None:
-        turn = self._turn = self._begin_turn()
-        problem = await self._stoppable(self._talk(self.prompts.popleft(), turn))
-        self._turn = None
-        turn.deadline.lift()
-        self._shop.approvals.withdraw_all(self.run.id)
-        if problem and problem.reason not in (TOKEN_LIMIT.reason, "SCHEMA_NOT_MET"):
-            self._session.release()
-            await self._shop.conversations.closed(self.run.id)
-        turn.recorder.settle()
-        if problem:
-            self.prompts.clear()
-        with self._shop.journal.transaction():
-            self._shop.outbox.flush()
+        journal, prompt, recorded = self.shop.journal, self.prompts.popleft(), self.run.pending[0]
+        turn = self.turn = self._begin_turn()
+        problem = await self._stoppable(turn.talk(prompt))
+        self.turn = None
+        turn.fall_silent()
+        if problem and problem.reason not in SESSION_SURVIVES:
+            await self.session.close(self.run)
+        try:
+            await turn.wind_up()
+        except Exception as error:
+            turn.recorder.aside("note", f"Its changes were not recorded. {as_problem(error)}")
+        problem = problem and self.caller.redacted(problem)
+        with journal.transaction():
+            if problem and self._fails_over(problem, turn):
+                self.prompts.appendleft(prompt)
+                self.shop.outbox.flush()
+                pending = (recorded, *self.run.pending)
+                self.change(
+                    "run.ended", state="QUEUED", pending=pending, seal=journal.seal_of(self.run)
+                )
+                return
+            if problem:
+                self.prompts.clear()
+            self.shop.outbox.flush()
+            answer, used_tools = turn.recorder.answer, turn.recorder.used_tools
             self.run = close_turn(
-                self._shop.journal,
-                self.run,
-                problem and self.caller.redacted(problem),
-                turn.recorder.answer,
-                sent=turn.sent,
-                used_tools=turn.recorder.used_tools,
+                journal, self.run, problem, answer, sent=turn.sent, used_tools=used_tools
             )
 
-    def _begin_turn(self) -> _Turn:
-        journal, run = self._shop.journal, self.run
+    def _begin_turn(self) -> Turn:
+        journal, run = self.shop.journal, self.run
         with journal.transaction():
             journal.append([Piece(run.id, run.turns + 1, now(), "prompt", run.pending[0])])
             self.change(
@@ -168,70 +200,37 @@ class Worker:
                 turns=run.turns + 1,
                 pending=run.pending[1:],
                 started_at=now(),
+                reason=None,
+                message=None,
             )
-        overflow = Problem("OUTPUT_LIMIT", f"It sent more than {MOST_OUTPUT:,} characters.")
-        recorder = TurnRecorder(
-            self._shop.outbox,
-            run.id,
-            self.run.turns,
-            secrets_in(self.caller.env),
-            on_spent=self._count,
-            on_overflow=lambda: self.stop(overflow),
-        )
-        seconds = run.scope.deadline_seconds or self.choice.catalog.limits.deadline_seconds
-        late = Problem("DEADLINE", f"It passed its deadline of {seconds:g} s.")
-        return _Turn(recorder, Deadline(seconds, lambda: self.stop(late)))
+        store = self.shop.conversations.home.changes_folder(run.thread_id)
+        return Turn(self, Workspace(store, self.caller.env) if self._repository else None)
 
-    async def _talk(self, prompt: str, turn: _Turn) -> None:
-        if not self.warm:
-            prompt = await self._connect(prompt, turn.recorder)
-        assert self._session.conversation
-        session = await self._session.conversation.open()
-        turn.sent = True
-        try:
-            stop = await session.turn(prompt, turn.recorder.emit)
-        finally:
-            # Some agents name a session only during its first turn.
-            if session.id != self.run.session_id:
-                self.change("run.connected", session_id=session.id)
-        if stop == "token-limit":
-            raise TOKEN_LIMIT.with_traceback(None)
-        if self.run.schema is not None:
-            schemas = await asyncio.to_thread(importlib.import_module, "routedeck.core.schemas")
-            turn.recorder.settle()
-            turn.recorder.structured = schemas.conforming(turn.recorder.answer, self.run.schema)
-
-    async def _connect(self, prompt: str, recorder: TurnRecorder) -> str:
-        settings = self.choice.catalog.backends[self.run.route.backend]
-        prompt = await self._session.connect(
-            self.run, settings, prompt, lambda note: recorder.aside("note", note)
+    def _fails_over(self, problem: Problem, turn: Turn) -> bool:
+        """A denied failover is recorded too."""
+        run = self.run
+        first_answer = run.turns == 1 + sum(bool(one.to) for one in run.failovers)
+        if not run.routing.failover or not first_answer or self._stopped_by:
+            return False
+        tried = {run.route.id, *(one.route for one in run.failovers)}
+        usable = self.choice.selection(self.shop.journal).usable
+        if (standby := next((one for one in usable if one.route.id not in tried), None)) is None:
+            return False
+        produced = bool(turn.recorder.answer) or turn.recorder.used_tools
+        reason = judge_failover(problem.reason, produced_output=produced, writes=run.scope.writes)
+        to = standby.route.id if reason == ALLOWED else None
+        record = Failover(
+            route=run.route.id,
+            evidence_id=run.evidence_id,
+            code=problem.reason,
+            reason=reason,
+            to=to,
         )
-        assert self._session.conversation
-        session = await self._session.conversation.open()
-        with self._shop.journal.transaction():
-            reconnects = self.run.reconnects + bool(self.run.session_id)
-            self.change("run.connected", session_id=session.id, reconnects=reconnects)
-            self._shop.journal.mark("warm", self.run.id, present=True)
-        return prompt
+        moved = grounds_of(standby) | {"session_id": None, "served_model": None} if to else {}
+        self.change("run.failover", failovers=(*run.failovers, record), **moved)
+        if to:
+            turn.recorder.aside("note", f"{problem.message} Failing over to {to}.")
+        return bool(to)
 
     async def _approve(self, proposal: Proposal) -> bool:
-        approvals, turn = self._shop.approvals, self._turn
-        if turn is None:
-            return False
-        if (settled := approvals.settled(self.run, proposal)) is not None:
-            return settled
-        turn.recorder.settle()
-        self._shop.outbox.flush()
-        with turn.deadline.paused():
-            allowed = await approvals.ask(self.run, proposal, self.caller.redact)
-        if turn is self._turn:
-            turn.recorder.aside(
-                "note", f"{proposal.tool} was {'allowed' if allowed else 'denied'}."
-            )
-        return allowed
-
-    def _count(self, spent: Spent) -> None:
-        usage = self.run.usage + spent.usage if self.run.usage else spent.usage
-        served = spent.served_model and self.caller.redact(spent.served_model)[:200]
-        with self._shop.journal.transaction(durable=False):
-            self.change("run.spent", usage=usage, served_model=served or self.run.served_model)
+        return bool(self.turn and await self.turn.approve(proposal))

@@ -2,7 +2,17 @@
 
 from routedeck.core.clock import HOUR_MS, now
 from routedeck.core.journal.reader import Reader, kind_of
-from routedeck.core.records import Approval, Attestation, Evidence, Record, Review, Run
+from routedeck.core.records import (
+    Approval,
+    Attestation,
+    Batch,
+    Evidence,
+    Question,
+    Record,
+    Review,
+    Run,
+)
+from routedeck.core.usage import Usage
 from routedeck.core.views.listing import FINISHED, UNFINISHED, place, place_under
 from routedeck.core.views.statuses import recorded_status
 
@@ -20,6 +30,8 @@ def place_for(journal: Reader, record: Record) -> tuple[str, str]:
             return "", record.fingerprint
         case Attestation():
             return "", record.identity
+        case Question():
+            return "", record.about
         case Approval():
             return "", record.run
     return "", ""
@@ -34,7 +46,9 @@ def look_up_columns(record: Record) -> tuple[bool, str, str]:
             return record.active, words, _fold(record.intent, record.excerpt)
         case Review():
             return record.active, _fold(record.id, record.subject, record.stop), ""
-        case Attestation() | Approval():
+        case Batch():
+            return record.active, "", ""
+        case Attestation() | Approval() | Question():
             return record.state == "requested", "", ""
     return False, "", ""
 
@@ -54,23 +68,23 @@ def reorder_family(journal: Reader, record: Record) -> None:
 
 
 def count_spending(journal: Reader, before: Record | None, after: Record) -> None:
-    (cost_before, unpriced_before), (cost, unpriced) = _spent(before), _spent(after)
-    added = max(0.0, cost - cost_before), max(0, unpriced - unpriced_before)
+    added = [max(0, new - old) for old, new in zip(_spent(before), _spent(after), strict=True)]
     if any(added):
         journal.database.execute(
-            "INSERT INTO spending VALUES (?1, ?2, ?3) "
-            "ON CONFLICT (hour) DO UPDATE SET cost_usd = cost_usd + ?2, unpriced = unpriced + ?3",
+            "INSERT INTO spending VALUES (?1, ?2, ?3, ?4) ON CONFLICT (hour) DO UPDATE SET "
+            "cost_usd = cost_usd + ?2, tokens = tokens + ?3, unpriced = unpriced + ?4",
             [now() // HOUR_MS, *added],
         )
 
 
-def _spent(record: Record | None) -> tuple[float, int]:
-    """Known dollars, and 1 for a run that reached a model at an unknown price."""
+def _spent(record: Record | None) -> tuple[float, int, int]:
+    """Known dollars, tokens, and 1 for a run that reached a model at an unknown price."""
     if not isinstance(record, Run | Evidence):
-        return 0.0, 0
-    if record.usage and (record.usage.cost_usd is not None or record.usage.subscription):
-        return record.usage.cost_usd or 0.0, 0
-    return 0.0, int(isinstance(record, Run) and bool(record.usage or record.output))
+        return 0, 0, 0
+    usage = record.usage or Usage()
+    reached = isinstance(record, Run) and bool(record.usage or record.output)
+    unpriced = reached and usage.cost_usd is None and not usage.subscription
+    return usage.cost_usd or 0, usage.tokens, int(unpriced)
 
 
 def _fold(*words: str | None) -> str:

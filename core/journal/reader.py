@@ -8,12 +8,13 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from routedeck.core.clock import HOUR_MS, now
 from routedeck.core.problems import Problem
-from routedeck.core.records import Attestation, Evidence, Record
+from routedeck.core.records import Attestation, Evidence, Record, Run
 from routedeck.core.views.rows import EntryKind
 
 FORMAT = 1
-BULKY_FIELDS = ("prompt", "output", "pending", "persona", "seal")
+BULKY_FIELDS = ("prompt", "output", "pending", "persona", "seal", "diff", "files", "seen", "checks")
 R = TypeVar("R", bound=Record)
 
 
@@ -23,6 +24,12 @@ class Piece(NamedTuple):
     at: int
     kind: EntryKind
     text: str
+
+
+class Spending(NamedTuple):
+    cost_usd: float
+    tokens: int
+    unpriced: int
 
 
 class EngineMark(NamedTuple):
@@ -78,6 +85,26 @@ class Reader:
 
     def attestations(self, identity: str) -> list[Attestation]:
         return [one for one in self.tagged(Attestation, identity) if one.state == "attested"]
+
+    def family_of(self, run_id: str) -> list[Run]:
+        """Every run of the tree that this one is in, oldest first, without bulky text."""
+        tag = self.value("SELECT tag FROM records WHERE kind = 'run' AND id = ?", [run_id])
+        return self.tagged(Run, tag, skip=BULKY_FIELDS)
+
+    def latest_of_thread(self, run: Run) -> str:
+        """A revision takes over its author's session and changes, so it stands for the author."""
+        family = "SELECT tag FROM records WHERE kind = 'run' AND id = ?1"
+        query = (
+            f"SELECT id FROM records WHERE kind = 'run' AND tag = ({family}) "
+            "AND json_extract(facts, '$.thread') = ?1 ORDER BY rowid DESC LIMIT 1"
+        )
+        return self.value(query, [run.thread_id]) or run.id
+
+    def spending(self) -> Spending:
+        """Of the last 24 hours, to the hour."""
+        totals = "total(cost_usd), ifnull(sum(tokens), 0), ifnull(sum(unpriced), 0)"
+        query = f"SELECT {totals} FROM spending WHERE hour >= ?"
+        return Spending(*self.database.execute(query, [now() // HOUR_MS - 24]).fetchone())
 
     def select(
         self, kind: type[R], clause: str, values: Sequence[Any] = (), *, skip: Collection[str] = ()

@@ -48,7 +48,12 @@ CREATE TABLE pieces (
 CREATE INDEX pieces_by_run ON pieces (run);
 
 -- Money by the hour, derived from runs and probes, so that a total needs no scan.
-CREATE TABLE spending (hour INTEGER PRIMARY KEY, cost_usd REAL NOT NULL, unpriced INTEGER NOT NULL);
+CREATE TABLE spending (
+    hour     INTEGER PRIMARY KEY,
+    cost_usd REAL NOT NULL,
+    tokens   INTEGER NOT NULL,
+    unpriced INTEGER NOT NULL
+);
 
 -- What the last engine had in hand, so that the next can clean up. Outside the chain.
 CREATE TABLE engine (pid INTEGER NOT NULL, born INTEGER NOT NULL, mark TEXT NOT NULL);

@@ -5,10 +5,11 @@ import secrets
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import msgspec
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict, fields, replace
 
 from routedeck.core.clock import now
 from routedeck.core.digests import digest
@@ -29,9 +30,14 @@ def _json(value: object) -> str:
     return msgspec.json.encode(value, order="deterministic").decode()
 
 
+@cache
+def _defaults(kind: type[Record]) -> dict[str, object]:
+    return {field.name: field.default for field in fields(kind)}
+
+
 def _plain(record: Record) -> dict[str, Any]:
-    fields: dict[str, Any] = msgspec.to_builtins(record, order="deterministic")
-    return fields
+    plain: dict[str, Any] = msgspec.to_builtins(record, order="deterministic")
+    return plain
 
 
 class Journal(Reader):
@@ -52,7 +58,7 @@ class Journal(Reader):
         self._touched: set[str] = set()
 
     def close(self) -> None:
-        self.database.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        self.database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         # The last connection to close removes the side files unless it is read-only, and a
         # monitor that cannot write the folder needs them to exist.
         keeper = connect_read_only(self._home.journal)
@@ -133,9 +139,12 @@ class Journal(Reader):
         contents = msgspec.json.decode(
             self.value(f"SELECT contents FROM records {where}", [kind, record.id])
         )
+        defaults = _defaults(type(record))
         digests: dict[str, tuple[int, str] | None] = {}
         for name in sorted(changes.keys() & free):
-            digests[name] = entry = self._content(subject, changes[name]) if changes[name] else None
+            digests[name] = entry = (
+                self._content(subject, changes[name]) if changes[name] != defaults[name] else None
+            )
             if entry:
                 contents[name] = entry[0]
             else:

@@ -1,30 +1,39 @@
 """How a turn's ending is recorded. Nothing uncertain is called done, and nothing is repeated."""
 
 from routedeck.core.problems import Problem
-from routedeck.core.records import RunState, Scope
+from routedeck.core.records import Run, RunState
 
-_LOOK_FIRST = "It may have changed files in {cwd}. Look at them before you go on."
-CUT_OFF = frozenset({"CANCELLED", "DEADLINE", "OUTPUT_LIMIT", "ENGINE_STOPPED", "ENGINE_LOST"})
+_LOOK_FIRST = "It may have changed files. To see them and decide: routedeck reconcile {id}"
+CUT_OFF = frozenset(
+    {"CANCELLED", "DEADLINE", "OUTPUT_LIMIT", "ENGINE_STOPPED", "ENGINE_LOST", "BUDGET_EXCEEDED"}
+)
 TOKEN_LIMIT = Problem(
     "TOKEN_LIMIT", "The model stopped at its token limit.", "`routedeck send` asks it to go on."
 )
+NO_PROGRESS = Problem(
+    "NO_PROGRESS", "It was asked to go on after a token limit, and added nothing."
+)
+SESSION_SURVIVES = frozenset({"TOKEN_LIMIT", "NO_PROGRESS", "SCHEMA_NOT_MET"})
+UNCERTAIN = ("PARTIAL_NEEDS_RECONCILIATION", "INTERRUPTED_UNKNOWN")
 CANCELLED = Problem("CANCELLED", "It was cancelled.")
 ENGINE_STOPPED = Problem("ENGINE_STOPPED", "The engine was stopped.")
 ENGINE_LOST = Problem("ENGINE_LOST", "The engine died while it ran.")
 
 
 def ending(
-    problem: Problem | None, scope: Scope, *, sent: bool, used_tools: bool
+    problem: Problem | None, run: Run, *, sent: bool, used_tools: bool
 ) -> tuple[RunState, str | None]:
     """The state and the hint for a turn that ended with this problem, or with none."""
     if problem is None:
         return "COMPLETED", None
-    look_first = _LOOK_FIRST.format(cwd=scope.cwd) if scope.writes and sent else None
+    look_first = _LOOK_FIRST.format(id=run.id) if run.scope.writes and sent else None
     if problem.reason == TOKEN_LIMIT.reason:
         return (
             "PARTIAL_NEEDS_RECONCILIATION" if look_first else "PARTIAL",
             look_first or problem.hint,
         )
+    if problem.reason == NO_PROGRESS.reason:
+        return "PARTIAL_NO_PROGRESS", None
     if problem.reason == "SCHEMA_NOT_MET":
         return "FAILED", problem.hint
     # An agent that dies may have acted without having told us.

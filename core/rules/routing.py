@@ -4,8 +4,10 @@ import math
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from routedeck.core.problems import Refusal
 from routedeck.core.records import Attestation, Evidence, Route, Routing
@@ -18,6 +20,7 @@ from routedeck.core.rules.tasks import (
     Task,
     choose_pool,
 )
+from routedeck.core.usage import Budget
 
 _LAPSED = ("MISSING_EXACT_QUALIFICATION", "EXPIRED_QUALIFICATION", "FUTURE_QUALIFICATION")
 _WHO_AND_WHY = "--by NAME --basis TEXT"
@@ -61,6 +64,10 @@ class Demand:
     """For a review, the providers of the work."""
     require_independent: bool = False
     pinned: bool = False
+    budget: Budget = field(default_factory=Budget)
+    spread: str | None = None
+    """A key that shares work out among the pool's routes, in place of their priority."""
+    failover: bool = False
 
 
 class Rejection(Struct, frozen=True):
@@ -74,7 +81,7 @@ class Rejection(Struct, frozen=True):
 class Selection:
     demand: Demand
     routing: Routing
-    candidates: Sequence[tuple[Standing, Rejection | None]]
+    candidates: Sequence["_Judged"]
     """In order of preference."""
 
     @property
@@ -100,6 +107,8 @@ class Selection:
         failed: list[Standing] = []
         for standing, rejection in self.candidates:
             if rejection is None:
+                if self.demand.spread or self.demand.failover:
+                    continue
                 return lapsed
             untried = standing.evidence and set(further_probes(standing, self.demand)) - set(
                 standing.evidence.probes
@@ -108,7 +117,7 @@ class Selection:
                 lapsed.append(standing)
             elif rejection.reason == "UNAVAILABLE_AT_PROBE":
                 failed.append(standing)
-        return lapsed + failed
+        return lapsed if self.usable else lapsed + failed
 
     def refusal(self) -> Refusal:
         pool, rejections = self.routing.pool, self.rejections
@@ -126,6 +135,9 @@ class Selection:
         return Refusal("NO_QUALIFIED_ROUTE_IN_POOL", message, rejections[0].hint, details)
 
 
+_Judged = tuple[Standing, Rejection | None]
+
+
 def select(demand: Demand, standings: Sequence[Standing], now: int) -> Selection:
     """With a pinned demand every standing is a candidate; otherwise those in the task's pool."""
     pool, reason, grounds = choose_pool(demand.task)
@@ -138,7 +150,23 @@ def select(demand: Demand, standings: Sequence[Standing], now: int) -> Selection
     candidates.sort(key=lambda standing: standing.route.pools.get(pool, math.inf))
     candidates.sort(key=lambda one: not independent(one.route.provider, demand.authors))
     judged = [(standing, judge(standing, demand, now)) for standing in candidates]
+    if demand.spread:
+        judged = _spread(judged, demand)
+    usable = [standing.route.id for standing, rejection in judged if rejection is None]
+    routing = replace(
+        routing, standby=tuple(usable[1:]), spread=bool(demand.spread), failover=demand.failover
+    )
     return Selection(demand=demand, routing=routing, candidates=judged)
+
+
+def _spread(judged: list[_Judged], demand: Demand) -> list[_Judged]:
+    """Rotates the usable routes, or only the independent ones if there are any."""
+    usable = [at for at, (_, rejection) in enumerate(judged) if rejection is None]
+    apart = [at for at in usable if independent(judged[at][0].route.provider, demand.authors)]
+    places = apart or usable
+    key = reduce(lambda total, letter: (31 * total + ord(letter)) % 2**32, demand.spread or "", 0)
+    moved = {at: judged[places[(index + key) % len(places)]] for index, at in enumerate(places)}
+    return [moved.get(at, pair) for at, pair in enumerate(judged)]
 
 
 def further_probes(standing: Standing, demand: Demand) -> list[str]:
@@ -155,6 +183,7 @@ def judge(standing: Standing, demand: Demand, now: int) -> Rejection | None:
         _inability(standing, demand)
         or _lack_of_evidence(standing, demand, now)
         or _lack_of_capability(standing, demand)
+        or _lack_of_metering(standing, demand.budget)
         or _lack_of_attestation(standing, demand.task)
     )
     return Rejection(standing.route.id, *found) if found else None
@@ -221,6 +250,26 @@ def _lack_of_capability(standing: Standing, demand: Demand) -> _Cause | None:
             said = "failed" if name in results else "has not passed"
             hint = probe + "".join(f" --probe {one}" for one in wanted)
             return reason, f"it {said} the {name} probe.", hint
+    return None
+
+
+def _lack_of_metering(standing: Standing, budget: Budget) -> _Cause | None:
+    """The probe showed what the backend reports. A budget that cannot be counted is none."""
+    usage = standing.evidence.usage if standing.evidence else None
+    if budget and not (usage and usage.tokens):
+        return (
+            "USAGE_NOT_REPORTED",
+            "it reports no usage, so no budget can hold.",
+            "Use another route.",
+        )
+    if (
+        budget.usd
+        and usage
+        and usage.at(standing.route.price).cost_usd is None
+        and not usage.subscription
+    ):
+        hint = f"Set `price` in [routes.{standing.route.id}], or give a budget in tokens."
+        return "UNPRICED_ROUTE", "it has no price, so a dollar budget cannot hold.", hint
     return None
 
 

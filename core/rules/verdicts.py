@@ -19,6 +19,23 @@ class Finding(Struct, frozen=True):
     detail: Free[str] = ""
 
 
+class Check(Struct, frozen=True):
+    status: int | None
+    """None if it ran out of time."""
+    command: Free[str] = ""
+    output: Free[str] = ""
+
+    @property
+    def passed(self) -> bool:
+        return self.status == 0
+
+    @property
+    def outcome(self) -> str:
+        if self.status is None:
+            return "ran out of time"
+        return "passed" if self.passed else f"failed with status {self.status}"
+
+
 class Verdict(Struct, frozen=True):
     verdict: Declared
     on_objective: bool
@@ -78,28 +95,6 @@ def check_verdict(declared: Any) -> Verdict | None:
         tuple(notes),
         tuple(_contradictions(declared, findings, questions)),
     )
-
-
-def decide(verdict: Verdict | None, review_state: str, cycle: int, max_cycles: int) -> str:
-    """The stop code after one review, or `REVISING`."""
-    if verdict is None:
-        return "VERDICT_UNREADABLE"
-    if review_state != "COMPLETED":
-        return "REVIEW_DID_NOT_COMPLETE"
-    if verdict.contradictions:
-        return "VERDICT_INCOHERENT"
-    if verdict.verdict == "verified":
-        return "VERIFIED"
-    if verdict.verdict == "needs-clarification":
-        return "NEEDS_CLARIFICATION"
-    return "UNCONVERGED" if cycle >= max_cycles else "REVISING"
-
-
-def unreadable_cause(review_state: str) -> str:
-    return {
-        "PARTIAL": "REVIEWER_HIT_TOKEN_LIMIT",
-        "COMPLETED": "REVIEWER_RETURNED_NO_USABLE_VERDICT",
-    }.get(review_state, "REVIEWER_DID_NOT_COMPLETE")
 
 
 def _as_list(value: Any) -> list[Any]:

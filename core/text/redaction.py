@@ -81,9 +81,13 @@ class StreamRedactor:
         self._held = text[cut:]
         return redact(text[:cut], self._known)
 
+    def held(self) -> str:
+        """What is held back, as it reads if nothing more comes."""
+        return redact(self._held, self._known)
+
     def flush(self) -> str:
-        held, self._held = self._held, ""
-        return redact(held, self._known)
+        rest, self._held = self.held(), ""
+        return rest
 
     def _undecided_from(self, text: str) -> int:
         half_a_pair = "\ud800" <= text[-1:] <= "\udbff"

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
-from routedeck.core.clock import HOUR_MS, now
+from routedeck.core.clock import now
 from routedeck.core.home import Home
 from routedeck.core.journal.reader import (
     BULKY_FIELDS,
@@ -15,10 +15,21 @@ from routedeck.core.journal.reader import (
     kind_of,
 )
 from routedeck.core.journal.schema import create_tables
-from routedeck.core.records import Approval, Attestation, Review, Route, Run
+from routedeck.core.records import Approval, Attestation, Batch, Question, Review, Route, Run
 from routedeck.core.views import local_rows
+from routedeck.core.views.batch_rows import batch_row
 from routedeck.core.views.listing import Listing, R
-from routedeck.core.views.rows import Detail, Entry, RequestRow, ReviewRow, RouteRow, RunRow, Status
+from routedeck.core.views.review_rows import review_row
+from routedeck.core.views.rows import (
+    BatchRow,
+    Detail,
+    Entry,
+    RequestRow,
+    ReviewRow,
+    RouteRow,
+    RunRow,
+    Status,
+)
 
 _Record = TypeVar("_Record", Run, Review)
 _BATCH = 200
@@ -60,7 +71,10 @@ class LocalSource:
     def left_unsettled(self) -> bool:
         """Whether an engine died with work or processes in hand."""
         held = "SELECT 1 FROM processes UNION ALL SELECT 1 FROM records WHERE open AND kind IN "
-        return bool(self.journal.value(f"{held} ('run', 'review')")) and not self.engine_alive()
+        return (
+            bool(self.journal.value(f"{held} ('run', 'review', 'batch')"))
+            and not self.engine_alive()
+        )
 
     def runs(self, words: Sequence[str], *, in_text: bool) -> Listing[RunRow]:
         return _Stored(self, Run, self._run_rows, words, in_text)
@@ -78,12 +92,6 @@ class LocalSource:
             return Counter({"lost": queued + working})
         return Counter({"queued": queued, "working": working})
 
-    def spending(self) -> tuple[float, int]:
-        """Dollars and unpriced runs of the last 24 hours."""
-        query = "SELECT total(cost_usd), total(unpriced) FROM spending WHERE hour > ?"
-        cost, unpriced = self.journal.database.execute(query, [now() // HOUR_MS - 24]).fetchone()
-        return cost, int(unpriced)
-
     def routes(self, configured: Sequence[Route] | None) -> list[RouteRow]:
         """The configured routes, or without them the ones that the engine last recorded."""
         if configured is None:
@@ -99,6 +107,7 @@ class LocalSource:
 
     def requests(self) -> list[RequestRow]:
         rows = [local_rows.request_row(one) for one in self.journal.unfinished(Attestation)]
+        rows += map(local_rows.question_row, self.journal.unfinished(Question))
         approvals = self.journal.unfinished(Approval)
         if approvals and self.engine_alive():
             rows += (local_rows.approval_row(one, self.journal) for one in approvals)
@@ -107,15 +116,20 @@ class LocalSource:
     def works_for(self, run_id: str, record_id: str) -> bool:
         """Whether a run is that run, a step of that review, or a descendant of either."""
         run = self.journal.get(Run, run_id, skip=BULKY_FIELDS)
-        if run is None or record_id in (run.id, run.review):
+        if run is None or record_id in (run.id, run.review, run.batch):
             return run is not None
         return bool(run.parent and self.works_for(run.parent, record_id))
 
-    def find(self, record_id: str) -> RunRow | ReviewRow | None:
+    def batches(self, clause: str = "1 ORDER BY rowid DESC", *values: str) -> list[BatchRow]:
+        batches = self.journal.select(Batch, clause, values)
+        alive = any(batch.active for batch in batches) and self.engine_alive()
+        return [batch_row(batch, self.journal, engine_alive=alive) for batch in batches]
+
+    def find(self, record_id: str) -> RunRow | ReviewRow | BatchRow | None:
         runs = self.journal.placed(Run, "id = ?", [record_id], skip=BULKY_FIELDS)
         reviews = self.journal.placed(Review, "id = ?", [record_id])
         found: list[RunRow | ReviewRow] = [*self._run_rows(runs), *self._review_rows(reviews)]
-        return found[0] if found else None
+        return found[0] if found else next(iter(self.batches("id = ?", record_id)), None)
 
     def detail(self, row: RunRow, *, brief: bool) -> Detail:
         run = self.journal.get(Run, row.id, skip=BULKY_FIELDS if brief else ())
@@ -149,7 +163,7 @@ class LocalSource:
     def _review_rows(self, placed: Sequence[tuple[str, Review]]) -> list[ReviewRow]:
         alive = any(review.active for _, review in placed) and self.engine_alive()
         return [
-            local_rows.review_row(review, place, self.journal, engine_alive=alive)
+            review_row(review, place, self.journal, self._home, engine_alive=alive)
             for place, review in placed
         ]
 

@@ -1,33 +1,34 @@
 """Turns our records into rows."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import msgspec
 
 from routedeck.core.clock import now
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
-from routedeck.core.records import Approval, Attestation, Cycle, Evidence, Review, Route, Run
+from routedeck.core.records import (
+    Approval,
+    Attestation,
+    Evidence,
+    Question,
+    Route,
+    Run,
+)
 from routedeck.core.rules.answers import json_in
+from routedeck.core.rules.providers import independent
 from routedeck.core.rules.routing import Standing
 from routedeck.core.rules.tasks import POOLS
 from routedeck.core.views.rows import (
-    CycleRow,
     Detail,
     RequestRow,
-    ReviewRow,
     RouteRow,
     RunRow,
-    Status,
 )
 from routedeck.core.views.statuses import status_of
 
 _Link = Literal["sound", "superseded", "missing"]
-_REVIEW_STATUS: dict[str | None, Status] = {
-    "VERIFIED": "done",
-    "UNCONVERGED": "partial",
-    "NEEDS_CLARIFICATION": "partial",
-    "INTERRUPTED_UNKNOWN": "unknown",
-}
+_COSTLY_USD = 1
 
 
 class EvidenceLinks:
@@ -44,7 +45,7 @@ class EvidenceLinks:
 
     def _judge(self, evidence_id: str) -> _Link:
         evidence = self._journal.get(Evidence, evidence_id)
-        if evidence is None or evidence.sealed() != evidence:
+        if evidence is None or not (evidence.forgotten or evidence.sealed() == evidence):
             return "missing"
         latest = self._journal.latest_evidence(evidence.fingerprint)
         return "sound" if latest == evidence else "superseded"
@@ -135,6 +136,20 @@ def approval_row(approval: Approval, journal: Reader) -> RequestRow:
     )
 
 
+def question_row(question: Question) -> RequestRow:
+    return RequestRow(
+        id=question.id,
+        source="local",
+        key=f"request/{question.id}",
+        place=f"{question.created_at:013d}{question.id}",
+        kind=question.kind,
+        route="",
+        requested_by=question.about,
+        detail=question.text,
+        created_at=question.created_at,
+    )
+
+
 def run_row(
     run: Run,
     place: str,
@@ -170,16 +185,19 @@ def run_row(
         excerpt=run.excerpt,
         role=run.role or run.task.role,
         session=_session(run, warm=warm and engine_alive),
-        route=run.route.id,
-        backend=run.route.backend,
+        route=run.route.id or None,
+        backend=run.route.backend or None,
         provider=run.route.provider,
         model=run.route.model,
         effort=run.route.effort,
         stand_in=run.route.stand_in,
         permission=run.scope.permission,
         cwd=run.scope.cwd,
-        evidence_id=run.evidence_id,
-        evidence_link=links.of(run.evidence_id),
+        evidence_id=run.evidence_id or None,
+        evidence_link=links.of(run.evidence_id) if run.evidence_id else None,
+        worktree=run.live_worktree,
+        fate=run.fate,
+        warnings=tuple(_warnings(run)),
         parent=run.under,
         depth=place.count("\x01"),
         turns=run.turns,
@@ -191,6 +209,15 @@ def run_row(
         heard_at=run.finished_at or heard_at,
         finished_at=run.finished_at,
     )
+
+
+def _warnings(run: Run) -> Iterator[str]:
+    if run.usage and not run.budget and (run.usage.cost_usd or 0) > _COSTLY_USD:
+        yield f"It has cost more than ${_COSTLY_USD}, and has no budget."
+    if run.usage and run.budget and not run.usage.complete:
+        yield "Its backend reports only some usage, and late, so it may be past its budget."
+    if run.unobserved:
+        yield "A person worked in its session through the agent's own interface, unobserved."
 
 
 def _session(run: Run, *, warm: bool) -> Literal["warm", "released", "attached"] | None:
@@ -216,57 +243,30 @@ def run_detail(run: Run) -> Detail:
         "reconnects": run.reconnects,
         "unobserved": run.unobserved,
         "forked_from": run.forked_from,
+        "standby": run.routing.standby,
+        "failovers": run.failovers,
+        "independent": independent(run.route.provider, [run.routing.avoid])
+        if run.routing.avoid
+        else None,
+        "budget": run.budget or None,
+        "changed_files": run.changed_files,
+        "decision": run.decision,
+        "continues": run.continues,
+        "batch": run.batch,
         "review": run.review,
         "subject": run.subject,
     }
-    names = ("prompt", "objective", "persona", "output", "verdict", "message", "hint")
+    names: tuple[str, ...] = (
+        "prompt",
+        "objective",
+        "persona",
+        "output",
+        "verdict",
+        "message",
+        "hint",
+    )
+    names += ("acceptance", "files", "diff", "decision_note")
     texts = {name: getattr(run, name) for name in names}
     if run.schema and run.state == "COMPLETED":
         texts["structured_output"] = json_in(run.output)
     return Detail(facts=facts, texts=texts)
-
-
-def review_row(review: Review, place: str, journal: Reader, *, engine_alive: bool) -> ReviewRow:
-    status = _REVIEW_STATUS.get(review.stop, "failed")
-    if review.active:
-        status = "working" if engine_alive else "lost"
-    elif review.reason == "CANCELLED":
-        status = "cancelled"
-    subject = journal.get(Run, review.subject, skip=BULKY_FIELDS)
-    return ReviewRow(
-        id=review.id,
-        source="local",
-        key=f"review/{review.id}",
-        place=place,
-        subject=review.subject,
-        intent=subject and subject.intent,
-        final_subject=review.final_subject,
-        status=status,
-        stop=review.stop,
-        reason=review.reason,
-        message=review.message,
-        hint=review.hint,
-        independent=bool(review.cycles) and all(cycle.independent for cycle in review.cycles),
-        cycles=tuple(_cycle_row(journal, *pair) for pair in enumerate(review.cycles, 1)),
-        max_cycles=review.max_cycles,
-        objective=review.objective,
-        created_at=review.created_at,
-        finished_at=review.finished_at,
-    )
-
-
-def _cycle_row(journal: Reader, number: int, cycle: Cycle) -> CycleRow:
-    reviewer = journal.get(Run, cycle.review, skip=BULKY_FIELDS)
-    reviser = journal.get(Run, cycle.revise, skip=BULKY_FIELDS) if cycle.revise else None
-    return CycleRow(
-        cycle=number,
-        review=cycle.review,
-        reviewed_by=reviewer and reviewer.route.id,
-        independent=cycle.independent,
-        review_state=reviewer and reviewer.state,
-        verdict=reviewer and reviewer.verdict,
-        decision=cycle.decision,
-        revise=cycle.revise,
-        revised_by=reviser and reviser.route.id,
-        revision_state=reviser and reviser.state,
-    )

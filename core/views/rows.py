@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from routedeck.core.rules.verdicts import Verdict
+from routedeck.core.rules.batch_results import ItemResult
+from routedeck.core.rules.verdicts import Check, Verdict
 from routedeck.core.text.free_text import Free
 from routedeck.core.usage import Usage
 
@@ -94,6 +95,9 @@ class RunRow(Row, frozen=True, kw_only=True, gc=False):
     evidence_link: Literal["sound", "superseded", "missing"] | None = None
     parent: str | None = None
     depth: int = 0
+    worktree: str | None = None
+    fate: str | None = None
+    """Of its changes: applied, discarded or undone."""
     turns: int = 0
     session: Literal["warm", "released", "attached"] | None = None
     tool: str | None = None
@@ -121,6 +125,8 @@ class CycleRow(Struct, frozen=True, kw_only=True):
     revise: str | None = None
     revised_by: str | None = None
     revision_state: str | None = None
+    checks: tuple[Check, ...] = ()
+    compaction: str | None = None
 
 
 class ReviewRow(Row, frozen=True, kw_only=True, gc=False):
@@ -136,6 +142,11 @@ class ReviewRow(Row, frozen=True, kw_only=True, gc=False):
     hint: Free[str | None] = None
     independent: bool = False
     """True only if every cycle was."""
+    stale: bool = False
+    """The work has changed since the last verdict."""
+    changed_since: Free[tuple[str, ...]] = ()
+    usage: Usage | None = None
+    acceptance: Free[tuple[str, ...]] = ()
     cycles: tuple[CycleRow, ...] = ()
     max_cycles: int | None = None
     objective: Free[str | None] = None
@@ -169,16 +180,18 @@ class WorkflowRow(Row, frozen=True, kw_only=True, gc=False):
 
 
 class RequestRow(Row, frozen=True, kw_only=True, gc=False):
-    """Something that waits for a person: an attestation, or what a child wants to do."""
+    """Something that waits for a person: an attestation, a child's wish, or a question."""
 
-    kind: Literal["attestation", "edit", "command", "other"] = "attestation"
+    kind: Literal["attestation", "edit", "command", "other", "clarification", "reconcile"] = (
+        "attestation"
+    )
     route: str
     requested_by: str | None = None
     intent: Free[str | None] = None
     cwd: str | None = None
     tool: Free[str | None] = None
     detail: Free[str | None] = None
-    """The exact command, the diff or the arguments."""
+    """The exact command, the diff, the arguments or the question."""
     covers: Free[str | None] = None
     """What allowing it for the whole run would extend to, if that is possible."""
     data_classes: tuple[str, ...] = ()
@@ -186,6 +199,24 @@ class RequestRow(Row, frozen=True, kw_only=True, gc=False):
     by: str = ""
     basis: Free[str] = ""
     created_at: int
+
+
+class BatchItemRow(Struct, frozen=True, kw_only=True):
+    id: str
+    state: str
+    run: str | None = None
+    route: str | None = None
+    result: Free[ItemResult | None] = None
+    why: Free[str | None] = None
+
+
+class BatchRow(Row, frozen=True, kw_only=True, gc=False):
+    state: str
+    status: Status
+    brief: Free[str] = ""
+    tasks: tuple[BatchItemRow, ...] = ()
+    created_at: int
+    finished_at: int | None = None
 
 
 class Detail(Struct, frozen=True, kw_only=True):

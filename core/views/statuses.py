@@ -4,13 +4,14 @@ from routedeck.core.records import Run, RunState
 from routedeck.core.views.rows import QUIET_AFTER_MS, Status
 
 _RECORDED: dict[RunState, tuple[Status, str]] = {
-    "QUEUED": ("queued", "The engine holds it until a slot is free."),
+    "QUEUED": ("queued", "The engine holds it until a slot, and a writer's folder, is free."),
     "RUNNING": ("working", "The engine is alive and has heard from the child lately."),
     "PLANNED": ("waiting", "It was accepted and never sent. It waits for `routedeck resume`."),
     "NOT_STARTED": ("cancelled", "It was cancelled before anything was sent."),
     "COMPLETED": ("done", "The backend ended the turn normally."),
     "PARTIAL": ("partial", "The backend stopped at its token limit."),
     "PARTIAL_NEEDS_RECONCILIATION": ("partial", "A writer stopped at its token limit."),
+    "PARTIAL_NO_PROGRESS": ("partial", "After its token limit it only repeated itself."),
     "FAILED": ("failed", "The backend reported an error."),
     "INTERRUPTED_UNKNOWN": ("unknown", "The turn was cut off, so what it had done is not known."),
 }

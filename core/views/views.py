@@ -14,7 +14,16 @@ from routedeck.core.records import Route
 from routedeck.core.text.free_text import without_text
 from routedeck.core.views.listing import FINISHED, Listed, Listing, Merged, R
 from routedeck.core.views.local import LocalSource
-from routedeck.core.views.rows import ACTIVE, Detail, RequestRow, ReviewRow, Row, RunRow, Status
+from routedeck.core.views.rows import (
+    ACTIVE,
+    BatchRow,
+    Detail,
+    RequestRow,
+    ReviewRow,
+    Row,
+    RunRow,
+    Status,
+)
 from routedeck.core.views.source import ForeignSource, Snapshot, Transcript
 
 Kind = Literal["routes", "runs", "reviews", "workflows"]
@@ -53,11 +62,15 @@ class Views:
     def requests(self) -> list[RequestRow]:
         return [self._shown(row) for row in self.local.requests()]
 
+    def batches(self) -> list[BatchRow]:
+        return [self._shown(row) for row in self.local.batches()]
+
     def summary(self) -> Summary:
         # Unfinished trees sort first, so the rest need not be looked at.
         theirs = takewhile(lambda row: row.place < FINISHED, self._snapshot().runs)
         unfinished = self.local.unfinished() + Counter(row.status for row in theirs)
-        return Summary(unfinished, len(self.local.requests()), *self.local.spending())
+        spent = self.local.journal.spending()
+        return Summary(unfinished, len(self.local.requests()), spent.cost_usd, spent.unpriced)
 
     def find_local(self, name: str) -> Row | None:
         if row := self.local.find(name):

@@ -96,8 +96,8 @@ def test_a_prompt_past_the_limit_is_refused(keyed):
 
 def test_a_token_limit_is_partial_and_a_writer_needs_reconciling(keyed, model_server):
     model_server.script = lambda c: Reply("Half an ans", token_limit=True)
-    read = keyed.json("delegate", "Go.", status=1)
-    assert (read["state"], read["output"][:11]) == ("PARTIAL", "Half an ans")
+    read = keyed.json("delegate", "Go.", "--max-rounds", "1", status=1)
+    assert (read["state"], read["output"]) == ("PARTIAL", "Half an ans")
     before = len(model_server.requests)
     written = keyed.json("delegate", "Go.", "--permission", "full", status=1)
     assert written["state"] == "PARTIAL_NEEDS_RECONCILIATION"

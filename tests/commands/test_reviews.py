@@ -1,5 +1,7 @@
 """Every way in which a review stops."""
 
+import json
+
 import pytest
 
 from tests.kit.model_server import Gate, Reply
@@ -55,10 +57,64 @@ def test_a_prose_verdict_reads_clearly_and_its_text_is_kept(sandbox, reviewed):
     assert sandbox.json("show", review["cycles"][0]["review"])["output"] == "Looks good"
 
 
-def test_a_question_stops_the_review(reviewed):
-    review = reviewed(verdict("needs-clarification", clarifications=["Which shade?"]))
-    assert review["stop"] == "NEEDS_CLARIFICATION"
-    assert review["cycles"][0]["verdict"]["clarifications"] == ["Which shade?"]
+def test_a_question_waits_for_an_answer_even_without_an_engine(sandbox, reviewed, model_server):
+    review = reviewed(
+        verdict("needs-clarification", clarifications=["Which shade?"]), "--cycles", "1"
+    )
+    assert (review["stop"], review["status"]) == ("NEEDS_CLARIFICATION", "waiting")
+    sandbox.run("engine", "stop")
+    assert [row["detail"] for row in sandbox.json("requests")] == ["Which shade?"]
+
+    model_server.script = lambda c: verdict("verified" if "Any dark one." in c.prompt else "failed")
+    answered = sandbox.json("answer", review["id"], "Any dark one.")
+    assert (answered["id"], answered["stop"], len(answered["cycles"])) == (
+        review["id"],
+        "VERIFIED",
+        2,
+    )
+    assert "Name a colour." in model_server.requests[-1].said("user")[0]
+    assert sandbox.json("requests") == []
+
+
+def test_verified_must_confirm_each_criterion(reviewed):
+    criteria = ["--accept", "One word.", "--accept", "A colour."]
+    half = reviewed(verdict("verified", verified=["One word."]), *criteria)
+    assert (half["stop"], half["reason"]) == ("VERDICT_INCOHERENT", "VERIFIED_WITHOUT_CRITERIA")
+    reviewed(verdict("verified", verified=["One word.", "A colour."]), *criteria, status=0)
+
+
+def test_a_revision_stands_for_its_author_from_then_on(sandbox, reviewed, model_server):
+    replies = iter([verdict("partial"), verdict("verified")])
+    review = reviewed(lambda: next(replies), status=0)
+    follow_up = sandbox.json("send", "work", "And another?")
+    assert follow_up["id"] == review["final_subject"]
+    assert model_server.requests[-1].said("assistant") == ["Done.", "Blue."]
+    assert sandbox.json("show", review["id"])["stale"]
+
+
+def test_a_verdict_on_a_summary_is_confirmed_on_the_work_itself(sandbox, reviewed, model_server):
+    sandbox.add_api("cheap", model_server, "east", pools=["economy"])
+    long = "Blue, " * 200 + "HIDDEN FAULT"
+
+    def script(conversation):
+        prompt = conversation.prompt
+        if conversation.model != "judge":
+            return json.dumps({"summary": "Blue."}) if conversation.model == "cheap" else long
+        return verdict("verified" if "summary-of-answer" in prompt else "failed")
+
+    model_server.script = script
+    review = sandbox.json("review", "work", "--compact", "--cycles", "2", status=1)
+    assert (review["stop"], review["cycles"][0]["compaction"]) == ("UNCONVERGED", "COMPACTED")
+    summarised, whole = (request.prompt for request in model_server.requests[-2:])
+    assert ("HIDDEN FAULT" in summarised, "HIDDEN FAULT" in whole) == (False, True)
+
+
+def test_the_data_class_binds_the_reviewer(sandbox, reviewed):
+    sandbox.config["projects"] = {str(sandbox.project): {"data_class": "confidential"}}
+    sandbox.save()
+    review = reviewed(verdict("verified"), status=3)
+    assert review["stop"] == "REVIEW_UNAVAILABLE"
+    assert "confidential" in review["message"]
 
 
 def test_the_cap_ends_it_unconverged(reviewed, model_server):

@@ -100,7 +100,9 @@ def test_a_child_cannot_answer_for_itself(sandbox, child):
     sandbox.add_stand_in("two", "south")
     child("ask", shell("touch a"))
     steps = f"DO:run routedeck approve {next_request(sandbox).id} 2>&1"
-    said = sandbox.run("delegate", steps, "--route", "two", "--permission", "full").out
+    said = sandbox.run(
+        "delegate", steps, "--route", "two", "--permission", "full", "--cwd", sandbox.user
+    ).out
     assert "OPERATOR_ONLY" in said
 
 

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routedeck.core.rules.briefs import review_brief
-from routedeck.core.rules.verdicts import decide, read_verdict
+from routedeck.core.rules.briefs import Work, review_brief
+from routedeck.core.rules.stops import decide
+from routedeck.core.rules.verdicts import read_verdict
 from tests.kit.sandbox import verdict
 
 
@@ -25,7 +26,10 @@ def test_prose_is_never_a_verdict(text):
 
 
 def test_an_echo_of_the_brief_is_no_verdict():
-    assert read_verdict(review_brief(["Do it."], None, "Done.", in_folder=True)) is None
+    assert (
+        read_verdict(review_brief(Work(requests=["Do it."], answer="Done."), in_folder=True))
+        is None
+    )
 
 
 def test_an_echo_of_a_verdict_that_the_author_planted_is_none_either():

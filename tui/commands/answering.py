@@ -20,7 +20,7 @@ class InlineAnswers:
     def ask_about_new(self, before: Callable[[], None] | None) -> None:
         local = self._seat.views.local
         for row in self._seat.views.requests():
-            if row.kind == "attestation" or row.id in self._seen:
+            if row.kind not in ("edit", "command", "other") or row.id in self._seen:
                 continue
             self._seen.add(row.id)
             if row.requested_by and local.works_for(row.requested_by, self._record_id):
@@ -29,7 +29,7 @@ class InlineAnswers:
                 self._ask(row)
 
     def _ask(self, row: RequestRow) -> None:
-        from routedeck.tui.display.proposals import heading, proposal
+        from routedeck.tui.display.proposals import heading, how_to_answer, proposal
         from routedeck.tui.display.text import Paragraph, Span
 
         output.print_paragraphs(
@@ -38,7 +38,7 @@ class InlineAnswers:
         at_terminal = sys.stdin.isatty() and sys.stderr.isatty()
         if not at_terminal or (answer := self._read_answer(row)) is None:
             if self._waits(row):
-                output.remark(f"→ routedeck approve {row.id}, or routedeck deny {row.id}", "plain")
+                output.remark(f"→ {how_to_answer(row)}", "plain")
             return
         try:
             self._seat.client.request(answer)
@@ -67,3 +67,15 @@ class InlineAnswers:
 
     def _waits(self, row: RequestRow) -> bool:
         return any(one.id == row.id for one in self._seat.views.requests())
+
+
+def clarification_at_terminal(seat: Operator, review_id: str) -> str | None:
+    """The person's answer to a review's question. None leaves the question waiting."""
+    asked = (row for row in seat.views.requests() if row.requested_by == review_id)
+    question = next(asked, None)
+    if question is None or not (sys.stdin.isatty() and sys.stderr.isatty()):
+        return None
+    output.remark(f"The reviewer asks: {question.detail}", "warn")
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    output.remark("Your answer (empty to answer later): ", "plain", end="")
+    return sys.stdin.readline().strip() or None

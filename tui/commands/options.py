@@ -12,15 +12,20 @@ import msgspec
 from typer import Argument, BadParameter, Context, Option
 
 from routedeck.core.problems import BadInput
-from routedeck.core.records import Scope
-from routedeck.core.requests import LONGEST_PROMPT, Delegate, Pin
+from routedeck.core.records import Pin, Scope
+from routedeck.core.requests import LONGEST_PROMPT, Delegate
 from routedeck.core.rules.permissions import Permission
 from routedeck.core.rules.tasks import Complexity, DataClass, Pool, Risk, Task
+from routedeck.core.usage import Budget
 from routedeck.tui.seats import Monitor, Operator, absolute
 
 
-def _routing(text: str, *names: str) -> Any:
-    return Option(*names, help=text, rich_help_panel="Routing")
+def _routing(text: str, *names: str, **settings: Any) -> Any:
+    return Option(*names, help=text, rich_help_panel="Routing", **settings)
+
+
+def _review(text: str, *names: str, **settings: Any) -> Any:
+    return Option(*names, help=text, rich_help_panel="Review", **settings)
 
 
 def _child(text: str, *names: str, **settings: Any) -> Any:
@@ -37,12 +42,15 @@ def utf8(word: str) -> str:
 
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Id = Annotated[str, Argument(metavar="ID", parser=utf8)]
+RunId = Annotated[str, Argument(metavar="RUN", parser=utf8)]
 Prompt = Annotated[str, Argument(metavar="PROMPT", help="The task. - reads standard input.")]
 NewId = Annotated[str | None, Option("--id", help="An id of your choice.")]
 Intent = Annotated[str | None, Option(help="A short label for lists.")]
-Objective = Annotated[str | None, Option(help="What the work must achieve; reviewers get it too.")]
+Background = Annotated[bool, Option("--background", "-b", help="Print the id and return at once.")]
 Model = Annotated[str | None, _routing("Use this model.")]
 Effort = Annotated[str | None, _routing("Use this reasoning effort.")]
+BudgetUsd = Annotated[float | None, Option(min=0.000001, help="Stop once this much is spent.")]
+BudgetTokens = Annotated[int | None, Option(min=1, help="Stop once this many are used.")]
 PermissionOption = Annotated[Permission | None, _child("What it may do; readonly if not given.")]
 
 
@@ -75,6 +83,13 @@ class Work(Pinning):
     max_tokens: Annotated[int | None, _child("Output tokens for each reply.", min=1)] = None
     deadline: Annotated[float | None, _child("For each turn.", min=0.1, metavar="SECONDS")] = None
 
+    avoid_provider: Annotated[str | None, _routing("Prefer any other.", metavar="NAME")] = None
+    spread: Annotated[bool, _routing("Share work among the pool's routes.", "--spread")] = False
+    failover: Annotated[bool, _routing("If it cannot start, try a standby.", "--failover")] = False
+    max_rounds: Annotated[int, _child("Goes at a token limit, if read-only.", min=1, max=8)] = 3
+    budget_usd: BudgetUsd = None
+    budget_tokens: BudgetTokens = None
+
     def request(
         self, prompt: str, *, tools: str | None, read_key_files: bool = False, **rest: Any
     ) -> Delegate:
@@ -86,6 +101,11 @@ class Work(Pinning):
             images=tuple(map(absolute, self.image or ())),
             schema=_schema_in(self.schema) if self.schema else None,
             pin=self.pin(),
+            avoid_provider=self.avoid_provider,
+            spread=self.spread,
+            failover=self.failover,
+            max_rounds=self.max_rounds,
+            budget=Budget(usd=self.budget_usd, tokens=self.budget_tokens),
             scope=Scope(
                 cwd=absolute(self.cwd),
                 permission=self.permission or "readonly",
@@ -106,10 +126,43 @@ class Work(Pinning):
 
 
 @dataclass(frozen=True)
-class Starting:
-    background: Annotated[
-        bool, Option("--background", "-b", help="Print the id and return at once.")
+class Aims:
+    objective: Annotated[str | None, Option(help="What the work must achieve.")] = None
+    accept: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="A criterion for the reviewer; may repeat.")
+    ] = None
+
+    def fields(self) -> dict[str, Any]:
+        return {"objective": self.objective, "acceptance": tuple(self.accept or ())}
+
+
+@dataclass(frozen=True)
+class Reviewing:
+    cycles: Annotated[int | None, _review("Reviews at most; 3 if not given. 1 never revises.")] = (
+        None
+    )
+    check: Annotated[
+        list[str] | None, _review("Run this before each review; may repeat.", metavar="COMMAND")
+    ] = None
+    require_independent: Annotated[
+        bool, _review("Refuse a reviewer of the author's provider.", "--require-independent")
     ] = False
+    compact: Annotated[
+        bool, _review("Have an economy route shorten long revisions.", "--compact")
+    ] = False
+
+    def fields(self) -> dict[str, Any]:
+        return {
+            "cycles": 3 if self.cycles is None else self.cycles,
+            "checks": tuple(self.check or ()),
+            "require_independent": self.require_independent,
+            "compact": self.compact,
+        }
+
+
+@dataclass(frozen=True)
+class Starting:
+    background: Background = False
     no_probe: Annotated[
         bool, Option("--no-probe", help="Refuse rather than probe a route first.")
     ] = False

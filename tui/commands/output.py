@@ -73,9 +73,13 @@ def reporting(command: Callable[..., Any]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         from routedeck.core.journal.reader import journal_problem
+        from routedeck.tui.commands.finding import refuse_harness_ids
 
         try:
             try:
+                # Only commands that act take a `run`; those that read take any id.
+                if arguments.get("run"):
+                    refuse_harness_ids(arguments["ctx"].obj, arguments["run"])
                 status = command(**arguments)
             except sqlite3.Error as error:
                 raise journal_problem(error, arguments["ctx"].obj.home.journal) from None

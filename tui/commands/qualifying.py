@@ -174,6 +174,18 @@ def explain(
     return 0 if facts["route"] else Refusal.exit_status
 
 
+@commands.command(rich_help_panel=_PANEL)
+@reporting
+def capacity(ctx: Context, as_json: opt.Json = False) -> None:
+    """Say what each pool can take now, and whether another provider could review it."""
+    from routedeck.core import choosing
+    from routedeck.tui.display.explanations import capacities
+
+    seat = opt.operator(ctx)
+    pools = choosing.capacity(seat.catalog(), seat.views.local.journal)
+    output.print_json(pools) if as_json else output.print_paragraphs(capacities(pools))
+
+
 def _confirmed_at_terminal(row: RequestRow) -> bool:
     from routedeck.tui.display.details import statement
 

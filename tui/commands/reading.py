@@ -12,7 +12,16 @@ from typer import Context, Option, Typer
 
 from routedeck.core.clock import now
 from routedeck.core.problems import BadInput, Refusal
-from routedeck.core.views.rows import ACTIVE, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
+from routedeck.core.views.rows import (
+    ACTIVE,
+    BatchRow,
+    RequestRow,
+    ReviewRow,
+    RouteRow,
+    Row,
+    RunRow,
+    WorkflowRow,
+)
 from routedeck.core.views.views import Kind, Views
 from routedeck.tui.commands import output
 from routedeck.tui.commands.finding import find, with_harness
@@ -21,7 +30,7 @@ from routedeck.tui.commands.output import reporting
 from routedeck.tui.seats import Monitor
 
 if TYPE_CHECKING:
-    from routedeck.tui.commands.following import TranscriptPrinter
+    from routedeck.tui.commands.streaming import TranscriptPrinter
     from routedeck.tui.display.columns import Column
 
 commands = Typer()
@@ -75,6 +84,19 @@ def reviews(ctx: Context, words: Filter = "", as_json: Json = False) -> None:
 
 @commands.command(rich_help_panel=_PANEL)
 @reporting
+def batches(ctx: Context, as_json: Json = False) -> None:
+    """List batches, newest first."""
+    rows = monitor(ctx).views.batches()
+    if as_json:
+        return output.print_json(rows)
+    for row in rows:
+        done = sum(item.state == "COMPLETED" for item in row.tasks)
+        print(f"{row.id}  {row.status}  {done} of {len(row.tasks)} complete")
+    return output.remark("" if rows else "No batches. `routedeck batch FILE` starts one.")
+
+
+@commands.command(rich_help_panel=_PANEL)
+@reporting
 def workflows(ctx: Context, words: Filter = "", as_json: Json = False) -> None:
     """List versioned plans."""
     _list(monitor(ctx), "workflows", words, everything=True, as_json=as_json)
@@ -118,7 +140,7 @@ def logs(
     as_json: Json = False,
 ) -> None:
     """Print a run's transcript. With --json and -f, one entry a line."""
-    from routedeck.tui.commands.following import TranscriptPrinter
+    from routedeck.tui.commands.streaming import TranscriptPrinter
 
     views, row = monitor(ctx).views, _find(monitor(ctx), name, owner, as_json=as_json)
     if not isinstance(row, RunRow):
@@ -135,8 +157,15 @@ def logs(
 
 def print_row(views: Views, row: Row) -> None:
     from routedeck.tui.display import details
+    from routedeck.tui.display.batches import batch_lines
+    from routedeck.tui.display.proposals import heading, how_to_answer, proposal
     from routedeck.tui.display.text import GAP, Paragraph, Span, paragraphs
 
+    if isinstance(row, BatchRow):
+        return output.print_paragraphs(batch_lines(row))
+    if isinstance(row, RequestRow) and row.kind != "attestation":
+        asked = [Paragraph(heading(row), [Span("! ", "warn")]), *proposal(row)]
+        return output.print_paragraphs([*asked, *details.next_step(how_to_answer(row))])
     detail = views.detail(row)
     lines = [Paragraph(details.title(row)), *details.describe(row, detail, now())]
     if isinstance(row, RunRow):
@@ -144,7 +173,7 @@ def print_row(views: Views, row: Row) -> None:
             if text := detail.texts.get(name):
                 lines += [GAP, Paragraph([Span(name, "accent")]), *paragraphs(str(text))]
         lines += details.outcome(row, detail)
-    output.print_paragraphs(lines)
+    return output.print_paragraphs(lines)
 
 
 def print_table(kind: Kind, rows: list[Row], *, before: Sequence["Column"] = ()) -> None:

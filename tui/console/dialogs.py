@@ -10,8 +10,8 @@ from textual.widget import Widget
 from routedeck.core import requests
 from routedeck.core.choosing import Choice
 from routedeck.core.problems import Problem
-from routedeck.core.records import Run, Scope
-from routedeck.core.requests import Pin, Request
+from routedeck.core.records import Pin, Run, Scope
+from routedeck.core.requests import Request
 from routedeck.core.rules.attesting import check_statement
 from routedeck.core.rules.permissions import PERMISSIONS
 from routedeck.core.rules.tasks import DATA_CLASSES, ROLES, DataClass, Task

@@ -1,6 +1,6 @@
 """What the selector would do, in words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from routedeck.tui.display.details import next_step, routing
@@ -28,3 +28,23 @@ def explanation(facts: Mapping[str, Any], *, probe: bool) -> list[Paragraph]:
         body = [span(f"{rejection.route}: {rejection.message}", "dim")]
         lines.append(Paragraph(body, [Span("  ", "dim")]))
     return lines + ([] if to_probe else next_step(facts["hint"]))
+
+
+def capacities(pools: Sequence[Mapping[str, Any]]) -> list[Paragraph]:
+    lines = []
+    for pool in pools:
+        usable, total = pool["usable"], len(pool["usable"]) + len(pool["reasons"])
+        apart = pool["independent_review"]
+        review = span(
+            "independent review" if apart else "no independent review", "ok" if apart else "warn"
+        )
+        ready = span(
+            f"{len(usable)} of {total} ready" if total else "no routes",
+            "plain" if usable else "dim",
+        )
+        body = joined([ready, span(", ".join(usable), "strong"), review if usable else None])
+        lines.append(Paragraph(body, [span(pool["pool"].ljust(14), "accent")]))
+        for rejection in pool["reasons"]:
+            why = span(f"{rejection.route}: {rejection.message}", "dim")
+            lines.append(Paragraph([why], [span(" " * 14)]))
+    return lines

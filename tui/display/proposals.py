@@ -5,7 +5,12 @@ from routedeck.tui.display import figures
 from routedeck.tui.display.text import Line, Paragraph, Span, Tone, joined, paragraphs, span
 
 _DIFF: dict[str, Tone] = {"+": "ok", "-": "bad", "@": "info"}
-_WANTS = {"edit": "wants to change files", "command": "wants to run a command"}
+_WANTS = {
+    "clarification": "has a question",
+    "reconcile": "was cut off while it could write",
+    "edit": "wants to change files",
+    "command": "wants to run a command",
+}
 
 
 def heading(row: RequestRow) -> Line:
@@ -16,9 +21,21 @@ def heading(row: RequestRow) -> Line:
     )
 
 
+def how_to_answer(row: RequestRow) -> str:
+    if row.kind == "clarification":
+        return f'routedeck answer {row.requested_by} "…"'
+    if row.kind == "reconcile":
+        return f"routedeck reconcile {row.requested_by}"
+    return f"routedeck approve {row.id}, or routedeck deny {row.id}"
+
+
 def proposal(row: RequestRow) -> list[Paragraph]:
     if row.kind != "edit":
         lead = Span("$ " if row.kind == "command" else "", "accent")
         return paragraphs(row.detail or "", "strong", [lead])
-    lines = (row.detail or "").removesuffix("\n").split("\n")
+    return diff_lines(row.detail or "")
+
+
+def diff_lines(diff: str) -> list[Paragraph]:
+    lines = diff.removesuffix("\n").split("\n")
     return [shown for line in lines for shown in paragraphs(line, _DIFF.get(line[:1], "dim"))]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from routedeck.bridges.harness.files import key_for
 from routedeck.bridges.harness.journal.work import Step
-from routedeck.core.rules.verdicts import decide, unreadable_cause
+from routedeck.core.rules.stops import decide, unreadable_cause
 from routedeck.core.views.listing import place
 from routedeck.core.views.rows import ACTIVE, CycleRow, ReviewRow, RunRow, Status
 

@@ -1,0 +1,83 @@
+"""Reads a file that a person wrote, in JSON, TOML or YAML, and says what is wrong with it."""
+
+import json
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from routedeck.core.config.faults import shape_faults
+from routedeck.core.problems import BadInput
+
+LARGEST_DOCUMENT = 4 * 1024 * 1024
+_Kind = TypeVar("_Kind")
+
+
+def read_document(path: Path, reason: str) -> dict[str, Any]:
+    """`reason` is the code of any refusal."""
+    parse = _PARSERS.get(path.suffix.lower())
+    if parse is None:
+        raise BadInput(reason, f"{path} has no known ending.", "Use .json, .toml, .yaml or .yml.")
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(LARGEST_DOCUMENT + 1)
+        if len(text) > LARGEST_DOCUMENT:
+            raise BadInput(reason, f"{path} is over {LARGEST_DOCUMENT >> 20} MiB.")
+        document = parse(text)
+    except OSError as error:
+        raise BadInput(reason, f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise BadInput(reason, f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise BadInput(reason, f"{path} is not valid {path.suffix[1:].upper()}: {error}") from None
+    if not isinstance(document, dict):
+        raise BadInput(reason, f"{path} must hold keys and values at its top.")
+    return document
+
+
+def shaped(document: dict[str, Any], kind: type[_Kind], path: Path, reason: str) -> _Kind:
+    try:
+        return msgspec.convert(document, kind)
+    except msgspec.ValidationError as error:
+        faults = list(shape_faults(document, kind))
+        what = "; ".join(f"{fault.key} {fault.what}" for fault in faults) or error
+        mends = "\n".join(f"{fault.key}: {fault.mend}" for fault in faults)
+        raise BadInput(reason, f"{path}: {what}.", mends or None) from None
+
+
+def _json(text: str) -> Any:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        table: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in table:
+                raise ValueError(f'the key "{key}" stands twice')
+            table[key] = value
+        return table
+
+    return json.loads(text, object_pairs_hook=without_repeats)
+
+
+def _yaml(text: str) -> Any:
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        document = YAML(typ="safe", pure=True).load(text)
+    except YAMLError as error:
+        raise ValueError(" ".join(str(error).split())) from None
+    # Aliases can make a small file stand for a huge document.
+    size = 0
+    for piece in json.JSONEncoder(default=str, skipkeys=True).iterencode(document):
+        if (size := size + len(piece)) > 8 * LARGEST_DOCUMENT:
+            raise ValueError("its aliases make it too large")
+    return document
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    ".json": _json,
+    ".toml": tomllib.loads,
+    ".yaml": _yaml,
+    ".yml": _yaml,
+}

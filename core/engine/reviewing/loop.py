@@ -1,0 +1,274 @@
+"""One review, cycle by cycle."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from routedeck.core.choosing import Choice, providers_of
+from routedeck.core.engine.callers import Caller
+from routedeck.core.engine.closing import close_review
+from routedeck.core.engine.ids import new_id
+from routedeck.core.engine.jobs import Job, Means
+from routedeck.core.engine.questions import put_question
+from routedeck.core.engine.reviewing.checks import run_check
+from routedeck.core.engine.reviewing.dossier import Dossier
+from routedeck.core.problems import Problem, Refusal
+from routedeck.core.records import Cycle, Pin, Review, Routing, Run, Scope
+from routedeck.core.rules import briefs
+from routedeck.core.rules.providers import independent
+from routedeck.core.rules.stops import decide, why_stopped
+from routedeck.core.rules.tasks import Task
+from routedeck.core.rules.verdicts import Check
+
+
+def check_reviewable(subject: Run) -> None:
+    if subject.active or subject.state == "PLANNED":
+        message = f"{subject.id} has not finished."
+        raise Refusal("REVIEW_SUBJECT_UNFINISHED", message, f"routedeck wait {subject.id}")
+    may_have_written = subject.scope.writes and subject.state not in ("FAILED", "NOT_STARTED")
+    if subject.forgotten or subject.fate in ("undone", "discarded"):
+        message = f"The work of {subject.id} was {subject.fate or 'forgotten'}."
+        raise Refusal("REVIEW_SUBJECT_EMPTY", message)
+    if not (subject.output or subject.diff or may_have_written):
+        message = f"{subject.id} gave nothing to review."
+        raise Refusal("REVIEW_SUBJECT_EMPTY", message, f"routedeck show {subject.id}")
+
+
+class _Stopped(Exception):
+    def __init__(self, code: str, why: Problem | None = None) -> None:
+        self.code, self.why = code, why
+
+
+class ReviewLoop(Job):
+    def __init__(self, means: Means, review: Review, caller: Caller, checks: Sequence[str]) -> None:
+        super().__init__(means, review.id, caller)
+        self._review, self._checks = review, checks
+        self._journal, self._runs = means.journal, means.runs
+        self._subject = self._runs.find(review.final_subject)
+        self._stopped = _Stopped("INTERRUPTED_UNKNOWN")
+        self._dossier = Dossier(means, review, caller)
+        self.thread = self._subject.thread_id
+        if self._subject.active:
+            self.steps.append(self._subject.id)
+
+    async def work(self) -> None:
+        try:
+            if self.steps:
+                await self._await_the_author()
+            while True:
+                number = len(self._review.cycles) + 1
+                reviewer = await self._judge(number)
+                await self._revise(reviewer, number)
+        except _Stopped as stopped:
+            self._stopped = stopped
+
+    def close(self, cut_off_by: Problem | None) -> None:
+        stop, why = self._stopped.code, cut_off_by or self._stopped.why
+        with self._journal.transaction():
+            close_review(self._journal, self._review, stop, why and self.caller.redacted(why))
+            if stop == "NEEDS_CLARIFICATION":
+                verdict = self._runs.find(self._review.cycles[-1].review).verdict
+                asked = "\n".join(verdict.clarifications or [verdict.summary]) if verdict else ""
+                put_question(self._journal, self.id, "clarification", asked)
+
+    async def _await_the_author(self) -> None:
+        self._subject = subject = await self._runs.finished(self._subject.id)
+        if subject.state != "COMPLETED":
+            raise _Stopped("REVIEW_UNAVAILABLE", _trouble_of(subject))
+
+    async def _judge(self, number: int) -> Run:
+        try:
+            choice = Choice.of_reviewer(
+                self.caller.catalog(),
+                self._journal,
+                self._subject,
+                self._review.pin,
+                require_independent=self._review.require_independent,
+                budget=self._review.budget,
+            )
+            await self._qualify(choice)
+            checks = await self._run_checks()
+            summary = await self._compact(number) if self._review.compact and number > 1 else None
+            cycle = Cycle(review="", independent=False, checks=tuple(one.status for one in checks))
+            run = await self._hear_reviewer(choice, cycle, f"review {number}", checks, summary)
+            if summary and run.verdict and run.verdict.verdict == "verified":
+                # A summary can hide a fault, so what it earned is confirmed on the work itself.
+                run = await self._hear_reviewer(choice, None, f"confirm {number}", checks, None)
+        except Problem as problem:
+            raise _unavailable("REVIEW_UNAVAILABLE", problem) from None
+        review = self._review
+        decision = decide(
+            run.verdict,
+            run.state,
+            number,
+            review.max_cycles,
+            checks_pass=all(check.passed for check in checks),
+            criteria=len(review.acceptance),
+        )
+        if run.reason == "BUDGET_EXCEEDED":
+            decision = "BUDGET_EXCEEDED"
+        self._note(
+            "review.verdict", declared=run.verdict and run.verdict.verdict, decision=decision
+        )
+        if decision != "REVISING":
+            raise _Stopped(decision, why_stopped(decision, run, review))
+        return run
+
+    async def _hear_reviewer(
+        self,
+        choice: Choice,
+        new: Cycle | None,
+        label: str,
+        checks: Sequence[Check],
+        summary: str | None,
+    ) -> Run:
+        cycles = self._review.cycles
+        earlier = self._runs.find(cycles[-1].review) if cycles else None
+        route = choice.selection(self._journal).chosen().route
+        if earlier and (earlier.route.fingerprint != route.fingerprint or earlier.forgotten):
+            earlier = None
+        brief, seen = await self._dossier.for_reviewer(self._subject, earlier, checks, summary)
+        authors = choice.demand.authors
+        with self._journal.transaction():
+            run = self._launch(
+                "review", label, brief, choice, earlier, checks=tuple(checks), seen=seen
+            )
+            if new:
+                self._change("review.cycle", cycles=(*cycles, new))
+            self._note(
+                "review.judging", review=run.id, independent=independent(route.provider, authors)
+            )
+        run = await self._runs.finished(run.id)
+        # The model that answered may be another than the route promised.
+        apart = all(independent(name, authors) for name in providers_of(run))
+        self._note("review.served", independent=apart)
+        if self._review.require_independent and not apart:
+            message = f"The reviewer was served by {run.served_model}, of the author's provider."
+            raise Problem("NOT_INDEPENDENT", message)
+        return run
+
+    async def _revise(self, reviewer: Run, number: int) -> None:
+        try:
+            # The author's own route, so that a revision never brings in the reviewer's provider.
+            choice = await self._runs.requalify(
+                self._runs.open_for_work(self._subject),
+                self.caller,
+                self.caller,
+                probe=self._review.probe,
+            )
+            self._runs.treasurer.check_review(self._review, choice.catalog)
+            brief = self._dossier.for_reviser(self._subject, reviewer)
+            carried = ("persona", "schema", "levels", "role", "budget")
+            with self._journal.transaction():
+                run = self._launch(
+                    "revise",
+                    f"revise {number}",
+                    brief,
+                    choice,
+                    self._subject,
+                    routing=Routing(routed_by="AUTHOR"),
+                    **{name: getattr(self._subject, name) for name in carried},
+                )
+                self._note("review.revising", revise=run.id)
+        except Problem as problem:
+            raise _unavailable("REVISE_UNAVAILABLE", problem) from None
+        run = await self._runs.finished(run.id)
+        if run.state != "COMPLETED":
+            raise _unavailable("REVISION_INCOMPLETE", _trouble_of(run))
+        self._subject = run
+        self._change("review.revised", final_subject=run.id)
+
+    async def _run_checks(self) -> list[Check]:
+        if not self._checks:
+            return []
+        subject, tracker = self._subject, self.means.tracker
+        seconds = self.caller.catalog().limits.check_seconds
+        # A check may write, and what it writes must not end up in another writer's diff.
+        folder = await self._runs.lock_for(subject, self.caller)
+        host = tracker.host(self.means.home.child_folder(self.id), None, None)
+        with self._runs.slots.claim(self.id, "", (), folder) as granted:
+            await granted.wait()
+            try:
+                results = []
+                for command in self._checks:
+                    self.caller.notify(f"Checking: {self.caller.redact(command)}")
+                    results.append(
+                        await run_check(command, Path(subject.folder), host, self.caller, seconds)
+                    )
+                return results
+            finally:
+                await asyncio.shield(host.end())
+
+    async def _compact(self, number: int) -> str | None:
+        """A shorter form of the answer, or None with the reason on record. The loop goes on."""
+        subject = self._subject
+        task = Task(pool="economy", data_class=subject.task.data_class)
+        scope = Scope(cwd=subject.scope.cwd, tools=frozenset())
+        try:
+            choice = Choice(self.caller.catalog(), task, scope, Pin(), budget=self._review.budget)
+            await self._qualify(choice)
+        except Refusal as refusal:
+            self._note("review.compacted", compaction=refusal.reason)
+            return None
+        brief = briefs.compaction_brief(subject.output)
+        run = await self._runs.finished(
+            self._launch("compact", f"compact {number - 1}", brief, choice).id
+        )
+        summary = briefs.condensed(run.output, subject.output) if run.state == "COMPLETED" else None
+        failed = "NOT_SMALLER_OR_UNREADABLE" if run.state == "COMPLETED" else "DID_NOT_COMPLETE"
+        self._note(
+            "review.compacted", compaction="COMPACTED" if summary else f"COMPACTION_{failed}"
+        )
+        return summary
+
+    async def _qualify(self, choice: Choice) -> None:
+        self._runs.treasurer.check_review(self._review, choice.catalog)
+        await self.means.qualifier.choose(choice, self.caller, probe=self._review.probe)
+
+    def _launch(
+        self,
+        kind: str,
+        label: str,
+        brief: str,
+        choice: Choice,
+        continues: Run | None = None,
+        **fields: Any,
+    ) -> Run:
+        name = f"{self.id}-{label.replace(' ', '-')}"
+        run = self._runs.launch(
+            brief,
+            choice,
+            self.caller,
+            continues=continues,
+            id=new_id(self._journal, name, preferred=name),
+            kind=kind,
+            intent=label,
+            objective=self._review.objective,
+            acceptance=self._review.acceptance,
+            review=self.id,
+            subject=self._subject.id,
+            under=self._runs.find(self._review.subject).thread_id,
+            worktree=self._subject.live_worktree,
+            levels=fields.pop("levels", 0),
+            **fields,
+        )
+        self.steps = [run.id]
+        return run
+
+    def _change(self, event: str, **changes: Any) -> None:
+        self._review = self._journal.change(event, self._review, **changes)
+
+    def _note(self, event: str, **changes: Any) -> None:
+        *earlier, current = self._review.cycles
+        self._change(event, cycles=(*earlier, replace(current, **changes)))
+
+
+def _trouble_of(run: Run) -> Problem:
+    return Problem(run.reason or run.state, f"{run.id}: {run.message}", run.hint)
+
+
+def _unavailable(code: str, problem: Problem) -> _Stopped:
+    return _Stopped(problem.reason if problem.reason == "BUDGET_EXCEEDED" else code, problem)

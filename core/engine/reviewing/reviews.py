@@ -1,0 +1,151 @@
+"""Starts reviews: of a run, of a run that is yet to finish, or of changes made elsewhere."""
+
+import asyncio
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from routedeck.core.changes.workspace import range_change, working_tree_change
+from routedeck.core.choosing import Choice
+from routedeck.core.clock import now
+from routedeck.core.engine.callers import Caller
+from routedeck.core.engine.closing import change_fields
+from routedeck.core.engine.ids import check_chosen_id, new_id
+from routedeck.core.engine.intake import check_prompt, checked_scope
+from routedeck.core.engine.jobs import Means
+from routedeck.core.engine.questions import settle_questions
+from routedeck.core.engine.reviewing.loop import ReviewLoop, check_reviewable
+from routedeck.core.problems import BadInput, Refusal
+from routedeck.core.records import Question, Review, Route, Routing, Run, Scope
+from routedeck.core.requests import MOST_CYCLES, Delegate, ReviewChanges, ReviewTerms, StartReview
+from routedeck.core.rules.tasks import Task
+
+
+class Reviews:
+    def __init__(self, means: Means) -> None:
+        self._means = means
+        self._journal, self._runs = means.journal, means.runs
+
+    def of_run(self, request: StartReview, caller: Caller) -> Review:
+        subject = self._runs.free(request.subject)
+        self.check_not_under_review(subject)
+        check_reviewable(subject)
+        self._check_terms(request, subject.scope, caller)
+        # A mistyped route is the caller's error, not a review that could not be had.
+        Choice.of_reviewer(caller.catalog(), self._journal, subject, request.pin)
+        return self._start(request, subject, caller)
+
+    async def of_new_run(self, request: Delegate, caller: Caller) -> Review:
+        """The reviewer is found before the author spends anything."""
+        terms = request.review
+        assert terms
+
+        async def find_reviewer(author: Choice, route: Route) -> None:
+            self._check_terms(terms, author.scope, caller)
+            choice = Choice.of_review(
+                author.catalog,
+                author.demand.task,
+                author.scope,
+                terms.pin,
+                [route.provider],
+                require_independent=terms.require_independent,
+                budget=terms.budget,
+            )
+            await self._means.qualifier.choose(choice, caller, probe=request.probe)
+
+        subject = await self._runs.delegate(request, caller, before_launch=find_reviewer)
+        return self._start(replace(terms, probe=request.probe), subject, caller)
+
+    async def of_changes(self, request: ReviewChanges, caller: Caller) -> Review:
+        """They are recorded as a run that no route made, and so none can revise."""
+        scope = checked_scope(Scope(cwd=request.cwd))
+        terms = replace(request.terms, cycles=1, probe=request.probe)
+        self._check_terms(terms, scope, caller)
+        folder = Path(scope.cwd)
+        if request.revisions:
+            change = await asyncio.to_thread(range_change, folder, request.revisions, caller.env)
+        else:
+            change = await asyncio.to_thread(working_tree_change, folder, caller.env)
+        name = caller.redact(request.revisions or "working tree")
+        if not change.files:
+            raise Refusal("REVIEW_SUBJECT_EMPTY", f"There is no change in {name}.")
+        task = caller.bound(Task(data_class=request.data_class))
+        asked = "Review this change for faults." + "\nIts commits say:\n" * bool(change.log)
+        subject = Run(
+            id=new_id(self._journal, "changes"),
+            kind="changes",
+            state="COMPLETED",
+            created_at=now(),
+            finished_at=now(),
+            task=task,
+            scope=scope,
+            route=Route(id="", backend="", fingerprint="", identity="", provider=request.author),
+            routing=Routing(routed_by="CALLER_SUPPLIED"),
+            evidence_id="",
+            parent=caller.run and caller.run.id,
+            intent=name,
+            prompt=caller.redact(asked + "\n".join(change.log)),
+            **change_fields(change, caller.redact),
+        )
+        Choice.of_reviewer(caller.catalog(), self._journal, subject, terms.pin)
+        check_chosen_id(self._journal, terms.id)
+        return self._start(terms, self._journal.add("run.recorded", subject), caller)
+
+    def go_on(self, question: Question, answer: str, caller: Caller) -> Review:
+        """A cycle that ended in a question does not count against the cap."""
+        check_prompt(answer)
+        review = self._journal.get(Review, question.about)
+        assert review
+        subject = self._runs.free(review.final_subject)
+        self.check_not_under_review(subject)
+        check_reviewable(subject)
+        with self._journal.transaction():
+            settle_questions(self._journal, review.id, caller.redact(answer))
+            review = self._journal.change(
+                "review.answered",
+                review,
+                max_cycles=review.max_cycles + 1,
+                final_subject=subject.id,
+                **dict.fromkeys(("stop", "reason", "message", "hint", "finished_at")),
+            )
+        ReviewLoop(self._means, review, caller, review.checks)
+        return review
+
+    def check_not_under_review(self, run: Run) -> None:
+        for job in self._means.jobs.values():
+            if isinstance(job, ReviewLoop) and job.thread == run.thread_id:
+                message = f"Review {job.id} of {run.id} is under way."
+                raise Refusal("UNDER_REVIEW", message, f"routedeck wait {job.id}")
+
+    def _check_terms(self, terms: ReviewTerms, scope: Scope, caller: Caller) -> None:
+        if not 1 <= terms.cycles <= MOST_CYCLES:
+            raise BadInput("INVALID_CYCLE_LIMIT", f"A review has 1 to {MOST_CYCLES} cycles.")
+        if not all(map(str.strip, terms.checks)):
+            raise BadInput("INVALID_INPUT", "A check is empty, and so could never fail.")
+        check_chosen_id(self._journal, terms.id)
+        if terms.checks:
+            caller.check_operator("run checks")
+        # With more than one cycle the author is set to work again, with its own permission.
+        caller.check_scope(scope if terms.cycles > 1 else replace(scope, permission="readonly"))
+        self._runs.treasurer.check_day(caller.catalog())
+
+    def _start(self, terms: ReviewTerms, subject: Run, caller: Caller) -> Review:
+        review = Review(
+            id=terms.id or new_id(self._journal, "rev"),
+            subject=subject.id,
+            final_subject=subject.id,
+            created_at=now(),
+            max_cycles=terms.cycles,
+            require_independent=terms.require_independent,
+            pin=terms.pin,
+            probe=terms.probe,
+            compact=terms.compact,
+            budget=terms.budget.or_else(caller.catalog().config.budgets.review),
+            parent=caller.run and caller.run.id,
+            objective=caller.redact(terms.objective) if terms.objective else subject.objective,
+            acceptance=tuple(map(caller.redact, terms.acceptance)) or subject.acceptance,
+            checks=tuple(map(caller.redact, terms.checks)),
+        )
+        self._journal.add("review.started", review)
+        ReviewLoop(self._means, review, caller, terms.checks)
+        return review

@@ -1,0 +1,73 @@
+"""Holds runs, reviews and the day to their budgets. What descendants spend counts too."""
+
+from collections.abc import Iterable
+
+from routedeck.core.config.catalog import Catalog
+from routedeck.core.journal.reader import BULKY_FIELDS, Reader
+from routedeck.core.problems import Refusal
+from routedeck.core.records import Review, Run
+from routedeck.core.usage import Budget
+
+
+class Treasurer:
+    def __init__(self, journal: Reader) -> None:
+        self._journal = journal
+
+    def check_day(self, catalog: Catalog) -> None:
+        if budget := catalog.config.budgets.day:
+            spent = self._journal.spending()
+            _check(
+                budget,
+                spent.cost_usd,
+                spent.tokens,
+                "the last 24 hours",
+                "Raise [budgets.day], or wait.",
+            )
+
+    def check_review(self, review: Review, catalog: Catalog) -> None:
+        self.check_day(catalog)
+        if review.budget:
+            family = self._journal.family_of(review.subject)
+            steps = {run.id for run in family if run.review == review.id}
+            _check_runs(review.budget, _with_descendants(steps, family), f"review {review.id}")
+
+    def check_run(self, run: Run, catalog: Catalog) -> None:
+        """Every budget that the run is under: its own, its review's and its ancestors'."""
+        self.check_day(catalog)
+        if run.budget:
+            family = self._journal.family_of(run.id)
+            thread = {one.id for one in family if one.thread_id == run.thread_id}
+            _check_runs(run.budget, _with_descendants(thread, family), run.thread_id)
+        if run.review and (review := self._journal.get(Review, run.review)):
+            self.check_review(review, catalog)
+        if run.parent and (parent := self._journal.get(Run, run.parent, skip=BULKY_FIELDS)):
+            self.check_run(parent, catalog)
+
+
+def _with_descendants(ids: set[str], family: list[Run]) -> list[Run]:
+    for run in family:
+        if run.parent in ids:
+            ids.add(run.id)
+    return [run for run in family if run.id in ids]
+
+
+def _check_runs(budget: Budget, runs: Iterable[Run], what: str) -> None:
+    usages = [run.usage for run in runs if run.usage]
+    hint = "To go on, start new work with a larger budget; `routedeck fork` keeps the conversation."
+    unpriced = any(one.cost_usd is None and one.tokens and not one.subscription for one in usages)
+    if budget.usd and unpriced:
+        raise Refusal(
+            "BUDGET_EXCEEDED", f"The cost of {what} is unknown, so its budget cannot be kept.", hint
+        )
+    cost = sum(usage.cost_usd or 0 for usage in usages)
+    _check(budget, cost, sum(usage.tokens for usage in usages), what, hint)
+
+
+def _check(budget: Budget, cost: float, tokens: int, what: str, hint: str) -> None:
+    if budget.usd and cost >= budget.usd:
+        spent = f"${cost:,.4f} of ${budget.usd:g}"
+    elif budget.tokens and tokens >= budget.tokens:
+        spent = f"{tokens:,} of {budget.tokens:,} tokens"
+    else:
+        return
+    raise Refusal("BUDGET_EXCEEDED", f"The budget of {what} is spent: {spent}.", hint)

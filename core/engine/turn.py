@@ -1,0 +1,150 @@
+"""One turn of a run: from getting a session to the last word of the answer."""
+
+import asyncio
+import importlib
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from routedeck.core.backend import Proposal, Said, Session, Spent, Structured, ToolCalled, Update
+from routedeck.core.changes.workspace import Workspace
+from routedeck.core.engine.closing import changes_of
+from routedeck.core.engine.deadline import Deadline
+from routedeck.core.engine.recorder import MOST_OUTPUT, TurnRecorder
+from routedeck.core.problems import Problem
+from routedeck.core.rules.briefs import GO_ON
+from routedeck.core.rules.endings import NO_PROGRESS, TOKEN_LIMIT
+from routedeck.core.text.redaction import secrets_in
+
+if TYPE_CHECKING:
+    from routedeck.core.engine.worker import Worker
+
+
+class Turn:
+    def __init__(self, worker: "Worker", workspace: Workspace | None) -> None:
+        run, self._shop = worker.run, worker.shop
+        overflow = Problem("OUTPUT_LIMIT", f"It sent more than {MOST_OUTPUT:,} characters.")
+        self.recorder = TurnRecorder(
+            self._shop.outbox,
+            run.id,
+            run.turns,
+            secrets_in(worker.caller.env),
+            on_overflow=lambda: worker.stop(overflow),
+        )
+        self.sent = False
+        self._worker, self._workspace = worker, workspace
+        self._snapshot: asyncio.Future[None] | None = None
+        self._round: list[str] = []
+        self._answering = False
+        self._overspent: Problem | None = None
+        seconds = run.scope.deadline_seconds or worker.choice.catalog.limits.deadline_seconds
+        late = Problem("DEADLINE", f"It passed its deadline of {seconds:g} s.")
+        self._deadline = Deadline(seconds, lambda: worker.stop(late))
+
+    async def talk(self, prompt: str) -> None:
+        """May be cancelled at any point. `wind_up` follows in every case."""
+        worker = self._worker
+        if self._workspace:
+            begun = asyncio.to_thread(self._workspace.begin, Path(worker.run.folder))
+            self._snapshot = asyncio.ensure_future(begun)
+            await asyncio.shield(self._snapshot)
+        session, prompt = await self._session_for(prompt)
+        self.sent = True
+        try:
+            await self._rounds(session, prompt)
+        finally:
+            # Some agents name a session only during its first turn.
+            worker.change("run.connected", session_id=session.id)
+        if worker.run.schema is not None:
+            schemas = await asyncio.to_thread(importlib.import_module, "routedeck.core.schemas")
+            self.recorder.settle()
+            self.recorder.final = schemas.conforming(self.recorder.answer, worker.run.schema)
+
+    def fall_silent(self) -> None:
+        self._deadline.lift()
+        self._shop.approvals.withdraw_all(self._worker.run.id)
+
+    async def wind_up(self) -> None:
+        """Once nothing of the turn can write any more."""
+        self.recorder.settle()
+        if self._workspace and self._snapshot:
+            await asyncio.wait([self._snapshot])
+            if not self._snapshot.exception():
+                fields = await asyncio.to_thread(
+                    changes_of, self._workspace, self._worker.caller.redact
+                )
+                self._worker.change("run.changed", **fields)
+
+    async def approve(self, proposal: Proposal) -> bool:
+        approvals, worker = self._shop.approvals, self._worker
+        if (settled := approvals.settled(worker.run, proposal)) is not None:
+            return settled
+        self.recorder.settle()
+        self._shop.outbox.flush()
+        with self._deadline.paused():
+            allowed = await approvals.ask(worker.run, proposal, worker.caller.redact)
+        if worker.turn is self:
+            self.recorder.aside(
+                "note", f"{proposal.tool} was {'allowed' if allowed else 'denied'}."
+            )
+        return allowed
+
+    async def _rounds(self, session: Session, prompt: str) -> None:
+        """Read-only work that meets a token limit goes on, for as long as it gets further."""
+        run, said, before = self._worker.run, "", None
+        for _ in range(1 if run.scope.writes else run.max_rounds):
+            if self._overspent:
+                raise self._overspent
+            self._round = []
+            stop = await session.turn(prompt, self._hear)
+            text = "".join(self._round)
+            if before is not None and text.strip() in said:
+                self.recorder.final = before
+                raise NO_PROGRESS.with_traceback(None)
+            if stop == "completed":
+                return
+            if not text.strip() or not session.alive:
+                break
+            said, before, prompt = said + text, self.recorder.answer, GO_ON
+        raise TOKEN_LIMIT.with_traceback(None)
+
+    async def _session_for(self, prompt: str) -> tuple[Session, str]:
+        worker, journal = self._worker, self._shop.journal
+        if worker.session.warm:
+            return worker.session.current, prompt
+        settings = worker.choice.catalog.backends[worker.run.route.backend]
+        prompt = await worker.session.connect(
+            worker.run, settings, prompt, lambda note: self.recorder.aside("note", note)
+        )
+        with journal.transaction():
+            reconnects = worker.run.reconnects + bool(worker.run.session_id)
+            worker.change(
+                "run.connected", session_id=worker.session.current.id, reconnects=reconnects
+            )
+            journal.mark("warm", worker.run.id, present=True)
+        return worker.session.current, prompt
+
+    def _hear(self, update: Update) -> None:
+        if isinstance(update, Spent):
+            self._count(update)
+        else:
+            self.recorder.emit(update)
+        if isinstance(update, Said) and not update.thought:
+            self._round.append(update.text)
+        if isinstance(update, Said | ToolCalled | Structured):
+            # Usage that follows an answer is most likely the last word, and that is paid for.
+            self._answering = not isinstance(update, ToolCalled)
+        goes_on = isinstance(update, Said | ToolCalled) or not self._answering
+        if self._overspent and goes_on:
+            self._worker.stop(self._overspent)
+
+    def _count(self, spent: Spent) -> None:
+        worker, run = self._worker, self._worker.run
+        usage = spent.usage.at(run.route.price)
+        served = spent.served_model and worker.caller.redact(spent.served_model)[:200]
+        with self._shop.journal.transaction(durable=False):
+            worker.change(
+                "run.spent",
+                usage=run.usage + usage if run.usage else usage,
+                served_model=served or run.served_model,
+            )
+        self._overspent = self._overspent or worker.overspent()

@@ -1,0 +1,75 @@
+"""What the operator does with a writer's changes: undo, apply, discard or reconcile them."""
+
+import asyncio
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from routedeck.core.changes.workspace import Workspace
+from routedeck.core.engine.callers import Caller
+from routedeck.core.engine.jobs import Means
+from routedeck.core.engine.questions import settle_questions
+from routedeck.core.problems import Refusal
+from routedeck.core.records import Run
+from routedeck.core.requests import Dispose, Reconcile
+from routedeck.core.rules.endings import UNCERTAIN
+
+
+async def dispose(means: Means, run: Run, request: Dispose, caller: Caller) -> dict[str, Any]:
+    caller.check_operator(f"{request.how} changes")
+    _check_disposable(run, request.how)
+    runs = means.runs
+    workspace = Workspace(means.home.changes_folder(run.thread_id), caller.env)
+    folder = None if request.how == "discard" else await runs.lock_for(run, caller, own=False)
+    if writer := folder and runs.slots.writer_in(folder):
+        message = f"{writer} is writing in {folder}."
+        raise Refusal("FOLDER_BUSY", message, f"routedeck wait {writer}")
+
+    act = {"undo": workspace.undo, "apply": workspace.apply}.get(request.how)
+
+    async def carry_out() -> dict[str, Any]:
+        claim = runs.slots.claim(f"{run.id}/{request.how}", "", (), folder, counts=False)
+        with runs.reserved(run.id), claim:
+            await runs.release(run)
+            left = await asyncio.to_thread(act or partial(workspace.discard, force=request.force))
+            means.journal.change(f"run.{workspace.fate}", runs.find(run.id), fate=workspace.fate)
+        return {"id": run.id, "left_in_worktree": left or []}
+
+    # Once files move, the record must follow, whatever becomes of the request.
+    return await asyncio.shield(carry_out())
+
+
+async def reconcile(means: Means, run: Run, request: Reconcile, caller: Caller) -> Run:
+    caller.check_operator("reconcile a run")
+    if run.state not in UNCERTAIN:
+        raise Refusal("NOTHING_TO_RECONCILE", f"{run.id} is {run.state}, which is not uncertain.")
+    if request.decision == "undone" and run.fate is None:
+        await dispose(
+            means, run, Dispose(id=run.id, how="discard" if run.worktree else "undo"), caller
+        )
+    await means.runs.release(run)
+    note = request.note and caller.redact(request.note)
+    with means.journal.transaction():
+        settle_questions(means.journal, run.id, request.decision)
+        run = means.runs.find(run.id)
+        return means.journal.change(
+            "run.reconciled", run, decision=request.decision, decision_note=note
+        )
+
+
+def _check_disposable(run: Run, how: str) -> None:
+    if run.active:
+        raise Refusal("RUN_IS_ACTIVE", f"{run.id} is working.", f"routedeck wait {run.id}")
+    if how != "undo" and not run.worktree:
+        hint = f"Its changes are in your files already. To take them back: routedeck undo {run.id}"
+        raise Refusal("NO_WORKTREE", f"{run.id} had no worktree.", hint)
+    # An applied worktree stays if it holds more than was recorded, and can then be discarded.
+    leftover = how == "discard" and Path(run.worktree or "").exists()
+    if not leftover and run.fate and (run.fate, how) != ("applied", "undo"):
+        raise Refusal("ALREADY_SETTLED", f"The changes of {run.id} were {run.fate}.")
+    if how == "undo" and run.live_worktree:
+        hint = f"routedeck discard {run.id}"
+        raise Refusal("NOT_APPLIED", f"The changes of {run.id} are only in its worktree.", hint)
+    if how == "undo" and (run.diff is None or run.kind == "changes"):
+        hint = "Changes are recorded for a writing run in a git repository."
+        raise Refusal("NO_RECORDED_CHANGES", f"No changes of {run.id} are on record.", hint)

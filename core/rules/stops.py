@@ -1,0 +1,73 @@
+"""What a review does after a verdict, and how a stop is put to the operator."""
+
+from routedeck.core.problems import Problem
+from routedeck.core.records import Review, Run
+from routedeck.core.rules.verdicts import Verdict
+
+
+def decide(
+    verdict: Verdict | None,
+    review_state: str,
+    cycle: int,
+    max_cycles: int,
+    *,
+    checks_pass: bool = True,
+    criteria: int = 0,
+) -> str:
+    """The stop code after one review, or `REVISING`."""
+    if verdict is None:
+        return "VERDICT_UNREADABLE"
+    if review_state != "COMPLETED":
+        return "REVIEW_DID_NOT_COMPLETE"
+    if verdict.contradictions:
+        return "VERDICT_INCOHERENT"
+    if verdict.verdict == "needs-clarification":
+        return "NEEDS_CLARIFICATION"
+    if verdict.verdict == "verified" and checks_pass:
+        return "VERIFIED" if len(verdict.verified) >= criteria else "VERDICT_INCOHERENT"
+    if cycle < max_cycles:
+        return "REVISING"
+    return "CHECK_FAILED" if verdict.verdict == "verified" else "UNCONVERGED"
+
+
+def unreadable_cause(review_state: str) -> str:
+    return {
+        "PARTIAL": "REVIEWER_HIT_TOKEN_LIMIT",
+        "COMPLETED": "REVIEWER_RETURNED_NO_USABLE_VERDICT",
+    }.get(review_state, "REVIEWER_DID_NOT_COMPLETE")
+
+
+def why_stopped(stop: str, reviewer: Run, review: Review) -> Problem | None:
+    again = f"routedeck review {reviewer.subject}"
+    read = f"`routedeck show {reviewer.id}` has its reply. To try again: {again}"
+    if stop == "BUDGET_EXCEEDED":
+        return Problem(stop, reviewer.message or "", reviewer.hint)
+    if reviewer.state != "COMPLETED":
+        hint = again if reviewer.state == "PARTIAL" else reviewer.hint or again
+        return Problem(
+            unreadable_cause(reviewer.state),
+            f"The reviewer did not finish. {reviewer.message}",
+            hint,
+        )
+    if reviewer.verdict is None:
+        message = "The reviewer declared no verdict in the form asked for, and prose is none."
+        return Problem(unreadable_cause(reviewer.state), message, read)
+    match stop:
+        case "VERDICT_INCOHERENT" if reviewer.verdict.contradictions:
+            return Problem(
+                reviewer.verdict.contradictions[0], "The verdict contradicts itself.", read
+            )
+        case "VERDICT_INCOHERENT":
+            message = "The reviewer declared it verified without confirming every criterion."
+            return Problem("VERIFIED_WITHOUT_CRITERIA", message, read)
+        case "NEEDS_CLARIFICATION":
+            hint = f'routedeck answer {review.id} "…"'
+            return Problem(stop, "The reviewer has questions. It goes on once you answer.", hint)
+        case "CHECK_FAILED":
+            return Problem(
+                stop, "The reviewer declared it verified, but a check fails.", f"To go on: {again}"
+            )
+        case "UNCONVERGED":
+            message = f"It was not verified at cycle {review.max_cycles}, the last."
+            return Problem(stop, message, f"To go on: {again}")
+    return None

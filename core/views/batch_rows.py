@@ -1,0 +1,41 @@
+"""Turns a batch into a row that holds each item's result."""
+
+from routedeck.core.journal.reader import Reader
+from routedeck.core.records import Batch, Run
+from routedeck.core.rules.batch_results import item_state, read_result
+from routedeck.core.views.rows import BatchItemRow, BatchRow, Status
+
+_STATUS: dict[str, Status] = {
+    "COMPLETED": "done",
+    "INCOMPLETE": "partial",
+    "INTERRUPTED_UNKNOWN": "unknown",
+}
+
+
+def batch_row(batch: Batch, journal: Reader, *, engine_alive: bool) -> BatchRow:
+    return BatchRow(
+        id=batch.id,
+        source="local",
+        key=f"batch/{batch.id}",
+        place=f"{batch.created_at:013d}{batch.id}",
+        state=batch.state,
+        status=_STATUS.get(batch.state, "working" if engine_alive else "lost"),
+        brief=batch.brief,
+        tasks=tuple(_item_row(batch, item, journal) for item in batch.items),
+        created_at=batch.created_at,
+        finished_at=batch.finished_at,
+    )
+
+
+def _item_row(batch: Batch, item: str, journal: Reader) -> BatchItemRow:
+    run = journal.get(Run, batch.runs.get(item, ""), skip=("prompt",))
+    if run is None:
+        return BatchItemRow(id=item, state=batch.items[item], why=batch.refusals.get(item))
+    return BatchItemRow(
+        id=item,
+        state=item_state(run) if batch.active else batch.items[item],
+        run=run.id,
+        route=run.route.id,
+        result=read_result(run.output) if run.state == "COMPLETED" else None,
+        why=run.message,
+    )

@@ -1,0 +1,103 @@
+"""Turns a review into a row, and tells whether its verdict still speaks of the work."""
+
+from functools import reduce
+from operator import add
+
+from routedeck.core.home import Home
+from routedeck.core.journal.reader import BULKY_FIELDS, Reader
+from routedeck.core.records import Cycle, Question, Review, Run
+from routedeck.core.rules.verdicts import Check
+from routedeck.core.views.rows import CycleRow, ReviewRow, Status
+
+_REVIEW_STATUS: dict[str | None, Status] = {
+    "VERIFIED": "done",
+    "UNCONVERGED": "partial",
+    "NEEDS_CLARIFICATION": "partial",
+    "INTERRUPTED_UNKNOWN": "unknown",
+}
+_BUT_FINDINGS = tuple(name for name in BULKY_FIELDS if name not in ("checks", "seen"))
+
+
+def review_row(
+    review: Review, place: str, journal: Reader, home: Home, *, engine_alive: bool
+) -> ReviewRow:
+    status = _REVIEW_STATUS.get(review.stop, "failed")
+    if review.active:
+        status = "working" if engine_alive else "lost"
+    elif review.reason == "CANCELLED":
+        status = "cancelled"
+    elif journal.select(Question, "open AND tag = ?", [review.id]):
+        status = "waiting"
+    family = journal.family_of(review.subject)
+    subject = next((run for run in family if run.id == review.subject), None)
+    usages = [run.usage for run in family if run.review == review.id and run.usage]
+    stale, changed = _staleness(review, journal, home)
+    return ReviewRow(
+        id=review.id,
+        source="local",
+        key=f"review/{review.id}",
+        place=place,
+        subject=review.subject,
+        intent=subject and subject.intent,
+        final_subject=review.final_subject,
+        status=status,
+        stop=review.stop,
+        reason=review.reason,
+        message=review.message,
+        hint=review.hint,
+        independent=bool(review.cycles) and all(cycle.independent for cycle in review.cycles),
+        cycles=tuple(_cycle_row(journal, *pair) for pair in enumerate(review.cycles, 1)),
+        stale=stale,
+        changed_since=tuple(changed),
+        warnings=("Stale: the work has changed since this verdict.",) * stale,
+        usage=reduce(add, usages) if usages else None,
+        acceptance=review.acceptance,
+        max_cycles=review.max_cycles,
+        objective=review.objective,
+        created_at=review.created_at,
+        finished_at=review.finished_at,
+    )
+
+
+def _cycle_row(journal: Reader, number: int, cycle: Cycle) -> CycleRow:
+    reviewer = journal.get(Run, cycle.review, skip=_BUT_FINDINGS)
+    reviser = journal.get(Run, cycle.revise, skip=BULKY_FIELDS) if cycle.revise else None
+    return CycleRow(
+        cycle=number,
+        review=cycle.review,
+        reviewed_by=reviewer and reviewer.route.id,
+        independent=cycle.independent,
+        review_state=reviewer and reviewer.state,
+        verdict=reviewer and reviewer.verdict,
+        decision=cycle.decision,
+        checks=(reviewer and reviewer.checks) or tuple(map(Check, cycle.checks)),
+        compaction=cycle.compaction,
+        revise=cycle.revise,
+        revised_by=reviser and reviser.route.id,
+        revision_state=reviser and reviser.state,
+    )
+
+
+def _staleness(review: Review, journal: Reader, home: Home) -> tuple[bool, list[str]]:
+    reviewer = (
+        journal.get(Run, review.cycles[-1].review, skip=_BUT_FINDINGS) if review.cycles else None
+    )
+    if review.active or not (reviewer and reviewer.verdict):
+        return False, []
+    subject = journal.get(Run, reviewer.subject or "", skip=BULKY_FIELDS)
+    assert subject
+    went_on = (
+        journal.latest_of_thread(subject) != subject.id
+        or (subject.started_at or 0) > reviewer.created_at
+    )
+    changed: list[str] = []
+    if reviewer.seen and reviewer.seen.files:
+        from routedeck.core.changes.workspace import Workspace, changed_since
+
+        look = (
+            Workspace(home.changes_folder(subject.thread_id)).changed_since
+            if subject.worktree
+            else changed_since
+        )
+        changed = look(reviewer.seen.files)
+    return went_on or bool(changed), changed

@@ -1,0 +1,147 @@
+"""Commands about what a writer changed."""
+
+import sys
+from typing import Annotated
+
+from typer import Context, Option, Typer
+
+from routedeck.core import requests
+from routedeck.core.problems import BadInput, Refusal
+from routedeck.core.records import Decision, Run
+from routedeck.core.rules.endings import UNCERTAIN
+from routedeck.tui.commands import options as opt
+from routedeck.tui.commands import output
+from routedeck.tui.commands.output import reporting
+from routedeck.tui.seats import Operator
+
+commands = Typer()
+_PANEL = "Changes"
+
+
+@commands.command(rich_help_panel=_PANEL)
+@reporting
+def diff(
+    ctx: Context,
+    run: opt.RunId,
+    patch: Annotated[bool, Option("--patch", help="Exact and unredacted, for git apply.")] = False,
+    as_json: opt.Json = False,
+) -> None:
+    """Show what a run and its revisions changed."""
+    seat = opt.operator(ctx)
+    latest = _latest(seat, run)
+    if latest.diff is None:
+        hint = "Changes are recorded at the end of a writer's turn, in a git repository."
+        raise Refusal("NO_RECORDED_CHANGES", f"No changes of {latest.id} are on record.", hint)
+    if as_json:
+        output.print_json(
+            {name: getattr(latest, name) for name in ("id", "files", "diff", "fate", "worktree")}
+        )
+    elif patch and latest.kind != "changes":
+        from routedeck.core.changes.workspace import Workspace
+
+        if sys.stdout.isatty():
+            raise BadInput(
+                "INVALID_INPUT", "--patch writes raw bytes.", "Send it to a file or a pipe."
+            )
+        sys.stdout.buffer.write(
+            Workspace(seat.home.changes_folder(latest.thread_id), seat.env).patch()
+        )
+    else:
+        _print_changes(latest)
+
+
+@commands.command(rich_help_panel=_PANEL)
+@reporting
+def undo(ctx: Context, run: opt.RunId, as_json: opt.Json = False) -> None:
+    """Take a run's changes back, and keep your own later edits."""
+    _dispose(opt.operator(ctx), requests.Dispose(id=run, how="undo"), as_json)
+
+
+@commands.command(rich_help_panel=_PANEL)
+@reporting
+def apply(ctx: Context, run: opt.RunId, as_json: opt.Json = False) -> None:
+    """Bring the changes in a run's worktree into your files. A conflict changes nothing."""
+    _dispose(opt.operator(ctx), requests.Dispose(id=run, how="apply"), as_json)
+
+
+@commands.command(rich_help_panel=_PANEL)
+@reporting
+def discard(
+    ctx: Context,
+    run: opt.RunId,
+    force: Annotated[bool, Option("--force", help="Also edits that no turn made.")] = False,
+    as_json: opt.Json = False,
+) -> None:
+    """Remove a run's worktree. Its diff stays on record."""
+    _dispose(opt.operator(ctx), requests.Dispose(id=run, how="discard", force=force), as_json)
+
+
+@commands.command(rich_help_panel=_PANEL)
+@reporting
+def reconcile(
+    ctx: Context,
+    run: opt.RunId,
+    keep: Annotated[bool, Option("--keep", help="Record that its changes stay.")] = False,
+    take_back: Annotated[bool, Option("--undo", help="Take them back, and record that.")] = False,
+    note: Annotated[str | None, Option(help="Why.")] = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Show what a run that was cut off had changed, and record your decision."""
+    seat = opt.operator(ctx)
+    if keep and take_back:
+        raise BadInput("INVALID_INPUT", "Give --keep or --undo, not both.")
+    if keep or take_back:
+        decision: Decision = "kept" if keep else "undone"
+        seat.client.request(requests.Reconcile(id=run, decision=decision, note=note))
+    elif seat.views.local.left_unsettled():
+        seat.client.request(requests.Status())
+    latest = _latest(seat, run)
+    if latest.state not in UNCERTAIN:
+        raise Refusal(
+            "NOTHING_TO_RECONCILE", f"{latest.id} is {latest.state}, which is not uncertain."
+        )
+    if as_json:
+        output.print_json(seat.views.whole(seat.views.find(latest.id)))
+    elif latest.decision:
+        print(f"{latest.id}: its changes were {latest.decision}.")
+    else:
+        output.remark(f"{latest.id} {latest.state}: {latest.message}", "warn")
+        _print_changes(latest)
+        output.remark(f"→ routedeck reconcile {latest.id} --keep, or --undo", "plain")
+
+
+def _latest(seat: Operator, name: str) -> Run:
+    seat.views.local.version()
+    journal = seat.views.local.journal
+    run = journal.get(Run, name)
+    if latest := run and journal.get(Run, journal.latest_of_thread(run)):
+        return latest
+    raise Refusal(
+        "UNKNOWN_ASSIGNMENT", f'routedeck has no run "{name}" of its own.', "routedeck runs"
+    )
+
+
+def _print_changes(run: Run) -> None:
+    from routedeck.tui.display.proposals import diff_lines
+
+    if run.diff:
+        output.print_lines([*line.lead, *line.body] for line in diff_lines(run.diff))
+    elif run.diff is None:
+        output.remark(
+            f"No diff is on record. `routedeck logs {run.id}` shows the tools that it used."
+        )
+    else:
+        output.remark("It changed no file.")
+
+
+def _dispose(seat: Operator, request: requests.Dispose, as_json: bool) -> None:
+    from routedeck.tui.display.figures import plural
+
+    result = seat.client.request(request)
+    done = _latest(seat, result["id"])
+    if left := result["left_in_worktree"]:
+        output.remark(f"The worktree stays, for what no turn made: {', '.join(left[:10])}", "warn")
+    if as_json:
+        output.print_json({**result, "fate": done.fate, "files": done.files})
+    else:
+        print(f"{done.id}: changes to {plural(len(done.files), 'file')} were {done.fate}.")

@@ -1,0 +1,31 @@
+"""A batch with the result of each item."""
+
+from collections.abc import Iterator
+
+from routedeck.core.views.rows import BatchRow
+from routedeck.tui.display import marks
+from routedeck.tui.display.text import Paragraph, Span, Tone, blank, joined, paragraphs, span
+
+_TONES: dict[str, Tone] = {"COMPLETED": "ok", "QUEUED": "dim", "RUNNING": "accent"}
+
+
+def batch_lines(row: BatchRow) -> Iterator[Paragraph]:
+    mark = marks.STATUS[row.status]
+    yield Paragraph(
+        [span(f"{mark.text} {row.state}", mark.tone), span(f"  {row.brief[:200]}", "dim")]
+    )
+    for item in row.tasks:
+        state = span(marks.words(item.state), _TONES.get(item.state, "warn"))
+        yield Paragraph([])
+        yield Paragraph(
+            joined([span(item.id, "strong"), state, span(item.route, "dim"), span(item.run, "dim")])
+        )
+        if item.result:
+            yield from paragraphs(item.result.summary, "plain", [blank(2)])
+            for finding in item.result.findings:
+                body = [span(finding.detail), span(f"  {finding.evidence}", "dim")]
+                yield Paragraph(body, [Span("  - ", "dim")])
+            for doubt in item.result.uncertainties:
+                yield from paragraphs(doubt, "warn", [Span("  ? ", "warn")])
+        elif item.why:
+            yield from paragraphs(item.why, "dim", [blank(2)])
