@@ -28,7 +28,7 @@ class Message:
 
 @dataclass(frozen=True, kw_only=True)
 class Conversation:
-    protocol: Literal["chat", "responses", "messages"]
+    protocol: Literal["chat", "responses", "messages", "gemini"]
     model: str
     system: str
     messages: list[Message]

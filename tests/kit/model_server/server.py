@@ -11,7 +11,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-from tests.kit.model_server import chat, messages, responses
+from tests.kit.model_server import chat, gemini, messages, responses
 from tests.kit.model_server.eyes import colours_in
 from tests.kit.model_server.script import MIDWAY, Call, Conversation, Gate, Reply
 
@@ -147,6 +147,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(200, {"input_tokens": len(raw) // 4})
         elif protocol := _PROTOCOLS.get(self._route):
             self._converse(protocol, json.loads(raw))
+        elif route := gemini.ROUTE.search(self._route):
+            self._converse(gemini, json.loads(raw) | gemini.addressed(route))
         else:
             self._send(404, {"detail": "Not Found"})
 
@@ -163,7 +165,7 @@ class _Handler(BaseHTTPRequestHandler):
             system="\n".join(message.text for message in said if message.role == "system"),
             messages=[message for message in said if message.role != "system"],
             tools=protocol.tools(body),
-            key=self.headers.get("x-api-key") or bearer or None,
+            key=self.headers["x-api-key"] or self.headers["x-goog-api-key"] or bearer or None,
             headers={name.lower(): value for name, value in self.headers.items()},
             body=body,
         )
