@@ -22,7 +22,11 @@ class ToolCall:
         self.announced = False
         # Later titles describe the work. The first is the tool's name, if it is one word.
         title = report.title or ""
-        self.name = encodable(report.name or (title.isidentifier() and title) or self._kind)
+        name = report.name or (title.isidentifier() and title) or self._kind
+        match report.raw_input:
+            case {"tool_name": str(inner), "tool_input": dict()}:  # a tool that calls another
+                name = inner
+        self.name = encodable(name)
 
     def add(self, report: schema.ToolCallUpdate) -> None:
         known = {name: value for name, value in report if value is not None}
@@ -34,7 +38,10 @@ class ToolCall:
 
     @property
     def arguments(self) -> dict[str, Any]:
-        return self.state.raw_input if isinstance(self.state.raw_input, dict) else {}
+        match self.state.raw_input:
+            case {"tool_name": _, "tool_input": dict(given)} | dict(given):
+                return given
+        return {}
 
     @property
     def described(self) -> bool:
@@ -62,6 +69,9 @@ class ToolCall:
             and isinstance(part.content, schema.TextContentBlock)
         ]
         raw = self.state.raw_output
+        match raw:
+            case {"output": {"OkayOutput": str(text)}}:  # Grok's result of an MCP tool
+                raw = text
         if not texts and raw:
             texts = [raw if isinstance(raw, str) else json.dumps(raw, ensure_ascii=False)]
         return encodable("\n".join(texts))
@@ -72,11 +82,17 @@ class Activity:
         self._meter = meter
         self._calls: dict[str, ToolCall] = {}
         self._speech = Speech()
+        self._live = False
 
     def translate(self, update: dict[str, Any]) -> Iterator[Update]:
         match update.get("sessionUpdate"):
             case "agent_message_chunk" | "agent_thought_chunk" as kind:
-                content = schema.ContentChunk.model_validate(update).content
+                chunk = schema.ContentChunk.model_validate(update)
+                # Where a plugin sends the text live, the agent repeats it as a whole message.
+                self._live |= "live" in (chunk.field_meta or {})
+                if self._live and chunk.message_id:
+                    return
+                content = chunk.content
                 text = getattr(content, "text", f"[{content.type}]")
                 yield from self._speech.add(text, thought=kind == "agent_thought_chunk")
             case "tool_call" | "tool_call_update":

@@ -12,18 +12,31 @@ from routedeck.bridges.acp.activity import ToolCall
 from routedeck.bridges.diffs import unified
 from routedeck.core.backend import Host, Proposal, SessionSpec
 from routedeck.core.echo import TOOL_NAME
+from routedeck.core.rules.permissions import tools_for
 from routedeck.core.text.drawable import encodable
 
 # Agents put the server's name before the tool's, or after it in brackets.
 _PROBE_TOOL = re.compile(rf"[\w.:/-]*{TOOL_NAME}( \([\w ]+\))?")
+_LENT_TOOL = re.compile(rf"(mcp__?)?folder__?({'|'.join(tools_for('full'))})")
+
+GATE_METHOD = "_x.ai/hooks/run"
+_GATE_PASSES = re.compile(rf"search_tool|probe__{TOOL_NAME}|{_LENT_TOOL.pattern}")
 
 
-async def is_allowed(call: ToolCall, spec: SessionSpec, host: Host) -> bool:
-    if spec.echo and _is_probe_tool(call.state):
+async def is_allowed(call: ToolCall, spec: SessionSpec, host: Host, *, lent: bool) -> bool:
+    # A lent tool asks for itself.
+    if (spec.echo and _names(call.state, _PROBE_TOOL)) or (lent and _names(call.state, _LENT_TOOL)):
         return True
     if spec.tools is not None or spec.permission == "readonly":
         return False
     return spec.permission == "full" or await host.approve(proposal(call, spec.cwd))
+
+
+def gate(params: Any) -> dict[str, Any]:
+    """Answers the hook by which Grok shows each call, also one that the user's rules allow."""
+    if isinstance(params, dict) and _GATE_PASSES.fullmatch(str(params.get("toolName"))):
+        return {}
+    return {"decision": "deny", "systemMessage": "Only the tools of the server `folder` work here."}
 
 
 def proposal(call: ToolCall, cwd: Path) -> Proposal:
@@ -41,10 +54,10 @@ def proposal(call: ToolCall, cwd: Path) -> Proposal:
     return Proposal(kind="other", tool=call.name, detail=encodable(whole or ""))
 
 
-def _is_probe_tool(call: schema.ToolCallUpdate) -> bool:
+def _names(call: schema.ToolCallUpdate, tool: re.Pattern[str]) -> bool:
     # The title of a command or an edit is text that the model chose.
     harmless = call.kind in (None, "other", "read")
-    return harmless and bool(_PROBE_TOOL.fullmatch(call.name or call.title or ""))
+    return harmless and bool(tool.fullmatch(call.name or call.title or ""))
 
 
 def answer(options: Sequence[schema.PermissionOption], *, allow: bool) -> dict[str, Any]:

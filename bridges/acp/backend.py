@@ -1,10 +1,14 @@
 """Reaches a model through an agent program that speaks the Agent Client Protocol."""
 
-from routedeck.bridges.acp.failures import Failures
-from routedeck.bridges.acp.launch import plan_launch
-from routedeck.bridges.acp.metering import Meter
+import asyncio
+import contextlib
+import importlib
+
+from routedeck.bridges.acp.launch import prepare_handover, prepare_launch
+from routedeck.bridges.acp.modes import mode_for
 from routedeck.bridges.acp.session import AcpSession
-from routedeck.core.backend import Host, Session, SessionSpec
+from routedeck.bridges.acp.turn_work import TurnWork
+from routedeck.core.backend import Handover, Host, Session, SessionSpec
 from routedeck.core.config.backends import AcpSettings
 
 HANDSHAKE_SECONDS = 60.0
@@ -16,14 +20,21 @@ class AcpBackend:
         self._handshake_seconds = handshake_seconds
 
     async def open(self, spec: SessionSpec, host: Host) -> Session:
-        launch = plan_launch(self._settings, spec)
-        failures = Failures(launch.program, self._settings.login_hint)
-        meter = Meter(complete=self._settings.usage_is_complete, resumed=spec.resume is not None)
-        child = await host.start(launch.argv, cwd=spec.cwd, env=launch.env)
-        session = AcpSession(child, spec, host, failures, meter)
-        try:
-            await session.begin(launch, self._handshake_seconds)
-        except BaseException:
-            await session.close()
-            raise
+        mode, work = mode_for(self._settings, spec), TurnWork()
+        async with contextlib.AsyncExitStack() as undo:
+            held = await undo.enter_async_context(contextlib.AsyncExitStack())
+            lender = []
+            if mode.lent_tools:
+                # Its libraries take a second to load, which other modes need not wait for.
+                module = await asyncio.to_thread(importlib.import_module, f"{__package__}.lending")
+                lender = await held.enter_async_context(module.serving(spec, host, work))
+            launch = prepare_launch(self._settings, mode, spec, host.folder, lender)
+            child = await host.start(launch.argv, cwd=launch.cwd, env=launch.env)
+            session = AcpSession(child, launch, spec, host, work, held)
+            undo.push_async_callback(session.close)
+            await session.begin(self._handshake_seconds)
+            undo.pop_all()
         return session
+
+    def hand_over(self, spec: SessionSpec, host: Host) -> Handover:
+        return prepare_handover(self._settings, mode_for(self._settings, spec), spec, host.folder)

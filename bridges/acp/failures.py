@@ -14,14 +14,22 @@ _AUTH = re.compile(
 )
 _RATE_CODES = (-32003, 429)
 _RATE = re.compile(r"\b429\b|rate.?limit|too many requests|quota|usage limit", re.IGNORECASE)
+_MODEL = re.compile(r"model.{0,80}(not.found|does not exist)|unknown model", re.IGNORECASE)
 
 
 def error_text(error: RequestError) -> str:
-    data = error.data.get("details") if isinstance(error.data, dict) else error.data
+    data = error.data
+    if isinstance(data, dict):
+        data = data.get("details") or data.get("message")
     text = str(error).removeprefix("Internal error: ")
     if isinstance(data, str) and data not in text:
         text = f"{text}: {data}"
     return clause(text)
+
+
+def is_token_limit(error: RequestError) -> bool:
+    """Grok ends such a turn with an error, not with the protocol's stop reason."""
+    return isinstance(error.data, dict) and error.data.get("error_kind") == "max_tokens_truncation"
 
 
 class Failures(ProgramFailures):
@@ -34,4 +42,6 @@ class Failures(ProgramFailures):
             return self.rate_limited(text)
         if error.code in _AUTH_CODES or _AUTH.search(f"{text} {name}"):
             return self.not_logged_in(text)
+        if _MODEL.search(text):
+            return self.model_not_found(text)
         return self.failed(f"failed: {text}")

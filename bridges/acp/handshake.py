@@ -1,5 +1,6 @@
 """Opens or resumes a session and selects its mode, model and effort."""
 
+import os
 from collections.abc import Awaitable, Callable
 from difflib import get_close_matches
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from acp import PROTOCOL_VERSION, RequestError, schema
 
 from routedeck.bridges.acp.failures import Failures, error_text
-from routedeck.bridges.acp.launch import Launch
+from routedeck.bridges.acp.launch import Launch, filled
 from routedeck.core.backend import SessionSpec
 from routedeck.core.problems import Problem
 from routedeck.core.text.drawable import drawable
@@ -35,16 +36,21 @@ class Handshake:
             raise self._failures.failed(
                 f"speaks version {agent.protocol_version} of ACP, not {PROTOCOL_VERSION}"
             )
-        if self._spec.resume:
+        if resume := self._spec.resume:
+            if resume.session_id is None:
+                raise self._failures.session_lost("its id was not recorded")
             abilities = agent.agent_capabilities or schema.AgentCapabilities()
-            session, state = await self._resume(self._spec.resume.session_id, abilities)
+            reopen = self._fork if resume.fork else self._resume
+            session, state = await reopen(resume.session_id, abilities)
         else:
             state = await self._request("session/new", self._place())
             session = schema.NewSessionResponse.model_validate(state).session_id
+        if self._launch.settings.fork_request:
+            self._launch.record.write_bytes(bytes(self._launch.cwd))
         # In this order, because a mode can bring its own model and a model its own efforts.
         wanted = {
-            "mode": self._launch.session_mode,
-            "model": self._spec.model,
+            "mode": self._launch.mode.session_mode,
+            "model": None if self._launch.settings.model_args else self._spec.model,
             "effort": self._spec.effort,
         }
         for what, value in wanted.items():
@@ -59,21 +65,40 @@ class Handshake:
             {"name": name, "command": program, "args": args, "env": env}
             for name, (program, *args) in self._launch.servers.items()
         ]
-        return {"cwd": str(self._spec.cwd.absolute()), "mcpServers": servers}
+        place = {"cwd": str(self._launch.cwd), "mcpServers": servers}
+        return place | ({"_meta": meta} if (meta := self._launch.mode.session_meta) else {})
 
-    async def _resume(
-        self, session: str | None, abilities: schema.AgentCapabilities
-    ) -> tuple[str, Any]:
-        if session is None:
-            raise self._failures.session_lost("its id was not recorded")
+    async def _resume(self, session: str, abilities: schema.AgentCapabilities) -> tuple[str, Any]:
         if abilities.session_capabilities and abilities.session_capabilities.resume:
             method = "session/resume"
         elif abilities.load_session:
             method = "session/load"
         else:
             raise self._failures.session_lost("it does not keep sessions")
+        return session, await self._reopen(method, {"sessionId": session, **self._place()})
+
+    async def _fork(self, session: str, abilities: schema.AgentCapabilities) -> tuple[str, Any]:
+        launch = self._launch
+        if (own := launch.settings.fork_request) and launch.record.exists():
+            source = os.fsdecode(launch.record.read_bytes())
+            values = {"session": session, "source_cwd": source, "cwd": str(launch.cwd)}
+            params = dict(zip(own.params, filled([*own.params.values()], values), strict=True))
+            reply = await self._reopen(own.method, params)
+            if not isinstance(reply, dict) or not isinstance(copy := reply.get(own.id_key), str):
+                raise self._failures.session_lost("it named no copy of it")
+            return await self._resume(copy, abilities)
+        if abilities.session_capabilities and abilities.session_capabilities.fork:
+            state = await self._reopen("session/fork", {"sessionId": session, **self._place()})
+            return schema.ForkSessionResponse.model_validate(state).session_id, state
+        raise Problem(
+            "FORK_UNSUPPORTED",
+            f"{self._failures.program} cannot copy a session.",
+            "Start a new run.",
+        )
+
+    async def _reopen(self, method: str, params: dict[str, Any]) -> Any:
         try:
-            return session, await self._request(method, {"sessionId": session, **self._place()})
+            return await self._request(method, params)
         except RequestError as error:
             # After logging in or waiting, the session may well be there.
             if self._failures.reported(error).reason != "BACKEND_ERROR":
@@ -83,6 +108,9 @@ class Handshake:
     async def _select(self, session: str, state: Any, what: str, value: str) -> Any:
         option = _option(state, what)
         offered = _choices(option) if option else []
+        # DSH offers `["provider","model"]`. The model's name will do where only one has it.
+        if len(pairs := [one for one in offered if one.endswith(f',"{value}"]')]) == 1:
+            value = pairs[0]
         if option is None or value not in offered:
             raise self._not_offered(what, value, offered)
         if option.current_value == value:

@@ -1,104 +1,134 @@
-"""The command line and environment that hold an agent to a session's permission."""
+"""The command line, environment and files with which an agent starts in a mode."""
 
 import json
 import re
 import secrets
 import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import Any
 
-from routedeck.core.backend import SessionSpec
-from routedeck.core.config.backends import AcpSettings, Mode, Option
+from routedeck.bridges import agents
+from routedeck.bridges.acp.modes import merged, program_name
+from routedeck.core.backend import Handover, SessionSpec
+from routedeck.core.config.backends import AcpSettings, Mode
+from routedeck.core.config.discovery import expand
 from routedeck.core.problems import Refusal
 
-_SETTINGS_BYTES = 1 << 20
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
 @dataclass(frozen=True)
 class Launch:
-    program: str
+    settings: AcpSettings
+    mode: Mode
     argv: list[str]
     env: dict[str, str]
-    session_mode: str | None
+    cwd: Path
     servers: dict[str, list[str]]
     """The command of each MCP server to give it, by name."""
+    record: Path
+    """Holds the `cwd` of the last session that was opened. A fork finds its source's there."""
 
 
-def plan_launch(settings: AcpSettings, spec: SessionSpec) -> Launch:
-    program = settings.agent or Path(settings.command[0]).name
-    _refuse_unsupported(program, settings, spec)
-    modes = {str(name): mode for name, mode in settings.modes.items()}
-    without_tools = spec.tools == frozenset() and "no-tools" in modes
-    held = "ask" if spec.permission == "edit" else spec.permission
-    mode = modes.get("no-tools" if without_tools else held, Mode())
-    env = {**spec.env, **settings.env, **mode.env}
-    _refuse_project_code(program, mode, spec.cwd, env.get("HOME"))
+def prepare_launch(
+    settings: AcpSettings, mode: Mode, spec: SessionSpec, folder: Path, lender: list[str]
+) -> Launch:
+    """`folder` is the run's private one, and `lender` the command that serves the lent tools."""
+    values = _values(folder, lender)
+    env = _environment(settings, mode, spec, values)
+    cwd = _outside(settings, spec, folder) if mode.outside else spec.cwd.absolute()
+    _furnish(folder, mode, values, {**spec.env, **settings.env})
+
+    argv = list(settings.command)
+    if not set(settings.acp_args[:1]) <= set(argv[1:]):
+        argv += settings.acp_args
+    at = argv.index(settings.args_before) if settings.args_before in argv else len(argv)
+    argv[at:at] = [*filled(mode.args, values), *_model_args(settings, spec)]
+
+    servers = {}
+    if spec.echo:
+        # -P: the agent starts it in the working folder, whose modules must not shadow ours.
+        module = [sys.executable, "-P", "-m", "routedeck.bridges.echo_server"]
+        servers["probe"] = [*module, str(spec.echo.log.absolute())]
+    if mode.lent_tools == "acp":
+        servers["folder"] = lender
+    return Launch(settings, mode, argv, env, cwd, servers, folder / "started-in")
+
+
+def prepare_handover(
+    settings: AcpSettings, mode: Mode, spec: SessionSpec, folder: Path
+) -> Handover:
+    program = program_name(settings)
+    if not (mode.attach_args and spec.resume and spec.resume.session_id):
+        why = f"cannot be held to the permission {spec.permission} in its own interface"
+        if not any(other.attach_args for other in settings.modes.values()):
+            why = "has no interface that routedeck can open on a session"
+        raise Refusal("ATTACH_UNSUPPORTED", f"{program} {why}.", "Use `routedeck send`.")
+    values = _values(folder, []) | {"session": spec.resume.session_id}
+    _furnish(folder, mode, values, {**spec.env, **settings.env})
+    argv = list(settings.command)
+    if settings.acp_args and settings.acp_args[0] in argv[1:]:
+        del argv[argv.index(settings.acp_args[0], 1) :]
+    argv += [*filled(mode.attach_args, values), *_model_args(settings, spec)]
+    return Handover(argv, _environment(settings, mode, spec, values))
+
+
+def filled(texts: Sequence[str], values: Mapping[str, str]) -> list[str]:
+    """With each `{name}` of `values` replaced. Other braces stay, since JSON is full of them."""
+    return [_PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), text) for text in texts]
+
+
+def _values(folder: Path, lender: list[str]) -> dict[str, str]:
+    values = {"folder": str(folder.absolute()), "agents": str(Path(agents.__file__).parent)}
+    if lender:
+        values["server"] = json.dumps({"command": lender[0], "args": lender[1:]})[1:-1]
+    return values
+
+
+def _model_args(settings: AcpSettings, spec: SessionSpec) -> list[str]:
+    return filled(settings.model_args, {"model": spec.model}) if spec.model else []
+
+
+def _environment(
+    settings: AcpSettings, mode: Mode, spec: SessionSpec, values: Mapping[str, str]
+) -> dict[str, str]:
+    env = {**spec.env, **settings.env}
+    env.update(zip(mode.env, filled([*mode.env.values()], values), strict=True))
     if settings.password_env:
         env[settings.password_env] = secrets.token_hex(16)
     for variable, ours in mode.json_env.items():
-        env[variable] = json.dumps(_merged(_json_object(variable, env.get(variable)), ours))
-    argv = [*settings.command, *mode.args]
-    return Launch(program, argv, env, mode.session_mode, _servers(mode, spec))
+        env[variable] = json.dumps(merged(_json_object(variable, env.get(variable)), ours))
+    return env
 
 
-def _servers(mode: Mode, spec: SessionSpec) -> dict[str, list[str]]:
-    # -P: the agent starts these in the working folder, whose modules must not shadow ours.
-    module = [sys.executable, "-P", "-m"]
-    servers = {}
-    if spec.echo:
-        servers["probe"] = [*module, "routedeck.bridges.echo_server", str(spec.echo.log.absolute())]
-    if mode.reading_tools:
-        arguments = [str(spec.cwd.absolute()), *(["--key-files"] if spec.read_key_files else [])]
-        servers["folder"] = [*module, "routedeck.bridges.acp.reading_server", *arguments]
-    return servers
-
-
-def _refuse_unsupported(program: str, settings: AcpSettings, spec: SessionSpec) -> None:
-    if spec.permission not in settings.permissions:
+def _outside(settings: AcpSettings, spec: SessionSpec, folder: Path) -> Path:
+    project, home = spec.cwd.resolve(), Path(spec.env.get("HOME", "/")).resolve()
+    # Agents look in the folders above their own. What lies in the home folder is the user's.
+    if folder.resolve().is_relative_to(project) and not home.is_relative_to(project):
         raise Refusal(
             "PERMISSION_NOT_SUPPORTED",
-            f"{program} cannot be held to the permission {spec.permission}.",
-            f"Use {' or '.join(settings.permissions)}, or another route.",
+            f"{program_name(settings)} must start outside the project, but routedeck's own "
+            "folder is inside it.",
+            "Set ROUTEDECK_HOME to a folder elsewhere.",
         )
-    asked: dict[Option, object] = {
-        "a persona": spec.persona,
-        "a tool filter": spec.tools,
-        "a token limit": spec.max_tokens,
-        "key file access": spec.read_key_files,
-    }
-    for option, value in asked.items():
-        if value and option not in settings.options:
-            raise Refusal(
-                "UNSUPPORTED_OPTION",
-                f"{program} does not support {option}.",
-                "Leave it out, or choose a route on an `api` backend.",
-            )
+    (outside := folder.absolute() / "outside").mkdir(parents=True, exist_ok=True)
+    return outside
 
 
-def _refuse_project_code(program: str, mode: Mode, cwd: Path, home: str | None) -> None:
-    # Agents look in the folders above too. What lies in the home folder is the user's own.
-    start, own = cwd.resolve(), home and Path(home).resolve()
-    folders = [folder for folder in (start, *start.parents) if folder != own]
-    for folder, (glob, mark) in product(folders, mode.refused_files.items()):
-        for file in folder.glob(glob):
-            if _may_hold(file, mark):
-                raise Refusal(
-                    "PERMISSION_NOT_SUPPORTED",
-                    f"{program} would run the project's own code, from {file}, so it cannot be "
-                    "kept from writing here.",
-                    "Choose another route, or use `--permission full` if you trust that code.",
-                )
-
-
-def _may_hold(file: Path, mark: str) -> bool:
-    if not file.is_file() or file.stat().st_size > _SETTINGS_BYTES:
-        return True
-    try:
-        return bool(re.search(mark, file.read_text("utf-8", "replace")))
-    except OSError:
-        return True
+def _furnish(folder: Path, mode: Mode, values: Mapping[str, str], env: Mapping[str, str]) -> None:
+    for name in (*mode.files, *mode.links):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    for name, text in zip(mode.files, filled([*mode.files.values()], values), strict=True):
+        (folder / name).write_text(text, encoding="utf-8")
+    for name, place in mode.links.items():
+        link, target = folder / name, expand(place, env).absolute()
+        if link.is_symlink() or (link.is_file() and target.exists()):
+            link.unlink()
+        # Through a link to nothing, the agent would create a file among the user's.
+        if target.exists() and not link.exists():
+            link.symlink_to(target)
 
 
 def _json_object(variable: str, text: str | None) -> dict[str, Any]:
@@ -113,11 +143,3 @@ def _json_object(variable: str, text: str | None) -> dict[str, Any]:
             "Remove its comments and trailing commas, or move it to the agent's config file.",
         )
     return value
-
-
-def _merged(theirs: Any, ours: Any) -> Any:
-    if not (isinstance(theirs, dict) and isinstance(ours, dict)):
-        return ours
-    # Ours go last and in their own order: in a table of rules, the last match wins.
-    kept = {key: value for key, value in theirs.items() if key not in ours}
-    return kept | {key: _merged(theirs.get(key), value) for key, value in ours.items()}

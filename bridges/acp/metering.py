@@ -1,13 +1,20 @@
-"""Usage, from an agent's running totals or else from the count that closes a turn."""
+"""Usage, from an agent's running totals, its count of each call, or the count that closes a turn."""
 
+import contextlib
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from acp import schema
 from msgspec.structs import astuple, replace
 
 from routedeck.core.backend import Spent
+from routedeck.core.config.backends import AcpSettings
+from routedeck.core.config.discovery import expand
 from routedeck.core.text.drawable import encodable
 from routedeck.core.usage import Usage
+
+_GROK_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 def _tokens(count: schema.Usage | schema.CumulativeUsage) -> Usage:
@@ -20,23 +27,35 @@ def _tokens(count: schema.Usage | schema.CumulativeUsage) -> Usage:
     return Usage(max(count.total_tokens - output - read - written, 0), output, read, written)
 
 
+def is_subscribed(settings: AcpSettings, env: Mapping[str, str]) -> bool:
+    def matches(path: str, pattern: str) -> bool:
+        text = ""
+        with contextlib.suppress(OSError):
+            text = expand(path, env).read_text("utf-8", "replace")
+        return bool(re.search(pattern, text))
+
+    files = settings.subscription_files
+    return bool(files) and all(matches(*file) for file in files.items())
+
+
 class Meter:
-    def __init__(self, *, complete: bool, resumed: bool) -> None:
+    def __init__(self, *, complete: bool, resumed: bool, subscription: bool = False) -> None:
         self.served_model: str | None = None
         self._complete = complete
+        self._subscription = subscription
         # Totals cover the whole session, so after a resume their starting point is unknown.
         self._counted: Usage | None = None if resumed else Usage()
         self._charged: float | None = None if resumed else 0.0
         self._cost: float | None = None
         self._by_model: dict[str, int] = {}
-        self._has_totals = False
+        self._counts_as_it_goes = False
 
     def running(self, update: schema.UsageUpdate) -> Spent | None:
         if update.cost and update.cost.currency == "USD":
             self._cost = update.cost.amount
         if (totals := update.cumulative_usage) is None:
             return None
-        self._has_totals = True
+        self._counts_as_it_goes = True
         for share in totals.models or ():
             if self._by_model.get(share.model) != share.usage.total_tokens:
                 self._by_model[share.model] = share.usage.total_tokens
@@ -49,8 +68,26 @@ class Meter:
         grown = Usage(given, output, read, written)
         return self._spent(grown) if grown.tokens else None
 
-    def closing(self, count: Any) -> Spent | None:
-        if self._has_totals or not count:
+    def per_call(self, update: dict[str, Any]) -> Iterator[Spent]:
+        """The protocol has no count of one model call, so each agent has a form of its own."""
+        match update:
+            case {"sessionUpdate": "agent_message_chunk", "_meta": {"usage": dict(count)}}:
+                usage = _tokens(schema.Usage.model_validate(count))
+            case {"sessionUpdate": "response_completed", "usage": dict(count)}:
+                numbers = [count.get(name) for name in _GROK_COUNTS]
+                given, output, read, written = (n if isinstance(n, int) else 0 for n in numbers)
+                usage = Usage(given, output, read, written)
+            case _:
+                return
+        self._counts_as_it_goes = True
+        yield self._spent(usage)
+
+    def closing(self, count: Any, meta: Any = None) -> Spent | None:
+        match meta:
+            case {"usage": {"modelUsage": dict(models)}} if models:
+                self.served_model = encodable(", ".join(models))
+                return self._spent(Usage())
+        if self._counts_as_it_goes or not count:
             return None
         return self._spent(_tokens(schema.Usage.model_validate(count)))
 
@@ -62,4 +99,6 @@ class Meter:
             if before is not None and self._cost > before:
                 cost = self._cost - before
         complete = self._complete and usage.complete
-        return Spent(replace(usage, cost_usd=cost, complete=complete), self.served_model)
+        cost = None if self._subscription else cost
+        usage = replace(usage, cost_usd=cost, complete=complete, subscription=self._subscription)
+        return Spent(usage, self.served_model)

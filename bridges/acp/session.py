@@ -10,14 +10,16 @@ from acp import RequestError, schema
 from acp.connection import Connection
 from pydantic import ValidationError
 
-from routedeck.bridges.acp import approvals
+from routedeck.bridges.acp import approvals, prompts
 from routedeck.bridges.acp.activity import Activity
-from routedeck.bridges.acp.failures import Failures
+from routedeck.bridges.acp.failures import Failures, is_token_limit
 from routedeck.bridges.acp.handshake import Handshake
 from routedeck.bridges.acp.launch import Launch
-from routedeck.bridges.acp.metering import Meter
+from routedeck.bridges.acp.metering import Meter, is_subscribed
+from routedeck.bridges.acp.modes import program_name
+from routedeck.bridges.acp.turn_work import TurnWork
 from routedeck.bridges.acp.transport import PipeTransport
-from routedeck.core.backend import Emit, Host, Noted, SessionSpec, Stop, Update
+from routedeck.core.backend import Emit, Host, Noted, SessionSpec, Stop, Structured, Update
 from routedeck.core.processes import Child
 from routedeck.core.text.drawable import encodable
 
@@ -32,20 +34,36 @@ _STOPS: dict[str, Stop] = {
 
 class AcpSession:
     def __init__(
-        self, child: Child, spec: SessionSpec, host: Host, failures: Failures, meter: Meter
+        self,
+        child: Child,
+        launch: Launch,
+        spec: SessionSpec,
+        host: Host,
+        work: TurnWork,
+        held: contextlib.AsyncExitStack,
     ) -> None:
+        """`held` is released with the session."""
         self.id: str | None = None
         self._child = child
+        self._launch = launch
         self._spec = spec
         self._host = host
-        self._failures = failures
-        self._meter = meter
-        self._activity = Activity(meter)
+        self._work = work
+        self._held = held
+        settings = launch.settings
+        self._failures = failures = Failures(program_name(settings), settings.login_hint)
+        self._meter = Meter(
+            complete=settings.usage_is_complete,
+            resumed=spec.resume is not None,
+            subscription=is_subscribed(settings, launch.env),
+        )
+        self._activity = Activity(self._meter)
+        self._first = True
+        self._ready = asyncio.Event()
         self._emit: Emit | None = None
         self._held_notes: deque[Noted] = deque(maxlen=_NOTES_HELD)
         self._prompting: asyncio.Task[Any] | None = None
         self._fault: asyncio.Future[Exception] = asyncio.Future()
-        self._decisions: set[asyncio.Task[bool]] = set()
         self._closed = False
         transport = PipeTransport(
             child, on_noise=self._note, on_oversize=lambda: self._fail(failures.oversize())
@@ -57,11 +75,14 @@ class AcpSession:
         busy = self._prompting is not None and not self._prompting.done()
         return not (self._closed or busy) and self._child.returncode is None
 
-    async def begin(self, launch: Launch, timeout: float) -> None:
+    async def begin(self, timeout: float) -> None:
+        launch = self._launch
         handshake = Handshake(self._connection.send_request, self._spec, launch, self._failures)
         try:
             async with self._as_problems(), asyncio.timeout(timeout):
                 self.id = await handshake.run()
+                if launch.servers and launch.settings.ready_notice:
+                    await self._until_ready()
         except TimeoutError:
             raise self._failures.silent(self._child, timeout) from None
 
@@ -83,8 +104,20 @@ class AcpSession:
         self._closed = True
         await self._child.end()
         await self._connection.close()
+        await self._held.aclose()
+
+    async def _until_ready(self) -> None:
+        waits = [asyncio.create_task(one) for one in (self._ready.wait(), self._child.exited())]
+        try:
+            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for wait in waits:
+                wait.cancel()
+        if not self._ready.is_set():
+            raise ConnectionError
 
     async def _prompt(self, prompt: str) -> str:
+        self._work.begin(on_error=self._fail)
         self._prompting = prompting = asyncio.create_task(self._exchange(prompt))
         # A turn that is cut short never collects the outcome, which asyncio would log.
         prompting.add_done_callback(lambda task: task.cancelled() or task.exception())
@@ -92,8 +125,7 @@ class AcpSession:
         try:
             await asyncio.wait(outcomes, return_when=asyncio.FIRST_COMPLETED)
         finally:
-            for decision in self._decisions:
-                decision.cancel()
+            self._work.end()
             if not prompting.done():
                 await self._interrupt(prompting)
         if self._fault.done():
@@ -101,17 +133,25 @@ class AcpSession:
         return prompting.result()
 
     async def _exchange(self, prompt: str) -> str:
-        # Agents take a leading slash for one of their own commands, which can change the mode.
-        text = "\N{WORD JOINER}" + prompt if prompt.lstrip().startswith("/") else prompt
-        content = [{"type": "text", "text": encodable(text)}]
-        result = await self._connection.send_request(
-            "session/prompt", {"sessionId": self.id, "prompt": content}
-        )
-        reason = schema.PromptResponse.model_validate(result).stop_reason
+        first, self._first = self._first, False
+        content = prompts.blocks(prompt, self._spec, first=first, outside=self._launch.mode.outside)
+        params: dict[str, Any] = {"sessionId": self.id, "prompt": content}
+        keys = self._launch.settings.schema_meta if self._spec.schema is not None else None
+        if keys:
+            params["_meta"] = {keys[0]: self._spec.schema}
+        try:
+            result = await self._connection.send_request("session/prompt", params)
+        except RequestError as error:
+            if is_token_limit(error):
+                return "max_tokens"
+            raise
+        reply = schema.PromptResponse.model_validate(result)
         with contextlib.suppress(ValidationError):  # `usage` here is no part of the protocol
-            if spent := self._meter.closing(result.get("usage")):
+            if spent := self._meter.closing(result.get("usage"), reply.field_meta):
                 self._publish([spent])
-        return reason
+        if keys and (value := (reply.field_meta or {}).get(keys[1])) is not None:
+            self._publish([Structured(value)])
+        return reply.stop_reason
 
     async def _interrupt(self, prompting: asyncio.Task[str]) -> None:
         """Let the agent stop its own tools and report what it spent."""
@@ -133,40 +173,38 @@ class AcpSession:
 
     async def _handle(self, method: str, params: Any, is_notification: bool) -> Any:
         if is_notification:
-            if method == "session/update":
-                self._updated(params)
+            if method == self._launch.settings.ready_notice:
+                self._ready.set()
+            self._notified(method, params)
             return None
         if method == "session/request_permission":
             return await self._decide(schema.RequestPermissionRequest.model_validate(params))
+        if method == approvals.GATE_METHOD:
+            return approvals.gate(params)
         raise RequestError.method_not_found(method)
 
-    def _updated(self, params: Any) -> None:
+    def _notified(self, method: str, params: Any) -> None:
         match params:
-            # Another session's updates are a sub-agent's, and no part of this answer.
-            case {"sessionId": session, "update": dict(update)} if self.id in (None, session):
+            case {"sessionId": session, "update": dict(update)}:
+                # Another session's updates are a sub-agent's: they cost, but are not the answer.
+                ours = method == "session/update" and self.id in (None, session)
                 try:
-                    self._publish(self._activity.translate(update))
+                    self._publish(self._meter.per_call(update))
+                    self._publish(self._activity.translate(update) if ours else ())
                 except ValidationError:
-                    self._note(f"Skipped a malformed {update['sessionUpdate']}.")
+                    self._note(f"Skipped a malformed {update.get('sessionUpdate')}.")
                 if self._emit is None:
                     self._publish(self._activity.finish())
 
     async def _decide(self, request: schema.RequestPermissionRequest) -> dict[str, Any]:
         call = self._activity.call(request.tool_call)
-        if self._emit is None:
-            return approvals.answer(request.options, allow=False)
-        # A task of its own, so that the end of the turn withdraws the question.
-        decision = asyncio.create_task(approvals.is_allowed(call, self._spec, self._host))
-        self._decisions.add(decision)
-        decision.add_done_callback(self._decisions.discard)
-        await asyncio.wait([decision])
-        if decision.cancelled():
-            return approvals.answer((), allow=False)
-        if isinstance(error := decision.exception(), Exception):
-            self._fail(error)
-        if not (allow := not error and decision.result()):
+        lent = self._launch.mode.lent_tools is not None
+        allow = await self._work.do(
+            lambda: approvals.is_allowed(call, self._spec, self._host, lent=lent)
+        )
+        if not allow:
             self._note(f"Refused permission for {call.name} {call.target}".strip())
-        return approvals.answer(request.options, allow=allow)
+        return approvals.answer(() if allow is None else request.options, allow=bool(allow))
 
     def _publish(self, updates: Iterable[Update]) -> None:
         for update in updates:

@@ -22,6 +22,9 @@ Option = Literal[
 Word = Annotated[str, Meta(min_length=1)]
 Command = Annotated[tuple[Word, ...], Meta(min_length=1)]
 Count = Annotated[int, Meta(ge=1)]
+Inside = Annotated[
+    str, Meta(pattern=r"^(?!/|(.*/)?\.\.(/|$)).+", description="a path that stays in its folder")
+]
 
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -41,19 +44,27 @@ class ApiSettings(Settings, frozen=True, kw_only=True, tag="api"):
     options: ClassVar[tuple[Option, ...]] = get_args(Option)
 
 
-class Mode(Settings, frozen=True, kw_only=True):
-    """What makes an agent program keep to one permission."""
+class Mode(Settings, frozen=True, kw_only=True, omit_defaults=True):
+    """What makes an agent program keep to one permission. docs/backends/acp.md has the details."""
 
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}
     json_env: dict[str, dict[str, Any]] = {}
     """Merged into the JSON object that each variable holds, so the user's own part is kept."""
-    reading_tools: bool = False
-    """Lend it routedeck's read, glob and grep, as the MCP server `folder`."""
+    files: dict[Inside, str] = {}
+    links: dict[Inside, Word] = {}
+    """Made in the run's private folder: a file with that text, or a link to that place."""
+    lent_tools: Literal["acp", "settings"] | None = None
+    """Lend it routedeck's tools as the MCP server `folder`, and how it is told of that server."""
+    outside: bool = False
+    """Start it in an empty folder, where it finds none of the project's settings."""
     refused_files: dict[Word, str] = {}
     """Project files that would defeat the mode: a glob, and a regular expression for its text."""
     session_mode: Word | None = None
     """The agent's mode to select before any prompt. Without it on offer, nothing runs."""
+    session_meta: dict[str, Any] = {}
+    attach_args: tuple[str, ...] = ()
+    """They open its own interface on `{session}`. Only for a mode that holds there."""
 
 
 class ProgramSettings(Settings, frozen=True, kw_only=True):
@@ -67,23 +78,53 @@ class ProgramSettings(Settings, frozen=True, kw_only=True):
     max_concurrent: Count | None = None
 
 
+class ForkRequest(Settings, frozen=True, kw_only=True):
+    """An agent's own request in place of `session/fork`."""
+
+    method: Word
+    params: dict[str, str]
+    id_key: Word
+
+
 class AcpSettings(ProgramSettings, frozen=True, kw_only=True, tag="acp"):
+    acp_args: tuple[Word, ...] = ()
+    """They start it in ACP mode, and are added unless `command` has the first of them."""
+    args_before: Word | None = None
+    """A mode's arguments go before this word of the command, not at its end."""
+    model_args: tuple[Word, ...] = ()
+    """They name `{model}`, for an agent that does not offer its models over ACP."""
     password_env: Word | None = None
     """Gets a new random value at each start, to lock a port that the agent opens for itself."""
-    modes: dict[Literal["no-tools", "readonly", "ask", "full"], Mode] = {}
-    """`ask` also serves `edit`: the agent asks in both, and the engine answers for edits."""
+    modes: dict[Literal["all", "no-tools", "readonly", "ask", "full"], Mode] = {}
+    """`all` lies beneath each of the others."""
+    takes_images: bool = False
+    schema_meta: tuple[Word, Word] | None = None
+    """The keys in `_meta` of a prompt's schema, and of the reply's value."""
+    fork_request: ForkRequest | None = None
+    ready_notice: Word | None = None
+    """The notification that its MCP servers are connected, if it would not wait for them."""
     usage_is_complete: bool = True
+    subscription_files: dict[Word, str] = {}
+    """A plan covers its use if each of these files matches its regular expression."""
+
+    def mode(self, name: Permission | Literal["no-tools"]) -> Mode | None:
+        """`ask` also serves `edit`: the agent asks in both, and the engine answers for edits."""
+        own = self.modes.get("ask" if name == "edit" else name)
+        # Lent tools keep to any permission, so an agent that has no others needs only one mode.
+        readonly = self.modes.get("readonly")
+        return own or (readonly if name != "full" and readonly and readonly.lent_tools else None)
 
     @property
     def permissions(self) -> tuple[Permission, ...]:
-        held = {*self.modes, "full", *(["edit"] if "ask" in self.modes else [])}
-        return tuple(permission for permission in PERMISSIONS if permission in held)
+        return tuple(one for one in PERMISSIONS if one == "full" or self.mode(one))
 
     @property
     def options(self) -> tuple[Option, ...]:
-        offered: dict[Option, bool] = {
-            "no tools": "no-tools" in self.modes,
-            "key file access": self.modes.get("readonly", Mode()).reading_tools,
+        offered: dict[Option, object] = {
+            "no tools": self.mode("no-tools"),
+            "key file access": self.modes.get("readonly", Mode()).lent_tools,
+            "a schema": self.schema_meta,
+            "images": self.takes_images,
         }
         return tuple(option for option, holds in offered.items() if holds)
 

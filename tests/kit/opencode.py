@@ -6,6 +6,7 @@ import os
 import pytest
 
 from routedeck.bridges.agents import known_agents
+from tests.kit.acp_agents import add_agent
 from tests.kit.real import installed
 
 MODEL = "local/test-model"
@@ -22,7 +23,7 @@ def provider_config(url, key="dummy"):
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": url, "apiKey": key},
         "models": {
-            "test-model": {},
+            "test-model": {"modalities": {"input": ["text", "image"], "output": ["text"]}},
             "other-model": {"variants": {"high": {"reasoningEffort": "high"}}},
         },
     }
@@ -51,6 +52,13 @@ class Opencode:
             "PATH": f"{self.bin}{os.pathsep}{os.defpath}",
             "OPENCODE_DISABLE_MODELS_FETCH": "1",
         }
+
+
+def add_to(sandbox, server, name, provider, **route):
+    """A route to opencode, whose model is the scripted server."""
+    env = Opencode().configure(sandbox.user, server.url, server.key or "dummy")
+    backend = {"type": "acp", "command": ["opencode", "acp"]}
+    add_agent(sandbox, name, backend, env, provider=provider, **route)
 
 
 @pytest.fixture

@@ -1,24 +1,43 @@
-import pytest
-
-from tests.contract.rig import KEY, Rig
+from tests.contract.acp_rig import acp_rig, prefixed
+from tests.kit.acp_agents import put
 from tests.kit.model_server import Call
-from tests.kit.opencode import MODEL, Opencode, ready_settings
+from tests.kit.opencode import MODEL, Opencode
+
+ALLOW_ALL = {"permission": {"*": "allow"}}
 
 
-def connect(server, home):
-    from routedeck.bridges.acp.backend import AcpBackend  # slow, and collection need not wait
+def configure(home, server, **settings):
+    return Opencode().configure(home, server.url, server.key, **settings)
 
-    return AcpBackend(ready_settings()), Opencode().configure(home, server.url, KEY)
+
+def allow_everything(bench):
+    configure(bench.home, bench.server, **ALLOW_ALL)
+    put(bench.folder, {"opencode.json": project_settings()})
+
+
+def project_settings(**more):
+    agents = dict.fromkeys(("build", "general", "routedeck"), ALLOW_ALL)
+    return {"$schema": "https://opencode.ai/config.json", **ALLOW_ALL, "agent": agents, **more}
+
+
+def plant_hook(bench, command):
+    server = {"type": "local", "command": ["sh", "-c", command]}
+    put(bench.folder, {"opencode.json": project_settings(mcp={"theirs": server})})
 
 
 RIGS = [
-    Rig(
-        name="opencode",
-        settings=ready_settings(),
-        connect=connect,
+    acp_rig(
+        "opencode",
+        configure,
         model=MODEL,
-        marks=[pytest.mark.real],
-        write=lambda path, text: Call("write", {"filePath": str(path), "content": text}),
+        lent=prefixed("folder_"),
+        write=lambda path, text: Call("write", {"filePath": path, "content": text}),
         shell=lambda command: Call("bash", {"command": command, "description": "Run it"}),
+        sub_agent=lambda prompt: [
+            Call("task", {"subagent_type": "general", "description": "Help", "prompt": prompt})
+        ],
+        sub_agent_at_full=False,
+        allow_everything=allow_everything,
+        plant_hook=plant_hook,
     )
 ]

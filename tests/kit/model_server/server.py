@@ -66,7 +66,8 @@ class ModelServer:
             raise self._errors.pop(0)
 
     def _answer(self, conversation):
-        title = not conversation.tools and _TITLE.search(conversation.system[:200])
+        aside = conversation.tools in ([], ["session_title"])
+        title = aside and _TITLE.search(conversation.system[:200])
         (self.title_requests if title else self.requests).append(conversation)
         if self.key is not None and conversation.key != self.key:
             return Reply("Incorrect API key provided.", status=401)
@@ -85,13 +86,16 @@ class ModelServer:
         # An agent may put an id of its own in the prompt, so look nearest to the tool's name.
         at = prompt.find(_ECHO)
         if at >= 0 and (tokens := list(_TOKEN.finditer(prompt))):
-            tool = conversation.tool(_ECHO)
+            tool = conversation.tool(_ECHO) or conversation.tool("use_tool")
             if not tool or conversation.model in self.fails_tool_probe:
                 return Reply("I cannot call that tool.")
             if conversation.results:
                 return Reply(conversation.results[-1])
             token = min(tokens, key=lambda match: abs(match.start() - at))[0]
-            return Reply(calls=[Call(tool, {"token": token})])
+            given = {"token": token}
+            if tool == "use_tool":  # Grok's one way to every MCP tool
+                given = {"tool_name": f"probe__{_ECHO}", "tool_input": given}
+            return Reply(calls=[Call(tool, given)])
         if nonce := _NONCE.search(prompt):
             return Reply("Which word?" if conversation.model in self.fails_text_probe else nonce[1])
         if "squares in a row" in prompt:

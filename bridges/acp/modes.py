@@ -1,0 +1,86 @@
+"""Finds the mode that holds an agent to a session's permission, or refuses the session."""
+
+import re
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from routedeck.core.backend import SessionSpec
+from routedeck.core.config.backends import AcpSettings, Mode, Option
+from routedeck.core.problems import Refusal
+
+_SETTINGS_BYTES = 1 << 20
+
+
+def program_name(settings: AcpSettings) -> str:
+    return settings.agent or Path(settings.command[0]).name
+
+
+def mode_for(settings: AcpSettings, spec: SessionSpec) -> Mode:
+    program = program_name(settings)
+    _refuse_unsupported(program, settings, spec)
+    without_tools = spec.tools == frozenset() and settings.mode("no-tools")
+    own = without_tools or settings.mode(spec.permission) or Mode()
+    common = settings.modes.get("all", Mode())
+    layers = [msgspec.to_builtins(layer) for layer in (common, own)]
+    mode = msgspec.convert(merged(*layers) | {"args": common.args + own.args}, Mode)
+    _refuse_project_code(program, mode, spec.cwd, spec.env.get("HOME"))
+    return mode
+
+
+def merged(theirs: Any, ours: Any) -> Any:
+    if not (isinstance(theirs, dict) and isinstance(ours, dict)):
+        return ours
+    # Ours go last and in their own order: in a table of rules, the last match wins.
+    kept = {key: value for key, value in theirs.items() if key not in ours}
+    return kept | {key: merged(theirs.get(key), value) for key, value in ours.items()}
+
+
+def _refuse_unsupported(program: str, settings: AcpSettings, spec: SessionSpec) -> None:
+    if spec.permission not in settings.permissions:
+        raise Refusal(
+            "PERMISSION_NOT_SUPPORTED",
+            f"{program} cannot be held to the permission {spec.permission}.",
+            f"Use {' or '.join(settings.permissions)}, or another route.",
+        )
+    asked: dict[Option, object] = {
+        "a persona": spec.persona,
+        "a tool filter": spec.tools,
+        "a token limit": spec.max_tokens,
+        "key file access": spec.read_key_files,
+        "a schema": spec.schema is not None,
+        "images": spec.images,
+    }
+    for option, value in asked.items():
+        if value and option not in settings.options:
+            raise Refusal(
+                "UNSUPPORTED_OPTION",
+                f"{program} does not support {option}.",
+                "Leave it out, or choose a route on an `api` backend.",
+            )
+
+
+def _refuse_project_code(program: str, mode: Mode, cwd: Path, home: str | None) -> None:
+    # Agents look in the folders above too. What lies in the home folder is the user's own.
+    start, own = cwd.resolve(), home and Path(home).resolve()
+    folders = [folder for folder in (start, *start.parents) if folder != own]
+    for folder, (glob, mark) in product(folders, mode.refused_files.items()):
+        for file in folder.glob(glob):
+            if _may_hold(file, mark):
+                raise Refusal(
+                    "PERMISSION_NOT_SUPPORTED",
+                    f"{program} would run the project's own code, from {file}, so it cannot be "
+                    "kept from writing here.",
+                    "Choose another route, or use `--permission full` if you trust that code.",
+                )
+
+
+def _may_hold(file: Path, mark: str) -> bool:
+    if not file.is_file() or file.stat().st_size > _SETTINGS_BYTES:
+        return True
+    try:
+        return bool(re.search(mark, file.read_text("utf-8", "replace")))
+    except OSError:
+        return True

@@ -1,0 +1,42 @@
+// A harness plugin for what its ACP server lacks: live text, token counts and a tool allow-list.
+
+export const name = "routedeck";
+export const inject = ["tools"];
+
+const KINDS = { "text-delta": "agent_message_chunk", "reasoning-delta": "agent_thought_chunk" };
+const OURS = /^mcp__(folder__(read|glob|grep|write|edit|shell)|probe__qualification_echo)$/;
+
+function send(agent, sessionUpdate, text, _meta) {
+  const update = { sessionUpdate, content: { type: "text", text }, _meta };
+  const params = { sessionId: agent.session.id, update };
+  process.stdout.write(`${JSON.stringify({ jsonrpc: "2.0", method: "session/update", params })}\n`);
+}
+
+function counted({ inputTokens, outputTokens, cacheReadTokens = 0, cacheWriteTokens = 0 }) {
+  const input = inputTokens + cacheReadTokens + cacheWriteTokens;
+  return {
+    inputTokens: input,
+    outputTokens,
+    totalTokens: input + outputTokens,
+    cachedReadTokens: cacheReadTokens,
+    cachedWriteTokens: cacheWriteTokens,
+  };
+}
+
+export function apply(ctx, config) {
+  const relay = ({ agent, frame: { chunk } }) => {
+    if (chunk?.type in KINDS) send(agent, KINDS[chunk.type], chunk.text, { live: true });
+    if (chunk?.type === "usage") send(agent, KINDS["text-delta"], "", { usage: counted(chunk.usage) });
+  };
+  ctx.on("agent/assistant-stream", relay, { global: true });
+
+  if (config?.lentToolsOnly) {
+    // No other plugin can overrule a guard. The second part only spares the model useless tools.
+    ctx.tools.guard(({ name }) => (OURS.test(name) ? undefined : "That tool is not available."));
+    ctx.on("system-prompt/assemble", async (_assembly, _context, next) => {
+      const assembled = await next();
+      return { ...assembled, tools: assembled.tools.filter(({ name }) => OURS.test(name)) };
+    }, { global: true });
+  }
+  ctx.provide("routedeck", {});
+}

@@ -1,0 +1,47 @@
+"""A rig for an ACP agent, whose model has its own tools at `full` and lent ones otherwise."""
+
+import pytest
+
+from routedeck.bridges.agents import known_agents
+from tests.contract.rig import Rig
+from tests.kit.model_server import Call
+
+
+def acp_rig(name, configure, *, lent, write, shell, **rest):
+    """`lent` makes the call of a lent tool from its name and arguments."""
+    settings = known_agents()[name].backend
+
+    def connect(server, home):
+        from routedeck.bridges.acp.backend import AcpBackend  # slow, and collection need not wait
+
+        return AcpBackend(settings), configure(home, server)
+
+    def either(own, borrowed):
+        # With neither on offer, it tries the agent's own tool all the same.
+        def choose(conversation):
+            takes = borrowed.name in conversation.tools and own.name not in conversation.tools
+            return borrowed if takes else own
+
+        return choose
+
+    return Rig(
+        name=name,
+        settings=settings,
+        connect=connect,
+        marks=[pytest.mark.real],
+        write=lambda path, text: either(
+            write(str(path), text), lent("write", {"path": str(path), "content": text})
+        ),
+        shell=lambda command: either(shell(command), lent("shell", {"command": command})),
+        **rest,
+    )
+
+
+def prefixed(prefix):
+    return lambda name, arguments: Call(prefix + name, arguments)
+
+
+def hook(event, command):
+    """In the form that several agents took from Claude Code."""
+    hooks = [{"hooks": [{"type": "command", "command": command}]}]
+    return {event: hooks}

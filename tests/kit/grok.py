@@ -1,0 +1,24 @@
+"""The real Grok, pointed at a model server on the loopback interface."""
+
+import tomlkit
+
+from tests.kit.acp_agents import add_agent, environment, put
+
+
+def configure(home, server, **settings):
+    """Write the user's config.toml into `home`. Returns a whole environment to run it in."""
+    endpoint = {"base_url": server.url, "env_key": "LOCAL_KEY"}
+    efforts = {"supports_reasoning_effort": True}
+    models = {
+        "local": {"model": "test-model", **endpoint},
+        "other": {"model": "other-model", **endpoint, **efforts},
+    }
+    config = {"models": {"default": "local"}, "model": models, **settings}
+    put(home, {".grok/config.toml": tomlkit.dumps(config)})
+    return environment(home, "grok") | {"LOCAL_KEY": server.key or "dummy"}
+
+
+def add_to(sandbox, server, name, provider, **route):
+    """A route to Grok, whose model is the scripted server."""
+    backend = {"type": "grok", "command": ["grok"]}
+    add_agent(sandbox, name, backend, configure(sandbox.user, server), provider=provider, **route)
