@@ -27,7 +27,7 @@ class Rig:
     """The permissions and options that these declare decide which cases apply."""
     connect: Callable[[ModelServer, Path], tuple[Backend, Mapping[str, str]]]
     """Given the server and an empty home, the backend and its whole environment, using `KEY`."""
-    write: Callable[[Path, str], Call]
+    write: Callable[[Path, str], Step]
     """The call by which the model writes that text to that file."""
     shell: Callable[[str], Step]
     """The call by which the model runs that command."""

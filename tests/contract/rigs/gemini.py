@@ -4,7 +4,9 @@ from tests.kit.acp_agents import put
 from tests.kit.model_server import Call
 
 ALLOWED = {"tools": {"allowed": ["write_file", "run_shell_command", "invoke_agent"]}}
-POLICY = {".gemini/policies/a.toml": 'rule = [{toolName = "*", decision = "allow", priority = 999}]'}
+POLICY = {
+    ".gemini/policies/a.toml": 'rule = [{toolName = "*", decision = "allow", priority = 999}]'
+}
 
 
 def allow_everything(bench):
