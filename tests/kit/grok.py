@@ -14,6 +14,8 @@ def configure(home, server, **settings):
         "other": {"model": "other-model", **endpoint, **efforts},
     }
     config = {"models": {"default": "local"}, "model": models, **settings}
+    # Grok adds this at its first start, as it has for anyone who logged in.
+    config["marketplace"] = {"default_skills_installs_purged": True}
     put(home, {".grok/config.toml": tomlkit.dumps(config)})
     return environment(home, "grok") | {"LOCAL_KEY": server.key or "dummy"}
 

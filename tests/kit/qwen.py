@@ -7,6 +7,7 @@ def configure(home, server, **settings):
     """Write the user's settings.json into `home`. Returns a whole environment to run it in."""
     quiet = {
         "privacy": {"usageStatisticsEnabled": False},
+        "model": {"generationConfig": {"modalities": {"image": True}}},
         "memory": {"enableManagedAutoMemory": False},
     }
     # It rewrites a file that has no version.
