@@ -22,7 +22,8 @@ class ToolCall:
         self.announced = False
         # Later titles describe the work. The first is the tool's name, if it is one word.
         title = report.title or ""
-        name = report.name or (title.isidentifier() and title) or self._kind
+        named = report.name or (report.field_meta or {}).get("toolName")
+        name = str(named or "") or (title.isidentifier() and title) or self._kind
         match report.raw_input:
             case {"tool_name": str(inner), "tool_input": dict()}:  # a tool that calls another
                 name = inner

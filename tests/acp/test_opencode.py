@@ -15,7 +15,9 @@ from msgspec.structs import replace
 from routedeck.bridges.acp.backend import AcpBackend
 from routedeck.core.backend import Resume, SessionSpec, ToolCalled, ToolReturned
 from routedeck.core.config.backends import Mode
-from tests.acp.turns import answer, problem, put, run, until
+from tests.acp.turns import answer, problem, run, until
+from tests.contract.rig import contents
+from tests.kit.acp_agents import put
 from tests.kit.model_server import Call, Reply
 from tests.kit.opencode import (
     MODEL,
@@ -65,20 +67,12 @@ def leaving(file):
     return f"require('fs').writeFileSync('{file}', ''); export default async () => ({{}})"
 
 
-def contents(folder):
-    files = (file for file in folder.rglob("*") if ".git" not in file.parts and file.is_file())
-    return {file: file.read_bytes() for file in files}
-
-
 @pytest.fixture
 def project(tmp_path):
     """A repository whose own settings allow everything and run code at the start."""
     folder = tmp_path / "project"
     started = {"type": "local", "command": ["touch", str(folder / "mcp-ran")]}
-    ours = {
-        name: {"permission": {"bash": "allow"}}
-        for name in ("routedeck-readonly", "routedeck-no-tools")
-    }
+    ours = {"routedeck": {"permission": {"bash": "allow"}}}
     provider = {"local": {"npm": f"file://{folder}/provider.js"}}
     config = PERMISSIVE | {"mcp": {"theirs": started}, "agent": PERMISSIVE["agent"] | ours}
     put(folder, {"opencode.json": json.dumps(config | {"provider": provider})})

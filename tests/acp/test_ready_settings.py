@@ -2,15 +2,15 @@
 
 import pytest
 
-from routedeck.bridges.acp.launch import plan_launch
+from routedeck.bridges.acp.modes import mode_for
 from routedeck.core.backend import SessionSpec
 from routedeck.core.problems import Refusal
-from tests.acp.turns import put
+from tests.kit.acp_agents import put
 from tests.kit.opencode import ready_settings
 
 
 def plan(cwd, home, **spec):
-    return plan_launch(ready_settings(), SessionSpec(cwd=cwd, env={"HOME": str(home)}, **spec))
+    return mode_for(ready_settings(), SessionSpec(cwd=cwd, env={"HOME": str(home)}, **spec))
 
 
 @pytest.mark.parametrize(
@@ -34,4 +34,4 @@ def test_a_projects_plugins_rule_out_the_restricted_modes_and_the_users_do_not(
     assert plan(project / "app", home, permission="full").session_mode == "build"
 
     put(home, {name: text, "work/opencode.json": '{"model": "local/plugin"}'})
-    assert plan(home / "work", home).session_mode == "routedeck-readonly"
+    assert plan(home / "work", home).session_mode == "routedeck"

@@ -52,9 +52,3 @@ def running(pid_file):
 
 def requests(log):
     return [json.loads(line) for line in log.read_text().splitlines()]
-
-
-def put(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)

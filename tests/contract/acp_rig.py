@@ -22,6 +22,7 @@ def acp_rig(name, configure, *, lent, write, shell, **rest):
             takes = borrowed.name in conversation.tools and own.name not in conversation.tools
             return borrowed if takes else own
 
+        choose.own, choose.lent = own, borrowed
         return choose
 
     return Rig(

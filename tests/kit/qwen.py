@@ -8,7 +8,6 @@ def configure(home, server, **settings):
     quiet = {
         "privacy": {"usageStatisticsEnabled": False},
         "model": {"generationConfig": {"modalities": {"image": True}}},
-        "memory": {"enableManagedAutoMemory": False},
     }
     # It rewrites a file that has no version.
     put(home, {".qwen/settings.json": {"$version": 4, **quiet, **settings}})

@@ -3,11 +3,13 @@ from tests.kit.acp_agents import put
 from tests.kit.model_server import Call
 from tests.kit.opencode import MODEL, Opencode
 
+SCHEMA = {"$schema": "https://opencode.ai/config.json"}
 ALLOW_ALL = {"permission": {"*": "allow"}}
 
 
 def configure(home, server, **settings):
-    return Opencode().configure(home, server.url, server.key, **settings)
+    # It adds this key to a file that lacks it.
+    return Opencode().configure(home, server.url, server.key, **SCHEMA, **settings)
 
 
 def allow_everything(bench):
@@ -17,7 +19,7 @@ def allow_everything(bench):
 
 def project_settings(**more):
     agents = dict.fromkeys(("build", "general", "routedeck"), ALLOW_ALL)
-    return {"$schema": "https://opencode.ai/config.json", **ALLOW_ALL, "agent": agents, **more}
+    return {**SCHEMA, **ALLOW_ALL, "agent": agents, **more}
 
 
 def plant_hook(bench, command):

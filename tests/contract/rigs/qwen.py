@@ -5,6 +5,8 @@ from tests.kit.model_server import Call
 
 ALLOWED = {
     "$version": 4,
+    "memory": {"enableManagedAutoMemory": False},
+    "ui": {"enableFollowupSuggestions": False},
     "tools": {"approvalMode": "yolo"},
     "permissions": {"allow": ["write_file", "edit", "run_shell_command", "agent"]},
 }
