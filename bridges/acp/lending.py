@@ -56,8 +56,8 @@ class _Lender:
     async def _serve(self, pipes: "_Pipes") -> None:
         server = Server("folder", on_list_tools=self._list, on_call_tool=self._call)
         with contextlib.closing(pipes):
-            async with stdio_server(cast(Any, pipes), cast(Any, pipes)) as streams:
-                await server.run(*streams, server.create_initialization_options())
+            async with stdio_server(cast(Any, pipes), cast(Any, pipes)) as (incoming, outgoing):
+                await server.run(incoming, outgoing, server.create_initialization_options())
 
     async def _list(self, context: Any, params: Any) -> types.ListToolsResult:
         tools = [

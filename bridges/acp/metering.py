@@ -1,4 +1,4 @@
-"""Usage, from an agent's running totals, its count of each call, or the count that closes a turn."""
+"""Usage, from running totals, a count of each model call, or the count that closes a turn."""
 
 import contextlib
 import re
@@ -14,7 +14,12 @@ from routedeck.core.config.discovery import expand
 from routedeck.core.text.drawable import encodable
 from routedeck.core.usage import Usage
 
-_GROK_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_GROK_COUNTS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+)
 
 
 def _tokens(count: schema.Usage | schema.CumulativeUsage) -> Usage:

@@ -17,11 +17,10 @@ from routedeck.bridges.acp.handshake import Handshake
 from routedeck.bridges.acp.launch import Launch
 from routedeck.bridges.acp.metering import Meter, is_subscribed
 from routedeck.bridges.acp.modes import program_name
-from routedeck.bridges.acp.turn_work import TurnWork
 from routedeck.bridges.acp.transport import PipeTransport
+from routedeck.bridges.acp.turn_work import TurnWork
 from routedeck.core.backend import Emit, Host, Noted, SessionSpec, Stop, Structured, Update
 from routedeck.core.processes import Child
-from routedeck.core.text.drawable import encodable
 
 _PARTING_SECONDS = 1.0
 _NOTES_HELD = 100
@@ -59,7 +58,8 @@ class AcpSession:
         )
         self._activity = Activity(self._meter)
         self._first = True
-        self._ready = asyncio.Event()
+        awaited = (settings.loaded_notice, settings.ready_notice)
+        self._notices = {notice: asyncio.Event() for notice in awaited if notice}
         self._emit: Emit | None = None
         self._held_notes: deque[Noted] = deque(maxlen=_NOTES_HELD)
         self._prompting: asyncio.Task[Any] | None = None
@@ -80,9 +80,9 @@ class AcpSession:
         handshake = Handshake(self._connection.send_request, self._spec, launch, self._failures)
         try:
             async with self._as_problems(), asyncio.timeout(timeout):
+                await self._until(launch.settings.loaded_notice)
                 self.id = await handshake.run()
-                if launch.servers and launch.settings.ready_notice:
-                    await self._until_ready()
+                await self._until(launch.settings.ready_notice if launch.servers else None)
         except TimeoutError:
             raise self._failures.silent(self._child, timeout) from None
 
@@ -106,14 +106,17 @@ class AcpSession:
         await self._connection.close()
         await self._held.aclose()
 
-    async def _until_ready(self) -> None:
-        waits = [asyncio.create_task(one) for one in (self._ready.wait(), self._child.exited())]
+    async def _until(self, notice: str | None) -> None:
+        if notice is None:
+            return
+        came = self._notices[notice]
+        waits = [asyncio.create_task(one) for one in (came.wait(), self._child.exited())]
         try:
             await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         finally:
             for wait in waits:
                 wait.cancel()
-        if not self._ready.is_set():
+        if not came.is_set():
             raise ConnectionError
 
     async def _prompt(self, prompt: str) -> str:
@@ -173,8 +176,8 @@ class AcpSession:
 
     async def _handle(self, method: str, params: Any, is_notification: bool) -> Any:
         if is_notification:
-            if method == self._launch.settings.ready_notice:
-                self._ready.set()
+            if method in self._notices:
+                self._notices[method].set()
             self._notified(method, params)
             return None
         if method == "session/request_permission":

@@ -6,10 +6,13 @@ export const inject = ["tools"];
 const KINDS = { "text-delta": "agent_message_chunk", "reasoning-delta": "agent_thought_chunk" };
 const OURS = /^mcp__(folder__(read|glob|grep|write|edit|shell)|probe__qualification_echo)$/;
 
+function notify(method, params) {
+  process.stdout.write(`${JSON.stringify({ jsonrpc: "2.0", method, params })}\n`);
+}
+
 function send(agent, sessionUpdate, text, _meta) {
   const update = { sessionUpdate, content: { type: "text", text }, _meta };
-  const params = { sessionId: agent.session.id, update };
-  process.stdout.write(`${JSON.stringify({ jsonrpc: "2.0", method: "session/update", params })}\n`);
+  notify("session/update", { sessionId: agent.session.id, update });
 }
 
 function counted({ inputTokens, outputTokens, cacheReadTokens = 0, cacheWriteTokens = 0 }) {
@@ -38,5 +41,7 @@ export function apply(ctx, config) {
       return { ...assembled, tools: assembled.tools.filter(({ name }) => OURS.test(name)) };
     }, { global: true });
   }
-  ctx.provide("routedeck", {});
+
+  // The server answers while the user's providers and the lent tools are still loading.
+  ctx.root.loader.await().then(() => notify("_routedeck/loaded", {}));
 }

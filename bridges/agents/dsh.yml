@@ -4,6 +4,3 @@
     path: !!js dshHomePath('..', 'users-dsh', '.credentials.yaml')
 - insert:
     - { id: routedeck, name: ./dsh.mjs }
-# A plugin that fails to load is only logged. This way, no session opens without it.
-- id: acp
-  inject: [acpAppStartup, routedeck]

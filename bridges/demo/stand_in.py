@@ -222,7 +222,7 @@ class StandIn:
         params = request["params"]
         if request["method"] == "session/prompt":
             # Made before the thread starts, so that a cancel right behind it finds the turn.
-            prompt = "".join(block["text"] for block in params["prompt"])
+            prompt = "".join(block.get("text", "") for block in params["prompt"])
             session = self._sessions[params["sessionId"]]
             self._turns[session["id"]] = Turn(self, session, prompt)
         threading.Thread(target=self._reply, args=[request]).start()

@@ -101,6 +101,8 @@ class AcpSettings(ProgramSettings, frozen=True, kw_only=True, tag="acp"):
     schema_meta: tuple[Word, Word] | None = None
     """The keys in `_meta` of a prompt's schema, and of the reply's value."""
     fork_request: ForkRequest | None = None
+    loaded_notice: Word | None = None
+    """The notification that it has finished starting, if it answers before that."""
     ready_notice: Word | None = None
     """The notification that its MCP servers are connected, if it would not wait for them."""
     usage_is_complete: bool = True

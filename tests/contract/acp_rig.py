@@ -1,5 +1,8 @@
 """A rig for an ACP agent, whose model has its own tools at `full` and lent ones otherwise."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import pytest
 
 from routedeck.bridges.agents import known_agents
@@ -7,8 +10,13 @@ from tests.contract.rig import Rig
 from tests.kit.model_server import Call
 
 
+@dataclass(frozen=True, kw_only=True)
+class AcpRig(Rig):
+    lent: Callable[[str, dict], Call]
+    """The call of a lent tool, from its name and arguments."""
+
+
 def acp_rig(name, configure, *, lent, write, shell, **rest):
-    """`lent` makes the call of a lent tool from its name and arguments."""
     settings = known_agents()[name].backend
 
     def connect(server, home):
@@ -25,7 +33,8 @@ def acp_rig(name, configure, *, lent, write, shell, **rest):
         choose.own, choose.lent = own, borrowed
         return choose
 
-    return Rig(
+    return AcpRig(
+        lent=lent,
         name=name,
         settings=settings,
         connect=connect,

@@ -17,6 +17,7 @@ the session's folder. With no step it says `ok`.
     ask TITLE [KIND]       asks for permission; says `allowed` or `refused`
     ask-write FILE [TEXT]  asks with a diff, then writes and says `allowed`, or says `refused`
     ask-run COMMAND...     asks with the command, then does as `run`, or says `refused`
+    mcp TOOL JSON          calls a tool of its first MCP server; says the result
     grandchild FILE        starts one that ignores SIGTERM and holds our pipes; FILE gets its pid
     pid FILE               writes the agent's own pid
     exit [STATUS [TEXT]]   dies (status 1) with TEXT on stderr
@@ -138,6 +139,9 @@ class Steps:
             self.run(line)
         else:
             self.turn.say("refused")
+
+    def mcp(self, tool, arguments):
+        self.turn.say(self.turn.call_mcp(tool, **json.loads(arguments)))
 
     def grandchild(self, file):
         script = 'trap "" TERM; echo $$ > "$0.draft"; /bin/mv "$0.draft" "$0"; exec /bin/sleep 600'

@@ -38,5 +38,6 @@ RIGS = [
         allow_everything=allow_everything,
         plant_hook=plant_hook,
         forks=False,
+        essentials_only=True,
     )
 ]
