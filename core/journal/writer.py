@@ -58,6 +58,8 @@ class Journal(Reader):
         self._touched: set[str] = set()
 
     def close(self) -> None:
+        # With no engine, every reader starts by scanning whatever is left in the WAL.
+        self.database.execute("PRAGMA busy_timeout = 0")
         self.database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         # The last connection to close removes the side files unless it is read-only, and a
         # monitor that cannot write the folder needs them to exist.

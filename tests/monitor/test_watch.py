@@ -21,6 +21,7 @@ def test_it_works_on_a_home_that_it_cannot_write(sandbox, busy, dsh, engine, sho
         pid = sandbox.engine_pid()
         sandbox.run("engine", "stop")
         eventually(lambda: not is_running(pid))
+        assert (sandbox.home / "journal.db-wal").stat().st_size == 0
     elif engine == "killed":
         sandbox.kill_engine()
     modes = {path: path.stat().st_mode for path in [sandbox.user, *sandbox.user.rglob("*")]}
