@@ -1,6 +1,7 @@
 """What the forced command lets through. sshd hands it the asked command in a variable."""
 
 import json
+import subprocess
 
 import pytest
 from typer.main import get_command
@@ -85,6 +86,12 @@ def plant_in_our_journal(sandbox, model_server):
     )
     sandbox.run("ask", "Who are you?", "--route=birch", f"--persona={MARK}-persona")
     sandbox.run("review", "done", "--cycles=1", status=1)
+    item = {"id": "one", "prompt": f"{MARK}-item", "scope": f"{MARK}-scope"}
+    (sandbox.folder / "b.json").write_text(json.dumps({"brief": f"{MARK}-shared", "tasks": [item]}))
+    sandbox.run("batch", sandbox.folder / "b.json", status=None)
+    subprocess.run(["git", "init", "-q"], cwd=sandbox.project, env=sandbox.env, check=True)
+    writing = f"DO:run echo {MARK}-'diff' > made"
+    sandbox.run("delegate", writing, "--route=atlas", "--permission=full")
     sandbox.run("delegate", f"DO:error {MARK}-error", "--route=atlas", status=1)
     sandbox.run(
         "delegate",
@@ -100,7 +107,7 @@ def plant_in_our_journal(sandbox, model_server):
     eventually((sandbox.project / "began").exists)
     return (
         "finding summary probe basis prompt thought answer objective intent persona error "
-        "command approval"
+        "command approval shared item scope diff"
     )
 
 
@@ -139,7 +146,9 @@ def test_a_metadata_only_key_gets_no_text(sandbox, dsh, state_root, door, termin
         *plant_in_our_journal(sandbox, model_server).split(),
         *plant_in_the_harness(dsh, state_root).split(),
     ]
-    rows = {kind: json.loads(door(f"{kind} --json").stdout) for kind in (*LISTS, "requests")}
+    rows = {
+        kind: json.loads(door(f"{kind} --json").stdout) for kind in (*LISTS, "requests", "batches")
+    }
     names = [row["id" if row["source"] == "local" else "key"] for k in rows for row in rows[k]]
     commands = [*rows, *(f"{verb} {name}" for name in names for verb in ("show", "logs"))]
     commands += [f"{command} --json" for command in commands]

@@ -11,6 +11,7 @@ from routedeck.core.records import Decision, Run
 from routedeck.core.rules.endings import UNCERTAIN
 from routedeck.tui.commands import options as opt
 from routedeck.tui.commands import output
+from routedeck.tui.commands.finding import refuse_harness_ids
 from routedeck.tui.commands.output import reporting
 from routedeck.tui.seats import Operator
 
@@ -88,6 +89,7 @@ def reconcile(
 ) -> None:
     """Show what a run that was cut off had changed, and record your decision."""
     seat = opt.operator(ctx)
+    refuse_harness_ids(seat, run)
     if keep and take_back:
         raise BadInput("INVALID_INPUT", "Give --keep or --undo, not both.")
     if keep or take_back:
@@ -116,6 +118,7 @@ def _latest(seat: Operator, name: str) -> Run:
     run = journal.get(Run, name)
     if latest := run and journal.get(Run, journal.latest_of_thread(run)):
         return latest
+    refuse_harness_ids(seat, name)
     raise Refusal(
         "UNKNOWN_ASSIGNMENT", f'routedeck has no run "{name}" of its own.', "routedeck runs"
     )
@@ -135,6 +138,7 @@ def _print_changes(run: Run) -> None:
 
 
 def _dispose(seat: Operator, request: requests.Dispose, as_json: bool) -> None:
+    refuse_harness_ids(seat, request.id)
     from routedeck.tui.display.figures import plural
 
     result = seat.client.request(request)
