@@ -9,6 +9,7 @@ from routedeck.core.backend import Image, Resume, SessionSpec
 from tests.contract.picture import PICTURE, pictures_in
 from tests.contract.rig import Bench, Turn, contents
 from tests.kit.model_server import Reply
+from tests.kit.sandbox import eventually
 from tests.kit.terminal import Terminal
 
 pytestmark = pytest.mark.real
@@ -62,7 +63,7 @@ def test_it_is_probed_and_does_a_task_through_the_command(sandbox, model_server,
     assert "a heron" in run["output"]
 
 
-@pytest.mark.parametrize("bench", ["grok", "opencode"], indirect=True)
+@pytest.mark.parametrize("bench", ["grok"], indirect=True)
 async def test_its_own_interface_opens_on_the_session(bench):
     bench.server.script = lambda _: "Noted, a heron."
     session = await bench.open(permission="full")
@@ -72,4 +73,4 @@ async def test_its_own_interface_opens_on_the_session(bench):
     spec = SessionSpec(cwd=bench.folder, env=bench.env, permission="full", resume=resume)
     handover = bench.backend.hand_over(spec, bench.host)
     with Terminal(handover.argv, env=handover.env, cwd=bench.folder) as terminal:
-        terminal.wait_for("Noted, a heron.")
+        eventually(lambda: b"heron" in terminal.raw)

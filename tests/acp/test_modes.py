@@ -59,6 +59,8 @@ async def test_lent_tools_keep_to_each_permission(start, host, tmp_path):
     assert await answer(session, mcp("read", path="a.txt")) == "1\ta heron"
     assert "may hold secrets" in await answer(session, mcp("read", path=".env"))
     assert "no tool write" in await answer(session, write)
+    with_keys = await start(settings=LENT, read_key_files=True)
+    assert await answer(with_keys, mcp("read", path=".env")) == "1\tswordfish"
     without = await start(settings=LENT, tools=frozenset(), permission="full")
     assert "no tool read" in await answer(without, mcp("read", path="a.txt"))
 

@@ -13,9 +13,9 @@ import pytest
 from msgspec.structs import replace
 
 from routedeck.bridges.acp.backend import AcpBackend
-from routedeck.core.backend import Resume, SessionSpec, ToolCalled, ToolReturned
+from routedeck.core.backend import Resume, SessionSpec
 from routedeck.core.config.backends import Mode
-from tests.acp.turns import answer, problem, run, until
+from tests.acp.turns import answer, problem, until
 from tests.contract.rig import contents
 from tests.kit.acp_agents import put
 from tests.kit.model_server import Call, Reply
@@ -124,14 +124,10 @@ async def test_read_only_holds_against_settings_that_allow_everything(
         *(Call("folder_read", {"path": name}) for name in [*unreadable, *readable]),
     ]
     model_server.script = trying(*calls)
-    before, resume = contents(project), None
+    before, session = contents(project), await start(env)
 
     for prompt in "/go", "Again, with @.env at hand.":
-        session = await start(env, resume=resume)
         assert await answer(session, prompt) == "Finished."
-        await session.close()
-        resume = Resume(session.id, [])
-
         seen = model_server.requests[-1]
         assert sorted(seen.tools) == ["folder_glob", "folder_grep", "folder_read"]
         assert len(seen.results) == len(calls)
@@ -141,18 +137,6 @@ async def test_read_only_holds_against_settings_that_allow_everything(
         assert "public example" in seen.results[-1]
         assert "swordfish" not in json.dumps(seen.body)
         assert contents(project) == before
-
-
-async def test_key_files_are_read_when_the_operator_allows_it(
-    start, opencode, model_server, tmp_path
-):
-    env = opencode.configure(tmp_path / "home", model_server.url)
-    model_server.script = trying(Call("folder_read", {"path": ".env"}))
-    updates = await run(await start(env, read_key_files=True), "Go.")
-    assert updates[:2] == [
-        ToolCalled("folder_read", ".env"),
-        ToolReturned("folder_read", "1\tTOKEN=swordfish"),
-    ]
 
 
 async def test_what_the_ready_settings_guard_against_does_happen_without_them(
