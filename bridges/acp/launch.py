@@ -3,7 +3,6 @@
 import json
 import re
 import secrets
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 
 from routedeck.bridges import agents
 from routedeck.bridges.acp.modes import merged, program_name
+from routedeck.bridges.launching import echo_command
 from routedeck.core.backend import Handover, SessionSpec
 from routedeck.core.config.backends import AcpSettings, Mode
 from routedeck.core.config.discovery import expand
@@ -47,11 +47,7 @@ def prepare_launch(
     at = argv.index(settings.args_before) if settings.args_before in argv else len(argv)
     argv[at:at] = [*filled(mode.args, values), *_model_args(settings, spec)]
 
-    servers = {}
-    if spec.echo:
-        # -P: the agent starts it in the working folder, whose modules must not shadow ours.
-        module = [sys.executable, "-P", "-m", "routedeck.bridges.echo_server"]
-        servers["probe"] = [*module, str(spec.echo.log.absolute())]
+    servers = {"probe": echo_command(spec.echo)} if spec.echo else {}
     if mode.lent_tools == "acp":
         servers["folder"] = lender
     return Launch(settings, mode, argv, env, cwd, servers, folder / "started-in")

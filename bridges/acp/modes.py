@@ -7,8 +7,9 @@ from typing import Any
 
 import msgspec
 
+from routedeck.bridges.launching import refuse_unsupported
 from routedeck.core.backend import SessionSpec
-from routedeck.core.config.backends import AcpSettings, Mode, Option
+from routedeck.core.config.backends import AcpSettings, Mode
 from routedeck.core.problems import Refusal
 
 _SETTINGS_BYTES = 1 << 20
@@ -20,7 +21,7 @@ def program_name(settings: AcpSettings) -> str:
 
 def mode_for(settings: AcpSettings, spec: SessionSpec) -> Mode:
     program = program_name(settings)
-    _refuse_unsupported(program, settings, spec)
+    refuse_unsupported(program, settings, spec)
     without_tools = spec.tools == frozenset() and settings.mode("no-tools")
     own = without_tools or settings.mode(spec.permission) or Mode()
     common = settings.modes.get("all", Mode())
@@ -36,30 +37,6 @@ def merged(theirs: Any, ours: Any) -> Any:
     # Ours go last and in their own order: in a table of rules, the last match wins.
     kept = {key: value for key, value in theirs.items() if key not in ours}
     return kept | {key: merged(theirs.get(key), value) for key, value in ours.items()}
-
-
-def _refuse_unsupported(program: str, settings: AcpSettings, spec: SessionSpec) -> None:
-    if spec.permission not in settings.permissions:
-        raise Refusal(
-            "PERMISSION_NOT_SUPPORTED",
-            f"{program} cannot be held to the permission {spec.permission}.",
-            f"Use {' or '.join(settings.permissions)}, or another route.",
-        )
-    asked: dict[Option, object] = {
-        "a persona": spec.persona,
-        "a tool filter": spec.tools,
-        "a token limit": spec.max_tokens,
-        "key file access": spec.read_key_files,
-        "a schema": spec.schema is not None,
-        "images": spec.images,
-    }
-    for option, value in asked.items():
-        if value and option not in settings.options:
-            raise Refusal(
-                "UNSUPPORTED_OPTION",
-                f"{program} does not support {option}.",
-                "Leave it out, or choose a route on an `api` backend.",
-            )
 
 
 def _refuse_project_code(program: str, mode: Mode, cwd: Path, home: str | None) -> None:
