@@ -19,6 +19,7 @@ from routedeck.core.usage import Budget, Price, Usage
 RunKind = Literal["delegate", "ask", "review", "revise", "compact", "changes"]
 QuestionKind = Literal["clarification", "reconcile"]
 Decision = Literal["kept", "undone"]
+Disposition = Literal["achieved", "partial", "abandoned"]
 RunState = Literal[
     "QUEUED",
     "RUNNING",
@@ -323,3 +324,79 @@ class Batch(Record, frozen=True, kw_only=True):
     @property
     def active(self) -> bool:
         return self.state == "RUNNING"
+
+
+class CriterionOutcome(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    met: bool
+    note: str = ""
+
+
+class Execution(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One `plan run`: what the operator gave it, and the limits that hold for it now."""
+
+    cwd: str
+    permission: Permission
+    started_at: int
+    budget: Budget = Budget()
+    max_subagents: int | None = None
+    stop: str | None = None
+    finished_at: int | None = None
+
+
+class Workflow(Record, frozen=True, kw_only=True):
+    state: Literal["active", "completed", "superseded"]
+    created_at: int
+    updated_at: int
+    version: int
+    pattern: str
+    stages: int
+    by_operator: bool
+    excerpt: Free[str | None] = None
+    origin: Free[str | None] = None
+    parent: str | None = None
+    data_class: DataClass = "public"
+    supersedes: str | None = None
+    superseded_by: str | None = None
+    disposition: Disposition | None = None
+    outcome: Free[str | None] = None
+    criteria: Free[tuple[CriterionOutcome, ...]] = ()
+    execution: Execution | None = None
+    """The latest."""
+    message: Free[str | None] = None
+    hint: Free[str | None] = None
+
+    @property
+    def active(self) -> bool:
+        """Whether the engine is running it. `state` says whether it is still open."""
+        return bool(self.execution and self.execution.stop is None)
+
+    @property
+    def version_id(self) -> str:
+        return f"{self.id}.v{self.version}"
+
+
+class Version(Record, frozen=True, kw_only=True):
+    workflow: str
+    number: int
+    created_at: int
+    by_operator: bool
+    reason: Free[str | None] = None
+    spec: Free[dict[str, Any]] = {}
+
+
+class Attempt(Record, frozen=True, kw_only=True):
+    """One go at a stage. It names its run before that exists, so a crash leaves no stray work."""
+
+    workflow: str
+    version: int
+    created_at: int
+    run: str
+    stage: Free[str] = ""
+    fingerprint: Free[str] = ""
+    """Of what the stage asks for, and of the attempts whose results it is handed."""
+    reviews: tuple[str, ...] = ()
+    decision: Literal["approved", "denied", "retry", "accepted"] | None = None
+    """The operator's."""
+    reason: str | None = None
+    message: Free[str | None] = None
+    """Why its run or its review could not start."""

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from routedeck.core.records import Decision, Pin, Scope
+from routedeck.core.records import CriterionOutcome, Decision, Disposition, Pin, Scope
 from routedeck.core.rules.permissions import Permission
 from routedeck.core.rules.tasks import DataClass, FurtherProbe, Task
 from routedeck.core.usage import Budget
@@ -160,6 +160,33 @@ class StartBatch(Request, frozen=True, kw_only=True):
     probe: bool = True
 
 
+class CreatePlan(Request, frozen=True, kw_only=True):
+    spec: dict[str, Any]
+    """As it was written, so that the engine can list all its problems at once."""
+    id: str | None = None
+    supersedes: str | None = None
+    """Replaced by this one, if it is still active."""
+    origin: Annotated[str, Meta(max_length=1000)] | None = None
+    data_class: DataClass = "public"
+
+
+class AdaptPlan(Request, frozen=True, kw_only=True):
+    id: str
+    version: int
+    """The version that it builds on, which must still be the latest."""
+    reason: _Objective
+    changes: dict[str, Any]
+
+
+class CompletePlan(Request, frozen=True, kw_only=True):
+    id: str
+    outcome: _Objective
+    disposition: Disposition
+    criteria: tuple[CriterionOutcome, ...] = ()
+    """None, or one for each success criterion."""
+    version: int | None = None
+
+
 class Dispose(Request, frozen=True, kw_only=True):
     id: str
     how: Literal["undo", "apply", "discard"]
@@ -215,6 +242,17 @@ NewWork = (
     | Clarify
     | StartBatch
 )
+PlanEdit = CreatePlan | AdaptPlan | CompletePlan
 AnyRequest = (
-    NewWork | Attest | Answer | Dispose | Reconcile | Detach | Wait | Cancel | Status | Stop
+    NewWork
+    | PlanEdit
+    | Attest
+    | Answer
+    | Dispose
+    | Reconcile
+    | Detach
+    | Wait
+    | Cancel
+    | Status
+    | Stop
 )

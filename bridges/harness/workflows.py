@@ -1,8 +1,5 @@
 """The workflows of one home, judged by the sessions that recorded them."""
 
-import json
-from typing import Any
-
 from msgspec.structs import replace
 
 from routedeck.bridges.harness.document import Document
@@ -12,11 +9,9 @@ from routedeck.bridges.harness.redactor import Redactor
 from routedeck.bridges.harness.sessions.sessions import Session, Sessions
 from routedeck.core.views.listing import place
 from routedeck.core.views.rows import ACTIVE, Detail, PlanVersion, Status, WorkflowRow
+from routedeck.core.views.workflow_rows import OUTCOMES, with_diffs
 
 _FILE = "meta_orchestrator.json"
-_OUTCOMES: dict[str, Status] = {"achieved": "done", "partial": "partial", "abandoned": "cancelled"}
-_GENERATED = ("id", "version", "created_at", "updated_at")
-_LONGEST_COMPARED = 2_000
 
 
 class Workflows:
@@ -42,21 +37,18 @@ class Workflows:
         if (found := self._recorded.get(key)) is None:
             return None
         workflow, row = found
-        versions: list[PlanVersion] = []
-        for mutation, whole in workflow.versions:
-            spec, number = self._redactor.json(whole), mutation.spec.version
-            versions.append(
-                PlanVersion(
-                    version=number,
-                    at=mutation.spec.updated_at,
-                    reason=self._redactor.json(mutation.reason),
-                    spec=spec,
-                    diff=_diff(versions[-1], spec, number) if versions else None,
-                )
+        versions = with_diffs(
+            PlanVersion(
+                version=mutation.spec.version,
+                at=mutation.spec.updated_at,
+                reason=self._redactor.json(mutation.reason),
+                spec=self._redactor.json(whole),
             )
+            for mutation, whole in workflow.versions
+        )
         supersedes = workflow.versions[0][0].supersedes if workflow.versions else None
         facts = {"session": row.owner, "supersedes": supersedes, "file": self.ledger.path}
-        return Detail(facts=self._redactor.json(facts), versions=tuple(versions))
+        return Detail(facts=self._redactor.json(facts), versions=versions)
 
     def _take_in(self) -> None:
         fault, before = self.ledger.fault, self._recorded
@@ -101,7 +93,7 @@ class Workflows:
             return replace(
                 row,
                 state="completed",
-                status=_OUTCOMES.get(closing.disposition or "", "unknown"),
+                status=OUTCOMES.get(closing.disposition or "", "unknown"),
                 known_by="The model declared this outcome. Nothing checked it.",
                 outcome=redactor.maybe(closing.disposition),
                 outcome_text=redactor.json(closing.outcome),
@@ -146,20 +138,3 @@ def _standing(session: Session) -> tuple[Status, str]:
     if own.status in ("unknown", "damaged"):
         return "unknown", "What its session is doing is not known."
     return "idle", "Its session's last turn is over."
-
-
-def _diff(before: PlanVersion, spec: dict[str, Any], number: int) -> str:
-    from difflib import unified_diff
-
-    old, new = _lines(before.spec), _lines(spec)
-    names = f"v{before.version}", f"v{number}"
-    if len(old) + len(new) <= 2 * _LONGEST_COMPARED or old == new:
-        return "\n".join(unified_diff(old, new, *names, lineterm=""))
-    # Comparing takes quadratic time, so a huge plan is shown as replaced whole.
-    head = [f"--- {names[0]}", f"+++ {names[1]}", f"@@ -1,{len(old)} +1,{len(new)} @@"]
-    return "\n".join([*head, *(f"-{line}" for line in old), *(f"+{line}" for line in new)])
-
-
-def _lines(spec: dict[str, Any]) -> list[str]:
-    written = {key: value for key, value in spec.items() if key not in _GENERATED}
-    return json.dumps(written, indent=2, ensure_ascii=False).split("\n")

@@ -44,14 +44,14 @@ def reference_faults(config: Config) -> Iterator[Fault]:
     for name, route in config.routes.items():
         backend = config.backends.get(route.backend)
         if backend is None:
-            mend = _choose(route.backend, config.backends, f"Add [backends.{route.backend}].")
+            mend = choose(route.backend, config.backends, f"Add [backends.{route.backend}].")
             yield Fault(("routes", name, "backend"), "names no backend", mend)
         elif isinstance(backend, ApiSettings) and route.model is None:
             yield Fault(("routes", name, "model"), "is missing", "An `api` route needs a model.")
     for pool, members in config.pools.items():
         for member in members:
             if member not in config.routes:
-                mend = _choose(member, config.routes, f"Add [routes.{member}].")
+                mend = choose(member, config.routes, f"Add [routes.{member}].")
                 yield Fault(("pools", pool), f'lists "{member}", which is no route', mend)
     folders = [(("projects", folder), folder) for folder in config.projects]
     for key, places in msgspec.structs.asdict(config.harness).items():
@@ -92,7 +92,7 @@ def _faults(path: _Path, value: Any, annotation: Any) -> Iterator[Fault]:
         key_type, item_type = get_args(annotation)
         for key, item in value.items():
             if get_args(key_type) and key not in get_args(key_type):
-                yield Fault((*path, key), "is unknown", _choose(key, get_args(key_type)))
+                yield Fault((*path, key), "is unknown", choose(key, get_args(key_type)))
             else:
                 yield from _faults((*path, key), item, item_type)
     elif len(tables) == 1:
@@ -101,7 +101,7 @@ def _faults(path: _Path, value: Any, annotation: Any) -> Iterator[Fault]:
         rest = {key: item for key, item in value.items() if key != "type"}
         yield from _table_faults(path, rest, tables[tag])
     else:
-        yield Fault((*path, "type"), "is unknown" if tag else "is missing", _choose(tag, tables))
+        yield Fault((*path, "type"), "is unknown" if tag else "is missing", choose(tag, tables))
 
 
 def _table_faults(path: _Path, table: dict[str, Any], kind: Any) -> Iterator[Fault]:
@@ -114,7 +114,7 @@ def _table_faults(path: _Path, table: dict[str, Any], kind: Any) -> Iterator[Fau
             yield Fault((*path, key), "is unknown", f"A name with a dot needs quotes: {quoted}.")
             return
         else:
-            yield Fault((*path, key), "is unknown", _choose(key, fields))
+            yield Fault((*path, key), "is unknown", choose(key, fields))
     misspelt = [key for key in table if key not in fields]
     for name, field in fields.items():
         if field.required and name not in table and not difflib.get_close_matches(name, misspelt):
@@ -140,12 +140,17 @@ def _describe(kind: types.Type) -> str:
             return f"a whole number from {kind.ge or 0}, without quotes"
         case types.FloatType():
             return "seconds, above 0 and up to a year, without quotes"
+        case types.VarTupleType(item_type=types.StructType(fields=fields)):
+            needed = ", ".join(field.name for field in fields if field.required)
+            return f"a list of entries, each with {needed}"
+        case types.VarTupleType(item_type=types.LiteralType() as item):
+            return f"a list of {_describe(item)}"
         case types.VarTupleType() | types.FrozenSetType():
             return 'a list such as ["one", "two"]'
     return "text in quotes"
 
 
-def _choose(given: str, known: Iterable[str], otherwise: str = "") -> str:
+def choose(given: str, known: Iterable[str], otherwise: str = "") -> str:
     names = list(known)
     if close := difflib.get_close_matches(given, names, n=1):
         return f'Did you mean "{close[0]}"?'

@@ -17,6 +17,7 @@ from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.closing import close_attachment, settle_lost_work
 from routedeck.core.engine.conversation import Conversations
 from routedeck.core.engine.jobs import Means
+from routedeck.core.engine.planning.plans import Plans
 from routedeck.core.engine.qualifier import Qualifier
 from routedeck.core.engine.questions import open_question, settle_questions
 from routedeck.core.engine.reviewing.reviews import Reviews
@@ -44,6 +45,7 @@ class Engine:
         self._means = Means(home, self.journal, self._qualifier, self._runs, self.tracker)
         self._jobs = self._means.jobs
         self._reviews = Reviews(self._means)
+        self._plans = Plans(self._means)
         self._followers: dict[str, list[Callable[[str], None]]] = {}
         self.journal.on_commit = self._tell
 
@@ -104,6 +106,8 @@ class Engine:
                 return {"id": self._clarify(request, caller).id}
             case requests.StartBatch():
                 return {"id": start_batch(self._means, request, caller).id}
+            case requests.CreatePlan() | requests.AdaptPlan() | requests.CompletePlan():
+                return self._plans.edit(request, caller)
             case requests.Dispose():
                 run = self._not_under_review(request.id)
                 return await dispose(self._means, run, request, caller)

@@ -4,6 +4,7 @@ from routedeck.core.clock import HOUR_MS, now
 from routedeck.core.journal.reader import Reader, kind_of
 from routedeck.core.records import (
     Approval,
+    Attempt,
     Attestation,
     Batch,
     Evidence,
@@ -11,6 +12,8 @@ from routedeck.core.records import (
     Record,
     Review,
     Run,
+    Version,
+    Workflow,
 )
 from routedeck.core.usage import Usage
 from routedeck.core.views.listing import FINISHED, UNFINISHED, place, place_under
@@ -24,8 +27,10 @@ def place_for(journal: Reader, record: Record) -> tuple[str, str]:
             query = "SELECT place, tag FROM records WHERE kind = 'run' AND id = ?"
             above, family = journal.database.execute(query, [under]).fetchone()
             return place_under(above, record.created_at, record.id), family
-        case Run() | Review():
+        case Run() | Review() | Workflow():
             return place(record.created_at, record.id, active=record.active), record.id
+        case Version() | Attempt():
+            return "", record.workflow
         case Evidence():
             return "", record.fingerprint
         case Attestation():
@@ -46,6 +51,9 @@ def look_up_columns(record: Record) -> tuple[bool, str, str]:
             return record.active, words, _fold(record.intent, record.excerpt)
         case Review():
             return record.active, _fold(record.id, record.subject, record.stop), ""
+        case Workflow():
+            words = _fold(record.id, record.state, record.pattern, record.disposition)
+            return record.active, words, _fold(record.excerpt)
         case Batch():
             return record.active, "", ""
         case Attestation() | Approval() | Question():
@@ -55,7 +63,7 @@ def look_up_columns(record: Record) -> tuple[bool, str, str]:
 
 def reorder_family(journal: Reader, record: Record) -> None:
     """A tree stays among the unfinished work for as long as any of it is."""
-    if isinstance(record, Run | Review):
+    if isinstance(record, Run | Review | Workflow):
         kind = kind_of(type(record))
         tag = journal.value("SELECT tag FROM records WHERE kind = ? AND id = ?", [kind, record.id])
         family = "kind = ?1 AND tag = ?2"

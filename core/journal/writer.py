@@ -159,7 +159,7 @@ class Journal(Reader):
             f"UPDATE records SET facts = ?, contents = ?, open = ?, words = ?, excerpt = ? {where}",
             [_json(state), _json(contents), *look_up_columns(record), kind, record.id],
         )
-        if "state" in changes or "stop" in changes:
+        if changes.keys() & {"state", "stop", "execution"}:
             reorder_family(self, record)
         self._touched.add(record.id)
 

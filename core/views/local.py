@@ -15,7 +15,16 @@ from routedeck.core.journal.reader import (
     kind_of,
 )
 from routedeck.core.journal.schema import create_tables
-from routedeck.core.records import Approval, Attestation, Batch, Question, Review, Route, Run
+from routedeck.core.records import (
+    Approval,
+    Attestation,
+    Batch,
+    Question,
+    Review,
+    Route,
+    Run,
+    Workflow,
+)
 from routedeck.core.views import local_rows
 from routedeck.core.views.batch_rows import batch_row
 from routedeck.core.views.listing import Listing, R
@@ -29,9 +38,11 @@ from routedeck.core.views.rows import (
     RouteRow,
     RunRow,
     Status,
+    WorkflowRow,
 )
+from routedeck.core.views.workflow_rows import workflow_detail, workflow_row
 
-_Record = TypeVar("_Record", Run, Review)
+_Record = TypeVar("_Record", Run, Review, Workflow)
 _BATCH = 200
 TAIL_CHARACTERS = 100_000
 
@@ -82,6 +93,13 @@ class LocalSource:
     def reviews(self, words: Sequence[str]) -> Listing[ReviewRow]:
         return _Stored(self, Review, self._review_rows, words, in_text=False)
 
+    def workflows(self, words: Sequence[str], *, in_text: bool) -> Listing[WorkflowRow]:
+        return _Stored(self, Workflow, self._workflow_rows, words, in_text)
+
+    def workflow_detail(self, row: WorkflowRow) -> Detail:
+        workflow = self.journal.get(Workflow, row.id)
+        return workflow_detail(workflow, self.journal) if workflow else Detail()
+
     def unfinished(self) -> Counter[Status]:
         """How many runs are working, queued or lost."""
         query = "SELECT count(*) FROM records WHERE kind = 'run' AND open AND facts LIKE ?"
@@ -125,10 +143,12 @@ class LocalSource:
         alive = any(batch.active for batch in batches) and self.engine_alive()
         return [batch_row(batch, self.journal, engine_alive=alive) for batch in batches]
 
-    def find(self, record_id: str) -> RunRow | ReviewRow | BatchRow | None:
+    def find(self, record_id: str) -> RunRow | ReviewRow | BatchRow | WorkflowRow | None:
         runs = self.journal.placed(Run, "id = ?", [record_id], skip=BULKY_FIELDS)
         reviews = self.journal.placed(Review, "id = ?", [record_id])
-        found: list[RunRow | ReviewRow] = [*self._run_rows(runs), *self._review_rows(reviews)]
+        found: list[RunRow | ReviewRow | WorkflowRow]
+        found = [*self._run_rows(runs), *self._review_rows(reviews)]
+        found += self._workflow_rows(self.journal.placed(Workflow, "id = ?", [record_id]))
         return found[0] if found else next(iter(self.batches("id = ?", record_id)), None)
 
     def detail(self, row: RunRow, *, brief: bool) -> Detail:
@@ -166,6 +186,10 @@ class LocalSource:
             review_row(review, place, self.journal, self._home, engine_alive=alive)
             for place, review in placed
         ]
+
+    def _workflow_rows(self, placed: Sequence[tuple[str, Workflow]]) -> list[WorkflowRow]:
+        alive = any(workflow.active for _, workflow in placed) and self.engine_alive()
+        return [workflow_row(one, place, self.journal, engine_alive=alive) for place, one in placed]
 
 
 class _Stored(Generic[R]):

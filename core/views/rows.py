@@ -160,7 +160,7 @@ class PlanVersion(Struct, frozen=True, kw_only=True):
     reason: Free[str | None] = None
     spec: Free[dict[str, Any]] = {}
     diff: Free[str | None] = None
-    """A unified diff against the version before."""
+    """What changed since the version before. See `plans.diff`."""
 
 
 class WorkflowRow(Row, frozen=True, kw_only=True, gc=False):

@@ -23,6 +23,7 @@ from routedeck.core.views.rows import (
     Row,
     RunRow,
     Status,
+    WorkflowRow,
 )
 from routedeck.core.views.source import ForeignSource, Snapshot, Transcript
 
@@ -115,6 +116,8 @@ class Views:
             return self._shown(self.foreign.detail(row))
         if isinstance(row, RunRow):
             return self._shown(self.local.detail(row, brief=brief))
+        if isinstance(row, WorkflowRow):
+            return self._shown(self.local.workflow_detail(row))
         return Detail()
 
     def current_step(self, review: ReviewRow) -> RunRow | None:
@@ -153,7 +156,9 @@ class Views:
             return self.local.runs(words, in_text=not self.metadata_only)
         if kind == "reviews":
             return self.local.reviews(words)
-        routes = self.local.routes(self.configured) if kind == "routes" else []
+        if kind == "workflows":
+            return self.local.workflows(words, in_text=not self.metadata_only)
+        routes = self.local.routes(self.configured)
         return Listed([row for row in routes if self._matches(row, words)])
 
     def _theirs(self, kind: Kind, words: list[str]) -> Sequence[Row]:

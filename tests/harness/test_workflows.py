@@ -35,7 +35,7 @@ def test_every_version_has_its_reason_and_diff(home, reader, ledger):
     )
     versions = reader.detail(row).versions
     assert [one.reason for one in versions] == [None, "Needs a test.", "No change."]
-    assert '+      "name": "测试\ufffd"' in versions[1].diff.splitlines()
+    assert "+ stage 测试\ufffd" in versions[1].diff.splitlines()
     assert (versions[0].diff, versions[2].diff) == (None, "")
 
 

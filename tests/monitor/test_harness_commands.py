@@ -59,7 +59,7 @@ def test_sessions_children_and_plans(sandbox, dsh, form):
     assert (workflow["version"], workflow["pattern"]) == (2, "prompt-chaining")
     second = sandbox.json("show", "wf-1")["versions"][1]
     assert second["reason"] == "One more stage."
-    assert '+      "name": "check"' in second["diff"]
+    assert "+ stage check" in second["diff"]
     spoken = {entry["kind"]: entry["text"] for entry in sandbox.json("logs", "lead")}
     assert (spoken["prompt"], spoken["text"].strip()) == ("Mend the site.", "Done.")
 

@@ -1,0 +1,115 @@
+"""Accepts a plan, or lists everything that is wrong with it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from routedeck.core.config.faults import choose, shape_faults
+from routedeck.core.plans.graph import cycles_in, needs_of
+from routedeck.core.plans.spec import CAMEL, GENERATED, MOST_STAGES, SNAKE, Spec, Stage, respelled
+from routedeck.core.problems import BadInput
+
+LARGEST_PLAN = 1_000_000
+_MOST_TOLD = 200
+_SNAKE_KEY = re.compile(rf"\b({'|'.join(CAMEL)})\b")
+
+
+def checked(document: Mapping[str, Any], base: Mapping[str, Any] | None = None) -> Spec:
+    """The spec in a document. Over a `base`, each key replaces the old one, and null removes it."""
+    merged = {**(base or {}), **respelled(dict(document), SNAKE)}
+    given = _without_nulls({key: one for key, one in merged.items() if key not in GENERATED})
+    if len(msgspec.json.encode(given)) > LARGEST_PLAN:
+        hint = "Put the material in files, and name them."
+        raise BadInput("INVALID_PLAN", f"The plan is over {LARGEST_PLAN:,} bytes.", hint)
+    problems = [
+        _SNAKE_KEY.sub(lambda key: CAMEL[key[0]], f"{fault.key} {fault.what}. {fault.mend}")
+        for fault in shape_faults(given, Spec)
+    ]
+    problems += _graph_problems(readable_stages(given)[:MOST_STAGES])
+    if problems:
+        raise rejection(problems)
+    spec = msgspec.convert(given, Spec)
+    others = (one for one in dict.fromkeys(spec.secondary_patterns) if one != spec.pattern)
+    return replace(spec, secondary_patterns=tuple(others))
+
+
+def rejection(problems: Sequence[str]) -> BadInput:
+    told = [*problems[:_MOST_TOLD]]
+    if len(problems) > _MOST_TOLD:
+        told.append(f"… and {len(problems) - _MOST_TOLD:,} more.")
+    message = "\n- ".join(["The plan was rejected, and nothing was stored:", *told])
+    return BadInput("INVALID_PLAN", message, details={"problems": told})
+
+
+def readable_stages(spec: Mapping[str, Any]) -> list[Stage]:
+    """As much as makes sense of the stages of a spec that may be malformed."""
+    listed = spec.get("stages")
+    stages = []
+    for given in listed if isinstance(listed, list) else ():
+        with suppress(msgspec.ValidationError):
+            stages.append(msgspec.convert(given, Stage))
+            continue
+        if isinstance(given, dict) and isinstance(name := given.get("name"), str) and name.strip():
+            sound = {key: value for key, value in given.items() if _fits(key, value)}
+            # Links that cannot be read must not be mistaken for the default.
+            links = {"depends_on": ()} if "depends_on" in given else {}
+            stages.append(msgspec.convert(links | sound, Stage))
+    return stages
+
+
+def _fits(key: str, value: object) -> bool:
+    with suppress(msgspec.ValidationError):
+        return key in Stage.__struct_fields__ and bool(
+            msgspec.convert({"name": "x", key: value}, Stage)
+        )
+    return False
+
+
+def _without_nulls(value: Any, depth: int = 3) -> Any:
+    """In YAML, a key with nothing after it."""
+    if isinstance(value, list) and depth:
+        return [_without_nulls(item, depth - 1) for item in value]
+    if isinstance(value, dict) and depth:
+        kept = {key: one for key, one in value.items() if one is not None}
+        return {key: _without_nulls(one, depth - 1) for key, one in kept.items()}
+    return value
+
+
+def _graph_problems(stages: Sequence[Stage]) -> Iterator[str]:
+    names = Counter(stage.name for stage in stages)
+    for name, count in names.items():
+        if count > 1:
+            yield f'{count} stages are named "{name}". Give each a name of its own.'
+    needs, guesses = needs_of(stages), _MOST_TOLD
+    for stage in stages:
+        for verb, linked in (("depends on", stage.depends_on), ("has the branch", stage.branches)):
+            for name in dict.fromkeys(linked or ()):
+                if name not in names:
+                    # Guessing compares with every name, so a flood of faults goes without.
+                    known = [one[:80] for one in names] if (guesses := guesses - 1) > 0 else []
+                    mend = choose(name[:80], known, "Name a stage of this plan.")
+                    yield f'Stage "{stage.name}" {verb} "{name}", which is no stage. {mend}'
+        for branch in stage.branches or ():
+            if stage.name not in needs.get(branch, (stage.name,)):
+                yield f'Stage "{branch}" is a branch of "{stage.name}", so it must depend on it.'
+        if len(set(stage.branches or ())) == 1:
+            yield f'Stage "{stage.name}" has only one branch. A choice takes two or more.'
+    if len(names) == len(stages):
+        implied = {stage.name for stage in stages if stage.depends_on is None}
+        yield from (_loop(cycle, implied) for cycle in cycles_in(needs))
+
+
+def _loop(cycle: list[str], implied: set[str]) -> str:
+    if len(cycle) == 2:
+        return f'Stage "{cycle[0]}" depends on itself.'
+    said = "These stages wait for each other: " + " → ".join(f'"{name}"' for name in cycle) + "."
+    for name, need in pairwise(cycle):
+        if name in implied:
+            return f'{said} "{name}" has no dependsOn, so it follows "{need}"; [] would free it.'
+    return said
