@@ -201,6 +201,8 @@ class KnownAgent(Settings, frozen=True, kw_only=True):
     key_env: tuple[str, ...] = ()
     login_files: tuple[str, ...] = ()
     """Variables and files of which it needs one to log in. `doctor` tells which are there."""
+    writes_settings: str | None = None
+    """What it changes in the user's settings however it is started. They are told beforehand."""
     rank: int = 50
     """Discovered routes are preferred in this order."""
 

@@ -31,6 +31,7 @@ class Catalog:
             )
         self.config = config = _with_efforts(config)
         self.limits = config.limits
+        self._agents = agents
         self.looked_for = looked_for(agents)
         self.backends = {
             name: _completed(settings, env, agents) for name, settings in config.backends.items()
@@ -64,6 +65,11 @@ class Catalog:
             provider = next((one.provider for one in same), None)
             settings = replace(settings, model=model, provider=provider, price=None)
         return self._route(name, replace(settings, effort=effort or settings.effort))
+
+    def forewarning(self, route: Route) -> str | None:
+        """What starting this route's agent would change in its own settings."""
+        known = _known_agent(self.backends[route.backend], self._agents)
+        return known.writes_settings if known else None
 
     def data_class_floor(self, cwd: str, *, with_subfolders: bool) -> DataClass:
         """A child with tools can read every project below its folder, so those count too."""
@@ -119,6 +125,12 @@ def _with_efforts(config: Config) -> Config:
     return replace(config, routes=routes, pools=pools)
 
 
+def _known_agent(settings: BackendSettings, agents: KnownAgents) -> KnownAgent | None:
+    if isinstance(settings, ApiSettings):
+        return None
+    return agents.get(settings.agent or Path(settings.command[0]).name)
+
+
 def _completed(
     settings: BackendSettings, env: Mapping[str, str], agents: KnownAgents
 ) -> BackendSettings:
@@ -128,7 +140,7 @@ def _completed(
     name, *arguments = settings.command
     program = find_program(os.path.expanduser(name), env) or name  # noqa: PTH111
     settings = replace(settings, command=(program, *arguments))
-    known = agents.get(settings.agent or Path(name).name)
+    known = _known_agent(settings, agents)
     if known is None or not isinstance(known.backend, type(settings)):
         return settings
     own: dict[str, Any] = {}

@@ -75,7 +75,9 @@ class Qualifier:
         self, route: Route, catalog: Catalog, caller: Caller, asked: Sequence[str]
     ) -> Evidence:
         """Those who ask at the same time share one probe, if it covers what they ask."""
-        caller.notify(f"Probing {route.id}…")
+        first = self._journal.latest_evidence(route.fingerprint) is None
+        forewarning = catalog.forewarning(route) if first else None
+        caller.notify(f"Probing {route.id}… {forewarning or ''}".rstrip())
         while running := self.running.get(route.fingerprint):
             evidence = await asyncio.shield(running)
             if not evidence.available or set(asked) <= set(evidence.probes):

@@ -32,7 +32,10 @@ async def dispose(means: Means, run: Run, request: Dispose, caller: Caller) -> d
         with runs.reserved(run.id), claim:
             await runs.release(run)
             left = await asyncio.to_thread(act or partial(workspace.discard, force=request.force))
-            means.journal.change(f"run.{workspace.fate}", runs.find(run.id), fate=workspace.fate)
+            with means.journal.transaction():
+                for one in means.journal.family_of(run.id):
+                    if one.thread_id == run.thread_id:
+                        means.journal.change("run.disposed", runs.find(one.id), fate=workspace.fate)
         return {"id": run.id, "left_in_worktree": left or []}
 
     # Once files move, the record must follow, whatever becomes of the request.

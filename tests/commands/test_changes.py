@@ -77,6 +77,7 @@ def test_worktree_check_fails_revise_check_passes_verified_apply(repo, model_ser
 
     assert "+    return 2 * n" in repo.run("diff", "fix").out
     repo.run("apply", "fix")
+    assert (repo.row("fix").fate, repo.row("fix").worktree) == ("applied", None)
     assert (repo.project / "double.py").read_text().endswith("2 * n\n")
     assert repo.json("show", review["id"])["stale"] is False
     assert repo.json("send", "fix", "More.", status=3)["reason"] == "RUN_IS_CLOSED"

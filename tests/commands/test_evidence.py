@@ -149,3 +149,9 @@ def test_an_unknown_agent_takes_only_full_permission(sandbox):
     sandbox.run("delegate", "Go.", "--permission", "full")
     refusal = sandbox.json("delegate", "Go.", "--permission", "full", "--persona", "x", status=3)
     assert refusal["reasons"][0]["reason"] == "UNSUPPORTED_OPTION"
+
+
+def test_the_user_is_told_before_an_agent_first_touches_its_settings(sandbox):
+    (sandbox.bin / "opencode").symlink_to(sandbox.bin / "cat")
+    assert "$schema" in sandbox.run("qualify", "opencode", status=1).err
+    assert "$schema" not in sandbox.run("qualify", "opencode", status=1).err
