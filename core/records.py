@@ -352,7 +352,7 @@ class Workflow(Record, frozen=True, kw_only=True):
     stages: int
     by_operator: bool
     excerpt: Free[str | None] = None
-    origin: Free[str | None] = None
+    made_from: Free[str | None] = None
     parent: str | None = None
     data_class: DataClass = "public"
     supersedes: str | None = None

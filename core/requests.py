@@ -166,7 +166,7 @@ class CreatePlan(Request, frozen=True, kw_only=True):
     id: str | None = None
     supersedes: str | None = None
     """Replaced by this one, if it is still active."""
-    origin: Annotated[str, Meta(max_length=1000)] | None = None
+    made_from: Annotated[str, Meta(max_length=1000)] | None = None
     data_class: DataClass = "public"
 
 

@@ -48,7 +48,7 @@ def workflow_detail(workflow: Workflow, journal: Reader) -> Detail:
         )
     ]
     facts = {"supersedes": workflow.supersedes, "data_class": workflow.data_class}
-    texts = {"origin": workflow.origin, "criteria": criteria}
+    texts = {"made_from": workflow.made_from, "criteria": criteria}
     return Detail(facts=facts, texts=texts, versions=versions)
 
 

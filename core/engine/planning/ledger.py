@@ -34,7 +34,7 @@ def create(journal: Journal, request: CreatePlan, caller: Caller) -> Workflow:
         parent=caller.run and caller.run.id,
         by_operator=is_operator(caller),
         data_class=caller.bound(Task(data_class=request.data_class)).data_class,
-        origin=request.origin and caller.redact(request.origin),
+        made_from=request.made_from and caller.redact(request.made_from),
         supersedes=earlier.id if earlier and earlier.state == "active" else None,
         **_summary(spec),
     )
