@@ -20,6 +20,8 @@ RunKind = Literal["delegate", "ask", "review", "revise", "compact", "changes"]
 QuestionKind = Literal["clarification", "reconcile"]
 Decision = Literal["kept", "undone"]
 Disposition = Literal["achieved", "partial", "abandoned"]
+Seal = tuple[int, str]
+"""The last piece of a transcript that is sealed, and a digest of all up to there."""
 RunState = Literal[
     "QUEUED",
     "RUNNING",
@@ -234,8 +236,7 @@ class Run(Record, frozen=True, kw_only=True):
     started_at: int | None = None
     finished_at: int | None = None
     output: Free[str] = ""
-    seal: Free[str | None] = None
-    """A digest of the last turn's transcript."""
+    seal: Free[Seal | None] = None
     failovers: tuple[Failover, ...] = ()
     files: Free[tuple[str, ...]] = ()
     """The absolute paths of what its thread has changed, up to and with this run."""

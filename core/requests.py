@@ -220,6 +220,7 @@ class Forget(Request, frozen=True, kw_only=True):
 
 class Revoke(Request, frozen=True, kw_only=True):
     id: str
+    """An attestation's, or a route's for all that speak of it."""
 
 
 class Status(Request, frozen=True, kw_only=True):
@@ -247,6 +248,8 @@ AnyRequest = (
     NewWork
     | PlanEdit
     | Attest
+    | Revoke
+    | Forget
     | Answer
     | Dispose
     | Reconcile

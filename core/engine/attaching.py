@@ -29,7 +29,7 @@ async def attach(
     settings = choice.catalog.backends[choice.routes[0].backend]
     backend = await asyncio.to_thread(conversations.wiring.backend_for, settings)
 
-    run = _at_rest(runs.free(run_id))
+    run = runs.open_for_work(_at_rest(runs.free(run_id)))
     if not isinstance(backend, Attachable) or run.session_id is None:
         message = f"{run.id} has no session in an agent with an interface of its own."
         raise Refusal("ATTACH_UNSUPPORTED", message, f'routedeck send {run.id} "…"')
@@ -45,7 +45,13 @@ async def attach(
         note = "The operator took the session over. What was said and done there is not on record."
         journal.append([Piece(run.id, 0, now(), "note", note)])
         unobserved = (*run.unobserved, (now(), None))
-        journal.change("run.attached", run, attached_to=caller.process, unobserved=unobserved)
+        journal.change(
+            "run.attached",
+            run,
+            attached_to=caller.process,
+            unobserved=unobserved,
+            seal=journal.seal_of(run),
+        )
     return {"argv": list(handover.argv), "env": dict(handover.env), "cwd": run.folder, "id": run.id}
 
 

@@ -1,12 +1,16 @@
 """Only a person attests. From anywhere else it becomes a request that waits for one."""
 
+import contextlib
+from typing import Any
+
 from routedeck.core.clock import now
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.ids import new_id
+from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.journal.writer import Journal
-from routedeck.core.problems import Refusal
-from routedeck.core.records import Attestation
-from routedeck.core.requests import Answer, Attest
+from routedeck.core.problems import Problem, Refusal
+from routedeck.core.records import Attestation, Run
+from routedeck.core.requests import Answer, Attest, Revoke
 from routedeck.core.rules.attesting import check_statement
 
 
@@ -38,3 +42,27 @@ def answer(journal: Journal, waiting: Attestation, request: Answer, caller: Call
         )
     state = "attested" if request.allow else "denied"
     return journal.change(f"attestation.{state}", waiting, state=state)
+
+
+def revoke(journal: Journal, request: Revoke, caller: Caller) -> dict[str, Any]:
+    """Every turn is judged as it leaves the queue, so only one that has begun goes on."""
+    caller.check_operator("revoke an attestation")
+    identity = None
+    # A statement made under another name for the same model vouches for this route too.
+    with contextlib.suppress(Problem):
+        identity = caller.catalog().route(request.id).identity
+    standing = [one for one in journal.select(Attestation, "1") if one.state == "attested"]
+    named = [one for one in standing if one.id == request.id] or [
+        one for one in standing if one.route == request.id or one.identity == identity
+    ]
+    if not named:
+        message = f'No attestation in force has the id or the route "{request.id}".'
+        raise Refusal("UNKNOWN_ATTESTATION", message, "routedeck attestations")
+    with journal.transaction():
+        revoked = [journal.change("attestation.revoked", one, state="revoked").id for one in named]
+    running = [
+        run.id
+        for run in journal.unfinished(Run, skip=BULKY_FIELDS)
+        if run.state == "RUNNING" and set(run.attestation_ids) & set(revoked)
+    ]
+    return {"revoked": revoked, "still_running": running}

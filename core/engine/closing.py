@@ -74,6 +74,7 @@ def hold_unstarted(journal: Journal, run: Run, problem: Problem) -> Run:
             run,
             state="NOT_STARTED",
             pending=(),
+            seal=journal.seal_of(run),
             finished_at=now(),
             reason=problem.reason,
             message="It was cancelled before this turn started.",

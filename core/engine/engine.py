@@ -16,6 +16,7 @@ from routedeck.core.engine.batches import start_batch
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.closing import close_attachment, settle_lost_work
 from routedeck.core.engine.conversation import Conversations
+from routedeck.core.engine.forgetting import forget
 from routedeck.core.engine.jobs import Means
 from routedeck.core.engine.planning.plans import Plans
 from routedeck.core.engine.qualifier import Qualifier
@@ -76,6 +77,10 @@ class Engine:
             case requests.Attest():
                 attestation = attestations.attest(self.journal, request, caller)
                 return {"id": attestation.id, "state": attestation.state}
+            case requests.Revoke():
+                return attestations.revoke(self.journal, request, caller)
+            case requests.Forget():
+                return await forget(self._means, request, caller)
             case requests.Answer():
                 return self._answer(request, caller)
             case requests.Delegate(review=None):

@@ -113,6 +113,11 @@ class TurnRecorder:
         for kind in ("thought", "text"):
             self._put(kind, self._streams[kind].flush())
 
+    def close(self) -> None:
+        """The turn is about to be sealed, so what a backend sends late has no place in it."""
+        self._room = -1
+        self._outbox.flush()
+
     @property
     def answer(self) -> str:
         """What it said after its last tool call; failing that, the last thing that it said."""

@@ -169,7 +169,9 @@ class Runs:
         check_chosen_id(self._journal, request.id)
         source = self.free(request.source)
         finished = source.turns - (source.state == "RUNNING")
-        if not finished or source.forgotten:
+        if source.forgotten:
+            raise Refusal("NOTHING_TO_FORK", f"{source.id} was forgotten.", "Delegate anew.")
+        if not finished:
             message = f"{source.id} has no finished turn to start from."
             raise Refusal("NOTHING_TO_FORK", message, f"routedeck wait {source.id}")
         scope = replace(source.scope, permission=request.permission or source.scope.permission)
@@ -185,6 +187,8 @@ class Runs:
             replace(source, scope=scope, budget=request.budget), caller, caller, probe=request.probe
         )
         check_chosen_id(self._journal, request.id)
+        if self.free(source.id).forgotten:
+            raise Refusal("NOTHING_TO_FORK", f"{source.id} was forgotten meanwhile.")
         carried = ("role", "objective", "acceptance", "persona", "schema", "max_rounds", "levels")
         return self.launch(
             request.prompt,
@@ -313,8 +317,8 @@ class Runs:
         choice = await self.requalify(run, caller, owner, probe=probe)
 
         run = self.free(run.id)
-        if (run.state == "PLANNED") != (prompt is None):
-            raise Refusal("RUN_CHANGED", f"{run.id} became {run.state} meanwhile.", "Try again.")
+        if run.forgotten or (run.state == "PLANNED") != (prompt is None):
+            raise Refusal("RUN_CHANGED", f"{run.id} has changed meanwhile.", "Try again.")
         worker = self.workers.get(run.id) or self._hire(run, caller, choice)
         settle_questions(self._journal, run.id, None)
         again = dict.fromkeys(("finished_at", "reason", "message", "hint", "fate", "decision")) | {

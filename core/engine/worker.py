@@ -157,8 +157,11 @@ class Worker:
     def _lapse(self) -> Problem | None:
         """Evidence can run out, or be overturned, while a run is in the queue."""
         rejection = self.choice.rejection_of(self.run.route, self.shop.journal)
-        message = f"Its route lapsed while it was queued: {rejection and rejection.message}"
-        return Problem("EVIDENCE_EXPIRED", message) if rejection else None
+        if rejection is None:
+            return None
+        revoked = rejection.reason in ("DATA_CLASS_NOT_QUALIFIED", "DOMAIN_EVIDENCE_REQUIRED")
+        message = f"Its route lapsed while it was queued: {rejection.message}"
+        return Problem("ATTESTATION_REVOKED" if revoked else "EVIDENCE_EXPIRED", message)
 
     async def _converse(self) -> None:
         journal, prompt, recorded = self.shop.journal, self.prompts.popleft(), self.run.pending[0]
@@ -176,7 +179,7 @@ class Worker:
         with journal.transaction():
             if problem and self._fails_over(problem, turn):
                 self.prompts.appendleft(prompt)
-                self.shop.outbox.flush()
+                turn.recorder.close()
                 pending = (recorded, *self.run.pending)
                 self.change(
                     "run.ended", state="QUEUED", pending=pending, seal=journal.seal_of(self.run)
@@ -184,7 +187,7 @@ class Worker:
                 return
             if problem:
                 self.prompts.clear()
-            self.shop.outbox.flush()
+            turn.recorder.close()
             answer, used_tools = turn.recorder.answer, turn.recorder.used_tools
             self.run = close_turn(
                 journal, self.run, problem, answer, sent=turn.sent, used_tools=used_tools

@@ -1,6 +1,6 @@
 """The look-up columns beside each record: its order, its group and the words that find it."""
 
-from routedeck.core.clock import HOUR_MS, now
+from routedeck.core.clock import HOUR_MS
 from routedeck.core.journal.reader import Reader, kind_of
 from routedeck.core.records import (
     Approval,
@@ -75,14 +75,18 @@ def reorder_family(journal: Reader, record: Record) -> None:
         )
 
 
-def count_spending(journal: Reader, before: Record | None, after: Record) -> None:
-    added = [max(0, new - old) for old, new in zip(_spent(before), _spent(after), strict=True)]
+def count_spending(journal: Reader, before: Record | None, after: Record, at: int) -> None:
+    added = spent_between(before, after)
     if any(added):
         journal.database.execute(
             "INSERT INTO spending VALUES (?1, ?2, ?3, ?4) ON CONFLICT (hour) DO UPDATE SET "
             "cost_usd = cost_usd + ?2, tokens = tokens + ?3, unpriced = unpriced + ?4",
-            [now() // HOUR_MS, *added],
+            [at // HOUR_MS, *added],
         )
+
+
+def spent_between(before: Record | None, after: Record) -> list[float]:
+    return [max(0, new - old) for old, new in zip(_spent(before), _spent(after), strict=True)]
 
 
 def _spent(record: Record | None) -> tuple[float, int, int]:

@@ -1,6 +1,8 @@
 """Reads the journal. Holds no transaction between reads, and works without an engine."""
 
+import math
 import sqlite3
+import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,8 +11,9 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 
 from routedeck.core.clock import HOUR_MS, now
+from routedeck.core.digests import digest
 from routedeck.core.problems import Problem
-from routedeck.core.records import Attestation, Evidence, Record, Run
+from routedeck.core.records import Attestation, Evidence, Record, Run, Seal
 from routedeck.core.views.rows import EntryKind
 
 FORMAT = 1
@@ -127,6 +130,19 @@ class Reader:
             [run, after, most],
         )
         return [(row[0], Piece(*row[1:])) for row in rows]
+
+    def seal_of(self, run: Run) -> Seal | None:
+        """The run's seal, extended over the pieces that have come since."""
+        return self.extend_seal(run.id, run.seal)
+
+    def extend_seal(self, run_id: str, seal: Seal | None, last: int = sys.maxsize) -> Seal | None:
+        query = (
+            "SELECT id, turn, at, kind, text FROM pieces "
+            "WHERE run = ? AND id > ? AND id <= ? ORDER BY id"
+        )
+        for piece in self.database.execute(query, [run_id, seal[0] if seal else -math.inf, last]):
+            seal = piece[0], digest(seal, *piece)
+        return seal
 
     def engine(self) -> EngineMark | None:
         row = self.database.execute("SELECT pid, born, mark FROM engine").fetchone()

@@ -1,4 +1,4 @@
--- Format 1. docs/architecture.md describes it.
+-- Format 1. docs/record.md describes it.
 
 -- Each event holds the fields of one record that changed. Free text appears only as a digest.
 CREATE TABLE events (
@@ -10,6 +10,7 @@ CREATE TABLE events (
     digests TEXT NOT NULL,  -- JSON: field -> [content id, salted digest], or null when emptied
     hash    TEXT NOT NULL   -- over the hash before and the columns above
 );
+CREATE INDEX events_by_subject ON events (subject);
 
 CREATE TABLE contents (
     id      INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 import msgspec
+from msgspec import NODEFAULT
 from msgspec.structs import asdict, fields, replace
 
 from routedeck.core.clock import now
@@ -32,7 +33,10 @@ def _json(value: object) -> str:
 
 @cache
 def _defaults(kind: type[Record]) -> dict[str, object]:
-    return {field.name: field.default for field in fields(kind)}
+    return {
+        field.name: field.default if field.default_factory is NODEFAULT else field.default_factory()
+        for field in fields(kind)
+    }
 
 
 def _plain(record: Record) -> dict[str, Any]:
@@ -91,8 +95,8 @@ class Journal(Reader):
                 "INSERT INTO records VALUES (?, ?, '{}', '{}', ?, ?, 0, '', '')",
                 [kind_of(type(record)), record.id, place, tag],
             )
-            self._store(event, record, _plain(record))
-            count_spending(self, None, record)
+            at = self._store(event, record, _plain(record))
+            count_spending(self, None, record, at)
         return record
 
     def change(self, event: str, record: R, **changes: Any) -> R:
@@ -103,20 +107,42 @@ class Journal(Reader):
             return record
         changed = replace(record, **changes)
         with self.transaction():
-            self._store(event, changed, changes)
-            count_spending(self, record, changed)
+            at = self._store(event, changed, changes)
+            count_spending(self, record, changed, at)
         return changed
+
+    def forget(self, kind: type[Record], record_id: str) -> None:
+        """Deletes its text and salts. They are off the disk after `rewrite` and `empty_log`."""
+        free, name = free_fields(kind), kind_of(kind)
+        with self.transaction():
+            bare = self.get(kind, record_id, skip=free)
+            assert bare
+            emptied = {field: _defaults(kind)[field] for field in free}
+            self._store(
+                f"{name}.forgotten", replace(bare, forgotten=True), {"forgotten": True, **emptied}
+            )
+            self.database.execute("DELETE FROM contents WHERE subject = ?", [f"{name}/{record_id}"])
+            if kind is Run:
+                self.database.execute("DELETE FROM pieces WHERE run = ?", [record_id])
+
+    def rewrite(self) -> None:
+        """A secure delete misses the copies that rows left behind as they moved between pages."""
+        self.database.execute("VACUUM")
+
+    def empty_log(self) -> bool:
+        """False while a reader holds on to an older state of the journal."""
+        patience = self.value("PRAGMA busy_timeout")
+        self.database.execute("PRAGMA busy_timeout = 0")
+        try:
+            return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
+        finally:
+            self.database.execute(f"PRAGMA busy_timeout = {patience}")
 
     def append(self, pieces: Iterable[Piece]) -> None:
         with self.transaction(durable=False):
             for piece in pieces:
                 self.database.execute("INSERT INTO pieces VALUES (NULL, ?, ?, ?, ?, ?)", piece)
                 self._touched.add(piece.run)
-
-    def seal_of(self, run: Run) -> str:
-        """A digest of the pieces of the run's current turn."""
-        query = "SELECT at, kind, text FROM pieces WHERE run = ? AND turn = ? ORDER BY id"
-        return digest(run.turns, self.database.execute(query, [run.id, run.turns]).fetchall())
 
     def keep(self, table: str, rows: Iterable[tuple[Any, ...]]) -> None:
         """Replace one of the tables that say what the engine has in hand."""
@@ -134,7 +160,8 @@ class Journal(Reader):
                 adding if present else f"DELETE FROM {table} WHERE key = ?", [key]
             )
 
-    def _store(self, event: str, record: Record, changes: dict[str, Any]) -> None:
+    def _store(self, event: str, record: Record, changes: dict[str, Any]) -> int:
+        """Returns the event's time."""
         kind = kind_of(type(record))
         subject, free = f"{kind}/{record.id}", free_fields(type(record))
         where = "WHERE kind = ? AND id = ?"
@@ -152,7 +179,7 @@ class Journal(Reader):
             else:
                 contents.pop(name, None)
         facts = {name: value for name, value in changes.items() if name not in free}
-        self._chain(event, subject, _json(facts), _json(digests))
+        at = self._chain(event, subject, _json(facts), _json(digests))
 
         state = {name: value for name, value in _plain(record).items() if name not in free}
         self.database.execute(
@@ -162,6 +189,7 @@ class Journal(Reader):
         if changes.keys() & {"state", "stop", "execution"}:
             reorder_family(self, record)
         self._touched.add(record.id)
+        return at
 
     def _content(self, subject: str, value: object) -> tuple[int, str]:
         salt, body = secrets.token_hex(16), _json(value)
@@ -171,10 +199,11 @@ class Journal(Reader):
         assert row is not None
         return row, digest(salt, body)
 
-    def _chain(self, name: str, subject: str, facts: str, digests: str) -> None:
+    def _chain(self, name: str, subject: str, facts: str, digests: str) -> int:
         last = self.database.execute("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1")
         seq, previous = last.fetchone() or (0, "")
         event = (seq + 1, now(), name, subject, facts, digests)
         self.database.execute(
             "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", [*event, digest(previous, *event)]
         )
+        return event[1]

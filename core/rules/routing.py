@@ -219,6 +219,8 @@ def _lack_of_evidence(standing: Standing, demand: Demand, now: int) -> _Cause | 
     evidence, probe = standing.evidence, standing.command("qualify", "--model", "--effort")
     if evidence is None:
         return "MISSING_EXACT_QUALIFICATION", "it has not been probed.", probe
+    if evidence.forgotten:
+        return "MISSING_EXACT_QUALIFICATION", "its evidence was forgotten.", probe
     if evidence.issued_at > now:
         return "FUTURE_QUALIFICATION", "its evidence is dated in the future.", probe
     if evidence.expires_at <= now:

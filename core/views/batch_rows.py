@@ -18,6 +18,7 @@ def batch_row(batch: Batch, journal: Reader, *, engine_alive: bool) -> BatchRow:
         source="local",
         key=f"batch/{batch.id}",
         place=f"{batch.created_at:013d}{batch.id}",
+        forgotten=batch.forgotten,
         state=batch.state,
         status=_STATUS.get(batch.state, "working" if engine_alive else "lost"),
         brief=batch.brief,

@@ -76,6 +76,9 @@ def route_row(route: Route, journal: Reader, *, probing: bool) -> RouteRow:
     )
     if evidence is None:
         return row
+    if evidence.forgotten:
+        kept = {name: False for name in ["readonly"] if evidence.probes.get(name) is False}
+        return msgspec.structs.replace(row, probes=kept, why="Its evidence was forgotten.")
     return msgspec.structs.replace(
         row,
         evidence_id=evidence.id,
@@ -91,7 +94,7 @@ def route_row(route: Route, journal: Reader, *, probing: bool) -> RouteRow:
 def _route_state(
     evidence: Evidence | None,
 ) -> Literal["unprobed", "expired", "failed", "qualified", "text-only"]:
-    if evidence is None:
+    if evidence is None or evidence.forgotten:
         return "unprobed"
     if not evidence.issued_at <= now() < evidence.expires_at:
         return "expired"
@@ -197,6 +200,7 @@ def run_row(
         evidence_link=links.of(run.evidence_id) if run.evidence_id else None,
         worktree=run.live_worktree,
         fate=run.fate,
+        forgotten=run.forgotten,
         warnings=tuple(_warnings(run)),
         parent=run.under,
         depth=place.count("\x01"),

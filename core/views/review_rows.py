@@ -47,6 +47,7 @@ def review_row(
         hint=review.hint,
         independent=bool(review.cycles) and all(cycle.independent for cycle in review.cycles),
         cycles=tuple(_cycle_row(journal, *pair) for pair in enumerate(review.cycles, 1)),
+        forgotten=review.forgotten,
         stale=stale,
         changed_since=tuple(changed),
         warnings=("Stale: the work has changed since this verdict.",) * stale,

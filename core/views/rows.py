@@ -44,6 +44,8 @@ class Row(Struct, frozen=True, kw_only=True, gc=False):
     """The harness session that a plugin's record belongs to."""
     warnings: tuple[str, ...] = ()
     """Sentences of ours, holding no foreign text."""
+    forgotten: bool = False
+    """Its text was deleted on purpose."""
 
 
 class RouteRow(Row, frozen=True, kw_only=True, gc=False):

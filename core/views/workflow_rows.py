@@ -21,6 +21,7 @@ def workflow_row(
         source="local",
         key=f"workflow/{workflow.id}",
         place=place,
+        forgotten=workflow.forgotten,
         state=workflow.state,
         status=status,
         known_by=known_by,

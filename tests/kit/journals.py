@@ -7,7 +7,7 @@ import psutil
 
 from routedeck.core.clock import HOUR_MS, now
 from routedeck.core.home import Home
-from routedeck.core.journal import indexing, writer
+from routedeck.core.journal import writer
 from routedeck.core.journal.reader import Piece
 from routedeck.core.processes import ProcessId
 from routedeck.core.records import Evidence, Route, Routing, Run, Scope
@@ -30,8 +30,8 @@ class Scribe:
     def __init__(self, folder, *, at=None):
         self.at = at or now()
         self._open = contextlib.ExitStack()
-        for module in (writer, indexing) if at else ():
-            self._open.enter_context(mock.patch.object(module, "now", lambda: at))
+        if at:
+            self._open.enter_context(mock.patch.object(writer, "now", lambda: at))
         home = Home(folder)
         home.create()
         self.journal = self._open.enter_context(contextlib.closing(writer.Journal(home)))
@@ -83,6 +83,8 @@ class Scribe:
         with self.journal.transaction(durable=False):
             self.journal.add("run.accepted", run)
             self.say(run, ("prompt", prompt), *said)
+            if run.state != "RUNNING":
+                run = self.journal.change("run.ended", run, seal=self.journal.seal_of(run))
         return run
 
     def say(self, run, *entries):

@@ -6,7 +6,15 @@ from typing import Annotated
 from typer import Context, Exit, Option, Typer
 
 from routedeck.core import VERSION
-from routedeck.tui.commands import changing, qualifying, reading, screens, setup, working
+from routedeck.tui.commands import (
+    changing,
+    qualifying,
+    reading,
+    retracting,
+    screens,
+    setup,
+    working,
+)
 from routedeck.tui.seats import Operator
 
 app = Typer(
@@ -14,7 +22,7 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit status: 0 done, 1 failed or not verified, 2 usage or config, 3 refused.",
 )
-for module in (screens, working, changing, qualifying, reading, setup):
+for module in (screens, working, changing, qualifying, reading, retracting, setup):
     app.add_typer(module.commands)
 
 

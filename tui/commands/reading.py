@@ -91,7 +91,8 @@ def batches(ctx: Context, as_json: Json = False) -> None:
         return output.print_json(rows)
     for row in rows:
         done = sum(item.state == "COMPLETED" for item in row.tasks)
-        print(f"{row.id}  {row.status}  {done} of {len(row.tasks)} complete")
+        forgotten = "  forgotten" * row.forgotten
+        print(f"{row.id}  {row.status}  {done} of {len(row.tasks)} complete{forgotten}")
     return output.remark("" if rows else "No batches. `routedeck batch FILE` starts one.")
 
 
@@ -147,6 +148,7 @@ def logs(
         raise BadInput("NOT_A_RUN", f'"{name}" is not a run.', f"routedeck show {name}")
     if not (transcript := views.transcript(row, tail=False)):
         raise Refusal("METADATA_ONLY", "This monitor does not show transcripts.")
+    output.remark("Its text was forgotten." * row.forgotten)
     if as_json and not follow:
         return _print_array(iter(lambda: transcript.read() or None, None))
     printer = TranscriptPrinter(transcript, sys.stdout, as_json=as_json)

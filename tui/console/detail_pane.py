@@ -37,7 +37,8 @@ class DetailPane(Pager):
         self.show(notes)
 
     def show_row(self, row: Row, *, records_changed: bool = True) -> None:
-        another = self._row is None or row.key != self._row.key
+        # What was read of a transcript must leave the screen when it is forgotten.
+        another = not self._row or (row.key, row.forgotten) != (self._row.key, self._row.forgotten)
         moved_on = getattr(row, "status", None) != getattr(self._row, "status", None)
         if another or moved_on or records_changed:
             run = self._streaming(row)

@@ -11,9 +11,8 @@ _TONES: dict[str, Tone] = {"COMPLETED": "ok", "QUEUED": "dim", "RUNNING": "accen
 
 def batch_lines(row: BatchRow) -> Iterator[Paragraph]:
     mark = marks.STATUS[row.status]
-    yield Paragraph(
-        [span(f"{mark.text} {row.state}", mark.tone), span(f"  {row.brief[:200]}", "dim")]
-    )
+    brief = "Its text was forgotten." if row.forgotten else row.brief[:200]
+    yield Paragraph([span(f"{mark.text} {row.state}", mark.tone), span(f"  {brief}", "dim")])
     for item in row.tasks:
         state = span(marks.words(item.state), _TONES.get(item.state, "warn"))
         yield Paragraph([])

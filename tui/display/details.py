@@ -115,6 +115,8 @@ def routing(known: Mapping[str, Any]) -> str:
 
 
 def _warnings(row: Row) -> _Lines:
+    if row.forgotten:
+        yield from paragraphs("Its text was forgotten.", "dim")
     for text in row.warnings:
         yield from paragraphs(text, "warn", [Span("▲ ", "warn")])
 

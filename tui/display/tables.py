@@ -26,7 +26,7 @@ def _backend(row: RouteRow) -> str | None:
 
 
 def _flag(row: Row) -> list[Span]:
-    return [Span("▲ ", "warn")] if row.warnings else []
+    return [Span("▲ ", "warn")] * bool(row.warnings) + [Span("forgotten, ", "dim")] * row.forgotten
 
 
 def _evidence(row: RouteRow, now: int) -> Line:

@@ -1,0 +1,137 @@
+"""Takes text off the disk. Who ran what, where and on which evidence stays on record."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from routedeck.core.changes.workspace import Workspace
+from routedeck.core.changes.worktree import remove
+from routedeck.core.clock import now
+from routedeck.core.engine.callers import Caller
+from routedeck.core.engine.closing import hold_unstarted
+from routedeck.core.engine.jobs import Means
+from routedeck.core.engine.questions import settle_questions
+from routedeck.core.home import Home
+from routedeck.core.journal.extent import Extent, extent_of
+from routedeck.core.problems import BadInput, Problem, Refusal
+from routedeck.core.processes import ProcessId
+from routedeck.core.records import Evidence, Record
+from routedeck.core.requests import Forget
+from routedeck.core.rules.endings import CANCELLED
+from routedeck.core.text.free_text import free_fields
+
+_PATIENCE_SECONDS = 5
+
+
+async def forget(
+    means: Means, request: Forget, caller: Caller, created: Callable[[Record], bool] | None = None
+) -> dict[str, Any]:
+    """With `created`, the caller may forget nothing but the records that it accepts."""
+    if created is None or caller.is_child:
+        caller.check_operator("forget anything")
+    if (request.id is None) == (request.qualifications is None):
+        raise BadInput("SPECIFY_EXACTLY_ONE_TARGET", "Name one record, or the qualifications.")
+    if request.id is None:
+        evidence = means.journal.select(Evidence, "1", skip=free_fields(Evidence))
+        if request.qualifications == "expired":
+            evidence = [one for one in evidence if one.expires_at <= now()]
+        evidence = [one for one in evidence if not one.forgotten]
+        _check_created(evidence, created)
+        with means.journal.transaction():
+            for one in evidence:
+                means.journal.forget(Evidence, one.id)
+        await _scrub(means)
+        return {"forgotten": [one.id for one in evidence], "copies": []}
+
+    extent = extent_of(means.journal, request.id)
+    _check_created(list(extent.work.values()), created)
+    check_forgettable(extent, means.home, force=request.force)
+    # Once files go, the record must follow, whatever becomes of the request.
+    with contextlib.ExitStack() as held:
+        for name in extent.work:
+            held.enter_context(means.runs.reserved(name))
+        erasing = asyncio.create_task(_erase(means, extent, held.pop_all()))
+    await asyncio.shield(erasing)
+    return {"forgotten": list(extent.work), "copies": extent.copies}
+
+
+def check_forgettable(extent: Extent, home: Home, *, force: bool) -> None:
+    name = next(iter(extent.work))
+    for work in extent.work.values():
+        if work.active:
+            hint = f"routedeck wait {work.id}, or cancel it"
+            raise Refusal("RUN_IS_ACTIVE", f"{work.id} is under way.", hint)
+    for run in extent.runs:
+        if run.attached_to and ProcessId(*run.attached_to).find():
+            message = f"{run.id} is open in the agent's own interface."
+            raise Refusal("RUN_IS_ATTACHED", message, "Leave that first.")
+    for job in extent.active_around:
+        raise Refusal("RUN_IS_ACTIVE", f"{job} still needs {name}.", f"routedeck wait {job}")
+    if extent.references and not force:
+        names = ", ".join(f"{one.kind.lower()} {one.by}" for one in extent.references)
+        raise Refusal(
+            f"ASSIGNMENT_REFERENCED_BY_{extent.references[0].kind}",
+            f"Other work rests on {name}: {names}.",
+            f"routedeck forget {name} --force forgets its reviews and forks with it.",
+        )
+    for run in extent.runs:
+        folder = home.changes_folder(run.id)
+        if run.worktree and folder.exists():
+            workspace = Workspace(folder)
+            if workspace.worktree or not workspace.fate:
+                raise Refusal(
+                    "WORKTREE_IN_USE",
+                    f"The worktree of {run.id} may hold work that exists nowhere else.",
+                    f"First: routedeck apply {run.id}, or routedeck discard {run.id}",
+                )
+
+
+def _check_created(records: Sequence[Record], created: Callable[[Record], bool] | None) -> None:
+    for record in records:
+        if created and not created(record):
+            message = f"Forgetting this takes {record.id}, which is not this caller's."
+            raise Refusal("OPERATOR_ONLY", message, "Ask the operator.")
+
+
+async def _erase(means: Means, extent: Extent, reserved: contextlib.ExitStack) -> None:
+    """Files go before the record says so: a request that is cut off can simply be repeated."""
+    journal = means.journal
+    with reserved:
+        await asyncio.gather(*map(means.runs.release, extent.runs))
+        await asyncio.to_thread(_remove_folders, means.home, list(extent.work))
+        with journal.transaction():
+            for run in extent.runs:
+                if run.state == "PLANNED":
+                    hold_unstarted(journal, means.runs.find(run.id), CANCELLED)
+            for record in (*extent.work.values(), *extent.parts):
+                settle_questions(journal, record.id, None)
+                journal.forget(type(record), record.id)
+    await _scrub(means)
+
+
+def _remove_folders(home: Home, names: Sequence[str]) -> None:
+    try:
+        for name in names:
+            for folder_of in (home.child_folder, home.image_folder, home.changes_folder):
+                remove(folder_of(name))
+    except OSError as error:
+        message = f"Not all its files could be removed: {error}."
+        raise Problem("FORGET_INCOMPLETE", message, "Mend that, and forget it again.") from None
+
+
+async def _scrub(means: Means) -> None:
+    # A fault that was logged may quote what it was working on.
+    with contextlib.suppress(FileNotFoundError):
+        os.truncate(means.home.log, 0)
+    means.journal.rewrite()
+    given_up_at = now() + _PATIENCE_SECONDS * 1000
+    while not means.journal.empty_log():
+        if now() > given_up_at:
+            raise Problem(
+                "FORGET_INCOMPLETE",
+                "It is forgotten, but its text stays on disk while another program is mid-read.",
+                "End that reader, such as a list held in a pager, and forget it again.",
+            )
+        await asyncio.sleep(0.05)

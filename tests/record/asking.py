@@ -1,0 +1,52 @@
+"""Requests and reads without the cost of a command."""
+
+from pathlib import Path
+
+import pytest
+
+from routedeck.core import requests
+from routedeck.core.journal.verifying import verify
+from routedeck.core.problems import Problem
+from routedeck.core.records import Pin, Scope
+
+
+def done(sandbox, request):
+    """Sends it and waits for the work that it starts."""
+    client = sandbox.seat().client
+    name = client.request(request)["id"]
+    client.request(requests.Wait(id=name))
+    return sandbox.row(name)
+
+
+def job(sandbox, name, prompt, route=None, permission="readonly", cwd="", **fields):
+    scope = Scope(cwd=str(sandbox.project / cwd), permission=permission)
+    return requests.Delegate(id=name, prompt=prompt, scope=scope, pin=Pin(route=route), **fields)
+
+
+def refusal(sandbox, request):
+    with pytest.raises(Problem) as raised:
+        sandbox.seat().client.request(request)
+    return raised.value.reason
+
+
+def verified(sandbox):
+    return verify(sandbox.seat().views.local.journal)
+
+
+def files_with(sandbox, text):
+    """Names count too."""
+    return [
+        str(path.relative_to(sandbox.home))
+        for path in Path(sandbox.home).rglob("*")
+        if text in path.name or (path.is_file() and text.encode() in path.read_bytes())
+    ]
+
+
+def plan(text):
+    stages = [{"name": "look", "detail": text}]
+    return {
+        "pattern": "prompt-chaining",
+        "analysis": text,
+        "stages": stages,
+        "success_criteria": [text],
+    }

@@ -1,0 +1,12 @@
+import pytest
+
+from tests.commands.test_changes import git
+
+
+@pytest.fixture
+def repo(sandbox):
+    (sandbox.project / "cart.py").write_text("total = 0\n")
+    git(sandbox, "init", "-q")
+    git(sandbox, "add", ".")
+    git(sandbox, "commit", "-qm", "Start")
+    return sandbox
