@@ -31,13 +31,20 @@ def act(turn: Turn) -> None:
         return
     elif turn.prompt.startswith("Review the work below"):
         _review(turn)
-    elif re.search(r"\bround", turn.prompt, re.IGNORECASE) and "--may-write" in sys.argv:
+    elif _is_about(turn, r"\bround") and "--may-write" in sys.argv:
         _mend_cart(turn)
     elif "--no-tools" in sys.argv:
         _say(turn, f"A scripted stand-in has no answer to those {len(turn.prompt.split())} words.")
     else:
         _survey(turn)
     turn.usage(len(turn.prompt) // 4 + 900, len(turn.answer) // 4)
+
+
+def _is_about(turn: Turn, pattern: str) -> bool:
+    """A revision or a second review holds only what is new, so earlier prompts count too."""
+    goes_on = turn.prompt.startswith(("Revise the work below", "Review the work below again"))
+    prompts = [turn.prompt, *turn.earlier] if goes_on else [turn.prompt]
+    return any(re.search(pattern, prompt, re.IGNORECASE) for prompt in prompts)
 
 
 def _say(turn: Turn, text: str) -> None:
@@ -92,7 +99,8 @@ def _mend_cart(turn: Turn) -> None:
 
 def _review(turn: Turn) -> None:
     verdict: dict[str, object] = {"verdict": "verified", "onObjective": True}
-    if "cent" in turn.prompt and (turn.cwd / "cart.py").exists() and "--no-tools" not in sys.argv:
+    can_read = (turn.cwd / "cart.py").exists() and "--no-tools" not in sys.argv
+    if can_read and _is_about(turn, r"\bcent\b"):
         _say(turn, "The author says that totals round. I will check the file itself.\n")
         source = _read(turn, "cart.py")
         faults = {

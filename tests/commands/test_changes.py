@@ -83,7 +83,7 @@ def test_worktree_check_fails_revise_check_passes_verified_apply(repo, model_ser
     assert repo.json("send", "fix", "More.", status=3)["reason"] == "RUN_IS_CLOSED"
     (repo.project / "double.py").write_text("edited by hand")
     assert repo.json("show", review["id"])["changed_since"] == [str(repo.project / "double.py")]
-    assert "stale" in repo.run("reviews").out
+    assert "verified, check failed ▸ verified, stale" in repo.run("reviews").out
 
 
 def test_verified_beside_a_failing_check_is_not_verified(repo, model_server):

@@ -20,6 +20,7 @@ def test_a_write_bars_a_route_from_read_only_work_until_it_is_probed_for_that(sa
     assert sandbox.json("delegate", "Go.", "--permission", "full")["route"] == "careless"
     assert sandbox.json("qualify", "careless", status=1)[0]["probes"]["readonly"] is False
     assert "no write was seen" in sandbox.run("show", "careful").out
+    assert sandbox.run("routes").out.count("wrote while read-only") == 1
 
 
 def test_our_own_child_is_probed_for_writing_only_on_request(sandbox, model_server):

@@ -50,14 +50,15 @@ def write_our_work(sandbox):
             usage=Usage(4100, 300, cost_usd=0.03),
         )
         partial = Verdict("partial", True, "Nearly.", (Finding("major", "Discounts over 100."),))
+        verified = Verdict("verified", True, "Every total is right.")
         steps = [
-            ("review", 1, by_birch, partial),
-            ("revise", 1, by_atlas, None),
-            ("review", 2, by_birch, Verdict("verified", True, "Every total is right.")),
+            ("review", 1, by_birch, partial, {"subject": "cart"}),
+            ("revise", 1, by_atlas, None, {"continues": "cart", "thread": "cart"}),
+            ("review", 2, by_birch, verified, {"subject": "revise-1"}),
         ]
-        for order, (kind, cycle, by, verdict) in enumerate(steps):
+        for order, (kind, cycle, by, verdict, links) in enumerate(steps):
             step = {"kind": kind, "intent": f"{kind} {cycle}", "under": "cart", "verdict": verdict}
-            scribe.run(f"{kind}-{cycle}", *by, "Do it.", ago=(8 - order) * MINUTE, **step)
+            scribe.run(f"{kind}-{cycle}", *by, "Do it.", ago=(8 - order) * MINUTE, **step | links)
         cycles = (
             Cycle(review="review-1", independent=True, decision="REVISE", revise="revise-1"),
             Cycle(review="review-2", independent=True, decision="VERIFIED"),
@@ -97,5 +98,6 @@ async def seen(pilot, *wanted):
         text = "\n".join(screen_lines(pilot.app))
         if all(one in text for one in wanted):
             return text
+        assert not pilot.app._exception, pilot.app._exception
         await asyncio.sleep(0.02)
     raise AssertionError(f"{[one for one in wanted if one not in text]} never showed:\n{text}")

@@ -34,7 +34,8 @@ def write_everywhere(sandbox, text):
         told = {"intent": text, "scope": Scope(cwd=f"/{text}".replace("\0", "")), "said": said}
         scribe.run("busy", *grounds, text, state="RUNNING", ago=0, **told)
         verdict = Verdict("partial", True, text, (Finding("major", text),), (text,), (text,))
-        scribe.run("over", *grounds, text, message=text, hint=text, verdict=verdict, **told)
+        judged = {"verdict": verdict, "subject": "over"}
+        scribe.run("over", *grounds, text, message=text, hint=text, **judged | told)
         about = {"subject": "over", "final_subject": "over", "max_cycles": 1, "created_at": NOON}
         cycle = Cycle(review="over", independent=False, decision="UNCONVERGED")
         add(

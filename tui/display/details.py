@@ -154,7 +154,7 @@ def _route(row: RouteRow, now: int) -> _Lines:
     yield from field("backend", row.backend)
     reserve = row.source == "local" and "none: a reserve route runs only when pinned"
     yield from field("pools", ", ".join(row.pools) or reserve)
-    results = (f"{name} {'passed' if ok else 'failed'}" for name, ok in row.probes.items())
+    results = (marks.probe_result(*probe) for probe in row.probes.items())
     yield from field("probes", listed(*results, figures.timestamp(row.issued_at)))
     if row.expires_at:
         ends = "expires" if row.expires_at > now else "expired"

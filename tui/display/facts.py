@@ -94,6 +94,8 @@ def _value(name: str, value: object, depth: int = 0) -> str:
         case int() if abs(value) < 10**15:
             shown = (show(value) for unit, show in _UNITS.items() if name.endswith(unit))
             return next(shown, f"{value:,}")
+        case str() if name == "file":
+            text = figures.short_path(value)
         case dict() | list() | tuple() if depth > _DEEPEST:
             return "…"
         case dict():

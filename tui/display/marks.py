@@ -34,7 +34,18 @@ PERMISSION_WORDS = {"readonly": "read-only", "full": "full permission"}
 
 
 def route_mark(row: RouteRow) -> Span:
-    return STATUS[_ROUTE[row.state]]
+    return STATUS["partial" if wrote(row) else _ROUTE[row.state]]
+
+
+def wrote(row: RouteRow) -> bool:
+    """Its current evidence bars it from read-only work."""
+    return row.state in ("qualified", "text-only") and row.probes.get("readonly") is False
+
+
+def probe_result(name: str, passed: bool) -> str:
+    if name == "readonly":
+        return f"readonly: {'no write was seen' if passed else 'it wrote'}"
+    return f"{name} {'passed' if passed else 'failed'}"
 
 
 def words(code: str | None) -> str:

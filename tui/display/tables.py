@@ -3,7 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
-from routedeck.core.views.rows import ACTIVE, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
+from routedeck.core.views.rows import (
+    ACTIVE,
+    CycleRow,
+    ReviewRow,
+    RouteRow,
+    Row,
+    RunRow,
+    WorkflowRow,
+)
 from routedeck.core.views.views import Kind
 from routedeck.tui.display import figures, marks
 from routedeck.tui.display.columns import Column
@@ -31,6 +39,8 @@ def _flag(row: Row) -> list[Span]:
 
 def _evidence(row: RouteRow, now: int) -> Line:
     attested = Span("attested", "info") if row.attested_by else None
+    if marks.wrote(row):
+        return joined([Span("wrote while read-only", "warn"), attested], " ")
     if row.state == "qualified" and row.expires_at and row.issued_at:
         left = row.expires_at - now
         filled, rest = figures.bar(left / max(1, row.expires_at - row.issued_at))
@@ -82,15 +92,29 @@ def _run_time(row: RunRow, now: int) -> Line:
 
 
 def verdicts(row: ReviewRow, _now: int = 0) -> Line:
-    steps = [marks.declared(cycle) for cycle in row.cycles]
+    steps = [_cycle(cycle) for cycle in row.cycles]
     tone = marks.STATUS[row.status].tone
-    if row.stop not in (None, "VERIFIED", "NEEDS_CLARIFICATION", "VERDICT_UNREADABLE"):
+    if row.stop not in (
+        None,
+        "VERIFIED",
+        "NEEDS_CLARIFICATION",
+        "VERDICT_UNREADABLE",
+        "CHECK_FAILED",
+    ):
         steps.append(span(marks.words(row.stop), tone))
     elif row.stop is None and row.status not in ACTIVE:
         steps.append(Span("ending unknown" if row.status == "unknown" else row.status, tone))
     elif row.stop is None and (not row.cycles or row.cycles[-1].decision):
         steps.append(Span("revising" if row.cycles else "finding a reviewer", "accent"))
-    return [*_flag(row), *joined(steps, _THEN.text)]
+    stale = [Span(", stale", "warn")] * row.stale
+    return [*_flag(row), *joined(steps, _THEN.text), *stale]
+
+
+def _cycle(cycle: CycleRow) -> Span:
+    declared = marks.declared(cycle)
+    if cycle.verdict and not all(check.passed for check in cycle.checks):
+        return Span(f"{declared.text}, check failed", "bad" if declared.tone == "bad" else "warn")
+    return declared
 
 
 def _latest_verdicts(line: Line, width: int) -> Line:
