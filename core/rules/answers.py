@@ -16,10 +16,10 @@ def json_in(reply: str) -> Any:
 
 
 def every_json_in(reply: str) -> Iterator[Any]:
-    """Later fences come last, for a reply that quotes code before it answers."""
-    fences = _FENCE.findall(reply)
-    braces = reply[reply.find("{") : reply.rfind("}") + 1]
-    for candidate in (*fences[:1], reply, braces, *fences[1:]):
+    """Later fences and the prose around them come last, for a reply that quotes code first."""
+    parts = _FENCE.split(reply)
+    fences, prose = parts[1::2], parts[::2] if parts[1:] else []
+    for candidate in (*fences[:1], reply, _braces(reply), *fences[1:], *map(_braces, prose)):
         try:
             parsed = json.loads(candidate, parse_constant=_reject_constant)
             if isinstance(parsed, dict | list):
@@ -27,6 +27,10 @@ def every_json_in(reply: str) -> Iterator[Any]:
                 yield json.loads(encodable(json.dumps(parsed, ensure_ascii=False)))
         except (ValueError, RecursionError):
             continue
+
+
+def _braces(text: str) -> str:
+    return text[text.find("{") : text.rfind("}") + 1]
 
 
 def _reject_constant(name: str) -> None:

@@ -52,7 +52,7 @@ def read_verdict(reply: str) -> Verdict | None:
     """The verdict that a reply declares as JSON. Prose is no verdict."""
     found = [check_verdict(parsed) for parsed in every_json_in(reply)]
     # A reviewer may quote a verdict that the author planted. Two that differ declare nothing.
-    if len({verdict.verdict for verdict in found if verdict}) > 1:
+    if len({(one.verdict, one.contradictions) for one in found if one}) > 1:
         return None
     return found[0] if found else None
 
