@@ -1,19 +1,23 @@
 """Puts a request, the catalog and the journal before the selector. Needs no engine."""
 
+import dataclasses
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from routedeck.core.clock import now
 from routedeck.core.config.backends import ApiSettings, Option, type_of
 from routedeck.core.config.catalog import Catalog
-from routedeck.core.journal.reader import Reader
+from routedeck.core.journal.reader import BULKY_FIELDS, Reader
 from routedeck.core.problems import Refusal
 from routedeck.core.records import Pin, Route, Run, Scope
 from routedeck.core.requests import Delegate
-from routedeck.core.rules.providers import independent, maker_of_model
-from routedeck.core.rules.routing import Demand, Rejection, Selection, Standing, judge, select
+from routedeck.core.rules.fitness import Demand, Standing, judge
+from routedeck.core.rules.providers import independent
+from routedeck.core.rules.routing import Selection, select
 from routedeck.core.rules.tasks import POOLS, Capability, Task, strictest
 from routedeck.core.usage import Budget
 
@@ -81,9 +85,13 @@ class Choice:
         """For more work on the run's own route."""
         pin = Pin(route=run.route.id, model=run.route.model, effort=run.route.effort)
         schema = bool(run.schema)
-        return cls(
+        choice = cls(
             catalog, run.task, run.scope, pin, persona=run.persona, schema=schema, budget=run.budget
         )
+        if choice.routes[0].identity != run.route.identity:
+            message = f"Route {run.route.id} now leads elsewhere than when {run.id} began."
+            raise Refusal("ROUTE_CHANGED", message, "Delegate anew, or restore the route.")
+        return choice
 
     @classmethod
     def of_review(
@@ -114,12 +122,40 @@ class Choice:
             catalog, subject.task, subject.scope, pin, authors_of(journal, subject), **terms
         )
 
+    def also_under(self, budget: Budget) -> None:
+        """A route must be able to keep a review's or an ancestor's budget as well."""
+        self.demand = dataclasses.replace(self.demand, budget=self.demand.budget.or_else(budget))
+
+    def reread(self, catalog: Catalog, run: Run) -> None:
+        """For a run that has waited, since the config may have been edited meanwhile."""
+        task = Choice.of_run(catalog, run).demand.task
+        self.catalog, self.demand = catalog, dataclasses.replace(self.demand, task=task)
+
+    def standby_for(self, run: Run, journal: Reader) -> Standing | None:
+        """The next route that the run has not tried, and that can take it now."""
+        chosen = run.routing.routed_by == "SELECTOR"
+        routes = self.catalog.routes if chosen else {route.id: route for route in self.routes}
+        tried = {run.route.id, *(one.route for one in run.failovers)}
+        for name in run.routing.standby:
+            if name in routes and name not in tried:
+                standing = standing_of(routes[name], self.catalog, journal)
+                if not judge(standing, self.demand, now()):
+                    return standing
+        return None
+
     def selection(self, journal: Reader) -> Selection:
         standings = [standing_of(route, self.catalog, journal) for route in self.routes]
         return select(self.demand, standings, now())
 
-    def rejection_of(self, route: Route, journal: Reader) -> Rejection | None:
-        return judge(standing_of(route, self.catalog, journal), self.demand, now())
+    def renewed(self, run: Run, journal: Reader) -> Standing:
+        """The run's route as it stands now. Evidence can run out, or be overturned."""
+        standing = standing_of(run.route, self.catalog, journal)
+        if rejection := judge(standing, self.demand, now()):
+            message = f"Its route can no longer take it: {rejection.message}"
+            revoked = rejection.reason in ("DATA_CLASS_NOT_QUALIFIED", "DOMAIN_EVIDENCE_REQUIRED")
+            reason = "ATTESTATION_REVOKED" if revoked else "EVIDENCE_EXPIRED"
+            raise Refusal(reason, message, rejection.hint)
+        return standing
 
     def explanation(self, journal: Reader) -> dict[str, Any]:
         """What would be chosen now, and why."""
@@ -182,9 +218,14 @@ def standing_of(route: Route, catalog: Catalog, journal: Reader) -> Standing:
         overrides["--model"] = route.model
     if route.effort and route.effort != configured.effort:
         overrides["--effort"] = route.effort
+    try:
+        evidence, unreadable = journal.latest_evidence(route.fingerprint), False
+    except msgspec.DecodeError:
+        evidence, unreadable = None, True
     return Standing(
         route=route,
-        evidence=journal.latest_evidence(route.fingerprint),
+        evidence=evidence,
+        unreadable=unreadable,
         attestations=journal.attestations(route.identity),
         permissions=backend.permissions,
         options=backend.options,
@@ -199,21 +240,23 @@ def authors_of(journal: Reader, subject: Run) -> list[str | None]:
     Revisions change the same files, and a child's answer becomes part of its parent's, so a
     reviewer must differ from them all.
     """
-    runs = {run.id: run for run in (*journal.family_of(subject.id), subject)}
-    authors = {subject.id}
-    while (origin := subject.forked_from or subject.continues) in runs:
-        subject = runs[str(origin)]
-        authors.add(subject.id)
-    for run in runs.values():
-        if run.kind != "review" and (run.parent in authors or run.continues in authors):
-            authors.add(run.id)
-    return [name for author in sorted(authors) for name in providers_of(runs[author])]
-
-
-def providers_of(run: Run) -> list[str | None]:
-    """The configured one, and the served model's maker where its name gives another away."""
-    served = maker_of_model(run.served_model)
-    return [run.route.provider, *([served] if served else [])]
+    authors: dict[str, Run] = {}
+    built_on: defaultdict[str | None, list[Run]] = defaultdict(list)
+    known: set[str] = set()
+    found = [subject]
+    for run in found:
+        if run.id in authors:
+            continue
+        authors[run.id] = run
+        # A child may fork a run of another tree.
+        for relative in [] if run.id in known else journal.family_of(run.id):
+            known.add(relative.id)
+            built_on[relative.parent].append(relative)
+            built_on[relative.continues].append(relative)
+        found += (one for one in built_on[run.id] if one.kind != "review")
+        if origin := journal.get(Run, run.forked_from or run.continues or "", skip=BULKY_FIELDS):
+            found.append(origin)
+    return [name for author in authors.values() for name in author.providers]
 
 
 def _routes_for(catalog: Catalog, pin: Pin) -> list[Route]:

@@ -76,6 +76,12 @@ class Evidence(Record, frozen=True, kw_only=True):
     def available(self) -> bool:
         return bool(self.probes.get("tools") or self.probes.get("text"))
 
+    @property
+    def sound(self) -> bool:
+        """Unaltered, and with times that a probe can have had."""
+        in_order = 0 <= self.issued_at < self.expires_at and self.duration_ms >= 0
+        return in_order and self.sealed() == self
+
     def sealed(self) -> "Evidence":
         """With the id that its content calls for."""
         return replace(self, id=f"e{digest(replace(self, id=''))[:31]}")
@@ -153,6 +159,7 @@ class Seen(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A digest of each changed file."""
     whole: bool = True
     """False if it got a summary of the answer."""
+    turns: int = 0
 
 
 class Failover(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -171,6 +178,8 @@ class Routing(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pool: Pool | None = None
     reason: str | None = None
     grounds: tuple[str, ...] = ()
+    passed_over: dict[str, str] = {}
+    """The routes that would have come first, and the reason against each."""
     standby: tuple[str, ...] = ()
     spread: bool = False
     failover: bool = False
@@ -232,6 +241,8 @@ class Run(Record, frozen=True, kw_only=True):
     """The process in which a person has the session open."""
     unobserved: tuple[tuple[int, int | None], ...] = ()
     served_model: str | None = None
+    served_makers: tuple[str, ...] = ()
+    """Whom the name of any model that served it gave away, the last or an earlier one."""
     usage: Usage | None = None
     started_at: int | None = None
     finished_at: int | None = None
@@ -263,6 +274,11 @@ class Run(Record, frozen=True, kw_only=True):
     def thread_id(self) -> str:
         """What its session and its changes are kept under."""
         return self.thread or self.id
+
+    @property
+    def providers(self) -> list[str | None]:
+        """The one that its route promised, and those that really served it."""
+        return [self.route.provider, *self.served_makers]
 
     @property
     def live_worktree(self) -> str | None:

@@ -9,6 +9,7 @@ from routedeck.core.backend import Proposal
 from routedeck.core.clock import now
 from routedeck.core.engine.ids import new_id
 from routedeck.core.home import Home
+from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.journal.writer import Journal
 from routedeck.core.records import Approval, Run
 from routedeck.core.requests import Answer
@@ -35,10 +36,7 @@ class Approvals:
         covers = self._covers(run, proposal)
         if covers == "edits" and permission == "edit":
             return True
-        earlier = self._journal.tagged(Approval, run.id, skip=("detail",))
-        return (
-            any(one.state == "allowed-for-run" and one.covers == covers for one in earlier) or None
-        )
+        return self._allowed_for(run, covers) or None
 
     async def ask(self, run: Run, proposal: Proposal, redact: Callable[[str], str]) -> bool:
         approval = Approval(
@@ -74,6 +72,14 @@ class Approvals:
             for approval in self._journal.unfinished(Approval, skip=("detail",)):
                 if approval.run == run_id:
                     self._withdraw(approval.id)
+
+    def _allowed_for(self, run: Run, covers: str | None) -> bool:
+        """A revision is more of its author's run. A fork is another."""
+        earlier = self._journal.tagged(Approval, run.id, skip=("detail",))
+        if any(one.state == "allowed-for-run" and one.covers == covers for one in earlier):
+            return True
+        author = self._journal.get(Run, run.continues or "", skip=BULKY_FIELDS)
+        return bool(author and self._allowed_for(author, covers))
 
     def _withdraw(self, approval_id: str) -> None:
         if approval_id in self._waiting and (approval := self._journal.get(Approval, approval_id)):

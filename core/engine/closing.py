@@ -82,15 +82,6 @@ def hold_unstarted(journal: Journal, run: Run, problem: Problem) -> Run:
         )
 
 
-def close_attachment(journal: Journal, run: Run) -> Run:
-    """If the person's command died, this is later than they left, so nothing is understated."""
-    if run.attached_to is None:
-        return run
-    *earlier, (began, _) = run.unobserved
-    unobserved = (*earlier, (began, now()))
-    return journal.change("run.detached", run, attached_to=None, unobserved=unobserved)
-
-
 def close_review(journal: Journal, review: Review, stop: str, problem: Problem | None) -> Review:
     return journal.change(
         "review.ended",

@@ -11,10 +11,10 @@ from routedeck.core.config.file import read_config
 from routedeck.core.config.tables import Config
 from routedeck.core.engine import attestations
 from routedeck.core.engine.approvals import Approvals
-from routedeck.core.engine.attaching import attach
+from routedeck.core.engine.attaching import Attachments
 from routedeck.core.engine.batches import start_batch
 from routedeck.core.engine.callers import Caller
-from routedeck.core.engine.closing import close_attachment, settle_lost_work
+from routedeck.core.engine.closing import settle_lost_work
 from routedeck.core.engine.conversation import Conversations
 from routedeck.core.engine.forgetting import forget
 from routedeck.core.engine.jobs import Means
@@ -47,6 +47,7 @@ class Engine:
         self._jobs = self._means.jobs
         self._reviews = Reviews(self._means)
         self._plans = Plans(self._means)
+        self._attachments = Attachments(self._means, self._conversations)
         self._followers: dict[str, list[Callable[[str], None]]] = {}
         self.journal.on_commit = self._tell
 
@@ -64,9 +65,11 @@ class Engine:
     @property
     def idle(self) -> bool:
         """Nothing runs or queues, and no warm session waits for a follow-up."""
-        return not (self.working or self._runs.workers or self._conversations.closing)
+        sessions = self._runs.workers or self._attachments.held or self._conversations.closing
+        return not (self.working or sessions)
 
     async def handle(self, request: requests.AnyRequest, caller: Caller) -> dict[str, Any]:
+        await self._attachments.catch_up()
         if isinstance(request, requests.NewWork | requests.Attest):
             self._take_config(caller)
         match request:
@@ -95,12 +98,10 @@ class Engine:
                 return _accepted(await self._runs.fork(request, caller))
             case requests.Attach():
                 self._not_under_review(request.id)
-                return await attach(
-                    self.journal, self._runs, self._conversations, request.id, caller
-                )
+                return await self._attachments.attach(request.id, caller)
             case requests.Detach():
                 caller.check_operator("hand a session back")
-                return {"id": close_attachment(self.journal, self._runs.find(request.id)).id}
+                return {"id": await self._attachments.detach(request.id)}
             case requests.Resume():
                 return _accepted(await self._runs.resume(request, caller))
             case requests.StartReview():
@@ -209,7 +210,8 @@ class Engine:
         followers.append(caller.notify)
         caller.notify("")
         try:
-            with self._runs.slots.lend(caller.run.id) if caller.run else contextlib.nullcontext():
+            awaited = record.id if isinstance(record, Run) else None
+            with self._runs.slots.lend(caller.run and caller.run.id, to=awaited):
                 async with asyncio.timeout(request.timeout):
                     if job := self._jobs.get(record.id):
                         await job.finished(caller.notify)

@@ -67,9 +67,11 @@ class Examination:
         try:
             await PROBES[name](bench)
         except Exception as error:
-            self.failure = as_problem(error)
+            problem = as_problem(error)
             if isinstance(error, Failed):
                 self.results[name] = False
+            if isinstance(error, Failed) or name == "text" or not self.failure:
+                self.failure = problem
         else:
             self.results[name] = True
 

@@ -1,8 +1,10 @@
 """Records evidence, and probes what a piece of work needs before its route is chosen."""
 
 import asyncio
+import math
 from collections.abc import Sequence
 
+import msgspec
 from msgspec.structs import asdict
 
 from routedeck.core.choosing import Choice, standing_of
@@ -12,12 +14,22 @@ from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.conversation import Conversations
 from routedeck.core.engine.examination import Examination
 from routedeck.core.engine.probes import PROBES
+from routedeck.core.engine.treasurer import Treasurer
 from routedeck.core.journal.writer import Journal
+from routedeck.core.problems import Problem
 from routedeck.core.records import Evidence, Route
 from routedeck.core.requests import Qualify
-from routedeck.core.rules.routing import Selection, further_probes
+from routedeck.core.rules.fitness import Demand, Standing, further_probes, judge
+from routedeck.core.rules.routing import Selection
+from routedeck.core.rules.tasks import Task
+from routedeck.core.usage import Usage
 
 _SIDE_BY_SIDE = 4
+_INCONCLUSIVE = ("RATE_LIMITED", "BACKEND_ERROR", "PROBE_TIMEOUT")
+
+
+class Inconclusive(Problem):
+    """An outage kept a probe from showing anything, so the route's current evidence stands."""
 
 
 class Qualifier:
@@ -50,12 +62,16 @@ class Qualifier:
             catalog.route(name, model=request.model, effort=request.effort)
             for name in request.routes
         ]
-        return await asyncio.gather(
-            *(self._probe(route, catalog, caller, request.probes) for route in routes)
-        )
+        probes = [
+            asyncio.ensure_future(self._probe(route, catalog, caller, request.probes))
+            for route in routes
+        ]
+        await asyncio.gather(*probes, return_exceptions=True)
+        return [probe.result() for probe in probes]
 
     async def choose(self, choice: Choice, caller: Caller, *, probe: bool) -> Selection:
         """A selection with a usable route, or the selector's refusal."""
+        choice.also_under(Treasurer(self._journal).budgets_above(caller.run))
         probed: set[str] = set()
         while True:
             selection = choice.selection(self._journal)
@@ -69,56 +85,77 @@ class Qualifier:
             wanted = [
                 name for name in further_probes(standing, choice.demand) if name != "readonly"
             ]
-            await self._probe(standing.route, choice.catalog, caller, wanted)
+            try:
+                await self._probe(standing.route, choice.catalog, caller, wanted)
+            except Inconclusive as outage:
+                caller.notify(outage.message)
 
     async def _probe(
         self, route: Route, catalog: Catalog, caller: Caller, asked: Sequence[str]
     ) -> Evidence:
         """Those who ask at the same time share one probe, if it covers what they ask."""
-        first = self._journal.latest_evidence(route.fingerprint) is None
+        first = standing_of(route, catalog, self._journal).evidence is None
         forewarning = catalog.forewarning(route) if first else None
         caller.notify(f"Probing {route.id}… {forewarning or ''}".rstrip())
         while running := self.running.get(route.fingerprint):
             evidence = await asyncio.shield(running)
             if not evidence.available or set(asked) <= set(evidence.probes):
                 return evidence
-        running = asyncio.create_task(self._examine(route, catalog, caller, asked))
+        running = asyncio.create_task(self._record(route, catalog, caller, asked))
         self.running[route.fingerprint] = running
         self._journal.mark("probing", route.fingerprint, present=True)
         return await asyncio.shield(running)
 
-    async def _examine(
+    async def _record(
         self, route: Route, catalog: Catalog, caller: Caller, asked: Sequence[str]
     ) -> Evidence:
-        examination = Examination(route, catalog, caller.env, self._conversations)
-        standing = standing_of(route, catalog, self._journal)
-        earlier = standing.evidence.probes if standing.evidence else {}
-        further = {*asked, *earlier, *["readonly"] * (not standing.own_tools)} - {"tools", "text"}
-        if "readonly" not in standing.permissions:
-            further.discard("readonly")
-        elif earlier.get("readonly") is False and "readonly" not in asked:
-            # One write is proof, and a later pass would show only that the model did not try.
-            further.remove("readonly")
-            examination.results["readonly"] = False
         try:
+            standing = standing_of(route, catalog, self._journal)
             async with self._turns:
-                started = now()
-                await examination.run([name for name in PROBES if name in further])
-            failure = examination.failure
-            evidence = Evidence(
-                id="",
-                route=route.id,
-                fingerprint=route.fingerprint,
-                issued_at=started,
-                expires_at=now() + round(catalog.limits.evidence_seconds * 1000),
-                duration_ms=now() - started,
-                probes=examination.results,
-                reason=failure.reason if failure else None,
-                why=caller.redact(failure.message) if failure else None,
-                hint=caller.redact(failure.hint) if failure and failure.hint else None,
-                usage=examination.usage,
-            )
+                evidence = await self._examine(standing, catalog, caller, asked)
+            if _says_nothing_new(evidence, standing):
+                message = f"The probe of {route.id} showed nothing, so its evidence stands."
+                raise Inconclusive(str(evidence.reason), f"{message} {evidence.why}", evidence.hint)
             return self._journal.add("route.probed", evidence.sealed())
         finally:
             del self.running[route.fingerprint]
             self._journal.mark("probing", route.fingerprint, present=False)
+
+    async def _examine(
+        self, standing: Standing, catalog: Catalog, caller: Caller, asked: Sequence[str]
+    ) -> Evidence:
+        route = standing.route
+        examination = Examination(route, catalog, caller.env, self._conversations)
+        earlier = standing.evidence.probes if standing.evidence else {}
+        further = {*asked, *earlier, *["readonly"] * (not standing.own_tools)} - {"tools", "text"}
+        if "readonly" not in standing.permissions:
+            further.discard("readonly")
+        elif earlier.get("readonly") is False:
+            # One write is proof, and an unasked pass would show only that the model did not try.
+            examination.results["readonly"] = False
+            further -= {"readonly"} - set(asked)
+        started = now()
+        await examination.run([name for name in PROBES if name in further])
+        failure = examination.failure and caller.redacted(examination.failure)
+        return Evidence(
+            id="",
+            route=route.id,
+            fingerprint=route.fingerprint,
+            issued_at=started,
+            expires_at=now() + math.ceil(catalog.limits.evidence_seconds * 1000),
+            duration_ms=now() - started,
+            probes=examination.results,
+            reason=failure.reason if failure else None,
+            why=failure.message if failure else None,
+            hint=failure.hint if failure else None,
+            # As it will be read back: a cost of 0 would become 0.0, and break the seal.
+            usage=msgspec.convert(msgspec.to_builtins(examination.usage), Usage | None),
+        )
+
+
+def _says_nothing_new(evidence: Evidence, standing: Standing) -> bool:
+    """Whether an outage alone would take from a route what it has shown."""
+    if evidence.reason not in _INCONCLUSIVE or evidence.probes.get("tools"):
+        return False
+    plain = Demand(task=Task(), tools=evidence.available, permission="full")
+    return judge(standing, plain, now()) is None

@@ -65,6 +65,8 @@ class TurnRecorder:
         on_overflow: Callable[[], None],
     ) -> None:
         self.used_tools = False
+        self.cut_short = False
+        """The last passage met a token limit, so it stays in the answer past later tool calls."""
         self.final: str | None = None
         """The answer, where it is not simply what was said last."""
         self._outbox, self._run, self._turn, self._secrets = outbox, run, turn, secrets
@@ -74,6 +76,7 @@ class TurnRecorder:
             "thought": StreamRedactor(secrets),
         }
         self._passages: list[list[str]] = [[]]
+        self._carried: list[str] = []
         self._room = MOST_OUTPUT
 
     def emit(self, update: Update) -> None:
@@ -86,13 +89,15 @@ class TurnRecorder:
             case ToolCalled(name, target):
                 self.settle()
                 self.used_tools = True
-                self._passages.append([])
+                if self.cut_short:
+                    self._carried, self.cut_short = self._passages[-1], False
+                self._passages.append([*self._carried])
                 self.aside("tool", f"{name} {target}".strip())
             case ToolReturned(_, output, failed):
                 self.aside("error" if failed else "result", output or "(nothing)")
             case Restarted():
                 self.settle()
-                self._passages[-1].clear()
+                self._passages[-1] = [*self._carried]
                 self.aside("note", "The reply broke off, and begins again.")
             case Noted(text):
                 self.aside("note", text)

@@ -14,7 +14,7 @@ from routedeck.core.choosing import Choice, grounds_of
 from routedeck.core.clock import now
 from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.callers import Caller
-from routedeck.core.engine.closing import close_attachment, hold_unstarted
+from routedeck.core.engine.closing import hold_unstarted
 from routedeck.core.engine.conversation import Conversations
 from routedeck.core.engine.ids import check_chosen_id, new_id
 from routedeck.core.engine.intake import check_prompt, check_schema, checked_scope, read_images
@@ -27,7 +27,6 @@ from routedeck.core.engine.worker import Worker, Workshop
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import BadInput, Problem, Refusal
-from routedeck.core.processes import ProcessId
 from routedeck.core.records import Evidence, Route, Run
 from routedeck.core.requests import Delegate, Fork, Resume, Send
 from routedeck.core.roles.library import Library, with_role
@@ -78,10 +77,10 @@ class Runs:
         run = self.find(self._journal.latest_of_thread(self.find(run_id)))
         if run.id in self._reserved:
             raise Refusal("RUN_CHANGED", f"{run.id} is being changed just now.", "Try again.")
-        if run.attached_to and ProcessId(*run.attached_to).find():
+        if run.attached_to:
             message = f"{run.id} is open in the agent's own interface."
             raise Refusal("RUN_IS_ATTACHED", message, "Leave that first.")
-        return close_attachment(self._journal, run)
+        return run
 
     def open_for_work(self, run: Run) -> Run:
         if run.kind in ("review", "compact", "changes") or run.batch:
@@ -196,7 +195,7 @@ class Runs:
             caller,
             id=request.id or new_id(self._journal, "run"),
             kind="delegate" if scope.has_tools else "ask",
-            under=source.id,
+            under=(caller.run or source).id,
             forked_from=source.id,
             forked_at=finished,
             worktree=source.live_worktree,
@@ -284,9 +283,6 @@ class Runs:
             message = f"The evidence that {run.id} rests on was altered."
             raise Refusal("EVIDENCE_MUTATED", message, "routedeck verify")
         choice = Choice.of_run(owner.catalog(), replace(run, task=caller.bound(run.task)))
-        if choice.routes[0].identity != run.route.identity:
-            message = f"Route {run.route.id} now leads elsewhere than when {run.id} began."
-            raise Refusal("ROUTE_CHANGED", message, "Delegate anew, or restore the route.")
         await self._qualifier.choose(choice, caller, probe=probe)
         return choice
 
@@ -316,9 +312,10 @@ class Runs:
         self.treasurer.check_run(run, owner.catalog())
         choice = await self.requalify(run, caller, owner, probe=probe)
 
-        run = self.free(run.id)
-        if run.forgotten or (run.state == "PLANNED") != (prompt is None):
-            raise Refusal("RUN_CHANGED", f"{run.id} has changed meanwhile.", "Try again.")
+        before, run = run, self.free(run.id)
+        moved = (run.id, run.route.id, run.fate) != (before.id, before.route.id, before.fate)
+        if moved or run.forgotten or (run.state == "PLANNED") != (prompt is None):
+            raise Refusal("RUN_CHANGED", f"{before.id} has changed meanwhile.", "Try again.")
         worker = self.workers.get(run.id) or self._hire(run, caller, choice)
         settle_questions(self._journal, run.id, None)
         again = dict.fromkeys(("finished_at", "reason", "message", "hint", "fate", "decision")) | {

@@ -4,100 +4,170 @@ Work that must wait does so in the order that it came.
 """
 
 import asyncio
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from routedeck.core.problems import Refusal
+
+_Folder = tuple[str, ...]
 
 
 @dataclass(eq=False)
 class _Claim:
     run: str
-    backend: str
+    backend: str | None
+    """None for work that takes no slot."""
     ancestors: tuple[str, ...]
-    folder: Path | None
-    """What it may write in."""
-    counts: bool
+    folder: _Folder
+    """What it may write in. Empty for a reader."""
     lender: "_Claim | None" = None
     granted: asyncio.Event = field(default_factory=asyncio.Event)
 
-    def writes_in(self, folder: Path | None) -> bool:
-        mine = self.folder
-        return bool(
-            mine and folder and (mine.is_relative_to(folder) or folder.is_relative_to(mine))
-        )
+    def writes_in(self, folder: _Folder) -> bool:
+        shared = min(len(folder), len(self.folder))
+        return shared > 0 and folder[:shared] == self.folder[:shared]
+
+
+class _Folders:
+    """Tells in one look-up for each level whether a folder is in, at or above any that it holds."""
+
+    def __init__(self) -> None:
+        self._own: set[_Folder] = set()
+        self._above: set[_Folder] = set()
+
+    def add(self, folder: _Folder) -> None:
+        if folder and folder not in self._own:
+            self._own.add(folder)
+            self._above.update(_levels(folder))
+
+    def overlap(self, folder: _Folder) -> bool:
+        return folder in self._above or not self._own.isdisjoint(_levels(folder))
 
 
 class Slots:
     def __init__(self) -> None:
         self._total = 0
         self._per_backend: dict[str, int | None] = {}
-        self._queue: list[_Claim] = []
-        self._held: dict[str, _Claim] = {}
-        self._lending: Counter[str] = Counter()
+        self._queue: dict[_Claim, None] = {}
+        self._held: list[_Claim] = []
+        self._offers: dict[str, list[str | None]] = {}
+        """The runs that wait, and for whom."""
 
     def set_caps(self, total: int, per_backend: dict[str, int | None]) -> None:
-        self._total = total
-        self._per_backend |= per_backend
-        self._admit()
+        if total != self._total or not per_backend.items() <= self._per_backend.items():
+            self._total = total
+            self._per_backend |= per_backend
+            self._admit()
 
     def writer_in(self, folder: Path) -> str | None:
-        return next((one.run for one in self._held.values() if one.writes_in(folder)), None)
+        return next((one.run for one in self._held if one.writes_in(folder.parts)), None)
 
     @contextmanager
     def claim(
-        self,
-        run: str,
-        backend: str,
-        ancestors: tuple[str, ...],
-        folder: Path | None,
-        *,
-        counts: bool = True,
+        self, run: str, backend: str, ancestors: tuple[str, ...], folder: Path | None
     ) -> Iterator[asyncio.Event]:
         """Join the queue. Once the event is set, the slot is held until the block ends."""
-        claim = _Claim(run, backend, ancestors, folder, counts)
-        self._queue.append(claim)
+        claim = _Claim(run, backend, ancestors, folder.parts if folder else ())
+        self._queue[claim] = None
         self._admit()
         try:
             yield claim.granted
         finally:
-            if claim.granted.is_set():
-                del self._held[run]
-            else:
-                self._queue.remove(claim)
-            self._admit()
+            self._give_up(claim)
 
     @contextmanager
-    def lend(self, run: str) -> Iterator[None]:
-        """While a run waits, a descendant may take its slot and folder. Otherwise they deadlock."""
-        self._lending[run] += 1
+    def seize(self, run: str, folder: Path | None) -> Iterator[None]:
+        """A folder for the operator, who does not queue and takes no slot."""
+        if writer := folder and self.writer_in(folder):
+            message = f"{writer} is writing in {folder}."
+            raise Refusal("FOLDER_BUSY", message, f"routedeck wait {writer}")
+        claim = _Claim(run, None, (), folder.parts if folder else ())
+        self._held.append(claim)
+        try:
+            yield
+        finally:
+            self._give_up(claim)
+
+    @contextmanager
+    def lend(self, run: str | None, *, to: str | None) -> Iterator[None]:
+        """While a run waits, the descendant that it waits for may take its slot and folder.
+
+        Otherwise they deadlock. Any other would still be writing when the run goes on. `to` is
+        None for a review or a batch, whose steps are not known beforehand.
+        """
+        if run is None:
+            yield
+            return
+        self._offers.setdefault(run, []).append(to)
         self._admit()
         try:
             yield
         finally:
-            self._lending -= Counter([run])
+            self._offers[run].remove(to)
+            if not self._offers[run]:
+                del self._offers[run]
+
+    def _give_up(self, claim: _Claim) -> None:
+        if claim in self._queue:
+            del self._queue[claim]
+        else:
+            self._held.remove(claim)
+        self._admit()
 
     def _admit(self) -> None:
+        """One pass, which costs a look-up for each claim like one that was already turned down."""
+        if not self._offers and len(self._working(())) >= self._total:
+            return
+        spoken_for = _Folders()
+        turned_down: set[tuple[str | None, _Folder]] = set()
         for claim in list(self._queue):
-            waiting = [
-                self._held[run]
-                for run in claim.ancestors
-                if self._lending[run] and run in self._held
-            ]
-            lent = {one.lender for one in self._held.values()}
-            lender = next((one for one in waiting if one not in lent), None)
-            in_the_way = (one for one in self._held.values() if one not in waiting)
-            if self._has_room(claim, {*lent, lender}) and not any(
-                one.writes_in(claim.folder) for one in in_the_way
-            ):
-                claim.lender = lender
-                self._queue.remove(claim)
-                self._held[claim.run] = claim
-                claim.granted.set()
+            need = claim.backend, claim.folder
+            lenders = self._lenders_of(claim) if self._offers and claim.ancestors else []
+            # A borrower goes before those ahead of it, since they may be waiting for its lender.
+            if not lenders and need in turned_down:
+                continue
+            if (lenders or not spoken_for.overlap(claim.folder)) and self._try(claim, lenders):
+                continue
+            turned_down.add(need)
+            # Else writers in its subfolders could take turns for ever.
+            spoken_for.add(claim.folder)
 
-    def _has_room(self, claim: _Claim, resting: set[_Claim | None]) -> bool:
-        working = [one for one in self._held.values() if one.counts and one not in resting]
-        cap = self._per_backend.get(claim.backend) or self._total
-        beside = sum(one.backend == claim.backend for one in working)
-        return not claim.counts or (len(working) < self._total and beside < cap)
+    def _try(self, claim: _Claim, lenders: list[_Claim]) -> bool:
+        if any(one.writes_in(claim.folder) and one not in lenders for one in self._held):
+            return False
+        lent = {one.lender for one in self._held}
+        lender = next((one for one in lenders if one not in lent), None)
+        working = self._working([lender])
+        # Two runs may each wait for a child on the other's backend.
+        resting = self._offers if lenders else {}
+        beside = sum(one.backend == claim.backend and one.run not in resting for one in self._held)
+        cap = self._per_backend.get(claim.backend or "")
+        if len(working) >= self._total or (cap and beside >= cap):
+            return False
+        claim.lender = lender
+        del self._queue[claim]
+        self._held.append(claim)
+        claim.granted.set()
+        return True
+
+    def _lenders_of(self, claim: _Claim) -> list[_Claim]:
+        """The ancestors that wait for it, or for an ancestor that does."""
+        blocked = {None, claim.run}
+        for run in claim.ancestors:
+            if not blocked.isdisjoint(self._offers.get(run, ())):
+                blocked.add(run)
+        return [one for one in self._held if one.run in blocked]
+
+    def _working(self, also_lent: Collection[_Claim | None]) -> list[_Claim]:
+        lent = {*also_lent, *(one.lender for one in self._held)}
+        return [
+            one
+            for one in self._held
+            if one.backend is not None and not (one in lent and one.run in self._offers)
+        ]
+
+
+def _levels(folder: _Folder) -> Iterator[_Folder]:
+    return (folder[:depth] for depth in range(1, len(folder) + 1))

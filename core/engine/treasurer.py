@@ -24,6 +24,14 @@ class Treasurer:
                 "Raise [budgets.day], or wait.",
             )
 
+    def budgets_above(self, run: Run | None) -> Budget:
+        """Enough of those that bind this run's children to tell what a route must report."""
+        if run is None:
+            return Budget()
+        review = self._journal.get(Review, run.review or "")
+        above = self.budgets_above(self._journal.get(Run, run.parent or "", skip=BULKY_FIELDS))
+        return run.budget.or_else(review.budget if review else Budget()).or_else(above)
+
     def check_review(self, review: Review, catalog: Catalog) -> None:
         self.check_day(catalog)
         if review.budget:

@@ -13,6 +13,7 @@ from routedeck.core.engine.recorder import MOST_OUTPUT, TurnRecorder
 from routedeck.core.problems import Problem
 from routedeck.core.rules.briefs import GO_ON
 from routedeck.core.rules.endings import NO_PROGRESS, TOKEN_LIMIT
+from routedeck.core.rules.providers import maker_of_model
 from routedeck.core.text.redaction import secrets_in
 
 if TYPE_CHECKING:
@@ -102,10 +103,19 @@ class Turn:
                 raise NO_PROGRESS.with_traceback(None)
             if stop == "completed":
                 return
-            if not text.strip() or not session.alive:
+            if not text.strip() or not session.alive or not self._still_qualified():
                 break
+            self.recorder.cut_short = True
             said, before, prompt = said + text, self.recorder.answer, GO_ON
         raise TOKEN_LIMIT.with_traceback(None)
+
+    def _still_qualified(self) -> bool:
+        try:
+            self._worker.choice.renewed(self._worker.run, self._shop.journal)
+        except Problem as lapse:
+            self.recorder.aside("note", lapse.message)
+            return False
+        return True
 
     async def _session_for(self, prompt: str) -> tuple[Session, str]:
         worker, journal = self._worker, self._shop.journal
@@ -141,10 +151,12 @@ class Turn:
         worker, run = self._worker, self._worker.run
         usage = spent.usage.at(run.route.price)
         served = spent.served_model and worker.caller.redact(spent.served_model)[:200]
+        makers = filter(None, [*run.served_makers, maker_of_model(served)])
         with self._shop.journal.transaction(durable=False):
             worker.change(
                 "run.spent",
                 usage=run.usage + usage if run.usage else usage,
                 served_model=served or run.served_model,
+                served_makers=tuple(dict.fromkeys(makers)),
             )
         self._overspent = self._overspent or worker.overspent()

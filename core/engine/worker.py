@@ -24,7 +24,7 @@ from routedeck.core.journal.reader import Piece
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import Problem
 from routedeck.core.records import Failover, Run
-from routedeck.core.rules.endings import SESSION_SURVIVES
+from routedeck.core.rules.endings import ENGINE_LOST, SESSION_SURVIVES
 from routedeck.core.rules.failover import ALLOWED, judge_failover
 
 
@@ -101,6 +101,8 @@ class Worker:
         try:
             while self.run.state == "QUEUED":
                 await self._take_turn()
+        except Exception as error:
+            await self._give_up(self.caller.redacted(as_problem(error)))
         finally:
             self.task = None
             if self.session.warm and self.run.state != "RUNNING":
@@ -118,14 +120,41 @@ class Worker:
             )
             folder = self._repository or Path(run.folder)
         with self.shop.slots.claim(run.id, run.route.backend, self.ancestors, folder) as granted:
-            if not granted.is_set():
+            if queued := not granted.is_set():
                 self._say_why_queued(folder)
-            problem = await self._stoppable(granted.wait()) or self._lapse() or self.overspent()
-            if problem:
-                self.prompts.clear()
-                self.run = hold_unstarted(self.shop.journal, self.run, problem)
+            if stopped_by := await self._stoppable(granted.wait()):
+                self._hold(stopped_by)
+                return
+            try:
+                grounds = self._grounds_now(reread_config=queued)
+            except Problem as problem:
+                self._hold(self.caller.redacted(problem))
             else:
-                await self._converse()
+                await self._converse(grounds)
+
+    def _grounds_now(self, *, reread_config: bool) -> dict[str, Any]:
+        """What a run was accepted on may be gone by the time that its turn comes."""
+        if reread_config:
+            self.choice.reread(self.caller.catalog(), self.run)
+        self.shop.treasurer.check_run(self.run, self.choice.catalog)
+        standing = self.choice.renewed(self.run, self.shop.journal)
+        return grounds_of(standing) | {"task": self.choice.demand.task}
+
+    def _hold(self, problem: Problem) -> None:
+        self.prompts.clear()
+        self.run = hold_unstarted(self.shop.journal, self.run, problem)
+
+    async def _give_up(self, problem: Problem) -> None:
+        """After a fault of ours or of the disk. Else the run would read as working for ever."""
+        await self.session.close(self.run)
+        journal = self.shop.journal
+        # A change that was rolled back is still in our copy.
+        self.run = journal.get(Run, self.run.id) or self.run
+        if self.run.state == "QUEUED":
+            self._hold(problem)
+        elif self.run.active:
+            lost = Problem(ENGINE_LOST.reason, problem.message, problem.hint)
+            self.run = close_turn(journal, self.run, lost, "", sent=True, used_tools=True)
 
     def _say_why_queued(self, folder: Path | None) -> None:
         if writer := folder and self.shop.slots.writer_in(folder):
@@ -154,18 +183,9 @@ class Worker:
             self._step = None
         return self._stopped_by
 
-    def _lapse(self) -> Problem | None:
-        """Evidence can run out, or be overturned, while a run is in the queue."""
-        rejection = self.choice.rejection_of(self.run.route, self.shop.journal)
-        if rejection is None:
-            return None
-        revoked = rejection.reason in ("DATA_CLASS_NOT_QUALIFIED", "DOMAIN_EVIDENCE_REQUIRED")
-        message = f"Its route lapsed while it was queued: {rejection.message}"
-        return Problem("ATTESTATION_REVOKED" if revoked else "EVIDENCE_EXPIRED", message)
-
-    async def _converse(self) -> None:
+    async def _converse(self, grounds: dict[str, Any]) -> None:
         journal, prompt, recorded = self.shop.journal, self.prompts.popleft(), self.run.pending[0]
-        turn = self.turn = self._begin_turn()
+        turn = self.turn = self._begin_turn(grounds)
         problem = await self._stoppable(turn.talk(prompt))
         self.turn = None
         turn.fall_silent()
@@ -193,7 +213,7 @@ class Worker:
                 journal, self.run, problem, answer, sent=turn.sent, used_tools=used_tools
             )
 
-    def _begin_turn(self) -> Turn:
+    def _begin_turn(self, grounds: dict[str, Any]) -> Turn:
         journal, run = self.shop.journal, self.run
         with journal.transaction():
             journal.append([Piece(run.id, run.turns + 1, now(), "prompt", run.pending[0])])
@@ -205,6 +225,7 @@ class Worker:
                 started_at=now(),
                 reason=None,
                 message=None,
+                **grounds,
             )
         store = self.shop.conversations.home.changes_folder(run.thread_id)
         return Turn(self, Workspace(store, self.caller.env) if self._repository else None)
@@ -215,9 +236,7 @@ class Worker:
         first_answer = run.turns == 1 + sum(bool(one.to) for one in run.failovers)
         if not run.routing.failover or not first_answer or self._stopped_by:
             return False
-        tried = {run.route.id, *(one.route for one in run.failovers)}
-        usable = self.choice.selection(self.shop.journal).usable
-        if (standby := next((one for one in usable if one.route.id not in tried), None)) is None:
+        if (standby := self.choice.standby_for(run, self.shop.journal)) is None:
             return False
         produced = bool(turn.recorder.answer) or turn.recorder.used_tools
         reason = judge_failover(problem.reason, produced_output=produced, writes=run.scope.writes)

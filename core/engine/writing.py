@@ -17,19 +17,15 @@ from routedeck.core.rules.endings import UNCERTAIN
 
 async def dispose(means: Means, run: Run, request: Dispose, caller: Caller) -> dict[str, Any]:
     caller.check_operator(f"{request.how} changes")
-    _check_disposable(run, request.how)
     runs = means.runs
     workspace = Workspace(means.home.changes_folder(run.thread_id), caller.env)
     folder = None if request.how == "discard" else await runs.lock_for(run, caller, own=False)
-    if writer := folder and runs.slots.writer_in(folder):
-        message = f"{writer} is writing in {folder}."
-        raise Refusal("FOLDER_BUSY", message, f"routedeck wait {writer}")
-
     act = {"undo": workspace.undo, "apply": workspace.apply}.get(request.how)
 
     async def carry_out() -> dict[str, Any]:
-        claim = runs.slots.claim(f"{run.id}/{request.how}", "", (), folder, counts=False)
-        with runs.reserved(run.id), claim:
+        # Checked only now, since the run may have been set to work meanwhile.
+        _check_disposable(runs.free(run.id), request.how)
+        with runs.reserved(run.id), runs.slots.seize(run.id, folder):
             await runs.release(run)
             left = await asyncio.to_thread(act or partial(workspace.discard, force=request.force))
             with means.journal.transaction():
@@ -50,7 +46,8 @@ async def reconcile(means: Means, run: Run, request: Reconcile, caller: Caller) 
         await dispose(
             means, run, Dispose(id=run.id, how="discard" if run.worktree else "undo"), caller
         )
-    await means.runs.release(run)
+    with means.runs.reserved(run.id):
+        await means.runs.release(run)
     note = request.note and caller.redact(request.note)
     with means.journal.transaction():
         settle_questions(means.journal, run.id, request.decision)

@@ -61,5 +61,6 @@ CREATE TABLE engine (pid INTEGER NOT NULL, born INTEGER NOT NULL, mark TEXT NOT 
 CREATE TABLE processes (pid INTEGER NOT NULL, born INTEGER NOT NULL);
 CREATE TABLE probing (key TEXT PRIMARY KEY);  -- fingerprints of routes
 CREATE TABLE warm (key TEXT PRIMARY KEY);     -- runs with a live session
+CREATE TABLE attached (key TEXT PRIMARY KEY, folder TEXT);  -- runs that a person has open
 
 PRAGMA user_version = 1;

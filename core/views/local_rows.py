@@ -16,8 +16,8 @@ from routedeck.core.records import (
     Run,
 )
 from routedeck.core.rules.answers import json_in
+from routedeck.core.rules.fitness import Standing
 from routedeck.core.rules.providers import independent
-from routedeck.core.rules.routing import Standing
 from routedeck.core.rules.tasks import POOLS
 from routedeck.core.views.rows import (
     Detail,
@@ -247,9 +247,10 @@ def run_detail(run: Run) -> Detail:
         "reconnects": run.reconnects,
         "unobserved": run.unobserved,
         "forked_from": run.forked_from,
+        "passed_over": run.routing.passed_over,
         "standby": run.routing.standby,
         "failovers": run.failovers,
-        "independent": independent(run.route.provider, [run.routing.avoid])
+        "independent": all(independent(one, [run.routing.avoid]) for one in run.providers)
         if run.routing.avoid
         else None,
         "budget": run.budget or None,

@@ -35,7 +35,7 @@ class Dossier:
             clarified=self._clarified(),
         )
         brief = review_brief(work, again=bool(earlier), in_folder=subject.scope.has_tools)
-        return brief, Seen(mark=seen.mark, files=seen.files, whole=not summary)
+        return brief, Seen(mark=seen.mark, files=seen.files, whole=not summary, turns=subject.turns)
 
     def for_reviser(self, subject: Run, reviewer: Run) -> str:
         assert reviewer.verdict

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from routedeck.core.choosing import Choice, providers_of
+from routedeck.core.choosing import Choice
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.closing import close_review
 from routedeck.core.engine.ids import new_id
@@ -16,7 +16,7 @@ from routedeck.core.engine.questions import put_question
 from routedeck.core.engine.reviewing.checks import run_check
 from routedeck.core.engine.reviewing.dossier import Dossier
 from routedeck.core.problems import Problem, Refusal
-from routedeck.core.records import Cycle, Pin, Review, Routing, Run, Scope
+from routedeck.core.records import Cycle, Pin, Review, Route, Routing, Run, Scope
 from routedeck.core.rules import briefs
 from routedeck.core.rules.providers import independent
 from routedeck.core.rules.stops import decide, why_stopped
@@ -128,7 +128,7 @@ class ReviewLoop(Job):
         cycles = self._review.cycles
         earlier = self._runs.find(cycles[-1].review) if cycles else None
         route = choice.selection(self._journal).chosen().route
-        if earlier and (earlier.route.fingerprint != route.fingerprint or earlier.forgotten):
+        if earlier and not self._can_go_on(earlier, route):
             earlier = None
         brief, seen = await self._dossier.for_reviewer(self._subject, earlier, checks, summary)
         authors = choice.demand.authors
@@ -143,12 +143,21 @@ class ReviewLoop(Job):
             )
         run = await self._runs.finished(run.id)
         # The model that answered may be another than the route promised.
-        apart = all(independent(name, authors) for name in providers_of(run))
+        apart = all(independent(name, authors) for name in run.providers)
         self._note("review.served", independent=apart)
         if self._review.require_independent and not apart:
             message = f"The reviewer was served by {run.served_model}, of the author's provider."
             raise Problem("NOT_INDEPENDENT", message)
         return run
+
+    def _can_go_on(self, reviewer: Run, route: Route) -> bool:
+        """It is told only of revisions, so any other turn of the author calls for a new one."""
+        seen, subject = reviewer.seen, self._subject
+        if reviewer.forgotten or not seen or reviewer.route.fingerprint != route.fingerprint:
+            return False
+        if subject.id == reviewer.subject:
+            return subject.turns == seen.turns
+        return (subject.review, subject.turns) == (self.id, 1)
 
     async def _revise(self, reviewer: Run, number: int) -> None:
         try:
@@ -159,6 +168,7 @@ class ReviewLoop(Job):
                 self.caller,
                 probe=self._review.probe,
             )
+            choice.also_under(self._review.budget)
             self._runs.treasurer.check_review(self._review, choice.catalog)
             brief = self._dossier.for_reviser(self._subject, reviewer)
             carried = ("persona", "schema", "levels", "role", "budget")

@@ -39,6 +39,9 @@ class Reviews:
         """The reviewer is found before the author spends anything."""
         terms = request.review
         assert terms
+        if request.plan_only:
+            hint = "Review it once it has been resumed."
+            raise BadInput("INVALID_INPUT", "Work that is only planned cannot be reviewed.", hint)
 
         async def find_reviewer(author: Choice, route: Route) -> None:
             self._check_terms(terms, author.scope, caller)
@@ -131,7 +134,7 @@ class Reviews:
 
     def _start(self, terms: ReviewTerms, subject: Run, caller: Caller) -> Review:
         review = Review(
-            id=terms.id or new_id(self._journal, "rev"),
+            id=new_id(self._journal, "rev", preferred=terms.id),
             subject=subject.id,
             final_subject=subject.id,
             created_at=now(),
