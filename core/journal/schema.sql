@@ -36,8 +36,11 @@ CREATE TABLE records (
 CREATE INDEX records_by_place ON records (kind, place);
 CREATE INDEX records_by_tag ON records (kind, tag);
 CREATE INDEX records_open ON records (kind) WHERE open;
+CREATE INDEX runs_by_route ON records (
+    json_extract(facts, '$.route.id'), json_extract(facts, '$.route.identity')
+) WHERE kind = 'run';
 
--- Transcripts. The event that closes a turn seals its pieces.
+-- Transcripts. The event that closes a turn seals the run's pieces so far.
 CREATE TABLE pieces (
     id   INTEGER PRIMARY KEY AUTOINCREMENT,
     run  TEXT NOT NULL,
@@ -47,6 +50,7 @@ CREATE TABLE pieces (
     text TEXT NOT NULL
 );
 CREATE INDEX pieces_by_run ON pieces (run);
+CREATE INDEX tool_calls ON pieces (run) WHERE kind = 'tool';
 
 -- Money by the hour, derived from runs and probes, so that a total needs no scan.
 CREATE TABLE spending (

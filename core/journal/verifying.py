@@ -120,7 +120,7 @@ class _Audit:
         texts = {field: getattr(record, field) for field in content_ids}
         if not (
             plain
-            and _decode(contents) == content_ids
+            and contents == msgspec.json.encode(content_ids, order="sorted").decode()
             and msgspec.structs.replace(msgspec.convert(stored, kind), **texts) == record
         ):
             raise _altered(subject, "it is not what its events add up to")

@@ -90,6 +90,10 @@ class LocalSource:
     def runs(self, words: Sequence[str], *, in_text: bool) -> Listing[RunRow]:
         return _Stored(self, Run, self._run_rows, words, in_text)
 
+    def runs_at(self, places: Sequence[str]) -> list[RunRow]:
+        among = f"place IN ({', '.join('?' * len(places))}) ORDER BY place"
+        return self._run_rows(self.journal.placed(Run, among, places, skip=BULKY_FIELDS))
+
     def reviews(self, words: Sequence[str]) -> Listing[ReviewRow]:
         return _Stored(self, Review, self._review_rows, words, in_text=False)
 
@@ -110,16 +114,25 @@ class LocalSource:
             return Counter({"lost": queued + working})
         return Counter({"queued": queued, "working": working})
 
-    def routes(self, configured: Sequence[Route] | None) -> list[RouteRow]:
+    def routes_in_use(self, configured: Sequence[Route] | None) -> list[Route]:
         """The configured routes, or without them the ones that the engine last recorded."""
         if configured is None:
-            configured = [one for one in self.journal.select(Route, "1") if not one.removed]
+            return [one for one in self.journal.select(Route, "1") if not one.removed]
+        return list(configured)
+
+    def route_detail(self, row: RouteRow, configured: Sequence[Route] | None) -> Detail:
+        from routedeck.core.views.route_records import route_record
+
+        route = next((one for one in self.routes_in_use(configured) if one.id == row.id), None)
+        return Detail(facts={"record": route_record(self.journal, route)} if route else {})
+
+    def routes(self, configured: Sequence[Route] | None) -> list[RouteRow]:
         probing = self.journal.column("SELECT key FROM probing")
         if probing and not self.engine_alive():
             probing = []
         rows = [
             local_rows.route_row(route, self.journal, probing=route.fingerprint in probing)
-            for route in configured
+            for route in self.routes_in_use(configured)
         ]
         return sorted(rows, key=lambda row: row.place)
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 import msgspec
 
@@ -20,12 +20,17 @@ from routedeck.core.views.rows import (
     Detail,
     RequestRow,
     ReviewRow,
+    RouteRow,
     Row,
     RunRow,
     Status,
     WorkflowRow,
 )
 from routedeck.core.views.source import ForeignSource, Snapshot, Transcript
+
+if TYPE_CHECKING:
+    from routedeck.core.views.attestation_rows import AttestationRow
+    from routedeck.core.views.sieve import Sieve
 
 Kind = Literal["routes", "runs", "reviews", "workflows"]
 _Shown = TypeVar("_Shown", bound=msgspec.Struct)
@@ -50,13 +55,16 @@ class Views:
         self.metadata_only = metadata_only
         self._filtered: dict[Kind, tuple[object, list[str], Sequence[Row]]] = {}
 
-    def listing(self, kind: Kind, text: str = "") -> Listing[Row]:
+    def listing(self, kind: Kind, text: str = "", sieve: "Sieve | None" = None) -> Listing[Row]:
         """The rows that hold every word of `text`. A source's name selects that source."""
         words = text.casefold().split()
         sources = {"local", "harness"}.intersection(words) or {"local", "harness"}
         words = [word for word in words if word not in sources]
         ours = self._ours(kind, words) if "local" in sources else Listed([])
         theirs = self._theirs(kind, words) if "harness" in sources else []
+        if sieve:
+            ours = sieve.ours(self.local, ours, in_text=not self.metadata_only)
+            theirs = sieve.theirs(self.foreign, theirs) if self.foreign else []
         merged = Merged(ours, Listed(theirs)) if theirs else ours
         return _WithoutText(merged) if self.metadata_only else merged
 
@@ -65,6 +73,12 @@ class Views:
 
     def batches(self) -> list[BatchRow]:
         return [self._shown(row) for row in self.local.batches()]
+
+    def attestations(self) -> "list[AttestationRow]":
+        from routedeck.core.views.attestation_rows import attestation_rows
+
+        rows = attestation_rows(self.local.journal, self.local.routes_in_use(self.configured))
+        return [self._shown(row) for row in rows]
 
     def summary(self) -> Summary:
         # Unfinished trees sort first, so the rest need not be looked at.
@@ -118,6 +132,8 @@ class Views:
             return self._shown(self.local.detail(row, brief=brief))
         if isinstance(row, WorkflowRow):
             return self._shown(self.local.workflow_detail(row))
+        if isinstance(row, RouteRow):
+            return self.local.route_detail(row, self.configured)
         return Detail()
 
     def current_step(self, review: ReviewRow) -> RunRow | None:

@@ -7,6 +7,7 @@ from typer import Context, Exit, Option, Typer
 
 from routedeck.core import VERSION
 from routedeck.tui.commands import (
+    auditing,
     changing,
     qualifying,
     reading,
@@ -22,7 +23,7 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit status: 0 done, 1 failed or not verified, 2 usage or config, 3 refused.",
 )
-for module in (screens, working, changing, qualifying, reading, retracting, setup):
+for module in (screens, working, changing, qualifying, reading, auditing, retracting, setup):
     app.add_typer(module.commands)
 
 

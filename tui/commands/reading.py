@@ -25,11 +25,13 @@ from routedeck.core.views.rows import (
 from routedeck.core.views.views import Kind, Views
 from routedeck.tui.commands import output
 from routedeck.tui.commands.finding import find, with_harness
-from routedeck.tui.commands.options import Id, Json, monitor, utf8
+from routedeck.tui.commands.options import Id, Json, grouped, monitor, utf8
 from routedeck.tui.commands.output import reporting
+from routedeck.tui.commands.sifting import Sifting
 from routedeck.tui.seats import Monitor
 
 if TYPE_CHECKING:
+    from routedeck.core.views.sieve import Sieve
     from routedeck.tui.commands.streaming import TranscriptPrinter
     from routedeck.tui.display.columns import Column
 
@@ -65,14 +67,29 @@ Owner = Annotated[
 def routes(ctx: Context, words: Filter = "", as_json: Json = False) -> None:
     """List the routes and their evidence."""
     monitor(ctx).load_routes()
-    _list(monitor(ctx), "routes", words, everything=True, as_json=as_json)
+    if not as_json:
+        return _list(monitor(ctx), "routes", words, everything=True, as_json=False)
+    views = with_harness(monitor(ctx))
+    listing = views.listing("routes", words)
+    rows = listing.rows(0, len(listing))
+    return _print_array([[views.whole(row) if row.source == "local" else row for row in rows]])
 
 
 @commands.command(rich_help_panel=_PANEL)
 @reporting
-def runs(ctx: Context, everything: All = False, words: Filter = "", as_json: Json = False) -> None:
+@grouped
+def runs(
+    ctx: Context,
+    sifting: Sifting,
+    everything: All = False,
+    words: Filter = "",
+    as_json: Json = False,
+) -> None:
     """List runs, unfinished ones first."""
-    _list(monitor(ctx), "runs", words, everything=everything, as_json=as_json)
+    sieve = sifting.sieve()
+    _list(monitor(ctx), "runs", words, everything=everything, as_json=as_json, sieve=sieve)
+    if sifting.data_class and (harness := monitor(ctx).views.foreign) and harness.found:
+        output.remark("The harness records no data class, so its runs are left out.")
 
 
 @commands.command(rich_help_panel=_PANEL)
@@ -242,11 +259,19 @@ def _follow(seat: Monitor, run: RunRow, printer: "TranscriptPrinter") -> None:
         changes.stop()
 
 
-def _list(seat: Monitor, kind: Kind, words: str, *, everything: bool, as_json: bool) -> None:
+def _list(
+    seat: Monitor,
+    kind: Kind,
+    words: str,
+    *,
+    everything: bool,
+    as_json: bool,
+    sieve: "Sieve | None" = None,
+) -> None:
     views = with_harness(seat)
     # One state of the journal throughout, or rows would move between windows.
     with views.local.journal.consistent():
-        listing = views.listing(kind, words)
+        listing = views.listing(kind, words, sieve)
         total = len(listing)
         shown = total if everything else min(total, _LATEST)
         windows = (listing.rows(at, min(at + _WINDOW, shown)) for at in range(0, shown, _WINDOW))
@@ -255,6 +280,6 @@ def _list(seat: Monitor, kind: Kind, words: str, *, everything: bool, as_json: b
         elif total:
             print_table(kind, [row for rows in windows for row in rows])
         else:
-            output.remark("Nothing matches." if words else _NOTHING[kind])
+            output.remark("Nothing matches." if words or sieve else _NOTHING[kind])
     if shown < total:
         output.remark(f"The first {shown} of {total:,}. --all lists the rest.")

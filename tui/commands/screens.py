@@ -9,7 +9,7 @@ from typer.core import TyperGroup
 from typer.main import get_command
 
 from routedeck.core.problems import Refusal
-from routedeck.tui.commands import reading
+from routedeck.tui.commands import auditing, reading
 from routedeck.tui.commands.options import monitor
 from routedeck.tui.commands.output import reporting
 from routedeck.tui.seats import Monitor
@@ -50,6 +50,7 @@ def watch(
     # An app of its own, which has no acting command and no option that installs completions.
     door = Typer(add_completion=False, pretty_exceptions_enable=False)
     door.add_typer(reading.commands)
+    door.add_typer(auditing.commands)
     group = cast(TyperGroup, get_command(door))
     if asked[0] not in group.commands:
         hint = f"It may run: watch, {', '.join(group.commands)}."

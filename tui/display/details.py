@@ -22,7 +22,7 @@ from routedeck.tui.display.text import GAP, Line, Paragraph, Span, Tone, joined,
 # What has lines of its own, and so stays out of the table of further facts.
 _TOLD = {"routed_by", "pool", "pool_reason", "grounds", "served_model", "data_class", "items"}
 _TOLD |= {"prompt", "output", "original_prompt", "title", "label", "message", "hint", "error"}
-_TOLD |= {"todos", "results", "session"}
+_TOLD |= {"todos", "results", "session", "record"}
 _UNCERTAIN = ("lost", "crashed", "overdue", "unknown", "damaged")
 _DIFF: dict[str, Tone] = {"+": "ok", "-": "bad", "@": "info"}
 _Lines = Iterator[Paragraph]
@@ -53,7 +53,7 @@ def describe(row: Row, detail: Detail, now: int, *, brief: bool = False) -> list
         case RunRow():
             lines = list(_run(row, detail, brief))
         case RouteRow():
-            lines = [*_warnings(row), *_route(row, now)]
+            lines = [*_warnings(row), *_route(row, now), *_record(detail.facts.get("record"))]
         case ReviewRow():
             lines = [*_warnings(row), *_review(row)]
         case WorkflowRow():
@@ -166,6 +166,20 @@ def _route(row: RouteRow, now: int) -> _Lines:
     yield from field("basis", row.basis)
     yield from field("owner", row.owner and f"{row.owner}; the evidence is that session's alone")
     yield from next_step(row.hint)
+
+
+def _record(record: Mapping[str, Any] | None) -> _Lines:
+    if not (record and record["runs"]):
+        return
+    runs, reviewed, cost = record["runs"], record["reviewed"], record["cost_usd"]
+    figures_of = (
+        reviewed and f"{record['verified_first']} of {reviewed} verified at first review",
+        record["median_ms"] is not None and f"median {record['median_ms'] / 1000:,.1f} s",
+        cost is not None and figures.dollars(cost),
+        record["unpriced"] and f"{record['unpriced']} unpriced",
+    )
+    latest = f"of the latest {record['measured']:,}: " * (record["measured"] < runs)
+    yield from field("record", listed(figures.plural(runs, "run"), latest + listed(*figures_of)))
 
 
 def _review(row: ReviewRow) -> _Lines:

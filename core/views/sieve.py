@@ -1,0 +1,151 @@
+"""Narrows the runs of both sources to answer which model saw what."""
+
+import os
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import PurePath
+from typing import Any
+
+import msgspec
+
+from routedeck.core.clock import now
+from routedeck.core.journal.reader import Reader
+from routedeck.core.problems import Refusal
+from routedeck.core.views.listing import Listing
+from routedeck.core.views.local import LocalSource
+from routedeck.core.views.rows import ACTIVE, Row, RunRow
+from routedeck.core.views.source import ForeignSource
+
+
+def _fact(path: str) -> str:
+    return f"json_extract(facts, '$.{path}')"
+
+
+_LAST_AT = f"coalesce({_fact('finished_at')}, CASE WHEN open THEN :now END, {_fact('created_at')})"
+_TRIED = f"SELECT json_extract(value, '$.route') FROM json_each({_fact('failovers')})"
+_CLAUSES = {
+    "folder": f"instr({_fact('scope.cwd')} || '/', rtrim(:folder, '/') || '/') = 1",
+    "since": f"{_LAST_AT} >= :since",
+    "until": f"{_fact('created_at')} <= :until",
+    "route": f"(:route IN ({_fact('route.id')}, {_fact('route.model')}) OR :route IN ({_TRIED}))",
+    "data_class": f"ifnull({_fact('task.data_class')}, 'public') = :data_class",
+}
+
+
+@dataclass(frozen=True)
+class Sieve:
+    """A run must pass all that is given. Paths are absolute, with links resolved."""
+
+    folder: str | None = None
+    file: str | None = None
+    since: int | None = None
+    until: int | None = None
+    route: str | None = None
+    data_class: str | None = None
+
+    def ours(self, local: LocalSource, listing: Listing[Row], *, in_text: bool) -> "_Sifted":
+        if self.file and not in_text:
+            raise Refusal("METADATA_ONLY", "This monitor does not tell which files a run touched.")
+        given = [clause for name, clause in _CLAUSES.items() if vars(self)[name] is not None]
+        query = f"SELECT id, place FROM records WHERE {' AND '.join(['kind = :kind', *given])}"
+        rows = local.journal.database.execute(query, vars(self) | {"kind": "run", "now": now()})
+        saw = _who_saw(local.journal, self.file) if self.file else None
+        places = {place for name, place in rows if saw is None or name in saw}
+        return _Sifted(local, [one for one in listing.places(0, len(listing)) if one in places])
+
+    def theirs(self, source: ForeignSource, rows: Sequence[Row]) -> list[RunRow]:
+        if self.data_class:
+            return []  # The harness does not record it.
+        # A plugin's record has no folder of its own: it works in that of its session.
+        folders = {row.id: row.cwd for row in source.snapshot.runs if row.cwd}
+        return [
+            row
+            for row in rows
+            if isinstance(row, RunRow)
+            and self._passes(source, row, row.cwd or folders.get(row.owner or "") or "")
+        ]
+
+    def _passes(self, source: ForeignSource, row: RunRow, folder: str) -> bool:
+        last_at = now() if row.status in ACTIVE else row.finished_at or row.heard_at
+        return (
+            (self.folder is None or PurePath(folder).is_relative_to(self.folder))
+            and (self.since is None or (last_at or row.created_at or 0) >= self.since)
+            and (self.until is None or (row.created_at or 0) <= self.until)
+            and (self.route is None or self.route in _routes_of(source, row))
+            and (self.file is None or _calls_name(source, row, _mention(self.file, folder, None)))
+        )
+
+
+class _Sifted:
+    def __init__(self, local: LocalSource, places: list[str]) -> None:
+        self._local, self._places = local, places
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def rows(self, start: int, stop: int) -> Sequence[RunRow]:
+        return self._local.runs_at(self._places[start:stop])
+
+    def places(self, start: int, stop: int) -> Sequence[str]:
+        return self._places[start:stop]
+
+    def position(self, place: str) -> int:
+        return bisect_left(self._places, place)
+
+
+def _who_saw(journal: Reader, file: str) -> set[str]:
+    """Those that changed it or named it to a tool, and those that were handed what they had."""
+    rows = journal.database.execute
+    name, quoted = PurePath(file).name, msgspec.json.encode(file).decode()
+    changed = set(
+        journal.column(
+            "SELECT r.id FROM records r JOIN contents c ON c.id = json_extract(r.contents, "
+            "'$.files') WHERE r.kind = 'run' AND instr(c.body, ?)",
+            [quoted],
+        )
+    )
+    saw = set(changed)
+    calls = (
+        f"SELECT run, text, {_fact('scope.cwd')}, {_fact('worktree')} FROM pieces "
+        "INDEXED BY tool_calls CROSS JOIN records r ON r.kind = 'run' AND r.id = run "
+        "WHERE pieces.kind = 'tool' AND instr(text, ?)"
+    )
+    saw.update(run for run, call, *at in rows(calls, [name]) if _mention(file, *at).search(call))
+    links = ", ".join(map(_fact, ("subject", "continues", "forked_from")))
+    below = f"SELECT id, {links} FROM records WHERE kind = 'run' AND tag != id ORDER BY rowid"
+    for run, subject, *origins in rows(below):
+        # A reviewer gets the diff; a fork or a revision gets the whole conversation.
+        if subject in changed or not saw.isdisjoint(origins):
+            saw.add(run)
+    return saw
+
+
+@lru_cache(256)
+def _mention(file: str, folder: str, worktree: str | None) -> re.Pattern[str]:
+    """Finds the file among a tool's arguments, a shell command's words included."""
+    spellings = [file]
+    if folder:
+        relative = os.path.relpath(file, folder)
+        spellings += (relative, f"./{relative}")
+        spellings += [os.path.normpath(PurePath(worktree, relative))] if worktree else []
+    return re.compile(rf"(?<![\w./-])(?:{'|'.join(map(re.escape, spellings))})(?![\w/-]|\.\w)")
+
+
+def _routes_of(source: ForeignSource, row: RunRow) -> Iterator[Any]:
+    yield from (row.route, row.model)
+    # A failover begins a round, and only the record's file has the rounds.
+    for one in source.detail(row).facts.get("rounds", ()) if row.turns > 1 else ():
+        tried = one.get("provider"), one.get("model")
+        yield tried[1]
+        yield from (it.id for it in source.snapshot.routes if (it.provider, it.model) == tried)
+
+
+def _calls_name(source: ForeignSource, row: RunRow, mention: re.Pattern[str]) -> bool:
+    if row.kind not in ("session", "child"):
+        return False  # Only session logs hold tool calls.
+    transcript = source.transcript(row, tail=False)
+    entries = (entry for batch in iter(lambda: transcript.read() or None, None) for entry in batch)
+    return any(entry.kind == "tool" and mention.search(entry.text) for entry in entries)
