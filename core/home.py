@@ -34,6 +34,9 @@ class Home:
 
     def create(self) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Made on the way to a run's folder, these would get the umask's mode.
+        for folder_of in (self.child_folder, self.changes_folder, self.image_folder):
+            folder_of("").mkdir(mode=0o700, exist_ok=True)
         # A home inside a repository, as with dotfiles, must stay out of its commits and diffs.
         if not (ignore := self.folder / ".gitignore").exists():
             ignore.touch(mode=0o600)
