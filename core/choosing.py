@@ -39,7 +39,7 @@ class Choice:
     ) -> None:
         """`demands` are further fields of the `Demand`."""
         budgets = catalog.config.budgets
-        floor = catalog.data_class_floor(scope.cwd, with_subfolders=scope.has_tools)
+        floor = catalog.floor_of(scope)
         wanted: dict[Option, object] = {
             "a persona": persona,
             "a tool filter": scope.tools,

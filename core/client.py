@@ -13,6 +13,7 @@ import msgspec
 from routedeck.core import VERSION
 from routedeck.core.home import Home
 from routedeck.core.problems import BadInput, Problem
+from routedeck.core.records import Origin
 from routedeck.core.requests import Request, Stop
 from routedeck.core.wire import GREETING, LONGEST_REQUEST, Envelope, Reply, socket_address
 
@@ -24,12 +25,22 @@ Notify = Callable[[str], None]
 
 
 class Client:
-    def __init__(self, home: Home, env: Mapping[str, str], engine_command: Sequence[str]) -> None:
+    def __init__(
+        self,
+        home: Home,
+        env: Mapping[str, str],
+        engine_command: Sequence[str],
+        origin: Origin | None = None,
+    ) -> None:
+        self._origin = origin
         self._home = home
         self._env = env
         self._engine_command = engine_command
         self._starting = threading.Lock()
         self._may_start = True
+
+    def on_behalf_of(self, origin: Origin) -> "Client":
+        return Client(self._home, self._env, self._engine_command, origin)
 
     def request(self, request: Request, notify: Notify = lambda _notice: None) -> dict[str, Any]:
         """Raises the engine's `Problem` as its own."""
@@ -67,7 +78,7 @@ class Client:
             raise BadInput("INVALID_INPUT", "An argument or a path is not UTF-8 text.") from None
         if len(body) > LONGEST_REQUEST // 2:
             raise BadInput("INVALID_INPUT", f"The request is over {LONGEST_REQUEST >> 21} MiB.")
-        return msgspec.json.encode(Envelope(version, env, msgspec.Raw(body))) + b"\n"
+        return msgspec.json.encode(Envelope(version, env, msgspec.Raw(body), self._origin)) + b"\n"
 
     def _exchange(self, stream: BinaryIO, line: bytes, notify: Notify) -> Reply:
         try:

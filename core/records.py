@@ -4,9 +4,9 @@ A stored journal must open in every later version: add fields with defaults, and
 one only with a migration.
 """
 
-from typing import Any, Literal, final
+from typing import Annotated, Any, Literal, final
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from routedeck.core.digests import digest
@@ -40,6 +40,19 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
     forgotten: bool = False
     """Its free text was deleted. Who ran what, where and on which evidence remains."""
+
+
+class Origin(Struct, frozen=True, kw_only=True):
+    """An outside agent that asks over MCP."""
+
+    client: Annotated[str, Meta(max_length=64)]
+    """The name that it gave itself."""
+    connection: Annotated[str, Meta(max_length=64)]
+    folder: Annotated[str, Meta(pattern="^/")]
+    """Where it started the server."""
+
+    def __str__(self) -> str:
+        return f"{self.client} over MCP"
 
 
 class Route(Record, frozen=True, kw_only=True):
@@ -98,6 +111,7 @@ class Attestation(Record, frozen=True, kw_only=True):
     basis: Free[str] = ""
     requested_by: str | None = None
     """The run that asked, if it was one."""
+    origin: Origin | None = None
 
 
 class Approval(Record, frozen=True, kw_only=True):
@@ -215,6 +229,7 @@ class Run(Record, frozen=True, kw_only=True):
     """The media type of each."""
     parent: str | None = None
     """The run that asked for this one."""
+    origin: Origin | None = None
     levels: int = 0
     """How many levels of children it may have below it."""
     continues: str | None = None
@@ -307,6 +322,9 @@ class Review(Record, frozen=True, kw_only=True):
     max_cycles: int
     require_independent: bool = False
     parent: str | None = None
+    origin: Origin | None = None
+    to_reviewer: Free[str | None] = None
+    to_reviser: Free[str | None] = None
     objective: Free[str | None] = None
     acceptance: Free[tuple[str, ...]] = ()
     checks: Free[tuple[str, ...]] = ()
@@ -336,6 +354,7 @@ class Batch(Record, frozen=True, kw_only=True):
     brief: Free[str] = ""
     refusals: Free[dict[str, str]] = {}
     parent: str | None = None
+    origin: Origin | None = None
     finished_at: int | None = None
 
     @property
@@ -371,6 +390,7 @@ class Workflow(Record, frozen=True, kw_only=True):
     excerpt: Free[str | None] = None
     made_from: Free[str | None] = None
     parent: str | None = None
+    origin: Origin | None = None
     data_class: DataClass = "public"
     supersedes: str | None = None
     superseded_by: str | None = None

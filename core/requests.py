@@ -57,6 +57,9 @@ class ReviewTerms(Request, frozen=True, kw_only=True):
     pin: Pin = Pin()
     objective: _Objective | None = None
     acceptance: _Criteria = ()
+    to_reviewer: _Objective | None = None
+    to_reviser: _Objective | None = None
+    """Further instructions for each."""
     checks: tuple[str, ...] = ()
     require_independent: bool = False
     compact: bool = False
@@ -147,6 +150,7 @@ class BatchItem(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     scope: Annotated[str, Meta(max_length=10_000)] = ""
     role: str | None = None
     task: Task = Task()
+    intent: Annotated[str, Meta(max_length=200)] | None = None
 
 
 class StartBatch(Request, frozen=True, kw_only=True):
@@ -223,6 +227,10 @@ class Revoke(Request, frozen=True, kw_only=True):
     """An attestation's, or a route's for all that speak of it."""
 
 
+class AskReach(Request, frozen=True, kw_only=True):
+    """Answered with an outside agent's `Reach`, since only the engine knows whose child it is."""
+
+
 class Status(Request, frozen=True, kw_only=True):
     pass
 
@@ -256,6 +264,7 @@ AnyRequest = (
     | Detach
     | Wait
     | Cancel
+    | AskReach
     | Status
     | Stop
 )

@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 
 from routedeck.core.problems import BadInput, Problem, Refusal
+from routedeck.core.records import Origin
 
 GREETING = b"routedeck\n"
 LONGEST_REQUEST = 16 * 1024 * 1024
@@ -25,6 +26,8 @@ class Envelope(msgspec.Struct):
     env: dict[str, bytes]
     """Bytes, because a variable need not be UTF-8."""
     request: msgspec.Raw
+    origin: Origin | None = None
+    """Set for an outside agent. It can only lower what the sender may do."""
 
 
 class Reply(msgspec.Struct, omit_defaults=True):

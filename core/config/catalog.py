@@ -14,7 +14,7 @@ from routedeck.core.config.tables import Config, RouteSettings
 from routedeck.core.digests import digest
 from routedeck.core.home import Home
 from routedeck.core.problems import Refusal
-from routedeck.core.records import Route
+from routedeck.core.records import Route, Scope
 from routedeck.core.rules.tasks import DataClass, strictest
 
 KnownAgents = Mapping[str, KnownAgent]
@@ -71,13 +71,13 @@ class Catalog:
         known = _known_agent(self.backends[route.backend], self._agents)
         return known.writes_settings if known else None
 
-    def data_class_floor(self, cwd: str, *, with_subfolders: bool) -> DataClass:
+    def floor_of(self, scope: Scope) -> DataClass:
         """A child with tools can read every project below its folder, so those count too."""
-        folder = Path(cwd).resolve()
+        folder = Path(scope.cwd).resolve()
         floors: list[DataClass] = ["public"]
         for path, project in self.config.projects.items():
             root = Path(path).expanduser().resolve()
-            if folder.is_relative_to(root) or (with_subfolders and root.is_relative_to(folder)):
+            if folder.is_relative_to(root) or (scope.has_tools and root.is_relative_to(folder)):
                 floors.append(project.data_class)
         return strictest(*floors)
 

@@ -56,6 +56,7 @@ def reference_faults(config: Config) -> Iterator[Fault]:
     folders = [(("projects", folder), folder) for folder in config.projects]
     for key, places in msgspec.structs.asdict(config.harness).items():
         folders += ((("harness", key), place) for place in places)
+    folders += ((("mcp", "folders"), folder) for folder in config.mcp.folders)
     for path, folder in folders:
         if not folder.startswith("~/") and not Path(folder).is_absolute() and folder != "~":
             yield Fault(path, "is not an absolute path", "Start it with / or ~/.")

@@ -1,10 +1,11 @@
 """The tables of config.toml other than backends."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from routedeck.core.config.backends import BackendSettings, Count, Settings, Word
+from routedeck.core.rules.permissions import Permission
 from routedeck.core.rules.tasks import DataClass, Pool
 from routedeck.core.usage import Budget, Price
 
@@ -49,6 +50,17 @@ class HarnessPlaces(Settings, frozen=True, kw_only=True):
     registries: tuple[Word, ...] = ()
 
 
+class McpSettings(Settings, frozen=True, kw_only=True):
+    permission: Permission = "readonly"
+    folders: tuple[Word, ...] = ()
+    data_class: Literal["internal", "confidential", "restricted"] = "internal"
+    """The strictest work whose text may go to the calling agent's model."""
+    wait_seconds: Seconds = 45
+    orchestrator: bool = True
+    subagents: bool = True
+    workflows: bool = True
+
+
 class Config(Settings, frozen=True, kw_only=True):
     backends: dict[str, BackendSettings] = {}
     routes: dict[str, RouteSettings] = {}
@@ -57,3 +69,4 @@ class Config(Settings, frozen=True, kw_only=True):
     budgets: Budgets = Budgets()
     projects: dict[str, ProjectSettings] = {}
     harness: HarnessPlaces = HarnessPlaces()
+    mcp: McpSettings = McpSettings()

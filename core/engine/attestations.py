@@ -3,6 +3,8 @@
 import contextlib
 from typing import Any
 
+from msgspec.structs import replace
+
 from routedeck.core.clock import now
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.ids import new_id
@@ -29,7 +31,12 @@ def attest(journal: Journal, request: Attest, caller: Caller) -> Attestation:
         by=caller.redact(request.by.strip()),
         basis=caller.redact(request.basis.strip()),
         requested_by=caller.run and caller.run.id,
+        origin=caller.origin,
     )
+    # An agent that repeats a call must not fill the operator's queue.
+    for waiting in journal.unfinished(Attestation):
+        if waiting == replace(attestation, id=waiting.id, created_at=waiting.created_at):
+            return waiting
     return journal.add(f"attestation.{attestation.state}", attestation)
 
 

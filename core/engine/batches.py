@@ -34,6 +34,7 @@ def start_batch(means: Means, request: StartBatch, caller: Caller) -> Batch:
         items={item.id: "QUEUED" for item in request.tasks},
         brief=caller.redact(request.brief),
         parent=caller.run and caller.run.id,
+        origin=caller.origin,
     )
     _BatchJob(means, means.journal.add("batch.started", batch), request, scope, caller)
     return batch
@@ -60,7 +61,7 @@ class _BatchJob(Job):
     async def _carry_out(self, item: BatchItem) -> None:
         request = Delegate(
             prompt=item_brief(self._request.brief, item.scope, item.prompt),
-            intent=item.id,
+            intent=item.intent or item.id,
             scope=self._scope,
             task=item.task,
             role=item.role,

@@ -1,4 +1,4 @@
-"""Who is asking: the operator, or a child of ours, and what that allows."""
+"""Who is asking: the operator, a child of ours or an outside agent, and what that allows."""
 
 import contextlib
 import socket
@@ -16,8 +16,9 @@ from routedeck.core.engine.tracker import Tracker
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
 from routedeck.core.problems import Problem, Refusal
 from routedeck.core.processes import ProcessId
-from routedeck.core.records import Run, Scope
+from routedeck.core.records import Origin, Run, Scope
 from routedeck.core.rules.permissions import Permission, exceeds, lowest
+from routedeck.core.rules.reach import Reach
 from routedeck.core.rules.tasks import Task, strictest
 from routedeck.core.text.redaction import redact, secrets_in
 
@@ -36,10 +37,19 @@ class Caller:
     ceiling: Permission = "full"
     at_terminal: bool = False
     process: ProcessId | None = None
+    origin: Origin | None = None
+    """Set for an outside agent. A child may be one too, and is then bound as both."""
 
     @property
     def is_person(self) -> bool:
-        return self.at_terminal and not self.is_child
+        # An agent's MCP server shares the terminal in which the agent runs.
+        return self.at_terminal and not self.is_child and not self.origin
+
+    def reach(self, catalog: Catalog) -> Reach:
+        if self.origin is None:
+            return Reach(permission="full", folders=(), data_class="restricted")
+        reach = Reach.of_agent(catalog.config.mcp, self.origin.folder)
+        return reach.inside(self.run, self.ceiling) if self.is_child else reach
 
     def redact(self, text: str) -> str:
         return redact(text, secrets_in(self.env))
@@ -50,6 +60,8 @@ class Caller:
 
     def bound(self, task: Task) -> Task:
         """What a child passes on is as confidential as what it was given."""
+        if self.origin:
+            self.reach(self.catalog()).check_class(task.data_class)
         given = self.run.task.data_class if self.run else "public"
         return replace(task, data_class=strictest(task.data_class, given))
 
@@ -63,9 +75,30 @@ class Caller:
         return own - 1 if by_role is None else min(own - 1, by_role)
 
     def check_scope(self, scope: Scope, reads: Sequence[str] = ()) -> None:
+        if self.is_child:
+            self._check_child_scope(scope, reads)
+        if self.origin:
+            catalog = self.catalog()
+            reach = self.reach(catalog)
+            reach.check_scope(scope, reads)
+            reach.check_class(catalog.floor_of(scope))
+
+    def check_reading(self, run: Run) -> None:
+        catalog = self.catalog()
+        self.reach(catalog).check_reading(run, catalog.floor_of(run.scope))
+
+    def check_creator(self, creator: Origin | None, act: str) -> None:
+        if self.origin and creator != self.origin:
+            message = f"An MCP caller cannot {act} work that its own connection did not create."
+            raise Refusal("NOT_YOURS", message, "Start your own, or ask the operator.")
+
+    def check_operator(self, act: str) -> None:
+        if self.is_child or self.origin:
+            who = "A child" if self.is_child else "An MCP caller"
+            raise Refusal("OPERATOR_ONLY", f"{who} cannot {act}.", "Ask the operator.")
+
+    def _check_child_scope(self, scope: Scope, reads: Sequence[str]) -> None:
         """A child gets no more from routedeck than it has itself."""
-        if not self.is_child:
-            return
         if exceeds(scope.permission, self.ceiling):
             raise _escalation(f"A {self.ceiling} child cannot direct {scope.permission} work.")
         if self.ceiling == "full":
@@ -79,10 +112,6 @@ class Caller:
         ):
             raise _escalation(f"A {self.ceiling} child cannot direct work outside {own.cwd}.")
 
-    def check_operator(self, act: str) -> None:
-        if self.is_child:
-            raise Refusal("OPERATOR_ONLY", f"A child cannot {act}.", "Ask the operator.")
-
 
 @dataclass(frozen=True)
 class Identity:
@@ -94,11 +123,18 @@ class Identity:
 
 
 def identify(
-    connection: socket.socket, env: Mapping[str, str], tracker: Tracker, journal: Reader
+    connection: socket.socket,
+    env: Mapping[str, str],
+    tracker: Tracker,
+    journal: Reader,
+    *,
+    over_mcp: bool,
 ) -> Identity:
     """By the peer's ancestry and by the token in its environment; the lower permission wins."""
     ancestry, at_terminal = _ancestry(_peer_pid(connection))
     token = env.get(TOKEN_VARIABLE)
+    if token is None and over_mcp:
+        token = _dropped_token(ancestry)
     hosts = tracker.hosts_of(ancestry, token)
     if not hosts and token is None and ancestry:
         return Identity(False, None, "full", at_terminal, ancestry[0])
@@ -109,6 +145,15 @@ def identify(
     ceiling = "readonly" if unplaced else lowest(*(run.scope.permission for run in known))
     run = min(known, key=lambda run: exceeds(run.scope.permission, ceiling), default=None)
     return Identity(True, run, ceiling, at_terminal)
+
+
+def _dropped_token(ancestry: Sequence[ProcessId]) -> str | None:
+    """An MCP client passes few variables to its servers, but still holds the token itself."""
+    for ancestor in ancestry:
+        with contextlib.suppress(psutil.Error, OSError):
+            if token := psutil.Process(ancestor.pid).environ().get(TOKEN_VARIABLE):
+                return token
+    return None
 
 
 def _peer_pid(connection: socket.socket) -> int:

@@ -6,10 +6,13 @@ import os
 from collections.abc import Callable, Set
 from typing import Any, assert_never
 
+from msgspec.structs import asdict
+
 from routedeck.core import VERSION, requests
 from routedeck.core.config.file import read_config
 from routedeck.core.config.tables import Config
 from routedeck.core.engine import attestations
+from routedeck.core.engine.admission import admit
 from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.attaching import Attachments
 from routedeck.core.engine.batches import start_batch
@@ -70,6 +73,7 @@ class Engine:
 
     async def handle(self, request: requests.AnyRequest, caller: Caller) -> dict[str, Any]:
         await self._attachments.catch_up()
+        admit(request, caller, self.journal)
         if isinstance(request, requests.NewWork | requests.Attest):
             self._take_config(caller)
         match request:
@@ -125,6 +129,8 @@ class Engine:
             case requests.Cancel():
                 await self._cancel(request.id, caller)
                 return {"id": request.id}
+            case requests.AskReach():
+                return asdict(caller.reach(caller.catalog()))
             case requests.Status():
                 return self._status()
             case requests.Stop():
@@ -194,7 +200,8 @@ class Engine:
     def _take_config(self, caller: Caller) -> None:
         catalog = caller.catalog()
         self._set_caps(catalog.config)
-        if not caller.is_child:
+        # An MCP client drops the keys by which routes are discovered.
+        if not caller.is_child and not (caller.origin and catalog.discovered):
             self._qualifier.record_routes(catalog)
 
     def _find(self, record_id: str) -> Run | Review | Batch:
@@ -227,7 +234,8 @@ class Engine:
 
     async def _cancel(self, record_id: str, caller: Caller) -> None:
         record = self._find(record_id)
-        if not (caller.run and caller.run.id in self._runs.ancestors(record.parent)):
+        above = self._runs.ancestors(record.parent)
+        if caller.is_child and not (caller.run and caller.run.id in above):
             caller.check_operator("cancel work that it did not ask for")
         if isinstance(record, Run):
             await self._runs.cancel(record)

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from routedeck.core.changes.workspace import Workspace
@@ -17,7 +17,7 @@ from routedeck.core.home import Home
 from routedeck.core.journal.extent import Extent, extent_of
 from routedeck.core.problems import BadInput, Problem, Refusal
 from routedeck.core.processes import ProcessId
-from routedeck.core.records import Evidence, Record
+from routedeck.core.records import Evidence
 from routedeck.core.requests import Forget
 from routedeck.core.rules.endings import CANCELLED
 from routedeck.core.text.free_text import free_fields
@@ -25,20 +25,17 @@ from routedeck.core.text.free_text import free_fields
 _PATIENCE_SECONDS = 5
 
 
-async def forget(
-    means: Means, request: Forget, caller: Caller, created: Callable[[Record], bool] | None = None
-) -> dict[str, Any]:
-    """With `created`, the caller may forget nothing but the records that it accepts."""
-    if created is None or caller.is_child:
+async def forget(means: Means, request: Forget, caller: Caller) -> dict[str, Any]:
+    if caller.is_child:
         caller.check_operator("forget anything")
     if (request.id is None) == (request.qualifications is None):
         raise BadInput("SPECIFY_EXACTLY_ONE_TARGET", "Name one record, or the qualifications.")
     if request.id is None:
+        caller.check_operator("forget evidence")
         evidence = means.journal.select(Evidence, "1", skip=free_fields(Evidence))
         if request.qualifications == "expired":
             evidence = [one for one in evidence if one.expires_at <= now()]
         evidence = [one for one in evidence if not one.forgotten]
-        _check_created(evidence, created)
         with means.journal.transaction():
             for one in evidence:
                 means.journal.forget(Evidence, one.id)
@@ -46,7 +43,7 @@ async def forget(
         return {"forgotten": [one.id for one in evidence], "copies": []}
 
     extent = extent_of(means.journal, request.id)
-    _check_created(list(extent.work.values()), created)
+    _check_created(extent, caller)
     check_forgettable(extent, means.home, force=request.force)
     # Once files go, the record must follow, whatever becomes of the request.
     with contextlib.ExitStack() as held:
@@ -88,11 +85,13 @@ def check_forgettable(extent: Extent, home: Home, *, force: bool) -> None:
                 )
 
 
-def _check_created(records: Sequence[Record], created: Callable[[Record], bool] | None) -> None:
-    for record in records:
-        if created and not created(record):
-            message = f"Forgetting this takes {record.id}, which is not this caller's."
-            raise Refusal("OPERATOR_ONLY", message, "Ask the operator.")
+def _check_created(extent: Extent, caller: Caller) -> None:
+    for work in extent.work.values():
+        # What its own children asked for is the caller's too.
+        if not work.forgotten and work.parent not in extent.work:
+            caller.check_creator(work.origin, "forget")
+    if any(run.changed_files and not run.fate for run in extent.runs):
+        caller.check_operator("forget changes that the operator may yet want to read or undo")
 
 
 async def _erase(means: Means, extent: Extent, reserved: contextlib.ExitStack) -> None:

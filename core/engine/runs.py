@@ -238,6 +238,7 @@ class Runs:
             pending=(recorded,),
             excerpt=" ".join(opening.lstrip()[: _EXCERPT * 4].split())[:_EXCERPT],
             parent=caller.run and caller.run.id,
+            origin=caller.origin,
             levels=caller.levels_for_child(choice.catalog.limits.max_depth, levels),
             images=tuple(image.media_type for image in images),
             **grounds_of(selection.chosen()),

@@ -192,8 +192,8 @@ class Server:
 
     def _caller(self, envelope: Envelope, writer: asyncio.StreamWriter) -> Caller:
         env = {name: os.fsdecode(value) for name, value in envelope.env.items()}
-        engine = self._engine
-        identity = identify(writer.get_extra_info("socket"), env, engine.tracker, engine.journal)
+        engine, peer, origin = self._engine, writer.get_extra_info("socket"), envelope.origin
+        identity = identify(peer, env, engine.tracker, engine.journal, over_mcp=bool(origin))
 
         def notify(notice: str) -> None:
             # A client that has stopped reading must not make the engine grow.
@@ -201,7 +201,7 @@ class Server:
                 writer.write(Reply(notice=notice).line())
 
         catalog = partial(Catalog, self._home, env, self._wiring.agents)
-        return Caller(env=env, catalog=catalog, notify=notify, **vars(identity))
+        return Caller(env=env, catalog=catalog, notify=notify, origin=origin, **vars(identity))
 
 
 def _release(version: str) -> list[int]:

@@ -22,8 +22,8 @@ class ToolFilter(Struct, forbid_unknown_fields=True):
     @property
     def tools(self) -> frozenset[str]:
         ours = frozenset(READING_TOOLS + WRITING_TOOLS)
-        allowed = ours if self.allow is None else {_TOOLS.get(name, name) for name in self.allow}
-        return ours.intersection(allowed) - {_TOOLS.get(name, name) for name in self.deny}
+        allowed = ours if self.allow is None else set(map(tool_named, self.allow))
+        return ours.intersection(allowed) - set(map(tool_named, self.deny))
 
 
 class _AgentOptions(Struct, rename="camel"):
@@ -45,6 +45,10 @@ class _PluginRole(Struct, rename="camel"):
     permission_mode: Any = None
     allow_delegation: Any = True
     overrides: _Overrides = msgspec.field(default_factory=_Overrides)
+
+
+def tool_named(plugin_name: str) -> str:
+    return _TOOLS.get(plugin_name, plugin_name)
 
 
 def backend_kind(plugin_name: str) -> str:

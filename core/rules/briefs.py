@@ -30,6 +30,8 @@ _LONGEST_DIFF = 400_000
 class Work:
     """What there is to tell. Whatever is empty is left out."""
 
+    instructions: str | None = None
+    """From whoever asked for the review."""
     requests: Sequence[str] = ()
     objective: str | None = None
     acceptance: Sequence[str] = ()
@@ -44,6 +46,10 @@ class Work:
 def with_objective(prompt: str, objective: str | None, acceptance: Sequence[str]) -> str:
     criteria = f"It is done when:\n{_numbered(acceptance)}" if acceptance else None
     return _joined(prompt, objective and f"The objective: {objective}", criteria)
+
+
+def with_verdict(prompt: str) -> str:
+    return _joined(prompt, _HOW_TO_DECLARE)
 
 
 def retold(exchanges: Sequence[tuple[str, str]], prompt: str) -> str:
@@ -64,6 +70,7 @@ def review_brief(work: Work, *, again: bool = False, in_folder: bool) -> str:
     look = "The files are in the current folder. The author's answer is only a claim about them."
     return _joined(
         "Review the work below. Judge whether it does what was requested; do not redo it.",
+        work.instructions,
         _DATA,
         look if in_folder else None,
         *(quoted("request", request) for request in work.requests),
@@ -79,6 +86,7 @@ def revision_brief(work: Work, verdict: Verdict, *, writes: bool) -> str:
     findings = [verdict.summary, *(f"- {one.severity}: {one.detail}" for one in verdict.findings)]
     return _joined(
         "Revise the work below, which is yours, so that it meets the request and these findings.",
+        work.instructions,
         quoted("findings", "\n".join(findings)),
         *_aims(work),
         *_facts(work, ""),

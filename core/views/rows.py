@@ -96,6 +96,8 @@ class RunRow(Row, frozen=True, kw_only=True, gc=False):
     evidence_id: str | None = None
     evidence_link: Literal["sound", "superseded", "missing"] | None = None
     parent: str | None = None
+    via: str | None = None
+    """The outside agent that asked for it."""
     depth: int = 0
     worktree: str | None = None
     fate: str | None = None
@@ -189,6 +191,7 @@ class RequestRow(Row, frozen=True, kw_only=True, gc=False):
     )
     route: str
     requested_by: str | None = None
+    via: str | None = None
     intent: Free[str | None] = None
     cwd: str | None = None
     tool: Free[str | None] = None

@@ -10,8 +10,8 @@ import pytest
 
 from tests.kit.real import installed
 
-_PATCH = """\
-- {id: session-log-deepseek, disabled: true}
+_NO_LOG_UPLOAD = "- {id: session-log-deepseek, disabled: true}\n"
+_PLUGIN = """\
 - insert:
     - {id: meta-orchestrator, name: dsh-meta-orchestrator}
 """
@@ -40,11 +40,12 @@ class RealHarness:
         }
         self._driver = None
 
-    def start(self, prompt):
+    def start(self, prompt, *, patch=_PLUGIN, env=None):
         shutil.copytree(self._folder / "home", self.home, symlinks=True)
-        (self.home / "profiles" / "sdk" / "cordis.patch.yml").write_text(_PATCH)
+        (self.home / "profiles" / "sdk" / "cordis.patch.yml").write_text(_NO_LOG_UPLOAD + patch)
         argv = [self._folder / "bin" / "python", "-c", _DRIVER, self.home, prompt]
-        self._driver = psutil.Popen(argv, cwd=self._project, env=self._env, stdin=subprocess.PIPE)
+        env = self._env | (env or {})
+        self._driver = psutil.Popen(argv, cwd=self._project, env=env, stdin=subprocess.PIPE)
 
     def kill(self):
         if driver := self._driver:

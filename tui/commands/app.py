@@ -13,6 +13,7 @@ from routedeck.tui.commands import (
     reading,
     retracting,
     screens,
+    serving,
     setup,
     working,
 )
@@ -23,7 +24,17 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit status: 0 done, 1 failed or not verified, 2 usage or config, 3 refused.",
 )
-for module in (screens, working, changing, qualifying, reading, auditing, retracting, setup):
+for module in (
+    screens,
+    working,
+    changing,
+    qualifying,
+    reading,
+    auditing,
+    retracting,
+    setup,
+    serving,
+):
     app.add_typer(module.commands)
 
 

@@ -103,6 +103,7 @@ def statement(row: RequestRow) -> _Lines:
     yield from field("stated by", row.by)
     yield from field("basis", row.basis)
     yield from field("asked by", row.requested_by and f"the child {row.requested_by}", "warn")
+    yield from field("sent by", row.via, "warn")
 
 
 def routing(known: Mapping[str, Any]) -> str:
@@ -137,6 +138,7 @@ def _run(row: RunRow, detail: Detail, brief: bool) -> _Lines:
     yield from facts.batch_items(detail.facts.get("items"), detail.texts.get("results"))
     names = dict.fromkeys([row.route, row.provider, row.model, row.effort, served])
     yield from field("route", listed(*names))
+    yield from field("sent by", row.via)
     yield from field("chosen", routing(detail.facts))
     yield from field("data", detail.facts.get("data_class"))
     tone: Tone = "bad" if row.evidence_link == "missing" else "plain"

@@ -32,6 +32,7 @@ def create(journal: Journal, request: CreatePlan, caller: Caller) -> Workflow:
         updated_at=at,
         version=1,
         parent=caller.run and caller.run.id,
+        origin=caller.origin,
         by_operator=is_operator(caller),
         data_class=caller.bound(Task(data_class=request.data_class)).data_class,
         made_from=request.made_from and caller.redact(request.made_from),
@@ -137,6 +138,7 @@ def is_operator(caller: Caller) -> bool:
 
 def _own(journal: Journal, name: str, caller: Caller) -> Workflow:
     workflow = find(journal, name)
+    caller.check_creator(workflow.origin, "change")
     if workflow.by_operator or workflow.parent != (caller.run and caller.run.id):
         caller.check_operator("change a plan that it did not write")
     return workflow

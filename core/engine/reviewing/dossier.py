@@ -25,6 +25,7 @@ class Dossier:
             earlier and earlier.subject == subject.id and earlier.seen and earlier.seen.whole
         )
         work = Work(
+            instructions=None if earlier else self._review.to_reviewer,
             requests=() if earlier else self._requests_of(subject),
             objective=self._review.objective,
             acceptance=self._review.acceptance,
@@ -42,6 +43,7 @@ class Dossier:
         review = self._review
         told = (subject.objective, subject.acceptance) == (review.objective, review.acceptance)
         work = Work(
+            instructions=review.to_reviser,
             objective=None if told else review.objective,
             acceptance=() if told else review.acceptance,
             checks=[check for check in reviewer.checks if not check.passed],

@@ -1,0 +1,116 @@
+"""Tools about routes and their evidence."""
+
+from routedeck.bridges.mcp.connection import Call, Json
+from routedeck.bridges.mcp.tool import Arguments, Tools
+from routedeck.bridges.mcp.vocabulary import probes_for
+from routedeck.core.choosing import capacity
+from routedeck.core.records import Route
+from routedeck.core.requests import Attest, Qualify
+from routedeck.core.rules.tasks import DataClass
+from routedeck.core.views.rows import RouteRow
+
+tools = Tools()
+
+
+class Statement(Arguments, frozen=True, kw_only=True, rename="camel"):
+    attested_by: str
+    basis: str
+    data_classes: tuple[DataClass, ...] = ()
+    domain_evidence: bool = False
+
+
+class QualifyArguments(Arguments, frozen=True, kw_only=True):
+    route_id: str
+    effort: str | None = None
+    capabilities: tuple[str, ...] = ()
+    attestation: Statement | None = None
+
+
+@tools.add(reads_only=True)
+def orchestrator_inventory(call: Call, given: Arguments) -> Json:
+    """List the routes, their evidence, and this caller's limits."""
+    routes = [
+        {**_named(row), "pools": row.pools, "reserve": not row.pools, "state": row.state}
+        for row in _rows(call)
+    ]
+    return {"routes": routes, "qualifications": qualifications(call), "limits": call.reach}
+
+
+@tools.add()
+def orchestrator_qualify(call: Call, given: QualifyArguments) -> Json:
+    """Probe a route again; work probes what it needs by itself. An attestation only becomes a
+    request to the operator."""
+    route = call.catalog.route(given.route_id, effort=given.effort)
+    request = Qualify(
+        routes=(route.id,), effort=given.effort, probes=probes_for(given.capabilities)
+    )
+    name, asked = f"the probe of {route.id} {route.effort or ''}".strip(), None
+    if statement := given.attestation:
+        attest = Attest(
+            route=route.id,
+            by=statement.attested_by,
+            basis=statement.basis,
+            data_classes=statement.data_classes,
+            domain=statement.domain_evidence,
+        )
+        asked = call.request(attest)
+    if call.start(name, request) is None:
+        return {"status": "PROBING", "attestation": asked, "next": "Make the same call again."}
+    (row,) = _rows(call, route)
+    return _qualification(row) | {"attestation": asked}
+
+
+@tools.add(reads_only=True)
+def orchestrator_capacity(call: Call, given: Arguments) -> Json:
+    """Say which routes of each pool can take work now, without a probe."""
+    pools = {
+        pool["pool"]: {
+            "dispatchable": len(usable := pool["usable"]),
+            "total": len(usable) + len(pool["reasons"]),
+            "selects": usable[0] if usable else None,
+            "failoverAvailable": len(usable) > 1,
+            "independentReviewPossible": pool["independent_review"],
+            "routes": [{"route_id": name, "dispatchable": True} for name in usable]
+            + [
+                {"route_id": one.route, "dispatchable": False, "reason": one.reason}
+                for one in pool["reasons"]
+            ],
+        }
+        for pool in capacity(call.catalog, call.journal)
+    }
+    reserve = [route.id for route in call.catalog.routes.values() if not route.pools]
+    return {"pools": pools, "reserveRoutes": reserve}
+
+
+def qualifications(call: Call) -> list[Json]:
+    return [_qualification(row) for row in _rows(call) if row.evidence_id]
+
+
+def _rows(call: Call, *routes: Route) -> list[RouteRow]:
+    return call.source.routes(routes or list(call.catalog.routes.values()))
+
+
+def _named(row: RouteRow) -> Json:
+    return {
+        "id": row.id,
+        "provider": row.provider,
+        "model": row.model,
+        "effort": row.effort,
+        "stand_in": row.stand_in or None,
+    }
+
+
+def _qualification(row: RouteRow) -> Json:
+    return {
+        **_named(row),
+        "evidenceId": row.evidence_id,
+        "available": bool(row.probes.get("tools") or row.probes.get("text")),
+        "issuedAt": row.issued_at,
+        "expiresAt": row.expires_at,
+        "expired": row.state == "expired",
+        "caseResults": [{"name": name, "passed": passed} for name, passed in row.probes.items()],
+        "allowedDataClasses": row.data_classes,
+        "domainEvidence": row.domain,
+        "reason": row.reason,
+        "message": row.why,
+    }

@@ -1,0 +1,111 @@
+"""Tools that list, cancel and forget work."""
+
+from collections.abc import Callable, Iterator
+from typing import Literal, TypeVar
+
+from routedeck.bridges.mcp.connection import Call, Json
+from routedeck.bridges.mcp.inventory import qualifications
+from routedeck.bridges.mcp.results import route_of
+from routedeck.bridges.mcp.tool import Arguments, Tools
+from routedeck.core.journal.reader import BULKY_FIELDS
+from routedeck.core.problems import BadInput, Refusal
+from routedeck.core.records import Batch, Review, Run
+from routedeck.core.requests import Cancel, Forget
+from routedeck.core.views.rows import RunRow
+
+tools = Tools()
+_Work = TypeVar("_Work", Run, Review, Batch)
+_LISTED = 30
+_WITH_TOOLS = "json_extract(facts, '$.kind') != 'ask'"
+
+
+class ListArguments(Arguments, frozen=True, kw_only=True):
+    kind: Literal["all", "assignments", "tasks", "reviews", "batches", "qualifications"] = "all"
+
+
+class CancelArguments(Arguments, frozen=True, kw_only=True):
+    id: str
+
+
+class ForgetArguments(Arguments, frozen=True, kw_only=True):
+    run_id: str | None = None
+    task_id: str | None = None
+    batch_id: str | None = None
+    force: bool = False
+
+
+@tools.add(reads_only=True)
+def orchestrator_list(call: Call, given: ListArguments) -> Json:
+    """List the newest work that MCP callers started from this folder, without its text."""
+    lists: dict[str, Callable[[], list[Json]]] = {
+        "assignments": lambda: [
+            {"run_id": run.id, **_summary(call, run)} for run in runs_here(call, _WITH_TOOLS)
+        ],
+        "tasks": lambda: [
+            {"task_id": run.id, **_summary(call, run)}
+            for run in runs_here(call, f"NOT {_WITH_TOOLS}")
+        ],
+        "reviews": lambda: [
+            {"run_id": one.id, "reviews": one.subject, "stopped": one.stop}
+            for one in _started_here(call, Review)
+        ],
+        "batches": lambda: [
+            {"batch_id": one.id, "state": one.state, "task_count": len(one.items)}
+            for one in _started_here(call, Batch)
+        ],
+        "qualifications": lambda: qualifications(call),
+    }
+    wanted = {kind: read() for kind, read in lists.items() if given.kind in ("all", kind)}
+    return {"kind": given.kind, **wanted}
+
+
+@tools.add()
+def orchestrator_cancel(call: Call, given: CancelArguments) -> Json:
+    """Stop a run, review or batch that this connection started."""
+    if not call.accepted(given.id):
+        raise Refusal("STILL_STARTING", f"{given.id} waits for a probe.", "Cancel it again.")
+    call.request(Cancel(id=given.id))
+    return {"id": given.id, "status": call.find(given.id, object).status}
+
+
+@tools.add(
+    refused={"qualifications": "evidence is shared by all callers, so only the operator forgets it"}
+)
+def orchestrator_forget(call: Call, given: ForgetArguments) -> Json:
+    """Delete the text of one piece of work that this connection started."""
+    targets = {"assignment": given.run_id, "task": given.task_id, "batch": given.batch_id}
+    named = {kind: name for kind, name in targets.items() if name is not None}
+    if len(named) != 1:
+        raise BadInput("SPECIFY_EXACTLY_ONE_TARGET", "Give one of run_id, task_id and batch_id.")
+    ((kind, name),) = named.items()
+    call.request(Forget(id=name, force=given.force))
+    return {kind: {"id": name, "forgotten": True}}
+
+
+def runs_here(call: Call, clause: str = _WITH_TOOLS) -> Iterator[Run]:
+    for run in _started_here(call, Run, clause):
+        try:
+            call.reach.check_reading(run, call.catalog.floor_of(run.scope))
+        except Refusal:
+            continue
+        yield run
+
+
+def _started_here(call: Call, kind: type[_Work], clause: str = "1") -> list[_Work]:
+    # The search for the key spares parsing the records that have none.
+    here = """instr(facts, '"origin":') AND json_extract(facts, '$.origin.folder') = ?"""
+    newest = f"{here} AND {clause} ORDER BY rowid DESC LIMIT {_LISTED}"
+    return call.journal.select(kind, newest, [call.origin.folder], skip=BULKY_FIELDS)
+
+
+def _summary(call: Call, run: Run) -> Json:
+    return {
+        "state": run.state,
+        "status": call.find(run.id, RunRow).status if run.active else None,
+        **route_of(run),
+        "intent": run.intent,
+        "reviews": run.subject,
+        "verdict": run.verdict and run.verdict.verdict,
+        "created_at": run.created_at,
+        "yours": run.origin == call.origin,
+    }

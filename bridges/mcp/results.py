@@ -1,0 +1,118 @@
+"""What a caller is told of a run: its answer a page at a time, and never its transcript."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from routedeck.bridges.mcp.connection import Call, Json
+from routedeck.core.problems import BadInput
+from routedeck.core.records import Run
+from routedeck.core.rules.providers import independent
+from routedeck.core.rules.verdicts import Verdict, read_verdict
+from routedeck.core.views.rows import RunRow
+
+PAGE = 12_000
+
+
+def next_call(tool: str, **arguments: object) -> str:
+    return f"{tool} {msgspec.json.encode(arguments).decode()}"
+
+
+def page_of(text: str, offset: int) -> tuple[str, int | None]:
+    """The page that starts there, and where the next one does."""
+    if offset > len(text):
+        raise BadInput("INVALID_OFFSET", f"The answer has only {len(text)} characters.")
+    end = offset + PAGE
+    return text[offset:end], end if end < len(text) else None
+
+
+def page_of_items(items: Iterable[Json]) -> list[Json]:
+    """As many as fit on a page, and at least one."""
+    page: list[Json] = []
+    room = PAGE
+    for item in items:
+        room -= len(msgspec.json.encode(item))
+        if page and room < 0:
+            break
+        page.append(item)
+    return page
+
+
+def answer_of(run: Run) -> str:
+    """A run that is at work again still holds the answer to its turn before."""
+    return "" if run.active or run.state in ("PLANNED", "NOT_STARTED") else run.output
+
+
+def route_of(run: Run) -> Json:
+    route = run.route
+    return {
+        "route_id": route.id,
+        "provider": route.provider,
+        "model": route.model,
+        "effort": route.effort,
+        "stand_in": route.stand_in or None,
+    }
+
+
+def circumstances(run: Run, row: RunRow) -> Json:
+    """Why it stands as it does, where its state alone would not say."""
+    unsettled = row.status not in ("done", "working")
+    return {
+        "reason": run.reason,
+        "message": run.message or (row.known_by if unsettled else None),
+        "forgotten": run.forgotten or None,
+        "changed_files": run.changed_files,
+    }
+
+
+def selection(run: Run) -> Json:
+    routing = run.routing
+    return {
+        "status": "SELECTED",
+        "route": run.route.id,
+        "pool": routing.pool,
+        "reason": routing.reason,
+        "grounds": routing.grounds,
+        "standby": routing.standby,
+    }
+
+
+def verdict_of(verdict: Verdict | None) -> Json | None:
+    if verdict is None:
+        return None
+    told: Json = {key: one for key, one in msgspec.to_builtins(verdict).items() if one != ()}
+    told["onObjective"] = told.pop("on_objective")
+    return told
+
+
+def delegation(call: Call, row: RunRow, offset: int = 0) -> Json:
+    run = call.readable(row.id, skip=("prompt", "diff"))
+    answer = answer_of(run)
+    text, rest = page_of(answer, offset)
+    avoided = run.routing.avoid
+    apart = {"independent": independent(run.route.provider, [avoided]), "avoidedProvider": avoided}
+    return {
+        "run_id": run.id,
+        "state": run.state,
+        **route_of(run),
+        **circumstances(run, row),
+        "text": text,
+        "total_chars": len(answer),
+        "next_offset": rest,
+        "verdict": None if offset else verdict_of(run.verdict or read_verdict(answer)),
+        "independence": apart if avoided else None,
+        "failovers": run.failovers or None,
+        "evidence_id": run.evidence_id,
+        "usage": run.usage,
+        "cost_unknown": not run.usage or run.usage.cost_usd is None,
+        "next": read_on(run.id, rest) if run.active or rest else None,
+    }
+
+
+def starting(run_id: str) -> Json:
+    return {"run_id": run_id, "state": "STARTING", "next": read_on(run_id)}
+
+
+def read_on(run_id: str, offset: int | None = None) -> str:
+    position = {"offset": offset} if offset else {}
+    return next_call("orchestrator_delegate_read", run_id=run_id, **position)

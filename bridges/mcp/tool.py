@@ -1,0 +1,100 @@
+"""A tool: its arguments, the schema that a client is shown, and the check of a call against it."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar, get_type_hints
+
+import msgspec
+
+from routedeck.bridges.mcp.connection import Call, Json
+from routedeck.core.problems import BadInput, Refusal
+
+
+class Arguments(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+_Function = TypeVar("_Function", bound=Callable[[Call, Any], Json])
+# Limits are enforced with a clear message. To state them in advance would cost every caller tokens.
+_SHOWN = ("type", "enum", "items", "properties", "required", "description")
+
+
+@dataclass(frozen=True)
+class Tool:
+    function: Callable[[Call, Any], Json]
+    reads_only: bool
+    refused: Mapping[str, str]
+    """The plugin's arguments that have no meaning here, each with the reason."""
+    shown: Json | None
+
+    @cached_property
+    def arguments(self) -> type[Arguments]:
+        kind: type[Arguments] = get_type_hints(self.function)["given"]
+        return kind
+
+    @property
+    def description(self) -> str:
+        return " ".join((inspect.getdoc(self.function) or "").split())
+
+    @cached_property
+    def schema(self) -> Json:
+        return (self.shown or schema_of(self.arguments, {})) | {"additionalProperties": False}
+
+    def __call__(self, call: Call, given: Json) -> Json:
+        for name in given.keys() & self.refused:
+            raise unsupported(name, self.refused[name])
+        try:
+            arguments = msgspec.convert(given, self.arguments)
+        except msgspec.ValidationError as error:
+            names = ", ".join(self.arguments.__struct_encode_fields__) or "no arguments"
+            raise BadInput("INVALID_INPUT", f"{error}.", f"It takes: {names}.") from None
+        return self.function(call, arguments)
+
+
+class Tools(dict[str, Tool]):
+    def add(
+        self,
+        *,
+        reads_only: bool = False,
+        refused: Mapping[str, str] | None = None,
+        schema: Json | None = None,
+    ) -> Callable[[_Function], _Function]:
+        """The function's name and docstring are the tool's, and `given` has its arguments."""
+
+        def register(function: _Function) -> _Function:
+            self[function.__name__] = Tool(function, reads_only, refused or {}, schema)
+            return function
+
+        return register
+
+
+def unsupported(argument: str, why: str) -> Refusal:
+    return Refusal("UNSUPPORTED_OPTION", f"`{argument}` cannot be honoured: {why}.")
+
+
+def schema_of(kind: type[msgspec.Struct], spelling: Mapping[str, str]) -> Json:
+    """Without references and alternatives, which not every provider takes."""
+    (root,), named = msgspec.json.schema_components([kind], ref_template="{name}")
+
+    def compact(schema: Json) -> Json:
+        schema = named.get(schema.get("$ref", ""), schema)
+        if branches := [one for one in schema.get("anyOf", ()) if one.get("type") != "null"]:
+            return compact(branches[-1])  # Of an object and its short form, the object.
+        kept = {key: schema[key] for key in _SHOWN if schema.get(key) not in (None, [])}
+        # A class's docstring, and the wording of a limit, are not meant for a model.
+        if "title" in schema or spelling:
+            kept.pop("description", None)
+        if "enum" in kept:
+            kept["type"] = "string"
+        if "items" in kept:
+            kept["items"] = compact(kept["items"])
+        if "required" in kept:
+            kept["required"] = [spelling.get(key, key) for key in kept["required"]]
+        if "properties" in kept:
+            parts = kept["properties"].items()
+            kept["properties"] = {spelling.get(key, key): compact(one) for key, one in parts}
+        return kept
+
+    return compact(root)

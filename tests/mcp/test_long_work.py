@@ -1,0 +1,60 @@
+"""A call returns in time, and its work goes on without it, and without its client."""
+
+from tests.kit.sandbox import eventually
+
+
+def held_at_its_probe(sandbox, *flags):
+    """A route whose agent starts only once the project has the file `go`."""
+    sandbox.add_stand_in("one", "north", *flags)
+    backend = sandbox.config["backends"]["one"]
+    hold = f'until [ -e {sandbox.project}/go ]; do sleep 0.02; done; exec "$@"'
+    backend["command"] = ["sh", "-c", hold, "sh", *backend["command"]]
+    sandbox.save()
+
+
+def test_work_outlives_its_call_and_its_client_even_behind_a_probe(sandbox, connect, configure):
+    held_at_its_probe(sandbox)
+    configure(wait_seconds=0.2)
+    agent = connect()
+    handle = agent.delegate("slow", "DO:wait done DO:say late")
+    assert handle["state"] == agent.follow(handle)["state"] == "STARTING"
+    assert agent.call("orchestrator_qualify", route_id="one")["status"] == "PROBING"
+    assert agent.refused("orchestrator_delegate", run_id="slow", prompt="?") == "STILL_STARTING"
+    eventually(lambda: agent.call("orchestrator_inventory")["routes"][0]["state"] == "probing")
+    agent.close()
+    assert agent.process.returncode == 0
+
+    successor = connect()
+    assert "probe" in successor.refusal("orchestrator_delegate_read", run_id="slow")["hint"]
+    (sandbox.project / "go").touch()
+    sandbox.until_state("slow", "RUNNING")
+    assert successor.follow(handle)["state"] == "RUNNING"
+
+    # A call that waits holds up neither another call, nor the server's leaving.
+    configure()
+    successor.post("tools/call", name="subagent_wait", arguments={"subagent_id": "slow"})
+    assert successor.call("subagent_progress", subagent_id="slow")["status"] == "running"
+    successor.close()
+    (sandbox.project / "done").touch()
+    assert connect().follow(handle)["text"] == "late"
+
+
+def test_a_refusal_that_comes_after_the_handle_is_told(sandbox, connect, configure):
+    held_at_its_probe(sandbox, "--text-only")
+    configure(wait_seconds=0.1)
+    agent = connect()
+    child = agent.call("subagent", description="x", prompt="Go.")["child_id"]
+    configure()
+    (sandbox.project / "go").touch()
+    assert agent.refused("subagent_wait", subagent_id=child) == "NO_QUALIFIED_ROUTE_IN_POOL"
+
+
+def test_a_lost_run_is_not_called_running(sandbox, connect):
+    sandbox.add_stand_in("one", "north")
+    agent = connect()
+    started = agent.call("subagent", description="x", prompt="DO:pid pid DO:sleep 600")
+    sandbox.pid_in("pid")
+    sandbox.kill_engine()
+    assert agent.call("subagent_progress", subagent_id=started["child_id"])["status"] == "unknown"
+    ended = agent.follow(started)
+    assert (ended["status"], ended["state"]) == ("aborted", "INTERRUPTED_UNKNOWN")

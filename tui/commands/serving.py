@@ -1,0 +1,29 @@
+"""The command that serves other agents."""
+
+from pathlib import Path
+
+from typer import Context, Typer
+
+from routedeck.core.config.file import read_config
+from routedeck.core.problems import BadInput
+from routedeck.tui.commands.options import operator
+from routedeck.tui.commands.output import reporting
+
+commands = Typer()
+
+
+@commands.command(rich_help_panel="Set-up")
+@reporting
+def mcp(ctx: Context) -> None:
+    """Serve routedeck's tools to an agent, over MCP on standard input and output."""
+    seat = operator(ctx)
+    settings = read_config(seat.home.config).mcp
+    try:
+        folder = str(Path.cwd()).encode().decode()
+    except (OSError, UnicodeEncodeError):
+        raise BadInput("INVALID_FOLDER", "This folder is gone, or its name is not UTF-8.") from None
+
+    from routedeck.bridges.mcp.connection import Connection
+    from routedeck.bridges.mcp.server import serve
+
+    serve(Connection(seat.home, seat.client, seat.catalog, folder), settings)
