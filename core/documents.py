@@ -1,5 +1,6 @@
 """Reads a file that a person wrote, in JSON, TOML or YAML, and says what is wrong with it."""
 
+import io
 import json
 import tomllib
 from collections.abc import Callable
@@ -10,6 +11,7 @@ import msgspec
 
 from routedeck.core.config.faults import shape_faults
 from routedeck.core.problems import BadInput
+from routedeck.core.text.drawable import encodable
 
 LARGEST_DOCUMENT = 4 * 1024 * 1024
 _Kind = TypeVar("_Kind")
@@ -25,7 +27,7 @@ def read_document(path: Path, reason: str) -> dict[str, Any]:
             text = file.read(LARGEST_DOCUMENT + 1)
         if len(text) > LARGEST_DOCUMENT:
             raise BadInput(reason, f"{path} is over {LARGEST_DOCUMENT >> 20} MiB.")
-        document = parse(text)
+        document = _plain(parse(text))
     except OSError as error:
         raise BadInput(reason, f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
@@ -64,15 +66,23 @@ def _yaml(text: str) -> Any:
     from ruamel.yaml.error import YAMLError
 
     try:
-        document = YAML(typ="safe", pure=True).load(text)
+        return YAML(typ="safe", pure=True).load(text)
     except YAMLError as error:
         raise ValueError(" ".join(str(error).split())) from None
-    # Aliases can make a small file stand for a huge document.
-    size = 0
-    for piece in json.JSONEncoder(default=str, skipkeys=True).iterencode(document):
-        if (size := size + len(piece)) > 8 * LARGEST_DOCUMENT:
-            raise ValueError("its aliases make it too large")
-    return document
+
+
+def _plain(document: Any) -> Any:
+    """As JSON would hold it, so that a date is the text that it was written as."""
+    pieces, size = io.StringIO(), 0
+    encoder = json.JSONEncoder(default=str, ensure_ascii=False, allow_nan=False)
+    try:
+        for piece in encoder.iterencode(document):
+            # Aliases can make a small file stand for a huge document.
+            if (size := size + pieces.write(piece)) > 8 * LARGEST_DOCUMENT:
+                raise ValueError("its aliases make it too large")
+    except TypeError:
+        raise ValueError("one of its keys is not text") from None
+    return json.loads(encodable(pieces.getvalue()))
 
 
 _PARSERS: dict[str, Callable[[str], Any]] = {

@@ -17,7 +17,8 @@ from routedeck.core.text.free_text import Free
 from routedeck.core.usage import Budget, Price, Usage
 
 RunKind = Literal["delegate", "ask", "review", "revise", "compact", "changes"]
-QuestionKind = Literal["clarification", "reconcile"]
+QuestionKind = Literal["clarification", "reconcile", "gate", "retry"]
+StageDecision = Literal["approved", "denied", "retry", "accepted"]
 Decision = Literal["kept", "undone"]
 Disposition = Literal["achieved", "partial", "abandoned"]
 Seal = tuple[int, str]
@@ -237,6 +238,7 @@ class Run(Record, frozen=True, kw_only=True):
     thread: str | None = None
     """The first run of such a line, if that is another."""
     batch: str | None = None
+    workflow: str | None = None
     forked_from: str | None = None
     forked_at: int = 0
     """How many of that run's turns it starts from."""
@@ -400,7 +402,7 @@ class Workflow(Record, frozen=True, kw_only=True):
     execution: Execution | None = None
     """The latest."""
     message: Free[str | None] = None
-    hint: Free[str | None] = None
+    """What cut that short."""
 
     @property
     def active(self) -> bool:
@@ -432,8 +434,11 @@ class Attempt(Record, frozen=True, kw_only=True):
     fingerprint: Free[str] = ""
     """Of what the stage asks for, and of the attempts whose results it is handed."""
     reviews: tuple[str, ...] = ()
-    decision: Literal["approved", "denied", "retry", "accepted"] | None = None
+    conforms: bool = False
+    """Its answer was found to meet its schema."""
+    branch: Free[str | None] = None
+    decision: StageDecision | None = None
     """The operator's."""
     reason: str | None = None
     message: Free[str | None] = None
-    """Why its run or its review could not start."""
+    """Why its run or its review could not start, or what is wrong with its answer."""

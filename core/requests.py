@@ -191,6 +191,26 @@ class CompletePlan(Request, frozen=True, kw_only=True):
     version: int | None = None
 
 
+class RunPlan(Request, frozen=True, kw_only=True):
+    id: str
+    cwd: str
+    permission: Permission = "readonly"
+    """The most that any stage gets."""
+    version: int | None = None
+    """The version that the operator has seen."""
+    data_class: DataClass = "public"
+    budget: Budget = Budget()
+    again: bool = False
+    """Keep no finished stage."""
+    probe: bool = True
+
+
+class DecideStage(Request, frozen=True, kw_only=True):
+    id: str
+    stage: str
+    decision: Literal["retry", "accepted"]
+
+
 class Dispose(Request, frozen=True, kw_only=True):
     id: str
     how: Literal["undo", "apply", "discard"]
@@ -250,11 +270,13 @@ NewWork = (
     | ReviewChanges
     | Clarify
     | StartBatch
+    | RunPlan
 )
 PlanEdit = CreatePlan | AdaptPlan | CompletePlan
 AnyRequest = (
     NewWork
     | PlanEdit
+    | DecideStage
     | Attest
     | Revoke
     | Forget

@@ -2,6 +2,8 @@
 
 import signal
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from routedeck.core.problems import Problem
@@ -9,15 +11,23 @@ from routedeck.core.requests import Detach
 from routedeck.tui.seats import Operator
 
 
-def hand_terminal_to(seat: Operator, handover: dict[str, Any]) -> int:
-    """`handover` is the engine's answer to `Attach`. Returns the interface's exit status."""
-    # Ctrl-C is the agent's. A handler, unlike SIG_IGN, is not inherited by it.
+@contextmanager
+def leaving_ctrl_c() -> Iterator[None]:
+    """To the program that has the terminal. A handler, unlike SIG_IGN, is not inherited by it."""
     previous = signal.signal(signal.SIGINT, lambda *_: None)
     try:
-        return subprocess.call(handover["argv"], cwd=handover["cwd"], env=handover["env"])
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
+def hand_terminal_to(seat: Operator, handover: dict[str, Any]) -> int:
+    """`handover` is the engine's answer to `Attach`. Returns the interface's exit status."""
+    try:
+        with leaving_ctrl_c():
+            return subprocess.call(handover["argv"], cwd=handover["cwd"], env=handover["env"])
     except OSError as error:
         message = f"Cannot start {handover['argv'][0]}: {error.strerror}."
         raise Problem("PROGRAM_NOT_STARTED", message) from None
     finally:
-        signal.signal(signal.SIGINT, previous)
         seat.client.request(Detach(id=handover["id"]))

@@ -6,12 +6,13 @@ from typing import Any
 
 from routedeck.core.changes.workspace import Change, Workspace
 from routedeck.core.clock import now
+from routedeck.core.engine.planning.decisions import close_execution
 from routedeck.core.engine.questions import put_question
 from routedeck.core.home import Home
 from routedeck.core.journal.reader import Piece
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import Problem
-from routedeck.core.records import Approval, Batch, Review, Run
+from routedeck.core.records import Approval, Batch, Review, Run, Workflow
 from routedeck.core.rules.batch_results import item_state
 from routedeck.core.rules.endings import CANCELLED, ENGINE_LOST, UNCERTAIN, ending
 from routedeck.core.rules.verdicts import read_verdict
@@ -137,6 +138,8 @@ def settle_lost_work(journal: Journal, home: Home) -> None:
         close_review(journal, review, "INTERRUPTED_UNKNOWN", ENGINE_LOST)
     for batch in journal.unfinished(Batch):
         close_batch(journal, batch, cut_off=True)
+    for workflow in journal.unfinished(Workflow):
+        close_execution(journal, workflow, ENGINE_LOST.reason, ENGINE_LOST)
     for approval in journal.unfinished(Approval):
         journal.change("approval.withdrawn", approval, state="withdrawn")
     journal.keep("probing", [])

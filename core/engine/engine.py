@@ -32,7 +32,7 @@ from routedeck.core.engine.writing import dispose, reconcile
 from routedeck.core.home import Home
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import Problem, Refusal
-from routedeck.core.records import Approval, Attestation, Batch, Review, Run
+from routedeck.core.records import Approval, Attestation, Batch, Review, Run, Workflow
 from routedeck.core.rules.endings import CANCELLED, ENGINE_STOPPED
 
 
@@ -49,7 +49,7 @@ class Engine:
         self._means = Means(home, self.journal, self._qualifier, self._runs, self.tracker)
         self._jobs = self._means.jobs
         self._reviews = Reviews(self._means)
-        self._plans = Plans(self._means)
+        self._plans = Plans(self._means, self._reviews)
         self._attachments = Attachments(self._means, self._conversations)
         self._followers: dict[str, list[Callable[[str], None]]] = {}
         self.journal.on_commit = self._tell
@@ -118,6 +118,10 @@ class Engine:
                 return {"id": start_batch(self._means, request, caller).id}
             case requests.CreatePlan() | requests.AdaptPlan() | requests.CompletePlan():
                 return self._plans.edit(request, caller)
+            case requests.RunPlan():
+                return self._plans.run(request, caller)
+            case requests.DecideStage():
+                return self._plans.decide(request, caller)
             case requests.Dispose():
                 run = self._not_under_review(request.id)
                 return await dispose(self._means, run, request, caller)
@@ -169,6 +173,8 @@ class Engine:
     def _answer(self, request: requests.Answer, caller: Caller) -> dict[str, Any]:
         caller.check_operator("answer a request")
         if question := open_question(self.journal, request.id):
+            if question.kind in ("gate", "retry"):
+                return self._plans.answer(question, allow=request.allow)
             if request.allow:
                 verb = "answer" if question.kind == "clarification" else "reconcile"
                 raise Refusal(
@@ -204,14 +210,14 @@ class Engine:
         if not caller.is_child and not (caller.origin and catalog.discovered):
             self._qualifier.record_routes(catalog)
 
-    def _find(self, record_id: str) -> Run | Review | Batch:
+    def _find(self, record_id: str) -> Run | Review | Batch | Workflow:
         job = self.journal.get(Review, record_id) or self.journal.get(Batch, record_id)
-        return job or self._runs.find(record_id)
+        return job or self.journal.get(Workflow, record_id) or self._runs.find(record_id)
 
     async def _wait(self, request: requests.Wait, caller: Caller) -> bool:
         record = self._find(request.id)
         lineage = (caller.run.id, *self._runs.ancestors(caller.run.parent)) if caller.run else ()
-        if record.id in lineage:
+        if record.id in (*lineage, caller.run and caller.run.workflow):
             raise Refusal("WAIT_WOULD_NEVER_END", "A child cannot wait for itself or an ancestor.")
         followers = self._followers.setdefault(record.id, [])
         followers.append(caller.notify)
@@ -235,6 +241,8 @@ class Engine:
     async def _cancel(self, record_id: str, caller: Caller) -> None:
         record = self._find(record_id)
         above = self._runs.ancestors(record.parent)
+        if isinstance(record, Workflow):
+            caller.check_operator("stop a plan")
         if caller.is_child and not (caller.run and caller.run.id in above):
             caller.check_operator("cancel work that it did not ask for")
         if isinstance(record, Run):

@@ -223,6 +223,9 @@ class Runs:
         opening = caller.redact(excerpt) if excerpt else recorded
         fields.setdefault("routing", replace(selection.routing, avoid=avoid))
         fields["budget"] = fields.get("budget", Budget()).or_else(choice.catalog.config.budgets.run)
+        fields.setdefault("workflow", caller.run and caller.run.workflow)
+        if fields["workflow"]:
+            self.treasurer.check_plan(fields["workflow"], more_children=not continues)
         if continues:
             fields |= {"continues": continues.id, "thread": continues.thread_id}
             fields |= {

@@ -1,12 +1,15 @@
-"""Holds runs, reviews and the day to their budgets. What descendants spend counts too."""
+"""Holds runs, reviews, plans and the day to their budgets. What descendants spend counts too."""
 
+import math
 from collections.abc import Iterable
 
 from routedeck.core.config.catalog import Catalog
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
 from routedeck.core.problems import Refusal
-from routedeck.core.records import Review, Run
+from routedeck.core.records import Review, Run, Workflow
 from routedeck.core.usage import Budget
+
+_ANEW = "To go on, start new work with a larger budget; `routedeck fork` keeps the conversation."
 
 
 class Treasurer:
@@ -39,8 +42,25 @@ class Treasurer:
             steps = {run.id for run in family if run.review == review.id}
             _check_runs(review.budget, _with_descendants(steps, family), f"review {review.id}")
 
+    def check_plan(self, workflow_id: str, *, more_children: int = 0) -> None:
+        """While it runs, and counting all that its earlier runs spent."""
+        workflow = self._journal.get(Workflow, workflow_id)
+        limits = workflow.execution if workflow and workflow.active else None
+        if not limits or not (limits.budget or (limits.max_subagents and more_children)):
+            return
+        runs, what = self._journal.runs_of_plan(workflow_id), f"plan {workflow_id}"
+        hint = f"To go on, raise its budget: routedeck plan edit {workflow_id}"
+        _check_runs(limits.budget, runs, what, hint)
+        used = len({run.thread_id for run in runs if run.turns or run.active})
+        if more_children and used + more_children > (limits.max_subagents or math.inf):
+            message = (
+                f"The budget of {what} allows {limits.max_subagents} subagents, reviewers among "
+                f"them. It has had {used}, and needs {more_children:d} more."
+            )
+            raise Refusal("BUDGET_EXCEEDED", message, hint)
+
     def check_run(self, run: Run, catalog: Catalog) -> None:
-        """Every budget that the run is under: its own, its review's and its ancestors'."""
+        """Every budget that it is under: its own, and its review's, plan's and ancestors'."""
         self.check_day(catalog)
         if run.budget:
             family = self._journal.family_of(run.id)
@@ -48,6 +68,8 @@ class Treasurer:
             _check_runs(run.budget, _with_descendants(thread, family), run.thread_id)
         if run.review and (review := self._journal.get(Review, run.review)):
             self.check_review(review, catalog)
+        if run.workflow:
+            self.check_plan(run.workflow)
         if run.parent and (parent := self._journal.get(Run, run.parent, skip=BULKY_FIELDS)):
             self.check_run(parent, catalog)
 
@@ -59,9 +81,8 @@ def _with_descendants(ids: set[str], family: list[Run]) -> list[Run]:
     return [run for run in family if run.id in ids]
 
 
-def _check_runs(budget: Budget, runs: Iterable[Run], what: str) -> None:
+def _check_runs(budget: Budget, runs: Iterable[Run], what: str, hint: str = _ANEW) -> None:
     usages = [run.usage for run in runs if run.usage]
-    hint = "To go on, start new work with a larger budget; `routedeck fork` keeps the conversation."
     unpriced = any(one.cost_usd is None and one.tokens and not one.subscription for one in usages)
     if budget.usd and unpriced:
         raise Refusal(

@@ -94,6 +94,14 @@ class Reader:
         tag = self.value("SELECT tag FROM records WHERE kind = 'run' AND id = ?", [run_id])
         return self.tagged(Run, tag, skip=BULKY_FIELDS)
 
+    def runs_of_plan(self, workflow_id: str) -> list[Run]:
+        """Its stages' runs with their reviewers and descendants, without bulky text."""
+        roots = (
+            "SELECT json_extract(facts, '$.run') FROM records WHERE kind = 'attempt' AND tag = ?"
+        )
+        runs = self.select(Run, f"tag IN ({roots})", [workflow_id], skip=BULKY_FIELDS)
+        return [run for run in runs if run.workflow == workflow_id]
+
     def latest_of_thread(self, run: Run) -> str:
         """A revision takes over its author's session and changes, so it stands for the author."""
         family = "SELECT tag FROM records WHERE kind = 'run' AND id = ?1"

@@ -14,7 +14,7 @@ from routedeck.core.rules.permissions import Permission
 
 Pattern = Literal["prompt-chaining", "parallel-workers", "router", "supervisor", "evaluation-loop"]
 PATTERNS: tuple[Pattern, ...] = get_args(Pattern)
-MOST_STAGES = 500
+MOST_STAGES = 200
 GENERATED = ("id", "version", "created_at", "updated_at")
 """What the plugin adds to a spec when it stores one."""
 

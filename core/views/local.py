@@ -83,7 +83,7 @@ class LocalSource:
         """Whether an engine died with work or processes in hand."""
         held = "SELECT 1 FROM processes UNION ALL SELECT 1 FROM records WHERE open AND kind IN "
         return (
-            bool(self.journal.value(f"{held} ('run', 'review', 'batch')"))
+            bool(self.journal.value(f"{held} ('run', 'review', 'batch', 'workflow')"))
             and not self.engine_alive()
         )
 
@@ -147,7 +147,7 @@ class LocalSource:
     def works_for(self, run_id: str, record_id: str) -> bool:
         """Whether a run is that run, a step of that review, or a descendant of either."""
         run = self.journal.get(Run, run_id, skip=BULKY_FIELDS)
-        if run is None or record_id in (run.id, run.review, run.batch):
+        if run is None or record_id in (run.id, run.review, run.batch, run.workflow):
             return run is not None
         return bool(run.parent and self.works_for(run.parent, record_id))
 

@@ -261,6 +261,7 @@ def run_detail(run: Run) -> Detail:
         "thread": run.thread_id,
         "continues": run.continues,
         "batch": run.batch,
+        "workflow": run.workflow,
         "review": run.review,
         "subject": run.subject,
     }

@@ -167,6 +167,38 @@ class PlanVersion(Struct, frozen=True, kw_only=True):
     """What changed since the version before. See `plans.diff`."""
 
 
+StageState = Literal[
+    "pending",
+    "gated",  # waits for the operator's yes
+    "running",
+    "reviewing",
+    "unchecked",  # its run is over; its review, or the check of its answer, is still due
+    "done",
+    "skipped",  # a router chose another branch
+    "failed",  # the next `plan run` tries it again
+    "uncertain",  # cut off; waits for a person
+    "unverified",  # its review did not pass it; waits for a person
+]
+
+
+class StageRow(Struct, frozen=True, kw_only=True):
+    name: Free[str] = ""
+    state: StageState
+    status: Status
+    why: Free[str | None] = None
+    run: str | None = None
+    """The run that holds its latest work."""
+    route: str | None = None
+    reviews: tuple[str, ...] = ()
+    verdicts: tuple[str, ...] = ()
+    """What its latest review declared, cycle by cycle."""
+    independent: bool | None = None
+    branch: Free[str | None] = None
+    version: int | None = None
+    """The version in which it was started."""
+    outdated: bool = False
+
+
 class WorkflowRow(Row, frozen=True, kw_only=True, gc=False):
     state: Literal["active", "completed", "superseded", "damaged"]
     status: Status
@@ -179,6 +211,13 @@ class WorkflowRow(Row, frozen=True, kw_only=True, gc=False):
     """achieved, partial or abandoned."""
     outcome_text: Free[str | None] = None
     superseded_by: str | None = None
+    progress: tuple[StageRow, ...] = ()
+    """Empty unless routedeck has run it."""
+    running: bool = False
+    stop: str | None = None
+    cwd: str | None = None
+    permission: str | None = None
+    hint: Free[str | None] = None
     created_at: int | None = None
     updated_at: int | None = None
 
@@ -186,9 +225,9 @@ class WorkflowRow(Row, frozen=True, kw_only=True, gc=False):
 class RequestRow(Row, frozen=True, kw_only=True, gc=False):
     """Something that waits for a person: an attestation, a child's wish, or a question."""
 
-    kind: Literal["attestation", "edit", "command", "other", "clarification", "reconcile"] = (
-        "attestation"
-    )
+    kind: Literal[
+        "attestation", "edit", "command", "other", "clarification", "reconcile", "gate", "retry"
+    ] = "attestation"
     route: str
     requested_by: str | None = None
     via: str | None = None

@@ -1,21 +1,38 @@
 """Turns a plan of ours into a row, and its versions into the row's detail."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from operator import add
+from shlex import quote
 from typing import Any
 
 from msgspec.structs import replace
 
 from routedeck.core.journal.reader import Reader
-from routedeck.core.records import Version, Workflow
-from routedeck.core.views.rows import Detail, PlanVersion, Status, WorkflowRow
+from routedeck.core.records import Approval, Run, Version, Workflow
+from routedeck.core.views.rows import Detail, PlanVersion, StageRow, StageState, Status, WorkflowRow
 
 OUTCOMES: dict[str, Status] = {"achieved": "done", "partial": "partial", "abandoned": "cancelled"}
+_STATUS: dict[StageState, Status] = {
+    "pending": "queued",
+    "gated": "waiting",
+    "running": "working",
+    "reviewing": "working",
+    "unchecked": "partial",
+    "done": "done",
+    "skipped": "idle",
+    "failed": "failed",
+    "uncertain": "unknown",
+    "unverified": "partial",
+}
 
 
 def workflow_row(
     workflow: Workflow, place: str, journal: Reader, *, engine_alive: bool
 ) -> WorkflowRow:
-    status, known_by = _standing(workflow)
+    execution = workflow.execution
+    stages = tuple(_stage_rows(workflow, journal, engine_alive)) if execution else ()
+    status, known_by, hint = _standing(workflow, stages, engine_alive)
     return WorkflowRow(
         id=workflow.id,
         source="local",
@@ -32,6 +49,12 @@ def workflow_row(
         outcome=workflow.disposition,
         outcome_text=workflow.outcome,
         superseded_by=workflow.superseded_by,
+        progress=stages,
+        running=workflow.active and engine_alive,
+        stop=execution.stop if execution else None,
+        cwd=execution.cwd if execution else None,
+        permission=execution.permission if execution else None,
+        hint=hint,
         created_at=workflow.created_at,
         updated_at=workflow.updated_at,
     )
@@ -48,8 +71,20 @@ def workflow_detail(workflow: Workflow, journal: Reader) -> Detail:
             versions[-1].spec.get("success_criteria", ()), workflow.criteria, strict=False
         )
     ]
-    facts = {"supersedes": workflow.supersedes, "data_class": workflow.data_class}
-    texts = {"made_from": workflow.made_from, "criteria": criteria}
+    runs = journal.runs_of_plan(workflow.id)
+    usages = [run.usage for run in runs if run.usage]
+    facts = {
+        "supersedes": workflow.supersedes,
+        "data_class": workflow.data_class,
+        "usage": reduce(add, usages) if usages else None,
+        "runs": [run.id for run in sorted(runs, key=lambda run: run.created_at)],
+    }
+    texts: dict[str, Any] = {
+        "made_from": workflow.made_from,
+        "criteria": criteria,
+        "message": workflow.message,
+    }
+    texts["results"] = _results(workflow, journal) if workflow.execution else {}
     return Detail(facts=facts, texts=texts, versions=versions)
 
 
@@ -63,9 +98,82 @@ def with_diffs(versions: Iterable[PlanVersion]) -> tuple[PlanVersion, ...]:
     return tuple(compared)
 
 
-def _standing(workflow: Workflow) -> tuple[Status, str]:
+def _results(workflow: Workflow, journal: Reader) -> dict[str, str]:
+    """The answers of the finished stages that no other builds on."""
+    from routedeck.core.plans.progress import progress_of
+
+    standings = progress_of(journal, workflow)
+    built_on = {
+        need for one in standings.values() if one.state != "skipped" for need in one.duty.needs
+    }
+    runs = {
+        name: journal.get(Run, one.result, skip=("prompt", "diff"))
+        for name, one in standings.items()
+        if one.result and name not in built_on
+    }
+    return {name: run.output for name, run in runs.items() if run}
+
+
+def _stage_rows(workflow: Workflow, journal: Reader, engine_alive: bool) -> Iterator[StageRow]:
+    from routedeck.core.plans.progress import UNDER_WAY, progress_of
+
+    for name, one in progress_of(journal, workflow).items():
+        attempt, work, status = one.attempt, one.work, _STATUS[one.state]
+        if one.state in UNDER_WAY and workflow.active and not engine_alive:
+            status = "lost"
+        elif one.state == "running" and work:
+            asks = journal.select(Approval, "open AND tag = ?", [work.id], skip=("detail",))
+            status = "waiting" if asks else "queued" if work.state == "QUEUED" else status
+        cycles = one.review.cycles if one.review else ()
+        yield StageRow(
+            name=name,
+            state=one.state,
+            status=status,
+            why=one.why,
+            run=work and work.id,
+            route=work and work.route.id,
+            reviews=attempt.reviews if attempt else (),
+            verdicts=tuple(cycle.declared for cycle in cycles if cycle.declared),
+            independent=all(cycle.independent for cycle in cycles) if cycles else None,
+            branch=attempt.branch if attempt else None,
+            version=attempt.version if attempt else None,
+            outdated=one.outdated,
+        )
+
+
+def _standing(
+    workflow: Workflow, stages: Sequence[StageRow], engine_alive: bool
+) -> tuple[Status, str, str | None]:
+    """The status, how it is known, and the next step."""
     if workflow.disposition:
-        return OUTCOMES[workflow.disposition], "This outcome was declared. Nothing checked it."
+        declared = "This outcome was declared. Nothing checked it."
+        return OUTCOMES[workflow.disposition], declared, None
     if workflow.superseded_by:
-        return "cancelled", "A later plan replaced it."
-    return "idle", "It is on record, and routedeck has not run it."
+        return "cancelled", "A later plan replaced it.", None
+    if workflow.forgotten:
+        return "unknown", "It was forgotten before an outcome was declared.", None
+    execution, run = workflow.execution, f"routedeck plan run {workflow.id}"
+    if execution is None:
+        return "idle", "It is on record, and routedeck has not run it.", run
+    if execution.permission != "readonly":
+        run += f" --permission {execution.permission}"
+    statuses = {stage.status for stage in stages}
+    if workflow.active and not engine_alive:
+        return "lost", "The engine that ran it is gone. No stage is repeated unasked.", run
+    if workflow.active and "waiting" in statuses and "working" not in statuses:
+        return "waiting", "A stage waits for your answer.", "routedeck requests"
+    if workflow.active:
+        return "working", "The engine is running it.", None
+    if all(stage.state in ("done", "skipped") for stage in stages):
+        finished = "Every stage has finished. No outcome is declared yet."
+        return "done", finished, f'routedeck plan complete {workflow.id} "…"'
+    for stage in stages:
+        if stage.state in ("uncertain", "unverified"):
+            which = f"{workflow.id} {quote(stage.name)}"
+            hint = f"routedeck plan retry {which}, or routedeck plan accept {which}\nThen: {run}"
+            return "partial", "It stopped at a stage that a person must decide on.", hint
+    if execution.stop == "CANCELLED":
+        return "cancelled", "Its run was cancelled. Finished stages are kept.", run
+    if "failed" in statuses:
+        return "failed", "A stage failed. Finished stages are kept.", run
+    return "idle", "It has stages left to run. Finished ones are kept.", run

@@ -87,10 +87,10 @@ def test_the_harnesss_text_in_every_pane(sandbox, terminal):
     journal.review("loop-review-1", "work", verdict=harness_files.verdict(summary=text))
     console = terminal("watch", size=ROOMY)
     console.wait_for(f"❯ {shown}", f"bash {shown}", f"└ {shown}", f"○ {shown}")
-    for key, wanted in (("1", f"╭─ {BRACKETS[0]}"), ("3", f"review of {shown}"), ("4", "stage 1")):
+    for key, wanted in (("1", f"╭─ {BRACKETS[0]}"), ("3", f"review of {shown}"), ("4", "stages")):
         console.press(key)
         console.wait_for(wanted)
-    console.wait_for(f"stage 1     {shown}", f"version 2   {shown}")
+    console.wait_for(f"+ criterion: {shown}", f"version 2   {shown}")
     check_harmless(console)
 
 

@@ -20,10 +20,11 @@ class InlineAnswers:
     def ask_about_new(self, before: Callable[[], None] | None) -> None:
         local = self._seat.views.local
         for row in self._seat.views.requests():
-            if row.kind not in ("edit", "command", "other") or row.id in self._seen:
+            if row.kind not in ("edit", "command", "other", "gate") or row.id in self._seen:
                 continue
             self._seen.add(row.id)
-            if row.requested_by and local.works_for(row.requested_by, self._record_id):
+            asker = row.requested_by or ""
+            if asker.startswith(f"{self._record_id}.") or local.works_for(asker, self._record_id):
                 if before:
                     before()
                 self._ask(row)

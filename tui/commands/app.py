@@ -9,6 +9,7 @@ from routedeck.core import VERSION
 from routedeck.tui.commands import (
     auditing,
     changing,
+    planning,
     qualifying,
     reading,
     retracting,
@@ -27,6 +28,7 @@ app = Typer(
 for module in (
     screens,
     working,
+    planning,
     changing,
     qualifying,
     reading,

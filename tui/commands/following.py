@@ -1,11 +1,11 @@
-"""Stays with a run, a review or a batch until it ends, and reports how it went."""
+"""Stays with a run, a review, a batch or a plan until it ends, and reports how it went."""
 
 import sys
 from typing import Any
 
 from routedeck.core.requests import Cancel, Clarify, Wait
 from routedeck.core.text.drawable import drawable
-from routedeck.core.views.rows import BatchRow, ReviewRow, RunRow
+from routedeck.core.views.rows import BatchRow, ReviewRow, RunRow, WorkflowRow
 from routedeck.tui.commands import output
 from routedeck.tui.commands.answering import InlineAnswers, clarification_at_terminal
 from routedeck.tui.commands.reading import print_row
@@ -86,8 +86,12 @@ class _Follower:
                 output.print_json(self._views.whole(row))
         elif isinstance(row, RunRow):
             self._report_run(row, with_next_step=not as_part)
+        elif isinstance(row, WorkflowRow):
+            self._report_plan(row)
         else:
             print_row(self._views, row)
+        if isinstance(row, WorkflowRow):
+            return 0 if row.status == "done" else 1
         if isinstance(row, ReviewRow):
             if not self._as_json and row.final_subject:
                 self._tell_next_step(self._views.find(row.final_subject))
@@ -130,6 +134,15 @@ class _Follower:
         elif texts["message"]:
             output.remark(f"✗ {row.id} {row.state}: {texts['message']} [{row.reason}]", "bad")
             output.remark(f"→ {texts['hint']}" if texts["hint"] else "", "plain")
+
+    def _report_plan(self, row: WorkflowRow) -> None:
+        """What it delivers goes to standard output, as a run's answer does."""
+        from routedeck.tui.display.plans import progress_lines
+
+        detail = self._views.detail(row)
+        for name, answer in (results := detail.texts["results"]).items():
+            print(drawable(f"## {name}\n{answer}\n" if len(results) > 1 else answer), flush=True)
+        output.print_paragraphs(progress_lines(row, detail), sys.stderr)
 
     def _tell_next_step(self, row: object) -> None:
         from routedeck.tui.display.changes import about_changes

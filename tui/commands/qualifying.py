@@ -199,3 +199,5 @@ def _confirmed_at_terminal(row: RequestRow) -> bool:
 
 def _answered(result: dict[str, object], as_json: bool) -> None:
     output.print_json(result) if as_json else print(f"{result['id']}: {result['state']}")
+    if result.get("hint") and not as_json:
+        output.remark(f"→ {result['hint']}", "plain")

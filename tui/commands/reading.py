@@ -50,7 +50,7 @@ _NOTHING: dict[Kind, str] = {
     "routes": "No routes. `routedeck init` writes a config to fill in.",
     "runs": 'No runs. `routedeck delegate "…"` starts one.',
     "reviews": "No reviews. `routedeck review RUN` starts one.",
-    "workflows": "No workflows.",
+    "workflows": "No workflows. `routedeck plan create FILE` records one.",
 }
 
 All = Annotated[bool, Option("--all", help=f"Everything, not only the latest {_LATEST}.")]

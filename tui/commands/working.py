@@ -260,7 +260,7 @@ def wait(
     timeout: Annotated[float | None, Option(min=0, metavar="SECONDS")] = None,
     as_json: opt.Json = False,
 ) -> int:
-    """Wait for a run, a review or a batch, and print its result."""
+    """Wait for a run, a review, a batch or a plan, and print its result."""
     refuse_harness_ids(opt.operator(ctx), name)
     return see_through(
         opt.operator(ctx), {"id": name}, as_json=as_json, timeout=timeout, ours=False
@@ -270,7 +270,7 @@ def wait(
 @commands.command(rich_help_panel=_PANEL)
 @reporting
 def cancel(ctx: Context, name: opt.Id, as_json: opt.Json = False) -> None:
-    """Stop a run, a review or a batch, with every process and run that it started."""
+    """Stop a run, review, batch or plan, with every process and run that it started."""
     seat = opt.operator(ctx)
     refuse_harness_ids(seat, name)
     seat.client.request(requests.Cancel(id=name))

@@ -6,7 +6,6 @@ from typing import Any
 from routedeck.core.rules.verdicts import Verdict
 from routedeck.core.views.rows import (
     Detail,
-    PlanVersion,
     RequestRow,
     ReviewRow,
     RouteRow,
@@ -22,9 +21,8 @@ from routedeck.tui.display.text import GAP, Line, Paragraph, Span, Tone, joined,
 # What has lines of its own, and so stays out of the table of further facts.
 _TOLD = {"routed_by", "pool", "pool_reason", "grounds", "served_model", "data_class", "items"}
 _TOLD |= {"prompt", "output", "original_prompt", "title", "label", "message", "hint", "error"}
-_TOLD |= {"todos", "results", "session", "record"}
+_TOLD |= {"todos", "results", "session", "record", "criteria"}
 _UNCERTAIN = ("lost", "crashed", "overdue", "unknown", "damaged")
-_DIFF: dict[str, Tone] = {"+": "ok", "-": "bad", "@": "info"}
 _Lines = Iterator[Paragraph]
 
 
@@ -66,6 +64,8 @@ def describe(row: Row, detail: Detail, now: int, *, brief: bool = False) -> list
     further = {
         name: one for name, one in (detail.texts | detail.facts).items() if name not in _TOLD
     }
+    if isinstance(row, WorkflowRow):
+        further.pop("usage", None)
     if isinstance(further.get("verdict"), Verdict):
         lines += [*field("verdict", further["verdict"].verdict), *_verdict(further.pop("verdict"))]
     table = list(facts.table(further))
@@ -222,36 +222,7 @@ def _verdict(verdict: Verdict) -> _Lines:
 
 
 def _workflow(row: WorkflowRow, detail: Detail) -> _Lines:
+    from routedeck.tui.display.plans import plan_lines
+
     yield _marked("status", marks.STATUS[row.status], listed(row.state, row.outcome), row.known_by)
-    yield from field("outcome", row.outcome_text)
-    yield from field("replaced by", row.superseded_by)
-    yield from field("session", row.owner)
-    if detail.versions:
-        yield from _plan(detail.versions[-1].spec)
-    for version in reversed(detail.versions):
-        yield GAP
-        yield from _version(version)
-
-
-def _plan(spec: Mapping[str, Any]) -> _Lines:
-    yield from field("analysis", spec.get("analysis"))
-    for number, stage in enumerate(_items(spec.get("stages")), 1):
-        if isinstance(stage, dict):
-            after = ", ".join(map(str, _items(stage.get("dependsOn"))))
-            parts = [span(stage.get("name"), "strong"), span(after and f"after {after}", "info")]
-            body = joined([*parts, span(stage.get("detail"), "dim")])
-            yield Paragraph(body, [Span(f"stage {number}".ljust(LABEL_WIDTH), "dim")])
-    for criterion in _items(spec.get("successCriteria")):
-        yield from field("success", criterion)
-
-
-def _version(version: PlanVersion) -> _Lines:
-    reason = version.reason or ("created" if version.version == 1 else "adapted")
-    heading = joined([span(reason), Span(figures.timestamp(version.at), "dim")])
-    yield Paragraph(heading, [Span(f"version {version.version}".ljust(LABEL_WIDTH), "strong")])
-    for line in (version.diff or "").splitlines():
-        yield from field("", line, _DIFF.get(line[:1], "dim"))
-
-
-def _items(value: object) -> list[Any]:
-    return value if isinstance(value, list) else []
+    yield from plan_lines(row, detail)

@@ -8,6 +8,8 @@ _DIFF: dict[str, Tone] = {"+": "ok", "-": "bad", "@": "info"}
 _WANTS = {
     "clarification": "has a question",
     "reconcile": "was cut off while it could write",
+    "gate": "waits for your go-ahead",
+    "retry": "waits for your decision",
     "edit": "wants to change files",
     "command": "wants to run a command",
 }

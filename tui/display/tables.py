@@ -18,6 +18,7 @@ from routedeck.tui.display.columns import Column
 from routedeck.tui.display.text import Line, Span, blank, joined, span, width_of
 
 _THEN = Span(" ▸ ", "dim")
+_PLAN_WORDS = {"idle": "stages left", "done": "finished", "partial": "stopped"}
 
 
 def _source(mark: str) -> Callable[[Row, int], Line]:
@@ -128,12 +129,24 @@ def _latest_verdicts(line: Line, width: int) -> Line:
 
 def _workflow_state(row: WorkflowRow, _now: int) -> Line:
     said = row.outcome or (row.state if row.state == "superseded" else None)
+    if row.source == "local":
+        said = said or _PLAN_WORDS.get(row.status, row.status)
+        said = "not run" if row.status == "idle" and not row.progress else said
     said = said or ("active" if row.status in ACTIVE else f"{row.state}, {row.status}")
     return [
         *_flag(row),
         span(said, marks.STATUS[row.status].tone),
         span(f"  {row.excerpt or ''}", "dim"),
     ]
+
+
+def _stages(row: WorkflowRow, _now: int) -> Line:
+    due = [stage for stage in row.progress if stage.state != "skipped"]
+    if not due:
+        return [Span(figures.plural(row.stages, "stage"), "dim")]
+    done = sum(stage.state == "done" for stage in due)
+    filled, rest = figures.bar(done / len(due))
+    return [Span(filled, "ok"), Span(f"{rest} {done}/{len(due)}", "dim")]
 
 
 def _named(name: Callable[[Any], str | None]) -> Callable[[Any, int], Line]:
@@ -190,9 +203,9 @@ COLUMNS: dict[Kind, tuple[Column, ...]] = {
     "workflows": (
         Column("  WORKFLOW", _named(lambda row: row.id), least=13),
         _SOURCE,
-        Column("PATTERN", _dim(lambda row: row.pattern), expendable=2),
+        Column("PATTERN", _dim(lambda row: row.pattern), expendable=3),
         Column("", _dim(lambda row: row.version and f"v{row.version}"), expendable=1),
-        Column("", _dim(lambda row: figures.plural(row.stages, "stage")), expendable=3),
+        Column("", _stages, expendable=2),
         Column("STATE", _workflow_state, least=10, fills=True),
     ),
 }

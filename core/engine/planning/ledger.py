@@ -7,12 +7,11 @@ from typing import Any
 from routedeck.core.clock import now
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.ids import check_chosen_id, new_id
-from routedeck.core.engine.questions import settle_questions
 from routedeck.core.journal.writer import Journal
 from routedeck.core.plans.spec import Spec
 from routedeck.core.plans.validation import checked
 from routedeck.core.problems import BadInput, Refusal
-from routedeck.core.records import Attempt, CriterionOutcome, Version, Workflow
+from routedeck.core.records import CriterionOutcome, Version, Workflow
 from routedeck.core.requests import AdaptPlan, CompletePlan, CreatePlan
 from routedeck.core.rules.tasks import Task
 
@@ -145,12 +144,7 @@ def _own(journal: Journal, name: str, caller: Caller) -> Workflow:
 
 
 def _close(journal: Journal, workflow: Workflow, state: str, **changes: Any) -> Workflow:
-    with journal.transaction():
-        for attempt in journal.tagged(Attempt, workflow.id):
-            settle_questions(journal, attempt.id, None)
-        return journal.change(
-            f"workflow.{state}", workflow, state=state, updated_at=now(), **changes
-        )
+    return journal.change(f"workflow.{state}", workflow, state=state, updated_at=now(), **changes)
 
 
 def _add_version(

@@ -259,6 +259,7 @@ class ReviewLoop(Job):
             objective=self._review.objective,
             acceptance=self._review.acceptance,
             review=self.id,
+            workflow=self._subject.workflow,
             subject=self._subject.id,
             under=self._runs.find(self._review.subject).thread_id,
             worktree=self._subject.live_worktree,

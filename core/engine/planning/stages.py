@@ -1,0 +1,151 @@
+"""The steps of one stage: its gate, its run, its review and the check of its answer."""
+
+import asyncio
+import importlib
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from routedeck.core.choosing import Choice
+from routedeck.core.clock import now
+from routedeck.core.engine.callers import Caller
+from routedeck.core.engine.ids import new_id
+from routedeck.core.engine.intake import check_schema
+from routedeck.core.engine.jobs import Means
+from routedeck.core.engine.questions import put_question
+from routedeck.core.engine.reviewing.reviews import Reviews
+from routedeck.core.plans.duties import Duty, Result, brief_for
+from routedeck.core.plans.progress import Standing
+from routedeck.core.plans.spec import Spec
+from routedeck.core.problems import Problem, Refusal
+from routedeck.core.records import Attempt, Pin, Review, Scope, Workflow
+from routedeck.core.requests import MOST_CYCLES, Delegate, RunPlan, StartReview
+from routedeck.core.roles.library import Library
+from routedeck.core.rules.permissions import Permission, exceeds
+from routedeck.core.rules.tasks import Task
+
+_USUAL_ROUNDS = 3
+
+
+class Stages:
+    def __init__(self, means: Means, reviews: Reviews, terms: RunPlan, caller: Caller) -> None:
+        self._journal, self._runs, self._home = means.journal, means.runs, means.home
+        self._reviews, self._terms, self._caller = reviews, terms, caller
+
+    def permission_for(self, duty: Duty) -> Permission:
+        """Never more than the operator gave. Less than it needs would pass for done, so refuse."""
+        given, needed = self._terms.permission, duty.stage.permission
+        role = Library(self._home).get(duty.library_role) if duty.library_role else None
+        if needed and exceeds(needed, given):
+            raise Refusal(
+                "PERMISSION_ESCALATION_BLOCKED",
+                f'Stage "{duty.name}" needs the permission {needed}, and the plan has {given}.',
+                f"If you agree: routedeck plan run {self._terms.id} --permission {needed}",
+            )
+        only_reads = duty.branches or (role and role.permission == "readonly")
+        return needed or ("readonly" if only_reads else given)
+
+    def check_startable(self, duty: Duty) -> None:
+        scope = Scope(cwd=self._terms.cwd, permission=self.permission_for(duty))
+        Choice(self._caller.catalog(), Task(), scope, Pin(route=duty.stage.route))
+
+    def attempt_for(self, workflow: Workflow, standing: Standing) -> Attempt:
+        """On record before anything is started. It waits at its gate if it has one."""
+        duty, earlier = standing.duty, standing.attempt
+        assert standing.fingerprint
+        # A yes holds until the stage has really had its turn.
+        unused = standing.state == "pending" and not (standing.work and standing.work.turns)
+        approved = bool(earlier and earlier.decision == "approved" and unused)
+        if earlier and approved and not standing.work:
+            return earlier
+        query = "SELECT count(*) + 1 FROM records WHERE kind = 'attempt' AND tag = ?"
+        number, stem = self._journal.value(query, [workflow.id]), workflow.id[:50]
+        attempt = Attempt(
+            id=f"{workflow.id}.{number}",
+            workflow=workflow.id,
+            version=workflow.version,
+            created_at=now(),
+            run=new_id(self._journal, stem, preferred=f"{stem}-{number}"),
+            stage=duty.name,
+            fingerprint=standing.fingerprint,
+            decision="approved" if approved else None,
+        )
+        with self._journal.transaction():
+            self._journal.add("attempt.begun", attempt)
+            if duty.stage.gate and not approved:
+                text = f'Stage "{duty.name}" of {workflow.id} is next.\n{duty.stage.detail}'
+                put_question(self._journal, attempt.id, "gate", text.strip())
+        return attempt
+
+    async def start(
+        self,
+        attempt: Attempt,
+        workflow: Workflow,
+        spec: Spec,
+        standings: Mapping[str, Standing],
+    ) -> None:
+        duty = standings[attempt.stage].duty
+        try:
+            await check_schema(duty.schema)
+            handed = ((need, standings[need].result) for need in duty.needs)
+            results = [self._result(need, run) for need, run in handed if run]
+            request = Delegate(
+                id=attempt.run,
+                prompt=brief_for(duty, spec.analysis, results),
+                intent=" ".join(duty.name.split())[:200],
+                scope=Scope(cwd=self._terms.cwd, permission=self.permission_for(duty)),
+                task=Task(data_class=workflow.data_class),
+                role=duty.library_role,
+                pin=Pin(route=duty.stage.route),
+                acceptance=duty.acceptance,
+                probe=self._terms.probe,
+            )
+            await self._runs.delegate(request, self._caller, workflow=workflow.id)
+        except Problem as problem:
+            self._note_trouble(attempt, problem)
+
+    async def review(self, standing: Standing, spec: Spec) -> None:
+        attempt, work = standing.attempt, standing.work
+        assert attempt and work
+        earlier = (self._journal.get(Review, name) for name in attempt.reviews)
+        revisions = sum(bool(cycle.revise) for one in earlier if one for cycle in one.cycles)
+        rounds = min(spec.budget.max_rounds or _USUAL_ROUNDS, MOST_CYCLES) - revisions
+        # A revision has its author's permission, which an earlier `plan run` may have given.
+        if exceeds(work.scope.permission, self._terms.permission):
+            rounds = 1
+        request = StartReview(subject=work.id, cycles=max(1, rounds), probe=self._terms.probe)
+        try:
+            with self._journal.transaction():
+                reviews = (*attempt.reviews, self._reviews.of_run(request, self._caller).id)
+                self._note(attempt, "reviewed", reviews=reviews, reason=None, message=None)
+        except Problem as problem:
+            self._note_trouble(attempt, problem)
+
+    async def check_answer(self, standing: Standing) -> None:
+        """Here and not by the backend, since most agent programs take no schema."""
+        attempt, duty = standing.attempt, standing.duty
+        assert attempt and standing.work and duty.schema
+        schemas = await asyncio.to_thread(importlib.import_module, "routedeck.core.schemas")
+        try:
+            answer = schemas.conforming(self._runs.find(standing.work.id).output, duty.schema)
+        except Problem as problem:
+            self._note_trouble(attempt, Problem(problem.reason, problem.message))
+        else:
+            branch = json.loads(answer)["branch"] if duty.branches else None
+            self._note(attempt, "checked", conforms=True, branch=branch)
+
+    def _result(self, stage: str, run_id: str) -> Result:
+        run = self._runs.find(run_id)
+        if run.forgotten:
+            hint = "`routedeck plan retry` has that stage done again."
+            raise Refusal("RESULT_FORGOTTEN", f'The result of "{stage}" was forgotten.', hint)
+        return Result(stage, run.output, run.files)
+
+    def _note_trouble(self, attempt: Attempt, problem: Problem) -> None:
+        message = self._caller.redact(f"{problem.message} {problem.hint or ''}".strip())
+        self._note(attempt, "refused", reason=problem.reason, message=message)
+
+    def _note(self, attempt: Attempt, event: str, **changes: Any) -> None:
+        current = self._journal.get(Attempt, attempt.id)
+        assert current
+        self._journal.change(f"attempt.{event}", current, **changes)

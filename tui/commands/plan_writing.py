@@ -1,0 +1,58 @@
+"""`plan create --from`: a model writes the plan."""
+
+from typing import Any
+
+from routedeck.core import requests
+from routedeck.core.plans.drafting import mending_brief, planning_brief
+from routedeck.core.problems import BadInput, Problem
+from routedeck.core.records import Pin, Scope
+from routedeck.core.rules.answers import json_in
+from routedeck.core.rules.tasks import Task
+from routedeck.tui.commands import output
+from routedeck.tui.seats import Operator, absolute
+
+_MENDS = 2
+
+
+def written_by_a_model(
+    seat: Operator, wish: str, route: str | None, no_probe: bool, terms: dict[str, Any]
+) -> dict[str, Any]:
+    """The planner reads the folder and changes nothing. It is told what was rejected."""
+    if not wish.strip():
+        raise BadInput("INVALID_PROMPT", "The request is empty.")
+    asking: requests.Request = requests.Delegate(
+        prompt=planning_brief(wish),
+        intent="write a plan",
+        scope=Scope(cwd=absolute(".")),
+        task=Task(role="deep", data_class=terms["data_class"]),
+        pin=Pin(route=route),
+        probe=not no_probe,
+    )
+    for _ in range(1 + _MENDS):
+        name = seat.client.request(asking, output.remark)["id"]
+        run = _answer_of(seat, name)
+        spec = json_in(run["output"])
+        request = requests.CreatePlan(
+            spec=spec if isinstance(spec, dict) else {},
+            made_from=f"the answer of {name}",
+            **terms | {"data_class": run["data_class"]},
+        )
+        try:
+            return seat.client.request(request)
+        except BadInput as rejection:
+            why = rejection.message
+        asking = requests.Send(id=name, prompt=mending_brief(why), probe=not no_probe)
+    raise Problem("NO_USABLE_PLAN", f"{name} wrote no valid plan. {why}", f"routedeck show {name}")
+
+
+def _answer_of(seat: Operator, name: str) -> dict[str, Any]:
+    output.remark(f"{name} is writing the plan…")
+    try:
+        seat.client.request(requests.Wait(id=name))
+    except KeyboardInterrupt:
+        seat.client.request(requests.Cancel(id=name))
+        raise
+    run = seat.views.whole(seat.views.find(name))
+    if run["state"] != "COMPLETED":
+        raise Problem(run["reason"] or run["state"], f"{name}: {run['message']}", run["hint"])
+    return run

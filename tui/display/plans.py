@@ -1,0 +1,156 @@
+"""A plan of either source: its stages as they stand, its versions, and what it says."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from routedeck.core.plans.graph import in_order, needs_of
+from routedeck.core.plans.spec import MOST_STAGES, Stage
+from routedeck.core.plans.validation import readable_stages
+from routedeck.core.views.rows import Detail, PlanVersion, StageRow, WorkflowRow
+from routedeck.tui.display import figures, marks
+from routedeck.tui.display.facts import LABEL_WIDTH, field, listed
+from routedeck.tui.display.plan_graph import graph
+from routedeck.tui.display.text import (
+    GAP,
+    Line,
+    Paragraph,
+    Span,
+    Tone,
+    blank,
+    fit,
+    joined,
+    paragraphs,
+    span,
+    width_of,
+)
+
+_WIDEST_NAME = 28
+_DIFF: dict[str, Tone] = {"+": "ok", "-": "bad", "~": "info"}
+_WORDS = {"gated": "waits for you", "unchecked": "not yet checked", "uncertain": "cut off"}
+_UNRUN = Span("◇", "dim")
+_Lines = Iterator[Paragraph]
+
+
+def plan_lines(row: WorkflowRow, detail: Detail) -> _Lines:
+    yield from field("outcome", row.outcome_text)
+    yield from field("replaced by", row.superseded_by)
+    yield from progress_lines(row, detail)
+    yield GAP
+    for version in reversed(detail.versions):
+        yield version_heading(version)
+        yield from diff_lines(version.diff or "", LABEL_WIDTH)
+    yield GAP
+    permission = marks.PERMISSION_WORDS.get(row.permission or "", row.permission)
+    yield from field("ran in", row.cwd and listed(figures.short_path(row.cwd), permission))
+    yield from field("tokens", detail.facts.get("usage") and figures.spent(detail.facts["usage"]))
+    yield from field("session", row.owner)
+    if detail.versions:
+        yield from _text(detail.versions[-1].spec, detail.texts.get("criteria") or ())
+
+
+def progress_lines(row: WorkflowRow, detail: Detail) -> _Lines:
+    stages = readable_stages(detail.versions[-1].spec) if detail.versions else []
+    if stages:
+        yield from _stages(stages, {one.name: one for one in row.progress})
+    else:  # its text is hidden
+        for number, one in enumerate(row.progress, 1):
+            yield Paragraph(stage_state(one), _label(f"stage {number}"))
+    yield from field("stopped", detail.texts.get("message"), "warn")
+    for one in row.progress:
+        if one.why:
+            tone = marks.STATUS[one.status].tone
+            yield from paragraphs(f"{one.name}: {one.why}", tone, _label(""))
+    if row.hint:
+        yield from paragraphs(row.hint, "plain", [*_label(""), Span("→ ", "accent")])
+
+
+def stage_state(stage: StageRow) -> Line:
+    tone = marks.STATUS[stage.status].tone
+    said = _WORDS.get(stage.state, stage.state)
+    if stage.state in ("running", "reviewing") and stage.status != "working":
+        said = "asks you" if stage.status == "waiting" else stage.status
+    parts = [
+        Span(said, "dim" if stage.state == "done" else tone),
+        span(stage.branch and f"chose {stage.branch}", "info"),
+        span((stage.outdated and f"as it was in v{stage.version}") or "", "warn"),
+        span(" ▸ ".join(stage.verdicts), "ok" if stage.state == "done" else "warn"),
+        Span("not independent" * (stage.independent is False), "warn"),
+        span(listed(stage.route, stage.run, *stage.reviews[-1:]), "dim"),
+    ]
+    return joined(parts)
+
+
+def version_heading(version: PlanVersion) -> Paragraph:
+    reason = version.reason or ("created" if version.version == 1 else "adapted")
+    unchanged = Span("no change" * (version.diff == ""), "dim")
+    body = joined([span(reason), unchanged, Span(figures.timestamp(version.at), "dim")])
+    return Paragraph(body, [Span(f"version {version.version}".ljust(LABEL_WIDTH), "strong")])
+
+
+def diff_lines(diff: str, indent: int = 0) -> _Lines:
+    for line in diff.split("\n") if diff else ():
+        text, tone = line[1:].lstrip(" "), _DIFF.get(line[:1], "dim")
+        lead = [blank(indent), span(line[: min(len(line) - len(text), 8)], tone)]
+        yield from paragraphs(text, tone, lead)
+
+
+def _stages(stages: Sequence[Stage], progress: Mapping[str, StageRow]) -> _Lines:
+    shown = {stage.name: stage for stage in stages[:MOST_STAGES]}
+    needs = needs_of(list(shown.values()))
+    glyphs = {
+        name: marks.STATUS[progress[name].status] if name in progress else _UNRUN for name in shown
+    }
+    drawn = graph(needs, glyphs)
+    width = min(max(width_of([span(name)]) for name in shown), _WIDEST_NAME)
+    for number, name in enumerate(in_order(needs)):
+        lanes = drawn.get(name) or [glyphs[name], blank(1)]
+        lead = [*_label("" if number else "stages"), *lanes, *fit([span(name, "strong")], width)]
+        after = span((not drawn and needs[name] and f"after {', '.join(needs[name])}") or "", "dim")
+        state = stage_state(progress[name]) if name in progress else _terms(shown[name])
+        yield Paragraph([*state, blank(bool(state)), after], [*lead, blank(2)])
+    if len(stages) > MOST_STAGES:
+        yield from field("", f"… and {len(stages) - MOST_STAGES:,} more", "dim")
+
+
+def _terms(stage: Stage) -> Line:
+    terms = [
+        stage.gate and "waits for you first",
+        stage.branches and f"chooses {' or '.join(stage.branches)}",
+        stage.review and "reviewed",
+        stage.permission
+        and marks.PERMISSION_WORDS.get(stage.permission, f"needs {stage.permission}"),
+        stage.role,
+        stage.route and f"on {stage.route}",
+    ]
+    return joined([span(listed(*terms), "info")])
+
+
+def _text(spec: Mapping[str, Any], outcomes: Sequence[Mapping[str, Any]]) -> _Lines:
+    yield from field("analysis", spec.get("analysis"))
+    yield from field("also", ", ".join(map(str, _items(spec.get("secondary_patterns")))))
+    for stage in readable_stages(spec):
+        if stage.detail or stage.success or stage.primitives:
+            yield Paragraph([span(stage.name, "strong"), blank(2), *_terms(stage)], _label("stage"))
+            yield from field("", stage.detail.strip())
+            yield from field("  passes if", stage.success.strip(), "dim")
+            yield from field("  tools", ", ".join(stage.primitives), "dim")
+    for role in _items(spec.get("roles")):
+        if isinstance(role, dict):
+            yield from field("role", f"{role.get('label')}: {role.get('prompt')}")
+    for number, criterion in enumerate(_items(spec.get("success_criteria"))):
+        outcome = outcomes[number] if number < len(outcomes) else None
+        mark = [marks.STATUS["done" if outcome["met"] else "failed"], blank(1)] if outcome else []
+        yield from paragraphs(str(criterion), "plain", [*_label(f"success {number + 1}"), *mark])
+        yield from field("", outcome and outcome["note"], "dim")
+    yield from field("watch for", spec.get("monitoring"))
+    if isinstance(budget := spec.get("budget"), dict):
+        limits = (f"{key.replace('_', ' ')} {value}" for key, value in budget.items())
+        yield from field("budget", listed(*limits))
+
+
+def _label(text: str) -> Line:
+    return [Span(text.ljust(LABEL_WIDTH), "dim")]
+
+
+def _items(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
