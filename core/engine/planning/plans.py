@@ -64,7 +64,7 @@ class Plans:
         catalog, treasurer = caller.catalog(), self._means.runs.treasurer
         execution = Execution(cwd=request.cwd, permission=request.permission, started_at=now())
         # Results are handed on, so a class that held for one stage holds for all later ones.
-        floor = catalog.data_class_floor(request.cwd, with_subfolders=True)
+        floor = catalog.floor_of(Scope(cwd=request.cwd))
         with journal.transaction():
             if request.again:
                 self._start_over(workflow)
