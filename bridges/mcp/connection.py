@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -26,6 +26,7 @@ Json = dict[str, Any]
 _Result = TypeVar("_Result")
 _Row = TypeVar("_Row", bound=RunRow | ReviewRow | BatchRow)
 _GRACE_SECONDS = 5
+_REPEAT_SECONDS = 300
 
 
 def in_background(work: Callable[[], _Result]) -> Future[_Result]:
@@ -43,9 +44,16 @@ def in_background(work: Callable[[], _Result]) -> Future[_Result]:
     return future
 
 
-class _Sent(NamedTuple):
+@dataclass
+class _Sent:
     request: Request
     reply: Future[Json]
+    left_at: float | None = None
+    """When a call last returned without the reply."""
+
+    def is_repeated_by(self, request: Request) -> bool:
+        recent = self.left_at and time.monotonic() - self.left_at < _REPEAT_SECONDS
+        return bool(recent) and request == self.request
 
 
 @dataclass
@@ -56,7 +64,8 @@ class Connection:
     folder: str
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     unanswered: dict[str, _Sent] = field(default_factory=dict)
-    """Requests that outlasted their call, as they do behind a probe, by what they are about."""
+    """By what they are about. Behind a probe, a request outlasts its call."""
+    unanswered_lock: threading.Lock = field(default_factory=threading.Lock)
     workflow: tuple[str, int] | None = None
     """Its latest plan, and the version of it that the client has seen."""
     workflow_lock: threading.Lock = field(default_factory=threading.Lock)
@@ -78,7 +87,8 @@ class Call:
     @cached_property
     def reach(self) -> Reach:
         """Without an engine there are no children, so the caller is none."""
-        if told := self._client.request_if_running(AskReach()):
+        asking = in_background(lambda: self._client.request_if_running(AskReach()))
+        if told := self._in_time(asking):
             return msgspec.convert(told, Reach)
         return Reach.of_agent(self.catalog.config.mcp, self.origin.folder)
 
@@ -87,24 +97,30 @@ class Call:
 
     def request(self, request: Request) -> Json:
         """For what the engine answers at once."""
-        reply = self._send(request)
-        if not wait([reply], self._left + _GRACE_SECONDS).done:
-            raise Problem("ENGINE_BUSY", "The engine has not answered yet. The request stands.")
-        return self._result(reply)
+        return self._in_time(self._send(request))
 
-    def start(self, name: str, request: Request) -> Json | None:
-        """None if the engine is still at it. Asking the same again joins the first request."""
+    def start(self, name: str, request: Request) -> bool:
+        """False if the engine is still at it. Requests about one name are sent in turn."""
         unanswered = self.connection.unanswered
-        earlier = unanswered.get(name)
-        if earlier and earlier.request != request and not earlier.reply.done():
-            raise Refusal("STILL_STARTING", f"An earlier request for {name} waits for a probe.")
-        if not earlier or earlier.request != request:
-            unanswered[name] = _Sent(request, self._send(request))
-        return self._answer_about(name)
+        while True:
+            with self.connection.unanswered_lock:
+                if name not in unanswered:
+                    unanswered[name] = sent = _Sent(request, self._send(request))
+                    break
+                sent = unanswered[name]
+            if sent.is_repeated_by(request):
+                break
+            if not self._arrives(name, sent):
+                raise Refusal("STILL_STARTING", f"An earlier request for {name} waits for a probe.")
+            if sent.left_at and isinstance(late := sent.reply.exception(), Problem):
+                message = f"Not sent, since the request before it was refused: {late.message}"
+                raise Refusal(late.reason, message, late.hint)
+        return self._accepted(name, sent)
 
     def accepted(self, name: str) -> bool:
         """False while a request about it is unanswered. A late refusal is raised here."""
-        return self._answer_about(name) is not None
+        sent = self.connection.unanswered.get(name)
+        return sent is None or self._accepted(name, sent)
 
     def find(self, name: str, kind: Any) -> Any:
         row = self.source.find(name)
@@ -140,14 +156,22 @@ class Call:
     def _send(self, request: Request) -> Future[Json]:
         return in_background(lambda: self._client.request(request))
 
-    def _answer_about(self, name: str) -> Json | None:
-        if (sent := self.connection.unanswered.get(name)) is None:
-            return {}
-        if not wait([sent.reply], self._left).done:
-            return None
-        self.connection.unanswered.pop(name, None)
-        return self._result(sent.reply)
+    def _accepted(self, name: str, sent: _Sent) -> bool:
+        if arrived := self._arrives(name, sent):
+            self._in_time(sent.reply)
+        else:
+            sent.left_at = time.monotonic()
+        return arrived
 
-    def _result(self, reply: Future[Json]) -> Json:
+    def _arrives(self, name: str, sent: _Sent) -> bool:
+        arrived = bool(wait([sent.reply], self._left).done)
+        with self.connection.unanswered_lock:
+            if arrived and self.connection.unanswered.get(name) is sent:
+                del self.connection.unanswered[name]
+        return arrived
+
+    def _in_time(self, reply: Future[_Result]) -> _Result:
+        if not wait([reply], self._left + _GRACE_SECONDS).done:
+            raise Problem("ENGINE_BUSY", "The engine has not answered yet. The request stands.")
         self.source.version()  # The first request of a home also makes its journal.
         return reply.result()

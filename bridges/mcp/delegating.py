@@ -91,7 +91,7 @@ def orchestrator_delegate(call: Call, given: DelegateArguments) -> Json:
         **(given.task or PluginTask()).fields(),
         **aims(given.objective),
     )
-    if call.start(given.run_id, request) is None:
+    if not call.start(given.run_id, request):
         return {"delegation": results.starting(given.run_id)}
     row = call.awaited(call.find(given.run_id, RunRow))
     chosen = results.selection(call.readable(row.id, skip=BULKY_FIELDS))
@@ -123,7 +123,7 @@ def orchestrator_plan(call: Call, given: PlanArguments) -> Json:
         plan_only=True,
         **given.task.fields(has_tools=False),
     )
-    if call.start(given.task_id, request) is None:
+    if not call.start(given.task_id, request):
         return {"task": _task(call, given.task_id)}
     chosen = results.selection(call.readable(given.task_id, skip=BULKY_FIELDS))
     return {"selection": chosen, "task": _task(call, given.task_id)}
@@ -132,10 +132,7 @@ def orchestrator_plan(call: Call, given: PlanArguments) -> Json:
 @tools.add()
 def orchestrator_run(call: Call, given: TaskId) -> Json:
     """Run a planned task, and return its answer."""
-    request = Resume(id=given.task_id)
-    sent = call.connection.unanswered.get(given.task_id)
-    if (sent and sent.request == request) or call.accepted(given.task_id):
-        call.start(given.task_id, request)
+    call.start(given.task_id, Resume(id=given.task_id))
     return _task(call, given.task_id)
 
 

@@ -54,7 +54,7 @@ def orchestrator_qualify(call: Call, given: QualifyArguments) -> Json:
             domain=statement.domain_evidence,
         )
         asked = call.request(attest)
-    if call.start(name, request) is None:
+    if not call.start(name, request):
         return {"status": "PROBING", "attestation": asked, "next": "Make the same call again."}
     (row,) = _rows(call, route)
     return _qualification(row) | {"attestation": asked}

@@ -92,7 +92,7 @@ def runs_here(call: Call, clause: str = _WITH_TOOLS) -> Iterator[Run]:
 
 
 def _started_here(call: Call, kind: type[_Work], clause: str = "1") -> list[_Work]:
-    # The search for the key spares parsing the records that have none.
+    # In the words of the index records_by_origin, or it would not be used.
     here = """instr(facts, '"origin":') AND json_extract(facts, '$.origin.folder') = ?"""
     newest = f"{here} AND {clause} ORDER BY rowid DESC LIMIT {_LISTED}"
     return call.journal.select(kind, newest, [call.origin.folder], skip=BULKY_FIELDS)

@@ -73,7 +73,7 @@ def subject_of(call: Call, name: str, task: PluginTask | None) -> Run:
 
 
 def run_review(call: Call, name: str, request: StartReview) -> Json:
-    if call.start(name, request) is None:
+    if not call.start(name, request):
         return starting(name)
     return review(call, call.find(name, ReviewRow))
 

@@ -112,8 +112,6 @@ def subagent_fork(call: Call, given: ForkArguments) -> Json:
 def subagent_submit(call: Call, given: SubmitArguments) -> Json:
     """Send a child a follow-up in its own session, and return the answer."""
     name = given.subagent_id
-    # Tells of an earlier refusal, which the new request would otherwise take the place of.
-    call.accepted(name)
     call.start(name, Send(id=name, prompt=given.task))
     return subagent_wait(call, WaitArguments(subagent_id=name))
 
@@ -208,7 +206,7 @@ def subagent_agents(call: Call, given: Arguments) -> Json:
 def _started(call: Call, name: str, request: Delegate | Fork, background: bool) -> Json:
     handle = {"kind": "continuable", "child_id": name}
     wait = next_call("subagent_wait", subagent_id=name)
-    if call.start(name, request) is None:
+    if not call.start(name, request):
         return {**handle, "state": "STARTING", "next": wait}
     if not background:
         ended = subagent_wait(call, WaitArguments(subagent_id=name))

@@ -12,8 +12,8 @@ from routedeck.core.roles.plugin_files import tool_named
 from routedeck.core.rules.permissions import READING_TOOLS, Permission, lowest, tools_for
 from routedeck.core.rules.tasks import Complexity, DataClass, Pool, Risk, Task
 
-Count = Annotated[int, Meta(ge=1)]
-Offset = Annotated[int, Meta(ge=0)]
+Count = Annotated[int, Meta(ge=1, le=10**15)]
+Offset = Annotated[int, Meta(ge=0, le=10**15)]
 _LONGEST_LABEL = 200
 
 

@@ -3,13 +3,22 @@
 The scope and the data class of new work are checked where they become known, through `Caller`.
 """
 
+from pathlib import Path
+
 from routedeck.core import requests
 from routedeck.core.engine.callers import Caller
+from routedeck.core.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
-from routedeck.core.records import Batch, Review, Run, Workflow
+from routedeck.core.records import Batch, Review, Run, Scope, Workflow
+from routedeck.core.rules.tasks import strictest
+
+_CLASSES_HELD = (
+    "SELECT DISTINCT json_extract(facts, '$.task.data_class') FROM records WHERE kind = 'run' "
+    "AND instr(facts, 'data_class') AND json_extract(facts, '$.forgotten') IS NULL"
+)
 
 
-def admit(request: requests.AnyRequest, caller: Caller, journal: Reader) -> None:
+def admit(request: requests.AnyRequest, caller: Caller, journal: Reader, home: Home) -> None:
     if caller.origin is None:
         return
 
@@ -23,10 +32,22 @@ def admit(request: requests.AnyRequest, caller: Caller, journal: Reader) -> None
         if run := journal.get(Run, name, skip=BULKY_FIELDS):
             latest = journal.get(Run, journal.latest_of_thread(run), skip=BULKY_FIELDS)
             caller.check_reading(latest or run)
+            check_folder(run.scope)
+
+    def check_folder(scope: Scope) -> None:
+        """A child that can look into the home can read what earlier runs have left there."""
+        # A child of ours gives its own children no folder that it could not read itself.
+        if scope.has_tools and not caller.is_child and Path(scope.cwd).is_dir():
+            folder = Path(scope.cwd).resolve()
+            if home.folder.is_relative_to(folder) or folder.is_relative_to(home.folder):
+                held = strictest("public", *filter(None, journal.column(_CLASSES_HELD)))
+                work = f"{scope.cwd} gives access to routedeck's own record, some of which"
+                caller.reach(caller.catalog()).check_class(held, work)
 
     match request:
         case requests.Send(id=name) | requests.Resume(id=name):
             check_created(name, "steer")
+            check_readable(name)
         case requests.Cancel(id=name):
             check_created(name, "cancel")
         case requests.Fork(source=name) | requests.StartReview(subject=name, cycles=1):
@@ -34,7 +55,11 @@ def admit(request: requests.AnyRequest, caller: Caller, journal: Reader) -> None
         case requests.StartReview(subject=name):
             check_readable(name)
             check_created(name, "order revisions of")
-        case requests.Qualify() | requests.Attest() | requests.Delegate() | requests.StartBatch():
+        case requests.Delegate():
+            check_folder(request.scope)
+        case requests.StartBatch():
+            check_folder(Scope(cwd=request.cwd))
+        case requests.Qualify() | requests.Attest():
             pass
         case requests.CreatePlan() | requests.AdaptPlan() | requests.CompletePlan():
             pass  # The ledger checks whose plan it is.

@@ -73,7 +73,7 @@ class Engine:
 
     async def handle(self, request: requests.AnyRequest, caller: Caller) -> dict[str, Any]:
         await self._attachments.catch_up()
-        admit(request, caller, self.journal)
+        admit(request, caller, self.journal, self._home)
         if isinstance(request, requests.NewWork | requests.Attest):
             self._take_config(caller)
         match request:

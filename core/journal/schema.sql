@@ -39,6 +39,8 @@ CREATE INDEX records_open ON records (kind) WHERE open;
 CREATE INDEX runs_by_route ON records (
     json_extract(facts, '$.route.id'), json_extract(facts, '$.route.identity')
 ) WHERE kind = 'run';
+CREATE INDEX records_by_origin ON records (kind, json_extract(facts, '$.origin.folder'))
+    WHERE instr(facts, '"origin":');
 
 -- Transcripts. The event that closes a turn seals the run's pieces so far.
 CREATE TABLE pieces (

@@ -54,11 +54,11 @@ class Reach(Struct, frozen=True, kw_only=True):
         if not all(map(self.holds, (scope.cwd, *reads))):
             raise _beyond(f"This caller stays inside {', '.join(self.folders)}.", "folders")
 
-    def check_class(self, data_class: DataClass) -> None:
+    def check_class(self, data_class: DataClass, work: str = "This work") -> None:
         if strictest(data_class, self.data_class) != self.data_class:
             raise Refusal(
                 "DATA_CLASS_NOT_CLEARED",
-                f"This work is {data_class}, and its text would go to the caller's own model, "
+                f"{work} is {data_class}. Its text would go to the caller's own model, "
                 f"which is cleared for {self.data_class} data.",
                 _ask_for("data_class"),
             )

@@ -163,6 +163,7 @@ def test_text_beyond_its_folder_or_its_data_class_never_reaches_it(
     assert refusals("secret") == {"DATA_CLASS_NOT_CLEARED"}
     classed = {"run_id": "new", "prompt": "Go.", "task": {"dataClass": "confidential"}}
     assert agent.refused("orchestrator_delegate", **classed) == "DATA_CLASS_NOT_CLEARED"
+    assert "own record" in connect(cwd=sandbox.user).refusal("subagent", **CHILD)["message"]
 
     sandbox.config["projects"] = {str(sandbox.project): {"data_class": "confidential"}}
     sandbox.save()

@@ -44,9 +44,22 @@ def test_a_refusal_that_comes_after_the_handle_is_told(sandbox, connect, configu
     configure(wait_seconds=0.1)
     agent = connect()
     child = agent.call("subagent", description="x", prompt="Go.")["child_id"]
+    other = agent.call("subagent", description="x", prompt="Go.")["child_id"]
     configure()
     (sandbox.project / "go").touch()
     assert agent.refused("subagent_wait", subagent_id=child) == "NO_QUALIFIED_ROUTE_IN_POOL"
+    assert "tool probe" in agent.refusal("subagent_submit", subagent_id=other, task="?")["message"]
+
+
+def test_calls_at_the_same_time_each_get_their_turn(sandbox, connect):
+    sandbox.add_stand_in("one", "north")
+    agent = connect()
+    agent.delegate("child", "Go.")
+    for _ in range(8):
+        arguments = {"subagent_id": "child", "task": "Again."}
+        agent.post("tools/call", name="subagent_submit", arguments=arguments)
+    assert [agent.receive().get("isError") for _ in range(8)] == [False] * 8
+    assert sandbox.row("child").turns == 9
 
 
 def test_a_lost_run_is_not_called_running(sandbox, connect):

@@ -3,10 +3,11 @@
 import json
 
 import jsonschema
+from mcp import Client, StdioServerParameters, types
 
 from routedeck.core.requests import AdaptPlan
 from tests.kit.model_server import Call, Reply
-from tests.kit.sandbox import verdict
+from tests.kit.sandbox import ROUTEDECK, verdict
 from tests.plans.specs import plan, stage
 
 TASK = {"role": "R01", "category": "audit", "risk": "low", "complexity": "routine"}
@@ -31,6 +32,17 @@ def test_the_list_is_small_and_every_tool_refuses_what_it_does_not_know(sandbox,
     assert "dependsOn" in agent.call("workflow_playbook", pattern="parallel-workers")["text"]
     assert agent.call("orchestrator_list")["assignments"] == []
     assert not sandbox.home.exists(), "reading started an engine"
+
+
+async def test_the_packages_own_client_is_served_and_named(sandbox):
+    sandbox.add_stand_in("one", "north")
+    server = StdioServerParameters(
+        command=ROUTEDECK, args=["mcp"], env=sandbox.env, cwd=sandbox.project
+    )
+    async with Client(server, client_info=types.Implementation(name="sdk", version="1")) as client:
+        result = await client.call_tool("orchestrator_delegate", {"run_id": "a", "prompt": "Go."})
+    assert json.loads(result.content[0].text)["delegation"]["text"] == "ok"
+    assert sandbox.row("a").via == "sdk over MCP"
 
 
 def test_groups_can_be_switched_off(connect, configure):
@@ -168,6 +180,7 @@ def test_reviews_and_batches(sandbox, connect, model_server):
     first = agent.call("orchestrator_batch_read", batch_id="scan", details=True)
     both = first["tasks"] + agent.follow(first)["tasks"]
     assert [one["result"]["findings"] for one in both] == [[finding] * 5] * 7
+    sandbox.run("verify")
 
 
 def test_subagents(sandbox, connect):
