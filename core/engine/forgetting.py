@@ -100,6 +100,10 @@ async def _erase(means: Means, extent: Extent, reserved: contextlib.ExitStack) -
     with reserved:
         await asyncio.gather(*map(means.runs.release, extent.runs))
         await asyncio.to_thread(_remove_folders, means.home, list(extent.work))
+        # A plan can be adapted or run while this waits.
+        before, extent = extent, extent_of(journal, next(iter(extent.work)))
+        if extent.work.keys() != before.work.keys() or any(w.active for w in extent.work.values()):
+            raise Problem("FORGET_INCOMPLETE", "More work joined it meanwhile.", "Forget it again.")
         with journal.transaction():
             for run in extent.runs:
                 if run.state == "PLANNED":

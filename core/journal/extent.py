@@ -74,9 +74,6 @@ class _Survey:
         for job, *runs in journal.database.execute(query):
             for run in filter(None, runs):
                 self._jobs.setdefault(run, []).append(job)
-        query = "SELECT json_extract(facts, '$.run'), tag FROM records WHERE kind = 'attempt'"
-        self._plans: dict[str, str] = dict(journal.database.execute(query))
-        """The plan of each run that is a stage."""
 
     def of(self, record_id: str) -> Extent:
         extent, waiting = self._extent, [record_id]
@@ -119,13 +116,12 @@ class _Survey:
         """The batch or the plan that it is a part of."""
         if isinstance(work, Review):
             work = self._find(work.subject)
-        name = isinstance(work, Run) and (work.batch or self._plans.get(work.thread_id))
+        name = isinstance(work, Run) and (work.batch or work.workflow)
         return self._find(name) if name else None
 
     def _bound_to(self, work: Work) -> Iterable[str]:
         if isinstance(work, Workflow):
-            stages = (run for run, plan in self._plans.items() if plan == work.id)
-            return [run for run in stages if self._journal.get(Run, run, skip=free_fields(Run))]
+            return [run.id for run in self._journal.runs_of_plan(work.id)]
         if isinstance(work, Batch):
             return work.runs.values()
         if isinstance(work, Review):

@@ -40,13 +40,3 @@ def files_with(sandbox, text):
         for path in Path(sandbox.home).rglob("*")
         if text in path.name or (path.is_file() and text.encode() in path.read_bytes())
     ]
-
-
-def plan(text):
-    stages = [{"name": "look", "detail": text}]
-    return {
-        "pattern": "prompt-chaining",
-        "analysis": text,
-        "stages": stages,
-        "success_criteria": [text],
-    }

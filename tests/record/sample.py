@@ -16,7 +16,8 @@ from routedeck.core.journal.reader import FORMAT
 from tests.commands.test_evidence import STATEMENT, at_terminal
 from tests.kit.model_server import Call, ModelServer, Reply
 from tests.kit.sandbox import Sandbox, eventually, verdict
-from tests.record.asking import done, job, plan
+from tests.plans.specs import plan, stage
+from tests.record.asking import done, job
 
 SAMPLE = Path(__file__).with_name("format-1.sql")
 
@@ -45,7 +46,8 @@ def work(sandbox):
     client.request(requests.Wait(id="note"))
     tasks = (requests.BatchItem(id="a", prompt="Survey it."),)
     done(sandbox, requests.StartBatch(id="scan", cwd=str(sandbox.project), tasks=tasks))
-    client.request(requests.CreatePlan(id="plan", spec=plan("Look at totals.")))
+    client.request(requests.CreatePlan(id="plan", spec=plan(stage("look"))))
+    done(sandbox, requests.RunPlan(id="plan", cwd=str(sandbox.project)))
     done(sandbox, job(sandbox, "gone", "Private."))
     client.request(requests.Forget(id="gone"))
 

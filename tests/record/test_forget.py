@@ -14,7 +14,9 @@ from routedeck.core.requests import Forget
 from tests.kit.journals import Scribe
 from tests.kit.model_server import Call, Reply
 from tests.kit.sandbox import eventually, verdict
-from tests.record.asking import done, files_with, job, plan, refusal, verified
+from tests.plans.conftest import Desk
+from tests.plans.specs import plan, stage
+from tests.record.asking import done, files_with, job, refusal, verified
 
 MARK = "zqmark"
 
@@ -185,12 +187,23 @@ def test_no_copy_stays_in_pages_that_rows_have_moved_out_of(sandbox, seed):
         assert files_with(sandbox, "<r20>") == ["journal.db"]
 
 
-def test_a_plan_goes_with_all_its_versions(sandbox):
-    client = sandbox.seat().client
-    client.request(requests.CreatePlan(id="plan", spec=plan(MARK)))
-    client.request(requests.AdaptPlan(id="plan", version=1, reason=MARK, changes={"analysis": "B"}))
-    assert client.request(Forget(id="plan"))["forgotten"] == ["plan"]
+def test_a_plan_goes_with_its_versions_stages_and_gates(sandbox, model_server):
+    desk = Desk(sandbox, model_server)
+    desk.replies = {"a": MARK, "b": MARK}
+    stages = [stage("a", detail=MARK), stage("b", "a"), stage(MARK, "b", gate=True)]
+    desk.create(plan(*stages, analysis=MARK))
+    desk.adapt(analysis=f"{MARK} again")
+    desk.start()
+    eventually(desk.requests)
+    first = desk.stage("a").run
+    assert refusal(sandbox, Forget(id=first, force=True)) == "RUN_IS_ACTIVE"
+    desk.answer(allow=False)
+    desk.wait()
+    assert refusal(sandbox, Forget(id=first)) == "ASSIGNMENT_REFERENCED_BY_WORKFLOW"
+    assert verified(sandbox)
+
+    assert len(desk.ask(Forget(id=desk.name))["forgotten"]) == 3
     assert files_with(sandbox, MARK) == []
     assert verified(sandbox)
-    for command in ("workflows", "show plan"):
-        assert "forgotten" in sandbox.run(*command.split()).out
+    for command in (["workflows"], ["show", desk.name]):
+        assert "forgotten" in sandbox.run(*command).out

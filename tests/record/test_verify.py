@@ -167,7 +167,7 @@ def test_a_journal_of_format_1_opens_lists_verifies_and_takes_work(sandbox, mode
     with contextlib.closing(sqlite3.connect(sandbox.home / "journal.db")) as database:
         database.executescript(SAMPLE.read_text())
     kinds = {kind for (kind,) in sandbox.sql("SELECT DISTINCT kind FROM records")}
-    assert kinds >= {"route", "evidence", "attestation", "approval", "question", "batch", "version"}
+    assert kinds >= {"route", "evidence", "attestation", "approval", "question", "batch", "attempt"}
     head = sandbox.json("verify")["head"]
     assert {"fix", "gone", "rev-revise-1"} < {run["id"] for run in sandbox.json("runs")}
     views = sandbox.seat().views
