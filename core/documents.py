@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +16,14 @@ from routedeck.core.text.drawable import encodable
 
 LARGEST_DOCUMENT = 4 * 1024 * 1024
 _Kind = TypeVar("_Kind")
+_ANY = (".json", ".toml", ".yaml", ".yml")
+_SLIPS = (
+    (_ANY, r"^```", "is a Markdown code fence. Remove it, and the one that closes it."),
+    (_ANY, r"(^ *|[:=-])\xa0", "has a no-break space, as web pages do. Type a plain one."),
+    ((".yaml", ".yml"), r"^ *\t", "is indented with a tab. YAML takes only spaces."),
+    ((".json",), r"^[ \t]*(//|/\*|#)", "is a comment. JSON has none, but YAML and TOML do."),
+    ((".json",), r",\s*[}\]]", "has a comma after the last entry. Remove it."),
+)
 
 
 def read_document(path: Path, reason: str) -> dict[str, Any]:
@@ -27,13 +36,16 @@ def read_document(path: Path, reason: str) -> dict[str, Any]:
             text = file.read(LARGEST_DOCUMENT + 1)
         if len(text) > LARGEST_DOCUMENT:
             raise BadInput(reason, f"{path} is over {LARGEST_DOCUMENT >> 20} MiB.")
+        if not text.strip():
+            raise BadInput(reason, f"{path} is empty.")
         document = _plain(parse(text))
     except OSError as error:
         raise BadInput(reason, f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise BadInput(reason, f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        raise BadInput(reason, f"{path} is not valid {path.suffix[1:].upper()}: {error}") from None
+        message = f"{path} is not valid {path.suffix[1:].upper()}: {error}"
+        raise BadInput(reason, message, _likely_cause(text, path.suffix.lower())) from None
     if not isinstance(document, dict):
         raise BadInput(reason, f"{path} must hold keys and values at its top.")
     return document
@@ -47,6 +59,15 @@ def shaped(document: dict[str, Any], kind: type[_Kind], path: Path, reason: str)
         what = "; ".join(f"{fault.key} {fault.what}" for fault in faults) or error
         mends = "\n".join(f"{fault.key}: {fault.mend}" for fault in faults)
         raise BadInput(reason, f"{path}: {what}.", mends or None) from None
+
+
+def _likely_cause(text: str, ending: str) -> str | None:
+    """A parser says where it gave up, which is seldom what a person did."""
+    for endings, slip, mend in _SLIPS:
+        if ending in endings and (found := re.search(slip, text, re.MULTILINE)):
+            line = text.count("\n", 0, found.start()) + 1
+            return f"Line {line} {mend}"
+    return None
 
 
 def _json(text: str) -> Any:
@@ -68,7 +89,8 @@ def _yaml(text: str) -> Any:
     try:
         return YAML(typ="safe", pure=True).load(text)
     except YAMLError as error:
-        raise ValueError(" ".join(str(error).split())) from None
+        said = str(error).replace('in "<unicode string>", ', "at ")
+        raise ValueError(" ".join(said.split())) from None
 
 
 def _plain(document: Any) -> Any:

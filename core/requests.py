@@ -12,6 +12,7 @@ from routedeck.core.usage import Budget
 LONGEST_PROMPT = 1_000_000
 MOST_CYCLES = 10
 MOST_BATCH_ITEMS = 200
+_ITEM_ID = "up to 20 of A-Z, a-z, 0-9, _ and -, in quotes"
 _Objective = Annotated[str, Meta(max_length=20_000)]
 _Criteria = Annotated[
     tuple[Annotated[str, Meta(pattern=r"\S", max_length=2000)], ...], Meta(max_length=50)
@@ -145,7 +146,7 @@ class Clarify(Request, frozen=True, kw_only=True):
 
 
 class BatchItem(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    id: Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_-]{1,20}\Z", description="a short id in quotes")]
+    id: Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_-]{1,20}\Z", description=_ITEM_ID)]
     prompt: Annotated[str, Meta(pattern=r"\S", max_length=100_000)]
     scope: Annotated[str, Meta(max_length=10_000)] = ""
     role: str | None = None

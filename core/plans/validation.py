@@ -8,28 +8,40 @@ from itertools import pairwise
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import fields, replace
 
-from routedeck.core.config.faults import choose, shape_faults
+from routedeck.core.config.faults import Fault, choose, shape_faults
 from routedeck.core.plans.graph import cycles_in, needs_of
-from routedeck.core.plans.spec import CAMEL, GENERATED, MOST_STAGES, SNAKE, Spec, Stage, respelled
+from routedeck.core.plans.spec import (
+    CAMEL,
+    GENERATED,
+    MOST_STAGES,
+    SNAKE,
+    PlanBudget,
+    Spec,
+    Stage,
+    respelled,
+)
 from routedeck.core.problems import BadInput
 
 LARGEST_PLAN = 1_000_000
 _MOST_TOLD = 200
+_NULLABLE = {
+    field.name for part in (Stage, PlanBudget) for field in fields(part) if field.default is None
+}
 _SNAKE_KEY = re.compile(rf"\b({'|'.join(CAMEL)})\b")
 
 
 def checked(document: Mapping[str, Any], base: Mapping[str, Any] | None = None) -> Spec:
     """The spec in a document. Over a `base`, each key replaces the old one, and null removes it."""
     merged = {**(base or {}), **respelled(dict(document), SNAKE)}
-    given = _without_nulls({key: one for key, one in merged.items() if key not in GENERATED})
+    given = {key: one for key, one in merged.items() if key not in GENERATED and one is not None}
     if len(msgspec.json.encode(given)) > LARGEST_PLAN:
         hint = "Put the material in files, and name them."
         raise BadInput("INVALID_PLAN", f"The plan is over {LARGEST_PLAN:,} bytes.", hint)
     problems = [
         _SNAKE_KEY.sub(lambda key: CAMEL[key[0]], f"{fault.key} {fault.what}. {fault.mend}")
-        for fault in shape_faults(given, Spec)
+        for fault in (*shape_faults(given, Spec), *_blanks(given))
     ]
     problems += _graph_problems(readable_stages(given)[:MOST_STAGES])
     if problems:
@@ -71,14 +83,16 @@ def _fits(key: str, value: object) -> bool:
     return False
 
 
-def _without_nulls(value: Any, depth: int = 3) -> Any:
-    """In YAML, a key with nothing after it."""
-    if isinstance(value, list) and depth:
-        return [_without_nulls(item, depth - 1) for item in value]
-    if isinstance(value, dict) and depth:
-        kept = {key: one for key, one in value.items() if one is not None}
-        return {key: _without_nulls(one, depth - 1) for key, one in kept.items()}
-    return value
+def _blanks(spec: Mapping[str, Any]) -> Iterator[Fault]:
+    """A key with nothing after it must not pass for no limit, or for the default dependency."""
+    stages = spec.get("stages")
+    tables: list[tuple[tuple[str, ...], Any]] = [(("budget",), spec.get("budget"))]
+    if isinstance(stages, list):
+        tables += ((("stages", str(number)), one) for number, one in enumerate(stages, 1))
+    for path, table in tables:
+        for key, value in table.items() if isinstance(table, dict) else ():
+            if value is None and key in _NULLABLE:
+                yield Fault((*path, key), "has no value", "Give it one, or remove the key.")
 
 
 def _graph_problems(stages: Sequence[Stage]) -> Iterator[str]:

@@ -157,6 +157,8 @@ class LocalSource:
         return [batch_row(batch, self.journal, engine_alive=alive) for batch in batches]
 
     def find(self, record_id: str) -> RunRow | ReviewRow | BatchRow | WorkflowRow | None:
+        if not self._on_disk:
+            self.version()  # a command may have read an empty home before its request
         runs = self.journal.placed(Run, "id = ?", [record_id], skip=BULKY_FIELDS)
         reviews = self.journal.placed(Review, "id = ?", [record_id])
         found: list[RunRow | ReviewRow | WorkflowRow]
