@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
-from typing import get_args
+from typing import Literal, get_args, get_origin
 
 import msgspec
 import pytest
@@ -32,6 +32,12 @@ def operator_runs(sandbox, name, prompt="DO:say private", cwd=None, **fields):
     client = sandbox.seat().client
     client.request(requests.Delegate(id=name, prompt=prompt, scope=scope, **fields))
     client.request(requests.Wait(id=name))
+
+
+def sample_of(annotation):
+    if get_origin(annotation) is Literal:
+        return get_args(annotation)[0]
+    return True if annotation is bool else "theirs"
 
 
 def reason_for(client, request):
@@ -82,11 +88,10 @@ def test_the_engine_refuses_whatever_a_server_might_send(sandbox, configure):
     configure(permission="full")
     allowed = "Qualify Attest Delegate Send Fork Resume StartReview StartBatch Wait Cancel Forget"
     allowed += " CreatePlan AdaptPlan CompletePlan AskReach Status"
-    samples = {"how": "undo", "decision": "kept", "allow": True, "cwd": folder}
     for kind in get_args(requests.AnyRequest):
         if kind.__name__ not in allowed.split():
-            needed = [field.name for field in msgspec.structs.fields(kind) if field.required]
-            request = kind(**{name: samples.get(name, "theirs") for name in needed})
+            needed = [field for field in msgspec.structs.fields(kind) if field.required]
+            request = kind(**{field.name: sample_of(field.type) for field in needed})
             assert reason_for(client, request) == "OPERATOR_ONLY", kind
     checked = requests.StartReview(subject="theirs", cycles=1, checks=("touch checked",))
     assert reason_for(client, checked) == "OPERATOR_ONLY"
