@@ -8,6 +8,7 @@ import pytest
 from routedeck.core import requests
 from routedeck.core.digests import digest
 from routedeck.core.journal.reader import Reader
+from routedeck.core.journal.schema import create_tables
 from routedeck.core.journal.verifying import verify
 from routedeck.core.problems import Problem
 from tests.kit.model_server import Gate, Reply
@@ -177,3 +178,12 @@ def test_a_journal_of_format_1_opens_lists_verifies_and_takes_work(sandbox, mode
     assert views.whole(views.find("fix"))["prompt"] == "Round the total."
     assert done(sandbox, job(sandbox, "new", "Go.")).state == "COMPLETED"
     assert sandbox.json("verify", "--head", head)["head"] != head
+
+
+def test_the_tables_change_only_with_the_format(database):
+    def shape(journal):
+        names = journal.execute("SELECT type, name FROM sqlite_master ORDER BY name").fetchall()
+        return [(*one, journal.execute(f"PRAGMA table_info({one[1]})").fetchall()) for one in names]
+
+    with contextlib.closing(create_tables(sqlite3.connect(":memory:"))) as fresh:
+        assert shape(fresh) == shape(database), "See tests/record/sample.py."
