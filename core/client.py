@@ -113,6 +113,12 @@ class Client:
                     return None
             except (FileNotFoundError, ConnectionError):
                 return None
+            except PermissionError as error:
+                raise Problem(
+                    "ENGINE_UNREACHABLE",
+                    f"Cannot connect to {self._home.socket}: {error.strerror}.",
+                    "It serves only its owner, and an agent's sandbox may forbid sockets.",
+                ) from None
             stream: BinaryIO = connection.makefile("rwb")  # type: ignore[assignment]
             return stream
 
