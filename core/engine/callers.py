@@ -1,6 +1,7 @@
 """Who is asking: the operator, a child of ours or an outside agent, and what that allows."""
 
 import contextlib
+import os
 import socket
 import struct
 import sys
@@ -164,23 +165,27 @@ def _peer_pid(connection: socket.socket) -> int:
 
 
 def _ancestry(pid: int) -> tuple[list[ProcessId], bool]:
-    ancestry, at_terminal = [], False
-    with contextlib.suppress(psutil.Error):
-        process: psutil.Process | None = psutil.Process(pid)
-        at_terminal = _has_terminal(pid)
-        while process:
-            ancestry.append(ProcessId.of(process))
-            process = process.parent()
-    return ancestry, at_terminal
+    """The process and those above it, and whether it has a terminal."""
+    found: list[tuple[ProcessId, bool]] = []
+    with contextlib.suppress(psutil.Error, OSError):
+        while pid:
+            process, pid, at_terminal = _look_up(pid)
+            # A parent that is younger than its child has only inherited the pid.
+            if found and process.born > found[-1][0].born:
+                break
+            found.append((process, at_terminal))
+    return [process for process, _ in found], bool(found) and found[0][1]
 
 
-def _has_terminal(pid: int) -> bool:
+def _look_up(pid: int) -> tuple[ProcessId, int, bool]:
+    """With its parent's pid, and whether it has a terminal."""
     if sys.platform != "linux":
-        return psutil.Process(pid).terminal() is not None
-    # psutil lists the terminals once, and so misses any opened since the engine started.
-    with contextlib.suppress(OSError), Path(f"/proc/{pid}/stat").open("rb") as status:
-        return status.read().rpartition(b")")[2].split()[4] != b"0"
-    return False
+        process = psutil.Process(pid)
+        return ProcessId.of(process), process.ppid(), process.terminal() is not None
+    # psutil reads this several times over, and misses terminals opened since it first listed them.
+    fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    born = round(int(fields[19]) * 100 / os.sysconf("SC_CLK_TCK"))
+    return ProcessId(pid, born), int(fields[1]), fields[4] != b"0"
 
 
 def _escalation(message: str) -> Refusal:

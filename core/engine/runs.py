@@ -1,8 +1,10 @@
 """Accepts work for children: checks it, routes it, records it and hands it to a worker."""
 
 import asyncio
+import dataclasses
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -281,12 +283,12 @@ class Runs:
     async def requalify(self, run: Run, caller: Caller, owner: Caller, *, probe: bool) -> Choice:
         """A run goes on only where it began, and only on current evidence."""
         caller.check_scope(checked_scope(run.scope))
-        self.treasurer.check_day(owner.catalog())
+        self.treasurer.check_day(catalog := owner.catalog())
         evidence = self._journal.get(Evidence, run.evidence_id)
         if evidence and not evidence.forgotten and evidence.sealed() != evidence:
             message = f"The evidence that {run.id} rests on was altered."
             raise Refusal("EVIDENCE_MUTATED", message, "routedeck verify")
-        choice = Choice.of_run(owner.catalog(), replace(run, task=caller.bound(run.task)))
+        choice = Choice.of_run(catalog, replace(run, task=caller.bound(run.task)))
         await self._qualifier.choose(choice, caller, probe=probe)
         return choice
 
@@ -313,6 +315,7 @@ class Runs:
 
     async def _continue(self, run: Run, caller: Caller, prompt: str | None, *, probe: bool) -> Run:
         owner = self.workers[run.id].caller if run.id in self.workers else caller
+        owner = dataclasses.replace(owner, catalog=cache(owner.catalog))
         self.treasurer.check_run(run, owner.catalog())
         choice = await self.requalify(run, caller, owner, probe=probe)
 

@@ -118,21 +118,30 @@ class Slots:
 
     def _admit(self) -> None:
         """One pass, which costs a look-up for each claim like one that was already turned down."""
-        if not self._offers and len(self._working(())) >= self._total:
+        if self._full():
             return
+        granted = []
         spoken_for = _Folders()
         turned_down: set[tuple[str | None, _Folder]] = set()
-        for claim in list(self._queue):
+        for claim in self._queue:
             need = claim.backend, claim.folder
             lenders = self._lenders_of(claim) if self._offers and claim.ancestors else []
             # A borrower goes before those ahead of it, since they may be waiting for its lender.
             if not lenders and need in turned_down:
                 continue
             if (lenders or not spoken_for.overlap(claim.folder)) and self._try(claim, lenders):
-                continue
-            turned_down.add(need)
-            # Else writers in its subfolders could take turns for ever.
-            spoken_for.add(claim.folder)
+                granted.append(claim)
+                if self._full():
+                    break
+            else:
+                turned_down.add(need)
+                # Else writers in its subfolders could take turns for ever.
+                spoken_for.add(claim.folder)
+        for claim in granted:
+            del self._queue[claim]
+
+    def _full(self) -> bool:
+        return not self._offers and len(self._working(())) >= self._total
 
     def _try(self, claim: _Claim, lenders: list[_Claim]) -> bool:
         if any(one.writes_in(claim.folder) and one not in lenders for one in self._held):
@@ -147,7 +156,6 @@ class Slots:
         if len(working) >= self._total or (cap and beside >= cap):
             return False
         claim.lender = lender
-        del self._queue[claim]
         self._held.append(claim)
         claim.granted.set()
         return True
