@@ -63,6 +63,7 @@ def review_brief(work: Work, *, again: bool = False, in_folder: bool) -> str:
     if again:
         return _joined(
             "Review the work below again. It holds only what is new since your last verdict.",
+            "The diff has all that the author changed since then." if work.diff else None,
             *_facts(work, "The files are as they were."),
             "Declare your verdict in the same JSON form.",
             _EACH_CRITERION if work.acceptance else None,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-_SCALES = {"ms": 1e3, "MB": 1e-6, "% CPU": 100, "B/s": 1}
+_SCALES = {"ms": 1e3, "MB": 1e-6, "% CPU": 100, "B/s": 1, "B": 1, "tokens": 1}
 _ROW = "| {:<58} | {:>10} | {:<28} | {:>6} | {:<20} |"
 HEADINGS = "\n".join(
     _ROW.format(*cells)
@@ -18,7 +18,7 @@ class Figure:
     name: str
     unit: str
     value: float
-    """In seconds, bytes, cores or bytes a second, as is the baseline."""
+    """In seconds, bytes, tokens, cores or bytes a second, as is the baseline."""
     baseline: float
     against: str
     most_ratio: float | None = None

@@ -13,7 +13,7 @@ from tests.benchmarks.figures import Figure
 def test_every_subject_runs_on_tiny_data():
     argv = [sys.executable, "-m", "tests.benchmarks", "--tiny"]
     printed = subprocess.check_output(argv, cwd=Path(__file__).parents[2], text=True)
-    for measure in ("Start to first rows", "Key to repaint", "File change", "quiet children"):
+    for measure in ("Start to first rows", "Key to repaint", "Follow-up turn", "Uncached input"):
         assert measure in printed
 
 
