@@ -225,3 +225,34 @@ def test_a_branch_is_declared_never_guessed(desk):
     assert desk.run()["sort"] == "failed"
     desk.replies["sort"] = '{"branch": "x"}'
     assert desk.run() == {"sort": "done", "x": "done", "y": "skipped"}
+
+
+def test_no_stage_is_sent_twice_wherever_the_engine_dies(desk):
+    sandbox = desk.sandbox
+    desk.replies["sort"] = '{"branch": "x"}'
+    stages = [stage("a"), stage("b", review=True), stage("sort", "a", branches=["x", "y"])]
+    desk.create(plan(*stages, "x", "y", stage("end", "b", "x", "y")))
+    sandbox.run("qualify", "--all")
+
+    def events():
+        return sandbox.sql("SELECT max(seq) FROM events")[0][0]
+
+    for _ in range(40):
+        desk.start(permission="edit")
+        at = events() + 13
+        while events() < at and sandbox.sql("SELECT 1 FROM records WHERE kind='workflow' AND open"):
+            pass
+        sandbox.kill_engine()
+        desk.ask(Status())
+        assert not {"running", "reviewing"} & set(desk.states.values())
+        for name, state in desk.states.items():
+            if state == "uncertain":
+                # A router that was cut off has declared no branch to accept.
+                decision = "retry" if name == "sort" else "accepted"
+                desk.ask(DecideStage(id=desk.name, stage=name, decision=decision))
+        if desk.row.status == "done":
+            break
+    assert desk.states == dict.fromkeys(["a", "b", "sort", "x", "end"], "done") | {"y": "skipped"}
+    sent = [name for name in desk.started if name != "sort"]
+    assert len(sent) == len(set(sent))
+    sandbox.run("verify")

@@ -48,13 +48,17 @@ def plan_lines(row: WorkflowRow, detail: Detail) -> _Lines:
         yield from _text(detail.versions[-1].spec, detail.texts.get("criteria") or ())
 
 
-def progress_lines(row: WorkflowRow, detail: Detail) -> _Lines:
+def stage_lines(row: WorkflowRow, detail: Detail) -> _Lines:
     stages = readable_stages(detail.versions[-1].spec) if detail.versions else []
     if stages:
         yield from _stages(stages, {one.name: one for one in row.progress})
     else:  # its text is hidden
         for number, one in enumerate(row.progress, 1):
             yield Paragraph(stage_state(one), _label(f"stage {number}"))
+
+
+def progress_lines(row: WorkflowRow, detail: Detail) -> _Lines:
+    yield from stage_lines(row, detail)
     yield from field("stopped", detail.texts.get("message"), "warn")
     for one in row.progress:
         if one.why:
