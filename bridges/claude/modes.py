@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from routedeck.bridges.api.tools.key_files import PUBLIC_SUFFIXES, SECRET_PATTERNS
+from routedeck.bridges.api.tools.workspace import private_home
 from routedeck.core.backend import SessionSpec
 
 _READING = ("Read", "Grep", "Glob")
@@ -32,13 +33,15 @@ def mode_for(spec: SessionSpec) -> Mode:
     if spec.permission == "full":
         # Not its bypass mode, which root cannot use. What it still asks is answered with yes.
         return Mode(["--permission-mode=acceptEdits", f"--disallowedTools={','.join(_UNATTENDED)}"])
+    home = private_home(spec)
+    ours = [f"{tool}(/{home}/**)" for tool in ("Read", "Edit")] if home else []
     if spec.permission in ("ask", "edit"):
         # An ask rule wins over any allow rule.
-        return _restricted((*_READING, *_ACTING), "manual", {"ask": list(_ACTING)})
-    rules: dict[str, Any] = {"blockReadsOutsideWorkingDirectories": True}
+        return _restricted((*_READING, *_ACTING), "manual", {"ask": list(_ACTING), "deny": ours})
+    rules: dict[str, Any] = {"blockReadsOutsideWorkingDirectories": True, "deny": ours}
     if not spec.read_key_files:
         # They read as a .gitignore does, and Grep and Glob follow them too.
-        rules["deny"] = [
+        rules["deny"] += [
             *(f"Read(**/{pattern})" for pattern in SECRET_PATTERNS),
             *(f"Read(!*{suffix})" for suffix in PUBLIC_SUFFIXES),
         ]

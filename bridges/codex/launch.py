@@ -15,6 +15,7 @@ from routedeck.bridges.codex.key_files import key_files
 from routedeck.core.backend import Host, SessionSpec
 from routedeck.core.config.backends import CodexSettings
 from routedeck.core.config.discovery import expand
+from routedeck.core.home import HOME_VARIABLE, Home
 
 # Each of these runs code or acts outside the sandbox, or widens it.
 _UNCONFINED_FEATURES = (
@@ -77,6 +78,9 @@ def _confinement(
     anchor = host.folder / "codex-denied"
     anchor.touch()
     hidden = [anchor.resolve()]
+    # Its sandbox reads the whole disk, and the journal holds what other models were told.
+    if HOME_VARIABLE in env:
+        hidden += Home.of(env).folder.glob("journal.db*")
     if not spec.read_key_files:
         hidden += key_files(cwd, Path(env.get("HOME", "/")), codex_home)
     # Trust may be given to any folder above, and with it come commands that run at the start.

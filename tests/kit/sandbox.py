@@ -61,7 +61,7 @@ class Sandbox:
             one.mkdir(parents=True)
         (self.bin / "routedeck").symlink_to(ROUTEDECK)
         # System tools by name, so that no agent program of this machine is ever on PATH.
-        for tool in ("sh", "bash", "cat", "env", "git", "ls", "sleep", "touch", "setsid"):
+        for tool in ("sh", "bash", "cat", "env", "git", "ls", "sleep", "touch", "setsid", "head"):
             for system in os.defpath.split(":"):
                 if Path(system, tool).exists() and not (self.bin / tool).exists():
                     (self.bin / tool).symlink_to(Path(system, tool))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from routedeck.bridges.api.tools.key_files import holds_private_key, named_as_key_file
 from routedeck.core.backend import Host, Proposal, SessionSpec
+from routedeck.core.home import HOME_VARIABLE, Home
 
 MAX_FILE_MIB = 32
 _SNIFFED = 8192
@@ -26,6 +27,14 @@ class NotText(ToolError):
     pass
 
 
+def private_home(spec: SessionSpec) -> Path | None:
+    """routedeck's home, where it lies in the folder of a child that is held to less than `full`."""
+    if spec.permission == "full" or HOME_VARIABLE not in spec.env:
+        return None
+    home, folder = Home.of(spec.env).folder, spec.cwd.resolve()
+    return home if home.is_relative_to(folder) else None
+
+
 class Workspace:
     def __init__(self, spec: SessionSpec, host: Host) -> None:
         self.spec = spec
@@ -33,6 +42,7 @@ class Workspace:
         self.root = Path(os.path.realpath(spec.cwd))
         self._guards_keys = spec.permission == "readonly" and not spec.read_key_files
         self.asks = spec.permission != "full"
+        self.off_limits = private_home(spec)
 
     async def get_leave(self, proposal: Proposal) -> None:
         if self.asks and not await self.host.approve(proposal):
@@ -44,6 +54,8 @@ class Workspace:
         # At a loop of links realpath gives up, and leaves the links after it unresolved.
         if not path.is_relative_to(self.root) or os.path.realpath(path) != str(path):
             raise ToolError(f"{name} is outside the working folder.")
+        if self.off_limits and path.is_relative_to(self.off_limits):
+            raise ToolError(f"{name} is routedeck's own, and holds other runs' work.")
         return path
 
     def read(self, name: str) -> bytes:
