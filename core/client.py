@@ -15,6 +15,7 @@ from routedeck.core.home import Home
 from routedeck.core.problems import BadInput, Problem
 from routedeck.core.records import Origin
 from routedeck.core.requests import Request, Stop
+from routedeck.core.umask import OWN_UMASK, UMASK_VARIABLE
 from routedeck.core.wire import GREETING, LONGEST_REQUEST, Envelope, Reply, socket_address
 
 _START_SECONDS = 30
@@ -72,6 +73,7 @@ class Client:
 
     def _line(self, request: Request, version: str) -> bytes:
         env = {name: os.fsencode(value) for name, value in self._env.items() if name.isascii()}
+        env[UMASK_VARIABLE] = b"%03o" % OWN_UMASK
         try:
             body = msgspec.json.encode(request)
         except UnicodeEncodeError:

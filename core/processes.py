@@ -18,6 +18,7 @@ from typing import NamedTuple
 import psutil
 
 from routedeck.core.problems import Problem
+from routedeck.core.umask import umask_in
 
 MARK_VARIABLE = "ROUTEDECK_TREE"
 LINE_LIMIT = 32 * 1024 * 1024
@@ -175,6 +176,7 @@ class Child:
                 stdout=pipe,
                 stderr=pipe,
                 start_new_session=True,
+                umask=umask_in(env),
             )
         except (OSError, ValueError) as error:
             raise Problem(

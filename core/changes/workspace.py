@@ -17,6 +17,7 @@ from routedeck.core.changes.stamps import changed_since, differing, file_digest,
 from routedeck.core.changes.store import Fate, State, Store
 from routedeck.core.changes.writing import Writer, refusal
 from routedeck.core.problems import BadInput, Refusal
+from routedeck.core.umask import umask_in
 
 __all__ = [
     "Change",
@@ -269,7 +270,8 @@ class Workspace:
         self._store.save("snapshot", after)
 
     def _write(self, state: State, steps: Steps) -> Turn:
-        writer = Writer(state.home, self._objects(state), state.folders, self.worktree)
+        umask = umask_in(self._given or {})
+        writer = Writer(state.home, self._objects(state), state.folders, self.worktree, umask)
         plan = state.writing = writer.plan(steps)
         self._store.save("state", state)
         writer.write(plan)

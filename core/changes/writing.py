@@ -15,6 +15,7 @@ from routedeck.core.changes.git import at
 from routedeck.core.changes.listing import parents
 from routedeck.core.changes.objects import Entry, Objects, unkept
 from routedeck.core.problems import Problem, Refusal
+from routedeck.core.umask import OWN_UMASK, make_folders
 
 
 def refusal(reason: str, message: str, hint: str, root: Path, names: Iterable[bytes]) -> Refusal:
@@ -28,9 +29,15 @@ def refusal(reason: str, message: str, hint: str, root: Path, names: Iterable[by
 
 class Writer:
     def __init__(
-        self, root: Path, objects: Objects, folders: Container[bytes], source: Path | None = None
+        self,
+        root: Path,
+        objects: Objects,
+        folders: Container[bytes],
+        source: Path | None = None,
+        umask: int = OWN_UMASK,
     ) -> None:
         self._root = root
+        self._umask = umask
         self._objects = objects
         self._folders = folders
         """Those that stay when they become empty."""
@@ -136,7 +143,7 @@ class Writer:
                 if path.is_dir() and not path.is_symlink():
                     for folder, _, _ in os.walk(path, topdown=False):
                         Path(folder).rmdir()
-                path.parent.mkdir(parents=True, exist_ok=True)
+                make_folders(path.parent, self._umask)
                 draft.replace(path)
                 done.append(name)
         finally:

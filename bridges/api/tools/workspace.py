@@ -9,6 +9,7 @@ from pathlib import Path
 from routedeck.bridges.api.tools.key_files import holds_private_key, named_as_key_file
 from routedeck.core.backend import Host, Proposal, SessionSpec
 from routedeck.core.home import HOME_VARIABLE, Home
+from routedeck.core.umask import OWN_UMASK, make_folders, umask_in
 
 MAX_FILE_MIB = 32
 _SNIFFED = 8192
@@ -79,7 +80,8 @@ class Workspace:
         old = _regular(path, name) if os.path.lexists(path) else None
         if old and not os.access(path, os.W_OK):
             raise ToolError(f"{name} is write-protected.")
-        path.parent.mkdir(parents=True, exist_ok=True)
+        umask = umask_in(self.spec.env)
+        make_folders(path.parent, umask)
         draft = path.with_name(f".routedeck-{secrets.token_hex(6)}")
         try:
             with draft.open("xb") as file:
@@ -87,6 +89,8 @@ class Workspace:
                     with contextlib.suppress(PermissionError):
                         os.fchown(file.fileno(), old.st_uid, old.st_gid)
                     os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
+                elif umask != OWN_UMASK:
+                    os.fchmod(file.fileno(), 0o666 & ~umask)
                 file.write(content)
             draft.replace(path)
         finally:

@@ -1,0 +1,23 @@
+"""A run creates files with the umask of its request, which travels in the request's environment."""
+
+import os
+import stat
+from collections.abc import Mapping
+from pathlib import Path
+
+UMASK_VARIABLE = "ROUTEDECK_UMASK"
+# It can be read only by setting it, so this is done once, before there are threads.
+OWN_UMASK = os.umask(0o077)
+os.umask(OWN_UMASK)
+
+
+def umask_in(env: Mapping[str, str]) -> int:
+    return int(env[UMASK_VARIABLE], 8) if UMASK_VARIABLE in env else OWN_UMASK
+
+
+def make_folders(folder: Path, umask: int) -> None:
+    """As `mkdir -p` would under that umask. The engine's own is shared by all its runs."""
+    for one in reversed([one for one in (folder, *folder.parents) if not one.is_dir()]):
+        one.mkdir(mode=0o777 & ~umask, exist_ok=True)
+        if umask != OWN_UMASK:
+            one.chmod(0o777 & ~umask | one.stat().st_mode & stat.S_ISGID)
