@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sqlite3
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -98,6 +99,8 @@ def as_problem(error: Exception) -> Problem:
     """A fault of ours, or of a library, must still end in a record and one clear message."""
     if isinstance(error, Problem):
         return error
+    if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+        return Problem("JOURNAL_UNAVAILABLE", "The home's disk is full.", "Free some space there.")
     _log.error("Unexpected fault", exc_info=error)
     message = f"Unexpected {type(error).__name__}: {error}"
     return Problem("INTERNAL_ERROR", message, "engine.log in the home has the details.")

@@ -17,7 +17,7 @@ from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.attaching import Attachments
 from routedeck.core.engine.batches import start_batch
 from routedeck.core.engine.callers import Caller
-from routedeck.core.engine.closing import settle_lost_work
+from routedeck.core.engine.closing import close_turn, settle_lost_work
 from routedeck.core.engine.conversation import Conversations
 from routedeck.core.engine.forgetting import forget
 from routedeck.core.engine.jobs import Means
@@ -33,7 +33,7 @@ from routedeck.core.home import Home
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import Problem, Refusal
 from routedeck.core.records import Approval, Attestation, Batch, Review, Run, Workflow
-from routedeck.core.rules.endings import CANCELLED, ENGINE_STOPPED
+from routedeck.core.rules.endings import CANCELLED, ENGINE_LOST, ENGINE_STOPPED
 
 
 class Engine:
@@ -230,6 +230,7 @@ class Engine:
                         await job.finished(caller.notify)
                     elif isinstance(record, Run):
                         await self._runs.finished(record.id)
+                        self._record_missed_end(record.id)
         except TimeoutError:
             return False
         finally:
@@ -237,6 +238,12 @@ class Engine:
             if not followers:
                 del self._followers[record.id]
         return True
+
+    def _record_missed_end(self, run_id: str) -> None:
+        """The disk was full when it ended. If it still is, whoever waits is told so."""
+        if run_id not in self._runs.workers and (run := self._runs.find(run_id)).state == "RUNNING":
+            why = Problem(ENGINE_LOST.reason, "Its end could not be recorded.")
+            close_turn(self.journal, run, why, "", sent=True, used_tools=True)
 
     async def _cancel(self, record_id: str, caller: Caller) -> None:
         record = self._find(record_id)

@@ -1,8 +1,10 @@
 """Knows which processes belong to which session, and keeps that where a next engine finds it."""
 
 import asyncio
+import contextlib
 import itertools
 import secrets
+import sqlite3
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
@@ -86,8 +88,10 @@ class Tracker:
     def record(self) -> None:
         members = {member for child in self._living() for member in child.members}
         if members != self._recorded:
-            self._journal.keep("processes", members)
-            self._recorded = members
+            # On a full disk the next look tries again. Until then, their mark finds them.
+            with contextlib.suppress(sqlite3.Error):
+                self._journal.keep("processes", members)
+                self._recorded = members
 
     async def keep_looking(self) -> None:
         """Meet descendants while their parents live: one that clears its mark has no other tie."""

@@ -1,6 +1,8 @@
 """Takes one run through the queue and its turns, and keeps its session warm between them."""
 
 import asyncio
+import contextlib
+import sqlite3
 from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -88,7 +90,9 @@ class Worker:
             self._idle.cancel()
         self.session.release()
         self.shop.on_retired(self)
-        self.shop.journal.mark("warm", self.run.id, present=False)
+        # A full disk must not keep the other sessions from ending.
+        with contextlib.suppress(sqlite3.Error):
+            self.shop.journal.mark("warm", self.run.id, present=False)
 
     def overspent(self) -> Problem | None:
         try:
@@ -102,7 +106,9 @@ class Worker:
             while self.run.state == "QUEUED":
                 await self._take_turn()
         except Exception as error:
-            await self._give_up(self.caller.redacted(as_problem(error)))
+            # If not even this can be recorded, the next engine settles the run.
+            with contextlib.suppress(sqlite3.Error):
+                await self._give_up(self.caller.redacted(as_problem(error)))
         finally:
             self.task = None
             if self.session.warm and self.run.state != "RUNNING":
