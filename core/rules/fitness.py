@@ -97,11 +97,19 @@ _Cause = tuple[str, str, str]
 
 def _inability(standing: Standing, demand: Demand) -> _Cause | None:
     backend = standing.route.backend
+    if "no tools" in demand.options and "no tools" not in standing.options:
+        return (
+            "UNSUPPORTED_OPTION",
+            f"backend {backend} cannot run with no tools.",
+            "Use another route, or `routedeck delegate`, which leaves it its tools.",
+        )
     if demand.permission not in standing.permissions:
+        # A reviewer is always read-only.
+        other = f", or --permission {' or '.join(standing.permissions)}"
         return (
             "PERMISSION_NOT_SUPPORTED",
             f"backend {backend} cannot guarantee {demand.permission}.",
-            f"Use another route, or --permission {' or '.join(standing.permissions)}.",
+            f"Use another route{'' if demand.task.role == 'review' else other}.",
         )
     if missing := [option for option in demand.options if option not in standing.options]:
         return (

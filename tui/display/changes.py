@@ -19,11 +19,11 @@ def about_changes(row: RunRow, detail: Detail) -> list[Paragraph]:
     files = figures.plural(count, "file")
     if row.fate:
         return paragraphs(f"Its changes to {files} were {row.fate}.", "dim")
-    if row.worktree:
-        return paragraphs(
-            f"It changed {files} in its worktree: routedeck diff|apply|discard {row.id}", "info"
-        )
+    if not (count or row.worktree):
+        return paragraphs("It changed no file.", "info")
+    where, then = (
+        (" in its worktree", "`apply` or `discard`") if row.worktree else ("", "any `undo`")
+    )
     return paragraphs(
-        f"It changed {files}: routedeck diff|undo {row.id}" if count else "It changed no file.",
-        "info",
+        f"It changed {files}{where}. Before {then}, see: routedeck diff {row.id}", "info"
     )
