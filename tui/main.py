@@ -1,10 +1,34 @@
 """The `routedeck` command."""
 
+import io
 import os
 import sys
 
 
 def main() -> None:
+    _mend_streams()
+    try:
+        _run()
+    except OSError as error:
+        from routedeck.core.problems import Problem
+        from routedeck.tui.commands.output import print_problem
+
+        # Output that could not be written would be tried again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        print_problem(Problem("SYSTEM_ERROR", f"Cannot go on: {error}."))
+        sys.exit(1)
+
+
+def _mend_streams() -> None:
+    """A closed stream is an empty one, and a character that the locale lacks is escaped."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _run() -> None:
     # The console comes up without the command line's machinery, which it would only wait for.
     if sys.argv[1:] not in ([], ["watch"]) or "_ROUTEDECK_COMPLETE" in os.environ:
         from routedeck.tui.commands.app import app

@@ -12,6 +12,7 @@ from routedeck.core.config.catalog import Catalog
 from routedeck.core.config.file import read_config
 from routedeck.core.config.tables import HarnessPlaces
 from routedeck.core.home import Home
+from routedeck.core.problems import BadInput
 from routedeck.core.views.source import ForeignSource
 from routedeck.core.views.views import Views
 
@@ -24,7 +25,11 @@ _ENGINE = (sys.executable, "-P", "-m", "routedeck.tui.engine_main")
 
 def absolute(folder: str, base: Path = Path()) -> str:
     """A folder as a person types it."""
-    return str((base / os.path.expanduser(folder.strip())).absolute())  # noqa: PTH111
+    try:
+        return str((base / os.path.expanduser(folder.strip())).absolute())  # noqa: PTH111
+    except FileNotFoundError:
+        message = "The folder that you are in has been deleted."
+        raise BadInput("INVALID_FOLDER", message, "Change to one that exists.") from None
 
 
 class Monitor:

@@ -16,7 +16,7 @@ from routedeck.tui.console import guidance
 from routedeck.tui.console.app import Console
 from routedeck.tui.display import figures
 from routedeck.tui.display.text import Line, Paragraph, span
-from routedeck.tui.seats import Operator
+from routedeck.tui.seats import Operator, absolute
 
 if TYPE_CHECKING:
     from routedeck.core.requests import Request
@@ -51,7 +51,7 @@ class OperatorConsole(Console):
 
     def __init__(self, seat: Operator, folder: Path | None = None) -> None:
         self.operator = seat
-        self.folder = folder or Path.cwd()
+        self.folder = folder or Path(absolute("."))
         self._catalog: Catalog | None = None
         super().__init__(seat)
 
