@@ -48,7 +48,7 @@ def newer(sandbox):
 
 
 def first_record_garbled(sandbox):
-    sandbox.sql("UPDATE records SET facts = '{' WHERE id = 'run-000000'")
+    sandbox.sql("UPDATE records SET facts = '{}' WHERE id = 'run-000000'")
 
 
 @pytest.mark.parametrize(
