@@ -3,7 +3,17 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from routedeck.core.problems import BadInput
+
 HOME_VARIABLE = "ROUTEDECK_HOME"
+
+
+def expanded(name: str) -> Path:
+    try:
+        return Path(name).expanduser()
+    except RuntimeError:
+        message = f"{name} starts with the home of a user who is not known."
+        raise BadInput("INVALID_FOLDER", message, "Write ~/ for yours, or a full path.") from None
 
 
 class Home:
@@ -19,7 +29,7 @@ class Home:
 
     @classmethod
     def of(cls, env: Mapping[str, str]) -> "Home":
-        return cls(Path(env.get(HOME_VARIABLE) or "~/.routedeck").expanduser())
+        return cls(expanded(env.get(HOME_VARIABLE) or "~/.routedeck"))
 
     def child_folder(self, run_id: str) -> Path:
         """Where a run's agent keeps what it needs to resume."""

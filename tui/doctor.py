@@ -6,7 +6,6 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -17,6 +16,7 @@ from routedeck.bridges.health import BackendHealth, survey
 from routedeck.core import VERSION, requests
 from routedeck.core.clock import now
 from routedeck.core.config.catalog import Catalog
+from routedeck.core.home import expanded
 from routedeck.core.journal.reader import journal_problem
 from routedeck.core.problems import Problem
 from routedeck.core.roles.library import Library
@@ -181,7 +181,7 @@ def _pools(catalog: Catalog, backends: Sequence[BackendHealth]) -> Iterator[Find
 def _harness(seat: Operator, catalog: Catalog) -> Iterator[Finding]:
     places = catalog.config.harness
     homes, state_roots, registries = (
-        [Path(name).expanduser() for name in names]
+        [expanded(name) for name in names]
         for names in (places.homes, places.state_roots, places.registries)
     )
     for path in (*homes, *state_roots, *registries):

@@ -4,19 +4,21 @@ import io
 import os
 import sys
 
+from routedeck.core.problems import Problem
+
 
 def main() -> None:
     _mend_streams()
     try:
         _run()
-    except OSError as error:
-        from routedeck.core.problems import Problem
+    except (Problem, OSError) as error:
         from routedeck.tui.commands.output import print_problem
 
         # Output that could not be written would be tried again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        print_problem(Problem("SYSTEM_ERROR", f"Cannot go on: {error}."))
-        sys.exit(1)
+        unforeseen = Problem("SYSTEM_ERROR", f"Cannot go on: {error}.")
+        print_problem(problem := error if isinstance(error, Problem) else unforeseen)
+        sys.exit(problem.exit_status)
 
 
 def _mend_streams() -> None:

@@ -11,7 +11,7 @@ from routedeck.bridges.agents import known_agents
 from routedeck.core.config.catalog import Catalog
 from routedeck.core.config.file import read_config
 from routedeck.core.config.tables import HarnessPlaces
-from routedeck.core.home import Home
+from routedeck.core.home import Home, expanded
 from routedeck.core.problems import BadInput
 from routedeck.core.views.source import ForeignSource
 from routedeck.core.views.views import Views
@@ -54,7 +54,7 @@ class Monitor:
         from routedeck.bridges.harness.source import HarnessSource
 
         def paths(names: tuple[str, ...]) -> list[Path]:
-            return [Path(name).expanduser() for name in names]
+            return [expanded(name) for name in names]
 
         return HarnessSource(
             self.env,

@@ -12,7 +12,7 @@ from routedeck.core.config.discovery import discover, find_program, looked_for
 from routedeck.core.config.file import read_config
 from routedeck.core.config.tables import Config, RouteSettings
 from routedeck.core.digests import digest
-from routedeck.core.home import Home
+from routedeck.core.home import Home, expanded
 from routedeck.core.problems import Refusal
 from routedeck.core.records import Route, Scope
 from routedeck.core.rules.tasks import DataClass, strictest
@@ -76,7 +76,7 @@ class Catalog:
         folder = Path(scope.cwd).resolve()
         floors: list[DataClass] = ["public"]
         for path, project in self.config.projects.items():
-            root = Path(path).expanduser().resolve()
+            root = expanded(path).resolve()
             if folder.is_relative_to(root) or (scope.has_tools and root.is_relative_to(folder)):
                 floors.append(project.data_class)
         return strictest(*floors)

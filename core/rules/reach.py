@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routedeck.core.config.tables import McpSettings
+from routedeck.core.home import expanded
 from routedeck.core.problems import Refusal
 from routedeck.core.records import Run, Scope
 from routedeck.core.rules.permissions import Permission, exceeds, lowest
@@ -21,7 +22,7 @@ class Reach(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of_agent(cls, settings: McpSettings, folder: str) -> "Reach":
-        folders = (str(Path(one).expanduser().resolve()) for one in (folder, *settings.folders))
+        folders = (str(expanded(one).resolve()) for one in (folder, *settings.folders))
         return cls(
             permission=settings.permission, folders=tuple(folders), data_class=settings.data_class
         )

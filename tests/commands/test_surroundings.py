@@ -37,6 +37,7 @@ def test_a_child_has_the_umask_of_its_request(sandbox, model_server, engine, ask
     ("line", "status", "said"),
     [
         ('/bin/mkdir d; cd d; /bin/rmdir ../d; "$0" delegate Go', 2, "has been deleted"),
+        ('ROUTEDECK_HOME="~no-such-user" "$0" runs', 2, "~no-such-user starts with"),
         ('"$0" roles >&-', 0, ""),
         ('"$0" ask - <&-', 2, "The prompt is empty"),
         ('"$0" roles --json >/dev/full', 1, "No space left"),
@@ -88,3 +89,9 @@ def test_apply_makes_folders_with_the_umask_of_its_request(sandbox, model_server
     )
     assert stat.S_IMODE((sandbox.project / "new").stat().st_mode) == 0o700
     assert "see: routedeck diff a\n" in done.stderr
+
+
+def test_a_project_path_that_lacks_the_slash_after_its_tilde_is_named(sandbox, model_server):
+    sandbox.config["projects"] = {"~clients/bank": {"data_class": "confidential"}}
+    sandbox.add_api("one", model_server, "north")
+    assert "~clients/bank" in sandbox.run("delegate", "Go.", status=2).err
