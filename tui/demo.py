@@ -19,10 +19,11 @@ from routedeck.tui.display.text import Line, Paragraph, Span, paragraphs
 from routedeck.tui.seats import Operator
 
 _THINGS_TO_TRY = """\
-d  delegate; set Data to confidential to be refused
-a  attest atlas, and that work goes through
-r  review a child by its own route: "not independent"
-Evidence lasts two minutes here, so watch it expire."""
+n  answer the child that asks
+d  delegate confidential work
+a  attest atlas, so that it may
+r  review a child by its own route
+Evidence lasts two minutes here."""
 _OPENING = """\
 The engine, the probes and the journal are real. The four agents are scripted and reach no model.
 
@@ -69,8 +70,7 @@ class DemoConsole(OperatorConsole):
 def run_demo(env: Mapping[str, str]) -> int:
     # Only named here: it is made once signals are caught, so that none can leave it behind.
     folder = Path(tempfile.gettempdir()).resolve() / f"routedeck-demo-{secrets.token_hex(6)}"
-    needed = {name: env[name] for name in ("LANG", "LD_LIBRARY_PATH", "PYTHONPATH") if name in env}
-    seat = Operator(environment(folder) | needed)
+    seat = Operator(environment(folder, env))
 
     def clean_up() -> None:
         with contextlib.suppress(Problem):
@@ -78,7 +78,7 @@ def run_demo(env: Mapping[str, str]) -> int:
         shutil.rmtree(folder, ignore_errors=True)
 
     def make() -> DemoConsole:
-        project = set_stage(folder)
+        project = set_stage(folder, seat.env)
         os.environ["HOME"] = str(folder)  # so that the project reads as ~/shop
         return DemoConsole(seat, project)
 

@@ -1,6 +1,8 @@
 """The demo's scripted stand-in agent. It reaches no model, but it really reads and edits files.
 
-python -m routedeck.bridges.demo.agent STORE [--may-write] [--no-tool-calls] [--logged-out]
+python -m routedeck.bridges.demo.agent STORE [FLAG…]
+
+The flags are --no-tools, --may-write, --asks, --no-tool-calls and --logged-out.
 """
 
 import json
@@ -18,6 +20,11 @@ _WHY_IT_IS_SHORT = (
     "991 cents gives 891, where 891.9 should round to 892. Whole numbers can do it exactly.\n"
 )
 _WHY_A_GUARD = "A discount over 100 would have the shop pay the buyer. I will refuse it.\n"
+_MD5 = (
+    "    # TODO: a fast, unsalted hash is wrong for passwords\n"
+    "    return hashlib.md5(password.encode()).hexdigest()\n"
+)
+_SCRYPT = "    return hashlib.scrypt(password.encode(), salt=salt, n=2**14, r=8, p=5).hex()\n"
 _WORD_SECONDS = 0.04
 _TOOL_SECONDS = 0.35
 
@@ -33,6 +40,8 @@ def act(turn: Turn) -> None:
         _review(turn)
     elif _is_about(turn, r"\bround") and "--may-write" in sys.argv:
         _mend_cart(turn)
+    elif _is_about(turn, r"\bmd5\b") and "--may-write" in sys.argv:
+        _mend_auth(turn)
     elif "--no-tools" in sys.argv:
         _say(turn, f"A scripted stand-in has no answer to those {len(turn.prompt.split())} words.")
     else:
@@ -58,6 +67,17 @@ def _read(turn: Turn, name: str, seconds: float = _TOOL_SECONDS) -> str:
         turn.pause(seconds)
         output.append((turn.cwd / name).read_text(errors="replace"))
     return output[0]
+
+
+def _edit(turn: Turn, name: str, source: str, mended: str) -> bool:
+    if "--asks" in sys.argv and not turn.may_write(name, mended):
+        _say(turn, f"You said no, so {name} stays as it is.")
+        return False
+    with turn.tool("edit", name) as output:
+        turn.pause(_TOOL_SECONDS)
+        (turn.cwd / name).write_text(mended)
+        output += (f"+{line}\n" for line in mended.splitlines() if line not in source)
+    return True
 
 
 def _survey(turn: Turn) -> None:
@@ -89,12 +109,22 @@ def _mend_cart(turn: Turn) -> None:
     if mended == source:
         return _say(turn, "total() already rounds to the nearest cent. I changed nothing.")
     _say(turn, _WHY_A_GUARD if revising else _WHY_IT_IS_SHORT)
-    with turn.tool("edit", "cart.py") as output:
-        turn.pause(_TOOL_SECONDS)
-        (turn.cwd / "cart.py").write_text(mended)
-        output += (f"+{line}\n" for line in mended.splitlines() if line not in source)
+    if not _edit(turn, "cart.py", source, mended):
+        return None
     guard = " A discount outside 0 to 100 is refused." * (_GUARD in mended)
     return _say(turn, f"total() now rounds to the nearest cent, in whole numbers.{guard}")
+
+
+def _mend_auth(turn: Turn) -> None:
+    source = _read(turn, "auth.py")
+    mended = source.replace(_MD5, _SCRYPT).replace("(password):", "(password, salt):", 1)
+    mended = mended.replace("password_hash(password):", "password_hash(password, user.salt):")
+    if _MD5 not in source:
+        _say(turn, "auth.py does not use MD5. I changed nothing.")
+        return
+    _say(turn, "MD5 is fast and unsalted here. scrypt is in the standard library.\n")
+    if _edit(turn, "auth.py", source, mended):
+        _say(turn, "Passwords are now hashed with scrypt, and a salt for each user.")
 
 
 def _review(turn: Turn) -> None:

@@ -99,6 +99,9 @@ class RunRow(Row, frozen=True, kw_only=True, gc=False):
     via: str | None = None
     """The outside agent that asked for it."""
     depth: int = 0
+    batch: str | None = None
+    changed_files: int | None = None
+    """None where changes are not recorded."""
     worktree: str | None = None
     fate: str | None = None
     """Of its changes: applied, discarded or undone."""

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 import msgspec
 
 from routedeck.core.home import Home
+from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.problems import BadInput
-from routedeck.core.records import Route
+from routedeck.core.records import Route, Run
 from routedeck.core.text.free_text import without_text
 from routedeck.core.views.listing import FINISHED, Listed, Listing, Merged, R
 from routedeck.core.views.local import LocalSource
@@ -85,7 +86,10 @@ class Views:
         theirs = takewhile(lambda row: row.place < FINISHED, self._snapshot().runs)
         unfinished = self.local.unfinished() + Counter(row.status for row in theirs)
         spent = self.local.journal.spending()
-        return Summary(unfinished, len(self.local.requests()), spent.cost_usd, spent.unpriced)
+        waiting = self.local.requests()
+        asking = {row.requested_by for row in waiting if row.kind in ("edit", "command", "other")}
+        unfinished["working"] -= len(asking)
+        return Summary(unfinished, len(waiting), spent.cost_usd, spent.unpriced)
 
     def find_local(self, name: str) -> Row | None:
         if row := self.local.find(name):
@@ -147,6 +151,19 @@ class Views:
             runs = self._snapshot().runs
             step = next((run for run in runs if (run.id, run.owner) == (name, review.owner)), None)
         return self._shown(step) if isinstance(step, RunRow) else None
+
+    def latest_work(self, run_id: str | None) -> RunRow | None:
+        """A run of ours, or the revision that has taken over its session and its changes."""
+        run = self.local.journal.get(Run, run_id or "", skip=BULKY_FIELDS)
+        row = run and self.local.find(self.local.journal.latest_of_thread(run))
+        return self._shown(row) if isinstance(row, RunRow) else None
+
+    def changes_of(self, row: Row) -> RunRow | None:
+        """The latest work behind a writer of ours, or behind a finished review of one."""
+        name = row.subject if isinstance(row, ReviewRow) and row.status not in ACTIVE else None
+        name = row.id if isinstance(row, RunRow) and row.permission != "readonly" else name
+        work = self.latest_work(name) if name and row.source == "local" else None
+        return work if work and work.permission != "readonly" else None
 
     def whole(self, row: Row) -> dict[str, Any]:
         """The row and its detail as one object."""

@@ -3,9 +3,9 @@
 import asyncio
 
 from routedeck.core.clock import HOUR_MS
-from routedeck.core.records import Attestation, Cycle, Review, Scope
-from routedeck.core.rules.verdicts import Finding, Verdict
-from routedeck.core.usage import Usage
+from routedeck.core.records import Approval, Attestation, Cycle, Failover, Question, Review, Scope
+from routedeck.core.rules.verdicts import Check, Finding, Verdict
+from routedeck.core.usage import Budget, Usage
 from tests.kit import harness_files
 from tests.kit.journals import Scribe
 
@@ -73,6 +73,76 @@ def write_our_work(sandbox):
             intent="auth-scan",
             state="RUNNING",
         )
+
+
+DIFF = """\
+diff --git a/cart.py b/cart.py
+--- a/cart.py
++++ b/cart.py
+@@ -9,2 +9,2 @@
+ def total(lines, discount=0):
+-    return int(subtotal(lines) * (1 - discount / 100))
++    return (subtotal(lines) * (100 - discount) + 50) // 100  # in whole numbers, and so exactly
+"""
+
+
+def write_unsettled_work(sandbox):
+    """Everything that can wait for a person, and a worktree that waits to be applied."""
+    atlas, birch, *_ = configure(sandbox)
+    with Scribe(sandbox.home, at=NOON) as scribe:
+        add = scribe.journal.add
+        scribe.pose_as_engine()
+        by_atlas, by_birch = ((route, scribe.evidence(route)) for route in (atlas, birch))
+        statement = {"data_classes": ("confidential",), "by": "Ada Byron", "basis": "The terms."}
+        where = {"route": "atlas", "identity": atlas.identity, "created_at": NOON}
+        add("attested", Attestation(id="a", state="attested", **where | statement))
+
+        def writer(name, permission, minutes, **fields):
+            scope = Scope(cwd="/srv/shop", permission=permission)
+            told = {"intent": name, "scope": scope, "ago": minutes * MINUTE}
+            scribe.run(name, *by_atlas, "Round totals to the cent.", **told | fields)
+
+        def asks(record, name, order, **fields):
+            add("asked", record(id=name, state="requested", created_at=NOON + order, **fields))
+
+        changed = {"diff": DIFF, "changed_files": 1}
+        writer("tests", "ask", 1, state="RUNNING")
+        command = {"kind": "command", "covers": "commands", "detail": "pytest -q\nrm -r .cache"}
+        asks(Approval, "ask-1", 1, run="tests", tool="Bash", **command)
+        writer("mend", "ask", 2, state="RUNNING")
+        edit = {"kind": "edit", "covers": "edits", "detail": DIFF.partition("\n")[2]}
+        asks(Approval, "ask-2", 2, run="mend", tool="Edit", **edit)
+        writer("cut-off", "edit", 3, state="INTERRUPTED_UNKNOWN", **changed)
+        asks(Question, "q-1", 3, about="cut-off", kind="reconcile", text="The agent died.")
+        asks(Question, "q-2", 4, about="loop", kind="clarification", text="Round half up?")
+        left = Failover(route="cedar", evidence_id="e", code="RATE_LIMITED", reason="", to="atlas")
+        session = {
+            "session_id": "5f0c1d2e-77aa-4b1c",
+            "turns": 3,
+            "reconnects": 1,
+            "served_model": "atlas-2",
+            "unobserved": ((NOON - 3 * MINUTE, NOON - 2 * MINUTE),),
+            "failovers": (left,),
+            "budget": Budget(tokens=50_000),
+            "usage": Usage(4100, 300, subscription=True),
+        }
+        writer("cart", "edit", 9, worktree="/srv/copy", **changed | session)
+        judged = {
+            "kind": "review",
+            "subject": "cart",
+            "under": "cart",
+            "intent": "review 1",
+            "verdict": Verdict("verified", True, "It reads well."),
+            "checks": (Check(1, "pytest -q", "1 failed, 4 passed"),),
+        }
+        scribe.run("judge", *by_birch, "Review it.", ago=8 * MINUTE, **judged)
+        cycle = Cycle(
+            review="judge", independent=True, decision="CHECK_FAILED", compaction="COMPACTED"
+        )
+        about = {"subject": "cart", "final_subject": "cart", "max_cycles": 1, "cycles": (cycle,)}
+        aims = {"acceptance": ("Totals round.",), "stop": "CHECK_FAILED"}
+        add("reviewed", Review(id="checked", created_at=NOON - 8 * MINUTE, **about | aims))
+        scribe.run("sweep-left", *by_birch, "Look.", ago=20 * MINUTE, intent="left", batch="sweep")
 
 
 def write_harness_work(sandbox):

@@ -31,6 +31,12 @@ def test_the_opening_and_then_the_things_to_try(sandbox, terminal):
     assert b"Let me see" in demo.raw, "the author's words were shown while it worked"
     assert left_behind(sandbox)
 
+    demo.wait_for("asks: edit auth.py", "± cart.py  +3 -1")
+    demo.press("n")
+    demo.wait_for("+def password_hash(password, salt):", "y allow once")
+    demo.press("y")
+    demo.wait_for("done, to apply")
+
     demo.type("dRead the payroll.\tpayroll\t\t\t\t")
     demo.press("right", "right", "enter")
     demo.wait_for("did not go through", "routedeck attest")
@@ -41,6 +47,14 @@ def test_the_opening_and_then_the_things_to_try(sandbox, terminal):
     demo.type("dRead the payroll.\tpayroll\t\t\t\t")
     demo.press("right", "right", "enter")
     demo.wait_for("● payroll")
+    demo.press("q")
+    check_gone(sandbox, demo)
+
+
+def test_without_git_the_child_asks_all_the_same(sandbox, terminal):
+    (sandbox.bin / "git").unlink()
+    demo = terminal("demo")
+    demo.wait_for("✓ VERIFIED", "that takes a git repository", "asks: edit auth.py", seconds=90)
     demo.press("q")
     check_gone(sandbox, demo)
 

@@ -6,7 +6,7 @@ import pytest
 from rich.cells import cell_len
 
 from routedeck.core.problems import Problem
-from routedeck.core.records import Attestation, Cycle, Review, Scope
+from routedeck.core.records import Approval, Attestation, Cycle, Review, Scope
 from routedeck.core.rules.verdicts import Finding, Verdict
 from routedeck.tui.console.operating import OperatorConsole
 from tests.console.scene import NOON, configure, screen_lines, seen
@@ -43,6 +43,9 @@ def write_everywhere(sandbox, text):
         )
         where = {"id": "a", "route": "odd", "identity": route.identity, "created_at": NOON}
         add("asked", Attestation(state="requested", by=text, basis=text, **where))
+        asked = {"state": "requested", "created_at": NOON + 1, "kind": "command", "covers": text}
+        scribe.run("asks", *grounds, text, state="RUNNING", ago=1, **told)
+        add("asked", Approval(id="b", run="asks", tool=text, detail=text, **asked))
 
 
 def test_our_own_text_in_every_pane_and_dialog(sandbox, terminal):
@@ -53,8 +56,11 @@ def test_our_own_text_in_every_pane_and_dialog(sandbox, terminal):
     for keys, wanted in (
         ("s", f"Send to {SHOWN}"),
         ("x", f"Cancel {SHOWN}?"),
-        ("jr", f"Review {SHOWN}"),
+        ("Gr", f"Review {SHOWN}"),
         ("n", f"stated by   {SHOWN}"),
+        ("n\t", f"$ {SHOWN}"),
+        ("F", f"Forget {SHOWN}?"),
+        ("f", f"Fork {SHOWN}"),
         ("\r", f"major     {SHOWN}"),
         ("1", f"→ {SHOWN}"),
         ("3", f"review of {SHOWN}"),

@@ -47,7 +47,7 @@ def test_a_request_cannot_be_answered_before_it_is_seen(sandbox, terminal):
     console = terminal()
     console.wait_for("1 needs you")
     console.type("ny")
-    console.wait_for("stated by")
+    console.wait_for("stated by", "y it is my statement")
     console.press("escape", "?")
     assert "1 needs you" in console.wait_for("Keys")
     assert not (sandbox.home / "engine.log").exists(), "no engine was asked"

@@ -17,7 +17,7 @@ def probe_attest_and_delegate(console, task):
     console.type("aAda Byron\tRead the terms of the contract.\r")
     console.wait_for("attested by Ada Byron")
     console.type(f"d{task}\tgreeting\t")
-    console.press("left")
+    console.press("left", "left")
     console.wait_for("● full")
     console.press("enter")
 

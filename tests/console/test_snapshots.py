@@ -23,8 +23,26 @@ PICTURES = {
     "attest": (SMALL, "a", ["Attest a route", "● birch", "in your name"]),
     "send": (SMALL, "s", ["Send to auth-scan", "after the turn that it is in"]),
     "cancel": (SMALL, "x", ["Cancel auth-scan?"]),
-    "needs-you": (SMALL, "n", ["Ada Byron", "confidential data"]),
-    "help": (SMALL, "?", ["Probe every route", "▲\u00a0warning"]),
+    "needs-you": (SMALL, "n", ["Ada Byron", "confidential data", "y it is my statement"]),
+    "help": (WIDE, "?", ["Probe every route", "▲\u00a0warning"]),
+}
+_EVERY_FIELD = "d tab tab right right tab right tab tab right right right right right tab tab right"
+UNSETTLED = {
+    "asking": (SMALL, "", ["4 need you", "asks: pytest", "asks: edit car", "$ pytest -q"]),
+    "command": (SMALL, "n", ["rm -r .cache", "a allow all commands in this run"]),
+    "edit": (SMALL, "j n", ["2 of 4", "↪", "a allow all edits in this run"]),
+    "reconcile": (SMALL, "n left left", ["The agent died.", "+    return (", "U undo them"]),
+    "session": (
+        WIDE,
+        "j j j",
+        ["3 turns · 1 reconnect", "atlas-2", "subscription", "sweep/left", "+++ b/"],
+    ),
+    "checked": (WIDE, "3", ["verified, check failed", "1 failed, 4 passed", "1. Totals round."]),
+    "apply": (SMALL, "3 A", ["come into /srv/shop", "± cart.py  +1 -1", "y apply"]),
+    "forget": (SMALL, "j j F", ["text and sessions of cut-off", "y forget for good"]),
+    "revoke": (SMALL, "1 R", ["Ada Byron", "y revoke"]),
+    "fork": (SMALL, "j j f", ["Fork cut-off", "● may edit"]),
+    "every-field": (SMALL, _EVERY_FIELD, ["● general", "● a worktree", "Check", "review: birch"]),
 }
 
 
@@ -54,6 +72,12 @@ def busy(sandbox, at_noon):
 @pytest.mark.parametrize("name", PICTURES)
 def test_console(snap_compare, sandbox, busy, name):
     assert compare(snap_compare, operator(sandbox), *PICTURES[name])
+
+
+@pytest.mark.parametrize("name", UNSETTLED)
+def test_unsettled(snap_compare, sandbox, name):
+    scene.write_unsettled_work(sandbox)
+    assert compare(snap_compare, operator(sandbox), *UNSETTLED[name], ready="n needs you")
 
 
 def test_metadata_only(snap_compare, sandbox, busy):

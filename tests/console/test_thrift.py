@@ -34,7 +34,8 @@ def imports_of(sandbox, program):
 def test_the_console_and_its_dialogs_load_no_heavy_library(sandbox, telling):
     with telling() as console:
         console.wait_for("wf-3f2a")
-        for key, title in (("d", "Delegate"), ("r", "Written by"), ("a", "Attest a route")):
+        dialogs = {"d": "Delegate", "r": "Written by", "a": "Attest a route", "F": "This deletes"}
+        for key, title in dialogs.items():
             console.press(key)
             console.wait_for(title)
             console.press("escape")

@@ -148,4 +148,4 @@ class _Follower:
         from routedeck.tui.display.changes import about_changes
 
         if isinstance(row, RunRow):
-            output.print_paragraphs(about_changes(row, self._views.detail(row)), sys.stderr)
+            output.print_paragraphs(about_changes(row), sys.stderr)

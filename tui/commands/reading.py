@@ -177,7 +177,7 @@ def logs(
 def print_row(views: Views, row: Row) -> None:
     from routedeck.tui.display import details
     from routedeck.tui.display.batches import batch_lines
-    from routedeck.tui.display.proposals import heading, how_to_answer, proposal
+    from routedeck.tui.display.proposals import diff_lines, heading, how_to_answer, proposal
     from routedeck.tui.display.text import GAP, Paragraph, Span, paragraphs
 
     if isinstance(row, BatchRow):
@@ -191,6 +191,8 @@ def print_row(views: Views, row: Row) -> None:
         for name in ("prompt", "output"):
             if text := detail.texts.get(name):
                 lines += [GAP, Paragraph([Span(name, "accent")]), *paragraphs(str(text))]
+        if diff := detail.texts.get("diff"):
+            lines += [GAP, Paragraph([Span("diff", "accent")]), *diff_lines(diff)]
         lines += details.outcome(row, detail)
     return output.print_paragraphs(lines)
 

@@ -68,19 +68,14 @@ def revoke(
 
 
 def _confirm(seat: Operator, request: requests.Forget) -> None:
-    from routedeck.core.engine.forgetting import check_forgettable
-    from routedeck.core.journal.extent import extent_of
+    from routedeck.tui.forgetting import what_goes
 
     if request.id is None:
         told = f"This forgets {request.qualifications} evidence. Routes must be probed again."
     else:
         if seat.views.local.left_unsettled():
             seat.client.request(requests.Status())
-        extent = extent_of(seat.views.local.journal, request.id)
-        check_forgettable(extent, seat.home, force=request.force)
-        told = f"This deletes the text and sessions of {', '.join(extent.work)}."
-        if any(seat.home.changes_folder(name).exists() for name in extent.work):
-            told += "\nIts changes can then not be undone, and commits made in its worktree go too."
+        _, told = what_goes(seat, request.id, force=request.force)
     output.remark(told, "warn")
     if not confirm("Forget for good?", err=True):
         raise Refusal("NOT_CONFIRMED", "Nothing was forgotten.")

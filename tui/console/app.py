@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 from textual import events
@@ -15,7 +16,7 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from routedeck.core.views.changes import TICK_SECONDS
-from routedeck.core.views.rows import Row
+from routedeck.core.views.rows import RequestRow, Row
 from routedeck.themes.palettes import STYLESHEET
 from routedeck.tui.console import bars, guidance
 from routedeck.tui.console.painting import PALETTE, LeanUpdate
@@ -26,6 +27,11 @@ from routedeck.tui.console.typeahead import TypeAheadApp
 from routedeck.tui.display.text import Line, Paragraph, Span, paragraphs
 from routedeck.tui.seats import Monitor
 
+if TYPE_CHECKING:
+    from routedeck.tui.console.inbox import Inbox
+
+# In a narrow terminal the last hints go.
+_HINT_RANK = {"retreat": -2, "inbox": -1, "forget": 1}
 _SHORTEST_FRAME_SECONDS = 0.06
 _DETAIL_DELAY_SECONDS = 0.03
 
@@ -39,6 +45,7 @@ class Console(TypeAheadApp):
     TITLE = "routedeck"
     AUTO_FOCUS = "#runs"
     BINDINGS = [
+        Binding("n", "inbox", "needs you", tooltip="List what waits for a person"),
         Binding("enter", "open", "open", tooltip="Show all of the selected row"),
         Binding("slash", "filter", "filter", tooltip="Keep the rows that hold some words"),
         Binding("z", "zoom", "zoom", tooltip="Give this pane the whole screen, or give it back"),
@@ -63,6 +70,9 @@ class Console(TypeAheadApp):
         """The list whose selected row the detail pane shows."""
         self.failure: BaseException | None = None
         """What ended the console, for its launcher to report."""
+        self.waiting: Sequence[RequestRow] = ()
+        self._inbox: Inbox | None = None
+        self._drawn = False
         self._header, self._footer = bars.Bar(), bars.Bar(id="footer")
         self._looked_at = 0.0
         self._look_is_due = False
@@ -77,8 +87,14 @@ class Console(TypeAheadApp):
     def on_mount(self) -> None:
         self.look()
         self.set_interval(TICK_SECONDS, self.tick)
-        # The first rows are drawn before anything is read or loaded for the harness.
-        self.call_after_refresh(self.sources.follow)
+        self.call_after_refresh(self._after_the_first_rows)
+
+    def _after_the_first_rows(self) -> None:
+        """They wait neither for their detail nor for anything of the harness."""
+        self._drawn = True
+        self.waiting = self.views.requests()
+        self._show_detail()
+        self.sources.follow()
 
     def on_unmount(self) -> None:
         self.sources.stop()
@@ -155,6 +171,8 @@ class Console(TypeAheadApp):
         match action:
             case "open":
                 return self.selected is not None and self.panes.zoomed is not self.panes.detail
+            case "inbox":
+                return bool(self.waiting)
             case "retreat":
                 return bool(self.panes.zoomed or self.current.filter)
             case "command_palette":
@@ -189,6 +207,16 @@ class Console(TypeAheadApp):
         await self.mount(box := FilterBox(self.current))
         box.focus()
 
+    def action_inbox(self) -> None:
+        about = self.panes.detail.asks
+        self._inbox = self.inbox_on((about or self.waiting)[0])
+        self.push_screen(self._inbox)
+
+    def inbox_on(self, first: RequestRow) -> "Inbox":
+        from routedeck.tui.console.inbox import Inbox
+
+        return Inbox(self, first)
+
     def action_help(self) -> None:
         from routedeck.tui.console.help import Help
 
@@ -211,12 +239,31 @@ class Console(TypeAheadApp):
     def _show_header(self) -> None:
         summary, (mode, place) = self.views.summary(), self.identity()
         broken = [Span("✗ config.toml has an error", "bad")] if self.sources.trouble else []
-        groups = [mode, broken, bars.counts(summary), bars.spending(summary), place]
+        if self._drawn:
+            self._take_requests(self.views.requests() if summary.needs_you else [])
+        groups = [
+            bars.needs_you(summary),
+            mode,
+            broken,
+            bars.counts(summary),
+            bars.spending(summary),
+            place,
+        ]
         name = [Span("routedeck", "strong")]
         self._header.show([name, *groups], bars.harness_state(self.views.foreign))
 
+    def _take_requests(self, waiting: Sequence[RequestRow]) -> None:
+        for _ in {row.key for row in waiting} - {row.key for row in self.waiting}:
+            self.bell()
+        self.waiting = waiting
+        if self._inbox:
+            self._inbox.catch_up()
+
     def _show_detail(self, *, records_changed: bool = True) -> None:
+        if not self._drawn:
+            return
         detail, trouble = self.panes.detail, self.sources.trouble
+        detail.waiting = self.waiting
         if trouble and (self.current.kind == "routes" or not self.selected):
             detail.show_notes("config.toml", guidance.problem_notes(trouble))
         elif self.selected:
@@ -232,8 +279,7 @@ class Console(TypeAheadApp):
         hinted = (one for one in self.described_bindings() if one.show)
         hints = [
             bars.key_hint(self.get_key_display(binding), binding.description)
-            # The way back comes first: in a narrow terminal the last hints go.
-            for binding in sorted(hinted, key=lambda one: one.action != "retreat")
+            for binding in sorted(hinted, key=lambda one: _HINT_RANK.get(one.action, 0))
             if self.is_hinted(binding.action)
         ]
         self._footer.show(hints, [*bars.key_hint("?", "help  "), *bars.key_hint("q", "quit")])

@@ -6,7 +6,7 @@ from routedeck.core.views.source import ForeignSource
 from routedeck.core.views.views import Summary
 from routedeck.tui.console.painting import PALETTE, Canvas, strip
 from routedeck.tui.display import figures, marks
-from routedeck.tui.display.text import Line, Span, blank, joined, width_of
+from routedeck.tui.display.text import Line, Span, blank, joined, span, width_of
 
 
 class Bar(Canvas):
@@ -35,11 +35,14 @@ def counts(summary: Summary) -> Line:
     parts = [
         Span(f"{unfinished[status]} {status}", marks.STATUS[status].tone)
         for status in ("working", "queued", "lost")
-        if unfinished[status]
+        if unfinished[status] > 0
     ]
-    if summary.needs_you:
-        parts.append(Span(f"! {summary.needs_you} needs you", "warn"))
     return joined(parts)
+
+
+def needs_you(summary: Summary) -> Line:
+    count = summary.needs_you
+    return [Span(f"! {count} need{'s' * (count == 1)} you", "warn")] if count else []
 
 
 def spending(summary: Summary) -> Line:
@@ -59,4 +62,4 @@ def harness_state(harness: ForeignSource | None) -> Line:
 
 
 def key_hint(key: str, does: str) -> Line:
-    return [Span(key, "accent"), Span(f" {does}", "plain")]
+    return [Span(key, "accent"), span(f" {does}")]

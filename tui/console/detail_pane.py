@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from routedeck.core.clock import now
-from routedeck.core.views.rows import Detail, ReviewRow, Row, RunRow
+from routedeck.core.views.rows import ACTIVE, Detail, RequestRow, ReviewRow, Row, RunRow
 from routedeck.core.views.source import Transcript
 from routedeck.core.views.views import Views
 from routedeck.tui.console.pager import Pager, bounded
@@ -20,6 +20,9 @@ class DetailPane(Pager):
     def __init__(self, views: Views) -> None:
         super().__init__(id="detail", classes="pane")
         self._views = views
+        self.waiting: Sequence[RequestRow] = ()
+        self.asks: Sequence[RequestRow] = ()
+        """Those of the waiting requests that the row shown has made."""
         self._row: Row | None = None
         self._run: RunRow | None = None
         """The run whose transcript shows."""
@@ -28,11 +31,13 @@ class DetailPane(Pager):
         self._transcript: Transcript | None = None
         self._text = TranscriptText()
         self._body: list[Paragraph] = []
-        self._cut = False
+        self._cut = self._zoomed = False
+        self._changes: tuple[object, list[Paragraph]] = None, []
 
     def show_notes(self, title: str, notes: Sequence[Paragraph]) -> None:
         if self._row:
             self._row, self._top, self.aside = None, (0, 0), ()
+        self.asks = ()
         self.caption([Span(title, "strong")])
         self.show(notes)
 
@@ -48,7 +53,13 @@ class DetailPane(Pager):
         self._row = row
         dropped = self._read_on()
         body = [*self._notice(), *self._body, *self._text.open_line, *self._foot]
-        self.show([*self._head, *[GAP] * bool(self._head and body), *body], dropped=dropped)
+        gap = [GAP] * bool(self._head and body and body[0] != GAP)
+        whole = [*self._head, *gap, *body]
+        was_zoomed, self._zoomed = self._zoomed, self.has_class("zoomed")
+        if self._zoomed != was_zoomed and isinstance(row, RunRow) and self._views.changes_of(row):
+            # The end of a long diff is no place to begin reading it.
+            self._top = (len(whole) - len(self._foot), 0) if self._zoomed and self._foot else None
+        self.show(whole, dropped=dropped)
 
     def on_resize(self) -> None:
         if self._row:
@@ -72,9 +83,40 @@ class DetailPane(Pager):
         facts = list(bounded(details.describe(row, detail, now(), brief=beside)))
         self._head, self.aside = ([], facts) if beside else (facts, [])
         self._foot = details.outcome(row, detail) if isinstance(row, RunRow) else []
+        self.asks = [one for one in self.waiting if self._is_from(one, row)]
+        for part in (self._about_changes(row), self._about_asks()):
+            self._foot += [GAP, *part] if part else []
         if self._run and not isinstance(row, RunRow):
             self._head += [*[GAP] * bool(self._head), details.step_heading(self._run)]
         self.caption(details.title(row), () if beside else _grounds(row, detail))
+
+    def _is_from(self, request: RequestRow, row: Row) -> bool:
+        return row.source == "local" and request.requested_by in (row.id, (self._run or row).id)
+
+    def _about_asks(self) -> list[Paragraph]:
+        from routedeck.tui.display.proposals import in_short
+
+        return [line for request in self.asks for line in in_short(request, self.size.height - 3)]
+
+    def _about_changes(self, row: Row) -> list[Paragraph]:
+        from routedeck.tui.display import changes
+
+        work = self._views.changes_of(row)
+        if work is None:
+            return changes.about_changes(row, by_keys=True) if isinstance(row, RunRow) else []
+        if work.status in ACTIVE:
+            return []
+        # Beside a review's findings, and in a small pane, a diff would push all else out of sight.
+        room = self.size.height - 5 if isinstance(row, RunRow) else 0
+        room = _MOST_PARAGRAPHS if self.has_class("zoomed") else room
+        state = row.key, work.key, work.finished_at, work.fate, work.forgotten, room
+        if state != self._changes[0]:
+            whole_by = f"`routedeck diff {work.id}`" if self.has_class("zoomed") else "enter"
+            diff = changes.diff_within(self._views.detail(work), room, whole_by)
+            revised = bool(diff) and isinstance(row, RunRow) and row.id != work.id
+            lines = [*paragraphs("With its revisions:", "dim") * revised, *bounded(diff)]
+            self._changes = state, [*lines, *changes.about_changes(work, by_keys=True)]
+        return self._changes[1]
 
     def _read_on(self) -> int:
         """Returns how many old paragraphs made room."""

@@ -4,26 +4,19 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from textual.binding import Binding
 from textual.widget import Widget
 
 from routedeck.core import requests
-from routedeck.core.choosing import Choice
 from routedeck.core.problems import Problem
-from routedeck.core.records import Pin, Run, Scope
 from routedeck.core.requests import Request
 from routedeck.core.rules.attesting import check_statement
-from routedeck.core.rules.permissions import PERMISSIONS
-from routedeck.core.rules.tasks import DATA_CLASSES, ROLES, DataClass, Task
-from routedeck.core.views.rows import RequestRow, ReviewRow, RunRow
+from routedeck.core.rules.tasks import DataClass
+from routedeck.core.views.rows import ReviewRow, RunRow
 from routedeck.tui.console.errands import run_errand
 from routedeck.tui.console.form import Chooser, Form, PromptBox, TextField, one_of
 from routedeck.tui.console.guidance import problem_notes
-from routedeck.tui.display import details, figures
-from routedeck.tui.display.explanations import explanation
 from routedeck.tui.display.tables import run_label
 from routedeck.tui.display.text import Paragraph, Span, paragraphs
-from routedeck.tui.seats import absolute
 
 if TYPE_CHECKING:
     from routedeck.tui.console.operating import OperatorConsole
@@ -37,6 +30,7 @@ class Dialog(Form):
         super().__init__(title, f"enter {verb} · {moves}esc close", fields)
         self._deck, self._seat = console, console.operator
         self._in_flight = False
+        console.clear_notifications()  # they would cover it
 
     @abstractmethod
     def request(self) -> Request: ...
@@ -63,16 +57,16 @@ class Dialog(Form):
                 self._seat,
                 request,
                 on_done=self._accepted,
-                on_problem=self._refused,
+                on_problem=self.refused,
                 on_notice=self._tell,
             )
 
-    def route_chooser(self, anyone: str) -> Chooser[str | None]:
-        names = [route.id for route in self._deck.views.configured or ()]
-        return Chooser({anyone: None} | {name: name for name in names})
+    def accepted(self, result: dict[str, Any]) -> None:
+        self._deck.reveal(result.get("run") or result["id"])
 
-    def explained(self, choice: Choice, *, probe: bool) -> list[Paragraph]:
-        return explanation(choice.explanation(self._deck.views.local.journal), probe=probe)
+    def accepted_too_late(self, result: dict[str, Any]) -> None:
+        """The dialog was closed while the engine worked."""
+        self.accepted(result)
 
     def _tell(self, notice: str) -> None:
         if notice and self.is_active:
@@ -82,9 +76,11 @@ class Dialog(Form):
         if self.is_active:
             self._deck.drop_held_keys()
             self.dismiss()
-        self._deck.reveal(result["id"])
+            self.accepted(result)
+        else:
+            self.accepted_too_late(result)
 
-    def _refused(self, problem: Problem) -> None:
+    def refused(self, problem: Problem) -> None:
         self._in_flight = False
         if self.is_active:
             # The preview may have said the same, and Enter must be seen to have been heard.
@@ -94,103 +90,6 @@ class Dialog(Form):
             self.query_one("#sheet").scroll_end(animate=False)
         else:
             self._deck.report(problem)
-
-
-def _probe_chooser() -> Chooser[bool]:
-    return Chooser({"probe first": True, "refuse": False})
-
-
-class DelegateDialog(Dialog):
-    def __init__(self, console: "OperatorConsole") -> None:
-        self._deck = console
-        offered = {one for backend in console.backends() for one in backend.permissions}
-        self._prompt = PromptBox("What should the child do? Ctrl+J breaks a line.")
-        self._intent = TextField(placeholder="a short label for the list")
-        self._permission = one_of([one for one in PERMISSIONS if one in {"readonly", *offered}])
-        self._tools = Chooser({"with tools": None, "no tools": frozenset[str]()})
-        self._role = one_of(ROLES)
-        self._data_class = one_of(DATA_CLASSES)
-        self._route = self.route_chooser("by evidence")
-        self._probe = _probe_chooser()
-        self._folder = TextField(figures.short_path(console.folder))
-        fields: dict[str, Widget] = {
-            "Task": self._prompt,
-            "Intent": self._intent,
-            "Permission": self._permission,
-            "Route": self._route,
-            "Role": self._role,
-            "Data": self._data_class,
-            "Tools": self._tools,
-            "If lapsed": self._probe,
-            "Folder": self._folder,
-        }
-        super().__init__(console, "Delegate", "start", fields)
-
-    def request(self) -> requests.Delegate:
-        return requests.Delegate(
-            prompt=self._prompt.text,
-            intent=self._intent.value.strip() or None,
-            scope=Scope(
-                cwd=absolute(self._folder.value, self._deck.folder),
-                permission=self._permission.value,
-                tools=self._tools.value,
-            ),
-            task=Task(role=self._role.value, data_class=self._data_class.value),
-            pin=Pin(route=self._route.value),
-            probe=self._probe.value,
-        )
-
-    def preview(self) -> Sequence[Paragraph]:
-        asked = self.request()
-        choice = Choice(self._seat.catalog(), asked.task, asked.scope, asked.pin)
-        unbounded = asked.scope.permission == "full"
-        caution = "It may change any file and run any command, without asking."
-        cautions = paragraphs(caution, "warn", [Span("! ", "warn")]) * unbounded
-        return self.explained(choice, probe=asked.probe) + cautions
-
-
-class ReviewDialog(Dialog):
-    def __init__(self, console: "OperatorConsole", subject: RunRow) -> None:
-        self._deck, self._subject = console, subject
-        self._route = self.route_chooser("another provider")
-        self._cycles = Chooser({"3": 3, "2": 2, "1, no revision": 1})
-        self._independent = Chooser({"preferred": False, "required": True})
-        self._objective = TextField(placeholder="what it must achieve (optional)")
-        self._probe = _probe_chooser()
-        fields: dict[str, Widget] = {
-            "Reviewer": self._route,
-            "Cycles": self._cycles,
-            "Independent": self._independent,
-            "Objective": self._objective,
-            "If lapsed": self._probe,
-        }
-        super().__init__(console, f"Review {run_label(subject)[:50]}", "start", fields)
-
-    def request(self) -> requests.StartReview:
-        return requests.StartReview(
-            subject=self._subject.id,
-            cycles=self._cycles.value,
-            pin=Pin(route=self._route.value),
-            objective=self._objective.value.strip() or None,
-            require_independent=self._independent.value,
-            probe=self._probe.value,
-        )
-
-    def preview(self) -> Sequence[Paragraph]:
-        asked, journal = self.request(), self._deck.views.local.journal
-        subject = journal.get(Run, asked.subject)
-        assert subject
-        choice = Choice.of_reviewer(
-            self._seat.catalog(),
-            journal,
-            subject,
-            asked.pin,
-            require_independent=asked.require_independent,
-        )
-        author = f"Written by {subject.route.id} ({subject.route.provider or 'provider unknown'})."
-        if subject.scope.writes and asked.cycles > 1:
-            author += " Its revisions may change files."
-        return paragraphs(author, "dim") + self.explained(choice, probe=asked.probe)
 
 
 class AttestDialog(Dialog):
@@ -268,33 +167,3 @@ class CancelDialog(Dialog):
 
     def preview(self) -> Sequence[Paragraph]:
         return paragraphs("Its processes and children are ended. Files stay as it left them.")
-
-
-class AnswerDialog(Dialog):
-    """Enter does nothing here, so that a stray key cannot confirm a statement."""
-
-    BINDINGS = [
-        Binding("y,f2", "answer(True)", show=False),
-        Binding("n,delete", "answer(False)", show=False),
-    ]
-
-    def __init__(self, console: "OperatorConsole", row: RequestRow) -> None:
-        self._row = row
-        super().__init__(console, "An attestation waits for you", "", {})
-        self._keys = "y it is my statement · n deny · esc later"
-
-    def request(self) -> requests.Answer:
-        return requests.Answer(id=self._row.id, allow=False)
-
-    def preview(self) -> Sequence[Paragraph]:
-        return list(details.statement(self._row))
-
-    def action_submit(self) -> None:
-        pass
-
-    def action_answer(self, allow: bool) -> None:
-        self.send(
-            requests.Answer(id=self._row.id, allow=True, confirmed=True)
-            if allow
-            else self.request()
-        )

@@ -8,7 +8,6 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
-from textual.message import Message
 from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Input, Label, Static, TextArea
@@ -41,13 +40,11 @@ class Chooser(Widget, Generic[_Value], can_focus=True):
         Binding("right,space", "step(1)", show=False),
     ]
 
-    class Changed(Message):
-        pass
-
     def __init__(self, choices: Mapping[str, _Value]) -> None:
         super().__init__()
         self._choices = choices
         self._index = 0
+        self.touched = False
 
     @property
     def value(self) -> _Value:
@@ -55,11 +52,14 @@ class Chooser(Widget, Generic[_Value], can_focus=True):
 
     def choose(self, value: _Value) -> None:
         self._index = list(self._choices.values()).index(value)
+        self.refresh()
 
     def action_step(self, by: int) -> None:
         self._index = (self._index + by) % len(self._choices)
+        self.touched = True
         self.refresh()
-        self.post_message(self.Changed())
+        # Not by a message: a Tab that was typed ahead must find the fields that this brings.
+        self.query_ancestor(Form).changed()
 
     def on_click(self) -> None:
         self.action_step(1)
@@ -75,7 +75,8 @@ class Chooser(Widget, Generic[_Value], can_focus=True):
         ):
             first += 1
         text = as_text([Span("… " if first else "", "dim"), *options[first:]])
-        text.truncate(self.size.width + 2, overflow="ellipsis")
+        text.rstrip()
+        text.truncate(self.size.width, overflow="ellipsis")
         text.no_wrap = True
         return text
 
@@ -145,8 +146,15 @@ class Form(ModalScreen[None]):
     def on_input_changed(self) -> None:
         self.changed()
 
-    def on_chooser_changed(self) -> None:
-        self.changed()
+    @property
+    def focus_chain(self) -> list[Widget]:
+        # Textual goes by position, and a field that was just shown has none yet.
+        return [one for one in self._fields.values() if one.parent and one.parent.display]
+
+    def show_field(self, field: Widget, shown: bool) -> None:
+        """For one that means something only beside another's value."""
+        if field.parent:
+            field.parent.display = shown
 
     def changed(self) -> None:
         """Bring the notes in line with the fields."""

@@ -1,17 +1,18 @@
 """The console with an operator's keys. It acts only by requests to the engine."""
 
 from collections.abc import Iterable, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from textual import events
 from textual.binding import Binding
 
-from routedeck.core.config.backends import BackendSettings
+from routedeck.core.config.backends import AcpSettings, ApiSettings, PtySettings
 from routedeck.core.config.catalog import Catalog
 from routedeck.core.problems import Problem
 from routedeck.core.text.drawable import drawable
-from routedeck.core.views.rows import ACTIVE, ReviewRow, RouteRow, RunRow
+from routedeck.core.views.rows import ACTIVE, RequestRow, ReviewRow, RouteRow, RunRow
 from routedeck.tui.console import guidance
 from routedeck.tui.console.app import Console
 from routedeck.tui.display import figures
@@ -20,11 +21,12 @@ from routedeck.tui.seats import Operator, absolute
 
 if TYPE_CHECKING:
     from routedeck.core.requests import Request
+    from routedeck.tui.console.inbox import Inbox
 
 _SETTLE_SECONDS = 2
 _NO_ROUTE = "There is no route to a model yet."
 _WHY_NOT = {
-    "answer": "Nothing waits for you.",
+    "inbox": "Nothing waits for you.",
     "delegate": _NO_ROUTE,
     "attest": _NO_ROUTE,
     "probe_all": _NO_ROUTE,
@@ -33,20 +35,33 @@ _WHY_NOT = {
     "send": "Select a child that has started first. A reviewer takes no follow-up.",
     "resume": "Select a child that waits to be resumed first.",
     "cancel": "Select an unfinished child or review first.",
+    "fork": "Select a child that has finished a turn first.",
+    "attach": "Select a finished child of an agent with an interface of its own first.",
+    "apply": "Select a finished child with a worktree first.",
+    "discard": "Select a finished child with a worktree first.",
+    "undo": "Select a finished child whose changes are in your files first.",
+    "forget": "Select finished work first.",
+    "revoke": "Select an attested route in pane 1 first.",
 }
 
 
 class OperatorConsole(Console):
     BINDINGS = [
-        Binding("n", "answer", "needs you", tooltip="Answer the oldest request that waits for you"),
         Binding("d", "delegate", "delegate", tooltip="Give a task to a child"),
+        Binding("A", "apply", "apply", tooltip="Bring a worktree's changes into your files"),
+        Binding("D", "discard", "discard", tooltip="Remove the selected run's worktree"),
+        Binding("U", "undo", "undo", tooltip="Take the selected run's changes back"),
         Binding("r", "review", "review", tooltip="Have another provider review the selected run"),
         Binding("s", "send", "send", tooltip="Send the selected run a follow-up"),
         Binding("u", "resume", "resume", tooltip="Start a run that was left unstarted"),
         Binding("x", "cancel", "cancel", tooltip="Stop the selected run or review"),
+        Binding("f", "fork", "fork", tooltip="Start a new child from the selected run's turns"),
+        Binding("t", "attach", "attach", tooltip="Open its session in the agent's own interface"),
+        Binding("F", "forget", "forget", tooltip="Delete the selected work's text for good"),
         Binding("p", "probe", "probe", tooltip="Probe the selected route"),
         Binding("P", "probe_all", "probe all", tooltip="Probe every route"),
         Binding("a", "attest", "attest", tooltip="Vouch for a route, in your name"),
+        Binding("R", "revoke", "revoke", tooltip="Withdraw the selected route's attestations"),
     ]
 
     def __init__(self, seat: Operator, folder: Path | None = None) -> None:
@@ -94,9 +109,6 @@ class OperatorConsole(Console):
         self._catalog = self.operator.catalog()
         self.views.configured = list(self._catalog.routes.values())
 
-    def backends(self) -> Iterable[BackendSettings]:
-        return self._catalog.backends.values() if self._catalog else ()
-
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         row = self.selected if self.selected and self.selected.source == "local" else None
         match action:
@@ -105,22 +117,37 @@ class OperatorConsole(Console):
             case "probe":
                 return isinstance(row, RouteRow)
             case "review":
-                return isinstance(row, RunRow) and row.kind != "review" and row.status not in ACTIVE
+                return isinstance(row, RunRow) and _is_work(row) and row.status not in ACTIVE
             case "send":
-                return isinstance(row, RunRow) and row.kind != "review" and row.state != "PLANNED"
+                return isinstance(row, RunRow) and _goes_on(row) and row.state != "PLANNED"
             case "resume":
                 return isinstance(row, RunRow) and row.state == "PLANNED"
             case "cancel":
                 return isinstance(row, RunRow | ReviewRow) and row.status in ACTIVE
-            case "answer":
-                return bool(self.views.requests())
+            case "fork":
+                return isinstance(row, RunRow) and _can_fork(row)
+            case "attach":
+                return isinstance(row, RunRow) and self._can_attach(row)
+            case "apply" | "discard" | "undo":
+                from routedeck.tui.display.changes import disposals
+
+                work = self._work()
+                return bool(work and action in disposals(work))
+            case "forget":
+                finished = getattr(row, "status", "working") not in ACTIVE
+                return bool(row and finished and not row.forgotten)
+            case "revoke":
+                return isinstance(row, RouteRow) and bool(row.attested_by)
         return super().check_action(action, parameters)
 
     def action_delegate(self) -> None:
-        self.push_screen(_dialogs().DelegateDialog(self))
+        self.push_screen(_dialogs("starting").DelegateDialog(self))
 
     def action_review(self) -> None:
-        self.push_screen(_dialogs().ReviewDialog(self, self.selected))
+        self.push_screen(_dialogs("starting").ReviewDialog(self, self.selected))
+
+    def action_fork(self) -> None:
+        self.push_screen(_dialogs("starting").ForkDialog(self, self.selected))
 
     def action_send(self) -> None:
         self.push_screen(_dialogs().SendDialog(self, self.selected))
@@ -131,9 +158,28 @@ class OperatorConsole(Console):
     def action_attest(self) -> None:
         self.push_screen(_dialogs().AttestDialog(self, self._route()))
 
-    def action_answer(self) -> None:
-        self.drop_held_keys()  # nobody can mean to answer what they have not seen yet
-        self.push_screen(_dialogs().AnswerDialog(self, self.views.requests()[0]))
+    def action_attach(self) -> None:
+        self.push_screen(_dialogs("handing_over").AttachDialog(self, self.selected))
+
+    def action_apply(self) -> None:
+        self.push_screen(_dialogs("confirming").DisposeDialog(self, self._work(), "apply"))
+
+    def action_discard(self) -> None:
+        self.push_screen(_dialogs("confirming").DisposeDialog(self, self._work(), "discard"))
+
+    def action_undo(self) -> None:
+        self.push_screen(_dialogs("confirming").DisposeDialog(self, self._work(), "undo"))
+
+    def action_forget(self) -> None:
+        self.push_screen(_dialogs("confirming").ForgetDialog(self, self.selected))
+
+    def action_revoke(self) -> None:
+        self.push_screen(_dialogs("confirming").RevokeDialog(self, self.selected))
+
+    def inbox_on(self, first: RequestRow) -> "Inbox":
+        from routedeck.tui.console.answering import AnsweringInbox
+
+        return AnsweringInbox(self, first)
 
     def action_resume(self) -> None:
         from routedeck.core.requests import Resume
@@ -158,6 +204,9 @@ class OperatorConsole(Console):
         said = "\n".join(filter(None, [problem.message, problem.hint]))
         self.notify(drawable(said), severity="error", timeout=12, markup=False)
 
+    def warn(self, text: str) -> None:
+        self.notify(drawable(text), severity="warning", timeout=12, markup=False)
+
     def reveal(self, record_id: str) -> None:
         """Put the cursor on what was just started."""
         self.look()
@@ -168,6 +217,17 @@ class OperatorConsole(Console):
             if self.current is not pane:
                 self.action_go(pane.kind)
             self.look()
+
+    def _work(self) -> RunRow | None:
+        """The run that holds the changes of the selected one, or of the reviewed one."""
+        return self.views.changes_of(self.selected) if self.selected else None
+
+    def _can_attach(self, row: RunRow) -> bool:
+        backend = self._catalog and self._catalog.backends.get(row.backend or "")
+        at_rest = row.status not in ACTIVE and row.session in ("warm", "released")
+        if isinstance(backend, AcpSettings):
+            at_rest &= any(mode.attach_args for mode in backend.modes.values())
+        return at_rest and _goes_on(row) and not isinstance(backend, ApiSettings | PtySettings)
 
     def _route(self) -> str | None:
         """The selected route, or that of the selected run or of the reviewed one."""
@@ -191,8 +251,19 @@ class OperatorConsole(Console):
             self.ask(Status())
 
 
-def _dialogs() -> Any:
-    """Loaded at first use: Textual's text editor alone would delay the first rows."""
-    from routedeck.tui.console import dialogs
+def _is_work(row: RunRow) -> bool:
+    return row.kind not in ("review", "compact") and not row.forgotten
 
-    return dialogs
+
+def _goes_on(row: RunRow) -> bool:
+    worktree_gone = row.fate in ("applied", "discarded")
+    return _is_work(row) and row.kind != "changes" and not (row.batch or worktree_gone)
+
+
+def _can_fork(row: RunRow) -> bool:
+    return not row.forgotten and row.turns > (row.state == "RUNNING")
+
+
+def _dialogs(module: str = "dialogs") -> Any:
+    """Loaded at first use: Textual's text editor alone would delay the first rows."""
+    return import_module(f"{__package__}.{module}")

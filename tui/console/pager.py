@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
+from textual.message import Message
+
 from routedeck.tui.console.painting import Canvas, scrollbar, strip
 from routedeck.tui.console.row_list import MOVES
-from routedeck.tui.display.text import Line, Paragraph, Span, blank, fit, wrap
+from routedeck.tui.display.text import Line, Paragraph, Span, blank, fit, run_on_mark, wrap
 
 _LONGEST_PARAGRAPH = 8000
 _ASIDE_SHARE = 0.4
@@ -21,13 +23,17 @@ def bounded(paragraphs: Iterable[Paragraph]) -> Iterator[Paragraph]:
             case [Span(text, tone)] if len(text) > _LONGEST_PARAGRAPH:
                 for start in range(0, len(text), _LONGEST_PARAGRAPH):
                     part = Span(text[start : start + _LONGEST_PARAGRAPH], tone)
-                    yield Paragraph([part], paragraph.lead)
+                    runs_on = start and paragraph.exact and [run_on_mark(paragraph)]
+                    yield Paragraph([part], runs_on or paragraph.lead, paragraph.exact)
             case _:
                 yield paragraph
 
 
 class Pager(Canvas, can_focus=True):
     BINDINGS = [*MOVES]
+
+    class Scrolled(Message):
+        """`goes_on` has changed."""
 
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
@@ -36,6 +42,8 @@ class Pager(Canvas, can_focus=True):
         """Stands still, to the right of the text."""
         self._top: _Spot | None = (0, 0)
         """None follows the end as it grows."""
+        self.goes_on = False
+        """Whether there is more below the view."""
 
     def show(self, paragraphs: Sequence[Paragraph], *, dropped: int = 0) -> None:
         """`dropped` paragraphs were taken from above the view, which must not move for that."""
@@ -100,6 +108,9 @@ class Pager(Canvas, can_focus=True):
             return
         last = self._last_top()
         top = min(self._top or last, last)
+        if self.goes_on != (top < last):
+            self.goes_on = top < last
+            self.post_message(self.Scrolled())
         # The bar counts paragraphs: counting lines would mean wrapping them all.
         total = last[0] + bool(last[1]) + height
         at = total - height if top == last else top[0]

@@ -1,29 +1,77 @@
 """What a finished run did to the files, and what can be done about that."""
 
+import re
+
 from routedeck.core.views.rows import ACTIVE, Detail, RunRow
 from routedeck.tui.display import figures
-from routedeck.tui.display.text import Paragraph, paragraphs
+from routedeck.tui.display.proposals import diff_lines
+from routedeck.tui.display.text import Paragraph, Span, paragraphs, span
+
+_MOST_FILES = 8
 
 
-def about_changes(row: RunRow, detail: Detail) -> list[Paragraph]:
+def disposals(row: RunRow) -> tuple[str, ...]:
+    """The console's actions that its changes are open to."""
+    if row.status in ACTIVE or row.forgotten:
+        return ()
+    if row.worktree:
+        return ("apply", "discard") if row.changed_files else ("discard",)
+    return ("undo",) if row.changed_files and row.fate in (None, "applied") else ()
+
+
+def about_changes(row: RunRow, *, by_keys: bool = False) -> list[Paragraph]:
+    """`by_keys` leaves the commands out, for the console, whose footer names its keys."""
     if row.source != "local" or row.kind not in ("delegate", "revise") or row.status in ACTIVE:
         return []
+    if row.forgotten or row.batch or not row.turns:
+        return []
     if row.permission == "readonly":
-        go_on = f'routedeck fork {row.id} --permission edit "…"'
+        go_on = "fork it" if by_keys else f'routedeck fork {row.id} --permission edit "…"'
         return paragraphs(
             f"It was read-only, so no file changed. To go on with writing: {go_on}", "dim"
         )
-    count = detail.facts.get("changed_files")
-    if count is None:
+    if row.changed_files is None:
         return paragraphs("Its changes are not on record: that takes a git repository.", "dim")
-    files = figures.plural(count, "file")
+    files = figures.plural(row.changed_files, "file")
     if row.fate:
         return paragraphs(f"Its changes to {files} were {row.fate}.", "dim")
-    if not (count or row.worktree):
+    if not (row.changed_files or row.worktree):
         return paragraphs("It changed no file.", "info")
     where, then = (
         (" in its worktree", "`apply` or `discard`") if row.worktree else ("", "any `undo`")
     )
-    return paragraphs(
-        f"It changed {files}{where}. Before {then}, see: routedeck diff {row.id}", "info"
+    commands = "" if by_keys else f" Before {then}, see: routedeck diff {row.id}"
+    return paragraphs(f"It changed {files}{where}.{commands}", "info"
     )
+
+
+def whole_diff(row: RunRow, detail: Detail) -> list[Paragraph]:
+    if diff := detail.texts.get("diff"):
+        return diff_lines(diff)
+    if row.changed_files == 0:
+        return paragraphs("It changed no file.", "dim")
+    said = f"No diff is on record. `routedeck logs {row.id}` shows the tools that it used."
+    return paragraphs(said, "dim")
+
+
+def diff_within(detail: Detail, lines: int, whole_by: str) -> list[Paragraph]:
+    """The diff if it has room, and otherwise a line for each file."""
+    diff: str = detail.texts.get("diff") or ""
+    if diff.count("\n") <= lines:
+        return diff_lines(diff) if diff else []
+    *others, last = changed_files(detail)
+    return [*others, Paragraph([*last.body, span(f"  {whole_by} shows the diff", "dim")], last.lead)]
+
+
+def changed_files(detail: Detail) -> list[Paragraph]:
+    """Each with the lines that it gained and lost."""
+    parts = [one for one in re.split(r"(?m)^diff --git ", detail.texts.get("diff") or "") if one]
+    lines = []
+    for part in parts[:_MOST_FILES]:
+        name = re.sub(r'.* "?b/|"$', "", part.partition("\n")[0])
+        hunks = part.partition("\n@@")[2]
+        added, removed = hunks.count("\n+"), hunks.count("\n-")
+        counts = [Span(f"  +{added}", "ok"), Span(f" -{removed}", "bad")] * bool(hunks)
+        lines.append(Paragraph([span(name), *counts], [Span("± ", "info")]))
+    more = len(parts) - _MOST_FILES
+    return lines + paragraphs(f"… and {more:,} more", "dim") * (more > 0)

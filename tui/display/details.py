@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from routedeck.core.rules.verdicts import Verdict
+from routedeck.core.rules.verdicts import Check, Verdict
 from routedeck.core.views.rows import (
     Detail,
     RequestRow,
@@ -22,7 +22,9 @@ from routedeck.tui.display.text import GAP, Line, Paragraph, Span, Tone, joined,
 _TOLD = {"routed_by", "pool", "pool_reason", "grounds", "served_model", "data_class", "items"}
 _TOLD |= {"prompt", "output", "original_prompt", "title", "label", "message", "hint", "error"}
 _TOLD |= {"todos", "results", "session", "record", "criteria"}
+_TOLD_OF_OURS = {"session_id", "reconnects", "unobserved", "failovers", "budget", "thread", "diff"}
 _UNCERTAIN = ("lost", "crashed", "overdue", "unknown", "damaged")
+_CHECK_LINES = 4
 _Lines = Iterator[Paragraph]
 
 
@@ -32,8 +34,7 @@ def title(row: Row) -> Line:
     match row:
         case RunRow():
             name = run_label(row)
-            permission = marks.PERMISSION_WORDS.get(row.permission or "", row.permission)
-            parts = ["no tools" if row.kind == "ask" else permission, row.id * (row.id != name)]
+            parts = [permission_of(row), row.id * (row.id != name)]
         case RouteRow():
             parts = [row.model, row.effort]
         case ReviewRow():
@@ -43,6 +44,11 @@ def title(row: Row) -> Line:
     stand_in = Span("scripted stand-in", "warn") if getattr(row, "stand_in", False) else None
     harness = Span("harness, view-only", "info") if row.source == "harness" else None
     return joined([span(name, "strong"), stand_in, harness, *(span(part, "dim") for part in parts)])
+
+
+def permission_of(row: RunRow) -> str | None:
+    words = marks.PERMISSION_WORDS.get(row.permission or "", row.permission)
+    return "no tools" if row.kind == "ask" else words
 
 
 def describe(row: Row, detail: Detail, now: int, *, brief: bool = False) -> list[Paragraph]:
@@ -61,9 +67,8 @@ def describe(row: Row, detail: Detail, now: int, *, brief: bool = False) -> list
             lines = list(statement(row))
     if brief:
         return lines
-    further = {
-        name: one for name, one in (detail.texts | detail.facts).items() if name not in _TOLD
-    }
+    told = _TOLD | _TOLD_OF_OURS if row.source == "local" and isinstance(row, RunRow) else _TOLD
+    further = {name: one for name, one in (detail.texts | detail.facts).items() if name not in told}
     if isinstance(row, WorkflowRow):
         further.pop("usage", None)
     if isinstance(further.get("verdict"), Verdict):
@@ -144,9 +149,13 @@ def _run(row: RunRow, detail: Detail, brief: bool) -> _Lines:
     tone: Tone = "bad" if row.evidence_link == "missing" else "plain"
     yield from field("evidence", listed(evidence, row.evidence_link), tone)
     yield from field("folder", row.cwd and figures.short_path(row.cwd))
-    turns = row.turns and figures.plural(row.turns, "turn")
+    turns = row.source == "harness" and row.turns and figures.plural(row.turns, "turn")
     yield from field("started", listed(figures.timestamp(row.created_at), turns))
     yield from field("tokens", figures.spent(row.usage))
+    if row.source == "local":
+        from routedeck.tui.display.sessions import session_lines
+
+        yield from session_lines(row, detail, brief=brief)
     yield from field("owner", row.owner and row.owner[: 16 if brief else None])
 
 
@@ -194,12 +203,19 @@ def _review(row: ReviewRow) -> _Lines:
     )
     yield from field("work", work)
     yield from field("objective", row.objective)
+    criteria = (f"{number}. {one}" for number, one in enumerate(row.acceptance, 1))
+    yield from field("criteria", "\n".join(criteria))
+    yield from field("changed", "\n".join(map(figures.short_path, row.changed_since)), "warn")
+    yield from field("tokens", row.usage and figures.spent(row.usage))
     yield from field("owner", row.owner)
     for cycle in row.cycles:
         by = span(cycle.reviewed_by and f"by {cycle.reviewed_by}", "dim")
         heading = joined([marks.declared(cycle), by, marks.independence(cycle)])
         yield GAP
         yield Paragraph(heading, [Span(f"cycle {cycle.cycle}".ljust(LABEL_WIDTH), "strong")])
+        yield from field("  compacted", _compaction(cycle.compaction), "dim")
+        for check in cycle.checks:
+            yield from _check(check)
         if cycle.verdict:
             yield from _verdict(cycle.verdict)
         if cycle.revise:
@@ -207,6 +223,19 @@ def _review(row: ReviewRow) -> _Lines:
                 "revision", listed(cycle.revise, cycle.revised_by, cycle.revision_state), "dim"
             )
     yield from next_step(row.hint)
+
+
+def _compaction(code: str | None) -> str:
+    return "the reviewer read a summary" if code == "COMPACTED" else marks.words(code)
+
+
+def _check(check: Check) -> _Lines:
+    mark = marks.STATUS["done" if check.passed else "failed"]
+    body = [span(f"{mark.text} {check.outcome}", mark.tone), span(f"  {check.command}")]
+    yield Paragraph(body, [Span("  check".ljust(LABEL_WIDTH), "dim")])
+    if not check.passed:
+        last_lines = check.output.rstrip().split("\n")[-_CHECK_LINES:]
+        yield from field("", "\n".join(line[:200] for line in last_lines), "dim")
 
 
 def _verdict(verdict: Verdict) -> _Lines:

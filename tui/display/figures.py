@@ -4,7 +4,7 @@ import math
 import time
 from pathlib import Path
 
-from routedeck.core.usage import Usage
+from routedeck.core.usage import Budget, Usage
 
 _UNITS = (("d", 86_400_000), ("h", 3_600_000), ("m", 60_000))
 
@@ -54,6 +54,8 @@ def tokens(usage: Usage | None) -> str:
 
 
 def cost(usage: Usage | None) -> str:
+    if usage and usage.subscription:
+        return "plan"
     return "" if usage is None or usage.cost_usd is None else dollars(usage.cost_usd)
 
 
@@ -64,7 +66,13 @@ def spent(usage: Usage | None) -> str:
     parts = [f"{usage.input_tokens:,} in", f"{usage.output_tokens:,} out"]
     parts += [f"{cached:,} cached"] * bool(cached)
     parts += ["some calls not reported"] * (not usage.complete)
-    return " · ".join([*parts, cost(usage) or "cost unknown"])
+    price = "covered by a subscription" if usage.subscription else cost(usage) or "cost unknown"
+    return " · ".join([*parts, price])
+
+
+def ceiling(budget: Budget) -> str:
+    parts = [dollars(budget.usd)] if budget.usd else []
+    return " · ".join(parts + ([plural(budget.tokens, "token")] if budget.tokens else []))
 
 
 def plural(number: int, noun: str) -> str:

@@ -30,7 +30,12 @@ _ROUTE: dict[str, Status] = {
 }
 _VERDICT: dict[str, Tone] = {"verified": "ok", "failed": "bad"}
 SEVERITY: dict[str, Tone] = {"blocker": "bad", "major": "warn", "minor": "info", "note": "dim"}
-PERMISSION_WORDS = {"readonly": "read-only", "full": "full permission"}
+PERMISSION_WORDS = {
+    "readonly": "read-only",
+    "ask": "asks first",
+    "edit": "may edit",
+    "full": "full permission",
+}
 
 
 def route_mark(row: RouteRow) -> Span:

@@ -1,10 +1,13 @@
 """What a child asks to do, shown whole."""
 
+import re
+
 from routedeck.core.views.rows import RequestRow
 from routedeck.tui.display import figures
 from routedeck.tui.display.text import Line, Paragraph, Span, Tone, joined, paragraphs, span
 
 _DIFF: dict[str, Tone] = {"+": "ok", "-": "bad", "@": "info"}
+_HEADER = re.compile(r"^--- .*\n\+\+\+ .*\n@@", re.MULTILINE)
 _WANTS = {
     "clarification": "has a question",
     "reconcile": "was cut off while it could write",
@@ -15,12 +18,13 @@ _WANTS = {
 }
 
 
-def heading(row: RequestRow) -> Line:
+def heading(row: RequestRow, *, with_folder: bool = True) -> Line:
+    if row.kind == "attestation":
+        return [span(f"An attestation of {row.route} waits to be confirmed", "strong")]
     wants = _WANTS.get(row.kind, f"wants to use {row.tool or 'a tool'}")
     who = span(f"{row.intent or row.requested_by} {wants}", "strong")
-    return joined(
-        [who, span(row.route, "dim"), span(row.cwd and figures.short_path(row.cwd), "dim")]
-    )
+    folder = figures.short_path(row.cwd) if with_folder and row.cwd else ""
+    return joined([who, span(row.route, "dim"), span(folder, "dim")])
 
 
 def how_to_answer(row: RequestRow) -> str:
@@ -34,10 +38,27 @@ def how_to_answer(row: RequestRow) -> str:
 def proposal(row: RequestRow) -> list[Paragraph]:
     if row.kind != "edit":
         lead = Span("$ " if row.kind == "command" else "", "accent")
-        return paragraphs(row.detail or "", "strong", [lead])
-    return diff_lines(row.detail or "")
+        return _exact(paragraphs(row.detail or "", "strong", [lead]))
+    # The folder is named beside it.
+    folder = f"{row.cwd}/"
+    return diff_lines(_HEADER.sub(lambda two: two[0].replace(f" {folder}", " "), row.detail or ""))
+
+
+def in_short(row: RequestRow, most_lines: int) -> list[Paragraph]:
+    """For the detail of whoever asks."""
+    lines = proposal(row) if row.detail else []
+    cut = paragraphs("…", "dim") * (len(lines) > most_lines)
+    asks = [*heading(row)[:1], Span(" · n opens the request", "dim")]
+    return [Paragraph(asks, [Span("! ", "warn")]), *lines[: max(most_lines, 1)], *cut]
 
 
 def diff_lines(diff: str) -> list[Paragraph]:
-    lines = diff.removesuffix("\n").split("\n")
-    return [shown for line in lines for shown in paragraphs(line, _DIFF.get(line[:1], "dim"))]
+    shown = []
+    for line in diff.removesuffix("\n").split("\n"):
+        tone = _DIFF.get(line[:1], "dim")
+        shown += paragraphs(line[1:], tone, [span(line[:1], tone)])
+    return _exact(shown)
+
+
+def _exact(lines: list[Paragraph]) -> list[Paragraph]:
+    return [line._replace(exact=True) for line in lines]

@@ -1,5 +1,6 @@
 """One line for each row, and the columns that such lines share."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -69,7 +70,7 @@ def run_label(row: RunRow) -> str:
 
 def _run_name(row: RunRow, _now: int) -> Line:
     name = span(run_label(row), "strong" if row.status in ACTIVE else "plain")
-    return [marks.STATUS[row.status], blank(1), name]
+    return [marks.STATUS[row.status], blank(1), span(row.batch and f"{row.batch}/", "dim"), name]
 
 
 def activity(row: RunRow, _now: int = 0) -> Line:
@@ -78,11 +79,23 @@ def activity(row: RunRow, _now: int = 0) -> Line:
     if row.tool and row.status in ("working", "quiet"):
         quiet = Span("quiet in " if row.status == "quiet" else "", "dim")
         doing = [quiet, span(row.tool, "info"), span(f" {row.tool_target or ''}", "dim")]
+    elif row.tool and row.status == "waiting" and row.source == "local":
+        doing = [Span("asks: ", "warn"), span(_asked(row.tool, row.tool_target or ""))]
+    elif row.session == "attached":
+        doing = [Span("attached", "info")]
+    elif row.status == "done" and (row.fate or row.worktree):
+        doing = [Span("done, ", "dim"), Span(row.fate or "to apply", "dim" if row.fate else "info")]
     elif row.reason and row.status in ("failed", "partial", "unknown", "waiting"):
         doing = [Span(row.status, tone), span(f" {marks.words(row.reason)}", "dim")]
     else:
         doing = [Span(row.status, "dim" if row.status == "done" else tone)]
     return [*_flag(row), todos, *doing]
+
+
+def _asked(tool: str, start_of_it: str) -> str:
+    if edit := re.match(r"(?:--- /dev/null\n\+\+\+|---) (.*)", start_of_it):
+        return f"edit {edit[1].rpartition('/')[2]}"
+    return start_of_it if start_of_it[:1] not in ("", "{") else f"{tool} {start_of_it}"
 
 
 def _run_time(row: RunRow, now: int) -> Line:
@@ -106,7 +119,7 @@ def verdicts(row: ReviewRow, _now: int = 0) -> Line:
     elif row.stop is None and row.status not in ACTIVE:
         steps.append(Span("ending unknown" if row.status == "unknown" else row.status, tone))
     elif row.stop is None and (not row.cycles or row.cycles[-1].decision):
-        steps.append(Span("revising" if row.cycles else "finding a reviewer", "accent"))
+        steps.append(Span("revising" if row.cycles else "pending", "accent"))
     stale = [Span(", stale", "warn")] * row.stale
     return [*_flag(row), *joined(steps, _THEN.text), *stale]
 

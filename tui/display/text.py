@@ -25,6 +25,8 @@ class Paragraph(NamedTuple):
 
     body: Line
     lead: Line = ()
+    exact: bool = False
+    """A mark shows where it was wrapped, for text in which a line break means something."""
 
 
 GAP = Paragraph([])
@@ -76,12 +78,17 @@ def fit(line: Line, width: int, *, right: bool = False) -> list[Span]:
     return fitted
 
 
+def run_on_mark(paragraph: Paragraph) -> Span:
+    return Span("↪".ljust(width_of(paragraph.lead)), "dim")
+
+
 def wrap(paragraph: Paragraph, width: int) -> Iterator[list[Span]]:
     hang = width_of(paragraph.lead)
     if hang and hang + 2 > width:
         yield from wrap(Paragraph([*paragraph.lead, *paragraph.body]), width)
         return
     room = max(width - hang, 2)
+    indent = run_on_mark(paragraph) if paragraph.exact and hang else blank(hang)
     line, used = list(paragraph.lead), 0
     for text, tone in paragraph.body:
         if used + (size := cell_len(text)) <= room:
@@ -93,7 +100,7 @@ def wrap(paragraph: Paragraph, width: int) -> Iterator[list[Span]]:
             for piece in chop_cells(word, room) if cell_len(word) > room else [word]:
                 if used and used + cell_len(piece) > room:
                     yield [*line, Span(held, tone)]
-                    line, held, used, piece = [blank(hang)], "", 0, piece.lstrip(" ")
+                    line, held, used, piece = [indent], "", 0, piece.lstrip(" ")
                 held += piece
                 used += cell_len(piece)
         line.append(Span(held, tone))

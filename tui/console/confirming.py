@@ -1,0 +1,114 @@
+"""The dialogs before an action that moves files, or that cannot be taken back."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from routedeck.core import requests
+from routedeck.core.problems import Problem
+from routedeck.core.requests import Request
+from routedeck.core.views.rows import RouteRow, Row, RunRow
+from routedeck.tui.console.deliberate import Deliberate, Offer
+from routedeck.tui.console.dialogs import Dialog
+from routedeck.tui.console.painting import as_text
+from routedeck.tui.display import figures
+from routedeck.tui.display.changes import changed_files
+from routedeck.tui.display.facts import field
+from routedeck.tui.display.tables import run_label
+from routedeck.tui.display.text import GAP, Line, Paragraph, Span, paragraphs
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.operating import OperatorConsole
+
+Disposal = Literal["undo", "apply", "discard"]
+_EFFECTS: dict[Disposal, str] = {
+    "undo": "These changes are taken back from {}. Your own later edits stay.",
+    "apply": "These changes come into {}. A conflict changes nothing.",
+    "discard": "The worktree is removed, and {} stays as it is. The diff stays on record.",
+}
+
+
+class Confirmation(Dialog, Deliberate):
+    """Enter does nothing here, and `y` only after a pause: stray typing must not confirm."""
+
+    def __init__(self, console: "OperatorConsole", title: str, verb: str) -> None:
+        super().__init__(console, title, verb, {})
+        self._yes = Offer(("y", "f2"), verb, lambda: self.send(self.request()))
+
+    def on_mount(self) -> None:
+        self.offer([self._yes])
+
+    def show_offers(self, hints: Sequence[Line]) -> None:
+        keys = [part for hint in hints for part in (*hint, Span(" · ", "dim"))]
+        self.query_one("#sheet").border_subtitle = as_text([*keys, Span("esc close", "dim")])
+
+    def action_submit(self) -> None:
+        pass
+
+    def refused(self, problem: Problem) -> None:
+        super().refused(problem)
+        if self.is_active:
+            self.offer([self._yes])
+
+
+class DisposeDialog(Confirmation):
+    def __init__(self, console: "OperatorConsole", run: RunRow, how: Disposal) -> None:
+        self._run, self._how = run, how
+        super().__init__(console, f"{how.capitalize()} the changes of {run.id}?", how)
+
+    def request(self) -> Request:
+        return requests.Dispose(id=self._run.id, how=self._how)
+
+    def preview(self) -> Sequence[Paragraph]:
+        effect = _EFFECTS[self._how].format(figures.short_path(self._run.cwd or ""))
+        files = changed_files(self._deck.views.detail(self._run))
+        return [*paragraphs(effect), *[GAP] * bool(files), *files]
+
+    def accepted(self, result: dict[str, Any]) -> None:
+        self._deck.look()
+        if left := result["left_in_worktree"]:
+            self._deck.warn(f"The worktree stays, for what no turn made: {', '.join(left[:10])}")
+
+
+class ForgetDialog(Confirmation):
+    def __init__(self, console: "OperatorConsole", row: Row) -> None:
+        self._row = row
+        self._force = False
+        name = run_label(row) if isinstance(row, RunRow) else row.id
+        super().__init__(console, f"Forget {name[:50]}?", "forget for good")
+
+    def request(self) -> Request:
+        return requests.Forget(id=self._row.id, force=self._force)
+
+    def preview(self) -> Sequence[Paragraph]:
+        from routedeck.tui.forgetting import what_goes
+
+        extent, told = what_goes(self._seat, self._row.id, force=True)
+        # Only what was named here may go with it.
+        self._force = bool(extent.references)
+        copies = "\n".join(copy.where for copy in extent.copies)
+        return [*paragraphs(told, "warn"), GAP, *field("copies in", copies, "dim")]
+
+    def accepted(self, result: dict[str, Any]) -> None:
+        self._deck.look()
+
+
+class RevokeDialog(Confirmation):
+    def __init__(self, console: "OperatorConsole", route: RouteRow) -> None:
+        self._route = route
+        super().__init__(console, f"Revoke the attestations of {route.id}?", "revoke")
+
+    def request(self) -> Request:
+        return requests.Revoke(id=self._route.id)
+
+    def preview(self) -> Sequence[Paragraph]:
+        return [
+            *paragraphs("It takes no more such work. Queued work and follow-ups are bound too."),
+            GAP,
+            *field("attested by", self._route.attested_by, "info"),
+            *field("basis", self._route.basis),
+        ]
+
+    def accepted(self, result: dict[str, Any]) -> None:
+        self._deck.look()
+        if running := ", ".join(result["still_running"]):
+            self._deck.warn(f"Still in a turn that rests on it: {running}. x cancels a child.")

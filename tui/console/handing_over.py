@@ -1,0 +1,49 @@
+"""Gives the terminal to an agent's own interface, and takes it back."""
+
+import signal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from routedeck.core.problems import Problem
+from routedeck.core.requests import Attach, Detach, Request
+from routedeck.core.views.rows import RunRow
+from routedeck.tui.attaching import hand_terminal_to
+from routedeck.tui.console.dialogs import Dialog
+from routedeck.tui.display.details import permission_of
+from routedeck.tui.display.tables import run_label
+from routedeck.tui.display.text import Paragraph, paragraphs
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.operating import OperatorConsole
+
+
+class AttachDialog(Dialog):
+    def __init__(self, console: "OperatorConsole", run: RunRow) -> None:
+        self._run = run
+        super().__init__(console, f"Attach to {run_label(run)[:50]}", "attach", {})
+
+    def request(self) -> Request:
+        return Attach(id=self._run.id)
+
+    def preview(self) -> Sequence[Paragraph]:
+        return paragraphs(
+            f"{self._run.route} opens this session in its own interface "
+            f"({permission_of(self._run)}). Quit that to come back here. "
+            "What happens there is not on record: the time is marked as unobserved."
+        )
+
+    def accepted_too_late(self, result: dict[str, Any]) -> None:
+        self._deck.ask(Detach(id=result["id"]))
+
+    def accepted(self, result: dict[str, Any]) -> None:
+        # Textual's handler of Ctrl-Z would give up a terminal that it no longer has.
+        on_stop = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+        # An exception that left `suspend` would leave the terminal without the console.
+        with self._deck.suspend():
+            try:
+                if status := hand_terminal_to(self._seat, result):
+                    self._deck.warn(f"{self._run.route}'s interface ended with status {status}.")
+            except Problem as problem:
+                self._deck.report(problem)
+        signal.signal(signal.SIGTSTP, on_stop)
+        self._deck.look()

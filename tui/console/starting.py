@@ -1,0 +1,209 @@
+"""The dialogs that start work. Each says, as it is filled in, which route would take it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from textual.widget import Widget
+
+from routedeck.core import requests
+from routedeck.core.choosing import Choice
+from routedeck.core.records import Pin, Run, Scope
+from routedeck.core.roles.library import Library, with_role
+from routedeck.core.rules.permissions import PERMISSIONS, Permission
+from routedeck.core.rules.tasks import DATA_CLASSES, ROLES, Task
+from routedeck.core.views.rows import RunRow
+from routedeck.tui.console.dialogs import Dialog
+from routedeck.tui.console.form import Chooser, PromptBox, TextField, one_of
+from routedeck.tui.display import figures, marks
+from routedeck.tui.display.explanations import explanation
+from routedeck.tui.display.tables import run_label
+from routedeck.tui.display.text import Paragraph, Span, paragraphs
+from routedeck.tui.seats import absolute
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.operating import OperatorConsole
+
+_PERMISSIONS = {marks.PERMISSION_WORDS[one].removesuffix(" permission"): one for one in PERMISSIONS}
+_MEANINGS: dict[Permission, str] = {
+    "ask": "It asks you before each edit and each command.",
+    "edit": "It edits the folder's files unasked, and asks before each command.",
+    "full": "It may change any file and run any command, without asking.",
+}
+
+
+class _Routed(Dialog):
+    def route_chooser(self, anyone: str) -> Chooser[str | None]:
+        names = [route.id for route in self._deck.views.configured or ()]
+        return Chooser({anyone: None} | {name: name for name in names})
+
+    def explained(self, choice: Choice, *, probe: bool) -> list[Paragraph]:
+        return explanation(choice.explanation(self._deck.views.local.journal), probe=probe)
+
+
+def _probe_chooser() -> Chooser[bool]:
+    return Chooser({"probe first": True, "refuse": False})
+
+
+def _intent_field() -> TextField:
+    return TextField(placeholder="a short label for the list")
+
+
+def _check_field() -> TextField:
+    return TextField(placeholder="a command that must pass, such as pytest -q (optional)")
+
+
+def _checks(field: TextField) -> tuple[str, ...]:
+    return tuple(filter(None, [field.value.strip()]))
+
+
+def _meaning(permission: Permission) -> list[Paragraph]:
+    if permission == "full":
+        return paragraphs(_MEANINGS[permission], "warn", [Span("! ", "warn")])
+    return paragraphs(_MEANINGS[permission], "dim") if permission in _MEANINGS else []
+
+
+class DelegateDialog(_Routed):
+    def __init__(self, console: "OperatorConsole") -> None:
+        self._deck, self._library = console, Library(console.seat.home)
+        self._prompt = PromptBox("What should the child do? Ctrl+J breaks a line.")
+        self._intent = _intent_field()
+        self._permission = Chooser[Permission | None]({"no tools": None, **_PERMISSIONS})
+        self._permission.choose("readonly")
+        self._worktree = Chooser({"the folder itself": False, "a worktree, to apply later": True})
+        self._route = self.route_chooser("by evidence")
+        self._role = one_of(self._library.names)
+        self._data_class = one_of(DATA_CLASSES)
+        self._review = Chooser({"no": False, "afterwards": True})
+        self._check = _check_field()
+        self._probe = _probe_chooser()
+        self._folder = TextField(figures.short_path(console.folder))
+        fields: dict[str, Widget] = {
+            "Task": self._prompt,
+            "Intent": self._intent,
+            "Permission": self._permission,
+            "Writes in": self._worktree,
+            "Route": self._route,
+            "Role": self._role,
+            "Data": self._data_class,
+            "Review": self._review,
+            "Check": self._check,
+            "If lapsed": self._probe,
+            "Folder": self._folder,
+        }
+        super().__init__(console, "Delegate", "start", fields)
+
+    def request(self) -> requests.Delegate:
+        scope = Scope(
+            cwd=absolute(self._folder.value, self._deck.folder),
+            permission=self._permission.value or "readonly",
+            tools=None if self._permission.value else frozenset(),
+        )
+        review = requests.ReviewTerms(checks=_checks(self._check))
+        return requests.Delegate(
+            prompt=self._prompt.text,
+            intent=self._intent.value.strip() or None,
+            scope=scope,
+            role=self._role.value,
+            task=Task(data_class=self._data_class.value),
+            pin=Pin(route=self._route.value),
+            worktree=scope.writes and self._worktree.value,
+            review=review if self._review.value else None,
+            probe=self._probe.value,
+        )
+
+    def preview(self) -> Sequence[Paragraph]:
+        self.show_field(self._check, self._review.value)
+        role = self._library.get(self._role.value)
+        if not self._permission.touched:
+            self._permission.choose(role.permission or "readonly")
+        self.show_field(self._worktree, self.request().scope.writes)
+        asked, _ = with_role(self.request(), self._seat.home)
+        choice = Choice.of_request(self._seat.catalog(), asked)
+        about_role = paragraphs(role.description, "dim") * (self._role.value not in ROLES)
+        chosen, *others = self.explained(choice, probe=asked.probe)
+        meaning = _meaning(asked.scope.permission)
+        return [*meaning, *about_role, chosen, *self._reviewer(choice), *others]
+
+    def _reviewer(self, work: Choice) -> list[Paragraph]:
+        selection = work.selection(self._deck.views.local.journal)
+        likely = [*selection.worth_probing(), *selection.usable]
+        if not (self._review.value and likely):
+            return []
+        author = likely[0].route.provider
+        choice = Choice.of_review(work.catalog, work.demand.task, work.scope, Pin(), [author])
+        first = self.explained(choice, probe=self._probe.value)[0]
+        return [Paragraph([Span("review: ", "dim"), *first.body], first.lead)]
+
+
+class ForkDialog(Dialog):
+    def __init__(self, console: "OperatorConsole", source: RunRow) -> None:
+        self._source = source
+        self._prompt = PromptBox("What should the new child do? Ctrl+J breaks a line.")
+        self._intent = _intent_field()
+        self._permission = Chooser(_PERMISSIONS)
+        # Two writers cannot share a worktree.
+        kept = (one for one in PERMISSIONS if one == source.permission and not source.worktree)
+        self._permission.choose(next(kept, "readonly"))
+        fields: dict[str, Widget] = {"Task": self._prompt, "Intent": self._intent}
+        if source.kind != "ask":
+            fields["Permission"] = self._permission
+        super().__init__(console, f"Fork {run_label(source)[:50]}", "start", fields)
+
+    def request(self) -> requests.Fork:
+        return requests.Fork(
+            source=self._source.id,
+            prompt=self._prompt.text,
+            intent=self._intent.value.strip() or None,
+            permission=self._permission.value,
+        )
+
+    def preview(self) -> Sequence[Paragraph]:
+        said = f"A new child on {self._source.route} starts from the finished turns of this one."
+        return [*_meaning(self._permission.value), *paragraphs(said, "dim")]
+
+
+class ReviewDialog(_Routed):
+    def __init__(self, console: "OperatorConsole", subject: RunRow) -> None:
+        self._deck, self._subject = console, subject
+        self._route = self.route_chooser("another provider")
+        self._cycles = Chooser({"3": 3, "2": 2, "1, no revision": 1})
+        self._independent = Chooser({"preferred": False, "required": True})
+        self._objective = TextField(placeholder="what it must achieve (optional)")
+        self._check = _check_field()
+        self._probe = _probe_chooser()
+        fields: dict[str, Widget] = {
+            "Reviewer": self._route,
+            "Cycles": self._cycles,
+            "Independent": self._independent,
+            "Objective": self._objective,
+            "Check": self._check,
+            "If lapsed": self._probe,
+        }
+        super().__init__(console, f"Review {run_label(subject)[:50]}", "start", fields)
+
+    def request(self) -> requests.StartReview:
+        return requests.StartReview(
+            subject=self._subject.id,
+            cycles=self._cycles.value,
+            pin=Pin(route=self._route.value),
+            objective=self._objective.value.strip() or None,
+            checks=_checks(self._check),
+            require_independent=self._independent.value,
+            probe=self._probe.value,
+        )
+
+    def preview(self) -> Sequence[Paragraph]:
+        asked, journal = self.request(), self._deck.views.local.journal
+        subject = journal.get(Run, asked.subject)
+        assert subject
+        choice = Choice.of_reviewer(
+            self._seat.catalog(),
+            journal,
+            subject,
+            asked.pin,
+            require_independent=asked.require_independent,
+        )
+        author = f"Written by {subject.route.id} ({subject.route.provider or 'provider unknown'})."
+        if subject.scope.writes and asked.cycles > 1:
+            author += " Its revisions may change files."
+        return paragraphs(author, "dim") + self.explained(choice, probe=asked.probe)
