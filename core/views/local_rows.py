@@ -175,6 +175,11 @@ def run_row(
         for asked in journal.select(Approval, "open AND tag = ? LIMIT 1", [run.id]):
             status, known_by = "waiting", "It asked for approval, and its deadline stands still."
             tool, target = asked.tool, asked.detail[:200]
+    fate = run.fate
+    if run.live_worktree and run.scope.writes:
+        # A worktree is settled by the last run to hold it, for its whole thread.
+        last = journal.get(Run, journal.latest_of_thread(run), skip=BULKY_FIELDS)
+        fate = (last or run).fate
     return RunRow(
         id=run.id,
         source="local",
@@ -201,8 +206,8 @@ def run_row(
         evidence_link=links.of(run.evidence_id) if run.evidence_id else None,
         batch=run.batch,
         changed_files=run.changed_files,
-        worktree=run.live_worktree,
-        fate=run.fate,
+        worktree=None if fate else run.worktree,
+        fate=fate,
         forgotten=run.forgotten,
         warnings=tuple(_warnings(run)),
         parent=run.under,

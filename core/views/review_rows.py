@@ -70,6 +70,7 @@ def _cycle_row(journal: Reader, number: int, cycle: Cycle) -> CycleRow:
         independent=cycle.independent,
         review_state=reviewer and reviewer.state,
         verdict=reviewer and reviewer.verdict,
+        declared=cycle.declared,
         decision=cycle.decision,
         checks=(reviewer and reviewer.checks) or tuple(map(Check, cycle.checks)),
         compaction=cycle.compaction,

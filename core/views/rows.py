@@ -128,6 +128,8 @@ class CycleRow(Struct, frozen=True, kw_only=True):
     independent: bool = False
     review_state: str | None = None
     verdict: Verdict | None = None
+    declared: str | None = None
+    """Its one word, which outlasts forgetting."""
     decision: str | None = None
     revise: str | None = None
     revised_by: str | None = None

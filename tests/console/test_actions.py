@@ -36,6 +36,7 @@ def test_a_worktree_is_checked_reviewed_applied_undone_and_forgotten(sandbox, te
     console.wait_for("y discard")
     console.press("escape")
     confirm(console, "A", "apply")
+    console.wait_for_gone("to apply")
     assert made.read_text() == "marker-of-the-work"
     confirm(console, "U", "undo")
     assert not made.exists()
@@ -43,7 +44,7 @@ def test_a_worktree_is_checked_reviewed_applied_undone_and_forgotten(sandbox, te
 
     console.press("2", "g")
     confirm(console, "F", "forget")
-    console.wait_for("Its text was forgotten.")
+    console.wait_for("Its text was forgotten.", "forgotten, verified")
     assert "marker-of" not in console.text
     assert b"Make it." not in sandbox.stored_bytes()
 
@@ -51,7 +52,7 @@ def test_a_worktree_is_checked_reviewed_applied_undone_and_forgotten(sandbox, te
     console.wait_for("done, to apply")
     console.press("g")
     confirm(console, "D", "discard")
-    console.wait_for("done, discarded")
+    console.wait_for("discarded")
     assert not made.exists()
 
 

@@ -41,8 +41,7 @@ def about_changes(row: RunRow, *, by_keys: bool = False) -> list[Paragraph]:
         (" in its worktree", "`apply` or `discard`") if row.worktree else ("", "any `undo`")
     )
     commands = "" if by_keys else f" Before {then}, see: routedeck diff {row.id}"
-    return paragraphs(f"It changed {files}{where}.{commands}", "info"
-    )
+    return paragraphs(f"It changed {files}{where}.{commands}", "info")
 
 
 def whole_diff(row: RunRow, detail: Detail) -> list[Paragraph]:
@@ -60,7 +59,10 @@ def diff_within(detail: Detail, lines: int, whole_by: str) -> list[Paragraph]:
     if diff.count("\n") <= lines:
         return diff_lines(diff) if diff else []
     *others, last = changed_files(detail)
-    return [*others, Paragraph([*last.body, span(f"  {whole_by} shows the diff", "dim")], last.lead)]
+    return [
+        *others,
+        Paragraph([*last.body, span(f"  {whole_by} shows the diff", "dim")], last.lead),
+    ]
 
 
 def changed_files(detail: Detail) -> list[Paragraph]:

@@ -58,8 +58,8 @@ def words(code: str | None) -> str:
 
 
 def declared(cycle: CycleRow) -> Span:
-    if cycle.verdict:
-        return span(cycle.verdict.verdict, _VERDICT.get(cycle.verdict.verdict, "warn"))
+    if word := cycle.verdict.verdict if cycle.verdict else cycle.declared:
+        return span(word, _VERDICT.get(word, "warn"))
     return Span("no verdict", "bad") if cycle.decision else Span("reviewing", "accent")
 
 

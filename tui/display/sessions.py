@@ -25,4 +25,5 @@ def session_lines(row: RunRow, detail: Detail, *, brief: bool) -> Iterator[Parag
         yield from field("failover", f"{failover.route} {went}: {why}", "warn")
     yield from field("budget", known.get("budget") and figures.ceiling(known["budget"]))
     yield from field("batch", row.batch)
-    yield from field("worktree", row.worktree and figures.short_path(row.worktree))
+    if row.worktree and row.permission != "readonly":
+        yield from field("worktree", figures.short_path(row.worktree))

@@ -83,8 +83,10 @@ def activity(row: RunRow, _now: int = 0) -> Line:
         doing = [Span("asks: ", "warn"), span(_asked(row.tool, row.tool_target or ""))]
     elif row.session == "attached":
         doing = [Span("attached", "info")]
-    elif row.status == "done" and (row.fate or row.worktree):
-        doing = [Span("done, ", "dim"), Span(row.fate or "to apply", "dim" if row.fate else "info")]
+    elif row.status == "done" and row.fate:
+        doing = [Span(row.fate, "dim")]
+    elif row.status == "done" and row.worktree and row.changed_files:
+        doing = [Span("done, ", "dim"), Span("to apply", "info")]
     elif row.reason and row.status in ("failed", "partial", "unknown", "waiting"):
         doing = [Span(row.status, tone), span(f" {marks.words(row.reason)}", "dim")]
     else:
@@ -126,7 +128,7 @@ def verdicts(row: ReviewRow, _now: int = 0) -> Line:
 
 def _cycle(cycle: CycleRow) -> Span:
     declared = marks.declared(cycle)
-    if cycle.verdict and not all(check.passed for check in cycle.checks):
+    if (cycle.verdict or cycle.declared) and not all(check.passed for check in cycle.checks):
         return Span(f"{declared.text}, check failed", "bad" if declared.tone == "bad" else "warn")
     return declared
 
