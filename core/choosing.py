@@ -269,11 +269,11 @@ def _routes_for(catalog: Catalog, pin: Pin) -> list[Route]:
         routes = [route for route in routes if route.backend in names]
         if not routes:
             whose = "The role needs" if wanted == pin.role_backend else "You asked for"
-            raise Refusal(
-                "UNKNOWN_ROUTE",
-                f'{whose} the backend "{wanted}", and no such route uses it.',
-                "`routedeck backends` says what is installed, and `routes` what uses it.",
-            )
+            hint = "`routedeck backends` says what is installed, and `routes` what uses it."
+            if names and not pin.route:
+                hint = f'Add [routes.{names[0]}] with backend = "{names[0]}" to config.toml.'
+            message = f'{whose} the backend "{wanted}", and no such route uses it.'
+            raise Refusal("UNKNOWN_ROUTE", message, hint)
     if pin.model:
         serving = [route for route in routes if route.model == pin.model]
         if not serving and not pin.route and not pin.backend:

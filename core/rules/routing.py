@@ -77,7 +77,7 @@ class Selection:
             return Refusal(
                 "NO_QUALIFIED_ROUTE_IN_POOL",
                 f"The {pool} pool has no route.",
-                f"Add one to `{pool}` under [pools] in config.toml (`routedeck init` writes it).",
+                f"Name a route with --route, or add one to `{pool}` under [pools] in config.toml.",
             )
         causes = " ".join(f"{one.route}: {one.message}" for one in rejections)
         details = {"reasons": rejections}

@@ -119,3 +119,17 @@ def test_a_journal_that_cannot_be_used_is_left_as_it_is(keyed, damage):
     assert keyed.json("runs", status=1)["reason"] == reason
     assert keyed.json("ask", "Hello?", status=1)["reason"] == reason
     assert journal.read_bytes() == before
+
+
+def test_what_is_missing_is_said(keyed, model_server):
+    keyed.config["backends"]["spare"] = {"type": "acp", "command": ["my-agent"]}
+    keyed.save()
+    assert "[routes.spare]" in keyed.json("ask", "Go.", "--backend", "spare", status=3)["hint"]
+
+    (folder := keyed.project / "gone").mkdir()
+    keyed.run("delegate", "Go.", "--cwd", folder, "--id", "work")
+    folder.rmdir()
+    assert keyed.json("review", "work", status=3)["reason"] == "INVALID_FOLDER"
+
+    model_server.script = lambda c: ""
+    assert "without an answer" in keyed.run("ask", "Go.").err

@@ -128,6 +128,7 @@ class _Follower:
         for warning in row.warnings:
             output.remark(f"▲ {warning}", "warn")
         if row.state == "COMPLETED":
+            output.remark("" if texts["output"] else "▲ It ended without an answer.", "warn")
             output.remark(f"✓ {row.id} · tokens: {figures.spent(row.usage)}")
             if with_next_step:
                 self._tell_next_step(row)

@@ -32,6 +32,9 @@ def check_reviewable(subject: Run) -> None:
     if subject.forgotten or subject.fate in ("undone", "discarded"):
         message = f"The work of {subject.id} was {subject.fate or 'forgotten'}."
         raise Refusal("REVIEW_SUBJECT_EMPTY", message)
+    if subject.scope.has_tools and not Path(subject.folder).is_dir():
+        message = f"{subject.folder}, where {subject.id} worked, is gone."
+        raise Refusal("INVALID_FOLDER", message, "A reviewer needs the files. Restore it.")
     if not (subject.output or subject.diff or may_have_written):
         message = f"{subject.id} gave nothing to review."
         raise Refusal("REVIEW_SUBJECT_EMPTY", message, f"routedeck show {subject.id}")
