@@ -36,8 +36,8 @@ STROKES = {
 
 def capture() -> list[list[Char]]:
     with Terminal([ROUTEDECK, "demo"], env={"LANG": "C.UTF-8"}, size=(COLUMNS, ROWS)) as demo:
-        demo.wait_for("partial ▸ revising", "asks: edit auth.py", "no tool call", seconds=90)
-        demo.wait_for("A discount over 100 would have the shop pay")
+        moment = "partial ▸ revising", "total() now rounds", "asks: edit auth.py", "no tool call"
+        demo.wait_for(*moment, seconds=90)
         return demo.cells
 
 

@@ -41,7 +41,7 @@ class AttachDialog(Dialog):
         # An exception that left `suspend` would leave the terminal without the console.
         with self._deck.suspend():
             try:
-                if status := hand_terminal_to(self._seat, result):
+                if (status := hand_terminal_to(self._seat, result)) > 0:
                     self._deck.warn(f"{self._run.route}'s interface ended with status {status}.")
             except Problem as problem:
                 self._deck.report(problem)
