@@ -7,10 +7,12 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from textual import events
 
+from routedeck.bridges.demo.plan import play_plan
 from routedeck.bridges.demo.stage import environment, play_opening, set_stage
 from routedeck.core.problems import Problem
 from routedeck.tui.console.launch import launch
@@ -28,7 +30,7 @@ _OPENING = """\
 The engine, the probes and the journal are real. The four agents are scripted and reach no model.
 
 The routes are being probed, and two of them will fall short. Then one agent mends a sample shop, \
-and another reviews its work until it is right.
+and another reviews its work until it is right. Last, a plan is adapted while it runs.
 
 Take over whenever you like. Everything is deleted when you quit."""
 
@@ -51,9 +53,8 @@ class DemoConsole(OperatorConsole):
 
     def _play(self) -> None:
         try:
-            play_opening(
-                self.operator.client, self.folder, lambda name: self.call_later(self._show, name)
-            )
+            for play in (play_opening, play_plan):
+                play(self.operator.client, self.folder, partial(self.call_later, self._show))
         except Problem as problem:
             self.call_later(self.report, problem)
         else:

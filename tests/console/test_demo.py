@@ -27,11 +27,13 @@ def check_gone(sandbox, demo):
 def test_the_opening_and_then_the_things_to_try(sandbox, terminal):
     demo = terminal("demo")
     demo.wait_for("demo: the agents are scripted stand-ins", "auth failed")
-    demo.wait_for("no tool call", "partial ▸ verified", "✓ VERIFIED", "Your turn", seconds=90)
+    demo.wait_for("no tool call", "partial ▸ verified", "Your turn", seconds=90)
+    demo.wait_for("version 2   stock.py was left out", re.compile("✓ stock +done"), "4/4")
+    demo.press("3")
     assert b"Let me see" in demo.raw, "the author's words were shown while it worked"
     assert left_behind(sandbox)
 
-    demo.wait_for("asks: edit auth.py", "± cart.py  +3 -1")
+    demo.wait_for("✓ VERIFIED", "asks: edit auth.py", "± cart.py  +3 -1")
     demo.press("n")
     demo.wait_for("+def password_hash(password, salt):", "y allow once")
     demo.press("y")
@@ -54,7 +56,9 @@ def test_the_opening_and_then_the_things_to_try(sandbox, terminal):
 def test_without_git_the_child_asks_all_the_same(sandbox, terminal):
     (sandbox.bin / "git").unlink()
     demo = terminal("demo")
-    demo.wait_for("✓ VERIFIED", "that takes a git repository", "asks: edit auth.py", seconds=90)
+    demo.wait_for("partial ▸ verified", seconds=90)
+    demo.press("3")
+    demo.wait_for("✓ VERIFIED", "that takes a git repository", "asks: edit auth.py")
     demo.press("q")
     check_gone(sandbox, demo)
 

@@ -37,6 +37,8 @@ def test_a_chain_hands_on_files_and_answers_and_a_router_takes_one_branch(sandbo
     assert (reader["permission"], reader["workflow"]) == ("readonly", "chain")
     assert "\nwritten\n</result-" in reader["prompt"]
 
+    assert "--permission full" in sandbox.run("plan", "run", "chain", status=2).err
+
     router = plan(
         {"name": "sort", "detail": """DO:say '{"branch": "bug"}'""", "branches": ["bug", "idea"]},
         "bug",

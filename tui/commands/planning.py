@@ -178,7 +178,9 @@ def run(
     ctx: Context,
     name: Name,
     how: opt.Starting,
-    permission: Annotated[Permission, Option(help="The most that any stage gets.")] = "readonly",
+    permission: Annotated[
+        Permission | None, Option(help="The most that any stage gets; readonly if not given.")
+    ] = None,
     cwd: Annotated[
         str | None, Option(metavar="FOLDER", help="Where it last ran, or else here.")
     ] = None,
@@ -192,10 +194,16 @@ def run(
     """Run the stages that are still to do, independent ones side by side."""
     seat = opt.operator(ctx)
     row = _ours(seat, name)[0]
+    # A stage that was meant to write would only read, and pass for done.
+    if permission is None and row.permission not in (None, "readonly") and not row.running:
+        message = (
+            f"{name} last ran with the permission {row.permission}, which is not carried over."
+        )
+        raise BadInput("INVALID_INPUT", message, f"Add --permission {row.permission}, or readonly.")
     request = requests.RunPlan(
         id=name,
         cwd=absolute(cwd or row.cwd or "."),
-        permission=permission,
+        permission=permission or "readonly",
         version=version or row.version,
         data_class=data_class,
         budget=Budget(usd=budget_usd, tokens=budget_tokens),

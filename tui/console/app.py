@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich.console import RenderableType
 from textual import events
@@ -16,7 +16,8 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from routedeck.core.views.changes import TICK_SECONDS
-from routedeck.core.views.rows import RequestRow, Row
+from routedeck.core.views.rows import RequestRow, Row, RunRow, WorkflowRow
+from routedeck.core.views.views import Kind
 from routedeck.themes.palettes import STYLESHEET
 from routedeck.tui.console import bars, guidance
 from routedeck.tui.console.painting import PALETTE, LeanUpdate
@@ -47,6 +48,8 @@ class Console(TypeAheadApp):
     BINDINGS = [
         Binding("n", "inbox", "needs you", tooltip="List what waits for a person"),
         Binding("enter", "open", "open", tooltip="Show all of the selected row"),
+        Binding("o", "stages", "stages", tooltip="Go to a stage of the selected plan"),
+        Binding("v", "versions", "versions", tooltip="Compare two versions of the selected plan"),
         Binding("slash", "filter", "filter", tooltip="Keep the rows that hold some words"),
         Binding("z", "zoom", "zoom", tooltip="Give this pane the whole screen, or give it back"),
         Binding("escape", "retreat", "back", tooltip="Leave a zoom, or clear the filter"),
@@ -173,6 +176,11 @@ class Console(TypeAheadApp):
                 return self.selected is not None and self.panes.zoomed is not self.panes.detail
             case "inbox":
                 return bool(self.waiting)
+            case "stages":
+                return any(stage.run for stage in getattr(self.selected, "progress", ()))
+            case "versions":
+                readable = not self.views.metadata_only and isinstance(self.selected, WorkflowRow)
+                return readable and (getattr(self.selected, "version", None) or 0) > 1
             case "retreat":
                 return bool(self.panes.zoomed or self.current.filter)
             case "command_palette":
@@ -216,6 +224,32 @@ class Console(TypeAheadApp):
         from routedeck.tui.console.inbox import Inbox
 
         return Inbox(self, first)
+
+    def action_stages(self) -> None:
+        from routedeck.tui.console.plan_views import StagesSheet
+
+        if isinstance(row := self.selected, WorkflowRow):
+            self.push_screen(StagesSheet(self, row, self.stage_acts(row)))
+
+    def stage_acts(self, row: WorkflowRow) -> dict[str, Any]:
+        return {}
+
+    def action_versions(self) -> None:
+        from routedeck.tui.console.plan_views import VersionsSheet
+
+        if isinstance(row := self.selected, WorkflowRow):
+            self.push_screen(VersionsSheet(self, row))
+
+    def reveal(self, record_id: str) -> None:
+        """Put the cursor on a run, a review or a plan of ours."""
+        self.look()
+        if row := self.views.local.find(record_id):
+            job: Kind = "workflows" if isinstance(row, WorkflowRow) else "reviews"
+            pane = self.panes.lists["runs" if isinstance(row, RunRow) else job]
+            pane.select(row)
+            if self.current is not pane:
+                self.action_go(pane.kind)
+            self.look()
 
     def action_help(self) -> None:
         from routedeck.tui.console.help import Help

@@ -91,7 +91,10 @@ class DetailPane(Pager):
         self.caption(details.title(row), () if beside else _grounds(row, detail))
 
     def _is_from(self, request: RequestRow, row: Row) -> bool:
-        return row.source == "local" and request.requested_by in (row.id, (self._run or row).id)
+        asker = request.requested_by or ""
+        stages = (stage.run for stage in getattr(row, "progress", ()))
+        own = asker in (row.id, (self._run or row).id, *stages) or asker.startswith(f"{row.id}.")
+        return row.source == "local" and own
 
     def _about_asks(self) -> list[Paragraph]:
         from routedeck.tui.display.proposals import in_short

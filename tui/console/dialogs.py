@@ -11,7 +11,7 @@ from routedeck.core.problems import Problem
 from routedeck.core.requests import Request
 from routedeck.core.rules.attesting import check_statement
 from routedeck.core.rules.tasks import DataClass
-from routedeck.core.views.rows import ReviewRow, RunRow
+from routedeck.core.views.rows import ReviewRow, RunRow, WorkflowRow
 from routedeck.tui.console.errands import run_errand
 from routedeck.tui.console.form import Chooser, Form, PromptBox, TextField, one_of
 from routedeck.tui.console.guidance import problem_notes
@@ -157,9 +157,10 @@ class SendDialog(Dialog):
 
 
 class CancelDialog(Dialog):
-    def __init__(self, console: "OperatorConsole", row: RunRow | ReviewRow) -> None:
+    def __init__(self, console: "OperatorConsole", row: RunRow | ReviewRow | WorkflowRow) -> None:
         self._row = row
-        name = run_label(row) if isinstance(row, RunRow) else f"the review of {row.subject}"
+        name = run_label(row) if isinstance(row, RunRow) else row.id
+        name = f"the review of {row.subject}" if isinstance(row, ReviewRow) else name
         super().__init__(console, f"Cancel {name[:50]}?", "cancel it", {})
 
     def request(self) -> Request:

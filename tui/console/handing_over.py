@@ -1,6 +1,5 @@
 """Gives the terminal to an agent's own interface, and takes it back."""
 
-import signal
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -36,14 +35,10 @@ class AttachDialog(Dialog):
         self._deck.ask(Detach(id=result["id"]))
 
     def accepted(self, result: dict[str, Any]) -> None:
-        # Textual's handler of Ctrl-Z would give up a terminal that it no longer has.
-        on_stop = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
-        # An exception that left `suspend` would leave the terminal without the console.
-        with self._deck.suspend():
+        with self._deck.terminal_lent():
             try:
                 if (status := hand_terminal_to(self._seat, result)) > 0:
                     self._deck.warn(f"{self._run.route}'s interface ended with status {status}.")
             except Problem as problem:
                 self._deck.report(problem)
-        signal.signal(signal.SIGTSTP, on_stop)
         self._deck.look()

@@ -1,6 +1,8 @@
 """The console with an operator's keys. It acts only by requests to the engine."""
 
-from collections.abc import Iterable, Sequence
+import signal
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +14,7 @@ from routedeck.core.config.backends import AcpSettings, ApiSettings, PtySettings
 from routedeck.core.config.catalog import Catalog
 from routedeck.core.problems import Problem
 from routedeck.core.text.drawable import drawable
-from routedeck.core.views.rows import ACTIVE, RequestRow, ReviewRow, RouteRow, RunRow
+from routedeck.core.views.rows import ACTIVE, RequestRow, ReviewRow, RouteRow, RunRow, WorkflowRow
 from routedeck.tui.console import guidance
 from routedeck.tui.console.app import Console
 from routedeck.tui.display import figures
@@ -34,7 +36,9 @@ _WHY_NOT = {
     "review": "Select a finished child first.",
     "send": "Select a child that has started first. A reviewer takes no follow-up.",
     "resume": "Select a child that waits to be resumed first.",
-    "cancel": "Select an unfinished child or review first.",
+    "cancel": "Select an unfinished child, review or plan first.",
+    "launch": "Select an open plan that is not running first.",
+    "edit": "Select an open plan first.",
     "fork": "Select a child that has finished a turn first.",
     "attach": "Select a finished child of an agent with an interface of its own first.",
     "apply": "Select a finished child with a worktree first.",
@@ -54,7 +58,9 @@ class OperatorConsole(Console):
         Binding("r", "review", "review", tooltip="Have another provider review the selected run"),
         Binding("s", "send", "send", tooltip="Send the selected run a follow-up"),
         Binding("u", "resume", "resume", tooltip="Start a run that was left unstarted"),
-        Binding("x", "cancel", "cancel", tooltip="Stop the selected run or review"),
+        Binding("l", "launch", "launch", tooltip="Run the selected plan"),
+        Binding("e", "edit", "edit", tooltip="Adapt the selected plan in your editor"),
+        Binding("x", "cancel", "cancel", tooltip="Stop the selected run, review or plan"),
         Binding("f", "fork", "fork", tooltip="Start a new child from the selected run's turns"),
         Binding("t", "attach", "attach", tooltip="Open its session in the agent's own interface"),
         Binding("F", "forget", "forget", tooltip="Delete the selected work's text for good"),
@@ -123,7 +129,11 @@ class OperatorConsole(Console):
             case "resume":
                 return isinstance(row, RunRow) and row.state == "PLANNED"
             case "cancel":
-                return isinstance(row, RunRow | ReviewRow) and row.status in ACTIVE
+                return isinstance(row, RunRow | ReviewRow | WorkflowRow) and row.status in ACTIVE
+            case "launch" | "edit":
+                is_open = isinstance(row, WorkflowRow) and row.state == "active"
+                busy = action == "launch" and getattr(row, "running", False)
+                return bool(row and is_open and not (row.forgotten or busy))
             case "fork":
                 return isinstance(row, RunRow) and _can_fork(row)
             case "attach":
@@ -154,6 +164,15 @@ class OperatorConsole(Console):
 
     def action_cancel(self) -> None:
         self.push_screen(_dialogs().CancelDialog(self, self.selected))
+
+    def action_launch(self) -> None:
+        self.push_screen(_dialogs("planning").RunPlanDialog(self, self.selected))
+
+    def action_edit(self) -> None:
+        _dialogs("planning").edit(self, self.selected)
+
+    def stage_acts(self, row: WorkflowRow) -> dict[str, Any]:
+        return dict(_dialogs("planning").decisions(self, row))
 
     def action_attest(self) -> None:
         self.push_screen(_dialogs().AttestDialog(self, self._route()))
@@ -207,16 +226,14 @@ class OperatorConsole(Console):
     def warn(self, text: str) -> None:
         self.notify(drawable(text), severity="warning", timeout=12, markup=False)
 
-    def reveal(self, record_id: str) -> None:
-        """Put the cursor on what was just started."""
-        self.look()
-        row = self.views.local.find(record_id)
-        if row:
-            pane = self.panes.lists["runs" if isinstance(row, RunRow) else "reviews"]
-            pane.select(row)
-            if self.current is not pane:
-                self.action_go(pane.kind)
-            self.look()
+    @contextmanager
+    def terminal_lent(self) -> Iterator[None]:
+        """An exception that left the block would leave the terminal without the console."""
+        # Textual's handler of Ctrl-Z would give up a terminal that it no longer has.
+        on_stop = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+        with self.suspend():
+            yield
+        signal.signal(signal.SIGTSTP, on_stop)
 
     def _work(self) -> RunRow | None:
         """The run that holds the changes of the selected one, or of the reviewed one."""

@@ -1,0 +1,37 @@
+import re
+
+from tests.plans.specs import plan, stage
+from tests.plans.test_commands import editor
+
+
+def test_a_plan_is_edited_launched_followed_and_compared(desk, terminal):
+    odd = "see [/src/x]"
+    desk.create(plan(stage(odd, review=True), stage("ship", odd, gate=True)))
+    swaps = [("reason: ''", "reason: Be careful"), ("Do ship.", "Ship it slowly.")]
+    console = terminal(env=editor(desk.sandbox, *swaps))
+    console.wait_for("not run")
+    console.press("4")
+    console.wait_for("e edit")
+    console.press("e")
+    console.wait_for("version 2   Be careful", "Do ship. → Ship it slowly.")
+
+    console.press("l")
+    console.wait_for("Run version 2", "● readonly")
+    console.press("enter")
+    console.wait_for(re.compile(rf"✓ {re.escape(odd)} +done · verified"), "waits for you")
+    console.press("n")
+    console.wait_for("y go ahead")
+    console.press("y")
+    console.wait_for("2/2", "finished")
+    console.wait_for_gone("y go ahead")
+
+    console.press("v")
+    console.wait_for("Versions of")
+    console.press("right", "tab", "left")
+    console.wait_for("Ship it slowly. → Do ship.")
+    console.press("escape")
+    console.wait_for_gone("Versions of")
+    console.press("o")
+    console.wait_for("Stages of")
+    console.press("tab", "right", "enter")
+    console.wait_for(f"review of {odd}", "✓ VERIFIED")
