@@ -1,5 +1,6 @@
 """The engine's entry point: `python -m routedeck.tui.engine_main HOME`, run by the client."""
 
+import gc
 import logging
 import os
 import sys
@@ -23,5 +24,7 @@ if __name__ == "__main__":
     # The starter's child ends at once, so the engine descends from nobody who could be ended.
     if os.fork():
         os._exit(0)
+    # Loading a backend's libraries makes many objects and little garbage.
+    gc.set_threshold(50_000)
     logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
     serve(Home(Path(sys.argv[1])), Wiring(known_agents(), backend_for), _announce)

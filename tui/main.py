@@ -1,5 +1,6 @@
 """The `routedeck` command."""
 
+import gc
 import io
 import os
 import sys
@@ -8,6 +9,8 @@ from routedeck.core.problems import Problem
 
 
 def main() -> None:
+    # Loading modules makes many objects and little garbage.
+    gc.set_threshold(50_000)
     _mend_streams()
     try:
         _run()

@@ -2,6 +2,7 @@
 
 import re
 
+from routedeck.core.rules.tasks import ROLE_ALIASES, ROLES
 from routedeck.core.views.rows import ACTIVE, Detail, RunRow
 from routedeck.tui.display import figures
 from routedeck.tui.display.proposals import diff_lines
@@ -27,6 +28,9 @@ def about_changes(row: RunRow, *, by_keys: bool = False) -> list[Paragraph]:
         return []
     if row.permission == "readonly":
         go_on = "fork it" if by_keys else f'routedeck fork {row.id} --permission edit "…"'
+        if row.role not in (*ROLES, *ROLE_ALIASES, "general"):
+            # A read-only role binds its forks too.
+            go_on = "delegate again under another role"
         return paragraphs(
             f"It was read-only, so no file changed. To go on with writing: {go_on}", "dim"
         )
