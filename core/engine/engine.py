@@ -225,19 +225,21 @@ class Engine:
         try:
             awaited = record.id if isinstance(record, Run) else None
             with self._runs.slots.lend(caller.run and caller.run.id, to=awaited):
-                async with asyncio.timeout(request.timeout):
-                    if job := self._jobs.get(record.id):
-                        await job.finished(caller.notify)
-                    elif isinstance(record, Run):
-                        await self._runs.finished(record.id)
-                        self._record_missed_end(record.id)
-        except TimeoutError:
-            return False
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(request.timeout) as limit:
+                        if job := self._jobs.get(record.id):
+                            await job.finished(caller.notify)
+                        elif isinstance(record, Run):
+                            await self._runs.finished(record.id)
+                            self._record_missed_end(record.id)
+                # Even past its timeout, or it would go on writing beside its child.
+                if caller.run:
+                    await self._runs.slots.folder_returned(caller.run.id)
         finally:
             followers.remove(caller.notify)
             if not followers:
                 del self._followers[record.id]
-        return True
+        return not limit.expired() or not self._find(record.id).active
 
     def _record_missed_end(self, run_id: str) -> None:
         """The disk was full when it ended. If it still is, whoever waits is told so."""

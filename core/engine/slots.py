@@ -24,6 +24,7 @@ class _Claim:
     """What it may write in. Empty for a reader."""
     lender: "_Claim | None" = None
     granted: asyncio.Event = field(default_factory=asyncio.Event)
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
 
     def writes_in(self, folder: _Folder) -> bool:
         shared = min(len(folder), len(self.folder))
@@ -109,7 +110,16 @@ class Slots:
             if not self._offers[run]:
                 del self._offers[run]
 
+    async def folder_returned(self, run: str) -> None:
+        """Until no borrower is left writing in the folder that this run lent."""
+        own = next((one.folder for one in self._held if one.run == run), ())
+        while borrowers := [
+            one for one in self._held if run in one.ancestors and one.writes_in(own)
+        ]:
+            await borrowers[0].ended.wait()
+
     def _give_up(self, claim: _Claim) -> None:
+        claim.ended.set()
         if claim in self._queue:
             del self._queue[claim]
         else:

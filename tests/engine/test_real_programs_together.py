@@ -1,5 +1,6 @@
 """Claude Code and Codex in one job, by commands alone."""
 
+import re
 import subprocess
 
 import pytest
@@ -62,7 +63,8 @@ def test_a_read_only_codex_gets_no_writing_descendant_and_no_attestation(sandbox
         else "\n".join(seen.results)
     )
     said = sandbox.run("delegate", "Try it.", "--id", "reader").out
-    assert said.count("ENGINE_UNREACHABLE") == 2
+    # The second command looks its route up first, and the journal is hidden from it too.
+    assert re.findall(r"\[([A-Z_]+)\]", said) == ["ENGINE_UNREACHABLE", "JOURNAL_UNAVAILABLE"]
     assert "Traceback" not in said
     assert [run["id"] for run in sandbox.json("runs")] == ["reader"]
     assert sandbox.json("routes")[0]["attested_by"] is None

@@ -45,7 +45,7 @@ def test_plans_and_a_child_appear_as_they_happen(sandbox, terminal, model_server
     second = console.wait_for(re.compile(r"wf-\w{8} +h(arness)? .*v2"))
     assert "link crawler" not in second
     console.press("4")
-    console.wait_for(SECOND["reason"], re.compile(r'\+ +"name": "mend"'))
+    console.wait_for(SECOND["reason"], "+ stage mend")
     may_delegate.set()
     console.wait_for(re.compile(r"└ link crawler +h(arness)? .*working"))
     assert never.reached.wait(30)

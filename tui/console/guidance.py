@@ -40,9 +40,10 @@ def first_steps(catalog: Catalog, config_path: str) -> list[Paragraph]:
         ]
     origin = "among your agents and API keys" if catalog.discovered else f"in {config_path}"
     found = f"Found {figures.plural(len(catalog.routes), 'route')} {origin}: "
+    forewarnings = dict.fromkeys(filter(None, map(catalog.forewarning, catalog.routes.values())))
     return [
         Paragraph([span(found, "strong"), span(", ".join(catalog.routes))]),
-        *paragraphs("Nothing is sent to a model until you ask.", "dim"),
+        *paragraphs(" ".join(["Nothing is sent to a model until you ask.", *forewarnings]), "dim"),
         GAP,
         _step("P", "probe every route, to see which really work"),
         _step("d", "delegate a task; the child is read-only unless you allow more"),
