@@ -77,7 +77,10 @@ def test_the_selection_stays_put_while_rows_come_and_move(sandbox, terminal):
     fill_journal(sandbox.home, 40)
     console = terminal("watch")
     console.wait_for("auth-scan-0")
-    console.press(*"j" * 20, "k", "k")
+    console.press(*"j" * 20)
+    # On its way there the cursor passes the row that it is to end on.
+    console.wait_until(lambda text: (pointed_at(text) or "").endswith("-20"))
+    console.press("k", "k")
     wait_for_cursor(console, "flaky-test-18")
     line = next(at for at, text in enumerate(console.lines) if pointed_at(text))
     with Scribe(sandbox.home) as scribe:
@@ -87,7 +90,7 @@ def test_the_selection_stays_put_while_rows_come_and_move(sandbox, terminal):
         for number in range(3):
             scribe.run(f"fresh-{number}", route, evidence, ago=0)
         console.wait_for("43 rows")
-        assert pointed_at(console.lines[line]) == "flaky-test-18"
+        console.wait_until(lambda _: pointed_at(console.lines[line]) == "flaky-test-18")
         scribe.journal.change("run.started", scribe.journal.get(Run, "run-000018"), state="RUNNING")
         console.wait_for("▎● flaky-test-18", "fresh-0")
 
