@@ -12,3 +12,8 @@ pytest_plugins = [
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=80)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="run the long form of tests that have one")
+    parser.addoption("--seed", type=int, default=1, help="seed for the tests that draw lots")
