@@ -22,6 +22,9 @@ def main() -> None:
         unforeseen = Problem("SYSTEM_ERROR", f"Cannot go on: {error}.")
         print_problem(problem := error if isinstance(error, Problem) else unforeseen)
         sys.exit(problem.exit_status)
+    finally:
+        # Or Python would search them all for garbage several times on its way out.
+        gc.freeze()
 
 
 def _mend_streams() -> None:

@@ -25,6 +25,13 @@ def test_a_child_is_stopped_once_its_usage_is_known(deck, model_server, budget):
     assert deck.json("send", "loop", "More.", status=3)["reason"] == "BUDGET_EXCEEDED"
 
 
+@pytest.mark.parametrize(
+    "command", ["ask Go --budget-usd", "ask Go --deadline", "wait x --timeout"]
+)
+def test_nan_is_no_limit(sandbox, command):
+    assert "not a number" in sandbox.run(*command.split(), "nan", status=2).err
+
+
 def test_an_answer_that_is_paid_for_is_kept(deck):
     assert deck.json("ask", "Go.", "--budget-tokens", "10")["state"] == "COMPLETED"
 

@@ -48,8 +48,7 @@ def test_the_console_and_its_dialogs_load_no_heavy_library(sandbox, telling):
 )
 def test_nor_do_the_reading_commands(sandbox, telling, command):
     with telling(*command.split()) as program:
-        unwanted = {*HEAVY, "textual"} - {"pydantic"}  # typer checks arguments with it
-        assert imports_of(sandbox, program) & {*unwanted, "typer"} == {"typer"}
+        assert imports_of(sandbox, program) & {*HEAVY, "textual", "typer"} == {"typer"}
 
 
 def come_to_rest(console):

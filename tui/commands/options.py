@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
@@ -40,6 +41,13 @@ def utf8(word: str) -> str:
     return word
 
 
+def a_number(value: float | None) -> float | None:
+    """NaN passes every range, and would reach the engine as no limit at all."""
+    if value is not None and math.isnan(value):
+        raise BadParameter("it is not a number")
+    return value
+
+
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Id = Annotated[str, Argument(metavar="ID", parser=utf8)]
 RunId = Annotated[str, Argument(metavar="RUN", parser=utf8)]
@@ -49,7 +57,9 @@ Intent = Annotated[str | None, Option(help="A short label for lists.")]
 Background = Annotated[bool, Option("--background", "-b", help="Print the id and return at once.")]
 Model = Annotated[str | None, _routing("Use this model.")]
 Effort = Annotated[str | None, _routing("Use this reasoning effort.")]
-BudgetUsd = Annotated[float | None, Option(min=0.000001, help="Stop once this much is spent.")]
+BudgetUsd = Annotated[
+    float | None, Option(min=0.000001, callback=a_number, help="Stop once this much is spent.")
+]
 BudgetTokens = Annotated[int | None, Option(min=1, help="Stop once this many are used.")]
 PermissionOption = Annotated[Permission | None, _child("What it may do; readonly if not given.")]
 
@@ -81,7 +91,9 @@ class Work(Pinning):
     image: Annotated[list[str] | None, _child("Show it this; may repeat.", metavar="FILE")] = None
     schema: Annotated[str | None, _child("A JSON Schema for the answer.", metavar="FILE")] = None
     max_tokens: Annotated[int | None, _child("Output tokens for each reply.", min=1)] = None
-    deadline: Annotated[float | None, _child("For each turn.", min=0.1, metavar="SECONDS")] = None
+    deadline: Annotated[
+        float | None, _child("For each turn.", min=0.1, callback=a_number, metavar="SECONDS")
+    ] = None
 
     avoid_provider: Annotated[str | None, _routing("Prefer any other.", metavar="NAME")] = None
     spread: Annotated[bool, _routing("Share work among the pool's routes.", "--spread")] = False

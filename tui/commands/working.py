@@ -257,7 +257,9 @@ def roles(ctx: Context, as_json: opt.Json = False) -> None:
 def wait(
     ctx: Context,
     name: opt.Id,
-    timeout: Annotated[float | None, Option(min=0, metavar="SECONDS")] = None,
+    timeout: Annotated[
+        float | None, Option(min=0, callback=opt.a_number, metavar="SECONDS")
+    ] = None,
     as_json: opt.Json = False,
 ) -> int:
     """Wait for a run, a review, a batch or a plan, and print its result."""
