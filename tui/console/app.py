@@ -19,17 +19,18 @@ from routedeck.core.views.changes import TICK_SECONDS
 from routedeck.core.views.rows import RequestRow, Row, RunRow, WorkflowRow
 from routedeck.core.views.views import Kind
 from routedeck.themes.palettes import STYLESHEET
-from routedeck.tui.console import bars, guidance
-from routedeck.tui.console.painting import PALETTE, LeanUpdate
-from routedeck.tui.console.panes import NAMES, Panes
-from routedeck.tui.console.row_list import RowList
+from routedeck.tui.console import guidance
 from routedeck.tui.console.sources import Sources
 from routedeck.tui.console.typeahead import TypeAheadApp
+from routedeck.tui.console.widgets import bars
+from routedeck.tui.console.widgets.painting import PALETTE, LeanUpdate
+from routedeck.tui.console.widgets.panes import NAMES, Panes
+from routedeck.tui.console.widgets.row_list import RowList
 from routedeck.tui.display.text import Line, Paragraph, Span, paragraphs
 from routedeck.tui.seats import Monitor
 
 if TYPE_CHECKING:
-    from routedeck.tui.console.inbox import Inbox
+    from routedeck.tui.console.dialogs.inbox import Inbox
 
 # In a narrow terminal the last hints go.
 _HINT_RANK = {"retreat": -2, "inbox": -1, "forget": 1}
@@ -207,7 +208,7 @@ class Console(TypeAheadApp):
         self.current.focus()
 
     async def action_filter(self) -> None:
-        from routedeck.tui.console.filter_box import FilterBox
+        from routedeck.tui.console.widgets.filter_box import FilterBox
 
         if self.panes.zoomed is self.panes.detail:
             self._zoom(None)
@@ -221,12 +222,12 @@ class Console(TypeAheadApp):
         self.push_screen(self._inbox)
 
     def inbox_on(self, first: RequestRow) -> "Inbox":
-        from routedeck.tui.console.inbox import Inbox
+        from routedeck.tui.console.dialogs.inbox import Inbox
 
         return Inbox(self, first)
 
     def action_stages(self) -> None:
-        from routedeck.tui.console.plan_views import StagesSheet
+        from routedeck.tui.console.dialogs.plan_views import StagesSheet
 
         if isinstance(row := self.selected, WorkflowRow):
             self.push_screen(StagesSheet(self, row, self.stage_acts(row)))
@@ -235,7 +236,7 @@ class Console(TypeAheadApp):
         return {}
 
     def action_versions(self) -> None:
-        from routedeck.tui.console.plan_views import VersionsSheet
+        from routedeck.tui.console.dialogs.plan_views import VersionsSheet
 
         if isinstance(row := self.selected, WorkflowRow):
             self.push_screen(VersionsSheet(self, row))
@@ -252,7 +253,7 @@ class Console(TypeAheadApp):
             self.look()
 
     def action_help(self) -> None:
-        from routedeck.tui.console.help import Help
+        from routedeck.tui.console.dialogs.help import Help
 
         self.push_screen(Help(self.described_bindings()))
 

@@ -23,7 +23,7 @@ from routedeck.tui.seats import Operator, absolute
 
 if TYPE_CHECKING:
     from routedeck.core.requests import Request
-    from routedeck.tui.console.inbox import Inbox
+    from routedeck.tui.console.dialogs.inbox import Inbox
 
 _SETTLE_SECONDS = 2
 _NO_ROUTE = "There is no route to a model yet."
@@ -196,7 +196,7 @@ class OperatorConsole(Console):
         self.push_screen(_dialogs("confirming").RevokeDialog(self, self.selected))
 
     def inbox_on(self, first: RequestRow) -> "Inbox":
-        from routedeck.tui.console.answering import AnsweringInbox
+        from routedeck.tui.console.dialogs.answering import AnsweringInbox
 
         return AnsweringInbox(self, first)
 
@@ -281,6 +281,6 @@ def _can_fork(row: RunRow) -> bool:
     return not row.forgotten and row.turns > (row.state == "RUNNING")
 
 
-def _dialogs(module: str = "dialogs") -> Any:
+def _dialogs(module: str = "dialog") -> Any:
     """Loaded at first use: Textual's text editor alone would delay the first rows."""
-    return import_module(f"{__package__}.{module}")
+    return import_module(f"{__package__}.dialogs.{module}")

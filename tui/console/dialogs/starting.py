@@ -12,8 +12,8 @@ from routedeck.core.roles.library import Library, with_role
 from routedeck.core.rules.permissions import PERMISSIONS, Permission
 from routedeck.core.rules.tasks import DATA_CLASSES, ROLES, Task
 from routedeck.core.views.rows import RunRow
-from routedeck.tui.console.dialogs import Dialog
-from routedeck.tui.console.form import Chooser, PromptBox, TextField, one_of
+from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.widgets.form import Chooser, PromptBox, TextField, one_of
 from routedeck.tui.display import figures, marks
 from routedeck.tui.display.explanations import explanation
 from routedeck.tui.display.tables import run_label

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from textual.binding import Binding
 
-from routedeck.tui.console.form import Form
+from routedeck.tui.console.widgets.form import Form
 from routedeck.tui.display import marks
 from routedeck.tui.display.text import GAP, Paragraph, Span, Tone
 

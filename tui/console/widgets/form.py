@@ -13,7 +13,7 @@ from textual.widget import Widget
 from textual.widgets import Input, Label, Static, TextArea
 
 from routedeck.core.text.drawable import drawable
-from routedeck.tui.console.painting import as_text
+from routedeck.tui.console.widgets.painting import as_text
 from routedeck.tui.display.text import Paragraph, Span, span, width_of, wrap
 
 _Value = TypeVar("_Value")

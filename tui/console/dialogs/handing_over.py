@@ -7,7 +7,7 @@ from routedeck.core.problems import Problem
 from routedeck.core.requests import Attach, Detach, Request
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.attaching import hand_terminal_to
-from routedeck.tui.console.dialogs import Dialog
+from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.display.details import permission_of
 from routedeck.tui.display.tables import run_label
 from routedeck.tui.display.text import Paragraph, paragraphs

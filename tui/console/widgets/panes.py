@@ -6,8 +6,8 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 
 from routedeck.core.views.views import Kind, Views
-from routedeck.tui.console.detail_pane import DetailPane
-from routedeck.tui.console.row_list import RowList
+from routedeck.tui.console.widgets.detail_pane import DetailPane
+from routedeck.tui.console.widgets.row_list import RowList
 
 NAMES: dict[Kind, str] = {
     "routes": "Routes",

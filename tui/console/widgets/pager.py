@@ -5,8 +5,8 @@ from itertools import chain, islice
 
 from textual.message import Message
 
-from routedeck.tui.console.painting import Canvas, scrollbar, strip
-from routedeck.tui.console.row_list import MOVES
+from routedeck.tui.console.widgets.painting import Canvas, scrollbar, strip
+from routedeck.tui.console.widgets.row_list import MOVES
 from routedeck.tui.display.text import Line, Paragraph, Span, blank, fit, run_on_mark, wrap
 
 _LONGEST_PARAGRAPH = 8000

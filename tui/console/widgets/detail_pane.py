@@ -6,7 +6,7 @@ from routedeck.core.clock import now
 from routedeck.core.views.rows import ACTIVE, Detail, RequestRow, ReviewRow, Row, RunRow
 from routedeck.core.views.source import Transcript
 from routedeck.core.views.views import Views
-from routedeck.tui.console.pager import Pager, bounded
+from routedeck.tui.console.widgets.pager import Pager, bounded
 from routedeck.tui.display import details
 from routedeck.tui.display.text import GAP, Line, Paragraph, Span, joined, paragraphs, span
 from routedeck.tui.display.transcripts import TranscriptText

@@ -8,7 +8,7 @@ from textual.binding import Binding
 
 from routedeck.core.plans.diff import plan_diff
 from routedeck.core.views.rows import StageRow, WorkflowRow
-from routedeck.tui.console.form import Chooser, Form
+from routedeck.tui.console.widgets.form import Chooser, Form
 from routedeck.tui.display.plans import diff_lines, stage_state, version_heading
 from routedeck.tui.display.text import GAP, Paragraph, paragraphs
 

@@ -2,8 +2,8 @@
 
 from textual.binding import Binding
 
-from routedeck.tui.console.form import TextField
-from routedeck.tui.console.row_list import RowList
+from routedeck.tui.console.widgets.form import TextField
+from routedeck.tui.console.widgets.row_list import RowList
 
 
 class FilterBox(TextField):

@@ -8,10 +8,10 @@ from textual.binding import Binding
 from textual.containers import Vertical
 
 from routedeck.core.views.rows import RequestRow
-from routedeck.tui.console.bars import Bar
-from routedeck.tui.console.deliberate import Deliberate, Offer
-from routedeck.tui.console.pager import Pager, bounded
-from routedeck.tui.console.painting import PALETTE, Canvas, as_text, strip
+from routedeck.tui.console.widgets.bars import Bar
+from routedeck.tui.console.widgets.deliberate import Deliberate, Offer
+from routedeck.tui.console.widgets.pager import Pager, bounded
+from routedeck.tui.console.widgets.painting import PALETTE, Canvas, as_text, strip
 from routedeck.tui.display import proposals
 from routedeck.tui.display.changes import whole_diff
 from routedeck.tui.display.details import statement

@@ -8,7 +8,7 @@ from textual.message import Message
 from textual.screen import ModalScreen
 from textual.timer import Timer
 
-from routedeck.tui.console.bars import key_hint
+from routedeck.tui.console.widgets.bars import key_hint
 from routedeck.tui.display.text import Line
 
 _PAUSE_SECONDS = 0.5

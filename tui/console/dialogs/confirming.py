@@ -7,9 +7,9 @@ from routedeck.core import requests
 from routedeck.core.problems import Problem
 from routedeck.core.requests import Request
 from routedeck.core.views.rows import RouteRow, Row, RunRow
-from routedeck.tui.console.deliberate import Deliberate, Offer
-from routedeck.tui.console.dialogs import Dialog
-from routedeck.tui.console.painting import as_text
+from routedeck.tui.console.widgets.deliberate import Deliberate, Offer
+from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.widgets.painting import as_text
 from routedeck.tui.display import figures
 from routedeck.tui.display.changes import changed_files
 from routedeck.tui.display.facts import field

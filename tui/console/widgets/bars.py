@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from routedeck.core.views.source import ForeignSource
 from routedeck.core.views.views import Summary
-from routedeck.tui.console.painting import PALETTE, Canvas, strip
+from routedeck.tui.console.widgets.painting import PALETTE, Canvas, strip
 from routedeck.tui.display import figures, marks
 from routedeck.tui.display.text import Line, Span, blank, joined, span, width_of
 

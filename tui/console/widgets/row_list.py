@@ -10,7 +10,7 @@ from routedeck.core.clock import now
 from routedeck.core.views.listing import Listed, Listing, index_of
 from routedeck.core.views.rows import Row, RunRow
 from routedeck.core.views.views import Kind, Views
-from routedeck.tui.console.painting import PALETTE, Canvas, scrollbar, strip
+from routedeck.tui.console.widgets.painting import PALETTE, Canvas, scrollbar, strip
 from routedeck.tui.display.columns import lay_out
 from routedeck.tui.display.tables import COLUMNS
 from routedeck.tui.display.text import Line, Paragraph, Span, Tone, blank, span, wrap
