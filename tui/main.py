@@ -14,6 +14,8 @@ def main() -> None:
     _mend_streams()
     try:
         _run()
+    except KeyboardInterrupt:
+        sys.exit(130)
     except (Problem, OSError) as error:
         from routedeck.tui.commands.output import print_problem
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
@@ -33,10 +33,14 @@ class Verified(Struct, frozen=True, kw_only=True):
     """Runs in a turn, whose newest pieces nothing vouches for yet."""
 
 
-def verify(journal: Reader, noted_head: str | None = None) -> Verified:
+def verify(
+    journal: Reader,
+    noted_head: str | None = None,
+    on_step: Callable[[str], object] = lambda _what: None,
+) -> Verified:
     """Raises a `Problem` that names the first altered record. `noted_head` may be a start."""
     with journal.consistent():
-        audit = _Audit(journal)
+        audit = _Audit(journal, on_step)
         head = audit.check_chain(noted_head)
         audit.check_state()
         return Verified(
@@ -69,7 +73,8 @@ def _kinds(base: type[Record] = Record) -> Iterator[type[Record]]:
 
 
 class _Audit:
-    def __init__(self, journal: Reader) -> None:
+    def __init__(self, journal: Reader, on_step: Callable[[str], object]) -> None:
+        self._on_step = on_step
         self.events = self.records = 0
         self.unsealed: list[str] = []
         self._journal, self._rows = journal, journal.database.execute
@@ -83,6 +88,7 @@ class _Audit:
         previous, found = "", noted_head is None
         for *event, stored in self._rows("SELECT * FROM events ORDER BY seq"):
             self.events += 1
+            self._on_step("events")
             if event[0] != self.events:
                 self.check_state()  # which can tell whose event it was
                 raise _altered(None, f"event {self.events} is missing")
@@ -104,6 +110,7 @@ class _Audit:
             with _readable(f"{kind}/{name}"):
                 self._check_record(self._kinds[kind], name, *columns)
             self.records += 1
+            self._on_step("records")
         self._check_order()
         self._check_strays()
         self._check_spending()

@@ -88,7 +88,7 @@ def test_apply_makes_folders_with_the_umask_of_its_request(sandbox, model_server
         '"$0" delegate Go --permission edit --worktree --id a; umask 077; "$0" apply a',
     )
     assert stat.S_IMODE((sandbox.project / "new").stat().st_mode) == 0o700
-    assert "see: routedeck diff a\n" in done.stderr
+    assert "→ routedeck diff a\n" in done.stderr
 
 
 def test_a_project_path_that_lacks_the_slash_after_its_tilde_is_named(sandbox, model_server):

@@ -3,33 +3,41 @@
 import os
 from typing import Annotated
 
-from typer import Context, Exit, Option, Typer
+from typer import Context, Exit, Option
 
 from routedeck.core import VERSION
 from routedeck.tui.commands import (
     auditing,
     changing,
+    deciding,
     planning,
     qualifying,
     reading,
     retracting,
+    reviewing,
     screens,
     serving,
     setup,
     working,
 )
+from routedeck.tui.commands.declaring import Commands
 from routedeck.tui.seats import Operator
 
-app = Typer(
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="Exit status: 0 done, 1 failed or not verified, 2 usage or config, 3 refused.",
+_EXAMPLES = (
+    "routedeck demo",
+    "routedeck doctor",
+    'routedeck delegate "Where are prices rounded?"',
+    "routedeck delegate --help",
 )
+app = Commands(epilog="\n".join(_EXAMPLES))
+# In the order of the help.
 for module in (
     screens,
     working,
     planning,
+    reviewing,
     changing,
+    deciding,
     qualifying,
     reading,
     auditing,
@@ -56,5 +64,7 @@ def routedeck(
     """Probe AI models, route work to them, and have another provider review it.
 
     With no command, it opens the console.
+
+    Exit status: 0 done, 1 failed or not verified, 2 usage or config, 3 refused.
     """
     ctx.obj = Operator(os.environ)

@@ -6,22 +6,19 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
-from typer import Context, Option, Typer
+from typer import Context, Option
 
 from routedeck.core.problems import BadInput, Refusal
-from routedeck.tui.commands import output
+from routedeck.tui.commands import output, progress
+from routedeck.tui.commands.declaring import Commands, monitor
 from routedeck.tui.commands.finding import find
-from routedeck.tui.commands.options import Id, Json, monitor
-from routedeck.tui.commands.output import reporting
-from routedeck.tui.commands.reading import Owner
+from routedeck.tui.commands.options import Json, Owner, named
 from routedeck.tui.seats import Monitor, Operator, absolute
 
-commands = Typer()
-_PANEL = "The record"
+commands = Commands("The record")
 
 
-@commands.command(rich_help_panel=_PANEL)
-@reporting
+@commands.add("routedeck verify", "routedeck verify --head d775551c4bac303d")
 def verify(
     ctx: Context,
     head: Annotated[
@@ -29,13 +26,29 @@ def verify(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Check that nothing in the journal was altered, and print its head."""
+    """Check that nothing in the journal was altered.
+
+    It prints the chain's head. Keep that elsewhere, and give it as --head the next time.
+    """
     from routedeck.core.journal import verifying
     from routedeck.tui.display.figures import plural
 
     if head is not None and not re.fullmatch("[0-9a-fA-F]{16,64}", head):
         raise BadInput("INVALID_INPUT", "A head is 64 hex digits; the first 16 will do.")
-    found = verifying.verify(monitor(ctx).views.local.journal, head and head.lower())
+    journal = monitor(ctx).views.local.journal
+    checked = {"events": 0, "records": 0}
+    # Rows are numbered as they come, so the last number is their count, at no cost.
+    due = {table: journal.value(f"SELECT max(rowid) FROM {table}") or 0 for table in checked}
+
+    def count(table: str) -> None:
+        checked[table] += 1
+
+    def so_far() -> str:
+        table = "records" if checked["records"] else "events"
+        return f"Checked {checked[table]:,} of {due[table]:,} {table}"
+
+    with progress.showing(so_far):
+        found = verifying.verify(journal, head and head.lower(), count)
     if as_json:
         return output.print_json(found)
     if found.head is None:
@@ -47,22 +60,24 @@ def verify(
     return None
 
 
-@commands.command(rich_help_panel=_PANEL)
-@reporting
+@commands.add(
+    "routedeck export rounding --output rounding.md", "routedeck export rev-3f2a91 --format json"
+)
 def export(
     ctx: Context,
-    name: Id,
+    name: Annotated[str, named("ID", "A run or a review, of either source.", "run", "review")],
     form: Annotated[
         Literal["markdown", "json"] | None,
-        Option("--format", help="Markdown, unless the file ends in .json."),
+        Option("--format", help="If not given, Markdown, unless the file ends in .json."),
     ] = None,
     file: Annotated[
-        str | None, Option("--output", "-o", metavar="FILE", help="In place of standard output.")
+        str | None,
+        Option("--output", "-o", metavar="FILE", help="Write it here, not to standard output."),
     ] = None,
     owner: Owner = None,
     as_json: Json = False,
 ) -> None:
-    """Write out a run with its thread, or a review, with facts and transcripts."""
+    """Write out a run or a review, with facts and transcripts."""
     from routedeck.core.views.exporting import export_of
     from routedeck.tui.display.markdown import markdown
 
@@ -70,11 +85,14 @@ def export(
     if as_json and form == "markdown":
         raise BadInput("INVALID_INPUT", "Give --json or --format markdown, not both.")
     target = _target(seat, file) if file is not None else None
-    encoded = msgspec.json.encode(export_of(seat.views, find(seat, name, owner)))
-    if as_json or form == "json" or (form is None and target and target.suffix == ".json"):
-        document = msgspec.json.format(encoded) + b"\n"
-    else:
-        document = "".join(f"{line}\n" for line in markdown(msgspec.json.decode(encoded))).encode()
+    row = find(seat, name, owner)
+    with progress.showing(lambda: f"Exporting {name}"):
+        encoded = msgspec.json.encode(export_of(seat.views, row))
+        if as_json or form == "json" or (form is None and target and target.suffix == ".json"):
+            document = msgspec.json.format(encoded) + b"\n"
+        else:
+            lines = markdown(msgspec.json.decode(encoded))
+            document = "".join(f"{line}\n" for line in lines).encode()
     if target is None:
         return output.write_json(document)
     try:
@@ -86,8 +104,7 @@ def export(
     return output.remark(f"Wrote {target}.")
 
 
-@commands.command(rich_help_panel="Routes")
-@reporting
+@commands.add("routedeck attestations", heading="Routes")
 def attestations(ctx: Context, as_json: Json = False) -> None:
     """List attestations, newest first, revoked ones included."""
     from routedeck.tui.display.facts import field, listed

@@ -3,32 +3,31 @@
 import sys
 from typing import Annotated
 
-from typer import Context, Option, Typer
+from typer import Context, Option
 
 from routedeck.core import requests
 from routedeck.core.problems import BadInput, Refusal
 from routedeck.core.records import Decision, Run
 from routedeck.core.rules.endings import UNCERTAIN
 from routedeck.tui.commands import options as opt
-from routedeck.tui.commands import output
-from routedeck.tui.commands.finding import refuse_harness_ids
-from routedeck.tui.commands.output import reporting
+from routedeck.tui.commands import output, progress
+from routedeck.tui.commands.declaring import Commands, operator
 from routedeck.tui.seats import Operator
 
-commands = Typer()
-_PANEL = "Changes"
+commands = Commands("Reviews and changes")
 
 
-@commands.command(rich_help_panel=_PANEL)
-@reporting
+@commands.add("routedeck diff rounding", "routedeck diff rounding --patch > rounding.patch")
 def diff(
     ctx: Context,
     run: opt.RunId,
-    patch: Annotated[bool, Option("--patch", help="Exact and unredacted, for git apply.")] = False,
+    patch: Annotated[
+        bool, Option("--patch", help="Print it exact and unredacted, for git apply.")
+    ] = False,
     as_json: opt.Json = False,
 ) -> None:
     """Show what a run and its revisions changed."""
-    seat = opt.operator(ctx)
+    seat = operator(ctx)
     latest = _latest(seat, run)
     if latest.diff is None:
         hint = "Changes are recorded at the end of a writer's turn, in a git repository."
@@ -51,47 +50,52 @@ def diff(
         _print_changes(latest)
 
 
-@commands.command(rich_help_panel=_PANEL)
-@reporting
+@commands.add("routedeck undo rounding")
 def undo(ctx: Context, run: opt.RunId, as_json: opt.Json = False) -> None:
     """Take a run's changes back, and keep your own later edits."""
-    _dispose(opt.operator(ctx), requests.Dispose(id=run, how="undo"), as_json)
+    _dispose(operator(ctx), requests.Dispose(id=run, how="undo"), as_json)
 
 
-@commands.command(rich_help_panel=_PANEL)
-@reporting
+@commands.add("routedeck apply rounding")
 def apply(ctx: Context, run: opt.RunId, as_json: opt.Json = False) -> None:
-    """Bring the changes in a run's worktree into your files. A conflict changes nothing."""
-    _dispose(opt.operator(ctx), requests.Dispose(id=run, how="apply"), as_json)
+    """Bring the changes in a run's worktree into your files.
+
+    A conflict changes nothing on either side.
+    """
+    _dispose(operator(ctx), requests.Dispose(id=run, how="apply"), as_json)
 
 
-@commands.command(rich_help_panel=_PANEL)
-@reporting
+@commands.add("routedeck discard rounding")
 def discard(
     ctx: Context,
     run: opt.RunId,
-    force: Annotated[bool, Option("--force", help="Also edits that no turn made.")] = False,
+    force: Annotated[bool, Option("--force", help="Also lose edits that no turn made.")] = False,
     as_json: opt.Json = False,
 ) -> None:
     """Remove a run's worktree. Its diff stays on record."""
-    _dispose(opt.operator(ctx), requests.Dispose(id=run, how="discard", force=force), as_json)
+    _dispose(operator(ctx), requests.Dispose(id=run, how="discard", force=force), as_json)
 
 
-@commands.command(rich_help_panel=_PANEL)
-@reporting
+@commands.add(
+    "routedeck reconcile rounding", 'routedeck reconcile rounding --keep --note "The tests pass."'
+)
 def reconcile(
     ctx: Context,
     run: opt.RunId,
     keep: Annotated[bool, Option("--keep", help="Record that its changes stay.")] = False,
     take_back: Annotated[bool, Option("--undo", help="Take them back, and record that.")] = False,
-    note: Annotated[str | None, Option(help="Why.")] = None,
+    note: Annotated[str | None, Option(help="Your reason, for the record.")] = None,
     as_json: opt.Json = False,
 ) -> None:
-    """Show what a run that was cut off had changed, and record your decision."""
-    seat = opt.operator(ctx)
-    refuse_harness_ids(seat, run)
+    """Decide on the changes of a writer that was cut off.
+
+    Without --keep or --undo, it shows them.
+    """
+    seat = operator(ctx)
     if keep and take_back:
         raise BadInput("INVALID_INPUT", "Give --keep or --undo, not both.")
+    if note is not None and not (keep or take_back):
+        raise BadInput("INVALID_INPUT", "--note needs --keep or --undo.")
     if keep or take_back:
         decision: Decision = "kept" if keep else "undone"
         seat.client.request(requests.Reconcile(id=run, decision=decision, note=note))
@@ -109,7 +113,7 @@ def reconcile(
     else:
         output.remark(f"{latest.id} {latest.state}: {latest.message}", "warn")
         _print_changes(latest)
-        output.remark(f"→ routedeck reconcile {latest.id} --keep, or --undo", "plain")
+        output.hint(f"routedeck reconcile {latest.id} --keep, or --undo")
 
 
 def _latest(seat: Operator, name: str) -> Run:
@@ -118,7 +122,6 @@ def _latest(seat: Operator, name: str) -> Run:
     run = journal.get(Run, name)
     if latest := run and journal.get(Run, journal.latest_of_thread(run)):
         return latest
-    refuse_harness_ids(seat, name)
     raise Refusal(
         "UNKNOWN_ASSIGNMENT", f'routedeck has no run "{name}" of its own.', "routedeck runs"
     )
@@ -138,14 +141,13 @@ def _print_changes(run: Run) -> None:
 
 
 def _dispose(seat: Operator, request: requests.Dispose, as_json: bool) -> None:
-    refuse_harness_ids(seat, request.id)
     from routedeck.tui.display.figures import plural
 
-    result = seat.client.request(request)
+    result = progress.request(seat, request, f"{request.id}: {request.how}")
     done = _latest(seat, result["id"])
     if left := result["left_in_worktree"]:
         output.remark(f"The worktree stays, for what no turn made: {', '.join(left[:10])}", "warn")
     if as_json:
         output.print_json({**result, "fate": done.fate, "files": done.files})
     else:
-        print(f"{done.id}: changes to {plural(len(done.files), 'file')} were {done.fate}.")
+        print(f"{request.id}: changes to {plural(len(done.files), 'file')} were {done.fate}.")

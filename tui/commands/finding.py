@@ -6,7 +6,7 @@ from routedeck.core.config.tables import HarnessPlaces
 from routedeck.core.problems import BadInput, Refusal
 from routedeck.core.views.rows import Row
 from routedeck.core.views.views import Views
-from routedeck.tui.commands import output
+from routedeck.tui.commands import output, progress
 from routedeck.tui.seats import Monitor
 
 
@@ -18,9 +18,10 @@ def with_harness(seat: Monitor) -> Views:
         output.print_problem(problem)
         places = HarnessPlaces()
     seat.views.foreign = harness = seat.harness(places)
-    harness.refresh()
-    while harness.pending:
-        harness.refresh(())
+    with progress.showing(lambda: "Reading the harness's files"):
+        harness.refresh()
+        while harness.pending:
+            harness.refresh(())
     return seat.views
 
 

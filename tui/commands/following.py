@@ -3,15 +3,21 @@
 import sys
 from typing import Any
 
-from routedeck.core.requests import Cancel, Clarify, Wait
+from msgspec.structs import replace
+
+from routedeck.core.requests import Cancel, Clarify, Request, Wait
 from routedeck.core.text.drawable import drawable
 from routedeck.core.views.rows import BatchRow, ReviewRow, RunRow, WorkflowRow
-from routedeck.tui.commands import output
-from routedeck.tui.commands.answering import InlineAnswers, clarification_at_terminal
-from routedeck.tui.commands.reading import print_row
+from routedeck.tui.commands import output, progress
+from routedeck.tui.commands.answering import InlineAnswers
+from routedeck.tui.commands.declaring import INTERRUPTED
+from routedeck.tui.commands.options import Starting
 from routedeck.tui.seats import Operator
 
-_INTERRUPTED = 130
+
+def start(seat: Operator, request: Request, how: Starting, as_json: bool) -> int:
+    accepted = progress.request(seat, replace(request, probe=not how.no_probe))
+    return see_through(seat, accepted, background=how.background, as_json=as_json)
 
 
 def see_through(
@@ -34,14 +40,14 @@ def see_through(
             follower.follow(accepted["run"])
             follower.report(accepted["run"], as_part=True)
         follower.follow(name, accepted.get("turn"))
-        while not as_json and (answer := clarification_at_terminal(seat, name)):
+        while not as_json and (answer := follower.answers.clarification(name)):
             seat.client.request(Clarify(id=name, answer=answer))
             follower.follow(name)
     except KeyboardInterrupt:
         if ours:
             seat.client.request(Cancel(id=name))
         output.remark(f"\n{name} {'was cancelled' if ours else 'goes on'}.")
-        return _INTERRUPTED
+        return INTERRUPTED
     return follower.report(name)
 
 
@@ -51,6 +57,7 @@ class _Follower:
         self._timeout, self._as_json = timeout, as_json
         self._streams = sys.stdout.isatty() and not as_json
         self._told: set[str] = set()
+        self.answers = InlineAnswers(seat, timeout)
 
     def follow(self, name: str, turn: int | None = None) -> None:
         row, printer = self._views.find(name), None
@@ -60,8 +67,7 @@ class _Follower:
             if transcript and self._streams:
                 from routedeck.tui.commands.streaming import TranscriptPrinter
 
-                printer = TranscriptPrinter(transcript, sys.stdout, prompts=False)
-        answers = InlineAnswers(self._seat, name)
+                printer = TranscriptPrinter(transcript, prompts=False)
 
         def on_notice(notice: str) -> None:
             output.remark(notice)
@@ -71,9 +77,11 @@ class _Follower:
                 self._tell_if_queued(name)
             if isinstance(row, ReviewRow) and not self._as_json:
                 self._tell_cycles(name)
-            answers.ask_about_new(before=printer.finish if printer else None)
+            self.answers.ask_about_new(name, before=printer.finish if printer else None)
 
-        ended = self._seat.client.request(Wait(id=name, timeout=self._timeout), on_notice)["ended"]
+        wait = Wait(id=name, timeout=self._timeout)
+        with progress.showing(progress.of_work(self._seat, name)):
+            ended = self._seat.client.request(wait, on_notice)["ended"]
         if printer:
             printer.finish()
         output.remark("" if ended else f"{name} has not ended yet, and goes on.")
@@ -89,12 +97,15 @@ class _Follower:
         elif isinstance(row, WorkflowRow):
             self._report_plan(row)
         else:
+            from routedeck.tui.commands.printing import print_row
+
             print_row(self._views, row)
         if isinstance(row, WorkflowRow):
             return 0 if row.status == "done" else 1
         if isinstance(row, ReviewRow):
             if not self._as_json and row.final_subject:
-                self._tell_next_step(self._views.find(row.final_subject))
+                # The id that the person knows stands for its latest revision.
+                self._tell_next_step(replace(self._views.find(row.final_subject), id=row.subject))
             refused = row.stop == "REVIEW_UNAVAILABLE" and not row.cycles
             return 0 if row.stop == "VERIFIED" else 3 if refused else 1
         return 0 if isinstance(row, RunRow | BatchRow) and row.state == "COMPLETED" else 1
@@ -126,15 +137,15 @@ class _Follower:
         if texts["output"] and not self._streams:
             print(drawable(texts["output"]), flush=True)
         for warning in row.warnings:
-            output.remark(f"▲ {warning}", "warn")
+            output.remark(warning, "warn", "▲")
         if row.state == "COMPLETED":
-            output.remark("" if texts["output"] else "▲ It ended without an answer.", "warn")
-            output.remark(f"✓ {row.id} · tokens: {figures.spent(row.usage)}")
+            output.remark("" if texts["output"] else "It ended without an answer.", "warn", "▲")
+            output.remark(f"{row.id} · tokens: {figures.spent(row.usage)}", mark="✓")
             if with_next_step:
                 self._tell_next_step(row)
         elif texts["message"]:
-            output.remark(f"✗ {row.id} {row.state}: {texts['message']} [{row.reason}]", "bad")
-            output.remark(f"→ {texts['hint']}" if texts["hint"] else "", "plain")
+            output.remark(f"{row.id} {row.state}: {texts['message']} [{row.reason}]", "bad", "✗")
+            output.hint(texts["hint"])
 
     def _report_plan(self, row: WorkflowRow) -> None:
         """What it delivers goes to standard output, as a run's answer does."""

@@ -1,16 +1,13 @@
 """Arguments and options that several commands take."""
 
-import functools
-import inspect
 import math
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-from typer import Argument, BadParameter, Context, Option
+from typer import Argument, BadParameter, Option
 
 from routedeck.core.problems import BadInput
 from routedeck.core.records import Pin, Scope
@@ -18,7 +15,8 @@ from routedeck.core.requests import LONGEST_PROMPT, Delegate
 from routedeck.core.rules.permissions import Permission
 from routedeck.core.rules.tasks import Complexity, DataClass, Pool, Risk, Task
 from routedeck.core.usage import Budget
-from routedeck.tui.seats import Monitor, Operator, absolute
+from routedeck.tui.commands.completing import Named, offering
+from routedeck.tui.seats import absolute
 
 
 def _routing(text: str, *names: str, **settings: Any) -> Any:
@@ -48,26 +46,48 @@ def a_number(value: float | None) -> float | None:
     return value
 
 
+def named(metavar: str, text: str, *kinds: Named) -> Any:
+    """An argument that is the id of one of these."""
+    return Argument(metavar=metavar, help=text, parser=utf8, autocompletion=offering(*kinds))
+
+
+def naming(kind: Named, text: str, **settings: Any) -> Any:
+    """An option whose value is the id of one."""
+    return Option(
+        metavar=kind.upper(), help=text, parser=utf8, autocompletion=offering(kind), **settings
+    )
+
+
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Id = Annotated[str, Argument(metavar="ID", parser=utf8)]
-RunId = Annotated[str, Argument(metavar="RUN", parser=utf8)]
-Prompt = Annotated[str, Argument(metavar="PROMPT", help="The task. - reads standard input.")]
-NewId = Annotated[str | None, Option("--id", help="An id of your choice.")]
-Intent = Annotated[str | None, Option(help="A short label for lists.")]
-Background = Annotated[bool, Option("--background", "-b", help="Print the id and return at once.")]
-Model = Annotated[str | None, _routing("Use this model.")]
-Effort = Annotated[str | None, _routing("Use this reasoning effort.")]
-BudgetUsd = Annotated[
-    float | None, Option(min=0.000001, callback=a_number, help="Stop once this much is spent.")
+RunId = Annotated[str, named("RUN", "A run's id; `routedeck runs` lists them.", "run")]
+Owner = Annotated[
+    str | None, Option(metavar="SESSION", parser=utf8, help="The harness session that owns it.")
 ]
-BudgetTokens = Annotated[int | None, Option(min=1, help="Stop once this many are used.")]
-PermissionOption = Annotated[Permission | None, _child("What it may do; readonly if not given.")]
+Prompt = Annotated[str, Argument(metavar="PROMPT", help="The task, or - to read standard input.")]
+NewId = Annotated[str | None, Option("--id", metavar="ID", help="An id of your choice.")]
+Intent = Annotated[str | None, Option(help="A short label for lists.")]
+NoProbe = Annotated[bool, Option("--no-probe", help="Refuse rather than probe a route first.")]
+Background = Annotated[bool, Option("--background", "-b", help="Print the id and return at once.")]
+Model = Annotated[str | None, _routing("Use this model.", metavar="NAME")]
+Effort = Annotated[str | None, _routing("Use this reasoning effort.", metavar="LEVEL")]
+BudgetUsd = Annotated[
+    float | None, Option(min=0.000001, callback=a_number, help="Stop at this many dollars.")
+]
+BudgetTokens = Annotated[int | None, Option(min=1, help="Stop at this many tokens.")]
+PermissionOption = Annotated[
+    Permission | None, _child("What it may do; readonly unless its role says more.")
+]
 
 
 @dataclass(frozen=True)
 class Pinning:
-    route: Annotated[str | None, _routing("Use this route.")] = None
-    backend: Annotated[str | None, _routing("Use this backend, or kind of backend.")] = None
+    route: Annotated[str | None, naming("route", "Use this route.", rich_help_panel="Routing")] = (
+        None
+    )
+    backend: Annotated[
+        str | None,
+        naming("backend", "Use this backend, or kind of backend.", rich_help_panel="Routing"),
+    ] = None
     model: Model = None
     effort: Effort = None
 
@@ -79,26 +99,37 @@ class Pinning:
 class Work(Pinning):
     """All that bears on the choice of a route."""
 
-    role: Annotated[str | None, _routing("The kind of work; `routedeck roles` lists them.")] = None
+    role: Annotated[
+        str | None,
+        naming(
+            "role", "The kind of work; `routedeck roles` lists them.", rich_help_panel="Routing"
+        ),
+    ] = None
     risk: Annotated[Risk, _routing("What a mistake would cost.")] = "low"
     complexity: Annotated[Complexity, _routing("How hard it is.")] = "routine"
     escalate: Annotated[bool, _routing("Use the long-horizon pool.", "--escalate")] = False
     pool: Annotated[Pool | None, _routing("Use this pool.")] = None
-    data_class: Annotated[DataClass, _routing("Past internal, only attested routes.")] = "public"
+    data_class: Annotated[DataClass, _routing("Past internal, it takes an attested route.")] = (
+        "public"
+    )
     permission: PermissionOption = None
-    cwd: Annotated[str, _child("Where it works.", metavar="FOLDER")] = "."
+    cwd: Annotated[str, _child("Where it works, if not here.", metavar="FOLDER")] = "."
     persona: Annotated[str | None, _child("Standing instructions.")] = None
-    image: Annotated[list[str] | None, _child("Show it this; may repeat.", metavar="FILE")] = None
+    image: Annotated[list[str] | None, _child("Show it this image.", metavar="FILE")] = None
     schema: Annotated[str | None, _child("A JSON Schema for the answer.", metavar="FILE")] = None
-    max_tokens: Annotated[int | None, _child("Output tokens for each reply.", min=1)] = None
+    max_tokens: Annotated[int | None, _child("The most output tokens in one reply.", min=1)] = None
     deadline: Annotated[
-        float | None, _child("For each turn.", min=0.1, callback=a_number, metavar="SECONDS")
+        float | None,
+        _child("The longest that a turn may take.", min=0.1, callback=a_number, metavar="SECONDS"),
     ] = None
-
-    avoid_provider: Annotated[str | None, _routing("Prefer any other.", metavar="NAME")] = None
+    avoid_provider: Annotated[
+        str | None, _routing("Prefer routes of any other provider.", metavar="NAME")
+    ] = None
     spread: Annotated[bool, _routing("Share work among the pool's routes.", "--spread")] = False
     failover: Annotated[bool, _routing("If it cannot start, try a standby.", "--failover")] = False
-    max_rounds: Annotated[int, _child("Goes at a token limit, if read-only.", min=1, max=8)] = 3
+    max_rounds: Annotated[
+        int, _child("Rounds that a reader gets when it meets a token limit.", min=1, max=8)
+    ] = 3
     budget_usd: BudgetUsd = None
     budget_tokens: BudgetTokens = None
 
@@ -141,7 +172,7 @@ class Work(Pinning):
 class Aims:
     objective: Annotated[str | None, Option(help="What the work must achieve.")] = None
     accept: Annotated[
-        list[str] | None, Option(metavar="TEXT", help="A criterion for the reviewer; may repeat.")
+        list[str] | None, Option(metavar="TEXT", help="A criterion for the reviewer.")
     ] = None
 
     def fields(self) -> dict[str, Any]:
@@ -150,11 +181,11 @@ class Aims:
 
 @dataclass(frozen=True)
 class Reviewing:
-    cycles: Annotated[int | None, _review("Reviews at most; 3 if not given. 1 never revises.")] = (
-        None
-    )
+    cycles: Annotated[
+        int | None, _review("The most reviews; 3 if not given. With 1, nothing is revised.")
+    ] = None
     check: Annotated[
-        list[str] | None, _review("Run this before each review; may repeat.", metavar="COMMAND")
+        list[str] | None, _review("Run this before each review.", metavar="COMMAND")
     ] = None
     require_independent: Annotated[
         bool, _review("Refuse a reviewer of the author's provider.", "--require-independent")
@@ -175,45 +206,11 @@ class Reviewing:
 @dataclass(frozen=True)
 class Starting:
     background: Background = False
-    no_probe: Annotated[
-        bool, Option("--no-probe", help="Refuse rather than probe a route first.")
-    ] = False
+    no_probe: NoProbe = False
 
 
 Tools = Annotated[str | None, _child("Only these tools.", metavar="A,B")]
 ReadKeyFiles = Annotated[bool, _child("Let it read .env and the like.", "--read-key-files")]
-
-
-def grouped(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Lets a command take one of the dataclasses above. Typer sees its fields as options."""
-    parameters = inspect.signature(command).parameters.values()
-    groups: dict[str, Any] = {
-        one.name: one.annotation for one in parameters if is_dataclass(one.annotation)
-    }
-
-    @functools.wraps(command)
-    def run(**given: Any) -> Any:
-        for name, group in groups.items():
-            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
-        return command(**given)
-
-    spread = [one for one in parameters if one.name not in groups]
-    spread += (
-        one for group in groups.values() for one in inspect.signature(group).parameters.values()
-    )
-    vars(run)["__signature__"] = inspect.Signature(spread)
-    run.__annotations__ = {one.name: one.annotation for one in spread}
-    return run
-
-
-def monitor(ctx: Context) -> Monitor:
-    assert isinstance(ctx.obj, Monitor)
-    return ctx.obj
-
-
-def operator(ctx: Context) -> Operator:
-    assert isinstance(ctx.obj, Operator)
-    return ctx.obj
 
 
 def prompt_text(argument: str) -> str:

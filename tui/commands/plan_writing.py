@@ -8,7 +8,7 @@ from routedeck.core.problems import BadInput, Problem
 from routedeck.core.records import Pin, Scope
 from routedeck.core.rules.answers import json_in
 from routedeck.core.rules.tasks import Task
-from routedeck.tui.commands import output
+from routedeck.tui.commands import output, progress
 from routedeck.tui.seats import Operator, absolute
 
 _MENDS = 2
@@ -29,7 +29,7 @@ def written_by_a_model(
         probe=not no_probe,
     )
     for _ in range(1 + _MENDS):
-        name = seat.client.request(asking, output.remark)["id"]
+        name = progress.request(seat, asking)["id"]
         run = _answer_of(seat, name)
         spec = json_in(run["output"])
         request = requests.CreatePlan(
@@ -48,7 +48,8 @@ def written_by_a_model(
 def _answer_of(seat: Operator, name: str) -> dict[str, Any]:
     output.remark(f"{name} is writing the plan…")
     try:
-        seat.client.request(requests.Wait(id=name))
+        with progress.showing(progress.of_work(seat, name)):
+            seat.client.request(requests.Wait(id=name))
     except KeyboardInterrupt:
         seat.client.request(requests.Cancel(id=name))
         raise

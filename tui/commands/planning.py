@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, Context, Option, Typer
+from typer import Argument, Context, Option
 
 from routedeck.core import requests
 from routedeck.core.plans.spec import Pattern, as_written
@@ -15,43 +15,48 @@ from routedeck.core.usage import Budget
 from routedeck.core.views.rows import Detail, WorkflowRow
 from routedeck.tui.commands import options as opt
 from routedeck.tui.commands import output
+from routedeck.tui.commands.declaring import Commands, operator
 from routedeck.tui.commands.finding import find, refuse_harness_ids
-from routedeck.tui.commands.following import see_through
-from routedeck.tui.commands.output import reporting
-from routedeck.tui.commands.reading import Owner, print_row
+from routedeck.tui.commands.following import start
 from routedeck.tui.seats import Operator, absolute
 
-commands = Typer()
-plan = Typer(no_args_is_help=True, help="Record, change, compare and run versioned plans.")
-commands.add_typer(plan, name="plan", rich_help_panel="Work")
+commands = Commands("Work")
+plan = commands.add_group(
+    "plan",
+    "Record, change, compare and run versioned plans.",
+    "routedeck plan create audit.yaml --id audit",
+    "routedeck plan run audit --permission edit",
+)
 
-Name = Annotated[str, Argument(metavar="PLAN", parser=opt.utf8)]
-StageName = Annotated[str, Argument(metavar="STAGE", parser=opt.utf8)]
+Name = Annotated[str, opt.named("PLAN", "A plan; `routedeck workflows` lists them.", "plan")]
+StageName = Annotated[str, opt.named("STAGE", "The name of one of its stages.", "stage")]
 Seen = Annotated[int | None, Option(min=1, help="Refuse unless this is still the latest.")]
 
 
 def _criterion(verb: str) -> Any:
-    return Option(metavar="N[:NOTE]", help=f"Criterion N was {verb}; may repeat.")
+    return Option(metavar="N[:NOTE]", help=f"Criterion N was {verb}.")
 
 
-@plan.command(epilog='routedeck plan create --from "Audit the shop for injection faults"')
-@reporting
+@plan.add(
+    "routedeck plan create audit.yaml --id audit",
+    'routedeck plan create --from "Audit the shop for injection faults"',
+    "routedeck plan create --copy wf-3f2a91c4",
+)
 def create(
     ctx: Context,
-    file: Annotated[Path | None, Argument(metavar="[FILE]", help="JSON, TOML or YAML.")] = None,
+    file: Annotated[
+        Path | None, Argument(metavar="[FILE]", help="The plan, in JSON, TOML or YAML.")
+    ] = None,
     request: Annotated[
         str | None, Option("--from", metavar="REQUEST", help="Have a model write the plan.")
     ] = None,
-    route: Annotated[str | None, Option(help="The route that writes it.")] = None,
-    no_probe: Annotated[bool, Option("--no-probe", help="Refuse rather than probe it.")] = False,
-    copy: Annotated[
-        str | None,
-        Option(metavar="PLAN", parser=opt.utf8, help="Copy a plan, yours or the harness's."),
-    ] = None,
-    owner: Owner = None,
+    route: Annotated[str | None, opt.naming("route", "The route that writes it.")] = None,
+    no_probe: opt.NoProbe = False,
+    copy: Annotated[str | None, opt.naming("plan", "Copy a plan, yours or the harness's.")] = None,
+    owner: opt.Owner = None,
     plan_id: opt.NewId = None,
-    supersedes: Annotated[str | None, Option(metavar="PLAN", help="The plan it replaces.")] = None,
-    data_class: Annotated[DataClass, Option(help="Of its text and its work.")] = "public",
+    supersedes: Annotated[str | None, opt.naming("plan", "The plan that it replaces.")] = None,
+    data_class: Annotated[DataClass, Option(help="The class of its text and its work.")] = "public",
     as_json: opt.Json = False,
 ) -> None:
     """Record a plan. No stage runs until `plan run`."""
@@ -62,7 +67,7 @@ def create(
         raise BadInput("INVALID_INPUT", "Give one of FILE, --from and --copy.")
     if ((route or no_probe) and request is None) or (owner and not copy):
         raise BadInput("INVALID_INPUT", "--route and --no-probe need --from; --owner needs --copy.")
-    seat = opt.operator(ctx)
+    seat = operator(ctx)
     terms: dict[str, Any] = {"id": plan_id, "supersedes": supersedes, "data_class": data_class}
     if file:
         spec = read_document(file, "INVALID_PLAN")
@@ -78,8 +83,7 @@ def create(
     _report(seat, made["id"], as_json)
 
 
-@plan.command(epilog='routedeck plan adapt wf-3f2a91c4 changes.yaml --reason "Needs a test"')
-@reporting
+@plan.add('routedeck plan adapt audit changes.yaml --reason "It needs a test."')
 def adapt(
     ctx: Context,
     name: Name,
@@ -92,20 +96,19 @@ def adapt(
     from routedeck.core.documents import read_document
     from routedeck.tui.plan_editing import adaptation
 
-    seat = opt.operator(ctx)
+    seat = operator(ctx)
     latest = _ours(seat, name)[1].versions[-1].version
     changes = read_document(file, "INVALID_PLAN")
     seat.client.request(adaptation(name, changes, reason, version, latest))
     _report_version(seat, name, as_json)
 
 
-@plan.command()
-@reporting
+@plan.add("routedeck plan edit audit")
 def edit(ctx: Context, name: Name, as_json: opt.Json = False) -> None:
     """Adapt a plan in $EDITOR. A rejected edit is kept for the next."""
     from routedeck.tui.plan_editing import edit_plan
 
-    seat = opt.operator(ctx)
+    seat = operator(ctx)
     row, detail = _ours(seat, name)
     if row.state != "active":
         raise Refusal("WORKFLOW_CLOSED", f"{name} is already {row.state}.")
@@ -114,8 +117,10 @@ def edit(ctx: Context, name: Name, as_json: opt.Json = False) -> None:
     return output.remark("Nothing was changed.")
 
 
-@plan.command(epilog='routedeck plan complete wf-3f2a91c4 "Shipped" --met 1 --unmet "2:no time"')
-@reporting
+@plan.add(
+    'routedeck plan complete audit "Shipped." --met 1 --unmet "2:no time"',
+    'routedeck plan complete audit "Not needed." --disposition abandoned',
+)
 def complete(
     ctx: Context,
     name: Name,
@@ -127,8 +132,8 @@ def complete(
     ] = None,
     as_json: opt.Json = False,
 ) -> None:
-    """Close a plan, and say for each success criterion whether it was met."""
-    seat = opt.operator(ctx)
+    """Close a plan, and say which success criteria were met."""
+    seat = operator(ctx)
     latest = _ours(seat, name)[1].versions[-1]
     criteria: tuple[CriterionOutcome, ...] = ()
     if met or unmet or disposition in (None, "partial"):
@@ -144,21 +149,24 @@ def complete(
     _report(seat, name, as_json)
 
 
-@plan.command(epilog="routedeck plan diff wf-3f2a91c4 1 3")
-@reporting
+@plan.add("routedeck plan diff audit", "routedeck plan diff audit 1 3")
 def diff(
     ctx: Context,
     name: Name,
-    old: Annotated[int | None, Argument(metavar="[FROM]", help="The last but one.")] = None,
-    new: Annotated[int | None, Argument(metavar="[TO]", help="The latest.")] = None,
-    owner: Owner = None,
+    old: Annotated[
+        int | None, Argument(metavar="[FROM]", help="A version; the last but one if not given.")
+    ] = None,
+    new: Annotated[
+        int | None, Argument(metavar="[TO]", help="A version; the latest if not given.")
+    ] = None,
+    owner: opt.Owner = None,
     as_json: opt.Json = False,
 ) -> None:
     """Compare two versions of a plan, yours or the harness's."""
     from routedeck.core.plans.diff import plan_diff
     from routedeck.tui.display.plans import diff_lines
 
-    row, detail = _found(opt.operator(ctx), name, owner)
+    row, detail = _found(operator(ctx), name, owner)
     specs = {version.version: version.spec for version in detail.versions}
     new = max(specs) if new is None else new
     old = max(new - 1, min(specs)) if old is None else old
@@ -171,9 +179,10 @@ def diff(
     return output.remark("" if changes else f"Versions {old} and {new} say the same.")
 
 
-@plan.command(epilog="routedeck plan run wf-3f2a91c4 --permission edit --budget-usd 2")
-@reporting
-@opt.grouped
+@plan.add(
+    "routedeck plan run audit --permission edit --budget-usd 2",
+    "routedeck plan run audit --again --background",
+)
 def run(
     ctx: Context,
     name: Name,
@@ -182,17 +191,22 @@ def run(
         Permission | None, Option(help="The most that any stage gets; readonly if not given.")
     ] = None,
     cwd: Annotated[
-        str | None, Option(metavar="FOLDER", help="Where it last ran, or else here.")
+        str | None, Option(metavar="FOLDER", help="If not given, where it last ran, or else here.")
     ] = None,
-    data_class: Annotated[DataClass, Option(help="Past internal, attested routes.")] = "public",
+    data_class: Annotated[
+        DataClass, Option(help="Past internal, it takes attested routes.")
+    ] = "public",
     again: Annotated[bool, Option("--again", help="Keep no finished stage.")] = False,
     version: Seen = None,
     budget_usd: opt.BudgetUsd = None,
     budget_tokens: opt.BudgetTokens = None,
     as_json: opt.Json = False,
 ) -> int:
-    """Run the stages that are still to do, independent ones side by side."""
-    seat = opt.operator(ctx)
+    """Run the stages that are still to do.
+
+    Those that do not depend on each other run side by side.
+    """
+    seat = operator(ctx)
     row = _ours(seat, name)[0]
     # A stage that was meant to write would only read, and pass for done.
     if permission is None and row.permission not in (None, "readonly") and not row.running:
@@ -208,35 +222,36 @@ def run(
         data_class=data_class,
         budget=Budget(usd=budget_usd, tokens=budget_tokens),
         again=again,
-        probe=not how.no_probe,
     )
-    accepted = seat.client.request(request, output.remark)
-    return see_through(seat, accepted, background=how.background, as_json=as_json)
+    return start(seat, request, how, as_json)
 
 
-@plan.command()
-@reporting
+@plan.add("routedeck plan retry audit mend")
 def retry(ctx: Context, name: Name, stage: StageName, as_json: opt.Json = False) -> None:
-    """Have a stage, and those that depend on it, done again when the plan runs."""
-    _decide(opt.operator(ctx), name, stage, "retry", as_json)
+    """Have a stage done again when the plan next runs.
+
+    So are the stages that depend on it.
+    """
+    _decide(operator(ctx), name, stage, "retry", as_json)
 
 
-@plan.command()
-@reporting
+@plan.add("routedeck plan accept audit mend")
 def accept(ctx: Context, name: Name, stage: StageName, as_json: opt.Json = False) -> None:
     """Count a stage that was cut off or not verified as done."""
-    _decide(opt.operator(ctx), name, stage, "accepted", as_json)
+    _decide(operator(ctx), name, stage, "accepted", as_json)
 
 
-@plan.command()
-@reporting
+@plan.add("routedeck plan playbook", "routedeck plan playbook router")
 def playbook(
     ctx: Context,
-    pattern: Annotated[Pattern | None, Argument(metavar="[PATTERN]")] = None,
+    pattern: Annotated[
+        Pattern | None, Argument(metavar="[PATTERN]", help="The pattern to explain.")
+    ] = None,
     as_json: opt.Json = False,
 ) -> None:
     """List the five patterns, or print how to plan with one."""
     from routedeck.core.plans.playbooks import PLAYBOOKS
+    from routedeck.tui.display.text import paragraphs, span
 
     books = {name: book for name, book in PLAYBOOKS.items() if pattern in (None, name)}
     if as_json:
@@ -244,7 +259,10 @@ def playbook(
             [{"pattern": name, **one._asdict()} for name, one in books.items()]
         )
     for name, book in books.items():
-        print(f"{book.summary}\n\n{book.text}" if pattern else f"{name:<18}{book.summary}")
+        if pattern:
+            output.print_paragraphs(paragraphs(f"{book.summary}\n\n{book.text}"))
+        else:
+            output.print_paragraphs(paragraphs(book.summary, lead=[span(f"{name:<18}", "strong")]))
     return None
 
 
@@ -276,6 +294,8 @@ def _decide(
 
 
 def _report(seat: Operator, name: str, as_json: bool) -> None:
+    from routedeck.tui.commands.printing import print_row
+
     row = seat.views.find(name)
     output.print_json(seat.views.whole(row)) if as_json else print_row(seat.views, row)
 

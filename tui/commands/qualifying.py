@@ -1,9 +1,8 @@
 """Commands about evidence: probing, attesting and explaining."""
 
-import sys
 from typing import Annotated
 
-from typer import Argument, Context, Option, Typer, confirm
+from typer import Context, Option
 
 from routedeck.core import requests
 from routedeck.core.clock import now
@@ -11,32 +10,45 @@ from routedeck.core.problems import BadInput, Refusal
 from routedeck.core.records import Run
 from routedeck.core.rules.attesting import check_statement
 from routedeck.core.rules.tasks import DATA_CLASSES, FURTHER_PROBES
-from routedeck.core.views.rows import RequestRow, Row
+from routedeck.core.views.rows import RequestRow
 from routedeck.tui.commands import options as opt
-from routedeck.tui.commands import output
+from routedeck.tui.commands import output, progress
+from routedeck.tui.commands.answering import confirmed_at_terminal
+from routedeck.tui.commands.completing import offering_only
+from routedeck.tui.commands.declaring import Commands, operator
 from routedeck.tui.commands.finding import refuse_harness_ids
-from routedeck.tui.commands.output import reporting
-from routedeck.tui.commands.reading import print_table
 
-commands = Typer()
-_PANEL = "Routes"
+commands = Commands("Routes")
 
 
-@commands.command(rich_help_panel=_PANEL)
-@reporting
+@commands.add(
+    "routedeck qualify --all", "routedeck qualify opus --probe image --probe structured-output"
+)
 def qualify(
     ctx: Context,
-    names: Annotated[list[str] | None, Argument(metavar="ROUTE...")] = None,
-    everything: Annotated[bool, Option("--all", help="Every route.")] = False,
+    names: Annotated[
+        list[str] | None, opt.named("[ROUTE...]", "The routes to probe.", "route")
+    ] = None,
+    everything: Annotated[bool, Option("--all", help="Probe every route.")] = False,
     probe: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Also readonly, image or structured-output.")
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="Also probe readonly, image or structured-output.",
+            autocompletion=offering_only(*FURTHER_PROBES),
+        ),
     ] = None,
     model: opt.Model = None,
     effort: opt.Effort = None,
     as_json: opt.Json = False,
 ) -> int:
-    """Probe routes: one real tool call each, or failing that a line of text."""
-    seat = opt.operator(ctx)
+    """Probe routes, so that they can take work.
+
+    Each must make one real tool call, or failing that repeat a line of text.
+    """
+    from routedeck.tui.commands.printing import print_table
+
+    seat = operator(ctx)
     catalog = seat.catalog()
     if everything == bool(names):
         raise BadInput("INVALID_INPUT", "Name the routes to probe, or give --all.")
@@ -49,38 +61,45 @@ def qualify(
         hint = f"Use {', '.join(FURTHER_PROBES)}."
         raise Refusal("UNKNOWN_CAPABILITY_PROBE", "There is no such probe.", hint)
     request = requests.Qualify(routes=chosen, model=model, effort=effort, probes=probes)
-    seat.client.request(request, output.remark)
+    progress.request(seat, request, "Probing")
     seat.views.local.version()  # the engine may only just have made the journal
     rows = seat.views.local.routes(routes)
     if as_json:
         output.print_json(rows)
     else:
-        print_table("routes", list[Row](rows))
+        print_table("routes", rows)
         for row in rows:
-            output.remark((row.why and f"{row.id}: {row.why}") or "", "warn")
-            output.remark((row.hint and f"→ {row.hint}") or "", "plain")
+            output.remark(row.why and f"{row.id}: {row.why}", "warn")
+            output.hint(row.hint)
     unmet = (
         row.probes.get("readonly") is False or not all(map(row.probes.get, probes)) for row in rows
     )
     return int(any(unmet) or any(row.state == "failed" for row in rows))
 
 
-@commands.command(rich_help_panel=_PANEL)
-@reporting
+@commands.add('routedeck attest opus --by Ada --basis "Read the terms." --data-class restricted')
 def attest(
     ctx: Context,
-    route: Annotated[str, Argument(metavar="ROUTE")],
+    route: Annotated[str, opt.named("ROUTE", "The route that you vouch for.", "route")],
     by: Annotated[str, Option(metavar="NAME", help="Your name.")],
     basis: Annotated[str, Option(metavar="TEXT", help="What you read or ran.")],
     data_class: Annotated[
-        list[str] | None, Option(metavar="CLASS", help="confidential or restricted; may repeat.")
+        list[str] | None,
+        Option(
+            metavar="CLASS",
+            help="Fit for confidential or restricted work.",
+            autocompletion=offering_only("confidential", "restricted"),
+        ),
     ] = None,
     domain: Annotated[bool, Option("--domain", help="Fit for specialist work.")] = False,
     model: opt.Model = None,
     as_json: opt.Json = False,
 ) -> int:
-    """State, in your name, that a route may take confidential or specialist work."""
-    seat = opt.operator(ctx)
+    """Vouch that a route may take confidential or specialist work.
+
+    You confirm it at the terminal. From a script it becomes a request that waits for `approve`.
+    """
+    seat = operator(ctx)
     classes = tuple(name for name in DATA_CLASSES if name in (data_class or ()))
     if len(classes) != len(set(data_class or ())):
         hint = "Use confidential or restricted."
@@ -92,7 +111,7 @@ def attest(
         id="", source="local", key="", place="", route=route, data_classes=classes,
         domain=domain, by=by, basis=basis, created_at=now(),
     )  # fmt: skip
-    confirmed = _confirmed_at_terminal(stated)
+    confirmed = confirmed_at_terminal(stated)
     result = seat.client.request(
         requests.Attest(
             route=route,
@@ -115,49 +134,27 @@ def attest(
     return 0
 
 
-@commands.command(rich_help_panel="Work")
-@reporting
-def approve(
-    ctx: Context,
-    name: opt.Id,
-    for_run: Annotated[
-        bool, Option("--for-run", help="Also every later request of its kind from that run.")
-    ] = False,
-    as_json: opt.Json = False,
-) -> None:
-    """Allow what a child asked for, or confirm an attestation. `requests` shows both."""
-    seat = opt.operator(ctx)
-    refuse_harness_ids(seat, name)
-    waiting = next((row for row in seat.views.requests() if row.id == name), None)
-    confirmed = bool(waiting and waiting.kind == "attestation" and _confirmed_at_terminal(waiting))
-    answer = requests.Answer(id=name, allow=True, for_run=for_run, confirmed=confirmed)
-    _answered(seat.client.request(answer), as_json)
-
-
-@commands.command(rich_help_panel="Work")
-@reporting
-def deny(ctx: Context, name: opt.Id, as_json: opt.Json = False) -> None:
-    """Turn down a request that waits for you."""
-    refuse_harness_ids(opt.operator(ctx), name)
-    _answered(opt.operator(ctx).client.request(requests.Answer(id=name, allow=False)), as_json)
-
-
-@commands.command(rich_help_panel=_PANEL)
-@reporting
-@opt.grouped
+@commands.add(
+    "routedeck explain --role deep",
+    "routedeck explain --data-class confidential --permission edit",
+    "routedeck explain --reviews rounding",
+)
 def explain(
     ctx: Context,
     work: opt.Work,
-    reviews: Annotated[str | None, Option(metavar="RUN", help="For a review of this run.")] = None,
-    no_tools: Annotated[bool, Option("--no-tools", help="For `ask`.")] = False,
+    reviews: Annotated[str | None, opt.naming("run", "Choose a reviewer for this run.")] = None,
+    no_tools: Annotated[bool, Option("--no-tools", help="Choose as `ask` would.")] = False,
     as_json: opt.Json = False,
 ) -> int:
-    """Say which route would be chosen now, and why. Nothing is probed or run."""
+    """Say which route would be chosen now, and why.
+
+    It takes the options of `delegate`. Nothing is probed or run.
+    """
     from routedeck.core.choosing import Choice
     from routedeck.core.roles.library import with_role
     from routedeck.tui.display.explanations import explanation
 
-    seat = opt.operator(ctx)
+    seat = operator(ctx)
     journal = seat.views.local.journal
     if reviews is None:
         request, _ = with_role(work.request("", tools="" if no_tools else None), seat.home)
@@ -168,36 +165,19 @@ def explain(
         refuse_harness_ids(seat, reviews)
         raise BadInput("UNKNOWN_ID", f'There is no run "{reviews}".', "routedeck runs")
     facts = choice.explanation(journal)
-    output.print_json(facts) if as_json else output.print_paragraphs(
-        explanation(facts, probe=False)
-    )
+    if as_json:
+        output.print_json(facts)
+    else:
+        output.print_paragraphs(explanation(facts, probe=False))
     return 0 if facts["route"] else Refusal.exit_status
 
 
-@commands.command(rich_help_panel=_PANEL)
-@reporting
+@commands.add("routedeck capacity")
 def capacity(ctx: Context, as_json: opt.Json = False) -> None:
-    """Say what each pool can take now, and whether another provider could review it."""
+    """Say what each pool can take now, and who could review it."""
     from routedeck.core import choosing
     from routedeck.tui.display.explanations import capacities
 
-    seat = opt.operator(ctx)
+    seat = operator(ctx)
     pools = choosing.capacity(seat.catalog(), seat.views.local.journal)
     output.print_json(pools) if as_json else output.print_paragraphs(capacities(pools))
-
-
-def _confirmed_at_terminal(row: RequestRow) -> bool:
-    from routedeck.tui.display.details import statement
-
-    if not (sys.stdin.isatty() and sys.stderr.isatty()):
-        return False
-    output.print_paragraphs(statement(row), sys.stderr)
-    if not confirm("Record this statement?", err=True):
-        raise Refusal("NOT_CONFIRMED", "Nothing was attested.")
-    return True
-
-
-def _answered(result: dict[str, object], as_json: bool) -> None:
-    output.print_json(result) if as_json else print(f"{result['id']}: {result['state']}")
-    if result.get("hint") and not as_json:
-        output.remark(f"→ {result['hint']}", "plain")

@@ -8,35 +8,31 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Annotated, cast
 
 import msgspec
-from typer import Context, Option, Typer
+from typer import Context, Option
 
-from routedeck.core.clock import now
 from routedeck.core.problems import BadInput, Refusal
 from routedeck.core.views.rows import (
     ACTIVE,
-    BatchRow,
-    RequestRow,
     ReviewRow,
     RouteRow,
     Row,
     RunRow,
     WorkflowRow,
 )
-from routedeck.core.views.views import Kind, Views
+from routedeck.core.views.views import Kind
 from routedeck.tui.commands import output
+from routedeck.tui.commands.completing import WORK
+from routedeck.tui.commands.declaring import Commands, monitor
 from routedeck.tui.commands.finding import find, with_harness
-from routedeck.tui.commands.options import Id, Json, grouped, monitor, utf8
-from routedeck.tui.commands.output import reporting
+from routedeck.tui.commands.options import Json, Owner, named, utf8
 from routedeck.tui.commands.sifting import Sifting
 from routedeck.tui.seats import Monitor
 
 if TYPE_CHECKING:
     from routedeck.core.views.sieve import Sieve
     from routedeck.tui.commands.streaming import TranscriptPrinter
-    from routedeck.tui.display.columns import Column
 
-commands = Typer()
-_PANEL = "The record"
+commands = Commands("The record")
 _LATEST = 30
 _WINDOW = 2000
 _FOLLOW_SECONDS = 0.5
@@ -53,17 +49,13 @@ _NOTHING: dict[Kind, str] = {
     "workflows": "No workflows. `routedeck plan create FILE` records one.",
 }
 
-All = Annotated[bool, Option("--all", help=f"Everything, not only the latest {_LATEST}.")]
+All = Annotated[bool, Option("--all", help=f"List everything, not only the first {_LATEST}.")]
 Filter = Annotated[
     str, Option("--filter", metavar="WORDS", parser=utf8, help="Only rows with all these words.")
 ]
-Owner = Annotated[
-    str | None, Option(metavar="SESSION", parser=utf8, help="The harness session that owns it.")
-]
 
 
-@commands.command(rich_help_panel="Routes")
-@reporting
+@commands.add("routedeck routes", "routedeck routes --filter anthropic --json", heading="Routes")
 def routes(ctx: Context, words: Filter = "", as_json: Json = False) -> None:
     """List the routes and their evidence."""
     monitor(ctx).load_routes()
@@ -75,9 +67,11 @@ def routes(ctx: Context, words: Filter = "", as_json: Json = False) -> None:
     return _print_array([[views.whole(row) if row.source == "local" else row for row in rows]])
 
 
-@commands.command(rich_help_panel=_PANEL)
-@reporting
-@grouped
+@commands.add(
+    "routedeck runs",
+    "routedeck runs --filter failed --since 2h",
+    "routedeck runs --file src/billing.py --all --json",
+)
 def runs(
     ctx: Context,
     sifting: Sifting,
@@ -92,54 +86,58 @@ def runs(
         output.remark("The harness records no data class, so its runs are left out.")
 
 
-@commands.command(rich_help_panel=_PANEL)
-@reporting
+@commands.add("routedeck reviews", "routedeck reviews --filter rounding")
 def reviews(ctx: Context, words: Filter = "", as_json: Json = False) -> None:
     """List reviews."""
     _list(monitor(ctx), "reviews", words, everything=True, as_json=as_json)
 
 
-@commands.command(rich_help_panel=_PANEL)
-@reporting
+@commands.add("routedeck batches")
 def batches(ctx: Context, as_json: Json = False) -> None:
     """List batches, newest first."""
     rows = monitor(ctx).views.batches()
     if as_json:
         return output.print_json(rows)
-    for row in rows:
-        done = sum(item.state == "COMPLETED" for item in row.tasks)
-        forgotten = "  forgotten" * row.forgotten
-        print(f"{row.id}  {row.status}  {done} of {len(row.tasks)} complete{forgotten}")
-    return output.remark("" if rows else "No batches. `routedeck batch FILE` starts one.")
+    if not rows:
+        return output.remark("No batches. `routedeck batch FILE` starts one.")
+    from routedeck.tui.commands.printing import print_batches
+
+    return print_batches(rows)
 
 
-@commands.command(rich_help_panel=_PANEL)
-@reporting
+@commands.add("routedeck workflows")
 def workflows(ctx: Context, words: Filter = "", as_json: Json = False) -> None:
     """List versioned plans."""
     _list(monitor(ctx), "workflows", words, everything=True, as_json=as_json)
 
 
-@commands.command(rich_help_panel=_PANEL)
-@reporting
+@commands.add("routedeck requests", heading="What waits for you")
 def requests(ctx: Context, as_json: Json = False) -> None:
     """List what waits for your answer."""
     views = monitor(ctx).views
     if as_json:
         return output.print_json(views.requests())
+    from routedeck.tui.commands.printing import print_row
+
     for row in views.requests():
         print_row(views, row)
     return output.remark("" if views.requests() else "Nothing waits for you.")
 
 
-@commands.command(rich_help_panel=_PANEL)
-@reporting
-def show(ctx: Context, name: Id, owner: Owner = None, as_json: Json = False) -> None:
-    """Show one run, review, workflow or route in full."""
+@commands.add("routedeck show rounding", "routedeck show rounding --json")
+def show(
+    ctx: Context,
+    name: Annotated[str, named("ID", "What to show, of either source.", *WORK, "route")],
+    owner: Owner = None,
+    as_json: Json = False,
+) -> None:
+    """Show one run, review, batch, plan or route in full."""
     seat = monitor(ctx)
     row = _find(seat, name, owner, as_json=as_json)
     if as_json:
         return output.print_json(seat.views.whole(row))
+    from routedeck.tui.commands.printing import print_row
+
     print_row(seat.views, row)
     for review in seat.views.find_foreign(name, row.owner):
         if isinstance(row, RunRow) and isinstance(review, ReviewRow):
@@ -148,16 +146,18 @@ def show(ctx: Context, name: Id, owner: Owner = None, as_json: Json = False) -> 
     return None
 
 
-@commands.command(rich_help_panel=_PANEL)
-@reporting
+@commands.add("routedeck logs rounding", "routedeck logs rounding --follow --json")
 def logs(
     ctx: Context,
-    name: Id,
+    name: Annotated[str, named("RUN", "A run of either source.", "run")],
     follow: Annotated[bool, Option("--follow", "-f", help="Go on until the run ends.")] = False,
     owner: Owner = None,
     as_json: Json = False,
 ) -> None:
-    """Print a run's transcript. With --json and -f, one entry a line."""
+    """Print a run's transcript.
+
+    With --json and --follow, each line is one entry.
+    """
     from routedeck.tui.commands.streaming import TranscriptPrinter
 
     views, row = monitor(ctx).views, _find(monitor(ctx), name, owner, as_json=as_json)
@@ -168,49 +168,10 @@ def logs(
     output.remark("Its text was forgotten." * row.forgotten)
     if as_json and not follow:
         return _print_array(iter(lambda: transcript.read() or None, None))
-    printer = TranscriptPrinter(transcript, sys.stdout, as_json=as_json)
+    printer = TranscriptPrinter(transcript, as_json=as_json)
     if follow:
         _follow(monitor(ctx), row, printer)
     return printer.finish()
-
-
-def print_row(views: Views, row: Row) -> None:
-    from routedeck.tui.display import details
-    from routedeck.tui.display.batches import batch_lines
-    from routedeck.tui.display.proposals import diff_lines, heading, how_to_answer, proposal
-    from routedeck.tui.display.text import GAP, Paragraph, Span, paragraphs
-
-    if isinstance(row, BatchRow):
-        return output.print_paragraphs(batch_lines(row))
-    if isinstance(row, RequestRow) and row.kind != "attestation":
-        asked = [Paragraph(heading(row), [Span("! ", "warn")]), *proposal(row)]
-        return output.print_paragraphs([*asked, *details.next_step(how_to_answer(row))])
-    detail = views.detail(row)
-    lines = [Paragraph(details.title(row)), *details.describe(row, detail, now())]
-    if isinstance(row, RunRow):
-        for name in ("prompt", "output"):
-            if text := detail.texts.get(name):
-                lines += [GAP, Paragraph([Span(name, "accent")]), *paragraphs(str(text))]
-        if diff := detail.texts.get("diff"):
-            lines += [GAP, Paragraph([Span("diff", "accent")]), *diff_lines(diff)]
-        lines += details.outcome(row, detail)
-    return output.print_paragraphs(lines)
-
-
-def print_table(kind: Kind, rows: list[Row], *, before: Sequence["Column"] = ()) -> None:
-    from routedeck.tui.display.columns import lay_out
-    from routedeck.tui.display.tables import COLUMNS, ID_COLUMN
-
-    first, *rest = COLUMNS[kind]
-    columns = [first, ID_COLUMN, *rest] if kind in ("runs", "reviews") else [first, *rest]
-    headings = {column.heading for column in before}
-    columns = [*before, *(column for column in columns if column.heading not in headings)]
-    natural = lay_out(columns, rows, now(), None, headings=True)
-    width = output.width(sys.stdout)
-    too_wide = width and sum(len(part.text) for part in natural[0]) > width
-    output.print_lines(lay_out(columns, rows, now(), width, headings=True) if too_wide else natural)
-    if any(getattr(row, "stand_in", False) for row in rows):
-        output.remark("Scripted stand-in agents are among these.")
 
 
 def _print_array(batches: Iterable[Sequence[object]]) -> None:
@@ -231,13 +192,10 @@ def _find(seat: Monitor, name: str, owner: str | None, *, as_json: bool) -> Row:
 
 
 def _print_choices(rows: list[Row]) -> None:
-    from routedeck.tui.display.columns import Column
-    from routedeck.tui.display.text import span
+    from routedeck.tui.commands.printing import print_table
 
-    key = Column("KEY", lambda row, _: [span(row.key, "accent")])
-    owner = Column("OWNER", lambda row, _: [span(row.owner)], least=17)
     for kind, alike in groupby(rows, type):
-        print_table(_KINDS[kind], list(alike), before=[key, owner])
+        print_table(_KINDS[kind], list(alike), with_keys=True)
 
 
 def _follow(seat: Monitor, run: RunRow, printer: "TranscriptPrinter") -> None:
@@ -280,6 +238,8 @@ def _list(
         if as_json:
             _print_array(windows)
         elif total:
+            from routedeck.tui.commands.printing import print_table
+
             print_table(kind, [row for rows in windows for row in rows])
         else:
             output.remark("Nothing matches." if words or sieve else _NOTHING[kind])

@@ -1,43 +1,48 @@
 """Commands that take something back from the record: its text, or an attestation."""
 
-import sys
 from typing import Annotated, Literal
 
-from typer import Argument, Context, Option, Typer, confirm
+from typer import Context, Option, confirm
 
 from routedeck.core import requests
 from routedeck.core.problems import BadInput, Refusal
 from routedeck.tui.commands import options as opt
-from routedeck.tui.commands import output
+from routedeck.tui.commands import output, progress
+from routedeck.tui.commands.completing import WORK
+from routedeck.tui.commands.declaring import Commands, operator
 from routedeck.tui.commands.finding import refuse_harness_ids
-from routedeck.tui.commands.output import reporting
 from routedeck.tui.seats import Operator
 
-commands = Typer()
+commands = Commands("The record")
 
 
-@commands.command(rich_help_panel="The record")
-@reporting
+@commands.add("routedeck forget rounding --force", "routedeck forget --qualifications expired")
 def forget(
     ctx: Context,
-    run: Annotated[str | None, Argument(metavar="ID", parser=opt.utf8)] = None,
-    qualifications: Annotated[
-        Literal["expired", "all"] | None, Option(help="Forget evidence in place of work.")
+    run: Annotated[
+        str | None, opt.named("[ID]", "A run, a review, a batch or a plan.", *WORK)
     ] = None,
-    force: Annotated[bool, Option("--force", help="Also its reviews and forks.")] = False,
+    qualifications: Annotated[
+        Literal["expired", "all"] | None,
+        Option(metavar="WHICH", help="Forget evidence in place of work."),
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Also forget its reviews and forks.")] = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Delete the text of a run, review, batch or plan from the disk, for good."""
+    """Delete the text of some work from the disk, for good.
+
+    Who ran what, where and on which evidence stays on record.
+    """
     from routedeck.tui.display.figures import plural
 
     if (run is None) == (qualifications is None):
         raise BadInput("SPECIFY_EXACTLY_ONE_TARGET", "Give an id or --qualifications, not both.")
-    seat = opt.operator(ctx)
+    seat = operator(ctx)
     request = requests.Forget(id=run, qualifications=qualifications, force=force)
-    if not yes and sys.stdin.isatty() and sys.stderr.isatty():
+    if not yes and output.can_ask():
         _confirm(seat, request)
-    result = seat.client.request(request)
+    result = progress.request(seat, request, "Rewriting the journal")
     if as_json:
         return output.print_json(result)
     names = result["forgotten"]
@@ -48,22 +53,30 @@ def forget(
     return None
 
 
-@commands.command(rich_help_panel="Routes")
-@reporting
+@commands.add("routedeck revoke opus", heading="Routes")
 def revoke(
     ctx: Context,
-    name: Annotated[str, Argument(metavar="ID|ROUTE", parser=opt.utf8)],
+    name: Annotated[
+        str,
+        opt.named(
+            "ID|ROUTE", "An attestation, or a route for all of its own.", "attestation", "route"
+        ),
+    ],
     as_json: opt.Json = False,
 ) -> None:
-    """Withdraw an attestation, or all of a route's. Queued work and follow-ups are bound too."""
-    seat = opt.operator(ctx)
+    """Withdraw an attestation.
+
+    Queued work and follow-ups are bound too. A turn that has begun goes on.
+    """
+    seat = operator(ctx)
     refuse_harness_ids(seat, name)
     result = seat.client.request(requests.Revoke(id=name))
     if as_json:
         return output.print_json(result)
     print(f"Revoked {', '.join(result['revoked'])}.", flush=True)
     for run in result["still_running"]:
-        output.remark(f"{run} is in a turn that rests on it. → routedeck cancel {run}", "warn")
+        output.remark(f"{run} is in a turn that rests on it.", "warn")
+        output.hint(f"routedeck cancel {run}")
     return None
 
 

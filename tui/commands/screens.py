@@ -4,31 +4,30 @@ import resource
 import shlex
 from typing import Annotated, cast
 
-from typer import Context, Option, Typer
+from typer import Context, Option
 from typer.core import TyperGroup
 from typer.main import get_command
 
 from routedeck.core.problems import Refusal
 from routedeck.tui.commands import auditing, reading
-from routedeck.tui.commands.options import monitor
-from routedeck.tui.commands.output import reporting
+from routedeck.tui.commands.declaring import Commands, monitor
 from routedeck.tui.seats import Monitor
 
-commands = Typer()
-_PANEL = "Console"
+commands = Commands("Console")
 
 
-@commands.command(rich_help_panel=_PANEL)
-@reporting
+@commands.add("routedeck demo")
 def demo(ctx: Context) -> int:
-    """Try the console on a throwaway home with scripted stand-in agents. Needs no key."""
+    """Try the console with scripted stand-in agents.
+
+    It needs no key and no network, and its home is deleted when you quit.
+    """
     from routedeck.tui.demo import run_demo
 
     return run_demo(monitor(ctx).env)
 
 
-@commands.command(rich_help_panel=_PANEL)
-@reporting
+@commands.add("routedeck watch", "routedeck watch --metadata-only")
 def watch(
     ctx: Context,
     metadata_only: Annotated[
@@ -38,7 +37,10 @@ def watch(
         bool, Option("--ssh", help="As a forced command: also allow the reading commands.")
     ] = False,
 ) -> int:
-    """Open the console read-only. It cannot act, start a program or write a file."""
+    """Open the console read-only.
+
+    It cannot act, start a program or write a file.
+    """
     env = monitor(ctx).env
     # At a terminal, Ctrl-\ would otherwise leave a core file.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -48,7 +50,7 @@ def watch(
 
         return launch(Monitor(env, metadata_only=metadata_only or "--metadata-only" in asked))
     # An app of its own, which has no acting command and no option that installs completions.
-    door = Typer(add_completion=False, pretty_exceptions_enable=False)
+    door = Commands(add_completion=False)
     door.add_typer(reading.commands)
     door.add_typer(auditing.commands)
     group = cast(TyperGroup, get_command(door))
@@ -56,7 +58,7 @@ def watch(
         hint = f"It may run: watch, {', '.join(group.commands)}."
         raise Refusal("MONITOR_ONLY", "This key can only monitor.", hint)
     seat = Monitor(env, metadata_only=metadata_only)
-    return int(group(asked, prog_name="routedeck", obj=seat, help_option_names=["-h", "--help"]))
+    return int(group(asked, prog_name="routedeck", obj=seat))
 
 
 def _asked_over_ssh(command: str) -> list[str]:

@@ -2,20 +2,21 @@
 
 from pathlib import Path
 
-from typer import Context, Typer
+from typer import Context
 
 from routedeck.core.config.file import read_config
 from routedeck.core.problems import BadInput
-from routedeck.tui.commands.options import operator
-from routedeck.tui.commands.output import reporting
+from routedeck.tui.commands.declaring import Commands, operator
 
-commands = Typer()
+commands = Commands("Set-up")
 
 
-@commands.command(rich_help_panel="Set-up")
-@reporting
+@commands.add("claude mcp add routedeck -- routedeck mcp")
 def mcp(ctx: Context) -> None:
-    """Serve routedeck's tools to an agent, over MCP on standard input and output."""
+    """Serve routedeck's tools to an agent, over MCP.
+
+    The agent starts this command, and speaks on its standard input and output.
+    """
     seat = operator(ctx)
     settings = read_config(seat.home.config).mcp
     try:

@@ -1,20 +1,23 @@
 """Commands that set routedeck up and look after its engine."""
 
-from typer import Context, Typer
+from typer import Context
 
 from routedeck.core import requests
 from routedeck.core.problems import Problem
-from routedeck.tui.commands import output
-from routedeck.tui.commands.options import Json, operator
-from routedeck.tui.commands.output import reporting
+from routedeck.tui.commands import output, progress
+from routedeck.tui.commands.declaring import Commands, operator
+from routedeck.tui.commands.options import Json
 
-commands = Typer()
-engine = Typer(help="The background process that runs the children.", no_args_is_help=True)
-commands.add_typer(engine, name="engine", rich_help_panel="Set-up")
+commands = Commands("Set-up")
+engine = commands.add_group(
+    "engine",
+    "Look at or stop the background process that runs the children.",
+    "routedeck engine status",
+    "routedeck engine stop",
+)
 
 
-@commands.command(rich_help_panel="Set-up")
-@reporting
+@commands.add("routedeck init")
 def init(ctx: Context, as_json: Json = False) -> None:
     """Write config.toml from the agents and API keys that are found."""
     from routedeck.bridges.agents import known_agents
@@ -36,16 +39,16 @@ def init(ctx: Context, as_json: Json = False) -> None:
     return print(f"Found none of {looked_for(known_agents())}.\nNext: fill in its example.")
 
 
-@commands.command(rich_help_panel="Set-up")
-@reporting
+@commands.add("routedeck backends")
 def backends(ctx: Context, as_json: Json = False) -> None:
-    """List the agents and endpoints: what is installed, what each offers, and the next step."""
+    """List the agents and endpoints, and what each offers."""
     from routedeck.bridges.agents import known_agents
     from routedeck.bridges.health import survey
     from routedeck.tui.display.health import describe_backend, name_width
 
     seat = operator(ctx)
-    found = survey(seat.catalog(), known_agents(), seat.env)
+    with progress.showing(lambda: "Asking the agents for their versions"):
+        found = survey(seat.catalog(), known_agents(), seat.env)
     if as_json:
         return output.print_json(found)
     width = name_width(found)
@@ -54,31 +57,54 @@ def backends(ctx: Context, as_json: Json = False) -> None:
     )
 
 
-@commands.command(rich_help_panel="Set-up")
-@reporting
+@commands.add("routedeck roles")
+def roles(ctx: Context, as_json: Json = False) -> None:
+    """List the roles, your own among them."""
+    from routedeck.core.roles.library import Library
+    from routedeck.tui.display.text import Paragraph, joined, span
+
+    listed = Library(operator(ctx).home).listing()
+    if as_json:
+        return output.print_json(listed)
+    width = max(len(role["id"]) for role in listed) + 2
+    lines = []
+    for role in listed:
+        adds = (span(role.get(name), "dim") for name in ("backend", "permission", "file"))
+        said = span(role["error"], "bad") if "error" in role else span(role["description"])
+        lines.append(Paragraph(joined([said, *adds]), [span(role["id"].ljust(width), "strong")]))
+    return output.print_paragraphs(lines)
+
+
+@commands.add("routedeck doctor", "routedeck doctor --json")
 def doctor(ctx: Context, as_json: Json = False) -> int:
-    """Check the set-up, without calling a model. Exits 1 if something in use cannot work."""
+    """Check the set-up, without calling a model.
+
+    It exits with 1 if something in use cannot work.
+    """
     from routedeck.tui.display.health import describe_backend, describe_finding, name_width
     from routedeck.tui.display.text import GAP
     from routedeck.tui.doctor import examine
 
-    findings, found = examine(operator(ctx))
+    with progress.showing(lambda: "Checking"):
+        findings, found = examine(operator(ctx))
     faults = [one for one in findings if one.level == "fail"]
     sound = not faults and all(one.can_work for one in found if one.in_use)
     if as_json:
         output.print_json({"ok": sound, "checks": findings, "backends": found})
     else:
         width = name_width(found)
-        checks = [line for one in findings for line in describe_finding(one, width)]
+        checks = [line for one in findings for line in describe_finding(one, name_width([]))]
         rest = [line for one in found for line in describe_backend(one, width, in_full=False)]
         output.print_paragraphs([*checks, GAP, *rest] if rest else checks)
     return 0 if sound else 1
 
 
-@engine.command()
-@reporting
+@engine.add("routedeck engine status")
 def status(ctx: Context, as_json: Json = False) -> None:
-    """Say whether an engine runs, and what it holds. Starts none."""
+    """Say whether an engine runs, and what it holds.
+
+    It starts none.
+    """
     facts = operator(ctx).client.request_if_running(requests.Status())
     if as_json:
         output.print_json(facts or {"running": False})
@@ -90,15 +116,18 @@ def status(ctx: Context, as_json: Json = False) -> None:
         print("No engine runs. One starts when there is work.")
 
 
-@engine.command()
-@reporting
+@engine.add("routedeck engine stop")
 def stop(ctx: Context, as_json: Json = False) -> None:
-    """Stop the engine. Working children are interrupted; queued ones wait for `resume`."""
+    """Stop the engine.
+
+    Working children are interrupted, and queued ones wait for `resume`.
+    """
     seat = operator(ctx)
     # What a killed engine left behind is cleared by the next, so one is started for that.
     unsettled = seat.views.local.left_unsettled()
     send = seat.client.request if unsettled else seat.client.request_if_running
-    facts = send(requests.Stop())
+    with progress.showing(lambda: "Stopping the engine"):
+        facts = send(requests.Stop())
     if as_json:
         output.print_json({**(facts or {}), "running": False, "stopped": bool(facts)})
     elif facts:

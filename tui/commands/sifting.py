@@ -12,7 +12,7 @@ from typer import Option
 from routedeck.core.clock import HOUR_MS, now
 from routedeck.core.problems import BadInput
 from routedeck.core.rules.tasks import DataClass
-from routedeck.tui.commands.options import utf8
+from routedeck.tui.commands.options import naming, utf8
 from routedeck.tui.seats import absolute
 
 if TYPE_CHECKING:
@@ -27,17 +27,19 @@ def _only(text: str, metavar: str) -> Any:
 
 @dataclass(frozen=True)
 class Sifting:
-    folder: Annotated[str | None, _only("That worked in or below it.", "PATH")] = None
-    file: Annotated[str | None, _only("That changed it, read it or got its diff.", "PATH")] = None
-    since: Annotated[str | None, _only("2026-03-01, 2026-03-01T14:30 or 2h ago as 2h.", "TIME")] = (
+    folder: Annotated[str | None, _only("Runs that worked in or below it.", "PATH")] = None
+    file: Annotated[str | None, _only("Runs that changed it, read it or got its diff.", "PATH")] = (
         None
     )
+    since: Annotated[
+        str | None, _only("A date, an ISO 8601 time, or an age such as 2h.", "TIME")
+    ] = None
     until: Annotated[str | None, _only("The same; a date includes its day.", "TIME")] = None
-    route: Annotated[str | None, _only("Sent to this route or model, failover or not.", "NAME")] = (
-        None
-    )
+    route: Annotated[
+        str | None, naming("route", "Runs sent to this route or model.", rich_help_panel="Filters")
+    ] = None
     data_class: Annotated[
-        DataClass | None, Option(help="Of this class; our own only.", rich_help_panel="Filters")
+        DataClass | None, Option(help="Our own runs of this class.", rich_help_panel="Filters")
     ] = None
 
     def sieve(self) -> "Sieve | None":

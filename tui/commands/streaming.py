@@ -1,7 +1,7 @@
 """Prints a transcript as it grows."""
 
+import sys
 from collections.abc import Sequence
-from typing import TextIO
 
 import msgspec
 
@@ -15,18 +15,17 @@ class TranscriptPrinter:
     """Prints whole lines as they are finished."""
 
     def __init__(
-        self, transcript: Transcript, stream: TextIO, *, as_json: bool = False, prompts: bool = True
+        self, transcript: Transcript, *, as_json: bool = False, prompts: bool = True
     ) -> None:
-        self._transcript, self._stream = transcript, stream
+        self._transcript = transcript
         self._as_json, self._prompts = as_json, prompts
         self._text = TranscriptText()
-        self._draft_shown = False
 
     def catch_up(self) -> None:
         while entries := self._transcript.read():
             if self._as_json:
                 output.write_json(msgspec.json.Encoder().encode_lines(entries))
-                self._stream.flush()
+                sys.stdout.flush()
             else:
                 shown = [one for one in entries if self._prompts or one.kind != "prompt"]
                 self._print(self._text.add(shown))
@@ -36,13 +35,9 @@ class TranscriptPrinter:
         self._print(self._text.finish())
 
     def _print(self, finished: Sequence[Paragraph]) -> None:
-        if self._draft_shown:
-            self._stream.write("\r\x1b[K")
-        output.print_paragraphs(finished, self._stream)
+        output.print_paragraphs(finished)
         # On a terminal, the end of the unfinished line shows that the answer is coming.
-        width = output.width(self._stream)
-        self._draft_shown = bool(width and self._text.open_line)
-        if width and self._draft_shown:
+        width = output.takes_escapes(sys.stdout) and output.width(sys.stdout)
+        if width and self._text.open_line:
             *_, last = wrap(self._text.open_line[-1], width - 1)
-            self._stream.write("".join(output.painted(*part, self._stream) for part in last))
-            self._stream.flush()
+            output.last_line.show(last, sys.stdout)

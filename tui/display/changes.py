@@ -27,12 +27,12 @@ def about_changes(row: RunRow, *, by_keys: bool = False) -> list[Paragraph]:
     if row.forgotten or row.batch or not row.turns:
         return []
     if row.permission == "readonly":
-        go_on = "fork it" if by_keys else f'routedeck fork {row.id} --permission edit "…"'
+        go_on = " fork it" if by_keys else f'\n→ routedeck fork {row.id} --permission edit "…"'
         if row.role not in (*ROLES, *ROLE_ALIASES, "general"):
             # A read-only role binds its forks too.
-            go_on = "delegate again under another role"
+            go_on = " delegate again under another role"
         return paragraphs(
-            f"It was read-only, so no file changed. To go on with writing: {go_on}", "dim"
+            f"It was read-only, so no file changed. To go on with writing:{go_on}", "dim"
         )
     if row.changed_files is None:
         return paragraphs("Its changes are not on record: that takes a git repository.", "dim")
@@ -44,7 +44,7 @@ def about_changes(row: RunRow, *, by_keys: bool = False) -> list[Paragraph]:
     where, then = (
         (" in its worktree", "`apply` or `discard`") if row.worktree else ("", "any `undo`")
     )
-    commands = "" if by_keys else f" Before {then}, see: routedeck diff {row.id}"
+    commands = "" if by_keys else f" Before {then}, see:\n→ routedeck diff {row.id}"
     return paragraphs(f"It changed {files}{where}.{commands}", "info")
 
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 from routedeck.core.problems import Problem
 from routedeck.core.requests import Answer, Clarify, Reconcile, Request
 from routedeck.core.views.rows import RequestRow
-from routedeck.tui.console.widgets.deliberate import Offer
 from routedeck.tui.console.dialogs.dialog import Dialog
-from routedeck.tui.console.errands import run_errand
-from routedeck.tui.console.widgets.form import PromptBox
-from routedeck.tui.console.guidance import problem_notes
 from routedeck.tui.console.dialogs.inbox import Inbox
+from routedeck.tui.console.errands import run_errand
+from routedeck.tui.console.guidance import problem_notes
+from routedeck.tui.console.widgets.deliberate import Offer
+from routedeck.tui.console.widgets.form import PromptBox
 from routedeck.tui.display.text import GAP, Paragraph, Span, paragraphs
 
 if TYPE_CHECKING:

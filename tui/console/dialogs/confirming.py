@@ -7,8 +7,8 @@ from routedeck.core import requests
 from routedeck.core.problems import Problem
 from routedeck.core.requests import Request
 from routedeck.core.views.rows import RouteRow, Row, RunRow
-from routedeck.tui.console.widgets.deliberate import Deliberate, Offer
 from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.widgets.deliberate import Deliberate, Offer
 from routedeck.tui.console.widgets.painting import as_text
 from routedeck.tui.display import figures
 from routedeck.tui.display.changes import changed_files

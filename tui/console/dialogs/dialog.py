@@ -13,8 +13,8 @@ from routedeck.core.rules.attesting import check_statement
 from routedeck.core.rules.tasks import DataClass
 from routedeck.core.views.rows import ReviewRow, RunRow, WorkflowRow
 from routedeck.tui.console.errands import run_errand
-from routedeck.tui.console.widgets.form import Chooser, Form, PromptBox, TextField, one_of
 from routedeck.tui.console.guidance import problem_notes
+from routedeck.tui.console.widgets.form import Chooser, Form, PromptBox, TextField, one_of
 from routedeck.tui.display.tables import run_label
 from routedeck.tui.display.text import Paragraph, Span, paragraphs
 

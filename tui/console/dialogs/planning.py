@@ -11,8 +11,8 @@ from routedeck.core.problems import Problem
 from routedeck.core.rules.permissions import PERMISSIONS
 from routedeck.core.views.rows import StageRow, WorkflowRow
 from routedeck.tui.console.dialogs.dialog import Dialog
-from routedeck.tui.console.widgets.form import Chooser, TextField, one_of
 from routedeck.tui.console.dialogs.plan_views import Act
+from routedeck.tui.console.widgets.form import Chooser, TextField, one_of
 from routedeck.tui.display import figures
 from routedeck.tui.display.plans import stage_lines
 from routedeck.tui.display.text import GAP, Paragraph, Span, paragraphs

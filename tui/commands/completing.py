@@ -1,0 +1,95 @@
+"""The ids that a shell offers. They are read from the journal and the config, with no engine."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Literal
+
+from typer import Context
+
+from routedeck.core.journal.reader import BULKY_FIELDS
+from routedeck.core.problems import Problem
+from routedeck.core.records import Batch, Review, Run, Workflow
+from routedeck.core.views.rows import WorkflowRow
+from routedeck.tui.seats import Operator
+
+Named = Literal[
+    "run",
+    "review",
+    "batch",
+    "plan",
+    "unfinished",
+    "stage",
+    "request",
+    "attestation",
+    "route",
+    "backend",
+    "role",
+]
+WORK: tuple[Named, ...] = ("run", "review", "batch", "plan")
+_Offer = tuple[str, str | None]
+_RECORDS: dict[str, type[Run | Review | Batch | Workflow]] = {
+    "run": Run,
+    "review": Review,
+    "batch": Batch,
+    "plan": Workflow,
+}
+_LATEST = 50
+_LONGEST_NOTE = 60
+# Models write some of this text, and the script for zsh evaluates what it is given.
+_SPECIAL = re.compile(r"[^\w.,@+/-]+")
+
+
+def offering(*kinds: Named) -> Callable[[Context, str], list[tuple[str, str]]]:
+    def complete(ctx: Context, incomplete: str) -> list[tuple[str, str]]:
+        offers: list[_Offer] = []
+        # A message would land in the middle of the line that is being typed.
+        with suppress(Problem, OSError, sqlite3.Error):
+            seat = Operator(os.environ)
+            for kind in kinds:
+                offers += _offers(seat, kind, incomplete, ctx)
+        return [
+            (name, _SPECIAL.sub(" ", note or "")[:_LONGEST_NOTE].strip())
+            for name, note in offers
+            if not _SPECIAL.search(name)
+        ]
+
+    return complete
+
+
+def offering_only(*words: str) -> Callable[[], tuple[str, ...]]:
+    return lambda: words
+
+
+def _offers(seat: Operator, kind: Named, start: str, ctx: Context) -> Iterable[_Offer]:
+    match kind:
+        case "route":
+            return ((one.id, one.provider) for one in seat.catalog().routes.values())
+        case "backend":
+            return dict.fromkeys((one.backend, None) for one in seat.catalog().routes.values())
+        case "role":
+            from routedeck.core.roles.library import Library
+
+            return ((one["id"], one.get("description")) for one in Library(seat.home).listing())
+        case "request":
+            return ((one.id, one.detail or one.kind) for one in seat.views.requests())
+        case "attestation":
+            standing = (one for one in seat.views.attestations() if one.state == "attested")
+            return ((one.id, one.route) for one in standing)
+        case "stage":
+            plan = seat.views.local.find(ctx.params.get("name") or "")
+            stages = plan.progress if isinstance(plan, WorkflowRow) else ()
+            return ((one.name, one.state) for one in stages)
+        case "unfinished":
+            return (one for work in WORK for one in _latest(seat, work, start, "open"))
+    return _latest(seat, kind, start)
+
+
+def _latest(seat: Operator, kind: Named, start: str, condition: str = "1") -> Iterable[_Offer]:
+    clause = f"{condition} AND id BETWEEN ? AND ? ORDER BY rowid DESC LIMIT {_LATEST}"
+    span = [start, f"{start}\U0010ffff"]
+    for record in seat.views.local.journal.select(_RECORDS[kind], clause, span, skip=BULKY_FIELDS):
+        notes = (getattr(record, field, None) for field in ("intent", "excerpt", "subject"))
+        yield record.id, next(filter(None, notes), kind)

@@ -1,0 +1,73 @@
+"""The command that starts a review."""
+
+from typing import Annotated, Any
+
+from typer import Context, Option
+
+from routedeck.core import requests
+from routedeck.core.problems import BadInput
+from routedeck.core.rules.tasks import DataClass
+from routedeck.core.usage import Budget
+from routedeck.tui.commands import options as opt
+from routedeck.tui.commands.declaring import Commands, operator
+from routedeck.tui.commands.following import start
+from routedeck.tui.seats import absolute
+
+commands = Commands("Reviews and changes")
+
+
+@commands.add(
+    "routedeck review rounding --check 'pytest -q'",
+    "routedeck review --working-tree --author anthropic",
+    "routedeck review --commits main..HEAD",
+)
+def review(
+    ctx: Context,
+    how: opt.Starting,
+    aims: opt.Aims,
+    reviewing: opt.Reviewing,
+    reviewer: opt.Pinning,
+    run: Annotated[str | None, opt.named("[RUN]", "The run to review.", "run")] = None,
+    working_tree: Annotated[
+        bool, Option("--working-tree", help="Review your uncommitted changes.")
+    ] = False,
+    commits: Annotated[
+        str | None, Option(metavar="RANGE", help="Review a commit or a range.")
+    ] = None,
+    author: Annotated[
+        str | None, Option(metavar="PROVIDER", help="Whose model wrote your changes.")
+    ] = None,
+    data_class: Annotated[DataClass | None, Option(help="The class of your changes.")] = None,
+    review_id: opt.NewId = None,
+    budget_usd: opt.BudgetUsd = None,
+    budget_tokens: opt.BudgetTokens = None,
+    as_json: opt.Json = False,
+) -> int:
+    """Have another provider review a run, or your own changes.
+
+    A run's author revises until the reviewer declares it verified or the cycles run out. Your own
+    changes get one cycle. The routing options choose the reviewer.
+    """
+    if sum(map(bool, (run, working_tree, commits))) != 1:
+        raise BadInput(
+            "INVALID_INPUT", "Name one thing to review: RUN, --working-tree or --commits."
+        )
+    if (author or data_class) if run else reviewing.cycles not in (None, 1):
+        message = "A run has its author and data class on record, and only a run can be revised."
+        raise BadInput("INVALID_INPUT", message)
+    budget = Budget(usd=budget_usd, tokens=budget_tokens)
+    terms: dict[str, Any] = (
+        reviewing.fields()
+        | aims.fields()
+        | {"id": review_id, "pin": reviewer.pin(), "budget": budget}
+    )
+    if run:
+        return start(operator(ctx), requests.StartReview(subject=run, **terms), how, as_json)
+    request = requests.ReviewChanges(
+        cwd=absolute("."),
+        revisions=commits,
+        author=author,
+        data_class=data_class or "public",
+        terms=requests.ReviewTerms(**terms),
+    )
+    return start(operator(ctx), request, how, as_json)
