@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from routedeck.core.clock import now
 from routedeck.core.config.backends import ApiSettings, Option, type_of
 from routedeck.core.config.catalog import Catalog
-from routedeck.core.journal.reader import BULKY_FIELDS, Reader
+from routedeck.core.journal.reader import BULKY_FIELDS, Damaged, Reader
 from routedeck.core.problems import Refusal
 from routedeck.core.records import Pin, Route, Run, Scope
 from routedeck.core.requests import Delegate
@@ -220,7 +219,7 @@ def standing_of(route: Route, catalog: Catalog, journal: Reader) -> Standing:
         overrides["--effort"] = route.effort
     try:
         evidence, unreadable = journal.latest_evidence(route.fingerprint), False
-    except msgspec.DecodeError:
+    except Damaged:
         evidence, unreadable = None, True
     return Standing(
         route=route,

@@ -16,7 +16,7 @@ from routedeck.core.problems import BadInput, Problem
 from routedeck.core.records import Origin
 from routedeck.core.requests import Request, Stop
 from routedeck.core.umask import OWN_UMASK, UMASK_VARIABLE
-from routedeck.core.wire import GREETING, LONGEST_REQUEST, Envelope, Reply, socket_address
+from routedeck.core.wire import GREETING, LONGEST_REQUEST, Envelope, Reply, socket_address, too_long
 
 _START_SECONDS = 30
 # All that the engine inherits. Keys reach it only with the request that needs them.
@@ -61,7 +61,8 @@ class Client:
                 result = self._exchange(
                     stream, self._line(request, ""), lambda _notice: None
                 ).result
-                stream.read()
+                with contextlib.suppress(ConnectionError):
+                    stream.read()
                 return result
         return None
 
@@ -78,9 +79,10 @@ class Client:
             body = msgspec.json.encode(request)
         except UnicodeEncodeError:
             raise BadInput("INVALID_INPUT", "An argument or a path is not UTF-8 text.") from None
-        if len(body) > LONGEST_REQUEST // 2:
-            raise BadInput("INVALID_INPUT", f"The request is over {LONGEST_REQUEST >> 21} MiB.")
-        return msgspec.json.encode(Envelope(version, env, msgspec.Raw(body), self._origin)) + b"\n"
+        line = msgspec.json.encode(Envelope(version, env, msgspec.Raw(body), self._origin)) + b"\n"
+        if len(line) > LONGEST_REQUEST:
+            raise too_long()
+        return line
 
     def _exchange(self, stream: BinaryIO, line: bytes, notify: Notify) -> Reply:
         try:
@@ -97,8 +99,10 @@ class Client:
                 stream.write(b"withdrawn\n")
                 stream.flush()
             raise
-        except (ConnectionResetError, msgspec.DecodeError):
-            pass
+        except (ConnectionError, msgspec.DecodeError):
+            # Closing would try again to send what is left in the buffer.
+            with contextlib.suppress(OSError):
+                stream.close()
         raise Problem(
             "ENGINE_LOST",
             "The engine went away before it answered. Nothing will be repeated.",
@@ -144,11 +148,7 @@ class Client:
             self._home.log.touch(mode=0o600)
             log = self._home.log.open("ab")
         except OSError as error:
-            raise Problem(
-                "HOME_UNWRITABLE",
-                f"Cannot write {self._home.folder}: {error.strerror}.",
-                "Mend its permissions, or point ROUTEDECK_HOME at another folder.",
-            ) from None
+            raise self._home.unwritable(error) from None
         with log:
             started = subprocess.run(
                 [*self._engine_command, self._home.folder],

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from routedeck.core.config.faults import shape_faults
+from routedeck.core.files import read_text
 from routedeck.core.problems import BadInput
 from routedeck.core.text.drawable import encodable
 
@@ -32,10 +33,7 @@ def read_document(path: Path, reason: str) -> dict[str, Any]:
     if parse is None:
         raise BadInput(reason, f"{path} has no known ending.", "Use .json, .toml, .yaml or .yml.")
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(LARGEST_DOCUMENT + 1)
-        if len(text) > LARGEST_DOCUMENT:
-            raise BadInput(reason, f"{path} is over {LARGEST_DOCUMENT >> 20} MiB.")
+        text = read_text(path, LARGEST_DOCUMENT)
         if not text.strip():
             raise BadInput(reason, f"{path} is empty.")
         document = _plain(parse(text))

@@ -1,11 +1,18 @@
 """Where routedeck keeps its config and state."""
 
+import errno
 from collections.abc import Mapping
 from pathlib import Path
 
-from routedeck.core.problems import BadInput
+from routedeck.core.problems import BadInput, Problem
 
 HOME_VARIABLE = "ROUTEDECK_HOME"
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
+
+
+def disk_full(path: Path) -> Problem:
+    hint = "Free some space there. What is on record is safe."
+    return Problem("DISK_FULL", f"The disk that holds {path} is full.", hint)
 
 
 def expanded(name: str) -> Path:
@@ -42,12 +49,23 @@ class Home:
     def image_folder(self, run_id: str) -> Path:
         return self.folder / "images" / run_id
 
+    def unwritable(self, error: OSError) -> Problem:
+        if error.errno in NO_SPACE:
+            return disk_full(self.folder)
+        return Problem(
+            "HOME_UNWRITABLE",
+            f"Cannot write {error.filename or self.folder}: {error.strerror}.",
+            "Mend its permissions, or point ROUTEDECK_HOME at another folder.",
+        )
+
     def create(self) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Made on the way to a run's folder, these would get the umask's mode.
         for folder_of in (self.child_folder, self.changes_folder, self.image_folder):
             folder_of("").mkdir(mode=0o700, exist_ok=True)
         # A home inside a repository, as with dotfiles, must stay out of its commits and diffs.
-        if not (ignore := self.folder / ".gitignore").exists():
+        ignore = self.folder / ".gitignore"
+        # It is empty if the disk was full.
+        if not (ignore.exists() and ignore.stat().st_size):
             ignore.touch(mode=0o600)
             ignore.write_text("*\n!config.toml\n!roles/\n!roles/*\n")

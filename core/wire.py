@@ -7,6 +7,7 @@ and then one result or problem. Any further line from the client withdraws its r
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,10 @@ import msgspec
 
 from routedeck.core.problems import BadInput, Problem, Refusal
 from routedeck.core.records import Origin
+from routedeck.core.requests import AnyRequest
 
 GREETING = b"routedeck\n"
-LONGEST_REQUEST = 16 * 1024 * 1024
+LONGEST_REQUEST = 32 * 1024 * 1024
 _LONGEST_SOCKET_PATH = 100
 _PROBLEMS = {kind.exit_status: kind for kind in (Problem, BadInput, Refusal)}
 
@@ -51,6 +53,35 @@ class Reply(msgspec.Struct, omit_defaults=True):
             details = dict(self.problem)
             named = [details.pop(name) for name in ("reason", "message", "hint")]
             raise _PROBLEMS[self.exit_status](named[0], named[1], named[2], details)
+
+
+def too_long() -> BadInput:
+    hint = "Put the material in files, and name them."
+    return BadInput("INVALID_INPUT", f"The request is over {LONGEST_REQUEST >> 20} MiB.", hint)
+
+
+def read_envelope(line: bytes) -> Envelope:
+    with _understood():
+        return msgspec.json.decode(line, type=Envelope)
+
+
+def read_request(envelope: Envelope) -> AnyRequest:
+    with _understood():
+        request: AnyRequest = _request_decoder().decode(envelope.request)
+        return request
+
+
+@cache
+def _request_decoder() -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(AnyRequest)
+
+
+@contextmanager
+def _understood() -> Iterator[None]:
+    try:
+        yield
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise BadInput("INVALID_INPUT", f"The request is not valid: {error!s:.300}.") from None
 
 
 @contextmanager

@@ -15,7 +15,8 @@ from routedeck.core.clock import now
 from routedeck.core.engine.callers import TOKEN_VARIABLE, Caller
 from routedeck.core.engine.closing import changes_of
 from routedeck.core.engine.continuity import spec_of
-from routedeck.core.engine.conversation import Conversations, as_problem
+from routedeck.core.engine.conversation import Conversations
+from routedeck.core.engine.faults import as_problem
 from routedeck.core.engine.jobs import Means
 from routedeck.core.engine.tracker import SessionHost
 from routedeck.core.journal.reader import Piece
@@ -137,7 +138,8 @@ class Attachments:
                 changes_of, Workspace(store), lambda text: redact(text, secrets)
             )
         except Exception as error:
-            self._note(run, redact(f"Its changes were not recorded. {as_problem(error)}", secrets))
+            why = as_problem(error, self._home)
+            self._note(run, redact(f"Its changes were not recorded. {why}", secrets))
             return {}
 
     def _close(self, run_id: str, changes: dict[str, Any]) -> None:

@@ -50,8 +50,11 @@ class _BatchJob(Job):
     async def work(self) -> None:
         seconds = self._request.deadline_seconds
         try:
-            async with asyncio.timeout(seconds):
-                await asyncio.gather(*map(self._carry_out, self._request.tasks))
+            async with asyncio.timeout(seconds), asyncio.TaskGroup() as items:
+                for item in self._request.tasks:
+                    items.create_task(self._carry_out(item))
+        except ExceptionGroup as faults:
+            raise faults.exceptions[0] from None
         except TimeoutError:
             raise Problem("DEADLINE", f"The batch passed its deadline of {seconds:g} s.") from None
 

@@ -100,9 +100,7 @@ def close_batch(journal: Journal, batch: Batch, *, cut_off: bool) -> Batch:
         item: "NOT_STARTED" if state == "QUEUED" else state for item, state in batch.items.items()
     }
     for item, run_id in batch.runs.items():
-        run = journal.get(Run, run_id)
-        assert run
-        items[item] = item_state(run)
+        items[item] = item_state(journal.require(Run, run_id))
     state = "COMPLETED" if set(items.values()) == {"COMPLETED"} else "INCOMPLETE"
     state = "INTERRUPTED_UNKNOWN" if cut_off else state
     return journal.change("batch.ended", batch, state=state, items=items, finished_at=now())

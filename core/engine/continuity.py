@@ -126,8 +126,7 @@ class Continuity:
         self, run: Run, settings: BackendSettings, spec: SessionSpec, history: list[Exchange]
     ) -> bool:
         """The agent's own fork keeps tool results too, but can only copy a session as it is now."""
-        source = self._journal.get(Run, run.forked_from or "")
-        assert source
+        source = self._journal.require(Run, run.forked_from)
         at_rest = source.turns == run.forked_at and source.state == "COMPLETED"
         if source.session_id and not (at_rest and source.route.identity == run.route.identity):
             return False

@@ -1,8 +1,6 @@
 """A backend's session together with its processes, for a run or a probe."""
 
 import asyncio
-import logging
-import sqlite3
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -13,10 +11,7 @@ from routedeck.core.engine.callers import TOKEN_VARIABLE
 from routedeck.core.engine.tracker import Approve, SessionHost, Tracker
 from routedeck.core.engine.wiring import Wiring
 from routedeck.core.home import HOME_VARIABLE, Home
-from routedeck.core.problems import Problem
 from routedeck.core.records import Run
-
-_log = logging.getLogger(__name__)
 
 
 class Conversations:
@@ -93,14 +88,3 @@ class Conversation:
                 await self.session.close()
         finally:
             await self.host.end()
-
-
-def as_problem(error: Exception) -> Problem:
-    """A fault of ours, or of a library, must still end in a record and one clear message."""
-    if isinstance(error, Problem):
-        return error
-    if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
-        return Problem("JOURNAL_UNAVAILABLE", "The home's disk is full.", "Free some space there.")
-    _log.error("Unexpected fault", exc_info=error)
-    message = f"Unexpected {type(error).__name__}: {error}"
-    return Problem("INTERNAL_ERROR", message, "engine.log in the home has the details.")

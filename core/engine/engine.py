@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Callable, Set
+import sqlite3
 from typing import Any, assert_never
 
 from msgspec.structs import asdict
@@ -17,7 +17,7 @@ from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.attaching import Attachments
 from routedeck.core.engine.batches import start_batch
 from routedeck.core.engine.callers import Caller
-from routedeck.core.engine.closing import close_turn, settle_lost_work
+from routedeck.core.engine.closing import settle_lost_work
 from routedeck.core.engine.conversation import Conversations
 from routedeck.core.engine.forgetting import forget
 from routedeck.core.engine.jobs import Means
@@ -27,13 +27,14 @@ from routedeck.core.engine.questions import open_question, settle_questions
 from routedeck.core.engine.reviewing.reviews import Reviews
 from routedeck.core.engine.runs import Runs
 from routedeck.core.engine.tracker import Tracker
+from routedeck.core.engine.waiting import Waiters
 from routedeck.core.engine.wiring import Wiring
 from routedeck.core.engine.writing import dispose, reconcile
 from routedeck.core.home import Home
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import Problem, Refusal
-from routedeck.core.records import Approval, Attestation, Batch, Review, Run, Workflow
-from routedeck.core.rules.endings import CANCELLED, ENGINE_LOST, ENGINE_STOPPED
+from routedeck.core.records import Approval, Attestation, Review, Run, Workflow
+from routedeck.core.rules.endings import CANCELLED, ENGINE_STOPPED
 
 
 class Engine:
@@ -42,7 +43,7 @@ class Engine:
         self.tracker = Tracker(self.journal)
         self._conversations = Conversations(home, wiring, self.tracker)
         self._qualifier = Qualifier(self.journal, self._conversations)
-        self._approvals = Approvals(self.journal, home, lambda: self._tell(self._followers.keys()))
+        self._approvals = Approvals(self.journal, home, lambda: self._waiters.tell())
         self._runs = Runs(self.journal, self._qualifier, self._conversations, self._approvals)
         self._home = home
         self._config_stamp: object = None
@@ -51,8 +52,10 @@ class Engine:
         self._reviews = Reviews(self._means)
         self._plans = Plans(self._means, self._reviews)
         self._attachments = Attachments(self._means, self._conversations)
-        self._followers: dict[str, list[Callable[[str], None]]] = {}
-        self.journal.on_commit = self._tell
+        self._waiters: Waiters = Waiters(self._means)
+        self.journal.on_commit = self._waiters.tell
+        self.journal.on_full = self._stop_turns
+        self.descriptors = self._runs.descriptors
 
         # Processes first: a run is called interrupted only once nothing of it is left.
         self.tracker.end_orphans()
@@ -69,11 +72,14 @@ class Engine:
     def idle(self) -> bool:
         """Nothing runs or queues, and no warm session waits for a follow-up."""
         sessions = self._runs.workers or self._attachments.held or self._conversations.closing
-        return not (self.working or sessions)
+        return not (self.working or sessions or self.journal.arrears)
 
     async def handle(self, request: requests.AnyRequest, caller: Caller) -> dict[str, Any]:
         await self._attachments.catch_up()
         admit(request, caller, self.journal, self._home)
+        if isinstance(request, requests.NewWork):
+            self.journal.arrears.settle()
+            self.journal.reserve.secure()
         if isinstance(request, requests.NewWork | requests.Attest):
             self._take_config(caller)
         match request:
@@ -129,7 +135,7 @@ class Engine:
                 run = self._not_under_review(request.id)
                 return {"id": (await reconcile(self._means, run, request, caller)).id}
             case requests.Wait():
-                return {"ended": await self._wait(request, caller)}
+                return {"ended": await self._waiters.wait(request, caller)}
             case requests.Cancel():
                 await self._cancel(request.id, caller)
                 return {"id": request.id}
@@ -154,7 +160,19 @@ class Engine:
             worker.retire()
         await asyncio.gather(*self._conversations.closing, return_exceptions=True)
 
-    def notice_config(self) -> None:
+    def tick(self) -> None:
+        """What no request would bring about."""
+        with contextlib.suppress(sqlite3.Error):
+            self.journal.arrears.settle()
+        self._notice_config()
+
+    def _stop_turns(self, why: Problem) -> None:
+        """Whatever more they did or cost could not be recorded."""
+        for worker in self._runs.workers.values():
+            if worker.turn:
+                worker.stop(why)
+
+    def _notice_config(self) -> None:
         """A changed cap applies to the queue at once, without waiting for a request."""
         with contextlib.suppress(OSError, Problem):
             stamp, self._config_stamp = self._config_stamp, self._home.config.stat().st_mtime_ns
@@ -210,45 +228,8 @@ class Engine:
         if not caller.is_child and not (caller.origin and catalog.discovered):
             self._qualifier.record_routes(catalog)
 
-    def _find(self, record_id: str) -> Run | Review | Batch | Workflow:
-        job = self.journal.get(Review, record_id) or self.journal.get(Batch, record_id)
-        return job or self.journal.get(Workflow, record_id) or self._runs.find(record_id)
-
-    async def _wait(self, request: requests.Wait, caller: Caller) -> bool:
-        record = self._find(request.id)
-        lineage = (caller.run.id, *self._runs.ancestors(caller.run.parent)) if caller.run else ()
-        if record.id in (*lineage, caller.run and caller.run.workflow):
-            raise Refusal("WAIT_WOULD_NEVER_END", "A child cannot wait for itself or an ancestor.")
-        followers = self._followers.setdefault(record.id, [])
-        followers.append(caller.notify)
-        caller.notify("")
-        try:
-            awaited = record.id if isinstance(record, Run) else None
-            with self._runs.slots.lend(caller.run and caller.run.id, to=awaited):
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(request.timeout) as limit:
-                        if job := self._jobs.get(record.id):
-                            await job.finished(caller.notify)
-                        elif isinstance(record, Run):
-                            await self._runs.finished(record.id)
-                            self._record_missed_end(record.id)
-                # Even past its timeout, or it would go on writing beside its child.
-                if caller.run:
-                    await self._runs.slots.folder_returned(caller.run.id)
-        finally:
-            followers.remove(caller.notify)
-            if not followers:
-                del self._followers[record.id]
-        return not limit.expired() or not self._find(record.id).active
-
-    def _record_missed_end(self, run_id: str) -> None:
-        """The disk was full when it ended. If it still is, whoever waits is told so."""
-        if run_id not in self._runs.workers and (run := self._runs.find(run_id)).state == "RUNNING":
-            why = Problem(ENGINE_LOST.reason, "Its end could not be recorded.")
-            close_turn(self.journal, run, why, "", sent=True, used_tools=True)
-
     async def _cancel(self, record_id: str, caller: Caller) -> None:
-        record = self._find(record_id)
+        record = self._means.find(record_id)
         above = self._runs.ancestors(record.parent)
         if isinstance(record, Workflow):
             caller.check_operator("stop a plan")
@@ -271,11 +252,6 @@ class Engine:
             "reviews": len(self.journal.unfinished(Review)),
             "probes": len(self._qualifier.running),
         }
-
-    def _tell(self, ids: Set[str]) -> None:
-        for record_id in self._followers.keys() & ids:
-            for notify in self._followers[record_id]:
-                notify("")
 
 
 def _nothing_waits(name: str) -> Refusal:

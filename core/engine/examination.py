@@ -11,7 +11,8 @@ from routedeck.core.backend import Said, SessionSpec, Spent, Structured, Update
 from routedeck.core.config.backends import PtySettings
 from routedeck.core.config.catalog import Catalog
 from routedeck.core.echo import Echo
-from routedeck.core.engine.conversation import Conversation, Conversations, as_problem
+from routedeck.core.engine.conversation import Conversation, Conversations
+from routedeck.core.engine.faults import as_problem
 from routedeck.core.engine.probes import PROBES, Bench, Failed
 from routedeck.core.problems import Problem
 from routedeck.core.records import Route
@@ -67,7 +68,7 @@ class Examination:
         try:
             await PROBES[name](bench)
         except Exception as error:
-            problem = as_problem(error)
+            problem = as_problem(error, self._conversations.home)
             if isinstance(error, Failed):
                 self.results[name] = False
             if isinstance(error, Failed) or name == "text" or not self.failure:

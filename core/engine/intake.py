@@ -1,11 +1,8 @@
 """Checks what comes with a request before anything is probed or recorded."""
 
-import asyncio
-import importlib
 import mimetypes
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -16,7 +13,7 @@ from routedeck.core.requests import LONGEST_PROMPT
 from routedeck.core.rules.permissions import tools_for
 
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
-_LARGEST_IMAGES = 20 * 1024 * 1024
+LARGEST_IMAGES = 20 * 1024 * 1024
 
 
 def check_prompt(prompt: str) -> None:
@@ -41,20 +38,14 @@ def checked_scope(scope: Scope) -> Scope:
     return replace(scope, cwd=str(folder.resolve()))
 
 
-async def check_schema(schema: Mapping[str, Any] | None) -> None:
-    if schema is not None:
-        schemas = await asyncio.to_thread(importlib.import_module, "routedeck.core.schemas")
-        schemas.check_schema(schema)
-
-
 def read_images(paths: Sequence[str]) -> list[Image]:
-    images, room = [], _LARGEST_IMAGES
+    images, room = [], LARGEST_IMAGES
     for path in map(Path, paths):
         kind = "image/webp" if path.suffix.lower() == ".webp" else mimetypes.guess_type(path)[0]
         if kind not in _IMAGE_TYPES or not path.is_file():
             raise BadInput("INVALID_IMAGE", f"{path} is not a PNG, JPEG, GIF or WebP file.")
         room -= path.stat().st_size
         if room < 0:
-            raise BadInput("INVALID_IMAGE", f"The images are over {_LARGEST_IMAGES >> 20} MiB.")
+            raise BadInput("INVALID_IMAGE", f"The images are over {LARGEST_IMAGES >> 20} MiB.")
         images.append(Image(kind, path.read_bytes()))
     return images

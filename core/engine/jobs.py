@@ -4,15 +4,17 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from routedeck.core.engine.callers import Caller
-from routedeck.core.engine.conversation import as_problem
+from routedeck.core.engine.faults import as_problem
 from routedeck.core.engine.qualifier import Qualifier
 from routedeck.core.engine.runs import Runs
 from routedeck.core.engine.tracker import Tracker
 from routedeck.core.home import Home
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import Problem
+from routedeck.core.records import Batch, Review, Run, Workflow
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,10 @@ class Means:
     runs: Runs
     tracker: Tracker
     jobs: "dict[str, Job]" = field(default_factory=dict)
+
+    def find(self, name: str) -> Run | Review | Batch | Workflow:
+        job = self.journal.get(Review, name) or self.journal.get(Batch, name)
+        return job or self.journal.get(Workflow, name) or self.runs.find(name)
 
 
 class Job(ABC):
@@ -41,13 +47,14 @@ class Job(ABC):
         self._working = asyncio.create_task(self.work())
         self._task = asyncio.create_task(self._see_through())
         means.jobs[job_id] = self
+        means.journal.on_rollback(self._never_mind)
 
     @abstractmethod
     async def work(self) -> None: ...
 
     @abstractmethod
     def close(self, cut_off_by: Problem | None) -> None:
-        """Record the ending. Every step has ended by now."""
+        """Record the ending, in one transaction. Every step has ended by now."""
 
     async def finished(self, listener: Callable[[str], None]) -> None:
         for notice in self._notices:
@@ -63,18 +70,28 @@ class Job(ABC):
         self._working.cancel()
         await asyncio.wait([self._task])
 
+    async def cancel_step(self, run_id: str, why: Problem) -> None:
+        await self.means.runs.cancel(self.means.runs.find(run_id), why)
+
     async def _see_through(self) -> None:
-        why, runs = None, self.means.runs
+        why = None
         try:
             await self._working
         except asyncio.CancelledError:
             why = self._interrupted_by
         except Exception as error:
-            why = self.caller.redacted(as_problem(error))
+            why = self.caller.redacted(as_problem(error, self.means.home))
         if why:
-            await asyncio.gather(*(runs.cancel(runs.find(step), why) for step in self.steps))
+            stops = (self.cancel_step(step, why) for step in self.steps)
+            await asyncio.gather(*stops, return_exceptions=True)
         del self.means.jobs[self.id]
-        self.close(why)
+        self.means.journal.arrears.record(partial(self.close, why))
+
+    def _never_mind(self) -> None:
+        """Its record was rolled back before it could begin."""
+        self._task.cancel()
+        self._working.cancel()
+        del self.means.jobs[self.id]
 
     def _announce(self, notice: str) -> None:
         self._notices.append(notice)

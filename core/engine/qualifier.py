@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import msgspec
 from msgspec.structs import asdict
@@ -101,9 +102,9 @@ class Qualifier:
             evidence = await asyncio.shield(running)
             if not evidence.available or set(asked) <= set(evidence.probes):
                 return evidence
+        self._journal.mark("probing", route.fingerprint, present=True)
         running = asyncio.create_task(self._record(route, catalog, caller, asked))
         self.running[route.fingerprint] = running
-        self._journal.mark("probing", route.fingerprint, present=True)
         return await asyncio.shield(running)
 
     async def _record(
@@ -119,7 +120,8 @@ class Qualifier:
             return self._journal.add("route.probed", evidence.sealed())
         finally:
             del self.running[route.fingerprint]
-            self._journal.mark("probing", route.fingerprint, present=False)
+            unmark = partial(self._journal.mark, "probing", route.fingerprint, present=False)
+            self._journal.arrears.record(unmark)
 
     async def _examine(
         self, standing: Standing, catalog: Catalog, caller: Caller, asked: Sequence[str]

@@ -1,7 +1,9 @@
 """Turns what a backend streams into redacted, coalesced pieces of transcript."""
 
 import asyncio
+import contextlib
 import json
+import sqlite3
 from collections.abc import Callable, Sequence
 
 from routedeck.core.backend import (
@@ -43,7 +45,7 @@ class Outbox:
         else:
             waiting.append(piece)
         if self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(_FLUSH_SECONDS, self.flush)
+            self._timer = asyncio.get_running_loop().call_later(_FLUSH_SECONDS, self._flush_if_able)
 
     def flush(self) -> None:
         if self._timer:
@@ -51,7 +53,21 @@ class Outbox:
             self._timer = None
         if self._pieces:
             self._journal.append(piece for pieces in self._pieces.values() for piece in pieces)
-            self._pieces = {}
+            written, self._pieces = self._pieces, {}
+            self._journal.on_rollback(lambda: self._put_back(written))
+
+    def take(self, run_id: str) -> list[Piece]:
+        """What is unwritten of one run, for a caller that will write it."""
+        return self._pieces.pop(run_id, [])
+
+    def _flush_if_able(self) -> None:
+        # Else the pieces stay, and the end of their turn meets the same fault and reports it.
+        with contextlib.suppress(sqlite3.Error):
+            self.flush()
+
+    def _put_back(self, written: dict[str, list[Piece]]) -> None:
+        for run_id, pieces in written.items():
+            self._pieces[run_id] = pieces + self.take(run_id)
 
 
 class TurnRecorder:

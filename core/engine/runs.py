@@ -18,11 +18,13 @@ from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.closing import hold_unstarted
 from routedeck.core.engine.conversation import Conversations
+from routedeck.core.engine.descriptors import Descriptors
 from routedeck.core.engine.ids import check_chosen_id, new_id
-from routedeck.core.engine.intake import check_prompt, check_schema, checked_scope, read_images
+from routedeck.core.engine.intake import check_prompt, checked_scope, read_images
 from routedeck.core.engine.qualifier import Qualifier
 from routedeck.core.engine.questions import settle_questions
 from routedeck.core.engine.recorder import Outbox
+from routedeck.core.engine.schema_checks import check_schema
 from routedeck.core.engine.slots import Slots
 from routedeck.core.engine.treasurer import Treasurer
 from routedeck.core.engine.worker import Worker, Workshop
@@ -49,6 +51,7 @@ class Runs:
     ) -> None:
         self.workers: dict[str, Worker] = {}
         self.slots = Slots()
+        self.descriptors = Descriptors(lambda: len(conversations.closing), self._end_idle_session)
         self._journal = journal
         self._home = conversations.home
         self._qualifier = qualifier
@@ -58,6 +61,7 @@ class Runs:
             journal,
             Outbox(journal),
             self.slots,
+            self.descriptors,
             approvals,
             self.treasurer,
             conversations,
@@ -304,9 +308,15 @@ class Runs:
         if tasks := [worker.task for worker in family if worker.task]:
             await asyncio.wait(tasks)
 
-    async def finished(self, run_id: str) -> Run:
+    async def at_rest(self, run_id: str) -> None:
         while (worker := self.workers.get(run_id)) and worker.task:
             await asyncio.wait([worker.task])
+
+    async def finished(self, run_id: str) -> Run:
+        """Raises what keeps its ending from being recorded."""
+        await self.at_rest(run_id)
+        if self._journal.arrears and self.find(run_id).active:
+            self._journal.arrears.settle()
         return self.find(run_id)
 
     def ancestors(self, parent: str | None) -> tuple[str, ...]:
@@ -317,24 +327,25 @@ class Runs:
         owner = self.workers[run.id].caller if run.id in self.workers else caller
         owner = dataclasses.replace(owner, catalog=cache(owner.catalog))
         self.treasurer.check_run(run, owner.catalog())
+        if caller.run:
+            self.treasurer.check_chargeable(run, caller.run)
         choice = await self.requalify(run, caller, owner, probe=probe)
 
         before, run = run, self.free(run.id)
         moved = (run.id, run.route.id, run.fate) != (before.id, before.route.id, before.fate)
         if moved or run.forgotten or (run.state == "PLANNED") != (prompt is None):
             raise Refusal("RUN_CHANGED", f"{before.id} has changed meanwhile.", "Try again.")
-        worker = self.workers.get(run.id) or self._hire(run, caller, choice)
-        settle_questions(self._journal, run.id, None)
-        again = dict.fromkeys(("finished_at", "reason", "message", "hint", "fate", "decision")) | {
-            "state": "QUEUED"
-        }
-        worker.change(
-            "run.continued",
-            pending=(*run.pending, caller.redact(prompt)) if prompt else run.pending,
-            task=choice.demand.task,
-            **grounds_of(choice.selection(self._journal).chosen()),
-            **({} if run.active else again),
-        )
+        cleared = dict.fromkeys(("finished_at", "reason", "message", "hint", "fate", "decision"))
+        with self._journal.transaction():
+            worker = self.workers.get(run.id) or self._hire(run, caller, choice)
+            settle_questions(self._journal, run.id, None)
+            worker.change(
+                "run.continued",
+                pending=(*run.pending, caller.redact(prompt)) if prompt else run.pending,
+                task=choice.demand.task,
+                **grounds_of(choice.selection(self._journal).chosen()),
+                **({} if run.active else {"state": "QUEUED", **cleared}),
+            )
         worker.choice = choice
         worker.prompts.extend([prompt] if prompt else run.pending)
         worker.work()
@@ -344,6 +355,10 @@ class Runs:
         worker = Worker(self._shop, run, caller, choice, self.ancestors(run.parent))
         self.workers[run.id] = worker
         return worker
+
+    def _end_idle_session(self) -> None:
+        if worker := next((one for one in self.workers.values() if not one.task), None):
+            worker.retire()
 
     def _forget(self, worker: Worker) -> None:
         self.workers.pop(worker.run.id, None)

@@ -7,46 +7,50 @@ import os
 import re
 import signal
 import socket
-import sqlite3
 import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import msgspec
-
 from routedeck.core import VERSION, requests
 from routedeck.core.config.catalog import Catalog
 from routedeck.core.engine.callers import Caller, identify
-from routedeck.core.engine.conversation import as_problem
+from routedeck.core.engine.descriptors import raise_file_limit
 from routedeck.core.engine.engine import Engine
+from routedeck.core.engine.faults import as_problem
 from routedeck.core.engine.wiring import Wiring
 from routedeck.core.home import Home
-from routedeck.core.journal.reader import journal_problem
 from routedeck.core.problems import BadInput, Problem
-from routedeck.core.wire import GREETING, LONGEST_REQUEST, Envelope, Reply, socket_address
+from routedeck.core.wire import (
+    GREETING,
+    LONGEST_REQUEST,
+    Envelope,
+    Reply,
+    read_envelope,
+    read_request,
+    socket_address,
+    too_long,
+)
 
 # Long enough for the next command of a script to find the libraries still loaded.
 _LINGER_SECONDS = 10.0
 _TICK_SECONDS = 0.25
 _MOST_UNSENT = 64 * 1024
-_requests = msgspec.json.Decoder(requests.AnyRequest)
 
 
 def serve(home: Home, wiring: Wiring, announce: Callable[[Reply], None]) -> None:
     """`announce` is called once: when some engine listens, or with the reason why none can."""
+    raise_file_limit()
     try:
         lock = os.open(home.lock, os.O_RDWR | os.O_CREAT, 0o600)
         if not _become_the_engine(home, lock):
             announce(Reply())
             return
         server = Server(home, wiring)
-    except sqlite3.Error as error:
-        announce(Reply.of(journal_problem(error, home.journal)))
     except OSError as error:
-        announce(Reply.of(Problem("HOME_UNWRITABLE", f"Cannot use {home.folder}: {error}.")))
-    except Problem as problem:
-        announce(Reply.of(problem))
+        announce(Reply.of(home.unwritable(error)))
+    except Exception as error:
+        announce(Reply.of(as_problem(error, home)))
     else:
         asyncio.run(server.run(partial(announce, Reply())))
 
@@ -70,6 +74,7 @@ class Server:
         self._clients: dict[asyncio.Task[Any], requests.Request | None] = {}
         self._leaving = asyncio.Event()
         self._gone = asyncio.Event()
+        self._until_closed = contextlib.ExitStack()
         self._superseded = False
         self._last_client = time.monotonic()
         self._listener = socket.socket(socket.AF_UNIX)
@@ -77,57 +82,82 @@ class Server:
         with socket_address(home.socket) as address:
             self._listener.bind(address)
         home.socket.chmod(0o600)
+        self._listener.listen(512)
+        self._listener.setblocking(False)
 
     async def run(self, on_listening: Callable[[], None]) -> None:
-        server = await asyncio.start_unix_server(
-            self._serve_client, sock=self._listener, limit=LONGEST_REQUEST, backlog=512
-        )
+        accepting = asyncio.create_task(self._accept())
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._leaving.set)
         looking = asyncio.create_task(self._engine.tracker.keep_looking())
         on_listening()
         while not self._leaving.is_set() and not self._nothing_to_stay_for():
-            self._engine.notice_config()
+            self._engine.tick()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._leaving.wait(), _TICK_SECONDS)
         self._leaving.set()
         self._home.socket.unlink(missing_ok=True)
-        server.close()
+        accepting.cancel()
+        await asyncio.wait([accepting])
+        self._listener.close()
         await self._engine.wind_down()
         looking.cancel()
         self._engine.tracker.record()
         self._gone.set()
         if self._clients:
             await asyncio.wait(self._clients, timeout=2)
-        self._engine.journal.close()
+        with self._until_closed:
+            self._engine.journal.close()
 
     def _nothing_to_stay_for(self) -> bool:
-        if not self._home.socket.exists():
-            return True  # The home was deleted: nobody can reach us, or read what we record.
+        if not (self._home.socket.exists() and self._engine.journal.in_place):
+            return True  # Nobody can reach us, or read what we record.
         if self._superseded:
             return not self._engine.working and not any(self._clients.values())
         if self._clients or not self._engine.idle:
             self._last_client = time.monotonic()
         return time.monotonic() - self._last_client > _LINGER_SECONDS
 
-    async def _serve_client(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
-    ) -> None:
+    async def _accept(self) -> None:
+        """One at a time, so that clients for whom there is no room wait in the system's queue."""
+        descriptors = self._engine.descriptors
+        while True:
+            await descriptors.for_client()
+            try:
+                connection, _ = await asyncio.get_running_loop().sock_accept(self._listener)
+            except OSError:
+                await asyncio.sleep(_TICK_SECONDS)
+            else:
+                descriptors.clients += 1
+                self._clients[asyncio.create_task(self._serve_client(connection))] = None
+
+    async def _serve_client(self, connection: socket.socket) -> None:
         task = asyncio.current_task()
         assert task
-        self._clients[task] = None
         try:
-            if not self._leaving.is_set():
-                writer.write(GREETING)
-                if line := await reader.readline():
-                    writer.write((await self._reply(line, task, reader, writer)).line())
-                    await writer.drain()
-        except (ConnectionError, ValueError):
-            pass  # The client left, or sent more than any request can hold.
+            reader, writer = await asyncio.open_unix_connection(
+                sock=connection, limit=LONGEST_REQUEST
+            )
+            with contextlib.closing(writer), contextlib.suppress(ConnectionError):
+                if not self._leaving.is_set():
+                    await self._converse(task, reader, writer)
         finally:
             del self._clients[task]
+            self._engine.descriptors.clients -= 1
             self._last_client = time.monotonic()
-            writer.close()
+
+    async def _converse(
+        self, task: asyncio.Task[Any], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        writer.write(GREETING)
+        try:
+            line = await reader.readline()
+        except ValueError:
+            writer.write(Reply.of(too_long()).line())
+        else:
+            if line:
+                writer.write((await self._reply(line, task, reader, writer)).line())
+        await writer.drain()
 
     async def _reply(
         self,
@@ -137,13 +167,13 @@ class Server:
         writer: asyncio.StreamWriter,
     ) -> Reply:
         try:
-            envelope = msgspec.json.decode(line, type=Envelope)
+            envelope = read_envelope(line)
             caller = self._caller(envelope, writer)
             newer = _release(envelope.version) > _release(VERSION)
             self._superseded |= newer and not caller.is_child
             try:
-                request = _requests.decode(envelope.request)
-            except msgspec.ValidationError:
+                request = read_request(envelope)
+            except BadInput:
                 if newer and not caller.is_child:
                     return await self._hand_over(caller)
                 raise
@@ -154,15 +184,13 @@ class Server:
             self._clients[task] = request
             result = await self._handle(request, caller, reader)
             if isinstance(request, requests.Stop):
+                # Its sender reads to the end, and so goes on only once the journal is closed.
+                self._until_closed.enter_context(writer.get_extra_info("socket").dup())
                 self._leaving.set()
                 await self._gone.wait()
             return Reply(result=result)
-        except msgspec.DecodeError as error:
-            return Reply.of(BadInput("INVALID_INPUT", f"The request is not valid: {error}."))
-        except sqlite3.Error as error:
-            return Reply.of(journal_problem(error, self._home.journal))
         except Exception as error:
-            return Reply.of(as_problem(error))
+            return Reply.of(as_problem(error, self._home))
 
     async def _handle(
         self, request: requests.AnyRequest, caller: Caller, reader: asyncio.StreamReader

@@ -4,7 +4,7 @@ Work that must wait does so in the order that it came.
 """
 
 import asyncio
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,6 +31,18 @@ class _Claim:
         return shared > 0 and folder[:shared] == self.folder[:shared]
 
 
+@dataclass(eq=False)
+class Offer:
+    """A run's wait, during which others may borrow what it holds."""
+
+    run: str | None
+    to: str | None
+    """None for a review or a batch, whose steps are not known beforehand."""
+    steps: Callable[[], Collection[str]]
+    hopeless: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set if it closes a circle of waits."""
+
+
 class _Folders:
     """Tells in one look-up for each level whether a folder is in, at or above any that it holds."""
 
@@ -53,8 +65,8 @@ class Slots:
         self._per_backend: dict[str, int | None] = {}
         self._queue: dict[_Claim, None] = {}
         self._held: list[_Claim] = []
-        self._offers: dict[str, list[str | None]] = {}
-        """The runs that wait, and for whom."""
+        self._offers: dict[str, list[Offer]] = {}
+        """By the run that waits, in the order in which they began to."""
 
     def set_caps(self, total: int, per_backend: dict[str, int | None]) -> None:
         if total != self._total or not per_backend.items() <= self._per_backend.items():
@@ -92,21 +104,23 @@ class Slots:
             self._give_up(claim)
 
     @contextmanager
-    def lend(self, run: str | None, *, to: str | None) -> Iterator[None]:
+    def lend(
+        self, run: str | None, *, to: str | None, steps: Callable[[], Collection[str]] = tuple
+    ) -> Iterator[Offer]:
         """While a run waits, the descendant that it waits for may take its slot and folder.
 
-        Otherwise they deadlock. Any other would still be writing when the run goes on. `to` is
-        None for a review or a batch, whose steps are not known beforehand.
+        Otherwise they deadlock. Any other would still be writing when the run goes on.
         """
+        offer = Offer(run, to, steps)
         if run is None:
-            yield
+            yield offer
             return
-        self._offers.setdefault(run, []).append(to)
+        self._offers.setdefault(run, []).append(offer)
         self._admit()
         try:
-            yield
+            yield offer
         finally:
-            self._offers[run].remove(to)
+            self._offers[run].remove(offer)
             if not self._offers[run]:
                 del self._offers[run]
 
@@ -149,42 +163,77 @@ class Slots:
                 spoken_for.add(claim.folder)
         for claim in granted:
             del self._queue[claim]
+        self._break_circles()
 
     def _full(self) -> bool:
-        return not self._offers and len(self._working(())) >= self._total
+        return not self._offers and len(self._working(self._held)) >= self._total
 
     def _try(self, claim: _Claim, lenders: list[_Claim]) -> bool:
-        if any(one.writes_in(claim.folder) and one not in lenders for one in self._held):
+        if not self._fits(claim, lenders, self._held):
             return False
-        lent = {one.lender for one in self._held}
-        lender = next((one for one in lenders if one not in lent), None)
-        working = self._working([lender])
-        # Two runs may each wait for a child on the other's backend.
-        resting = self._offers if lenders else {}
-        beside = sum(one.backend == claim.backend and one.run not in resting for one in self._held)
-        cap = self._per_backend.get(claim.backend or "")
-        if len(working) >= self._total or (cap and beside >= cap):
-            return False
-        claim.lender = lender
+        claim.lender = _first_unlent(lenders, self._held)
         self._held.append(claim)
         claim.granted.set()
         return True
+
+    def _fits(self, claim: _Claim, lenders: list[_Claim], held: list[_Claim]) -> bool:
+        if any(one.writes_in(claim.folder) and one not in lenders for one in held):
+            return False
+        working = self._working(held, _first_unlent(lenders, held))
+        # Two runs may each wait for a child on the other's backend.
+        resting = self._offers if lenders else {}
+        beside = sum(one.backend == claim.backend and one.run not in resting for one in held)
+        cap = self._per_backend.get(claim.backend or "")
+        return len(working) < self._total and not (cap and beside >= cap)
+
+    def _break_circles(self) -> None:
+        """Give up the latest wait of each circle, and none that only waits for a circle."""
+        offers = [one for own in self._offers.values() for one in own if not one.hopeless.is_set()]
+        endless = self._endless(offers)
+        for offer in reversed(endless):
+            others = self._endless([one for one in endless if one is not offer])
+            if offer in endless and not self._held_up([offer], others):
+                offer.hopeless.set()
+                endless = others
+
+    def _endless(self, offers: list[Offer]) -> list[Offer]:
+        """Those that would still be waiting once all other work had ended."""
+        while offers and (left := self._held_up(offers, offers)) != offers:
+            offers = left
+        return offers
+
+    def _held_up(self, offers: list[Offer], lasting: list[Offer]) -> list[Offer]:
+        """The offers that cannot end while the runs of the `lasting` ones keep what they hold."""
+        waiting = {offer.run for offer in lasting}
+        held = [one for one in self._held if one.run in waiting]
+        awaited = {offer: {offer.to} if offer.to else set(offer.steps()) for offer in offers}
+        wanted = set().union(*awaited.values())
+        stuck = {one.run for one in held}
+        for claim in self._queue:
+            if claim.run in wanted and not self._fits(claim, self._lenders_of(claim), held):
+                stuck.add(claim.run)
+        return [offer for offer in offers if not stuck.isdisjoint(awaited[offer])]
 
     def _lenders_of(self, claim: _Claim) -> list[_Claim]:
         """The ancestors that wait for it, or for an ancestor that does."""
         blocked = {None, claim.run}
         for run in claim.ancestors:
-            if not blocked.isdisjoint(self._offers.get(run, ())):
+            if any(offer.to in blocked for offer in self._offers.get(run, ())):
                 blocked.add(run)
         return [one for one in self._held if one.run in blocked]
 
-    def _working(self, also_lent: Collection[_Claim | None]) -> list[_Claim]:
-        lent = {*also_lent, *(one.lender for one in self._held)}
+    def _working(self, held: list[_Claim], also_lent: _Claim | None = None) -> list[_Claim]:
+        lent = {also_lent, *(one.lender for one in held)}
         return [
             one
-            for one in self._held
+            for one in held
             if one.backend is not None and not (one in lent and one.run in self._offers)
         ]
+
+
+def _first_unlent(lenders: list[_Claim], held: list[_Claim]) -> _Claim | None:
+    lent = {one.lender for one in held}
+    return next((one for one in lenders if one not in lent), None)
 
 
 def _levels(folder: _Folder) -> Iterator[_Folder]:

@@ -1,12 +1,12 @@
 """Holds runs, reviews, plans and the day to their budgets. What descendants spend counts too."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from routedeck.core.config.catalog import Catalog
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
 from routedeck.core.problems import Refusal
-from routedeck.core.records import Review, Run, Workflow
+from routedeck.core.records import Execution, Review, Run, Workflow
 from routedeck.core.usage import Budget
 
 _ANEW = "To go on, start new work with a larger budget; `routedeck fork` keeps the conversation."
@@ -40,12 +40,11 @@ class Treasurer:
         if review.budget:
             family = self._journal.family_of(review.subject)
             steps = {run.id for run in family if run.review == review.id}
-            _check_runs(review.budget, _with_descendants(steps, family), f"review {review.id}")
+            _check_runs(review.budget, self._with_descendants(steps, family), f"review {review.id}")
 
     def check_plan(self, workflow_id: str, *, more_children: int = 0) -> None:
         """While it runs, and counting all that its earlier runs spent."""
-        workflow = self._journal.get(Workflow, workflow_id)
-        limits = workflow.execution if workflow and workflow.active else None
+        limits = self._limits_of(workflow_id)
         if not limits or not (limits.budget or (limits.max_subagents and more_children)):
             return
         runs, what = self._journal.runs_of_plan(workflow_id), f"plan {workflow_id}"
@@ -65,7 +64,7 @@ class Treasurer:
         if run.budget:
             family = self._journal.family_of(run.id)
             thread = {one.id for one in family if one.thread_id == run.thread_id}
-            _check_runs(run.budget, _with_descendants(thread, family), run.thread_id)
+            _check_runs(run.budget, self._with_descendants(thread, family), run.thread_id)
         if run.review and (review := self._journal.get(Review, run.review)):
             self.check_review(review, catalog)
         if run.workflow:
@@ -73,12 +72,35 @@ class Treasurer:
         if run.parent and (parent := self._journal.get(Run, run.parent, skip=BULKY_FIELDS)):
             self.check_run(parent, catalog)
 
+    def check_chargeable(self, run: Run, asker: Run) -> None:
+        """A turn is charged to its run, so a child would slip its budget by using another's."""
+        payers = {one.thread_id for one in self._lineage(run)}
+        reviews = {one.review for one in self._lineage(run)}
+        for one in self._lineage(asker):
+            review = self._journal.get(Review, one.review or "")
+            limits = self._limits_of(one.workflow)
+            if (
+                (one.budget and one.thread_id not in payers)
+                or (review and review.budget and review.id not in reviews)
+                or (limits and limits.budget and one.workflow != run.workflow)
+            ):
+                message = f"{run.id} is outside a budget that you are under."
+                raise Refusal("OUTSIDE_BUDGET", message, f'routedeck fork {run.id} "…"')
 
-def _with_descendants(ids: set[str], family: list[Run]) -> list[Run]:
-    for run in family:
-        if run.parent in ids:
-            ids.add(run.id)
-    return [run for run in family if run.id in ids]
+    def _limits_of(self, workflow_id: str | None) -> Execution | None:
+        workflow = self._journal.get(Workflow, workflow_id or "")
+        return workflow.execution if workflow and workflow.active else None
+
+    def _lineage(self, run: Run | None) -> Iterator[Run]:
+        while run:
+            yield run
+            run = self._journal.get(Run, run.parent or "", skip=BULKY_FIELDS)
+
+    def _with_descendants(self, ids: set[str], family: list[Run]) -> list[Run]:
+        runs = self._journal.with_reviewed_trees(family)
+        while children := {run.id for run in runs if run.parent in ids} - ids:
+            ids |= children
+        return [run for run in runs if run.id in ids]
 
 
 def _check_runs(budget: Budget, runs: Iterable[Run], what: str, hint: str = _ANEW) -> None:

@@ -1,7 +1,6 @@
 """One turn of a run: from getting a session to the last word of the answer."""
 
 import asyncio
-import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +9,7 @@ from routedeck.core.changes.workspace import Workspace
 from routedeck.core.engine.closing import changes_of
 from routedeck.core.engine.deadline import Deadline
 from routedeck.core.engine.recorder import MOST_OUTPUT, TurnRecorder
+from routedeck.core.engine.schema_checks import conforming
 from routedeck.core.problems import Problem
 from routedeck.core.rules.briefs import GO_ON
 from routedeck.core.rules.endings import NO_PROGRESS, TOKEN_LIMIT
@@ -56,9 +56,8 @@ class Turn:
             # Some agents name a session only during its first turn.
             worker.change("run.connected", session_id=session.id)
         if worker.run.schema is not None:
-            schemas = await asyncio.to_thread(importlib.import_module, "routedeck.core.schemas")
             self.recorder.settle()
-            self.recorder.final = schemas.conforming(self.recorder.answer, worker.run.schema)
+            self.recorder.final = await conforming(self.recorder.answer, worker.run.schema)
 
     def fall_silent(self) -> None:
         self._deadline.lift()

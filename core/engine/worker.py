@@ -1,11 +1,10 @@
 """Takes one run through the queue and its turns, and keeps its session warm between them."""
 
 import asyncio
-import contextlib
-import sqlite3
 from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,14 @@ from routedeck.core.backend import Proposal
 from routedeck.core.changes.workspace import Workspace, repository_root
 from routedeck.core.choosing import Choice, grounds_of
 from routedeck.core.clock import now
+from routedeck.core.config.backends import ApiSettings
 from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.closing import close_turn, hold_unstarted
 from routedeck.core.engine.continuity import Continuity
-from routedeck.core.engine.conversation import Conversations, as_problem
+from routedeck.core.engine.conversation import Conversations
+from routedeck.core.engine.descriptors import PIPES_OF_A_PROGRAM, Descriptors
+from routedeck.core.engine.faults import as_problem
 from routedeck.core.engine.recorder import Outbox
 from routedeck.core.engine.slots import Slots
 from routedeck.core.engine.treasurer import Treasurer
@@ -26,7 +28,7 @@ from routedeck.core.journal.reader import Piece
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import Problem
 from routedeck.core.records import Failover, Run
-from routedeck.core.rules.endings import ENGINE_LOST, SESSION_SURVIVES
+from routedeck.core.rules.endings import SESSION_SURVIVES
 from routedeck.core.rules.failover import ALLOWED, judge_failover
 
 
@@ -37,6 +39,7 @@ class Workshop:
     journal: Journal
     outbox: Outbox
     slots: Slots
+    descriptors: Descriptors
     approvals: Approvals
     treasurer: Treasurer
     conversations: Conversations
@@ -48,7 +51,7 @@ class Worker:
         self, shop: Workshop, run: Run, caller: Caller, choice: Choice, ancestors: tuple[str, ...]
     ) -> None:
         self.shop = shop
-        self.run = run
+        self._run = run
         self.caller = caller
         self.choice = choice
         self.ancestors = ancestors
@@ -61,6 +64,17 @@ class Worker:
         self._step: asyncio.Future[Any] | None = None
         self._stopped_by: Problem | None = None
         self._repository: Path | None = None
+        shop.journal.on_rollback(self._never_mind)
+
+    @property
+    def run(self) -> Run:
+        """As the journal has it."""
+        return self._run
+
+    @run.setter
+    def run(self, changed: Run) -> None:
+        self.shop.journal.on_rollback(partial(setattr, self, "_run", self._run))
+        self._run = changed
 
     def change(self, event: str, **changes: Any) -> None:
         self.run = self.shop.journal.change(event, self.run, **changes)
@@ -90,9 +104,9 @@ class Worker:
             self._idle.cancel()
         self.session.release()
         self.shop.on_retired(self)
-        # A full disk must not keep the other sessions from ending.
-        with contextlib.suppress(sqlite3.Error):
-            self.shop.journal.mark("warm", self.run.id, present=False)
+        self.shop.descriptors.give_back(self)
+        journal = self.shop.journal
+        journal.arrears.record(partial(journal.mark, "warm", self.run.id, present=False))
 
     def overspent(self) -> Problem | None:
         try:
@@ -106,12 +120,10 @@ class Worker:
             while self.run.state == "QUEUED":
                 await self._take_turn()
         except Exception as error:
-            # If not even this can be recorded, the next engine settles the run.
-            with contextlib.suppress(sqlite3.Error):
-                await self._give_up(self.caller.redacted(as_problem(error)))
+            await self._give_up(self.caller.redacted(self._as_problem(error)))
         finally:
             self.task = None
-            if self.session.warm and self.run.state != "RUNNING":
+            if self.session.warm:
                 seconds = self.choice.catalog.limits.idle_seconds
                 self._idle = asyncio.get_running_loop().call_later(seconds, self.retire)
             else:
@@ -128,15 +140,27 @@ class Worker:
         with self.shop.slots.claim(run.id, run.route.backend, self.ancestors, folder) as granted:
             if queued := not granted.is_set():
                 self._say_why_queued(folder)
-            if stopped_by := await self._stoppable(granted.wait()):
+            if stopped_by := await self._stoppable(self._wait_for_room(granted)):
                 self._hold(stopped_by)
                 return
             try:
+                self.shop.journal.reserve.secure()
                 grounds = self._grounds_now(reread_config=queued)
             except Problem as problem:
                 self._hold(self.caller.redacted(problem))
             else:
                 await self._converse(grounds)
+
+    async def _wait_for_room(self, granted: asyncio.Event) -> None:
+        await granted.wait()
+        settings = self.choice.catalog.backends[self.run.route.backend]
+        # An API session has a connection, and a writer's may also run a shell.
+        count = 1 + PIPES_OF_A_PROGRAM * (
+            self.run.scope.writes or not isinstance(settings, ApiSettings)
+        )
+        # A child does not queue behind those that may be waiting for it.
+        at_once = self.session.warm or bool(self.ancestors)
+        await self.shop.descriptors.for_session(self, count, at_once=at_once)
 
     def _grounds_now(self, *, reread_config: bool) -> dict[str, Any]:
         """What a run was accepted on may be gone by the time that its turn comes."""
@@ -153,14 +177,28 @@ class Worker:
     async def _give_up(self, problem: Problem) -> None:
         """After a fault of ours or of the disk. Else the run would read as working for ever."""
         await self.session.close(self.run)
-        journal = self.shop.journal
-        # A change that was rolled back is still in our copy.
-        self.run = journal.get(Run, self.run.id) or self.run
-        if self.run.state == "QUEUED":
-            self._hold(problem)
-        elif self.run.active:
-            lost = Problem(ENGINE_LOST.reason, problem.message, problem.hint)
-            self.run = close_turn(journal, self.run, lost, "", sent=True, used_tools=True)
+        journal, unwritten = self.shop.journal, self.shop.outbox.take(self.run.id)
+
+        def record() -> None:
+            self.shop.approvals.withdraw_all(self.run.id)
+            with journal.transaction():
+                run = journal.require(Run, self.run.id)
+                if run.state == "QUEUED":
+                    hold_unstarted(journal, run, problem)
+                elif run.active:
+                    journal.append(unwritten)
+                    close_turn(journal, run, problem, "", sent=True, used_tools=True)
+
+        journal.arrears.record(record)
+
+    def _never_mind(self) -> None:
+        """What it was hired for was rolled back before it could begin."""
+        if self.task:
+            self.task.cancel()
+        self.retire()
+
+    def _as_problem(self, error: Exception) -> Problem:
+        return as_problem(error, self.shop.conversations.home)
 
     def _say_why_queued(self, folder: Path | None) -> None:
         if writer := folder and self.shop.slots.writer_in(folder):
@@ -184,7 +222,7 @@ class Worker:
             if self._stopped_by is None:
                 raise
         except Exception as error:
-            return self._stopped_by or as_problem(error)
+            return self._stopped_by or self._as_problem(error)
         finally:
             self._step = None
         return self._stopped_by
@@ -200,7 +238,7 @@ class Worker:
         try:
             await turn.wind_up()
         except Exception as error:
-            turn.recorder.aside("note", f"Its changes were not recorded. {as_problem(error)}")
+            turn.recorder.aside("note", f"Its changes were not recorded. {self._as_problem(error)}")
         problem = problem and self.caller.redacted(problem)
         with journal.transaction():
             if problem and self._fails_over(problem, turn):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from routedeck.core.journal.reader import Reader, kind_of
+from routedeck.core.plans.drafting import drafter_in
 from routedeck.core.problems import Refusal
 from routedeck.core.records import (
     Approval,
@@ -74,6 +75,12 @@ class _Survey:
         for job, *runs in journal.database.execute(query):
             for run in filter(None, runs):
                 self._jobs.setdefault(run, []).append(job)
+        self._drafted: dict[str, list[str]] = {}
+        """The plans that each run wrote."""
+        for plan in journal.select(Workflow, "instr(contents, '\"made_from\"')"):
+            run = drafter_in(plan.made_from)
+            if run and journal.get(Run, run, skip=free_fields(Run)):
+                self._drafted.setdefault(run, []).append(plan.id)
 
     def of(self, record_id: str) -> Extent:
         extent, waiting = self._extent, [record_id]
@@ -121,7 +128,8 @@ class _Survey:
 
     def _bound_to(self, work: Work) -> Iterable[str]:
         if isinstance(work, Workflow):
-            return [run.id for run in self._journal.runs_of_plan(work.id)]
+            # The steps of a review follow from the review, whose subject may not be the plan's.
+            return [run.id for run in self._journal.runs_of_plan(work.id) if not run.review]
         if isinstance(work, Batch):
             return work.runs.values()
         if isinstance(work, Review):
@@ -158,7 +166,12 @@ class _Survey:
                 yield Copy(f"run {work.parent}, which asked for it", work.parent)
             if whole := self._whole_of(work):
                 yield Copy(f"{kind_of(type(whole))} {whole.id} and its other runs", whole.id)
+            for plan in self._drafted.get(work.id, ()):
+                yield Copy(f"workflow {plan}, which it drafted", plan)
             if isinstance(work, Workflow):
+                for drafter, plans in self._drafted.items():
+                    if work.id in plans:
+                        yield Copy(f"run {drafter}, which drafted it", drafter)
                 for other in filter(None, (work.supersedes, work.superseded_by)):
                     yield Copy(f"workflow {other}, which may repeat its plan", other)
             elif isinstance(work, Review):

@@ -1,6 +1,7 @@
 """Reads the journal. Holds no transaction between reads, and works without an engine."""
 
 import math
+import os
 import sqlite3
 import sys
 from collections.abc import Collection, Iterator, Sequence
@@ -12,6 +13,7 @@ import msgspec
 
 from routedeck.core.clock import HOUR_MS, now
 from routedeck.core.digests import digest
+from routedeck.core.home import disk_full
 from routedeck.core.problems import Problem
 from routedeck.core.records import Attestation, Evidence, Record, Run, Seal
 from routedeck.core.views.rows import EntryKind
@@ -19,6 +21,15 @@ from routedeck.core.views.rows import EntryKind
 FORMAT = 1
 BULKY_FIELDS = ("prompt", "output", "pending", "persona", "seal", "diff", "files", "seen", "checks")
 R = TypeVar("R", bound=Record)
+# SQLite has only its general codes for these.
+_SIGNS_OF_DAMAGE = ("malformed JSON", "Could not decode", "no such table", "no such column")
+_SIGNS_OF_NO_SPACE = ("SQLITE_IOERR", "SQLITE_CANTOPEN")
+_decode_facts = msgspec.json.Decoder(dict[str, Any]).decode
+_decode_contents = msgspec.json.Decoder(dict[str, int]).decode
+
+
+class Damaged(sqlite3.DatabaseError):
+    """SQLite can read it, and it is not what we wrote."""
 
 
 class Piece(NamedTuple):
@@ -51,6 +62,7 @@ def connect_read_only(path: Path) -> sqlite3.Connection:
 
 def format_of(database: sqlite3.Connection, path: Path) -> int:
     """0 for a journal that is still empty."""
+    query = "SELECT user_version, EXISTS (SELECT 1 FROM sqlite_master) FROM pragma_user_version"
     found: int = database.execute("PRAGMA user_version").fetchone()[0]
     if found > FORMAT:
         raise Problem(
@@ -58,15 +70,38 @@ def format_of(database: sqlite3.Connection, path: Path) -> int:
             f"{path} has format {found}, and this routedeck reads up to {FORMAT}.",
             "Upgrade routedeck. The journal was not changed.",
         )
+    # Asked in one query, since an engine may be creating both just now.
+    if found < 0 or (not found and database.execute(query).fetchone() == (0, 1)):
+        raise Damaged("it has tables, and no format number")
     return found
 
 
 def journal_problem(error: sqlite3.Error, path: Path) -> Problem:
-    if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-        mend = "Restore it from a backup, or move it away to start an empty one."
-        return Problem("JOURNAL_DAMAGED", f"{path} is damaged: {error}.", mend)
+    code = getattr(error, "sqlite_errorname", "")
+    if (
+        isinstance(error, Damaged)
+        or code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+        or str(error).startswith(_SIGNS_OF_DAMAGE)
+    ):
+        mend = (
+            "After `routedeck engine stop`, restore it from a backup, or move "
+            f"{path.name}* away to start an empty one."
+        )
+        # SQLite goes on to quote the text that it could not read.
+        what = str(error).partition(" with text ")[0]
+        return Problem("JOURNAL_DAMAGED", f"{path} is damaged: {what}.", mend)
+    if code == "SQLITE_FULL" or (code.startswith(_SIGNS_OF_NO_SPACE) and _is_full(path.parent)):
+        return disk_full(path.parent)
     mend = "Check the folder's permissions and the space left on its disk."
     return Problem("JOURNAL_UNAVAILABLE", f"Cannot use {path}: {error}.", mend)
+
+
+def _is_full(folder: Path) -> bool:
+    try:
+        disk = os.statvfs(folder)
+    except OSError:
+        return False
+    return not disk.f_bavail or bool(disk.f_files and not disk.f_favail)
 
 
 class Reader:
@@ -75,6 +110,12 @@ class Reader:
 
     def get(self, kind: type[R], record_id: str, *, skip: Collection[str] = ()) -> R | None:
         return next(iter(self.select(kind, "id = ?", [record_id], skip=skip)), None)
+
+    def require(self, kind: type[R], record_id: str | None, *, skip: Collection[str] = ()) -> R:
+        """A record that another refers to."""
+        if record := self.get(kind, record_id or "", skip=skip):
+            return record
+        raise Damaged(f"{kind_of(kind)} {record_id} is missing")
 
     def tagged(self, kind: type[R], tag: str, *, skip: Collection[str] = ()) -> list[R]:
         return self.select(kind, "tag = ? ORDER BY rowid", [tag], skip=skip)
@@ -94,13 +135,31 @@ class Reader:
         tag = self.value("SELECT tag FROM records WHERE kind = 'run' AND id = ?", [run_id])
         return self.tagged(Run, tag, skip=BULKY_FIELDS)
 
+    def with_reviewed_trees(self, runs: list[Run]) -> list[Run]:
+        """These trees, and each other one in which a run of theirs has ordered a review."""
+        names = "(SELECT value FROM json_each(?1))"
+        # A review is younger than whoever ordered it, which spares most of the journal.
+        eldest = f"SELECT min(rowid) FROM records WHERE kind = 'run' AND id IN {names}"
+        query = (
+            "SELECT DISTINCT tag FROM records WHERE kind = 'run' AND id IN ("
+            "SELECT json_extract(facts, '$.subject') FROM records WHERE kind = 'review' "
+            f"AND rowid > ({eldest}) AND json_extract(facts, '$.parent') IN {names})"
+        )
+        found = {run.id: run for run in runs}
+        while runs:
+            tags = self.column(query, [msgspec.json.encode([run.id for run in runs]).decode()])
+            trees = (self.tagged(Run, tag, skip=BULKY_FIELDS) for tag in tags if tag not in found)
+            runs = [run for tree in trees for run in tree]
+            found |= {run.id: run for run in runs}
+        return list(found.values())
+
     def runs_of_plan(self, workflow_id: str) -> list[Run]:
         """Its stages' runs with their reviewers and descendants, without bulky text."""
         roots = (
             "SELECT json_extract(facts, '$.run') FROM records WHERE kind = 'attempt' AND tag = ?"
         )
         runs = self.select(Run, f"tag IN ({roots})", [workflow_id], skip=BULKY_FIELDS)
-        return [run for run in runs if run.workflow == workflow_id]
+        return [run for run in self.with_reviewed_trees(runs) if run.workflow == workflow_id]
 
     def latest_of_thread(self, run: Run) -> str:
         """A revision takes over its author's session and changes, so it stands for the author."""
@@ -126,10 +185,10 @@ class Reader:
         self, kind: type[R], clause: str, values: Sequence[Any] = (), *, skip: Collection[str] = ()
     ) -> list[tuple[str, R]]:
         """Records with their places. Fields in `skip` are left at their defaults."""
-        query = f"SELECT place, facts, contents FROM records WHERE kind = ? AND {clause}"
+        query = f"SELECT place, id, facts, contents FROM records WHERE kind = ? AND {clause}"
         with self.consistent():
             rows = self.database.execute(query, [kind_of(kind), *values]).fetchall()
-            return [(row[0], self._assemble(kind, row[1], row[2], skip)) for row in rows]
+            return [(place, self._assemble(kind, skip, *stored)) for place, *stored in rows]
 
     def pieces(self, run: str, *, after: int = 0, most: int = -1) -> list[tuple[int, Piece]]:
         rows = self.database.execute(
@@ -175,11 +234,16 @@ class Reader:
         finally:
             self.database.rollback()
 
-    def _assemble(self, kind: type[R], facts: str, contents: str, skip: Collection[str]) -> R:
-        fields = msgspec.json.decode(facts)
-        for name, content in msgspec.json.decode(contents).items():
-            if name not in skip:
-                body = self.value("SELECT body FROM contents WHERE id = ?", [content])
-                if body is not None:
-                    fields[name] = msgspec.json.decode(body)
-        return msgspec.convert(fields, kind)
+    def _assemble(
+        self, kind: type[R], skip: Collection[str], name: str, facts: str, contents: str
+    ) -> R:
+        try:
+            fields = _decode_facts(facts)
+            for field, content in _decode_contents(contents).items():
+                if field not in skip:
+                    body = self.value("SELECT body FROM contents WHERE id = ?", [content])
+                    if body is not None:
+                        fields[field] = msgspec.json.decode(body)
+            return msgspec.convert(fields, kind)
+        except (msgspec.MsgspecError, TypeError, ValueError) as error:
+            raise Damaged(f"{kind_of(kind)} {name} cannot be read ({error})") from None

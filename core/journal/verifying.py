@@ -13,7 +13,7 @@ from msgspec import Struct
 from routedeck.core.clock import HOUR_MS
 from routedeck.core.digests import digest
 from routedeck.core.journal.indexing import look_up_columns, place_for, spent_between
-from routedeck.core.journal.reader import Reader, kind_of
+from routedeck.core.journal.reader import Damaged, Reader, kind_of
 from routedeck.core.problems import Problem
 from routedeck.core.records import Attestation, Evidence, Record, Run
 from routedeck.core.text.free_text import free_fields
@@ -62,7 +62,7 @@ def _altered(subject: str | None, what: str) -> Problem:
 def _readable(subject: str) -> Iterator[None]:
     try:
         yield
-    except (ValueError, TypeError, LookupError, AttributeError, msgspec.MsgspecError):
+    except (ValueError, TypeError, LookupError, AttributeError, msgspec.MsgspecError, Damaged):
         raise _altered(subject, "it cannot be read") from None
 
 

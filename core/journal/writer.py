@@ -4,7 +4,7 @@ import os
 import secrets
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -15,14 +15,24 @@ from msgspec.structs import asdict, fields, replace
 from routedeck.core.clock import now
 from routedeck.core.digests import digest
 from routedeck.core.home import Home
+from routedeck.core.journal.arrears import Arrears, Reserve
 from routedeck.core.journal.indexing import (
     count_spending,
     look_up_columns,
     place_for,
     reorder_family,
 )
-from routedeck.core.journal.reader import Piece, R, Reader, connect_read_only, format_of, kind_of
+from routedeck.core.journal.reader import (
+    Piece,
+    R,
+    Reader,
+    connect_read_only,
+    format_of,
+    journal_problem,
+    kind_of,
+)
 from routedeck.core.journal.schema import create_tables
+from routedeck.core.problems import Problem
 from routedeck.core.records import Record, Run
 from routedeck.core.text.free_text import free_fields
 
@@ -57,21 +67,36 @@ class Journal(Reader):
         if empty:
             create_tables(self.database)
         self.on_commit: Callable[[set[str]], None] = lambda _ids: None
+        self.on_full: Callable[[Problem], None] = lambda _problem: None
+        self.reserve = Reserve(home)
+        self.arrears = Arrears(self.database)
         self._home = home
+        self._file = home.journal.stat()
+        self._undo: list[Callable[[], object]] = []
         self._marker = os.open(home.marker, os.O_WRONLY | os.O_CREAT, 0o600)
         self._touched: set[str] = set()
 
+    @property
+    def in_place(self) -> bool:
+        """False once the file has been moved away or replaced, so that no reader would see us."""
+        try:
+            return os.path.samestat(self._file, self._home.journal.stat())
+        except OSError:
+            return False
+
     def close(self) -> None:
+        self.reserve.release()
+        os.close(self._marker)
+        with suppress(sqlite3.Error):
+            self.arrears.settle()
         # With no engine, every reader starts by scanning whatever is left in the WAL.
-        self.database.execute("PRAGMA busy_timeout = 0")
-        self.database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        with suppress(sqlite3.Error):
+            self.empty_log()
         # The last connection to close removes the side files unless it is read-only, and a
         # monitor that cannot write the folder needs them to exist.
-        keeper = connect_read_only(self._home.journal)
-        keeper.execute("SELECT 1 FROM engine").fetchall()
-        self.database.close()
-        keeper.close()
-        os.close(self._marker)
+        with suppress(sqlite3.Error), closing(connect_read_only(self._home.journal)) as keeper:
+            keeper.execute("SELECT 1 FROM engine").fetchall()
+            self.database.close()
 
     @contextmanager
     def transaction(self, *, durable: bool = True) -> Iterator[None]:
@@ -80,13 +105,24 @@ class Journal(Reader):
             yield
             return
         self.database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-        with self.database:
-            self.database.execute("BEGIN IMMEDIATE")
-            yield
+        try:
+            with self.database:
+                self.database.execute("BEGIN IMMEDIATE")
+                yield
+        except BaseException as error:
+            self._rolled_back(error)
+            raise
+        self._undo = []
         # Events on the WAL can come before the commit is visible, so readers watch this instead.
-        os.pwrite(self._marker, b"\n", 0)
+        with suppress(OSError):
+            os.pwrite(self._marker, b"\n", 0)
         touched, self._touched = self._touched, set()
         self.on_commit(touched)
+
+    def on_rollback(self, undo: Callable[[], object]) -> None:
+        """For what was done in memory on the strength of the transaction under way, if one is."""
+        if self.database.in_transaction:
+            self._undo.append(undo)
 
     def add(self, event: str, record: R) -> R:
         with self.transaction():
@@ -115,8 +151,7 @@ class Journal(Reader):
         """Deletes its text and salts. They are off the disk after `rewrite` and `empty_log`."""
         free, name = free_fields(kind), kind_of(kind)
         with self.transaction():
-            bare = self.get(kind, record_id, skip=free)
-            assert bare
+            bare = self.require(kind, record_id, skip=free)
             emptied = {field: _defaults(kind)[field] for field in free}
             self._store(
                 f"{name}.forgotten", replace(bare, forgotten=True), {"forgotten": True, **emptied}
@@ -159,6 +194,16 @@ class Journal(Reader):
             self.database.execute(
                 adding if present else f"DELETE FROM {table} WHERE key = ?", [key]
             )
+
+    def _rolled_back(self, error: BaseException) -> None:
+        steps, self._undo = self._undo, []
+        for undo in reversed(steps):
+            undo()
+        if isinstance(error, sqlite3.Error):
+            problem = journal_problem(error, self._home.journal)
+            if problem.reason == "DISK_FULL":
+                self.reserve.release()
+                self.on_full(problem)
 
     def _store(self, event: str, record: Record, changes: dict[str, Any]) -> int:
         """Returns the event's time."""

@@ -56,8 +56,7 @@ class Standing(Struct, frozen=True, kw_only=True):
 
 
 def spec_of(journal: Reader, workflow: Workflow) -> Spec:
-    version = journal.get(Version, workflow.version_id)
-    assert version
+    version = journal.require(Version, workflow.version_id)
     return msgspec.convert(version.spec, Spec)
 
 
@@ -105,8 +104,7 @@ def _of_attempt(journal: Reader, duty: Duty, attempt: Attempt) -> Standing:
         state, why = _unstarted(journal, attempt)
         return Standing(duty=duty, attempt=attempt, state=state, why=why)
     latest = journal.latest_of_thread(run)
-    work = run if latest == run.id else journal.get(Run, latest, skip=BULKY_FIELDS)
-    assert work
+    work = run if latest == run.id else journal.require(Run, latest, skip=BULKY_FIELDS)
     review = journal.get(Review, attempt.reviews[-1]) if attempt.reviews else None
     state, why = _judged(duty, attempt, work, review)
     return Standing(duty=duty, attempt=attempt, work=work, review=review, state=state, why=why)
@@ -140,7 +138,10 @@ def _judged(
         return "unverified", review.message
     if attempt.reason == "SCHEMA_NOT_MET":
         return "unverified" if work.scope.writes else "failed", attempt.message
-    return "unchecked" if duty.schema and not attempt.conforms else "done", None
+    if duty.schema and not attempt.conforms:
+        return "unchecked", None
+    unjudged = duty.acceptance and not duty.reviewed
+    return "done", "It had no review, so its `success` was not checked." if unjudged else None
 
 
 def _broken_off(work: Run) -> tuple[StageState, str | None]:

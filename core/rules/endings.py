@@ -6,6 +6,7 @@ from routedeck.core.records import Run, RunState
 _LOOK_FIRST = "It may have changed files. To see them and decide: routedeck reconcile {id}"
 CUT_OFF = frozenset(
     {"CANCELLED", "DEADLINE", "OUTPUT_LIMIT", "ENGINE_STOPPED", "ENGINE_LOST", "BUDGET_EXCEEDED"}
+    | {"DISK_FULL", "JOURNAL_DAMAGED", "JOURNAL_UNAVAILABLE"}
 )
 TOKEN_LIMIT = Problem(
     "TOKEN_LIMIT", "The model stopped at its token limit.", "`routedeck send` asks it to go on."

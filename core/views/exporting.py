@@ -38,8 +38,7 @@ def export_of(views: Views, row: Row) -> dict[str, Any]:
 def _ours(views: Views, row: RunRow | ReviewRow) -> tuple[list[Row], list[Row]]:
     journal = views.local.journal
     subject = row.subject if isinstance(row, ReviewRow) else row.id
-    run = journal.get(Run, subject or "", skip=free_fields(Run))
-    assert run
+    run = journal.require(Run, subject, skip=free_fields(Run))
     family = journal.family_of(run.id)
     if isinstance(row, ReviewRow):
         runs, reviews = (

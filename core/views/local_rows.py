@@ -121,8 +121,7 @@ def request_row(attestation: Attestation) -> RequestRow:
 
 
 def approval_row(approval: Approval, journal: Reader) -> RequestRow:
-    run = journal.get(Run, approval.run, skip=BULKY_FIELDS)
-    assert run
+    run = journal.require(Run, approval.run, skip=BULKY_FIELDS)
     return RequestRow(
         id=approval.id,
         source="local",

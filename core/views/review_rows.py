@@ -86,8 +86,7 @@ def _staleness(review: Review, journal: Reader, home: Home) -> tuple[bool, list[
     )
     if review.active or not (reviewer and reviewer.verdict):
         return False, []
-    subject = journal.get(Run, reviewer.subject or "", skip=BULKY_FIELDS)
-    assert subject
+    subject = journal.require(Run, reviewer.subject, skip=BULKY_FIELDS)
     went_on = (
         journal.latest_of_thread(subject) != subject.id
         or (subject.started_at or 0) > reviewer.created_at

@@ -73,6 +73,8 @@ class Sandbox:
             "LANG": "C.UTF-8",
             "TZ": "UTC",
         }
+        self.launcher = []
+        """A command that runs `routedeck` under some limit, or as another user."""
         self.config = {"backends": {}, "routes": {}, "pools": {"balanced": [], "advanced": []}}
 
     def add_route(self, name, backend, *, pools=("balanced", "advanced"), **route):
@@ -107,7 +109,7 @@ class Sandbox:
     def run(self, *arguments, status=0, stdin=b"", env=None):
         """Run the command and check its exit status. No outcome may be a traceback."""
         done = subprocess.run(
-            [ROUTEDECK, *map(str, arguments)],
+            [*self.launcher, ROUTEDECK, *map(str, arguments)],
             cwd=self.project,
             env=self.env | (env or {}),
             input=stdin,
@@ -123,7 +125,7 @@ class Sandbox:
         return self.run(*arguments, "--json", **options).json
 
     def start(self, *arguments, **options):
-        argv, pipe = [ROUTEDECK, *map(str, arguments)], subprocess.PIPE
+        argv, pipe = [*self.launcher, ROUTEDECK, *map(str, arguments)], subprocess.PIPE
         return subprocess.Popen(
             argv,
             cwd=self.project,

@@ -175,7 +175,8 @@ def terminal(sandbox):
 
         def start(*arguments, env=None, **options):
             env = sandbox.env | (env or {})
-            made = Terminal([ROUTEDECK, *arguments], env=env, cwd=sandbox.project, **options)
+            argv = [*sandbox.launcher, ROUTEDECK, *arguments]
+            made = Terminal(argv, env=env, cwd=sandbox.project, **options)
             return opened.enter_context(made)
 
         yield start

@@ -1,6 +1,7 @@
 import json
 import sys
 
+from routedeck.core.journal.extent import extent_of
 from tests.kit.harness_files import Ledger, Log
 from tests.plans.specs import plan, stage
 
@@ -54,6 +55,9 @@ def test_a_model_writes_a_plan_and_mends_it_and_nothing_runs(desk, model_server)
     (run,) = desk.sandbox.json("runs")
     assert (made["stages"], made["progress"], run["turns"]) == (1, [], 2)
     assert (run["permission"], made["made_from"]) == ("readonly", f"the answer of {run['id']}")
+    journal = desk.sandbox.seat().views.local.journal
+    for name, other in ((made["id"], run["id"]), (run["id"], made["id"])):
+        assert other in [copy.id for copy in extent_of(journal, name).copies]
 
     model_server.script = lambda conversation: "I would rather not."
     failed = desk.sandbox.json("plan", "create", "--from", "Again", status=1)

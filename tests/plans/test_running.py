@@ -256,3 +256,10 @@ def test_no_stage_is_sent_twice_wherever_the_engine_dies(desk):
     sent = [name for name in desk.started if name != "sort"]
     assert len(sent) == len(set(sent))
     sandbox.run("verify")
+
+
+def test_a_stage_says_so_if_nothing_checked_its_success(desk):
+    stages = stage("a", success="It builds."), stage("b", success="It runs.", review=True)
+    assert desk.create(plan(*stages, "c")).run() == dict.fromkeys("abc", "done")
+    assert "`success` was not checked" in desk.stage("a").why
+    assert (desk.stage("b").why, desk.stage("c").why) == (None, None)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from routedeck.core import requests
-from routedeck.core.plans.drafting import mending_brief, planning_brief
+from routedeck.core.plans.drafting import DRAFTED_BY, mending_brief, planning_brief
 from routedeck.core.problems import BadInput, Problem
 from routedeck.core.records import Pin, Scope
 from routedeck.core.rules.answers import json_in
@@ -34,7 +34,7 @@ def written_by_a_model(
         spec = json_in(run["output"])
         request = requests.CreatePlan(
             spec=spec if isinstance(spec, dict) else {},
-            made_from=f"the answer of {name}",
+            made_from=DRAFTED_BY + name,
             **terms | {"data_class": run["data_class"]},
         )
         try:

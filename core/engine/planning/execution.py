@@ -62,7 +62,7 @@ class PlanRun(Job):
         try:
             for run in self._journal.runs_of_plan(self.id):
                 if run.state == "PLANNED" and not run.turns:
-                    await self._runs.cancel(self._runs.find(run.id))
+                    await self.cancel_step(run.id, CANCELLED)
             while self._look():
                 await self._changed.wait()
         except BaseException:
@@ -141,7 +141,8 @@ class PlanRun(Job):
         assert standing.work
         if job := standing.review and self.means.jobs.get(standing.review.id):
             await job.finished(self.caller.notify)
-        elif (await self._runs.finished(standing.work.id)).active or self._orphaned(standing):
+            return
+        if (await self._runs.finished(standing.work.id)).active or self._orphaned(standing):
             raise Problem("STAGE_LOST", f"The ending of {standing.work.id} could not be recorded.")
 
     def _orphaned(self, standing: Standing) -> bool:
@@ -176,7 +177,7 @@ class PlanRun(Job):
         reviews = {name for one in self._journal.tagged(Attempt, self.id) for name in one.reviews}
         jobs = [job.interrupt(why) for name, job in self.means.jobs.items() if name in reviews]
         # All at once, or a queued run would take the slot of one that had just been stopped.
-        stops = [self._runs.cancel(self._runs.find(step), why) for step in self.steps]
+        stops = [self.cancel_step(step, why) for step in self.steps]
         await asyncio.gather(*tasks, *jobs, *stops, return_exceptions=True)
 
     def _tell(self, standing: Standing) -> None:

@@ -100,9 +100,7 @@ def find(journal: Journal, name: str) -> Workflow:
 
 
 def latest(journal: Journal, workflow: Workflow) -> Version:
-    version = journal.get(Version, workflow.version_id)
-    assert version
-    return version
+    return journal.require(Version, workflow.version_id)
 
 
 def still_active(workflow: Workflow) -> Workflow:

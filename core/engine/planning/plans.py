@@ -98,8 +98,7 @@ class Plans:
         return {"id": workflow.id}
 
     def answer(self, question: Question, *, allow: bool) -> dict[str, Any]:
-        attempt = self._journal.get(Attempt, question.about)
-        assert attempt
+        attempt = self._journal.require(Attempt, question.about)
         if question.kind == "gate":
             self._decide(attempt, "approved" if allow else "denied")
         elif allow:

@@ -1,7 +1,5 @@
 """The steps of one stage: its gate, its run, its review and the check of its answer."""
 
-import asyncio
-import importlib
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -10,10 +8,10 @@ from routedeck.core.choosing import Choice
 from routedeck.core.clock import now
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.ids import new_id
-from routedeck.core.engine.intake import check_schema
 from routedeck.core.engine.jobs import Means
 from routedeck.core.engine.questions import put_question
 from routedeck.core.engine.reviewing.reviews import Reviews
+from routedeck.core.engine.schema_checks import check_schema, conforming
 from routedeck.core.plans.duties import Duty, Result, brief_for
 from routedeck.core.plans.progress import Standing
 from routedeck.core.plans.spec import Spec
@@ -125,9 +123,8 @@ class Stages:
         """Here and not by the backend, since most agent programs take no schema."""
         attempt, duty = standing.attempt, standing.duty
         assert attempt and standing.work and duty.schema
-        schemas = await asyncio.to_thread(importlib.import_module, "routedeck.core.schemas")
         try:
-            answer = schemas.conforming(self._runs.find(standing.work.id).output, duty.schema)
+            answer = await conforming(self._runs.find(standing.work.id).output, duty.schema)
         except Problem as problem:
             self._note_trouble(attempt, Problem(problem.reason, problem.message))
         else:
@@ -146,6 +143,5 @@ class Stages:
         self._note(attempt, "refused", reason=problem.reason, message=message)
 
     def _note(self, attempt: Attempt, event: str, **changes: Any) -> None:
-        current = self._journal.get(Attempt, attempt.id)
-        assert current
+        current = self._journal.require(Attempt, attempt.id)
         self._journal.change(f"attempt.{event}", current, **changes)

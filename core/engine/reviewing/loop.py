@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -262,7 +263,7 @@ class ReviewLoop(Job):
             objective=self._review.objective,
             acceptance=self._review.acceptance,
             review=self.id,
-            workflow=self._subject.workflow,
+            workflow=(self.caller.run and self.caller.run.workflow) or self._subject.workflow,
             subject=self._subject.id,
             under=self._runs.find(self._review.subject).thread_id,
             worktree=self._subject.live_worktree,
@@ -273,6 +274,7 @@ class ReviewLoop(Job):
         return run
 
     def _change(self, event: str, **changes: Any) -> None:
+        self._journal.on_rollback(partial(setattr, self, "_review", self._review))
         self._review = self._journal.change(event, self._review, **changes)
 
     def _note(self, event: str, **changes: Any) -> None:

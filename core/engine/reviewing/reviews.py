@@ -97,8 +97,7 @@ class Reviews:
     def go_on(self, question: Question, answer: str, caller: Caller) -> Review:
         """A cycle that ended in a question does not count against the cap."""
         check_prompt(answer)
-        review = self._journal.get(Review, question.about)
-        assert review
+        review = self._journal.require(Review, question.about)
         subject = self._runs.free(review.final_subject)
         self.check_not_under_review(subject)
         check_reviewable(subject)

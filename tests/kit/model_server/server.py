@@ -118,7 +118,7 @@ class ModelServer:
 
 
 class _Http(ThreadingHTTPServer):
-    request_queue_size = 128
+    request_queue_size = 512
 
     def __init__(self, model):
         super().__init__(("127.0.0.1", 0), _Handler)

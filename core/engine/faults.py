@@ -1,0 +1,29 @@
+"""Whatever goes wrong in the engine still ends in a record and one clear message."""
+
+import errno
+import logging
+import sqlite3
+
+from routedeck.core.home import NO_SPACE, Home, disk_full
+from routedeck.core.journal.reader import journal_problem
+from routedeck.core.problems import Problem
+
+_log = logging.getLogger(__name__)
+
+
+def as_problem(error: Exception, home: Home) -> Problem:
+    match error:
+        case Problem():
+            return error
+        case sqlite3.Error():
+            return journal_problem(error, home.journal)
+        case OSError() if error.errno in NO_SPACE:
+            return disk_full(error.filename or home.folder)
+        case OSError(errno=errno.EMFILE | errno.ENFILE):
+            hint = "Raise `ulimit -n`, and then `routedeck engine stop`."
+            return Problem("TOO_MANY_OPEN_FILES", "The engine may open no more files.", hint)
+        case MemoryError():
+            return Problem("OUT_OF_MEMORY", "The engine ran out of memory.")
+    _log.error("Unexpected fault", exc_info=error)
+    message = f"Unexpected {type(error).__name__}: {error}"
+    return Problem("INTERNAL_ERROR", message, "engine.log in the home has the details.")
