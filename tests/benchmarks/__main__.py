@@ -4,8 +4,11 @@ import argparse
 import compileall
 import importlib
 import os
-import pkgutil
 import platform
+import re
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 from routedeck import bridges, core, themes, tui
@@ -13,7 +16,16 @@ from tests.benchmarks import baselines, subjects
 from tests.benchmarks.bench import Bench
 from tests.benchmarks.figures import HEADINGS
 
-SUBJECTS = [module.name for module in pkgutil.iter_modules(subjects.__path__)]
+SECTIONS = {
+    "The console": ("start", "keys", "changes", "idle", "memory", "hangup"),
+    "Panes": ("panes",),
+    "The harness's files": ("assignments", "long_log"),
+    "Turns and plans": ("follow_up", "plans"),
+    "Tokens and bytes": ("tokens",),
+    "Commands": ("commands",),
+    "MCP tools": ("mcp",),
+}
+SUBJECTS = [name for names in SECTIONS.values() for name in names]
 
 
 def main():
@@ -23,16 +35,44 @@ def main():
     asked = parser.parse_args()
     if unknown := set(asked.names) - set(SUBJECTS):
         parser.error(f"no subject {', '.join(sorted(unknown))}; there are {', '.join(SUBJECTS)}")
+    _enter_the_private_network()
     # uv compiles what lies in site-packages, which an editable install does not.
     for package in (bridges, core, themes, tui, baselines):
         compileall.compile_dir(Path(package.__file__).parent, quiet=1)
-    machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
-    print(f"{machine}, Python {platform.python_version()}, load {os.getloadavg()[0]:.1f}\n")
-    print(HEADINGS, flush=True)
+    print(f"## Figures\n\n{_machine()}")
     with Bench(tiny=asked.tiny) as bench:
-        for name in asked.names or SUBJECTS:
-            for figure in importlib.import_module(f"{subjects.__name__}.{name}").measure(bench):
-                print(figure.line(judged=not asked.tiny), flush=True)
+        for title, names in SECTIONS.items():
+            if chosen := [name for name in names if name in (asked.names or SUBJECTS)]:
+                print(f"\n### {title}\n\n{HEADINGS}", flush=True)
+            for name in chosen:
+                _print_rows(bench, name)
+
+
+def _enter_the_private_network():
+    """Where that cannot be had, the rows that need real programs say so."""
+    wrapper = Path(__file__).parents[1] / "with-real"
+    if os.environ.get("ROUTEDECK_REAL_STRICT"):
+        return
+    if subprocess.run([wrapper, "true"]).returncode == 0:
+        os.execv(wrapper, [wrapper, sys.executable, *sys.orig_argv[1:]])
+
+
+def _machine():
+    named = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return (
+        f"{os.cpu_count()} cores ({named[1] if named else 'unnamed'}), {platform.system()} "
+        f"{platform.machine()}, Python {platform.python_version()}. "
+        f"The load was {os.getloadavg()[0]:.1f} at the start."
+    )
+
+
+def _print_rows(bench, name):
+    began = time.monotonic()
+    for figure in importlib.import_module(f"{subjects.__name__}.{name}").measure(bench):
+        print(figure.line(judged=not bench.tiny), flush=True)
+    # Among the rows on a terminal, this would break the table.
+    if not sys.stdout.isatty():
+        print(f"{name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
 
 
 main()

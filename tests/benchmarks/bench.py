@@ -14,12 +14,16 @@ import psutil
 
 from routedeck.core.records import Scope
 from routedeck.core.requests import Delegate
+from tests.benchmarks.desk import furnish, script
+from tests.benchmarks.figures import Figure
+from tests.benchmarks.history import write_history
 from tests.benchmarks.screen import Screen
 from tests.kit.harness_files import many_assignments
-from tests.kit.journals import fill_journal
+from tests.kit.model_server import ModelServer
 from tests.kit.sandbox import ROUTEDECK, Sandbox
 
-NEWEST_RUN = "auth-scan-0"
+FEW_RUNS = 10
+_ENOUGH_SECONDS = 5
 
 
 class Bench(contextlib.ExitStack):
@@ -27,19 +31,25 @@ class Bench(contextlib.ExitStack):
         super().__init__()
         self.tiny = tiny
         self._folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="bench-")))
-        self.runs = self.size(100_000, 50)
+        self._model = self.enter_context(ModelServer(script))
+        self.runs = self.size(100_000, FEW_RUNS)
         self.assignments = self.size(10_000, 40)
 
     def size(self, full, tiny):
         return tiny if self.tiny else full
 
-    def sandbox(self, runs=0):
+    def sandbox(self):
         made = Sandbox(Path(tempfile.mkdtemp(dir=self._folder)))
         made.env["PYTHONPATH"] = str(Path(__file__).parents[2])
         self.callback(made.close)
-        if runs:
-            fill_journal(made.home, runs)
         return made
+
+    def home(self, runs):
+        """With that much history, and routes to an instant scripted model."""
+        sandbox = self.sandbox()
+        furnish(sandbox, self._model)
+        write_history(sandbox, runs)
+        return sandbox
 
     @cached_property
     def empty(self):
@@ -47,7 +57,20 @@ class Bench(contextlib.ExitStack):
 
     @cached_property
     def many_runs(self):
-        return self.sandbox(self.runs)
+        return self.home(self.runs)
+
+    @contextlib.contextmanager
+    def homes(self):
+        """The large home and a new small one. To see that a subject runs, one will do."""
+        with contextlib.closing(self.home(FEW_RUNS)) as small:
+            if self.tiny:
+                yield [small]
+            else:
+                with contextlib.closing(self.many_runs) as large:
+                    yield [large, small]
+
+    def beside_the_small_home(self, name, times):
+        return Figure(f"{name}, {self.runs:,} runs", "ms", times[0], times[-1], f"{FEW_RUNS} runs")
 
     @cached_property
     def many_assignments(self):
@@ -71,10 +94,17 @@ class Bench(contextlib.ExitStack):
     def floor(self):
         return Screen(baseline("floor"), self.empty.env)
 
-    def medians(self, rounds, *trials):
+    def rounds(self, count, *trials, unless_slow=False):
         """Runs the trials in turns, so that other load falls on all alike, after one warm-up."""
-        taken = [[trial() for trial in trials] for _ in range(self.size(rounds + 1, 1))]
-        return [median(one) for one in zip(*taken[not self.tiny :], strict=True)]
+        taken, began = [], time.monotonic()
+        for _ in range(self.size(count + 1, 1)):
+            taken.append([trial() for trial in trials])
+            if unless_slow and taken[1:] and time.monotonic() - began > _ENOUGH_SECONDS:
+                break
+        return list(zip(*taken[not self.tiny :], strict=True))
+
+    def medians(self, count, *trials, **options):
+        return [median(one) for one in self.rounds(count, *trials, **options)]
 
 
 def baseline(name, *arguments):
@@ -90,10 +120,12 @@ def state_root(sandbox):
 
 
 def seconds_of(argv, sandbox):
+    ends = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
     began = time.perf_counter()
-    quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
-    subprocess.run(argv, env=sandbox.env, cwd="/", check=True, **quiet)
-    return time.perf_counter() - began
+    done = subprocess.run(argv, env=sandbox.env, cwd=sandbox.project, **ends)
+    seconds = time.perf_counter() - began
+    assert done.returncode == 0, done
+    return seconds
 
 
 def peak_memory(process: psutil.Process):

@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 
 _SCALES = {"ms": 1e3, "MB": 1e-6, "% CPU": 100, "B/s": 1, "B": 1, "tokens": 1}
-_ROW = "| {:<58} | {:>10} | {:<28} | {:>6} | {:<20} |"
-HEADINGS = "\n".join(
-    _ROW.format(*cells)
-    for cells in (
-        ("Measure", "routedeck", "Baseline", "Ratio", "Target"),
-        ("-" * 58, "-" * 9 + ":", "-" * 28, "-" * 5 + ":", "-" * 20),
-    )
-)
+_ROW = "| {} | {} | {} | {} | {} |"
+HEADINGS = "| Measure | routedeck | Baseline | Ratio | Target |\n|---|--:|---|--:|---|"
+
+
+@dataclass(frozen=True)
+class Skipped:
+    name: str
+    why: str
+
+    def line(self, *, judged=True):
+        return _ROW.format(self.name, "skipped", self.why, "", "")
 
 
 @dataclass(frozen=True)

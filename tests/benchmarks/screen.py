@@ -18,6 +18,10 @@ COLUMNS, LINES = 132, 40
 _PATIENCE_SECONDS = 120
 
 
+def cpu_seconds(process):
+    return sum(process.cpu_times()[:2])
+
+
 class Screen:
     def __init__(self, argv, env):
         self._master, slave = os.openpty()
@@ -77,6 +81,17 @@ class Screen:
             at, shown = next(outputs), self._text()
             times = {text: at for text in texts if text in shown} | times
         return [times[text] for text in texts]
+
+    def seconds_to_rest(self, keys, *, quiet):
+        """From the keys to the last output before the program is idle for `quiet` seconds."""
+        self._unseen.clear()
+        pressed, busy = self.press(keys), None
+        while not self._unseen or busy != cpu_seconds(self.process):
+            assert time.perf_counter() < pressed + _PATIENCE_SECONDS, f"{keys!r} drew nothing"
+            busy = cpu_seconds(self.process)
+            while self.listen(quiet):
+                pass
+        return self._unseen[-1][0] - pressed
 
     def catch_up(self):
         """The cells as they are now."""

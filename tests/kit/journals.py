@@ -15,7 +15,7 @@ from routedeck.core.rules.tasks import Task
 from routedeck.core.usage import Usage
 
 _PROVIDERS = {"atlas": "north", "birch": "south", "cedar": "east"}
-_WORK = {
+WORK = {
     "auth-scan": "Find every place where a password is checked.",
     "cart-rounding": "Round cart totals to the nearest cent.",
     "docs-pass": "Bring the README in line with the code.",
@@ -98,7 +98,7 @@ def fill_journal(folder, count, *, at=None):
             scribe.route(name, maker, model=f"{name}-1") for name, maker in _PROVIDERS.items()
         ]
         grounds = [(route, scribe.evidence(route)) for route in routes]
-        work = list(_WORK.items())
+        work = list(WORK.items())
         for number in reversed(range(count)):
             intent, prompt = work[number % len(work)]
             answer = f"I read cart.py and found {number % 7} places to look at."

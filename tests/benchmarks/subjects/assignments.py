@@ -14,7 +14,10 @@ def measure(bench):
 
     def on_screen():
         with console(sandbox) as screen:
-            return screen.when_shown(f"{verified:,} rows", within=2) - screen.started
+            return (
+                screen.when_shown(f"{verified:,} rows", within=bench.size(1.5, 0.1))
+                - screen.started
+            )
 
     bare, listed, shown = bench.medians(
         7,

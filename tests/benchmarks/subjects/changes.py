@@ -4,8 +4,9 @@ import itertools
 import random
 import time
 
-from tests.benchmarks.bench import NEWEST_RUN, baseline, console, state_root
+from tests.benchmarks.bench import baseline, console, state_root
 from tests.benchmarks.figures import Figure
+from tests.benchmarks.history import NEWEST_RUN
 from tests.benchmarks.screen import Screen
 from tests.kit.harness_files import Journal
 from tests.kit.journals import Scribe
@@ -16,7 +17,7 @@ _PAUSES = random.Random(0)
 
 
 def measure(bench):
-    ours = bench.sandbox(runs=1000)
+    ours = bench.home(bench.size(1000, 10))
     with Scribe(ours.home) as scribe:
         route = scribe.route("delta")
         evidence, ages = scribe.evidence(route), itertools.count(0, -1)

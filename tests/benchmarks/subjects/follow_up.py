@@ -1,19 +1,20 @@
-"""A follow-up turn with an instant model. The agent programs need tests/with-real."""
+"""A follow-up turn with an instant model, also of the programs that tests/install-real brings."""
 
 import asyncio
 import contextlib
 import importlib
-import os
 import time
 from dataclasses import replace
 from statistics import median
+
+import pytest
 
 from routedeck.bridges.registry import backend_for
 from routedeck.core.backend import Resume, Said, SessionSpec
 from routedeck.core.records import Scope
 from routedeck.core.requests import Delegate, Send, Wait
 from tests.benchmarks.bench import baseline, seconds_of
-from tests.benchmarks.figures import Figure
+from tests.benchmarks.figures import Figure, Skipped
 from tests.kit.host import Host
 from tests.kit.model_server import ModelServer
 
@@ -21,17 +22,26 @@ PROGRAMS = ("claude", "codex", "grok", "opencode", "dsh")
 
 
 def measure(bench):
-    real = PROGRAMS if os.environ.get("ROUTEDECK_REAL_STRICT") and not bench.tiny else ()
-    for name in ("api", *real):
+    for name in ("api", *PROGRAMS):
         with ModelServer() as server, contextlib.closing(bench.sandbox()) as sandbox:
-            if name == "api":
-                sandbox.add_api(name, server, "north")
-            else:
-                importlib.import_module(f"tests.kit.{name}").add_to(sandbox, server, name, "north")
+            if why := _add_route(bench, sandbox, server, name):
+                yield Skipped(f"Follow-up turn, {name}", why)
+                continue
             ours, bare, added, cold = asyncio.run(_times(bench, sandbox, server, name))
         yield Figure(f"Follow-up turn, {name}", "ms", ours, cold, "new process", most_ratio=0.2)
         label = f"Follow-up turn, {name}: the engine's share"
         yield Figure(label, "ms", added, bare, "bare protocol", most=0.010)
+
+
+def _add_route(bench, sandbox, server, name):
+    """Gives the reason if it cannot."""
+    if name == "api":
+        return sandbox.add_api(name, server, "north")
+    try:
+        importlib.import_module(f"tests.kit.{name}").add_to(sandbox, server, name, "north")
+    except pytest.skip.Exception as skip:
+        return skip.msg
+    return "--tiny starts no real program" if bench.tiny else None
 
 
 async def _times(bench, sandbox, server, name):
@@ -52,7 +62,7 @@ async def _times(bench, sandbox, server, name):
         session = await backend.open(spec, host)
         await _turn(session)
         pairs = []
-        for _ in range(bench.size(40, 1)):
+        for _ in range(bench.size(25, 1)):
             # Agents go on working for a moment after a turn.
             await asyncio.sleep(bench.size(0.2, 0))
             ours = through_the_engine()

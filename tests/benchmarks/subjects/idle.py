@@ -5,13 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from tests.benchmarks.bench import NEWEST_RUN, console
+from tests.benchmarks.bench import console
 from tests.benchmarks.figures import Figure
+from tests.benchmarks.history import NEWEST_RUN
+from tests.benchmarks.screen import cpu_seconds
 
 
 def measure(bench):
     count, seconds = bench.size(8, 1), bench.size(30, 0.3)
-    runs, assignments = bench.sandbox(runs=100), bench.many_assignments
+    runs, assignments = bench.home(100), bench.many_assignments
     with (
         bench.children(count, "DO:say Working DO:sleep 3600") as sandbox,
         bench.floor() as floor,
@@ -26,10 +28,12 @@ def measure(bench):
         # A child counts as quiet after 30 seconds of silence.
         list(threads.map(lambda screen: screen.listen(bench.size(35, 0)), screens))
         processes = [*(screen.process for screen in screens), psutil.Process(sandbox.engine_pid())]
-        before, began = [_cpu(process) for process in processes], time.perf_counter()
+        before, began = [cpu_seconds(process) for process in processes], time.perf_counter()
         sent = list(threads.map(lambda screen: screen.listen(seconds) / seconds, screens))
         lasted = time.perf_counter() - began
-        cpu = [(_cpu(one) - was) / lasted for one, was in zip(processes, before, strict=True)]
+        cpu = [
+            (cpu_seconds(one) - was) / lasted for one, was in zip(processes, before, strict=True)
+        ]
     cases = [
         (f"{count} quiet children", 300),
         ("Nothing running", 0),
@@ -39,7 +43,3 @@ def measure(bench):
         yield Figure(f"{name}: CPU", "% CPU", cpu[number], cpu[0], "floor", most=0.01)
         yield Figure(f"{name}: output", "B/s", sent[number], sent[0], "floor", most=most_bytes)
     yield Figure(f"The engine of {count} quiet children", "% CPU", cpu[-1], cpu[0], "floor")
-
-
-def _cpu(process):
-    return sum(process.cpu_times()[:2])

@@ -1,5 +1,6 @@
 """Opening a very long session log, beside a short one."""
 
+from functools import partial
 from statistics import median
 
 from tests.benchmarks.bench import ROUTEDECK, console, peak_memory, seconds_of
@@ -18,9 +19,9 @@ _MEASURES = {
 def measure(bench):
     megabytes = bench.size(200, 1)
     homes = [_home_with_log(bench, size) for size in (megabytes * 10**6, 10**5)]
-    rounds = [[_opened(home) for home in homes] for _ in range(bench.size(5, 1))]
+    sides = bench.rounds(3, *(partial(_opened, bench, home) for home in homes))
     for number, (name, unit) in enumerate(_MEASURES.items()):
-        long, short = (median(one[side][number] for one in rounds) for side in (0, 1))
+        long, short = (median(one[number] for one in side) for side in sides)
         yield Figure(f"A {megabytes} MB session log: {name}", unit, long, short, "a 0.1 MB log")
 
 
@@ -32,10 +33,10 @@ def _home_with_log(bench, size):
     return sandbox
 
 
-def _opened(sandbox):
+def _opened(bench, sandbox):
     with console(sandbox) as screen:
         marks = ["Read every module.", "That was the last.", "✓ Read every"]
-        times = screen.when_each_shown(marks, within=2)
+        times = screen.when_each_shown(marks, within=bench.size(2, 0.1))
         peak = peak_memory(screen.process)
     listed = seconds_of([ROUTEDECK, "runs", "--json"], sandbox)
     return [*(at - screen.started for at in times), peak, listed]

@@ -1,7 +1,8 @@
 """The console's peak memory, when it opens and after paging through its runs."""
 
-from tests.benchmarks.bench import NEWEST_RUN, console, peak_memory
+from tests.benchmarks.bench import console, peak_memory
 from tests.benchmarks.figures import Figure
+from tests.benchmarks.history import NEWEST_RUN
 from tests.kit.terminal import KEYS
 
 

@@ -24,7 +24,7 @@ def measure(bench):
 
 
 def _compared(bench, sandbox, name, detail):
-    one, eight = bench.medians(5, *(partial(_run, sandbox, count, detail) for count in (1, 8)))
+    one, eight = bench.medians(3, *(partial(_run, sandbox, count, detail) for count in (1, 8)))
     return Figure(f"Eight parallel stages of 2 s: {name}", "ms", eight, one, "one stage", 1.5)
 
 

@@ -1,7 +1,8 @@
 """From starting the process to its first rows on the screen."""
 
-from tests.benchmarks.bench import NEWEST_RUN, console
+from tests.benchmarks.bench import console
 from tests.benchmarks.figures import Figure
+from tests.benchmarks.history import NEWEST_RUN
 
 
 def measure(bench):
@@ -9,7 +10,13 @@ def measure(bench):
 
     def first_rows(screen, text):
         with screen:
-            return screen.when_shown(text, within=1) - screen.started
+            return screen.when_shown(text, within=bench.size(0.7, 0.1)) - screen.started
+
+    def demo():
+        with console(bench.empty, "demo") as screen:
+            shown = screen.when_shown("stand-in", within=bench.size(0.7, 0.1))
+            screen.hang_up()  # on which it stops its engine
+            return shown - screen.started
 
     floor, operator, watch = bench.medians(
         11,
@@ -20,3 +27,4 @@ def measure(bench):
     name = f"Start to first rows, {bench.runs:,} runs"
     yield Figure(name, "ms", operator, floor, "floor", most_ratio=1.4)
     yield Figure(f"{name}, `watch`", "ms", watch, floor, "floor", most_ratio=1.4)
+    yield Figure("Start to the first screen, `demo`", "ms", *bench.medians(3, demo), floor, "floor")
