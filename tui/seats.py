@@ -47,6 +47,10 @@ class Monitor:
     def load_routes(self) -> None:
         """A monitor keeps to the routes that the engine recorded."""
 
+    def cache_folder(self) -> Path | None:
+        """A monitor writes nothing, so it keeps no cache."""
+        return None
+
     def harness_places(self) -> HarnessPlaces:
         return read_config(self.home.config).harness
 
@@ -70,6 +74,10 @@ class Operator(Monitor):
 
     def load_routes(self) -> None:
         self.views.configured = list(self.catalog().routes.values())
+
+    def cache_folder(self) -> Path | None:
+        base = Path(self.env.get("XDG_CACHE_HOME") or Path(self.env.get("HOME", ""), ".cache"))
+        return base / "routedeck" if base.is_absolute() else None
 
     @cached_property
     def client(self) -> "Client":

@@ -1,5 +1,6 @@
 """Everything that the harness and its plugins have on disk, as one source of rows."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from routedeck.bridges.harness.journal.state_root import StateRoot
 from routedeck.bridges.harness.journal.transcript import RecordTranscript
 from routedeck.bridges.harness.places import PlaceFinder, Places
 from routedeck.bridges.harness.redactor import Redactor
+from routedeck.bridges.harness.sessions.bookmarks import Bookmarks
 from routedeck.bridges.harness.sessions.sessions import Sessions
 from routedeck.bridges.harness.sorted_rows import SortedRows
 from routedeck.bridges.harness.workflows import Workflows
@@ -63,10 +65,22 @@ class HarnessSource:
         elif strays := [path for path in paths if not self._touch(path, moment)]:
             real = [os.path.realpath(path) for path in strays]
             self._find_places(moment, under=[p for p in real if not self._touch(p, moment)])
-        look = paths is None or bool(paths)
-        if look and self._places:
-            self._sessions.look_at_registries(self._places.registries, moment)
-        return self._publish(moment, look=look, ask_again=not paths)
+        return self._publish(moment, look=paths is None or bool(paths), ask_again=not paths)
+
+    def read_to_end(self, cache: Path | None) -> None:
+        self._find_places(self._clock(), under=["/"])
+        logs, places = self._sessions.logs, self._known_places()
+        theirs = (*places.homes, *places.state_roots)
+        bookmarks = None
+        if cache and not any(map(Path(os.path.realpath(cache)).is_relative_to, theirs)):
+            bookmarks = Bookmarks(cache, self._redactor)
+            bookmarks.resume(logs.by_folder.values())
+        logs.read(math.inf)
+        if bookmarks:
+            bookmarks.save(logs.by_folder.values())
+        self._publish(self._clock(), look=True, ask_again=True)
+        while self.pending:
+            self.refresh(())
 
     def folders(self) -> list[Path]:
         """To watch with everything below them. A refresh can change the list."""
@@ -140,6 +154,8 @@ class HarnessSource:
 
     def _publish(self, moment: int, *, look: bool, ask_again: bool) -> bool:
         sessions = self._sessions
+        if look and self._places:
+            sessions.look_at_registries(self._places.registries, moment)
         if sessions_changed := sessions.update(moment, ask_again=ask_again):
             self._run_rows.replace("sessions", sessions.rows)
         for home, workflows in self._workflows.items():

@@ -51,6 +51,9 @@ class ForeignSource(Protocol):
     def refresh(self, changed: Iterable[Path] | None = None) -> bool:
         """Read what these paths touch, or look at everything. True if the snapshot changed."""
 
+    def read_to_end(self, cache: Path | None) -> None:
+        """In place of the first refresh. What it keeps in `cache` may be deleted at any time."""
+
     def folders(self) -> list[Path]:
         """To watch with all below them."""
 

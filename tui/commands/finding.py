@@ -19,9 +19,7 @@ def with_harness(seat: Monitor) -> Views:
         places = HarnessPlaces()
     seat.views.foreign = harness = seat.harness(places)
     with progress.showing(lambda: "Reading the harness's files"):
-        harness.refresh()
-        while harness.pending:
-            harness.refresh(())
+        harness.read_to_end(seat.cache_folder())
     return seat.views
 
 

@@ -214,6 +214,8 @@ class Digest:
     """The number of the session's first own event; None while inherited ones are being read."""
     heard_at: int | None = None
     tally: Tally = field(default_factory=Tally)
+    abridged: bool = False
+    """It comes from a bookmark, and lacks the text that only a detail shows."""
 
     def feed(self, lines: bytes) -> None:
         """Takes whole lines. Raises Unreadable if the first is not a header."""

@@ -2,9 +2,10 @@
 
 import os
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
+from zlib import crc32
 
-from routedeck.bridges.harness.files import Stamp, Unreadable, open_regular, read_at
+from routedeck.bridges.harness.files import Count, Stamp, Unreadable, open_regular, read_at
 
 if TYPE_CHECKING:
     from zstandard import ZstdDecompressionObj
@@ -23,17 +24,38 @@ class Rewritten(Exception):
     """What was read before is no longer the start of the file."""
 
 
+class Position(NamedTuple):
+    """All that another reader needs to go on from here."""
+
+    offset: Count
+    stamp: Stamp
+    anchor: int
+
+
 class LogLines:
     def __init__(self, path: str, offset: int = 0) -> None:
         self.path = path
         self.offset = offset
         self.stamp: Stamp | None = None
         self.caught_up = False
-        self._anchor = b""
+        self._anchor = 0
         self._frame: ZstdDecompressionObj | None = None
         """Kept between reads only inside a frame too large to hold."""
         self._open_line = bytearray()
         self._expanded = 0
+
+    @classmethod
+    def at(cls, path: str, position: Position) -> "LogLines":
+        lines = cls(path)
+        lines.offset, lines.stamp, lines._anchor = position
+        return lines
+
+    @property
+    def position(self) -> Position | None:
+        """None in the middle of a compressed frame or line."""
+        if self.stamp is None or self._frame or self._open_line:
+            return None
+        return Position(self.offset, self.stamp, self._anchor)
 
     def read(self) -> bytes:
         """About one piece. A line or frame that is unfinished is left for a later call."""
@@ -48,9 +70,9 @@ class LogLines:
         finally:
             os.close(descriptor)
 
-    def _before_offset(self, descriptor: int) -> bytes:
+    def _before_offset(self, descriptor: int) -> int:
         size = min(self.offset, _ANCHOR)
-        return read_at(descriptor, size, self.offset - size)
+        return crc32(read_at(descriptor, size, self.offset - size))
 
     def _check_same_file(self, descriptor: int, stamp: Stamp) -> None:
         if self.stamp is None or stamp == self.stamp:

@@ -5,7 +5,7 @@ import re
 
 from routedeck.bridges.harness.files import Stamp, Unreadable, key_for, names_in, stamp_at
 from routedeck.bridges.harness.sessions.digest import Digest
-from routedeck.bridges.harness.sessions.lines import LogLines, Rewritten
+from routedeck.bridges.harness.sessions.lines import LogLines, Position, Rewritten
 from routedeck.bridges.harness.sessions.writers import UNSEEN, Lock, Writer, Writers
 
 _LOG = re.compile(r"session(?:\.v([0-9]{1,6}))?\.jsonl(\.zstd)?")
@@ -64,6 +64,18 @@ class SessionLog:
         if self.writer and self.writer.is_ == "gone":
             self.writer = None
         return True
+
+    def resume(self, position: Position, digest: Digest) -> None:
+        self.lines, self.digest = LogLines.at(self.path, position), digest
+
+    def unabridged(self) -> "SessionLog":
+        if not self.digest.abridged:
+            return self
+        whole = SessionLog(self.home, self.folder)
+        whole.look()
+        while whole.behind:
+            whole.read()
+        return whole
 
     def read(self) -> int:
         """Takes in one more piece, and says how many bytes that was."""

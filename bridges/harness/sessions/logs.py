@@ -47,7 +47,12 @@ class Logs:
         Reading the lock table takes milliseconds, so a lock that was held is taken to be held
         still unless `ask_again` is set.
         """
-        budget = BYTES_PER_REFRESH
+        self.read(BYTES_PER_REFRESH)
+        self._judge(ask_again)
+        changed, self._changed = self._changed, set()
+        return changed
+
+    def read(self, budget: float) -> None:
         while self._behind and budget > 0:
             folder, log = self._behind.popitem(last=False)
             budget -= log.read() + _COST_OF_OPENING
@@ -57,9 +62,6 @@ class Logs:
             elif log.behind:
                 # One piece each in turn, so that a huge log keeps no other waiting.
                 self._behind[folder] = log
-        self._judge(ask_again)
-        changed, self._changed = self._changed, set()
-        return changed
 
     def _queue(self, logs: Iterable[SessionLog]) -> None:
         for log in sorted(logs, key=lambda log: log.stamp[2] if log.stamp else 0):

@@ -84,7 +84,7 @@ class Sessions:
 
     def detail(self, key: str) -> Detail | None:
         if session := self._by_key.get(key):
-            row, log, _ = session
+            row, log = session.row, session.log.unabridged()
             return session_detail(self._redactor, row, log, self._bridges.get(log.id))
         if facts := self._facts.get(key):
             return Detail(facts=self._redactor.json(facts), texts={"prompt": "", "output": ""})
