@@ -1,4 +1,4 @@
-"""Brings about whatever a command or a tool is to act on, with a real engine and a scripted model."""
+"""Brings about what a command or a tool is to act on, with a real engine and a scripted model."""
 
 import contextlib
 import itertools

@@ -13,8 +13,11 @@ from tests.benchmarks.figures import Figure
 def test_every_subject_runs_on_tiny_data():
     argv = [sys.executable, "-m", "tests.benchmarks", "--tiny"]
     printed = subprocess.check_output(argv, cwd=Path(__file__).parents[2], text=True)
-    for measure in ("Start to first rows", "Key to repaint", "Follow-up turn", "Uncached input"):
-        assert measure in printed
+    assert printed.startswith("## Figures\n")
+    measures = ["Start to first rows", "Key to repaint", "Follow-up turn, api", "Uncached input"]
+    for measure in (*measures, "Reviews: zoom", "`plan run PLAN`", "`subagent_fork`"):
+        assert f"| {measure}" in printed
+    assert "| Follow-up turn, codex | skipped | " in printed
 
 
 @pytest.mark.parametrize(
