@@ -65,7 +65,7 @@ class Workspace:
             raise KeyFile(name)
         size = _regular(path, name).st_size
         with open(path, "rb", opener=_open_only_itself) as file:
-            if b"\0" in file.peek(_SNIFFED):
+            if b"\0" in file.peek(_SNIFFED)[:_SNIFFED]:
                 raise NotText(f"{name} is not a text file.")
             if size > MAX_FILE_MIB << 20:
                 raise ToolError(f"{name} is larger than the limit of {MAX_FILE_MIB} MiB.")
