@@ -43,7 +43,7 @@ def read_document(path: Path, reason: str) -> dict[str, Any]:
         raise BadInput(reason, f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         message = f"{path} is not valid {path.suffix[1:].upper()}: {error}"
-        raise BadInput(reason, message, _likely_cause(text, path.suffix.lower())) from None
+        raise BadInput(reason, message, likely_cause(text, path.suffix.lower())) from None
     if not isinstance(document, dict):
         raise BadInput(reason, f"{path} must hold keys and values at its top.")
     return document
@@ -59,7 +59,7 @@ def shaped(document: dict[str, Any], kind: type[_Kind], path: Path, reason: str)
         raise BadInput(reason, f"{path}: {what}.", mends or None) from None
 
 
-def _likely_cause(text: str, ending: str) -> str | None:
+def likely_cause(text: str, ending: str) -> str | None:
     """A parser says where it gave up, which is seldom what a person did."""
     for endings, slip, mend in _SLIPS:
         if ending in endings and (found := re.search(slip, text, re.MULTILINE)):

@@ -26,13 +26,16 @@ def read_config(path: Path) -> Config:
 
 def read_settings(path: Path, kind: type[_Settings]) -> _Settings:
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        document = tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise _bad(path, f"cannot be read: {error.strerror}", "Check its permissions.") from None
     except UnicodeDecodeError:
         raise _bad(path, "is not UTF-8 text", "Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
+        from routedeck.core.documents import likely_cause
+
         mend = 'Mend that line. Text needs straight quotes: key = "value".'
+        mend = likely_cause(text, ".toml") or mend
         raise _bad(path, f"is not valid TOML: {error}", mend) from None
 
     try:

@@ -31,7 +31,8 @@ class Library:
             str(role): NamedRole(description=text, role=role) for role, text in _ROUTING.items()
         } | msgspec.convert(shipped, dict[str, NamedRole])
         # Of two files with one name, the one in our own format counts.
-        files = [*sorted(home.roles.glob("*.json")), *sorted(home.roles.glob("*.toml"))]
+        found = sorted(home.roles.glob("*"))
+        files = [one for end in (".json", ".toml") for one in found if one.suffix.lower() == end]
         self.files = {file.stem: file for file in files if not file.name.startswith(".")}
 
     @property
@@ -48,7 +49,8 @@ class Library:
             return self._built_in[name]
         if name in _ROUTING:
             raise BadInput("BAD_CONFIG", f"{file} has the name of a routing role.", "Rename it.")
-        role = read_plugin_role(file) if file.suffix == ".json" else read_settings(file, NamedRole)
+        is_ours = file.suffix.lower() == ".toml"
+        role = read_settings(file, NamedRole) if is_ours else read_plugin_role(file)
         # The plugin's own `general` has full permission. Ours is asked for it, call by call.
         locked = role.permission == "readonly"
         return replace(role, permission=None) if name == "general" and not locked else role

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -216,16 +217,21 @@ ReadKeyFiles = Annotated[bool, _child("Let it read .env and the like.", "--read-
 def prompt_text(argument: str) -> str:
     if argument != "-":
         return argument
-    try:
-        with open(sys.stdin.fileno(), encoding="utf-8-sig", closefd=False) as stream:
-            return stream.read(LONGEST_PROMPT + 1)
-    except UnicodeDecodeError:
-        raise BadInput("INVALID_PROMPT", "Standard input is not UTF-8 text.") from None
+    with (
+        suppress(UnicodeDecodeError),
+        open(sys.stdin.fileno(), encoding="utf-8-sig", closefd=False) as stream,
+    ):
+        # UTF-16 would otherwise pass, with a NUL beside each letter.
+        if "\0" not in (text := stream.read(LONGEST_PROMPT + 1)):
+            return text
+    raise BadInput("INVALID_PROMPT", "Standard input is not UTF-8 text.")
 
 
 def _schema_in(file: str) -> dict[str, Any]:
     try:
         text = Path(file).read_text(encoding="utf-8-sig")
         return msgspec.json.decode(text, type=dict[str, Any])
-    except (OSError, UnicodeDecodeError, msgspec.DecodeError) as error:
+    except OSError as error:
+        raise BadInput("INVALID_SCHEMA", f"{file} cannot be read: {error.strerror}.") from None
+    except (UnicodeDecodeError, msgspec.DecodeError) as error:
         raise BadInput("INVALID_SCHEMA", f"{file} holds no JSON Schema: {error}.") from None
