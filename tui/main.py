@@ -16,17 +16,26 @@ def main() -> None:
         _run()
     except KeyboardInterrupt:
         sys.exit(130)
+    except BrokenPipeError:
+        # The reader has seen enough, as `head` has.
+        _discard(1, 2)
+        sys.exit(1)
     except (Problem, OSError) as error:
         from routedeck.tui.commands.output import print_problem
 
-        # Output that could not be written would be tried again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        _discard(1)
         unforeseen = Problem("SYSTEM_ERROR", f"Cannot go on: {error}.")
         print_problem(problem := error if isinstance(error, Problem) else unforeseen)
         sys.exit(problem.exit_status)
     finally:
         # Or Python would search them all for garbage several times on its way out.
         gc.freeze()
+
+
+def _discard(*descriptors: int) -> None:
+    """Output that could not be written would be tried again at exit."""
+    for descriptor in descriptors:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
 def _mend_streams() -> None:

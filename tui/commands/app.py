@@ -50,7 +50,7 @@ for module in (
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"routedeck {VERSION}")
+        print(f"routedeck {VERSION}", flush=True)
         raise Exit
 
 

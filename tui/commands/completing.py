@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Literal
 
 from typer import Context
+from typer._completion_shared import _completion_scripts
 
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.problems import Problem
@@ -40,6 +41,9 @@ _LATEST = 50
 _LONGEST_NOTE = 60
 # Models write some of this text, and the script for zsh evaluates what it is given.
 _SPECIAL = re.compile(r"[^\w.,@+/-]+")
+
+# As typer writes it, the script only defines itself at a new shell's first Tab.
+_completion_scripts["zsh"] += "[[ $funcstack[1] != _%(prog_name)s ]] || %(complete_func)s\n"
 
 
 def offering(*kinds: Named) -> Callable[[Context, str], list[tuple[str, str]]]:

@@ -77,7 +77,7 @@ def qualify(
     return int(any(unmet) or any(row.state == "failed" for row in rows))
 
 
-@commands.add('routedeck attest opus --by Ada --basis "Read the terms." --data-class restricted')
+@commands.add('routedeck attest opus --by Ada --basis "Our contract." --data-class restricted')
 def attest(
     ctx: Context,
     route: Annotated[str, opt.named("ROUTE", "The route that you vouch for.", "route")],

@@ -20,7 +20,7 @@ from routedeck.core.views.rows import (
     WorkflowRow,
 )
 from routedeck.core.views.views import Kind
-from routedeck.tui.commands import output
+from routedeck.tui.commands import output, progress
 from routedeck.tui.commands.completing import WORK
 from routedeck.tui.commands.declaring import Commands, monitor
 from routedeck.tui.commands.finding import find, with_harness
@@ -240,7 +240,8 @@ def _list(
         elif total:
             from routedeck.tui.commands.printing import print_table
 
-            print_table(kind, [row for rows in windows for row in rows])
+            with progress.showing(lambda: f"Reading {shown:,} {kind}"):
+                print_table(kind, [row for rows in windows for row in rows])
         else:
             output.remark("Nothing matches." if words or sieve else _NOTHING[kind])
     if shown < total:

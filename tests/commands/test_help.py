@@ -1,0 +1,73 @@
+"""Help and its examples, and what a wrong command line is told."""
+
+import pytest
+from typer.main import get_command
+from typer.testing import CliRunner
+
+from routedeck.tui.commands.app import app
+from tests.kit.command_lines import parse, words_of
+
+
+def walk(command, *path):
+    yield path, command
+    for name, one in getattr(command, "commands", {}).items():
+        yield from walk(one, *path, name)
+
+
+COMMANDS = dict(walk(get_command(app)))
+
+
+def helped(*path):
+    done = CliRunner().invoke(app, [*path, "-h"], prog_name="routedeck")
+    assert done.exit_code == 0
+    return done.stdout
+
+
+@pytest.mark.parametrize("path", COMMANDS, ids=" ".join)
+def test_help_explains_every_option_and_has_examples_that_parse(path):
+    text, examples = helped(*path).split("\nExamples\n")
+    for parameter in COMMANDS[path].params:
+        assert parameter.help, parameter.name
+        assert parameter.help.split()[0] in text
+        assert all(name in text for name in parameter.opts if name.startswith("-"))
+        assert all(choice in text for choice in getattr(parameter.type, "choices", ()))
+    assert examples.strip()
+    for example in examples.splitlines():
+        assert len(example) <= 80, "it would wrap on a small terminal"
+        assert parse(words_of(example))[: len(path)] == path
+
+
+@pytest.mark.parametrize("columns", [40, 80, 200])
+def test_help_breaks_no_word_at_any_width(terminal, columns):
+    shown = terminal("delegate", "--help", size=(columns, 250))
+    assert shown.wait_for_exit() == 0
+    before_examples = shown.text.partition("Examples")[0]
+    assert before_examples.split() == helped("delegate").partition("Examples")[0].split()
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["ask", "-v means what?"], "routedeck ask … -- '-v means what?'"),
+        (["delegate", "- first\n- second" * 9], 'routedeck delegate … -- "…"'),
+        (["send", "a", "-b or not"], "routedeck send … -- '-b or not'"),
+        (["ask", "--json is what?"], "routedeck ask … -- '--json is what?'"),
+        (["answer", "a", "-1"], "Put an answer that starts with a dash last, after --"),
+        (["ask", "Hi", "--backgrund"], "Did you mean --background"),
+        (["delegate", "mend", "the", "cart"], "Put a prompt of several words in quotes."),
+        (["attest", "one"], "routedeck attest ROUTE --by NAME --basis TEXT"),
+        (["run"], "Did you mean 'runs'?"),
+        (["runs", "--\x1b[2J"], "routedeck runs --help"),
+    ],
+)
+def test_a_wrong_command_line_is_told_the_mend(words, said):
+    done = CliRunner().invoke(app, words, prog_name="routedeck")
+    assert (done.exit_code, done.stdout) == (2, "")
+    assert said in done.stderr
+    assert "\x1b" not in done.stderr
+
+
+def test_the_mend_for_a_dash_works_and_json_is_asked_of_mistakes_too(sandbox):
+    sandbox.add_stand_in("one", "north")
+    assert sandbox.json("ask", "-v DO:prompt", status=2)["reason"] == "INVALID_USAGE"
+    assert sandbox.run("ask", "--", "-v DO:prompt").out == "-v DO:prompt\n"
