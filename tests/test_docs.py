@@ -1,26 +1,30 @@
-"""The manual's links, commands, configs and code are held against the product."""
+"""The manual's links, commands and configs are held against the product, and its examples run."""
 
+import json
 import re
 import shlex
 import subprocess
 import sys
+import time
 import tomllib
+import zlib
 from pathlib import Path
 
 import msgspec
 import pytest
-import typer.main
 
 from routedeck.core.config.tables import Config
-from routedeck.core.documents import read_document, shaped
-from routedeck.core.requests import StartBatch
 from routedeck.core.roles.role import NamedRole
-from routedeck.tui.commands.app import app
-from tests.kit.sandbox import verdict
+from tests.kit.command_lines import ROOT as COMMANDS
+from tests.kit.model_server import Call, Reply
+from tests.kit.sandbox import is_running, verdict
+from tests.kit.terminal import Terminal
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-COMMANDS = typer.main.get_command(app)
+# In the order of reading, since a page may build on those before it.
+RUNNABLE = ["getting-started", "commands", "reviews", "routing", "workflows"]
+QUESTIONS = re.compile(rb"y allow once|\[y/N\]")
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
@@ -70,14 +74,61 @@ def test_config_examples_are_valid(page):
             assert msgspec.convert(document, Config)
 
 
-def test_the_batch_example_is_valid(tmp_path):
-    (file := tmp_path / "batch.yaml").write_text(blocks(ROOT / "docs" / "commands.md", "yaml")[0])
-    assert len(shaped({"cwd": "."} | read_document(file, ""), StartBatch, file, "").tasks) == 2
+def scripted(seen):
+    """Each writer adds a file. The reviewer sends the first change back once."""
+    prompt = seen.prompt
+    if '"uncertainties"' in prompt:
+        result = {"status": "complete", "summary": "None.", "findings": [], "uncertainties": []}
+        return json.dumps(result)
+    if '"onObjective"' in seen.said("user")[0]:
+        if "Round totals" in prompt and len(seen.said("assistant")) == 0:
+            return verdict("partial", findings=[{"severity": "major", "detail": "Half cents."}])
+        return verdict("verified", verified=["It holds."] * 3)
+    if "wading birds" in prompt:
+        return json.dumps({"birds": ["heron", "stilt", "snipe"]})
+    if "write" in seen.tools and not seen.results:
+        name = f"change-{zlib.crc32(prompt.encode())}.py"
+        return Reply(calls=[Call("write", {"path": name, "content": "# scripted\n"})])
+    return "In cart.py."
 
 
-def test_the_python_example_runs(sandbox, model_server):
-    sandbox.add_api("one", model_server, "north")
-    model_server.script = lambda c: verdict("verified") if "Review" in c.prompt else "In cart.py."
+def follow(page, sandbox):
+    """Saves the page's files, and runs its commands at a terminal, saying yes to each question."""
+    for block in blocks(page, "yaml"):
+        (sandbox.project / block.partition("\n")[0].removeprefix("# ")).write_text(block)
+    # Installing is tried in tests/release/.
+    script = "".join(one for one in blocks(page, "sh") if "uv tool install" not in one)
+    argv = [sandbox.bin / "bash", "-euxo", "pipefail", "-c", script]
+    with Terminal(argv, env=sandbox.env, cwd=sandbox.project, size=(100, 60)) as shell:
+        answered = 0
+        while is_running(shell.pid):
+            if len(QUESTIONS.findall(shell.raw)) > answered:
+                shell.type("y\r")
+                answered += 1
+            time.sleep(0.05)
+        assert shell.wait_for_exit() == 0, shell.text
+
+
+def test_the_examples_run(sandbox, model_server):
+    model_server.script = scripted
+    sandbox.add_api("opus", model_server, "anthropic")
+    sandbox.add_api("terra", model_server, "openai")
+    (sandbox.project / "page.png").write_bytes(b"\x89PNG\r\n\x1a\n")
+    (sandbox.bin / "pytest").write_text("#!/bin/sh\necho a stand-in for the tests of a project\n")
+    (sandbox.bin / "pytest").chmod(0o755)
+    commit = "git add .; git -c user.name=a -c user.email=a@b commit -m a"
+    history = f"git init -b main; {commit}; git switch -c work; echo 1 > cart.py; {commit}"
+    subprocess.run(["sh", "-ec", history], env=sandbox.env, cwd=sandbox.project, check=True)
+    (sandbox.project / "cart.py").write_text("2\n")
+
+    for name in RUNNABLE:
+        follow(ROOT / "docs" / f"{name}.md", sandbox)
+    rounding = next(one for one in sandbox.json("reviews") if one["subject"] == "rounding")
+    assert [cycle["declared"] for cycle in rounding["cycles"]] == ["partial", "verified"]
+    assert (rounding["independent"], sandbox.row("rounding").fate) == (True, "applied")
+    assert (sandbox.project / "summary.txt").read_text() == "In cart.py.\n"
+    assert sandbox.row("audit").outcome == "achieved"
+
     (code,) = blocks(ROOT / "docs" / "python.md", "python")
     printed = subprocess.check_output(
         [sys.executable, "-c", code], env=sandbox.env, cwd=sandbox.project
