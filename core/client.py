@@ -21,6 +21,8 @@ from routedeck.core.wire import GREETING, LONGEST_REQUEST, Envelope, Reply, sock
 _START_SECONDS = 30
 # All that the engine inherits. Keys reach it only with the request that needs them.
 _ENGINE_VARIABLES = ("HOME", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "PYTHONPATH", "TMPDIR")
+# glibc would set aside 64 MiB for each thread, which soon meets a `ulimit -v`.
+_FEW_ARENAS = {"MALLOC_ARENA_MAX": "2"}
 
 Notify = Callable[[str], None]
 
@@ -153,7 +155,8 @@ class Client:
             started = subprocess.run(
                 [*self._engine_command, self._home.folder],
                 cwd="/",
-                env={name: self._env[name] for name in _ENGINE_VARIABLES if name in self._env},
+                env={name: self._env[name] for name in _ENGINE_VARIABLES if name in self._env}
+                | _FEW_ARENAS,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,

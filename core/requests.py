@@ -9,7 +9,7 @@ from routedeck.core.rules.permissions import Permission
 from routedeck.core.rules.tasks import DataClass, FurtherProbe, Task
 from routedeck.core.usage import Budget
 
-LONGEST_PROMPT = 1_000_000
+LONGEST_PROMPT = 4_000_000
 MOST_CYCLES = 10
 MOST_BATCH_ITEMS = 200
 _ITEM_ID = "up to 20 of A-Z, a-z, 0-9, _ and -, in quotes"

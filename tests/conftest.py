@@ -17,3 +17,10 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="run the long form of tests that have one")
     parser.addoption("--seed", type=int, default=1, help="seed for the tests that draw lots")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--long"):
+        left_out = [item for item in items if item.get_closest_marker("long")]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]

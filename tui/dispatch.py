@@ -3,13 +3,16 @@
 It makes the requests that the commands make, so every rule holds for it too.
 """
 
+import contextlib
 import os
+import sqlite3
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
 
 from routedeck.core import requests
+from routedeck.core.journal.reader import journal_problem
 from routedeck.core.problems import BadInput, Problem, Refusal
 from routedeck.core.records import Pin, Scope
 from routedeck.core.rules.permissions import Permission
@@ -86,12 +89,13 @@ class Routedeck:
 
     def show(self, id: str) -> Json:
         # A connection for each call, so that one instance serves any number of threads.
-        views = Operator(self._env).views
+        seat = Operator(self._env)
         try:
-            shown: Json = msgspec.json.decode(msgspec.json.encode(views.whole(views.find(id))))
-        finally:
-            views.local.journal.database.close()
-        return shown
+            with contextlib.closing(seat.views.local.journal.database):
+                whole = seat.views.whole(seat.views.find(id))
+        except sqlite3.Error as error:
+            raise journal_problem(error, seat.home.journal) from None
+        return msgspec.json.decode(msgspec.json.encode(whole), type=Json)
 
     def _start(self, request: requests.Request, wait: bool) -> Json:
         started = Operator(self._env).client.request(request)["id"]

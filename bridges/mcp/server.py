@@ -13,9 +13,11 @@ from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 
 from routedeck.bridges.mcp import delegating, inventory, records, reviewing, subagents, workflows
 from routedeck.bridges.mcp.connection import Call, Connection, Json, in_background
+from routedeck.bridges.mcp.lines import lines
 from routedeck.bridges.mcp.tool import Tool
 from routedeck.core import VERSION
 from routedeck.core.config.tables import McpSettings
@@ -63,7 +65,8 @@ def serve(connection: Connection, settings: McpSettings) -> None:
     )
 
     async def run() -> None:
-        async with stdio_server() as (incoming, outgoing):
+        bounded: Any = lines(lambda error: outgoing.send(SessionMessage(error)))
+        async with stdio_server(bounded) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     asyncio.run(run())

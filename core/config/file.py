@@ -10,6 +10,7 @@ import msgspec
 
 from routedeck.core.config.faults import Fault, reference_faults, shape_faults
 from routedeck.core.config.tables import Config
+from routedeck.core.files import read_text
 from routedeck.core.problems import BadInput
 
 _Settings = TypeVar("_Settings")
@@ -26,12 +27,14 @@ def read_config(path: Path) -> Config:
 
 def read_settings(path: Path, kind: type[_Settings]) -> _Settings:
     try:
-        document = tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
+        document = tomllib.loads(text := read_text(path))
     except OSError as error:
-        raise _bad(path, f"cannot be read: {error.strerror}", "Check its permissions.") from None
+        raise _bad(
+            path, f"cannot be read: {error.strerror}", "Check its size and permissions."
+        ) from None
     except UnicodeDecodeError:
         raise _bad(path, "is not UTF-8 text", "Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         from routedeck.core.documents import likely_cause
 
         mend = 'Mend that line. Text needs straight quotes: key = "value".'

@@ -22,6 +22,8 @@ def as_problem(error: Exception, home: Home) -> Problem:
         case OSError(errno=errno.EMFILE | errno.ENFILE):
             hint = "Raise `ulimit -n`, and then `routedeck engine stop`."
             return Problem("TOO_MANY_OPEN_FILES", "The engine may open no more files.", hint)
+        case OSError() if error.filename:
+            return Problem("SYSTEM_ERROR", f"Cannot use {error.filename!s:.500}: {error.strerror}.")
         case MemoryError():
             return Problem("OUT_OF_MEMORY", "The engine ran out of memory.")
     _log.error("Unexpected fault", exc_info=error)

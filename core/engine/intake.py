@@ -1,6 +1,7 @@
 """Checks what comes with a request before anything is probed or recorded."""
 
 import mimetypes
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,8 +27,9 @@ def check_prompt(prompt: str) -> None:
 
 def checked_scope(scope: Scope) -> Scope:
     folder = Path(scope.cwd)
-    if not folder.is_absolute() or not folder.is_dir():
-        raise BadInput("INVALID_FOLDER", f"{scope.cwd} is not an existing folder.")
+    # Unlike `Path.is_dir`, this takes a name that is too long, or out of reach, for no folder.
+    if not folder.is_absolute() or not os.path.isdir(folder):  # noqa: PTH112
+        raise BadInput("INVALID_FOLDER", f"{scope.cwd:.500} is not an existing folder.")
     offered = tools_for(scope.permission)
     if beyond := sorted((scope.tools or set()) - set(offered)):
         raise Refusal(

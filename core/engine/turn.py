@@ -55,8 +55,9 @@ class Turn:
         finally:
             # Some agents name a session only during its first turn.
             worker.change("run.connected", session_id=session.id)
+        # What was held back counts towards the limit on output too.
+        self.recorder.settle()
         if worker.run.schema is not None:
-            self.recorder.settle()
             self.recorder.final = await conforming(self.recorder.answer, worker.run.schema)
 
     def fall_silent(self) -> None:

@@ -123,7 +123,8 @@ class Worker:
             await self._give_up(self.caller.redacted(self._as_problem(error)))
         finally:
             self.task = None
-            if self.session.warm:
+            # A batch's runs take no follow-up, and hundreds of idle agents would fill the memory.
+            if self.session.warm and not self.run.batch:
                 seconds = self.choice.catalog.limits.idle_seconds
                 self._idle = asyncio.get_running_loop().call_later(seconds, self.retire)
             else:

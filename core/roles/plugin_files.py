@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from routedeck.core.files import read_text
 from routedeck.core.problems import BadInput
 from routedeck.core.roles.role import NamedRole
 from routedeck.core.rules.permissions import READING_TOOLS, WRITING_TOOLS, Permission
@@ -62,7 +63,7 @@ def permission_of(plugin_mode: object) -> Permission:
 
 def read_plugin_role(file: Path) -> NamedRole:
     try:
-        role = msgspec.json.decode(file.read_text(encoding="utf-8-sig"), type=_PluginRole)
+        role = msgspec.json.decode(read_text(file), type=_PluginRole)
     except (OSError, UnicodeDecodeError, msgspec.DecodeError) as error:
         raise BadInput("BAD_CONFIG", f"{file} is no role file: {error}.", "Mend it.") from None
     overrides = role.overrides

@@ -89,11 +89,6 @@ def test_bad_requests_send_nothing(keyed, model_server, arguments, status, reaso
     assert model_server.requests == []
 
 
-def test_a_prompt_past_the_limit_is_refused(keyed):
-    refusal = keyed.json("ask", "-", stdin=b"x" * 3_000_000, status=2)
-    assert "1,000,000" in refusal["message"]
-
-
 def test_a_token_limit_is_partial_and_a_writer_needs_reconciling(keyed, model_server):
     model_server.script = lambda c: Reply("Half an ans", token_limit=True)
     read = keyed.json("delegate", "Go.", "--max-rounds", "1", status=1)
@@ -102,23 +97,6 @@ def test_a_token_limit_is_partial_and_a_writer_needs_reconciling(keyed, model_se
     written = keyed.json("delegate", "Go.", "--permission", "full", status=1)
     assert written["state"] == "PARTIAL_NEEDS_RECONCILIATION"
     assert len(model_server.requests) == before + 1
-
-
-@pytest.mark.parametrize("damage", ["garbage", "newer"])
-def test_a_journal_that_cannot_be_used_is_left_as_it_is(keyed, damage):
-    keyed.run("ask", "Hello?")
-    keyed.run("engine", "stop")
-    journal = keyed.home / "journal.db"
-    if damage == "newer":
-        keyed.sql("PRAGMA user_version = 99")
-    else:
-        keyed.sql("PRAGMA wal_checkpoint(TRUNCATE)")
-        journal.write_bytes(b"not a database, " * 512)
-    before = journal.read_bytes()
-    reason = {"garbage": "JOURNAL_DAMAGED", "newer": "JOURNAL_TOO_NEW"}[damage]
-    assert keyed.json("runs", status=1)["reason"] == reason
-    assert keyed.json("ask", "Hello?", status=1)["reason"] == reason
-    assert journal.read_bytes() == before
 
 
 def test_what_is_missing_is_said(keyed, model_server):

@@ -12,6 +12,7 @@ from routedeck.core import requests
 from routedeck.core.records import Scope
 from tests.kit.model_server import Reply
 from tests.kit.sandbox import eventually
+from tests.toughness.forms import only_long
 from tests.toughness.limited import under_ulimit
 from tests.toughness.load import engines_of, processes_of
 
@@ -41,7 +42,7 @@ def answers(sandbox, names):
     return [run["output"] if run["state"] == "COMPLETED" else run["message"] for run in runs]
 
 
-@pytest.mark.parametrize("limit", ["-n 256", "-Sn 256", "-n 1024"])
+@pytest.mark.parametrize("limit", ["-n 256", *only_long("-Sn 256", "-n 1024")])
 def test_two_hundred_children_answer_at_once(sandbox, model_server, limit):
     """Under the hard limit of 256 there is no room for each to have a waiting client too."""
     all_here = threading.Barrier(CROWD)

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import msgspec
 from typer import Argument, BadParameter, Option
 
+from routedeck.core.files import read_text
 from routedeck.core.problems import BadInput
 from routedeck.core.records import Pin, Scope
 from routedeck.core.requests import LONGEST_PROMPT, Delegate
@@ -229,9 +230,8 @@ def prompt_text(argument: str) -> str:
 
 def _schema_in(file: str) -> dict[str, Any]:
     try:
-        text = Path(file).read_text(encoding="utf-8-sig")
-        return msgspec.json.decode(text, type=dict[str, Any])
+        return msgspec.json.decode(read_text(Path(file)), type=dict[str, Any])
     except OSError as error:
         raise BadInput("INVALID_SCHEMA", f"{file} cannot be read: {error.strerror}.") from None
-    except (UnicodeDecodeError, msgspec.DecodeError) as error:
+    except (UnicodeDecodeError, RecursionError, msgspec.DecodeError) as error:
         raise BadInput("INVALID_SCHEMA", f"{file} holds no JSON Schema: {error}.") from None

@@ -9,10 +9,7 @@ import sqlite3
 import sys
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING
-
-import msgspec
 
 from routedeck.core.journal.reader import journal_problem
 from routedeck.core.problems import BadInput, Problem
@@ -49,10 +46,10 @@ def launch(
         console.run()
         if console.failure:
             raise console.failure
-    except (Problem, sqlite3.Error, msgspec.DecodeError) as error:
+    except (Problem, sqlite3.Error) as error:
         from routedeck.tui.commands.output import print_problem
 
-        problem = _as_problem(error, seat.home.journal)
+        problem = error if isinstance(error, Problem) else journal_problem(error, seat.home.journal)
         print_problem(problem)
         return problem.exit_status
     finally:
@@ -68,15 +65,6 @@ def _console_for(seat: Monitor) -> "Console":
     from routedeck.tui.console.app import Console
 
     return Console(seat)
-
-
-def _as_problem(error: Exception, journal: Path) -> Problem:
-    if isinstance(error, Problem):
-        return error
-    if not isinstance(error, sqlite3.Error):
-        error = sqlite3.DatabaseError(f"a record cannot be read ({error})")
-        error.sqlite_errorname = "SQLITE_CORRUPT"
-    return journal_problem(error, journal)
 
 
 def _pipe_for(*signals: signal.Signals) -> int:

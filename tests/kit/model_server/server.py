@@ -146,7 +146,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(404, {"detail": "Not Found"})
 
     def do_POST(self):
-        raw = self.rfile.read(int(self.headers["Content-Length"]))
+        raw = self.rfile.read(length := int(self.headers.get("Content-Length", 1)))
+        if len(raw) < length:
+            raise ConnectionAbortedError("the client was killed while it sent its request")
         if self._route == "/messages/count_tokens":
             self._send(200, {"input_tokens": len(raw) // 4})
         elif protocol := _PROTOCOLS.get(self._route):
