@@ -11,9 +11,11 @@ class Failures(ProgramFailures):
         text = str(error.get("additionalDetails") or error.get("message") or "no reason given")
         if kind == "unauthorized" or status == 401:
             return self.not_logged_in(text)
-        if kind in ("rateLimitExceeded", "usageLimitExceeded") or "SpendLimit" in kind:
-            return self.rate_limited(text)
-        if status == 429:
+        if (
+            kind in ("rateLimitExceeded", "usageLimitExceeded")
+            or "SpendLimit" in kind
+            or status == 429
+        ):
             return self.rate_limited(text)
         if kind == "modelNotFound":
             return self.model_not_found(text)

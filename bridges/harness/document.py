@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from routedeck.bridges.harness.files import Stamp, Unreadable, patience_ends, read_whole, stamp_at
+from routedeck.bridges.harness.faults import Unreadable
+from routedeck.bridges.harness.files import Stamp, patience_ends, read_whole, stamp_at
 
 T = TypeVar("T")
 _LARGEST = 64 * 2**20

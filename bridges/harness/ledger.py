@@ -6,7 +6,8 @@ from typing import Any, Literal
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
-from routedeck.bridges.harness.files import Count, Time, Unreadable, decode
+from routedeck.bridges.harness.decoding import Count, Time, decode
+from routedeck.bridges.harness.faults import Unreadable
 
 
 class _Unit(Struct):

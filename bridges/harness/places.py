@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from routedeck.bridges.harness.document import Document
-from routedeck.bridges.harness.files import Unreadable, names_in
+from routedeck.bridges.harness.faults import Unreadable
+from routedeck.bridges.harness.files import names_in
 
 TASK_OWNER = re.compile(r"x[0-9a-f]{63}")
 _STATE_ROOT = "portable-multi-agent-state"

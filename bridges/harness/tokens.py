@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from routedeck.bridges.harness.files import Count
+from routedeck.bridges.harness.decoding import Count
 from routedeck.core.usage import Usage
 
 

@@ -3,7 +3,8 @@
 from msgspec.structs import replace
 
 from routedeck.bridges.harness.document import Document
-from routedeck.bridges.harness.files import FAULTS, key_for
+from routedeck.bridges.harness.faults import FAULTS
+from routedeck.bridges.harness.files import key_for
 from routedeck.bridges.harness.ledger import LedgerReader, Workflow
 from routedeck.bridges.harness.redactor import Redactor
 from routedeck.bridges.harness.sessions.sessions import Session, Sessions
@@ -17,13 +18,13 @@ _FILE = "meta_orchestrator.json"
 class Workflows:
     def __init__(self, home: str, redactor: Redactor) -> None:
         self._home, self._redactor = home, redactor
-        self.ledger = Document(f"{home}/storages/{_FILE}", LedgerReader())
+        self._ledger = Document(f"{home}/storages/{_FILE}", LedgerReader())
         self.rows: list[WorkflowRow] = []
         self._recorded: dict[str, tuple[Workflow, WorkflowRow]] = {}
 
     def update(self, sessions: Sessions, now: int, *, look: bool, sessions_changed: bool) -> bool:
         """Whether the rows may have changed."""
-        if (look or self.ledger.retry_until is not None) and self.ledger.look(now):
+        if (look or self._ledger.retry_until is not None) and self._ledger.look(now):
             self._take_in()
         elif not sessions_changed:
             return False
@@ -47,14 +48,14 @@ class Workflows:
             for mutation, whole in workflow.versions
         )
         supersedes = workflow.versions[0][0].supersedes if workflow.versions else None
-        facts = {"session": row.owner, "supersedes": supersedes, "file": self.ledger.path}
+        facts = {"session": row.owner, "supersedes": supersedes, "file": self._ledger.path}
         return Detail(facts=self._redactor.json(facts), versions=versions)
 
     def _take_in(self) -> None:
-        fault, before = self.ledger.fault, self._recorded
+        fault, before = self._ledger.fault, self._recorded
         recorded = {}
-        for workflow in [Workflow(_FILE, "", fault=fault)] if fault else self.ledger.value or ():
-            key = key_for(f"{self.ledger.path}\0{workflow.session}\0{workflow.id}")
+        for workflow in [Workflow(_FILE, "", fault=fault)] if fault else self._ledger.value or ():
+            key = key_for(f"{self._ledger.path}\0{workflow.session}\0{workflow.id}")
             same = key in before and before[key][0] is workflow
             recorded[key] = before[key] if same else (workflow, self._row(workflow, key))
         self._recorded = recorded

@@ -1,6 +1,8 @@
 """Tools about routes and their evidence."""
 
-from routedeck.bridges.mcp.connection import Call, Json
+from routedeck.bridges.mcp.call import Call
+from routedeck.bridges.mcp.connection import Json
+from routedeck.bridges.mcp.results import model_of
 from routedeck.bridges.mcp.tool import Arguments, Tools
 from routedeck.bridges.mcp.vocabulary import probes_for
 from routedeck.core.choosing import capacity
@@ -30,7 +32,13 @@ class QualifyArguments(Arguments, frozen=True, kw_only=True):
 def orchestrator_inventory(call: Call, given: Arguments) -> Json:
     """List the routes, their evidence, and this caller's limits."""
     routes = [
-        {**_named(row), "pools": row.pools, "reserve": not row.pools, "state": row.state}
+        {
+            "id": row.id,
+            **model_of(row),
+            "pools": row.pools,
+            "reserve": not row.pools,
+            "state": row.state,
+        }
         for row in _rows(call)
     ]
     return {"routes": routes, "qualifications": qualifications(call), "limits": call.reach}
@@ -90,19 +98,10 @@ def _rows(call: Call, *routes: Route) -> list[RouteRow]:
     return call.source.routes(routes or list(call.catalog.routes.values()))
 
 
-def _named(row: RouteRow) -> Json:
-    return {
-        "id": row.id,
-        "provider": row.provider,
-        "model": row.model,
-        "effort": row.effort,
-        "stand_in": row.stand_in or None,
-    }
-
-
 def _qualification(row: RouteRow) -> Json:
     return {
-        **_named(row),
+        "id": row.id,
+        **model_of(row),
         "evidenceId": row.evidence_id,
         "available": bool(row.probes.get("tools") or row.probes.get("text")),
         "issuedAt": row.issued_at,

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Literal, TypeVar
 
-from routedeck.bridges.mcp.connection import Call, Json
+from routedeck.bridges.mcp.call import Call
+from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.inventory import qualifications
 from routedeck.bridges.mcp.results import route_of
 from routedeck.bridges.mcp.tool import Arguments, Tools

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 import msgspec
 
-from routedeck.bridges.mcp.connection import Call, Json
+from routedeck.bridges.mcp.connection import Json
 from routedeck.core.problems import BadInput
-from routedeck.core.records import Run
+from routedeck.core.records import Route, Run
 from routedeck.core.rules.providers import independent
 from routedeck.core.rules.verdicts import Verdict, read_verdict
-from routedeck.core.views.rows import RunRow
+from routedeck.core.views.rows import RouteRow, RunRow
 
 PAGE = 12_000
 
@@ -43,10 +43,16 @@ def answer_of(run: Run) -> str:
     return "" if run.active or run.state in ("PLANNED", "NOT_STARTED") else run.output
 
 
+def cost_unknown(run: Run) -> bool:
+    return not run.usage or run.usage.cost_usd is None
+
+
 def route_of(run: Run) -> Json:
-    route = run.route
+    return {"route_id": run.route.id, **model_of(run.route)}
+
+
+def model_of(route: Route | RouteRow) -> Json:
     return {
-        "route_id": route.id,
         "provider": route.provider,
         "model": route.model,
         "effort": route.effort,
@@ -85,8 +91,7 @@ def verdict_of(verdict: Verdict | None) -> Json | None:
     return told
 
 
-def delegation(call: Call, row: RunRow, offset: int = 0) -> Json:
-    run = call.readable(row.id, skip=("prompt", "diff"))
+def delegation(run: Run, row: RunRow, offset: int = 0) -> Json:
     answer = answer_of(run)
     text, rest = page_of(answer, offset)
     avoided = run.routing.avoid
@@ -104,7 +109,7 @@ def delegation(call: Call, row: RunRow, offset: int = 0) -> Json:
         "failovers": run.failovers or None,
         "evidence_id": run.evidence_id,
         "usage": run.usage,
-        "cost_unknown": not run.usage or run.usage.cost_usd is None,
+        "cost_unknown": cost_unknown(run),
         "next": read_on(run.id, rest) if run.active or rest else None,
     }
 

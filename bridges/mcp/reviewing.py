@@ -1,10 +1,10 @@
 """Reviews: the loop of `orchestrator_iterate`, and the single one of `orchestrator_delegate`."""
 
-from routedeck.bridges.mcp.connection import Call, Json
+from routedeck.bridges.mcp.call import Call
+from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.results import read_on, starting, verdict_of
 from routedeck.bridges.mcp.tool import Arguments, Tools, unsupported
 from routedeck.bridges.mcp.vocabulary import Objective, PluginTask, aims
-from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.records import Run
 from routedeck.core.requests import StartReview
 from routedeck.core.roles.library import Library
@@ -53,7 +53,7 @@ def orchestrator_iterate(call: Call, given: IterateArguments) -> Json:
 
 def subject_of(call: Call, name: str, task: PluginTask | None) -> Run:
     """A review is routed by its subject, so a task may say only what will hold anyway."""
-    subject = call.readable(call.find(name, RunRow).id, skip=BULKY_FIELDS)
+    subject = call.readable(call.find(name, RunRow).id)
     if task is None:
         return subject
     asked, had = task.fields()["task"], subject.task
@@ -79,11 +79,11 @@ def run_review(call: Call, name: str, request: StartReview) -> Json:
 
 
 def review(call: Call, row: ReviewRow) -> Json:
-    call.readable(row.final_subject or "", skip=BULKY_FIELDS)
+    call.readable(row.final_subject or "")
     row = call.awaited(row)
     # The floor of its folder may have risen between two steps.
     for step in (name for cycle in row.cycles for name in (cycle.review, cycle.revise) if name):
-        call.readable(step, skip=BULKY_FIELDS)
+        call.readable(step)
     cycles = [
         {
             "cycle": cycle.cycle,

@@ -15,8 +15,18 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
-from routedeck.bridges.mcp import delegating, inventory, records, reviewing, subagents, workflows
-from routedeck.bridges.mcp.connection import Call, Connection, Json, in_background
+from routedeck.bridges.mcp import (
+    batches,
+    delegating,
+    direct_tasks,
+    inventory,
+    records,
+    reviewing,
+    subagents,
+    workflows,
+)
+from routedeck.bridges.mcp.call import Call, in_background
+from routedeck.bridges.mcp.connection import Connection, Json
 from routedeck.bridges.mcp.lines import lines
 from routedeck.bridges.mcp.tool import Tool
 from routedeck.core import VERSION
@@ -26,7 +36,11 @@ from routedeck.core.plans.playbooks import PLAN_FIRST, PLAYBOOKS
 from routedeck.core.problems import Problem, Refusal
 
 _GROUPS = {
-    "orchestrator": inventory.tools | delegating.tools | reviewing.tools | records.tools,
+    "orchestrator": {
+        name: tool
+        for module in (inventory, delegating, direct_tasks, batches, reviewing, records)
+        for name, tool in module.tools.items()
+    },
     "subagents": subagents.tools,
     "workflows": workflows.tools,
 }

@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import Literal
 
 from routedeck.bridges.mcp import results
-from routedeck.bridges.mcp.connection import Call, Json
+from routedeck.bridges.mcp.call import Call
+from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.records import runs_here
 from routedeck.bridges.mcp.results import next_call
 from routedeck.bridges.mcp.tool import Arguments, Tools, unsupported
 from routedeck.bridges.mcp.vocabulary import Offset, label
 from routedeck.core.config.backends import ApiSettings, type_of
 from routedeck.core.engine.ids import new_id
-from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.problems import BadInput
 from routedeck.core.records import Pin, Run, Scope
 from routedeck.core.requests import Delegate, Fork, Send
@@ -148,10 +148,7 @@ def subagent_wait(call: Call, given: WaitArguments) -> Json:
     again = next_call("subagent_wait", subagent_id=name)
     if not call.accepted(name):
         return {"status": "timeout", "state": "STARTING", "next": again}
-    row = _latest(call, name)
-    call.readable(row.id, skip=BULKY_FIELDS)
-    row = call.awaited(row)
-    run = call.readable(row.id, skip=("prompt", "diff"))
+    run, row = call.answered(_latest(call, name))
     told = {"state": run.state, **results.circumstances(run, row)}
     if run.active:
         return {"status": "timeout", **told, "next": again}
@@ -213,7 +210,7 @@ def _started(call: Call, name: str, request: Delegate | Fork, background: bool) 
         if (status := ended.pop("status")) != "timeout":
             said = {"output": ended.pop("answer"), "stop_reason": ended.pop("stopReason")}
             return {"kind": "foreground", "run_id": name, "status": status, **said, **ended}
-    run = call.readable(name, skip=BULKY_FIELDS)
+    run = call.readable(name)
     terms = {
         "backend": run.route.backend,
         "role": run.role,
@@ -224,7 +221,7 @@ def _started(call: Call, name: str, request: Delegate | Fork, background: bool) 
 
 def _latest(call: Call, name: str) -> RunRow:
     """A revision takes over its author's session, and follow-ups go to it."""
-    run = call.readable(call.find(name, RunRow).id, skip=BULKY_FIELDS)
+    run = call.readable(call.find(name, RunRow).id)
     row: RunRow = call.find(call.journal.latest_of_thread(run), RunRow)
     return row
 

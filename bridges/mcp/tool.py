@@ -8,7 +8,8 @@ from typing import Any, TypeVar, get_type_hints
 
 import msgspec
 
-from routedeck.bridges.mcp.connection import Call, Json
+from routedeck.bridges.mcp.call import Call
+from routedeck.bridges.mcp.connection import Json
 from routedeck.core.problems import BadInput, Refusal
 
 

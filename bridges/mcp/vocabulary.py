@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from routedeck.bridges.mcp.connection import Call, Json
+from routedeck.bridges.mcp.call import Call
+from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.tool import Arguments, unsupported
 from routedeck.core.records import Scope
 from routedeck.core.roles.plugin_files import tool_named

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import UNSET, Meta
 
-from routedeck.bridges.mcp.connection import Call, Json
+from routedeck.bridges.mcp.call import Call
+from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.tool import Arguments, Tools, schema_of, unsupported
 from routedeck.core.plans.diff import plan_diff
 from routedeck.core.plans.playbooks import PLAYBOOKS

@@ -6,7 +6,8 @@ from msgspec import UNSET, Struct, UnsetType, field
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
-from routedeck.bridges.harness.files import Time, Unreadable
+from routedeck.bridges.harness.decoding import Time
+from routedeck.bridges.harness.faults import Unreadable
 from routedeck.bridges.harness.journal.envelopes import Address, Bridged, open_bridged
 from routedeck.bridges.harness.journal.routes import route_id
 from routedeck.bridges.harness.journal.work import ENDED, UNFINISHED, Step, Work
@@ -129,8 +130,9 @@ def assignment_detail(redactor: Redactor, raw: bytes, at: Address) -> Detail:
         "total_chars": utf16_length(found["visibleText"]),
         "evidence": evidence_facts(redactor, found.get("evidence")),
         "rounds": [
-            redactor.picked(route | one, "number child_id state provider model effort")
-            | redactor.picked(one, "failover_reason")
+            redactor.picked(
+                route | one, "number child_id state provider model effort failover_reason"
+            )
             for one in found["rounds"]
         ],
         "failovers": [
@@ -164,9 +166,9 @@ def utf16_length(text: str) -> int:
 
 
 def _kind(found: _Assignment) -> str:
-    if found.role in ("review", "compact") and "-revise-" not in found.run_id[-10:]:
-        return found.role
-    return "revise" if found.reviews and "-revise-" in found.run_id[-10:] else "delegate"
+    if "-revise-" in found.run_id[-10:]:
+        return "revise" if found.reviews else "delegate"
+    return found.role if found.role in ("review", "compact") else "delegate"
 
 
 def _permission(tools: list[str]) -> str:

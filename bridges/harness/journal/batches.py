@@ -6,7 +6,7 @@ from msgspec import Struct, field
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
-from routedeck.bridges.harness.files import Time
+from routedeck.bridges.harness.decoding import Time
 from routedeck.bridges.harness.journal.envelopes import Address, Bridged, open_bridged
 from routedeck.bridges.harness.journal.work import ENDED, UNFINISHED, Work
 from routedeck.bridges.harness.redactor import Redactor

@@ -4,7 +4,8 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from routedeck.bridges.harness.files import Stamp, Unreadable
+from routedeck.bridges.harness.faults import Unreadable
+from routedeck.bridges.harness.files import Stamp
 from routedeck.bridges.harness.journal import assignments, batches, routes, tasks
 from routedeck.bridges.harness.journal.owner import Owner
 from routedeck.bridges.harness.journal.reviews import Loop

@@ -9,7 +9,8 @@ from typing import Any, Generic, TypeVar
 from msgspec import Struct
 from msgspec.json import Decoder
 
-from routedeck.bridges.harness.files import Unreadable, decode
+from routedeck.bridges.harness.decoding import decode
+from routedeck.bridges.harness.faults import Unreadable
 
 D = TypeVar("D")
 _TAIL = len(',"sha256":""}') + 64

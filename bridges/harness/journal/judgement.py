@@ -47,14 +47,11 @@ class Judgement:
                 heard_at=child.heard_at,
             )
         settled = place(row.created_at, row.key, active=False)
-        began = row.created_at or 0
-        if child and child.status == "crashed":
-            known_by = f"By the log of its child. {child.known_by}"
-            return replace(row, status="crashed", known_by=known_by, place=settled)
-        if owner and owner.status == "crashed":
-            known_by = f"By the log of the session that started it. {owner.known_by}"
-            return replace(row, status="crashed", known_by=known_by, place=settled)
-        overdue_at = (work.deadline or began) + _CANCELLING_TAKES_MS
+        for session, whose in ((child, "its child"), (owner, "the session that started it")):
+            if session and session.status == "crashed":
+                known_by = f"By the log of {whose}. {session.known_by}"
+                return replace(row, status="crashed", known_by=known_by, place=settled)
+        overdue_at = (work.deadline or row.created_at or 0) + _CANCELLING_TAKES_MS
         if self.now < overdue_at:
             self.lapses_at(overdue_at)
             return row

@@ -9,9 +9,9 @@ from typing import Any
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
-from routedeck.bridges.harness.damaged import damaged_run
+from routedeck.bridges.harness.decoding import decode
 from routedeck.bridges.harness.document import Document
-from routedeck.bridges.harness.files import Unreadable, decode
+from routedeck.bridges.harness.faults import Unreadable, damaged_run
 from routedeck.bridges.harness.journal import assignments, batches, reviews, routes, tasks
 from routedeck.bridges.harness.journal.envelopes import folder_of
 from routedeck.bridges.harness.journal.judgement import Judgement, Witness

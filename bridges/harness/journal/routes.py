@@ -9,7 +9,9 @@ from msgspec import Struct
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
-from routedeck.bridges.harness.files import FAULTS, Time, Unreadable, key_for
+from routedeck.bridges.harness.decoding import Time
+from routedeck.bridges.harness.faults import FAULTS, Unreadable
+from routedeck.bridges.harness.files import key_for
 from routedeck.bridges.harness.journal.envelopes import Address, Bridged, folder_of, open_bridged
 from routedeck.bridges.harness.journal.shelf import Record, Shelf
 from routedeck.bridges.harness.redactor import Redactor

@@ -8,9 +8,9 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from routedeck.bridges.harness.faults import Unreadable
 from routedeck.bridges.harness.files import (
     Stamp,
-    Unreadable,
     key_for,
     names_in,
     patience_ends,

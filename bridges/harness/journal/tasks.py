@@ -6,7 +6,8 @@ from msgspec import Struct
 from msgspec.json import Decoder
 from msgspec.structs import astuple
 
-from routedeck.bridges.harness.files import Count, Time, Unreadable
+from routedeck.bridges.harness.decoding import Count, Time
+from routedeck.bridges.harness.faults import Unreadable
 from routedeck.bridges.harness.journal.assignments import Evidence, evidence_facts, utf16_length
 from routedeck.bridges.harness.journal.envelopes import Address, Direct, open_direct
 from routedeck.bridges.harness.journal.routes import route_id

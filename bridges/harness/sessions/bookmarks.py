@@ -9,7 +9,9 @@ from pathlib import Path
 import msgspec
 from msgspec.json import Decoder
 
-from routedeck.bridges.harness.files import Unreadable, decode, read_whole
+from routedeck.bridges.harness.decoding import decode
+from routedeck.bridges.harness.faults import Unreadable
+from routedeck.bridges.harness.files import read_whole
 from routedeck.bridges.harness.redactor import Redactor
 from routedeck.bridges.harness.sessions.digest import Digest, Todo
 from routedeck.bridges.harness.sessions.lines import Position

@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, Literal
 
 from msgspec import Raw, Struct, convert
 from msgspec.json import Decoder
 
-from routedeck.bridges.harness.files import Count, Time, Unreadable, decode
+from routedeck.bridges.harness.decoding import Count, Time, decode
+from routedeck.bridges.harness.faults import Unreadable
 from routedeck.bridges.harness.tokens import Tokens
 
 NEWEST_FORMAT = 4
@@ -168,7 +169,7 @@ class EventPicker:
 
     def __init__(self, shapes: Mapping[str, Any]) -> None:
         self._decoders = {name: Decoder(shape) for name, shape in shapes.items()}
-        wanted = _any_of(shapes)
+        wanted = "|".join(map(re.escape, shapes)).encode()
         self._starts = re.compile(rb'\n(?!\{"type": ?"(?!(?:%b)")|\n|\Z)' % wanted)
 
     def pick(self, lines: bytes) -> Iterator[tuple[Event, Any] | None]:
@@ -196,7 +197,3 @@ def _streamed(kind: str, line: bytes) -> Delta:
         return convert(chunk, Delta)
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         raise Unreadable("MALFORMED") from error
-
-
-def _any_of(names: Iterable[str]) -> bytes:
-    return "|".join(map(re.escape, names)).encode()

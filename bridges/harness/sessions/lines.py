@@ -5,7 +5,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 from zlib import crc32
 
-from routedeck.bridges.harness.files import Count, Stamp, Unreadable, open_regular, read_at
+from routedeck.bridges.harness.decoding import Count
+from routedeck.bridges.harness.faults import Unreadable
+from routedeck.bridges.harness.files import Stamp, open_regular, read_at
 
 if TYPE_CHECKING:
     from zstandard import ZstdDecompressionObj

@@ -3,7 +3,8 @@
 import os
 import re
 
-from routedeck.bridges.harness.files import Stamp, Unreadable, key_for, names_in, stamp_at
+from routedeck.bridges.harness.faults import Unreadable
+from routedeck.bridges.harness.files import Stamp, key_for, names_in, stamp_at
 from routedeck.bridges.harness.sessions.digest import Digest
 from routedeck.bridges.harness.sessions.lines import LogLines, Position, Rewritten
 from routedeck.bridges.harness.sessions.writers import UNSEEN, Lock, Writer, Writers

@@ -3,7 +3,8 @@
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
-from routedeck.bridges.harness.files import Time, Unreadable, decode
+from routedeck.bridges.harness.decoding import Time, decode
+from routedeck.bridges.harness.faults import Unreadable
 
 
 class Settings(Struct, rename="camel", frozen=True):

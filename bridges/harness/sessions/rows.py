@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from routedeck.bridges.harness.damaged import damaged_run
+from routedeck.bridges.harness.faults import damaged_run
 from routedeck.bridges.harness.redactor import Redactor
 from routedeck.bridges.harness.sessions.digest import Tally
 from routedeck.bridges.harness.sessions.events import NEWEST_FORMAT

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from routedeck.bridges.harness.damaged import damaged_run
 from routedeck.bridges.harness.document import Document
+from routedeck.bridges.harness.faults import damaged_run
 from routedeck.bridges.harness.files import key_for
 from routedeck.bridges.harness.redactor import Redactor
 from routedeck.bridges.harness.sessions.log import SessionLog

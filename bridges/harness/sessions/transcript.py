@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from routedeck.bridges.harness.files import Unreadable
+from routedeck.bridges.harness.faults import Unreadable
 from routedeck.bridges.harness.redactor import Redactor
 from routedeck.bridges.harness.sessions.events import (
     FROM_A_CHILD,

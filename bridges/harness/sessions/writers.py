@@ -40,7 +40,7 @@ class Writers:
         """Harnesses with their homes. They are kept, as listing every process is slow."""
         self._listed = False
         self._shared: dict[str, bool] = {}
-        self.sees_locks: bool | None = None
+        self._sees_locks: bool | None = None
 
     def forget(self) -> None:
         self._locks, self._listed = None, False
@@ -53,16 +53,16 @@ class Writers:
     def of(self, home: str, lock: Lock | None, heard_at: int) -> Writer:
         if lock and self.holds(lock):
             return LOCK_HELD
-        writer = LOCK_FREE if lock and self.sees_locks else self._by_process(home, heard_at)
+        writer = LOCK_FREE if lock and self._sees_locks else self._by_process(home, heard_at)
         return REMOTE if writer.is_ == "gone" and self._is_shared(home) else writer
 
     def _read_locks(self) -> set[Lock]:
         try:
             table = Path("/proc/locks").read_text()
         except OSError:
-            self.sees_locks = False
+            self._sees_locks = False
             return set()
-        self.sees_locks = True
+        self._sees_locks = True
         locks = set()
         for fields in map(str.split, table.splitlines()):
             # A process that only waits for a lock has an arrow in this column.

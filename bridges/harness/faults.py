@@ -1,0 +1,39 @@
+"""Why a file cannot be read, and the one row that then stands for its run."""
+
+from routedeck.core.views.listing import place
+from routedeck.core.views.rows import RunRow
+
+FAULTS = {
+    "INCOMPLETE": "The file ends early, and is no longer being written.",
+    "BAD_CHECKSUM": "The checksum does not match the content.",
+    "MALFORMED": "The content is not in the form that the harness writes.",
+    "MISPLACED": "The record names another owner, folder or revision than the one it lies in.",
+    "NEWER_FORMAT": "The record is in a format newer than this routedeck reads.",
+    "TOO_LARGE": "The content is larger than any that the harness writes.",
+    "NOT_READABLE": "It is not a regular file that this user may read.",
+}
+
+
+class Unreadable(Exception):
+    def __init__(self, fault: str) -> None:
+        super().__init__(FAULTS[fault])
+        self.fault = fault
+
+
+def damaged_run(
+    run_id: str, key: str, kind: str, fault: str, at: int | None, owner: str | None = None
+) -> RunRow:
+    return RunRow(
+        id=run_id,
+        source="harness",
+        key=key,
+        place=place(at, key, active=False),
+        owner=owner,
+        warnings=(FAULTS[fault],),
+        kind=kind,
+        state="UNREADABLE",
+        status="damaged",
+        known_by=FAULTS[fault],
+        reason=fault,
+        created_at=at,
+    )
