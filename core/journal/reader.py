@@ -140,8 +140,9 @@ class Reader:
         names = "(SELECT value FROM json_each(?1))"
         # A review is younger than whoever ordered it, which spares most of the journal.
         eldest = f"SELECT min(rowid) FROM records WHERE kind = 'run' AND id IN {names}"
+        # Without the plus, SQLite would walk the index of every run's tag to find them distinct.
         query = (
-            "SELECT DISTINCT tag FROM records WHERE kind = 'run' AND id IN ("
+            "SELECT DISTINCT +tag FROM records WHERE kind = 'run' AND id IN ("
             "SELECT json_extract(facts, '$.subject') FROM records WHERE kind = 'review' "
             f"AND rowid > ({eldest}) AND json_extract(facts, '$.parent') IN {names})"
         )
