@@ -2,7 +2,7 @@
 
 import heapq
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, islice
 from operator import attrgetter
 from typing import Generic, Protocol, TypeVar
@@ -70,6 +70,27 @@ class Listed(Generic[R]):
 
     def position(self, place: str) -> int:
         return bisect_left(self._rows, place, key=_place_of)
+
+
+class Picked(Generic[R]):
+    """Sorted places in memory, whose rows are fetched as they are needed."""
+
+    def __init__(
+        self, places: Sequence[str], rows_at: Callable[[Sequence[str]], Sequence[R]]
+    ) -> None:
+        self._places, self._rows_at = places, rows_at
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def rows(self, start: int, stop: int) -> Sequence[R]:
+        return self._rows_at(self._places[start:stop])
+
+    def places(self, start: int, stop: int) -> Sequence[str]:
+        return self._places[start:stop]
+
+    def position(self, place: str) -> int:
+        return bisect_left(self._places, place)
 
 
 class Merged(Generic[R]):

@@ -2,8 +2,9 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Sequence
+
+import msgspec
 
 from routedeck.core.clock import now
 from routedeck.core.home import Home
@@ -12,7 +13,6 @@ from routedeck.core.journal.reader import (
     Reader,
     connect_read_only,
     format_of,
-    kind_of,
 )
 from routedeck.core.journal.schema import create_tables
 from routedeck.core.records import (
@@ -27,24 +27,30 @@ from routedeck.core.records import (
 )
 from routedeck.core.views import local_rows
 from routedeck.core.views.batch_rows import batch_row
-from routedeck.core.views.listing import Listing, R
+from routedeck.core.views.listing import Listing
 from routedeck.core.views.review_rows import review_row
 from routedeck.core.views.rows import (
     BatchRow,
     Detail,
     Entry,
+    Kind,
     RequestRow,
     ReviewRow,
     RouteRow,
+    Row,
     RunRow,
     Status,
     WorkflowRow,
 )
 from routedeck.core.views.workflow_rows import workflow_detail, workflow_row
 
-_Record = TypeVar("_Record", Run, Review, Workflow)
 _BATCH = 200
 TAIL_CHARACTERS = 100_000
+
+
+def fact(path: str) -> str:
+    """SQL for one field of a record."""
+    return f"json_extract(facts, '$.{path}')"
 
 
 class LocalSource:
@@ -87,18 +93,18 @@ class LocalSource:
             and not self.engine_alive()
         )
 
-    def runs(self, words: Sequence[str], *, in_text: bool) -> Listing[RunRow]:
-        return _Stored(self, Run, self._run_rows, words, in_text)
+    def listing(self, kind: Kind) -> Listing[Row]:
+        """Of runs, reviews or workflows."""
+        return _Stored(self, kind)
 
-    def runs_at(self, places: Sequence[str]) -> list[RunRow]:
-        among = f"place IN ({', '.join('?' * len(places))}) ORDER BY place"
-        return self._run_rows(self.journal.placed(Run, among, places, skip=BULKY_FIELDS))
-
-    def reviews(self, words: Sequence[str]) -> Listing[ReviewRow]:
-        return _Stored(self, Review, self._review_rows, words, in_text=False)
-
-    def workflows(self, words: Sequence[str], *, in_text: bool) -> Listing[WorkflowRow]:
-        return _Stored(self, Workflow, self._workflow_rows, words, in_text)
+    def rows_at(self, kind: Kind, places: Sequence[str]) -> Sequence[Row]:
+        among = "place IN (SELECT value FROM json_each(?)) ORDER BY place"
+        values = [msgspec.json.encode(places).decode()]
+        if kind == "runs":
+            return self._run_rows(self.journal.placed(Run, among, values, skip=BULKY_FIELDS))
+        if kind == "reviews":
+            return self._review_rows(self.journal.placed(Review, among, values, skip=BULKY_FIELDS))
+        return self._workflow_rows(self.journal.placed(Workflow, among, values))
 
     def workflow_detail(self, row: WorkflowRow) -> Detail:
         workflow = self.journal.get(Workflow, row.id)
@@ -131,7 +137,12 @@ class LocalSource:
         if probing and not self.engine_alive():
             probing = []
         rows = [
-            local_rows.route_row(route, self.journal, probing=route.fingerprint in probing)
+            local_rows.route_row(
+                route,
+                self.journal,
+                self.journal.latest_evidence(route.fingerprint),
+                probing=route.fingerprint in probing,
+            )
             for route in self.routes_in_use(configured)
         ]
         return sorted(rows, key=lambda row: row.place)
@@ -207,39 +218,25 @@ class LocalSource:
         return [workflow_row(one, place, self.journal, engine_alive=alive) for place, one in placed]
 
 
-class _Stored(Generic[R]):
-    def __init__(
-        self,
-        source: LocalSource,
-        kind: type[_Record],
-        to_rows: Callable[[Sequence[tuple[str, _Record]]], Sequence[R]],
-        words: Sequence[str],
-        in_text: bool,
-    ) -> None:
-        haystack: str = "words || ' ' || excerpt" if in_text else "words"
-        matches = " AND ".join(["1", *(f"instr({haystack}, ?)" for _ in words)])
-        self._source = source
-        self._from = f"FROM records WHERE kind = '{kind_of(kind)}' AND {matches}"
-        self._words = list(words)
-        # Skipping happens in the index alone; only the window's own rows are read.
-        window = f"place IN (SELECT place {self._from} ORDER BY place LIMIT ? OFFSET ?)"
-        self._rows: Callable[[list[object]], Sequence[R]] = lambda values: to_rows(
-            sorted(source.journal.placed(kind, window, values, skip=BULKY_FIELDS), key=_first)
-        )
+class _Stored:
+    def __init__(self, source: LocalSource, kind: Kind) -> None:
+        self._source, self._kind = source, kind
+        self._from = f"FROM records WHERE kind = '{kind.removesuffix('s')}'"
 
     def __len__(self) -> int:
-        return self._source.count(f"SELECT count(*) {self._from}", self._words)
+        return self._source.count(f"SELECT count(*) {self._from}", [])
 
-    def rows(self, start: int, stop: int) -> Sequence[R]:
-        return self._rows([*self._words, max(0, stop - start), start])
+    def rows(self, start: int, stop: int) -> Sequence[Row]:
+        # Skipping happens in the index alone; only the window's own rows are read.
+        with self._source.journal.consistent():
+            return self._source.rows_at(self._kind, self.places(start, stop))
 
     def places(self, start: int, stop: int) -> Sequence[str]:
         query = f"SELECT place {self._from} ORDER BY place LIMIT ? OFFSET ?"
-        return self._source.journal.column(query, [*self._words, max(0, stop - start), start])
+        return self._source.journal.column(query, [max(0, stop - start), start])
 
     def position(self, place: str) -> int:
-        query = f"SELECT count(*) {self._from} AND place < ?"
-        return self._source.count(query, [*self._words, place])
+        return self._source.count(f"SELECT count(*) {self._from} AND place < ?", [place])
 
 
 class _Pieces:
@@ -269,7 +266,3 @@ class _Pieces:
         finally:
             cursor.close()
         return 0
-
-
-def _first(pair: tuple[str, object]) -> str:
-    return pair[0]

@@ -51,8 +51,9 @@ class EvidenceLinks:
         return "sound" if latest == evidence else "superseded"
 
 
-def route_row(route: Route, journal: Reader, *, probing: bool) -> RouteRow:
-    evidence = journal.latest_evidence(route.fingerprint)
+def route_row(
+    route: Route, journal: Reader, evidence: Evidence | None, *, probing: bool = False
+) -> RouteRow:
     attestations = journal.attestations(route.identity)
     standing = Standing(route=route, evidence=evidence, attestations=attestations)
     pools = [pool for pool in POOLS if pool in route.pools]

@@ -18,16 +18,21 @@ _REVIEW_STATUS: dict[str | None, Status] = {
 _BUT_FINDINGS = tuple(name for name in BULKY_FIELDS if name not in ("checks", "seen"))
 
 
+def review_status(
+    stop: str | None, reason: str | None, *, asks: bool, engine_alive: bool
+) -> Status:
+    if stop is None:
+        return "working" if engine_alive else "lost"
+    if reason == "CANCELLED":
+        return "cancelled"
+    return "waiting" if asks else _REVIEW_STATUS.get(stop, "failed")
+
+
 def review_row(
     review: Review, place: str, journal: Reader, home: Home, *, engine_alive: bool
 ) -> ReviewRow:
-    status = _REVIEW_STATUS.get(review.stop, "failed")
-    if review.active:
-        status = "working" if engine_alive else "lost"
-    elif review.reason == "CANCELLED":
-        status = "cancelled"
-    elif journal.select(Question, "open AND tag = ?", [review.id]):
-        status = "waiting"
+    asks = bool(journal.select(Question, "open AND tag = ?", [review.id]))
+    status = review_status(review.stop, review.reason, asks=asks, engine_alive=engine_alive)
     family = journal.family_of(review.subject)
     subject = next((run for run in family if run.id == review.subject), None)
     usages = [run.usage for run in family if run.review == review.id and run.usage]

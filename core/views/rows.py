@@ -12,6 +12,7 @@ from routedeck.core.rules.verdicts import Check, Verdict
 from routedeck.core.text.free_text import Free
 from routedeck.core.usage import Usage
 
+Kind = Literal["routes", "runs", "reviews", "workflows"]
 SourceName = Literal["local", "harness"]
 Status = Literal[
     "queued",

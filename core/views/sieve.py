@@ -2,7 +2,6 @@
 
 import os
 import re
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,24 +13,19 @@ import msgspec
 from routedeck.core.clock import now
 from routedeck.core.journal.reader import Reader
 from routedeck.core.problems import Refusal
-from routedeck.core.views.listing import Listing
-from routedeck.core.views.local import LocalSource
+from routedeck.core.views.listing import Listing, Picked
+from routedeck.core.views.local import LocalSource, fact
 from routedeck.core.views.rows import ACTIVE, Row, RunRow
 from routedeck.core.views.source import ForeignSource
 
-
-def _fact(path: str) -> str:
-    return f"json_extract(facts, '$.{path}')"
-
-
-_LAST_AT = f"coalesce({_fact('finished_at')}, CASE WHEN open THEN :now END, {_fact('created_at')})"
-_TRIED = f"SELECT json_extract(value, '$.route') FROM json_each({_fact('failovers')})"
+_LAST_AT = f"coalesce({fact('finished_at')}, CASE WHEN open THEN :now END, {fact('created_at')})"
+_TRIED = f"SELECT json_extract(value, '$.route') FROM json_each({fact('failovers')})"
 _CLAUSES = {
-    "folder": f"instr({_fact('scope.cwd')} || '/', rtrim(:folder, '/') || '/') = 1",
+    "folder": f"instr({fact('scope.cwd')} || '/', rtrim(:folder, '/') || '/') = 1",
     "since": f"{_LAST_AT} >= :since",
-    "until": f"{_fact('created_at')} <= :until",
-    "route": f"(:route IN ({_fact('route.id')}, {_fact('route.model')}) OR :route IN ({_TRIED}))",
-    "data_class": f"ifnull({_fact('task.data_class')}, 'public') = :data_class",
+    "until": f"{fact('created_at')} <= :until",
+    "route": f"(:route IN ({fact('route.id')}, {fact('route.model')}) OR :route IN ({_TRIED}))",
+    "data_class": f"ifnull({fact('task.data_class')}, 'public') = :data_class",
 }
 
 
@@ -46,7 +40,7 @@ class Sieve:
     route: str | None = None
     data_class: str | None = None
 
-    def ours(self, local: LocalSource, listing: Listing[Row], *, in_text: bool) -> "_Sifted":
+    def ours(self, local: LocalSource, listing: Listing[Row], *, in_text: bool) -> Listing[Row]:
         if self.file and not in_text:
             raise Refusal("METADATA_ONLY", "This monitor does not tell which files a run touched.")
         given = [clause for name, clause in _CLAUSES.items() if vars(self)[name] is not None]
@@ -54,18 +48,17 @@ class Sieve:
         rows = local.journal.database.execute(query, vars(self) | {"kind": "run", "now": now()})
         saw = _who_saw(local.journal, self.file) if self.file else None
         places = {place for name, place in rows if saw is None or name in saw}
-        return _Sifted(local, [one for one in listing.places(0, len(listing)) if one in places])
+        kept = [one for one in listing.places(0, len(listing)) if one in places]
+        return Picked(kept, lambda window: local.rows_at("runs", window))
 
     def theirs(self, source: ForeignSource, rows: Sequence[Row]) -> list[RunRow]:
         if self.data_class:
             return []  # The harness does not record it.
-        # A plugin's record has no folder of its own: it works in that of its session.
-        folders = {row.id: row.cwd for row in source.snapshot.runs if row.cwd}
+        folders = source.snapshot.folders()
         return [
             row
             for row in rows
-            if isinstance(row, RunRow)
-            and self._passes(source, row, row.cwd or folders.get(row.owner or "") or "")
+            if isinstance(row, RunRow) and self._passes(source, row, folders.get(row.key, ""))
         ]
 
     def _passes(self, source: ForeignSource, row: RunRow, folder: str) -> bool:
@@ -77,23 +70,6 @@ class Sieve:
             and (self.route is None or self.route in _routes_of(source, row))
             and (self.file is None or _calls_name(source, row, _mention(self.file, folder, None)))
         )
-
-
-class _Sifted:
-    def __init__(self, local: LocalSource, places: list[str]) -> None:
-        self._local, self._places = local, places
-
-    def __len__(self) -> int:
-        return len(self._places)
-
-    def rows(self, start: int, stop: int) -> Sequence[RunRow]:
-        return self._local.runs_at(self._places[start:stop])
-
-    def places(self, start: int, stop: int) -> Sequence[str]:
-        return self._places[start:stop]
-
-    def position(self, place: str) -> int:
-        return bisect_left(self._places, place)
 
 
 def _who_saw(journal: Reader, file: str) -> set[str]:
@@ -109,12 +85,12 @@ def _who_saw(journal: Reader, file: str) -> set[str]:
     )
     saw = set(changed)
     calls = (
-        f"SELECT run, text, {_fact('scope.cwd')}, {_fact('worktree')} FROM pieces "
+        f"SELECT run, text, {fact('scope.cwd')}, {fact('worktree')} FROM pieces "
         "INDEXED BY tool_calls CROSS JOIN records r ON r.kind = 'run' AND r.id = run "
         "WHERE pieces.kind = 'tool' AND instr(text, ?)"
     )
     saw.update(run for run, call, *at in rows(calls, [name]) if _mention(file, *at).search(call))
-    links = ", ".join(map(_fact, ("subject", "continues", "forked_from")))
+    links = ", ".join(map(fact, ("subject", "continues", "forked_from")))
     below = f"SELECT id, {links} FROM records WHERE kind = 'run' AND tag != id ORDER BY rowid"
     for run, subject, *origins in rows(below):
         # A reviewer gets the diff; a fork or a revision gets the whole conversation.

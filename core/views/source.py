@@ -28,6 +28,11 @@ class Snapshot:
     reviews: Sequence[ReviewRow] = ()
     workflows: Sequence[WorkflowRow] = ()
 
+    def folders(self) -> dict[str, str]:
+        """By each run's key. A plugin's record has no folder of its own: it has its session's."""
+        own = {row.id: row.cwd for row in self.runs if row.cwd}
+        return {row.key: row.cwd or own.get(row.owner or "", "") for row in self.runs}
+
 
 class ForeignSource(Protocol):
     """Another program's files. One thread refreshes while another may read."""

@@ -1,10 +1,12 @@
 """Both sources as one. Everything that is shown or printed comes through here."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import msgspec
 
@@ -15,10 +17,12 @@ from routedeck.core.records import Route, Run
 from routedeck.core.text.free_text import without_text
 from routedeck.core.views.listing import FINISHED, Listed, Listing, Merged, R
 from routedeck.core.views.local import LocalSource
+from routedeck.core.views.query import Query
 from routedeck.core.views.rows import (
     ACTIVE,
     BatchRow,
     Detail,
+    Kind,
     RequestRow,
     ReviewRow,
     RouteRow,
@@ -31,12 +35,11 @@ from routedeck.core.views.source import ForeignSource, Snapshot, Transcript
 
 if TYPE_CHECKING:
     from routedeck.core.views.attestation_rows import AttestationRow
+    from routedeck.core.views.links import Link
+    from routedeck.core.views.narrowing import Narrower
     from routedeck.core.views.sieve import Sieve
 
-Kind = Literal["routes", "runs", "reviews", "workflows"]
 _Shown = TypeVar("_Shown", bound=msgspec.Struct)
-_SEARCHED = ["id", "owner", "kind", "state", "status", "stop", "subject"]
-_SEARCHED += ["route", "provider", "model", "cwd", "pattern"]
 
 
 @dataclass(frozen=True)
@@ -54,20 +57,42 @@ class Views:
         self.configured: Sequence[Route] | None = None
         """None shows the routes that the engine recorded."""
         self.metadata_only = metadata_only
-        self._filtered: dict[Kind, tuple[object, list[str], Sequence[Row]]] = {}
+        self._narrowers: dict[Kind, Narrower] = {}
 
-    def listing(self, kind: Kind, text: str = "", sieve: "Sieve | None" = None) -> Listing[Row]:
-        """The rows that hold every word of `text`. A source's name selects that source."""
-        words = text.casefold().split()
-        sources = {"local", "harness"}.intersection(words) or {"local", "harness"}
-        words = [word for word in words if word not in sources]
-        ours = self._ours(kind, words) if "local" in sources else Listed([])
-        theirs = self._theirs(kind, words) if "harness" in sources else []
+    def listing(
+        self, kind: Kind, text: str = "", sieve: "Sieve | None" = None, *, seconds: float = math.inf
+    ) -> Listing[Row]:
+        """The rows that the filter `text` keeps. A search stops after `seconds`, to go on later."""
+        query, routes = Query.of(text), partial(self.local.routes, self.configured)
+        ours: Listing[Row]
+        theirs: Sequence[Row]
+        if query.narrows:
+            narrower = self._narrower(kind, query)
+            narrower.search_on(self.foreign, seconds)
+            ours, theirs = narrower.ours(routes), narrower.theirs(self._snapshot())
+        else:
+            self._narrowers.pop(kind, None)
+            ours = Listed(routes()) if kind == "routes" else self.local.listing(kind)
+            theirs = getattr(self._snapshot(), kind)
+        ours = ours if "local" in query.sources else Listed([])
+        theirs = theirs if "harness" in query.sources else []
         if sieve:
             ours = sieve.ours(self.local, ours, in_text=not self.metadata_only)
             theirs = sieve.theirs(self.foreign, theirs) if self.foreign else []
         merged = Merged(ours, Listed(theirs)) if theirs else ours
         return _WithoutText(merged) if self.metadata_only else merged
+
+    def searching(self, kind: Kind) -> bool:
+        """Whether the last listing of this kind may still gain rows."""
+        search = kind in self._narrowers and self._narrowers[kind].search
+        return bool(search and search.pending)
+
+    def links(self, row: Row) -> "list[Link]":
+        from routedeck.core.views.links import our_links, their_links
+
+        ours = row.source == "local"
+        found = our_links(self.local, row) if ours else their_links(self._snapshot(), row)
+        return [link._replace(row=self._shown(link.row)) for link in found]
 
     def requests(self) -> list[RequestRow]:
         return [self._shown(row) for row in self.local.requests()]
@@ -184,31 +209,14 @@ class Views:
     def _snapshot(self) -> Snapshot:
         return self.foreign.snapshot if self.foreign else Snapshot()
 
-    def _ours(self, kind: Kind, words: list[str]) -> Listing[Row]:
-        if kind == "runs":
-            return self.local.runs(words, in_text=not self.metadata_only)
-        if kind == "reviews":
-            return self.local.reviews(words)
-        if kind == "workflows":
-            return self.local.workflows(words, in_text=not self.metadata_only)
-        routes = self.local.routes(self.configured)
-        return Listed([row for row in routes if self._matches(row, words)])
+    def _narrower(self, kind: Kind, query: Query) -> "Narrower":
+        from routedeck.core.views.narrowing import Narrower
 
-    def _theirs(self, kind: Kind, words: list[str]) -> Sequence[Row]:
-        rows: Sequence[Row] = getattr(self._snapshot(), kind)
-        if not words:
-            return rows
-        known = self._filtered.get(kind)
-        if not known or known[0] is not rows or known[1] != words:
-            matching = [row for row in rows if self._matches(row, words)]
-            known = self._filtered[kind] = rows, words, matching
-        return known[2]
-
-    def _matches(self, row: Row, words: list[str]) -> bool:
-        # Hidden text must not match either, or the filter would spell it out.
-        fields = _SEARCHED if self.metadata_only else [*_SEARCHED, "intent", "excerpt"]
-        held = " ".join(filter(None, (getattr(row, field, None) for field in fields))).casefold()
-        return all(word in held for word in words)
+        if kind not in self._narrowers or self._narrowers[kind].query != query:
+            self._narrowers[kind] = Narrower(
+                self.local, kind, query, in_text=not self.metadata_only
+            )
+        return self._narrowers[kind]
 
 
 class _WithoutText(Generic[R]):

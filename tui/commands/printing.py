@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from routedeck.core.clock import now
-from routedeck.core.views.rows import BatchRow, RequestRow, Row, RunRow
-from routedeck.core.views.views import Kind, Views
+from routedeck.core.views.rows import BatchRow, Kind, RequestRow, Row, RunRow
+from routedeck.core.views.views import Views
 from routedeck.tui.commands import output
 from routedeck.tui.display import details, figures, marks
 from routedeck.tui.display.batches import batch_lines

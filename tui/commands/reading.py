@@ -13,13 +13,13 @@ from typer import Context, Option
 from routedeck.core.problems import BadInput, Refusal
 from routedeck.core.views.rows import (
     ACTIVE,
+    Kind,
     ReviewRow,
     RouteRow,
     Row,
     RunRow,
     WorkflowRow,
 )
-from routedeck.core.views.views import Kind
 from routedeck.tui.commands import output, progress
 from routedeck.tui.commands.completing import WORK
 from routedeck.tui.commands.declaring import Commands, monitor
