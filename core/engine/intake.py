@@ -1,13 +1,13 @@
 """Checks what comes with a request before anything is probed or recorded."""
 
 import mimetypes
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from routedeck.core.backend import Image
+from routedeck.core.folders import check_folder
 from routedeck.core.problems import BadInput, Refusal
 from routedeck.core.records import Scope
 from routedeck.core.requests import LONGEST_PROMPT
@@ -26,10 +26,7 @@ def check_prompt(prompt: str) -> None:
 
 
 def checked_scope(scope: Scope) -> Scope:
-    folder = Path(scope.cwd)
-    # Unlike `Path.is_dir`, this takes a name that is too long, or out of reach, for no folder.
-    if not folder.is_absolute() or not os.path.isdir(folder):  # noqa: PTH112
-        raise BadInput("INVALID_FOLDER", f"{scope.cwd:.500} is not an existing folder.")
+    folder = check_folder(scope.cwd)
     offered = tools_for(scope.permission)
     if beyond := sorted((scope.tools or set()) - set(offered)):
         raise Refusal(

@@ -1,19 +1,15 @@
 """Commands that check the record or copy from it. They need no engine, as those of `reading`."""
 
-import os
 import re
-from pathlib import Path
 from typing import Annotated, Literal
 
-import msgspec
 from typer import Context, Option
 
-from routedeck.core.problems import BadInput, Refusal
+from routedeck.core.problems import BadInput
 from routedeck.tui.commands import output, progress
 from routedeck.tui.commands.declaring import Commands, monitor
 from routedeck.tui.commands.finding import find
 from routedeck.tui.commands.options import Json, Owner, named
-from routedeck.tui.seats import Monitor, Operator, absolute
 
 commands = Commands("The record")
 
@@ -78,29 +74,19 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write out a run or a review, with facts and transcripts."""
-    from routedeck.core.views.exporting import export_of
-    from routedeck.tui.display.markdown import markdown
+    from routedeck.tui.exporting import document_of, export_target, write_export
 
     seat = monitor(ctx)
     if as_json and form == "markdown":
         raise BadInput("INVALID_INPUT", "Give --json or --format markdown, not both.")
-    target = _target(seat, file) if file is not None else None
+    target = export_target(seat, file) if file is not None else None
     row = find(seat, name, owner)
     with progress.showing(lambda: f"Exporting {name}"):
-        encoded = msgspec.json.encode(export_of(seat.views, row))
-        if as_json or form == "json" or (form is None and target and target.suffix == ".json"):
-            document = msgspec.json.format(encoded) + b"\n"
-        else:
-            lines = markdown(msgspec.json.decode(encoded))
-            document = "".join(f"{line}\n" for line in lines).encode()
+        by_ending = form is None and target is not None and target.suffix == ".json"
+        document = document_of(seat.views, row, as_json=as_json or form == "json" or by_ending)
     if target is None:
         return output.write_json(document)
-    try:
-        # It holds what the journal does, so it starts out as private.
-        with open(target, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
-            stream.write(document)
-    except OSError as error:
-        raise BadInput("INVALID_OUTPUT", f"Cannot write {target}: {error.strerror}.") from None
+    write_export(target, document)
     return output.remark(f"Wrote {target}.")
 
 
@@ -129,13 +115,3 @@ def attestations(ctx: Context, as_json: Json = False) -> None:
             ]
         )
     return output.remark("" if rows else "No attestations. `routedeck attest ROUTE` makes one.")
-
-
-def _target(seat: Monitor, file: str) -> Path:
-    if not isinstance(seat, Operator):
-        hint = "Redirect the output on your own side."
-        raise Refusal("MONITOR_ONLY", "This key cannot write a file.", hint)
-    target = Path(absolute(file))
-    if target.resolve().is_relative_to(seat.home.folder):
-        raise BadInput("INVALID_OUTPUT", f"{target} is in routedeck's home.", "Write it elsewhere.")
-    return target

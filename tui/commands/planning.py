@@ -1,5 +1,6 @@
 """The `plan` commands. Only `plan run` sets a plan's stages to work."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,7 +15,7 @@ from routedeck.core.rules.tasks import DataClass, strictest
 from routedeck.core.usage import Budget
 from routedeck.core.views.rows import Detail, WorkflowRow
 from routedeck.tui.commands import options as opt
-from routedeck.tui.commands import output
+from routedeck.tui.commands import output, progress
 from routedeck.tui.commands.declaring import Commands, operator
 from routedeck.tui.commands.finding import find, refuse_harness_ids
 from routedeck.tui.commands.following import start
@@ -61,7 +62,7 @@ def create(
 ) -> None:
     """Record a plan. No stage runs until `plan run`."""
     from routedeck.core.documents import read_document
-    from routedeck.tui.commands.plan_writing import written_by_a_model
+    from routedeck.tui.plan_writing import written_by_a_model
 
     if [file, request, copy].count(None) != 2:
         raise BadInput("INVALID_INPUT", "Give one of FILE, --from and --copy.")
@@ -79,7 +80,15 @@ def create(
         spec = as_written(detail.versions[-1].spec)
         made = seat.client.request(requests.CreatePlan(spec=spec, made_from=source, **terms))
     else:
-        made = written_by_a_model(seat, opt.prompt_text(request or ""), route, no_probe, terms)
+        made = written_by_a_model(
+            seat,
+            partial(_in_sight, seat),
+            opt.prompt_text(request or ""),
+            absolute("."),
+            terms,
+            route=route,
+            probe=not no_probe,
+        )
     _report(seat, made["id"], as_json)
 
 
@@ -323,3 +332,11 @@ def _outcomes(
         message = "Name each criterion once, by its number, with --met or --unmet."
         raise BadInput("INVALID_OUTCOME", message, listed)
     return tuple(map(dict(given).__getitem__, numbers))
+
+
+def _in_sight(seat: Operator, request: requests.Request) -> dict[str, Any]:
+    if not isinstance(request, requests.Wait):
+        return progress.request(seat, request)
+    output.remark(f"{request.id} is writing the plan…")
+    with progress.showing(progress.of_work(seat, request.id)):
+        return seat.client.request(request)

@@ -4,7 +4,6 @@ from dataclasses import replace as replace_fields
 from pathlib import Path
 from typing import Annotated
 
-from msgspec.structs import replace
 from typer import Argument, Context, Option
 
 from routedeck.core import requests
@@ -17,7 +16,6 @@ from routedeck.tui.commands.completing import WORK
 from routedeck.tui.commands.declaring import Commands, operator
 from routedeck.tui.commands.finding import refuse_harness_ids
 from routedeck.tui.commands.following import see_through, start
-from routedeck.tui.seats import absolute
 
 commands = Commands("Work")
 _ANY_WORK = "A run, a review, a batch or a plan."
@@ -106,11 +104,9 @@ def batch(
     as_json: opt.Json = False,
 ) -> int:
     """Run the read-only tasks of a file side by side."""
-    from routedeck.core.documents import read_document, shaped
+    from routedeck.tui.batch_files import batch_in
 
-    document = {"cwd": ".", **read_document(file, "INVALID_BATCH")}
-    request = shaped(document, requests.StartBatch, file, "INVALID_BATCH")
-    return start(operator(ctx), replace(request, cwd=absolute(request.cwd)), how, as_json)
+    return start(operator(ctx), batch_in(file), how, as_json)
 
 
 @commands.add('routedeck send rounding "Add a test for it."')

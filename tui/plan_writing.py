@@ -1,5 +1,6 @@
-"""`plan create --from`: a model writes the plan."""
+"""Has a model write a plan, for `plan create --from` and the console."""
 
+from collections.abc import Callable
 from typing import Any
 
 from routedeck.core import requests
@@ -8,29 +9,39 @@ from routedeck.core.problems import BadInput, Problem
 from routedeck.core.records import Pin, Scope
 from routedeck.core.rules.answers import json_in
 from routedeck.core.rules.tasks import Task
-from routedeck.tui.commands import output, progress
-from routedeck.tui.seats import Operator, absolute
+from routedeck.tui.seats import Operator
 
 _MENDS = 2
+_Ask = Callable[[requests.Request], dict[str, Any]]
 
 
 def written_by_a_model(
-    seat: Operator, wish: str, route: str | None, no_probe: bool, terms: dict[str, Any]
+    seat: Operator,
+    ask: _Ask,
+    wish: str,
+    folder: str,
+    terms: dict[str, Any],
+    *,
+    route: str | None = None,
+    probe: bool = True,
 ) -> dict[str, Any]:
-    """The planner reads the folder and changes nothing. It is told what was rejected."""
+    """The planner reads the folder and changes nothing. It is told what was rejected.
+
+    `ask` sends the requests that take long, so that its caller can show how they go.
+    """
     if not wish.strip():
         raise BadInput("INVALID_PROMPT", "The request is empty.")
     asking: requests.Request = requests.Delegate(
         prompt=planning_brief(wish),
         intent="write a plan",
-        scope=Scope(cwd=absolute(".")),
+        scope=Scope(cwd=folder),
         task=Task(role="deep", data_class=terms["data_class"]),
         pin=Pin(route=route),
-        probe=not no_probe,
+        probe=probe,
     )
     for _ in range(1 + _MENDS):
-        name = progress.request(seat, asking)["id"]
-        run = _answer_of(seat, name)
+        name = ask(asking)["id"]
+        run = _answer_of(seat, ask, name)
         spec = json_in(run["output"])
         request = requests.CreatePlan(
             spec=spec if isinstance(spec, dict) else {},
@@ -41,15 +52,13 @@ def written_by_a_model(
             return seat.client.request(request)
         except BadInput as rejection:
             why = rejection.message
-        asking = requests.Send(id=name, prompt=mending_brief(why), probe=not no_probe)
+        asking = requests.Send(id=name, prompt=mending_brief(why), probe=probe)
     raise Problem("NO_USABLE_PLAN", f"{name} wrote no valid plan. {why}", f"routedeck show {name}")
 
 
-def _answer_of(seat: Operator, name: str) -> dict[str, Any]:
-    output.remark(f"{name} is writing the plan…")
+def _answer_of(seat: Operator, ask: _Ask, name: str) -> dict[str, Any]:
     try:
-        with progress.showing(progress.of_work(seat, name)):
-            seat.client.request(requests.Wait(id=name))
+        ask(requests.Wait(id=name))
     except KeyboardInterrupt:
         seat.client.request(requests.Cancel(id=name))
         raise
