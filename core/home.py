@@ -27,6 +27,7 @@ class Home:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
         self.config = self.folder / "config.toml"
+        self.preferences = self.folder / "console.toml"
         self.journal = self.folder / "journal.db"
         self.marker = self.folder / "changed"
         self.socket = self.folder / "engine.sock"
@@ -68,4 +69,4 @@ class Home:
         # It is empty if the disk was full.
         if not (ignore.exists() and ignore.stat().st_size):
             ignore.touch(mode=0o600)
-            ignore.write_text("*\n!config.toml\n!roles/\n!roles/*\n")
+            ignore.write_text("*\n!config.toml\n!console.toml\n!roles/\n!roles/*\n")

@@ -21,7 +21,7 @@ def read_config(path: Path) -> Config:
     if not os.path.lexists(path):
         return Config()
     config = read_settings(path, Config)
-    _refuse(path, reference_faults(config))
+    refuse_faults(path, reference_faults(config))
     return config
 
 
@@ -44,11 +44,11 @@ def read_settings(path: Path, kind: type[_Settings]) -> _Settings:
     try:
         return msgspec.convert(document, kind)
     except msgspec.ValidationError as error:
-        _refuse(path, shape_faults(document, kind))
+        refuse_faults(path, shape_faults(document, kind))
         raise _bad(path, f"is not valid: {error}", "See docs/configuration.md.") from None
 
 
-def _refuse(path: Path, faults: Iterable[Fault]) -> None:
+def refuse_faults(path: Path, faults: Iterable[Fault]) -> None:
     if found := list(faults):
         what = "; ".join(f"{fault.key} {fault.what}" for fault in found)
         mends = [f"{fault.key}: {fault.mend}" if found[1:] else fault.mend for fault in found]

@@ -54,7 +54,7 @@ def test_our_own_text_in_every_pane_and_dialog(sandbox, terminal):
     kinds = ("text", "thought", "tool", "result", "error", "note")
     console.wait_for(f"● {SHOWN}", f"╭─ {SHOWN}", f"/{SHOWN}", *(f"{k}: {SHOWN}" for k in kinds))
     for keys, wanted in (
-        ("s", f"Send to {SHOWN}"),
+        ("s", f"Reply to {SHOWN}"),
         ("x", f"Cancel {SHOWN}?"),
         ("Gr", f"Review {SHOWN}"),
         ("n", f"stated by   {SHOWN}"),
@@ -62,6 +62,9 @@ def test_our_own_text_in_every_pane_and_dialog(sandbox, terminal):
         ("F", f"Forget {SHOWN}?"),
         ("f", f"Fork {SHOWN}"),
         ("\r", f"major     {SHOWN}"),
+        ("c", f"prompt      {SHOWN}"),
+        ("o", f"From {SHOWN}"),
+        ("=", f"/{SHOWN}"),
         ("1", f"→ {SHOWN}"),
         ("3", f"review of {SHOWN}"),
         (f"d{PASTED}\t{PASTED}", f"Intent       {SHOWN}"),
@@ -92,7 +95,7 @@ def test_the_harnesss_text_in_every_pane(sandbox, terminal):
     journal.assignment("work", intent=text, prompt=text, output=text)
     journal.review("loop-review-1", "work", verdict=harness_files.verdict(summary=text))
     console = terminal("watch", size=ROOMY)
-    console.wait_for(f"❯ {shown}", f"bash {shown}", f"└ {shown}", f"○ {shown}")
+    console.wait_for(f"❯ {shown}", f"bash {shown}", f"→ {shown}", f"○ {shown}")
     for key, wanted in (("1", f"╭─ {BRACKETS[0]}"), ("3", f"review of {shown}"), ("4", "stages")):
         console.press(key)
         console.wait_for(wanted)

@@ -60,7 +60,7 @@ def test_a_burst_filters_moves_and_opens(sandbox, terminal):
     console.type("/docs\rjj\r")
     assert "Children" not in console.wait_for("docs-pass-12 ·", "Too many calls.", "esc back")
     console.press("escape", "escape", "1", "j")
-    console.wait_for("auth-scan-0", "birch · birch-1")
+    console.wait_for("▎✗ docs-pass-12", "cart-rounding-11", "birch · birch-1")
 
 
 def test_the_palette_runs_an_action(sandbox, terminal):
@@ -69,7 +69,7 @@ def test_the_palette_runs_an_action(sandbox, terminal):
     console.wait_for("Found 4 routes")
     console.press("ctrl+p", *"attest")
     console.wait_until(lambda text: "Vouch for a route" in text and "Give a task" not in text)
-    console.press("down", "enter")
+    console.press("enter")
     console.wait_for("Attest a route")
 
 

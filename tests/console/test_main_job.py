@@ -133,6 +133,6 @@ def test_a_follow_up_and_a_cancel(sandbox, terminal):
     console = terminal()
     console.wait_for("✓ chat")
     console.type("sDO:say 'sec' 'ond ' DO:sleep 600\r")
-    console.wait_for("● chat", "second")
-    console.type("x\r")
+    console.wait_for("● chat", "second", "A follow-up.")
+    console.press("escape", "x", "enter")
     console.wait_for("■ chat", "cancelled")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from routedeck.themes.palettes import PALETTES
 from routedeck.tui import seats
 from routedeck.tui.console.app import Console
 from routedeck.tui.console.operating import OperatorConsole
@@ -21,10 +22,15 @@ PICTURES = {
     "delegate": (SMALL, "d G o tab tab right", ["Go", "✓ atlas · north", "standby birch"]),
     "review": (SMALL, "j r", ["Review cart-rounding", "✓ birch · south", "Written by atlas"]),
     "attest": (SMALL, "a", ["Attest a route", "● birch", "in your name"]),
-    "send": (SMALL, "s", ["Send to auth-scan", "after the turn that it is in"]),
+    "send": (SMALL, "s", ["Reply to auth-scan", "▸ grep password"]),
     "cancel": (SMALL, "x", ["Cancel auth-scan?"]),
     "needs-you": (SMALL, "n", ["Ada Byron", "confidential data", "y it is my statement"]),
-    "help": (WIDE, "?", ["Probe every route", "▲\u00a0warning"]),
+    "help": (WIDE, "?", ["Probe every route", "a warning"]),
+    "menu": (SMALL, "j f10", ["Actions", "Have it reviewed"]),
+    "go-to": (SMALL, "j o", ["evidence", "partial ▸ verified · loop"]),
+    "timeline": (SMALL, "w", ["╷", "━"]),
+    "usage": (WIDE, "$", ["atlas · 4.4k tokens · $0.03", "█"]),
+    "mend": (SMALL, "d tab tab tab right right tab tab right right", ["F5 attest birch"]),
 }
 _EVERY_FIELD = "d tab tab right right tab right tab tab right right right right right tab tab right"
 UNSETTLED = {
@@ -78,6 +84,12 @@ def test_console(snap_compare, sandbox, busy, name):
 def test_unsettled(snap_compare, sandbox, name):
     scene.write_unsettled_work(sandbox)
     assert compare(snap_compare, operator(sandbox), *UNSETTLED[name], ready="n needs you")
+
+
+@pytest.mark.parametrize("theme", PALETTES)
+def test_theme(snap_compare, sandbox, busy, theme):
+    (sandbox.home / "console.toml").write_text(f'theme = "{theme}"')
+    assert compare(snap_compare, operator(sandbox), SMALL, "j", ["Totals now round."])
 
 
 def test_metadata_only(snap_compare, sandbox, busy):

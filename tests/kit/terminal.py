@@ -19,6 +19,7 @@ import time
 import pexpect
 import pyte
 import pytest
+from rich.cells import cell_len
 
 from tests.kit.sandbox import ROUTEDECK, eventually
 
@@ -41,6 +42,9 @@ KEYS = {
     "pagedown": "\x1b[6~",
     "f1": "\x1bOP",
     "f2": "\x1bOQ",
+    "f4": "\x1bOS",
+    "f5": "\x1b[15~",
+    "f10": "\x1b[21~",
     **{f"ctrl+{chr(96 + number)}": chr(number) for number in range(1, 27)},
 }
 
@@ -94,6 +98,13 @@ class Terminal:
     def press(self, *keys):
         """Characters or names from `KEYS`, in one burst."""
         self.type("".join(key if len(key) == 1 else KEYS[key] for key in keys))
+
+    def click(self, text, *, button=0, times=1):
+        """On the first cell of the last place that shows this text."""
+        self.wait_for(text)
+        y, line = [pair for pair in enumerate(self.lines) if text in pair[1]][-1]
+        x = cell_len(line[: line.rindex(text)])
+        self.type(f"\x1b[<{button};{x + 1};{y + 1}M\x1b[<{button};{x + 1};{y + 1}m" * times)
 
     def type(self, text):
         self._child.send(text)

@@ -14,8 +14,6 @@ from tests.kit.terminal import KEYS
 SIDE_FILES = ("journal.db-wal", "journal.db-shm")
 _LEAVING = {"q", "ctrl+c", "ctrl+q"}
 _EVERY_KEY = [*string.ascii_letters, *string.digits, *string.punctuation, *KEYS]
-# Textual would add fewer than this many entries of its own, one of which saves a screenshot.
-_MOST_ENTRIES = len(Console.BINDINGS) + 8
 _ACTS = re.compile(
     r"^\d+ +(?:open\w*\(.*O_(?:WRONLY|RDWR|CREAT)|kill\(\d+, [^0]|clone3?\((?!.*CLONE_THREAD)"
     r"|(?:exec|v?fork|connect|flock|creat|mk|rm|rename|unlink|link|symlink|f?ch[mo]|utime|trunc))"
@@ -67,14 +65,18 @@ def press_every_key(console):
 def choose_every_palette_entry(start):
     """`start` opens a monitor. Gives how often an entry ended one."""
     console, ended = start(), 0
-    for entry in range(_MOST_ENTRIES):
+    for entry in range(len(Console.ACTIONS)):
         console.press("escape")
-        _settle(console, 0.1)
+        _settle(console, 0.05)
         console.press("ctrl+p")
-        console.wait_for("Search for commands", "Go to this pane")
+        console.wait_for("─ Actions")
         console.press(*["down"] * entry, "enter")
         console.wait_until(lambda text, pid=console.pid: _chosen(text, pid))
-        console.sent_during(0.3)
+        _settle(console, 0.1)
+        # Some open a menu of their own, such as that of the themes.
+        if is_running(console.pid) and "pick · esc close" in console.text:
+            console.press("down", "enter")
+            _settle(console, 0.1)
         if b"\x1b[?1049l" in console.raw:
             assert console.wait_for_exit() == 0
             console, ended = start(), ended + 1
@@ -82,7 +84,7 @@ def choose_every_palette_entry(start):
 
 
 def _chosen(text, pid):
-    return "Search for commands" not in text or not is_running(pid)
+    return "─ Actions" not in text or not is_running(pid)
 
 
 def _settle(console, seconds=0.02):

@@ -32,6 +32,23 @@ def test_a_plan_is_edited_launched_followed_and_compared(desk, terminal):
     console.press("escape")
     console.wait_for_gone("Versions of")
     console.press("o")
-    console.wait_for("Stages of")
-    console.press("tab", "right", "enter")
+    console.wait_for("stage 2", "retry stage 1")
+    console.press("down", "enter")
     console.wait_for(f"review of {odd}", "✓ VERIFIED")
+
+    # From the review to its work, to that run's evidence, on to its stage, and all the way back.
+    console.type("owork\r")
+    console.wait_for("❯ ")
+    console.press("o", "enter")
+    console.wait_for("tools passed", "p probe")
+    console.type("oplan\r")
+    console.wait_for(re.compile(rf"▶stages +✓ {re.escape(odd)}"))
+    for arrived in ("tools passed", "❯ ", "✓ VERIFIED", "version 2   Be careful"):
+        console.press("escape")
+        console.wait_for(arrived)
+    assert "esc back" not in console.wait_for("C complete")
+
+    console.type("CShipped.\t\t")
+    console.wait_for("closed for good, as partial")
+    console.press("right", "enter")
+    console.wait_for("completed · achieved", "Shipped.")

@@ -1,39 +1,44 @@
 """The console as a monitor: every pane, filter and detail, and no way to act."""
 
+import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 from textual import events
 from textual._compositor import ChopsUpdate
-from textual.app import ComposeResult, SystemCommand
-from textual.binding import Binding
+from textual.app import ComposeResult
 from textual.message import Message
 from textual.screen import Screen
 from textual.timer import Timer
 from textual.widget import Widget
 
+from routedeck.core.problems import Problem
+from routedeck.core.text.drawable import drawable
 from routedeck.core.views.changes import TICK_SECONDS
-from routedeck.core.views.rows import RequestRow, Row, RunRow, WorkflowRow
-from routedeck.core.views.views import Kind
-from routedeck.themes.palettes import STYLESHEET
-from routedeck.tui.console import guidance
+from routedeck.core.views.rows import RequestRow, Row
+from routedeck.themes.palettes import NO_COLOUR, STYLESHEET
+from routedeck.tui.console import guidance, keys
+from routedeck.tui.console.preferences import Preferences, read_preferences
 from routedeck.tui.console.sources import Sources
+from routedeck.tui.console.trail import Trail
 from routedeck.tui.console.typeahead import TypeAheadApp
+from routedeck.tui.console.viewing import Viewing
 from routedeck.tui.console.widgets import bars
-from routedeck.tui.console.widgets.painting import PALETTE, LeanUpdate
-from routedeck.tui.console.widgets.panes import NAMES, Panes
+from routedeck.tui.console.widgets.bars import Button
+from routedeck.tui.console.widgets.painting import Canvas, LeanUpdate, Scroller, paint_with
+from routedeck.tui.console.widgets.panes import Panes
 from routedeck.tui.console.widgets.row_list import RowList
 from routedeck.tui.display.text import Line, Paragraph, Span, paragraphs
 from routedeck.tui.seats import Monitor
 
 if TYPE_CHECKING:
     from routedeck.tui.console.dialogs.inbox import Inbox
+    from routedeck.tui.console.dialogs.menu import Entry
 
-# In a narrow terminal the last hints go.
-_HINT_RANK = {"retreat": -2, "inbox": -1, "forget": 1}
+_MOVES = {action.name for action in keys.MOVES}
 _SHORTEST_FRAME_SECONDS = 0.06
 _DETAIL_DELAY_SECONDS = 0.03
 
@@ -46,42 +51,40 @@ class Console(TypeAheadApp):
     CSS_PATH = STYLESHEET
     TITLE = "routedeck"
     AUTO_FOCUS = "#runs"
-    BINDINGS = [
-        Binding("n", "inbox", "needs you", tooltip="List what waits for a person"),
-        Binding("enter", "open", "open", tooltip="Show all of the selected row"),
-        Binding("o", "stages", "stages", tooltip="Go to a stage of the selected plan"),
-        Binding("v", "versions", "versions", tooltip="Compare two versions of the selected plan"),
-        Binding("slash", "filter", "filter", tooltip="Keep the rows that hold some words"),
-        Binding("z", "zoom", "zoom", tooltip="Give this pane the whole screen, or give it back"),
-        Binding("escape", "retreat", "back", tooltip="Leave a zoom, or clear the filter"),
-        *(
-            Binding(str(number), f"go('{pane}')", name, show=False, tooltip="Go to this pane")
-            for number, (pane, name) in enumerate([*NAMES.items(), ("detail", "Detail")], 1)
-        ),
-        Binding("question_mark,f1", "help", "help", show=False, tooltip="List the keys and marks"),
-        Binding("q,ctrl+c", "quit", "quit", show=False, tooltip="Leave. Children go on working"),
-    ]
+    ENABLE_COMMAND_PALETTE = False
+    ACTIONS: Sequence[keys.Action] = (*keys.READING, *keys.FINDING, *keys.GENERAL, *keys.PANES)
 
     def __init__(self, seat: Monitor) -> None:
+        no_colour = os.environ.pop("NO_COLOR", "")
         super().__init__()
-        self.register_theme(PALETTE.theme())
-        self.theme = PALETTE.name
+        if no_colour:
+            # Textual would take it out of the environment, which children and editors inherit.
+            os.environ["NO_COLOR"] = no_colour
         self.animation_level = "none"
         self.seat = seat
         self.views = seat.views
-        self.panes = Panes(self.views)
+        self.preferences = Preferences()
+        self.keymap = keys.Keymap({})
+        self.palette_name = ""
+        self.panes = Panes(self.views, self.key_of)
         self.current = self.panes.lists["runs"]
         """The list whose selected row the detail pane shows."""
+        self.trail = Trail(self)
         self.failure: BaseException | None = None
         """What ended the console, for its launcher to report."""
         self.waiting: Sequence[RequestRow] = ()
-        self._inbox: Inbox | None = None
+        self.inbox: Inbox | None = None
+        self._viewing = Viewing(self)
         self._drawn = False
         self._header, self._footer = bars.Bar(), bars.Bar(id="footer")
         self._looked_at = 0.0
         self._look_is_due = False
         self._detail_timer: Timer | None = None
-        self.sources = Sources(seat, self.configure, lambda: self.post_message(SourceChanged()))
+        self.sources = Sources(
+            seat, self.configure, self._prefer, lambda: self.post_message(SourceChanged())
+        )
+        if not self.palette_name:
+            self.use_palette(self.preferences.theme)
 
     def compose(self) -> ComposeResult:
         yield self._header
@@ -97,7 +100,7 @@ class Console(TypeAheadApp):
         """They wait neither for their detail nor for anything of the harness."""
         self._drawn = True
         self.waiting = self.views.requests()
-        self._show_detail()
+        self.show_detail()
         self.sources.follow()
 
     def on_unmount(self) -> None:
@@ -105,7 +108,7 @@ class Console(TypeAheadApp):
 
     @property
     def selected(self) -> Row | None:
-        return self.current.selected
+        return self.trail.visited or self.current.selected
 
     def identity(self) -> tuple[Line, Line]:
         """For the header: what must always show, and what may give way."""
@@ -118,23 +121,79 @@ class Console(TypeAheadApp):
     def configure(self) -> None:
         """Take in config.toml. Called at the start and whenever the file changes."""
 
-    def can_delegate(self) -> bool:
-        return False
+    def keep_palette(self) -> None:
+        """A monitor writes no file, so its choice lasts as long as it does."""
 
-    def is_hinted(self, action: str) -> bool:
-        """Whether the footer names it now."""
-        return bool(self.check_action(action, ()))
+    def inbox_on(self, first: RequestRow) -> "Inbox":
+        from routedeck.tui.console.dialogs.inbox import Inbox
 
-    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
-        # Not Textual's own commands: one of them writes a screenshot to disk.
-        for binding in self.described_bindings():
-            if self.check_action(binding.action.partition("(")[0], ()):
-                run = partial(self.call_later, self.run_action, binding.action)
-                yield SystemCommand(binding.description.capitalize(), binding.tooltip, run)
+        return Inbox(self, first)
 
-    def described_bindings(self) -> list[Binding]:
-        ours = (kind for kind in type(self).__mro__ if issubclass(kind, Console))
-        return [binding for kind in ours for binding in vars(kind).get("BINDINGS", ())]
+    def decisions(self, row: Row) -> "Sequence[Entry]":
+        """What is offered beside the places that a row leads to."""
+        return ()
+
+    def can(self, action: str) -> bool:
+        return self._viewing.can(action)
+
+    def perform(self, action: str) -> None:
+        getattr(self._viewing, action)()
+
+    def label_of(self, action: keys.Action) -> str:
+        return self._viewing.label_of(action)
+
+    def key_of(self, action: str) -> str:
+        """How to ask for it, also if it was left without a key."""
+        return self.keymap.shown(action) or self.keymap.shown("menu")
+
+    def attempt(self, name: str) -> None:
+        """One that cannot be done says why, and what was typed for its dialog goes nowhere."""
+        action = keys.ACTIONS[name]
+        if action not in self.ACTIONS or len(self.screen_stack) > 1:
+            return
+        self.show_detail(only_if_due=True)
+        if self.can(name):
+            self.perform(name)
+            self._show_keys()
+        elif action.needs:
+            self.drop_held_keys()
+            theirs = self.selected and self.selected.source == "harness"
+            view_only = theirs and action in keys.ABOUT_A_ROW
+            self.clear_notifications()
+            self.tell("The harness's work is view-only." if view_only else action.needs)
+
+    def take_key(self, event: events.Key) -> bool:
+        action = self.keymap.action_of(event.key, event.character)
+        on_the_panes = len(self.screen_stack) == 1
+        target = self.focused or (self.current if on_the_panes else None)
+        if not (action and isinstance(target, Scroller)):
+            return False
+        if action in _MOVES:
+            target.take(action)
+        elif on_the_panes:
+            self.attempt(action)
+        return action in _MOVES or on_the_panes
+
+    def tell(self, text: str) -> None:
+        self.notify(drawable(text), timeout=4, markup=False)
+
+    def warn(self, text: str) -> None:
+        self.notify(drawable(text), severity="warning", timeout=12, markup=False)
+
+    def report(self, problem: Problem) -> None:
+        said = "\n".join(filter(None, [problem.message, problem.hint]))
+        self.notify(drawable(said), severity="error", timeout=12, markup=False)
+
+    def use_palette(self, name: str) -> None:
+        self.palette_name = name
+        palette = NO_COLOUR if os.environ.get("NO_COLOR") else self.preferences.palettes()[name]
+        paint_with(palette)
+        # Textual redraws for a new name only, and an edited palette keeps its own.
+        self.register_theme(theme := palette.theme(f"deck{abs(hash(palette))}"))
+        self.theme = theme.name
+        for screen in self._screen_stack:
+            for canvas in screen.query(Canvas):
+                canvas.recolour()
 
     def tick(self) -> None:
         if self.sources.poll():
@@ -145,13 +204,14 @@ class Console(TypeAheadApp):
         self._look_is_due, self._looked_at = False, time.monotonic()
         everything |= self.sources.catch_up()
         for kind, pane in self.panes.lists.items():
+            if everything:
+                pane.when_empty = guidance.when_empty(kind, self._key_if_offered)
             if everything or kind == "runs":
-                pane.when_empty = guidance.when_empty(kind, can_act=self.can_delegate())
                 pane.reload()
         if everything:
             self.panes.share_room()
             self._show_header()
-        self._show_detail(records_changed=everything)
+        self.show_detail(records_changed=everything)
 
     def on_source_changed(self) -> None:
         if not self._look_is_due:
@@ -164,98 +224,65 @@ class Console(TypeAheadApp):
         # The cursor is painted first, and a held key skips the rows that it passes.
         if self._detail_timer:
             self._detail_timer.stop()
-        self._detail_timer = self.set_timer(_DETAIL_DELAY_SECONDS, self._show_detail)
+        self._detail_timer = self.set_timer(_DETAIL_DELAY_SECONDS, self.show_detail)
+
+    def on_pager_scrolled(self) -> None:
+        self._show_keys()
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         if isinstance(event.widget, RowList) and event.widget.has_focus:
             self.current = event.widget
-            self._show_detail()
+        self.show_detail()
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        match action:
-            case "open":
-                return self.selected is not None and self.panes.zoomed is not self.panes.detail
-            case "inbox":
-                return bool(self.waiting)
-            case "stages":
-                return any(stage.run for stage in getattr(self.selected, "progress", ()))
-            case "versions":
-                readable = not self.views.metadata_only and isinstance(self.selected, WorkflowRow)
-                return readable and (getattr(self.selected, "version", None) or 0) > 1
-            case "retreat":
-                return bool(self.panes.zoomed or self.current.filter)
-            case "command_palette":
-                return len(self.screen_stack) == 1
-        return True
+    def on_click(self, event: events.Click) -> None:
+        if event.button == 3:
+            self.attempt("menu")
+        elif event.chain == 2 and isinstance(event.widget, RowList):
+            self.attempt("open")
 
-    def action_go(self, name: str) -> None:
-        pane = self.screen_stack[0].query_one(f"#{name}")
+    def go(self, pane: Widget) -> None:
         self.current = pane if isinstance(pane, RowList) else self.current
-        self._zoom(pane if self.panes.zoomed else None)
+        self.zoom(pane if self.panes.zoomed else None)
         pane.focus()
 
-    def action_open(self) -> None:
-        self._zoom(self.panes.detail)
-        self.panes.detail.focus()
-
-    def action_zoom(self) -> None:
-        self._zoom(None if self.panes.zoomed else self.focused)
-
-    def action_retreat(self) -> None:
-        if not self.panes.zoomed:
-            self.current.set_filter("")
-        self._zoom(None)
-        self.current.focus()
-
-    async def action_filter(self) -> None:
-        from routedeck.tui.console.widgets.filter_box import FilterBox
-
-        if self.panes.zoomed is self.panes.detail:
-            self._zoom(None)
-        await self.screen.query(FilterBox).remove()
-        await self.mount(box := FilterBox(self.current))
-        box.focus()
-
-    def action_inbox(self) -> None:
-        about = self.panes.detail.asks
-        self._inbox = self.inbox_on((about or self.waiting)[0])
-        self.push_screen(self._inbox)
-
-    def inbox_on(self, first: RequestRow) -> "Inbox":
-        from routedeck.tui.console.dialogs.inbox import Inbox
-
-        return Inbox(self, first)
-
-    def action_stages(self) -> None:
-        from routedeck.tui.console.dialogs.plan_views import StagesSheet
-
-        if isinstance(row := self.selected, WorkflowRow):
-            self.push_screen(StagesSheet(self, row, self.stage_acts(row)))
-
-    def stage_acts(self, row: WorkflowRow) -> dict[str, Any]:
-        return {}
-
-    def action_versions(self) -> None:
-        from routedeck.tui.console.dialogs.plan_views import VersionsSheet
-
-        if isinstance(row := self.selected, WorkflowRow):
-            self.push_screen(VersionsSheet(self, row))
+    def zoom(self, pane: Widget | None) -> None:
+        self.panes.zoom(pane)
+        self.show_detail()
 
     def reveal(self, record_id: str) -> None:
         """Put the cursor on a run, a review or a plan of ours."""
         self.look()
         if row := self.views.local.find(record_id):
-            job: Kind = "workflows" if isinstance(row, WorkflowRow) else "reviews"
-            pane = self.panes.lists["runs" if isinstance(row, RunRow) else job]
-            pane.select(row)
-            if self.current is not pane:
-                self.action_go(pane.kind)
+            self.trail.point_at(row)
             self.look()
 
-    def action_help(self) -> None:
-        from routedeck.tui.console.dialogs.help import Help
+    def show_detail(self, *, records_changed: bool = True, only_if_due: bool = False) -> None:
+        detail, troubles, row = self.panes.detail, self.sources.troubles, self.selected
+        if not self._drawn or (only_if_due and detail.row == row):
+            return
+        detail.waiting = self.waiting
+        if troubles and (self.current.kind == "routes" or not row):
+            notes = [line for one in troubles.values() for line in guidance.problem_notes(one)]
+            detail.show_notes(", ".join(troubles), notes)
+        elif row:
+            sought = self.trail.stage or self.current.phrase
+            detail.show_row(row, sought, records_changed=records_changed)
+        elif self.panes.lists["runs"].most_rows:
+            detail.show_notes("Detail", paragraphs("Nothing is selected.", "dim"))
+        else:
+            detail.show_notes("Welcome", self.welcome())
+        if records_changed:
+            self._show_keys()
 
-        self.push_screen(Help(self.described_bindings()))
+    def _key_if_offered(self, action: str) -> str | None:
+        offered = keys.ACTIONS[action] in self.ACTIONS and self.views.configured
+        return self.key_of(action) if offered else None
+
+    def _prefer(self) -> None:
+        before, self.preferences = self.preferences, read_preferences(self.seat.home.preferences)
+        self.keymap = keys.Keymap(self.preferences.keys)
+        if (before.theme, before.themes) != (self.preferences.theme, self.preferences.themes):
+            self.use_palette(self.preferences.theme)
 
     def _display(self, screen: Screen[object], renderable: RenderableType | None) -> None:
         if isinstance(renderable, ChopsUpdate):
@@ -267,54 +294,39 @@ class Console(TypeAheadApp):
         self.failure = self._exception
         self.panic()
 
-    def _zoom(self, pane: Widget | None) -> None:
-        self.panes.zoom(pane)
-        self._show_detail()
-
     def _show_header(self) -> None:
         summary, (mode, place) = self.views.summary(), self.identity()
-        broken = [Span("✗ config.toml has an error", "bad")] if self.sources.trouble else []
+        broken = [Span(f"✗ {name} has an error ", "bad") for name in self.sources.troubles]
         if self._drawn:
             self._take_requests(self.views.requests() if summary.needs_you else [])
         groups = [
-            bars.needs_you(summary),
-            mode,
-            broken,
-            bars.counts(summary),
-            bars.spending(summary),
-            place,
+            Button([Span("routedeck", "strong")]),
+            Button(bars.needs_you(summary), partial(self.attempt, "inbox")),
+            Button(mode),
+            Button(broken, partial(self.attempt, "routes")),
+            Button(bars.counts(summary)),
+            Button(bars.spending(summary), partial(self.attempt, "usage")),
+            Button(place),
         ]
-        name = [Span("routedeck", "strong")]
-        self._header.show([name, *groups], bars.harness_state(self.views.foreign))
+        self._header.show(groups, [Button(bars.harness_state(self.views.foreign))])
 
     def _take_requests(self, waiting: Sequence[RequestRow]) -> None:
         for _ in {row.key for row in waiting} - {row.key for row in self.waiting}:
             self.bell()
         self.waiting = waiting
-        if self._inbox:
-            self._inbox.catch_up()
-
-    def _show_detail(self, *, records_changed: bool = True) -> None:
-        if not self._drawn:
-            return
-        detail, trouble = self.panes.detail, self.sources.trouble
-        detail.waiting = self.waiting
-        if trouble and (self.current.kind == "routes" or not self.selected):
-            detail.show_notes("config.toml", guidance.problem_notes(trouble))
-        elif self.selected:
-            detail.show_row(self.selected, records_changed=records_changed)
-        elif self.panes.lists["runs"].most_rows:
-            detail.show_notes("Detail", paragraphs("Nothing is selected.", "dim"))
-        else:
-            detail.show_notes("Welcome", self.welcome())
-        if records_changed:
-            self._show_keys()
+        if self.inbox:
+            self.inbox.catch_up()
 
     def _show_keys(self) -> None:
-        hinted = (one for one in self.described_bindings() if one.show)
-        hints = [
-            bars.key_hint(self.get_key_display(binding), binding.description)
-            for binding in sorted(hinted, key=lambda one: _HINT_RANK.get(one.action, 0))
-            if self.is_hinted(binding.action)
-        ]
-        self._footer.show(hints, [*bars.key_hint("?", "help  "), *bars.key_hint("q", "quit")])
+        def hints(names: Sequence[str]) -> list[Button]:
+            return [
+                bars.key_hint(key, self.label_of(action), partial(self.attempt, name))
+                for name in names
+                if (action := keys.ACTIONS[name]) in self.ACTIONS
+                and (key := self.keymap.shown(name))
+                and self.can(name)
+            ]
+
+        in_detail = self.panes.detail.has_focus
+        hinted = guidance.hinted(self.selected, in_detail=in_detail)
+        self._footer.show(hints(hinted), hints(["menu", "help", "quit"]))

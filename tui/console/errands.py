@@ -1,37 +1,42 @@
-"""Carries a request to the engine without holding up the screen."""
+"""Does slow work, such as a request to the engine, without holding up the screen."""
 
+import sqlite3
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
 
-from textual.app import App
-
+from routedeck.core.journal.reader import journal_problem
 from routedeck.core.problems import Problem
-from routedeck.core.requests import Request
-from routedeck.tui.seats import Operator
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.app import Console
+
+_Result = TypeVar("_Result")
+Tell = Callable[[str], None]
 
 
 def run_errand(
-    app: App[Any],
-    seat: Operator,
-    request: Request,
+    console: "Console",
+    work: Callable[[Tell], _Result],
     *,
-    on_done: Callable[[dict[str, Any]], object],
+    on_done: Callable[[_Result], object],
     on_problem: Callable[[Problem], object],
     on_notice: Callable[[str], object] = lambda _notice: None,
 ) -> None:
-    """The callbacks run on the app's own loop."""
+    """`work` runs in a thread, so it reads through views of its own. The callbacks do not."""
 
     def tell(notice: str) -> None:
-        app.call_later(on_notice, notice)
+        console.call_later(on_notice, notice)
 
     def carry() -> None:
         try:
-            result = seat.client.request(request, tell)
+            result = work(tell)
         except Problem as problem:
-            app.call_later(on_problem, problem)
+            console.call_later(on_problem, problem)
+        except sqlite3.Error as error:
+            console.call_later(on_problem, journal_problem(error, console.seat.home.journal))
         else:
-            app.call_later(on_done, result)
+            console.call_later(on_done, result)
 
     # A daemon, unlike Textual's workers: quitting must not wait for a probe. The engine goes on.
     threading.Thread(target=carry, daemon=True).start()

@@ -1,33 +1,60 @@
-"""What the console says where there is nothing to show yet."""
+"""What the console suggests: the keys to try, and what to do where nothing shows yet."""
 
-from functools import cache
+from collections.abc import Callable
 
 from routedeck.core.config.catalog import Catalog
 from routedeck.core.problems import Problem
-from routedeck.core.views.views import Kind
+from routedeck.core.views.rows import Kind, RouteRow, Row
 from routedeck.tui.display import figures
 from routedeck.tui.display.details import next_step
 from routedeck.tui.display.text import GAP, Paragraph, Span, paragraphs, span
 
-WHEN_EMPTY: dict[Kind, tuple[str, str]] = {
-    "routes": ("No routes.", ""),
-    "runs": ("No child has run.", "d delegates a task."),
-    "reviews": ("No reviews.", "r starts one."),
-    "workflows": ("No plans.", ""),
+KeyOf = Callable[[str], str | None]
+_WHEN_EMPTY: dict[Kind, tuple[str, str, str]] = {
+    "routes": ("No routes.", "", ""),
+    "runs": ("No child has run.", "delegate", "delegates a task."),
+    "reviews": ("No reviews.", "review", "starts one."),
+    "workflows": ("No plans.", "new_plan", "records one."),
 }
+_OFTEN = ["mend", "apply", "discard", "undo", "review", "send", "resume", "launch", "edit"]
+_OFTEN += ["cancel", "probe"]
+_SELDOM = ["complete", "fork", "attach", "revoke", "forget", "export"]
 
 
-@cache
-def when_empty(kind: Kind, *, can_act: bool) -> list[Paragraph]:
-    fact, step = WHEN_EMPTY[kind]
-    return paragraphs(f"{fact} {step}" if can_act else fact, "dim")
+def when_empty(kind: Kind, key_of: KeyOf) -> list[Paragraph]:
+    fact, action, does = _WHEN_EMPTY[kind]
+    key = action and key_of(action)
+    return paragraphs(f"{fact} {key} {does}" if key else fact, "dim")
+
+
+def hinted(row: Row | None, *, in_detail: bool) -> list[str]:
+    """The actions for the footer, which drops the last when room is short."""
+    # Beside a run, these would seem to be about that run.
+    routes = ["probe_all", "attest"] * isinstance(row, RouteRow | None)
+    if in_detail:
+        reading = ["follow", "filter", "fold", "copy", "go_to", "versions", "markdown"]
+        return ["back", "inbox", *_OFTEN, *reading, *routes, *_SELDOM]
+    looking = [
+        "go_to",
+        "versions",
+        "filter",
+        "follow",
+        "search",
+        "copy",
+        "zoom",
+        "timeline",
+        "usage",
+    ]
+    return ["back", "inbox", "delegate", *_OFTEN, *routes, "open", *_SELDOM, *looking]
 
 
 def problem_notes(problem: Problem) -> list[Paragraph]:
     return [*paragraphs(problem.message, "bad", [Span("✗ ", "bad")]), *next_step(problem.hint)]
 
 
-def first_steps(catalog: Catalog, config_path: str) -> list[Paragraph]:
+def first_steps(
+    catalog: Catalog, config_path: str, key_of: Callable[[str], str]
+) -> list[Paragraph]:
     if not catalog.routes:
         looked = f"Looked for {catalog.looked_for}." if catalog.discovered else ""
         return [
@@ -45,11 +72,11 @@ def first_steps(catalog: Catalog, config_path: str) -> list[Paragraph]:
         Paragraph([span(found, "strong"), span(", ".join(catalog.routes))]),
         *paragraphs(" ".join(["Nothing is sent to a model until you ask.", *forewarnings]), "dim"),
         GAP,
-        _step("P", "probe every route, to see which really work"),
-        _step("d", "delegate a task; the child is read-only unless you allow more"),
-        _step("r", "have another provider review the result"),
+        _step(key_of("probe_all"), "probe every route, to see which really work"),
+        _step(key_of("delegate"), "delegate a task; the child is read-only unless you allow more"),
+        _step(key_of("review"), "have another provider review the result"),
     ]
 
 
 def _step(do: str, to: str) -> Paragraph:
-    return Paragraph([span(to)], [Span(f"  {do}  ".ljust(20 if len(do) > 1 else 0), "accent")])
+    return Paragraph([span(to)], [span(f"  {do}  ".ljust(20 if " " in do else 0), "accent")])

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from routedeck.core.config.tables import HarnessPlaces
 from routedeck.core.problems import Problem
@@ -13,21 +14,26 @@ _AGES_MOVE_SECONDS = 5
 
 class Sources:
     def __init__(
-        self, seat: Monitor, configure: Callable[[], None], on_change: Callable[[], object]
+        self,
+        seat: Monitor,
+        configure: Callable[[], None],
+        prefer: Callable[[], None],
+        on_change: Callable[[], object],
     ) -> None:
-        """`configure` takes in config.toml. `on_change` is called from other threads."""
-        self.trouble: Problem | None = None
-        """What is wrong with the config. The console goes on, and shows it."""
+        """The first two take in config.toml and console.toml. Other threads call `on_change`."""
+        self.troubles: dict[str, Problem] = {}
+        """What is wrong with those files, by name. The console goes on, and shows it."""
         self.engine_lost = False
         self._seat, self._views = seat, seat.views
         self._configure, self._on_change = configure, on_change
         self._changes: Changes | None = None
         self._wanted = HarnessPlaces()
         self._followed: HarnessPlaces | None = None
-        self._config_stamp: object = ()
+        self._files = {seat.home.config: self._read_config, seat.home.preferences: prefer}
+        self._stamps: dict[Path, object] = {}
         self._journal = self._records = self._snapshot = object()
         self._aged_at = 0.0
-        self._read_config()
+        self._read_files()
 
     def follow(self) -> None:
         """Watch the places that the config names, unless they are watched already."""
@@ -44,7 +50,7 @@ class Sources:
 
     def poll(self) -> bool:
         """Whether the screen is out of date in a way that no event has told of."""
-        reconfigured = self._read_config()
+        reconfigured = self._read_files()
         self.follow()
         was_lost, self.engine_lost = self.engine_lost, self._views.local.left_unsettled()
         aged = time.monotonic() - self._aged_at > _AGES_MOVE_SECONDS
@@ -62,18 +68,24 @@ class Sources:
         self._records, self._snapshot = records, snapshot
         return changed
 
-    def _read_config(self) -> bool:
-        try:
-            status = self._seat.home.config.stat()
-            stamp: object = status.st_ino, status.st_mtime_ns, status.st_size
-        except OSError:
-            stamp = None
-        if stamp == self._config_stamp:
-            return False
-        self._config_stamp, self.trouble = stamp, None
-        try:
-            self._configure()
-            self._wanted = self._seat.harness_places()
-        except Problem as problem:
-            self.trouble = problem
-        return True
+    def _read_files(self) -> bool:
+        """Whether one of them has changed."""
+        changed = False
+        for path, take_in in self._files.items():
+            try:
+                status = path.stat()
+                stamp: object = status.st_ino, status.st_mtime_ns, status.st_size
+            except OSError:
+                stamp = None
+            if stamp != self._stamps.get(path, ()):
+                self._stamps[path], changed = stamp, True
+                self.troubles.pop(path.name, None)
+                try:
+                    take_in()
+                except Problem as problem:
+                    self.troubles[path.name] = problem
+        return changed
+
+    def _read_config(self) -> None:
+        self._configure()
+        self._wanted = self._seat.harness_places()

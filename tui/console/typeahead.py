@@ -14,12 +14,14 @@ from textual.dom import DOMNode
 
 # Only for a widget that is removed before it answers.
 _LONGEST_WAIT_SECONDS = 2
+_BURST_GAP_SECONDS = 0.01
 
 
 class TypeAheadApp(App[None]):
     def __init__(self) -> None:
         super().__init__()
         self._held: deque[events.Event] = deque()
+        self._dropped = False
         self._settling: asyncio.Task[None] | None = None
 
     async def on_event(self, event: events.Event) -> None:
@@ -30,15 +32,22 @@ class TypeAheadApp(App[None]):
         if not self._settling:
             await self._deliver_next()
 
+    def take_key(self, event: events.Key) -> bool:
+        """True if it was dealt with here, and so goes to no widget."""
+        return False
+
     def drop_held_keys(self) -> None:
         """For when what they were typed for has gone, or never came."""
         self._held.clear()
+        self._dropped = True
 
     async def _deliver_next(self) -> None:
-        self._settling = None
+        self._settling, self._dropped = None, False
         if self._held and self.screen_stack:
             target = self._key_target()
-            await super().on_event(self._held.popleft())
+            event = self._held.popleft()
+            if not (isinstance(event, events.Key) and self.take_key(event)):
+                await super().on_event(event)
             self._settling = asyncio.create_task(self._settle(target))
 
     async def _settle(self, target: DOMNode) -> None:
@@ -48,6 +57,11 @@ class TypeAheadApp(App[None]):
             for node in [*target.ancestors_with_self, self]:
                 await _caught_up(node)
             settled, target = target, self._key_target()
+        # The rest of the burst may not have arrived when it was dropped.
+        while self._dropped:
+            self._held.clear()
+            await asyncio.sleep(_BURST_GAP_SECONDS)
+            self._dropped = bool(self._held)
         self.call_later(self._deliver_next)
 
     def _key_target(self) -> DOMNode:

@@ -5,6 +5,7 @@ from typing import Any
 
 from routedeck.core.rules.verdicts import Check, Verdict
 from routedeck.core.views.rows import (
+    CycleRow,
     Detail,
     RequestRow,
     ReviewRow,
@@ -59,7 +60,8 @@ def describe(row: Row, detail: Detail, now: int, *, brief: bool = False) -> list
         case RouteRow():
             lines = [*_warnings(row), *_route(row, now), *_record(detail.facts.get("record"))]
         case ReviewRow():
-            lines = [*_warnings(row), *_review(row)]
+            cycles = (line for cycle in row.cycles for line in (GAP, *cycle_lines(cycle)))
+            lines = [*review_heading(row), *cycles, *next_step(row.hint)]
         case WorkflowRow():
             lines = [*_warnings(row), *_workflow(row, detail)]
         case _:
@@ -193,7 +195,8 @@ def _record(record: Mapping[str, Any] | None) -> _Lines:
     yield from field("record", listed(figures.plural(runs, "run"), latest + listed(*figures_of)))
 
 
-def _review(row: ReviewRow) -> _Lines:
+def review_heading(row: ReviewRow) -> _Lines:
+    yield from _warnings(row)
     about = listed(row.reason if row.reason != row.stop else None, row.message)
     yield _marked("status", marks.STATUS[row.status], row.stop or row.status, about)
     work = (
@@ -208,21 +211,20 @@ def _review(row: ReviewRow) -> _Lines:
     yield from field("changed", "\n".join(map(figures.short_path, row.changed_since)), "warn")
     yield from field("tokens", row.usage and figures.spent(row.usage))
     yield from field("owner", row.owner)
-    for cycle in row.cycles:
-        by = span(cycle.reviewed_by and f"by {cycle.reviewed_by}", "dim")
-        heading = joined([marks.declared(cycle), by, marks.independence(cycle)])
-        yield GAP
-        yield Paragraph(heading, [Span(f"cycle {cycle.cycle}".ljust(LABEL_WIDTH), "strong")])
-        yield from field("  compacted", _compaction(cycle.compaction), "dim")
-        for check in cycle.checks:
-            yield from _check(check)
-        if cycle.verdict:
-            yield from _verdict(cycle.verdict)
-        if cycle.revise:
-            yield from field(
-                "revision", listed(cycle.revise, cycle.revised_by, cycle.revision_state), "dim"
-            )
-    yield from next_step(row.hint)
+
+
+def cycle_lines(cycle: CycleRow) -> _Lines:
+    by = span(cycle.reviewed_by and f"by {cycle.reviewed_by}", "dim")
+    heading = joined([marks.declared(cycle), by, marks.independence(cycle)])
+    yield Paragraph(heading, [Span(f"cycle {cycle.cycle}".ljust(LABEL_WIDTH), "strong")])
+    yield from field("  compacted", _compaction(cycle.compaction), "dim")
+    for check in cycle.checks:
+        yield from _check(check)
+    if cycle.verdict:
+        yield from _verdict(cycle.verdict)
+    if cycle.revise:
+        revision = listed(cycle.revise, cycle.revised_by, cycle.revision_state)
+        yield from field("revision", revision, "dim")
 
 
 def _compaction(code: str | None) -> str:

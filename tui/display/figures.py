@@ -28,12 +28,12 @@ def moment(at: int | None, now: int) -> str:
     """The time for today, else the day. Unlike an age it stays as it is."""
     if at is None:
         return ""
-    today = _formatted("%F", at) == _formatted("%F", now)
-    return _formatted("%H:%M" if today else "%b %d", at)
+    today = formatted("%F", at) == formatted("%F", now)
+    return formatted("%H:%M" if today else "%b %d", at)
 
 
 def timestamp(at: int | None) -> str:
-    return "" if at is None else _formatted("%F %T", at)
+    return "" if at is None else formatted("%F %T", at)
 
 
 def count(number: int) -> str:
@@ -90,5 +90,5 @@ def short_path(path: str | Path) -> str:
     return str("~" / Path(path).relative_to(home) if Path(path).is_relative_to(home) else path)
 
 
-def _formatted(pattern: str, at: int) -> str:
+def formatted(pattern: str, at: int) -> str:
     return time.strftime(pattern, time.localtime(min(max(at, 0), 10**14) / 1000))

@@ -44,11 +44,11 @@ def proposal(row: RequestRow) -> list[Paragraph]:
     return diff_lines(_HEADER.sub(lambda two: two[0].replace(f" {folder}", " "), row.detail or ""))
 
 
-def in_short(row: RequestRow, most_lines: int) -> list[Paragraph]:
+def in_short(row: RequestRow, most_lines: int, key: str) -> list[Paragraph]:
     """For the detail of whoever asks."""
     lines = proposal(row) if row.detail else []
     cut = paragraphs("…", "dim") * (len(lines) > most_lines)
-    asks = [*heading(row)[:1], Span(" · n opens the request", "dim")]
+    asks = [*heading(row)[:1], span(f" · {key} opens the request", "dim")]
     return [Paragraph(asks, [Span("! ", "warn")]), *lines[: max(most_lines, 1)], *cut]
 
 

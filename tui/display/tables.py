@@ -7,13 +7,13 @@ from typing import Any
 from routedeck.core.views.rows import (
     ACTIVE,
     CycleRow,
+    Kind,
     ReviewRow,
     RouteRow,
     Row,
     RunRow,
     WorkflowRow,
 )
-from routedeck.core.views.views import Kind
 from routedeck.tui.display import figures, marks
 from routedeck.tui.display.columns import Column
 from routedeck.tui.display.text import Line, Span, blank, joined, span, width_of

@@ -1,14 +1,17 @@
 """Lines of toned text. Every span is made safe to draw here, and none is ever parsed as markup."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
 from routedeck.core.text.drawable import drawable
 
-Tone = Literal["plain", "strong", "dim", "accent", "info", "ok", "warn", "bad", "border"]
+Colour = Literal["plain", "strong", "dim", "accent", "info", "ok", "warn", "bad", "border"]
+Tone = Colour | Literal["heading", "emphasis", "found"]
 _WORDS = re.compile(r" *[^ ]+| +")
 
 
@@ -46,6 +49,21 @@ def paragraphs(text: str, tone: Tone = "plain", lead: Line = ()) -> list[Paragra
         Paragraph([Span(first, tone)], lead),
         *(Paragraph([Span(line, tone)], indent) for line in rest),
     ]
+
+
+def merged(spans: Iterable[Span]) -> list[Span]:
+    """Neighbours of one tone as one, so that no line is broken between them."""
+    by_tone = groupby(spans, attrgetter("tone"))
+    return [Span("".join(part.text for part in same), tone) for tone, same in by_tone]
+
+
+def split_lines(spans: Iterable[Span]) -> list[list[Span]]:
+    lines: list[list[Span]] = [[]]
+    for text, tone in merged(spans):
+        first, *others = text.split("\n")
+        lines[-1].append(Span(first, tone))
+        lines += ([Span(other, tone)] for other in others)
+    return lines
 
 
 def blank(width: int) -> Span:

@@ -7,7 +7,7 @@ from routedeck.core.views.rows import Entry, EntryKind
 from routedeck.tui.display.figures import plural
 from routedeck.tui.display.text import Paragraph, Span, Tone, paragraphs, span
 
-_STREAMED: dict[EntryKind, Tone] = {"text": "plain", "thought": "dim"}
+STREAMED: dict[EntryKind, Tone] = {"text": "plain", "thought": "dim"}
 _RESULT_LINES = 3
 _LONGEST_LINE = 8000
 _INDENT = [Span("  ", "plain")]
@@ -33,12 +33,12 @@ class TranscriptText:
             if entry.kind == "prompt" and self._kind:
                 finished.append(Paragraph([]))
             self._kind = entry.kind
-            if entry.kind in _STREAMED:
+            if entry.kind in STREAMED:
                 lines, newline, self._open = (self._open + entry.text).rpartition("\n")
                 finished += self._streamed(lines) if newline else []
                 finished += self.finish() if len(self._open) > _LONGEST_LINE else []
             else:
-                finished += _whole(entry)
+                finished += whole(entry)
         return finished
 
     def finish(self) -> list[Paragraph]:
@@ -46,10 +46,10 @@ class TranscriptText:
         return last
 
     def _streamed(self, text: str) -> list[Paragraph]:
-        return paragraphs(text, _STREAMED[self._kind or "text"], _INDENT)
+        return paragraphs(text, STREAMED[self._kind or "text"], _INDENT)
 
 
-def _whole(entry: Entry) -> list[Paragraph]:
+def whole(entry: Entry) -> list[Paragraph]:
     if entry.kind == "prompt":
         return paragraphs(entry.text.strip(), "strong", [Span("❯ ", "accent")])
     if entry.kind == "tool":

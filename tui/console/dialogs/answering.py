@@ -12,7 +12,6 @@ from routedeck.tui.console.dialogs.inbox import Inbox
 from routedeck.tui.console.errands import run_errand
 from routedeck.tui.console.guidance import problem_notes
 from routedeck.tui.console.widgets.deliberate import Offer
-from routedeck.tui.console.widgets.form import PromptBox
 from routedeck.tui.display.text import GAP, Paragraph, Span, paragraphs
 
 if TYPE_CHECKING:
@@ -58,8 +57,7 @@ class AnsweringInbox(Inbox):
         self.answered = row.id
         run_errand(
             self._deck,
-            self._deck.operator,
-            request,
+            partial(self._deck.operator.client.request, request),
             on_done=self._accepted,
             on_problem=partial(self._refused, row),
         )
@@ -80,7 +78,7 @@ class AnsweringInbox(Inbox):
 class ClarifyDialog(Dialog):
     def __init__(self, console: "OperatorConsole", inbox: Inbox, row: RequestRow) -> None:
         self._inbox, self._row = inbox, row
-        self._answer = PromptBox("Ctrl+J breaks a line.")
+        self._answer = self.draft_box(console, f"answer/{row.id}", "Your answer.")
         super().__init__(console, "Answer the reviewer", "send", {"Answer": self._answer})
 
     def request(self) -> Request:

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any, Literal
 from routedeck.core import requests
 from routedeck.core.problems import Problem
 from routedeck.core.requests import Request
-from routedeck.core.views.rows import RouteRow, Row, RunRow
+from routedeck.core.views.rows import ReviewRow, RouteRow, Row, RunRow
 from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.widgets.bars import Button
 from routedeck.tui.console.widgets.deliberate import Deliberate, Offer
-from routedeck.tui.console.widgets.painting import as_text
 from routedeck.tui.display import figures
 from routedeck.tui.display.changes import changed_files
 from routedeck.tui.display.facts import field
 from routedeck.tui.display.tables import run_label
-from routedeck.tui.display.text import GAP, Line, Paragraph, Span, paragraphs
+from routedeck.tui.display.text import GAP, Paragraph, paragraphs
 
 if TYPE_CHECKING:
     from routedeck.tui.console.operating import OperatorConsole
@@ -30,16 +30,20 @@ _EFFECTS: dict[Disposal, str] = {
 class Confirmation(Dialog, Deliberate):
     """Enter does nothing here, and `y` only after a pause: stray typing must not confirm."""
 
+    _hints: Sequence[Button] = ()
+
     def __init__(self, console: "OperatorConsole", title: str, verb: str) -> None:
         super().__init__(console, title, verb, {})
-        self._yes = Offer(("y", "f2"), verb, lambda: self.send(self.request()))
 
     def on_mount(self) -> None:
-        self.offer([self._yes])
+        self._offer_it()
 
-    def show_offers(self, hints: Sequence[Line]) -> None:
-        keys = [part for hint in hints for part in (*hint, Span(" · ", "dim"))]
-        self.query_one("#sheet").border_subtitle = as_text([*keys, Span("esc close", "dim")])
+    def show_offers(self, hints: Sequence[Button]) -> None:
+        self._hints = hints
+        self.show_buttons()
+
+    def buttons(self) -> list[Button]:
+        return [*self._hints, *self.mend_buttons()]
 
     def action_submit(self) -> None:
         pass
@@ -47,16 +51,54 @@ class Confirmation(Dialog, Deliberate):
     def refused(self, problem: Problem) -> None:
         super().refused(problem)
         if self.is_active:
-            self.offer([self._yes])
+            self._offer_it()
+
+    def accepted(self, result: dict[str, Any]) -> None:
+        self._deck.look()
+
+    def _offer_it(self) -> None:
+        self.offer([Offer(("y", "f2"), self._verb, self.send)])
+
+
+class CancelDialog(Dialog):
+    def __init__(self, console: "OperatorConsole", row: Row) -> None:
+        self._row = row
+        name = run_label(row) if isinstance(row, RunRow) else row.id
+        name = f"the review of {row.subject}" if isinstance(row, ReviewRow) else name
+        super().__init__(console, f"Cancel {name[:50]}?", "cancel it", {})
+
+    def request(self) -> Request:
+        return requests.Cancel(id=self._row.id)
+
+    def preview(self) -> Sequence[Paragraph]:
+        return paragraphs("Its processes and children are ended. Files stay as it left them.")
+
+
+class StopDialog(Confirmation):
+    def __init__(self, console: "OperatorConsole") -> None:
+        super().__init__(console, "Stop the engine?", "stop it")
+
+    def request(self) -> Request:
+        return requests.Stop()
+
+    def preview(self) -> Sequence[Paragraph]:
+        counts = self._deck.views.local.unfinished()
+        working, queued = counts["working"], counts["queued"]
+        return paragraphs(f"{working} working will be interrupted, and {queued} left to resume.")
 
 
 class DisposeDialog(Confirmation):
     def __init__(self, console: "OperatorConsole", run: RunRow, how: Disposal) -> None:
-        self._run, self._how = run, how
+        self._run, self._how, self._force = run, how, False
         super().__init__(console, f"{how.capitalize()} the changes of {run.id}?", how)
 
     def request(self) -> Request:
-        return requests.Dispose(id=self._run.id, how=self._how)
+        return requests.Dispose(id=self._run.id, how=self._how, force=self._force)
+
+    def refused(self, problem: Problem) -> None:
+        if problem.reason == "UNRECORDED_WORK" and self._how == "discard":
+            self._force, self._verb = True, "discard those edits too"
+        super().refused(problem)
 
     def preview(self) -> Sequence[Paragraph]:
         effect = _EFFECTS[self._how].format(figures.short_path(self._run.cwd or ""))
@@ -88,9 +130,6 @@ class ForgetDialog(Confirmation):
         copies = "\n".join(copy.where for copy in extent.copies)
         return [*paragraphs(told, "warn"), GAP, *field("copies in", copies, "dim")]
 
-    def accepted(self, result: dict[str, Any]) -> None:
-        self._deck.look()
-
 
 class RevokeDialog(Confirmation):
     def __init__(self, console: "OperatorConsole", route: RouteRow) -> None:
@@ -111,4 +150,4 @@ class RevokeDialog(Confirmation):
     def accepted(self, result: dict[str, Any]) -> None:
         self._deck.look()
         if running := ", ".join(result["still_running"]):
-            self._deck.warn(f"Still in a turn that rests on it: {running}. x cancels a child.")
+            self._deck.warn(f"Still in a turn that rests on it: {running}.")

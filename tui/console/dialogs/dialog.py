@@ -1,65 +1,55 @@
-"""The dialogs in which an operator acts. Each keeps what was typed until the engine accepts it."""
+"""What every dialog that acts has in common. It keeps what was typed until the engine accepts."""
 
-from abc import abstractmethod
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from textual import events
 from textual.widget import Widget
 
-from routedeck.core import requests
 from routedeck.core.problems import Problem
 from routedeck.core.requests import Request
-from routedeck.core.rules.attesting import check_statement
-from routedeck.core.rules.tasks import DataClass
-from routedeck.core.views.rows import ReviewRow, RunRow, WorkflowRow
-from routedeck.tui.console.errands import run_errand
+from routedeck.tui.console.errands import Tell, run_errand
 from routedeck.tui.console.guidance import problem_notes
-from routedeck.tui.console.widgets.form import Chooser, Form, PromptBox, TextField, one_of
-from routedeck.tui.display.tables import run_label
+from routedeck.tui.console.mending import carry_out, probe_of
+from routedeck.tui.console.mends import Mend, mend_in
+from routedeck.tui.console.widgets.bars import Button, key_hint
+from routedeck.tui.console.widgets.form import Chooser, Form, PromptBox
 from routedeck.tui.display.text import Paragraph, Span, paragraphs
 
 if TYPE_CHECKING:
     from routedeck.tui.console.operating import OperatorConsole
 
+Work = Callable[[Tell], dict[str, Any]]
+
 
 class Dialog(Form):
+    permission: Chooser[Any] | None = None
+    """The field that a hint's `--permission` speaks of."""
+    _draft: tuple[str, PromptBox] | None = None
+
     def __init__(
         self, console: "OperatorConsole", title: str, verb: str, fields: dict[str, Widget]
     ) -> None:
-        moves = "tab next · ←→ choose · " * (len(fields) > 1)
-        super().__init__(title, f"enter {verb} · {moves}esc close", fields)
-        self._deck, self._seat = console, console.operator
-        self._in_flight = False
+        super().__init__(title, fields)
+        self._deck, self._seat, self._verb = console, console.operator, verb
+        self.in_flight = False
+        self.hint: str | None = None
+        """What would mend the refusal that the notes show or foretell."""
         console.clear_notifications()  # they would cover it
 
-    @abstractmethod
-    def request(self) -> Request: ...
+    def request(self) -> Request:
+        """For a dialog whose work is one request."""
+        raise NotImplementedError
 
     def preview(self) -> Sequence[Paragraph]:
         """What submitting would do. May raise the problem that it would meet."""
         return ()
 
-    def changed(self) -> None:
-        try:
-            self.notes.show(self.preview())
-        except Problem as problem:
-            self.notes.show(problem_notes(problem))
-
-    def action_submit(self) -> None:
-        self.send(self.request())
-
-    def send(self, request: Request) -> None:
-        if not self._in_flight:
-            self._in_flight = True
-            self._tell("Asking the engine…")
-            run_errand(
-                self._deck,
-                self._seat,
-                request,
-                on_done=self._accepted,
-                on_problem=self.refused,
-                on_notice=self._tell,
-            )
+    def work(self) -> Work:
+        """What submitting does, in a thread."""
+        return partial(self._seat.client.request, self.request())
 
     def accepted(self, result: dict[str, Any]) -> None:
         self._deck.reveal(result.get("run") or result["id"])
@@ -68,11 +58,58 @@ class Dialog(Form):
         """The dialog was closed while the engine worked."""
         self.accepted(result)
 
-    def _tell(self, notice: str) -> None:
-        if notice and self.is_active:
-            self.notes.show(paragraphs(notice, "accent", [Span("● ", "accent")]))
+    def draft_box(self, console: "OperatorConsole", name: str, placeholder: str) -> PromptBox:
+        """Its text is there again when the dialog is next opened, unless it was sent."""
+        box = PromptBox(f"{placeholder} Ctrl+J breaks a line.", console.drafts.pop(name, ""))
+        self._draft = name, box
+        return box
 
-    def _accepted(self, result: dict[str, Any]) -> None:
+    def keep_draft(self) -> None:
+        if self._draft:
+            self._deck.drafts[self._draft[0]] = self._draft[1].text
+
+    def action_close(self) -> None:
+        self.keep_draft()
+        super().action_close()
+
+    def buttons(self) -> list[Button]:
+        return [key_hint("enter", self._verb, self.action_submit), *self.mend_buttons()]
+
+    def mend_buttons(self) -> list[Button]:
+        if not (mend := self._mend()):
+            return []
+        return [key_hint(self._deck.key_of("mend"), mend[0][:30], mend[1])]
+
+    def on_key(self, event: events.Key) -> None:
+        if self._deck.keymap.action_of(event.key, None) == "mend" and (mend := self._mend()):
+            event.stop()
+            mend[1]()
+
+    def on_screen_resume(self) -> None:
+        if self.hint and not self.in_flight:
+            self.changed()
+
+    def changed(self) -> None:
+        self.hint = None
+        try:
+            self.notes.show(self.preview())
+        except Problem as problem:
+            self.hint = problem.hint
+            self.notes.show(problem_notes(problem))
+        self.show_buttons()
+
+    def action_submit(self) -> None:
+        self.send()
+
+    def send(self) -> None:
+        try:
+            self._start(self.work(), self.done)
+        except Problem as problem:
+            self.refused(problem)
+
+    def done(self, result: dict[str, Any]) -> None:
+        if self._draft:
+            self._deck.drafts.pop(self._draft[0], None)
         if self.is_active:
             self._deck.drop_held_keys()
             self.dismiss()
@@ -81,90 +118,53 @@ class Dialog(Form):
             self.accepted_too_late(result)
 
     def refused(self, problem: Problem) -> None:
-        self._in_flight = False
+        self.in_flight = False
         if self.is_active:
             # The preview may have said the same, and Enter must be seen to have been heard.
             refused = paragraphs("That did not go through.", "bad")
             self.notes.show([*refused, *problem_notes(problem)])
+            self.hint = problem.hint
+            self.show_buttons()
             # In a low terminal the mend, which comes last, would be out of sight.
             self.query_one("#sheet").scroll_end(animate=False)
         else:
             self._deck.report(problem)
 
+    def suggest(self, permission: str) -> None:
+        if self.permission and self.permission.offers(permission):
+            self.permission.choose(permission)
+            self.permission.touched = True
+            if self.is_mounted:
+                self.changed()
 
-class AttestDialog(Dialog):
-    AUTO_FOCUS = "Input"
+    def _start(self, work: Work, on_done: Callable[[dict[str, Any]], None]) -> None:
+        if not self.in_flight:
+            self.in_flight = True
+            self._tell("Working…")
+            run_errand(
+                self._deck, work, on_done=on_done, on_problem=self.refused, on_notice=self._tell
+            )
 
-    def __init__(self, console: "OperatorConsole", route: str | None) -> None:
-        self._route = one_of([one.id for one in console.views.configured or ()])
-        if route:
-            self._route.choose(route)
-        self._by = TextField(placeholder="your name")
-        self._basis = TextField(placeholder="what you read or ran")
-        self._data_classes = Chooser[tuple[DataClass, ...]](
-            {
-                "confidential": ("confidential",),
-                "confidential and restricted": ("confidential", "restricted"),
-                "neither": (),
-            }
-        )
-        self._domain = Chooser({"no": False, "yes": True})
-        fields: dict[str, Widget] = {
-            "Route": self._route,
-            "By": self._by,
-            "Basis": self._basis,
-            "Data": self._data_classes,
-            "Specialist": self._domain,
-        }
-        super().__init__(console, "Attest a route", "attest", fields)
+    def _tell(self, notice: str) -> None:
+        if notice and self.is_active:
+            self.notes.show(paragraphs(notice, "accent", [Span("● ", "accent")]))
 
-    def request(self) -> requests.Attest:
-        return requests.Attest(
-            route=self._route.value,
-            by=self._by.value,
-            basis=self._basis.value,
-            data_classes=self._data_classes.value,
-            domain=self._domain.value,
-            confirmed=True,
-        )
+    def _mend(self) -> tuple[str, Callable[[], None]] | None:
+        wanted = re.search(r"--permission (\w+)", self.hint or "")
+        if wanted and self.permission and self.permission.offers(wanted[1]):
+            return f"permission {wanted[1]}", partial(self.suggest, wanted[1])
+        mend = mend_in(self.hint)
+        return mend and (mend.label, partial(self._carry_out, mend))
 
-    def preview(self) -> Sequence[Paragraph]:
-        asked = self.request()
-        if asked.by and asked.basis:
-            check_statement(asked.by, asked.basis, asked.data_classes, domain=asked.domain)
-        says = f"This records, in your name, that {asked.route} may take such work."
-        return paragraphs(f"{says} It holds until its endpoint, provider or model changes.", "dim")
+    def _carry_out(self, mend: Mend) -> None:
+        if mend.action == "probe":
+            self._start(partial(self._seat.client.request, probe_of(mend)), self._probed)
+            return
+        if mend.action != "attest":
+            self.action_close()
+        carry_out(self._deck, mend)
 
-
-class SendDialog(Dialog):
-    def __init__(self, console: "OperatorConsole", run: RunRow) -> None:
-        self._run = run
-        self._prompt = PromptBox("A follow-up. Ctrl+J breaks a line.")
-        super().__init__(
-            console, f"Send to {run_label(run)[:50]}", "send", {"Message": self._prompt}
-        )
-
-    def request(self) -> Request:
-        return requests.Send(id=self._run.id, prompt=self._prompt.text)
-
-    def preview(self) -> Sequence[Paragraph]:
-        when = (
-            "after the turn that it is in"
-            if self._run.state == "RUNNING"
-            else "in the same session"
-        )
-        return paragraphs(f"{self._run.route} gets it {when}.", "dim")
-
-
-class CancelDialog(Dialog):
-    def __init__(self, console: "OperatorConsole", row: RunRow | ReviewRow | WorkflowRow) -> None:
-        self._row = row
-        name = run_label(row) if isinstance(row, RunRow) else row.id
-        name = f"the review of {row.subject}" if isinstance(row, ReviewRow) else name
-        super().__init__(console, f"Cancel {name[:50]}?", "cancel it", {})
-
-    def request(self) -> Request:
-        return requests.Cancel(id=self._row.id)
-
-    def preview(self) -> Sequence[Paragraph]:
-        return paragraphs("Its processes and children are ended. Files stay as it left them.")
+    def _probed(self, _result: dict[str, Any]) -> None:
+        self.in_flight = False
+        if self.is_active:
+            self.changed()

@@ -1,48 +1,79 @@
-"""The keys and the marks."""
+"""The keys as they are now, the filter's terms and the marks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from textual.binding import Binding
 
-from routedeck.tui.console.widgets.form import Form
+from routedeck.tui.console import keys
+from routedeck.tui.console.dialogs.sheet import Sheet
 from routedeck.tui.display import marks
-from routedeck.tui.display.text import GAP, Paragraph, Span, Tone
+from routedeck.tui.display.blocks import Passage, abreast, wrapped
+from routedeck.tui.display.text import GAP, Line, Paragraph, Span, Tone, blank, fit, span
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.app import Console
+
+_KEY_WIDTH = 9
+_COLUMN_WIDTH, _MOST_COLUMNS = 38, 4
+_TERMS = {
+    "a word": "Id, intent, route, folder…",
+    "state:": "failed, or lost,unknown",
+    "source:": "local or harness",
+    "project:": "A part of the folder's path",
+    "said:": "In a prompt or an answer",
+}
 
 
-class Help(Form):
-    BINDINGS = [
-        Binding("question_mark,q", "dismiss", show=False),
-        Binding("down,j", "scroll(1)", show=False),
-        Binding("up,k", "scroll(-1)", show=False),
-    ]
+class _Columns(Passage):
+    """Groups, in as many columns as have room, and of about one length."""
 
-    def __init__(self, bindings: Sequence[Binding]) -> None:
-        super().__init__("Keys", "↑↓ scroll · esc close")
-        self._described = bindings
+    def __init__(self, groups: list[list[Paragraph]]) -> None:
+        self._groups = groups
 
-    def changed(self) -> None:
-        keys = {
-            self.app.get_key_display(binding.with_key(binding.key.split(",")[0])): binding.tooltip
-            for binding in self._described
-            if not binding.key.isdigit() and binding.action != "help"
+    def lay_out(self, width: int) -> Iterator[Line]:
+        count = min(max(1, width // _COLUMN_WIDTH), _MOST_COLUMNS)
+        columns: list[list[Line]] = [[] for _ in range(count)]
+        for group in self._groups:
+            min(columns, key=len).extend(wrapped([*group, GAP], width // count - 1))
+        return abreast(columns, [width // count] * count, blank(0))
+
+
+class Help(Sheet):
+    BINDINGS = [Binding("question_mark,f1", "close", show=False)]
+
+    def __init__(self, console: "Console") -> None:
+        super().__init__()
+        self._deck = console
+
+    def on_mount(self) -> None:
+        offered, keymap = {*self._deck.ACTIONS, *keys.MOVES}, self._deck.keymap
+        groups = {
+            name: [_entry(_spelled(keymap.keys[one.name]), one.does) for one in group]
+            for name, group in keys.GROUPS.items()
+            if offered.issuperset(group)
         }
-        keys["1-5 tab"] = "Go to a pane"
-        keys["↑↓ j k"] = "Move; also page up, page down, home, end and the mouse"
-        keys["^p"] = "Find an action by its name"
-        lines = [
-            Paragraph([Span(does, "plain")], [Span(key.ljust(9), "accent")])
-            for key, does in keys.items()
-        ]
-        meanings: dict[str, tuple[Tone, list[str]]] = {}
-        for status, mark in marks.STATUS.items():
-            meanings.setdefault(mark.text, (mark.tone, []))[1].append(status)
-        meanings |= {"▲": ("warn", ["warning"]), "h": ("info", ["harness"])}
-        # Spaces that do not break, so that a mark stays beside its meaning.
-        legend = [
-            Span(f"{glyph} {', '.join(names)}".replace(" ", "\u00a0") + "  ", tone)
-            for glyph, (tone, names) in meanings.items()
-        ]
-        self.notes.show([*lines, GAP, Paragraph(legend)])
+        groups["Filter terms"] = [_entry(*pair) for pair in _TERMS.items()]
+        groups["Marks"] = list(_legend())
+        headed = [[Paragraph([Span(name, "heading")]), *lines] for name, lines in groups.items()]
+        self.body.show([_Columns(headed)])
+        self.entitle([Span("Keys", "accent")])
 
-    def action_scroll(self, lines: int) -> None:
-        self.query_one("#sheet").scroll_relative(y=lines, animate=False)
+
+def _spelled(own: tuple[str, ...]) -> str:
+    return " ".join(keys.spelled(key) for key in own[:2] if key.isascii() or key == own[0])
+
+
+def _entry(key: str, does: str, tone: Tone = "accent") -> Paragraph:
+    lead = [span(f"{key} ", tone)]
+    return Paragraph(
+        [Span(does, "plain")], lead if key[_KEY_WIDTH - 1 :] else fit(lead, _KEY_WIDTH)
+    )
+
+
+def _legend() -> Iterator[Paragraph]:
+    meanings: dict[str, tuple[Tone, list[str]]] = {}
+    for status, mark in marks.STATUS.items():
+        meanings.setdefault(mark.text, (mark.tone, []))[1].append(status)
+    meanings |= {"▲": ("warn", ["a warning"]), "h": ("info", ["the harness's; view-only"])}
+    return (_entry(glyph, ", ".join(names), tone) for glyph, (tone, names) in meanings.items())

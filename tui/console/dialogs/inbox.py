@@ -3,21 +3,21 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Vertical
 
 from routedeck.core.views.rows import RequestRow
-from routedeck.tui.console.widgets.bars import Bar
+from routedeck.tui.console.dialogs.sheet import Sheet
+from routedeck.tui.console.widgets.bars import Button
 from routedeck.tui.console.widgets.deliberate import Deliberate, Offer
-from routedeck.tui.console.widgets.pager import Pager, bounded
-from routedeck.tui.console.widgets.painting import PALETTE, Canvas, as_text, strip
+from routedeck.tui.console.widgets.options import Options
+from routedeck.tui.console.widgets.pager import bounded
+from routedeck.tui.console.widgets.painting import as_text
 from routedeck.tui.display import proposals
 from routedeck.tui.display.changes import whole_diff
 from routedeck.tui.display.details import statement
 from routedeck.tui.display.facts import field
 from routedeck.tui.display.figures import short_path
-from routedeck.tui.display.text import GAP, Line, Paragraph, Span, blank, paragraphs
+from routedeck.tui.display.text import GAP, Paragraph, Span, paragraphs
 
 if TYPE_CHECKING:
     from routedeck.tui.console.app import Console
@@ -26,48 +26,21 @@ _MOST_LISTED = 5
 _GONE = "That request was answered elsewhere, or withdrawn."
 
 
-class _List(Canvas):
-    _lines: Sequence[Line] = ()
-    _cursor: int | None = None
-
-    def show(self, lines: Sequence[Line], cursor: int | None) -> None:
-        self._lines, self._cursor = lines, cursor
-        self.styles.height = min(len(lines), _MOST_LISTED)
-        self.on_resize()
-
-    def on_resize(self) -> None:
-        top = max(0, (self._cursor or 0) - _MOST_LISTED + 1)
-        strips = []
-        for at, line in enumerate(self._lines[top : top + _MOST_LISTED], top):
-            here = at == self._cursor
-            lead = [Span("▎", "accent") if here else blank(1), Span("! ", "warn")]
-            background = PALETTE.cursor if here else PALETTE.background
-            strips.append(strip([*lead, *line], self.size.width, background))
-        self.paint(strips)
-
-
-class Inbox(Deliberate):
+class Inbox(Sheet, Deliberate):
     """As it stands it only shows. The operator's adds the answers."""
 
-    AUTO_FOCUS = "Pager"
     BINDINGS = [
-        Binding("escape,q", "dismiss", show=False),
         Binding("tab,right,n", "step(1)", show=False),
         Binding("shift+tab,left", "step(-1)", show=False),
     ]
 
     def __init__(self, console: "Console", first: RequestRow) -> None:
-        super().__init__()
+        self._list = Options(lambda at: self.show_request(console.waiting[at]))
+        super().__init__(self._list)
         self._deck = console
         self.row: RequestRow | None = first
         self.answered: str | None = None
         """The request whose answer is on its way from here."""
-        self._list, self._body, self._keys = _List(), Pager(), Bar()
-        self._sheet = Vertical(self._list, self._body, self._keys, id="sheet")
-        self._hints: Sequence[Line] = ()
-
-    def compose(self) -> ComposeResult:
-        yield self._sheet
 
     def on_mount(self) -> None:
         self.show_request(self.row)
@@ -94,23 +67,18 @@ class Inbox(Deliberate):
         self._deck.drop_held_keys()
         self.dismiss()
         if not ours:
-            self.notify(_GONE)
+            self._deck.tell(_GONE)
 
     def show_request(self, row: RequestRow | None, above: Sequence[Paragraph] = ()) -> None:
         self.row = row
         body = self._content(row) if row else paragraphs(f"{_GONE} Tab shows the next.", "dim")
-        self._body.show(list(bounded([*above, *body])))
-        self._body.action_jump(False)
+        self.body.show(list(bounded([*above, *body])))
+        self.body.jump(to_end=False)
         self._show_list()
         self.offer(self.offers_for(row) if row else ())
 
-    def show_offers(self, hints: Sequence[Line]) -> None:
-        self._hints = hints
-        self.on_pager_scrolled()
-
-    def on_pager_scrolled(self) -> None:
-        more = [Span("↓ more", "warn")] * self._body.goes_on
-        self._keys.show(self._hints, more)
+    def show_offers(self, hints: Sequence[Button]) -> None:
+        self.show_buttons(hints)
 
     def action_step(self, by: int) -> None:
         waiting = self._deck.waiting
@@ -121,11 +89,14 @@ class Inbox(Deliberate):
     def _show_list(self) -> None:
         waiting = self._deck.waiting
         at = waiting.index(self.row) if self.row in waiting else None
-        self._list.show([proposals.heading(row, with_folder=False) for row in waiting], at)
+        lines = [
+            [Span("! ", "warn"), *proposals.heading(row, with_folder=False)] for row in waiting
+        ]
+        self._list.styles.height = min(len(lines), _MOST_LISTED)
+        self._list.show(lines, at)
         count = f"{len(waiting)} waiting" if at is None else f"{at + 1} of {len(waiting)}"
-        self._sheet.border_title = as_text([Span("Needs you", "warn"), Span(f" · {count}", "dim")])
-        keys = "↑↓ scroll · " + "tab next · " * (len(waiting) > 1) + "esc close"
-        self._sheet.border_subtitle = as_text([Span(keys, "dim")])
+        self.entitle([Span("Needs you", "warn"), Span(f" · {count}", "dim")])
+        self.frame.border_subtitle = as_text([Span("tab next" * (len(waiting) > 1), "dim")])
 
     def _content(self, row: RequestRow) -> list[Paragraph]:
         views = self._deck.views

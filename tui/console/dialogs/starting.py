@@ -7,13 +7,14 @@ from textual.widget import Widget
 
 from routedeck.core import requests
 from routedeck.core.choosing import Choice
+from routedeck.core.folders import check_folder
 from routedeck.core.records import Pin, Run, Scope
 from routedeck.core.roles.library import Library, with_role
 from routedeck.core.rules.permissions import PERMISSIONS, Permission
 from routedeck.core.rules.tasks import DATA_CLASSES, ROLES, Task
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.console.dialogs.dialog import Dialog
-from routedeck.tui.console.widgets.form import Chooser, PromptBox, TextField, one_of
+from routedeck.tui.console.widgets.form import Chooser, TextField, one_of
 from routedeck.tui.display import figures, marks
 from routedeck.tui.display.explanations import explanation
 from routedeck.tui.display.tables import run_label
@@ -37,7 +38,9 @@ class _Routed(Dialog):
         return Chooser({anyone: None} | {name: name for name in names})
 
     def explained(self, choice: Choice, *, probe: bool) -> list[Paragraph]:
-        return explanation(choice.explanation(self._deck.views.local.journal), probe=probe)
+        facts = choice.explanation(self._deck.views.local.journal)
+        self.hint = self.hint or (None if probe and facts["would_probe"] else facts["hint"])
+        return explanation(facts, probe=probe)
 
 
 def _probe_chooser() -> Chooser[bool]:
@@ -45,11 +48,15 @@ def _probe_chooser() -> Chooser[bool]:
 
 
 def _intent_field() -> TextField:
-    return TextField(placeholder="a short label for the list")
+    return TextField(placeholder="a short label for the list", longest=200)
 
 
 def _check_field() -> TextField:
     return TextField(placeholder="a command that must pass, such as pytest -q (optional)")
+
+
+def _objective_field() -> TextField:
+    return TextField(placeholder="what it must achieve (optional)")
 
 
 def _checks(field: TextField) -> tuple[str, ...]:
@@ -65,10 +72,11 @@ def _meaning(permission: Permission) -> list[Paragraph]:
 class DelegateDialog(_Routed):
     def __init__(self, console: "OperatorConsole") -> None:
         self._deck, self._library = console, Library(console.seat.home)
-        self._prompt = PromptBox("What should the child do? Ctrl+J breaks a line.")
+        self._prompt = self.draft_box(console, "delegate", "What should the child do?")
         self._intent = _intent_field()
         self._permission = Chooser[Permission | None]({"no tools": None, **_PERMISSIONS})
         self._permission.choose("readonly")
+        self.permission = self._permission
         self._worktree = Chooser({"the folder itself": False, "a worktree, to apply later": True})
         self._route = self.route_chooser("by evidence")
         self._role = one_of(self._library.names)
@@ -117,6 +125,7 @@ class DelegateDialog(_Routed):
         if not self._permission.touched:
             self._permission.choose(role.permission or "readonly")
         self.show_field(self._worktree, self.request().scope.writes)
+        check_folder(self.request().scope.cwd)
         asked, _ = with_role(self.request(), self._seat.home)
         choice = Choice.of_request(self._seat.catalog(), asked)
         about_role = paragraphs(role.description, "dim") * (self._role.value not in ROLES)
@@ -138,9 +147,9 @@ class DelegateDialog(_Routed):
 class ForkDialog(Dialog):
     def __init__(self, console: "OperatorConsole", source: RunRow) -> None:
         self._source = source
-        self._prompt = PromptBox("What should the new child do? Ctrl+J breaks a line.")
+        self._prompt = self.draft_box(console, f"fork/{source.id}", "What should the new child do?")
         self._intent = _intent_field()
-        self._permission = Chooser(_PERMISSIONS)
+        self._permission = self.permission = Chooser(_PERMISSIONS)
         # Two writers cannot share a worktree.
         kept = (one for one in PERMISSIONS if one == source.permission and not source.worktree)
         self._permission.choose(next(kept, "readonly"))
@@ -168,7 +177,7 @@ class ReviewDialog(_Routed):
         self._route = self.route_chooser("another provider")
         self._cycles = Chooser({"3": 3, "2": 2, "1, no revision": 1})
         self._independent = Chooser({"preferred": False, "required": True})
-        self._objective = TextField(placeholder="what it must achieve (optional)")
+        self._objective = _objective_field()
         self._check = _check_field()
         self._probe = _probe_chooser()
         fields: dict[str, Widget] = {
@@ -207,3 +216,47 @@ class ReviewDialog(_Routed):
         if subject.scope.writes and asked.cycles > 1:
             author += " Its revisions may change files."
         return paragraphs(author, "dim") + self.explained(choice, probe=asked.probe)
+
+
+class ReviewChangesDialog(_Routed):
+    def __init__(self, console: "OperatorConsole") -> None:
+        self._deck = console
+        self._commits = TextField(placeholder="a commit or a range; empty for uncommitted changes")
+        self._author = TextField(placeholder="the provider that wrote it, if any", longest=100)
+        self._route = self.route_chooser("by evidence")
+        self._data_class = one_of(DATA_CLASSES)
+        self._objective = _objective_field()
+        self._check = _check_field()
+        self._folder = TextField(figures.short_path(console.folder))
+        fields: dict[str, Widget] = {
+            "Commits": self._commits,
+            "Author": self._author,
+            "Reviewer": self._route,
+            "Data": self._data_class,
+            "Objective": self._objective,
+            "Check": self._check,
+            "Folder": self._folder,
+        }
+        super().__init__(console, "Review your own changes", "start", fields)
+
+    def request(self) -> requests.ReviewChanges:
+        return requests.ReviewChanges(
+            cwd=absolute(self._folder.value, self._deck.folder),
+            revisions=self._commits.value.strip() or None,
+            author=self._author.value.strip() or None,
+            data_class=self._data_class.value,
+            terms=requests.ReviewTerms(
+                pin=Pin(route=self._route.value),
+                objective=self._objective.value.strip() or None,
+                checks=_checks(self._check),
+            ),
+        )
+
+    def preview(self) -> Sequence[Paragraph]:
+        asked = self.request()
+        check_folder(asked.cwd)
+        task, scope = Task(data_class=asked.data_class), Scope(cwd=asked.cwd)
+        choice = Choice.of_review(
+            self._seat.catalog(), task, scope, asked.terms.pin, [asked.author]
+        )
+        return self.explained(choice, probe=True)

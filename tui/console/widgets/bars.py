@@ -1,32 +1,66 @@
 """The line above the panes and the line below them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from textual import events
 
 from routedeck.core.views.source import ForeignSource
 from routedeck.core.views.views import Summary
-from routedeck.tui.console.widgets.painting import PALETTE, Canvas, strip
+from routedeck.tui.console.widgets.painting import Canvas, strip
 from routedeck.tui.display import figures, marks
 from routedeck.tui.display.text import Line, Span, blank, joined, span, width_of
 
 
+class Button(NamedTuple):
+    line: Line
+    press: Callable[[], object] | None = None
+
+
+def in_a_row(buttons: Iterable[Button], between: Span) -> list[Button]:
+    row = [
+        one for button in buttons if width_of(button.line) for one in (Button([between]), button)
+    ]
+    return row[1:]
+
+
+def line_of(buttons: Iterable[Button]) -> list[Span]:
+    return [part for button in buttons for part in button.line]
+
+
+def press_at(buttons: Iterable[Button], x: int) -> None:
+    for button in buttons:
+        if 0 <= x < width_of(button.line) and button.press:
+            button.press()
+        x -= width_of(button.line)
+
+
 class Bar(Canvas):
-    """Groups of spans. In a narrow terminal the last of the left groups go first."""
+    """In a narrow terminal the last of the left buttons go first."""
 
-    _left: Sequence[Line] = ()
-    _right: Line = ()
+    _left: Sequence[Button] = ()
+    _right: Sequence[Button] = ()
+    _shown: Sequence[Button] = ()
 
-    def show(self, left: Sequence[Line], right: Line = ()) -> None:
+    def show(self, left: Sequence[Button], right: Sequence[Button] = ()) -> None:
         self._left, self._right = left, right
-        self.on_resize()
+        self.draw()
 
-    def on_resize(self) -> None:
-        room = self.size.width - width_of(self._right) - 1
-        line: list[Span] = [blank(1)]
-        for group in filter(width_of, self._left):
-            if width_of(line) + width_of(group) < room:
-                line += [*group, blank(2)]
-        line += [blank(max(0, room - width_of(line))), *self._right]
-        self.paint([strip(line, self.size.width, PALETTE.surface)])
+    def draw(self) -> None:
+        right = in_a_row(self._right, blank(2))
+        while right and width_of(line_of(right)) > self.size.width - 2:
+            del right[:2]
+        room, left = self.size.width - width_of(line_of(right)) - 2, []
+        for button in self._left:
+            if 0 < (width := width_of(button.line)) <= room - 2:
+                left += [button, Button([blank(2)])]
+                room -= width + 2
+        self._shown = [Button([blank(1)]), *left, Button([blank(max(room, 0))]), *right]
+        self.paint([strip(line_of(self._shown), self.size.width, "surface")])
+
+    def on_click(self, event: events.Click) -> None:
+        event.stop()
+        press_at(self._shown, event.x)
 
 
 def counts(summary: Summary) -> Line:
@@ -42,7 +76,11 @@ def counts(summary: Summary) -> Line:
 
 def needs_you(summary: Summary) -> Line:
     count = summary.needs_you
-    return [Span(f"! {count} need{'s' * (count == 1)} you", "warn")] if count else []
+    return [
+        Span(f"! {count} need{'s' * (count == 1)} you", "warn")
+        if count
+        else Span("0 need you", "dim")
+    ]
 
 
 def spending(summary: Summary) -> Line:
@@ -61,5 +99,5 @@ def harness_state(harness: ForeignSource | None) -> Line:
     ]
 
 
-def key_hint(key: str, does: str) -> Line:
-    return [Span(key, "accent"), span(f" {does}")]
+def key_hint(key: str, does: str, press: Callable[[], object] | None = None) -> Button:
+    return Button([span(key, "accent"), span(f" {does}")], press)

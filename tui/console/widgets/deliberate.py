@@ -1,6 +1,7 @@
 """A screen whose keys decide something, and so count only once it could have been read."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from textual import events
@@ -8,8 +9,7 @@ from textual.message import Message
 from textual.screen import ModalScreen
 from textual.timer import Timer
 
-from routedeck.tui.console.widgets.bars import key_hint
-from routedeck.tui.display.text import Line
+from routedeck.tui.console.widgets.bars import Button, key_hint
 
 _PAUSE_SECONDS = 0.5
 
@@ -35,19 +35,24 @@ class Deliberate(ModalScreen[None]):
         self._pause = self.set_timer(_PAUSE_SECONDS, self._open)
         self.show_offers([])
 
-    def show_offers(self, hints: Sequence[Line]) -> None:
+    def show_offers(self, hints: Sequence[Button]) -> None:
         raise NotImplementedError
 
     def on_key(self, event: events.Key) -> None:
         offer = next((one for one in self._offers if event.key in one.keys), None)
         if offer and self._open_since and event.time > self._open_since:
             event.stop()
-            self.offer(())
-            offer.act()
+            self._take(offer)
         elif offer or event.is_printable:
             self.offer(self._offers)
 
     def _open(self) -> None:
         # By the clock of events: a key may have waited in a queue since before now.
         self._open_since = Message().time
-        self.show_offers([key_hint(one.keys[0], one.does) for one in self._offers])
+        self.show_offers(
+            [key_hint(one.keys[0], one.does, partial(self._take, one)) for one in self._offers]
+        )
+
+    def _take(self, offer: Offer) -> None:
+        self.offer(())
+        offer.act()

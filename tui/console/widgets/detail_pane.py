@@ -1,94 +1,193 @@
 """The selected row in full. A run, or the step that a review is at, streams its transcript."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+
+from textual.timer import Timer
 
 from routedeck.core.clock import now
 from routedeck.core.views.rows import ACTIVE, Detail, RequestRow, ReviewRow, Row, RunRow
-from routedeck.core.views.source import Transcript
 from routedeck.core.views.views import Views
 from routedeck.tui.console.widgets.pager import Pager, bounded
+from routedeck.tui.console.widgets.reel import Reel
 from routedeck.tui.display import details
+from routedeck.tui.display.blocks import Block, SideBySide, text_of
 from routedeck.tui.display.text import GAP, Line, Paragraph, Span, joined, paragraphs, span
-from routedeck.tui.display.transcripts import TranscriptText
 
-_MOST_PARAGRAPHS = 5000
-_MOST_BATCHES = 20
+_LONGEST_DIFF = 5000
 _TWO_COLUMNS_FROM = 110
+_NARROWEST_CYCLE = 36
 
 
 class DetailPane(Pager):
-    def __init__(self, views: Views) -> None:
+    def __init__(self, views: Views, key_of: Callable[[str], str]) -> None:
         super().__init__(id="detail", classes="pane")
-        self._views = views
+        self._views, self._key_of = views, key_of
         self.waiting: Sequence[RequestRow] = ()
         self.asks: Sequence[RequestRow] = ()
         """Those of the waiting requests that the row shown has made."""
-        self._row: Row | None = None
+        self.row: Row | None = None
+        self.hint: str | None = None
+        """The next step that a row of ours names."""
+        self.unfolded = self.as_written = False
         self._run: RunRow | None = None
         """The run whose transcript shows."""
-        self._head: list[Paragraph] = []
+        self._reel: Reel | None = None
+        self._head: list[Block] = []
         self._foot: list[Paragraph] = []
-        self._transcript: Transcript | None = None
-        self._text = TranscriptText()
-        self._body: list[Paragraph] = []
-        self._cut = self._zoomed = False
+        self._title: Line = ()
+        self._grounds: Line = ()
+        self._zoomed = False
         self._changes: tuple[object, list[Paragraph]] = None, []
+        self._asked_for = self._phrase = ""
+        self._found = 0
+        self._on_arrival: Callable[[], None] | None = None
+        self._reading: Timer | None = None
+
+    @property
+    def has_transcript(self) -> bool:
+        return self._reel is not None
+
+    @property
+    def streams(self) -> bool:
+        return bool(self._reel and self._run and self._run.status in ACTIVE)
 
     def show_notes(self, title: str, notes: Sequence[Paragraph]) -> None:
-        if self._row:
-            self._row, self._top, self.aside = None, (0, 0), ()
-        self.asks = ()
-        self.caption([Span(title, "strong")])
+        if self.row:
+            self.row, self._top, self.aside = None, (0, 0), ()
+        self.asks, self.hint, self._reel = (), None, None
+        self._title, self._grounds = [span(title, "strong")], ()
         self.show(notes)
+        self._caption()
 
-    def show_row(self, row: Row, *, records_changed: bool = True) -> None:
+    def show_row(self, row: Row, sought: str, *, records_changed: bool = True) -> None:
+        """It opens at the phrase `sought`, if it holds that."""
         # What was read of a transcript must leave the screen when it is forgotten.
-        another = not self._row or (row.key, row.forgotten) != (self._row.key, self._row.forgotten)
-        moved_on = getattr(row, "status", None) != getattr(self._row, "status", None)
+        another = not self.row or (row.key, row.forgotten) != (self.row.key, self.row.forgotten)
+        moved_on = getattr(row, "status", None) != getattr(self.row, "status", None)
+        self.row = row
         if another or moved_on or records_changed:
-            run = self._streaming(row)
-            if another or (run and run.key) != (self._run and self._run.key):
-                self._open(run, at_end=not another)
+            run = row if isinstance(row, RunRow) else None
+            run = self._views.current_step(row) if isinstance(row, ReviewRow) else run
+            switched = another or (run and run.key) != (self._run and self._run.key)
+            self._run = run
+            if switched:
+                self._open(whole=False)
+                self._top = None if self._reel or not another else (0, 0)
             self._describe(row)
-        self._row = row
-        dropped = self._read_on()
-        body = [*self._notice(), *self._body, *self._text.open_line, *self._foot]
-        gap = [GAP] * bool(self._head and body and body[0] != GAP)
-        whole = [*self._head, *gap, *body]
+        self._read_on()
+        if another or sought != self._asked_for:
+            self._asked_for = sought
+            self.find(sought)
+
+    def find(self, phrase: str) -> None:
+        self._phrase = phrase.strip()
+        self.seek(phrase)
+        self._from_its_start(self._go_to_first) if self._phrase else self._caption()
+
+    def jump(self, *, to_end: bool) -> None:
+        if to_end:
+            super().jump(to_end=True)
+        else:
+            self._from_its_start(lambda: Pager.jump(self, to_end=False))
+
+    def restyle(self, *, unfolded: bool | None = None, as_written: bool | None = None) -> None:
+        self.unfolded = self.unfolded if unfolded is None else unfolded
+        self.as_written = self.as_written if as_written is None else as_written
+        if self._reel:
+            self._reel.conversation.restyle(unfolded=self.unfolded, as_written=self.as_written)
+        self._top = self._top and (self._top[0], 0)
+        self.draw()
+
+    def last_answer(self) -> str:
+        return self._reel.conversation.last_answer() if self._reel else ""
+
+    def text(self) -> str:
+        return "\n".join(map(text_of, [*self.aside, *self._blocks]))
+
+    def on_resize(self) -> None:
+        if self.row:
+            self.show_row(self.row, self._asked_for)
+
+    def on_pager_scrolled(self) -> None:
+        self._caption()
+
+    def _open(self, *, whole: bool) -> None:
+        self._on_arrival = None
+        transcript = self._views.transcript(self._run, tail=not whole) if self._run else None
+        # A review's brief is long, and says what its own lines do.
+        prompts = not isinstance(self.row, ReviewRow)
+        self._reel = Reel(transcript, whole=whole, prompts=prompts) if transcript else None
+        if self._reel:
+            self._reel.conversation.restyle(unfolded=self.unfolded, as_written=self.as_written)
+
+    def _from_its_start(self, then: Callable[[], None]) -> None:
+        """Only the end of a long transcript is read, until the rest is asked for."""
+        if self._reel and self._reel.cut and not self._reel.whole:
+            self._open(whole=True)
+        self._on_arrival = then
+        self._read_on()
+
+    def _go_to_first(self) -> None:
+        self._found = self.count_found()
+        self.go_to_found(1)
+        self._caption()
+
+    def _read_on(self) -> None:
+        if not self.row:
+            self._arrive()
+            return
+        dropped = self._reel.read_on() if self._reel else 0
+        body = [*self._notice(), *(self._reel.conversation.blocks if self._reel else ())]
+        body += self._foot
+        whole = [*self._head, *[GAP] * bool(self._head and body and body[0] != GAP), *body]
         was_zoomed, self._zoomed = self._zoomed, self.has_class("zoomed")
-        if self._zoomed != was_zoomed and isinstance(row, RunRow) and self._views.changes_of(row):
+        writer = self._zoomed != was_zoomed and isinstance(self.row, RunRow) and not self._phrase
+        if writer and self._views.changes_of(self.row):
             # The end of a long diff is no place to begin reading it.
             self._top = (len(whole) - len(self._foot), 0) if self._zoomed and self._foot else None
         self.show(whole, dropped=dropped)
+        if self._reel and self._reel.behind:
+            self._reading = self._reading or self.set_timer(0.001, self._read_more)
+        else:
+            self._arrive()
 
-    def on_resize(self) -> None:
-        if self._row:
-            self.show_row(self._row)
+    def _read_more(self) -> None:
+        self._reading = None
+        self._read_on()
 
-    def _streaming(self, row: Row) -> RunRow | None:
-        if isinstance(row, ReviewRow):
-            return self._views.current_step(row)
-        return row if isinstance(row, RunRow) else None
-
-    def _open(self, run: RunRow | None, *, at_end: bool) -> None:
-        self._run = run
-        self._transcript = self._views.transcript(run, tail=True) if run else None
-        self._text, self._body, self._cut = TranscriptText(), [], False
-        self._top = None if self._transcript or at_end else (0, 0)
+    def _arrive(self) -> None:
+        then, self._on_arrival = self._on_arrival, None
+        if then:
+            then()
 
     def _describe(self, row: Row) -> None:
         detail = self._views.detail(row, brief=True)
         two_columns = self.size.width >= _TWO_COLUMNS_FROM and not self.has_class("zoomed")
-        beside = two_columns and self._transcript is not None
-        facts = list(bounded(details.describe(row, detail, now(), brief=beside)))
-        self._head, self.aside = ([], facts) if beside else (facts, [])
-        self._foot = details.outcome(row, detail) if isinstance(row, RunRow) else []
+        beside = two_columns and self._reel is not None
+        if isinstance(row, ReviewRow) and not beside:
+            cycles = [list(bounded(details.cycle_lines(cycle))) for cycle in row.cycles]
+            self._head, self.aside = [*bounded(details.review_heading(row))], []
+            self._head += [GAP, SideBySide(cycles, _NARROWEST_CYCLE)] * bool(cycles)
+            self._head += details.next_step(row.hint)
+        else:
+            facts = list(bounded(details.describe(row, detail, now(), brief=beside)))
+            self._head, self.aside = ([], facts) if beside else ([*facts], [])
+        self._foot = list(bounded(details.outcome(row, detail))) if isinstance(row, RunRow) else []
+        hint = getattr(row, "hint", None) or detail.texts.get("hint")
+        self.hint = hint if row.source == "local" else None
         self.asks = [one for one in self.waiting if self._is_from(one, row)]
         for part in (self._about_changes(row), self._about_asks()):
             self._foot += [GAP, *part] if part else []
         if self._run and not isinstance(row, RunRow):
             self._head += [*[GAP] * bool(self._head), details.step_heading(self._run)]
-        self.caption(details.title(row), () if beside else _grounds(row, detail))
+        self._title, self._grounds = details.title(row), () if beside else _grounds(row, detail)
+        self._caption()
+
+    def _caption(self) -> None:
+        found = self._phrase and f"{self._found:,} found"
+        following = Span("following", "dim") if self.follows else Span("paused", "warn")
+        state = [span(found, "warn"), following if self.streams else None]
+        self.caption(self._title, joined([*state, *self._grounds]))
 
     def _is_from(self, request: RequestRow, row: Row) -> bool:
         asker = request.requested_by or ""
@@ -99,7 +198,8 @@ class DetailPane(Pager):
     def _about_asks(self) -> list[Paragraph]:
         from routedeck.tui.display.proposals import in_short
 
-        return [line for request in self.asks for line in in_short(request, self.size.height - 3)]
+        room, key = self.size.height - 3, self._key_of("inbox")
+        return list(bounded(line for one in self.asks for line in in_short(one, room, key)))
 
     def _about_changes(self, row: Row) -> list[Paragraph]:
         from routedeck.tui.display import changes
@@ -111,37 +211,24 @@ class DetailPane(Pager):
             return []
         # Beside a review's findings, and in a small pane, a diff would push all else out of sight.
         room = self.size.height - 5 if isinstance(row, RunRow) else 0
-        room = _MOST_PARAGRAPHS if self.has_class("zoomed") else room
+        room = _LONGEST_DIFF if self.has_class("zoomed") else room
         state = row.key, work.key, work.finished_at, work.fate, work.forgotten, room
         if state != self._changes[0]:
-            whole_by = f"`routedeck diff {work.id}`" if self.has_class("zoomed") else "enter"
+            whole_by = (
+                f"`routedeck diff {work.id}`" if self.has_class("zoomed") else self._key_of("open")
+            )
             diff = changes.diff_within(self._views.detail(work), room, whole_by)
             revised = bool(diff) and isinstance(row, RunRow) and row.id != work.id
             lines = [*paragraphs("With its revisions:", "dim") * revised, *bounded(diff)]
             self._changes = state, [*lines, *changes.about_changes(work, by_keys=True)]
         return self._changes[1]
 
-    def _read_on(self) -> int:
-        """Returns how many old paragraphs made room."""
-        if not self._transcript:
-            return 0
-        for _ in range(_MOST_BATCHES):
-            if not (entries := self._transcript.read()):
-                break
-            if isinstance(self._row, ReviewRow):
-                # The brief is long, and says what the review's own lines do.
-                entries = [entry for entry in entries if entry.kind != "prompt"]
-            self._body += bounded(self._text.add(entries))
-        excess = max(0, len(self._body) - _MOST_PARAGRAPHS)
-        del self._body[:excess]
-        self._cut |= bool(excess) or self._transcript.cut
-        return excess
-
     def _notice(self) -> list[Paragraph]:
         if self._run and self._views.metadata_only:
             return paragraphs("This monitor hides prompts, answers and transcripts.", "dim")
-        if self._run and self._cut:
-            return paragraphs(f"… the earlier part is in `routedeck logs {self._run.id}`", "dim")
+        if self._run and self._reel and self._reel.cut:
+            logs, top = f"is in `routedeck logs {self._run.id}`", f"shows on {self._key_of('top')}"
+            return paragraphs(f"… the earlier part {logs if self._reel.whole else top}", "dim")
         return []
 
 
@@ -149,4 +236,4 @@ def _grounds(row: Row, detail: Detail) -> Line:
     if not isinstance(row, RunRow):
         return ()
     parts = (row.route, details.routing(detail.facts), details.short_evidence(row))
-    return joined([span(part, "dim") for part in parts])
+    return [span(part, "dim") for part in parts]

@@ -1,6 +1,7 @@
 """What dialogs are made of. Tab moves between fields, and Enter submits from any of them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Generic, TypeVar
 
 from rich.text import Text
@@ -13,9 +14,11 @@ from textual.widget import Widget
 from textual.widgets import Input, Label, Static, TextArea
 
 from routedeck.core.text.drawable import drawable
+from routedeck.tui.console.widgets.bars import Button, in_a_row, key_hint, line_of, press_at
 from routedeck.tui.console.widgets.painting import as_text
 from routedeck.tui.display.text import Paragraph, Span, span, width_of, wrap
 
+_BORDER_AFTER_SUBTITLE = 3
 _Value = TypeVar("_Value")
 
 
@@ -50,6 +53,9 @@ class Chooser(Widget, Generic[_Value], can_focus=True):
     def value(self) -> _Value:
         return list(self._choices.values())[self._index]
 
+    def offers(self, value: object) -> bool:
+        return value in self._choices.values()
+
     def choose(self, value: _Value) -> None:
         self._index = list(self._choices.values()).index(value)
         self.refresh()
@@ -61,24 +67,31 @@ class Chooser(Widget, Generic[_Value], can_focus=True):
         # Not by a message: a Tab that was typed ahead must find the fields that this brings.
         self.query_ancestor(Form).changed()
 
-    def on_click(self) -> None:
-        self.action_step(1)
+    def on_click(self, event: events.Click) -> None:
+        if offset := event.get_content_offset(self):
+            press_at(self._options(), offset.x)
 
     def render(self) -> Text:
-        options = [
-            span(f"● {name}  ", "strong") if index == self._index else span(f"{name}  ", "dim")
-            for index, name in enumerate(self._choices)
-        ]
-        first = 0
-        while (
-            first < self._index and width_of(options[first : self._index + 1]) > self.size.width - 2
-        ):
-            first += 1
-        text = as_text([Span("… " if first else "", "dim"), *options[first:]])
+        text = as_text(line_of(self._options()))
         text.rstrip()
         text.truncate(self.size.width, overflow="ellipsis")
         text.no_wrap = True
         return text
+
+    def _options(self) -> list[Button]:
+        """From the first that leaves room for the chosen one."""
+        options = [
+            Button(
+                [span(f"● {name}  ", "strong") if at == self._index else span(f"{name}  ", "dim")],
+                partial(self.action_step, at - self._index),
+            )
+            for at, name in enumerate(self._choices)
+        ]
+        first, room = 0, self.size.width - 2
+        while first < self._index and width_of(line_of(options[first : self._index + 1])) > room:
+            first += 1
+        earlier = Button([Span("… " * bool(first), "dim")], partial(self.action_step, -1))
+        return [earlier, *options[first:]]
 
 
 def one_of(values: Iterable[_Value]) -> Chooser[_Value]:
@@ -88,9 +101,12 @@ def one_of(values: Iterable[_Value]) -> Chooser[_Value]:
 class PromptBox(TextArea):
     """Several lines. Enter belongs to the form, so Ctrl+J breaks a line."""
 
-    def __init__(self, placeholder: str) -> None:
-        super().__init__(placeholder=placeholder, highlight_cursor_line=False)
+    def __init__(self, placeholder: str, text: str = "") -> None:
+        super().__init__(text, placeholder=placeholder, highlight_cursor_line=False)
         self.cursor_blink = False
+
+    def on_mount(self) -> None:
+        self.move_cursor(self.document.end)
 
     def on_key(self, event: events.Key) -> None:
         if event.key in ("ctrl+j", "shift+enter"):
@@ -102,8 +118,8 @@ class PromptBox(TextArea):
 
 
 class TextField(Input):
-    def __init__(self, value: str = "", placeholder: str = "") -> None:
-        super().__init__(drawable(value), placeholder=placeholder)
+    def __init__(self, value: str = "", placeholder: str = "", longest: int = 0) -> None:
+        super().__init__(drawable(value), placeholder=placeholder, max_length=longest)
         self.cursor_blink = False
 
     def on_paste(self, event: events.Paste) -> None:
@@ -113,26 +129,57 @@ class TextField(Input):
 class Form(ModalScreen[None]):
     AUTO_FOCUS = "PromptBox, Input, Chooser"
     BINDINGS = [
-        Binding("escape", "dismiss", show=False),
+        Binding("escape", "close", show=False),
         Binding("enter", "submit", show=False, priority=True),
         Binding("down", "app.focus_next", show=False),
         Binding("up", "app.focus_previous", show=False),
+        Binding("pagedown", "page(1)", show=False, priority=True),
+        Binding("pageup", "page(-1)", show=False, priority=True),
     ]
 
-    def __init__(self, title: str, keys: str, fields: dict[str, Widget] | None = None) -> None:
+    def __init__(self, title: str, fields: dict[str, Widget] | None = None) -> None:
         super().__init__()
         self.notes = Prose()
-        self._title, self._keys, self._fields = title, keys, fields or {}
+        self._title, self._fields = title, fields or {}
+        self._sheet = Vertical(id="sheet")
+        self._buttons: list[Button] = []
 
     def compose(self) -> ComposeResult:
-        with Vertical(id="sheet") as sheet:
-            sheet.border_title = as_text([span(self._title, "accent")])
-            sheet.border_subtitle = as_text([span(self._keys, "dim")])
+        self._sheet.border_title = as_text([span(self._title, "accent")])
+        self.show_buttons()
+        with self._sheet:
             if self._fields:
                 with Vertical(id="fields"):
                     for label, field in self._fields.items():
                         yield Horizontal(Label(label), field, classes="field")
             yield self.notes
+
+    def buttons(self) -> list[Button]:
+        """Those of its own, for the lower border."""
+        return []
+
+    def show_buttons(self) -> None:
+        own = self.buttons()
+        chooses = any(isinstance(field, Chooser) for field in self._fields.values())
+        moves = [key_hint("tab", "next")] * (len(self._fields) > 1)
+        moves += [key_hint("←→", "choose")] * (chooses and len(own) < 2)
+        buttons = [*own, *moves, key_hint("esc", "close", self.action_close)]
+        self._buttons = in_a_row(buttons, Span(" · ", "dim"))
+        self._sheet.border_subtitle = as_text(line_of(self._buttons))
+
+    def on_click(self, event: events.Click) -> None:
+        event.stop()
+        sheet = self._sheet.region
+        if event.screen_y == sheet.bottom - 1:
+            start = sheet.right - _BORDER_AFTER_SUBTITLE - width_of(line_of(self._buttons))
+            press_at(self._buttons, event.screen_x - start)
+
+    def action_page(self, pages: int) -> None:
+        self._sheet.scroll_relative(y=pages * (self._sheet.size.height - 1), animate=False)
+
+    def action_close(self) -> None:
+        if self.is_active:
+            self.dismiss()
 
     def on_mount(self) -> None:
         self.changed()
@@ -160,4 +207,4 @@ class Form(ModalScreen[None]):
         """Bring the notes in line with the fields."""
 
     def action_submit(self) -> None:
-        self.dismiss()
+        self.action_close()

@@ -1,19 +1,21 @@
-"""Scrolling text that wraps only the paragraphs in view."""
+"""Scrolling text that lays out only the blocks in view."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
+from textual import events
 from textual.message import Message
 
-from routedeck.tui.console.widgets.painting import Canvas, scrollbar, strip
-from routedeck.tui.console.widgets.row_list import MOVES
-from routedeck.tui.display.text import Line, Paragraph, Span, blank, fit, run_on_mark, wrap
+from routedeck.tui.console.widgets.painting import Scroller, scrollbar, strip
+from routedeck.tui.display.blocks import Block, Fold, lines_of, text_of, wrapped
+from routedeck.tui.display.finding import marked, pattern_for
+from routedeck.tui.display.text import Line, Paragraph, Span, blank, fit, run_on_mark
 
 _LONGEST_PARAGRAPH = 8000
 _ASIDE_SHARE = 0.4
 _WIDEST_ASIDE = 70
 _Spot = tuple[int, int]
-"""A paragraph's index, and a line within it."""
+"""A block's index, and a line within it."""
 
 
 def bounded(paragraphs: Iterable[Paragraph]) -> Iterator[Paragraph]:
@@ -29,104 +31,145 @@ def bounded(paragraphs: Iterable[Paragraph]) -> Iterator[Paragraph]:
                 yield paragraph
 
 
-class Pager(Canvas, can_focus=True):
-    BINDINGS = [*MOVES]
+class Pager(Scroller):
+    WHEEL_LINES = 3
 
     class Scrolled(Message):
-        """`goes_on` has changed."""
+        """`goes_on` or `follows` has changed."""
 
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
-        self._paragraphs: Sequence[Paragraph] = ()
+        self._blocks: Sequence[Block] = ()
         self.aside: Sequence[Paragraph] = ()
         """Stands still, to the right of the text."""
         self._top: _Spot | None = (0, 0)
         """None follows the end as it grows."""
         self.goes_on = False
         """Whether there is more below the view."""
+        self._followed = False
+        self._sought = pattern_for("")
+        self._hit: _Spot | None = None
+        self._in_view: list[_Spot] = []
 
-    def show(self, paragraphs: Sequence[Paragraph], *, dropped: int = 0) -> None:
-        """`dropped` paragraphs were taken from above the view, which must not move for that."""
-        self._paragraphs = paragraphs
+    @property
+    def follows(self) -> bool:
+        return self._top is None
+
+    def show(self, blocks: Sequence[Block], *, dropped: int = 0) -> None:
+        """`dropped` blocks were taken from above the view, which must not move for that."""
+        self._blocks = blocks
         if self._top and dropped:
             self._top = max((self._top[0] - dropped, self._top[1]), (0, 0))
-        self._draw()
+            self._hit = self._hit and (self._hit[0] - dropped, self._hit[1])
+        self.draw()
 
-    def action_jump(self, to_end: bool) -> None:
+    def jump(self, *, to_end: bool) -> None:
         self._top = None if to_end else (0, 0)
-        self._draw()
+        self.draw()
 
-    def action_page(self, pages: int) -> None:
-        self.action_move(pages * (self.size.height - 1))
+    def pause(self) -> None:
+        self._top = self._first_in_view()
+        self.draw()
 
-    def action_move(self, lines: int) -> None:
-        last = self._last_top()
-        top = min(self._top or last, last)
+    def move(self, lines: int) -> None:
+        last, top = self._last_top(), self._first_in_view()
         spots = self._before(top) if lines < 0 else (spot for spot, _ in self._from(top))
         passed = [top, *islice(spots, abs(lines) + (lines > 0))]
         self._top = None if passed[-1] >= last and lines > 0 else passed[-1]
-        self._draw()
+        self.draw()
 
-    def on_mouse_scroll_down(self) -> None:
-        self.action_move(3)
+    def seek(self, phrase: str) -> None:
+        """Mark this phrase wherever it shows."""
+        self._sought, self._hit = pattern_for(phrase), None
+        self.draw()
 
-    def on_mouse_scroll_up(self) -> None:
-        self.action_move(-3)
+    def count_found(self) -> int:
+        sought = self._sought
+        return sum(len(sought.findall(text_of(one))) for one in self._blocks) if sought else 0
 
-    def on_resize(self) -> None:
-        self._draw()
+    def go_to_found(self, step: int) -> None:
+        """To the next place, or the one before, and round at the end. A fold there opens."""
+        if not (self._sought and self._blocks):
+            return
+        index, line = self._hit or ((0, -1) if step > 0 else (len(self._blocks) - 1, 1 << 30))
+        for turn in range(len(self._blocks) + 1):
+            at = (index + turn * step) % len(self._blocks)
+            if self._sought.search(text_of(block := self._blocks[at])):
+                if isinstance(block, Fold) and not block.is_open:
+                    block.set_open(True)
+                hits = marked(lines_of(block, self._width), self._sought)[1] or [0]
+                if ahead := [one for one in hits[::step] if turn or (one - line) * step > 0]:
+                    self._hit = at, ahead[0]
+                    above = islice(self._before(self._hit), self.size.height // 3)
+                    self._top = min(above, default=self._hit)
+                    break
+        self.draw()
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset and offset.y < len(self._in_view) and offset.x <= self._width:
+            index = self._in_view[offset.y][0]
+            if index < len(self._blocks) and isinstance(fold := self._blocks[index], Fold):
+                self._top = min(self._first_in_view(), (index, 0))
+                fold.set_open(not fold.is_open)
+                self.draw()
 
     @property
     def _aside_width(self) -> int:
         return min(int(self.size.width * _ASIDE_SHARE), _WIDEST_ASIDE) if self.aside else 0
 
-    def _lines(self, index: int) -> list[list[Span]]:
-        return list(wrap(self._paragraphs[index], self.size.width - self._aside_width - 2))
+    @property
+    def _width(self) -> int:
+        return max(self.size.width - self._aside_width - 2, 2)
 
     def _from(self, spot: _Spot) -> Iterator[tuple[_Spot, Line]]:
-        for index in range(spot[0], len(self._paragraphs)):
-            for number, line in enumerate(self._lines(index)):
-                if (index, number) >= spot:
-                    yield (index, number), line
+        for index in range(spot[0], len(self._blocks)):
+            lines = lines_of(self._blocks[index], self._width)
+            lines = marked(lines, self._sought)[0] if self._sought else lines
+            for number in range(spot[1] if index == spot[0] else 0, len(lines)):
+                yield (index, number), lines[number]
 
     def _before(self, spot: _Spot) -> Iterator[_Spot]:
         within = ((spot[0], number) for number in reversed(range(spot[1])))
         above = (
             (index, number)
             for index in reversed(range(spot[0]))
-            for number in reversed(range(len(self._lines(index))))
+            for number in reversed(range(len(lines_of(self._blocks[index], self._width))))
         )
         return chain(within, above)
 
     def _last_top(self) -> _Spot:
-        end = (len(self._paragraphs), 0)
+        end = (len(self._blocks), 0)
         return min(islice(self._before(end), self.size.height), default=(0, 0))
 
-    def _draw(self) -> None:
+    def _first_in_view(self) -> _Spot:
+        last = self._last_top()
+        return min(self._top or last, last)
+
+    def draw(self) -> None:
         width, height = self.size
         if width < 4:
             return
         last = self._last_top()
         top = min(self._top or last, last)
-        if self.goes_on != (top < last):
-            self.goes_on = top < last
+        if (self.goes_on, self._followed) != (top < last, self.follows):
+            self.goes_on, self._followed = top < last, self.follows
             self.post_message(self.Scrolled())
-        # The bar counts paragraphs: counting lines would mean wrapping them all.
+        # The bar counts blocks: counting lines would mean laying them all out.
         total = last[0] + bool(last[1]) + height
-        at = total - height if top == last else top[0]
-        lines = (line for _, line in self._from(top))
-        aside = self._aside_lines(height)
-        strips = []
+        at = total - height if top == last else min(top[0], total - height - 1)
+        in_view = dict(islice(self._from(top), height))
+        self._in_view = list(in_view)
+        lines, aside, strips = iter(in_view.items()), self._aside_lines(height), []
         for row in range(height):
-            text = fit(next(lines, ()), width - self._aside_width - 2)
+            spot, line = next(lines, (None, ()))
+            pointer = Span("▶", "warn") if spot and spot == self._hit else blank(1)
             beside = [Span("│ ", "border"), *next(aside, ())] if self.aside else []
-            strips.append(
-                strip([blank(1), *text, scrollbar(row, height, at, total), *beside], width)
-            )
+            bar = scrollbar(row, height, at, total)
+            strips.append(strip([pointer, *fit(line, self._width), bar, *beside], width))
         self.paint(strips)
 
     def _aside_lines(self, height: int) -> Iterator[Line]:
-        wrapped = (line for one in self.aside for line in wrap(one, self._aside_width - 3))
-        lines = list(islice(wrapped, height + 1))
-        more = [Span("… enter shows the rest", "dim")]
+        lines = list(islice(wrapped(self.aside, self._aside_width - 3), height + 1))
+        more = [Span("… open the row for the rest", "dim")]
         return iter([*lines[: height - 1], more] if len(lines) > height else lines)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import get_args
+from typing import Literal, get_args
 
 from rich.console import Console
 from rich.control import Control
@@ -14,28 +14,44 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from routedeck.themes.palettes import DARK, Palette
-from routedeck.tui.display.text import Line, Span, Tone, fit
+from routedeck.themes.palettes import PALETTES, Palette
+from routedeck.tui.display.text import Colour, Line, Span, Tone, fit
 
-PALETTE = DARK
+Ground = Literal["background", "surface", "cursor"]
+_palette = PALETTES["dark"]
+
+
+def paint_with(palette: Palette) -> None:
+    global _palette
+    _palette = palette
 
 
 @cache
-def ink(palette: Palette, background: str | None) -> dict[Tone, Style]:
-    return {
-        tone: Style(color=getattr(palette, tone), bgcolor=background, bold=tone == "strong")
-        for tone in get_args(Tone)
+def _ink(palette: Palette, ground: Ground | None) -> dict[Tone, Style]:
+    reverse = ground == "cursor" and palette.cursor == palette.background
+    paper = Style(bgcolor=ground and getattr(palette, ground), reverse=reverse or None)
+    # Reversed, each colour would become a patch of background.
+    ink: dict[Tone, Style] = {
+        tone: paper + Style(color=palette.plain if reverse else getattr(palette, tone))
+        for tone in get_args(Colour)
     }
+    for faint in ("dim", "border"):
+        ink[faint] += Style(dim=(palette.dim == palette.plain and not reverse) or None)
+    ink["strong"] += Style(bold=True)
+    ink["heading"] = ink["accent"] + Style(bold=True)
+    ink["emphasis"] = ink["plain"] + Style(italic=True)
+    ink["found"] = ink["warn"] + Style(reverse=not reverse)
+    return ink
 
 
 def as_text(line: Line) -> Text:
     """For Textual's own widgets. A plain string there would be read as markup."""
-    styles = ink(PALETTE, None)
+    styles = _ink(_palette, None)
     return Text.assemble(*((text, styles[tone]) for text, tone in line), end="")
 
 
-def strip(line: Line, width: int, background: str = PALETTE.background) -> Strip:
-    styles = ink(PALETTE, background)
+def strip(line: Line, width: int, ground: Ground = "background") -> Strip:
+    styles = _ink(_palette, ground)
     return Strip([Segment(text, styles[tone]) for text, tone in fit(line, width) if text], width)
 
 
@@ -57,6 +73,18 @@ class Canvas(Widget):
         super().__init__(id=id, classes=classes)
         self._strips: Sequence[Strip] = ()
         self._captions: tuple[Line, Line] = ((), ())
+
+    def draw(self) -> None:
+        """Paint what it holds, at its size."""
+        raise NotImplementedError
+
+    def on_resize(self) -> None:
+        self.draw()
+
+    def recolour(self) -> None:
+        captions, self._captions = self._captions, ((), ())
+        self.caption(*captions)
+        self.draw()
 
     def paint(self, strips: Sequence[Strip]) -> None:
         before, self._strips = self._strips, strips
@@ -82,6 +110,35 @@ class Canvas(Widget):
 
     def render_line(self, y: int) -> Strip:
         return self._strips[y] if y < len(self._strips) else strip((), self.size.width)
+
+
+class Scroller(Canvas, can_focus=True):
+    """What the keys for moving, and the wheel, act on."""
+
+    WHEEL_LINES = 1
+
+    def move(self, lines: int) -> None:
+        raise NotImplementedError
+
+    def jump(self, *, to_end: bool) -> None:
+        raise NotImplementedError
+
+    @property
+    def page(self) -> int:
+        return max(self.size.height - 1, 1)
+
+    def take(self, action: str) -> None:
+        if action in ("top", "bottom"):
+            self.jump(to_end=action == "bottom")
+        else:
+            lines = self.page if action.startswith("page") else 1
+            self.move(-lines if action.endswith("up") else lines)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.move(self.WHEEL_LINES)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.move(-self.WHEEL_LINES)
 
 
 class LeanUpdate(ChopsUpdate):

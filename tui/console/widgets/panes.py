@@ -1,11 +1,12 @@
 """Which pane stands where, and how much room each gets."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from textual.containers import Horizontal
 from textual.widget import Widget
 
-from routedeck.core.views.views import Kind, Views
+from routedeck.core.views.rows import Kind
+from routedeck.core.views.views import Views
 from routedeck.tui.console.widgets.detail_pane import DetailPane
 from routedeck.tui.console.widgets.row_list import RowList
 
@@ -20,12 +21,12 @@ _MOST_MIDDLE_ROWS = 8
 
 
 class Panes:
-    def __init__(self, views: Views) -> None:
+    def __init__(self, views: Views, key_of: Callable[[str], str]) -> None:
         self.lists = {
             kind: RowList(views, kind, number, name)
             for number, (kind, name) in enumerate(NAMES.items(), 1)
         }
-        self.detail = DetailPane(views)
+        self.detail = DetailPane(views, key_of)
         self.zoomed: Widget | None = None
         self._top = Horizontal(self.lists["routes"], self.lists["runs"], id="top")
         self._middle = Horizontal(self.lists["reviews"], self.lists["workflows"], id="middle")
@@ -40,6 +41,10 @@ class Panes:
             widget.set_class(bool(pane) and widget not in kept, "out-of-zoom")
             widget.set_class(widget in kept, "zoomed")
         self.share_room()
+
+    def make_room_to_reply(self, replying: bool) -> None:
+        for widget in self:
+            widget.set_class(replying, "replying")
 
     def share_room(self) -> None:
         """Reviews and workflows take only the room that they have rows for."""

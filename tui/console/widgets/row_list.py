@@ -3,34 +3,29 @@
 from collections.abc import Sequence
 
 from textual import events
-from textual.binding import Binding
 from textual.message import Message
+from textual.timer import Timer
 
 from routedeck.core.clock import now
+from routedeck.core.problems import Refusal
 from routedeck.core.views.listing import Listed, Listing, index_of
-from routedeck.core.views.rows import Row, RunRow
-from routedeck.core.views.views import Kind, Views
-from routedeck.tui.console.widgets.painting import PALETTE, Canvas, scrollbar, strip
+from routedeck.core.views.query import Query
+from routedeck.core.views.rows import Kind, Row, RunRow
+from routedeck.core.views.views import Views
+from routedeck.tui.console.widgets.painting import Ground, Scroller, scrollbar, strip
 from routedeck.tui.display.columns import lay_out
 from routedeck.tui.display.tables import COLUMNS
-from routedeck.tui.display.text import Line, Paragraph, Span, Tone, blank, span, wrap
+from routedeck.tui.display.text import Line, Paragraph, Span, Tone, blank, joined, span, wrap
+from routedeck.tui.display.timeline import beside_timeline
 
 _HEADINGS_FROM = 8
 _LOOK_AHEAD = 200
-# With priority they act at once, and do not first travel from the pane up to the app.
-MOVES = [
-    Binding("up,k", "move(-1)", show=False, priority=True),
-    Binding("down,j", "move(1)", show=False, priority=True),
-    Binding("pageup", "page(-1)", show=False, priority=True),
-    Binding("pagedown", "page(1)", show=False, priority=True),
-    Binding("home,g", "jump(False)", show=False, priority=True),
-    Binding("end,G", "jump(True)", show=False, priority=True),
-]
+_TIMELINE_FROM, _TIMELINE_UNASKED_FROM = 70, 110
+_WIDEST_BESIDE_TIMELINE = 100
+_SEARCH_SECONDS = 0.025
 
 
-class RowList(Canvas, can_focus=True):
-    BINDINGS = [*MOVES]
-
+class RowList(Scroller):
     class Moved(Message):
         """The cursor is on another row, or this list got the focus."""
 
@@ -42,6 +37,10 @@ class RowList(Canvas, can_focus=True):
         self.filter = ""
         self.when_empty: Sequence[Paragraph] = ()
         self.selected: Row | None = None
+        self.wants_timeline: bool | None = None
+        """None leaves it to the pane's width."""
+        self._unmatched = ""
+        self._searching: Timer | None = None
         self._views, self._number, self._title = views, number, name
         self._listing: Listing[Row] = Listed([])
         self._cursor = self._top = 0
@@ -50,53 +49,69 @@ class RowList(Canvas, can_focus=True):
         self._window: Sequence[Row] = ()
         self._lines: Sequence[Line] = ()
 
+    @property
+    def phrase(self) -> str:
+        """What the filter seeks in prompts and answers."""
+        return Query.of(self.filter).said
+
+    @property
+    def has_room_for_timeline(self) -> bool:
+        return self.size.width >= _TIMELINE_FROM
+
+    @property
+    def has_timeline(self) -> bool:
+        unasked = self.wants_timeline is None and self.size.width >= _TIMELINE_UNASKED_FROM
+        asked = bool(self.wants_timeline) and self.has_room_for_timeline
+        return self.kind == "runs" and (unasked or asked)
+
+    @property
+    def page(self) -> int:
+        return max(self.size.height - self._headed, 1)
+
     def reload(self) -> None:
+        before = self.selected
         with self._views.local.journal.consistent():
-            self._listing = self._views.listing(self.kind, self.filter)
-            self.most_rows = max(self.most_rows, len(self._listing))
-            index = (
-                index_of(self._listing, self.selected) if self._picked and self.selected else None
-            )
+            self._list()
+            index = index_of(self._listing, before) if self._picked and before else None
             if index is not None:
                 # Once scrolled, the row also keeps its line on the screen.
                 self._top = self._top and max(0, self._top + index - self._cursor)
                 self._cursor = index
             self._fetch()
+        if self.filter and self.selected != before:
+            self.post_message(self.Moved())
 
-    def select(self, row: Row) -> None:
-        self.selected, self._picked, self.filter = row, True, ""
+    def select(self, row: Row | None, within: str | None = None) -> None:
+        """The filter becomes `within`. Without one it stays, unless it hides the row."""
+        self.selected, self._picked = row, True
+        hidden = row and self.filter and index_of(self._listing, row) is None
+        self.filter = within if within is not None else "" if hidden else self.filter
         self.reload()
 
     def set_filter(self, text: str) -> None:
-        self.filter, self._picked, self._cursor = text, False, 0
+        # Without a filter, the row that was picked within it stays selected.
+        self._picked &= not text
+        self.filter, self._cursor = text, 0
         self.reload()
+        self.post_message(self.Moved())
 
-    def action_move(self, rows: int) -> None:
+    def move(self, lines: int) -> None:
         self._picked = True
-        self._cursor = min(max(self._cursor + rows, 0), max(len(self._listing) - 1, 0))
+        self._cursor = min(max(self._cursor + lines, 0), max(len(self._listing) - 1, 0))
         if 0 <= self._cursor - self._top < len(self._window):
-            self._draw()
+            self.draw()
         else:
             self._fetch()
         self.flush()
         self.post_message(self.Moved())
 
-    def action_page(self, pages: int) -> None:
-        self.action_move(pages * self._room)
-
-    def action_jump(self, to_end: bool) -> None:
-        self.action_move(len(self._listing) * (1 if to_end else -1))
+    def jump(self, *, to_end: bool) -> None:
+        self.move(len(self._listing) * (1 if to_end else -1))
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
         if offset and 0 <= (row := offset.y - self._headed) < len(self._window):
-            self.action_move(self._top + row - self._cursor)
-
-    def on_mouse_scroll_down(self) -> None:
-        self.action_move(1)
-
-    def on_mouse_scroll_up(self) -> None:
-        self.action_move(-1)
+            self.move(self._top + row - self._cursor)
 
     def on_resize(self) -> None:
         self.reload()
@@ -104,54 +119,69 @@ class RowList(Canvas, can_focus=True):
 
     def watch_has_focus(self, _has_focus: bool) -> None:
         super().watch_has_focus(_has_focus)
-        self._draw()
+        self.draw()
 
     @property
     def _headed(self) -> bool:
         return self.size.height >= _HEADINGS_FROM
 
-    @property
-    def _room(self) -> int:
-        return max(self.size.height - self._headed, 1)
+    def _list(self) -> None:
+        try:
+            self._listing = self._views.listing(self.kind, self.filter, seconds=_SEARCH_SECONDS)
+            self._unmatched = "Nothing matches."
+        except Refusal as refusal:
+            self._listing, self._unmatched = Listed([]), refusal.message
+        self.most_rows = max(self.most_rows, len(self._listing))
+        if self._views.searching(self.kind):
+            self._unmatched = "Searching…"
+            # By a timer, so that keys and the screen get their turn in between.
+            self._searching = self._searching or self.set_timer(0.001, self._search_on)
+
+    def _search_on(self) -> None:
+        self._searching = None
+        self.reload()
 
     def _fetch(self) -> None:
-        total, height = len(self._listing), self._room
+        total, height = len(self._listing), self.page
         self._cursor = min(self._cursor, max(total - 1, 0))
         self._top = min(max(self._top, self._cursor - height + 1), self._cursor)
         self._top = min(self._top, max(total - height, 0))
         stop = self._top + height
         self._window = rows = self._listing.rows(self._top, stop)
         in_a_tree = any(isinstance(row, RunRow) and row.depth for row in rows[-1:])
+        width = max(self.size.width - 2, 1)
+        table = min(width * 3 // 5, _WIDEST_BESIDE_TIMELINE) if self.has_timeline else width
         self._lines = lay_out(
             COLUMNS[self.kind],
             rows,
             now(),
-            max(self.size.width - 2, 1),
+            table,
             headings=self._headed and bool(rows),
             following=self._listing.places(stop, stop + _LOOK_AHEAD) if in_a_tree else (),
         )
-        self._draw()
+        if self.has_timeline and rows:
+            self._lines = beside_timeline(self._lines, rows, now(), width - table)
+        self.draw()
 
-    def _draw(self) -> None:
-        width, height, total = self.size.width, self._room, len(self._listing)
+    def draw(self) -> None:
+        width, height, total = self.size.width, self.page, len(self._listing)
         row_of_cursor = self._cursor - self._top
         self.selected = self._window[row_of_cursor] if row_of_cursor < len(self._window) else None
         tone: Tone = "accent" if self.has_focus else "dim"
         narrowed = span(self.filter and f" /{self.filter}", "warn")
         title = [Span(f"[{self._number}] ", "dim"), Span(self._title, tone), narrowed]
         # Not the cursor's number: a new caption repaints the whole pane.
-        self.caption(title, [Span(f"{total:,} rows", "dim")] if total > height else ())
+        count = Span(f"{total:,} rows" * (total > height), "dim")
+        self.caption(title, joined([Span("searching…" * bool(self._searching), "accent"), count]))
         strips = []
         for row, line in enumerate(self._lines, -self._headed):
             here = row == row_of_cursor
-            background = PALETTE.cursor if here and self.has_focus else PALETTE.background
+            ground: Ground = "cursor" if here and self.has_focus else "background"
             pointer = Span("▎" if here else " ", tone)
             bar = scrollbar(row, height, self._top, total)
-            strips.append(strip([pointer, *line, bar], width, background))
+            strips.append(strip([pointer, *line, bar], width, ground))
         if not strips:
-            notes = (
-                [Paragraph([Span("Nothing matches.", "dim")])] if self.filter else self.when_empty
-            )
+            notes = [Paragraph([span(self._unmatched, "dim")])] if self.filter else self.when_empty
             lines = (line for note in notes for line in wrap(note, width - 2))
             strips = [strip([blank(1), *line], width) for line in lines]
         self.paint(strips)

@@ -1,0 +1,106 @@
+"""Streamed Markdown and folded tool calls, as lines."""
+
+from collections import Counter
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.cells import cell_len
+
+from routedeck.core.text.drawable import drawable
+from routedeck.core.views.rows import Entry
+from routedeck.tui.display.blocks import lines_of
+from routedeck.tui.display.conversation import Conversation
+from routedeck.tui.display.finding import marked, pattern_for
+from routedeck.tui.display.text import Span
+
+_PARTS = ["\n", "\n\n", " ", "    ", "word", "审查", "7", "*", "**", "_", "`", "```", "~~~", "py"]
+_PARTS += ["- ", "1. ", "> ", "# ", "|", "|-|", "---", "[a](b)", "<i>", "&#27;", "\\", "\x1b[2J"]
+MARKDOWN = st.lists(st.sampled_from(_PARTS), max_size=40).map("".join)
+
+
+def lines(*entries, width=40, **style):
+    conversation = Conversation()
+    conversation.restyle(**{"unfolded": False, "as_written": False} | style)
+    for entry in entries:
+        conversation.add([Entry("text", entry) if isinstance(entry, str) else Entry(*entry)])
+    return [list(line) for block in conversation.blocks for line in lines_of(block, width)]
+
+
+def shown(*entries, **options):
+    return ["".join(part.text for part in line).rstrip() for line in lines(*entries, **options)]
+
+
+def test_blocks_and_marks():
+    text = "# Plan\n\nUse **all** of `a|b`.\n\n3. one\n   * in\n\n| k | v |\n|-|-|\n| x | 审 |"
+    assert shown(text) == [
+        *("  Plan", "", "  Use all of a|b.", "", "  3. one", "     • in", ""),
+        *("  k  │ v", "  ───┼───", "  x  │ 审"),
+    ]
+    toned = {part for line in lines(text) for part in line}
+    assert {Span("Plan", "heading"), Span("all", "strong"), Span("a|b", "info")} <= toned
+    assert "  Use **all** of `a|b`." in shown(text, as_written=True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["__init__.py", "2*3*4", "src/**/a/**/b", r"C:\_x\*", "[x](http://y) <b>&amp;", "+ added"],
+)
+def test_what_only_looks_like_markup_stays(text):
+    assert shown(text) == [f"  {text}"]
+
+
+def test_code_and_diffs_are_toned():
+    code = lines("```python\nreturn 'a'  # so\n\n**x**\n```\n```diff\n-old\n+new")
+    toned = {part for line in code for part in line}
+    assert {Span("return", "info"), Span("'a'", "ok"), Span("# so", "dim")} <= toned
+    assert {Span("old", "bad"), Span("new", "ok")} <= toned
+    assert "  │ **x**" in shown("```python\nreturn\n\n**x**")
+
+
+def test_a_long_block_of_code_stays_code_in_small_stretches():
+    conversation = Conversation()
+    conversation.add([Entry("text", "```\n" + "**x**\n" * 9000)])
+    assert max(len(block.text) for block in conversation.blocks) < 9000
+    assert shown("```\n" + "**x**\n" * 9000) == ["  │ **x**"] * 9000
+
+
+@pytest.mark.parametrize("mark", ["*", "*a ", "> ", "- ", "`", "|-", "[", "1. "])
+def test_a_flood_of_marks_is_still_shown(mark):
+    assert any("end" in line for line in shown(mark * 2500 + "end" + mark[::-1] * 200))
+
+
+@given(MARKDOWN, st.integers(12, 60))
+def test_no_word_is_lost_and_nothing_acts_on_the_terminal(text, width):
+    drawn = shown(text, width=width)
+    assert not Counter(filter(str.isalnum, drawable(text))) - Counter("".join(drawn))
+    assert all(line.isprintable() and cell_len(line) <= width for line in drawn)
+
+
+@given(MARKDOWN, st.lists(st.integers(0, 100), max_size=5))
+def test_where_the_stream_was_cut_makes_no_difference(text, cuts):
+    ends = [0, *sorted(cuts), len(text) + 100]
+    assert lines(*(text[a:b] for a, b in pairwise(ends))) == lines(text)
+
+
+def test_calls_fold_to_a_line_with_what_came_of_them():
+    calls = [("tool", "grep x"), ("result", "a\nb"), ("tool", "read y"), ("error", "No such.\nz")]
+    assert shown(*calls) == ["▸ grep x  → 2 lines", "▸ read y  ✗ No such."]
+    assert shown(*calls, unfolded=True)[:3] == ["▾ grep x", "  └ a", "    b"]
+
+
+def test_a_result_is_not_given_to_one_of_several_calls():
+    calls = [("tool", "read a"), ("tool", "read b"), ("result", "of a"), ("result", "of b")]
+    assert shown(*calls) == ["▸ read a", "▸ read b", "▸ result  → of a", "▸ result  → of b"]
+
+
+def test_a_phrase_is_found_across_a_wrap():
+    wrapped = lines("审查认证流程 and more Words", width=8)
+    toned, beginnings = marked(wrapped, pattern_for("认证"))
+    assert [part.text.strip() for line in toned for part in line if part.tone == "found"] == [
+        "认",
+        "证",
+    ]
+    assert beginnings == [0]
+    assert len(marked(wrapped, pattern_for("more words"))[1]) == 1

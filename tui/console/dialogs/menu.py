@@ -1,0 +1,131 @@
+"""A list to pick from, with the arrows, the mouse or a few letters."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+
+from routedeck.tui.console.widgets.form import TextField
+from routedeck.tui.console.widgets.options import Options
+from routedeck.tui.console.widgets.painting import as_text
+from routedeck.tui.display.text import Line, Span, blank, fit, span, width_of
+
+_WIDEST_LABEL = 28
+_PAGE = 8
+
+
+class Entry(NamedTuple):
+    label: str
+    about: Line
+    act: Callable[[], object]
+    key: str = ""
+    preview: Callable[[], object] | None = None
+    """Called whenever the cursor comes to it."""
+
+
+class Menu(ModalScreen[None]):
+    AUTO_FOCUS = "Input"
+    BINDINGS = [
+        Binding("escape", "give_up", show=False),
+        Binding("enter", "pick", show=False, priority=True),
+        Binding("down,tab", "step(1)", show=False),
+        Binding("up,shift+tab", "step(-1)", show=False),
+        Binding("pagedown", f"step({_PAGE})", show=False),
+        Binding("pageup", f"step(-{_PAGE})", show=False),
+    ]
+
+    def __init__(
+        self,
+        title: str,
+        entries: Sequence[Entry],
+        *,
+        first: int = 0,
+        given_up: Callable[[], object] = lambda: None,
+    ) -> None:
+        super().__init__()
+        self._title, self._entries, self._given_up = title, entries, given_up
+        self._shown, self._cursor, self._typed = list(entries), first, ""
+        self._field = TextField(placeholder="type to narrow")
+        self._options = Options(self._pick, "surface")
+        self._sheet = Vertical(self._field, self._options, id="sheet")
+
+    def compose(self) -> ComposeResult:
+        self._options.styles.height = max(len(self._entries), 1)
+        yield self._sheet
+
+    def on_mount(self) -> None:
+        self.on_resize()
+        self._show()
+
+    def on_resize(self) -> None:
+        self._options.styles.max_height = max(self.app.size.height - 7, 1)
+
+    def on_input_changed(self) -> None:
+        self._narrow()
+
+    def on_click(self, event: events.Click) -> None:
+        event.stop()
+        if event.widget is self:
+            self.action_give_up()
+
+    def on_mouse_scroll_down(self) -> None:
+        self.action_step(1)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.action_step(-1)
+
+    def action_step(self, by: int) -> None:
+        count = len(self._shown) or 1
+        at = self._cursor + by
+        self._cursor = at % count if abs(by) == 1 else min(max(at, 0), count - 1)
+        self._show()
+
+    def action_pick(self) -> None:
+        self._narrow()
+        self._pick(self._cursor)
+
+    def action_give_up(self) -> None:
+        if self.is_active:
+            self.dismiss()
+            self._given_up()
+
+    def _pick(self, index: int) -> None:
+        if index < len(self._shown) and self.is_active:
+            self.dismiss()
+            self._shown[index].act()
+
+    def _narrow(self) -> None:
+        typed = self._field.value.casefold().strip()
+        if typed != self._typed:
+            matching = (one for one in self._entries if _holds(one, typed.split()))
+            self._shown = sorted(matching, key=lambda one: not one.label.startswith(typed))
+            self._typed, self._cursor = typed, 0
+            self._show()
+
+    def _show(self) -> None:
+        if self._shown and (preview := self._shown[self._cursor].preview):
+            preview()
+        self._sheet.border_title = as_text([span(self._title, "accent")])
+        self._sheet.border_subtitle = as_text([Span("↑↓ move · ⏎ pick · esc close", "dim")])
+        keys = max((width_of([span(one.key)]) + 2 for one in self._entries if one.key), default=0)
+        labels = max((width_of([span(one.label)]) for one in self._entries), default=0)
+        lines: list[Line] = [
+            [
+                *fit([span(one.key, "accent")], keys),
+                *fit([span(one.label, "strong")], min(labels, _WIDEST_LABEL)),
+                blank(2),
+                *one.about,
+            ]
+            for one in self._shown
+        ]
+        nothing = [Span("Nothing matches." if self._entries else "There is none.", "dim")]
+        self._options.show(lines or [nothing], self._cursor if lines else None)
+
+
+def _holds(entry: Entry, words: Sequence[str]) -> bool:
+    text = f"{entry.label} {''.join(part.text for part in entry.about)}".casefold()
+    return all(word in text for word in words)

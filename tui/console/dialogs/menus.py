@@ -1,0 +1,109 @@
+"""The menus of actions, of places to go, of filter terms and of themes."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from routedeck.core.views.links import Link
+from routedeck.core.views.query import SOURCES, with_term
+from routedeck.core.views.rows import Kind, ReviewRow, RouteRow, RunRow, WorkflowRow
+from routedeck.tui.console.dialogs.menu import Entry, Menu
+from routedeck.tui.display import figures, marks
+from routedeck.tui.display.details import title
+from routedeck.tui.display.tables import run_label, verdicts
+from routedeck.tui.display.text import Line, Span, blank, joined, span
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.app import Console
+
+_UNFINISHED = "working,quiet,queued,waiting"
+_STATES: dict[Kind, tuple[str, ...]] = {
+    "routes": ("qualified", "text-only", "failed", "expired", "unprobed"),
+    "runs": (_UNFINISHED, "waiting", "done", "partial", "failed", "cancelled", "lost,unknown"),
+    "reviews": ("working", "waiting", "verified", "partial", "failed"),
+    "workflows": ("active", "working", "waiting", "completed", "superseded"),
+}
+_LATEST_RUNS = 300
+_MOST_PROJECTS = 20
+
+
+def action_menu(console: "Console") -> Menu:
+    entries = [
+        Entry(
+            console.label_of(action),
+            [Span(action.does, "dim")],
+            partial(console.call_after_refresh, console.attempt, action.name),
+            console.keymap.shown(action.name),
+        )
+        for action in console.ACTIONS
+        if action.name != "menu" and console.can(action.name)
+    ]
+    return Menu("Actions", entries)
+
+
+def links_menu(console: "Console") -> Menu:
+    row, trail = console.selected, console.trail
+    assert row
+    links = console.views.links(row)
+    if isinstance(row, RouteRow) and isinstance(run := trail.came_from, RunRow):
+        # From a run's evidence, the way goes on to that run's review and plan.
+        onward = (one for one in console.views.links(run) if one.relation != "evidence")
+        links = [*onward, Link("run", run)]
+    entries = [Entry(one.relation, _about(one), partial(trail.follow, one)) for one in links]
+    return Menu(f"From {title(row)[0].text[:50]}, go to", [*entries, *console.decisions(row)])
+
+
+def narrowing_menu(console: "Console") -> Menu:
+    pane = console.current
+
+    def terms(field: str, values: "Iterator[str] | tuple[str, ...]") -> Iterator[Entry]:
+        for value in values:
+            narrowed = with_term(pane.filter, field, value)
+            yield Entry(field, [span(value.replace(",", ", "))], partial(pane.set_filter, narrowed))
+
+    runs = [console.selected, *console.views.listing("runs").rows(0, _LATEST_RUNS)]
+    folders = dict.fromkeys(filter(None, (getattr(run, "cwd", None) for run in runs)))
+    entries = [
+        *[Entry("clear", [span(pane.filter, "dim")], partial(pane.set_filter, ""))]
+        * bool(pane.filter),
+        *terms("state", _STATES[pane.kind]),
+        *terms("source", SOURCES),
+        *terms("project", (f"{figures.short_path(one)}/" for one in [*folders][:_MOST_PROJECTS])),
+    ]
+    return Menu("Keep only", entries)
+
+
+def theme_menu(console: "Console") -> Menu:
+    names, before = list(console.preferences.palettes()), console.palette_name
+
+    def wear(name: str) -> None:
+        # console.toml may have been edited while the menu is open.
+        if name in console.preferences.palettes():
+            console.use_palette(name)
+
+    def keep(name: str) -> None:
+        wear(name)
+        console.keep_palette()
+
+    sample = [
+        span(f"{marks.STATUS[status].text} {status}  ", marks.STATUS[status].tone)
+        for status in ("working", "waiting", "done", "failed")
+    ]
+    entries = [Entry(one, sample, partial(keep, one), preview=partial(wear, one)) for one in names]
+    return Menu("Theme", entries, first=names.index(before), given_up=partial(wear, before))
+
+
+def _about(link: Link) -> Line:
+    match row := link.row:
+        case RouteRow():
+            evidence = span((row.evidence_id or "")[:8], "dim")
+            when = span(figures.timestamp(row.issued_at), "dim")
+            return joined([span(row.id), evidence, when])
+        case RunRow():
+            said = [span(run_label(row)[:40]), span(row.route, "dim"), span(row.id, "dim")]
+            return [marks.STATUS[row.status], blank(1), *joined(said)]
+        case ReviewRow():
+            return [marks.STATUS[row.status], blank(1), *verdicts(row), span(f" · {row.id}", "dim")]
+    assert isinstance(row, WorkflowRow)
+    stage = "" if link.stage is None else f"stage {row.progress[link.stage].name or link.stage + 1}"
+    return [marks.STATUS[row.status], blank(1), *joined([span(row.id), span(stage)])]

@@ -1,0 +1,103 @@
+"""Tokens and cost over time, route by route."""
+
+import time
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textual.binding import Binding
+
+from routedeck.core.clock import HOUR_MS, now
+from routedeck.core.views.local import LocalSource
+from routedeck.core.views.spending import RouteSpending, spending_by_route
+from routedeck.tui.console.dialogs.sheet import Sheet
+from routedeck.tui.console.errands import run_errand
+from routedeck.tui.console.guidance import problem_notes
+from routedeck.tui.console.widgets.bars import Button
+from routedeck.tui.display.text import GAP, Paragraph, Span, joined, paragraphs
+from routedeck.tui.display.usage import RouteChart, totals
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.app import Console
+
+# The length of a step in words and in milliseconds, and how many there are.
+_SPANS = {
+    "1 hour": ("a minute", HOUR_MS // 60, 60),
+    "24 hours": ("half an hour", HOUR_MS // 2, 48),
+    "7 days": ("3 hours", 3 * HOUR_MS, 56),
+    "30 days": ("12 hours", 12 * HOUR_MS, 60),
+}
+_REFRESH_SECONDS = 5
+
+
+class UsageSheet(Sheet):
+    BINDINGS = [
+        Binding("right,tab,l", "step(1)", show=False),
+        Binding("left,shift+tab,h", "step(-1)", show=False),
+    ]
+
+    def __init__(self, console: "Console") -> None:
+        super().__init__()
+        self._deck, self._span = console, "24 hours"
+        self._asked: object = None
+        self._charted: tuple[int, dict[str, RouteSpending]] | None = None
+
+    def on_mount(self) -> None:
+        self._choose(self._span)
+        self.set_interval(_REFRESH_SECONDS, self._read)
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._draw)
+
+    def action_step(self, by: int) -> None:
+        names = list(_SPANS)
+        self._choose(names[(names.index(self._span) + by) % len(names)])
+
+    def _choose(self, chosen: str) -> None:
+        self._span, self._charted, self._asked = chosen, None, None
+        buttons = [
+            Button(
+                [Span(f"● {name}", "strong") if name == chosen else Span(name, "dim")],
+                partial(self._choose, name),
+            )
+            for name in _SPANS
+        ]
+        self.entitle([Span("Usage", "accent")])
+        self.show_buttons([Button([Span("←→", "accent")]), *buttons])
+        self.body.show(paragraphs("Reading the journal…", "dim"))
+        self._read()
+
+    def _read(self) -> None:
+        _, step, steps = _SPANS[self._span]
+        at = now()
+        on_the_clock = at + time.localtime(at / 1000).tm_gmtoff * 1000
+        since = at - on_the_clock % step - (steps - 1) * step
+        asked = self._span, since, self._deck.views.local.records_version()
+        if asked == self._asked:
+            return
+        self._asked, home = asked, self._deck.seat.home
+
+        def show(routes: dict[str, RouteSpending]) -> None:
+            if asked[0] == self._span and self.is_active:
+                self._charted = since, routes
+                self._draw()
+
+        run_errand(
+            self._deck,
+            lambda _: spending_by_route(LocalSource(home).journal, since, step, steps),
+            on_done=show,
+            on_problem=lambda problem: self.body.show(problem_notes(problem)),
+        )
+
+    def _draw(self) -> None:
+        if not self._charted:
+            return
+        (since, routes), (each, step, _) = self._charted, _SPANS[self._span]
+        if not routes:
+            self.body.show(paragraphs(f"No route reported usage in the last {self._span}.", "dim"))
+            return
+        spent = list(routes.values())
+        peaks = max(max(one.tokens) for one in spent), max(max(one.cost_usd) for one in spent)
+        scale = Span(f"one bar is {each}", "dim")
+        room = (self.body.size.height - 2) // len(routes) - 3
+        charts = [RouteChart(*route, peaks, since, step, room) for route in routes.items()]
+        self.body.show([Paragraph(joined([*totals(spent), scale])), GAP, *charts])

@@ -1,0 +1,33 @@
+"""Does what a hint names. All but a probe and a resume stop at their own dialog first."""
+
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from routedeck.core.requests import Qualify
+from routedeck.tui.console.mends import Mend
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.operating import OperatorConsole
+
+
+def probe_of(mend: Mend) -> Qualify:
+    given = {name: value for name, value in mend.options if name in ("model", "effort")}
+    fields = {"routes": [mend.target], "probes": mend.values("probe"), **given}
+    return msgspec.convert(fields, Qualify)
+
+
+def carry_out(console: "OperatorConsole", mend: Mend) -> None:
+    from routedeck.tui.console.dialogs.attesting import AttestDialog
+    from routedeck.tui.console.dialogs.planning import RunPlanDialog
+
+    if mend.action == "probe":
+        console.ask(probe_of(mend))
+    elif mend.action == "attest":
+        console.push_screen(AttestDialog(console, mend.target, mend))
+    else:
+        console.reveal(mend.target)
+        if mend.action and console.selected and console.selected.id == mend.target:
+            console.attempt(mend.action)
+        if isinstance(console.screen, RunPlanDialog) and (wanted := mend.values("permission")):
+            console.screen.suggest(wanted[0])

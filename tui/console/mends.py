@@ -1,0 +1,47 @@
+"""Reads the command that a hint names, so that one key can stand for it."""
+
+import re
+from typing import NamedTuple
+
+# The console's action for each command. To wait for something, or to see it, is to go there.
+_ACTIONS = {
+    "qualify": "probe",
+    "attest": "attest",
+    "resume": "resume",
+    "send": "send",
+    "undo": "undo",
+    "apply": "apply",
+    "discard": "discard",
+    "plan run": "launch",
+    "plan complete": "complete",
+    "plan retry": "go_to",
+    "answer": "inbox",
+    "reconcile": "inbox",
+    "wait": "",
+    "show": "",
+}
+_WORDS = {"send": "reply to", "go_to": "decide on", "inbox": "answer", "": "go to"}
+_NAME = r"\w(?:[\w.:/@-]*\w)?"
+_COMMAND = re.compile(
+    rf"routedeck ({'|'.join(_ACTIONS)}) '?({_NAME})'?((?: --[a-z-]+(?: {_NAME})?)*)"
+)
+
+
+class Mend(NamedTuple):
+    action: str
+    target: str
+    options: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def label(self) -> str:
+        return f"{_WORDS.get(self.action, self.action)} {self.target}"
+
+    def values(self, option: str) -> list[str]:
+        return [value for name, value in self.options if name == option]
+
+
+def mend_in(hint: str | None) -> Mend | None:
+    if not (found := _COMMAND.search(hint or "")):
+        return None
+    given = (option.partition(" ") for option in found[3].split(" --")[1:])
+    return Mend(_ACTIONS[found[1]], found[2], tuple((name, value) for name, _, value in given))

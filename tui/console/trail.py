@@ -1,0 +1,100 @@
+"""Jumps from a row to what it leads to, and the way back."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from routedeck.core.views.rows import Kind, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
+from routedeck.tui.console.widgets.row_list import RowList
+
+if TYPE_CHECKING:
+    from routedeck.core.views.links import Link
+    from routedeck.tui.console.app import Console
+
+_KINDS: dict[type[Row], Kind] = {
+    RouteRow: "routes",
+    RunRow: "runs",
+    ReviewRow: "reviews",
+    WorkflowRow: "workflows",
+}
+
+
+class _Stop(NamedTuple):
+    pane: RowList
+    row: Row | None
+    filter: str
+    zoomed: bool
+    link: "Link | None"
+    """That led there."""
+
+
+class Trail:
+    def __init__(self, console: "Console") -> None:
+        self._console = console
+        self._behind: list[_Stop] = []
+        self._latest: _Stop | None = None
+
+    @property
+    def leads_back(self) -> bool:
+        """A zoom that was made since the jump is left first."""
+        return bool(self._behind) and (self._behind[-1].zoomed or not self._console.panes.zoomed)
+
+    @property
+    def visited(self) -> Row | None:
+        """Evidence has no row in a list, and shows in place of its route."""
+        link = self._link
+        return link.row if link and link.row.key.startswith("evidence/") else None
+
+    @property
+    def came_from(self) -> Row | None:
+        return self._behind[-1].row if self._behind and self._link else None
+
+    @property
+    def stage(self) -> str:
+        """The name of the stage that was jumped to."""
+        link = self._link
+        if link and link.stage is not None and isinstance(link.row, WorkflowRow):
+            return link.row.progress[link.stage].name or f"stage {link.stage + 1}"
+        return ""
+
+    def follow(self, link: "Link") -> None:
+        self._behind.append(self._here(self._link))
+        self.point_at(link.row)
+        self._latest = self._here(link)
+        self._console.show_detail()
+
+    def back(self) -> None:
+        self._latest = stop = self._behind.pop()
+        stop.pane.select(stop.row, stop.filter)
+        self._enter(stop.pane)
+
+    def forget(self) -> None:
+        self._behind, self._latest = [], None
+
+    def point_at(self, row: Row) -> None:
+        if kind := _KINDS.get(type(row)):
+            pane = self._console.panes.lists[kind]
+            pane.select(row)
+            self._enter(pane)
+
+    @property
+    def _link(self) -> "Link | None":
+        """It holds until the cursor moves."""
+        latest, pane = self._latest, self._console.current
+        if latest and latest.pane is pane and _key(latest.row) == _key(pane.selected):
+            return latest.link
+        return None
+
+    def _here(self, link: "Link | None") -> _Stop:
+        pane = self._console.current
+        return _Stop(pane, pane.selected, pane.filter, bool(self._console.panes.zoomed), link)
+
+    def _enter(self, pane: RowList) -> None:
+        console = self._console
+        if console.panes.zoomed is console.panes.detail or console.current is pane:
+            console.current = pane
+            console.show_detail()
+        else:
+            console.go(pane)
+
+
+def _key(row: Row | None) -> str | None:
+    return row.key if row else None

@@ -1,0 +1,79 @@
+"""The line at the foot in which a filter, or a phrase to find, is typed."""
+
+from textual.binding import Binding
+from textual.timer import Timer
+
+from routedeck.tui.console.widgets.detail_pane import DetailPane
+from routedeck.tui.console.widgets.form import TextField
+from routedeck.tui.console.widgets.row_list import RowList
+
+# In a long list each new text takes a while, so a burst of letters is taken as one.
+_PAUSE_SECONDS = 0.04
+
+
+class _Box(TextField):
+    BINDINGS = [Binding("escape", "clear", show=False)]
+    _pause: Timer | None = None
+
+    def __init__(self, pane: RowList | DetailPane, text: str, placeholder: str) -> None:
+        super().__init__(text, placeholder)
+        self.select_on_focus = False
+        self.add_class("box")
+        self._pane = pane
+
+    def apply(self) -> None:
+        raise NotImplementedError
+
+    def on_mount(self) -> None:
+        self.cursor_position = len(self.value)
+
+    def on_input_changed(self) -> None:
+        if self._pause:
+            self._pause.stop()
+        self._pause = self.set_timer(_PAUSE_SECONDS, self.apply)
+
+    def on_input_blurred(self) -> None:
+        self.apply()
+        self.remove()
+
+    def action_clear(self) -> None:
+        self.value = ""
+        self.action_leave()
+
+    def action_leave(self) -> None:
+        self.apply()
+        self._pane.focus()
+
+
+class FilterBox(_Box):
+    BINDINGS = [Binding("enter,down,up", "leave", show=False)]
+
+    def __init__(self, pane: RowList, text: str) -> None:
+        super().__init__(pane, text, "words  state:failed  source:harness  project:shop  said:…")
+        self._list = pane
+
+    def apply(self) -> None:
+        if self.value != self._list.filter:
+            self._list.set_filter(self.value)
+
+
+class FindBox(_Box):
+    BINDINGS = [
+        Binding("enter,down", "step(1)", show=False),
+        Binding("up", "step(-1)", show=False),
+    ]
+
+    def __init__(self, pane: DetailPane) -> None:
+        super().__init__(pane, "", "a phrase to find   ⏎ ↓ next  ↑ previous  esc close")
+        self._detail, self._applied = pane, ""
+
+    def apply(self) -> None:
+        if self.value != self._applied:
+            self._applied = self.value
+            self._detail.find(self.value)
+
+    def action_step(self, by: int) -> None:
+        if self.value == self._applied:
+            self._detail.go_to_found(by)
+        else:
+            self.apply()

@@ -1,0 +1,168 @@
+"""A transcript for the console, built as its entries arrive: Markdown, and folds."""
+
+from collections.abc import Iterable, Iterator
+from itertools import dropwhile, islice, takewhile
+
+from routedeck.core.text.drawable import drawable
+from routedeck.core.views.rows import Entry, EntryKind
+from routedeck.tui.display.answers import Answer, Cutter
+from routedeck.tui.display.blocks import Block, Fold, text_of, wrapped
+from routedeck.tui.display.code import is_diff
+from routedeck.tui.display.figures import plural
+from routedeck.tui.display.proposals import diff_lines
+from routedeck.tui.display.text import GAP, Line, Span, blank, fit, paragraphs, span
+from routedeck.tui.display.transcripts import STREAMED, whole
+
+_PROMPT_LINES = 6
+_LONGEST_FOLD = 200_000
+_DIFF_LINES = 8
+# A block costs memory beyond its text.
+_WEIGHT_OF_A_BLOCK = 100
+
+
+def _bounded(text: str) -> str:
+    beyond = len(text) - _LONGEST_FOLD
+    return f"{text[:_LONGEST_FOLD]}\n… {beyond:,} more characters" if beyond > 0 else text
+
+
+class Prompt(Fold):
+    def __init__(self, text: str) -> None:
+        self.text = _bounded(text)
+
+    def lay_out(self, width: int) -> Iterator[Line]:
+        shown = self.text if self.is_open else self.text[: width * (_PROMPT_LINES + 2) * 4]
+        lines = wrapped(whole(Entry("prompt", shown)), width)
+        yield from lines if self.is_open else islice(lines, _PROMPT_LINES)
+        if next(lines, None) is not None:
+            yield [Span("▸ the rest of the prompt", "dim")]
+
+
+class Call(Fold):
+    """A tool's call with its result. One of them may be missing."""
+
+    def __init__(self, call: str) -> None:
+        self.text = self._call = _bounded(call)
+        self._result: Entry | None = None
+
+    def answer(self, result: Entry) -> None:
+        self._result = Entry(result.kind, _bounded(result.text.strip("\n")))
+        self.text = f"{self._call}\n{self._result.text}"
+        self.changed()
+
+    def lay_out(self, width: int) -> Iterator[Line]:
+        name, _, target = self._call.partition(" ")
+        lead = [Span("▾ " if self.is_open else "▸ ", "info"), span(name[:80] or "result", "info")]
+        result = self._result.text if self._result else ""
+        if self.is_open:
+            yield from wrapped(paragraphs(target, "plain", [*lead, blank(1)]), width)
+        else:
+            line = [*lead, span(target and f" {target[:400]}")]
+            gist = self._gist()
+            yield [*fit(line, width * 2 // 3 if gist else width)[: len(line)], *gist]
+        if is_diff(result):
+            lines = diff_lines(result)
+            cut = not self.is_open and len(lines) > _DIFF_LINES
+            indented = (one._replace(lead=[blank(2), *one.lead]) for one in lines)
+            yield from () if cut else wrapped(indented, width)
+        elif self.is_open and self._result:
+            failed = self._result.kind == "error"
+            mark = Span("  ✗ ", "bad") if failed else Span("  └ ", "dim")
+            yield from wrapped(paragraphs(result, "bad" if failed else "dim", [mark]), width)
+
+    def _gist(self) -> Line:
+        if not self._result:
+            return []
+        text = self._result.text
+        first = drawable(text.lstrip()[:200].partition("\n")[0], one_line=True)
+        if self._result.kind == "error":
+            return [Span(f"  ✗ {first}", "bad")]
+        if is_diff(text):
+            hunks = f"\n{text}".partition("\n@@")[2]
+            added, removed = hunks.count("\n+"), hunks.count("\n-")
+            return [Span(f"  +{added}", "ok"), Span(f" -{removed}", "bad")]
+        lines = text.count("\n") + 1
+        return [Span(f"  → {first if lines == 1 else plural(lines, 'line')}", "dim")]
+
+
+class Conversation:
+    def __init__(self) -> None:
+        self._unfolded = self._as_written = False
+        self._finished: list[Block] = []
+        self._rest: list[Answer] = []
+        self._size = 0
+        self._kind: EntryKind | None = None
+        self._cutter: Cutter | None = None
+        self._calls_in_a_row = 0
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [*self._finished, *self._rest]
+
+    def add(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            if entry.kind != self._kind and self._cutter:
+                self._keep(self._cutter.rest())
+                self._cutter = None
+            if entry.kind in STREAMED:
+                self._cutter = self._cutter or Cutter(STREAMED[entry.kind])
+                self._keep(self._cutter.feed(entry.text))
+            else:
+                self._keep(self._whole(entry))
+            self._calls_in_a_row = self._calls_in_a_row + 1 if entry.kind == "tool" else 0
+            self._kind = entry.kind
+        self._rest = self._cutter.rest() if self._cutter else []
+        self._style(self._rest)
+
+    def restyle(self, *, unfolded: bool, as_written: bool) -> None:
+        self._unfolded, self._as_written = unfolded, as_written
+        self._style(self.blocks)
+
+    def last_answer(self) -> str:
+        """The latest text that is not a thought."""
+        before_it = dropwhile(lambda block: not _is_said(block), reversed(self.blocks))
+        return "\n".join(map(text_of, reversed(list(takewhile(_is_said, before_it)))))
+
+    def trim(self, characters: int) -> int:
+        """Returns how many of the oldest blocks made room."""
+        count = 0
+        while self._size > characters and count < len(self._finished) - 1:
+            self._size -= _weight(self._finished[count])
+            count += 1
+        del self._finished[:count]
+        return count
+
+    def _whole(self, entry: Entry) -> list[Block]:
+        if entry.kind == "prompt":
+            return [*[GAP] * bool(self._kind), Prompt(entry.text)]
+        if entry.kind == "tool":
+            return [Call(entry.text)]
+        if entry.kind == "note":
+            return [*whole(Entry("note", entry.text[:4000]))]
+        # After several calls at once, nothing says which of them a result belongs to.
+        call = self._finished.pop() if self._calls_in_a_row == 1 else Call("")
+        assert isinstance(call, Call)
+        self._size -= _weight(call) * (self._calls_in_a_row == 1)
+        call.answer(entry)
+        return [call]
+
+    def _keep(self, blocks: Iterable[Block]) -> None:
+        for block in blocks:
+            self._style([block])
+            self._finished.append(block)
+            self._size += _weight(block)
+
+    def _style(self, blocks: Iterable[Block]) -> None:
+        for block in blocks:
+            if isinstance(block, Fold):
+                block.set_open(self._unfolded)
+            elif isinstance(block, Answer):
+                block.as_written = self._as_written
+                block.changed()
+
+
+def _is_said(block: Block) -> bool:
+    return isinstance(block, Answer) and block.tone == "plain"
+
+
+def _weight(block: Block) -> int:
+    return len(text_of(block)) + _WEIGHT_OF_A_BLOCK
