@@ -47,6 +47,8 @@ class Palette(NamedTuple):
                 "deck-surface": css.surface,
                 "deck-border": css.border,
                 "deck-dim": css.dim,
+                **dict.fromkeys(("scrollbar", "scrollbar-hover", "scrollbar-active"), css.dim),
+                **{f"scrollbar-background{one}": css.surface for one in ("", "-hover", "-active")},
                 "ansi-background": css.background,
                 "ansi-foreground": css.plain,
             },

@@ -25,7 +25,7 @@ PICTURES = {
     "send": (SMALL, "s", ["Reply to auth-scan", "▸ grep password"]),
     "cancel": (SMALL, "x", ["Cancel auth-scan?"]),
     "needs-you": (SMALL, "n", ["Ada Byron", "confidential data", "y it is my statement"]),
-    "help": (WIDE, "?", ["Probe every route", "a warning"]),
+    "help": (WIDE, "?", ["Probe every route", "failed, crashed"]),
     "menu": (SMALL, "j f10", ["Actions", "Have it reviewed"]),
     "go-to": (SMALL, "j o", ["evidence", "partial ▸ verified · loop"]),
     "timeline": (SMALL, "w", ["╷", "━"]),

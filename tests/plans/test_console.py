@@ -50,5 +50,5 @@ def test_a_plan_is_edited_launched_followed_and_compared(desk, terminal):
 
     console.type("CShipped.\t\t")
     console.wait_for("closed for good, as partial")
-    console.press("right", "enter")
+    console.press("right", "tab", "right", "enter")
     console.wait_for("completed · achieved", "Shipped.")
