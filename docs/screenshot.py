@@ -10,10 +10,11 @@ from xml.sax.saxutils import escape
 
 from pyte.screens import Char
 
-from routedeck.themes.palettes import DARK
+from routedeck.themes.palettes import PALETTES
 from tests.kit.sandbox import ROUTEDECK
 from tests.kit.terminal import Terminal
 
+DARK = PALETTES["dark"]
 COLUMNS, ROWS = 120, 31
 WIDTH, HEIGHT, MARGIN = 9, 20, 10
 FONTS = "ui-monospace, Menlo, 'DejaVu Sans Mono', 'Liberation Mono', Consolas, monospace"

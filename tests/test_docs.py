@@ -15,6 +15,7 @@ import pytest
 
 from routedeck.core.config.tables import Config
 from routedeck.core.roles.role import NamedRole
+from routedeck.tui.console.preferences import Preferences, read_preferences
 from tests.kit.command_lines import ROOT as COMMANDS
 from tests.kit.model_server import Call, Reply
 from tests.kit.sandbox import is_running, verdict
@@ -65,8 +66,12 @@ def test_every_command_is_listed():
 
 
 @each_page
-def test_config_examples_are_valid(page):
+def test_config_examples_are_valid(page, tmp_path):
     for block in blocks(page, "toml"):
+        if block.startswith("# console.toml"):
+            (file := tmp_path / "console.toml").write_text(block)
+            assert read_preferences(file) != Preferences()
+            continue
         document = tomllib.loads(block)
         if page.stem == "roles":
             assert msgspec.convert(document, NamedRole).instructions

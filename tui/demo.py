@@ -24,7 +24,9 @@ _THINGS_TO_TRY = """\
 n  answer the child that asks
 d  delegate confidential work
 a  attest atlas, so that it may
-r  review a child by its own route
+o  go from a child to its evidence
+w  see who worked when
+?  list every key
 Evidence lasts two minutes here."""
 _OPENING = """\
 The engine, the probes and the journal are real. The four agents are scripted and reach no model.

@@ -3,6 +3,7 @@
 import math
 import re
 from itertools import combinations
+from pathlib import Path
 
 import pytest
 from textual.color import Color, rgb_to_lab
@@ -160,3 +161,8 @@ def test_every_action_has_a_key_of_its_own_and_something_that_does_it():
     assert list(keys.remapping_faults(as_written)) == []
     undone = set(keys.ACTIONS) - set(vars(Acting)) - set(vars(Viewing))
     assert undone == {move.name for move in keys.MOVES}
+
+
+def test_the_manual_names_every_action():
+    manual = (Path(__file__).parents[2] / "docs/console.md").read_text()
+    assert [name for name in keys.ACTIONS if f"`{name}`" not in manual] == []

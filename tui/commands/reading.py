@@ -51,7 +51,13 @@ _NOTHING: dict[Kind, str] = {
 
 All = Annotated[bool, Option("--all", help=f"List everything, not only the first {_LATEST}.")]
 Filter = Annotated[
-    str, Option("--filter", metavar="WORDS", parser=utf8, help="Only rows with all these words.")
+    str,
+    Option(
+        "--filter",
+        metavar="WORDS",
+        parser=utf8,
+        help="Words, state:, source:, project: and said: terms.",
+    ),
 ]
 
 

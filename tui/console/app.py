@@ -152,6 +152,8 @@ class Console(TypeAheadApp):
         if action not in self.ACTIONS or len(self.screen_stack) > 1:
             return
         self.show_detail(only_if_due=True)
+        if not self.can(name):
+            self.look()  # one pane may have shown something before the rest knew of it
         if self.can(name):
             self.perform(name)
             self._show_keys()
