@@ -22,6 +22,11 @@ class Problem(Exception):
         self.hint = hint
         self.details = details or {}
 
+    @property
+    def with_hint(self) -> str:
+        """For a record that has one field for both."""
+        return f"{self.message} {self.hint or ''}".strip()
+
     def as_dict(self) -> dict[str, object]:
         return {"reason": self.reason, "message": self.message, "hint": self.hint, **self.details}
 

@@ -6,6 +6,7 @@ A writer keeps its folder meanwhile, and what changes there counts as one more o
 import asyncio
 import contextlib
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from routedeck.core.backend import Attachable, Resume
 from routedeck.core.changes.workspace import Workspace, repository_root
 from routedeck.core.clock import now
 from routedeck.core.engine.callers import TOKEN_VARIABLE, Caller
-from routedeck.core.engine.closing import changes_of
+from routedeck.core.engine.closing import changes_not_recorded, changes_of
 from routedeck.core.engine.continuity import spec_of
 from routedeck.core.engine.conversation import Conversations
 from routedeck.core.engine.faults import as_problem
@@ -40,7 +41,7 @@ class Attachments:
     def __init__(self, means: Means, conversations: Conversations) -> None:
         self.held: dict[str, _Hold] = {}
         self._journal, self._runs, self._home = means.journal, means.runs, means.home
-        self._conversations = conversations
+        self._conversations, self._dispatcher = conversations, means.dispatcher
         self._inherited = self._journal.database.execute("SELECT * FROM attached").fetchall()
 
     async def catch_up(self) -> None:
@@ -57,8 +58,8 @@ class Attachments:
         caller.check_operator("take over a session")
         if not caller.at_terminal:
             raise Refusal("TERMINAL_REQUIRED", "The agent's own interface needs a terminal.")
-        runs, conversations = self._runs, self._conversations
-        choice = await runs.requalify(self._at_rest(run_id), caller, caller, probe=True)
+        conversations = self._conversations
+        choice = await self._dispatcher.requalify(self._at_rest(run_id), caller, caller, probe=True)
         settings = choice.catalog.backends[choice.routes[0].backend]
         backend = await asyncio.to_thread(conversations.wiring.backend_for, settings)
 
@@ -125,7 +126,8 @@ class Attachments:
                 await asyncio.wait_for(hold.left.wait(), _LOOK_EVERY_SECONDS)
         with folder:
             try:
-                self._close(run.id, await self._changes_of(run, hold.secrets))
+                changes = await self._changes_of(run, hold.secrets)
+                self._journal.arrears.record(partial(self._close, run.id, changes))
             finally:
                 del self.held[run.id]
 
@@ -138,8 +140,8 @@ class Attachments:
                 changes_of, Workspace(store), lambda text: redact(text, secrets)
             )
         except Exception as error:
-            why = as_problem(error, self._home)
-            self._note(run, redact(f"Its changes were not recorded. {why}", secrets))
+            note = redact(changes_not_recorded(as_problem(error, self._home)), secrets)
+            self._journal.arrears.record(partial(self._note, run, note))
             return {}
 
     def _close(self, run_id: str, changes: dict[str, Any]) -> None:

@@ -75,10 +75,12 @@ class _BatchJob(Job):
         name = f"{self.id}-{item.id}"
         run_id = new_id(self.means.journal, name, preferred=name)
         try:
-            run = await self.means.runs.delegate(request, self.caller, id=run_id, batch=self.id)
+            run = await self.means.dispatcher.delegate(
+                request, self.caller, id=run_id, batch=self.id
+            )
         except Problem as problem:
             state = "UNAVAILABLE" if "ROUTE" in problem.reason else "REFUSED_OR_FAILED"
-            why = self.caller.redact(f"{problem.message} {problem.hint or ''}".strip())
+            why = self.caller.redact(problem.with_hint)
             self._note("batch.refused", item.id, items=state, refusals=why)
             return
         self.steps.append(run.id)

@@ -113,6 +113,10 @@ def changes_of(workspace: Workspace, redact: Callable[[str], str]) -> dict[str, 
     return change_fields(change, redact)
 
 
+def changes_not_recorded(why: Problem) -> str:
+    return f"Its changes were not recorded. {why.message}"
+
+
 def change_fields(change: Change, redact: Callable[[str], str]) -> dict[str, Any]:
     files = tuple(redact(str(file)) for file in change.files)
     return {"files": files, "changed_files": len(files), "diff": redact(change.diff)}

@@ -19,6 +19,7 @@ from routedeck.core.engine.batches import start_batch
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.closing import settle_lost_work
 from routedeck.core.engine.conversation import Conversations
+from routedeck.core.engine.dispatcher import Dispatcher
 from routedeck.core.engine.forgetting import forget
 from routedeck.core.engine.jobs import Means
 from routedeck.core.engine.planning.plans import Plans
@@ -44,10 +45,13 @@ class Engine:
         self._conversations = Conversations(home, wiring, self.tracker)
         self._qualifier = Qualifier(self.journal, self._conversations)
         self._approvals = Approvals(self.journal, home, lambda: self._waiters.tell())
-        self._runs = Runs(self.journal, self._qualifier, self._conversations, self._approvals)
+        self._runs = Runs(self.journal, self._conversations, self._approvals)
+        self._dispatcher = Dispatcher(home, self.journal, self._qualifier, self._runs)
         self._home = home
         self._config_stamp: object = None
-        self._means = Means(home, self.journal, self._qualifier, self._runs, self.tracker)
+        self._means = Means(
+            home, self.journal, self._qualifier, self._runs, self._dispatcher, self.tracker
+        )
         self._jobs = self._means.jobs
         self._reviews = Reviews(self._means)
         self._plans = Plans(self._means, self._reviews)
@@ -77,8 +81,9 @@ class Engine:
     async def handle(self, request: requests.AnyRequest, caller: Caller) -> dict[str, Any]:
         await self._attachments.catch_up()
         admit(request, caller, self.journal, self._home)
-        if isinstance(request, requests.NewWork):
+        if isinstance(request, requests.NewWork | requests.Dispose):
             self.journal.arrears.settle()
+        if isinstance(request, requests.NewWork):
             self.journal.reserve.secure()
         if isinstance(request, requests.NewWork | requests.Attest):
             self._take_config(caller)
@@ -97,15 +102,15 @@ class Engine:
             case requests.Answer():
                 return self._answer(request, caller)
             case requests.Delegate(review=None):
-                return _accepted(await self._runs.delegate(request, caller))
+                return _accepted(await self._dispatcher.delegate(request, caller))
             case requests.Delegate():
                 review = await self._reviews.of_new_run(request, caller)
                 return {"id": review.id, "run": review.subject}
             case requests.Send():
                 self._not_under_review(request.id)
-                return _accepted(await self._runs.send(request, caller))
+                return _accepted(await self._dispatcher.send(request, caller))
             case requests.Fork():
-                return _accepted(await self._runs.fork(request, caller))
+                return _accepted(await self._dispatcher.fork(request, caller))
             case requests.Attach():
                 self._not_under_review(request.id)
                 return await self._attachments.attach(request.id, caller)
@@ -113,7 +118,7 @@ class Engine:
                 caller.check_operator("hand a session back")
                 return {"id": await self._attachments.detach(request.id)}
             case requests.Resume():
-                return _accepted(await self._runs.resume(request, caller))
+                return _accepted(await self._dispatcher.resume(request, caller))
             case requests.StartReview():
                 return {"id": self._reviews.of_run(request, caller).id}
             case requests.ReviewChanges():

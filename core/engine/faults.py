@@ -8,6 +8,8 @@ from routedeck.core.home import NO_SPACE, Home, disk_full
 from routedeck.core.journal.reader import journal_problem
 from routedeck.core.problems import Problem
 
+SHORTAGES = ("DISK_FULL", "TOO_MANY_OPEN_FILES", "OUT_OF_MEMORY")
+"""These say something of this machine, and nothing of a route."""
 _log = logging.getLogger(__name__)
 
 

@@ -13,6 +13,7 @@ from routedeck.core.records import Scope
 from routedeck.core.requests import LONGEST_PROMPT
 from routedeck.core.rules.permissions import tools_for
 
+_EXCERPT = 120
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 LARGEST_IMAGES = 20 * 1024 * 1024
 
@@ -23,6 +24,11 @@ def check_prompt(prompt: str) -> None:
     if len(prompt) > LONGEST_PROMPT:
         message = f"The prompt is longer than {LONGEST_PROMPT:,} characters."
         raise BadInput("INVALID_PROMPT", message, "Put the material in a file, and name the file.")
+
+
+def excerpt_of(text: str) -> str:
+    """Its start, on one line. Only that much is split, however long it is."""
+    return " ".join(text.lstrip()[: _EXCERPT * 4].split())[:_EXCERPT]
 
 
 def checked_scope(scope: Scope) -> Scope:

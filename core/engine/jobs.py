@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from routedeck.core.engine.callers import Caller
+from routedeck.core.engine.dispatcher import Dispatcher
 from routedeck.core.engine.faults import as_problem
 from routedeck.core.engine.qualifier import Qualifier
 from routedeck.core.engine.runs import Runs
@@ -25,6 +26,7 @@ class Means:
     journal: Journal
     qualifier: Qualifier
     runs: Runs
+    dispatcher: Dispatcher
     tracker: Tracker
     jobs: "dict[str, Job]" = field(default_factory=dict)
 

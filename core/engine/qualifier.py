@@ -14,6 +14,7 @@ from routedeck.core.config.catalog import Catalog
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.conversation import Conversations
 from routedeck.core.engine.examination import Examination
+from routedeck.core.engine.faults import SHORTAGES
 from routedeck.core.engine.probes import PROBES
 from routedeck.core.engine.treasurer import Treasurer
 from routedeck.core.journal.writer import Journal
@@ -26,7 +27,7 @@ from routedeck.core.rules.tasks import Task
 from routedeck.core.usage import Usage
 
 _SIDE_BY_SIDE = 4
-_INCONCLUSIVE = ("RATE_LIMITED", "BACKEND_ERROR", "PROBE_TIMEOUT")
+_INCONCLUSIVE = ("RATE_LIMITED", "BACKEND_ERROR", "PROBE_TIMEOUT", *SHORTAGES)
 
 
 class Inconclusive(Problem):

@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING
 
 from routedeck.core.backend import Proposal, Said, Session, Spent, Structured, ToolCalled, Update
 from routedeck.core.changes.workspace import Workspace
+from routedeck.core.choosing import grounds_of
 from routedeck.core.engine.closing import changes_of
 from routedeck.core.engine.deadline import Deadline
 from routedeck.core.engine.recorder import MOST_OUTPUT, TurnRecorder
 from routedeck.core.engine.schema_checks import conforming
 from routedeck.core.problems import Problem
+from routedeck.core.records import Failover
 from routedeck.core.rules.briefs import GO_ON
 from routedeck.core.rules.endings import NO_PROGRESS, TOKEN_LIMIT
+from routedeck.core.rules.failover import ALLOWED, judge_failover
 from routedeck.core.rules.providers import maker_of_model
 from routedeck.core.text.redaction import secrets_in
 
@@ -74,6 +77,30 @@ class Turn:
                     changes_of, self._workspace, self._worker.caller.redact
                 )
                 self._worker.change("run.changed", **fields)
+
+    def fails_over(self, problem: Problem) -> bool:
+        """Whether the run has moved to a standby route. A denied failover is recorded too."""
+        worker, run = self._worker, self._worker.run
+        first_answer = run.turns == 1 + sum(bool(one.to) for one in run.failovers)
+        if not run.routing.failover or not first_answer:
+            return False
+        if (standby := worker.choice.standby_for(run, self._shop.journal)) is None:
+            return False
+        produced = bool(self.recorder.answer) or self.recorder.used_tools
+        reason = judge_failover(problem.reason, produced_output=produced, writes=run.scope.writes)
+        to = standby.route.id if reason == ALLOWED else None
+        record = Failover(
+            route=run.route.id,
+            evidence_id=run.evidence_id,
+            code=problem.reason,
+            reason=reason,
+            to=to,
+        )
+        moved = grounds_of(standby) | {"session_id": None, "served_model": None} if to else {}
+        worker.change("run.failover", failovers=(*run.failovers, record), **moved)
+        if to:
+            self.recorder.aside("note", f"{problem.message} Failing over to {to}.")
+        return bool(to)
 
     async def approve(self, proposal: Proposal) -> bool:
         approvals, worker = self._shop.approvals, self._worker

@@ -15,7 +15,7 @@ from routedeck.core.clock import now
 from routedeck.core.config.backends import ApiSettings
 from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.callers import Caller
-from routedeck.core.engine.closing import close_turn, hold_unstarted
+from routedeck.core.engine.closing import changes_not_recorded, close_turn, hold_unstarted
 from routedeck.core.engine.continuity import Continuity
 from routedeck.core.engine.conversation import Conversations
 from routedeck.core.engine.descriptors import PIPES_OF_A_PROGRAM, Descriptors
@@ -27,9 +27,8 @@ from routedeck.core.engine.turn import Turn
 from routedeck.core.journal.reader import Piece
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import Problem
-from routedeck.core.records import Failover, Run
+from routedeck.core.records import Run
 from routedeck.core.rules.endings import SESSION_SURVIVES
-from routedeck.core.rules.failover import ALLOWED, judge_failover
 
 
 @dataclass(frozen=True)
@@ -239,10 +238,10 @@ class Worker:
         try:
             await turn.wind_up()
         except Exception as error:
-            turn.recorder.aside("note", f"Its changes were not recorded. {self._as_problem(error)}")
+            turn.recorder.aside("note", changes_not_recorded(self._as_problem(error)))
         problem = problem and self.caller.redacted(problem)
         with journal.transaction():
-            if problem and self._fails_over(problem, turn):
+            if problem and not self._stopped_by and turn.fails_over(problem):
                 self.prompts.appendleft(prompt)
                 turn.recorder.close()
                 pending = (recorded, *self.run.pending)
@@ -274,30 +273,6 @@ class Worker:
             )
         store = self.shop.conversations.home.changes_folder(run.thread_id)
         return Turn(self, Workspace(store, self.caller.env) if self._repository else None)
-
-    def _fails_over(self, problem: Problem, turn: Turn) -> bool:
-        """A denied failover is recorded too."""
-        run = self.run
-        first_answer = run.turns == 1 + sum(bool(one.to) for one in run.failovers)
-        if not run.routing.failover or not first_answer or self._stopped_by:
-            return False
-        if (standby := self.choice.standby_for(run, self.shop.journal)) is None:
-            return False
-        produced = bool(turn.recorder.answer) or turn.recorder.used_tools
-        reason = judge_failover(problem.reason, produced_output=produced, writes=run.scope.writes)
-        to = standby.route.id if reason == ALLOWED else None
-        record = Failover(
-            route=run.route.id,
-            evidence_id=run.evidence_id,
-            code=problem.reason,
-            reason=reason,
-            to=to,
-        )
-        moved = grounds_of(standby) | {"session_id": None, "served_model": None} if to else {}
-        self.change("run.failover", failovers=(*run.failovers, record), **moved)
-        if to:
-            turn.recorder.aside("note", f"{problem.message} Failing over to {to}.")
-        return bool(to)
 
     async def _approve(self, proposal: Proposal) -> bool:
         return bool(self.turn and await self.turn.approve(proposal))

@@ -22,16 +22,19 @@ async def dispose(means: Means, run: Run, request: Dispose, caller: Caller) -> d
     folder = None if request.how == "discard" else await runs.lock_for(run, caller, own=False)
     act = {"undo": workspace.undo, "apply": workspace.apply}.get(request.how)
 
+    def record_fate() -> None:
+        with means.journal.transaction():
+            for one in means.journal.family_of(run.id):
+                if one.thread_id == run.thread_id:
+                    means.journal.change("run.disposed", runs.find(one.id), fate=workspace.fate)
+
     async def carry_out() -> dict[str, Any]:
         # Checked only now, since the run may have been set to work meanwhile.
         _check_disposable(runs.free(run.id), request.how)
         with runs.reserved(run.id), runs.slots.seize(run.id, folder):
             await runs.release(run)
             left = await asyncio.to_thread(act or partial(workspace.discard, force=request.force))
-            with means.journal.transaction():
-                for one in means.journal.family_of(run.id):
-                    if one.thread_id == run.thread_id:
-                        means.journal.change("run.disposed", runs.find(one.id), fate=workspace.fate)
+            means.journal.arrears.record(record_fate)
         return {"id": run.id, "left_in_worktree": left or []}
 
     # Once files move, the record must follow, whatever becomes of the request.

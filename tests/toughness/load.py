@@ -121,6 +121,16 @@ class Load:
             "acknowledged": dict(self.acknowledged),
             "heard": len(heard),
             "written": len(written),
+            "without_diff": sum(
+                run.scope.writes and run.turns > 0 and run.diff is None for run in runs
+            ),
+            "notes": dict(
+                Counter(
+                    journal.column(
+                        "SELECT text FROM pieces WHERE text LIKE 'Its changes were not%'"
+                    )
+                )
+            ),
             "runs": dict(Counter(run.reason or run.state for run in runs)),
             "problems": dict(self.problems),
         }

@@ -7,6 +7,7 @@ from typing import Any
 from routedeck.core.clock import now
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.ids import check_chosen_id, new_id
+from routedeck.core.engine.intake import excerpt_of
 from routedeck.core.journal.writer import Journal
 from routedeck.core.plans.spec import Spec
 from routedeck.core.plans.validation import checked
@@ -15,7 +16,6 @@ from routedeck.core.records import CriterionOutcome, Version, Workflow
 from routedeck.core.requests import AdaptPlan, CompletePlan, CreatePlan
 from routedeck.core.rules.tasks import Task
 
-_EXCERPT = 120
 _DEEPEST = 24
 
 
@@ -161,7 +161,7 @@ def _add_version(
 
 
 def _summary(spec: Spec) -> dict[str, Any]:
-    excerpt = " ".join(spec.analysis.lstrip()[: _EXCERPT * 4].split())[:_EXCERPT]
+    excerpt = excerpt_of(spec.analysis)
     return {"pattern": spec.pattern, "stages": len(spec.stages), "excerpt": excerpt}
 
 

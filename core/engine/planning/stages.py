@@ -28,6 +28,7 @@ _USUAL_ROUNDS = 3
 class Stages:
     def __init__(self, means: Means, reviews: Reviews, terms: RunPlan, caller: Caller) -> None:
         self._journal, self._runs, self._home = means.journal, means.runs, means.home
+        self._dispatcher = means.dispatcher
         self._reviews, self._terms, self._caller = reviews, terms, caller
 
     def permission_for(self, duty: Duty) -> Permission:
@@ -98,7 +99,7 @@ class Stages:
                 acceptance=duty.acceptance,
                 probe=self._terms.probe,
             )
-            await self._runs.delegate(request, self._caller, workflow=workflow.id)
+            await self._dispatcher.delegate(request, self._caller, workflow=workflow.id)
         except Problem as problem:
             self._note_trouble(attempt, problem)
 
@@ -139,7 +140,7 @@ class Stages:
         return Result(stage, run.output, run.files)
 
     def _note_trouble(self, attempt: Attempt, problem: Problem) -> None:
-        message = self._caller.redact(f"{problem.message} {problem.hint or ''}".strip())
+        message = self._caller.redact(problem.with_hint)
         self._note(attempt, "refused", reason=problem.reason, message=message)
 
     def _note(self, attempt: Attempt, event: str, **changes: Any) -> None:

@@ -166,7 +166,7 @@ class ReviewLoop(Job):
     async def _revise(self, reviewer: Run, number: int) -> None:
         try:
             # The author's own route, so that a revision never brings in the reviewer's provider.
-            choice = await self._runs.requalify(
+            choice = await self.means.dispatcher.requalify(
                 self._runs.open_for_work(self._subject),
                 self.caller,
                 self.caller,
@@ -252,7 +252,7 @@ class ReviewLoop(Job):
         **fields: Any,
     ) -> Run:
         name = f"{self.id}-{label.replace(' ', '-')}"
-        run = self._runs.launch(
+        run = self.means.dispatcher.launch(
             brief,
             choice,
             self.caller,

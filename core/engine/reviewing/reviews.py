@@ -56,7 +56,9 @@ class Reviews:
             )
             await self._means.qualifier.choose(choice, caller, probe=request.probe)
 
-        subject = await self._runs.delegate(request, caller, before_launch=find_reviewer)
+        subject = await self._means.dispatcher.delegate(
+            request, caller, before_launch=find_reviewer
+        )
         return self._start(replace(terms, probe=request.probe), subject, caller)
 
     async def of_changes(self, request: ReviewChanges, caller: Caller) -> Review:

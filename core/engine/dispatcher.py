@@ -1,0 +1,241 @@
+"""Accepts work for children: checks it, routes it, records it and hands it to a worker."""
+
+import asyncio
+import dataclasses
+from collections.abc import Awaitable, Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from routedeck.core.backend import Image
+from routedeck.core.changes.workspace import Workspace
+from routedeck.core.choosing import Choice, grounds_of
+from routedeck.core.clock import now
+from routedeck.core.engine.callers import Caller
+from routedeck.core.engine.ids import check_chosen_id, new_id
+from routedeck.core.engine.intake import check_prompt, checked_scope, excerpt_of, read_images
+from routedeck.core.engine.qualifier import Qualifier
+from routedeck.core.engine.questions import settle_questions
+from routedeck.core.engine.runs import Runs
+from routedeck.core.engine.schema_checks import check_schema
+from routedeck.core.home import Home
+from routedeck.core.journal.writer import Journal
+from routedeck.core.problems import BadInput, Refusal
+from routedeck.core.records import Evidence, Route, Run
+from routedeck.core.requests import Delegate, Fork, Resume, Send
+from routedeck.core.roles.library import Library, with_role
+from routedeck.core.rules.briefs import with_objective
+from routedeck.core.usage import Budget
+
+
+class Dispatcher:
+    def __init__(self, home: Home, journal: Journal, qualifier: Qualifier, runs: Runs) -> None:
+        self._home, self._journal, self._qualifier = home, journal, qualifier
+        self._runs, self._treasurer = runs, runs.treasurer
+
+    async def delegate(
+        self,
+        asked: Delegate,
+        caller: Caller,
+        *,
+        before_launch: Callable[[Choice, Route], Awaitable[None]] | None = None,
+        **fields: Any,
+    ) -> Run:
+        check_prompt(asked.prompt)
+        check_chosen_id(self._journal, asked.id)
+        request, levels = with_role(asked, self._home)
+        scope = checked_scope(request.scope)
+        if request.worktree and not scope.writes:
+            raise BadInput("INVALID_INPUT", "A worktree is for a writer.", "Add --permission edit.")
+        caller.check_scope(scope, reads=request.images)
+        images, catalog = read_images(request.images), caller.catalog()
+        self._treasurer.check_day(catalog)
+        run_id = fields.pop("id", None) or request.id or new_id(self._journal, "run")
+        request = replace(request, scope=scope, task=caller.bound(request.task))
+        choice = Choice.of_request(catalog, request, run_id)
+        with self._runs.reserved(run_id):
+            await check_schema(request.schema)
+            selection = await self._qualifier.choose(choice, caller, probe=request.probe)
+            if before_launch:
+                await before_launch(choice, selection.chosen().route)
+            if request.worktree:
+                workspace = Workspace(self._home.changes_folder(run_id), caller.env)
+                fields["worktree"] = str(
+                    await asyncio.to_thread(workspace.make_worktree, Path(scope.cwd))
+                )
+        check_chosen_id(self._journal, request.id)
+        for name in ("intent", "objective", "persona"):
+            fields[name] = getattr(request, name) and caller.redact(getattr(request, name))
+        return self.launch(
+            with_objective(request.prompt, request.objective, request.acceptance),
+            choice,
+            caller,
+            id=run_id,
+            kind="delegate" if scope.has_tools else "ask",
+            under=caller.run and caller.run.id,
+            acceptance=tuple(map(caller.redact, request.acceptance)),
+            excerpt=asked.prompt,
+            images=images,
+            levels=levels,
+            avoid=request.avoid_provider,
+            plan_only=request.plan_only,
+            **{name: getattr(request, name) for name in ("role", "schema", "max_rounds", "budget")},
+            **fields,
+        )
+
+    async def fork(self, request: Fork, caller: Caller) -> Run:
+        check_prompt(request.prompt)
+        check_chosen_id(self._journal, request.id)
+        source = self._runs.free(request.source)
+        finished = source.turns - (source.state == "RUNNING")
+        if source.forgotten:
+            raise Refusal("NOTHING_TO_FORK", f"{source.id} was forgotten.", "Delegate anew.")
+        if not finished:
+            message = f"{source.id} has no finished turn to start from."
+            raise Refusal("NOTHING_TO_FORK", message, f"routedeck wait {source.id}")
+        scope = replace(source.scope, permission=request.permission or source.scope.permission)
+        if scope.writes and source.role and Library(self._home).is_read_only(source.role):
+            message = f"{source.id} has the read-only role {source.role}."
+            raise Refusal("ROLE_IS_READ_ONLY", message, "Delegate anew.")
+        if scope.writes and source.live_worktree:
+            message = f"{source.id} has a worktree, which two writers cannot share."
+            raise Refusal("FOLDER_BUSY", message, "Apply it first, or use --permission readonly.")
+        # The fork learns all that its source had seen.
+        caller.check_scope(replace(source.scope, permission="readonly"))
+        choice = await self.requalify(
+            replace(source, scope=scope, budget=request.budget), caller, caller, probe=request.probe
+        )
+        check_chosen_id(self._journal, request.id)
+        if self._runs.free(source.id).forgotten:
+            raise Refusal("NOTHING_TO_FORK", f"{source.id} was forgotten meanwhile.")
+        carried = ("role", "objective", "acceptance", "persona", "schema", "max_rounds", "levels")
+        return self.launch(
+            request.prompt,
+            choice,
+            caller,
+            id=request.id or new_id(self._journal, "run"),
+            kind="delegate" if scope.has_tools else "ask",
+            under=(caller.run or source).id,
+            forked_from=source.id,
+            forked_at=finished,
+            worktree=source.live_worktree,
+            budget=request.budget,
+            intent=request.intent and caller.redact(request.intent),
+            **{name: getattr(source, name) for name in carried},
+        )
+
+    def launch(
+        self,
+        prompt: str,
+        choice: Choice,
+        caller: Caller,
+        *,
+        continues: Run | None = None,
+        excerpt: str | None = None,
+        images: Sequence[Image] = (),
+        levels: int | None = None,
+        avoid: str | None = None,
+        plan_only: bool = False,
+        **fields: Any,
+    ) -> Run:
+        """The run is in the journal before anything is sent."""
+        selection, recorded = choice.selection(self._journal), caller.redact(prompt)
+        opening = caller.redact(excerpt) if excerpt else recorded
+        fields.setdefault("routing", replace(selection.routing, avoid=avoid))
+        fields["budget"] = fields.get("budget", Budget()).or_else(choice.catalog.config.budgets.run)
+        fields.setdefault("workflow", caller.run and caller.run.workflow)
+        if fields["workflow"]:
+            self._treasurer.check_plan(fields["workflow"], more_children=not continues)
+        if continues:
+            fields |= {"continues": continues.id, "thread": continues.thread_id}
+            fields |= {
+                name: getattr(continues, name)
+                for name in ("session_id", "files", "changed_files", "diff")
+            }
+        run = Run(
+            state="PLANNED" if plan_only else "QUEUED",
+            created_at=now(),
+            task=choice.demand.task,
+            scope=choice.scope,
+            prompt=recorded,
+            pending=(recorded,),
+            excerpt=excerpt_of(opening),
+            parent=caller.run and caller.run.id,
+            origin=caller.origin,
+            levels=caller.levels_for_child(choice.catalog.limits.max_depth, levels),
+            images=tuple(image.media_type for image in images),
+            **grounds_of(selection.chosen()),
+            **fields,
+        )
+        for number, image in enumerate(images):
+            self._home.image_folder(run.id).mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self._home.image_folder(run.id) / str(number)).write_bytes(image.data)
+        self._journal.add("run.accepted", run)
+        if not plan_only:
+            worker = self._runs.hire(run, caller, choice)
+            if earlier := continues and self._runs.workers.get(continues.id):
+                worker.take_over(earlier)
+            worker.prompts.append(prompt)
+            worker.work()
+        return run
+
+    async def send(self, request: Send, caller: Caller) -> Run:
+        check_prompt(request.prompt)
+        run = self._runs.free(request.id)
+        if run.state == "PLANNED":
+            message = f"{run.id} has a turn that never started."
+            raise Refusal("RUN_NOT_STARTED", message, f"routedeck resume {run.id}")
+        self._runs.open_for_work(run)
+        return await self._continue(run, caller, request.prompt, probe=request.probe)
+
+    async def resume(self, request: Resume, caller: Caller) -> Run:
+        run = self._runs.free(request.id)
+        if run.state != "PLANNED":
+            raise Refusal(
+                "NOTHING_TO_RESUME",
+                f"{run.id} is {run.state}. Only work that never started is resumed.",
+                f'To go on from where it is: routedeck send {run.id} "…"',
+            )
+        return await self._continue(run, caller, None, probe=request.probe)
+
+    async def requalify(self, run: Run, caller: Caller, owner: Caller, *, probe: bool) -> Choice:
+        """A run goes on only where it began, and only on current evidence."""
+        caller.check_scope(checked_scope(run.scope))
+        self._treasurer.check_day(catalog := owner.catalog())
+        evidence = self._journal.get(Evidence, run.evidence_id)
+        if evidence and not evidence.forgotten and evidence.sealed() != evidence:
+            message = f"The evidence that {run.id} rests on was altered."
+            raise Refusal("EVIDENCE_MUTATED", message, "routedeck verify")
+        choice = Choice.of_run(catalog, replace(run, task=caller.bound(run.task)))
+        await self._qualifier.choose(choice, caller, probe=probe)
+        return choice
+
+    async def _continue(self, run: Run, caller: Caller, prompt: str | None, *, probe: bool) -> Run:
+        owner = self._runs.workers[run.id].caller if run.id in self._runs.workers else caller
+        owner = dataclasses.replace(owner, catalog=cache(owner.catalog))
+        self._treasurer.check_run(run, owner.catalog())
+        if caller.run:
+            self._treasurer.check_chargeable(run, caller.run)
+        choice = await self.requalify(run, caller, owner, probe=probe)
+
+        before, run = run, self._runs.free(run.id)
+        moved = (run.id, run.route.id, run.fate) != (before.id, before.route.id, before.fate)
+        if moved or run.forgotten or (run.state == "PLANNED") != (prompt is None):
+            raise Refusal("RUN_CHANGED", f"{before.id} has changed meanwhile.", "Try again.")
+        cleared = dict.fromkeys(("finished_at", "reason", "message", "hint", "fate", "decision"))
+        with self._journal.transaction():
+            worker = self._runs.workers.get(run.id) or self._runs.hire(run, caller, choice)
+            settle_questions(self._journal, run.id, None)
+            worker.change(
+                "run.continued",
+                pending=(*run.pending, caller.redact(prompt)) if prompt else run.pending,
+                task=choice.demand.task,
+                **grounds_of(choice.selection(self._journal).chosen()),
+                **({} if run.active else {"state": "QUEUED", **cleared}),
+            )
+        worker.choice = choice
+        worker.prompts.extend([prompt] if prompt else run.pending)
+        worker.work()
+        return worker.run
