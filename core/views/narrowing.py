@@ -1,6 +1,5 @@
 """Keeps the rows of both sources that a query asks for."""
 
-import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -9,6 +8,7 @@ from routedeck.core.clock import now
 from routedeck.core.problems import Refusal
 from routedeck.core.views.listing import Listed, Listing, Picked
 from routedeck.core.views.local import LocalSource, fact
+from routedeck.core.views.matching import MatchingRuns, holding
 from routedeck.core.views.query import Query
 from routedeck.core.views.review_rows import review_status
 from routedeck.core.views.rows import Kind, RouteRow, Row
@@ -19,6 +19,13 @@ _T = TypeVar("_T")
 _SEARCHED = ["id", "owner", "kind", "state", "status", "stop", "subject"]
 _SEARCHED += ["route", "provider", "model", "cwd", "pattern"]
 _STATUS_HOLDS_MS = 5000
+# What ties a run to a row of each kind.
+_TIES: dict[Kind, str] = {
+    "routes": fact("route.id"),
+    "runs": "place",
+    "reviews": fact("review"),
+    "workflows": fact("workflow"),
+}
 
 
 class Narrower:
@@ -30,6 +37,9 @@ class Narrower:
         self.query = query
         self.search = Search(query.said) if query.said else None
         self._local, self._kind, self._in_text = local, kind, in_text
+        # Of another kind's runs, only the project and the phrase are asked.
+        of_runs = query if kind == "runs" else query._replace(words=(), states=())
+        self._matching = MatchingRuns(of_runs, _TIES[kind], in_text=in_text)
         self._known: dict[str, tuple[object, Any]] = {}
 
     def search_on(self, foreign: ForeignSource | None, seconds: float = math.inf) -> None:
@@ -42,7 +52,7 @@ class Narrower:
         age = self.query.states and now() // _STATUS_HOLDS_MS
         state = self._local.records_version(), self.search and self.search.ours, age
         if self._kind == "routes":
-            used = self._kept("used", state, lambda: self._of_work("route.id"))
+            used = self._kept("used", state, lambda: set(self._matching_runs().values()))
             return Listed([row for row in routes() if self._admits(row, used)])
         find = {"runs": self._runs, "reviews": self._reviews, "workflows": self._workflows}
         places = self._kept("ours", state, lambda: sorted(find[self._kind]()))
@@ -58,19 +68,18 @@ class Narrower:
         kept: _T = self._known[name][1]
         return kept
 
-    def _runs(self) -> Iterator[str]:
-        holding, words = self._holding()
-        unfinished = []
-        for place, is_open, held in self._work("place, open, words", holding, words):
-            if is_open and self.query.states:
-                unfinished.append(place)
-            # After the id and the kind come the state and the status on record.
-            elif self.query.admits_state(*held.split(" ", 4)[2:4]):
-                yield place
-        yield from self._in_state("runs", unfinished)
+    def _runs(self) -> Sequence[str]:
+        places = self._matching_runs()
+        if not self.query.states:
+            return list(places.values())
+        unfinished = "SELECT id FROM records WHERE kind = 'run' AND open"
+        unsure = {places[name] for name in self._local.journal.column(unfinished) if name in places}
+        finished = (place for place in places.values() if place not in unsure)
+        return [*finished, *self._in_state("runs", list(unsure))]
 
     def _reviews(self) -> Iterator[str]:
-        runs, reviews = self._of_work("id"), self._of_work("review")
+        runs = self._matching_runs()
+        reviews = set(runs.values())
         asking = self._local.journal.column(
             "SELECT tag FROM records WHERE kind = 'question' AND open"
         )
@@ -83,7 +92,7 @@ class Narrower:
                 yield place
 
     def _workflows(self) -> Sequence[str]:
-        plans = self._of_work("workflow")
+        plans = set(self._matching_runs().values())
         found = self._records("workflow", "place, id")
         places = [place for place, name in found if name in plans or not self.query.about_work]
         return self._in_state("workflows", places) if self.query.states else places
@@ -92,35 +101,16 @@ class Narrower:
         rows = self._local.rows_at(kind, places)
         return [row.place for row in rows if self.query.admits_state(*_states(row))]
 
-    def _holding(self) -> tuple[list[str], list[str]]:
-        # Hidden text must not match either, or the filter would spell it out.
-        held = "words || ' ' || excerpt" if self._in_text else "words"
-        return [f"instr({held}, ?)"] * len(self.query.words), list(self.query.words)
-
     def _records(self, kind: str, columns: str) -> Iterator[Any]:
-        return self._select(kind, columns, *self._holding())
+        where = " AND ".join(["kind = ?", *holding(self.query, in_text=self._in_text)])
+        query = f"SELECT {columns} FROM records WHERE {where}"
+        return self._local.journal.database.execute(query, [kind, *self.query.words])
 
-    def _of_work(self, path: str) -> set[str]:
-        """One fact of each run that is in the project and said the phrase."""
-        if not self.query.about_work:
-            return set()
-        return {row[0] for row in self._work("id" if path == "id" else fact(path), [], [])}
-
-    def _work(self, columns: str, clauses: list[str], values: list[str]) -> Iterator[Any]:
-        if self.search:
-            found = "id IN (SELECT value FROM json_each(?))"
-            clauses = [*clauses, found, f"{fact('forgotten')} IS NOT 1"]
-            values = [*values, json.dumps(list(self.search.ours))]
-        if not self.query.projects:
-            return self._select("run", columns, clauses, values)
-        rows = self._select("run", f"{fact('scope.cwd')}, {columns}", clauses, values)
-        return (row[1:] for row in rows if self.query.admits_folder(row[0]))
-
-    def _select(
-        self, kind: str, columns: str, clauses: list[str], values: list[str]
-    ) -> Iterator[Any]:
-        query = f"SELECT {columns} FROM records WHERE {' AND '.join(['kind = ?', *clauses])}"
-        return self._local.journal.database.execute(query, [kind, *values])
+    def _matching_runs(self) -> dict[str, Any]:
+        if self._kind != "runs" and not self.query.about_work:
+            return {}
+        self._matching.catch_up(self._local.journal, self.search.ours if self.search else None)
+        return self._matching.values
 
     def _theirs(self, snapshot: Snapshot) -> list[Row]:
         folders = snapshot.folders() if self.query.projects else {}

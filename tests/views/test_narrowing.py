@@ -1,5 +1,7 @@
 """Filters by state, source and project, and the search over prompts and answers."""
 
+import random
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -127,3 +129,27 @@ def test_any_text_is_a_filter_and_takes_a_term(parts):
     narrowed = Query.of(with_term(text, "source", "harness"))
     assert narrowed.sources == ("harness",)
     assert narrowed.said == Query.of(text).said
+
+
+def test_a_kept_filter_agrees_with_a_fresh_one_while_runs_come_and_end(sandbox, views):
+    texts = ["state:done", "state:working,failed", "project:shop", "one", "said:again"]
+    kept = {text: Monitor(sandbox.env).views for text in texts}
+    lots = random.Random(1)
+    with Scribe(sandbox.home) as scribe:
+        route = scribe.journal.get(Run, "cart").route
+        evidence, names = scribe.journal.latest_evidence(route.fingerprint), ["cart", "post"]
+        for number in range(40):
+            if lots.random() < 0.5:
+                under = lots.choice([None, *names])
+                told = {"under": under, "state": "RUNNING", "ago": -number}
+                scribe.run(f"new-{number}", route, evidence, "Again.", **told)
+                names.append(f"new-{number}")
+            else:
+                run = scribe.journal.get(Run, lots.choice(names))
+                state = lots.choice(["COMPLETED", "FAILED", "RUNNING"])
+                scribe.journal.change("run.ended", run, state=state)
+            for text, old in kept.items():
+                fresh = Monitor(sandbox.env).views
+                assert old.listing("runs", text).places(0, 99) == fresh.listing(
+                    "runs", text
+                ).places(0, 99)
