@@ -1,29 +1,41 @@
 """Masks secrets before text is stored or shown. Files are never altered."""
 
 import re
+import string
 from collections.abc import Iterable, Mapping
 
 from routedeck.core.text.drawable import encodable
 
 _KEY_NAME = r"(?:api[_-]?key|(?:access|auth)[_-]?token|secret(?:[_-]access)?[_-]?key)"
 _VALUE = r"[\w.~+/=-]"
-_START = r"(?<![A-Za-z0-9])"
+_BASE64 = r"[A-Za-z0-9+/=]"
+# Not inside a word. The letter that ends a colour code, or an escape such as \n, begins none.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]|[\d\[][mK]))"
+_KEY_HEAD = r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----"
 # The group's name is the kind of secret. Text matched outside the group stays.
 _SECRETS = re.compile(
     "|".join(
         [
-            r"-----BEGIN [A-Z ]*PRIVATE KEY-----\s*(?P<private_key>(?:[A-Za-z0-9+/=]{4,}\s*)+)",
-            rf"{_START}(?i:bearer) +(?P<bearer>(?={_VALUE}*\d){_VALUE}{{8,}}|{_VALUE}{{24,}})",
+            rf"{_KEY_HEAD}\s*(?P<private_key>(?:{_BASE64}{{4,}}\s*)+)",
+            rf"{_START}(?i:bearer) {{1,32}}"
+            rf"(?P<bearer>(?={_VALUE}*\d){_VALUE}{{8,}}|{_VALUE}{{24,}})",
             rf"{_START}(?P<key>sk-[\w-]{{16,}}|xai-\w{{32,}}|AIza[\w-]{{30,}}|AKIA[A-Z0-9]{{16}})",
             rf"{_START}(?P<github_token>gh[pousr]_[A-Za-z0-9]{{20,}}|github_pat_\w{{20,}})",
-            r"(?<![\w-])(?P<jwt>eyJ[\w-]++\.[\w-]++\.[\w-]+)",
+            rf"{_START}(?<![_-])(?P<jwt>eyJ[\w-]++\.[\w-]++\.[\w-]+)",
             # A quoted value, or a bare one with a digit: `api_key = settings.api_key` is code.
+            # A bare one is judged up to its first "=", or a row of names would take quadratic time.
             rf"(?i:{_KEY_NAME})[\"']? {{0,8}}[:=] {{0,8}}(?:[\"'](?P<api_key>{_VALUE}{{8,}})"
-            r"|(?P<api_key_>(?=[\w~+/=-]*\d)[\w~+/=-]{8,}+(?![(\[]|\.\w)))",
+            r"|(?P<api_key_>(?=[\w~+/-]*\d)[\w~+/-]{8,}+(?![(\[]|\.\w)[\w~+/=-]*))",
         ]
     ),
     re.ASCII,
 )
+# Line numbers, diff signs, quotes or escaped line breaks may stand between the lines of a key.
+# They stay in view, or a command could be hidden there from the person who approves it.
+_BETWEEN_LINES = r"(?:(?!-----(?:BEGIN|END))(?s:.)){0,160}?"
+_KEY_LINE = rf"{_BETWEEN_LINES}(?<!{_BASE64}){_BASE64}{{40,}}+"
+_KEY_BLOCK = re.compile(rf"{_KEY_HEAD}(?:{_KEY_LINE})++(?:{_BETWEEN_LINES}(?=-----END))?")
+_KEY_TEXT = re.compile(rf"(?<!\\){_BASE64}{{16,}}(?:\s+{_BASE64}{{4,}})*")
 # Every match holds one of these, and looking for them is far cheaper than the pattern.
 _CLUES = ["key", "token", "bearer", "sk-", "xai-", "aiza", "akia", "eyj", "github_pat_"]
 _CLUES += (f"gh{letter}_" for letter in "pousr")
@@ -34,19 +46,20 @@ _SHORTEST_KNOWN = 12
 _OPEN_LEAD = re.compile(
     rf"(?:(?i:bearer) *|(?i:{_KEY_NAME})[\"']? {{0,8}}[:=]? {{0,8}}[\"']?)\Z", re.ASCII
 )
-_OPEN_KEY_BLOCK = re.compile(r"-----BEGIN [A-Z ]*(?:-{1,5}[A-Za-z0-9+/=\s]*)?\Z")
-_WORD_CHARACTERS = "".join(map(chr, range(0x21, 0x7F)))
+_OPEN_KEY_BLOCK = re.compile(
+    rf"-----BEGIN [A-Z ]*+(?:-{{1,5}}+(?:(?:{_BASE64}|\s)*+|(?:{_KEY_LINE})*+{_BETWEEN_LINES}))?\Z",
+    re.ASCII,
+)
+_SECRET_CHARACTERS = string.ascii_letters + string.digits + "_.~+/=-"
+WORD_CHARACTERS = "".join(map(chr, range(0x21, 0x7F)))
 _LONGEST_HELD = 16_384
 
 
 def secrets_in(env: Mapping[str, str]) -> tuple[str, ...]:
     """Values that are secrets whatever they look like, longest first."""
-    values = {
-        value
-        for name, value in env.items()
-        if _SECRET_VARIABLE.search(name) and len(value) >= _SHORTEST_KNOWN and value[0] != "/"
-    }
-    return tuple(sorted(values, key=len, reverse=True))
+    values = {value.strip() for name, value in env.items() if _SECRET_VARIABLE.search(name)}
+    secrets = (value for value in values if len(value) >= _SHORTEST_KNOWN and value[0] != "/")
+    return tuple(sorted(secrets, key=len, reverse=True))
 
 
 def _mask(match: re.Match[str]) -> str:
@@ -61,7 +74,10 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
     for secret in known:
         text = text.replace(secret, "[REDACTED:key]")
     lowered = text.lower()
-    return _SECRETS.sub(_mask, text) if any(map(lowered.__contains__, _CLUES)) else text
+    if not any(map(lowered.__contains__, _CLUES)):
+        return text
+    text = _KEY_BLOCK.sub(lambda block: _KEY_TEXT.sub("[REDACTED:private_key]", block[0]), text)
+    return _SECRETS.sub(_mask, text)
 
 
 class StreamRedactor:
@@ -73,10 +89,13 @@ class StreamRedactor:
 
     def feed(self, piece: str) -> str:
         text = self._held + piece
-        cut = self._undecided_from(text)
-        if len(text) - cut > _LONGEST_HELD:
-            # No secret is this long, so only the end can still become one.
-            text = redact(text, self._known)
+        # No secret is longer, so only the end can still become one.
+        end = text[-_LONGEST_HELD:]
+        cut = len(text) - len(end) + self._undecided_from(end)
+        if len(text) - cut == _LONGEST_HELD:
+            # The last word stays as it is: if its start were masked now, its rest would show.
+            last = max(len(text.rstrip(_SECRET_CHARACTERS)), len(text) - _LONGEST_HELD // 4)
+            text = redact(text[:last], self._known) + text[last:]
             cut = max(0, len(text) - _LONGEST_HELD // 2)
         self._held = text[cut:]
         return redact(text[:cut], self._known)
@@ -93,11 +112,11 @@ class StreamRedactor:
         half_a_pair = "\ud800" <= text[-1:] <= "\udbff"
         cut = len(text) - half_a_pair
         while True:
-            settled = text[:cut].rstrip(_WORD_CHARACTERS)
+            settled = text[:cut].rstrip(WORD_CHARACTERS)
             starts = [len(settled)]
             if lead := _OPEN_LEAD.search(settled, max(0, len(settled) - 64)):
                 starts.append(lead.start())
-            if block := _OPEN_KEY_BLOCK.search(settled):
+            if block := _OPEN_KEY_BLOCK.match(settled, settled.rfind("-----BEGIN ")):
                 starts.append(block.start())
             for secret in self._known:
                 starts += (

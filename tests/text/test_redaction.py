@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,6 +19,9 @@ SECRETS = {
     "eyJhbGciOi.eyJzdWIiOi.c2lnbmF0dXJl": "c2lnbmF0dXJl",
     "-----BEGIN RSA PRIVATE KEY-----\nMIIEowIB\nAQEAv5Zq\n-----END RSA PRIVATE KEY-----": "AQEAv5",
     KNOWN[0]: "horse",
+    f"\x1b[01;31m\x1b[Ksk-{LETTERS}": LETTERS,
+    f"\x1b[1mghp_{LETTERS}": LETTERS,
+    f'"one\\nsk-{LETTERS}"': LETTERS,
 }
 HARMLESS = [
     "risk-assessment-of-the-module",
@@ -60,13 +65,53 @@ def test_any_split_gives_what_the_whole_gives(parts, data):
     assert streamed(pieces) == redact(text, KNOWN)
 
 
+KEY_LINES = [f"MIIE{LETTERS}/+0", f"9+{LETTERS[::-1]}", "c2hvcnQgbGFzdCBsaW5l=="]
+PEM = ["-----BEGIN RSA PRIVATE KEY-----", *KEY_LINES, "-----END RSA PRIVATE KEY-----"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\n".join(f"{number}\t{line}" for number, line in enumerate(PEM, 1)),
+        "\n".join(f"keys/a.pem:{number}:{line}" for number, line in enumerate(PEM, 1)),
+        "\n".join(f"-{line}" for line in PEM),
+        " +\n".join(f'  "{line}\\n"' for line in PEM),
+        json.dumps({"private_key": "\n".join(PEM)}),
+        "\n".join([PEM[0], "Proc-Type: 4,ENCRYPTED", f"DEK-Info: AES,{'0' * 32}", "", *PEM[1:]]),
+        "\n".join(PEM).replace("RSA PRIVATE KEY", "PGP PRIVATE KEY BLOCK"),
+    ],
+    ids=["read", "grep", "diff", "code", "json", "encrypted", "pgp"],
+)
+def test_a_private_key_is_masked_whatever_stands_between_its_lines(text):
+    whole = redact(text)
+    assert not any(line[:8] in whole or line[-8:] in whole for line in KEY_LINES)
+    assert streamed(text) == whole
+
+
+def test_masking_a_private_key_breaks_no_json_and_hides_no_command():
+    assert json.loads(redact(json.dumps(["\n".join(PEM)])))[0].endswith(f"]\n{PEM[-1]}")
+    assert "; rm -r src; #" in redact(f"echo {PEM[0]}; rm -r src; #{KEY_LINES[0]}")
+
+
+def test_a_secret_is_masked_in_a_stream_that_has_no_spaces():
+    for lead in range(16_340, 16_390, 7):
+        text = "," * lead + f"sk-{LETTERS}" + "," * 20
+        assert streamed([text[:16_300], *text[16_300:]]) == redact(text)
+
+
+def test_a_row_of_key_names_is_read_once():
+    """In quadratic time, this would outlast the test's time limit."""
+    for lead in "api_key=", "bearer ":
+        assert streamed([lead * 200_000]) == lead * 200_000
+
+
 def test_half_an_emoji_waits_for_the_other_half():
     assert streamed(["a \ud83d", "\ude00 b \ud83d"]) == "a 😀 b \ufffd"
 
 
 def test_only_long_values_of_secret_variables_count_as_known():
     env = {
-        "MY_KEY": "x" * 12,
+        "MY_KEY": "x" * 12 + "\n",
         "SHORT_KEY": "dummy",
         "SSH_KEY": "/a/long/path/to/it",
         "TERM": "y" * 20,
