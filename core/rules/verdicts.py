@@ -1,5 +1,6 @@
-"""Reads a reviewer's declared verdict, and decides what a review does next."""
+"""Reads a reviewer's declared verdict."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, Literal, get_args
 
@@ -12,6 +13,8 @@ Declared = Literal["verified", "partial", "failed", "needs-clarification"]
 Severity = Literal["blocker", "major", "minor", "note"]
 
 _SUMMARY_KEPT = 500
+# Also in JSON that does not parse; not in the brief's form, which lists the choices with bars.
+_DECLARATION = re.compile(r'"verdict"\s*:\s*"([\w-]*)"(?!\s*\|)')
 
 
 class Finding(Struct, frozen=True):
@@ -50,11 +53,14 @@ class Verdict(Struct, frozen=True):
 
 def read_verdict(reply: str) -> Verdict | None:
     """The verdict that a reply declares as JSON. Prose is no verdict."""
-    found = [check_verdict(parsed) for parsed in every_json_in(reply)]
+    found = [
+        check_verdict(parsed)
+        for parsed in every_json_in(reply)
+        if isinstance(parsed, dict) and "verdict" in parsed
+    ]
     # A reviewer may quote a verdict that the author planted. Two that differ declare nothing.
-    if len({(one.verdict, one.contradictions) for one in found if one}) > 1:
-        return None
-    return found[0] if found else None
+    readings = {one and (one.verdict, one.contradictions) for one in found}
+    return found[0] if len(readings) == 1 and len(set(_DECLARATION.findall(reply))) < 2 else None
 
 
 def check_verdict(declared: Any) -> Verdict | None:
@@ -112,7 +118,8 @@ def _contradictions(
     if declared["verdict"] == "verified":
         if not declared["onObjective"]:
             yield "VERIFIED_BUT_OFF_OBJECTIVE"
-        if any(isinstance(one, dict) and one.get("severity") == "blocker" for one in findings):
+        severities = (str(one.get("severity")) for one in findings if isinstance(one, dict))
+        if "blocker" in map(str.lower, severities):
             yield "VERIFIED_WITH_BLOCKER"
     asks = any(isinstance(text, str) and text.strip() for text in questions)
     if declared["verdict"] == "needs-clarification" and not asks:

@@ -1,6 +1,7 @@
 """The verdict parser and the loop's decision, against the plugin's."""
 
 import json
+import re
 
 import msgspec
 
@@ -43,10 +44,31 @@ def two_verdicts_that_differ_declare_nothing(vector):
         vector["input"]["output"] = "```".join([*parts[:2], ""])
 
 
+def a_verdict_that_is_declared_twice_must_agree(vector):
+    """Of a key that stands twice, the plugin takes the last."""
+    if isinstance(output := vector["input"].get("output"), str):
+        twice = r'^{"verdict":"\w+",(?=.*"verdict":)'
+        vector["input"]["output"] = re.sub(twice, "{", output)
+
+
+def a_verdict_may_follow_quoted_json(vector):
+    """The plugin reads only the first fence."""
+    if '{"a":1}' in (output := str(vector["input"].get("output"))):
+        vector["input"]["output"] = output.rpartition("```")[0] + "```"
+
+
+def a_blocker_counts_in_any_case(vector):
+    """The plugin drops a "Blocker" as malformed, and calls the work verified."""
+    vector.update(strings_in(vector, lambda text: "unknown" if text == "Blocker" else text))
+
+
 DIFFERENCES = [
     lengths_count_characters,
     white_space_is_pythons,
     two_verdicts_that_differ_declare_nothing,
+    a_verdict_that_is_declared_twice_must_agree,
+    a_verdict_may_follow_quoted_json,
+    a_blocker_counts_in_any_case,
 ]
 
 
