@@ -3,9 +3,10 @@
 import asyncio
 import contextlib
 
-from routedeck.core.problems import Problem
+from routedeck.core.problems import Problem, Refusal
 from routedeck.core.processes import LINE_LIMIT, Child
 from routedeck.core.text.drawable import drawable
+from routedeck.core.text.redaction import WORD_CHARACTERS
 
 _DETAIL_KEPT = 400
 _PARTING_SECONDS = 1.0
@@ -13,13 +14,13 @@ _PARTING_SECONDS = 1.0
 
 def clause(text: str, *, end: bool = False) -> str:
     """The start of foreign text, or its end, fit to stand inside one sentence."""
-    # Cut between words: part of a key would no longer be recognised and masked.
     words = drawable(text, one_line=True).rstrip(".")
     if len(words) <= _DETAIL_KEPT:
         return words
+    # No word is cut: part of a key would no longer be recognised and masked.
     if end:
-        return "… " + words[-_DETAIL_KEPT:].partition(" ")[2]
-    return words[:_DETAIL_KEPT].rpartition(" ")[0] + " …"
+        return f"… {words[-_DETAIL_KEPT:].lstrip(WORD_CHARACTERS).lstrip()}"
+    return f"{words[:_DETAIL_KEPT].rstrip(WORD_CHARACTERS).rstrip()} …"
 
 
 class ProgramFailures:
@@ -73,6 +74,10 @@ class ProgramFailures:
             f"{self.program} sent a message of more than {LINE_LIMIT >> 20} MiB.",
             "Ask for less output at a time.",
         )
+
+    def cannot_fork(self) -> Refusal:
+        message = f"{self.program} cannot copy a session."
+        return Refusal("FORK_UNSUPPORTED", message, "Start a new run.")
 
     def session_lost(self, why: str) -> Problem:
         return Problem(

@@ -31,9 +31,20 @@ from routedeck.bridges.api import failures, images, schemas
 from routedeck.bridges.api.endpoint import Endpoint
 from routedeck.bridges.api.pricing import Prices
 from routedeck.bridges.api.tools.toolbox import Toolbox
-from routedeck.core.backend import Emit, Host, Image, Noted, Said, Session, SessionSpec, Stop
+from routedeck.core.backend import (
+    Emit,
+    Host,
+    Image,
+    Noted,
+    Said,
+    Session,
+    SessionSpec,
+    Stop,
+    Structured,
+)
 from routedeck.core.config.backends import ApiSettings
 from routedeck.core.problems import Problem
+from routedeck.core.rules.answers import json_in
 from routedeck.core.text.drawable import encodable
 
 
@@ -94,8 +105,8 @@ class ApiSession:
         self.alive = True
         if response.finish_reason == "length":
             return "token-limit"
-        if self._wants_json and (answer := schemas.answer_in(response)):
-            emit(answer)
+        if self._wants_json and (value := json_in(response.text or "")) is not None:
+            emit(Structured(value))
         return "completed"
 
     async def close(self) -> None:

@@ -1,29 +1,61 @@
-"""Some servers ignore `stream` and send a chat completion whole. It becomes a stream of one."""
+"""An HTTP client for the ways in which servers send a chat completion.
+
+Some ignore `stream` and send it whole: that becomes a stream of one. And the SDK does not tell
+whether a stream ended with `[DONE]` or just stopped, so that is watched for here.
+"""
 
 import json
+import re
+from collections.abc import AsyncIterator
 from typing import Any
 
 import httpx2
 
+_DONE = re.compile(rb"[\r\n]data: ?\[DONE\]")
+_OVERLAP = len(b"\ndata: [DONE]")
 
-class StreamingClient(httpx2.AsyncClient):
+
+class ChatClient(httpx2.AsyncClient):
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         response = await super().send(request, **options)
-        is_json = response.headers.get("content-type", "").startswith("application/json")
-        if not (response.is_success and is_json and request.url.path.endswith("/completions")):
+        if not (response.is_success and request.url.path.endswith("/completions")):
             return response
+        if not response.headers.get("content-type", "").startswith("application/json"):
+            return _events(response, stream=_Watched(response), extensions=response.extensions)
         try:
             chunk = _as_chunk(json.loads(await response.aread()))
         except (ValueError, LookupError, TypeError, AttributeError):
             return response  # No completion. The SDK says what is wrong with it.
         finally:
             await response.aclose()
-        return httpx2.Response(
-            response.status_code,
-            headers={"content-type": "text/event-stream"},
-            text=f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n",
-            request=request,
-        )
+        return _events(response, text=f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n")
+
+
+def said_done(response: httpx2.Response) -> bool:
+    return isinstance(response.stream, _Watched) and response.stream.done
+
+
+class _Watched(httpx2.AsyncByteStream):
+    def __init__(self, response: httpx2.Response) -> None:
+        self.done = False
+        self._response = response
+        # One for all readers: the SDK begins anew to drain it, so that the connection is kept.
+        self._pieces = response.aiter_bytes()
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        recent = b""
+        async for piece in self._pieces:
+            recent = recent[-_OVERLAP:] + piece
+            self.done |= bool(_DONE.search(recent))
+            yield piece
+
+    async def aclose(self) -> None:
+        await self._response.aclose()
+
+
+def _events(original: httpx2.Response, **body: Any) -> httpx2.Response:
+    headers = {"content-type": "text/event-stream"}
+    return httpx2.Response(original.status_code, headers=headers, request=original.request, **body)
 
 
 def _as_chunk(completion: dict[str, Any]) -> dict[str, Any]:

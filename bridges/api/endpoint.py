@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import httpx2
 
-from routedeck.bridges.api.whole_replies import StreamingClient
+from routedeck.bridges.api.chat_client import ChatClient
 from routedeck.core.config.backends import ApiSettings
 from routedeck.core.problems import Problem
 
@@ -24,7 +24,7 @@ class Endpoint:
         try:
             self.url = httpx2.URL(settings.base_url)
             self.proxy_variable = _proxy_variable(self.url, env)
-            self.http = StreamingClient(
+            self.http = ChatClient(
                 trust_env=False,
                 proxy=_with_scheme(env[self.proxy_variable]) if self.proxy_variable else None,
                 verify=_certificates(env.get("SSL_CERT_FILE"), env.get("SSL_CERT_DIR")),

@@ -1,11 +1,10 @@
 """Says in one sentence why a model request failed, and whether to try it again."""
 
-import textwrap
-
 from pydantic_ai import exceptions as errors
 from pydantic_ai.messages import ModelResponse
 
 from routedeck.bridges.api.endpoint import Endpoint
+from routedeck.bridges.failures import clause
 from routedeck.core.problems import Problem
 
 OF_A_REQUEST = (errors.AgentRunError, AssertionError, AttributeError, LookupError, TypeError)
@@ -88,10 +87,10 @@ def check_finish(response: ModelResponse, endpoint: Endpoint) -> None:
     if response.finish_reason in ("stop", "tool_call", "length") or declared in _OTHER_FINISHES:
         return
     if response.finish_reason == "content_filter":
-        why = _one_line(details.get("refusal") or declared or "content filter")
+        why = clause(str(details.get("refusal") or declared or "content filter"))
         message = f"{endpoint} declined to answer: {why}."
         raise Problem("BACKEND_ERROR", message, "Reword the task, or use another route.")
-    why = _one_line(declared or "the stream ended with no finish")
+    why = clause(str(declared or "the stream ended with no finish"))
     raise Problem("BACKEND_ERROR", f"{endpoint} broke off its reply: {why}.", _TRY_AGAIN)
 
 
@@ -101,12 +100,8 @@ def _detail(error: BaseException) -> str:
     while isinstance(body, dict) and body.keys() & {"error", "message", "detail"}:
         body = body.get("message") or body.get("error") or body.get("detail")
     if body:
-        return _one_line(body)
+        return clause(str(body))
     words = str(error)
     while cause := error.__cause__:
         error, words = cause, str(cause) or words
-    return _one_line(words)
-
-
-def _one_line(text: object) -> str:
-    return textwrap.shorten(str(text)[:2000], 300, placeholder="…").rstrip(".")
+    return clause(words)

@@ -1,14 +1,24 @@
 """OpenAI and the endpoints that speak its protocol."""
 
+from collections.abc import AsyncIterator
 from typing import cast
 
 from openai import AsyncOpenAI
 from openai.types import ReasoningEffort
+from openai.types.chat.chat_completion_chunk import ChatCompletionChunk, ChoiceDelta
+from pydantic_ai.exceptions import ModelConnectionError
+from pydantic_ai.messages import FinishReason
 from pydantic_ai.models import Model
-from pydantic_ai.models.openai import OpenAIChatModel, OpenAIChatModelSettings, OpenAIResponsesModel
+from pydantic_ai.models.openai import (
+    OpenAIChatModel,
+    OpenAIChatModelSettings,
+    OpenAIResponsesModel,
+    OpenAIStreamedResponse,
+)
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.openai import OpenAIProvider
 
+from routedeck.bridges.api.chat_client import said_done
 from routedeck.bridges.api.endpoint import TIMEOUT, Endpoint
 from routedeck.core.backend import SessionSpec
 
@@ -47,11 +57,36 @@ def connect(endpoint: Endpoint, spec: SessionSpec) -> Model:
         return OpenAIResponsesModel(spec.model, provider=provider, settings=settings)
 
     profile = OpenAIModelProfile(
-        openai_chat_streaming_requires_finish_reason=True,
         # Some servers repeat the running totals in every chunk; the last report is always right.
         openai_chat_streaming_repeats_usage_totals=True,
         # OpenAI's reasoning models refuse `max_tokens`; many other servers know only that.
         openai_chat_supports_max_completion_tokens=bool(known.get("openai_supports_reasoning")),
     )
     _ = client.chat.completions
-    return OpenAIChatModel(spec.model, provider=provider, settings=settings, profile=profile)
+    return _ChatModel(spec.model, provider=provider, settings=settings, profile=profile)
+
+
+class _ChatStream(OpenAIStreamedResponse):
+    """A reply is whole once it has a `finish_reason` or `[DONE]`. Servers leave out either."""
+
+    async def validate_chunks(self) -> AsyncIterator[ChatCompletionChunk]:
+        finished = False
+        async for chunk in super().validate_chunks():
+            for choice in chunk.choices or ():
+                finished |= bool(choice.finish_reason)
+                # pydantic-ai skips a choice that has no delta, and its finish with it.
+                choice.delta = choice.delta or ChoiceDelta()
+            yield chunk
+        # With nothing before it, `[DONE]` is a gateway giving up.
+        if not (finished or (said_done(self._response.source.response) and self.get().parts)):
+            raise ModelConnectionError(self.model_name, "the stream ended early", phase="read")
+
+    def _missing_finish_reason(self) -> FinishReason:
+        limit = (self._model_settings or {}).get("max_tokens")
+        return "length" if limit and self.get().usage.output_tokens >= limit else "stop"
+
+
+class _ChatModel(OpenAIChatModel):
+    @property
+    def streamed_response_cls(self) -> type[OpenAIStreamedResponse]:
+        return _ChatStream

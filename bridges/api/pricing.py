@@ -22,8 +22,9 @@ class Prices:
         ended = response.finish_reason or "finish_reason" in (response.provider_details or {})
         # Every request has input, so none means that the endpoint did not count.
         complete = bool(ended and used.input_tokens)
+        cached = used.cache_read_tokens + used.cache_write_tokens
         usage = Usage(
-            input_tokens=used.input_tokens - used.cache_read_tokens - used.cache_write_tokens,
+            input_tokens=max(used.input_tokens - cached, 0),
             output_tokens=used.output_tokens,
             cache_read_tokens=used.cache_read_tokens,
             cache_write_tokens=used.cache_write_tokens,

@@ -1,16 +1,11 @@
 """Asks for an answer that fits a JSON Schema. The engine checks that it does."""
 
 import json
-import re
 
-import msgspec
-from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
-from routedeck.core.backend import SessionSpec, Structured
-
-_FENCED = re.compile(r"```\w*\n(.*)```", re.DOTALL)
+from routedeck.core.backend import SessionSpec
 
 
 def instructions(spec: SessionSpec) -> str | None:
@@ -26,18 +21,8 @@ def constraint(spec: SessionSpec, model: Model, *, tools: bool) -> ModelSettings
     Never beside tools: a reply that is held so cannot be a call.
     """
     # Told by name, since importing the class would load its SDK for the other protocol too.
-    if spec.schema is None or tools or type(model).__name__ != "OpenAIChatModel":
+    if spec.schema is None or tools or not type(model).__name__.endswith("ChatModel"):
         return None
     # pydantic-ai's own way to send this rewrites the schema, and closes its open objects.
     shape = {"type": "json_schema", "json_schema": {"name": "answer", "schema": spec.schema}}
     return ModelSettings(extra_body={"response_format": shape})
-
-
-def answer_in(response: ModelResponse) -> Structured | None:
-    """The last reply's value, apart from all that the model said between its calls."""
-    text = (response.text or "").strip()
-    fenced = _FENCED.fullmatch(text)
-    try:
-        return Structured(msgspec.json.decode(fenced[1] if fenced else text))
-    except (msgspec.DecodeError, RecursionError):
-        return None

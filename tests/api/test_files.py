@@ -84,6 +84,13 @@ async def test_an_edit_cannot_grow_a_file_without_bound(use, folder):
     assert "32 MiB" in returned.output
 
 
+async def test_an_edit_among_like_lines_takes_linear_time(use, folder):
+    """In quadratic time, this would outlast the test's time limit."""
+    (folder / "f").write_bytes(b"0\r\n" * 1_000_000 + b"1")
+    await use("edit", path="f", old="0\n" * 100_000 + "1", new="2")
+    assert (folder / "f").read_bytes() == b"0\r\n" * 900_000 + b"2"
+
+
 texts = st.text("ab\n.\\é", max_size=6)
 
 

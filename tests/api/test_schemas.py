@@ -17,8 +17,8 @@ SCHEMA = {"type": "object", "properties": {"bird": {"type": "string"}}, "require
     [
         ('{"bird": "鹭"}', [{"bird": "鹭"}]),
         ('```json\n{"bird": "```"}\n```\n', [{"bird": "```"}]),
-        ("null", [None]),
-        ('It is {"bird": "heron"}', []),
+        ('It is {"bird": "heron"}', [{"bird": "heron"}]),
+        ("A heron.", []),
         ("NaN", []),
     ],
 )

@@ -5,6 +5,8 @@ import itertools
 import os
 import re
 import threading
+from bisect import bisect_left
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -108,29 +110,40 @@ class Edit(Change, frozen=True):
     def draft(self, workspace: Workspace) -> Draft:
         content = workspace.read(self.path)
         # `read` hides line endings, so the model cannot be expected to repeat them.
-        old = re.compile(_LINE_END.pattern.join(map(re.escape, _lines(self.old))))
-        first = old.search(content)
-        if not first:
+        plain, old = (text.replace(b"\r\n", b"\n") for text in (content, self.old.encode()))
+        if old not in plain:
             raise ToolError(f"{self.path} does not hold that text. Read it again.")
-        again = first.start() + (2 if first[0].startswith(b"\r\n") else 1)
-        if not self.replace_all and old.search(content, again):
+        if not self.replace_all and plain.find(old, plain.find(old) + 1) >= 0:
             raise ToolError("That text occurs more than once. Add context, or set replace_all.")
-
-        *lines, last = _lines(self.new)
-        growth = sum(len(self.new) - len(match[0]) for match in old.finditer(content))
-        if len(content) + growth > MAX_FILE_MIB << 20:
+        count, new = plain.count(old), self.new.encode()
+        if len(content) + count * (len(new) - len(old)) > MAX_FILE_MIB << 20:
             raise ToolError(f"The result would pass the limit of {MAX_FILE_MIB} MiB.")
+
+        *lines, last = _LINE_END.split(new)
         first_ending = _LINE_END.search(content)
         usual = first_ending[0] if first_ending else b"\n"
-
-        def replacement(match: re.Match[bytes]) -> bytes:
-            had = _LINE_END.findall(match[0]) or [usual]
+        edited, kept_from = bytearray(), 0
+        for start, end in _spans(content, plain, old):
+            had = _LINE_END.findall(content, start, end) or [usual]
             endings = itertools.chain(had, itertools.repeat(had[-1]))
-            return b"".join(map(bytes.__add__, lines, endings)) + last
-
-        edited, count = old.subn(replacement, content)
+            edited += content[kept_from:start] + b"".join(map(bytes.__add__, lines, endings)) + last
+            kept_from = end
         places = "1 place" if count == 1 else f"{count} places"
-        return Draft(content, edited, f"Edited {self.path} in {places}.")
+        return Draft(
+            content, bytes(edited) + content[kept_from:], f"Edited {self.path} in {places}."
+        )
+
+
+def _spans(content: bytes, plain: bytes, old: bytes) -> Iterator[tuple[int, int]]:
+    """Where `old` is in the content, of which `plain` is the copy with LF for each CRLF.
+
+    A pattern that takes either ending would need quadratic time in a file of like lines.
+    """
+    shortened = [found.start() - n for n, found in enumerate(re.finditer(b"\r\n", content))]
+    end = 0
+    while (start := plain.find(old, end)) >= 0:
+        end = start + len(old)
+        yield start + bisect_left(shortened, start), end + bisect_left(shortened, end)
 
 
 def _diff(name: str, draft: Draft) -> str:
@@ -138,7 +151,3 @@ def _diff(name: str, draft: Draft) -> str:
     before = None if draft.before is None else draft.before.decode(errors="surrogateescape")
     diff = unified(name, before, draft.after.decode(errors="surrogateescape"))
     return diff.encode(errors="surrogateescape").decode(errors="backslashreplace")
-
-
-def _lines(text: str) -> list[bytes]:
-    return _LINE_END.split(text.encode())

@@ -27,7 +27,7 @@ _BY_NAME = _matcher([pattern for pattern in SECRET_PATTERNS if "/" not in patter
 _BY_PLACE = _matcher([f"*/{pattern}" for pattern in SECRET_PATTERNS if "/" in pattern])
 # A key block on a line of its own, or as in a service account's JSON; not code that names one.
 _PRIVATE_KEY = re.compile(
-    rb'(?:^|"private_key": *")-----BEGIN [A-Z ]{0,20}PRIVATE KEY', re.MULTILINE
+    rb'(?:^[ \t]*|"private_key": *")-----BEGIN [A-Z ]{0,20}PRIVATE KEY', re.MULTILINE
 )
 
 

@@ -115,11 +115,20 @@ def _glob_as_regex(glob: str) -> str:
             regex += {"{": "(?:", ",": "|", "}": ")"}[piece]
             depth += (piece == "{") - (piece == "}")
         elif piece.startswith("[") and len(piece) > 1:
-            # Web frameworks name files [id].tsx, so the brackets may be meant as they stand.
-            regex += f"(?:{piece.replace('[!', '[^', 1)}|{re2.escape(piece)})"
+            regex += _brackets_as_regex(piece)
         else:
             regex += _WILDCARDS.get(piece) or re2.escape(piece[-1])
     return regex
+
+
+def _brackets_as_regex(piece: str) -> str:
+    """Web frameworks name files [post-id].tsx, so the brackets may be meant as they stand."""
+    one_of = re.sub(r"^\[[!^]", "[^/", piece)
+    try:
+        _compile(one_of)
+    except ToolError:
+        return str(re2.escape(piece))
+    return f"(?:{one_of}|{re2.escape(piece)})"
 
 
 def _compile(pattern: str) -> Any:

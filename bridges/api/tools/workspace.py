@@ -13,6 +13,7 @@ from routedeck.core.umask import OWN_UMASK, make_folders, umask_in
 
 MAX_FILE_MIB = 32
 _SNIFFED = 8192
+_LONGEST_PATH = 4096
 
 
 class ToolError(Exception):
@@ -51,6 +52,8 @@ class Workspace:
 
     def resolve(self, name: str) -> Path:
         """Where the name leads after every link, whether or not anything is there yet."""
+        if len(name) > _LONGEST_PATH:
+            raise ToolError(f"A path has at most {_LONGEST_PATH} characters.")
         path = Path(os.path.realpath(self.root / name))
         # At a loop of links realpath gives up, and leaves the links after it unresolved.
         if not path.is_relative_to(self.root) or os.path.realpath(path) != str(path):
