@@ -15,7 +15,9 @@ _Pair = tuple[int, int]
 
 def unified(path: str, before: str | None, after: str | None) -> str:
     """None stands for a file that does not exist."""
-    source, target = ("/dev/null" if text is None else path for text in (before, after))
+    # A line break in the name would let it pass for lines of the diff.
+    name = path if path.isprintable() else repr(path)
+    source, target = ("/dev/null" if text is None else name for text in (before, after))
     old, new = _lines(before), _lines(after)
     lines = [f"--- {source}\n", f"+++ {target}\n"]
     for hunk in _Matcher(old, new).get_grouped_opcodes():

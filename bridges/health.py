@@ -103,9 +103,7 @@ def survey(catalog: Catalog, agents: KnownAgents, env: Mapping[str, str]) -> lis
 
 
 def _agent_name(settings: BackendSettings) -> str:
-    if isinstance(settings, ApiSettings | PtySettings):
-        return ""
-    return settings.agent or Path(settings.command[0]).name
+    return "" if isinstance(settings, ApiSettings | PtySettings) else settings.agent_name
 
 
 def _next_step(health: BackendHealth) -> str:

@@ -24,3 +24,9 @@ def pytest_collection_modifyitems(config, items):
         left_out = [item for item in items if item.get_closest_marker("long")]
         config.hook.pytest_deselected(items=left_out)
         items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_configure(config):
+    if config.getoption("--long"):
+        settings.register_profile("long", settings.get_profile("seeded"), max_examples=2000)
+        settings.load_profile("long")

@@ -90,11 +90,7 @@ class Handshake:
         if abilities.session_capabilities and abilities.session_capabilities.fork:
             state = await self._reopen("session/fork", {"sessionId": session, **self._place()})
             return schema.ForkSessionResponse.model_validate(state).session_id, state
-        raise Problem(
-            "FORK_UNSUPPORTED",
-            f"{self._failures.program} cannot copy a session.",
-            "Start a new run.",
-        )
+        raise self._failures.cannot_fork()
 
     async def _reopen(self, method: str, params: dict[str, Any]) -> Any:
         try:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from routedeck.bridges import agents
-from routedeck.bridges.acp.modes import merged, program_name
+from routedeck.bridges.acp.modes import merged
 from routedeck.bridges.launching import echo_command
 from routedeck.core.backend import Handover, SessionSpec
 from routedeck.core.config.backends import AcpSettings, Mode
@@ -56,7 +56,7 @@ def prepare_launch(
 def prepare_handover(
     settings: AcpSettings, mode: Mode, spec: SessionSpec, folder: Path
 ) -> Handover:
-    program = program_name(settings)
+    program = settings.agent_name
     if not (mode.attach_args and spec.resume and spec.resume.session_id):
         why = f"cannot be held to the permission {spec.permission} in its own interface"
         if not any(other.attach_args for other in settings.modes.values()):
@@ -105,7 +105,7 @@ def _outside(settings: AcpSettings, spec: SessionSpec, folder: Path) -> Path:
     if folder.resolve().is_relative_to(project) and not home.is_relative_to(project):
         raise Refusal(
             "PERMISSION_NOT_SUPPORTED",
-            f"{program_name(settings)} must start outside the project, but routedeck's own "
+            f"{settings.agent_name} must start outside the project, but routedeck's own "
             "folder is inside it.",
             "Set ROUTEDECK_HOME to a folder elsewhere.",
         )

@@ -1,25 +1,20 @@
 """Usage, from running totals, a count of each model call, or the count that closes a turn."""
 
 import contextlib
+import math
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from acp import schema
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
+from routedeck.bridges.token_counts import counted, growth
 from routedeck.core.backend import Spent
 from routedeck.core.config.backends import AcpSettings
 from routedeck.core.config.discovery import expand
 from routedeck.core.text.drawable import encodable
 from routedeck.core.usage import Usage
-
-_GROK_COUNTS = (
-    "input_tokens",
-    "output_tokens",
-    "cache_read_input_tokens",
-    "cache_creation_input_tokens",
-)
 
 
 def _tokens(count: schema.Usage | schema.CumulativeUsage) -> Usage:
@@ -56,7 +51,7 @@ class Meter:
         self._counts_as_it_goes = False
 
     def running(self, update: schema.UsageUpdate) -> Spent | None:
-        if update.cost and update.cost.currency == "USD":
+        if update.cost and update.cost.currency == "USD" and math.isfinite(update.cost.amount):
             self._cost = update.cost.amount
         if (totals := update.cumulative_usage) is None:
             return None
@@ -68,9 +63,7 @@ class Meter:
         before, self._counted = self._counted, _tokens(totals)
         if before is None:
             return self._spent(Usage(complete=False))
-        pairs = zip(astuple(self._counted)[:4], astuple(before)[:4], strict=True)
-        given, output, read, written = (max(now - then, 0) for now, then in pairs)
-        grown = Usage(given, output, read, written)
+        grown = growth(self._counted, before)
         return self._spent(grown) if grown.tokens else None
 
     def per_call(self, update: dict[str, Any]) -> Iterator[Spent]:
@@ -79,22 +72,20 @@ class Meter:
             case {"sessionUpdate": "agent_message_chunk", "_meta": {"usage": dict(count)}}:
                 usage = _tokens(schema.Usage.model_validate(count))
             case {"sessionUpdate": "response_completed", "usage": dict(count)}:
-                numbers = [count.get(name) for name in _GROK_COUNTS]
-                given, output, read, written = (n if isinstance(n, int) else 0 for n in numbers)
-                usage = Usage(given, output, read, written)
+                usage = counted(count)
             case _:
                 return
         self._counts_as_it_goes = True
         yield self._spent(usage)
 
     def closing(self, count: Any, meta: Any = None) -> Spent | None:
+        uncounted = count and not self._counts_as_it_goes
+        usage = _tokens(schema.Usage.model_validate(count)) if uncounted else None
         match meta:
             case {"usage": {"modelUsage": dict(models)}} if models:
                 self.served_model = encodable(", ".join(models))
-                return self._spent(Usage())
-        if self._counts_as_it_goes or not count:
-            return None
-        return self._spent(_tokens(schema.Usage.model_validate(count)))
+                return self._spent(usage or Usage())
+        return self._spent(usage) if usage else None
 
     def _spent(self, usage: Usage) -> Spent:
         before, cost = self._charged, None

@@ -15,12 +15,8 @@ from routedeck.core.problems import Refusal
 _SETTINGS_BYTES = 1 << 20
 
 
-def program_name(settings: AcpSettings) -> str:
-    return settings.agent or Path(settings.command[0]).name
-
-
 def mode_for(settings: AcpSettings, spec: SessionSpec) -> Mode:
-    program = program_name(settings)
+    program = settings.agent_name
     refuse_unsupported(program, settings, spec)
     without_tools = spec.tools == frozenset() and settings.mode("no-tools")
     own = without_tools or settings.mode(spec.permission) or Mode()

@@ -10,7 +10,7 @@ from routedeck.core.backend import SessionSpec
 from routedeck.core.text.drawable import encodable
 
 _UNSEEN = "\N{WORD JOINER}"
-_MENTION = re.compile(r"@(?=[^\s@])")
+_MENTION = re.compile(r"@(?=[^\s@])(\w*)")
 _ELSEWHERE = (
     "[The folder to work in is {folder}, whatever else you were told. Only the tools of the MCP "
     "server `folder` reach it. If it has an AGENTS.md, that holds its conventions.]\n\n"
@@ -32,14 +32,20 @@ def _inert(prompt: str, cwd: Path) -> str:
 
     A model may copy what it reads, so `@dataclass` and the like stay as they are.
     """
-    names: set[str] = set()
+    text = prompt
     if "@" in prompt:
+        names: set[str] = set()
         with contextlib.suppress(OSError):
             names = {re.split(r"\W", entry.name)[0].casefold() for entry in cwd.iterdir()}
-    word = re.compile(r"\w*")
+        text = re.sub(r"\S+", lambda word: _without_mentions(word[0], names), prompt)
+    return _UNSEEN + text if text.lstrip().startswith("/") else text
 
-    def defused(at: re.Match[str]) -> str:
-        start = word.match(prompt, at.end())
-        return "@" if start and start[0] and start[0].casefold() not in names else "@" + _UNSEEN
 
-    return (_UNSEEN if prompt.lstrip().startswith("/") else "") + _MENTION.sub(defused, prompt)
+def _without_mentions(word: str, names: set[str]) -> str:
+    climbs = "/.." in word  # so a name that is no file can lead to one
+
+    def defused(mention: re.Match[str]) -> str:
+        name = mention[1]
+        return f"@{_UNSEEN}{name}" if climbs or not name or name.casefold() in names else f"@{name}"
+
+    return _MENTION.sub(defused, word)

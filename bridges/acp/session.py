@@ -2,8 +2,7 @@
 
 import asyncio
 import contextlib
-from collections import deque
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from typing import Any
 
 from acp import RequestError, schema
@@ -16,14 +15,13 @@ from routedeck.bridges.acp.failures import Failures, is_token_limit
 from routedeck.bridges.acp.handshake import Handshake
 from routedeck.bridges.acp.launch import Launch
 from routedeck.bridges.acp.metering import Meter, is_subscribed
-from routedeck.bridges.acp.modes import program_name
 from routedeck.bridges.acp.transport import PipeTransport
 from routedeck.bridges.acp.turn_work import TurnWork
-from routedeck.core.backend import Emit, Host, Noted, SessionSpec, Stop, Structured, Update
+from routedeck.bridges.outlet import Outlet
+from routedeck.core.backend import Emit, Host, SessionSpec, Stop, Structured
 from routedeck.core.processes import Child
 
 _PARTING_SECONDS = 1.0
-_NOTES_HELD = 100
 _STOPS: dict[str, Stop] = {
     "end_turn": "completed",
     "max_tokens": "token-limit",
@@ -50,7 +48,7 @@ class AcpSession:
         self._work = work
         self._held = held
         settings = launch.settings
-        self._failures = failures = Failures(program_name(settings), settings.login_hint)
+        self._failures = failures = Failures(settings.agent_name, settings.login_hint)
         self._meter = Meter(
             complete=settings.usage_is_complete,
             resumed=spec.resume is not None,
@@ -60,13 +58,12 @@ class AcpSession:
         self._first = True
         awaited = (settings.loaded_notice, settings.ready_notice)
         self._notices = {notice: asyncio.Event() for notice in awaited if notice}
-        self._emit: Emit | None = None
-        self._held_notes: deque[Noted] = deque(maxlen=_NOTES_HELD)
+        self._outlet = Outlet(on_error=self._fail)
         self._prompting: asyncio.Task[Any] | None = None
         self._fault: asyncio.Future[Exception] = asyncio.Future()
         self._closed = False
         transport = PipeTransport(
-            child, on_noise=self._note, on_oversize=lambda: self._fail(failures.oversize())
+            child, on_noise=self._outlet.note, on_oversize=lambda: self._fail(failures.oversize())
         )
         self._connection = Connection(self._handle, transport)
 
@@ -87,15 +84,13 @@ class AcpSession:
             raise self._failures.silent(self._child, timeout) from None
 
     async def turn(self, prompt: str, emit: Emit) -> Stop:
-        self._emit, self._fault = emit, asyncio.Future()
+        self._fault = asyncio.Future()
         try:
-            while self._held_notes:
-                emit(self._held_notes.popleft())
+            self._outlet.begin(emit)
             async with self._as_problems():
                 reason = await self._prompt(prompt)
         finally:
-            self._publish(self._activity.finish())
-            self._emit = None
+            self._outlet.end(self._activity.finish())
         if reason not in _STOPS:
             raise self._failures.failed(f"stopped the turn early: {reason}")
         return _STOPS[reason]
@@ -151,9 +146,9 @@ class AcpSession:
         reply = schema.PromptResponse.model_validate(result)
         with contextlib.suppress(ValidationError):  # `usage` here is no part of the protocol
             if spent := self._meter.closing(result.get("usage"), reply.field_meta):
-                self._publish([spent])
+                self._outlet.publish([spent])
         if keys and (value := (reply.field_meta or {}).get(keys[1])) is not None:
-            self._publish([Structured(value)])
+            self._outlet.publish([Structured(value)])
         return reply.stop_reason
 
     async def _interrupt(self, prompting: asyncio.Task[str]) -> None:
@@ -192,12 +187,12 @@ class AcpSession:
                 # Another session's updates are a sub-agent's: they cost, but are not the answer.
                 ours = method == "session/update" and self.id in (None, session)
                 try:
-                    self._publish(self._meter.per_call(update))
-                    self._publish(self._activity.translate(update) if ours else ())
+                    self._outlet.publish(self._meter.per_call(update))
+                    self._outlet.publish(self._activity.translate(update) if ours else ())
                 except ValidationError:
-                    self._note(f"Skipped a malformed {update.get('sessionUpdate')}.")
-                if self._emit is None:
-                    self._publish(self._activity.finish())
+                    self._outlet.note(f"Skipped a malformed {update.get('sessionUpdate')}.")
+                if not self._outlet.in_turn:
+                    self._outlet.publish(self._activity.finish())
 
     async def _decide(self, request: schema.RequestPermissionRequest) -> dict[str, Any]:
         call = self._activity.call(request.tool_call)
@@ -206,23 +201,8 @@ class AcpSession:
             lambda: approvals.is_allowed(call, self._spec, self._host, lent=lent)
         )
         if not allow:
-            self._note(f"Refused permission for {call.name} {call.target}".strip())
+            self._outlet.note(f"Refused permission for {call.name} {call.target}".strip())
         return approvals.answer(() if allow is None else request.options, allow=bool(allow))
-
-    def _publish(self, updates: Iterable[Update]) -> None:
-        for update in updates:
-            # Outside a turn, such as the history that a resume replays, updates are dropped.
-            if self._emit is not None:
-                try:
-                    self._emit(update)
-                except Exception as error:  # the library would log it and let the turn succeed
-                    self._fail(error)
-
-    def _note(self, text: str) -> None:
-        if self._emit is None:
-            self._held_notes.append(Noted(text))
-        else:
-            self._publish([Noted(text)])
 
     def _fail(self, error: Exception) -> None:
         if not self._fault.done():

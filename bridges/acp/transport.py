@@ -17,8 +17,10 @@ class PipeTransport(JsonLines):
 
     async def receive(self) -> Message | None:
         message = await super().receive()
-        if message and not isinstance(error := message.get("error", {}), dict):
-            message["error"] = {"message": str(error)}
+        if message and (error := message.get("error")):
+            message["error"] = error if isinstance(error, dict) else {"message": str(error)}
+            # Some write both keys. The library would take the empty result for a success.
+            message.pop("result", None)
         return message
 
 

@@ -46,5 +46,8 @@ def _change(before: str | None, arguments: dict[str, Any]) -> tuple[str | None, 
             # A deletion takes the line's end with it.
             if not new and not old.endswith("\n") and f"{old}\n" in before:
                 old += "\n"
-            return before, before.replace(old, new, -1 if arguments.get("replace_all") else 1)
+            places = before.count(old) if arguments.get("replace_all") else 1
+            if places * len(new) > _LARGEST_FILE:
+                raise ValueError("the result is too large to show")
+            return before, before.replace(old, new, places)
     raise ValueError("no change is given")

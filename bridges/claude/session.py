@@ -4,8 +4,6 @@ import asyncio
 import base64
 import contextlib
 import re
-from collections import deque
-from collections.abc import Iterable
 from typing import Any
 
 from routedeck.bridges.claude.activity import Activity
@@ -17,7 +15,8 @@ from routedeck.bridges.claude.modes import obstacle
 from routedeck.bridges.claude.proposals import proposal
 from routedeck.bridges.failures import clause
 from routedeck.bridges.json_lines import JsonLines, Message
-from routedeck.core.backend import Emit, Host, Noted, SessionSpec, Stop, Structured, Update
+from routedeck.bridges.outlet import Outlet
+from routedeck.core.backend import Emit, Host, SessionSpec, Stop, Structured
 from routedeck.core.problems import Problem
 from routedeck.core.processes import Child
 from routedeck.core.text.drawable import encodable
@@ -25,7 +24,6 @@ from routedeck.core.text.drawable import encodable
 # Earlier versions run a prompt's /commands and read its @files.
 OLDEST = (2, 1, 248)
 _PARTING_SECONDS = 1.0
-_NOTES_HELD = 100
 
 
 class ClaudeSession:
@@ -38,14 +36,13 @@ class ClaudeSession:
         self._last_401: int | None = None
         self._meter = Meter()
         self._activity = Activity(self._meter)
-        self._emit: Emit | None = None
-        self._held_notes: deque[Noted] = deque(maxlen=_NOTES_HELD)
+        self._outlet = Outlet(on_error=self._fail)
         self._result: asyncio.Future[Message] = asyncio.Future()
         self._fault: asyncio.Future[Exception] = asyncio.Future()
         self._lines = JsonLines(
             child,
             is_message=lambda message: isinstance(message.get("type"), str),
-            on_noise=self._note,
+            on_noise=self._outlet.note,
             on_oversize=lambda: self._fail(failures.oversize()),
         )
         self._control = Control(self._lines, self._decide)
@@ -77,10 +74,9 @@ class ClaudeSession:
                 raise self._failures.unsupported(f"would not use the effort {effort} on this model")
 
     async def turn(self, prompt: str, emit: Emit) -> Stop:
-        self._emit, self._result, self._activity = emit, asyncio.Future(), Activity(self._meter)
+        self._result, self._activity = asyncio.Future(), Activity(self._meter)
         try:
-            while self._held_notes:
-                emit(self._held_notes.popleft())
+            self._outlet.begin(emit)
             if not self._fault.done():
                 await self._control.send(self._user_message(prompt))
             return self._stop(await self._outcome(self._result))
@@ -88,8 +84,7 @@ class ClaudeSession:
             self._control.withdraw()
             if not self._result.done():
                 await self._interrupt()
-            self._publish(self._activity.finish())
-            self._emit = None
+            self._outlet.end(self._activity.finish())
 
     async def close(self) -> None:
         self._fail(self._failures.failed("was closed"))
@@ -100,7 +95,9 @@ class ClaudeSession:
     def _logged_in_as(self, account: Any) -> None:
         match account:
             case {"tokenSource": "claude.ai", "apiKeySource": str(key)} if key != "none":
-                self._note(f"The key from {encodable(key)} is used, and not your subscription.")
+                self._outlet.note(
+                    f"The key from {encodable(key)} is used, and not your subscription."
+                )
             case {"apiKeySource": str(key)} if key != "none":
                 pass
             case {"subscriptionType": str()} | {"tokenSource": "CLAUDE_CODE_OAUTH_TOKEN"}:
@@ -162,16 +159,16 @@ class ClaudeSession:
             self._fail(error)
 
     def _received(self, message: Message) -> None:
-        if self._emit is None or self._result.done():
+        if not self._outlet.in_turn or self._result.done():
             # Such as at the start, for a session that it cannot find.
             if message["type"] == "result" and message.get("is_error"):
                 self._fail(self._not_started(_complaint(message)))
             return
-        self._publish(self._activity.translate(message))
+        self._outlet.publish(self._activity.translate(message))
         match message:
             case {"type": "result"}:
                 if (value := message.get("structured_output")) is not None:
-                    self._publish([Structured(value)])
+                    self._outlet.publish([Structured(value)])
                 self._result.set_result(message)
             # It would go on for three minutes. One retry may be with a renewed login.
             case {"subtype": "api_retry", "error_status": 401, "attempt": int(attempt)}:
@@ -186,7 +183,7 @@ class ClaudeSession:
 
     async def _decide(self, tool: str, arguments: dict[str, Any]) -> bool:
         spec = self._spec
-        if self._emit is None or not self.alive or spec.tools is not None:
+        if not self._outlet.in_turn or not self.alive or spec.tools is not None:
             return False
         if spec.permission not in ("ask", "edit"):
             return spec.permission == "full"
@@ -196,14 +193,6 @@ class ClaudeSession:
         except Exception as error:
             self._fail(error)
             return False
-
-    def _publish(self, updates: Iterable[Update]) -> None:
-        for update in updates:
-            if self._emit:
-                self._emit(update)
-
-    def _note(self, text: str) -> None:
-        (self._emit or self._held_notes.append)(Noted(text))
 
     def _fail(self, error: Exception) -> None:
         if not self._fault.done():

@@ -1,10 +1,9 @@
 """What each model request used, and what it cost where that is known."""
 
-import contextlib
-
-import genai_prices
+from msgspec.structs import replace
 
 from routedeck.bridges.json_lines import Message
+from routedeck.bridges.list_prices import list_price
 from routedeck.core.backend import Spent
 from routedeck.core.usage import Usage
 
@@ -39,27 +38,16 @@ class Meter:
             output_tokens=output,
             cache_read_tokens=read,
             cache_write_tokens=written,
-            cost_usd=self._cost(whole, read, written, output) if priced else None,
             subscription=self.subscription,
         )
+        if priced and self.billed_model:
+            cost = list_price(usage, self.served_model or self.billed_model, "openai")
+            usage = replace(usage, cost_usd=cost)
         return Spent(usage, self.served_model)
 
     def uncounted(self) -> Spent:
         """For a request that was cut short, of which Codex reports nothing."""
         return Spent(Usage(complete=False, subscription=self.subscription), self.served_model)
-
-    def _cost(self, whole_input: int, read: int, written: int, output: int) -> float | None:
-        if self.billed_model:
-            used = genai_prices.Usage(
-                input_tokens=whole_input,
-                cache_read_tokens=read,
-                cache_write_tokens=written,
-                output_tokens=output,
-            )
-            with contextlib.suppress(LookupError, ValueError):
-                model = self.served_model or self.billed_model
-                return float(genai_prices.calc_price(used, model, provider_id="openai").total_price)
-        return None
 
 
 def _counts(usage: Message) -> list[int]:

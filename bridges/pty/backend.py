@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 from routedeck.bridges.failures import ProgramFailures, clause
 from routedeck.bridges.json_lines import JsonLines
+from routedeck.bridges.launching import refuse_unsupported
 from routedeck.core.backend import Emit, Host, Noted, Said, Session, SessionSpec, Spent, Stop
 from routedeck.core.config.backends import PtySettings
 from routedeck.core.problems import BadInput, Problem, Refusal
@@ -32,6 +33,7 @@ class PtyBackend:
     async def open(self, spec: SessionSpec, host: Host) -> Session:
         settings = self._settings
         failures = ProgramFailures(settings.command[0], settings.login_hint)
+        refuse_unsupported(failures.program, settings, spec)
         _refuse_the_impossible(spec, failures)
         command = command_for(settings, spec.model, spec.effort)
         argv = [*_RELAY, settings.prompt, str(settings.quiet_seconds), *command]
@@ -65,23 +67,12 @@ def command_for(settings: PtySettings, model: str | None, effort: str | None) ->
 
 
 def _refuse_the_impossible(spec: SessionSpec, failures: ProgramFailures) -> None:
-    program = failures.program
-    if spec.permission != "full":
-        message = f"Nothing can keep {program} to the permission {spec.permission}."
-        raise Refusal("PERMISSION_NOT_SUPPORTED", message, "Use --permission full.")
     if spec.resume and spec.resume.fork:
-        raise Refusal("FORK_UNSUPPORTED", f"{program} cannot copy a session.", "Start a new run.")
+        raise failures.cannot_fork()
     if spec.resume:
         raise failures.session_lost("the process that held it has ended")
-    wishes = {
-        "a tool": spec.echo or spec.tools,
-        "a persona": spec.persona,
-        "a token limit": spec.max_tokens,
-        "a schema": spec.schema is not None,
-        "images": spec.images,
-    }
-    if wished := next(filter(wishes.get, wishes), None):
-        message = f"{program} takes only typed text, and cannot be given {wished}."
+    if spec.echo:
+        message = f"{failures.program} takes only typed text, and cannot be given a tool."
         raise Refusal("UNSUPPORTED_OPTION", message, "Use a route on another kind of backend.")
 
 

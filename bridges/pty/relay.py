@@ -17,10 +17,9 @@ import termios
 
 import pexpect
 
-from routedeck.bridges.pty.screen import Screen, shown
+from routedeck.bridges.pty.screen import WIDTH, Screen, shown
 
-# So wide that a program has no cause to wrap its answers.
-_WINDOW = (24, 10_000)
+_WINDOW = (24, WIDTH)
 # A terminal that edits the line itself drops what passes 1,024 bytes (macOS) or 4,096 (Linux).
 _PIECE = 512
 _LONGEST_LINE = 32 << 20

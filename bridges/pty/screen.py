@@ -7,6 +7,8 @@ import re
 
 from routedeck.core.text.drawable import drawable
 
+WIDTH = 10_000
+"""So wide that a program has no cause to wrap its answers."""
 _LONGEST_PROMPT = 256
 _ECHO_COMPARED = 8
 _MOVES = re.compile(r"(\r|\x08|\x1b\[\d{0,5}[CDGK])")
@@ -23,15 +25,17 @@ def shown(printed: str) -> str:
         count = int(move[2:-1] or 0)
         match move[-1]:
             case "\r" | "G":
-                at = max(count - 1, 0)
+                at = min(max(count, 1), WIDTH) - 1
             case "\x08" | "D":
                 at = max(at - (count or 1), 0)
             case "C":
-                at += count or 1
+                at = max(at, min(at + (count or 1), WIDTH - 1))
             case "K" if count == 0:
                 del cells[at:]
-            case "K":
-                cells = [" "] * at + cells[at:] if count == 1 else []
+            case "K" if count == 1:
+                cells[: at + 1] = " " * min(at + 1, len(cells))
+            case "K" if count == 2:
+                cells.clear()
         if text:
             cells += " " * (at - len(cells))
             cells[at : at + len(text)] = text

@@ -4,6 +4,7 @@ Abilities are data here so that routing can read them without loading a backend'
 """
 
 import re
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from msgspec import Meta, Struct
@@ -76,6 +77,10 @@ class ProgramSettings(Settings, frozen=True, kw_only=True):
     env: dict[str, str] = {}
     login_hint: str | None = None
     max_concurrent: Count | None = None
+
+    @property
+    def agent_name(self) -> str:
+        return self.agent or Path(self.command[0]).name
 
 
 class ForkRequest(Settings, frozen=True, kw_only=True):

@@ -128,7 +128,7 @@ def _with_efforts(config: Config) -> Config:
 def _known_agent(settings: BackendSettings, agents: KnownAgents) -> KnownAgent | None:
     if isinstance(settings, ApiSettings):
         return None
-    return agents.get(settings.agent or Path(settings.command[0]).name)
+    return agents.get(settings.agent_name)
 
 
 def _completed(

@@ -79,7 +79,7 @@ def _criteria(old: list[Any], new: list[Any]) -> Iterator[str]:
     for sign, criteria in (("-", before - after), ("+", after - before)):
         for criterion in criteria.elements():
             yield from _lines(sign, f"criterion: {criterion}")
-    if before == after:
+    if before == after and list(map(_said, old)) != list(map(_said, new)):
         yield "~ criteria in a new order"
 
 

@@ -111,12 +111,8 @@ def condensed(reply: str, original: str) -> str | None:
     match json_in(reply):
         case {"summary": str(summary), **rest} if summary.strip():
             retained = rest.get("retained")
-            kept = (
-                [one for one in retained if isinstance(one, str)]
-                if isinstance(retained, list)
-                else []
-            )
-            text = "\n".join([summary, *kept])
+            kept = retained if isinstance(retained, list) else []
+            text = "\n".join([summary, *(one for one in kept if isinstance(one, str))])
             return text if len(text) < 0.8 * len(original) else None
     return None
 

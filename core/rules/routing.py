@@ -129,6 +129,7 @@ def _spread(judged: list[_Judged], demand: Demand) -> list[_Judged]:
     usable = [at for at, (_, rejection) in enumerate(judged) if rejection is None]
     apart = [at for at in usable if independent(judged[at][0].route.provider, demand.authors)]
     places = apart or usable
+    # The plugin's hash, so that one key picks the same route in both.
     key = reduce(lambda total, letter: (31 * total + ord(letter)) % 2**32, demand.spread or "", 0)
     moved = {at: judged[places[(index + key) % len(places)]] for index, at in enumerate(places)}
     return [moved.get(at, pair) for at, pair in enumerate(judged)]

@@ -109,9 +109,10 @@ def test_a_modes_file_cannot_lie_elsewhere(name):
 async def test_only_a_mention_that_could_name_a_file_is_altered(start, tmp_path):
     put(tmp_path, {"Notes.txt": ""})
     kept = "@dataclass a@example.org @@ -1 +1 @@ "
-    said = await answer(await start(), kept + "@.env @notes.txt:3 @/etc/a @~/a @'a b' DO:prompt")
+    altered = "@.env @notes.txt:3 @/etc/a @~/a @'a b' @nowhere/../.env"
+    said = await answer(await start(), f"{kept}{altered} DO:prompt")
     assert said.startswith(kept)
-    assert said.count("@\N{WORD JOINER}") == 5
+    assert said.count("@\N{WORD JOINER}") == 6
 
 
 async def test_images_and_schemas_are_sent_or_refused(start, tmp_path):
