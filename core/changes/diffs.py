@@ -1,6 +1,7 @@
 """A change as a person or a reviewer reads it, and as `git apply` takes it."""
 
 import os
+from collections.abc import Container
 from pathlib import Path
 
 from msgspec import Struct
@@ -36,14 +37,21 @@ class Report:
         self._text = b""
         self._added = self._removed = 0
 
-    def compare(self, git: Git, command: str, *sides: str, prefix: bytes = b"") -> None:
+    def compare(
+        self,
+        git: Git,
+        command: str,
+        *sides: str,
+        prefix: bytes = b"",
+        unchanged: Container[bytes] = (),
+    ) -> None:
         git = git.with_settings({"core.bigFileThreshold": str(FILE_LIMIT)})
         options = (command, *_PLAIN, "-M", "--ignore-submodules=dirty")
         fields = iter(git.names(*options, "--numstat", "-z", *sides, "--"))
         for field in fields:
             added, removed, name = field.split(b"\t", 2)
             names = [name] if name else [next(fields), next(fields)]
-            self._names.update(prefix + name for name in names)
+            self._names.update(prefix + name for name in names if name not in unchanged)
             if added != b"-":
                 self._added += int(added)
                 self._removed += int(removed)

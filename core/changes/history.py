@@ -26,7 +26,9 @@ def working_tree_change(folder: Path, env: Mapping[str, str] | None = None) -> C
     untracked = []
     for member in top.family():
         base = member.head or _empty_tree(member.git)
-        report.compare(_without_filters(member.git), "diff-index", base, prefix=member.prefix)
+        git = _without_filters(member.git)
+        touched = _only_touched(git, base)
+        report.compare(git, "diff-index", base, prefix=member.prefix, unchanged=touched)
         untracked += [member.prefix + name for name in member.untracked]
     if found := dict(snapshots.statuses(top.root, untracked)):
         with tempfile.TemporaryDirectory(prefix="routedeck-") as temporary:
@@ -89,6 +91,15 @@ def _first_parent(git: Git, commit: str) -> str:
 
 def _empty_tree(git: Git) -> str:
     return git.line("hash-object", "-t", "tree", "--stdin")
+
+
+def _only_touched(git: Git, base: str) -> set[bytes]:
+    """Files with a new date and their old content. Of those, git counts the binary as changed."""
+    names = ("-z", "--name-only", "--ignore-submodules")
+    return set(git.names("diff-files", *names)).difference(
+        git.names("ls-files", "-z", "--modified"),
+        git.names("diff-index", "--cached", *names, base, "--"),
+    )
 
 
 def _without_filters(git: Git) -> Git:

@@ -2,10 +2,12 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
+from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from routedeck.bridges.api.tools.workspace import ToolError, Workspace
 
@@ -52,10 +54,16 @@ def _is_file_inside(workspace: Workspace, entry: os.DirEntry[str]) -> bool:
 
 
 def _with_rules_of(workspace: Workspace, prefix: str, rules: _Rules) -> _Rules:
-    with contextlib.suppress(ToolError, OSError, ValueError):
-        lines = workspace.read(f"{prefix}.gitignore").decode(errors="replace").splitlines()
-        return ((prefix, GitIgnoreSpec.from_lines(lines, backend="re2")), *rules)
-    return rules
+    try:
+        text = workspace.read(f"{prefix}.gitignore").decode("utf-8-sig", "replace")
+    except (ToolError, OSError):
+        return rules
+    patterns = []
+    for line in text.split("\n"):
+        # As for git, a line such as `bin\` matches nothing, and the others still hold.
+        with contextlib.suppress(ValueError, re.error):
+            patterns.append(GitIgnoreSpecPattern(line.removesuffix("\r")))
+    return ((prefix, GitIgnoreSpec(patterns, backend="re2")), *rules)
 
 
 def _ignored(name: str, rules: _Rules) -> bool:

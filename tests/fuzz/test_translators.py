@@ -1,0 +1,199 @@
+"""What agent programs and endpoints send, with parts of it wrong."""
+
+import asyncio
+import contextlib
+import json
+import math
+from pathlib import Path
+from types import SimpleNamespace
+
+import msgspec
+import pytest
+from acp import RequestError
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import ValidationError
+
+from routedeck.bridges.acp import activity as acp_activity
+from routedeck.bridges.acp import metering as acp_metering
+from routedeck.bridges.acp.failures import Failures
+from routedeck.bridges.api.backend import ApiBackend
+from routedeck.bridges.claude import activity as claude_activity
+from routedeck.bridges.claude import metering as claude_metering
+from routedeck.bridges.claude.proposals import proposal
+from routedeck.core.backend import Restarted, Said, SessionSpec, Spent
+from routedeck.core.config.backends import ApiSettings
+from routedeck.core.problems import Problem
+from routedeck.core.text.drawable import encodable
+from routedeck.core.usage import Usage
+from tests.fuzz.strategies import COSTLY, TEXT, WIRE_JUNK, in_pieces, mutated
+from tests.kit.model_server import Call, ModelServer, Reply, chat, messages, responses
+from tests.kit.model_server.script import MIDWAY
+
+MODEL = "claude-sonnet-4-5"
+COUNTS = {"input_tokens": 9, "output_tokens": 3, "cache_read_input_tokens": 2}
+TOTALS = {"totalTokens": 12, "inputTokens": 9, "outputTokens": 3, "cachedReadTokens": 2}
+WORDS = {"type": "text", "text": "Hi."}
+
+
+def event(kind, **fields):
+    return {"type": "stream_event", "event": {"type": kind, **fields}}
+
+
+def reply(key, *blocks):
+    return {"type": "assistant", "message": {"id": key, "model": MODEL, "content": list(blocks)}}
+
+
+def start(key):
+    return event("message_start", message={"id": key, "model": MODEL, "usage": dict(COUNTS)})
+
+
+def delta(text):
+    return event("content_block_delta", delta={"type": "text_delta", "text": text})
+
+
+CLAUDE_TURN = [
+    {"type": "system", "subtype": "init", "served_by_anthropic": True},
+    start("m"),
+    delta("Hi."),
+    reply("m", WORDS, {"type": "tool_use", "id": "t", "name": "Read", "input": {"file_path": "a"}}),
+    event("message_delta", usage={"output_tokens": 4}),
+    {"type": "user", "message": {"content": [
+        {"type": "tool_result", "tool_use_id": "t", "content": [WORDS], "is_error": True}
+    ]}},
+    {"type": "system", "subtype": "api_retry", "error_status": 500, "attempt": 1},
+    {"type": "result", "model_usage_since_last_result": {
+        MODEL: {"inputTokens": 20, "outputTokens": 5, "costUSD": 0.1, "costBasis": "list"}
+    }},
+]  # fmt: skip
+ACP_TURN = [
+    {"sessionUpdate": "agent_message_chunk", "content": WORDS, "_meta": {"usage": TOTALS}},
+    {"sessionUpdate": "response_completed", "usage": COUNTS},
+    {"sessionUpdate": "tool_call", "toolCallId": "t", "title": "read", "kind": "read",
+     "rawInput": {"path": "a"}, "locations": [{"path": "a"}], "_meta": {"toolName": "read"}},
+    {"sessionUpdate": "tool_call_update", "toolCallId": "t", "status": "completed",
+     "content": [{"type": "content", "content": WORDS}], "rawOutput": {"output": "x"}},
+    {"sessionUpdate": "usage_update", "used": 1, "size": 2,
+     "cost": {"amount": 0.5, "currency": "USD"},
+     "cumulativeUsage": TOTALS | {"models": [{"model": "m", "usage": TOTALS}]}},
+]  # fmt: skip
+
+
+def wrong(turn):
+    return mutated(json.loads(json.dumps(turn)), WIRE_JUNK).map(
+        lambda sent: [one for one in sent if isinstance(one, dict)]
+    )
+
+
+def check_usage(updates):
+    for usage in (update.usage for update in updates if isinstance(update, Spent)):
+        assert msgspec.json.decode(msgspec.json.encode(usage), type=Usage) == usage
+        # The journal adds them up as 64-bit integers.
+        assert all(0 <= count < 2**53 for count in msgspec.structs.astuple(usage)[:4])
+        assert 0 <= (usage.cost_usd or 0) < math.inf
+
+
+def check_storable(updates):
+    check_usage(updates)
+    for update in updates:
+        texts = (one for one in vars(update).values() if isinstance(one, str))
+        assert all(encodable(text) == text for text in texts)
+
+
+def from_claude(sent):
+    activity = claude_activity.Activity(claude_metering.Meter())
+    return [*(update for one in sent for update in activity.translate(one)), *activity.finish()]
+
+
+@given(wrong(CLAUDE_TURN))
+def test_whatever_claude_sends_can_be_stored(sent):
+    check_storable(from_claude(sent))
+
+
+@given(
+    st.lists(st.tuples(TEXT.filter(bool), st.sampled_from(["streamed", "whole", "broken"]))),
+    st.data(),
+)
+def test_claudes_answer_holds_each_reply_once_however_it_came(replies, data):
+    sent = []
+    for key, (text, how) in enumerate(replies):
+        if how != "whole":
+            sent += [start(f"{how}{key}"), *map(delta, data.draw(in_pieces(text)))]
+        sent.append(reply(f"streamed{key}", {"type": "text", "text": text}))
+    answer = ""
+    for update in from_claude(sent):
+        if isinstance(update, Said | Restarted):
+            answer = answer + update.text if isinstance(update, Said) else ""
+    assert answer == "".join(text for text, _ in replies)
+
+
+@given(
+    st.sampled_from(["Edit", "Write", "Bash"]),
+    mutated({"file_path": "a", "old_string": "x", "new_string": "y", "command": "ls"}, WIRE_JUNK),
+)
+def test_whatever_claude_asks_for_can_be_put_to_the_operator(tmp_path_factory, tool, arguments):
+    (folder := tmp_path_factory.getbasetemp()).joinpath("a").write_text("x\n")
+    shown = proposal(tool, arguments, folder)
+    assert encodable(shown.detail) == shown.detail != "" or arguments["command"] == ""
+    assert (shown.kind == "edit") == bool([path.resolve() for path in shown.paths])
+
+
+@given(wrong(ACP_TURN), st.booleans())
+def test_whatever_an_acp_agent_sends_is_skipped_or_can_be_stored(sent, resumed):
+    meter = acp_metering.Meter(complete=True, resumed=resumed)
+    activity, updates = acp_activity.Activity(meter), []
+    for one in sent:
+        with contextlib.suppress(ValidationError):
+            updates += meter.per_call(one)
+            updates += activity.translate(one)
+    check_storable([*updates, *activity.finish()])
+
+
+@given(WIRE_JUNK, WIRE_JUNK, mutated({"details": "Quota.", "errorName": "Limit"}, WIRE_JUNK))
+def test_any_acp_error_becomes_one_printable_line(code, message, details):
+    problem = Failures("agent", None).reported(RequestError(code, message, details))
+    assert problem.message.isprintable()
+
+
+@pytest.fixture(scope="module")
+def server():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.mark.parametrize(
+    ("wire", "protocol", "model"),
+    [(chat, "openai", "m"), (responses, "openai", "gpt-5.5"), (messages, "anthropic", "m")],
+    ids=["chat", "responses", "messages"],
+)
+@pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
+@COSTLY
+@given(st.data())
+def test_whatever_an_endpoint_streams_ends_the_turn_or_is_a_named_problem(
+    server, wire, protocol, model, data
+):
+    sound = Reply("Hi.", reasoning="Hm.", calls=[Call("none", {"a": 1}, id="c")], model=model)
+    events = [one for one in wire.stream(sound) if one is not MIDWAY]
+    events = data.draw(mutated(json.loads(json.dumps(events)), WIRE_JUNK))
+    events = [
+        one if isinstance(one, dict) or one == "[DONE]" else json.dumps(one) for one in events
+    ]
+    replies = iter([Reply(events=events)])
+    server.script = lambda _: next(replies, "Done.")
+    updates = []
+
+    async def talk():
+        spec = SessionSpec(cwd=Path(), env={}, model=model, tools=frozenset())
+        backend = ApiBackend(ApiSettings(protocol=protocol, base_url=server.url))
+        async with asyncio.timeout(60):
+            session = await backend.open(spec, SimpleNamespace())
+            with contextlib.suppress(Problem):
+                await session.turn("Go.", updates.append)
+            await session.close()
+
+    asyncio.run(talk())
+    check_usage(updates)
+    assert all(isinstance(one.text, str) for one in updates if isinstance(one, Said))
+    assert all(
+        isinstance(one.served_model, str | None) for one in updates if isinstance(one, Spent)
+    )
