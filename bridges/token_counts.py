@@ -1,5 +1,6 @@
-"""Token counts as agent programs report them."""
+"""Token counts as agent programs and endpoints report them."""
 
+import operator
 from collections.abc import Iterable, Mapping
 
 from msgspec.structs import astuple
@@ -12,16 +13,18 @@ ANTHROPIC_NAMES = (
     "cache_read_input_tokens",
     "cache_creation_input_tokens",
 )
+_MOST = 10**12
+
+
+def tokens(*counts: object) -> Usage:
+    """From input, output, cache reads and cache writes, each held to what a count can be."""
+    given, output, read, written = (min(max(n, 0), _MOST) if type(n) is int else 0 for n in counts)
+    return Usage(given, output, read, written)
 
 
 def counted(report: Mapping[str, object], names: Iterable[str] = ANTHROPIC_NAMES) -> Usage:
-    """`names` are the keys for input, output, cache reads and cache writes."""
-    found = map(report.get, names)
-    given, output, read, written = (n if type(n) is int and n > 0 else 0 for n in found)
-    return Usage(given, output, read, written)
+    return tokens(*map(report.get, names))
 
 
 def growth(total: Usage, earlier: Usage) -> Usage:
-    pairs = zip(astuple(total)[:4], astuple(earlier)[:4], strict=True)
-    given, output, read, written = (max(now - then, 0) for now, then in pairs)
-    return Usage(given, output, read, written)
+    return tokens(*map(operator.sub, astuple(total)[:4], astuple(earlier)[:4]))

@@ -89,6 +89,9 @@ def _yaml(text: str) -> Any:
     except YAMLError as error:
         said = str(error).replace('in "<unicode string>", ', "at ")
         raise ValueError(" ".join(said.split())) from None
+    except (AssertionError, LookupError, TypeError, AttributeError):
+        # The library does not check a value against its !!tag, nor the number after %YAML.
+        raise ValueError("a tag or a directive does not fit what follows it") from None
 
 
 def _plain(document: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 from acp import schema
 from msgspec.structs import replace
 
-from routedeck.bridges.token_counts import counted, growth
+from routedeck.bridges.token_counts import counted, growth, tokens
 from routedeck.core.backend import Spent
 from routedeck.core.config.backends import AcpSettings
 from routedeck.core.config.discovery import expand
@@ -24,7 +24,7 @@ def _tokens(count: schema.Usage | schema.CumulativeUsage) -> Usage:
     # them beside, which shows in a larger total.
     if count.total_tokens > given + output:
         output += count.thought_tokens or 0
-    return Usage(max(count.total_tokens - output - read - written, 0), output, read, written)
+    return tokens(count.total_tokens - output - read - written, output, read, written)
 
 
 def is_subscribed(settings: AcpSettings, env: Mapping[str, str]) -> bool:

@@ -163,11 +163,11 @@ class ApiSession:
 
 def _said(event: ModelResponseStreamEvent) -> Iterator[Said]:
     match event:
-        case PartStartEvent(part=TextPart(content=text)) if text:
+        case PartStartEvent(part=TextPart(content=str(text))) if text:
             yield Said(text)
-        case PartDeltaEvent(delta=TextPartDelta(content_delta=text)) if text:
+        case PartDeltaEvent(delta=TextPartDelta(content_delta=str(text))) if text:
             yield Said(text)
-        case PartStartEvent(part=ThinkingPart(content=thought)) if thought:
+        case PartStartEvent(part=ThinkingPart(content=str(thought))) if thought:
             yield Said(thought, thought=True)
         case PartDeltaEvent(delta=ThinkingPartDelta(content_delta=str(thought))) if thought:
             yield Said(thought, thought=True)

@@ -7,7 +7,10 @@ from routedeck.bridges.api.endpoint import Endpoint
 from routedeck.bridges.failures import clause
 from routedeck.core.problems import Problem
 
-OF_A_REQUEST = (errors.AgentRunError, AssertionError, AttributeError, LookupError, TypeError)
+OF_A_REQUEST = (
+    errors.AgentRunError,
+    *(ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError),
+)
 """The SDKs do not check the shape of what they receive, so a wrong one fails in their code."""
 
 # Servers of open models have their own words for a reply that ended by itself.

@@ -6,10 +6,12 @@ import re
 import httpx2
 from genai_prices import calc_price
 from genai_prices.data_snapshot import get_snapshot
+from msgspec.structs import replace
 from pydantic_ai.messages import ModelResponse
+from pydantic_ai.usage import RequestUsage
 
+from routedeck.bridges.token_counts import tokens
 from routedeck.core.backend import Spent
-from routedeck.core.usage import Usage
 
 
 class Prices:
@@ -22,23 +24,16 @@ class Prices:
         ended = response.finish_reason or "finish_reason" in (response.provider_details or {})
         # Every request has input, so none means that the endpoint did not count.
         complete = bool(ended and used.input_tokens)
-        cached = used.cache_read_tokens + used.cache_write_tokens
-        usage = Usage(
-            input_tokens=max(used.input_tokens - cached, 0),
-            output_tokens=used.output_tokens,
-            cache_read_tokens=used.cache_read_tokens,
-            cache_write_tokens=used.cache_write_tokens,
-            cost_usd=self._cost(response) if complete else None,
-            complete=complete,
-        )
-        return Spent(usage, response.model_name)
+        read, written = used.cache_read_tokens, used.cache_write_tokens
+        usage = tokens(used.input_tokens - read - written, used.output_tokens, read, written)
+        served = response.model_name if isinstance(response.model_name, str) else None
+        cost = self._cost(used, served or self._requested_model) if complete else None
+        return Spent(replace(usage, cost_usd=cost, complete=complete), served)
 
-    def _cost(self, response: ModelResponse) -> float | None:
+    def _cost(self, used: RequestUsage, model: str) -> float | None:
         if self._vendor:
             with contextlib.suppress(LookupError, ValueError):
-                model = response.model_name or self._requested_model
-                price = calc_price(response.usage, model, provider_id=self._vendor)
-                return float(price.total_price)
+                return float(calc_price(used, model, provider_id=self._vendor).total_price)
         return None
 
 

@@ -1,6 +1,5 @@
 """Usage: each model call as it ends, and at the end of a turn whatever was not streamed."""
 
-import math
 from typing import Any
 
 from msgspec.structs import replace
@@ -78,7 +77,7 @@ class Meter:
 def _share(counts: Any) -> Usage:
     match counts:
         case {"costUSD": int(cost) | float(cost), "costBasis": "list" | "managed"} if (
-            0 <= cost < math.inf
+            0 <= cost < 1e9
         ):
             return replace(counted(counts, _IN_TOTAL), cost_usd=cost)
         case dict():

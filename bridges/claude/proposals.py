@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import stat
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +28,11 @@ def proposal(tool: str, arguments: dict[str, Any], cwd: Path) -> Proposal:
 
 
 def _content(path: Path) -> str | None:
-    if not path.exists():
+    try:
+        status = path.stat()
+    except FileNotFoundError:
         return None
-    if not path.is_file() or path.stat().st_size > _LARGEST_FILE:
+    if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_FILE:
         raise ValueError("not a file of ordinary size")
     # Line ends become \n, as they do for the tool.
     return path.read_text("utf-8", "replace")

@@ -4,6 +4,7 @@ Abilities are data here so that routing can read them without loading a backend'
 """
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, get_args
 
@@ -26,6 +27,21 @@ Count = Annotated[int, Meta(ge=1)]
 Inside = Annotated[
     str, Meta(pattern=r"^(?!/|(.*/)?\.\.(/|$)).+", description="a path that stays in its folder")
 ]
+_Glob = Annotated[
+    str,
+    Meta(
+        pattern=r"^(?![./]*$|/|.*([^/]\*\*|\*\*[^/])).",
+        description="a relative glob, with ** only as a whole name",
+    ),
+]
+
+
+def _check_patterns(key: str, patterns: Iterable[str]) -> None:
+    for pattern in patterns:
+        try:
+            re.compile(pattern)
+        except (re.error, OverflowError, RecursionError) as error:
+            raise ValueError(f"`{key}` is not a regular expression: {error}") from None
 
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -59,13 +75,16 @@ class Mode(Settings, frozen=True, kw_only=True, omit_defaults=True):
     """Lend it routedeck's tools as the MCP server `folder`, and how it is told of that server."""
     outside: bool = False
     """Start it in an empty folder, where it finds none of the project's settings."""
-    refused_files: dict[Word, str] = {}
+    refused_files: dict[_Glob, str] = {}
     """Project files that would defeat the mode: a glob, and a regular expression for its text."""
     session_mode: Word | None = None
     """The agent's mode to select before any prompt. Without it on offer, nothing runs."""
     session_meta: dict[str, Any] = {}
     attach_args: tuple[str, ...] = ()
     """They open its own interface on `{session}`. Only for a mode that holds there."""
+
+    def __post_init__(self) -> None:
+        _check_patterns("refused_files", self.refused_files.values())
 
 
 class ProgramSettings(Settings, frozen=True, kw_only=True):
@@ -113,6 +132,9 @@ class AcpSettings(ProgramSettings, frozen=True, kw_only=True, tag="acp"):
     usage_is_complete: bool = True
     subscription_files: dict[Word, str] = {}
     """A plan covers its use if each of these files matches its regular expression."""
+
+    def __post_init__(self) -> None:
+        _check_patterns("subscription_files", self.subscription_files.values())
 
     def mode(self, name: Permission | Literal["no-tools"]) -> Mode | None:
         """`ask` also serves `edit`: the agent asks in both, and the engine answers for edits."""
@@ -182,10 +204,7 @@ class PtySettings(ProgramSettings, frozen=True, kw_only=True, tag="pty"):
     options: ClassVar[tuple[Option, ...]] = ("no tools",)
 
     def __post_init__(self) -> None:
-        try:
-            re.compile(self.prompt)
-        except re.error as error:
-            raise ValueError(f"`prompt` is not a regular expression: {error}") from None
+        _check_patterns("prompt", [self.prompt])
 
 
 AgentSettings = ClaudeSettings | CodexSettings | GrokSettings | DshSettings | AcpSettings

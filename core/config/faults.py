@@ -7,7 +7,7 @@ import difflib
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 import msgspec
 from msgspec import inspect as types
@@ -33,6 +33,19 @@ class Fault(NamedTuple):
 
 def shape_faults(document: dict[str, Any], kind: type) -> Iterator[Fault]:
     return _faults((), document, kind)
+
+
+def nul_faults(value: object, path: _Path = ()) -> Iterator[Fault]:
+    """TOML can spell one, but no path, command or variable can hold it."""
+    if isinstance(value, str) and "\0" in value:
+        yield Fault(path, "holds a NUL character", "Remove the \\u0000.")
+    elif isinstance(value, list):
+        for item in value:
+            yield from nul_faults(item, path)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from nul_faults(key, path)
+            yield from nul_faults(item, (*path, key))
 
 
 def reference_faults(config: Config) -> Iterator[Fault]:
@@ -92,8 +105,11 @@ def _faults(path: _Path, value: Any, annotation: Any) -> Iterator[Fault]:
     elif not tables:
         key_type, item_type = get_args(annotation)
         for key, item in value.items():
-            if get_args(key_type) and key not in get_args(key_type):
+            if get_origin(key_type) is Literal and key not in get_args(key_type):
                 yield Fault((*path, key), "is unknown", choose(key, get_args(key_type)))
+            elif any(_faults(path, key, key_type)):
+                mend = f"It takes {_describe(_options(key_type)[0])}."
+                yield Fault((*path, key), "is not a usable name", mend)
             else:
                 yield from _faults((*path, key), item, item_type)
     elif len(tables) == 1:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import msgspec
 
-from routedeck.core.config.faults import Fault, reference_faults, shape_faults
+from routedeck.core.config.faults import Fault, nul_faults, reference_faults, shape_faults
 from routedeck.core.config.tables import Config
 from routedeck.core.files import read_text
 from routedeck.core.problems import BadInput
@@ -28,6 +28,7 @@ def read_config(path: Path) -> Config:
 def read_settings(path: Path, kind: type[_Settings]) -> _Settings:
     try:
         document = tomllib.loads(text := read_text(path))
+        _refuse(path, nul_faults(document))
     except OSError as error:
         raise _bad(
             path, f"cannot be read: {error.strerror}", "Check its size and permissions."

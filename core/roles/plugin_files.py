@@ -1,10 +1,10 @@
 """Reads the JSON role files of dsh-plugin-subagents, as they are."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from routedeck.core.files import read_text
 from routedeck.core.problems import BadInput
@@ -29,7 +29,7 @@ class ToolFilter(Struct, forbid_unknown_fields=True):
 
 class _AgentOptions(Struct, rename="camel"):
     model: str | None = None
-    max_tokens: int | None = None
+    max_tokens: Annotated[int, Meta(ge=0)] | None = None
 
 
 class _Overrides(Struct, rename="camel"):
@@ -64,7 +64,7 @@ def permission_of(plugin_mode: object) -> Permission:
 def read_plugin_role(file: Path) -> NamedRole:
     try:
         role = msgspec.json.decode(read_text(file), type=_PluginRole)
-    except (OSError, UnicodeDecodeError, msgspec.DecodeError) as error:
+    except (OSError, UnicodeDecodeError, msgspec.DecodeError, RecursionError) as error:
         raise BadInput("BAD_CONFIG", f"{file} is no role file: {error}.", "Mend it.") from None
     overrides = role.overrides
     if (overrides.persona or "").startswith("@preset:"):
@@ -80,10 +80,10 @@ def read_plugin_role(file: Path) -> NamedRole:
         description=role.description,
         instructions=role.instructions,
         backend=backend_kind(role.backend) or None,
-        model=overrides.agent_options.model,
+        model=overrides.agent_options.model or None,
         permission=permission,
         persona=overrides.persona,
         tools=tools,
-        max_tokens=overrides.agent_options.max_tokens,
+        max_tokens=overrides.agent_options.max_tokens or None,
         levels=0 if role.allow_delegation is False else levels,
     )

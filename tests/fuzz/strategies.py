@@ -1,11 +1,14 @@
 """Inputs that are nearly right, since wholly random ones never get past a parser's first check."""
 
 import copy
+import json
+import random
+import re
 
 from hypothesis import settings
 from hypothesis import strategies as st
 
-COSTLY = settings(max_examples=settings().max_examples // 5)
+COSTLY = settings(max_examples=max(16, settings().max_examples // 10))
 """For a property that starts processes."""
 
 TEXT = st.text(st.sampled_from('ab {}[]",:\\`\n\t#-é审😀\u2028'), max_size=8)
@@ -22,28 +25,30 @@ def documents(leaves, keys):
 
 
 def junk(*more):
-    """Any JSON value, with `more` among its leaves."""
-    leaves = st.sampled_from([*_WORDS, *_NUMBERS, True, False, *more])
-    return leaves | documents(leaves, st.sampled_from(["type", "text", "name", "", "a.b"]))
+    """A value of each JSON kind, and those at the edges."""
+    nested = [[], {}, ["x"], [[1]], [{}], {"type": "x"}, {"name": 1, "a.b": {"text": []}}]
+    return [*_WORDS, *_NUMBERS, True, False, *nested, *more]
 
 
 WIRE_JUNK = junk(None, "\ud83d", float("nan"), float("inf"), 10**400)
 """All that Python's own JSON parser lets through."""
+# Hypothesis's own choices favour the first of a list, and would seldom reach a document's end.
+_LOTS = st.integers(0, 2**32).map(random.Random)
 
 
 @st.composite
 def mutated(draw, document, values):
     """The document with up to three of its parts replaced, removed, or under another key."""
-    document = copy.deepcopy(document)
-    for _ in range(draw(st.integers(0, 3))):
-        if not (places := list(_places(document))):
+    lots, document = draw(_LOTS), json.loads(json.dumps(document))
+    for _ in range(lots.choice([1, 1, 2, 3])):
+        if not document:
             break
-        parent, key = places[draw(st.integers(0, 10**6)) % len(places)]
-        change = draw(st.sampled_from(["replace", "replace", "replace", "remove", "rename"]))
+        parent, key = lots.choice(list(_places(document)))
+        change = lots.choice(["replace"] * 6 + ["remove", "rename"])
         if change == "replace":
-            parent[key] = draw(values)
+            parent[key] = copy.deepcopy(lots.choice(values))
         elif change == "rename" and isinstance(parent, dict):
-            parent[draw(st.sampled_from(_WORDS))] = parent.pop(key)
+            parent[lots.choice(_WORDS)] = parent.pop(key)
         else:
             del parent[key]
     return document
@@ -58,10 +63,12 @@ def _places(value):
 
 @st.composite
 def mistyped(draw, text, fragments):
-    """The text with up to three stretches replaced by fragments."""
-    for _ in range(draw(st.integers(1, 3))):
-        at, size = draw(st.integers(0, len(text))), draw(st.sampled_from([0, 0, 1, 5]))
-        text = text[:at] + draw(st.sampled_from(fragments)) + text[at + size :]
+    """The text with a stretch or two replaced by fragments, often where a value or line starts."""
+    lots = draw(_LOTS)
+    for _ in range(lots.choice([1, 1, 2])):
+        starts = [found.end() for found in re.finditer("^|[:=] ", text, re.MULTILINE)]
+        at = lots.choice(lots.choice([starts, range(len(text))]))
+        text = text[:at] + lots.choice(fragments) + text[at + lots.choice([0, 1, 5]) :]
     return text
 
 

@@ -3,7 +3,7 @@
 import json
 
 import msgspec
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from routedeck.core.rules.answers import every_json_in, json_in
@@ -42,13 +42,15 @@ def test_what_a_string_holds_is_only_text(inner):
     assert list(every_json_in(json.dumps(value))) == [value]
 
 
-@given(strung(FRAGMENTS) | WIRE_JUNK.map(lambda value: json.dumps([value])))
+@given(strung(FRAGMENTS) | st.sampled_from(WIRE_JUNK).map(lambda value: json.dumps([value])))
 def test_whatever_is_found_is_strict_json(reply):
     for value in every_json_in(reply):
         assert msgspec.json.decode(msgspec.json.encode(value)) == value
 
 
-@given(mutated(VERDICT | {"verdict": "verified"}, WIRE_JUNK))
+@given(
+    mutated(VERDICT | {"verdict": "verified", "findings": []}, [*WIRE_JUNK, VERDICT["findings"]])
+)
 def test_only_a_sound_declaration_verifies(declared):
     verdict = read_verdict(json.dumps(declared))
     assert msgspec.json.decode(msgspec.json.encode(verdict), type=type(verdict)) == verdict
@@ -66,14 +68,15 @@ def test_a_quoted_verdict_never_outweighs_the_reviewers_own(rest, prose, quoted_
 
 
 @given(mutated(RESULT, WIRE_JUNK))
-def test_a_batch_result_is_read_as_it_was_given_or_not_at_all(given_):
-    reply = json.dumps(given_)
+@example(RESULT)
+def test_a_batch_result_is_read_as_it_was_saidor_not_at_all(said):
+    reply = json.dumps(said)
     result = read_result(reply)
-    assert result or given_ != RESULT
+    assert result or said != RESULT
     assert not result or msgspec.json.decode(msgspec.json.encode(result)) == json_in(reply)
 
 
 @given(mutated({"summary": "Short.", "retained": ["Kept."]}, WIRE_JUNK), st.integers(0, 400))
-def test_a_compaction_is_shorter_or_none(given_, size):
-    text = condensed(json.dumps(given_), "x" * size)
+def test_a_compaction_is_shorter_or_none(said, size):
+    text = condensed(json.dumps(said), "x" * size)
     assert text is None or 0 < len(text.strip()) < size

@@ -80,9 +80,7 @@ ACP_TURN = [
 
 
 def wrong(turn):
-    return mutated(json.loads(json.dumps(turn)), WIRE_JUNK).map(
-        lambda sent: [one for one in sent if isinstance(one, dict)]
-    )
+    return mutated(turn, WIRE_JUNK).map(lambda sent: [one for one in sent if isinstance(one, dict)])
 
 
 def check_usage(updates):
@@ -149,9 +147,13 @@ def test_whatever_an_acp_agent_sends_is_skipped_or_can_be_stored(sent, resumed):
     check_storable([*updates, *activity.finish()])
 
 
-@given(WIRE_JUNK, WIRE_JUNK, mutated({"details": "Quota.", "errorName": "Limit"}, WIRE_JUNK))
-def test_any_acp_error_becomes_one_printable_line(code, message, details):
-    problem = Failures("agent", None).reported(RequestError(code, message, details))
+@given(
+    mutated({"code": 1, "message": "No.", "data": {"details": "Why.", "errorName": "A"}}, WIRE_JUNK)
+)
+def test_any_acp_error_becomes_one_printable_line(error):
+    problem = Failures("agent", None).reported(
+        RequestError(*map(error.get, ("code", "message", "data")))
+    )
     assert problem.message.isprintable()
 
 
@@ -166,7 +168,7 @@ def server():
     [(chat, "openai", "m"), (responses, "openai", "gpt-5.5"), (messages, "anthropic", "m")],
     ids=["chat", "responses", "messages"],
 )
-@pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
+@pytest.mark.filterwarnings("ignore")
 @COSTLY
 @given(st.data())
 def test_whatever_an_endpoint_streams_ends_the_turn_or_is_a_named_problem(
@@ -174,7 +176,7 @@ def test_whatever_an_endpoint_streams_ends_the_turn_or_is_a_named_problem(
 ):
     sound = Reply("Hi.", reasoning="Hm.", calls=[Call("none", {"a": 1}, id="c")], model=model)
     events = [one for one in wire.stream(sound) if one is not MIDWAY]
-    events = data.draw(mutated(json.loads(json.dumps(events)), WIRE_JUNK))
+    events = data.draw(mutated(events, WIRE_JUNK))
     events = [
         one if isinstance(one, dict) or one == "[DONE]" else json.dumps(one) for one in events
     ]

@@ -123,7 +123,7 @@ def _glob_as_regex(glob: str) -> str:
 
 def _brackets_as_regex(piece: str) -> str:
     """Web frameworks name files [post-id].tsx, so the brackets may be meant as they stand."""
-    one_of = re.sub(r"^\[[!^]", "[^/", piece)
+    one_of = piece.replace("[!", "[^", 1)
     try:
         _compile(one_of)
     except ToolError:

@@ -2,16 +2,15 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+import re2  # type: ignore[import-untyped]
 
+from routedeck.bridges.api.tools.ignore_file import IgnoreFile
 from routedeck.bridges.api.tools.workspace import ToolError, Workspace
 
-_Rules = tuple[tuple[str, GitIgnoreSpec], ...]
+_Rules = tuple[tuple[str, IgnoreFile], ...]
 """Each .gitignore that applies, with the prefix of its folder; the nearest comes first."""
 
 
@@ -54,19 +53,12 @@ def _is_file_inside(workspace: Workspace, entry: os.DirEntry[str]) -> bool:
 
 
 def _with_rules_of(workspace: Workspace, prefix: str, rules: _Rules) -> _Rules:
-    try:
+    with contextlib.suppress(ToolError, OSError, re2.error):
         text = workspace.read(f"{prefix}.gitignore").decode("utf-8-sig", "replace")
-    except (ToolError, OSError):
-        return rules
-    patterns = []
-    for line in text.split("\n"):
-        # As for git, a line such as `bin\` matches nothing, and the others still hold.
-        with contextlib.suppress(ValueError, re.error):
-            patterns.append(GitIgnoreSpecPattern(line.removesuffix("\r")))
-    return ((prefix, GitIgnoreSpec(patterns, backend="re2")), *rules)
+        return ((prefix, IgnoreFile(text)), *rules)
+    return rules
 
 
 def _ignored(name: str, rules: _Rules) -> bool:
-    name = os.fsencode(name).decode(errors="replace")
-    verdicts = (spec.check_file(name[len(prefix) :]).include for prefix, spec in rules)
+    verdicts = (file.verdict(name[len(prefix) :]) for prefix, file in rules)
     return next((verdict for verdict in verdicts if verdict is not None), False)
