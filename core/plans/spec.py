@@ -5,7 +5,7 @@ People and models write the keys in camelCase, as the plugin does. They are kept
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -13,7 +13,6 @@ from msgspec import Meta, Struct
 from routedeck.core.rules.permissions import Permission
 
 Pattern = Literal["prompt-chaining", "parallel-workers", "router", "supervisor", "evaluation-loop"]
-PATTERNS: tuple[Pattern, ...] = get_args(Pattern)
 MOST_STAGES = 200
 GENERATED = ("id", "version", "created_at", "updated_at")
 """What the plugin adds to a spec when it stores one."""

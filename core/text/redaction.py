@@ -10,26 +10,26 @@ _KEY_NAME = r"(?:api[_-]?key|(?:access|auth)[_-]?token|secret(?:[_-]access)?[_-]
 _VALUE = r"[\w.~+/=-]"
 _BASE64 = r"[A-Za-z0-9+/=]"
 # Not inside a word. The letter that ends a colour code, or an escape such as \n, begins none.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]|[\d\[][mK]))"
+_START = (
+    r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]|\[[mK])"
+    r"|(?<=m)(?:(?<=[\[;]\dm)|(?<=[\[;]\d\dm)|(?<=[\[;]\d\d\dm)))"
+)
 _KEY_HEAD = r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----"
 # The group's name is the kind of secret. Text matched outside the group stays.
-_SECRETS = re.compile(
-    "|".join(
-        [
-            rf"{_KEY_HEAD}\s*(?P<private_key>(?:{_BASE64}{{4,}}\s*)+)",
-            rf"{_START}(?i:bearer) {{1,32}}"
-            rf"(?P<bearer>(?={_VALUE}*\d){_VALUE}{{8,}}|{_VALUE}{{24,}})",
-            rf"{_START}(?P<key>sk-[\w-]{{16,}}|xai-\w{{32,}}|AIza[\w-]{{30,}}|AKIA[A-Z0-9]{{16}})",
-            rf"{_START}(?P<github_token>gh[pousr]_[A-Za-z0-9]{{20,}}|github_pat_\w{{20,}})",
-            rf"{_START}(?<![_-])(?P<jwt>eyJ[\w-]++\.[\w-]++\.[\w-]+)",
-            # A quoted value, or a bare one with a digit: `api_key = settings.api_key` is code.
-            # A bare one is judged up to its first "=", or a row of names would take quadratic time.
-            rf"(?i:{_KEY_NAME})[\"']? {{0,8}}[:=] {{0,8}}(?:[\"'](?P<api_key>{_VALUE}{{8,}})"
-            r"|(?P<api_key_>(?=[\w~+/-]*\d)[\w~+/-]{8,}+(?![(\[]|\.\w)[\w~+/=-]*))",
-        ]
-    ),
-    re.ASCII,
+_TOKENS = (
+    rf"(?i:bearer) {{1,32}}(?P<bearer>(?={_VALUE}*\d){_VALUE}{{8,}}|{_VALUE}{{24,}})"
+    r"|(?P<key>sk-[\w-]{16,}|xai-\w{32,}|AIza[\w-]{30,}|AKIA[A-Z0-9]{16})"
+    r"|(?P<github_token>gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,})"
+    r"|(?<![_-])(?P<jwt>eyJ[\w-]++\.[\w-]++\.[\w-]+)"
 )
+# A quoted value, or a bare one with a digit: `api_key = settings.api_key` is code. A bare one is
+# judged up to its first "=", or a row of names would take quadratic time.
+_ASSIGNED = (
+    rf"(?i:{_KEY_NAME})[\"']? {{0,8}}[:=] {{0,8}}(?:[\"'](?P<api_key>{_VALUE}{{8,}})"
+    r"|(?P<api_key_>(?=[\w~+/-]*\d)[\w~+/-]{8,}+(?![(\[]|\.\w)[\w~+/=-]*))"
+)
+_PRIVATE_KEY = rf"{_KEY_HEAD}\s*(?P<private_key>(?:{_BASE64}{{4,}}\s*)+)"
+_SECRETS = re.compile(f"{_PRIVATE_KEY}|{_START}(?:{_TOKENS})|{_ASSIGNED}", re.ASCII)
 # Line numbers, diff signs, quotes or escaped line breaks may stand between the lines of a key.
 # They stay in view, or a command could be hidden there from the person who approves it.
 _BETWEEN_LINES = r"(?:(?!-----(?:BEGIN|END))(?s:.)){0,160}?"

@@ -1,11 +1,15 @@
 """Properties of the pure parts: text in any chunks, and usage in either way of counting."""
 
+import json
+
+import pytest
 from acp import schema
 from hypothesis import given
 from hypothesis import strategies as st
 
 from routedeck.bridges.acp.activity import Activity
 from routedeck.bridges.acp.metering import Meter
+from routedeck.bridges.acp.transport import PipeTransport
 from routedeck.core.usage import Usage
 
 counts = st.integers(0, 10**6)
@@ -46,3 +50,18 @@ def test_totals_after_a_resume_do_not_count_the_earlier_turns_again():
     meter = Meter(complete=True, resumed=True)
     assert meter.running(totals(5000, 3.0)).usage == Usage(complete=False)
     assert meter.running(totals(5100, 3.5)).usage == Usage(100, cost_usd=0.5)
+
+
+def test_a_closing_count_is_kept_beside_the_served_model():
+    count = {"totalTokens": 8, "inputTokens": 5, "outputTokens": 3}
+    spent = Meter(complete=True, resumed=False).closing(count, {"usage": {"modelUsage": {"m": {}}}})
+    assert (spent.usage, spent.served_model) == (Usage(5, 3), "m")
+
+
+async def test_an_error_beside_an_empty_result_is_an_error(host, tmp_path):
+    reply = {"jsonrpc": "2.0", "id": 0, "result": None, "error": "No such session"}
+    child = await host.start(["/bin/echo", json.dumps(reply)], cwd=tmp_path, env={})
+    transport = PipeTransport(child, on_noise=pytest.fail, on_oversize=pytest.fail)
+    received = await transport.receive()
+    await transport.close()
+    assert received == {"jsonrpc": "2.0", "id": 0, "error": {"message": "No such session"}}

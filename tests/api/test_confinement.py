@@ -117,3 +117,8 @@ async def test_files_that_only_look_like_key_files_are_read(use, folder):
         put(folder / name, 'HEADER = "-----BEGIN PRIVATE KEY-----"')
     output = (await use("grep", permission="readonly", pattern="HEADER")).output
     assert {line.split(":")[0] for line in output.splitlines()} == set(names)
+
+
+async def test_an_indented_private_key_makes_a_key_file(use, folder):
+    (folder / "tls.yaml").write_text("key: |\n  -----BEGIN PRIVATE KEY-----\n  MIIE\n")
+    assert "may hold secrets" in (await use("read", path="tls.yaml", permission="readonly")).output

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from routedeck.core.changes.workspace import range_change, working_tree_change
@@ -63,3 +65,12 @@ def test_the_oldest_commit_of_a_shallow_clone_is_not_shown_as_everything(repo):
     repo.git("clone", "--depth=1", repo.root.as_uri(), repo.base / "shallow")
     with pytest.raises(BadInput, match="shallow"):
         range_change(repo.base / "shallow", "HEAD", repo.env)
+
+
+def test_a_file_with_only_a_new_date_is_no_change(repo):
+    repo.commit({"same.bin": b"\0a", "edited.bin": b"\0a", "staged.bin": b"\0a"})
+    write(repo.root, {"staged.bin": b"\0b"})
+    repo.git("add", "staged.bin")
+    write(repo.root, {"same.bin": b"\0a", "edited.bin": b"\0b", "src/b.txt": "b\n"})
+    os.utime(repo.root / "staged.bin", (1e9, 1e9))
+    assert repo.names(working_tree_change(repo.root, repo.env)) == ["edited.bin", "staged.bin"]

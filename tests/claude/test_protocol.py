@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from routedeck.bridges.claude.backend import ClaudeBackend
+from routedeck.bridges.claude.proposals import proposal
 from routedeck.core.backend import Noted, Resume, SessionSpec
 from routedeck.core.config.backends import ClaudeSettings
 from routedeck.core.problems import Problem
@@ -178,3 +179,9 @@ async def test_a_subscription_has_no_cost_until_its_limit_is_passed(start):
     passed = "send('rate_limit_event', rate_limit_info={'isUsingOverage': True})"
     usage = (await Turn(session, passed + call + "finish()")).usage
     assert (usage.subscription, usage.cost_usd) == (False, 0.0008)
+
+
+def test_an_edit_too_large_to_show_is_no_ordinary_edit(tmp_path):
+    (tmp_path / "a").write_text("a" * 100_000)
+    edit = {"file_path": "a", "old_string": "a", "new_string": "b" * 1000, "replace_all": True}
+    assert proposal("Edit", edit, tmp_path).kind == "other"

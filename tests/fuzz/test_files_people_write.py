@@ -119,6 +119,8 @@ def test_a_document_reads_the_same_in_every_format(home, document):
 
 
 @given(st.one_of([st.tuples(st.just(e), mistyped(w(PLAN), SLIPS)) for e, w in WRITERS.items()]))
+@example(("yaml", "a: !!bool perhaps"))
+@example(("yaml", "%YAML 1.3\n---\na: 1"))
 @pytest.mark.filterwarnings("error")
 def test_a_mistyped_document_is_plain_json_or_refused(home, file):
     with contextlib.suppress(BadInput):
@@ -159,6 +161,10 @@ def as_toml(document):
 
 @given(as_toml(tomllib.loads(CONFIG)) | mistyped(CONFIG, SLIPS))
 @example(CONFIG)
+@example(CONFIG.replace('a = "b"', "a = 1"))
+@example(CONFIG.replace("*.toml", "**.toml"))
+@example(CONFIG.replace("paid", "("))
+@example(CONFIG.replace("shop", "\\u0000"))
 def test_a_config_is_refused_or_can_be_used(home, text):
     home.config.write_text(text, encoding="utf-8")
     env = {"HOME": str(home.folder), "PATH": str(home.folder)}
@@ -182,6 +188,8 @@ def test_a_config_is_refused_or_can_be_used(home, text):
     | st.tuples(st.just("json"), mutated(PLUGIN_ROLE, WIRE_JUNK).map(json.dumps))
     | st.tuples(st.just("json"), mistyped(json.dumps(PLUGIN_ROLE), SLIPS))
 )
+@example(("toml", f"levels = {'9' * 5000}"))
+@example(("json", '{"overrides": {"agentOptions": {"maxTokens": -1}}}'))
 def test_a_role_file_gives_a_valid_role_or_an_error_of_its_own(home, written):
     ending, text = written
     (file := home.roles / f"mine.{ending}").write_text(text, encoding="utf-8")
@@ -193,3 +201,11 @@ def test_a_role_file_gives_a_valid_role_or_an_error_of_its_own(home, written):
     if "error" not in roles["mine"]:
         msgspec.convert(roles["mine"], NamedRole)
     assert "error" not in roles["general"]
+
+
+@given(mutated(checked(PLAN).stored(), junk(None)), mutated(checked(PLAN).stored(), junk(None)))
+@example({"success_criteria": []}, {})
+def test_a_difference_between_plans_shows_in_both_directions(old, new):
+    forward, backward = plan_diff(old, new), plan_diff(new, old)
+    assert bool(forward) == bool(backward)
+    assert "criteria in a new order" not in forward or len(old["success_criteria"]) > 1

@@ -76,6 +76,7 @@ def listed(folder, pattern):
 )
 @example(["bin\\", "!", "*.py"], False)
 @example(["d/**/"], False)
+@example(["d[!a]a"], False)
 @example(["d/**", "!d/**/", "!*.py"], False)
 @example(["d/*", "!d/a"], False)
 @example(["*", "!*/", "!*.py"], False)

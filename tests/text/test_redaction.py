@@ -101,7 +101,7 @@ def test_a_secret_is_masked_in_a_stream_that_has_no_spaces():
 
 def test_a_row_of_key_names_is_read_once():
     """In quadratic time, this would outlast the test's time limit."""
-    for lead in "api_key=", "bearer ":
+    for lead in "api_key=", "bearer ", "1meyJ":
         assert streamed([lead * 200_000]) == lead * 200_000
 
 

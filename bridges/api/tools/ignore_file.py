@@ -39,6 +39,11 @@ class IgnoreFile:
         return None
 
 
+def brackets_as_class(piece: str) -> str:
+    """A glob's `[a-z]` or `[!a-z]` for RE2. The second takes no slash."""
+    return re.sub(r"^\[[!^]([]-]?)", lambda start: f"[^/{re.escape(start[1])}", piece)
+
+
 def _as_regex(rule: str) -> str | None:
     if not (rule := rule.removesuffix("/")):
         return None
@@ -48,7 +53,7 @@ def _as_regex(rule: str) -> str | None:
             case "unfinished":
                 return None
             case "one_of":
-                parts.append(re.sub(r"^\[!", "[^", piece[0]))
+                parts.append(brackets_as_class(piece[0]))
             case kind:
                 parts.append(_WILDCARDS.get(kind or piece[0]) or re2.escape(piece[0][-1]))
     return "".join(parts)

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import re2  # type: ignore[import-untyped]
 from msgspec import Meta
 
+from routedeck.bridges.api.tools.ignore_file import brackets_as_class
 from routedeck.bridges.api.tools.tool import FileTool, Limit, Offset, page
 from routedeck.bridges.api.tools.walk import files_below
 from routedeck.bridges.api.tools.workspace import KeyFile, NotText, ToolError, Workspace
@@ -123,7 +124,7 @@ def _glob_as_regex(glob: str) -> str:
 
 def _brackets_as_regex(piece: str) -> str:
     """Web frameworks name files [post-id].tsx, so the brackets may be meant as they stand."""
-    one_of = piece.replace("[!", "[^", 1)
+    one_of = brackets_as_class(piece)
     try:
         _compile(one_of)
     except ToolError:
