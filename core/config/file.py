@@ -28,7 +28,7 @@ def read_config(path: Path) -> Config:
 def read_settings(path: Path, kind: type[_Settings]) -> _Settings:
     try:
         document = tomllib.loads(text := read_text(path))
-        _refuse(path, nul_faults(document))
+        refuse_faults(path, nul_faults(document))
     except OSError as error:
         raise _bad(
             path, f"cannot be read: {error.strerror}", "Check its size and permissions."
