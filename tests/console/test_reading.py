@@ -123,3 +123,13 @@ def test_the_mouse_does_what_the_keys_do(sandbox, terminal):
     console.wait_for_gone("Writes in")
     console.click("1 needs you")
     console.wait_for("stated by")
+
+
+def test_new_work_does_not_replace_the_row_that_is_being_read(scribe, terminal):
+    console = terminal("watch")
+    console.wait_for("It is sound.")
+    console.press("5")
+    console.wait_for("/ find")
+    route = scribe.route("new")
+    scribe.run("newer", route, scribe.evidence(route), "Newer.", state="RUNNING", ago=0)
+    console.wait_for("● Newer.", "▎● Check it.", "It is sound.")

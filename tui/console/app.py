@@ -20,14 +20,13 @@ from routedeck.core.text.drawable import drawable
 from routedeck.core.views.changes import TICK_SECONDS
 from routedeck.core.views.rows import RequestRow, Row
 from routedeck.themes.palettes import NO_COLOUR, STYLESHEET
-from routedeck.tui.console import guidance, keys
+from routedeck.tui.console import edges, guidance, keys
 from routedeck.tui.console.preferences import Preferences, read_preferences
 from routedeck.tui.console.sources import Sources
 from routedeck.tui.console.trail import Trail
 from routedeck.tui.console.typeahead import TypeAheadApp
 from routedeck.tui.console.viewing import Viewing
 from routedeck.tui.console.widgets import bars
-from routedeck.tui.console.widgets.bars import Button
 from routedeck.tui.console.widgets.painting import Canvas, LeanUpdate, Scroller, paint_with
 from routedeck.tui.console.widgets.panes import Panes
 from routedeck.tui.console.widgets.row_list import RowList
@@ -39,6 +38,7 @@ if TYPE_CHECKING:
     from routedeck.tui.console.dialogs.menu import Entry
 
 _MOVES = {action.name for action in keys.MOVES}
+_ON_THE_ROW = {*keys.ABOUT_A_ROW, *keys.READING}
 _SHORTEST_FRAME_SECONDS = 0.06
 _DETAIL_DELAY_SECONDS = 0.03
 
@@ -155,6 +155,8 @@ class Console(TypeAheadApp):
         if not self.can(name):
             self.look()  # one pane may have shown something before the rest knew of it
         if self.can(name):
+            if action in _ON_THE_ROW:
+                self.current.hold()
             self.perform(name)
             self._show_keys()
         elif action.needs:
@@ -234,7 +236,12 @@ class Console(TypeAheadApp):
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         if isinstance(event.widget, RowList) and event.widget.has_focus:
             self.current = event.widget
+        elif event.widget is self.panes.detail:
+            self.current.hold()
         self.show_detail()
+
+    def on_mouse_scroll_up(self) -> None:
+        self.current.hold()
 
     def on_click(self, event: events.Click) -> None:
         if event.button == 3:
@@ -297,20 +304,10 @@ class Console(TypeAheadApp):
         self.panic()
 
     def _show_header(self) -> None:
-        summary, (mode, place) = self.views.summary(), self.identity()
-        broken = [Span(f"✗ {name} has an error ", "bad") for name in self.sources.troubles]
+        summary = self.views.summary()
         if self._drawn:
             self._take_requests(self.views.requests() if summary.needs_you else [])
-        groups = [
-            Button([Span("routedeck", "strong")]),
-            Button(bars.needs_you(summary), partial(self.attempt, "inbox")),
-            Button(mode),
-            Button(broken, partial(self.attempt, "routes")),
-            Button(bars.counts(summary)),
-            Button(bars.spending(summary), partial(self.attempt, "usage")),
-            Button(place),
-        ]
-        self._header.show(groups, [Button(bars.harness_state(self.views.foreign))])
+        self._header.show(*edges.header(self, summary))
 
     def _take_requests(self, waiting: Sequence[RequestRow]) -> None:
         for _ in {row.key for row in waiting} - {row.key for row in self.waiting}:
@@ -320,15 +317,4 @@ class Console(TypeAheadApp):
             self.inbox.catch_up()
 
     def _show_keys(self) -> None:
-        def hints(names: Sequence[str]) -> list[Button]:
-            return [
-                bars.key_hint(key, self.label_of(action), partial(self.attempt, name))
-                for name in names
-                if (action := keys.ACTIONS[name]) in self.ACTIONS
-                and (key := self.keymap.shown(name))
-                and self.can(name)
-            ]
-
-        in_detail = self.panes.detail.has_focus
-        hinted = guidance.hinted(self.selected, in_detail=in_detail)
-        self._footer.show(hints(hinted), hints(["menu", "help", "quit"]))
+        self._footer.show(*edges.footer(self))

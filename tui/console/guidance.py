@@ -1,10 +1,10 @@
-"""What the console suggests: the keys to try, and what to do where nothing shows yet."""
+"""What the console says where there is nothing to show yet."""
 
 from collections.abc import Callable
 
 from routedeck.core.config.catalog import Catalog
 from routedeck.core.problems import Problem
-from routedeck.core.views.rows import Kind, RouteRow, Row
+from routedeck.core.views.rows import Kind
 from routedeck.tui.display import figures
 from routedeck.tui.display.details import next_step
 from routedeck.tui.display.text import GAP, Paragraph, Span, paragraphs, span
@@ -16,36 +16,12 @@ _WHEN_EMPTY: dict[Kind, tuple[str, str, str]] = {
     "reviews": ("No reviews.", "review", "starts one."),
     "workflows": ("No plans.", "new_plan", "records one."),
 }
-_OFTEN = ["mend", "apply", "discard", "undo", "review", "send", "resume", "launch", "edit"]
-_OFTEN += ["cancel", "probe"]
-_SELDOM = ["complete", "fork", "attach", "revoke", "forget", "export"]
 
 
 def when_empty(kind: Kind, key_of: KeyOf) -> list[Paragraph]:
     fact, action, does = _WHEN_EMPTY[kind]
     key = action and key_of(action)
     return paragraphs(f"{fact} {key} {does}" if key else fact, "dim")
-
-
-def hinted(row: Row | None, *, in_detail: bool) -> list[str]:
-    """The actions for the footer, which drops the last when room is short."""
-    # Beside a run, these would seem to be about that run.
-    routes = ["probe_all", "attest"] * isinstance(row, RouteRow | None)
-    if in_detail:
-        reading = ["follow", "filter", "fold", "copy", "go_to", "versions", "markdown"]
-        return ["back", "inbox", *_OFTEN, *reading, *routes, *_SELDOM]
-    looking = [
-        "go_to",
-        "versions",
-        "filter",
-        "follow",
-        "search",
-        "copy",
-        "zoom",
-        "timeline",
-        "usage",
-    ]
-    return ["back", "inbox", "delegate", *_OFTEN, *routes, "open", *_SELDOM, *looking]
 
 
 def problem_notes(problem: Problem) -> list[Paragraph]:

@@ -42,7 +42,6 @@ PANES = (
     Action("next_pane", "tab right", "Go to the next pane"),
     Action("previous_pane", "shift+tab left", "Go to the pane before"),
 )
-# Within a group, the order is that of the footer, which drops the last when room is short.
 ABOUT_A_ROW = (
     Action("mend", "f5 ctrl+r", "Do what the hint says", "This row names no mend."),
     Action("apply", "A", "Apply its worktree", _WORKTREE),

@@ -1,15 +1,12 @@
-"""The line above the panes and the line below them."""
+"""A line of text whose parts can be clicked."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from textual import events
 
-from routedeck.core.views.source import ForeignSource
-from routedeck.core.views.views import Summary
 from routedeck.tui.console.widgets.painting import Canvas, strip
-from routedeck.tui.display import figures, marks
-from routedeck.tui.display.text import Line, Span, blank, joined, span, width_of
+from routedeck.tui.display.text import Line, Span, blank, span, width_of
 
 
 class Button(NamedTuple):
@@ -61,42 +58,6 @@ class Bar(Canvas):
     def on_click(self, event: events.Click) -> None:
         event.stop()
         press_at(self._shown, event.x)
-
-
-def counts(summary: Summary) -> Line:
-    unfinished = summary.unfinished.copy()
-    unfinished["working"] += unfinished.pop("quiet", 0)
-    parts = [
-        Span(f"{unfinished[status]} {status}", marks.STATUS[status].tone)
-        for status in ("working", "queued", "lost")
-        if unfinished[status] > 0
-    ]
-    return joined(parts)
-
-
-def needs_you(summary: Summary) -> Line:
-    count = summary.needs_you
-    return [
-        Span(f"! {count} need{'s' * (count == 1)} you", "warn")
-        if count
-        else Span("0 need you", "dim")
-    ]
-
-
-def spending(summary: Summary) -> Line:
-    known = figures.dollars(summary.cost_usd) if summary.cost_usd else ""
-    unknown = f"{summary.unpriced} unpriced" if summary.unpriced else ""
-    total = " + ".join(filter(None, (known, unknown)))
-    return [Span(total, "plain"), Span(" in 24 h", "dim")] if total else []
-
-
-def harness_state(harness: ForeignSource | None) -> Line:
-    if not harness or not harness.found:
-        return []
-    return [
-        Span("harness ", "dim"),
-        Span("● live", "ok") if harness.live else Span("○ files", "dim"),
-    ]
 
 
 def key_hint(key: str, does: str, press: Callable[[], object] | None = None) -> Button:

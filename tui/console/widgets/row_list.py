@@ -88,6 +88,10 @@ class RowList(Scroller):
         self.filter = within if within is not None else "" if hidden else self.filter
         self.reload()
 
+    def hold(self) -> None:
+        """The row is being read or acted on, so new work must not take its place."""
+        self._picked = self.selected is not None
+
     def set_filter(self, text: str) -> None:
         # Without a filter, the row that was picked within it stays selected.
         self._picked &= not text
