@@ -131,6 +131,7 @@ def test_the_examples_run(sandbox, model_server):
     rounding = next(one for one in sandbox.json("reviews") if one["subject"] == "rounding")
     assert [cycle["declared"] for cycle in rounding["cycles"]] == ["partial", "verified"]
     assert (rounding["independent"], sandbox.row("rounding").fate) == (True, "applied")
+    assert f"→ routedeck show {rounding['final_subject']}" in sandbox.run("show", "rounding").out
     assert (sandbox.project / "summary.txt").read_text() == "In cart.py.\n"
     assert sandbox.row("audit").outcome == "achieved"
 

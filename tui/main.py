@@ -21,7 +21,7 @@ def main() -> None:
         _discard(1, 2)
         sys.exit(1)
     except (Problem, OSError) as error:
-        from routedeck.tui.commands.output import print_problem
+        from routedeck.tui.commands.showing.output import print_problem
 
         _discard(1)
         unforeseen = Problem("SYSTEM_ERROR", f"Cannot go on: {error}.")

@@ -56,6 +56,7 @@ def test_help_breaks_no_word_at_any_width(terminal, columns):
         (["ask", "Hi", "--backgrund"], "Did you mean --background"),
         (["delegate", "mend", "the", "cart"], "Put a prompt of several words in quotes."),
         (["attest", "one"], "routedeck attest ROUTE --by NAME --basis TEXT"),
+        (["delegate", "Go.", "--route", ""], "'--route': it is empty"),
         (["run"], "Did you mean 'runs'?"),
         (["runs", "--\x1b[2J"], "routedeck runs --help"),
     ],

@@ -8,6 +8,7 @@ import pytest
 
 from tests.kit.journals import Scribe, fill_journal
 from tests.kit.sandbox import ROUTEDECK, eventually, verdict
+from tests.kit.terminal import Terminal
 
 LONG_ID = "a-run-whose-id-is-longer-than-half-of-a-terminal"
 LONG_ROUTE = "a-route-with-a-very-long-name"
@@ -120,3 +121,11 @@ def test_a_writer_that_was_cut_off_is_not_taken_for_a_reviewer(sandbox, terminal
     assert shown.wait_for_exit() == 1
     assert "PARTIAL_NEEDS_RECONCILIATION" in shown.text
     assert "reviewer" not in shown.text
+
+
+def test_a_person_is_told_what_becomes_of_standard_input(sandbox, terminal):
+    terminal("ask", "-").wait_for("end it with Ctrl-D")
+    line = f"echo text | {ROUTEDECK} ask Summarise"
+    with Terminal([sandbox.bin / "sh", "-c", line], env=sandbox.env) as piped:
+        piped.wait_for("What is piped in is not read")
+        piped.wait_for_exit()

@@ -12,7 +12,7 @@ from typer import confirm
 from routedeck.core.problems import Refusal
 from routedeck.core.requests import Answer
 from routedeck.core.views.rows import RequestRow
-from routedeck.tui.commands import output
+from routedeck.tui.commands.showing import output
 from routedeck.tui.seats import Operator
 
 
@@ -47,7 +47,7 @@ class InlineAnswers:
         return (self._read_line(question) or "").strip() or None
 
     def _ask(self, row: RequestRow) -> None:
-        from routedeck.tui.commands.printing import request_lines
+        from routedeck.tui.commands.showing.printing import request_lines
         from routedeck.tui.display.proposals import how_to_answer
 
         output.print_paragraphs(request_lines(row), sys.stderr)

@@ -10,7 +10,6 @@ from routedeck.tui.commands import (
     auditing,
     changing,
     deciding,
-    planning,
     qualifying,
     reading,
     retracting,
@@ -20,7 +19,8 @@ from routedeck.tui.commands import (
     setup,
     working,
 )
-from routedeck.tui.commands.declaring import Commands
+from routedeck.tui.commands.parsing.declaring import Commands
+from routedeck.tui.commands.plans import group as planning
 from routedeck.tui.seats import Operator
 
 _EXAMPLES = (

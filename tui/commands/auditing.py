@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 from typer import Context, Option
 
 from routedeck.core.problems import BadInput
-from routedeck.tui.commands import output, progress
-from routedeck.tui.commands.declaring import Commands, monitor
 from routedeck.tui.commands.finding import find
-from routedeck.tui.commands.options import Json, Owner, named
+from routedeck.tui.commands.parsing.declaring import Commands, monitor
+from routedeck.tui.commands.parsing.options import Json, Owner, named
+from routedeck.tui.commands.showing import output, progress
 
 commands = Commands("The record")
 

@@ -9,9 +9,9 @@ from routedeck.core import requests
 from routedeck.core.problems import BadInput, Refusal
 from routedeck.core.records import Decision, Run
 from routedeck.core.rules.endings import UNCERTAIN
-from routedeck.tui.commands import options as opt
-from routedeck.tui.commands import output, progress
-from routedeck.tui.commands.declaring import Commands, operator
+from routedeck.tui.commands.parsing import options as opt
+from routedeck.tui.commands.parsing.declaring import Commands, operator
+from routedeck.tui.commands.showing import output, progress
 from routedeck.tui.seats import Operator
 
 commands = Commands("Reviews and changes")

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 from typer import Argument, Context, Option
 
 from routedeck.core import requests
-from routedeck.tui.commands import options as opt
-from routedeck.tui.commands import output
 from routedeck.tui.commands.answering import confirmed_at_terminal
-from routedeck.tui.commands.declaring import Commands, operator
 from routedeck.tui.commands.finding import refuse_harness_ids
 from routedeck.tui.commands.following import see_through
+from routedeck.tui.commands.parsing import options as opt
+from routedeck.tui.commands.parsing.declaring import Commands, operator
+from routedeck.tui.commands.showing import output
 
 commands = Commands("What waits for you")
 _Request = Annotated[str, opt.named("ID", "A request; `routedeck requests` lists them.", "request")]

@@ -6,7 +6,7 @@ from routedeck.core.config.tables import HarnessPlaces
 from routedeck.core.problems import BadInput, Refusal
 from routedeck.core.views.rows import Row
 from routedeck.core.views.views import Views
-from routedeck.tui.commands import output, progress
+from routedeck.tui.commands.showing import output, progress
 from routedeck.tui.seats import Monitor
 
 

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from routedeck.core.requests import Cancel, Clarify, Request, Wait
 from routedeck.core.text.drawable import drawable
 from routedeck.core.views.rows import BatchRow, ReviewRow, RunRow, WorkflowRow
-from routedeck.tui.commands import output, progress
 from routedeck.tui.commands.answering import InlineAnswers
-from routedeck.tui.commands.declaring import INTERRUPTED
-from routedeck.tui.commands.options import Starting
+from routedeck.tui.commands.parsing.declaring import INTERRUPTED
+from routedeck.tui.commands.parsing.options import Starting
+from routedeck.tui.commands.showing import output, progress
 from routedeck.tui.seats import Operator
 
 
@@ -65,7 +65,7 @@ class _Follower:
             output.remark(f"{name} on {row.route}{' (a scripted stand-in)' * row.stand_in}")
             transcript = self._views.transcript(row, tail=False, from_turn=turn or row.turns)
             if transcript and self._streams:
-                from routedeck.tui.commands.streaming import TranscriptPrinter
+                from routedeck.tui.commands.showing.streaming import TranscriptPrinter
 
                 printer = TranscriptPrinter(transcript, prompts=False)
 
@@ -97,7 +97,7 @@ class _Follower:
         elif isinstance(row, WorkflowRow):
             self._report_plan(row)
         else:
-            from routedeck.tui.commands.printing import print_row
+            from routedeck.tui.commands.showing.printing import print_row
 
             print_row(self._views, row)
         if isinstance(row, WorkflowRow):

@@ -11,12 +11,12 @@ from routedeck.core.records import Run
 from routedeck.core.rules.attesting import check_statement
 from routedeck.core.rules.tasks import DATA_CLASSES, FURTHER_PROBES
 from routedeck.core.views.rows import RequestRow
-from routedeck.tui.commands import options as opt
-from routedeck.tui.commands import output, progress
 from routedeck.tui.commands.answering import confirmed_at_terminal
-from routedeck.tui.commands.completing import offering_only
-from routedeck.tui.commands.declaring import Commands, operator
 from routedeck.tui.commands.finding import refuse_harness_ids
+from routedeck.tui.commands.parsing import options as opt
+from routedeck.tui.commands.parsing.completing import offering_only
+from routedeck.tui.commands.parsing.declaring import Commands, operator
+from routedeck.tui.commands.showing import output, progress
 
 commands = Commands("Routes")
 
@@ -46,7 +46,7 @@ def qualify(
 
     Each must make one real tool call, or failing that repeat a line of text.
     """
-    from routedeck.tui.commands.printing import print_table
+    from routedeck.tui.commands.showing.printing import print_table
 
     seat = operator(ctx)
     catalog = seat.catalog()

@@ -20,17 +20,17 @@ from routedeck.core.views.rows import (
     RunRow,
     WorkflowRow,
 )
-from routedeck.tui.commands import output, progress
-from routedeck.tui.commands.completing import WORK
-from routedeck.tui.commands.declaring import Commands, monitor
 from routedeck.tui.commands.finding import find, with_harness
-from routedeck.tui.commands.options import Json, Owner, named, utf8
-from routedeck.tui.commands.sifting import Sifting
+from routedeck.tui.commands.parsing.completing import WORK
+from routedeck.tui.commands.parsing.declaring import Commands, monitor
+from routedeck.tui.commands.parsing.options import Json, Owner, named, utf8
+from routedeck.tui.commands.parsing.sifting import Sifting
+from routedeck.tui.commands.showing import output, progress
 from routedeck.tui.seats import Monitor
 
 if TYPE_CHECKING:
     from routedeck.core.views.sieve import Sieve
-    from routedeck.tui.commands.streaming import TranscriptPrinter
+    from routedeck.tui.commands.showing.streaming import TranscriptPrinter
 
 commands = Commands("The record")
 _LATEST = 30
@@ -106,7 +106,7 @@ def batches(ctx: Context, as_json: Json = False) -> None:
         return output.print_json(rows)
     if not rows:
         return output.remark("No batches. `routedeck batch FILE` starts one.")
-    from routedeck.tui.commands.printing import print_batches
+    from routedeck.tui.commands.showing.printing import print_batches
 
     return print_batches(rows)
 
@@ -123,7 +123,7 @@ def requests(ctx: Context, as_json: Json = False) -> None:
     views = monitor(ctx).views
     if as_json:
         return output.print_json(views.requests())
-    from routedeck.tui.commands.printing import print_row
+    from routedeck.tui.commands.showing.printing import print_row
 
     for row in views.requests():
         print_row(views, row)
@@ -142,7 +142,7 @@ def show(
     row = _find(seat, name, owner, as_json=as_json)
     if as_json:
         return output.print_json(seat.views.whole(row))
-    from routedeck.tui.commands.printing import print_row
+    from routedeck.tui.commands.showing.printing import print_row
 
     print_row(seat.views, row)
     for review in seat.views.find_foreign(name, row.owner):
@@ -164,7 +164,7 @@ def logs(
 
     With --json and --follow, each line is one entry.
     """
-    from routedeck.tui.commands.streaming import TranscriptPrinter
+    from routedeck.tui.commands.showing.streaming import TranscriptPrinter
 
     views, row = monitor(ctx).views, _find(monitor(ctx), name, owner, as_json=as_json)
     if not isinstance(row, RunRow):
@@ -198,7 +198,7 @@ def _find(seat: Monitor, name: str, owner: str | None, *, as_json: bool) -> Row:
 
 
 def _print_choices(rows: list[Row]) -> None:
-    from routedeck.tui.commands.printing import print_table
+    from routedeck.tui.commands.showing.printing import print_table
 
     for kind, alike in groupby(rows, type):
         print_table(_KINDS[kind], list(alike), with_keys=True)
@@ -244,7 +244,7 @@ def _list(
         if as_json:
             _print_array(windows)
         elif total:
-            from routedeck.tui.commands.printing import print_table
+            from routedeck.tui.commands.showing.printing import print_table
 
             with progress.showing(lambda: f"Reading {shown:,} {kind}"):
                 print_table(kind, [row for rows in windows for row in rows])

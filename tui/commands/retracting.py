@@ -6,11 +6,11 @@ from typer import Context, Option, confirm
 
 from routedeck.core import requests
 from routedeck.core.problems import BadInput, Refusal
-from routedeck.tui.commands import options as opt
-from routedeck.tui.commands import output, progress
-from routedeck.tui.commands.completing import WORK
-from routedeck.tui.commands.declaring import Commands, operator
 from routedeck.tui.commands.finding import refuse_harness_ids
+from routedeck.tui.commands.parsing import options as opt
+from routedeck.tui.commands.parsing.completing import WORK
+from routedeck.tui.commands.parsing.declaring import Commands, operator
+from routedeck.tui.commands.showing import output, progress
 from routedeck.tui.seats import Operator
 
 commands = Commands("The record")

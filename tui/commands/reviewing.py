@@ -8,9 +8,9 @@ from routedeck.core import requests
 from routedeck.core.problems import BadInput
 from routedeck.core.rules.tasks import DataClass
 from routedeck.core.usage import Budget
-from routedeck.tui.commands import options as opt
-from routedeck.tui.commands.declaring import Commands, operator
 from routedeck.tui.commands.following import start
+from routedeck.tui.commands.parsing import options as opt
+from routedeck.tui.commands.parsing.declaring import Commands, operator
 from routedeck.tui.seats import absolute
 
 commands = Commands("Reviews and changes")

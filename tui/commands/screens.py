@@ -10,7 +10,7 @@ from typer.main import get_command
 
 from routedeck.core.problems import Refusal
 from routedeck.tui.commands import auditing, reading
-from routedeck.tui.commands.declaring import Commands, monitor
+from routedeck.tui.commands.parsing.declaring import Commands, monitor
 from routedeck.tui.seats import Monitor
 
 commands = Commands("Console")

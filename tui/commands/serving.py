@@ -6,7 +6,7 @@ from typer import Context
 
 from routedeck.core.config.file import read_config
 from routedeck.core.problems import BadInput
-from routedeck.tui.commands.declaring import Commands, operator
+from routedeck.tui.commands.parsing.declaring import Commands, operator
 
 commands = Commands("Set-up")
 

@@ -4,9 +4,9 @@ from typer import Context
 
 from routedeck.core import requests
 from routedeck.core.problems import Problem
-from routedeck.tui.commands import output, progress
-from routedeck.tui.commands.declaring import Commands, operator
-from routedeck.tui.commands.options import Json
+from routedeck.tui.commands.parsing.declaring import Commands, operator
+from routedeck.tui.commands.parsing.options import Json
+from routedeck.tui.commands.showing import output, progress
 
 commands = Commands("Set-up")
 engine = commands.add_group(

@@ -10,12 +10,12 @@ from routedeck.core import requests
 from routedeck.core.problems import BadInput
 from routedeck.core.rules.permissions import Permission
 from routedeck.core.usage import Budget
-from routedeck.tui.commands import options as opt
-from routedeck.tui.commands import output, progress
-from routedeck.tui.commands.completing import WORK
-from routedeck.tui.commands.declaring import Commands, operator
 from routedeck.tui.commands.finding import refuse_harness_ids
 from routedeck.tui.commands.following import see_through, start
+from routedeck.tui.commands.parsing import options as opt
+from routedeck.tui.commands.parsing.completing import WORK
+from routedeck.tui.commands.parsing.declaring import Commands, operator
+from routedeck.tui.commands.showing import output, progress
 
 commands = Commands("Work")
 _ANY_WORK = "A run, a review, a batch or a plan."
@@ -72,7 +72,7 @@ def delegate(
 
 @commands.add(
     'routedeck ask "What does HTTP 422 mean?"',
-    "git diff | routedeck ask - --intent summary",
+    'git diff | routedeck ask - --objective "Write a commit message."',
     'routedeck ask "Name three wading birds." --schema birds.json --json',
 )
 def ask(

@@ -47,7 +47,7 @@ def launch(
         if console.failure:
             raise console.failure
     except (Problem, sqlite3.Error) as error:
-        from routedeck.tui.commands.output import print_problem
+        from routedeck.tui.commands.showing.output import print_problem
 
         problem = error if isinstance(error, Problem) else journal_problem(error, seat.home.journal)
         print_problem(problem)

@@ -12,7 +12,7 @@ from typer import Option
 from routedeck.core.clock import HOUR_MS, now
 from routedeck.core.problems import BadInput
 from routedeck.core.rules.tasks import DataClass
-from routedeck.tui.commands.options import naming, utf8
+from routedeck.tui.commands.parsing.options import naming, utf8
 from routedeck.tui.seats import absolute
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Sifting:
     ] = None
     until: Annotated[str | None, _only("The same; a date includes its day.", "TIME")] = None
     route: Annotated[
-        str | None, naming("route", "Runs sent to this route or model.", rich_help_panel="Filters")
+        str | None, naming("route", "Runs sent to this route or model.", "Filters")
     ] = None
     data_class: Annotated[
         DataClass | None, Option(help="Our own runs of this class.", rich_help_panel="Filters")

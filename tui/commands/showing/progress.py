@@ -14,7 +14,7 @@ from routedeck.core.problems import Problem
 from routedeck.core.requests import Request
 from routedeck.core.views.rows import BatchRow, ReviewRow, RunRow, WorkflowRow
 from routedeck.core.views.views import Views
-from routedeck.tui.commands import output
+from routedeck.tui.commands.showing import output
 from routedeck.tui.seats import Monitor, Operator
 
 _SECONDS = 1

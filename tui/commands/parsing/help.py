@@ -9,7 +9,7 @@ from typing import Any
 from typer import Context
 from typer.core import TyperArgument, TyperGroup
 
-from routedeck.tui.commands import output
+from routedeck.tui.commands.showing import output
 from routedeck.tui.display.text import GAP, Line, Paragraph, Span, blank, paragraphs, width_of, wrap
 
 _WIDEST_PAGE = 100

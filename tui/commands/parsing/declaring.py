@@ -13,8 +13,8 @@ from typer.core import TyperCommand, TyperGroup
 
 from routedeck.core.journal.reader import journal_problem
 from routedeck.core.problems import Problem
-from routedeck.tui.commands import output
 from routedeck.tui.commands.finding import refuse_harness_ids
+from routedeck.tui.commands.showing import output
 from routedeck.tui.seats import Monitor, Operator
 
 INTERRUPTED = 130
@@ -23,7 +23,7 @@ _Function = Callable[..., Any]
 
 class _OwnHelp:
     def format_help(self, ctx: Any, formatter: Any) -> None:
-        from routedeck.tui.commands.help import help_text
+        from routedeck.tui.commands.parsing.help import help_text
 
         formatter.write(help_text(ctx))
 
@@ -43,7 +43,7 @@ class Group(_OwnHelp, TyperGroup):
             output.remark("\nNothing was done.")
             sys.exit(INTERRUPTED)
         except TyperException as error:
-            from routedeck.tui.commands.mistakes import report_mistake
+            from routedeck.tui.commands.parsing.mistakes import report_mistake
 
             sys.exit(report_mistake(error, words))
 

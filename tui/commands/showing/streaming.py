@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import msgspec
 
 from routedeck.core.views.source import Transcript
-from routedeck.tui.commands import output
+from routedeck.tui.commands.showing import output
 from routedeck.tui.display.text import Paragraph, wrap
 from routedeck.tui.display.transcripts import TranscriptText
 

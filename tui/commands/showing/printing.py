@@ -7,7 +7,7 @@ from dataclasses import replace
 from routedeck.core.clock import now
 from routedeck.core.views.rows import BatchRow, Kind, RequestRow, Row, RunRow
 from routedeck.core.views.views import Views
-from routedeck.tui.commands import output
+from routedeck.tui.commands.showing import output
 from routedeck.tui.display import details, figures, marks
 from routedeck.tui.display.batches import batch_lines
 from routedeck.tui.display.columns import Column, lay_out
@@ -59,6 +59,9 @@ def print_row(views: Views, row: Row) -> None:
         if diff := detail.texts.get("diff"):
             lines += [GAP, Paragraph([Span("diff", "accent")]), *diff_lines(diff)]
         lines += details.outcome(row, detail)
+        if row.source == "local" and (latest := views.latest_work(row.id)) and latest.id != row.id:
+            lines += [GAP, *paragraphs("This is the work before its latest revision.", "warn")]
+            lines += details.next_step(f"routedeck show {latest.id}")
     return output.print_paragraphs(lines)
 
 

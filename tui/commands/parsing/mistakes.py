@@ -8,8 +8,8 @@ from typer import TyperException
 from typer._click.exceptions import MissingParameter, NoArgsIsHelpError, NoSuchOption
 
 from routedeck.core.problems import BadInput
-from routedeck.tui.commands import output
-from routedeck.tui.commands.help import usage
+from routedeck.tui.commands.parsing.help import usage
+from routedeck.tui.commands.showing import output
 
 _TEXTS = {"PROMPT": "a prompt", "ANSWER": "an answer", "OUTCOME": "an outcome"}
 _LONGEST_ECHO = 60

@@ -17,7 +17,8 @@ from routedeck.core.requests import LONGEST_PROMPT, Delegate
 from routedeck.core.rules.permissions import Permission
 from routedeck.core.rules.tasks import Complexity, DataClass, Pool, Risk, Task
 from routedeck.core.usage import Budget
-from routedeck.tui.commands.completing import Named, offering
+from routedeck.tui.commands.parsing.completing import Named, offering
+from routedeck.tui.commands.showing import output
 from routedeck.tui.seats import absolute
 
 
@@ -41,6 +42,13 @@ def utf8(word: str) -> str:
     return word
 
 
+def _an_id(word: str) -> str:
+    """An unset shell variable must not pass for an option that was left out."""
+    if not word.strip():
+        raise BadParameter("it is empty")
+    return utf8(word)
+
+
 def a_number(value: float | None) -> float | None:
     """NaN passes every range, and would reach the engine as no limit at all."""
     if value is not None and math.isnan(value):
@@ -50,13 +58,17 @@ def a_number(value: float | None) -> float | None:
 
 def named(metavar: str, text: str, *kinds: Named) -> Any:
     """An argument that is the id of one of these."""
-    return Argument(metavar=metavar, help=text, parser=utf8, autocompletion=offering(*kinds))
+    return Argument(metavar=metavar, help=text, parser=_an_id, autocompletion=offering(*kinds))
 
 
-def naming(kind: Named, text: str, **settings: Any) -> Any:
+def naming(kind: Named, text: str, heading: str | None = None) -> Any:
     """An option whose value is the id of one."""
     return Option(
-        metavar=kind.upper(), help=text, parser=utf8, autocompletion=offering(kind), **settings
+        metavar=kind.upper(),
+        help=text,
+        parser=_an_id,
+        autocompletion=offering(kind),
+        rich_help_panel=heading,
     )
 
 
@@ -76,19 +88,13 @@ BudgetUsd = Annotated[
     float | None, Option(min=0.000001, callback=a_number, help="Stop at this many dollars.")
 ]
 BudgetTokens = Annotated[int | None, Option(min=1, help="Stop at this many tokens.")]
-PermissionOption = Annotated[
-    Permission | None, _child("What it may do; readonly unless its role says more.")
-]
 
 
 @dataclass(frozen=True)
 class Pinning:
-    route: Annotated[str | None, naming("route", "Use this route.", rich_help_panel="Routing")] = (
-        None
-    )
+    route: Annotated[str | None, naming("route", "Use this route.", "Routing")] = None
     backend: Annotated[
-        str | None,
-        naming("backend", "Use this backend, or kind of backend.", rich_help_panel="Routing"),
+        str | None, naming("backend", "Use this backend, or kind of backend.", "Routing")
     ] = None
     model: Model = None
     effort: Effort = None
@@ -102,10 +108,7 @@ class Work(Pinning):
     """All that bears on the choice of a route."""
 
     role: Annotated[
-        str | None,
-        naming(
-            "role", "The kind of work; `routedeck roles` lists them.", rich_help_panel="Routing"
-        ),
+        str | None, naming("role", "The kind of work; `routedeck roles` lists them.", "Routing")
     ] = None
     risk: Annotated[Risk, _routing("What a mistake would cost.")] = "low"
     complexity: Annotated[Complexity, _routing("How hard it is.")] = "routine"
@@ -114,7 +117,9 @@ class Work(Pinning):
     data_class: Annotated[DataClass, _routing("Past internal, it takes an attested route.")] = (
         "public"
     )
-    permission: PermissionOption = None
+    permission: Annotated[
+        Permission | None, _child("What it may do; readonly unless its role says more.")
+    ] = None
     cwd: Annotated[str, _child("Where it works, if not here.", metavar="FOLDER")] = "."
     persona: Annotated[str | None, _child("Standing instructions.")] = None
     image: Annotated[list[str] | None, _child("Show it this image.", metavar="FILE")] = None
@@ -144,7 +149,7 @@ class Work(Pinning):
             permission_from_role=self.permission is None,
             persona=self.persona,
             images=tuple(map(absolute, self.image or ())),
-            schema=_schema_in(self.schema) if self.schema else None,
+            schema=None if self.schema is None else _schema_in(self.schema),
             pin=self.pin(),
             avoid_provider=self.avoid_provider,
             spread=self.spread,
@@ -217,7 +222,12 @@ ReadKeyFiles = Annotated[bool, _child("Let it read .env and the like.", "--read-
 
 def prompt_text(argument: str) -> str:
     if argument != "-":
+        # Reading it unasked would hang a script, or swallow the input of its loop.
+        if sys.stderr.isatty() and Path("/dev/stdin").is_fifo():
+            output.remark("What is piped in is not read. Give - as the prompt for that.", "warn")
         return argument
+    if sys.stdin.isatty():
+        output.remark("Type the text, and end it with Ctrl-D.")
     with (
         suppress(UnicodeDecodeError),
         open(sys.stdin.fileno(), encoding="utf-8-sig", closefd=False) as stream,

@@ -1,0 +1,1 @@
+"""The command line itself: declarations, shared options, help and completion."""
