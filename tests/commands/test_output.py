@@ -129,3 +129,12 @@ def test_a_person_is_told_what_becomes_of_standard_input(sandbox, terminal):
     with Terminal([sandbox.bin / "sh", "-c", line], env=sandbox.env) as piped:
         piped.wait_for("What is piped in is not read")
         piped.wait_for_exit()
+
+
+def test_a_waiting_attestation_says_how_to_answer_it(sandbox):
+    sandbox.add_stand_in("one", "north")
+    statement = ["--by", "Ada Byron", "--basis", "Read the terms.", "--domain"]
+    waiting = sandbox.json("attest", "one", *statement, status=3)
+    listed = sandbox.run("requests").out
+    assert "Read the terms." in listed
+    assert f"→ routedeck approve {waiting['id']}, or" in listed

@@ -46,7 +46,7 @@ _BATCHES = (
 def print_row(views: Views, row: Row) -> None:
     if isinstance(row, BatchRow):
         return output.print_paragraphs([Paragraph([span(row.id, "strong")]), *batch_lines(row)])
-    if isinstance(row, RequestRow) and row.kind != "attestation":
+    if isinstance(row, RequestRow):
         return output.print_paragraphs(
             [*request_lines(row), *details.next_step(how_to_answer(row))]
         )
@@ -66,7 +66,8 @@ def print_row(views: Views, row: Row) -> None:
 
 
 def request_lines(row: RequestRow) -> list[Paragraph]:
-    return [Paragraph(heading(row), [Span("! ", "warn")]), *proposal(row)]
+    asked = details.statement(row) if row.kind == "attestation" else proposal(row)
+    return [Paragraph(heading(row), [Span("! ", "warn")]), *asked]
 
 
 def print_table(kind: Kind, rows: Sequence[Row], *, with_keys: bool = False) -> None:
