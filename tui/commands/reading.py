@@ -237,8 +237,8 @@ def _list(
     views = with_harness(seat)
     # One state of the journal throughout, or rows would move between windows.
     with views.local.journal.consistent():
-        listing = views.listing(kind, words, sieve)
-        total = len(listing)
+        with progress.showing(lambda: f"Searching the {kind}"):
+            total = len(listing := views.listing(kind, words, sieve))
         shown = total if everything else min(total, _LATEST)
         windows = (listing.rows(at, min(at + _WINDOW, shown)) for at in range(0, shown, _WINDOW))
         if as_json:
