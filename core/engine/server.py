@@ -233,4 +233,4 @@ class Server:
 
 
 def _release(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", version)[:3]]
+    return [int(number) for number in re.findall(r"\d{1,9}", version)[:3]]

@@ -166,6 +166,11 @@ def a_batch(sandbox, share):
     file.write_text(
         json.dumps({"tasks": [{"id": f"t{n}", "prompt": f"{n} {prompt}"} for n in range(count)]})
     )
+    result = json.dumps(
+        {"status": "complete", "summary": "So.", "findings": [], "uncertainties": []}
+    )
+    sandbox.config["backends"]["one"]["command"].append(f"--script=DO:say '{result}'")
+    sandbox.save()
     assert sandbox.json("batch", file)["state"] == "COMPLETED"
     assert sandbox.json("engine", "status")["warm"] == 0
 

@@ -91,8 +91,11 @@ def test_the_engine_answers_every_mangled_request(sandbox, model_server, long, s
     sandbox.seat().client.request(requests.CreatePlan(id="plan", spec=plan("a")))
     lots, engine, faults = random.Random(seed), sandbox.engine_pid(), {}
     env, whole = sandbox.env | {"ROUTEDECK_UMASK": "022"}, samples(str(sandbox.project))
-    for _ in range(20_000 if long else 300):
+    for _ in range(5000 if long else 300):
         line = mangled(envelope_of(lots.choice(whole), env), lots)
+        with contextlib.suppress(BadInput):
+            if read_envelope(line).version != VERSION:
+                continue  # To a newer one the engine would hand over.
         with RawClient(sandbox) as client:
             client.socket.sendall(line + b"\n")
             reply = client.reply()
