@@ -15,7 +15,7 @@ def test_every_subject_runs_on_tiny_data():
     printed = subprocess.check_output(argv, cwd=Path(__file__).parents[2], text=True)
     assert printed.startswith("## Figures\n")
     measures = ["Start to first rows", "Key to repaint", "Follow-up turn, api", "Uncached input"]
-    for measure in (*measures, "Reviews: zoom", "`plan run PLAN`", "`subagent_fork`"):
+    for measure in (*measures, "Workflows: zoom", "`plan run PLAN`", "`subagent_fork`"):
         assert f"| {measure}" in printed
     assert "| Follow-up turn, codex | skipped | " in printed
 

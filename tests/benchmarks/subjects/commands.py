@@ -90,15 +90,21 @@ def measure(bench):
     )
     yield Figure("`--version`", "ms", ours, python, "bare Python")
     with bench.homes() as homes:
-        for line in _LINES:
+        # To see that it runs, one line of each command will do.
+        for line in bench.size(_LINES, {_command(line): line for line in _LINES}.values()):
             trials = (partial(_seconds, home, line.split()) for home in homes)
             times = bench.medians(3, *trials, unless_slow=True)
             yield bench.beside_the_small_home(f"`{line}`", times)
-        times = bench.medians(3, *(partial(_from_cold, home) for home in homes))
+        times = bench.medians(2, *(partial(_from_cold, home) for home in homes))
         yield bench.beside_the_small_home("`ask Go.`, with no engine up", times)
     for name in _commands(get_command(app)):
-        if name not in _ELSEWHERE and not any(f"{one} ".startswith(f"{name} ") for one in _LINES):
+        if name not in {*_ELSEWHERE, *map(_command, _LINES)}:
             yield Skipped(f"`{name}`", "the benchmark has no line for it")
+
+
+def _command(line):
+    words = line.split()
+    return " ".join(words[: 1 + (words[0] in ("plan", "engine"))])
 
 
 def _commands(group):

@@ -1,5 +1,6 @@
 """Opening a very long session log, beside a short one."""
 
+import shutil
 from functools import partial
 from statistics import median
 
@@ -12,7 +13,8 @@ _MEASURES = {
     "to the end of its transcript": "ms",
     "to its status and totals": "ms",
     "the console's peak memory": "MB",
-    "`runs --json`": "ms",
+    "`runs --json`, the first time": "ms",
+    "`runs --json`, again": "ms",
 }
 
 
@@ -38,5 +40,6 @@ def _opened(bench, sandbox):
         marks = ["Read every module.", "That was the last.", "✓ Read every"]
         times = screen.when_each_shown(marks, within=bench.size(2, 0.1))
         peak = peak_memory(screen.process)
-    listed = seconds_of([ROUTEDECK, "runs", "--json"], sandbox)
-    return [*(at - screen.started for at in times), peak, listed]
+    shutil.rmtree(sandbox.user / ".cache", ignore_errors=True)
+    listed = [seconds_of([ROUTEDECK, "runs", "--json"], sandbox) for _ in range(2)]
+    return [*(at - screen.started for at in times), peak, *listed]

@@ -15,15 +15,21 @@ _PANES = {
     "Reviews": ("3", "run-4"),
     "Workflows": ("4", "lan-6"),
 }
+_ACTIONS = {
+    "zoom": ("z", "escape"),
+    "page down": ("pagedown", "home"),
+    "go to the end": ("end", "home"),
+    "open a row": ("enter", "escape"),
+}
 
 
 def measure(bench):
-    quiet = bench.size(0.08, 0.04)
+    quiet = 0.06
     with bench.homes() as homes, contextlib.ExitStack() as consoles:
         screens = [consoles.enter_context(console(home)) for home in homes]
         for screen in screens:
             screen.until_shown(NEWEST_RUN).listen(bench.size(1, 0))
-        for pane, (key, word) in _PANES.items():
+        for pane, (key, word) in list(_PANES.items())[bench.size(0, -1) :]:
             for screen in screens:
                 screen.seconds_to_rest(key, quiet=quiet)
             visits = bench.rounds(3, *(partial(_visit, one, word, quiet) for one in screens))
@@ -35,16 +41,14 @@ def measure(bench):
 def _visit(screen, word, quiet):
     """It leaves the pane as it found it."""
 
-    def press(*keys):
-        return screen.seconds_to_rest("".join(KEYS.get(key, key) for key in keys), quiet=quiet)
+    def press(key):
+        return screen.seconds_to_rest(KEYS.get(key, key), quiet=quiet)
 
-    times = {"zoom": press("z"), "page down": press("pagedown")}
-    press("home")
-    times["go to the end"] = press("end")
-    press("home", "escape")
-    times["open a row"] = press("enter")
-    press("escape")
+    def there_and_back(key, back):
+        seconds = press(key)
+        press(back)
+        return seconds
+
+    times = {name: there_and_back(*keys) for name, keys in _ACTIONS.items()}
     press("/")
-    times["filter by five letters"] = press(word)
-    press("escape")
-    return times
+    return times | {"filter": there_and_back(word, "escape")}
