@@ -1,5 +1,6 @@
 """Answers Codex's requests: for permission, and for the tools that it is lent."""
 
+import os
 import shlex
 from pathlib import Path
 
@@ -59,4 +60,6 @@ class Approvals:
 
     def _edit(self, changes: list[Message]) -> Proposal:
         paths = [self._spec.cwd / path for path in paths_of(changes)]
+        if any(b"\0" in os.fsencode(path) for path in paths):
+            raise ValueError("No file can have such a name.")
         return Proposal(kind="edit", tool="edit", detail=encodable(diff_of(changes)), paths=paths)

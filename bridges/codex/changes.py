@@ -1,6 +1,7 @@
 """The changes of one of Codex's edits, as the operator is to see them."""
 
 import contextlib
+import os
 from pathlib import Path
 
 from routedeck.bridges.api.tools.workspace import MAX_FILE_MIB
@@ -33,7 +34,8 @@ def _diff(change: Message) -> str:
 
 def _overwritten(name: str) -> str | None:
     """Codex adds or moves a file over one that exists, and does not say so."""
-    if not (file := Path(name)).is_file():
+    # Path.is_file would raise for a name that is too long.
+    if not os.path.isfile(file := Path(name)):  # noqa: PTH113
         return None
     with contextlib.suppress(OSError):
         if file.stat().st_size <= MAX_FILE_MIB << 20:

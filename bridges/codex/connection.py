@@ -11,7 +11,7 @@ from routedeck.bridges.json_lines import JsonLines, Message
 from routedeck.core.processes import Child
 
 METHOD_NOT_FOUND = -32601
-MALFORMED = (LookupError, TypeError, AttributeError)
+MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
 """What comes of reading a message that is not shaped as the protocol says."""
 
 

@@ -38,8 +38,9 @@ async def call(params: Message, spec: SessionSpec, host: Host) -> Message:
         # A thread keeps its tools, also when it goes on under another permission.
         if name != RUN_TOOL or spec.permission == "readonly":
             raise ToolError(f"There is no tool {name} here.")
-        shell = msgspec.convert(arguments, Shell, strict=False)  # it asks the host itself
-        return _result(await shell.run(Workspace(spec, host)))
+        # Encoding refuses half a character, which could be neither shown nor run.
+        shell = msgspec.json.decode(msgspec.json.encode(arguments), type=Shell, strict=False)
+        return _result(await shell.run(Workspace(spec, host)))  # it asks the host itself
     except (ToolError, ValueError, msgspec.ValidationError) as error:
         return _result(str(error), success=False)
 

@@ -8,6 +8,7 @@ from routedeck.bridges.codex.metering import Meter
 from routedeck.bridges.json_lines import Message
 from routedeck.core import VERSION
 from routedeck.core.backend import Resume, SessionSpec
+from routedeck.core.text.drawable import encodable
 
 _HELLO = {
     "clientInfo": {"name": "routedeck", "version": VERSION},
@@ -55,7 +56,7 @@ class Opening:
         meter.subscription = login == "chatgpt"
         if login == "apiKey" and self._at_list_prices(opened, config):
             meter.billed_model = opened["model"]
-        return str(opened["thread"]["id"])
+        return encodable(opened["thread"]["id"])
 
     async def _login(self) -> str | None:
         """The kind of OpenAI login in use, if the provider takes one."""

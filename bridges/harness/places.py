@@ -101,12 +101,11 @@ def _settings_in(raw: bytes) -> list[tuple[str, str]]:
     if len(raw) > _LARGEST_PATCH or not any(name.encode() in raw for name in _SETTINGS):
         return []
     from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
 
     try:
         # The base loader builds only strings, lists and maps, whatever tags the file has.
         waiting: list[Any] = [YAML(typ="base").load(raw)]
-    except (YAMLError, ValueError, TypeError, RecursionError) as error:
+    except Exception as error:  # some bad input gets a KeyError or an AssertionError from it
         raise Unreadable("MALFORMED") from error
     found, seen = [], set()
     while waiting:
