@@ -80,6 +80,8 @@ class ToolReturned:
     name: str
     output: str
     failed: bool = False
+    diff: str = ""
+    """What an edit changed, where the backend says. A person is shown it in place of `output`."""
 
 
 @dataclass(frozen=True)

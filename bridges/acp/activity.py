@@ -7,6 +7,7 @@ from typing import Any
 from acp import schema
 
 from routedeck.bridges.acp.metering import Meter
+from routedeck.bridges.diffs import unified
 from routedeck.bridges.json_lines import Speech
 from routedeck.core.backend import ToolCalled, ToolReturned, Update
 from routedeck.core.text.drawable import encodable
@@ -60,6 +61,11 @@ class ToolCall:
             *given.values(),
         ]
         return encodable(next((text for text in candidates if text and isinstance(text, str)), ""))
+
+    @property
+    def diff(self) -> str:
+        changes = (part for part in self.state.content or () if part.type == "diff")
+        return encodable("".join(unified(one.path, one.old_text, one.new_text) for one in changes))
 
     @property
     def output(self) -> str:
@@ -125,4 +131,4 @@ class Activity:
             yield ToolCalled(call.name, call.target)
         if status in ("completed", "failed"):
             del self._calls[report.tool_call_id]
-            yield ToolReturned(call.name, call.output, failed=status == "failed")
+            yield ToolReturned(call.name, call.output, status == "failed", call.diff)

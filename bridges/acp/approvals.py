@@ -9,7 +9,6 @@ from typing import Any
 from acp import schema
 
 from routedeck.bridges.acp.activity import ToolCall
-from routedeck.bridges.diffs import unified
 from routedeck.core.backend import Host, Proposal, SessionSpec
 from routedeck.core.echo import TOOL_NAME
 from routedeck.core.rules.permissions import tools_for
@@ -47,9 +46,8 @@ def proposal(call: ToolCall, cwd: Path) -> Proposal:
     # An edit may be allowed unasked, so only a call that shows its changes counts as one.
     if diffs and state.kind in ("edit", "delete", "move"):
         named = [*(diff.path for diff in diffs), *(place.path for place in state.locations or ())]
-        detail = "".join(unified(diff.path, diff.old_text, diff.new_text) for diff in diffs)
         paths = list(dict.fromkeys(cwd / path for path in named))
-        return Proposal(kind="edit", tool=call.name, detail=encodable(detail), paths=paths)
+        return Proposal(kind="edit", tool=call.name, detail=call.diff, paths=paths)
     whole = json.dumps(state.raw_input, ensure_ascii=False) if state.raw_input else state.title
     return Proposal(kind="other", tool=call.name, detail=encodable(whole or ""))
 

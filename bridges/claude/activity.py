@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from routedeck.bridges.claude.metering import Meter
+from routedeck.bridges.diffs import unified
 from routedeck.bridges.json_lines import Message, Speech
 from routedeck.core.backend import Noted, Restarted, ToolCalled, ToolReturned, Update
 from routedeck.core.text.drawable import encodable
@@ -41,7 +42,7 @@ class Activity:
                     yield from self._called(block)
             case {"type": "user", "message": {"content": list(blocks)}}:
                 for block in blocks:
-                    yield from self._returned(block)
+                    yield from self._returned(block, message.get("tool_use_result"))
             case {"type": "system", "subtype": "api_retry"}:
                 cause = message.get("error_status") or "no answer"
                 yield _noted(f"The model call failed ({cause}); retry {message.get('attempt')}.")
@@ -109,14 +110,36 @@ class Activity:
                     target = next((text for text in values if text and isinstance(text, str)), "")
                     yield ToolCalled(self._tools[call], encodable(target))
 
-    def _returned(self, block: Any) -> Iterator[Update]:
+    def _returned(self, block: Any, outcome: Any) -> Iterator[Update]:
         match block:
             case {"type": "tool_result", "tool_use_id": str(call)}:
                 output, failed = _text(block.get("content")), bool(block.get("is_error"))
                 if name := self._tools.pop(call, None):
-                    yield ToolReturned(name, encodable(output), failed)
+                    yield ToolReturned(name, encodable(output), failed, encodable(_diff(outcome)))
                 elif failed:
                     yield _noted(output)
+
+
+def _diff(outcome: Any) -> str:
+    match outcome:
+        case {"type": "create", "filePath": str(path), "content": str(content)}:
+            return unified(path, None, content)
+        case {"structuredPatch": list(hunks)}:
+            return "".join(map(_hunk, hunks))
+    return ""
+
+
+def _hunk(hunk: Any) -> str:
+    match hunk:
+        case {
+            "oldStart": old,
+            "oldLines": was,
+            "newStart": new,
+            "newLines": now,
+            "lines": [*lines],
+        }:
+            return "".join(f"{line}\n" for line in (f"@@ -{old},{was} +{new},{now} @@", *lines))
+    return ""
 
 
 def _noted(text: str) -> Noted:

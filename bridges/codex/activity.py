@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from routedeck.bridges.codex.changes import paths_of
+from routedeck.bridges.codex.changes import diff_of, paths_of
 from routedeck.bridges.json_lines import Message, Speech
 from routedeck.core.backend import Said, ToolCalled, ToolReturned, Update
 from routedeck.core.text.drawable import encodable
@@ -54,7 +54,8 @@ class Activity:
             yield ToolCalled(name, target)
         if done:
             failed = item.get("status") in ("failed", "declined") or item.get("success") is False
-            yield ToolReturned(name, encodable(_output(item)), failed)
+            diff = diff_of(item["changes"], made=True) if item["type"] == "fileChange" else ""
+            yield ToolReturned(name, encodable(_output(item)), failed, encodable(diff))
 
 
 def as_text(value: Any) -> str:

@@ -14,20 +14,21 @@ def paths_of(changes: list[Message]) -> list[str]:
     return list(dict.fromkeys(filter(None, named)))
 
 
-def diff_of(changes: list[Message]) -> str:
-    return "".join(map(_diff, changes))
+def diff_of(changes: list[Message], *, made: bool = False) -> str:
+    """Once they are `made`, the files no longer show what was overwritten."""
+    return "".join(_diff(change, made) for change in changes)
 
 
-def _diff(change: Message) -> str:
+def _diff(change: Message, made: bool) -> str:
     # Only an update's `diff` is one, and it has no heading. The others hold the file's text.
     path, kind = change["path"], change["kind"]
     text: str = change["diff"]
     if kind["type"] == "add":
-        return unified(path, _overwritten(path), text)
+        return unified(path, None if made else _overwritten(path), text)
     if kind["type"] == "delete":
         return unified(path, text, None)
     target = kind.get("move_path") or path
-    lost = _overwritten(target) if target != path else None
+    lost = _overwritten(target) if target != path and not made else None
     removal = "" if lost is None else unified(target, lost, None)
     return f"{removal}--- {path}\n+++ {target}\n" + text.removesuffix(f"\n\nMoved to: {target}")
 

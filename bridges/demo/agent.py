@@ -5,6 +5,7 @@ python -m routedeck.bridges.demo.agent STORE [FLAG…]
 The flags are --no-tools, --may-write, --asks, --no-tool-calls and --logged-out.
 """
 
+import difflib
 import json
 import re
 import sys
@@ -16,8 +17,9 @@ _TRUNCATING = "    return int(subtotal(lines) * (1 - discount / 100))\n"
 _ROUNDING = "    return (subtotal(lines) * (100 - discount) + 50) // 100\n"
 _GUARD = '    if not 0 <= discount <= 100:\n        raise ValueError("a discount is 0 to 100")\n'
 _WHY_IT_IS_SHORT = (
-    "total() multiplies by a float and then calls int(), which cuts off the fraction. So 10% off "
-    "991 cents gives 891, where 891.9 should round to 892. Whole numbers can do it exactly.\n"
+    "`total()` multiplies by a float and then calls `int()`, which cuts off the fraction. "
+    "So 10% off 991 cents gives 891, where 891.9 should round to **892**. "
+    "Whole numbers can do it exactly.\n"
 )
 _WHY_A_GUARD = "A discount over 100 would have the shop pay the buyer. I will refuse it.\n"
 _MD5 = (
@@ -76,7 +78,8 @@ def _edit(turn: Turn, name: str, source: str, mended: str) -> bool:
     with turn.tool("edit", name) as output:
         turn.pause(_TOOL_SECONDS)
         (turn.cwd / name).write_text(mended)
-        output += (f"+{line}\n" for line in mended.splitlines() if line not in source)
+        before, after = (text.splitlines(keepends=True) for text in (source, mended))
+        output.append("".join(difflib.unified_diff(before, after, name, name, n=1)))
     return True
 
 
@@ -95,7 +98,8 @@ def _survey(turn: Turn) -> None:
     found = found[:8] or [pair for pair in lines if "TODO" in pair[1]]
     _say(
         turn,
-        f"{len(found)} places to look at:\n" + "".join(f"- {at}  {text}\n" for at, text in found),
+        f"{len(found)} places to look at:\n"
+        + "".join(f"- **{at}**  `{text}`\n" for at, text in found),
     )
 
 
@@ -112,7 +116,7 @@ def _mend_cart(turn: Turn) -> None:
     if not _edit(turn, "cart.py", source, mended):
         return None
     guard = " A discount outside 0 to 100 is refused." * (_GUARD in mended)
-    return _say(turn, f"total() now rounds to the nearest cent, in whole numbers.{guard}")
+    return _say(turn, f"`total()` now rounds to the nearest cent, in whole numbers.{guard}")
 
 
 def _mend_auth(turn: Turn) -> None:

@@ -109,8 +109,10 @@ class TurnRecorder:
                     self._carried, self.cut_short = self._passages[-1], False
                 self._passages.append([*self._carried])
                 self.aside("tool", f"{name} {target}".strip())
-            case ToolReturned(_, output, failed):
-                self.aside("error" if failed else "result", output or "(nothing)")
+            case ToolReturned(_, output, True):
+                self.aside("error", output or "(nothing)")
+            case ToolReturned(_, output, _, diff):
+                self.aside("result", diff or output or "(nothing)")
             case Restarted():
                 self.settle()
                 self._passages[-1] = [*self._carried]

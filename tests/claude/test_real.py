@@ -17,6 +17,7 @@ from routedeck.core.backend import (
     Spent,
     Structured,
     ToolCalled,
+    ToolReturned,
 )
 from routedeck.core.config.backends import ClaudeSettings
 from routedeck.core.problems import Problem
@@ -105,13 +106,14 @@ async def test_a_proposal_shows_the_change_that_is_then_made(bench):
         Call("Bash", {"command": "ls"}),
     )
     bench.host.allows = lambda proposal: list(proposal.paths) == [file]
-    await bench.ask(permission="edit")
+    turn = await bench.ask(permission="edit")
     renamed, removed, at_home, listing = bench.host.proposals
     assert renamed.detail.count("+ibis\n") == renamed.detail.count("-heron\n") == 2
     assert removed.detail.endswith("@@\n ibis\n-egret\n ibis\n stork\n")
     assert file.read_text() == "ibis\nibis\nstork\n"
     assert list(at_home.paths) == [bench.home / "note.txt"]
     assert (listing.kind, listing.detail) == ("command", "ls")
+    assert turn.of(ToolReturned)[2].diff.endswith("@@\n ibis\n-egret\n ibis\n stork\n")
 
 
 async def test_full_permission_under_an_ordinary_user_id(model_server, host):

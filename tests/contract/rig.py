@@ -33,6 +33,7 @@ class Rig:
     """The call by which the model runs that command."""
     sub_agent: Callable[[str], Sequence[Step]] | None = None
     """The calls by which the model gives a sub-agent that prompt, and waits for it."""
+    reports_diffs: bool = True
     sub_agent_at_full: bool = True
     """False where the backend takes sub-agents away at every permission."""
     allow_everything: Callable[["Bench"], None] | None = None

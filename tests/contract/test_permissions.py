@@ -103,6 +103,7 @@ async def test_the_same_calls_do_write_at_full_permission(loose):
     assert "by-edit.txt" in first.target
     assert "touch by-shell" in second.target
     assert [returned.failed for returned in turn.of(ToolReturned)[:2]] == [False, False]
+    assert ("\n+written" in turn.of(ToolReturned)[0].diff) == rig.reports_diffs
     assert not loose.host.proposals
 
 

@@ -104,3 +104,13 @@ def test_a_phrase_is_found_across_a_wrap():
     ]
     assert beginnings == [0]
     assert len(marked(wrapped, pattern_for("more words"))[1]) == 1
+
+
+def test_a_short_edit_shows_its_diff_and_a_long_one_its_size():
+    diff = "--- a.py\n+++ a.py\n@@ -1 +1 @@\n-old\n+new\n"
+    assert shown(("tool", "edit a.py"), ("result", diff)) == [
+        *("▸ edit a.py  +1 -1", "  @@ -1 +1 @@", "  -old", "  +new")
+    ]
+    assert shown(("tool", "edit a.py"), ("result", diff + "+more\n" * 20)) == [
+        "▸ edit a.py  +21 -1"
+    ]

@@ -15,7 +15,7 @@ from routedeck.tui.display.transcripts import STREAMED, whole
 
 _PROMPT_LINES = 6
 _LONGEST_FOLD = 200_000
-_DIFF_LINES = 8
+_DIFF_LINES = 12
 # A block costs memory beyond its text.
 _WEIGHT_OF_A_BLOCK = 100
 
@@ -60,7 +60,9 @@ class Call(Fold):
             gist = self._gist()
             yield [*fit(line, width * 2 // 3 if gist else width)[: len(line)], *gist]
         if is_diff(result):
-            lines = diff_lines(result)
+            # The call names the file. With several, their headings tell them apart.
+            one_file = not self.is_open and result.count("\n+++ ") <= 1
+            lines = diff_lines(result[f"\n{result}".index("\n@@") :] if one_file else result)
             cut = not self.is_open and len(lines) > _DIFF_LINES
             indented = (one._replace(lead=[blank(2), *one.lead]) for one in lines)
             yield from () if cut else wrapped(indented, width)

@@ -26,6 +26,7 @@ from routedeck.bridges.diffs import unified
 from routedeck.core.backend import Proposal
 
 _MAX_LINE = 4000
+_LARGEST_SHOWN = 1 << 20
 _LINE_END = re.compile(rb"\r?\n")
 
 
@@ -66,14 +67,22 @@ class Change(Tool, frozen=True):
         raise NotImplementedError
 
     async def run(self, workspace: Workspace) -> str:
+        return (await self.make(workspace))[0]
+
+    async def make(self, workspace: Workspace) -> tuple[str, str]:
+        """The report for the model, and the diff for a person."""
         target = workspace.resolve(self.path)
         draft = await in_thread(self.draft, workspace)
+        # Unasked, a file is written over without being read.
+        known = draft.before is not None or not os.path.lexists(target)
+        worth_it = workspace.asks or (known and len(draft.after) < _LARGEST_SHOWN)
+        name = os.path.relpath(target, workspace.root)
+        diff = await in_thread(_diff, name, draft) if worth_it else ""
         if workspace.asks:
-            diff = await in_thread(_diff, str(target.relative_to(workspace.root)), draft)
             tool = type(self).__name__.lower()
             await workspace.get_leave(Proposal(kind="edit", tool=tool, detail=diff, paths=[target]))
         await in_thread(self._apply, workspace, target, draft)
-        return draft.report
+        return draft.report, diff
 
     def _apply(self, workspace: Workspace, target: Path, draft: Draft) -> None:
         # Leave was given for one diff to one file, perhaps hours ago.

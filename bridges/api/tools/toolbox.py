@@ -7,7 +7,7 @@ import msgspec
 from pydantic_ai.messages import ToolCallPart, ToolReturnPart
 from pydantic_ai.tools import ToolDefinition
 
-from routedeck.bridges.api.tools.files import Edit, Read, Write
+from routedeck.bridges.api.tools.files import Change, Edit, Read, Write
 from routedeck.bridges.api.tools.search import Glob, Grep
 from routedeck.bridges.api.tools.shell import Shell
 from routedeck.bridges.api.tools.tool import MAX_OUTPUT, Tool
@@ -51,13 +51,16 @@ class Toolbox:
     async def run(self, call: ToolCallPart, emit: Emit) -> ToolReturnPart:
         name = call.tool_name
         tool = None
-        failed = True
+        failed, diff = True, ""
         try:
             try:
                 tool = self._parse(call)
             finally:
                 emit(ToolCalled(name, msgspec.structs.astuple(tool)[0] if tool else ""))
-            output = await tool.run(self._workspace)
+            if isinstance(tool, Change):
+                output, diff = await tool.make(self._workspace)
+            else:
+                output = await tool.run(self._workspace)
             failed = False
         except OSError as error:
             output = f"{error.strerror}."
@@ -65,7 +68,7 @@ class Toolbox:
             # An error may quote an argument of any length.
             output = str(error)[: MAX_OUTPUT + 1000]
         output = encodable(output)
-        emit(ToolReturned(name, output, failed))
+        emit(ToolReturned(name, output, failed, encodable(diff)))
         outcome: Any = "failed" if failed else "success"
         return ToolReturnPart(name, output, call.tool_call_id, outcome=outcome)
 
