@@ -81,8 +81,8 @@ class Journal(Reader):
         """False once the file has been moved away or replaced, so that no reader would see us."""
         try:
             return os.path.samestat(self._file, self._home.journal.stat())
-        except OSError:
-            return False
+        except OSError as error:
+            return not isinstance(error, FileNotFoundError)
 
     def close(self) -> None:
         self.reserve.release()

@@ -10,6 +10,7 @@ from routedeck.core.problems import Refusal
 from routedeck.core.records import Scope
 from routedeck.core.usage import Budget, Usage
 from tests.engine.in_process import Rig
+from tests.kit.journals import fill_journal
 from tests.kit.sandbox import verdict
 from tests.plans.specs import plan
 
@@ -79,6 +80,15 @@ async def test_forgetting_a_plan_spares_the_outside_run_that_it_had_revised(rig)
     assert len(rig.journal.runs_of_plan("plan")) == 4
     gone = (await rig.request(requests.Forget(id="plan", force=True)))["forgotten"]
     assert set(gone) == {"plan", "plan-1", "rev", "rev-review-1", "rev-review-2"}
+
+
+def test_following_a_budget_into_other_trees_does_not_read_the_whole_journal(sandbox):
+    fill_journal(sandbox.home, 500)
+    journal, steps = sandbox.seat().views.local.journal, []
+    family = journal.family_of("run-000001")
+    journal.database.set_progress_handler(lambda: steps.append(1), 1)
+    assert journal.with_reviewed_trees(family) == family
+    assert len(steps) < 500
 
 
 async def writer(rig, name, folder, parent=None):
