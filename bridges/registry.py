@@ -1,9 +1,8 @@
 """Makes the backend for some settings. Each kind's libraries load only when it is first used."""
 
-import importlib
-
 from routedeck.core.backend import Backend
 from routedeck.core.config.backends import BackendSettings, type_of
+from routedeck.core.loading import load_module
 
 _SPEAKS_ACP = ("grok", "dsh")
 
@@ -11,6 +10,6 @@ _SPEAKS_ACP = ("grok", "dsh")
 def backend_for(settings: BackendSettings) -> Backend:
     """The kind `x` is the class `XBackend` in `bridges/x/backend.py`."""
     kind = "acp" if type_of(settings) in _SPEAKS_ACP else type_of(settings)
-    module = importlib.import_module(f"routedeck.bridges.{kind}.backend")
+    module = load_module(f"routedeck.bridges.{kind}.backend")
     backend: Backend = getattr(module, f"{kind.capitalize()}Backend")(settings)
     return backend

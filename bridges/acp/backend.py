@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import importlib
 
 from routedeck.bridges.acp.launch import prepare_handover, prepare_launch
 from routedeck.bridges.acp.modes import mode_for
@@ -10,6 +9,7 @@ from routedeck.bridges.acp.session import AcpSession
 from routedeck.bridges.acp.turn_work import TurnWork
 from routedeck.core.backend import Handover, Host, Session, SessionSpec
 from routedeck.core.config.backends import AcpSettings
+from routedeck.core.loading import load_module
 
 HANDSHAKE_SECONDS = 60.0
 
@@ -26,7 +26,7 @@ class AcpBackend:
             lender = []
             if mode.lent_tools:
                 # Its libraries take a second to load, which other modes need not wait for.
-                module = await asyncio.to_thread(importlib.import_module, f"{__package__}.lending")
+                module = await asyncio.to_thread(load_module, f"{__package__}.lending")
                 lender = await held.enter_async_context(module.serving(spec, host, work))
             launch = prepare_launch(self._settings, mode, spec, host.folder, lender)
             child = await host.start(launch.argv, cwd=launch.cwd, env=launch.env)

@@ -6,7 +6,6 @@ limits, and asks again by itself where a token limit has to reach the engine.
 
 import asyncio
 import dataclasses
-import importlib
 from collections.abc import Iterator, Sequence
 
 from pydantic_ai.direct import model_request_stream
@@ -43,6 +42,7 @@ from routedeck.core.backend import (
     Structured,
 )
 from routedeck.core.config.backends import ApiSettings
+from routedeck.core.loading import load_module
 from routedeck.core.problems import Problem
 from routedeck.core.rules.answers import json_in
 from routedeck.core.text.drawable import encodable
@@ -64,7 +64,7 @@ class ApiBackend:
 
     def _open(self, spec: SessionSpec, host: Host) -> "ApiSession":
         endpoint = Endpoint(self._settings, spec.env)
-        protocol = importlib.import_module(f"{__package__}.{self._settings.protocol}_model")
+        protocol = load_module(f"{__package__}.{self._settings.protocol}_model")
         return ApiSession(protocol.connect(endpoint, spec), endpoint, spec, host)
 
 

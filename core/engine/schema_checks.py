@@ -4,21 +4,16 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any
 
+from routedeck.core.loading import load_module
+
+_CHECKER = "routedeck.core.schemas"
+
 
 async def check_schema(schema: Mapping[str, Any] | None) -> None:
     if schema is not None:
-        await _in_thread("check_schema", schema)
+        await asyncio.to_thread(lambda: load_module(_CHECKER).check_schema(schema))
 
 
 async def conforming(answer: str, schema: Mapping[str, Any]) -> str:
     """The JSON in the answer, bare."""
-    return str(await _in_thread("conforming", answer, schema))
-
-
-async def _in_thread(function: str, *arguments: object) -> object:
-    def call() -> object:
-        from routedeck.core import schemas
-
-        return getattr(schemas, function)(*arguments)
-
-    return await asyncio.to_thread(call)
+    return str(await asyncio.to_thread(lambda: load_module(_CHECKER).conforming(answer, schema)))

@@ -64,6 +64,7 @@ def test_work_that_meets_it_says_so_and_the_rest_waits(sandbox, disk, terminal):
     sandbox.run("verify")
 
 
+@pytest.mark.long
 def test_an_ending_too_large_for_the_reserve_is_recorded_once_there_is_room(sandbox, disk):
     sandbox.add_stand_in("one", "north")
     steps = f"DO:say 'ready ' DO:wait go DO:big {4 * RESERVE_BYTES}"
@@ -79,6 +80,7 @@ def test_an_ending_too_large_for_the_reserve_is_recorded_once_there_is_room(sand
     sandbox.run("verify")
 
 
+@pytest.mark.long
 def test_a_home_that_is_full_from_the_start(sandbox, disk):
     sandbox.add_stand_in("one", "north")
     disk.fill()

@@ -5,10 +5,12 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import pytest
 
 from routedeck.core import requests
+from routedeck.core.loading import load_module
 from routedeck.core.records import Scope
 from tests.kit.model_server import Reply
 from tests.kit.sandbox import eventually
@@ -66,7 +68,7 @@ def test_two_hundred_children_answer_at_once(sandbox, model_server, limit):
 @pytest.mark.timeout(900)
 def test_with_too_few_files_children_and_clients_take_turns(sandbox, long):
     """Agents need three pipes each, and keep them while they are warm."""
-    count, limit = (CROWD, 256) if long else (12, 64)
+    count, limit = (CROWD, 256) if long else (8, 64)
     sandbox.launcher = under_ulimit(f"-n {limit}")
     sandbox.add_stand_in("one", "north")
     sandbox.limit(max_concurrent=CROWD)
@@ -98,3 +100,14 @@ def test_twenty_clients_that_start_at_once_get_one_engine(sandbox, long):
         (pid,) = {int(client.communicate()[0]) for client in clients}
         eventually(lambda pid=pid: [engine.pid for engine in engines_of(sandbox)] == [pid])
         sandbox.kill_engine()
+
+
+def test_libraries_are_loaded_one_at_a_time(tmp_path, monkeypatch):
+    names = [f"slow_library_{number}" for number in range(4)]
+    for name in names:
+        source = "import time; began = time.monotonic(); time.sleep(0.02); ended = time.monotonic()"
+        (tmp_path / f"{name}.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    with ThreadPoolExecutor(len(names)) as pool:
+        loaded = sorted(pool.map(load_module, names), key=lambda module: module.began)
+    assert all(first.ended <= second.began for first, second in pairwise(loaded))

@@ -79,9 +79,9 @@ def altered(statement):
 
 DAMAGE = [
     truncated,
-    garbage_pages,
     altered("UPDATE records SET facts = '[]' WHERE id = 'job'"),
     *only_long(
+        garbage_pages,
         no_database,
         altered("UPDATE records SET facts = '42' WHERE id = 'job'"),
         altered("UPDATE records SET facts = 'null' WHERE id = 'job'"),

@@ -14,6 +14,7 @@ from routedeck.core.records import Batch, Review, Run, Workflow
 from tests.engine.in_process import Rig
 from tests.kit.sandbox import verdict
 from tests.plans.specs import plan, stage
+from tests.toughness.forms import only_long
 
 
 async def follow_ups(rig):
@@ -67,8 +68,8 @@ class FailingRig(Rig):
         self.journal.database.set_authorizer(authorize)
 
 
-@pytest.mark.parametrize("lasting", [1, 1000])
-@pytest.mark.parametrize("work", [follow_ups, review, batch, reviewed_plan])
+@pytest.mark.parametrize("lasting", [1, *only_long(1000)])
+@pytest.mark.parametrize("work", [review, batch, *only_long(follow_ups, reviewed_plan)])
 async def test_each_commit_in_turn(tmp_path, caplog, work, lasting):
     for first in itertools.count(1):
         async with FailingRig(tmp_path / str(first), {"a": "north", "b": "south"}) as rig:

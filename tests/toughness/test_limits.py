@@ -80,7 +80,7 @@ def test_a_huge_file_is_refused(capped, arguments, name, limit):
     assert f"over {limit}" in capped.run(*arguments, huge(capped.project / name), status=2).err
 
 
-@pytest.mark.parametrize("name", ["config.toml", "roles/big.toml", "roles/big.json"])
+@pytest.mark.parametrize("name", ["config.toml", *only_long("roles/big.toml", "roles/big.json")])
 def test_a_huge_config_or_role_is_refused(capped, name):
     huge(capped.home / name)
     assert "over 1 MiB" in capped.run("delegate", "Go.", "--role", "big", status=2).err
@@ -116,12 +116,13 @@ def test_the_socket_refuses_an_endless_line_and_goes_on(capped):
     capped.run("delegate", "Go.")
 
 
-def test_mcp_refuses_a_huge_line_by_its_id_and_goes_on(capped, long):
+@pytest.mark.long
+def test_mcp_refuses_a_huge_line_by_its_id_and_goes_on(capped):
     agent = Agent(capped.env, capped.project, [*capped.launcher, ROUTEDECK, "mcp"])
     call = '"jsonrpc":"2.0","method":"tools/call"'
     for before, after in ((f'{{"id":77,{call},', "}"), ("{", f',{call},"id":77}}')):
         agent.process.stdin.write(f'{before}"params":{{"id":1,"name":"'.encode())
-        for _ in range(2 * CAP_MIB if long else 40):
+        for _ in range(2 * CAP_MIB):
             agent.process.stdin.write(b"x" * MIB)
         agent.process.stdin.write(f'"}}{after}\n'.encode())
         agent.process.stdin.flush()
@@ -129,7 +130,7 @@ def test_mcp_refuses_a_huge_line_by_its_id_and_goes_on(capped, long):
         assert (answer["id"], answer["error"]["message"]) == (77, "The request is over 32 MiB.")
     too_long = agent.refusal("orchestrator_delegate", run_id="a", prompt="x" * (LONGEST_PROMPT + 1))
     assert f"{LONGEST_PROMPT:,}" in too_long["message"]
-    assert agent.delegate("b", prose(LONGEST_PROMPT if long else 100))["state"] == "COMPLETED"
+    assert agent.delegate("b", prose(LONGEST_PROMPT))["state"] == "COMPLETED"
     agent.close()
 
 

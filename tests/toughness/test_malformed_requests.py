@@ -91,7 +91,7 @@ def test_the_engine_answers_every_mangled_request(sandbox, model_server, long, s
     sandbox.seat().client.request(requests.CreatePlan(id="plan", spec=plan("a")))
     lots, engine, faults = random.Random(seed), sandbox.engine_pid(), {}
     env, whole = sandbox.env | {"ROUTEDECK_UMASK": "022"}, samples(str(sandbox.project))
-    for _ in range(5000 if long else 300):
+    for _ in range(5000 if long else 150):
         line = mangled(envelope_of(lots.choice(whole), env), lots)
         with contextlib.suppress(BadInput):
             if read_envelope(line).version != VERSION:
@@ -107,6 +107,7 @@ def test_the_engine_answers_every_mangled_request(sandbox, model_server, long, s
     sandbox.run("verify")
 
 
+@pytest.mark.long
 def test_a_client_that_leaves_halfway_starts_nothing(sandbox):
     sandbox.add_stand_in("one", "north")
     sandbox.run("qualify", "one")
