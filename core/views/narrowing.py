@@ -18,6 +18,7 @@ from routedeck.core.views.source import ForeignSource, Snapshot
 _T = TypeVar("_T")
 _SEARCHED = ["id", "owner", "kind", "state", "status", "stop", "subject"]
 _SEARCHED += ["route", "provider", "model", "cwd", "pattern"]
+_MOST_TERMS = 100
 _STATUS_HOLDS_MS = 5000
 # What ties a run to a row of each kind.
 _TIES: dict[Kind, str] = {
@@ -34,6 +35,8 @@ class Narrower:
     def __init__(self, local: LocalSource, kind: Kind, query: Query, *, in_text: bool) -> None:
         if query.said and not in_text:
             raise Refusal("METADATA_ONLY", "This monitor does not search prompts and answers.")
+        if len(query.words + query.states + query.projects) > _MOST_TERMS:
+            raise Refusal("INVALID_INPUT", f"A filter takes up to {_MOST_TERMS} terms.")
         self.query = query
         self.search = Search(query.said) if query.said else None
         self._local, self._kind, self._in_text = local, kind, in_text

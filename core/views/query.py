@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 SOURCES = ("local", "harness")
+MARKS = "*`"
+"""Of Markdown. They do not show, so a phrase without any is found across them."""
 # An input method may type the colon at full width.
-_SAID = re.compile(r"(?:^|\s)said[:：]", re.IGNORECASE)
+_SAID = re.compile(r'(?:^|\s)said[:：]\s*(?:"([^"]*)"?|(.*))', re.IGNORECASE | re.DOTALL)
 _TERM = re.compile(r"(state|source|project)[:：](.*)", re.IGNORECASE)
 _WORD = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
 
@@ -23,7 +25,7 @@ class Query(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> "Query":
-        terms, *said = _SAID.split(text, maxsplit=1)
+        said, terms = _SAID.search(text), _SAID.sub(" ", text, count=1)
         words: list[str] = []
         values: dict[str, list[str]] = {"state": [], "source": [], "project": []}
         for word in (one.replace('"', "") for one in _WORD.findall(terms)):
@@ -42,7 +44,7 @@ class Query(NamedTuple):
             states=_folded(values["state"]),
             sources=tuple(one for one in SOURCES if one.startswith(sources)),
             projects=_folded(map(os.path.expanduser, values["project"])),
-            said=" ".join("".join(said).casefold().split()),
+            said=" ".join((said[1] or said[2] or "").split()) if said else "",
         )
 
     @property
@@ -65,12 +67,16 @@ class Query(NamedTuple):
         return not self.projects or any(one in inside for one in self.projects)
 
 
+def has_marks(phrase: str) -> bool:
+    return any(mark in phrase for mark in MARKS)
+
+
 def with_term(text: str, field: str, value: str) -> str:
     """The filter `text`, with this term in place of any other for the same field."""
-    terms, *said = _SAID.split(text, maxsplit=1)
+    said, terms = _SAID.search(text), _SAID.sub(" ", text, count=1)
     kept = [word for word in _WORD.findall(terms) if not word.casefold().startswith(f"{field}:")]
     quoted = f'"{value}"' if " " in value else value
-    return " ".join([f"{field}:{quoted}", *kept, *(f"said:{one}" for one in said)])
+    return " ".join([f"{field}:{quoted}", *kept, *([said[0].strip()] if said else [])])
 
 
 def _folded(values: Iterable[str]) -> tuple[str, ...]:

@@ -11,14 +11,18 @@ from itertools import groupby
 from operator import itemgetter
 
 from routedeck.core.journal.reader import Reader
-from routedeck.core.views.rows import RunRow
-from routedeck.core.views.source import ForeignSource
+from routedeck.core.views.query import MARKS, has_marks
+from routedeck.core.views.rows import ACTIVE, RunRow
+from routedeck.core.views.source import ForeignSource, Transcript
 
 _PIECES_AT_ONCE = 500
 _SPOKEN = ("prompt", "text")
 _TRANSCRIPTS = f"""
-    SELECT run, kind, CASE WHEN kind IN {_SPOKEN} THEN text ELSE '' END FROM pieces
-    WHERE run IN (SELECT value FROM json_each(?)) ORDER BY run, id
+    SELECT run, kind, CASE WHEN kind IN {_SPOKEN} THEN text ELSE '' END
+    FROM json_each(?1) AS wanted CROSS JOIN pieces ON run = wanted.value AND pieces.id > ifnull(
+        (SELECT id FROM pieces WHERE run = wanted.value AND id <= ?2
+        ORDER BY id DESC LIMIT 1 OFFSET ?3), 0
+    ) ORDER BY wanted.key, pieces.id
 """
 _UNSENT_PROMPTS = """
     SELECT r.id, json_extract(c.body, '$') FROM records r
@@ -30,8 +34,10 @@ _UNSENT_PROMPTS = """
 
 class Search:
     def __init__(self, phrase: str) -> None:
-        """`phrase` is case-folded, with single spaces."""
-        self.phrase = phrase
+        """`phrase` has single spaces."""
+        self._phrase = _lower(phrase)
+        # So many pieces before the new ones hold any start of the phrase.
+        self._overlap = 2 * len(phrase) + 8
         self.ours: frozenset[str] = frozenset()
         """The ids found. It is replaced as it doubles, since each new one costs a new listing."""
         self.theirs: frozenset[str] = frozenset()
@@ -42,6 +48,7 @@ class Search:
         self._steps: Iterator[None] = iter(())
         self._last_piece = self._last_record = 0
         self._read: dict[str, object] = {}
+        self._growing: dict[str, tuple[Transcript, list[tuple[str, str]]]] = {}
 
     def advance(self, journal: Reader, foreign: ForeignSource | None, seconds: float) -> None:
         """Go on for about this long. Once through, it looks only at what is new."""
@@ -73,7 +80,8 @@ class Search:
             among = journal.column("SELECT DISTINCT run FROM pieces WHERE id > ? AND id <= ?", span)
             runs = [run for run in among if run not in done and run not in self._ours]
             done.update(runs)
-            pieces = journal.database.execute(_TRANSCRIPTS, [json.dumps(runs)])
+            since = [json.dumps(runs), self._last_piece, self._overlap]
+            pieces = journal.database.execute(_TRANSCRIPTS, since)
             for run, own in groupby(pieces, itemgetter(0)):
                 if self._is_in(piece[1:] for piece in own):
                     self._ours.add(run)
@@ -89,26 +97,36 @@ class Search:
         self._last_record = last
 
     def _in_theirs(self, foreign: ForeignSource, row: RunRow) -> Iterator[None]:
-        transcript = foreign.transcript(row, tail=False)
-        carried: list[tuple[str, str]] = []
+        begun = self._growing.pop(row.key, None)
+        transcript, carried = begun or (foreign.transcript(row, tail=False), [])
         while entries := transcript.read():
             pieces = [*carried, *((entry.kind, entry.text) for entry in entries)]
             if self._is_in(pieces):
                 self._theirs.add(row.key)
                 break
             # The phrase may lie across two batches.
-            carried = pieces[-len(self.phrase) :]
+            carried = pieces[-self._overlap :]
             yield
+        else:
+            if row.status in ACTIVE:
+                self._growing[row.key] = transcript, carried
         yield
 
     def _is_in(self, pieces: Iterable[tuple[str, str]]) -> bool:
         """An answer is streamed in pieces that end anywhere, so neighbours are joined."""
         for kind, same in groupby(pieces, itemgetter(0)):
             if kind in _SPOKEN:
-                text = "".join(map(itemgetter(1), same)).casefold()
-                if self.phrase in (" ".join(text.split()) if " " in self.phrase else text):
+                text = _lower("".join(map(itemgetter(1), same)))
+                for mark in "" if has_marks(self._phrase) else MARKS:
+                    text = text.replace(mark, "")
+                if self._phrase in (" ".join(text.split()) if " " in self._phrase else text):
                     return True
         return False
+
+
+def _lower(text: str) -> str:
+    """As a regular expression ignores case, which is how the phrase is then marked."""
+    return text.lower().replace("ς", "σ")
 
 
 def _newest_first(after: int, last: int) -> Iterator[tuple[int, int]]:

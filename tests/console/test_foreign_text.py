@@ -63,7 +63,7 @@ def test_our_own_text_in_every_pane_and_dialog(sandbox, terminal):
         ("f", f"Fork {SHOWN}"),
         ("\r", f"major     {SHOWN}"),
         ("c", f"prompt      {SHOWN}"),
-        ("o", f"From {SHOWN}"),
+        ("o", f"Go to · {SHOWN}"),
         ("=", f"/{SHOWN}"),
         ("1", f"→ {SHOWN}"),
         ("3", f"review of {SHOWN}"),

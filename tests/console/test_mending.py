@@ -119,3 +119,20 @@ def test_a_worktree_with_stray_edits_is_discarded_only_on_a_second_yes(sandbox, 
     assert stray.exists()
     console.press("y")
     eventually(lambda: not stray.exists())
+
+
+def test_replies_typed_ahead_keep_their_order_and_leave_the_cursor_alone(sandbox, terminal):
+    sandbox.add_stand_in("one", "north")
+    for name in ("other", "chat"):
+        sandbox.run("delegate", "Hello.", "--id", name, "--intent", name)
+    sandbox.run("engine", "stop")
+    console = terminal()
+    console.wait_for("▎✓ chat")
+    console.type("sfirst\rsecond\rthird\rdraft")
+    console.press("escape", "j")
+    prompts = "SELECT text FROM pieces WHERE run = 'chat' AND kind = 'prompt' ORDER BY id"
+    eventually(lambda: sandbox.sql(prompts)[1:] == [("first",), ("second",), ("third",)])
+    sandbox.until_state("chat", "COMPLETED")
+    console.wait_for("✓ chat", "▎✓ other")
+    console.press("k", "s")
+    console.wait_for("│ draft  ")

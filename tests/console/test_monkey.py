@@ -10,12 +10,12 @@ from routedeck.core.records import Run
 from tests.console import scene
 from tests.console.test_foreign_text import TEXT, write_everywhere
 from tests.kit.journals import Scribe
-from tests.kit.sandbox import is_running
+from tests.kit.sandbox import eventually, is_running
 from tests.kit.terminal import KEYS, Terminal
 
 HOSTILE = f"{TEXT} 审查认证流程 👩‍👩‍👧‍👦 e\u0301\u0301 \u202eabc\t\r \u200b {{0}} %s $accent"
 _MARKDOWN = "\n# *a\n> - ```\n| a | b |\n|-|-|\n| 审 |\n\n```py\n'''\n" + "x" * 9000
-_LEAVING = {"ctrl+q", "ctrl+z"}
+_LEAVING = {"ctrl+z"}
 _SIZES = [(1, 1), (5, 3), (20, 8), (40, 60), (79, 24), (80, 24), (132, 38), (200, 50)]
 # The real consoles, but that nothing leaves, and that no random name is written to.
 _LAUNCH = """
@@ -71,11 +71,8 @@ def test_nothing_that_a_hand_can_do_crashes_the_console(sandbox, request, seat):
                     break
             assert is_running(console.pid), console.raw[-3000:].decode(errors="replace")
         console.resize(132, 38)
-        console.wait_until(lambda text: "Filter terms" in text or _ask_for_help(console))
+        eventually(lambda: not console.sent_during(0.5), 600)  # what was typed ahead
+        assert is_running(console.pid), console.raw[-3000:].decode(errors="replace")
+        console.press(*["escape"] * 5, "f1")
+        console.wait_for("Filter terms", seconds=120)
         assert b"\x1b]0;t" not in console.raw
-
-
-def _ask_for_help(console):
-    assert is_running(console.pid), console.raw[-3000:].decode(errors="replace")
-    console.press("escape", "escape", "escape", "f1")
-    console.sent_during(1)

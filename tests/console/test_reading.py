@@ -97,6 +97,8 @@ def test_a_search_opens_each_hit_at_the_phrase(sandbox, terminal):
     console.wait_for("1,500 rows")
     console.press("ctrl+f", "审", "查", "enter")
     console.wait_for("▎✓ auth-scan-1400", "▶  先审查一遍", "1 found")
+    console.press("escape")
+    console.wait_for("1,500 rows", "▎✓ auth-scan-1400")
 
 
 def test_a_filter_needs_no_letter_key(sandbox, terminal):
@@ -133,3 +135,14 @@ def test_new_work_does_not_replace_the_row_that_is_being_read(scribe, terminal):
     route = scribe.route("new")
     scribe.run("newer", route, scribe.evidence(route), "Newer.", state="RUNNING", ago=0)
     console.wait_for("● Newer.", "▎● Check it.", "It is sound.")
+
+
+def test_a_menu_closes_when_its_row_leaves_the_list(scribe, terminal):
+    route = scribe.route("new")
+    scribe.run("next", route, scribe.evidence(route), "Next.", state="RUNNING", ago=99_000)
+    console = terminal()
+    console.wait_for("It is sound.")
+    console.type("/state:working,quiet\r:cancel")
+    console.wait_for("Actions · Check it.", "Stop it")
+    scribe.journal.change("run.ended", scribe.journal.get(Run, "job"), state="COMPLETED")
+    assert "Stop it" not in console.wait_for("has changed", "Next. ·")

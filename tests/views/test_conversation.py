@@ -45,7 +45,19 @@ def test_blocks_and_marks():
 
 @pytest.mark.parametrize(
     "text",
-    ["__init__.py", "2*3*4", "src/**/a/**/b", r"C:\_x\*", "[x](http://y) <b>&amp;", "+ added"],
+    [
+        "__init__.py",
+        "2*3*4",
+        "src/**/a/**/b",
+        r"C:\_x\*",
+        "[x](http://y) <b>&amp;",
+        "+ added",
+        "rm -rf */build/* *old*",
+        "**/dist/**",
+        "count(*) and count(*)",
+        ">= 3.11",
+        ">>> 1",
+    ],
 )
 def test_what_only_looks_like_markup_stays(text):
     assert shown(text) == [f"  {text}"]

@@ -29,7 +29,9 @@ def views(sandbox):
             (route, scribe.evidence(route)) for route in map(scribe.route, ("one", "failed"))
         )
         shop, blog = Scope(cwd="/srv/My Shop"), Scope(cwd="/srv/blog")
-        streamed = [("text", part) for part in ("The total is rou", "nded\nHALF up. 审", "查完毕")]
+        streamed = [
+            ("text", part) for part in ("The total is rou", "nded\n**HALF** up. 审", "查完毕")
+        ]
         scribe.run("cart", *one, "Mend the cart.", said=streamed, scope=shop)
         unsaid = [("thought", "half up"), ("tool", "grep half up"), ("result", "half up")]
         scribe.run("post", *two, "Ünïcode 100% a_b", said=unsaid, scope=blog)
@@ -67,6 +69,8 @@ def views(sandbox):
         ("runs", "said:审查", ["cart", "session-1"]),
         ("runs", "local said：审查", ["cart"]),
         ("runs", "said:ÜNÏCODE 100%", ["post"]),
+        ("runs", 'said:"half up" state:done', ["cart"]),
+        ("runs", "said:**half", ["cart"]),
         ("runs", "said:1%", []),
         ("runs", "said:needle", ["unsent"]),
         ("reviews", "state:verified", ["good"]),
@@ -94,6 +98,11 @@ def test_a_search_takes_in_what_is_said_later(sandbox, views):
     assert found == ["silent"]
 
 
+def test_a_flood_of_terms_is_refused(views):
+    with pytest.raises(Refusal, match="up to 100 terms"):
+        views.listing("runs", "word " * 1100)
+
+
 def test_hidden_text_cannot_be_searched(sandbox, views):
     with pytest.raises(Refusal, match="does not search"):
         Monitor(sandbox.env, metadata_only=True).views.listing("runs", "said:cart")
@@ -117,9 +126,9 @@ _LETTERS = st.text('ab审ßİ%_"\\ \n', max_size=5)
 def test_where_a_stream_was_cut_makes_no_difference(sandbox, views, pieces, phrase):
     with Scribe(sandbox.home) as scribe:
         scribe.journal.database.execute("DELETE FROM pieces WHERE run = 'broke'")
-        scribe.journal.append(Piece("broke", 1, 1, "text", piece) for piece in pieces)
-    plain = [" ".join(text.casefold().split()) for text in (phrase, "".join(pieces))]
-    found = ids(Monitor(sandbox.env).views, f"state:failed said:{phrase}")
+        scribe.journal.append(Piece("broke", 1, 1, "text", piece) for piece in ["a ", *pieces])
+    plain = [" ".join(text.lower().split()) for text in (f"a {phrase}", "a " + "".join(pieces))]
+    found = ids(Monitor(sandbox.env).views, f"state:failed said:a {phrase}")
     assert found == ["broke"] * (plain[0] in plain[1])
 
 

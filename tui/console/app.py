@@ -18,7 +18,7 @@ from textual.widget import Widget
 from routedeck.core.problems import Problem
 from routedeck.core.text.drawable import drawable
 from routedeck.core.views.changes import TICK_SECONDS
-from routedeck.core.views.rows import RequestRow, Row
+from routedeck.core.views.rows import RequestRow, Row, RunRow
 from routedeck.themes.palettes import NO_COLOUR, STYLESHEET
 from routedeck.tui.console import edges, guidance, keys
 from routedeck.tui.console.preferences import Preferences, read_preferences
@@ -274,7 +274,7 @@ class Console(TypeAheadApp):
             notes = [line for one in troubles.values() for line in guidance.problem_notes(one)]
             detail.show_notes(", ".join(troubles), notes)
         elif row:
-            sought = self.trail.stage or self.current.phrase
+            sought = self.trail.stage or self.current.phrase * isinstance(row, RunRow)
             detail.show_row(row, sought, records_changed=records_changed)
         elif self.panes.lists["runs"].most_rows:
             detail.show_notes("Detail", paragraphs("Nothing is selected.", "dim"))

@@ -104,7 +104,7 @@ GENERAL = (
     Action("theme", "T", "Choose the colours"),
     Action("menu", "ctrl+p f10 : ：", "Pick an action from a list"),
     Action("help", "? f1 ？", "List the keys and marks"),
-    Action("quit", "q ctrl+c", "Leave; children work on"),
+    Action("quit", "q ctrl+c ctrl+q", "Leave; children work on"),
 )
 GROUPS = {
     "The selected row": ABOUT_A_ROW,

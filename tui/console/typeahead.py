@@ -17,7 +17,7 @@ _LONGEST_WAIT_SECONDS = 2
 _BURST_GAP_SECONDS = 0.01
 
 
-class TypeAheadApp(App[None]):
+class TypeAheadApp(App[None], inherit_bindings=False):
     def __init__(self) -> None:
         super().__init__()
         self._held: deque[events.Event] = deque()

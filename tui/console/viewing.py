@@ -120,6 +120,8 @@ class Viewing:
         self._console.set_focus(box)
 
     def search(self) -> None:
+        if self._console.current.kind == "routes" and not self._detail.has_focus:
+            self.children()
         self.filter("said:")
 
     def narrow(self) -> None:

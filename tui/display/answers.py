@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 
 _LONGEST_CHUNK = 8000
 _FENCE = re.compile(r"\s*(?:[-*+]\s+|\d+[.)]\s+)?(`{3,}(?=[^`]*$)|~{3,})(.*)")
-_MARKUP = re.compile(r"[*`|]|^\s*(?:[-+#>~_]|\d+[.)])", re.MULTILINE)
+_MARKUP = re.compile(r"[*`|]|^\s*(?:[-+#~_]|\d+[.)])", re.MULTILINE)
+_WORD_END = re.compile(r"[A-Za-z0-9_/.)\]]")
 _NARROWEST_CELL = 6
 _CELL_GAP = 3
 _INDENT = blank(2)
@@ -103,8 +104,8 @@ def _marks_of(fence: str) -> str:
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    # Links, HTML, entities, escapes and line breaks stay as they were written.
-    rules = ["heading", "hr", "list", "blockquote", "fence", "code", "table"]
+    # Links, quotes, HTML, entities, escapes and line breaks stay as they were written.
+    rules = ["heading", "hr", "list", "fence", "code", "table"]
     return MarkdownIt("zero").enable([*rules, "backticks", "emphasis"])
 
 
@@ -163,20 +164,15 @@ def _block(node: "Node", width: int) -> Iterator[Line]:
         case "list_item":
             # A plus or a minus may be a line of a diff.
             mark = Span(f"{node.info}{'•' if node.markup == '*' else node.markup} ", "accent")
-            yield from _beside(node, mark, blank(len(mark.text)), width)
-        case "blockquote":
-            yield from _beside(node, Span("> ", "dim"), Span("> ", "dim"), width)
+            lines = list(_blocks(node.children, width - len(mark.text))) or [[]]
+            for number, line in enumerate(lines):
+                yield [blank(len(mark.text)) if number else mark, *line]
         case "table":
             yield from _table(
                 [row.children for part in node.children for row in part.children], width
             )
         case "hr":
             yield [Span("─" * min(width, 40), "border")]
-
-
-def _beside(node: "Node", first: Span, rest: Span, width: int) -> Iterator[Line]:
-    lines = list(_blocks(node.children, width - len(first.text))) or [[]]
-    return ([rest if number else first, *line] for number, line in enumerate(lines))
 
 
 def _table(rows: Sequence[Sequence["Node"]], width: int) -> Iterator[Line]:
@@ -200,18 +196,20 @@ def _inline(node: "Node", tone: Tone) -> list[Paragraph]:
 
 
 def _spans(tokens: Sequence["Token"], tone: Tone) -> Iterator[Span]:
-    # For each open mark: the tone inside it, and whether it was no mark after all.
+    # For each open mark: the tone inside it, and whether the mark itself shows.
     stack: list[tuple[Tone, bool]] = [(tone, False)]
-    before = ""
-    for token in tokens:
+    tokens = [token for token in tokens if token.nesting or token.content]
+    for before, token, after in zip([None, *tokens], tokens, [*tokens[1:], None], strict=False):
         if token.nesting > 0:
-            # As in __init__.py, 2*3*4 and src/**/*.py.
-            literal = token.markup[0] == "_" or bool(re.match(r"[A-Za-z0-9_/.)\]]", before[-1:]))
+            # No marks, but part of __init__.py, 2*3*4 or **/dist/**.
+            in_a_word = before and before.type == "text" and _WORD_END.match(before.content[-1])
+            in_a_path = after and after.type == "text" and after.content[0] in "/.)]"
+            meant = token.markup[0] == "*" and not in_a_word and not in_a_path
             inside: Tone = "strong" if token.tag == "strong" else "emphasis"
-            stack.append((stack[-1][0] if literal else inside, literal))
+            # One star at each end may be a shell's pattern, so those stay.
+            stack.append((inside if meant else stack[-1][0], not meant or token.markup == "*"))
         if token.nesting:
-            inside, literal = stack[-1] if token.nesting > 0 else stack.pop()
-            yield from [Span(token.markup, inside)] * literal
+            inside, shows = stack[-1] if token.nesting > 0 else stack.pop()
+            yield from [Span(token.markup, inside)] * shows
         else:
-            before = token.content or before
             yield Span(token.content, "info" if token.type == "code_inline" else stack[-1][0])

@@ -90,5 +90,10 @@ def short_path(path: str | Path) -> str:
     return str("~" / Path(path).relative_to(home) if Path(path).is_relative_to(home) else path)
 
 
+def on_the_clock(at: int) -> int:
+    """Shifted by the time zone, so that local midnight is a whole number of days."""
+    return at + time.localtime(min(max(at, 0), 10**14) / 1000).tm_gmtoff * 1000
+
+
 def formatted(pattern: str, at: int) -> str:
     return time.strftime(pattern, time.localtime(min(max(at, 0), 10**14) / 1000))

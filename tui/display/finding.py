@@ -3,14 +3,19 @@
 import re
 from collections.abc import Sequence
 
+from routedeck.core.views.query import MARKS, has_marks
 from routedeck.tui.display.text import Line, Span, merged
 
-_WRAPPED = r"(?:\n[ │↪]*)?"
+_WRAPPED = r"\n[ │↪]*+"
 
 
 def pattern_for(phrase: str) -> re.Pattern[str] | None:
-    words = [_WRAPPED.join(map(re.escape, word)) for word in phrase[:200].split()]
-    return re.compile(r"[\s│↪]+".join(words), re.IGNORECASE) if words else None
+    """It matches a passage both as it was written and as it is drawn."""
+    marks = "" if has_marks(phrase) else f"|[{MARKS}]"
+    within, between = f"(?:{_WRAPPED}{marks})*+", rf"(?:[\s│↪]{marks})++"
+    words = re.findall(r"[^\s│↪]+", phrase[:200])
+    pattern = between.join(within.join(map(re.escape, word)) for word in words)
+    return re.compile(pattern, re.IGNORECASE) if words else None
 
 
 def marked(lines: Sequence[Line], pattern: re.Pattern[str]) -> tuple[Sequence[Line], list[int]]:

@@ -11,7 +11,9 @@ _MINUTE, _HOUR, _DAY = 60_000, 3_600_000, 86_400_000
 _STEPS = [100, 200, 400, *(1000 * count for count in (1, 2, 3, 4, 6, 10, 20, 30))]
 _STEPS += [_MINUTE * count for count in (1, 2, 3, 4, 6, 10, 20, 30)]
 _STEPS += [_HOUR * count for count in (1, 2, 3, 4, 6, 12)]
-_LABEL_EVERY = 15
+_TICKS = [unit * count for unit in (1000, _MINUTE) for count in (1, 2, 5, 10, 15, 30)]
+_TICKS += [_HOUR * count for count in (1, 2, 3, 6, 12)]
+_LABEL_WIDTH = 11
 
 
 def beside_timeline(lines: Sequence[Line], rows: Sequence[Row], now: int, width: int) -> list[Line]:
@@ -46,15 +48,18 @@ def _timeline(rows: Sequence[RunRow], now: int, width: int) -> tuple[Line, list[
 
 
 def axis(start: int, step_ms: float, width: int) -> Line:
-    """`step_ms` is the time of one cell."""
-    pattern = "%T" if step_ms * _LABEL_EVERY < _MINUTE else "%H:%M"
-    pattern = pattern if step_ms * width <= _DAY else "%a %H:%M"
-    pattern = pattern if step_ms * _LABEL_EVERY < _DAY else "%b %d"
-    labels = (
-        f"╷{figures.formatted(pattern, start + round(cell * step_ms))}".ljust(_LABEL_EVERY)
-        for cell in range(0, max(width - 9, 1), _LABEL_EVERY)
-    )
-    return [Span("".join(labels).rstrip(), "dim")]
+    """Ticks at round times. `step_ms` is the time of one cell."""
+    least = step_ms * _LABEL_WIDTH
+    every = next((one for one in _TICKS if one >= least), None) or _DAY * (int(least) // _DAY + 1)
+    pattern = "%H:%M" if step_ms * width <= _DAY + 1 else "%a %H:%M"
+    pattern = "%T" if every < _MINUTE else "%b %d" if every >= _DAY else pattern
+    first = start + -figures.on_the_clock(start) % min(every, _DAY)
+    drawn = ""
+    for tick in range(first, start + int(step_ms * width), every):
+        label = f"╷{figures.formatted(pattern, tick)}"
+        if (cell := int((tick - start) / step_ms)) + len(label) <= width:
+            drawn = drawn.ljust(cell) + label
+    return [Span(drawn, "dim")]
 
 
 def _span(row: RunRow, now: int) -> tuple[int, int, int] | None:

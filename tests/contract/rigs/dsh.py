@@ -19,6 +19,7 @@ RIGS = [
     acp_rig(
         "dsh",
         dsh.configure,
+        reports_diffs=False,
         lent=prefixed("mcp__folder__"),
         write=lambda path, text: Call("write", {"file_path": path, "content": text}),
         shell=lambda command: Call("bash", {"command": command, "description": "Run it"}),

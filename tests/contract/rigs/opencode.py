@@ -32,6 +32,7 @@ RIGS = [
         "opencode",
         configure,
         model=MODEL,
+        reports_diffs=False,
         lent=prefixed("folder_"),
         write=lambda path, text: Call("write", {"filePath": path, "content": text}),
         shell=lambda command: Call("bash", {"command": command, "description": "Run it"}),

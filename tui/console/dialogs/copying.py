@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from routedeck.core.text.drawable import drawable
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.console.dialogs.menu import Entry, Menu
+from routedeck.tui.console.dialogs.menus import row_menu
 from routedeck.tui.display import figures
 from routedeck.tui.display.answers import last_code
 from routedeck.tui.display.text import Span, span
@@ -21,14 +22,14 @@ def copy_menu(console: "Console") -> Menu:
     row, views, detail = console.selected, console.views, console.panes.detail
     assert row
     texts = views.detail(row).texts if isinstance(row, RunRow) else {}
-    answer = texts.get("output") or detail.last_answer()
+    answer = (not detail.streams and texts.get("output")) or detail.last_answer()
     work = views.changes_of(row)
     parts = {
         "answer": answer,
         "code": answer and last_code(str(answer)),
         "diff": work and views.detail(work).texts.get("diff"),
-        "prompt": texts.get("prompt"),
-        "command": detail.hint,
+        "first prompt" if getattr(row, "turns", 0) > 1 else "prompt": texts.get("prompt"),
+        "hint": detail.hint,
         "id": row.id,
         "folder": getattr(row, "worktree", None) or getattr(row, "cwd", None),
         "everything": detail.text(),
@@ -39,7 +40,7 @@ def copy_menu(console: "Console") -> Menu:
         for name, text in parts.items()
         if text
     ]
-    return Menu("Copy", entries)
+    return row_menu(console, "Copy", entries)
 
 
 def _about(text: str) -> list[Span]:

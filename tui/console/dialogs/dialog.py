@@ -35,6 +35,8 @@ class Dialog(Form):
         super().__init__(title, fields)
         self._deck, self._seat, self._verb = console, console.operator, verb
         self.in_flight = False
+        self.given_up = False
+        """Closed by the person, perhaps while the engine worked."""
         self.hint: str | None = None
         """What would mend the refusal that the notes show or foretell."""
         console.clear_notifications()  # they would cover it
@@ -52,11 +54,10 @@ class Dialog(Form):
         return partial(self._seat.client.request, self.request())
 
     def accepted(self, result: dict[str, Any]) -> None:
-        self._deck.reveal(result.get("run") or result["id"])
-
-    def accepted_too_late(self, result: dict[str, Any]) -> None:
-        """The dialog was closed while the engine worked."""
-        self.accepted(result)
+        if self.given_up:
+            self._deck.look()  # the person has gone on to something else
+        else:
+            self._deck.reveal(result.get("run") or result["id"])
 
     def draft_box(self, console: "OperatorConsole", name: str, placeholder: str) -> PromptBox:
         """Its text is there again when the dialog is next opened, unless it was sent."""
@@ -64,13 +65,25 @@ class Dialog(Form):
         self._draft = name, box
         return box
 
-    def keep_draft(self) -> None:
-        if self._draft:
-            self._deck.drafts[self._draft[0]] = self._draft[1].text
+    def unsent(self) -> str:
+        return self._draft[1].text if self._draft and not self.in_flight else ""
+
+    def hand_back(self, text: str) -> None:
+        """Into the box that is open for the same thing, or else for the next that will be."""
+        if not (self._draft and text):
+            return
+        name, top = self._draft[0], self._deck.screen
+        if isinstance(top, Dialog) and top._draft and top._draft[0] == name:
+            top._draft[1].insert(text + "\n" * bool(top._draft[1].text), (0, 0))
+        else:
+            kept = self._deck.drafts.get(name)
+            self._deck.drafts[name] = f"{text}\n{kept}" if kept else text
 
     def action_close(self) -> None:
-        self.keep_draft()
-        super().action_close()
+        if self.is_active:
+            self.given_up = True
+            super().action_close()
+            self.hand_back(self.unsent())
 
     def buttons(self) -> list[Button]:
         return [key_hint("enter", self._verb, self.action_submit), *self.mend_buttons()]
@@ -108,14 +121,10 @@ class Dialog(Form):
             self.refused(problem)
 
     def done(self, result: dict[str, Any]) -> None:
-        if self._draft:
-            self._deck.drafts.pop(self._draft[0], None)
         if self.is_active:
             self._deck.drop_held_keys()
             self.dismiss()
-            self.accepted(result)
-        else:
-            self.accepted_too_late(result)
+        self.accepted(result)
 
     def refused(self, problem: Problem) -> None:
         self.in_flight = False
@@ -128,7 +137,11 @@ class Dialog(Form):
             # In a low terminal the mend, which comes last, would be out of sight.
             self.query_one("#sheet").scroll_end(animate=False)
         else:
+            self.hand_back(self.refused_text())
             self._deck.report(problem)
+
+    def refused_text(self) -> str:
+        return self._draft[1].text if self._draft else ""
 
     def suggest(self, permission: str) -> None:
         if self.permission and self.permission.offers(permission):
@@ -168,3 +181,5 @@ class Dialog(Form):
         self.in_flight = False
         if self.is_active:
             self.changed()
+        else:
+            self.hand_back(self.refused_text())

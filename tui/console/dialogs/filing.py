@@ -102,7 +102,9 @@ class BatchDialog(Dialog):
         return [*field("tasks", tasks), *field("in", figures.short_path(asked.cwd))]
 
     def accepted(self, result: dict[str, Any]) -> None:
-        self._deck.attempt("children")
+        if not self.given_up:
+            self._deck.attempt("children")
+            self._deck.current.release()
         self._deck.look()
 
 

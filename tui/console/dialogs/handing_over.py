@@ -31,10 +31,10 @@ class AttachDialog(Dialog):
             "What happens there is not on record: the time is marked as unobserved."
         )
 
-    def accepted_too_late(self, result: dict[str, Any]) -> None:
-        self._deck.ask(Detach(id=result["id"]))
-
     def accepted(self, result: dict[str, Any]) -> None:
+        if self.given_up:
+            self._deck.ask(Detach(id=result["id"]))
+            return
         with self._deck.terminal_lent():
             try:
                 if (status := hand_terminal_to(self._seat, result)) > 0:

@@ -16,6 +16,7 @@ from routedeck.tui.display.text import Line, Span, blank, fit, span, width_of
 
 _WIDEST_LABEL = 28
 _PAGE = 8
+_CHECK_SECONDS = 0.25
 
 
 class Entry(NamedTuple):
@@ -45,9 +46,12 @@ class Menu(ModalScreen[None]):
         *,
         first: int = 0,
         given_up: Callable[[], object] = lambda: None,
+        holds: Callable[[], bool] = lambda: True,
     ) -> None:
+        """It closes once what it was opened for no longer `holds`."""
         super().__init__()
         self._title, self._entries, self._given_up = title, entries, given_up
+        self._holds = holds
         self._shown, self._cursor, self._typed = list(entries), first, ""
         self._field = TextField(placeholder="type to narrow")
         self._options = Options(self._pick, "surface")
@@ -60,6 +64,7 @@ class Menu(ModalScreen[None]):
     def on_mount(self) -> None:
         self.on_resize()
         self._show()
+        self.set_interval(_CHECK_SECONDS, self._check)
 
     def on_resize(self) -> None:
         self._options.styles.max_height = max(self.app.size.height - 7, 1)
@@ -93,7 +98,13 @@ class Menu(ModalScreen[None]):
             self.dismiss()
             self._given_up()
 
+    def _check(self) -> None:
+        if self.is_active and not self._holds():
+            self.dismiss()
+            self.notify("The row that the menu was about has changed.", timeout=4)
+
     def _pick(self, index: int) -> None:
+        self._check()
         if index < len(self._shown) and self.is_active:
             self.dismiss()
             self._shown[index].act()
@@ -101,7 +112,7 @@ class Menu(ModalScreen[None]):
     def _narrow(self) -> None:
         typed = self._field.value.casefold().strip()
         if typed != self._typed:
-            matching = (one for one in self._entries if _holds(one, typed.split()))
+            matching = (one for one in self._entries if _matches(one, typed.split()))
             self._shown = sorted(matching, key=lambda one: not one.label.startswith(typed))
             self._typed, self._cursor = typed, 0
             self._show()
@@ -126,6 +137,6 @@ class Menu(ModalScreen[None]):
         self._options.show(lines or [nothing], self._cursor if lines else None)
 
 
-def _holds(entry: Entry, words: Sequence[str]) -> bool:
+def _matches(entry: Entry, words: Sequence[str]) -> bool:
     text = f"{entry.label} {''.join(part.text for part in entry.about)}".casefold()
     return all(word in text for word in words)

@@ -1,6 +1,6 @@
 """The menus of actions, of places to go, of filter terms and of themes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -27,18 +27,32 @@ _LATEST_RUNS = 300
 _MOST_PROJECTS = 20
 
 
+def row_menu(console: "Console", heading: str, entries: Sequence[Entry]) -> Menu:
+    """For entries that speak of the selected row, and of no other that takes its place."""
+
+    def identity() -> object:
+        return console.selected and (console.selected.key, console.selected.forgotten)
+
+    console.current.hold()
+    if not (row := console.selected):
+        return Menu(heading, entries)
+    opened_on = identity()
+    named = f"{heading} · {title(row)[0].text[:50]}"
+    return Menu(named, entries, holds=lambda: identity() == opened_on)
+
+
 def action_menu(console: "Console") -> Menu:
     entries = [
         Entry(
             console.label_of(action),
             [Span(action.does, "dim")],
-            partial(console.call_after_refresh, console.attempt, action.name),
+            partial(console.attempt, action.name),
             console.keymap.shown(action.name),
         )
         for action in console.ACTIONS
         if action.name != "menu" and console.can(action.name)
     ]
-    return Menu("Actions", entries)
+    return row_menu(console, "Actions", entries)
 
 
 def links_menu(console: "Console") -> Menu:
@@ -50,13 +64,13 @@ def links_menu(console: "Console") -> Menu:
         onward = (one for one in console.views.links(run) if one.relation != "evidence")
         links = [*onward, Link("run", run)]
     entries = [Entry(one.relation, _about(one), partial(trail.follow, one)) for one in links]
-    return Menu(f"From {title(row)[0].text[:50]}, go to", [*entries, *console.decisions(row)])
+    return row_menu(console, "Go to", [*entries, *console.decisions(row)])
 
 
 def narrowing_menu(console: "Console") -> Menu:
     pane = console.current
 
-    def terms(field: str, values: "Iterator[str] | tuple[str, ...]") -> Iterator[Entry]:
+    def terms(field: str, values: Iterable[str]) -> Iterator[Entry]:
         for value in values:
             narrowed = with_term(pane.filter, field, value)
             yield Entry(field, [span(value.replace(",", ", "))], partial(pane.set_filter, narrowed))

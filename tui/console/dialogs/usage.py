@@ -1,6 +1,5 @@
 """Tokens and cost over time, route by route."""
 
-import time
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -13,6 +12,7 @@ from routedeck.tui.console.dialogs.sheet import Sheet
 from routedeck.tui.console.errands import run_errand
 from routedeck.tui.console.guidance import problem_notes
 from routedeck.tui.console.widgets.bars import Button
+from routedeck.tui.display.figures import on_the_clock
 from routedeck.tui.display.text import GAP, Paragraph, Span, joined, paragraphs
 from routedeck.tui.display.usage import RouteChart, totals
 
@@ -69,8 +69,7 @@ class UsageSheet(Sheet):
     def _read(self) -> None:
         _, step, steps = _SPANS[self._span]
         at = now()
-        on_the_clock = at + time.localtime(at / 1000).tm_gmtoff * 1000
-        since = at - on_the_clock % step - (steps - 1) * step
+        since = at - on_the_clock(at) % step - (steps - 1) * step
         asked = self._span, since, self._deck.views.local.records_version()
         if asked == self._asked:
             return

@@ -14,6 +14,7 @@ _PAUSE_SECONDS = 0.04
 class _Box(TextField):
     BINDINGS = [Binding("escape", "clear", show=False)]
     _pause: Timer | None = None
+    _before = ""
 
     def __init__(self, pane: RowList | DetailPane, text: str, placeholder: str) -> None:
         super().__init__(text, placeholder)
@@ -37,7 +38,7 @@ class _Box(TextField):
         self.remove()
 
     def action_clear(self) -> None:
-        self.value = ""
+        self.value = self._before
         self.action_leave()
 
     def action_leave(self) -> None:
@@ -46,15 +47,21 @@ class _Box(TextField):
 
 
 class FilterBox(_Box):
-    BINDINGS = [Binding("enter,down,up", "leave", show=False)]
+    BINDINGS = [Binding("enter,down,up", "take", show=False)]
 
     def __init__(self, pane: RowList, text: str) -> None:
         super().__init__(pane, text, "words  state:failed  source:harness  project:shop  said:…")
-        self._list = pane
+        self._list, self._before = pane, pane.filter
 
     def apply(self) -> None:
         if self.value != self._list.filter:
             self._list.set_filter(self.value)
+
+    def action_take(self) -> None:
+        self.action_leave()
+        # Its first hit stays selected when the filter is cleared.
+        if self._list.phrase:
+            self._list.hold()
 
 
 class FindBox(_Box):

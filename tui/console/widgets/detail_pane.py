@@ -16,6 +16,7 @@ from routedeck.tui.display.text import GAP, Line, Paragraph, Span, joined, parag
 _LONGEST_DIFF = 5000
 _TWO_COLUMNS_FROM = 110
 _NARROWEST_CYCLE = 36
+_RECOUNT_SECONDS = 1
 
 
 class DetailPane(Pager):
@@ -42,6 +43,7 @@ class DetailPane(Pager):
         self._found = 0
         self._on_arrival: Callable[[], None] | None = None
         self._reading: Timer | None = None
+        self._recount: Timer | None = None
 
     @property
     def has_transcript(self) -> bool:
@@ -128,8 +130,11 @@ class DetailPane(Pager):
         self._read_on()
 
     def _go_to_first(self) -> None:
-        self._found = self.count_found()
         self.go_to_found(1)
+        self._count()
+
+    def _count(self) -> None:
+        self._found, self._recount = self.count_found(), None
         self._caption()
 
     def _read_on(self) -> None:
@@ -146,6 +151,8 @@ class DetailPane(Pager):
             # The end of a long diff is no place to begin reading it.
             self._top = (len(whole) - len(self._foot), 0) if self._zoomed and self._foot else None
         self.show(whole, dropped=dropped)
+        if self._phrase and self.streams:
+            self._recount = self._recount or self.set_timer(_RECOUNT_SECONDS, self._count)
         if self._reel and self._reel.behind:
             self._reading = self._reading or self.set_timer(0.001, self._read_more)
         else:

@@ -10,6 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.screen import ModalScreen
+from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Input, Label, Static, TextArea
 
@@ -104,6 +105,10 @@ class PromptBox(TextArea):
     def __init__(self, placeholder: str, text: str = "") -> None:
         super().__init__(text, placeholder=placeholder, highlight_cursor_line=False)
         self.cursor_blink = False
+
+    def render_line(self, y: int) -> Strip:
+        # Textual cannot wrap a placeholder in no room.
+        return super().render_line(y) if self.content_size.width > 1 else Strip.blank(0)
 
     def on_mount(self) -> None:
         self.move_cursor(self.document.end)

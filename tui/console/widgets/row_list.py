@@ -92,6 +92,11 @@ class RowList(Scroller):
         """The row is being read or acted on, so new work must not take its place."""
         self._picked = self.selected is not None
 
+    def release(self) -> None:
+        """Back to the top of the whole list, where new work appears."""
+        self._picked = False
+        self.set_filter("")
+
     def set_filter(self, text: str) -> None:
         # Without a filter, the row that was picked within it stays selected.
         self._picked &= not text
