@@ -25,6 +25,7 @@ from tests.kit.sandbox import eventually, verdict
 from tests.plans.specs import plan, stage
 
 _CLIENTS = 5
+_CHANGES_NOT_RECORDED = "SELECT run FROM pieces WHERE text LIKE 'Its changes were not recorded%'"
 # Only where it makes the prompt that piece of work: later briefs quote earlier ones.
 _MARK = re.compile(
     r"\A(?:Carry out one stage.*: )?(task-\d+)"
@@ -121,16 +122,7 @@ class Load:
             "acknowledged": dict(self.acknowledged),
             "heard": len(heard),
             "written": len(written),
-            "without_diff": sum(
-                run.scope.writes and run.turns > 0 and run.diff is None for run in runs
-            ),
-            "notes": dict(
-                Counter(
-                    journal.column(
-                        "SELECT text FROM pieces WHERE text LIKE 'Its changes were not%'"
-                    )
-                )
-            ),
+            "changes_not_recorded": len(journal.column(_CHANGES_NOT_RECORDED)),
             "runs": dict(Counter(run.reason or run.state for run in runs)),
             "problems": dict(self.problems),
         }

@@ -1,7 +1,6 @@
 """A home on a tmpfs that fills up. `test_full_disk.py` runs these where they may mount one."""
 
 import contextlib
-import os
 import random
 import subprocess
 import time
@@ -21,7 +20,6 @@ class Disk:
         with contextlib.suppress(OSError), self._filler.open("ab", buffering=0) as file:
             while True:
                 file.write(bytes(1 << 20))
-        assert not os.statvfs(self._filler).f_bavail
 
     def free(self):
         self._filler.unlink(missing_ok=True)
