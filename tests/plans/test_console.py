@@ -16,7 +16,7 @@ def test_a_plan_is_edited_launched_followed_and_compared(desk, terminal):
     console.wait_for("version 2   Be careful", "Do ship. → Ship it slowly.")
 
     console.press("l")
-    console.wait_for("Run version 2", "● readonly")
+    console.wait_for("Run version 2", "● read-only")
     console.press("enter")
     console.wait_for(re.compile(rf"✓ {re.escape(odd)} +done · verified"), "waits for you")
     console.press("n")

@@ -1,5 +1,6 @@
 """The glyph and tone of each state. No state is told by its colour alone."""
 
+from routedeck.core.rules.permissions import PERMISSIONS
 from routedeck.core.views.rows import CycleRow, ReviewRow, RouteRow, Status
 from routedeck.tui.display.text import Span, Tone, span
 
@@ -36,6 +37,7 @@ PERMISSION_WORDS = {
     "edit": "may edit",
     "full": "full permission",
 }
+PERMISSION_CHOICES = {PERMISSION_WORDS[one].removesuffix(" permission"): one for one in PERMISSIONS}
 
 
 def route_mark(row: RouteRow) -> Span:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from routedeck.core.views.rows import (
@@ -142,6 +143,12 @@ def _latest_verdicts(line: Line, width: int) -> Line:
     return shortened
 
 
+def _independence(row: ReviewRow, _now: int, *, short: bool = False) -> Line:
+    said = marks.independence(row)
+    # Its absence is never shortened.
+    return [said._replace(text="indep.") if short and row.independent else said] * bool(row.cycles)
+
+
 def _workflow_state(row: WorkflowRow, _now: int) -> Line:
     said = row.outcome or (row.state if row.state == "superseded" else None)
     if row.source == "local":
@@ -207,7 +214,7 @@ COLUMNS: dict[Kind, tuple[Column, ...]] = {
         ),
         _SOURCE,
         Column("VERDICTS", verdicts, least=22, fills=True, shorten=_latest_verdicts),
-        Column("", lambda row, _: [marks.independence(row)] if row.cycles else []),
+        Column("", _independence, narrow=Column("", partial(_independence, short=True))),
         Column(
             "WHEN",
             lambda row, now: [Span(figures.moment(row.created_at, now), "dim")],

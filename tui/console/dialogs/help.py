@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _KEY_WIDTH = 9
 _COLUMN_WIDTH, _MOST_COLUMNS = 38, 4
+_ANSWERS = {"y F2": "Yes", "a F3": "Yes, for the whole run", "d del": "No"}
 _TERMS = {
     "a word": "Id, intent, route, folder…",
     "state:": "failed, or lost,unknown",
@@ -53,6 +54,8 @@ class Help(Sheet):
             for name, group in keys.GROUPS.items()
             if offered.issuperset(group)
         }
+        if "delegate" in {one.name for one in offered}:
+            groups["When asked"] = [_entry(*pair) for pair in _ANSWERS.items()]
         groups["Filter terms"] = [_entry(*pair) for pair in _TERMS.items()]
         groups["Marks"] = list(_legend())
         headed = [[Paragraph([Span(name, "heading")]), *lines] for name, lines in groups.items()]

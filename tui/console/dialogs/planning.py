@@ -15,8 +15,8 @@ from routedeck.core.views.rows import StageRow, WorkflowRow
 from routedeck.tui.console.dialogs.confirming import Confirmation
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.dialogs.menu import Entry
-from routedeck.tui.console.widgets.form import Chooser, TextField, one_of
-from routedeck.tui.display import figures
+from routedeck.tui.console.widgets.form import Chooser, TextField
+from routedeck.tui.display import figures, marks
 from routedeck.tui.display.facts import field
 from routedeck.tui.display.plans import stage_lines, stage_state
 from routedeck.tui.display.text import GAP, Paragraph, Span, paragraphs, span
@@ -36,7 +36,7 @@ _DECISIONS: dict[_Decision, tuple[str, str]] = {
 class RunPlanDialog(Dialog):
     def __init__(self, console: "OperatorConsole", row: WorkflowRow) -> None:
         self._row, self._stages = row, list(stage_lines(row, console.views.detail(row)))
-        self._permission = self.permission = one_of(PERMISSIONS)
+        self._permission = self.permission = Chooser(marks.PERMISSION_CHOICES)
         self._permission.choose(
             next((one for one in PERMISSIONS if one == row.permission), "readonly")
         )

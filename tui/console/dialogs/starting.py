@@ -24,7 +24,6 @@ from routedeck.tui.seats import absolute
 if TYPE_CHECKING:
     from routedeck.tui.console.operating import OperatorConsole
 
-_PERMISSIONS = {marks.PERMISSION_WORDS[one].removesuffix(" permission"): one for one in PERMISSIONS}
 _MEANINGS: dict[Permission, str] = {
     "ask": "It asks you before each edit and each command.",
     "edit": "It edits the folder's files unasked, and asks before each command.",
@@ -74,7 +73,9 @@ class DelegateDialog(_Routed):
         self._deck, self._library = console, Library(console.seat.home)
         self._prompt = self.draft_box(console, "delegate", "What should the child do?")
         self._intent = _intent_field()
-        self._permission = Chooser[Permission | None]({"no tools": None, **_PERMISSIONS})
+        self._permission = Chooser[Permission | None](
+            {"no tools": None, **marks.PERMISSION_CHOICES}
+        )
         self._permission.choose("readonly")
         self.permission = self._permission
         self._worktree = Chooser({"the folder itself": False, "a worktree, to apply later": True})
@@ -149,7 +150,7 @@ class ForkDialog(Dialog):
         self._source = source
         self._prompt = self.draft_box(console, f"fork/{source.id}", "What should the new child do?")
         self._intent = _intent_field()
-        self._permission = self.permission = Chooser(_PERMISSIONS)
+        self._permission = self.permission = Chooser(marks.PERMISSION_CHOICES)
         # Two writers cannot share a worktree.
         kept = (one for one in PERMISSIONS if one == source.permission and not source.worktree)
         self._permission.choose(next(kept, "readonly"))

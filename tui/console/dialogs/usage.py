@@ -39,6 +39,7 @@ class UsageSheet(Sheet):
         super().__init__()
         self._deck, self._span = console, "24 hours"
         self._asked: object = None
+        self._first_look = True
         self._charted: tuple[int, dict[str, RouteSpending]] | None = None
 
     def on_mount(self) -> None:
@@ -49,7 +50,7 @@ class UsageSheet(Sheet):
         self.call_after_refresh(self._draw)
 
     def action_step(self, by: int) -> None:
-        names = list(_SPANS)
+        names, self._first_look = list(_SPANS), False
         self._choose(names[(names.index(self._span) + by) % len(names)])
 
     def _choose(self, chosen: str) -> None:
@@ -76,7 +77,13 @@ class UsageSheet(Sheet):
         self._asked, home = asked, self._deck.seat.home
 
         def show(routes: dict[str, RouteSpending]) -> None:
-            if asked[0] == self._span and self.is_active:
+            if asked[0] != self._span or not self.is_active:
+                return
+            just_begun = routes and not any(any(one.tokens[:-2]) for one in routes.values())
+            first_look, self._first_look = self._first_look, False
+            if first_look and just_begun:
+                self._choose("1 hour")
+            else:
                 self._charted = since, routes
                 self._draw()
 
