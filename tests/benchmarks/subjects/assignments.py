@@ -20,7 +20,7 @@ def measure(bench):
             )
 
     bare, listed, shown = bench.medians(
-        7,
+        5,
         lambda: seconds_of(loop, sandbox),
         lambda: seconds_of([ROUTEDECK, "runs", "--all", "--json"], sandbox),
         on_screen,

@@ -54,4 +54,4 @@ def _delay(screen, write):
     time.sleep(_PAUSES.uniform(0, 0.03))
     write(word := next(_WORDS))
     written = time.perf_counter()
-    return screen.when_shown(word) - written
+    return screen.when_shown(word, within=0.12) - written

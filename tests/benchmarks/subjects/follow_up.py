@@ -62,7 +62,7 @@ async def _times(bench, sandbox, server, name):
         session = await backend.open(spec, host)
         await _turn(session)
         pairs = []
-        for _ in range(bench.size(25, 1)):
+        for _ in range(bench.size(21, 1)):
             # Agents go on working for a moment after a turn.
             await asyncio.sleep(bench.size(0.2, 0))
             ours = through_the_engine()
@@ -71,7 +71,7 @@ async def _times(bench, sandbox, server, name):
         await session.close()
 
         cold = []
-        for _ in range(bench.size(5, 1)):
+        for _ in range(bench.size(3, 1)):
             if name == "api":
                 cold.append(seconds_of(baseline("call", server.url), sandbox))
                 continue

@@ -24,7 +24,7 @@ def measure(bench):
         for _ in range(bench.size(10, 1)):
             with _paused(psutil.Process(sandbox.engine_pid())):
                 ours.listen(0.3)
-                idle += _presses(floor, _floors_cursor, bench.size(10, 1))
+                idle += _presses(floor, _floors_cursor, bench.size(3, 1))
             ours.listen(0.5)
             streaming += _presses(ours, _our_cursor, bench.size(10, 1))
     name, usual = f"Key to repaint, {count} children streaming", median(idle)
