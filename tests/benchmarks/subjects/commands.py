@@ -95,8 +95,9 @@ def measure(bench):
             trials = (partial(_seconds, home, line.split()) for home in homes)
             times = bench.medians(3, *trials, unless_slow=True)
             yield bench.beside_the_small_home(f"`{line}`", times)
-        times = bench.medians(2, *(partial(_from_cold, home) for home in homes))
-        yield bench.beside_the_small_home("`ask Go.`, with no engine up", times)
+        if not bench.tiny:
+            times = bench.medians(2, *(partial(_from_cold, home) for home in homes))
+            yield bench.beside_the_small_home("`ask Go.`, with no engine up", times)
     for name in _commands(get_command(app)):
         if name not in {*_ELSEWHERE, *map(_command, _LINES)}:
             yield Skipped(f"`{name}`", "the benchmark has no line for it")
