@@ -41,6 +41,7 @@ class Runs:
             approvals,
             self.treasurer,
             conversations,
+            self._thin_out_idle_agents,
             self._dismiss,
         )
 
@@ -126,6 +127,13 @@ class Runs:
         worker = Worker(self._shop, run, caller, choice, self.ancestors(run.parent))
         self.workers[run.id] = worker
         return worker
+
+    def _thin_out_idle_agents(self, latest: Worker) -> None:
+        """Each holds hundreds of megabytes. One with a session's id can be resumed."""
+        idle = [one for one in self.workers.values() if not one.task and one.run.session_id]
+        idle.sort(key=lambda one: one.run.finished_at or 0)
+        for worker in idle[: -2 * latest.choice.catalog.limits.max_concurrent]:
+            worker.retire()
 
     def _end_idle_session(self) -> None:
         if worker := next((one for one in self.workers.values() if not one.task), None):

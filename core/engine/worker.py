@@ -42,6 +42,7 @@ class Workshop:
     approvals: Approvals
     treasurer: Treasurer
     conversations: Conversations
+    on_idle: Callable[["Worker"], None]
     on_retired: Callable[["Worker"], None]
 
 
@@ -126,6 +127,7 @@ class Worker:
             if self.session.warm and not self.run.batch:
                 seconds = self.choice.catalog.limits.idle_seconds
                 self._idle = asyncio.get_running_loop().call_later(seconds, self.retire)
+                self.shop.on_idle(self)
             else:
                 self.retire()
 

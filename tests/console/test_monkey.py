@@ -46,6 +46,13 @@ def gesture(lots):
     return lots.choices(list(kinds), list(kinds.values()))[0]
 
 
+def answers(console):
+    """A refused key drops those behind it, so this may take several tries."""
+    assert is_running(console.pid), console.raw[-3000:].decode(errors="replace")
+    console.press(*["escape"] * 5, "f1")
+    return b"Filter terms" in console.sent_during(1)
+
+
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize("seat", ["operator", "monitor", "metadata"])
 def test_nothing_that_a_hand_can_do_crashes_the_console(sandbox, request, seat):
@@ -71,8 +78,5 @@ def test_nothing_that_a_hand_can_do_crashes_the_console(sandbox, request, seat):
                     break
             assert is_running(console.pid), console.raw[-3000:].decode(errors="replace")
         console.resize(132, 38)
-        eventually(lambda: not console.sent_during(0.5), 600)  # what was typed ahead
-        assert is_running(console.pid), console.raw[-3000:].decode(errors="replace")
-        console.press(*["escape"] * 5, "f1")
-        console.wait_for("Filter terms", seconds=120)
+        eventually(lambda: answers(console), 120)
         assert b"\x1b]0;t" not in console.raw

@@ -68,3 +68,12 @@ def test_a_backend_without_an_interface_cannot_be_attached(sandbox, model_server
     sandbox.add_api("one", model_server, "north")
     sandbox.run("ask", "Hello.", "--id", "talk")
     assert "TERMINAL_REQUIRED" in sandbox.run("attach", "talk", status=3).err
+
+
+def test_the_longest_idle_agent_goes_when_too_many_are_and_can_be_resumed(deck):
+    deck.limit(max_concurrent=1)
+    for name in ("a", "b", "c"):
+        deck.run("delegate", f"DO:pid {name}", "--id", name)
+    eventually(lambda: not is_running(deck.pid_in("a")))
+    assert [deck.row(name).session for name in "abc"] == ["released", "warm", "warm"]
+    assert "DO:pid a" in deck.json("send", "a", "DO:recall")["output"]
