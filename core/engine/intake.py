@@ -47,7 +47,9 @@ def read_images(paths: Sequence[str]) -> list[Image]:
     images, room = [], LARGEST_IMAGES
     for path in map(Path, paths):
         kind = "image/webp" if path.suffix.lower() == ".webp" else mimetypes.guess_type(path)[0]
-        if kind not in _IMAGE_TYPES or not path.is_file():
+        if not path.is_file():
+            raise BadInput("INVALID_IMAGE", f"There is no file {path}.")
+        if kind not in _IMAGE_TYPES:
             raise BadInput("INVALID_IMAGE", f"{path} is not a PNG, JPEG, GIF or WebP file.")
         room -= path.stat().st_size
         if room < 0:

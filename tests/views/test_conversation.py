@@ -21,7 +21,7 @@ MARKDOWN = st.lists(st.sampled_from(_PARTS), max_size=40).map("".join)
 
 
 def lines(*entries, width=40, **style):
-    conversation = Conversation()
+    conversation = Conversation("/srv/shop")
     conversation.restyle(**{"unfolded": False, "as_written": False} | style)
     for entry in entries:
         conversation.add([Entry("text", entry) if isinstance(entry, str) else Entry(*entry)])
@@ -126,3 +126,8 @@ def test_a_short_edit_shows_its_diff_and_a_long_one_its_size():
     assert shown(("tool", "edit a.py"), ("result", diff + "+more\n" * 20)) == [
         "▸ edit a.py  +21 -1"
     ]
+
+
+def test_an_approval_does_not_part_a_call_from_its_result():
+    entries = [("tool", "write /srv/shop/a.py"), ("note", "It was allowed."), ("result", "Done.")]
+    assert shown(*entries) == ["▸ write a.py  → Done.", "· It was allowed."]

@@ -10,7 +10,6 @@ from routedeck.core.views.rows import Row
 from routedeck.tui.display.text import Line, Span, blank, fit, width_of
 
 _GAP = 2
-_ROOMY = 100
 _DEEPEST_BRANCH = 6
 
 
@@ -32,7 +31,8 @@ class Column:
     tree: bool = False
     """Branches are drawn after the first two spans of its cells."""
     narrow: "Column | None" = None
-    """Stands in for it in a narrow table."""
+    """Stands in for it in a table narrower than `needs`."""
+    needs: int = 100
     shorten: Callable[[Line, int], Line] = lambda line, _width: line
     """For a cell whose end matters more than its start."""
 
@@ -50,8 +50,8 @@ def lay_out(
 
     `following` are the places after these rows, which tell whether a tree goes on.
     """
-    if width is not None and width < _ROOMY:
-        columns = [column.narrow or column for column in columns]
+    if width is not None:
+        columns = [one.narrow if one.narrow and width < one.needs else one for one in columns]
     cells: dict[Column, list[Line]] = {}
     for column in columns:
         lines = [column.cell(row, now) for row in rows]

@@ -15,6 +15,7 @@ from routedeck.tui.display.transcripts import STREAMED, whole
 
 _PROMPT_LINES = 6
 _LONGEST_FOLD = 200_000
+_MOST_NOTES = 10
 _DIFF_LINES = 12
 # A block costs memory beyond its text.
 _WEIGHT_OF_A_BLOCK = 100
@@ -40,8 +41,10 @@ class Prompt(Fold):
 class Call(Fold):
     """A tool's call with its result. One of them may be missing."""
 
-    def __init__(self, call: str) -> None:
+    def __init__(self, call: str, folder: str | None = None) -> None:
+        """While it is folded, a path in the run's `folder` is shown from there on."""
         self.text = self._call = _bounded(call)
+        self._folder = folder
         self._result: Entry | None = None
 
     def answer(self, result: Entry) -> None:
@@ -56,6 +59,7 @@ class Call(Fold):
         if self.is_open:
             yield from wrapped(paragraphs(target, "plain", [*lead, blank(1)]), width)
         else:
+            target = target.removeprefix(f"{self._folder}/") if self._folder else target
             line = [*lead, span(target and f" {target[:400]}")]
             gist = self._gist()
             yield [*fit(line, width * 2 // 3 if gist else width)[: len(line)], *gist]
@@ -87,14 +91,16 @@ class Call(Fold):
 
 
 class Conversation:
-    def __init__(self) -> None:
+    def __init__(self, folder: str | None = None) -> None:
+        self._folder = folder
         self._unfolded = self._as_written = False
         self._finished: list[Block] = []
         self._rest: list[Answer] = []
         self._size = 0
         self._kind: EntryKind | None = None
         self._cutter: Cutter | None = None
-        self._calls_in_a_row = 0
+        self._calls: list[Call] = []
+        """Those made since the last result or text. A note, as of an approval, may lie between."""
 
     @property
     def blocks(self) -> list[Block]:
@@ -110,7 +116,8 @@ class Conversation:
                 self._keep(self._cutter.feed(entry.text))
             else:
                 self._keep(self._whole(entry))
-            self._calls_in_a_row = self._calls_in_a_row + 1 if entry.kind == "tool" else 0
+            if entry.kind not in ("tool", "note"):
+                self._calls = []
             self._kind = entry.kind
         self._rest = self._cutter.rest() if self._cutter else []
         self._style(self._rest)
@@ -137,15 +144,18 @@ class Conversation:
         if entry.kind == "prompt":
             return [*[GAP] * bool(self._kind), Prompt(entry.text)]
         if entry.kind == "tool":
-            return [Call(entry.text)]
+            self._calls.append(Call(entry.text, self._folder))
+            return [self._calls[-1]]
         if entry.kind == "note":
             return [*whole(Entry("note", entry.text[:4000]))]
         # After several calls at once, nothing says which of them a result belongs to.
-        call = self._finished.pop() if self._calls_in_a_row == 1 else Call("")
-        assert isinstance(call, Call)
-        self._size -= _weight(call) * (self._calls_in_a_row == 1)
-        call.answer(entry)
-        return [call]
+        if len(self._calls) == 1 and self._calls[0] in self._finished[-_MOST_NOTES:]:
+            self._size -= _weight(self._calls[0])
+            self._calls[0].answer(entry)
+            self._size += _weight(self._calls[0])
+            return []
+        (alone := Call("")).answer(entry)
+        return [alone]
 
     def _keep(self, blocks: Iterable[Block]) -> None:
         for block in blocks:

@@ -214,7 +214,7 @@ COLUMNS: dict[Kind, tuple[Column, ...]] = {
         ),
         _SOURCE,
         Column("VERDICTS", verdicts, least=22, fills=True, shorten=_latest_verdicts),
-        Column("", _independence, narrow=Column("", partial(_independence, short=True))),
+        Column("", _independence, narrow=Column("", partial(_independence, short=True)), needs=56),
         Column(
             "WHEN",
             lambda row, now: [Span(figures.moment(row.created_at, now), "dim")],

@@ -118,8 +118,10 @@ class DetailPane(Pager):
         transcript = self._views.transcript(self._run, tail=not whole) if self._run else None
         # A review's brief is long, and says what its own lines do.
         prompts = not isinstance(self.row, ReviewRow)
-        self._reel = Reel(transcript, whole=whole, prompts=prompts) if transcript else None
-        if self._reel:
+        self._reel = None
+        if transcript and self._run:
+            folder = self._run.worktree or self._run.cwd
+            self._reel = Reel(transcript, whole=whole, prompts=prompts, folder=folder)
             self._reel.conversation.restyle(unfolded=self.unfolded, as_written=self.as_written)
 
     def _from_its_start(self, then: Callable[[], None]) -> None:

@@ -10,8 +10,10 @@ _TAIL_CHARACTERS, _MOST_CHARACTERS = 600_000, 20_000_000
 
 
 class Reel:
-    def __init__(self, transcript: Transcript, *, whole: bool, prompts: bool) -> None:
-        self.conversation = Conversation()
+    def __init__(
+        self, transcript: Transcript, *, whole: bool, prompts: bool, folder: str | None
+    ) -> None:
+        self.conversation = Conversation(folder)
         self.whole = whole
         """Whether it was opened at the start."""
         self.behind = False
