@@ -16,6 +16,7 @@ from routedeck.core.views.source import ForeignSource
 
 TICK_SECONDS = 1.0
 _STEP_MS = 15
+_PAINT_SECONDS = 0.15
 _RETRY_SECONDS = 10.0
 _SHORTEST_POLL_SECONDS = 2.0
 # The share of one core that polling may take, while events work and while they do not.
@@ -114,6 +115,8 @@ class Changes:
             if changed:
                 self._on_change()
             if (folders := foreign.folders()) != self._folders:
+                # Watching thousands of folders holds up every thread at first, so rows go before.
+                self._stopping.wait(_PAINT_SECONDS)
                 self._folders = folders
                 self._rewatch.set()
             touched = self._next_touched(0.005 if foreign.pending else TICK_SECONDS)

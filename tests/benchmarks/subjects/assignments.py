@@ -27,4 +27,4 @@ def measure(bench):
     )
     name = f"List {bench.assignments:,} harness assignments"
     yield Figure(f"{name}: `runs --all --json`", "ms", listed, bare, "bare loop", most_ratio=2)
-    yield Figure(f"{name}: the console", "ms", shown, bare, "bare loop")
+    yield Figure(f"{name}: the console", "ms", shown, bare, "bare loop", most_ratio=2)
