@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.records import Evidence, Run
 from routedeck.core.views import local_rows
+from routedeck.core.views.listing import lineage
 from routedeck.core.views.local import LocalSource, fact
 from routedeck.core.views.rows import ReviewRow, RouteRow, Row, RunRow, WorkflowRow
 from routedeck.core.views.source import Snapshot
@@ -64,6 +65,9 @@ def their_links(snapshot: Snapshot, row: Row) -> Iterator[Link]:
             if review.owner == session and row.id in (name for _, name in _steps(review)):
                 yield Link("review", review)
         yield from (Link("plan", plan) for plan in snapshot.workflows if plan.owner == session)
+        above = lineage(row.place)[-2:-1]
+        parents = (run for run in snapshot.runs if run.place in above and run.id != row.owner)
+        yield from (Link("parent", run) for run in parents)
         children = [run for run in snapshot.runs if run.place.startswith(f"{row.place}\x01")]
         yield from (Link("child", run) for run in children[:_MOST_RUNS])
     elif isinstance(row, ReviewRow):

@@ -9,8 +9,10 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+from routedeck.core.config.tables import HarnessPlaces
 from routedeck.core.text.drawable import encodable
 from routedeck.tui.commands.app import app
+from routedeck.tui.seats import Monitor
 from tests.harness.test_real_files import agree, snake
 from tests.kit.shared_data import shared_data
 
@@ -110,3 +112,21 @@ def test_routes_and_review_loops(commands):
                 agree(cycle, theirs, "cycle review reviewed_by independent decision revise")
                 assert (cycle["verdict"] or {}).get("verdict") == theirs["verdict"]
     assert not routes
+
+
+@pytest.mark.parametrize("home", ["home-a", "state-a"])
+def test_a_jump_to_a_child_or_a_review_has_its_way_back(sandbox, home):
+    seat = Monitor(sandbox.env | {"DSH_HOME": str(shared_data(home))})
+    views = seat.views
+    views.foreign = seat.harness(HarnessPlaces())
+    views.foreign.read_to_end(None)
+    onward = [
+        (run, link.row)
+        for run in views.listing("runs").rows(0, 999)
+        for link in views.links(run)
+        if link.relation == "review"
+        or (link.relation == "child" and link.row.depth == run.depth + 1)
+    ]
+    assert onward
+    for run, reached in onward:
+        assert run.key in [link.row.key for link in views.links(reached)]

@@ -18,6 +18,7 @@ _LINES = f"""
 runs
 runs --json
 runs --filter flaky
+runs --filter said:zebra
 runs --since 2h
 runs --file cart.py
 runs --all --json
