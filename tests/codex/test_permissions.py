@@ -120,7 +120,9 @@ async def test_under_ask_the_whole_edit_is_shown_and_no_rule_gets_round_it(real)
         codex.patch(*edit, "*** Add File: kept", "+y"),
         codex.shell("rm config.toml", escalated=True, workdir=str(folder / ".codex")),
     )
-    assert "a\nb\ncat: .env: Permission denied" in turn.results[0]
+    # Codex reads the two streams apart, so either may come first.
+    assert "a\nb\n" in turn.results[0]
+    assert "cat: .env: Permission denied" in turn.results[0]
     assert contents(folder) == before
     command, change = sorted(host.proposals, key=lambda proposal: proposal.kind)
     assert command.detail.startswith(f"cd {folder}/.codex && ")
