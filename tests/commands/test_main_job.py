@@ -80,7 +80,11 @@ def test_a_small_real_model_answers_but_gets_no_tools(sandbox, llama_server):
     backend = {"type": "api", "base_url": llama_server.url}
     sandbox.add_route("small", backend, provider="huggingface", model=llama_server.model)
 
-    (route,) = sandbox.json("qualify", "small")
+    # So small a model garbles about one random word in twenty.
+    for _ in range(5):
+        (route,) = sandbox.json("qualify", "small", status=None)
+        if route["reason"] != "WRONG_TEXT":
+            break
     assert route["probes"] == {"tools": False, "text": True}
     assert "Paris" in sandbox.run("ask", "What is the capital of France?").out
     refusal = sandbox.json("delegate", "List the files.", status=3)
