@@ -90,6 +90,8 @@ class Load:
     def check(self):
         """Returns the figures of the account, once all of it adds up."""
         sandbox, journal = self._sandbox, self._sandbox.seat().views.local.journal
+        # Until an engine has started, what the last one left queued does not wait for a resume.
+        self._ask(requests.Status())
         for run in journal.select(Run, "1"):
             if run.state == "PLANNED" and not (run.workflow or run.review):
                 self._ask(requests.Resume(id=run.id))
