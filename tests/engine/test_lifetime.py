@@ -25,6 +25,8 @@ def test_after_a_kill_work_is_lost_then_unknown_and_never_repeated(deck):
     deck.run("delegate", steps, "--id", "cut", "--permission", "full", "--background")
     deck.run("delegate", "DO:say later", "--id", "next", "--background")
     grandchild = deck.pid_in("pid")
+    # Streamed text is committed a moment after it arrives.
+    eventually(lambda: deck.sql("SELECT 1 FROM pieces WHERE kind = 'text' AND text LIKE '%done%'"))
     deck.kill_engine()
     assert deck.json("show", "cut")["status"] == "lost"
 
