@@ -5,7 +5,7 @@ import re
 from routedeck.core.rules.tasks import ROLE_ALIASES, ROLES
 from routedeck.core.views.rows import ACTIVE, Detail, RunRow
 from routedeck.tui.display import figures
-from routedeck.tui.display.proposals import diff_lines
+from routedeck.tui.display.proposals import diff_lines, diff_size
 from routedeck.tui.display.text import Paragraph, Span, paragraphs, span
 
 _MOST_FILES = 8
@@ -75,9 +75,6 @@ def changed_files(detail: Detail) -> list[Paragraph]:
     lines = []
     for part in parts[:_MOST_FILES]:
         name = re.sub(r'.* "?b/|"$', "", part.partition("\n")[0])
-        hunks = part.partition("\n@@")[2]
-        added, removed = hunks.count("\n+"), hunks.count("\n-")
-        counts = [Span(f"  +{added}", "ok"), Span(f" -{removed}", "bad")] * bool(hunks)
-        lines.append(Paragraph([span(name), *counts], [Span("± ", "info")]))
+        lines.append(Paragraph([span(name), *diff_size(part)], [Span("± ", "info")]))
     more = len(parts) - _MOST_FILES
     return lines + paragraphs(f"… and {more:,} more", "dim") * (more > 0)

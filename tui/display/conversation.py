@@ -9,7 +9,7 @@ from routedeck.tui.display.answers import Answer, Cutter
 from routedeck.tui.display.blocks import Block, Fold, text_of, wrapped
 from routedeck.tui.display.code import is_diff
 from routedeck.tui.display.figures import plural
-from routedeck.tui.display.proposals import diff_lines
+from routedeck.tui.display.proposals import diff_lines, diff_size
 from routedeck.tui.display.text import GAP, Line, Span, blank, fit, paragraphs, span
 from routedeck.tui.display.transcripts import STREAMED, whole
 
@@ -83,9 +83,7 @@ class Call(Fold):
         if self._result.kind == "error":
             return [Span(f"  ✗ {first}", "bad")]
         if is_diff(text):
-            hunks = f"\n{text}".partition("\n@@")[2]
-            added, removed = hunks.count("\n+"), hunks.count("\n-")
-            return [Span(f"  +{added}", "ok"), Span(f" -{removed}", "bad")]
+            return diff_size(text)
         lines = text.count("\n") + 1
         return [Span(f"  → {first if lines == 1 else plural(lines, 'line')}", "dim")]
 

@@ -60,5 +60,12 @@ def diff_lines(diff: str) -> list[Paragraph]:
     return _exact(shown)
 
 
+def diff_size(diff: str) -> list[Span]:
+    """The lines that it adds and removes. Nothing for a diff without a hunk."""
+    hunks = f"\n{diff}".partition("\n@@")[2]
+    added, removed = hunks.count("\n+"), hunks.count("\n-")
+    return [Span(f"  +{added}", "ok"), Span(f" -{removed}", "bad")] * bool(hunks)
+
+
 def _exact(lines: list[Paragraph]) -> list[Paragraph]:
     return [line._replace(exact=True) for line in lines]
