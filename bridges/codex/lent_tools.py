@@ -7,7 +7,9 @@ The probe's tool is lent this way because Codex hides MCP tools behind a search.
 
 import msgspec
 
+from routedeck.bridges.api.tools.echo import Echo
 from routedeck.bridges.api.tools.shell import Shell
+from routedeck.bridges.api.tools.tool import Tool, described
 from routedeck.bridges.api.tools.workspace import ToolError, Workspace
 from routedeck.bridges.json_lines import Message
 from routedeck.core import echo
@@ -19,14 +21,10 @@ ASKING = ("ask", "edit")
 _RUN_PURPOSE = "For every command that writes or needs the network. The user is asked first."
 
 
-class _EchoCall(msgspec.Struct):
-    token: str
-
-
 def offered(spec: SessionSpec) -> list[Message]:
-    tools = [_described(echo.TOOL_NAME, echo.TOOL_DESCRIPTION, _EchoCall)] if spec.echo else []
+    tools = [_offer(echo.TOOL_NAME, Echo)] if spec.echo else []
     if spec.permission in ASKING:
-        tools.append(_described(RUN_TOOL, _RUN_PURPOSE, Shell))
+        tools.append(_offer(RUN_TOOL, Shell, _RUN_PURPOSE))
     return tools
 
 
@@ -34,20 +32,22 @@ async def call(params: Message, spec: SessionSpec, host: Host) -> Message:
     name, arguments = params["tool"], params["arguments"]
     try:
         if name == echo.TOOL_NAME and spec.echo:
-            return _result(spec.echo.call(msgspec.convert(arguments, _EchoCall).token))
+            kind: type[Tool] = Echo
         # A thread keeps its tools, also when it goes on under another permission.
-        if name != RUN_TOOL or spec.permission == "readonly":
+        elif name == RUN_TOOL and spec.permission != "readonly":
+            kind = Shell  # It asks the host itself.
+        else:
             raise ToolError(f"There is no tool {name} here.")
         # Encoding refuses half a character, which could be neither shown nor run.
-        shell = msgspec.json.decode(msgspec.json.encode(arguments), type=Shell, strict=False)
-        return _result(await shell.run(Workspace(spec, host)))  # it asks the host itself
+        tool = msgspec.json.decode(msgspec.json.encode(arguments), type=kind, strict=False)
+        return _result((await tool.run(Workspace(spec, host))).output)
     except (ToolError, ValueError, msgspec.ValidationError) as error:
         return _result(str(error), success=False)
 
 
-def _described(name: str, purpose: str, arguments: type[msgspec.Struct]) -> Message:
-    (schema,) = msgspec.json.schema_components([arguments])[1].values()
-    description = " ".join([purpose, *schema.pop("description", "").split()])
+def _offer(name: str, tool: type[Tool], purpose: str = "") -> Message:
+    description, schema = described(tool)
+    description = f"{purpose} {description}".lstrip()
     return {"type": "function", "name": name, "description": description, "inputSchema": schema}
 
 

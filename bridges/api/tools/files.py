@@ -17,6 +17,7 @@ from routedeck.bridges.api.tools.tool import (
     FileTool,
     Limit,
     Offset,
+    Result,
     Tool,
     in_thread,
     page,
@@ -66,11 +67,7 @@ class Change(Tool, frozen=True):
     def draft(self, workspace: Workspace) -> Draft:
         raise NotImplementedError
 
-    async def run(self, workspace: Workspace) -> str:
-        return (await self.make(workspace))[0]
-
-    async def make(self, workspace: Workspace) -> tuple[str, str]:
-        """The report for the model, and the diff for a person."""
+    async def run(self, workspace: Workspace) -> Result:
         target = workspace.resolve(self.path)
         draft = await in_thread(self.draft, workspace)
         # Unasked, a file is written over without being read.
@@ -82,7 +79,7 @@ class Change(Tool, frozen=True):
             tool = type(self).__name__.lower()
             await workspace.get_leave(Proposal(kind="edit", tool=tool, detail=diff, paths=[target]))
         await in_thread(self._apply, workspace, target, draft)
-        return draft.report, diff
+        return Result(draft.report, diff)
 
     def _apply(self, workspace: Workspace, target: Path, draft: Draft) -> None:
         # Leave was given for one diff to one file, perhaps hours ago.

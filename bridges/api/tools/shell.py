@@ -8,7 +8,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from routedeck.bridges.api.tools.tool import MAX_OUTPUT, Tool
+from routedeck.bridges.api.tools.tool import MAX_OUTPUT, Result, Tool
 from routedeck.bridges.api.tools.workspace import ToolError, Workspace
 from routedeck.core.backend import Proposal
 
@@ -24,7 +24,7 @@ class Shell(Tool, frozen=True):
     command: Annotated[str, Meta(min_length=1, max_length=100_000)]
     timeout: Annotated[float, Meta(gt=0, le=3600, description="In seconds.")] = 120
 
-    async def run(self, workspace: Workspace) -> str:
+    async def run(self, workspace: Workspace) -> Result:
         await workspace.get_leave(Proposal(kind="command", tool="shell", detail=self.command))
         env = workspace.spec.env
         shell = shutil.which("bash", path=env.get("PATH", os.defpath)) or "/bin/sh"
@@ -42,7 +42,7 @@ class Shell(Tool, frozen=True):
             await asyncio.wait([reading], timeout=1)
             reading.cancel()
         if status == 0:
-            return str(output) or "[No output.]"
+            return Result(str(output) or "[No output.]")
         end = f"Stopped after {self.timeout:g} s" if status is None else f"Exit status {status}"
         raise ToolError(f"{output}\n[{end}.]".lstrip("\n"))
 

@@ -5,9 +5,9 @@ import itertools
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, json
 
 from routedeck.bridges.api.tools.workspace import Workspace
 
@@ -23,25 +23,39 @@ Offset = Annotated[int, Meta(ge=1, le=10**9, description="The first line to retu
 Limit = Annotated[int, Meta(ge=1, le=10**9, description="The most lines to return.")]
 
 
+class Result(NamedTuple):
+    output: str
+    """For the model."""
+    diff: str = ""
+    """For a person."""
+
+
 class Tool(Struct, frozen=True, forbid_unknown_fields=True):
     """One call. The model sees the docstring and the fields; the first is the call's target."""
 
-    async def run(self, workspace: Workspace) -> str:
+    async def run(self, workspace: Workspace) -> Result:
         raise NotImplementedError
 
 
 class FileTool(Tool, frozen=True):
     """A tool that blocks, and so runs in a thread."""
 
-    async def run(self, workspace: Workspace) -> str:
+    async def run(self, workspace: Workspace) -> Result:
         abandoned = threading.Event()
         try:
-            return await in_thread(self.work, workspace, abandoned)
+            return Result(await in_thread(self.work, workspace, abandoned))
         finally:
             abandoned.set()
 
     def work(self, workspace: Workspace, abandoned: threading.Event) -> str:
         raise NotImplementedError
+
+
+def described(tool: type[Tool]) -> tuple[str, dict[str, Any]]:
+    """What a model is told of it, and the schema of its arguments."""
+    (schema,) = json.schema_components([tool])[1].values()
+    del schema["title"]
+    return " ".join(schema.pop("description").split()), schema
 
 
 async def in_thread(work: Callable[..., T], *arguments: object) -> T:

@@ -7,10 +7,11 @@ import msgspec
 from pydantic_ai.messages import ToolCallPart, ToolReturnPart
 from pydantic_ai.tools import ToolDefinition
 
-from routedeck.bridges.api.tools.files import Change, Edit, Read, Write
+from routedeck.bridges.api.tools.echo import Echo
+from routedeck.bridges.api.tools.files import Edit, Read, Write
 from routedeck.bridges.api.tools.search import Glob, Grep
 from routedeck.bridges.api.tools.shell import Shell
-from routedeck.bridges.api.tools.tool import MAX_OUTPUT, Tool
+from routedeck.bridges.api.tools.tool import MAX_OUTPUT, Tool, described
 from routedeck.bridges.api.tools.workspace import ToolError, Workspace
 from routedeck.core import echo
 from routedeck.core.backend import Emit, Host, SessionSpec, ToolCalled, ToolReturned
@@ -26,16 +27,6 @@ _TOOLS: dict[str, type[Tool]] = {
     "edit": Edit,
     "shell": Shell,
 }
-
-
-class Echo(Tool, frozen=True):
-    __doc__ = echo.TOOL_DESCRIPTION
-
-    token: str
-
-    async def run(self, workspace: Workspace) -> str:
-        assert workspace.spec.echo
-        return workspace.spec.echo.call(self.token)
 
 
 class Toolbox:
@@ -57,10 +48,7 @@ class Toolbox:
                 tool = self._parse(call)
             finally:
                 emit(ToolCalled(name, msgspec.structs.astuple(tool)[0] if tool else ""))
-            if isinstance(tool, Change):
-                output, diff = await tool.make(self._workspace)
-            else:
-                output = await tool.run(self._workspace)
+            output, diff = await tool.run(self._workspace)
             failed = False
         except OSError as error:
             output = f"{error.strerror}."
@@ -97,9 +85,7 @@ def _instructions(workspace: Workspace) -> str:
 
 @functools.cache
 def _definition(name: str, tool: type[Tool]) -> ToolDefinition:
-    (schema,) = msgspec.json.schema_components([tool])[1].values()
-    del schema["title"]
-    description = " ".join(schema.pop("description").split())
+    description, schema = described(tool)
     return ToolDefinition(
         name=name, description=description, parameters_json_schema=schema, strict=False
     )
