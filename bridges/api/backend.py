@@ -29,6 +29,7 @@ from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 from routedeck.bridges.api import failures, images, schemas
 from routedeck.bridges.api.endpoint import Endpoint
 from routedeck.bridges.api.pricing import Prices
+from routedeck.bridges.api.tools.readings import Readings
 from routedeck.bridges.api.tools.toolbox import Toolbox
 from routedeck.core.backend import (
     Emit,
@@ -76,7 +77,8 @@ class ApiSession:
         self._model = model
         self._endpoint = endpoint
         self._prices = Prices(endpoint.url, model.model_name)
-        self._tools = Toolbox(spec, host)
+        self._readings = Readings()
+        self._tools = Toolbox(spec, host, self._readings)
         self._images = spec.images
         self._wants_json = spec.schema is not None
         self._constraint = schemas.constraint(spec, model, tools=bool(self._tools.definitions))
@@ -96,6 +98,7 @@ class ApiSession:
         self.alive = False
         self._history.append(self._asking(prompt, self._images))
         self._images = ()
+        self._readings.begin_turn()
         response = await self._respond(emit, mid_turn=False)
         while response.tool_calls and response.finish_reason != "length":
             results = [await self._tools.run(call, emit) for call in response.tool_calls]

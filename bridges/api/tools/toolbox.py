@@ -9,6 +9,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from routedeck.bridges.api.tools.echo import Echo
 from routedeck.bridges.api.tools.files import Edit, Read, Write
+from routedeck.bridges.api.tools.readings import Readings
 from routedeck.bridges.api.tools.search import Glob, Grep
 from routedeck.bridges.api.tools.shell import Shell
 from routedeck.bridges.api.tools.tool import MAX_OUTPUT, Tool, described
@@ -30,7 +31,8 @@ _TOOLS: dict[str, type[Tool]] = {
 
 
 class Toolbox:
-    def __init__(self, spec: SessionSpec, host: Host) -> None:
+    def __init__(self, spec: SessionSpec, host: Host, readings: Readings | None = None) -> None:
+        self._readings = readings
         self._workspace = Workspace(spec, host)
         wanted = _TOOLS if spec.tools is None else spec.tools
         self._tools = {name: _TOOLS[name] for name in tools_for(spec.permission) if name in wanted}
@@ -57,6 +59,9 @@ class Toolbox:
             output = str(error)[: MAX_OUTPUT + 1000]
         output = encodable(output)
         emit(ToolReturned(name, output, failed, encodable(diff)))
+        # The transcript got the whole text: a secret is recognised by the lines around it.
+        if self._readings and isinstance(tool, Read) and not failed:
+            output = self._readings.answer(tool, output)
         outcome: Any = "failed" if failed else "success"
         return ToolReturnPart(name, output, call.tool_call_id, outcome=outcome)
 
