@@ -5,7 +5,7 @@ import os
 import sqlite3
 import sys
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -24,6 +24,7 @@ R = TypeVar("R", bound=Record)
 # SQLite has only its general codes for these.
 _SIGNS_OF_DAMAGE = ("malformed JSON", "Could not decode", "no such table", "no such column")
 _SIGNS_OF_NO_SPACE = ("SQLITE_IOERR", "SQLITE_CANTOPEN")
+_SMALLEST_PAGE = 512
 _decode_facts = msgspec.json.Decoder(dict[str, Any]).decode
 _decode_contents = msgspec.json.Decoder(dict[str, int]).decode
 
@@ -56,7 +57,15 @@ def kind_of(record_type: type[Record]) -> str:
     return record_type.__name__.lower()
 
 
+def check_length(path: Path) -> None:
+    """SQLite would take a file cut to nothing for a new one, and delete the log beside it."""
+    with suppress(OSError):  # Opening it says more of that.
+        if path.stat().st_size < _SMALLEST_PAGE:
+            raise Damaged("it is empty, or cut short")
+
+
 def connect_read_only(path: Path) -> sqlite3.Connection:
+    check_length(path)
     return sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, isolation_level=None)
 
 

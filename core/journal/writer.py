@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -23,9 +24,11 @@ from routedeck.core.journal.indexing import (
     reorder_family,
 )
 from routedeck.core.journal.reader import (
+    Damaged,
     Piece,
     R,
     Reader,
+    check_length,
     connect_read_only,
     format_of,
     journal_problem,
@@ -54,12 +57,26 @@ def _plain(record: Record) -> dict[str, Any]:
     return plain
 
 
+def _create(path: Path) -> None:
+    """It gets its name only once it is a database, so an empty file is always damage."""
+    log, draft = Path(f"{path}-wal"), path.resolve().with_suffix(".new")
+    if log.exists() and log.stat().st_size:
+        raise Damaged(f"it is gone, and {log.name} holds a part of it")
+    draft.unlink(missing_ok=True)
+    # SQLite gives its side files the mode of the main one.
+    draft.touch(mode=0o600)
+    with closing(sqlite3.connect(draft)) as database:
+        database.execute("PRAGMA journal_mode = WAL")
+    draft.rename(path.resolve())
+
+
 class Journal(Reader):
     """For the engine alone, which holds the home's lock. Callers redact text before it comes."""
 
     def __init__(self, home: Home) -> None:
-        # SQLite gives its side files the mode of the main one.
-        home.journal.touch(mode=0o600)
+        if not home.journal.exists():
+            _create(home.journal)
+        check_length(home.journal)
         super().__init__(sqlite3.connect(home.journal, isolation_level=None))
         empty = format_of(self.database, home.journal) == 0
         self.database.execute("PRAGMA journal_mode = WAL")

@@ -4,11 +4,15 @@ import contextlib
 import random
 import shutil
 import sqlite3
+from types import SimpleNamespace
 
 import pytest
 
+from routedeck.core.home import Home
+from routedeck.core.journal import writer
 from routedeck.core.problems import Problem
-from routedeck.core.requests import CreatePlan, RunPlan, Wait
+from routedeck.core.requests import CreatePlan, RunPlan, Status, Wait
+from routedeck.core.views.local import LocalSource
 from routedeck.tui.dispatch import Routedeck
 from tests.kit.sandbox import Sandbox, eventually, is_running, verdict
 from tests.plans.specs import plan
@@ -69,6 +73,10 @@ def no_database(deck):
     deck.journal.write_bytes(b"not a database, " * 512)
 
 
+def emptied(deck):
+    deck.journal.write_bytes(b"")
+
+
 def altered(statement):
     def alter(deck):
         deck.sql(statement)
@@ -81,6 +89,7 @@ DAMAGE = [
     truncated,
     altered("UPDATE records SET facts = '[]' WHERE id = 'job'"),
     *only_long(
+        emptied,
         garbage_pages,
         no_database,
         altered("UPDATE records SET facts = '42' WHERE id = 'job'"),
@@ -123,7 +132,36 @@ def test_damage_is_named_by_commands_and_the_console(deck, terminal, long, damag
     assert what_is_stored(deck) == before
 
 
-def test_so_is_a_journal_from_a_newer_version(deck, terminal):
+@pytest.mark.parametrize("left", [b"", b"S", None], ids=["no bytes", "one byte", "no file"])
+def test_no_engine_starts_over_what_is_left_of_a_journal(deck, left):
+    log = deck.home / "journal.db-wal"
+    log.write_bytes(b"the last commits")
+    deck.journal.unlink()
+    if left is not None:
+        deck.journal.write_bytes(left)
+        assert deck.json("runs", status=1)["reason"] == "JOURNAL_DAMAGED"
+    with pytest.raises(Problem, match="is damaged"):
+        deck.seat().client.request(Status())
+    assert log.read_bytes() == b"the last commits"
+    assert (deck.journal.read_bytes() if deck.journal.exists() else None) == left
+
+
+def test_a_first_start_leaves_no_damage_wherever_it_is_cut_off(tmp_path, monkeypatch):
+    """A reader looks before each opening, as it would after a kill there."""
+    home, looks = Home(tmp_path), []
+    (tmp_path / "journal.new").write_bytes(b"of a start that was killed")
+
+    def watched(path, **options):
+        looks.append(len(LocalSource(home).listing("runs")))
+        return sqlite3.connect(path, **options)
+
+    monkeypatch.setattr(writer, "sqlite3", SimpleNamespace(connect=watched, Error=sqlite3.Error))
+    writer.Journal(home).close()
+    assert looks == [0, 0]
+    assert not (tmp_path / "journal.new").exists()
+
+
+def test_a_journal_from_a_newer_version_is_named_too(deck, terminal):
     deck.sql("PRAGMA user_version = 2")
     before = deck.journal.read_bytes()
     for command in COMMANDS[:3]:
