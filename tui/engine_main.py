@@ -28,3 +28,5 @@ if __name__ == "__main__":
     gc.set_threshold(50_000)
     logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
     serve(Home(Path(sys.argv[1])), Wiring(known_agents(), backend_for), _announce)
+    # Or Python would search them all for garbage several times on its way out.
+    gc.freeze()
