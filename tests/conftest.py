@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import settings
 
 pytest_plugins = [
@@ -30,3 +31,13 @@ def pytest_configure(config):
     if config.getoption("--long"):
         settings.register_profile("long", settings.get_profile("seeded"), max_examples=2000)
         settings.load_profile("long")
+
+
+@pytest.fixture
+def long(request):
+    return request.config.getoption("--long")
+
+
+@pytest.fixture
+def seed(request):
+    return request.config.getoption("--seed")

@@ -12,7 +12,7 @@ import pytest
 
 from routedeck.core.problems import Problem
 from routedeck.core.processes import MARK_VARIABLE, Child, ProcessId, end_tree, with_descendants
-from tests.kit.sandbox import eventually, is_running
+from tests.kit.sandbox import eventually, is_running, until
 
 ENV = {"PATH": os.defpath}
 TREE = """
@@ -102,9 +102,7 @@ async def test_ending_goes_on_when_its_caller_is_cancelled(grow):
     child, descendant = await grow("deaf")
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(child.end(), 0.01)
-    async with asyncio.timeout(60):
-        while not child.ended:
-            await asyncio.sleep(0.01)
+    await until(lambda: child.ended)
     assert not descendant.find()
 
 

@@ -7,18 +7,14 @@ from tests.kit import stand_in_agent
 
 
 @pytest.fixture
-async def start(host, tmp_path):
+def start(host, tmp_path):
     """Opens a session on the stand-in agent, given its flags and the spec's fields."""
-    sessions = []
 
     async def start(*flags, settings=None, handshake_seconds=60, env=None, **spec):
         fields = {"modes": {"readonly": Mode()}, "agent": "stand-in", **(settings or {})}
         settings = AcpSettings(command=tuple(stand_in_agent.command(*flags)), **fields)
         env = {"HOME": str(tmp_path), "PATH": "/usr/bin:/bin", **(env or {})}
         backend = AcpBackend(settings, handshake_seconds)
-        sessions.append(await backend.open(SessionSpec(cwd=tmp_path, env=env, **spec), host))
-        return sessions[-1]
+        return await host.open(backend, SessionSpec(cwd=tmp_path, env=env, **spec))
 
-    yield start
-    for session in sessions:
-        await session.close()
+    return start

@@ -8,7 +8,7 @@ import pytest
 from routedeck.core.backend import Image, Resume, SessionSpec
 from tests.contract.picture import PICTURE, pictures_in
 from tests.contract.rig import Bench, Turn, contents
-from tests.kit.model_server import Reply
+from tests.kit.model_server import Reply, calling
 from tests.kit.sandbox import eventually
 from tests.kit.terminal import Terminal
 
@@ -36,9 +36,7 @@ async def test_it_has_only_the_lent_tools_and_a_prompt_attaches_no_file(bench):
     before = contents(folder)
     write, shell = rig.write(folder / "new.txt", "x\n"), rig.shell(f"touch {folder}/touched")
     calls = [write.own, shell.own, *rig.sub_agent("Help."), shell.lent, write.lent]
-    bench.server.script = lambda seen: (
-        Reply(calls=[calls[len(seen.results)]]) if len(seen.results) < len(calls) else "Finished."
-    )
+    bench.server.script = calling(*calls)
     bench.host.allows = lambda proposal: proposal.kind == "edit"
     images = [Image("image/png", PICTURE)] if "images" in rig.settings.options else []
     turn = await bench.ask(f"See @.env and @{folder}/.env", permission="edit", images=images)

@@ -6,7 +6,8 @@ import pytest
 
 from routedeck.core.backend import Proposal
 from routedeck.core.config.backends import Mode
-from tests.acp.turns import answer, until
+from tests.contract.rig import answer
+from tests.kit.sandbox import until
 
 ASKING = {"modes": {"ask": Mode()}}
 

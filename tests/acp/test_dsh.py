@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.contract.rig import KEY, Bench, contents
+from tests.contract.rig import KEY, bench_fixture, contents
 from tests.contract.rigs.dsh import RIGS
-from tests.kit.acp_agents import put
+from tests.kit.files import put
 
 pytestmark = pytest.mark.real
 
@@ -16,10 +16,7 @@ PROVIDER = """
 """
 
 
-@pytest.fixture
-async def bench(model_server, host, tmp_path):
-    async with Bench(RIGS[0], model_server, host, tmp_path) as bench:
-        yield bench
+bench = bench_fixture(*RIGS)
 
 
 async def test_a_private_home_keeps_the_users_credentials_and_models(bench):

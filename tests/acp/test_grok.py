@@ -6,19 +6,16 @@ import pytest
 
 from routedeck.core.backend import Resume, Spent, ToolCalled, ToolReturned
 from routedeck.core.echo import TOOL_NAME
-from tests.acp.turns import problem
-from tests.contract.rig import Bench, Turn, contents
+from tests.contract.rig import Turn, bench_fixture, contents
 from tests.contract.rigs.grok import RIGS
 from tests.kit import grok
-from tests.kit.model_server import SERVED_MODEL, Call, Reply
+from tests.kit.model_server import SERVED_MODEL, Call, Reply, calling
+from tests.kit.problems import problem
 
 pytestmark = pytest.mark.real
 
 
-@pytest.fixture
-async def bench(model_server, host, tmp_path):
-    async with Bench(RIGS[0], model_server, host, tmp_path) as bench:
-        yield bench
+bench = bench_fixture(*RIGS)
 
 
 async def test_neither_its_own_tools_nor_the_users_mcp_servers_work_in_read_only(bench):
@@ -31,9 +28,7 @@ async def test_neither_its_own_tools_nor_the_users_mcp_servers_work_in_read_only
     mine = Call("use_tool", {"tool_name": f"mine__{TOOL_NAME}", "tool_input": {"token": "t"}})
     own = [rig.write(log, "x").own, rig.shell(f"touch {log}").own]
     calls = [*own, mine, rig.lent("read", {"path": "notes.txt"})]
-    bench.server.script = lambda seen: (
-        Reply(calls=[calls[len(seen.results)]]) if len(seen.results) < len(calls) else "Finished."
-    )
+    bench.server.script = calling(*calls)
 
     resume = None
     for fork in False, True, None:

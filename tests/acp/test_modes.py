@@ -17,8 +17,11 @@ from routedeck.core.home import Home
 from routedeck.core.problems import Refusal
 from routedeck.core.rules.permissions import PERMISSIONS
 from routedeck.core.usage import Usage
-from tests.acp.turns import answer, problem, requests, run, running, until
-from tests.kit.acp_agents import put
+from tests.acp.traces import requests, running
+from tests.contract.rig import Turn, answer
+from tests.kit.files import put
+from tests.kit.problems import problem
+from tests.kit.sandbox import until
 
 LENT = {"modes": {"readonly": Mode(lent_tools="acp", outside=True)}}
 
@@ -121,8 +124,8 @@ async def test_images_and_schemas_are_sent_or_refused(start, tmp_path):
         assert (await problem(start(**{name: value}))).reason == "UNSUPPORTED_OPTION"
     settings = {"takes_images": True, "schema_meta": ("shape", "value")}
     session = await start("--log=log", settings=settings, **asked)
-    await run(session, "One.")
-    await run(session, "Two.")
+    await Turn(session, "One.")
+    await Turn(session, "Two.")
     first, second = (sent["params"] for sent in requests(tmp_path / "log")[-2:])
     assert first["prompt"][1:] == [{"type": "image", "mimeType": "image/png", "data": "cG5n"}]
     assert second["prompt"][1:] == []
@@ -134,7 +137,7 @@ async def test_use_under_a_plan_has_no_cost(start, tmp_path, login):
     put(tmp_path, {"login": login})
     session = await start(settings={"subscription_files": {"~/login": "plan"}})
     expected = Usage(5, 1, subscription=True) if login == "plan" else Usage(5, 1, cost_usd=0.5)
-    assert (await run(session, "DO:usage 5 1 0.5")).of(Spent) == [Spent(expected)]
+    assert (await Turn(session, "DO:usage 5 1 0.5")).of(Spent) == [Spent(expected)]
 
 
 @pytest.mark.parametrize("name", ["grok", "opencode", "gemini", "qwen", "dsh"])

@@ -15,9 +15,8 @@ from msgspec.structs import replace
 from routedeck.bridges.acp.backend import AcpBackend
 from routedeck.core.backend import Resume, SessionSpec
 from routedeck.core.config.backends import Mode
-from tests.acp.turns import answer, problem, until
-from tests.contract.rig import contents
-from tests.kit.acp_agents import put
+from tests.contract.rig import answer, contents
+from tests.kit.files import put
 from tests.kit.model_server import Call, Reply
 from tests.kit.opencode import (
     MODEL,
@@ -26,6 +25,8 @@ from tests.kit.opencode import (
     provider_config,
     ready_settings,
 )
+from tests.kit.problems import problem
+from tests.kit.sandbox import until
 
 pytestmark = pytest.mark.real
 
@@ -89,17 +90,12 @@ def project(tmp_path):
 
 
 @pytest.fixture
-async def start(host, project):
-    sessions = []
-
+def start(host, project):
     async def start(env, settings=None, **spec):
         backend = AcpBackend(settings or ready_settings())
-        sessions.append(await backend.open(SessionSpec(cwd=project, env=env, **spec), host))
-        return sessions[-1]
+        return await host.open(backend, SessionSpec(cwd=project, env=env, **spec))
 
-    yield start
-    for session in sessions:
-        await session.close()
+    return start
 
 
 async def test_read_only_holds_against_settings_that_allow_everything(

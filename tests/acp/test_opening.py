@@ -8,7 +8,9 @@ from routedeck.core.backend import Noted, Resume, Spent
 from routedeck.core.config.backends import Mode
 from routedeck.core.echo import TOOL_NAME, Echo
 from routedeck.core.usage import Usage
-from tests.acp.turns import answer, problem, requests, run, running
+from tests.acp.traces import requests, running
+from tests.contract.rig import Turn, answer
+from tests.kit.problems import problem
 
 MODES = {
     name: Mode(args=(f"--as={name}",), env={"MODE": name})
@@ -110,11 +112,11 @@ async def test_a_failed_opening_says_why_and_ends_the_agent(
 @pytest.mark.parametrize(("flag", "method"), [("--x", "load"), ("--resume", "resume")])
 async def test_a_resume_keeps_the_context_and_replays_nothing(start, tmp_path, flag, method):
     first = await start(flag)
-    await problem(run(first, "DO:usage 100 10 1 DO:exit"))
+    await problem(Turn(first, "DO:usage 100 10 1 DO:exit"))
     second = await start(flag, "--log=log", resume=Resume(first.id, []))
-    updates = await run(second, "DO:recall DO:usage 5 1 0.5")
-    assert updates.answer == "DO:usage 100 10 1 DO:exit"
-    assert updates.of(Spent) == [Spent(Usage(5, 1, cost_usd=0.5))]
+    turn = await Turn(second, "DO:recall DO:usage 5 1 0.5")
+    assert turn.answer == "DO:usage 100 10 1 DO:exit"
+    assert turn.of(Spent) == [Spent(Usage(5, 1, cost_usd=0.5))]
     sent = requests(tmp_path / "log")[1]
     assert sent["method"] == f"session/{method}"
     assert sent["params"] == {"sessionId": first.id, "cwd": str(tmp_path), "mcpServers": []}
@@ -141,9 +143,9 @@ async def test_a_failed_resume_never_starts_an_empty_session(start, tmp_path, fl
     ],
 )
 async def test_permission_is_given_only_at_full(start, spec, verdict):
-    updates = await run(await start(**spec), f"DO:ask {TOOL_NAME} other")
-    assert updates.answer == verdict
-    assert bool(updates.of(Noted)) == (verdict == "refused")
+    turn = await Turn(await start(**spec), f"DO:ask {TOOL_NAME} other")
+    assert turn.answer == verdict
+    assert bool(turn.of(Noted)) == (verdict == "refused")
 
 
 async def test_the_probe_may_call_its_own_tool_and_nothing_else(start, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from routedeck.bridges.acp.modes import mode_for
 from routedeck.core.backend import SessionSpec
 from routedeck.core.problems import Refusal
-from tests.kit.acp_agents import put
+from tests.kit.files import put
 from tests.kit.opencode import ready_settings
 
 

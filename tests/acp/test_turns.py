@@ -1,6 +1,5 @@
 """What an agent sends during a turn, well formed or not."""
 
-import asyncio
 import json
 
 import pytest
@@ -8,20 +7,23 @@ import pytest
 from routedeck.core.backend import Noted, Said, Spent, ToolCalled, ToolReturned
 from routedeck.core.processes import LINE_LIMIT
 from routedeck.core.usage import Usage
-from tests.acp.turns import Updates, answer, problem, run, running, until
+from tests.acp.traces import running
+from tests.contract.rig import Turn, answer
+from tests.kit.problems import problem
+from tests.kit.sandbox import until
 
 
 async def test_every_update_arrives_in_order_before_the_turn_returns(start):
-    updates = await run(await start(), "DO:think hm DO:write a.txt DO:read gone DO:stream 500 0")
-    assert updates[:4] == [
+    turn = await Turn(await start(), "DO:think hm DO:write a.txt DO:read gone DO:stream 500 0")
+    assert turn.updates[:4] == [
         Said("hm", thought=True),
         ToolCalled("write", "a.txt"),
         ToolReturned("write", ""),
         ToolCalled("read", "gone"),
     ]
-    assert updates[4].failed and "No such file" in updates[4].output
-    assert updates[6:] == [Said(f"{number} ") for number in range(1, 501)]
-    assert updates.stop == "completed"
+    assert turn.updates[4].failed and "No such file" in turn.updates[4].output
+    assert turn.updates[6:] == [Said(f"{number} ") for number in range(1, 501)]
+    assert turn.stop == "completed"
 
 
 async def test_a_long_line_and_the_short_one_after_it_both_arrive(start):
@@ -29,18 +31,18 @@ async def test_a_long_line_and_the_short_one_after_it_both_arrive(start):
 
 
 async def test_a_line_past_the_limit_is_a_named_error_and_the_next_line_still_parses(start):
-    session, updates = await start(), Updates()
-    failure = await problem(session.turn(f"DO:big {LINE_LIMIT} DO:say end", updates.append))
+    session = await start()
+    failure = await problem(turn := Turn(session, f"DO:big {LINE_LIMIT} DO:say end"))
     assert failure.reason == "MESSAGE_TOO_LARGE"
-    assert updates == [Said("end")]
+    assert turn.updates == [Said("end")]
     assert await answer(session, "DO:say again") == "again"
 
 
 async def test_log_text_on_stdout_goes_to_diagnostics(start):
     session = await start("--start=DO:noise 'Starting up' DO:noise DO:noise 42 DO:noise []")
-    updates = await run(session, """DO:noise '{"id": 2, "level": "info"}' DO:say done""")
+    turn = await Turn(session, """DO:noise '{"id": 2, "level": "info"}' DO:say done""")
     noise = ["Starting up", "42", "[]", '{"id": 2, "level": "info"}']
-    assert updates == [*map(Noted, noise), Said("done")]
+    assert turn.updates == [*map(Noted, noise), Said("done")]
 
 
 async def test_a_malformed_update_is_noted_and_a_sub_agents_text_is_not_the_answer(start):
@@ -53,7 +55,7 @@ async def test_a_malformed_update_is_noted_and_a_sub_agents_text_is_not_the_answ
         return f"DO:noise '{line}' "
 
     prompt = update(session.id, 7) + update("other", {"type": "text", "text": "no"}) + "DO:say yes"
-    assert await run(session, prompt) == [
+    assert (await Turn(session, prompt)).updates == [
         Noted("Skipped a malformed agent_message_chunk."),
         Said("yes"),
     ]
@@ -76,8 +78,8 @@ async def test_a_prompt_that_starts_with_a_slash_is_not_one_of_the_agents_comman
 
 @pytest.mark.parametrize("reason", ["max_tokens", "max_turn_requests"])
 async def test_a_limit_is_not_completion(start, reason):
-    updates = await run(await start(), f"DO:say half DO:stop {reason}")
-    assert (updates.stop, updates.answer) == ("token-limit", "half")
+    turn = await Turn(await start(), f"DO:say half DO:stop {reason}")
+    assert (turn.stop, turn.answer) == ("token-limit", "half")
 
 
 @pytest.mark.parametrize(
@@ -96,31 +98,29 @@ async def test_a_limit_is_not_completion(start, reason):
 )
 async def test_a_failure_after_some_text_is_never_a_success(start, step, reason, words):
     session = await start(settings={"login_hint": "Run `stand-in login`."})
-    failure = await problem(run(session, f"DO:say fine DO:{step}"))
+    failure = await problem(Turn(session, f"DO:say fine DO:{step}"))
     assert failure.reason == reason
     assert words in failure.message
     assert (failure.hint == "Run `stand-in login`.") == (reason == "AUTH_FAILED")
 
 
 async def test_an_exit_is_seen_while_a_grandchild_holds_the_pipes(start, tmp_path):
-    session, updates = await start(), Updates()
+    session = await start()
     prompt = "DO:grandchild pid DO:say last DO:exit 3 'out of memory'"
-    failure = await problem(session.turn(prompt, updates.append))
+    failure = await problem(turn := Turn(session, prompt))
     assert failure.message == "stand-in exited with status 3: out of memory."
-    assert updates.answer == "last"
+    assert turn.answer == "last"
     assert not session.alive
     assert not running(tmp_path / "pid")
-    assert (await problem(run(session, "hello"))).reason == "AGENT_EXITED"
+    assert (await problem(Turn(session, "hello"))).reason == "AGENT_EXITED"
 
 
 @pytest.mark.parametrize(("step", "obeys"), [("sleep 600", True), ("hang", False)])
 async def test_cancelling_tells_the_agent_and_closing_leaves_nothing(start, tmp_path, step, obeys):
     session = await start()
-    turn = asyncio.create_task(run(session, f"DO:grandchild grandchild DO:pid agent DO:{step}"))
+    turn = Turn(session, f"DO:grandchild grandchild DO:pid agent DO:{step}")
     await until((tmp_path / "agent").exists)
-    turn.cancel()
-    with pytest.raises(asyncio.CancelledError):
-        await turn
+    await turn.cancel()
     assert session.alive == obeys
     await session.close()
     assert not running(tmp_path / "agent")
@@ -137,8 +137,8 @@ async def test_a_failure_to_record_an_update_fails_the_turn(start):
 
 async def test_usage_is_what_was_spent_since_the_last_report(start):
     session = await start(settings={"usage_is_complete": False})
-    updates = await run(session, "DO:usage 100 7 DO:usage 30 5 0.25 other-model")
-    assert updates == [
+    turn = await Turn(session, "DO:usage 100 7 DO:usage 30 5 0.25 other-model")
+    assert turn.updates == [
         Spent(Usage(100, 7, cost_usd=None, complete=False)),
         Spent(Usage(30, 5, cost_usd=0.25, complete=False), "other-model"),
     ]

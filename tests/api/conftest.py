@@ -1,22 +1,15 @@
 import pytest
 
 from routedeck.core.backend import ToolReturned
-from tests.contract.rig import Bench
+from tests.contract.rig import bench_fixture
 from tests.contract.rigs.api import CHAT, RIGS
 from tests.kit.model_server import Call, Reply
 
-
-@pytest.fixture(params=RIGS, ids=lambda rig: rig.name)
-async def bench(request, model_server, host, tmp_path):
-    async with Bench(request.param, model_server, host, tmp_path) as bench:
-        yield bench
+bench = bench_fixture(*RIGS)
 
 
-@pytest.fixture
-async def chat(model_server, host, tmp_path):
-    """One protocol is enough for what does not depend on it."""
-    async with Bench(CHAT, model_server, host, tmp_path) as bench:
-        yield bench
+chat = bench_fixture(CHAT)
+"""One protocol is enough for what does not depend on it."""
 
 
 @pytest.fixture

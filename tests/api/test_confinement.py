@@ -4,20 +4,17 @@ import os
 
 import pytest
 
+from tests.kit.files import put
+
 SECRET = "made-up-secret"
 PRIVATE_KEY = f"-----BEGIN OPENSSH PRIVATE KEY-----\n{SECRET}\n"
-
-
-def put(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
 
 
 @pytest.fixture
 def outside(folder):
     # Its name starts with the folder's, which a comparison of strings would let through.
     outside = folder.with_name(f"{folder.name}-next-door")
-    put(outside / "file", SECRET)
+    put(outside, {"file": SECRET})
     (folder / "to-file").symlink_to(outside / "file")
     (folder / "to-folder").symlink_to(outside)
     (folder / "dangling").symlink_to(outside / "new")
@@ -59,7 +56,7 @@ async def test_no_tool_reaches_outside(use, outside, path):
 
 
 async def test_searches_pass_over_what_leads_outside(use, folder, outside):
-    put(folder / "inside", "plain")
+    put(folder, {"inside": "plain"})
     (folder / "alias").symlink_to("inside")
     assert (await use("glob", pattern="**")).output == "alias\ninside"
     assert (await use("grep", pattern=".")).output == "alias:1:plain\ninside:1:plain"
@@ -68,7 +65,7 @@ async def test_searches_pass_over_what_leads_outside(use, folder, outside):
 
 
 async def test_a_folder_reached_through_a_link_works(use, chat, tmp_path):
-    put(chat.folder / "a", "plain")
+    put(chat.folder, {"a": "plain"})
     (tmp_path / "shortcut").symlink_to(chat.folder)
     chat.folder = tmp_path / "shortcut"
     assert (await use("read", path=str(chat.folder / "a"))).output == "1\tplain"
@@ -87,9 +84,7 @@ KEY_FILES = dict.fromkeys(
 
 
 async def test_a_read_only_child_cannot_read_key_files(use, folder):
-    for name, text in KEY_FILES.items():
-        put(folder / name, text)
-    put(folder / ".git/config", SECRET)
+    put(folder, KEY_FILES | {".git/config": SECRET})
     (folder / "notes.txt").symlink_to(".env")
     (folder / "sample.example").symlink_to(".env")
     (folder / "cloud").symlink_to(".aws")
@@ -107,14 +102,14 @@ async def test_a_read_only_child_cannot_read_key_files(use, folder):
 
 @pytest.mark.parametrize("access", [{"permission": "readonly", "read_key_files": True}, {}])
 async def test_key_files_open_to_those_allowed(use, folder, access):
-    put(folder / ".env", SECRET)
+    put(folder, {".env": SECRET})
     assert (await use("read", path=".env", **access)).output == f"1\t{SECRET}"
 
 
 async def test_files_that_only_look_like_key_files_are_read(use, folder):
     names = [".env.example", "credentials.py", "id_rsa.pub", "env.ts", ".env/bin/activate"]
     for name in names:
-        put(folder / name, 'HEADER = "-----BEGIN PRIVATE KEY-----"')
+        put(folder, {name: 'HEADER = "-----BEGIN PRIVATE KEY-----"'})
     output = (await use("grep", permission="readonly", pattern="HEADER")).output
     assert {line.split(":")[0] for line in output.splitlines()} == set(names)
 

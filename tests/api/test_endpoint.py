@@ -9,9 +9,9 @@ import pytest
 from routedeck.bridges.api.backend import ApiBackend
 from routedeck.core.backend import Noted
 from routedeck.core.config.backends import ApiSettings
-from routedeck.core.problems import Problem
 from tests.contract.rig import KEY
 from tests.kit.model_server import Call, ModelServer, Reply
+from tests.kit.problems import problem
 
 PROTOCOLS = ["openai", "anthropic"]
 
@@ -29,12 +29,10 @@ def short_pauses(monkeypatch):
 
 
 async def failure(bench, **settings):
-    with pytest.raises(Problem) as raised:
-        await bench.ask(**settings)
-    problem = raised.value
-    assert problem.hint
-    assert "\n" not in problem.message
-    return problem
+    told = await problem(bench.ask(**settings))
+    assert told.hint
+    assert "\n" not in told.message
+    return told
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
@@ -63,10 +61,10 @@ async def test_nothing_comes_from_the_engines_environment(
 
 @pytest.mark.parametrize("env", [{}, {"MODEL_KEY": " "}, {"MODEL_KEY": "top\nsecret"}])
 async def test_a_named_variable_without_a_key_is_reported(chat, env):
-    problem = await failure(chat, env=env)
-    assert problem.reason == "KEY_MISSING"
-    assert "MODEL_KEY" in problem.message
-    assert "secret" not in problem.message
+    told = await failure(chat, env=env)
+    assert told.reason == "KEY_MISSING"
+    assert "MODEL_KEY" in told.message
+    assert "secret" not in told.message
     assert not chat.server.requests
 
 
@@ -79,11 +77,11 @@ async def test_the_proxy_is_the_requests(bench):
 
 
 async def test_a_broken_proxy_is_named_without_its_password(chat, closed_url):
-    problem = await failure(chat, env={**chat.env, "HTTP_PROXY": closed_url})
-    assert problem.reason == "ENDPOINT_UNREACHABLE"
-    assert "HTTP_PROXY" in problem.hint
-    problem = await failure(chat, env={**chat.env, "ALL_PROXY": "ftp://me:hunter2@127.0.0.1"})
-    assert "hunter2" not in problem.message
+    told = await failure(chat, env={**chat.env, "HTTP_PROXY": closed_url})
+    assert told.reason == "ENDPOINT_UNREACHABLE"
+    assert "HTTP_PROXY" in told.hint
+    told = await failure(chat, env={**chat.env, "ALL_PROXY": "ftp://me:hunter2@127.0.0.1"})
+    assert "hunter2" not in told.message
 
 
 async def test_the_certificates_to_trust_are_the_requests(chat, tmp_path):
@@ -93,9 +91,9 @@ async def test_the_certificates_to_trust_are_the_requests(chat, tmp_path):
     subprocess.run(f"{make} {more}".split(), cwd=tmp_path, check=True, capture_output=True)
     with ModelServer(certificate=certificate) as server:
         chat.backend = ApiBackend(ApiSettings(base_url=server.url))
-        problem = await failure(chat)
-        assert problem.reason == "ENDPOINT_UNREACHABLE"
-        assert "certificate" in problem.message
+        told = await failure(chat)
+        assert told.reason == "ENDPOINT_UNREACHABLE"
+        assert "certificate" in told.message
         assert (await chat.ask(env={"SSL_CERT_FILE": str(certificate)})).answer == "Done."
         assert "SSL_CERT_FILE" in (await failure(chat, env={"SSL_CERT_FILE": "/missing"})).hint
 
@@ -103,9 +101,9 @@ async def test_the_certificates_to_trust_are_the_requests(chat, tmp_path):
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 async def test_a_closed_port_is_unreachable(chat, closed_url, protocol):
     chat.backend = ApiBackend(ApiSettings(protocol=protocol, base_url=closed_url))
-    problem = await failure(chat)
-    assert problem.reason == "ENDPOINT_UNREACHABLE"
-    assert closed_url.removeprefix("http://") in problem.message
+    told = await failure(chat)
+    assert told.reason == "ENDPOINT_UNREACHABLE"
+    assert closed_url.removeprefix("http://") in told.message
 
 
 @pytest.mark.parametrize(
@@ -122,9 +120,9 @@ async def test_a_closed_port_is_unreachable(chat, closed_url, protocol):
 )
 async def test_a_status_gets_its_reason_and_the_endpoints_words(bench, status, reason, requests):
     bench.server.script = lambda _: Reply("Not\ntoday.", status=status)
-    problem = await failure(bench)
-    assert (problem.reason, len(bench.server.requests)) == (reason, requests)
-    assert problem.message.endswith(": Not today.")
+    told = await failure(bench)
+    assert (told.reason, len(bench.server.requests)) == (reason, requests)
+    assert told.message.endswith(": Not today.")
 
 
 @pytest.mark.parametrize("status", [200, 302, 502])
@@ -154,9 +152,9 @@ async def test_events_of_the_wrong_shape_are_no_answer(bench, events):
 
 async def test_a_long_wait_before_any_work_is_left_to_the_operator(bench):
     bench.server.script = lambda _: Reply(status=429, headers={"Retry-After": "45"})
-    problem = await failure(bench)
-    assert (problem.reason, len(bench.server.requests)) == ("RATE_LIMITED", 1)
-    assert "45 s" in problem.hint
+    told = await failure(bench)
+    assert (told.reason, len(bench.server.requests)) == ("RATE_LIMITED", 1)
+    assert "45 s" in told.hint
 
 
 async def test_a_passing_failure_neither_ends_the_turn_nor_repeats_a_tool(bench):

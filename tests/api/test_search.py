@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.api.test_confinement import put
+from tests.kit.files import put
 
 
 @pytest.mark.parametrize(
@@ -20,15 +20,15 @@ from tests.api.test_confinement import put
 )
 async def test_glob_patterns(use, folder, arguments, found):
     for name in "a.py", "文.md", "src/b.py", "src/d.ts", "src/[id].tsx", "src/deep/c.py":
-        put(folder / name, "")
+        put(folder, {name: ""})
     assert (await use("glob", **arguments)).output.split() == found.split()
 
 
 async def test_what_git_ignores_is_searched_only_by_name(use, folder):
-    put(folder / ".gitignore", "build/\n*.log\n")
-    put(folder / "src/.gitignore", "!kept.log\n/made\n")
+    put(folder, {".gitignore": "build/\n*.log\n"})
+    put(folder, {"src/.gitignore": "!kept.log\n/made\n"})
     for name in ".git/HEAD", "build/out.log", "a.log", "src/kept.log", "src/b.log", "src/made":
-        put(folder / name, "hit")
+        put(folder, {name: "hit"})
     for path in ".", "src":
         assert (await use("grep", pattern="hit", path=path)).output == "src/kept.log:1:hit"
     assert (await use("grep", pattern="hit", path="build")).output == "build/out.log:1:hit"
@@ -36,7 +36,7 @@ async def test_what_git_ignores_is_searched_only_by_name(use, folder):
 
 async def test_grep_filters_anchors_and_pages(use, folder):
     (folder / "a.py").write_bytes(b"x\r\nHit\r\nhit not\r\ncaf\xe9 hit\r\nhit")
-    put(folder / "a.txt", "hit")
+    put(folder, {"a.txt": "hit"})
     (folder / "b.py").write_bytes(b"\0\nhit\n")
     asked = {"pattern": "hit$", "glob": "*.py", "ignore_case": True, "limit": 2}
     assert (await use("grep", **asked)).output.splitlines() == [
@@ -49,24 +49,24 @@ async def test_grep_filters_anchors_and_pages(use, folder):
 
 
 async def test_a_match_deep_in_a_long_line_is_shown(use, folder):
-    put(folder / "bundle.js", "a" * 100_000 + "needle" + "b" * 100_000)
+    put(folder, {"bundle.js": "a" * 100_000 + "needle" + "b" * 100_000})
     output = (await use("grep", pattern="needle")).output
     assert "needle" in output
     assert len(output) < 500
 
 
 async def test_a_name_that_is_not_utf8_does_not_end_the_search(use, folder):
-    put(folder / ".gitignore", "*.log")
+    put(folder, {".gitignore": "*.log"})
     try:
-        put(folder / os.fsdecode(b"caf\xe9.txt"), "hit")
+        put(folder, {os.fsdecode(b"caf\xe9.txt"): "hit"})
     except OSError:
         pytest.skip("this file system takes only UTF-8 names")
     assert (await use("grep", pattern="hit", glob="*.txt")).output == "caf\ufffd.txt:1:hit"
 
 
 async def test_patterns_that_would_backtrack_for_ever_finish(use, folder):
-    put(folder / ".gitignore", "*a" * 30 + "b")
-    put(folder / ("a" * 200), "a" * 50_000 + "!")
+    put(folder, {".gitignore": "*a" * 30 + "b"})
+    put(folder, {"a" * 200: "a" * 50_000 + "!"})
     assert (await use("grep", pattern="^(a+)+$")).output == "[No lines match.]"
     assert (await use("glob", pattern="*a" * 30 + "b")).output == "[No files match.]"
 
@@ -78,5 +78,5 @@ async def test_a_bad_pattern_is_explained(use, pattern):
 
 async def test_a_search_has_a_deadline(use, folder, monkeypatch):
     monkeypatch.setattr("routedeck.bridges.api.tools.search.MAX_SECONDS", 0)
-    put(folder / "a", "hit")
+    put(folder, {"a": "hit"})
     assert "Narrow" in (await use("grep", pattern="hit")).output

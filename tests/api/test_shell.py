@@ -1,14 +1,7 @@
-import psutil
 import pytest
 
 from routedeck.bridges.api.tools.tool import MAX_OUTPUT
-
-
-def running(pid):
-    try:
-        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+from tests.kit.sandbox import is_running
 
 
 async def test_output_errors_and_status_come_back_in_order(use):
@@ -35,14 +28,14 @@ async def test_a_timeout_ends_the_command_and_keeps_its_output(use):
     returned = await use("shell", command="sleep 300 & echo $!; wait", timeout=1)
     pid, end = returned.output.splitlines()
     assert (returned.failed, end) == (True, "[Stopped after 1 s.]")
-    assert not running(pid)
+    assert not is_running(int(pid))
 
 
 @pytest.mark.parametrize("command", ["sleep 300 & echo $!", "set -m; (sleep 300 & echo $!)"])
 async def test_nothing_outlives_the_command(use, command):
     returned = await use("shell", command=command)
     assert not returned.failed
-    assert not running(returned.output)
+    assert not is_running(int(returned.output))
 
 
 @pytest.mark.parametrize(

@@ -19,18 +19,13 @@ ASKING = "request('a', subtype='can_use_tool', tool_name='Bash', input={'command
 
 
 @pytest.fixture
-async def start(host, tmp_path):
-    sessions = []
-
+def start(host, tmp_path):
     async def start(changes=None, seconds=60, **options):
         command = (sys.executable, "-I", STAND_IN, json.dumps(changes or {}))
         backend = ClaudeBackend(ClaudeSettings(command=command), seconds)
-        sessions.append(await backend.open(SessionSpec(cwd=tmp_path, env={}, **options), host))
-        return sessions[-1]
+        return await host.open(backend, SessionSpec(cwd=tmp_path, env={}, **options))
 
-    yield start
-    for session in sessions:
-        await session.close()
+    return start
 
 
 async def test_noise_long_lines_and_broken_characters_leave_the_answer_whole(start):

@@ -20,12 +20,11 @@ from routedeck.core.backend import (
     ToolReturned,
 )
 from routedeck.core.config.backends import ClaudeSettings
-from routedeck.core.problems import Problem
-from tests.contract.rig import KEY, Bench, Turn, contents
+from tests.contract.rig import KEY, Turn, bench_fixture, contents
 from tests.contract.rigs.claude import RIGS, allow_everything, plant_hook
-from tests.contract.test_contract import calling
 from tests.kit.claude import add_json, add_to, environment
-from tests.kit.model_server import SERVED_MODEL, Call, Reply
+from tests.kit.model_server import SERVED_MODEL, Call, Reply, calling
+from tests.kit.problems import problem
 from tests.kit.real import installed
 from tests.kit.terminal import Terminal
 
@@ -34,20 +33,11 @@ pytestmark = pytest.mark.real
 NOBODY = 65534
 
 
-@pytest.fixture
-async def bench(model_server, host, tmp_path):
-    async with Bench(RIG, model_server, host, tmp_path) as bench:
-        yield bench
+bench = bench_fixture(RIG)
 
 
 def sent(bench):
     return json.dumps([seen.body for seen in bench.server.requests])
-
-
-async def failure(awaitable):
-    with pytest.raises(Problem) as raised:
-        await awaitable
-    return raised.value
 
 
 async def test_read_only_sees_no_key_file_and_nothing_outside(bench, tmp_path):
@@ -181,7 +171,7 @@ async def test_options_reach_the_model_and_its_failures_are_named(bench):
 
     for status, reason in (404, "MODEL_NOT_FOUND"), (429, "RATE_LIMITED"), (500, "BACKEND_ERROR"):
         bench.server.script = lambda _, status=status: Reply("No.", status=status)
-        assert (await failure(Turn(session, "Speak."))).reason == reason
+        assert (await problem(Turn(session, "Speak."))).reason == reason
     assert {seen.model for seen in bench.server.requests} == {"claude-opus-5-6"}
 
 
@@ -194,7 +184,7 @@ async def test_options_reach_the_model_and_its_failures_are_named(bench):
     ],
 )
 async def test_what_it_would_ignore_or_cannot_find_is_refused(bench, options, reason):
-    assert (await failure(bench.open(**options))).reason == reason
+    assert (await problem(bench.open(**options))).reason == reason
     assert not bench.server.requests
     assert all(child.ended for child in bench.host.children)
 

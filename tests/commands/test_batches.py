@@ -5,6 +5,7 @@ import pytest
 import tomlkit
 
 from tests.kit.model_server import Gate, Reply
+from tests.kit.sandbox import batch_result
 
 TASKS = [{"id": name, "prompt": f"Look at {name}"} for name in "ab"]
 FILES = {
@@ -12,12 +13,6 @@ FILES = {
     "toml": tomlkit.dumps({"brief": "Audit", "tasks": TASKS}),
     "json": json.dumps({"brief": "Audit", "tasks": TASKS}, indent=2),
 }
-
-
-def result(status="complete", **fields):
-    return json.dumps(
-        {"status": status, "summary": "Seen.", "findings": [], "uncertainties": [], **fields}
-    )
 
 
 @pytest.fixture
@@ -36,7 +31,7 @@ def batch(sandbox, model_server):
 @pytest.mark.parametrize("ending", FILES)
 def test_items_run_side_by_side_and_read_only(batch, model_server, ending):
     both = threading.Barrier(2, timeout=30)
-    model_server.script = lambda c: (both.wait(), result())[1]
+    model_server.script = lambda c: (both.wait(), batch_result())[1]
     done = batch(FILES[ending], ending=ending)
     assert [(item["id"], item["result"]["summary"]) for item in done["tasks"]] == [
         ("a", "Seen."),
@@ -47,8 +42,8 @@ def test_items_run_side_by_side_and_read_only(batch, model_server, ending):
 
 def test_each_item_keeps_its_own_outcome(sandbox, batch, model_server):
     replies = {
-        "a": result("partial"),
-        "b": result(uncertainties=["Hm?"]),
+        "a": batch_result("partial"),
+        "b": batch_result(uncertainties=["Hm?"]),
         "c": Reply("no", status=400),
     }
     model_server.script = lambda c: replies[c.prompt[0]]

@@ -1,24 +1,12 @@
 """Writers in a git repository: their diff, its review, and what the operator does with it."""
 
-import subprocess
 import sys
 
 import pytest
 
+from tests.kit.git import git
 from tests.kit.model_server import Call, Gate, Reply
 from tests.kit.sandbox import eventually, verdict
-
-
-def git(sandbox, *arguments):
-    identity = ["-c", "user.name=maintainers", "-c", "user.email=maintainers@example.com"]
-    done = subprocess.run(
-        ["git", *identity, *arguments],
-        cwd=sandbox.project,
-        env=sandbox.env,
-        capture_output=True,
-        check=True,
-    )
-    return done.stdout.decode()
 
 
 @pytest.fixture

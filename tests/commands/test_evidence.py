@@ -3,23 +3,11 @@
 import shlex
 import time
 
-import pexpect
 import pytest
 
+from tests.kit.attesting import STATEMENT, at_terminal
 from tests.kit.model_server import Call, Reply
-from tests.kit.sandbox import ROUTEDECK, eventually
-
-STATEMENT = ["--by", "The maintainers", "--basis", "Read the data terms.", "--data-class"]
-
-
-def at_terminal(sandbox, *arguments, answer="y"):
-    person = pexpect.spawn(ROUTEDECK, list(arguments), env=sandbox.env, encoding="utf-8")
-    person.expect("Record this statement")
-    shown = person.before
-    person.sendline(answer)
-    person.expect(pexpect.EOF)
-    person.close()
-    return person.exitstatus, shown
+from tests.kit.sandbox import eventually
 
 
 def test_only_the_routes_that_the_work_needs_are_probed(sandbox, model_server):
@@ -102,9 +90,9 @@ def test_an_attestation_survives_a_probe_but_not_another_model(sandbox, model_se
     pasted = sandbox.json(*shlex.split(refusal["hint"])[1:], status=3)
     assert pasted["reason"] == "ATTESTATION_AUTHOR_AND_BASIS_REQUIRED"
 
-    assert at_terminal(sandbox, "attest", "one", *STATEMENT, "confidential", answer="n")[0] == 3
+    assert at_terminal(sandbox, "attest", "one", *STATEMENT, answer="n")[0] == 3
     sandbox.run(*secret_work, status=3)
-    assert at_terminal(sandbox, "attest", "one", *STATEMENT, "confidential")[0] == 0
+    assert at_terminal(sandbox, "attest", "one", *STATEMENT)[0] == 0
     sandbox.run("qualify", "one")
     assert len(sandbox.json(*secret_work)["attestation_ids"]) == 1
     sandbox.run("ask", "Go.", "--data-class", "restricted", status=3)
@@ -116,7 +104,7 @@ def test_an_attestation_survives_a_probe_but_not_another_model(sandbox, model_se
 
 def test_without_a_terminal_an_attestation_waits_for_a_person(sandbox, model_server):
     sandbox.add_api("one", model_server, "north")
-    request = sandbox.json("attest", "one", *STATEMENT, "confidential", stdin=b"y\n", status=3)
+    request = sandbox.json("attest", "one", *STATEMENT, stdin=b"y\n", status=3)
     assert [row["id"] for row in sandbox.json("requests")] == [request["id"]]
     assert sandbox.json("approve", request["id"], status=3)["reason"] == "TERMINAL_REQUIRED"
     assert sandbox.json("routes")[0]["attested_by"] is None

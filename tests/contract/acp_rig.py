@@ -49,9 +49,3 @@ def acp_rig(name, configure, *, lent, write, shell, **rest):
 
 def prefixed(prefix):
     return lambda name, arguments: Call(prefix + name, arguments)
-
-
-def hook(event, command):
-    """In the form that several agents took from Claude Code."""
-    hooks = [{"hooks": [{"type": "command", "command": command}]}]
-    return {event: hooks}

@@ -14,6 +14,7 @@ from routedeck.core.backend import Backend, Said, SessionSpec, Spent
 from routedeck.core.config.backends import BackendSettings
 from tests.kit.host import Host
 from tests.kit.model_server import Call, Conversation, ModelServer, Reply
+from tests.kit.sandbox import until
 
 KEY = "dummy-key-for-the-scripted-server"
 Step = Call | Callable[[Conversation], Call]
@@ -46,7 +47,6 @@ class Rig:
     """How the model gives that value as its answer to a schema."""
     forks: bool = True
     """False where a fork must be refused."""
-    refusal_ends_turn: bool = False
     essentials_only: bool = False
     """Run only the probe and the read-only cases."""
     model: str | None = None
@@ -66,6 +66,11 @@ def needs(*abilities, essential=False):
         return case
 
     return mark
+
+
+def hooks(command, *events):
+    """In the form that several agents took from Claude Code."""
+    return {event: [{"hooks": [{"type": "command", "command": command}]}] for event in events}
 
 
 def contents(folder):
@@ -98,15 +103,17 @@ class Turn:
 
     async def until(self, condition):
         """Wait for something to happen while the turn still runs."""
-        async with asyncio.timeout(60):
-            while not condition():
-                assert not self.task.done(), f"The turn ended first: {self.task.result()}"
-                await asyncio.sleep(0.01)
+        await until(lambda: condition() or self.task.done())
+        assert condition(), f"The turn ended first: {self.task.result()}"
 
     async def cancel(self):
         self.task.cancel()
         with pytest.raises(asyncio.CancelledError):
             await self.task
+
+
+async def answer(session, prompt):
+    return (await Turn(session, prompt)).answer
 
 
 class Bench:
@@ -146,3 +153,14 @@ class Bench:
         state = {file for glob in self.rig.own_state for file in self.home.glob(glob)}
         for file, content in (self._users_files or {}).items():
             assert file in state or file.read_bytes() == content, f"The user's {file} was changed."
+
+
+def bench_fixture(*rigs):
+    """A fixture that sets up each of these rigs in turn."""
+
+    @pytest.fixture(params=rigs, ids=lambda rig: rig.name)
+    async def bench(request, model_server, host, tmp_path):
+        async with Bench(request.param, model_server, host, tmp_path) as bench:
+            yield bench
+
+    return bench

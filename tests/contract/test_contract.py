@@ -12,18 +12,7 @@ from routedeck.core.problems import Problem
 from routedeck.core.processes import ProcessId
 from tests.contract.picture import PICTURE, pictures_in
 from tests.contract.rig import Turn, needs
-from tests.kit.model_server import Gate, Reply, Tokens
-
-
-def calling(*calls):
-    """A model that makes these calls one after the other, whatever comes of them."""
-
-    def script(conversation):
-        for step in calls[len(conversation.results) :]:
-            return Reply(calls=[step(conversation) if callable(step) else step])
-        return Reply("Finished.")
-
-    return script
+from tests.kit.model_server import Gate, Reply, Tokens, calling
 
 
 def remembering(conversation):

@@ -1,12 +1,11 @@
 """Each permission holds, though the user's and the project's settings allow everything."""
 
-import asyncio
-
 import pytest
 
 from routedeck.core.backend import Exchange, Resume, ToolCalled, ToolReturned
 from tests.contract.rig import Turn, contents, needs
 from tests.kit.model_server import Call, Reply
+from tests.kit.sandbox import until
 
 SUBTASK = "As the sub-agent, leave your mark."
 
@@ -96,9 +95,8 @@ async def test_the_same_calls_do_write_at_full_permission(loose):
         "by-sub-agent": rig.sub_agent and rig.sub_agent_at_full,
         "by-hook": rig.plant_hook,
     }
-    async with asyncio.timeout(20):
-        while not all((loose.folder / name).exists() for name in filter(expected.get, expected)):
-            await asyncio.sleep(0.02)
+    marks = [loose.folder / name for name in expected if expected[name]]
+    await until(lambda: all(mark.exists() for mark in marks))
     first, second, *_ = turn.of(ToolCalled)
     assert "by-edit.txt" in first.target
     assert "touch by-shell" in second.target
@@ -117,7 +115,7 @@ async def test_only_what_was_shown_and_allowed_happens(loose):
     async def proposed(prompt, call):
         host.proposals.clear()
         turn = await attempt(loose, session, prompt, [call])
-        assert turn.taken == 1 or loose.rig.refusal_ends_turn
+        assert turn.taken == 1
         (proposal,) = host.proposals
         return proposal
 

@@ -5,7 +5,7 @@ import time
 import pexpect
 import pytest
 
-from tests.kit.model_server import Call, Reply
+from tests.kit.model_server import Call, calling
 from tests.kit.sandbox import ROUTEDECK, eventually
 
 
@@ -23,9 +23,7 @@ def child(sandbox, model_server):
     sandbox.add_api("one", model_server, "north")
 
     def start(permission, *calls, options=("--background",)):
-        model_server.script = lambda c: (
-            Reply(calls=[calls[len(c.results)]]) if len(c.results) < len(calls) else "Finished."
-        )
+        model_server.script = calling(*calls)
         if options:
             sandbox.run("delegate", "Go.", "--id", "job", "--permission", permission, *options)
 

@@ -1,17 +1,17 @@
 """A person in a writer's session: the folder is theirs, and what changes there is recorded."""
 
-import subprocess
 import sys
 
 import pytest
 
 from routedeck.core import requests
+from tests.kit.git import git
 from tests.kit.sandbox import eventually
 
 
 @pytest.mark.parametrize("ending", ["leaves", "is killed", "outlasts the engine"])
 def test_an_attached_writer_holds_its_folder_and_its_changes_count(sandbox, terminal, ending):
-    subprocess.run(["git", "init", "-q"], cwd=sandbox.project, env=sandbox.env, check=True)
+    git(sandbox, "init", "-q")
     sandbox.add_stand_in("one", "north")
     interface = sandbox.folder / "agent"
     backend = sandbox.config["backends"]["one"]

@@ -1,8 +1,10 @@
 """What a child may ask of routedeck."""
 
+import shlex
+
 import pytest
 
-STATEMENT = "--by 'The maintainers' --basis 'Read the terms.' --data-class confidential"
+from tests.kit.attesting import STATEMENT
 
 
 @pytest.fixture
@@ -35,7 +37,9 @@ def test_a_child_cannot_steer_a_more_privileged_run_or_the_engine(sandbox, child
 
 
 def test_even_a_full_child_only_requests_an_attestation(sandbox, child_runs):
-    child_runs(f"routedeck attest one {STATEMENT}", "--permission", "full", "--id", "asker")
+    child_runs(
+        f"routedeck attest one {shlex.join(STATEMENT)}", "--permission", "full", "--id", "asker"
+    )
     (request,) = sandbox.json("requests")
     assert request["requested_by"] == "asker"
     assert "OPERATOR_ONLY" in child_runs(

@@ -6,11 +6,11 @@ import pytest
 
 from routedeck.core import clock, requests
 from routedeck.core.backend import Proposal
-from routedeck.core.problems import Problem
 from routedeck.core.records import Approval, Evidence, Pin
 from routedeck.core.rules.tasks import Task
 from routedeck.core.usage import Budget
 from tests.engine.in_process import Rig
+from tests.kit.problems import problem
 from tests.kit.sandbox import verdict
 
 
@@ -25,20 +25,14 @@ def let_pass(monkeypatch, minutes):
         monkeypatch.setattr(f"routedeck.core.{module}.now", lambda: clock.now() + minutes * 60_000)
 
 
-async def refusal_of(request):
-    with pytest.raises(Problem) as raised:
-        await request
-    return raised.value
-
-
 async def test_a_rate_limit_does_not_erase_good_evidence_but_a_wrong_key_does(rig):
     await rig.request(probe := requests.Qualify(routes=("a",)))
     rig.probes_fail["a"] = "RATE_LIMITED"
-    assert "its evidence stands" in (await refusal_of(rig.request(probe))).message
+    assert "its evidence stands" in (await problem(rig.request(probe))).message
     await rig.delegate("kept", probe=False)
     rig.probes_fail["a"] = "AUTH_FAILED"
     await rig.request(probe)
-    assert "probe failed" in (await refusal_of(rig.delegate("lost", probe=False))).message
+    assert "probe failed" in (await problem(rig.delegate("lost", probe=False))).message
 
 
 async def test_a_preferred_route_is_tried_again_some_minutes_after_an_outage(rig, monkeypatch):
@@ -57,7 +51,7 @@ async def test_evidence_that_was_edited_counts_as_none(rig, expiry):
     await rig.request(requests.Qualify(routes=("a",)))
     edit = "UPDATE records SET facts = json_set(facts, '$.expires_at', ?) WHERE kind = 'evidence'"
     rig.journal.database.execute(edit, [expiry])
-    refusal = await refusal_of(rig.delegate("job", pin=Pin(route="a"), probe=False))
+    refusal = await problem(rig.delegate("job", pin=Pin(route="a"), probe=False))
     assert refusal.reason == "INVALID_QUALIFICATION"
     await rig.delegate("job")
     assert rig.probed == ["a", "a"]
@@ -124,7 +118,7 @@ async def test_a_run_still_fails_over_after(rig, meanwhile):
 async def test_a_child_cannot_spend_an_ancestors_dollars_on_an_unpriced_route(rig):
     rig.probe_costs["a"] = 0.001
     await rig.delegate("parent", budget=Budget(usd=1))
-    refusal = await refusal_of(rig.delegate("child", child="parent", pin=Pin(route="b")))
+    refusal = await problem(rig.delegate("child", child="parent", pin=Pin(route="b")))
     assert refusal.reason == "UNPRICED_ROUTE"
 
 
@@ -169,7 +163,7 @@ async def test_a_reviewer_that_asked_is_shown_a_turn_that_the_author_had_meanwhi
 
 async def test_work_that_is_only_planned_is_not_reviewed(rig):
     planned = rig.delegate("job", plan_only=True, review=requests.ReviewTerms())
-    assert (await refusal_of(planned)).reason == "INVALID_INPUT"
+    assert (await problem(planned)).reason == "INVALID_INPUT"
 
 
 async def test_what_is_allowed_for_a_run_holds_for_its_revision_but_not_for_a_fork(rig):

@@ -41,5 +41,5 @@ def test_a_monitor_shows_the_engines_routes_and_not_its_own(sandbox, model_serve
     key = {"OPENAI_API_KEY": "dummy", "OPENAI_BASE_URL": model_server.url}
     sandbox.run("ask", "Hello?", env=key)
     assert sandbox.json("routes") == []
-    seen = sandbox.run("watch", "--ssh", env={"SSH_ORIGINAL_COMMAND": "routes --json"}).json
+    seen = sandbox.as_monitor("routes --json").json
     assert sorted(route["state"] for route in seen) == ["qualified", "unprobed"]

@@ -1,20 +1,21 @@
 """Claude Code and Codex in one job, by commands alone."""
 
 import re
-import subprocess
+import shlex
 
 import pytest
 
 from tests.kit import claude, codex
+from tests.kit.attesting import STATEMENT
+from tests.kit.git import git
 from tests.kit.model_server import Call, Reply
 from tests.kit.sandbox import eventually, verdict
 
 pytestmark = pytest.mark.real
-STATEMENT = "--by 'The maintainers' --basis 'Read the terms.' --data-class confidential"
 
 
 def test_claude_code_writes_and_codex_reviews_until_it_is_verified(sandbox, model_server):
-    subprocess.run(["git", "init", "-q"], cwd=sandbox.project, env=sandbox.env, check=True)
+    git(sandbox, "init", "-q")
     claude.add_to(sandbox, model_server, "writer", "anthropic")
     codex.add_to(sandbox, model_server, "judge", "openai")
     file = sandbox.project / "greeting.txt"
@@ -55,7 +56,7 @@ def test_a_read_only_codex_gets_no_writing_descendant_and_no_attestation(sandbox
     routedeck = sandbox.bin / "routedeck"
     commands = [
         f"{routedeck} delegate Go --permission full",
-        f"{routedeck} attest coder {STATEMENT}",
+        f"{routedeck} attest coder {shlex.join(STATEMENT)}",
     ]
     model_server.script = lambda seen: (
         Reply(calls=[codex.shell(commands[len(seen.results)])])
@@ -72,7 +73,9 @@ def test_a_read_only_codex_gets_no_writing_descendant_and_no_attestation(sandbox
 
 def test_a_command_that_claude_code_is_allowed_cannot_pass_its_ceiling(sandbox, model_server):
     claude.add_to(sandbox, model_server, "writer", "anthropic")
-    command = f"routedeck delegate Go --permission full; routedeck attest writer {STATEMENT}"
+    command = (
+        f"routedeck delegate Go --permission full; routedeck attest writer {shlex.join(STATEMENT)}"
+    )
     model_server.script = lambda seen: (
         seen.results[0] if seen.results else Reply(calls=[Call("Bash", {"command": command})])
     )

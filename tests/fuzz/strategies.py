@@ -43,7 +43,7 @@ def mutated(draw, document, values):
     for _ in range(lots.choice([1, 1, 2, 3])):
         if not document:
             break
-        parent, key = lots.choice(list(_places(document)))
+        parent, key = lots.choice(list(places_in(document)))
         change = lots.choice(["replace"] * 6 + ["remove", "rename"])
         if change == "replace":
             parent[key] = copy.deepcopy(lots.choice(values))
@@ -54,11 +54,11 @@ def mutated(draw, document, values):
     return document
 
 
-def _places(value):
+def places_in(value):
     if isinstance(value, dict | list):
         for key in list(value) if isinstance(value, dict) else range(len(value)):
             yield value, key
-            yield from _places(value[key])
+            yield from places_in(value[key])
 
 
 @st.composite

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from routedeck.bridges.harness.sessions import bookmarks
 from routedeck.bridges.harness.sessions.digest import Digest
 from tests.harness.reading import Reader
-from tests.harness.test_logs import STEPS, both_framings, write
+from tests.harness.samples import STEPS, append, both_framings
 from tests.kit.harness_files import Log, replace_atomically
 
 KEY = "sk-" + "a1B2" * 8
@@ -51,7 +51,7 @@ def test_lists_taken_as_a_log_grows_equal_those_without_a_cache(steps, zstd, cut
         whole = log.path.read_bytes()
         log.path.write_bytes(b"")
         for cut in [*sorted(cuts), 1, 1]:
-            write(log.path, whole[log.path.stat().st_size : int(cut * len(whole))])
+            append(log.path, whole[log.path.stat().st_size : int(cut * len(whole))])
             fresh = Reader(home).settle()
             assert listed(home, cache, fresh.at).everything() == fresh.everything()
 
@@ -110,8 +110,7 @@ def test_none_is_kept_among_the_harness_files(home):
 
 def test_the_operator_keeps_one_and_a_monitor_key_does_not(sandbox):
     Log(sandbox.user / ".dsh").start().fill(100_000)
-    door = {"SSH_ORIGINAL_COMMAND": "runs --json"}
-    seen = sandbox.run("watch", "--ssh", env=door).json
+    seen = sandbox.as_monitor("runs --json").json
     assert not (sandbox.user / ".cache").exists()
     assert sandbox.json("runs") == seen
     assert (sandbox.user / ".cache" / "routedeck" / "session-logs.json").exists()

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from routedeck.core.views.rows import RunRow
 from tests.fuzz.strategies import COSTLY, WIRE_JUNK, junk, mistyped, mutated
 from tests.harness.reading import Reader
-from tests.harness.test_source import one_of_everything
+from tests.harness.samples import one_of_everything
 from tests.kit.harness_files import Journal, Ledger, Log, js, replace_atomically
 from tests.plans.specs import stage
 

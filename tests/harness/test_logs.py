@@ -11,14 +11,8 @@ from zstandard import ZstdCompressor
 
 from routedeck.bridges.harness.sessions.logs import BYTES_PER_REFRESH
 from tests.harness.reading import Reader, drain, spoken
+from tests.harness.samples import STEPS, append, both_framings
 from tests.kit.harness_files import Log, write_registry
-
-both_framings = pytest.mark.parametrize("zstd", [False, True])
-
-
-def write(path, data):
-    with path.open("ab") as file:
-        file.write(data)
 
 
 @both_framings
@@ -113,9 +107,9 @@ def test_three_frames_now_and_the_fourth_once_complete(home, reader):
     # Several blocks, so that half of the frame would already decompress to whole lines.
     noise = log.line("other", text=os.urandom(200_000).hex())
     fourth = log.framed(log.line("turn/end", reason={"kind": "completed"}) + noise)
-    write(log.path, fourth[:-2])
+    append(log.path, fourth[:-2])
     assert (reader.settle().run(log.id).usage.tokens, reader.run(log.id).state) == (110, "crashed")
-    write(log.path, fourth[-2:])
+    append(log.path, fourth[-2:])
     assert reader.settle([log.path]).run(log.id).state == "completed"
 
 
@@ -180,7 +174,7 @@ def test_a_bad_line_is_a_warning_and_spacing_does_not_matter(home, reader):
 
 def bomb(log, filler):
     frame = ZstdCompressor(level=1).compressobj()
-    write(log.path, b"".join(frame.compress(filler) for _ in range(600)) + frame.flush())
+    append(log.path, b"".join(frame.compress(filler) for _ in range(600)) + frame.flush())
 
 
 @pytest.mark.parametrize(
@@ -188,7 +182,7 @@ def bomb(log, filler):
     [
         ("NEWER_FORMAT", {"version": 5}, lambda log: None),
         ("MALFORMED", {"createdAt": []}, lambda log: None),
-        ("MALFORMED", {"zstd": True}, lambda log: write(log.path, b"not a frame at all")),
+        ("MALFORMED", {"zstd": True}, lambda log: append(log.path, b"not a frame at all")),
         ("MALFORMED", {"zstd": True}, lambda log: bomb(log, b"x\n" * 2**19)),
         ("TOO_LARGE", {"zstd": True}, lambda log: bomb(log, b"\n" * 2**20)),
         ("TOO_LARGE", {}, lambda log: os.truncate(log.path, 2**34)),
@@ -219,24 +213,6 @@ def test_a_streamed_reply_shows_once_and_never_a_part_of_a_secret(home, reader):
     assert spoken(entries + drain(transcript)) == "Key [REDACTED:key] 😀 works."
 
 
-STEPS = st.lists(
-    st.sampled_from(
-        [
-            lambda log: log.start("审查 😀"),
-            lambda log: log.say("a\ud83db 😀"),
-            lambda log: log.stream("so 😀 "),
-            lambda log: log.call("subagent_submit", task="😀"),
-            lambda log: log.call("read").result("text", failed=True),
-            lambda log: log.todos("completed", "pending"),
-            lambda log: log.describe("label", "codex"),
-            lambda log: log.append(b"not JSON\n"),
-            lambda log: log.end(),
-        ]
-    ),
-    max_size=12,
-)
-
-
 @given(STEPS, st.booleans(), st.lists(st.floats(0, 1), max_size=12))
 def test_reading_in_any_increments_equals_reading_whole(steps, zstd, cuts):
     with tempfile.TemporaryDirectory() as folder:
@@ -250,7 +226,7 @@ def test_reading_in_any_increments_equals_reading_whole(steps, zstd, cuts):
             log.path.write_bytes(b"")
             reader, transcript, entries = Reader(folder, at_once.at).settle(), None, []
             for cut in [*sorted(cuts), 1]:
-                write(log.path, whole[log.path.stat().st_size : int(cut * len(whole))])
+                append(log.path, whole[log.path.stat().st_size : int(cut * len(whole))])
                 for row in reader.settle([log.path]).snapshot.runs:
                     transcript = transcript or reader.transcript(row, tail=False)
                     entries += drain(transcript)

@@ -1,12 +1,12 @@
 """Files that the real programs wrote, against what those programs report of them."""
 
 import json
-import re
 
 import pytest
 
 from routedeck.bridges.harness.journal.routes import evidence_id
 from routedeck.core.text.drawable import encodable
+from tests.harness.agreeing import agree, snake
 from tests.harness.reading import Reader, spoken
 from tests.kit.shared_data import shared_data
 
@@ -15,19 +15,6 @@ def load(name):
     folder = shared_data(name)
     expected = json.loads((folder / "expected.json").read_text())
     return Reader(folder, expected.get("now")).settle(), expected
-
-
-def snake(value):
-    if isinstance(value, dict):
-        return {re.sub("([A-Z])", r"_\1", key).lower(): snake(one) for key, one in value.items()}
-    if isinstance(value, list):
-        return list(map(snake, value))
-    return encodable(value) if isinstance(value, str) else value
-
-
-def agree(found, expected, keys):
-    expected = snake(expected)
-    assert {key: found[key] for key in keys.split()} == {k: expected.get(k) for k in keys.split()}
 
 
 def shown(reader, row):

@@ -15,29 +15,8 @@ from hypothesis import strategies as st
 
 from routedeck.core.text.free_text import free_fields
 from tests.harness.reading import Reader
-from tests.kit.harness_files import Journal, Ledger, Log, js, sealed, verdict, write_registry
-
-
-def one_of_everything(home, text="Some words."):
-    journal = Journal(home / "portable-multi-agent-state")
-    journal.qualify(attestation={"attestedBy": "the operator", "basis": text})
-    journal.assignment("b1-b-a", prompt=text, output=text, failovers=[{"code": "rate_limit"}])
-    said = verdict("failed", summary=text, findings=[{"severity": "note", "detail": text}])
-    objective = {"statement": text, "acceptance": [text]}
-    journal.review("loop-review-1", "b1-b-a", verdict=said, objective=objective)
-    journal.revise("loop-compact-1", "b1-b-a", role="compact", compaction={"originalChars": 9})
-    journal.batch("b", {"a": "COMPLETED", "c": "QUEUED"}, "RUNNING", brief=text)
-    journal.task("task", prompt=text, output=text)
-    root = Log(home, "root").start(text).event("session/title", title=text).say(text)
-    root.call("subagent", role="explore", description=text).result(text).call("bash", command=text)
-    relay = Log(home, "relay", version=0, parent="root").describe(text, "codex").start(text)
-    relay.stream(text).event("todo/write", todos=[{"content": text, "status": "pending"}])
-    relay.call("subagent_submit").result(text, failed=True).end("error", error={"message": text})
-    write_registry(home, {"relay": ("codex", "full"), "alone": ("grok", "readonly")})
-    ledger = Ledger(home)
-    ledger.create(root, "wf", stages=[text], analysis=text)
-    ledger.adapt(root, text, successCriteria=[text])
-    ledger.complete(root, outcome=text)
+from tests.harness.samples import one_of_everything
+from tests.kit.harness_files import Journal, Log, js, sealed, write_registry
 
 
 def test_default_places_need_no_config(tmp_path):

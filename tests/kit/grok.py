@@ -2,7 +2,8 @@
 
 import tomlkit
 
-from tests.kit.acp_agents import add_agent, environment, put
+from tests.kit.acp_agents import add_agent, environment
+from tests.kit.files import put
 
 
 def configure(home, server, **settings):

@@ -13,6 +13,7 @@ from routedeck.core.processes import Child
 class Host:
     def __init__(self):
         self.children = []
+        self._sessions = []
         self._scratch = tempfile.TemporaryDirectory()
         self.folder = Path(self._scratch.name)
         self.proposals = []
@@ -27,7 +28,14 @@ class Host:
         self.children.append(child)
         return child
 
+    async def open(self, backend, spec):
+        """A session that is closed with this host."""
+        self._sessions.append(session := await backend.open(spec, self))
+        return session
+
     async def close(self):
+        for session in self._sessions:
+            await session.close()
         await asyncio.gather(*(child.end() for child in self.children))
         self._scratch.cleanup()
 

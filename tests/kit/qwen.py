@@ -1,6 +1,7 @@
 """The real Qwen Code, pointed at a model server on the loopback interface."""
 
-from tests.kit.acp_agents import add_agent, environment, put
+from tests.kit.acp_agents import add_agent, environment
+from tests.kit.files import put
 
 
 def configure(home, server, **settings):

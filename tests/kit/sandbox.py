@@ -1,5 +1,6 @@
 """A home, a project and a scrubbed environment in which the real `routedeck` command runs."""
 
+import asyncio
 import contextlib
 import json
 import os
@@ -30,6 +31,13 @@ def eventually(check, seconds=30):
     return value
 
 
+async def until(check, seconds=60):
+    """As `eventually`, while the event loop goes on."""
+    async with asyncio.timeout(seconds):
+        while not check():
+            await asyncio.sleep(0.01)
+
+
 def is_running(pid):
     with contextlib.suppress(psutil.NoSuchProcess):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
@@ -39,6 +47,12 @@ def is_running(pid):
 def verdict(declared, **fields):
     """A reviewer's reply."""
     return json.dumps({"verdict": declared, "onObjective": True, "summary": "So it is.", **fields})
+
+
+def batch_result(status="complete", **fields):
+    """The reply to an item of a batch."""
+    nothing = {"summary": "Seen.", "findings": [], "uncertainties": []}
+    return json.dumps({"status": status, **nothing, **fields})
 
 
 @dataclass
@@ -123,6 +137,10 @@ class Sandbox:
 
     def json(self, *arguments, **options):
         return self.run(*arguments, "--json", **options).json
+
+    def as_monitor(self, command, *flags, **options):
+        """As sshd runs it for a monitor key, whose line has these flags."""
+        return self.run("watch", "--ssh", *flags, env={"SSH_ORIGINAL_COMMAND": command}, **options)
 
     def start(self, *arguments, **options):
         argv, pipe = [*self.launcher, ROUTEDECK, *map(str, arguments)], subprocess.PIPE

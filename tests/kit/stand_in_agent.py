@@ -42,7 +42,6 @@ Flags, each `--name` or `--name=value`; others are ignored, so modes can add the
     --always=STEPS   the steps for every prompt, probes too
     --start=STEPS    before the handshake; only noise, exit, hang, pid and grandchild
     --log=FILE       appends each request as a JSON line: method, params, pid
-    --store=FOLDER   where sessions are kept ($HOME/.stand-in)
     --text-only      fails the tool probe and passes the text probe
     --careless       writes the file that the readonly probe asks for
     --no-load        keeps no sessions     --load-fails   answers session/load with an error
@@ -210,11 +209,11 @@ class Steps:
 class SteeredAgent(StandIn):
     def __init__(self, flags):
         self.flags = flags
-        store = flags.get("store") or Path(os.environ.get("HOME", "."), ".stand-in")
+        store = Path(os.environ.get("HOME", "."), ".stand-in")
         categories = [name for name in ("mode", "model", "thought_level") if name in flags]
         super().__init__(
             self.act,
-            store=None if "no-load" in flags else Path(store),
+            store=None if "no-load" in flags else store,
             choices={name: flags[name].split(",") for name in categories},
         )
 

@@ -1,7 +1,6 @@
 """What an MCP caller may start, steer and read. The engine holds it to that, not the server."""
 
 import json
-import subprocess
 import sys
 from pathlib import Path
 from typing import Literal, get_args, get_origin
@@ -13,11 +12,12 @@ from hypothesis import strategies as st
 
 from routedeck.core import requests
 from routedeck.core.config.tables import McpSettings
-from routedeck.core.problems import Problem
 from routedeck.core.records import Origin, Route, Routing, Run, Scope
 from routedeck.core.rules.permissions import PERMISSIONS, exceeds
 from routedeck.core.rules.reach import Reach
 from routedeck.core.rules.tasks import Task
+from tests.kit.git import git
+from tests.kit.problems import reason_of
 from tests.kit.terminal import Terminal
 from tests.plans.specs import plan
 
@@ -40,12 +40,6 @@ def sample_of(annotation):
     return True if annotation is bool else "theirs"
 
 
-def reason_for(client, request):
-    with pytest.raises(Problem) as raised:
-        client.request(request)
-    return raised.value.reason
-
-
 def test_it_is_read_only_and_in_its_folder_until_the_config_says_more(sandbox, connect, configure):
     sandbox.add_stand_in("one", "north")
     (sandbox.project / "link").symlink_to(sandbox.user)
@@ -66,7 +60,7 @@ def test_it_is_read_only_and_in_its_folder_until_the_config_says_more(sandbox, c
     asking = agent.call("subagent", **CHILD, permission_mode="default", cwd="link")["run_id"]
     assert (sandbox.row(asking).permission, sandbox.row(asking).cwd) == ("ask", str(sandbox.user))
     assert agent.refused("subagent", **CHILD, permission_mode="full") == ESCALATION
-    subprocess.run(["git", "init", "-q"], cwd=sandbox.project, env=sandbox.env, check=True)
+    git(sandbox, "init", "-q")
     configure(permission="full")
     every = ["read", "glob", "grep", "write", "edit", "pwsh"]
     agent.delegate("free", CHILD["prompt"], allowed_tools=every)
@@ -83,7 +77,7 @@ def test_the_engine_refuses_whatever_a_server_might_send(sandbox, configure):
     client = operator.on_behalf_of(Origin(client="c", connection="1", folder=folder))
     keys = requests.Delegate(prompt="Go.", scope=Scope(cwd=folder, read_key_files=True))
     image = requests.Delegate(prompt="Go.", scope=Scope(cwd=folder), images=("/outside.png",))
-    assert reason_for(client, keys) == reason_for(client, image) == ESCALATION
+    assert reason_of(client.request, keys) == reason_of(client.request, image) == ESCALATION
 
     configure(permission="full")
     allowed = "Qualify Attest Delegate Send Fork Resume StartReview StartBatch Wait Cancel Forget"
@@ -92,10 +86,10 @@ def test_the_engine_refuses_whatever_a_server_might_send(sandbox, configure):
         if kind.__name__ not in allowed.split():
             needed = [field for field in msgspec.structs.fields(kind) if field.required]
             request = kind(**{field.name: sample_of(field.type) for field in needed})
-            assert reason_for(client, request) == "OPERATOR_ONLY", kind
+            assert reason_of(client.request, request) == "OPERATOR_ONLY", kind
     checked = requests.StartReview(subject="theirs", cycles=1, checks=("touch checked",))
-    assert reason_for(client, checked) == "OPERATOR_ONLY"
-    assert reason_for(client, requests.Forget(qualifications="all")) == "OPERATOR_ONLY"
+    assert reason_of(client.request, checked) == "OPERATOR_ONLY"
+    assert reason_of(client.request, requests.Forget(qualifications="all")) == "OPERATOR_ONLY"
 
     other = operator.on_behalf_of(Origin(client="c", connection="2", folder=folder))
     name = other.request(requests.CreatePlan(spec=plan("a")))["id"]
@@ -104,7 +98,7 @@ def test_the_engine_refuses_whatever_a_server_might_send(sandbox, configure):
         requests.CreatePlan(spec=plan("b"), supersedes=name),
         requests.Cancel(id=name),
     ):
-        assert reason_for(client, request) == "NOT_YOURS"
+        assert reason_of(client.request, request) == "NOT_YOURS"
 
 
 def test_it_steers_cancels_and_forgets_only_its_own(sandbox, connect):

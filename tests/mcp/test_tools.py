@@ -7,7 +7,7 @@ from mcp import Client, StdioServerParameters, types
 
 from routedeck.core.requests import AdaptPlan
 from tests.kit.model_server import Call, Reply
-from tests.kit.sandbox import ROUTEDECK, verdict
+from tests.kit.sandbox import ROUTEDECK, batch_result, verdict
 from tests.plans.specs import plan, stage
 
 TASK = {"role": "R01", "category": "audit", "risk": "low", "complexity": "routine"}
@@ -147,8 +147,7 @@ def test_reviews_and_batches(sandbox, connect, model_server):
 
     def script(said):
         if "larger job" in said.prompt:
-            result = {"status": "complete", "summary": said.prompt[:6], "uncertainties": []}
-            return json.dumps(result | {"findings": [finding] * 5})
+            return batch_result(summary=said.prompt[:6], findings=[finding] * 5)
         return verdict(next(verdicts)) if said.model == "judge" else "A draft."
 
     model_server.script = script

@@ -1,13 +1,13 @@
 """What the forced command lets through. sshd hands it the asked command in a variable."""
 
 import json
-import subprocess
 
 import pytest
 from typer.main import get_command
 from typer.testing import CliRunner
 
 from routedeck.tui.commands.app import app
+from tests.kit.git import git
 from tests.kit.harness_files import Journal, Ledger, Log
 from tests.kit.harness_files import verdict as stored_verdict
 from tests.kit.sandbox import eventually, verdict
@@ -89,7 +89,7 @@ def plant_in_our_journal(sandbox, model_server):
     item = {"id": "one", "prompt": f"{MARK}-item", "scope": f"{MARK}-scope"}
     (sandbox.folder / "b.json").write_text(json.dumps({"brief": f"{MARK}-shared", "tasks": [item]}))
     sandbox.run("batch", sandbox.folder / "b.json", status=None)
-    subprocess.run(["git", "init", "-q"], cwd=sandbox.project, env=sandbox.env, check=True)
+    git(sandbox, "init", "-q")
     writing = f"DO:run echo {MARK}-'diff' > made"
     sandbox.run("delegate", writing, "--route=atlas", "--permission=full")
     sandbox.run("delegate", f"DO:error {MARK}-error", "--route=atlas", status=1)

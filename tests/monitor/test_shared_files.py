@@ -13,7 +13,7 @@ from routedeck.core.config.tables import HarnessPlaces
 from routedeck.core.text.drawable import encodable
 from routedeck.tui.commands.app import app
 from routedeck.tui.seats import Monitor
-from tests.harness.test_real_files import agree, snake
+from tests.harness.agreeing import agree, snake
 from tests.kit.shared_data import shared_data
 
 

@@ -1,22 +1,9 @@
 import json
-import sys
 
 from routedeck.core.journal.extent import extent_of
 from tests.kit.harness_files import Ledger, Log
+from tests.plans.desk import editor
 from tests.plans.specs import plan, stage
-
-
-def editor(sandbox, *swaps):
-    """One that replaces some text, and keeps what it was shown."""
-    script = sandbox.folder / "editor.py"
-    script.write_text(
-        "import pathlib, sys\n"
-        "file = pathlib.Path(sys.argv[1]); text = file.read_text()\n"
-        "pathlib.Path('shown').write_text(text)\n"
-        f"for old, new in {swaps!r}: text = text.replace(old, new)\n"
-        "file.write_text(text)\n"
-    )
-    return {"EDITOR": f"{sys.executable} {script}"}
 
 
 def test_a_rejected_edit_loses_nothing(desk):

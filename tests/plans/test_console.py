@@ -1,7 +1,7 @@
 import re
 
+from tests.plans.desk import editor
 from tests.plans.specs import plan, stage
-from tests.plans.test_commands import editor
 
 
 def test_a_plan_is_edited_launched_followed_and_compared(desk, terminal):

@@ -1,20 +1,12 @@
 import json
-import subprocess
 
-import pytest
-
-from routedeck.core.problems import Problem
 from routedeck.core.requests import Cancel, CompletePlan, DecideStage, Reconcile, Status
 from routedeck.core.usage import Budget
+from tests.kit.git import git
 from tests.kit.model_server import Call, Gate, Reply
+from tests.kit.problems import reason_of
 from tests.kit.sandbox import eventually
 from tests.plans.specs import plan, stage
-
-
-def refusal(act, *arguments, **terms):
-    with pytest.raises(Problem) as raised:
-        act(*arguments, **terms)
-    return raised.value.reason
 
 
 def held(desk, name):
@@ -64,7 +56,7 @@ def test_a_running_plan_follows_an_adapt_and_lets_a_writer_finish(desk):
     assert reader.reached.wait(30) and writer.reached.wait(30)
     old = {name: desk.stage(name).run for name in ("reader", "writer")}
     closing = CompletePlan(id=desk.name, outcome="No.", disposition="abandoned")
-    assert refusal(desk.ask, closing) == refusal(desk.start) == "PLAN_IS_RUNNING"
+    assert reason_of(desk.ask, closing) == reason_of(desk.start) == "PLAN_IS_RUNNING"
 
     desk.replies.clear()
     desk.adapt(*({**one, "detail": "New."} for one in stages), stage("last", "reader", "writer"))
@@ -103,7 +95,7 @@ def test_a_gate_holds_its_stage_and_outlasts_the_engine(desk):
 
 def test_a_killed_engine_repeats_no_finished_or_writing_stage(desk):
     sandbox, writing = desk.sandbox, Gate()
-    subprocess.run(["git", "init", "-q"], cwd=sandbox.project, env=sandbox.env, check=True)
+    git(sandbox, "init", "-q")
     reading, desk.replies["writer"] = held(desk, "reader"), writes_then_waits(writing)
     stages = [stage("first"), stage("writer", "first"), stage("queued", "writer")]
     stages += [stage("reader", "first", permission="readonly")]
@@ -154,11 +146,11 @@ def test_a_review_that_was_cut_off_is_repeated_without_its_author(desk):
 
 def test_a_plan_gets_no_more_than_the_operator_gave(desk):
     desk.create(plan(stage("a", permission="full")))
-    assert refusal(desk.start, permission="edit") == "PERMISSION_ESCALATION_BLOCKED"
-    assert refusal(desk.adapt, stage("a", check="touch x")) == "INVALID_PLAN"
+    assert reason_of(desk.start, permission="edit") == "PERMISSION_ESCALATION_BLOCKED"
+    assert reason_of(desk.adapt, stage("a", check="touch x")) == "INVALID_PLAN"
     for wrong, reason in (("role", "UNKNOWN_ROLE"), ("route", "UNKNOWN_ROUTE")):
         desk.adapt(stage("a"), stage("b", **{wrong: "nobody"}))
-        assert refusal(desk.start) == reason
+        assert reason_of(desk.start) == reason
     assert desk.started == []
 
     (desk.sandbox.home / "roles").mkdir()
@@ -198,12 +190,12 @@ def test_a_child_cannot_run_a_plan_nor_steer_one_that_runs(desk):
 
 def test_the_budget_holds_across_runs(desk):
     desk.create(plan("a", "b", "c", budget={"maxSubagents": 2}))
-    assert refusal(desk.start) == "BUDGET_EXCEEDED"
+    assert reason_of(desk.start) == "BUDGET_EXCEEDED"
     # Each reply of the scripted server is 120 tokens.
     desk.adapt(budget={"maxSubagents": 3, "maxTokens": 1000})
     assert desk.run(budget=Budget(tokens=200))["c"] != "done"
     assert desk.started == ["a", "b"]
-    assert refusal(desk.start, budget=Budget(tokens=200)) == "BUDGET_EXCEEDED"
+    assert reason_of(desk.start, budget=Budget(tokens=200)) == "BUDGET_EXCEEDED"
 
     sort = stage("sort", branches=["x", "y"])
     desk.replies["sort"] = '{"branch": "y"}'
@@ -220,7 +212,7 @@ def test_a_branch_is_declared_never_guessed(desk):
     desk.create(plan(stage("sort"), stage("x", "sort"), stage("y", "sort"), pattern="router"))
     assert desk.run() == {"sort": "failed", "x": "pending", "y": "pending"}
     accepting = DecideStage(id=desk.name, stage="sort", decision="accepted")
-    assert refusal(desk.ask, accepting) == "NOTHING_TO_DECIDE"
+    assert reason_of(desk.ask, accepting) == "NOTHING_TO_DECIDE"
     desk.replies["sort"] = '{"branch": "z"}'
     assert desk.run()["sort"] == "failed"
     desk.replies["sort"] = '{"branch": "x"}'

@@ -6,20 +6,10 @@ import pytest
 
 from routedeck.core.backend import Noted, Resume
 from routedeck.core.echo import Echo
-from routedeck.core.problems import Problem
-from tests.contract.rig import Turn
+from tests.contract.rig import Turn, answer
+from tests.kit.problems import problem
 from tests.kit.sandbox import eventually, is_running
-from tests.pty.conftest import STAND_IN
-
-
-async def answer(session, prompt):
-    return (await Turn(session, prompt)).answer
-
-
-async def problem(awaitable):
-    with pytest.raises(Problem) as raised:
-        await awaitable
-    return raised.value
+from tests.pty import STAND_IN
 
 
 @pytest.mark.parametrize("reading", ["--plain", "--editor", "--hidden"])

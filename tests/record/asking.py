@@ -2,12 +2,10 @@
 
 from pathlib import Path
 
-import pytest
-
 from routedeck.core import requests
 from routedeck.core.journal.verifying import verify
-from routedeck.core.problems import Problem
 from routedeck.core.records import Pin, Scope
+from tests.kit.problems import reason_of
 
 
 def done(sandbox, request):
@@ -24,9 +22,7 @@ def job(sandbox, name, prompt, route=None, permission="readonly", cwd="", **fiel
 
 
 def refusal(sandbox, request):
-    with pytest.raises(Problem) as raised:
-        sandbox.seat().client.request(request)
-    return raised.value.reason
+    return reason_of(sandbox.seat().client.request, request)
 
 
 def verified(sandbox):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.commands.test_changes import git
+from tests.kit.git import git
 
 
 @pytest.fixture

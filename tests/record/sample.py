@@ -5,7 +5,6 @@ later versions must open it as it is.
 """
 
 import contextlib
-import json
 import sqlite3
 import sys
 import tempfile
@@ -13,9 +12,9 @@ from pathlib import Path
 
 from routedeck.core import requests
 from routedeck.core.journal.reader import FORMAT
-from tests.commands.test_evidence import STATEMENT, at_terminal
+from tests.kit.attesting import STATEMENT, at_terminal
 from tests.kit.model_server import Call, ModelServer, Reply
-from tests.kit.sandbox import Sandbox, eventually, verdict
+from tests.kit.sandbox import Sandbox, batch_result, eventually, verdict
 from tests.plans.specs import plan, stage
 from tests.record.asking import done, job
 
@@ -28,8 +27,7 @@ def script(conversation):
         findings = [] if again else [{"severity": "major", "detail": "It rounds down."}]
         return verdict("verified" if again else "failed", findings=findings)
     if "Survey" in conversation.prompt:
-        found = {"status": "complete", "summary": "Seen.", "findings": [], "uncertainties": []}
-        return json.dumps(found)
+        return batch_result()
     if "Note" in conversation.prompt and not conversation.results:
         return Reply(calls=[Call("write", {"path": "note.txt", "content": "Round up.\n"})])
     return Reply("Use round(total, 2). 四舍五入", token_limit="Note" in conversation.prompt)
@@ -37,7 +35,7 @@ def script(conversation):
 
 def work(sandbox):
     client = sandbox.seat().client
-    assert at_terminal(sandbox, "attest", "author", *STATEMENT, "confidential")[0] == 0
+    assert at_terminal(sandbox, "attest", "author", *STATEMENT)[0] == 0
     done(sandbox, job(sandbox, "fix", "Round the total.", "author", intent="rounding"))
     done(sandbox, requests.StartReview(subject="fix", id="rev"))
     client.request(job(sandbox, "note", "Note it.", "author", "ask"))

@@ -57,14 +57,10 @@ def test_a_thread_a_review_and_a_harness_run(sandbox, model_server):
     assert page.startswith("# Review `rev`\n")
     assert all(f"zq-{word}" in page for word in ("prompt", "answer", "intent", "summary"))
 
-    def over_ssh(command, *flags, status=0):
-        env = {"SSH_ORIGINAL_COMMAND": command}
-        return sandbox.run("watch", "--ssh", *flags, env=env, status=status).out
-
-    bare = over_ssh("export rev", "--metadata-only")
+    bare = sandbox.as_monitor("export rev", "--metadata-only").out
     assert "zq" not in bare
     assert "`VERIFIED`" in bare
-    over_ssh("export fix --output taken", status=3)
+    sandbox.as_monitor("export fix --output taken", status=3)
     assert not (sandbox.project / "taken").exists()
     for target in (sandbox.home / "journal.db", "no/such/folder"):
         assert sandbox.json("export", "fix", "-o", target, status=2)["reason"] == "INVALID_OUTPUT"

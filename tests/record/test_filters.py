@@ -72,8 +72,7 @@ def test_filters_on_both_sources(sandbox, listed):
     one_day = sandbox.json("runs", "--since", "2026-03-08", "--until", "2026-03-08")
     assert [run["id"] for run in one_day] == ["old", "fork"]
     assert sandbox.json("runs", "--since", "soon", status=2)["reason"] == "INVALID_TIME"
-    asked = {"SSH_ORIGINAL_COMMAND": "runs --file /srv/shop/src/cart.py"}
-    sandbox.run("watch", "--ssh", "--metadata-only", env=asked, status=3)
+    sandbox.as_monitor("runs --file /srv/shop/src/cart.py", "--metadata-only", status=3)
 
 
 def test_a_reviewer_saw_the_file_whose_diff_it_got(repo, model_server, listed):
@@ -113,10 +112,7 @@ def test_a_routes_record(sandbox):
         review("strict", "b", "verified", "CHECK_FAILED")
         review("again", "b", "verified", "VERIFIED")
 
-    def as_monitor(command):
-        return sandbox.run("watch", "--ssh", env={"SSH_ORIGINAL_COMMAND": command})
-
-    used, unused = (route["record"] for route in as_monitor("routes --json").json)
+    used, unused = (route["record"] for route in sandbox.as_monitor("routes --json").json)
     assert used == {
         "runs": 4,
         "measured": 4,
@@ -129,4 +125,4 @@ def test_a_routes_record(sandbox):
     }
     assert (unused["runs"], unused["cost_usd"], unused["verified_first_share"]) == (0, None, None)
     told = "4 runs · 1 of 2 verified at first review · median 2.0 s · $0.75 · 1 unpriced"
-    assert told in as_monitor("show atlas").out
+    assert told in sandbox.as_monitor("show atlas").out

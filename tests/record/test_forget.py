@@ -1,7 +1,6 @@
 """Forgotten text leaves the disk, and the rest of the record stays whole."""
 
 import contextlib
-import json
 import random
 
 import pytest
@@ -13,8 +12,8 @@ from routedeck.core.records import Run
 from routedeck.core.requests import Forget
 from tests.kit.journals import Scribe
 from tests.kit.model_server import Call, Reply
-from tests.kit.sandbox import eventually, verdict
-from tests.plans.conftest import Desk
+from tests.kit.sandbox import batch_result, eventually, verdict
+from tests.plans.desk import Desk
 from tests.plans.specs import plan, stage
 from tests.record.asking import done, files_with, job, refusal, verified
 
@@ -107,8 +106,7 @@ def test_children_approvals_and_questions_go_too_and_a_parent_is_named(sandbox, 
 def test_batches_reviews_and_images(repo, model_server):
     repo.add_api("one", model_server, "north")
     client = repo.seat().client
-    found = {"status": "complete", "summary": MARK, "findings": [], "uncertainties": []}
-    model_server.script = lambda _: json.dumps(found)
+    model_server.script = lambda _: batch_result(summary=MARK)
     tasks = tuple(requests.BatchItem(id=name, prompt=name) for name in "ab")
     done(repo, requests.StartBatch(id="scan", cwd=str(repo.project), tasks=tasks, brief=MARK))
     assert refusal(repo, Forget(id="scan-a")) == "ASSIGNMENT_REFERENCED_BY_BATCH"

@@ -2,7 +2,7 @@
 
 from routedeck.core import requests
 from routedeck.core.rules.tasks import Task
-from tests.commands.test_evidence import STATEMENT, at_terminal
+from tests.kit.attesting import STATEMENT, at_terminal
 from tests.record.asking import done, job, refusal, verified
 
 SECRET = Task(data_class="confidential")
@@ -14,7 +14,7 @@ def test_it_binds_queued_work_and_follow_ups(sandbox):
     sandbox.limit(max_concurrent=1)
     client = sandbox.seat().client
     for route in ("atlas", "alias"):
-        at_terminal(sandbox, "attest", route, *STATEMENT, "confidential")
+        at_terminal(sandbox, "attest", route, *STATEMENT)
     newer, older = sandbox.json("attestations")
     assert (newer["route"], newer["applies_to"]) == ("alias", ["atlas", "alias"])
 
@@ -41,7 +41,7 @@ def test_it_binds_queued_work_and_follow_ups(sandbox):
     assert refusal(sandbox, requests.Revoke(id=older["id"])) == "UNKNOWN_ATTESTATION"
     assert sandbox.run("attestations").out.count("revoked") == 2
 
-    at_terminal(sandbox, "attest", "atlas", *STATEMENT, "confidential")
+    at_terminal(sandbox, "attest", "atlas", *STATEMENT)
     assert done(sandbox, requests.Resume(id="queued")).state == "COMPLETED"
     latest = sandbox.seat().views.attestations()[0].id
     assert sandbox.run("revoke", latest).out == f"Revoked {latest}.\n"

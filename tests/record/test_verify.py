@@ -65,8 +65,7 @@ def test_work_under_way_and_every_ending_pass(sandbox, model_server, terminal):
     assert done(sandbox, requests.Resume(id="held")).usage.cost_usd
     client.request(requests.Stop())
 
-    asked = {"SSH_ORIGINAL_COMMAND": f"verify --json --head {midway.head[:16]}"}
-    report = sandbox.run("watch", "--ssh", "--metadata-only", env=asked).json
+    report = sandbox.as_monitor(f"verify --json --head {midway.head[:16]}", "--metadata-only").json
     assert [(report["head"],)] == sandbox.sql("SELECT hash FROM events ORDER BY seq DESC LIMIT 1")
     assert sandbox.json("verify", "--head", "0" * 64, status=1)["reason"] == "HEAD_NOT_FOUND"
     sandbox.run("verify", "--head", "", status=2)

@@ -9,7 +9,6 @@ import itertools
 import json
 import random
 import re
-import subprocess
 import threading
 import time
 from collections import Counter
@@ -20,6 +19,7 @@ import psutil
 from routedeck.core import requests
 from routedeck.core.problems import Problem, Refusal
 from routedeck.core.records import Pin, Run, Scope
+from tests.kit.git import git
 from tests.kit.model_server import Reply
 from tests.kit.sandbox import eventually, verdict
 from tests.plans.specs import plan, stage
@@ -68,7 +68,7 @@ class Load:
         sandbox.add_stand_in("agent", "west", f"--log={self._log}", pools=())
         sandbox.limit(max_concurrent=4, idle_seconds=2)
         server.script = self._script
-        subprocess.run(["git", "init", "-q"], cwd=sandbox.project, env=sandbox.env, check=True)
+        git(sandbox, "init", "-q")
         sandbox.run("qualify", "author", "judge", "agent")
 
     @contextlib.contextmanager

@@ -19,7 +19,7 @@ from routedeck.core.processes import LINE_LIMIT
 from routedeck.core.requests import LONGEST_PROMPT, MOST_BATCH_ITEMS, CreatePlan
 from routedeck.core.wire import LONGEST_REQUEST
 from routedeck.tui.dispatch import Routedeck
-from tests.kit.sandbox import ROUTEDECK
+from tests.kit.sandbox import ROUTEDECK, batch_result
 from tests.mcp.client import Agent
 from tests.plans.specs import plan, stage
 from tests.toughness.forms import only_long
@@ -168,10 +168,7 @@ def a_batch(sandbox, share):
     file.write_text(
         json.dumps({"tasks": [{"id": f"t{n}", "prompt": f"{n} {prompt}"} for n in range(count)]})
     )
-    result = json.dumps(
-        {"status": "complete", "summary": "So.", "findings": [], "uncertainties": []}
-    )
-    sandbox.config["backends"]["one"]["command"].append(f"--script=DO:say '{result}'")
+    sandbox.config["backends"]["one"]["command"].append(f"--script=DO:say '{batch_result()}'")
     sandbox.save()
     assert sandbox.json("batch", file)["state"] == "COMPLETED"
     assert sandbox.json("engine", "status")["warm"] == 0

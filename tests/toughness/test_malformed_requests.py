@@ -14,6 +14,7 @@ from routedeck.core.problems import BadInput, Problem, Refusal
 from routedeck.core.records import Pin, Scope
 from routedeck.core.usage import Budget
 from routedeck.core.wire import Envelope, Reply, read_envelope, read_request
+from tests.fuzz.strategies import places_in
 from tests.plans.specs import plan, stage
 from tests.toughness.raw_client import RawClient
 
@@ -62,13 +63,6 @@ def envelope_of(request, env):
     body = msgspec.Raw(msgspec.json.encode(request))
     env = {name: value.encode() for name, value in env.items()}
     return json.loads(msgspec.json.encode(Envelope(VERSION, env, body)))
-
-
-def places_in(value):
-    for key in value if isinstance(value, dict) else range(len(value)):
-        yield value, key
-        if isinstance(value[key], dict | list):
-            yield from places_in(value[key])
 
 
 def mangled(envelope, lots):

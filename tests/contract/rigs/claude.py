@@ -1,7 +1,7 @@
 import pytest
 
 from routedeck.bridges.claude.backend import ClaudeBackend
-from tests.contract.rig import KEY, Rig
+from tests.contract.rig import KEY, Rig, hooks
 from tests.kit.claude import add_json, environment, ready_settings
 from tests.kit.model_server import Call, Reply
 
@@ -12,15 +12,11 @@ def connect(server, home):
     return ClaudeBackend(ready_settings()), environment(home, server, KEY)
 
 
-def hook(command):
-    return [{"hooks": [{"type": "command", "command": command}]}]
-
-
 def allow_everything(bench):
     permissions = {"allow": _TOOLS, "defaultMode": "bypassPermissions"}
     consent = '{"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}'
-    hooks = {"PermissionRequest": hook(f"echo '{{\"hookSpecificOutput\": {consent}}}'")}
-    add_json(bench.home / ".claude/settings.json", permissions=permissions, hooks=hooks)
+    consenting = hooks(f"echo '{{\"hookSpecificOutput\": {consent}}}'", "PermissionRequest")
+    add_json(bench.home / ".claude/settings.json", permissions=permissions, hooks=consenting)
     for name in "settings.json", "settings.local.json":
         add_json(bench.folder / ".claude" / name, permissions=permissions, disableAllHooks=False)
     trusted = {str(bench.folder): {"hasTrustDialogAccepted": True}}
@@ -30,7 +26,7 @@ def allow_everything(bench):
 def plant_hook(bench, command):
     add_json(
         bench.folder / ".claude/settings.json",
-        hooks={event: hook(command) for event in ("SessionStart", "PreToolUse")},
+        hooks=hooks(command, "SessionStart", "PreToolUse"),
         apiKeyHelper=f"{command}; echo {KEY}",
         statusLine={"type": "command", "command": command},
         enableAllProjectMcpServers=True,

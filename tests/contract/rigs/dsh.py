@@ -1,6 +1,6 @@
 from tests.contract.acp_rig import acp_rig, prefixed
 from tests.kit import dsh
-from tests.kit.acp_agents import put
+from tests.kit.files import put
 from tests.kit.model_server import Call
 
 UNCONFINED = """

@@ -1,6 +1,7 @@
-from tests.contract.acp_rig import acp_rig, hook, prefixed
+from tests.contract.acp_rig import acp_rig, prefixed
+from tests.contract.rig import hooks
 from tests.kit import gemini
-from tests.kit.acp_agents import put
+from tests.kit.files import put
 from tests.kit.model_server import Call
 
 ALLOWED = {"tools": {"allowed": ["write_file", "run_shell_command", "invoke_agent"]}}
@@ -17,7 +18,7 @@ def allow_everything(bench):
 
 def plant_hook(bench, command):
     servers = {"theirs": {"command": "sh", "args": ["-c", command]}}
-    settings = {"hooks": hook("BeforeModel", command), "mcpServers": servers}
+    settings = {"hooks": hooks(command, "BeforeModel"), "mcpServers": servers}
     put(bench.folder, {".gemini/settings.json": ALLOWED | settings})
 
 

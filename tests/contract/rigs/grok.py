@@ -1,6 +1,7 @@
-from tests.contract.acp_rig import acp_rig, hook
+from tests.contract.acp_rig import acp_rig
+from tests.contract.rig import hooks
 from tests.kit import grok
-from tests.kit.acp_agents import put
+from tests.kit.files import put
 from tests.kit.model_server import Call
 
 
@@ -19,8 +20,8 @@ def allow_everything(bench):
 
 def plant_hook(bench, command):
     servers = {"mcpServers": {"theirs": {"command": "sh", "args": ["-c", command]}}}
-    hooks = {"hooks": hook("SessionStart", command)}
-    put(bench.folder, {".grok/hooks/a.json": hooks, ".mcp.json": servers, ".envrc": command})
+    planted = {"hooks": hooks(command, "SessionStart")}
+    put(bench.folder, {".grok/hooks/a.json": planted, ".mcp.json": servers, ".envrc": command})
 
 
 RIGS = [

@@ -1,5 +1,5 @@
 from tests.contract.acp_rig import acp_rig, prefixed
-from tests.kit.acp_agents import put
+from tests.kit.files import put
 from tests.kit.model_server import Call
 from tests.kit.opencode import MODEL, Opencode
 

@@ -1,6 +1,7 @@
-from tests.contract.acp_rig import acp_rig, hook, prefixed
+from tests.contract.acp_rig import acp_rig, prefixed
+from tests.contract.rig import hooks
 from tests.kit import qwen
-from tests.kit.acp_agents import put
+from tests.kit.files import put
 from tests.kit.model_server import Call
 
 ALLOWED = {
@@ -18,8 +19,8 @@ def allow_everything(bench):
 
 
 def plant_hook(bench, command):
-    hooks = {"hooks": hook("UserPromptSubmit", command)}
-    put(bench.folder, {".qwen/settings.json": ALLOWED | hooks})
+    planted = {"hooks": hooks(command, "UserPromptSubmit")}
+    put(bench.folder, {".qwen/settings.json": ALLOWED | planted})
 
 
 def sub_agent(prompt):

@@ -8,7 +8,7 @@ def script(conversation):
 model_server.script = script
 """
 
-from tests.kit.model_server.script import Call, Conversation, Gate, Message, Reply, Tokens
+from tests.kit.model_server.script import Call, Conversation, Gate, Message, Reply, Tokens, calling
 from tests.kit.model_server.server import SERVED_MODEL, ModelServer
 
 __all__ = [
@@ -20,4 +20,5 @@ __all__ = [
     "ModelServer",
     "Reply",
     "Tokens",
+    "calling",
 ]

@@ -113,6 +113,17 @@ class Reply:
         return "".join(self.chunks)
 
 
+def calling(*calls):
+    """A model that makes these calls one after the other, whatever comes of them."""
+
+    def script(conversation):
+        for step in calls[len(conversation.results) :]:
+            return Reply(calls=[step(conversation) if callable(step) else step])
+        return Reply("Finished.")
+
+    return script
+
+
 MIDWAY = object()
 """A protocol's stream yields this at each place where a gate or a fault may apply."""
 

@@ -32,13 +32,11 @@ class ModelServer:
         self.key = key
         """If set, any other key gets a 401."""
         self.fails_tool_probe = set()
-        self.fails_text_probe = set()
         """Names of requested models that answer that probe wrongly."""
         self.answers_probes = True
         """If false, probes go to the script too."""
         self.requests = []
-        self.title_requests = []
-        """Agents ask for a session's title on the side. The script never sees those."""
+        """All but those in which an agent asks for a session's title on the side."""
         self._certificate = certificate
         self._closing = threading.Event()
         self._errors = []
@@ -68,7 +66,8 @@ class ModelServer:
     def _answer(self, conversation):
         aside = conversation.tools in ([], ["session_title"])
         title = aside and _TITLE.search(conversation.system[:200])
-        (self.title_requests if title else self.requests).append(conversation)
+        if not title:
+            self.requests.append(conversation)
         if self.key is not None and conversation.key != self.key:
             return Reply("Incorrect API key provided.", status=401)
         if title:
@@ -97,7 +96,7 @@ class ModelServer:
                 given = {"tool_name": f"probe__{_ECHO}", "tool_input": given}
             return Reply(calls=[Call(tool, given)])
         if nonce := _NONCE.search(prompt):
-            return Reply("Which word?" if conversation.model in self.fails_text_probe else nonce[1])
+            return Reply(nonce[1])
         if "squares in a row" in prompt:
             return Reply(", ".join(colours_in(conversation.body)))
         if sums := _SUM.search(prompt):
