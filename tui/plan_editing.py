@@ -5,8 +5,6 @@ The draft stays on disk until the engine has accepted it, and the next edit open
 
 import io
 import re
-import shlex
-import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +17,7 @@ from routedeck.core.problems import BadInput, Problem
 from routedeck.core.requests import AdaptPlan
 from routedeck.core.text.drawable import drawable
 from routedeck.core.views.rows import PlanVersion
-from routedeck.tui.attaching import leaving_ctrl_c
+from routedeck.tui.editor import open_in_editor
 from routedeck.tui.seats import Operator
 
 _ADVICE = "# Change the plan, give the reason, and save. To give up, empty the file.\n"
@@ -48,7 +46,7 @@ def edit_plan(seat: Operator, name: str, latest: PlanVersion) -> dict[str, Any] 
         if not draft.exists():
             draft.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             draft.write_bytes(fresh)
-        _open_in_editor(seat, draft)
+        open_in_editor(draft)
         saved = _OLD_PROBLEMS.sub(b"", draft.read_bytes())
         answer = (
             _submit(seat, name, latest, draft, saved) if saved.strip() and saved != fresh else None
@@ -90,13 +88,3 @@ def _as_draft(latest: PlanVersion) -> str:
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.dump(document, text)
     return _ADVICE + text.getvalue()
-
-
-def _open_in_editor(seat: Operator, file: Path) -> None:
-    editor = seat.env.get("VISUAL") or seat.env.get("EDITOR") or "vi"
-    # Through a shell, as git does it, since the variable may hold arguments.
-    with leaving_ctrl_c():
-        status = subprocess.call(f"{editor} {shlex.quote(str(file))}", shell=True, env=seat.env)
-    if status:
-        hint = f"Check $VISUAL and $EDITOR. The draft is kept: {file}"
-        raise Problem("EDIT_FAILED", f"The editor ({editor}) ended with status {status}.", hint)

@@ -40,15 +40,16 @@ def write_starter(home: Home, found: Config) -> None:
     }
     limits = tomlkit.dumps({"limits": msgspec.structs.asdict(Limits())})
     body = tomlkit.dumps(tables) if found.routes else _EXAMPLE
-    home.create()
-    try:
-        home.config.touch(mode=0o600, exist_ok=False)
-    except FileExistsError:
-        raise Refusal(
-            "CONFIG_EXISTS", f"{home.config} already exists.", "Edit it, or move it away first."
-        ) from None
     commented = "".join(f"# {line}\n" for line in limits.splitlines())
-    home.config.write_text(f"{_HEAD}{body}\n{commented}", encoding="utf-8")
+    try:
+        home.create()
+        home.config.touch(mode=0o600, exist_ok=False)
+        home.config.write_text(f"{_HEAD}{body}\n{commented}", encoding="utf-8")
+    except OSError as error:
+        if error.filename == str(home.config) and isinstance(error, FileExistsError):
+            hint = "Edit it, or move it away first."
+            raise Refusal("CONFIG_EXISTS", f"{home.config} already exists.", hint) from None
+        raise home.unwritable(error) from None
 
 
 def _table(settings: msgspec.Struct) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 from typer import Context
 
 from routedeck.core import requests
-from routedeck.core.problems import Problem
 from routedeck.tui.commands.parsing.declaring import Commands, operator
 from routedeck.tui.commands.parsing.options import Json
 from routedeck.tui.commands.showing import output, progress
@@ -26,11 +25,7 @@ def init(ctx: Context, as_json: Json = False) -> None:
 
     seat = operator(ctx)
     found = discover(seat.env, known_agents())
-    try:
-        write_starter(seat.home, found)
-    except OSError as error:
-        message = f"Cannot write {seat.home.config}: {error.strerror}."
-        raise Problem("HOME_UNWRITABLE", message) from None
+    write_starter(seat.home, found)
     if as_json:
         return output.print_json({"config": str(seat.home.config), "routes": list(found.routes)})
     print(f"Wrote {seat.home.config}")
@@ -44,35 +39,22 @@ def backends(ctx: Context, as_json: Json = False) -> None:
     """List the agents and endpoints, and what each offers."""
     from routedeck.bridges.agents import known_agents
     from routedeck.bridges.health import survey
-    from routedeck.tui.display.health import describe_backend, name_width
+    from routedeck.tui.display.health import describe_backends
 
     seat = operator(ctx)
     with progress.showing(lambda: "Asking the agents for their versions"):
         found = survey(seat.catalog(), known_agents(), seat.env)
-    if as_json:
-        return output.print_json(found)
-    width = name_width(found)
-    return output.print_paragraphs(
-        line for one in found for line in describe_backend(one, width, in_full=True)
-    )
+    output.print_json(found) if as_json else output.print_paragraphs(describe_backends(found))
 
 
 @commands.add("routedeck roles")
 def roles(ctx: Context, as_json: Json = False) -> None:
     """List the roles, your own among them."""
     from routedeck.core.roles.library import Library
-    from routedeck.tui.display.text import Paragraph, joined, span
+    from routedeck.tui.display.roles import describe_roles
 
     listed = Library(operator(ctx).home).listing()
-    if as_json:
-        return output.print_json(listed)
-    width = max(len(role["id"]) for role in listed) + 2
-    lines = []
-    for role in listed:
-        adds = (span(role.get(name), "dim") for name in ("backend", "permission", "file"))
-        said = span(role["error"], "bad") if "error" in role else span(role["description"])
-        lines.append(Paragraph(joined([said, *adds]), [span(role["id"].ljust(width), "strong")]))
-    return output.print_paragraphs(lines)
+    output.print_json(listed) if as_json else output.print_paragraphs(describe_roles(listed))
 
 
 @commands.add("routedeck doctor", "routedeck doctor --json")
@@ -81,8 +63,7 @@ def doctor(ctx: Context, as_json: Json = False) -> int:
 
     It exits with 1 if something in use cannot work.
     """
-    from routedeck.tui.display.health import describe_backend, describe_finding, name_width
-    from routedeck.tui.display.text import GAP
+    from routedeck.tui.display.health import describe_checks
     from routedeck.tui.doctor import examine
 
     with progress.showing(lambda: "Checking"):
@@ -92,10 +73,7 @@ def doctor(ctx: Context, as_json: Json = False) -> int:
     if as_json:
         output.print_json({"ok": sound, "checks": findings, "backends": found})
     else:
-        width = name_width(found)
-        checks = [line for one in findings for line in describe_finding(one, name_width([]))]
-        rest = [line for one in found for line in describe_backend(one, width, in_full=False)]
-        output.print_paragraphs([*checks, GAP, *rest] if rest else checks)
+        output.print_paragraphs(describe_checks(findings, found))
     return 0 if sound else 1
 
 

@@ -1,5 +1,6 @@
 """An operator's actions, each under its name in `keys`. Loaded at first use, with the dialogs."""
 
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from routedeck.core import requests
@@ -98,6 +99,21 @@ class Acting:
 
     def stop_engine(self) -> None:
         self._open(confirming.StopDialog(self._console))
+
+    def setup(self) -> None:
+        from routedeck.tui.console.dialogs.setup import SetupSheet
+
+        self._console.push_screen(SetupSheet(self._console))
+
+    def configure(self) -> None:
+        from routedeck.tui.settings_editing import edit_config
+
+        self._console.lend_terminal(partial(edit_config, self._console.operator))
+
+    def preferences(self) -> None:
+        from routedeck.tui.settings_editing import edit_preferences
+
+        self._console.lend_terminal(partial(edit_preferences, self._console.operator))
 
     def _open(self, dialog: Dialog) -> None:
         self._console.push_screen(dialog)

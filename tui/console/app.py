@@ -27,6 +27,7 @@ from routedeck.tui.console.trail import Trail
 from routedeck.tui.console.typeahead import TypeAheadApp
 from routedeck.tui.console.viewing import Viewing
 from routedeck.tui.console.widgets import bars
+from routedeck.tui.console.widgets.deliberate import Deliberate
 from routedeck.tui.console.widgets.painting import Canvas, LeanUpdate, Scroller, paint_with
 from routedeck.tui.console.widgets.panes import Panes
 from routedeck.tui.console.widgets.row_list import RowList
@@ -41,6 +42,7 @@ _MOVES = {action.name for action in keys.MOVES}
 _ON_THE_ROW = {*keys.ABOUT_A_ROW, *keys.READING}
 _SHORTEST_FRAME_SECONDS = 0.06
 _DETAIL_DELAY_SECONDS = 0.03
+_WIDE_FROM, _TALL_FROM = 130, 23
 
 
 class SourceChanged(Message):
@@ -87,6 +89,7 @@ class Console(TypeAheadApp):
             self.use_palette(self.preferences.theme)
 
     def compose(self) -> ComposeResult:
+        self._size_footer()
         yield self._header
         yield from self.panes
         yield self._footer
@@ -109,6 +112,11 @@ class Console(TypeAheadApp):
     @property
     def selected(self) -> Row | None:
         return self.trail.visited or self.current.selected
+
+    @property
+    def shows_troubles(self) -> bool:
+        """Whether the detail says what is wrong with config.toml or console.toml."""
+        return bool(self.sources.troubles) and (self.current.kind == "routes" or not self.selected)
 
     def identity(self) -> tuple[Line, Line]:
         """For the header: what must always show, and what may give way."""
@@ -152,9 +160,9 @@ class Console(TypeAheadApp):
         if action not in self.ACTIONS or len(self.screen_stack) > 1:
             return
         self.show_detail(only_if_due=True)
-        if not self.can(name):
+        if not (possible := self.can(name)):
             self.look()  # one pane may have shown something before the rest knew of it
-        if self.can(name):
+        if possible or self.can(name):
             if action in _ON_THE_ROW:
                 self.current.hold()
             self.perform(name)
@@ -170,7 +178,8 @@ class Console(TypeAheadApp):
         action = self.keymap.action_of(event.key, event.character)
         on_the_panes = len(self.screen_stack) == 1
         target = self.focused or (self.current if on_the_panes else None)
-        if not (action and isinstance(target, Scroller)):
+        answers = isinstance(self.screen, Deliberate) and self.screen.offer_for(event)
+        if answers or not (action and isinstance(target, Scroller)):
             return False
         if action in _MOVES:
             target.take(action)
@@ -270,7 +279,7 @@ class Console(TypeAheadApp):
         if not self._drawn or (only_if_due and detail.row == row):
             return
         detail.waiting = self.waiting
-        if troubles and (self.current.kind == "routes" or not row):
+        if self.shows_troubles:
             notes = [line for one in troubles.values() for line in guidance.problem_notes(one)]
             detail.show_notes(", ".join(troubles), notes)
         elif row:
@@ -307,7 +316,7 @@ class Console(TypeAheadApp):
         summary = self.views.summary()
         if self._drawn:
             self._take_requests(self.views.requests() if summary.needs_you else [])
-        self._header.show(*edges.header(self, summary))
+        self._header.show(edges.header(self, summary))
 
     def _take_requests(self, waiting: Sequence[RequestRow]) -> None:
         for _ in {row.key for row in waiting} - {row.key for row in self.waiting}:
@@ -317,4 +326,10 @@ class Console(TypeAheadApp):
             self.inbox.catch_up()
 
     def _show_keys(self) -> None:
-        self._footer.show(*edges.footer(self))
+        self._footer.show(*edges.footer(self, self._size_footer()))
+
+    def _size_footer(self) -> int:
+        """A narrow terminal gives the selected row's keys a line of their own."""
+        tall = self.size.width < _WIDE_FROM and self.size.height >= _TALL_FROM
+        self._footer.set_class(tall, "tall")
+        return 1 + tall

@@ -8,7 +8,7 @@ from routedeck.core.views.rows import RouteRow
 from routedeck.core.views.source import ForeignSource
 from routedeck.core.views.views import Summary
 from routedeck.tui.console import keys
-from routedeck.tui.console.widgets.bars import Button, key_hint
+from routedeck.tui.console.widgets.bars import Button, Sides, key_hint
 from routedeck.tui.display import figures, marks
 from routedeck.tui.display.text import Line, Span, joined
 
@@ -18,22 +18,13 @@ if TYPE_CHECKING:
 _OFTEN = ["mend", "apply", "discard", "undo", "review", "send", "resume", "launch", "edit"]
 _OFTEN += ["cancel", "probe"]
 _SELDOM = ["complete", "fork", "attach", "revoke", "forget", "export"]
-_IN_A_LIST = [
-    "go_to",
-    "versions",
-    "filter",
-    "follow",
-    "search",
-    "copy",
-    "zoom",
-    "timeline",
-    "usage",
-]
+_IN_A_LIST = ["go_to", "versions", "filter", "follow", "search", "copy", "zoom", "timeline"]
+_IN_A_LIST += ["usage", "setup"]
 _IN_THE_DETAIL = ["follow", "filter", "fold", "copy", "go_to", "versions", "markdown"]
-_Sides = tuple[list[Button], list[Button]]
+_OF_THE_ROW = (keys.ABOUT_A_ROW, keys.READING)
 
 
-def header(console: "Console", summary: Summary) -> _Sides:
+def header(console: "Console", summary: Summary) -> Sides:
     mode, place = console.identity()
     broken = joined([Span(f"✗ {name} has an error", "bad") for name in console.sources.troubles])
     left = [
@@ -48,7 +39,7 @@ def header(console: "Console", summary: Summary) -> _Sides:
     return left, [Button(_harness_state(console.views.foreign))]
 
 
-def footer(console: "Console") -> _Sides:
+def footer(console: "Console", lines: int) -> list[Sides]:
     """The most useful first, since the last go when room is short."""
 
     def hints(names: Sequence[str]) -> list[Button]:
@@ -66,7 +57,13 @@ def footer(console: "Console") -> _Sides:
         names = [*_OFTEN, *_IN_THE_DETAIL, *routes, *_SELDOM]
     else:
         names = ["delegate", *_OFTEN, *routes, "open", *_SELDOM, *_IN_A_LIST]
-    return hints(["back", "inbox", *names]), hints(["menu", "help", "quit"])
+    names, always = ["back", "inbox", *names], hints(["menu", "help", "quit"])
+    if lines == 1:
+        return [(hints(names), always)]
+    # Those that act come first, so that none of them is left out.
+    of_the_row = [name for group in _OF_THE_ROW for name in names if keys.ACTIONS[name] in group]
+    others = [name for name in names if name not in of_the_row]
+    return [(hints(of_the_row), []), (hints(others), always)]
 
 
 def _counts(summary: Summary) -> Line:

@@ -37,9 +37,9 @@ def first_steps(
             *paragraphs("There is no route to a model yet.", "strong"),
             *(paragraphs(looked, "dim") if looked else []),
             GAP,
-            _step("routedeck demo", "try everything on scripted agents, with no key"),
-            _step("routedeck init", f"write {config_path}, to describe your own endpoint"),
-            _step("export …_API_KEY", "or install an agent, then start routedeck again"),
+            _step("routedeck demo", "try everything on scripted agents, with no key", 20),
+            _step(key_of("configure"), f"describe your own endpoint in {config_path}", 20),
+            _step("export …_API_KEY", "or install an agent, then start routedeck again", 20),
         ]
     origin = "among your agents and API keys" if catalog.discovered else f"in {config_path}"
     found = f"Found {figures.plural(len(catalog.routes), 'route')} {origin}: "
@@ -54,5 +54,5 @@ def first_steps(
     ]
 
 
-def _step(do: str, to: str) -> Paragraph:
-    return Paragraph([span(to)], [span(f"  {do}  ".ljust(20 if " " in do else 0), "accent")])
+def _step(do: str, to: str, width: int = 0) -> Paragraph:
+    return Paragraph([span(to)], [span(f"  {do}  ".ljust(width), "accent")])

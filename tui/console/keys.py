@@ -1,6 +1,6 @@
 """Every action of the console, and the keys that a person has given them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from textual.keys import Keys, format_key, key_to_character
@@ -21,7 +21,7 @@ class Action(NamedTuple):
         return _LABELS.get(self.name, self.name.replace("_", " "))
 
 
-_LABELS = {"inbox": "needs you", "send": "reply"}
+_LABELS = {"inbox": "needs you", "send": "reply", "setup": "set-up"}
 _NO_ROUTE = "There is no route to a model yet."
 _WORKTREE = "Select a finished child with a worktree first."
 _TRANSCRIPT = "Select a child first."
@@ -80,6 +80,11 @@ OPERATING = (
     Action("batch", "B", "Run the tasks of a file", _NO_ROUTE),
     Action("stop_engine", "Q", "Interrupt all work", "No engine runs."),
 )
+SETTING_UP = (
+    Action("setup", "H f8", "Doctor, backends, roles…"),
+    Action("configure", ", f9 ，", "Edit or init config.toml"),
+    Action("preferences", ";", "Edit your keys and themes"),
+)
 READING = (
     Action("open", "enter", "Show all of the row", "Nothing is selected."),
     Action("go_to", "o >", "To its evidence, review…", "Nothing is selected."),
@@ -106,9 +111,17 @@ GENERAL = (
     Action("help", "? f1 ？", "List the keys and marks"),
     Action("quit", "q ctrl+c ctrl+q", "Leave; children work on"),
 )
-GROUPS = {
+# They hold only within a dialog, so the panes may use the same keys.
+ANSWERS = (
+    Action("yes", "y f2", "Allow, keep or confirm"),
+    Action("yes_to_all", "a f3", "Allow for the whole run"),
+    Action("no", "d delete", "Deny or dismiss"),
+    Action("take_back", "U f3", "Undo a cut-off writer"),
+)
+GROUPS: dict[str, Sequence[Action]] = {
     "The selected row": ABOUT_A_ROW,
     "Work": OPERATING,
+    "Set up": SETTING_UP,
     "Read": READING,
     "Find": FINDING,
     "General": GENERAL,
@@ -116,6 +129,9 @@ GROUPS = {
     "Move": MOVES,
 }
 ACTIONS = {action.name: action for group in GROUPS.values() for action in group}
+_ANSWERS = {action.name: action for action in ANSWERS}
+_OF_DIALOGS = {"enter", "escape", "tab", "shift+tab", "up", "down", "left", "right"}
+_OF_DIALOGS |= {"pageup", "pagedown"}
 _NAMED = {key.value for key in Keys} | {"space"}
 _MODIFIERS = {"ctrl": "^", "alt": "alt+", "shift": "⇧", "super": "super+"}
 Remapped = Mapping[str, str | tuple[str, ...]]
@@ -123,19 +139,11 @@ Remapped = Mapping[str, str | tuple[str, ...]]
 
 class Keymap:
     def __init__(self, remapped: Remapped) -> None:
-        """A key that a person gives to one action is taken from any other."""
-        own = {name: _each(keys) for name, keys in remapped.items()}
-        taken = {key for keys in own.values() for key in keys}
-        self.keys = {
-            name: own.get(name, tuple(key for key in action.keys.split() if key not in taken))
-            for name, action in ACTIONS.items()
-        }
-        self._actions = {key: name for name, keys in self.keys.items() for key in keys}
+        self.keys = _assigned(ACTIONS, remapped) | _assigned(_ANSWERS, remapped)
+        self._actions = {key: name for name in ACTIONS for key in self.keys[name]}
 
     def action_of(self, key: str, character: str | None) -> str | None:
-        """Textual names punctuation in words, and people write the character."""
-        typed = character if character and character.isprintable() and "+" not in key else None
-        return self._actions.get(key) or self._actions.get(typed or key_to_character(key) or "")
+        return self._actions.get(key) or self._actions.get(as_written(key, character))
 
     def shown(self, name: str) -> str:
         return next(map(spelled, self.keys[name]), "")
@@ -149,17 +157,38 @@ def spelled(key: str) -> str:
     return "".join([*(_MODIFIERS.get(one, "") for one in modifiers), last])
 
 
+def as_written(key: str, character: str | None) -> str:
+    """Textual names punctuation in words, and people write the character."""
+    typed = character if character and character.isprintable() and "+" not in key else None
+    return typed or key_to_character(key) or ""
+
+
 def remapping_faults(remapped: Remapped) -> Iterator[Fault]:
-    owners: dict[str, str] = {}
+    owners: dict[tuple[bool, str], str] = {}
     for name, keys in remapped.items():
-        where = ("keys", name)
-        if name not in ACTIONS:
-            yield Fault(where, "is no action", choose(name, ACTIONS))
+        where, answers = ("keys", name), name in _ANSWERS
+        if not (answers or name in ACTIONS):
+            yield Fault(where, "is no action", choose(name, ACTIONS | _ANSWERS))
         for key in _each(keys):
             if not _is_key(key):
                 yield Fault(where, "has an unknown key", 'Write it as "x", "ctrl+x" or "f2".')
-            elif owners.setdefault(key, name) != name:
-                yield Fault(where, f"has the key of {owners[key]}", "Give each its own.")
+            elif answers and key in _OF_DIALOGS:
+                yield Fault(where, f"has {key}, which dialogs need", "Give it another key.")
+            elif (owner := owners.setdefault((answers, key), name)) != name:
+                yield Fault(where, f"has the key of {owner}", "Give each its own.")
+    for name, keys in _assigned(_ANSWERS, remapped).items():
+        if not keys:
+            yield Fault(("keys", name), "is left without a key", "Give it one of its own.")
+
+
+def _assigned(actions: Mapping[str, Action], remapped: Remapped) -> dict[str, tuple[str, ...]]:
+    """A key that a person gives to one of these is taken from any other."""
+    own = {name: _each(keys) for name, keys in remapped.items() if name in actions}
+    taken = {key for keys in own.values() for key in keys}
+    return {
+        name: own.get(name, tuple(key for key in action.keys.split() if key not in taken))
+        for name, action in actions.items()
+    }
 
 
 def _each(keys: str | tuple[str, ...]) -> tuple[str, ...]:

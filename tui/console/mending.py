@@ -1,4 +1,4 @@
-"""Does what a hint names. All but a probe and a resume stop at their own dialog first."""
+"""Does what a hint names. All but a probe and a resume stop at their own dialog or editor first."""
 
 from typing import TYPE_CHECKING
 
@@ -25,6 +25,8 @@ def carry_out(console: "OperatorConsole", mend: Mend) -> None:
         console.ask(probe_of(mend))
     elif mend.action == "attest":
         console.push_screen(AttestDialog(console, mend.target, mend))
+    elif mend.edits:
+        console.perform(mend.action)
     else:
         console.reveal(mend.target)
         if mend.action and console.selected and console.selected.id == mend.target:

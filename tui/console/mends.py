@@ -1,7 +1,9 @@
-"""Reads the command that a hint names, so that one key can stand for it."""
+"""Reads the command or the file that a hint names, so that one key can stand for it."""
 
 import re
 from typing import NamedTuple
+
+from routedeck.core.problems import Problem
 
 # The console's action for each command. To wait for something, or to see it, is to go there.
 _ACTIONS = {
@@ -20,7 +22,9 @@ _ACTIONS = {
     "wait": "",
     "show": "",
 }
+_EDITS = {"config.toml": "configure", "console.toml": "preferences"}
 _WORDS = {"send": "reply to", "go_to": "decide on", "inbox": "answer", "": "go to"}
+_WORDS |= dict.fromkeys(_EDITS.values(), "edit")
 _NAME = r"\w(?:[\w.:/@-]*\w)?"
 _COMMAND = re.compile(
     rf"routedeck ({'|'.join(_ACTIONS)}) '?({_NAME})'?((?: --[a-z-]+(?: {_NAME})?)*)"
@@ -36,12 +40,22 @@ class Mend(NamedTuple):
     def label(self) -> str:
         return f"{_WORDS.get(self.action, self.action)} {self.target}"
 
+    @property
+    def edits(self) -> bool:
+        return self.action in _EDITS.values()
+
     def values(self, option: str) -> list[str]:
         return [value for name, value in self.options if name == option]
 
 
+def mend_of(problem: Problem) -> str | None:
+    """The words that name it. For a slip in a file, the message does."""
+    return problem.message if problem.reason == "BAD_CONFIG" else problem.hint
+
+
 def mend_in(hint: str | None) -> Mend | None:
     if not (found := _COMMAND.search(hint or "")):
-        return None
+        said = (hint or "").replace("routedeck init", "config.toml")
+        return next((Mend(edit, file) for file, edit in _EDITS.items() if file in said), None)
     given = (option.partition(" ") for option in found[3].split(" --")[1:])
     return Mend(_ACTIONS[found[1]], found[2], tuple((name, value) for name, _, value in given))

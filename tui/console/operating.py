@@ -2,8 +2,7 @@
 
 import signal
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +12,7 @@ from routedeck.core.views.rows import RequestRow, Row, WorkflowRow
 from routedeck.tui.console import guidance, keys
 from routedeck.tui.console.app import Console
 from routedeck.tui.console.eligibility import is_open_to
-from routedeck.tui.console.mends import Mend, mend_in
+from routedeck.tui.console.mends import Mend, mend_in, mend_of
 from routedeck.tui.console.preferences import remember_theme
 from routedeck.tui.display import figures
 from routedeck.tui.display.text import Line, Paragraph, span
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 
 _SETTLE_SECONDS = 2
 _OFFER_SECONDS = 12
-_ACTING = (*keys.ABOUT_A_ROW, *keys.OPERATING)
+_ACTING = (*keys.ABOUT_A_ROW, *keys.OPERATING, *keys.SETTING_UP)
 _NAMES = {action.name for action in _ACTING}
 
 
@@ -75,7 +74,7 @@ class OperatorConsole(Console):
     def decisions(self, row: Row) -> "Sequence[Entry]":
         from routedeck.tui.console.dialogs.planning import decisions
 
-        ours = isinstance(row, WorkflowRow) and row.source == "local"
+        ours = row.source == "local"
         return decisions(self, row) if ours and isinstance(row, WorkflowRow) else ()
 
     @property
@@ -84,6 +83,8 @@ class OperatorConsole(Console):
         until, mend = self._refused
         if mend and time.monotonic() < until:
             return mend
+        if self.shows_troubles:
+            return mend_in(next(iter(self.sources.troubles)))
         mend, row = mend_in(self.panes.detail.hint), self.selected
         # Most hints name what the row has a key for already.
         return None if mend and row and mend.target == row.id and not mend.options else mend
@@ -109,9 +110,9 @@ class OperatorConsole(Console):
         return mend.label if mend else super().label_of(action)
 
     def report(self, problem: Problem) -> None:
-        if mend := mend_in(problem.hint):
+        if mend := mend_in(mend_of(problem)):
             self._refused = time.monotonic() + _OFFER_SECONDS, mend
-            offer = f"{problem.hint}\n{self.key_of('mend')} {mend.label}"
+            offer = f"{problem.hint or ''}\n{self.key_of('mend')} {mend.label}".lstrip()
             problem = Problem(problem.reason, problem.message, offer)
         super().report(problem)
 
@@ -125,14 +126,19 @@ class OperatorConsole(Console):
             on_problem=self.report,
         )
 
-    @contextmanager
-    def terminal_lent(self) -> Iterator[None]:
-        """An exception that left the block would leave the terminal without the console."""
+    def lend_terminal(self, use: Callable[[], object]) -> None:
+        self.clear_notifications()
         # Textual's handler of Ctrl-Z would give up a terminal that it no longer has.
         on_stop = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
         with self.suspend():
-            yield
+            try:
+                use()
+            except Problem as problem:
+                # If it left the block, the console would not get its terminal back.
+                self.report(problem)
         signal.signal(signal.SIGTSTP, on_stop)
+        self.tick()
+        self.look()
 
     def _settle_lost_work(self) -> None:
         """Any engine ends a dead one's processes and closes its runs, so one is started."""

@@ -9,7 +9,6 @@ from routedeck.core.config.backends import Settings
 from routedeck.core.config.faults import Fault, choose
 from routedeck.core.config.file import read_settings, refuse_faults
 from routedeck.core.home import Home
-from routedeck.core.problems import Problem
 from routedeck.themes.palettes import PALETTES, Palette
 from routedeck.tui.console.keys import remapping_faults
 
@@ -52,7 +51,7 @@ def remember_theme(home: Home, name: str) -> None:
         draft.write_text(tomlkit.dumps(document), encoding="utf-8")
         draft.replace(path)
     except OSError as error:
-        raise Problem("HOME_UNWRITABLE", f"Cannot write {path}: {error.strerror}.") from None
+        raise home.unwritable(error) from None
 
 
 def _base(name: str, table: dict[str, str]) -> str:

@@ -60,8 +60,10 @@ def whole_diff(row: RunRow, detail: Detail) -> list[Paragraph]:
 def diff_within(detail: Detail, lines: int, whole_by: str) -> list[Paragraph]:
     """The diff if it has room, and otherwise a line for each file."""
     diff: str = detail.texts.get("diff") or ""
+    if not diff:
+        return []
     if diff.count("\n") <= lines:
-        return diff_lines(diff) if diff else []
+        return diff_lines(diff)
     *others, last = changed_files(detail)
     return [
         *others,

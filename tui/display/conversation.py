@@ -66,10 +66,10 @@ class Call(Fold):
         if is_diff(result):
             # The call names the file. With several, their headings tell them apart.
             one_file = not self.is_open and result.count("\n+++ ") <= 1
-            lines = diff_lines(result[f"\n{result}".index("\n@@") :] if one_file else result)
-            cut = not self.is_open and len(lines) > _DIFF_LINES
-            indented = (one._replace(lead=[blank(2), *one.lead]) for one in lines)
-            yield from () if cut else wrapped(indented, width)
+            diff = result[f"\n{result}".index("\n@@") :] if one_file else result
+            if self.is_open or diff.count("\n") < _DIFF_LINES:
+                indented = (one._replace(lead=[blank(2), *one.lead]) for one in diff_lines(diff))
+                yield from wrapped(indented, width)
         elif self.is_open and self._result:
             failed = self._result.kind == "error"
             mark = Span("  ✗ ", "bad") if failed else Span("  └ ", "dim")

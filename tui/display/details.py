@@ -15,7 +15,7 @@ from routedeck.core.views.rows import (
     WorkflowRow,
 )
 from routedeck.tui.display import facts, figures, marks
-from routedeck.tui.display.facts import LABEL_WIDTH, field, listed
+from routedeck.tui.display.facts import LABEL_WIDTH, field, lead_of, listed
 from routedeck.tui.display.tables import run_label
 from routedeck.tui.display.text import GAP, Line, Paragraph, Span, Tone, joined, paragraphs, span
 
@@ -131,7 +131,7 @@ def _warnings(row: Row) -> _Lines:
 
 def _marked(label: str, mark: Span, state: str, how: str | None) -> Paragraph:
     body = [span(f"{mark.text} {state}", mark.tone), span(f"  {how or ''}", "dim")]
-    return Paragraph(body, [Span(label.ljust(LABEL_WIDTH), "dim")])
+    return Paragraph(body, lead_of(label))
 
 
 def _run(row: RunRow, detail: Detail, brief: bool) -> _Lines:
@@ -234,7 +234,7 @@ def _compaction(code: str | None) -> str:
 def _check(check: Check) -> _Lines:
     mark = marks.STATUS["done" if check.passed else "failed"]
     body = [span(f"{mark.text} {check.outcome}", mark.tone), span(f"  {check.command}")]
-    yield Paragraph(body, [Span("  check".ljust(LABEL_WIDTH), "dim")])
+    yield Paragraph(body, lead_of("  check"))
     if not check.passed:
         last_lines = check.output.rstrip().split("\n")[-_CHECK_LINES:]
         yield from field("", "\n".join(line[:200] for line in last_lines), "dim")

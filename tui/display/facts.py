@@ -22,7 +22,7 @@ _UNITS: dict[str, Callable[[int], str]] = {
 def field(
     label: str, value: object, tone: Tone = "plain", width: int = LABEL_WIDTH
 ) -> list[Paragraph]:
-    return paragraphs(str(value), tone, _lead(label, width)) if value else []
+    return paragraphs(str(value), tone, lead_of(label, width)) if value else []
 
 
 def listed(*parts: object) -> str:
@@ -32,7 +32,7 @@ def listed(*parts: object) -> str:
 def todos(items: list[Any] | None) -> Iterator[Paragraph]:
     for number, item in enumerate(items or ()):
         mark = _TODO.get(item["status"], marks.STATUS["queued"])
-        lead = [*_lead("" if number else "to do"), Span(f"{mark.text} ", mark.tone)]
+        lead = [*lead_of("" if number else "to do"), Span(f"{mark.text} ", mark.tone)]
         yield Paragraph([span(item["content"], "dim" if mark.tone == "ok" else "plain")], lead)
 
 
@@ -42,7 +42,7 @@ def batch_items(items: list[Any] | None, results: list[Any] | None) -> Iterator[
         about = [item.get("model"), item.get("reason"), _value("_ms", item.get("duration_ms"))]
         parts = [span(item.get("id"), "strong"), span(item.get("state"))]
         body = joined([*parts, span(listed(*about), "dim")])
-        yield Paragraph(body, _lead("" if number else "items"))
+        yield Paragraph(body, lead_of("" if number else "items"))
         if isinstance(result := summaries.get(item.get("id")), dict):
             yield from field("", result.get("summary"), "dim")
 
@@ -56,14 +56,14 @@ def table(facts: Mapping[str, Any]) -> Iterator[Paragraph]:
         for number, one in enumerate(value[:_MOST_ITEMS] if records else [value]):
             label = "" if number else _label(name)
             if isinstance(one, dict):
-                yield Paragraph(_pairs(one), _lead(label, width))
+                yield Paragraph(_pairs(one), lead_of(label, width))
             else:
                 yield from field(label, _value(name, one), width=width)
         if records and len(value) > _MOST_ITEMS:
             yield from field("", f"… and {len(value) - _MOST_ITEMS:,} more", "dim", width)
 
 
-def _lead(label: str, width: int = LABEL_WIDTH) -> Line:
+def lead_of(label: str, width: int = LABEL_WIDTH) -> Line:
     return [span(f"{label} ".ljust(width), "dim")]
 
 

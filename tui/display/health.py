@@ -1,26 +1,38 @@
-"""What `backends` and `doctor` print."""
+"""The checks of the set-up, and the state of each backend."""
 
 from collections.abc import Iterator, Sequence
 
 from routedeck.bridges.health import BackendHealth
 from routedeck.tui.display.marks import STATUS
-from routedeck.tui.display.text import Paragraph, Span, blank, fit, joined, paragraphs, span
+from routedeck.tui.display.text import GAP, Paragraph, Span, blank, fit, joined, paragraphs, span
 from routedeck.tui.doctor import Finding
 
 _MARKS = {"ok": STATUS["done"], "warn": STATUS["waiting"], "fail": STATUS["failed"]}
 _NARROWEST, _WIDEST = 8, 24
 
 
-def name_width(backends: Sequence[BackendHealth]) -> int:
-    return min(max([_NARROWEST, *(len(one.id) for one in backends)]), _WIDEST)
+def describe_checks(
+    findings: Sequence[Finding], backends: Sequence[BackendHealth]
+) -> list[Paragraph]:
+    checks = [line for one in findings for line in _finding(one)]
+    rest = describe_backends(backends, in_full=False)
+    return [*checks, GAP, *rest] if rest else checks
 
 
-def describe_finding(finding: Finding, width: int) -> Iterator[Paragraph]:
-    yield from paragraphs(finding.message, lead=_lead(_MARKS[finding.level], finding.check, width))
-    yield from _step(finding.hint, width)
+def describe_backends(
+    backends: Sequence[BackendHealth], *, in_full: bool = True
+) -> list[Paragraph]:
+    width = min(max([_NARROWEST, *(len(one.id) for one in backends)]), _WIDEST)
+    return [line for one in backends for line in _backend(one, width, in_full=in_full)]
 
 
-def describe_backend(health: BackendHealth, width: int, *, in_full: bool) -> Iterator[Paragraph]:
+def _finding(finding: Finding) -> Iterator[Paragraph]:
+    lead = _lead(_MARKS[finding.level], finding.check, _NARROWEST)
+    yield from paragraphs(finding.message, lead=lead)
+    yield from _step(finding.hint, _NARROWEST)
+
+
+def _backend(health: BackendHealth, width: int, *, in_full: bool) -> Iterator[Paragraph]:
     level = "ok" if health.state == "ready" else "warn" if health.can_work else "fail"
     mark = _MARKS[level] if health.in_use else STATUS["idle"]
     facts = [

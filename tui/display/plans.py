@@ -8,7 +8,7 @@ from routedeck.core.plans.spec import MOST_STAGES, Stage
 from routedeck.core.plans.validation import readable_stages
 from routedeck.core.views.rows import Detail, PlanVersion, StageRow, WorkflowRow
 from routedeck.tui.display import figures, marks
-from routedeck.tui.display.facts import LABEL_WIDTH, field, listed
+from routedeck.tui.display.facts import LABEL_WIDTH, field, lead_of, listed
 from routedeck.tui.display.plan_graph import graph
 from routedeck.tui.display.text import (
     GAP,
@@ -54,7 +54,7 @@ def stage_lines(row: WorkflowRow, detail: Detail) -> _Lines:
         yield from _stages(stages, {one.name: one for one in row.progress})
     else:  # its text is hidden
         for number, one in enumerate(row.progress, 1):
-            yield Paragraph(stage_state(one), _label(f"stage {number}"))
+            yield Paragraph(stage_state(one), lead_of(f"stage {number}"))
 
 
 def progress_lines(row: WorkflowRow, detail: Detail) -> _Lines:
@@ -63,9 +63,9 @@ def progress_lines(row: WorkflowRow, detail: Detail) -> _Lines:
     for one in row.progress:
         if one.why:
             tone = marks.STATUS[one.status].tone
-            yield from paragraphs(f"{one.name}: {one.why}", tone, _label(""))
+            yield from paragraphs(f"{one.name}: {one.why}", tone, lead_of(""))
     if row.hint:
-        yield from paragraphs(row.hint, "plain", [*_label(""), Span("→ ", "accent")])
+        yield from paragraphs(row.hint, "plain", [*lead_of(""), Span("→ ", "accent")])
 
 
 def stage_state(stage: StageRow) -> Line:
@@ -108,7 +108,7 @@ def _stages(stages: Sequence[Stage], progress: Mapping[str, StageRow]) -> _Lines
     width = min(max(width_of([span(name)]) for name in shown), _WIDEST_NAME)
     for number, name in enumerate(in_order(needs)):
         lanes = drawn.get(name) or [glyphs[name], blank(1)]
-        lead = [*_label("" if number else "stages"), *lanes, *fit([span(name, "strong")], width)]
+        lead = [*lead_of("" if number else "stages"), *lanes, *fit([span(name, "strong")], width)]
         after = span((not drawn and needs[name] and f"after {', '.join(needs[name])}") or "", "dim")
         state = stage_state(progress[name]) if name in progress else _terms(shown[name])
         yield Paragraph([*state, blank(bool(state)), after], [*lead, blank(2)])
@@ -134,7 +134,9 @@ def _text(spec: Mapping[str, Any], outcomes: Sequence[Mapping[str, Any]]) -> _Li
     yield from field("also", ", ".join(map(str, _items(spec.get("secondary_patterns")))))
     for stage in readable_stages(spec):
         if stage.detail or stage.success or stage.primitives:
-            yield Paragraph([span(stage.name, "strong"), blank(2), *_terms(stage)], _label("stage"))
+            yield Paragraph(
+                [span(stage.name, "strong"), blank(2), *_terms(stage)], lead_of("stage")
+            )
             yield from field("", stage.detail.strip())
             yield from field("  passes if", stage.success.strip(), "dim")
             yield from field("  tools", ", ".join(stage.primitives), "dim")
@@ -144,16 +146,12 @@ def _text(spec: Mapping[str, Any], outcomes: Sequence[Mapping[str, Any]]) -> _Li
     for number, criterion in enumerate(_items(spec.get("success_criteria"))):
         outcome = outcomes[number] if number < len(outcomes) else None
         mark = [marks.STATUS["done" if outcome["met"] else "failed"], blank(1)] if outcome else []
-        yield from paragraphs(str(criterion), "plain", [*_label(f"success {number + 1}"), *mark])
+        yield from paragraphs(str(criterion), "plain", [*lead_of(f"success {number + 1}"), *mark])
         yield from field("", outcome and outcome["note"], "dim")
     yield from field("watch for", spec.get("monitoring"))
     if isinstance(budget := spec.get("budget"), dict):
         limits = (f"{key.replace('_', ' ')} {value}" for key, value in budget.items())
         yield from field("budget", listed(*limits))
-
-
-def _label(text: str) -> Line:
-    return [Span(text.ljust(LABEL_WIDTH), "dim")]
 
 
 def _items(value: object) -> list[Any]:

@@ -17,7 +17,6 @@ from routedeck.tui.display.text import GAP, Paragraph, Span, paragraphs
 if TYPE_CHECKING:
     from routedeck.tui.console.operating import OperatorConsole
 
-_YES, _FOR_THE_RUN, _UNDO, _NO = ("y", "f2"), ("a", "f3"), ("U", "f3"), ("d", "delete")
 _WORDS = {
     "attestation": ("it is my statement", "deny"),
     "gate": ("go ahead", "deny"),
@@ -29,25 +28,25 @@ class AnsweringInbox(Inbox):
     _deck: "OperatorConsole"
 
     def offers_for(self, row: RequestRow) -> Sequence[Offer]:
-        def sending(keys: tuple[str, str], does: str, request: Request) -> Offer:
-            return Offer(keys, does, partial(self._send, row, request))
+        def sending(answer: str, does: str, request: Request) -> Offer:
+            return Offer(self._deck.keymap.keys[answer], does, partial(self._send, row, request))
 
         no, about = Answer(id=row.id, allow=False), row.requested_by or ""
         if row.kind == "clarification":
             write = partial(self._ask_for_words, row)
-            return [Offer(("enter",), "answer", write), sending(_NO, "dismiss", no)]
+            return [Offer(("enter",), "answer", write), sending("no", "dismiss", no)]
         if row.kind == "reconcile":
             return [
-                sending(_YES, "keep its changes", Reconcile(id=about, decision="kept")),
-                sending(_UNDO, "undo them", Reconcile(id=about, decision="undone")),
+                sending("yes", "keep its changes", Reconcile(id=about, decision="kept")),
+                sending("take_back", "undo them", Reconcile(id=about, decision="undone")),
             ]
         allow, deny = _WORDS.get(row.kind, ("allow once", "deny"))
         yes = Answer(id=row.id, allow=True, confirmed=row.kind == "attestation")
-        offers = [sending(_YES, allow, yes), sending(_NO, deny, no)]
+        offers = [sending("yes", allow, yes), sending("no", deny, no)]
         if row.covers:
             always = Answer(id=row.id, allow=True, for_run=True)
             covers = "calls of this tool" if row.kind == "other" else row.covers
-            offers.append(sending(_FOR_THE_RUN, f"allow all {covers} in this run", always))
+            offers.append(sending("yes_to_all", f"allow all {covers} in this run", always))
         return offers
 
     def _ask_for_words(self, row: RequestRow) -> None:

@@ -57,7 +57,7 @@ class Confirmation(Dialog, Deliberate):
         self._deck.look()
 
     def _offer_it(self) -> None:
-        self.offer([Offer(("y", "f2"), self._verb, self.send)])
+        self.offer([Offer(self._deck.keymap.keys["yes"], self._verb, self.send)])
 
 
 class CancelDialog(Dialog):

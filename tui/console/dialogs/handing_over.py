@@ -1,9 +1,9 @@
 """Gives the terminal to an agent's own interface, and takes it back."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from routedeck.core.problems import Problem
 from routedeck.core.requests import Attach, Detach, Request
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.attaching import hand_terminal_to
@@ -34,11 +34,9 @@ class AttachDialog(Dialog):
     def accepted(self, result: dict[str, Any]) -> None:
         if self.given_up:
             self._deck.ask(Detach(id=result["id"]))
-            return
-        with self._deck.terminal_lent():
-            try:
-                if (status := hand_terminal_to(self._seat, result)) > 0:
-                    self._deck.warn(f"{self._run.route}'s interface ended with status {status}.")
-            except Problem as problem:
-                self._deck.report(problem)
-        self._deck.look()
+        else:
+            self._deck.lend_terminal(partial(self._hand_over, result))
+
+    def _hand_over(self, handover: dict[str, Any]) -> None:
+        if (status := hand_terminal_to(self._seat, handover)) > 0:
+            self._deck.warn(f"{self._run.route}'s interface ended with status {status}.")

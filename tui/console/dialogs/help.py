@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 _KEY_WIDTH = 9
 _COLUMN_WIDTH, _MOST_COLUMNS = 38, 4
-_ANSWERS = {"y F2": "Yes", "a F3": "Yes, for the whole run", "d del": "No"}
 _TERMS = {
     "a word": "Id, intent, route, folder…",
     "state:": "failed, or lost,unknown",
@@ -49,13 +48,13 @@ class Help(Sheet):
 
     def on_mount(self) -> None:
         offered, keymap = {*self._deck.ACTIONS, *keys.MOVES}, self._deck.keymap
+        listed = {name: group for name, group in keys.GROUPS.items() if offered.issuperset(group)}
+        if offered.issuperset(keys.OPERATING):
+            listed["When asked"] = keys.ANSWERS
         groups = {
             name: [_entry(_spelled(keymap.keys[one.name]), one.does) for one in group]
-            for name, group in keys.GROUPS.items()
-            if offered.issuperset(group)
+            for name, group in listed.items()
         }
-        if "delegate" in {one.name for one in offered}:
-            groups["When asked"] = [_entry(*pair) for pair in _ANSWERS.items()]
         groups["Filter terms"] = [_entry(*pair) for pair in _TERMS.items()]
         groups["Marks"] = list(_legend())
         headed = [[Paragraph([Span(name, "heading")]), *lines] for name, lines in groups.items()]

@@ -8,7 +8,6 @@ from textual.widget import Widget
 
 from routedeck.core import requests
 from routedeck.core.folders import check_folder
-from routedeck.core.problems import Problem
 from routedeck.core.records import CriterionOutcome, Disposition
 from routedeck.core.rules.permissions import PERMISSIONS
 from routedeck.core.views.rows import StageRow, WorkflowRow
@@ -70,14 +69,12 @@ class RunPlanDialog(Dialog):
 
 def edit(console: "OperatorConsole", row: WorkflowRow) -> None:
     latest = console.views.detail(row).versions[-1]
-    console.clear_notifications()
-    with console.terminal_lent():
-        try:
-            if not edit_plan(console.operator, row.id, latest):
-                console.tell("Nothing was changed.")
-        except Problem as problem:
-            console.report(problem)
-    console.look()
+
+    def adapt() -> None:
+        if not edit_plan(console.operator, row.id, latest):
+            console.tell("Nothing was changed.")
+
+    console.lend_terminal(adapt)
 
 
 class CompleteDialog(Dialog):

@@ -1,17 +1,13 @@
 """Tokens and cost over time, route by route."""
 
-from functools import partial
 from typing import TYPE_CHECKING
-
-from textual.binding import Binding
 
 from routedeck.core.clock import HOUR_MS, now
 from routedeck.core.views.local import LocalSource
 from routedeck.core.views.spending import RouteSpending, spending_by_route
-from routedeck.tui.console.dialogs.sheet import Sheet
+from routedeck.tui.console.dialogs.sheet import TabbedSheet
 from routedeck.tui.console.errands import run_errand
 from routedeck.tui.console.guidance import problem_notes
-from routedeck.tui.console.widgets.bars import Button
 from routedeck.tui.display.figures import on_the_clock
 from routedeck.tui.display.text import GAP, Paragraph, Span, joined, paragraphs
 from routedeck.tui.display.usage import RouteChart, totals
@@ -29,60 +25,41 @@ _SPANS = {
 _REFRESH_SECONDS = 5
 
 
-class UsageSheet(Sheet):
-    BINDINGS = [
-        Binding("right,tab,l", "step(1)", show=False),
-        Binding("left,shift+tab,h", "step(-1)", show=False),
-    ]
-
+class UsageSheet(TabbedSheet):
     def __init__(self, console: "Console") -> None:
-        super().__init__()
-        self._deck, self._span = console, "24 hours"
+        super().__init__("Usage", list(_SPANS))
+        self._deck, self.tab = console, "24 hours"
         self._asked: object = None
-        self._first_look = True
+        self._tabs_shown = 0
         self._charted: tuple[int, dict[str, RouteSpending]] | None = None
 
     def on_mount(self) -> None:
-        self._choose(self._span)
         self.set_interval(_REFRESH_SECONDS, self._read)
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._draw)
 
-    def action_step(self, by: int) -> None:
-        names, self._first_look = list(_SPANS), False
-        self._choose(names[(names.index(self._span) + by) % len(names)])
-
-    def _choose(self, chosen: str) -> None:
-        self._span, self._charted, self._asked = chosen, None, None
-        buttons = [
-            Button(
-                [Span(f"● {name}", "strong") if name == chosen else Span(name, "dim")],
-                partial(self._choose, name),
-            )
-            for name in _SPANS
-        ]
-        self.entitle([Span("Usage", "accent")])
-        self.show_buttons([Button([Span("←→", "accent")]), *buttons])
+    def show_tab(self) -> None:
+        self._charted, self._asked = None, None
+        self._tabs_shown += 1
         self.body.show(paragraphs("Reading the journal…", "dim"))
         self._read()
 
     def _read(self) -> None:
-        _, step, steps = _SPANS[self._span]
+        _, step, steps = _SPANS[self.tab]
         at = now()
         since = at - on_the_clock(at) % step - (steps - 1) * step
-        asked = self._span, since, self._deck.views.local.records_version()
+        asked = self.tab, since, self._deck.views.local.records_version()
         if asked == self._asked:
             return
         self._asked, home = asked, self._deck.seat.home
 
         def show(routes: dict[str, RouteSpending]) -> None:
-            if asked[0] != self._span or not self.is_active:
+            if asked[0] != self.tab or not self.is_active:
                 return
             just_begun = routes and not any(any(one.tokens[:-2]) for one in routes.values())
-            first_look, self._first_look = self._first_look, False
-            if first_look and just_begun:
-                self._choose("1 hour")
+            if just_begun and self._tabs_shown == 1 and not self._charted:
+                self.choose("1 hour")
             else:
                 self._charted = since, routes
                 self._draw()
@@ -97,9 +74,9 @@ class UsageSheet(Sheet):
     def _draw(self) -> None:
         if not self._charted:
             return
-        (since, routes), (each, step, _) = self._charted, _SPANS[self._span]
+        (since, routes), (each, step, _) = self._charted, _SPANS[self.tab]
         if not routes:
-            self.body.show(paragraphs(f"No route reported usage in the last {self._span}.", "dim"))
+            self.body.show(paragraphs(f"No route reported usage in the last {self.tab}.", "dim"))
             return
         spent = list(routes.values())
         peaks = max(max(one.tokens) for one in spent), max(max(one.cost_usd) for one in spent)

@@ -1,4 +1,4 @@
-"""A line of text whose parts can be clicked."""
+"""Lines of text whose parts can be clicked."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -12,6 +12,10 @@ from routedeck.tui.display.text import Line, Span, blank, span, width_of
 class Button(NamedTuple):
     line: Line
     press: Callable[[], object] | None = None
+
+
+Sides = tuple[Sequence[Button], Sequence[Button]]
+"""What stands at the left of a line, and at its right."""
 
 
 def in_a_row(buttons: Iterable[Button], between: Span) -> list[Button]:
@@ -35,29 +39,34 @@ def press_at(buttons: Iterable[Button], x: int) -> None:
 class Bar(Canvas):
     """In a narrow terminal the last of the left buttons go first."""
 
-    _left: Sequence[Button] = ()
-    _right: Sequence[Button] = ()
-    _shown: Sequence[Button] = ()
+    _lines: Sequence[Sides] = ()
+    _shown: Sequence[Sequence[Button]] = ()
 
-    def show(self, left: Sequence[Button], right: Sequence[Button] = ()) -> None:
-        self._left, self._right = left, right
+    def show(self, *lines: Sides) -> None:
+        self._lines = lines
         self.draw()
 
     def draw(self) -> None:
-        right = in_a_row(self._right, blank(2))
-        while right and width_of(line_of(right)) > self.size.width - 2:
-            del right[:2]
-        room, left = self.size.width - width_of(line_of(right)) - 2, []
-        for button in self._left:
-            if 0 < (width := width_of(button.line)) <= room - 2:
-                left += [button, Button([blank(2)])]
-                room -= width + 2
-        self._shown = [Button([blank(1)]), *left, Button([blank(max(room, 0))]), *right]
-        self.paint([strip(line_of(self._shown), self.size.width, "surface")])
+        width = self.size.width
+        self._shown = [_spread(*sides, width) for sides in self._lines]
+        self.paint([strip(line_of(buttons), width, "surface") for buttons in self._shown])
 
     def on_click(self, event: events.Click) -> None:
         event.stop()
-        press_at(self._shown, event.x)
+        if event.y < len(self._shown):
+            press_at(self._shown[event.y], event.x)
+
+
+def _spread(wanted: Sequence[Button], at_the_end: Sequence[Button], width: int) -> list[Button]:
+    right = in_a_row(at_the_end, blank(2))
+    while right and width_of(line_of(right)) > width - 2:
+        del right[:2]
+    room, left = width - width_of(line_of(right)) - 2, []
+    for button in wanted:
+        if 0 < (needed := width_of(button.line)) <= room - 2 * bool(right):
+            left += [button, Button([blank(2)])]
+            room -= needed + 2
+    return [Button([blank(1)]), *left, Button([blank(max(room, 0))]), *right]
 
 
 def key_hint(key: str, does: str, press: Callable[[], object] | None = None) -> Button:

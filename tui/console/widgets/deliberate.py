@@ -9,6 +9,7 @@ from textual.message import Message
 from textual.screen import ModalScreen
 from textual.timer import Timer
 
+from routedeck.tui.console.keys import as_written, spelled
 from routedeck.tui.console.widgets.bars import Button, key_hint
 
 _PAUSE_SECONDS = 0.5
@@ -16,9 +17,13 @@ _PAUSE_SECONDS = 0.5
 
 class Offer(NamedTuple):
     keys: tuple[str, ...]
-    """The one that is shown, then one that no input method swallows."""
+    """The first is the one that is shown."""
     does: str
     act: Callable[[], object]
+
+    @property
+    def shown(self) -> str:
+        return "enter" if self.keys[0] == "enter" else spelled(self.keys[0])
 
 
 class Deliberate(ModalScreen[None]):
@@ -38,10 +43,14 @@ class Deliberate(ModalScreen[None]):
     def show_offers(self, hints: Sequence[Button]) -> None:
         raise NotImplementedError
 
+    def offer_for(self, event: events.Key) -> Offer | None:
+        names = {event.key, as_written(event.key, event.character)}
+        return next((one for one in self._offers if names.intersection(one.keys)), None)
+
     def on_key(self, event: events.Key) -> None:
-        offer = next((one for one in self._offers if event.key in one.keys), None)
-        if offer and self._open_since and event.time > self._open_since:
+        if offer := self.offer_for(event):
             event.stop()
+        if offer and self._open_since and event.time > self._open_since:
             self._take(offer)
         elif offer or event.is_printable:
             self.offer(self._offers)
@@ -50,7 +59,7 @@ class Deliberate(ModalScreen[None]):
         # By the clock of events: a key may have waited in a queue since before now.
         self._open_since = Message().time
         self.show_offers(
-            [key_hint(one.keys[0], one.does, partial(self._take, one)) for one in self._offers]
+            [key_hint(one.shown, one.does, partial(self._take, one)) for one in self._offers]
         )
 
     def _take(self, offer: Offer) -> None:

@@ -43,7 +43,7 @@ class Panes:
         self.share_room()
 
     def make_room_to_reply(self, replying: bool) -> None:
-        for widget in self:
+        for widget in (self.detail, *self.detail.siblings):
             widget.set_class(replying, "replying")
 
     def share_room(self) -> None:

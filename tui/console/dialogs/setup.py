@@ -1,0 +1,64 @@
+"""What `doctor`, `backends`, `roles` and `capacity` print, a tab each."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from textual import events
+
+from routedeck.bridges.agents import known_agents
+from routedeck.bridges.health import survey
+from routedeck.core.choosing import capacity
+from routedeck.core.roles.library import Library
+from routedeck.tui.console.dialogs.sheet import TabbedSheet
+from routedeck.tui.console.errands import run_errand
+from routedeck.tui.console.guidance import problem_notes
+from routedeck.tui.console.widgets.bars import key_hint
+from routedeck.tui.display.explanations import capacities
+from routedeck.tui.display.health import describe_backends, describe_checks
+from routedeck.tui.display.roles import describe_roles
+from routedeck.tui.display.text import Paragraph, paragraphs
+from routedeck.tui.doctor import examine
+from routedeck.tui.seats import Operator
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.operating import OperatorConsole
+
+_TABS: dict[str, Callable[[Operator], Iterable[Paragraph]]] = {
+    "doctor": lambda seat: describe_checks(*examine(seat)),
+    "backends": lambda seat: describe_backends(survey(seat.catalog(), known_agents(), seat.env)),
+    "roles": lambda seat: describe_roles(Library(seat.home).listing()),
+    "capacity": lambda seat: capacities(capacity(seat.catalog(), seat.views.local.journal)),
+}
+
+
+class SetupSheet(TabbedSheet):
+    def __init__(self, console: "OperatorConsole") -> None:
+        edit = key_hint(console.key_of("configure"), "configure", self._configure)
+        super().__init__("Set-up", list(_TABS), [edit])
+        self._deck = console
+        self._latest = object()
+
+    def on_key(self, event: events.Key) -> None:
+        if self._deck.keymap.action_of(event.key, event.character) == "configure":
+            event.stop()
+            self._configure()
+
+    def show_tab(self) -> None:
+        read, env = _TABS[self.tab], self._deck.seat.env
+        self._latest = asked = object()
+
+        def show(lines: list[Paragraph]) -> None:
+            if asked is self._latest and self.is_active:
+                self.body.show(lines)
+
+        self.body.show(paragraphs("Checking, without calling a model…", "dim"))
+        run_errand(
+            self._deck,
+            lambda _: list(read(Operator(env))),
+            on_done=show,
+            on_problem=lambda problem: show(problem_notes(problem)),
+        )
+
+    def _configure(self) -> None:
+        self._deck.perform("configure")
+        self.show_tab()

@@ -1,0 +1,19 @@
+"""Opens a file in the user's own editor."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+from routedeck.core.problems import Problem
+from routedeck.tui.attaching import leaving_ctrl_c
+
+
+def open_in_editor(file: Path) -> None:
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    # Through a shell, as git does it, since the variable may hold arguments.
+    with leaving_ctrl_c():
+        status = subprocess.call(f"{editor} {shlex.quote(str(file))}", shell=True)
+    if status:
+        hint = f"Check $VISUAL and $EDITOR. The file is {file}"
+        raise Problem("EDIT_FAILED", f"The editor ({editor}) ended with status {status}.", hint)

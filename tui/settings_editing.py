@@ -1,0 +1,48 @@
+"""Edits config.toml or console.toml, from a starter if there is none yet."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from routedeck.bridges.agents import known_agents
+from routedeck.core.config.discovery import discover
+from routedeck.core.config.starter import write_starter
+from routedeck.tui.editor import open_in_editor
+from routedeck.tui.seats import Operator
+
+_PREFERENCES = """\
+# The console's theme and keys. Edits apply at once; docs/console.md lists the names.
+
+# theme = "light"
+
+# [keys]
+# delegate = ["ctrl+n", "d"]
+"""
+
+
+def edit_config(seat: Operator) -> None:
+    home = seat.home
+    _edit(seat, home.config, lambda: write_starter(home, discover(seat.env, known_agents())))
+
+
+def edit_preferences(seat: Operator) -> None:
+    file = seat.home.preferences
+    _edit(seat, file, lambda: file.write_text(_PREFERENCES, encoding="utf-8"))
+
+
+def _edit(seat: Operator, file: Path, start: Callable[[], object]) -> None:
+    if os.path.lexists(file):
+        return open_in_editor(file)
+    try:
+        seat.home.create()
+        start()
+        # Dated long ago, so that a save shows however coarse the file system's clock is.
+        os.utime(file, (0, 0))
+    except OSError as error:
+        raise seat.home.unwritable(error) from None
+    try:
+        open_in_editor(file)
+    finally:
+        # A config ends discovery, which a mere look must not do.
+        if file.exists() and not file.stat().st_mtime:
+            file.unlink()
