@@ -147,8 +147,8 @@ def _pools(catalog: Catalog, backends: Sequence[BackendHealth]) -> Iterator[Find
     usable = [route for route in catalog.routes.values() if route.backend in working]
     # Ordinary work goes to the first two; the others are used only on request.
     for pool in dict.fromkeys(["balanced", "advanced", *catalog.config.pools]):
-        members = catalog.config.pools.get(pool)
-        if names := [name for name in members or () if catalog.routes[name] in usable]:
+        members = dict.fromkeys(catalog.config.pools.get(pool, ()))
+        if names := [name for name in members if catalog.routes[name] in usable]:
             yield Finding("pools", "ok", f"{pool}: {', '.join(names)}")
         elif members:
             hint = "Mend the backend of one, or add another under [pools] in config.toml."

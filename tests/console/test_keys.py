@@ -5,7 +5,9 @@ import re
 import pytest
 
 from routedeck.core.records import Run
-from tests.console.scene import configure, write_our_work
+from routedeck.tui.console.keys import ABOUT_A_ROW
+from routedeck.tui.console.operating import OperatorConsole
+from tests.console.scene import configure, write_our_work, write_unsettled_work
 from tests.kit.journals import Scribe, fill_journal
 
 
@@ -134,3 +136,18 @@ def test_any_size_will_do(sandbox, terminal):
         if columns > 3:
             console.wait_until(lambda text: text.endswith("q quit "))
     console.wait_for("api-audit-4 ·")
+
+
+async def test_a_small_terminal_names_every_key_that_acts_on_the_row(sandbox, at_noon):
+    write_unsettled_work(sandbox)
+    console, named = OperatorConsole(sandbox.seat(), sandbox.project), set()
+    async with console.run_test(size=(80, 24)) as pilot:
+        for pane in "2222222223":
+            await pilot.press(pane, "j")
+            console.show_detail()
+            footer = console.query_one("#footer").render_line(0).text
+            possible = [one for one in ABOUT_A_ROW if console.can(one.name)]
+            named |= {one.name for one in possible}
+            unnamed = [one.name for one in possible if console.label_of(one) not in footer]
+            assert unnamed == ["attest"], footer
+    assert named >= {"apply", "discard", "undo", "cancel", "send", "fork", "forget", "export"}

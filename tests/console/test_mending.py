@@ -19,6 +19,8 @@ from tests.plans.specs import plan
             Mend("probe", "模型", (("probe", "image"),)),
         ),
         ("routedeck wait job, or cancel it", Mend("", "job")),
+        ("Set `model` for this route in config.toml.", Mend("configure", "config.toml")),
+        ("routedeck init", Mend("configure", "config.toml")),
         ("`routedeck runs` lists them.", None),
         ("`routedeck send` asks it to go on.", None),
     ],

@@ -129,3 +129,19 @@ def test_a_monitor_sees_requests_and_cannot_answer(sandbox, terminal):
     blind.wait_for("4 of 4")
     assert not re.search(rb"pytest|subtotal|half up|agent died", blind.raw)
     assert not (sandbox.home / "engine.log").exists(), "no engine was asked"
+
+
+def test_the_answers_can_have_keys_that_mean_something_else_on_the_panes(sandbox, terminal):
+    sandbox.add_stand_in("one", "north")
+    (sandbox.home / "console.toml").write_text('[keys]\nyes = "j"\nno = "n"\nyes_to_all = "+"')
+    delegate(sandbox, "job", " ".join(f"DO:ask-run touch {name}" for name in ("a", "b", "c")))
+    console = terminal()
+    for name, key in (("a", "j"), ("b", "n"), ("c", "+")):
+        console.wait_for(f"$ touch {name}")
+        if "Needs you" not in console.text:
+            console.press("!")
+        console.wait_for(f"$ touch {name}", "j allow once", "n deny", "+ allow all")
+        console.press(key)
+        console.wait_for_gone(f"$ touch {name}")
+    sandbox.until_state("job", "COMPLETED")
+    assert sorted(one.name for one in sandbox.project.iterdir()) == ["a", "c"]

@@ -141,6 +141,9 @@ def test_a_slip_in_the_file_is_shown_and_stops_nothing(sandbox, terminal):
         ('[keys]\nzoom = "ctl+z"', "unknown key"),
         ('[keys]\nzoom = "shift+z"', "unknown key"),
         ('[keys]\nzoom = "x"\nhelp = ["x"]', "has the key of zoom"),
+        ('[keys]\nyes = "enter"', "which dialogs need"),
+        ('[keys]\nyes = "x"\nno = "x"', "has the key of yes"),
+        ('[keys]\nyes = ["d", "delete"]', "keys.no is left without a key"),
         ("[keys]\nzoom = 7", "wrong value"),
         ('[themes.a]\nacent = "red"', '"accent"'),
         ('[themes.a]\naccent = "#12"', "is no colour"),
@@ -165,4 +168,5 @@ def test_every_action_has_a_key_of_its_own_and_something_that_does_it():
 
 def test_the_manual_names_every_action():
     manual = (Path(__file__).parents[2] / "docs/console.md").read_text()
-    assert [name for name in keys.ACTIONS if f"`{name}`" not in manual] == []
+    names = [*keys.ACTIONS, *(one.name for one in keys.ANSWERS)]
+    assert [name for name in names if f"`{name}`" not in manual] == []

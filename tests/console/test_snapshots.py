@@ -101,7 +101,7 @@ def test_nothing_found(snap_compare, sandbox, monkeypatch):
     # One known agent, so that the picture outlives additions to the list.
     one_agent = {"opencode": seats.known_agents()["opencode"]}
     monkeypatch.setattr(seats, "known_agents", lambda: one_agent)
-    wanted = ["no route to a model", "routedeck init", "OPENAI_API_KEY"]
+    wanted = ["no route to a model", "your own endpoint", "OPENAI_API_KEY"]
     assert compare(snap_compare, operator(sandbox), SMALL, "", wanted, ready="Welcome")
 
 

@@ -326,7 +326,9 @@ class Console(TypeAheadApp):
             self.inbox.catch_up()
 
     def _show_keys(self) -> None:
-        self._footer.show(*edges.footer(self, self._size_footer()))
+        lines = self._size_footer()
+        typing = any(one.has_focus and one.has_class("box") for one in self._footer.siblings)
+        self._footer.show(*[((), ())] * lines if typing else edges.footer(self, lines))
 
     def _size_footer(self) -> int:
         """A narrow terminal gives the selected row's keys a line of their own."""

@@ -82,7 +82,7 @@ OPERATING = (
 )
 SETTING_UP = (
     Action("setup", "H f8", "Doctor, backends, roles…"),
-    Action("configure", ", f9 ，", "Edit or init config.toml"),
+    Action("configure", "f9 , ，", "Edit or init config.toml"),
     Action("preferences", ";", "Edit your keys and themes"),
 )
 READING = (

@@ -9,12 +9,12 @@ from routedeck.tui.console import keys
 from routedeck.tui.console.dialogs.sheet import Sheet
 from routedeck.tui.display import marks
 from routedeck.tui.display.blocks import Passage, abreast, wrapped
-from routedeck.tui.display.text import GAP, Line, Paragraph, Span, Tone, blank, fit, span
+from routedeck.tui.display.text import GAP, Line, Paragraph, Span, Tone, blank, fit, span, width_of
 
 if TYPE_CHECKING:
     from routedeck.tui.console.app import Console
 
-_KEY_WIDTH = 9
+_KEY_WIDTH, _MARK_WIDTH = 9, 12
 _COLUMN_WIDTH, _MOST_COLUMNS = 38, 4
 _TERMS = {
     "a word": "Id, intent, route, folder…",
@@ -66,8 +66,8 @@ def _spelled(own: tuple[str, ...]) -> str:
     return " ".join(keys.spelled(key) for key in own[:2] if key.isascii() or key == own[0])
 
 
-def _entry(key: str, does: str, tone: Tone = "accent") -> Paragraph:
-    lead = [span(f"{key} ", tone)]
+def _entry(key: str, does: str) -> Paragraph:
+    lead = [span(f"{key} ", "accent")]
     return Paragraph(
         [Span(does, "plain")], lead if key[_KEY_WIDTH - 1 :] else fit(lead, _KEY_WIDTH)
     )
@@ -78,4 +78,11 @@ def _legend() -> Iterator[Paragraph]:
     for status, mark in marks.STATUS.items():
         meanings.setdefault(mark.text, (mark.tone, []))[1].append(status)
     meanings |= {"▲": ("warn", ["a warning"]), "h": ("info", ["the harness's; view-only"])}
-    return (_entry(glyph, ", ".join(names), tone) for glyph, (tone, names) in meanings.items())
+    lines = [
+        [Span(f"{glyph} ", tone), Span(", ".join(names), "plain")]
+        for glyph, (tone, names) in meanings.items()
+    ]
+    short = [fit(line, _MARK_WIDTH) for line in lines if width_of(line) < _MARK_WIDTH]
+    for at in range(0, len(short), 3):
+        yield Paragraph([part for line in short[at : at + 3] for part in line])
+    yield from (Paragraph(line) for line in lines if width_of(line) >= _MARK_WIDTH)
