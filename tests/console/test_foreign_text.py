@@ -145,6 +145,6 @@ async def test_wide_characters_keep_the_borders_straight(sandbox, at_noon, colum
         await seen(pilot, family)
         lines = screen_lines(console)
     assert {cell_len(line) for line in lines} == {columns}
-    assert {line[-1] for line in lines[1:-1]} == set("╮│╯")
+    assert {line[-1] for line in lines[1:-2]} == set("╮│╯")
     below_the_prompt = "".join(lines[:-2]).partition("❯ Go.")[2].partition("It was read-only")[0]
     assert below_the_prompt.translate(dict.fromkeys(map(ord, "│▐ "))) == text

@@ -59,6 +59,7 @@ def describe(row: Row, detail: Detail, now: int, *, brief: bool = False) -> list
             lines = list(_run(row, detail, brief))
         case RouteRow():
             lines = [*_warnings(row), *_route(row, now), *_record(detail.facts.get("record"))]
+            lines += next_step(row.hint)
         case ReviewRow():
             cycles = (line for cycle in row.cycles for line in (GAP, *cycle_lines(cycle)))
             lines = [*review_heading(row), *cycles, *next_step(row.hint)]
@@ -178,7 +179,6 @@ def _route(row: RouteRow, now: int) -> _Lines:
     yield from field("attested by", row.attested_by, "info")
     yield from field("basis", row.basis)
     yield from field("owner", row.owner and f"{row.owner}; the evidence is that session's alone")
-    yield from next_step(row.hint)
 
 
 def _record(record: Mapping[str, Any] | None) -> _Lines:

@@ -1,6 +1,6 @@
 """The keys as they are now, the filter's terms and the marks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from textual.binding import Binding
@@ -35,7 +35,8 @@ class _Columns(Passage):
         count = min(max(1, width // _COLUMN_WIDTH), _MOST_COLUMNS)
         columns: list[list[Line]] = [[] for _ in range(count)]
         for group in self._groups:
-            min(columns, key=len).extend(wrapped([*group, GAP], width // count - 1))
+            column = min(columns, key=len)
+            column += wrapped([GAP, *group] if column else group, width // count - 1)
         return abreast(columns, [width // count] * count, blank(0))
 
 
@@ -48,15 +49,15 @@ class Help(Sheet):
 
     def on_mount(self) -> None:
         offered, keymap = {*self._deck.ACTIONS, *keys.MOVES}, self._deck.keymap
-        listed = {name: group for name, group in keys.GROUPS.items() if offered.issuperset(group)}
-        if offered.issuperset(keys.OPERATING):
-            listed["When asked"] = keys.ANSWERS
-        groups = {
-            name: [_entry(_spelled(keymap.keys[one.name]), one.does) for one in group]
-            for name, group in listed.items()
-        }
-        groups["Filter terms"] = [_entry(*pair) for pair in _TERMS.items()]
+
+        def entries(group: Sequence[keys.Action]) -> list[Paragraph]:
+            return [_entry(_spelled(keymap.keys[one.name]), one.does) for one in group]
+
+        groups = {name: entries(one) for name, one in keys.GROUPS.items() if offered >= set(one)}
         groups["Marks"] = list(_legend())
+        groups["Filter terms"] = [_entry(*pair) for pair in _TERMS.items()]
+        if offered.issuperset(keys.OPERATING):
+            groups["When asked"] = entries(keys.ANSWERS)
         headed = [[Paragraph([Span(name, "heading")]), *lines] for name, lines in groups.items()]
         self.body.show([_Columns(headed)])
         self.entitle([Span("Keys", "accent")])
