@@ -1,7 +1,10 @@
 """The real harness as an agent, pointed at a model server on the loopback interface."""
 
 from tests.kit.acp_agents import add_agent, environment
+from tests.kit.manual import example
 from tests.kit.real import installed
+
+CONFIG = example("backends/dsh", "toml").toml
 
 
 def configure(home, server):
@@ -17,5 +20,6 @@ def configure(home, server):
 
 def add_to(sandbox, server, name, provider, **route):
     """A route to the harness, whose model is the scripted server."""
-    backend = {"type": "dsh", "command": ["dsh"]}
+    backend = CONFIG["backends"]["dsh"] | {"command": ["dsh"]}
+    route = {key: CONFIG["routes"]["pro"][key] for key in ("model", "effort")} | route
     add_agent(sandbox, name, backend, configure(sandbox.user, server), provider=provider, **route)

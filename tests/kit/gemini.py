@@ -2,6 +2,9 @@
 
 from tests.kit.acp_agents import add_agent, environment
 from tests.kit.files import put
+from tests.kit.manual import example
+
+BACKEND = example("backends/gemini", "toml").toml["backends"]["gemini"]
 
 
 def configure(home, server, **settings):
@@ -18,5 +21,4 @@ def configure(home, server, **settings):
 
 def add_to(sandbox, server, name, provider, **route):
     """A route to Gemini CLI, whose model is the scripted server."""
-    backend = {"type": "acp", "command": ["gemini", "--acp"]}
-    add_agent(sandbox, name, backend, configure(sandbox.user, server), provider=provider, **route)
+    add_agent(sandbox, name, BACKEND, configure(sandbox.user, server), provider=provider, **route)

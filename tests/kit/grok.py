@@ -4,6 +4,9 @@ import tomlkit
 
 from tests.kit.acp_agents import add_agent, environment
 from tests.kit.files import put
+from tests.kit.manual import example
+
+BACKEND = example("backends/grok", "toml").toml["backends"]["grok"] | {"command": ["grok"]}
 
 
 def configure(home, server, **settings):
@@ -23,5 +26,4 @@ def configure(home, server, **settings):
 
 def add_to(sandbox, server, name, provider, **route):
     """A route to Grok, whose model is the scripted server."""
-    backend = {"type": "grok", "command": ["grok"]}
-    add_agent(sandbox, name, backend, configure(sandbox.user, server), provider=provider, **route)
+    add_agent(sandbox, name, BACKEND, configure(sandbox.user, server), provider=provider, **route)

@@ -7,8 +7,10 @@ import pytest
 
 from routedeck.bridges.agents import known_agents
 from tests.kit.acp_agents import add_agent
+from tests.kit.manual import example
 from tests.kit.real import installed
 
+BACKEND = example("backends/opencode", "toml").toml["backends"]["opencode"]
 MODEL = "local/test-model"
 OTHER_MODEL = "local/other-model"
 
@@ -57,8 +59,7 @@ class Opencode:
 def add_to(sandbox, server, name, provider, **route):
     """A route to opencode, whose model is the scripted server."""
     env = Opencode().configure(sandbox.user, server.url, server.key or "dummy")
-    backend = {"type": "acp", "command": ["opencode", "acp"]}
-    add_agent(sandbox, name, backend, env, provider=provider, **route)
+    add_agent(sandbox, name, BACKEND, env, provider=provider, **route)
 
 
 @pytest.fixture

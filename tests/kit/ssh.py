@@ -3,19 +3,20 @@
 import contextlib
 import re
 import subprocess
-from pathlib import Path
 
 import psutil
 import pytest
 
+from tests.kit.manual import PAGES, example
 from tests.kit.real import free_port, installed
 from tests.kit.sandbox import ROUTEDECK, Outcome, eventually
 from tests.kit.terminal import Terminal
 
-GUIDE = (Path(__file__).parents[2] / "docs" / "ssh.md").read_text()
+KEY_LINES = example("ssh", "text", "PUBLIC_KEY").text.splitlines()
+KEEP_ALIVE = example("ssh", "text", "ClientAlive").text
 ALLOWED = {
     name
-    for cell in re.findall(r"^\| (`.*?`) \|", GUIDE, re.MULTILINE)
+    for cell in re.findall(r"^\| (`.*?`) \|", PAGES["ssh"].read_text(), re.MULTILINE)
     for name in re.findall(r"`(\w+)`", cell)
 }
 """The reading commands that the guide promises a monitor key."""
@@ -31,7 +32,7 @@ class Ssh:
         self.program.parent.mkdir(parents=True)
         self.program.symlink_to(ROUTEDECK)
         self.folder.mkdir()
-        monitor, metadata = re.findall(r"^.* PUBLIC_KEY$", GUIDE, re.MULTILINE)
+        monitor, metadata = KEY_LINES
         lines = {"monitor": monitor, "metadata": metadata, "usual": "PUBLIC_KEY"}
         authorized = (line.replace("PUBLIC_KEY", self._key(key)) for key, line in lines.items())
         (self.folder / "authorized_keys").write_text("".join(authorized))
@@ -46,6 +47,7 @@ class Ssh:
             "SetEnv " + " ".join(f"{name}={value}" for name, value in sandbox.env.items()),
             *(f"{name} no" for name in ("StrictModes", "PermitUserRC", "PerSourcePenalties")),
             "PidFile none",
+            KEEP_ALIVE,
         ]
         (self.folder / "sshd_config").write_text("\n".join(settings))
         log = self.folder / "log"

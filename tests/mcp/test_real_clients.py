@@ -4,18 +4,20 @@ import json
 import os
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from tests.kit import claude, codex
+from tests.kit.manual import example
 from tests.kit.model_server import Call, Gate, Reply
 from tests.kit.real import installed
 from tests.kit.sandbox import verdict
 from tests.plans.specs import plan
 
 pytestmark = pytest.mark.real
-DOCS = Path(__file__).parents[2] / "docs" / "mcp.md"
+FOR_CLAUDE = example("mcp", "sh").text
+FOR_CODEX = example("mcp", "toml", "[mcp_servers.").text
+FOR_THE_HARNESS = example("mcp", "yaml").text
 KEY = "made-up-key-of-the-routes"
 REQUEST = "Have the shop audited."
 STEPS = {
@@ -24,10 +26,6 @@ STEPS = {
     "orchestrator_iterate": {"run_id": "judged", "reviews": "audit"},
     "complete_workflow": {"outcome": "Audited and reviewed.", "disposition": "achieved"},
 }
-
-
-def registration(language):
-    return re.search(rf"```{language}\n(.*?)```", DOCS.read_text(), re.DOTALL)[1]
 
 
 class Story:
@@ -103,13 +101,13 @@ def with_routedeck(env, sandbox, story):
 
 
 def test_the_harness(story, real_harness):
-    real_harness.start(REQUEST, patch=registration("yaml"), env=story.variables)
+    real_harness.start(REQUEST, patch=FOR_THE_HARNESS, env=story.variables)
     story.watch("dsh-mcp-client")
 
 
 def test_claude_code(sandbox, model_server, story):
     env = with_routedeck(claude.environment(sandbox.user, model_server), sandbox, story)
-    subprocess.run(registration("sh"), shell=True, env=env, cwd=sandbox.user, check=True)
+    subprocess.run(FOR_CLAUDE, shell=True, env=env, cwd=sandbox.user, check=True)
     argv = [installed("claude") / "bin/claude", "-p", REQUEST, "--allowedTools", "mcp__routedeck"]
     drive(argv, env, sandbox, story, "claude-code")
 
@@ -117,7 +115,7 @@ def test_claude_code(sandbox, model_server, story):
 def test_codex(sandbox, model_server, story):
     env = with_routedeck(codex.configure(sandbox.user, model_server.url), sandbox, story)
     with (sandbox.user / ".codex" / "config.toml").open("a") as config:
-        config.write("\n" + registration("toml"))
+        config.write("\n" + FOR_CODEX)
     argv = [installed("codex") / "bin/codex", "exec", "--skip-git-repo-check", REQUEST]
     argv += ["-c", 'mcp_servers.routedeck.default_tools_approval_mode="approve"']
     drive(argv, env, sandbox, story, "codex-mcp-client")

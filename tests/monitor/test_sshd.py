@@ -1,18 +1,23 @@
 """Through a real OpenSSH server, with the lines of docs/ssh.md in authorized_keys."""
 
 import re
+import shlex
 import socket
 
 import psutil
 import pytest
 
 from tests.kit.harness_files import Journal
+from tests.kit.journals import Scribe
+from tests.kit.manual import example
 from tests.kit.real import free_port
 from tests.kit.sandbox import eventually, is_running
-from tests.kit.ssh import GUIDE
+from tests.manual import reader
 from tests.monitor.witness import Trace, choose_every_palette_entry, contents, press_every_key
 
 pytestmark = pytest.mark.real
+WITH_A_USUAL_KEY = example("ssh", "sh", "routedeck watch").script
+WITH_A_MONITOR_KEY = example("ssh", "sh", "# the monitor").script
 
 
 def test_the_monitor_shows_changes_as_they_happen(sandbox, busy, state_root, ssh):
@@ -24,9 +29,22 @@ def test_the_monitor_shows_changes_as_they_happen(sandbox, busy, state_root, ssh
     console.wait_for("just-written")
 
 
-def test_the_guides_line_for_a_usual_key_opens_the_monitor(ssh):
-    (command,) = re.findall(r"^ssh -t you@host '(.*)'$", GUIDE, re.MULTILINE)
-    ssh.terminal("usual", command).wait_for("watch: read-only")
+def test_the_guides_commands_run(sandbox, ssh):
+    def typed(key, line):
+        client = shlex.join(map(str, [ssh.bin / "ssh", *ssh.options(key)]))
+        reader.put_on_path(sandbox, "ssh", f'exec {client} "$@"')
+        return reader.shell(sandbox, line.replace("you@host", "127.0.0.1"))
+
+    with Scribe(sandbox.home) as scribe:
+        evidence = scribe.evidence(route := scribe.route("atlas", "north"))
+        scribe.run("auth-scan", route, evidence, "Scan the sign-in.")
+    monitor, listing, following = WITH_A_MONITOR_KEY.splitlines()
+    for key, line in ("usual", WITH_A_USUAL_KEY), ("monitor", monitor):
+        with typed(key, line) as console:
+            console.wait_for("watch: read-only", "Scan the sign-in.")
+    for line, shown in (listing, b'"id":"auth-scan"'), (following, b"Scan the sign-in."):
+        with typed("monitor", line) as command:
+            assert (command.wait_for_exit(), shown in command.raw) == (0, True), command.text
 
 
 def test_no_key_or_palette_entry_does_anything(sandbox, busy, dsh, ssh):

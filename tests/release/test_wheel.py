@@ -1,47 +1,31 @@
 """The wheel, built from the sources and installed outside the checkout. It needs no network."""
 
 import ast
-import os
 import re
-import shutil
-import site
 import subprocess
 import sys
 import zipfile
 from importlib.metadata import PathDistribution, packages_distributions
-from pathlib import Path
 
-from tests.kit.terminal import Terminal
-
-ROOT = Path(__file__).resolve().parents[2]
-FOLDERS = ("core", "bridges", "tui", "themes")
-
-
-def uv(*arguments):
-    program = os.environ.get("UV", "uv")  # `uv run` names itself there
-    subprocess.run([program, "--quiet", "--offline", "--no-cache", *arguments], check=True)
+from tests.release.installing import UV, assert_it_runs_the_demo, copy_sources, lend_libraries
 
 
 def build(sources):
-    """By way of the source archive, and from a copy, so that no earlier build can leak in."""
-    leftovers = shutil.ignore_patterns("__pycache__", ".*")
-    for name in FOLDERS:
-        shutil.copytree(ROOT / name, sources / name, ignore=leftovers)
-    files = {path.relative_to(sources) for path in sources.rglob("*") if path.is_file()}
-    for name in ("pyproject.toml", "README.md"):
-        shutil.copy(ROOT / name, sources)
+    """By way of the source archive."""
+    files = copy_sources(sources)
     uv("build", "--no-build-isolation", "--python", sys.executable, sources)
     (wheel,) = sources.glob("dist/*.whl")
     return wheel, {f"routedeck/{file.as_posix()}" for file in files}
 
 
 def install(wheel, folder):
-    """The libraries are lent by this environment. Its own routedeck is not among them."""
     uv("venv", "--python", sys.executable, folder)
     uv("pip", "install", "--no-deps", "--python", folder, wheel)
-    (packages,) = folder.glob("lib/*/site-packages")
-    (packages / "libraries.pth").write_text("\n".join(site.getsitepackages()))
-    return packages
+    return lend_libraries(folder)
+
+
+def uv(*arguments):
+    subprocess.run([UV, "--quiet", "--offline", "--no-cache", *arguments], check=True)
 
 
 def normalised(name):
@@ -75,10 +59,4 @@ def test_the_wheel_is_whole_and_its_demo_runs(sandbox):
     programs = sandbox.folder / "installed" / "bin"
     packages = install(wheel, programs.parent)
     assert undeclared_imports(packages) == set()
-    asked = [programs / "python", "-Pc", "import routedeck.core as core; print(core.__file__)"]
-    assert subprocess.check_output(asked, env=sandbox.env, text=True).startswith(str(packages))
-
-    with Terminal([programs / "routedeck", "demo"], env=sandbox.env, cwd=sandbox.project) as demo:
-        demo.wait_for("scripted stand-ins", "✓ atlas", "cart-rounding", "Let me see", seconds=90)
-        demo.press("q")
-        assert demo.wait_for_exit() == 0
+    assert_it_runs_the_demo(sandbox, programs / "routedeck", packages)
