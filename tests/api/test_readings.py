@@ -16,10 +16,12 @@ from routedeck.bridges.api.tools.toolbox import Toolbox
 from routedeck.bridges.api.tools.workspace import Workspace
 from routedeck.core.backend import Exchange, Resume, SessionSpec, ToolReturned
 from tests.contract.rig import Turn
+from tests.kit import manual
 from tests.kit.model_server import Call, Reply
 
 LINES = [f"line {number} of a file that is worth abridging" for number in range(1, 101)]
 WHOLE = "\n".join(f"{number}\t{line}" for number, line in enumerate(LINES, 1))
+SHOWN = manual.example("backends/api", "", "[Changed").text.splitlines()
 HOW = "since this call last gave the whole text. Repeat the call to get all of it.]"
 
 
@@ -63,6 +65,7 @@ async def test_a_change_is_told_with_its_neighbours_and_recorded_whole(chat, rea
         *(f"{number}\t{line}" for number, line in enumerate(around, 47)),
         "[Lines 55-101 are its lines 54-100.]",
     ]
+    assert re.findall(r"\[.*", told) == [line for line in SHOWN if line.startswith("[")]
     # Redaction knows the lines of a private key only by its first.
     assert reads.turn.of(ToolReturned)[0].output.startswith(WHOLE[:1000])
 

@@ -1,6 +1,7 @@
 """No example goes unchecked."""
 
 import importlib
+import re
 
 from tests.kit.manual import NOT_RUN, PAGES, ROOT, TAKEN, blocks, example
 
@@ -9,7 +10,7 @@ example("architecture", "", "──requests──▶")  # a drawing, with nothin
 
 def test_every_block_is_taken_by_a_test_or_cannot_run():
     for file in (ROOT / "tests").rglob("*.py"):
-        if "tests.kit.manual" in file.read_text():
+        if re.search(r"from tests\.kit\b.*\bmanual\b", file.read_text()):
             importlib.import_module(".".join(file.relative_to(ROOT).with_suffix("").parts))
     unchecked = [
         f"{PAGES[page].relative_to(ROOT)}:{block.line}"
