@@ -1,5 +1,6 @@
 """Imports what is slow to import, from any thread."""
 
+import gc
 import importlib
 import threading
 from functools import cache
@@ -12,4 +13,14 @@ _ONE_AT_A_TIME = threading.Lock()
 @cache
 def load_module(name: str) -> ModuleType:
     with _ONE_AT_A_TIME:
-        return importlib.import_module(name)
+        # Its many objects are no garbage, and the collector would search them again and again.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return importlib.import_module(name)
+        finally:
+            # That moves them to the oldest generation unsearched.
+            gc.freeze()
+            gc.unfreeze()
+            if collecting:
+                gc.enable()
