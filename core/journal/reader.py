@@ -198,7 +198,7 @@ class Reader:
         query = f"SELECT place, id, facts, contents FROM records WHERE kind = ? AND {clause}"
         with self.consistent():
             rows = self.database.execute(query, [kind_of(kind), *values]).fetchall()
-            return [(place, self._assemble(kind, skip, *stored)) for place, *stored in rows]
+            return self._assembled(kind, rows, skip) if rows else []
 
     def pieces(self, run: str, *, after: int = 0, most: int = -1) -> list[tuple[int, Piece]]:
         rows = self.database.execute(
@@ -244,16 +244,30 @@ class Reader:
         finally:
             self.database.rollback()
 
-    def _assemble(
-        self, kind: type[R], skip: Collection[str], name: str, facts: str, contents: str
-    ) -> R:
+    def _assembled(
+        self, kind: type[R], rows: Sequence[Any], skip: Collection[str]
+    ) -> list[tuple[str, R]]:
+        records: list[tuple[str, R]] = []
+        texts: list[dict[str, int]] = []
+        name = ""
         try:
-            fields = _decode_facts(facts)
-            for field, content in _decode_contents(contents).items():
-                if field not in skip:
-                    body = self.value("SELECT body FROM contents WHERE id = ?", [content])
-                    if body is not None:
-                        fields[field] = msgspec.json.decode(body)
-            return msgspec.convert(fields, kind)
+            for _, name, _, contents in rows:  # noqa: B007
+                named = _decode_contents(contents).items()
+                texts.append({field: row for field, row in named if field not in skip})
+            bodies = self._bodies([row for wanted in texts for row in wanted.values()])
+            for (place, name, facts, _), wanted in zip(rows, texts, strict=True):  # noqa: B007
+                fields = _decode_facts(facts)
+                for field, row in wanted.items():
+                    if row in bodies:
+                        fields[field] = msgspec.json.decode(bodies[row])
+                records.append((place, msgspec.convert(fields, kind)))
         except (msgspec.MsgspecError, TypeError, ValueError) as error:
             raise Damaged(f"{kind_of(kind)} {name} cannot be read ({error})") from None
+        return records
+
+    def _bodies(self, ids: list[int]) -> dict[int, str]:
+        """One query for a whole list takes a fraction of the time of one for each text."""
+        query = "SELECT c.id, body FROM json_each(?) CROSS JOIN contents c ON c.id = value"
+        return dict(
+            self.database.execute(query, [msgspec.json.encode(ids).decode()]) if ids else ()
+        )

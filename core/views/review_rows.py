@@ -33,10 +33,12 @@ def review_row(
 ) -> ReviewRow:
     asks = bool(journal.select(Question, "open AND tag = ?", [review.id]))
     status = review_status(review.stop, review.reason, asks=asks, engine_alive=engine_alive)
-    family = journal.family_of(review.subject)
-    subject = next((run for run in family if run.id == review.subject), None)
-    usages = [run.usage for run in family if run.review == review.id and run.usage]
-    stale, changed = _staleness(review, journal, home)
+    runs = {run.id: run for run in journal.family_of(review.subject)}
+    subject = runs.get(review.subject)
+    usages = [run.usage for run in runs.values() if run.review == review.id and run.usage]
+    reviewers = (journal.get(Run, cycle.review, skip=_BUT_FINDINGS) for cycle in review.cycles)
+    runs |= {run.id: run for run in reviewers if run}
+    stale, changed = _staleness(review, runs, journal, home)
     return ReviewRow(
         id=review.id,
         source="local",
@@ -51,7 +53,7 @@ def review_row(
         message=review.message,
         hint=review.hint,
         independent=bool(review.cycles) and all(cycle.independent for cycle in review.cycles),
-        cycles=tuple(_cycle_row(journal, *pair) for pair in enumerate(review.cycles, 1)),
+        cycles=tuple(_cycle_row(runs, *pair) for pair in enumerate(review.cycles, 1)),
         forgotten=review.forgotten,
         stale=stale,
         changed_since=tuple(changed),
@@ -65,9 +67,8 @@ def review_row(
     )
 
 
-def _cycle_row(journal: Reader, number: int, cycle: Cycle) -> CycleRow:
-    reviewer = journal.get(Run, cycle.review, skip=_BUT_FINDINGS)
-    reviser = journal.get(Run, cycle.revise, skip=BULKY_FIELDS) if cycle.revise else None
+def _cycle_row(runs: dict[str, Run], number: int, cycle: Cycle) -> CycleRow:
+    reviewer, reviser = runs.get(cycle.review), runs.get(cycle.revise or "")
     return CycleRow(
         cycle=number,
         review=cycle.review,
@@ -85,13 +86,13 @@ def _cycle_row(journal: Reader, number: int, cycle: Cycle) -> CycleRow:
     )
 
 
-def _staleness(review: Review, journal: Reader, home: Home) -> tuple[bool, list[str]]:
-    reviewer = (
-        journal.get(Run, review.cycles[-1].review, skip=_BUT_FINDINGS) if review.cycles else None
-    )
+def _staleness(
+    review: Review, runs: dict[str, Run], journal: Reader, home: Home
+) -> tuple[bool, list[str]]:
+    reviewer = runs.get(review.cycles[-1].review) if review.cycles else None
     if review.active or not (reviewer and reviewer.verdict):
         return False, []
-    subject = journal.require(Run, reviewer.subject, skip=BULKY_FIELDS)
+    subject = runs.get(reviewer.subject or "") or journal.require(Run, reviewer.subject)
     went_on = (
         journal.latest_of_thread(subject) != subject.id
         or (subject.started_at or 0) > reviewer.created_at

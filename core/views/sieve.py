@@ -44,11 +44,16 @@ class Sieve:
         if self.file and not in_text:
             raise Refusal("METADATA_ONLY", "This monitor does not tell which files a run touched.")
         given = [clause for name, clause in _CLAUSES.items() if vars(self)[name] is not None]
-        query = f"SELECT id, place FROM records WHERE {' AND '.join(['kind = :kind', *given])}"
-        rows = local.journal.database.execute(query, vars(self) | {"kind": "run", "now": now()})
-        saw = _who_saw(local.journal, self.file) if self.file else None
-        places = {place for name, place in rows if saw is None or name in saw}
-        kept = [one for one in listing.places(0, len(listing)) if one in places]
+        kept = listing.places(0, len(listing))
+        if given:
+            # Without the plus, SQLite would jump about the table by an index.
+            query = f"SELECT place FROM records WHERE +kind = 'run' AND {' AND '.join(given)}"
+            rows = local.journal.database.execute(query, vars(self) | {"now": now()})
+            passed = {place for (place,) in rows}
+            kept = [place for place in kept if place in passed]
+        if self.file:
+            saw = set(_who_saw(local.journal, self.file).values())
+            kept = [place for place in kept if place in saw]
         return Picked(kept, lambda window: local.rows_at("runs", window))
 
     def theirs(self, source: ForeignSource, rows: Sequence[Row]) -> list[RunRow]:
@@ -72,30 +77,36 @@ class Sieve:
         )
 
 
-def _who_saw(journal: Reader, file: str) -> set[str]:
-    """Those that changed it or named it to a tool, and those that were handed what they had."""
+def _who_saw(journal: Reader, file: str) -> dict[str, str]:
+    """The place of each run that changed it, named it to a tool, or was handed what those had."""
     rows = journal.database.execute
     name, quoted = PurePath(file).name, msgspec.json.encode(file).decode()
-    changed = set(
-        journal.column(
-            "SELECT r.id FROM records r JOIN contents c ON c.id = json_extract(r.contents, "
-            "'$.files') WHERE r.kind = 'run' AND instr(c.body, ?)",
+    changed = dict(
+        rows(
+            "SELECT r.id, place FROM records r CROSS JOIN contents c "
+            "ON c.id = json_extract(r.contents, '$.files') "
+            """WHERE +r.kind = 'run' AND instr(r.contents, '"files"') AND instr(c.body, ?)""",
             [quoted],
         )
     )
-    saw = set(changed)
     calls = (
-        f"SELECT run, text, {fact('scope.cwd')}, {fact('worktree')} FROM pieces "
+        f"SELECT run, place, text, {fact('scope.cwd')}, {fact('worktree')} FROM pieces "
         "INDEXED BY tool_calls CROSS JOIN records r ON r.kind = 'run' AND r.id = run "
         "WHERE pieces.kind = 'tool' AND instr(text, ?)"
     )
-    saw.update(run for run, call, *at in rows(calls, [name]) if _mention(file, *at).search(call))
+    saw = changed | {
+        run: place
+        for run, place, call, folder, worktree in rows(calls, [name])
+        if _mention(file, folder, worktree).search(call)
+    }
     links = ", ".join(map(fact, ("subject", "continues", "forked_from")))
-    below = f"SELECT id, {links} FROM records WHERE kind = 'run' AND tag != id ORDER BY rowid"
-    for run, subject, *origins in rows(below):
+    below = (
+        f"SELECT id, place, {links} FROM records WHERE +kind = 'run' AND tag != id ORDER BY rowid"
+    )
+    for run, place, subject, *origins in rows(below):
         # A reviewer gets the diff; a fork or a revision gets the whole conversation.
-        if subject in changed or not saw.isdisjoint(origins):
-            saw.add(run)
+        if subject in changed or not saw.keys().isdisjoint(origins):
+            saw[run] = place
     return saw
 
 
