@@ -4,14 +4,15 @@ import io
 import json
 import re
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
-from routedeck.core.config.faults import shape_faults
-from routedeck.core.files import read_text
+from routedeck.core.config.faults import Fault, nul_faults, shape_faults
+from routedeck.core.files import LARGEST_SETTINGS, read_text
 from routedeck.core.problems import BadInput
 from routedeck.core.text.drawable import encodable
 
@@ -24,28 +25,40 @@ _SLIPS = (
     ((".yaml", ".yml"), r"^ *\t", "is indented with a tab. YAML takes only spaces."),
     ((".json",), r"^[ \t]*(//|/\*|#)", "is a comment. JSON has none, but YAML and TOML do."),
     ((".json",), r",\s*[}\]]", "has a comma after the last entry. Remove it."),
+    (
+        (".json", ".toml"),
+        r'^ *("?[\w.-]+"? *[:=] *\[?)?[“”‘’„]',
+        'has curly quotes. Type straight quotes: "…".',
+    ),
+    (
+        (".toml",),
+        r"^[\w. -]+= *(?!(true|false|inf|nan)\b)[A-Za-z~/]",
+        'has text without quotes. Write key = "value".',
+    ),
 )
 
 
-def read_document(path: Path, reason: str) -> dict[str, Any]:
-    """`reason` is the code of any refusal."""
-    parse = _PARSERS.get(path.suffix.lower())
-    if parse is None:
+def read_document(
+    path: Path, reason: str, ending: str | None = None, most_bytes: int = LARGEST_DOCUMENT
+) -> dict[str, Any]:
+    """`reason` is the code of any refusal. An `ending` stands in for the file's own."""
+    ending = ending or path.suffix.lower()
+    if ending not in _PARSERS:
         raise BadInput(reason, f"{path} has no known ending.", "Use .json, .toml, .yaml or .yml.")
-    try:
-        text = read_text(path, LARGEST_DOCUMENT)
+    with _reading(path, reason, ending, most_bytes) as text:
         if not text.strip():
             raise BadInput(reason, f"{path} is empty.")
-        document = _plain(parse(text))
-    except OSError as error:
-        raise BadInput(reason, f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise BadInput(reason, f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        message = f"{path} is not valid {path.suffix[1:].upper()}: {error}"
-        raise BadInput(reason, message, likely_cause(text, path.suffix.lower())) from None
+        document = _plain(_PARSERS[ending](text))
     if not isinstance(document, dict):
         raise BadInput(reason, f"{path} must hold keys and values at its top.")
+    return document
+
+
+def read_toml(path: Path, reason: str) -> dict[str, Any]:
+    """A file of settings, which may be empty."""
+    with _reading(path, reason, ".toml", LARGEST_SETTINGS) as text:
+        document = tomllib.loads(text)
+        refuse_faults(path, nul_faults(document), reason)
     return document
 
 
@@ -53,13 +66,34 @@ def shaped(document: dict[str, Any], kind: type[_Kind], path: Path, reason: str)
     try:
         return msgspec.convert(document, kind)
     except msgspec.ValidationError as error:
-        faults = list(shape_faults(document, kind))
-        what = "; ".join(f"{fault.key} {fault.what}" for fault in faults) or error
-        mends = "\n".join(f"{fault.key}: {fault.mend}" for fault in faults)
-        raise BadInput(reason, f"{path}: {what}.", mends or None) from None
+        refuse_faults(path, shape_faults(document, kind), reason)
+        raise BadInput(reason, f"{path} is not valid: {error}.") from None
 
 
-def likely_cause(text: str, ending: str) -> str | None:
+def refuse_faults(path: Path, faults: Iterable[Fault], reason: str = "BAD_CONFIG") -> None:
+    if found := list(faults):
+        what = "; ".join(f"{fault.key} {fault.what}" for fault in found)
+        mends = [f"{fault.key}: {fault.mend}" if found[1:] else fault.mend for fault in found]
+        raise BadInput(reason, f"{path}: {what}.", "\n".join(mends))
+
+
+@contextmanager
+def _reading(path: Path, reason: str, ending: str, most_bytes: int) -> Iterator[str]:
+    """The file's text, to be parsed within."""
+    try:
+        text = read_text(path, most_bytes)
+    except OSError as error:
+        raise BadInput(reason, f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise BadInput(reason, f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+    try:
+        yield text
+    except (ValueError, RecursionError) as error:
+        message = f"{path} is not valid {ending[1:].upper()}: {error}."
+        raise BadInput(reason, message, _likely_cause(text, ending) or "Mend that line.") from None
+
+
+def _likely_cause(text: str, ending: str) -> str | None:
     """A parser says where it gave up, which is seldom what a person did."""
     for endings, slip, mend in _SLIPS:
         if ending in endings and (found := re.search(slip, text, re.MULTILINE)):
@@ -77,7 +111,11 @@ def _json(text: str) -> Any:
             table[key] = value
         return table
 
-    return json.loads(text, object_pairs_hook=without_repeats)
+    try:
+        return json.loads(text, object_pairs_hook=without_repeats)
+    except json.JSONDecodeError as error:
+        said = error.msg.removesuffix(" at")
+        raise ValueError(f"{said} (at line {error.lineno}, column {error.colno})") from None
 
 
 def _yaml(text: str) -> Any:

@@ -7,7 +7,7 @@ import difflib
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 import msgspec
 from msgspec import inspect as types
@@ -79,29 +79,23 @@ def _faults(path: _Path, value: Any, annotation: Any) -> Iterator[Fault]:
     try:
         msgspec.convert(value, annotation)
         return
-    except msgspec.ValidationError:
-        options = _options(annotation)
-    if isinstance(value, list) and isinstance(options[0], types.VarTupleType):
-        listed = get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation
-        if isinstance(options[0].item_type, types.StructType):
-            if (
-                not (options[0].min_length or 0)
-                <= len(value)
-                <= (options[0].max_length or len(value))
-            ):
-                sizes = (
-                    f"{options[0].min_length or 0} to {options[0].max_length or 'any number of'}"
-                )
-                yield Fault(path, f"has {len(value)} entries", f"It takes {sizes} entries.")
-                return
-            for number, item in enumerate(value, 1):
-                yield from _faults((*path, str(number)), item, get_args(listed)[0])
-            return
+    except msgspec.ValidationError as error:
+        # What a table's own check says, when each of its keys has the right type.
+        as_a_whole = Fault(path, "is not valid", f"{error}.")
+    options = _options(annotation)
+    first = options[0]
+    if (
+        isinstance(value, list)
+        and isinstance(first, types.VarTupleType)
+        and isinstance(first.item_type, types.StructType)
+    ):
+        yield from _entry_faults(path, value, first, first.item_type.cls)
+        return
     tables = {str(one.tag): one.cls for one in options if isinstance(one, types.StructType)}
-    if not tables and not isinstance(options[0], types.DictType):
-        yield Fault(path, "has a wrong value", f"It takes {_describe(options[0])}.")
+    if not tables and not isinstance(first, types.DictType):
+        yield Fault(path, "has a wrong value", f"It takes {_describe(first)}.")
     elif not isinstance(value, dict):
-        yield Fault(path, "is not a table", f"Write it as [{'.'.join(path)}].")
+        yield Fault(path, "is not a table", "It takes keys and their values.")
     elif not tables:
         key_type, item_type = get_args(annotation)
         for key, item in value.items():
@@ -113,19 +107,33 @@ def _faults(path: _Path, value: Any, annotation: Any) -> Iterator[Fault]:
             else:
                 yield from _faults((*path, key), item, item_type)
     elif len(tables) == 1:
-        yield from _table_faults(path, value, *tables.values())
+        yield from list(_table_faults(path, value, *tables.values())) or [as_a_whole]
     elif (tag := str(value.get("type", ""))) in tables:
         rest = {key: item for key, item in value.items() if key != "type"}
-        yield from _table_faults(path, rest, tables[tag])
+        yield from list(_table_faults(path, rest, tables[tag])) or [as_a_whole]
     else:
         yield Fault((*path, "type"), "is unknown" if tag else "is missing", choose(tag, tables))
 
 
+def _entry_faults(
+    path: _Path, entries: list[Any], listed: types.VarTupleType, kind: type
+) -> Iterator[Fault]:
+    least, most = listed.min_length or 0, listed.max_length
+    if not least <= len(entries) <= (most or len(entries)):
+        mend = f"It takes {least} to {most or 'any number of'} entries."
+        yield Fault(path, f"has {len(entries)} entries", mend)
+        return
+    for number, entry in enumerate(entries, 1):
+        yield from _faults((*path, str(number)), entry, kind)
+
+
 def _table_faults(path: _Path, table: dict[str, Any], kind: Any) -> Iterator[Fault]:
-    fields = {field.name: field for field in msgspec.structs.fields(kind)}
+    fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
     for key, value in table.items():
         if key in fields:
             yield from _faults((*path, key), value, fields[key].type)
+        elif not kind.__struct_config__.forbid_unknown_fields:
+            continue
         elif isinstance(value, dict) and value.keys() & fields and len(path) > 1:
             quoted = f'[{".".join(path[:-1])}."{path[-1]}.{key}"]'
             yield Fault((*path, key), "is unknown", f"A name with a dot needs quotes: {quoted}.")
@@ -156,19 +164,23 @@ def _describe(kind: types.Type) -> str:
         case types.IntType():
             return f"a whole number from {kind.ge or 0}, without quotes"
         case types.FloatType():
-            return "seconds, above 0 and up to a year, without quotes"
+            least = f"above {kind.gt:g}" if kind.gt is not None else f"from {kind.ge or 0:g}"
+            most = f" and up to {kind.le:,.0f}" if kind.le else ""
+            return f"seconds, {least}{most}, without quotes"
         case types.VarTupleType(item_type=types.StructType(fields=fields)):
             needed = ", ".join(field.name for field in fields if field.required)
             return f"a list of entries, each with {needed}"
-        case types.VarTupleType(item_type=types.LiteralType() as item):
+        case types.CollectionType(item_type=types.LiteralType() as item):
             return f"a list of {_describe(item)}"
-        case types.VarTupleType() | types.FrozenSetType():
+        case types.CollectionType():
             return 'a list such as ["one", "two"]'
     return "text in quotes"
 
 
 def choose(given: str, known: Iterable[str], otherwise: str = "") -> str:
     names = list(known)
-    if close := difflib.get_close_matches(given, names, n=1):
+    if close := difflib.get_close_matches(given, names, n=1) or [
+        name for name in names if name.lower() == given.lower()
+    ]:
         return f'Did you mean "{close[0]}"?'
     return otherwise or f"Use one of: {', '.join(names)}."

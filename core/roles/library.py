@@ -7,11 +7,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from routedeck.core.config.file import read_settings
+from routedeck.core.documents import read_document, read_toml, shaped
+from routedeck.core.files import LARGEST_SETTINGS
 from routedeck.core.home import Home
 from routedeck.core.problems import BadInput, Refusal
 from routedeck.core.requests import Delegate
-from routedeck.core.roles.plugin_files import read_plugin_role
+from routedeck.core.roles.plugin_files import plugin_role
 from routedeck.core.roles.role import NamedRole
 from routedeck.core.rules.tasks import ROLE_ALIASES, Role
 
@@ -49,8 +50,7 @@ class Library:
             return self._built_in[name]
         if name in _ROUTING:
             raise BadInput("BAD_CONFIG", f"{file} has the name of a routing role.", "Rename it.")
-        is_ours = file.suffix.lower() == ".toml"
-        role = read_settings(file, NamedRole) if is_ours else read_plugin_role(file)
+        role = _role_in(file)
         # The plugin's own `general` has full permission. Ours is asked for it, call by call.
         locked = role.permission == "readonly"
         return replace(role, permission=None) if name == "general" and not locked else role
@@ -68,6 +68,19 @@ class Library:
 
     def is_read_only(self, name: str) -> bool:
         return name in self.names and self.get(name).permission == "readonly"
+
+
+def _role_in(file: Path) -> NamedRole:
+    if file.suffix.lower() == ".toml":
+        document = read_toml(file, "BAD_CONFIG")
+        role = shaped(document, NamedRole, file, "BAD_CONFIG")
+    else:
+        document = read_document(file, "BAD_CONFIG", most_bytes=LARGEST_SETTINGS)
+        role = plugin_role(document, file)
+    # It would take the place of a named role, and lift that one's limits.
+    if not document:
+        raise BadInput("BAD_CONFIG", f"{file} is empty.", "Describe the role, or delete the file.")
+    return role
 
 
 def with_role(request: Delegate, home: Home) -> tuple[Delegate, int | None]:

@@ -1,15 +1,18 @@
 """Reads the JSON role files of dsh-plugin-subagents, as they are."""
 
+import difflib
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-from routedeck.core.files import read_text
+from routedeck.core.config.faults import Fault
+from routedeck.core.documents import refuse_faults, shaped
 from routedeck.core.problems import BadInput
 from routedeck.core.roles.role import NamedRole
-from routedeck.core.rules.permissions import READING_TOOLS, WRITING_TOOLS, Permission
+from routedeck.core.rules.permissions import READING_TOOLS, WRITING_TOOLS, Permission, Tool
 
 _BACKENDS = {"native": "api", "claude-code": "claude", "grok-native": "grok"}
 _MODES: dict[str, Permission] = {"default": "ask", "full": "full"}
@@ -21,10 +24,11 @@ class ToolFilter(Struct, forbid_unknown_fields=True):
     deny: list[str] = []
 
     @property
-    def tools(self) -> frozenset[str]:
-        ours = frozenset(READING_TOOLS + WRITING_TOOLS)
-        allowed = ours if self.allow is None else set(map(tool_named, self.allow))
-        return ours.intersection(allowed) - set(map(tool_named, self.deny))
+    def tools(self) -> frozenset[Tool]:
+        ours = READING_TOOLS + WRITING_TOOLS
+        allowed = set(map(tool_named, ours if self.allow is None else self.allow))
+        allowed -= set(map(tool_named, self.deny))
+        return frozenset(tool for tool in ours if tool in allowed)
 
 
 class _AgentOptions(Struct, rename="camel"):
@@ -36,7 +40,7 @@ class _Overrides(Struct, rename="camel"):
     agent_options: _AgentOptions = msgspec.field(default_factory=_AgentOptions)
     persona: str | None = None
     tool_filter: ToolFilter | None = None
-    max_depth: int | str | None = None
+    max_depth: int | Literal["provider-managed"] | None = None
 
 
 class _PluginRole(Struct, rename="camel"):
@@ -44,7 +48,7 @@ class _PluginRole(Struct, rename="camel"):
     instructions: str = ""
     backend: str = ""
     permission_mode: Any = None
-    allow_delegation: Any = True
+    allow_delegation: bool | None = True
     overrides: _Overrides = msgspec.field(default_factory=_Overrides)
 
 
@@ -61,11 +65,9 @@ def permission_of(plugin_mode: object) -> Permission:
     return _MODES.get(str(plugin_mode), "readonly")
 
 
-def read_plugin_role(file: Path) -> NamedRole:
-    try:
-        role = msgspec.json.decode(read_text(file), type=_PluginRole)
-    except (OSError, UnicodeDecodeError, msgspec.DecodeError, RecursionError) as error:
-        raise BadInput("BAD_CONFIG", f"{file} is no role file: {error}.", "Mend it.") from None
+def plugin_role(document: dict[str, Any], file: Path) -> NamedRole:
+    refuse_faults(file, _lost_keys(document))
+    role = shaped(document, _PluginRole, file, "BAD_CONFIG")
     overrides = role.overrides
     if (overrides.persona or "").startswith("@preset:"):
         message = f"{file}: overrides.persona names a harness preset, which routedeck cannot read."
@@ -87,3 +89,17 @@ def read_plugin_role(file: Path) -> NamedRole:
         max_tokens=overrides.agent_options.max_tokens or None,
         levels=0 if role.allow_delegation is False else levels,
     )
+
+
+def _lost_keys(document: dict[str, Any]) -> Iterator[Fault]:
+    """The plugin passes over what it does not know. A limit that was meant must not go that way."""
+    theirs = _PluginRole.__struct_encode_fields__
+    for key in document:
+        if key in theirs:
+            continue
+        if key in _Overrides.__struct_encode_fields__:
+            yield Fault((key,), "is misplaced", "Put it in overrides.")
+        elif close := difflib.get_close_matches(key, theirs, n=1, cutoff=0.8):
+            yield Fault((key,), "is unknown", f'Did you mean "{close[0]}"?')
+        elif key in NamedRole.__struct_fields__:
+            yield Fault((key,), "is no key of the plugin's", "Write the role as a .toml file.")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from routedeck.core.config.backends import Count, Settings, Word
 from routedeck.core.problems import Refusal
 from routedeck.core.requests import Delegate
-from routedeck.core.rules.permissions import Permission, tools_for
+from routedeck.core.rules.permissions import Permission, Tool, tools_for
 from routedeck.core.rules.tasks import Role
 
 
@@ -22,7 +22,7 @@ class NamedRole(Settings, frozen=True, kw_only=True):
     permission: Permission | None = None
     """What a call gets if it names none. No call can raise `readonly`."""
     persona: str | None = None
-    tools: frozenset[str] | None = None
+    tools: frozenset[Tool] | None = None
     max_tokens: Count | None = None
     levels: Annotated[int, Meta(ge=0)] | None = None
     """How many levels of children it may have below it."""

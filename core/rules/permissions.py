@@ -5,8 +5,9 @@ from typing import Literal, get_args
 Permission = Literal["readonly", "ask", "edit", "full"]
 PERMISSIONS: tuple[Permission, ...] = get_args(Permission)
 
-READING_TOOLS = ("read", "glob", "grep")
-WRITING_TOOLS = ("write", "edit", "shell")
+Tool = Literal["read", "glob", "grep", "write", "edit", "shell"]
+READING_TOOLS: tuple[Tool, ...] = ("read", "glob", "grep")
+WRITING_TOOLS: tuple[Tool, ...] = ("write", "edit", "shell")
 
 
 def lowest(*permissions: Permission) -> Permission:

@@ -16,6 +16,7 @@ model = "小"
 [pools]
 balanced = ["small"]
 """
+PTY = '[backends.b]\ntype = "pty"\ncommand = ["b"]\n'
 
 
 @pytest.fixture
@@ -45,6 +46,9 @@ def load(tmp_path):
         ("[pools]", "[limits]\nidle_seconds = nan\n[pools]", "limits.idle_seconds", "above 0"),
         ("[pools]", '[projects.shop]\ndata_class = "internal"\n[pools]', "projects.shop", "~/"),
         ("[routes.small]", "[routes.gpt-5.6]", "routes.gpt-5.6 is unknown", '"gpt-5.6"'),
+        ('"api"', '"API"', "backends.local.type is unknown", 'Did you mean "api"?'),
+        ("[pools]", f'{PTY}prompt = "("\n[pools]', "backends.b is not valid", "`prompt` is not a"),
+        ("[pools]", f"{PTY}quiet_seconds = 99\n[pools]", "b.quiet_seconds", "0.01 and up to 60,"),
         ('"qwen"', "“qwen”", "line 6", "straight quotes"),
     ],
 )

@@ -16,7 +16,7 @@ from routedeck.tui.seats import Operator
 
 
 def start(seat: Operator, request: Request, how: Starting, as_json: bool) -> int:
-    accepted = progress.request(seat, replace(request, probe=not how.no_probe))
+    accepted = progress.request(seat, replace(request, probe=False) if how.no_probe else request)
     return see_through(seat, accepted, background=how.background, as_json=as_json)
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from routedeck.core.config.backends import Settings
 from routedeck.core.config.faults import Fault, choose
-from routedeck.core.config.file import read_settings, refuse_faults
+from routedeck.core.config.file import read_settings
+from routedeck.core.documents import refuse_faults
 from routedeck.core.home import Home
 from routedeck.themes.palettes import PALETTES, Palette
 from routedeck.tui.console.keys import remapping_faults
@@ -30,8 +31,6 @@ class Preferences(Settings, frozen=True, kw_only=True):
 
 
 def read_preferences(path: Path) -> Preferences:
-    if not os.path.lexists(path):
-        return Preferences()
     preferences = read_settings(path, Preferences)
     refuse_faults(path, [*remapping_faults(preferences.keys), *_theme_faults(preferences)])
     return preferences

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-import msgspec
 from typer import Argument, BadParameter, Option
 
-from routedeck.core.files import read_text
+from routedeck.core.documents import read_document
+from routedeck.core.files import LARGEST_SETTINGS
 from routedeck.core.problems import BadInput
 from routedeck.core.records import Pin, Scope
 from routedeck.core.requests import LONGEST_PROMPT, Delegate
@@ -235,13 +235,9 @@ def prompt_text(argument: str) -> str:
         # UTF-16 would otherwise pass, with a NUL beside each letter.
         if "\0" not in (text := stream.read(LONGEST_PROMPT + 1)):
             return text
-    raise BadInput("INVALID_PROMPT", "Standard input is not UTF-8 text.")
+    hint = "It holds a NUL or another encoding. Convert it, as with `iconv -f UTF-16 -t UTF-8`."
+    raise BadInput("INVALID_PROMPT", "Standard input is not UTF-8 text.", hint)
 
 
 def _schema_in(file: str) -> dict[str, Any]:
-    try:
-        return msgspec.json.decode(read_text(Path(file)), type=dict[str, Any])
-    except OSError as error:
-        raise BadInput("INVALID_SCHEMA", f"{file} cannot be read: {error.strerror}.") from None
-    except (UnicodeDecodeError, RecursionError, msgspec.DecodeError) as error:
-        raise BadInput("INVALID_SCHEMA", f"{file} holds no JSON Schema: {error}.") from None
+    return read_document(Path(file), "INVALID_SCHEMA", ".json", LARGEST_SETTINGS)
