@@ -77,6 +77,11 @@ class Objects:
     def hasher(self, size: int) -> Any:
         return hashlib.new(self.hash_name, b"blob %d\0" % size)
 
+    def id_of(self, content: bytes) -> str:
+        hasher = self.hasher(len(content))
+        hasher.update(content)
+        return str(hasher.hexdigest())
+
     @contextmanager
     def adding(self) -> Iterator[Callable[[bytes], str]]:
         """Gives a function from content to id. All of it is stored at the end, in one go."""
@@ -84,9 +89,7 @@ class Objects:
 
             def add(content: bytes) -> str:
                 stream.writelines((b"blob\ndata %d\n" % len(content), content))
-                hasher = self.hasher(len(content))
-                hasher.update(content)
-                return str(hasher.hexdigest())
+                return self.id_of(content)
 
             yield add
             if stream.tell():
@@ -149,3 +152,19 @@ class Objects:
     def _borrowing(self, lenders: Iterable[Path]) -> Git:
         # Never while adding files: git renews the date of an object that a lender already has.
         return self.git.with_env(GIT_ALTERNATE_OBJECT_DIRECTORIES=":".join(map(quoted, lenders)))
+
+
+class Unwritten(Objects):
+    """What is added stays in memory."""
+
+    def __init__(self, like: Objects) -> None:
+        super().__init__(like.folder, like._env, like.hash_name)
+        self.contents: list[bytes] = []
+
+    @contextmanager
+    def adding(self) -> Iterator[Callable[[bytes], str]]:
+        def add(content: bytes) -> str:
+            self.contents.append(content)
+            return self.id_of(content)
+
+        yield add

@@ -14,6 +14,8 @@ from routedeck.core.changes.objects import FILE_LIMIT, Entry, Objects, unkept
 
 READ_LIMIT = 512 * 2**20
 """What one snapshot reads at most, smallest files first."""
+HELD_LIMIT = 64 * 2**20
+"""The same for one that has to stay in memory."""
 # File systems keep time coarsely: a file this fresh can change again with no sign in its stat.
 _SETTLING_NS = 2 * 10**9
 
@@ -82,6 +84,7 @@ def take(
     earlier: Snapshot,
     also: Iterable[bytes] = (),
     without: Container[bytes] = (),
+    budget: int = READ_LIMIT,
 ) -> Snapshot:
     """Looks at what git lists and at `also`. New names in or below `without` are left out."""
     family = top.family()
@@ -105,7 +108,7 @@ def take(
             unread[name] = status
         if settled(status):
             snapshot.seen[name] = seen(status)
-    snapshot.files |= read(top.root, unread, objects)
+    snapshot.files |= read(top.root, unread, objects, budget)
     return snapshot
 
 

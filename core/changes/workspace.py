@@ -11,8 +11,8 @@ from routedeck.core.changes.edits import Steps, Turn
 from routedeck.core.changes.git import at, git_variables, repository_root, required_root
 from routedeck.core.changes.history import range_change, working_tree_change
 from routedeck.core.changes.listing import Repository, parents
-from routedeck.core.changes.objects import Entry, Objects
-from routedeck.core.changes.snapshots import Snapshot
+from routedeck.core.changes.objects import Entry, Objects, Unwritten
+from routedeck.core.changes.snapshots import HELD_LIMIT, READ_LIMIT, Snapshot
 from routedeck.core.changes.stamps import changed_since, differing, file_digest, stamp, stamped
 from routedeck.core.changes.store import Fate, State, Store
 from routedeck.core.changes.writing import Writer, refusal
@@ -34,6 +34,7 @@ class Workspace:
     def __init__(self, store: Path, env: Mapping[str, str] | None = None) -> None:
         self._store = Store(store)
         self._given = env
+        self._ending: tuple[Snapshot, Unwritten] | None = None
 
     @property
     def fate(self) -> Fate | None:
@@ -76,6 +77,14 @@ class Workspace:
         if state.turn_open or state.writing:
             with self._between_turns():
                 pass
+
+    def hold_ending(self) -> None:
+        """After `end` has failed: writes nothing, and has a later `end` see the files as now."""
+        state = self._state()
+        if state.turn_open:
+            held = Unwritten(self._objects(state))
+            before = self._store.load("snapshot", Snapshot)
+            self._ending = self._closing(state, before, held, HELD_LIMIT), held
 
     def change(self, since: str | None = None) -> Change:
         """What the ended turns changed: all of them, or those after an earlier change's mark."""
@@ -255,18 +264,29 @@ class Workspace:
                 self._close_turn(state)
             yield state
 
+    def _closing(self, state: State, before: Snapshot, objects: Objects, budget: int) -> Snapshot:
+        top = self._top(state)
+        if not top.root.is_dir():
+            return before
+        # Whether a file counts is settled when the turn begins, whatever the child ignores.
+        return snapshots.take(top, objects, before, before.files, before.ignored, budget)
+
     def _close_turn(self, state: State) -> None:
-        top, objects = self._top(state), self._objects(state)
-        before = after = self._store.load("snapshot", Snapshot)
-        if top.root.is_dir():
-            # Whether a file counts is settled when the turn begins, whatever the child ignores.
-            after = snapshots.take(top, objects, before, before.files, before.ignored)
+        objects, before = self._objects(state), self._store.load("snapshot", Snapshot)
+        if self._ending:
+            after, held = self._ending
+            with objects.adding() as add:
+                for content in held.contents:
+                    add(content)
+        else:
+            after = self._closing(state, before, objects, READ_LIMIT)
         if turn := edits.secured(edits.between(before.files, after.files), before, objects):
             state.turns.append(turn)
             if not state.isolated:
                 state.landed.append(turn)
         state.turn_open = False
         self._store.save("state", state)
+        self._ending = None
         self._store.save("snapshot", after)
 
     def _write(self, state: State, steps: Steps) -> Turn:

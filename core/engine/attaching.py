@@ -14,10 +14,8 @@ from routedeck.core.backend import Attachable, Resume
 from routedeck.core.changes.workspace import Workspace, repository_root
 from routedeck.core.clock import now
 from routedeck.core.engine.callers import TOKEN_VARIABLE, Caller
-from routedeck.core.engine.closing import changes_not_recorded, changes_of
 from routedeck.core.engine.continuity import spec_of
 from routedeck.core.engine.conversation import Conversations
-from routedeck.core.engine.faults import as_problem
 from routedeck.core.engine.jobs import Means
 from routedeck.core.engine.tracker import SessionHost
 from routedeck.core.journal.reader import Piece
@@ -90,6 +88,7 @@ class Attachments:
         return run
 
     async def _begin(self, run_id: str, caller: Caller) -> None:
+        await self._runs.diffs.catch_up(self._at_rest(run_id).thread_id)
         run, runs, journal = self._at_rest(run_id), self._runs, self._journal
         with runs.reserved(run.id), contextlib.ExitStack() as stack:
             folder = None
@@ -126,34 +125,29 @@ class Attachments:
                 await asyncio.wait_for(hold.left.wait(), _LOOK_EVERY_SECONDS)
         with folder:
             try:
-                changes = await self._changes_of(run, hold.secrets)
-                self._journal.arrears.record(partial(self._close, run.id, changes))
+                failure = await self._record_changes(run, hold.secrets)
+                self._journal.arrears.record(partial(self._close, run.id, failure))
             finally:
                 del self.held[run.id]
 
-    async def _changes_of(self, run: Run, secrets: list[str]) -> dict[str, Any]:
+    async def _record_changes(self, run: Run, secrets: list[str]) -> str | None:
         store = self._home.changes_folder(run.thread_id)
         if not (run.scope.writes and store.exists()):
-            return {}
-        try:
-            return await asyncio.to_thread(
-                changes_of, Workspace(store), lambda text: redact(text, secrets)
-            )
-        except Exception as error:
-            note = redact(changes_not_recorded(as_problem(error, self._home)), secrets)
-            self._journal.arrears.record(partial(self._note, run, note))
-            return {}
+            return None
+        return await self._runs.diffs.record(run, Workspace(store), partial(redact, known=secrets))
 
-    def _close(self, run_id: str, changes: dict[str, Any]) -> None:
+    def _close(self, run_id: str, failure: str | None) -> None:
         """If the person's command died, this is later than they left, so nothing is understated."""
         run = self._runs.find(run_id)
         *earlier, (began, _) = run.unobserved
         unobserved = (*earlier, (began, now()))
-        changes["seal"] = self._journal.seal_of(run)
         with self._journal.transaction():
+            if failure:
+                self._note(run, failure)
+            seal = self._journal.seal_of(run)
             self._journal.mark("attached", run.id, present=False)
             self._journal.change(
-                "run.detached", run, attached_to=None, unobserved=unobserved, **changes
+                "run.detached", run, attached_to=None, unobserved=unobserved, seal=seal
             )
 
     def _note(self, run: Run, text: str) -> None:

@@ -1,11 +1,11 @@
 """Records how a turn ended, for a worker and for an engine that finds a dead one's runs."""
 
 import contextlib
-from collections.abc import Callable
 from typing import Any
 
-from routedeck.core.changes.workspace import Change, Workspace
+from routedeck.core.changes.workspace import Workspace
 from routedeck.core.clock import now
+from routedeck.core.engine.diffing import NO_DIFF, changes_of
 from routedeck.core.engine.planning.decisions import close_execution
 from routedeck.core.engine.questions import put_question
 from routedeck.core.home import Home
@@ -106,31 +106,16 @@ def close_batch(journal: Journal, batch: Batch, *, cut_off: bool) -> Batch:
     return journal.change("batch.ended", batch, state=state, items=items, finished_at=now())
 
 
-def changes_of(workspace: Workspace, redact: Callable[[str], str]) -> dict[str, Any]:
-    """Ends a writer's turn in its workspace. Returns the run's fields that say what changed."""
-    workspace.end()
-    change = workspace.change()
-    return change_fields(change, redact)
-
-
-def changes_not_recorded(why: Problem) -> str:
-    return f"Its changes were not recorded. {why.message}"
-
-
-def change_fields(change: Change, redact: Callable[[str], str]) -> dict[str, Any]:
-    files = tuple(redact(str(file)) for file in change.files)
-    return {"files": files, "changed_files": len(files), "diff": redact(change.diff)}
-
-
 def settle_lost_work(journal: Journal, home: Home) -> None:
     for run in journal.unfinished(Run):
         if run.state == "QUEUED":
             hold_unstarted(journal, run, Problem(ENGINE_LOST.reason, "The engine died."))
         else:
             if run.scope.writes and home.changes_folder(run.thread_id).exists():
+                changes: dict[str, Any] = NO_DIFF
                 with contextlib.suppress(Problem, OSError):
-                    workspace = Workspace(home.changes_folder(run.thread_id))
-                    run = journal.change("run.changed", run, **changes_of(workspace, redact))
+                    changes = changes_of(Workspace(home.changes_folder(run.thread_id)), redact)
+                run = journal.change("run.changed", run, **changes)
             query = (
                 "SELECT text FROM pieces WHERE run = ? AND turn = ? AND kind = 'text' ORDER BY id"
             )

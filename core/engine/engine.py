@@ -76,7 +76,7 @@ class Engine:
     def idle(self) -> bool:
         """Nothing runs or queues, and no warm session waits for a follow-up."""
         sessions = self._runs.workers or self._attachments.held or self._conversations.closing
-        return not (self.working or sessions or self.journal.arrears)
+        return not (self.working or sessions or self.journal.arrears or self._runs.diffs.owed)
 
     async def handle(self, request: requests.AnyRequest, caller: Caller) -> dict[str, Any]:
         await self._attachments.catch_up()
@@ -161,6 +161,7 @@ class Engine:
         for probe in probes:
             probe.cancel()
         await asyncio.gather(*stops, *probes, return_exceptions=True)
+        await self._runs.diffs.try_once_more()
         for worker in list(self._runs.workers.values()):
             worker.retire()
         await asyncio.gather(*self._conversations.closing, return_exceptions=True)

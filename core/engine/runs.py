@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from routedeck.core.changes.workspace import repository_root
 from routedeck.core.choosing import Choice
@@ -12,6 +13,7 @@ from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.closing import hold_unstarted
 from routedeck.core.engine.conversation import Conversations
 from routedeck.core.engine.descriptors import Descriptors
+from routedeck.core.engine.diffing import Diffs
 from routedeck.core.engine.recorder import Outbox
 from routedeck.core.engine.slots import Slots
 from routedeck.core.engine.treasurer import Treasurer
@@ -32,6 +34,7 @@ class Runs:
         self.descriptors = Descriptors(lambda: len(conversations.closing), self._end_idle_session)
         self._journal = journal
         self.treasurer = Treasurer(journal)
+        self.diffs = Diffs(conversations.home, journal.arrears, self._record_changes)
         self._reserved: set[str] = set()
         self._shop = Workshop(
             journal,
@@ -41,6 +44,7 @@ class Runs:
             approvals,
             self.treasurer,
             conversations,
+            self.diffs,
             self._thin_out_idle_agents,
             self._dismiss,
         )
@@ -87,6 +91,7 @@ class Runs:
 
     async def release(self, run: Run) -> None:
         """End a resting run's session. After this, only the journal holds its record."""
+        await self.diffs.catch_up(run.thread_id)
         if worker := self.workers.get(run.id):
             worker.retire()
         await self._shop.conversations.closed(run)
@@ -127,6 +132,11 @@ class Runs:
         worker = Worker(self._shop, run, caller, choice, self.ancestors(run.parent))
         self.workers[run.id] = worker
         return worker
+
+    def _record_changes(self, run_id: str, fields: dict[str, Any]) -> None:
+        changed = self._journal.change("run.changed", self.find(run_id), **fields)
+        if worker := self.workers.get(run_id):
+            worker.run = changed
 
     def _thin_out_idle_agents(self, latest: Worker) -> None:
         """Each holds hundreds of megabytes. One with a session's id can be resumed."""

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from routedeck.core.backend import Proposal, Said, Session, Spent, Structured, ToolCalled, Update
 from routedeck.core.changes.workspace import Workspace
 from routedeck.core.choosing import grounds_of
-from routedeck.core.engine.closing import changes_of
 from routedeck.core.engine.deadline import Deadline
 from routedeck.core.engine.recorder import MOST_OUTPUT, TurnRecorder
 from routedeck.core.engine.schema_checks import conforming
@@ -48,6 +47,7 @@ class Turn:
         """May be cancelled at any point. `wind_up` follows in every case."""
         worker = self._worker
         if self._workspace:
+            await self._shop.diffs.catch_up(worker.run.thread_id)
             begun = asyncio.to_thread(self._workspace.begin, Path(worker.run.folder))
             self._snapshot = asyncio.ensure_future(begun)
             await asyncio.shield(self._snapshot)
@@ -73,10 +73,9 @@ class Turn:
         if self._workspace and self._snapshot:
             await asyncio.wait([self._snapshot])
             if not self._snapshot.exception():
-                fields = await asyncio.to_thread(
-                    changes_of, self._workspace, self._worker.caller.redact
-                )
-                self._worker.change("run.changed", **fields)
+                run, redact = self._worker.run, self._worker.caller.redact
+                if note := await self._shop.diffs.record(run, self._workspace, redact):
+                    self.recorder.aside("note", note)
 
     def fails_over(self, problem: Problem) -> bool:
         """Whether the run has moved to a standby route. A denied failover is recorded too."""

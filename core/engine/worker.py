@@ -15,10 +15,11 @@ from routedeck.core.clock import now
 from routedeck.core.config.backends import ApiSettings
 from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.callers import Caller
-from routedeck.core.engine.closing import changes_not_recorded, close_turn, hold_unstarted
+from routedeck.core.engine.closing import close_turn, hold_unstarted
 from routedeck.core.engine.continuity import Continuity
 from routedeck.core.engine.conversation import Conversations
 from routedeck.core.engine.descriptors import PIPES_OF_A_PROGRAM, Descriptors
+from routedeck.core.engine.diffing import Diffs
 from routedeck.core.engine.faults import as_problem
 from routedeck.core.engine.recorder import Outbox
 from routedeck.core.engine.slots import Slots
@@ -42,6 +43,7 @@ class Workshop:
     approvals: Approvals
     treasurer: Treasurer
     conversations: Conversations
+    diffs: Diffs
     on_idle: Callable[["Worker"], None]
     on_retired: Callable[["Worker"], None]
 
@@ -237,10 +239,7 @@ class Worker:
         turn.fall_silent()
         if problem and problem.reason not in SESSION_SURVIVES:
             await self.session.close(self.run)
-        try:
-            await turn.wind_up()
-        except Exception as error:
-            turn.recorder.aside("note", changes_not_recorded(self._as_problem(error)))
+        await turn.wind_up()
         problem = problem and self.caller.redacted(problem)
         with journal.transaction():
             if problem and not self._stopped_by and turn.fails_over(problem):

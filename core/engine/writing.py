@@ -18,6 +18,7 @@ from routedeck.core.rules.endings import UNCERTAIN
 async def dispose(means: Means, run: Run, request: Dispose, caller: Caller) -> dict[str, Any]:
     caller.check_operator(f"{request.how} changes")
     runs = means.runs
+    await runs.diffs.catch_up(run.thread_id)
     workspace = Workspace(means.home.changes_folder(run.thread_id), caller.env)
     folder = None if request.how == "discard" else await runs.lock_for(run, caller, own=False)
     act = {"undo": workspace.undo, "apply": workspace.apply}.get(request.how)

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from routedeck.core.journal.arrears import RESERVE_BYTES
+from tests.changes.repos import Repo, write
 from tests.kit.sandbox import eventually
 from tests.toughness.load import Load
 
@@ -59,6 +60,33 @@ def test_work_that_meets_it_says_so_and_the_rest_waits(sandbox, disk, terminal):
     sandbox.run("verify")
     disk.free()
     assert sandbox.run("resume", "next").out == "later\n"
+    sandbox.run("verify")
+
+
+def test_a_diff_that_did_not_fit_follows_without_what_the_user_did_since(sandbox, disk):
+    sandbox.add_stand_in("one", "north")
+    repo = Repo(sandbox.folder, "repo")
+    repo.commit({"a.txt": "old\n", "mine.txt": "mine\n", "big.bin": "in the way\n"})
+    writer = ["--permission", "full", "--cwd", repo.root]
+    sandbox.run("delegate", "DO:write first.txt 1", "--id", "job", *writer)
+    sandbox.run("send", "job", "DO:write a.txt new DO:wait ../go", "--background")
+    eventually(lambda: repo.read("a.txt") == "new")
+    eventually(lambda: sandbox.sql("SELECT 1 FROM pieces WHERE turn = 2 AND kind = 'result'"))
+    disk.fill()
+    (sandbox.folder / "go").touch()
+    eventually(lambda: sandbox.row("job").finished_at)
+    assert sandbox.row("job").changed_files is None
+    disk.fill()
+
+    write(repo.root, {"mine.txt": "edited\n", "big.bin": None})
+    assert sandbox.json("undo", "job", status=1)["reason"] == "CHANGES_FAILED"
+    disk.free()
+    eventually(lambda: sandbox.row("job").changed_files)
+    changed = sandbox.json("diff", "job")["files"]
+    assert changed == [str(repo.root / name) for name in ("a.txt", "first.txt")]
+    sandbox.run("undo", "job")
+    files = {file.name: file.read_text() for file in repo.root.iterdir() if file.is_file()}
+    assert files == {"a.txt": "old\n", "mine.txt": "edited\n"}
     sandbox.run("verify")
 
 

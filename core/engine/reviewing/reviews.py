@@ -9,7 +9,7 @@ from routedeck.core.changes.workspace import range_change, working_tree_change
 from routedeck.core.choosing import Choice
 from routedeck.core.clock import now
 from routedeck.core.engine.callers import Caller
-from routedeck.core.engine.closing import change_fields
+from routedeck.core.engine.diffing import change_fields
 from routedeck.core.engine.ids import check_chosen_id, new_id
 from routedeck.core.engine.intake import check_prompt, checked_scope
 from routedeck.core.engine.jobs import Means
