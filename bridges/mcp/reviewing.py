@@ -82,7 +82,7 @@ def review(call: Call, row: ReviewRow) -> Json:
     call.readable(row.final_subject or "")
     row = call.awaited(row)
     # The floor of its folder may have risen between two steps.
-    for step in (name for cycle in row.cycles for name in (cycle.review, cycle.revise) if name):
+    for step in row.steps:
         call.readable(step)
     cycles = [
         {

@@ -56,8 +56,7 @@ def _theirs(views: Views, row: RunRow | ReviewRow) -> tuple[list[Row], list[Row]
     if isinstance(row, RunRow):
         found = views.find_foreign(row.id, row.owner)
         return [row], [one for one in found if isinstance(one, ReviewRow)]
-    names = [row.subject, *(name for cycle in row.cycles for name in (cycle.review, cycle.revise))]
-    steps = (one for name in filter(None, names) for one in views.find_foreign(name, row.owner))
+    steps = (one for name in row.steps for one in views.find_foreign(name, row.owner))
     return [one for one in steps if isinstance(one, RunRow)], [row]
 
 

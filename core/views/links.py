@@ -62,7 +62,7 @@ def their_links(snapshot: Snapshot, row: Row) -> Iterator[Link]:
             if row.evidence_id and route.evidence_id == row.evidence_id:
                 yield Link("evidence", route)
         for review in snapshot.reviews:
-            if review.owner == session and row.id in (name for _, name in _steps(review)):
+            if review.owner == session and row.id in review.steps:
                 yield Link("review", review)
         yield from (Link("plan", plan) for plan in snapshot.workflows if plan.owner == session)
         above = lineage(row.place)[-2:-1]
@@ -82,10 +82,7 @@ def their_links(snapshot: Snapshot, row: Row) -> Iterator[Link]:
 
 
 def _steps(review: ReviewRow) -> list[tuple[str, str | None]]:
-    steps: list[tuple[str, str | None]] = [("work", review.subject)]
-    for cycle in review.cycles:
-        steps += [(f"cycle {cycle.cycle}", name) for name in (cycle.review, cycle.revise)]
-    return steps
+    return [(f"cycle {cycle}" if cycle else "work", name) for name, cycle in review.steps.items()]
 
 
 def _evidence(local: LocalSource, run: Run) -> Iterator[Link]:

@@ -11,7 +11,7 @@ from routedeck.core.views.local import LocalSource, fact
 from routedeck.core.views.matching import MatchingRuns, holding
 from routedeck.core.views.query import Query
 from routedeck.core.views.review_rows import review_status
-from routedeck.core.views.rows import Kind, RouteRow, Row
+from routedeck.core.views.rows import Kind, ReviewRow, RouteRow, Row
 from routedeck.core.views.search import Search
 from routedeck.core.views.source import ForeignSource, Snapshot
 
@@ -151,10 +151,6 @@ def _states(row: Row) -> Iterator[str | None]:
 
 def _rests_on(row: Row) -> list[str | None]:
     """The harness's names for the work behind a route, a review or a plan."""
-    if isinstance(row, RouteRow):
-        return [row.id]
-    cycles = getattr(row, "cycles", None)
-    if cycles is None:
-        return [row.owner]
-    steps = (name for cycle in cycles for name in (cycle.review, cycle.revise) if name)
-    return [getattr(row, "subject", None) or row.id, *steps]
+    if isinstance(row, ReviewRow):
+        return list(row.steps)
+    return [row.id if isinstance(row, RouteRow) else row.owner]

@@ -163,6 +163,14 @@ class ReviewRow(Row, frozen=True, kw_only=True, gc=False):
     created_at: int | None = None
     finished_at: int | None = None
 
+    @property
+    def steps(self) -> dict[str, int]:
+        """Its runs in order, each with its cycle. The subject's is 0."""
+        steps = {self.subject: 0}
+        for cycle in self.cycles:
+            steps |= dict.fromkeys((cycle.review, cycle.revise), cycle.cycle)
+        return {name: number for name, number in steps.items() if name}
+
 
 class PlanVersion(Struct, frozen=True, kw_only=True):
     version: int
