@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from routedeck.core.digests import digest
 from routedeck.core.rules.permissions import Permission
+from routedeck.core.rules.providers import independent
 from routedeck.core.rules.tasks import DataClass, Pool, Task
 from routedeck.core.rules.verdicts import Check, Verdict
 from routedeck.core.text.free_text import Free
@@ -296,6 +297,11 @@ class Run(Record, frozen=True, kw_only=True):
     def providers(self) -> list[str | None]:
         """The one that its route promised, and those that really served it."""
         return [self.route.provider, *self.served_makers]
+
+    @property
+    def kept_away(self) -> bool | None:
+        """Whether none of them is the provider to avoid. None if the caller named none."""
+        return independent(self.routing.avoid, self.providers) if self.routing.avoid else None
 
     @property
     def live_worktree(self) -> str | None:

@@ -7,7 +7,6 @@ import msgspec
 from routedeck.bridges.mcp.connection import Json
 from routedeck.core.problems import BadInput
 from routedeck.core.records import Route, Run
-from routedeck.core.rules.providers import independent
 from routedeck.core.rules.verdicts import Verdict, read_verdict
 from routedeck.core.views.rows import RouteRow, RunRow
 
@@ -95,7 +94,7 @@ def delegation(run: Run, row: RunRow, offset: int = 0) -> Json:
     answer = answer_of(run)
     text, rest = page_of(answer, offset)
     avoided = run.routing.avoid
-    apart = {"independent": independent(run.route.provider, [avoided]), "avoidedProvider": avoided}
+    apart = {"independent": run.kept_away, "avoidedProvider": avoided}
     return {
         "run_id": run.id,
         "state": run.state,

@@ -17,7 +17,6 @@ from routedeck.core.records import (
 )
 from routedeck.core.rules.answers import json_in
 from routedeck.core.rules.fitness import Standing
-from routedeck.core.rules.providers import independent
 from routedeck.core.rules.tasks import POOLS
 from routedeck.core.views.rows import (
     Detail,
@@ -259,9 +258,7 @@ def run_detail(run: Run) -> Detail:
         "passed_over": run.routing.passed_over,
         "standby": run.routing.standby,
         "failovers": run.failovers,
-        "independent": all(independent(one, [run.routing.avoid]) for one in run.providers)
-        if run.routing.avoid
-        else None,
+        "independent": run.kept_away,
         "budget": run.budget or None,
         "decision": run.decision,
         "thread": run.thread_id,

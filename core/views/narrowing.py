@@ -10,10 +10,10 @@ from routedeck.core.views.listing import Listed, Listing, Picked
 from routedeck.core.views.local import LocalSource, fact
 from routedeck.core.views.matching import MatchingRuns, holding
 from routedeck.core.views.query import Query
-from routedeck.core.views.review_rows import review_status
 from routedeck.core.views.rows import Kind, ReviewRow, RouteRow, Row
 from routedeck.core.views.search import Search
 from routedeck.core.views.source import ForeignSource, Snapshot
+from routedeck.core.views.statuses import review_status
 
 _T = TypeVar("_T")
 _SEARCHED = ["id", "owner", "kind", "state", "status", "stop", "subject"]

@@ -7,25 +7,10 @@ from routedeck.core.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
 from routedeck.core.records import Cycle, Question, Review, Run
 from routedeck.core.rules.verdicts import Check
-from routedeck.core.views.rows import CycleRow, ReviewRow, Status
+from routedeck.core.views.rows import CycleRow, ReviewRow
+from routedeck.core.views.statuses import review_status
 
-_REVIEW_STATUS: dict[str | None, Status] = {
-    "VERIFIED": "done",
-    "UNCONVERGED": "partial",
-    "NEEDS_CLARIFICATION": "partial",
-    "INTERRUPTED_UNKNOWN": "unknown",
-}
 _BUT_FINDINGS = tuple(name for name in BULKY_FIELDS if name not in ("checks", "seen"))
-
-
-def review_status(
-    stop: str | None, reason: str | None, *, asks: bool, engine_alive: bool
-) -> Status:
-    if stop is None:
-        return "working" if engine_alive else "lost"
-    if reason == "CANCELLED":
-        return "cancelled"
-    return "waiting" if asks else _REVIEW_STATUS.get(stop, "failed")
 
 
 def review_row(

@@ -1,4 +1,4 @@
-"""What a run of ours is really doing, and how that is known."""
+"""What a run or a review is really doing, and how that is known."""
 
 from routedeck.core.records import Run, RunState
 from routedeck.core.views.rows import QUIET_AFTER_MS, Status
@@ -15,6 +15,12 @@ _RECORDED: dict[RunState, tuple[Status, str]] = {
     "FAILED": ("failed", "The backend reported an error."),
     "INTERRUPTED_UNKNOWN": ("unknown", "The turn was cut off, so what it had done is not known."),
 }
+_REVIEW_STATUS: dict[str | None, Status] = {
+    "VERIFIED": "done",
+    "UNCONVERGED": "partial",
+    "NEEDS_CLARIFICATION": "partial",
+    "INTERRUPTED_UNKNOWN": "unknown",
+}
 
 
 def recorded_status(run: Run) -> Status:
@@ -27,3 +33,17 @@ def status_of(run: Run, *, engine_alive: bool, silent_ms: int) -> tuple[Status, 
     if run.state == "RUNNING" and silent_ms > QUIET_AFTER_MS:
         return "quiet", "The engine is alive, but the child has sent nothing for a while."
     return recorded_status(run), _RECORDED[run.state][1]
+
+
+def review_status(
+    stop: str | None, reason: str | None, *, asks: bool, engine_alive: bool
+) -> Status:
+    if stop is None:
+        return "working" if engine_alive else "lost"
+    if reason == "CANCELLED":
+        return "cancelled"
+    return "waiting" if asks else stop_status(stop)
+
+
+def stop_status(stop: str | None) -> Status:
+    return _REVIEW_STATUS.get(stop, "failed")

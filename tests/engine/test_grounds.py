@@ -4,11 +4,13 @@ import asyncio
 
 import pytest
 
+from routedeck.bridges.mcp import results
 from routedeck.core import clock, requests
 from routedeck.core.backend import Proposal
 from routedeck.core.records import Approval, Evidence, Pin
 from routedeck.core.rules.tasks import Task
 from routedeck.core.usage import Budget
+from routedeck.core.views.views import Views
 from tests.engine.in_process import Rig
 from tests.kit.problems import problem
 from tests.kit.sandbox import verdict
@@ -192,3 +194,13 @@ async def test_a_fault_of_ours_does_not_leave_a_run_working_for_ever(rig, monkey
     await rig.answer()
     assert rig.run("job").state == "INTERRUPTED_UNKNOWN"
     assert "ZeroDivisionError" in rig.run("job").message
+
+
+@pytest.mark.parametrize(("served_by", "apart"), [("claude-opus-5", True), ("gpt-5", False)])
+async def test_every_surface_judges_an_avoided_provider_by_what_really_ran(rig, served_by, apart):
+    await rig.delegate("job", avoid_provider="openai")
+    await rig.answer(served_by=served_by)
+    run, views = rig.run("job"), Views(rig.home)
+    row = views.find("job")
+    assert views.whole(row)["independent"] is apart
+    assert results.delegation(run, row)["independence"]["independent"] is apart

@@ -66,3 +66,9 @@ def test_only_real_steps_make_a_loop(reader, journal):
 def test_a_claim_of_independence_is_checked_against_the_subject(reader, journal):
     journal.review("check", "draft", route=TERRA)
     assert not reader.settle().one("reviews", "check").independent
+
+
+def test_two_names_of_one_maker_are_not_independent(reader, journal):
+    journal.assignment("by-kimi", route={"provider": "kimi-coding", "model": "k3", "effort": "max"})
+    journal.review("check", "by-kimi", route=TERRA | {"provider": "moonshotai"})
+    assert not reader.settle().one("reviews", "check").independent

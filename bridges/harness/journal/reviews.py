@@ -6,18 +6,15 @@ from dataclasses import dataclass, field
 
 from routedeck.bridges.harness.files import key_for
 from routedeck.bridges.harness.journal.work import Step
+from routedeck.core.rules.providers import maker
 from routedeck.core.rules.stops import decide, unreadable_cause
 from routedeck.core.views.listing import place
 from routedeck.core.views.rows import ACTIVE, CycleRow, ReviewRow, RunRow, Status
+from routedeck.core.views.statuses import stop_status
 
 NEXT_STEP_WITHIN_MS = 5_000
 _MOST_CYCLES = 3
 _STEP_ID = re.compile(r"(.+)-(review|revise|compact)-([1-3])")
-_STOPPED: dict[str, Status] = {
-    "VERIFIED": "done",
-    "NEEDS_CLARIFICATION": "partial",
-    "UNCONVERGED": "partial",
-}
 _UNENDED = ACTIVE | {"overdue", "crashed", "damaged"}
 _UNKNOWABLE = (
     "How this loop ended cannot be known: the plugin records neither its limit of cycles "
@@ -110,9 +107,9 @@ def _cycle(loop: Loop, number: int, runs: Mapping[str, RunRow]) -> CycleRow:
         decision = decide(step.verdict, review.state, number, 1 if loop.single else _MOST_CYCLES)
     if decision == "REVISING" and revise is None and (number + 1, "review") not in loop.runs:
         decision = None
-    # Before 1.13 the plugin kept its claim of independence across a failover.
+    # The plugin compares providers' names, and before 1.13 kept its claim across a failover.
     subject = runs.get(step.subject or "") if step else None
-    shared = subject is not None and subject.provider == review.provider
+    shared = subject is not None and maker(subject.provider) == maker(review.provider)
     return CycleRow(
         cycle=number,
         review=review.id,
@@ -132,7 +129,7 @@ def _ending(loop: Loop, last: CycleRow, now: int) -> tuple[Status, str | None]:
         if at[0] >= last.cycle and loop.runs[at].status in _UNENDED:
             return loop.runs[at].status, None
     if last.decision not in (None, "REVISING"):
-        return _STOPPED.get(last.decision or "", "failed"), last.decision
+        return stop_status(last.decision), last.decision
     if last.revision_state not in (None, "COMPLETED"):
         return "failed", "REVISION_INCOMPLETE"
     between_steps = now < (last_finish(loop) or 0) + NEXT_STEP_WITHIN_MS
@@ -140,13 +137,13 @@ def _ending(loop: Loop, last: CycleRow, now: int) -> tuple[Status, str | None]:
 
 
 def _shares_an_author(loop: Loop, subject: RunRow | None) -> bool:
-    authors = {subject.provider} if subject else set()
+    authors = {maker(subject.provider)} if subject else set()
     for number, kind in sorted(loop.runs):
         run = loop.runs[number, kind]
-        if kind == "review" and run.provider in authors:
+        if kind == "review" and maker(run.provider) in authors:
             return True
         if kind == "revise":
-            authors.add(run.provider)
+            authors.add(maker(run.provider))
     return False
 
 
