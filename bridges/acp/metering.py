@@ -84,7 +84,11 @@ class Meter:
         match meta:
             case {"usage": {"modelUsage": dict(models)}} if models:
                 self.served_model = encodable(", ".join(models))
-                return self._spent(usage or Usage())
+                spent = self._spent(usage or Usage())
+                # Every call is counted already, so this names the model and leaves no cost unknown.
+                if self._counts_as_it_goes and spent.usage.cost_usd is None:
+                    return Spent(replace(spent.usage, cost_usd=0.0), spent.served_model)
+                return spent
         return self._spent(usage) if usage else None
 
     def _spent(self, usage: Usage) -> Spent:

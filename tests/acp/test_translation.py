@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from routedeck.bridges.acp.activity import Activity
 from routedeck.bridges.acp.metering import Meter
 from routedeck.bridges.acp.transport import PipeTransport
-from routedeck.core.usage import Usage
+from routedeck.core.usage import Price, Usage
 
 counts = st.integers(0, 10**6)
 
@@ -65,3 +65,12 @@ async def test_an_error_beside_an_empty_result_is_an_error(host, tmp_path):
     received = await transport.receive()
     await transport.close()
     assert received == {"jsonrpc": "2.0", "id": 0, "error": {"message": "No such session"}}
+
+
+@pytest.mark.parametrize(("price", "cost"), [(Price(input=2, output=10), 12.0), (None, None)])
+def test_naming_the_served_model_leaves_the_cost_as_it_was(price, cost):
+    meter = Meter(complete=True, resumed=False)
+    count = {"input_tokens": 10**6, "output_tokens": 10**6}
+    (call,) = meter.per_call({"sessionUpdate": "response_completed", "usage": count})
+    closing = meter.closing(None, {"usage": {"modelUsage": {"m": {}}}})
+    assert (call.usage.at(price) + closing.usage.at(price)).cost_usd == cost
