@@ -60,6 +60,7 @@ class Choice:
             **demands,
         )
         self.routes = _routes_for(catalog, pin)
+        self._pin = pin
 
     @classmethod
     def of_request(cls, catalog: Catalog, request: Delegate, run_id: str = "") -> "Choice":
@@ -125,10 +126,12 @@ class Choice:
         """A route must be able to keep a review's or an ancestor's budget as well."""
         self.demand = dataclasses.replace(self.demand, budget=self.demand.budget.or_else(budget))
 
-    def reread(self, catalog: Catalog, run: Run) -> None:
-        """For a run that has waited, since the config may have been edited meanwhile."""
-        task = Choice.of_run(catalog, run).demand.task
-        self.catalog, self.demand = catalog, dataclasses.replace(self.demand, task=task)
+    def reread(self, catalog: Catalog, run: Run) -> Route:
+        """For a turn that has waited. Returns its route as the config and the program are now."""
+        own = Choice.of_run(catalog, run)
+        self.catalog, self.routes = catalog, _routes_for(catalog, self._pin)
+        self.demand = dataclasses.replace(self.demand, task=own.demand.task)
+        return own.routes[0]
 
     def standby_for(self, run: Run, journal: Reader) -> Standing | None:
         """The next route that the run has not tried, and that can take it now."""
@@ -146,9 +149,9 @@ class Choice:
         standings = [standing_of(route, self.catalog, journal) for route in self.routes]
         return select(self.demand, standings, now())
 
-    def renewed(self, run: Run, journal: Reader) -> Standing:
-        """The run's route as it stands now. Evidence can run out, or be overturned."""
-        standing = standing_of(run.route, self.catalog, journal)
+    def renewed(self, route: Route, journal: Reader) -> Standing:
+        """A run's route as it stands now. Evidence can run out, or be overturned."""
+        standing = standing_of(route, self.catalog, journal)
         if rejection := judge(standing, self.demand, now()):
             message = f"Its route can no longer take it: {rejection.message}"
             revoked = rejection.reason in ("DATA_CLASS_NOT_QUALIFIED", "DOMAIN_EVIDENCE_REQUIRED")

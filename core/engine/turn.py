@@ -137,7 +137,7 @@ class Turn:
 
     def _still_qualified(self) -> bool:
         try:
-            self._worker.choice.renewed(self._worker.run, self._shop.journal)
+            self._worker.choice.renewed(self._worker.run.route, self._shop.journal)
         except Problem as lapse:
             self.recorder.aside("note", lapse.message)
             return False

@@ -119,8 +119,10 @@ class Worker:
 
     async def _work(self) -> None:
         try:
+            waited = False
             while self.run.state == "QUEUED":
-                await self._take_turn()
+                await self._take_turn(waited=waited)
+                waited = True
         except Exception as error:
             await self._give_up(self.caller.redacted(self._as_problem(error)))
         finally:
@@ -133,7 +135,7 @@ class Worker:
             else:
                 self.retire()
 
-    async def _take_turn(self) -> None:
+    async def _take_turn(self, *, waited: bool) -> None:
         run, folder = self.run, None
         if run.scope.writes:
             # A diff covers a whole repository, so that is what a writer has to itself.
@@ -149,7 +151,7 @@ class Worker:
                 return
             try:
                 self.shop.journal.reserve.secure()
-                grounds = self._grounds_now(reread_config=queued)
+                grounds = self._grounds_now(reread_config=waited or queued)
             except Problem as problem:
                 self._hold(self.caller.redacted(problem))
             else:
@@ -168,10 +170,11 @@ class Worker:
 
     def _grounds_now(self, *, reread_config: bool) -> dict[str, Any]:
         """What a run was accepted on may be gone by the time that its turn comes."""
+        route = self.run.route
         if reread_config:
-            self.choice.reread(self.caller.catalog(), self.run)
+            route = self.choice.reread(self.caller.catalog(), self.run)
         self.shop.treasurer.check_run(self.run, self.choice.catalog)
-        standing = self.choice.renewed(self.run, self.shop.journal)
+        standing = self.choice.renewed(route, self.shop.journal)
         return grounds_of(standing) | {"task": self.choice.demand.task}
 
     def _hold(self, problem: Problem) -> None:

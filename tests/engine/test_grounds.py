@@ -91,6 +91,25 @@ async def test_a_floor_that_is_raised_holds_a_queued_run_back(rig):
     assert (rig.run("second").state, len(rig.asked)) == ("PLANNED", 1)
 
 
+async def test_a_floor_that_is_raised_holds_a_waiting_follow_up_back(rig):
+    await rig.delegate("job")
+    await rig.request(requests.Send(id="job", prompt="And more."))
+    rig.configure(projects={str(rig.project): {"data_class": "confidential"}})
+    await rig.answer()
+    assert (rig.run("job").state, len(rig.asked)) == ("PLANNED", 1)
+
+
+async def test_a_queued_run_does_not_take_old_evidence_to_a_changed_backend(rig):
+    rig.configure(limits={"max_concurrent": 1})
+    await rig.delegate("first")
+    await rig.delegate("second")
+    rig.configure(backends={"api": rig.config["backends"]["api"] | {"api_key_env": "OTHER_KEY"}})
+    await rig.answer()
+    assert (rig.run("second").state, len(rig.asked)) == ("PLANNED", 1)
+    await rig.request(requests.Resume(id="second"))
+    assert (rig.probed, len(rig.asked)) == (["a", "a"], 2)
+
+
 async def test_no_further_round_begins_on_lapsed_evidence(rig, monkeypatch):
     await rig.delegate("job")
     let_pass(monkeypatch, 25 * 60)
