@@ -141,6 +141,7 @@ class Dispatcher:
         **fields: Any,
     ) -> Run:
         """The run is in the journal before anything is sent."""
+        self._runs.check_still_wanted(caller)
         selection, recorded = choice.selection(self._journal), caller.redact(prompt)
         opening = caller.redact(excerpt) if excerpt else recorded
         fields.setdefault("routing", replace(selection.routing, avoid=avoid))
@@ -220,6 +221,7 @@ class Dispatcher:
             self._treasurer.check_chargeable(run, caller.run)
         choice = await self.requalify(run, caller, owner, probe=probe)
 
+        self._runs.check_still_wanted(caller)
         before, run = run, self._runs.free(run.id)
         moved = (run.id, run.route.id, run.fate) != (before.id, before.route.id, before.fate)
         if moved or run.forgotten or (run.state == "PLANNED") != (prompt is None):

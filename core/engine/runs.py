@@ -78,6 +78,13 @@ class Runs:
             raise Refusal("RUN_IS_CLOSED", message, "Delegate anew.")
         return run
 
+    def check_still_wanted(self, caller: Caller) -> None:
+        """A child's request can outlast the child, behind a probe or as a step of its review."""
+        if caller.run:
+            worker = self.workers.get(name := caller.run.id)
+            if worker.cancelled if worker else self.find(name).reason == CANCELLED.reason:
+                raise Refusal(CANCELLED.reason, f"{name}, which asked for it, was cancelled.")
+
     @contextmanager
     def reserved(self, run_id: str) -> Iterator[None]:
         """Keeps other requests away from an id while something about it is awaited."""

@@ -29,7 +29,7 @@ from routedeck.core.journal.reader import Piece
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import Problem
 from routedeck.core.records import Run
-from routedeck.core.rules.endings import SESSION_SURVIVES
+from routedeck.core.rules.endings import CANCELLED, SESSION_SURVIVES
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,12 @@ class Worker:
     def run(self, changed: Run) -> None:
         self.shop.journal.on_rollback(partial(setattr, self, "_run", self._run))
         self._run = changed
+
+    @property
+    def cancelled(self) -> bool:
+        """Also before that is on record."""
+        stop = self._stopped_by if self.task else self.run
+        return bool(stop and stop.reason == CANCELLED.reason)
 
     def change(self, event: str, **changes: Any) -> None:
         self.run = self.shop.journal.change(event, self.run, **changes)

@@ -223,3 +223,19 @@ async def test_every_surface_judges_an_avoided_provider_by_what_really_ran(rig, 
     row = views.find("job")
     assert views.whole(row)["independent"] is apart
     assert results.delegation(run, row)["independence"]["independent"] is apart
+
+
+@pytest.mark.parametrize("stopped", [True, False], ids=["after its end", "while it stops"])
+async def test_what_a_cancelled_child_had_asked_for_does_not_start_late(rig, stopped):
+    await rig.delegate("other")
+    await rig.answer()
+    await rig.delegate("parent")
+    child = rig.caller("parent")  # whose requests wait, as behind a probe
+    cancelling = asyncio.create_task(rig.request(requests.Cancel(id="parent")))
+    await (cancelling if stopped else rig.settle(1))
+    late = requests.Delegate(prompt="Go.", scope=rig.run("parent").scope)
+    for request in (late, requests.Send(id="other", prompt="More.")):
+        with pytest.raises(Problem, match="was cancelled"):
+            await rig.engine.handle(request, child)
+    await cancelling
+    assert len(rig.asked) == 2
