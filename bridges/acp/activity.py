@@ -85,8 +85,9 @@ class ToolCall:
 
 
 class Activity:
-    def __init__(self, meter: Meter) -> None:
+    def __init__(self, meter: Meter, lent_edits: list[ToolReturned] | None = None) -> None:
         self._meter = meter
+        self._lent_edits = [] if lent_edits is None else lent_edits
         self._calls: dict[str, ToolCall] = {}
         self._speech = Speech()
         self._live = False
@@ -131,4 +132,14 @@ class Activity:
             yield ToolCalled(call.name, call.target)
         if status in ("completed", "failed"):
             del self._calls[report.tool_call_id]
-            yield ToolReturned(call.name, call.output, status == "failed", call.diff)
+            output = call.output
+            diff = call.diff or self._lent_diff(output)
+            yield ToolReturned(call.name, output, status == "failed", diff)
+
+    def _lent_diff(self, output: str) -> str:
+        """The agent's ids do not reach the tool, but it passes the tool's words on."""
+        for edit in self._lent_edits:
+            if edit.output in output:
+                self._lent_edits.remove(edit)
+                return edit.diff
+        return ""

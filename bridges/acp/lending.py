@@ -20,7 +20,7 @@ from pydantic_ai.messages import ToolCallPart
 
 from routedeck.bridges.acp.turn_work import TurnWork
 from routedeck.bridges.api.tools.toolbox import Toolbox
-from routedeck.core.backend import Host, SessionSpec
+from routedeck.core.backend import Host, SessionSpec, ToolReturned, Update
 from routedeck.core.processes import LINE_LIMIT
 
 _RELAY = [sys.executable, "-I", "-S", str(Path(__file__).with_name("relay.py"))]
@@ -70,11 +70,15 @@ class _Lender:
 
     async def _call(self, context: Any, call: types.CallToolRequestParams) -> types.CallToolResult:
         part = ToolCallPart(call.name, call.arguments)
-        # The agent reports its calls itself.
-        result = await self._work.do(lambda: self._toolbox.run(part, lambda update: None))
+        result = await self._work.do(lambda: self._toolbox.run(part, self._hear))
         text = types.TextContent(text=str(result.content) if result else "The turn is over.")
         failed = not result or result.outcome != "success"
         return types.CallToolResult(content=[text], is_error=failed)
+
+    def _hear(self, update: Update) -> None:
+        # The agent reports its calls itself.
+        if isinstance(update, ToolReturned) and update.diff:
+            self._work.edits.append(update)
 
 
 class _Pipes:

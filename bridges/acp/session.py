@@ -54,7 +54,7 @@ class AcpSession:
             resumed=spec.resume is not None,
             subscription=is_subscribed(settings, launch.env),
         )
-        self._activity = Activity(self._meter)
+        self._activity = Activity(self._meter, work.edits)
         self._first = True
         awaited = (settings.loaded_notice, settings.ready_notice)
         self._notices = {notice: asyncio.Event() for notice in awaited if notice}

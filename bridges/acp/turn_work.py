@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
+from routedeck.core.backend import ToolReturned
+
 T = TypeVar("T")
 
 
@@ -11,9 +13,12 @@ class TurnWork:
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[Any]] = set()
         self._on_error: Callable[[Exception], None] | None = None
+        self.edits: list[ToolReturned] = []
+        """Made by lent tools, and not yet reported by the agent, which has no diff of them."""
 
     def begin(self, on_error: Callable[[Exception], None]) -> None:
         self._on_error = on_error
+        self.edits.clear()
 
     def end(self) -> None:
         """Withdraws open questions and stops running tools."""

@@ -7,6 +7,7 @@ import pytest
 from routedeck.bridges.mcp import results
 from routedeck.core import clock, requests
 from routedeck.core.backend import Proposal
+from routedeck.core.problems import Refusal
 from routedeck.core.records import Approval, Evidence, Pin
 from routedeck.core.rules.tasks import Task
 from routedeck.core.usage import Budget
@@ -235,7 +236,7 @@ async def test_what_a_cancelled_child_had_asked_for_does_not_start_late(rig, sto
     await (cancelling if stopped else rig.settle(1))
     late = requests.Delegate(prompt="Go.", scope=rig.run("parent").scope)
     for request in (late, requests.Send(id="other", prompt="More.")):
-        with pytest.raises(Problem, match="was cancelled"):
+        with pytest.raises(Refusal, match="was cancelled"):
             await rig.engine.handle(request, child)
     await cancelling
     assert len(rig.asked) == 2
