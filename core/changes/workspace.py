@@ -37,6 +37,10 @@ class Workspace:
         self._ending: tuple[Snapshot, Unwritten] | None = None
 
     @property
+    def begun(self) -> bool:
+        return bool(self._state().root)
+
+    @property
     def fate(self) -> Fate | None:
         return self._state().fate
 

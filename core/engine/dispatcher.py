@@ -1,6 +1,6 @@
 """Accepts work for children: checks it, routes it, records it and hands it to a worker."""
 
-import asyncio
+import contextlib
 import dataclasses
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
@@ -10,7 +10,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from routedeck.core.backend import Image
-from routedeck.core.changes.workspace import Workspace
 from routedeck.core.choosing import Choice, grounds_of
 from routedeck.core.clock import now
 from routedeck.core.engine.callers import Caller
@@ -20,6 +19,7 @@ from routedeck.core.engine.qualifier import Qualifier
 from routedeck.core.engine.questions import settle_questions
 from routedeck.core.engine.runs import Runs
 from routedeck.core.engine.schema_checks import check_schema
+from routedeck.core.engine.worktrees import check_unused, new_worktree
 from routedeck.core.home import Home
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import BadInput, Refusal
@@ -28,6 +28,8 @@ from routedeck.core.requests import Delegate, Fork, Resume, Send
 from routedeck.core.roles.library import Library, with_role
 from routedeck.core.rules.briefs import with_objective
 from routedeck.core.usage import Budget
+
+_TAKEN_AS_ASKED = ("role", "schema", "max_rounds", "budget")
 
 
 class Dispatcher:
@@ -55,35 +57,37 @@ class Dispatcher:
         run_id = fields.pop("id", None) or request.id or new_id(self._journal, "run")
         request = replace(request, scope=scope, task=caller.bound(request.task))
         choice = Choice.of_request(catalog, request, run_id)
-        with self._runs.reserved(run_id):
+        for name in ("intent", "objective", "persona"):
+            fields[name] = getattr(request, name) and caller.redact(getattr(request, name))
+        store = self._home.changes_folder(run_id)
+        async with contextlib.AsyncExitStack() as held:
+            held.enter_context(self._runs.reserved(run_id))
+            if scope.writes:
+                check_unused(store)
             await check_schema(request.schema)
             selection = await self._qualifier.choose(choice, caller, probe=request.probe)
             if before_launch:
                 await before_launch(choice, selection.chosen().route)
             if request.worktree:
-                workspace = Workspace(self._home.changes_folder(run_id), caller.env)
-                fields["worktree"] = str(
-                    await asyncio.to_thread(workspace.make_worktree, Path(scope.cwd))
-                )
-        check_chosen_id(self._journal, request.id)
-        for name in ("intent", "objective", "persona"):
-            fields[name] = getattr(request, name) and caller.redact(getattr(request, name))
-        return self.launch(
-            with_objective(request.prompt, request.objective, request.acceptance),
-            choice,
-            caller,
-            id=run_id,
-            kind="delegate" if scope.has_tools else "ask",
-            under=caller.run and caller.run.id,
-            acceptance=tuple(map(caller.redact, request.acceptance)),
-            excerpt=asked.prompt,
-            images=images,
-            levels=levels,
-            avoid=request.avoid_provider,
-            plan_only=request.plan_only,
-            **{name: getattr(request, name) for name in ("role", "schema", "max_rounds", "budget")},
-            **fields,
-        )
+                making = new_worktree(store, Path(scope.cwd), caller.env)
+                fields["worktree"] = str(await held.enter_async_context(making))
+            check_chosen_id(self._journal, request.id)
+            return self.launch(
+                with_objective(request.prompt, request.objective, request.acceptance),
+                choice,
+                caller,
+                id=run_id,
+                kind="delegate" if scope.has_tools else "ask",
+                under=caller.run and caller.run.id,
+                acceptance=tuple(map(caller.redact, request.acceptance)),
+                excerpt=asked.prompt,
+                images=images,
+                levels=levels,
+                avoid=request.avoid_provider,
+                plan_only=request.plan_only,
+                **{name: getattr(request, name) for name in _TAKEN_AS_ASKED},
+                **fields,
+            )
 
     async def fork(self, request: Fork, caller: Caller) -> Run:
         check_prompt(request.prompt)
@@ -204,6 +208,10 @@ class Dispatcher:
     async def requalify(self, run: Run, caller: Caller, owner: Caller, *, probe: bool) -> Choice:
         """A run goes on only where it began, and only on current evidence."""
         caller.check_scope(checked_scope(run.scope))
+        # A reader that was forked from a writer works in that one's worktree.
+        if run.live_worktree and not Path(run.folder).is_dir():
+            message = f"{run.id} cannot go on: the worktree that it worked in is gone."
+            raise Refusal("RUN_IS_CLOSED", message, "Delegate anew.")
         self._treasurer.check_day(catalog := owner.catalog())
         evidence = self._journal.get(Evidence, run.evidence_id)
         if evidence and not evidence.forgotten and evidence.sealed() != evidence:

@@ -4,6 +4,9 @@ import sys
 
 import pytest
 
+from routedeck.core import requests
+from routedeck.core.problems import Refusal
+from routedeck.core.records import Scope
 from tests.kit.git import git
 from tests.kit.model_server import Call, Gate, Reply
 from tests.kit.sandbox import eventually, verdict
@@ -106,6 +109,19 @@ def test_a_conflict_loses_nothing(repo, model_server):
     assert repo.row("fix").worktree
     repo.run("discard", "fix")
     assert "+    return 0" in repo.run("diff", "fix").out
+
+
+def test_a_fork_does_not_go_on_in_a_worktree_that_is_gone(repo, model_server):
+    model_server.script = lambda c: "Done."
+    ask = repo.seat().client.request
+    scope = Scope(cwd=str(repo.project), permission="edit")
+    ask(requests.Delegate(id="fix", prompt="Go.", scope=scope, worktree=True))
+    ask(requests.Wait(id="fix"))
+    ask(requests.Fork(id="look", source="fix", prompt="Look.", permission="readonly"))
+    ask(requests.Wait(id="look"))
+    ask(requests.Dispose(id="fix", how="discard"))
+    with pytest.raises(Refusal, match="worktree that it worked in is gone"):
+        ask(requests.Send(id="look", prompt="Look again."))
 
 
 def test_two_writers_never_share_a_repository_but_readers_and_worktrees_do(repo, model_server):

@@ -1,0 +1,32 @@
+"""A new writer's place for its changes, which exists before the run does."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Mapping
+from pathlib import Path
+
+from routedeck.core.changes.workspace import Workspace
+from routedeck.core.changes.worktree import remove
+from routedeck.core.problems import Refusal
+
+
+def check_unused(store: Path) -> None:
+    """The turns of a run that is off the record would count as the new one's, and be undone."""
+    if Workspace(store).begun:
+        raise Refusal(
+            "ASSIGNMENT_ALREADY_EXISTS",
+            f'{store} holds the changes of an earlier "{store.name}", which is not on record.',
+            "Choose another id, or save what you need from there and delete it.",
+        )
+
+
+@contextlib.asynccontextmanager
+async def new_worktree(store: Path, folder: Path, env: Mapping[str, str]) -> AsyncIterator[Path]:
+    """If the block fails it goes again, since no command could remove a worktree without a run."""
+    making = asyncio.ensure_future(asyncio.to_thread(Workspace(store, env).make_worktree, folder))
+    try:
+        yield await asyncio.shield(making)
+    except BaseException:
+        await asyncio.gather(making, return_exceptions=True)
+        await asyncio.to_thread(remove, store)
+        raise
