@@ -42,9 +42,13 @@ class Caller:
     """Set for an outside agent. A child may be one too, and is then bound as both."""
 
     @property
+    def is_operator(self) -> bool:
+        return not (self.is_child or self.origin)
+
+    @property
     def is_person(self) -> bool:
         # An agent's MCP server shares the terminal in which the agent runs.
-        return self.at_terminal and not self.is_child and not self.origin
+        return self.at_terminal and self.is_operator
 
     def reach(self, catalog: Catalog) -> Reach:
         if self.origin is None:
@@ -94,7 +98,7 @@ class Caller:
             raise Refusal("NOT_YOURS", message, "Start your own, or ask the operator.")
 
     def check_operator(self, act: str) -> None:
-        if self.is_child or self.origin:
+        if not self.is_operator:
             who = "A child" if self.is_child else "An MCP caller"
             raise Refusal("OPERATOR_ONLY", f"{who} cannot {act}.", "Ask the operator.")
 

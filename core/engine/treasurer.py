@@ -29,11 +29,11 @@ class Treasurer:
 
     def budgets_above(self, run: Run | None) -> Budget:
         """Enough of those that bind this run's children to tell what a route must report."""
-        if run is None:
-            return Budget()
-        review = self._journal.get(Review, run.review or "")
-        above = self.budgets_above(self._journal.get(Run, run.parent or "", skip=BULKY_FIELDS))
-        return run.budget.or_else(review.budget if review else Budget()).or_else(above)
+        budget = Budget()
+        for one in self._lineage(run):
+            review = self._journal.get(Review, one.review or "")
+            budget = budget.or_else(one.budget).or_else(review.budget if review else Budget())
+        return budget
 
     def check_review(self, review: Review, catalog: Catalog) -> None:
         self.check_day(catalog)

@@ -32,7 +32,7 @@ def create(journal: Journal, request: CreatePlan, caller: Caller) -> Workflow:
         version=1,
         parent=caller.run and caller.run.id,
         origin=caller.origin,
-        by_operator=is_operator(caller),
+        by_operator=caller.is_operator,
         data_class=caller.bound(Task(data_class=request.data_class)).data_class,
         made_from=request.made_from and caller.redact(request.made_from),
         supersedes=earlier.id if earlier and earlier.state == "active" else None,
@@ -125,14 +125,6 @@ def check_not_running(workflow: Workflow) -> None:
         raise Refusal("PLAN_IS_RUNNING", f"{workflow.id} is running.", hint)
 
 
-def is_operator(caller: Caller) -> bool:
-    try:
-        caller.check_operator("")
-    except Refusal:
-        return False
-    return True
-
-
 def _own(journal: Journal, name: str, caller: Caller) -> Workflow:
     workflow = find(journal, name)
     caller.check_creator(workflow.origin, "change")
@@ -153,7 +145,7 @@ def _add_version(
         workflow=workflow.id,
         number=workflow.version,
         created_at=workflow.updated_at,
-        by_operator=is_operator(caller),
+        by_operator=caller.is_operator,
         reason=reason,
         spec=spec.stored(),
     )

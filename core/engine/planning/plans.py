@@ -42,7 +42,7 @@ class Plans:
                 edited = ledger.find(journal, changed)
                 tidy_questions(journal, edited, progress_of(journal, edited))
         if job := self._job(changed):
-            job.edited(ledger.is_operator(caller))
+            job.edited(caller.is_operator)
         return {
             "id": workflow.id,
             "version": workflow.version,
