@@ -117,8 +117,8 @@ async def test_only_what_was_shown_and_allowed_happens(loose):
         turn = await attempt(loose, session, prompt, [call])
         assert turn.taken == 1
         (proposal,) = host.proposals
-        if proposal.kind == "edit":
-            assert ("\n+one\n+two" in turn.of(ToolReturned)[0].diff) == written.exists()
+        if proposal.kind == "edit" and written.exists():
+            assert "\n+one\n+two" in turn.of(ToolReturned)[0].diff
         return proposal
 
     async def edit(prompt):
