@@ -97,6 +97,7 @@ class Console(TypeAheadApp):
     def on_mount(self) -> None:
         self.look()
         self.set_interval(TICK_SECONDS, self.tick)
+        self.screen_change_signal.subscribe(self, lambda _: self._show_keys())
         self.call_after_refresh(self._after_the_first_rows)
 
     def _after_the_first_rows(self) -> None:
@@ -328,7 +329,9 @@ class Console(TypeAheadApp):
     def _show_keys(self) -> None:
         lines = self._size_footer()
         typing = any(one.has_focus and one.has_class("box") for one in self._footer.siblings)
-        self._footer.show(*[((), ())] * lines if typing else edges.footer(self, lines))
+        # In a box or a dialog the same keys mean other things.
+        elsewhere = typing or len(self.screen_stack) > 1
+        self._footer.show(*[((), ())] * lines if elsewhere else edges.footer(self, lines))
 
     def _size_footer(self) -> int:
         """A narrow terminal gives the selected row's keys a line of their own."""

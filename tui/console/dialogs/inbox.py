@@ -1,6 +1,7 @@
 """The "needs you" list: every request that waits for a person, and one of them in full."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from textual.binding import Binding
@@ -13,6 +14,7 @@ from routedeck.tui.console.widgets.options import Options
 from routedeck.tui.console.widgets.pager import bounded
 from routedeck.tui.console.widgets.painting import as_text
 from routedeck.tui.display import proposals
+from routedeck.tui.display.blocks import wrapped
 from routedeck.tui.display.changes import whole_diff
 from routedeck.tui.display.details import statement
 from routedeck.tui.display.facts import field
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from routedeck.tui.console.app import Console
 
 _MOST_LISTED = 5
+_FRAME_WIDTH, _FRAME_HEIGHT = 4, 5
 _GONE = "That request was answered elsewhere, or withdrawn."
 
 
@@ -38,6 +41,7 @@ class Inbox(Sheet, Deliberate):
         self._list = Options(lambda at: self.show_request(console.waiting[at]))
         super().__init__(self._list)
         self._deck = console
+        self._shown: Sequence[Paragraph] = ()
         self.row: RequestRow | None = first
         self.answered: str | None = None
         """The request whose answer is on its way from here."""
@@ -48,6 +52,13 @@ class Inbox(Sheet, Deliberate):
     def on_screen_resume(self) -> None:
         self.show_request(self.row)
         self.catch_up()
+
+    def on_resize(self) -> None:
+        """No taller than it needs, so that the answers stand next to the question."""
+        width, height = self.app.size
+        text = islice(wrapped(self._shown, width - _FRAME_WIDTH), height)
+        listed = min(len(self._deck.waiting), _MOST_LISTED)
+        self.frame.styles.max_height = listed + len(list(text)) + _FRAME_HEIGHT
 
     def offers_for(self, row: RequestRow) -> Sequence[Offer]:
         return ()
@@ -72,7 +83,8 @@ class Inbox(Sheet, Deliberate):
     def show_request(self, row: RequestRow | None, above: Sequence[Paragraph] = ()) -> None:
         self.row = row
         body = self._content(row) if row else paragraphs(f"{_GONE} Tab shows the next.", "dim")
-        self.body.show(list(bounded([*above, *body])))
+        self._shown = list(bounded([*above, *body]))
+        self.body.show(self._shown)
         self.body.jump(to_end=False)
         self._show_list()
         self.offer(self.offers_for(row) if row else ())
@@ -94,6 +106,7 @@ class Inbox(Sheet, Deliberate):
         ]
         self._list.styles.height = min(len(lines), _MOST_LISTED)
         self._list.show(lines, at)
+        self.on_resize()
         count = f"{len(waiting)} waiting" if at is None else f"{at + 1} of {len(waiting)}"
         self.entitle([Span("Needs you", "warn"), Span(f" · {count}", "dim")])
         self.frame.border_subtitle = as_text([Span("tab next" * (len(waiting) > 1), "dim")])
