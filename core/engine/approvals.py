@@ -39,6 +39,7 @@ class Approvals:
         return self._allowed_for(run, covers) or None
 
     async def ask(self, run: Run, proposal: Proposal, redact: Callable[[str], str]) -> bool:
+        covers = self._covers(run, proposal)
         approval = Approval(
             id=new_id(self._journal, "ask"),
             run=run.id,
@@ -46,7 +47,7 @@ class Approvals:
             created_at=now(),
             kind=proposal.kind,
             tool=redact(proposal.tool)[:200],
-            covers=self._covers(run, proposal),
+            covers=covers and redact(covers),
             detail=spelled_out(redact(proposal.detail)),
         )
         self._journal.add("approval.requested", approval)

@@ -8,6 +8,11 @@ from routedeck.core.text.drawable import encodable
 
 _KEY_NAME = r"(?:api[_-]?key|(?:access|auth)[_-]?token|secret(?:[_-]access)?[_-]?key)"
 _VALUE = r"[\w.~+/=-]"
+# Inside a JSON string, such as a reviewer's finding, a quote comes with backslashes.
+_QUOTE = r"""(?:\\{0,3}["'])"""
+_GAP = r"[ \t]{0,8}"
+_NAMED = rf"(?i:{_KEY_NAME}){_QUOTE}?{_GAP}(?::{_GAP}str(?:ing)?{_GAP})?"
+_ASSIGNS = r"(?::=|=>|[:=])"
 _BASE64 = r"[A-Za-z0-9+/=]"
 # Not inside a word. The letter that ends a colour code, or an escape such as \n, begins none.
 _START = (
@@ -25,7 +30,7 @@ _TOKENS = (
 # A quoted value, or a bare one with a digit: `api_key = settings.api_key` is code. A bare one is
 # judged up to its first "=", or a row of names would take quadratic time.
 _ASSIGNED = (
-    rf"(?i:{_KEY_NAME})[\"']? {{0,8}}[:=] {{0,8}}(?:[\"'](?P<api_key>{_VALUE}{{8,}})"
+    rf"{_NAMED}{_ASSIGNS}{_GAP}(?:{_QUOTE}(?P<api_key>{_VALUE}{{8,}})"
     r"|(?P<api_key_>(?=[\w~+/-]*\d)[\w~+/-]{8,}+(?![(\[]|\.\w)[\w~+/=-]*))"
 )
 _PRIVATE_KEY = rf"{_KEY_HEAD}\s*(?P<private_key>(?:{_BASE64}{{4,}}\s*)+)"
@@ -43,9 +48,7 @@ _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _SHORTEST_KNOWN = 12
 
 # The end of a stream that more text could still turn into a secret.
-_OPEN_LEAD = re.compile(
-    rf"(?:(?i:bearer) *|(?i:{_KEY_NAME})[\"']? {{0,8}}[:=]? {{0,8}}[\"']?)\Z", re.ASCII
-)
+_OPEN_LEAD = re.compile(rf"(?:(?i:bearer) *|{_NAMED}{_ASSIGNS}?{_GAP}{_QUOTE}?)\Z", re.ASCII)
 _OPEN_KEY_BLOCK = re.compile(
     rf"-----BEGIN [A-Z ]*+(?:-{{1,5}}+(?:(?:{_BASE64}|\s)*+|(?:{_KEY_LINE})*+{_BETWEEN_LINES}))?\Z",
     re.ASCII,
@@ -114,7 +117,7 @@ class StreamRedactor:
         while True:
             settled = text[:cut].rstrip(WORD_CHARACTERS)
             starts = [len(settled)]
-            if lead := _OPEN_LEAD.search(settled, max(0, len(settled) - 64)):
+            if lead := _OPEN_LEAD.search(settled, max(0, len(settled) - 96)):
                 starts.append(lead.start())
             if block := _OPEN_KEY_BLOCK.match(settled, settled.rfind("-----BEGIN ")):
                 starts.append(block.start())

@@ -240,3 +240,17 @@ async def test_what_a_cancelled_child_had_asked_for_does_not_start_late(rig, sto
             await rig.engine.handle(request, child)
     await cancelling
     assert len(rig.asked) == 2
+
+
+async def test_a_key_that_a_reviewer_quotes_or_a_tool_is_named_by_is_not_stored(rig):
+    await rig.delegate("job", "ask")
+    proposal = Proposal(kind="other", tool=f"ghp_{'hunter22' * 3}", detail="")
+    asking = asyncio.create_task(rig.waiting[0].host.approve(proposal))
+    await rig.settle()
+    await rig.answer()
+    assert not await asking
+    await rig.request(requests.StartReview(subject="job", id="rev", cycles=1))
+    finding = {"severity": "blocker", "detail": 'app.py has api_key = "hunter22hunter22".'}
+    await rig.answer(verdict("failed", findings=[finding]))
+    assert "[REDACTED:api_key]" in rig.run("rev-review-1").verdict.findings[0].detail
+    assert "hunter22" not in "".join(rig.journal.database.iterdump())
