@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.records import Evidence, Run
-from routedeck.core.views import local_rows
 from routedeck.core.views.listing import lineage
 from routedeck.core.views.local import LocalSource, fact
+from routedeck.core.views.route_rows import route_row
 from routedeck.core.views.rows import ReviewRow, RouteRow, Row, RunRow, WorkflowRow
 from routedeck.core.views.source import Snapshot
 
@@ -88,7 +88,7 @@ def _steps(review: ReviewRow) -> list[tuple[str, str | None]]:
 def _evidence(local: LocalSource, run: Run) -> Iterator[Link]:
     """What the run rested on, which may be older than what its route has now."""
     if evidence := local.journal.get(Evidence, run.evidence_id):
-        row = local_rows.route_row(run.route, local.journal, evidence)
+        row = route_row(run.route, local.journal, evidence)
         if evidence != local.journal.latest_evidence(run.route.fingerprint):
             row = replace(row, warnings=("The route has been probed again since.",))
         yield Link("evidence", replace(row, key=f"evidence/{evidence.id}"))

@@ -25,10 +25,11 @@ from routedeck.core.records import (
     Run,
     Workflow,
 )
-from routedeck.core.views import local_rows
 from routedeck.core.views.batch_rows import batch_row
 from routedeck.core.views.listing import Listing
+from routedeck.core.views.request_rows import approval_row, attestation_request, question_row
 from routedeck.core.views.review_rows import review_row
+from routedeck.core.views.route_rows import route_row
 from routedeck.core.views.rows import (
     BatchRow,
     Detail,
@@ -42,6 +43,7 @@ from routedeck.core.views.rows import (
     Status,
     WorkflowRow,
 )
+from routedeck.core.views.run_rows import EvidenceLinks, run_detail, run_row
 from routedeck.core.views.workflow_rows import workflow_detail, workflow_row
 
 _BATCH = 200
@@ -137,7 +139,7 @@ class LocalSource:
         if probing and not self.engine_alive():
             probing = []
         rows = [
-            local_rows.route_row(
+            route_row(
                 route,
                 self.journal,
                 self.journal.latest_evidence(route.fingerprint),
@@ -148,11 +150,11 @@ class LocalSource:
         return sorted(rows, key=lambda row: row.place)
 
     def requests(self) -> list[RequestRow]:
-        rows = [local_rows.request_row(one) for one in self.journal.unfinished(Attestation)]
-        rows += map(local_rows.question_row, self.journal.unfinished(Question))
+        rows = [attestation_request(one) for one in self.journal.unfinished(Attestation)]
+        rows += map(question_row, self.journal.unfinished(Question))
         approvals = self.journal.unfinished(Approval)
         if approvals and self.engine_alive():
-            rows += (local_rows.approval_row(one, self.journal) for one in approvals)
+            rows += (approval_row(one, self.journal) for one in approvals)
         return sorted(rows, key=lambda row: row.place)
 
     def works_for(self, run_id: str, record_id: str) -> bool:
@@ -179,7 +181,7 @@ class LocalSource:
 
     def detail(self, row: RunRow, *, brief: bool) -> Detail:
         run = self.journal.get(Run, row.id, skip=BULKY_FIELDS if brief else ())
-        return local_rows.run_detail(run) if run else Detail()
+        return run_detail(run) if run else Detail()
 
     def transcript(self, run_id: str, *, tail: bool, from_turn: int = 0) -> "_Pieces":
         return _Pieces(self.journal, run_id, tail, from_turn)
@@ -197,10 +199,10 @@ class LocalSource:
     def _run_rows(self, placed: Sequence[tuple[str, Run]]) -> list[RunRow]:
         warm = set(self.journal.column("SELECT key FROM warm"))
         alive = any(run.active or run.id in warm for _, run in placed) and self.engine_alive()
-        evidence = local_rows.EvidenceLinks(self.journal)
+        evidence = EvidenceLinks(self.journal)
         at = now()
         return [
-            local_rows.run_row(
+            run_row(
                 run, place, self.journal, evidence, engine_alive=alive, warm=run.id in warm, now=at
             )
             for place, run in placed

@@ -1,29 +1,12 @@
-"""Turns our records into rows."""
+"""Turns a run into a row, and into the row's detail."""
 
 from collections.abc import Iterator
 from typing import Any, Literal
 
-import msgspec
-
-from routedeck.core.clock import now
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
-from routedeck.core.records import (
-    Approval,
-    Attestation,
-    Evidence,
-    Question,
-    Route,
-    Run,
-)
+from routedeck.core.records import Approval, Evidence, Run
 from routedeck.core.rules.answers import json_in
-from routedeck.core.rules.fitness import Standing
-from routedeck.core.rules.tasks import POOLS
-from routedeck.core.views.rows import (
-    Detail,
-    RequestRow,
-    RouteRow,
-    RunRow,
-)
+from routedeck.core.views.rows import Detail, RunRow
 from routedeck.core.views.statuses import status_of
 
 _Link = Literal["sound", "superseded", "missing"]
@@ -48,109 +31,6 @@ class EvidenceLinks:
             return "missing"
         latest = self._journal.latest_evidence(evidence.fingerprint)
         return "sound" if latest == evidence else "superseded"
-
-
-def route_row(
-    route: Route, journal: Reader, evidence: Evidence | None, *, probing: bool = False
-) -> RouteRow:
-    attestations = journal.attestations(route.identity)
-    standing = Standing(route=route, evidence=evidence, attestations=attestations)
-    pools = [pool for pool in POOLS if pool in route.pools]
-    rank = f"{POOLS.index(pools[0])}{route.pools[pools[0]]:04d}" if pools else "9"
-    row = RouteRow(
-        id=route.id,
-        source="local",
-        key=f"route/{route.id}",
-        place=f"\0{rank}{route.id}",
-        state="probing" if probing else _route_state(evidence),
-        backend=route.backend,
-        provider=route.provider,
-        model=route.model,
-        effort=route.effort,
-        pools=tuple(pools),
-        stand_in=route.stand_in,
-        data_classes=standing.data_classes,
-        domain=standing.domain,
-        attested_by=", ".join(dict.fromkeys(one.by for one in attestations)) or None,
-        basis="\n".join(one.basis for one in attestations) or None,
-    )
-    if evidence is None:
-        return row
-    if evidence.forgotten:
-        kept = {name: False for name in ["readonly"] if evidence.probes.get(name) is False}
-        return msgspec.structs.replace(row, probes=kept, why="Its evidence was forgotten.")
-    return msgspec.structs.replace(
-        row,
-        evidence_id=evidence.id,
-        issued_at=evidence.issued_at,
-        expires_at=evidence.expires_at,
-        probes=evidence.probes,
-        reason=evidence.reason,
-        why=evidence.why,
-        hint=evidence.hint,
-    )
-
-
-def _route_state(
-    evidence: Evidence | None,
-) -> Literal["unprobed", "expired", "failed", "qualified", "text-only"]:
-    if evidence is None or evidence.forgotten:
-        return "unprobed"
-    if not evidence.issued_at <= now() < evidence.expires_at:
-        return "expired"
-    if not evidence.available:
-        return "failed"
-    return "qualified" if evidence.probes.get("tools") else "text-only"
-
-
-def request_row(attestation: Attestation) -> RequestRow:
-    return RequestRow(
-        id=attestation.id,
-        source="local",
-        key=f"request/{attestation.id}",
-        place=f"{attestation.created_at:013d}{attestation.id}",
-        route=attestation.route,
-        requested_by=attestation.requested_by,
-        via=str(attestation.origin) if attestation.origin else None,
-        data_classes=attestation.data_classes,
-        domain=attestation.domain,
-        by=attestation.by,
-        basis=attestation.basis,
-        created_at=attestation.created_at,
-    )
-
-
-def approval_row(approval: Approval, journal: Reader) -> RequestRow:
-    run = journal.require(Run, approval.run, skip=BULKY_FIELDS)
-    return RequestRow(
-        id=approval.id,
-        source="local",
-        key=f"request/{approval.id}",
-        place=f"{approval.created_at:013d}{approval.id}",
-        kind=approval.kind,
-        route=run.route.id,
-        requested_by=run.id,
-        intent=run.intent,
-        cwd=run.folder,
-        tool=approval.tool,
-        detail=approval.detail,
-        covers=approval.covers,
-        created_at=approval.created_at,
-    )
-
-
-def question_row(question: Question) -> RequestRow:
-    return RequestRow(
-        id=question.id,
-        source="local",
-        key=f"request/{question.id}",
-        place=f"{question.created_at:013d}{question.id}",
-        kind=question.kind,
-        route="",
-        requested_by=question.about,
-        detail=question.text,
-        created_at=question.created_at,
-    )
 
 
 def run_row(

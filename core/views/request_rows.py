@@ -1,0 +1,56 @@
+"""Turns what waits for a person into rows."""
+
+from typing import Any
+
+from routedeck.core.journal.reader import BULKY_FIELDS, Reader
+from routedeck.core.records import Approval, Attestation, Question, Run
+from routedeck.core.views.rows import RequestRow
+
+
+def attestation_request(attestation: Attestation) -> RequestRow:
+    return _row(
+        attestation,
+        route=attestation.route,
+        requested_by=attestation.requested_by,
+        via=str(attestation.origin) if attestation.origin else None,
+        data_classes=attestation.data_classes,
+        domain=attestation.domain,
+        by=attestation.by,
+        basis=attestation.basis,
+    )
+
+
+def approval_row(approval: Approval, journal: Reader) -> RequestRow:
+    run = journal.require(Run, approval.run, skip=BULKY_FIELDS)
+    return _row(
+        approval,
+        kind=approval.kind,
+        route=run.route.id,
+        requested_by=run.id,
+        intent=run.intent,
+        cwd=run.folder,
+        tool=approval.tool,
+        detail=approval.detail,
+        covers=approval.covers,
+    )
+
+
+def question_row(question: Question) -> RequestRow:
+    return _row(
+        question,
+        kind=question.kind,
+        route="",
+        requested_by=question.about,
+        detail=question.text,
+    )
+
+
+def _row(asked: Attestation | Approval | Question, **fields: Any) -> RequestRow:
+    return RequestRow(
+        id=asked.id,
+        source="local",
+        key=f"request/{asked.id}",
+        place=f"{asked.created_at:013d}{asked.id}",
+        created_at=asked.created_at,
+        **fields,
+    )
