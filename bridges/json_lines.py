@@ -8,6 +8,7 @@ from typing import Any
 from routedeck.core.backend import Said
 from routedeck.core.processes import Child
 from routedeck.core.text.drawable import encodable
+from routedeck.core.text.redaction import SECRET_CHARACTERS
 
 Message = dict[str, Any]
 _NOISE_KEPT = 2000
@@ -49,8 +50,11 @@ class JsonLines:
                 message = None
             if isinstance(message, dict) and self._is_message(message):
                 return message
+            if len(text) > _NOISE_KEPT:
+                # The start of a key would no longer be recognised and masked.
+                text = f"{text[:_NOISE_KEPT].rstrip(SECRET_CHARACTERS)}…"
             if text:
-                self._on_noise(text[:_NOISE_KEPT])
+                self._on_noise(text)
 
     async def close(self) -> None:
         """End the program and its descendants."""

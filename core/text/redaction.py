@@ -53,7 +53,7 @@ _OPEN_KEY_BLOCK = re.compile(
     rf"-----BEGIN [A-Z ]*+(?:-{{1,5}}+(?:(?:{_BASE64}|\s)*+|(?:{_KEY_LINE})*+{_BETWEEN_LINES}))?\Z",
     re.ASCII,
 )
-_SECRET_CHARACTERS = string.ascii_letters + string.digits + "_.~+/=-"
+SECRET_CHARACTERS = string.ascii_letters + string.digits + "_.~+/=-"
 WORD_CHARACTERS = "".join(map(chr, range(0x21, 0x7F)))
 _LONGEST_HELD = 16_384
 
@@ -97,7 +97,7 @@ class StreamRedactor:
         cut = len(text) - len(end) + self._undecided_from(end)
         if len(text) - cut == _LONGEST_HELD:
             # The last word stays as it is: if its start were masked now, its rest would show.
-            last = max(len(text.rstrip(_SECRET_CHARACTERS)), len(text) - _LONGEST_HELD // 4)
+            last = max(len(text.rstrip(SECRET_CHARACTERS)), len(text) - _LONGEST_HELD // 4)
             text = redact(text[:last], self._known) + text[last:]
             cut = max(0, len(text) - _LONGEST_HELD // 2)
         self._held = text[cut:]

@@ -24,8 +24,8 @@ def written(kind, value):
     return json.dumps(value, ensure_ascii=False) if kind == "message" else value
 
 
-async def heard(pieces):
-    events, stream = [], asyncio.StreamReader(LIMIT)
+async def heard(pieces, limit=LIMIT):
+    events, stream = [], asyncio.StreamReader(limit)
     lines = JsonLines(
         SimpleNamespace(stdout=stream, exited=asyncio.Event().wait),
         is_message=lambda message: "text" in message,
@@ -53,3 +53,9 @@ def test_each_line_is_heard_once_and_in_order_wherever_a_read_ends(lines, ending
         (kind, None if kind == "oversize" else one) for kind, one in lines if kind != "blank"
     ]
     assert asyncio.run(heard(data.draw(in_pieces(text.encode())))) == expected
+
+
+async def test_a_long_line_of_noise_is_not_cut_inside_a_key():
+    lead = "log " * 496
+    line = f"{lead}sk-{'a' * 40}\n".encode()
+    assert await heard([line], limit=10_000) == [("noise", f"{lead}…")]
