@@ -6,7 +6,7 @@ import os
 import re
 import secrets
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
@@ -66,8 +66,10 @@ class BackendHealth(Struct, kw_only=True):
         self.state, self.detail, self.next_step = state, detail, next_step
 
 
-def survey(catalog: Catalog, agents: KnownAgents, env: Mapping[str, str]) -> list[BackendHealth]:
-    """The backends in use, then the known agents that none of them runs."""
+def survey(
+    catalog: Catalog, agents: KnownAgents, env: Mapping[str, str], proven: Container[str] = ()
+) -> list[BackendHealth]:
+    """The backends in use, then the other known agents. The routes in `proven` need no probe."""
     entries = [(name, settings, True) for name, settings in catalog.backends.items()]
     covered = {_agent_name(settings) for settings in catalog.backends.values()}
     entries += [(name, one.backend, False) for name, one in agents.items() if name not in covered]
@@ -93,7 +95,7 @@ def survey(catalog: Catalog, agents: KnownAgents, env: Mapping[str, str]) -> lis
                     command_for(settings, route.model, route.effort)
         except Problem as problem:
             health.mark("broken", redact(problem.message, secrets_in(env)), problem.hint)
-        health.next_step = health.next_step or _next_step(health)
+        health.next_step = health.next_step or _next_step(health, proven)
         return health
 
     async def side_by_side() -> list[BackendHealth]:
@@ -106,12 +108,13 @@ def _agent_name(settings: BackendSettings) -> str:
     return "" if isinstance(settings, ApiSettings | PtySettings) else settings.agent_name
 
 
-def _next_step(health: BackendHealth) -> str:
+def _next_step(health: BackendHealth, proven: Container[str]) -> str | None:
     if not health.in_use:
         return "Add it under [backends] in config.toml, with a route."
     if not health.routes:
         return f'Add a route with backend = "{health.id}" to config.toml.'
-    return f"routedeck qualify {' '.join(health.routes)}"
+    due = [route for route in health.routes if route not in proven]
+    return f"routedeck qualify {' '.join(due)}" if due else None
 
 
 def _examine_endpoint(health: BackendHealth, settings: ApiSettings, env: Mapping[str, str]) -> None:

@@ -73,7 +73,10 @@ def shaped(document: dict[str, Any], kind: type[_Kind], path: Path, reason: str)
 def refuse_faults(path: Path, faults: Iterable[Fault], reason: str = "BAD_CONFIG") -> None:
     if found := list(faults):
         what = "; ".join(f"{fault.key} {fault.what}" for fault in found)
-        mends = [f"{fault.key}: {fault.mend}" if found[1:] else fault.mend for fault in found]
+        keys: dict[str, list[str]] = {}
+        for fault in found:
+            keys.setdefault(fault.mend, []).append(fault.key)
+        mends = [f"{', '.join(keys[mend])}: {mend}" if found[1:] else mend for mend in keys]
         raise BadInput(reason, f"{path}: {what}.", "\n".join(mends))
 
 

@@ -6,6 +6,7 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -44,9 +45,17 @@ def examine(seat: Operator) -> tuple[list[Finding], list[BackendHealth]]:
         catalog = seat.catalog()
     except Problem as problem:
         return [Finding("config", "fail", problem.message, problem.hint), *findings], []
-    backends = survey(catalog, known_agents(), seat.env)
+    backends = examine_backends(seat, catalog)
     pools, harness = _pools(catalog, backends), _harness(seat, catalog)
     return [_config(seat, catalog), *findings, *pools, *harness], backends
+
+
+def examine_backends(seat: Operator, catalog: Catalog) -> list[BackendHealth]:
+    proven = []
+    with suppress(Problem, OSError, sqlite3.Error):  # the check of the journal reports those
+        routes = LocalSource(seat.home).routes(list(catalog.routes.values()))
+        proven = [one.id for one in routes if one.state in ("qualified", "text-only", "probing")]
+    return survey(catalog, known_agents(), seat.env, proven)
 
 
 def _guarded(
@@ -67,9 +76,7 @@ def _guarded(
 
 def _config(seat: Operator, catalog: Catalog) -> Finding:
     if not catalog.routes:
-        looked = f" Found none of {catalog.looked_for}." if catalog.discovered else ""
-        hint = "Install an agent or set a key, or describe a route after `routedeck init`."
-        return Finding("config", "warn", f"There is no route.{looked}", hint)
+        return Finding("config", "warn", catalog.no_routes.message, catalog.no_routes.hint)
     source = "discovery" if catalog.discovered else seat.home.config
     return Finding("config", "ok", f"Routes from {source}: {', '.join(catalog.routes)}.")
 

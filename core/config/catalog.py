@@ -33,18 +33,24 @@ class Catalog:
         self.limits = config.limits
         self._agents = agents
         self.looked_for = looked_for(agents)
+        self._file = home.config
         self.backends = {
             name: _completed(settings, env, agents) for name, settings in config.backends.items()
         }
         self.routes = {name: self._route(name, one) for name, one in config.routes.items()}
 
+    @property
+    def no_routes(self) -> Refusal:
+        message, hint = "There is no route.", f"Add one under [routes] in {self._file}."
+        if self.discovered:
+            message += f" Found none of {self.looked_for}."
+            place = f"in {self._file}" if self._file.exists() else "after `routedeck init`"
+            hint = f"Install an agent or set a key, or describe your endpoint {place}."
+        return Refusal("NO_ROUTES", message, hint)
+
     def require_routes(self) -> None:
         if not self.routes:
-            raise Refusal(
-                "NO_ROUTES",
-                f"There is no route. Without a config, routedeck looks for {self.looked_for}.",
-                "Install an agent or set a key, or describe your endpoint after `routedeck init`.",
-            )
+            raise self.no_routes
 
     def route(self, name: str, *, model: str | None = None, effort: str | None = None) -> Route:
         """A configured route, or its variant with another model or effort."""
@@ -53,7 +59,7 @@ class Catalog:
             raise Refusal(
                 "UNKNOWN_ROUTE",
                 f'There is no route "{name}".',
-                f"The routes are: {known}." if known else "routedeck init",
+                f"The routes are: {known}." if known else self.no_routes.hint,
             )
         settings = self.config.routes[name]
         if model and model != settings.model:

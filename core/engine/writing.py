@@ -66,7 +66,7 @@ def _check_disposable(run: Run, how: str) -> None:
         raise Refusal("RUN_IS_ACTIVE", f"{run.id} is working.", f"routedeck wait {run.id}")
     if how != "undo" and not run.worktree:
         hint = f"Its changes are in your files already. To take them back: routedeck undo {run.id}"
-        raise Refusal("NO_WORKTREE", f"{run.id} had no worktree.", hint)
+        raise Refusal("NO_WORKTREE", f"{run.id} had no worktree.", hint if run.files else None)
     # An applied worktree stays if it holds more than was recorded, and can then be discarded.
     leftover = how == "discard" and Path(run.worktree or "").exists()
     if not leftover and run.fate and (run.fate, how) != ("applied", "undo"):

@@ -6,6 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from routedeck.tui.commands.app import app
+from tests.kit.harness_files import Journal, Ledger, Log
 from tests.kit.journals import Scribe, fill_journal
 from tests.kit.sandbox import eventually
 from tests.kit.terminal import Terminal
@@ -95,3 +96,17 @@ def test_a_missing_or_broken_home_offers_nothing_and_says_nothing(sandbox, offer
     for name in ("config.toml", "journal.db"):
         (sandbox.home / name).write_text("broken " * 100)
     assert offered("show ") == offered("qualify ") == []
+
+
+def test_the_harness_ids_are_offered_to_the_commands_that_take_them(sandbox, offered):
+    dsh = sandbox.user / ".dsh"
+    journal = Journal(dsh / "portable-multi-agent-state")
+    journal.assignment("draft")
+    journal.review("check", "draft")
+    Ledger(dsh).create(Log(dsh, "lead").start().end(), "wf-1")
+    before = set(sandbox.user.rglob("*"))
+    assert sorted(offered("logs ")) == sorted(offered("export ")) == ["check", "draft", "lead"]
+    assert offered("show dr") == ["draft"]
+    assert offered("plan diff ") == offered("plan create --copy ") == ["wf-1"]
+    assert offered("send ") == offered("plan run ") == offered("forget ") == []
+    assert set(sandbox.user.rglob("*")) == before

@@ -8,6 +8,7 @@ import pytest
 
 from routedeck.bridges import health
 from routedeck.bridges.agents import known_agents
+from tests.kit.journals import Scribe
 from tests.kit.real import installed
 from tests.kit.sandbox import is_running
 
@@ -187,3 +188,26 @@ def test_each_real_program_tells_its_tested_version(sandbox):
     assert {one["id"]: one["version"] for one in found} == {
         name: agent.tested_version for name, agent in known_agents().items()
     }
+
+
+def test_only_routes_without_evidence_are_to_be_probed(sandbox):
+    sandbox.add_stand_in("one", "north")
+    sandbox.config["routes"]["two"] = {"backend": "one", "model": "other"}
+    sandbox.save()
+
+    def next_step():
+        return by_id(sandbox.json("backends"))["one"]["next_step"]
+
+    assert next_step() == "routedeck qualify one two"
+    for route, then in zip(
+        sandbox.seat().catalog().routes.values(), ["routedeck qualify two", None], strict=True
+    ):
+        with Scribe(sandbox.home) as scribe:
+            scribe.evidence(route)
+        assert next_step() == then
+
+
+def test_with_no_route_init_is_advised_only_while_it_would_work(sandbox):
+    assert "routedeck init" in sandbox.json("explain", status=3)["hint"]
+    sandbox.run("init")
+    assert sandbox.json("explain", status=3)["hint"].endswith(f"{sandbox.home}/config.toml.")

@@ -111,3 +111,15 @@ def test_what_is_missing_is_said(keyed, model_server):
 
     model_server.script = lambda c: ""
     assert "without an answer" in keyed.run("ask", "Go.").err
+
+
+def test_work_that_is_not_under_way_says_so(sandbox):
+    sandbox.add_stand_in("one", "north")
+    assert "would first have one probed" in sandbox.run("explain", status=3).err
+    held = sandbox.run("delegate", "Go.", "--plan", "--id", "later")
+    assert (held.out, "→ routedeck resume later" in held.err) == ("later\n", True)
+    assert "→ routedeck resume later" in sandbox.run("wait", "later", status=1).err
+    assert "never sent" in sandbox.run("logs", "later").err
+    sandbox.run("resume", "later")
+    assert sandbox.run("cancel", "later").out == "later: done, so there was nothing to stop\n"
+    assert sandbox.json("apply", "later", status=3)["hint"] is None

@@ -58,6 +58,9 @@ def test_help_breaks_no_word_at_any_width(terminal, columns):
         (["attest", "one"], "routedeck attest ROUTE --by NAME --basis TEXT"),
         (["delegate", "Go.", "--route", ""], "'--route': it is empty"),
         (["run"], "Did you mean 'runs'?"),
+        (["version"], "'version'. [INVALID_USAGE]\n→ routedeck --version"),
+        (["plan", "show", "audit"], "→ routedeck show PLAN"),
+        (["--json", "runs"], "--json goes after the command."),
         (["runs", "--\x1b[2J"], "routedeck runs --help"),
     ],
 )

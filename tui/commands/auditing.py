@@ -61,7 +61,9 @@ def verify(
 )
 def export(
     ctx: Context,
-    name: Annotated[str, named("ID", "A run or a review, of either source.", "run", "review")],
+    name: Annotated[
+        str, named("ID", "A run or a review, of either source.", "run", "review", harness=True)
+    ],
     form: Annotated[
         Literal["markdown", "json"] | None,
         Option("--format", help="If not given, Markdown, unless the file ends in .json."),

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from routedeck.core.requests import Cancel, Clarify, Request, Wait
+from routedeck.core.requests import Cancel, Clarify, Delegate, Request, Wait
 from routedeck.core.text.drawable import drawable
 from routedeck.core.views.rows import BatchRow, ReviewRow, RunRow, WorkflowRow
 from routedeck.tui.commands.answering import InlineAnswers
@@ -17,7 +17,11 @@ from routedeck.tui.seats import Operator
 
 def start(seat: Operator, request: Request, how: Starting, as_json: bool) -> int:
     accepted = progress.request(seat, replace(request, probe=False) if how.no_probe else request)
-    return see_through(seat, accepted, background=how.background, as_json=as_json)
+    held = isinstance(request, Delegate) and request.plan_only
+    status = see_through(seat, accepted, background=how.background or held, as_json=as_json)
+    if held and not as_json:
+        output.hint(f"routedeck resume {accepted['id']}")
+    return status
 
 
 def see_through(
@@ -146,6 +150,9 @@ class _Follower:
         elif texts["message"]:
             output.remark(f"{row.id} {row.state}: {texts['message']} [{row.reason}]", "bad", "✗")
             output.hint(texts["hint"])
+        elif row.state == "PLANNED":
+            output.remark(f"{row.id} has not been started.", "warn")
+            output.hint(f"routedeck resume {row.id}")
 
     def _report_plan(self, row: WorkflowRow) -> None:
         """What it delivers goes to standard output, as a run's answer does."""

@@ -6,6 +6,7 @@ from typer import Context, Option
 
 from routedeck.core import requests
 from routedeck.core.clock import now
+from routedeck.core.config.faults import choose
 from routedeck.core.problems import BadInput, Refusal
 from routedeck.core.records import Run
 from routedeck.core.rules.attesting import check_statement
@@ -57,9 +58,9 @@ def qualify(
     chosen = tuple(dict.fromkeys(names or catalog.routes))
     routes = [catalog.route(name, model=model, effort=effort) for name in chosen]
     probes = tuple(name for name in FURTHER_PROBES if name in (probe or ()))
-    if len(probes) != len(set(probe or ())):
-        hint = f"Use {', '.join(FURTHER_PROBES)}."
-        raise Refusal("UNKNOWN_CAPABILITY_PROBE", "There is no such probe.", hint)
+    if unknown := [name for name in probe or () if name not in probes]:
+        hint = choose(unknown[0], FURTHER_PROBES)
+        raise Refusal("UNKNOWN_CAPABILITY_PROBE", f'There is no probe "{unknown[0]}".', hint)
     request = requests.Qualify(routes=chosen, model=model, effort=effort, probes=probes)
     progress.request(seat, request, "Probing")
     seat.views.local.version()  # the engine may only just have made the journal
@@ -169,6 +170,8 @@ def explain(
         output.print_json(facts)
     else:
         output.print_paragraphs(explanation(facts, probe=False))
+        if due := facts["would_probe"]:
+            output.remark(f"Without --no-probe, the work would first have {due[0]} probed.")
     return 0 if facts["route"] else Refusal.exit_status
 
 

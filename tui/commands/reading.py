@@ -43,7 +43,7 @@ _KINDS: dict[type, Kind] = {
     WorkflowRow: "workflows",
 }
 _NOTHING: dict[Kind, str] = {
-    "routes": "No routes. `routedeck init` writes a config to fill in.",
+    "routes": "No routes. `routedeck doctor` says how to get one.",
     "runs": 'No runs. `routedeck delegate "…"` starts one.',
     "reviews": "No reviews. `routedeck review RUN` starts one.",
     "workflows": "No workflows. `routedeck plan create FILE` records one.",
@@ -133,7 +133,9 @@ def requests(ctx: Context, as_json: Json = False) -> None:
 @commands.add("routedeck show rounding", "routedeck show rounding --json")
 def show(
     ctx: Context,
-    name: Annotated[str, named("ID", "What to show, of either source.", *WORK, "route")],
+    name: Annotated[
+        str, named("ID", "What to show, of either source.", *WORK, "route", harness=True)
+    ],
     owner: Owner = None,
     as_json: Json = False,
 ) -> None:
@@ -155,7 +157,7 @@ def show(
 @commands.add("routedeck logs rounding", "routedeck logs rounding --follow --json")
 def logs(
     ctx: Context,
-    name: Annotated[str, named("RUN", "A run of either source.", "run")],
+    name: Annotated[str, named("RUN", "A run of either source.", "run", harness=True)],
     follow: Annotated[bool, Option("--follow", "-f", help="Go on until the run ends.")] = False,
     owner: Owner = None,
     as_json: Json = False,
@@ -172,6 +174,7 @@ def logs(
     if not (transcript := views.transcript(row, tail=False)):
         raise Refusal("METADATA_ONLY", "This monitor does not show transcripts.")
     output.remark("Its text was forgotten." * row.forgotten)
+    output.remark(row.known_by * (row.state == "PLANNED"))
     if as_json and not follow:
         return _print_array(iter(lambda: transcript.read() or None, None))
     printer = TranscriptPrinter(transcript, as_json=as_json)

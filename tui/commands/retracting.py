@@ -37,7 +37,7 @@ def forget(
     from routedeck.tui.display.figures import plural
 
     if (run is None) == (qualifications is None):
-        raise BadInput("SPECIFY_EXACTLY_ONE_TARGET", "Give an id or --qualifications, not both.")
+        raise BadInput("SPECIFY_EXACTLY_ONE_TARGET", "Give either an id or --qualifications.")
     seat = operator(ctx)
     request = requests.Forget(id=run, qualifications=qualifications, force=force)
     if not yes and output.can_ask():

@@ -52,9 +52,12 @@ def review(
         raise BadInput(
             "INVALID_INPUT", "Name one thing to review: RUN, --working-tree or --commits."
         )
-    if (author or data_class) if run else reviewing.cycles not in (None, 1):
-        message = "A run has its author and data class on record, and only a run can be revised."
-        raise BadInput("INVALID_INPUT", message)
+    if run and (author or data_class):
+        message = "A run has its author and its data class on record."
+        raise BadInput("INVALID_INPUT", message, "Leave out --author and --data-class.")
+    if not run and reviewing.cycles not in (None, 1):
+        message = "Your own changes get one cycle, since no route can revise them."
+        raise BadInput("INVALID_INPUT", message, "Leave out --cycles.")
     budget = Budget(usd=budget_usd, tokens=budget_tokens)
     terms: dict[str, Any] = (
         reviewing.fields()

@@ -37,13 +37,12 @@ def init(ctx: Context, as_json: Json = False) -> None:
 @commands.add("routedeck backends")
 def backends(ctx: Context, as_json: Json = False) -> None:
     """List the agents and endpoints, and what each offers."""
-    from routedeck.bridges.agents import known_agents
-    from routedeck.bridges.health import survey
     from routedeck.tui.display.health import describe_backends
+    from routedeck.tui.doctor import examine_backends
 
     seat = operator(ctx)
     with progress.showing(lambda: "Asking the agents for their versions"):
-        found = survey(seat.catalog(), known_agents(), seat.env)
+        found = examine_backends(seat, seat.catalog())
     output.print_json(found) if as_json else output.print_paragraphs(describe_backends(found))
 
 

@@ -1,6 +1,5 @@
 """Commands that set children to work and talk to them."""
 
-from dataclasses import replace as replace_fields
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +9,7 @@ from routedeck.core import requests
 from routedeck.core.problems import BadInput
 from routedeck.core.rules.permissions import Permission
 from routedeck.core.usage import Budget
+from routedeck.core.views.rows import ACTIVE
 from routedeck.tui.commands.finding import refuse_harness_ids
 from routedeck.tui.commands.following import see_through, start
 from routedeck.tui.commands.parsing import options as opt
@@ -65,9 +65,7 @@ def delegate(
         review=requests.ReviewTerms(**reviewing.fields()) if review else None,
         **aims.fields(),
     )
-    return start(
-        operator(ctx), request, replace_fields(how, background=how.background or plan), as_json
-    )
+    return start(operator(ctx), request, how, as_json)
 
 
 @commands.add(
@@ -91,9 +89,7 @@ def ask(
     request = work.request(
         text, tools="", id=run_id, intent=intent, plan_only=plan, **aims.fields()
     )
-    return start(
-        operator(ctx), request, replace_fields(how, background=how.background or plan), as_json
-    )
+    return start(operator(ctx), request, how, as_json)
 
 
 @commands.add("routedeck batch tasks.yaml", "routedeck batch tasks.yaml --background")
@@ -201,10 +197,12 @@ def cancel(
     """Stop work, with every process and run that it started."""
     seat = operator(ctx)
     refuse_harness_ids(seat, name)
+    before = seat.views.local.find(name)
     progress.request(seat, requests.Cancel(id=name), f"Stopping {name}")
     whole = seat.views.whole(seat.views.find(name))
     if as_json:
         output.print_json(whole)
     else:
-        print(f"{name}: {whole['status']}")
+        idle = getattr(before, "status", None) == whole["status"] not in ACTIVE
+        print(f"{name}: {whole['status']}{', so there was nothing to stop' * idle}")
         output.hint(whole.get("hint"))

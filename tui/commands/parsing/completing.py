@@ -1,10 +1,11 @@
-"""The ids that a shell offers. They are read from the journal and the config, with no engine."""
+"""The ids that a shell offers. They are read from files, with no engine."""
 
 import os
 import re
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Literal
 
 from typer import Context
@@ -13,7 +14,7 @@ from typer._completion_shared import _completion_scripts
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.problems import Problem
 from routedeck.core.records import Batch, Review, Run, Workflow
-from routedeck.core.views.rows import WorkflowRow
+from routedeck.core.views.rows import Row, WorkflowRow
 from routedeck.tui.seats import Operator
 
 Named = Literal[
@@ -46,7 +47,9 @@ _SPECIAL = re.compile(r"[^\w.,@+/-]+")
 _completion_scripts["zsh"] += "[[ $funcstack[1] != _%(prog_name)s ]] || %(complete_func)s\n"
 
 
-def offering(*kinds: Named) -> Callable[[Context, str], list[tuple[str, str]]]:
+def offering(
+    *kinds: Named, harness: bool = False
+) -> Callable[[Context, str], list[tuple[str, str]]]:
     def complete(ctx: Context, incomplete: str) -> list[tuple[str, str]]:
         offers: list[_Offer] = []
         # A message would land in the middle of the line that is being typed.
@@ -54,6 +57,9 @@ def offering(*kinds: Named) -> Callable[[Context, str], list[tuple[str, str]]]:
             seat = Operator(os.environ)
             for kind in kinds:
                 offers += _offers(seat, kind, incomplete, ctx)
+            if harness:
+                ours = dict(offers)
+                offers += (one for one in _theirs(seat, kinds, incomplete) if one[0] not in ours)
         return [
             (name, _SPECIAL.sub(" ", note or "")[:_LONGEST_NOTE].strip())
             for name, note in offers
@@ -95,5 +101,28 @@ def _latest(seat: Operator, kind: Named, start: str, condition: str = "1") -> It
     clause = f"{condition} AND id BETWEEN ? AND ? ORDER BY rowid DESC LIMIT {_LATEST}"
     span = [start, f"{start}\U0010ffff"]
     for record in seat.views.local.journal.select(_RECORDS[kind], clause, span, skip=BULKY_FIELDS):
-        notes = (getattr(record, field, None) for field in ("intent", "excerpt", "subject"))
-        yield record.id, next(filter(None, notes), kind)
+        yield record.id, _note(record, kind)
+
+
+def _theirs(seat: Operator, kinds: Iterable[Named], start: str) -> Iterable[_Offer]:
+    harness = seat.harness(seat.harness_places())
+    # As for the console's first rows: every id is there, and no long log is waited for.
+    harness.refresh()
+    found = harness.snapshot
+    listed: dict[Named, Sequence[Row]] = {
+        "run": found.runs,
+        "review": found.reviews,
+        "plan": found.workflows,
+        "route": found.routes,
+    }
+    offers: dict[str, str] = {}
+    for kind in kinds:
+        matching = (row for row in listed.get(kind, ()) if row.id.startswith(start))
+        for row in islice(matching, _LATEST):
+            offers.setdefault(row.id, f"harness {_note(row, kind)}")
+    return offers.items()
+
+
+def _note(work: object, kind: Named) -> str:
+    notes = (getattr(work, field, None) for field in ("intent", "excerpt", "subject"))
+    return next(filter(None, notes), kind)

@@ -1,5 +1,6 @@
 """Says what is wrong with a command line, and what was probably meant."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +14,20 @@ from routedeck.tui.commands.showing import output
 
 _TEXTS = {"PROMPT": "a prompt", "ANSWER": "an answer", "OUTCOME": "an outcome"}
 _LONGEST_ECHO = 60
+_ELSEWHERE = {
+    "routedeck help": "routedeck COMMAND --help",
+    "routedeck version": "routedeck --version",
+    "routedeck status": "routedeck runs, or routedeck engine status",
+    "routedeck list": "routedeck runs",
+    "routedeck ls": "routedeck runs",
+    "routedeck probe": "routedeck qualify --all",
+    "routedeck config": "routedeck init, which writes config.toml, or routedeck doctor",
+    "routedeck stop": "routedeck cancel ID, or routedeck engine stop",
+    "routedeck plan list": "routedeck workflows",
+    "routedeck plan show": "routedeck show PLAN",
+    "routedeck plan cancel": "routedeck cancel PLAN",
+}
+"""What other programs call it, and what it is here."""
 
 
 def report_mistake(error: TyperException, words: Sequence[str]) -> int:
@@ -24,7 +39,12 @@ def report_mistake(error: TyperException, words: Sequence[str]) -> int:
     ctx: Any = getattr(error, "ctx", None)
     metavars = [one.metavar for one in ctx.command.params] if ctx else []
     text = next((_TEXTS[one] for one in metavars if one in _TEXTS), None)
-    if isinstance(error, NoSuchOption):
+    unknown = re.match(r"No such command '(\w+)'\.", message)
+    if unknown and (meant := _ELSEWHERE.get(f"{ctx.command_path} {unknown[1]}")):
+        message, hints = unknown[0], [meant]
+    elif isinstance(error, NoSuchOption) and error.option_name == "--json" and not ctx.parent:
+        message = "--json goes after the command."
+    elif isinstance(error, NoSuchOption):
         word = _word_with(error.option_name, words)
         if error.possibilities and len(word.split()) == 1:
             message = f"{error.message}. Did you mean {' or '.join(error.possibilities)}?"

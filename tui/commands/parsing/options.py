@@ -56,18 +56,19 @@ def a_number(value: float | None) -> float | None:
     return value
 
 
-def named(metavar: str, text: str, *kinds: Named) -> Any:
-    """An argument that is the id of one of these."""
-    return Argument(metavar=metavar, help=text, parser=_an_id, autocompletion=offering(*kinds))
+def named(metavar: str, text: str, *kinds: Named, harness: bool = False) -> Any:
+    """An argument that is the id of one of these: ours, or with `harness` also one of its."""
+    offers = offering(*kinds, harness=harness)
+    return Argument(metavar=metavar, help=text, parser=_an_id, autocompletion=offers)
 
 
-def naming(kind: Named, text: str, heading: str | None = None) -> Any:
+def naming(kind: Named, text: str, heading: str | None = None, *, harness: bool = False) -> Any:
     """An option whose value is the id of one."""
     return Option(
         metavar=kind.upper(),
         help=text,
         parser=_an_id,
-        autocompletion=offering(kind),
+        autocompletion=offering(kind, harness=harness),
         rich_help_panel=heading,
     )
 

@@ -39,7 +39,9 @@ def create(
     ] = None,
     route: Annotated[str | None, opt.naming("route", "The route that writes it.")] = None,
     no_probe: opt.NoProbe = False,
-    copy: Annotated[str | None, opt.naming("plan", "Copy a plan, yours or the harness's.")] = None,
+    copy: Annotated[
+        str | None, opt.naming("plan", "Copy a plan, yours or the harness's.", harness=True)
+    ] = None,
     owner: opt.Owner = None,
     plan_id: opt.NewId = None,
     supersedes: Annotated[str | None, opt.naming("plan", "The plan that it replaces.")] = None,
@@ -147,7 +149,7 @@ def complete(
 @commands.add("routedeck plan diff audit", "routedeck plan diff audit 1 3")
 def diff(
     ctx: Context,
-    name: Name,
+    name: Annotated[str, opt.named("PLAN", "A plan of either source.", "plan", harness=True)],
     old: Annotated[
         int | None, Argument(metavar="[FROM]", help="A version; the last but one if not given.")
     ] = None,

@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING
 
 from textual import events
 
-from routedeck.bridges.agents import known_agents
-from routedeck.bridges.health import survey
 from routedeck.core.choosing import capacity
 from routedeck.core.roles.library import Library
 from routedeck.tui.console.dialogs.sheet import TabbedSheet
@@ -17,7 +15,7 @@ from routedeck.tui.display.explanations import capacities
 from routedeck.tui.display.health import describe_backends, describe_checks
 from routedeck.tui.display.roles import describe_roles
 from routedeck.tui.display.text import Paragraph, paragraphs
-from routedeck.tui.doctor import examine
+from routedeck.tui.doctor import examine, examine_backends
 from routedeck.tui.seats import Operator
 
 if TYPE_CHECKING:
@@ -25,7 +23,7 @@ if TYPE_CHECKING:
 
 _TABS: dict[str, Callable[[Operator], Iterable[Paragraph]]] = {
     "doctor": lambda seat: describe_checks(*examine(seat)),
-    "backends": lambda seat: describe_backends(survey(seat.catalog(), known_agents(), seat.env)),
+    "backends": lambda seat: describe_backends(examine_backends(seat, seat.catalog())),
     "roles": lambda seat: describe_roles(Library(seat.home).listing()),
     "capacity": lambda seat: capacities(capacity(seat.catalog(), seat.views.local.journal)),
 }
