@@ -2,11 +2,12 @@
 
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
 
+from routedeck.bridges.harness.sessions.writers import Writers
 from routedeck.core.views.rows import QUIET_AFTER_MS
 from tests.kit.harness_files import Log
 
@@ -17,17 +18,27 @@ for lock in map(open, sys.argv[1:]):
 print(flush=True)
 sys.stdin.read()
 """
+RESTLESS = """
+import fcntl, itertools, sys, time
+lock = open(sys.argv[1])
+print(flush=True)
+for change in itertools.cycle([fcntl.LOCK_EX, fcntl.LOCK_UN]):
+    fcntl.flock(lock, change)
+    time.sleep(0.0001)
+"""
 sees_locks = pytest.mark.skipif(not Path("/proc/locks").exists(), reason="no lock table here")
 
 
 @contextmanager
-def running(script, *locks, **env):
-    script.write_text(STAND_IN)
+def running(script, *locks, program=STAND_IN, **env):
+    script.write_text(program)
     command = [sys.executable, script, *locks]
     with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
-        assert child.stdout.readline()
-        yield child
-        child.kill()
+        try:
+            assert child.stdout.readline()
+            yield child
+        finally:
+            child.kill()
 
 
 def standing(reader, log):
@@ -89,3 +100,14 @@ def test_a_log_that_grows_with_no_writer_in_sight_is_not_called_crashed(home, re
     assert standing(reader, log) == ("open", "working", False)
     reader.later(QUIET_AFTER_MS * 2)
     assert standing(reader, log) == ("open", "unknown", False)
+
+
+@sees_locks
+def test_no_lock_is_missed_in_a_long_table_that_changes_while_it_is_read(tmp_path):
+    with ExitStack() as stack:
+        logs = [stack.enter_context(Log(tmp_path, f"s{number}").held()) for number in range(150)]
+        locks = [(status.st_dev, status.st_ino) for status in (log.lock.stat() for log in logs)]
+        script = tmp_path / "restless"
+        stack.enter_context(running(script, script, program=RESTLESS))
+        for _ in range(500):
+            assert all(map(Writers().holds, locks))

@@ -13,6 +13,7 @@ Lock = tuple[int, int]
 
 _SHARED_FILE_SYSTEMS = ("nfs", "cifs", "smb", "fuse", "9p", "virtiofs", "ceph", "lustre", "afs")
 _START_TIME_ERROR_MS = 2_000
+_HALF_A_PAGE, _MANY_PAGES = 2048, 65536
 
 
 class Writer(NamedTuple):
@@ -58,7 +59,7 @@ class Writers:
 
     def _read_locks(self) -> set[Lock]:
         try:
-            table = Path("/proc/locks").read_text()
+            table = _lock_table()
         except OSError:
             self._sees_locks = False
             return set()
@@ -104,6 +105,18 @@ class Writers:
             nearest = max(reversed(above), key=lambda one: len(one.mountpoint), default=None)
             self._shared[home] = bool(nearest and nearest.fstype.startswith(_SHARED_FILE_SYSTEMS))
         return self._shared[home]
+
+
+def _lock_table() -> str:
+    """Linux gives a page at a time, and skips a line at the break if a lock goes meanwhile."""
+    table = _read_in_pages(first=_MANY_PAGES)
+    # Once more, with the breaks elsewhere.
+    return table + _read_in_pages(first=_HALF_A_PAGE) if len(table) > _HALF_A_PAGE else table
+
+
+def _read_in_pages(first: int) -> str:
+    with Path("/proc/locks").open("rb", buffering=0) as file:
+        return b"".join([file.read(first), *iter(lambda: file.read(_MANY_PAGES), b"")]).decode()
 
 
 def _comparable(device: int, inode: int) -> Lock:
