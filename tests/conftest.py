@@ -1,5 +1,7 @@
+import gc
+
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 pytest_plugins = [
     "tests.kit.host",
@@ -11,7 +13,15 @@ pytest_plugins = [
     "tests.kit.llama",
 ]
 
-settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=80)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    max_examples=80,
+    # Both measure time, and so fail on a busy machine.
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
 
 
@@ -25,6 +35,11 @@ def pytest_collection_modifyitems(config, items):
         left_out = [item for item in items if item.get_closest_marker("long")]
         config.hook.pytest_deselected(items=left_out)
         items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_collection_finish():
+    # Or each full collection would search all the libraries that the tests have loaded.
+    gc.freeze()
 
 
 def pytest_configure(config):

@@ -1,6 +1,5 @@
 """Keys, proxies, certificates, and what the operator reads when the endpoint fails."""
 
-import socket
 import subprocess
 import sys
 
@@ -11,6 +10,7 @@ from routedeck.core.backend import Noted
 from routedeck.core.config.backends import ApiSettings
 from tests.contract.rig import KEY
 from tests.kit.model_server import Call, ModelServer, Reply
+from tests.kit.ports import reserved_port
 from tests.kit.problems import problem
 
 PROTOCOLS = ["openai", "anthropic"]
@@ -18,9 +18,8 @@ PROTOCOLS = ["openai", "anthropic"]
 
 @pytest.fixture
 def closed_url():
-    with socket.socket() as reserved:
-        reserved.bind(("127.0.0.1", 0))
-        yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
+    with reserved_port() as port:
+        yield f"http://127.0.0.1:{port}"
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ from routedeck.core.problems import Refusal
 from routedeck.core.records import Scope
 from tests.kit.git import git
 from tests.kit.model_server import Call, Gate, Reply
-from tests.kit.sandbox import eventually, verdict
+from tests.kit.sandbox import verdict
 
 
 @pytest.fixture
@@ -153,7 +153,7 @@ def test_a_writer_that_was_cut_off_waits_to_be_reconciled(repo, model_server):
         "Half done.",
     )
     assert git(repo, "status", "--porcelain") == "?? notes.txt\n"
-    assert eventually(lambda: repo.json("requests") == [])
+    assert repo.json("requests") == []
 
 
 def test_the_users_own_changes_can_be_reviewed(repo, model_server):

@@ -32,8 +32,8 @@ def test_reading_and_explaining_send_nothing_and_start_no_engine(sandbox, model_
 
 def test_expired_evidence_is_refused_and_the_hint_mends_it(sandbox, model_server):
     sandbox.add_api("one", model_server, "north")
-    sandbox.limit(evidence_seconds=0.5)
-    (old,) = sandbox.json("qualify", "one")
+    sandbox.limit(evidence_seconds=0.01)
+    (old,) = sandbox.json("qualify", "one", status=None)
     eventually(lambda: time.time() * 1000 > old["expires_at"])
     sandbox.limit(evidence_seconds=600)
     refusal = sandbox.json("delegate", "Go.", "--no-probe", status=3)

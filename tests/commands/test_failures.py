@@ -1,10 +1,9 @@
 """Each failure ends in one clear message, and loses nothing."""
 
-import socket
-
 import pytest
 
 from tests.kit.model_server import Reply
+from tests.kit.ports import reserved_port
 
 KEY = "the-right-key-for-the-server"
 
@@ -36,9 +35,8 @@ def test_a_key_that_stops_working_fails_the_run_and_keeps_its_prompt(keyed, mode
 
 
 def test_a_dead_endpoint_is_named(sandbox):
-    with socket.socket() as reserved:
-        reserved.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{reserved.getsockname()[1]}/v1"
+    with reserved_port() as port:
+        url = f"http://127.0.0.1:{port}/v1"
         sandbox.add_route("one", {"type": "api", "base_url": url}, model="m")
         assert sandbox.json("qualify", "one", status=1)[0]["reason"] == "ENDPOINT_UNREACHABLE"
         assert "127.0.0.1" in sandbox.json("delegate", "Go.", status=3)["message"]

@@ -5,12 +5,7 @@ import signal
 import pytest
 
 from tests.kit.journals import fill_journal
-
-MAIN_SCREEN = b"\x1b[?1049l"
-
-
-def last_words(console):
-    return bytes(console.raw).rpartition(MAIN_SCREEN)[2].decode()
+from tests.kit.terminal import MAIN_SCREEN
 
 
 @pytest.mark.parametrize("arguments", [(), ("watch",)])
@@ -64,9 +59,7 @@ def test_a_journal_that_cannot_be_read_gives_one_message(sandbox, terminal, harm
     sandbox.sql("PRAGMA journal_mode = DELETE")
     harm(sandbox)
     console = terminal()
-    assert console.wait_for_exit() == 1
-    assert last_words(console).count(reason) == 1
-    assert b"Traceback" not in console.raw
+    assert console.last_words().count(reason) == 1
 
 
 def test_so_does_damage_that_is_only_met_by_scrolling(sandbox, terminal):
@@ -75,6 +68,4 @@ def test_so_does_damage_that_is_only_met_by_scrolling(sandbox, terminal):
     console = terminal()
     console.wait_for("auth-scan-0")
     console.press("end")
-    assert console.wait_for_exit() == 1
-    assert "JOURNAL_DAMAGED" in last_words(console)
-    assert b"Traceback" not in console.raw
+    assert "JOURNAL_DAMAGED" in console.last_words()

@@ -9,14 +9,14 @@ from functools import partial
 import tomlkit
 
 from routedeck.core import requests
-from routedeck.core.backend import Said, SessionSpec, Spent, ToolCalled
+from routedeck.core.backend import Proposal, Said, SessionSpec, Spent, ToolCalled
 from routedeck.core.config.catalog import Catalog
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.engine import Engine
 from routedeck.core.engine.wiring import Wiring
 from routedeck.core.home import Home
 from routedeck.core.problems import Problem
-from routedeck.core.records import Review, Run, Scope
+from routedeck.core.records import Approval, Review, Run, Scope
 from routedeck.core.usage import Usage
 
 
@@ -153,6 +153,17 @@ class Rig:
         asked.say(text, **more).end(how)
         await self.settle()
         return asked
+
+    async def propose(self):
+        """The oldest turn that waits asks to run a command. Gives the task of its question."""
+        command = Proposal(kind="command", tool="shell", detail="true")
+        asking = asyncio.create_task(self.waiting[0].host.approve(command))
+        await self.settle()
+        return asking
+
+    async def allow(self, **terms):
+        (approval,) = self.journal.unfinished(Approval)
+        await self.request(requests.Answer(id=approval.id, allow=True, **terms))
 
     async def settle(self, steps=60):
         for _ in range(steps):

@@ -1,12 +1,14 @@
 """Under `ask` and `edit`, what a child may not do unasked waits for the operator."""
 
-import time
+import asyncio
 
-import pexpect
 import pytest
 
+from routedeck.core import requests
+from routedeck.core.records import Scope
+from tests.engine.in_process import Rig
 from tests.kit.model_server import Call, calling
-from tests.kit.sandbox import ROUTEDECK, eventually
+from tests.kit.sandbox import eventually
 
 
 def write(path):
@@ -73,12 +75,23 @@ def test_an_answer_for_the_run_covers_its_kind_only_and_outlives_the_engine(sand
     assert sorted(file.name for file in sandbox.project.iterdir()) == ["a", "b", "d"]
 
 
-def test_waiting_pauses_the_deadline(sandbox, child):
-    child("ask", write("a"), options=("--background", "--deadline", "3"))
-    request = next_request(sandbox)
-    time.sleep(3.2)
-    sandbox.run("approve", request.id)
-    sandbox.run("wait", "job")
+async def test_waiting_pauses_the_deadline(tmp_path, monkeypatch):
+    async def let_pass(seconds):
+        loop = asyncio.get_running_loop()
+        monkeypatch.setattr(loop, "time", lambda earlier=loop.time: earlier() + seconds)
+        await rig.settle()
+
+    async with Rig(tmp_path, {"one": "north"}) as rig:
+        scope = Scope(cwd=str(rig.project), permission="ask", deadline_seconds=1000)
+        await rig.request(requests.Delegate(id="job", prompt="Go.", scope=scope))
+        await let_pass(400)
+        asking = await rig.propose()
+        await let_pass(5000)
+        await rig.allow()
+        await let_pass(400)
+        assert (asking.result(), rig.run("job").state) == (True, "RUNNING")
+        await let_pass(400)
+        assert rig.run("job").reason == "DEADLINE"
 
 
 def test_cancelling_withdraws_the_question(sandbox, child):
@@ -104,17 +117,13 @@ def test_a_child_cannot_answer_for_itself(sandbox, child):
     assert "OPERATOR_ONLY" in said
 
 
-def test_a_foreground_command_asks_inline_and_ignores_keys_typed_earlier(sandbox, child):
+def test_a_foreground_command_asks_inline_and_ignores_keys_typed_earlier(sandbox, child, terminal):
     child("ask", shell("touch a"), shell("touch b"), options=None)
-    arguments = ["delegate", "Go.", "--permission", "ask"]
-    person = pexpect.spawn(
-        ROUTEDECK, arguments, env=sandbox.env, cwd=sandbox.project, encoding="utf-8"
-    )
-    person.sendline("y")
-    for name, answer in (("a", "n"), ("b", "y")):
-        person.expect(f"touch {name}")
-        person.expect("allow once")
-        person.sendline(answer)
-    person.expect("Finished")
-    person.expect(pexpect.EOF)
+    person = terminal("delegate", "Go.", "--permission", "ask")
+    person.press("y", "enter")
+    for asked, answer in enumerate("ny", 1):
+        person.wait_until(lambda text, asked=asked: text.count("allow once") == asked)
+        person.press(answer, "enter")
+    assert person.wait_for_exit() == 0
+    person.wait_for("touch a", "touch b", "Finished")
     assert [file.name for file in sandbox.project.iterdir()] == ["b"]

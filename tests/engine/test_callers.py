@@ -68,7 +68,7 @@ def test_a_descendant_counts_among_the_authors(sandbox, child_runs):
 
 def test_a_writer_that_lent_its_folder_goes_on_only_once_it_is_back(sandbox):
     sandbox.add_stand_in("one", "north")
-    (sandbox.project / "task").write_text("DO:pid began DO:sleep 1.5 DO:write done")
+    (sandbox.project / "task").write_text("DO:sleep 1.5 DO:write done")
     start = "routedeck delegate - --id inner --permission full --background < task"
     steps = f"DO:run {start}; routedeck wait inner --timeout 0.2; ls"
     assert "done" in sandbox.run("delegate", steps, "--permission", "full").out.split()

@@ -6,9 +6,8 @@ import pytest
 
 from routedeck.bridges.mcp import results
 from routedeck.core import clock, requests
-from routedeck.core.backend import Proposal
 from routedeck.core.problems import Refusal
-from routedeck.core.records import Approval, Evidence, Pin
+from routedeck.core.records import Evidence, Pin
 from routedeck.core.rules.tasks import Task
 from routedeck.core.usage import Budget
 from routedeck.core.views.views import Views
@@ -189,23 +188,17 @@ async def test_work_that_is_only_planned_is_not_reviewed(rig):
 
 
 async def test_what_is_allowed_for_a_run_holds_for_its_revision_but_not_for_a_fork(rig):
-    async def propose():
-        command = Proposal(kind="command", tool="shell", detail="true")
-        asking = asyncio.create_task(rig.waiting[0].host.approve(command))
-        await rig.settle()
-        return asking
 
     await rig.delegate("job", "ask", review=requests.ReviewTerms(cycles=2))
-    await propose()
-    (approval,) = rig.journal.unfinished(Approval)
-    await rig.request(requests.Answer(id=approval.id, allow=True, for_run=True))
+    await rig.propose()
+    await rig.allow(for_run=True)
     await rig.answer()
     await rig.answer(verdict("partial"))
-    assert (await propose()).result() is True
+    assert (await rig.propose()).result() is True
     await rig.answer()
     await rig.answer(verdict("verified"))
     await rig.request(requests.Fork(source="job", prompt="Again."))
-    assert not (await propose()).done()
+    assert not (await rig.propose()).done()
 
 
 async def test_a_fault_of_ours_does_not_leave_a_run_working_for_ever(rig, monkeypatch):

@@ -41,7 +41,8 @@ def test_after_a_kill_work_is_lost_then_unknown_and_never_repeated(deck):
 
 
 def test_a_reused_pid_is_left_alone(deck):
-    deck.run("delegate", "DO:hang", "--id", "cut", "--background")
+    deck.run("delegate", "DO:pid pid DO:hang", "--id", "cut", "--background")
+    eventually(lambda: deck.sql("SELECT 1 FROM processes WHERE pid = ?", deck.pid_in("pid")))
     deck.kill_engine()
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as other:
         deck.sql("UPDATE processes SET pid = ?", other.pid)

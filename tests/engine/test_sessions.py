@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 
+import psutil
 import pytest
 
 from tests.kit.sandbox import eventually, is_running
@@ -21,7 +22,8 @@ def test_after_a_crash_the_same_session_resumes_with_the_same_permission(deck):
     first = deck.json("delegate", "DO:pid pid", "--id", "talk")
     assert (first["session"], first["reconnects"]) == ("warm", 0)
     os.kill(deck.pid_in("pid"), signal.SIGKILL)
-    eventually(lambda: not is_running(deck.pid_in("pid")))
+    # Until it is reaped, the engine cannot know.
+    eventually(lambda: not psutil.pid_exists(deck.pid_in("pid")))
     second = deck.json("send", "talk", "DO:recall DO:argv")
     assert (second["session_id"], second["reconnects"]) == (first["session_id"], 1)
     assert "DO:pid pid" in second["output"]
@@ -75,5 +77,6 @@ def test_the_longest_idle_agent_goes_when_too_many_are_and_can_be_resumed(deck):
     for name in ("a", "b", "c"):
         deck.run("delegate", f"DO:pid {name}", "--id", name)
     eventually(lambda: not is_running(deck.pid_in("a")))
-    assert [deck.row(name).session for name in "abc"] == ["released", "warm", "warm"]
+    eventually(lambda: deck.row("a").session == "released")
+    assert [deck.row(name).session for name in "bc"] == ["warm", "warm"]
     assert "DO:pid a" in deck.json("send", "a", "DO:recall")["output"]

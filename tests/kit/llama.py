@@ -3,12 +3,13 @@
 import contextlib
 import http.client
 import subprocess
-import time
 from dataclasses import dataclass
 
 import pytest
 
-from tests.kit.real import free_port, installed
+from tests.kit.ports import reserved_port
+from tests.kit.real import installed
+from tests.kit.sandbox import eventually
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,11 @@ def _is_ready(port):
 
 @pytest.fixture(scope="session")
 def llama_server(tmp_path_factory):
-    home, port = tmp_path_factory.mktemp("llama"), free_port()
+    with reserved_port() as port:
+        yield from _serve(tmp_path_factory.mktemp("llama"), port)
+
+
+def _serve(home, port):
     argv = [
         *(installed("llama") / "bin" / "llama-server", "--jinja", "--temp", "0"),
         *("--model", installed("smollm") / "model.gguf", "--alias", LlamaServer.model),
@@ -44,9 +49,8 @@ def llama_server(tmp_path_factory):
         subprocess.Popen(argv, env={"HOME": str(home)}, stdout=output, stderr=output) as server,
     ):
         try:
-            while not _is_ready(port):
-                assert server.poll() is None, log.read_text()
-                time.sleep(0.05)
+            eventually(lambda: _is_ready(port) or server.poll() is not None, 120)
+            assert server.poll() is None, log.read_text()
             yield LlamaServer(f"http://127.0.0.1:{port}/v1")
         finally:
             server.kill()

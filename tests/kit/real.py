@@ -4,7 +4,6 @@ A test marked `real` runs only under tests/with-real, and there it may not skip.
 """
 
 import os
-import socket
 from pathlib import Path
 
 import pytest
@@ -30,12 +29,6 @@ def _require_isolation():
     routes = Path("/proc/net/route").read_text().splitlines()[1:]
     if routes:
         pytest.skip("this is not the private network of tests/with-real")
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 @pytest.hookimpl(tryfirst=True)

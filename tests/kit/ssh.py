@@ -8,7 +8,8 @@ import psutil
 import pytest
 
 from tests.kit.manual import PAGES, example
-from tests.kit.real import free_port, installed
+from tests.kit.ports import reserved_port
+from tests.kit.real import installed
 from tests.kit.sandbox import ROUTEDECK, Outcome, eventually
 from tests.kit.terminal import Terminal
 
@@ -27,7 +28,8 @@ class Ssh:
 
     def __init__(self, sandbox):
         self.bin, self.folder = installed("openssh") / "bin", sandbox.folder / "ssh"
-        self.port, self._open = free_port(), contextlib.ExitStack()
+        self._open = contextlib.ExitStack()
+        self.port = self.spare_port()
         self.program = sandbox.user / ".local" / "bin" / "routedeck"
         self.program.parent.mkdir(parents=True)
         self.program.symlink_to(ROUTEDECK)
@@ -55,6 +57,9 @@ class Ssh:
         argv = [self.bin / "sshd", "-D", "-f", self.folder / "sshd_config", "-E", log]
         self._server = self._spawn(argv)
         eventually(lambda: "Server listening" in log.read_text())
+
+    def spare_port(self):
+        return self._open.enter_context(reserved_port())
 
     def options(self, key):
         settings = {

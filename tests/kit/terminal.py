@@ -47,6 +47,10 @@ KEYS = {
     "f10": "\x1b[21~",
     **{f"ctrl+{chr(96 + number)}": chr(number) for number in range(1, 27)},
 }
+MAIN_SCREEN = b"\x1b[?1049l"
+# Synchronized output: a program that is told of it marks where each frame begins and ends.
+_ASKS_FOR_FRAMES, _HAS_FRAMES = b"\x1b[?2026$p", b"\x1b[?2026;2$y"
+_FRAME_BEGINS, _FRAME_ENDS = b"\x1b[?2026h", b"\x1b[?2026l"
 
 
 class Terminal:
@@ -57,7 +61,9 @@ class Terminal:
         self._screen = pyte.Screen(*size)
         self._stream = pyte.ByteStream(self._screen)
         self._fed = 0
+        self._lines = None, []
         self._closing = False
+        self._reading = threading.Lock()
         self._child = pexpect.spawn(
             str(argv[0]),
             [str(word) for word in argv[1:]],
@@ -81,15 +87,20 @@ class Terminal:
     @property
     def cells(self):
         """Rows of pyte's characters, with their colours."""
-        fresh = bytes(self.raw[self._fed :])
-        self._fed += len(fresh)
-        self._stream.feed(fresh)
+        sent = bytes(self.raw)
+        begun = sent.rfind(_FRAME_BEGINS)
+        # Half a frame would show new text beside old text that is about to go.
+        whole = max(self._fed, begun if begun > sent.rfind(_FRAME_ENDS) else len(sent))
+        self._stream.feed(sent[self._fed : whole])
+        self._fed = whole
         rows, columns = self._screen.buffer, range(self._screen.columns)
         return [[rows[y][x] for x in columns] for y in range(self._screen.lines)]
 
     @property
     def lines(self):
-        return ["".join(cell.data for cell in row) for row in self.cells]
+        if self._lines[0] != (received := len(self.raw)):
+            self._lines = received, ["".join(cell.data for cell in row) for row in self.cells]
+        return list(self._lines[1])
 
     @property
     def text(self):
@@ -137,6 +148,7 @@ class Terminal:
 
     def resize(self, columns, rows):
         self._screen.resize(rows, columns)
+        self._lines = None, []
         self._child.setwinsize(rows, columns)
         self.signal(signal.SIGWINCH)
 
@@ -152,9 +164,16 @@ class Terminal:
     def wait_for_exit(self, seconds=30):
         """The exit status, or minus the signal that ended it."""
         eventually(lambda: not self._child.isalive(), seconds)
-        self._reader.join(1)
+        while not self._closing and self._receive():
+            pass
         status = self._child.exitstatus
         return -self._child.signalstatus if status is None else status
+
+    def last_words(self):
+        """What a console that fails prints once it has given the terminal back."""
+        assert self.wait_for_exit() == 1
+        assert b"Traceback" not in self.raw
+        return bytes(self.raw).rpartition(MAIN_SCREEN)[2].decode()
 
     def close(self):
         self.hang_up()
@@ -165,12 +184,23 @@ class Terminal:
         self._child.close()
 
     def _read(self):
-        with contextlib.suppress(OSError):
-            while not self._closing:
-                if select.select([self._child.child_fd], [], [], 0.05)[0]:
-                    if not (data := os.read(self._child.child_fd, 65536)):
-                        return
-                    self.raw += data
+        while not self._closing:
+            if select.select([self._child.child_fd], [], [], 0.05)[0] and self._receive() == b"":
+                return
+
+    def _receive(self):
+        """What the command has sent since. None if nothing, and empty if nothing more can come."""
+        master = self._child.child_fd
+        with self._reading:
+            if not select.select([master], [], [], 0)[0]:
+                return None
+            try:
+                self.raw += (data := os.read(master, 65536))
+                if data and _ASKS_FOR_FRAMES in self.raw[1 - len(_ASKS_FOR_FRAMES) - len(data) :]:
+                    os.write(master, _HAS_FRAMES)
+            except OSError:
+                return b""
+            return data
 
 
 def _give_up_the_terminal():

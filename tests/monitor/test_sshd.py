@@ -10,7 +10,6 @@ import pytest
 from tests.kit.harness_files import Journal
 from tests.kit.journals import Scribe
 from tests.kit.manual import example
-from tests.kit.real import free_port
 from tests.kit.sandbox import eventually, is_running
 from tests.manual import reader
 from tests.monitor.witness import Trace, choose_every_palette_entry, contents, press_every_key
@@ -90,12 +89,12 @@ def test_only_a_usual_key_copies_files_and_forwards(sandbox, busy, ssh, key, pas
     ssh.run(key, program="sftp", flags=["-S", ssh.bin / "ssh", "-b", "-"], stdin=fetch)
     assert copy.exists() == passes
 
-    back = ssh.run(key, "runs", flags=["-R", f"{free_port()}:127.0.0.1:{ssh.port}"])
+    back = ssh.run(key, "runs", flags=["-R", f"{ssh.spare_port()}:127.0.0.1:{ssh.port}"])
     assert ("forwarding failed" not in back.err) == passes
     engine = sandbox.folder / "e"
     engine.symlink_to(sandbox.home / "engine.sock")
     for target in (f"127.0.0.1:{ssh.port}", engine):
-        port = free_port()
+        port = ssh.spare_port()
         ssh.start(key, flags=["-N", "-L", f"127.0.0.1:{port}:{target}"])
         with socket.socket() as near:
             eventually(lambda near=near, port=port: near.connect_ex(("127.0.0.1", port)) == 0)

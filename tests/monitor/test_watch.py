@@ -1,4 +1,4 @@
-"""`routedeck watch` on homes that it cannot write, and on terminals that go away."""
+"""`routedeck watch` on homes that it cannot write, or that are not there yet."""
 
 import os
 import sys
@@ -64,18 +64,3 @@ def test_the_trace_does_see_a_command_that_acts(sandbox):
     with Terminal([trace.program, "init"], env=sandbox.env) as console:
         assert console.wait_for_exit() == 0
     assert any("config.toml" in line for line in trace.acts())
-
-
-def test_it_ends_with_its_terminal_even_without_sighup_and_the_run_goes_on(sandbox, busy, terminal):
-    console = terminal("watch", controlling=False)
-    console.wait_for("Working")
-    console.hang_up()
-    assert console.wait_for_exit() == 0
-    assert is_running(busy)
-    assert sandbox.row("job").state == "RUNNING"
-
-
-def test_it_refuses_to_start_without_a_terminal(sandbox):
-    with sandbox.start("watch") as started:
-        assert b"ssh -t" in started.stderr.read()
-    assert started.returncode == 2

@@ -1,5 +1,6 @@
 """Tries everything on a monitor, and sees what it did: in the files, and in its system calls."""
 
+import itertools
 import re
 import shlex
 import shutil
@@ -8,12 +9,14 @@ import string
 import pytest
 
 from routedeck.tui.console.app import Console
-from tests.kit.sandbox import ROUTEDECK, is_running
-from tests.kit.terminal import KEYS
+from routedeck.tui.console.keys import Keymap
+from tests.kit.sandbox import ROUTEDECK, eventually
+from tests.kit.terminal import KEYS, MAIN_SCREEN
 
 SIDE_FILES = ("journal.db-wal", "journal.db-shm")
 _LEAVING = {"q", "ctrl+c", "ctrl+q"}
 _EVERY_KEY = [*string.ascii_letters, *string.digits, *string.punctuation, *KEYS]
+_MARKS = (f"mark-{number}." for number in itertools.count())
 _ACTS = re.compile(
     r"^\d+ +(?:open\w*\(.*O_(?:WRONLY|RDWR|CREAT)|kill\(\d+, [^0]|clone3?\((?!.*CLONE_THREAD)"
     r"|(?:exec|v?fork|connect|flock|creat|mk|rm|rename|unlink|link|symlink|f?ch[mo]|utime|trunc))"
@@ -52,44 +55,42 @@ class Trace:
 
 
 def press_every_key(console):
+    """In each pane. Those without an action of the monitor's should do nothing, and go together."""
+    offered, keymap = {action.name for action in Console.ACTIONS}, Keymap({})
+    keys = [key for key in _EVERY_KEY if key not in _LEAVING]
+    bound = [key for key in keys if keymap.action_of(key, key * (len(key) == 1)) in offered]
     for pane in "12345":
-        for key in _EVERY_KEY:
-            if key not in _LEAVING:
-                console.press(pane, key)
-                if _settle(console):
-                    console.press("escape")
-                    _settle(console)
-    assert is_running(console.pid)
+        assert _goes_on_after(console, pane, *(key for key in keys if key not in bound))
+        for key in bound:
+            assert _goes_on_after(console, pane, key)
 
 
 def choose_every_palette_entry(start):
     """`start` opens a monitor. Gives how often an entry ended one."""
     console, ended = start(), 0
     for entry in range(len(Console.ACTIONS)):
-        console.press("escape")
-        _settle(console, 0.05)
-        console.press("ctrl+p")
-        console.wait_for("─ Actions")
-        console.press(*["down"] * entry, "enter")
-        console.wait_until(lambda text, pid=console.pid: _chosen(text, pid))
-        _settle(console, 0.1)
-        # Some open a menu of their own, such as that of the themes.
-        if is_running(console.pid) and "pick · esc close" in console.text:
-            console.press("down", "enter")
-            _settle(console, 0.1)
-        if b"\x1b[?1049l" in console.raw:
+        # The last two choose in an entry's own menu, such as that of the themes.
+        keys = ["2", "g", "ctrl+p", *["down"] * entry, "enter", "down", "enter"]
+        if not _goes_on_after(console, *keys):
             assert console.wait_for_exit() == 0
             console, ended = start(), ended + 1
     return ended
 
 
-def _chosen(text, pid):
-    return "─ Actions" not in text or not is_running(pid)
+def _goes_on_after(console, *keys):
+    """Keys are taken in order, so these have had their effect once the filter shows a mark."""
+    console.press("escape", *keys)
+    console.sent_during(0.03)
+    mark = next(_MARKS)
 
+    def answered():
+        # Again and again, since a key that is refused drops those behind it.
+        console.press(*["escape"] * 3, "2", "/", *f"\x1b[200~{mark}\x1b[201~")
+        for _ in range(30):
+            console.sent_during(0.01)
+            if mark.encode() in console.raw or MAIN_SCREEN in console.raw:
+                return True
+        return False
 
-def _settle(console, seconds=0.02):
-    """Whether it drew anything."""
-    drew = False
-    while console.sent_during(seconds):
-        drew = True
-    return drew
+    eventually(answered, 120)
+    return MAIN_SCREEN not in console.raw

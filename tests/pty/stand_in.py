@@ -25,8 +25,9 @@ def wait_for(name):
 
 
 print("A stand-in, not a model.")
+prompt = "you> "
 while True:
-    line = input("you> ")
+    line, prompt = input(prompt), "you> "
     match line.split(" ", 1):
         case ["digest", text]:
             print(hashlib.sha256(text.encode()).hexdigest())
@@ -36,14 +37,17 @@ while True:
         case ["quote", name]:
             print("It said:\nyou> ", end="", flush=True)
             wait_for(name)
-            print("hello")
+            # With the next prompt, so that the file says that all is printed.
+            print(f"hello\n{prompt}", end="", flush=True)
+            prompt = ""
             open("answered", "w").close()  # noqa: PTH123
         case ["hold", name]:
             print("First.")
             wait_for(name)
             print("Second.")
         case ["leave", status]:
-            subprocess.Popen(["sh", "-c", "trap '' HUP TERM; echo $$ > pid; exec sleep 300"])
+            stubborn = "trap '' HUP TERM; echo $$ > draft; mv draft pid; exec sleep 300"
+            subprocess.Popen(["sh", "-c", stubborn])
             wait_for("pid")
             print("Out of memory", end="", flush=True)
             if status.isdigit():

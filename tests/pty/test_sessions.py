@@ -8,7 +8,7 @@ from routedeck.core.backend import Noted, Resume
 from routedeck.core.echo import Echo
 from tests.contract.rig import Turn, answer
 from tests.kit.problems import problem
-from tests.kit.sandbox import eventually, is_running
+from tests.kit.sandbox import is_running, until
 from tests.pty import STAND_IN
 
 
@@ -55,7 +55,7 @@ async def test_output_after_a_false_prompt_is_told_and_joins_no_other_answer(sta
     session = await start(*STAND_IN)
     assert await answer(session, "quote gate") == "It said:"
     (tmp_path / "gate").touch()
-    await asyncio.to_thread(eventually, (tmp_path / "answered").exists)
+    await until((tmp_path / "answered").exists)
     turn = await Turn(session, "next")
     assert turn.answer == "next"
     assert "printed: hello" in turn.of(Noted)[0].text
@@ -75,7 +75,7 @@ async def test_an_exit_is_a_failure_though_a_descendant_holds_the_terminal(start
 async def test_a_cancelled_turn_leaves_no_descendant(start, tmp_path):
     session, noted = await start(*STAND_IN), tmp_path / "pid"
     turn = Turn(session, "leave never")
-    await turn.until(lambda: noted.exists() and noted.read_text())
+    await turn.until(noted.exists)
     await turn.cancel()
     assert not session.alive
     await session.close()

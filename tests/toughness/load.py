@@ -99,7 +99,7 @@ class Load:
         while names := journal.column(under_way):
             self._ask(requests.Wait(id=names[0]))
         sandbox.run("engine", "stop")
-        eventually(lambda: not processes_of(sandbox), 10)
+        eventually(lambda: not processes_of(sandbox))
         assert sandbox.json("verify")["unsealed"] == []
 
         assert self._ids <= set(journal.column("SELECT id FROM records"))

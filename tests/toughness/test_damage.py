@@ -103,12 +103,6 @@ DAMAGE = [
 ]
 
 
-def last_words(console):
-    assert console.wait_for_exit() == 1
-    assert b"Traceback" not in console.raw
-    return bytes(console.raw).rpartition(b"\x1b[?1049l")[2].decode()
-
-
 def what_is_stored(deck):
     """An engine that has started notes its own pid, which is no part of the record."""
     try:
@@ -127,7 +121,7 @@ def test_damage_is_named_by_commands_and_the_console(deck, terminal, long, damag
         assert "backup" in said
     with pytest.raises(Problem, match="is damaged"):
         Routedeck(deck.env).show("job")
-    assert "JOURNAL_DAMAGED" in last_words(terminal())
+    assert "JOURNAL_DAMAGED" in terminal().last_words()
     deck.run("engine", "stop", status=None)
     assert what_is_stored(deck) == before
 
@@ -166,7 +160,7 @@ def test_a_journal_from_a_newer_version_is_named_too(deck, terminal):
     before = deck.journal.read_bytes()
     for command in COMMANDS[:3]:
         assert "Upgrade routedeck" in deck.run(*command, status=1).err
-    assert "JOURNAL_TOO_NEW" in last_words(terminal())
+    assert "JOURNAL_TOO_NEW" in terminal().last_words()
     assert deck.journal.read_bytes() == before
 
 

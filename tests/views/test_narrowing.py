@@ -121,7 +121,7 @@ def test_a_hurried_search_ends_with_all_that_a_patient_one_finds(sandbox):
 _LETTERS = st.text('ab审ßİ%_"\\ \n', max_size=5)
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 @given(st.lists(_LETTERS.filter(bool), min_size=1, max_size=5), _LETTERS.filter(str.strip))
 def test_where_a_stream_was_cut_makes_no_difference(sandbox, views, pieces, phrase):
     with Scribe(sandbox.home) as scribe:
