@@ -1,4 +1,5 @@
 import gc
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -42,7 +43,17 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    # A fifth of a worker's time goes on waiting for timers, which one more worker fills.
+    return (yield) + 1
+
+
 def pytest_configure(config):
+    # Under `nohup` or `&` they are ignored, and every command would inherit that. A handler is not.
+    for number in (signal.SIGHUP, signal.SIGINT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
     if config.getoption("--long"):
         settings.register_profile("long", settings.get_profile("seeded"), max_examples=2000)
         settings.load_profile("long")
