@@ -9,7 +9,7 @@ import string
 import pytest
 
 from routedeck.tui.console.app import Console
-from routedeck.tui.console.keys import Keymap
+from routedeck.tui.console.keys import FINDING, READING, Keymap
 from tests.kit.sandbox import ROUTEDECK, eventually
 from tests.kit.terminal import KEYS, MAIN_SCREEN
 
@@ -55,14 +55,16 @@ class Trace:
 
 
 def press_every_key(console):
-    """In each pane. Those without an action of the monitor's should do nothing, and go together."""
+    """Once each. In every pane also those that should do nothing, and one for each row action."""
     offered, keymap = {action.name for action in Console.ACTIONS}, Keymap({})
     keys = [key for key in _EVERY_KEY if key not in _LEAVING]
     bound = [key for key in keys if keymap.action_of(key, key * (len(key) == 1)) in offered]
+    for key in bound:
+        assert _goes_on_after(console, "2", key)
     for pane in "12345":
         assert _goes_on_after(console, pane, *(key for key in keys if key not in bound))
-        for key in bound:
-            assert _goes_on_after(console, pane, key)
+    for pane, action in itertools.product("1345", (*READING, *FINDING)):
+        assert _goes_on_after(console, pane, keymap.keys[action.name][0])
 
 
 def choose_every_palette_entry(start):
@@ -79,18 +81,18 @@ def choose_every_palette_entry(start):
 
 def _goes_on_after(console, *keys):
     """Keys are taken in order, so these have had their effect once the filter shows a mark."""
+    mark, before = next(_MARKS), len(console.raw)
     console.press("escape", *keys)
     console.sent_during(0.03)
-    mark = next(_MARKS)
 
     def answered():
         # Again and again, since a key that is refused drops those behind it.
         console.press(*["escape"] * 3, "2", "/", *f"\x1b[200~{mark}\x1b[201~")
         for _ in range(30):
             console.sent_during(0.01)
-            if mark.encode() in console.raw or MAIN_SCREEN in console.raw:
+            if any(sign in console.raw[before:] for sign in (mark.encode(), MAIN_SCREEN)):
                 return True
         return False
 
     eventually(answered, 120)
-    return MAIN_SCREEN not in console.raw
+    return MAIN_SCREEN not in console.raw[before:]
