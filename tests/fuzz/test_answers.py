@@ -69,7 +69,7 @@ def test_a_quoted_verdict_never_outweighs_the_reviewers_own(rest, prose, quoted_
 
 @given(mutated(RESULT, WIRE_JUNK))
 @example(RESULT)
-def test_a_batch_result_is_read_as_it_was_saidor_not_at_all(said):
+def test_a_batch_result_is_read_as_it_was_said_or_not_at_all(said):
     reply = json.dumps(said)
     result = read_result(reply)
     assert result or said != RESULT

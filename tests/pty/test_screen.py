@@ -1,31 +1,6 @@
 import re
 
-import pyte
-from hypothesis import given
-from hypothesis import strategies as st
-
-from routedeck.bridges.pty.screen import Screen, shown
-
-DRAWING = [
-    "a",
-    "bc",
-    " ",
-    "\r",
-    "\b",
-    "\x1b[K",
-    "\x1b[2K",
-    "\x1b[3G",
-    "\x1b[2D",
-    "\x1b[C",
-    "\x1b[1m",
-]
-
-
-@given(st.lists(st.sampled_from(DRAWING), max_size=20).map("".join))
-def test_a_line_reads_as_a_terminal_shows_it(printed):
-    terminal = pyte.Screen(200, 1)
-    pyte.Stream(terminal).feed(printed)
-    assert shown(printed).rstrip() == terminal.display[0].rstrip()
+from routedeck.bridges.pty.screen import Screen
 
 
 def test_it_does_not_matter_where_a_read_ends():

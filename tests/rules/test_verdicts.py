@@ -1,5 +1,6 @@
 import json
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -72,7 +73,5 @@ _JSON = st.recursive(
     st.dictionaries(st.sampled_from(["verdict", "summary", "findings", "clarifications"]), _JSON)
 )
 def test_whatever_json_comes_can_be_stored(fields):
-    import msgspec
-
     read = read_verdict(json.dumps(json.loads(verdict("verified")) | fields))
     assert msgspec.json.decode(msgspec.json.encode(read), type=type(read)) == read

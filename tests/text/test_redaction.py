@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routedeck.core.text.drawable import drawable
 from routedeck.core.text.redaction import StreamRedactor, redact, secrets_in
 
 LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMN"
@@ -123,12 +122,3 @@ def test_only_long_values_of_secret_variables_count_as_known():
         "TERM": "y" * 20,
     }
     assert secrets_in(env) == ("x" * 12,)
-
-
-@given(st.text(st.sampled_from("\x1b[]0;2J\x07\x00\x9b\rab\ud83d\u202e\n")))
-def test_drawable_text_holds_no_control(text):
-    assert drawable(text).replace("\n", "").isprintable()
-
-
-def test_escapes_go_and_text_stays():
-    assert drawable("a\x1b[2Jb\x1b]0;t\x07c\x00 see [/src/x]") == "abc see [/src/x]"

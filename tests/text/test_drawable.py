@@ -1,0 +1,5 @@
+from routedeck.core.text.drawable import drawable
+
+
+def test_escapes_go_and_text_stays():
+    assert drawable("a\x1b[2Jb\x1b]0;t\x07c\x00 see [/src/x]") == "abc see [/src/x]"
