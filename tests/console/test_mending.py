@@ -70,7 +70,7 @@ def test_files_in_and_out_and_the_engine(sandbox, terminal):
     (sandbox.project / "plan.json").write_text(json.dumps(plan("look")))
     tasks = {"id": "sweep", "tasks": [{"id": "left", "prompt": "DO:say swept"}]}
     (sandbox.project / "tasks.json").write_text(json.dumps(tasks))
-    console = terminal()
+    console = terminal(env={"HOME": str(sandbox.folder)})  # so that no path is long enough to wrap
     console.wait_for("Found 1 route")
     console.type("Btasks.js")
     console.wait_for("tasks.js is not a file")
