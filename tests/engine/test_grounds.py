@@ -6,6 +6,7 @@ import pytest
 
 from routedeck.bridges.mcp import results
 from routedeck.core import clock, requests
+from routedeck.core.backend import Proposal
 from routedeck.core.problems import Refusal
 from routedeck.core.records import Evidence, Pin
 from routedeck.core.rules.tasks import Task
