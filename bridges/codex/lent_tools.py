@@ -14,6 +14,7 @@ from routedeck.bridges.api.tools.workspace import ToolError, Workspace
 from routedeck.bridges.json_lines import Message
 from routedeck.core import echo
 from routedeck.core.backend import Host, SessionSpec
+from routedeck.core.problems import Problem
 from routedeck.core.text.drawable import encodable
 
 RUN_TOOL = "run_with_approval"
@@ -41,7 +42,7 @@ async def call(params: Message, spec: SessionSpec, host: Host) -> Message:
         # Encoding refuses half a character, which could be neither shown nor run.
         tool = msgspec.json.decode(msgspec.json.encode(arguments), type=kind, strict=False)
         return _result((await tool.run(Workspace(spec, host))).output)
-    except (ToolError, ValueError, msgspec.ValidationError) as error:
+    except (ToolError, Problem, ValueError, msgspec.ValidationError) as error:
         return _result(str(error), success=False)
 
 

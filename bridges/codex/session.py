@@ -27,6 +27,8 @@ _PARTING_SECONDS = 1.0
 _UPDATES_HELD = 1000
 # These follow from settings of ours, and would open every transcript.
 _EXPECTED_WARNINGS = ("is marked as untrusted", "will use the bundled bubblewrap")
+# For a model that it does not list, it says this at every turn.
+_WORTH_SAYING_ONCE = "Defaulting to fallback metadata"
 
 
 @dataclass
@@ -49,6 +51,7 @@ class CodexSession:
         self._approvals = Approvals(spec, host)
         self._turn: _Turn | None = None
         self._held: deque[Update] = deque(maxlen=_UPDATES_HELD)
+        self._passed_over = [*_EXPECTED_WARNINGS]
         self._usable = True
         self._connection = Connection(
             child,
@@ -160,9 +163,7 @@ class CodexSession:
         turn, own = self._turn, params.get("threadId") == self.id
         self._approvals.observe(method, params)
         if method in ("warning", "configWarning"):
-            text = params.get("message") or params["summary"]
-            if not any(part in text for part in _EXPECTED_WARNINGS):
-                self._note(text)
+            self._warn(params.get("message") or params["summary"])
         elif method == "thread/tokenUsage/updated":
             self._count(params, own=own)
         elif turn is None:
@@ -171,6 +172,12 @@ class CodexSession:
             self._publish(turn.activity.translate(method, params, own=own))
         elif own:
             self._follow(turn, method, params)
+
+    def _warn(self, text: str) -> None:
+        if not any(part in text for part in self._passed_over):
+            self._note(text)
+            if _WORTH_SAYING_ONCE in text:
+                self._passed_over.append(_WORTH_SAYING_ONCE)
 
     def _follow(self, turn: _Turn, method: str, params: Message) -> None:
         if method == "turn/started":

@@ -139,6 +139,14 @@ def test_a_command_with_half_a_character_is_not_put_to_the_operator(talk, host):
     assert (answer["result"]["success"], host.proposals) == (False, [])
 
 
+def test_a_command_that_cannot_be_started_goes_back_to_the_model(talk, host, monkeypatch):
+    monkeypatch.setattr(host, "allows", lambda proposal: True)
+    call = event("item/tool/call", tool="run_with_approval", arguments={"command": "ls \0"})
+    result = json.loads(talk([call | {"id": 1}, ended()]).answer)["result"]
+    assert not result["success"]
+    assert "null byte" in result["contentItems"][0]["text"]
+
+
 def test_more_cached_input_than_input_counts_nothing_negative(talk):
     assert talk([used(10, 600, threadId="odd"), ended()]).usage.input_tokens == 0
 

@@ -23,6 +23,9 @@ async def test_each_way_for_a_turn_to_end(real):
         real.server.script = lambda _: next(queue)
         return Turn(session, "Go on.")
 
+    first, second = [(await turn(Reply("{}"))).of(Noted) for _ in range(2)]
+    assert (["metadata" in noted.text for noted in first], second) == ([True], [])
+
     for status, text, reason in (
         (404, "The model `x` does not exist", "MODEL_NOT_FOUND"),
         (429, "Slow down", "RATE_LIMITED"),
