@@ -47,10 +47,12 @@ class Screen:
 
     def hang_up(self):
         """Closes the terminal, which sends no SIGHUP here. Gives the seconds until the exit."""
-        master, self._master, began = self._master, None, time.perf_counter()
-        os.close(master)
-        self._child.wait(_PATIENCE_SECONDS)
-        return time.perf_counter() - began
+        # `wait` with a timeout polls, at intervals that double.
+        with os.fdopen(os.pidfd_open(self._child.pid)) as ended:
+            master, self._master, began = self._master, None, time.perf_counter()
+            os.close(master)
+            assert select.select([ended], [], [], _PATIENCE_SECONDS)[0], "it did not exit"
+            return time.perf_counter() - began
 
     def press(self, keys):
         """Gives the time at which it did."""
