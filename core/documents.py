@@ -19,10 +19,12 @@ from routedeck.core.text.drawable import encodable
 LARGEST_DOCUMENT = 4 * 1024 * 1024
 _Kind = TypeVar("_Kind")
 _ANY = (".json", ".toml", ".yaml", ".yml")
+_NUMBERED = re.compile(r" #\d")
 _SLIPS = (
     (_ANY, r"^```", "is a Markdown code fence. Remove it, and the one that closes it."),
     (_ANY, r"(^ *|[:=-])\xa0", "has a no-break space, as web pages do. Type a plain one."),
     ((".yaml", ".yml"), r"^ *\t", "is indented with a tab. YAML takes only spaces."),
+    ((".yaml", ".yml"), r"^[ -]*\w+: \w[^#:\n]*: ", "has a colon in its text. Put that in quotes."),
     ((".json",), r"^[ \t]*(//|/\*|#)", "is a comment. JSON has none, but YAML and TOML do."),
     ((".json",), r",\s*[}\]]", "has a comma after the last entry. Remove it."),
     (
@@ -126,6 +128,11 @@ def _yaml(text: str) -> Any:
     from ruamel.yaml.error import YAMLError
 
     try:
+        # YAML would take the rest of "Mend issue #12 today" for a comment.
+        for token in YAML(typ="safe", pure=True).scan(text) if _NUMBERED.search(text) else ():
+            if getattr(token, "plain", False) and _NUMBERED.match(text, token.end_mark.index):
+                line = token.end_mark.line + 1
+                raise ValueError(f"the # in line {line} would cut its text off; put that in quotes")
         return YAML(typ="safe", pure=True).load(text)
     except YAMLError as error:
         said = str(error).replace('in "<unicode string>", ', "at ")

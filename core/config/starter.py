@@ -10,7 +10,7 @@ from routedeck.core.home import Home
 from routedeck.core.problems import Refusal
 
 _HEAD = """\
-# routedeck's config. Edits apply to the next request; docs/configuration.md lists every key.
+# routedeck's config. Edits apply to the next request; docs/configuration.md has the keys.
 # A review is independent only between routes whose `provider` (who made the model) is set
 # and differs.
 
