@@ -124,7 +124,8 @@ class Load:
             "acknowledged": dict(self.acknowledged),
             "heard": len(heard),
             "written": len(written),
-            "changes_not_recorded": len(journal.column(_CHANGES_NOT_RECORDED)),
+            "diffs_delayed": len(delayed := journal.column(_CHANGES_NOT_RECORDED)),
+            "diffs_lost": sum(run.id in delayed and run.diff is None for run in runs),
             "runs": dict(Counter(run.reason or run.state for run in runs)),
             "problems": dict(self.problems),
         }

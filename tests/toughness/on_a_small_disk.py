@@ -132,4 +132,5 @@ def test_it_fills_at_random_moments_under_load(sandbox, disk, model_server, seed
     account = load.check()
     print(account)
     assert account["runs"]["DISK_FULL"]
+    assert not account["diffs_lost"]
     assert not {"INTERNAL_ERROR", "ENGINE_LOST"} & (account["problems"] | account["runs"]).keys()

@@ -38,5 +38,5 @@ def test_kills_under_load(sandbox, model_server, long, seed):
     account = load.check()
     print(account)
     assert account["runs"]["ENGINE_LOST"] and account["runs"]["COMPLETED"]
-    assert not account["changes_not_recorded"]
+    assert not account["diffs_delayed"]
     assert "INTERNAL_ERROR" not in account["problems"] | account["runs"]
