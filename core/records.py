@@ -299,6 +299,11 @@ class Run(Record, frozen=True, kw_only=True):
         return [self.route.provider, *self.served_makers]
 
     @property
+    def failed_over(self) -> int:
+        """How many of its first turns were handed on to another route."""
+        return sum(bool(one.to) for one in self.failovers)
+
+    @property
     def kept_away(self) -> bool | None:
         """Whether none of them is the provider to avoid. None if the caller named none."""
         return independent(self.routing.avoid, self.providers) if self.routing.avoid else None

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from routedeck.core.backend import Exchange, Image, Resume, Session, SessionSpec
-from routedeck.core.config.backends import BackendSettings
+from routedeck.core.config.backends import BackendSettings, PtySettings
 from routedeck.core.engine.conversation import Conversation, Conversations
 from routedeck.core.engine.tracker import Approve
 from routedeck.core.home import Home
@@ -35,15 +35,16 @@ def spec_of(run: Run, env: Mapping[str, str]) -> SessionSpec:
 
 
 def history_of(journal: Journal, run: Run, last_turn: int) -> list[Exchange]:
+    """With the prompts that got no answer, since a follow-up may only say to try again."""
     source = journal.get(Run, run.continues or run.forked_from or "")
     turns: dict[int, dict[str, list[str]]] = {}
     for _, piece in journal.pieces(run.id):
-        if piece.turn <= last_turn:
+        if run.failed_over < piece.turn <= last_turn:
             turns.setdefault(piece.turn, {}).setdefault(piece.kind, []).append(piece.text)
     return (history_of(journal, source, run.forked_at or source.turns) if source else []) + [
-        Exchange("".join(turn["prompt"]), "".join(turn["text"]))
+        Exchange("".join(turn["prompt"]), "".join(turn.get("text", ())))
         for turn in turns.values()
-        if "prompt" in turn and "text" in turn
+        if "prompt" in turn
     ]
 
 
@@ -89,8 +90,11 @@ class Continuity:
         # Some agents refuse a session that another of their processes still holds.
         await self.close(run)
         history = history_of(self._journal, run, run.turns - 1)
+        answered = [one for one in history if one.answer]
+        if isinstance(settings, PtySettings):
+            history = answered  # Typed again, a line that was cut off would run again.
         spec = spec_of(run, self._env)
-        if run.session_id or (history and (run.turns > 1 or run.continues)):
+        if run.session_id or (answered and (run.turns > 1 or run.continues)):
             if await self._resume(
                 run, settings, replace(spec, resume=Resume(run.session_id, history))
             ):
@@ -103,9 +107,9 @@ class Continuity:
         await self._open(run, settings, spec)
         if not history:
             return prompt
-        note(
-            f"This is a new session. It was told what {run.continues or run.forked_from} had said."
-        )
+        source = run.continues or run.forked_from
+        told = f"what {source} had said" if source else "the prompts that got no answer"
+        note(f"This is a new session. It was told {told}.")
         return retold([(one.prompt, one.answer) for one in history], prompt)
 
     async def _resume(self, run: Run, settings: BackendSettings, spec: SessionSpec) -> bool:

@@ -80,8 +80,7 @@ class Turn:
     def fails_over(self, problem: Problem) -> bool:
         """Whether the run has moved to a standby route. A denied failover is recorded too."""
         worker, run = self._worker, self._worker.run
-        first_answer = run.turns == 1 + sum(bool(one.to) for one in run.failovers)
-        if not run.routing.failover or not first_answer:
+        if not run.routing.failover or run.turns != 1 + run.failed_over:
             return False
         if (standby := worker.choice.standby_for(run, self._shop.journal)) is None:
             return False

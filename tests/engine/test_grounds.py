@@ -248,3 +248,27 @@ async def test_a_key_that_a_reviewer_quotes_or_a_tool_is_named_by_is_not_stored(
     await rig.answer(verdict("failed", findings=[finding]))
     assert "[REDACTED:api_key]" in rig.run("rev-review-1").verdict.findings[0].detail
     assert "hunter22" not in "".join(rig.journal.database.iterdump())
+
+
+async def test_a_follow_up_to_a_turn_without_an_answer_knows_what_was_asked(rig):
+    await rig.delegate("job")
+    await rig.answer("", "RATE_LIMITED")
+    await rig.request(requests.Send(id="job", prompt="Try again."))
+    again = await rig.answer("Done.")
+    assert "Do job." in again.prompt
+    assert again.prompt.endswith("Try again.")
+
+    await rig.request(requests.Send(id="job", prompt="Now the tests."))
+    await rig.request(requests.Cancel(id="job"))
+    await rig.request(requests.Send(id="job", prompt="Go on."))
+    history = [(one.prompt, one.answer) for one in rig.asked[-1].spec.resume.history]
+    assert history == [("Do job.", ""), ("Try again.", "Done."), ("Now the tests.", "")]
+
+
+async def test_a_prompt_that_failed_over_is_told_once(rig):
+    await rig.delegate("job", failover=True)
+    await rig.answer("", "RATE_LIMITED")
+    assert (await rig.answer()).prompt == "Do job."
+    await rig.restart()
+    await rig.request(requests.Send(id="job", prompt="More."))
+    assert [one.prompt for one in rig.asked[-1].spec.resume.history] == ["Do job."]
