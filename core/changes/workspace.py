@@ -8,26 +8,15 @@ from pathlib import Path
 from routedeck.core.changes import diffs, edits, snapshots, worktree
 from routedeck.core.changes.diffs import Change, Report
 from routedeck.core.changes.edits import Steps, Turn
-from routedeck.core.changes.git import at, git_variables, repository_root, required_root
-from routedeck.core.changes.history import range_change, working_tree_change
+from routedeck.core.changes.git import at, git_variables, required_root
 from routedeck.core.changes.listing import Repository, parents
 from routedeck.core.changes.objects import Entry, Objects, Unwritten
 from routedeck.core.changes.snapshots import HELD_LIMIT, READ_LIMIT, Snapshot
-from routedeck.core.changes.stamps import changed_since, differing, file_digest, stamp, stamped
+from routedeck.core.changes.stamps import differing, file_digest, stamp, stamped
 from routedeck.core.changes.store import Fate, State, Store
 from routedeck.core.changes.writing import Writer, refusal
 from routedeck.core.problems import BadInput, Refusal
 from routedeck.core.umask import umask_in
-
-__all__ = [
-    "Change",
-    "Workspace",
-    "changed_since",
-    "range_change",
-    "repository_root",
-    "stamp",
-    "working_tree_change",
-]
 
 
 class Workspace:

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from routedeck.core.backend import Attachable, Resume
-from routedeck.core.changes.workspace import Workspace, repository_root
+from routedeck.core.changes.git import repository_root
+from routedeck.core.changes.workspace import Workspace
 from routedeck.core.clock import now
 from routedeck.core.engine.callers import TOKEN_VARIABLE, Caller
 from routedeck.core.engine.continuity import spec_of

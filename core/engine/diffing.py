@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from routedeck.core.changes.workspace import Change, Workspace
+from routedeck.core.changes.diffs import Change
+from routedeck.core.changes.workspace import Workspace
 from routedeck.core.engine.faults import as_problem
 from routedeck.core.home import Home
 from routedeck.core.journal.arrears import Arrears

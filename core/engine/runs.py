@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from routedeck.core.changes.workspace import repository_root
+from routedeck.core.changes.git import repository_root
 from routedeck.core.choosing import Choice
 from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.callers import Caller

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from routedeck.core.backend import Proposal
-from routedeck.core.changes.workspace import Workspace, repository_root
+from routedeck.core.changes.git import repository_root
+from routedeck.core.changes.workspace import Workspace
 from routedeck.core.choosing import Choice, grounds_of
 from routedeck.core.clock import now
 from routedeck.core.config.backends import ApiSettings

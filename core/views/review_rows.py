@@ -84,7 +84,8 @@ def _staleness(
     )
     changed: list[str] = []
     if reviewer.seen and reviewer.seen.files:
-        from routedeck.core.changes.workspace import Workspace, changed_since
+        from routedeck.core.changes.stamps import changed_since
+        from routedeck.core.changes.workspace import Workspace
 
         look = (
             Workspace(home.changes_folder(subject.thread_id)).changed_since

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from routedeck.core.changes.workspace import range_change, working_tree_change
+from routedeck.core.changes.history import range_change, working_tree_change
 from routedeck.core.problems import BadInput
 from tests.changes.repos import LINES, Repo, edited, write
 

@@ -4,8 +4,9 @@ import shutil
 import pytest
 
 from routedeck.core.changes.diffs import DIFF_LIMIT
+from routedeck.core.changes.git import repository_root
 from routedeck.core.changes.objects import FILE_LIMIT
-from routedeck.core.changes.workspace import Workspace, repository_root
+from routedeck.core.changes.workspace import Workspace
 from routedeck.core.problems import BadInput, Refusal
 from tests.changes.repos import LINES, Repo, edited, on_disk, write
 

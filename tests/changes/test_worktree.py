@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from routedeck.core.changes.objects import FILE_LIMIT
-from routedeck.core.changes.workspace import changed_since, stamp
+from routedeck.core.changes.stamps import changed_since, stamp
 from routedeck.core.problems import Problem, Refusal
 from tests.changes.repos import LINES, edited, on_disk, write
 

@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Sequence
 
-from routedeck.core.changes.workspace import Workspace, stamp
+from routedeck.core.changes.stamps import stamp
+from routedeck.core.changes.workspace import Workspace
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.jobs import Means
 from routedeck.core.records import Question, Review, Run, Seen

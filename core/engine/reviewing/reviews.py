@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from routedeck.core.changes.workspace import range_change, working_tree_change
+from routedeck.core.changes.history import range_change, working_tree_change
 from routedeck.core.choosing import Choice
 from routedeck.core.clock import now
 from routedeck.core.engine.callers import Caller
