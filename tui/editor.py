@@ -8,6 +8,8 @@ from pathlib import Path
 from routedeck.core.problems import Problem
 from routedeck.tui.attaching import leaving_ctrl_c
 
+_NOT_FOUND = 127
+
 
 def open_in_editor(file: Path) -> None:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
@@ -15,5 +17,7 @@ def open_in_editor(file: Path) -> None:
     with leaving_ctrl_c():
         status = subprocess.call(f"{editor} {shlex.quote(str(file))}", shell=True)
     if status:
-        hint = f"Check $VISUAL and $EDITOR. The file is {file}"
-        raise Problem("EDIT_FAILED", f"The editor ({editor}) ended with status {status}.", hint)
+        ending = "was not found" if status == _NOT_FOUND else f"ended with status {status}"
+        raise Problem(
+            "EDIT_FAILED", f"The editor ({editor}) {ending}.", "Check $VISUAL and $EDITOR."
+        )

@@ -20,19 +20,21 @@ _PREFERENCES = """\
 """
 
 
-def edit_config(seat: Operator) -> None:
+def edit_config(seat: Operator) -> bool:
     home = seat.home
-    _edit(seat, home.config, lambda: write_starter(home, discover(seat.env, known_agents())))
+    return _edit(seat, home.config, lambda: write_starter(home, discover(seat.env, known_agents())))
 
 
-def edit_preferences(seat: Operator) -> None:
+def edit_preferences(seat: Operator) -> bool:
     file = seat.home.preferences
-    _edit(seat, file, lambda: file.write_text(_PREFERENCES, encoding="utf-8"))
+    return _edit(seat, file, lambda: file.write_text(_PREFERENCES, encoding="utf-8"))
 
 
-def _edit(seat: Operator, file: Path, start: Callable[[], object]) -> None:
+def _edit(seat: Operator, file: Path, start: Callable[[], object]) -> bool:
+    """False if there was no such file, and none was saved."""
     if os.path.lexists(file):
-        return open_in_editor(file)
+        open_in_editor(file)
+        return True
     try:
         seat.home.create()
         start()
@@ -46,3 +48,4 @@ def _edit(seat: Operator, file: Path, start: Callable[[], object]) -> None:
         # A config ends discovery, which a mere look must not do.
         if file.exists() and not file.stat().st_mtime:
             file.unlink()
+    return file.exists()

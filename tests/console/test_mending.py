@@ -20,12 +20,13 @@ from tests.plans.specs import plan
         ),
         ("routedeck wait job, or cancel it", Mend("", "job")),
         ("Set `model` for this route in config.toml.", Mend("configure", "config.toml")),
+        ("`routedeck show r` has its reply. Or: routedeck review job", Mend("review", "job")),
         ("routedeck init", Mend("configure", "config.toml")),
         ("`routedeck runs` lists them.", None),
         ("`routedeck send` asks it to go on.", None),
     ],
 )
-def test_the_first_command_of_a_hint_is_its_mend(hint, mend):
+def test_a_hint_names_its_mend(hint, mend):
     assert mend_in(hint) == mend
 
 
@@ -138,3 +139,13 @@ def test_replies_typed_ahead_keep_their_order_and_leave_the_cursor_alone(sandbox
     console.wait_for("✓ chat", "▎✓ other")
     console.press("k", "s")
     console.wait_for("│ draft  ")
+
+
+def test_a_review_without_a_verdict_is_tried_again_from_its_row(sandbox, terminal):
+    sandbox.add_stand_in("one", "north")
+    sandbox.run("delegate", "Hello.", "--id", "job", "--review", status=1)
+    console = terminal()
+    console.wait_for("no verdict")
+    console.press("3")
+    console.click("F5 review job")
+    console.wait_for("Review Hello.", "Written by one")

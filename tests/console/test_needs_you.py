@@ -145,3 +145,12 @@ def test_the_answers_can_have_keys_that_mean_something_else_on_the_panes(sandbox
         console.wait_for_gone(f"$ touch {name}")
     sandbox.until_state("job", "COMPLETED")
     assert sorted(one.name for one in sandbox.project.iterdir()) == ["a", "c"]
+
+
+def test_no_letter_answers_while_the_keys_cannot_be_read(sandbox, terminal):
+    write_unsettled_work(sandbox)
+    (sandbox.home / "console.toml").write_text('theme = "ligth"\n[keys]\nyes = "a"\nno = "y"')
+    console = terminal(size=(80, 10))
+    console.wait_for("n needs you")
+    console.press("n")
+    console.wait_for("F2 allow once", "del deny", "F3 allow all", "$ pytest")

@@ -160,7 +160,7 @@ def test_each_slip_is_named(tmp_path, text, told):
 def test_every_action_has_a_key_of_its_own_and_something_that_does_it():
     given = [key for action in keys.ACTIONS.values() for key in action.keys.split()]
     assert len(given) == len(set(given))
-    as_written = {name: tuple(one.keys.split()) for name, one in keys.ACTIONS.items()}
+    as_written = keys.Keymap({}).keys
     assert list(keys.remapping_faults(as_written)) == []
     undone = set(keys.ACTIONS) - set(vars(Acting)) - set(vars(Viewing))
     assert undone == {move.name for move in keys.MOVES}

@@ -27,11 +27,11 @@ def test_a_first_config_is_kept_only_if_it_is_saved(sandbox, terminal, editor):
     console.wait_for("# max_concurrent")
     console.press("enter")
     eventually(lambda: not config.exists())
-    console.wait_for_gone("# max_concurrent")
+    console.wait_for("Nothing was saved")
 
-    editor("exit 7")
+    editor("no-such-editor")
     console.press(",")
-    console.wait_for("ended with status 7")
+    console.wait_for("was not found")
     assert not config.exists()
 
     uncomment = "read _; read _; read _; while read -r line; do echo ${line#?}; done"
@@ -54,6 +54,23 @@ def test_a_slip_in_either_file_is_opened_by_the_mend_key(sandbox, terminal, edit
         console.wait_for(f"{name} has an error", f"F5 edit {name}")
         console.press("f5")
     assert "has an error" not in console.wait_for("Found 4 routes", "I delegate")
+
+
+def test_a_slip_is_the_reason_given_and_its_mending_reaches_an_open_dialog(sandbox, terminal):
+    sandbox.save()
+    (config := sandbox.home / "config.toml").write_text("nonsense")
+    console = terminal()
+    console.wait_for("config.toml has an error")
+    console.press("d")
+    console.wait_until(lambda text: text.count("F5 edit config.toml") == 2)
+    configure(sandbox)
+    console.wait_for("Found 4 routes")
+    console.press("d")
+    console.wait_for("probes atlas first")
+    config.write_text("nonsense")
+    console.wait_for_gone("probes atlas first")
+    sandbox.save()
+    console.wait_for("probes atlas first")
 
 
 def test_a_refusal_that_names_the_config_is_mended_and_the_task_is_kept(sandbox, terminal, editor):

@@ -1,6 +1,6 @@
 """An operator's actions, each under its name in `keys`. Loaded at first use, with the dialogs."""
 
-from functools import partial
+from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
 from routedeck.core import requests
@@ -11,11 +11,13 @@ from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.dialogs.handing_over import AttachDialog
 from routedeck.tui.console.dialogs.replying import ReplyBox
 from routedeck.tui.console.mending import carry_out
+from routedeck.tui.seats import Operator
 
 if TYPE_CHECKING:
     from routedeck.tui.console.operating import OperatorConsole
 
 _Row = TypeVar("_Row", bound=Row)
+_NOT_SAVED = "Nothing was saved. An editor with its own window must wait, as code --wait does."
 
 
 class Acting:
@@ -108,12 +110,19 @@ class Acting:
     def configure(self) -> None:
         from routedeck.tui.settings_editing import edit_config
 
-        self._console.lend_terminal(partial(edit_config, self._console.operator))
+        self._edit_settings(edit_config)
 
     def preferences(self) -> None:
         from routedeck.tui.settings_editing import edit_preferences
 
-        self._console.lend_terminal(partial(edit_preferences, self._console.operator))
+        self._edit_settings(edit_preferences)
+
+    def _edit_settings(self, edit: Callable[[Operator], bool]) -> None:
+        def use() -> None:
+            if not edit(self._console.operator):
+                self._console.tell(_NOT_SAVED)
+
+        self._console.lend_terminal(use)
 
     def _open(self, dialog: Dialog) -> None:
         self._console.push_screen(dialog)

@@ -66,7 +66,7 @@ class Console(TypeAheadApp):
         self.seat = seat
         self.views = seat.views
         self.preferences = Preferences()
-        self.keymap = keys.Keymap({})
+        self.keymap = keys.Keymap(keys.WITHOUT_LETTERS)
         self.palette_name = ""
         self.panes = Panes(self.views, self.key_of)
         self.current = self.panes.lists["runs"]
@@ -170,10 +170,13 @@ class Console(TypeAheadApp):
             self._show_keys()
         elif action.needs:
             self.drop_held_keys()
-            theirs = self.selected and self.selected.source == "harness"
-            view_only = theirs and action in keys.ABOUT_A_ROW
             self.clear_notifications()
-            self.tell("The harness's work is view-only." if view_only else action.needs)
+            self.decline(action)
+
+    def decline(self, action: keys.Action) -> None:
+        theirs = self.selected and self.selected.source == "harness"
+        view_only = theirs and action in keys.ABOUT_A_ROW
+        self.tell("The harness's work is view-only." if view_only else action.needs)
 
     def take_key(self, event: events.Key) -> bool:
         action = self.keymap.action_of(event.key, event.character)

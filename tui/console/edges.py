@@ -19,9 +19,8 @@ _OFTEN = ["mend", "apply", "discard", "undo", "review", "send", "resume", "launc
 _OFTEN += ["cancel", "probe"]
 _SELDOM = ["complete", "fork", "attach", "revoke", "forget", "export"]
 _IN_A_LIST = ["go_to", "versions", "filter", "follow", "search", "copy", "zoom", "timeline"]
-_IN_A_LIST += ["usage", "setup"]
+_IN_A_LIST += ["usage"]
 _IN_THE_DETAIL = ["follow", "filter", "fold", "copy", "go_to", "versions", "markdown"]
-_OF_THE_ROW = (keys.ABOUT_A_ROW, keys.READING)
 
 
 def header(console: "Console", summary: Summary) -> Sides:
@@ -52,7 +51,9 @@ def footer(console: "Console", lines: int) -> list[Sides]:
         ]
 
     # Beside a run, these would seem to be about that run.
-    routes = ["probe_all", "attest"] * isinstance(console.selected, RouteRow | None)
+    routes = ["probe_all", "attest", "setup", "configure"] * isinstance(
+        console.selected, RouteRow | None
+    )
     if console.panes.detail.has_focus:
         names = [*_OFTEN, *_IN_THE_DETAIL, *routes, *_SELDOM]
     else:
@@ -61,7 +62,8 @@ def footer(console: "Console", lines: int) -> list[Sides]:
     if lines == 1:
         return [(hints(names), always)]
     # Those that act come first, so that none of them is left out.
-    of_the_row = [name for group in _OF_THE_ROW for name in names if keys.ACTIONS[name] in group]
+    acting = [name for name in names if keys.ACTIONS[name] in keys.ABOUT_A_ROW or name in routes]
+    of_the_row = acting + [name for name in names if keys.ACTIONS[name] in keys.READING]
     others = [name for name in names if name not in of_the_row]
     return [(hints(of_the_row), []), (hints(others), always)]
 

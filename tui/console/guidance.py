@@ -18,10 +18,10 @@ _WHEN_EMPTY: dict[Kind, tuple[str, str, str]] = {
 }
 
 
-def when_empty(kind: Kind, key_of: KeyOf) -> list[Paragraph]:
+def when_empty(kind: Kind, key_of: KeyOf) -> Paragraph:
     fact, action, does = _WHEN_EMPTY[kind]
     key = action and key_of(action)
-    return paragraphs(f"{fact} {key} {does}" if key else fact, "dim")
+    return Paragraph([Span(fact, "dim"), span(f" {key} {does}" if key else "", "dim")])
 
 
 def problem_notes(problem: Problem) -> list[Paragraph]:
@@ -51,6 +51,7 @@ def first_steps(
         _step(key_of("probe_all"), "probe every route, to see which really work"),
         _step(key_of("delegate"), "delegate a task; the child is read-only unless you allow more"),
         _step(key_of("review"), "have another provider review the result"),
+        _step(key_of("setup"), "check the set-up"),
     ]
 
 

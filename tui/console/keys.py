@@ -22,7 +22,7 @@ class Action(NamedTuple):
 
 
 _LABELS = {"inbox": "needs you", "send": "reply", "setup": "set-up"}
-_NO_ROUTE = "There is no route to a model yet."
+NO_ROUTE = "There is no route to a model yet."
 _WORKTREE = "Select a finished child with a worktree first."
 _TRANSCRIPT = "Select a child first."
 MOVES = (
@@ -60,7 +60,7 @@ ABOUT_A_ROW = (
     Action("complete", "C", "Close it, with an outcome", "Select an open plan first."),
     Action("cancel", "x", "Stop it", "Select an unfinished child, review or plan first."),
     Action("probe", "p", "Probe the route", "Select one of the routes first."),
-    Action("attest", "a", "Vouch for a route", _NO_ROUTE),
+    Action("attest", "a", "Vouch for a route", NO_ROUTE),
     Action("revoke", "R", "Withdraw its attestations", "Select an attested route first."),
     Action("fork", "f", "Fork it into a new child", "Select a child that has had a turn first."),
     Action(
@@ -73,11 +73,11 @@ ABOUT_A_ROW = (
     Action("forget", "F", "Delete its text for good", "Select finished work first."),
 )
 OPERATING = (
-    Action("delegate", "d", "Give a task to a child", _NO_ROUTE),
-    Action("probe_all", "P", "Probe every route", _NO_ROUTE),
-    Action("review_changes", "W", "Have your changes reviewed", _NO_ROUTE),
+    Action("delegate", "d", "Give a task to a child", NO_ROUTE),
+    Action("probe_all", "P", "Probe every route", NO_ROUTE),
+    Action("review_changes", "W", "Have your changes reviewed", NO_ROUTE),
     Action("new_plan", "N", "Record a plan"),
-    Action("batch", "B", "Run the tasks of a file", _NO_ROUTE),
+    Action("batch", "B", "Run the tasks of a file", NO_ROUTE),
     Action("stop_engine", "Q", "Interrupt all work", "No engine runs."),
 )
 SETTING_UP = (
@@ -131,10 +131,13 @@ GROUPS: dict[str, Sequence[Action]] = {
 ACTIONS = {action.name: action for group in GROUPS.values() for action in group}
 _ANSWERS = {action.name: action for action in ANSWERS}
 _OF_DIALOGS = {"enter", "escape", "tab", "shift+tab", "up", "down", "left", "right"}
-_OF_DIALOGS |= {"pageup", "pagedown"}
+_OF_DIALOGS |= {"pageup", "pagedown", "q"}
+_NEVER_TOGETHER = {"yes_to_all", "take_back"}
 _NAMED = {key.value for key in Keys} | {"space"}
 _MODIFIERS = {"ctrl": "^", "alt": "alt+", "shift": "⇧", "super": "super+"}
 Remapped = Mapping[str, str | tuple[str, ...]]
+WITHOUT_LETTERS: Remapped = {action.name: action.keys.split()[1] for action in ANSWERS}
+"""For a console.toml that cannot be read: its letters may have meant the opposite of ours."""
 
 
 class Keymap:
@@ -170,11 +173,12 @@ def remapping_faults(remapped: Remapped) -> Iterator[Fault]:
         if not (answers or name in ACTIONS):
             yield Fault(where, "is no action", choose(name, ACTIONS | _ANSWERS))
         for key in _each(keys):
+            owner = owners.setdefault((answers, key), name)
             if not _is_key(key):
                 yield Fault(where, "has an unknown key", 'Write it as "x", "ctrl+x" or "f2".')
             elif answers and key in _OF_DIALOGS:
                 yield Fault(where, f"has {key}, which dialogs need", "Give it another key.")
-            elif (owner := owners.setdefault((answers, key), name)) != name:
+            elif owner != name and {owner, name} != _NEVER_TOGETHER:
                 yield Fault(where, f"has the key of {owner}", "Give each its own.")
     for name, keys in _assigned(_ANSWERS, remapped).items():
         if not keys:

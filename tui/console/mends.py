@@ -10,6 +10,7 @@ _ACTIONS = {
     "qualify": "probe",
     "attest": "attest",
     "resume": "resume",
+    "review": "review",
     "send": "send",
     "undo": "undo",
     "apply": "apply",
@@ -48,13 +49,14 @@ class Mend(NamedTuple):
         return [value for name, value in self.options if name == option]
 
 
-def mend_of(problem: Problem) -> str | None:
-    """The words that name it. For a slip in a file, the message does."""
+def mend_words(problem: Problem) -> str | None:
+    """Those that name its mend. For a slip in a file, the message does."""
     return problem.message if problem.reason == "BAD_CONFIG" else problem.hint
 
 
 def mend_in(hint: str | None) -> Mend | None:
-    if not (found := _COMMAND.search(hint or "")):
+    named = _COMMAND.finditer(hint or "")
+    if not (found := min(named, key=lambda one: one[1] == "show", default=None)):
         said = (hint or "").replace("routedeck init", "config.toml")
         return next((Mend(edit, file) for file, edit in _EDITS.items() if file in said), None)
     given = (option.partition(" ") for option in found[3].split(" --")[1:])

@@ -6,13 +6,15 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from textual.signal import Signal
+
 from routedeck.core.config.catalog import Catalog
 from routedeck.core.problems import Problem
 from routedeck.core.views.rows import RequestRow, Row, WorkflowRow
 from routedeck.tui.console import guidance, keys
 from routedeck.tui.console.app import Console
 from routedeck.tui.console.eligibility import is_open_to
-from routedeck.tui.console.mends import Mend, mend_in, mend_of
+from routedeck.tui.console.mends import Mend, mend_in, mend_words
 from routedeck.tui.console.preferences import remember_theme
 from routedeck.tui.display import figures
 from routedeck.tui.display.text import Line, Paragraph, span
@@ -39,6 +41,7 @@ class OperatorConsole(Console):
         self.drafts: dict[str, str] = {}
         """What was typed into dialogs that were closed unsent."""
         self._refused: tuple[float, Mend | None] = 0, None
+        self.config_changed = Signal[None](self, "config")
         super().__init__(seat)
 
     def tick(self) -> None:
@@ -57,6 +60,7 @@ class OperatorConsole(Console):
         return guidance.first_steps(self.catalog, config, self.key_of)
 
     def configure(self) -> None:
+        self.config_changed.publish(None)
         self.catalog = self.operator.catalog()
         self.views.configured = list(self.catalog.routes.values())
 
@@ -105,12 +109,16 @@ class OperatorConsole(Console):
         else:
             super().perform(action)
 
+    def decline(self, action: keys.Action) -> None:
+        slip = action.needs == keys.NO_ROUTE and self.sources.troubles.get("config.toml")
+        self.report(slip) if slip else super().decline(action)
+
     def label_of(self, action: keys.Action) -> str:
         mend = self.mend if action.name == "mend" else None
         return mend.label if mend else super().label_of(action)
 
     def report(self, problem: Problem) -> None:
-        if mend := mend_in(mend_of(problem)):
+        if mend := mend_in(mend_words(problem)):
             self._refused = time.monotonic() + _OFFER_SECONDS, mend
             offer = f"{problem.hint or ''}\n{self.key_of('mend')} {mend.label}".lstrip()
             problem = Problem(problem.reason, problem.message, offer)

@@ -164,7 +164,8 @@ def _run(row: RunRow, detail: Detail, brief: bool) -> _Lines:
 
 def _route(row: RouteRow, now: int) -> _Lines:
     yield _marked("status", marks.route_mark(row), row.state, row.why)
-    yield from field("route", listed(row.provider or "provider unknown", row.model, row.effort))
+    yield from field("provider", row.provider or "unknown")
+    yield from field("model", listed(row.model, row.effort))
     yield from field("backend", row.backend)
     reserve = row.source == "local" and "none: a reserve route runs only when pinned"
     yield from field("pools", ", ".join(row.pools) or reserve)

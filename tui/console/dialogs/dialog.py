@@ -13,7 +13,7 @@ from routedeck.core.requests import Request
 from routedeck.tui.console.errands import Tell, run_errand
 from routedeck.tui.console.guidance import problem_notes
 from routedeck.tui.console.mending import carry_out, probe_of
-from routedeck.tui.console.mends import Mend, mend_in, mend_of
+from routedeck.tui.console.mends import Mend, mend_in, mend_words
 from routedeck.tui.console.widgets.bars import Button, key_hint
 from routedeck.tui.console.widgets.form import Chooser, Form, PromptBox
 from routedeck.tui.display.text import Paragraph, Span, paragraphs
@@ -98,6 +98,13 @@ class Dialog(Form):
             event.stop()
             mend[1]()
 
+    def on_mount(self) -> None:
+        self._deck.config_changed.subscribe(self, self._reconsider)
+
+    def _reconsider(self, _: None) -> None:
+        if not self.in_flight:
+            self.changed()
+
     def on_screen_resume(self) -> None:
         if self.hint and not self.in_flight:
             self.changed()
@@ -107,7 +114,7 @@ class Dialog(Form):
         try:
             self.notes.show(self.preview())
         except Problem as problem:
-            self.hint = mend_of(problem)
+            self.hint = mend_words(problem)
             self.notes.show(problem_notes(problem))
         self.show_buttons()
 
@@ -132,7 +139,7 @@ class Dialog(Form):
             # The preview may have said the same, and Enter must be seen to have been heard.
             refused = paragraphs("That did not go through.", "bad")
             self.notes.show([*refused, *problem_notes(problem)])
-            self.hint = mend_of(problem)
+            self.hint = mend_words(problem)
             self.show_buttons()
             # In a low terminal the mend, which comes last, would be out of sight.
             self.query_one("#sheet").scroll_end(animate=False)
@@ -176,8 +183,6 @@ class Dialog(Form):
         if not (mend.edits or mend.action == "attest"):
             self.action_close()
         carry_out(self._deck, mend)
-        if mend.edits:
-            self.changed()
 
     def _probed(self, _result: dict[str, Any]) -> None:
         self.in_flight = False

@@ -33,7 +33,7 @@ class Inbox(Sheet, Deliberate):
     """As it stands it only shows. The operator's adds the answers."""
 
     BINDINGS = [
-        Binding("tab,right,n", "step(1)", show=False),
+        Binding("tab,right", "step(1)", show=False),
         Binding("shift+tab,left", "step(-1)", show=False),
     ]
 
@@ -57,7 +57,8 @@ class Inbox(Sheet, Deliberate):
         """No taller than it needs, so that the answers stand next to the question."""
         width, height = self.app.size
         text = islice(wrapped(self._shown, width - _FRAME_WIDTH), height)
-        listed = min(len(self._deck.waiting), _MOST_LISTED)
+        listed = min(len(self._deck.waiting), _MOST_LISTED, max(height // 4, 1))
+        self._list.styles.height = listed
         self.frame.styles.max_height = listed + len(list(text)) + _FRAME_HEIGHT
 
     def offers_for(self, row: RequestRow) -> Sequence[Offer]:
@@ -104,7 +105,6 @@ class Inbox(Sheet, Deliberate):
         lines = [
             [Span("! ", "warn"), *proposals.heading(row, with_folder=False)] for row in waiting
         ]
-        self._list.styles.height = min(len(lines), _MOST_LISTED)
         self._list.show(lines, at)
         self.on_resize()
         count = f"{len(waiting)} waiting" if at is None else f"{at + 1} of {len(waiting)}"

@@ -36,6 +36,9 @@ class SetupSheet(TabbedSheet):
         self._deck = console
         self._latest = object()
 
+    def on_mount(self) -> None:
+        self._deck.config_changed.subscribe(self, lambda _: self.show_tab())
+
     def on_key(self, event: events.Key) -> None:
         if self._deck.keymap.action_of(event.key, event.character) == "configure":
             event.stop()
@@ -59,4 +62,3 @@ class SetupSheet(TabbedSheet):
 
     def _configure(self) -> None:
         self._deck.perform("configure")
-        self.show_tab()

@@ -28,6 +28,9 @@ class Sheet(ModalScreen[None]):
     def compose(self) -> ComposeResult:
         yield self.frame
 
+    def on_mount(self) -> None:
+        self.app.clear_notifications()  # they would cover its keys
+
     def entitle(self, title: Line) -> None:
         self.frame.border_title = as_text(title)
         self.on_pager_scrolled()

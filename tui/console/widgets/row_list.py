@@ -15,7 +15,7 @@ from routedeck.core.views.views import Views
 from routedeck.tui.console.widgets.painting import Ground, Scroller, scrollbar, strip
 from routedeck.tui.display.columns import lay_out
 from routedeck.tui.display.tables import COLUMNS
-from routedeck.tui.display.text import Line, Paragraph, Span, Tone, blank, joined, span, wrap
+from routedeck.tui.display.text import GAP, Line, Paragraph, Span, Tone, blank, joined, span, wrap
 from routedeck.tui.display.timeline import beside_timeline
 
 _HEADINGS_FROM = 8
@@ -35,7 +35,8 @@ class RowList(Scroller):
         self.most_rows = 0
         """The longest that it has been. A filter does not lower it."""
         self.filter = ""
-        self.when_empty: Sequence[Paragraph] = ()
+        self.when_empty = GAP
+        """Its first span must do where the whole has no room."""
         self.selected: Row | None = None
         self.wants_timeline: bool | None = None
         """None leaves it to the pane's width."""
@@ -190,7 +191,8 @@ class RowList(Scroller):
             bar = scrollbar(row, height, self._top, total)
             strips.append(strip([pointer, *line, bar], width, ground))
         if not strips:
-            notes = [Paragraph([span(self._unmatched, "dim")])] if self.filter else self.when_empty
-            lines = (line for note in notes for line in wrap(note, width - 2))
+            note = Paragraph([span(self._unmatched, "dim")]) if self.filter else self.when_empty
+            lines: Sequence[Line] = list(wrap(note, width - 2))
+            lines = [note.body[:1]] if len(lines) > self.size.height else lines
             strips = [strip([blank(1), *line], width) for line in lines]
         self.paint(strips)
