@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from itertools import product
 
 import pytest
 from hypothesis import given
@@ -9,11 +10,11 @@ from routedeck.core.records import Attestation, Evidence, Route
 from routedeck.core.rules.fitness import Demand, Standing, judge
 from routedeck.core.rules.providers import independent
 from routedeck.core.rules.routing import select
-from routedeck.core.rules.tasks import DATA_CLASSES, POOLS, Task, choose_pool
-from routedeck.core.usage import Budget
+from routedeck.core.rules.tasks import DATA_CLASSES, Task, choose_pool
 
 NOW = 1000
 MAKERS = {"deepseek": 1, "DeepSeek-official": 1, "claude": 2, "anthropic": 2, "x": 3, None: None}
+makers = st.sampled_from(list(MAKERS))
 
 
 @pytest.mark.parametrize(
@@ -37,83 +38,106 @@ def test_the_pool_follows_from_the_grounds(task, pool, grounds):
     assert (choice.pool, choice.grounds) == (pool, grounds)
 
 
-@st.composite
-def standings(draw):
-    times = st.sampled_from([NOW - 1, NOW, NOW + 1])
-    evidence = st.builds(
-        Evidence,
-        issued_at=times,
-        expires_at=times | st.just(NOW + 2),
-        duration_ms=st.just(1),
-        probes=st.fixed_dictionaries(
-            {"tools": st.booleans(), "text": st.booleans()}, optional={"image": st.booleans()}
-        ),
-    )
-    sealed = evidence.map(Evidence.sealed)
-    classes = st.lists(st.sampled_from(DATA_CLASSES)).map(tuple)
-    pools = st.fixed_dictionaries({pool: st.integers(0, 3) for pool in POOLS[1:3]})
-    return Standing(
-        route=draw(st.builds(Route, provider=st.sampled_from(list(MAKERS)), pools=pools)),
-        evidence=draw(st.one_of(sealed, evidence, st.none())),
-        attestations=draw(st.lists(st.builds(Attestation, data_classes=classes), max_size=2)),
-        permissions=draw(st.sampled_from([("full",), ("readonly", "full")])),
+def route_of(provider=None, priority=0):
+    named = {"id": f"r{priority}", "backend": "", "fingerprint": "", "identity": ""}
+    return Route(**named, provider=provider, pools={"balanced": priority, "advanced": priority})
+
+
+def evidence_of(probes, issued_at=NOW, expires_at=NOW + 1):
+    times = {"issued_at": issued_at, "expires_at": expires_at, "duration_ms": 1}
+    return Evidence(id="", route="", fingerprint="", probes=probes, **times)
+
+
+def attestation_of(*classes):
+    stated = {"state": "attested", "created_at": NOW, "data_classes": classes}
+    return Attestation(id="", route="", identity="", **stated)
+
+
+def every_evidence():
+    yield None
+    for tools, text, image in product((True, False), (True, False), (True, False, None)):
+        probes = {"tools": tools, "text": text} | ({} if image is None else {"image": image})
+        yield evidence_of(probes)
+        for issued_at in (NOW - 1, NOW, NOW + 1):
+            yield evidence_of(probes, issued_at, issued_at + 1).sealed()
+
+
+def every_case():
+    """All of them, since lots would seldom draw a route that passes every check."""
+    attested = [[], [attestation_of("confidential")], [attestation_of("restricted")]]
+    standings = [
+        Standing(route=route_of(), evidence=evidence, attestations=stated, permissions=modes)
+        for evidence, stated, modes in product(
+            every_evidence(), attested, [("full",), ("readonly", "full")]
+        )
+    ]
+    demands = [
+        Demand(task=Task(role=role, data_class=data_class), tools=tools, permission=permission)
+        for role, data_class, tools, permission in product(
+            ("standard", "vision"), DATA_CLASSES, (True, False), ("readonly", "full")
+        )
+    ]
+    return product(demands, standings)
+
+
+def is_fit(standing, demand):
+    evidence, task = standing.evidence, demand.task
+    attested = [name for one in standing.attestations for name in one.data_classes]
+    return bool(
+        evidence
+        and evidence == evidence.sealed()
+        and evidence.issued_at <= NOW < evidence.expires_at
+        and (evidence.probes["tools"] or (evidence.probes["text"] and not demand.tools))
+        and (evidence.probes.get("image") or task.role != "vision")
+        and demand.permission in standing.permissions
+        and task.data_class in ("public", "internal", *attested)
     )
 
 
-demands = st.builds(
-    Demand,
-    task=st.builds(
-        Task,
-        role=st.sampled_from(["standard", "review", "vision"]),
-        data_class=st.sampled_from(DATA_CLASSES),
-    ),
-    tools=st.booleans(),
-    permission=st.sampled_from(["readonly", "full"]),
-    authors=st.lists(st.sampled_from(list(MAKERS)), max_size=2),
-    pinned=st.booleans(),
-    options=st.just(()),
-    require_independent=st.just(False),
-    budget=st.just(Budget()),
-    spread=st.none() | st.text(max_size=3),
+def test_a_route_is_selected_exactly_when_it_has_current_evidence_for_the_work():
+    for demand, standing in every_case():
+        usable = select(demand, [standing], NOW).usable
+        assert usable == [standing] * is_fit(standing, demand), (demand, standing)
+
+
+@given(
+    st.lists(makers, min_size=1, max_size=6), st.lists(makers, max_size=2), st.none() | st.text()
 )
+def test_independent_routes_come_first_and_then_priority_or_the_spread(offered, authors, spread):
+    fit = {"evidence": evidence_of({"tools": True}).sealed(), "permissions": ("readonly",)}
+    standings = [Standing(route=route_of(one, at), **fit) for at, one in enumerate(offered)]
+    usable = select(
+        Demand(task=Task(), authors=authors, spread=spread), standings[::-1], NOW
+    ).usable
+
+    def is_dependent(standing):
+        return not independent(standing.route.provider, authors)
+
+    in_order = sorted(standings, key=is_dependent)
+    assert list(map(is_dependent, usable)) == list(map(is_dependent, in_order))
+    assert all(one in usable for one in standings)
+    assert spread or usable == in_order
 
 
-@given(demands, st.lists(standings(), max_size=8))
-def test_nothing_is_selected_without_current_evidence(demand, offered):
-    selection = select(demand, offered, NOW)
-    for chosen in selection.usable:
-        evidence, attested = chosen.evidence, chosen.attestations
-        assert evidence == evidence.sealed()
-        assert evidence.issued_at <= NOW < evidence.expires_at
-        assert evidence.probes.get("image") or demand.task.role != "vision"
-        assert evidence.probes["tools"] or (evidence.probes["text"] and not demand.tools)
-        assert demand.permission in chosen.permissions
-        if demand.task.data_class in ("confidential", "restricted"):
-            assert any(demand.task.data_class in one.data_classes for one in attested)
-    assert all(rejection.hint for rejection in selection.rejections)
-    apart = [independent(one.route.provider, demand.authors) for one in selection.usable]
-    assert apart == sorted(apart, reverse=True)
-
-
-@given(demands, standings())
-def test_doing_what_a_hint_says_makes_the_route_usable(demand, standing):
-    rejection = judge(standing, demand, NOW)
-    if rejection is None or rejection.reason == "PERMISSION_NOT_SUPPORTED":
-        return
+def following(hint, standing):
     evidence, attestations = standing.evidence, standing.attestations
-    if "routedeck qualify" in rejection.hint:
-        asked = re.findall(r"--probe (\S+)", rejection.hint)
-        passes = dict.fromkeys(["tools", *asked, *(evidence.probes if evidence else ())], True)
-        times = {"issued_at": NOW, "expires_at": NOW + 1, "duration_ms": 1}
-        evidence = Evidence(id="", route="", fingerprint="", probes=passes, **times).sealed()
-    if classes := tuple(re.findall(r"--data-class (\S+)", rejection.hint)):
-        stated = {"state": "attested", "created_at": NOW, "data_classes": classes}
-        attestations = [*attestations, Attestation(id="", route="", identity="", **stated)]
-    mended = replace(standing, evidence=evidence, attestations=attestations)
-    assert judge(mended, demand, NOW) is None
+    if "routedeck qualify" in hint:
+        asked = ["tools", *re.findall(r"--probe (\S+)", hint)]
+        repeated = evidence.probes if evidence else ()
+        evidence = evidence_of(dict.fromkeys([*asked, *repeated], True)).sealed()
+    if classes := re.findall(r"--data-class (\S+)", hint):
+        attestations = [*attestations, attestation_of(*classes)]
+    return replace(standing, evidence=evidence, attestations=attestations)
 
 
-@given(st.sampled_from(list(MAKERS)), st.lists(st.sampled_from(list(MAKERS)), min_size=1))
+def test_doing_what_a_hint_says_makes_the_route_usable():
+    for demand, standing in every_case():
+        rejection = judge(standing, demand, NOW)
+        if rejection and rejection.reason != "PERMISSION_NOT_SUPPORTED":
+            assert judge(following(rejection.hint, standing), demand, NOW) is None, rejection
+
+
+@given(makers, st.lists(makers, min_size=1))
 def test_independence_needs_known_and_different_makers(reviewer, authors):
     makers = [MAKERS[author] for author in authors]
     expected = None not in (MAKERS[reviewer], *makers) and MAKERS[reviewer] not in makers
