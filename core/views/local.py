@@ -60,7 +60,8 @@ class LocalSource:
 
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._on_disk = False
+        self._on_disk: tuple[int, int] | None = None
+        """The device and inode of the file that is open."""
         self._counts: dict[tuple[object, ...], int] = {}
         self._counted_at: object = None
         self.journal = Reader(create_tables(sqlite3.connect(":memory:", isolation_level=None)))
@@ -68,13 +69,25 @@ class LocalSource:
 
     def version(self) -> object:
         """Differs after any commit. Also finds a journal that has appeared since the last call."""
-        if not self._on_disk and self._home.journal.exists():
+        if not self._on_disk and (inode := self._inode()):
             database = connect_read_only(self._home.journal)
             if format_of(database, self._home.journal):
-                self.journal, self._on_disk = Reader(database), True
+                self.journal, self._on_disk = Reader(database), inode
             else:
                 database.close()
         return self._on_disk, self.journal.value("PRAGMA data_version")
+
+    @property
+    def replaced(self) -> bool:
+        """Whether the open journal has been moved away or deleted."""
+        return bool(self._on_disk) and self._on_disk != self._inode()
+
+    def _inode(self) -> tuple[int, int] | None:
+        try:
+            status = self._home.journal.stat()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return status.st_dev, status.st_ino
 
     def records_version(self) -> object:
         """Like `version`, but blind to streamed text."""

@@ -52,12 +52,19 @@ class Summary:
 
 class Views:
     def __init__(self, home: Home, *, metadata_only: bool = False) -> None:
+        self._home = home
         self.local = LocalSource(home)
         self.foreign: ForeignSource | None = None
         self.configured: Sequence[Route] | None = None
         """None shows the routes that the engine recorded."""
         self.metadata_only = metadata_only
         self._narrowers: dict[Kind, Narrower] = {}
+
+    def reopen_if_replaced(self) -> bool:
+        """For a reader that lasts, while the journal is restored from a backup or started anew."""
+        if replaced := self.local.replaced:
+            self.local, self._narrowers = LocalSource(self._home), {}
+        return replaced
 
     def listing(
         self, kind: Kind, text: str = "", sieve: "Sieve | None" = None, *, seconds: float = math.inf

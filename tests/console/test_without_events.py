@@ -2,6 +2,7 @@
 
 import errno
 import os
+import signal
 
 import pytest
 import watchfiles
@@ -48,3 +49,18 @@ async def test_polling_takes_over(sandbox, monkeypatch, watch):
             await seen(pilot, "wf-latest", "It grew.")
             scribe.run("ours", route, scribe.evidence(route), intent="our-own")
             await seen(pilot, "our-own")
+
+
+def test_a_journal_that_is_started_anew_is_followed(sandbox, terminal):
+    sandbox.add_stand_in("one", "north")
+    sandbox.run("delegate", "DO:say old-words", "--id", "job")
+    sandbox.run("engine", "stop")
+    console = terminal("watch")
+    console.wait_for("  old-words")
+    console.signal(signal.SIGSTOP)  # so that it never sees the home without a journal
+    for file in sandbox.home.glob("journal.db*"):
+        file.rename(sandbox.user / file.name)
+    sandbox.run("delegate", "DO:say new-words", "--id", "job")
+    console.signal(signal.SIGCONT)
+    assert "old-words" not in console.wait_for("  new-words")
+    sandbox.run("verify")

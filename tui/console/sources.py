@@ -51,6 +51,8 @@ class Sources:
     def poll(self) -> bool:
         """Whether the screen is out of date in a way that no event has told of."""
         reconfigured = self._read_files()
+        if self._views.reopen_if_replaced():
+            self._followed = None  # The marker that is watched may have gone with it.
         self.follow()
         was_lost, self.engine_lost = self.engine_lost, self._views.local.left_unsettled()
         aged = time.monotonic() - self._aged_at > _AGES_MOVE_SECONDS

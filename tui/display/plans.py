@@ -62,7 +62,7 @@ def progress_lines(row: WorkflowRow, detail: Detail) -> _Lines:
     yield from field("stopped", detail.texts.get("message"), "warn")
     for one in row.progress:
         if one.why:
-            tone = marks.STATUS[one.status].tone
+            tone = "warn" if one.state == "done" else marks.STATUS[one.status].tone
             yield from paragraphs(f"{one.name}: {one.why}", tone, lead_of(""))
     if row.hint:
         yield from paragraphs(row.hint, "plain", [*lead_of(""), Span("→ ", "accent")])

@@ -27,6 +27,7 @@ class DetailPane(Pager):
         self.asks: Sequence[RequestRow] = ()
         """Those of the waiting requests that the row shown has made."""
         self.row: Row | None = None
+        self._identity: object = None
         self.hint: str | None = None
         """The next step that a row of ours names."""
         self.unfolded = self.as_written = False
@@ -64,7 +65,8 @@ class DetailPane(Pager):
     def show_row(self, row: Row, sought: str, *, records_changed: bool = True) -> None:
         """It opens at the phrase `sought`, if it holds that."""
         # What was read of a transcript must leave the screen when it is forgotten.
-        another = not self.row or (row.key, row.forgotten) != (self.row.key, self.row.forgotten)
+        identity = row.key, row.forgotten, self._views.local
+        another, self._identity = not self.row or identity != self._identity, identity
         moved_on = getattr(row, "status", None) != getattr(self.row, "status", None)
         self.row = row
         if another or moved_on or records_changed:
