@@ -60,7 +60,8 @@ def kind_of(record_type: type[Record]) -> str:
 def check_length(path: Path) -> None:
     """SQLite would take a file cut to nothing for a new one, and delete the log beside it."""
     with suppress(OSError):  # Opening it says more of that.
-        if path.stat().st_size < _SMALLEST_PAGE:
+        # An agent's sandbox hides it behind an empty file that cannot be read.
+        if path.stat().st_size < _SMALLEST_PAGE and os.access(path, os.R_OK):
             raise Damaged("it is empty, or cut short")
 
 
