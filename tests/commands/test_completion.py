@@ -3,9 +3,8 @@
 import shutil
 
 import pytest
-from typer.testing import CliRunner
 
-from routedeck.tui.commands.app import app
+from tests.kit.command_lines import invoke
 from tests.kit.harness_files import Journal, Ledger, Log
 from tests.kit.journals import Scribe, fill_journal
 from tests.kit.sandbox import eventually
@@ -22,7 +21,7 @@ def offered(sandbox, monkeypatch):
         asked = {"COMP_WORDS": " ".join(words), "COMP_CWORD": str(len(words) - 1)}
         env = sandbox.env | asked | {"_ROUTEDECK_COMPLETE": "complete_bash"}
         monkeypatch.setattr("os.environ", env)
-        done = CliRunner().invoke(app, prog_name="routedeck", catch_exceptions=False)
+        done = invoke()
         assert done.stderr == ""
         return done.stdout.split()
 

@@ -1,11 +1,8 @@
 """Help and its examples, and what a wrong command line is told."""
 
 import pytest
-from typer.main import get_command
-from typer.testing import CliRunner
 
-from routedeck.tui.commands.app import app
-from tests.kit.command_lines import parse, words_of
+from tests.kit.command_lines import ROOT, invoke, parse, words_of
 
 
 def walk(command, *path):
@@ -14,11 +11,11 @@ def walk(command, *path):
         yield from walk(one, *path, name)
 
 
-COMMANDS = dict(walk(get_command(app)))
+COMMANDS = dict(walk(ROOT))
 
 
 def helped(*path):
-    done = CliRunner().invoke(app, [*path, "-h"], prog_name="routedeck")
+    done = invoke(*path, "-h")
     assert done.exit_code == 0
     return done.stdout
 
@@ -65,7 +62,7 @@ def test_help_breaks_no_word_at_any_width(terminal, columns):
     ],
 )
 def test_a_wrong_command_line_is_told_the_mend(words, said):
-    done = CliRunner().invoke(app, words, prog_name="routedeck")
+    done = invoke(*words)
     assert (done.exit_code, done.stdout) == (2, "")
     assert said in done.stderr
     assert "\x1b" not in done.stderr

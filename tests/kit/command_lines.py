@@ -1,15 +1,33 @@
-"""Holds a command line of the help or the manual against the real commands, without running it."""
+"""Command lines against the real commands, without the cost of a process."""
 
 import shlex
 from contextlib import suppress
+from functools import cache
 from itertools import takewhile
+from unittest import mock
 
 from typer import Exit
 from typer.main import get_command
+from typer.testing import CliRunner
 
 from routedeck.tui.commands.app import app
 
 ROOT = get_command(app)
+
+
+@cache
+def _runnable():
+    """Not `ROOT`, since a command keeps the names of its help option from its first use."""
+    return get_command(app)
+
+
+def invoke(*words, **options):
+    """Runs it in this process."""
+    # The runner would build every command anew, which takes longer than running one.
+    with mock.patch("typer.testing._get_command", lambda _: _runnable()):
+        return CliRunner().invoke(
+            app, list(map(str, words)), prog_name="routedeck", catch_exceptions=False, **options
+        )
 
 
 def words_of(line):

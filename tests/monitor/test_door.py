@@ -3,10 +3,8 @@
 import json
 
 import pytest
-from typer.main import get_command
-from typer.testing import CliRunner
 
-from routedeck.tui.commands.app import app
+from tests.kit.command_lines import ROOT, invoke
 from tests.kit.git import git
 from tests.kit.harness_files import Journal, Ledger, Log
 from tests.kit.harness_files import verdict as stored_verdict
@@ -24,13 +22,13 @@ def door(sandbox, monkeypatch):
 
     def knock(command, *flags):
         monkeypatch.setattr("os.environ", sandbox.env | {"SSH_ORIGINAL_COMMAND": command})
-        return CliRunner().invoke(app, ["watch", "--ssh", *flags], catch_exceptions=False)
+        return invoke("watch", "--ssh", *flags)
 
     return knock
 
 
 def test_only_the_commands_in_the_guide_pass(sandbox, door):
-    verbs = get_command(app).commands.keys() - {"watch"}
+    verbs = ROOT.commands.keys() - {"watch"}
     assert verbs > ALLOWED
     for verb in verbs:
         for prefix in ("", "routedeck ", "/usr/bin/routedeck "):

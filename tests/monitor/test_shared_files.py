@@ -7,13 +7,12 @@ same function in this process, since a start of Python for each would add nothin
 import json
 
 import pytest
-from typer.testing import CliRunner
 
 from routedeck.core.config.tables import HarnessPlaces
 from routedeck.core.text.drawable import encodable
-from routedeck.tui.commands.app import app
 from routedeck.tui.seats import Monitor
 from tests.harness.agreeing import agree, snake
+from tests.kit.command_lines import invoke
 from tests.kit.shared_data import shared_data
 
 
@@ -33,11 +32,11 @@ class Commands:
         asked = ["show", row["id"], *(["--owner", row["owner"]] if row["owner"] else [])]
         env = self._sandbox.env
         if (kind := (row.get("kind"), *row)) in self._seen:
-            whole = json.loads(CliRunner().invoke(app, [*asked, "--json"], env=env).stdout)
+            whole = json.loads(invoke(*asked, "--json", env=env).stdout)
         else:
             self._seen.add(kind)
             whole = self._sandbox.json(*asked)
-        assert "harness, view-only" in CliRunner().invoke(app, asked, env=env).stdout
+        assert "harness, view-only" in invoke(*asked, env=env).stdout
         assert whole["key"] == row["key"]
         return whole
 

@@ -5,14 +5,13 @@ from datetime import UTC, datetime
 
 import pytest
 from msgspec.structs import replace
-from typer.testing import CliRunner
 
 from routedeck.core import requests
 from routedeck.core.clock import HOUR_MS
 from routedeck.core.records import Cycle, Failover, Review, Scope
 from routedeck.core.rules.tasks import Task
 from routedeck.core.usage import Usage
-from routedeck.tui.commands.app import app
+from tests.kit.command_lines import invoke
 from tests.kit.harness_files import TERRA, Journal, Log
 from tests.kit.journals import Scribe
 from tests.kit.model_server import Call, Reply
@@ -28,7 +27,7 @@ def listed(sandbox, monkeypatch):
 
     def ids(*options):
         monkeypatch.setattr("os.environ", sandbox.env)
-        answer = CliRunner().invoke(app, ["runs", "--json", *map(str, options)])
+        answer = invoke("runs", "--json", *options)
         assert answer.exit_code == 0, answer.output
         return {run["id"] for run in json.loads(answer.stdout)}
 
