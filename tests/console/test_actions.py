@@ -3,8 +3,8 @@
 import re
 
 from routedeck.core.records import Run
-from tests.commands.test_changes import git
 from tests.console.test_needs_you import delegate
+from tests.kit.git import git
 from tests.kit.sandbox import eventually, verdict
 
 

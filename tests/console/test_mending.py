@@ -5,7 +5,7 @@ import json
 import pytest
 
 from routedeck.tui.console.mends import Mend, mend_in
-from tests.commands.test_changes import git
+from tests.kit.git import git
 from tests.kit.sandbox import eventually, verdict
 from tests.plans.specs import plan
 

@@ -4,8 +4,8 @@ import re
 
 from routedeck.core.records import Approval, Run, Scope
 from routedeck.core.requests import Answer, Delegate, ReviewTerms
-from tests.commands.test_changes import git
 from tests.console.scene import write_unsettled_work
+from tests.kit.git import git
 from tests.kit.sandbox import eventually, verdict
 
 

@@ -5,8 +5,8 @@ import re
 import pyte
 import pytest
 
-from tests.commands.test_changes import git
 from tests.kit import claude, codex
+from tests.kit.git import git
 from tests.kit.model_server import Call, Reply
 from tests.kit.sandbox import eventually, verdict
 

@@ -6,9 +6,8 @@ import pytest
 
 from routedeck.core import requests
 from routedeck.core.records import Scope
-from tests.engine.in_process import Rig
 from tests.kit.model_server import Call, calling
-from tests.kit.sandbox import eventually
+from tests.kit.sandbox import eventually, verdict
 
 
 def write(path):
@@ -75,23 +74,22 @@ def test_an_answer_for_the_run_covers_its_kind_only_and_outlives_the_engine(sand
     assert sorted(file.name for file in sandbox.project.iterdir()) == ["a", "b", "d"]
 
 
-async def test_waiting_pauses_the_deadline(tmp_path, monkeypatch):
+async def test_waiting_pauses_the_deadline(rig, monkeypatch):
     async def let_pass(seconds):
         loop = asyncio.get_running_loop()
         monkeypatch.setattr(loop, "time", lambda earlier=loop.time: earlier() + seconds)
         await rig.settle()
 
-    async with Rig(tmp_path, {"one": "north"}) as rig:
-        scope = Scope(cwd=str(rig.project), permission="ask", deadline_seconds=1000)
-        await rig.request(requests.Delegate(id="job", prompt="Go.", scope=scope))
-        await let_pass(400)
-        asking = await rig.propose()
-        await let_pass(5000)
-        await rig.allow()
-        await let_pass(400)
-        assert (asking.result(), rig.run("job").state) == (True, "RUNNING")
-        await let_pass(400)
-        assert rig.run("job").reason == "DEADLINE"
+    scope = Scope(cwd=str(rig.project), permission="ask", deadline_seconds=1000)
+    await rig.request(requests.Delegate(id="job", prompt="Go.", scope=scope))
+    await let_pass(400)
+    asking = await rig.propose()
+    await let_pass(5000)
+    await rig.allow()
+    await let_pass(400)
+    assert (asking.result(), rig.run("job").state) == (True, "RUNNING")
+    await let_pass(400)
+    assert rig.run("job").reason == "DEADLINE"
 
 
 def test_cancelling_withdraws_the_question(sandbox, child):
@@ -127,3 +125,17 @@ def test_a_foreground_command_asks_inline_and_ignores_keys_typed_earlier(sandbox
     assert person.wait_for_exit() == 0
     person.wait_for("touch a", "touch b", "Finished")
     assert [file.name for file in sandbox.project.iterdir()] == ["b"]
+
+
+async def test_what_is_allowed_for_a_run_holds_for_its_revision_but_not_for_a_fork(rig):
+
+    await rig.delegate("job", "ask", review=requests.ReviewTerms(cycles=2))
+    await rig.propose()
+    await rig.allow(for_run=True)
+    await rig.answer()
+    await rig.answer(verdict("partial"))
+    assert (await rig.propose()).result() is True
+    await rig.answer()
+    await rig.answer(verdict("verified"))
+    await rig.request(requests.Fork(source="job", prompt="Again."))
+    assert not (await rig.propose()).done()
