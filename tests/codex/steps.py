@@ -1,6 +1,11 @@
+"""Turns of Codex, real or stand-in, as its tests take them."""
+
+import json
+
 import pytest
 
 from routedeck.core.problems import Problem
+from tests.codex.stand_in import event
 from tests.contract.rig import Turn
 from tests.kit.model_server import Reply
 
@@ -18,3 +23,12 @@ async def problem_of(awaitable):
     with pytest.raises(Problem) as raised:
         await awaitable
     return raised.value
+
+
+def playing(session, *steps):
+    return Turn(session, json.dumps(steps))
+
+
+def used(whole, cached=0, output=0, **more):
+    counts = {"inputTokens": whole, "cachedInputTokens": cached, "outputTokens": output}
+    return event("thread/tokenUsage/updated", tokenUsage={"total": counts, "last": counts}, **more)

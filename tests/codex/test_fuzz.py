@@ -16,9 +16,9 @@ from routedeck.core.problems import Problem
 from routedeck.core.text.drawable import encodable
 from tests.codex import stand_in
 from tests.codex.stand_in import ended, event, said
-from tests.codex.test_protocol import playing, used
+from tests.codex.steps import playing, used
 from tests.fuzz.strategies import COSTLY, WIRE_JUNK, mutated
-from tests.fuzz.test_translators import check_storable
+from tests.fuzz.updates import check_storable
 from tests.kit.host import Host
 
 TEXT = [{"type": "text", "text": "Seen."}]

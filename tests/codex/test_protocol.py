@@ -13,8 +13,7 @@ from routedeck.core.config.backends import CodexSettings
 from routedeck.core.processes import LINE_LIMIT
 from tests.codex import stand_in
 from tests.codex.stand_in import ended, event, said
-from tests.codex.steps import problem_of
-from tests.contract.rig import Turn
+from tests.codex.steps import playing, problem_of, used
 
 
 @pytest.fixture
@@ -29,15 +28,6 @@ async def opened(host, tmp_path):
 
     async with contextlib.AsyncExitStack() as stack:
         yield open_session
-
-
-def playing(session, *steps):
-    return Turn(session, json.dumps(steps))
-
-
-def used(whole, cached=0, output=0, **more):
-    counts = {"inputTokens": whole, "cachedInputTokens": cached, "outputTokens": output}
-    return event("thread/tokenUsage/updated", tokenUsage={"total": counts, "last": counts}, **more)
 
 
 async def test_noise_and_malformed_messages_go_to_diagnostics(opened):

@@ -4,6 +4,7 @@ import asyncio
 
 from routedeck.core.clock import HOUR_MS
 from routedeck.core.records import Approval, Attestation, Cycle, Failover, Question, Review, Scope
+from routedeck.core.requests import Delegate
 from routedeck.core.rules.verdicts import Check, Finding, Verdict
 from routedeck.core.usage import Budget, Usage
 from tests.kit import harness_files
@@ -171,3 +172,11 @@ async def seen(pilot, *wanted):
         assert not pilot.app._exception, pilot.app._exception
         await asyncio.sleep(0.02)
     raise AssertionError(f"{[one for one in wanted if one not in text]} never showed:\n{text}")
+
+
+def delegate(sandbox, name, prompt, permission="ask", folder=".", **more):
+    (cwd := sandbox.project / folder).mkdir(exist_ok=True)
+    scope = Scope(cwd=str(cwd), permission=permission)
+    sandbox.seat().client.request(
+        Delegate(id=name, intent=name, prompt=prompt, scope=scope, **more)
+    )

@@ -3,7 +3,7 @@
 import re
 
 from routedeck.core.records import Run
-from tests.console.test_needs_you import delegate
+from tests.console.scene import delegate
 from tests.kit.git import git
 from tests.kit.sandbox import eventually, verdict
 

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from tests.commands.test_main_job import writer_and_reviewer
 from tests.kit import opencode as kit
+from tests.kit.main_job import writer_and_reviewer
 from tests.kit.model_server import Call, Gate, Reply
 from tests.kit.sandbox import eventually, is_running, verdict
 

@@ -8,7 +8,7 @@ import pytest
 
 from routedeck.core.records import Run
 from tests.console import scene
-from tests.console.test_foreign_text import TEXT, write_everywhere
+from tests.console.hostile import TEXT, write_everywhere
 from tests.kit.journals import Scribe
 from tests.kit.sandbox import eventually, is_running
 from tests.kit.terminal import KEYS, Terminal

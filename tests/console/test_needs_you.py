@@ -2,19 +2,11 @@
 
 import re
 
-from routedeck.core.records import Approval, Run, Scope
-from routedeck.core.requests import Answer, Delegate, ReviewTerms
-from tests.console.scene import write_unsettled_work
+from routedeck.core.records import Approval, Run
+from routedeck.core.requests import Answer, ReviewTerms
+from tests.console.scene import delegate, write_unsettled_work
 from tests.kit.git import git
 from tests.kit.sandbox import eventually, verdict
-
-
-def delegate(sandbox, name, prompt, permission="ask", folder=".", **more):
-    (cwd := sandbox.project / folder).mkdir(exist_ok=True)
-    scope = Scope(cwd=str(cwd), permission=permission)
-    sandbox.seat().client.request(
-        Delegate(id=name, intent=name, prompt=prompt, scope=scope, **more)
-    )
 
 
 def waiting(sandbox, count):

@@ -70,11 +70,11 @@ def test_at_rest_nothing_is_sent_and_quiet_children_cost_little(sandbox, termina
     idle = terminal()
     busy = terminal("watch", env={"ROUTEDECK_HOME": str(busy_home)}, size=(132, 72))
     idle.wait_for("auth-scan-0")
-    busy.wait_for("◐ quiet-19", "30s")
+    busy.wait_for("◐ quiet-19")
     come_to_rest(idle)
     come_to_rest(busy)
-    before = len(idle.raw), len(busy.raw)
-    busy.wait_until(lambda text: "30s" not in text)
+    before, shown = (len(idle.raw), len(busy.raw)), busy.text
+    busy.wait_until(lambda text: text != shown, 90)  # the ages move on
     come_to_rest(busy)
     assert len(idle.raw) == before[0]
     # Ages move once in ten seconds at most, and the budget is 300 bytes a second.

@@ -3,11 +3,9 @@
 import asyncio
 import contextlib
 import json
-import math
 from pathlib import Path
 from types import SimpleNamespace
 
-import msgspec
 import pytest
 from acp import RequestError
 from hypothesis import given
@@ -25,8 +23,8 @@ from routedeck.core.backend import Restarted, Said, SessionSpec, Spent
 from routedeck.core.config.backends import ApiSettings
 from routedeck.core.problems import Problem
 from routedeck.core.text.drawable import encodable
-from routedeck.core.usage import Usage
 from tests.fuzz.strategies import COSTLY, TEXT, WIRE_JUNK, in_pieces, mutated
+from tests.fuzz.updates import check_storable, check_usage
 from tests.kit.model_server import Call, ModelServer, Reply, chat, messages, responses
 from tests.kit.model_server.script import MIDWAY
 
@@ -81,21 +79,6 @@ ACP_TURN = [
 
 def wrong(turn):
     return mutated(turn, WIRE_JUNK).map(lambda sent: [one for one in sent if isinstance(one, dict)])
-
-
-def check_usage(updates):
-    for usage in (update.usage for update in updates if isinstance(update, Spent)):
-        assert msgspec.json.decode(msgspec.json.encode(usage), type=Usage) == usage
-        # The journal adds them up as 64-bit integers.
-        assert all(0 <= count < 2**53 for count in msgspec.structs.astuple(usage)[:4])
-        assert 0 <= (usage.cost_usd or 0) < math.inf
-
-
-def check_storable(updates):
-    check_usage(updates)
-    for update in updates:
-        texts = (one for one in vars(update).values() if isinstance(one, str))
-        assert all(encodable(text) == text for text in texts)
 
 
 def from_claude(sent):

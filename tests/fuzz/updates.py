@@ -1,0 +1,24 @@
+"""What must hold of a backend's updates, whatever it was sent."""
+
+import math
+
+import msgspec
+
+from routedeck.core.backend import Spent
+from routedeck.core.text.drawable import encodable
+from routedeck.core.usage import Usage
+
+
+def check_usage(updates):
+    for usage in (update.usage for update in updates if isinstance(update, Spent)):
+        assert msgspec.json.decode(msgspec.json.encode(usage), type=Usage) == usage
+        # The journal adds them up as 64-bit integers.
+        assert all(0 <= count < 2**53 for count in msgspec.structs.astuple(usage)[:4])
+        assert 0 <= (usage.cost_usd or 0) < math.inf
+
+
+def check_storable(updates):
+    check_usage(updates)
+    for update in updates:
+        texts = (one for one in vars(update).values() if isinstance(one, str))
+        assert all(encodable(text) == text for text in texts)
