@@ -128,7 +128,7 @@ def _yaml(text: str) -> Any:
     from ruamel.yaml.error import YAMLError
 
     try:
-        # YAML would take the rest of "Mend issue #12 today" for a comment.
+        # YAML would take the rest of "Sort by column #2 first" for a comment.
         for token in YAML(typ="safe", pure=True).scan(text) if _NUMBERED.search(text) else ():
             if getattr(token, "plain", False) and _NUMBERED.match(text, token.end_mark.index):
                 line = token.end_mark.line + 1
