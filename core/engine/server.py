@@ -21,6 +21,7 @@ from routedeck.core.engine.faults import as_problem
 from routedeck.core.engine.wiring import Wiring
 from routedeck.core.home import Home
 from routedeck.core.problems import BadInput, Problem
+from routedeck.core.rules.endings import ENGINE_STOPPED
 from routedeck.core.wire import (
     GREETING,
     LONGEST_REQUEST,
@@ -72,6 +73,8 @@ class Server:
         self._home, self._wiring = home, wiring
         self._engine = Engine(home, wiring)
         self._clients: dict[asyncio.Task[Any], requests.Request | None] = {}
+        self._unaccepted: set[asyncio.Task[Any]] = set()
+        """Requests for new work that wait for a probe, a worktree or the like."""
         self._leaving = asyncio.Event()
         self._gone = asyncio.Event()
         self._until_closed = contextlib.ExitStack()
@@ -97,10 +100,13 @@ class Server:
                 await asyncio.wait_for(self._leaving.wait(), _TICK_SECONDS)
         self._leaving.set()
         self._home.socket.unlink(missing_ok=True)
-        accepting.cancel()
+        # Work that one of them started later would escape the wind-down.
+        for task in (accepting, *self._unaccepted):
+            task.cancel()
         await asyncio.wait([accepting])
         self._listener.close()
         await self._engine.wind_down()
+        await asyncio.gather(*self._unaccepted, return_exceptions=True)
         looking.cancel()
         self._engine.tracker.record()
         self._gone.set()
@@ -197,6 +203,9 @@ class Server:
     ) -> dict[str, Any]:
         """A request outlives its client, unless it is withdrawn or only waits."""
         handling = asyncio.create_task(self._engine.handle(request, caller))
+        if isinstance(request, requests.NewWork):
+            self._unaccepted.add(handling)
+            handling.add_done_callback(self._unaccepted.discard)
 
         async def listen() -> None:
             withdrawn = b""
@@ -208,6 +217,10 @@ class Server:
         listening = asyncio.create_task(listen())
         await asyncio.wait([handling])
         listening.cancel()
+        if handling.cancelled() and self._leaving.is_set():
+            raise Problem(
+                ENGINE_STOPPED.reason, "The engine was stopped before it took the request."
+            )
         if handling.cancelled():
             raise Problem("WITHDRAWN", "The request was given up before it was accepted.")
         return handling.result()

@@ -10,6 +10,7 @@ import pytest
 
 from routedeck.core import client, requests
 from routedeck.core.records import Scope
+from tests.kit.git import git
 from tests.kit.sandbox import eventually, is_running
 
 
@@ -106,3 +107,24 @@ def test_a_newer_version_lets_work_finish_and_then_takes_over(deck, monkeypatch)
     assert deck.row("old").state == "COMPLETED"
     assert deck.engine_pid() != old_engine
     assert deck.until_state("new", "COMPLETED")
+
+
+def test_work_that_was_not_yet_accepted_does_not_start_after_a_stop(deck):
+    git(deck, "init", "-q")
+    deck.run("qualify", "one")
+    real = (slow := deck.bin / "git").resolve()
+    slow.unlink()
+    held = f"echo > {deck.user}/held; until [ -e {deck.user}/go ]; do sleep 0.02; done"
+    slow.write_text(f'#!/bin/sh\n{held}\nexec {real} "$@"\n')
+    slow.chmod(0o755)
+    with ThreadPoolExecutor() as side:
+        writing = ("delegate", "DO:write late.txt", "--permission", "full", "--worktree")
+        asked = side.submit(deck.json, *writing, status=None)
+        eventually((deck.user / "held").exists)
+        stopped = side.submit(deck.run, "engine", "stop")
+        eventually(lambda: not (deck.home / "engine.sock").exists())
+        (deck.user / "go").touch()
+        stopped.result()
+        assert asked.result()["reason"] == "ENGINE_STOPPED"
+    assert deck.json("runs") == []
+    assert list((deck.home / "changes").iterdir()) == []

@@ -178,7 +178,11 @@ def test_a_file_from_windows_reads_the_same(tmp_path, ending):
         ("yaml", YAML.replace(": router", ":\xa0router"), "Line 1 has a no-break space"),
         ("toml", FILES["toml"].replace("= ", "=\xa0"), "Line 1 has a no-break space"),
         ("yaml", YAML.replace("  maxUsd", "\tmaxUsd"), "Line 9 is indented with a tab"),
-        ("yaml", "a: '#1'\nb: |\n  see #2\nc: Sort by column #2 first", "the # in line 4 would cut"),
+        (
+            "yaml",
+            "a: '#1'\nb: |\n  see #2\nc: Sort by column #2 first",
+            "the # in line 4 would cut",
+        ),
         ("yaml", "a: 1\nb: Look at: this", "Line 2 has a colon in its text"),
         ("json", '{\n// the plan\n"a": 1}', "Line 2 is a comment"),
         ("json", '{\n"a": 1,\n}', "Line 2 has a comma"),
