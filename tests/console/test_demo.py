@@ -48,7 +48,8 @@ def test_the_opening_and_then_the_things_to_try(sandbox, terminal):
     demo.wait_for_gone("Attest a route")
     demo.type("dRead the payroll.\tpayroll\t\t\t\t")
     demo.press("right", "right", "enter")
-    demo.wait_for("● payroll")
+    # The row can show before the dialog has closed, and the footer cannot.
+    demo.wait_for(re.compile("[●✓] payroll"), "q quit")
     demo.press("q")
     check_gone(sandbox, demo)
 

@@ -106,7 +106,7 @@ def test_closing_the_console_loses_nothing(sandbox, terminal):
     console = terminal()
     console.wait_for("Found 1 route")
     console.type("dDO:say 'be' 'fore ' DO:wait go-on DO:say 'af' 'ter'\tpatient\r")
-    console.wait_for("● patient", "before")
+    console.wait_for("● patient", "before", "q quit")
     console.press("q")
     assert console.wait_for_exit() == 0
     (sandbox.project / "go-on").touch()
