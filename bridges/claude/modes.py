@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from routedeck.bridges.api.tools.key_files import PUBLIC_SUFFIXES, SECRET_PATTERNS
 from routedeck.bridges.api.tools.workspace import private_home
 from routedeck.core.backend import SessionSpec
+from routedeck.core.rules.key_files import PUBLIC_SUFFIXES, SECRET_PATTERNS
 
 _READING = ("Read", "Grep", "Glob")
 _ACTING = ("Edit", "Write", "Bash", "WebFetch", "WebSearch")

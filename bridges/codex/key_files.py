@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from routedeck.bridges.api.tools.key_files import named_as_key_file
 from routedeck.core.problems import Refusal
+from routedeck.core.rules.key_files import named_as_key_file
 from routedeck.core.text.drawable import encodable
 
 MAX_ENTRIES = 300_000

@@ -6,9 +6,9 @@ import secrets
 import stat
 from pathlib import Path
 
-from routedeck.bridges.api.tools.key_files import holds_private_key, named_as_key_file
 from routedeck.core.backend import Host, Proposal, SessionSpec
 from routedeck.core.home import HOME_VARIABLE, Home
+from routedeck.core.rules.key_files import holds_private_key, named_as_key_file
 from routedeck.core.umask import OWN_UMASK, make_folders, umask_in
 
 MAX_FILE_MIB = 32
