@@ -44,7 +44,14 @@ _KEY_TEXT = re.compile(rf"(?<!\\){_BASE64}{{16,}}(?:\s+{_BASE64}{{4,}})*")
 # Every match holds one of these, and looking for them is far cheaper than the pattern.
 _CLUES = ["key", "token", "bearer", "sk-", "xai-", "aiza", "akia", "eyj", "github_pat_"]
 _CLUES += (f"gh{letter}_" for letter in "pousr")
-_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_SECRET_VARIABLE = re.compile(
+    r"(?:(?:_|^|API|ACCESS|SECRET|PRIVATE)KEYS?|TOKEN"
+    r"|SECRETS?|PASS(?:WORD|WD|PHRASE)|(?:_|^|SSH)PASS|_PWD|_PAT|_AUTH|CREDENTIALS?|_COOKIE)"
+    r"(?:_(?:BASE|BASE64|B64|JSON|PEM|VALUE|PROD|PRODUCTION|STAGING|DEV|TEST|OLD|NEW)|_?\d+)?$"
+)
+_NOT_SECRET_VARIABLE = re.compile(r"(?:PUBLIC|PUBLISHABLE|GIT_CONFIG|GPG)_KEY")
+_PATH = re.compile(r"~/|\.{1,2}/|/(?![A-Za-z0-9+/]{39}$)")  # an AWS key may start with a slash
+_URL_PASSWORD = re.compile(r"://[^\s/:@]*:[^\s/@]+@|(?i:password|pwd)=[^\s;&]")
 _SHORTEST_KNOWN = 12
 
 # The end of a stream that more text could still turn into a secret.
@@ -58,10 +65,26 @@ WORD_CHARACTERS = "".join(map(chr, range(0x21, 0x7F)))
 _LONGEST_HELD = 16_384
 
 
+def is_secret_variable(name: str, value: str) -> bool:
+    """Whether an environment variable holds a secret, by its name or by the form of its value."""
+    return (
+        _has_secret_name(name, value)
+        or bool(_URL_PASSWORD.search(value))
+        or redact(value) != encodable(value)
+    )
+
+
+def _has_secret_name(name: str, value: str) -> bool:
+    name = name.upper().replace("-", "_")
+    if not _SECRET_VARIABLE.search(name) or _NOT_SECRET_VARIABLE.search(name):
+        return False
+    return value.strip().lower() not in ("", "0", "1", "true", "false") and not _PATH.match(value)
+
+
 def secrets_in(env: Mapping[str, str]) -> tuple[str, ...]:
     """Values that are secrets whatever they look like, longest first."""
-    values = {value.strip() for name, value in env.items() if _SECRET_VARIABLE.search(name)}
-    secrets = (value for value in values if len(value) >= _SHORTEST_KNOWN and value[0] != "/")
+    values = {value.strip() for name, value in env.items() if _has_secret_name(name, value)}
+    secrets = (value for value in values if len(value) >= _SHORTEST_KNOWN)
     return tuple(sorted(secrets, key=len, reverse=True))
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routedeck.core.text.redaction import StreamRedactor, redact, secrets_in
+from routedeck.core.text.redaction import StreamRedactor, is_secret_variable, redact, secrets_in
 
 LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMN"
 KNOWN = ["correct horse battery"]
@@ -122,3 +122,16 @@ def test_only_long_values_of_secret_variables_count_as_known():
         "TERM": "y" * 20,
     }
     assert secrets_in(env) == ("x" * 12,)
+
+
+def test_a_variable_is_secret_by_its_name_or_its_value():
+    names = "PGPASSWORD MYSQL_PWD AWS_SECRET_ACCESS_KEY GH_TOKEN SECRET_KEY_BASE SSHPASS API_KEY_2"
+    secret = dict.fromkeys([*names.split(), "npm_config__authToken"], "pw")
+    secret |= {"DATABASE_URL": "postgres://app:" + "pw@db/prod", "ANY": f"ghp_{LETTERS}"}
+    secret |= {"AWS_SECRET_KEY": f"/{LETTERS[:39]}"}
+    names = "PWD OLDPWD TOKENIZERS_PARALLELISM MAX_TOKENS GIT_CONFIG_KEY_0 MONKEY SSH_ASKPASS"
+    plain = dict.fromkeys(names.split(), "value")
+    plain |= {"SSH_AUTH_SOCK": "/tmp/agent", "GOOGLE_APPLICATION_CREDENTIALS": "/etc/a.json"}
+    plain |= {"DATABASE_URL": "postgres://app@db:5432/prod", "API_KEY": "", "USE_AUTH": "true"}
+    assert [name for name, value in secret.items() if not is_secret_variable(name, value)] == []
+    assert [name for name, value in plain.items() if is_secret_variable(name, value)] == []
