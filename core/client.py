@@ -139,6 +139,9 @@ class Client:
                 if stream := self._connect():
                     return stream
                 self._start_engine()
+                # Migrating a large journal may have taken all the time.
+                if stream := self._connect():
+                    return stream
         raise Problem("ENGINE_NOT_STARTED", "The engine did not start.", f"See {self._home.log}.")
 
     def _start_engine(self) -> None:

@@ -1,12 +1,12 @@
 """What the journal keeps. Times are Unix milliseconds.
 
-A stored journal must open in every later version: add fields with defaults, and change or remove
-one only with a migration.
+A stored journal must open in every later version: add fields with defaults, and never rename one or
+change its default. A new kind, or a field's new shape, needs an entry in `journal/kinds.py`.
 """
 
 from typing import Annotated, Any, Literal, final
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, to_builtins
 from msgspec.structs import replace
 
 from routedeck.core.digests import digest
@@ -74,7 +74,7 @@ class Route(Record, frozen=True, kw_only=True):
 
 
 class Evidence(Record, frozen=True, kw_only=True):
-    """What one round of probes showed. The id is a digest of everything else."""
+    """What one round of probes showed. The id is a digest of everything else, as it is stored."""
 
     route: str
     fingerprint: str
@@ -86,6 +86,8 @@ class Evidence(Record, frozen=True, kw_only=True):
     why: Free[str | None] = None
     hint: Free[str | None] = None
     usage: Usage | None = None
+    altered: bool = False
+    """Set on reading, never stored: the stored JSON does not match the id."""
 
     @property
     def available(self) -> bool:
@@ -95,11 +97,15 @@ class Evidence(Record, frozen=True, kw_only=True):
     def sound(self) -> bool:
         """Unaltered, and with times that a probe can have had."""
         in_order = 0 <= self.issued_at < self.expires_at and self.duration_ms >= 0
-        return in_order and self.sealed() == self
+        return in_order and not (self.altered or self.forgotten)
 
     def sealed(self) -> "Evidence":
-        """With the id that its content calls for."""
-        return replace(self, id=f"e{digest(replace(self, id=''))[:31]}")
+        """Gives new evidence its id. Stored evidence may have had other fields: see `altered`."""
+        return replace(self, id=evidence_id(to_builtins(self)))
+
+
+def evidence_id(stored: dict[str, Any]) -> str:
+    return f"e{digest(stored | {'id': ''})[:31]}"
 
 
 class Attestation(Record, frozen=True, kw_only=True):

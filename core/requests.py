@@ -19,18 +19,20 @@ _Criteria = Annotated[
 ]
 
 
-class Request(Struct, frozen=True, kw_only=True, tag=True, forbid_unknown_fields=True):
-    pass
+class Request(
+    Struct, frozen=True, kw_only=True, tag=True, forbid_unknown_fields=True, omit_defaults=True
+):
+    """Each names its tag, and defaults are not sent, so that other versions understand it."""
 
 
-class Qualify(Request, frozen=True, kw_only=True):
+class Qualify(Request, frozen=True, kw_only=True, tag="Qualify"):
     routes: tuple[str, ...]
     model: str | None = None
     effort: str | None = None
     probes: tuple[FurtherProbe, ...] = ()
 
 
-class Attest(Request, frozen=True, kw_only=True):
+class Attest(Request, frozen=True, kw_only=True, tag="Attest"):
     route: str
     by: str
     basis: str
@@ -41,7 +43,7 @@ class Attest(Request, frozen=True, kw_only=True):
     """A person said yes at a terminal. Otherwise it waits as a request."""
 
 
-class Answer(Request, frozen=True, kw_only=True):
+class Answer(Request, frozen=True, kw_only=True, tag="Answer"):
     """The operator's decision on something that waits for one."""
 
     id: str
@@ -50,7 +52,7 @@ class Answer(Request, frozen=True, kw_only=True):
     confirmed: bool = False
 
 
-class ReviewTerms(Request, frozen=True, kw_only=True):
+class ReviewTerms(Request, frozen=True, kw_only=True, tag="ReviewTerms"):
     """What any review takes, whatever it is of."""
 
     id: str | None = None
@@ -68,11 +70,11 @@ class ReviewTerms(Request, frozen=True, kw_only=True):
     probe: bool = True
 
 
-class StartReview(ReviewTerms, frozen=True, kw_only=True):
+class StartReview(ReviewTerms, frozen=True, kw_only=True, tag="StartReview"):
     subject: str
 
 
-class Delegate(Request, frozen=True, kw_only=True):
+class Delegate(Request, frozen=True, kw_only=True, tag="Delegate"):
     prompt: str
     scope: Scope
     task: Task = Task()
@@ -98,13 +100,13 @@ class Delegate(Request, frozen=True, kw_only=True):
     probe: bool = True
 
 
-class Send(Request, frozen=True, kw_only=True):
+class Send(Request, frozen=True, kw_only=True, tag="Send"):
     id: str
     prompt: str
     probe: bool = True
 
 
-class Fork(Request, frozen=True, kw_only=True):
+class Fork(Request, frozen=True, kw_only=True, tag="Fork"):
     source: str
     prompt: str
     id: str | None = None
@@ -114,22 +116,22 @@ class Fork(Request, frozen=True, kw_only=True):
     probe: bool = True
 
 
-class Attach(Request, frozen=True, kw_only=True):
+class Attach(Request, frozen=True, kw_only=True, tag="Attach"):
     """Answered with the command that opens the agent's own interface. `Detach` follows it."""
 
     id: str
 
 
-class Detach(Request, frozen=True, kw_only=True):
+class Detach(Request, frozen=True, kw_only=True, tag="Detach"):
     id: str
 
 
-class Resume(Request, frozen=True, kw_only=True):
+class Resume(Request, frozen=True, kw_only=True, tag="Resume"):
     id: str
     probe: bool = True
 
 
-class ReviewChanges(Request, frozen=True, kw_only=True):
+class ReviewChanges(Request, frozen=True, kw_only=True, tag="ReviewChanges"):
     cwd: str
     revisions: str | None = None
     """A commit or a range. Without one, the working tree's changes."""
@@ -139,7 +141,7 @@ class ReviewChanges(Request, frozen=True, kw_only=True):
     probe: bool = True
 
 
-class Clarify(Request, frozen=True, kw_only=True):
+class Clarify(Request, frozen=True, kw_only=True, tag="Clarify"):
     id: str
     """The question's, or its review's."""
     answer: str
@@ -154,7 +156,7 @@ class BatchItem(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     intent: Annotated[str, Meta(max_length=200)] | None = None
 
 
-class StartBatch(Request, frozen=True, kw_only=True):
+class StartBatch(Request, frozen=True, kw_only=True, tag="StartBatch"):
     cwd: str
     tasks: Annotated[tuple[BatchItem, ...], Meta(min_length=1, max_length=MOST_BATCH_ITEMS)]
     brief: Annotated[str, Meta(max_length=100_000)] = ""
@@ -165,7 +167,7 @@ class StartBatch(Request, frozen=True, kw_only=True):
     probe: bool = True
 
 
-class CreatePlan(Request, frozen=True, kw_only=True):
+class CreatePlan(Request, frozen=True, kw_only=True, tag="CreatePlan"):
     spec: dict[str, Any]
     """As it was written, so that the engine can list all its problems at once."""
     id: str | None = None
@@ -175,7 +177,7 @@ class CreatePlan(Request, frozen=True, kw_only=True):
     data_class: DataClass = "public"
 
 
-class AdaptPlan(Request, frozen=True, kw_only=True):
+class AdaptPlan(Request, frozen=True, kw_only=True, tag="AdaptPlan"):
     id: str
     version: int
     """The version that it builds on, which must still be the latest."""
@@ -183,7 +185,7 @@ class AdaptPlan(Request, frozen=True, kw_only=True):
     changes: dict[str, Any]
 
 
-class CompletePlan(Request, frozen=True, kw_only=True):
+class CompletePlan(Request, frozen=True, kw_only=True, tag="CompletePlan"):
     id: str
     outcome: _Objective
     disposition: Disposition
@@ -192,7 +194,7 @@ class CompletePlan(Request, frozen=True, kw_only=True):
     version: int | None = None
 
 
-class RunPlan(Request, frozen=True, kw_only=True):
+class RunPlan(Request, frozen=True, kw_only=True, tag="RunPlan"):
     id: str
     cwd: str
     permission: Permission = "readonly"
@@ -206,36 +208,36 @@ class RunPlan(Request, frozen=True, kw_only=True):
     probe: bool = True
 
 
-class DecideStage(Request, frozen=True, kw_only=True):
+class DecideStage(Request, frozen=True, kw_only=True, tag="DecideStage"):
     id: str
     stage: str
     decision: Literal["retry", "accepted"]
 
 
-class Dispose(Request, frozen=True, kw_only=True):
+class Dispose(Request, frozen=True, kw_only=True, tag="Dispose"):
     id: str
     how: Literal["undo", "apply", "discard"]
     force: bool = False
 
 
-class Reconcile(Request, frozen=True, kw_only=True):
+class Reconcile(Request, frozen=True, kw_only=True, tag="Reconcile"):
     id: str
     decision: Decision
     note: _Objective | None = None
 
 
-class Wait(Request, frozen=True, kw_only=True):
+class Wait(Request, frozen=True, kw_only=True, tag="Wait"):
     """Answered when the run or review ends, with a sign of life at each change before."""
 
     id: str
     timeout: float | None = None
 
 
-class Cancel(Request, frozen=True, kw_only=True):
+class Cancel(Request, frozen=True, kw_only=True, tag="Cancel"):
     id: str
 
 
-class Forget(Request, frozen=True, kw_only=True):
+class Forget(Request, frozen=True, kw_only=True, tag="Forget"):
     """Exactly one of `id` and `qualifications`."""
 
     id: str | None = None
@@ -243,20 +245,20 @@ class Forget(Request, frozen=True, kw_only=True):
     force: bool = False
 
 
-class Revoke(Request, frozen=True, kw_only=True):
+class Revoke(Request, frozen=True, kw_only=True, tag="Revoke"):
     id: str
     """An attestation's, or a route's for all that speak of it."""
 
 
-class AskReach(Request, frozen=True, kw_only=True):
+class AskReach(Request, frozen=True, kw_only=True, tag="AskReach"):
     """Answered with an outside agent's `Reach`, since only the engine knows whose child it is."""
 
 
-class Status(Request, frozen=True, kw_only=True):
+class Status(Request, frozen=True, kw_only=True, tag="Status"):
     pass
 
 
-class Stop(Request, frozen=True, kw_only=True):
+class Stop(Request, frozen=True, kw_only=True, tag="Stop"):
     pass
 
 

@@ -102,7 +102,7 @@ class ProgramSettings(Settings, frozen=True, kw_only=True):
         return self.agent or Path(self.command[0]).name
 
 
-class ForkRequest(Settings, frozen=True, kw_only=True):
+class ForkRequest(Settings, frozen=True, kw_only=True, omit_defaults=True):
     """An agent's own request in place of `session/fork`."""
 
     method: Word

@@ -1,10 +1,12 @@
 """The routes on offer to one caller: the config, or discovery, seen from its environment."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from msgspec import NODEFAULT, to_builtins
 from msgspec.structs import fields, replace
 
 from routedeck.core.config.backends import ApiSettings, BackendSettings, KnownAgent
@@ -18,6 +20,12 @@ from routedeck.core.records import Route, Scope
 from routedeck.core.rules.tasks import DataClass, strictest
 
 KnownAgents = Mapping[str, KnownAgent]
+# Fingerprints have always held these settings, even at their defaults. Never add to them.
+_ALWAYS_IN_FINGERPRINT = re.compile(
+    "agent|command|env|login_hint|max_concurrent|acp_args|args_before|model_args|password_env|"
+    "modes|takes_images|schema_meta|fork_request|loaded_notice|ready_notice|usage_is_complete|"
+    "subscription_files|lines|quiet_seconds|start_seconds"
+)
 
 
 class Catalog:
@@ -97,7 +105,7 @@ class Catalog:
             configured = self.config.backends[settings.backend]
             assert not isinstance(configured, ApiSettings)
             endpoint = (configured.command, configured.env)
-            means = (_program_stamp(backend.command[0]), replace(backend, max_concurrent=None))
+            means = (_program_stamp(backend.command[0]), _probed_settings(backend))
         return Route(
             id=name,
             backend=settings.backend,
@@ -157,6 +165,17 @@ def _completed(
         elif value != field.default:
             own[field.name] = value
     return replace(known.backend, **own)
+
+
+def _probed_settings(settings: BackendSettings) -> dict[str, Any]:
+    """The settings in a fingerprint. A new one counts only once it is set, so evidence lasts."""
+    plain: dict[str, Any] = to_builtins(replace(settings, max_concurrent=None))
+    for field in fields(settings):
+        default = field.default if field.default_factory is NODEFAULT else field.default_factory()
+        is_default = getattr(settings, field.name) == default
+        if is_default and not _ALWAYS_IN_FINGERPRINT.fullmatch(field.name):
+            del plain[field.name]
+    return plain
 
 
 def _program_stamp(program: str) -> object:

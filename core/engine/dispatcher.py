@@ -214,7 +214,7 @@ class Dispatcher:
             raise Refusal("RUN_IS_CLOSED", message, "Delegate anew.")
         self._treasurer.check_day(catalog := owner.catalog())
         evidence = self._journal.get(Evidence, run.evidence_id)
-        if evidence and not evidence.forgotten and evidence.sealed() != evidence:
+        if evidence and evidence.altered:
             message = f"The evidence that {run.id} rests on was altered."
             raise Refusal("EVIDENCE_MUTATED", message, "routedeck verify")
         choice = Choice.of_run(catalog, replace(run, task=caller.bound(run.task)))

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from routedeck.core.journal.reader import Reader, kind_of
+from routedeck.core.journal.kinds import kind_of
+from routedeck.core.journal.reader import Reader
 from routedeck.core.plans.drafting import drafter_in
 from routedeck.core.problems import Refusal
 from routedeck.core.records import (
@@ -152,7 +153,7 @@ class _Survey:
     def _references(self) -> Iterator[Reference]:
         asked, *others = self._extent.work.values()
         if whole := self._whole_of(asked):
-            yield Reference(type(whole).__name__.upper(), whole.id)
+            yield Reference(kind_of(type(whole)).upper(), whole.id)
         for work in others:
             # A plan's reviews are its own.
             if isinstance(work, Review) and not isinstance(asked, Workflow):

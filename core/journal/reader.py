@@ -7,20 +7,21 @@ import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 
 from routedeck.core.clock import HOUR_MS, now
 from routedeck.core.digests import digest
 from routedeck.core.home import disk_full
+from routedeck.core.journal.kinds import R, kind_of, load_record
 from routedeck.core.problems import Problem
-from routedeck.core.records import Attestation, Evidence, Record, Run, Seal
+from routedeck.core.records import Attestation, Evidence, Run, Seal, evidence_id
 from routedeck.core.views.rows import EntryKind
 
-FORMAT = 1
+FORMAT = 2
+"""Raise it with any release that stores what the one before would misread."""
 BULKY_FIELDS = ("prompt", "output", "pending", "persona", "seal", "diff", "files", "seen", "checks")
-R = TypeVar("R", bound=Record)
 # SQLite has only its general codes for these.
 _SIGNS_OF_DAMAGE = ("malformed JSON", "Could not decode", "no such table", "no such column")
 _SIGNS_OF_NO_SPACE = ("SQLITE_IOERR", "SQLITE_CANTOPEN")
@@ -31,6 +32,10 @@ _decode_contents = msgspec.json.Decoder(dict[str, int]).decode
 
 class Damaged(sqlite3.DatabaseError):
     """SQLite can read it, and it is not what we wrote."""
+
+
+UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, msgspec.MsgspecError, Damaged)
+"""What using an altered row can raise."""
 
 
 class Piece(NamedTuple):
@@ -51,10 +56,6 @@ class EngineMark(NamedTuple):
     pid: int
     born: int
     mark: str
-
-
-def kind_of(record_type: type[Record]) -> str:
-    return record_type.__name__.lower()
 
 
 def check_length(path: Path) -> None:
@@ -261,7 +262,9 @@ class Reader:
                 for field, row in wanted.items():
                     if row in bodies:
                         fields[field] = msgspec.json.decode(bodies[row])
-                records.append((place, msgspec.convert(fields, kind)))
+                if kind is Evidence and not skip and not fields.get("forgotten"):
+                    fields["altered"] = evidence_id(fields) != fields.get("id")
+                records.append((place, load_record(kind, fields)))
         except (msgspec.MsgspecError, TypeError, ValueError) as error:
             raise Damaged(f"{kind_of(kind)} {name} cannot be read ({error})") from None
         return records

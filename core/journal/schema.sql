@@ -1,4 +1,4 @@
--- Format 1. docs/record.md describes it.
+-- docs/record.md describes it.
 
 -- Each event holds the fields of one record that changed. Free text appears only as a digest.
 CREATE TABLE events (
@@ -69,4 +69,4 @@ CREATE TABLE probing (key TEXT PRIMARY KEY);  -- fingerprints of routes
 CREATE TABLE warm (key TEXT PRIMARY KEY);     -- runs with a live session
 CREATE TABLE attached (key TEXT PRIMARY KEY, folder TEXT);  -- runs that a person has open
 
-PRAGMA user_version = 1;
+PRAGMA user_version = 2;

@@ -1,7 +1,6 @@
 """Checks that the journal is what its chain of events says, one record at a time."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -10,10 +9,15 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from routedeck.core.clock import HOUR_MS
 from routedeck.core.digests import digest
-from routedeck.core.journal.indexing import look_up_columns, place_for, spent_between
-from routedeck.core.journal.reader import Damaged, Reader, kind_of
+from routedeck.core.journal.kinds import RECORD_TYPES, kind_of, load_record
+from routedeck.core.journal.projection import (
+    PROJECTION_SUBJECT,
+    HourlySpending,
+    events_of,
+    recorded_projection,
+)
+from routedeck.core.journal.reader import UNREADABLE, Reader
 from routedeck.core.problems import Problem
 from routedeck.core.records import Attestation, Evidence, Record, Run
 from routedeck.core.text.free_text import free_fields
@@ -62,14 +66,8 @@ def _altered(subject: str | None, what: str) -> Problem:
 def _readable(subject: str) -> Iterator[None]:
     try:
         yield
-    except (ValueError, TypeError, LookupError, AttributeError, msgspec.MsgspecError, Damaged):
+    except UNREADABLE:
         raise _altered(subject, "it cannot be read") from None
-
-
-def _kinds(base: type[Record] = Record) -> Iterator[type[Record]]:
-    for kind in base.__subclasses__():
-        yield kind
-        yield from _kinds(kind)
 
 
 class _Audit:
@@ -78,8 +76,9 @@ class _Audit:
         self.events = self.records = 0
         self.unsealed: list[str] = []
         self._journal, self._rows = journal, journal.database.execute
-        self._kinds = {kind_of(kind): kind for kind in _kinds()}
-        self._spending: defaultdict[int, list[float]] = defaultdict(lambda: [0, 0, 0])
+        with _readable(PROJECTION_SUBJECT):
+            self._projection = recorded_projection(journal)
+        self._spending = HourlySpending(self._projection)
         self._evidence = lru_cache(1000)(lambda name: journal.get(Evidence, name))
         self._unfinished: set[tuple[str, str]] = set()
         self._newest_birth = 0
@@ -108,7 +107,7 @@ class _Audit:
     def check_state(self) -> None:
         for kind, name, *columns in self._rows("SELECT * FROM records ORDER BY rowid"):
             with _readable(f"{kind}/{name}"):
-                self._check_record(self._kinds[kind], name, *columns)
+                self._check_record(RECORD_TYPES[kind], name, *columns)
             self.records += 1
             self._on_step("records")
         self._check_order()
@@ -128,38 +127,34 @@ class _Audit:
         if not (
             plain
             and contents == msgspec.json.encode(content_ids, order="sorted").decode()
-            and msgspec.structs.replace(msgspec.convert(stored, kind), **texts) == record
+            and msgspec.structs.replace(load_record(kind, stored), **texts) == record
         ):
             raise _altered(subject, "it is not what its events add up to")
 
-        place, tag, *look_ups = columns
-        due_place, due_tag = place_for(self._journal, record)
-        # A place's first character moves with its family, and is checked apart.
-        due = (len(due_place), due_place[1:], due_tag, *look_up_columns(record))
-        if (len(place), place[1:], tag, *look_ups) != due:
+        if not self._projection.matches(self._journal, record, list(columns)):
             raise _altered(subject, "its look-up columns do not follow from it")
-        if look_ups[0]:
+        _, tag, is_open, *_ = columns
+        if is_open:
             self._unfinished.add((kind_of(kind), tag))
-        if isinstance(record, Evidence) and not record.forgotten and record.sealed() != record:
+        if kind is Evidence and self._journal.require(Evidence, name).altered:
             raise _altered(subject, "its id is not the digest of its content")
         if isinstance(record, Run):
             self._check_grounds(record)
 
     def _replay(self, kind: type[Record], subject: str) -> tuple[Record, dict[str, int]]:
         """The record that its events add up to, and the id of each of its texts."""
-        query = "SELECT seq, at, facts, digests FROM events WHERE subject = ? ORDER BY seq"
+        events = events_of(self._journal, subject)
+        self._spending.add(kind, events)
         fields: _Fields = {}
         content_ids: dict[str, int] = {}
         kept: list[tuple[int, str]] = []
         seals: list[int] = []
-        paid: Record | None = None
-        for number, (seq, at, raw_facts, raw_digests) in enumerate(self._rows(query, [subject])):
+        for number, (seq, _, facts, digests) in enumerate(events):
             if number == 0:
                 # The order of rows says which evidence is the latest.
                 if seq < self._newest_birth:
                     raise _altered(subject, "it is out of order")
                 self._newest_birth = seq
-            facts, digests = _decode(raw_facts), _decode(raw_digests)
             fields |= facts
             if facts.get("forgotten"):
                 kept, seals = [], []
@@ -169,18 +164,12 @@ class _Audit:
                     content_ids[field] = entry[0]
                     kept.append(entry)
                     seals += [entry[0]] * (kind is Run and field == "seal")
-            if "usage" in facts or "output" in digests:
-                # Spending asks only whether there was an answer, which outlasts its text.
-                answered = {"output": "…"} if "output" in content_ids and kind is Run else {}
-                before, paid = paid, msgspec.convert(fields | answered, kind)
-                for column, amount in enumerate(spent_between(before, paid)):
-                    self._spending[at // HOUR_MS][column] += amount
         if not fields:
             raise _altered(subject, "no event made it")
 
         bodies = self._bodies(subject, dict(kept), {*content_ids.values(), *seals})
         texts = {field: bodies[content] for field, content in content_ids.items()}
-        record = msgspec.convert(fields | texts, kind)
+        record = load_record(kind, fields | texts)
         if isinstance(record, Run):
             self._check_transcript(record, [tuple(bodies[content]) for content in seals])
         return record, content_ids
@@ -240,15 +229,12 @@ class _Audit:
                 f"SELECT name FROM (SELECT {subject} AS name FROM {table} GROUP BY "
                 f"{subject.rpartition(' ')[2]}) WHERE NOT EXISTS (SELECT 1 FROM records WHERE "
                 "kind = substr(name, 1, instr(name, '/') - 1) "
-                "AND id = substr(name, instr(name, '/') + 1))"
+                "AND id = substr(name, instr(name, '/') + 1)) AND name IS NOT ?"
             )
-            if (name := self._journal.value(query)) is not None:
+            recordless = PROJECTION_SUBJECT if table == "events" else None
+            if (name := self._journal.value(query, [recordless])) is not None:
                 raise _altered(str(name), f"it has {table}, and no current state")
 
     def _check_spending(self) -> None:
-        stored = {hour: sums for hour, *sums in self._rows("SELECT * FROM spending")}
-        for hour in sorted(stored.keys() | self._spending.keys()):
-            with _readable(f"spending/{hour}"):
-                pairs = zip(stored.get(hour, (0, 0, 0)), self._spending[hour], strict=True)
-                if not all(math.isclose(*pair) for pair in pairs):
-                    raise _altered(f"spending/{hour}", "it is not what runs and probes add up to")
+        for hour in self._spending.wrong_hours(self._journal):
+            raise _altered(f"spending/{hour}", "it is not what runs and probes add up to")

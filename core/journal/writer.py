@@ -13,26 +13,28 @@ import msgspec
 from msgspec import NODEFAULT
 from msgspec.structs import asdict, fields, replace
 
-from routedeck.core.clock import now
+from routedeck.core.clock import HOUR_MS, now
 from routedeck.core.digests import digest
 from routedeck.core.home import Home
 from routedeck.core.journal.arrears import Arrears, Reserve
-from routedeck.core.journal.indexing import (
-    count_spending,
-    look_up_columns,
-    place_for,
+from routedeck.core.journal.kinds import R, kind_of
+from routedeck.core.journal.migration import back_up, rebuild_projection, remove_backups
+from routedeck.core.journal.projection import (
+    CURRENT,
+    PROJECTION_SUBJECT,
+    add_spending,
+    recorded_projection,
     reorder_family,
 )
 from routedeck.core.journal.reader import (
+    FORMAT,
     Damaged,
     Piece,
-    R,
     Reader,
     check_length,
     connect_read_only,
     format_of,
     journal_problem,
-    kind_of,
 )
 from routedeck.core.journal.schema import create_tables
 from routedeck.core.problems import Problem
@@ -78,10 +80,10 @@ class Journal(Reader):
             _create(home.journal)
         check_length(home.journal)
         super().__init__(sqlite3.connect(home.journal, isolation_level=None))
-        empty = format_of(self.database, home.journal) == 0
+        found_format = format_of(self.database, home.journal)
         self.database.execute("PRAGMA journal_mode = WAL")
         self.database.execute("PRAGMA secure_delete = ON")
-        if empty:
+        if not found_format:
             create_tables(self.database)
         self.on_commit: Callable[[set[str]], None] = lambda _ids: None
         self.on_full: Callable[[Problem], None] = lambda _problem: None
@@ -92,6 +94,7 @@ class Journal(Reader):
         self._undo: list[Callable[[], object]] = []
         self._marker = os.open(home.marker, os.O_WRONLY | os.O_CREAT, 0o600)
         self._touched: set[str] = set()
+        self._migrate(found_format or FORMAT)
 
     @property
     def in_place(self) -> bool:
@@ -143,13 +146,13 @@ class Journal(Reader):
 
     def add(self, event: str, record: R) -> R:
         with self.transaction():
-            place, tag = place_for(self, record)
+            place, tag = CURRENT.place(self, record)
             self.database.execute(
                 "INSERT INTO records VALUES (?, ?, '{}', '{}', ?, ?, 0, '', '')",
                 [kind_of(type(record)), record.id, place, tag],
             )
             at = self._store(event, record, _plain(record))
-            count_spending(self, None, record, at)
+            add_spending(self, at // HOUR_MS, CURRENT.spent_between(None, record))
         return record
 
     def change(self, event: str, record: R, **changes: Any) -> R:
@@ -161,12 +164,14 @@ class Journal(Reader):
         changed = replace(record, **changes)
         with self.transaction():
             at = self._store(event, changed, changes)
-            count_spending(self, record, changed, at)
+            add_spending(self, at // HOUR_MS, CURRENT.spent_between(record, changed))
         return changed
 
     def forget(self, kind: type[Record], record_id: str) -> None:
         """Deletes its text and salts. They are off the disk after `rewrite` and `empty_log`."""
         free, name = free_fields(kind), kind_of(kind)
+        # First, so that no kill can leave a forgotten record with its text in a backup.
+        remove_backups(self._home.journal)
         with self.transaction():
             bare = self.require(kind, record_id, skip=free)
             emptied = {field: _defaults(kind)[field] for field in free}
@@ -212,6 +217,19 @@ class Journal(Reader):
                 adding if present else f"DELETE FROM {table} WHERE key = ?", [key]
             )
 
+    def _migrate(self, found_format: int) -> None:
+        """Brings an older journal up to date in one transaction, after a backup."""
+        recorded = recorded_projection(self)
+        if found_format == FORMAT and recorded == CURRENT:
+            return
+        if self.value("SELECT 1 FROM events"):
+            back_up(self, self._home.journal)
+        with self.transaction():
+            if recorded != CURRENT:
+                rebuild_projection(self, recorded, CURRENT)
+                self._chain("journal.rebuilt", PROJECTION_SUBJECT, _json(CURRENT), "{}")
+            self.database.execute(f"PRAGMA user_version = {FORMAT}")
+
     def _rolled_back(self, error: BaseException) -> None:
         steps, self._undo = self._undo, []
         for undo in reversed(steps):
@@ -246,7 +264,7 @@ class Journal(Reader):
         state = {name: value for name, value in _plain(record).items() if name not in free}
         self.database.execute(
             f"UPDATE records SET facts = ?, contents = ?, open = ?, words = ?, excerpt = ? {where}",
-            [_json(state), _json(contents), *look_up_columns(record), kind, record.id],
+            [_json(state), _json(contents), *CURRENT.columns(record), kind, record.id],
         )
         if changes.keys() & {"state", "stop", "execution"}:
             reorder_family(self, record)

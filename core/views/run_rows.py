@@ -27,7 +27,7 @@ class EvidenceLinks:
 
     def _judge(self, evidence_id: str) -> _Link:
         evidence = self._journal.get(Evidence, evidence_id)
-        if evidence is None or not (evidence.forgotten or evidence.sealed() == evidence):
+        if evidence is None or evidence.altered:
             return "missing"
         latest = self._journal.latest_evidence(evidence.fingerprint)
         return "sound" if latest == evidence else "superseded"

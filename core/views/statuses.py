@@ -15,6 +15,11 @@ _RECORDED: dict[RunState, tuple[Status, str]] = {
     "FAILED": ("failed", "The backend reported an error."),
     "INTERRUPTED_UNKNOWN": ("unknown", "The turn was cut off, so what it had done is not known."),
 }
+STATUS_WORDS: dict[str, Status] = {
+    **{state: word for state, (word, _) in _RECORDED.items()},
+    "CANCELLED": "cancelled",
+}
+"""The journal keeps these beside each run, for filters."""
 _REVIEW_STATUS: dict[str | None, Status] = {
     "VERIFIED": "done",
     "UNCONVERGED": "partial",
@@ -23,8 +28,9 @@ _REVIEW_STATUS: dict[str | None, Status] = {
 }
 
 
-def recorded_status(run: Run) -> Status:
-    return "cancelled" if run.reason == "CANCELLED" else _RECORDED[run.state][0]
+def status_key(run: Run) -> str:
+    """The run's key in `STATUS_WORDS`."""
+    return "CANCELLED" if run.reason == "CANCELLED" else run.state
 
 
 def status_of(run: Run, *, engine_alive: bool, silent_ms: int) -> tuple[Status, str]:
@@ -32,7 +38,7 @@ def status_of(run: Run, *, engine_alive: bool, silent_ms: int) -> tuple[Status, 
         return "lost", "The engine that held it is gone. The next one settles it, without a repeat."
     if run.state == "RUNNING" and silent_ms > QUIET_AFTER_MS:
         return "quiet", "The engine is alive, but the child has sent nothing for a while."
-    return recorded_status(run), _RECORDED[run.state][1]
+    return STATUS_WORDS[status_key(run)], _RECORDED[run.state][1]
 
 
 def review_status(

@@ -5,6 +5,7 @@ from itertools import product
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import structs
 
 from routedeck.core.records import Attestation, Evidence, Route
 from routedeck.core.rules.fitness import Demand, Standing, judge
@@ -57,7 +58,7 @@ def every_evidence():
     yield None
     for tools, text, image in product((True, False), (True, False), (True, False, None)):
         probes = {"tools": tools, "text": text} | ({} if image is None else {"image": image})
-        yield evidence_of(probes)
+        yield structs.replace(evidence_of(probes), altered=True)
         for issued_at in (NOW - 1, NOW, NOW + 1):
             yield evidence_of(probes, issued_at, issued_at + 1).sealed()
 
@@ -85,7 +86,7 @@ def is_fit(standing, demand):
     attested = [name for one in standing.attestations for name in one.data_classes]
     return bool(
         evidence
-        and evidence == evidence.sealed()
+        and not evidence.altered
         and evidence.issued_at <= NOW < evidence.expires_at
         and (evidence.probes["tools"] or (evidence.probes["text"] and not demand.tools))
         and (evidence.probes.get("image") or task.role != "vision")

@@ -10,6 +10,7 @@ import pytest
 
 from routedeck.core.home import Home
 from routedeck.core.journal import writer
+from routedeck.core.journal.reader import FORMAT
 from routedeck.core.problems import Problem
 from routedeck.core.requests import CreatePlan, RunPlan, Status, Wait
 from routedeck.core.views.local import LocalSource
@@ -156,7 +157,7 @@ def test_a_first_start_leaves_no_damage_wherever_it_is_cut_off(tmp_path, monkeyp
 
 
 def test_a_journal_from_a_newer_version_is_named_too(deck, terminal):
-    deck.sql("PRAGMA user_version = 2")
+    deck.sql(f"PRAGMA user_version = {FORMAT + 1}")
     before = deck.journal.read_bytes()
     for command in COMMANDS[:3]:
         assert "Upgrade routedeck" in deck.run(*command, status=1).err

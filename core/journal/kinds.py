@@ -1,0 +1,45 @@
+"""The kinds of record: the name that each is stored under, and how its old values are read."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from routedeck.core import records
+
+R = TypeVar("R", bound=records.Record)
+
+
+class Kind(NamedTuple):
+    name: str
+    """Part of every event's hash, so it can never change."""
+    upcasts: Mapping[str, Callable[[Any], Any]] = {}
+    """For each field whose shape has changed, a function from any stored value to today's."""
+
+
+KINDS: dict[type[records.Record], Kind] = {
+    records.Approval: Kind("approval"),
+    records.Attempt: Kind("attempt"),
+    records.Attestation: Kind("attestation"),
+    records.Batch: Kind("batch"),
+    records.Evidence: Kind("evidence"),
+    records.Question: Kind("question"),
+    records.Review: Kind("review"),
+    records.Route: Kind("route"),
+    records.Run: Kind("run"),
+    records.Version: Kind("version"),
+    records.Workflow: Kind("workflow"),
+}
+RECORD_TYPES = {kind.name: record_type for record_type, kind in KINDS.items()}
+
+
+def kind_of(record_type: type[records.Record]) -> str:
+    return KINDS[record_type].name
+
+
+def load_record(record_type: type[R], stored: dict[str, Any]) -> R:
+    """Builds a record from JSON that any version stored. Events are never rewritten."""
+    for field, upcast in KINDS[record_type].upcasts.items():
+        if field in stored:
+            stored = stored | {field: upcast(stored[field])}
+    return msgspec.convert(stored, record_type)
