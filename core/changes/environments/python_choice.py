@@ -1,0 +1,94 @@
+"""Finds the Python environment that belongs to a checkout, whether or not it is active."""
+
+import base64
+import hashlib
+import re
+import shutil
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from routedeck.core.changes.environments.rewriting import read
+from routedeck.core.changes.environments.site_packages import imports_from, is_environment, sites_of
+
+_USUAL_NAMES = (".venv", "venv", "env", ".pixi/envs/default")
+# Where poetry, virtualenvwrapper, pipenv and conda keep environments.
+_STORES = (
+    "{POETRY_VIRTUALENVS_PATH}",
+    "{POETRY_CACHE_DIR}/virtualenvs",
+    "{XDG_CACHE_HOME}/pypoetry/virtualenvs",
+    "{HOME}/.cache/pypoetry/virtualenvs",
+    "{HOME}/Library/Caches/pypoetry/virtualenvs",
+    "{WORKON_HOME}",
+    "{HOME}/.virtualenvs",
+    "{HOME}/.venvs",
+    "{XDG_DATA_HOME}/virtualenvs",
+    "{HOME}/.local/share/virtualenvs",
+    "{CONDA_PREFIX}/envs",
+    "{MAMBA_ROOT_PREFIX}/envs",
+    "{HOME}/.conda/envs",
+)
+
+
+def python_on_path(env: Mapping[str, str]) -> str | None:
+    folders = ":".join(part for part in env.get("PATH", "").split(":") if part.startswith("/"))
+    found = (shutil.which(name, path=folders) for name in ("python3", "python"))
+    return next(filter(None, found), None)
+
+
+def active_environment(env: Mapping[str, str]) -> Path | None:
+    program = python_on_path(env)
+    on_path = program and Path(program).parent.parent
+    for prefix in (env.get("VIRTUAL_ENV"), on_path, env.get("CONDA_PREFIX")):
+        if prefix and is_environment(Path(prefix)) and sites_of(Path(prefix)):
+            return Path(prefix)
+    return None
+
+
+def choose_environment(
+    checkout: Path, projects: Sequence[Path], env: Mapping[str, str]
+) -> Path | None:
+    """`projects` are the checkout's folders that hold a Python project, the outermost first."""
+    active = active_environment(env)
+    if active and (
+        active.resolve().is_relative_to(checkout) or imports_from(sites_of(active), checkout)
+    ):
+        return active
+    # `uvx routedeck` puts routedeck's own environment on PATH, which is not the user's choice.
+    if projects and active and active.resolve() != Path(sys.prefix).resolve():
+        return active
+    inactive = filter(is_environment, _inactive(checkout, projects, env))
+    return next(inactive, active if projects else None)
+
+
+def _inactive(checkout: Path, projects: Sequence[Path], env: Mapping[str, str]) -> Iterator[Path]:
+    if named := env.get("UV_PROJECT_ENVIRONMENT"):
+        yield from (project / named for project in projects[:1])
+    yield from (checkout / name for name in _USUAL_NAMES)
+    for project in projects[:1]:
+        yield from sorted(path.parent for path in project.glob("*/pyvenv.cfg"))
+    nested = [project / name for project in projects for name in _USUAL_NAMES[:2]]
+    # With several, nothing says which one a check means. Each still works by its own path.
+    if len(found := list(filter(is_environment, nested))) == 1:
+        yield from found
+    for project in projects[:1]:
+        yield from _stored(project, env)
+
+
+def _stored(project: Path, env: Mapping[str, str]) -> Iterator[Path]:
+    digest = base64.urlsafe_b64encode(hashlib.sha256(bytes(project)).digest())[:8].decode()
+    for template in _STORES:
+        try:
+            store = Path(template.format_map(env))
+        except KeyError:
+            continue
+        # poetry notes there which Python version `poetry env use` chose.
+        if chosen := re.search(rf'-{digest}"?\]\s+minor = "([\d.]+)"', read(store / "envs.toml")):
+            yield from store.glob(f"*-{digest}-py{chosen[1]}")
+        for prefix in sorted(store.glob("*"), reverse=True):
+            if (
+                f"-{digest}-py" in prefix.name
+                or read(prefix / ".project").strip() == str(project)
+                or (prefix.name == project.name and imports_from(sites_of(prefix), project))
+            ):
+                yield prefix

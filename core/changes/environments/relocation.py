@@ -1,0 +1,199 @@
+"""Makes whatever points into the user's checkout point into a copy of it instead.
+
+An environment inside the checkout arrives with the copy, and one outside is copied here. The
+files and links that name the old places are then rewritten, and so are the variables.
+"""
+
+import os
+import re
+import stat
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from routedeck.core.changes.environments import cargo, outside
+from routedeck.core.changes.environments.installed_copies import installed_copies, prefer_sources
+from routedeck.core.changes.environments.isolation import refuse_leaks
+from routedeck.core.changes.environments.layout import Copy, Notes
+from routedeck.core.changes.environments.moves import Moves
+from routedeck.core.changes.environments.overlay import make_overlay
+from routedeck.core.changes.environments.python_choice import choose_environment, python_on_path
+from routedeck.core.changes.environments.rewriting import named, rewrite_folder
+from routedeck.core.changes.environments.site_packages import (
+    Interpreter,
+    ask_interpreter,
+    distributions,
+    is_environment,
+    sites_of,
+)
+from routedeck.core.changes.environments.uv_stamps import renew_stamp
+from routedeck.core.changes.git import Git, at, git_variables
+from routedeck.core.changes.scanning import StatKey, scan
+from routedeck.core.rules.key_files import named_as_key_file
+
+__all__ = ["Copy", "check_isolated", "environment", "relocate"]
+
+_PYTHON_MANIFEST = re.compile(
+    rb"/(?:pyproject\.toml|setup\.(?:py|cfg)|requirements[^/\0]*\.txt|Pipfile|environment\.ya?ml"
+    rb"|pixi\.toml)\0"
+)
+_CARGO_MANIFEST = re.compile(rb"/Cargo\.toml\0")
+_DEPENDENCY_FOLDER = re.compile(rb"/(?:\.venv|venv|env|node_modules)\0")
+_VENV_CONFIG = re.compile(rb"/pyvenv\.cfg\0")
+# These say where routedeck and the agent programs keep their own state and logins.
+_UNMOVED = re.compile(r"HOME|TMPDIR|(ROUTEDECK|XDG|CLAUDE|CODEX|GROK|GEMINI|QWEN|OPENCODE|DSH)_.*")
+
+
+def relocate(copy: Copy, ignored: Mapping[bytes, StatKey], env: Mapping[str, str]) -> list[bytes]:
+    """Call it on a fresh or updated copy. Returns the names that it wrote or removed there."""
+    tracked, links = _tracked(copy.original, env)
+    projects = _folders_with(_PYTHON_MANIFEST, copy.original, tracked)
+    crates = _folders_with(_CARGO_MANIFEST, copy.root, tracked)
+    prefix, shared = _python_for(copy.original, projects, env)
+
+    moves = copy.moves()
+    places = {}
+    for spelling in _outside_folders(copy, prefix, ignored, env):
+        source = spelling.resolve()
+        places[source] = outside.place_for(source, copy.private)
+        moves.add(source, places[source])
+        moves.add(spelling, places[source])
+    for value in env.values():
+        moves.learn_spellings(value)
+
+    outside.clear_except(copy.private, places.values())
+    for source, place in places.items():
+        if source.is_dir():
+            rewrite_folder(source, place, outside.copy_folder(source, place), moves)
+    rewritten = rewrite_folder(copy.original, copy.root, ignored, moves)
+    if crates:
+        rewritten += cargo.forget_own_builds(copy.root, crates, ignored)
+
+    python = prefix and Path(moves.path(str(prefix.resolve())))
+    if shared:
+        python = copy.private / "python"
+        make_overlay(shared, python, env)
+        rewrite_folder(python, python, scan(python).files, moves)
+    projects = [Path(moves.path(str(project))) for project in projects]
+    inside = (at(copy.root, name).parent for name in named(ignored, _VENV_CONFIG))
+    for folder in {*inside, *places.values(), *filter(None, [python])}:
+        extra_sites = shared.sites if shared and folder == python else []
+        for path in _adjust_installs(copy, sites_of(folder), extra_sites, projects):
+            if path.is_relative_to(copy.root):
+                rewritten.append(bytes(path.relative_to(copy.root)))
+
+    Notes(
+        moves={os.fsencode(old): os.fsencode(new) for old, new in moves.folders.items()},
+        python=bytes(python) if python else None,
+        projects=[*map(bytes, projects)],
+        crates=[*map(bytes, crates)],
+        links=links,
+        uses_pnpm=b"node_modules/.modules.yaml" in ignored,
+    ).save(copy)
+    return rewritten
+
+
+def environment(copy: Copy, env: Mapping[str, str]) -> dict[str, str]:
+    """The variables for every process that works in the copy."""
+    notes = Notes.load(copy)
+    moves = copy.moves()
+    for old, new in notes.moves.items():
+        moves.add(os.fsdecode(old), os.fsdecode(new))
+    moved = {name: _moved_value(name, value, moves) for name, value in env.items()}
+    if notes.python:
+        _activate(Path(os.fsdecode(notes.python)), moved)
+    # Otherwise a new install shares its files with the user's, through the installer's cache.
+    if notes.projects:
+        moved["UV_LINK_MODE"] = "copy"
+    if notes.uses_pnpm:
+        for name in ("npm_config_package_import_method", "pnpm_config_package_import_method"):
+            moved[name] = "clone-or-copy"
+    if crates := [Path(os.fsdecode(crate)) for crate in notes.crates]:
+        moved |= cargo.output_variables(copy.original, copy.root, copy.private, crates, moved)
+    return moved
+
+
+def check_isolated(
+    copy: Copy, changed: Collection[bytes], env: Mapping[str, str], commands: Sequence[str]
+) -> None:
+    """Raises a Refusal if a check would run the user's version of a changed file."""
+    if changed:
+        refuse_leaks(copy, Notes.load(copy), changed, environment(copy, env), commands)
+
+
+def _tracked(checkout: Path, env: Mapping[str, str]) -> tuple[list[bytes], list[bytes]]:
+    """The names that git tracks or could track, and those of the tracked links."""
+    git = Git.at_root(checkout, git_variables(env))
+    index = git.run("ls-files", "-z", "--stage", "--recurse-submodules")
+    links = re.findall(rb"\x00120000 [^\t]*\t([^\0]*)", b"\0" + index)
+    top = [os.fsencode(path.name) for path in checkout.iterdir()]
+    return [*re.findall(rb"\t([^\0]*)", index), *top], links
+
+
+def _folders_with(manifest: re.Pattern[bytes], root: Path, names: list[bytes]) -> list[Path]:
+    folders = {at(root, name).parent for name in named(names, manifest)}
+    return sorted(folders, key=lambda folder: (len(folder.parts), folder))
+
+
+def _python_for(
+    checkout: Path, projects: Sequence[Path], env: Mapping[str, str]
+) -> tuple[Path | None, Interpreter | None]:
+    """The project's own environment, or else the shared interpreter that it uses."""
+    prefix, program = choose_environment(checkout, projects, env), python_on_path(env)
+    if prefix or not projects or not program:
+        return prefix, None
+    python = ask_interpreter(program, checkout, env)
+    if python and is_environment(python.prefix):
+        return python.prefix, None
+    return None, python
+
+
+def _outside_folders(
+    copy: Copy, prefix: Path | None, ignored: Mapping[bytes, StatKey], env: Mapping[str, str]
+) -> Iterator[Path]:
+    """Dependencies that did not arrive as ignored files of the copy."""
+    if prefix:
+        name = os.fsencode(os.path.relpath(prefix.resolve(), copy.original))
+        if name + b"/pyvenv.cfg" not in ignored and name + b"/conda-meta/history" not in ignored:
+            yield prefix
+    linked = [
+        at(copy.original, name)
+        for name in named(ignored, _DEPENDENCY_FOLDER)
+        if stat.S_ISLNK(ignored[name][0])
+    ]
+    folders = [path for path in linked if is_environment(path) or path.name == "node_modules"]
+    if (for_uv := Path(env.get("UV_PROJECT_ENVIRONMENT", ""))).is_absolute():
+        folders += [for_uv] if is_environment(for_uv) or not for_uv.exists() else []
+    yield from (path for path in folders if not path.resolve().is_relative_to(copy.original))
+
+
+def _adjust_installs(
+    copy: Copy, sites: Sequence[Path], shared_sites: Sequence[Path], projects: Sequence[Path]
+) -> Iterator[Path]:
+    """Adjusts the installs of the repository's own projects. Yields the files that it wrote."""
+    sites = [site for site in sites if any(map(site.is_relative_to, (copy.root, copy.side)))]
+    for installed in distributions(sites):
+        if installed.source and installed.source.is_relative_to(copy.root):
+            old = copy.original / installed.source.relative_to(copy.root)
+            yield from filter(None, [renew_stamp(installed.folder, old, installed.source)])
+    for site in sites:
+        copies = list(installed_copies([site, *shared_sites], projects))
+        yield from filter(None, [prefer_sources(site, copies)])
+
+
+def _moved_value(name: str, value: str, moves: Moves) -> str:
+    if "/" not in value or _UNMOVED.fullmatch(name):
+        return value
+    moves.learn_spellings(value)
+    moved = moves.text(value)
+    # Key files and sockets are not copied.
+    if moved != value and (named_as_key_file(Path(value)) or name.endswith("_SOCK")):
+        return moved if os.path.exists(moved) else value  # noqa: PTH110
+    return moved
+
+
+def _activate(prefix: Path, env: dict[str, str]) -> None:
+    scripts, program = prefix / "bin", python_on_path(env)
+    if not program or Path(program).parent != scripts:
+        env["PATH"] = f"{scripts}:{env.get('PATH', os.defpath)}"
+    env.pop("VIRTUAL_ENV", None)
+    env["CONDA_PREFIX" if (prefix / "conda-meta").is_dir() else "VIRTUAL_ENV"] = str(prefix)

@@ -1,0 +1,61 @@
+"""A relocated copy of a repository, made without an engine."""
+
+import os
+import subprocess
+
+from routedeck.core.changes import mirror
+from routedeck.core.changes.environments import relocation
+from routedeck.core.changes.scanning import scan
+from tests.changes.repos import write
+
+AWKWARD = "a run's copy/" + "long" * 30
+"""Too long for a script's first line, and in need of quotes."""
+
+
+def shell(command, folder, env):
+    done = subprocess.run(
+        ["/bin/bash", "-c", command],
+        cwd=folder,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, f"{command}\n{done.stdout[-3000:]}{done.stderr[-3000:]}"
+    return done.stdout.strip()
+
+
+class Copied:
+    def __init__(self, repo, env, place=AWKWARD):
+        self.repo, self.env, self.manifest = repo, env, mirror.Manifest()
+        self.folder = repo.base / place
+        self.folder.mkdir(parents=True)
+        self._update()
+
+    def reuse(self, place):
+        """As when the copy is released and then given to another run."""
+        self.folder = self.folder.rename(self.repo.base / place)
+        self._update()
+
+    def _update(self):
+        self.root, self.side = self.folder / "files", self.folder / "side"
+        self.root.mkdir(exist_ok=True)
+        self.side.mkdir(exist_ok=True)
+        self.copy = relocation.Copy(self.repo.root, self.root, self.side)
+        mirror.sync(self.repo.root, self.root, scan(self.repo.root), self.manifest)
+        listed = self.repo.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard")
+        ignored = {
+            name: self.manifest.target[name] for name in os.fsencode(listed).split(b"\0")[:-1]
+        }
+        self.rewritten = relocation.relocate(self.copy, ignored, self.env)
+
+    @property
+    def variables(self):
+        return relocation.environment(self.copy, self.env)
+
+    def run(self, command):
+        return shell(command, self.root, self.variables)
+
+    def check(self, changes, *commands):
+        write(self.root, changes)
+        relocation.check_isolated(self.copy, [*map(os.fsencode, changes)], self.env, commands)
