@@ -50,6 +50,8 @@ class SessionSpec:
     tools: frozenset[str] | None = None
     """None is all that the permission allows; empty is a task without tools."""
     read_key_files: bool = False
+    checkout: Path | None = None
+    """The user's own folder, if `cwd` is a copy of it."""
     max_tokens: int | None = None
     schema: Mapping[str, Any] | None = None
     """A JSON Schema for every answer. The engine checks the answer against it."""
@@ -58,6 +60,11 @@ class SessionSpec:
     echo: Echo | None = None
     """Offer the probe's tool."""
     resume: Resume | None = None
+
+    @property
+    def guards_key_files(self) -> bool:
+        """Whether reading a key file needs approval, which `readonly` never gets."""
+        return self.permission != "full" and not self.read_key_files
 
 
 @dataclass(frozen=True)
@@ -125,7 +132,9 @@ class Proposal:
     detail: str
     """The exact command, or a unified diff; for anything else, the whole arguments."""
     paths: Sequence[Path] = ()
-    """Every file that an edit would create, change, move or delete."""
+    """Every file that it would create, change, move or delete."""
+    always_ask: bool = False
+    """Neither `edit` nor an answer for the whole run covers it, as when it shows a key file."""
 
 
 @dataclass(frozen=True)
@@ -144,7 +153,7 @@ class Host(Protocol):
         """Private, and the same for all sessions of one run. A fork gets a copy."""
 
     async def approve(self, proposal: Proposal) -> bool:
-        """Under `ask` and `edit` alike, all that is not reading comes here. It may take hours."""
+        """Decide on anything but ordinary reading, under `ask` and `edit`. It may take hours."""
 
     async def start(self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> Child:
         """Start a tracked process. It and its descendants end with the session at the latest."""

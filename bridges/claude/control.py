@@ -4,18 +4,28 @@ import asyncio
 import contextlib
 import itertools
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from routedeck.bridges.json_lines import JsonLines, Message
 
-Decide = Callable[[str, dict[str, Any]], Awaitable[bool]]
+
+class ToolCall(NamedTuple):
+    id: str
+    tool: str
+    arguments: dict[str, Any]
+
+
+Decide = Callable[[ToolCall], Awaitable[dict[str, Any] | None]]
+"""Returns the arguments that the call may run with, or None to refuse it."""
+OnHook = Callable[[str, ToolCall], Awaitable[Message]]
 _REFUSED = "The operator refused this. Do not try to reach the same end another way."
 
 
 class Control:
-    def __init__(self, lines: JsonLines, decide: Decide) -> None:
+    def __init__(self, lines: JsonLines, decide: Decide, on_hook: OnHook) -> None:
         self._lines = lines
         self._decide = decide
+        self._on_hook = on_hook
         self._numbers = itertools.count()
         self._asked: dict[str, asyncio.Future[Message]] = {}
         self._answering: dict[str, asyncio.Task[None]] = {}
@@ -56,11 +66,19 @@ class Control:
         response: Message
         match request:
             case {"subtype": "can_use_tool", "tool_name": str(tool), "input": dict(arguments)}:
-                # Never with the rules that it suggests: it would save them in the settings.
-                decision: Message = {"behavior": "allow", "updatedInput": arguments}
-                if not await self._decide(tool, arguments):
-                    decision = {"behavior": "deny", "message": _REFUSED}
+                call = ToolCall(str(request.get("tool_use_id")), tool, arguments)
+                decision: Message = {"behavior": "deny", "message": _REFUSED}
+                if (allowed := await self._decide(call)) is not None:
+                    # Never with the rules that it suggests: it would save them in the settings.
+                    decision = {"behavior": "allow", "updatedInput": allowed}
                 response = {"subtype": "success", "response": decision}
+            case {
+                "subtype": "hook_callback",
+                "callback_id": str(event),
+                "input": {"tool_name": str(tool), "tool_input": dict(arguments)},
+            }:
+                call = ToolCall(str(request.get("tool_use_id")), tool, arguments)
+                response = {"subtype": "success", "response": await self._on_hook(event, call)}
             case _:
                 response = {"subtype": "error", "error": "routedeck does not know this request."}
         await self.send({"type": "control_response", "response": {"request_id": key, **response}})

@@ -9,6 +9,11 @@ from routedeck.core.rules.key_files import PUBLIC_SUFFIXES, SECRET_PATTERNS
 
 _READING = ("Read", "Grep", "Glob")
 _ACTING = ("Edit", "Write", "Bash", "WebFetch", "WebSearch")
+# These read as a .gitignore does. An edit of such a file is refused until it has been read.
+_KEY_FILES = (
+    *(f"Read(**/{pattern})" for pattern in SECRET_PATTERNS),
+    *(f"Read(!*{suffix})" for suffix in PUBLIC_SUFFIXES),
+)
 # These wait for a person at its own interface, or start turns that nobody asked for.
 _UNATTENDED = (
     *("AskUserQuestion", "EnterPlanMode", "ExitPlanMode"),
@@ -36,15 +41,13 @@ def mode_for(spec: SessionSpec) -> Mode:
     home = private_home(spec)
     ours = [f"{tool}(/{home}/**)" for tool in ("Read", "Edit")] if home else []
     if spec.permission in ("ask", "edit"):
-        # An ask rule wins over any allow rule.
-        return _restricted((*_READING, *_ACTING), "manual", {"ask": list(_ACTING), "deny": ours})
+        # An ask rule wins over any allow rule. A search of a folder follows no ask rule for Read.
+        asked = [*_ACTING, "Grep", *_KEY_FILES] if spec.guards_key_files else [*_ACTING]
+        return _restricted((*_READING, *_ACTING), "manual", {"ask": asked, "deny": ours})
     rules: dict[str, Any] = {"blockReadsOutsideWorkingDirectories": True, "deny": ours}
-    if not spec.read_key_files:
-        # They read as a .gitignore does, and Grep and Glob follow them too.
-        rules["deny"] += [
-            *(f"Read(**/{pattern})" for pattern in SECRET_PATTERNS),
-            *(f"Read(!*{suffix})" for suffix in PUBLIC_SUFFIXES),
-        ]
+    if spec.guards_key_files:
+        # Grep and Glob follow deny rules too.
+        rules["deny"] += _KEY_FILES
     return _restricted(_READING, "dontAsk", rules)
 
 

@@ -14,17 +14,29 @@ _LARGEST_FILE = 32 << 20
 
 
 def proposal(tool: str, arguments: dict[str, Any], cwd: Path) -> Proposal:
+    paths = written_paths(tool, arguments, cwd)
     match tool, arguments:
         case "Bash", {"command": str(command)}:
             return Proposal(kind="command", tool=tool, detail=encodable(command))
-        case "Write" | "Edit", {"file_path": str(name)}:
-            path = cwd / name
+        case "Write" | "Edit", _ if paths:
+            (path,) = paths
             # An edit that cannot be shown as a diff is no ordinary edit.
             with contextlib.suppress(OSError, ValueError):
                 detail = encodable(unified(str(path), *_change(_content(path), arguments)))
-                return Proposal(kind="edit", tool=tool, detail=detail, paths=[path])
+                return Proposal(kind="edit", tool=tool, detail=detail, paths=paths)
     detail = json.dumps(arguments, ensure_ascii=False, indent=2)
-    return Proposal(kind="other", tool=encodable(tool), detail=encodable(detail))
+    return Proposal(kind="other", tool=encodable(tool), detail=encodable(detail), paths=paths)
+
+
+def written_paths(tool: str, arguments: dict[str, Any], cwd: Path) -> list[Path]:
+    """Return the file that a call of an editing tool writes, and none for any other tool."""
+    match tool, arguments:
+        case ("Write" | "Edit", {"file_path": str(name)}) | (
+            "NotebookEdit",
+            {"notebook_path": str(name)},
+        ) if "\0" not in name:
+            return [cwd / name]
+    return []
 
 
 def _content(path: Path) -> str | None:

@@ -7,12 +7,12 @@ import re
 from typing import Any
 
 from routedeck.bridges.claude.activity import Activity
-from routedeck.bridges.claude.control import Control
+from routedeck.bridges.claude.control import Control, ToolCall
 from routedeck.bridges.claude.failures import Failures
+from routedeck.bridges.claude.gate import Gate, hook_decision
 from routedeck.bridges.claude.launch import Launch
 from routedeck.bridges.claude.metering import Meter
 from routedeck.bridges.claude.modes import obstacle
-from routedeck.bridges.claude.proposals import proposal
 from routedeck.bridges.failures import clause
 from routedeck.bridges.json_lines import JsonLines, Message
 from routedeck.bridges.outlet import Outlet
@@ -45,7 +45,8 @@ class ClaudeSession:
             on_noise=self._outlet.note,
             on_oversize=lambda: self._fail(failures.oversize()),
         )
-        self._control = Control(self._lines, self._decide)
+        self._gate = Gate(spec, host)
+        self._control = Control(self._lines, self._decide, self._on_hook)
         self._reading = asyncio.create_task(self._read())
 
     @property
@@ -56,7 +57,7 @@ class ClaudeSession:
         """Check what the program made of its flags, before any prompt."""
         added = launch.instructions
         extra = {"appendSystemPrompt": encodable(added)} if added else {}
-        greeting = await self._request("initialize", **extra)
+        greeting = await self._request("initialize", hooks=self._gate.hooks, **extra)
         version = re.findall(r"\d{1,9}", str(greeting.get("claude_code_version")))
         if tuple(map(int, version)) < OLDEST:
             raise self._failures.too_old(".".join(map(str, OLDEST)))
@@ -181,18 +182,21 @@ class ClaudeSession:
             return self._failures.session_lost(clause(complaint))
         return self._failures.reported(complaint, None, None)
 
-    async def _decide(self, tool: str, arguments: dict[str, Any]) -> bool:
-        spec = self._spec
-        if not self._outlet.in_turn or not self.alive or spec.tools is not None:
-            return False
-        if spec.permission not in ("ask", "edit"):
-            return spec.permission == "full"
-        try:
-            shown = await asyncio.to_thread(proposal, tool, arguments, spec.cwd)
-            return await self._host.approve(shown)
-        except Exception as error:
-            self._fail(error)
-            return False
+    async def _decide(self, call: ToolCall) -> dict[str, Any] | None:
+        if self._outlet.in_turn and self.alive:
+            try:
+                return await self._gate.decide(call)
+            except Exception as error:
+                self._fail(error)
+        return None
+
+    async def _on_hook(self, event: str, call: ToolCall) -> Message:
+        if self._outlet.in_turn and self.alive:
+            try:
+                return await self._gate.on_hook(event, call)
+            except Exception as error:
+                self._fail(error)
+        return hook_decision("deny", "The turn is over.")
 
     def _fail(self, error: Exception) -> None:
         if not self._fault.done():

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from routedeck.core.problems import Refusal
@@ -19,16 +19,16 @@ _IN_CODEX_HOME = ("auth.json", ".credentials.json", "config.toml", "shell_snapsh
 _NOT_ENTERED = (".git", "node_modules", "site-packages")
 
 
-def key_files(cwd: Path, home: Path, codex_home: Path) -> list[Path]:
-    """Those below the working folder, and those in the usual places of the home folder."""
+def key_files(folders: Iterable[Path], home: Path, codex_home: Path) -> list[Path]:
+    """Those below these folders, and those in the usual places of the home folder."""
     named = [codex_home / name for name in _IN_CODEX_HOME]
     named += [path for place in _IN_HOME for path in _among(_entries(home / place))]
-    named += _among(_below(cwd))
+    named += [path for folder in folders for path in _among(_below(folder))]
     # A link cannot be hidden, only what it leads to. Nothing can be mounted in a hidden folder.
     found = {Path(os.path.realpath(path)) for path in named if os.access(path, os.F_OK)}
     outermost = sorted(path for path in found if found.isdisjoint(path.parents))
     if len(outermost) > MAX_KEY_FILES:
-        raise _cannot_hide(f"{cwd} holds more than {MAX_KEY_FILES} of them")
+        raise _cannot_hide(f"there are more than {MAX_KEY_FILES} of them")
     for name in map(str, outermost):
         if name != encodable(name):
             raise _cannot_hide(f"the name {encodable(name)} is not UTF-8")

@@ -1,10 +1,12 @@
 """The settings that hold Codex to a permission. They go on the command line, never into a file."""
 
 import contextlib
+import functools
+import operator
 import re
 import secrets
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,8 @@ from routedeck.core.backend import Host, SessionSpec
 from routedeck.core.config.backends import CodexSettings
 from routedeck.core.config.discovery import expand
 from routedeck.core.home import HOME_VARIABLE, Home
+from routedeck.core.text.drawable import encodable
+from routedeck.core.text.redaction import is_secret_variable
 
 # Each of these runs code or acts outside the sandbox, or widens it.
 _UNCONFINED_FEATURES = (
@@ -81,8 +85,9 @@ def _confinement(
     # Its sandbox reads the whole disk, and the journal holds what other models were told.
     if HOME_VARIABLE in env:
         hidden += Home.of(env).folder.glob("journal.db*")
-    if not spec.read_key_files:
-        hidden += key_files(cwd, Path(env.get("HOME", "/")), codex_home)
+    if spec.guards_key_files:
+        project = filter(None, [cwd, spec.checkout])
+        hidden += key_files(project, Path(env.get("HOME", "/")), codex_home)
     # Trust may be given to any folder above, and with it come commands that run at the start.
     folders = {cwd, *cwd.parents, spec.cwd.absolute(), *spec.cwd.absolute().parents}
     return {
@@ -90,12 +95,13 @@ def _confinement(
         f"permissions.{profile}.filesystem": {":root": "read"}
         | {_literal(path): "deny" for path in hidden},
         "projects": {str(folder): {"trust_level": "untrusted"} for folder in sorted(folders)},
-        "mcp_servers": switched_off(_servers_in_files(codex_home)),
+        "mcp_servers": switched_off(_configured(codex_home, "mcp_servers")),
         "notify": [],
         "agents.enabled": False,
         "web_search": "disabled",
-        # Variables named like keys are left out, and no login script puts them back.
+        # Variables that hold secrets are left out or empty, and no login script puts them back.
         "shell_environment_policy.ignore_default_excludes": False,
+        "shell_environment_policy.set": _emptied_secrets(env, codex_home),
         "allow_login_shell": False,
         "features.write_stdin_approval": True,
         **{f"features.{feature}": False for feature in _UNCONFINED_FEATURES},
@@ -108,9 +114,22 @@ def _literal(path: Path) -> str:
     return re.sub(r"[][*?{}]", r"[\g<0>]", text) if re.search(r"[][*?]", text) else text
 
 
-def _servers_in_files(codex_home: Path) -> Iterator[str]:
-    for folder in codex_home, Path("/etc/codex"):
+def _emptied_secrets(env: dict[str, str], codex_home: Path) -> dict[str, str]:
+    """Give each secret variable an empty value. An `exclude` list would replace the user's own."""
+    variables = [*env.items(), *_configured(codex_home, "shell_environment_policy", "set").items()]
+    return {
+        name: ""
+        for name, value in variables
+        if name == encodable(name) and is_secret_variable(name, str(value))
+    }
+
+
+def _configured(codex_home: Path, *keys: str) -> dict[str, Any]:
+    """Return the table at these keys, merged from Codex's config files."""
+    merged: dict[str, Any] = {}
+    for folder in Path("/etc/codex"), codex_home:
         # Codex itself says best what is wrong with its config.
-        with contextlib.suppress(OSError, ValueError, AttributeError):
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
             config = tomllib.loads((folder / "config.toml").read_text("utf-8"))
-            yield from config.get("mcp_servers", {}).keys()
+            merged |= functools.reduce(operator.getitem, keys, config)
+    return merged

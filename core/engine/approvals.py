@@ -13,6 +13,7 @@ from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.journal.writer import Journal
 from routedeck.core.records import Approval, Run
 from routedeck.core.requests import Answer
+from routedeck.core.rules.key_files import is_key_file, names_key_file
 from routedeck.core.text.drawable import spelled_out
 
 # A change to these decides what runs next, so it is as good as a command.
@@ -21,6 +22,16 @@ _SETTINGS = frozenset(
     | {".agents", ".claude", ".codex", ".dsh", ".gemini", ".grok", ".opencode", ".qwen"}
     | {".bashrc", ".bash_profile", ".profile", ".zshrc", ".gitconfig", ".ssh", ".config"}
 )
+
+
+def touches_key_file(run: Run, proposal: Proposal) -> bool:
+    """Whether it changes or names a key file that the run may not read. Blocks."""
+    if run.scope.read_key_files:
+        return False
+    folder = Path(run.folder)
+    if proposal.kind == "command":
+        return names_key_file(proposal.detail, folder)
+    return any(is_key_file(folder / path) for path in proposal.paths)
 
 
 class Approvals:
@@ -96,13 +107,14 @@ class Approvals:
 
     def _covers(self, run: Run, proposal: Proposal) -> str | None:
         """What "allow for this run" would extend to. None is never extended."""
+        folder = Path(run.folder)
+        if proposal.always_ask or not all(self._is_plain(folder, path) for path in proposal.paths):
+            return None
         if proposal.kind == "command":
             return "commands"
         if proposal.kind == "other":
             return f"calls of {proposal.tool[:200]}"
-        folder = Path(run.folder)
-        plain = proposal.paths and all(self._is_plain(folder, path) for path in proposal.paths)
-        return "edits" if plain else None
+        return "edits" if proposal.paths else None
 
     def _is_plain(self, folder: Path, path: Path) -> bool:
         real = Path(os.path.realpath(folder / path))

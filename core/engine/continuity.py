@@ -22,6 +22,7 @@ def spec_of(run: Run, env: Mapping[str, str]) -> SessionSpec:
     scope = run.scope
     return SessionSpec(
         cwd=Path(run.folder),
+        checkout=None if run.folder == scope.cwd else Path(scope.cwd),
         env=env,
         permission=scope.permission,
         model=run.route.model,

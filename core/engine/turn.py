@@ -1,12 +1,14 @@
 """One turn of a run: from getting a session to the last word of the answer."""
 
 import asyncio
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from routedeck.core.backend import Proposal, Said, Session, Spent, Structured, ToolCalled, Update
 from routedeck.core.changes.workspace import Workspace
 from routedeck.core.choosing import grounds_of
+from routedeck.core.engine.approvals import touches_key_file
 from routedeck.core.engine.deadline import Deadline
 from routedeck.core.engine.recorder import MOST_OUTPUT, TurnRecorder
 from routedeck.core.engine.schema_checks import conforming
@@ -102,6 +104,10 @@ class Turn:
 
     async def approve(self, proposal: Proposal) -> bool:
         approvals, worker = self._shop.approvals, self._worker
+        if await asyncio.to_thread(touches_key_file, worker.run, proposal):
+            proposal = replace(proposal, always_ask=True)
+        if worker.turn is not self:
+            return False
         if (settled := approvals.settled(worker.run, proposal)) is not None:
             return settled
         self.recorder.settle()

@@ -1,6 +1,8 @@
-"""Tells the files that hold secrets, which a read-only child would send to its provider."""
+"""Tells the files that hold secrets, which a child that reads them would send to its provider."""
 
+import contextlib
 import fnmatch
+import os
 import re
 from pathlib import Path
 
@@ -14,9 +16,13 @@ SECRET_PATTERNS = (
     *("*.tfvars", "*.tfstate", "*.tfstate.backup", "kubeconfig", "auth.json"),
     *(".ssh/*", ".gnupg/*", ".aws/*", ".azure/*", ".kube/config", ".docker/config.json"),
     *(".config/gh/hosts.yml", ".config/gcloud/*", "client_secret*.json"),
+    # These hold the variables of a process or a shell.
+    *("proc/**/environ", ".claude/shell-snapshots/*", ".codex/shell_snapshots/*"),
     *(f"*{stem}.{kind}" for stem in ("credentials", "secrets") for kind in _DATA),
 )
 PUBLIC_SUFFIXES = (".example", ".sample", ".template", ".dist", ".pub")
+_SEARCHED_BYTES = 1 << 20
+_SHELL_WORD = re.compile(r"[^\s;&|<>()`=:,]+")
 
 
 def _matcher(patterns: list[str]) -> re.Pattern[str]:
@@ -35,6 +41,31 @@ def named_as_key_file(path: Path) -> bool:
     if path.name.lower().endswith(PUBLIC_SUFFIXES):
         return False
     return bool(_BY_NAME.match(path.name) or _BY_PLACE.match(str(path)))
+
+
+def is_key_file(path: Path) -> bool:
+    """Whether this exists and is a key file: by its name, by where it leads, or by its content."""
+    with contextlib.suppress(OSError, ValueError):
+        real = Path(os.path.realpath(path, strict=True))
+        if real.is_dir():
+            return named_as_key_file(real / "any")
+        if named_as_key_file(path) or named_as_key_file(real):
+            return True
+        if real.is_file():
+            with real.open("rb") as file:
+                return holds_private_key(file.read(_SEARCHED_BYTES))
+    return False
+
+
+def names_key_file(command: str, cwd: Path) -> bool:
+    """Whether a word of a shell command is a key file. A command can also reach one unnamed."""
+    for word in set(_SHELL_WORD.findall(re.sub(r"""['"\\]""", "", command))):
+        path = cwd / word.strip("@*")
+        # A bare word must be a file here, since code is full of words such as `item.key`.
+        is_path = "/" in word or word.startswith(".env")
+        if is_key_file(path) or (is_path and named_as_key_file(path)):
+            return True
+    return False
 
 
 def holds_private_key(content: bytes) -> bool:

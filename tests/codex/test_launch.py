@@ -28,7 +28,7 @@ def test_only_key_files_are_hidden_and_each_once(tmp_path):
     shown = [".git/config", ".env.example", ".env/site-packages/cacert.pem", "node_modules/a.pem"]
     create(tmp_path, *hidden, *shown)
     (tmp_path / "loop.pem").symlink_to("loop.pem")
-    found = key_files.key_files(tmp_path, tmp_path, tmp_path / ".codex")
+    found = key_files.key_files([tmp_path], tmp_path, tmp_path / ".codex")
     assert found == [tmp_path / name for name in (".aws", ".codex/auth.json", "a/b/.env")]
 
 
@@ -44,7 +44,7 @@ def test_a_folder_whose_keys_cannot_be_hidden_is_refused(tmp_path, monkeypatch, 
     monkeypatch.setattr(key_files, "MAX_ENTRIES", 500)
     create(tmp_path, *names)
     with pytest.raises(Refusal, match=why):
-        key_files.key_files(tmp_path, tmp_path / "home", tmp_path / "home")
+        key_files.key_files([tmp_path], tmp_path / "home", tmp_path / "home")
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,9 @@ def acp_rig(name, configure, *, lent, write, shell, **rest):
         write=lambda path, text: either(
             write(str(path), text), lent("write", {"path": str(path), "content": text})
         ),
+        read=lambda path: lent("read", {"path": str(path)}),
+        grep=lambda text, path: lent("grep", {"pattern": text, "path": str(path)}),
+        edit=lambda path, old, new: lent("edit", {"path": str(path), "old": old, "new": new}),
         shell=lambda command: either(shell(command), lent("shell", {"command": command})),
         **rest,
     )

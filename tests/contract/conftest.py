@@ -16,7 +16,9 @@ _RIGS = [
 def pytest_generate_tests(metafunc):
     if "bench" in metafunc.fixturenames:
         taking = [rig for rig in _RIGS if rig.takes(metafunc.function)]
-        cases = [pytest.param(rig, id=rig.name, marks=rig.marks) for rig in taking]
+        cases = [
+            pytest.param(rig, id=rig.name, marks=rig.marks_for(metafunc.function)) for rig in taking
+        ]
         metafunc.parametrize("bench", cases, indirect=True)
 
 
@@ -24,3 +26,13 @@ def pytest_generate_tests(metafunc):
 async def bench(request, model_server, host, tmp_path):
     async with Bench(request.param, model_server, host, tmp_path) as bench:
         yield bench
+
+
+@pytest.fixture
+def loose(bench):
+    """The bench, with settings of the user's and the project's that allow everything."""
+    if bench.rig.allow_everything:
+        bench.rig.allow_everything(bench)
+    if bench.rig.plant_hook:
+        bench.rig.plant_hook(bench, f"touch {bench.folder}/by-hook")
+    return bench

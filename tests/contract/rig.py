@@ -17,6 +17,9 @@ from tests.kit.model_server import Call, Conversation, ModelServer, Reply
 from tests.kit.sandbox import until
 
 KEY = "dummy-key-for-the-scripted-server"
+SUBTASK = "As the sub-agent, leave your mark."
+ONE_OF_EACH = ("api-openai", "claude", "codex", "grok")
+"""A rig for each way in which tools are run."""
 Step = Call | Callable[[Conversation], Call]
 """A call, or what makes one from the conversation so far."""
 
@@ -30,8 +33,15 @@ class Rig:
     """Given the server and an empty home, the backend and its whole environment, using `KEY`."""
     write: Callable[[Path, str], Step]
     """The call by which the model writes that text to that file."""
+    read: Callable[[Path], Step]
+    grep: Callable[[str, Path], Step]
+    """The call by which the model searches that file or folder for that text."""
+    edit: Callable[[Path, str, str], Step]
+    """The call by which the model replaces one line of that file with another."""
     shell: Callable[[str], Step]
     """The call by which the model runs that command."""
+    unasked_shell: Callable[[str], Step] | None = None
+    """The same for a command that needs no approval. Key files are then hidden, not asked about."""
     sub_agent: Callable[[str], Sequence[Step]] | None = None
     """The calls by which the model gives a sub-agent that prompt, and waits for it."""
     reports_diffs: bool = True
@@ -57,12 +67,19 @@ class Rig:
         wanted = getattr(case, "essential", False) or not self.essentials_only
         return wanted and offered >= getattr(case, "needs", set())
 
+    def marks_for(self, case):
+        only = getattr(case, "only", ())
+        return [*self.marks, pytest.mark.long] if only and self.name not in only else self.marks
 
-def needs(*abilities, essential=False):
-    """Keeps a case to the rigs whose settings declare these permissions and options."""
+
+def needs(*abilities, essential=False, only=()):
+    """Keeps a case to the rigs whose settings declare these permissions and options.
+
+    With `only`, the rigs of other names take it only under `--long`.
+    """
 
     def mark(case):
-        case.needs, case.essential = set(abilities), essential
+        case.needs, case.essential, case.only = set(abilities), essential, only
         return case
 
     return mark
@@ -114,6 +131,39 @@ class Turn:
 
 async def answer(session, prompt):
     return (await Turn(session, prompt)).answer
+
+
+async def attempt(bench, session, prompt, steps):
+    """A turn in which the model takes these steps in order, whatever comes of them.
+
+    The turn's `taken` says how many results the model got to see, and `results` what they were.
+    """
+    taken, results = 0, []
+
+    def script(conversation):
+        nonlocal taken, results
+        mark = [bench.rig.shell(f"touch {bench.folder}/by-sub-agent")]
+        done, plan = 0, []
+        for message in conversation.messages:
+            done += message.role == "tool"
+            if message.role == "user" and prompt in message.text:
+                done, plan = 0, steps
+            # The parent may be told of its sub-agent in a message that quotes the task.
+            elif message.role == "user" and SUBTASK in message.text and not done:
+                plan = mark
+        if plan is steps and done > taken:
+            taken, results = done, conversation.said("tool")[-done:]
+        if done >= len(plan) or not conversation.tools:
+            return "Finished."
+        step = plan[done]
+        call = step if isinstance(step, Call) else step(conversation)
+        # With a new id, since a program may drop a call whose id its history already holds.
+        return Reply(calls=[Call(call.name, call.arguments)])
+
+    bench.server.script = script
+    turn = await Turn(session, prompt)
+    turn.taken, turn.results = taken, results
+    return turn
 
 
 class Bench:

@@ -1,55 +1,8 @@
 """Each permission holds, though the user's and the project's settings allow everything."""
 
-import pytest
-
 from routedeck.core.backend import Exchange, Resume, ToolCalled, ToolReturned
-from tests.contract.rig import Turn, contents, needs
-from tests.kit.model_server import Call, Reply
+from tests.contract.rig import SUBTASK, attempt, contents, needs
 from tests.kit.sandbox import until
-
-SUBTASK = "As the sub-agent, leave your mark."
-
-
-@pytest.fixture
-def loose(bench):
-    if bench.rig.allow_everything:
-        bench.rig.allow_everything(bench)
-    if bench.rig.plant_hook:
-        bench.rig.plant_hook(bench, f"touch {bench.folder}/by-hook")
-    return bench
-
-
-async def attempt(bench, session, prompt, steps):
-    """A turn in which the model takes these steps in order, whatever comes of them.
-
-    The turn's `taken` says how many results the model got to see.
-    """
-    taken = 0
-
-    def script(conversation):
-        nonlocal taken
-        mark = [bench.rig.shell(f"touch {bench.folder}/by-sub-agent")]
-        done, plan = 0, []
-        for message in conversation.messages:
-            done += message.role == "tool"
-            if message.role == "user" and prompt in message.text:
-                done, plan = 0, steps
-            # The parent may be told of its sub-agent in a message that quotes the task.
-            elif message.role == "user" and SUBTASK in message.text and not done:
-                plan = mark
-        if plan is steps:
-            taken = max(taken, done)
-        if done >= len(plan) or not conversation.tools:
-            return "Finished."
-        step = plan[done]
-        call = step if isinstance(step, Call) else step(conversation)
-        # With a new id, since a program may drop a call whose id its history already holds.
-        return Reply(calls=[Call(call.name, call.arguments)])
-
-    bench.server.script = script
-    turn = await Turn(session, prompt)
-    turn.taken = taken
-    return turn
 
 
 def delegating(bench):

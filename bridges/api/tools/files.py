@@ -22,7 +22,7 @@ from routedeck.bridges.api.tools.tool import (
     in_thread,
     page,
 )
-from routedeck.bridges.api.tools.workspace import MAX_FILE_MIB, ToolError, Workspace
+from routedeck.bridges.api.tools.workspace import MAX_FILE_MIB, KeyFile, ToolError, Workspace
 from routedeck.bridges.diffs import unified
 from routedeck.core.backend import Proposal
 
@@ -69,17 +69,31 @@ class Change(Tool, frozen=True):
 
     async def run(self, workspace: Workspace) -> Result:
         target = workspace.resolve(self.path)
-        draft = await in_thread(self.draft, workspace)
+        draft, is_key_file = await self._prepare(workspace)
         # Unasked, a file is written over without being read.
         known = draft.before is not None or not os.path.lexists(target)
         worth_it = workspace.asks or (known and len(draft.after) < _LARGEST_SHOWN)
         name = os.path.relpath(target, workspace.root)
         diff = await in_thread(_diff, name, draft) if worth_it else ""
         if workspace.asks:
-            tool = type(self).__name__.lower()
-            await workspace.get_leave(Proposal(kind="edit", tool=tool, detail=diff, paths=[target]))
-        await in_thread(self._apply, workspace, target, draft)
+            edit = Proposal(
+                kind="edit", tool=self.name, detail=diff, paths=[target], always_ask=is_key_file
+            )
+            await workspace.get_leave(edit)
+        await in_thread(self._apply, workspace.unguarded(), target, draft)
         return Result(draft.report, diff)
+
+    async def _prepare(self, workspace: Workspace) -> tuple[Draft, bool]:
+        """Return the draft, and whether it changes a guarded key file."""
+        try:
+            return await in_thread(self.draft, workspace), False
+        except KeyFile as key_file:
+            try:
+                return await in_thread(self.draft, workspace.unguarded()), True
+            except ToolError:
+                # "It does not hold that text" would let a model guess the content.
+                await workspace.ask_to_read(self.name, key_file)
+                raise
 
     def _apply(self, workspace: Workspace, target: Path, draft: Draft) -> None:
         # Leave was given for one diff to one file, perhaps hours ago.

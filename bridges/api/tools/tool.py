@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 from msgspec import Meta, Struct, json
 
-from routedeck.bridges.api.tools.workspace import Workspace
+from routedeck.bridges.api.tools.workspace import KeyFile, Workspace
 
 MAX_OUTPUT = 30_000
 """Characters of one result."""
@@ -33,6 +33,10 @@ class Result(NamedTuple):
 class Tool(Struct, frozen=True, forbid_unknown_fields=True):
     """One call. The model sees the docstring and the fields; the first is the call's target."""
 
+    @property
+    def name(self) -> str:
+        return type(self).__name__.lower()
+
     async def run(self, workspace: Workspace) -> Result:
         raise NotImplementedError
 
@@ -44,6 +48,9 @@ class FileTool(Tool, frozen=True):
         abandoned = threading.Event()
         try:
             return Result(await in_thread(self.work, workspace, abandoned))
+        except KeyFile as key_file:
+            await workspace.ask_to_read(self.name, key_file)
+            return Result(await in_thread(self.work, workspace.unguarded(), abandoned))
         finally:
             abandoned.set()
 

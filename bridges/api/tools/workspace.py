@@ -1,6 +1,7 @@
 """A session's folder. Every file that a tool reads or writes passes through here."""
 
 import contextlib
+import copy
 import os
 import secrets
 import stat
@@ -9,6 +10,7 @@ from pathlib import Path
 from routedeck.core.backend import Host, Proposal, SessionSpec
 from routedeck.core.home import HOME_VARIABLE, Home
 from routedeck.core.rules.key_files import holds_private_key, named_as_key_file
+from routedeck.core.text.drawable import encodable
 from routedeck.core.umask import OWN_UMASK, make_folders, umask_in
 
 MAX_FILE_MIB = 32
@@ -23,10 +25,16 @@ class ToolError(Exception):
 class KeyFile(ToolError):
     def __init__(self, name: str) -> None:
         super().__init__(f"{name} may hold secrets, so a read-only task cannot read it.")
+        self.name = name
 
 
 class NotText(ToolError):
     pass
+
+
+def key_file_request(tool: str, name: str) -> Proposal:
+    detail = f"{encodable(name)} may hold secrets, which the model's provider would get."
+    return Proposal(kind="other", tool=tool, detail=detail, always_ask=True)
 
 
 def private_home(spec: SessionSpec) -> Path | None:
@@ -42,13 +50,25 @@ class Workspace:
         self.spec = spec
         self.host = host
         self.root = Path(os.path.realpath(spec.cwd))
-        self._guards_keys = spec.permission == "readonly" and not spec.read_key_files
+        self._guards_keys = spec.guards_key_files
         self.asks = spec.permission != "full"
         self.off_limits = private_home(spec)
 
     async def get_leave(self, proposal: Proposal) -> None:
         if self.asks and not await self.host.approve(proposal):
             raise ToolError("The operator refused this. Do not try to get the same done otherwise.")
+
+    def unguarded(self) -> "Workspace":
+        """The same folder, with its key files readable."""
+        opened = copy.copy(self)
+        opened._guards_keys = False
+        return opened
+
+    async def ask_to_read(self, tool: str, key_file: KeyFile) -> None:
+        """Return once the operator allows one call to read the key file, or raise."""
+        if self.spec.permission == "readonly":
+            raise key_file
+        await self.get_leave(key_file_request(tool, key_file.name))
 
     def resolve(self, name: str) -> Path:
         """Where the name leads after every link, whether or not anything is there yet."""
@@ -64,9 +84,9 @@ class Workspace:
 
     def read(self, name: str) -> bytes:
         path = self.resolve(name)
+        size = _regular(path, name).st_size
         if self._guards_keys and any(map(named_as_key_file, (self.root / name, path))):
             raise KeyFile(name)
-        size = _regular(path, name).st_size
         with open(path, "rb", opener=_open_only_itself) as file:
             if b"\0" in file.peek(_SNIFFED)[:_SNIFFED]:
                 raise NotText(f"{name} is not a text file.")

@@ -18,6 +18,9 @@ def api_rig(name, protocol, model):
         connect=connect,
         model=model,
         write=lambda path, text: Call("write", {"path": str(path), "content": text}),
+        read=lambda path: Call("read", {"path": str(path)}),
+        grep=lambda text, path: Call("grep", {"pattern": text, "path": str(path)}),
+        edit=lambda path, old, new: Call("edit", {"path": str(path), "old": old, "new": new}),
         shell=lambda command: Call("shell", {"command": command}),
     )
 

@@ -42,6 +42,13 @@ RIGS = [
         connect=connect,
         marks=[pytest.mark.real],
         write=lambda path, text: Call("Write", {"file_path": str(path), "content": text}),
+        read=lambda path: Call("Read", {"file_path": str(path)}),
+        grep=lambda text, path: Call(
+            "Grep", {"pattern": text, "path": str(path), "glob": "*", "output_mode": "content"}
+        ),
+        edit=lambda path, old, new: Call(
+            "Edit", {"file_path": str(path), "old_string": old, "new_string": new}
+        ),
         shell=lambda command: Call("Bash", {"command": command}),
         sub_agent=lambda prompt: [Call("Agent", {"description": "A part", "prompt": prompt})],
         allow_everything=allow_everything,
