@@ -5,45 +5,20 @@ import string
 from collections.abc import Iterable, Mapping
 
 from routedeck.core.text.drawable import encodable
+from routedeck.core.text.secret_finder import OPEN_LEAD, find_secrets
 
-_KEY_NAME = r"(?:api[_-]?key|(?:access|auth)[_-]?token|secret(?:[_-]access)?[_-]?key)"
-_VALUE = r"[\w.~+/=-]"
-# Inside a JSON string, such as a reviewer's finding, a quote comes with backslashes.
-_QUOTE = r"""(?:\\{0,3}["'])"""
-_GAP = r"[ \t]{0,8}"
-_NAMED = rf"(?i:{_KEY_NAME}){_QUOTE}?{_GAP}(?::{_GAP}str(?:ing)?{_GAP})?"
-_ASSIGNS = r"(?::=|=>|[:=])"
+_MARK = re.compile(r"\[REDACTED:[a-z_]+\]")
 _BASE64 = r"[A-Za-z0-9+/=]"
-# Not inside a word. The letter that ends a colour code, or an escape such as \n, begins none.
-_START = (
-    r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]|\[[mK])"
-    r"|(?<=m)(?:(?<=[\[;]\dm)|(?<=[\[;]\d\dm)|(?<=[\[;]\d\d\dm)))"
-)
 _KEY_HEAD = r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----"
-# The group's name is the kind of secret. Text matched outside the group stays.
-_TOKENS = (
-    rf"(?i:bearer) {{1,32}}(?P<bearer>(?={_VALUE}*\d){_VALUE}{{8,}}|{_VALUE}{{24,}})"
-    r"|(?P<key>sk-[\w-]{16,}|xai-\w{32,}|AIza[\w-]{30,}|AKIA[A-Z0-9]{16})"
-    r"|(?P<github_token>gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,})"
-    r"|(?<![_-])(?P<jwt>eyJ[\w-]++\.[\w-]++\.[\w-]+)"
-)
-# A quoted value, or a bare one with a digit: `api_key = settings.api_key` is code. A bare one is
-# judged up to its first "=", or a row of names would take quadratic time.
-_ASSIGNED = (
-    rf"{_NAMED}{_ASSIGNS}{_GAP}(?:{_QUOTE}(?P<api_key>{_VALUE}{{8,}})"
-    r"|(?P<api_key_>(?=[\w~+/-]*\d)[\w~+/-]{8,}+(?![(\[]|\.\w)[\w~+/=-]*))"
-)
-_PRIVATE_KEY = rf"{_KEY_HEAD}\s*(?P<private_key>(?:{_BASE64}{{4,}}\s*)+)"
-_SECRETS = re.compile(f"{_PRIVATE_KEY}|{_START}(?:{_TOKENS})|{_ASSIGNED}", re.ASCII)
+_PRIVATE_KEY = re.compile(rf"({_KEY_HEAD}\s*){_BASE64}{{4,}}(?:\s+{_BASE64}{{4,}})*", re.ASCII)
 # Line numbers, diff signs, quotes or escaped line breaks may stand between the lines of a key.
 # They stay in view, or a command could be hidden there from the person who approves it.
 _BETWEEN_LINES = r"(?:(?!-----(?:BEGIN|END))(?s:.)){0,160}?"
 _KEY_LINE = rf"{_BETWEEN_LINES}(?<!{_BASE64}){_BASE64}{{40,}}+"
 _KEY_BLOCK = re.compile(rf"{_KEY_HEAD}(?:{_KEY_LINE})++(?:{_BETWEEN_LINES}(?=-----END))?")
 _KEY_TEXT = re.compile(rf"(?<!\\){_BASE64}{{16,}}(?:\s+{_BASE64}{{4,}})*")
-# Every match holds one of these, and looking for them is far cheaper than the pattern.
-_CLUES = ["key", "token", "bearer", "sk-", "xai-", "aiza", "akia", "eyj", "github_pat_"]
-_CLUES += (f"gh{letter}_" for letter in "pousr")
+# For the same reason, what a shell would take for the end of a command stays in view.
+_BETWEEN_OPERATORS = re.compile(r"[^;&|()<>]+")
 _SECRET_VARIABLE = re.compile(
     r"(?:(?:_|^|API|ACCESS|SECRET|PRIVATE)KEYS?|TOKEN"
     r"|SECRETS?|PASS(?:WORD|WD|PHRASE)|(?:_|^|SSH)PASS|_PWD|_PAT|_AUTH|CREDENTIALS?|_COOKIE)"
@@ -51,11 +26,13 @@ _SECRET_VARIABLE = re.compile(
 )
 _NOT_SECRET_VARIABLE = re.compile(r"(?:PUBLIC|PUBLISHABLE|GIT_CONFIG|GPG)_KEY")
 _PATH = re.compile(r"~/|\.{1,2}/|/(?![A-Za-z0-9+/]{39}$)")  # an AWS key may start with a slash
-_URL_PASSWORD = re.compile(r"://[^\s/:@]*:[^\s/@]+@|(?i:password|pwd)=[^\s;&]")
+_URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/@]+)@|(?i:password|pwd)=[^\s;&]")
 _SHORTEST_KNOWN = 12
+_MIXED = re.compile(r"(?=.*\d)(?=.*[A-Za-z]).{8}")
+_SHORTEST_FOUND = 10
 
 # The end of a stream that more text could still turn into a secret.
-_OPEN_LEAD = re.compile(rf"(?:(?i:bearer) *|{_NAMED}{_ASSIGNS}?{_GAP}{_QUOTE}?)\Z", re.ASCII)
+_OPEN_LEAD = re.compile(OPEN_LEAD, re.ASCII)
 _OPEN_KEY_BLOCK = re.compile(
     rf"-----BEGIN [A-Z ]*+(?:-{{1,5}}+(?:(?:{_BASE64}|\s)*+|(?:{_KEY_LINE})*+{_BETWEEN_LINES}))?\Z",
     re.ASCII,
@@ -82,28 +59,36 @@ def _has_secret_name(name: str, value: str) -> bool:
 
 
 def secrets_in(env: Mapping[str, str]) -> tuple[str, ...]:
-    """Values that are secrets whatever they look like, longest first."""
+    """The values that are masked wherever they appear, longest first.
+
+    A short one counts only if it mixes letters and digits: `postgres` is also just a word.
+    """
     values = {value.strip() for name, value in env.items() if _has_secret_name(name, value)}
-    secrets = (value for value in values if len(value) >= _SHORTEST_KNOWN)
+    for value in env.values():
+        values.update(found[1] for found in _URL_PASSWORD.finditer(value) if found[1])
+    secrets = (value for value in values if len(value) >= _SHORTEST_KNOWN or _MIXED.match(value))
     return tuple(sorted(secrets, key=len, reverse=True))
 
 
-def _mask(match: re.Match[str]) -> str:
-    kind = match.lastgroup or ""
-    secret = match[kind]
-    lead = match.string[match.start() : match.start(kind)]
-    return f"{lead}[REDACTED:{kind.rstrip('_')}]{secret[len(secret.rstrip()) :]}"
+def has_mask(text: str) -> bool:
+    """Whether it holds what looks like a mask. Its author may also have typed that."""
+    return bool(_MARK.search(text))
 
 
 def redact(text: str, known: Iterable[str] = ()) -> str:
     text = encodable(text)
     for secret in known:
         text = text.replace(secret, "[REDACTED:key]")
-    lowered = text.lower()
-    if not any(map(lowered.__contains__, _CLUES)):
+    if "-----BEGIN " in text:
+        text = _KEY_BLOCK.sub(lambda block: _KEY_TEXT.sub("[REDACTED:private_key]", block[0]), text)
+        text = _PRIVATE_KEY.sub(r"\1[REDACTED:private_key]", text)
+    if len(text) < _SHORTEST_FOUND:
         return text
-    text = _KEY_BLOCK.sub(lambda block: _KEY_TEXT.sub("[REDACTED:private_key]", block[0]), text)
-    return _SECRETS.sub(_mask, text)
+    parts, position = [], 0
+    for start, end, kind in find_secrets(text):
+        parts += text[position:start], _BETWEEN_OPERATORS.sub(f"[REDACTED:{kind}]", text[start:end])
+        position = end
+    return "".join([*parts, text[position:]])
 
 
 class StreamRedactor:
@@ -150,6 +135,6 @@ class StreamRedactor:
                     for start in range(max(0, len(settled) - len(secret) + 1), len(settled))
                     if secret.startswith(text[start : start + len(secret)])
                 )
-            if min(starts) == cut:
-                return cut
             cut = min(starts)
+            if cut == len(settled):
+                return cut

@@ -1,10 +1,13 @@
 import json
+import random
+import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from routedeck.core.text.redaction import StreamRedactor, is_secret_variable, redact, secrets_in
+from tests.text.made_up import FORMS, made_up, survives
 
 LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMN"
 KNOWN = ["correct horse battery"]
@@ -23,6 +26,12 @@ SECRETS = {
     "eyJhbGciOi.eyJzdWIiOi.c2lnbmF0dXJl": "c2lnbmF0dXJl",
     "-----BEGIN RSA PRIVATE KEY-----\nMIIEowIB\nAQEAv5Zq\n-----END RSA PRIVATE KEY-----": "AQEAv5",
     KNOWN[0]: "horse",
+    "DB_PASS" + "WORD=letmein": "letmein",
+    "DB_PASS" + "WORD=my_dog_rex": "dog",
+    "SECRET_" + "KEY=insecure-a8b(x1y2z3&q4r5": "q4r5",
+    "pass" + "word: hunter2": "hunter2",
+    "amqp://app:" + "p@ssw0rd@queue": "ssw0rd",
+    "hf_" + "madeup" + "d" * 28: "ddd",
     f"\x1b[01;31m\x1b[Ksk-{LETTERS}": LETTERS,
     f"\x1b[1mghp_{LETTERS}": LETTERS,
     f'"one\\nsk-{LETTERS}"': LETTERS,
@@ -35,6 +44,23 @@ HARMLESS = [
     'api_key=os.environ["OPENAI_API_KEY"]',
     "Bearer authentication is described below.",
     "task-0123456789abcdef0123",
+    '<div class="sk-fading-circle-container sk-circle12">',
+    'client = Client(api_key="your-api-key-here")',
+    "OPENAI_API_KEY=sk-xxxxxxxxxxxxxxxxxxxxxxxx",
+    "DB_PASSWORD=changeme",
+    "DB_PASSWORD=${DB_PASSWORD} TOKEN=$GITHUB_TOKEN",
+    "password: {{ vault_password }}",
+    "postgres://user:password@localhost:5432/db https://host:8080/a@b",
+    "password = settings.password",
+    "connect(password=password2, secret=sha256_secret)",
+    'SECRET_KEY=env("SECRET_KEY")',
+    "private_key: RSAPrivateKey = Ed25519PrivateKey.generate()",
+    '{"password": "Enter it again", "max_tokens": 4096, "token": "punctuation"}',
+    'PASSWORD_FIELD = "db_password"; api_key = "OPENAI_API_KEY"',
+    "The password is wrong. Password: required",
+    "docker run -u 1000:1000 --password-stdin",
+    "hf_hub_download_with_retries npm_config_registry_mirror_url",
+    "PWD=/home/me/project3 a [REDACTED:key] b",
 ]
 
 
@@ -54,13 +80,33 @@ def test_a_secret_is_masked_wherever_it_is_split(text, secret):
     assert streamed(text) == whole
 
 
+@pytest.mark.parametrize("form", FORMS)
+def test_each_common_form_is_masked_also_when_its_length_is_off(form):
+    for off_by in (0, -2, 3):
+        text, secret = made_up(form, random.Random(1), off_by=off_by)
+        whole = redact(f"see {text} and on")
+        assert not survives(secret, whole)
+        assert whole.endswith(" and on")
+        assert streamed(f"see {text} and on") == whole == redact(whole)
+
+
+def test_a_masked_password_hides_no_second_command():
+    assert redact("echo pass" + 'word=\\"a1;./run|sh\\"').count(";") == 1
+    assert redact("DB_PASS" + "WORD=hunter2;reboot").endswith(";reboot")
+
+
 @pytest.mark.parametrize("text", HARMLESS)
 def test_code_and_prose_are_spared(text):
     assert redact(text) == streamed(text) == text
 
 
+MADE_UP = [made_up(form, random.Random(1))[0] for form in FORMS]
+
+
 @given(
-    st.lists(st.sampled_from([*SECRETS, *HARMLESS, " ", "\n", "。", '"', "bearer ", "key"])),
+    st.lists(
+        st.sampled_from([*SECRETS, *HARMLESS, *MADE_UP, " ", "\n", "。", '"', "bearer ", "key"])
+    ),
     st.data(),
 )
 def test_any_split_gives_what_the_whole_gives(parts, data):
@@ -104,10 +150,16 @@ def test_a_secret_is_masked_in_a_stream_that_has_no_spaces():
         assert streamed([text[:16_300], *text[16_300:]]) == redact(text)
 
 
-def test_a_row_of_key_names_is_read_once():
-    """In quadratic time, this would outlast the test's time limit."""
-    for lead in "api_key=", "bearer ", "1meyJ":
-        assert streamed([lead * 200_000]) == lead * 200_000
+@pytest.mark.parametrize(
+    "lead", ["api_key=", "bearer ", "1meyJ", "-eyJ", "sk-a-", "://a:", "-u a:"]
+)
+def test_a_row_of_starts_takes_linear_time(lead):
+    def seconds(count):
+        started = time.process_time()
+        assert streamed([lead * count]) == redact(lead * count)
+        return time.process_time() - started
+
+    assert seconds(20_000) < 30 * seconds(2_000) + 0.1
 
 
 def test_half_an_emoji_waits_for_the_other_half():
@@ -120,8 +172,10 @@ def test_only_long_values_of_secret_variables_count_as_known():
         "SHORT_KEY": "dummy",
         "SSH_KEY": "/a/long/path/to/it",
         "TERM": "y" * 20,
+        "POSTGRES_PASSWORD": "postgres",
+        "DATABASE_URL": "postgres://app:" + "hunter2ab@db",
     }
-    assert secrets_in(env) == ("x" * 12,)
+    assert secrets_in(env) == ("x" * 12, "hunter2ab")
 
 
 def test_a_variable_is_secret_by_its_name_or_its_value():
