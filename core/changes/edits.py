@@ -1,14 +1,12 @@
 """Adds up the edits of several turns, leaving out what someone else did between them."""
 
-import os
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
 
 from routedeck.core.changes.objects import Entry, Objects
-from routedeck.core.changes.snapshots import Snapshot
 
 
 class Edit(Struct, frozen=True, array_like=True):
@@ -32,18 +30,10 @@ class Conflict(Exception):
     pass
 
 
-def between(before: Mapping[bytes, Entry], after: Mapping[bytes, Entry]) -> Turn:
-    return {
-        name: Edit(before.get(name), after.get(name))
-        for name in before.keys() | after.keys()
-        if before.get(name) != after.get(name)
-    }
-
-
-def secured(turn: Turn, origin: Snapshot, objects: Objects) -> Turn:
+def secured(turn: Turn, lenders: list[Path], objects: Objects) -> Turn:
     """Copies in what was only borrowed. What the lender has dropped meanwhile is not kept."""
     oids = {edit.before.oid for edit in turn.values() if edit.before and edit.before.oid}
-    lost = objects.adopt(oids, [Path(os.fsdecode(lender)) for lender in origin.lenders])
+    lost = objects.adopt(oids, lenders)
     return turn | {
         name: Edit(Entry(edit.before.mode, trace=edit.before.oid), edit.after)
         for name, edit in turn.items()

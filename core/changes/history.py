@@ -6,12 +6,13 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from routedeck.core.changes import snapshots
 from routedeck.core.changes.diffs import Change, Report
 from routedeck.core.changes.edits import Edit
 from routedeck.core.changes.git import Git, git_variables, required_root
 from routedeck.core.changes.listing import Repository
 from routedeck.core.changes.objects import Objects
+from routedeck.core.changes.reading import read
+from routedeck.core.changes.scanning import statuses
 from routedeck.core.problems import BadInput
 
 LOG_LIMIT = 200
@@ -30,10 +31,10 @@ def working_tree_change(folder: Path, env: Mapping[str, str] | None = None) -> C
         touched = _only_touched(git, base)
         report.compare(git, "diff-index", base, prefix=member.prefix, unchanged=touched)
         untracked += [member.prefix + name for name in member.untracked]
-    if found := dict(snapshots.statuses(top.root, untracked)):
+    if found := dict(statuses(top.root, untracked)):
         with tempfile.TemporaryDirectory(prefix="routedeck-") as temporary:
             objects = Objects(Path(temporary, "objects"), env, top.hash_name).create()
-            entries = snapshots.read(top.root, found, objects)
+            entries = read(top.root, found, objects)
             with objects.scratch() as scratch:
                 report.include({name: [Edit(None, new)] for name, new in entries.items()}, scratch)
     return report.change()

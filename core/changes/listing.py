@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from routedeck.core.changes.git import Git, at, joined, repository_root
+from routedeck.core.changes.git import Git, at, repository_root
 
 GITLINK = b"160000"
 _SKIP_WORKTREE = 1 << 30
@@ -68,33 +68,6 @@ class Repository:
     def family(self) -> list["Repository"]:
         """This repository and all inside it."""
         return [self, *(member for inner in self._inner[0] for member in inner.family())]
-
-    def files(self) -> Iterator[bytes]:
-        yield from (row.name for row in self.index)
-        yield from (name for name in self.untracked if not name.endswith(b"/"))
-        yield from self._inner[1]
-
-    def ignored(self) -> set[bytes]:
-        """Ignored files, and ignored folders without their content."""
-        names = self._others("--ignored", "--directory")
-        # git also names a folder that merely has nothing but ignored files in it.
-        folders = joined(b"./" + name[:-1] for name in names if name.endswith(b"/"))
-        matched = folders and self.git.names(
-            "check-ignore", "-z", "--stdin", feed=folders, ok=(0, 1)
-        )
-        return {name for name in names if not name.endswith(b"/")} | {
-            name[2:] for name in matched or ()
-        }
-
-    def untracked_folders(self, ignored: set[bytes]) -> Iterator[bytes]:
-        pending = [name[:-1] for name in self._others("--directory") if name.endswith(b"/")]
-        while pending:
-            folder = pending.pop()
-            yield folder
-            _, inside, _ = next(os.walk(bytes(at(self.root, folder))), (b"", [], []))
-            for name in (folder + b"/" + name for name in inside if name != b".git"):
-                if name not in ignored and not at(self.root, name).is_symlink():
-                    pending.append(name)
 
     def _others(self, *options: str) -> list[bytes]:
         return self.git.names("ls-files", "-z", "--others", "--exclude-standard", *options)

@@ -10,10 +10,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from routedeck.core.changes.scanning import (
+    Enter,
     Listing,
     StatKey,
     Tree,
     differing,
+    everywhere,
     scan,
     settled_before,
     stat_key,
@@ -44,7 +46,7 @@ def drop_changes(target: Path, manifest: Manifest, present: Tree | None = None) 
     present = present or scan_all(target)
     for name in differing(manifest.target, present.files):
         if name in present.files:
-            os.unlink(_at(target, name))  # noqa: PTH108
+            os.unlink(_at(target, name))
         manifest.source.pop(name, None)
         manifest.target.pop(name, None)
     for folder in sorted(present.folders.keys() - manifest.folders.keys() - {b""}, reverse=True):
@@ -53,23 +55,24 @@ def drop_changes(target: Path, manifest: Manifest, present: Tree | None = None) 
 
 
 def is_untouched(target: Path, manifest: Manifest) -> bool:
-    """Whether no name was added or removed below the top of the copy. Far quicker than a scan."""
+    """Whether no name was added to the copy or removed from it. Far quicker than a scan."""
     now = _folder_keys(target, set(manifest.folders))
     # Renaming the copy changes the ctime of its top folder.
-    return all(now.get(name, ())[:3] == key[:3] for name, key in manifest.folders.items())
+    same = (now.get(name, ())[:3] == key[:3] for name, key in manifest.folders.items())
+    return bool(now) and all(same)
 
 
 def update(source: Path, target: Path, wanted: Tree, manifest: Manifest) -> None:
     """Brings up to date a copy that is as its manifest says."""
     stale = differing(manifest.source, wanted.files)
     for name in stale & manifest.target.keys():
-        os.unlink(_at(target, name))  # noqa: PTH108
+        os.unlink(_at(target, name))
         del manifest.source[name], manifest.target[name]
     for folder in sorted(manifest.folders.keys() - wanted.folders.keys(), reverse=True):
         remove(Path(os.fsdecode(_at(target, folder))))
     for folder in sorted(wanted.folders.keys() - manifest.folders.keys()):
         mode = stat.S_IMODE(wanted.folders[folder][0]) | stat.S_IRWXU
-        os.makedirs(_at(target, folder), mode, exist_ok=True)  # noqa: PTH103
+        os.makedirs(_at(target, folder), mode, exist_ok=True)
 
     names = [name for name in wanted.files if name in stale] if stale else []
     theirs, ours, settled = bytes(source) + b"/", bytes(target) + b"/", settled_before()
@@ -87,12 +90,12 @@ def update(source: Path, target: Path, wanted: Tree, manifest: Manifest) -> None
     manifest.folders = _folder_keys(target, set(wanted.folders))
 
 
-def scan_all(folder: Path) -> Tree:
+def scan_all(folder: Path, enter: Enter = everywhere) -> Tree:
     """Scans a folder of ours, first opening up folders that a build left unwritable."""
-    tree = scan(folder)
+    tree = scan(folder, enter)
     locked = [name for name, key in tree.folders.items() if ~key[0] & stat.S_IRWXU]
     for name in locked:
-        os.chmod(_at(folder, name), stat.S_IRWXU)  # noqa: PTH101
+        os.chmod(_at(folder, name), stat.S_IRWXU)
     return scan_all(folder) if locked else tree
 
 
@@ -111,7 +114,7 @@ def _copy(source: bytes, target: bytes, key: StatKey) -> StatKey:
     """Copies content, mode and mtime, in a third of the system calls of `shutil.copy2`."""
     mode, size, mtime, _ = key
     if stat.S_ISLNK(mode):
-        os.symlink(os.readlink(source), target)  # noqa: PTH115, PTH211
+        os.symlink(os.readlink(source), target)
         os.utime(target, ns=(mtime, mtime), follow_symlinks=False)
         return stat_key(os.lstat(target))
     reader = os.open(source, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)

@@ -2,9 +2,10 @@
 
 import hashlib
 import os
+import shutil
 import stat
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 from msgspec import Struct
 
 from routedeck.core.changes.git import Git, joined, quoted
+from routedeck.core.changes.scanning import StatKey, stat_key
 
 FILE_LIMIT = 32 * 2**20
 """A larger file is never read into the store."""
@@ -34,7 +36,13 @@ class Entry(Struct, frozen=True, array_like=True):
 
 
 def unkept(status: os.stat_result) -> Entry:
-    return Entry(status.st_mode, trace=f"{status.st_size}:{status.st_mtime_ns}")
+    return unkept_as(stat_key(status))
+
+
+def unkept_as(key: StatKey) -> Entry:
+    """The version of a file whose content is not kept."""
+    mode, size, mtime, _ = key
+    return Entry(mode, trace=f"{size}:{mtime}")
 
 
 class Objects:
@@ -61,7 +69,12 @@ class Objects:
             draft = Path(tempfile.mkdtemp(dir=self.folder.parent))
             git = Objects(draft, self._env, self.hash_name).git
             git.run("init", "--bare", "--template=", f"--object-format={self.hash_name}")
-            draft.rename(self.folder)
+            try:
+                draft.rename(self.folder)
+            except OSError:
+                shutil.rmtree(draft)
+                if not self.folder.exists():  # Else another run has made it meanwhile.
+                    raise
         return self
 
     @contextmanager
@@ -88,8 +101,11 @@ class Objects:
         with tempfile.TemporaryFile(dir=self.folder) as stream:
 
             def add(content: bytes) -> str:
-                stream.writelines((b"blob\ndata %d\n" % len(content), content))
-                return self.id_of(content)
+                oid = self.id_of(content)
+                # git looks only in packs for what it already has.
+                if not os.path.exists(f"{self.folder}/objects/{oid[:2]}/{oid[2:]}"):
+                    stream.writelines((b"blob\ndata %d\n" % len(content), content))
+                return oid
 
             yield add
             if stream.tell():
@@ -98,24 +114,50 @@ class Objects:
 
     def sizes(self, oids: Iterable[str], lenders: Iterable[Path] = ()) -> dict[str, int]:
         """Of those that exist."""
-        feed = "".join(f"{oid}\n" for oid in oids).encode()
+        if not (feed := _lines(oids)):
+            return {}
         listed = self._borrowing(lenders).run("cat-file", "--batch-check", "--buffer", feed=feed)
         rows = (line.split() for line in listed.decode().splitlines())
         return {row[0]: int(row[2]) for row in rows if row[1] == "blob"}
 
     def adopt(self, oids: set[str], lenders: list[Path]) -> set[str]:
         """Copies objects in, so that they outlive the lenders. Returns those that are lost."""
-        found = self.sizes(oids, lenders) if oids else {}
-        if found:
-            feed = "".join(f"{oid}\n" for oid in found).encode()
-            packing = ("pack-objects", "--quiet", "--window=0", "objects/pack/pack")
-            self._borrowing(lenders).run(*packing, feed=feed)
-        return oids - found.keys()
+        missing = oids - self.sizes(oids).keys()
+        if found := self.sizes(missing, lenders):
+            with tempfile.TemporaryFile(dir=self.folder) as pack:
+                packing = ("pack-objects", "--quiet", "--window=0", "--stdout")
+                self._borrowing(lenders).call(*packing, feed=_lines(found), into=pack)
+                pack.seek(0)
+                self.git.run("unpack-objects", "-q", feed=pack)
+        return missing - found.keys()
+
+    def content(self, oid: str, lenders: Iterable[Path] = ()) -> bytes:
+        """Empty if it is lost."""
+        return self._borrowing(lenders).run("cat-file", "blob", oid, ok=(0, 128))
+
+    def keep_only(self, wanted: Container[str]) -> None:
+        """Deletes every other object."""
+        store = self.folder / "objects"
+        for loose in list(store.glob("??/*")):
+            if loose.parent.name + loose.name not in wanted:
+                loose.unlink()
+        for index in list(store.glob("pack/*.idx")):
+            with index.open("rb") as file:
+                rows = self.git.run("show-index", feed=file).decode().splitlines()
+            staying = [oid for oid in (row.split()[1] for row in rows) if oid in wanted]
+            if len(staying) < len(rows):
+                packing = ("pack-objects", "--quiet", "--window=0", "--no-reuse-delta")
+                if staying:
+                    self.git.run(*packing, "objects/pack/pack", feed=_lines(staying))
+                for part in (index, *index.parent.glob(f"{index.stem}.*")):
+                    part.unlink(missing_ok=True)
+        for unfinished in list(store.glob("*/tmp_*")):
+            unfinished.unlink()
 
     def extract(self, wanted: Mapping[Path, str]) -> None:
         """Writes each object to a new file that only its owner can read."""
         with tempfile.TemporaryFile() as stream:
-            feed = "".join(f"{oid}\n" for oid in wanted.values()).encode()
+            feed = _lines(wanted.values())
             self.git.call("cat-file", "--batch=%(objectsize)", feed=feed, into=stream)
             stream.seek(0)
             for path in wanted:
@@ -168,3 +210,7 @@ class Unwritten(Objects):
             return self.id_of(content)
 
         yield add
+
+
+def _lines(oids: Iterable[str]) -> bytes:
+    return "".join(f"{oid}\n" for oid in oids).encode()

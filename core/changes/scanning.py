@@ -34,9 +34,11 @@ def settled_before() -> int:
     return time.time_ns() - _SETTLING_NS
 
 
-def scan(
-    root: os.PathLike[str], enter: Enter = lambda _folder, _names: True, start: bytes = b""
-) -> Tree:
+def everywhere(_folder: bytes, _names: list[bytes]) -> bool:
+    return True
+
+
+def scan(root: os.PathLike[str], enter: Enter = everywhere, start: bytes = b"") -> Tree:
     """Everything below `start` but `.git`. Follows no link, and passes over what it cannot read."""
     files: Listing = {}
     folders: Listing = {}
@@ -46,7 +48,7 @@ def scan(
     while pending:
         folder = pending.pop()
         try:
-            names = os.listdir(base + folder)  # noqa: PTH208
+            names = os.listdir(base + folder)
             descriptor = os.open(base + folder, _OPEN_FOLDER)
         except OSError:
             continue

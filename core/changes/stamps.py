@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 
-from routedeck.core.changes.listing import Seen
 from routedeck.core.changes.objects import FILE_LIMIT, Entry, unkept
-from routedeck.core.changes.snapshots import link_target, seen, settled
+from routedeck.core.changes.reading import link_target
+from routedeck.core.changes.scanning import StatKey, settled_before, stat_key
 
 
 def stamp(paths: Iterable[str | Path]) -> dict[str, str]:
@@ -44,8 +44,8 @@ def file_digest(path: Path) -> str:
             return "absent"
         if status.st_size > FILE_LIMIT:
             return "large:" + unkept(status).trace
-        digest = _digest if settled(status) else _digest.__wrapped__
-        return f"{Entry(status.st_mode).git_mode.decode()}:{digest(path, seen(status))}"
+        digest = _digest if status.st_mtime_ns < settled_before() else _digest.__wrapped__
+        return f"{Entry(status.st_mode).git_mode.decode()}:{digest(path, stat_key(status))}"
     except (FileNotFoundError, NotADirectoryError):
         return "absent"
     except OSError:
@@ -53,7 +53,7 @@ def file_digest(path: Path) -> str:
 
 
 @lru_cache(maxsize=8192)
-def _digest(path: Path, _version: Seen) -> str:
+def _digest(path: Path, _version: StatKey) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -1,36 +1,75 @@
-"""The files that hold a workspace's state. Each is replaced in one step."""
+"""One run's folder under `changes/`, with the state of its work."""
 
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
-from msgspec import DecodeError, Struct, msgpack
+from msgspec import Struct, msgpack
 
+from routedeck.core.changes.attribution import OpenTurn
 from routedeck.core.changes.edits import Turn
+from routedeck.core.changes.git import git_variables
+from routedeck.core.changes.listing import Repository
+from routedeck.core.changes.objects import Objects
+from routedeck.core.changes.reading import READ_LIMIT
+from routedeck.core.changes.shared_store import (
+    SHARED_FOLDER,
+    SavedSnapshot,
+    SharedStore,
+    load,
+    replace_file,
+    shared_lock,
+)
+from routedeck.core.changes.snapshots import Snapshot
+from routedeck.core.changes.snapshotter import Snapshotter
+from routedeck.core.changes.upgrading import snapshot_of_format_1
 from routedeck.core.digests import digest
 from routedeck.core.problems import Problem
 
 Fate = Literal["applied", "discarded", "undone"]
-Kept = TypeVar("Kept", bound=Struct)
+
+
+class Undone(Struct):
+    edits: Turn
+    """What `undo` did to the user's files."""
+    turns: int
+    """How many turns there were by then."""
 
 
 class State(Struct, kw_only=True):
     root: bytes = b""
     """The user's repository. Empty until the first turn or the worktree."""
     hash_name: str = ""
+    shared: str = ""
+    """The name of its shared store. Empty for a run of 0.3.0, whose own folder serves as one."""
     variables: dict[bytes, bytes] = {}
     """How the caller found git and its settings, for an engine that has no caller."""
     isolated: bool = False
     """The turns so far were made in the worktree."""
+    left_out: list[bytes] = []
+    """What was too large to copy into the worktree."""
+    snapshot: SavedSnapshot | None = None
+    """The files as they were last seen."""
+    commit: str = ""
+    """Stands in for the snapshot, for a review of commits."""
     turn_open: bool = False
+    turn: OpenTurn | None = None
     turns: list[Turn] = []
+    """Edits in order. An empty one stands for changes of the user's, so that the mark moves."""
     first: int = 0
     """The turns before this one were taken back, and others have followed."""
+    uncertain: set[bytes] = set()
+    """The files in the turns that the user may have changed."""
+    ignored: Turn = {}
+    """What commands did to ignored files, caches aside. It is named, and not in the diff."""
     landed: list[Turn] = []
     """What is in the user's files, for undo."""
+    undone: list[Undone] = []
+    """For `apply` to take back, the last first."""
     writing: Turn = {}
     """An apply or undo that has begun."""
     folders: set[bytes] = set()
@@ -51,49 +90,95 @@ class State(Struct, kw_only=True):
     def touched(self) -> set[bytes]:
         return {name for turn in self.standing for name in turn}
 
+    @property
+    def in_worktree(self) -> bool:
+        """Whether the work is in its worktree, and waits to be applied or discarded."""
+        return self.isolated and not self.fate
+
     def mark(self, turns: int | None = None) -> str:
         return digest(msgpack.encode(self.turns[:turns]))[:12]
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.resolve()
-        self.objects = self.folder / "objects.git"
-        self.worktree = self.folder / "worktree"
-        self.archive = self.folder / "commits"
+    """Reads the state when it is made. To change it, use `Store.locked`."""
 
-    def load(self, name: str, kind: type[Kept]) -> Kept:
-        try:
-            return msgpack.decode((self.folder / name).read_bytes(), type=kind)
-        except FileNotFoundError:
-            return kind()
-        except DecodeError as error:
-            raise Problem(
-                "CHANGES_DAMAGED",
-                f"{self.folder / name} cannot be read: {error}.",
-                f"Save what you need from {self.folder}, then delete it.",
-            ) from error
+    def __init__(self, folder: Path, env: Mapping[str, str] | None) -> None:
+        self.folder = folder
+        self.worktree = folder / "worktree"
+        self.kept = folder / "kept"
+        """Ignored files that would otherwise be lost, for the user to take."""
+        self.large = folder / "large"
+        """Files that were removed or replaced, and are too large for the object store."""
+        self.given_env = env or {}
+        self.state = load(folder / "state", State)
+        if self.state.variables and "PATH" not in self.given_env:
+            variables = self.state.variables.items()
+            self.env = {os.fsdecode(key): os.fsdecode(text) for key, text in variables}
+        else:
+            self.env = git_variables(env)
 
-    def save(self, name: str, value: Struct) -> None:
-        draft = self.folder / f"{name}.new"
-        with draft.open("wb") as file:
-            file.write(msgpack.encode(value))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self.folder / name)
-
+    @classmethod
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(cls, folder: Path, env: Mapping[str, str] | None) -> Iterator["Store"]:
         try:
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with (self.folder / "lock").open("w") as lock:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with (folder / "lock").open("w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
-                # The store may lie inside the repository that it records.
-                (self.folder / ".gitignore").write_text("*\n")
-                yield
+                with shared_lock(folder.parent):
+                    yield cls(folder, env)
         except OSError as error:
             raise Problem(
                 "CHANGES_FAILED",
                 f"Could not keep track of the changes: {error}.",
-                f"Check the permissions and free space of {self.folder}.",
+                f"Check the permissions and free space of {folder}.",
             ) from error
+
+    @property
+    def shared(self) -> SharedStore:
+        name = self.state.shared
+        return SharedStore(self.folder.parent / SHARED_FOLDER / name if name else self.folder)
+
+    @property
+    def objects(self) -> Objects:
+        return Objects(self.shared.objects, self.env, self.state.hash_name)
+
+    @property
+    def place(self) -> Path:
+        """Where the next turn works."""
+        return self.worktree if self.state.in_worktree else self.state.home
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        """Saved with the state, once it has been asked for."""
+        state = self.state
+        if state.snapshot:
+            return self.shared.load(state.snapshot)
+        if state.shared:
+            return self.shared.load_latest()
+        return snapshot_of_format_1(self.folder, state.turns if state.isolated else None)
+
+    def snapshotter(
+        self, root: Path | None = None, objects: Objects | None = None, budget: int = READ_LIMIT
+    ) -> Snapshotter:
+        home = self.folder.parent.parent
+        return Snapshotter(root or self.place, self.env, home, objects or self.objects, budget)
+
+    def adopt(self, root: Path) -> None:
+        """Ties the store to a repository, if it has none yet, and notes how git is found."""
+        state = self.state
+        state.variables = {os.fsencode(key): os.fsencode(text) for key, text in self.env.items()}
+        if not state.root:
+            state.root, state.hash_name = bytes(root), Repository(root, self.env).hash_name
+            state.shared = digest(state.root, state.hash_name)[:16]
+        self.shared.folder.mkdir(exist_ok=True)
+        self.objects.create()
+
+    def save(self) -> None:
+        if "snapshot" in vars(self):
+            self.state.snapshot = self.shared.save(self.snapshot)
+        replace_file(self.folder / "state", msgpack.encode(self.state))
+
+
+def checkout_folder(folder: Path) -> Path:
+    """Holds the copy in which a run without a worktree is checked and reviewed."""
+    return folder.with_name(f"{folder.name}.checkout")

@@ -5,15 +5,17 @@ import math
 import os
 import shutil
 import stat
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from routedeck.core.changes import snapshots
 from routedeck.core.changes.edits import Conflict, Edit, Steps, Turn, carry, ends
 from routedeck.core.changes.git import at
 from routedeck.core.changes.listing import parents
 from routedeck.core.changes.objects import Entry, Objects, unkept
+from routedeck.core.changes.reading import read
+from routedeck.core.changes.scanning import statuses
+from routedeck.core.digests import digest
 from routedeck.core.problems import Problem, Refusal
 from routedeck.core.umask import OWN_UMASK, make_folders
 
@@ -33,7 +35,8 @@ class Writer:
         root: Path,
         objects: Objects,
         folders: Container[bytes],
-        source: Path | None = None,
+        shelf: Path,
+        sources: Sequence[Path] = (),
         umask: int = OWN_UMASK,
     ) -> None:
         self._root = root
@@ -41,13 +44,15 @@ class Writer:
         self._objects = objects
         self._folders = folders
         """Those that stay when they become empty."""
-        self._source = source
-        """Where the files that were too large to keep can be copied from."""
+        self._shelf = shelf
+        """Takes each file that is replaced or removed and is too large for the object store."""
+        self._sources = sources
+        """Other folders that such files can be copied from."""
 
     def present(self, expected: Mapping[bytes, Edit]) -> dict[bytes, Entry]:
         """The files as they are. One that was too large to read is known by either side."""
-        found = dict(snapshots.statuses(self._root, expected))
-        entries = snapshots.read(self._root, found, self._objects, math.inf)
+        found = dict(statuses(self._root, expected))
+        entries = read(self._root, found, self._objects, math.inf)
         for name, status in found.items():
             sides = [side for side in (expected[name].before, expected[name].after) if side]
             if unkept(status) in sides:
@@ -82,7 +87,7 @@ class Writer:
                 self._root,
                 conflicts,
             )
-        if lost := [name for name, edit in plan.items() if not self._can_write(name, edit.after)]:
+        if lost := [name for name, edit in plan.items() if not self.can_write(name, edit.after)]:
             raise refusal(
                 "CONTENT_NOT_KEPT",
                 "Nothing was changed, because no copy was kept of {}.",
@@ -95,11 +100,11 @@ class Writer:
     def write(self, plan: Turn) -> None:
         done: list[bytes] = []
         try:
-            self._put({name: edit.after for name, edit in plan.items()}, done)
+            self._put(plan, done)
         except OSError as error:
             outcome = "Nothing was changed."
             try:
-                self._put({name: plan[name].before for name in done}, [])
+                self._put({name: plan[name].reverse() for name in done}, [])
             except OSError:
                 outcome = "Some files were changed; the next attempt puts them back first."
             raise Problem(
@@ -121,21 +126,20 @@ class Writer:
                 name: plan[name].reverse()
                 for name in done
                 if name in leaving
-                or (self._can_write(name, plan[name].before) and not self._blocked(name, leaving))
+                or (self.can_write(name, plan[name].before) and not self._blocked(name, leaving))
             }
         )
 
-    def _put(self, entries: Mapping[bytes, Entry | None], done: list[bytes]) -> None:
+    def _put(self, plan: Turn, done: list[bytes]) -> None:
         # All content is on the disk before the first file changes, and each changes in one step.
-        new = {name: entry for name, entry in entries.items() if entry}
+        new = {name: edit.after for name, edit in plan.items() if edit.after}
         drafts = {name: self._drafts(name)[0] for name in new}
         try:
             self._objects.extract({drafts[name]: e.oid for name, e in new.items() if e.oid})
             for name, entry in new.items():
                 self._finish(drafts[name], name, entry)
-            for name, _ in list(
-                snapshots.statuses(self._root, sorted(entries.keys() - new.keys()))
-            ):
+            shelve(self._root, {name: edit.before for name, edit in plan.items()}, self._shelf)
+            for name, _ in list(statuses(self._root, sorted(plan.keys() - new.keys()))):
                 at(self._root, name).unlink()
                 done.append(name)
             for name, draft in drafts.items():
@@ -150,7 +154,7 @@ class Writer:
             for draft in drafts.values():
                 with suppress(OSError):
                     draft.unlink()
-        for name in entries.keys() - new.keys():
+        for name in plan.keys() - new.keys():
             self._prune(name)
 
     def _drafts(self, name: bytes) -> list[Path]:
@@ -162,9 +166,9 @@ class Writer:
 
     def _finish(self, draft: Path, name: bytes, entry: Entry) -> None:
         if not entry.oid:
-            if not (self._source and self._can_write(name, entry)):
+            if not (source := self._copy_of(name, entry)):
                 raise OSError("a file's content was not kept")
-            shutil.copy2(at(self._source, name), draft, follow_symlinks=False)
+            shutil.copy2(source, draft, follow_symlinks=False)
         elif stat.S_ISLNK(entry.mode):
             target = os.fsdecode(draft.read_bytes())
             draft.unlink()
@@ -195,8 +199,32 @@ class Writer:
             bytes(inner.relative_to(self._root)) not in leaving for inner in inside
         )
 
-    def _can_write(self, name: bytes, entry: Entry | None) -> bool:
-        if not entry or entry.oid:
-            return True
-        found = snapshots.statuses(self._source, [name]) if self._source else ()
-        return any(unkept(status) == entry for _, status in found)
+    def is_free(self, name: bytes) -> bool:
+        """Whether a file can be made here without replacing anything."""
+        return not (os.path.lexists(at(self._root, name)) or self._blocked(name, set()))
+
+    def can_write(self, name: bytes, entry: Entry | None) -> bool:
+        return not entry or bool(entry.oid or self._copy_of(name, entry))
+
+    def _copy_of(self, name: bytes, entry: Entry) -> Path | None:
+        """Where this version of a file is, if the object store does not have it."""
+        for source in self._sources:
+            if any(unkept(status) == entry for _, status in statuses(source, [name])):
+                return at(source, name)
+        shelved = shelf_place(self._shelf, name, entry)
+        return shelved if os.path.lexists(shelved) else None
+
+
+def shelve(root: Path, versions: Mapping[bytes, Entry | None], shelf: Path) -> None:
+    """Copies to the shelf those of these files whose content the object store does not have."""
+    large = {name: entry for name, entry in versions.items() if entry and not entry.oid}
+    for name, status in statuses(root, large):
+        place = shelf_place(shelf, name, large[name])
+        if unkept(status) == large[name] and not os.path.lexists(place):
+            shelf.mkdir(exist_ok=True)
+            draft = shutil.copy2(at(root, name), shelf / "new", follow_symlinks=False)
+            Path(draft).replace(place)
+
+
+def shelf_place(shelf: Path, name: bytes, entry: Entry) -> Path:
+    return shelf / digest(name, entry)[:32]

@@ -6,8 +6,9 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from routedeck.core.changes.mirror import remove
+from routedeck.core.changes.pruning import remove_work
 from routedeck.core.changes.workspace import Workspace
-from routedeck.core.changes.worktree import remove
 from routedeck.core.clock import now
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.closing import hold_unstarted
@@ -117,8 +118,9 @@ async def _erase(means: Means, extent: Extent, reserved: contextlib.ExitStack) -
 def _remove_folders(home: Home, names: Sequence[str]) -> None:
     try:
         for name in names:
-            for folder_of in (home.child_folder, home.image_folder, home.changes_folder):
-                remove(folder_of(name))
+            remove(home.child_folder(name))
+            remove(home.image_folder(name))
+        remove_work(home.changes_folder(""), names)
     except OSError as error:
         message = f"Not all its files could be removed: {error}."
         raise Problem("FORGET_INCOMPLETE", message, "Mend that, and forget it again.") from None

@@ -5,8 +5,8 @@ import contextlib
 from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 
+from routedeck.core.changes.pruning import remove_work
 from routedeck.core.changes.workspace import Workspace
-from routedeck.core.changes.worktree import remove
 from routedeck.core.problems import Refusal
 
 
@@ -28,5 +28,5 @@ async def new_worktree(store: Path, folder: Path, env: Mapping[str, str]) -> Asy
         yield await asyncio.shield(making)
     except BaseException:
         await asyncio.gather(making, return_exceptions=True)
-        await asyncio.to_thread(remove, store)
+        await asyncio.to_thread(remove_work, store.parent, [store.name])
         raise

@@ -34,9 +34,11 @@ async def dispose(means: Means, run: Run, request: Dispose, caller: Caller) -> d
         _check_disposable(runs.free(run.id), request.how)
         with runs.reserved(run.id), runs.slots.seize(run.id, folder):
             await runs.release(run)
-            left = await asyncio.to_thread(act or partial(workspace.discard, force=request.force))
+            outcome = await asyncio.to_thread(
+                act or partial(workspace.discard, force=request.force)
+            )
             means.journal.arrears.record(record_fate)
-        return {"id": run.id, "left_in_worktree": left or []}
+        return {"id": run.id, **outcome._asdict()}
 
     # Once files move, the record must follow, whatever becomes of the request.
     return await asyncio.shield(carry_out())

@@ -6,7 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from routedeck.core.changes.snapshots import link_target
+from routedeck.core.changes.reading import link_target
 from routedeck.core.changes.workspace import Workspace
 
 LINES = "".join(f"line {n}\n" for n in range(1, 21))
@@ -15,7 +15,7 @@ LINES = "".join(f"line {n}\n" for n in range(1, 21))
 class Repo:
     def __init__(self, base, name="repo", *options):
         self.base = base = Path(base).resolve()
-        self.root = base / name
+        self.root, self.store = base / name, base / "home/changes/work"
         self.root.mkdir(parents=True)
         self.env = {"PATH": os.environ["PATH"], "HOME": str(base), "GIT_CONFIG_NOSYSTEM": "1"}
         (base / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")
@@ -24,7 +24,7 @@ class Repo:
     @property
     def work(self):
         """A new instance each time, so that nothing can live in memory."""
-        return Workspace(self.base / "store", self.env)
+        return Workspace(self.store, self.env)
 
     def git(self, *args, cwd=None, feed=None):
         command = ["git", "-C", cwd or self.root, *args]

@@ -47,7 +47,7 @@ def test_an_unused_store_is_empty_and_stays_absent(repo):
     repo.work.end()
     change = repo.work.change()
     assert (change.files, repo.work.patch(), repo.work.stamp()) == ((), b"", {})
-    assert not (repo.base / "store").exists()
+    assert not repo.store.exists()
     repo.turn({"n": "n\n"})
     assert repo.names(repo.work.change(since=change.mark)) == ["n"]
     with pytest.raises(BadInput):
@@ -60,7 +60,7 @@ def test_an_engine_with_no_environment_ends_the_turn_with_the_users_ignores(repo
     write(repo.root, {"a.swp": "x", "n": "n\n"})
     repo.work.begin(repo.root / "src")
     for _ in range(2):
-        Workspace(repo.base / "store", {}).end()
+        Workspace(repo.store, {}).end()
     assert repo.names(repo.work.change()) == ["n"]
 
 
@@ -92,6 +92,7 @@ def test_the_record_outlives_the_users_objects(repo):
 
 
 def test_content_pruned_during_the_turn_is_reported(repo):
+    repo.commit({"a.txt": LINES * 10_000})  # A small file would be read, and not borrowed.
     repo.work.begin(repo.root)
     shutil.rmtree(repo.root / ".git")
     repo.git("init")
@@ -129,7 +130,7 @@ def test_submodules_and_nested_repositories_count_as_plain_files(repo):
     place = repo.work.make_worktree(repo.root)
     assert on_disk(place) == before
     repo.turn({"sub/l.txt": "changed\n", "nested/n.txt": "changed\n"}, place)
-    assert repo.work.apply() == []
+    assert repo.work.apply().kept == []
     assert repo.read("sub/l.txt") == repo.read("nested/n.txt") == "changed\n"
     repo.work.undo()
     assert on_disk(repo.root) == before
@@ -154,7 +155,7 @@ def test_a_huge_file_is_named_but_never_read(repo):
     grow("made.bin")
     repo.work.end()
     assert repo.work.change().diff.startswith("['made.bin': added;")
-    assert sum(path.stat().st_size for path in (repo.base / "store").rglob("*")) < 2**20
+    assert sum(path.stat().st_size for path in repo.store.rglob("*")) < 2**20
     with pytest.raises(Refusal, match=r"made\.bin"):
         repo.work.patch()
     repo.work.undo()
@@ -171,7 +172,7 @@ def test_a_long_diff_is_cut_but_its_counts_and_patch_are_whole(repo):
 
 
 def test_a_store_inside_the_repository_is_not_recorded(repo):
-    work = Workspace(repo.root / "home" / "store", repo.env)
+    work = Workspace(repo.root / "home/changes/work", repo.env)
     work.begin(repo.root)
     work.end()
     assert work.change().files == ()

@@ -62,7 +62,7 @@ def test_undo_restores_every_byte(committed, uncommitted, turns, autocrlf, isola
         assert set(repo.names(repo.work.change())) == differing
         if isolated:
             assert on_disk(repo.root) == before
-            assert repo.work.apply() == []
+            assert repo.work.apply().kept == []
             assert on_disk(repo.root) == after
         if differing:
             repo.work.undo()

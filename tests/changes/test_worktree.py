@@ -41,7 +41,7 @@ def test_git_works_in_the_worktree_and_the_users_repository_gains_nothing(repo):
     repo.work.discard()
     assert (repo.work.worktree, repo.work.fate) == (None, "discarded")
     assert "+child" in repo.work.change().diff
-    assert "By the child" in repo.git("log", cwd=repo.base / "store/commits")
+    assert "By the child" in repo.git("log", cwd=repo.store / "commits")
     assert on_disk(repo.root / ".git") == git_before
 
 
@@ -54,7 +54,7 @@ def test_apply_merges_and_keeps_the_verdict_fresh(repo):
     write(repo.root, {"a.txt": edited(18)})
     assert repo.work.changed_since(verified) == []
     for _ in range(2):
-        assert repo.work.apply() == []
+        assert repo.work.apply().kept == []
     assert (repo.read("a.txt"), repo.work.worktree) == (edited(2, 5, 18), None)
     assert repo.work.changed_since(verified) == []
     assert repo.work.changed_since(early) == [str(repo.root / "a.txt")]
@@ -105,28 +105,31 @@ def test_undo_leaves_what_the_user_had_done_too(repo):
     assert repo.read("a.txt") == edited(2) and not (repo.root / "n").exists()
 
 
-def test_unrecorded_work_keeps_the_worktree(repo):
+def test_edits_by_hand_in_a_worktree_are_part_of_its_change(repo):
     place = repo.work.make_worktree(repo.root)
     write(place, {"a.txt": edited(1)})
     repo.turn({"a.txt": edited(1, 9)}, place)
-    write(place, {"by-hand": "x", "x.log": "ignored"})
-    with pytest.raises(Refusal, match=r"in a\.txt, by-hand\."):
+    assert not repo.work.has_drifted()
+    write(place, {"by-hand": "x"})
+    assert repo.work.has_drifted()
+    with pytest.raises(Refusal, match=r"in by-hand\."):
         repo.work.discard()
-    assert repo.work.apply() == [str(place / "a.txt"), str(place / "by-hand")]
-    assert repo.read("a.txt") == edited(9) and (place / "by-hand").exists()
+    repo.work.apply()
+    assert (repo.read("a.txt"), repo.read("by-hand")) == (edited(1, 9), "x")
+    assert repo.names(repo.work.change()) == ["a.txt", "by-hand"]
     with pytest.raises(Refusal, match="goes on in"):
         repo.work.begin(place)
-    repo.work.discard(force=True)
-    assert (repo.work.worktree, repo.work.fate) == (None, "applied")
 
 
-def test_a_verdict_on_edits_that_are_not_applied_goes_stale(repo):
+def test_apply_brings_back_what_was_discarded(repo):
     place = repo.work.make_worktree(repo.root)
-    write(place, {"a.txt": edited(1)})
-    repo.turn({"a.txt": edited(1, 9)}, place)
-    verified = repo.work.stamp()
+    huge = b"\1" * (FILE_LIMIT + 1)
+    repo.turn({"a.txt": edited(2), "huge.bin": huge, "made.log": "log"}, place)
+    write(place, {"by-hand": "x"})
+    assert repo.work.discard(force=True).kept == [str(repo.store / "kept/made.log")]
     repo.work.apply()
-    assert repo.work.changed_since(verified) == [str(repo.root / "a.txt")]
+    assert [repo.read(name) for name in ("a.txt", "by-hand", "made.log")] == [edited(2), "x", "log"]
+    assert (repo.root / "huge.bin").read_bytes() == huge
 
 
 def test_a_worktree_that_was_deleted_by_hand_can_still_be_applied(repo):
@@ -151,7 +154,7 @@ def test_large_files_are_applied_and_undone(repo):
 def test_an_apply_that_is_killed_is_rolled_back(repo):
     before = on_disk(repo.root)
     repo.turn({"a.txt": edited(2), "src/b.txt": "new\n"}, repo.work.make_worktree(repo.root))
-    command = [sys.executable, "-c", KILLED_AT_SECOND_FILE, repo.base / "store"]
+    command = [sys.executable, "-c", KILLED_AT_SECOND_FILE, repo.store]
     assert subprocess.run(command, env={}).returncode == -signal.SIGKILL
     assert repo.read("a.txt") == edited(2)
     repo.work.end()

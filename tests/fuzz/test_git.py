@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from routedeck.bridges.diffs import unified
 from routedeck.core.changes.history import range_change, working_tree_change
 from routedeck.core.changes.listing import Repository
-from routedeck.core.changes.snapshots import seen
+from routedeck.core.changes.scanning import stat_key
 from routedeck.core.problems import BadInput
 from tests.changes.repos import LINES, Repo, edited, write
 from tests.fuzz.strategies import COSTLY, strung
@@ -50,7 +50,7 @@ def test_a_turn_the_working_tree_and_the_commit_all_agree_with_git(before, after
         repo = Repo(base)
         repo.commit(before)
         index = {row.name: row.seen for row in Repository(repo.root, repo.env).index}
-        assert index == {name.encode(): seen(os.lstat(repo.root / name)) for name in before}
+        assert index == {name.encode(): stat_key(os.lstat(repo.root / name))[1:] for name in before}
 
         repo.turn(dict.fromkeys(before) | after)
         turn, uncommitted = repo.work.change(), working_tree_change(repo.root, repo.env)

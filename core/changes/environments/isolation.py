@@ -95,7 +95,7 @@ class _Search:
         for word in self.words:
             path = self._program(word)
             # A path that does not exist is where the check writes something.
-            if not path or not os.path.exists(path):  # noqa: PTH110
+            if not path or not os.path.exists(path):
                 continue
             folder = self._in_copy(path.parent)
             if own := folder / path.name if folder else self._in_copy(path):

@@ -187,7 +187,7 @@ def _moved_value(name: str, value: str, moves: Moves) -> str:
     moved = moves.text(value)
     # Key files and sockets are not copied.
     if moved != value and (named_as_key_file(Path(value)) or name.endswith("_SOCK")):
-        return moved if os.path.exists(moved) else value  # noqa: PTH110
+        return moved if os.path.exists(moved) else value
     return moved
 
 

@@ -92,7 +92,7 @@ def join_script(interpreter: str, options: str, body: str) -> str:
 
 
 def _rewrite_link(old: Path, new: Path, name: bytes, moves: Moves) -> bool:
-    target = os.readlink(bytes(new) + b"/" + name)  # noqa: PTH115
+    target = os.readlink(bytes(new) + b"/" + name)
     relative = os.path.normpath(name + b"/../" + target)
     if not target.startswith(b"/") and not (relative + b"/").startswith(b"../"):
         return False

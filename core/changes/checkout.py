@@ -1,0 +1,98 @@
+"""The folder in which checks and reviewers see a run's snapshot.
+
+That is the run's own worktree while it has one. Otherwise it is a copy of the user's folder with
+the snapshot's files in it, so that nothing the user does meanwhile changes what they see.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from routedeck.core.changes import applying, recording
+from routedeck.core.changes.caches import is_cache_file
+from routedeck.core.changes.copies import contents, working_copy
+from routedeck.core.changes.environments import relocation
+from routedeck.core.changes.git import at
+from routedeck.core.changes.listing import Repository
+from routedeck.core.changes.mirror import remove
+from routedeck.core.changes.store import State, Store, checkout_folder
+
+
+class Checkout:
+    def __init__(self, work: Path, env: Mapping[str, str]) -> None:
+        """`work` is the folder of the run's `Workspace`."""
+        self._work, self._env = work.resolve(), env
+        store = Store(self._work, env)
+        self.original = store.state.home
+        self.is_worktree = store.state.in_worktree and store.worktree.is_dir()
+        self._folder = self._work if self.is_worktree else checkout_folder(self._work)
+        self.root = self._folder / "worktree"
+
+    def place_of(self, folder: Path) -> Path:
+        """Where a folder of the user's repository is in the checkout."""
+        place = self.root / folder.resolve().relative_to(self.original)
+        place.mkdir(parents=True, exist_ok=True)
+        return place
+
+    def prepare(self, *, dependencies: bool) -> None:
+        """Makes the copy, or brings it back to the snapshot."""
+        if self.is_worktree:
+            return
+        with Store.locked(self._folder, self._env) as copy:
+            work = Store(self._work, self._env)
+            copy.state = State()
+            copy.adopt(self.original)
+            commit = work.state.commit
+            source, selection = working_copy.fill(copy, untracked=not commit, ignored=dependencies)
+            if commit:
+                contents.put_commit(Repository(copy.worktree, copy.env), commit, copy.env)
+            else:
+                contents.put_snapshot(work, copy, source)
+            if dependencies:
+                working_copy.relocate(copy, selection)
+                copy.snapshotter().advance(copy.snapshot)
+            copy.save()
+
+    def release(self) -> None:
+        """Gives the copy back. A worktree stays until it is applied or discarded."""
+        if not self.is_worktree and self.root.exists():
+            with Store.locked(self._folder, self._env) as copy:
+                working_copy.release(copy)
+            remove(self._folder)
+
+    def environment(self, env: Mapping[str, str]) -> dict[str, str]:
+        """The variables for a process that works there."""
+        return relocation.environment(self._copy(), env)
+
+    def check_isolated(self, files: Iterable[str], commands: Sequence[str]) -> None:
+        """Refuses commands that would run the user's version of one of these changed files."""
+        inside = (Path(file) for file in files if Path(file).is_relative_to(self.original))
+        names = [bytes(path.relative_to(self.original)) for path in inside]
+        relocation.check_isolated(self._copy(), names, self._env, commands)
+
+    def accept_setup(self) -> None:
+        """Takes what has been written since as given, so that it is in no diff."""
+        with Store.locked(self._folder, self._env) as store:
+            recording.look(store)
+            store.snapshot.context.earlier_rules.clear()
+            store.save()
+
+    def rewritten_by_checks(self) -> list[str]:
+        """The files of the snapshot that have changed since. In a worktree they join the diff.
+
+        New files are the checks' own output. Those that git does not ignore are moved away, so
+        that nothing later can depend on a file that would not be applied.
+        """
+        with Store.locked(self._folder, self._env) as store:
+            edits, snapshot = recording.look(store), store.snapshot
+            seen = edits.keys() - snapshot.coverage.ignored
+            rewritten = {name: edits[name] for name in seen if edits[name].before}
+            output = seen - rewritten.keys()
+            for name in filter(is_cache_file, output):
+                at(store.worktree, name).unlink(missing_ok=True)
+            applying.set_aside(store, output)
+            snapshot.drop(output)
+            recording.close_turn(store, rewritten)
+        return [name.decode(errors="replace") for name in sorted(rewritten)]
+
+    def _copy(self) -> relocation.Copy:
+        return relocation.Copy(self.original, self.root, self._folder / "side")

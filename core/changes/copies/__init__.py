@@ -1,0 +1,1 @@
+"""Working copies of a repository, for a writer or for checks."""

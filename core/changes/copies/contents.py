@@ -1,0 +1,72 @@
+"""Fills a copy with a run's snapshot or a commit, whatever the user's files are now."""
+
+import os
+from collections.abc import Mapping
+
+from routedeck.core.changes.edits import Edit
+from routedeck.core.changes.git import Git, at
+from routedeck.core.changes.listing import GITLINK, Repository
+from routedeck.core.changes.scanning import differing
+from routedeck.core.changes.snapshots import Snapshot
+from routedeck.core.changes.snapshotter import lenders_of
+from routedeck.core.changes.store import Store
+from routedeck.core.changes.writing import Writer, refusal
+from routedeck.core.problems import Problem
+from routedeck.core.rules.key_files import named_as_key_file
+
+
+def put_snapshot(work: Store, copy: Store, source: Snapshot) -> None:
+    """`copy` holds the user's present files, of which `source` is the snapshot."""
+    reviewed, now = work.snapshot, copy.snapshot
+    own = reviewed.coverage.counted
+    plan = {}
+    for name in differing(reviewed.keys, source.keys) | own:
+        wanted = reviewed.entry(name)
+        if name not in own and (
+            wanted == source.entry(name)
+            or name in (reviewed if wanted else source).coverage.ignored
+            or (name not in now.keys and named_as_key_file(at(copy.worktree, name)))
+        ):
+            continue
+        if wanted != now.entry(name) or not wanted:
+            plan[name] = Edit(None, wanted)
+
+    # A run of 0.3.0 has a store of its own.
+    lenders = [*lenders_of(reviewed), work.objects.folder / "objects"]
+    ids = {name: edit.after.oid for name, edit in plan.items() if edit.after}
+    lost = copy.objects.adopt(set(filter(None, ids.values())), lenders)
+    writer = Writer(copy.worktree, copy.objects, (), work.large, [work.state.home])
+    if gone := [
+        n for n, oid in ids.items() if oid in lost or not writer.can_write(n, plan[n].after)
+    ]:
+        raise refusal(
+            "CONTENT_NOT_KEPT",
+            "The files cannot be put as the work left them, because no copy was kept of {}.",
+            "Review your files as they are: routedeck review --working-tree",
+            work.state.home,
+            gone,
+        )
+    writer.write(plan)
+    now.coverage.counted |= plan.keys()
+    now.coverage.ignored -= plan.keys()
+    if (head := reviewed.context.head) and head != source.context.head:
+        git = Git.at_root(copy.worktree, copy.env)
+        # So that `git diff` shows there what it showed then. The commit may have been pruned.
+        if not git.call("cat-file", "-e", head, ok=(0, 1, 128))[0]:
+            git.run("update-ref", "--no-deref", "HEAD", head)
+            git.run("read-tree", "--reset", head)
+
+
+def put_commit(repository: Repository, commit: str, env: Mapping[str, str]) -> None:
+    """Has git check it out, so that filters and line endings are as in the user's own checkout."""
+    repository.git.run(
+        "checkout", "--quiet", "--force", "--no-recurse-submodules", "--detach", commit
+    )
+    for row in repository.index:
+        folder = at(repository.root, row.name)
+        if row.mode == GITLINK and (folder / ".git").is_dir():
+            try:
+                put_commit(Repository(folder, env), row.oid.decode(), env)
+            except Problem as problem:
+                problem.hint = f"Fetch the commit of the submodule {os.fsdecode(row.name)} first."
+                raise

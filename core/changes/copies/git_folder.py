@@ -1,0 +1,82 @@
+"""Gives a copy a repository of its own, which borrows the user's objects and cannot change them."""
+
+import os
+import shutil
+from pathlib import Path
+
+from routedeck.core.changes.git import quoted
+from routedeck.core.changes.listing import Repository
+from routedeck.core.changes.mirror import remove
+
+# What decides how git sees files and whose name it signs with. No remote, so nothing is pushed.
+_SETTINGS = (
+    r"^((user|filter|diff|merge|alias|i18n|index|status)\..*|submodule\..*\.(active|ignore)"
+    r"|core\.(autocrlf|eol|safecrlf|filemode|symlinks|ignorecase|precomposeunicode|whitespace"
+    r"|excludesfile|attributesfile|sparsecheckout|sparsecheckoutcone))$"
+)
+_FILES = ("shallow", "info/exclude", "info/attributes", "info/sparse-checkout")
+_FILTER_KEYS = ("git-crypt", "crypt")
+"""Where git-crypt and transcrypt keep what their filters need."""
+_REFS = ("refs/heads", "refs/tags", "refs/remotes", "refs/replace")
+
+
+def create(original: Repository, place: Path) -> None:
+    """Writes its files directly, which is several times quicker than `git init` and the rest."""
+    own, git = place / ".git", original.git
+    remove(own)
+    for folder in ("objects/info", "refs", "info"):
+        (own / folder).mkdir(parents=True)
+    (own / "objects/info/alternates").write_text(quoted(original.path("objects")) + "\n")
+    (own / "config").write_bytes(_config(original))
+    branch = git.line("symbolic-ref", "--quiet", "HEAD", ok=(0, 1))
+    (own / "HEAD").write_bytes(os.fsencode(f"ref: {branch}\n" if branch else f"{original.head}\n"))
+    refs = git.run("for-each-ref", "--format=%(objectname) %(refname)", *_REFS)
+    (own / "packed-refs").write_bytes(refs)
+
+    index = original.path("index")
+    shared_indexes = (path.name for path in index.parent.glob("sharedindex.*"))
+    for name in ("index", *shared_indexes, *_FILES):
+        if (path := original.path(name)).is_file():
+            shutil.copy2(path, own / name)
+    for name in _FILTER_KEYS:
+        if (path := original.path("objects").parent / name).is_dir():
+            shutil.copytree(path, own / name, dirs_exist_ok=True)
+
+
+def archive(place: Path, target: Path) -> None:
+    """Removes the copy's repository, or moves it to `target` if it has commits or stashes."""
+    own = place / ".git"
+    if own.is_symlink() or not own.is_dir():
+        own.unlink(missing_ok=True)
+    elif any(own.glob("objects/??/*")) or any(own.glob("objects/pack/*")):
+        for name in _FILTER_KEYS:
+            remove(own / name)
+        (own / "index").unlink(missing_ok=True)
+        remove(target / ".git")
+        target.mkdir(parents=True, exist_ok=True)
+        own.rename(target / ".git")
+    else:
+        remove(own)
+
+
+def _config(original: Repository) -> bytes:
+    settings = [(b"core.repositoryformatversion", b"0")]
+    if original.hash_name != "sha1":
+        settings = [(b"core.repositoryformatversion", b"1")]
+        settings.append((b"extensions.objectformat", original.hash_name.encode()))
+    for setting in original.git.names("config", "-z", "--get-regexp", _SETTINGS, ok=(0, 1)):
+        key, has_value, value = setting.partition(b"\n")
+        settings.append((key, value if has_value else b"true"))
+    # A copied file keeps its size and mtime alone, and by those the copied index knows it.
+    settings += [(b"core.checkstat", b"minimal"), (b"core.trustctime", b"false")]
+    lines = []
+    for key, value in settings:
+        section, _, rest = key.partition(b".")
+        subsection, dot, name = rest.rpartition(b".")
+        head = section + b" " + _in_quotes(subsection) if dot else section
+        lines.append(b"[%s]\n\t%s = %s\n" % (head, name, _in_quotes(value)))
+    return b"".join(lines)
+
+
+def _in_quotes(text: bytes) -> bytes:
+    return b'"%s"' % text.replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")

@@ -1,0 +1,180 @@
+"""Makes a run's worktree from a spare copy or anew, and makes a spare of it when the run is done.
+
+A copy is three things in one folder: `worktree`, `side` for outside environments, and `copy`,
+which says what was copied. A spare is such a folder in the repository's shared store.
+"""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct, field, msgpack
+
+from routedeck.core.changes import mirror
+from routedeck.core.changes.copies import git_folder
+from routedeck.core.changes.copies.selection import Selection, Selector
+from routedeck.core.changes.coverage import Coverage
+from routedeck.core.changes.environments import relocation
+from routedeck.core.changes.git import at
+from routedeck.core.changes.listing import Repository
+from routedeck.core.changes.mirror import Manifest
+from routedeck.core.changes.scanning import Listing, differing
+from routedeck.core.changes.shared_store import load, replace_file
+from routedeck.core.changes.snapshots import Context, Snapshot
+from routedeck.core.changes.store import Store
+from routedeck.core.problems import Problem
+
+MAX_SPARES = 2
+"""Of each kind, for each repository."""
+_PARTS = ("side", "copy", "worktree")
+
+
+class _Record(Struct, kw_only=True):
+    manifest: Manifest = field(default_factory=Manifest)
+    table: str = ""
+    """The table that its last snapshot started from. Most rows will still be right."""
+    has_ignored: bool = False
+
+
+def fill(
+    store: Store, *, untracked: bool = True, ignored: bool = True
+) -> tuple[Snapshot, Selection]:
+    """Makes the worktree a copy of the user's files as they are, and `store.snapshot` one of it.
+
+    Returns the snapshot of the user's files, and what was copied.
+    """
+    root, shared = store.state.home, store.shared
+    is_spare = not store.worktree.exists() and _take_spare(store, ignored)
+    record = _record(store.folder)
+    if not (is_spare and mirror.is_untouched(store.worktree, record.manifest)):
+        mirror.drop_changes(store.worktree, record.manifest)
+    # Without it, a copy that is cut short is made anew.
+    (store.folder / "copy").unlink(missing_ok=True)
+
+    source, snapshotter = shared.load_latest(), store.snapshotter(root)
+    tree, coverage = snapshotter.finder.survey()
+    selector = Selector(snapshotter.finder, record.manifest.source, store.objects.git)
+    selection = selector.select(tree, coverage, untracked=untracked, ignored=ignored)
+    store.worktree.mkdir(exist_ok=True)
+    with ThreadPoolExecutor() as threads:
+        # These two wait for git most of the time.
+        reading = threads.submit(snapshotter.restart, source, tree, coverage)
+        top = threads.submit(git_folder.create, Repository(root, store.env), store.worktree)
+        mirror.update(root, store.worktree, selection.wanted, record.manifest)
+        reading.result()
+        top.result()
+    for folder in coverage.repositories:
+        git_folder.create(Repository(at(root, folder), store.env), at(store.worktree, folder))
+    shared.save_latest(shared.save(source))
+
+    store.state.isolated = True
+    store.snapshot = _snapshot_of_copy(store, source, record)
+    record.table, record.has_ignored = shared.save(store.snapshot).base, ignored
+    replace_file(store.folder / "copy", msgpack.encode(record), durable=False)
+    return source, selection
+
+
+def relocate(store: Store, selection: Selection) -> None:
+    """Makes the copied environments point at the worktree."""
+    copy = relocation.Copy(store.state.home, store.worktree, store.folder / "side")
+    written = relocation.relocate(copy, selection.ignored, {**store.env, **store.given_env})
+    coverage = store.snapshot.coverage
+    covered = {name for name in written if not coverage.is_skipped(name)}
+    coverage.ignored |= covered - store.snapshot.keys.keys()
+    store.snapshotter().look_at(store.snapshot, covered)
+
+
+def not_as_copied(store: Store, files: Listing) -> set[bytes]:
+    """Those of these files of the worktree that are new or changed."""
+    copied = _record(store.folder).manifest.target if files else {}
+    return {name for name, key in files.items() if copied.get(name) != key}
+
+
+def release(store: Store) -> None:
+    """Removes the worktree. Commits and stashes that were made there stay in `commits`."""
+    leaving = store.folder / "leaving"
+    mirror.remove(leaving)
+    if not store.worktree.exists():
+        _remove_parts(store.folder)
+        return
+    leaving.mkdir()
+    _move_parts(store.folder, leaving)
+    worktree, record = leaving / "worktree", _record(leaving)
+
+    def archive_repository(folder: bytes, names: list[bytes]) -> bool:
+        if b".git" in names:
+            git_folder.archive(at(worktree, folder), at(store.folder / "commits", folder))
+        return True
+
+    present = mirror.scan_all(worktree, archive_repository)
+    spares, kind = store.shared.spares, _kind(record.has_ignored)
+    # A copy of another run's worktree would have no use once that is gone.
+    is_wanted = store.state.shared and store.folder.parent not in store.state.home.parents
+    if is_wanted and record.manifest.target and len(list(spares.glob(f"{kind}-*"))) < MAX_SPARES:
+        mirror.drop_changes(worktree, record.manifest, present)
+        replace_file(leaving / "copy", msgpack.encode(record), durable=False)
+        spares.mkdir(exist_ok=True)
+        leaving.rename(spares / f"{kind}-{os.urandom(4).hex()}")
+    mirror.remove(leaving)
+
+
+def _take_spare(store: Store, ignored: bool) -> bool:
+    arriving = store.folder / "arriving"
+    mirror.remove(arriving)
+    _remove_parts(store.folder)
+    for spare in store.shared.spares.glob(f"{_kind(ignored)}-*"):
+        # Another run may take it first.
+        with suppress(FileNotFoundError):
+            spare.rename(arriving)
+            _move_parts(arriving, store.folder)
+            arriving.rmdir()
+            return True
+    return False
+
+
+def _snapshot_of_copy(store: Store, source: Snapshot, record: _Record) -> Snapshot:
+    """Known from the snapshot of the original, so that no copied file is read."""
+    snapshot, manifest = Snapshot(), record.manifest
+    with suppress(Problem, FileNotFoundError):
+        snapshot = store.shared.from_table(record.table)
+    keys = {name: key for name in source.keys if (key := manifest.target.get(name))}
+    changed = differing(snapshot.keys, keys)
+    snapshot.drop(changed - keys.keys())
+    unsure = set()
+    for name in changed & keys.keys():
+        snapshot.put(name, keys[name], source.oids.get(name, ""))
+        if manifest.source[name] != source.keys[name]:
+            unsure.add(name)
+    theirs = source.coverage
+    coverage = Coverage(
+        ignored=theirs.ignored.copy(),
+        skipped=theirs.skipped.copy(),
+        repositories=theirs.repositories,
+    )
+    snapshot.context = Context(
+        coverage=coverage, lenders=source.context.lenders, head=source.context.head
+    )
+    store.snapshotter(store.worktree).look_at(snapshot, unsure)
+    return snapshot
+
+
+def _record(folder: Path) -> _Record:
+    with suppress(Problem):
+        return load(folder / "copy", _Record)
+    return _Record()
+
+
+def _kind(has_ignored: bool) -> str:
+    return "whole" if has_ignored else "source"
+
+
+def _move_parts(source: Path, target: Path) -> None:
+    for part in _PARTS:
+        with suppress(FileNotFoundError):
+            (source / part).rename(target / part)
+
+
+def _remove_parts(folder: Path) -> None:
+    mirror.remove(folder / "side")
+    (folder / "copy").unlink(missing_ok=True)
