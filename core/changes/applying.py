@@ -33,10 +33,10 @@ def apply(store: Store) -> Outcome:
     if state.isolated and state.fate in (None, "discarded"):
         _apply_worktree(store)
         return Outcome([], _release(store))
-    if state.undone:
-        _take_back_undo(store)
-    elif not state.isolated:
-        raise _no_worktree()
+    if not state.undone:
+        message = "Its changes are in your files already."
+        raise Refusal("ALREADY_SETTLED" if state.isolated else "NO_WORKTREE", message)
+    _take_back_undo(store)
     return Outcome([], [])
 
 
@@ -65,7 +65,8 @@ def discard(store: Store, *, force: bool) -> Outcome:
     """Only `force` discards edits by hand that are in no diff yet. `apply` can bring them back."""
     state = store.state
     if not (state.isolated or store.worktree.exists()):
-        raise _no_worktree()
+        hint = "Its changes are in your files already."
+        raise Refusal("NO_WORKTREE", "This work has no worktree.", hint)
     by_hand = recording.edits_by_hand(store)
     if not force and (names := by_hand.keys() - store.snapshot.coverage.ignored):
         raise refusal(
@@ -184,8 +185,3 @@ def _write(store: Store, steps: Steps) -> Turn:
 
 def _paths(root: Path, names: Iterable[bytes]) -> list[str]:
     return [str(at(root, name)) for name in sorted(names)]
-
-
-def _no_worktree() -> Refusal:
-    hint = "Its changes are in your files already."
-    return Refusal("NO_WORKTREE", "This work has no worktree.", hint)

@@ -59,15 +59,13 @@ class Checkout:
                 working_copy.release(copy)
             remove(self._folder)
 
-    def environment(self, env: Mapping[str, str]) -> dict[str, str]:
-        """The variables for a process that works there."""
-        return relocation.environment(self._copy(), env)
-
     def check_isolated(self, files: Iterable[str], commands: Sequence[str]) -> None:
         """Refuses commands that would run the user's version of one of these changed files."""
         inside = (Path(file) for file in files if Path(file).is_relative_to(self.original))
         names = [bytes(path.relative_to(self.original)) for path in inside]
-        relocation.check_isolated(self._copy(), names, self._env, commands)
+        relocation.check_isolated(
+            working_copy.layout(Store(self._folder, self._env)), names, self._env, commands
+        )
 
     def accept_setup(self) -> None:
         """Takes what has been written since as given, so that it is in no diff."""
@@ -94,5 +92,10 @@ class Checkout:
             recording.close_turn(store, rewritten)
         return [name.decode(errors="replace") for name in sorted(rewritten)]
 
-    def _copy(self) -> relocation.Copy:
-        return relocation.Copy(self.original, self.root, self._folder / "side")
+
+def environment_in(folder: Path, env: Mapping[str, str]) -> Mapping[str, str]:
+    """The variables for a process that works in this folder of a worktree or a checkout."""
+    for root in (folder, *folder.parents):
+        if root.name == "worktree" and (root.parent / "copy").is_file():
+            return relocation.environment(working_copy.layout(Store(root.parent, env)), env)
+    return env

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from routedeck.core.backend import Exchange, Image, Resume, Session, SessionSpec
+from routedeck.core.changes.checkout import environment_in
 from routedeck.core.config.backends import BackendSettings, PtySettings
 from routedeck.core.engine.conversation import Conversation, Conversations
 from routedeck.core.engine.tracker import Approve
@@ -23,7 +24,7 @@ def spec_of(run: Run, env: Mapping[str, str]) -> SessionSpec:
     return SessionSpec(
         cwd=Path(run.folder),
         checkout=None if run.folder == scope.cwd else Path(scope.cwd),
-        env=env,
+        env=environment_in(Path(run.folder), env) if run.live_worktree else env,
         permission=scope.permission,
         model=run.route.model,
         effort=run.route.effort,

@@ -66,6 +66,8 @@ async def reconcile(means: Means, run: Run, request: Reconcile, caller: Caller) 
 def _check_disposable(run: Run, how: str) -> None:
     if run.active:
         raise Refusal("RUN_IS_ACTIVE", f"{run.id} is working.", f"routedeck wait {run.id}")
+    if how == "apply" and run.changed_files is not None and run.kind != "changes":
+        return  # Its workspace knows whether there is anything to bring back.
     if how != "undo" and not run.worktree:
         hint = f"Its changes are in your files already. To take them back: routedeck undo {run.id}"
         raise Refusal("NO_WORKTREE", f"{run.id} had no worktree.", hint if run.files else None)

@@ -53,8 +53,9 @@ def test_apply_merges_and_keeps_the_verdict_fresh(repo):
     verified = repo.work.stamp()
     write(repo.root, {"a.txt": edited(18)})
     assert repo.work.changed_since(verified) == []
-    for _ in range(2):
-        assert repo.work.apply().kept == []
+    assert repo.work.apply().kept == []
+    with pytest.raises(Refusal, match="in your files already"):
+        repo.work.apply()
     assert (repo.read("a.txt"), repo.work.worktree) == (edited(2, 5, 18), None)
     assert repo.work.changed_since(verified) == []
     assert repo.work.changed_since(early) == [str(repo.root / "a.txt")]

@@ -58,7 +58,7 @@ def undo(ctx: Context, run: opt.RunId, as_json: opt.Json = False) -> None:
 
 @commands.add("routedeck apply rounding")
 def apply(ctx: Context, run: opt.RunId, as_json: opt.Json = False) -> None:
-    """Bring the changes in a run's worktree into your files.
+    """Bring the changes in a run's worktree into your files, or take back an undo or a discard.
 
     A conflict changes nothing on either side.
     """
@@ -69,7 +69,7 @@ def apply(ctx: Context, run: opt.RunId, as_json: opt.Json = False) -> None:
 def discard(
     ctx: Context,
     run: opt.RunId,
-    force: Annotated[bool, Option("--force", help="Also lose edits that no turn made.")] = False,
+    force: Annotated[bool, Option("--force", help="Also discard edits that no turn made.")] = False,
     as_json: opt.Json = False,
 ) -> None:
     """Remove a run's worktree. Its diff stays on record."""
@@ -141,12 +141,13 @@ def _print_changes(run: Run) -> None:
 
 
 def _dispose(seat: Operator, request: requests.Dispose, as_json: bool) -> None:
+    from routedeck.tui.display.changes import notes_on_disposal
     from routedeck.tui.display.figures import plural
 
     result = progress.request(seat, request, f"{request.id}: {request.how}")
     done = _latest(seat, result["id"])
-    if left := result["left_in_worktree"]:
-        output.remark(f"The worktree stays, for what no turn made: {', '.join(left[:10])}", "warn")
+    for note in notes_on_disposal(result):
+        output.remark(note, "warn", "▲")
     if as_json:
         output.print_json({**result, "fate": done.fate, "files": done.files})
     else:

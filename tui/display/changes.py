@@ -1,6 +1,8 @@
 """What a finished run did to the files, and what can be done about that."""
 
 import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from routedeck.core.rules.tasks import ROLE_ALIASES, ROLES
 from routedeck.core.views.rows import ACTIVE, Detail, RunRow
@@ -17,7 +19,25 @@ def disposals(row: RunRow) -> tuple[str, ...]:
         return ()
     if row.worktree:
         return ("apply", "discard") if row.changed_files else ("discard",)
-    return ("undo",) if row.changed_files and row.fate in (None, "applied") else ()
+    if not row.changed_files:
+        return ()
+    return ("undo",) if row.fate in (None, "applied") else ("apply",)
+
+
+def notes_on_disposal(result: Mapping[str, Any]) -> Iterator[str]:
+    """What the user must be told after an apply, an undo or a discard."""
+    if uncertain := result["uncertain"]:
+        yield (
+            f"These changed while its commands ran, so you may have changed them too: "
+            f"{_listed(uncertain)}. To take the undo back: routedeck apply {result['id']}"
+        )
+    if kept := result["kept"]:
+        yield f"Ignored files that would have been lost are kept: {_listed(kept)}"
+
+
+def _listed(paths: Sequence[str]) -> str:
+    shown = ", ".join(map(figures.short_path, paths[:_MOST_FILES]))
+    return f"{shown} and {len(paths) - _MOST_FILES:,} more" if paths[_MOST_FILES:] else shown
 
 
 def about_changes(row: RunRow, *, by_keys: bool = False) -> list[Paragraph]:

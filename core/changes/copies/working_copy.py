@@ -75,10 +75,15 @@ def fill(
     return source, selection
 
 
+def layout(store: Store) -> relocation.Copy:
+    return relocation.Copy(store.state.home, store.worktree, store.folder / "side")
+
+
 def relocate(store: Store, selection: Selection) -> None:
     """Makes the copied environments point at the worktree."""
-    copy = relocation.Copy(store.state.home, store.worktree, store.folder / "side")
-    written = relocation.relocate(copy, selection.ignored, {**store.env, **store.given_env})
+    written = relocation.relocate(
+        layout(store), selection.ignored, {**store.env, **store.given_env}
+    )
     coverage = store.snapshot.coverage
     covered = {name for name in written if not coverage.is_skipped(name)}
     coverage.ignored |= covered - store.snapshot.keys.keys()

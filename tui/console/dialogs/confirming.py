@@ -11,7 +11,7 @@ from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.widgets.bars import Button
 from routedeck.tui.console.widgets.deliberate import Deliberate, Offer
 from routedeck.tui.display import figures
-from routedeck.tui.display.changes import changed_files
+from routedeck.tui.display.changes import changed_files, notes_on_disposal
 from routedeck.tui.display.facts import field
 from routedeck.tui.display.tables import run_label
 from routedeck.tui.display.text import GAP, Paragraph, paragraphs
@@ -107,8 +107,8 @@ class DisposeDialog(Confirmation):
 
     def accepted(self, result: dict[str, Any]) -> None:
         self._deck.look()
-        if left := result["left_in_worktree"]:
-            self._deck.warn(f"The worktree stays, for what no turn made: {', '.join(left[:10])}")
+        for note in notes_on_disposal(result):
+            self._deck.warn(note)
 
 
 class ForgetDialog(Confirmation):
