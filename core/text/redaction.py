@@ -84,7 +84,8 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
         text = _PRIVATE_KEY.sub(r"\1[REDACTED:private_key]", text)
     if len(text) < _SHORTEST_FOUND:
         return text
-    parts, position = [], 0
+    parts: list[str] = []
+    position = 0
     for start, end, kind in find_secrets(text):
         parts += text[position:start], _BETWEEN_OPERATORS.sub(f"[REDACTED:{kind}]", text[start:end])
         position = end
