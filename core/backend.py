@@ -4,7 +4,7 @@ A backend only translates. Deadlines, queueing, redaction and the record belong 
 Known failures are raised as `Problem`, with a hint that says what to do.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol, runtime_checkable
@@ -145,8 +145,36 @@ class Handover:
     env: Mapping[str, str]
 
 
+class ActivityLog(Protocol):
+    """Takes a session's reports of what may change its folder. Reading is not reported.
+
+    `call` is any value that tells one tool call from the others.
+    """
+
+    async def before_write(self, call: Hashable, paths: Sequence[Path]) -> None:
+        """Await this before a tool writes these files. If it raises, the tool must not run."""
+
+    async def before_command(self, call: Hashable) -> None:
+        """The same for a command, or any other tool that may write anywhere."""
+
+    def ended(self, call: Hashable) -> Awaitable[None]:
+        """The call is over. The engine looks for processes that it left. Awaiting is optional."""
+
+    def saw_write(self, paths: Sequence[Path]) -> None:
+        """A tool wrote these files unannounced, or may have."""
+
+    def saw_command(self, call: Hashable) -> None:
+        """A command began unannounced. `ended` follows."""
+
+    def mark_unobserved(self) -> None:
+        """Something may write unreported, such as a hook, for the rest of the session."""
+
+
 class Host(Protocol):
     """What the engine does for a session."""
+
+    @property
+    def activity(self) -> ActivityLog: ...
 
     @property
     def folder(self) -> Path:
@@ -180,6 +208,14 @@ class Session(Protocol):
 class Backend(Protocol):
     async def open(self, spec: SessionSpec, host: Host) -> Session:
         """Start a session with exactly these settings, or raise and leave nothing running."""
+
+
+@runtime_checkable
+class Observable(Protocol):
+    """A backend that can report its writes and commands. On others, all changes are uncertain."""
+
+    def is_observed(self, spec: SessionSpec) -> bool:
+        """Whether such a session reports them all, or else calls `mark_unobserved`. May block."""
 
 
 @runtime_checkable

@@ -197,6 +197,11 @@ class Child:
         # The first word may be the tail of a key, which masking would not recognise.
         return (re.sub(r"^\S*", "", text) if len(self._stderr) == _STDERR_KEPT else text).strip()
 
+    def find_processes(self) -> set[ProcessId]:
+        """Return it and all its living descendants, also those whose parent has gone. Blocks."""
+        marked = _marked(lambda found: found == self._mark)
+        return with_descendants([self.members | self._orphans | marked])[0]
+
     async def exited(self) -> int:
         """Wait for the process itself, whatever its descendants do."""
         await asyncio.shield(self._exit)

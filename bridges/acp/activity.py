@@ -1,7 +1,7 @@
 """Translates an agent's session updates into the engine's."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from acp import schema
@@ -13,6 +13,7 @@ from routedeck.core.backend import ToolCalled, ToolReturned, Update
 from routedeck.core.text.drawable import encodable
 
 _MAIN_ARGUMENTS = ("command", "pattern", "filePath", "file_path", "path", "url", "query")
+EDITING_KINDS = ("edit", "delete", "move")
 
 
 class ToolCall:
@@ -63,6 +64,15 @@ class ToolCall:
         return encodable(next((text for text in candidates if text and isinstance(text, str)), ""))
 
     @property
+    def written(self) -> list[str]:
+        """The files that it changes, as far as the agent says."""
+        state = self.state
+        named = [part.path for part in state.content or () if part.type == "diff"]
+        if state.kind in EDITING_KINDS:
+            named += [place.path for place in state.locations or ()]
+        return [name for name in dict.fromkeys(named) if "\0" not in name]
+
+    @property
     def diff(self) -> str:
         changes = (part for part in self.state.content or () if part.type == "diff")
         return encodable("".join(unified(one.path, one.old_text, one.new_text) for one in changes))
@@ -85,7 +95,13 @@ class ToolCall:
 
 
 class Activity:
-    def __init__(self, meter: Meter, lent_edits: list[ToolReturned] | None = None) -> None:
+    def __init__(
+        self,
+        meter: Meter,
+        lent_edits: list[ToolReturned] | None = None,
+        on_ended: Callable[[ToolCall], None] = lambda call: None,
+    ) -> None:
+        self._on_ended = on_ended
         self._meter = meter
         self._lent_edits = [] if lent_edits is None else lent_edits
         self._calls: dict[str, ToolCall] = {}
@@ -132,6 +148,7 @@ class Activity:
             yield ToolCalled(call.name, call.target)
         if status in ("completed", "failed"):
             del self._calls[report.tool_call_id]
+            self._on_ended(call)
             output = call.output
             diff = call.diff or self._lent_diff(output)
             yield ToolReturned(call.name, output, status == "failed", diff)

@@ -8,7 +8,7 @@ from typing import Any
 
 from acp import schema
 
-from routedeck.bridges.acp.activity import ToolCall
+from routedeck.bridges.acp.activity import EDITING_KINDS, ToolCall
 from routedeck.core.backend import Host, Proposal, SessionSpec
 from routedeck.core.echo import TOOL_NAME
 from routedeck.core.rules.permissions import tools_for
@@ -28,7 +28,13 @@ async def is_allowed(call: ToolCall, spec: SessionSpec, host: Host, *, lent: boo
         return True
     if spec.tools is not None or spec.permission == "readonly":
         return False
-    return spec.permission == "full" or await host.approve(proposal(call, spec.cwd))
+    if spec.permission != "full" and not await host.approve(proposal(call, spec.cwd)):
+        return False
+    # Nothing says what a tool of the agent's own leaves running.
+    host.activity.mark_unobserved()
+    if paths := [spec.cwd / name for name in call.written]:
+        await host.activity.before_write(call.state.tool_call_id, paths)
+    return True
 
 
 def gate(params: Any) -> dict[str, Any]:
@@ -44,7 +50,7 @@ def proposal(call: ToolCall, cwd: Path) -> Proposal:
         return Proposal(kind="command", tool=call.name, detail=encodable(command))
     diffs = [part for part in state.content or () if part.type == "diff"]
     # An edit may be allowed unasked, so only a call that shows its changes counts as one.
-    if diffs and state.kind in ("edit", "delete", "move"):
+    if diffs and state.kind in EDITING_KINDS:
         named = [*(diff.path for diff in diffs), *(place.path for place in state.locations or ())]
         paths = list(dict.fromkeys(cwd / path for path in named))
         return Proposal(kind="edit", tool=call.name, detail=call.diff, paths=paths)

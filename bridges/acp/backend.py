@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 
 from routedeck.bridges.acp.launch import prepare_handover, prepare_launch
-from routedeck.bridges.acp.modes import mode_for
+from routedeck.bridges.acp.modes import acts_only_through_lent_tools, mode_for
 from routedeck.bridges.acp.session import AcpSession
 from routedeck.bridges.acp.turn_work import TurnWork
 from routedeck.core.backend import Handover, Host, Session, SessionSpec
@@ -35,6 +35,9 @@ class AcpBackend:
             await session.begin(self._handshake_seconds)
             undo.pop_all()
         return session
+
+    def is_observed(self, spec: SessionSpec) -> bool:
+        return acts_only_through_lent_tools(self._settings, spec)
 
     def hand_over(self, spec: SessionSpec, host: Host) -> Handover:
         return prepare_handover(self._settings, mode_for(self._settings, spec), spec, host.folder)

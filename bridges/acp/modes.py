@@ -1,5 +1,6 @@
 """Finds the mode that holds an agent to a session's permission, or refuses the session."""
 
+import glob
 import re
 from itertools import product
 from pathlib import Path
@@ -10,6 +11,7 @@ import msgspec
 from routedeck.bridges.launching import refuse_unsupported
 from routedeck.core.backend import SessionSpec
 from routedeck.core.config.backends import AcpSettings, Mode
+from routedeck.core.config.discovery import expand
 from routedeck.core.problems import Refusal
 
 _SETTINGS_BYTES = 1 << 20
@@ -27,6 +29,19 @@ def mode_for(settings: AcpSettings, spec: SessionSpec) -> Mode:
     return mode
 
 
+def acts_only_through_lent_tools(settings: AcpSettings, spec: SessionSpec) -> bool:
+    """Whether it has neither tools nor hooks of its own, which ACP does not reliably report."""
+    mode = settings.mode(spec.permission)
+    if not (mode and mode.lent_tools):
+        return False
+    env = {name: glob.escape(value) for name, value in {**spec.env, **settings.env}.items()}
+    return not any(
+        _may_hold(Path(file), mark)
+        for pattern, mark in settings.hook_files.items()
+        for file in glob.iglob(str(expand(pattern, env)))  # noqa: PTH207
+    )
+
+
 def merged(theirs: Any, ours: Any) -> Any:
     if not (isinstance(theirs, dict) and isinstance(ours, dict)):
         return ours
@@ -39,8 +54,8 @@ def _refuse_project_code(program: str, mode: Mode, cwd: Path, home: str | None) 
     # Agents look in the folders above too. What lies in the home folder is the user's own.
     start, own = cwd.resolve(), home and Path(home).resolve()
     folders = [folder for folder in (start, *start.parents) if folder != own]
-    for folder, (glob, mark) in product(folders, mode.refused_files.items()):
-        for file in folder.glob(glob):
+    for folder, (pattern, mark) in product(folders, mode.refused_files.items()):
+        for file in folder.glob(pattern):
             if _may_hold(file, mark):
                 raise Refusal(
                     "PERMISSION_NOT_SUPPORTED",

@@ -10,7 +10,7 @@ from acp.connection import Connection
 from pydantic import ValidationError
 
 from routedeck.bridges.acp import approvals, prompts
-from routedeck.bridges.acp.activity import Activity
+from routedeck.bridges.acp.activity import Activity, ToolCall
 from routedeck.bridges.acp.failures import Failures, is_token_limit
 from routedeck.bridges.acp.handshake import Handshake
 from routedeck.bridges.acp.launch import Launch
@@ -54,7 +54,7 @@ class AcpSession:
             resumed=spec.resume is not None,
             subscription=is_subscribed(settings, launch.env),
         )
-        self._activity = Activity(self._meter, work.edits)
+        self._activity = Activity(self._meter, work.edits, self._call_ended)
         self._first = True
         awaited = (settings.loaded_notice, settings.ready_notice)
         self._notices = {notice: asyncio.Event() for notice in awaited if notice}
@@ -193,6 +193,12 @@ class AcpSession:
                     self._outlet.note(f"Skipped a malformed {update.get('sessionUpdate')}.")
                 if not self._outlet.in_turn:
                     self._outlet.publish(self._activity.finish())
+
+    def _call_ended(self, call: ToolCall) -> None:
+        # A session that is being loaded repeats the calls of earlier turns.
+        if self._outlet.in_turn and (names := call.written):
+            self._host.activity.ended(call.state.tool_call_id)
+            self._host.activity.saw_write([self._spec.cwd / name for name in names])
 
     async def _decide(self, request: schema.RequestPermissionRequest) -> dict[str, Any]:
         call = self._activity.call(request.tool_call)

@@ -63,6 +63,9 @@ class ApiBackend:
         # An SDK takes seconds to import, and certificates and prices are read from disk.
         return await asyncio.to_thread(self._open, spec, host)
 
+    def is_observed(self, spec: SessionSpec) -> bool:
+        return True
+
     def _open(self, spec: SessionSpec, host: Host) -> "ApiSession":
         endpoint = Endpoint(self._settings, spec.env)
         protocol = load_module(f"{__package__}.{self._settings.protocol}_model")

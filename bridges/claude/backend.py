@@ -36,5 +36,8 @@ class ClaudeBackend:
             raise
         return session
 
+    def is_observed(self, spec: SessionSpec) -> bool:
+        return True
+
     def hand_over(self, spec: SessionSpec, host: Host) -> Handover:
         return plan_handover(self._settings, spec, host, self._failures)

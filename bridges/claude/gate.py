@@ -6,11 +6,14 @@ from typing import Any
 from routedeck.bridges.api.tools.workspace import key_file_request
 from routedeck.bridges.claude import key_files
 from routedeck.bridges.claude.control import ToolCall
-from routedeck.bridges.claude.proposals import proposal
+from routedeck.bridges.claude.proposals import proposal, written_paths
 from routedeck.bridges.json_lines import Message
 from routedeck.core.backend import Host, SessionSpec
 
-_BEFORE = "PreToolUse"
+BEFORE = "PreToolUse"
+_AFTER = ("PostToolUse", "PostToolUseFailure")
+_READING = ("Read", "Grep", "Glob", "WebFetch", "WebSearch", "ToolSearch", "StructuredOutput")
+_HOOK_SETTINGS = ("hooks", "enabledPlugins", "agent", "disableAllHooks", "allowManagedHooksOnly")
 
 
 class Gate:
@@ -20,7 +23,29 @@ class Gate:
     @property
     def hooks(self) -> Message:
         """The hooks to register. They run although `disableAllHooks` stops the user's own."""
-        return {_BEFORE: [{"matcher": "Read|Grep", "hookCallbackIds": [_BEFORE]}]}
+        acting = f"^(?!({'|'.join(_READING)})$)"
+        matchers = dict.fromkeys(_AFTER, acting)
+        matchers[BEFORE] = acting if self._spec.permission == "full" else "Read|Grep"
+        return {
+            event: [{"matcher": matcher, "hookCallbackIds": [event]}]
+            for event, matcher in matchers.items()
+        }
+
+    def check_settings(self, greeting: Message, settings: Message) -> None:
+        """Mark the session unobserved if hooks of others would run, or routedeck's would not."""
+        layers = [settings.get("effective")]
+        if self._spec.permission != "full":
+            sources = settings.get("sources")
+            layers = list(map(_managed, sources)) if isinstance(sources, list) else []
+        elif greeting.get("hooks_applied") is not True:
+            self._host.activity.mark_unobserved()
+        if any(isinstance(layer, dict) and any(map(layer.get, _HOOK_SETTINGS)) for layer in layers):
+            self._host.activity.mark_unobserved()
+
+    def check_message(self, message: Message) -> None:
+        """Mark the session unobserved if it has MCP servers, which may write at any time."""
+        if message.get("subtype") == "init" and message.get("mcp_servers"):
+            self._host.activity.mark_unobserved()
 
     async def decide(self, call: ToolCall) -> dict[str, Any] | None:
         """Answer a request for permission with the arguments to use, or None to refuse."""
@@ -37,14 +62,37 @@ class Gate:
             shown = await asyncio.to_thread(proposal, call.tool, call.arguments, spec.cwd)
             if not await host.approve(shown):
                 return None
+            await self._report(call)
         return key_files.without_key_files(call.arguments) if guarded_search else call.arguments
 
     async def on_hook(self, event: str, call: ToolCall) -> Message:
-        if await asyncio.to_thread(key_files.key_file_read_by, call, self._spec):
+        if event != BEFORE:
+            await self._host.activity.ended(call.id)
+        elif self._spec.permission == "full":
+            await self._report(call)
+        elif await asyncio.to_thread(key_files.key_file_read_by, call, self._spec):
             return hook_decision("deny" if self._spec.permission == "readonly" else "ask")
         return {}
+
+    async def _report(self, call: ToolCall) -> None:
+        activity = self._host.activity
+        if paths := written_paths(call.tool, call.arguments, self._spec.cwd):
+            await activity.before_write(call.id, paths)
+        elif call.tool not in _READING:
+            await activity.before_command(call.id)
+        if call.tool == "Skill":
+            # A skill can bring hooks, which stay for the session.
+            activity.mark_unobserved()
+
+
+def _managed(source: Any) -> Any:
+    """Return the settings of a source if they are an organisation's, whose hooks always run."""
+    match source:
+        case {"source": "policySettings", "settings": settings}:
+            return settings
+    return None
 
 
 def hook_decision(decision: str, reason: str = "It may hold secrets.") -> Message:
     answer = {"permissionDecision": decision, "permissionDecisionReason": reason}
-    return {"hookSpecificOutput": {"hookEventName": _BEFORE, **answer}}
+    return {"hookSpecificOutput": {"hookEventName": BEFORE, **answer}}

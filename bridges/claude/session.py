@@ -9,7 +9,7 @@ from typing import Any
 from routedeck.bridges.claude.activity import Activity
 from routedeck.bridges.claude.control import Control, ToolCall
 from routedeck.bridges.claude.failures import Failures
-from routedeck.bridges.claude.gate import Gate, hook_decision
+from routedeck.bridges.claude.gate import BEFORE, Gate, hook_decision
 from routedeck.bridges.claude.launch import Launch
 from routedeck.bridges.claude.metering import Meter
 from routedeck.bridges.claude.modes import obstacle
@@ -64,6 +64,7 @@ class ClaudeSession:
         self._logged_in_as(greeting.get("account"))
 
         settings = await self._request("get_settings")
+        self._gate.check_settings(greeting, settings)
         if why := obstacle(launch.mode, settings.get("effective")):
             raise self._failures.not_held(self._spec.permission, why)
         match self._spec.effort, settings:
@@ -160,6 +161,7 @@ class ClaudeSession:
             self._fail(error)
 
     def _received(self, message: Message) -> None:
+        self._gate.check_message(message)
         if not self._outlet.in_turn or self._result.done():
             # Such as at the start, for a session that it cannot find.
             if message["type"] == "result" and message.get("is_error"):
@@ -196,7 +198,7 @@ class ClaudeSession:
                 return await self._gate.on_hook(event, call)
             except Exception as error:
                 self._fail(error)
-        return hook_decision("deny", "The turn is over.")
+        return hook_decision("deny", "The turn is over.") if event == BEFORE else {}
 
     def _fail(self, error: Exception) -> None:
         if not self._fault.done():

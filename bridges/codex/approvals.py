@@ -29,9 +29,10 @@ class Approvals:
     async def answer(self, method: str, params: Message) -> Message | None:
         match method:
             case "item/commandExecution/requestApproval":
-                return await self._decision(self._command(params))
+                return await self._decision(self._command(params), params.get("itemId"))
             case "item/fileChange/requestApproval":
-                return await self._decision(self._edit(self._changes[params["itemId"]]))
+                item = params["itemId"]
+                return await self._decision(self._edit(self._changes[item]), item)
             case "item/tool/call":
                 return await lent_tools.call(params, self._spec, self._host)
             case "mcpServer/elicitation/request":
@@ -41,11 +42,15 @@ class Approvals:
                 return {"action": "accept" if allow else "decline"}
         return None
 
-    async def _decision(self, proposal: Proposal) -> Message:
+    async def _decision(self, proposal: Proposal, item: str | None) -> Message:
         permission = self._spec.permission
         allow = permission == "full" or (
             permission != "readonly" and await self._host.approve(proposal)
         )
+        if allow and proposal.kind == "edit":
+            await self._host.activity.before_write(item, proposal.paths)
+        elif allow:
+            await self._host.activity.before_command(item)
         # Never for the session or as a rule: Codex would save that in the user's own files.
         return {"decision": "accept" if allow else "decline"}
 

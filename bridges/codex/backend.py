@@ -38,6 +38,9 @@ class CodexBackend:
             raise
         return session
 
+    def is_observed(self, spec: SessionSpec) -> bool:
+        return True
+
     def hand_over(self, spec: SessionSpec, host: Host) -> Handover:
         if not (spec.resume and spec.resume.session_id):
             raise self._failures.session_lost("its id was not recorded")

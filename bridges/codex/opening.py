@@ -34,6 +34,8 @@ class Opening:
         self._spec = spec
         self._launch = launch
         self._failures = failures
+        self.config: Message = {}
+        """The settings in effect, once they are read."""
 
     async def run(self, meter: Meter) -> str:
         """The thread's id."""
@@ -41,6 +43,7 @@ class Opening:
         await self._connection.notify("initialized")
         login = await self._login()
         config = (await self._request("config/read", {"cwd": str(self._spec.cwd)}))["config"]
+        self.config = config
         if self._launch.profile and self._spec.tools is None:
             await self._try_sandbox()
         settings = self._settings(config)

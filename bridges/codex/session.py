@@ -16,6 +16,7 @@ from routedeck.bridges.codex.failures import Failures, kind_of
 from routedeck.bridges.codex.launch import Launch
 from routedeck.bridges.codex.metering import Meter
 from routedeck.bridges.codex.opening import Opening
+from routedeck.bridges.codex.reporting import hides_activity, report
 from routedeck.bridges.failures import clause
 from routedeck.bridges.json_lines import Message
 from routedeck.core.backend import Emit, Host, Noted, SessionSpec, Stop, Structured, Update
@@ -45,6 +46,7 @@ class CodexSession:
         self.id: str | None = None
         self._child = child
         self._spec = spec
+        self._activity_log = host.activity
         self._failures = failures
         self._images = spec.images
         self._meter = Meter()
@@ -72,6 +74,8 @@ class CodexSession:
             with self._as_problems():
                 async with asyncio.timeout(timeout):
                     self.id = await opening.run(self._meter)
+                if self._spec.permission == "full" and hides_activity(opening.config):
+                    self._activity_log.mark_unobserved()
         except TimeoutError:
             raise self._failures.silent(self._child, timeout) from None
 
@@ -134,6 +138,9 @@ class CodexSession:
     async def _interrupt(self, turn: _Turn) -> None:
         """Let Codex record the turn as cut and report what it spent."""
         self._usable = False
+        if self._spec.permission == "full":
+            # It may have begun something that it will no longer tell of.
+            self._activity_log.mark_unobserved()
         if turn.id is None:
             return
         thread = {"threadId": self.id}
@@ -162,6 +169,7 @@ class CodexSession:
     def _notified(self, method: str, params: Message) -> None:
         turn, own = self._turn, params.get("threadId") == self.id
         self._approvals.observe(method, params)
+        report(self._activity_log, self._spec, method, params)
         if method in ("warning", "configWarning"):
             self._warn(params.get("message") or params["summary"])
         elif method == "thread/tokenUsage/updated":

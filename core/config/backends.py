@@ -132,9 +132,12 @@ class AcpSettings(ProgramSettings, frozen=True, kw_only=True, tag="acp"):
     usage_is_complete: bool = True
     subscription_files: dict[Word, str] = {}
     """A plan covers its use if each of these files matches its regular expression."""
+    hook_files: dict[Word, str] = {}
+    """It runs code of the user's in every mode if a file of these globs matches its expression."""
 
     def __post_init__(self) -> None:
         _check_patterns("subscription_files", self.subscription_files.values())
+        _check_patterns("hook_files", self.hook_files.values())
 
     def mode(self, name: Permission | Literal["no-tools"]) -> Mode | None:
         """`ask` also serves `edit`: the agent asks in both, and the engine answers for edits."""

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from routedeck.core.backend import Proposal
+from routedeck.core.changes.workspace import Workspace
 from routedeck.core.clock import now
 from routedeck.core.engine.ids import new_id
 from routedeck.core.home import Home
@@ -24,14 +25,17 @@ _SETTINGS = frozenset(
 )
 
 
-def touches_key_file(run: Run, proposal: Proposal) -> bool:
-    """Whether it changes or names a key file that the run may not read. Blocks."""
+def needs_own_answer(run: Run, proposal: Proposal, workspace: Workspace | None) -> bool:
+    """Whether it replaces an ignored file, or touches a key file that is guarded. Blocks."""
+    folder = Path(run.folder)
+    paths = [folder / path for path in proposal.paths]
+    if workspace and any(map(workspace.is_ignored, paths)):
+        return True
     if run.scope.read_key_files:
         return False
-    folder = Path(run.folder)
     if proposal.kind == "command":
         return names_key_file(proposal.detail, folder)
-    return any(is_key_file(folder / path) for path in proposal.paths)
+    return any(map(is_key_file, paths))
 
 
 class Approvals:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from routedeck.core.backend import Emit, Session, SessionSpec, Stop
+from routedeck.core.backend import Emit, Observable, Session, SessionSpec, Stop
 from routedeck.core.config.backends import BackendSettings
 from routedeck.core.engine.callers import TOKEN_VARIABLE
 from routedeck.core.engine.tracker import Approve, SessionHost, Tracker
@@ -33,6 +33,11 @@ class Conversations:
         approve: Approve | None = None,
     ) -> "Conversation":
         return Conversation(self, settings, spec, self.tracker.host(folder, run_id, approve))
+
+    def is_observed(self, settings: BackendSettings, spec: SessionSpec) -> bool:
+        """Whether such a session would report its writes and commands. Blocks."""
+        backend = self.wiring.backend_for(settings)
+        return isinstance(backend, Observable) and backend.is_observed(spec)
 
     async def closed(self, run: Run) -> None:
         """Until the run's released sessions have no process left."""

@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from routedeck.core.backend import Proposal
+from routedeck.core.engine.activity import SessionActivity
 from routedeck.core.journal.writer import Journal
 from routedeck.core.processes import Child, ProcessId, end_tree, with_descendants
 
@@ -29,6 +30,7 @@ class SessionHost:
         self.run_id = run_id
         self.token = secrets.token_hex(16)
         self.children: list[Child] = []
+        self.activity = SessionActivity(self._find_processes)
         self.place, self.ask = folder, approve
         self._tracker = tracker
 
@@ -49,6 +51,10 @@ class SessionHost:
     async def end(self) -> None:
         await asyncio.gather(*(child.end() for child in self.children))
         self._tracker.hosts.discard(self)
+
+    def _find_processes(self) -> set[ProcessId]:
+        running = [child for child in self.children if not child.ended]
+        return {process for child in running for process in child.find_processes()}
 
 
 class Tracker:

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 from routedeck.core.backend import Proposal, Said, Session, Spent, Structured, ToolCalled, Update
 from routedeck.core.changes.workspace import Workspace
 from routedeck.core.choosing import grounds_of
-from routedeck.core.engine.approvals import touches_key_file
+from routedeck.core.engine.activity import SessionActivity, assume_commands_ran
+from routedeck.core.engine.approvals import needs_own_answer
+from routedeck.core.engine.continuity import spec_of
 from routedeck.core.engine.deadline import Deadline
 from routedeck.core.engine.recorder import MOST_OUTPUT, TurnRecorder
 from routedeck.core.engine.schema_checks import conforming
@@ -38,6 +40,7 @@ class Turn:
         self.sent = False
         self._worker, self._workspace = worker, workspace
         self._snapshot: asyncio.Future[None] | None = None
+        self._activity: SessionActivity | None = None
         self._round: list[str] = []
         self._answering = False
         self._overspent: Problem | None = None
@@ -48,12 +51,11 @@ class Turn:
     async def talk(self, prompt: str) -> None:
         """May be cancelled at any point. `wind_up` follows in every case."""
         worker = self._worker
-        if self._workspace:
-            await self._shop.diffs.catch_up(worker.run.thread_id)
-            begun = asyncio.to_thread(self._workspace.begin, Path(worker.run.folder))
-            self._snapshot = asyncio.ensure_future(begun)
-            await asyncio.shield(self._snapshot)
+        observable = bool(self._workspace and await self._begin_recording(self._workspace))
         session, prompt = await self._session_for(prompt)
+        if self._workspace:
+            self._activity = self._current_activity()
+            await self._activity.begin_turn(self._workspace, observable=observable)
         self.sent = True
         try:
             await self._rounds(session, prompt)
@@ -75,6 +77,11 @@ class Turn:
         if self._workspace and self._snapshot:
             await asyncio.wait([self._snapshot])
             if not self._snapshot.exception():
+                if self._activity:
+                    await self._activity.end_turn()
+                else:
+                    # The agent may have run hooks before it failed to start.
+                    await assume_commands_ran(self._workspace)
                 run, redact = self._worker.run, self._worker.caller.redact
                 if note := await self._shop.diffs.record(run, self._workspace, redact):
                     self.recorder.aside("note", note)
@@ -104,7 +111,7 @@ class Turn:
 
     async def approve(self, proposal: Proposal) -> bool:
         approvals, worker = self._shop.approvals, self._worker
-        if await asyncio.to_thread(touches_key_file, worker.run, proposal):
+        if await asyncio.to_thread(needs_own_answer, worker.run, proposal, self._workspace):
             proposal = replace(proposal, always_ask=True)
         if worker.turn is not self:
             return False
@@ -119,6 +126,31 @@ class Turn:
                 "note", f"{proposal.tool} was {'allowed' if allowed else 'denied'}."
             )
         return allowed
+
+    async def _begin_recording(self, workspace: Workspace) -> bool:
+        """Begin the turn in the workspace. Returns whether the backend reports its commands."""
+        worker, run = self._worker, self._worker.run
+        await self._shop.diffs.catch_up(run.thread_id)
+        # In a worktree every change is in the diff, whoever made it.
+        observable = not run.live_worktree and await asyncio.to_thread(
+            self._shop.conversations.is_observed,
+            worker.choice.catalog.backends[run.route.backend],
+            spec_of(run, worker.caller.env),
+        )
+        if worker.session.warm:
+            observed = observable and await self._current_activity().is_idle()
+        else:
+            # What an earlier session left running ends with it.
+            await worker.session.close(run)
+            observed = observable
+        begun = asyncio.to_thread(workspace.begin, Path(run.folder), observed=observed)
+        self._snapshot = asyncio.ensure_future(begun)
+        await asyncio.shield(self._snapshot)
+        return observable
+
+    def _current_activity(self) -> SessionActivity:
+        assert self._worker.session.conversation
+        return self._worker.session.conversation.host.activity
 
     async def _rounds(self, session: Session, prompt: str) -> None:
         """Read-only work that meets a token limit goes on, for as long as it gets further."""

@@ -7,11 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from routedeck.core.engine.activity import SessionActivity
 from routedeck.core.processes import Child
 
 
 class Host:
     def __init__(self):
+        self.activity = SessionActivity(self._find_processes)
         self.children = []
         self._sessions = []
         self._scratch = tempfile.TemporaryDirectory()
@@ -27,6 +29,10 @@ class Host:
         child = await Child.start(argv, cwd=cwd, env=env, mark=f"test-{secrets.token_hex(8)}")
         self.children.append(child)
         return child
+
+    def _find_processes(self):
+        running = [child for child in self.children if not child.ended]
+        return {process for child in running for process in child.find_processes()}
 
     async def open(self, backend, spec):
         """A session that is closed with this host."""

@@ -80,7 +80,12 @@ class Change(Tool, frozen=True):
                 kind="edit", tool=self.name, detail=diff, paths=[target], always_ask=is_key_file
             )
             await workspace.get_leave(edit)
-        await in_thread(self._apply, workspace.unguarded(), target, draft)
+        activity, call = workspace.host.activity, object()
+        await activity.before_write(call, [target])
+        try:
+            await in_thread(self._apply, workspace.unguarded(), target, draft)
+        finally:
+            await activity.ended(call)
         return Result(draft.report, diff)
 
     async def _prepare(self, workspace: Workspace) -> tuple[Draft, bool]:

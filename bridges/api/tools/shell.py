@@ -26,6 +26,14 @@ class Shell(Tool, frozen=True):
 
     async def run(self, workspace: Workspace) -> Result:
         await workspace.get_leave(Proposal(kind="command", tool="shell", detail=self.command))
+        activity, call = workspace.host.activity, object()
+        await activity.before_command(call)
+        try:
+            return await self._execute(workspace)
+        finally:
+            await activity.ended(call)
+
+    async def _execute(self, workspace: Workspace) -> Result:
         env = workspace.spec.env
         shell = shutil.which("bash", path=env.get("PATH", os.defpath)) or "/bin/sh"
         argv = ["/bin/sh", "-c", _WRAPPER, shell, self.command]
