@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from routedeck.core.digests import digest
 from routedeck.core.rules.permissions import Permission
 from routedeck.core.rules.providers import independent
+from routedeck.core.rules.readiness import CheckState
 from routedeck.core.rules.tasks import DataClass, Pool, Task
 from routedeck.core.rules.verdicts import Check, Verdict
 from routedeck.core.text.free_text import Free
@@ -122,11 +123,23 @@ class Attestation(Record, frozen=True, kw_only=True):
     origin: Origin | None = None
 
 
+class Trust(Record, frozen=True, kw_only=True):
+    """The operator's trust in one content of a .routedeck.toml, or a request for it."""
+
+    path: str
+    digest: str
+    state: Literal["requested", "trusted", "denied", "withdrawn"]
+    created_at: int
+    settings: Free[str] = ""
+    requested_by: str | None = None
+    origin: Origin | None = None
+
+
 class Approval(Record, frozen=True, kw_only=True):
     run: str
     state: Literal["requested", "allowed", "allowed-for-run", "denied", "withdrawn"]
     created_at: int
-    kind: Literal["edit", "command", "other"]
+    kind: Literal["edit", "command", "other", "checks", "setup"]
     tool: Free[str] = ""
     covers: Free[str | None] = None
     """What an answer for the whole run would extend to."""
@@ -284,7 +297,17 @@ class Run(Record, frozen=True, kw_only=True):
     decision_note: Free[str | None] = None
     verdict: Free[Verdict | None] = None
     checks: Free[tuple[Check, ...]] = ()
-    """A reviewer's: what the operator's commands showed before it began."""
+    """The latest results of its checks. A reviewer's are those that it was shown."""
+    check_commands: Free[tuple[str, ...] | None] = None
+    """They run after each writing turn and before each review. None leaves it to the project."""
+    check_state: CheckState | None = None
+    checked_content: str | None = None
+    """Names the files that `checks` ran on."""
+    setup_commands: Free[tuple[str, ...]] = ()
+    """They run in its new worktree, before its first turn."""
+    steered_by_agent: bool = False
+    """A child or an MCP client sent it a follow-up."""
+    last_review: str | None = None
     seen: Free[Seen | None] = None
     reason: str | None = None
     message: Free[str | None] = None

@@ -43,6 +43,14 @@ class Attest(Request, frozen=True, kw_only=True, tag="Attest"):
     """A person said yes at a terminal. Otherwise it waits as a request."""
 
 
+class TrustProject(Request, frozen=True, kw_only=True, tag="TrustProject"):
+    """Trust a folder's .routedeck.toml. From a child or an MCP client it waits as a request."""
+
+    cwd: str
+    digest: str | None = None
+    """Of the content that was shown, which must still be the file's."""
+
+
 class Answer(Request, frozen=True, kw_only=True, tag="Answer"):
     """The operator's decision on something that waits for one."""
 
@@ -64,6 +72,9 @@ class ReviewTerms(Request, frozen=True, kw_only=True, tag="ReviewTerms"):
     to_reviser: _Objective | None = None
     """Further instructions for each."""
     checks: tuple[str, ...] = ()
+    """Beside a run's own checks, or in place of the project's."""
+    drop_checks: bool = False
+    """Leave out the run's and the project's checks."""
     require_independent: bool = False
     compact: bool = False
     budget: Budget = Budget()
@@ -74,7 +85,17 @@ class StartReview(ReviewTerms, frozen=True, kw_only=True, tag="StartReview"):
     subject: str
 
 
-class Delegate(Request, frozen=True, kw_only=True, tag="Delegate"):
+class NewRun(Request, frozen=True, kw_only=True):
+    """For a writer, what is None here is taken from the project's settings."""
+
+    worktree: bool | None = None
+    checks: tuple[str, ...] | None = None
+    review: ReviewTerms | None = None
+    no_review: bool = False
+    """Leave out the review that the project asks for."""
+
+
+class Delegate(NewRun, frozen=True, kw_only=True, tag="Delegate"):
     prompt: str
     scope: Scope
     task: Task = Task()
@@ -93,9 +114,7 @@ class Delegate(Request, frozen=True, kw_only=True, tag="Delegate"):
     spread: bool = False
     failover: bool = False
     avoid_provider: Annotated[str, Meta(max_length=100)] | None = None
-    worktree: bool = False
     plan_only: bool = False
-    review: ReviewTerms | None = None
     persona: Annotated[str, Meta(max_length=100_000)] | None = None
     probe: bool = True
 
@@ -106,7 +125,7 @@ class Send(Request, frozen=True, kw_only=True, tag="Send"):
     probe: bool = True
 
 
-class Fork(Request, frozen=True, kw_only=True, tag="Fork"):
+class Fork(NewRun, frozen=True, kw_only=True, tag="Fork"):
     source: str
     prompt: str
     id: str | None = None
@@ -281,6 +300,7 @@ AnyRequest = (
     | PlanEdit
     | DecideStage
     | Attest
+    | TrustProject
     | Revoke
     | Forget
     | Answer

@@ -46,8 +46,14 @@ class Routedeck:
         schema: Json | None = None,
         intent: str | None = None,
         id: str | None = None,
+        worktree: bool | None = None,
+        review: bool | None = None,
+        checks: Iterable[str] | None = None,
         wait: bool = True,
     ) -> Json:
+        """For a writer, `worktree`, `review` and `checks` default to the project's settings."""
+        if isinstance(checks, str):
+            checks = [checks]
         request = requests.Delegate(
             prompt=prompt,
             role=role,
@@ -62,6 +68,10 @@ class Routedeck:
             schema=schema,
             intent=intent,
             id=id,
+            worktree=worktree,
+            checks=None if checks is None else tuple(checks),
+            review=requests.ReviewTerms() if review else None,
+            no_review=review is False,
         )
         return self._start(request, wait)
 

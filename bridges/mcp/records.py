@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 from routedeck.bridges.mcp.call import Call
 from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.inventory import qualifications
-from routedeck.bridges.mcp.results import route_of
+from routedeck.bridges.mcp.results import readiness, route_of
 from routedeck.bridges.mcp.tool import Arguments, Tools
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.problems import BadInput, Refusal
@@ -100,9 +100,11 @@ def _started_here(call: Call, kind: type[_Work], clause: str = "1") -> list[_Wor
 
 
 def _summary(call: Call, run: Run) -> Json:
+    row = call.find(run.id, RunRow)
     return {
         "state": run.state,
-        "status": call.find(run.id, RunRow).status if run.active else None,
+        "status": row.status if run.active else None,
+        **readiness(row),
         **route_of(run),
         "intent": run.intent,
         "reviews": run.subject,

@@ -67,6 +67,19 @@ def circumstances(run: Run, row: RunRow) -> Json:
         "message": run.message or (row.known_by if unsettled else None),
         "forgotten": run.forgotten or None,
         "changed_files": run.changed_files,
+        "worktree": row.worktree if run.scope.writes else None,
+        **readiness(row),
+    }
+
+
+def readiness(row: RunRow) -> Json:
+    """Its checks and its review, so that failed work does not read as simply completed."""
+    refusal = row.not_ready
+    return {
+        "check_state": row.check_state,
+        "review_state": row.review_state,
+        "last_review": row.last_review,
+        "not_ready": refusal.message if refusal and row.finished_at else None,
     }
 
 

@@ -233,6 +233,7 @@ def _child(run: Run, row: RunRow) -> Json:
         "label": run.intent,
         "status": "unknown" if row.status == "lost" else "running" if run.active else resting,
         "state": run.state,
+        **results.readiness(row),
         "backend": run.route.backend,
         "model": run.route.model,
         "permission_mode": run.scope.permission,

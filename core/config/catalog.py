@@ -12,6 +12,7 @@ from msgspec.structs import fields, replace
 from routedeck.core.config.backends import ApiSettings, BackendSettings, KnownAgent
 from routedeck.core.config.discovery import discover, find_program, looked_for
 from routedeck.core.config.file import read_config
+from routedeck.core.config.project_file import data_class_in_file
 from routedeck.core.config.tables import Config, RouteSettings
 from routedeck.core.digests import digest
 from routedeck.core.home import Home, expanded
@@ -88,7 +89,7 @@ class Catalog:
     def floor_of(self, scope: Scope) -> DataClass:
         """A child with tools can read every project below its folder, so those count too."""
         folder = Path(scope.cwd).resolve()
-        floors: list[DataClass] = ["public"]
+        floors = [data_class_in_file(folder)]
         for path, project in self.config.projects.items():
             root = expanded(path).resolve()
             if folder.is_relative_to(root) or (scope.has_tools and root.is_relative_to(folder)):

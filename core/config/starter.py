@@ -1,5 +1,6 @@
 """Writes a first config.toml from what discovery found."""
 
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -32,7 +33,13 @@ _EXAMPLE = """\
 """
 
 
-def write_starter(home: Home, found: Config) -> None:
+def project_table(folder: Path, check: str) -> str:
+    """The lines of config.toml that give a project its check."""
+    return tomlkit.dumps({"projects": {str(folder): {"check": [check]}}})
+
+
+def write_starter(home: Home, found: Config, suggestion: str = "") -> None:
+    """`suggestion` is written as a comment, like the limits, so that nothing runs unasked."""
     tables = {
         "backends": {name: _table(backend) for name, backend in found.backends.items()},
         "routes": {name: _table(route) for name, route in found.routes.items()},
@@ -40,7 +47,8 @@ def write_starter(home: Home, found: Config) -> None:
     }
     limits = tomlkit.dumps({"limits": msgspec.structs.asdict(Limits())})
     body = tomlkit.dumps(tables) if found.routes else _EXAMPLE
-    commented = "".join(f"# {line}\n" for line in limits.splitlines())
+    optional = f"{suggestion}\n{limits}".lstrip()
+    commented = "".join(f"# {line}\n" if line else "\n" for line in optional.splitlines())
     try:
         home.create()
         home.config.touch(mode=0o600, exist_ok=False)

@@ -11,6 +11,7 @@ from routedeck.core.usage import Budget, Price
 
 _A_YEAR = 365 * 24 * 3600
 Seconds = Annotated[float, Meta(gt=0, le=_A_YEAR)]
+_Command = Annotated[str, Meta(pattern=r"\S")]
 
 
 class RouteSettings(Settings, frozen=True, kw_only=True):
@@ -40,8 +41,14 @@ class Budgets(Settings, frozen=True, kw_only=True):
     day: Budget = Budget()
 
 
-class ProjectSettings(Settings, frozen=True, kw_only=True):
-    data_class: DataClass
+class ProjectSettings(Settings, frozen=True, kw_only=True, omit_defaults=True):
+    """A table under [projects], or the top of .routedeck.toml. None leaves a key unset."""
+
+    data_class: DataClass = "public"
+    check: tuple[_Command, ...] | None = None
+    setup: tuple[_Command, ...] | None = None
+    worktree: bool | None = None
+    review: bool | None = None
 
 
 class HarnessPlaces(Settings, frozen=True, kw_only=True):

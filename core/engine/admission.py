@@ -59,7 +59,7 @@ def admit(request: requests.AnyRequest, caller: Caller, journal: Reader, home: H
             check_folder(request.scope)
         case requests.StartBatch():
             check_folder(Scope(cwd=request.cwd))
-        case requests.Qualify() | requests.Attest():
+        case requests.Qualify() | requests.Attest() | requests.TrustProject():
             pass
         case requests.CreatePlan() | requests.AdaptPlan() | requests.CompletePlan():
             pass  # The ledger checks whose plan it is.

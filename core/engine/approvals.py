@@ -2,8 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Literal
 
 from routedeck.core.backend import Proposal
 from routedeck.core.changes.workspace import Workspace
@@ -55,15 +56,39 @@ class Approvals:
 
     async def ask(self, run: Run, proposal: Proposal, redact: Callable[[str], str]) -> bool:
         covers = self._covers(run, proposal)
+        return await self._ask(run, proposal.kind, proposal.tool, proposal.detail, covers, redact)
+
+    async def ask_to_run(
+        self,
+        run: Run,
+        purpose: Literal["checks", "setup"],
+        commands: Sequence[str],
+        redact: Callable[[str], str],
+    ) -> bool:
+        """Ask whether the project's commands may run on the work, whatever its permission."""
+        covers = "checks" if purpose == "checks" else None
+        if covers and self._allowed_for(run, covers):
+            return True
+        return await self._ask(run, purpose, purpose, "\n".join(commands), covers, redact)
+
+    async def _ask(
+        self,
+        run: Run,
+        kind: Literal["edit", "command", "other", "checks", "setup"],
+        tool: str,
+        detail: str,
+        covers: str | None,
+        redact: Callable[[str], str],
+    ) -> bool:
         approval = Approval(
             id=new_id(self._journal, "ask"),
             run=run.id,
             state="requested",
             created_at=now(),
-            kind=proposal.kind,
-            tool=redact(proposal.tool)[:200],
+            kind=kind,
+            tool=redact(tool)[:200],
             covers=covers and redact(covers),
-            detail=spelled_out(redact(proposal.detail)),
+            detail=spelled_out(redact(detail)),
         )
         self._journal.add("approval.requested", approval)
         answered = self._waiting[approval.id] = asyncio.Future[bool]()

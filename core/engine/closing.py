@@ -57,6 +57,26 @@ def close_turn(
         )
 
 
+def close_checks(journal: Journal, run: Run, problem: Problem | None) -> Run:
+    """Ends a turn whose answer was complete before its checks began. `problem` cut those short."""
+    with journal.transaction():
+        if run.check_state == "running":
+            run = journal.change("run.checked", run, check_state="unfinished")
+        if problem:
+            _set_aside(journal, run, run.turns)
+            run = journal.change("run.checked", run, pending=())
+        run = close_turn(journal, run, None, run.output, sent=True, used_tools=True)
+        if problem is None:
+            return run
+        return journal.change(
+            "run.checked",
+            run,
+            reason=problem.reason,
+            message=f"Its turn ended, but its checks did not. {problem.message}",
+            hint=f"They run again before a review: routedeck review {run.id}",
+        )
+
+
 def hold_unstarted(journal: Journal, run: Run, problem: Problem) -> Run:
     """Nothing was sent, so the work can wait for a resume, unless it was cancelled."""
     if problem.reason != CANCELLED.reason:
@@ -110,6 +130,8 @@ def settle_lost_work(journal: Journal, home: Home) -> None:
     for run in journal.unfinished(Run):
         if run.state == "QUEUED":
             hold_unstarted(journal, run, Problem(ENGINE_LOST.reason, "The engine died."))
+        elif run.check_state == "running":
+            close_checks(journal, run, ENGINE_LOST)
         else:
             if run.scope.writes and home.changes_folder(run.thread_id).exists():
                 changes: dict[str, Any] = NO_DIFF

@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -13,6 +13,7 @@ from routedeck.core.backend import Image
 from routedeck.core.choosing import Choice, grounds_of
 from routedeck.core.clock import now
 from routedeck.core.engine.callers import Caller
+from routedeck.core.engine.checks import failure_report, stored_commands, validate_checks
 from routedeck.core.engine.ids import check_chosen_id, new_id
 from routedeck.core.engine.intake import check_prompt, checked_scope, excerpt_of, read_images
 from routedeck.core.engine.qualifier import Qualifier
@@ -23,13 +24,22 @@ from routedeck.core.engine.worktrees import check_unused, new_worktree
 from routedeck.core.home import Home
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import BadInput, Refusal
-from routedeck.core.records import Evidence, Route, Run
-from routedeck.core.requests import Delegate, Fork, Resume, Send
+from routedeck.core.projects import Project
+from routedeck.core.records import Evidence, Route, Run, Scope
+from routedeck.core.requests import Delegate, Fork, NewRun, Resume, Send
 from routedeck.core.roles.library import Library, with_role
 from routedeck.core.rules.briefs import with_objective
 from routedeck.core.usage import Budget
 
+BeforeLaunch = Callable[[Choice, Route], Awaitable[None]]
 _TAKEN_AS_ASKED = ("role", "schema", "max_rounds", "budget")
+_MOVED = "\n\nYou now work in {}, a copy of {}. Change files only in the copy."
+
+
+class WriterOptions(NamedTuple):
+    checks: tuple[str, ...] | None
+    worktree: bool = False
+    setup: tuple[str, ...] = ()
 
 
 class Dispatcher:
@@ -37,21 +47,27 @@ class Dispatcher:
         self._home, self._journal, self._qualifier = home, journal, qualifier
         self._runs, self._treasurer = runs, runs.treasurer
 
+    async def start(
+        self, request: Delegate | Fork, caller: Caller, before_launch: BeforeLaunch | None = None
+    ) -> Run:
+        if isinstance(request, Fork):
+            return await self.fork(request, caller, before_launch=before_launch)
+        return await self.delegate(request, caller, before_launch=before_launch)
+
     async def delegate(
         self,
         asked: Delegate,
         caller: Caller,
         *,
-        before_launch: Callable[[Choice, Route], Awaitable[None]] | None = None,
+        before_launch: BeforeLaunch | None = None,
         **fields: Any,
     ) -> Run:
         check_prompt(asked.prompt)
         check_chosen_id(self._journal, asked.id)
         request, levels = with_role(asked, self._home)
         scope = checked_scope(request.scope)
-        if request.worktree and not scope.writes:
-            raise BadInput("INVALID_INPUT", "A worktree is for a writer.", "Add --permission edit.")
         caller.check_scope(scope, reads=request.images)
+        options = self._writer_options(request, scope, caller)
         images, catalog = read_images(request.images), caller.catalog()
         self._treasurer.check_day(catalog)
         run_id = fields.pop("id", None) or request.id or new_id(self._journal, "run")
@@ -68,9 +84,7 @@ class Dispatcher:
             selection = await self._qualifier.choose(choice, caller, probe=request.probe)
             if before_launch:
                 await before_launch(choice, selection.chosen().route)
-            if request.worktree:
-                making = new_worktree(store, Path(scope.cwd), caller.env)
-                fields["worktree"] = str(await held.enter_async_context(making))
+            fields |= await self._prepare_folder(options, store, scope, caller, held)
             check_chosen_id(self._journal, request.id)
             return self.launch(
                 with_objective(request.prompt, request.objective, request.acceptance),
@@ -89,7 +103,9 @@ class Dispatcher:
                 **fields,
             )
 
-    async def fork(self, request: Fork, caller: Caller) -> Run:
+    async def fork(
+        self, request: Fork, caller: Caller, *, before_launch: BeforeLaunch | None = None
+    ) -> Run:
         check_prompt(request.prompt)
         check_chosen_id(self._journal, request.id)
         source = self._runs.free(request.source)
@@ -99,7 +115,7 @@ class Dispatcher:
         if not finished:
             message = f"{source.id} has no finished turn to start from."
             raise Refusal("NOTHING_TO_FORK", message, f"routedeck wait {source.id}")
-        scope = replace(source.scope, permission=request.permission or source.scope.permission)
+        scope = self.scope_of(request)
         if scope.writes and source.role and Library(self._home).is_read_only(source.role):
             message = f"{source.id} has the read-only role {source.role}."
             raise Refusal("ROLE_IS_READ_ONLY", message, "Delegate anew.")
@@ -108,27 +124,96 @@ class Dispatcher:
             raise Refusal("FOLDER_BUSY", message, "Apply it first, or use --permission readonly.")
         # The fork learns all that its source had seen.
         caller.check_scope(replace(source.scope, permission="readonly"))
+        caller.check_scope(scope)
+        options = self._writer_options(request, scope, caller, source)
         choice = await self.requalify(
             replace(source, scope=scope, budget=request.budget), caller, caller, probe=request.probe
         )
-        check_chosen_id(self._journal, request.id)
-        if self._runs.free(source.id).forgotten:
-            raise Refusal("NOTHING_TO_FORK", f"{source.id} was forgotten meanwhile.")
+        if before_launch:
+            await before_launch(choice, choice.selection(self._journal).chosen().route)
+        run_id = request.id or new_id(self._journal, "run")
+        store = self._home.changes_folder(run_id)
         carried = ("role", "objective", "acceptance", "persona", "schema", "max_rounds", "levels")
-        return self.launch(
-            request.prompt,
-            choice,
-            caller,
-            id=request.id or new_id(self._journal, "run"),
-            kind="delegate" if scope.has_tools else "ask",
-            under=(caller.run or source).id,
-            forked_from=source.id,
-            forked_at=finished,
-            worktree=source.live_worktree,
-            budget=request.budget,
-            intent=request.intent and caller.redact(request.intent),
-            **{name: getattr(source, name) for name in carried},
-        )
+        async with contextlib.AsyncExitStack() as held:
+            held.enter_context(self._runs.reserved(run_id))
+            check_chosen_id(self._journal, request.id)
+            if scope.writes:
+                check_unused(store)
+            fields: dict[str, Any] = {name: getattr(source, name) for name in carried}
+            fields["worktree"] = source.live_worktree
+            fields |= await self._prepare_folder(options, store, scope, caller, held)
+            check_chosen_id(self._journal, request.id)
+            if self._runs.free(source.id).forgotten:
+                raise Refusal("NOTHING_TO_FORK", f"{source.id} was forgotten meanwhile.")
+            moved = _MOVED.format(fields["worktree"], scope.cwd) if options.worktree else ""
+            return self.launch(
+                request.prompt + moved,
+                choice,
+                caller,
+                id=run_id,
+                kind="delegate" if scope.has_tools else "ask",
+                under=(caller.run or source).id,
+                forked_from=source.id,
+                forked_at=finished,
+                excerpt=request.prompt,
+                budget=request.budget,
+                intent=request.intent and caller.redact(request.intent),
+                **fields,
+            )
+
+    def scope_of(self, request: Delegate | Fork) -> Scope:
+        """The scope that the new run would get."""
+        if isinstance(request, Delegate):
+            return checked_scope(with_role(request, self._home)[0].scope)
+        scope = self._runs.free(request.source).scope
+        return replace(scope, permission=request.permission or scope.permission)
+
+    def project_of(self, scope: Scope, caller: Caller) -> Project:
+        return Project(caller.catalog().config, self._home, self._journal, scope.cwd)
+
+    def _writer_options(
+        self, request: NewRun, scope: Scope, caller: Caller, source: Run | None = None
+    ) -> WriterOptions:
+        """What the request says, and otherwise a fork's source, and otherwise the project."""
+        checks = request.checks
+        if checks is not None:
+            validate_checks(checks, caller)
+        if not scope.writes:
+            if request.worktree or (checks and not request.review):
+                what = "A worktree is" if request.worktree else "A check without a review is"
+                raise BadInput("INVALID_INPUT", f"{what} for a writer.", "Add --permission edit.")
+            return WriterOptions(checks)
+        project, worktree = self.project_of(scope, caller), request.worktree
+        if worktree is None:
+            # A child cannot apply a worktree, so its helpers write where it will see their work.
+            worktree = not caller.is_child and project.wants("worktree")
+        if checks is None and source and source.check_commands is not None:
+            checks = stored_commands(source, "check_commands")
+        if checks is None:
+            checks = project.commands("check") or None
+        return WriterOptions(checks, worktree, project.commands("setup") if worktree else ())
+
+    async def _prepare_folder(
+        self,
+        options: WriterOptions,
+        store: Path,
+        scope: Scope,
+        caller: Caller,
+        held: contextlib.AsyncExitStack,
+    ) -> dict[str, Any]:
+        """Make the worktree, if any, and see that the checks can start. Gives the run's fields."""
+        fields: dict[str, Any] = {
+            "check_commands": options.checks and tuple(map(caller.redact, options.checks)),
+            "setup_commands": tuple(map(caller.redact, options.setup)),
+        }
+        if options.worktree:
+            making = new_worktree(store, Path(scope.cwd), caller.env)
+            fields["worktree"] = str(await held.enter_async_context(making))
+        # Setup may install what a check needs, so then the worker looks after it has run.
+        if options.checks and not options.setup:
+            folder = fields.get("worktree", scope.cwd)
+            await self._runs.checks.require_startable(options.checks, folder, caller)
+        return fields
 
     def launch(
         self,
@@ -193,7 +278,10 @@ class Dispatcher:
             message = f"{run.id} has a turn that never started."
             raise Refusal("RUN_NOT_STARTED", message, f"routedeck resume {run.id}")
         self._runs.open_for_work(run)
-        return await self._continue(run, caller, request.prompt, probe=request.probe)
+        prompt = request.prompt
+        if run.check_state == "failed" and not run.active:
+            prompt += failure_report(run.checks)
+        return await self._continue(run, caller, prompt, probe=request.probe)
 
     async def resume(self, request: Resume, caller: Caller) -> Run:
         run = self._runs.free(request.id)
@@ -227,6 +315,10 @@ class Dispatcher:
         self._treasurer.check_run(run, owner.catalog())
         if caller.run:
             self._treasurer.check_chargeable(run, caller.run)
+        checks = run.check_commands
+        if run.scope.writes and checks is None:
+            from_project = self.project_of(run.scope, owner).commands("check")
+            checks = tuple(map(owner.redact, from_project)) or None
         choice = await self.requalify(run, caller, owner, probe=probe)
 
         self._runs.check_still_wanted(caller)
@@ -242,6 +334,8 @@ class Dispatcher:
                 "run.continued",
                 pending=(*run.pending, caller.redact(prompt)) if prompt else run.pending,
                 task=choice.demand.task,
+                check_commands=checks if run.check_commands is None else run.check_commands,
+                steered_by_agent=run.steered_by_agent or not caller.is_operator,
                 **grounds_of(choice.selection(self._journal).chosen()),
                 **({} if run.active else {"state": "QUEUED", **cleared}),
             )

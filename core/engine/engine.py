@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 from routedeck.core import VERSION, requests
 from routedeck.core.config.file import read_config
 from routedeck.core.config.tables import Config
-from routedeck.core.engine import attestations
+from routedeck.core.engine import attestations, trusting
 from routedeck.core.engine.admission import admit
 from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.attaching import Attachments
@@ -34,7 +34,8 @@ from routedeck.core.engine.writing import dispose, reconcile
 from routedeck.core.home import Home
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import Problem, Refusal
-from routedeck.core.records import Approval, Attestation, Review, Run, Workflow
+from routedeck.core.projects import UntrustedFile
+from routedeck.core.records import Approval, Attestation, Review, Run, Trust, Workflow
 from routedeck.core.rules.endings import CANCELLED, ENGINE_STOPPED
 
 
@@ -45,7 +46,7 @@ class Engine:
         self._conversations = Conversations(home, wiring, self.tracker)
         self._qualifier = Qualifier(self.journal, self._conversations)
         self._approvals = Approvals(self.journal, home, lambda: self._waiters.tell())
-        self._runs = Runs(self.journal, self._conversations, self._approvals)
+        self._runs = Runs(self.journal, self._conversations, self._approvals, self.tracker)
         self._dispatcher = Dispatcher(home, self.journal, self._qualifier, self._runs)
         self._home = home
         self._config_stamp: object = None
@@ -79,6 +80,14 @@ class Engine:
         return not (self.working or sessions or self.journal.arrears or self._runs.diffs.owed)
 
     async def handle(self, request: requests.AnyRequest, caller: Caller) -> dict[str, Any]:
+        try:
+            return await self._handle(request, caller)
+        except UntrustedFile as refusal:
+            if caller.is_operator:
+                raise
+            raise trusting.ask_operator(self.journal, refusal, caller) from None
+
+    async def _handle(self, request: requests.AnyRequest, caller: Caller) -> dict[str, Any]:
         await self._attachments.catch_up()
         admit(request, caller, self.journal, self._home)
         if isinstance(request, requests.NewWork | requests.Dispose):
@@ -95,22 +104,22 @@ class Engine:
             case requests.Attest():
                 attestation = attestations.attest(self.journal, request, caller)
                 return {"id": attestation.id, "state": attestation.state}
+            case requests.TrustProject():
+                return trusting.trust(self.journal, self._home, request, caller)
             case requests.Revoke():
                 return attestations.revoke(self.journal, request, caller)
             case requests.Forget():
                 return await forget(self._means, request, caller)
             case requests.Answer():
                 return self._answer(request, caller)
-            case requests.Delegate(review=None):
-                return _accepted(await self._dispatcher.delegate(request, caller))
-            case requests.Delegate():
-                review = await self._reviews.of_new_run(request, caller)
-                return {"id": review.id, "run": review.subject}
+            case requests.Delegate() | requests.Fork():
+                if terms := self._reviews.terms_for(request, caller):
+                    review = await self._reviews.of_new_run(request, terms, caller)
+                    return {"id": review.id, "run": review.subject}
+                return _accepted(await self._dispatcher.start(request, caller))
             case requests.Send():
                 self._not_under_review(request.id)
                 return _accepted(await self._dispatcher.send(request, caller))
-            case requests.Fork():
-                return _accepted(await self._dispatcher.fork(request, caller))
             case requests.Attach():
                 self._not_under_review(request.id)
                 return await self._attachments.attach(request.id, caller)
@@ -208,6 +217,9 @@ class Engine:
                 )
             settle_questions(self.journal, question.about, None)
             return {"id": question.id, "state": "dismissed"}
+        if (trust := self.journal.get(Trust, request.id)) and trust.state == "requested":
+            trust = trusting.answer(self.journal, trust, caller, allow=request.allow)
+            return {"id": trust.id, "state": trust.state}
         waiting = self.journal.get(Approval, request.id) or self.journal.get(
             Attestation, request.id
         )

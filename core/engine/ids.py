@@ -26,7 +26,7 @@ def check_chosen_id(journal: Reader, chosen: str | None) -> None:
 
 
 def _taken(journal: Reader, candidate: str) -> bool:
-    kinds = "'run', 'review', 'batch', 'attestation', 'approval', 'question', 'workflow'"
+    kinds = "'run', 'review', 'batch', 'attestation', 'approval', 'question', 'workflow', 'trust'"
     return bool(
         journal.value(f"SELECT 1 FROM records WHERE kind IN ({kinds}) AND id = ?", [candidate])
     )

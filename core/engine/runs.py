@@ -1,7 +1,7 @@
 """The runs that the engine has in hand: finds, reserves, awaits and stops them."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,14 @@ from routedeck.core.changes.git import repository_root
 from routedeck.core.choosing import Choice
 from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.callers import Caller
+from routedeck.core.engine.checks import CHECKS_DUE, Checks
 from routedeck.core.engine.closing import hold_unstarted
 from routedeck.core.engine.conversation import Conversations
 from routedeck.core.engine.descriptors import Descriptors
 from routedeck.core.engine.diffing import Diffs
 from routedeck.core.engine.recorder import Outbox
 from routedeck.core.engine.slots import Slots
+from routedeck.core.engine.tracker import Tracker
 from routedeck.core.engine.treasurer import Treasurer
 from routedeck.core.engine.worker import Worker, Workshop
 from routedeck.core.journal.reader import BULKY_FIELDS
@@ -27,7 +29,7 @@ from routedeck.core.rules.endings import CANCELLED
 
 class Runs:
     def __init__(
-        self, journal: Journal, conversations: Conversations, approvals: Approvals
+        self, journal: Journal, conversations: Conversations, approvals: Approvals, tracker: Tracker
     ) -> None:
         self.workers: dict[str, Worker] = {}
         self.slots = Slots()
@@ -35,6 +37,7 @@ class Runs:
         self._journal = journal
         self.treasurer = Treasurer(journal)
         self.diffs = Diffs(conversations.home, journal.arrears, self._record_changes)
+        self.checks = Checks(conversations.home, tracker, approvals, self._operator_env)
         self._reserved: set[str] = set()
         self._shop = Workshop(
             journal,
@@ -45,6 +48,7 @@ class Runs:
             self.treasurer,
             conversations,
             self.diffs,
+            self.checks,
             self._thin_out_idle_agents,
             self._dismiss,
         )
@@ -140,10 +144,25 @@ class Runs:
         self.workers[run.id] = worker
         return worker
 
-    def _record_changes(self, run_id: str, fields: dict[str, Any]) -> None:
-        changed = self._journal.change("run.changed", self.find(run_id), **fields)
+    def update(self, event: str, run_id: str, fields: Mapping[str, Any]) -> Run:
+        """Change a run's record, and its worker's copy if it has one."""
+        changed = self._journal.change(event, self.find(run_id), **fields)
         if worker := self.workers.get(run_id):
             worker.run = changed
+        return changed
+
+    def _record_changes(self, run_id: str, fields: dict[str, Any]) -> None:
+        run = self.find(run_id)
+        # A person who attaches to its session can change the files outside any turn.
+        outdated = run.check_state == "passed" and fields.get("diff") != run.diff
+        self.update("run.changed", run_id, fields | (CHECKS_DUE if outdated else {}))
+
+    def _operator_env(self, caller: Caller) -> Mapping[str, str]:
+        """The environment of whoever started the top run, since a child's own is restricted."""
+        for name in reversed(self.ancestors(caller.run and caller.run.id)):
+            if worker := self.workers.get(name):
+                return worker.caller.env
+        return caller.env
 
     def _thin_out_idle_agents(self, latest: Worker) -> None:
         """Each holds hundreds of megabytes. One with a session's id can be resumed."""

@@ -16,7 +16,8 @@ from routedeck.core.clock import now
 from routedeck.core.config.backends import ApiSettings
 from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.callers import Caller
-from routedeck.core.engine.closing import close_turn, hold_unstarted
+from routedeck.core.engine.checks import CHECKS_DUE, CheckResults, Checks, stored_commands
+from routedeck.core.engine.closing import close_checks, close_turn, hold_unstarted
 from routedeck.core.engine.continuity import Continuity
 from routedeck.core.engine.conversation import Conversations
 from routedeck.core.engine.descriptors import PIPES_OF_A_PROGRAM, Descriptors
@@ -30,7 +31,7 @@ from routedeck.core.journal.reader import Piece
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import Problem
 from routedeck.core.records import Run
-from routedeck.core.rules.endings import CANCELLED, SESSION_SURVIVES
+from routedeck.core.rules.endings import CANCELLED, SESSION_SURVIVES, SETTING_UP
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Workshop:
     treasurer: Treasurer
     conversations: Conversations
     diffs: Diffs
+    checks: Checks
     on_idle: Callable[["Worker"], None]
     on_retired: Callable[["Worker"], None]
 
@@ -65,6 +67,7 @@ class Worker:
         self.session = Continuity(shop.journal, shop.conversations, caller.env, self._approve)
         self._idle: asyncio.TimerHandle | None = None
         self._step: asyncio.Future[Any] | None = None
+        self._checking: asyncio.Task[CheckResults] | None = None
         self._stopped_by: Problem | None = None
         self._repository: Path | None = None
         shop.journal.on_rollback(self._never_mind)
@@ -85,6 +88,10 @@ class Worker:
         stop = self._stopped_by if self.task else self.run
         return bool(stop and stop.reason == CANCELLED.reason)
 
+    @property
+    def _has_checks(self) -> bool:
+        return bool(self.run.scope.writes and self.run.check_commands)
+
     def change(self, event: str, **changes: Any) -> None:
         self.run = self.shop.journal.change(event, self.run, **changes)
 
@@ -98,6 +105,8 @@ class Worker:
         """Send the prompts that wait, unless that is already under way."""
         if self._idle:
             self._idle.cancel()
+        if self._checking:
+            self._checking.cancel()  # They run again after the follow-up.
         if self.task is None:
             self._stopped_by = None
             self.task = asyncio.create_task(self._work())
@@ -156,13 +165,61 @@ class Worker:
             if stopped_by := await self._stoppable(self._wait_for_room(granted)):
                 self._hold(stopped_by)
                 return
+            needs_setup = bool(run.setup_commands and not run.turns)
+            if needs_setup and not await self._set_up():
+                return
             try:
                 self.shop.journal.reserve.secure()
-                grounds = self._grounds_now(reread_config=waited or queued)
+                grounds = self._grounds_now(reread_config=waited or queued or needs_setup)
             except Problem as problem:
                 self._hold(self.caller.redacted(problem))
             else:
                 await self._converse(grounds)
+                if self.run.check_state == "running":
+                    await self._check()
+
+    async def _set_up(self) -> bool:
+        """Run the project's setup in the new worktree. False if the run ends here."""
+
+        def on_start(command: str) -> None:
+            self.change("run.queued", reason=SETTING_UP, message=f"Setting up: {command}")
+
+        problem = await self._stoppable(self.shop.checks.run_setup(self.run, self.caller, on_start))
+        if self._stopped_by:
+            self._hold(self._stopped_by)
+        elif problem:
+            self.prompts.clear()
+            journal, problem = self.shop.journal, self.caller.redacted(problem)
+            self.run = close_turn(journal, self.run, problem, "", sent=False, used_tools=False)
+        return problem is None
+
+    async def _check(self) -> None:
+        """Run a writer's checks and then end its turn. A follow-up interrupts them."""
+        checking = self._checking = asyncio.create_task(self._run_checks())
+        problem = await self._stoppable(asyncio.wait([checking]))
+        self._checking = None
+        if not checking.cancelling():
+            checking.cancel()
+        await asyncio.wait([checking])
+        if not checking.cancelled() and isinstance(error := checking.exception(), Exception):
+            problem = problem or self._as_problem(error)
+        if problem := self._stopped_by or problem:
+            self.prompts.clear()
+        problem = problem and self.caller.redacted(problem)
+        with self.shop.journal.transaction():
+            if not (problem or checking.cancelled()):
+                self.change("run.checked", **checking.result().run_fields())
+            self.run = close_checks(self.shop.journal, self.run, problem)
+
+    async def _run_checks(self) -> CheckResults:
+        checks, commands = self.shop.checks, stored_commands(self.run, "check_commands")
+
+        def on_start(command: str) -> None:
+            note = Piece(self.run.id, self.run.turns, now(), "note", f"Checking: {command}")
+            self.shop.journal.append([note])
+
+        await checks.require_approval(self.run, "checks", commands, self.caller)
+        return await checks.run_checks(self.run, commands, self.caller, on_start)
 
     async def _wait_for_room(self, granted: asyncio.Event) -> None:
         await granted.wait()
@@ -199,6 +256,8 @@ class Worker:
                 run = journal.require(Run, self.run.id)
                 if run.state == "QUEUED":
                     hold_unstarted(journal, run, problem)
+                elif run.check_state == "running":
+                    close_checks(journal, run, problem)
                 elif run.active:
                     journal.append(unwritten)
                     close_turn(journal, run, problem, "", sent=True, used_tools=True)
@@ -264,12 +323,18 @@ class Worker:
                 self.prompts.clear()
             turn.recorder.close()
             answer, used_tools = turn.recorder.answer, turn.recorder.used_tools
+            if self._has_checks and not (problem or self.run.pending):
+                self.change("run.checking", output=answer, check_state="running")
+                return
             self.run = close_turn(
                 journal, self.run, problem, answer, sent=turn.sent, used_tools=used_tools
             )
 
     def _begin_turn(self, grounds: dict[str, Any]) -> Turn:
         journal, run = self.shop.journal, self.run
+        checks = CHECKS_DUE if self._has_checks else {}
+        if run.check_state and not self._has_checks:
+            checks = CHECKS_DUE | {"check_state": None}  # A review checked a reader's last answer.
         with journal.transaction():
             journal.append([Piece(run.id, run.turns + 1, now(), "prompt", run.pending[0])])
             self.change(
@@ -281,6 +346,7 @@ class Worker:
                 reason=None,
                 message=None,
                 **grounds,
+                **checks,
             )
         store = self.shop.conversations.home.changes_folder(run.thread_id)
         return Turn(self, Workspace(store, self.caller.env) if self._repository else None)

@@ -9,10 +9,12 @@ from routedeck.core.changes.workspace import Workspace
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.jobs import Means
 from routedeck.core.engine.questions import settle_questions
+from routedeck.core.journal.review_state import latest_review, review_state
 from routedeck.core.problems import Refusal
 from routedeck.core.records import Run
 from routedeck.core.requests import Dispose, Reconcile
 from routedeck.core.rules.endings import UNCERTAIN
+from routedeck.core.rules.readiness import why_not_ready
 
 
 async def dispose(means: Means, run: Run, request: Dispose, caller: Caller) -> dict[str, Any]:
@@ -31,7 +33,11 @@ async def dispose(means: Means, run: Run, request: Dispose, caller: Caller) -> d
 
     async def carry_out() -> dict[str, Any]:
         # Checked only now, since the run may have been set to work meanwhile.
-        _check_disposable(runs.free(run.id), request.how)
+        _check_disposable(latest := runs.free(run.id), request.how)
+        # Taking back an undo only restores what the user had, so nothing stands against it.
+        is_new = latest.worktree and latest.fate in (None, "discarded")
+        if request.how == "apply" and is_new and not request.force:
+            _check_ready(means, latest, request.id)
         with runs.reserved(run.id), runs.slots.seize(run.id, folder):
             await runs.release(run)
             outcome = await asyncio.to_thread(
@@ -61,6 +67,14 @@ async def reconcile(means: Means, run: Run, request: Reconcile, caller: Caller) 
         return means.journal.change(
             "run.reconciled", run, decision=request.decision, decision_note=note
         )
+
+
+def _check_ready(means: Means, run: Run, name: str) -> None:
+    review = latest_review(means.journal, run)
+    state = review_state(means.journal, means.home, review)
+    if refusal := why_not_ready(name, run.check_state, state, review.id if review else None):
+        hint = f"{refusal.hint}\nTo take it as it is: routedeck apply {name} --force"
+        raise Refusal(refusal.reason, refusal.message, hint)
 
 
 def _check_disposable(run: Run, how: str) -> None:

@@ -27,6 +27,7 @@ KINDS: dict[type[records.Record], Kind] = {
     records.Review: Kind("review"),
     records.Route: Kind("route"),
     records.Run: Kind("run"),
+    records.Trust: Kind("trust"),
     records.Version: Kind("version"),
     records.Workflow: Kind("workflow"),
 }

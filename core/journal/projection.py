@@ -21,6 +21,7 @@ from routedeck.core.records import (
     Record,
     Review,
     Run,
+    Trust,
     Version,
     Workflow,
 )
@@ -64,6 +65,8 @@ class Projection(Struct, frozen=True, kw_only=True):
                 return "", record.fingerprint
             case Attestation():
                 return "", record.identity
+            case Trust():
+                return "", record.path
             case Question():
                 return "", record.about
             case Approval():
@@ -85,7 +88,7 @@ class Projection(Struct, frozen=True, kw_only=True):
                 return record.active, words, _fold(record.excerpt)
             case Batch():
                 return record.active, "", ""
-            case Attestation() | Approval() | Question():
+            case Attestation() | Approval() | Question() | Trust():
                 return record.state == "requested", "", ""
         return False, "", ""
 

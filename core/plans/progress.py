@@ -15,6 +15,7 @@ from routedeck.core.plans.duties import Duty, duties_of
 from routedeck.core.plans.spec import Spec
 from routedeck.core.records import Attempt, Question, Review, Run, Version, Workflow
 from routedeck.core.rules.endings import ENGINE_LOST, ENGINE_STOPPED
+from routedeck.core.rules.readiness import why_not_ready
 from routedeck.core.views.rows import StageState
 
 SETTLED: frozenset[StageState] = frozenset({"done", "skipped"})
@@ -136,6 +137,8 @@ def _judged(
         if review is None or review.stop in _NO_JUDGEMENT:
             return "unchecked", attempt.message or (review.message if review else None)
         return "unverified", review.message
+    if refusal := why_not_ready(work.id, work.check_state):
+        return "unverified", refusal.message
     if attempt.reason == "SCHEMA_NOT_MET":
         return "unverified" if work.scope.writes else "failed", attempt.message
     if duty.schema and not attempt.conforms:

@@ -17,6 +17,8 @@ NO_PROGRESS = Problem(
 SESSION_SURVIVES = frozenset({"TOKEN_LIMIT", "NO_PROGRESS", "SCHEMA_NOT_MET"})
 UNCERTAIN = ("PARTIAL_NEEDS_RECONCILIATION", "INTERRUPTED_UNKNOWN")
 CANCELLED = Problem("CANCELLED", "It was cancelled.")
+SETTING_UP = "SETTING_UP"
+"""The reason of a queued run whose worktree's setup is running."""
 ENGINE_STOPPED = Problem("ENGINE_STOPPED", "The engine was stopped.")
 ENGINE_LOST = Problem("ENGINE_LOST", "The engine died while it ran.")
 

@@ -23,11 +23,17 @@ from routedeck.core.records import (
     Review,
     Route,
     Run,
+    Trust,
     Workflow,
 )
 from routedeck.core.views.batch_rows import batch_row
 from routedeck.core.views.listing import Listing
-from routedeck.core.views.request_rows import approval_row, attestation_request, question_row
+from routedeck.core.views.request_rows import (
+    approval_row,
+    attestation_request,
+    question_row,
+    trust_request,
+)
 from routedeck.core.views.review_rows import review_row
 from routedeck.core.views.route_rows import route_row
 from routedeck.core.views.rows import (
@@ -47,6 +53,7 @@ from routedeck.core.views.run_rows import EvidenceLinks, run_detail, run_row
 from routedeck.core.views.workflow_rows import workflow_detail, workflow_row
 
 _BATCH = 200
+_BULKY_BUT_CHECKS = tuple(name for name in BULKY_FIELDS if name != "checks")
 TAIL_CHARACTERS = 100_000
 
 
@@ -164,6 +171,7 @@ class LocalSource:
 
     def requests(self) -> list[RequestRow]:
         rows = [attestation_request(one) for one in self.journal.unfinished(Attestation)]
+        rows += map(trust_request, self.journal.unfinished(Trust))
         rows += map(question_row, self.journal.unfinished(Question))
         approvals = self.journal.unfinished(Approval)
         if approvals and self.engine_alive():
@@ -193,7 +201,7 @@ class LocalSource:
         return found[0] if found else next(iter(self.batches("id = ?", record_id)), None)
 
     def detail(self, row: RunRow, *, brief: bool) -> Detail:
-        run = self.journal.get(Run, row.id, skip=BULKY_FIELDS if brief else ())
+        run = self.journal.get(Run, row.id, skip=_BULKY_BUT_CHECKS if brief else ())
         return run_detail(run) if run else Detail()
 
     def transcript(self, run_id: str, *, tail: bool, from_turn: int = 0) -> "_Pieces":
@@ -211,12 +219,20 @@ class LocalSource:
 
     def _run_rows(self, placed: Sequence[tuple[str, Run]]) -> list[RunRow]:
         warm = set(self.journal.column("SELECT key FROM warm"))
-        alive = any(run.active or run.id in warm for _, run in placed) and self.engine_alive()
+        busy = "SELECT 1 FROM records WHERE open AND kind IN ('run', 'review')"
+        alive = bool(warm or self.journal.value(busy)) and self.engine_alive()
         evidence = EvidenceLinks(self.journal)
         at = now()
         return [
             run_row(
-                run, place, self.journal, evidence, engine_alive=alive, warm=run.id in warm, now=at
+                run,
+                place,
+                self.journal,
+                self._home,
+                evidence,
+                engine_alive=alive,
+                warm=run.id in warm,
+                now=at,
             )
             for place, run in placed
         ]

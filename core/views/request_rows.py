@@ -1,9 +1,10 @@
 """Turns what waits for a person into rows."""
 
+from pathlib import Path
 from typing import Any
 
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
-from routedeck.core.records import Approval, Attestation, Question, Run
+from routedeck.core.records import Approval, Attestation, Question, Run, Trust
 from routedeck.core.views.rows import RequestRow
 
 
@@ -17,6 +18,18 @@ def attestation_request(attestation: Attestation) -> RequestRow:
         domain=attestation.domain,
         by=attestation.by,
         basis=attestation.basis,
+    )
+
+
+def trust_request(trust: Trust) -> RequestRow:
+    return _row(
+        trust,
+        kind="trust",
+        route="",
+        requested_by=trust.requested_by,
+        via=str(trust.origin) if trust.origin else None,
+        cwd=str(Path(trust.path).parent),
+        detail=trust.settings,
     )
 
 
@@ -45,7 +58,7 @@ def question_row(question: Question) -> RequestRow:
     )
 
 
-def _row(asked: Attestation | Approval | Question, **fields: Any) -> RequestRow:
+def _row(asked: Attestation | Approval | Question | Trust, **fields: Any) -> RequestRow:
     return RequestRow(
         id=asked.id,
         source="local",

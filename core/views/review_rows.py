@@ -1,10 +1,11 @@
-"""Turns a review into a row, and tells whether its verdict still speaks of the work."""
+"""Turns a review into a row."""
 
 from functools import reduce
 from operator import add
 
 from routedeck.core.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
+from routedeck.core.journal.review_state import Staleness, staleness
 from routedeck.core.records import Cycle, Question, Review, Run
 from routedeck.core.rules.verdicts import Check
 from routedeck.core.views.rows import CycleRow, ReviewRow
@@ -23,7 +24,8 @@ def review_row(
     usages = [run.usage for run in runs.values() if run.review == review.id and run.usage]
     reviewers = (journal.get(Run, cycle.review, skip=_BUT_FINDINGS) for cycle in review.cycles)
     runs |= {run.id: run for run in reviewers if run}
-    stale, changed = _staleness(review, runs, journal, home)
+    last = runs.get(review.cycles[-1].review) if review.cycles and not review.active else None
+    stale, changed = staleness(journal, home, last) if last and last.verdict else Staleness()
     return ReviewRow(
         id=review.id,
         source="local",
@@ -41,7 +43,7 @@ def review_row(
         cycles=tuple(_cycle_row(runs, *pair) for pair in enumerate(review.cycles, 1)),
         forgotten=review.forgotten,
         stale=stale,
-        changed_since=tuple(changed),
+        changed_since=changed,
         warnings=("Stale: the work has changed since this verdict.",) * stale,
         usage=reduce(add, usages) if usages else None,
         acceptance=review.acceptance,
@@ -69,28 +71,3 @@ def _cycle_row(runs: dict[str, Run], number: int, cycle: Cycle) -> CycleRow:
         revised_by=reviser and reviser.route.id,
         revision_state=reviser and reviser.state,
     )
-
-
-def _staleness(
-    review: Review, runs: dict[str, Run], journal: Reader, home: Home
-) -> tuple[bool, list[str]]:
-    reviewer = runs.get(review.cycles[-1].review) if review.cycles else None
-    if review.active or not (reviewer and reviewer.verdict):
-        return False, []
-    subject = runs.get(reviewer.subject or "") or journal.require(Run, reviewer.subject)
-    went_on = (
-        journal.latest_of_thread(subject) != subject.id
-        or (subject.started_at or 0) > reviewer.created_at
-    )
-    changed: list[str] = []
-    if reviewer.seen and reviewer.seen.files:
-        from routedeck.core.changes.stamps import changed_since
-        from routedeck.core.changes.workspace import Workspace
-
-        look = (
-            Workspace(home.changes_folder(subject.thread_id)).changed_since
-            if subject.worktree
-            else changed_since
-        )
-        changed = look(reviewer.seen.files)
-    return went_on or bool(changed), changed

@@ -7,7 +7,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from routedeck.core.problems import Refusal
 from routedeck.core.rules.batch_results import ItemResult
+from routedeck.core.rules.readiness import CheckState, ReviewState, why_not_ready
 from routedeck.core.rules.verdicts import Check, Verdict
 from routedeck.core.text.free_text import Free
 from routedeck.core.usage import Usage
@@ -106,6 +108,10 @@ class RunRow(Row, frozen=True, kw_only=True, gc=False):
     worktree: str | None = None
     fate: str | None = None
     """Of its changes: applied, discarded or undone."""
+    check_state: CheckState | None = None
+    """Like the next two, of its latest revision. None if it has no checks."""
+    review_state: ReviewState | None = None
+    last_review: str | None = None
     turns: int = 0
     session: Literal["warm", "released", "attached"] | None = None
     tool: str | None = None
@@ -119,6 +125,11 @@ class RunRow(Row, frozen=True, kw_only=True, gc=False):
     """Of its latest turn."""
     heard_at: int | None = None
     finished_at: int | None = None
+
+    @property
+    def not_ready(self) -> Refusal | None:
+        """What its checks or its review say against the work."""
+        return why_not_ready(self.id, self.check_state, self.review_state, self.last_review)
 
 
 class CycleRow(Struct, frozen=True, kw_only=True):
@@ -240,7 +251,17 @@ class RequestRow(Row, frozen=True, kw_only=True, gc=False):
     """Something that waits for a person: an attestation, a child's wish, or a question."""
 
     kind: Literal[
-        "attestation", "edit", "command", "other", "clarification", "reconcile", "gate", "retry"
+        "attestation",
+        "trust",
+        "edit",
+        "command",
+        "other",
+        "checks",
+        "setup",
+        "clarification",
+        "reconcile",
+        "gate",
+        "retry",
     ] = "attestation"
     route: str
     requested_by: str | None = None

@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
+from routedeck.core.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
+from routedeck.core.journal.review_state import latest_review, review_state
 from routedeck.core.records import Approval, Evidence, Run
 from routedeck.core.rules.answers import json_in
+from routedeck.core.rules.endings import SETTING_UP
 from routedeck.core.views.rows import Detail, RunRow
 from routedeck.core.views.statuses import status_of
 
@@ -37,6 +40,7 @@ def run_row(
     run: Run,
     place: str,
     journal: Reader,
+    home: Home,
     links: EvidenceLinks,
     *,
     engine_alive: bool,
@@ -50,15 +54,23 @@ def run_row(
             if kind == "tool":
                 tool, _, target = text.partition(" ")
     status, known_by = status_of(run, engine_alive=engine_alive, silent_ms=now - heard_at)
-    if status in ("working", "quiet") and run.scope.permission in ("ask", "edit"):
+    if engine_alive and (run.check_state == "running" or run.reason == SETTING_UP):
+        status, known_by = "working", "The engine is running the project's commands."
+    if status in ("working", "quiet", "queued") and run.scope.writes:
         for asked in journal.select(Approval, "open AND tag = ? LIMIT 1", [run.id]):
             status, known_by = "waiting", "It asked for approval, and its deadline stands still."
             tool, target = asked.tool, asked.detail[:200]
-    fate = run.fate
-    if run.live_worktree and run.scope.writes:
-        # A worktree is settled by the last run to hold it, for its whole thread.
-        last = journal.get(Run, journal.latest_of_thread(run), skip=BULKY_FIELDS)
-        fate = (last or run).fate
+    last, review = run, None
+    if run.kind not in ("review", "compact"):
+        # Its id stands for its latest revision, which has the worktree, checks and review.
+        if (name := journal.latest_of_thread(run)) != run.id:
+            last = journal.require(Run, name, skip=BULKY_FIELDS)
+        review = latest_review(journal, last)
+    fate = last.fate if run.live_worktree and run.scope.writes else run.fate
+    checks, verdict = last.check_state, review_state(journal, home, review)
+    if not engine_alive:
+        checks = "unfinished" if checks == "running" else checks
+        verdict = "not-verified" if verdict == "under-review" else verdict
     return RunRow(
         id=run.id,
         source="local",
@@ -87,6 +99,9 @@ def run_row(
         changed_files=run.changed_files,
         worktree=None if fate else run.worktree,
         fate=fate,
+        check_state=checks,
+        review_state=verdict,
+        last_review=review.id if review else None,
         forgotten=run.forgotten,
         warnings=tuple(_warnings(run)),
         parent=run.under,
@@ -146,6 +161,7 @@ def run_detail(run: Run) -> Detail:
         "workflow": run.workflow,
         "review": run.review,
         "subject": run.subject,
+        "checked_content": run.checked_content,
     }
     names: tuple[str, ...] = (
         "prompt",
@@ -156,7 +172,7 @@ def run_detail(run: Run) -> Detail:
         "message",
         "hint",
     )
-    names += ("acceptance", "files", "diff", "decision_note")
+    names += ("acceptance", "files", "diff", "decision_note", "checks", "check_commands")
     texts = {name: getattr(run, name) for name in names}
     if run.schema and run.state == "COMPLETED":
         texts["structured_output"] = json_in(run.output)

@@ -15,6 +15,8 @@ from routedeck.core.views.rows import RequestRow
 from routedeck.tui.commands.showing import output
 from routedeck.tui.seats import Operator
 
+_ASKED_INLINE = ("edit", "command", "other", "checks", "setup", "gate")
+
 
 class InlineAnswers:
     def __init__(self, seat: Operator, timeout: float | None) -> None:
@@ -25,7 +27,7 @@ class InlineAnswers:
     def ask_about_new(self, record_id: str, before: Callable[[], None] | None) -> None:
         local = self._seat.views.local
         for row in self._seat.views.requests():
-            if row.kind not in ("edit", "command", "other", "gate") or row.id in self._seen:
+            if row.kind not in _ASKED_INLINE or row.id in self._seen:
                 continue
             asker = row.requested_by or ""
             if asker.startswith(f"{record_id}.") or local.works_for(asker, record_id):

@@ -57,12 +57,19 @@ def undo(ctx: Context, run: opt.RunId, as_json: opt.Json = False) -> None:
 
 
 @commands.add("routedeck apply rounding")
-def apply(ctx: Context, run: opt.RunId, as_json: opt.Json = False) -> None:
+def apply(
+    ctx: Context,
+    run: opt.RunId,
+    force: Annotated[
+        bool, Option("--force", help="Even if a check or the review failed, or that is stale.")
+    ] = False,
+    as_json: opt.Json = False,
+) -> None:
     """Bring the changes in a run's worktree into your files, or take back an undo or a discard.
 
     A conflict changes nothing on either side.
     """
-    _dispose(operator(ctx), requests.Dispose(id=run, how="apply"), as_json)
+    _dispose(operator(ctx), requests.Dispose(id=run, how="apply", force=force), as_json)
 
 
 @commands.add("routedeck discard rounding")

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from routedeck.core.requests import Cancel, Clarify, Delegate, Request, Wait
 from routedeck.core.text.drawable import drawable
-from routedeck.core.views.rows import BatchRow, ReviewRow, RunRow, WorkflowRow
+from routedeck.core.views.rows import BatchRow, Detail, ReviewRow, RunRow, WorkflowRow
 from routedeck.tui.commands.answering import InlineAnswers
 from routedeck.tui.commands.parsing.declaring import INTERRUPTED
 from routedeck.tui.commands.parsing.options import Starting
@@ -82,6 +82,8 @@ class _Follower:
             if isinstance(row, ReviewRow) and not self._as_json:
                 self._tell_cycles(name)
             self.answers.ask_about_new(name, before=printer.finish if printer else None)
+            if isinstance(row, ReviewRow) and row.final_subject:
+                self.answers.ask_about_new(row.final_subject, before=None)  # about its checks
 
         wait = Wait(id=name, timeout=self._timeout)
         with progress.showing(progress.of_work(self._seat, name)):
@@ -112,6 +114,8 @@ class _Follower:
                 self._tell_next_step(replace(self._views.find(row.final_subject), id=row.subject))
             refused = row.stop == "REVIEW_UNAVAILABLE" and not row.cycles
             return 0 if row.stop == "VERIFIED" else 3 if refused else 1
+        if isinstance(row, RunRow) and row.check_state not in (None, "passed"):
+            return 1
         return 0 if isinstance(row, RunRow | BatchRow) and row.state == "COMPLETED" else 1
 
     def _tell_if_queued(self, name: str) -> None:
@@ -137,22 +141,36 @@ class _Follower:
     def _report_run(self, row: RunRow, *, with_next_step: bool) -> None:
         from routedeck.tui.display import figures
 
-        texts = self._views.detail(row).texts
+        texts = (detail := self._views.detail(row)).texts
         if texts["output"] and not self._streams:
             print(drawable(texts["output"]), flush=True)
         for warning in row.warnings:
             output.remark(warning, "warn", "▲")
         if row.state == "COMPLETED":
             output.remark("" if texts["output"] else "It ended without an answer.", "warn", "▲")
-            output.remark(f"{row.id} · tokens: {figures.spent(row.usage)}", mark="✓")
+            checks = texts["checks"] if row.check_state else ()
+            sound = all(check.passed for check in checks) and not texts["message"]
+            spent = f"{row.id} · tokens: {figures.spent(row.usage)}"
+            output.remark(spent, mark="✓") if sound else output.remark(spent, "bad", "✗")
             if with_next_step:
-                self._tell_next_step(row)
+                self._tell_results(row, detail)
         elif texts["message"]:
             output.remark(f"{row.id} {row.state}: {texts['message']} [{row.reason}]", "bad", "✗")
             output.hint(texts["hint"])
         elif row.state == "PLANNED":
             output.remark(f"{row.id} has not been started.", "warn")
             output.hint(f"routedeck resume {row.id}")
+
+    def _tell_results(self, row: RunRow, detail: Detail) -> None:
+        """A finished run's checks, its changes and the next step."""
+        if not (row.check_state or row.review_state):
+            return self._tell_next_step(row)
+        from routedeck.tui.display.details import own_checks, run_hint
+
+        output.print_paragraphs(own_checks(row, detail), sys.stderr)
+        output.remark(detail.texts["message"] or "", "warn", "▲")
+        self._tell_next_step(row)
+        return output.hint(run_hint(row, detail))
 
     def _report_plan(self, row: WorkflowRow) -> None:
         """What it delivers goes to standard output, as a run's answer does."""

@@ -26,6 +26,7 @@ def review(
     how: opt.Starting,
     aims: opt.Aims,
     reviewing: opt.Reviewing,
+    checking: opt.Checking,
     reviewer: opt.Pinning,
     run: Annotated[str | None, opt.named("[RUN]", "The run to review.", "run")] = None,
     working_tree: Annotated[
@@ -61,6 +62,7 @@ def review(
     budget = Budget(usd=budget_usd, tokens=budget_tokens)
     terms: dict[str, Any] = (
         reviewing.fields()
+        | checking.fields()
         | aims.fields()
         | {"id": review_id, "pin": reviewer.pin(), "budget": budget}
     )

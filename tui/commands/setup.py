@@ -1,11 +1,15 @@
 """Commands that set routedeck up and look after its engine."""
 
+from pathlib import Path
+
 from typer import Context
 
 from routedeck.core import requests
+from routedeck.core.text.drawable import drawable
 from routedeck.tui.commands.parsing.declaring import Commands, operator
 from routedeck.tui.commands.parsing.options import Json
 from routedeck.tui.commands.showing import output, progress
+from routedeck.tui.seats import absolute
 
 commands = Commands("Set-up")
 engine = commands.add_group(
@@ -18,20 +22,47 @@ engine = commands.add_group(
 
 @commands.add("routedeck init")
 def init(ctx: Context, as_json: Json = False) -> None:
-    """Write config.toml from the agents and API keys that are found."""
+    """Write config.toml from the agents and API keys that are found.
+
+    It suggests a check for the project here, and runs nothing.
+    """
     from routedeck.bridges.agents import known_agents
     from routedeck.core.config.discovery import discover, looked_for
-    from routedeck.core.config.starter import write_starter
+    from routedeck.core.config.project_file import checkout_top
+    from routedeck.core.config.starter import project_table, write_starter
+    from routedeck.core.config.suggested_check import suggest_check
 
     seat = operator(ctx)
     found = discover(seat.env, known_agents())
-    write_starter(seat.home, found)
+    project = checkout_top(Path(absolute("."))) or Path(absolute("."))
+    check = suggest_check(project, seat.env)
+    table = project_table(project, check) if check else ""
+    write_starter(seat.home, found, table)
     if as_json:
-        return output.print_json({"config": str(seat.home.config), "routes": list(found.routes)})
+        written = {"config": str(seat.home.config), "routes": list(found.routes)}
+        return output.print_json({**written, "suggested_check": check})
     print(f"Wrote {seat.home.config}")
+    if table:
+        print(f"To check each writer's work here, uncomment these lines in it:\n{drawable(table)}")
     if found.routes:
         return print(f"Routes: {', '.join(found.routes)}\nNext: routedeck qualify --all")
     return print(f"Found none of {looked_for(known_agents())}.\nNext: fill in its example.")
+
+
+@commands.add("routedeck trust")
+def trust(ctx: Context, as_json: Json = False) -> int:
+    """Let this repository's .routedeck.toml count, until it changes.
+
+    Its commands will run as you. From a child, this becomes a request that waits.
+    """
+    result = progress.request(operator(ctx), requests.TrustProject(cwd=absolute(".")))
+    trusted = result["state"] == "trusted"
+    if as_json:
+        output.print_json(result)
+    else:
+        said = "Trusted, until it changes" if trusted else f"{result['id']} waits for the operator"
+        print(drawable(f"{said}: {result['file']}\n{result['settings']}"))
+    return 0 if trusted else 3
 
 
 @commands.add("routedeck backends")

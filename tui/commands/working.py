@@ -34,13 +34,10 @@ def delegate(
     how: opt.Starting,
     aims: opt.Aims,
     work: opt.Work,
+    writing: opt.Writing,
     reviewing: opt.Reviewing,
     run_id: opt.NewId = None,
     intent: opt.Intent = None,
-    review: Annotated[bool, Option("--review", help="Have it reviewed, too.")] = False,
-    worktree: Annotated[
-        bool, Option("--worktree", help="Write in a copy, to apply later.")
-    ] = False,
     plan: Plan = False,
     tools: opt.Tools = None,
     read_key_files: opt.ReadKeyFiles = False,
@@ -50,9 +47,9 @@ def delegate(
 
     It is read-only unless you allow more. A route without current evidence is probed first.
     """
-    if reviewing != opt.Reviewing() and not review:
+    if reviewing != opt.Reviewing() and not writing.review:
         raise BadInput("INVALID_INPUT", "Review options need --review.")
-    if review and plan:
+    if writing.review and plan:
         raise BadInput("INVALID_INPUT", "Give --review or --plan, not both.")
     request = work.request(
         opt.prompt_text(prompt),
@@ -60,9 +57,8 @@ def delegate(
         read_key_files=read_key_files,
         id=run_id,
         intent=intent,
-        worktree=worktree,
         plan_only=plan,
-        review=requests.ReviewTerms(**reviewing.fields()) if review else None,
+        **writing.run_fields(requests.ReviewTerms(**reviewing.fields())),
         **aims.fields(),
     )
     return start(operator(ctx), request, how, as_json)
@@ -122,6 +118,7 @@ def fork(
     run: opt.RunId,
     prompt: opt.Prompt,
     how: opt.Starting,
+    writing: opt.Writing,
     run_id: opt.NewId = None,
     intent: opt.Intent = None,
     permission: Annotated[
@@ -142,6 +139,7 @@ def fork(
         intent=intent,
         permission=permission,
         budget=Budget(usd=budget_usd, tokens=budget_tokens),
+        **writing.run_fields(requests.ReviewTerms()),
     )
     return start(operator(ctx), request, how, as_json)
 

@@ -102,6 +102,9 @@ class Acting:
     def stop_engine(self) -> None:
         self._open(confirming.StopDialog(self._console))
 
+    def trust(self) -> None:
+        self._open(confirming.TrustDialog(self._console, str(self._console.folder)))
+
     def setup(self) -> None:
         from routedeck.tui.console.dialogs.setup import SetupSheet
 

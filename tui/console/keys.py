@@ -83,6 +83,7 @@ OPERATING = (
 SETTING_UP = (
     Action("setup", "H f8", "Doctor, backends, roles…"),
     Action("configure", "f9 , ，", "Edit or init config.toml"),
+    Action("trust", "Y", "Trust .routedeck.toml"),
     Action("preferences", ";", "Edit your keys and themes"),
 )
 READING = (
@@ -116,6 +117,7 @@ ANSWERS = (
     Action("yes", "y f2", "Allow, keep or confirm"),
     Action("yes_to_all", "a f3", "Allow for the whole run"),
     Action("no", "d delete", "Deny or dismiss"),
+    Action("force", "F f4", "Apply work that is not ready"),
     Action("take_back", "U f3", "Undo a cut-off writer"),
 )
 GROUPS: dict[str, Sequence[Action]] = {

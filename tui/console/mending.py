@@ -17,14 +17,18 @@ def probe_of(mend: Mend) -> Qualify:
     return msgspec.convert(fields, Qualify)
 
 
-def carry_out(console: "OperatorConsole", mend: Mend) -> None:
+def carry_out(console: "OperatorConsole", mend: Mend, folder: str | None = None) -> None:
+    """`folder` is the one that the hint is about, if that is not the console's."""
     from routedeck.tui.console.dialogs.attesting import AttestDialog
+    from routedeck.tui.console.dialogs.confirming import TrustDialog
     from routedeck.tui.console.dialogs.planning import RunPlanDialog
 
     if mend.action == "probe":
         console.ask(probe_of(mend))
     elif mend.action == "attest":
         console.push_screen(AttestDialog(console, mend.target, mend))
+    elif mend.action == "trust":
+        console.push_screen(TrustDialog(console, folder or str(console.folder)))
     elif mend.edits:
         console.perform(mend.action)
     else:

@@ -57,6 +57,8 @@ def mend_words(problem: Problem) -> str | None:
 def mend_in(hint: str | None) -> Mend | None:
     named = _COMMAND.finditer(hint or "")
     if not (found := min(named, key=lambda one: one[1] == "show", default=None)):
+        if "routedeck trust" in (hint or ""):
+            return Mend("trust", ".routedeck.toml")
         said = (hint or "").replace("routedeck init", "config.toml")
         return next((Mend(edit, file) for file, edit in _EDITS.items() if file in said), None)
     given = (option.partition(" ") for option in found[3].split(" --")[1:])

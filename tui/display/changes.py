@@ -61,11 +61,15 @@ def about_changes(row: RunRow, *, by_keys: bool = False) -> list[Paragraph]:
         return paragraphs(f"Its changes to {files} were {row.fate}.", "dim")
     if not (row.changed_files or row.worktree):
         return paragraphs("It changed no file.", "info")
-    where, then = (
-        (" in its worktree", "`apply` or `discard`") if row.worktree else ("", "any `undo`")
-    )
-    commands = "" if by_keys else f" Before {then}, see:\n→ routedeck diff {row.id}"
-    return paragraphs(f"It changed {files}{where}.{commands}", "info")
+    changed = f"It changed {files} in its worktree." if row.worktree else f"It changed {files}."
+    see = f"\n→ routedeck diff {row.id}"
+    if refusal := row.not_ready:
+        said = f"{changed} {refusal.message}"
+        return paragraphs(said if by_keys else f"{said} To read the change:{see}", "warn")
+    then = "any `undo`"
+    if row.worktree:
+        then = "`apply` or `discard`" if row.status == "done" else "you decide on it"
+    return paragraphs(changed if by_keys else f"{changed} Before {then}, see:{see}", "info")
 
 
 def whole_diff(row: RunRow, detail: Detail) -> list[Paragraph]:

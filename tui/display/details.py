@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from routedeck.core.rules.verdicts import Check, Verdict
+from routedeck.core.rules.verdicts import Verdict
 from routedeck.core.views.rows import (
     CycleRow,
     Detail,
@@ -14,7 +14,7 @@ from routedeck.core.views.rows import (
     RunRow,
     WorkflowRow,
 )
-from routedeck.tui.display import facts, figures, marks
+from routedeck.tui.display import facts, figures, marks, readiness
 from routedeck.tui.display.facts import LABEL_WIDTH, field, lead_of, listed
 from routedeck.tui.display.tables import run_label
 from routedeck.tui.display.text import GAP, Line, Paragraph, Span, Tone, joined, paragraphs, span
@@ -24,8 +24,10 @@ _TOLD = {"routed_by", "pool", "pool_reason", "grounds", "served_model", "data_cl
 _TOLD |= {"prompt", "output", "original_prompt", "title", "label", "message", "hint", "error"}
 _TOLD |= {"todos", "results", "session", "record", "criteria"}
 _TOLD_OF_OURS = {"session_id", "reconnects", "unobserved", "failovers", "budget", "thread", "diff"}
+_TOLD_OF_OURS |= {"checks", "check_commands", "checked_content"}
 _UNCERTAIN = ("lost", "crashed", "overdue", "unknown", "damaged")
 _CHECK_LINES = 4
+_OWN_CHECK_LINES = 12
 _Lines = Iterator[Paragraph]
 
 
@@ -87,7 +89,20 @@ def outcome(row: RunRow, detail: Detail) -> list[Paragraph]:
     message = message or (row.status in _UNCERTAIN and row.known_by)
     lead = [Span(f"{mark.text} ", mark.tone)]
     ending = paragraphs(str(message).strip(), mark.tone, lead) if message else []
-    return [*_warnings(row), *ending, *next_step(detail.texts.get("hint"))]
+    return [*_warnings(row), *own_checks(row, detail), *ending, *next_step(run_hint(row, detail))]
+
+
+def own_checks(row: RunRow, detail: Detail) -> list[Paragraph]:
+    """The results of a run's checks. A reviewer's belong to its review."""
+    checks = detail.texts.get("checks") or () if row.source == "local" and row.check_state else ()
+    return list(readiness.check_lines(checks, output_lines=_OWN_CHECK_LINES))
+
+
+def run_hint(row: RunRow, detail: Detail) -> str | None:
+    """The next step: the one on record, or else the one towards work that is ready."""
+    open_work = row.status == "done" and row.kind != "changes" and not (row.fate or row.forgotten)
+    refusal = row.not_ready if open_work else None
+    return detail.texts.get("hint") or (refusal.hint if refusal else None)
 
 
 def step_heading(step: RunRow) -> Paragraph:
@@ -141,7 +156,9 @@ def _run(row: RunRow, detail: Detail, brief: bool) -> _Lines:
     evidence = row.evidence_id and row.evidence_id[: 8 if brief else None]
     how = None if brief and row.status in ("done", "working", *_UNCERTAIN) else row.known_by
     state = row.status if row.state.lower() == row.status else listed(row.status, row.state)
-    yield _marked("status", marks.STATUS[row.status], state, how)
+    yield _marked("status", readiness.run_mark(row), state, how)
+    if results := readiness.results(row):
+        yield Paragraph(joined([*results, span(row.last_review, "dim")]), lead_of("result"))
     yield from facts.todos(detail.texts.get("todos"))
     yield from facts.batch_items(detail.facts.get("items"), detail.texts.get("results"))
     names = dict.fromkeys([row.route, row.provider, row.model, row.effort, served])
@@ -219,8 +236,7 @@ def cycle_lines(cycle: CycleRow) -> _Lines:
     heading = joined([marks.declared(cycle), by, marks.independence(cycle)])
     yield Paragraph(heading, [Span(f"cycle {cycle.cycle}".ljust(LABEL_WIDTH), "strong")])
     yield from field("  compacted", _compaction(cycle.compaction), "dim")
-    for check in cycle.checks:
-        yield from _check(check)
+    yield from readiness.check_lines(cycle.checks, "  check", _CHECK_LINES)
     if cycle.verdict:
         yield from _verdict(cycle.verdict)
     if cycle.revise:
@@ -230,15 +246,6 @@ def cycle_lines(cycle: CycleRow) -> _Lines:
 
 def _compaction(code: str | None) -> str:
     return "the reviewer read a summary" if code == "COMPACTED" else marks.words(code)
-
-
-def _check(check: Check) -> _Lines:
-    mark = marks.STATUS["done" if check.passed else "failed"]
-    body = [span(f"{mark.text} {check.outcome}", mark.tone), span(f"  {check.command}")]
-    yield Paragraph(body, lead_of("  check"))
-    if not check.passed:
-        last_lines = check.output.rstrip().split("\n")[-_CHECK_LINES:]
-        yield from field("", "\n".join(line[:200] for line in last_lines), "dim")
 
 
 def _verdict(verdict: Verdict) -> _Lines:

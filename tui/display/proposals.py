@@ -15,6 +15,9 @@ _WANTS = {
     "retry": "waits for your decision",
     "edit": "wants to change files",
     "command": "wants to run a command",
+    "checks": "waits to have its checks run",
+    "setup": "waits to have its worktree set up",
+    "trust": "asks you to trust .routedeck.toml",
 }
 
 
@@ -22,7 +25,7 @@ def heading(row: RequestRow, *, with_folder: bool = True) -> Line:
     if row.kind == "attestation":
         return [span(f"An attestation of {row.route} waits to be confirmed", "strong")]
     wants = _WANTS.get(row.kind, f"wants to use {row.tool or 'a tool'}")
-    who = span(f"{row.intent or row.requested_by} {wants}", "strong")
+    who = span(f"{row.intent or row.requested_by or row.via or 'A child'} {wants}", "strong")
     folder = figures.short_path(row.cwd) if with_folder and row.cwd else ""
     return joined([who, span(row.route, "dim"), span(folder, "dim")])
 
@@ -37,7 +40,7 @@ def how_to_answer(row: RequestRow) -> str:
 
 def proposal(row: RequestRow) -> list[Paragraph]:
     if row.kind != "edit":
-        lead = Span("$ " if row.kind == "command" else "", "accent")
+        lead = Span("$ " if row.kind in ("command", "checks", "setup") else "", "accent")
         return _exact(paragraphs(row.detail or "", "strong", [lead]))
     # The folder is named beside it.
     folder = f"{row.cwd}/"

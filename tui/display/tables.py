@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from routedeck.core.rules.endings import SETTING_UP
 from routedeck.core.views.rows import (
     ACTIVE,
     CycleRow,
@@ -15,11 +16,12 @@ from routedeck.core.views.rows import (
     RunRow,
     WorkflowRow,
 )
-from routedeck.tui.display import figures, marks
+from routedeck.tui.display import figures, marks, readiness
 from routedeck.tui.display.columns import Column
 from routedeck.tui.display.text import Line, Span, blank, joined, span, width_of
 
 _THEN = Span(" ▸ ", "dim")
+_DONE = Span("done", "dim")
 _PLAN_WORDS = {"idle": "stages left", "done": "finished", "partial": "stopped"}
 
 
@@ -71,7 +73,7 @@ def run_label(row: RunRow) -> str:
 
 def _run_name(row: RunRow, _now: int) -> Line:
     name = span(run_label(row), "strong" if row.status in ACTIVE else "plain")
-    return [marks.STATUS[row.status], blank(1), span(row.batch and f"{row.batch}/", "dim"), name]
+    return [readiness.run_mark(row), blank(1), span(row.batch and f"{row.batch}/", "dim"), name]
 
 
 def activity(row: RunRow, _now: int = 0) -> Line:
@@ -84,15 +86,28 @@ def activity(row: RunRow, _now: int = 0) -> Line:
         doing = [Span("asks: ", "warn"), span(_asked(row.tool, row.tool_target or ""))]
     elif row.session == "attached":
         doing = [Span("attached", "info")]
-    elif row.status == "done" and row.fate:
-        doing = [Span(row.fate, "dim")]
-    elif row.status == "done" and row.worktree and row.changed_files:
-        doing = [Span("done, ", "dim"), Span("to apply", "info")]
+    elif row.status == "done":
+        ready = row.worktree and row.changed_files and not row.not_ready
+        parts = [Span(row.fate, "dim") if row.fate else _DONE, *readiness.results(row)]
+        doing = joined([*parts, Span("to apply", "info") if ready else None], ", ")
+    elif row.status == "working" and row.state == "RUNNING" and row.check_state == "running":
+        doing = [Span("checking", tone)]
+    elif row.status == "working" and row.reason == SETTING_UP:
+        doing = [Span("setting up", tone)]
     elif row.reason and row.status in ("failed", "partial", "unknown", "waiting"):
         doing = [Span(row.status, tone), span(f" {marks.words(row.reason)}", "dim")]
     else:
-        doing = [Span(row.status, "dim" if row.status == "done" else tone)]
+        doing = [Span(row.status, tone)]
     return [*_flag(row), todos, *doing]
+
+
+def _results_first(line: Line, width: int) -> Line:
+    """Drop the words that say least, so that a narrow column still has the verdict."""
+    for word in (_DONE, readiness.CHECKS_PASS):
+        if width_of(line) > width and word in line[:-1]:
+            at = line.index(word)
+            line = [*line[:at], *line[at + 2 :]]
+    return line
 
 
 def _asked(tool: str, start_of_it: str) -> str:
@@ -203,7 +218,7 @@ COLUMNS: dict[Kind, tuple[Column, ...]] = {
             most=20,
             expendable=1,
         ),
-        Column("STATUS", activity, least=14, fills=True, steady=True),
+        Column("STATUS", activity, least=14, fills=True, steady=True, shorten=_results_first),
         Column("TOKENS", _dim(lambda row: figures.tokens(row.usage)), fixed=5, expendable=2),
         Column("COST", _dim(lambda row: figures.cost(row.usage)), fixed=6, expendable=3),
         Column("WHEN", _run_time, fixed=6),

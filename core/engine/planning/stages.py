@@ -98,6 +98,7 @@ class Stages:
                 pin=Pin(route=duty.stage.route),
                 acceptance=duty.acceptance,
                 probe=self._terms.probe,
+                worktree=False,  # Each stage builds on the files of those before it.
             )
             await self._dispatcher.delegate(request, self._caller, workflow=workflow.id)
         except Problem as problem:

@@ -1,61 +1,42 @@
-"""Runs the operator's own commands on the work, so that a review has facts to go on."""
+"""Gets a review the results of its checks, and keeps them on the run for later reviews."""
 
-import asyncio
-import codecs
-import contextlib
-from pathlib import Path
+from collections.abc import Sequence
 
-from routedeck.core.engine.callers import TOKEN_VARIABLE, Caller
-from routedeck.core.engine.tracker import SessionHost
+from routedeck.core.engine.callers import Caller
+from routedeck.core.engine.checks import could_start, start_failure
+from routedeck.core.engine.runs import Runs
+from routedeck.core.records import Run
 from routedeck.core.rules.verdicts import Check
-from routedeck.core.text.drawable import drawable
-from routedeck.core.text.redaction import StreamRedactor, secrets_in
-
-_KEPT_START, _KEPT_END = 2000, 6000
 
 
-async def run_check(
-    command: str, folder: Path, host: SessionHost, caller: Caller, seconds: float
-) -> Check:
-    # It runs code that a child wrote, so to routedeck it is a child too.
-    env = {**caller.env, TOKEN_VARIABLE: host.token}
-    child = await host.start(["/bin/sh", "-c", f"exec 2>&1\n{command}"], cwd=folder, env=env)
-    child.stdin.close()
-    redactor, kept = StreamRedactor(secrets_in(caller.env)), _Ends()
-    decoder = codecs.getincrementaldecoder("utf-8")("replace")
-
-    async def read() -> None:
-        while chunk := await child.stdout.read(65536):
-            kept.add(redactor.feed(decoder.decode(chunk)))
-
-    reading, status = asyncio.create_task(read()), None
-    try:
-        with contextlib.suppress(TimeoutError):
-            status = await asyncio.wait_for(child.exited(), seconds)
-    finally:
-        await child.end()
-        await asyncio.wait([reading], timeout=1)
-        reading.cancel()
-    kept.add(redactor.flush())
-    return Check(status=status, command=caller.redact(command), output=drawable(kept.text))
-
-
-class _Ends:
-    """The start and the end of a long output. Test runners put their summary last."""
-
-    def __init__(self) -> None:
-        self._start = self._end = ""
-        self._length = 0
-
-    def add(self, text: str) -> None:
-        room = _KEPT_START - len(self._start)
-        self._start += text[:room]
-        self._end = (self._end + text[room:])[-_KEPT_END:]
-        self._length += len(text)
-
-    @property
-    def text(self) -> str:
-        left_out = self._length - len(self._start) - len(self._end)
-        return (
-            self._start + f"\n[… {left_out:,} characters left out …]\n" * bool(left_out) + self._end
+async def check_for_review(
+    runs: Runs,
+    review_id: str,
+    subject: Run,
+    commands: Sequence[str],
+    typed: Sequence[str],
+    caller: Caller,
+    just_ran: bool,
+) -> Sequence[Check]:
+    """Raises if a check cannot start or is not allowed, so that no reviewer is paid for it."""
+    reuse = await runs.checks.reusable(subject, caller, just_ran=just_ran)
+    known = {check.command for check in reuse}
+    due = [command for command in commands if caller.redact(command) not in known]
+    untyped = [command for command in due if command not in typed]
+    await runs.checks.require_approval(subject, "checks", untyped, caller)
+    # A check may write, and what it writes must not end up in another writer's diff.
+    folder = await runs.lock_for(subject, caller) if due else None
+    with runs.slots.claim(review_id, "", (), folder) as granted:
+        await granted.wait()
+        results = await runs.checks.run_checks(
+            subject, commands, caller, lambda shown: caller.notify(f"Checking: {shown}"), reuse
         )
+    for check in results.checks:
+        if not could_start(check):
+            raise start_failure(check, subject.thread_id)
+    # Recorded only now, so that a mistyped check does not stay with the run.
+    fields = results.run_fields() | {"check_commands": tuple(map(caller.redact, commands))}
+    if subject.state == "COMPLETED":
+        fields |= dict.fromkeys(("reason", "message", "hint"))  # Why its checks were cut short.
+    runs.update("run.checked", subject.id, fields)
+    return results.checks

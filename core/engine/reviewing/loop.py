@@ -1,6 +1,5 @@
 """One review, cycle by cycle."""
 
-import asyncio
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,7 @@ from routedeck.core.engine.closing import close_review
 from routedeck.core.engine.ids import new_id
 from routedeck.core.engine.jobs import Job, Means
 from routedeck.core.engine.questions import put_question
-from routedeck.core.engine.reviewing.checks import run_check
+from routedeck.core.engine.reviewing.checks import check_for_review
 from routedeck.core.engine.reviewing.dossier import Dossier
 from routedeck.core.problems import Problem, Refusal
 from routedeck.core.records import Cycle, Pin, Review, Route, Routing, Run, Scope
@@ -47,9 +46,19 @@ class _Stopped(Exception):
 
 
 class ReviewLoop(Job):
-    def __init__(self, means: Means, review: Review, caller: Caller, checks: Sequence[str]) -> None:
+    def __init__(
+        self,
+        means: Means,
+        review: Review,
+        caller: Caller,
+        checks: Sequence[str],
+        typed: Sequence[str] = (),
+    ) -> None:
+        """`typed` are those of the checks that the operator named for this review."""
         super().__init__(means, review.id, caller)
-        self._review, self._checks = review, checks
+        self._review, self._checks, self._typed = review, checks, typed
+        self._just_checked = False
+        """The subject's checks ran at the end of a turn that this review waited for."""
         self._journal, self._runs = means.journal, means.runs
         self._subject = self._runs.find(review.final_subject)
         self._stopped = _Stopped("INTERRUPTED_UNKNOWN")
@@ -82,6 +91,7 @@ class ReviewLoop(Job):
         self._subject = subject = await self._runs.finished(self._subject.id)
         if subject.state != "COMPLETED":
             raise _Stopped("REVIEW_UNAVAILABLE", _trouble_of(subject))
+        self._just_checked = subject.scope.writes
 
     async def _judge(self, number: int) -> Run:
         try:
@@ -184,6 +194,7 @@ class ReviewLoop(Job):
                     choice,
                     self._subject,
                     routing=Routing(routed_by="AUTHOR"),
+                    check_commands=self._review.checks,
                     **{name: getattr(self._subject, name) for name in carried},
                 )
                 self._note("review.revising", revise=run.id)
@@ -192,29 +203,23 @@ class ReviewLoop(Job):
         run = await self._runs.finished(run.id)
         if run.state != "COMPLETED":
             raise _unavailable("REVISION_INCOMPLETE", _trouble_of(run))
-        self._subject = run
+        self._subject, self._just_checked = run, run.scope.writes
         self._change("review.revised", final_subject=run.id)
 
-    async def _run_checks(self) -> list[Check]:
+    async def _run_checks(self) -> Sequence[Check]:
         if not self._checks:
-            return []
-        subject, tracker = self._subject, self.means.tracker
-        seconds = self.caller.catalog().limits.check_seconds
-        # A check may write, and what it writes must not end up in another writer's diff.
-        folder = await self._runs.lock_for(subject, self.caller)
-        host = tracker.host(self.means.home.child_folder(self.id), None, None)
-        with self._runs.slots.claim(self.id, "", (), folder) as granted:
-            await granted.wait()
-            try:
-                results = []
-                for command in self._checks:
-                    self.caller.notify(f"Checking: {self.caller.redact(command)}")
-                    results.append(
-                        await run_check(command, Path(subject.folder), host, self.caller, seconds)
-                    )
-                return results
-            finally:
-                await asyncio.shield(host.end())
+            return ()
+        subject, just_ran, self._just_checked = self._subject, self._just_checked, False
+        if just_ran and subject.check_state == "unfinished":
+            raise _Stopped("CHECK_UNAVAILABLE", _trouble_of(subject))
+        try:
+            checks = await check_for_review(
+                self._runs, self.id, subject, self._checks, self._typed, self.caller, just_ran
+            )
+        except Problem as problem:
+            raise _Stopped("CHECK_UNAVAILABLE", problem) from None
+        self._subject = self._runs.find(subject.id)
+        return checks
 
     async def _compact(self, number: int) -> str | None:
         """A shorter form of the answer, or None with the reason on record. The loop goes on."""

@@ -9,6 +9,7 @@ from routedeck.core.changes.history import range_change, working_tree_change
 from routedeck.core.choosing import Choice
 from routedeck.core.clock import now
 from routedeck.core.engine.callers import Caller
+from routedeck.core.engine.checks import stored_commands, validate_checks
 from routedeck.core.engine.diffing import change_fields
 from routedeck.core.engine.ids import check_chosen_id, new_id
 from routedeck.core.engine.intake import check_prompt, checked_scope
@@ -17,7 +18,14 @@ from routedeck.core.engine.questions import settle_questions
 from routedeck.core.engine.reviewing.loop import ReviewLoop, check_reviewable
 from routedeck.core.problems import BadInput, Refusal
 from routedeck.core.records import Question, Review, Route, Routing, Run, Scope
-from routedeck.core.requests import MOST_CYCLES, Delegate, ReviewChanges, ReviewTerms, StartReview
+from routedeck.core.requests import (
+    MOST_CYCLES,
+    Delegate,
+    Fork,
+    ReviewChanges,
+    ReviewTerms,
+    StartReview,
+)
 from routedeck.core.rules.tasks import Task
 
 
@@ -33,15 +41,28 @@ class Reviews:
         self._check_terms(request, subject.scope, caller)
         # A mistyped route is the caller's error, not a review that could not be had.
         Choice.of_reviewer(caller.catalog(), self._journal, subject, request.pin)
-        return self._start(request, subject, caller)
+        return self._start(request, subject, self._checks_for(request, subject, caller), caller)
 
-    async def of_new_run(self, request: Delegate, caller: Caller) -> Review:
-        """The reviewer is found before the author spends anything."""
-        terms = request.review
-        assert terms
-        if request.plan_only:
+    def terms_for(self, request: Delegate | Fork, caller: Caller) -> ReviewTerms | None:
+        """The review that a new run gets: the one that it asks for, or else its project's."""
+        planned = isinstance(request, Delegate) and request.plan_only
+        if request.review and planned:
             hint = "Review it once it has been resumed."
             raise BadInput("INVALID_INPUT", "Work that is only planned cannot be reviewed.", hint)
+        if request.review or request.no_review or planned:
+            return request.review
+        dispatcher = self._means.dispatcher
+        if not (scope := dispatcher.scope_of(request)).writes:
+            return None
+        caller.check_scope(scope)
+        return ReviewTerms() if dispatcher.project_of(scope, caller).wants("review") else None
+
+    async def of_new_run(
+        self, request: Delegate | Fork, terms: ReviewTerms, caller: Caller
+    ) -> Review:
+        """The reviewer is found before the author spends anything."""
+        if terms.checks or terms.drop_checks:
+            request = replace(request, checks=(*(request.checks or ()), *terms.checks))
 
         async def find_reviewer(author: Choice, route: Route) -> None:
             self._check_terms(terms, author.scope, caller)
@@ -56,10 +77,9 @@ class Reviews:
             )
             await self._means.qualifier.choose(choice, caller, probe=request.probe)
 
-        subject = await self._means.dispatcher.delegate(
-            request, caller, before_launch=find_reviewer
-        )
-        return self._start(replace(terms, probe=request.probe), subject, caller)
+        subject = await self._means.dispatcher.start(request, caller, find_reviewer)
+        checks = stored_commands(subject, "check_commands")
+        return self._start(replace(terms, probe=request.probe), subject, checks, caller)
 
     async def of_changes(self, request: ReviewChanges, caller: Caller) -> Review:
         """They are recorded as a run that no route made, and so none can revise."""
@@ -94,7 +114,8 @@ class Reviews:
         )
         Choice.of_reviewer(caller.catalog(), self._journal, subject, terms.pin)
         check_chosen_id(self._journal, terms.id)
-        return self._start(terms, self._journal.add("run.recorded", subject), caller)
+        checks = self._checks_for(terms, subject, caller)
+        return self._start(terms, self._journal.add("run.recorded", subject), checks, caller)
 
     def go_on(self, question: Question, answer: str, caller: Caller) -> Review:
         """A cycle that ended in a question does not count against the cap."""
@@ -103,7 +124,9 @@ class Reviews:
         subject = self._runs.free(review.final_subject)
         self.check_not_under_review(subject)
         check_reviewable(subject)
+        checks = stored_commands(review, "checks")
         with self._journal.transaction():
+            self._runs.update("run.reviewed", subject.id, {"last_review": review.id})
             settle_questions(self._journal, review.id, caller.redact(answer))
             review = self._journal.change(
                 "review.answered",
@@ -112,7 +135,7 @@ class Reviews:
                 final_subject=subject.id,
                 **dict.fromkeys(("stop", "reason", "message", "hint", "finished_at")),
             )
-        ReviewLoop(self._means, review, caller, review.checks)
+        ReviewLoop(self._means, review, caller, checks)
         return review
 
     def check_not_under_review(self, run: Run) -> None:
@@ -124,16 +147,27 @@ class Reviews:
     def _check_terms(self, terms: ReviewTerms, scope: Scope, caller: Caller) -> None:
         if not 1 <= terms.cycles <= MOST_CYCLES:
             raise BadInput("INVALID_CYCLE_LIMIT", f"A review has 1 to {MOST_CYCLES} cycles.")
-        if not all(map(str.strip, terms.checks)):
-            raise BadInput("INVALID_INPUT", "A check is empty, and so could never fail.")
         check_chosen_id(self._journal, terms.id)
-        if terms.checks:
-            caller.check_operator("run checks")
+        if terms.checks or terms.drop_checks:
+            validate_checks(terms.checks, caller)
         # With more than one cycle the author is set to work again, with its own permission.
         caller.check_scope(scope if terms.cycles > 1 else replace(scope, permission="readonly"))
         self._runs.treasurer.check_day(caller.catalog())
 
-    def _start(self, terms: ReviewTerms, subject: Run, caller: Caller) -> Review:
+    def _checks_for(self, terms: ReviewTerms, subject: Run, caller: Caller) -> tuple[str, ...]:
+        """The subject's own checks with those that are named. Without either, the project's."""
+        if terms.drop_checks:
+            return terms.checks
+        if subject.check_commands is not None or terms.checks:
+            own = stored_commands(subject, "check_commands")
+            return tuple(dict.fromkeys((*own, *terms.checks)))
+        if subject.scope.writes or subject.kind == "changes":
+            return self._means.dispatcher.project_of(subject.scope, caller).commands("check")
+        return ()
+
+    def _start(
+        self, terms: ReviewTerms, subject: Run, checks: tuple[str, ...], caller: Caller
+    ) -> Review:
         review = Review(
             id=new_id(self._journal, "rev", preferred=terms.id),
             subject=subject.id,
@@ -151,8 +185,10 @@ class Reviews:
             to_reviser=terms.to_reviser and caller.redact(terms.to_reviser),
             objective=caller.redact(terms.objective) if terms.objective else subject.objective,
             acceptance=tuple(map(caller.redact, terms.acceptance)) or subject.acceptance,
-            checks=tuple(map(caller.redact, terms.checks)),
+            checks=tuple(map(caller.redact, checks)),
         )
-        self._journal.add("review.started", review)
-        ReviewLoop(self._means, review, caller, terms.checks)
+        with self._journal.transaction():
+            self._journal.add("review.started", review)
+            self._runs.update("run.reviewed", subject.id, {"last_review": review.id})
+        ReviewLoop(self._means, review, caller, checks, typed=terms.checks)
         return review

@@ -13,7 +13,7 @@ from routedeck.core.documents import read_document
 from routedeck.core.files import LARGEST_SETTINGS
 from routedeck.core.problems import BadInput
 from routedeck.core.records import Pin, Scope
-from routedeck.core.requests import LONGEST_PROMPT, Delegate
+from routedeck.core.requests import LONGEST_PROMPT, Delegate, ReviewTerms
 from routedeck.core.rules.permissions import Permission
 from routedeck.core.rules.tasks import Complexity, DataClass, Pool, Risk, Task
 from routedeck.core.usage import Budget
@@ -188,12 +188,42 @@ class Aims:
 
 
 @dataclass(frozen=True)
+class Checking:
+    check: Annotated[
+        list[str] | None, _review("A command that must pass on the work.", metavar="COMMAND")
+    ] = None
+    no_check: Annotated[
+        bool, _review("Leave out the checks of the project and of the run.", "--no-check")
+    ] = False
+
+    def fields(self) -> dict[str, Any]:
+        return {"checks": tuple(self.check or ()), "drop_checks": self.no_check}
+
+
+@dataclass(frozen=True)
+class Writing(Checking):
+    """The options that a project's settings give defaults for."""
+
+    review: Annotated[
+        bool | None, Option("--review/--no-review", help="Have it reviewed, too.")
+    ] = None
+    worktree: Annotated[
+        bool | None, Option("--worktree/--no-worktree", help="Write in a copy, to apply later.")
+    ] = None
+
+    def run_fields(self, terms: ReviewTerms) -> dict[str, Any]:
+        return {
+            "worktree": self.worktree,
+            "checks": tuple(self.check or ()) if self.check or self.no_check else None,
+            "review": terms if self.review else None,
+            "no_review": self.review is False,
+        }
+
+
+@dataclass(frozen=True)
 class Reviewing:
     cycles: Annotated[
         int | None, _review("The most reviews; 3 if not given. With 1, nothing is revised.")
-    ] = None
-    check: Annotated[
-        list[str] | None, _review("Run this before each review.", metavar="COMMAND")
     ] = None
     require_independent: Annotated[
         bool, _review("Refuse a reviewer of the author's provider.", "--require-independent")
@@ -205,7 +235,6 @@ class Reviewing:
     def fields(self) -> dict[str, Any]:
         return {
             "cycles": 3 if self.cycles is None else self.cycles,
-            "checks": tuple(self.check or ()),
             "require_independent": self.require_independent,
             "compact": self.compact,
         }

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _WORDS = {
     "attestation": ("it is my statement", "deny"),
+    "trust": ("trust it", "deny"),
     "gate": ("go ahead", "deny"),
     "retry": ("run it again", "leave it"),
 }

@@ -1,20 +1,24 @@
 """The dialogs before an action that moves files, or that cannot be taken back."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from routedeck.core import requests
+from routedeck.core.config.project_file import FILE_NAME, project_file_path, read_project_file
 from routedeck.core.problems import Problem
+from routedeck.core.projects import is_trusted, settings_text, users_folder
 from routedeck.core.requests import Request
+from routedeck.core.rules.readiness import NOT_READY_REASONS
 from routedeck.core.views.rows import ReviewRow, RouteRow, Row, RunRow
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.widgets.bars import Button
 from routedeck.tui.console.widgets.deliberate import Deliberate, Offer
-from routedeck.tui.display import figures
+from routedeck.tui.display import figures, readiness
 from routedeck.tui.display.changes import changed_files, notes_on_disposal
 from routedeck.tui.display.facts import field
 from routedeck.tui.display.tables import run_label
-from routedeck.tui.display.text import GAP, Paragraph, paragraphs
+from routedeck.tui.display.text import GAP, Paragraph, Span, joined, paragraphs
 
 if TYPE_CHECKING:
     from routedeck.tui.console.operating import OperatorConsole
@@ -90,7 +94,16 @@ class StopDialog(Confirmation):
 class DisposeDialog(Confirmation):
     def __init__(self, console: "OperatorConsole", run: RunRow, how: Disposal) -> None:
         self._run, self._how, self._force = run, how, False
+        is_new = how == "apply" and run.fate != "undone"
+        self._not_ready: Problem | None = run.not_ready if is_new else None
         super().__init__(console, f"{how.capitalize()} the changes of {run.id}?", how)
+
+    def _offer_it(self) -> None:
+        if not self._not_ready:
+            return super()._offer_it()
+        # Not the usual key, so that a habit cannot apply failed work.
+        self._force = True
+        return self.offer([Offer(self._deck.keymap.keys["force"], "apply it anyway", self.send)])
 
     def request(self) -> Request:
         return requests.Dispose(id=self._run.id, how=self._how, force=self._force)
@@ -98,17 +111,55 @@ class DisposeDialog(Confirmation):
     def refused(self, problem: Problem) -> None:
         if problem.reason == "UNRECORDED_WORK" and self._how == "discard":
             self._force, self._verb = True, "discard those edits too"
+        if problem.reason in NOT_READY_REASONS and self._how == "apply":
+            self._not_ready = problem
         super().refused(problem)
 
     def preview(self) -> Sequence[Paragraph]:
         effect = _EFFECTS[self._how].format(figures.short_path(self._run.cwd or ""))
-        files = changed_files(self._deck.views.detail(self._run))
-        return [*paragraphs(effect), *[GAP] * bool(files), *files]
+        detail = self._deck.views.detail(self._run)
+        parts = [paragraphs(effect), changed_files(detail)]
+        if self._how == "apply":
+            results = readiness.results(self._run)
+            summary = [Paragraph(joined(results))] if results else []
+            if self._not_ready:
+                self.hint = self._not_ready.hint
+                summary = paragraphs(self._not_ready.message, "bad", [Span("✗ ", "bad")]) + summary
+            parts.insert(0, [*summary, *readiness.check_lines(detail.texts.get("checks") or ())])
+        return [line for part in parts if part for line in (GAP, *part)][1:]
 
     def accepted(self, result: dict[str, Any]) -> None:
         self._deck.look()
         for note in notes_on_disposal(result):
             self._deck.warn(note)
+
+
+class TrustDialog(Confirmation):
+    def __init__(self, console: "OperatorConsole", folder: str) -> None:
+        self._folder = folder
+        self._shown_digest = ""
+        super().__init__(console, f"Trust {FILE_NAME}?", "trust it")
+
+    def request(self) -> Request:
+        return requests.TrustProject(cwd=self._folder, digest=self._shown_digest)
+
+    def preview(self) -> Sequence[Paragraph]:
+        journal = self._deck.views.local.journal
+        folder = users_folder(self._seat.home, journal, Path(self._folder))
+        path = figures.short_path(str(project_file_path(folder)))
+        if (file := read_project_file(folder)) is None:
+            return paragraphs(f"There is no {path} to trust.", "dim")
+        self._shown_digest = file.digest
+        effect = "Its commands will run as you. After any change it needs your trust again."
+        return [
+            *paragraphs(path, "dim"),
+            *(
+                line._replace(exact=True)
+                for line in paragraphs(settings_text(file.settings), "strong")
+            ),
+            GAP,
+            *paragraphs("It is trusted already." if is_trusted(journal, file) else effect),
+        ]
 
 
 class ForgetDialog(Confirmation):

@@ -49,6 +49,10 @@ class Dialog(Form):
         """What submitting would do. May raise the problem that it would meet."""
         return ()
 
+    def folder(self) -> str | None:
+        """The folder that its work is in, if it names one."""
+        return None
+
     def work(self) -> Work:
         """What submitting does, in a thread."""
         return partial(self._seat.client.request, self.request())
@@ -180,9 +184,9 @@ class Dialog(Form):
         if mend.action == "probe":
             self._start(partial(self._seat.client.request, probe_of(mend)), self._probed)
             return
-        if not (mend.edits or mend.action == "attest"):
+        if not (mend.edits or mend.action in ("attest", "trust")):
             self.action_close()
-        carry_out(self._deck, mend)
+        carry_out(self._deck, mend, self.folder())
 
     def _probed(self, _result: dict[str, Any]) -> None:
         self.in_flight = False

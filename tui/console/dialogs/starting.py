@@ -8,12 +8,14 @@ from textual.widget import Widget
 from routedeck.core import requests
 from routedeck.core.choosing import Choice
 from routedeck.core.folders import check_folder
+from routedeck.core.projects import Project
 from routedeck.core.records import Pin, Run, Scope
 from routedeck.core.roles.library import Library, with_role
 from routedeck.core.rules.permissions import PERMISSIONS, Permission
 from routedeck.core.rules.tasks import DATA_CLASSES, ROLES, Task
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.widgets.check_field import CheckField, command_notes
 from routedeck.tui.console.widgets.form import Chooser, TextField, one_of
 from routedeck.tui.display import figures, marks
 from routedeck.tui.display.explanations import explanation
@@ -36,6 +38,10 @@ class _Routed(Dialog):
         names = [route.id for route in self._deck.views.configured or ()]
         return Chooser({anyone: None} | {name: name for name in names})
 
+    def project(self) -> Project:
+        config, journal = self._seat.catalog().config, self._deck.views.local.journal
+        return Project(config, self._seat.home, journal, self.folder() or str(self._deck.folder))
+
     def explained(self, choice: Choice, *, probe: bool) -> list[Paragraph]:
         facts = choice.explanation(self._deck.views.local.journal)
         self.hint = self.hint or (None if probe and facts["would_probe"] else facts["hint"])
@@ -50,16 +56,8 @@ def _intent_field() -> TextField:
     return TextField(placeholder="a short label for the list", longest=200)
 
 
-def _check_field() -> TextField:
-    return TextField(placeholder="a command that must pass, such as pytest -q (optional)")
-
-
 def _objective_field() -> TextField:
     return TextField(placeholder="what it must achieve (optional)")
-
-
-def _checks(field: TextField) -> tuple[str, ...]:
-    return tuple(filter(None, [field.value.strip()]))
 
 
 def _meaning(permission: Permission) -> list[Paragraph]:
@@ -83,7 +81,7 @@ class DelegateDialog(_Routed):
         self._role = one_of(self._library.names)
         self._data_class = one_of(DATA_CLASSES)
         self._review = Chooser({"no": False, "afterwards": True})
-        self._check = _check_field()
+        self._check = CheckField()
         self._probe = _probe_chooser()
         self._folder = TextField(figures.short_path(console.folder))
         fields: dict[str, Widget] = {
@@ -103,11 +101,11 @@ class DelegateDialog(_Routed):
 
     def request(self) -> requests.Delegate:
         scope = Scope(
-            cwd=absolute(self._folder.value, self._deck.folder),
+            cwd=self.folder(),
             permission=self._permission.value or "readonly",
             tools=None if self._permission.value else frozenset(),
         )
-        review = requests.ReviewTerms(checks=_checks(self._check))
+        checked = scope.writes or self._review.value
         return requests.Delegate(
             prompt=self._prompt.text,
             intent=self._intent.value.strip() or None,
@@ -115,24 +113,44 @@ class DelegateDialog(_Routed):
             role=self._role.value,
             task=Task(data_class=self._data_class.value),
             pin=Pin(route=self._route.value),
-            worktree=scope.writes and self._worktree.value,
-            review=review if self._review.value else None,
+            worktree=scope.writes and self._worktree.value if self._worktree.touched else None,
+            checks=(self._check.commands or None) if checked else None,
+            review=requests.ReviewTerms() if self._review.value else None,
+            no_review=self._review.touched and not self._review.value,
             probe=self._probe.value,
         )
 
+    def folder(self) -> str:
+        return absolute(self._folder.value, self._deck.folder)
+
     def preview(self) -> Sequence[Paragraph]:
-        self.show_field(self._check, self._review.value)
         role = self._library.get(self._role.value)
         if not self._permission.touched:
             self._permission.choose(role.permission or "readonly")
-        self.show_field(self._worktree, self.request().scope.writes)
-        check_folder(self.request().scope.cwd)
+        writes = self.request().scope.writes
+        self.show_field(self._worktree, writes)
+        self.show_field(self._check, writes or self._review.value)
+        check_folder(self.folder())
+        about_project = self._take_defaults(writes=writes)
         asked, _ = with_role(self.request(), self._seat.home)
         choice = Choice.of_request(self._seat.catalog(), asked)
         about_role = paragraphs(role.description, "dim") * (self._role.value not in ROLES)
         chosen, *others = self.explained(choice, probe=asked.probe)
         meaning = _meaning(asked.scope.permission)
-        return [*meaning, *about_role, chosen, *self._reviewer(choice), *others]
+        return [*meaning, *about_role, *about_project, chosen, *self._reviewer(choice), *others]
+
+    def _take_defaults(self, *, writes: bool) -> list[Paragraph]:
+        """Show the project's defaults in the fields that were left alone."""
+        project = self.project()
+        if not self._worktree.touched:
+            self._worktree.choose(writes and project.wants("worktree"))
+        if not self._review.touched:
+            self._review.choose(writes and project.wants("review"))
+        self.show_field(self._check, writes or self._review.value)
+        defaults = project.commands("check") if writes and not self._check.commands else ()
+        self._check.offer(defaults, self.folder(), self._seat.env)
+        setup = project.commands("setup") if writes and self._worktree.value else ()
+        return command_notes("setup", setup) + command_notes("check", defaults)
 
     def _reviewer(self, work: Choice) -> list[Paragraph]:
         selection = work.selection(self._deck.views.local.journal)
@@ -145,7 +163,7 @@ class DelegateDialog(_Routed):
         return [Paragraph([Span("review: ", "dim"), *first.body], first.lead)]
 
 
-class ForkDialog(Dialog):
+class ForkDialog(_Routed):
     def __init__(self, console: "OperatorConsole", source: RunRow) -> None:
         self._source = source
         self._prompt = self.draft_box(console, f"fork/{source.id}", "What should the new child do?")
@@ -167,8 +185,17 @@ class ForkDialog(Dialog):
             permission=self._permission.value,
         )
 
+    def folder(self) -> str | None:
+        return self._source.cwd
+
     def preview(self) -> Sequence[Paragraph]:
         said = f"A new child on {self._source.route} starts from the finished turns of this one."
+        if self._permission.value != "readonly":
+            project = self.project()
+            if project.wants("worktree"):
+                said += " It writes in a worktree, as the project asks."
+            if project.wants("review"):
+                said += " It is reviewed afterwards, as the project asks."
         return [*_meaning(self._permission.value), *paragraphs(said, "dim")]
 
 
@@ -179,7 +206,7 @@ class ReviewDialog(_Routed):
         self._cycles = Chooser({"3": 3, "2": 2, "1, no revision": 1})
         self._independent = Chooser({"preferred": False, "required": True})
         self._objective = _objective_field()
-        self._check = _check_field()
+        self._check = CheckField()
         self._probe = _probe_chooser()
         fields: dict[str, Widget] = {
             "Reviewer": self._route,
@@ -197,15 +224,26 @@ class ReviewDialog(_Routed):
             cycles=self._cycles.value,
             pin=Pin(route=self._route.value),
             objective=self._objective.value.strip() or None,
-            checks=_checks(self._check),
+            checks=self._check.commands,
             require_independent=self._independent.value,
             probe=self._probe.value,
         )
 
+    def folder(self) -> str | None:
+        return self._subject.cwd
+
     def preview(self) -> Sequence[Paragraph]:
         asked, journal = self.request(), self._deck.views.local.journal
-        subject = journal.get(Run, asked.subject)
-        assert subject
+        subject = journal.require(
+            Run, journal.latest_of_thread(journal.require(Run, asked.subject))
+        )
+        held = subject.check_commands or ()
+        of_project = subject.scope.writes or subject.kind == "changes"
+        if subject.check_commands is None and of_project and not asked.checks:
+            held = self.project().commands("check")
+        self._check.offer(
+            held, subject.scope.cwd, self._seat.env, adds=bool(subject.check_commands)
+        )
         choice = Choice.of_reviewer(
             self._seat.catalog(),
             journal,
@@ -216,7 +254,8 @@ class ReviewDialog(_Routed):
         author = f"Written by {subject.route.id} ({subject.route.provider or 'provider unknown'})."
         if subject.scope.writes and asked.cycles > 1:
             author += " Its revisions may change files."
-        return paragraphs(author, "dim") + self.explained(choice, probe=asked.probe)
+        notes = paragraphs(author, "dim") + command_notes("check", held)
+        return notes + self.explained(choice, probe=asked.probe)
 
 
 class ReviewChangesDialog(_Routed):
@@ -227,7 +266,7 @@ class ReviewChangesDialog(_Routed):
         self._route = self.route_chooser("by evidence")
         self._data_class = one_of(DATA_CLASSES)
         self._objective = _objective_field()
-        self._check = _check_field()
+        self._check = CheckField()
         self._folder = TextField(figures.short_path(console.folder))
         fields: dict[str, Widget] = {
             "Commits": self._commits,
@@ -242,22 +281,27 @@ class ReviewChangesDialog(_Routed):
 
     def request(self) -> requests.ReviewChanges:
         return requests.ReviewChanges(
-            cwd=absolute(self._folder.value, self._deck.folder),
+            cwd=self.folder(),
             revisions=self._commits.value.strip() or None,
             author=self._author.value.strip() or None,
             data_class=self._data_class.value,
             terms=requests.ReviewTerms(
                 pin=Pin(route=self._route.value),
                 objective=self._objective.value.strip() or None,
-                checks=_checks(self._check),
+                checks=self._check.commands,
             ),
         )
+
+    def folder(self) -> str:
+        return absolute(self._folder.value, self._deck.folder)
 
     def preview(self) -> Sequence[Paragraph]:
         asked = self.request()
         check_folder(asked.cwd)
+        defaults = () if asked.terms.checks else self.project().commands("check")
+        self._check.offer(defaults, asked.cwd, self._seat.env)
         task, scope = Task(data_class=asked.data_class), Scope(cwd=asked.cwd)
         choice = Choice.of_review(
             self._seat.catalog(), task, scope, asked.terms.pin, [asked.author]
         )
-        return self.explained(choice, probe=True)
+        return command_notes("check", defaults) + self.explained(choice, probe=True)

@@ -185,6 +185,8 @@ class DetailPane(Pager):
             self._head, self.aside = ([], facts) if beside else ([*facts], [])
         self._foot = list(bounded(details.outcome(row, detail))) if isinstance(row, RunRow) else []
         hint = getattr(row, "hint", None) or detail.texts.get("hint")
+        if isinstance(row, RunRow):
+            hint = details.run_hint(row, detail)
         self.hint = hint if row.source == "local" else None
         self.asks = [one for one in self.waiting if self._is_from(one, row)]
         for part in (self._about_changes(row), self._about_asks()):
@@ -203,6 +205,8 @@ class DetailPane(Pager):
     def _is_from(self, request: RequestRow, row: Row) -> bool:
         asker = request.requested_by or ""
         stages = (stage.run for stage in getattr(row, "progress", ()))
+        if isinstance(row, ReviewRow) and request.kind == "checks" and asker == row.final_subject:
+            return row.status in ACTIVE
         own = asker in (row.id, (self._run or row).id, *stages) or asker.startswith(f"{row.id}.")
         return row.source == "local" and own
 
@@ -223,7 +227,8 @@ class DetailPane(Pager):
         # Beside a review's findings, and in a small pane, a diff would push all else out of sight.
         room = self.size.height - 5 if isinstance(row, RunRow) else 0
         room = _LONGEST_DIFF if self.has_class("zoomed") else room
-        state = row.key, work.key, work.finished_at, work.fate, work.forgotten, room
+        results = work.check_state, work.review_state
+        state = row.key, work.key, work.finished_at, work.fate, work.forgotten, results, room
         if state != self._changes[0]:
             whole_by = (
                 f"`routedeck diff {work.id}`" if self.has_class("zoomed") else self._key_of("open")

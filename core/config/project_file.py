@@ -1,0 +1,48 @@
+"""Finds and reads .routedeck.toml, the project settings that a team keeps in its repository."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from routedeck.core.config.tables import ProjectSettings
+from routedeck.core.digests import digest
+from routedeck.core.documents import read_toml, shaped
+from routedeck.core.files import read_text
+from routedeck.core.rules.tasks import DataClass
+
+FILE_NAME = ".routedeck.toml"
+
+
+class ProjectFile(NamedTuple):
+    path: Path
+    settings: ProjectSettings
+    digest: str
+    """Changes with any edit, but not with the line endings or a byte order mark."""
+
+
+def checkout_top(folder: Path) -> Path | None:
+    """The top of the git checkout that holds the folder. Runs no git, so lists can afford it."""
+    return next((top for top in (folder, *folder.parents) if os.path.lexists(top / ".git")), None)
+
+
+def project_file_path(folder: Path) -> Path:
+    return (checkout_top(folder) or folder) / FILE_NAME
+
+
+def read_project_file(folder: Path) -> ProjectFile | None:
+    path = project_file_path(folder)
+    if not os.path.lexists(path):
+        return None
+    document = read_toml(path, "BAD_CONFIG")
+    settings = shaped(document, ProjectSettings, path, "BAD_CONFIG")
+    # The digest covers what was parsed too, in case the file changes between the two reads.
+    return ProjectFile(path, settings, digest(read_text(path), document))
+
+
+def data_class_in_file(folder: Path) -> DataClass:
+    """The file's data class. It needs no trust, since it can only make routing stricter."""
+    path = project_file_path(folder)
+    document = read_toml(path, "BAD_CONFIG") if os.path.lexists(path) else {}
+    # A mistake in another key concerns writers only.
+    wanted = {"data_class": document.get("data_class", "public")}
+    return shaped(wanted, ProjectSettings, path, "BAD_CONFIG").data_class

@@ -1,0 +1,190 @@
+"""Runs a project's checks and setup on a run's work, for a writer's worker and for a review."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from routedeck.core.changes.checkout import Checkout, environment_in
+from routedeck.core.changes.workspace import Workspace
+from routedeck.core.engine.approvals import Approvals
+from routedeck.core.engine.callers import Caller
+from routedeck.core.engine.shell_commands import Place, run_command, why_cannot_start
+from routedeck.core.engine.tracker import Tracker
+from routedeck.core.home import Home
+from routedeck.core.problems import BadInput, Problem
+from routedeck.core.records import Review, Run
+from routedeck.core.rules.verdicts import Check
+from routedeck.core.text.redaction import secrets_in
+
+Purpose = Literal["checks", "setup"]
+CHECKS_DUE = {"checks": (), "check_state": "unfinished", "checked_content": None}
+"""A run's fields once its files may differ from those that were checked."""
+_NOT_STARTED = (126, 127)
+"""The shell's exit statuses for a command that is not executable, and for one that is not found."""
+_SHOWN_LINES = 20
+
+
+class CheckResults(NamedTuple):
+    checks: tuple[Check, ...]
+    content: str | None
+    """Names the files that they ran on. None outside a git repository."""
+
+    def run_fields(self) -> dict[str, Any]:
+        passed = all(check.passed for check in self.checks)
+        return {
+            "checks": self.checks,
+            "check_state": "passed" if passed else "failed",
+            "checked_content": self.content,
+        }
+
+
+def stored_commands(
+    record: Run | Review, field: Literal["check_commands", "setup_commands", "checks"]
+) -> tuple[str, ...]:
+    """A record's commands as they were typed. Nothing from the journal is run but through here."""
+    commands: tuple[str, ...] = getattr(record, field) or ()
+    for command in commands:
+        if "[REDACTED" in command:
+            message = f"A secret was masked in `{command}`, so it cannot be run from the record."
+            raise Problem("COMMAND_MASKED", message, "Pass the secret in a variable.")
+    return commands
+
+
+def validate_checks(commands: Sequence[str], caller: Caller) -> None:
+    """Refuse checks that a request names, if they are empty or the caller may not choose them."""
+    if not all(map(str.strip, commands)):
+        raise BadInput("INVALID_INPUT", "A check is empty, and so could never fail.")
+    caller.check_operator("choose checks")
+
+
+def could_start(check: Check) -> bool:
+    return check.status not in _NOT_STARTED
+
+
+def start_failure(check: Check, run_id: str) -> Problem:
+    said = check.output.strip().rpartition("\n")[2] or f"It {check.outcome}."
+    return Problem(
+        "CHECK_CANNOT_START",
+        f"The check `{check.command}` cannot start: {said}",
+        f"Install what it needs, or name another: routedeck review {run_id} --no-check --check …",
+    )
+
+
+def failure_report(checks: Sequence[Check]) -> str:
+    """What is added to a follow-up, since the writer has not seen its checks fail."""
+    return "".join(
+        f"\n\nAfter your last turn, the check `{check.command}` {check.outcome}:\n{check.output}"
+        for check in checks
+        if not check.passed
+    )
+
+
+class Checks:
+    def __init__(
+        self,
+        home: Home,
+        tracker: Tracker,
+        approvals: Approvals,
+        operator_env: Callable[[Caller], Mapping[str, str]],
+    ) -> None:
+        self._home, self._tracker, self._approvals = home, tracker, approvals
+        self._operator_env = operator_env
+
+    @asynccontextmanager
+    async def _place(self, folder: str, caller: Caller) -> AsyncIterator[Place]:
+        """Where commands run, and with which environment. Nothing else decides either."""
+        env = await asyncio.to_thread(environment_in, Path(folder), self._operator_env(caller))
+        yield Place(Path(folder), env)
+
+    async def _content_of(self, run: Run, caller: Caller) -> str | None:
+        """Names the files that checks would run on now."""
+        if run.diff is None or run.kind == "changes":
+            return None
+        workspace = Workspace(self._home.changes_folder(run.thread_id), caller.env)
+        return (await asyncio.to_thread(workspace.change)).mark
+
+    async def require_startable(self, commands: Sequence[str], folder: str, caller: Caller) -> None:
+        """Refuse a check that is known not to start. None of them is run."""
+        if not commands:
+            return
+        async with self._place(folder, caller) as place:
+            for command in commands:
+                if why := await asyncio.to_thread(why_cannot_start, command, place):
+                    message = caller.redact(f"The check `{command}` cannot start: {why}")
+                    hint = "Install what it needs, name another with --check, or give --no-check."
+                    raise BadInput("CHECK_CANNOT_START", message, hint)
+
+    async def require_approval(
+        self, run: Run, purpose: Purpose, commands: Sequence[str], caller: Caller
+    ) -> None:
+        """Wait for the operator if an agent ordered the work, since these run what it wrote."""
+        by_agent = run.parent or run.origin or run.steered_by_agent or not caller.is_operator
+        if not (commands and by_agent):
+            return
+        if not await self._approvals.ask_to_run(run, purpose, commands, caller.redact):
+            raise Problem(f"{purpose.upper()}_DENIED", f"The operator did not allow its {purpose}.")
+
+    async def reusable(self, run: Run, caller: Caller, *, just_ran: bool) -> list[Check]:
+        """The run's recorded results that need not be repeated.
+
+        An earlier failure is repeated, since its cause may have been outside the files.
+        """
+        if just_ran:
+            return list(run.checks)
+        if not run.checked_content or run.checked_content != await self._content_of(run, caller):
+            return []
+        return [check for check in run.checks if check.passed]
+
+    async def run_checks(
+        self,
+        run: Run,
+        commands: Sequence[str],
+        caller: Caller,
+        on_start: Callable[[str], None],
+        reuse: Sequence[Check] = (),
+    ) -> CheckResults:
+        """Run every command that has no result in `reuse`. The caller holds the run's folder."""
+        known = {check.command: check for check in reuse}
+        results = {command: known.get(caller.redact(command)) for command in commands}
+        content = await self._content_of(run, caller)
+        if due := [command for command, result in results.items() if result is None]:
+            async with self._place(run.folder, caller) as place:
+                for command in due:
+                    on_start(caller.redact(command))
+                    results[command] = await self._run(command, run, place, caller)
+        return CheckResults(tuple(filter(None, results.values())), content)
+
+    async def run_setup(self, run: Run, caller: Caller, on_start: Callable[[str], None]) -> None:
+        """Prepare a new worktree. Raises at the first command that fails."""
+        commands = stored_commands(run, "setup_commands")
+        await self.require_approval(run, "setup", commands, caller)
+        checkout = Checkout(self._home.changes_folder(run.thread_id), caller.env)
+        try:
+            async with self._place(run.folder, caller) as place:
+                for command in commands:
+                    on_start(caller.redact(command))
+                    result = await self._run(command, run, place, caller)
+                    if not result.passed:
+                        raise _setup_failure(result, run)
+        finally:
+            await asyncio.to_thread(checkout.accept_setup)
+        await self.require_startable(stored_commands(run, "check_commands"), run.folder, caller)
+
+    async def _run(self, command: str, run: Run, place: Place, caller: Caller) -> Check:
+        host = self._tracker.host(self._home.child_folder(run.thread_id), None, None)
+        secrets = [*secrets_in(caller.env), *secrets_in(place.env)]
+        seconds = caller.catalog().limits.check_seconds
+        try:
+            status, output = await run_command(command, place, host, secrets, seconds)
+        finally:
+            await asyncio.shield(host.end())
+        return Check(status=status, command=caller.redact(command), output=output)
+
+
+def _setup_failure(result: Check, run: Run) -> Problem:
+    last_lines = result.output.strip().split("\n")[-_SHOWN_LINES:]
+    message = "\n".join([f"The setup `{result.command}` {result.outcome}.", *last_lines]).strip()
+    hint = f"Fix it and delegate again. To remove this worktree: routedeck discard {run.id}"
+    return Problem("SETUP_FAILED", message, hint)

@@ -1,0 +1,36 @@
+"""Whether a run's work is ready to apply. The engine enforces this rule and the views show it."""
+
+from typing import Literal
+
+from routedeck.core.problems import Refusal
+
+CheckState = Literal["running", "passed", "failed", "unfinished"]
+ReviewState = Literal["under-review", "verified", "not-verified", "stale"]
+NOT_READY_REASONS = ("CHECK_FAILED", "CHECKS_UNFINISHED", "NOT_VERIFIED", "REVIEW_STALE")
+"""The refusals that `--force` overrides."""
+
+
+def why_not_ready(
+    run_id: str,
+    checks: CheckState | None,
+    review: ReviewState | None = None,
+    review_id: str | None = None,
+) -> Refusal | None:
+    """What stands against applying the work, and the next step. None for unchecked work too."""
+    review_it = f"routedeck review {run_id}"
+    if review == "under-review":
+        reason, why, step = "UNDER_REVIEW", "its review is under way", f"routedeck wait {review_id}"
+    elif checks == "running":
+        reason, why, step = "RUN_IS_ACTIVE", "its checks are running", f"routedeck wait {run_id}"
+    elif checks == "failed":
+        reason, why, step = "CHECK_FAILED", "a check failed", f'routedeck send {run_id} "…"'
+    elif checks == "unfinished":
+        reason, why, step = "CHECKS_UNFINISHED", "its checks did not finish", review_it
+    elif review == "not-verified":
+        reason, why = "NOT_VERIFIED", "its review did not verify it"
+        step = f"routedeck show {review_id}"
+    elif review == "stale":
+        reason, why, step = "REVIEW_STALE", "it has changed, so its verdict is stale", review_it
+    else:
+        return None
+    return Refusal(reason, f"{run_id} is not ready: {why}.", step)

@@ -1,0 +1,48 @@
+"""The field in which a dialog takes a check."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from routedeck.core.config.suggested_check import suggest_check
+from routedeck.tui.console.widgets.form import TextField
+from routedeck.tui.display.text import Paragraph, Span, paragraphs
+
+
+class CheckField(TextField):
+    """While it is empty it suggests a check, which only the right arrow key takes."""
+
+    _suggested: str | None = None
+    _suggested_for: str | None = None
+
+    @property
+    def commands(self) -> tuple[str, ...]:
+        return tuple(filter(None, [self.value.strip()]))
+
+    def offer(
+        self, held: Sequence[str], folder: str, env: Mapping[str, str], *, adds: bool = False
+    ) -> None:
+        """`held` are the checks that run if it stays empty. With `adds`, they run in any case."""
+        if held:
+            self._suggested = self._suggested_for = None
+            self.placeholder = (
+                "a further check (optional)" if adds else "in place of the project's (optional)"
+            )
+            return
+        if folder != self._suggested_for:
+            self._suggested, self._suggested_for = suggest_check(Path(folder), env), folder
+        self.placeholder = (
+            f"none; → takes {self._suggested}"
+            if self._suggested
+            else "a command that must pass, such as pytest -q (optional)"
+        )
+
+    def action_cursor_right(self, select: bool = False) -> None:
+        if self._suggested and not self.value:
+            self.insert_text_at_cursor(self._suggested)
+        else:
+            super().action_cursor_right(select)
+
+
+def command_notes(label: str, commands: Sequence[str]) -> list[Paragraph]:
+    lead = [Span(f"{label}: ", "dim")]
+    return [line for command in commands for line in paragraphs(command, "plain", lead)]

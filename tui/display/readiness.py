@@ -1,0 +1,55 @@
+"""What a run's checks and review say about its work."""
+
+from collections.abc import Iterable, Iterator
+
+from routedeck.core.rules.readiness import CheckState, ReviewState
+from routedeck.core.rules.verdicts import Check
+from routedeck.core.views.rows import RunRow
+from routedeck.tui.display import marks
+from routedeck.tui.display.facts import lead_of
+from routedeck.tui.display.text import Paragraph, Span, paragraphs, span
+
+CHECKS_PASS = Span("checks pass", "ok")
+_CHECKS: dict[CheckState, Span] = {
+    "running": Span("checking", "accent"),
+    "passed": CHECKS_PASS,
+    "failed": Span("check failed", "bad"),
+    "unfinished": Span("checks unfinished", "warn"),
+}
+_REVIEW: dict[ReviewState, Span] = {
+    "under-review": Span("under review", "accent"),
+    "verified": Span("verified", "ok"),
+    "not-verified": Span("not verified", "bad"),
+    "stale": Span("verdict stale", "warn"),
+}
+
+
+def results(row: RunRow) -> list[Span]:
+    """The verdict and the checks, with what stands against the work first."""
+    if row.fate in ("discarded", "undone"):
+        return []
+    said = [_REVIEW[row.review_state]] if row.review_state else []
+    said += [_CHECKS[row.check_state]] if row.check_state else []
+    return sorted(said, key=lambda part: part.tone == "ok")
+
+
+def run_mark(row: RunRow) -> Span:
+    """A run's glyph. It is a tick only if nothing stands against the work."""
+    tone = next((part.tone for part in results(row)), "ok")
+    if row.status != "done" or tone == "ok":
+        return marks.STATUS[row.status]
+    return marks.STATUS["failed" if tone == "bad" else "partial" if tone == "warn" else "working"]
+
+
+def check_lines(
+    checks: Iterable[Check], label: str = "", output_lines: int = 0
+) -> Iterator[Paragraph]:
+    """A line for each check, and the last lines of the output of those that failed."""
+    for check in checks:
+        mark = marks.STATUS["done" if check.passed else "failed"]
+        body = [span(f"{mark.text} {check.outcome}", mark.tone), span(f"  {check.command}")]
+        yield Paragraph(body, lead_of(label) if label else [])
+        if output_lines and not check.passed and check.output.strip():
+            last_lines = check.output.rstrip().split("\n")[-output_lines:]
+            indent = lead_of("") if label else [Span("  ", "dim")]
+            yield from paragraphs("\n".join(line[:200] for line in last_lines), "dim", indent)
