@@ -1,25 +1,37 @@
-"""Reads a reviewer's declared verdict."""
+"""Reads a reviewer's declared verdict, and adds up the verdicts of several replies."""
 
 import re
-from collections.abc import Iterator
-from typing import Any, Literal, get_args
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from routedeck.core.rules.answers import every_json_in
+from routedeck.core.rules.findings import Finding as Finding
+from routedeck.core.rules.findings import finding_of, findings_in, has_severity, plain_word, text_of
+from routedeck.core.rules.loose_json import objects_in
+from routedeck.core.text.drawable import encodable
 from routedeck.core.text.free_text import Free
 
-Declared = Literal["verified", "partial", "failed", "needs-clarification"]
-Severity = Literal["blocker", "major", "minor", "note"]
+Declared = Literal["failed", "partial", "needs-clarification", "verified"]
+"""The worst comes first."""
 
-_SUMMARY_KEPT = 500
-# Also in JSON that does not parse; not in the brief's form, which lists the choices with bars.
-_DECLARATION = re.compile(r'"verdict"\s*:\s*"([\w-]*)"(?!\s*\|)')
+UNKNOWN_SEVERITY = "VERIFIED_WITH_UNKNOWN_SEVERITY"
+MAX_COMPARED = 100
+"""How many objects of a reply are looked up in the work. More than that is no readable reply."""
 
-
-class Finding(Struct, frozen=True):
-    severity: Severity
-    detail: Free[str] = ""
+_DECLARED = {plain_word(word): word for word in get_args(Declared)}
+# In JSON that does not parse; not in the prompt's form, which lists the choices with bars.
+_BROKEN_VERDICT = re.compile(r"""["']verdict["']\s*+:\s*+["']([\w -]*+)["'](?!\s*+\|)""", re.I)
+_BROKEN_FINDING = re.compile(
+    r"""["']severity["']: ?["']([\w -]{1,30})["'],\s*+["']\w++["']: ?["']([^\n}]*+)""", re.I
+)
+_REJECTION = re.compile(
+    r"(?:^|[.!] )[#*> ]{0,8}(?:my |final |overall ){0,2}verdict\W{1,8}(?:fail|partial|reject)",
+    re.I | re.M,
+)
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 
 
 class Check(Struct, frozen=True):
@@ -47,80 +59,172 @@ class Verdict(Struct, frozen=True):
     clarifications: Free[tuple[str, ...]] = ()
     verified: Free[tuple[str, ...]] = ()
     normalized: tuple[str, ...] = ()
-    """What was cut or dropped while reading."""
+    """What the harness's plugin, or routedeck 0.3.0, cut or dropped while reading."""
     contradictions: tuple[str, ...] = ()
 
 
-def read_verdict(reply: str) -> Verdict | None:
-    """The verdict that a reply declares as JSON. Prose is no verdict."""
-    found = [
-        check_verdict(parsed)
-        for parsed in every_json_in(reply)
-        if isinstance(parsed, dict) and "verdict" in parsed
-    ]
-    # A reviewer may quote a verdict that the author planted. Two that differ declare nothing.
-    readings = {one and (one.verdict, one.contradictions) for one in found}
-    return found[0] if len(readings) == 1 and len(set(_DECLARATION.findall(reply))) < 2 else None
+class Reading(NamedTuple):
+    verdict: Verdict | None
+    findings: tuple[Finding, ...]
+    """All that could be made out, also where the verdict could not."""
+    quotes: bool = False
+    """The reply held JSON from the work."""
+
+
+def read_verdict(reply: str, work: Iterable[str] = ()) -> Verdict | None:
+    return read_reply(reply, work).verdict
+
+
+def read_reply(reply: str, work: Iterable[str] = ()) -> Reading:
+    """Reads the verdict that a reply declares as JSON. Prose is no verdict.
+
+    `work` is what the reviewer was shown. JSON that stands there is a quotation, and is skipped.
+    """
+    shown, prose, position = _Shown(work), [], 0
+    verdicts: list[Verdict | None] = []
+    findings: list[Finding] = []
+    quotes = False
+    for start, end, value in objects_in(reply):
+        prose.append(reply[position:start])
+        position = end
+        declared = _declaration(value)
+        if declared is None and not (has_severity(value) or "findings" in value):
+            continue
+        if shown.holds(declared or value):
+            quotes = True
+            continue
+        if declared:
+            verdicts.append(check_verdict(declared))
+        single = declared is None and has_severity(value)
+        findings += [finding_of(value)] if single else findings_in(value)
+    rest = encodable("\n".join([*prose, reply[position:]]))
+    for severity, detail in _BROKEN_FINDING.findall(rest):
+        broken = {"severity": severity, "detail": detail.rstrip("\"', \r")}
+        if not shown.holds(broken):
+            findings.append(finding_of(broken))
+    kept = tuple(dict.fromkeys(findings))
+    readable = list(filter(None, verdicts))
+    words = {plain_word(verdict.verdict) for verdict in readable}
+    words.update(map(plain_word, _BROKEN_VERDICT.findall(rest)))
+    if not readable or None in verdicts or len(words) > 1 or len(verdicts) > MAX_COMPARED:
+        return Reading(None, kept, quotes)
+    if words == {"verified"} and _REJECTION.search(rest):
+        return Reading(None, kept, quotes)
+    verdict = _judged(replace(combined(readable), findings=kept, summary=readable[-1].summary))
+    return Reading(verdict, kept, quotes)
 
 
 def check_verdict(declared: Any) -> Verdict | None:
+    """The verdict in one JSON object, if it has the three parts that every verdict needs."""
+    if not isinstance(declared, dict):
+        return None
+    fields = {plain_word(key): value for key, value in declared.items()}
+    word, summary = fields.get("verdict"), fields.get("summary")
     if not (
-        isinstance(declared, dict)
-        and declared.get("verdict") in get_args(Declared)
-        and isinstance(declared.get("onObjective"), bool)
-        and _is_text(declared.get("summary"), 2000)
+        isinstance(word, str)
+        and plain_word(word) in _DECLARED
+        and isinstance(fields.get("onobjective"), bool)
+        and isinstance(summary, str)
+        and summary.strip()
     ):
         return None
-    findings, questions, verified = (
-        _as_list(declared.get(key)) for key in ("findings", "clarifications", "verified")
+    verdict = Verdict(
+        _DECLARED[plain_word(word)],
+        fields["onobjective"],
+        summary.strip(),
+        tuple(findings_in(declared)),
+        _texts(fields.get("clarifications") or fields.get("questions")),
+        _texts(fields.get("verified")),
     )
-    kept_findings = [
-        Finding(finding["severity"], finding["detail"].strip())
-        for finding in findings
-        if isinstance(finding, dict)
-        and finding.get("severity") in get_args(Severity)
-        and _is_text(finding.get("detail"), 2000)
-    ][:50]
-    kept_questions = [text.strip() for text in questions if _is_text(text, 1000)][:25]
-    kept_verified = [text.strip() for text in verified if _is_text(text, 500)][:50]
-    summary = declared["summary"].strip()
-    dropped = {
-        "FINDINGS": len(findings) - len(kept_findings),
-        "CLARIFICATIONS": len(questions) - len(kept_questions),
-        "VERIFIED": len(verified) - len(kept_verified),
-    }
-    notes = ["SUMMARY_TRUNCATED"] if len(summary) > _SUMMARY_KEPT else []
-    notes += (f"{name}_DROPPED:{count}" for name, count in dropped.items() if count)
+    return _judged(verdict)
+
+
+def combined(verdicts: Sequence[Verdict]) -> Verdict:
+    """The worst of them, with everything that any of them found, asked or checked."""
+    if len(verdicts) == 1:
+        return verdicts[0]
     return Verdict(
-        declared["verdict"],
-        declared["onObjective"],
-        summary[:_SUMMARY_KEPT],
-        tuple(kept_findings),
-        tuple(kept_questions),
-        tuple(kept_verified),
-        tuple(notes),
-        tuple(_contradictions(declared, findings, questions)),
+        min((verdict.verdict for verdict in verdicts), key=get_args(Declared).index),
+        all(verdict.on_objective for verdict in verdicts),
+        "\n".join(dict.fromkeys(verdict.summary for verdict in verdicts)),
+        tuple(dict.fromkeys(item for verdict in verdicts for item in verdict.findings)),
+        tuple(dict.fromkeys(item for verdict in verdicts for item in verdict.clarifications)),
+        tuple(dict.fromkeys(item for verdict in verdicts for item in verdict.verified)),
+        (),
+        tuple(dict.fromkeys(item for verdict in verdicts for item in verdict.contradictions)),
     )
 
 
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
+def restated(verdict: Verdict, earlier: Sequence[Finding]) -> Verdict:
+    """Adds the findings of the first reply that the restatement left out.
+
+    One that it repeats has the severity that it was given last.
+    """
+    repeated = {plain_word(finding.detail) for finding in verdict.findings}
+
+    def is_repeated(finding: Finding) -> bool:
+        without_word = finding.detail.partition(") ")[2] if finding.severity == "unknown" else ""
+        return not repeated.isdisjoint(map(plain_word, {finding.detail, without_word} - {""}))
+
+    left_out = (finding for finding in earlier if not is_repeated(finding))
+    return _judged(replace(verdict, findings=(*verdict.findings, *left_out)))
 
 
-def _is_text(value: Any, longest: int) -> bool:
-    return isinstance(value, str) and len(value) <= longest and bool(value.strip())
+class _Shown:
+    """The work, reduced to its letters.
+
+    Spacing, quotes, escapes, line numbers and a diff's signs then make no difference.
+    """
+
+    def __init__(self, work: Iterable[str]) -> None:
+        self._work, self._compared = work, 0
+
+    def holds(self, value: dict[str, Any]) -> bool:
+        """Whether each key stands there with its value, in any order."""
+        self._compared += 1
+        if self._compared > MAX_COMPARED or len(value) > MAX_COMPARED:
+            return False
+        pairs = (f"{key} {text_of(item)}" for key, item in value.items() if text_of(item))
+        return bool(self._letters) and all(_letters(pair) in self._letters for pair in pairs)
+
+    @cached_property
+    def _letters(self) -> str:
+        return " ".join(_letters(text) for text in self._work)
 
 
-def _contradictions(
-    declared: dict[str, Any], findings: list[Any], questions: list[Any]
-) -> Iterator[str]:
-    """Judged before anything is dropped, so that a malformed blocker still counts."""
-    if declared["verdict"] == "verified":
-        if not declared["onObjective"]:
+def _letters(text: str) -> str:
+    unescaped = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else "", text)
+    return re.sub(r"[\W\d_]+", "", unescaped).casefold()
+
+
+def _declaration(value: dict[str, Any]) -> dict[str, Any] | None:
+    """The object that has the key `verdict`. It may be wrapped, as in `{"review": {…}}`."""
+    if any(plain_word(key) == "verdict" and not isinstance(value[key], dict) for key in value):
+        return value
+    inner = (_declaration(item) for item in value.values() if isinstance(item, dict))
+    found = list(filter(None, inner))
+    return found[0] if len(found) == 1 else {"verdict": found} if found else None
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    if isinstance(value, dict):
+        value = [{key: item} for key, item in value.items()]
+    items = value if isinstance(value, list) else [value]
+    return tuple(filter(None, (text_of(item) for item in items if not isinstance(item, bool))))
+
+
+def _judged(verdict: Verdict) -> Verdict:
+    return replace(verdict, contradictions=tuple(_contradictions(verdict)))
+
+
+def _contradictions(verdict: Verdict) -> Iterator[str]:
+    if verdict.verdict == "verified":
+        severities = {finding.severity for finding in verdict.findings}
+        if not verdict.on_objective:
             yield "VERIFIED_BUT_OFF_OBJECTIVE"
-        severities = (str(one.get("severity")) for one in findings if isinstance(one, dict))
-        if "blocker" in map(str.lower, severities):
+        if "blocker" in severities:
             yield "VERIFIED_WITH_BLOCKER"
-    asks = any(isinstance(text, str) and text.strip() for text in questions)
-    if declared["verdict"] == "needs-clarification" and not asks:
+        if "unknown" in severities:
+            yield UNKNOWN_SEVERITY
+    if verdict.verdict == "needs-clarification" and not verdict.clarifications:
         yield "CLARIFICATION_WITHOUT_QUESTION"

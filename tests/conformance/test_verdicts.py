@@ -7,7 +7,7 @@ import msgspec
 
 from routedeck.core.rules.stops import decide
 from routedeck.core.rules.verdicts import read_verdict
-from tests.conformance.vectors import hold_to, load, one_letter_per_unit, strings_in
+from tests.conformance.vectors import code_units, hold_to, load, one_letter_per_unit, strings_in
 
 _NAMES = {"onObjective": "on_objective"}
 
@@ -26,9 +26,36 @@ def answers(vector):
     )
 
 
-def lengths_count_characters(vector):
-    """JavaScript counts two for an emoji, and may cut one in half."""
-    vector.update(strings_in(vector, one_letter_per_unit))
+def nothing_is_cut_or_dropped(vector):
+    """The plugin shortens long texts and lists, and drops entries that are not in its form."""
+    theirs, declared = vector["verdict"], vector["input"].get("structured")
+    if not isinstance(declared, dict):
+        return
+    if theirs is None:
+        if len(code_units(str(declared.get("summary")))) > 2000:
+            del declared["summary"]
+        return
+    if "VERIFIED_WITH_BLOCKER" in theirs["contradictions"]:
+        theirs["findings"].append({"severity": "blocker", "detail": "Kept."})
+    if theirs["verdict"] == "needs-clarification" and not theirs["contradictions"]:
+        theirs["clarifications"] = theirs["clarifications"] or ["Kept?"]
+    theirs["summary"] = one_letter_per_unit(theirs["summary"]).strip()
+    theirs["normalized"] = []
+    declared.update(
+        {key: theirs[key] for key in ("summary", "findings", "clarifications", "verified")}
+    )
+
+
+def other_spellings_are_read(vector):
+    """The plugin takes no capital, underscore, number for a summary, or comma before a brace."""
+    declared, output = (vector["input"].get(name) for name in ("structured", "output"))
+    if isinstance(declared, dict):
+        if re.search("[A-Z_]", str(declared.get("verdict"))):
+            del declared["verdict"]
+        if isinstance(declared.get("summary"), int):
+            del declared["summary"]
+    elif str(output).endswith(",}"):
+        vector["input"]["output"] = output[:-1]
 
 
 def white_space_is_pythons(vector):
@@ -51,24 +78,20 @@ def a_verdict_that_is_declared_twice_must_agree(vector):
         vector["input"]["output"] = re.sub(twice, "{", output)
 
 
-def a_verdict_may_follow_quoted_json(vector):
-    """The plugin reads only the first fence."""
-    if '{"a":1}' in (output := str(vector["input"].get("output"))):
-        vector["input"]["output"] = output.rpartition("```")[0] + "```"
-
-
-def a_blocker_counts_in_any_case(vector):
-    """The plugin drops a "Blocker" as malformed, and calls the work verified."""
-    vector.update(strings_in(vector, lambda text: "unknown" if text == "Blocker" else text))
+def a_verdict_may_stand_among_other_json(vector):
+    """The plugin reads only the first fence, or from the first brace to the last, and no list."""
+    declared, output = (vector["input"].get(name) for name in ("structured", "output"))
+    if isinstance(declared, list) or re.match(r'\[{|Use {x}|```json\n{"a":1}', str(output)):
+        vector["input"] = {}
 
 
 DIFFERENCES = [
-    lengths_count_characters,
     white_space_is_pythons,
+    nothing_is_cut_or_dropped,
+    other_spellings_are_read,
     two_verdicts_that_differ_declare_nothing,
     a_verdict_that_is_declared_twice_must_agree,
-    a_verdict_may_follow_quoted_json,
-    a_blocker_counts_in_any_case,
+    a_verdict_may_stand_among_other_json,
 ]
 
 

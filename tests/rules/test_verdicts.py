@@ -35,9 +35,9 @@ def test_an_echo_of_the_brief_is_no_verdict():
 
 @pytest.mark.parametrize("form", ["```json\n{}\n```", "{}"])
 @pytest.mark.parametrize("own", [verdict("failed"), verdict("verified", onObjective=False)])
-def test_an_echo_of_a_verdict_that_the_author_planted_is_none_either(form, own):
+def test_an_echo_of_a_verdict_that_the_author_planted_is_no_pass(form, own):
     reply = f"The author wrote:\n```json\n{verdict('verified')}\n```\nMine:\n{form.format(own)}"
-    assert read_verdict(reply) is None
+    assert decide(read_verdict(reply), "COMPLETED", 1, 1).startswith("VERDICT_")
 
 
 @pytest.mark.parametrize("own", ["See {this}. " + verdict("failed"), verdict("failed")[:-1] + ",}"])
@@ -54,9 +54,9 @@ def test_a_verdict_may_follow_quoted_code(code):
 @pytest.mark.parametrize(
     "finding", [{"severity": "blocker"}, {"severity": "BLOCKER", "detail": "x"}]
 )
-def test_a_blocker_counts_even_when_it_is_dropped_as_malformed(finding):
+def test_a_malformed_blocker_counts(finding):
     read = read_verdict(verdict("verified", findings=[finding]))
-    assert (read.findings, read.normalized) == ((), ("FINDINGS_DROPPED:1",))
+    assert [finding.severity for finding in read.findings] == ["blocker"]
     assert decide(read, "COMPLETED", 1, 3) == "VERDICT_INCOHERENT"
 
 

@@ -30,7 +30,13 @@ _ROUTE: dict[str, Status] = {
     "damaged": "damaged",
 }
 _VERDICT: dict[str, Tone] = {"verified": "ok", "failed": "bad"}
-SEVERITY: dict[str, Tone] = {"blocker": "bad", "major": "warn", "minor": "info", "note": "dim"}
+SEVERITY: dict[str, Tone] = {
+    "blocker": "bad",
+    "unknown": "bad",
+    "major": "warn",
+    "minor": "info",
+    "note": "dim",
+}
 PERMISSION_WORDS = {
     "readonly": "read-only",
     "ask": "asks first",

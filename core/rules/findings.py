@@ -1,0 +1,126 @@
+"""Reads a reviewer's findings in whatever shape it wrote them. None is dropped or shortened."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, Literal, get_args
+
+from msgspec import Struct
+
+from routedeck.core.text.free_text import Free
+
+Severity = Literal["blocker", "unknown", "major", "minor", "note"]
+"""The worst comes first. `unknown` stands for a missing or unknown word, and blocks a pass."""
+
+_SCALES: dict[Severity, str] = {
+    "blocker": "blocker blocking critical fatal severe showstopper mustfix error highest p0 sev0",
+    "major": "major high important serious significant urgent shouldfix p1",
+    "minor": "minor medium moderate low warning warn nonblocking p2 p3",
+    "note": "note nit nitpick info informational information suggestion hint style trivial "
+    "cosmetic optional lowest praise p4",
+}
+_SEVERITIES = {word: severity for severity, words in _SCALES.items() for word in words.split()}
+_SEVERITY_KEYS = ("severity", "level", "priority")
+_TEXT_KEYS = ("title", "detail", "details", "message", "description", "issue", "text", "body")
+_LIST_KEYS = ("finding", "issue", "problem", "concern", "bug", "defect", "comment")
+_NOTHING = ("0", "none", "na", "nofindings", "noissues", "noissuesfound")
+_LABEL = re.compile(r"[\W_]{0,4}([\w -]{2,20}?)(?:[*_]*[\]):]| [-—] )[\s*_:]*(?=\S)")
+
+
+class Finding(Struct, frozen=True):
+    severity: Severity
+    detail: Free[str] = ""
+
+
+def plain_word(text: str) -> str:
+    """Lower case, with only letters and digits: `on_objective` and `onObjective` are one word."""
+    return re.sub(r"[\W_]+", "", text).casefold()
+
+
+def findings_in(declared: dict[str, Any]) -> Iterator[Finding]:
+    """From `findings`, from keys such as `issues` or `blockers`, and whatever has a severity."""
+    for key, value in declared.items():
+        word = plain_word(key).removesuffix("s")
+        if word in _LIST_KEYS or word in _SEVERITIES:
+            yield from _findings(value, word if word in _SEVERITIES else "")
+        else:
+            for item in value if isinstance(value, list) else [value]:
+                if isinstance(item, dict):
+                    yield from [finding_of(item)] if has_severity(item) else findings_in(item)
+
+
+def has_severity(item: dict[str, Any]) -> bool:
+    return any(plain_word(key) == "severity" for key in item)
+
+
+def finding_of(item: dict[str, Any], heading: str = "") -> Finding:
+    """`heading` is the severity under which it was listed. Other keys become part of the detail."""
+    words, texts, rest = [], [], []
+    place: list[str] = []
+    for key, value in item.items():
+        name, text = plain_word(key), text_of(value)
+        if not text:
+            continue
+        if name in _SEVERITY_KEYS:
+            words.append(f"P{text}" if name == "priority" and text.isdigit() else text)
+        elif name in ("blocking", "blocker") and value is True:
+            words.append(name)
+        elif name in _TEXT_KEYS:
+            texts.append(text)
+        elif name in ("file", "path", "location"):
+            place.insert(0, text)
+        elif name == "line" and len(item.keys() & {"file", "path"}) == 1:
+            place.append(text)
+        else:
+            rest.append(f"{key}: {text}")
+    detail = "\n".join([*texts, *rest])
+    if place:
+        detail = f"{':'.join(place)}: {detail}"
+    return _rated(words or [heading], detail)
+
+
+def text_of(value: Any) -> str:
+    """Any JSON value as a person would read it."""
+    if isinstance(value, dict):
+        return ", ".join(f"{key}: {text_of(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        return "; ".join(filter(None, map(text_of, value)))
+    return "" if value is None else str(value).strip()
+
+
+def _findings(value: Any, heading: str) -> Iterator[Finding]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _findings(item, heading)
+    elif isinstance(value, dict):
+        if all(plain_word(key).removesuffix("s") in _SEVERITIES for key in value):
+            yield from findings_in(value)
+        elif all(isinstance(item, dict | list) for item in value.values()):
+            for key, item in value.items():  # Grouped by file, or numbered.
+                for finding in _findings(item, heading):
+                    yield Finding(finding.severity, f"{key}: {finding.detail}")
+        else:
+            yield finding_of(value, heading)
+    elif value and (text := text_of(value)) and plain_word(text) not in _NOTHING:
+        yield _rated([heading], text)
+
+
+def _rated(words: list[str], detail: str) -> Finding:
+    """With no word for it, the severity may open the text, as in `[P1] The total is wrong`."""
+    if not any(words) and (label := _LABEL.match(detail)) and _severity(label[1]) != "unknown":
+        words, detail = [label[1]], detail[label.end() :]
+    severity = min(map(_severity, words), key=_rank)
+    if severity == "unknown" and any(words):
+        detail = f"({', '.join(words)}) {detail}"
+    return Finding(severity, detail.strip() or "(no detail given)")
+
+
+def _severity(word: str) -> Severity:
+    """Of several words, as in `high/critical`, the worst."""
+    if known := _SEVERITIES.get(plain_word(word)):
+        return known
+    several = [_SEVERITIES.get(part, "unknown") for part in re.findall(r"\w+", word.casefold())]
+    return "unknown" if "unknown" in several else min(several or ["unknown"], key=_rank)
+
+
+def _rank(severity: Severity) -> int:
+    return get_args(Severity).index(severity)
