@@ -1,22 +1,25 @@
 """Changes that no run recorded: uncommitted work, and commits."""
 
+import hashlib
 import os
-import re
+import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from routedeck.core.changes.comparing import AttributeSource, Comparison
 from routedeck.core.changes.diffs import Change, Report
 from routedeck.core.changes.edits import Edit
-from routedeck.core.changes.git import Git, git_variables, required_root
+from routedeck.core.changes.git import Git, at, git_variables, required_root
 from routedeck.core.changes.listing import Repository
 from routedeck.core.changes.objects import Objects
+from routedeck.core.changes.omissions import LFS_POINTER
+from routedeck.core.changes.ranges import require_content, resolve_range
 from routedeck.core.changes.reading import read
 from routedeck.core.changes.scanning import statuses
-from routedeck.core.problems import BadInput
-
-LOG_LIMIT = 200
-_HINT = "Give a commit or a range, such as HEAD, main..HEAD or main...topic."
 
 
 def working_tree_change(folder: Path, env: Mapping[str, str] | None = None) -> Change:
@@ -28,8 +31,9 @@ def working_tree_change(folder: Path, env: Mapping[str, str] | None = None) -> C
     for member in top.family():
         base = member.head or _empty_tree(member.git)
         git = _without_filters(member.git)
-        touched = _only_touched(git, base)
-        report.compare(git, "diff-index", base, prefix=member.prefix, unchanged=touched)
+        with _attributes_of(git, base) as committed:
+            comparison = Comparison(git, "diff-index", [base], member.prefix)
+            report.compare(comparison, [committed, AttributeSource(git)], _only_touched(git, base))
         untracked += [member.prefix + name for name in member.untracked]
     if found := dict(statuses(top.root, untracked)):
         with tempfile.TemporaryDirectory(prefix="routedeck-") as temporary:
@@ -44,50 +48,29 @@ def range_change(folder: Path, revisions: str, env: Mapping[str, str] | None = N
     """One commit against its first parent, or what a range added since its sides parted."""
     env = git_variables(env)
     git = Git.at_root(required_root(folder, env), env)
-    # A search such as `:/wait...` names one commit, dots and all.
-    sides = (
-        [revisions] if revisions.startswith(":/") else re.split(r"\.\.\.?", revisions, maxsplit=1)
+    found = resolve_range(git, revisions)
+    base, report = found.base or _empty_tree(git), Report(git.folder)
+    require_content(git, base, found.tip)
+    with _attributes_of(git, base) as attributes:
+        report.compare(Comparison(git, "diff-tree", [base, found.tip]), [attributes])
+    return replace(
+        report.change(),
+        commit=found.tip,
+        commits=found.commits,
+        log=found.subjects,
+        growing_range=found.growing,
+        warning=found.warning,
     )
-    if len(sides) == 1:
-        tip = _commit(git, revisions)
-        base, commits = _first_parent(git, tip), f"{tip}^!"
-    else:
-        start, tip = (_commit(git, side or "HEAD") for side in sides)
-        base, commits = git.line("merge-base", start, tip, ok=(0, 1)), f"{start}..{tip}"
-    report = Report(git.folder)
-    report.compare(git, "diff-tree", base or _empty_tree(git), tip)
-    listed = git.run("rev-list", "--encoding=UTF-8", "--format=>%s", f"-{LOG_LIMIT + 1}", commits)
-    subjects = re.findall(r"(?m)^>(.*)", listed.decode(errors="replace"))
-    if len(subjects) > LOG_LIMIT:
-        subjects[-1] = "[Earlier commits are not listed.]"
-    return report.change(log=tuple(reversed(subjects)))
 
 
-def _commit(git: Git, text: str) -> str:
-    found = text
-    for suffix in ("", "^{commit}"):
-        usable = found and not found.startswith(("-", "^")) and "\0" not in found
-        asking = ("rev-parse", "--verify", "--quiet", found + suffix)
-        status, output = git.call(*asking, ok=(0, 1, 128)) if usable else (1, b"")
-        if status:
-            raise BadInput("UNKNOWN_REVISION", f"{text!r} names no commit in {git.folder}.", _HINT)
-        found = output.decode().strip()
-    return found
-
-
-def _first_parent(git: Git, commit: str) -> str:
-    # From the object itself: a shallow clone would pass its oldest commit off as a first one.
-    header = git.run("cat-file", "commit", commit).split(b"\n", 2)[1].decode(errors="replace")
-    if not header.startswith("parent "):
-        return ""
-    parent = header.removeprefix("parent ")
-    if git.call("cat-file", "-e", parent, ok=(0, 1, 128))[0]:
-        raise BadInput(
-            "UNKNOWN_REVISION",
-            f"The parent of {commit[:12]} is not in this shallow clone.",
-            "Run `git fetch --deepen 1`.",
-        )
-    return parent
+@contextmanager
+def _attributes_of(git: Git, tree: str) -> Iterator[AttributeSource]:
+    """Those of a commit, whatever is checked out."""
+    with tempfile.TemporaryDirectory(prefix="routedeck-") as folder:
+        apart = git.with_env(GIT_INDEX_FILE=f"{folder}/index")
+        apart = apart.with_settings({"core.splitIndex": "false", "index.sparse": "false"})
+        apart.run("read-tree", tree)
+        yield AttributeSource(apart, cached=True)
 
 
 def _empty_tree(git: Git) -> str:
@@ -95,12 +78,45 @@ def _empty_tree(git: Git) -> str:
 
 
 def _only_touched(git: Git, base: str) -> set[bytes]:
-    """Files with a new date and their old content. Of those, git counts the binary as changed."""
-    names = ("-z", "--name-only", "--ignore-submodules")
-    return set(git.names("diff-files", *names)).difference(
-        git.names("ls-files", "-z", "--modified"),
-        git.names("diff-index", "--cached", *names, base, "--"),
-    )
+    """Files with a new date and their old content.
+
+    Of those, git counts the binary as changed, and with its filters off also the filtered.
+    """
+    options = ("-z", "--ignore-submodules")
+    fields = git.names("diff-files", "--raw", "--no-abbrev", *options)
+    dated = {name: row[1:].split() for row, name in zip(fields[::2], fields[1::2], strict=True)}
+    for name in git.names("diff-index", "--cached", "--name-only", *options, base, "--"):
+        dated.pop(name, None)
+    modified = dated.keys() & git.names("ls-files", "-z", "--modified")
+    touched = dated.keys() - modified
+    for (name, _), filter_name in AttributeSource(git).lookup(list(modified), "filter").items():
+        old_mode, new_mode, oid, *_ = dated[name]
+        same_kind = old_mode == new_mode and new_mode.startswith(b"100")
+        if same_kind and _is_stored_as(
+            git, name, filter_name.decode(errors="replace"), oid.decode()
+        ):
+            touched.add(name)
+    return touched
+
+
+def _is_stored_as(git: Git, name: bytes, filter_name: str, oid: str) -> bool:
+    """Whether Git LFS or git-crypt would store the file as that object.
+
+    The filter's command is never taken from the repository's settings, which a child may write.
+    """
+    if filter_name == "lfs":
+        pointer = LFS_POINTER.match(git.head("cat-file", "blob", oid, limit=1024))
+        with at(git.folder, name).open("rb") as file:
+            return bool(
+                pointer and pointer[1].decode() == hashlib.file_digest(file, "sha256").hexdigest()
+            )
+    if filter_name.startswith("git-crypt") and shutil.which("git-crypt", path=git.env.get("PATH")):
+        key = filter_name.removeprefix("git-crypt").removeprefix("-")
+        with at(git.folder, name).open("rb") as file:
+            options = [f"--key-name={key}"] if key else []
+            encrypted = git.run("crypt", "clean", *options, feed=file, ok=(0, 1))
+        return encrypted == git.run("cat-file", "blob", oid)
+    return False
 
 
 def _without_filters(git: Git) -> Git:

@@ -133,6 +133,7 @@ class Workspace:
         if any(state.turns[first:]):
             with store.objects.scratch() as scratch:
                 report.include(edits.total(state.turns[first:], scratch), scratch)
+        report.name_ignored(state.ignored)
         return report.change(state.mark())
 
     def patch(self) -> bytes:

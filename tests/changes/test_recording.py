@@ -23,7 +23,7 @@ def test_only_the_turns_own_work_is_recorded(repo):
     assert (change.added, change.removed) == (3, 2)
     added = [line for line in change.diff.splitlines() if line[0] == "+" and line[:3] != "+++"]
     assert added == ["+edit 10", "+edit 20", "+new"]
-    assert "Binary files /dev/null and b/pic differ" in change.diff
+    assert "['pic': added; content left out: binary]" in change.diff
     later = repo.work.change(since=first.mark)
     assert (repo.names(later), later.added, later.mark) == (["a.txt"], 1, change.mark)
     assert repo.work.change(since=change.mark).files == ()
