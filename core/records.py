@@ -16,6 +16,7 @@ from routedeck.core.rules.readiness import CheckState
 from routedeck.core.rules.tasks import DataClass, Pool, Task
 from routedeck.core.rules.verdicts import Check, Verdict
 from routedeck.core.text.free_text import Free
+from routedeck.core.text.masks import has_mask
 from routedeck.core.usage import Budget, Price, Usage
 
 RunKind = Literal["delegate", "ask", "review", "revise", "compact", "changes"]
@@ -43,6 +44,12 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
     forgotten: bool = False
     """Its free text was deleted. Who ran what, where and on which evidence remains."""
+    literal_masks: tuple[str, ...] = ()
+    """The fields and turns that were stored unchanged, but hold what looks like a mask."""
+
+    def is_masked(self, name: str) -> bool:
+        """Whether this field differs from what was given, because a secret was masked in it."""
+        return name not in self.literal_masks and has_mask(getattr(self, name))
 
 
 class Origin(Struct, frozen=True, kw_only=True):
@@ -289,7 +296,7 @@ class Run(Record, frozen=True, kw_only=True):
     files: Free[tuple[str, ...]] = ()
     """The absolute paths of what its thread has changed, up to and with this run."""
     diff: Free[str | None] = None
-    """The same change, redacted, for reading. None outside a git repository."""
+    """The same change, masked, for reading. None outside a git repository."""
     changed_files: int | None = None
     fate: Literal["applied", "discarded", "undone"] | None = None
     decision: Decision | None = None
@@ -307,6 +314,8 @@ class Run(Record, frozen=True, kw_only=True):
     """They run in its new worktree, before its first turn."""
     steered_by_agent: bool = False
     """A child or an MCP client sent it a follow-up."""
+    masks_allowed: bool = False
+    """Where an original is gone, models may be told its past in masked form."""
     last_review: str | None = None
     seen: Free[Seen | None] = None
     reason: str | None = None

@@ -83,6 +83,8 @@ class ReviewTerms(Request, frozen=True, kw_only=True, tag="ReviewTerms"):
 
 class StartReview(ReviewTerms, frozen=True, kw_only=True, tag="StartReview"):
     subject: str
+    allow_masked: bool = False
+    """Where the original of earlier text is gone, a model may get its masked form."""
 
 
 class NewRun(Request, frozen=True, kw_only=True):
@@ -123,6 +125,7 @@ class Send(Request, frozen=True, kw_only=True, tag="Send"):
     id: str
     prompt: str
     probe: bool = True
+    allow_masked: bool = False
 
 
 class Fork(NewRun, frozen=True, kw_only=True, tag="Fork"):
@@ -133,6 +136,7 @@ class Fork(NewRun, frozen=True, kw_only=True, tag="Fork"):
     permission: Permission | None = None
     budget: Budget = Budget()
     probe: bool = True
+    allow_masked: bool = False
 
 
 class Attach(Request, frozen=True, kw_only=True, tag="Attach"):
@@ -147,6 +151,7 @@ class Detach(Request, frozen=True, kw_only=True, tag="Detach"):
 
 class Resume(Request, frozen=True, kw_only=True, tag="Resume"):
     id: str
+    allow_masked: bool = False
     probe: bool = True
 
 

@@ -26,7 +26,7 @@ if __name__ == "__main__":
         os._exit(0)
     # Loading a backend's libraries makes many objects and little garbage.
     gc.set_threshold(50_000)
-    logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
+    logging.basicConfig()
     serve(Home(Path(sys.argv[1])), Wiring(known_agents(), backend_for), _announce)
     # Or Python would search them all for garbage several times on its way out.
     gc.freeze()

@@ -34,6 +34,7 @@ from routedeck.core.config.tables import McpSettings
 from routedeck.core.journal.reader import journal_problem
 from routedeck.core.plans.playbooks import PLAN_FIRST, PLAYBOOKS
 from routedeck.core.problems import Problem, Refusal
+from routedeck.core.text.masks import MASK_NOTE, has_mask
 
 _GROUPS = {
     "orchestrator": {
@@ -109,7 +110,8 @@ def _answer(
             raise Refusal("UNKNOWN_TOOL", "There is no such tool, or its group is switched off.")
         with contextlib.closing(Call(connection, client)) as call:
             result = tools[asked.name](call, asked.arguments or {})
-        return _without_nulls(result), False
+        note = {"masked": MASK_NOTE} if has_mask(result) else {}
+        return _without_nulls(result) | note, False
     except Problem as problem:
         return _refusal(problem), True
     except sqlite3.Error as error:

@@ -54,22 +54,21 @@ class Approvals:
             return True
         return self._allowed_for(run, covers) or None
 
-    async def ask(self, run: Run, proposal: Proposal, redact: Callable[[str], str]) -> bool:
+    async def ask(self, run: Run, proposal: Proposal) -> bool:
         covers = self._covers(run, proposal)
-        return await self._ask(run, proposal.kind, proposal.tool, proposal.detail, covers, redact)
+        return await self._ask(run, proposal.kind, proposal.tool, proposal.detail, covers)
 
     async def ask_to_run(
         self,
         run: Run,
         purpose: Literal["checks", "setup"],
         commands: Sequence[str],
-        redact: Callable[[str], str],
     ) -> bool:
         """Ask whether the project's commands may run on the work, whatever its permission."""
         covers = "checks" if purpose == "checks" else None
         if covers and self._allowed_for(run, covers):
             return True
-        return await self._ask(run, purpose, purpose, "\n".join(commands), covers, redact)
+        return await self._ask(run, purpose, purpose, "\n".join(commands), covers)
 
     async def _ask(
         self,
@@ -78,17 +77,17 @@ class Approvals:
         tool: str,
         detail: str,
         covers: str | None,
-        redact: Callable[[str], str],
     ) -> bool:
+        mask = self._journal.masker.mask  # Once cut or spelled out, a secret may not be recognised.
         approval = Approval(
             id=new_id(self._journal, "ask"),
             run=run.id,
             state="requested",
             created_at=now(),
             kind=kind,
-            tool=redact(tool)[:200],
-            covers=covers and redact(covers),
-            detail=spelled_out(redact(detail)),
+            tool=mask(tool)[:200],
+            covers=covers,
+            detail=spelled_out(mask(detail)),
         )
         self._journal.add("approval.requested", approval)
         answered = self._waiting[approval.id] = asyncio.Future[bool]()

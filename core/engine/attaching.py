@@ -18,12 +18,12 @@ from routedeck.core.engine.callers import TOKEN_VARIABLE, Caller
 from routedeck.core.engine.continuity import spec_of
 from routedeck.core.engine.conversation import Conversations
 from routedeck.core.engine.jobs import Means
+from routedeck.core.engine.originals import with_instructions
 from routedeck.core.engine.tracker import SessionHost
 from routedeck.core.journal.reader import Piece
 from routedeck.core.problems import Refusal
 from routedeck.core.processes import ProcessId
 from routedeck.core.records import Run
-from routedeck.core.text.redaction import redact, secrets_in
 
 _LOOK_EVERY_SECONDS = 0.25
 
@@ -31,7 +31,6 @@ _LOOK_EVERY_SECONDS = 0.25
 @dataclass
 class _Hold:
     person: ProcessId
-    secrets: list[str] = field(default_factory=list)
     left: asyncio.Event = field(default_factory=asyncio.Event)
     task: asyncio.Task[None] = field(init=False)
 
@@ -49,7 +48,7 @@ class Attachments:
             run_id, folder = self._inherited.pop()
             with contextlib.ExitStack() as stack:
                 stack.enter_context(self._runs.slots.seize(run_id, folder and Path(folder)))
-                self._keep(self._runs.find(run_id), stack.pop_all(), [])
+                self._keep(self._runs.find(run_id), stack.pop_all())
         for run_id in [name for name, hold in self.held.items() if not hold.person.find()]:
             await self.detach(run_id)
 
@@ -67,7 +66,8 @@ class Attachments:
             message = f"{run.id} has no session in an agent with an interface of its own."
             raise Refusal("ATTACH_UNSUPPORTED", message, f'routedeck send {run.id} "…"')
         # No session has this token, so whatever the agent asks of routedeck is held to read-only.
-        spec = spec_of(run, {**caller.env, TOKEN_VARIABLE: "attached"})
+        env = {**caller.env, TOKEN_VARIABLE: "attached"}
+        spec = spec_of(with_instructions(self._journal, run), env)
         host = SessionHost(conversations.tracker, self._home.child_folder(run.thread_id), run.id)
         handover = backend.hand_over(replace(spec, resume=Resume(run.session_id, ())), host)
         # A turn that is begun in the workspace must be ended, whatever becomes of the request.
@@ -113,11 +113,11 @@ class Attachments:
                     fate=None,
                     seal=journal.seal_of(run),
                 )
-            self._keep(run, stack.pop_all(), list(secrets_in(caller.env)))
+            self._keep(run, stack.pop_all())
 
-    def _keep(self, run: Run, folder: contextlib.ExitStack, secrets: list[str]) -> None:
+    def _keep(self, run: Run, folder: contextlib.ExitStack) -> None:
         assert run.attached_to
-        hold = self.held[run.id] = _Hold(ProcessId(*run.attached_to), secrets)
+        hold = self.held[run.id] = _Hold(ProcessId(*run.attached_to))
         hold.task = asyncio.create_task(self._until_left(run, hold, folder))
 
     async def _until_left(self, run: Run, hold: _Hold, folder: contextlib.ExitStack) -> None:
@@ -126,16 +126,16 @@ class Attachments:
                 await asyncio.wait_for(hold.left.wait(), _LOOK_EVERY_SECONDS)
         with folder:
             try:
-                failure = await self._record_changes(run, hold.secrets)
+                failure = await self._record_changes(run)
                 self._journal.arrears.record(partial(self._close, run.id, failure))
             finally:
                 del self.held[run.id]
 
-    async def _record_changes(self, run: Run, secrets: list[str]) -> str | None:
+    async def _record_changes(self, run: Run) -> str | None:
         store = self._home.changes_folder(run.thread_id)
         if not (run.scope.writes and store.exists()):
             return None
-        return await self._runs.diffs.record(run, Workspace(store), partial(redact, known=secrets))
+        return await self._runs.diffs.record(run, Workspace(store))
 
     def _close(self, run_id: str, failure: str | None) -> None:
         """If the person's command died, this is later than they left, so nothing is understated."""

@@ -28,8 +28,8 @@ def attest(journal: Journal, request: Attest, caller: Caller) -> Attestation:
         created_at=now(),
         data_classes=tuple(dict.fromkeys(request.data_classes)),
         domain=request.domain,
-        by=caller.redact(request.by.strip()),
-        basis=caller.redact(request.basis.strip()),
+        by=request.by.strip(),
+        basis=request.basis.strip(),
         requested_by=caller.run and caller.run.id,
         origin=caller.origin,
     )

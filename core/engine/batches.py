@@ -32,7 +32,7 @@ def start_batch(means: Means, request: StartBatch, caller: Caller) -> Batch:
         created_at=now(),
         state="RUNNING",
         items={item.id: "QUEUED" for item in request.tasks},
-        brief=caller.redact(request.brief),
+        brief=request.brief,
         parent=caller.run and caller.run.id,
         origin=caller.origin,
     )
@@ -80,8 +80,7 @@ class _BatchJob(Job):
             )
         except Problem as problem:
             state = "UNAVAILABLE" if "ROUTE" in problem.reason else "REFUSED_OR_FAILED"
-            why = self.caller.redact(problem.with_hint)
-            self._note("batch.refused", item.id, items=state, refusals=why)
+            self._note("batch.refused", item.id, items=state, refusals=problem.with_hint)
             return
         self.steps.append(run.id)
         self._note("batch.dispatched", item.id, items="RUNNING", runs=run.id)

@@ -15,13 +15,12 @@ from msgspec.structs import replace
 from routedeck.core.config.catalog import Catalog
 from routedeck.core.engine.tracker import Tracker
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
-from routedeck.core.problems import Problem, Refusal
+from routedeck.core.problems import Refusal
 from routedeck.core.processes import ProcessId
 from routedeck.core.records import Origin, Run, Scope
 from routedeck.core.rules.permissions import Permission, exceeds, lowest
 from routedeck.core.rules.reach import Reach
 from routedeck.core.rules.tasks import Task, strictest
-from routedeck.core.text.redaction import redact, secrets_in
 
 TOKEN_VARIABLE = "ROUTEDECK_RUN_TOKEN"
 _LOCAL_PEERPID = (0, 2)
@@ -55,13 +54,6 @@ class Caller:
             return Reach(permission="full", folders=(), data_class="restricted")
         reach = Reach.of_agent(catalog.config.mcp, self.origin.folder)
         return reach.inside(self.run, self.ceiling) if self.is_child else reach
-
-    def redact(self, text: str) -> str:
-        return redact(text, secrets_in(self.env))
-
-    def redacted(self, problem: Problem) -> Problem:
-        hint = problem.hint and self.redact(problem.hint)
-        return Problem(problem.reason, self.redact(problem.message), hint)
 
     def bound(self, task: Task) -> Task:
         """What a child passes on is as confidential as what it was given."""

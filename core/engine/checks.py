@@ -13,10 +13,12 @@ from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.shell_commands import Place, run_command, why_cannot_start
 from routedeck.core.engine.tracker import Tracker
 from routedeck.core.home import Home
+from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import BadInput, Problem
+from routedeck.core.projects import Project
 from routedeck.core.records import Review, Run
 from routedeck.core.rules.verdicts import Check
-from routedeck.core.text.redaction import secrets_in
+from routedeck.core.text.masks import with_mask_note
 
 Purpose = Literal["checks", "setup"]
 CHECKS_DUE = {"checks": (), "check_state": "unfinished", "checked_content": None}
@@ -38,18 +40,6 @@ class CheckResults(NamedTuple):
             "check_state": "passed" if passed else "failed",
             "checked_content": self.content,
         }
-
-
-def stored_commands(
-    record: Run | Review, field: Literal["check_commands", "setup_commands", "checks"]
-) -> tuple[str, ...]:
-    """A record's commands as they were typed. Nothing from the journal is run but through here."""
-    commands: tuple[str, ...] = getattr(record, field) or ()
-    for command in commands:
-        if "[REDACTED" in command:
-            message = f"A secret was masked in `{command}`, so it cannot be run from the record."
-            raise Problem("COMMAND_MASKED", message, "Pass the secret in a variable.")
-    return commands
 
 
 def validate_checks(commands: Sequence[str], caller: Caller) -> None:
@@ -74,23 +64,48 @@ def start_failure(check: Check, run_id: str) -> Problem:
 
 def failure_report(checks: Sequence[Check]) -> str:
     """What is added to a follow-up, since the writer has not seen its checks fail."""
-    return "".join(
-        f"\n\nAfter your last turn, the check `{check.command}` {check.outcome}:\n{check.output}"
+    report = "\n\n".join(
+        f"After your last turn, the check `{check.command}` {check.outcome}:\n{check.output}"
         for check in checks
         if not check.passed
     )
+    return report and f"\n\n{with_mask_note(report)}"
 
 
 class Checks:
     def __init__(
         self,
         home: Home,
+        journal: Journal,
         tracker: Tracker,
         approvals: Approvals,
         operator_env: Callable[[Caller], Mapping[str, str]],
     ) -> None:
         self._home, self._tracker, self._approvals = home, tracker, approvals
-        self._operator_env = operator_env
+        self._journal, self._operator_env = journal, operator_env
+
+    def commands_of(
+        self,
+        record: Run | Review,
+        field: Literal["check_commands", "setup_commands", "checks"],
+        caller: Caller,
+        typed: Sequence[str] = (),
+    ) -> tuple[str, ...]:
+        """A record's commands without masks. Nothing from the journal is run but through here.
+
+        A lost original is taken from the commands that were typed again, or from the project.
+        """
+        masker = self._journal.masker
+        run = record if isinstance(record, Run) else self._journal.require(Run, record.subject)
+        if field == "setup_commands":
+            hint = "The project's setup has changed. Delegate anew."
+        else:
+            hint = f"Name the check again: routedeck review {run.thread_id} --no-check --check …"
+        if masker.is_gone(record, field):
+            project = Project(caller.catalog().config, self._home, self._journal, run.scope.cwd)
+            known = project.commands("setup" if field == "setup_commands" else "check")
+            masker.recover(record, field, (*typed, *known), hint=hint)
+        return getattr(masker.restore(record, field, hint=hint), field) or ()
 
     @asynccontextmanager
     async def _place(self, folder: str, caller: Caller) -> AsyncIterator[Place]:
@@ -112,7 +127,7 @@ class Checks:
         async with self._place(folder, caller) as place:
             for command in commands:
                 if why := await asyncio.to_thread(why_cannot_start, command, place):
-                    message = caller.redact(f"The check `{command}` cannot start: {why}")
+                    message = f"The check `{command}` cannot start: {why}"
                     hint = "Install what it needs, name another with --check, or give --no-check."
                     raise BadInput("CHECK_CANNOT_START", message, hint)
 
@@ -123,7 +138,7 @@ class Checks:
         by_agent = run.parent or run.origin or run.steered_by_agent or not caller.is_operator
         if not (commands and by_agent):
             return
-        if not await self._approvals.ask_to_run(run, purpose, commands, caller.redact):
+        if not await self._approvals.ask_to_run(run, purpose, commands):
             raise Problem(f"{purpose.upper()}_DENIED", f"The operator did not allow its {purpose}.")
 
     async def reusable(self, run: Run, caller: Caller, *, just_ran: bool) -> list[Check]:
@@ -131,11 +146,13 @@ class Checks:
 
         An earlier failure is repeated, since its cause may have been outside the files.
         """
+        # Two commands may differ only in a secret, so a masked one matches none.
+        checks: Sequence[Check] = self._journal.masker.kept(run, "checks") or run.checks
         if just_ran:
-            return list(run.checks)
+            return list(checks)
         if not run.checked_content or run.checked_content != await self._content_of(run, caller):
             return []
-        return [check for check in run.checks if check.passed]
+        return [check for check in checks if check.passed]
 
     async def run_checks(
         self,
@@ -147,40 +164,41 @@ class Checks:
     ) -> CheckResults:
         """Run every command that has no result in `reuse`. The caller holds the run's folder."""
         known = {check.command: check for check in reuse}
-        results = {command: known.get(caller.redact(command)) for command in commands}
+        results = {command: known.get(command) for command in commands}
         content = await self._content_of(run, caller)
         if due := [command for command, result in results.items() if result is None]:
             async with self._place(run.folder, caller) as place:
                 for command in due:
-                    on_start(caller.redact(command))
+                    on_start(command)
                     results[command] = await self._run(command, run, place, caller)
         return CheckResults(tuple(filter(None, results.values())), content)
 
     async def run_setup(self, run: Run, caller: Caller, on_start: Callable[[str], None]) -> None:
         """Prepare a new worktree. Raises at the first command that fails."""
-        commands = stored_commands(run, "setup_commands")
+        commands = self.commands_of(run, "setup_commands", caller)
         await self.require_approval(run, "setup", commands, caller)
         checkout = Checkout(self._home.changes_folder(run.thread_id), caller.env)
         try:
             async with self._place(run.folder, caller) as place:
                 for command in commands:
-                    on_start(caller.redact(command))
+                    on_start(command)
                     result = await self._run(command, run, place, caller)
                     if not result.passed:
                         raise _setup_failure(result, run)
         finally:
             await asyncio.to_thread(checkout.accept_setup)
-        await self.require_startable(stored_commands(run, "check_commands"), run.folder, caller)
+        checks = self.commands_of(run, "check_commands", caller)
+        await self.require_startable(checks, run.folder, caller)
 
     async def _run(self, command: str, run: Run, place: Place, caller: Caller) -> Check:
         host = self._tracker.host(self._home.child_folder(run.thread_id), None, None)
-        secrets = [*secrets_in(caller.env), *secrets_in(place.env)]
+        secrets = self._journal.masker.secrets
         seconds = caller.catalog().limits.check_seconds
         try:
             status, output = await run_command(command, place, host, secrets, seconds)
         finally:
             await asyncio.shield(host.end())
-        return Check(status=status, command=caller.redact(command), output=output)
+        return Check(status=status, command=command, output=output)
 
 
 def _setup_failure(result: Check, run: Run) -> Problem:

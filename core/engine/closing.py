@@ -16,7 +16,6 @@ from routedeck.core.records import Approval, Batch, Review, Run, Workflow
 from routedeck.core.rules.batch_results import item_state
 from routedeck.core.rules.endings import CANCELLED, ENGINE_LOST, UNCERTAIN, ending
 from routedeck.core.rules.verdicts import read_verdict
-from routedeck.core.text.redaction import redact
 
 
 def close_turn(
@@ -136,13 +135,16 @@ def settle_lost_work(journal: Journal, home: Home) -> None:
             if run.scope.writes and home.changes_folder(run.thread_id).exists():
                 changes: dict[str, Any] = NO_DIFF
                 with contextlib.suppress(Problem, OSError):
-                    changes = changes_of(Workspace(home.changes_folder(run.thread_id)), redact)
+                    changes = changes_of(Workspace(home.changes_folder(run.thread_id)))
                 run = journal.change("run.changed", run, **changes)
             query = (
                 "SELECT text FROM pieces WHERE run = ? AND turn = ? AND kind = 'text' ORDER BY id"
             )
             said = "".join(journal.column(query, [run.id, run.turns]))
-            close_turn(journal, run, ENGINE_LOST, said, sent=True, used_tools=True)
+            run = close_turn(journal, run, ENGINE_LOST, said, sent=True, used_tools=True)
+            # The answer came from the transcript, so its masks are real.
+            literal = tuple(name for name in run.literal_masks if name != "output")
+            journal.change("run.changed", run, literal_masks=literal)
     for review in journal.unfinished(Review):
         close_review(journal, review, "INTERRUPTED_UNKNOWN", ENGINE_LOST)
     for batch in journal.unfinished(Batch):

@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from routedeck.core.backend import Exchange, Image, Resume, Session, SessionSpec
+from routedeck.core.backend import Image, Resume, Session, SessionSpec
 from routedeck.core.changes.checkout import environment_in
 from routedeck.core.config.backends import BackendSettings, PtySettings
 from routedeck.core.engine.conversation import Conversation, Conversations
+from routedeck.core.engine.originals import History, with_instructions
 from routedeck.core.engine.tracker import Approve
 from routedeck.core.home import Home
 from routedeck.core.journal.writer import Journal
@@ -36,18 +37,9 @@ def spec_of(run: Run, env: Mapping[str, str]) -> SessionSpec:
     )
 
 
-def history_of(journal: Journal, run: Run, last_turn: int) -> list[Exchange]:
-    """With the prompts that got no answer, since a follow-up may only say to try again."""
-    source = journal.get(Run, run.continues or run.forked_from or "")
-    turns: dict[int, dict[str, list[str]]] = {}
-    for _, piece in journal.pieces(run.id):
-        if run.failed_over < piece.turn <= last_turn:
-            turns.setdefault(piece.turn, {}).setdefault(piece.kind, []).append(piece.text)
-    return (history_of(journal, source, run.forked_at or source.turns) if source else []) + [
-        Exchange("".join(turn["prompt"]), "".join(turn.get("text", ())))
-        for turn in turns.values()
-        if "prompt" in turn
-    ]
+def _resume_of(run: Run, past: History) -> Resume:
+    """An agent that names its sessions keeps their history itself, and that has no masks."""
+    return Resume(run.session_id, () if run.session_id else past.exchanges())
 
 
 class Continuity:
@@ -91,21 +83,20 @@ class Continuity:
         """Open a session for the turn that the run has begun. Returns the prompt to send."""
         # Some agents refuse a session that another of their processes still holds.
         await self.close(run)
-        history = history_of(self._journal, run, run.turns - 1)
-        answered = [one for one in history if one.answer]
-        if isinstance(settings, PtySettings):
-            history = answered  # Typed again, a line that was cut off would run again.
-        spec = spec_of(run, self._env)
-        if run.session_id or (answered and (run.turns > 1 or run.continues)):
-            if await self._resume(
-                run, settings, replace(spec, resume=Resume(run.session_id, history))
-            ):
+        past = History(self._journal, run, run.turns - 1)
+        spec = spec_of(with_instructions(self._journal, run), self._env)
+        if run.session_id or (past.has_answer and (run.turns > 1 or run.continues)):
+            if await self._resume(run, settings, replace(spec, resume=_resume_of(run, past))):
                 note("The session was resumed.")
                 return prompt
         else:
             spec = replace(spec, images=self._images(run))
-            if run.forked_from and await self._fork(run, settings, spec, history):
+            if run.forked_from and await self._fork(run, settings, spec, past):
                 return prompt
+        history = past.exchanges()
+        if isinstance(settings, PtySettings):
+            # Typed again, a line that was cut off would run again.
+            history = [one for one in history if one.answer]
         await self._open(run, settings, spec)
         if not history:
             return prompt
@@ -129,7 +120,7 @@ class Continuity:
         return self.warm
 
     async def _fork(
-        self, run: Run, settings: BackendSettings, spec: SessionSpec, history: list[Exchange]
+        self, run: Run, settings: BackendSettings, spec: SessionSpec, past: History
     ) -> bool:
         """The agent's own fork keeps tool results too, but can only copy a session as it is now."""
         source = self._journal.require(Run, run.forked_from)
@@ -144,10 +135,9 @@ class Continuity:
             await asyncio.to_thread(
                 shutil.copytree, theirs, ours, symlinks=True, dirs_exist_ok=True
             )
+        resume = replace(_resume_of(source, past), fork=True)
         try:
-            await self._open(
-                run, settings, replace(spec, resume=Resume(source.session_id, history, fork=True))
-            )
+            await self._open(run, settings, replace(spec, resume=resume))
         except Problem as problem:
             if problem.reason not in ("FORK_UNSUPPORTED", "SESSION_LOST"):
                 raise

@@ -16,23 +16,21 @@ from routedeck.core.journal.arrears import Arrears
 from routedeck.core.problems import Problem
 from routedeck.core.records import Run
 
-Redact = Callable[[str], str]
-
 NO_DIFF = {"changed_files": None, "diff": None}
 """An earlier turn's diff must not pass for the whole change, nor be the ground for an undo."""
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 4.0
 
 
-def changes_of(workspace: Workspace, redact: Redact) -> dict[str, Any]:
+def changes_of(workspace: Workspace) -> dict[str, Any]:
     """Ends a writer's turn in its workspace. Returns the run's fields that say what changed."""
     workspace.end()
-    return change_fields(workspace.change(), redact)
+    return change_fields(workspace.change())
 
 
-def change_fields(change: Change, redact: Redact) -> dict[str, Any]:
-    files = tuple(redact(str(file)) for file in change.files)
-    return {"files": files, "changed_files": len(files), "diff": redact(change.diff)}
+def change_fields(change: Change) -> dict[str, Any]:
+    files = tuple(str(file) for file in change.files)
+    return {"files": files, "changed_files": len(files), "diff": change.diff}
 
 
 @dataclass
@@ -51,11 +49,11 @@ class Diffs:
         """By thread."""
         self._home, self._arrears, self._store = home, arrears, store
 
-    async def record(self, run: Run, workspace: Workspace, redact: Redact) -> str | None:
+    async def record(self, run: Run, workspace: Workspace) -> str | None:
         """While the run still has its folder. Returns a note for the transcript if it failed."""
 
         async def write() -> None:
-            fields = await asyncio.to_thread(changes_of, workspace, redact)
+            fields = await asyncio.to_thread(changes_of, workspace)
             self._arrears.settle()  # `NO_DIFF` may be among them.
             self._store(run.id, fields)
             self.owed.pop(run.thread_id, None)
@@ -73,7 +71,7 @@ class Diffs:
                 retrying = asyncio.create_task(self._keep_trying(run.thread_id))
                 self.owed[run.thread_id] = _Owed(write, retrying)
                 note += " The engine holds them, and tries again for as long as it runs."
-            return redact(note)
+            return note
         return None
 
     async def catch_up(self, thread_id: str) -> None:

@@ -13,9 +13,10 @@ from routedeck.core.backend import Image
 from routedeck.core.choosing import Choice, grounds_of
 from routedeck.core.clock import now
 from routedeck.core.engine.callers import Caller
-from routedeck.core.engine.checks import failure_report, stored_commands, validate_checks
+from routedeck.core.engine.checks import failure_report, validate_checks
 from routedeck.core.engine.ids import check_chosen_id, new_id
 from routedeck.core.engine.intake import check_prompt, checked_scope, excerpt_of, read_images
+from routedeck.core.engine.originals import History, originals_of, pending_prompts
 from routedeck.core.engine.qualifier import Qualifier
 from routedeck.core.engine.questions import settle_questions
 from routedeck.core.engine.runs import Runs
@@ -32,7 +33,8 @@ from routedeck.core.rules.briefs import with_objective
 from routedeck.core.usage import Budget
 
 BeforeLaunch = Callable[[Choice, Route], Awaitable[None]]
-_TAKEN_AS_ASKED = ("role", "schema", "max_rounds", "budget")
+_INSTRUCTIONS = ("role", "objective", "acceptance", "persona", "schema", "max_rounds")
+_TAKEN_AS_ASKED = (*_INSTRUCTIONS, "intent", "budget")
 _MOVED = "\n\nYou now work in {}, a copy of {}. Change files only in the copy."
 
 
@@ -73,8 +75,6 @@ class Dispatcher:
         run_id = fields.pop("id", None) or request.id or new_id(self._journal, "run")
         request = replace(request, scope=scope, task=caller.bound(request.task))
         choice = Choice.of_request(catalog, request, run_id)
-        for name in ("intent", "objective", "persona"):
-            fields[name] = getattr(request, name) and caller.redact(getattr(request, name))
         store = self._home.changes_folder(run_id)
         async with contextlib.AsyncExitStack() as held:
             held.enter_context(self._runs.reserved(run_id))
@@ -93,7 +93,6 @@ class Dispatcher:
                 id=run_id,
                 kind="delegate" if scope.has_tools else "ask",
                 under=caller.run and caller.run.id,
-                acceptance=tuple(map(caller.redact, request.acceptance)),
                 excerpt=asked.prompt,
                 images=images,
                 levels=levels,
@@ -126,6 +125,7 @@ class Dispatcher:
         caller.check_scope(replace(source.scope, permission="readonly"))
         caller.check_scope(scope)
         options = self._writer_options(request, scope, caller, source)
+        source = replace(source, masks_allowed=source.masks_allowed or request.allow_masked)
         choice = await self.requalify(
             replace(source, scope=scope, budget=request.budget), caller, caller, probe=request.probe
         )
@@ -133,13 +133,12 @@ class Dispatcher:
             await before_launch(choice, choice.selection(self._journal).chosen().route)
         run_id = request.id or new_id(self._journal, "run")
         store = self._home.changes_folder(run_id)
-        carried = ("role", "objective", "acceptance", "persona", "schema", "max_rounds", "levels")
         async with contextlib.AsyncExitStack() as held:
             held.enter_context(self._runs.reserved(run_id))
             check_chosen_id(self._journal, request.id)
             if scope.writes:
                 check_unused(store)
-            fields: dict[str, Any] = {name: getattr(source, name) for name in carried}
+            fields = originals_of(self._journal, source, *_INSTRUCTIONS, "levels", "masks_allowed")
             fields["worktree"] = source.live_worktree
             fields |= await self._prepare_folder(options, store, scope, caller, held)
             check_chosen_id(self._journal, request.id)
@@ -157,7 +156,7 @@ class Dispatcher:
                 forked_at=finished,
                 excerpt=request.prompt,
                 budget=request.budget,
-                intent=request.intent and caller.redact(request.intent),
+                intent=request.intent,
                 **fields,
             )
 
@@ -188,7 +187,7 @@ class Dispatcher:
             # A child cannot apply a worktree, so its helpers write where it will see their work.
             worktree = not caller.is_child and project.wants("worktree")
         if checks is None and source and source.check_commands is not None:
-            checks = stored_commands(source, "check_commands")
+            checks = self._runs.checks.commands_of(source, "check_commands", caller)
         if checks is None:
             checks = project.commands("check") or None
         return WriterOptions(checks, worktree, project.commands("setup") if worktree else ())
@@ -203,8 +202,8 @@ class Dispatcher:
     ) -> dict[str, Any]:
         """Make the worktree, if any, and see that the checks can start. Gives the run's fields."""
         fields: dict[str, Any] = {
-            "check_commands": options.checks and tuple(map(caller.redact, options.checks)),
-            "setup_commands": tuple(map(caller.redact, options.setup)),
+            "check_commands": options.checks,
+            "setup_commands": options.setup,
         }
         if options.worktree:
             making = new_worktree(store, Path(scope.cwd), caller.env)
@@ -231,8 +230,7 @@ class Dispatcher:
     ) -> Run:
         """The run is in the journal before anything is sent."""
         self._runs.check_still_wanted(caller)
-        selection, recorded = choice.selection(self._journal), caller.redact(prompt)
-        opening = caller.redact(excerpt) if excerpt else recorded
+        selection = choice.selection(self._journal)
         fields.setdefault("routing", replace(selection.routing, avoid=avoid))
         fields["budget"] = fields.get("budget", Budget()).or_else(choice.catalog.config.budgets.run)
         fields.setdefault("workflow", caller.run and caller.run.workflow)
@@ -249,9 +247,10 @@ class Dispatcher:
             created_at=now(),
             task=choice.demand.task,
             scope=choice.scope,
-            prompt=recorded,
-            pending=(recorded,),
-            excerpt=excerpt_of(opening),
+            prompt=prompt,
+            pending=(prompt,),
+            # Masked before it is cut, or half a secret could be left.
+            excerpt=excerpt_of(self._journal.masker.mask(excerpt or prompt)),
             parent=caller.run and caller.run.id,
             origin=caller.origin,
             levels=caller.levels_for_child(choice.catalog.limits.max_depth, levels),
@@ -262,12 +261,11 @@ class Dispatcher:
         for number, image in enumerate(images):
             self._home.image_folder(run.id).mkdir(mode=0o700, parents=True, exist_ok=True)
             (self._home.image_folder(run.id) / str(number)).write_bytes(image.data)
-        self._journal.add("run.accepted", run)
+        run = self._journal.add("run.accepted", run)
         if not plan_only:
             worker = self._runs.hire(run, caller, choice)
             if earlier := continues and self._runs.workers.get(continues.id):
                 worker.take_over(earlier)
-            worker.prompts.append(prompt)
             worker.work()
         return run
 
@@ -281,7 +279,7 @@ class Dispatcher:
         prompt = request.prompt
         if run.check_state == "failed" and not run.active:
             prompt += failure_report(run.checks)
-        return await self._continue(run, caller, prompt, probe=request.probe)
+        return await self._continue(run, caller, prompt, request)
 
     async def resume(self, request: Resume, caller: Caller) -> Run:
         run = self._runs.free(request.id)
@@ -291,7 +289,8 @@ class Dispatcher:
                 f"{run.id} is {run.state}. Only work that never started is resumed.",
                 f'To go on from where it is: routedeck send {run.id} "…"',
             )
-        return await self._continue(run, caller, None, probe=request.probe)
+        pending_prompts(self._journal, run)
+        return await self._continue(run, caller, None, request)
 
     async def requalify(self, run: Run, caller: Caller, owner: Caller, *, probe: bool) -> Choice:
         """A run goes on only where it began, and only on current evidence."""
@@ -301,6 +300,7 @@ class Dispatcher:
             message = f"{run.id} cannot go on: the worktree that it worked in is gone."
             raise Refusal("RUN_IS_CLOSED", message, "Delegate anew.")
         self._treasurer.check_day(catalog := owner.catalog())
+        self.check_originals(run)
         evidence = self._journal.get(Evidence, run.evidence_id)
         if evidence and evidence.altered:
             message = f"The evidence that {run.id} rests on was altered."
@@ -309,17 +309,28 @@ class Dispatcher:
         await self._qualifier.choose(choice, caller, probe=probe)
         return choice
 
-    async def _continue(self, run: Run, caller: Caller, prompt: str | None, *, probe: bool) -> Run:
+    def check_originals(self, run: Run) -> None:
+        """Refuse before anything is spent, if its next session could only be given masked text."""
+        originals_of(self._journal, run, "persona", "schema")
+        worker = self._runs.workers.get(run.id)
+        if not (run.session_id or (worker and worker.session.warm)):
+            History(self._journal, run, run.turns - (run.state == "RUNNING")).exchanges()
+
+    async def _continue(
+        self, run: Run, caller: Caller, prompt: str | None, request: Send | Resume
+    ) -> Run:
+        run = replace(run, masks_allowed=run.masks_allowed or request.allow_masked)
         owner = self._runs.workers[run.id].caller if run.id in self._runs.workers else caller
         owner = dataclasses.replace(owner, catalog=cache(owner.catalog))
         self._treasurer.check_run(run, owner.catalog())
         if caller.run:
             self._treasurer.check_chargeable(run, caller.run)
-        checks = run.check_commands
-        if run.scope.writes and checks is None:
-            from_project = self.project_of(run.scope, owner).commands("check")
-            checks = tuple(map(owner.redact, from_project)) or None
-        choice = await self.requalify(run, caller, owner, probe=probe)
+        checks = None
+        if run.scope.writes and run.check_commands is None:
+            checks = self.project_of(run.scope, owner).commands("check") or None
+        elif run.scope.writes:
+            self._runs.checks.commands_of(run, "check_commands", owner)  # Or it is refused now.
+        choice = await self.requalify(run, caller, owner, probe=request.probe)
 
         self._runs.check_still_wanted(caller)
         before, run = run, self._runs.free(run.id)
@@ -328,11 +339,13 @@ class Dispatcher:
             raise Refusal("RUN_CHANGED", f"{before.id} has changed meanwhile.", "Try again.")
         cleared = dict.fromkeys(("finished_at", "reason", "message", "hint", "fate", "decision"))
         with self._journal.transaction():
+            pending = pending_prompts(self._journal, run)
             worker = self._runs.workers.get(run.id) or self._runs.hire(run, caller, choice)
             settle_questions(self._journal, run.id, None)
             worker.change(
                 "run.continued",
-                pending=(*run.pending, caller.redact(prompt)) if prompt else run.pending,
+                pending=(*pending, prompt) if prompt else pending,
+                masks_allowed=before.masks_allowed,
                 task=choice.demand.task,
                 check_commands=checks if run.check_commands is None else run.check_commands,
                 steered_by_agent=run.steered_by_agent or not caller.is_operator,
@@ -340,6 +353,5 @@ class Dispatcher:
                 **({} if run.active else {"state": "QUEUED", **cleared}),
             )
         worker.choice = choice
-        worker.prompts.extend([prompt] if prompt else run.pending)
         worker.work()
         return worker.run

@@ -80,6 +80,7 @@ class Engine:
         return not (self.working or sessions or self.journal.arrears or self._runs.diffs.owed)
 
     async def handle(self, request: requests.AnyRequest, caller: Caller) -> dict[str, Any]:
+        self.journal.masker.learn(caller.env, trusted=caller.is_operator)
         try:
             return await self._handle(request, caller)
         except UntrustedFile as refusal:
@@ -179,6 +180,8 @@ class Engine:
         """What no request would bring about."""
         with contextlib.suppress(sqlite3.Error):
             self.journal.arrears.settle()
+        busy = {name for name, worker in self._runs.workers.items() if worker.task}
+        self.journal.masker.trim(spare=busy | self._jobs.keys())
         self._notice_config()
 
     def _stop_turns(self, why: Problem) -> None:

@@ -3,6 +3,7 @@
 import errno
 import logging
 import sqlite3
+from collections.abc import Callable
 
 from routedeck.core.home import NO_SPACE, Home, disk_full
 from routedeck.core.journal.reader import journal_problem
@@ -11,6 +12,17 @@ from routedeck.core.problems import Problem
 SHORTAGES = ("DISK_FULL", "TOO_MANY_OPEN_FILES", "OUT_OF_MEMORY")
 """These say something of this machine, and nothing of a route."""
 _log = logging.getLogger(__name__)
+
+
+class MaskingFormatter(logging.Formatter):
+    """Keeps secrets out of the log: a traceback may quote what the engine was working on."""
+
+    def __init__(self, mask: Callable[[str], str]) -> None:
+        super().__init__("%(asctime)s %(name)s: %(message)s")
+        self._mask = mask
+
+    def format(self, record: logging.LogRecord) -> str:
+        return self._mask(super().format(record))
 
 
 def as_problem(error: Exception, home: Home) -> Problem:

@@ -82,7 +82,7 @@ class Job(ABC):
         except asyncio.CancelledError:
             why = self._interrupted_by
         except Exception as error:
-            why = self.caller.redacted(as_problem(error, self.means.home))
+            why = as_problem(error, self.means.home)
         if why:
             stops = (self.cancel_step(step, why) for step in self.steps)
             await asyncio.gather(*stops, return_exceptions=True)

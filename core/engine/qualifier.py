@@ -118,7 +118,7 @@ class Qualifier:
             if _says_nothing_new(evidence, standing):
                 message = f"The probe of {route.id} showed nothing, so its evidence stands."
                 raise Inconclusive(str(evidence.reason), f"{message} {evidence.why}", evidence.hint)
-            return self._journal.add("route.probed", evidence.sealed())
+            return self._journal.add("route.probed", evidence)
         finally:
             del self.running[route.fingerprint]
             unmark = partial(self._journal.mark, "probing", route.fingerprint, present=False)
@@ -139,7 +139,7 @@ class Qualifier:
             further -= {"readonly"} - set(asked)
         started = now()
         await examination.run([name for name in PROBES if name in further])
-        failure = examination.failure and caller.redacted(examination.failure)
+        failure = examination.failure
         return Evidence(
             id="",
             route=route.id,

@@ -18,6 +18,7 @@ from routedeck.core.backend import (
 from routedeck.core.clock import now
 from routedeck.core.journal.reader import Piece
 from routedeck.core.journal.writer import Journal
+from routedeck.core.text.drawable import encodable
 from routedeck.core.text.redaction import StreamRedactor, redact
 from routedeck.core.views.rows import EntryKind
 
@@ -93,7 +94,9 @@ class TurnRecorder:
         }
         self._passages: list[list[str]] = [[]]
         self._carried: list[str] = []
+        self._said: list[str] = []
         self._room = MOST_OUTPUT
+        self._closed = False
 
     def emit(self, update: Update) -> None:
         match update:
@@ -101,7 +104,7 @@ class TurnRecorder:
                 kind: EntryKind = "thought" if thought else "text"
                 if text and not thought:
                     self._put("thought", self._streams["thought"].flush())
-                self._put(kind, self._streams[kind].feed(text))
+                self._hear(kind, text)
             case ToolCalled(name, target):
                 self.settle()
                 self.used_tools = True
@@ -121,15 +124,17 @@ class TurnRecorder:
                 self.aside("note", text)
             case Structured(value):
                 self.settle()
-                self.final = redact(json.dumps(value, ensure_ascii=False), self._secrets)
-                self._put("text", f"\n{self.final}" if any(self._passages) else self.final)
+                self.final = encodable(json.dumps(value, ensure_ascii=False))
+                self._hear("text", f"\n{self.final}" if any(self._passages) else self.final)
+                self.settle()
 
     def aside(self, kind: EntryKind, text: str) -> None:
         # Cut after redacting, or the cut could leave the first half of a secret unrecognised.
         shown = redact(text[: _LONGEST_ASIDE * 4], self._secrets)
         if len(text) > _LONGEST_ASIDE:
             shown = f"{shown[:_LONGEST_ASIDE]}… ({len(text):,} characters in all)"
-        self._put(kind, shown)
+        if self._fits(shown):
+            self._put(kind, shown)
 
     def settle(self) -> None:
         """Let out what the redactors hold back: no more of it will come."""
@@ -138,26 +143,41 @@ class TurnRecorder:
 
     def close(self) -> None:
         """The turn is about to be sealed, so what a backend sends late has no place in it."""
-        self._room = -1
+        self._room, self._closed = -1, True
         self._outbox.flush()
 
     @property
     def answer(self) -> str:
-        """What it said after its last tool call; failing that, the last thing that it said."""
+        """What it said after its last tool call; failing that, the last thing that it said.
+
+        It is not masked yet: the journal does that, and keeps the original.
+        """
         if self.final is not None:
             return self.final
-        *earlier, last = map("".join, self._passages)
-        said = [*earlier, last + self._streams["text"].held()]
-        passages = (passage.strip("\n") for passage in reversed(said))
-        return next((passage for passage in passages if passage.strip()), "")
+        passages = ("".join(passage).strip("\n") for passage in reversed(self._passages))
+        return encodable(next((passage for passage in passages if passage.strip()), ""))
 
-    def _put(self, kind: EntryKind, text: str) -> None:
-        if not text or self._room < 0:
-            return
+    @property
+    def said(self) -> str:
+        """All the text of the turn, unmasked."""
+        return encodable("".join(self._said))
+
+    def _hear(self, kind: EntryKind, text: str) -> None:
+        if text and self._fits(text):
+            if kind == "text":
+                self._passages[-1].append(text)
+                self._said.append(text)
+            self._put(kind, self._streams[kind].feed(text))
+
+    def _fits(self, text: str) -> bool:
+        """Counts it towards the limit on output, and stops the turn when that is passed."""
+        if self._room < 0:
+            return False
         self._room -= len(text)
         if self._room < 0:
             self._on_overflow()
-            return
-        if kind == "text":
-            self._passages[-1].append(text)
-        self._outbox.put(Piece(self._run, self._turn, now(), kind, text))
+        return self._room >= 0
+
+    def _put(self, kind: EntryKind, text: str) -> None:
+        if text and not self._closed:
+            self._outbox.put(Piece(self._run, self._turn, now(), kind, text))

@@ -37,7 +37,7 @@ class Runs:
         self._journal = journal
         self.treasurer = Treasurer(journal)
         self.diffs = Diffs(conversations.home, journal.arrears, self._record_changes)
-        self.checks = Checks(conversations.home, tracker, approvals, self._operator_env)
+        self.checks = Checks(conversations.home, journal, tracker, approvals, self._operator_env)
         self._reserved: set[str] = set()
         self._shop = Workshop(
             journal,
@@ -154,7 +154,8 @@ class Runs:
     def _record_changes(self, run_id: str, fields: dict[str, Any]) -> None:
         run = self.find(run_id)
         # A person who attaches to its session can change the files outside any turn.
-        outdated = run.check_state == "passed" and fields.get("diff") != run.diff
+        mask, diff = self._journal.masker.mask, fields.get("diff")
+        outdated = run.check_state == "passed" and (diff and mask(diff)) != run.diff
         self.update("run.changed", run_id, fields | (CHECKS_DUE if outdated else {}))
 
     def _operator_env(self, caller: Caller) -> Mapping[str, str]:

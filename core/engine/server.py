@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 import fcntl
+import logging
 import os
 import re
 import signal
 import socket
+import sqlite3
 import time
 from collections.abc import Callable
 from functools import partial
@@ -17,7 +19,8 @@ from routedeck.core.config.catalog import Catalog
 from routedeck.core.engine.callers import Caller, identify
 from routedeck.core.engine.descriptors import raise_file_limit
 from routedeck.core.engine.engine import Engine
-from routedeck.core.engine.faults import as_problem
+from routedeck.core.engine.faults import MaskingFormatter, as_problem
+from routedeck.core.engine.originals import originals_are_needed
 from routedeck.core.engine.wiring import Wiring
 from routedeck.core.home import Home
 from routedeck.core.problems import BadInput, Problem
@@ -72,6 +75,8 @@ class Server:
     def __init__(self, home: Home, wiring: Wiring) -> None:
         self._home, self._wiring = home, wiring
         self._engine = Engine(home, wiring)
+        for handler in logging.getLogger().handlers:
+            handler.setFormatter(MaskingFormatter(self._engine.journal.masker.mask))
         self._clients: dict[asyncio.Task[Any], requests.Request | None] = {}
         self._unaccepted: set[asyncio.Task[Any]] = set()
         """Requests for new work that wait for a probe, a worktree or the like."""
@@ -122,7 +127,12 @@ class Server:
             return not self._engine.working and not any(self._clients.values())
         if self._clients or not self._engine.idle:
             self._last_client = time.monotonic()
-        return time.monotonic() - self._last_client > _LINGER_SECONDS
+        if time.monotonic() - self._last_client <= _LINGER_SECONDS:
+            return False
+        self._last_client = time.monotonic()
+        with contextlib.suppress(sqlite3.Error):
+            return not originals_are_needed(self._engine.journal)
+        return True
 
     async def _accept(self) -> None:
         """One at a time, so that clients for whom there is no room wait in the system's queue."""
@@ -196,7 +206,8 @@ class Server:
                 await self._gone.wait()
             return Reply(result=result)
         except Exception as error:
-            return Reply.of(as_problem(error, self._home))
+            problem = as_problem(error, self._home)
+            return Reply.of(self._engine.journal.masker.mask_problem(problem))
 
     async def _handle(
         self, request: requests.AnyRequest, caller: Caller, reader: asyncio.StreamReader
@@ -239,7 +250,7 @@ class Server:
         def notify(notice: str) -> None:
             # A client that has stopped reading must not make the engine grow.
             if not writer.is_closing() and writer.transport.get_write_buffer_size() < _MOST_UNSENT:
-                writer.write(Reply(notice=notice).line())
+                writer.write(Reply(notice=engine.journal.masker.mask(notice)).line())
 
         catalog = partial(Catalog, self._home, env, self._wiring.agents)
         return Caller(env=env, catalog=catalog, notify=notify, origin=origin, **vars(identity))

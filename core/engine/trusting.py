@@ -20,7 +20,7 @@ def trust(journal: Journal, home: Home, request: TrustProject, caller: Caller) -
     scope = checked_scope(Scope(cwd=request.cwd))
     caller.check_scope(scope)
     file = _current_file(users_folder(home, journal, Path(scope.cwd)), request.digest)
-    result = {"file": str(file.path), "settings": caller.redact(settings_text(file.settings))}
+    result = {"file": str(file.path), "settings": journal.masker.mask(settings_text(file.settings))}
     if is_trusted(journal, file):
         return {**result, "id": None, "state": "trusted"}
     record = _record(journal, file, caller)
@@ -37,7 +37,7 @@ def ask_operator(journal: Journal, refusal: UntrustedFile, caller: Caller) -> Re
     """File a request for a caller that cannot trust the file, and give the refusal to tell it."""
     request = _record(journal, refusal.file, caller)
     hint = f"The operator was asked to trust it, in {request.id}. Try again after that."
-    return Refusal(refusal.reason, caller.redact(refusal.message), hint)
+    return Refusal(refusal.reason, refusal.message, hint)
 
 
 def _current_file(folder: Path, shown_digest: str | None) -> ProjectFile:
@@ -64,7 +64,7 @@ def _record(journal: Journal, file: ProjectFile, caller: Caller) -> Trust:
             digest=file.digest,
             state="trusted" if caller.is_operator else "requested",
             created_at=now(),
-            settings=caller.redact(settings_text(file.settings)),
+            settings=settings_text(file.settings),
             requested_by=caller.run and caller.run.id,
             origin=caller.origin,
         )

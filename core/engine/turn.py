@@ -12,6 +12,7 @@ from routedeck.core.engine.activity import SessionActivity, assume_commands_ran
 from routedeck.core.engine.approvals import needs_own_answer
 from routedeck.core.engine.continuity import spec_of
 from routedeck.core.engine.deadline import Deadline
+from routedeck.core.engine.originals import originals_of
 from routedeck.core.engine.recorder import MOST_OUTPUT, TurnRecorder
 from routedeck.core.engine.schema_checks import conforming
 from routedeck.core.problems import Problem
@@ -20,7 +21,6 @@ from routedeck.core.rules.briefs import GO_ON
 from routedeck.core.rules.endings import NO_PROGRESS, TOKEN_LIMIT
 from routedeck.core.rules.failover import ALLOWED, judge_failover
 from routedeck.core.rules.providers import maker_of_model
-from routedeck.core.text.redaction import secrets_in
 
 if TYPE_CHECKING:
     from routedeck.core.engine.worker import Worker
@@ -34,7 +34,7 @@ class Turn:
             self._shop.outbox,
             run.id,
             run.turns,
-            secrets_in(worker.caller.env),
+            self._shop.journal.masker.secrets,
             on_overflow=lambda: worker.stop(overflow),
         )
         self.sent = False
@@ -51,6 +51,7 @@ class Turn:
     async def talk(self, prompt: str) -> None:
         """May be cancelled at any point. `wind_up` follows in every case."""
         worker = self._worker
+        schema = originals_of(self._shop.journal, worker.run, "schema")["schema"]
         observable = bool(self._workspace and await self._begin_recording(self._workspace))
         session, prompt = await self._session_for(prompt)
         if self._workspace:
@@ -62,10 +63,9 @@ class Turn:
         finally:
             # Some agents name a session only during its first turn.
             worker.change("run.connected", session_id=session.id)
-        # What was held back counts towards the limit on output too.
         self.recorder.settle()
-        if worker.run.schema is not None:
-            self.recorder.final = await conforming(self.recorder.answer, worker.run.schema)
+        if schema is not None:
+            self.recorder.final = await conforming(self.recorder.answer, schema)
 
     def fall_silent(self) -> None:
         self._deadline.lift()
@@ -82,8 +82,7 @@ class Turn:
                 else:
                     # The agent may have run hooks before it failed to start.
                     await assume_commands_ran(self._workspace)
-                run, redact = self._worker.run, self._worker.caller.redact
-                if note := await self._shop.diffs.record(run, self._workspace, redact):
+                if note := await self._shop.diffs.record(self._worker.run, self._workspace):
                     self.recorder.aside("note", note)
 
     def fails_over(self, problem: Problem) -> bool:
@@ -120,7 +119,7 @@ class Turn:
         self.recorder.settle()
         self._shop.outbox.flush()
         with self._deadline.paused():
-            allowed = await approvals.ask(worker.run, proposal, worker.caller.redact)
+            allowed = await approvals.ask(worker.run, proposal)
         if worker.turn is self:
             self.recorder.aside(
                 "note", f"{proposal.tool} was {'allowed' if allowed else 'denied'}."
@@ -213,7 +212,7 @@ class Turn:
     def _count(self, spent: Spent) -> None:
         worker, run = self._worker, self._worker.run
         usage = spent.usage.at(run.route.price)
-        served = spent.served_model and worker.caller.redact(spent.served_model)[:200]
+        served = spent.served_model and self._shop.journal.masker.mask(spent.served_model)[:200]
         makers = filter(None, [*run.served_makers, maker_of_model(served)])
         with self._shop.journal.transaction(durable=False):
             worker.change(

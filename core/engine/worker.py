@@ -1,7 +1,6 @@
 """Takes one run through the queue and its turns, and keeps its session warm between them."""
 
 import asyncio
-from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -16,13 +15,14 @@ from routedeck.core.clock import now
 from routedeck.core.config.backends import ApiSettings
 from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.callers import Caller
-from routedeck.core.engine.checks import CHECKS_DUE, CheckResults, Checks, stored_commands
+from routedeck.core.engine.checks import CHECKS_DUE, CheckResults, Checks
 from routedeck.core.engine.closing import close_checks, close_turn, hold_unstarted
 from routedeck.core.engine.continuity import Continuity
 from routedeck.core.engine.conversation import Conversations
 from routedeck.core.engine.descriptors import PIPES_OF_A_PROGRAM, Descriptors
 from routedeck.core.engine.diffing import Diffs
 from routedeck.core.engine.faults import as_problem
+from routedeck.core.engine.originals import keep_turn, pending_prompts
 from routedeck.core.engine.recorder import Outbox
 from routedeck.core.engine.slots import Slots
 from routedeck.core.engine.treasurer import Treasurer
@@ -60,8 +60,6 @@ class Worker:
         self.caller = caller
         self.choice = choice
         self.ancestors = ancestors
-        self.prompts: deque[str] = deque()
-        """As they were typed. The journal has them redacted."""
         self.task: asyncio.Task[None] | None = None
         self.turn: Turn | None = None
         self.session = Continuity(shop.journal, shop.conversations, caller.env, self._approve)
@@ -140,7 +138,7 @@ class Worker:
                 await self._take_turn(waited=waited)
                 waited = True
         except Exception as error:
-            await self._give_up(self.caller.redacted(self._as_problem(error)))
+            await self._give_up(self._as_problem(error))
         finally:
             self.task = None
             # A batch's runs take no follow-up, and hundreds of idle agents would fill the memory.
@@ -172,7 +170,7 @@ class Worker:
                 self.shop.journal.reserve.secure()
                 grounds = self._grounds_now(reread_config=waited or queued or needs_setup)
             except Problem as problem:
-                self._hold(self.caller.redacted(problem))
+                self._hold(problem)
             else:
                 await self._converse(grounds)
                 if self.run.check_state == "running":
@@ -188,8 +186,7 @@ class Worker:
         if self._stopped_by:
             self._hold(self._stopped_by)
         elif problem:
-            self.prompts.clear()
-            journal, problem = self.shop.journal, self.caller.redacted(problem)
+            journal = self.shop.journal
             self.run = close_turn(journal, self.run, problem, "", sent=False, used_tools=False)
         return problem is None
 
@@ -203,16 +200,15 @@ class Worker:
         await asyncio.wait([checking])
         if not checking.cancelled() and isinstance(error := checking.exception(), Exception):
             problem = problem or self._as_problem(error)
-        if problem := self._stopped_by or problem:
-            self.prompts.clear()
-        problem = problem and self.caller.redacted(problem)
+        problem = self._stopped_by or problem
         with self.shop.journal.transaction():
             if not (problem or checking.cancelled()):
                 self.change("run.checked", **checking.result().run_fields())
             self.run = close_checks(self.shop.journal, self.run, problem)
 
     async def _run_checks(self) -> CheckResults:
-        checks, commands = self.shop.checks, stored_commands(self.run, "check_commands")
+        checks = self.shop.checks
+        commands = checks.commands_of(self.run, "check_commands", self.caller)
 
         def on_start(command: str) -> None:
             note = Piece(self.run.id, self.run.turns, now(), "note", f"Checking: {command}")
@@ -242,7 +238,6 @@ class Worker:
         return grounds_of(standing) | {"task": self.choice.demand.task}
 
     def _hold(self, problem: Problem) -> None:
-        self.prompts.clear()
         self.run = hold_unstarted(self.shop.journal, self.run, problem)
 
     async def _give_up(self, problem: Problem) -> None:
@@ -301,26 +296,25 @@ class Worker:
         return self._stopped_by
 
     async def _converse(self, grounds: dict[str, Any]) -> None:
-        journal, prompt, recorded = self.shop.journal, self.prompts.popleft(), self.run.pending[0]
-        turn = self.turn = self._begin_turn(grounds)
+        journal = self.shop.journal
+        prompt, *later = pending_prompts(journal, self.run)
+        turn = self.turn = self._begin_turn(prompt, later, grounds)
         problem = await self._stoppable(turn.talk(prompt))
         self.turn = None
         turn.fall_silent()
         if problem and problem.reason not in SESSION_SURVIVES:
             await self.session.close(self.run)
         await turn.wind_up()
-        problem = problem and self.caller.redacted(problem)
         with journal.transaction():
+            literal = keep_turn(journal, self.run, prompt, turn.recorder.said)
+            self.change("run.changed", literal_masks=literal)
             if problem and not self._stopped_by and turn.fails_over(problem):
-                self.prompts.appendleft(prompt)
                 turn.recorder.close()
-                pending = (recorded, *self.run.pending)
+                pending = (prompt, *pending_prompts(journal, self.run))
                 self.change(
                     "run.ended", state="QUEUED", pending=pending, seal=journal.seal_of(self.run)
                 )
                 return
-            if problem:
-                self.prompts.clear()
             turn.recorder.close()
             answer, used_tools = turn.recorder.answer, turn.recorder.used_tools
             if self._has_checks and not (problem or self.run.pending):
@@ -330,18 +324,18 @@ class Worker:
                 journal, self.run, problem, answer, sent=turn.sent, used_tools=used_tools
             )
 
-    def _begin_turn(self, grounds: dict[str, Any]) -> Turn:
+    def _begin_turn(self, prompt: str, later: list[str], grounds: dict[str, Any]) -> Turn:
         journal, run = self.shop.journal, self.run
         checks = CHECKS_DUE if self._has_checks else {}
         if run.check_state and not self._has_checks:
             checks = CHECKS_DUE | {"check_state": None}  # A review checked a reader's last answer.
         with journal.transaction():
-            journal.append([Piece(run.id, run.turns + 1, now(), "prompt", run.pending[0])])
+            journal.append([Piece(run.id, run.turns + 1, now(), "prompt", prompt)])
             self.change(
                 "run.started",
                 state="RUNNING",
                 turns=run.turns + 1,
-                pending=run.pending[1:],
+                pending=tuple(later),
                 started_at=now(),
                 reason=None,
                 message=None,

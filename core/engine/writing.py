@@ -60,12 +60,11 @@ async def reconcile(means: Means, run: Run, request: Reconcile, caller: Caller) 
         )
     with means.runs.reserved(run.id):
         await means.runs.release(run)
-    note = request.note and caller.redact(request.note)
     with means.journal.transaction():
         settle_questions(means.journal, run.id, request.decision)
         run = means.runs.find(run.id)
         return means.journal.change(
-            "run.reconciled", run, decision=request.decision, decision_note=note
+            "run.reconciled", run, decision=request.decision, decision_note=request.note
         )
 
 

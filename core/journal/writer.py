@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from msgspec import NODEFAULT
@@ -18,6 +18,7 @@ from routedeck.core.digests import digest
 from routedeck.core.home import Home
 from routedeck.core.journal.arrears import Arrears, Reserve
 from routedeck.core.journal.kinds import R, kind_of
+from routedeck.core.journal.masking import Masker
 from routedeck.core.journal.migration import back_up, rebuild_projection, remove_backups
 from routedeck.core.journal.projection import (
     CURRENT,
@@ -38,7 +39,7 @@ from routedeck.core.journal.reader import (
 )
 from routedeck.core.journal.schema import create_tables
 from routedeck.core.problems import Problem
-from routedeck.core.records import Record, Run
+from routedeck.core.records import Evidence, Record, Run
 from routedeck.core.text.free_text import free_fields
 
 
@@ -59,6 +60,10 @@ def _plain(record: Record) -> dict[str, Any]:
     return plain
 
 
+def _new_in(changes: dict[str, Any], record: Record) -> dict[str, Any]:
+    return {name: value for name, value in changes.items() if value != getattr(record, name)}
+
+
 def _create(path: Path) -> None:
     """It gets its name only once it is a database, so an empty file is always damage."""
     log, draft = Path(f"{path}-wal"), path.resolve().with_suffix(".new")
@@ -73,7 +78,7 @@ def _create(path: Path) -> None:
 
 
 class Journal(Reader):
-    """For the engine alone, which holds the home's lock. Callers redact text before it comes."""
+    """For the engine alone, which holds the home's lock. It masks the secrets in `Free` fields."""
 
     def __init__(self, home: Home) -> None:
         if not home.journal.exists():
@@ -87,6 +92,7 @@ class Journal(Reader):
             create_tables(self.database)
         self.on_commit: Callable[[set[str]], None] = lambda _ids: None
         self.on_full: Callable[[Problem], None] = lambda _problem: None
+        self.masker = Masker(self.on_rollback)
         self.reserve = Reserve(home)
         self.arrears = Arrears(self.database)
         self._home = home
@@ -145,7 +151,11 @@ class Journal(Reader):
             self._undo.append(undo)
 
     def add(self, event: str, record: R) -> R:
+        """Returns the record as it is stored."""
         with self.transaction():
+            record = replace(record, **self.masker.mask_fields(record, asdict(record)))
+            if isinstance(record, Evidence) and not record.id:
+                record = cast(R, record.sealed())  # Its id is a digest of what is stored.
             place, tag = CURRENT.place(self, record)
             self.database.execute(
                 "INSERT INTO records VALUES (?, ?, '{}', '{}', ?, ?, 0, '', '')",
@@ -157,8 +167,8 @@ class Journal(Reader):
 
     def change(self, event: str, record: R, **changes: Any) -> R:
         """`record` must be current and loaded whole."""
-        before = asdict(record)
-        changes = {name: value for name, value in changes.items() if value != before[name]}
+        # A masked field that is only passed back stays masked, and keeps its original.
+        changes = _new_in(self.masker.mask_fields(record, _new_in(changes, record)), record)
         if not changes:
             return record
         changed = replace(record, **changes)
@@ -172,6 +182,7 @@ class Journal(Reader):
         free, name = free_fields(kind), kind_of(kind)
         # First, so that no kill can leave a forgotten record with its text in a backup.
         remove_backups(self._home.journal)
+        self.masker.drop(kind, record_id)
         with self.transaction():
             bare = self.require(kind, record_id, skip=free)
             emptied = {field: _defaults(kind)[field] for field in free}
@@ -198,6 +209,9 @@ class Journal(Reader):
     def append(self, pieces: Iterable[Piece]) -> None:
         with self.transaction(durable=False):
             for piece in pieces:
+                # The other kinds come from a backend, and are masked as they stream.
+                if piece.kind in ("prompt", "note"):
+                    piece = piece._replace(text=self.masker.mask(piece.text))
                 self.database.execute("INSERT INTO pieces VALUES (NULL, ?, ?, ?, ?, ?)", piece)
                 self._touched.add(piece.run)
 

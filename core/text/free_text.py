@@ -1,13 +1,14 @@
 """Marks the fields that hold what users and models wrote.
 
-The journal keeps such fields outside its chain, and a metadata-only monitor blanks them.
+The journal masks such fields and keeps them outside its chain. A metadata-only monitor blanks them.
 """
 
+from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Annotated, TypeVar, get_type_hints
+from typing import Annotated, Any, Literal, TypeVar, get_origin, get_type_hints
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, astuple, replace
 
 _FREE_TEXT = "free text"
 _T = TypeVar("_T")
@@ -35,3 +36,35 @@ def _stripped(value: object) -> object:
     if isinstance(value, tuple):
         return tuple(map(_stripped, value))
     return without_text(value) if isinstance(value, Struct) else value
+
+
+def map_text(value: Any, function: Callable[[str], str]) -> Any:
+    """A copy of a field's value with the function applied to each string, at any depth."""
+    if isinstance(value, str):
+        return function(value)
+    if isinstance(value, tuple | list):
+        return type(value)(map_text(item, function) for item in value)
+    if isinstance(value, dict):
+        return {map_text(key, function): map_text(item, function) for key, item in value.items()}
+    if isinstance(value, Struct):
+        names = _open_fields(type(value))
+        return replace(value, **{name: map_text(getattr(value, name), function) for name in names})
+    return value
+
+
+@cache
+def _open_fields(kind: type[Struct]) -> list[str]:
+    """Those that are not one of a few fixed words, which could not be read back once changed."""
+    hints = get_type_hints(kind)
+    return [name for name in kind.__struct_fields__ if get_origin(hints[name]) is not Literal]
+
+
+def texts_in(value: object) -> Iterator[str]:
+    """Each string in a field's value, at any depth."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Struct):
+        yield from texts_in(astuple(value))
+    elif isinstance(value, tuple | list | dict):
+        for item in value.items() if isinstance(value, dict) else value:
+            yield from texts_in(item)

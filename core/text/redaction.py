@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from routedeck.core.text.drawable import encodable
 from routedeck.core.text.secret_finder import OPEN_LEAD, find_secrets
 
-_MARK = re.compile(r"\[REDACTED:[a-z_]+\]")
 _BASE64 = r"[A-Za-z0-9+/=]"
 _KEY_HEAD = r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----"
 _PRIVATE_KEY = re.compile(rf"({_KEY_HEAD}\s*){_BASE64}{{4,}}(?:\s+{_BASE64}{{4,}})*", re.ASCII)
@@ -70,11 +69,6 @@ def secrets_in(env: Mapping[str, str]) -> tuple[str, ...]:
     return tuple(sorted(secrets, key=len, reverse=True))
 
 
-def has_mask(text: str) -> bool:
-    """Whether it holds what looks like a mask. Its author may also have typed that."""
-    return bool(_MARK.search(text))
-
-
 def redact(text: str, known: Iterable[str] = ()) -> str:
     text = encodable(text)
     for secret in known:
@@ -112,12 +106,8 @@ class StreamRedactor:
         self._held = text[cut:]
         return redact(text[:cut], self._known)
 
-    def held(self) -> str:
-        """What is held back, as it reads if nothing more comes."""
-        return redact(self._held, self._known)
-
     def flush(self) -> str:
-        rest, self._held = self.held(), ""
+        rest, self._held = redact(self._held, self._known), ""
         return rest
 
     def _undecided_from(self, text: str) -> int:

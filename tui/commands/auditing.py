@@ -10,6 +10,7 @@ from routedeck.tui.commands.finding import find
 from routedeck.tui.commands.parsing.declaring import Commands, monitor
 from routedeck.tui.commands.parsing.options import Json, Owner, named
 from routedeck.tui.commands.showing import output, progress
+from routedeck.tui.commands.showing.masking import warn_of_masks
 
 commands = Commands("The record")
 
@@ -86,6 +87,7 @@ def export(
     with progress.showing(lambda: f"Exporting {name}"):
         by_ending = form is None and target is not None and target.suffix == ".json"
         document = document_of(seat.views, row, as_json=as_json or form == "json" or by_ending)
+    warn_of_masks(document.decode(), f"the export of {row.id}")
     if target is None:
         return output.write_json(document)
     write_export(target, document)

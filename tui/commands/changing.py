@@ -12,6 +12,7 @@ from routedeck.core.rules.endings import UNCERTAIN
 from routedeck.tui.commands.parsing import options as opt
 from routedeck.tui.commands.parsing.declaring import Commands, operator
 from routedeck.tui.commands.showing import output, progress
+from routedeck.tui.commands.showing.masking import warn_of_masked_diff
 from routedeck.tui.seats import Operator
 
 commands = Commands("Reviews and changes")
@@ -48,6 +49,8 @@ def diff(
         )
     else:
         _print_changes(latest)
+    if as_json or not patch or latest.kind == "changes":
+        warn_of_masked_diff(latest, as_json=as_json)
 
 
 @commands.add("routedeck undo rounding")

@@ -12,6 +12,7 @@ from routedeck.tui.commands.answering import InlineAnswers
 from routedeck.tui.commands.parsing.declaring import INTERRUPTED
 from routedeck.tui.commands.parsing.options import Starting
 from routedeck.tui.commands.showing import output, progress
+from routedeck.tui.commands.showing.masking import warn_of_masked_answer
 from routedeck.tui.seats import Operator
 
 
@@ -106,6 +107,7 @@ class _Follower:
             from routedeck.tui.commands.showing.printing import print_row
 
             print_row(self._views, row)
+        warn_of_masked_answer(self._views, row, as_json=self._as_json)
         if isinstance(row, WorkflowRow):
             return 0 if row.status == "done" else 1
         if isinstance(row, ReviewRow):

@@ -26,6 +26,7 @@ from routedeck.tui.commands.parsing.declaring import Commands, monitor
 from routedeck.tui.commands.parsing.options import Json, Owner, named, utf8
 from routedeck.tui.commands.parsing.sifting import Sifting
 from routedeck.tui.commands.showing import output, progress
+from routedeck.tui.commands.showing.masking import warn_of_masked_answer
 from routedeck.tui.seats import Monitor
 
 if TYPE_CHECKING:
@@ -142,6 +143,7 @@ def show(
     """Show one run, review, batch, plan or route in full."""
     seat = monitor(ctx)
     row = _find(seat, name, owner, as_json=as_json)
+    warn_of_masked_answer(seat.views, row, as_json=as_json)
     if as_json:
         return output.print_json(seat.views.whole(row))
     from routedeck.tui.commands.showing.printing import print_row

@@ -42,6 +42,7 @@ def review(
     review_id: opt.NewId = None,
     budget_usd: opt.BudgetUsd = None,
     budget_tokens: opt.BudgetTokens = None,
+    allow_masked: opt.AllowMasked = False,
     as_json: opt.Json = False,
 ) -> int:
     """Have another provider review a run, or your own changes.
@@ -67,7 +68,8 @@ def review(
         | {"id": review_id, "pin": reviewer.pin(), "budget": budget}
     )
     if run:
-        return start(operator(ctx), requests.StartReview(subject=run, **terms), how, as_json)
+        of_run = requests.StartReview(subject=run, allow_masked=allow_masked, **terms)
+        return start(operator(ctx), of_run, how, as_json)
     request = requests.ReviewChanges(
         cwd=absolute("."),
         revisions=commits,

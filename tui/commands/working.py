@@ -103,13 +103,19 @@ def batch(
 
 @commands.add('routedeck send rounding "Add a test for it."')
 def send(
-    ctx: Context, run: opt.RunId, prompt: opt.Prompt, how: opt.Starting, as_json: opt.Json = False
+    ctx: Context,
+    run: opt.RunId,
+    prompt: opt.Prompt,
+    how: opt.Starting,
+    allow_masked: opt.AllowMasked = False,
+    as_json: opt.Json = False,
 ) -> int:
     """Send a follow-up to a run.
 
     A child that is still working gets it next.
     """
-    return start(operator(ctx), requests.Send(id=run, prompt=opt.prompt_text(prompt)), how, as_json)
+    request = requests.Send(id=run, prompt=opt.prompt_text(prompt), allow_masked=allow_masked)
+    return start(operator(ctx), request, how, as_json)
 
 
 @commands.add('routedeck fork survey "Now mend the first one." --permission edit')
@@ -126,6 +132,7 @@ def fork(
     ] = None,
     budget_usd: opt.BudgetUsd = None,
     budget_tokens: opt.BudgetTokens = None,
+    allow_masked: opt.AllowMasked = False,
     as_json: opt.Json = False,
 ) -> int:
     """Start a new child from a run's finished turns.
@@ -134,6 +141,7 @@ def fork(
     """
     request = requests.Fork(
         source=run,
+        allow_masked=allow_masked,
         prompt=opt.prompt_text(prompt),
         id=run_id,
         intent=intent,
@@ -145,12 +153,18 @@ def fork(
 
 
 @commands.add("routedeck resume rounding")
-def resume(ctx: Context, run: opt.RunId, how: opt.Starting, as_json: opt.Json = False) -> int:
+def resume(
+    ctx: Context,
+    run: opt.RunId,
+    how: opt.Starting,
+    allow_masked: opt.AllowMasked = False,
+    as_json: opt.Json = False,
+) -> int:
     """Start a run that never started.
 
     That is one made with --plan, or still queued when its engine stopped.
     """
-    return start(operator(ctx), requests.Resume(id=run), how, as_json)
+    return start(operator(ctx), requests.Resume(id=run, allow_masked=allow_masked), how, as_json)
 
 
 @commands.add("routedeck attach rounding")

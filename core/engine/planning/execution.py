@@ -118,14 +118,14 @@ class PlanRun(Job):
             if standing.duty.reviewed and not standing.verified:
                 first = self._is_first(standing, "review")
                 return self._stages.review(standing, spec) if first else None
-            return self._stages.check_answer(standing)
+            return self._stages.check_answer(standing, workflow)
         if standing.state not in ("pending", "failed") or not self._is_first(standing, "start"):
             return None
         attempt = self._stages.attempt_for(workflow, standing)
         if standing.duty.stage.gate and attempt.decision != "approved":
             self._changed.set()
             return None
-        return self._stages.start(attempt, workflow, spec, standings)
+        return self._stages.start(attempt, workflow, standings)
 
     def _is_first(self, standing: Standing, step: str) -> bool:
         first = (standing.fingerprint, step) not in self._tried

@@ -1,26 +1,32 @@
 """The chain of a plan's versions. Each request is checked whole, and then written in one commit."""
 
 import secrets
-from collections.abc import Callable
 from typing import Any
+
+import msgspec
 
 from routedeck.core.clock import now
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.ids import check_chosen_id, new_id
 from routedeck.core.engine.intake import excerpt_of
 from routedeck.core.journal.writer import Journal
+from routedeck.core.plans.drafting import DRAFTED_BY
 from routedeck.core.plans.spec import Spec
 from routedeck.core.plans.validation import checked
 from routedeck.core.problems import BadInput, Refusal
-from routedeck.core.records import CriterionOutcome, Version, Workflow
+from routedeck.core.records import CriterionOutcome, Run, Version, Workflow
 from routedeck.core.requests import AdaptPlan, CompletePlan, CreatePlan
+from routedeck.core.rules.answers import json_in
 from routedeck.core.rules.tasks import Task
+from routedeck.core.text.free_text import map_text
+from routedeck.core.text.masks import has_mask
 
 _DEEPEST = 24
+_WRITE_AGAIN = "Replace each [REDACTED:…] with the real text: routedeck plan edit {}"
 
 
 def create(journal: Journal, request: CreatePlan, caller: Caller) -> Workflow:
-    spec = checked(_redacted(request.spec, caller.redact))
+    spec = _checked(journal, _as_written(journal, request, caller))
     check_chosen_id(journal, request.id)
     earlier = _own(journal, request.supersedes, caller) if request.supersedes else None
     at = now()
@@ -34,9 +40,9 @@ def create(journal: Journal, request: CreatePlan, caller: Caller) -> Workflow:
         origin=caller.origin,
         by_operator=caller.is_operator,
         data_class=caller.bound(Task(data_class=request.data_class)).data_class,
-        made_from=request.made_from and caller.redact(request.made_from),
+        made_from=request.made_from,
         supersedes=earlier.id if earlier and earlier.state == "active" else None,
-        **_summary(spec),
+        **_summary(journal, spec),
     )
     with journal.transaction():
         journal.add("workflow.created", workflow)
@@ -51,16 +57,20 @@ def adapt(journal: Journal, request: AdaptPlan, caller: Caller) -> Workflow:
     check_version(workflow, request.version)
     if not request.reason.strip():
         raise BadInput("INVALID_INPUT", "The reason is blank.", "Say why the plan changes.")
-    spec = checked(_redacted(request.changes, caller.redact), latest(journal, workflow).spec)
+    _check_depth(request.changes)
+    base = latest(journal, workflow)
+    edited = checked(request.changes, base.spec).stored()
+    hint = _WRITE_AGAIN.format(workflow.id)
+    spec = _checked(journal, journal.masker.restore_parts(edited, base, "spec", hint=hint))
     with journal.transaction():
         workflow = journal.change(
             "workflow.adapted",
             workflow,
             version=workflow.version + 1,
             updated_at=now(),
-            **_summary(spec),
+            **_summary(journal, spec),
         )
-        _add_version(journal, workflow, spec, caller.redact(request.reason), caller)
+        _add_version(journal, workflow, spec, request.reason, caller)
     return workflow
 
 
@@ -85,10 +95,8 @@ def complete(journal: Journal, request: CompletePlan, caller: Caller) -> Workflo
         workflow,
         "completed",
         disposition=request.disposition,
-        outcome=caller.redact(request.outcome),
-        criteria=tuple(
-            CriterionOutcome(met=one.met, note=caller.redact(one.note)) for one in criteria
-        ),
+        outcome=request.outcome,
+        criteria=criteria,
     )
 
 
@@ -101,6 +109,13 @@ def find(journal: Journal, name: str) -> Workflow:
 
 def latest(journal: Journal, workflow: Workflow) -> Version:
     return journal.require(Version, workflow.version_id)
+
+
+def original_spec(journal: Journal, workflow: Workflow) -> Spec:
+    """The latest version as it was written, for the models that carry it out."""
+    hint = _WRITE_AGAIN.format(workflow.id)
+    version = journal.masker.restore(latest(journal, workflow), "spec", hint=hint)
+    return msgspec.convert(version.spec, Spec)
 
 
 def still_active(workflow: Workflow) -> Workflow:
@@ -152,16 +167,43 @@ def _add_version(
     journal.add("version.recorded", version)
 
 
-def _summary(spec: Spec) -> dict[str, Any]:
-    excerpt = excerpt_of(spec.analysis)
+def _summary(journal: Journal, spec: Spec) -> dict[str, Any]:
+    excerpt = excerpt_of(journal.masker.mask(spec.analysis))
     return {"pattern": spec.pattern, "stages": len(spec.stages), "excerpt": excerpt}
 
 
-def _redacted(value: Any, redact: Callable[[str], str], room: int = _DEEPEST) -> Any:
+def _checked(journal: Journal, document: dict[str, Any]) -> Spec:
+    """It may be an export or a copy, and its stages must not be given that one's masks.
+
+    Its stored form must be a plan too: two names may differ only in a secret.
+    """
+    _check_depth(document)
+    if has_mask(document):
+        raise Refusal(
+            "ORIGINAL_GONE",
+            "The plan holds [REDACTED:…], which stands for a secret that was masked.",
+            "Give the plan as a file, with the real text in place of each mask.",
+        )
+    if (masked := map_text(document, journal.masker.mask)) != document:
+        checked(masked)
+    return checked(document)
+
+
+def _as_written(journal: Journal, request: CreatePlan, caller: Caller) -> dict[str, Any]:
+    """A plan that a model wrote reached the client masked, so it is read again from the answer."""
+    source = request.made_from or ""
+    run = (
+        journal.get(Run, source.removeprefix(DRAFTED_BY)) if source.startswith(DRAFTED_BY) else None
+    )
+    if not (run and run.is_masked("output") and caller.is_operator):
+        return request.spec
+    answer = journal.masker.restore(run, "output", hint="Have the plan written again.").output
+    return spec if isinstance(spec := json_in(answer), dict) else {}
+
+
+def _check_depth(value: Any, room: int = _DEEPEST) -> None:
     if not room:
         raise BadInput("INVALID_PLAN", f"The plan is nested more than {_DEEPEST} deep.")
-    if isinstance(value, dict):
-        return {redact(key): _redacted(one, redact, room - 1) for key, one in value.items()}
-    if isinstance(value, list):
-        return [_redacted(one, redact, room - 1) for one in value]
-    return redact(value) if isinstance(value, str) else value
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_depth(item, room - 1)

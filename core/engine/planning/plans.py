@@ -60,6 +60,7 @@ class Plans:
         workflow = ledger.still_active(ledger.find(journal, request.id))
         ledger.check_version(workflow, request.version)
         ledger.check_not_running(workflow)
+        ledger.original_spec(journal, workflow)
         request = replace(request, cwd=checked_scope(Scope(cwd=request.cwd)).cwd)
         catalog, treasurer = caller.catalog(), self._means.runs.treasurer
         execution = Execution(cwd=request.cwd, permission=request.permission, started_at=now())

@@ -9,11 +9,12 @@ from routedeck.core.clock import now
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.ids import new_id
 from routedeck.core.engine.jobs import Means
+from routedeck.core.engine.planning.ledger import original_spec
 from routedeck.core.engine.questions import put_question
 from routedeck.core.engine.reviewing.reviews import Reviews
 from routedeck.core.engine.schema_checks import check_schema, conforming
-from routedeck.core.plans.duties import Duty, Result, brief_for
-from routedeck.core.plans.progress import Standing
+from routedeck.core.plans.duties import Duty, Result, brief_for, duties_of
+from routedeck.core.plans.progress import Standing, spec_of
 from routedeck.core.plans.spec import Spec
 from routedeck.core.problems import Problem, Refusal
 from routedeck.core.records import Attempt, Pin, Review, Scope, Workflow
@@ -77,16 +78,13 @@ class Stages:
         return attempt
 
     async def start(
-        self,
-        attempt: Attempt,
-        workflow: Workflow,
-        spec: Spec,
-        standings: Mapping[str, Standing],
+        self, attempt: Attempt, workflow: Workflow, standings: Mapping[str, Standing]
     ) -> None:
-        duty = standings[attempt.stage].duty
+        needs = standings[attempt.stage].duty.needs
         try:
+            spec, duty = self._original(workflow, attempt.stage)
             await check_schema(duty.schema)
-            handed = ((need, standings[need].result) for need in duty.needs)
+            handed = ((need, standings[need].result) for need in needs)
             results = [self._result(need, run) for need, run in handed if run]
             request = Delegate(
                 id=attempt.run,
@@ -121,28 +119,37 @@ class Stages:
         except Problem as problem:
             self._note_trouble(attempt, problem)
 
-    async def check_answer(self, standing: Standing) -> None:
+    async def check_answer(self, standing: Standing, workflow: Workflow) -> None:
         """Here and not by the backend, since most agent programs take no schema."""
-        attempt, duty = standing.attempt, standing.duty
-        assert attempt and standing.work and duty.schema
+        attempt = standing.attempt
+        assert attempt and standing.work
         try:
-            answer = await conforming(self._runs.find(standing.work.id).output, duty.schema)
+            _, duty = self._original(workflow, attempt.stage)
+            assert duty.schema
+            result = self._result(attempt.stage, standing.work.id)
+            answer = await conforming(result.answer, duty.schema)
         except Problem as problem:
             self._note_trouble(attempt, Problem(problem.reason, problem.message))
         else:
             branch = json.loads(answer)["branch"] if duty.branches else None
             self._note(attempt, "checked", conforms=True, branch=branch)
 
+    def _original(self, workflow: Workflow, stage: str) -> tuple[Spec, Duty]:
+        """The plan and one of its stages, without masks."""
+        spec = original_spec(self._journal, workflow)
+        stored = [duty.name for duty in duties_of(spec_of(self._journal, workflow))]
+        return spec, duties_of(spec)[stored.index(stage)]
+
     def _result(self, stage: str, run_id: str) -> Result:
         run = self._runs.find(run_id)
+        hint = "`routedeck plan retry` has that stage done again."
         if run.forgotten:
-            hint = "`routedeck plan retry` has that stage done again."
             raise Refusal("RESULT_FORGOTTEN", f'The result of "{stage}" was forgotten.', hint)
+        run = self._journal.masker.restore(run, "output", "files", hint=hint)
         return Result(stage, run.output, run.files)
 
     def _note_trouble(self, attempt: Attempt, problem: Problem) -> None:
-        message = self._caller.redact(problem.with_hint)
-        self._note(attempt, "refused", reason=problem.reason, message=message)
+        self._note(attempt, "refused", reason=problem.reason, message=problem.with_hint)
 
     def _note(self, attempt: Attempt, event: str, **changes: Any) -> None:
         current = self._journal.require(Attempt, attempt.id)

@@ -21,7 +21,7 @@ async def check_for_review(
     """Raises if a check cannot start or is not allowed, so that no reviewer is paid for it."""
     reuse = await runs.checks.reusable(subject, caller, just_ran=just_ran)
     known = {check.command for check in reuse}
-    due = [command for command in commands if caller.redact(command) not in known]
+    due = [command for command in commands if command not in known]
     untyped = [command for command in due if command not in typed]
     await runs.checks.require_approval(subject, "checks", untyped, caller)
     # A check may write, and what it writes must not end up in another writer's diff.
@@ -35,7 +35,7 @@ async def check_for_review(
         if not could_start(check):
             raise start_failure(check, subject.thread_id)
     # Recorded only now, so that a mistyped check does not stay with the run.
-    fields = results.run_fields() | {"check_commands": tuple(map(caller.redact, commands))}
+    fields = results.run_fields() | {"check_commands": tuple(commands)}
     if subject.state == "COMPLETED":
         fields |= dict.fromkeys(("reason", "message", "hint"))  # Why its checks were cut short.
     runs.update("run.checked", subject.id, fields)

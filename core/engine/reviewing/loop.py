@@ -12,9 +12,10 @@ from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.closing import close_review
 from routedeck.core.engine.ids import new_id
 from routedeck.core.engine.jobs import Job, Means
+from routedeck.core.engine.originals import originals_of
 from routedeck.core.engine.questions import put_question
 from routedeck.core.engine.reviewing.checks import check_for_review
-from routedeck.core.engine.reviewing.dossier import Dossier
+from routedeck.core.engine.reviewing.dossier import Dossier, answer_of, verdict_of
 from routedeck.core.problems import Problem, Refusal
 from routedeck.core.records import Cycle, Pin, Review, Route, Routing, Run, Scope
 from routedeck.core.rules import briefs
@@ -22,6 +23,7 @@ from routedeck.core.rules.providers import independent
 from routedeck.core.rules.stops import decide, why_stopped
 from routedeck.core.rules.tasks import Task
 from routedeck.core.rules.verdicts import Check
+from routedeck.core.text.masks import with_mask_note
 
 
 def check_reviewable(subject: Run) -> None:
@@ -81,9 +83,9 @@ class ReviewLoop(Job):
     def close(self, cut_off_by: Problem | None) -> None:
         stop, why = self._stopped.code, cut_off_by or self._stopped.why
         with self._journal.transaction():
-            close_review(self._journal, self._review, stop, why and self.caller.redacted(why))
+            close_review(self._journal, self._review, stop, why)
             if stop == "NEEDS_CLARIFICATION":
-                verdict = self._runs.find(self._review.cycles[-1].review).verdict
+                verdict = verdict_of(self._journal, self._runs.find(self._review.cycles[-1].review))
                 asked = "\n".join(verdict.clarifications or [verdict.summary]) if verdict else ""
                 put_question(self._journal, self.id, "clarification", asked)
 
@@ -169,6 +171,10 @@ class ReviewLoop(Job):
         seen, subject = reviewer.seen, self._subject
         if reviewer.forgotten or not seen or reviewer.route.fingerprint != route.fingerprint:
             return False
+        try:
+            self.means.dispatcher.check_originals(reviewer)
+        except Refusal:
+            return False
         if subject.id == reviewer.subject:
             return subject.turns == seen.turns
         return (subject.review, subject.turns) == (self.id, 1)
@@ -194,8 +200,8 @@ class ReviewLoop(Job):
                     choice,
                     self._subject,
                     routing=Routing(routed_by="AUTHOR"),
-                    check_commands=self._review.checks,
-                    **{name: getattr(self._subject, name) for name in carried},
+                    check_commands=tuple(self._checks),
+                    **originals_of(self._journal, self._subject, *carried),
                 )
                 self._note("review.revising", revise=run.id)
         except Problem as problem:
@@ -232,11 +238,13 @@ class ReviewLoop(Job):
         except Refusal as refusal:
             self._note("review.compacted", compaction=refusal.reason)
             return None
-        brief = briefs.compaction_brief(subject.output)
+        answer = answer_of(self._journal, subject)
+        brief = briefs.compaction_brief(answer)
         run = await self._runs.finished(
             self._launch("compact", f"compact {number - 1}", brief, choice).id
         )
-        summary = briefs.condensed(run.output, subject.output) if run.state == "COMPLETED" else None
+        reply = answer_of(self._journal, run)
+        summary = briefs.condensed(reply, answer) if run.state == "COMPLETED" else None
         failed = "NOT_SMALLER_OR_UNREADABLE" if run.state == "COMPLETED" else "DID_NOT_COMPLETE"
         self._note(
             "review.compacted", compaction="COMPACTED" if summary else f"COMPACTION_{failed}"
@@ -258,15 +266,15 @@ class ReviewLoop(Job):
     ) -> Run:
         name = f"{self.id}-{label.replace(' ', '-')}"
         run = self.means.dispatcher.launch(
-            brief,
+            with_mask_note(brief),
             choice,
             self.caller,
             continues=continues,
             id=new_id(self._journal, name, preferred=name),
             kind=kind,
             intent=label,
-            objective=self._review.objective,
-            acceptance=self._review.acceptance,
+            objective=self._dossier.review.objective,
+            acceptance=self._dossier.review.acceptance,
             review=self.id,
             workflow=(self.caller.run and self.caller.run.workflow) or self._subject.workflow,
             subject=self._subject.id,

@@ -9,12 +9,14 @@ from routedeck.core.changes.history import range_change, working_tree_change
 from routedeck.core.choosing import Choice
 from routedeck.core.clock import now
 from routedeck.core.engine.callers import Caller
-from routedeck.core.engine.checks import stored_commands, validate_checks
+from routedeck.core.engine.checks import validate_checks
 from routedeck.core.engine.diffing import change_fields
 from routedeck.core.engine.ids import check_chosen_id, new_id
 from routedeck.core.engine.intake import check_prompt, checked_scope
 from routedeck.core.engine.jobs import Means
+from routedeck.core.engine.originals import originals_of
 from routedeck.core.engine.questions import settle_questions
+from routedeck.core.engine.reviewing.dossier import answer_of, requests_of, with_terms
 from routedeck.core.engine.reviewing.loop import ReviewLoop, check_reviewable
 from routedeck.core.problems import BadInput, Refusal
 from routedeck.core.records import Question, Review, Route, Routing, Run, Scope
@@ -39,6 +41,8 @@ class Reviews:
         self.check_not_under_review(subject)
         check_reviewable(subject)
         self._check_terms(request, subject.scope, caller)
+        subject = replace(subject, masks_allowed=subject.masks_allowed or request.allow_masked)
+        self._check_originals(subject, revises=request.cycles > 1)
         # A mistyped route is the caller's error, not a review that could not be had.
         Choice.of_reviewer(caller.catalog(), self._journal, subject, request.pin)
         return self._start(request, subject, self._checks_for(request, subject, caller), caller)
@@ -78,7 +82,7 @@ class Reviews:
             await self._means.qualifier.choose(choice, caller, probe=request.probe)
 
         subject = await self._means.dispatcher.start(request, caller, find_reviewer)
-        checks = stored_commands(subject, "check_commands")
+        checks = self._runs.checks.commands_of(subject, "check_commands", caller)
         return self._start(replace(terms, probe=request.probe), subject, checks, caller)
 
     async def of_changes(self, request: ReviewChanges, caller: Caller) -> Review:
@@ -91,7 +95,7 @@ class Reviews:
             change = await asyncio.to_thread(range_change, folder, request.revisions, caller.env)
         else:
             change = await asyncio.to_thread(working_tree_change, folder, caller.env)
-        name = caller.redact(request.revisions or "working tree")
+        name = request.revisions or "working tree"
         if not change.files:
             raise Refusal("REVIEW_SUBJECT_EMPTY", f"There is no change in {name}.")
         task = caller.bound(Task(data_class=request.data_class))
@@ -109,8 +113,8 @@ class Reviews:
             evidence_id="",
             parent=caller.run and caller.run.id,
             intent=name,
-            prompt=caller.redact(asked + "\n".join(change.log)),
-            **change_fields(change, caller.redact),
+            prompt=asked + "\n".join(change.log),
+            **change_fields(change),
         )
         Choice.of_reviewer(caller.catalog(), self._journal, subject, terms.pin)
         check_chosen_id(self._journal, terms.id)
@@ -124,10 +128,12 @@ class Reviews:
         subject = self._runs.free(review.final_subject)
         self.check_not_under_review(subject)
         check_reviewable(subject)
-        checks = stored_commands(review, "checks")
+        with_terms(self._journal, review)
+        self._check_originals(subject, revises=review.max_cycles > len(review.cycles))
+        checks = self._runs.checks.commands_of(review, "checks", caller)
         with self._journal.transaction():
             self._runs.update("run.reviewed", subject.id, {"last_review": review.id})
-            settle_questions(self._journal, review.id, caller.redact(answer))
+            settle_questions(self._journal, review.id, answer)
             review = self._journal.change(
                 "review.answered",
                 review,
@@ -144,6 +150,13 @@ class Reviews:
                 message = f"Review {job.id} of {run.id} is under way."
                 raise Refusal("UNDER_REVIEW", message, f"routedeck wait {job.id}")
 
+    def _check_originals(self, subject: Run, *, revises: bool) -> None:
+        """Refuse before a reviewer is paid, if a model could only be given masked text."""
+        requests_of(self._journal, subject)
+        answer_of(self._journal, subject)
+        if revises:
+            self._means.dispatcher.check_originals(subject)
+
     def _check_terms(self, terms: ReviewTerms, scope: Scope, caller: Caller) -> None:
         if not 1 <= terms.cycles <= MOST_CYCLES:
             raise BadInput("INVALID_CYCLE_LIMIT", f"A review has 1 to {MOST_CYCLES} cycles.")
@@ -159,7 +172,7 @@ class Reviews:
         if terms.drop_checks:
             return terms.checks
         if subject.check_commands is not None or terms.checks:
-            own = stored_commands(subject, "check_commands")
+            own = self._runs.checks.commands_of(subject, "check_commands", caller, terms.checks)
             return tuple(dict.fromkeys((*own, *terms.checks)))
         if subject.scope.writes or subject.kind == "changes":
             return self._means.dispatcher.project_of(subject.scope, caller).commands("check")
@@ -168,6 +181,7 @@ class Reviews:
     def _start(
         self, terms: ReviewTerms, subject: Run, checks: tuple[str, ...], caller: Caller
     ) -> Review:
+        aims = originals_of(self._journal, subject, "objective", "acceptance")
         review = Review(
             id=new_id(self._journal, "rev", preferred=terms.id),
             subject=subject.id,
@@ -181,14 +195,15 @@ class Reviews:
             budget=terms.budget.or_else(caller.catalog().config.budgets.review),
             parent=caller.run and caller.run.id,
             origin=caller.origin,
-            to_reviewer=terms.to_reviewer and caller.redact(terms.to_reviewer),
-            to_reviser=terms.to_reviser and caller.redact(terms.to_reviser),
-            objective=caller.redact(terms.objective) if terms.objective else subject.objective,
-            acceptance=tuple(map(caller.redact, terms.acceptance)) or subject.acceptance,
-            checks=tuple(map(caller.redact, checks)),
+            to_reviewer=terms.to_reviewer,
+            to_reviser=terms.to_reviser,
+            objective=terms.objective or aims["objective"],
+            acceptance=terms.acceptance or aims["acceptance"],
+            checks=checks,
         )
         with self._journal.transaction():
-            self._journal.add("review.started", review)
-            self._runs.update("run.reviewed", subject.id, {"last_review": review.id})
+            review = self._journal.add("review.started", review)
+            noted = {"last_review": review.id, "masks_allowed": subject.masks_allowed}
+            self._runs.update("run.reviewed", subject.id, noted)
         ReviewLoop(self._means, review, caller, checks, typed=terms.checks)
         return review

@@ -73,6 +73,10 @@ def naming(kind: Named, text: str, heading: str | None = None, *, harness: bool 
     )
 
 
+AllowMasked = Annotated[
+    bool,
+    Option("--allow-masked", help="Where an original is gone, tell models the run's masked text."),
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 RunId = Annotated[str, named("RUN", "A run's id; `routedeck runs` lists them.", "run")]
 Owner = Annotated[
