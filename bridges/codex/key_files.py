@@ -12,6 +12,8 @@ from routedeck.core.text.drawable import encodable
 MAX_ENTRIES = 300_000
 MAX_KEY_FILES = 400
 """Each is a mount, and all of them go into one argument of a command line."""
+_MAX_IN_REPOSITORY = 150
+"""Leaves room for as many in a worktree, and for those of the home folder."""
 
 _IN_HOME = (".", ".kube", ".docker", ".cargo", ".claude", ".config", ".config/gh")
 _IN_CODEX_HOME = ("auth.json", ".credentials.json", "config.toml", "shell_snapshots")
@@ -20,10 +22,10 @@ _NOT_ENTERED = (".git", "node_modules", "site-packages")
 
 
 def key_files(folders: Iterable[Path], home: Path, codex_home: Path) -> list[Path]:
-    """Those below these folders, and those in the usual places of the home folder."""
+    """Those in the repositories of these folders, and in the usual places of the home folder."""
     named = [codex_home / name for name in _IN_CODEX_HOME]
     named += [path for place in _IN_HOME for path in _among(_entries(home / place))]
-    named += [path for folder in folders for path in _among(_below(folder))]
+    named += [path for folder in folders for path in _in_project(folder, home)]
     # A link cannot be hidden, only what it leads to. Nothing can be mounted in a hidden folder.
     found = {Path(os.path.realpath(path)) for path in named if os.access(path, os.F_OK)}
     outermost = sorted(path for path in found if found.isdisjoint(path.parents))
@@ -33,6 +35,17 @@ def key_files(folders: Iterable[Path], home: Path, codex_home: Path) -> list[Pat
         if name != encodable(name):
             raise _cannot_hide(f"the name {encodable(name)} is not UTF-8")
     return outermost
+
+
+def _in_project(folder: Path, home: Path) -> list[Path]:
+    """Those of the folder's whole repository, or only its own if that has too many."""
+    above = (place for place in (folder, *folder.parents) if not home.is_relative_to(place))
+    root = next((place for place in above if os.path.lexists(place / ".git")), folder)
+    if root != folder:
+        with contextlib.suppress(Refusal):
+            if len(found := list(_among(_below(root)))) <= _MAX_IN_REPOSITORY:
+                return found
+    return list(_among(_below(folder)))
 
 
 def _among(entries: Iterator[os.DirEntry[str]]) -> Iterator[Path]:

@@ -32,6 +32,19 @@ def test_only_key_files_are_hidden_and_each_once(tmp_path):
     assert found == [tmp_path / name for name in (".aws", ".codex/auth.json", "a/b/.env")]
 
 
+def test_the_whole_repository_is_searched_unless_it_is_too_large_or_the_home(tmp_path, monkeypatch):
+    create(tmp_path, ".git/HEAD", "api/.env", "web/.env")
+
+    def found(home):
+        files = key_files.key_files([tmp_path / "web"], home, home / ".codex")
+        return [file.parent.name for file in files]
+
+    assert found(tmp_path.parent / "home") == ["api", "web"]
+    assert found(tmp_path) == ["web"]
+    monkeypatch.setattr(key_files, "MAX_ENTRIES", 2)
+    assert found(tmp_path.parent / "home") == ["web"]
+
+
 @pytest.mark.parametrize(
     ("names", "why"),
     [
