@@ -1,7 +1,10 @@
 """Answers Codex's requests: for permission, and for the tools that it is lent."""
 
+import asyncio
+import contextlib
 import os
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from routedeck.bridges.codex import lent_tools
@@ -10,6 +13,7 @@ from routedeck.bridges.codex.changes import diff_of, paths_of
 from routedeck.bridges.json_lines import Message
 from routedeck.core.backend import Host, Proposal, SessionSpec
 from routedeck.core.text.drawable import encodable
+from routedeck.core.umask import make_folders, umask_in
 
 
 class Approvals:
@@ -49,10 +53,18 @@ class Approvals:
         )
         if allow and proposal.kind == "edit":
             await self._host.activity.before_write(item, proposal.paths)
+            await asyncio.to_thread(self._make_parents, proposal.paths)
         elif allow:
             await self._host.activity.before_command(item)
         # Never for the session or as a rule: Codex would save that in the user's own files.
         return {"decision": "accept" if allow else "decline"}
+
+    def _make_parents(self, paths: Sequence[Path]) -> None:
+        """Its sandbox lets an approved edit write only in folders that exist."""
+        for path in paths:
+            # The edit then fails, and Codex tells the model.
+            with contextlib.suppress(OSError):
+                make_folders(path.parent, umask_in(self._spec.env))
 
     def _command(self, params: Message) -> Proposal:
         command, cwd = params.get("command"), params.get("cwd")
