@@ -39,6 +39,15 @@ def needs_own_answer(run: Run, proposal: Proposal, workspace: Workspace | None) 
     return any(map(is_key_file, paths))
 
 
+def leaves_worktree(run: Run, proposal: Proposal, workspace: Workspace | None) -> bool:
+    """Whether a child in a worktree would edit a file outside it, where no diff looks. Blocks."""
+    worktree = run.live_worktree and workspace and workspace.worktree
+    if not worktree or run.scope.permission == "full":
+        return False
+    places = (Path(os.path.realpath(Path(run.folder) / path)) for path in proposal.paths)
+    return not all(place.is_relative_to(worktree) for place in places)
+
+
 class Approvals:
     def __init__(self, journal: Journal, home: Home, on_asked: Callable[[], None]) -> None:
         self._journal, self._home, self._on_asked = journal, home, on_asked

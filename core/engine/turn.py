@@ -9,7 +9,7 @@ from routedeck.core.backend import Proposal, Said, Session, Spent, Structured, T
 from routedeck.core.changes.workspace import Workspace
 from routedeck.core.choosing import grounds_of
 from routedeck.core.engine.activity import SessionActivity, assume_commands_ran
-from routedeck.core.engine.approvals import needs_own_answer
+from routedeck.core.engine.approvals import leaves_worktree, needs_own_answer
 from routedeck.core.engine.continuity import spec_of
 from routedeck.core.engine.deadline import Deadline
 from routedeck.core.engine.originals import originals_of
@@ -112,7 +112,11 @@ class Turn:
         approvals, worker = self._shop.approvals, self._worker
         if await asyncio.to_thread(needs_own_answer, worker.run, proposal, self._workspace):
             proposal = replace(proposal, always_ask=True)
+        outside = await asyncio.to_thread(leaves_worktree, worker.run, proposal, self._workspace)
         if worker.turn is not self:
+            return False
+        if outside:
+            self.recorder.aside("note", f"{proposal.tool} was denied: it leaves the worktree.")
             return False
         if (settled := approvals.settled(worker.run, proposal)) is not None:
             return settled
