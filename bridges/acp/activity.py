@@ -70,6 +70,9 @@ class ToolCall:
         named = [part.path for part in state.content or () if part.type == "diff"]
         if state.kind in EDITING_KINDS:
             named += [place.path for place in state.locations or ()]
+        # DSH gives its calls neither a kind nor a location.
+        if self.name in ("write", "edit") and isinstance(self.arguments.get("file_path"), str):
+            named.append(self.arguments["file_path"])
         return [name for name in dict.fromkeys(named) if "\0" not in name]
 
     @property

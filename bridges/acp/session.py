@@ -198,7 +198,8 @@ class AcpSession:
         # A session that is being loaded repeats the calls of earlier turns.
         if self._outlet.in_turn and (names := call.written):
             self._host.activity.ended(call.state.tool_call_id)
-            self._host.activity.saw_write([self._spec.cwd / name for name in names])
+            if call.state.status == "completed":
+                self._host.activity.saw_write([self._spec.cwd / name for name in names])
 
     async def _decide(self, request: schema.RequestPermissionRequest) -> dict[str, Any]:
         call = self._activity.call(request.tool_call)

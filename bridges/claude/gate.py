@@ -43,9 +43,16 @@ class Gate:
             self._host.activity.mark_unobserved()
 
     def check_message(self, message: Message) -> None:
-        """Mark the session unobserved if it has MCP servers, which may write at any time."""
-        if message.get("subtype") == "init" and message.get("mcp_servers"):
-            self._host.activity.mark_unobserved()
+        """Pass on what a message of the stream says about its activity."""
+        match message:
+            # An MCP server may write at any time.
+            case {"subtype": "init", "mcp_servers": [_, *_]}:
+                self._host.activity.mark_unobserved()
+            # No hook follows a call that one of the user's rules denies.
+            case {"type": "user", "message": {"content": list(blocks)}}:
+                for block in blocks:
+                    if isinstance(block, dict) and isinstance(block.get("tool_use_id"), str):
+                        self._host.activity.ended(block["tool_use_id"])
 
     async def decide(self, call: ToolCall) -> dict[str, Any] | None:
         """Answer a request for permission with the arguments to use, or None to refuse."""

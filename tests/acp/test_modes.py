@@ -147,3 +147,17 @@ def test_no_interface_opens_where_a_key_would_lift_the_permission(tmp_path, host
     with pytest.raises(Refusal) as refused:
         AcpBackend(known_agents()[name].backend).hand_over(spec, host)
     assert refused.value.reason == "ATTACH_UNSUPPORTED"
+
+
+def test_an_agent_is_observed_only_with_lent_tools_and_no_hook(tmp_path):
+    home = tmp_path / "a [home]"
+    backend = AcpBackend(known_agents()["gemini"].backend)
+
+    def is_observed(permission):
+        spec = SessionSpec(cwd=tmp_path, env={"HOME": str(home)}, permission=permission)
+        return backend.is_observed(spec)
+
+    put(home, {".gemini/settings.json": {"ui": {}}})
+    assert (is_observed("edit"), is_observed("full")) == (True, False)
+    put(home, {".gemini/settings.json": {"hooks": {"AfterTool": []}}})
+    assert not is_observed("edit")
