@@ -1,37 +1,27 @@
 """Runs git so that it starts no other program and leaves the repository as it is."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Container, Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import IO
 
+from routedeck.core.changes.git_environment import git_variables
 from routedeck.core.problems import Problem, Refusal
 
-# What finds git and the user's settings. Others, such as GIT_DIR, would aim it elsewhere.
-_VARIABLES = (
-    "PATH",
-    "HOME",
-    "XDG_CONFIG_HOME",
-    "GIT_CEILING_DIRECTORIES",
-    "GIT_CONFIG_GLOBAL",
-    "GIT_CONFIG_NOSYSTEM",
-    "GIT_CONFIG_SYSTEM",
-    "GIT_EXEC_PATH",
-)
+_OLDEST = (2, 31)
+"""Before it, git ignores GIT_CONFIG_COUNT, and so would run the repository's own programs."""
+_INSTALL = "Install git 2.31 or later."
 _FIXED = {
     "LC_ALL": "C",
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_ALLOW_PROTOCOL": "",  # or a partial clone would fetch what it lacks
 }
 _SETTINGS = {"core.fsmonitor": "", "core.hooksPath": os.devnull, "core.quotePath": "false"}
-
-
-def git_variables(env: Mapping[str, str] | None) -> dict[str, str]:
-    source = os.environ if env is None else env
-    return {name: source[name] for name in _VARIABLES if name in source}
 
 
 def joined(names: Iterable[bytes]) -> bytes:
@@ -110,9 +100,11 @@ class Git:
         stdout: IO[bytes] | int,
         stderr: IO[bytes] | int,
     ) -> subprocess.Popen[bytes]:
-        program = shutil.which("git", path=self.env.get("PATH", os.defpath))
+        path = self.env.get("PATH", os.defpath)
+        program = shutil.which("git", path=path)
         if program is None:
-            raise Problem("NO_GIT", "git is not on PATH.", "Install git 2.31 or later.")
+            raise Refusal("NO_GIT", "git is not on PATH.", _INSTALL)
+        _check_version(program, path)
         env = {**self.env, **_FIXED, "GIT_CONFIG_COUNT": str(len(self._settings))}
         for number, (key, value) in enumerate(self._settings.items()):
             env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
@@ -120,31 +112,63 @@ class Git:
         return subprocess.Popen(command, env=env, stdin=stdin, stdout=stdout, stderr=stderr)
 
     def _failure(self, args: tuple[str, ...], errors: bytes) -> Problem:
-        said = " ".join(errors.decode(errors="replace").split())[:400]
         return Problem(
             "GIT_FAILED",
-            f"git {args[0]} failed: {said}",
+            f"git {args[0]} failed: {_one_line(errors)}",
             f"See whether `git status` works in {self.folder}.",
         )
 
 
 def repository_root(folder: Path, env: Mapping[str, str] | None = None) -> Path | None:
-    """None where git would see no change: also in a folder that its repository ignores."""
+    """None outside a repository, and in a folder that its repository ignores.
+
+    Raises a `Refusal` with git's own words if there is a repository that git cannot work in.
+    """
+    folder = folder.resolve()
+    places = (folder, *folder.parents)
+    if not (folder.is_dir() and any(os.path.lexists(place / ".git") for place in places)):
+        return None
     git = Git(folder, git_variables(env))
     try:
         root = Path(git.line("rev-parse", "--show-toplevel")).resolve()
-        ignored = root != folder.resolve() and git.run("check-ignore", ".", ok=(0, 1))
-    except Problem:
+    except Refusal:
+        raise
+    except Problem as failure:
+        if "fatal: not a git repository (or any" in failure.message:
+            return None
+        raise Refusal("GIT_REFUSED", failure.message, failure.hint) from None
+    if not folder.is_relative_to(root):
         return None
-    return root if folder.resolve().is_relative_to(root) and not ignored else None
+    return None if root != folder and git.run("check-ignore", ".", ok=(0, 1)) else root
 
 
 def required_root(folder: Path, env: Mapping[str, str]) -> Path:
     root = repository_root(folder, env)
     if root is None:
-        raise Refusal(
-            "NOT_A_REPOSITORY",
-            f"git keeps no track of {folder}.",
-            "Run `git init` there, and see that git is on PATH.",
-        )
+        raise Refusal("NOT_A_REPOSITORY", untracked_folder(folder), "Run `git init` there.")
     return root
+
+
+def untracked_folder(folder: Path) -> str:
+    """Why `repository_root` gives None."""
+    return f"{folder} is in no git repository, or git ignores it."
+
+
+@cache
+def _check_version(program: str, path: str) -> None:
+    """A refusal is not cached, so an upgrade counts at once."""
+    done = subprocess.run(
+        [program, "version"],
+        env={"PATH": path, **_FIXED},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
+    )
+    version = re.search(rb"git version (\d+)\.(\d+)", done.stdout)
+    if version and tuple(map(int, version.groups())) < _OLDEST:
+        message = f'{program} is too old to be run safely. It says "{_one_line(done.stdout)}".'
+        raise Refusal("GIT_TOO_OLD", message, _INSTALL)
+
+
+def _one_line(output: bytes) -> str:
+    return " ".join(output.decode(errors="replace").split())[:1000]

@@ -13,7 +13,8 @@ from msgspec.structs import replace
 from routedeck.core.changes.comparing import AttributeSource, Comparison
 from routedeck.core.changes.diffs import Change, Report
 from routedeck.core.changes.edits import Edit
-from routedeck.core.changes.git import Git, at, git_variables, required_root
+from routedeck.core.changes.git import Git, at, required_root
+from routedeck.core.changes.git_environment import git_variables
 from routedeck.core.changes.listing import Repository
 from routedeck.core.changes.objects import Objects
 from routedeck.core.changes.omissions import LFS_POINTER

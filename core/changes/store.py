@@ -12,7 +12,7 @@ from msgspec import Struct, msgpack
 
 from routedeck.core.changes.attribution import OpenTurn
 from routedeck.core.changes.edits import Turn
-from routedeck.core.changes.git import git_variables
+from routedeck.core.changes.git_environment import git_variables
 from routedeck.core.changes.listing import Repository
 from routedeck.core.changes.objects import Objects
 from routedeck.core.changes.reading import READ_LIMIT

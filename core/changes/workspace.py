@@ -12,7 +12,7 @@ from routedeck.core.changes.applying import Outcome
 from routedeck.core.changes.copies import working_copy
 from routedeck.core.changes.diffs import Change, Report
 from routedeck.core.changes.edits import Turn
-from routedeck.core.changes.git import at, required_root
+from routedeck.core.changes.git import at, repository_root, required_root
 from routedeck.core.changes.objects import Unwritten
 from routedeck.core.changes.snapshots import Snapshot
 from routedeck.core.changes.stamps import differing, stamp, stamped
@@ -44,6 +44,11 @@ class Workspace:
         return place if (place := self.folder / "worktree").is_dir() else None
 
     # Recording a turn
+
+    def root_for(self, folder: Path) -> Path | None:
+        """The top of what a turn in this folder would record. None if nothing would be."""
+        store = self._read()
+        return store.place if store.state.root else repository_root(folder, store.env)
 
     def begin(self, folder: Path, *, observed: bool = False) -> None:
         """Starts a turn. One that was never ended continues.

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from routedeck.core.backend import Attachable, Resume
-from routedeck.core.changes.git import repository_root
 from routedeck.core.changes.workspace import Workspace
 from routedeck.core.clock import now
 from routedeck.core.engine.callers import TOKEN_VARIABLE, Caller
@@ -94,11 +93,11 @@ class Attachments:
         with runs.reserved(run.id), contextlib.ExitStack() as stack:
             folder = None
             if run.scope.writes:
-                root = await asyncio.to_thread(repository_root, Path(run.folder), caller.env)
+                workspace = Workspace(self._home.changes_folder(run.thread_id), caller.env)
+                root = await asyncio.to_thread(workspace.root_for, Path(run.folder))
                 folder = root or Path(run.folder)
                 stack.enter_context(runs.slots.seize(run.id, folder))
                 if root:
-                    workspace = Workspace(self._home.changes_folder(run.thread_id), caller.env)
                     await asyncio.to_thread(workspace.begin, Path(run.folder))
             await runs.release(run)
             with journal.transaction():

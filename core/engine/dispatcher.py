@@ -21,7 +21,7 @@ from routedeck.core.engine.qualifier import Qualifier
 from routedeck.core.engine.questions import settle_questions
 from routedeck.core.engine.runs import Runs
 from routedeck.core.engine.schema_checks import check_schema
-from routedeck.core.engine.worktrees import check_unused, new_worktree
+from routedeck.core.engine.worktrees import check_recordable, check_unused, new_worktree
 from routedeck.core.home import Home
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import BadInput, Refusal
@@ -69,7 +69,7 @@ class Dispatcher:
         request, levels = with_role(asked, self._home)
         scope = checked_scope(request.scope)
         caller.check_scope(scope, reads=request.images)
-        options = self._writer_options(request, scope, caller)
+        options = await self._writer_options(request, scope, caller)
         images, catalog = read_images(request.images), caller.catalog()
         self._treasurer.check_day(catalog)
         run_id = fields.pop("id", None) or request.id or new_id(self._journal, "run")
@@ -124,7 +124,7 @@ class Dispatcher:
         # The fork learns all that its source had seen.
         caller.check_scope(replace(source.scope, permission="readonly"))
         caller.check_scope(scope)
-        options = self._writer_options(request, scope, caller, source)
+        options = await self._writer_options(request, scope, caller, source)
         source = replace(source, masks_allowed=source.masks_allowed or request.allow_masked)
         choice = await self.requalify(
             replace(source, scope=scope, budget=request.budget), caller, caller, probe=request.probe
@@ -170,7 +170,7 @@ class Dispatcher:
     def project_of(self, scope: Scope, caller: Caller) -> Project:
         return Project(caller.catalog().config, self._home, self._journal, scope.cwd)
 
-    def _writer_options(
+    async def _writer_options(
         self, request: NewRun, scope: Scope, caller: Caller, source: Run | None = None
     ) -> WriterOptions:
         """What the request says, and otherwise a fork's source, and otherwise the project."""
@@ -186,6 +186,8 @@ class Dispatcher:
         if worktree is None:
             # A child cannot apply a worktree, so its helpers write where it will see their work.
             worktree = not caller.is_child and project.wants("worktree")
+        if not worktree:
+            await check_recordable(Path(scope.cwd), caller)
         if checks is None and source and source.check_commands is not None:
             checks = self._runs.checks.commands_of(source, "check_commands", caller)
         if checks is None:

@@ -15,6 +15,7 @@ from functools import partial
 from typing import Any
 
 from routedeck.core import VERSION, requests
+from routedeck.core.changes.git_environment import without_repository_variables
 from routedeck.core.config.catalog import Catalog
 from routedeck.core.engine.callers import Caller, identify
 from routedeck.core.engine.descriptors import raise_file_limit
@@ -243,7 +244,8 @@ class Server:
         return Reply(ask_successor=True)
 
     def _caller(self, envelope: Envelope, writer: asyncio.StreamWriter) -> Caller:
-        env = {name: os.fsdecode(value) for name, value in envelope.env.items()}
+        sent = {name: os.fsdecode(value) for name, value in envelope.env.items()}
+        env = without_repository_variables(sent)
         engine, peer, origin = self._engine, writer.get_extra_info("socket"), envelope.origin
         identity = identify(peer, env, engine.tracker, engine.journal, over_mcp=bool(origin))
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from routedeck.core.backend import Proposal
-from routedeck.core.changes.git import repository_root
 from routedeck.core.changes.workspace import Workspace
 from routedeck.core.choosing import Choice, grounds_of
 from routedeck.core.clock import now
@@ -27,6 +26,7 @@ from routedeck.core.engine.recorder import Outbox
 from routedeck.core.engine.slots import Slots
 from routedeck.core.engine.treasurer import Treasurer
 from routedeck.core.engine.turn import Turn
+from routedeck.core.engine.worktrees import unrecorded_warning
 from routedeck.core.journal.reader import Piece
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import Problem
@@ -154,7 +154,7 @@ class Worker:
         if run.scope.writes:
             # A diff covers a whole repository, so that is what a writer has to itself.
             self._repository = self._repository or await asyncio.to_thread(
-                repository_root, Path(run.folder), self.caller.env
+                self._workspace().root_for, Path(run.folder)
             )
             folder = self._repository or Path(run.folder)
         with self.shop.slots.claim(run.id, run.route.backend, self.ancestors, folder) as granted:
@@ -342,8 +342,14 @@ class Worker:
                 **grounds,
                 **checks,
             )
-        store = self.shop.conversations.home.changes_folder(run.thread_id)
-        return Turn(self, Workspace(store, self.caller.env) if self._repository else None)
+        turn = Turn(self, self._workspace() if self._repository else None)
+        if run.scope.writes and not self._repository:
+            turn.recorder.aside("note", unrecorded_warning(Path(run.folder)))
+        return turn
+
+    def _workspace(self) -> Workspace:
+        store = self.shop.conversations.home.changes_folder(self.run.thread_id)
+        return Workspace(store, self.caller.env)
 
     async def _approve(self, proposal: Proposal) -> bool:
         return bool(self.turn and await self.turn.approve(proposal))

@@ -5,8 +5,10 @@ import contextlib
 from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 
+from routedeck.core.changes.git import repository_root, untracked_folder
 from routedeck.core.changes.pruning import remove_work
 from routedeck.core.changes.workspace import Workspace
+from routedeck.core.engine.callers import Caller
 from routedeck.core.problems import Refusal
 
 
@@ -18,6 +20,16 @@ def check_unused(store: Path) -> None:
             f'{store} holds the changes of an earlier "{store.name}", which is not on record.',
             "Choose another id, or save what you need from there and delete it.",
         )
+
+
+async def check_recordable(folder: Path, caller: Caller) -> None:
+    """Refuses a writer where git refuses the repository, and warns where there is none."""
+    if await asyncio.to_thread(repository_root, folder, caller.env) is None:
+        caller.notify(unrecorded_warning(folder))
+
+
+def unrecorded_warning(folder: Path) -> str:
+    return f"{untracked_folder(folder)} Changes there get no diff and cannot be undone."
 
 
 @contextlib.asynccontextmanager

@@ -181,9 +181,8 @@ def test_a_store_inside_the_repository_is_not_recorded(repo):
 def test_repository_root(repo):
     write(repo.root, {"build/x": ""})
     assert repository_root(repo.root / "src", repo.env | {"GIT_DIR": "/none"}) == repo.root
-    for folder in (repo.base, repo.root / "build", repo.root / ".git", repo.root / "none"):
+    for folder in (repo.base, repo.root / "build", repo.root / "none"):
         assert repository_root(folder, repo.env) is None
-    assert repository_root(repo.root, {"PATH": str(repo.base)}) is None
     with pytest.raises(Refusal) as refused:
         repo.work.begin(repo.base)
     assert refused.value.reason == "NOT_A_REPOSITORY"

@@ -26,7 +26,8 @@ from routedeck.core.changes.environments.site_packages import (
     sites_of,
 )
 from routedeck.core.changes.environments.uv_stamps import renew_stamp
-from routedeck.core.changes.git import Git, at, git_variables
+from routedeck.core.changes.git import Git, at
+from routedeck.core.changes.git_environment import git_variables
 from routedeck.core.changes.scanning import StatKey, scan
 from routedeck.core.rules.key_files import named_as_key_file
 
