@@ -3,7 +3,8 @@
 import re
 
 _PLAIN_WORD = re.compile(
-    r"(?:[a-z]{1,15}|[A-Z]{1,15}|[a-z]{0,12}(?:[A-Z][a-z]{2,12}){1,6})\d{0,3}|\d{0,4}|[xX]+|0+"
+    r"(?:[a-z]{1,15}|[A-Z]{1,15}|[a-z]{0,12}(?:[A-Z][a-z]{2,12}|To|Of|In|Is|By|On|Id){1,6})\d{0,3}"
+    r"|\d{0,4}|[xX]+|0+"
 )
 _SEPARATORS = re.compile(r"[-_./:]")
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -25,6 +26,8 @@ _IDENTIFIER = re.compile(r"\**[A-Za-z_]\w*(?:(?:\??\.|::)[A-Za-z_]\w*)*[!?:.]?")
 _TOKEN = re.compile(r"[\w.~+/=:-]{16,}")
 _VARIABLE_NAME = re.compile(r"[A-Z]+[0-9]?(?:_[A-Z]+[0-9]{0,3})+")
 _LOCATION = re.compile(r"[a-z]+://|(?:~|\.{0,2})/[a-z.]+(?:/|$)")
+# A version, a 32-bit constant, a CSS selector or a file's ending.
+_SYMBOL = re.compile(r"[~^]?\d{1,3}\.\d{1,3}\.\d{1,3}|0x[0-9a-fA-F]{1,8}|\.[a-z]+(?:[.-][a-z]+)*")
 
 
 def is_plain_words(value: str) -> bool:
@@ -40,6 +43,8 @@ def is_template(value: str) -> bool:
 def is_placeholder(value: str) -> bool:
     """Whether it stands for a secret, or says where one is, instead of being one."""
     if is_template(value) or _VARIABLE_NAME.fullmatch(value) or _LOCATION.match(value):
+        return True
+    if _SYMBOL.fullmatch(value):
         return True
     if not is_plain_words(value):
         return False

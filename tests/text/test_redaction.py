@@ -37,6 +37,10 @@ SECRETS = {
     f'"one\\nsk-{LETTERS}"': LETTERS,
 }
 HARMLESS = [
+    '"pbkdf2-password": "^1.2.1",',
+    "POLICY_CREATE_SECRET = 0x00000020",
+    "cancelToken: defaultToConfig2,",
+    "const DATA_API_KEY = '.data-api'",
     "risk-assessment-of-the-module",
     "api_key = settings.api_key",
     "def connect(api_key: str = None, secret_key: string_type):",
