@@ -6,6 +6,7 @@ It makes the requests that the commands make, so every rule holds for it too.
 import contextlib
 import os
 import sqlite3
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -17,6 +18,7 @@ from routedeck.core.problems import BadInput, Problem, Refusal
 from routedeck.core.records import Pin, Scope
 from routedeck.core.rules.permissions import Permission
 from routedeck.core.rules.tasks import DataClass, Task
+from routedeck.core.views.masking import result_is_masked
 from routedeck.tui.seats import Operator, absolute
 
 __all__ = ["BadInput", "Problem", "Refusal", "Routedeck"]
@@ -75,17 +77,27 @@ class Routedeck:
         )
         return self._start(request, wait)
 
-    def send(self, run: str, prompt: str, *, wait: bool = True) -> Json:
-        return self._start(requests.Send(id=run, prompt=prompt), wait)
+    def send(self, run: str, prompt: str, *, allow_masked: bool = False, wait: bool = True) -> Json:
+        return self._start(requests.Send(id=run, prompt=prompt, allow_masked=allow_masked), wait)
 
-    def fork(self, run: str, prompt: str, *, wait: bool = True) -> Json:
-        return self._start(requests.Fork(source=run, prompt=prompt), wait)
+    def fork(self, run: str, prompt: str, *, allow_masked: bool = False, wait: bool = True) -> Json:
+        request = requests.Fork(source=run, prompt=prompt, allow_masked=allow_masked)
+        return self._start(request, wait)
 
     def review(
-        self, run: str, *, cycles: int = 3, require_independent: bool = False, wait: bool = True
+        self,
+        run: str,
+        *,
+        cycles: int = 3,
+        require_independent: bool = False,
+        allow_masked: bool = False,
+        wait: bool = True,
     ) -> Json:
         request = requests.StartReview(
-            subject=run, cycles=cycles, require_independent=require_independent
+            subject=run,
+            cycles=cycles,
+            require_independent=require_independent,
+            allow_masked=allow_masked,
         )
         return self._start(request, wait)
 
@@ -102,7 +114,9 @@ class Routedeck:
         seat = Operator(self._env)
         try:
             with contextlib.closing(seat.views.local.journal.database):
-                whole = seat.views.whole(seat.views.find(id))
+                whole = seat.views.whole(row := seat.views.find(id))
+                if result_is_masked(seat.views, row):
+                    warnings.warn(f"A secret was masked in the result of {row.id}.", stacklevel=2)
         except sqlite3.Error as error:
             raise journal_problem(error, seat.home.journal) from None
         return msgspec.json.decode(msgspec.json.encode(whole), type=Json)

@@ -45,6 +45,14 @@ async def test_the_packages_own_client_is_served_and_named(sandbox):
     assert sandbox.row("a").via == "sdk over MCP"
 
 
+def test_a_result_says_when_a_secret_was_masked_in_it(sandbox, connect):
+    sandbox.add_stand_in("one", "north")
+    agent = connect()
+    assert "masked" not in agent.call("orchestrator_delegate", run_id="a", prompt="Go.")
+    result = agent.call("orchestrator_delegate", run_id="b", prompt="DO:say sk-" + "a1B2" * 8)
+    assert (result["delegation"]["text"], "masked" in result) == ("[REDACTED:key]", True)
+
+
 def test_groups_can_be_switched_off(connect, configure):
     configure(orchestrator=False, workflows=False)
     agent = connect()

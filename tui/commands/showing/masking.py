@@ -4,20 +4,14 @@ import sys
 
 from routedeck.core.records import Run
 from routedeck.core.text.masks import has_mask
-from routedeck.core.views.rows import Row, RunRow
+from routedeck.core.views.masking import result_is_masked
+from routedeck.core.views.rows import Row
 from routedeck.core.views.views import Views
 from routedeck.tui.commands.showing import output
 
 
 def warn_of_masked_answer(views: Views, row: Row, *, as_json: bool) -> None:
-    if sys.stdout.isatty() and not as_json:
-        return
-    if isinstance(row, RunRow) and row.source == "local":
-        run = views.local.journal.get(Run, row.id, skip=("prompt", "pending", "diff"))
-        masked = bool(run and run.is_masked("output")) and not views.metadata_only
-    else:
-        masked = has_mask(views.whole(row))
-    if masked:
+    if (as_json or not sys.stdout.isatty()) and result_is_masked(views, row):
         _warn(f"the result of {row.id}")
 
 

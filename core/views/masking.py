@@ -1,0 +1,14 @@
+"""Tells whether a result that a program may read differs from the original."""
+
+from routedeck.core.records import Run
+from routedeck.core.text.masks import has_mask
+from routedeck.core.views.rows import Row, RunRow
+from routedeck.core.views.views import Views
+
+
+def result_is_masked(views: Views, row: Row) -> bool:
+    """A run's result is its answer. For other rows, any mask counts."""
+    if isinstance(row, RunRow) and row.source == "local":
+        run = views.local.journal.get(Run, row.id, skip=("prompt", "pending", "diff"))
+        return bool(run and run.is_masked("output")) and not views.metadata_only
+    return has_mask(views.whole(row))
