@@ -250,6 +250,8 @@ class Run(Record, frozen=True, kw_only=True):
     budget: Budget = Budget()
     worktree: str | None = None
     """Where it works in place of `scope.cwd`."""
+    checkout: str | None = None
+    """The same for a reviewer: a copy with its subject's snapshot, which goes after the review."""
     role: str | None = None
     """As the caller named it."""
     schema: Free[dict[str, Any] | None] = None
@@ -298,6 +300,10 @@ class Run(Record, frozen=True, kw_only=True):
     diff: Free[str | None] = None
     """The same change, masked, for reading. None outside a git repository."""
     changed_files: int | None = None
+    snapshot: str | None = None
+    """Names the content of the files. A check or a verdict counts for no other."""
+    cleaned: bool = False
+    """`clean` has removed its snapshots."""
     fate: Literal["applied", "discarded", "undone"] | None = None
     decision: Decision | None = None
     """How a person reconciled it."""
@@ -309,7 +315,7 @@ class Run(Record, frozen=True, kw_only=True):
     """They run after each writing turn and before each review. None leaves it to the project."""
     check_state: CheckState | None = None
     checked_content: str | None = None
-    """Names the files that `checks` ran on."""
+    """The snapshot that `checks` ran on."""
     setup_commands: Free[tuple[str, ...]] = ()
     """They run in its new worktree, before its first turn."""
     steered_by_agent: bool = False
@@ -352,7 +358,7 @@ class Run(Record, frozen=True, kw_only=True):
 
     @property
     def folder(self) -> str:
-        return self.live_worktree or self.scope.cwd
+        return self.checkout or self.live_worktree or self.scope.cwd
 
 
 class Cycle(Struct, frozen=True, kw_only=True, omit_defaults=True):

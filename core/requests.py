@@ -12,6 +12,7 @@ from routedeck.core.usage import Budget
 LONGEST_PROMPT = 4_000_000
 MOST_CYCLES = 10
 MOST_BATCH_ITEMS = 200
+KEPT_DAYS = 14
 _ITEM_ID = "up to 20 of A-Z, a-z, 0-9, _ and -, in quotes"
 _Objective = Annotated[str, Meta(max_length=20_000)]
 _Criteria = Annotated[
@@ -244,6 +245,20 @@ class Dispose(Request, frozen=True, kw_only=True, tag="Dispose"):
     force: bool = False
 
 
+class Refresh(Request, frozen=True, kw_only=True, tag="Refresh"):
+    """Bring edits by hand in a run's worktree into its diff."""
+
+    id: str
+
+
+class Clean(Request, frozen=True, kw_only=True, tag="Clean"):
+    days: Annotated[int, Meta(ge=0, le=100_000)] = KEPT_DAYS
+    """The snapshots of runs that ended longer ago are removed."""
+    unapplied: tuple[str, ...] = ()
+    """The runs whose unapplied work the operator has agreed to remove."""
+    dry_run: bool = False
+
+
 class Reconcile(Request, frozen=True, kw_only=True, tag="Reconcile"):
     id: str
     decision: Decision
@@ -310,6 +325,8 @@ AnyRequest = (
     | Forget
     | Answer
     | Dispose
+    | Refresh
+    | Clean
     | Reconcile
     | Detach
     | Wait

@@ -10,6 +10,7 @@ from routedeck.core.changes.caches import is_cache, is_cache_file
 from routedeck.core.changes.copies import working_copy
 from routedeck.core.changes.edits import Edit, Steps, Turn
 from routedeck.core.changes.git import at
+from routedeck.core.changes.objects import Entry
 from routedeck.core.changes.scanning import Listing, scan, statuses
 from routedeck.core.changes.stamps import file_digest
 from routedeck.core.changes.store import Store, Undone
@@ -50,15 +51,15 @@ def undo(store: Store) -> Outcome:
     if not (back or replaced) or state.fate == "undone":
         hint = "Discard the worktree instead." if state.in_worktree else None
         raise Refusal("NOTHING_TO_UNDO", "None of this work is in your files.", hint)
-    if replaced:
-        # Such a file may be a log or a database in use, so its old version goes beside it.
-        store.kept.mkdir(exist_ok=True)
-        Writer(store.kept, store.objects, (), store.large).write(replaced)
+    # Such a file may be a log or a database in use, so its old version goes beside it.
+    old = [(name, edit.after) for name, edit in replaced.items() if edit.after]
+    kept = _keep_versions(store, [*old, *state.superseded])
+    state.superseded = []
     plan = _write(store, back)
     state.undone.append(Undone(plan, len(state.turns)))
     state.landed, state.fate = [], "undone"
     store.save()
-    return Outcome(_paths(state.home, state.uncertain & plan.keys()), _paths(store.kept, replaced))
+    return Outcome(_paths(state.home, state.uncertain & plan.keys()), kept)
 
 
 def discard(store: Store, *, force: bool) -> Outcome:
@@ -97,12 +98,28 @@ def set_aside(store: Store, names: set[bytes]) -> list[str]:
     """Moves files from the worktree to `kept`. Returns their new paths."""
     paths = []
     for name, _ in list(statuses(store.worktree, sorted(names))):
-        target, number = at(store.kept, name), 1
-        while os.path.lexists(target) or any(above.is_file() for above in target.parents):
-            target, number = at(store.kept / f"~{number}", name), number + 1
+        target = at(_kept_folder(store, name), name)
         target.parent.mkdir(parents=True, exist_ok=True)
         paths.append(str(at(store.worktree, name).rename(target)))
     return paths
+
+
+def _keep_versions(store: Store, versions: Iterable[tuple[bytes, Entry]]) -> list[str]:
+    """Writes them to `kept`. Returns their paths."""
+    paths = []
+    for name, version in dict.fromkeys(versions):
+        (folder := _kept_folder(store, name)).mkdir(parents=True, exist_ok=True)
+        Writer(folder, store.objects, (), store.large).write({name: Edit(None, version)})
+        paths.append(str(at(folder, name)))
+    return paths
+
+
+def _kept_folder(store: Store, name: bytes) -> Path:
+    """`kept`, or a numbered folder in it if that name is taken."""
+    folder, number = store.kept, 1
+    while os.path.lexists(path := at(folder, name)) or any(map(Path.is_file, path.parents)):
+        folder, number = store.kept / f"~{number}", number + 1
+    return folder
 
 
 def _apply_worktree(store: Store) -> None:
@@ -154,6 +171,10 @@ def _release(store: Store) -> list[str]:
         last = {name: edit.after for turn in state.turns for name, edit in turn.items()}
         shelve(store.worktree, {n: e for n, e in last.items() if n not in applied}, store.large)
         kept = set_aside(store, (state.ignored.keys() | _uncovered_work(store)) - applied)
+        last_seen = {(name, edit.after) for name, edit in state.ignored.items()}
+        kept += _keep_versions(store, (row for row in state.superseded if row not in last_seen))
+        state.superseded = []
+        store.save()
     working_copy.release(store)
     return kept
 

@@ -7,7 +7,7 @@ the snapshot's files in it, so that nothing the user does meanwhile changes what
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from routedeck.core.changes import applying, recording
+from routedeck.core.changes import applying, edits, recording, stamps
 from routedeck.core.changes.caches import is_cache_file
 from routedeck.core.changes.copies import contents, working_copy
 from routedeck.core.changes.environments import relocation
@@ -67,12 +67,25 @@ class Checkout:
             working_copy.layout(Store(self._folder, self._env)), names, self._env, commands
         )
 
-    def accept_setup(self) -> None:
-        """Takes what has been written since as given, so that it is in no diff."""
+    def accept_setup(self) -> set[str]:
+        """Takes what has been written since as given, so that it is in no diff.
+
+        Returns those files, by their paths in the user's folder.
+        """
         with Store.locked(self._folder, self._env) as store:
-            recording.look(store)
+            written = recording.look(store)
             store.snapshot.context.earlier_rules.clear()
             store.save()
+        return {str(at(self.original, name)) for name in written}
+
+    def stamp(self) -> dict[str, str]:
+        """The digest of each changed file, as the snapshot has it."""
+        store = Store(self._work, self._env)
+        with store.objects.scratch() as scratch:
+            names = list(edits.total(store.state.standing, scratch))
+        # A worktree's files are followed from there to wherever they are applied.
+        base = store.worktree if store.state.isolated else self.original
+        return stamps.stamp([at(base, n) for n in names], [at(self.root, n) for n in names])
 
     def rewritten_by_checks(self) -> list[str]:
         """The files of the snapshot that have changed since. In a worktree they join the diff.
@@ -81,9 +94,9 @@ class Checkout:
         that nothing later can depend on a file that would not be applied.
         """
         with Store.locked(self._folder, self._env) as store:
-            edits, snapshot = recording.look(store), store.snapshot
-            seen = edits.keys() - snapshot.coverage.ignored
-            rewritten = {name: edits[name] for name in seen if edits[name].before}
+            made, snapshot = recording.look(store), store.snapshot
+            seen = made.keys() - snapshot.coverage.ignored
+            rewritten = {name: made[name] for name in seen if made[name].before}
             output = seen - rewritten.keys()
             for name in filter(is_cache_file, output):
                 at(store.worktree, name).unlink(missing_ok=True)

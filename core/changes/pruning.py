@@ -55,6 +55,7 @@ def _prune(changes: Path, name: str, leaving: Collection[Path], touched: set[byt
             tables.add(saved.base)
             rules = snapshot.context.earlier_rules.values()
             wanted.update(entry.oid for entry in rules if entry)
+        wanted.update(version.oid for _, version in store.state.superseded)
         edits = (edit for turn in _turns_of(store) for edit in turn.values())
         wanted.update(side.oid for edit in edits for side in (edit.before, edit.after) if side)
     for table in list(shared.tables.glob("*")):

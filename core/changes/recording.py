@@ -1,6 +1,7 @@
 """Records a turn: looks at the files as it goes, and keeps what the child may have changed."""
 
 import os
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,10 +10,14 @@ from routedeck.core.changes.caches import is_cache_file
 from routedeck.core.changes.edits import Edit, Turn, secured
 from routedeck.core.changes.git import at
 from routedeck.core.changes.listing import parents
+from routedeck.core.changes.objects import Entry
 from routedeck.core.changes.snapshotter import lenders_of
 from routedeck.core.changes.store import Store
 from routedeck.core.changes.writing import shelve
 from routedeck.core.rules.key_files import named_as_key_file
+
+_UNTOUCHED_SECONDS = 5
+"""For so long nobody can have edited a new worktree, which saves a scan."""
 
 
 def open_turn(store: Store, folder: Path, *, observed: bool) -> None:
@@ -22,7 +27,9 @@ def open_turn(store: Store, folder: Path, *, observed: bool) -> None:
     if state.fate:
         state.isolated, state.fate = False, None
     if state.isolated:
-        # All changes in a worktree are in the diff, so there is no need to look before the turn.
+        if time.time() - state.made_at > _UNTOUCHED_SECONDS:
+            record_edits_by_hand(store)
+        state.made_at = 0
         store.snapshot.context.earlier_rules.clear()
     else:
         _look_before(store, folder)
@@ -100,7 +107,8 @@ def close_turn(store: Store, last_edits: Turn | None = None) -> None:
         state.uncertain |= result.uncertain
     for edits in result.ignored:
         note_ignored(store, edits)
-    state.ignored = {n: e for n, e in state.ignored.items() if n not in snapshot.coverage.counted}
+    for name in state.ignored.keys() & snapshot.coverage.counted:
+        _note_superseded(store, name, state.ignored.pop(name).before)
     state.turn_open, state.turn = False, None
     store.save()
     share_snapshot(store)
@@ -122,15 +130,25 @@ def edits_by_hand(store: Store) -> Turn:
 def record_edits_by_hand(store: Store) -> None:
     """Makes a turn of them, since all that is in a worktree is in its diff."""
     if store.state.in_worktree and (edits := edits_by_hand(store)):
+        for name in edits.keys() & store.snapshot.coverage.ignored:
+            _note_superseded(store, name, edits[name].after)
         close_turn(store, edits)
 
 
 def note_ignored(store: Store, edits: Turn) -> None:
     total = store.state.ignored
     for name, edit in edits.items():
-        before = total.pop(name, edit).before
+        earlier = total.pop(name, None)
+        if earlier and earlier.after != edit.before:
+            _note_superseded(store, name, edit.before)
+        before = (earlier or edit).before
         if before != edit.after and not is_cache_file(name):
             total[name] = Edit(before, edit.after)
+
+
+def _note_superseded(store: Store, name: bytes, version: Entry | None) -> None:
+    if version and version.oid and not is_cache_file(name):
+        store.state.superseded.append((name, version))
 
 
 def is_ignored(store: Store, path: Path) -> bool:

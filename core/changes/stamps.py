@@ -3,7 +3,7 @@
 import hashlib
 import os
 import stat
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -12,12 +12,15 @@ from routedeck.core.changes.reading import link_target
 from routedeck.core.changes.scanning import StatKey, settled_before, stat_key
 
 
-def stamp(paths: Iterable[str | Path]) -> dict[str, str]:
-    """Always fit for JSON: a name that is not UTF-8 is spelled out after its digest."""
-    digests = {}
-    for path in map(Path, paths):
+def stamp(paths: Iterable[str | Path], copies: Sequence[Path] = ()) -> dict[str, str]:
+    """Each file's digest, or that of its copy if `copies` has one for each.
+
+    Always fit for JSON: a name that is not UTF-8 is spelled out after its digest.
+    """
+    digests, files = {}, list(map(Path, paths))
+    for path, read in zip(files, copies or files, strict=True):
         exact = "" if _shown(path) == str(path) else f" {bytes(path).hex()}"
-        digests[_shown(path)] = file_digest(path) + exact
+        digests[_shown(path)] = file_digest(read) + exact
     return digests
 
 

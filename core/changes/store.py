@@ -14,7 +14,7 @@ from routedeck.core.changes.attribution import OpenTurn
 from routedeck.core.changes.edits import Turn
 from routedeck.core.changes.git_environment import git_variables
 from routedeck.core.changes.listing import Repository
-from routedeck.core.changes.objects import Objects
+from routedeck.core.changes.objects import Entry, Objects
 from routedeck.core.changes.reading import READ_LIMIT
 from routedeck.core.changes.shared_store import (
     SHARED_FOLDER,
@@ -52,6 +52,8 @@ class State(Struct, kw_only=True):
     """The turns so far were made in the worktree."""
     left_out: list[bytes] = []
     """What was too large to copy into the worktree."""
+    made_at: float = 0
+    """When the worktree was made, until its first turn begins."""
     snapshot: SavedSnapshot | None = None
     """The files as they were last seen."""
     commit: str = ""
@@ -66,6 +68,8 @@ class State(Struct, kw_only=True):
     """The files in the turns that the user may have changed."""
     ignored: Turn = {}
     """What commands did to ignored files, caches aside. It is named, and not in the diff."""
+    superseded: list[tuple[bytes, Entry]] = []
+    """Versions of ignored files that may be the user's, and that `ignored` does not hold."""
     landed: list[Turn] = []
     """What is in the user's files, for undo."""
     undone: list[Undone] = []

@@ -3,7 +3,8 @@
 Every method blocks, and works from what is on disk, so any process can use it.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+import time
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from routedeck.core.changes.edits import Turn
 from routedeck.core.changes.git import at, repository_root, required_root
 from routedeck.core.changes.objects import Unwritten
 from routedeck.core.changes.snapshots import Snapshot
-from routedeck.core.changes.stamps import differing, stamp, stamped
+from routedeck.core.changes.stamps import differing, stamped
 from routedeck.core.changes.store import Fate, Store
 from routedeck.core.changes.writing import refusal
 from routedeck.core.problems import BadInput, Refusal
@@ -37,6 +38,11 @@ class Workspace:
     @property
     def fate(self) -> Fate | None:
         return self._read().state.fate
+
+    @property
+    def mark(self) -> str:
+        """Names the snapshot, among those of this work."""
+        return self._read().state.mark()
 
     @property
     def worktree(self) -> Path | None:
@@ -153,10 +159,6 @@ class Workspace:
                 raise refusal("CONTENT_NOT_KEPT", message, "Read the diff.", store.state.home, lost)
             return diffs.patch(whole, scratch)
 
-    def stamp(self) -> dict[str, str]:
-        store = self._read()
-        return stamp(at(_where_files_are(store), name) for name in _changed_names(store))
-
     def changed_since(self, stamp: Mapping[str, str]) -> list[str]:
         """Follows files from the worktree to the user's folder. Runs no git."""
         store, digests = self._read(), []
@@ -180,6 +182,7 @@ class Workspace:
                 selection = working_copy.fill(store)[1]
                 working_copy.relocate(store, selection)
                 store.state.left_out = selection.too_large
+                store.state.made_at = time.time()
                 store.save()
             elif not (store.state.in_worktree and root == store.state.home):
                 raise Refusal(
@@ -236,10 +239,3 @@ class Workspace:
 def _where_files_are(store: Store) -> Path:
     away = store.state.isolated and store.state.fate in (None, "discarded")
     return store.worktree if away else store.state.home
-
-
-def _changed_names(store: Store) -> Collection[bytes]:
-    if not any(store.state.standing):
-        return ()
-    with store.objects.scratch() as scratch:
-        return edits.total(store.state.standing, scratch).keys()

@@ -1,18 +1,23 @@
 """Runs a project's checks and setup on a run's work, for a writer's worker and for a review."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+import os
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from routedeck.core.changes.checkout import Checkout, environment_in
-from routedeck.core.changes.workspace import Workspace
+from routedeck.core.config.project_file import checkout_top
 from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.callers import Caller
+from routedeck.core.engine.checkouts import Checkouts
+from routedeck.core.engine.diffing import Diffs
 from routedeck.core.engine.shell_commands import Place, run_command, why_cannot_start
 from routedeck.core.engine.tracker import Tracker
 from routedeck.core.home import Home
+from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import BadInput, Problem
 from routedeck.core.projects import Project
@@ -26,12 +31,13 @@ CHECKS_DUE = {"checks": (), "check_state": "unfinished", "checked_content": None
 _NOT_STARTED = (126, 127)
 """The shell's exit statuses for a command that is not executable, and for one that is not found."""
 _SHOWN_LINES = 20
+_VENV = "*/pyvenv.cfg"
 
 
 class CheckResults(NamedTuple):
     checks: tuple[Check, ...]
     content: str | None
-    """Names the files that they ran on. None outside a git repository."""
+    """The snapshot that they ran on. None outside a git repository."""
 
     def run_fields(self) -> dict[str, Any]:
         passed = all(check.passed for check in self.checks)
@@ -79,10 +85,13 @@ class Checks:
         journal: Journal,
         tracker: Tracker,
         approvals: Approvals,
+        diffs: Diffs,
+        checkouts: Checkouts,
         operator_env: Callable[[Caller], Mapping[str, str]],
     ) -> None:
         self._home, self._tracker, self._approvals = home, tracker, approvals
-        self._journal, self._operator_env = journal, operator_env
+        self._journal, self._diffs, self._checkouts = journal, diffs, checkouts
+        self._operator_env = operator_env
 
     def commands_of(
         self,
@@ -107,29 +116,25 @@ class Checks:
             masker.recover(record, field, (*typed, *known), hint=hint)
         return getattr(masker.restore(record, field, hint=hint), field) or ()
 
-    @asynccontextmanager
-    async def _place(self, folder: str, caller: Caller) -> AsyncIterator[Place]:
-        """Where commands run, and with which environment. Nothing else decides either."""
-        env = await asyncio.to_thread(environment_in, Path(folder), self._operator_env(caller))
-        yield Place(Path(folder), env)
-
-    async def _content_of(self, run: Run, caller: Caller) -> str | None:
-        """Names the files that checks would run on now."""
-        if run.diff is None or run.kind == "changes":
-            return None
-        workspace = Workspace(self._home.changes_folder(run.thread_id), caller.env)
-        return (await asyncio.to_thread(workspace.change)).mark
+    async def _place(self, folder: Path, caller: Caller) -> Place:
+        env = await asyncio.to_thread(environment_in, folder, self._operator_env(caller))
+        return Place(folder, env)
 
     async def require_startable(self, commands: Sequence[str], folder: str, caller: Caller) -> None:
         """Refuse a check that is known not to start. None of them is run."""
         if not commands:
             return
-        async with self._place(folder, caller) as place:
-            for command in commands:
-                if why := await asyncio.to_thread(why_cannot_start, command, place):
-                    message = f"The check `{command}` cannot start: {why}"
-                    hint = "Install what it needs, name another with --check, or give --no-check."
-                    raise BadInput("CHECK_CANNOT_START", message, hint)
+        place = await self._place(Path(folder), caller)
+        # The copy in which they will run has the project's environment active.
+        top = checkout_top(place.folder) or place.folder
+        inside = (found.parent / "bin" for one in {place.folder, top} for found in one.glob(_VENV))
+        path = os.pathsep.join([place.env.get("PATH", os.defpath), *map(str, inside)])
+        place = Place(place.folder, {**place.env, "PATH": path})
+        for command in commands:
+            if why := await asyncio.to_thread(why_cannot_start, command, place):
+                message = f"The check `{command}` cannot start: {why}"
+                hint = "Install what it needs, name another with --check, or give --no-check."
+                raise BadInput("CHECK_CANNOT_START", message, hint)
 
     async def require_approval(
         self, run: Run, purpose: Purpose, commands: Sequence[str], caller: Caller
@@ -141,7 +146,7 @@ class Checks:
         if not await self._approvals.ask_to_run(run, purpose, commands):
             raise Problem(f"{purpose.upper()}_DENIED", f"The operator did not allow its {purpose}.")
 
-    async def reusable(self, run: Run, caller: Caller, *, just_ran: bool) -> list[Check]:
+    def reusable(self, run: Run, *, just_ran: bool) -> list[Check]:
         """The run's recorded results that need not be repeated.
 
         An earlier failure is repeated, since its cause may have been outside the files.
@@ -150,7 +155,7 @@ class Checks:
         checks: Sequence[Check] = self._journal.masker.kept(run, "checks") or run.checks
         if just_ran:
             return list(checks)
-        if not run.checked_content or run.checked_content != await self._content_of(run, caller):
+        if not run.checked_content or run.checked_content != run.snapshot:
             return []
         return [check for check in checks if check.passed]
 
@@ -162,33 +167,99 @@ class Checks:
         on_start: Callable[[str], None],
         reuse: Sequence[Check] = (),
     ) -> CheckResults:
-        """Run every command that has no result in `reuse`. The caller holds the run's folder."""
+        """Run, on the run's snapshot, every command that has no result in `reuse`."""
         known = {check.command: check for check in reuse}
         results = {command: known.get(command) for command in commands}
-        content = await self._content_of(run, caller)
-        if due := [command for command, result in results.items() if result is None]:
-            async with self._place(run.folder, caller) as place:
-                for command in due:
-                    on_start(command)
-                    results[command] = await self._run(command, run, place, caller)
-        return CheckResults(tuple(filter(None, results.values())), content)
+        if not (due := [command for command, result in results.items() if result is None]):
+            return CheckResults(tuple(filter(None, results.values())), run.snapshot)
+        async with self._checkouts.keep(run.thread_id):
+            checkout = await self._checkout_for(run, due, caller, on_start)
+            results |= await self._run_round(run, due, checkout, caller, on_start)
+            rewrote = any(result and result.rewrote for result in results.values())
+            if rewrote and checkout and checkout.is_worktree:
+                # As with a formatter. What they wrote is in the diff now, and must pass in turn.
+                results |= await self._run_round(run, commands, checkout, caller, on_start)
+        snapshot = self._journal.require(Run, run.id, skip=BULKY_FIELDS).snapshot
+        return CheckResults(tuple(filter(None, results.values())), snapshot)
 
     async def run_setup(self, run: Run, caller: Caller, on_start: Callable[[str], None]) -> None:
         """Prepare a new worktree. Raises at the first command that fails."""
-        commands = self.commands_of(run, "setup_commands", caller)
-        await self.require_approval(run, "setup", commands, caller)
         checkout = Checkout(self._home.changes_folder(run.thread_id), caller.env)
-        try:
-            async with self._place(run.folder, caller) as place:
-                for command in commands:
-                    on_start(command)
-                    result = await self._run(command, run, place, caller)
-                    if not result.passed:
-                        raise _setup_failure(result, run)
-        finally:
-            await asyncio.to_thread(checkout.accept_setup)
+        commands = self.commands_of(run, "setup_commands", caller)
+        await self._set_up(run, commands, checkout, caller, on_start)
         checks = self.commands_of(run, "check_commands", caller)
         await self.require_startable(checks, run.folder, caller)
+
+    async def _checkout_for(
+        self, run: Run, commands: Sequence[str], caller: Caller, on_start: Callable[[str], None]
+    ) -> Checkout | None:
+        env = self._operator_env(caller)
+        checkout, is_new = await self._checkouts.prepare(run, env, dependencies=True)
+        if checkout is None:
+            return None
+        try:
+            if is_new:
+                project = Project(caller.catalog().config, self._home, self._journal, run.scope.cwd)
+                await self._set_up(run, project.commands("setup"), checkout, caller, on_start)
+            await asyncio.to_thread(checkout.check_isolated, run.files, commands)
+        except BaseException:
+            self._checkouts.invalidate(run)
+            raise
+        return checkout
+
+    async def _run_round(
+        self,
+        run: Run,
+        commands: Sequence[str],
+        checkout: Checkout | None,
+        caller: Caller,
+        on_start: Callable[[str], None],
+    ) -> dict[str, Check]:
+        folder = checkout.place_of(Path(run.scope.cwd)) if checkout else Path(run.folder)
+        place, results = await self._place(folder, caller), {}
+        try:
+            for command in commands:
+                on_start(command)
+                results[command] = await self._run(command, run, place, caller)
+        finally:
+            rewrote = await asyncio.shield(self._rewritten(run, checkout, caller))
+        return {command: replace(result, rewrote=rewrote) for command, result in results.items()}
+
+    async def _rewritten(
+        self, run: Run, checkout: Checkout | None, caller: Caller
+    ) -> tuple[str, ...]:
+        """The files of the snapshot that the checks have changed."""
+        if not (checkout and (names := await asyncio.to_thread(checkout.rewritten_by_checks))):
+            return ()
+        if checkout.is_worktree:
+            await self._diffs.refresh(run, caller)
+        else:
+            self._checkouts.invalidate(run)
+        return tuple(names[:_SHOWN_LINES])
+
+    async def _set_up(
+        self,
+        run: Run,
+        commands: Sequence[str],
+        checkout: Checkout,
+        caller: Caller,
+        on_start: Callable[[str], None],
+    ) -> None:
+        if not commands:
+            return
+        await self.require_approval(run, "setup", commands, caller)
+        place = await self._place(checkout.place_of(Path(run.scope.cwd)), caller)
+        try:
+            for command in commands:
+                on_start(command)
+                result = await self._run(command, run, place, caller)
+                if not result.passed:
+                    raise _setup_failure(result, run)
+        finally:
+            written = await asyncio.to_thread(checkout.accept_setup)
+        if rewritten := sorted(written.intersection(run.files)):
+            message = f"The setup rewrote {', '.join(rewritten[:_SHOWN_LINES])}, of the change."
+            raise Problem("SETUP_FAILED", message, "Run it in your own folder first.")
 
     async def _run(self, command: str, run: Run, place: Place, caller: Caller) -> Check:
         host = self._tracker.host(self._home.child_folder(run.thread_id), None, None)
@@ -205,4 +276,4 @@ def _setup_failure(result: Check, run: Run) -> Problem:
     last_lines = result.output.strip().split("\n")[-_SHOWN_LINES:]
     message = "\n".join([f"The setup `{result.command}` {result.outcome}.", *last_lines]).strip()
     hint = f"Fix it and delegate again. To remove this worktree: routedeck discard {run.id}"
-    return Problem("SETUP_FAILED", message, hint)
+    return Problem("SETUP_FAILED", message, hint if run.live_worktree else None)

@@ -25,7 +25,7 @@ def spec_of(run: Run, env: Mapping[str, str]) -> SessionSpec:
     return SessionSpec(
         cwd=Path(run.folder),
         checkout=None if run.folder == scope.cwd else Path(scope.cwd),
-        env=environment_in(Path(run.folder), env) if run.live_worktree else env,
+        env=environment_in(Path(run.folder), env) if run.folder != scope.cwd else env,
         permission=scope.permission,
         model=run.route.model,
         effort=run.route.effort,

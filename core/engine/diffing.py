@@ -10,13 +10,14 @@ from typing import Any
 
 from routedeck.core.changes.diffs import Change
 from routedeck.core.changes.workspace import Workspace
+from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.faults import as_problem
 from routedeck.core.home import Home
 from routedeck.core.journal.arrears import Arrears
 from routedeck.core.problems import Problem
 from routedeck.core.records import Run
 
-NO_DIFF = {"changed_files": None, "diff": None}
+NO_DIFF = {"changed_files": None, "diff": None, "snapshot": None}
 """An earlier turn's diff must not pass for the whole change, nor be the ground for an undo."""
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 4.0
@@ -30,7 +31,8 @@ def changes_of(workspace: Workspace) -> dict[str, Any]:
 
 def change_fields(change: Change) -> dict[str, Any]:
     files = tuple(str(file) for file in change.files)
-    return {"files": files, "changed_files": len(files), "diff": change.diff}
+    fields = {"files": files, "changed_files": len(files), "diff": change.diff}
+    return fields | {"snapshot": change.mark}
 
 
 @dataclass
@@ -73,6 +75,16 @@ class Diffs:
                 note += " The engine holds them, and tries again for as long as it runs."
             return note
         return None
+
+    async def refresh(self, run: Run, caller: Caller) -> None:
+        """Record what has changed outside any turn, such as edits by hand in its worktree."""
+        await self.catch_up(run.thread_id)
+        if run.diff is None or run.kind == "changes" or run.cleaned:
+            return
+        workspace = Workspace(self._home.changes_folder(run.thread_id), caller.env)
+        await asyncio.to_thread(workspace.record_edits_by_hand)
+        if await asyncio.to_thread(lambda: workspace.mark) != run.snapshot:
+            self._store(run.id, await asyncio.to_thread(changes_of, workspace))
 
     async def catch_up(self, thread_id: str) -> None:
         """Comes before any other use of its workspace. Raises what still stands in the way."""

@@ -3,13 +3,14 @@
 import contextlib
 import dataclasses
 from collections.abc import Awaitable, Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from routedeck.core.backend import Image
+from routedeck.core.changes.workspace import Workspace
 from routedeck.core.choosing import Choice, grounds_of
 from routedeck.core.clock import now
 from routedeck.core.engine.callers import Caller
@@ -21,7 +22,7 @@ from routedeck.core.engine.qualifier import Qualifier
 from routedeck.core.engine.questions import settle_questions
 from routedeck.core.engine.runs import Runs
 from routedeck.core.engine.schema_checks import check_schema
-from routedeck.core.engine.worktrees import check_recordable, check_unused, new_worktree
+from routedeck.core.engine.worktrees import check_recordable, check_unused, new_work
 from routedeck.core.home import Home
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import BadInput, Refusal
@@ -208,8 +209,11 @@ class Dispatcher:
             "setup_commands": options.setup,
         }
         if options.worktree:
-            making = new_worktree(store, Path(scope.cwd), caller.env)
+            workspace = Workspace(store, caller.env)
+            making = new_work(store, partial(workspace.make_worktree, Path(scope.cwd)))
             fields["worktree"] = str(await held.enter_async_context(making))
+            if left_out := ", ".join(workspace.left_out):
+                caller.notify(f"Too large to copy, unless .worktreeinclude lists it: {left_out}")
         # Setup may install what a check needs, so then the worker looks after it has run.
         if options.checks and not options.setup:
             folder = fields.get("worktree", scope.cwd)
@@ -242,7 +246,7 @@ class Dispatcher:
             fields |= {"continues": continues.id, "thread": continues.thread_id}
             fields |= {
                 name: getattr(continues, name)
-                for name in ("session_id", "files", "changed_files", "diff")
+                for name in ("session_id", "files", "changed_files", "diff", "snapshot")
             }
         run = Run(
             state="PLANNED" if plan_only else "QUEUED",

@@ -17,6 +17,7 @@ from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.attaching import Attachments
 from routedeck.core.engine.batches import start_batch
 from routedeck.core.engine.callers import Caller
+from routedeck.core.engine.cleaning import Cleaner
 from routedeck.core.engine.closing import settle_lost_work
 from routedeck.core.engine.conversation import Conversations
 from routedeck.core.engine.dispatcher import Dispatcher
@@ -30,7 +31,7 @@ from routedeck.core.engine.runs import Runs
 from routedeck.core.engine.tracker import Tracker
 from routedeck.core.engine.waiting import Waiters
 from routedeck.core.engine.wiring import Wiring
-from routedeck.core.engine.writing import dispose, reconcile
+from routedeck.core.engine.writing import dispose, reconcile, refresh
 from routedeck.core.home import Home
 from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import Problem, Refusal
@@ -91,7 +92,7 @@ class Engine:
     async def _handle(self, request: requests.AnyRequest, caller: Caller) -> dict[str, Any]:
         await self._attachments.catch_up()
         admit(request, caller, self.journal, self._home)
-        if isinstance(request, requests.NewWork | requests.Dispose):
+        if isinstance(request, requests.NewWork | requests.Dispose | requests.Clean):
             self.journal.arrears.settle()
         if isinstance(request, requests.NewWork):
             self.journal.reserve.secure()
@@ -146,6 +147,11 @@ class Engine:
             case requests.Dispose():
                 run = self._not_under_review(request.id)
                 return await dispose(self._means, run, request, caller)
+            case requests.Refresh():
+                await refresh(self._means, run := self._not_under_review(request.id), caller)
+                return {"id": run.id}
+            case requests.Clean():
+                return await Cleaner(self._means, request, caller, self._not_under_review).clean()
             case requests.Reconcile():
                 run = self._not_under_review(request.id)
                 return {"id": (await reconcile(self._means, run, request, caller)).id}

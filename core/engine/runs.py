@@ -10,6 +10,7 @@ from routedeck.core.changes.git import repository_root
 from routedeck.core.choosing import Choice
 from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.callers import Caller
+from routedeck.core.engine.checkouts import Checkouts
 from routedeck.core.engine.checks import CHECKS_DUE, Checks
 from routedeck.core.engine.closing import hold_unstarted
 from routedeck.core.engine.conversation import Conversations
@@ -25,6 +26,7 @@ from routedeck.core.journal.writer import Journal
 from routedeck.core.problems import Problem, Refusal
 from routedeck.core.records import Run
 from routedeck.core.rules.endings import CANCELLED
+from routedeck.core.space import check_not_cleaned
 
 
 class Runs:
@@ -37,7 +39,11 @@ class Runs:
         self._journal = journal
         self.treasurer = Treasurer(journal)
         self.diffs = Diffs(conversations.home, journal.arrears, self._record_changes)
-        self.checks = Checks(conversations.home, journal, tracker, approvals, self._operator_env)
+        home = conversations.home
+        self.checkouts = Checkouts(home)
+        self.checks = Checks(
+            home, journal, tracker, approvals, self.diffs, self.checkouts, self._operator_env
+        )
         self._reserved: set[str] = set()
         self._shop = Workshop(
             journal,
@@ -77,6 +83,7 @@ class Runs:
         if run.kind in ("review", "compact", "changes") or run.batch:
             message = f"What {run.id} declared must stay as it was."
             raise Refusal("RUN_IS_CLOSED", message, "Delegate anew, or review again.")
+        check_not_cleaned(run)
         if run.forgotten or (run.worktree and run.fate):
             message = f"{run.id} cannot go on: its work was {run.fate or 'forgotten'}."
             raise Refusal("RUN_IS_CLOSED", message, "Delegate anew.")
@@ -88,6 +95,9 @@ class Runs:
             worker = self.workers.get(name := caller.run.id)
             if worker.cancelled if worker else self.find(name).reason == CANCELLED.reason:
                 raise Refusal(CANCELLED.reason, f"{name}, which asked for it, was cancelled.")
+
+    def is_reserved(self, run_id: str) -> bool:
+        return run_id in self._reserved
 
     @contextmanager
     def reserved(self, run_id: str) -> Iterator[None]:
@@ -151,11 +161,17 @@ class Runs:
             worker.run = changed
         return changed
 
+    def update_thread(self, event: str, run: Run, fields: Mapping[str, Any]) -> None:
+        """Change the records of a run and of its revisions."""
+        with self._journal.transaction():
+            for member in self._journal.family_of(run.id):
+                if member.thread_id == run.thread_id:
+                    self.update(event, member.id, fields)
+
     def _record_changes(self, run_id: str, fields: dict[str, Any]) -> None:
         run = self.find(run_id)
-        # A person who attaches to its session can change the files outside any turn.
-        mask, diff = self._journal.masker.mask, fields.get("diff")
-        outdated = run.check_state == "passed" and (diff and mask(diff)) != run.diff
+        # A person can change the files outside any turn.
+        outdated = run.check_state == "passed" and fields["snapshot"] != run.checked_content
         self.update("run.changed", run_id, fields | (CHECKS_DUE if outdated else {}))
 
     def _operator_env(self, caller: Caller) -> Mapping[str, str]:

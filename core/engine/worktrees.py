@@ -2,14 +2,17 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
+from typing import TypeVar
 
 from routedeck.core.changes.git import repository_root, untracked_folder
 from routedeck.core.changes.pruning import remove_work
 from routedeck.core.changes.workspace import Workspace
 from routedeck.core.engine.callers import Caller
 from routedeck.core.problems import Refusal
+
+_Made = TypeVar("_Made")
 
 
 def check_unused(store: Path) -> None:
@@ -33,9 +36,9 @@ def unrecorded_warning(folder: Path) -> str:
 
 
 @contextlib.asynccontextmanager
-async def new_worktree(store: Path, folder: Path, env: Mapping[str, str]) -> AsyncIterator[Path]:
-    """If the block fails it goes again, since no command could remove a worktree without a run."""
-    making = asyncio.ensure_future(asyncio.to_thread(Workspace(store, env).make_worktree, folder))
+async def new_work(store: Path, make: Callable[[], _Made]) -> AsyncIterator[_Made]:
+    """Fills a folder of changes. If the block fails it goes again, since it would have no run."""
+    making = asyncio.ensure_future(asyncio.to_thread(make))
     try:
         yield await asyncio.shield(making)
     except BaseException:

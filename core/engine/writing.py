@@ -1,6 +1,8 @@
 """What the operator does with a writer's changes: undo, apply, discard or reconcile them."""
 
 import asyncio
+import contextlib
+import sqlite3
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,11 +12,12 @@ from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.jobs import Means
 from routedeck.core.engine.questions import settle_questions
 from routedeck.core.journal.review_state import latest_review, review_state
-from routedeck.core.problems import Refusal
+from routedeck.core.problems import Problem, Refusal
 from routedeck.core.records import Run
 from routedeck.core.requests import Dispose, Reconcile
 from routedeck.core.rules.endings import UNCERTAIN
 from routedeck.core.rules.readiness import why_not_ready
+from routedeck.core.space import check_not_cleaned
 
 
 async def dispose(means: Means, run: Run, request: Dispose, caller: Caller) -> dict[str, Any]:
@@ -26,28 +29,35 @@ async def dispose(means: Means, run: Run, request: Dispose, caller: Caller) -> d
     act = {"undo": workspace.undo, "apply": workspace.apply}.get(request.how)
 
     def record_fate() -> None:
-        with means.journal.transaction():
-            for one in means.journal.family_of(run.id):
-                if one.thread_id == run.thread_id:
-                    means.journal.change("run.disposed", runs.find(one.id), fate=workspace.fate)
+        runs.update_thread("run.disposed", run, {"fate": workspace.fate})
 
     async def carry_out() -> dict[str, Any]:
         # Checked only now, since the run may have been set to work meanwhile.
         _check_disposable(latest := runs.free(run.id), request.how)
-        # Taking back an undo only restores what the user had, so nothing stands against it.
-        is_new = latest.worktree and latest.fate in (None, "discarded")
-        if request.how == "apply" and is_new and not request.force:
-            _check_ready(means, latest, request.id)
         with runs.reserved(run.id), runs.slots.seize(run.id, folder):
+            # Taking back an undo only restores what the user had, so nothing stands against it.
+            is_new = latest.worktree and latest.fate in (None, "discarded")
+            if request.how == "apply" and is_new and not request.force:
+                await runs.diffs.refresh(latest, caller)
+                _check_ready(means, runs.find(latest.id), request.id)
             await runs.release(run)
             outcome = await asyncio.to_thread(
                 act or partial(workspace.discard, force=request.force)
             )
             means.journal.arrears.record(record_fate)
+            with contextlib.suppress(Problem, OSError, sqlite3.Error):
+                await runs.diffs.refresh(runs.find(latest.id), caller)
         return {"id": run.id, **outcome._asdict()}
 
     # Once files move, the record must follow, whatever becomes of the request.
     return await asyncio.shield(carry_out())
+
+
+async def refresh(means: Means, run: Run, caller: Caller) -> None:
+    """Bring edits by hand in a finished run's worktree into its diff."""
+    if not run.active:
+        with means.runs.reserved(run.id):
+            await asyncio.shield(means.runs.diffs.refresh(run, caller))
 
 
 async def reconcile(means: Means, run: Run, request: Reconcile, caller: Caller) -> Run:
@@ -79,6 +89,7 @@ def _check_ready(means: Means, run: Run, name: str) -> None:
 def _check_disposable(run: Run, how: str) -> None:
     if run.active:
         raise Refusal("RUN_IS_ACTIVE", f"{run.id} is working.", f"routedeck wait {run.id}")
+    check_not_cleaned(run)
     if how == "apply" and run.changed_files is not None and run.kind != "changes":
         return  # Its workspace knows whether there is anything to bring back.
     if how != "undo" and not run.worktree:

@@ -39,6 +39,7 @@ def staleness(journal: Reader, home: Home, reviewer: Run) -> Staleness:
     continued = (
         journal.latest_of_thread(subject) != subject.id
         or (subject.started_at or 0) > reviewer.created_at
+        or bool(subject.snapshot and reviewer.seen and reviewer.seen.mark != subject.snapshot)
     )
     changed: list[str] = []
     if reviewer.seen and reviewer.seen.files:

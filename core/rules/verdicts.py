@@ -39,15 +39,19 @@ class Check(Struct, frozen=True):
     """None if it ran out of time."""
     command: Free[str] = ""
     output: Free[str] = ""
+    rewrote: Free[tuple[str, ...]] = ()
+    """Files that the checks changed, so that what they tested is not the snapshot."""
 
     @property
     def passed(self) -> bool:
-        return self.status == 0
+        return self.status == 0 and not self.rewrote
 
     @property
     def outcome(self) -> str:
         if self.status is None:
             return "ran out of time"
+        if self.rewrote and not self.status:
+            return f"does not count, because the checks changed {', '.join(self.rewrote)}"
         return "passed" if self.passed else f"failed with status {self.status}"
 
 

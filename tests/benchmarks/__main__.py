@@ -21,6 +21,7 @@ SECTIONS = {
     "Panes": ("panes",),
     "The harness's files": ("assignments", "long_log"),
     "Turns and plans": ("follow_up", "plans"),
+    "Writers": ("writers",),
     "Tokens and bytes": ("tokens",),
     "Commands": ("commands",),
     "MCP tools": ("mcp",),

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import tempfile
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from routedeck.core.changes.pruning import prune_all
@@ -133,6 +133,7 @@ class Scene:
 
 
 @settings(max_examples=max(25, settings().max_examples // 4))
+@example(True, [], [("by hand", {"t1": "write"}), ("turn", [("command", {"t1": "write"}, {})])])
 @given(st.booleans(), st.lists(IN_A_TURN, min_size=1, max_size=4), st.lists(STEPS, max_size=6))
 def test_no_content_of_the_users_is_beyond_recovery(isolated, first_turn, steps):
     with tempfile.TemporaryDirectory() as base:

@@ -46,7 +46,7 @@ def test_an_edit_between_turns_to_the_same_lines_is_not_the_childs(repo):
 def test_an_unused_store_is_empty_and_stays_absent(repo):
     repo.work.end()
     change = repo.work.change()
-    assert (change.files, repo.work.patch(), repo.work.stamp()) == ((), b"", {})
+    assert (change.files, repo.work.patch()) == ((), b"")
     assert not repo.store.exists()
     repo.turn({"n": "n\n"})
     assert repo.names(repo.work.change(since=change.mark)) == ["n"]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from routedeck.core.changes.checkout import Checkout
 from routedeck.core.changes.objects import FILE_LIMIT
 from routedeck.core.changes.stamps import changed_since, stamp
 from routedeck.core.problems import Problem, Refusal
@@ -48,9 +49,9 @@ def test_git_works_in_the_worktree_and_the_users_repository_gains_nothing(repo):
 def test_apply_merges_and_keeps_the_verdict_fresh(repo):
     place = repo.work.make_worktree(repo.root)
     repo.turn({"a.txt": edited(2)}, place)
-    early = repo.work.stamp()
+    early = Checkout(repo.store, repo.env).stamp()
     repo.turn({"a.txt": edited(2, 5), "src/b.txt": None}, place)
-    verified = repo.work.stamp()
+    verified = Checkout(repo.store, repo.env).stamp()
     write(repo.root, {"a.txt": edited(18)})
     assert repo.work.changed_since(verified) == []
     assert repo.work.apply().kept == []

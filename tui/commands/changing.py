@@ -9,6 +9,8 @@ from routedeck.core import requests
 from routedeck.core.problems import BadInput, Refusal
 from routedeck.core.records import Decision, Run
 from routedeck.core.rules.endings import UNCERTAIN
+from routedeck.core.space import check_not_cleaned
+from routedeck.core.views.rows import RunRow
 from routedeck.tui.commands.parsing import options as opt
 from routedeck.tui.commands.parsing.declaring import Commands, operator
 from routedeck.tui.commands.showing import output, progress
@@ -30,6 +32,9 @@ def diff(
     """Show what a run and its revisions changed."""
     seat = operator(ctx)
     latest = _latest(seat, run)
+    if _was_edited_by_hand(seat, latest):
+        seat.client.request(requests.Refresh(id=run))
+        latest = _latest(seat, run)
     if latest.diff is None:
         hint = "Changes are recorded at the end of a writer's turn, in a git repository."
         raise Refusal("NO_RECORDED_CHANGES", f"No changes of {latest.id} are on record.", hint)
@@ -40,6 +45,7 @@ def diff(
     elif patch and latest.kind != "changes":
         from routedeck.core.changes.workspace import Workspace
 
+        check_not_cleaned(latest)
         if sys.stdout.isatty():
             raise BadInput(
                 "INVALID_INPUT", "--patch writes raw bytes.", "Send it to a file or a pipe."
@@ -135,6 +141,16 @@ def _latest(seat: Operator, name: str) -> Run:
     raise Refusal(
         "UNKNOWN_ASSIGNMENT", f'routedeck has no run "{name}" of its own.', "routedeck runs"
     )
+
+
+def _was_edited_by_hand(seat: Operator, run: Run) -> bool:
+    if not (run.live_worktree and run.scope.writes) or run.active or run.attached_to:
+        return False
+    from routedeck.core.changes.workspace import Workspace
+
+    row = seat.views.find(run.id)
+    is_idle = isinstance(row, RunRow) and row.review_state != "under-review"
+    return is_idle and Workspace(seat.home.changes_folder(run.thread_id), seat.env).has_drifted()
 
 
 def _print_changes(run: Run) -> None:

@@ -1,5 +1,6 @@
-"""Commands that take something back from the record: its text, or an attestation."""
+"""Commands that remove something: the text of work, old snapshots, or an attestation."""
 
+import sys
 from typing import Annotated, Literal
 
 from typer import Context, Option, confirm
@@ -50,6 +51,43 @@ def forget(
     if result["copies"]:
         places = (f"  {copy['where']}" for copy in result["copies"])
         output.remark("\n".join(["Copies may remain in:", *places]), "plain")
+    return None
+
+
+@commands.add("routedeck clean", "routedeck clean --dry-run", "routedeck clean --days 0 --yes")
+def clean(
+    ctx: Context,
+    days: Annotated[
+        int, Option(min=0, help="Keep what undo needs for runs that ended this recently.")
+    ] = requests.KEPT_DAYS,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show what takes space.")] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Also remove unapplied work.")] = False,
+    as_json: opt.Json = False,
+) -> None:
+    """Show what takes space, and free leftover worktrees and old snapshots.
+
+    It asks before unapplied work goes. Every diff stays on record.
+    """
+    from routedeck.core.clock import now
+    from routedeck.tui.display import space
+
+    seat = operator(ctx)
+    result = progress.request(seat, requests.Clean(days=days, dry_run=True), "Measuring")
+    unapplied = tuple(item.id or "" for item in space.items_in(result, "unapplied"))
+    if asks := bool(unapplied and output.can_ask() and not (yes or dry_run)):
+        output.print_paragraphs(space.describe_space(result, now(), planned=True), sys.stderr)
+        yes = confirm("Also remove the work that was never applied?", err=True)
+    if not dry_run:
+        request = requests.Clean(days=days, unapplied=unapplied if yes else ())
+        result = progress.request(seat, request, "Cleaning")
+    if as_json:
+        return output.print_json(result)
+    if not asks:
+        output.print_paragraphs(space.describe_space(result, now(), planned=dry_run))
+    if not dry_run:
+        print(space.total(result), flush=True)
+    if unapplied and not (yes or asks):
+        output.hint("Unapplied work stays. To remove it too: routedeck clean --yes")
     return None
 
 

@@ -102,6 +102,11 @@ class Acting:
     def stop_engine(self) -> None:
         self._open(confirming.StopDialog(self._console))
 
+    def clean(self) -> None:
+        from routedeck.tui.console.dialogs.clean import CleanDialog
+
+        self._open(CleanDialog(self._console))
+
     def trust(self) -> None:
         self._open(confirming.TrustDialog(self._console, str(self._console.folder)))
 

@@ -10,7 +10,7 @@ def is_open_to(action: str, row: Row | None, views: Views, catalog: Catalog | No
     match action:
         case "delegate" | "probe_all" | "attest" | "review_changes" | "batch":
             return bool(catalog and catalog.routes)
-        case "new_plan" | "setup" | "configure" | "preferences" | "trust":
+        case "new_plan" | "setup" | "configure" | "preferences" | "trust" | "clean":
             return True
         case "stop_engine":
             return views.local.engine_alive()

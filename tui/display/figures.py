@@ -39,8 +39,14 @@ def timestamp(at: int | None) -> str:
 def count(number: int) -> str:
     if number < 1000:
         return str(number)
-    size, unit = (number / 1e6, "M") if number >= 999_500 else (number / 1e3, "k")
-    return f"{size:.1f}{unit}" if size < 9.95 else f"{size:.0f}{unit}"
+    scaled, unit = (number / 1e6, "M") if number >= 999_500 else (number / 1e3, "k")
+    return f"{scaled:.1f}{unit}" if scaled < 9.95 else f"{scaled:.0f}{unit}"
+
+
+def size(number: int) -> str:
+    units = (("GB", 10**9), ("MB", 10**6), ("kB", 10**3))
+    unit, scale = next((pair for pair in units if number >= pair[1]), units[-1])
+    return f"{number / scale:.{int(0 < number < 10 * scale)}f} {unit}"
 
 
 def dollars(amount: float) -> str:

@@ -19,13 +19,14 @@ async def check_for_review(
     just_ran: bool,
 ) -> Sequence[Check]:
     """Raises if a check cannot start or is not allowed, so that no reviewer is paid for it."""
-    reuse = await runs.checks.reusable(subject, caller, just_ran=just_ran)
+    reuse = runs.checks.reusable(subject, just_ran=just_ran)
     known = {check.command for check in reuse}
     due = [command for command in commands if command not in known]
     untyped = [command for command in due if command not in typed]
     await runs.checks.require_approval(subject, "checks", untyped, caller)
-    # A check may write, and what it writes must not end up in another writer's diff.
-    folder = await runs.lock_for(subject, caller) if due else None
+    # What a check writes outside a copy must not end up in another writer's diff.
+    in_a_copy = subject.snapshot and not subject.live_worktree
+    folder = await runs.lock_for(subject, caller) if due and not in_a_copy else None
     with runs.slots.claim(review_id, "", (), folder) as granted:
         await granted.wait()
         results = await runs.checks.run_checks(

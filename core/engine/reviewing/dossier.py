@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
+from routedeck.core.changes.checkout import Checkout
 from routedeck.core.changes.stamps import stamp
 from routedeck.core.changes.workspace import Workspace
 from routedeck.core.engine.callers import Caller
@@ -57,11 +58,16 @@ class Dossier:
         self.review = with_terms(means.journal, review)
 
     async def for_reviewer(
-        self, subject: Run, earlier: Run | None, checks: Sequence[Check], summary: str | None
+        self,
+        subject: Run,
+        checkout: Checkout | None,
+        earlier: Run | None,
+        checks: Sequence[Check],
+        summary: str | None,
     ) -> tuple[str, Seen]:
         """The brief, and the state of the files that it speaks of."""
         since = earlier.seen.mark if earlier and earlier.seen else None
-        diff, seen = await asyncio.to_thread(self._changes, subject, since)
+        diff, seen = await asyncio.to_thread(self._changes, subject, checkout, since)
         unchanged = (
             earlier and earlier.subject == subject.id and earlier.seen and earlier.seen.whole
         )
@@ -93,12 +99,15 @@ class Dossier:
         )
         return revision_brief(work, verdict, writes=subject.scope.writes)
 
-    def _changes(self, subject: Run, since: str | None) -> tuple[str | None, Seen]:
+    def _changes(
+        self, subject: Run, checkout: Checkout | None, since: str | None
+    ) -> tuple[str | None, Seen]:
         if subject.diff is None:
             return None, Seen()
         if subject.kind == "changes":
-            return "" if since else subject.diff, Seen(mark="recorded", files=stamp(subject.files))
+            seen = Seen(mark=subject.snapshot or "recorded", files=stamp(subject.files))
+            return "" if since else subject.diff, seen
         workspace = Workspace(self._means.home.changes_folder(subject.thread_id), self._caller.env)
         change = workspace.change(since=since)
         diff = self._journal.masker.mask(change.diff)
-        return diff, Seen(mark=change.mark, files=workspace.stamp())
+        return diff, Seen(mark=change.mark, files=checkout.stamp() if checkout else {})

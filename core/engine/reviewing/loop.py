@@ -1,5 +1,6 @@
 """One review, cycle by cycle."""
 
+import asyncio
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -19,10 +20,12 @@ from routedeck.core.engine.reviewing.dossier import Dossier, answer_of, verdict_
 from routedeck.core.problems import Problem, Refusal
 from routedeck.core.records import Cycle, Pin, Review, Route, Routing, Run, Scope
 from routedeck.core.rules import briefs
+from routedeck.core.rules.endings import CANCELLED
 from routedeck.core.rules.providers import independent
 from routedeck.core.rules.stops import decide, why_stopped
 from routedeck.core.rules.tasks import Task
 from routedeck.core.rules.verdicts import Check
+from routedeck.core.space import check_not_cleaned
 from routedeck.core.text.masks import with_mask_note
 
 
@@ -34,6 +37,7 @@ def check_reviewable(subject: Run) -> None:
     if subject.forgotten or subject.fate in ("undone", "discarded"):
         message = f"The work of {subject.id} was {subject.fate or 'forgotten'}."
         raise Refusal("REVIEW_SUBJECT_EMPTY", message)
+    check_not_cleaned(subject)
     if subject.scope.has_tools and not Path(subject.folder).is_dir():
         message = f"{subject.folder}, where {subject.id} worked, is gone."
         raise Refusal("INVALID_FOLDER", message, "A reviewer needs the files. Restore it.")
@@ -70,15 +74,18 @@ class ReviewLoop(Job):
             self.steps.append(self._subject.id)
 
     async def work(self) -> None:
-        try:
-            if self.steps:
-                await self._await_the_author()
-            while True:
-                number = len(self._review.cycles) + 1
-                reviewer = await self._judge(number)
-                await self._revise(reviewer, number)
-        except _Stopped as stopped:
-            self._stopped = stopped
+        async with self._runs.checkouts.keep(self.thread):
+            try:
+                if self.steps:
+                    await self._await_the_author()
+                while True:
+                    number = len(self._review.cycles) + 1
+                    reviewer = await self._judge(number)
+                    await self._revise(reviewer, number)
+            except _Stopped as stopped:
+                self._stopped = stopped
+            finally:
+                await asyncio.shield(self._end_sessions_in_the_copy())
 
     def close(self, cut_off_by: Problem | None) -> None:
         stop, why = self._stopped.code, cut_off_by or self._stopped.why
@@ -88,6 +95,13 @@ class ReviewLoop(Job):
                 verdict = verdict_of(self._journal, self._runs.find(self._review.cycles[-1].review))
                 asked = "\n".join(verdict.clarifications or [verdict.summary]) if verdict else ""
                 put_question(self._journal, self.id, "clarification", asked)
+
+    async def _end_sessions_in_the_copy(self) -> None:
+        """Before the copy goes to other work."""
+        for worker in list(self._runs.workers.values()):
+            if worker.run.review == self.id and worker.run.checkout:
+                await self._runs.cancel(worker.run, self._interrupted_by or CANCELLED)
+                await self._runs.release(worker.run)
 
     async def _await_the_author(self) -> None:
         self._subject = subject = await self._runs.finished(self._subject.id)
@@ -106,6 +120,9 @@ class ReviewLoop(Job):
                 budget=self._review.budget,
             )
             await self._qualify(choice)
+            if not self._just_checked:
+                await self._runs.diffs.refresh(self._subject, self.caller)
+                self._subject = self._runs.find(self._subject.id)
             checks = await self._run_checks()
             summary = await self._compact(number) if self._review.compact and number > 1 else None
             cycle = Cycle(review="", independent=False, checks=tuple(one.status for one in checks))
@@ -146,11 +163,21 @@ class ReviewLoop(Job):
         route = choice.selection(self._journal).chosen().route
         if earlier and not self._can_go_on(earlier, route):
             earlier = None
-        brief, seen = await self._dossier.for_reviewer(self._subject, earlier, checks, summary)
+        subject, env = self._subject, self.caller.env
+        checkout, _ = await self._runs.checkouts.prepare(subject, env, dependencies=False)
+        brief, seen = await self._dossier.for_reviewer(subject, checkout, earlier, checks, summary)
+        copy = checkout and not checkout.is_worktree and checkout.place_of(Path(subject.scope.cwd))
         authors = choice.demand.authors
         with self._journal.transaction():
             run = self._launch(
-                "review", label, brief, choice, earlier, checks=tuple(checks), seen=seen
+                "review",
+                label,
+                brief,
+                choice,
+                earlier,
+                checks=tuple(checks),
+                seen=seen,
+                checkout=str(copy) if copy else None,
             )
             if new:
                 self._change("review.cycle", cycles=(*cycles, new))

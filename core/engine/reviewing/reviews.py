@@ -1,11 +1,12 @@
 """Starts reviews: of a run, of a run that is yet to finish, or of changes made elsewhere."""
 
-import asyncio
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from routedeck.core.changes.history import range_change, working_tree_change
+from routedeck.core.changes.capturing import capture_change
+from routedeck.core.changes.diffs import Change
 from routedeck.core.choosing import Choice
 from routedeck.core.clock import now
 from routedeck.core.engine.callers import Caller
@@ -18,6 +19,7 @@ from routedeck.core.engine.originals import originals_of
 from routedeck.core.engine.questions import settle_questions
 from routedeck.core.engine.reviewing.dossier import answer_of, requests_of, with_terms
 from routedeck.core.engine.reviewing.loop import ReviewLoop, check_reviewable
+from routedeck.core.engine.worktrees import new_work
 from routedeck.core.problems import BadInput, Refusal
 from routedeck.core.records import Question, Review, Route, Routing, Run, Scope
 from routedeck.core.requests import (
@@ -90,18 +92,29 @@ class Reviews:
         scope = checked_scope(Scope(cwd=request.cwd))
         terms = replace(request.terms, cycles=1, probe=request.probe)
         self._check_terms(terms, scope, caller)
-        folder = Path(scope.cwd)
-        if request.revisions:
-            change = await asyncio.to_thread(range_change, folder, request.revisions, caller.env)
-        else:
-            change = await asyncio.to_thread(working_tree_change, folder, caller.env)
+        run_id = new_id(self._journal, "changes")
+        work = self._means.home.changes_folder(run_id)
+        capture = partial(capture_change, work, Path(scope.cwd), request.revisions, caller.env)
+        with self._runs.reserved(run_id):
+            async with new_work(work, capture) as change:
+                return self._of_captured(run_id, change, request, terms, caller)
+
+    def _of_captured(
+        self,
+        run_id: str,
+        change: Change,
+        request: ReviewChanges,
+        terms: ReviewTerms,
+        caller: Caller,
+    ) -> Review:
+        scope = checked_scope(Scope(cwd=request.cwd))
         name = request.revisions or "working tree"
         if not change.files:
             raise Refusal("REVIEW_SUBJECT_EMPTY", f"There is no change in {name}.")
         task = caller.bound(Task(data_class=request.data_class))
         asked = "Review this change for faults." + "\nIts commits say:\n" * bool(change.log)
         subject = Run(
-            id=new_id(self._journal, "changes"),
+            id=run_id,
             kind="changes",
             state="COMPLETED",
             created_at=now(),

@@ -77,6 +77,7 @@ plan complete PLAN Shipped. --met 1 --met 2
 {ATTEST}
 revoke ATTESTED_ROUTE
 forget RUN
+clean --dry-run
 engine stop
 """.strip().splitlines()
 # These do not end by themselves, and other subjects time them.

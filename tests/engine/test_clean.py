@@ -1,0 +1,72 @@
+"""`clean` frees what is left over or old, and keeps unapplied work unless it is told."""
+
+from pathlib import Path
+
+from routedeck.core.requests import Clean, Dispose, Send, StartReview
+from tests.kit.problems import problem
+
+
+async def written(shop, name, price, **options):
+    await shop.delegate(name, "edit", **options)
+    await (shop.write(price) if price else shop.turn())
+    if not price:
+        await shop.answer()
+    await shop.ended(name)
+    return Path(shop.run(name).folder)
+
+
+def kinds(result):
+    return {item.id: (item.kind, item.freed) for item in result["items"] if item.id}
+
+
+async def test_only_leftovers_go_unasked(shop):
+    await written(shop, "in-place", "new")
+    unapplied = await written(shop, "unapplied", "newer", worktree=True)
+    empty = await written(shop, "empty", None, worktree=True)
+    by_hand = await written(shop, "by-hand", None, worktree=True)
+    (by_hand / "mine").write_text("x")
+    await shop.delegate("working", "edit", worktree=True)
+    await shop.turn()
+
+    assert not any(item.freed for item in (await shop.request(Clean(dry_run=True)))["items"])
+    assert empty.exists()
+    result = await shop.request(Clean())
+    assert kinds(result) == {
+        "in-place": ("recent", False),
+        "unapplied": ("unapplied", False),
+        "by-hand": ("unapplied", False),
+        "empty": ("worktree", True),
+        "working": ("in_use", False),
+    }
+    assert result["freed_bytes"] > 0 and not list(shop.home.folder.rglob("spares"))
+    assert unapplied.exists() and not empty.exists()
+
+    await shop.request(Clean(unapplied=("unapplied", "working")))
+    assert not unapplied.exists() and Path(shop.run("working").folder).exists()
+    # It is recent, so its change is still kept.
+    await shop.request(Dispose(id="unapplied", how="apply"))
+    assert (shop.project / "price").read_text() == "newer"
+
+
+async def test_old_snapshots_go_and_the_diff_stays(shop):
+    await written(shop, "job", "new")
+    assert kinds(await shop.request(Clean(days=0))) == {"job": ("old", True)}
+    assert not list(shop.home.folder.rglob("objects.git")) and "+new" in shop.run("job").diff
+    for request in (
+        Dispose(id="job", how="undo"),
+        StartReview(subject="job"),
+        Send(id="job", prompt="More."),
+    ):
+        assert (await problem(shop.request(request))).reason == "SNAPSHOTS_CLEANED"
+    assert kinds(await shop.request(Clean(days=0))) == {}
+
+
+async def test_the_only_copy_of_an_ignored_file_waits_for_a_yes(shop):
+    (shop.project / ".gitignore").write_text("*.bin\n")
+    place = await written(shop, "job", "new", worktree=True)
+    (place / "model.bin").write_text("weights")
+    (kept,) = (await shop.request(Dispose(id="job", how="discard")))["kept"]
+    assert kinds(await shop.request(Clean(days=0))) == {"job": ("unapplied", False)}
+    assert Path(kept).exists()
+    await shop.request(Clean(days=0, unapplied=("job",)))
+    assert not Path(kept).exists()

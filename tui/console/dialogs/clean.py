@@ -1,0 +1,52 @@
+"""Shows what takes space in the home, and frees it."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from routedeck.core.clock import now
+from routedeck.core.requests import Clean, Request
+from routedeck.tui.console.dialogs.confirming import Confirmation
+from routedeck.tui.console.widgets.deliberate import Offer
+from routedeck.tui.display import space
+from routedeck.tui.display.text import Paragraph
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.operating import OperatorConsole
+
+
+class CleanDialog(Confirmation):
+    def __init__(self, console: "OperatorConsole") -> None:
+        super().__init__(console, "Free disk space?", "free it")
+        self._survey: dict[str, Any] = {"items": []}
+        self._unapplied: tuple[str, ...] = ()
+
+    def on_mount(self) -> None:
+        self.call_later(
+            self._start, partial(self._seat.client.request, Clean(dry_run=True)), self._show
+        )
+
+    def request(self) -> Request:
+        return Clean(unapplied=self._unapplied)
+
+    def preview(self) -> Sequence[Paragraph]:
+        return space.describe_space(self._survey, now(), planned=True)
+
+    def accepted(self, result: dict[str, Any]) -> None:
+        self._deck.look()
+        self._deck.tell(space.total(result))
+
+    def _show(self, survey: dict[str, Any]) -> None:
+        self._survey, self.in_flight = survey, False
+        if not self.is_active:
+            return
+        self.changed()
+        keys = self._deck.keymap.keys
+        offers = [Offer(keys["yes"], self._verb, self.send)]
+        if space.items_in(survey, "unapplied"):
+            offers.append(Offer(keys["yes_to_all"], "with the unapplied work", self._free_all))
+        self.offer(offers)
+
+    def _free_all(self) -> None:
+        self._unapplied = tuple(item.id or "" for item in space.items_in(self._survey, "unapplied"))
+        self.send()

@@ -1,0 +1,63 @@
+"""What takes space in the home, and what `clean` does with it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import convert
+
+from routedeck.core.space import FREED, SpaceItem, SpaceKind
+from routedeck.tui.display import figures
+from routedeck.tui.display.text import Paragraph, Span, Tone, span
+
+_LABELS: dict[SpaceKind, str] = {
+    "spares": "Spare copies for new worktrees",
+    "worktree": "Leftover worktrees",
+    "old": "Snapshots of old runs",
+    "unapplied": "Work that was never applied",
+    "recent": "Snapshots of recent runs, for undo",
+    "in_use": "Work under way or undecided",
+    "contents": "File contents that snapshots share",
+    "sessions": "Agents' sessions and images",
+    "journal": "The journal and settings",
+}
+_WIDTH = 8
+
+
+def items_in(result: Mapping[str, Any], kind: SpaceKind) -> list[SpaceItem]:
+    return [item for item in convert(result["items"], list[SpaceItem]) if item.kind == kind]
+
+
+def describe_space(result: Mapping[str, Any], now: int, *, planned: bool) -> list[Paragraph]:
+    """A line for each kind, and for each piece of unapplied work. `planned` is for a dry run."""
+    lines = []
+    for kind, label in _LABELS.items():
+        if not (items := items_in(result, kind)):
+            continue
+        runs = f" ({figures.plural(len(items), 'run')})" if items[0].id else ""
+        if kind == "unapplied":
+            lines.append(_line(sum(item.bytes for item in items), label + runs, "warn"))
+            lines += (_unapplied(item, now) for item in items)
+            continue
+        goes = kind in FREED if planned else any(item.freed for item in items)
+        fate = ("  to be freed" if planned else "  freed") if goes else ""
+        lines.append(_line(sum(item.bytes for item in items), label + runs, "plain", fate))
+    return lines
+
+
+def total(result: Mapping[str, Any]) -> str:
+    freed, left = figures.size(result["freed_bytes"]), figures.size(result["bytes"])
+    return f"Freed {freed}. The home now takes {left}."
+
+
+def _unapplied(item: SpaceItem, now: int) -> Paragraph:
+    facts = ["not on record"] if item.finished_at is None else []
+    if item.files:
+        facts.append(figures.plural(item.files, "file"))
+    if item.finished_at:
+        facts.append(figures.moment(item.finished_at, now))
+    return _line(item.bytes, f"  {item.id} · {' · '.join(facts)}", "dim", "  freed" * item.freed)
+
+
+def _line(size: int, label: str, tone: Tone, fate: str = "") -> Paragraph:
+    lead = [Span(f"{figures.size(size):>{_WIDTH}}  ", "dim")]
+    return Paragraph([span(label, tone), Span(fate, "ok")], lead)
