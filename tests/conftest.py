@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 pytest_plugins = [
     "tests.kit.host",
     "tests.kit.model_server.fixture",
+    "tests.kit.old_version",
     "tests.kit.real",
     "tests.kit.sandbox",
     "tests.kit.terminal",

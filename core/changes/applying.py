@@ -34,10 +34,15 @@ def apply(store: Store) -> Outcome:
     if state.isolated and state.fate in (None, "discarded"):
         _apply_worktree(store)
         return Outcome([], _release(store))
-    if not state.undone:
+    if state.undone:
+        _take_back_undo(store)
+    elif state.fate == "undone":  # By 0.3.0, which kept no note of what an undo did.
+        state.landed = [_write(store, edits.total(state.standing, store.objects))]
+        state.fate = "applied"
+        store.save()
+    else:
         message = "Its changes are in your files already."
         raise Refusal("ALREADY_SETTLED" if state.isolated else "NO_WORKTREE", message)
-    _take_back_undo(store)
     return Outcome([], [])
 
 
@@ -77,13 +82,14 @@ def discard(store: Store, *, force: bool) -> Outcome:
             store.worktree,
             names,
         )
+    kept = []
     if state.in_worktree:
         recording.close_turn(store, by_hand)
         state.fate = "discarded"
     else:
-        recording.note_ignored(store, by_hand)
+        kept = set_aside(store, {name for name in by_hand if not is_cache_file(name)})
     store.save()
-    return Outcome([], _release(store))
+    return Outcome([], kept + _release(store))
 
 
 def roll_back(store: Store) -> None:

@@ -13,6 +13,7 @@ from routedeck.core.changes.listing import parents
 from routedeck.core.changes.objects import Entry
 from routedeck.core.changes.snapshotter import lenders_of
 from routedeck.core.changes.store import Store
+from routedeck.core.changes.upgrading import old_worktree_snapshot
 from routedeck.core.changes.writing import shelve
 from routedeck.core.rules.key_files import named_as_key_file
 
@@ -121,10 +122,13 @@ def look(store: Store) -> Turn:
 
 def edits_by_hand(store: Store) -> Turn:
     """What has changed in the worktree since it was last seen."""
-    # After a later turn in the user's folder, the snapshot is of that.
-    if not (store.state.isolated and store.worktree.is_dir()):
+    if not store.worktree.is_dir():
         return {}
-    return store.snapshotter(store.worktree).advance(store.snapshot)
+    if store.state.isolated:
+        return store.snapshotter(store.worktree).advance(store.snapshot)
+    # 0.3.0 left an applied worktree if it held such edits. Later turns were in the user's folder.
+    snapshot = old_worktree_snapshot(store.folder, store.state.turns, store.objects)
+    return store.snapshotter(store.worktree).advance(snapshot)
 
 
 def record_edits_by_hand(store: Store) -> None:

@@ -26,7 +26,7 @@ from routedeck.core.changes.shared_store import (
 )
 from routedeck.core.changes.snapshots import Snapshot
 from routedeck.core.changes.snapshotter import Snapshotter
-from routedeck.core.changes.upgrading import snapshot_of_format_1
+from routedeck.core.changes.upgrading import old_snapshot, old_worktree_snapshot
 from routedeck.core.digests import digest
 from routedeck.core.problems import Problem
 
@@ -41,6 +41,8 @@ class Undone(Struct):
 
 
 class State(Struct, kw_only=True):
+    """Stored by its field names, which tests/changes/stored-names.txt pins."""
+
     root: bytes = b""
     """The user's repository. Empty until the first turn or the worktree."""
     hash_name: str = ""
@@ -159,7 +161,9 @@ class Store:
             return self.shared.load(state.snapshot)
         if state.shared:
             return self.shared.load_latest()
-        return snapshot_of_format_1(self.folder, state.turns if state.isolated else None)
+        if state.isolated:
+            return old_worktree_snapshot(self.folder, state.turns, self.objects)
+        return old_snapshot(self.folder, state.home, state.standing, self.objects)
 
     def snapshotter(
         self, root: Path | None = None, objects: Objects | None = None, budget: int = READ_LIMIT
