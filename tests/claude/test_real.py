@@ -23,6 +23,7 @@ from routedeck.core.config.backends import ClaudeSettings
 from tests.contract.rig import KEY, Turn, bench_fixture, contents
 from tests.contract.rigs.claude import RIGS, allow_everything, plant_hook
 from tests.kit.claude import add_json, add_to, environment
+from tests.kit.files import put
 from tests.kit.model_server import SERVED_MODEL, Call, Reply, calling
 from tests.kit.problems import problem
 from tests.kit.real import installed
@@ -240,3 +241,16 @@ def test_the_command_probes_delegates_and_keeps_a_broken_reply_out(sandbox, mode
     run = sandbox.json("delegate", "What does bird.txt say?")
     assert (run["route"], run["output"]) == ("claude", "It says heron")
     assert run["evidence_id"]
+
+
+async def test_a_search_of_an_additional_directory_passes_over_key_files(bench, tmp_path):
+    keys = dict.fromkeys([".env", "sub/prod.env", "A.PEM"], "bird: hidden-heron")
+    put(tmp_path / "other", keys | {"plain.txt": "bird: plain-plover"})
+    rules = {"additionalDirectories": [str(tmp_path / "other")]}
+    add_json(bench.home / ".claude/settings.json", permissions=rules)
+    places = (tmp_path / "other", tmp_path)
+    bench.server.script = calling(*(bench.rig.grep("bird", place) for place in places))
+    await bench.ask()
+    found, refused = bench.server.requests[-1].results
+    assert ("plain-plover" in found, "plain-plover" in refused) == (True, False)
+    assert "hidden-heron" not in sent(bench)
