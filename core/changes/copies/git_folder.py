@@ -26,7 +26,7 @@ def create(original: Repository, place: Path) -> None:
     remove(own)
     for folder in ("objects/info", "refs", "info"):
         (own / folder).mkdir(parents=True)
-    (own / "objects/info/alternates").write_text(quoted(original.path("objects")) + "\n")
+    (own / "objects/info/alternates").write_bytes(_alternate(original.path("objects")) + b"\n")
     (own / "config").write_bytes(_config(original))
     branch = git.line("symbolic-ref", "--quiet", "HEAD", ok=(0, 1))
     (own / "HEAD").write_bytes(os.fsencode(f"ref: {branch}\n" if branch else f"{original.head}\n"))
@@ -57,6 +57,11 @@ def archive(place: Path, target: Path) -> None:
         own.rename(target / ".git")
     else:
         remove(own)
+
+
+def _alternate(objects: Path) -> bytes:
+    """Quoted only where it must be, since other programs, such as opencode, read no quotes."""
+    return quoted(objects).encode() if b"\n" in bytes(objects) else bytes(objects)
 
 
 def _config(original: Repository) -> bytes:
