@@ -82,7 +82,7 @@ def layout(store: Store) -> relocation.Copy:
 def relocate(store: Store, selection: Selection) -> None:
     """Makes the copied environments point at the worktree."""
     written = relocation.relocate(
-        layout(store), selection.ignored, {**store.env, **store.given_env}
+        layout(store), selection.wanted.files, selection.ignored, {**store.env, **store.given_env}
     )
     coverage = store.snapshot.coverage
     covered = {name for name in written if not coverage.is_skipped(name)}

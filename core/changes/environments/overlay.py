@@ -4,8 +4,10 @@ It sees the interpreter's packages, and what is installed later goes into the ve
 """
 
 import os
+import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from routedeck.core.changes.environments.rewriting import join_script, read, split_script
@@ -17,6 +19,7 @@ from routedeck.core.changes.environments.site_packages import (
 
 SHARED_FILE = "0-routedeck-shared.pth"
 _MAX_SCRIPT_BYTES = 1 << 16
+_PYTHON_SCRIPT = re.compile(rb"#!.*?(python|pypy)", re.DOTALL)
 
 
 def make_overlay(python: Interpreter, prefix: Path, env: Mapping[str, str]) -> None:
@@ -39,7 +42,7 @@ def make_overlay(python: Interpreter, prefix: Path, env: Mapping[str, str]) -> N
         if installed.editable:
             shutil.copytree(installed.folder, site / installed.folder.name, dirs_exist_ok=True)
     for folder in dict.fromkeys(python.script_folders):
-        for script in folder.glob("*"):
+        for script in _python_scripts(folder):
             _take_script(script, python, scripts, env)
 
 
@@ -51,13 +54,22 @@ def _with_absolute_paths(file: Path) -> str:
     return "".join(f"{line if line.startswith(code) else file.parent / line}\n" for line in lines)
 
 
+def _python_scripts(folder: Path) -> Iterator[Path]:
+    """Reads only the start of each file, since /usr/bin has thousands."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(OSError):
+                if entry.is_file() and entry.stat().st_size <= _MAX_SCRIPT_BYTES:
+                    with open(entry, "rb", buffering=0) as file:
+                        if _PYTHON_SCRIPT.match(file.read(1024)):
+                            yield Path(entry)
+
+
 def _take_script(script: Path, python: Interpreter, scripts: Path, env: Mapping[str, str]) -> None:
     """A script such as pytest names its interpreter, and would pass the venv by."""
     target = scripts / script.name
-    if target.exists() or not script.is_file() or script.stat().st_size > _MAX_SCRIPT_BYTES:
-        return
     parts = split_script(read(script))
-    if not parts or Path(parts[0]).resolve() != python.program.resolve():
+    if target.exists() or not parts or Path(parts[0]).resolve() != python.program.resolve():
         return
     # One that the user's PATH does not lead to, directly or by a shim, must not come first now.
     found = shutil.which(script.name, path=env.get("PATH", ""))

@@ -6,7 +6,6 @@ files and links that name the old places are then rewritten, and so are the vari
 
 import os
 import re
-import stat
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from routedeck.core.changes.environments.layout import Copy, Notes
 from routedeck.core.changes.environments.moves import Moves
 from routedeck.core.changes.environments.overlay import make_overlay
 from routedeck.core.changes.environments.python_choice import choose_environment, python_on_path
-from routedeck.core.changes.environments.rewriting import named, rewrite_folder
+from routedeck.core.changes.environments.rewriting import links_in, named, rewrite_folder
 from routedeck.core.changes.environments.site_packages import (
     Interpreter,
     ask_interpreter,
@@ -26,34 +25,34 @@ from routedeck.core.changes.environments.site_packages import (
     sites_of,
 )
 from routedeck.core.changes.environments.uv_stamps import renew_stamp
-from routedeck.core.changes.git import Git, at
-from routedeck.core.changes.git_environment import git_variables
-from routedeck.core.changes.scanning import StatKey, scan
+from routedeck.core.changes.git import at
+from routedeck.core.changes.scanning import Listing, scan
 from routedeck.core.rules.key_files import named_as_key_file
 
 __all__ = ["Copy", "check_isolated", "environment", "relocate"]
 
-_PYTHON_MANIFEST = re.compile(
+_MANIFEST = re.compile(
     rb"/(?:pyproject\.toml|setup\.(?:py|cfg)|requirements[^/\0]*\.txt|Pipfile|environment\.ya?ml"
-    rb"|pixi\.toml)\0"
+    rb"|pixi\.toml|Cargo\.toml|pyvenv\.cfg)\0"
 )
-_CARGO_MANIFEST = re.compile(rb"/Cargo\.toml\0")
-_DEPENDENCY_FOLDER = re.compile(rb"/(?:\.venv|venv|env|node_modules)\0")
-_VENV_CONFIG = re.compile(rb"/pyvenv\.cfg\0")
+_DEPENDENCY_FOLDERS = (".venv", "venv", "env", "node_modules")
 # These say where routedeck and the agent programs keep their own state and logins.
 _UNMOVED = re.compile(r"HOME|TMPDIR|(ROUTEDECK|XDG|CLAUDE|CODEX|GROK|GEMINI|QWEN|OPENCODE|DSH)_.*")
 
 
-def relocate(copy: Copy, ignored: Mapping[bytes, StatKey], env: Mapping[str, str]) -> list[bytes]:
-    """Call it on a fresh or updated copy. Returns the names that it wrote or removed there."""
-    tracked, links = _tracked(copy.original, env)
-    projects = _folders_with(_PYTHON_MANIFEST, copy.original, tracked)
-    crates = _folders_with(_CARGO_MANIFEST, copy.root, tracked)
+def relocate(copy: Copy, files: Listing, ignored: Listing, env: Mapping[str, str]) -> list[bytes]:
+    """Call it on a fresh or updated copy. Returns the names that it wrote or removed there.
+
+    `files` is all that was copied, and `ignored` the part of it that may be rewritten.
+    """
+    links = links_in(files)
+    projects, crates, inside = _survey(copy, files, ignored)
+    ignored_links = [at(copy.original, name) for name in links if name in ignored]
     prefix, shared = _python_for(copy.original, projects, env)
 
     moves = copy.moves()
     places = {}
-    for spelling in _outside_folders(copy, prefix, ignored, env):
+    for spelling in _outside_folders(copy, prefix, ignored, ignored_links, env):
         source = spelling.resolve()
         places[source] = outside.place_for(source, copy.private)
         moves.add(source, places[source])
@@ -75,7 +74,6 @@ def relocate(copy: Copy, ignored: Mapping[bytes, StatKey], env: Mapping[str, str
         make_overlay(shared, python, env)
         rewrite_folder(python, python, scan(python).files, moves)
     projects = [Path(moves.path(str(project))) for project in projects]
-    inside = (at(copy.root, name).parent for name in named(ignored, _VENV_CONFIG))
     for folder in {*inside, *places.values(), *filter(None, [python])}:
         extra_sites = shared.sites if shared and folder == python else []
         for path in _adjust_installs(copy, sites_of(folder), extra_sites, projects):
@@ -87,7 +85,7 @@ def relocate(copy: Copy, ignored: Mapping[bytes, StatKey], env: Mapping[str, str
         python=bytes(python) if python else None,
         projects=[*map(bytes, projects)],
         crates=[*map(bytes, crates)],
-        links=links,
+        links=[name for name in links if name not in ignored],
         uses_pnpm=b"node_modules/.modules.yaml" in ignored,
     ).save(copy)
     return rewritten
@@ -121,18 +119,22 @@ def check_isolated(
         refuse_leaks(copy, Notes.load(copy), changed, environment(copy, env), commands)
 
 
-def _tracked(checkout: Path, env: Mapping[str, str]) -> tuple[list[bytes], list[bytes]]:
-    """The names that git tracks or could track, and those of the tracked links."""
-    git = Git.at_root(checkout, git_variables(env))
-    index = git.run("ls-files", "-z", "--stage", "--recurse-submodules")
-    links = re.findall(rb"\x00120000 [^\t]*\t([^\0]*)", b"\0" + index)
-    top = [os.fsencode(path.name) for path in checkout.iterdir()]
-    return [*re.findall(rb"\t([^\0]*)", index), *top], links
-
-
-def _folders_with(manifest: re.Pattern[bytes], root: Path, names: list[bytes]) -> list[Path]:
-    folders = {at(root, name).parent for name in named(names, manifest)}
-    return sorted(folders, key=lambda folder: (len(folder.parts), folder))
+def _survey(
+    copy: Copy, files: Listing, ignored: Listing
+) -> tuple[list[Path], list[Path], list[Path]]:
+    """The original's Python projects, and the copy's crates and venvs, the outermost first."""
+    projects, crates, venvs = {}, [], []
+    for name in sorted(named(files, _MANIFEST), key=lambda name: (name.count(b"/"), name)):
+        folder, _, file = name.rpartition(b"/")
+        if file == b"pyvenv.cfg":
+            venvs += [at(copy.root, folder)] if name in ignored else []
+        elif folder and name in ignored:
+            continue
+        elif file == b"Cargo.toml":
+            crates.append(at(copy.root, folder))
+        else:
+            projects[folder] = at(copy.original, folder)
+    return [*projects.values()], crates, venvs
 
 
 def _python_for(
@@ -149,18 +151,14 @@ def _python_for(
 
 
 def _outside_folders(
-    copy: Copy, prefix: Path | None, ignored: Mapping[bytes, StatKey], env: Mapping[str, str]
+    copy: Copy, prefix: Path | None, ignored: Listing, links: list[Path], env: Mapping[str, str]
 ) -> Iterator[Path]:
     """Dependencies that did not arrive as ignored files of the copy."""
     if prefix:
         name = os.fsencode(os.path.relpath(prefix.resolve(), copy.original))
         if name + b"/pyvenv.cfg" not in ignored and name + b"/conda-meta/history" not in ignored:
             yield prefix
-    linked = [
-        at(copy.original, name)
-        for name in named(ignored, _DEPENDENCY_FOLDER)
-        if stat.S_ISLNK(ignored[name][0])
-    ]
+    linked = [path for path in links if path.name in _DEPENDENCY_FOLDERS]
     folders = [path for path in linked if is_environment(path) or path.name == "node_modules"]
     if (for_uv := Path(env.get("UV_PROJECT_ENVIRONMENT", ""))).is_absolute():
         folders += [for_uv] if is_environment(for_uv) or not for_uv.exists() else []

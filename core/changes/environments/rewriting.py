@@ -14,14 +14,14 @@ from routedeck.core.changes.scanning import StatKey
 
 # Installers and build tools write absolute paths only into these. The rest is never read.
 _GENERATED = re.compile(
-    rb"""/(?:
+    rb"""(?:\.ninja | /(?:
         \.?bin/[^/\0]+
       | (?:site|dist)-packages/(?:[^/\0]+\.(?:py|pth|egg-link) | [^/\0]+/direct_url\.json)
       | node_modules/\.(?:modules\.yaml | pnpm-workspace-state[^/\0]*)
       | pyvenv\.cfg | \.pdm-python
       | CMakeCache\.txt | CMakeFiles/[^\0]+\.(?:cmake|make|txt|d) | CTestTestfile\.cmake
-      | cmake_install\.cmake | Makefile2? | [^/\0]+\.ninja | meson-info/[^/\0]+
-    )(?=\0)""",
+      | cmake_install\.cmake | Makefile2? | meson-info/[^/\0]+
+    ))(?=\0)""",
     re.VERBOSE,
 )
 _MAX_BYTES = 32 << 20
@@ -40,12 +40,16 @@ def named(files: Iterable[bytes], ending: re.Pattern[bytes]) -> list[bytes]:
     return [text[start:end] for start, end in dict.fromkeys(spans)]
 
 
+def links_in(files: Mapping[bytes, StatKey]) -> list[bytes]:
+    is_link = stat.S_ISLNK
+    return [name for name, status in files.items() if is_link(status[0])]
+
+
 def rewrite_folder(
     old: Path, new: Path, files: Mapping[bytes, StatKey], moves: Moves
 ) -> list[bytes]:
     """`new` is a copy of `old`. Returns the names that were replaced or removed."""
-    links = [name for name, status in files.items() if stat.S_ISLNK(status[0])]
-    rewritten = [name for name in links if _rewrite_link(old, new, name, moves)]
+    rewritten = [name for name in links_in(files) if _rewrite_link(old, new, name, moves)]
     for name in named(files, _GENERATED):
         mode, size = files[name][:2]
         if stat.S_ISREG(mode) and size <= _MAX_BYTES and _rewrite_file(at(new, name), moves):

@@ -25,6 +25,12 @@ def shell(command, folder, env):
     return done.stdout.strip()
 
 
+def after(command, folder, env):
+    """The shell's variables once the command has run."""
+    said = shell(f"set -e; {{ {command}; }} >&2; env -0", folder, env)
+    return dict(line.split("=", 1) for line in said.split("\0") if line)
+
+
 class Copied:
     def __init__(self, repo, env, place=AWKWARD):
         self.repo, self.env, self.manifest = repo, env, mirror.Manifest()
@@ -47,7 +53,7 @@ class Copied:
         ignored = {
             name: self.manifest.target[name] for name in os.fsencode(listed).split(b"\0")[:-1]
         }
-        self.rewritten = relocation.relocate(self.copy, ignored, self.env)
+        self.rewritten = relocation.relocate(self.copy, self.manifest.target, ignored, self.env)
 
     @property
     def variables(self):
