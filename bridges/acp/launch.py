@@ -11,6 +11,7 @@ from typing import Any
 from routedeck.bridges import agents
 from routedeck.bridges.acp.modes import merged
 from routedeck.bridges.launching import echo_command
+from routedeck.bridges.shells import write_shell_without_login
 from routedeck.core.backend import Handover, SessionSpec
 from routedeck.core.config.backends import AcpSettings, Mode
 from routedeck.core.config.discovery import expand
@@ -92,6 +93,8 @@ def _environment(
 ) -> dict[str, str]:
     env = {**spec.env, **settings.env}
     env.update(zip(mode.env, filled([*mode.env.values()], values), strict=True))
+    if spec.checkout and mode.shell_env:
+        env[mode.shell_env] = str(write_shell_without_login(Path(values["folder"]), env))
     if settings.password_env:
         env[settings.password_env] = secrets.token_hex(16)
     for variable, ours in mode.json_env.items():

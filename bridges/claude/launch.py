@@ -11,6 +11,7 @@ from routedeck.bridges.claude import project
 from routedeck.bridges.claude.failures import Failures
 from routedeck.bridges.claude.modes import Mode, mode_for
 from routedeck.bridges.launching import echo_command, refuse_unsupported
+from routedeck.bridges.shells import write_exports
 from routedeck.core.backend import Handover, Host, Resume, SessionSpec
 from routedeck.core.config.backends import ClaudeSettings
 from routedeck.core.echo import TOOL_NAME
@@ -68,7 +69,7 @@ def plan_launch(
         argv.append(f"--allowedTools=mcp__probe__{TOOL_NAME}")
     if spec.schema is not None:
         argv.append(f"--json-schema={_schema(spec.schema, failures)}")
-    env = _environment(settings, spec) | _UNATTENDED_ENV
+    env = _environment(settings, spec, host) | _UNATTENDED_ENV
     notes = mode.restricted and spec.tools is None and project.notes(Workspace(spec, host))
     instructions = "\n\n".join(text for text in (spec.persona, notes) if text)
     return Launch(argv, env, mode, session_id, instructions)
@@ -79,7 +80,7 @@ def plan_handover(
 ) -> Handover:
     resume = f"--resume={_earlier(spec.resume, failures)}"
     argv = [*_command(settings, spec, host, mode_for(spec)), resume]
-    return Handover(argv, _environment(settings, spec))
+    return Handover(argv, _environment(settings, spec, host))
 
 
 def _command(settings: ClaudeSettings, spec: SessionSpec, host: Host, mode: Mode) -> list[str]:
@@ -97,10 +98,12 @@ def _command(settings: ClaudeSettings, spec: SessionSpec, host: Host, mode: Mode
     ]
 
 
-def _environment(settings: ClaudeSettings, spec: SessionSpec) -> dict[str, str]:
+def _environment(settings: ClaudeSettings, spec: SessionSpec, host: Host) -> dict[str, str]:
     env = {name: value for name, value in spec.env.items() if not name.startswith(_NOT_INHERITED)}
     if spec.effort:
         env.pop("CLAUDE_CODE_EFFORT_LEVEL", None)  # it outranks the flag
+    if spec.checkout:
+        env["CLAUDE_ENV_FILE"] = str(write_exports(host.folder, env | settings.env))
     return env | settings.env
 
 

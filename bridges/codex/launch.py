@@ -52,6 +52,9 @@ def plan_launch(settings: CodexSettings, spec: SessionSpec, host: Host) -> Launc
     profile = None
     if spec.permission == "full":
         config["sandbox_mode"] = "danger-full-access"
+        if spec.checkout:
+            # The user's startup files would put their own environment before the copy's.
+            config |= {"allow_login_shell": False, "features.shell_snapshot": False}
     else:
         # Tables are merged, so a name that could be guessed could be widened by the user's config.
         profile = f"routedeck-{secrets.token_hex(4)}"

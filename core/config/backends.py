@@ -68,6 +68,8 @@ class Mode(Settings, frozen=True, kw_only=True, omit_defaults=True):
     env: dict[str, str] = {}
     json_env: dict[str, dict[str, Any]] = {}
     """Merged into the JSON object that each variable holds, so the user's own part is kept."""
+    shell_env: Word | None = None
+    """The variable that names its shell, if it takes PATH from a login shell."""
     files: dict[Inside, str] = {}
     links: dict[Inside, Word] = {}
     """Made in the run's private folder: a file with that text, or a link to that place."""

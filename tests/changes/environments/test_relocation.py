@@ -4,7 +4,6 @@ import base64
 import hashlib
 import json
 import os
-import sys
 from pathlib import Path
 from urllib.parse import quote
 
@@ -15,13 +14,17 @@ from hypothesis import strategies as st
 from routedeck.core.changes.environments.moves import Moves
 from routedeck.core.problems import Refusal
 from tests.changes.environments.copies import Copied, shell
+from tests.changes.environments.venvs import (
+    CODE,
+    PYTHON,
+    SITE,
+    SOURCE,
+    VERSION,
+    editable,
+    script,
+    venv,
+)
 from tests.changes.repos import Repo, on_disk, write
-
-PYTHON = Path(sys.executable).resolve()
-VERSION = "{}.{}".format(*sys.version_info)
-SITE = f"lib/python{VERSION}/site-packages"
-SOURCE = "src/shop/__init__.py"
-CODE = "def main(): print(__file__)\n"
 
 
 @pytest.fixture
@@ -33,25 +36,6 @@ def repo(tmp_path):
     )
     repo.env |= {"PATH": os.defpath, "PYTHONDONTWRITEBYTECODE": "1"}
     return repo
-
-
-def script(path, interpreter):
-    write(path.parent, {path.name: f"#!{interpreter}\nimport shop\nshop.main()\n"})
-    path.chmod(0o755)
-
-
-def venv(prefix, files):
-    config = f"home = {PYTHON.parent}\ninclude-system-site-packages = false\n"
-    write(prefix, {"pyvenv.cfg": config})
-    write(prefix / SITE, {"library.py": "", **files})
-    script(prefix / "bin/shop", prefix / "bin/python")
-    for name in ("python", "python3"):
-        (prefix / "bin" / name).symlink_to(PYTHON)
-    return prefix
-
-
-def editable(prefix, project):
-    return venv(prefix, {"__editable__.shop.pth": f"{project}/src\n"})
 
 
 def active(repo, prefix):
