@@ -10,6 +10,8 @@ from msgspec import Meta, Struct, to_builtins
 from msgspec.structs import replace
 
 from routedeck.core.digests import digest
+from routedeck.core.rules.file_diffs import LeftOut
+from routedeck.core.rules.findings import Finding
 from routedeck.core.rules.permissions import Permission
 from routedeck.core.rules.providers import independent
 from routedeck.core.rules.readiness import CheckState
@@ -202,6 +204,21 @@ class Seen(Struct, frozen=True, kw_only=True, omit_defaults=True):
     whole: bool = True
     """False if it got a summary of the answer."""
     turns: int = 0
+    changed_files: int | None = None
+    left_out: tuple[LeftOut, ...] = ()
+    parts: int = 1
+    """How many requests the diff took."""
+
+
+class OwnChanges(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The range that the user's own changes were taken from. Empty for the working tree."""
+
+    commit: str | None = None
+    """The last."""
+    commits: int | None = None
+    growing_range: str | None = None
+    """The range that will hold these commits and those that follow them."""
+    warning: str | None = None
 
 
 class Failover(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -297,6 +314,9 @@ class Run(Record, frozen=True, kw_only=True):
     failovers: tuple[Failover, ...] = ()
     files: Free[tuple[str, ...]] = ()
     """The absolute paths of what its thread has changed, up to and with this run."""
+    ignored: Free[tuple[LeftOut, ...]] = ()
+    """What its commands did to ignored files, which are not in the diff."""
+    own_changes: Free[OwnChanges | None] = None
     diff: Free[str | None] = None
     """The same change, masked, for reading. None outside a git repository."""
     changed_files: int | None = None
@@ -309,6 +329,8 @@ class Run(Record, frozen=True, kw_only=True):
     """How a person reconciled it."""
     decision_note: Free[str | None] = None
     verdict: Free[Verdict | None] = None
+    other_findings: Free[tuple[Finding, ...]] = ()
+    """What reviewers found in a cycle that ended without a verdict."""
     checks: Free[tuple[Check, ...]] = ()
     """The latest results of its checks. A reviewer's are those that it was shown."""
     check_commands: Free[tuple[str, ...] | None] = None
@@ -364,6 +386,8 @@ class Run(Record, frozen=True, kw_only=True):
 class Cycle(Struct, frozen=True, kw_only=True, omit_defaults=True):
     review: str
     independent: bool
+    earlier: tuple[str, ...] = ()
+    """Its reviewers' runs before the last: for other parts, or with a reply that was restated."""
     declared: str | None = None
     decision: str | None = None
     revise: str | None = None

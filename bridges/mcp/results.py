@@ -67,6 +67,7 @@ def circumstances(run: Run, row: RunRow) -> Json:
         "message": run.message or (row.known_by if unsettled else None),
         "forgotten": run.forgotten or None,
         "changed_files": run.changed_files,
+        "ignored_files": run.ignored or None,
         "worktree": row.worktree if run.scope.writes else None,
         **readiness(row),
     }
@@ -106,6 +107,7 @@ def verdict_of(verdict: Verdict | None) -> Json | None:
 def delegation(run: Run, row: RunRow, offset: int = 0) -> Json:
     answer = answer_of(run)
     text, rest = page_of(answer, offset)
+    verdict = run.verdict if run.kind == "review" else read_verdict(answer, [run.prompt])
     avoided = run.routing.avoid
     apart = {"independent": run.kept_away, "avoidedProvider": avoided}
     return {
@@ -116,7 +118,7 @@ def delegation(run: Run, row: RunRow, offset: int = 0) -> Json:
         "text": text,
         "total_chars": len(answer),
         "next_offset": rest,
-        "verdict": None if offset else verdict_of(run.verdict or read_verdict(answer)),
+        "verdict": None if offset else verdict_of(verdict),
         "independence": apart if avoided else None,
         "failovers": run.failovers or None,
         "evidence_id": run.evidence_id,

@@ -1,8 +1,10 @@
 """Reviews: the loop of `orchestrator_iterate`, and the single one of `orchestrator_delegate`."""
 
+from msgspec import to_builtins
+
 from routedeck.bridges.mcp.call import Call
 from routedeck.bridges.mcp.connection import Json
-from routedeck.bridges.mcp.results import read_on, starting, verdict_of
+from routedeck.bridges.mcp.results import page_of_items, read_on, starting, verdict_of
 from routedeck.bridges.mcp.tool import Arguments, Tools, unsupported
 from routedeck.bridges.mcp.vocabulary import Objective, PluginTask, aims
 from routedeck.core.records import Run
@@ -110,6 +112,11 @@ def review(call: Call, row: ReviewRow) -> Json:
         "independent": row.independent,
         "stale": row.stale or None,
         "verdict": verdict_of(row.cycles[-1].verdict) if row.stop and row.cycles else None,
+        "otherFindings": (row.cycles and row.cycles[-1].other_findings) or None,
+        "commits": row.commits,
+        "changedFiles": row.changed_files,
+        "leftOut": page_of_items(map(to_builtins, row.left_out)) or None,
+        "leftOutCount": len(row.left_out) or None,
         "cycles": cycles,
         "maxCycles": row.max_cycles,
         "finalSubject": row.final_subject,

@@ -8,6 +8,7 @@ from routedeck.core.clock import now
 from routedeck.core.engine.diffing import NO_DIFF, changes_of
 from routedeck.core.engine.planning.decisions import close_execution
 from routedeck.core.engine.questions import put_question
+from routedeck.core.engine.reviewing.replies import reading_of
 from routedeck.core.home import Home
 from routedeck.core.journal.reader import Piece
 from routedeck.core.journal.writer import Journal
@@ -15,7 +16,6 @@ from routedeck.core.problems import Problem
 from routedeck.core.records import Approval, Batch, Review, Run, Workflow
 from routedeck.core.rules.batch_results import item_state
 from routedeck.core.rules.endings import CANCELLED, ENGINE_LOST, UNCERTAIN, ending
-from routedeck.core.rules.verdicts import read_verdict
 
 
 def close_turn(
@@ -47,7 +47,7 @@ def close_turn(
             state="QUEUED" if more else state,
             pending=run.pending if more else (),
             output=answer,
-            verdict=read_verdict(answer) if run.kind == "review" else None,
+            verdict=reading_of(journal, run, answer).verdict if run.kind == "review" else None,
             seal=journal.seal_of(run),
             finished_at=None if more else now(),
             reason=problem and problem.reason,

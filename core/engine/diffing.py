@@ -17,7 +17,7 @@ from routedeck.core.journal.arrears import Arrears
 from routedeck.core.problems import Problem
 from routedeck.core.records import Run
 
-NO_DIFF = {"changed_files": None, "diff": None, "snapshot": None}
+NO_DIFF = {"changed_files": None, "diff": None, "snapshot": None, "ignored": ()}
 """An earlier turn's diff must not pass for the whole change, nor be the ground for an undo."""
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 4.0
@@ -32,7 +32,8 @@ def changes_of(workspace: Workspace) -> dict[str, Any]:
 def change_fields(change: Change) -> dict[str, Any]:
     files = tuple(str(file) for file in change.files)
     fields = {"files": files, "changed_files": len(files), "diff": change.diff}
-    return fields | {"snapshot": change.mark}
+    ignored = tuple(file for file in change.left_out if file.reason == "ignored")
+    return fields | {"snapshot": change.mark, "ignored": ignored}
 
 
 @dataclass

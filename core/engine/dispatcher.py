@@ -246,7 +246,7 @@ class Dispatcher:
             fields |= {"continues": continues.id, "thread": continues.thread_id}
             fields |= {
                 name: getattr(continues, name)
-                for name in ("session_id", "files", "changed_files", "diff", "snapshot")
+                for name in ("session_id", "files", "changed_files", "diff", "snapshot", "ignored")
             }
         run = Run(
             state="PLANNED" if plan_only else "QUEUED",

@@ -118,6 +118,7 @@ def restate_prompt(reading: Reading, criteria: int) -> str:
         " ".join(["Restate your verdict. Your last reply cannot be used as it is.", *problems]),
         "Do not review again, and quote nothing. Include every finding of that reply, with its "
         "detail word for word.",
+        quoted("your-findings", "\n".join(_listed(reading.findings))) if reading.findings else None,
         HOW_TO_DECLARE,
         _EACH_CRITERION if criteria else None,
     )

@@ -26,6 +26,9 @@ def review_row(
     runs |= {run.id: run for run in reviewers if run}
     last = runs.get(review.cycles[-1].review) if review.cycles and not review.active else None
     stale, changed = staleness(journal, home, last) if last and last.verdict else Staleness()
+    shown = runs.get(review.cycles[-1].review) if review.cycles else None
+    seen, own = shown.seen if shown else None, subject.own_changes if subject else None
+    no_diff = bool(seen and seen.mark is None and subject and subject.scope.writes)
     return ReviewRow(
         id=review.id,
         source="local",
@@ -44,7 +47,13 @@ def review_row(
         forgotten=review.forgotten,
         stale=stale,
         changed_since=changed,
-        warnings=("Stale: the work has changed since this verdict.",) * stale,
+        commits=own.commits if own else None,
+        changed_files=seen.changed_files if seen else None,
+        left_out=seen.left_out if seen else (),
+        parts=seen.parts if seen else None,
+        range_warning=own.warning if own else None,
+        warnings=("Stale: the work has changed since this verdict.",) * stale
+        + ("No diff is on record, so the reviewer was sent only the answer.",) * no_diff,
         usage=reduce(add, usages) if usages else None,
         acceptance=review.acceptance,
         max_cycles=review.max_cycles,
@@ -56,13 +65,17 @@ def review_row(
 
 def _cycle_row(runs: dict[str, Run], number: int, cycle: Cycle) -> CycleRow:
     reviewer, reviser = runs.get(cycle.review), runs.get(cycle.revise or "")
+    # Until the cycle is decided, a reviewer's verdict may be on one part only.
+    partial = reviewer and reviewer.seen and reviewer.seen.parts > 1 and not cycle.decision
     return CycleRow(
         cycle=number,
         review=cycle.review,
+        earlier=cycle.earlier,
         reviewed_by=reviewer and reviewer.route.id,
         independent=cycle.independent,
         review_state=reviewer and reviewer.state,
-        verdict=reviewer and reviewer.verdict,
+        verdict=reviewer.verdict if reviewer and not partial else None,
+        other_findings=reviewer.other_findings if reviewer else (),
         declared=cycle.declared,
         decision=cycle.decision,
         checks=(reviewer and reviewer.checks) or tuple(map(Check, cycle.checks)),

@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from routedeck.core.problems import Refusal
 from routedeck.core.rules.batch_results import ItemResult
+from routedeck.core.rules.file_diffs import LeftOut
+from routedeck.core.rules.findings import Finding
 from routedeck.core.rules.readiness import CheckState, ReviewState, why_not_ready
 from routedeck.core.rules.verdicts import Check, Verdict
 from routedeck.core.text.free_text import Free
@@ -105,6 +107,8 @@ class RunRow(Row, frozen=True, kw_only=True, gc=False):
     batch: str | None = None
     changed_files: int | None = None
     """None where changes are not recorded."""
+    ignored: Free[tuple[LeftOut, ...]] = ()
+    """What its commands did to ignored files."""
     worktree: str | None = None
     fate: str | None = None
     """Of its changes: applied, discarded or undone."""
@@ -136,10 +140,14 @@ class CycleRow(Struct, frozen=True, kw_only=True):
     cycle: int
     review: str
     """The reviewer's run."""
+    earlier: tuple[str, ...] = ()
+    """The runs before it: for other parts of the diff, or with a reply that was restated."""
     reviewed_by: str | None = None
     independent: bool = False
     review_state: str | None = None
     verdict: Verdict | None = None
+    other_findings: Free[tuple[Finding, ...]] = ()
+    """What was found, where there is no verdict."""
     declared: str | None = None
     """Its one word, which outlasts forgetting."""
     decision: str | None = None
@@ -166,6 +174,13 @@ class ReviewRow(Row, frozen=True, kw_only=True, gc=False):
     stale: bool = False
     """The work has changed since the last verdict."""
     changed_since: Free[tuple[str, ...]] = ()
+    commits: int | None = None
+    changed_files: int | None = None
+    """Of the change that was last reviewed, with those that are left out."""
+    left_out: Free[tuple[LeftOut, ...]] = ()
+    """What the reviewer got only the name of."""
+    parts: int | None = None
+    range_warning: Free[str | None] = None
     usage: Usage | None = None
     acceptance: Free[tuple[str, ...]] = ()
     cycles: tuple[CycleRow, ...] = ()
@@ -179,7 +194,7 @@ class ReviewRow(Row, frozen=True, kw_only=True, gc=False):
         """Its runs in order, each with its cycle. The subject's is 0."""
         steps = {self.subject: 0}
         for cycle in self.cycles:
-            steps |= dict.fromkeys((cycle.review, cycle.revise), cycle.cycle)
+            steps |= dict.fromkeys((*cycle.earlier, cycle.review, cycle.revise), cycle.cycle)
         return {name: number for name, number in steps.items() if name}
 
 

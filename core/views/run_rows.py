@@ -97,6 +97,7 @@ def run_row(
         evidence_link=links.of(run.evidence_id) if run.evidence_id else None,
         batch=run.batch,
         changed_files=run.changed_files,
+        ignored=run.ignored,
         worktree=None if fate else run.worktree,
         fate=fate,
         check_state=checks,

@@ -48,13 +48,15 @@ STOPS = {
 def test_no_revision_starts_without_a_sound_verdict(sandbox, reviewed, reply, stop, reason):
     review = reviewed(reply)
     assert (review["stop"], review["reason"]) == (stop, reason)
-    assert [run["kind"] for run in sandbox.json("runs")] == ["ask", "review"]
+    assert {run["kind"] for run in sandbox.json("runs")} == {"ask", "review"}
 
 
 def test_a_prose_verdict_reads_clearly_and_its_text_is_kept(sandbox, reviewed):
     review = reviewed("Looks good")
     assert "prose is none" in sandbox.run("show", review["id"]).out
-    assert sandbox.json("show", review["cycles"][0]["review"])["output"] == "Looks good"
+    (first,) = review["cycles"][0]["earlier"]
+    assert f"show {first}`" in review["hint"]
+    assert sandbox.json("show", first)["output"] == "Looks good"
 
 
 def test_a_question_waits_for_an_answer_even_without_an_engine(sandbox, reviewed, model_server):

@@ -40,7 +40,10 @@ def diff(
         raise Refusal("NO_RECORDED_CHANGES", f"No changes of {latest.id} are on record.", hint)
     if as_json:
         output.print_json(
-            {name: getattr(latest, name) for name in ("id", "files", "diff", "fate", "worktree")}
+            {
+                name: getattr(latest, name)
+                for name in ("id", "files", "ignored", "diff", "fate", "worktree")
+            }
         )
     elif patch and latest.kind != "changes":
         from routedeck.core.changes.workspace import Workspace

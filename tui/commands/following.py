@@ -132,7 +132,9 @@ class _Follower:
         row = self._views.find(name)
         assert isinstance(row, ReviewRow)
         for cycle in row.cycles:
-            steps = [(cycle.review, f"{cycle.reviewed_by} reviews")]
+            steps = [
+                (cycle.review, f"{cycle.reviewed_by} {'goes on' if cycle.earlier else 'reviews'}")
+            ]
             if cycle.revise and cycle.verdict:
                 steps.append((cycle.revise, f"{cycle.verdict.verdict}; {cycle.revised_by} revises"))
             for step, said in steps:

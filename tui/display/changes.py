@@ -59,8 +59,18 @@ def about_changes(row: RunRow, *, by_keys: bool = False) -> list[Paragraph]:
     files = figures.plural(row.changed_files, "file")
     if row.fate:
         return paragraphs(f"Its changes to {files} were {row.fate}.", "dim")
+    ignored = _listed([file.name for file in row.ignored])
+    if not row.changed_files and ignored:
+        discard = f"\n→ routedeck discard {row.id}" if row.worktree and not by_keys else ""
+        where = " in its worktree" if row.worktree else ""
+        return paragraphs(f"It changed only ignored files{where}: {ignored}{discard}", "warn")
     if not (row.changed_files or row.worktree):
         return paragraphs("It changed no file.", "info")
+    also = paragraphs(f"Its commands also changed ignored files: {ignored}", "warn")
+    return [*(also if ignored else ()), *_next_step(row, files, by_keys)]
+
+
+def _next_step(row: RunRow, files: str, by_keys: bool) -> list[Paragraph]:
     changed = f"It changed {files} in its worktree." if row.worktree else f"It changed {files}."
     see = f"\n→ routedeck diff {row.id}"
     if refusal := row.not_ready:
@@ -97,10 +107,13 @@ def diff_within(detail: Detail, lines: int, whole_by: str) -> list[Paragraph]:
 
 def changed_files(detail: Detail) -> list[Paragraph]:
     """Each with the lines that it gained and lost."""
-    parts = [one for one in re.split(r"(?m)^diff --git ", detail.texts.get("diff") or "") if one]
+    diff = detail.texts.get("diff") or ""
+    # A note on a file without a patch is a line in square brackets.
+    parts = [one for one in re.split(r"(?m)^diff --git |^(?=\[)", diff) if one]
     lines = []
     for part in parts[:_MOST_FILES]:
-        name = re.sub(r'.* "?b/|"$', "", part.partition("\n")[0])
+        first = part.partition("\n")[0]
+        name = first[1:-1] if first.startswith("[") else re.sub(r'.* "?b/|"$', "", first)
         lines.append(Paragraph([span(name), *diff_size(part)], [Span("± ", "info")]))
     more = len(parts) - _MOST_FILES
     return lines + paragraphs(f"… and {more:,} more", "dim") * (more > 0)

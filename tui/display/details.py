@@ -1,8 +1,9 @@
 """Everything about one row, for the detail pane and for `show`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from routedeck.core.rules.findings import Finding
 from routedeck.core.rules.verdicts import Verdict
 from routedeck.core.views.rows import (
     CycleRow,
@@ -16,6 +17,7 @@ from routedeck.core.views.rows import (
 )
 from routedeck.tui.display import facts, figures, marks, readiness
 from routedeck.tui.display.facts import LABEL_WIDTH, field, lead_of, listed
+from routedeck.tui.display.left_out import ignored_lines, reviewed_lines
 from routedeck.tui.display.tables import run_label
 from routedeck.tui.display.text import GAP, Line, Paragraph, Span, Tone, joined, paragraphs, span
 
@@ -169,6 +171,7 @@ def _run(row: RunRow, detail: Detail, brief: bool) -> _Lines:
     tone: Tone = "bad" if row.evidence_link == "missing" else "plain"
     yield from field("evidence", listed(evidence, row.evidence_link), tone)
     yield from field("folder", row.cwd and figures.short_path(row.cwd))
+    yield from ignored_lines(row)
     turns = row.source == "harness" and row.turns and figures.plural(row.turns, "turn")
     yield from field("started", listed(figures.timestamp(row.created_at), turns))
     yield from field("tokens", figures.spent(row.usage))
@@ -215,6 +218,8 @@ def _record(record: Mapping[str, Any] | None) -> _Lines:
 
 def review_heading(row: ReviewRow) -> _Lines:
     yield from _warnings(row)
+    if row.range_warning:
+        yield from paragraphs(row.range_warning, "warn", [Span("▲ ", "warn")])
     about = listed(row.reason if row.reason != row.stop else None, row.message)
     yield _marked("status", marks.STATUS[row.status], row.stop or row.status, about)
     work = (
@@ -223,6 +228,7 @@ def review_heading(row: ReviewRow) -> _Lines:
         else f"{row.subject} → {row.final_subject}"
     )
     yield from field("work", work)
+    yield from reviewed_lines(row)
     yield from field("objective", row.objective)
     criteria = (f"{number}. {one}" for number, one in enumerate(row.acceptance, 1))
     yield from field("criteria", "\n".join(criteria))
@@ -239,6 +245,7 @@ def cycle_lines(cycle: CycleRow) -> _Lines:
     yield from readiness.check_lines(cycle.checks, "  check", _CHECK_LINES)
     if cycle.verdict:
         yield from _verdict(cycle.verdict)
+    yield from _findings(cycle.other_findings)
     if cycle.revise:
         revision = listed(cycle.revise, cycle.revised_by, cycle.revision_state)
         yield from field("revision", revision, "dim")
@@ -248,11 +255,15 @@ def _compaction(code: str | None) -> str:
     return "the reviewer read a summary" if code == "COMPACTED" else marks.words(code)
 
 
-def _verdict(verdict: Verdict) -> _Lines:
-    yield from field("", verdict.summary)
-    for finding in verdict.findings:
+def _findings(findings: Iterable[Finding]) -> _Lines:
+    for finding in findings:
         lead = [Span(f"  {finding.severity}".ljust(LABEL_WIDTH), marks.SEVERITY[finding.severity])]
         yield from paragraphs(finding.detail, "plain", lead)
+
+
+def _verdict(verdict: Verdict) -> _Lines:
+    yield from field("", verdict.summary)
+    yield from _findings(verdict.findings)
     for question in verdict.clarifications:
         yield from field("  asks", question, "warn")
     for checked in verdict.verified:

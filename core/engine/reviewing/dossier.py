@@ -2,17 +2,21 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from routedeck.core.changes.checkout import Checkout
+from routedeck.core.changes.diffs import Change
 from routedeck.core.changes.stamps import stamp
 from routedeck.core.changes.workspace import Workspace
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.jobs import Means
 from routedeck.core.engine.originals import History, originals_of
+from routedeck.core.engine.reviewing.sent_diffs import parts_of, require_whole, saved_change
 from routedeck.core.journal.writer import Journal
 from routedeck.core.records import Question, Review, Run, Seen
-from routedeck.core.rules.briefs import Work, review_brief, revision_brief
-from routedeck.core.rules.verdicts import Check, Verdict
+from routedeck.core.rules.briefs import Work, revision_brief
+from routedeck.core.rules.verdicts import Check, Finding, Verdict
 from routedeck.core.text.free_text import map_text
 
 _REVIEW_AGAIN = "Start another review: routedeck review {}"
@@ -50,6 +54,15 @@ def clarified(journal: Journal, review: Review) -> list[tuple[str, str]]:
     return [(one.text, one.answer) for one in questions if one.answer]
 
 
+class Briefing(NamedTuple):
+    parts: list[Work]
+    seen: Seen
+    """The state of the files that it speaks of."""
+    continues: Run | None
+    """The reviewer whose session goes on, and who is told only what is new."""
+    in_folder: bool
+
+
 class Dossier:
     """Requests, answers and findings are told as they were written. Diffs and checks are masked."""
 
@@ -64,10 +77,16 @@ class Dossier:
         earlier: Run | None,
         checks: Sequence[Check],
         summary: str | None,
-    ) -> tuple[str, Seen]:
-        """The brief, and the state of the files that it speaks of."""
-        since = earlier.seen.mark if earlier and earlier.seen else None
-        diff, seen = await asyncio.to_thread(self._changes, subject, checkout, since)
+        findings: Sequence[Finding],
+    ) -> Briefing:
+        """`earlier` may go on in its session. A new reviewer gets the last cycle's `findings`."""
+        change, files = await asyncio.to_thread(self._changes, subject, checkout)
+        diffs: Sequence[str | None] = [None]
+        if change:
+            require_whole(change, subject.id)
+            news = await asyncio.to_thread(self._news, subject, change, earlier)
+            earlier = earlier if news else None
+            diffs = news or await asyncio.to_thread(parts_of, change, self._journal.masker.mask)
         unchanged = (
             earlier and earlier.subject == subject.id and earlier.seen and earlier.seen.whole
         )
@@ -78,14 +97,30 @@ class Dossier:
             acceptance=self.review.acceptance,
             answer=None if unchanged else summary or answer_of(self._journal, subject),
             condensed=bool(summary),
-            diff=diff,
+            leaves_out=bool(change and change.left_out),
+            parts=len(diffs),
+            names=[self._journal.masker.mask(one.name) for one in change.file_diffs]
+            if change
+            else (),
+            earlier_findings=() if earlier else findings,
             checks=map_text(checks, self._journal.masker.mask),
             clarified=clarified(self._journal, self.review),
         )
-        brief = review_brief(work, again=bool(earlier), in_folder=subject.scope.has_tools)
-        return brief, Seen(mark=seen.mark, files=seen.files, whole=not summary, turns=subject.turns)
+        seen = Seen(
+            mark=change.mark if change else None,
+            files=files,
+            whole=not summary,
+            turns=subject.turns,
+            changed_files=len(change.files) if change else None,
+            left_out=change.left_out if change else (),
+            parts=len(diffs),
+        )
+        parts = [replace(work, diff=diff, part=number) for number, diff in enumerate(diffs, 1)]
+        return Briefing(parts, seen, earlier, subject.scope.has_tools)
 
-    def for_reviser(self, subject: Run, reviewer: Run) -> str:
+    def for_reviser(self, subject: Run, reviewer: Run, earlier: Sequence[str]) -> str:
+        """`earlier` are the other reviewers' runs of that cycle."""
+        unread = (run for run in map(self._means.runs.find, earlier) if run.verdict is None)
         review, verdict = self.review, verdict_of(self._journal, reviewer)
         assert verdict
         aims = originals_of(self._journal, subject, "objective", "acceptance")
@@ -94,20 +129,35 @@ class Dossier:
             instructions=review.to_reviser,
             objective=None if told else review.objective,
             acceptance=() if told else review.acceptance,
+            unread_replies=[answer_of(self._journal, run) for run in unread],
             checks=[check for check in reviewer.checks if not check.passed],
             clarified=clarified(self._journal, self.review),
         )
         return revision_brief(work, verdict, writes=subject.scope.writes)
 
     def _changes(
-        self, subject: Run, checkout: Checkout | None, since: str | None
-    ) -> tuple[str | None, Seen]:
+        self, subject: Run, checkout: Checkout | None
+    ) -> tuple[Change | None, dict[str, str]]:
+        """The whole change, and a digest of each of its files."""
         if subject.diff is None:
-            return None, Seen()
+            return None, {}
+        folder = self._means.home.changes_folder(subject.thread_id)
         if subject.kind == "changes":
-            seen = Seen(mark=subject.snapshot or "recorded", files=stamp(subject.files))
-            return "" if since else subject.diff, seen
+            return saved_change(folder, subject), stamp(subject.files)
+        return Workspace(folder, self._caller.env).change(), checkout.stamp() if checkout else {}
+
+    def _news(self, subject: Run, whole: Change, earlier: Run | None) -> list[str] | None:
+        """What changed since that reviewer's verdict. None if a new reviewer must read it all."""
+        if not (earlier and earlier.seen) or earlier.seen.parts > 1:
+            return None
+        if subject.kind == "changes":
+            return [""]
         workspace = Workspace(self._means.home.changes_folder(subject.thread_id), self._caller.env)
-        change = workspace.change(since=since)
-        diff = self._journal.masker.mask(change.diff)
-        return diff, Seen(mark=change.mark, files=checkout.stamp() if checkout else {})
+        new = workspace.change(since=earlier.seen.mark)
+        # Such as a file that one turn marked as generated and the next one edited.
+        left_out = {file.name for file in (*new.left_out, *earlier.seen.left_out)}
+        if new.too_large or any(file.name in left_out for file in whole.file_diffs):
+            return None
+        known = {file for file in earlier.seen.left_out if file.reason == "ignored"}
+        parts = parts_of(new, self._journal.masker.mask, known)
+        return parts if len(parts) == 1 else None

@@ -15,6 +15,7 @@ from routedeck.core.engine.ids import new_id
 from routedeck.core.engine.jobs import Job, Means
 from routedeck.core.engine.originals import originals_of
 from routedeck.core.engine.questions import put_question
+from routedeck.core.engine.reviewing.asking import ask_for_verdict
 from routedeck.core.engine.reviewing.checks import check_for_review
 from routedeck.core.engine.reviewing.dossier import Dossier, answer_of, verdict_of
 from routedeck.core.problems import Problem, Refusal
@@ -147,7 +148,7 @@ class ReviewLoop(Job):
             "review.verdict", declared=run.verdict and run.verdict.verdict, decision=decision
         )
         if decision != "REVISING":
-            raise _Stopped(decision, why_stopped(decision, run, review))
+            raise _Stopped(decision, why_stopped(decision, run, review, self._subject))
         return run
 
     async def _hear_reviewer(
@@ -160,34 +161,43 @@ class ReviewLoop(Job):
     ) -> Run:
         cycles = self._review.cycles
         earlier = self._runs.find(cycles[-1].review) if cycles else None
+        # As stored, and so masked: the original may have gone with an earlier engine.
+        findings = earlier.verdict.findings if earlier and earlier.verdict else ()
         route = choice.selection(self._journal).chosen().route
         if earlier and not self._can_go_on(earlier, route):
             earlier = None
         subject, env = self._subject, self.caller.env
         checkout, _ = await self._runs.checkouts.prepare(subject, env, dependencies=False)
-        brief, seen = await self._dossier.for_reviewer(subject, checkout, earlier, checks, summary)
-        copy = checkout and not checkout.is_worktree and checkout.place_of(Path(subject.scope.cwd))
-        authors = choice.demand.authors
-        with self._journal.transaction():
-            run = self._launch(
-                "review",
-                label,
-                brief,
-                choice,
-                earlier,
-                checks=tuple(checks),
-                seen=seen,
-                checkout=str(copy) if copy else None,
-            )
-            if new:
-                self._change("review.cycle", cycles=(*cycles, new))
-            self._note(
-                "review.judging", review=run.id, independent=independent(route.provider, authors)
-            )
-        run = await self._runs.finished(run.id)
-        # The model that answered may be another than the route promised.
-        apart = all(independent(name, authors) for name in run.providers)
-        self._note("review.served", independent=apart)
+        briefing = await self._dossier.for_reviewer(
+            subject, checkout, earlier, checks, summary, findings
+        )
+        if new:
+            new = replace(new, independent=independent(route.provider, choice.demand.authors))
+        shown: dict[str, Any] = {"checks": tuple(checks), "seen": briefing.seen}
+        if checkout and not checkout.is_worktree:
+            shown["checkout"] = str(checkout.place_of(Path(subject.scope.cwd)))
+
+        async def ask(name: str, brief: str, continues: Run | None) -> Run:
+            nonlocal new
+            self._runs.treasurer.check_review(self._review, choice.catalog)
+            with self._journal.transaction():
+                run = self._launch("review", name, brief, choice, continues, **shown)
+                if new:
+                    self._change("review.cycle", cycles=(*cycles, replace(new, review=run.id)))
+                else:
+                    cycle = self._review.cycles[-1]
+                    self._note(
+                        "review.judging", review=run.id, earlier=(*cycle.earlier, cycle.review)
+                    )
+            new = None
+            return self._note_who_served(await self._runs.finished(run.id), choice)
+
+        return await ask_for_verdict(self._journal, self._runs, briefing, label, ask)
+
+    def _note_who_served(self, run: Run, choice: Choice) -> Run:
+        """The model that answered may be another than the route promised."""
+        apart = all(independent(name, choice.demand.authors) for name in run.providers)
+        self._note("review.served", independent=apart and self._review.cycles[-1].independent)
         if self._review.require_independent and not apart:
             message = f"The reviewer was served by {run.served_model}, of the author's provider."
             raise Problem("NOT_INDEPENDENT", message)
@@ -217,7 +227,9 @@ class ReviewLoop(Job):
             )
             choice.also_under(self._review.budget)
             self._runs.treasurer.check_review(self._review, choice.catalog)
-            brief = self._dossier.for_reviser(self._subject, reviewer)
+            brief = self._dossier.for_reviser(
+                self._subject, reviewer, self._review.cycles[-1].earlier
+            )
             carried = ("persona", "schema", "levels", "role", "budget")
             with self._journal.transaction():
                 run = self._launch(

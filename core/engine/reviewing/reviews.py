@@ -19,9 +19,10 @@ from routedeck.core.engine.originals import originals_of
 from routedeck.core.engine.questions import settle_questions
 from routedeck.core.engine.reviewing.dossier import answer_of, requests_of, with_terms
 from routedeck.core.engine.reviewing.loop import ReviewLoop, check_reviewable
+from routedeck.core.engine.reviewing.sent_diffs import require_whole, save_change
 from routedeck.core.engine.worktrees import new_work
 from routedeck.core.problems import BadInput, Refusal
-from routedeck.core.records import Question, Review, Route, Routing, Run, Scope
+from routedeck.core.records import OwnChanges, Question, Review, Route, Routing, Run, Scope
 from routedeck.core.requests import (
     MOST_CYCLES,
     Delegate,
@@ -110,7 +111,9 @@ class Reviews:
         scope = checked_scope(Scope(cwd=request.cwd))
         name = request.revisions or "working tree"
         if not change.files:
-            raise Refusal("REVIEW_SUBJECT_EMPTY", f"There is no change in {name}.")
+            hint = None if request.revisions else "For what is committed, give --commits."
+            raise Refusal("REVIEW_SUBJECT_EMPTY", f"There is no change in {name}.", hint)
+        require_whole(change, name)
         task = caller.bound(Task(data_class=request.data_class))
         asked = "Review this change for faults." + "\nIts commits say:\n" * bool(change.log)
         subject = Run(
@@ -127,11 +130,18 @@ class Reviews:
             parent=caller.run and caller.run.id,
             intent=name,
             prompt=asked + "\n".join(change.log),
+            own_changes=OwnChanges(
+                commit=change.commit,
+                commits=change.commits,
+                growing_range=change.growing_range,
+                warning=change.warning,
+            ),
             **change_fields(change),
         )
         Choice.of_reviewer(caller.catalog(), self._journal, subject, terms.pin)
         check_chosen_id(self._journal, terms.id)
         checks = self._checks_for(terms, subject, caller)
+        save_change(self._means.home.changes_folder(subject.id), change, self._journal.masker.mask)
         return self._start(terms, self._journal.add("run.recorded", subject), checks, caller)
 
     def go_on(self, question: Question, answer: str, caller: Caller) -> Review:
