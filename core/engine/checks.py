@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from routedeck.core.changes.checkout import Checkout, environment_in
@@ -223,7 +224,7 @@ class Checks:
                 results[command] = await self._run(command, run, place, caller)
         finally:
             rewrote = await asyncio.shield(self._rewritten(run, checkout, caller))
-        return {command: replace(result, rewrote=rewrote) for command, result in results.items()}
+        return {name: replace(result, rewrote=rewrote or UNSET) for name, result in results.items()}
 
     async def _rewritten(
         self, run: Run, checkout: Checkout | None, caller: Caller

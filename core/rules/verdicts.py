@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, get_args
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from routedeck.core.rules.findings import Finding as Finding
@@ -39,7 +39,7 @@ class Check(Struct, frozen=True):
     """None if it ran out of time."""
     command: Free[str] = ""
     output: Free[str] = ""
-    rewrote: Free[tuple[str, ...]] = ()
+    rewrote: Free[tuple[str, ...] | UnsetType] = UNSET
     """Files that the checks changed, so that what they tested is not the snapshot."""
 
     @property
