@@ -23,8 +23,8 @@ class UntrustedFile(Refusal):
         flag = "--no-worktree" if key == "setup" else f"--no-{key}"
         super().__init__(
             "PROJECT_NOT_TRUSTED",
-            f"{file.path} is new or has changed, and is not trusted. It sets:\n"
-            + settings_text(file.settings),
+            f"{file.path} sets:\n{settings_text(file.settings)}\n"
+            "It is new or has changed, and is not trusted.",
             f"If you agree, run `routedeck trust` there. To go without its `{key}`, give {flag}.",
         )
         self.file = file

@@ -56,6 +56,8 @@ def write_starter(home: Home, found: Config, suggestion: str = "") -> None:
     except OSError as error:
         if error.filename == str(home.config) and isinstance(error, FileExistsError):
             hint = "Edit it, or move it away first."
+            if suggestion:
+                hint += f" To check each writer's work here, add:\n{suggestion.strip()}"
             raise Refusal("CONFIG_EXISTS", f"{home.config} already exists.", hint) from None
         raise home.unwritable(error) from None
 

@@ -17,18 +17,19 @@ def why_not_ready(
     review_id: str | None = None,
 ) -> Refusal | None:
     """What stands against applying the work, and the next step. None for unchecked work too."""
-    review_it = f"routedeck review {run_id}"
+    review_it = f"To review it now: routedeck review {run_id}"
     if review == "under-review":
         reason, why, step = "UNDER_REVIEW", "its review is under way", f"routedeck wait {review_id}"
     elif checks == "running":
         reason, why, step = "RUN_IS_ACTIVE", "its checks are running", f"routedeck wait {run_id}"
     elif checks == "failed":
-        reason, why, step = "CHECK_FAILED", "a check failed", f'routedeck send {run_id} "…"'
+        reason, why = "CHECK_FAILED", "a check failed"
+        step = f'To have it fixed: routedeck send {run_id} "Make the check pass."'
     elif checks == "unfinished":
         reason, why, step = "CHECKS_UNFINISHED", "its checks did not finish", review_it
     elif review == "not-verified":
         reason, why = "NOT_VERIFIED", "its review did not verify it"
-        step = f"routedeck show {review_id}"
+        step = f"To see why: routedeck show {review_id}"
     elif review == "stale":
         reason, why, step = "REVIEW_STALE", "it has changed, so its verdict is stale", review_it
     else:

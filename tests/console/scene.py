@@ -127,14 +127,16 @@ def write_unsettled_work(sandbox):
             "budget": Budget(tokens=50_000),
             "usage": Usage(4100, 300, subscription=True),
         }
-        writer("cart", "edit", 9, worktree="/srv/copy", **changed | session)
+        checks = (Check(1, "pytest -q", "1 failed, 4 passed"),)
+        results = {"checks": checks, "check_state": "failed", "last_review": "checked"}
+        writer("cart", "edit", 9, worktree="/srv/copy", **changed | session | results)
         judged = {
             "kind": "review",
             "subject": "cart",
             "under": "cart",
             "intent": "review 1",
             "verdict": Verdict("verified", True, "It reads well."),
-            "checks": (Check(1, "pytest -q", "1 failed, 4 passed"),),
+            "checks": checks,
         }
         scribe.run("judge", *by_birch, "Review it.", ago=8 * MINUTE, **judged)
         cycle = Cycle(

@@ -27,7 +27,7 @@ def test_a_worktree_is_checked_reviewed_applied_undone_and_forgotten(sandbox, te
     console.type("dMake it.\tmake\t")
     console.press("left", "left", "tab", "right", *["tab"] * 4, "right", "tab")
     console.type("test -f made.txt\r")
-    console.wait_for("done, to apply", "verified", "+marker-of-the-work")
+    console.wait_for("done, verified, checks pass, to apply", "+marker-of-the-work")
     assert not made.exists()
 
     console.press("3")

@@ -44,7 +44,7 @@ UNSETTLED = {
         ["3 turns · 1 reconnect", "atlas-2", "subscription", "sweep/left", "+++ b/"],
     ),
     "checked": (WIDE, "3", ["verified, check failed", "1 failed, 4 passed", "1. Totals round."]),
-    "apply": (SMALL, "3 A", ["come into /srv/shop", "± cart.py  +1 -1", "y apply"]),
+    "apply": (SMALL, "3 A", ["come into /srv/shop", "a check failed", "F apply it anyway"]),
     "forget": (SMALL, "j j F", ["text and sessions of cut-off", "y forget for good"]),
     "revoke": (SMALL, "1 R", ["Ada Byron", "y revoke"]),
     "fork": (SMALL, "j j f", ["Fork cut-off", "● may edit"]),
@@ -84,6 +84,20 @@ def test_console(snap_compare, sandbox, busy, name):
 def test_unsettled(snap_compare, sandbox, name):
     scene.write_unsettled_work(sandbox)
     assert compare(snap_compare, operator(sandbox), *UNSETTLED[name], ready="n needs you")
+
+
+def test_trust_opens_over_the_dialog_that_needs_it(snap_compare, sandbox, busy):
+    console = operator(sandbox)
+    (sandbox.user / "shop" / ".routedeck.toml").write_text('check = ["make test"]')
+    keys, wanted = "d tab tab right right f5", ['check = ["make test"]', "y trust it"]
+    assert compare(snap_compare, console, SMALL, keys, wanted)
+
+
+def test_a_suggested_check_is_taken_by_an_arrow(snap_compare, sandbox, busy):
+    console = operator(sandbox)
+    (sandbox.user / "shop" / "Cargo.toml").touch()
+    keys = "j r tab tab tab tab right space - q"
+    assert compare(snap_compare, console, SMALL, keys, ["cargo test -q"])
 
 
 @pytest.mark.parametrize("theme", PALETTES)

@@ -13,9 +13,10 @@ from routedeck.core.engine.shell_commands import Place, why_cannot_start
 from routedeck.core.records import Origin, Run, Scope
 from routedeck.core.requests import Answer, Cancel, Dispose, ReviewTerms, Send, StartReview
 from routedeck.core.rules.readiness import CheckState, ReviewState, why_not_ready
+from routedeck.core.views.rows import RunRow
 from routedeck.tui.display.changes import about_changes
-from routedeck.tui.display.readiness import run_mark
-from routedeck.tui.display.tables import activity
+from routedeck.tui.display.readiness import row_mark
+from routedeck.tui.display.tables import COLUMNS, activity
 from tests.kit.problems import problem
 from tests.kit.sandbox import is_running, until
 
@@ -25,7 +26,7 @@ APPLY = Dispose(id="job", how="apply")
 
 
 def listed(row):
-    return run_mark(row).text + " " + "".join(part.text for part in activity(row))
+    return row_mark(row).text + " " + "".join(part.text for part in activity(row))
 
 
 async def test_checks_run_after_each_turn_and_failed_work_is_not_applied(shop):
@@ -53,6 +54,7 @@ async def test_checks_run_after_each_turn_and_failed_work_is_not_applied(shop):
     await shop.request(Send(id="job", prompt="More."))
     await shop.write("good, but unreviewed")
     assert listed(await shop.ended("job")) == "◑ done, verdict stale, checks pass"
+    assert row_mark(shop.row("rev")).text == "◑"
     assert (await problem(shop.request(APPLY))).reason == "REVIEW_STALE"
     assert (shop.project / "price").read_text() == "old"
     await shop.request(Dispose(id="job", how="apply", force=True))
@@ -91,6 +93,17 @@ async def test_a_check_holds_for_later_reviews_unless_it_could_not_start(shop):
     await shop.declare("verified")
     await shop.ended("bare")
     assert listed(shop.row("job")) == "✗ done, check failed, verified"
+
+
+async def test_a_check_has_the_operators_variables_and_no_model_sees_their_secrets(shop):
+    secret = shop.env["DEPLOY_TOKEN"] = "q7Zk-made-up-41xw"
+    check = 'test ${#DEPLOY_TOKEN} = 17 && echo "sent $DEPLOY_TOKEN"; grep -q good price'
+    await shop.delegate("job", "edit", checks=(check,), review=ReviewTerms(id="rev"))
+    await shop.write("bad")
+    turns = [await shop.declare("verified"), await shop.write("good")]
+    for turn in turns:
+        assert "sent [REDACTED" in turn.prompt
+        assert secret not in turn.prompt
 
 
 async def test_a_check_that_is_known_not_to_start_is_refused_before_the_author_runs(shop):
@@ -200,6 +213,19 @@ async def test_a_review_that_0_3_0_recorded_still_counts(shop):
     shop.journal.change("run.reviewed", shop.journal.get(Run, "job"), last_review=None)
     assert listed(shop.row("job")) == "✗ done, not verified"
     assert "routedeck show rev" in (await problem(shop.request(APPLY))).hint
+
+
+def test_a_narrow_list_keeps_what_stands_against_the_work():
+    status = next(column for column in COLUMNS["runs"] if column.heading == "STATUS")
+    done = {"id": "job", "source": "local", "status": "done", "state": "COMPLETED"}
+    for (checks, review), wanted in {
+        ("failed", "not-verified"): "check failed",
+        ("passed", "not-verified"): "not verified",
+        ("passed", "stale"): "verdict stale",
+        ("passed", "verified"): "verified",
+    }.items():
+        row = RunRow(**done, check_state=checks, review_state=review)
+        assert "".join(part.text for part in status.shorten(activity(row), 14)) == wanted
 
 
 def test_only_passed_checks_and_a_current_verdict_are_ready():

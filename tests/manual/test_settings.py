@@ -16,6 +16,7 @@ from routedeck.core.config.tables import Config
 from routedeck.core.records import Run
 from routedeck.core.usage import Budget
 from tests.kit import claude, codex, stand_in_agent
+from tests.kit.git import git
 from tests.kit.harness_files import Journal, Log
 from tests.kit.manual import ROOT, example, examples
 from tests.kit.model_server import Reply
@@ -26,6 +27,7 @@ ROUTES, LIMITS, BUDGETS, PROJECTS = (
     example("configuration", "toml", table).text
     for table in ("[pools]", "[limits]", "[budgets]", "[projects.")
 )
+TEAM = example("configuration", "toml", "# .routedeck.toml")
 MCP = example("mcp", "toml", "[mcp]").text
 ROLE = example("roles", "toml")
 HARNESS = example("harness", "toml").text
@@ -64,6 +66,28 @@ def test_routes_budgets_projects_and_a_role_take_effect(sandbox, model_server):
     (bank := sandbox.user / "clients" / "bank").mkdir(parents=True)
     refusal = sandbox.run("delegate", "Look.", "--route", "small", "--cwd", bank, status=3)
     assert "--data-class confidential" in refusal.err
+
+
+def test_a_teams_settings_count_once_they_are_trusted(sandbox):
+    git(sandbox, "init", "-q")
+    (sandbox.project / "conftest.py").touch()
+    reader.put_on_path(sandbox, "pytest", 'echo ran >> "$HOME/log"; grep good price')
+    assert sandbox.json("init")["suggested_check"] == "pytest -q"
+    assert '# check = ["pytest -q"]' in (sandbox.home / "config.toml").read_text()
+    assert 'check = ["pytest -q"]' in sandbox.json("init", status=3)["hint"]
+
+    sandbox.add_stand_in("author", "north")
+    reader.save(sandbox.project, TEAM)
+    write = ("delegate", "DO:write price bad", "--id", "job", "--permission", "full")
+    assert sandbox.json(*write, status=3)["reason"] == "PROJECT_NOT_TRUSTED"
+    assert sandbox.json("trust")["state"] == "trusted"
+    assert not (sandbox.user / "log").exists()
+
+    assert "failed with status 1" in sandbox.run(*write, status=1).err
+    assert sandbox.json("apply", "job", status=3)["reason"] == "CHECK_FAILED"
+    assert not (sandbox.project / "price").exists()
+    sandbox.run("apply", "job", "--force")
+    assert (sandbox.project / "price").read_text() == "bad"
 
 
 def test_further_places_of_the_harness_are_read(sandbox):

@@ -86,7 +86,7 @@ def describe(row: Row, detail: Detail, now: int, *, brief: bool = False) -> list
 
 def outcome(row: RunRow, detail: Detail) -> list[Paragraph]:
     """Why a run ended as it did, what to beware of, and what to do about it."""
-    mark = marks.STATUS[row.status]
+    mark = readiness.row_mark(row)
     message = detail.texts.get("message") or detail.texts.get("error")
     message = message or (row.status in _UNCERTAIN and row.known_by)
     lead = [Span(f"{mark.text} ", mark.tone)]
@@ -158,7 +158,7 @@ def _run(row: RunRow, detail: Detail, brief: bool) -> _Lines:
     evidence = row.evidence_id and row.evidence_id[: 8 if brief else None]
     how = None if brief and row.status in ("done", "working", *_UNCERTAIN) else row.known_by
     state = row.status if row.state.lower() == row.status else listed(row.status, row.state)
-    yield _marked("status", readiness.run_mark(row), state, how)
+    yield _marked("status", readiness.row_mark(row), state, how)
     if results := readiness.results(row):
         yield Paragraph(joined([*results, span(row.last_review, "dim")]), lead_of("result"))
     yield from facts.todos(detail.texts.get("todos"))
@@ -221,7 +221,7 @@ def review_heading(row: ReviewRow) -> _Lines:
     if row.range_warning:
         yield from paragraphs(row.range_warning, "warn", [Span("▲ ", "warn")])
     about = listed(row.reason if row.reason != row.stop else None, row.message)
-    yield _marked("status", marks.STATUS[row.status], row.stop or row.status, about)
+    yield _marked("status", readiness.row_mark(row), row.stop or row.status, about)
     work = (
         row.subject
         if row.final_subject in (None, row.subject)

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from routedeck.core.rules.readiness import CheckState, ReviewState
 from routedeck.core.rules.verdicts import Check
-from routedeck.core.views.rows import RunRow
+from routedeck.core.views.rows import ReviewRow, RunRow, WorkflowRow
 from routedeck.tui.display import marks
 from routedeck.tui.display.facts import lead_of
 from routedeck.tui.display.text import Paragraph, Span, paragraphs, span
 
 CHECKS_PASS = Span("checks pass", "ok")
+NOT_VERIFIED = Span("not verified", "bad")
 _CHECKS: dict[CheckState, Span] = {
     "running": Span("checking", "accent"),
     "passed": CHECKS_PASS,
@@ -19,7 +20,7 @@ _CHECKS: dict[CheckState, Span] = {
 _REVIEW: dict[ReviewState, Span] = {
     "under-review": Span("under review", "accent"),
     "verified": Span("verified", "ok"),
-    "not-verified": Span("not verified", "bad"),
+    "not-verified": NOT_VERIFIED,
     "stale": Span("verdict stale", "warn"),
 }
 
@@ -30,12 +31,16 @@ def results(row: RunRow) -> list[Span]:
         return []
     said = [_REVIEW[row.review_state]] if row.review_state else []
     said += [_CHECKS[row.check_state]] if row.check_state else []
+    if (row.review_state, row.check_state) == ("not-verified", "failed"):
+        said.reverse()  # The check says more.
     return sorted(said, key=lambda part: part.tone == "ok")
 
 
-def run_mark(row: RunRow) -> Span:
-    """A run's glyph. It is a tick only if nothing stands against the work."""
-    tone = next((part.tone for part in results(row)), "ok")
+def row_mark(row: RunRow | ReviewRow | WorkflowRow) -> Span:
+    """A row's glyph. It is a tick only if nothing stands against the work."""
+    tone = "warn" if isinstance(row, ReviewRow) and row.stale else "ok"
+    if isinstance(row, RunRow):
+        tone = next((part.tone for part in results(row)), "ok")
     if row.status != "done" or tone == "ok":
         return marks.STATUS[row.status]
     return marks.STATUS["failed" if tone == "bad" else "partial" if tone == "warn" else "working"]

@@ -73,7 +73,7 @@ def run_label(row: RunRow) -> str:
 
 def _run_name(row: RunRow, _now: int) -> Line:
     name = span(run_label(row), "strong" if row.status in ACTIVE else "plain")
-    return [readiness.run_mark(row), blank(1), span(row.batch and f"{row.batch}/", "dim"), name]
+    return [readiness.row_mark(row), blank(1), span(row.batch and f"{row.batch}/", "dim"), name]
 
 
 def activity(row: RunRow, _now: int = 0) -> Line:
@@ -107,6 +107,9 @@ def _results_first(line: Line, width: int) -> Line:
         if width_of(line) > width and word in line[:-1]:
             at = line.index(word)
             line = [*line[:at], *line[at + 2 :]]
+    is_last_of_several = len(line) > 2 and line[-2].text == ", "
+    if is_last_of_several and line[-1] in (readiness.CHECKS_PASS, readiness.NOT_VERIFIED):
+        return line[:-2] if width_of(line) > width else line
     return line
 
 
@@ -187,7 +190,7 @@ def _stages(row: WorkflowRow, _now: int) -> Line:
 
 
 def _named(name: Callable[[Any], str | None]) -> Callable[[Any, int], Line]:
-    return lambda row, _now: [marks.STATUS[row.status], blank(1), span(name(row))]
+    return lambda row, _now: [readiness.row_mark(row), blank(1), span(name(row))]
 
 
 def _dim(value: Callable[[Any], object]) -> Callable[[Any, int], Line]:

@@ -58,7 +58,8 @@ def print_row(views: Views, row: Row) -> None:
                 lines += [GAP, Paragraph([Span(name, "accent")]), *paragraphs(str(text))]
         if diff := detail.texts.get("diff"):
             lines += [GAP, Paragraph([Span("diff", "accent")]), *diff_lines(diff)]
-        lines += details.outcome(row, detail)
+        ending = details.outcome(row, detail)
+        lines += [GAP] * bool(details.own_checks(row, detail)) + ending
         if row.source == "local" and (latest := views.latest_work(row.id)) and latest.id != row.id:
             lines += [GAP, *paragraphs("This is the work before its latest revision.", "warn")]
             lines += details.next_step(f"routedeck show {latest.id}")

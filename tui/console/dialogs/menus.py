@@ -10,6 +10,7 @@ from routedeck.core.views.rows import Kind, ReviewRow, RouteRow, RunRow, Workflo
 from routedeck.tui.console.dialogs.menu import Entry, Menu
 from routedeck.tui.display import figures, marks
 from routedeck.tui.display.details import title
+from routedeck.tui.display.readiness import row_mark
 from routedeck.tui.display.tables import run_label, verdicts
 from routedeck.tui.display.text import Line, Span, blank, joined, span
 
@@ -115,9 +116,9 @@ def _about(link: Link) -> Line:
             return joined([span(row.id), evidence, when])
         case RunRow():
             said = [span(run_label(row)[:40]), span(row.route, "dim"), span(row.id, "dim")]
-            return [marks.STATUS[row.status], blank(1), *joined(said)]
+            return [row_mark(row), blank(1), *joined(said)]
         case ReviewRow():
-            return [marks.STATUS[row.status], blank(1), *verdicts(row), span(f" · {row.id}", "dim")]
+            return [row_mark(row), blank(1), *verdicts(row), span(f" · {row.id}", "dim")]
     assert isinstance(row, WorkflowRow)
     stage = "" if link.stage is None else f"stage {row.progress[link.stage].name or link.stage + 1}"
     return [marks.STATUS[row.status], blank(1), *joined([span(row.id), span(stage)])]
