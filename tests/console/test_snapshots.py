@@ -86,18 +86,27 @@ def test_unsettled(snap_compare, sandbox, name):
     assert compare(snap_compare, operator(sandbox), *UNSETTLED[name], ready="n needs you")
 
 
-def test_trust_opens_over_the_dialog_that_needs_it(snap_compare, sandbox, busy):
-    console = operator(sandbox)
-    (sandbox.user / "shop" / ".routedeck.toml").write_text('check = ["make test"]')
-    keys, wanted = "d tab tab right right f5", ['check = ["make test"]', "y trust it"]
-    assert compare(snap_compare, console, SMALL, keys, wanted)
-
-
-def test_a_suggested_check_is_taken_by_an_arrow(snap_compare, sandbox, busy):
+def test_trust_and_a_suggested_check(snap_compare, sandbox, busy):
     console = operator(sandbox)
     (sandbox.user / "shop" / "Cargo.toml").touch()
-    keys = "j r tab tab tab tab right space - q"
-    assert compare(snap_compare, console, SMALL, keys, ["cargo test -q"])
+    (sandbox.user / "shop" / ".routedeck.toml").write_text('check = ["make test"]')
+
+    async def reach(pilot):
+        await scene.seen(pilot, "wf-3f")
+        await pilot.press("d", "tab", "tab", "right", "right")
+        await scene.seen(pilot, "is not trusted", "F5 trust")
+        await pilot.press("f5")
+        await scene.seen(pilot, "Trust .routedeck.toml?", 'check = ["make test"]', "y trust it")
+        (sandbox.user / "shop" / ".routedeck.toml").unlink()
+        await pilot.press("escape", "left", "right", *["tab"] * 6)
+        await scene.seen(pilot, "→ takes cargo test")
+        await pilot.press("right", "space", "-", "q")
+        await scene.seen(pilot, "cargo test -q")
+        while console.views.foreign.pending:
+            await pilot.pause()
+        console.look()
+
+    assert snap_compare(console, terminal_size=SMALL, run_before=reach)
 
 
 @pytest.mark.parametrize("theme", PALETTES)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import get_args
 
 import pytest
+from msgspec.structs import replace
 
 from routedeck.bridges.mcp import results
 from routedeck.core import requests
@@ -13,7 +14,6 @@ from routedeck.core.engine.shell_commands import Place, why_cannot_start
 from routedeck.core.records import Origin, Run, Scope
 from routedeck.core.requests import Answer, Cancel, Dispose, ReviewTerms, Send, StartReview
 from routedeck.core.rules.readiness import CheckState, ReviewState, why_not_ready
-from routedeck.core.views.rows import RunRow
 from routedeck.tui.display.changes import about_changes
 from routedeck.tui.display.readiness import row_mark
 from routedeck.tui.display.tables import COLUMNS, activity
@@ -215,16 +215,18 @@ async def test_a_review_that_0_3_0_recorded_still_counts(shop):
     assert "routedeck show rev" in (await problem(shop.request(APPLY))).hint
 
 
-def test_a_narrow_list_keeps_what_stands_against_the_work():
+async def test_a_narrow_list_keeps_what_stands_against_the_work(shop):
     status = next(column for column in COLUMNS["runs"] if column.heading == "STATUS")
-    done = {"id": "job", "source": "local", "status": "done", "state": "COMPLETED"}
+    await shop.delegate("job", "edit")
+    await shop.write("new")
+    done = await shop.ended("job")
     for (checks, review), wanted in {
         ("failed", "not-verified"): "check failed",
         ("passed", "not-verified"): "not verified",
         ("passed", "stale"): "verdict stale",
         ("passed", "verified"): "verified",
     }.items():
-        row = RunRow(**done, check_state=checks, review_state=review)
+        row = replace(done, check_state=checks, review_state=review)
         assert "".join(part.text for part in status.shorten(activity(row), 14)) == wanted
 
 

@@ -18,6 +18,7 @@ from routedeck.core.rules.reach import Reach
 from routedeck.core.rules.tasks import Task
 from tests.kit.git import git
 from tests.kit.problems import reason_of
+from tests.kit.sandbox import eventually
 from tests.kit.terminal import Terminal
 from tests.plans.specs import plan
 
@@ -247,3 +248,27 @@ def test_a_child_reaches_just_what_both_it_and_the_config_allow(
     assert reach.holds(asked) == (in_own and outer.holds(asked))
     assert not exceeds(reach.permission, ceiling) and not exceeds(reach.permission, configured)
     assert reach.data_class == "internal"
+
+
+def test_its_writer_needs_trust_and_approval_and_its_result_shows_a_failed_check(
+    sandbox, connect, configure
+):
+    sandbox.add_stand_in("one", "north")
+    configure(permission="full")
+    (sandbox.project / ".routedeck.toml").write_text('check = ["false"]')
+    agent, operator = connect(), sandbox.seat()
+
+    def allow(kind):
+        (waiting,) = eventually(operator.views.requests)
+        assert waiting.kind == kind
+        operator.client.request(requests.Answer(id=waiting.id, allow=True))
+
+    writer = CHILD | {"permission_mode": "full", "run_in_background": True}
+    assert agent.refused("subagent", **writer) == "PROJECT_NOT_TRUSTED"
+    allow("trust")
+    name = agent.call("subagent", **writer)["child_id"]
+    allow("checks")
+    sandbox.until_state(name, "COMPLETED")
+    for tool in ("subagent_wait", "subagent_progress"):
+        result = agent.call(tool, subagent_id=name)
+        assert "a check failed" in result["not_ready"], result

@@ -255,3 +255,11 @@ def test_a_stage_says_so_if_nothing_checked_its_success(desk):
     assert desk.create(plan(*stages, "c")).run() == dict.fromkeys("abc", "done")
     assert "`success` was not checked" in desk.stage("a").why
     assert (desk.stage("b").why, desk.stage("c").why) == (None, None)
+
+
+def test_a_stage_whose_check_fails_holds_up_those_after_it(desk):
+    settings = {"check": ["test -f made.txt"], "worktree": True}
+    desk.sandbox.config["projects"] = {str(desk.sandbox.project): settings}
+    desk.sandbox.save()
+    desk.create(plan(stage("a"), stage("b", "a")))
+    assert desk.run(permission="edit") == {"a": "unverified", "b": "pending"}
