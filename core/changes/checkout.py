@@ -59,13 +59,15 @@ class Checkout:
                 working_copy.release(copy)
             remove(self._folder)
 
-    def check_isolated(self, files: Iterable[str], commands: Sequence[str]) -> None:
-        """Refuses commands that would run the user's version of one of these changed files."""
+    def check_isolated(self, files: Iterable[str], commands: Sequence[str], folder: Path) -> None:
+        """Refuses commands that would run the user's version of one of these changed files.
+
+        `folder` is the user's folder whose place they run in.
+        """
         inside = (Path(file) for file in files if Path(file).is_relative_to(self.original))
         names = [bytes(path.relative_to(self.original)) for path in inside]
-        relocation.check_isolated(
-            working_copy.layout(Store(self._folder, self._env)), names, self._env, commands
-        )
+        copy = working_copy.layout(Store(self._folder, self._env))
+        relocation.check_isolated(copy, names, self._env, commands, self.place_of(folder))
 
     def accept_setup(self) -> set[str]:
         """Takes what has been written since as given, so that it is in no diff.

@@ -1,7 +1,6 @@
 """Runs a project's checks and setup on a run's work, for a writer's worker and for a review."""
 
 import asyncio
-import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -10,6 +9,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from routedeck.core.changes.checkout import Checkout, environment_in
+from routedeck.core.changes.environments.relocation import as_if_copied
 from routedeck.core.config.project_file import checkout_top
 from routedeck.core.engine.approvals import Approvals
 from routedeck.core.engine.callers import Caller
@@ -32,7 +32,6 @@ CHECKS_DUE = {"checks": (), "check_state": "unfinished", "checked_content": None
 _NOT_STARTED = (126, 127)
 """The shell's exit statuses for a command that is not executable, and for one that is not found."""
 _SHOWN_LINES = 20
-_VENV = "*/pyvenv.cfg"
 
 
 class CheckResults(NamedTuple):
@@ -126,11 +125,8 @@ class Checks:
         if not commands:
             return
         place = await self._place(Path(folder), caller)
-        # The copy in which they will run has the project's environment active.
-        top = checkout_top(place.folder) or place.folder
-        inside = (found.parent / "bin" for one in {place.folder, top} for found in one.glob(_VENV))
-        path = os.pathsep.join([place.env.get("PATH", os.defpath), *map(str, inside)])
-        place = Place(place.folder, {**place.env, "PATH": path})
+        if top := checkout_top(place.folder):
+            place = Place(place.folder, await asyncio.to_thread(as_if_copied, top, place.env))
         for command in commands:
             if why := await asyncio.to_thread(why_cannot_start, command, place):
                 message = f"The check `{command}` cannot start: {why}"
@@ -202,7 +198,8 @@ class Checks:
             if is_new:
                 project = Project(caller.catalog().config, self._home, self._journal, run.scope.cwd)
                 await self._set_up(run, project.commands("setup"), checkout, caller, on_start)
-            await asyncio.to_thread(checkout.check_isolated, run.files, commands)
+            folder = Path(run.scope.cwd)
+            await asyncio.to_thread(checkout.check_isolated, run.files, commands, folder)
         except BaseException:
             self._checkouts.invalidate(run)
             raise

@@ -106,7 +106,7 @@ def test_a_check_of_old_work_sees_its_snapshot(repo, old, worktree):
     files = {name: content for name, (_, content, _) in on_disk(checkout.root).items()}
     assert files["a.txt"].decode() == edited(3) and files["mine.txt"] == b"mine\n"
     assert not files.keys() & {"src/b.txt", "later.txt"}
-    checkout.check_isolated(repo.work.change().files, ["true"])
+    checkout.check_isolated(repo.work.change().files, ["true"], repo.root)
     assert checkout.rewritten_by_checks() == []
     checkout.release()
 

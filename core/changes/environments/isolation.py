@@ -10,10 +10,11 @@ import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from routedeck.core.changes.environments.commands import Commands
 from routedeck.core.changes.environments.installed_copies import PATH_FILE, installed_copies
 from routedeck.core.changes.environments.layout import Copy, Notes
 from routedeck.core.changes.environments.overlay import SHARED_FILE
-from routedeck.core.changes.environments.python_choice import python_on_path
+from routedeck.core.changes.environments.python_choice import environment_named, python_on_path
 from routedeck.core.changes.environments.rewriting import read, split_script
 from routedeck.core.changes.environments.site_packages import (
     ask_interpreter,
@@ -29,11 +30,7 @@ from routedeck.core.problems import Refusal
 Leak = tuple[str, str]
 """The cause and the fix."""
 
-_WORD = re.compile(r"""'([^']*)'|"([^"]*)"|((?:\\.|[^\s;&|()<>=:'"])+)""")
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
-_BUILDS = re.compile(
-    r"\b(install|sync|develop|build\w*|make|ninja|cargo|tox|nox|uv run|pnpm i)\b|cythonize"
-)
 _COMPILED = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90")
 
 
@@ -42,7 +39,7 @@ def refuse_leaks(
     notes: Notes,
     changed: Collection[bytes],
     env: Mapping[str, str],
-    commands: Sequence[str],
+    commands: Commands,
 ) -> None:
     for cause, fix in _Search(copy, notes, changed, env, commands).leaks():
         message = f"The checks would not test the changed files: {cause}."
@@ -56,21 +53,24 @@ class _Search:
         notes: Notes,
         changed: Collection[bytes],
         env: Mapping[str, str],
-        commands: Sequence[str],
+        commands: Commands,
     ) -> None:
         self.copy, self.notes, self.env, self.commands = copy, notes, env, commands
         self.changed = [at(copy.root, name) for name in sorted(changed)]
         self.projects = [Path(os.fsdecode(project)) for project in notes.projects]
-        self.words = [word for command in commands for word in _words(command, env)]
         self.moves = copy.moves()
 
     def leaks(self) -> Iterator[Leak]:
         yield from self._paths_in_commands()
+        yield from self._paths_in_scripts()
         yield from self._tracked_links()
+        if self.commands.only_cargo:
+            return
         sites = list(dict.fromkeys(self._sites()))
         yield from self._editable_installs(sites)
-        if not any(map(_BUILDS.search, self.commands)):
-            yield from self._installed_copies(sites)
+        if not self.commands.installs:
+            if not self.commands.uv_syncs:
+                yield from self._installed_copies(sites)
             yield from self._compiled_modules(sites)
             yield from self._pnpm_copies()
 
@@ -87,12 +87,12 @@ class _Search:
 
     def _program(self, word: str) -> Path | None:
         if "/" in word:
-            return self.copy.root / word
+            return self.commands.folder / word
         found = shutil.which(word, path=self.env.get("PATH", os.defpath))
         return Path(found) if found else None
 
     def _paths_in_commands(self) -> Iterator[Leak]:
-        for word in self.words:
+        for word in self.commands.words:
             path = self._program(word)
             # A path that does not exist is where the check writes something.
             if not path or not os.path.exists(path):
@@ -101,6 +101,14 @@ class _Search:
             if own := folder / path.name if folder else self._in_copy(path):
                 cause = f"`{word}` in the check leads into your own checkout"
                 yield cause, f"Name it by a relative path: ./{self._shown(own)}"
+
+    def _paths_in_scripts(self) -> Iterator[Leak]:
+        for script, words in self.commands.scripts.items():
+            for word in dict.fromkeys(words):
+                own = word.startswith("/") and self._in_copy(word)
+                if own and self._changed_under(own):
+                    cause = f"{word} in {self._shown(script)} leads into your own checkout"
+                    yield cause, "Name it there by a relative path."
 
     def _tracked_links(self) -> Iterator[Leak]:
         for link in (*(at(self.copy.root, name) for name in self.notes.links), *self.changed):
@@ -111,7 +119,14 @@ class _Search:
 
     def _sites(self) -> Iterator[Path]:
         """The site-packages folders of each interpreter that the checks may start."""
-        programs = [*filter(None, map(self._program, self.words))]
+        paths = [word for word in self.commands.all_words() if "/" in word]
+        words = dict.fromkeys([*self.commands.words, *paths])
+        programs = [*filter(None, map(self._program, words))]
+        # An environment that a check activates, or names by its folder or its name.
+        prefixes = [self.commands.folder / path for path in paths]
+        prefixes += [path.parent.parent for path in prefixes if path.stem == "activate"]
+        prefixes += filter(None, map(self._environment, self.commands.environment_names()))
+        programs += [prefix / "bin/python" for prefix in prefixes]
         if self.notes.python and (default := python_on_path(self.env)):
             programs.append(Path(default))
         for python in dict.fromkeys(filter(None, map(_interpreter_of, programs))):
@@ -121,6 +136,9 @@ class _Search:
                 yield from self._base_sites(prefix, own)
             else:
                 yield from self._asked_sites(python)
+
+    def _environment(self, name: str) -> Path | None:
+        return environment_named(name, self.env)
 
     def _base_sites(self, prefix: Path, own: Sequence[Path]) -> Iterator[Path]:
         config = read(prefix / "pyvenv.cfg")
@@ -140,8 +158,8 @@ class _Search:
             if (own := self._in_copy(path)) and (python_changed or self._changed_under(own)):
                 yield (
                     f"{self._shown(file)} makes Python import from {path}",
-                    "Activate that environment before you start routedeck, or have git ignore "
-                    "it, and call its programs by name.",
+                    "Activate that environment before you start routedeck, not in the check, "
+                    "and call its programs by name.",
                 )
 
     def _installed_copies(self, sites: Sequence[Path]) -> Iterator[Leak]:
@@ -170,6 +188,9 @@ class _Search:
         for installed in distributions(sites):
             project = installed.source
             if not project or not project.is_relative_to(self.copy.root):
+                continue
+            # uv builds again only when a file among its cache keys has changed.
+            if self.commands.uv_syncs and "cache-keys" in read(project / "pyproject.toml"):
                 continue
             in_place = (
                 path for path in project.rglob("*.*.so") if "site-packages" not in path.parts
@@ -205,23 +226,9 @@ class _Search:
                     )
 
 
-def _words(command: str, env: Mapping[str, str]) -> Iterator[str]:
-    """Whatever a shell command may use as a path or a program, also inside `sh -c '...'`."""
-    for single, double, bare in _WORD.findall(command):
-        word = single or double or re.sub(r"\\(.)", r"\1", bare)
-        word = re.sub(r"\$\{?(\w+)\}?", lambda match: env.get(match[1], match[0]), word)
-        if word.startswith("~/"):
-            word = env.get("HOME", "~") + word[1:]
-        word = re.sub(r"(?<=/)[^/]*[*?].*", "", word)
-        if word and "\0" not in word:
-            yield word
-        if not bare:
-            yield from _words(single or double, env)
-
-
 def _interpreter_of(program: Path) -> Path | None:
     if _PYTHON.fullmatch(program.name):
-        return Path(os.path.normpath(program)) if program.is_file() else None
+        return Path(os.path.normpath(program)) if os.path.isfile(program) else None
     script = split_script(read(program)) if os.access(program, os.X_OK) else None
     return Path(script[0]) if script else None
 

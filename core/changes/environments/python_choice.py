@@ -2,10 +2,12 @@
 
 import base64
 import hashlib
+import os
 import re
 import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from routedeck.core.changes.environments.rewriting import read
@@ -14,6 +16,8 @@ from routedeck.core.changes.environments.site_packages import imports_from, is_e
 _USUAL_NAMES = (".venv", "venv", "env", ".pixi/envs/default")
 # Where poetry, virtualenvwrapper, pipenv and conda keep environments.
 _STORES = (
+    "{CONDA_ENVS_PATH}",
+    "{CONDA_ENVS_DIRS}",
     "{POETRY_VIRTUALENVS_PATH}",
     "{POETRY_CACHE_DIR}/virtualenvs",
     "{XDG_CACHE_HOME}/pypoetry/virtualenvs",
@@ -25,6 +29,7 @@ _STORES = (
     "{XDG_DATA_HOME}/virtualenvs",
     "{HOME}/.local/share/virtualenvs",
     "{CONDA_PREFIX}/envs",
+    "{CONDA_EXE}/../../envs",
     "{MAMBA_ROOT_PREFIX}/envs",
     "{HOME}/.conda/envs",
 )
@@ -75,20 +80,33 @@ def _inactive(checkout: Path, projects: Sequence[Path], env: Mapping[str, str]) 
         yield from _stored(project, env)
 
 
+def environment_named(name: str, env: Mapping[str, str]) -> Path | None:
+    if name == "base" and (conda := env.get("CONDA_EXE")):
+        return Path(conda).parent.parent
+    return next((prefix for prefix in _all_stored(env) if prefix.name == name), None)
+
+
+def _stores(env: Mapping[str, str]) -> Iterator[Path]:
+    for template in _STORES:
+        with suppress(KeyError):
+            folders = template.format_map(env).split(":")
+            yield from (Path(os.path.normpath(folder)) for folder in folders if folder)
+
+
+def _all_stored(env: Mapping[str, str]) -> list[Path]:
+    found = [prefix for store in _stores(env) for prefix in sorted(store.glob("*"), reverse=True)]
+    listed = read(Path(env.get("HOME", "/"), ".conda/environments.txt")).splitlines()
+    return list(dict.fromkeys([*found, *map(Path, filter(None, listed))]))
+
+
 def _stored(project: Path, env: Mapping[str, str]) -> Iterator[Path]:
     digest = base64.urlsafe_b64encode(hashlib.sha256(bytes(project)).digest())[:8].decode()
-    for template in _STORES:
-        try:
-            store = Path(template.format_map(env))
-        except KeyError:
-            continue
+    for store in _stores(env):
         # poetry notes there which Python version `poetry env use` chose.
         if chosen := re.search(rf'-{digest}"?\]\s+minor = "([\d.]+)"', read(store / "envs.toml")):
             yield from store.glob(f"*-{digest}-py{chosen[1]}")
-        for prefix in sorted(store.glob("*"), reverse=True):
-            if (
-                f"-{digest}-py" in prefix.name
-                or read(prefix / ".project").strip() == str(project)
-                or (prefix.name == project.name and imports_from(sites_of(prefix), project))
-            ):
-                yield prefix
+    prefixes = sorted(_all_stored(env), key=lambda prefix: prefix.name != project.name)
+    for prefix in prefixes:
+        if f"-{digest}-py" in prefix.name or read(prefix / ".project").strip() == str(project):
+            yield prefix
+    yield from (prefix for prefix in prefixes if imports_from(sites_of(prefix), project))

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from routedeck.core.changes.environments import cargo, outside
+from routedeck.core.changes.environments.commands import Commands
 from routedeck.core.changes.environments.installed_copies import installed_copies, prefer_sources
 from routedeck.core.changes.environments.isolation import refuse_leaks
 from routedeck.core.changes.environments.layout import Copy, Notes
@@ -29,7 +30,7 @@ from routedeck.core.changes.git import at
 from routedeck.core.changes.scanning import Listing, scan
 from routedeck.core.rules.key_files import named_as_key_file
 
-__all__ = ["Copy", "check_isolated", "environment", "relocate"]
+__all__ = ["Copy", "as_if_copied", "check_isolated", "environment", "relocate"]
 
 _MANIFEST = re.compile(
     rb"/(?:pyproject\.toml|setup\.(?:py|cfg)|requirements[^/\0]*\.txt|Pipfile|environment\.ya?ml"
@@ -99,7 +100,7 @@ def environment(copy: Copy, env: Mapping[str, str]) -> dict[str, str]:
         moves.add(os.fsdecode(old), os.fsdecode(new))
     moved = {name: _moved_value(name, value, moves) for name, value in env.items()}
     if notes.python:
-        _activate(Path(os.fsdecode(notes.python)), moved)
+        _activate(Path(os.fsdecode(notes.python)), copy.root, moved)
     # Otherwise a new install shares its files with the user's, through the installer's cache.
     if notes.projects:
         moved["UV_LINK_MODE"] = "copy"
@@ -111,12 +112,25 @@ def environment(copy: Copy, env: Mapping[str, str]) -> dict[str, str]:
     return moved
 
 
+def as_if_copied(checkout: Path, env: Mapping[str, str]) -> Mapping[str, str]:
+    """The variables with the programs on PATH that a copy of this checkout would find."""
+    # Before there is a copy there is no listing, so this looks only near the top.
+    below = (path.parent for depth in ("*", "*/*") for path in checkout.glob(f"{depth}/*venv"))
+    prefix = choose_environment(checkout, [checkout, *dict.fromkeys(below)], env)
+    return {**env, "PATH": f"{prefix}/bin:{env.get('PATH', os.defpath)}"} if prefix else env
+
+
 def check_isolated(
-    copy: Copy, changed: Collection[bytes], env: Mapping[str, str], commands: Sequence[str]
+    copy: Copy,
+    changed: Collection[bytes],
+    env: Mapping[str, str],
+    commands: Sequence[str],
+    folder: Path,
 ) -> None:
-    """Raises a Refusal if a check would run the user's version of a changed file."""
+    """Raises a Refusal if a check in `folder` would run the user's version of a changed file."""
     if changed:
-        refuse_leaks(copy, Notes.load(copy), changed, environment(copy, env), commands)
+        env = environment(copy, env)
+        refuse_leaks(copy, Notes.load(copy), changed, env, Commands(commands, folder, env))
 
 
 def _survey(
@@ -190,9 +204,16 @@ def _moved_value(name: str, value: str, moves: Moves) -> str:
     return moved
 
 
-def _activate(prefix: Path, env: dict[str, str]) -> None:
+def _activate(prefix: Path, root: Path, env: dict[str, str]) -> None:
     scripts, program = prefix / "bin", python_on_path(env)
     if not program or Path(program).parent != scripts:
         env["PATH"] = f"{scripts}:{env.get('PATH', os.defpath)}"
     env.pop("VIRTUAL_ENV", None)
-    env["CONDA_PREFIX" if (prefix / "conda-meta").is_dir() else "VIRTUAL_ENV"] = str(prefix)
+    if not (prefix / "conda-meta").is_dir():
+        env["VIRTUAL_ENV"] = str(prefix)
+        return
+    env["CONDA_PREFIX"] = str(prefix)
+    if not prefix.is_relative_to(root):
+        # So that its name means the copy, as in `conda run -n NAME`. conda takes only one of these.
+        name = "CONDA_ENVS_DIRS" if "CONDA_ENVS_DIRS" in env else "CONDA_ENVS_PATH"
+        env[name] = ":".join(filter(None, [str(prefix.parent), env.get(name)]))

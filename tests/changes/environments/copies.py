@@ -64,4 +64,5 @@ class Copied:
 
     def check(self, changes, *commands):
         write(self.root, changes)
-        relocation.check_isolated(self.copy, [*map(os.fsencode, changes)], self.env, commands)
+        names = [*map(os.fsencode, changes)]
+        relocation.check_isolated(self.copy, names, self.env, commands, self.root)

@@ -96,6 +96,15 @@ WAYS = {
         "python -m pip install -e .",
         "shop",
     ),
+    **{
+        f"{tool} run, not active": (
+            BACKENDS["flit"],
+            "mkdir -p ~/.conda/envs; cp -a $REAL/conda ~/.conda/envs/work; "
+            "~/.conda/envs/work/bin/python -m pip install -e .",
+            f"$REAL/miniforge/bin/{tool} run -n work shop",
+        )
+        for tool in ("conda", "micromamba")
+    },
 }
 
 
@@ -117,9 +126,8 @@ def install(repo, files, command):
 
 def users_files(repo):
     folders = [repo.root, repo.base / "env", repo.base / ".local/lib", repo.base / "shared"]
-    return [
-        on_disk(folder, True) for folder in (*folders, repo.base / ".cache/pypoetry/virtualenvs")
-    ]
+    stores = [repo.base / ".cache/pypoetry/virtualenvs", repo.base / ".conda/envs"]
+    return [on_disk(folder, True) for folder in (*folders, *stores)]
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -172,9 +180,15 @@ def test_a_node_workspace_with_a_neighbour(repo, tool):
     before = users_files(repo)
     copied = Copied(repo, env)
     change = {"packages/cart/cli.js": NODE["packages/cart/cli.js"].replace("old", "new")}
+    copied.reuse("second")
     copied.check(change, f"{tool} test")
     strict = "--config.verify-deps-before-run=error" if tool == "pnpm" else ""
     assert copied.run(f"{tool} {strict} --silent test") == "new neighbour"
+
+    write(repo.base, {"more/package.json": '{"name": "more", "version": "1.0.0"}'})
+    add = "npm install" if tool == "npm" else "pnpm add -w"
+    copied.run(f"npm pack ~/more && {add} --offline ./more-1.0.0.tgz && ls node_modules/more/")
+    copied.run("echo >>node_modules/cart/cli.js")
     assert users_files(repo) == before
 
 

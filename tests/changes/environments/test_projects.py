@@ -19,6 +19,11 @@ from tests.kit.sandbox import verdict
 pytestmark = pytest.mark.real
 
 IGNORED = ".venv\n__pycache__\n*.egg-info\n/build\n/target\nnode_modules\n*.so\n"
+# Else uv wants packages for other platforms, which are not at hand.
+THIS_PLATFORM_ONLY = """
+[tool.uv]
+environments = ["sys_platform == 'linux' and python_full_version >= '3.11.1'"]
+"""
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,7 @@ MORE = {
     ),
     # It imports a _version.py that its build generates.
     "humanize": Project(
+        f"printf %s {shlex.quote(THIS_PLATFORM_ONLY)} >>pyproject.toml; "
         "rm -f src/humanize/_version.py; git tag 4.11.0; uv sync --extra tests",
         "src/humanize/filesize.py",
         'return "%d Byte" % bytes_',
@@ -65,7 +71,7 @@ MORE = {
     "markupsafe": Project(
         f"{venv('.venv', '-e . pytest')}; ls src/markupsafe/*.so; . .venv/bin/activate",
         "src/markupsafe/__init__.py",
-        "return Markup(s.__html__())",
+        "return Markup(_escape_inner(s))",
         "return Markup(s)",
     ),
     # Not editable, and pytest itself depends on it.
@@ -77,7 +83,7 @@ MORE = {
         "pytest -q tests/test_utils.py",
     ),
     "tomlkit": Project(
-        "poetry install --only-root; poetry run pip install pytest pyyaml",
+        "poetry env use python3; poetry run pip install -e . pytest pyyaml",
         "tomlkit/api.py",
         "return item(int(raw))",
         "return item(raw)",
@@ -93,7 +99,8 @@ MORE = {
     ),
     "minimist": Project("true", "index.js", "return key in o;", "return false;", "npm test"),
     "pnpm-workspace": Project(
-        "pnpm install --offline --frozen-lockfile --store-dir $REAL/pnpm/store",
+        "export pnpm_config_store_dir=$REAL/pnpm/store pnpm_config_cache_dir=$REAL/pnpm/cache; "
+        "pnpm install --offline --frozen-lockfile",
         *REUSIFY,
         "pnpm --filter fastq test",
     ),

@@ -59,6 +59,7 @@ def poetry_folder(repo):
     [
         *("inside", "inside, active", "not ignored", "active", "only on PATH", "linked"),
         *("poetry", "virtualenvwrapper", "uv's variable", "through a link to the checkout"),
+        "stored under another name",
     ],
 )
 def test_the_copy_runs_its_own_code_and_leaves_the_environment_alone(repo, way):
@@ -222,7 +223,14 @@ def test_a_module_compiled_before_its_source_changed_is_refused(repo):
     os.utime(repo.root / "src/shop/_fast.abi3.so", (1, 1))
     copied = Copied(repo, repo.env)
     assert "compiled before src/fast.c changed" in refusal(copied, {"src/fast.c": ""}, "shop")
-    copied.check({"src/fast.c": ""}, "python setup.py build_ext -i", "shop")
+    for command in ("pytest tests/build -k install", "uv run pytest", "cargo test && pytest"):
+        assert "compiled before" in refusal(copied, {"src/fast.c": ""}, command)
+    write(copied.root, {"test.sh": "pip install -e .\npytest\n"})
+    for command in (
+        *("python setup.py build_ext -i && shop", "uv pip install -e . && shop", "sh test.sh"),
+        *("uv run --reinstall-package shop pytest", "cd x && cargo test 2>&1; cargo fmt"),
+    ):
+        copied.check({"src/fast.c": ""}, command)
 
 
 def test_what_cannot_be_redirected_is_refused_with_its_cause(repo):
@@ -238,6 +246,34 @@ def test_what_cannot_be_redirected_is_refused_with_its_cause(repo):
     assert f"{other}/{SITE}/__editable__.shop.pth" in refusal(copied, change, f"{other}/bin/shop")
     assert "the link shortcut" in refusal(copied, {"docs/page.md": "new"}, "shop")
     copied.check(change, f"shop --junitxml={repo.root}/report.xml", f"ls {repo.root}2")
+
+
+@pytest.mark.parametrize(
+    ("command", "files"),
+    [
+        (". ~/.virtualenvs/work/bin/activate && shop", {}),
+        ("bash -ic 'workon work; shop'", {}),
+        ("conda run --prefix ~/.virtualenvs/work shop", {}),
+        ("./ci", {"ci": "#!/usr/bin/env bash\nmake test", "Makefile": "t:\n\t@$(HOME)/{}/shop"}),
+        ("sh ci/all.sh", {"ci/all.sh": "# it's a test\nsource $HOME/{}/activate\nshop"}),
+        ("npm test", {"package.json": '{"scripts": {"test": "~/{}/python -m unittest"}}'}),
+    ],
+)
+def test_a_check_that_goes_back_to_the_users_environment_is_refused(repo, command, files):
+    prefix = editable(repo.base / ".virtualenvs/work", repo.root)
+    repo.commit({name: text.replace("{}", ".virtualenvs/work/bin") for name, text in files.items()})
+    copied = Copied(repo, active(repo, prefix))
+    said = refusal(copied, {SOURCE: "# changed"}, command)
+    assert f"{prefix}/{SITE}/__editable__.shop.pth makes Python import" in said
+    copied.check({SOURCE: "# changed"}, "shop -n auto")
+
+
+def test_a_script_is_refused_only_for_a_path_to_a_changed_file(repo):
+    lines = [f"# cd {repo.root}", f"cat {repo.root}/data", f"cd {repo.root}/src", "a/" + "x" * 300]
+    repo.commit({"test.sh": "\n".join([*lines, "sh test.sh"])})
+    copied = Copied(repo, repo.env)
+    copied.check({"README.md": ""}, "sh test.sh")
+    assert f"{repo.root}/src in test.sh" in refusal(copied, {SOURCE: ""}, "sh test.sh")
 
 
 def test_cargo_output_outside_the_copy_is_made_private(repo):
