@@ -3,18 +3,19 @@
 import os
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from routedeck.core.changes.attribution import OpenTurn, attribute
 from routedeck.core.changes.caches import is_cache_file
-from routedeck.core.changes.edits import Edit, Turn, secured
+from routedeck.core.changes.edits import Conflict, Edit, Turn, carry, ends, secured, total
 from routedeck.core.changes.git import at
 from routedeck.core.changes.listing import parents
 from routedeck.core.changes.objects import Entry
 from routedeck.core.changes.snapshotter import lenders_of
 from routedeck.core.changes.store import Store
 from routedeck.core.changes.upgrading import old_worktree_snapshot
-from routedeck.core.changes.writing import shelve
+from routedeck.core.changes.writing import Writer, shelve
 from routedeck.core.rules.key_files import named_as_key_file
 
 _UNTOUCHED_SECONDS = 5
@@ -139,15 +140,26 @@ def record_edits_by_hand(store: Store) -> None:
         close_turn(store, edits)
 
 
+def reverted(store: Store, turns: list[Turn]) -> Turn:
+    """The reverse of each file's edit in these turns that is no longer in the user's folder."""
+    whole, gone = ends(total(turns, store.objects)), {}
+    present = Writer(store.state.home, store.objects, (), store.large).present(whole)
+    for name, edit in whole.items():
+        with suppress(Conflict):
+            if carry(edit.reverse(), present.get(name), store.objects) == present.get(name):
+                gone[name] = edit.reverse()
+    return gone
+
+
 def note_ignored(store: Store, edits: Turn) -> None:
-    total = store.state.ignored
+    known = store.state.ignored
     for name, edit in edits.items():
-        earlier = total.pop(name, None)
+        earlier = known.pop(name, None)
         if earlier and earlier.after != edit.before:
             _note_superseded(store, name, edit.before)
         before = (earlier or edit).before
         if before != edit.after and not is_cache_file(name):
-            total[name] = Edit(before, edit.after)
+            known[name] = Edit(before, edit.after)
 
 
 def _note_superseded(store: Store, name: bytes, version: Entry | None) -> None:
@@ -170,8 +182,8 @@ def is_ignored(store: Store, path: Path) -> bool:
 
 def names_in(store: Store, paths: Iterable[Path]) -> set[bytes]:
     """The files that these paths name or lead to, as far as they are in the working tree."""
-    ends = (end for path in paths for end in (path.parent.resolve() / path.name, path.resolve()))
-    inside = (end.relative_to(store.place) for end in ends if store.place in end.parents)
+    both = (end for path in paths for end in (path.parent.resolve() / path.name, path.resolve()))
+    inside = (end.relative_to(store.place) for end in both if store.place in end.parents)
     return {bytes(name) for name in inside if ".git" not in name.parts}
 
 
@@ -179,7 +191,9 @@ def _look_before(store: Store, folder: Path) -> None:
     state = store.state
     tree, changed = store.snapshotter().restart_from_disk(store.snapshot, state.touched)
     if changed and state.snapshot:
-        state.turns.append({})
+        # What the user has taken back must leave the diff, or that would not match the snapshot.
+        state.turns.append(reverted(store, state.standing))
+        state.landed.append(reverted(store, state.landed))
     inside = bytes(folder.resolve().relative_to(state.home))
     with_files = {name.rpartition(b"/")[0] for name in tree.files}
     made = {parent for turn in state.landed for name in turn for parent in parents(name)}

@@ -129,6 +129,15 @@ class Workspace:
             return False
         return store.snapshotter().has_drifted(store.snapshot)
 
+    def check_in_place(self) -> None:
+        """Refuses if work that was done in the user's folder has since been taken out of it."""
+        with self._locked() as store:
+            state = store.state
+            if not state.isolated and (gone := recording.reverted(store, state.standing)):
+                message = "Your files no longer hold its changes to {}."
+                hint = "Bring them back, as with `git stash pop`, and review it again."
+                raise refusal("CHANGE_NOT_IN_FILES", message, hint, state.home, gone)
+
     # Reading the change
 
     def change(self, since: str | None = None) -> Change:

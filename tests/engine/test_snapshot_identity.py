@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from routedeck.core.requests import Dispose, ReviewChanges, ReviewTerms, StartReview
+from routedeck.core.requests import Dispose, ReviewChanges, ReviewTerms, Send, StartReview
 from tests.kit.problems import problem
 
 GOOD = 'cat price >> "$LOG"; echo >> "$LOG"; grep -q good price'
@@ -35,6 +35,24 @@ async def test_a_run_is_checked_and_read_as_it_left_the_files(shop):
     assert (price, shop.logged, shop.review("rev").stop) == ("bad", ["bad"], "CHECK_FAILED")
     assert shop.row("rev").stale and not folder.exists()
     assert (shop.project / "price").read_text() == "good, by the user"
+
+
+async def test_a_stashed_change_is_not_revised_and_leaves_the_diff_at_the_next_turn(shop):
+    await shop.delegate("job", "edit")
+    await shop.write("bad")
+    await shop.ended("job")
+    git(shop, "stash")
+    await shop.request(StartReview(id="rev", subject="job", checks=("! grep -q bad price",)))
+    await read_and_verify(shop)
+    review = shop.review("rev")
+    assert (review.stop, review.reason) == ("REVISE_UNAVAILABLE", "CHANGE_NOT_IN_FILES")
+
+    await shop.request(Send(id="job", prompt="Add a note."))
+    await shop.turn()
+    (shop.project / "note").write_text("new")
+    await shop.answer()
+    await shop.ended("job")
+    assert shop.run("job").files == (str(shop.project / "note"),)
 
 
 async def test_commits_are_checked_and_read_whatever_is_checked_out(shop):

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from routedeck.core.changes.workspace import Workspace
 from routedeck.core.choosing import Choice
 from routedeck.core.engine.callers import Caller
 from routedeck.core.engine.closing import close_review
@@ -218,6 +219,9 @@ class ReviewLoop(Job):
 
     async def _revise(self, reviewer: Run, number: int) -> None:
         try:
+            if self._subject.changed_files:
+                work = self.means.home.changes_folder(self.thread)
+                await asyncio.to_thread(Workspace(work, self.caller.env).check_in_place)
             # The author's own route, so that a revision never brings in the reviewer's provider.
             choice = await self.means.dispatcher.requalify(
                 self._runs.open_for_work(self._subject),
