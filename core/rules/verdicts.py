@@ -1,7 +1,7 @@
 """Reads a reviewer's declared verdict, and adds up the verdicts of several replies."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -79,12 +79,13 @@ def read_verdict(reply: str, work: Iterable[str] = ()) -> Verdict | None:
     return read_reply(reply, work).verdict
 
 
-def read_reply(reply: str, work: Iterable[str] = ()) -> Reading:
+def read_reply(reply: str, work: Iterable[str] = (), mask: Callable[[str], str] = str) -> Reading:
     """Reads the verdict that a reply declares as JSON. Prose is no verdict.
 
     `work` is what the reviewer was shown. JSON that stands there is a quotation, and is skipped.
+    It may stand there in the form that `mask` gives it.
     """
-    shown, prose, position = _Shown(work), [], 0
+    shown, prose, position = _Shown(work, mask), [], 0
     verdicts: list[Verdict | None] = []
     findings: list[Finding] = []
     quotes = False
@@ -180,8 +181,8 @@ class _Shown:
     Spacing, quotes, escapes, line numbers and a diff's signs then make no difference.
     """
 
-    def __init__(self, work: Iterable[str]) -> None:
-        self._work, self._compared = work, 0
+    def __init__(self, work: Iterable[str], mask: Callable[[str], str]) -> None:
+        self._work, self._mask, self._compared = work, mask, 0
 
     def holds(self, value: dict[str, Any]) -> bool:
         """Whether each key stands there with its value, in any order."""
@@ -189,7 +190,10 @@ class _Shown:
         if self._compared > MAX_COMPARED or len(value) > MAX_COMPARED:
             return False
         pairs = (f"{key} {text_of(item)}" for key, item in value.items() if text_of(item))
-        return bool(self._letters) and all(_letters(pair) in self._letters for pair in pairs)
+        return bool(self._letters) and all(map(self._has, pairs))
+
+    def _has(self, text: str) -> bool:
+        return _letters(text) in self._letters or _letters(self._mask(text)) in self._letters
 
     @cached_property
     def _letters(self) -> str:

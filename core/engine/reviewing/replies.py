@@ -8,11 +8,11 @@ from routedeck.core.rules.verdicts import Reading, read_reply
 
 
 def reading_of(journal: Journal, reviewer: Run, reply: str) -> Reading:
-    return read_reply(reply, _shown_to(journal, reviewer))
+    return read_reply(reply, _shown_to(journal, reviewer), journal.masker.mask)
 
 
 def _shown_to(journal: Journal, reviewer: Run | None) -> Iterator[str]:
-    """Its prompts, and what its tools returned."""
+    """Its prompts, and what its tools returned. Of a diff or a result, only the masked form."""
     query = "SELECT text FROM pieces WHERE run = ? AND kind = 'result'"
     while reviewer:
         yield journal.masker.kept(reviewer, "prompt") or reviewer.prompt
