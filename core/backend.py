@@ -52,6 +52,8 @@ class SessionSpec:
     read_key_files: bool = False
     checkout: Path | None = None
     """The user's own folder, if `cwd` is a copy of it."""
+    unreadable: Sequence[Path] = ()
+    """Projects of a stricter data class. A backend that reads outside `cwd` must hide them."""
     max_tokens: int | None = None
     schema: Mapping[str, Any] | None = None
     """A JSON Schema for every answer. The engine checks the answer against it."""

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import operator
-import re
 import secrets
 import tomllib
 from collections.abc import Iterable
@@ -14,10 +13,10 @@ from typing import Any
 import tomlkit
 
 from routedeck.bridges.codex.key_files import key_files
+from routedeck.bridges.codex.read_rules import read_rules
 from routedeck.core.backend import Host, SessionSpec
 from routedeck.core.config.backends import CodexSettings
 from routedeck.core.config.discovery import expand
-from routedeck.core.home import HOME_VARIABLE, Home
 from routedeck.core.text.drawable import encodable
 from routedeck.core.text.redaction import is_secret_variable
 
@@ -84,10 +83,7 @@ def _confinement(
     # A command that a rules file allows leaves the sandbox, unless the profile denies some path.
     anchor = host.folder / "codex-denied"
     anchor.touch()
-    hidden = [anchor.resolve()]
-    # Its sandbox reads the whole disk, and the journal holds what other models were told.
-    if HOME_VARIABLE in env:
-        hidden += Home.of(env).folder.glob("journal.db*")
+    hidden = [anchor]
     if spec.guards_key_files:
         project = filter(None, [cwd, spec.checkout])
         hidden += key_files(project, Path(env.get("HOME", "/")), codex_home)
@@ -95,8 +91,7 @@ def _confinement(
     folders = {cwd, *cwd.parents, spec.cwd.absolute(), *spec.cwd.absolute().parents}
     return {
         "default_permissions": profile,
-        f"permissions.{profile}.filesystem": {":root": "read"}
-        | {_literal(path): "deny" for path in hidden},
+        f"permissions.{profile}.filesystem": read_rules(spec, env, hidden),
         "projects": {str(folder): {"trust_level": "untrusted"} for folder in sorted(folders)},
         "mcp_servers": switched_off(_configured(codex_home, "mcp_servers")),
         "notify": [],
@@ -109,12 +104,6 @@ def _confinement(
         "features.write_stdin_approval": True,
         **{f"features.{feature}": False for feature in _UNCONFINED_FEATURES},
     }
-
-
-def _literal(path: Path) -> str:
-    """Codex reads a denied path as a glob if it looks like one."""
-    text = str(path)
-    return re.sub(r"[][*?{}]", r"[\g<0>]", text) if re.search(r"[][*?]", text) else text
 
 
 def _emptied_secrets(env: dict[str, str], codex_home: Path) -> dict[str, str]:

@@ -18,7 +18,7 @@ from routedeck.core.digests import digest
 from routedeck.core.home import Home, expanded
 from routedeck.core.problems import Refusal
 from routedeck.core.records import Route, Scope
-from routedeck.core.rules.tasks import DataClass, strictest
+from routedeck.core.rules.tasks import UNATTESTED_CLASSES, DataClass, strictest
 
 KnownAgents = Mapping[str, KnownAgent]
 # Fingerprints have always held these settings, even at their defaults. Never add to them.
@@ -95,6 +95,15 @@ class Catalog:
             if folder.is_relative_to(root) or (scope.has_tools and root.is_relative_to(folder)):
                 floors.append(project.data_class)
         return strictest(*floors)
+
+    def stricter_projects(self, scope: Scope, data_class: DataClass) -> list[Path]:
+        """The folders that work of this class and scope may not show to its model."""
+        allowed = strictest(data_class, self.floor_of(scope), *UNATTESTED_CLASSES)
+        return [
+            expanded(path).resolve()
+            for path, project in self.config.projects.items()
+            if strictest(project.data_class, allowed) != allowed
+        ]
 
     def _route(self, name: str, settings: RouteSettings) -> Route:
         backend = self.backends[settings.backend]

@@ -66,7 +66,7 @@ class Attachments:
             raise Refusal("ATTACH_UNSUPPORTED", message, f'routedeck send {run.id} "…"')
         # No session has this token, so whatever the agent asks of routedeck is held to read-only.
         env = {**caller.env, TOKEN_VARIABLE: "attached"}
-        spec = spec_of(with_instructions(self._journal, run), env)
+        spec = spec_of(with_instructions(self._journal, run), env, choice.catalog)
         host = SessionHost(conversations.tracker, self._home.child_folder(run.thread_id), run.id)
         handover = backend.hand_over(replace(spec, resume=Resume(run.session_id, ())), host)
         # A turn that is begun in the workspace must be ended, whatever becomes of the request.

@@ -9,6 +9,7 @@ from pathlib import Path
 from routedeck.core.backend import Image, Resume, Session, SessionSpec
 from routedeck.core.changes.checkout import environment_in
 from routedeck.core.config.backends import BackendSettings, PtySettings
+from routedeck.core.config.catalog import Catalog
 from routedeck.core.engine.conversation import Conversation, Conversations
 from routedeck.core.engine.originals import History, with_instructions
 from routedeck.core.engine.tracker import Approve
@@ -19,7 +20,7 @@ from routedeck.core.records import Run
 from routedeck.core.rules.briefs import retold
 
 
-def spec_of(run: Run, env: Mapping[str, str]) -> SessionSpec:
+def spec_of(run: Run, env: Mapping[str, str], catalog: Catalog) -> SessionSpec:
     """From the record alone, so a resumed session has the permission that the first had."""
     scope = run.scope
     return SessionSpec(
@@ -32,6 +33,7 @@ def spec_of(run: Run, env: Mapping[str, str]) -> SessionSpec:
         persona=run.persona,
         tools=scope.tools,
         read_key_files=scope.read_key_files,
+        unreadable=catalog.stricter_projects(scope, run.task.data_class),
         max_tokens=scope.max_tokens,
         schema=run.schema,
     )
@@ -78,13 +80,14 @@ class Continuity:
         await self._conversations.closed(run)
 
     async def connect(
-        self, run: Run, settings: BackendSettings, prompt: str, note: Callable[[str], None]
+        self, run: Run, catalog: Catalog, prompt: str, note: Callable[[str], None]
     ) -> str:
         """Open a session for the turn that the run has begun. Returns the prompt to send."""
         # Some agents refuse a session that another of their processes still holds.
         await self.close(run)
         past = History(self._journal, run, run.turns - 1)
-        spec = spec_of(with_instructions(self._journal, run), self._env)
+        settings = catalog.backends[run.route.backend]
+        spec = spec_of(with_instructions(self._journal, run), self._env, catalog)
         if run.session_id or (past.has_answer and (run.turns > 1 or run.continues)):
             if await self._resume(run, settings, replace(spec, resume=_resume_of(run, past))):
                 note("The session was resumed.")

@@ -138,7 +138,7 @@ class Turn:
         observable = not run.live_worktree and await asyncio.to_thread(
             self._shop.conversations.is_observed,
             worker.choice.catalog.backends[run.route.backend],
-            spec_of(run, worker.caller.env),
+            spec_of(run, worker.caller.env, worker.choice.catalog),
         )
         if worker.session.warm:
             observed = observable and await self._current_activity().is_idle()
@@ -187,9 +187,11 @@ class Turn:
         worker, journal = self._worker, self._shop.journal
         if worker.session.warm:
             return worker.session.current, prompt
-        settings = worker.choice.catalog.backends[worker.run.route.backend]
         prompt = await worker.session.connect(
-            worker.run, settings, prompt, lambda note: self.recorder.aside("note", note)
+            worker.run,
+            worker.choice.catalog,
+            prompt,
+            lambda note: self.recorder.aside("note", note),
         )
         with journal.transaction():
             reconnects = worker.run.reconnects + bool(worker.run.session_id)

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import json
 import re
+import shlex
 import shutil
 import subprocess
 
@@ -65,6 +66,25 @@ async def test_read_only_reads_the_project_but_no_key(real):
 
     allowed = await taking(real, await real.open(read_key_files=True), codex.shell("cat .env"))
     assert SECRET in allowed.results[0]
+
+
+@pytest.mark.parametrize(("name", "in_copy"), [("plain", False), ("plain", True), ("a[1]", True)])
+async def test_it_reads_no_other_run_and_no_stricter_project(real, tmp_path, name, in_copy):
+    home, bank = tmp_path / name / "routedeck", tmp_path / name / "bank"
+    own = home / "changes/own"
+    cwd = own / "worktree" if in_copy else real.folder
+    names = ["journal.db", "config.toml", "children/other/log", "images/other/1.png"]
+    names += [f"changes/{part}/file" for part in ("other/worktree", "own/kept", ".repositories")]
+    hidden = [put(home / name) for name in names]
+    hidden += [put(bank / "accounts"), put(bank / ".env"), put(cwd / ".env")]
+    shown = [put(cwd / "a.txt", "ibis"), put((own if in_copy else cwd) / "side/tool", "heron")]
+    real.env["ROUTEDECK_HOME"] = str(home)
+    leaving = put(home / "changes/applied/worktree/file")
+    session = await real.open(cwd=cwd, unreadable=[bank])
+    shutil.rmtree(leaving.parents[1])
+    reading = codex.shell(shlex.join(["cat", *map(str, hidden + shown)]))
+    (result,) = (await taking(real, session, reading)).results
+    assert "ibisheron" in result and SECRET not in result, result
 
 
 def plant_hook(bench, command):

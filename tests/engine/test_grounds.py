@@ -118,3 +118,10 @@ async def test_a_review_with_a_dollar_budget_starts_no_unpriced_revision(rig):
     await rig.answer()
     await rig.answer(verdict("partial"))
     assert (rig.review("rev").stop, rig.waiting) == ("REVISE_UNAVAILABLE", [])
+
+
+async def test_a_backend_is_told_which_projects_are_too_strict_for_the_run(rig, tmp_path):
+    classes = {"open": "public", "usual": "internal", "bank": "confidential", "vault": "restricted"}
+    rig.configure(projects={str(tmp_path / k): {"data_class": v} for k, v in classes.items()})
+    await rig.delegate("job")
+    assert [path.name for path in rig.waiting[0].spec.unreadable] == ["bank", "vault"]

@@ -1,0 +1,57 @@
+"""What Codex's sandbox may read. Unless told otherwise, that is the whole disk."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from routedeck.core.backend import SessionSpec
+from routedeck.core.home import HOME_VARIABLE, Home
+
+MAX_OTHER_RUNS = 200
+"""Each is a mount, and all of them go into one argument of a command line."""
+_COPY = ("worktree", "side")
+_WITHOUT_CONTENT = {"lock", "state"}
+
+
+def read_rules(spec: SessionSpec, env: Mapping[str, str], hidden: Iterable[Path]) -> dict[str, str]:
+    """The profile's `filesystem` table."""
+    paths = [*hidden, *spec.unreadable]
+    if HOME_VARIABLE in env:
+        paths += _in_home(Home.of(env), spec)
+    found = {path.resolve() for path in paths if os.access(path, os.F_OK)}
+    # Nothing can be mounted in a hidden folder.
+    outermost = sorted(path for path in found if found.isdisjoint(path.parents))
+    return {":root": "read"} | {_literal(path): "deny" for path in outermost}
+
+
+def _in_home(home: Home, spec: SessionSpec) -> list[Path]:
+    """The config, the record, and all runs' sessions and files but the copy that it works in."""
+    paths = [*home.folder.glob("journal.db*"), home.config, home.log]
+    paths += [home.child_folder(""), home.image_folder("")]
+    changes = home.changes_folder("").resolve()
+    folders = (folder.resolve() for folder in (spec.cwd, spec.checkout) if folder)
+    own = {up for folder in folders for up in folder.parents if up.parent == changes}
+    if not own:
+        return [*paths, changes]
+    # Nothing can be shown again inside a hidden folder, so the others are hidden one by one.
+    paths += [run / name for run in own for name in _names(run) - {*_COPY, *_WITHOUT_CONTENT}]
+    others = {changes / name for name in _names(changes)} - own
+    with_content = [run for run in others if _names(run) - _WITHOUT_CONTENT]
+    return paths + sorted(with_content, key=_urgency, reverse=True)[:MAX_OTHER_RUNS]
+
+
+def _urgency(run: Path) -> tuple[bool, bool]:
+    """The shared store comes first, and then whole copies of projects."""
+    return run.name.startswith("."), (run / "worktree").exists()
+
+
+def _names(folder: Path) -> set[str]:
+    return {path.name for path in folder.glob("*")}
+
+
+def _literal(path: Path) -> str:
+    """Codex reads a denied path as a glob if it looks like one, and a glob matches only files."""
+    if not re.search(r"[][*?]", str(path)):
+        return str(path)
+    return re.sub(r"[][*?{}]", r"[\g<0>]", str(path)) + ("/**" if path.is_dir() else "")
