@@ -9,16 +9,17 @@ from acp import RequestError, schema
 from acp.connection import Connection
 from pydantic import ValidationError
 
-from routedeck.bridges.acp import approvals, prompts
+from routedeck.bridges.acp import approvals, opencode_api, prompts
 from routedeck.bridges.acp.activity import Activity, ToolCall
 from routedeck.bridges.acp.failures import Failures, is_token_limit
 from routedeck.bridges.acp.handshake import Handshake
 from routedeck.bridges.acp.launch import Launch
 from routedeck.bridges.acp.metering import Meter, is_subscribed
+from routedeck.bridges.acp.retries import Retries
 from routedeck.bridges.acp.transport import PipeTransport
 from routedeck.bridges.acp.turn_work import TurnWork
 from routedeck.bridges.outlet import Outlet
-from routedeck.core.backend import Emit, Host, SessionSpec, Stop, Structured
+from routedeck.core.backend import Emit, Host, Restarted, SessionSpec, Stop, Structured
 from routedeck.core.processes import Child
 
 _PARTING_SECONDS = 1.0
@@ -55,6 +56,7 @@ class AcpSession:
             subscription=is_subscribed(settings, launch.env),
         )
         self._activity = Activity(self._meter, work.edits, self._call_ended)
+        self._retries = Retries()
         self._first = True
         awaited = (settings.loaded_notice, settings.ready_notice)
         self._notices = {notice: asyncio.Event() for notice in awaited if notice}
@@ -84,7 +86,7 @@ class AcpSession:
             raise self._failures.silent(self._child, timeout) from None
 
     async def turn(self, prompt: str, emit: Emit) -> Stop:
-        self._fault = asyncio.Future()
+        self._fault, self._retries = asyncio.Future(), Retries()
         try:
             self._outlet.begin(emit)
             async with self._as_problems():
@@ -149,7 +151,20 @@ class AcpSession:
                 self._outlet.publish([spent])
         if keys and (value := (reply.field_meta or {}).get(keys[1])) is not None:
             self._outlet.publish([Structured(value)])
+        if reply.stop_reason == "end_turn" and await self._hides_token_limit():
+            return "max_tokens"
         return reply.stop_reason
+
+    async def _hides_token_limit(self) -> bool:
+        launch = self._launch
+        if launch.settings.password_env != opencode_api.PASSWORD_VARIABLE or self.id is None:
+            return False
+        met = await asyncio.to_thread(
+            opencode_api.met_token_limit, self._child, launch.env, self.id
+        )
+        if met is None:
+            self._outlet.note("opencode did not say whether its reply met the token limit.")
+        return bool(met)
 
     async def _interrupt(self, prompting: asyncio.Task[str]) -> None:
         """Let the agent stop its own tools and report what it spent."""
@@ -186,6 +201,8 @@ class AcpSession:
             case {"sessionId": session, "update": dict(update)}:
                 # Another session's updates are a sub-agent's: they cost, but are not the answer.
                 ours = method == "session/update" and self.id in (None, session)
+                if session == self.id and self._retries.restarts(update, params.get("_meta")):
+                    self._outlet.publish([Restarted()] if self._outlet.in_turn else ())
                 try:
                     self._outlet.publish(self._meter.per_call(update))
                     self._outlet.publish(self._activity.translate(update) if ours else ())

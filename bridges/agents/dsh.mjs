@@ -27,7 +27,13 @@ function counted({ inputTokens, outputTokens, cacheReadTokens = 0, cacheWriteTok
 }
 
 export function apply(ctx, config) {
-  const relay = ({ agent, frame: { chunk } }) => {
+  const steps = new WeakMap();
+  const relay = ({ agent, frame: { type, turn, step, chunk } }) => {
+    if (type === "start") {
+      // A step that starts twice is asked again, and its earlier text is void.
+      if (steps.get(agent) === `${turn}.${step}`) send(agent, KINDS["text-delta"], "", { reset: true });
+      steps.set(agent, `${turn}.${step}`);
+    }
     if (chunk?.type in KINDS) send(agent, KINDS[chunk.type], chunk.text, { live: true });
     if (chunk?.type === "usage") send(agent, KINDS["text-delta"], "", { usage: counted(chunk.usage) });
   };

@@ -6,7 +6,7 @@ from typing import Any
 
 from routedeck.bridges.codex.changes import diff_of, paths_of
 from routedeck.bridges.json_lines import Message, Speech
-from routedeck.core.backend import Said, ToolCalled, ToolReturned, Update
+from routedeck.core.backend import Restarted, Said, ToolCalled, ToolReturned, Update
 from routedeck.core.text.drawable import encodable
 
 _THOUGHTS = ("item/reasoning/summaryTextDelta", "item/reasoning/textDelta")
@@ -20,6 +20,9 @@ class Activity:
         self._speaking: dict[bool, object] = {}
         """The message and the thought last heard, since the last tool call."""
         self._called: set[str] = set()
+        self._whole: list[tuple[str, str]] = []
+        """The id and text of each message that was completed since the last tool call."""
+        self._unfinished = False
 
     def translate(self, method: str, params: Message, *, own: bool) -> Iterator[Update]:
         """A sub-agent's calls are shown. Its words are no part of the answer."""
@@ -29,14 +32,27 @@ class Activity:
                 yield from self._tool(item, call, done=done)
             elif own and done and item["type"] == "agentMessage":
                 self.last_message = item["text"]
+                self._whole.append((item["id"], item["text"]))
+                self._unfinished = False
                 if item["id"] not in self._streamed:
                     yield from self._say(item["id"], item["text"])
         elif own and method == "item/agentMessage/delta":
             self._streamed.add(params["itemId"])
+            self._unfinished = True
             yield from self._say(params["itemId"], params["delta"])
         elif own and method in _THOUGHTS:
             part = params["itemId"], params.get("summaryIndex")
             yield from self._say(part, params["delta"], thought=True)
+
+    def restart(self) -> Iterator[Update]:
+        """Codex asks again after a broken stream, and keeps only its completed messages."""
+        if self._unfinished:
+            self._unfinished = False
+            yield from self._speech.finish()
+            yield Restarted()
+            self._speaking.clear()
+            for name, text in self._whole:
+                yield from self._say(name, text)
 
     def finish(self) -> list[Said]:
         return self._speech.finish()
@@ -51,6 +67,7 @@ class Activity:
         if item["id"] not in self._called:
             self._called.add(item["id"])
             self._speaking.clear()
+            self._whole.clear()
             yield ToolCalled(name, target)
         if done:
             failed = item.get("status") in ("failed", "declined") or item.get("success") is False

@@ -201,6 +201,7 @@ class CodexSession:
                 self._fail(problem)
             else:
                 self._note(f"{problem.message} It tries again.")
+                self._publish(turn.activity.restart())
                 if kind_of(params["error"]) == ("responseStreamDisconnected", None):
                     self._publish([self._meter.uncounted()])
 

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from routedeck.core.backend import Image, Resume, SessionSpec
+from routedeck.core.backend import Image, Noted, Restarted, Resume, SessionSpec
 from tests.contract.picture import PICTURE, pictures_in
 from tests.contract.rig import Bench, Turn, contents
 from tests.kit.model_server import Reply, calling
@@ -72,3 +72,24 @@ async def test_its_own_interface_opens_on_the_session(bench):
     handover = bench.backend.hand_over(spec, bench.host)
     with Terminal(handover.argv, env=handover.env, cwd=bench.folder) as terminal:
         eventually(lambda: b"heron" in terminal.raw)
+
+
+@pytest.mark.parametrize(
+    ("bench", "fault"),
+    [("grok", "drop"), ("dsh", "drop"), ("gemini", "unfinished")],
+    indirect=["bench"],
+)
+async def test_the_text_of_a_broken_reply_is_no_part_of_the_answer(bench, fault):
+    broken = [Reply("Half of an answer", fault=fault)]
+    bench.server.script = lambda seen: broken.pop() if broken and seen.tools else "Whole."
+    turn = await bench.ask()
+    assert (turn.answer, len(turn.of(Restarted))) == ("Whole.", 1)
+
+
+@pytest.mark.parametrize("bench", ["opencode"], indirect=True)
+async def test_opencode_is_asked_whether_a_reply_met_the_token_limit(bench):
+    session = await bench.open()
+    for cut, stop in (True, "token-limit"), (False, "completed"):
+        bench.server.script = lambda _, cut=cut: Reply("Half", token_limit=cut)
+        turn = await Turn(session, "Go.")
+        assert (turn.stop, turn.answer, turn.of(Noted)) == (stop, "Half", [])

@@ -39,6 +39,7 @@ async def test_each_way_for_a_turn_to_end(real):
 
     mended = await turn(Reply("Half", fault="drop"), Reply('{"a": 1}', reasoning="Hm."))
     assert mended.of(Structured) == [Structured({"a": 1})]
+    assert mended.answer == '{"a": 1}'
     assert Said("Hm.", thought=True) in mended.updates
     assert any("tries again" in noted.text for noted in mended.of(Noted))
     assert mended.usage == Usage(100, 20, complete=False)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from routedeck.core.backend import Backend, Said, SessionSpec, Spent
+from routedeck.core.backend import Backend, Restarted, Said, SessionSpec, Spent
 from routedeck.core.config.backends import BackendSettings
 from tests.kit.host import Host
 from tests.kit.model_server import Call, Conversation, ModelServer, Reply
@@ -111,7 +111,13 @@ class Turn:
 
     @property
     def answer(self):
-        return "".join(said.text for said in self.of(Said) if not said.thought)
+        text = ""
+        for update in self.of(Said | Restarted):
+            if isinstance(update, Restarted):
+                text = ""
+            elif not update.thought:
+                text += update.text
+        return text
 
     @property
     def usage(self):

@@ -1,0 +1,38 @@
+"""Asks opencode's own API how its last reply ended. Over ACP, a token limit reads as finished."""
+
+import base64
+import json
+from collections.abc import Mapping
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException
+from urllib.parse import quote
+
+import psutil
+
+from routedeck.core.processes import Child, ProcessId
+
+PASSWORD_VARIABLE = "OPENCODE_SERVER_PASSWORD"
+_SECONDS = 5
+
+
+def met_token_limit(child: Child, env: Mapping[str, str], session: str) -> bool | None:
+    """None if opencode does not say. Blocks."""
+    login = f"{env.get('OPENCODE_SERVER_USERNAME', 'opencode')}:{env[PASSWORD_VARIABLE]}"
+    headers = {"Authorization": f"Basic {base64.b64encode(login.encode()).decode()}"}
+    try:
+        with closing(HTTPConnection("127.0.0.1", _ports(child)[0], timeout=_SECONDS)) as api:
+            api.request("GET", f"/session/{quote(session)}/message?limit=1", headers=headers)
+            return bool(json.load(api.getresponse())[-1]["info"].get("finish") == "length")
+    except (OSError, HTTPException, psutil.Error, ValueError, LookupError, TypeError):
+        return None
+
+
+def _ports(child: Child) -> list[int]:
+    """Those of the oldest process that listens, since a launcher may stand above opencode."""
+    members = sorted(child.members, key=lambda member: member.born)
+    for process in filter(None, map(ProcessId.find, members[:1])):
+        for one in sorted((process, *process.children(True)), key=psutil.Process.create_time):
+            links = one.net_connections("tcp")
+            if ports := [link.laddr.port for link in links if link.status == psutil.CONN_LISTEN]:
+                return ports
+    return []
