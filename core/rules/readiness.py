@@ -17,7 +17,6 @@ def why_not_ready(
     review_id: str | None = None,
 ) -> Refusal | None:
     """What stands against applying the work, and the next step. None for unchecked work too."""
-    review_it = f"To review it now: routedeck review {run_id}"
     if review == "under-review":
         reason, why, step = "UNDER_REVIEW", "its review is under way", f"routedeck wait {review_id}"
     elif checks == "running":
@@ -26,12 +25,14 @@ def why_not_ready(
         reason, why = "CHECK_FAILED", "a check failed"
         step = f'To have it fixed: routedeck send {run_id} "Make the check pass."'
     elif checks == "unfinished":
-        reason, why, step = "CHECKS_UNFINISHED", "its checks did not finish", review_it
+        reason, why = "CHECKS_UNFINISHED", "its checks have not finished on its current files"
+        step = f"To check and review it: routedeck review {run_id}"
     elif review == "not-verified":
         reason, why = "NOT_VERIFIED", "its review did not verify it"
         step = f"To see why: routedeck show {review_id}"
     elif review == "stale":
-        reason, why, step = "REVIEW_STALE", "it has changed, so its verdict is stale", review_it
+        reason, why = "REVIEW_STALE", "it has changed, so its verdict is stale"
+        step = f"To review it again: routedeck review {run_id}"
     else:
         return None
     return Refusal(reason, f"{run_id} is not ready: {why}.", step)

@@ -145,7 +145,7 @@ async def test_an_engine_that_died_during_checks_leaves_nothing_to_reconcile(sho
     await shop.ended("job")
     shop.journal.change("run.checking", shop.run("job"), state="RUNNING", check_state="running")
     settle_lost_work(shop.journal, shop.home)
-    assert listed(shop.row("job")) == "◑ done, checks unfinished"
+    assert listed(shop.row("job")) == "◑ done, checks due"
     assert shop.run("job").output == "Done."
 
 
@@ -224,6 +224,7 @@ async def test_a_narrow_list_keeps_what_stands_against_the_work(shop):
         ("failed", "not-verified"): "check failed",
         ("passed", "not-verified"): "not verified",
         ("passed", "stale"): "verdict stale",
+        ("unfinished", "stale"): "verdict stale",
         ("passed", "verified"): "verified",
     }.items():
         row = replace(done, check_state=checks, review_state=review)

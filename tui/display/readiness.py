@@ -10,17 +10,16 @@ from routedeck.tui.display.facts import lead_of
 from routedeck.tui.display.text import Paragraph, Span, paragraphs, span
 
 CHECKS_PASS = Span("checks pass", "ok")
-NOT_VERIFIED = Span("not verified", "bad")
 _CHECKS: dict[CheckState, Span] = {
     "running": Span("checking", "accent"),
     "passed": CHECKS_PASS,
     "failed": Span("check failed", "bad"),
-    "unfinished": Span("checks unfinished", "warn"),
+    "unfinished": Span("checks due", "warn"),
 }
 _REVIEW: dict[ReviewState, Span] = {
     "under-review": Span("under review", "accent"),
     "verified": Span("verified", "ok"),
-    "not-verified": NOT_VERIFIED,
+    "not-verified": Span("not verified", "bad"),
     "stale": Span("verdict stale", "warn"),
 }
 

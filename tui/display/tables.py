@@ -108,9 +108,7 @@ def _results_first(line: Line, width: int) -> Line:
             at = line.index(word)
             line = [*line[:at], *line[at + 2 :]]
     is_last_of_several = len(line) > 2 and line[-2].text == ", "
-    if is_last_of_several and line[-1] in (readiness.CHECKS_PASS, readiness.NOT_VERIFIED):
-        return line[:-2] if width_of(line) > width else line
-    return line
+    return line[:-2] if is_last_of_several and width_of(line) > width else line
 
 
 def _asked(tool: str, start_of_it: str) -> str:
