@@ -67,12 +67,16 @@ def close_checks(journal: Journal, run: Run, problem: Problem | None) -> Run:
         run = close_turn(journal, run, None, run.output, sent=True, used_tools=True)
         if problem is None:
             return run
+        review = f"routedeck review {run.id}"
+        hint = f"They run again before a review: {review}"
+        if problem.reason == "CHECK_NOT_ISOLATED":
+            hint = f"{problem.hint} To give another check: {review} --no-check --check …"
         return journal.change(
             "run.checked",
             run,
             reason=problem.reason,
             message=f"Its turn ended, but its checks did not. {problem.message}",
-            hint=f"They run again before a review: routedeck review {run.id}",
+            hint=hint,
         )
 
 

@@ -38,5 +38,6 @@ async def test_a_check_that_activates_it_is_refused_before_any_review(shop, pref
     review = await shop.ended("r")
     assert (review.stop, review.reason) == ("CHECK_UNAVAILABLE", "CHECK_NOT_ISOLATED")
     assert "__editable__.shop.pth makes Python import from" in review.message
+    assert "Activate that environment before" in review.hint
     assert not shop.logged
     assert "--force" in (await problem(shop.request(Dispose(id="job", how="apply")))).hint

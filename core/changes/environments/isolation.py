@@ -31,6 +31,11 @@ Leak = tuple[str, str]
 """The cause and the fix."""
 
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
+# Their own environment may hold a release of the project, but the tests do not run in it.
+_TOOLS = (
+    *("poetry", "pdm", "hatch", "pipenv", "conda", "tox", "nox", "pre-commit"),
+    *("mypy", "pyright", "black", "isort", "flake8"),
+)
 _COMPILED = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90")
 
 
@@ -121,7 +126,7 @@ class _Search:
         """The site-packages folders of each interpreter that the checks may start."""
         paths = [word for word in self.commands.all_words() if "/" in word]
         words = dict.fromkeys([*self.commands.words, *paths])
-        programs = [*filter(None, map(self._program, words))]
+        programs = [path for path in map(self._program, words) if path and path.name not in _TOOLS]
         # An environment that a check activates, or names by its folder or its name.
         prefixes = [self.commands.folder / path for path in paths]
         prefixes += [path.parent.parent for path in prefixes if path.stem == "activate"]

@@ -136,7 +136,7 @@ def follow_the_readme(sandbox, model_server, project, edit):
     comment = "  # harmless" if project.file.endswith(".py") else " // harmless"
     changes = {"broken": project.broken, "harmless": project.text + comment}
 
-    def delegate(name, status):
+    def delegate(name, *options, status=0):
         def script(conversation):
             if conversation.model == "judge":
                 return verdict("verified")
@@ -147,22 +147,22 @@ def follow_the_readme(sandbox, model_server, project, edit):
 
         model_server.script = script
         line = f"delegate 'Change it' --id {name} --permission edit --worktree --review --check"
-        return sandbox.json(*shlex.split(line), project.check, status=status)
+        return sandbox.json(*shlex.split(line), project.check, *options, status=status)
 
     def users_files():
         return [on_disk(folder, True) for folder in (sandbox.project, sandbox.user / "env")]
 
     before = users_files()
-    review = delegate("broken", 1)
+    review = delegate("broken", "--cycles", "1", status=1)
     (check,) = review["cycles"][0]["checks"]
-    assert review["stop"] != "VERIFIED"
+    assert review["stop"] == "CHECK_FAILED"
     assert check["status"] in (1, 101), check["output"]
     assert project.broken in sandbox.run("diff", "broken").out
     sandbox.run("discard", "broken")
 
     # This one gets the copy that the first has left.
     assert len(list(sandbox.home.glob("changes/*/*/spares/*"))) == 1
-    assert delegate("harmless", 0)["stop"] == "VERIFIED"
+    assert delegate("harmless")["stop"] == "VERIFIED"
     assert users_files() == before
     sandbox.run("apply", "harmless")
     assert git(sandbox, "status", "--porcelain") == f" M {project.file}\n"

@@ -206,6 +206,16 @@ def test_the_sources_come_before_an_installed_copy(repo):
     assert copied.run("shop") == str(copied.root / SOURCE)
 
 
+def test_a_release_of_the_project_in_a_tools_own_environment_counts_only_for_tests(repo):
+    editable(repo.root / ".venv", repo.root)
+    tools = installed(repo.base / "tools")
+    for name in ("poetry", "pytest"):
+        script(tools / "bin" / name, tools / "bin/python")
+    copied, change = Copied(repo, repo.env), {SOURCE: "# changed"}
+    copied.check(change, f"{tools}/bin/poetry run shop")
+    assert "from the copy of shop" in refusal(copied, change, f"{tools}/bin/pytest")
+
+
 def test_a_compiled_install_is_refused_unless_the_check_installs_it(repo):
     installed(repo.root / ".venv", "shop/_fast.abi3.so")
     copied = Copied(repo, repo.env)
