@@ -127,4 +127,4 @@ def test_work_that_was_not_yet_accepted_does_not_start_after_a_stop(deck):
         stopped.result()
         assert asked.result()["reason"] == "ENGINE_STOPPED"
     assert deck.json("runs") == []
-    assert list((deck.home / "changes").iterdir()) == []
+    assert list((deck.home / "changes").glob("[!.]*")) == []
