@@ -11,6 +11,7 @@ from msgspec import inspect
 
 from routedeck.core.changes.checkout import Checkout
 from routedeck.core.changes.copies.working_copy import _Record
+from routedeck.core.changes.diffs import Change
 from routedeck.core.changes.environments.layout import Notes
 from routedeck.core.changes.pruning import prune_all, remove_work
 from routedeck.core.changes.shared_store import Table
@@ -202,7 +203,7 @@ def stored_names(kind, path):
 
 def test_no_stored_name_changes():
     """A renamed field would read as its default. Keep the old name with `field(name=...)`."""
-    files = {"state": State, "table": Table, "copy": _Record, "notes": Notes}
+    files = {"state": State, "table": Table, "copy": _Record, "notes": Notes, "change": Change}
     names = {n for file, kind in files.items() for n in stored_names(inspect.type_info(kind), file)}
     pinned = set(Path(__file__).with_name("stored-names.txt").read_text().split())
     assert (pinned - names, names - pinned) == (set(), set()), "Only ever add lines."
