@@ -205,5 +205,5 @@ def test_no_stored_name_changes():
     """A renamed field would read as its default. Keep the old name with `field(name=...)`."""
     files = {"state": State, "table": Table, "copy": _Record, "notes": Notes, "change": Change}
     names = {n for file, kind in files.items() for n in stored_names(inspect.type_info(kind), file)}
-    pinned = set(Path(__file__).with_name("stored-names.txt").read_text().split())
+    pinned = set(Path(__file__).with_name("stored-names.txt").read_text().splitlines())
     assert (pinned - names, names - pinned) == (set(), set()), "Only ever add lines."
