@@ -18,7 +18,7 @@ def confirm(console, key, verb):
 
 def test_a_worktree_is_checked_reviewed_applied_undone_and_forgotten(sandbox, terminal):
     sandbox.add_stand_in("author", "north", "--script=DO:write made.txt marker-of-the-work")
-    sandbox.add_stand_in("judge", "south", "--script=DO:run cat $HOME/verdict")
+    sandbox.add_stand_in("judge", "south", "--script=DO:quiet-run cat $HOME/verdict")
     (sandbox.user / "verdict").write_text(verdict("verified"))
     git(sandbox, "init", "-q")
     made = sandbox.project / "made.txt"

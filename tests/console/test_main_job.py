@@ -39,7 +39,7 @@ def check_verified(console, sandbox):
 
 def test_with_stand_ins(sandbox, terminal):
     writes = "DO:say 'I am writing. ' DO:wait go-on DO:run cat draft >> greeting.txt"
-    judges = "DO:run case $(cat greeting.txt) in *world) cat verified;; *) cat partial;; esac"
+    judges = "DO:quiet-run case $(cat greeting.txt) in *world) cat verified;; *) cat partial;; esac"
     sandbox.add_stand_in("author", "north", f"--script={writes}")
     sandbox.add_stand_in("judge", "south", f"--script={judges}")
     findings = [{"severity": "major", "detail": "No world."}]

@@ -81,7 +81,7 @@ def test_one_answered_elsewhere_closes_and_the_next_does_not_take_its_place(sand
 
 
 def test_a_question_is_answered_and_a_cut_off_writer_undone(sandbox, terminal):
-    judges = "DO:run cat ../verdict"
+    judges = "DO:quiet-run cat ../verdict"
     sandbox.add_stand_in("author", "north")
     sandbox.add_stand_in("judge", "south", f"--script={judges}")
     declared = sandbox.folder / "verdict"

@@ -10,7 +10,7 @@ def test_events_form_a_chain_that_adds_up_to_the_state_and_holds_no_free_text(
     sandbox, model_server
 ):
     sandbox.add_api("one", model_server, "north")
-    model_server.script = lambda c: verdict("verified", summary="MARKER summary")
+    model_server.script = lambda c: verdict("verified", summary=f"MARKER {c.prompt[:6]}")
     sandbox.run("ask", "MARKER prompt", "--id", "a", "--intent", "MARKER", "--objective", "MARKER")
     sandbox.run("send", "a", "MARKER again")
     sandbox.run("review", "a")

@@ -14,6 +14,7 @@ the session's folder. With no step it says `ok`.
     write FILE [TEXT]      as a tool call, without asking
     read FILE              as a tool call; says the content
     run COMMAND...         the rest of the step, in a shell; says its output, and `exit N` if not 0
+    quiet-run COMMAND...   the same with no tool call, so that the output is the agent's own words
     ask TITLE [KIND]       asks for permission; says `allowed` or `refused`
     ask-write FILE [TEXT]  asks with a diff, then writes and says `allowed`, or says `refused`
     ask-run COMMAND...     asks with the command, then does as `run`, or says `refused`
@@ -124,6 +125,11 @@ class Steps:
             status = f"exit {done.returncode}" if done.returncode else ""
             output.append(done.stdout + done.stderr + status)
         self.turn.say(output[0])
+
+    def quiet_run(self, line):
+        self.turn.say(
+            subprocess.run(line, shell=True, input="", capture_output=True, text=True).stdout
+        )
 
     def ask(self, title, kind="execute"):
         self.turn.say("allowed" if self.turn.may(title, kind) else "refused")

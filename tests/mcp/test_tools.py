@@ -6,6 +6,7 @@ import jsonschema
 from mcp import Client, StdioServerParameters, types
 
 from routedeck.core.requests import AdaptPlan
+from tests.kit.git import git
 from tests.kit.model_server import Call, Reply
 from tests.kit.sandbox import ROUTEDECK, batch_result, verdict
 from tests.plans.specs import plan, stage
@@ -145,6 +146,17 @@ def test_only_the_answer_returns_in_pages_and_the_record_names_the_client(
         "orchestrator_plan", task_id="x", prompt="Go.", task={"escalate": True}
     )
     assert (unrouted["status"], "hint_for_operator" in unrouted) == ("UNAVAILABLE", True)
+
+
+def test_a_review_names_what_its_reviewer_was_not_sent(sandbox, connect, model_server):
+    sandbox.add_stand_in("author", "north")
+    sandbox.add_api("judge", model_server, "south")
+    model_server.script = lambda said: verdict("verified")
+    git(sandbox, "init", "-q")
+    sandbox.run("delegate", "DO:write uv.lock pinned", "--id", "job", "--permission", "full")
+    review = connect().delegate("once", "Sound?", reviews="job", task={"role": "review"})
+    lock = {"name": "uv.lock", "reason": "lock file", "summary": "added, +1 -0 lines"}
+    assert (review["changedFiles"], review["leftOut"]) == (1, [lock])
 
 
 def test_reviews_and_batches(sandbox, connect, model_server):

@@ -43,7 +43,8 @@ COMMANDS = [
 def worked_in(tmp_path_factory):
     """A home with a run, a review and a plan, and no engine."""
     sandbox = Sandbox(tmp_path_factory.mktemp("worked"))
-    sandbox.add_stand_in("one", "north", f"--script=DO:say '{verdict('verified')}'")
+    sandbox.add_stand_in("one", "north")
+    sandbox.add_stand_in("two", "south", f"--script=DO:say '{verdict('verified')}'")
     sandbox.run("delegate", "Go.", "--id", "job")
     sandbox.run("review", "job", "--id", "rev")
     ask = sandbox.seat().client.request

@@ -48,7 +48,8 @@ async def answer_all(rig):
         findings = [{"severity": "major", "detail": "Wrong."}] * (declared == "failed")
         # A backend meets the fault too, if it is the record of its usage that fails.
         with contextlib.suppress(sqlite3.Error):
-            asked.say(verdict(declared, findings=findings), served_by=asked.spec.model)
+            said = verdict(declared, findings=findings) if asked.run.kind == "review" else "Done."
+            asked.say(said, served_by=asked.spec.model)
         asked.end()
         await rig.settle()
 
