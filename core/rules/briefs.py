@@ -25,7 +25,7 @@ End with your verdict as one JSON object, and write no other JSON:
 _EACH_CRITERION = 'To declare it verified, give one entry in "verified" for each criterion.'
 _LEFT_OUT = (
     "A line in square brackets names a changed file whose content is left out. "
-    "Judge whether it belongs in this change, and do not open a key file."
+    "Judge whether it belongs in this change, and open no key file or encrypted file."
 )
 _PROBLEMS = {
     "VERIFIED_BUT_OFF_OBJECTIVE": 'It says "verified" of work that is off its objective.',

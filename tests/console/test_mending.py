@@ -95,7 +95,7 @@ def test_files_in_and_out_and_the_engine(sandbox, terminal):
 
 
 def test_a_model_writes_a_plan_and_reviews_ones_own_change(sandbox, terminal):
-    sandbox.add_stand_in("one", "north", "--script=DO:run cat $HOME/reply")
+    sandbox.add_stand_in("one", "north", "--script=DO:quiet-run cat $HOME/reply")
     (reply := sandbox.user / "reply").write_text(json.dumps(plan("drafted-stage")))
     git(sandbox, "init", "-q")
     (sandbox.project / "mine.txt").write_text("mine")
@@ -139,6 +139,33 @@ def test_replies_typed_ahead_keep_their_order_and_leave_the_cursor_alone(sandbox
     console.wait_for("✓ chat", "▎✓ other")
     console.press("k", "s")
     console.wait_for("│ draft  ")
+
+
+def test_ones_own_commits_are_reviewed_again_with_the_new_ones(sandbox, terminal, model_server):
+    sandbox.add_api("judge", model_server, "south")
+    model_server.script = lambda c: verdict("verified" if "+the-fix" in c.prompt else "failed")
+
+    def commit(text):
+        (sandbox.project / text).write_text(text)
+        git(sandbox, "add", ".")
+        git(sandbox, "commit", "-m", text)
+
+    git(sandbox, "init", "-q")
+    commit("start")
+    commit("the-bug")
+    terms = ("--author", "north", "--data-class", "internal", "--check", "test -f the-bug")
+    sandbox.run("review", "--commits", "HEAD", *terms, status=1)
+    commit("the-fix")
+    console = terminal()
+    console.wait_for("not verified")
+    console.press("3")
+    console.click("F5 review your changes")
+    console.wait_for("Review your own changes", "..HEAD", "check: test -f the-bug")
+    console.press("enter")
+    console.wait_for("✓ VERIFIED", "2 commits · 2 files", "✓ passed  test -f the-bug")
+    again = sandbox.json("reviews")[0]
+    assert (again["stop"], again["independent"]) == ("VERIFIED", True)
+    assert sandbox.json("show", again["subject"])["data_class"] == "internal"
 
 
 def test_a_review_without_a_verdict_is_tried_again_from_its_row(sandbox, terminal):

@@ -132,9 +132,8 @@ class _Follower:
         row = self._views.find(name)
         assert isinstance(row, ReviewRow)
         for cycle in row.cycles:
-            steps = [
-                (cycle.review, f"{cycle.reviewed_by} {'goes on' if cycle.earlier else 'reviews'}")
-            ]
+            begun = not self._told.isdisjoint(cycle.earlier)
+            steps = [(cycle.review, f"{cycle.reviewed_by} {'goes on' if begun else 'reviews'}")]
             if cycle.revise and cycle.verdict:
                 steps.append((cycle.revise, f"{cycle.verdict.verdict}; {cycle.revised_by} revises"))
             for step, said in steps:

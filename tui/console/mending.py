@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from routedeck.core.requests import Qualify
-from routedeck.tui.console.mends import Mend
+from routedeck.core.views.rows import ReviewRow
+from routedeck.tui.console.mends import Mend, mend_in
 
 if TYPE_CHECKING:
     from routedeck.tui.console.operating import OperatorConsole
@@ -22,6 +23,7 @@ def carry_out(console: "OperatorConsole", mend: Mend, folder: str | None = None)
     from routedeck.tui.console.dialogs.attesting import AttestDialog
     from routedeck.tui.console.dialogs.confirming import TrustDialog
     from routedeck.tui.console.dialogs.planning import RunPlanDialog
+    from routedeck.tui.console.dialogs.starting import ReviewChangesDialog
 
     if mend.action == "probe":
         console.ask(probe_of(mend))
@@ -29,6 +31,10 @@ def carry_out(console: "OperatorConsole", mend: Mend, folder: str | None = None)
         console.push_screen(AttestDialog(console, mend.target, mend))
     elif mend.action == "trust":
         console.push_screen(TrustDialog(console, folder or str(console.folder)))
+    elif mend.action == "review_changes":
+        row = console.selected
+        hinted = isinstance(row, ReviewRow) and mend_in(row.hint) == mend
+        console.push_screen(ReviewChangesDialog(console, row.id if row and hinted else None))
     elif mend.edits:
         console.perform(mend.action)
     else:

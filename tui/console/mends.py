@@ -25,7 +25,7 @@ _ACTIONS = {
 }
 _EDITS = {"config.toml": "configure", "console.toml": "preferences"}
 _WORDS = {"send": "reply to", "go_to": "decide on", "inbox": "answer", "": "go to"}
-_WORDS |= dict.fromkeys(_EDITS.values(), "edit")
+_WORDS |= dict.fromkeys(_EDITS.values(), "edit") | {"review_changes": "review"}
 _NAME = r"\w(?:[\w.:/@-]*\w)?"
 _COMMAND = re.compile(
     rf"routedeck ({'|'.join(_ACTIONS)}) '?({_NAME})'?((?: --[a-z-]+(?: {_NAME})?)*)"
@@ -55,6 +55,8 @@ def mend_words(problem: Problem) -> str | None:
 
 
 def mend_in(hint: str | None) -> Mend | None:
+    if re.search("routedeck review --(commits|working-tree)", hint or ""):
+        return Mend("review_changes", "your changes")
     named = _COMMAND.finditer(hint or "")
     if not (found := min(named, key=lambda one: one[1] == "show", default=None)):
         if "routedeck trust" in (hint or ""):

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
 from textual.widget import Widget
 
 from routedeck.core import requests
 from routedeck.core.choosing import Choice
 from routedeck.core.folders import check_folder
 from routedeck.core.projects import Project
-from routedeck.core.records import Pin, Run, Scope
+from routedeck.core.records import Pin, Review, Run, Scope
 from routedeck.core.roles.library import Library, with_role
 from routedeck.core.rules.permissions import PERMISSIONS, Permission
 from routedeck.core.rules.tasks import DATA_CLASSES, ROLES, Task
+from routedeck.core.text.masks import has_mask
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.widgets.check_field import CheckField, command_notes
@@ -259,8 +261,10 @@ class ReviewDialog(_Routed):
 
 
 class ReviewChangesDialog(_Routed):
-    def __init__(self, console: "OperatorConsole") -> None:
-        self._deck = console
+    def __init__(self, console: "OperatorConsole", again: str | None = None) -> None:
+        """`again` is a review to repeat, on its terms, for the changes as they are now."""
+        self._deck, self._kept = console, requests.ReviewTerms()
+        """The terms of that review that have no field here."""
         self._commits = TextField(placeholder="a commit or a range; empty for uncommitted changes")
         self._author = TextField(placeholder="the provider that wrote it, if any", longest=100)
         self._route = self.route_chooser("by evidence")
@@ -278,6 +282,28 @@ class ReviewChangesDialog(_Routed):
             "Folder": self._folder,
         }
         super().__init__(console, "Review your own changes", "start", fields)
+        self._again = again
+
+    def on_mount(self) -> None:
+        journal = self._deck.views.local.journal
+        review = journal.get(Review, self._again or "")
+        subject = journal.get(Run, review.subject, skip=("diff",)) if review else None
+        if not (review and subject and subject.own_changes):
+            return
+        self._commits.value = subject.own_changes.growing_range or ""
+        self._author.value = subject.route.provider or ""
+        self._objective.value = review.objective or ""
+        self._folder.value = figures.short_path(subject.scope.cwd)
+        self._data_class.choose(subject.task.data_class)
+        if self._route.offers(review.pin.route):
+            self._route.choose(review.pin.route)
+        self._kept = requests.ReviewTerms(
+            pin=review.pin,
+            acceptance=review.acceptance,
+            require_independent=review.require_independent,
+            # The record may hold a check masked, and that must not run.
+            checks=tuple(check for check in review.checks if not has_mask(check)),
+        )
 
     def request(self) -> requests.ReviewChanges:
         return requests.ReviewChanges(
@@ -285,10 +311,11 @@ class ReviewChangesDialog(_Routed):
             revisions=self._commits.value.strip() or None,
             author=self._author.value.strip() or None,
             data_class=self._data_class.value,
-            terms=requests.ReviewTerms(
-                pin=Pin(route=self._route.value),
+            terms=replace(
+                self._kept,
+                pin=replace(self._kept.pin, route=self._route.value),
                 objective=self._objective.value.strip() or None,
-                checks=self._check.commands,
+                checks=(*self._kept.checks, *self._check.commands),
             ),
         )
 
@@ -298,8 +325,8 @@ class ReviewChangesDialog(_Routed):
     def preview(self) -> Sequence[Paragraph]:
         asked = self.request()
         check_folder(asked.cwd)
-        defaults = () if asked.terms.checks else self.project().commands("check")
-        self._check.offer(defaults, asked.cwd, self._seat.env)
+        defaults = self._kept.checks if asked.terms.checks else self.project().commands("check")
+        self._check.offer(defaults, asked.cwd, self._seat.env, adds=bool(self._kept.checks))
         task, scope = Task(data_class=asked.data_class), Scope(cwd=asked.cwd)
         choice = Choice.of_review(
             self._seat.catalog(), task, scope, asked.terms.pin, [asked.author]
