@@ -199,7 +199,7 @@ class Checks:
                 project = Project(caller.catalog().config, self._home, self._journal, run.scope.cwd)
                 await self._set_up(run, project.commands("setup"), checkout, caller, on_start)
             folder = Path(run.scope.cwd)
-            await asyncio.to_thread(checkout.check_isolated, run.files, commands, folder)
+            await asyncio.to_thread(checkout.check_isolated, self._files(run), commands, folder)
         except BaseException:
             self._checkouts.invalidate(run)
             raise
@@ -255,9 +255,13 @@ class Checks:
                     raise _setup_failure(result, run)
         finally:
             written = await asyncio.to_thread(checkout.accept_setup)
-        if rewritten := sorted(written.intersection(run.files)):
+        if rewritten := sorted(written.intersection(self._files(run))):
             message = f"The setup rewrote {', '.join(rewritten[:_SHOWN_LINES])}, of the change."
             raise Problem("SETUP_FAILED", message, "Run it in your own folder first.")
+
+    def _files(self, run: Run) -> Sequence[str]:
+        """Its changed files, with the original of a path that was masked."""
+        return self._journal.masker.kept(run, "files") or run.files
 
     async def _run(self, command: str, run: Run, place: Place, caller: Caller) -> Check:
         host = self._tracker.host(self._home.child_folder(run.thread_id), None, None)

@@ -80,9 +80,9 @@ class Diffs:
     async def refresh(self, run: Run, caller: Caller) -> None:
         """Record what has changed outside any turn, such as edits by hand in its worktree."""
         await self.catch_up(run.thread_id)
-        if run.diff is None or run.kind == "changes" or run.cleaned:
-            return
         workspace = Workspace(self._home.changes_folder(run.thread_id), caller.env)
+        if run.cleaned or not (run.scope.writes and workspace.begun):
+            return
         await asyncio.to_thread(workspace.record_edits_by_hand)
         if await asyncio.to_thread(lambda: workspace.mark) != run.snapshot:
             self._store(run.id, await asyncio.to_thread(changes_of, workspace))

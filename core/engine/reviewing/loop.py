@@ -162,8 +162,9 @@ class ReviewLoop(Job):
     ) -> Run:
         cycles = self._review.cycles
         earlier = self._runs.find(cycles[-1].review) if cycles else None
-        # As stored, and so masked: the original may have gone with an earlier engine.
-        findings = earlier.verdict.findings if earlier and earlier.verdict else ()
+        # The masked ones serve, with a note, if the original has gone with an earlier engine.
+        verdict = earlier and (self._journal.masker.kept(earlier, "verdict") or earlier.verdict)
+        findings = verdict.findings if verdict else ()
         route = choice.selection(self._journal).chosen().route
         if earlier and not self._can_go_on(earlier, route):
             earlier = None

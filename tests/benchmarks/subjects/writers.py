@@ -69,7 +69,8 @@ class Project:
         _fill(self.root / "node_modules", dependencies)
         (self.root / ".gitignore").write_text("node_modules/\n")
         self.git("add", "-A")
-        self.git("-c", "user.name=Bench", "-c", "user.email=bench@example.com", "commit", "-m.")
+        settings = ("user.name=Bench", "user.email=bench@example.com", "gc.auto=0")
+        self.git(*(word for setting in settings for word in ("-c", setting)), "commit", "-m.")
         self.git("gc")
 
     def git(self, *arguments):
