@@ -65,6 +65,8 @@ def is_untouched(target: Path, manifest: Manifest) -> bool:
 def update(source: Path, target: Path, wanted: Tree, manifest: Manifest) -> None:
     """Brings up to date a copy that is as its manifest says."""
     stale = differing(manifest.source, wanted.files)
+    if not stale and manifest.folders.keys() == wanted.folders.keys():
+        return
     for name in stale & manifest.target.keys():
         os.unlink(_at(target, name))
         del manifest.source[name], manifest.target[name]

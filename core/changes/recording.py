@@ -90,6 +90,9 @@ def set_commands(store: Store, *, running: bool, since_ns: int | None = None) ->
 def close_turn(store: Store, last_edits: Turn | None = None) -> None:
     """`last_edits` stands in for a last look at the files."""
     state, snapshot, turn = store.state, store.snapshot, _turn(store)
+    if last_edits is None and not turn.commands_run and store.place.is_dir():
+        # Every other change since the last command is the user's, so it needs no scan.
+        last_edits = store.snapshotter().look_at(snapshot, turn.written | turn.writing)
     turn.add(look(store) if last_edits is None else last_edits)
     # A key file has one copy as a rule, so `undo` must be able to restore it.
     overwritten = (
