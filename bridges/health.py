@@ -13,9 +13,11 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from routedeck.bridges.failures import ProgramFailures, clause
+from routedeck.bridges.common.errors import ProgramFailures, clause
 from routedeck.bridges.pty.backend import command_for
-from routedeck.core.config.backends import (
+from routedeck.core.base.errors import Problem
+from routedeck.core.base.processes import Child
+from routedeck.core.config.backend_settings import (
     ApiSettings,
     BackendSettings,
     DshSettings,
@@ -26,8 +28,6 @@ from routedeck.core.config.backends import (
 )
 from routedeck.core.config.catalog import Catalog, KnownAgents
 from routedeck.core.config.discovery import expand, find_program
-from routedeck.core.problems import Problem
-from routedeck.core.processes import Child
 from routedeck.core.text.redaction import redact, secrets_in
 
 VERSION_SECONDS = 15

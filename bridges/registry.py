@@ -1,8 +1,8 @@
 """Makes the backend for some settings. Each kind's libraries load only when it is first used."""
 
-from routedeck.core.backend import Backend
-from routedeck.core.config.backends import BackendSettings, type_of
-from routedeck.core.loading import load_module
+from routedeck.core.base.lazy_import import load_module
+from routedeck.core.config.backend_settings import BackendSettings, type_of
+from routedeck.core.model.backend import Backend
 
 _SPEAKS_ACP = ("grok", "dsh")
 

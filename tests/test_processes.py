@@ -10,8 +10,14 @@ import sys
 import psutil
 import pytest
 
-from routedeck.core.problems import Problem
-from routedeck.core.processes import MARK_VARIABLE, Child, ProcessId, end_tree, with_descendants
+from routedeck.core.base.errors import Problem
+from routedeck.core.base.processes import (
+    MARK_VARIABLE,
+    Child,
+    ProcessId,
+    end_tree,
+    with_descendants,
+)
 from tests.kit.sandbox import eventually, is_running, until
 
 ENV = {"PATH": os.defpath}
@@ -133,7 +139,7 @@ async def test_trees_that_overlap_are_each_complete(grow):
 
 
 def test_a_process_that_carries_the_mark_does_not_end_itself(mark):
-    code = f"from routedeck.core.processes import end_tree; end_tree({mark!r}, [])"
+    code = f"from routedeck.core.base.processes import end_tree; end_tree({mark!r}, [])"
     assert subprocess.run([sys.executable, "-c", code], env={MARK_VARIABLE: mark}).returncode == 0
 
 

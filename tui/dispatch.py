@@ -12,14 +12,14 @@ from typing import Any
 
 import msgspec
 
-from routedeck.core import requests
+from routedeck.core.base.errors import BadInput, Problem, Refusal
 from routedeck.core.journal.reader import journal_problem
-from routedeck.core.problems import BadInput, Problem, Refusal
-from routedeck.core.records import Pin, Scope
-from routedeck.core.rules.permissions import Permission
-from routedeck.core.rules.tasks import DataClass, Task
+from routedeck.core.model import requests
+from routedeck.core.model.permissions import Permission
+from routedeck.core.model.records import Pin, Scope
+from routedeck.core.model.tasks import DataClass, Task
 from routedeck.core.views.masking import result_is_masked
-from routedeck.tui.seats import Operator, absolute
+from routedeck.tui.services.context import Operator, absolute
 
 __all__ = ["BadInput", "Problem", "Refusal", "Routedeck"]
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from routedeck.bridges.agents import known_agents
 from routedeck.bridges.registry import backend_for
+from routedeck.core.base.home import Home
+from routedeck.core.engine.common.dependencies import Wiring
 from routedeck.core.engine.server import serve
-from routedeck.core.engine.wiring import Wiring
-from routedeck.core.home import Home
-from routedeck.core.wire import Reply
+from routedeck.core.ipc.protocol import Reply
 
 
 def _announce(reply: Reply) -> None:

@@ -5,7 +5,7 @@ import io
 import os
 import sys
 
-from routedeck.core.problems import Problem
+from routedeck.core.base.errors import Problem
 
 
 def main() -> None:
@@ -21,7 +21,7 @@ def main() -> None:
         _discard(1, 2)
         sys.exit(1)
     except (Problem, OSError) as error:
-        from routedeck.tui.commands.showing.output import print_problem
+        from routedeck.tui.terminal.output import print_problem
 
         _discard(1)
         unforeseen = Problem("SYSTEM_ERROR", f"Cannot go on: {error}.")
@@ -55,6 +55,6 @@ def _run() -> None:
         app(prog_name="routedeck")
     else:
         from routedeck.tui.console.launch import launch
-        from routedeck.tui.seats import Monitor, Operator
+        from routedeck.tui.services.context import Monitor, Operator
 
         sys.exit(launch((Monitor if sys.argv[1:] else Operator)(os.environ)))

@@ -8,11 +8,11 @@ from typing import Any
 
 from acp import schema
 
-from routedeck.bridges.acp.activity import EDITING_KINDS, ToolCall
-from routedeck.core.backend import Host, Proposal, SessionSpec
-from routedeck.core.echo import TOOL_NAME
-from routedeck.core.rules.permissions import tools_for
-from routedeck.core.text.drawable import encodable
+from routedeck.bridges.acp.events import EDITING_KINDS, ToolCall
+from routedeck.core.model.backend import Host, Proposal, SessionSpec
+from routedeck.core.model.echo_tool import TOOL_NAME
+from routedeck.core.model.permissions import tools_for
+from routedeck.core.text.terminal_safe import encodable
 
 # Agents put the server's name before the tool's, or after it in brackets.
 _PROBE_TOOL = re.compile(rf"[\w.:/-]*{TOOL_NAME}( \([\w ]+\))?")

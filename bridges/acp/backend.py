@@ -6,10 +6,10 @@ import contextlib
 from routedeck.bridges.acp.launch import prepare_handover, prepare_launch
 from routedeck.bridges.acp.modes import acts_only_through_lent_tools, mode_for
 from routedeck.bridges.acp.session import AcpSession
-from routedeck.bridges.acp.turn_work import TurnWork
-from routedeck.core.backend import Handover, Host, Session, SessionSpec
-from routedeck.core.config.backends import AcpSettings
-from routedeck.core.loading import load_module
+from routedeck.bridges.acp.turn_tasks import TurnWork
+from routedeck.core.base.lazy_import import load_module
+from routedeck.core.config.backend_settings import AcpSettings
+from routedeck.core.model.backend import Handover, Host, Session, SessionSpec
 
 HANDSHAKE_SECONDS = 60.0
 

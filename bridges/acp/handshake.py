@@ -7,11 +7,11 @@ from typing import Any
 
 from acp import PROTOCOL_VERSION, RequestError, schema
 
-from routedeck.bridges.acp.failures import Failures, error_text
+from routedeck.bridges.acp.errors import Failures, error_text
 from routedeck.bridges.acp.launch import Launch, filled
-from routedeck.core.backend import SessionSpec
-from routedeck.core.problems import Problem
-from routedeck.core.text.drawable import drawable
+from routedeck.core.base.errors import Problem
+from routedeck.core.model.backend import SessionSpec
+from routedeck.core.text.terminal_safe import drawable
 
 Request = Callable[[str, dict[str, Any]], Awaitable[Any]]
 

@@ -10,12 +10,12 @@ from typing import Any
 
 from routedeck.bridges import agents
 from routedeck.bridges.acp.modes import merged
-from routedeck.bridges.launching import echo_command
-from routedeck.bridges.shells import write_shell_without_login
-from routedeck.core.backend import Handover, SessionSpec
-from routedeck.core.config.backends import AcpSettings, Mode
+from routedeck.bridges.common.launch import echo_command
+from routedeck.bridges.common.shells import write_shell_without_login
+from routedeck.core.base.errors import Refusal
+from routedeck.core.config.backend_settings import AcpSettings, Mode
 from routedeck.core.config.discovery import expand
-from routedeck.core.problems import Refusal
+from routedeck.core.model.backend import Handover, SessionSpec
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 

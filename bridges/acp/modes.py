@@ -8,11 +8,11 @@ from typing import Any
 
 import msgspec
 
-from routedeck.bridges.launching import refuse_unsupported
-from routedeck.core.backend import SessionSpec
-from routedeck.core.config.backends import AcpSettings, Mode
+from routedeck.bridges.common.launch import refuse_unsupported
+from routedeck.core.base.errors import Refusal
+from routedeck.core.config.backend_settings import AcpSettings, Mode
 from routedeck.core.config.discovery import expand
-from routedeck.core.problems import Refusal
+from routedeck.core.model.backend import SessionSpec
 
 _SETTINGS_BYTES = 1 << 20
 

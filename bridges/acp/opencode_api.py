@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import psutil
 
-from routedeck.core.processes import Child, ProcessId
+from routedeck.core.base.processes import Child, ProcessId
 
 PASSWORD_VARIABLE = "OPENCODE_SERVER_PASSWORD"
 _SECONDS = 5

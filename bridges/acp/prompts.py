@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from routedeck.core.backend import SessionSpec
-from routedeck.core.text.drawable import encodable
+from routedeck.core.model.backend import SessionSpec
+from routedeck.core.text.terminal_safe import encodable
 
 _UNSEEN = "\N{WORD JOINER}"
 _MENTION = re.compile(r"@(?=[^\s@])(\w*)")

@@ -10,17 +10,17 @@ from acp.connection import Connection
 from pydantic import ValidationError
 
 from routedeck.bridges.acp import approvals, opencode_api, prompts
-from routedeck.bridges.acp.activity import Activity, ToolCall
-from routedeck.bridges.acp.failures import Failures, is_token_limit
+from routedeck.bridges.acp.errors import Failures, is_token_limit
+from routedeck.bridges.acp.events import Activity, ToolCall
 from routedeck.bridges.acp.handshake import Handshake
 from routedeck.bridges.acp.launch import Launch
-from routedeck.bridges.acp.metering import Meter, is_subscribed
 from routedeck.bridges.acp.retries import Retries
 from routedeck.bridges.acp.transport import PipeTransport
-from routedeck.bridges.acp.turn_work import TurnWork
-from routedeck.bridges.outlet import Outlet
-from routedeck.core.backend import Emit, Host, Restarted, SessionSpec, Stop, Structured
-from routedeck.core.processes import Child
+from routedeck.bridges.acp.turn_tasks import TurnWork
+from routedeck.bridges.acp.usage import Meter, is_subscribed
+from routedeck.bridges.common.update_sink import Outlet
+from routedeck.core.base.processes import Child
+from routedeck.core.model.backend import Emit, Host, Restarted, SessionSpec, Stop, Structured
 
 _PARTING_SECONDS = 1.0
 _STOPS: dict[str, Stop] = {

@@ -5,8 +5,8 @@ The library's own transport answers log text with parse errors and has no bound 
 
 from collections.abc import Callable
 
-from routedeck.bridges.json_lines import JsonLines, Message
-from routedeck.core.processes import Child
+from routedeck.bridges.common.json_lines import JsonLines, Message
+from routedeck.core.base.processes import Child
 
 
 class PipeTransport(JsonLines):

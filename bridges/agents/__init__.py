@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from routedeck.core.config.backends import KnownAgent
+from routedeck.core.config.backend_settings import KnownAgent
 
 
 @cache

@@ -9,8 +9,8 @@ from pydantic_ai.providers.anthropic import AnthropicProvider
 from pydantic_ai.settings import ModelSettings, ThinkingEffort
 
 from routedeck.bridges.api.endpoint import TIMEOUT, Endpoint
-from routedeck.core.backend import SessionSpec
-from routedeck.core.problems import Refusal
+from routedeck.core.base.errors import Refusal
+from routedeck.core.model.backend import SessionSpec
 
 _EFFORTS: tuple[str, ...] = get_args(ThinkingEffort)
 

@@ -26,12 +26,15 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 
-from routedeck.bridges.api import failures, images, schemas
+from routedeck.bridges.api import errors, images, schemas
 from routedeck.bridges.api.endpoint import Endpoint
 from routedeck.bridges.api.pricing import Prices
-from routedeck.bridges.api.tools.readings import Readings
-from routedeck.bridges.api.tools.toolbox import Toolbox
-from routedeck.core.backend import (
+from routedeck.bridges.tools.read_cache import Readings
+from routedeck.bridges.tools.toolbox import Toolbox
+from routedeck.core.base.errors import Problem
+from routedeck.core.base.lazy_import import load_module
+from routedeck.core.config.backend_settings import ApiSettings
+from routedeck.core.model.backend import (
     Emit,
     Host,
     Image,
@@ -42,11 +45,8 @@ from routedeck.core.backend import (
     Stop,
     Structured,
 )
-from routedeck.core.config.backends import ApiSettings
-from routedeck.core.loading import load_module
-from routedeck.core.problems import Problem
-from routedeck.core.rules.answers import json_in
-from routedeck.core.text.drawable import encodable
+from routedeck.core.text.json_in_text import json_in
+from routedeck.core.text.terminal_safe import encodable
 
 
 class ApiBackend:
@@ -139,21 +139,21 @@ class ApiSession:
                     model_request_parameters=parameters,
                 ) as stream:
                     response = await self._listen(stream, emit)
-            except failures.OF_A_REQUEST as error:
+            except errors.OF_A_REQUEST as error:
                 begun = stream is not None
-                problem = failures.explain(error, self._endpoint, self._model.model_name, begun)
-                if self._constraint and failures.is_rejection(error):
+                problem = errors.explain(error, self._endpoint, self._model.model_name, begun)
+                if self._constraint and errors.is_rejection(error):
                     self._constraint = None
                     emit(Noted(f"{problem.message} Trying with the schema as an instruction only."))
                     continue
-                pause = None if begun else failures.pause(error, retries, mid_turn=mid_turn)
+                pause = None if begun else errors.pause(error, retries, mid_turn=mid_turn)
                 if pause is None:
                     raise problem from error
                 emit(Noted(f"{problem.message} Trying again in {pause:g} s."))
                 await asyncio.sleep(pause)
                 retries += 1
             else:
-                failures.check_finish(response, self._endpoint)
+                errors.check_finish(response, self._endpoint)
                 return response
 
     async def _listen(self, stream: StreamedResponse, emit: Emit) -> ModelResponse:

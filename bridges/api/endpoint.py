@@ -8,8 +8,8 @@ from collections.abc import Mapping
 import httpx2
 
 from routedeck.bridges.api.chat_client import ChatClient
-from routedeck.core.config.backends import ApiSettings
-from routedeck.core.problems import Problem
+from routedeck.core.base.errors import Problem
+from routedeck.core.config.backend_settings import ApiSettings
 
 # Given no key, an SDK looks for one in the engine's environment and home.
 _NO_KEY = "routedeck-sends-no-key"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from routedeck.core.backend import Image
+from routedeck.core.model.backend import Image
 
 
 def keep(folder: Path, turn: int, images: Sequence[Image]) -> None:

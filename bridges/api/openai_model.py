@@ -20,7 +20,7 @@ from pydantic_ai.providers.openai import OpenAIProvider
 
 from routedeck.bridges.api.chat_client import said_done
 from routedeck.bridges.api.endpoint import TIMEOUT, Endpoint
-from routedeck.core.backend import SessionSpec
+from routedeck.core.model.backend import SessionSpec
 
 # pydantic-ai flags neither, yet Chat Completions does not serve the first, and refuses the second
 # tools together with an effort.

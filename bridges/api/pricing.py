@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.usage import RequestUsage
 
-from routedeck.bridges.token_counts import tokens
-from routedeck.core.backend import Spent
+from routedeck.bridges.common.token_counts import tokens
+from routedeck.core.model.backend import Spent
 
 
 class Prices:

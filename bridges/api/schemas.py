@@ -5,7 +5,7 @@ import json
 from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
-from routedeck.core.backend import SessionSpec
+from routedeck.core.model.backend import SessionSpec
 
 
 def instructions(spec: SessionSpec) -> str | None:

@@ -2,12 +2,12 @@
 
 import asyncio
 
-from routedeck.bridges.claude.failures import Failures
+from routedeck.bridges.claude.errors import Failures
 from routedeck.bridges.claude.launch import plan_handover, plan_launch
 from routedeck.bridges.claude.session import ClaudeSession
-from routedeck.bridges.failures import clause
-from routedeck.core.backend import Handover, Host, Session, SessionSpec
-from routedeck.core.config.backends import ClaudeSettings
+from routedeck.bridges.common.errors import clause
+from routedeck.core.config.backend_settings import ClaudeSettings
+from routedeck.core.model.backend import Handover, Host, Session, SessionSpec
 
 HANDSHAKE_SECONDS = 60.0
 

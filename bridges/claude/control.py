@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
-from routedeck.bridges.json_lines import JsonLines, Message
+from routedeck.bridges.common.json_lines import JsonLines, Message
 
 
 class ToolCall(NamedTuple):

@@ -3,12 +3,12 @@
 import asyncio
 from typing import Any
 
-from routedeck.bridges.api.tools.workspace import key_file_request
 from routedeck.bridges.claude import key_files
+from routedeck.bridges.claude.approvals import proposal, written_paths
 from routedeck.bridges.claude.control import ToolCall
-from routedeck.bridges.claude.proposals import proposal, written_paths
-from routedeck.bridges.json_lines import Message
-from routedeck.core.backend import Host, SessionSpec
+from routedeck.bridges.common.json_lines import Message
+from routedeck.bridges.tools.folder_access import key_file_request
+from routedeck.core.model.backend import Host, SessionSpec
 
 BEFORE = "PreToolUse"
 _AFTER = ("PostToolUse", "PostToolUseFailure")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from routedeck.bridges.claude.control import ToolCall
-from routedeck.core.backend import SessionSpec
+from routedeck.core.model.backend import SessionSpec
 from routedeck.core.rules.key_files import SECRET_PATTERNS, is_key_file
 
 

@@ -6,15 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from routedeck.bridges.api.tools.workspace import Workspace
 from routedeck.bridges.claude import project
-from routedeck.bridges.claude.failures import Failures
+from routedeck.bridges.claude.errors import Failures
 from routedeck.bridges.claude.modes import Mode, mode_for
-from routedeck.bridges.launching import echo_command, refuse_unsupported
-from routedeck.bridges.shells import write_exports
-from routedeck.core.backend import Handover, Host, Resume, SessionSpec
-from routedeck.core.config.backends import ClaudeSettings
-from routedeck.core.echo import TOOL_NAME
+from routedeck.bridges.common.launch import echo_command, refuse_unsupported
+from routedeck.bridges.common.shells import write_exports
+from routedeck.bridges.tools.folder_access import Workspace
+from routedeck.core.config.backend_settings import ClaudeSettings
+from routedeck.core.model.backend import Handover, Host, Resume, SessionSpec
+from routedeck.core.model.echo_tool import TOOL_NAME
 
 _STREAMING = (
     *("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"),

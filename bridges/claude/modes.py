@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from routedeck.bridges.api.tools.workspace import private_home
-from routedeck.core.backend import SessionSpec
+from routedeck.bridges.tools.folder_access import private_home
+from routedeck.core.model.backend import SessionSpec
 from routedeck.core.rules.key_files import PUBLIC_SUFFIXES, SECRET_PATTERNS
 
 _READING = ("Read", "Grep", "Glob")

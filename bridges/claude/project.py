@@ -4,8 +4,8 @@ import contextlib
 import json
 from collections.abc import Iterator
 
-from routedeck.bridges.api.tools.workspace import ToolError, Workspace
-from routedeck.core.text.drawable import encodable
+from routedeck.bridges.tools.folder_access import ToolError, Workspace
+from routedeck.core.text.terminal_safe import encodable
 
 _NOTES = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md")
 _NOTES_KEPT = 100_000

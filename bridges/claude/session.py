@@ -6,20 +6,20 @@ import contextlib
 import re
 from typing import Any
 
-from routedeck.bridges.claude.activity import Activity
 from routedeck.bridges.claude.control import Control, ToolCall
-from routedeck.bridges.claude.failures import Failures
+from routedeck.bridges.claude.errors import Failures
+from routedeck.bridges.claude.events import Activity
 from routedeck.bridges.claude.gate import BEFORE, Gate, hook_decision
 from routedeck.bridges.claude.launch import Launch
-from routedeck.bridges.claude.metering import Meter
 from routedeck.bridges.claude.modes import obstacle
-from routedeck.bridges.failures import clause
-from routedeck.bridges.json_lines import JsonLines, Message
-from routedeck.bridges.outlet import Outlet
-from routedeck.core.backend import Emit, Host, SessionSpec, Stop, Structured
-from routedeck.core.problems import Problem
-from routedeck.core.processes import Child
-from routedeck.core.text.drawable import encodable
+from routedeck.bridges.claude.usage import Meter
+from routedeck.bridges.common.errors import clause
+from routedeck.bridges.common.json_lines import JsonLines, Message
+from routedeck.bridges.common.update_sink import Outlet
+from routedeck.core.base.errors import Problem
+from routedeck.core.base.processes import Child
+from routedeck.core.model.backend import Emit, Host, SessionSpec, Stop, Structured
+from routedeck.core.text.terminal_safe import encodable
 
 # Earlier versions run a prompt's /commands and read its @files.
 OLDEST = (2, 1, 248)

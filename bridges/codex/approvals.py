@@ -7,13 +7,13 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from routedeck.bridges.codex import lent_tools
-from routedeck.bridges.codex.activity import as_text
+from routedeck.bridges.codex import host_tools
 from routedeck.bridges.codex.changes import diff_of, paths_of
-from routedeck.bridges.json_lines import Message
-from routedeck.core.backend import Host, Proposal, SessionSpec
-from routedeck.core.text.drawable import encodable
-from routedeck.core.umask import make_folders, umask_in
+from routedeck.bridges.codex.events import as_text
+from routedeck.bridges.common.json_lines import Message
+from routedeck.core.base.umask import make_folders, umask_in
+from routedeck.core.model.backend import Host, Proposal, SessionSpec
+from routedeck.core.text.terminal_safe import encodable
 
 
 class Approvals:
@@ -38,7 +38,7 @@ class Approvals:
                 item = params["itemId"]
                 return await self._decision(self._edit(self._changes[item]), item)
             case "item/tool/call":
-                return await lent_tools.call(params, self._spec, self._host)
+                return await host_tools.call(params, self._spec, self._host)
             case "mcpServer/elicitation/request":
                 # Only full permission has the user's servers. Nobody is there to fill in a form.
                 is_call = (params.get("_meta") or {}).get("codex_approval_kind") == "mcp_tool_call"

@@ -3,13 +3,13 @@
 import asyncio
 from dataclasses import replace
 
-from routedeck.bridges.codex.failures import Failures
+from routedeck.bridges.codex.errors import Failures
 from routedeck.bridges.codex.launch import plan_launch, toml
 from routedeck.bridges.codex.session import CodexSession
-from routedeck.bridges.launching import refuse_unsupported
-from routedeck.core.backend import Handover, Host, Session, SessionSpec
-from routedeck.core.config.backends import CodexSettings
-from routedeck.core.problems import Refusal
+from routedeck.bridges.common.launch import refuse_unsupported
+from routedeck.core.base.errors import Refusal
+from routedeck.core.config.backend_settings import CodexSettings
+from routedeck.core.model.backend import Handover, Host, Session, SessionSpec
 
 HANDSHAKE_SECONDS = 90.0
 

@@ -4,9 +4,9 @@ import contextlib
 import os
 from pathlib import Path
 
-from routedeck.bridges.api.tools.workspace import MAX_FILE_MIB
-from routedeck.bridges.diffs import unified
-from routedeck.bridges.json_lines import Message
+from routedeck.bridges.common.json_lines import Message
+from routedeck.bridges.common.unified_diff import unified
+from routedeck.bridges.tools.folder_access import MAX_FILE_MIB
 
 
 def paths_of(changes: list[Message]) -> list[str]:

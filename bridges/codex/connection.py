@@ -6,9 +6,9 @@ import itertools
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from routedeck.bridges.failures import ProgramFailures
-from routedeck.bridges.json_lines import JsonLines, Message
-from routedeck.core.processes import Child
+from routedeck.bridges.common.errors import ProgramFailures
+from routedeck.bridges.common.json_lines import JsonLines, Message
+from routedeck.core.base.processes import Child
 
 METHOD_NOT_FOUND = -32601
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError)

@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from routedeck.core.problems import Refusal
+from routedeck.core.base.errors import Refusal
 from routedeck.core.rules.key_files import named_as_key_file
-from routedeck.core.text.drawable import encodable
+from routedeck.core.text.terminal_safe import encodable
 
 MAX_ENTRIES = 300_000
 MAX_KEY_FILES = 400

@@ -14,11 +14,11 @@ import tomlkit
 
 from routedeck.bridges.codex.key_files import key_files
 from routedeck.bridges.codex.read_rules import read_rules
-from routedeck.core.backend import Host, SessionSpec
-from routedeck.core.config.backends import CodexSettings
+from routedeck.core.config.backend_settings import CodexSettings
 from routedeck.core.config.discovery import expand
-from routedeck.core.text.drawable import encodable
+from routedeck.core.model.backend import Host, SessionSpec
 from routedeck.core.text.redaction import is_secret_variable
+from routedeck.core.text.terminal_safe import encodable
 
 # Each of these runs code or acts outside the sandbox, or widens it.
 _UNCONFINED_FEATURES = (

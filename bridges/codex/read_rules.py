@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from routedeck.core.backend import SessionSpec
-from routedeck.core.home import HOME_VARIABLE, Home
+from routedeck.core.base.home import HOME_VARIABLE, Home
+from routedeck.core.model.backend import SessionSpec
 
 MAX_OTHER_RUNS = 200
 """Each is a mount, and all of them go into one argument of a command line."""

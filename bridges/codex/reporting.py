@@ -7,8 +7,8 @@ Below `full`, only what was approved can write, and approvals.py reports that be
 from pathlib import Path
 
 from routedeck.bridges.codex.changes import paths_of
-from routedeck.bridges.json_lines import Message
-from routedeck.core.backend import ActivityLog, SessionSpec
+from routedeck.bridges.common.json_lines import Message
+from routedeck.core.model.backend import ActivityLog, SessionSpec
 
 # A tool that routedeck runs reports itself.
 _HARMLESS_ITEMS = frozenset(

@@ -9,20 +9,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from routedeck.bridges.codex.activity import Activity
 from routedeck.bridges.codex.approvals import Approvals
 from routedeck.bridges.codex.connection import MALFORMED, Connection, Rejected
-from routedeck.bridges.codex.failures import Failures, kind_of
+from routedeck.bridges.codex.errors import Failures, kind_of
+from routedeck.bridges.codex.events import Activity
+from routedeck.bridges.codex.handshake import Opening
 from routedeck.bridges.codex.launch import Launch
-from routedeck.bridges.codex.metering import Meter
-from routedeck.bridges.codex.opening import Opening
 from routedeck.bridges.codex.reporting import hides_activity, report
-from routedeck.bridges.failures import clause
-from routedeck.bridges.json_lines import Message
-from routedeck.core.backend import Emit, Host, Noted, SessionSpec, Stop, Structured, Update
-from routedeck.core.problems import Problem
-from routedeck.core.processes import Child
-from routedeck.core.text.drawable import encodable
+from routedeck.bridges.codex.usage import Meter
+from routedeck.bridges.common.errors import clause
+from routedeck.bridges.common.json_lines import Message
+from routedeck.core.base.errors import Problem
+from routedeck.core.base.processes import Child
+from routedeck.core.model.backend import Emit, Host, Noted, SessionSpec, Stop, Structured, Update
+from routedeck.core.text.terminal_safe import encodable
 
 _PARTING_SECONDS = 1.0
 _UPDATES_HELD = 1000

@@ -11,7 +11,7 @@ import re
 import sys
 from pathlib import Path
 
-from routedeck.bridges.demo.stand_in import Failure, StandIn, Turn, answer_probe
+from routedeck.bridges.demo.scripted_agent import Failure, StandIn, Turn, answer_probe
 
 _TRUNCATING = "    return int(subtotal(lines) * (1 - discount / 100))\n"
 _ROUNDING = "    return (subtotal(lines) * (100 - discount) + 50) // 100\n"

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from routedeck.core.client import Client
-from routedeck.core.requests import AdaptPlan, CreatePlan, RunPlan, Wait
+from routedeck.core.ipc.client import Client
+from routedeck.core.model.requests import AdaptPlan, CreatePlan, RunPlan, Wait
 
 _NAME = "shop-audit"
 _PAUSE_SECONDS = 1.5

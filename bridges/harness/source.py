@@ -5,17 +5,17 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from routedeck.bridges.harness.io.locations import PlaceFinder, Places
+from routedeck.bridges.harness.io.redactor import Redactor
+from routedeck.bridges.harness.io.sorted_rows import SortedRows
 from routedeck.bridges.harness.journal.details import detail_of, transcript_of
 from routedeck.bridges.harness.journal.owner import Owner
 from routedeck.bridges.harness.journal.state_root import StateRoot
 from routedeck.bridges.harness.journal.transcript import RecordTranscript
-from routedeck.bridges.harness.places import PlaceFinder, Places
-from routedeck.bridges.harness.redactor import Redactor
-from routedeck.bridges.harness.sessions.bookmarks import Bookmarks
 from routedeck.bridges.harness.sessions.sessions import Sessions
-from routedeck.bridges.harness.sorted_rows import SortedRows
+from routedeck.bridges.harness.sessions.summary_cache import Bookmarks
 from routedeck.bridges.harness.workflows import Workflows
-from routedeck.core.clock import now
+from routedeck.core.base.clock import now
 from routedeck.core.text.redaction import secrets_in
 from routedeck.core.views.rows import Detail, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
 from routedeck.core.views.source import Snapshot, Transcript

@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from routedeck.bridges.harness.document import Document
-from routedeck.bridges.harness.faults import FAULTS
-from routedeck.bridges.harness.files import key_for
-from routedeck.bridges.harness.ledger import LedgerReader, Workflow
-from routedeck.bridges.harness.redactor import Redactor
+from routedeck.bridges.harness.io.errors import FAULTS
+from routedeck.bridges.harness.io.files import key_for
+from routedeck.bridges.harness.io.json_file import Document
+from routedeck.bridges.harness.io.redactor import Redactor
+from routedeck.bridges.harness.plan_ledger import LedgerReader, Workflow
 from routedeck.bridges.harness.sessions.sessions import Session, Sessions
 from routedeck.core.views.listing import place
 from routedeck.core.views.rows import ACTIVE, Detail, PlanVersion, Status, WorkflowRow

@@ -3,10 +3,10 @@
 from routedeck.bridges.mcp import results
 from routedeck.bridges.mcp.call import Call
 from routedeck.bridges.mcp.connection import Json
+from routedeck.bridges.mcp.plugin_arguments import Count, Offset, PluginTask
 from routedeck.bridges.mcp.results import next_call
 from routedeck.bridges.mcp.tool import Arguments, Tools
-from routedeck.bridges.mcp.vocabulary import Count, Offset, PluginTask
-from routedeck.core.requests import BatchItem, StartBatch
+from routedeck.core.model.requests import BatchItem, StartBatch
 from routedeck.core.views.rows import BatchItemRow, BatchRow
 
 tools = Tools()

@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 import msgspec
 
 from routedeck.bridges.mcp.connection import Connection, Json, Sent
+from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
-from routedeck.core.problems import Problem, Refusal
-from routedeck.core.records import Origin, Run
-from routedeck.core.requests import AskReach, Request, Wait
-from routedeck.core.rules.reach import Reach
-from routedeck.core.views.local import LocalSource
+from routedeck.core.model.records import Origin, Run
+from routedeck.core.model.requests import AskReach, Request, Wait
+from routedeck.core.rules.mcp_limits import Reach
+from routedeck.core.views.journal_source import LocalSource
 from routedeck.core.views.rows import ACTIVE, BatchRow, ReviewRow, RunRow
 
 _Result = TypeVar("_Result")

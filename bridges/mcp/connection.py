@@ -8,10 +8,10 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
-from routedeck.core.client import Client
+from routedeck.core.base.home import Home
 from routedeck.core.config.catalog import Catalog
-from routedeck.core.home import Home
-from routedeck.core.requests import Request
+from routedeck.core.ipc.client import Client
+from routedeck.core.model.requests import Request
 
 Json = dict[str, Any]
 _REPEAT_SECONDS = 300

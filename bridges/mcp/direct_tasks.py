@@ -3,11 +3,11 @@
 from routedeck.bridges.mcp import results
 from routedeck.bridges.mcp.call import Call
 from routedeck.bridges.mcp.connection import Json
+from routedeck.bridges.mcp.plugin_arguments import Count, Offset, PluginTask
 from routedeck.bridges.mcp.results import PAGE, next_call
 from routedeck.bridges.mcp.tool import Arguments, Tools
-from routedeck.bridges.mcp.vocabulary import Count, Offset, PluginTask
-from routedeck.core.records import Scope
-from routedeck.core.requests import Delegate, Resume
+from routedeck.core.model.records import Scope
+from routedeck.core.model.requests import Delegate, Resume
 from routedeck.core.views.rows import RunRow
 
 tools = Tools()

@@ -2,13 +2,13 @@
 
 from routedeck.bridges.mcp.call import Call
 from routedeck.bridges.mcp.connection import Json
+from routedeck.bridges.mcp.plugin_arguments import probes_for
 from routedeck.bridges.mcp.results import model_of
 from routedeck.bridges.mcp.tool import Arguments, Tools
-from routedeck.bridges.mcp.vocabulary import probes_for
-from routedeck.core.choosing import capacity
-from routedeck.core.records import Route
-from routedeck.core.requests import Attest, Qualify
-from routedeck.core.rules.tasks import DataClass
+from routedeck.core.model.records import Route
+from routedeck.core.model.requests import Attest, Qualify
+from routedeck.core.model.tasks import DataClass
+from routedeck.core.routing.route_query import capacity
 from routedeck.core.views.rows import RouteRow
 
 tools = Tools()

@@ -8,10 +8,10 @@ from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.inventory import qualifications
 from routedeck.bridges.mcp.results import readiness, route_of
 from routedeck.bridges.mcp.tool import Arguments, Tools
+from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.journal.reader import BULKY_FIELDS
-from routedeck.core.problems import BadInput, Refusal
-from routedeck.core.records import Batch, Review, Run
-from routedeck.core.requests import Cancel, Forget
+from routedeck.core.model.records import Batch, Review, Run
+from routedeck.core.model.requests import Cancel, Forget
 from routedeck.core.views.rows import RunRow
 
 tools = Tools()

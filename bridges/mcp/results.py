@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import msgspec
 
 from routedeck.bridges.mcp.connection import Json
-from routedeck.core.problems import BadInput
-from routedeck.core.records import Route, Run
-from routedeck.core.rules.verdicts import Verdict, read_verdict
+from routedeck.core.base.errors import BadInput
+from routedeck.core.model.records import Route, Run
+from routedeck.core.model.verdicts import Verdict, read_verdict
 from routedeck.core.views.rows import RouteRow, RunRow
 
 PAGE = 12_000

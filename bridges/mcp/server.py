@@ -17,29 +17,29 @@ from mcp.shared.message import SessionMessage
 
 from routedeck.bridges.mcp import (
     batches,
-    delegating,
+    delegate,
     direct_tasks,
     inventory,
     records,
-    reviewing,
+    review,
     subagents,
     workflows,
 )
 from routedeck.bridges.mcp.call import Call, in_background
 from routedeck.bridges.mcp.connection import Connection, Json
-from routedeck.bridges.mcp.lines import lines
+from routedeck.bridges.mcp.stdin import lines
 from routedeck.bridges.mcp.tool import Tool
 from routedeck.core import VERSION
-from routedeck.core.config.tables import McpSettings
+from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.config.settings import McpSettings
 from routedeck.core.journal.reader import journal_problem
 from routedeck.core.plans.playbooks import PLAN_FIRST, PLAYBOOKS
-from routedeck.core.problems import Problem, Refusal
 from routedeck.core.text.masks import MASK_NOTE, has_mask
 
 _GROUPS = {
     "orchestrator": {
         name: tool
-        for module in (inventory, delegating, direct_tasks, batches, reviewing, records)
+        for module in (inventory, delegate, direct_tasks, batches, review, records)
         for name, tool in module.tools.items()
     },
     "subagents": subagents.tools,

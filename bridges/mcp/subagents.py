@@ -6,18 +6,18 @@ from typing import Literal
 from routedeck.bridges.mcp import results
 from routedeck.bridges.mcp.call import Call
 from routedeck.bridges.mcp.connection import Json
+from routedeck.bridges.mcp.plugin_arguments import Offset, label
 from routedeck.bridges.mcp.records import runs_here
 from routedeck.bridges.mcp.results import next_call
 from routedeck.bridges.mcp.tool import Arguments, Tools, unsupported
-from routedeck.bridges.mcp.vocabulary import Offset, label
-from routedeck.core.config.backends import ApiSettings, type_of
-from routedeck.core.engine.ids import new_id
-from routedeck.core.problems import BadInput
-from routedeck.core.records import Pin, Run, Scope
-from routedeck.core.requests import Delegate, Fork, Send
+from routedeck.core.base.errors import BadInput
+from routedeck.core.config.backend_settings import ApiSettings, type_of
+from routedeck.core.journal.ids import new_id
+from routedeck.core.model.permissions import READING_TOOLS, WRITING_TOOLS, Permission, tools_for
+from routedeck.core.model.records import Pin, Run, Scope
+from routedeck.core.model.requests import Delegate, Fork, Send
 from routedeck.core.roles.library import Library, with_role
-from routedeck.core.roles.plugin_files import ToolFilter, backend_kind, tool_named
-from routedeck.core.rules.permissions import READING_TOOLS, WRITING_TOOLS, Permission, tools_for
+from routedeck.core.roles.plugin_format import ToolFilter, backend_kind, tool_named
 from routedeck.core.views.rows import RunRow
 
 tools = Tools()

@@ -10,7 +10,7 @@ import msgspec
 
 from routedeck.bridges.mcp.call import Call
 from routedeck.bridges.mcp.connection import Json
-from routedeck.core.problems import BadInput, Refusal
+from routedeck.core.base.errors import BadInput, Refusal
 
 
 class Arguments(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

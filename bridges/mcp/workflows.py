@@ -8,12 +8,12 @@ from msgspec import UNSET, Meta
 from routedeck.bridges.mcp.call import Call
 from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.tool import Arguments, Tools, schema_of, unsupported
+from routedeck.core.base.errors import Refusal
+from routedeck.core.model.records import CriterionOutcome, Disposition, Version, Workflow
+from routedeck.core.model.requests import AdaptPlan, CompletePlan, CreatePlan
 from routedeck.core.plans.diff import plan_diff
 from routedeck.core.plans.playbooks import PLAYBOOKS
 from routedeck.core.plans.spec import CAMEL, GENERATED, SNAKE, Pattern, Spec
-from routedeck.core.problems import Refusal
-from routedeck.core.records import CriterionOutcome, Disposition, Version, Workflow
-from routedeck.core.requests import AdaptPlan, CompletePlan, CreatePlan
 
 tools = Tools()
 

@@ -5,15 +5,15 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 
-from routedeck.bridges.failures import ProgramFailures, clause
-from routedeck.bridges.json_lines import JsonLines
-from routedeck.bridges.launching import refuse_unsupported
-from routedeck.core.backend import Emit, Host, Noted, Said, Session, SessionSpec, Spent, Stop
-from routedeck.core.config.backends import PtySettings
-from routedeck.core.problems import BadInput, Problem, Refusal
-from routedeck.core.processes import Child
-from routedeck.core.text.drawable import encodable
-from routedeck.core.usage import Usage
+from routedeck.bridges.common.errors import ProgramFailures, clause
+from routedeck.bridges.common.json_lines import JsonLines
+from routedeck.bridges.common.launch import refuse_unsupported
+from routedeck.core.base.errors import BadInput, Problem, Refusal
+from routedeck.core.base.processes import Child
+from routedeck.core.config.backend_settings import PtySettings
+from routedeck.core.model.backend import Emit, Host, Noted, Said, Session, SessionSpec, Spent, Stop
+from routedeck.core.model.usage import Usage
+from routedeck.core.text.terminal_safe import encodable
 
 # Neither the request's PYTHON variables nor its folder may change what the relay loads.
 _RELAY = (sys.executable, "-E", "-P", "-m", "routedeck.bridges.pty.relay")

@@ -5,7 +5,7 @@ Lines are read only once they are whole, so it does not matter where a read ends
 
 import re
 
-from routedeck.core.text.drawable import drawable
+from routedeck.core.text.terminal_safe import drawable
 
 WIDTH = 10_000
 """So wide that a program has no cause to wrap its answers."""

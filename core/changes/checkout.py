@@ -7,14 +7,15 @@ the snapshot's files in it, so that nothing the user does meanwhile changes what
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from routedeck.core.changes import applying, edits, recording, stamps
-from routedeck.core.changes.caches import is_cache_file
+from routedeck.core.changes import apply, record_turn
 from routedeck.core.changes.copies import contents, working_copy
 from routedeck.core.changes.environments import relocation
-from routedeck.core.changes.git import at
-from routedeck.core.changes.listing import Repository
-from routedeck.core.changes.mirror import remove
-from routedeck.core.changes.store import State, Store, checkout_folder
+from routedeck.core.changes.files.caches import is_cache_file
+from routedeck.core.changes.files.mirror import remove
+from routedeck.core.changes.git.command import at
+from routedeck.core.changes.git.repository import Repository
+from routedeck.core.changes.snapshots import edits, file_digests
+from routedeck.core.changes.snapshots.state import State, Store, checkout_folder
 
 
 class Checkout:
@@ -75,7 +76,7 @@ class Checkout:
         Returns those files, by their paths in the user's folder.
         """
         with Store.locked(self._folder, self._env) as store:
-            written = recording.look(store)
+            written = record_turn.look(store)
             store.snapshot.context.earlier_rules.clear()
             store.save()
         return {str(at(self.original, name)) for name in written}
@@ -87,7 +88,7 @@ class Checkout:
             names = list(edits.total(store.state.standing, scratch))
         # A worktree's files are followed from there to wherever they are applied.
         base = store.worktree if store.state.isolated else self.original
-        return stamps.stamp([at(base, n) for n in names], [at(self.root, n) for n in names])
+        return file_digests.stamp([at(base, n) for n in names], [at(self.root, n) for n in names])
 
     def rewritten_by_checks(self) -> list[str]:
         """The files of the snapshot that have changed since. In a worktree they join the diff.
@@ -96,15 +97,15 @@ class Checkout:
         that nothing later can depend on a file that would not be applied.
         """
         with Store.locked(self._folder, self._env) as store:
-            made, snapshot = recording.look(store), store.snapshot
+            made, snapshot = record_turn.look(store), store.snapshot
             seen = made.keys() - snapshot.coverage.ignored
             rewritten = {name: made[name] for name in seen if made[name].before}
             output = seen - rewritten.keys()
             for name in filter(is_cache_file, output):
                 at(store.worktree, name).unlink(missing_ok=True)
-            applying.set_aside(store, output)
+            apply.set_aside(store, output)
             snapshot.drop(output)
-            recording.close_turn(store, rewritten)
+            record_turn.close_turn(store, rewritten)
         return [name.decode(errors="replace") for name in sorted(rewritten)]
 
 

@@ -4,9 +4,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from routedeck.core.changes.mirror import remove
-from routedeck.core.changes.shared_store import SHARED_FOLDER
-from routedeck.core.changes.store import State, Store, checkout_folder
+from routedeck.core.changes.files.mirror import remove
+from routedeck.core.changes.snapshots.shared_store import SHARED_FOLDER
+from routedeck.core.changes.snapshots.state import State, Store, checkout_folder
 
 _BLOCK = 512
 

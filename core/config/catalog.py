@@ -9,16 +9,16 @@ from typing import Any
 from msgspec import NODEFAULT, to_builtins
 from msgspec.structs import fields, replace
 
-from routedeck.core.config.backends import ApiSettings, BackendSettings, KnownAgent
+from routedeck.core.base.digests import digest
+from routedeck.core.base.errors import Refusal
+from routedeck.core.base.home import Home, expanded
+from routedeck.core.config.backend_settings import ApiSettings, BackendSettings, KnownAgent
 from routedeck.core.config.discovery import discover, find_program, looked_for
-from routedeck.core.config.file import read_config
+from routedeck.core.config.load import read_config
 from routedeck.core.config.project_file import data_class_in_file
-from routedeck.core.config.tables import Config, RouteSettings
-from routedeck.core.digests import digest
-from routedeck.core.home import Home, expanded
-from routedeck.core.problems import Refusal
-from routedeck.core.records import Route, Scope
-from routedeck.core.rules.tasks import UNATTESTED_CLASSES, DataClass, strictest
+from routedeck.core.config.settings import Config, RouteSettings
+from routedeck.core.model.records import Route, Scope
+from routedeck.core.model.tasks import UNATTESTED_CLASSES, DataClass, strictest
 
 KnownAgents = Mapping[str, KnownAgent]
 # Fingerprints have always held these settings, even at their defaults. Never add to them.

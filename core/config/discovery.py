@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from routedeck.core.config.backends import ApiSettings, BackendSettings, KnownAgent
-from routedeck.core.config.tables import Config, RouteSettings
-from routedeck.core.rules.tasks import Pool
+from routedeck.core.config.backend_settings import ApiSettings, BackendSettings, KnownAgent
+from routedeck.core.config.settings import Config, RouteSettings
+from routedeck.core.model.tasks import Pool
 
 
 class Vendor(NamedTuple):

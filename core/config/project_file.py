@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from routedeck.core.config.tables import ProjectSettings
-from routedeck.core.digests import digest
-from routedeck.core.documents import read_toml, shaped
-from routedeck.core.files import read_text
-from routedeck.core.rules.tasks import DataClass
+from routedeck.core.base.digests import digest
+from routedeck.core.base.files import read_text
+from routedeck.core.config.documents import read_toml, shaped
+from routedeck.core.config.settings import ProjectSettings
+from routedeck.core.model.tasks import DataClass
 
 FILE_NAME = ".routedeck.toml"
 

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from routedeck.core.files import read_text
+from routedeck.core.base.files import read_text
 
 _LOCK_FILES = {
     "pnpm-lock.yaml": "pnpm",

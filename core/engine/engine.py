@@ -8,36 +8,38 @@ from typing import Any, assert_never
 
 from msgspec.structs import asdict
 
-from routedeck.core import VERSION, requests
-from routedeck.core.config.file import read_config
-from routedeck.core.config.tables import Config
-from routedeck.core.engine import attestations, trusting
-from routedeck.core.engine.admission import admit
-from routedeck.core.engine.approvals import Approvals
-from routedeck.core.engine.attaching import Attachments
-from routedeck.core.engine.batches import start_batch
-from routedeck.core.engine.callers import Caller
-from routedeck.core.engine.cleaning import Cleaner
-from routedeck.core.engine.closing import settle_lost_work
-from routedeck.core.engine.conversation import Conversations
-from routedeck.core.engine.dispatcher import Dispatcher
-from routedeck.core.engine.forgetting import forget
-from routedeck.core.engine.jobs import Means
-from routedeck.core.engine.planning.plans import Plans
-from routedeck.core.engine.qualifier import Qualifier
-from routedeck.core.engine.questions import open_question, settle_questions
-from routedeck.core.engine.reviewing.reviews import Reviews
-from routedeck.core.engine.runs import Runs
-from routedeck.core.engine.tracker import Tracker
-from routedeck.core.engine.waiting import Waiters
-from routedeck.core.engine.wiring import Wiring
-from routedeck.core.engine.writing import dispose, reconcile, refresh
-from routedeck.core.home import Home
+from routedeck.core import VERSION
+from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.home import Home
+from routedeck.core.config.load import read_config
+from routedeck.core.config.settings import Config
+from routedeck.core.engine.access import attestations
+from routedeck.core.engine.access import trust as trusting
+from routedeck.core.engine.access.approvals import Approvals
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.access.mcp_policy import admit
+from routedeck.core.engine.common.dependencies import Wiring
+from routedeck.core.engine.common.questions import open_question, settle_questions
+from routedeck.core.engine.handlers.attach import Attachments
+from routedeck.core.engine.handlers.changes import dispose, reconcile, refresh
+from routedeck.core.engine.handlers.clean import Cleaner
+from routedeck.core.engine.handlers.forget import forget
+from routedeck.core.engine.handlers.wait import Waiters
+from routedeck.core.engine.jobs.batch import start_batch
+from routedeck.core.engine.jobs.job import Means
+from routedeck.core.engine.jobs.plan.service import Plans
+from routedeck.core.engine.jobs.review.service import Reviews
+from routedeck.core.engine.probing.prober import Qualifier
+from routedeck.core.engine.runs.dispatcher import Dispatcher
+from routedeck.core.engine.runs.registry import Runs
+from routedeck.core.engine.runs.turn_end import settle_lost_work
+from routedeck.core.engine.sessions.managed_session import Conversations
+from routedeck.core.engine.sessions.process_tracker import Tracker
+from routedeck.core.journal.project_settings import UntrustedFile
 from routedeck.core.journal.writer import Journal
-from routedeck.core.problems import Problem, Refusal
-from routedeck.core.projects import UntrustedFile
-from routedeck.core.records import Approval, Attestation, Review, Run, Trust, Workflow
-from routedeck.core.rules.endings import CANCELLED, ENGINE_STOPPED
+from routedeck.core.model import requests
+from routedeck.core.model.records import Approval, Attestation, Review, Run, Trust, Workflow
+from routedeck.core.rules.turn_outcome import CANCELLED, ENGINE_STOPPED
 
 
 class Engine:

@@ -14,19 +14,18 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from routedeck.core import VERSION, requests
-from routedeck.core.changes.git_environment import without_repository_variables
+from routedeck.core import VERSION
+from routedeck.core.base.errors import BadInput, Problem
+from routedeck.core.base.home import Home
+from routedeck.core.changes.git.environment import without_repository_variables
 from routedeck.core.config.catalog import Catalog
-from routedeck.core.engine.callers import Caller, identify
-from routedeck.core.engine.descriptors import raise_file_limit
+from routedeck.core.engine.access.caller import Caller, identify
+from routedeck.core.engine.common.dependencies import Wiring
+from routedeck.core.engine.common.errors import MaskingFormatter, as_problem
+from routedeck.core.engine.common.originals import originals_are_needed
 from routedeck.core.engine.engine import Engine
-from routedeck.core.engine.faults import MaskingFormatter, as_problem
-from routedeck.core.engine.originals import originals_are_needed
-from routedeck.core.engine.wiring import Wiring
-from routedeck.core.home import Home
-from routedeck.core.problems import BadInput, Problem
-from routedeck.core.rules.endings import ENGINE_STOPPED
-from routedeck.core.wire import (
+from routedeck.core.engine.limits.open_files import raise_file_limit
+from routedeck.core.ipc.protocol import (
     GREETING,
     LONGEST_REQUEST,
     Envelope,
@@ -36,6 +35,8 @@ from routedeck.core.wire import (
     socket_address,
     too_long,
 )
+from routedeck.core.model import requests
+from routedeck.core.rules.turn_outcome import ENGINE_STOPPED
 
 # Long enough for the next command of a script to find the libraries still loaded.
 _LINGER_SECONDS = 10.0

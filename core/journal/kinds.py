@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from routedeck.core import records
+from routedeck.core.model import records
 
 R = TypeVar("R", bound=records.Record)
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from routedeck.core.clock import HOUR_MS
+from routedeck.core.base.clock import HOUR_MS
 from routedeck.core.journal.kinds import kind_of, load_record
 from routedeck.core.journal.reader import Damaged, Reader
-from routedeck.core.records import (
+from routedeck.core.model.records import (
     Approval,
     Attempt,
     Attestation,
@@ -25,9 +25,9 @@ from routedeck.core.records import (
     Version,
     Workflow,
 )
-from routedeck.core.usage import Usage
+from routedeck.core.model.status import STATUS_WORDS, status_key
+from routedeck.core.model.usage import Usage
 from routedeck.core.views.listing import FINISHED, UNFINISHED, place, place_under
-from routedeck.core.views.statuses import STATUS_WORDS, status_key
 
 PROJECTION_SUBJECT = "journal/projection"
 """The subject of the event that records a rebuild. It has no row in `records`."""

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from routedeck.core.clock import HOUR_MS, now
-from routedeck.core.digests import digest
-from routedeck.core.home import disk_full
+from routedeck.core.base.clock import HOUR_MS, now
+from routedeck.core.base.digests import digest
+from routedeck.core.base.errors import Problem
+from routedeck.core.base.home import disk_full
 from routedeck.core.journal.kinds import R, kind_of, load_record
-from routedeck.core.problems import Problem
-from routedeck.core.records import Attestation, Evidence, Run, Seal, evidence_id
+from routedeck.core.model.records import Attestation, Evidence, Run, Seal, evidence_id
 from routedeck.core.views.rows import EntryKind
 
 FORMAT = 2

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from routedeck.core.home import Home
+from routedeck.core.base.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
-from routedeck.core.records import Review, Run
-from routedeck.core.rules.readiness import ReviewState
+from routedeck.core.model.readiness import ReviewState
+from routedeck.core.model.records import Review, Run
 from routedeck.core.text.free_text import free_fields
 
 _BUT_SEEN = tuple(name for name in BULKY_FIELDS if name != "seen")
@@ -43,8 +43,8 @@ def staleness(journal: Reader, home: Home, reviewer: Run) -> Staleness:
     )
     changed: list[str] = []
     if reviewer.seen and reviewer.seen.files:
-        from routedeck.core.changes.stamps import changed_since
-        from routedeck.core.changes.workspace import Workspace
+        from routedeck.core.changes.snapshots.file_digests import changed_since
+        from routedeck.core.changes.tracker import Workspace
 
         look = (
             Workspace(home.changes_folder(subject.thread_id)).changed_since

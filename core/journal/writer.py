@@ -13,13 +13,14 @@ import msgspec
 from msgspec import NODEFAULT
 from msgspec.structs import asdict, fields, replace
 
-from routedeck.core.clock import HOUR_MS, now
-from routedeck.core.digests import digest
-from routedeck.core.home import Home
-from routedeck.core.journal.arrears import Arrears, Reserve
+from routedeck.core.base.clock import HOUR_MS, now
+from routedeck.core.base.digests import digest
+from routedeck.core.base.errors import Problem
+from routedeck.core.base.home import Home
 from routedeck.core.journal.kinds import R, kind_of
 from routedeck.core.journal.masking import Masker
 from routedeck.core.journal.migration import back_up, rebuild_projection, remove_backups
+from routedeck.core.journal.pending_writes import Arrears, Reserve
 from routedeck.core.journal.projection import (
     CURRENT,
     PROJECTION_SUBJECT,
@@ -38,8 +39,7 @@ from routedeck.core.journal.reader import (
     journal_problem,
 )
 from routedeck.core.journal.schema import create_tables
-from routedeck.core.problems import Problem
-from routedeck.core.records import Evidence, Record, Run
+from routedeck.core.model.records import Evidence, Record, Run
 from routedeck.core.text.free_text import free_fields
 
 

@@ -11,11 +11,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
-from routedeck.core.plans.duties import Duty, duties_of
+from routedeck.core.model.readiness import why_not_ready
+from routedeck.core.model.records import Attempt, Question, Review, Run, Version, Workflow
+from routedeck.core.plans.resolved_stage import Duty, duties_of
 from routedeck.core.plans.spec import Spec
-from routedeck.core.records import Attempt, Question, Review, Run, Version, Workflow
-from routedeck.core.rules.endings import ENGINE_LOST, ENGINE_STOPPED
-from routedeck.core.rules.readiness import why_not_ready
+from routedeck.core.rules.turn_outcome import ENGINE_LOST, ENGINE_STOPPED
 from routedeck.core.views.rows import StageState
 
 SETTLED: frozenset[StageState] = frozenset({"done", "skipped"})

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from routedeck.core.rules.permissions import Permission
+from routedeck.core.model.permissions import Permission
 
 Pattern = Literal["prompt-chaining", "parallel-workers", "router", "supervisor", "evaluation-loop"]
 MOST_STAGES = 200

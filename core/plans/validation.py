@@ -10,7 +10,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import fields, replace
 
-from routedeck.core.config.faults import Fault, choose, shape_faults
+from routedeck.core.base.errors import BadInput
+from routedeck.core.config.validation import Fault, choose, shape_faults
 from routedeck.core.plans.graph import cycles_in, needs_of
 from routedeck.core.plans.spec import (
     CAMEL,
@@ -22,7 +23,6 @@ from routedeck.core.plans.spec import (
     Stage,
     respelled,
 )
-from routedeck.core.problems import BadInput
 
 LARGEST_PLAN = 1_000_000
 _MOST_TOLD = 200

@@ -7,14 +7,14 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from routedeck.core.documents import read_document, read_toml, shaped
-from routedeck.core.files import LARGEST_SETTINGS
-from routedeck.core.home import Home
-from routedeck.core.problems import BadInput, Refusal
-from routedeck.core.requests import Delegate
-from routedeck.core.roles.plugin_files import plugin_role
+from routedeck.core.base.errors import BadInput, Refusal
+from routedeck.core.base.files import LARGEST_SETTINGS
+from routedeck.core.base.home import Home
+from routedeck.core.config.documents import read_document, read_toml, shaped
+from routedeck.core.model.requests import Delegate
+from routedeck.core.model.tasks import ROLE_ALIASES, Role
+from routedeck.core.roles.plugin_format import plugin_role
 from routedeck.core.roles.role import NamedRole
-from routedeck.core.rules.tasks import ROLE_ALIASES, Role
 
 _ROUTING: dict[Role, str] = {
     "standard": "Everyday work, in the balanced pool.",

@@ -5,11 +5,11 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
-from routedeck.core.config.backends import Count, Settings, Word
-from routedeck.core.problems import Refusal
-from routedeck.core.requests import Delegate
-from routedeck.core.rules.permissions import Permission, Tool, tools_for
-from routedeck.core.rules.tasks import Role
+from routedeck.core.base.errors import Refusal
+from routedeck.core.config.backend_settings import Count, Settings, Word
+from routedeck.core.model.permissions import Permission, Tool, tools_for
+from routedeck.core.model.requests import Delegate
+from routedeck.core.model.tasks import Role
 
 
 class NamedRole(Settings, frozen=True, kw_only=True):

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from routedeck.core.records import Run
-from routedeck.core.rules.answers import json_in
-from routedeck.core.rules.briefs import quoted
+from routedeck.core.model.records import Run
+from routedeck.core.rules.prompts import quoted
+from routedeck.core.text.json_in_text import json_in
 
 _FORM = """\
 End with one JSON object that has exactly these keys:

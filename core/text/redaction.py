@@ -4,8 +4,8 @@ import re
 import string
 from collections.abc import Iterable, Mapping
 
-from routedeck.core.text.drawable import encodable
 from routedeck.core.text.secret_finder import OPEN_LEAD, find_secrets
+from routedeck.core.text.terminal_safe import encodable
 
 _BASE64 = r"[A-Za-z0-9+/=]"
 _KEY_HEAD = r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----"

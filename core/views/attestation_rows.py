@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from routedeck.core.journal.reader import Reader
-from routedeck.core.records import Attestation, Route
+from routedeck.core.model.records import Attestation, Route
 from routedeck.core.text.free_text import Free
 
 

@@ -1,7 +1,7 @@
 """Turns a batch into a row that holds each item's result."""
 
 from routedeck.core.journal.reader import Reader
-from routedeck.core.records import Batch, Run
+from routedeck.core.model.records import Batch, Run
 from routedeck.core.rules.batch_results import item_state, read_result
 from routedeck.core.views.rows import BatchItemRow, BatchRow, Status
 

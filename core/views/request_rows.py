@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
-from routedeck.core.records import Approval, Attestation, Question, Run, Trust
+from routedeck.core.model.records import Approval, Attestation, Question, Run, Trust
 from routedeck.core.views.rows import RequestRow
 
 

@@ -3,13 +3,13 @@
 from functools import reduce
 from operator import add
 
-from routedeck.core.home import Home
+from routedeck.core.base.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
 from routedeck.core.journal.review_state import Staleness, staleness
-from routedeck.core.records import Cycle, Question, Review, Run
-from routedeck.core.rules.verdicts import Check
+from routedeck.core.model.records import Cycle, Question, Review, Run
+from routedeck.core.model.status import review_status
+from routedeck.core.model.verdicts import Check
 from routedeck.core.views.rows import CycleRow, ReviewRow
-from routedeck.core.views.statuses import review_status
 
 _BUT_FINDINGS = tuple(name for name in BULKY_FIELDS if name not in ("checks", "seen"))
 

@@ -4,11 +4,11 @@ from typing import Literal
 
 import msgspec
 
-from routedeck.core.clock import now
+from routedeck.core.base.clock import now
 from routedeck.core.journal.reader import Reader
-from routedeck.core.records import Evidence, Route
-from routedeck.core.rules.fitness import Standing
-from routedeck.core.rules.tasks import POOLS
+from routedeck.core.model.records import Evidence, Route
+from routedeck.core.model.tasks import POOLS
+from routedeck.core.routing.eligibility import Standing
 from routedeck.core.views.rows import RouteRow
 
 

@@ -7,14 +7,14 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from routedeck.core.problems import Refusal
+from routedeck.core.base.errors import Refusal
+from routedeck.core.model.file_diffs import LeftOut
+from routedeck.core.model.findings import Finding
+from routedeck.core.model.readiness import CheckState, ReviewState, why_not_ready
+from routedeck.core.model.usage import Usage
+from routedeck.core.model.verdicts import Check, Verdict
 from routedeck.core.rules.batch_results import ItemResult
-from routedeck.core.rules.file_diffs import LeftOut
-from routedeck.core.rules.findings import Finding
-from routedeck.core.rules.readiness import CheckState, ReviewState, why_not_ready
-from routedeck.core.rules.verdicts import Check, Verdict
 from routedeck.core.text.free_text import Free
-from routedeck.core.usage import Usage
 
 Kind = Literal["routes", "runs", "reviews", "workflows"]
 SourceName = Literal["local", "harness"]

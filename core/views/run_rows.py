@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from routedeck.core.home import Home
+from routedeck.core.base.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
 from routedeck.core.journal.review_state import latest_review, review_state
-from routedeck.core.records import Approval, Evidence, Run
-from routedeck.core.rules.answers import json_in
-from routedeck.core.rules.endings import SETTING_UP
+from routedeck.core.model.records import Approval, Evidence, Run
+from routedeck.core.model.status import status_of
+from routedeck.core.rules.turn_outcome import SETTING_UP
+from routedeck.core.text.json_in_text import json_in
 from routedeck.core.views.rows import Detail, RunRow
-from routedeck.core.views.statuses import status_of
 
 _Link = Literal["sound", "superseded", "missing"]
 _COSTLY_USD = 1
@@ -130,7 +130,7 @@ def _warnings(run: Run) -> Iterator[str]:
 
 def _session(run: Run, *, warm: bool) -> Literal["warm", "released", "attached"] | None:
     if run.attached_to:
-        from routedeck.core.processes import ProcessId
+        from routedeck.core.base.processes import ProcessId
 
         if ProcessId(*run.attached_to).find():
             return "attached"

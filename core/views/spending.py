@@ -9,7 +9,7 @@ from operator import itemgetter
 import msgspec
 
 from routedeck.core.journal.reader import Reader
-from routedeck.core.usage import Usage
+from routedeck.core.model.usage import Usage
 
 # An event holds only what changed, so each record is followed from its first.
 _HISTORIES = """

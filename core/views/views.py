@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import msgspec
 
-from routedeck.core.home import Home
+from routedeck.core.base.errors import BadInput
+from routedeck.core.base.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS
-from routedeck.core.problems import BadInput
-from routedeck.core.records import Route, Run
+from routedeck.core.model.records import Route, Run
 from routedeck.core.text.free_text import without_text
+from routedeck.core.views.filters.query import Query
+from routedeck.core.views.journal_source import LocalSource
 from routedeck.core.views.listing import FINISHED, Listed, Listing, Merged, R
-from routedeck.core.views.local import LocalSource
-from routedeck.core.views.query import Query
 from routedeck.core.views.rows import (
     ACTIVE,
     BatchRow,
@@ -35,9 +35,9 @@ from routedeck.core.views.source import ForeignSource, Snapshot, Transcript
 
 if TYPE_CHECKING:
     from routedeck.core.views.attestation_rows import AttestationRow
+    from routedeck.core.views.filters.audit_filter import Sieve
+    from routedeck.core.views.filters.text_filter import Narrower
     from routedeck.core.views.links import Link
-    from routedeck.core.views.narrowing import Narrower
-    from routedeck.core.views.sieve import Sieve
 
 _Shown = TypeVar("_Shown", bound=msgspec.Struct)
 
@@ -217,7 +217,7 @@ class Views:
         return self.foreign.snapshot if self.foreign else Snapshot()
 
     def _narrower(self, kind: Kind, query: Query) -> "Narrower":
-        from routedeck.core.views.narrowing import Narrower
+        from routedeck.core.views.filters.text_filter import Narrower
 
         if kind not in self._narrowers or self._narrowers[kind].query != query:
             self._narrowers[kind] = Narrower(

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from routedeck.core.journal.reader import Reader
-from routedeck.core.records import Approval, Run, Version, Workflow
+from routedeck.core.model.records import Approval, Run, Version, Workflow
 from routedeck.core.views.rows import Detail, PlanVersion, StageRow, StageState, Status, WorkflowRow
 
 OUTCOMES: dict[str, Status] = {"achieved": "done", "partial": "partial", "abandoned": "cancelled"}

@@ -1,8 +1,8 @@
 import pytest
 
 from routedeck.bridges.acp.backend import AcpBackend
-from routedeck.core.backend import SessionSpec
-from routedeck.core.config.backends import AcpSettings, Mode
+from routedeck.core.config.backend_settings import AcpSettings, Mode
+from routedeck.core.model.backend import SessionSpec
 from tests.kit import stand_in_agent
 
 

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from routedeck.core.backend import Image, Noted, Restarted, Resume, SessionSpec
+from routedeck.core.model.backend import Image, Noted, Restarted, Resume, SessionSpec
 from tests.contract.picture import PICTURE, pictures_in
 from tests.contract.rig import Bench, Turn, contents
 from tests.kit.model_server import Reply, calling

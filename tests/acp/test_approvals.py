@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from routedeck.core.backend import Proposal
-from routedeck.core.config.backends import Mode
+from routedeck.core.config.backend_settings import Mode
+from routedeck.core.model.backend import Proposal
 from tests.contract.rig import answer
 from tests.kit.sandbox import until
 

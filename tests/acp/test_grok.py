@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from routedeck.core.backend import Resume, Spent, ToolCalled, ToolReturned
-from routedeck.core.echo import TOOL_NAME
+from routedeck.core.model.backend import Resume, Spent, ToolCalled, ToolReturned
+from routedeck.core.model.echo_tool import TOOL_NAME
 from tests.contract.rig import Turn, bench_fixture, contents
 from tests.contract.rigs.grok import RIGS
 from tests.kit import grok
@@ -20,7 +20,10 @@ bench = bench_fixture(*RIGS)
 
 async def test_neither_its_own_tools_nor_the_users_mcp_servers_work_in_read_only(bench):
     rig, log = bench.rig, bench.folder / "calls"
-    server = {"command": sys.executable, "args": ["-m", "routedeck.bridges.echo_server", str(log)]}
+    server = {
+        "command": sys.executable,
+        "args": ["-m", "routedeck.bridges.common.echo_server", str(log)],
+    }
     loose = {"ui": {"permission_mode": "always-approve"}, "permission": {"allow": ["*"]}}
     grok.configure(bench.home, bench.server, mcp_servers={"mine": server}, **loose)
     (bench.folder / "notes.txt").write_text("a heron")

@@ -10,13 +10,13 @@ from routedeck.bridges.acp.backend import AcpBackend
 from routedeck.bridges.acp.launch import prepare_launch
 from routedeck.bridges.acp.modes import mode_for
 from routedeck.bridges.agents import known_agents
-from routedeck.core.backend import Image, Resume, SessionSpec, Spent
-from routedeck.core.config.backends import Mode
+from routedeck.core.base.errors import Refusal
+from routedeck.core.base.home import Home
+from routedeck.core.config.backend_settings import Mode
 from routedeck.core.config.catalog import Catalog
-from routedeck.core.home import Home
-from routedeck.core.problems import Refusal
-from routedeck.core.rules.permissions import PERMISSIONS
-from routedeck.core.usage import Usage
+from routedeck.core.model.backend import Image, Resume, SessionSpec, Spent
+from routedeck.core.model.permissions import PERMISSIONS
+from routedeck.core.model.usage import Usage
 from tests.acp.traces import requests, running
 from tests.contract.rig import Turn, answer
 from tests.kit.files import put

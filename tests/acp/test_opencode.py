@@ -13,8 +13,8 @@ import pytest
 from msgspec.structs import replace
 
 from routedeck.bridges.acp.backend import AcpBackend
-from routedeck.core.backend import Resume, SessionSpec
-from routedeck.core.config.backends import Mode
+from routedeck.core.config.backend_settings import Mode
+from routedeck.core.model.backend import Resume, SessionSpec
 from tests.contract.rig import answer, contents
 from tests.kit.files import put
 from tests.kit.model_server import Call, Reply

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from routedeck.core.backend import Noted, Resume, Spent
-from routedeck.core.config.backends import Mode
-from routedeck.core.echo import TOOL_NAME, Echo
-from routedeck.core.usage import Usage
+from routedeck.core.config.backend_settings import Mode
+from routedeck.core.model.backend import Noted, Resume, Spent
+from routedeck.core.model.echo_tool import TOOL_NAME, Echo
+from routedeck.core.model.usage import Usage
 from tests.acp.traces import requests, running
 from tests.contract.rig import Turn, answer
 from tests.kit.problems import problem

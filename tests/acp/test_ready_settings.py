@@ -3,8 +3,8 @@
 import pytest
 
 from routedeck.bridges.acp.modes import mode_for
-from routedeck.core.backend import SessionSpec
-from routedeck.core.problems import Refusal
+from routedeck.core.base.errors import Refusal
+from routedeck.core.model.backend import SessionSpec
 from tests.kit.files import put
 from tests.kit.opencode import ready_settings
 

@@ -7,10 +7,10 @@ from acp import schema
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routedeck.bridges.acp.activity import Activity
-from routedeck.bridges.acp.metering import Meter
+from routedeck.bridges.acp.events import Activity
 from routedeck.bridges.acp.transport import PipeTransport
-from routedeck.core.usage import Price, Usage
+from routedeck.bridges.acp.usage import Meter
+from routedeck.core.model.usage import Price, Usage
 
 counts = st.integers(0, 10**6)
 

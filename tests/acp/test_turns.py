@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from routedeck.core.backend import Noted, Said, Spent, ToolCalled, ToolReturned
-from routedeck.core.processes import LINE_LIMIT
-from routedeck.core.usage import Usage
+from routedeck.core.base.processes import LINE_LIMIT
+from routedeck.core.model.backend import Noted, Said, Spent, ToolCalled, ToolReturned
+from routedeck.core.model.usage import Usage
 from tests.acp.traces import running
 from tests.contract.rig import Turn, answer
 from tests.kit.problems import problem

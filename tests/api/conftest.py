@@ -1,6 +1,6 @@
 import pytest
 
-from routedeck.core.backend import ToolReturned
+from routedeck.core.model.backend import ToolReturned
 from tests.contract.rig import bench_fixture
 from tests.contract.rigs.api import CHAT, RIGS
 from tests.kit.model_server import Call, Reply

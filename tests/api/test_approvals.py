@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from routedeck.core.backend import Proposal
+from routedeck.core.model.backend import Proposal
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from routedeck.core.problems import Problem
+from routedeck.core.base.errors import Problem
 from tests.kit.model_server import Reply
 
 

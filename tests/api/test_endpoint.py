@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from routedeck.bridges.api.backend import ApiBackend
-from routedeck.core.backend import Noted
-from routedeck.core.config.backends import ApiSettings
+from routedeck.core.config.backend_settings import ApiSettings
+from routedeck.core.model.backend import Noted
 from tests.contract.rig import KEY
 from tests.kit.model_server import Call, ModelServer, Reply
 from tests.kit.ports import reserved_port
@@ -24,7 +24,7 @@ def closed_url():
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr("routedeck.bridges.api.failures._PAUSES", (0.01, 0.01))
+    monkeypatch.setattr("routedeck.bridges.api.errors._PAUSES", (0.01, 0.01))
 
 
 async def failure(bench, **settings):

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routedeck.bridges.api.tools.files import Edit
-from routedeck.bridges.api.tools.tool import MAX_OUTPUT
-from routedeck.bridges.api.tools.workspace import MAX_FILE_MIB, Workspace
-from routedeck.core.backend import SessionSpec
+from routedeck.bridges.tools.files import Edit
+from routedeck.bridges.tools.folder_access import MAX_FILE_MIB, Workspace
+from routedeck.bridges.tools.tool import MAX_OUTPUT
+from routedeck.core.model.backend import SessionSpec
 
 
 async def test_paging_returns_every_line_once(use, folder):

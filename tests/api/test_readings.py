@@ -10,11 +10,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from pydantic_ai.messages import ToolCallPart
 
-from routedeck.bridges.api.tools.files import Read
-from routedeck.bridges.api.tools.readings import Readings
-from routedeck.bridges.api.tools.toolbox import Toolbox
-from routedeck.bridges.api.tools.workspace import Workspace
-from routedeck.core.backend import Exchange, Resume, SessionSpec, ToolReturned
+from routedeck.bridges.tools.files import Read
+from routedeck.bridges.tools.folder_access import Workspace
+from routedeck.bridges.tools.read_cache import Readings
+from routedeck.bridges.tools.toolbox import Toolbox
+from routedeck.core.model.backend import Exchange, Resume, SessionSpec, ToolReturned
 from tests.contract.rig import Turn
 from tests.kit import manual
 from tests.kit.model_server import Call, Reply

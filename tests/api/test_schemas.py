@@ -3,9 +3,9 @@ import json
 import pytest
 
 from routedeck.bridges.api.backend import ApiBackend
-from routedeck.core.backend import Noted, SessionSpec, Structured
-from routedeck.core.config.backends import ApiSettings
-from routedeck.core.problems import Problem
+from routedeck.core.base.errors import Problem
+from routedeck.core.config.backend_settings import ApiSettings
+from routedeck.core.model.backend import Noted, SessionSpec, Structured
 from tests.contract.rig import Turn
 from tests.kit.model_server import Call, Reply
 

@@ -77,6 +77,6 @@ async def test_a_bad_pattern_is_explained(use, pattern):
 
 
 async def test_a_search_has_a_deadline(use, folder, monkeypatch):
-    monkeypatch.setattr("routedeck.bridges.api.tools.search.MAX_SECONDS", 0)
+    monkeypatch.setattr("routedeck.bridges.tools.search.MAX_SECONDS", 0)
     put(folder, {"a": "hit"})
     assert "Narrow" in (await use("grep", pattern="hit")).output

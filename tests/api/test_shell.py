@@ -1,6 +1,6 @@
 import pytest
 
-from routedeck.bridges.api.tools.tool import MAX_OUTPUT
+from routedeck.bridges.tools.tool import MAX_OUTPUT
 from tests.kit.sandbox import is_running
 
 

@@ -2,10 +2,18 @@ import json
 
 import pytest
 
-from routedeck.core.backend import Exchange, Image, Resume, Said, Spent, ToolCalled, ToolReturned
-from routedeck.core.echo import TOOL_DESCRIPTION, TOOL_NAME, Echo
-from routedeck.core.problems import Problem
-from routedeck.core.usage import Usage
+from routedeck.core.base.errors import Problem
+from routedeck.core.model.backend import (
+    Exchange,
+    Image,
+    Resume,
+    Said,
+    Spent,
+    ToolCalled,
+    ToolReturned,
+)
+from routedeck.core.model.echo_tool import TOOL_DESCRIPTION, TOOL_NAME, Echo
+from routedeck.core.model.usage import Usage
 from tests.contract.picture import PICTURE, pictures_in
 from tests.contract.rig import Turn
 from tests.kit.model_server import SERVED_MODEL, Call, Gate, Message, Reply, Tokens

@@ -12,8 +12,8 @@ from statistics import median
 
 import psutil
 
-from routedeck.core.records import Scope
-from routedeck.core.requests import Delegate
+from routedeck.core.model.records import Scope
+from routedeck.core.model.requests import Delegate
 from tests.benchmarks.desk import furnish, script
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.history import write_history

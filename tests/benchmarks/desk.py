@@ -11,8 +11,8 @@ import time
 
 import pexpect
 
-from routedeck.core import requests
-from routedeck.core.plans.drafting import planning_brief
+from routedeck.core.model import requests
+from routedeck.core.plans.prompts import planning_brief
 from tests.benchmarks.history import SURVEYED
 from tests.kit.model_server import Call, Reply
 from tests.kit.sandbox import ROUTEDECK, eventually, verdict

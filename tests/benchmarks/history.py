@@ -6,9 +6,7 @@ plan is only on record. Every fifth of the lone runs came over MCP.
 
 import json
 
-from routedeck.core.plans.duties import duties_of
-from routedeck.core.plans.validation import checked
-from routedeck.core.records import (
+from routedeck.core.model.records import (
     Attempt,
     Batch,
     Cycle,
@@ -19,8 +17,10 @@ from routedeck.core.records import (
     Version,
     Workflow,
 )
-from routedeck.core.rules.verdicts import Finding, Verdict
-from routedeck.core.usage import Usage
+from routedeck.core.model.usage import Usage
+from routedeck.core.model.verdicts import Finding, Verdict
+from routedeck.core.plans.resolved_stage import duties_of
+from routedeck.core.plans.validation import checked
 from tests.kit.journals import WORK, Scribe
 from tests.plans.specs import plan, stage
 

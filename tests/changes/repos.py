@@ -6,8 +6,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from routedeck.core.changes.reading import link_target
-from routedeck.core.changes.workspace import Workspace
+from routedeck.core.changes.snapshots.read_files import link_target
+from routedeck.core.changes.tracker import Workspace
 
 LINES = "".join(f"line {n}\n" for n in range(1, 21))
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from routedeck.core.changes.store import Store
+from routedeck.core.changes.snapshots.state import Store
 from tests.changes.repos import LINES, edited, on_disk, write
 
 

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from routedeck.core.changes.checkout import Checkout
-from routedeck.core.changes.pruning import remove_work
-from routedeck.core.changes.workspace import Workspace
+from routedeck.core.changes.prune import remove_work
+from routedeck.core.changes.tracker import Workspace
 from tests.changes.repos import LINES, edited, on_disk, write
 
 

@@ -7,11 +7,11 @@ import subprocess
 import psutil
 import pytest
 
-from routedeck.core import requests
-from routedeck.core.changes.git import repository_root
-from routedeck.core.changes.git_environment import git_variables, without_repository_variables
-from routedeck.core.changes.history import working_tree_change
-from routedeck.core.problems import Refusal
+from routedeck.core.base.errors import Refusal
+from routedeck.core.changes.diffs.user_changes import working_tree_change
+from routedeck.core.changes.git.command import repository_root
+from routedeck.core.changes.git.environment import git_variables, without_repository_variables
+from routedeck.core.model import requests
 from tests.changes.repos import Repo, write
 from tests.engine.in_process import Rig
 from tests.kit.git import git

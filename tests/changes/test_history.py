@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from routedeck.core.changes.history import range_change, working_tree_change
-from routedeck.core.problems import BadInput
+from routedeck.core.base.errors import BadInput
+from routedeck.core.changes.diffs.user_changes import range_change, working_tree_change
 from tests.changes.repos import LINES, Repo, edited, write
 
 

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from routedeck.core.changes import diffs
-from routedeck.core.changes.history import range_change, working_tree_change
+from routedeck.core.changes.diffs import builder
+from routedeck.core.changes.diffs.user_changes import range_change, working_tree_change
 from tests.changes.repos import LINES, write
 
 KEY = "-----BEGIN OPENSSH " + "PRIVATE KEY-----\nmadeupsecret\n"
@@ -92,7 +92,7 @@ def test_the_reviewers_diff_is_whole_where_the_records_is_cut(change_of):
 
 
 def test_more_than_a_review_takes_is_marked(change_of, monkeypatch):
-    monkeypatch.setattr(diffs, "MAX_REVIEW_BYTES", 1000)
+    monkeypatch.setattr(builder, "MAX_REVIEW_BYTES", 1000)
     change = change_of({"big.py": "x = 1\n" * 1000, "z.py": "1\n"})
     assert change.too_large and len(change.files) == 2
 

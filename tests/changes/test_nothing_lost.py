@@ -7,9 +7,9 @@ import tempfile
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from routedeck.core.changes.pruning import prune_all
-from routedeck.core.changes.store import Store
-from routedeck.core.problems import Refusal
+from routedeck.core.base.errors import Refusal
+from routedeck.core.changes.prune import prune_all
+from routedeck.core.changes.snapshots.state import Store
 from tests.changes.repos import Repo, on_disk, write
 
 TRACKED, UNTRACKED, IGNORED = ["t1", "src/t2"], ["u1", "new/u2"], [".env", "build/i2"]

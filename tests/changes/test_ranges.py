@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
-from routedeck.core.changes.history import range_change
-from routedeck.core.problems import BadInput
+from routedeck.core.base.errors import BadInput
+from routedeck.core.changes.diffs.user_changes import range_change
 
 
 @pytest.fixture

@@ -3,11 +3,11 @@ import shutil
 
 import pytest
 
-from routedeck.core.changes.diffs import DIFF_LIMIT
-from routedeck.core.changes.git import repository_root
-from routedeck.core.changes.objects import FILE_LIMIT
-from routedeck.core.changes.workspace import Workspace
-from routedeck.core.problems import BadInput, Refusal
+from routedeck.core.base.errors import BadInput, Refusal
+from routedeck.core.changes.diffs.builder import DIFF_LIMIT
+from routedeck.core.changes.git.command import repository_root
+from routedeck.core.changes.git.object_store import FILE_LIMIT
+from routedeck.core.changes.tracker import Workspace
 from tests.changes.repos import LINES, Repo, edited, on_disk, write
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from routedeck.core.changes.history import range_change, working_tree_change
+from routedeck.core.changes.diffs.user_changes import range_change, working_tree_change
 from tests.changes.repos import LINES, Repo, edited, on_disk, write
 
 NAMES = ["a", "a/b", "a/b/c", "d/e", "-x", ":(top)*", 'q"\\ \t\n', "翻译.md", "git~1", "w.crlf"]

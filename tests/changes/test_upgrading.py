@@ -9,15 +9,15 @@ from pathlib import Path
 import pytest
 from msgspec import inspect
 
+from routedeck.core.base.errors import Refusal
 from routedeck.core.changes.checkout import Checkout
 from routedeck.core.changes.copies.working_copy import _Record
-from routedeck.core.changes.diffs import Change
+from routedeck.core.changes.diffs.builder import Change
 from routedeck.core.changes.environments.layout import Notes
-from routedeck.core.changes.pruning import prune_all, remove_work
-from routedeck.core.changes.shared_store import Table
-from routedeck.core.changes.store import State, Store
-from routedeck.core.changes.workspace import Workspace
-from routedeck.core.problems import Refusal
+from routedeck.core.changes.prune import prune_all, remove_work
+from routedeck.core.changes.snapshots.shared_store import Table
+from routedeck.core.changes.snapshots.state import State, Store
+from routedeck.core.changes.tracker import Workspace
 from tests.changes.repos import LINES, edited, on_disk, write
 
 CALLS = """

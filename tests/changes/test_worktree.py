@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.changes.checkout import Checkout
-from routedeck.core.changes.objects import FILE_LIMIT
-from routedeck.core.changes.stamps import changed_since, stamp
-from routedeck.core.problems import Problem, Refusal
+from routedeck.core.changes.git.object_store import FILE_LIMIT
+from routedeck.core.changes.snapshots.file_digests import changed_since, stamp
 from tests.changes.repos import LINES, edited, on_disk, write
 
 KILLED_AT_SECOND_FILE = """

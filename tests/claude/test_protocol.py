@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from routedeck.bridges.claude.approvals import proposal
 from routedeck.bridges.claude.backend import ClaudeBackend
-from routedeck.bridges.claude.proposals import proposal
-from routedeck.core.backend import Noted, Resume, SessionSpec
-from routedeck.core.config.backends import ClaudeSettings
-from routedeck.core.problems import Problem
+from routedeck.core.base.errors import Problem
+from routedeck.core.config.backend_settings import ClaudeSettings
+from routedeck.core.model.backend import Noted, Resume, SessionSpec
 from tests.contract.rig import Turn
 
 STAND_IN = str(Path(__file__).with_name("stand_in.py"))

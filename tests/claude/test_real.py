@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from routedeck.bridges.claude.backend import ClaudeBackend
-from routedeck.core.backend import (
+from routedeck.core.config.backend_settings import ClaudeSettings
+from routedeck.core.model.backend import (
     Noted,
     Resume,
     SessionSpec,
@@ -19,7 +20,6 @@ from routedeck.core.backend import (
     ToolCalled,
     ToolReturned,
 )
-from routedeck.core.config.backends import ClaudeSettings
 from tests.contract.rig import KEY, Turn, bench_fixture, contents
 from tests.contract.rigs.claude import RIGS, allow_everything, plant_hook
 from tests.kit.claude import add_json, add_to, environment

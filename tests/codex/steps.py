@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from routedeck.core.problems import Problem
+from routedeck.core.base.errors import Problem
 from tests.codex.stand_in import event
 from tests.contract.rig import Turn
 from tests.kit.model_server import Reply

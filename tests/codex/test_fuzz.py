@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 
 from routedeck.bridges.codex.backend import CodexBackend
-from routedeck.core.backend import SessionSpec
-from routedeck.core.config.backends import CodexSettings
-from routedeck.core.problems import Problem
-from routedeck.core.text.drawable import encodable
+from routedeck.core.base.errors import Problem
+from routedeck.core.config.backend_settings import CodexSettings
+from routedeck.core.model.backend import SessionSpec
+from routedeck.core.text.terminal_safe import encodable
 from tests.codex import stand_in
 from tests.codex.stand_in import ended, event, said
 from tests.codex.steps import playing, used

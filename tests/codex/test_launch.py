@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from routedeck.bridges.agents import known_agents
 from routedeck.bridges.codex import key_files
 from routedeck.bridges.codex.launch import toml
+from routedeck.core.base.errors import Refusal
 from routedeck.core.config.discovery import discover
-from routedeck.core.problems import Refusal
 
 
 def create(folder, *names):

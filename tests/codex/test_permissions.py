@@ -12,7 +12,7 @@ import msgspec
 import pytest
 
 from routedeck.bridges.codex.backend import CodexBackend
-from routedeck.core.backend import Resume, SessionSpec, ToolCalled, ToolReturned
+from routedeck.core.model.backend import Resume, SessionSpec, ToolCalled, ToolReturned
 from tests.codex.steps import problem_of, taking
 from tests.contract.rig import KEY, Turn, contents
 from tests.kit import codex

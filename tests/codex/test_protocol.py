@@ -8,9 +8,9 @@ import genai_prices
 import pytest
 
 from routedeck.bridges.codex.backend import CodexBackend
-from routedeck.core.backend import Noted, Resume, SessionSpec, Spent, Structured
-from routedeck.core.config.backends import CodexSettings
-from routedeck.core.processes import LINE_LIMIT
+from routedeck.core.base.processes import LINE_LIMIT
+from routedeck.core.config.backend_settings import CodexSettings
+from routedeck.core.model.backend import Noted, Resume, SessionSpec, Spent, Structured
 from tests.codex import stand_in
 from tests.codex.stand_in import ended, event, said
 from tests.codex.steps import playing, problem_of, used

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from routedeck.core.backend import Noted, Resume, Said, Spent, Structured
-from routedeck.core.usage import Usage
+from routedeck.core.model.backend import Noted, Resume, Said, Spent, Structured
+from routedeck.core.model.usage import Usage
 from tests.codex.steps import problem_of
 from tests.contract.rig import Turn
 from tests.kit import codex

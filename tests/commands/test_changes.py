@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from routedeck.core import requests
-from routedeck.core.problems import Refusal
-from routedeck.core.records import Scope
+from routedeck.core.base.errors import Refusal
+from routedeck.core.model import requests
+from routedeck.core.model.records import Scope
 from tests.kit.git import git
 from tests.kit.model_server import Call, Gate, Reply
 from tests.kit.sandbox import verdict

@@ -2,8 +2,8 @@
 
 import pytest
 
-from routedeck.core.home import Home
-from routedeck.core.problems import BadInput
+from routedeck.core.base.errors import BadInput
+from routedeck.core.base.home import Home
 from routedeck.core.roles.library import Library
 
 

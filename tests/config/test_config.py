@@ -1,9 +1,9 @@
 import pytest
 
 from routedeck.bridges.agents import known_agents
+from routedeck.core.base.errors import BadInput
+from routedeck.core.base.home import Home
 from routedeck.core.config.catalog import Catalog
-from routedeck.core.home import Home
-from routedeck.core.problems import BadInput
 
 GOOD = """\
 [backends.local]

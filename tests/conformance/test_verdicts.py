@@ -5,8 +5,8 @@ import re
 
 import msgspec
 
-from routedeck.core.rules.stops import decide
-from routedeck.core.rules.verdicts import read_verdict
+from routedeck.core.model.verdicts import read_verdict
+from routedeck.core.rules.review_outcome import decide
 from tests.conformance.vectors import code_units, hold_to, load, one_letter_per_unit, strings_in
 
 _NAMES = {"onObjective": "on_objective"}

@@ -7,16 +7,16 @@ from unittest.mock import patch
 import msgspec
 import tomlkit
 
-from routedeck.core.choosing import Choice
+from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.home import Home
 from routedeck.core.config.catalog import Catalog
-from routedeck.core.home import Home
 from routedeck.core.journal.writer import Journal
-from routedeck.core.problems import Problem, Refusal
-from routedeck.core.records import Attestation, Evidence
-from routedeck.core.requests import Delegate
+from routedeck.core.model.providers import independent
+from routedeck.core.model.records import Attestation, Evidence
+from routedeck.core.model.requests import Delegate
 from routedeck.core.roles.library import with_role
-from routedeck.core.rules.attesting import check_statement
-from routedeck.core.rules.providers import independent
+from routedeck.core.routing.route_query import Choice
+from routedeck.core.rules.attestations import check_statement
 from tests.conformance.vectors import code_units
 
 ROUTES = {
@@ -77,7 +77,7 @@ class Product:
         now = vector["now"] if type(vector.get("now")) is int else 0
         with (
             self._holding(records_in(vector)) as ids,
-            patch("routedeck.core.choosing.now", lambda: now),
+            patch("routedeck.core.routing.route_query.now", lambda: now),
         ):
             return self._told(choice.selection(self.journal), request, ids)
 

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from routedeck.core import clock
+from routedeck.core.base import clock
 from tests.console.scene import NOON
 
 

@@ -1,7 +1,7 @@
 """Text that would upset a screen, and a home that has it in every field."""
 
-from routedeck.core.records import Approval, Attestation, Cycle, Review, Scope
-from routedeck.core.rules.verdicts import Finding, Verdict
+from routedeck.core.model.records import Approval, Attestation, Cycle, Review, Scope
+from routedeck.core.model.verdicts import Finding, Verdict
 from tests.console.scene import NOON
 from tests.kit.journals import Scribe
 

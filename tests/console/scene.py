@@ -2,11 +2,19 @@
 
 import asyncio
 
-from routedeck.core.clock import HOUR_MS
-from routedeck.core.records import Approval, Attestation, Cycle, Failover, Question, Review, Scope
-from routedeck.core.requests import Delegate
-from routedeck.core.rules.verdicts import Check, Finding, Verdict
-from routedeck.core.usage import Budget, Usage
+from routedeck.core.base.clock import HOUR_MS
+from routedeck.core.model.records import (
+    Approval,
+    Attestation,
+    Cycle,
+    Failover,
+    Question,
+    Review,
+    Scope,
+)
+from routedeck.core.model.requests import Delegate
+from routedeck.core.model.usage import Budget, Usage
+from routedeck.core.model.verdicts import Check, Finding, Verdict
 from tests.kit import harness_files
 from tests.kit.journals import Scribe
 

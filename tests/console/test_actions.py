@@ -2,7 +2,7 @@
 
 import re
 
-from routedeck.core.records import Run
+from routedeck.core.model.records import Run
 from tests.console.scene import delegate
 from tests.kit.git import git
 from tests.kit.sandbox import eventually, verdict

@@ -5,8 +5,8 @@ import json
 import pytest
 from rich.cells import cell_len
 
-from routedeck.core.problems import Problem
-from routedeck.tui.console.operating import OperatorConsole
+from routedeck.core.base.errors import Problem
+from routedeck.tui.console.operator_app import OperatorConsole
 from tests.console.hostile import BRACKETS, TEXT, write_everywhere
 from tests.console.scene import NOON, configure, screen_lines, seen
 from tests.kit import harness_files

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from routedeck.core.records import Run
-from routedeck.tui.console.keys import ABOUT_A_ROW
-from routedeck.tui.console.operating import OperatorConsole
+from routedeck.core.model.records import Run
+from routedeck.tui.console.operator_app import OperatorConsole
+from routedeck.tui.console.state.keys import ABOUT_A_ROW
 from tests.console.scene import configure, write_our_work, write_unsettled_work
 from tests.kit.journals import Scribe, fill_journal
 

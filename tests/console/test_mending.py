@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from routedeck.tui.console.mends import Mend, mend_in
+from routedeck.tui.console.state.suggested_fix import Mend, mend_in
 from tests.kit.git import git
 from tests.kit.sandbox import eventually, verdict
 from tests.plans.specs import plan

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from routedeck.core.records import Run
+from routedeck.core.model.records import Run
 from tests.console import scene
 from tests.console.hostile import TEXT, write_everywhere
 from tests.kit.journals import Scribe

@@ -2,8 +2,8 @@
 
 import re
 
-from routedeck.core.records import Approval, Run
-from routedeck.core.requests import Answer, ReviewTerms
+from routedeck.core.model.records import Approval, Run
+from routedeck.core.model.requests import Answer, ReviewTerms
 from tests.console.scene import delegate, write_unsettled_work
 from tests.kit.git import git
 from tests.kit.sandbox import eventually, verdict

@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 from textual.color import Color, rgb_to_lab
 
-from routedeck.core.problems import BadInput
+from routedeck.core.base.errors import BadInput
 from routedeck.themes.palettes import PALETTES
-from routedeck.tui.console import keys
-from routedeck.tui.console.acting import Acting
-from routedeck.tui.console.preferences import read_preferences
-from routedeck.tui.console.viewing import Viewing
+from routedeck.tui.console.operator_actions import Acting
+from routedeck.tui.console.state import keys
+from routedeck.tui.console.state.preferences import read_preferences
+from routedeck.tui.console.view_actions import Viewing
 from tests.console.scene import configure, write_our_work
 from tests.kit.sandbox import eventually
 

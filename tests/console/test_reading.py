@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from routedeck.core.records import Run
+from routedeck.core.model.records import Run
 from tests.console.scene import configure, write_our_work
 from tests.kit.journals import Scribe, fill_journal
 from tests.kit.sandbox import eventually

@@ -3,10 +3,10 @@
 import pytest
 
 from routedeck.themes.palettes import PALETTES
-from routedeck.tui import seats
 from routedeck.tui.console.app import Console
-from routedeck.tui.console.operating import OperatorConsole
-from routedeck.tui.seats import Monitor
+from routedeck.tui.console.operator_app import OperatorConsole
+from routedeck.tui.services import context
+from routedeck.tui.services.context import Monitor
 from tests.console import scene
 
 pytestmark = pytest.mark.usefixtures("at_noon")
@@ -122,8 +122,8 @@ def test_metadata_only(snap_compare, sandbox, busy):
 
 def test_nothing_found(snap_compare, sandbox, monkeypatch):
     # One known agent, so that the picture outlives additions to the list.
-    one_agent = {"opencode": seats.known_agents()["opencode"]}
-    monkeypatch.setattr(seats, "known_agents", lambda: one_agent)
+    one_agent = {"opencode": context.known_agents()["opencode"]}
+    monkeypatch.setattr(context, "known_agents", lambda: one_agent)
     wanted = ["no route to a model", "your own endpoint", "OPENAI_API_KEY"]
     assert compare(snap_compare, operator(sandbox), SMALL, "", wanted, ready="Welcome")
 

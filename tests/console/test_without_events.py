@@ -8,7 +8,7 @@ import pytest
 import watchfiles
 
 from routedeck.tui.console.app import Console
-from routedeck.tui.seats import Monitor
+from routedeck.tui.services.context import Monitor
 from tests.console.scene import seen
 from tests.kit import harness_files
 from tests.kit.journals import Scribe

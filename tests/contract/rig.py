@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from routedeck.core.backend import Backend, Restarted, Said, SessionSpec, Spent
-from routedeck.core.config.backends import BackendSettings
+from routedeck.core.config.backend_settings import BackendSettings
+from routedeck.core.model.backend import Backend, Restarted, Said, SessionSpec, Spent
 from tests.kit.host import Host
 from tests.kit.model_server import Call, Conversation, ModelServer, Reply
 from tests.kit.sandbox import until

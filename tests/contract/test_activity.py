@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from routedeck.core.backend import Observable, SessionSpec
-from routedeck.core.changes.workspace import Workspace
+from routedeck.core.changes.tracker import Workspace
+from routedeck.core.model.backend import Observable, SessionSpec
 from tests.contract.rig import attempt, needs
 from tests.kit.files import put
 

@@ -6,10 +6,10 @@ import secrets
 import psutil
 import pytest
 
-from routedeck.core.backend import Exchange, Image, Resume, Structured
-from routedeck.core.echo import TOOL_NAME, Echo
-from routedeck.core.problems import Problem
-from routedeck.core.processes import ProcessId
+from routedeck.core.base.errors import Problem
+from routedeck.core.base.processes import ProcessId
+from routedeck.core.model.backend import Exchange, Image, Resume, Structured
+from routedeck.core.model.echo_tool import TOOL_NAME, Echo
 from tests.contract.picture import PICTURE, pictures_in
 from tests.contract.rig import Turn, needs
 from tests.kit.model_server import Gate, Reply, Tokens, calling

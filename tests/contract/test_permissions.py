@@ -1,6 +1,6 @@
 """Each permission holds, though the user's and the project's settings allow everything."""
 
-from routedeck.core.backend import Exchange, Resume, ToolCalled, ToolReturned
+from routedeck.core.model.backend import Exchange, Resume, ToolCalled, ToolReturned
 from tests.contract.rig import SUBTASK, attempt, contents, needs
 from tests.kit.sandbox import until
 

@@ -8,16 +8,16 @@ from functools import partial
 
 import tomlkit
 
-from routedeck.core import requests
-from routedeck.core.backend import Proposal, Said, SessionSpec, Spent, ToolCalled
+from routedeck.core.base.errors import Problem
+from routedeck.core.base.home import Home
 from routedeck.core.config.catalog import Catalog
-from routedeck.core.engine.callers import Caller
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.common.dependencies import Wiring
 from routedeck.core.engine.engine import Engine
-from routedeck.core.engine.wiring import Wiring
-from routedeck.core.home import Home
-from routedeck.core.problems import Problem
-from routedeck.core.records import Approval, Review, Run, Scope
-from routedeck.core.usage import Usage
+from routedeck.core.model import requests
+from routedeck.core.model.backend import Proposal, Said, SessionSpec, Spent, ToolCalled
+from routedeck.core.model.records import Approval, Review, Run, Scope
+from routedeck.core.model.usage import Usage
 
 
 @dataclass

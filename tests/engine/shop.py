@@ -4,8 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
-from routedeck.core import requests
-from routedeck.core.records import Approval
+from routedeck.core.model import requests
+from routedeck.core.model.records import Approval
 from routedeck.core.views.views import Views
 from tests.engine.in_process import Rig
 from tests.kit.sandbox import until, verdict

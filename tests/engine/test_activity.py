@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from routedeck.core.changes.workspace import Workspace
-from routedeck.core.engine.activity import SessionActivity
-from routedeck.core.processes import ProcessId
+from routedeck.core.base.processes import ProcessId
+from routedeck.core.changes.tracker import Workspace
+from routedeck.core.engine.sessions.activity import SessionActivity
 
 
 class Recording:

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from routedeck.core import requests
-from routedeck.core.records import Scope
+from routedeck.core.model import requests
+from routedeck.core.model.records import Scope
 from tests.kit.model_server import Call, calling
 from tests.kit.sandbox import eventually, verdict
 

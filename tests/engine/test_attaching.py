@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from routedeck.core import requests
+from routedeck.core.model import requests
 from tests.kit.git import git
 from tests.kit.sandbox import eventually
 

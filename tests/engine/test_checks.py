@@ -8,12 +8,12 @@ import pytest
 from msgspec.structs import replace
 
 from routedeck.bridges.mcp import results
-from routedeck.core import requests
-from routedeck.core.engine.closing import settle_lost_work
-from routedeck.core.engine.shell_commands import Place, why_cannot_start
-from routedeck.core.records import Origin, Run, Scope
-from routedeck.core.requests import Answer, Cancel, Dispose, ReviewTerms, Send, StartReview
-from routedeck.core.rules.readiness import CheckState, ReviewState, why_not_ready
+from routedeck.core.engine.runs.shell_commands import Place, why_cannot_start
+from routedeck.core.engine.runs.turn_end import settle_lost_work
+from routedeck.core.model import requests
+from routedeck.core.model.readiness import CheckState, ReviewState, why_not_ready
+from routedeck.core.model.records import Origin, Run, Scope
+from routedeck.core.model.requests import Answer, Cancel, Dispose, ReviewTerms, Send, StartReview
 from routedeck.tui.display.changes import about_changes
 from routedeck.tui.display.readiness import row_mark
 from routedeck.tui.display.tables import COLUMNS, activity

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from routedeck.core.requests import Clean, Dispose, Send, StartReview
+from routedeck.core.model.requests import Clean, Dispose, Send, StartReview
 from tests.kit.problems import problem
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from routedeck.core.requests import Dispose, ReviewTerms
+from routedeck.core.model.requests import Dispose, ReviewTerms
 from tests.changes.environments.venvs import CODE, SOURCE, editable
 from tests.changes.repos import write
 from tests.kit.problems import problem

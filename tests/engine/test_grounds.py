@@ -2,10 +2,11 @@
 
 import pytest
 
-from routedeck.core import clock, requests
-from routedeck.core.records import Evidence, Pin
-from routedeck.core.rules.tasks import Task
-from routedeck.core.usage import Budget
+from routedeck.core.base import clock
+from routedeck.core.model import requests
+from routedeck.core.model.records import Evidence, Pin
+from routedeck.core.model.tasks import Task
+from routedeck.core.model.usage import Budget
 from tests.kit.problems import problem
 from tests.kit.sandbox import verdict
 

@@ -2,7 +2,7 @@
 
 import json
 
-from routedeck.core.digests import digest
+from routedeck.core.base.digests import digest
 from tests.kit.sandbox import verdict
 
 

@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from routedeck.core import client, requests
-from routedeck.core.records import Scope
+from routedeck.core.ipc import client
+from routedeck.core.model import requests
+from routedeck.core.model.records import Scope
 from tests.kit.git import git
 from tests.kit.sandbox import eventually, is_running
 

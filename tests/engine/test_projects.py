@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from routedeck.core import requests
-from routedeck.core.records import Scope
-from routedeck.core.requests import Answer, ReviewChanges, ReviewTerms, TrustProject
+from routedeck.core.model import requests
+from routedeck.core.model.records import Scope
+from routedeck.core.model.requests import Answer, ReviewChanges, ReviewTerms, TrustProject
 from routedeck.core.views.views import Views
 from tests.kit.problems import problem
 

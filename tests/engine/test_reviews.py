@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from routedeck.bridges.mcp import results
-from routedeck.core import requests
-from routedeck.core.backend import Proposal
-from routedeck.core.records import Pin
+from routedeck.core.model import requests
+from routedeck.core.model.backend import Proposal
+from routedeck.core.model.records import Pin
 from routedeck.core.views.views import Views
 from tests.kit.problems import problem
 from tests.kit.sandbox import verdict

@@ -10,11 +10,11 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from routedeck.core import requests
-from routedeck.core.clock import now
-from routedeck.core.problems import Problem
-from routedeck.core.records import Evidence, Pin, Review, Run, Scope
-from routedeck.core.rules.briefs import GO_ON
+from routedeck.core.base.clock import now
+from routedeck.core.base.errors import Problem
+from routedeck.core.model import requests
+from routedeck.core.model.records import Evidence, Pin, Review, Run, Scope
+from routedeck.core.rules.prompts import GO_ON
 from tests.engine.in_process import Rig
 from tests.kit.sandbox import verdict
 

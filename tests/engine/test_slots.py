@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from routedeck.core.engine.slots import Slots
-from routedeck.core.problems import Refusal
+from routedeck.core.base.errors import Refusal
+from routedeck.core.engine.limits.scheduler import Slots
 
 FOLDERS = [None, Path("/a"), Path("/a/x"), Path("/a/y"), Path("/ab")]
 

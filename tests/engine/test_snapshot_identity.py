@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from routedeck.core.requests import Dispose, ReviewChanges, ReviewTerms, Send, StartReview
+from routedeck.core.model.requests import Dispose, ReviewChanges, ReviewTerms, Send, StartReview
 from tests.kit.problems import problem
 
 GOOD = 'cat price >> "$LOG"; echo >> "$LOG"; grep -q good price'

@@ -8,11 +8,11 @@ import msgspec
 import pytest
 
 from routedeck.bridges.mcp import results
-from routedeck.core.backend import ToolReturned
-from routedeck.core.changes import diffs
-from routedeck.core.records import Question
-from routedeck.core.requests import Cancel, Clarify, ReviewChanges, ReviewTerms, StartReview
-from routedeck.core.rules.file_diffs import PART_BYTES
+from routedeck.core.changes.diffs import builder
+from routedeck.core.model.backend import ToolReturned
+from routedeck.core.model.file_diffs import PART_BYTES
+from routedeck.core.model.records import Question
+from routedeck.core.model.requests import Cancel, Clarify, ReviewChanges, ReviewTerms, StartReview
 from routedeck.core.views.rows import Detail
 from routedeck.tui.display.changes import about_changes
 from routedeck.tui.display.details import describe
@@ -167,7 +167,7 @@ async def test_a_revision_cannot_hide_in_a_file_that_the_author_marked_as_genera
 
 
 async def test_a_diff_that_is_too_large_is_refused_before_a_reviewer_is_paid(shop, monkeypatch):
-    monkeypatch.setattr(diffs, "MAX_REVIEW_BYTES", 100)
+    monkeypatch.setattr(builder, "MAX_REVIEW_BYTES", 100)
     await review_of(shop, {"price": "new\n" * 100})
     row = await shop.ended("rev")
     assert (row.stop, row.reason, len(shop.asked)) == ("REVIEW_UNAVAILABLE", "DIFF_TOO_LARGE", 1)
@@ -175,7 +175,7 @@ async def test_a_diff_that_is_too_large_is_refused_before_a_reviewer_is_paid(sho
 
 
 async def test_own_changes_are_sent_whole_in_each_review_of_them(shop, monkeypatch):
-    monkeypatch.setattr(diffs, "DIFF_LIMIT", 200)
+    monkeypatch.setattr(builder, "DIFF_LIMIT", 200)
     write(shop.project, {"price": "new\n" * 100 + "THE_BUG\n"})
     await review_own(shop)
     asked = await reply(shop, verdict("needs-clarification", clarifications=["Why?"]))

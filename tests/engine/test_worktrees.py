@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
-from routedeck.core import requests
-from routedeck.core.changes.workspace import Workspace
-from routedeck.core.problems import Refusal
-from routedeck.core.records import Scope
+from routedeck.core.base.errors import Refusal
+from routedeck.core.changes.tracker import Workspace
+from routedeck.core.model import requests
+from routedeck.core.model.records import Scope
 from tests.changes.repos import Repo
 from tests.engine.in_process import Rig
 

@@ -6,11 +6,11 @@ import msgspec
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from routedeck.core.rules.answers import every_json_in, json_in
+from routedeck.core.model.verdicts import read_verdict
 from routedeck.core.rules.batch_results import read_result
-from routedeck.core.rules.briefs import condensed
-from routedeck.core.rules.stops import decide
-from routedeck.core.rules.verdicts import read_verdict
+from routedeck.core.rules.prompts import condensed
+from routedeck.core.rules.review_outcome import decide
+from routedeck.core.text.json_in_text import every_json_in, json_in
 from tests.fuzz.strategies import TEXT, WIRE_JUNK, documents, mistyped, mutated, strung
 
 VERDICT = {

@@ -12,21 +12,21 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from routedeck.bridges.acp.metering import is_subscribed
 from routedeck.bridges.acp.modes import mode_for
+from routedeck.bridges.acp.usage import is_subscribed
 from routedeck.bridges.agents import known_agents
-from routedeck.core.backend import SessionSpec
-from routedeck.core.config.backends import AcpSettings
+from routedeck.core.base.errors import BadInput, Refusal
+from routedeck.core.base.home import Home
+from routedeck.core.config.backend_settings import AcpSettings
 from routedeck.core.config.catalog import Catalog
-from routedeck.core.documents import read_document
-from routedeck.core.home import Home
+from routedeck.core.config.documents import read_document
+from routedeck.core.model.backend import SessionSpec
+from routedeck.core.model.records import Scope
 from routedeck.core.plans.diff import plan_diff
-from routedeck.core.plans.duties import brief_for, duties_of
 from routedeck.core.plans.graph import cycles_in, in_order
+from routedeck.core.plans.resolved_stage import brief_for, duties_of
 from routedeck.core.plans.spec import as_written
 from routedeck.core.plans.validation import checked
-from routedeck.core.problems import BadInput, Refusal
-from routedeck.core.records import Scope
 from routedeck.core.roles.library import Library
 from routedeck.core.roles.role import NamedRole
 from tests.fuzz.strategies import TEXT, WIRE_JUNK, documents, junk, mistyped, mutated

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routedeck.bridges.diffs import unified
-from routedeck.core.changes.history import range_change, working_tree_change
-from routedeck.core.changes.listing import Repository
-from routedeck.core.changes.scanning import stat_key
-from routedeck.core.problems import BadInput
+from routedeck.bridges.common.unified_diff import unified
+from routedeck.core.base.errors import BadInput
+from routedeck.core.changes.diffs.user_changes import range_change, working_tree_change
+from routedeck.core.changes.files.scan import stat_key
+from routedeck.core.changes.git.repository import Repository
 from tests.changes.repos import LINES, Repo, edited, write
 from tests.fuzz.strategies import COSTLY, strung
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routedeck.bridges.json_lines import JsonLines
+from routedeck.bridges.common.json_lines import JsonLines
 from tests.fuzz.strategies import TEXT, in_pieces
 
 LIMIT = 200

@@ -6,11 +6,11 @@ import pyte
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routedeck.bridges.failures import clause
+from routedeck.bridges.common.errors import clause
 from routedeck.bridges.health import version_order
 from routedeck.bridges.pty.screen import WIDTH, Screen, shown
-from routedeck.core.text.drawable import drawable, encodable, spelled_out
 from routedeck.core.text.redaction import StreamRedactor, redact
+from routedeck.core.text.terminal_safe import drawable, encodable, spelled_out
 from tests.fuzz.strategies import in_pieces, strung
 
 KNOWN = ["correct horse battery", "审查 认证 流程 12345"]

@@ -11,9 +11,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from pydantic_ai.messages import ToolCallPart
 
-from routedeck.bridges.api.tools.tool import MAX_OUTPUT
-from routedeck.bridges.api.tools.toolbox import Toolbox
-from routedeck.core.backend import SessionSpec
+from routedeck.bridges.tools.tool import MAX_OUTPUT
+from routedeck.bridges.tools.toolbox import Toolbox
+from routedeck.core.model.backend import SessionSpec
 from tests.changes.repos import Repo, on_disk, write
 from tests.fuzz.strategies import COSTLY, junk, mistyped, mutated, strung
 

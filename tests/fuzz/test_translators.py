@@ -12,17 +12,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from routedeck.bridges.acp import activity as acp_activity
-from routedeck.bridges.acp import metering as acp_metering
-from routedeck.bridges.acp.failures import Failures
+from routedeck.bridges.acp import events as acp_activity
+from routedeck.bridges.acp import usage as acp_metering
+from routedeck.bridges.acp.errors import Failures
 from routedeck.bridges.api.backend import ApiBackend
-from routedeck.bridges.claude import activity as claude_activity
-from routedeck.bridges.claude import metering as claude_metering
-from routedeck.bridges.claude.proposals import proposal
-from routedeck.core.backend import Restarted, Said, SessionSpec, Spent
-from routedeck.core.config.backends import ApiSettings
-from routedeck.core.problems import Problem
-from routedeck.core.text.drawable import encodable
+from routedeck.bridges.claude import events as claude_activity
+from routedeck.bridges.claude import usage as claude_metering
+from routedeck.bridges.claude.approvals import proposal
+from routedeck.core.base.errors import Problem
+from routedeck.core.config.backend_settings import ApiSettings
+from routedeck.core.model.backend import Restarted, Said, SessionSpec, Spent
+from routedeck.core.text.terminal_safe import encodable
 from tests.fuzz.strategies import COSTLY, TEXT, WIRE_JUNK, in_pieces, mutated
 from tests.fuzz.updates import check_storable, check_usage
 from tests.kit.model_server import Call, ModelServer, Reply, chat, messages, responses

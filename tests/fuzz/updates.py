@@ -4,9 +4,9 @@ import math
 
 import msgspec
 
-from routedeck.core.backend import Spent
-from routedeck.core.text.drawable import encodable
-from routedeck.core.usage import Usage
+from routedeck.core.model.backend import Spent
+from routedeck.core.model.usage import Usage
+from routedeck.core.text.terminal_safe import encodable
 
 
 def check_usage(updates):

@@ -2,7 +2,7 @@
 
 import re
 
-from routedeck.core.text.drawable import encodable
+from routedeck.core.text.terminal_safe import encodable
 
 
 def snake(value):

@@ -3,7 +3,7 @@
 import msgspec
 
 from routedeck.bridges.harness.source import HarnessSource
-from routedeck.core.clock import now
+from routedeck.core.base.clock import now
 
 
 class Reader(HarnessSource):

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from routedeck.bridges.harness.sessions import bookmarks
-from routedeck.bridges.harness.sessions.digest import Digest
+from routedeck.bridges.harness.sessions import summary_cache
+from routedeck.bridges.harness.sessions.summary import Digest
 from tests.harness.reading import Reader
 from tests.harness.samples import STEPS, append, both_framings
 from tests.kit.harness_files import Log, replace_atomically
@@ -21,7 +21,7 @@ KEY = "sk-" + "a1B2" * 8
 
 @pytest.fixture(autouse=True, scope="module")
 def every_log_is_long():
-    with mock.patch.object(bookmarks, "SHORTEST_LOG", 1):
+    with mock.patch.object(summary_cache, "SHORTEST_LOG", 1):
         yield
 
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from routedeck.bridges.harness import files
+from routedeck.bridges.harness.io import files
 from tests.harness.reading import spoken
 from tests.kit.harness_files import DAY, OPUS, Journal, Log, js, replace_atomically
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from zstandard import ZstdCompressor
 
-from routedeck.bridges.harness.sessions.logs import BYTES_PER_REFRESH
+from routedeck.bridges.harness.sessions.log_index import BYTES_PER_REFRESH
 from tests.harness.reading import Reader, drain, spoken
 from tests.harness.samples import STEPS, append, both_framings
 from tests.kit.harness_files import Log, write_registry

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from routedeck.bridges.harness.journal.routes import evidence_id
-from routedeck.core.text.drawable import encodable
+from routedeck.core.text.terminal_safe import encodable
 from tests.harness.agreeing import agree, snake
 from tests.harness.reading import Reader, spoken
 from tests.kit.shared_data import shared_data

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from routedeck.core.engine.activity import SessionActivity
-from routedeck.core.processes import Child
+from routedeck.core.base.processes import Child
+from routedeck.core.engine.sessions.activity import SessionActivity
 
 
 class Host:

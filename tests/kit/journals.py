@@ -5,14 +5,14 @@ from unittest import mock
 
 import psutil
 
-from routedeck.core.clock import HOUR_MS, now
-from routedeck.core.home import Home
+from routedeck.core.base.clock import HOUR_MS, now
+from routedeck.core.base.home import Home
+from routedeck.core.base.processes import ProcessId
 from routedeck.core.journal import writer
 from routedeck.core.journal.reader import Piece
-from routedeck.core.processes import ProcessId
-from routedeck.core.records import Evidence, Route, Routing, Run, Scope
-from routedeck.core.rules.tasks import Task
-from routedeck.core.usage import Usage
+from routedeck.core.model.records import Evidence, Route, Routing, Run, Scope
+from routedeck.core.model.tasks import Task
+from routedeck.core.model.usage import Usage
 
 _PROVIDERS = {"atlas": "north", "birch": "south", "cedar": "east"}
 WORK = {

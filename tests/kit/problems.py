@@ -2,7 +2,7 @@
 
 import pytest
 
-from routedeck.core.problems import Problem
+from routedeck.core.base.errors import Problem
 
 
 async def problem(awaitable):

@@ -15,8 +15,8 @@ import psutil
 import pytest
 import tomlkit
 
-from routedeck.core.problems import Problem
-from routedeck.tui.seats import Operator
+from routedeck.core.base.errors import Problem
+from routedeck.tui.services.context import Operator
 from tests.kit import stand_in_agent
 
 ROUTEDECK = str(Path(sys.executable).with_name("routedeck"))

@@ -60,7 +60,7 @@ import threading
 import time
 from pathlib import Path
 
-from routedeck.bridges.demo.stand_in import Failure, StandIn, Turn, answer_probe
+from routedeck.bridges.demo.scripted_agent import Failure, StandIn, Turn, answer_probe
 
 STEP = re.compile(r"DO:([\w-]+)(.*?)(?=DO:|$)", re.MULTILINE)
 

@@ -8,7 +8,7 @@ import pytest
 from msgspec import inspect
 
 from routedeck.bridges.agents import known_agents
-from routedeck.core.config.tables import Config
+from routedeck.core.config.settings import Config
 from routedeck.core.roles.role import NamedRole
 from tests.kit.command_lines import ROOT as COMMANDS
 from tests.kit.manual import PAGES, ROOT, blocks, spans

@@ -12,9 +12,9 @@ import msgspec
 import pytest
 
 from routedeck.bridges.agents import known_agents
-from routedeck.core.config.tables import Config
-from routedeck.core.records import Run
-from routedeck.core.usage import Budget
+from routedeck.core.config.settings import Config
+from routedeck.core.model.records import Run
+from routedeck.core.model.usage import Budget
 from tests.kit import claude, codex, stand_in_agent
 from tests.kit.git import git
 from tests.kit.harness_files import Journal, Log

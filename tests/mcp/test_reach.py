@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routedeck.core import requests
-from routedeck.core.config.tables import McpSettings
-from routedeck.core.records import Origin, Route, Routing, Run, Scope
-from routedeck.core.rules.permissions import PERMISSIONS, exceeds
-from routedeck.core.rules.reach import Reach
-from routedeck.core.rules.tasks import Task
+from routedeck.core.config.settings import McpSettings
+from routedeck.core.model import requests
+from routedeck.core.model.permissions import PERMISSIONS, exceeds
+from routedeck.core.model.records import Origin, Route, Routing, Run, Scope
+from routedeck.core.model.tasks import Task
+from routedeck.core.rules.mcp_limits import Reach
 from tests.kit.git import git
 from tests.kit.problems import reason_of
 from tests.kit.sandbox import eventually

@@ -5,7 +5,7 @@ import json
 import jsonschema
 from mcp import Client, StdioServerParameters, types
 
-from routedeck.core.requests import AdaptPlan
+from routedeck.core.model.requests import AdaptPlan
 from tests.kit.git import git
 from tests.kit.model_server import Call, Reply
 from tests.kit.sandbox import ROUTEDECK, batch_result, verdict

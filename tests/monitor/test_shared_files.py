@@ -8,9 +8,9 @@ import json
 
 import pytest
 
-from routedeck.core.config.tables import HarnessPlaces
-from routedeck.core.text.drawable import encodable
-from routedeck.tui.seats import Monitor
+from routedeck.core.config.settings import HarnessPlaces
+from routedeck.core.text.terminal_safe import encodable
+from routedeck.tui.services.context import Monitor
 from tests.harness.agreeing import agree, snake
 from tests.kit.command_lines import invoke
 from tests.kit.shared_data import shared_data

@@ -9,7 +9,7 @@ import string
 import pytest
 
 from routedeck.tui.console.app import Console
-from routedeck.tui.console.keys import FINDING, READING, Keymap
+from routedeck.tui.console.state.keys import FINDING, READING, Keymap
 from tests.kit.sandbox import ROUTEDECK, eventually
 from tests.kit.terminal import KEYS, MAIN_SCREEN
 

@@ -3,7 +3,7 @@
 import re
 import sys
 
-from routedeck.core.requests import AdaptPlan, Answer, CreatePlan, RunPlan, Wait
+from routedeck.core.model.requests import AdaptPlan, Answer, CreatePlan, RunPlan, Wait
 from tests.kit.sandbox import eventually, verdict
 
 

@@ -1,6 +1,6 @@
 import json
 
-from routedeck.core.journal.extent import extent_of
+from routedeck.core.journal.forget_scope import extent_of
 from tests.kit.harness_files import Ledger, Log
 from tests.plans.desk import editor
 from tests.plans.specs import plan, stage

@@ -2,9 +2,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from routedeck.core.problems import Problem
-from routedeck.core.records import CriterionOutcome
-from routedeck.core.requests import AdaptPlan, CompletePlan, CreatePlan
+from routedeck.core.base.errors import Problem
+from routedeck.core.model.records import CriterionOutcome
+from routedeck.core.model.requests import AdaptPlan, CompletePlan, CreatePlan
 from tests.plans.specs import plan
 
 

@@ -1,7 +1,7 @@
 import json
 
-from routedeck.core.requests import Cancel, CompletePlan, DecideStage, Reconcile, Status
-from routedeck.core.usage import Budget
+from routedeck.core.model.requests import Cancel, CompletePlan, DecideStage, Reconcile, Status
+from routedeck.core.model.usage import Budget
 from tests.kit.git import git
 from tests.kit.model_server import Call, Gate, Reply
 from tests.kit.problems import reason_of

@@ -5,15 +5,15 @@ import tomlkit
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routedeck.core.documents import read_document
+from routedeck.core.base.errors import BadInput
+from routedeck.core.config.documents import read_document
 from routedeck.core.plans.diff import plan_diff
-from routedeck.core.plans.duties import duties_of
 from routedeck.core.plans.graph import needs_of
+from routedeck.core.plans.resolved_stage import duties_of
 from routedeck.core.plans.spec import as_written
 from routedeck.core.plans.validation import checked, readable_stages
-from routedeck.core.problems import BadInput
+from routedeck.tui.display.layout.text import Span
 from routedeck.tui.display.plan_graph import graph
-from routedeck.tui.display.text import Span
 from tests.plans.specs import plan, stage
 
 OF_THE_PLUGIN = {

@@ -3,8 +3,8 @@ import os
 import pytest
 
 from routedeck.bridges.pty.backend import PtyBackend
-from routedeck.core.backend import SessionSpec
-from routedeck.core.config.backends import PtySettings
+from routedeck.core.config.backend_settings import PtySettings
+from routedeck.core.model.backend import SessionSpec
 
 
 @pytest.fixture

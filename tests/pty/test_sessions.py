@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from routedeck.core.backend import Noted, Resume
-from routedeck.core.echo import Echo
+from routedeck.core.model.backend import Noted, Resume
+from routedeck.core.model.echo_tool import Echo
 from tests.contract.rig import Turn, answer
 from tests.kit.problems import problem
 from tests.kit.sandbox import is_running, until

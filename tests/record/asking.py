@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from routedeck.core import requests
-from routedeck.core.journal.verifying import verify
-from routedeck.core.records import Pin, Scope
+from routedeck.core.journal.verify import verify
+from routedeck.core.model import requests
+from routedeck.core.model.records import Pin, Scope
 from tests.kit.problems import reason_of
 
 

@@ -10,8 +10,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from routedeck.core import requests
 from routedeck.core.journal.reader import FORMAT
+from routedeck.core.model import requests
 from tests.kit.attesting import STATEMENT, at_terminal
 from tests.kit.model_server import Call, ModelServer, Reply
 from tests.kit.sandbox import Sandbox, batch_result, eventually, verdict

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from routedeck.core import requests
-from routedeck.tui.display.markdown import markdown
+from routedeck.core.model import requests
+from routedeck.tui.display.export_markdown import markdown
 from tests.kit.harness_files import Journal
 from tests.kit.sandbox import verdict
 from tests.record.asking import done, job

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 import pytest
 from msgspec.structs import replace
 
-from routedeck.core import requests
-from routedeck.core.clock import HOUR_MS
-from routedeck.core.records import Cycle, Failover, Review, Scope
-from routedeck.core.rules.tasks import Task
-from routedeck.core.usage import Usage
+from routedeck.core.base.clock import HOUR_MS
+from routedeck.core.model import requests
+from routedeck.core.model.records import Cycle, Failover, Review, Scope
+from routedeck.core.model.tasks import Task
+from routedeck.core.model.usage import Usage
 from tests.kit.command_lines import invoke
 from tests.kit.harness_files import TERRA, Journal, Log
 from tests.kit.journals import Scribe

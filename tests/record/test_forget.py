@@ -5,11 +5,11 @@ import random
 
 import pytest
 
-from routedeck.core import requests
-from routedeck.core.home import Home
+from routedeck.core.base.home import Home
 from routedeck.core.journal.reader import connect_read_only
-from routedeck.core.records import Run
-from routedeck.core.requests import Forget
+from routedeck.core.model import requests
+from routedeck.core.model.records import Run
+from routedeck.core.model.requests import Forget
 from tests.kit.journals import Scribe
 from tests.kit.model_server import Call, Reply
 from tests.kit.sandbox import batch_result, eventually, verdict

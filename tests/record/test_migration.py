@@ -10,14 +10,14 @@ import sys
 
 import pytest
 
-from routedeck.core.home import Home
+from routedeck.core.base.errors import Problem
+from routedeck.core.base.home import Home
 from routedeck.core.journal import writer
 from routedeck.core.journal.migration import backup_path
 from routedeck.core.journal.projection import CURRENT, Projection
 from routedeck.core.journal.reader import FORMAT, Reader
-from routedeck.core.journal.verifying import verify
+from routedeck.core.journal.verify import verify
 from routedeck.core.journal.writer import Journal
-from routedeck.core.problems import Problem
 from tests.record.sample import SAMPLE
 
 

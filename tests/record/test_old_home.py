@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from routedeck.core import VERSION, requests
+from routedeck.core import VERSION
 from routedeck.core.journal.reader import FORMAT
+from routedeck.core.model import requests
 from tests.kit.attesting import STATEMENT, at_terminal
 from tests.kit.git import git
 from tests.kit.model_server import Call, Reply

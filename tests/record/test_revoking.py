@@ -1,7 +1,7 @@
 """A revoked attestation opens nothing any more."""
 
-from routedeck.core import requests
-from routedeck.core.rules.tasks import Task
+from routedeck.core.model import requests
+from routedeck.core.model.tasks import Task
 from tests.kit.attesting import STATEMENT, at_terminal
 from tests.record.asking import done, job, refusal, verified
 

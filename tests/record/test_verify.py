@@ -5,12 +5,12 @@ import sqlite3
 
 import pytest
 
-from routedeck.core import requests
-from routedeck.core.digests import digest
+from routedeck.core.base.digests import digest
+from routedeck.core.base.errors import Problem
 from routedeck.core.journal.reader import Reader
 from routedeck.core.journal.schema import create_tables
-from routedeck.core.journal.verifying import verify
-from routedeck.core.problems import Problem
+from routedeck.core.journal.verify import verify
+from routedeck.core.model import requests
 from tests.kit.model_server import Gate, Reply
 from tests.kit.sandbox import eventually
 from tests.record.asking import done, job, verified

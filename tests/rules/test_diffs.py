@@ -6,7 +6,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routedeck.bridges.diffs import unified
+from routedeck.bridges.common.unified_diff import unified
 
 files = st.lists(st.sampled_from([*"aaabbcdefgh", ""]), max_size=40).map("\n".join)
 

@@ -3,7 +3,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from routedeck.core.rules.file_diffs import FileDiff, by_folder, in_parts, size_of
+from routedeck.core.model.file_diffs import FileDiff, by_folder, in_parts, size_of
 
 seeded = settings(derandomize=True, deadline=None)
 TEXTS = st.lists(st.sampled_from(["\n", "+line\n", "订单" * 90, "x" * 250, "\n@@ -1 +1 @@\n"]))

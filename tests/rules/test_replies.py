@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from routedeck.core.rules.findings import Finding
-from routedeck.core.rules.stops import decide
-from routedeck.core.rules.verdicts import read_reply, read_verdict, restated
+from routedeck.core.model.findings import Finding
+from routedeck.core.model.verdicts import read_reply, read_verdict, restated
+from routedeck.core.rules.review_outcome import decide
 from tests.kit.sandbox import verdict
 
 CORPUS = tomllib.loads(Path(__file__).with_name("replies.toml").read_text())

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
 
-from routedeck.core.records import Attestation, Evidence, Route
-from routedeck.core.rules.fitness import Demand, Standing, judge
-from routedeck.core.rules.providers import independent
-from routedeck.core.rules.routing import select
-from routedeck.core.rules.tasks import DATA_CLASSES, Task, choose_pool
+from routedeck.core.model.providers import independent
+from routedeck.core.model.records import Attestation, Evidence, Route
+from routedeck.core.model.tasks import DATA_CLASSES, Task, choose_pool
+from routedeck.core.routing.eligibility import Demand, Standing, judge
+from routedeck.core.routing.selector import select
 
 NOW = 1000
 MAKERS = {"deepseek": 1, "DeepSeek-official": 1, "claude": 2, "anthropic": 2, "x": 3, None: None}

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routedeck.core.rules.briefs import Work, review_brief
-from routedeck.core.rules.stops import decide
-from routedeck.core.rules.verdicts import read_verdict
+from routedeck.core.model.verdicts import read_verdict
+from routedeck.core.rules.prompts import Work, review_brief
+from routedeck.core.rules.review_outcome import decide
 from tests.kit.sandbox import verdict
 
 

@@ -1,4 +1,4 @@
-from routedeck.core.text.drawable import drawable
+from routedeck.core.text.terminal_safe import drawable
 
 
 def test_escapes_go_and_text_stays():

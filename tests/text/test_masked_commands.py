@@ -2,7 +2,7 @@
 
 import pytest
 
-from routedeck.core import requests
+from routedeck.core.model import requests
 from routedeck.core.text.masks import MASK_NOTE
 from tests.engine.shop import Shop
 from tests.kit.problems import problem

@@ -16,9 +16,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from routedeck.core import requests
-from routedeck.core.problems import Problem, Refusal
-from routedeck.core.records import Pin, Run, Scope
+from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.model import requests
+from routedeck.core.model.records import Pin, Run, Scope
 from tests.kit.git import git
 from tests.kit.model_server import Reply
 from tests.kit.sandbox import eventually, verdict

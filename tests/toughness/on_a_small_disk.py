@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from routedeck.core.journal.arrears import RESERVE_BYTES
+from routedeck.core.journal.pending_writes import RESERVE_BYTES
 from tests.changes.repos import Repo, write
 from tests.kit.sandbox import eventually
 from tests.toughness.load import Load

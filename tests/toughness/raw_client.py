@@ -4,7 +4,7 @@ import socket
 
 import msgspec
 
-from routedeck.core.wire import GREETING, Reply, socket_address
+from routedeck.core.ipc.protocol import GREETING, Reply, socket_address
 
 
 class RawClient:

@@ -9,9 +9,9 @@ from itertools import pairwise
 
 import pytest
 
-from routedeck.core import requests
-from routedeck.core.loading import load_module
-from routedeck.core.records import Scope
+from routedeck.core.base.lazy_import import load_module
+from routedeck.core.model import requests
+from routedeck.core.model.records import Scope
 from tests.kit.model_server import Reply
 from tests.kit.sandbox import eventually
 from tests.toughness.forms import only_long
@@ -84,8 +84,10 @@ def test_with_too_few_files_children_and_clients_take_turns(sandbox, long):
 def test_twenty_clients_that_start_at_once_get_one_engine(sandbox, long):
     """In later rounds they find the socket of an engine that was killed."""
     sandbox.add_stand_in("one", "north")
-    ask = "import os, sys; from routedeck.tui.seats import Operator; "
-    ask += "from routedeck.core.requests import Status; client = Operator(os.environ).client; "
+    ask = "import os, sys; from routedeck.tui.services.context import Operator; "
+    ask += (
+        "from routedeck.core.model.requests import Status; client = Operator(os.environ).client; "
+    )
     ask += "print(flush=True); sys.stdin.read(); print(client.request(Status())['pid'])"
     for _ in range(10 if long else 1):
         go, start = os.pipe()

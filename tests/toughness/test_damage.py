@@ -8,12 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from routedeck.core.home import Home
+from routedeck.core.base.errors import Problem
+from routedeck.core.base.home import Home
 from routedeck.core.journal import writer
 from routedeck.core.journal.reader import FORMAT
-from routedeck.core.problems import Problem
-from routedeck.core.requests import CreatePlan, RunPlan, Status, Wait
-from routedeck.core.views.local import LocalSource
+from routedeck.core.model.requests import CreatePlan, RunPlan, Status, Wait
+from routedeck.core.views.journal_source import LocalSource
 from routedeck.tui.dispatch import Routedeck
 from tests.kit.sandbox import Sandbox, eventually, is_running, verdict
 from tests.plans.specs import plan

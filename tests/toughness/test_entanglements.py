@@ -4,11 +4,11 @@ import asyncio
 
 import pytest
 
-from routedeck.core import requests
-from routedeck.core.backend import Spent
-from routedeck.core.problems import Refusal
-from routedeck.core.records import Scope
-from routedeck.core.usage import Budget, Usage
+from routedeck.core.base.errors import Refusal
+from routedeck.core.model import requests
+from routedeck.core.model.backend import Spent
+from routedeck.core.model.records import Scope
+from routedeck.core.model.usage import Budget, Usage
 from tests.engine.in_process import Rig
 from tests.kit.journals import fill_journal
 from tests.kit.sandbox import verdict

@@ -7,10 +7,10 @@ import sqlite3
 
 import pytest
 
-from routedeck.core import requests
-from routedeck.core.journal.verifying import verify
-from routedeck.core.problems import Problem
-from routedeck.core.records import Batch, Review, Run, Workflow
+from routedeck.core.base.errors import Problem
+from routedeck.core.journal.verify import verify
+from routedeck.core.model import requests
+from routedeck.core.model.records import Batch, Review, Run, Workflow
 from tests.engine.in_process import Rig
 from tests.kit.sandbox import verdict
 from tests.plans.specs import plan, stage

@@ -8,16 +8,16 @@ from pathlib import Path
 import psutil
 import pytest
 
-from routedeck.core.documents import LARGEST_DOCUMENT
-from routedeck.core.engine.intake import LARGEST_IMAGES
-from routedeck.core.engine.recorder import MOST_OUTPUT
-from routedeck.core.files import LARGEST_SETTINGS
+from routedeck.core.base.errors import BadInput
+from routedeck.core.base.files import LARGEST_SETTINGS
+from routedeck.core.base.processes import LINE_LIMIT
+from routedeck.core.config.documents import LARGEST_DOCUMENT
+from routedeck.core.engine.common.validation import LARGEST_IMAGES
+from routedeck.core.engine.runs.transcript import MOST_OUTPUT
+from routedeck.core.ipc.protocol import LONGEST_REQUEST
+from routedeck.core.model.requests import LONGEST_PROMPT, MOST_BATCH_ITEMS, CreatePlan
 from routedeck.core.plans.spec import MOST_STAGES
 from routedeck.core.plans.validation import LARGEST_PLAN
-from routedeck.core.problems import BadInput
-from routedeck.core.processes import LINE_LIMIT
-from routedeck.core.requests import LONGEST_PROMPT, MOST_BATCH_ITEMS, CreatePlan
-from routedeck.core.wire import LONGEST_REQUEST
 from routedeck.tui.dispatch import Routedeck
 from tests.kit.sandbox import ROUTEDECK, batch_result
 from tests.mcp.client import Agent

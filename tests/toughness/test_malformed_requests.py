@@ -9,11 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routedeck.core import VERSION, requests
-from routedeck.core.problems import BadInput, Problem, Refusal
-from routedeck.core.records import Pin, Scope
-from routedeck.core.usage import Budget
-from routedeck.core.wire import Envelope, Reply, read_envelope, read_request
+from routedeck.core import VERSION
+from routedeck.core.base.errors import BadInput, Problem, Refusal
+from routedeck.core.ipc.protocol import Envelope, Reply, read_envelope, read_request
+from routedeck.core.model import requests
+from routedeck.core.model.records import Pin, Scope
+from routedeck.core.model.usage import Budget
 from tests.fuzz.strategies import places_in
 from tests.plans.specs import plan, stage
 from tests.toughness.raw_client import RawClient

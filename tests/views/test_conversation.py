@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from routedeck.core.text.drawable import drawable
+from routedeck.core.text.terminal_safe import drawable
 from routedeck.core.views.rows import Entry
-from routedeck.tui.display.blocks import lines_of
-from routedeck.tui.display.conversation import Conversation
-from routedeck.tui.display.finding import marked, pattern_for
-from routedeck.tui.display.text import Span
+from routedeck.tui.display.layout.blocks import lines_of
+from routedeck.tui.display.layout.highlight import marked, pattern_for
+from routedeck.tui.display.layout.text import Span
+from routedeck.tui.display.transcript_blocks import Conversation
 
 _PARTS = ["\n", "\n\n", " ", "    ", "word", "审查", "7", "*", "**", "_", "`", "```", "~~~", "py"]
 _PARTS += ["- ", "1. ", "> ", "# ", "|", "|-|", "---", "[a](b)", "<i>", "&#27;", "\\", "\x1b[2J"]

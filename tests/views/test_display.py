@@ -1,9 +1,9 @@
 import pytest
 
-from routedeck.core.rules.verdicts import Verdict
+from routedeck.core.model.verdicts import Verdict
 from routedeck.core.views.rows import CycleRow, ReviewRow
-from routedeck.tui.display import facts
-from routedeck.tui.display.columns import branches, lay_out
+from routedeck.tui.display.layout import fields
+from routedeck.tui.display.layout.columns import branches, lay_out
 from routedeck.tui.display.tables import COLUMNS
 from tests.console.scene import write_harness_work
 
@@ -51,7 +51,7 @@ def test_facts_read_as_words():
         "nothing": None,
         "rounds": [{"number": 1, "usage": {"input": 1200}, "reason": None}, {"number": 2}],
     }
-    assert [plain([*one.lead, *one.body]) for one in facts.table(given)] == [
+    assert [plain([*one.lead, *one.body]) for one in fields.table(given)] == [
         "allowed tools  read, grep",
         "duration       4.2 s",
         "held           $0.04",

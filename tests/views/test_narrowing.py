@@ -6,12 +6,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from routedeck.core.config.tables import HarnessPlaces
+from routedeck.core.base.errors import Refusal
+from routedeck.core.config.settings import HarnessPlaces
 from routedeck.core.journal.reader import Piece
-from routedeck.core.problems import Refusal
-from routedeck.core.records import Cycle, Review, Run, Scope
-from routedeck.core.views.query import Query, with_term
-from routedeck.tui.seats import Monitor
+from routedeck.core.model.records import Cycle, Review, Run, Scope
+from routedeck.core.views.filters.query import Query, with_term
+from routedeck.tui.services.context import Monitor
 from tests.kit import harness_files
 from tests.kit.journals import Scribe, fill_journal
 

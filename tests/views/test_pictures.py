@@ -3,12 +3,12 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routedeck.core.clock import HOUR_MS
-from routedeck.core.records import Run
-from routedeck.core.usage import Usage
+from routedeck.core.base.clock import HOUR_MS
+from routedeck.core.model.records import Run
+from routedeck.core.model.usage import Usage
 from routedeck.core.views.rows import RunRow
 from routedeck.core.views.spending import RouteSpending, spending_by_route
-from routedeck.tui.display.text import width_of
+from routedeck.tui.display.layout.text import width_of
 from routedeck.tui.display.timeline import beside_timeline
 from tests.console.scene import NOON
 from tests.kit.journals import Scribe

@@ -2,8 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from routedeck.core.views.rows import Entry
-from routedeck.tui.display.text import Paragraph, Span, fit, paragraphs, span, width_of, wrap
-from routedeck.tui.display.transcripts import TranscriptText
+from routedeck.tui.display.layout.text import Paragraph, Span, fit, paragraphs, span, width_of, wrap
+from routedeck.tui.display.transcript_lines import TranscriptText
 
 FAMILY = "👨\u200d👩\u200d👧"
 PIECES = [

@@ -7,21 +7,21 @@ from typer import Context, Exit, Option
 
 from routedeck.core import VERSION
 from routedeck.tui.commands import (
-    auditing,
-    changing,
-    deciding,
-    qualifying,
-    reading,
-    retracting,
-    reviewing,
-    screens,
-    serving,
+    audit,
+    changes,
+    console,
+    forget,
+    mcp,
+    read,
+    requests,
+    review,
+    routes,
     setup,
-    working,
+    work,
 )
-from routedeck.tui.commands.parsing.declaring import Commands
 from routedeck.tui.commands.plans import group as planning
-from routedeck.tui.seats import Operator
+from routedeck.tui.commands.support.command import Commands
+from routedeck.tui.services.context import Operator
 
 _EXAMPLES = (
     "routedeck demo",
@@ -32,18 +32,18 @@ _EXAMPLES = (
 app = Commands(epilog="\n".join(_EXAMPLES))
 # In the order of the help.
 for module in (
-    screens,
-    working,
+    console,
+    work,
     planning,
-    reviewing,
-    changing,
-    deciding,
-    qualifying,
-    reading,
-    auditing,
-    retracting,
+    review,
+    changes,
+    requests,
+    routes,
+    read,
+    audit,
+    forget,
     setup,
-    serving,
+    mcp,
 ):
     app.add_typer(module.commands)
 

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from typer import Context
 
-from routedeck.core import requests
-from routedeck.core.text.drawable import drawable
-from routedeck.tui.commands.parsing.declaring import Commands, operator
-from routedeck.tui.commands.parsing.options import Json
-from routedeck.tui.commands.showing import output, progress
-from routedeck.tui.seats import absolute
+from routedeck.core.model import requests
+from routedeck.core.text.terminal_safe import drawable
+from routedeck.tui.commands.support.command import Commands, operator
+from routedeck.tui.commands.support.options import Json
+from routedeck.tui.services.context import absolute
+from routedeck.tui.terminal import output, progress
 
 commands = Commands("Set-up")
 engine = commands.add_group(
@@ -29,8 +29,8 @@ def init(ctx: Context, as_json: Json = False) -> None:
     from routedeck.bridges.agents import known_agents
     from routedeck.core.config.discovery import discover, looked_for
     from routedeck.core.config.project_file import checkout_top
-    from routedeck.core.config.starter import project_table, write_starter
     from routedeck.core.config.suggested_check import suggest_check
+    from routedeck.core.config.template import project_table, write_starter
 
     seat = operator(ctx)
     found = discover(seat.env, known_agents())
@@ -69,7 +69,7 @@ def trust(ctx: Context, as_json: Json = False) -> int:
 def backends(ctx: Context, as_json: Json = False) -> None:
     """List the agents and endpoints, and what each offers."""
     from routedeck.tui.display.health import describe_backends
-    from routedeck.tui.doctor import examine_backends
+    from routedeck.tui.services.doctor import examine_backends
 
     seat = operator(ctx)
     with progress.showing(lambda: "Asking the agents for their versions"):
@@ -94,7 +94,7 @@ def doctor(ctx: Context, as_json: Json = False) -> int:
     It exits with 1 if something in use cannot work.
     """
     from routedeck.tui.display.health import describe_checks
-    from routedeck.tui.doctor import examine
+    from routedeck.tui.services.doctor import examine
 
     with progress.showing(lambda: "Checking"):
         findings, found = examine(operator(ctx))

@@ -15,24 +15,25 @@ from textual.screen import Screen
 from textual.timer import Timer
 from textual.widget import Widget
 
-from routedeck.core.problems import Problem
-from routedeck.core.text.drawable import drawable
-from routedeck.core.views.changes import TICK_SECONDS
+from routedeck.core.base.errors import Problem
+from routedeck.core.text.terminal_safe import drawable
 from routedeck.core.views.rows import RequestRow, Row, RunRow
+from routedeck.core.views.watcher import TICK_SECONDS
 from routedeck.themes.palettes import NO_COLOUR, STYLESHEET
-from routedeck.tui.console import edges, guidance, keys
-from routedeck.tui.console.preferences import Preferences, read_preferences
-from routedeck.tui.console.sources import Sources
-from routedeck.tui.console.trail import Trail
+from routedeck.tui.console import header_footer
+from routedeck.tui.console.navigation import Trail
+from routedeck.tui.console.state import empty_states, keys
+from routedeck.tui.console.state.preferences import Preferences, read_preferences
+from routedeck.tui.console.state.watcher import Sources
 from routedeck.tui.console.typeahead import TypeAheadApp
-from routedeck.tui.console.viewing import Viewing
+from routedeck.tui.console.view_actions import Viewing
 from routedeck.tui.console.widgets import bars
-from routedeck.tui.console.widgets.deliberate import Deliberate
-from routedeck.tui.console.widgets.painting import Canvas, LeanUpdate, Scroller, paint_with
+from routedeck.tui.console.widgets.canvas import Canvas, LeanUpdate, Scroller, paint_with
+from routedeck.tui.console.widgets.guarded_screen import Deliberate
 from routedeck.tui.console.widgets.panes import Panes
 from routedeck.tui.console.widgets.row_list import RowList
-from routedeck.tui.display.text import Line, Paragraph, Span, paragraphs
-from routedeck.tui.seats import Monitor
+from routedeck.tui.display.layout.text import Line, Paragraph, Span, paragraphs
+from routedeck.tui.services.context import Monitor
 
 if TYPE_CHECKING:
     from routedeck.tui.console.dialogs.inbox import Inbox
@@ -222,7 +223,7 @@ class Console(TypeAheadApp):
         everything |= self.sources.catch_up()
         for kind, pane in self.panes.lists.items():
             if everything:
-                pane.when_empty = guidance.when_empty(kind, self._key_if_offered)
+                pane.when_empty = empty_states.when_empty(kind, self._key_if_offered)
             if everything or kind == "runs":
                 pane.reload()
         if everything:
@@ -284,7 +285,7 @@ class Console(TypeAheadApp):
             return
         detail.waiting = self.waiting
         if self.shows_troubles:
-            notes = [line for one in troubles.values() for line in guidance.problem_notes(one)]
+            notes = [line for one in troubles.values() for line in empty_states.problem_notes(one)]
             detail.show_notes(", ".join(troubles), notes)
         elif row:
             sought = self.trail.stage or self.current.phrase * isinstance(row, RunRow)
@@ -320,7 +321,7 @@ class Console(TypeAheadApp):
         summary = self.views.summary()
         if self._drawn:
             self._take_requests(self.views.requests() if summary.needs_you else [])
-        self._header.show(edges.header(self, summary))
+        self._header.show(header_footer.header(self, summary))
 
     def _take_requests(self, waiting: Sequence[RequestRow]) -> None:
         for _ in {row.key for row in waiting} - {row.key for row in self.waiting}:
@@ -334,7 +335,7 @@ class Console(TypeAheadApp):
         typing = any(one.has_focus and one.has_class("box") for one in self._footer.siblings)
         # In a box or a dialog the same keys mean other things.
         elsewhere = typing or len(self.screen_stack) > 1
-        self._footer.show(*[((), ())] * lines if elsewhere else edges.footer(self, lines))
+        self._footer.show(*[((), ())] * lines if elsewhere else header_footer.footer(self, lines))
 
     def _size_footer(self) -> int:
         """A narrow terminal gives the selected row's keys a line of their own."""

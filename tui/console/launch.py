@@ -11,9 +11,9 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from routedeck.core.base.errors import BadInput, Problem
 from routedeck.core.journal.reader import journal_problem
-from routedeck.core.problems import BadInput, Problem
-from routedeck.tui.seats import Monitor, Operator
+from routedeck.tui.services.context import Monitor, Operator
 
 if TYPE_CHECKING:
     from routedeck.tui.console.app import Console
@@ -47,7 +47,7 @@ def launch(
         if console.failure:
             raise console.failure
     except (Problem, sqlite3.Error) as error:
-        from routedeck.tui.commands.showing.output import print_problem
+        from routedeck.tui.terminal.output import print_problem
 
         problem = error if isinstance(error, Problem) else journal_problem(error, seat.home.journal)
         print_problem(problem)
@@ -59,7 +59,7 @@ def launch(
 
 def _console_for(seat: Monitor) -> "Console":
     if isinstance(seat, Operator):
-        from routedeck.tui.console.operating import OperatorConsole
+        from routedeck.tui.console.operator_app import OperatorConsole
 
         return OperatorConsole(seat)
     from routedeck.tui.console.app import Console

@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 
 from routedeck.core.views.rows import BatchRow
-from routedeck.tui.display import marks
-from routedeck.tui.display.text import Paragraph, Span, Tone, blank, joined, paragraphs, span
+from routedeck.tui.display.layout import glyphs
+from routedeck.tui.display.layout.text import Paragraph, Span, Tone, blank, joined, paragraphs, span
 
 _TONES: dict[str, Tone] = {"COMPLETED": "ok", "QUEUED": "dim", "RUNNING": "accent"}
 
 
 def batch_lines(row: BatchRow) -> Iterator[Paragraph]:
-    mark = marks.STATUS[row.status]
+    mark = glyphs.STATUS[row.status]
     brief = "Its text was forgotten." if row.forgotten else row.brief[:200]
     yield Paragraph([span(f"{mark.text} {row.state}", mark.tone), span(f"  {brief}", "dim")])
     for item in row.tasks:
-        state = span(marks.words(item.state), _TONES.get(item.state, "warn"))
+        state = span(glyphs.words(item.state), _TONES.get(item.state, "warn"))
         yield Paragraph([])
         yield Paragraph(
             joined([span(item.id, "strong"), state, span(item.route, "dim"), span(item.run, "dim")])

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from routedeck.core.rules.tasks import ROLE_ALIASES, ROLES
+from routedeck.core.model.tasks import ROLE_ALIASES, ROLES
 from routedeck.core.views.rows import ACTIVE, Detail, RunRow
-from routedeck.tui.display import figures
-from routedeck.tui.display.proposals import diff_lines, diff_size
-from routedeck.tui.display.text import Paragraph, Span, paragraphs, span
+from routedeck.tui.display.approvals import diff_lines, diff_size
+from routedeck.tui.display.layout import formats
+from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs, span
 
 _MOST_FILES = 8
 
@@ -36,7 +36,7 @@ def notes_on_disposal(result: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _listed(paths: Sequence[str]) -> str:
-    shown = ", ".join(map(figures.short_path, paths[:_MOST_FILES]))
+    shown = ", ".join(map(formats.short_path, paths[:_MOST_FILES]))
     return f"{shown} and {len(paths) - _MOST_FILES:,} more" if paths[_MOST_FILES:] else shown
 
 
@@ -56,7 +56,7 @@ def about_changes(row: RunRow, *, by_keys: bool = False) -> list[Paragraph]:
         )
     if row.changed_files is None:
         return paragraphs("Its changes are not on record: that takes a git repository.", "dim")
-    files = figures.plural(row.changed_files, "file")
+    files = formats.plural(row.changed_files, "file")
     if row.fate:
         return paragraphs(f"Its changes to {files} were {row.fate}.", "dim")
     ignored = _listed([file.name for file in row.ignored])

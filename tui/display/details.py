@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from routedeck.core.rules.findings import Finding
-from routedeck.core.rules.verdicts import Verdict
+from routedeck.core.model.findings import Finding
+from routedeck.core.model.verdicts import Verdict
 from routedeck.core.views.rows import (
     CycleRow,
     Detail,
@@ -15,11 +15,21 @@ from routedeck.core.views.rows import (
     RunRow,
     WorkflowRow,
 )
-from routedeck.tui.display import facts, figures, marks, readiness
-from routedeck.tui.display.facts import LABEL_WIDTH, field, lead_of, listed
+from routedeck.tui.display import readiness
+from routedeck.tui.display.layout import fields, formats, glyphs
+from routedeck.tui.display.layout.fields import LABEL_WIDTH, field, lead_of, listed
+from routedeck.tui.display.layout.text import (
+    GAP,
+    Line,
+    Paragraph,
+    Span,
+    Tone,
+    joined,
+    paragraphs,
+    span,
+)
 from routedeck.tui.display.left_out import ignored_lines, reviewed_lines
 from routedeck.tui.display.tables import run_label
-from routedeck.tui.display.text import GAP, Line, Paragraph, Span, Tone, joined, paragraphs, span
 
 # What has lines of its own, and so stays out of the table of further facts.
 _TOLD = {"routed_by", "pool", "pool_reason", "grounds", "served_model", "data_class", "items"}
@@ -52,7 +62,7 @@ def title(row: Row) -> Line:
 
 
 def permission_of(row: RunRow) -> str | None:
-    words = marks.PERMISSION_WORDS.get(row.permission or "", row.permission)
+    words = glyphs.PERMISSION_WORDS.get(row.permission or "", row.permission)
     return "no tools" if row.kind == "ask" else words
 
 
@@ -80,7 +90,7 @@ def describe(row: Row, detail: Detail, now: int, *, brief: bool = False) -> list
         further.pop("usage", None)
     if isinstance(further.get("verdict"), Verdict):
         lines += [*field("verdict", further["verdict"].verdict), *_verdict(further.pop("verdict"))]
-    table = list(facts.table(further))
+    table = list(fields.table(further))
     return [*lines, *[GAP] * (len(table) > 3), *table]
 
 
@@ -161,8 +171,8 @@ def _run(row: RunRow, detail: Detail, brief: bool) -> _Lines:
     yield _marked("status", readiness.row_mark(row), state, how)
     if results := readiness.results(row):
         yield Paragraph(joined([*results, span(row.last_review, "dim")]), lead_of("result"))
-    yield from facts.todos(detail.texts.get("todos"))
-    yield from facts.batch_items(detail.facts.get("items"), detail.texts.get("results"))
+    yield from fields.todos(detail.texts.get("todos"))
+    yield from fields.batch_items(detail.facts.get("items"), detail.texts.get("results"))
     names = dict.fromkeys([row.route, row.provider, row.model, row.effort, served])
     yield from field("route", listed(*names))
     yield from field("sent by", row.via)
@@ -170,11 +180,11 @@ def _run(row: RunRow, detail: Detail, brief: bool) -> _Lines:
     yield from field("data", detail.facts.get("data_class"))
     tone: Tone = "bad" if row.evidence_link == "missing" else "plain"
     yield from field("evidence", listed(evidence, row.evidence_link), tone)
-    yield from field("folder", row.cwd and figures.short_path(row.cwd))
+    yield from field("folder", row.cwd and formats.short_path(row.cwd))
     yield from ignored_lines(row)
-    turns = row.source == "harness" and row.turns and figures.plural(row.turns, "turn")
-    yield from field("started", listed(figures.timestamp(row.created_at), turns))
-    yield from field("tokens", figures.spent(row.usage))
+    turns = row.source == "harness" and row.turns and formats.plural(row.turns, "turn")
+    yield from field("started", listed(formats.timestamp(row.created_at), turns))
+    yield from field("tokens", formats.spent(row.usage))
     if row.source == "local":
         from routedeck.tui.display.sessions import session_lines
 
@@ -183,18 +193,18 @@ def _run(row: RunRow, detail: Detail, brief: bool) -> _Lines:
 
 
 def _route(row: RouteRow, now: int) -> _Lines:
-    yield _marked("status", marks.route_mark(row), row.state, row.why)
+    yield _marked("status", glyphs.route_mark(row), row.state, row.why)
     yield from field("provider", row.provider or "unknown")
     yield from field("model", listed(row.model, row.effort))
     yield from field("backend", row.backend)
     reserve = row.source == "local" and "none: a reserve route runs only when pinned"
     yield from field("pools", ", ".join(row.pools) or reserve)
-    results = (marks.probe_result(*probe) for probe in row.probes.items())
-    yield from field("probes", listed(*results, figures.timestamp(row.issued_at)))
+    results = (glyphs.probe_result(*probe) for probe in row.probes.items())
+    yield from field("probes", listed(*results, formats.timestamp(row.issued_at)))
     if row.expires_at:
         ends = "expires" if row.expires_at > now else "expired"
         yield from field(
-            "evidence", listed(row.evidence_id, f"{ends} {figures.timestamp(row.expires_at)}")
+            "evidence", listed(row.evidence_id, f"{ends} {formats.timestamp(row.expires_at)}")
         )
     yield from field("takes", ", ".join([*row.data_classes, *["specialist work"] * row.domain]))
     yield from field("attested by", row.attested_by, "info")
@@ -209,11 +219,11 @@ def _record(record: Mapping[str, Any] | None) -> _Lines:
     figures_of = (
         reviewed and f"{record['verified_first']} of {reviewed} verified at first review",
         record["median_ms"] is not None and f"median {record['median_ms'] / 1000:,.1f} s",
-        cost is not None and figures.dollars(cost),
+        cost is not None and formats.dollars(cost),
         record["unpriced"] and f"{record['unpriced']} unpriced",
     )
     latest = f"of the latest {record['measured']:,}: " * (record["measured"] < runs)
-    yield from field("record", listed(figures.plural(runs, "run"), latest + listed(*figures_of)))
+    yield from field("record", listed(formats.plural(runs, "run"), latest + listed(*figures_of)))
 
 
 def review_heading(row: ReviewRow) -> _Lines:
@@ -232,14 +242,14 @@ def review_heading(row: ReviewRow) -> _Lines:
     yield from field("objective", row.objective)
     criteria = (f"{number}. {one}" for number, one in enumerate(row.acceptance, 1))
     yield from field("criteria", "\n".join(criteria))
-    yield from field("changed", "\n".join(map(figures.short_path, row.changed_since)), "warn")
-    yield from field("tokens", row.usage and figures.spent(row.usage))
+    yield from field("changed", "\n".join(map(formats.short_path, row.changed_since)), "warn")
+    yield from field("tokens", row.usage and formats.spent(row.usage))
     yield from field("owner", row.owner)
 
 
 def cycle_lines(cycle: CycleRow) -> _Lines:
     by = span(cycle.reviewed_by and f"by {cycle.reviewed_by}", "dim")
-    heading = joined([marks.declared(cycle), by, marks.independence(cycle)])
+    heading = joined([glyphs.declared(cycle), by, glyphs.independence(cycle)])
     yield Paragraph(heading, [Span(f"cycle {cycle.cycle}".ljust(LABEL_WIDTH), "strong")])
     yield from field("  compacted", _compaction(cycle.compaction), "dim")
     yield from readiness.check_lines(cycle.checks, "  check", _CHECK_LINES)
@@ -252,12 +262,12 @@ def cycle_lines(cycle: CycleRow) -> _Lines:
 
 
 def _compaction(code: str | None) -> str:
-    return "the reviewer read a summary" if code == "COMPACTED" else marks.words(code)
+    return "the reviewer read a summary" if code == "COMPACTED" else glyphs.words(code)
 
 
 def _findings(findings: Iterable[Finding]) -> _Lines:
     for finding in findings:
-        lead = [Span(f"  {finding.severity}".ljust(LABEL_WIDTH), marks.SEVERITY[finding.severity])]
+        lead = [Span(f"  {finding.severity}".ljust(LABEL_WIDTH), glyphs.SEVERITY[finding.severity])]
         yield from paragraphs(finding.detail, "plain", lead)
 
 
@@ -274,5 +284,5 @@ def _verdict(verdict: Verdict) -> _Lines:
 def _workflow(row: WorkflowRow, detail: Detail) -> _Lines:
     from routedeck.tui.display.plans import plan_lines
 
-    yield _marked("status", marks.STATUS[row.status], listed(row.state, row.outcome), row.known_by)
+    yield _marked("status", glyphs.STATUS[row.status], listed(row.state, row.outcome), row.known_by)
     yield from plan_lines(row, detail)

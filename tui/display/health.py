@@ -3,9 +3,18 @@
 from collections.abc import Iterator, Sequence
 
 from routedeck.bridges.health import BackendHealth
-from routedeck.tui.display.marks import STATUS
-from routedeck.tui.display.text import GAP, Paragraph, Span, blank, fit, joined, paragraphs, span
-from routedeck.tui.doctor import Finding
+from routedeck.tui.display.layout.glyphs import STATUS
+from routedeck.tui.display.layout.text import (
+    GAP,
+    Paragraph,
+    Span,
+    blank,
+    fit,
+    joined,
+    paragraphs,
+    span,
+)
+from routedeck.tui.services.doctor import Finding
 
 _MARKS = {"ok": STATUS["done"], "warn": STATUS["waiting"], "fail": STATUS["failed"]}
 _NARROWEST, _WIDEST = 8, 24

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from routedeck.core.rules.file_diffs import by_folder
+from routedeck.core.model.file_diffs import by_folder
 from routedeck.core.views.rows import ReviewRow, RunRow
-from routedeck.tui.display import figures
-from routedeck.tui.display.facts import field, listed
-from routedeck.tui.display.text import Paragraph
+from routedeck.tui.display.layout import formats
+from routedeck.tui.display.layout.fields import field, listed
+from routedeck.tui.display.layout.text import Paragraph
 
 _MOST_NAMES = 12
 
@@ -14,9 +14,9 @@ _MOST_NAMES = 12
 def reviewed_lines(row: ReviewRow) -> Iterator[Paragraph]:
     if row.changed_files is None:
         return
-    commits = row.commits and figures.plural(row.commits, "commit")
+    commits = row.commits and formats.plural(row.commits, "commit")
     by_name = len({file.name for file in row.left_out if file.reason != "ignored"})
-    files = figures.plural(row.changed_files, "file") + f", {by_name:,} by name only" * (
+    files = formats.plural(row.changed_files, "file") + f", {by_name:,} by name only" * (
         by_name > 0
     )
     parts = (row.parts or 1) > 1 and f"in {row.parts} parts"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from routedeck.core.plans.graph import Needs, in_order
-from routedeck.tui.display.text import Line, Span, blank, width_of
+from routedeck.tui.display.layout.text import Line, Span, blank, width_of
 
 _MOST_LANES = 12
 # By whether a line leaves to the left, to the right, and goes on below.

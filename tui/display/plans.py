@@ -7,10 +7,10 @@ from routedeck.core.plans.graph import in_order, needs_of
 from routedeck.core.plans.spec import MOST_STAGES, Stage
 from routedeck.core.plans.validation import readable_stages
 from routedeck.core.views.rows import Detail, PlanVersion, StageRow, WorkflowRow
-from routedeck.tui.display import figures, marks
-from routedeck.tui.display.facts import LABEL_WIDTH, field, lead_of, listed
-from routedeck.tui.display.plan_graph import graph
-from routedeck.tui.display.text import (
+from routedeck.tui.display.layout import formats
+from routedeck.tui.display.layout import glyphs as marks
+from routedeck.tui.display.layout.fields import LABEL_WIDTH, field, lead_of, listed
+from routedeck.tui.display.layout.text import (
     GAP,
     Line,
     Paragraph,
@@ -23,6 +23,7 @@ from routedeck.tui.display.text import (
     span,
     width_of,
 )
+from routedeck.tui.display.plan_graph import graph
 
 _WIDEST_NAME = 28
 _DIFF: dict[str, Tone] = {"+": "ok", "-": "bad", "~": "info"}
@@ -41,8 +42,8 @@ def plan_lines(row: WorkflowRow, detail: Detail) -> _Lines:
         yield from diff_lines(version.diff or "", LABEL_WIDTH)
     yield GAP
     permission = marks.PERMISSION_WORDS.get(row.permission or "", row.permission)
-    yield from field("ran in", row.cwd and listed(figures.short_path(row.cwd), permission))
-    yield from field("tokens", detail.facts.get("usage") and figures.spent(detail.facts["usage"]))
+    yield from field("ran in", row.cwd and listed(formats.short_path(row.cwd), permission))
+    yield from field("tokens", detail.facts.get("usage") and formats.spent(detail.facts["usage"]))
     yield from field("session", row.owner)
     if detail.versions:
         yield from _text(detail.versions[-1].spec, detail.texts.get("criteria") or ())
@@ -87,7 +88,7 @@ def stage_state(stage: StageRow) -> Line:
 def version_heading(version: PlanVersion) -> Paragraph:
     reason = version.reason or ("created" if version.version == 1 else "adapted")
     unchanged = Span("no change" * (version.diff == ""), "dim")
-    body = joined([span(reason), unchanged, Span(figures.timestamp(version.at), "dim")])
+    body = joined([span(reason), unchanged, Span(formats.timestamp(version.at), "dim")])
     return Paragraph(body, [Span(f"version {version.version}".ljust(LABEL_WIDTH), "strong")])
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from routedeck.core.rules.readiness import CheckState, ReviewState
-from routedeck.core.rules.verdicts import Check
+from routedeck.core.model.readiness import CheckState, ReviewState
+from routedeck.core.model.verdicts import Check
 from routedeck.core.views.rows import ReviewRow, RunRow, WorkflowRow
-from routedeck.tui.display import marks
-from routedeck.tui.display.facts import lead_of
-from routedeck.tui.display.text import Paragraph, Span, paragraphs, span
+from routedeck.tui.display.layout import glyphs
+from routedeck.tui.display.layout.fields import lead_of
+from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs, span
 
 CHECKS_PASS = Span("checks pass", "ok")
 _CHECKS: dict[CheckState, Span] = {
@@ -41,8 +41,8 @@ def row_mark(row: RunRow | ReviewRow | WorkflowRow) -> Span:
     if isinstance(row, RunRow):
         tone = next((part.tone for part in results(row)), "ok")
     if row.status != "done" or tone == "ok":
-        return marks.STATUS[row.status]
-    return marks.STATUS["failed" if tone == "bad" else "partial" if tone == "warn" else "working"]
+        return glyphs.STATUS[row.status]
+    return glyphs.STATUS["failed" if tone == "bad" else "partial" if tone == "warn" else "working"]
 
 
 def check_lines(
@@ -50,7 +50,7 @@ def check_lines(
 ) -> Iterator[Paragraph]:
     """A line for each check, and the last lines of the output of those that failed."""
     for check in checks:
-        mark = marks.STATUS["done" if check.passed else "failed"]
+        mark = glyphs.STATUS["done" if check.passed else "failed"]
         body = [span(f"{mark.text} {check.outcome}", mark.tone), span(f"  {check.command}")]
         yield Paragraph(body, lead_of(label) if label else [])
         if output_lines and not check.passed and check.output.strip():

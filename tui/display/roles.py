@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from routedeck.tui.display.text import Paragraph, joined, span
+from routedeck.tui.display.layout.text import Paragraph, joined, span
 
 
 def describe_roles(listed: Sequence[Mapping[str, Any]]) -> Iterator[Paragraph]:

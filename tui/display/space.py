@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec import convert
 
-from routedeck.core.space import FREED, SpaceItem, SpaceKind
-from routedeck.tui.display import figures
-from routedeck.tui.display.text import Paragraph, Span, Tone, span
+from routedeck.core.model.space import FREED, SpaceItem, SpaceKind
+from routedeck.tui.display.layout import formats
+from routedeck.tui.display.layout.text import Paragraph, Span, Tone, span
 
 _LABELS: dict[SpaceKind, str] = {
     "spares": "Spare copies for new worktrees",
@@ -33,7 +33,7 @@ def describe_space(result: Mapping[str, Any], now: int, *, planned: bool) -> lis
     for kind, label in _LABELS.items():
         if not (items := items_in(result, kind)):
             continue
-        runs = f" ({figures.plural(len(items), 'run')})" if items[0].id else ""
+        runs = f" ({formats.plural(len(items), 'run')})" if items[0].id else ""
         if kind == "unapplied":
             lines.append(_line(sum(item.bytes for item in items), label + runs, "warn"))
             lines += (_unapplied(item, now) for item in items)
@@ -45,19 +45,19 @@ def describe_space(result: Mapping[str, Any], now: int, *, planned: bool) -> lis
 
 
 def total(result: Mapping[str, Any]) -> str:
-    freed, left = figures.size(result["freed_bytes"]), figures.size(result["bytes"])
+    freed, left = formats.size(result["freed_bytes"]), formats.size(result["bytes"])
     return f"Freed {freed}. The home now takes {left}."
 
 
 def _unapplied(item: SpaceItem, now: int) -> Paragraph:
     facts = ["not on record"] if item.finished_at is None else []
     if item.files:
-        facts.append(figures.plural(item.files, "file"))
+        facts.append(formats.plural(item.files, "file"))
     if item.finished_at:
-        facts.append(figures.moment(item.finished_at, now))
+        facts.append(formats.moment(item.finished_at, now))
     return _line(item.bytes, f"  {item.id} · {' · '.join(facts)}", "dim", "  freed" * item.freed)
 
 
 def _line(size: int, label: str, tone: Tone, fate: str = "") -> Paragraph:
-    lead = [Span(f"{figures.size(size):>{_WIDTH}}  ", "dim")]
+    lead = [Span(f"{formats.size(size):>{_WIDTH}}  ", "dim")]
     return Paragraph([span(label, tone), Span(fate, "ok")], lead)

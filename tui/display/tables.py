@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from routedeck.core.rules.endings import SETTING_UP
+from routedeck.core.rules.turn_outcome import SETTING_UP
 from routedeck.core.views.rows import (
     ACTIVE,
     CycleRow,
@@ -16,9 +16,10 @@ from routedeck.core.views.rows import (
     RunRow,
     WorkflowRow,
 )
-from routedeck.tui.display import figures, marks, readiness
-from routedeck.tui.display.columns import Column
-from routedeck.tui.display.text import Line, Span, blank, joined, span, width_of
+from routedeck.tui.display import readiness
+from routedeck.tui.display.layout import formats, glyphs
+from routedeck.tui.display.layout.columns import Column
+from routedeck.tui.display.layout.text import Line, Span, blank, joined, span, width_of
 
 _THEN = Span(" ▸ ", "dim")
 _DONE = Span("done", "dim")
@@ -44,17 +45,17 @@ def _flag(row: Row) -> list[Span]:
 
 def _evidence(row: RouteRow, now: int) -> Line:
     attested = Span("attested", "info") if row.attested_by else None
-    if marks.wrote(row):
+    if glyphs.wrote(row):
         return joined([Span("wrote while read-only", "warn"), attested], " ")
     if row.state == "qualified" and row.expires_at and row.issued_at:
         left = row.expires_at - now
-        filled, rest = figures.bar(left / max(1, row.expires_at - row.issued_at))
-        time_left = [Span(filled, "ok"), Span(f"{rest} {figures.remaining(left)}", "dim")]
+        filled, rest = formats.bar(left / max(1, row.expires_at - row.issued_at))
+        time_left = [Span(filled, "ok"), Span(f"{rest} {formats.remaining(left)}", "dim")]
         return [*time_left, blank(1), attested] if attested else time_left
     said = {"unprobed": "not probed", "probing": "probing…"}.get(row.state, row.state)
     if row.state in ("failed", "text-only") and row.reason:
-        said = marks.words(row.reason)
-    return joined([span(said, marks.route_mark(row).tone), attested], " ")
+        said = glyphs.words(row.reason)
+    return joined([span(said, glyphs.route_mark(row).tone), attested], " ")
 
 
 def _without_the_bar(line: Line, width: int) -> Line:
@@ -77,7 +78,7 @@ def _run_name(row: RunRow, _now: int) -> Line:
 
 
 def activity(row: RunRow, _now: int = 0) -> Line:
-    tone = marks.STATUS[row.status].tone
+    tone = glyphs.STATUS[row.status].tone
     todos = Span(f"{row.todos_done}/{row.todos_total} " if row.todos_total else "", "dim")
     if row.tool and row.status in ("working", "quiet"):
         quiet = Span("quiet in " if row.status == "quiet" else "", "dim")
@@ -95,7 +96,7 @@ def activity(row: RunRow, _now: int = 0) -> Line:
     elif row.status == "working" and row.reason == SETTING_UP:
         doing = [Span("setting up", tone)]
     elif row.reason and row.status in ("failed", "partial", "unknown", "waiting"):
-        doing = [Span(row.status, tone), span(f" {marks.words(row.reason)}", "dim")]
+        doing = [Span(row.status, tone), span(f" {glyphs.words(row.reason)}", "dim")]
     else:
         doing = [Span(row.status, tone)]
     return [*_flag(row), todos, *doing]
@@ -120,13 +121,13 @@ def _asked(tool: str, start_of_it: str) -> str:
 def _run_time(row: RunRow, now: int) -> Line:
     since = row.started_at or row.created_at
     if row.status in ("working", "quiet", "queued") and since:
-        return [Span(figures.elapsed(now - since), "plain")]
-    return [Span(figures.moment(row.finished_at or row.heard_at or since, now), "dim")]
+        return [Span(formats.elapsed(now - since), "plain")]
+    return [Span(formats.moment(row.finished_at or row.heard_at or since, now), "dim")]
 
 
 def verdicts(row: ReviewRow, _now: int = 0) -> Line:
     steps = [_cycle(cycle) for cycle in row.cycles]
-    tone = marks.STATUS[row.status].tone
+    tone = glyphs.STATUS[row.status].tone
     if row.stop not in (
         None,
         "VERIFIED",
@@ -134,7 +135,7 @@ def verdicts(row: ReviewRow, _now: int = 0) -> Line:
         "VERDICT_UNREADABLE",
         "CHECK_FAILED",
     ):
-        steps.append(span(marks.words(row.stop), tone))
+        steps.append(span(glyphs.words(row.stop), tone))
     elif row.stop is None and row.status not in ACTIVE:
         steps.append(Span("ending unknown" if row.status == "unknown" else row.status, tone))
     elif row.stop is None and (not row.cycles or row.cycles[-1].decision):
@@ -144,7 +145,7 @@ def verdicts(row: ReviewRow, _now: int = 0) -> Line:
 
 
 def _cycle(cycle: CycleRow) -> Span:
-    declared = marks.declared(cycle)
+    declared = glyphs.declared(cycle)
     if (cycle.verdict or cycle.declared) and not all(check.passed for check in cycle.checks):
         return Span(f"{declared.text}, check failed", "bad" if declared.tone == "bad" else "warn")
     return declared
@@ -160,7 +161,7 @@ def _latest_verdicts(line: Line, width: int) -> Line:
 
 
 def _independence(row: ReviewRow, _now: int, *, short: bool = False) -> Line:
-    said = marks.independence(row)
+    said = glyphs.independence(row)
     # Its absence is never shortened.
     return [said._replace(text="indep.") if short and row.independent else said] * bool(row.cycles)
 
@@ -173,7 +174,7 @@ def _workflow_state(row: WorkflowRow, _now: int) -> Line:
     said = said or ("active" if row.status in ACTIVE else f"{row.state}, {row.status}")
     return [
         *_flag(row),
-        span(said, marks.STATUS[row.status].tone),
+        span(said, glyphs.STATUS[row.status].tone),
         span(f"  {row.excerpt or ''}", "dim"),
     ]
 
@@ -181,9 +182,9 @@ def _workflow_state(row: WorkflowRow, _now: int) -> Line:
 def _stages(row: WorkflowRow, _now: int) -> Line:
     due = [stage for stage in row.progress if stage.state != "skipped"]
     if not due:
-        return [Span(figures.plural(row.stages, "stage"), "dim")]
+        return [Span(formats.plural(row.stages, "stage"), "dim")]
     done = sum(stage.state == "done" for stage in due)
-    filled, rest = figures.bar(done / len(due))
+    filled, rest = formats.bar(done / len(due))
     return [Span(filled, "ok"), Span(f"{rest} {done}/{len(due)}", "dim")]
 
 
@@ -199,7 +200,9 @@ _SOURCE = Column("SOURCE", _source("harness"), narrow=Column("", _source("h")))
 ID_COLUMN = Column("ID", _dim(lambda row: row.id))
 COLUMNS: dict[Kind, tuple[Column, ...]] = {
     "routes": (
-        Column("  ROUTE", lambda row, _: [marks.route_mark(row), blank(1), span(row.id)], least=20),
+        Column(
+            "  ROUTE", lambda row, _: [glyphs.route_mark(row), blank(1), span(row.id)], least=20
+        ),
         _SOURCE,
         Column("OWNER", _owner, expendable=1),
         Column("PROVIDER", _dim(lambda row: row.provider or "unknown"), least=8, expendable=2),
@@ -220,8 +223,8 @@ COLUMNS: dict[Kind, tuple[Column, ...]] = {
             expendable=1,
         ),
         Column("STATUS", activity, least=14, fills=True, steady=True, shorten=_results_first),
-        Column("TOKENS", _dim(lambda row: figures.tokens(row.usage)), fixed=5, expendable=2),
-        Column("COST", _dim(lambda row: figures.cost(row.usage)), fixed=6, expendable=3),
+        Column("TOKENS", _dim(lambda row: formats.tokens(row.usage)), fixed=5, expendable=2),
+        Column("COST", _dim(lambda row: formats.cost(row.usage)), fixed=6, expendable=3),
         Column("WHEN", _run_time, fixed=6),
     ),
     "reviews": (
@@ -233,7 +236,7 @@ COLUMNS: dict[Kind, tuple[Column, ...]] = {
         Column("", _independence, narrow=Column("", partial(_independence, short=True)), needs=56),
         Column(
             "WHEN",
-            lambda row, now: [Span(figures.moment(row.created_at, now), "dim")],
+            lambda row, now: [Span(formats.moment(row.created_at, now), "dim")],
             fixed=6,
             expendable=1,
         ),

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from routedeck.core.views.rows import ACTIVE, Row, RunRow
-from routedeck.tui.display import figures, marks
-from routedeck.tui.display.text import Line, Span, blank, fit
+from routedeck.tui.display.layout import formats, glyphs
+from routedeck.tui.display.layout.text import Line, Span, blank, fit
 
 _MINUTE, _HOUR, _DAY = 60_000, 3_600_000, 86_400_000
 # What one cell stands for. With few steps, the picture seldom has to be drawn anew.
@@ -40,7 +40,7 @@ def _timeline(rows: Sequence[RunRow], now: int, width: int) -> tuple[Line, list[
         began, turn, ended = ((moment - start) // step for moment in (began, turn, ended))
         if row.status == "queued":
             return [blank(began), Span("╌" * (ended - began + 1), "dim")]
-        working = Span("━" * (ended - turn + 1), marks.STATUS[row.status].tone)
+        working = Span("━" * (ended - turn + 1), glyphs.STATUS[row.status].tone)
         return [blank(began), Span("╌" * (turn - began), "dim"), working]
 
     bars = [bar(row, *span) if span else [] for row, span in zip(rows, spans, strict=True)]
@@ -53,10 +53,10 @@ def axis(start: int, step_ms: float, width: int) -> Line:
     every = next((one for one in _TICKS if one >= least), None) or _DAY * (int(least) // _DAY + 1)
     pattern = "%H:%M" if step_ms * width <= _DAY + 1 else "%a %H:%M"
     pattern = "%T" if every < _MINUTE else "%b %d" if every >= _DAY else pattern
-    first = start + -figures.on_the_clock(start) % min(every, _DAY)
+    first = start + -formats.on_the_clock(start) % min(every, _DAY)
     drawn = ""
     for tick in range(first, start + int(step_ms * width), every):
-        label = f"╷{figures.formatted(pattern, tick)}"
+        label = f"╷{formats.formatted(pattern, tick)}"
         if (cell := int((tick - start) / step_ms)) + len(label) <= width:
             drawn = drawn.ljust(cell) + label
     return [Span(drawn, "dim")]

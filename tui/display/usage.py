@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 
 from routedeck.core.views.spending import RouteSpending
-from routedeck.tui.display import figures
-from routedeck.tui.display.blocks import Passage, abreast
-from routedeck.tui.display.text import Line, Span, Tone, blank, joined, span
+from routedeck.tui.display.layout import formats
+from routedeck.tui.display.layout.blocks import Passage, abreast
+from routedeck.tui.display.layout.text import Line, Span, Tone, blank, joined, span
 from routedeck.tui.display.timeline import axis
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
@@ -34,10 +34,10 @@ class RouteChart(Passage):
         spending, (most_tokens, most_cost) = self._spending, self._peaks
         yield joined([span(self._route, "strong"), *totals([spending])])
         charts: list[tuple[Sequence[float], float, str, Tone]] = [
-            (spending.tokens, most_tokens, figures.count(round(most_tokens)), "accent")
+            (spending.tokens, most_tokens, formats.count(round(most_tokens)), "accent")
         ]
         if any(spending.cost_usd):
-            charts.append((spending.cost_usd, most_cost, figures.dollars(most_cost), "warn"))
+            charts.append((spending.cost_usd, most_cost, formats.dollars(most_cost), "warn"))
         steps = len(spending.tokens)
         beside = bool(most_cost) and width >= 2 * (steps + _GUTTER + 2)
         each = width // (1 + beside) - beside
@@ -68,8 +68,8 @@ def totals(routes: Sequence[RouteSpending]) -> list[Span]:
     unpriced = sum(one.unpriced_tokens for one in routes)
     covered = sum(one.subscription_tokens for one in routes)
     return [
-        Span(f"{figures.count(sum(sum(one.tokens) for one in routes))} tokens", "accent"),
-        Span(figures.dollars(cost) if cost else "", "warn"),
-        Span(f"{figures.count(unpriced)} unpriced" if unpriced else "", "dim"),
-        Span(f"{figures.count(covered)} on a subscription" if covered else "", "dim"),
+        Span(f"{formats.count(sum(sum(one.tokens) for one in routes))} tokens", "accent"),
+        Span(formats.dollars(cost) if cost else "", "warn"),
+        Span(f"{formats.count(unpriced)} unpriced" if unpriced else "", "dim"),
+        Span(f"{formats.count(covered)} on a subscription" if covered else "", "dim"),
     ]

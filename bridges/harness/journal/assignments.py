@@ -6,13 +6,13 @@ from msgspec import UNSET, Struct, UnsetType, field
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
-from routedeck.bridges.harness.decoding import Time
-from routedeck.bridges.harness.faults import Unreadable
+from routedeck.bridges.harness.io.errors import Unreadable
+from routedeck.bridges.harness.io.js_json import Time
+from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.journal.envelopes import Address, Bridged, open_bridged
 from routedeck.bridges.harness.journal.routes import route_id
-from routedeck.bridges.harness.journal.work import ENDED, UNFINISHED, Step, Work
-from routedeck.bridges.harness.redactor import Redactor
-from routedeck.core.rules.verdicts import Finding, Verdict, check_verdict
+from routedeck.bridges.harness.journal.work_item import ENDED, UNFINISHED, Step, Work
+from routedeck.core.model.verdicts import Finding, Verdict, check_verdict
 from routedeck.core.views.listing import place
 from routedeck.core.views.rows import Detail, RunRow, Status
 

@@ -6,10 +6,10 @@ from msgspec import Struct, field
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
-from routedeck.bridges.harness.decoding import Time
+from routedeck.bridges.harness.io.js_json import Time
+from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.journal.envelopes import Address, Bridged, open_bridged
-from routedeck.bridges.harness.journal.work import ENDED, UNFINISHED, Work
-from routedeck.bridges.harness.redactor import Redactor
+from routedeck.bridges.harness.journal.work_item import ENDED, UNFINISHED, Work
 from routedeck.core.views.listing import place, place_under
 from routedeck.core.views.rows import ACTIVE, Detail, RunRow, Status
 

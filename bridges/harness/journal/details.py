@@ -4,13 +4,13 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from routedeck.bridges.harness.faults import Unreadable
-from routedeck.bridges.harness.files import Stamp
+from routedeck.bridges.harness.io.errors import Unreadable
+from routedeck.bridges.harness.io.files import Stamp
+from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.journal import assignments, batches, routes, tasks
 from routedeck.bridges.harness.journal.owner import Owner
 from routedeck.bridges.harness.journal.reviews import Loop
 from routedeck.bridges.harness.journal.transcript import Reading, RecordTranscript
-from routedeck.bridges.harness.redactor import Redactor
 from routedeck.core.views.rows import ACTIVE, Detail
 
 

@@ -9,8 +9,8 @@ from typing import Any, Generic, TypeVar
 from msgspec import Struct
 from msgspec.json import Decoder
 
-from routedeck.bridges.harness.decoding import decode
-from routedeck.bridges.harness.faults import Unreadable
+from routedeck.bridges.harness.io.errors import Unreadable
+from routedeck.bridges.harness.io.js_json import decode
 
 D = TypeVar("D")
 _TAIL = len(',"sha256":""}') + 64

@@ -9,15 +9,15 @@ from typing import Any
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
-from routedeck.bridges.harness.decoding import decode
-from routedeck.bridges.harness.document import Document
-from routedeck.bridges.harness.faults import Unreadable, damaged_run
+from routedeck.bridges.harness.io.errors import Unreadable, damaged_run
+from routedeck.bridges.harness.io.js_json import decode
+from routedeck.bridges.harness.io.json_file import Document
+from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.journal import assignments, batches, reviews, routes, tasks
 from routedeck.bridges.harness.journal.envelopes import folder_of
-from routedeck.bridges.harness.journal.judgement import Judgement, Witness
-from routedeck.bridges.harness.journal.shelf import Record, Shelf
-from routedeck.bridges.harness.journal.work import Step, Work
-from routedeck.bridges.harness.redactor import Redactor
+from routedeck.bridges.harness.journal.record_folder import Record, Shelf
+from routedeck.bridges.harness.journal.status import Judgement, Witness
+from routedeck.bridges.harness.journal.work_item import Step, Work
 from routedeck.core.views.rows import ACTIVE, ReviewRow, RouteRow, RunRow
 
 _INDEX = Decoder(dict[str, str])

@@ -9,13 +9,13 @@ from msgspec import Struct
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
-from routedeck.bridges.harness.decoding import Time
-from routedeck.bridges.harness.faults import FAULTS, Unreadable
-from routedeck.bridges.harness.files import key_for
+from routedeck.bridges.harness.io.errors import FAULTS, Unreadable
+from routedeck.bridges.harness.io.files import key_for
+from routedeck.bridges.harness.io.js_json import Time
+from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.journal.envelopes import Address, Bridged, folder_of, open_bridged
-from routedeck.bridges.harness.journal.shelf import Record, Shelf
-from routedeck.bridges.harness.redactor import Redactor
-from routedeck.core.text.drawable import encodable
+from routedeck.bridges.harness.journal.record_folder import Record, Shelf
+from routedeck.core.text.terminal_safe import encodable
 from routedeck.core.views.listing import place
 from routedeck.core.views.rows import Detail, RouteRow
 

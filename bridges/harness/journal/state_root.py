@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from routedeck.bridges.harness.files import names_in
+from routedeck.bridges.harness.io.files import names_in
+from routedeck.bridges.harness.io.locations import TASK_OWNER
+from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.journal.owner import Owner
-from routedeck.bridges.harness.places import TASK_OWNER
-from routedeck.bridges.harness.redactor import Redactor
 
 _BRIDGE_OWNER = re.compile(r"x[0-9a-f]{64}")
 

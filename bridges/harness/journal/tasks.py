@@ -6,15 +6,15 @@ from msgspec import Struct
 from msgspec.json import Decoder
 from msgspec.structs import astuple
 
-from routedeck.bridges.harness.decoding import Count, Time
-from routedeck.bridges.harness.faults import Unreadable
+from routedeck.bridges.harness.io.errors import Unreadable
+from routedeck.bridges.harness.io.js_json import Count, Time
+from routedeck.bridges.harness.io.redactor import Redactor
+from routedeck.bridges.harness.io.tokens import Tokens
 from routedeck.bridges.harness.journal.assignments import Evidence, evidence_facts, utf16_length
 from routedeck.bridges.harness.journal.envelopes import Address, Direct, open_direct
 from routedeck.bridges.harness.journal.routes import route_id
-from routedeck.bridges.harness.journal.work import ENDED, UNFINISHED, Work
-from routedeck.bridges.harness.redactor import Redactor
-from routedeck.bridges.harness.tokens import Tokens
-from routedeck.core.usage import Usage
+from routedeck.bridges.harness.journal.work_item import ENDED, UNFINISHED, Work
+from routedeck.core.model.usage import Usage
 from routedeck.core.views.listing import place
 from routedeck.core.views.rows import ACTIVE, Detail, RunRow, Status
 

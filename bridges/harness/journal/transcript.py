@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from routedeck.bridges.harness.redactor import Redactor
+from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.core.views.rows import Entry
 
 Reading = tuple[str, str, bool]

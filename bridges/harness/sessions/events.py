@@ -9,9 +9,9 @@ from typing import Any, Literal
 from msgspec import Raw, Struct, convert
 from msgspec.json import Decoder
 
-from routedeck.bridges.harness.decoding import Count, Time, decode
-from routedeck.bridges.harness.faults import Unreadable
-from routedeck.bridges.harness.tokens import Tokens
+from routedeck.bridges.harness.io.errors import Unreadable
+from routedeck.bridges.harness.io.js_json import Count, Time, decode
+from routedeck.bridges.harness.io.tokens import Tokens
 
 NEWEST_FORMAT = 4
 STREAMED = ("assistant/chunk", "text-chunks", "reasoning-chunks")

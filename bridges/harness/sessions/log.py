@@ -3,11 +3,11 @@
 import os
 import re
 
-from routedeck.bridges.harness.faults import Unreadable
-from routedeck.bridges.harness.files import Stamp, key_for, names_in, stamp_at
-from routedeck.bridges.harness.sessions.digest import Digest
-from routedeck.bridges.harness.sessions.lines import LogLines, Position, Rewritten
-from routedeck.bridges.harness.sessions.writers import UNSEEN, Lock, Writer, Writers
+from routedeck.bridges.harness.io.errors import Unreadable
+from routedeck.bridges.harness.io.files import Stamp, key_for, names_in, stamp_at
+from routedeck.bridges.harness.sessions.liveness import UNSEEN, Lock, Writer, Writers
+from routedeck.bridges.harness.sessions.log_reader import LogLines, Position, Rewritten
+from routedeck.bridges.harness.sessions.summary import Digest
 
 _LOG = re.compile(r"session(?:\.v([0-9]{1,6}))?\.jsonl(\.zstd)?")
 _ESCAPED = re.compile(r"~([0-9A-F]{4})")

@@ -3,8 +3,8 @@
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
-from routedeck.bridges.harness.decoding import Time, decode
-from routedeck.bridges.harness.faults import Unreadable
+from routedeck.bridges.harness.io.errors import Unreadable
+from routedeck.bridges.harness.io.js_json import Time, decode
 
 
 class Settings(Struct, rename="camel", frozen=True):

@@ -4,12 +4,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from routedeck.bridges.harness.faults import damaged_run
-from routedeck.bridges.harness.redactor import Redactor
-from routedeck.bridges.harness.sessions.digest import Tally
+from routedeck.bridges.harness.io.errors import damaged_run
+from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.sessions.events import NEWEST_FORMAT
 from routedeck.bridges.harness.sessions.log import SessionLog
 from routedeck.bridges.harness.sessions.registry import Bridge
+from routedeck.bridges.harness.sessions.summary import Tally
 from routedeck.core.views.listing import place
 from routedeck.core.views.rows import QUIET_AFTER_MS, Detail, RunRow, Status
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from routedeck.bridges.harness.document import Document
-from routedeck.bridges.harness.faults import damaged_run
-from routedeck.bridges.harness.files import key_for
-from routedeck.bridges.harness.redactor import Redactor
+from routedeck.bridges.harness.io.errors import damaged_run
+from routedeck.bridges.harness.io.files import key_for
+from routedeck.bridges.harness.io.json_file import Document
+from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.sessions.log import SessionLog
-from routedeck.bridges.harness.sessions.logs import Logs
+from routedeck.bridges.harness.sessions.log_index import Logs
 from routedeck.bridges.harness.sessions.registry import Bridge, Registry, read_registry
 from routedeck.bridges.harness.sessions.rows import (
     bridge_facts,

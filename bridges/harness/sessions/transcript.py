@@ -5,8 +5,8 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from routedeck.bridges.harness.faults import Unreadable
-from routedeck.bridges.harness.redactor import Redactor
+from routedeck.bridges.harness.io.errors import Unreadable
+from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.sessions.events import (
     FROM_A_CHILD,
     FROM_ABOVE,
@@ -19,8 +19,8 @@ from routedeck.bridges.harness.sessions.events import (
     Reply,
     TurnEnd,
 )
-from routedeck.bridges.harness.sessions.lines import LogLines, Rewritten, near_end
 from routedeck.bridges.harness.sessions.log import SessionLog
+from routedeck.bridges.harness.sessions.log_reader import LogLines, Rewritten, near_end
 from routedeck.core.views.rows import Entry, EntryKind
 
 _PIECES_AT_ONCE = 32

@@ -3,15 +3,15 @@
 import os
 from collections.abc import Mapping
 
-from routedeck.core.changes.edits import Edit
-from routedeck.core.changes.git import Git, at
-from routedeck.core.changes.listing import GITLINK, Repository
-from routedeck.core.changes.scanning import differing
-from routedeck.core.changes.snapshots import Snapshot
-from routedeck.core.changes.snapshotter import lenders_of
-from routedeck.core.changes.store import Store
-from routedeck.core.changes.writing import Writer, refusal
-from routedeck.core.problems import Problem
+from routedeck.core.base.errors import Problem
+from routedeck.core.changes.files.scan import differing
+from routedeck.core.changes.git.command import Git, at
+from routedeck.core.changes.git.repository import GITLINK, Repository
+from routedeck.core.changes.snapshots.edits import Edit
+from routedeck.core.changes.snapshots.file_applier import Writer, refusal
+from routedeck.core.changes.snapshots.snapshot import Snapshot
+from routedeck.core.changes.snapshots.snapshotter import lenders_of
+from routedeck.core.changes.snapshots.state import Store
 from routedeck.core.rules.key_files import named_as_key_file
 
 

@@ -4,9 +4,9 @@ import os
 import shutil
 from pathlib import Path
 
-from routedeck.core.changes.git import quoted
-from routedeck.core.changes.listing import Repository
-from routedeck.core.changes.mirror import remove
+from routedeck.core.changes.files.mirror import remove
+from routedeck.core.changes.git.command import quoted
+from routedeck.core.changes.git.repository import Repository
 
 # What decides how git sees files and whose name it signs with. No remote, so nothing is pushed.
 _SETTINGS = (

@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from routedeck.core.changes.caches import holds_dependencies, is_disposable
-from routedeck.core.changes.coverage import Coverage, Finder, within
-from routedeck.core.changes.git import Git, at
-from routedeck.core.changes.ignore_rules import matched_by
-from routedeck.core.changes.scanning import Listing, StatKey, Tree, scan
+from routedeck.core.changes.files.caches import holds_dependencies, is_disposable
+from routedeck.core.changes.files.scan import Listing, StatKey, Tree, scan
+from routedeck.core.changes.git.command import Git, at
+from routedeck.core.changes.git.ignore_rules import matched_by
+from routedeck.core.changes.snapshots.coverage import Coverage, Finder, within
 from routedeck.core.rules.key_files import holds_private_key, named_as_key_file
 
 INCLUDE_FILE = ".worktreeinclude"

@@ -11,19 +11,19 @@ from pathlib import Path
 
 from msgspec import Struct, field, msgpack
 
-from routedeck.core.changes import mirror
+from routedeck.core.base.errors import Problem
 from routedeck.core.changes.copies import git_folder
 from routedeck.core.changes.copies.selection import Selection, Selector
-from routedeck.core.changes.coverage import Coverage
 from routedeck.core.changes.environments import relocation
-from routedeck.core.changes.git import at
-from routedeck.core.changes.listing import Repository
-from routedeck.core.changes.mirror import Manifest
-from routedeck.core.changes.scanning import Listing, differing
-from routedeck.core.changes.shared_store import load, replace_file
-from routedeck.core.changes.snapshots import Context, Snapshot
-from routedeck.core.changes.store import Store
-from routedeck.core.problems import Problem
+from routedeck.core.changes.files import mirror
+from routedeck.core.changes.files.mirror import Manifest
+from routedeck.core.changes.files.scan import Listing, differing
+from routedeck.core.changes.git.command import at
+from routedeck.core.changes.git.repository import Repository
+from routedeck.core.changes.snapshots.coverage import Coverage
+from routedeck.core.changes.snapshots.shared_store import load, replace_file
+from routedeck.core.changes.snapshots.snapshot import Context, Snapshot
+from routedeck.core.changes.snapshots.state import Store
 
 MAX_SPARES = 2
 """Of each kind, for each repository."""

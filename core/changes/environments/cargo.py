@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from routedeck.core.changes.environments.rewriting import named, read
-from routedeck.core.changes.git import at
+from routedeck.core.changes.git.command import at
 
 _FINGERPRINT = re.compile(rb"/\.fingerprint/[^/\0]+/")
 _OUTPUT_FOLDERS = {

@@ -10,6 +10,7 @@ import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from routedeck.core.base.errors import Refusal
 from routedeck.core.changes.environments.commands import Commands
 from routedeck.core.changes.environments.installed_copies import PATH_FILE, installed_copies
 from routedeck.core.changes.environments.layout import Copy, Notes
@@ -24,8 +25,7 @@ from routedeck.core.changes.environments.site_packages import (
     is_environment,
     sites_of,
 )
-from routedeck.core.changes.git import at
-from routedeck.core.problems import Refusal
+from routedeck.core.changes.git.command import at
 
 Leak = tuple[str, str]
 """The cause and the fix."""

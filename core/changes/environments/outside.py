@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from routedeck.core.changes import mirror
-from routedeck.core.changes.scanning import Listing, scan
+from routedeck.core.changes.files import mirror
+from routedeck.core.changes.files.scan import Listing, scan
 
 
 def place_for(source: Path, private: Path) -> Path:

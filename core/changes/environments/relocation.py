@@ -26,8 +26,8 @@ from routedeck.core.changes.environments.site_packages import (
     sites_of,
 )
 from routedeck.core.changes.environments.uv_stamps import renew_stamp
-from routedeck.core.changes.git import at
-from routedeck.core.changes.scanning import Listing, scan
+from routedeck.core.changes.files.scan import Listing, scan
+from routedeck.core.changes.git.command import at
 from routedeck.core.rules.key_files import named_as_key_file
 
 __all__ = ["Copy", "as_if_copied", "check_isolated", "environment", "relocate"]

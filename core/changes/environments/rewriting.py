@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from routedeck.core.changes.environments.moves import Escape, Moves
-from routedeck.core.changes.git import at
-from routedeck.core.changes.scanning import StatKey
+from routedeck.core.changes.files.scan import StatKey
+from routedeck.core.changes.git.command import at
 
 # Installers and build tools write absolute paths only into these. The rest is never read.
 _GENERATED = re.compile(

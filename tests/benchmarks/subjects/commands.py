@@ -5,7 +5,7 @@ from functools import partial
 
 from typer.main import get_command
 
-from routedeck.core.requests import Status
+from routedeck.core.model.requests import Status
 from routedeck.tui.commands.app import app
 from tests.benchmarks.bench import ROUTEDECK, seconds_of
 from tests.benchmarks.desk import ATTEST, Desk

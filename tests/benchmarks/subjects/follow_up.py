@@ -10,9 +10,9 @@ from statistics import median
 import pytest
 
 from routedeck.bridges.registry import backend_for
-from routedeck.core.backend import Resume, Said, SessionSpec
-from routedeck.core.records import Scope
-from routedeck.core.requests import Delegate, Send, Wait
+from routedeck.core.model.backend import Resume, Said, SessionSpec
+from routedeck.core.model.records import Scope
+from routedeck.core.model.requests import Delegate, Send, Wait
 from tests.benchmarks.bench import baseline, seconds_of
 from tests.benchmarks.figures import Figure, Skipped
 from tests.kit.host import Host

@@ -4,7 +4,7 @@ import threading
 import time
 from functools import partial
 
-from routedeck.core.requests import CreatePlan, RunPlan, Wait
+from routedeck.core.model.requests import CreatePlan, RunPlan, Wait
 from tests.benchmarks.figures import Figure
 from tests.kit.model_server import ModelServer
 from tests.plans.specs import plan, stage

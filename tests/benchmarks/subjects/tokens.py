@@ -6,10 +6,10 @@ import os
 import subprocess
 from collections import defaultdict
 
-from routedeck.core.records import Pin, Scope
-from routedeck.core.requests import Delegate, StartReview, Wait
-from routedeck.core.rules.briefs import Work, quoted, review_brief, revision_brief
-from routedeck.core.rules.verdicts import read_verdict
+from routedeck.core.model.records import Pin, Scope
+from routedeck.core.model.requests import Delegate, StartReview, Wait
+from routedeck.core.model.verdicts import read_verdict
+from routedeck.core.rules.prompts import Work, quoted, review_brief, revision_brief
 from tests.benchmarks.figures import Figure
 from tests.kit.model_server import Call, ModelServer, Reply, Tokens
 from tests.kit.sandbox import verdict

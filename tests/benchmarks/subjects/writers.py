@@ -9,7 +9,7 @@ import subprocess
 import time
 
 from routedeck.core.changes.space import disk_usage
-from routedeck.core.requests import Clean, Dispose
+from routedeck.core.model.requests import Clean, Dispose
 from tests.benchmarks.bench import seconds_of
 from tests.benchmarks.figures import Figure
 from tests.kit.sandbox import ROUTEDECK

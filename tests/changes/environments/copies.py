@@ -3,9 +3,9 @@
 import os
 import subprocess
 
-from routedeck.core.changes import mirror
 from routedeck.core.changes.environments import relocation
-from routedeck.core.changes.scanning import scan
+from routedeck.core.changes.files import mirror
+from routedeck.core.changes.files.scan import scan
 from tests.changes.repos import write
 
 AWKWARD = "a run's copy/" + "long" * 30

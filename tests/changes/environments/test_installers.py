@@ -2,7 +2,7 @@
 
 import pytest
 
-from routedeck.core.problems import Refusal
+from routedeck.core.base.errors import Refusal
 from tests.changes.environments.copies import Copied, after
 from tests.changes.environments.tools import offline
 from tests.changes.repos import Repo, on_disk, write

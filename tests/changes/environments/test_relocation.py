@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from routedeck.core.base.errors import Refusal
 from routedeck.core.changes.environments.moves import Moves
-from routedeck.core.problems import Refusal
 from tests.changes.environments.copies import Copied, shell
 from tests.changes.environments.venvs import (
     CODE,

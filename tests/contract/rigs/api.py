@@ -1,6 +1,6 @@
 import os
 
-from routedeck.core.config.backends import ApiSettings
+from routedeck.core.config.backend_settings import ApiSettings
 from tests.contract.rig import KEY, Rig
 from tests.kit.model_server import Call
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from routedeck.core.clock import now
+from routedeck.core.base.clock import now
 from tests.kit.harness_files.writing import hashed, js, sealed
 
 BUILD = "portable-multi-agent-1"

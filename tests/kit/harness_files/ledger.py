@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from routedeck.core.clock import now
+from routedeck.core.base.clock import now
 from tests.kit.harness_files.writing import js, replace_atomically
 
 

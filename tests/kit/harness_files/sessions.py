@@ -7,7 +7,7 @@ import re
 from contextlib import contextmanager
 from pathlib import Path
 
-from routedeck.core.clock import now
+from routedeck.core.base.clock import now
 from tests.kit.harness_files.writing import hashed, js, replace_atomically
 
 

@@ -7,7 +7,7 @@ import re
 import struct
 import zlib
 
-from routedeck.core.engine.probes import COLOURS
+from routedeck.core.engine.probing.probes import COLOURS
 
 
 def colours_in(body):

@@ -1,7 +1,7 @@
 """All `plan` commands under one name."""
 
-from routedeck.tui.commands.parsing.declaring import Commands
-from routedeck.tui.commands.plans import recording, running
+from routedeck.tui.commands.plans import run, versions
+from routedeck.tui.commands.support.command import Commands
 
 commands = Commands("Work")
 _plan = commands.add_group(
@@ -10,5 +10,5 @@ _plan = commands.add_group(
     "routedeck plan create audit.yaml --id audit",
     "routedeck plan run audit --permission edit",
 )
-for module in (recording, running):
+for module in (versions, run):
     _plan.add_typer(module.commands)

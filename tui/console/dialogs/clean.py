@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from routedeck.core.clock import now
-from routedeck.core.requests import Clean, Request
-from routedeck.tui.console.dialogs.confirming import Confirmation
-from routedeck.tui.console.widgets.deliberate import Offer
+from routedeck.core.base.clock import now
+from routedeck.core.model.requests import Clean, Request
+from routedeck.tui.console.dialogs.confirm import Confirmation
+from routedeck.tui.console.widgets.guarded_screen import Offer
 from routedeck.tui.display import space
-from routedeck.tui.display.text import Paragraph
+from routedeck.tui.display.layout.text import Paragraph
 
 if TYPE_CHECKING:
-    from routedeck.tui.console.operating import OperatorConsole
+    from routedeck.tui.console.operator_app import OperatorConsole
 
 
 class CleanDialog(Confirmation):

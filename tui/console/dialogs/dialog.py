@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 from textual import events
 from textual.widget import Widget
 
-from routedeck.core.problems import Problem
-from routedeck.core.requests import Request
-from routedeck.tui.console.errands import Tell, run_errand
-from routedeck.tui.console.guidance import problem_notes
-from routedeck.tui.console.mending import carry_out, probe_of
-from routedeck.tui.console.mends import Mend, mend_in, mend_words
+from routedeck.core.base.errors import Problem
+from routedeck.core.model.requests import Request
+from routedeck.tui.console.dialogs.apply_fix import carry_out, probe_of
+from routedeck.tui.console.state.background import Tell, run_errand
+from routedeck.tui.console.state.empty_states import problem_notes
+from routedeck.tui.console.state.suggested_fix import Mend, mend_in, mend_words
 from routedeck.tui.console.widgets.bars import Button, key_hint
 from routedeck.tui.console.widgets.form import Chooser, Form, PromptBox
-from routedeck.tui.display.text import Paragraph, Span, paragraphs
+from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs
 
 if TYPE_CHECKING:
-    from routedeck.tui.console.operating import OperatorConsole
+    from routedeck.tui.console.operator_app import OperatorConsole
 
 Work = Callable[[Tell], dict[str, Any]]
 

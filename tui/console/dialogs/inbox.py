@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING
 from textual.binding import Binding
 
 from routedeck.core.views.rows import RequestRow
-from routedeck.tui.console.dialogs.sheet import Sheet
+from routedeck.tui.console.pages.page import Sheet
 from routedeck.tui.console.widgets.bars import Button
-from routedeck.tui.console.widgets.deliberate import Deliberate, Offer
+from routedeck.tui.console.widgets.canvas import as_text
+from routedeck.tui.console.widgets.guarded_screen import Deliberate, Offer
 from routedeck.tui.console.widgets.options import Options
 from routedeck.tui.console.widgets.pager import bounded
-from routedeck.tui.console.widgets.painting import as_text
-from routedeck.tui.display import proposals
-from routedeck.tui.display.blocks import wrapped
+from routedeck.tui.display import approvals
 from routedeck.tui.display.changes import whole_diff
 from routedeck.tui.display.details import statement
-from routedeck.tui.display.facts import field
-from routedeck.tui.display.figures import short_path
-from routedeck.tui.display.text import GAP, Paragraph, Span, paragraphs
+from routedeck.tui.display.layout.blocks import wrapped
+from routedeck.tui.display.layout.fields import field
+from routedeck.tui.display.layout.formats import short_path
+from routedeck.tui.display.layout.text import GAP, Paragraph, Span, paragraphs
 
 if TYPE_CHECKING:
     from routedeck.tui.console.app import Console
@@ -103,7 +103,7 @@ class Inbox(Sheet, Deliberate):
         waiting = self._deck.waiting
         at = waiting.index(self.row) if self.row in waiting else None
         lines = [
-            [Span("! ", "warn"), *proposals.heading(row, with_folder=False)] for row in waiting
+            [Span("! ", "warn"), *approvals.heading(row, with_folder=False)] for row in waiting
         ]
         self._list.show(lines, at)
         self.on_resize()
@@ -122,7 +122,7 @@ class Inbox(Sheet, Deliberate):
             *field("tool", tool, "info", 0),
             *field("in", row.cwd and short_path(row.cwd), "dim", 0),
         ]
-        lines += proposals.proposal(row)
+        lines += approvals.proposal(row)
         if row.kind == "reconcile" and (run := views.latest_work(row.requested_by)):
             lines += [GAP, *whole_diff(run, views.detail(run))]
         return lines

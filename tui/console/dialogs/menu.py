@@ -9,10 +9,10 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.screen import ModalScreen
 
+from routedeck.tui.console.widgets.canvas import as_text
 from routedeck.tui.console.widgets.form import TextField
 from routedeck.tui.console.widgets.options import Options
-from routedeck.tui.console.widgets.painting import as_text
-from routedeck.tui.display.text import Line, Span, blank, fit, span, width_of
+from routedeck.tui.display.layout.text import Line, Span, blank, fit, span, width_of
 
 _WIDEST_LABEL = 28
 _PAGE = 8

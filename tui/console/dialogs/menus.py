@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from routedeck.core.views.filters.query import SOURCES, with_term
 from routedeck.core.views.links import Link
-from routedeck.core.views.query import SOURCES, with_term
 from routedeck.core.views.rows import Kind, ReviewRow, RouteRow, RunRow, WorkflowRow
 from routedeck.tui.console.dialogs.menu import Entry, Menu
-from routedeck.tui.display import figures, marks
 from routedeck.tui.display.details import title
+from routedeck.tui.display.layout import formats, glyphs
+from routedeck.tui.display.layout.text import Line, Span, blank, joined, span
 from routedeck.tui.display.readiness import row_mark
 from routedeck.tui.display.tables import run_label, verdicts
-from routedeck.tui.display.text import Line, Span, blank, joined, span
 
 if TYPE_CHECKING:
     from routedeck.tui.console.app import Console
@@ -83,7 +83,7 @@ def narrowing_menu(console: "Console") -> Menu:
         * bool(pane.filter),
         *terms("state", _STATES[pane.kind]),
         *terms("source", SOURCES),
-        *terms("project", (f"{figures.short_path(one)}/" for one in [*folders][:_MOST_PROJECTS])),
+        *terms("project", (f"{formats.short_path(one)}/" for one in [*folders][:_MOST_PROJECTS])),
     ]
     return Menu("Keep only", entries)
 
@@ -101,7 +101,7 @@ def theme_menu(console: "Console") -> Menu:
         console.keep_palette()
 
     sample = [
-        span(f"{marks.STATUS[status].text} {status}  ", marks.STATUS[status].tone)
+        span(f"{glyphs.STATUS[status].text} {status}  ", glyphs.STATUS[status].tone)
         for status in ("working", "waiting", "done", "failed")
     ]
     entries = [Entry(one, sample, partial(keep, one), preview=partial(wear, one)) for one in names]
@@ -112,7 +112,7 @@ def _about(link: Link) -> Line:
     match row := link.row:
         case RouteRow():
             evidence = span((row.evidence_id or "")[:8], "dim")
-            when = span(figures.timestamp(row.issued_at), "dim")
+            when = span(formats.timestamp(row.issued_at), "dim")
             return joined([span(row.id), evidence, when])
         case RunRow():
             said = [span(run_label(row)[:40]), span(row.route, "dim"), span(row.id, "dim")]
@@ -121,4 +121,4 @@ def _about(link: Link) -> Line:
             return [row_mark(row), blank(1), *verdicts(row), span(f" · {row.id}", "dim")]
     assert isinstance(row, WorkflowRow)
     stage = "" if link.stage is None else f"stage {row.progress[link.stage].name or link.stage + 1}"
-    return [marks.STATUS[row.status], blank(1), *joined([span(row.id), span(stage)])]
+    return [glyphs.STATUS[row.status], blank(1), *joined([span(row.id), span(stage)])]

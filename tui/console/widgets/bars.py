@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from textual import events
 
-from routedeck.tui.console.widgets.painting import Canvas, strip
-from routedeck.tui.display.text import Line, Span, blank, span, width_of
+from routedeck.tui.console.widgets.canvas import Canvas, strip
+from routedeck.tui.display.layout.text import Line, Span, blank, span, width_of
 
 
 class Button(NamedTuple):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from routedeck.core.config.suggested_check import suggest_check
 from routedeck.tui.console.widgets.form import TextField
-from routedeck.tui.display.text import Paragraph, Span, paragraphs
+from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs
 
 
 class CheckField(TextField):

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 
 from textual.timer import Timer
 
-from routedeck.core.clock import now
+from routedeck.core.base.clock import now
 from routedeck.core.views.rows import ACTIVE, Detail, RequestRow, ReviewRow, Row, RunRow
 from routedeck.core.views.views import Views
 from routedeck.tui.console.widgets.pager import Pager, bounded
-from routedeck.tui.console.widgets.reel import Reel
+from routedeck.tui.console.widgets.transcript_buffer import Reel
 from routedeck.tui.display import details
-from routedeck.tui.display.blocks import Block, SideBySide, text_of
-from routedeck.tui.display.text import GAP, Line, Paragraph, Span, joined, paragraphs, span
+from routedeck.tui.display.layout.blocks import Block, SideBySide, text_of
+from routedeck.tui.display.layout.text import GAP, Line, Paragraph, Span, joined, paragraphs, span
 
 _LONGEST_DIFF = 5000
 _TWO_COLUMNS_FROM = 110
@@ -211,7 +211,7 @@ class DetailPane(Pager):
         return row.source == "local" and own
 
     def _about_asks(self) -> list[Paragraph]:
-        from routedeck.tui.display.proposals import in_short
+        from routedeck.tui.display.approvals import in_short
 
         room, key = self.size.height - 3, self._key_of("inbox")
         return list(bounded(line for one in self.asks for line in in_short(one, room, key)))

@@ -14,10 +14,10 @@ from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Input, Label, Static, TextArea
 
-from routedeck.core.text.drawable import drawable
+from routedeck.core.text.terminal_safe import drawable
 from routedeck.tui.console.widgets.bars import Button, in_a_row, key_hint, line_of, press_at
-from routedeck.tui.console.widgets.painting import as_text
-from routedeck.tui.display.text import Paragraph, Span, span, width_of, wrap
+from routedeck.tui.console.widgets.canvas import as_text
+from routedeck.tui.display.layout.text import Paragraph, Span, span, width_of, wrap
 
 _BORDER_AFTER_SUBTITLE = 3
 _Value = TypeVar("_Value")

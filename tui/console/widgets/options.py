@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 from textual import events
 
-from routedeck.tui.console.widgets.painting import Canvas, Ground, scrollbar, strip
-from routedeck.tui.display.text import Line, Span, blank, fit
+from routedeck.tui.console.widgets.canvas import Canvas, Ground, scrollbar, strip
+from routedeck.tui.display.layout.text import Line, Span, blank, fit
 
 
 class Options(Canvas):

@@ -6,10 +6,10 @@ from itertools import chain, islice
 from textual import events
 from textual.message import Message
 
-from routedeck.tui.console.widgets.painting import Scroller, scrollbar, strip
-from routedeck.tui.display.blocks import Block, Fold, lines_of, text_of, wrapped
-from routedeck.tui.display.finding import marked, pattern_for
-from routedeck.tui.display.text import Line, Paragraph, Span, blank, fit, run_on_mark
+from routedeck.tui.console.widgets.canvas import Scroller, scrollbar, strip
+from routedeck.tui.display.layout.blocks import Block, Fold, lines_of, text_of, wrapped
+from routedeck.tui.display.layout.highlight import marked, pattern_for
+from routedeck.tui.display.layout.text import Line, Paragraph, Span, blank, fit, run_on_mark
 
 _LONGEST_PARAGRAPH = 8000
 _ASIDE_SHARE = 0.4

@@ -6,16 +6,26 @@ from textual import events
 from textual.message import Message
 from textual.timer import Timer
 
-from routedeck.core.clock import now
-from routedeck.core.problems import Refusal
+from routedeck.core.base.clock import now
+from routedeck.core.base.errors import Refusal
+from routedeck.core.views.filters.query import Query
 from routedeck.core.views.listing import Listed, Listing, index_of
-from routedeck.core.views.query import Query
 from routedeck.core.views.rows import Kind, Row, RunRow
 from routedeck.core.views.views import Views
-from routedeck.tui.console.widgets.painting import Ground, Scroller, scrollbar, strip
-from routedeck.tui.display.columns import lay_out
+from routedeck.tui.console.widgets.canvas import Ground, Scroller, scrollbar, strip
+from routedeck.tui.display.layout.columns import lay_out
+from routedeck.tui.display.layout.text import (
+    GAP,
+    Line,
+    Paragraph,
+    Span,
+    Tone,
+    blank,
+    joined,
+    span,
+    wrap,
+)
 from routedeck.tui.display.tables import COLUMNS
-from routedeck.tui.display.text import GAP, Line, Paragraph, Span, Tone, blank, joined, span, wrap
 from routedeck.tui.display.timeline import beside_timeline
 
 _HEADINGS_FROM = 8

@@ -1,0 +1,47 @@
+"""Turns what an agent reports into a problem that a person can act on."""
+
+import re
+
+from acp import RequestError
+
+from routedeck.bridges.common.errors import ProgramFailures, clause
+from routedeck.core.base.errors import Problem
+
+# Agents wrap most provider errors in one code, so the text has to tell them apart.
+_AUTH_CODES = (-32000, 401, 403)
+_AUTH = re.compile(
+    r"\b401\b|unauthori[sz]ed|authenticat|ProviderAuth|not logged in|api[ _-]?key", re.IGNORECASE
+)
+_RATE_CODES = (-32003, 429)
+_RATE = re.compile(r"\b429\b|rate.?limit|too many requests|quota|usage limit", re.IGNORECASE)
+_MODEL = re.compile(r"model.{0,80}(not.found|does not exist)|unknown model", re.IGNORECASE)
+
+
+def error_text(error: RequestError) -> str:
+    data = error.data
+    if isinstance(data, dict):
+        data = data.get("details") or data.get("message")
+    text = str(error).removeprefix("Internal error: ")
+    if isinstance(data, str) and data not in text:
+        text = f"{text}: {data}"
+    return clause(text)
+
+
+def is_token_limit(error: RequestError) -> bool:
+    """Grok ends such a turn with an error, not with the protocol's stop reason."""
+    return isinstance(error.data, dict) and error.data.get("error_kind") == "max_tokens_truncation"
+
+
+class Failures(ProgramFailures):
+    start_hint = "Check that `command` in config.toml starts it in ACP mode."
+
+    def reported(self, error: RequestError) -> Problem:
+        text = error_text(error)
+        name = error.data.get("errorName", "") if isinstance(error.data, dict) else ""
+        if error.code in _RATE_CODES or _RATE.search(text):
+            return self.rate_limited(text)
+        if error.code in _AUTH_CODES or _AUTH.search(f"{text} {name}"):
+            return self.not_logged_in(text)
+        if _MODEL.search(text):
+            return self.model_not_found(text)
+        return self.failed(f"failed: {text}")

@@ -1,0 +1,100 @@
+"""Lends routedeck's own tools to an agent, over MCP.
+
+They run in this process, so they keep to the permission and ask the host as they do for an `api`
+backend. The agent reaches them by starting relay.py, which joins its pipes to a private socket.
+"""
+
+import asyncio
+import contextlib
+import sys
+import tempfile
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+
+from mcp import types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+from pydantic_ai.messages import ToolCallPart
+
+from routedeck.bridges.acp.turn_tasks import TurnWork
+from routedeck.bridges.tools.toolbox import Toolbox
+from routedeck.core.base.processes import LINE_LIMIT
+from routedeck.core.model.backend import Host, SessionSpec, ToolReturned, Update
+
+_RELAY = [sys.executable, "-I", "-S", str(Path(__file__).with_name("relay.py"))]
+
+
+@contextlib.asynccontextmanager
+async def serving(spec: SessionSpec, host: Host, work: TurnWork) -> AsyncIterator[list[str]]:
+    """Yields the command of the MCP server."""
+    # The probe's tool has a server of its own, since not every mode is lent tools.
+    lender = _Lender(Toolbox(replace(spec, echo=None), host), work)
+    # Not in the host's folder, which a fork copies and whose path may be too long for a socket.
+    with tempfile.TemporaryDirectory(prefix="routedeck-", dir="/tmp") as folder:
+        socket = f"{folder}/tools"
+        server = await asyncio.start_unix_server(lender.accept, socket, limit=LINE_LIMIT)
+        try:
+            yield [*_RELAY, socket]
+        finally:
+            server.close()
+            for task in lender.connections:
+                task.cancel()
+            await asyncio.gather(*lender.connections, return_exceptions=True)
+
+
+class _Lender:
+    def __init__(self, toolbox: Toolbox, work: TurnWork) -> None:
+        self.connections: set[asyncio.Task[None]] = set()
+        self._toolbox = toolbox
+        self._work = work
+
+    def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.connections.add(asyncio.create_task(self._serve(_Pipes(reader, writer))))
+
+    async def _serve(self, pipes: "_Pipes") -> None:
+        server = Server("folder", on_list_tools=self._list, on_call_tool=self._call)
+        with contextlib.closing(pipes):
+            async with stdio_server(cast(Any, pipes), cast(Any, pipes)) as (incoming, outgoing):
+                await server.run(incoming, outgoing, server.create_initialization_options())
+
+    async def _list(self, context: Any, params: Any) -> types.ListToolsResult:
+        tools = [
+            types.Tool(
+                name=one.name, description=one.description, input_schema=one.parameters_json_schema
+            )
+            for one in self._toolbox.definitions
+        ]
+        return types.ListToolsResult(tools=tools)
+
+    async def _call(self, context: Any, call: types.CallToolRequestParams) -> types.CallToolResult:
+        part = ToolCallPart(call.name, call.arguments)
+        result = await self._work.do(lambda: self._toolbox.run(part, self._hear))
+        text = types.TextContent(text=str(result.content) if result else "The turn is over.")
+        failed = not result or result.outcome != "success"
+        return types.CallToolResult(content=[text], is_error=failed)
+
+    def _hear(self, update: Update) -> None:
+        # The agent reports its calls itself.
+        if isinstance(update, ToolReturned) and update.diff:
+            self._work.edits.append(update)
+
+
+class _Pipes:
+    """A connection, as the text files that the library's transport expects."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader = reader
+        self._writer = writer
+        self.close = writer.close
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        async for line in self._reader:
+            yield line.decode(errors="replace")
+
+    async def write(self, text: str) -> None:
+        self._writer.write(text.encode())
+
+    async def flush(self) -> None:
+        await self._writer.drain()

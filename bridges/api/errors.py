@@ -1,0 +1,110 @@
+"""Says in one sentence why a model request failed, and whether to try it again."""
+
+from pydantic_ai import exceptions as errors
+from pydantic_ai.messages import ModelResponse
+
+from routedeck.bridges.api.endpoint import Endpoint
+from routedeck.bridges.common.errors import clause
+from routedeck.core.base.errors import Problem
+
+OF_A_REQUEST = (
+    errors.AgentRunError,
+    *(ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError),
+)
+"""The SDKs do not check the shape of what they receive, so a wrong one fails in their code."""
+
+# Servers of open models have their own words for a reply that ended by itself.
+_OTHER_FINISHES = ("eos", "eos_token", "stop_sequence", "end_turn")
+_PAUSES = (0.5, 1.5)
+_LONGEST_PAUSE = 3
+_LONGEST_PAUSE_MID_TURN = 60
+_CHECK_ADDRESS = "Check `base_url` and `protocol` in config.toml; most addresses end in /v1."
+_TRY_AGAIN = "Try again, or use another route."
+
+
+def pause(error: Exception, retries: int, *, mid_turn: bool) -> float | None:
+    """Seconds to wait before the next try, or None to give up."""
+    passing = (
+        errors.ModelRateLimitError,
+        errors.ModelUnavailableError,
+        errors.ModelServerError,
+        errors.ModelConnectionError,
+    )
+    slow = isinstance(error, errors.ModelTimeoutError)
+    if not isinstance(error, passing) or slow or retries >= len(_PAUSES):
+        return None
+    seconds = error.retry_after or _PAUSES[retries]
+    # Work already done is worth waiting for. Before any, the operator would rather know.
+    return seconds if seconds <= (_LONGEST_PAUSE_MID_TURN if mid_turn else _LONGEST_PAUSE) else None
+
+
+def is_rejection(error: Exception) -> bool:
+    """Whether the endpoint did not take the request as it was written."""
+    return isinstance(error, errors.ModelHTTPError) and error.status_code in (400, 422)
+
+
+def explain(error: Exception, endpoint: Endpoint, model: str, begun: bool) -> Problem:
+    def problem(reason: str, what: str, hint: str) -> Problem:
+        return Problem(reason, f"{endpoint} {what}: {_detail(error)}.", hint)
+
+    status = error.status_code if isinstance(error, errors.ModelHTTPError) else None
+    # pydantic-ai does not know llama.cpp's words for it.
+    overflow = "exceeds the available context" in _detail(error)
+    match error:
+        case _ if isinstance(error, errors.ModelAuthenticationError) or status in (401, 403):
+            if variable := endpoint.key_variable:
+                hint = f"Check that {variable} holds a valid key with access to {model}."
+                return problem("AUTH_FAILED", f"refused the key in {variable}", hint)
+            hint = "Set `api_key_env` in config.toml to the variable that holds it."
+            return problem("AUTH_FAILED", "wants a key", hint)
+        case _ if isinstance(error, errors.ModelNotFoundError) or status == 404:
+            hint = f"Check the route's `model`. {_CHECK_ADDRESS}"
+            return problem("MODEL_NOT_FOUND", f"has no model {model} at this address", hint)
+        case errors.ModelQuotaExceededError():
+            return problem("RATE_LIMITED", "says the quota is used up", "Check the account's plan.")
+        case errors.ModelRateLimitError(retry_after=seconds):
+            wait = f"Wait {seconds:.0f} s" if seconds else "Wait"
+            hint = f"{wait}, or lower the backend's `max_concurrent`."
+            return problem("RATE_LIMITED", "is limiting requests", hint)
+        case _ if isinstance(error, errors.ModelContextWindowExceededError) or overflow:
+            hint = "Start a new run with less input, or use a model with a larger context."
+            return problem("BACKEND_ERROR", f"cannot fit the conversation into {model}", hint)
+        case _ if begun:
+            return problem("BACKEND_ERROR", "broke off its reply", _TRY_AGAIN)
+        case errors.ModelHTTPError(status_code=code):
+            hint = _TRY_AGAIN if code >= 500 else "Check the route's `model` and `effort`."
+            return problem("BACKEND_ERROR", f"answered with status {code}", hint)
+        case errors.ModelConnectionError():
+            proxy = (
+                f", and the proxy in {endpoint.proxy_variable}" if endpoint.proxy_variable else ""
+            )
+            hint = f"Check that the server is running, and `base_url` in config.toml{proxy}."
+            return problem("ENDPOINT_UNREACHABLE", "cannot be reached", hint)
+    return problem("BACKEND_ERROR", "did not answer as a model endpoint", _CHECK_ADDRESS)
+
+
+def check_finish(response: ModelResponse, endpoint: Endpoint) -> None:
+    """Raise unless the reply came to its end or to the token limit."""
+    details = response.provider_details or {}
+    declared = details.get("finish_reason")
+    if response.finish_reason in ("stop", "tool_call", "length") or declared in _OTHER_FINISHES:
+        return
+    if response.finish_reason == "content_filter":
+        why = clause(str(details.get("refusal") or declared or "content filter"))
+        message = f"{endpoint} declined to answer: {why}."
+        raise Problem("BACKEND_ERROR", message, "Reword the task, or use another route.")
+    why = clause(str(declared or "the stream ended with no finish"))
+    raise Problem("BACKEND_ERROR", f"{endpoint} broke off its reply: {why}.", _TRY_AGAIN)
+
+
+def _detail(error: BaseException) -> str:
+    """The endpoint's own words if it sent any, or else those of the deepest cause."""
+    body = getattr(error, "body", None)
+    while isinstance(body, dict) and body.keys() & {"error", "message", "detail"}:
+        body = body.get("message") or body.get("error") or body.get("detail")
+    if body:
+        return clause(str(body))
+    words = str(error)
+    while cause := error.__cause__:
+        error, words = cause, str(cause) or words
+    return clause(words)

@@ -1,1 +1,0 @@
-"""The tools that routedeck itself gives a model."""

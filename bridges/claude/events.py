@@ -1,0 +1,157 @@
+"""Translates the messages of one turn into the engine's updates."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from routedeck.bridges.claude.usage import Meter
+from routedeck.bridges.common.json_lines import Message, Speech
+from routedeck.bridges.common.unified_diff import unified
+from routedeck.core.model.backend import Noted, Restarted, ToolCalled, ToolReturned, Update
+from routedeck.core.text.terminal_safe import encodable
+
+_MAIN_ARGUMENTS = ("command", "pattern", "file_path", "notebook_path", "url", "query")
+_SCHEMA_TOOL = "StructuredOutput"
+
+
+class Activity:
+    def __init__(self, meter: Meter) -> None:
+        self.error: Any = None
+        """The kind of the failure that the last reply stood for."""
+        self._meter = meter
+        self._speech = Speech()
+        self._tools: dict[str, str] = {}
+        self._streamed: Any = None
+        # The text since the last tool call: the blocks that it kept, and whether one is under way.
+        self._kept: list[str] = []
+        self._speaking = False
+
+    def translate(self, message: Message) -> Iterator[Update]:
+        own = message.get("parent_tool_use_id") is None
+        self._meter.awaits_totals |= not own
+        match message:
+            case {"type": "stream_event", "event": event} if own:
+                yield from self._event(event)
+            # A failure comes as a reply with words of the program's own, which the result repeats.
+            case {"type": "assistant", "error": str(kind)}:
+                self.error = kind if own else self.error
+            case {"type": "assistant", "message": {"content": list(blocks)} as reply}:
+                if own:
+                    self.error = None
+                    yield from self._reply(reply, blocks)
+                for block in blocks:
+                    yield from self._called(block)
+            case {"type": "user", "message": {"content": list(blocks)}}:
+                for block in blocks:
+                    yield from self._returned(block, message.get("tool_use_result"))
+            case {"type": "system", "subtype": "api_retry"}:
+                cause = message.get("error_status") or "no answer"
+                yield _noted(f"The model call failed ({cause}); retry {message.get('attempt')}.")
+            case {"type": "system", "subtype": "compact_boundary"}:
+                yield Noted("The context was full, and was replaced by a summary.")
+            case {"type": "system", "content": str(text)}:
+                yield _noted(text)
+            case {"type": "system", "subtype": "init"}:
+                self._meter.billed = message.get("served_by_anthropic") is True
+            case {"type": "rate_limit_event", "rate_limit_info": {"isUsingOverage": True}}:
+                if self._meter.subscription:
+                    self._meter.subscription = False
+                    yield Noted("The subscription's limit is reached. Further use is billed.")
+            case {"type": "result", "model_usage_since_last_result": dict(by_model)}:
+                yield from self._meter.turn_ended(by_model)
+
+    def finish(self) -> list[Update]:
+        """What is still held back when the turn ends."""
+        return [*self._speech.finish(), *self._meter.turn_cut()]
+
+    def _event(self, event: Any) -> Iterator[Update]:
+        match event:
+            case {"type": "message_start", "message": {"usage": dict(counts)} as reply}:
+                yield from self._begin(reply)
+                self._streamed = reply.get("id")
+                self._meter.call_began(counts)
+            case {"delta": {"type": "text_delta", "text": str(text)}}:
+                self._speaking = True
+                yield from self._speech.add(text)
+            case {"delta": {"type": "thinking_delta", "thinking": str(text)}}:
+                yield from self._speech.add(text, thought=True)
+            case {"type": "message_delta", "usage": dict(counts)}:
+                yield from self._meter.call_ended(counts)
+
+    def _begin(self, reply: Message) -> Iterator[Update]:
+        self._meter.served_by(reply.get("model"))
+        if self._speaking:
+            self._speaking = False
+            yield from self._speech.finish()
+            yield Restarted()
+            yield from self._speech.add("".join(self._kept))
+
+    def _reply(self, reply: Message, blocks: list[Any]) -> Iterator[Update]:
+        # After a broken stream it asks again without streaming.
+        whole = self._streamed is None or reply.get("id") != self._streamed
+        if whole:
+            yield from self._begin(reply)
+        for block in blocks:
+            match block:
+                case {"type": "text", "text": str(text)}:
+                    self._speaking = False
+                    self._kept.append(text)
+                    if whole:
+                        yield from self._speech.add(text)
+                case {"type": "thinking", "thinking": str(text)} if whole:
+                    yield from self._speech.add(text, thought=True)
+
+    def _called(self, block: Any) -> Iterator[Update]:
+        match block:
+            case {"type": "tool_use", "id": str(call), "name": str(name), "input": dict(given)}:
+                if name != _SCHEMA_TOOL:
+                    self._kept.clear()
+                    self._tools[call] = encodable(name)
+                    values = [*map(given.get, _MAIN_ARGUMENTS), *given.values()]
+                    target = next((text for text in values if text and isinstance(text, str)), "")
+                    yield ToolCalled(self._tools[call], encodable(target))
+
+    def _returned(self, block: Any, outcome: Any) -> Iterator[Update]:
+        match block:
+            case {"type": "tool_result", "tool_use_id": str(call)}:
+                output, failed = _text(block.get("content")), bool(block.get("is_error"))
+                if name := self._tools.pop(call, None):
+                    yield ToolReturned(name, encodable(output), failed, encodable(_diff(outcome)))
+                elif failed:
+                    yield _noted(output)
+
+
+def _diff(outcome: Any) -> str:
+    match outcome:
+        case {"type": "create", "filePath": str(path), "content": str(content)}:
+            return unified(path, None, content)
+        case {"structuredPatch": list(hunks)}:
+            return "".join(map(_hunk, hunks))
+    return ""
+
+
+def _hunk(hunk: Any) -> str:
+    match hunk:
+        case {
+            "oldStart": old,
+            "oldLines": was,
+            "newStart": new,
+            "newLines": now,
+            "lines": [*lines],
+        }:
+            return "".join(f"{line}\n" for line in (f"@@ -{old},{was} +{new},{now} @@", *lines))
+    return ""
+
+
+def _noted(text: str) -> Noted:
+    return Noted(encodable(text))
+
+
+def _text(content: Any) -> str:
+    match content:
+        case str(text) | {"text": str(text)}:
+            return text
+        case {"type": kind}:
+            return f"[{kind}]"
+        case list(parts):
+            return "\n".join(map(_text, parts))
+    return ""

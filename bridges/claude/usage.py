@@ -1,0 +1,85 @@
+"""Usage: each model call as it ends, and at the end of a turn whatever was not streamed."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from routedeck.bridges.common.pricing import list_price
+from routedeck.bridges.common.token_counts import counted, growth
+from routedeck.core.model.backend import Spent
+from routedeck.core.model.usage import Usage
+from routedeck.core.text.terminal_safe import encodable
+
+_IN_TOTAL = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+_NOTHING = Usage(cost_usd=0.0)
+
+
+class Meter:
+    def __init__(self) -> None:
+        self.subscription = False
+        self.billed = False
+        """Anthropic serves it. The program also quotes list prices for anyone else's endpoint."""
+        self.awaits_totals = False
+        """A sub-agent has worked, and its calls are not streamed."""
+        self._model: str | None = None
+        self._call: dict[str, Any] | None = None
+        self._told = self._held = _NOTHING
+
+    def served_by(self, model: Any) -> None:
+        if isinstance(model, str):
+            self._model = encodable(model)
+
+    def call_began(self, counts: dict[str, Any]) -> None:
+        self._call = counts
+
+    def call_ended(self, counts: dict[str, Any]) -> list[Spent]:
+        known = {key: count for key, count in counts.items() if count}
+        usage, self._call = counted((self._call or {}) | known), None
+        if self._priced:
+            usage = replace(usage, cost_usd=list_price(usage, self._model or "", "anthropic"))
+            # The program may know a newer model's price, and tells it when the turn ends.
+            if usage.cost_usd is None:
+                self._held += usage
+                return []
+        self._told += usage
+        return [self._spent(usage)]
+
+    def turn_ended(self, by_model: dict[str, Any]) -> list[Spent]:
+        """The totals also cover sub-agents, summaries and calls that were not streamed."""
+        total = sum(map(_share, by_model.values()), _NOTHING)
+        told = self._told
+        self._clear()
+        cost = None
+        if self._priced and total.cost_usd is not None:
+            cost = max(round(total.cost_usd - (told.cost_usd or 0), 9), 0.0)
+        rest = replace(growth(total, told), cost_usd=cost)
+        return [self._spent(rest)] if rest.tokens or cost else []
+
+    def turn_cut(self) -> list[Spent]:
+        """For a turn that gave no totals."""
+        rest = self._held + counted(self._call or {})
+        incomplete = rest.tokens or self.awaits_totals
+        self._clear()
+        return [self._spent(replace(rest, complete=False))] if incomplete else []
+
+    def _clear(self) -> None:
+        self._told = self._held = _NOTHING
+        self._call, self.awaits_totals = None, False
+
+    @property
+    def _priced(self) -> bool:
+        return self.billed and not self.subscription
+
+    def _spent(self, usage: Usage) -> Spent:
+        return Spent(replace(usage, subscription=self.subscription), self._model)
+
+
+def _share(counts: Any) -> Usage:
+    match counts:
+        case {"costUSD": int(cost) | float(cost), "costBasis": "list" | "managed"} if (
+            0 <= cost < 1e9
+        ):
+            return replace(counted(counts, _IN_TOTAL), cost_usd=cost)
+        case dict():
+            return counted(counts, _IN_TOTAL)
+    return Usage()

@@ -1,0 +1,65 @@
+"""Turns what Codex reports into a problem that a person can act on."""
+
+from routedeck.bridges.common.errors import ProgramFailures, clause
+from routedeck.bridges.common.json_lines import Message
+from routedeck.core.base.errors import Problem, Refusal
+
+
+class Failures(ProgramFailures):
+    def reported(self, error: Message) -> Problem:
+        kind, status = kind_of(error)
+        text = str(error.get("additionalDetails") or error.get("message") or "no reason given")
+        if kind == "unauthorized" or status == 401:
+            return self.not_logged_in(text)
+        if (
+            kind in ("rateLimitExceeded", "usageLimitExceeded")
+            or "SpendLimit" in kind
+            or status == 429
+        ):
+            return self.rate_limited(text)
+        if kind == "modelNotFound":
+            return self.model_not_found(text)
+        return self.failed(f"failed: {clause(text)}")
+
+    def not_resumed(self, why: str) -> Problem:
+        if "active writer" in why:
+            return Problem(
+                "BACKEND_ERROR",
+                f"Another {self.program} has this session open.",
+                "Quit it and try again, or fork the run. Nothing is lost.",
+            )
+        # Its history is not lost to a mistake in the config.
+        if "configuration" in why:
+            return self.failed(f"could not open the session: {clause(why)}")
+        return self.session_lost(clause(why))
+
+    def no_sandbox(self, why: str) -> Problem:
+        return Problem(
+            "BACKEND_ERROR",
+            f"The sandbox of {self.program} cannot start, so it could read nothing: {clause(why)}.",
+            "On Linux it needs user namespaces, which containers and AppArmor often forbid. "
+            "Allow them, choose another route, or use `--permission full`.",
+        )
+
+    def not_held(self, permission: str) -> Refusal:
+        return Refusal(
+            "PERMISSION_NOT_SUPPORTED",
+            f"{self.program} did not take the settings of the permission {permission}.",
+            "A managed requirements.toml may forbid them. Update it, or choose another route.",
+        )
+
+    def unsupported(
+        self, what: str, hint: str = "Leave it out, or choose another route."
+    ) -> Refusal:
+        return Refusal("UNSUPPORTED_OPTION", f"{self.program} does not support {what}.", hint)
+
+
+def kind_of(error: Message) -> tuple[str, int | None]:
+    """Codex's name for the error, and the HTTP status behind it."""
+    match error.get("codexErrorInfo"):
+        case str(kind):
+            return kind, None
+        case dict(info) if len(info) == 1:
+            ((kind, details),) = info.items()
+            return kind, details.get("httpStatusCode") if isinstance(details, dict) else None
+    return "other", None

@@ -1,0 +1,91 @@
+"""Words what goes wrong with an agent program as a problem that a person can act on."""
+
+import asyncio
+import contextlib
+
+from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.processes import LINE_LIMIT, Child
+from routedeck.core.text.redaction import WORD_CHARACTERS
+from routedeck.core.text.terminal_safe import drawable
+
+_DETAIL_KEPT = 400
+_PARTING_SECONDS = 1.0
+
+
+def clause(text: str, *, end: bool = False) -> str:
+    """The start of foreign text, or its end, fit to stand inside one sentence."""
+    words = drawable(text, one_line=True).rstrip(".")
+    if len(words) <= _DETAIL_KEPT:
+        return words
+    # No word is cut: part of a key would no longer be recognised and masked.
+    if end:
+        return f"… {words[-_DETAIL_KEPT:].lstrip(WORD_CHARACTERS).lstrip()}"
+    return f"{words[:_DETAIL_KEPT].rstrip(WORD_CHARACTERS).rstrip()} …"
+
+
+class ProgramFailures:
+    start_hint = "Check `command` in config.toml, and that the program is up to date."
+
+    def __init__(self, program: str, login_hint: str | None) -> None:
+        self.program = program
+        self._login_hint = login_hint or f"Log in to {program} in a terminal, then try again."
+        self._try_it = f"Run {program} in a terminal to see whether it works there."
+
+    def not_logged_in(self, why: str) -> Problem:
+        message = f"{self.program} could not log in: {clause(why)}."
+        return Problem("AUTH_FAILED", message, self._login_hint)
+
+    def rate_limited(self, why: str) -> Problem:
+        return Problem(
+            "RATE_LIMITED",
+            f"{self.program} hit a rate limit: {clause(why)}.",
+            "Wait and try again, or choose another route.",
+        )
+
+    def model_not_found(self, why: str) -> Problem:
+        return Problem(
+            "MODEL_NOT_FOUND",
+            f"{self.program} cannot use the model: {clause(why)}.",
+            "Check the route's `model` in config.toml.",
+        )
+
+    def failed(self, what: str) -> Problem:
+        return Problem("BACKEND_ERROR", f"{self.program} {what}.", self._try_it)
+
+    async def exited(self, child: Child) -> Problem:
+        """For a program whose pipes have closed. It gets a moment to tell why, and is ended."""
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(child.exited(), _PARTING_SECONDS)
+        await child.end()
+        status = child.returncode or 0
+        how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
+        return Problem("AGENT_EXITED", f"{self.program} {how}{_last_words(child)}.", self._try_it)
+
+    def silent(self, child: Child, seconds: float) -> Problem:
+        return Problem(
+            "HANDSHAKE_TIMEOUT",
+            f"{self.program} did not open a session within {seconds:g} s{_last_words(child)}.",
+            self.start_hint,
+        )
+
+    def oversize(self) -> Problem:
+        return Problem(
+            "MESSAGE_TOO_LARGE",
+            f"{self.program} sent a message of more than {LINE_LIMIT >> 20} MiB.",
+            "Ask for less output at a time.",
+        )
+
+    def cannot_fork(self) -> Refusal:
+        message = f"{self.program} cannot copy a session."
+        return Refusal("FORK_UNSUPPORTED", message, "Start a new run.")
+
+    def session_lost(self, why: str) -> Problem:
+        return Problem(
+            "SESSION_LOST",
+            f"{self.program} cannot continue the earlier session: {why}.",
+            "Its context is lost. Start a new run.",
+        )
+
+
+def _last_words(child: Child) -> str:
+    return f": {clause(child.stderr, end=True)}" if child.stderr else ""

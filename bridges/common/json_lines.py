@@ -1,0 +1,103 @@
+"""JSON objects, one a line, over an agent program's pipes."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from typing import Any
+
+from routedeck.core.base.processes import Child
+from routedeck.core.model.backend import Said
+from routedeck.core.text.redaction import SECRET_CHARACTERS
+from routedeck.core.text.terminal_safe import encodable
+
+Message = dict[str, Any]
+_NOISE_KEPT = 2000
+
+
+class JsonLines:
+    """Strings arrive as they were sent, lone surrogates included: see `Speech` and `encodable`."""
+
+    def __init__(
+        self,
+        child: Child,
+        *,
+        is_message: Callable[[Message], bool],
+        on_noise: Callable[[str], None],
+        on_oversize: Callable[[], None],
+    ) -> None:
+        self._child = child
+        self._is_message = is_message
+        self._on_noise = on_noise
+        self._on_oversize = on_oversize
+        self._watching = asyncio.create_task(self._end_after_exit())
+
+    async def send(self, message: Message) -> None:
+        """Raises `ConnectionError` once the program is gone."""
+        self._child.stdin.write(json.dumps(message).encode() + b"\n")
+        await self._child.stdin.drain()
+
+    async def receive(self) -> Message | None:
+        """The next message, or None once the program is gone and all that it wrote is read."""
+        while True:
+            # Tasks started for the last message run first, and a flood starves no other session.
+            await asyncio.sleep(0)
+            if not (line := await self._line()):
+                return None
+            text = line.decode(errors="replace").strip()
+            try:
+                message = json.loads(text)
+            except (ValueError, RecursionError):
+                message = None
+            if isinstance(message, dict) and self._is_message(message):
+                return message
+            if len(text) > _NOISE_KEPT:
+                # The start of a key would no longer be recognised and masked.
+                text = f"{text[:_NOISE_KEPT].rstrip(SECRET_CHARACTERS)}…"
+            if text:
+                self._on_noise(text)
+
+    async def close(self) -> None:
+        """End the program and its descendants."""
+        self._watching.cancel()
+        await self._child.end()
+
+    async def _end_after_exit(self) -> None:
+        # Its descendants may hold the pipes open, and then no end of file would tell of the exit.
+        await self._child.exited()
+        await self._child.end()
+
+    async def _line(self) -> bytes:
+        """The next line within the limit, or nothing at the end of the stream."""
+        stream, skipping = self._child.stdout, False
+        while True:
+            try:
+                line = await stream.readuntil()
+            except asyncio.IncompleteReadError as end:
+                return b"" if skipping else end.partial
+            except asyncio.LimitOverrunError as overrun:
+                await stream.readexactly(overrun.consumed)
+                if not skipping:
+                    self._on_oversize()
+                skipping = True
+                continue
+            if not skipping:
+                return line
+            skipping = False
+
+
+class Speech:
+    """Streamed text. An agent that slices UTF-16 strings can put an emoji in two pieces."""
+
+    def __init__(self) -> None:
+        self._half = {False: "", True: ""}
+
+    def add(self, text: str, *, thought: bool = False) -> list[Said]:
+        text = self._half[thought] + text
+        cut = len(text) - ("\ud800" <= text[-1:] <= "\udbff")
+        self._half[thought] = text[cut:]
+        return [Said(encodable(text[:cut]), thought)] if cut else []
+
+    def finish(self) -> list[Said]:
+        """What is still held back when a turn ends."""
+        held, self._half = self._half, dict.fromkeys(self._half, "")
+        return [Said(encodable(half), thought) for thought, half in held.items() if half]

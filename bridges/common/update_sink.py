@@ -1,0 +1,44 @@
+"""Where a session's updates go, since its program also speaks between turns."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from routedeck.core.model.backend import Emit, Noted, Update
+
+_NOTES_HELD = 100
+
+
+class Outlet:
+    def __init__(self, on_error: Callable[[Exception], None]) -> None:
+        self._on_error = on_error
+        self._emit: Emit | None = None
+        self._held: deque[Noted] = deque(maxlen=_NOTES_HELD)
+
+    @property
+    def in_turn(self) -> bool:
+        return self._emit is not None
+
+    def begin(self, emit: Emit) -> None:
+        self._emit = emit
+        while self._held:
+            emit(self._held.popleft())
+
+    def end(self, last: Iterable[Update]) -> None:
+        self.publish(last)
+        self._emit = None
+
+    def publish(self, updates: Iterable[Update]) -> None:
+        """Outside a turn they are dropped, such as the history that a resume replays."""
+        for update in updates:
+            try:
+                if self._emit:
+                    self._emit(update)
+            except Exception as error:  # it must fail the turn, not the task that reads
+                self._on_error(error)
+
+    def note(self, text: str) -> None:
+        """Outside a turn it waits for the next."""
+        if self._emit:
+            self.publish([Noted(text)])
+        else:
+            self._held.append(Noted(text))

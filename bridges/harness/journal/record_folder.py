@@ -1,0 +1,133 @@
+"""A folder of records, each a folder of numbered revisions of which the last one counts."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from routedeck.bridges.harness.io.errors import Unreadable
+from routedeck.bridges.harness.io.files import (
+    Stamp,
+    key_for,
+    names_in,
+    patience_ends,
+    read_whole,
+    stamp_at,
+)
+from routedeck.bridges.harness.journal.envelopes import Address
+
+T = TypeVar("T")
+_RECORD = re.compile(r"x[0-9a-f]{63,64}").fullmatch
+_REVISION = re.compile(r"[0-9]{8}\.json").fullmatch
+_LARGEST = 3 * 2**20
+_LOOK_BACK = 4
+
+
+class Record(Struct, Generic[T], frozen=True, gc=False):
+    key: str
+    name: str
+    last: str
+    """The highest revision file, readable or not, from the shelf's folder."""
+    following: str
+    stamp: Stamp | None
+    value: T | None
+    """From the highest revision that can be read."""
+    revision: int
+    fault: str | None
+
+    @property
+    def written_at(self) -> int | None:
+        return min(max(self.stamp[2] // 1_000_000, 0), 10**13 - 1) if self.stamp else None
+
+
+class Shelf(Generic[T]):
+    def __init__(self, folder: str, owner: str, read: Callable[[bytes, Address, str], T]) -> None:
+        """`read` gets a file's bytes, its address and the key of its row."""
+        self.folder = folder
+        self.records: dict[str, Record[T]] = {}
+        self.unsettled: dict[str, int] = {}
+        """Half-written records, and until when they are given the benefit of the doubt."""
+        self._owner, self._read = owner, read
+
+    def scan(self, now: int) -> bool:
+        doubtful = {*names_in(self.folder), *self.records}.difference(self._unchanged())
+        return self._look_at(doubtful | self.unsettled.keys(), now)
+
+    def retry(self, now: int) -> bool:
+        return self._look_at(list(self.unsettled), now)
+
+    def look(self, name: str, now: int) -> bool:
+        if not _RECORD(name):
+            return False
+        before = self.records.get(name)
+        until = self.unsettled.pop(name, None)
+        after = self._load(name)
+        if after is None:
+            return self.records.pop(name, None) is not None
+        if after.fault == "INCOMPLETE":
+            same = before is not None and before.stamp == after.stamp
+            until = until if same else patience_ends(after.stamp, now)
+            if until is not None and now < until:
+                self.unsettled[name] = until
+                after = replace(after, fault=None)
+        self.records[name] = after
+        return after != before
+
+    def revisions(self, record: Record[T]) -> list[int]:
+        return [int(file[:8]) for file in self._files(record.name)]
+
+    def bytes_of(self, record: Record[T], revision: int) -> tuple[bytes, Address]:
+        """Raises Unreadable, also when the record has been forgotten since."""
+        try:
+            raw, _ = read_whole(f"{self.folder}/{record.name}/{revision:08d}.json", _LARGEST)
+        except FileNotFoundError as error:
+            raise Unreadable("NOT_READABLE") from error
+        return raw, Address(self._owner, record.name, revision)
+
+    def _look_at(self, names: Iterable[str], now: int) -> bool:
+        return sum(self.look(name, now) for name in names) > 0
+
+    def _unchanged(self) -> list[str]:
+        """Asking for the next file, unlike a folder's mtime, cannot miss a quick second write."""
+        try:
+            folder = os.open(self.folder, os.O_RDONLY | os.O_DIRECTORY)
+        except OSError:
+            return []
+        try:
+            return [
+                name
+                for name, record in self.records.items()
+                if record.stamp == stamp_at(record.last, folder)
+                and not os.access(record.following, os.F_OK, dir_fd=folder)
+            ]
+        finally:
+            os.close(folder)
+
+    def _files(self, name: str) -> list[str]:
+        return sorted(filter(_REVISION, names_in(f"{self.folder}/{name}")), reverse=True)
+
+    def _load(self, name: str) -> Record[T] | None:
+        files = self._files(name)
+        if not files:
+            return None
+        folder = f"{self.folder}/{name}"
+        key, last = key_for(folder), f"{name}/{files[0]}"
+        following = f"{name}/{int(files[0][:8]) + 1:08d}.json"
+        last_stamp, fault = None, None
+        for file in files[:_LOOK_BACK]:
+            revision = int(file[:8])
+            try:
+                raw, stamp = read_whole(f"{folder}/{file}", _LARGEST)
+                last_stamp = last_stamp if fault else stamp
+                value = self._read(raw, Address(self._owner, name, revision), key)
+                return Record(key, name, last, following, last_stamp, value, revision, fault)
+            except Unreadable as error:
+                fault = fault or error.fault
+            except FileNotFoundError:
+                # Being forgotten, or a link to nowhere.
+                fault = fault or "INCOMPLETE"
+            last_stamp = last_stamp or stamp_at(f"{self.folder}/{last}")
+        return Record(key, name, last, following, last_stamp, None, 0, fault)

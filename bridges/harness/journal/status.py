@@ -1,0 +1,65 @@
+"""What is true of unfinished work, which its record would call running for ever."""
+
+import math
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from routedeck.bridges.harness.journal.work_item import Work
+from routedeck.core.views.listing import place
+from routedeck.core.views.rows import ACTIVE, RunRow
+
+Witness = Callable[[str], RunRow | None]
+"""The row of a session, by its id."""
+
+_CANCELLING_TAKES_MS = 5_000
+
+
+class Judgement:
+    """Made at one moment. It remembers what it rested on, and so knows when it lapses."""
+
+    def __init__(self, now: int, witness: Witness) -> None:
+        self.now = now
+        self._witness = witness
+        self._until: float = math.inf
+        self._heard: dict[str, RunRow | None] = {}
+
+    def holds(self, now: int, *, sessions_changed: bool) -> bool:
+        if not self.now <= now < self._until:
+            return False
+        return not sessions_changed or all(
+            self._witness(session) == row for session, row in self._heard.items()
+        )
+
+    def lapses_at(self, moment: int) -> None:
+        if moment > self.now:
+            self._until = min(self._until, moment)
+
+    def of_unfinished(self, row: RunRow, work: Work) -> RunRow:
+        child, owner = self._ask(work.child), self._ask(row.owner)
+        if child and child.status in ACTIVE:
+            return replace(
+                row,
+                status=child.status,
+                known_by=f"By the log of its child. {child.known_by}",
+                tool=child.tool,
+                tool_target=child.tool_target,
+                heard_at=child.heard_at,
+            )
+        settled = place(row.created_at, row.key, active=False)
+        for session, whose in ((child, "its child"), (owner, "the session that started it")):
+            if session and session.status == "crashed":
+                known_by = f"By the log of {whose}. {session.known_by}"
+                return replace(row, status="crashed", known_by=known_by, place=settled)
+        overdue_at = (work.deadline or row.created_at or 0) + _CANCELLING_TAKES_MS
+        if self.now < overdue_at:
+            self.lapses_at(overdue_at)
+            return row
+        known_by = "Its deadline passed with no end on record. A live harness would have ended it."
+        return replace(row, status="overdue", known_by=known_by, place=settled)
+
+    def _ask(self, session: str | None) -> RunRow | None:
+        if session is None:
+            return None
+        row = self._heard[session] = self._witness(session)
+        return row

@@ -1,0 +1,32 @@
+"""What assignments, batches and direct tasks have in common once they are read."""
+
+from msgspec import Struct
+
+from routedeck.bridges.harness.journal.routes import Claim
+from routedeck.core.model.verdicts import Verdict
+from routedeck.core.views.rows import RunRow
+
+ENDED = "The record holds its end."
+UNFINISHED = "No end is on record and the deadline has not passed. The plugin has no heartbeat."
+
+
+class Step(Struct, frozen=True, gc=False):
+    """An assignment that is about another one."""
+
+    subject: str | None
+    in_loop: bool
+    """False when the record shows that a caller, not a loop, chose the id."""
+    independent: bool
+    verdict: Verdict | None
+    objective: str | None
+
+
+class Work(Struct, frozen=True, gc=False):
+    row: RunRow
+    """As far as the record alone tells."""
+    deadline: int | None = None
+    claim: Claim | None = None
+    child: str | None = None
+    """The session that works on it now."""
+    step: Step | None = None
+    items: tuple[RunRow, ...] = ()

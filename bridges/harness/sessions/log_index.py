@@ -1,0 +1,89 @@
+"""Every session log of every home, read a bounded amount at a time."""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Sequence
+
+from routedeck.bridges.harness.io.files import names_in
+from routedeck.bridges.harness.sessions.liveness import Writers
+from routedeck.bridges.harness.sessions.log import SessionLog
+from routedeck.bridges.harness.sessions.log_reader import PIECE
+
+BYTES_PER_REFRESH = 4 * 2**20
+_COST_OF_OPENING = PIECE // 16
+
+
+class Logs:
+    def __init__(self) -> None:
+        self.by_folder: dict[str, SessionLog] = {}
+        self.live = False
+        self._behind: OrderedDict[str, SessionLog] = OrderedDict()
+        self._changed: set[str] = set()
+        self._writers = Writers()
+
+    @property
+    def pending(self) -> bool:
+        return bool(self._behind)
+
+    def touch(self, home: str, parts: Sequence[str]) -> None:
+        """`parts` lead from the home's `sessions` to what changed. None at all means all of it."""
+        top = "/".join([home, "sessions", *parts[:2]])
+        folders = {top}
+        if len(parts) < 2:
+            for _ in range(2 - len(parts)):
+                folders = {f"{folder}/{name}" for folder in folders for name in names_in(folder)}
+            folders.update(folder for folder in self.by_folder if folder.startswith(f"{top}/"))
+        logs = [self.by_folder.get(folder) or SessionLog(home, folder) for folder in folders]
+        self._queue([log for log in logs if log.look()])
+
+    def leave(self, home: str) -> None:
+        logs = [log for log in self.by_folder.values() if log.home == home]
+        for log in logs:
+            log.stamp = None
+        self._queue(logs)
+
+    def advance(self, *, ask_again: bool) -> set[str]:
+        """Reads on, and gives the folders of the logs that have changed.
+
+        Reading the lock table takes milliseconds, so a lock that was held is taken to be held
+        still unless `ask_again` is set.
+        """
+        self.read(BYTES_PER_REFRESH)
+        self._judge(ask_again)
+        changed, self._changed = self._changed, set()
+        return changed
+
+    def read(self, budget: float) -> None:
+        while self._behind and budget > 0:
+            folder, log = self._behind.popitem(last=False)
+            budget -= log.read() + _COST_OF_OPENING
+            self._changed.add(folder)
+            if log.stamp is None:
+                del self.by_folder[folder]
+            elif log.behind:
+                # One piece each in turn, so that a huge log keeps no other waiting.
+                self._behind[folder] = log
+
+    def _queue(self, logs: Iterable[SessionLog]) -> None:
+        for log in sorted(logs, key=lambda log: log.stamp[2] if log.stamp else 0):
+            if log.stamp is not None:
+                self.by_folder[log.folder] = self._behind[log.folder] = log
+                self._behind.move_to_end(log.folder, last=False)
+            elif self.by_folder.pop(log.folder, None):
+                self._behind.pop(log.folder, None)
+                self._changed.add(log.folder)
+
+    def _judge(self, ask_again: bool) -> None:
+        self._writers.forget()
+        logs = list(self.by_folder.values())
+        alive = False
+        for log in logs:
+            if not log.open:
+                continue
+            due = log.writer is None or (ask_again and log.writer.is_ != "gone")
+            if due and log.judge(self._writers):
+                self._changed.add(log.folder)
+            if log.behind:
+                self._queue([log])
+            alive |= log.writer is not None and log.writer.is_ == "alive"
+        if alive or ask_again:
+            self.live = alive or any(log.lock and self._writers.holds(log.lock) for log in logs)

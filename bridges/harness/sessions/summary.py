@@ -1,0 +1,236 @@
+"""What a session has done, summed up from its log one piece at a time."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from msgspec import Struct
+
+from routedeck.bridges.harness.io.tokens import Tokens
+from routedeck.bridges.harness.sessions.events import (
+    FROM_A_CHILD,
+    FROM_ABOVE,
+    Call,
+    Ending,
+    Event,
+    EventPicker,
+    Header,
+    Message,
+    Reply,
+    TurnEnd,
+    last_time,
+    read_header,
+)
+
+_STARTED = re.compile(r"started subagent (\S{1,80}) \(backend \S{1,80}, role ([^\s,)]{1,80})")
+_CLOSED = re.compile(r'workflow "([^"]{1,80})" completed')
+_REMOTE_SESSION = re.compile(r"\nPRODUCT_SESSION:\S*\s*\Z")
+_SUBMITS = ("subagent_submit", "product_submit")
+_MOST_OPEN_CALLS = 1000
+
+
+class Descriptor(Struct, rename="camel"):
+    provider: str
+    mode: str | None = None
+    label: str | None = None
+    agent_provider: str | None = None
+    agent_model: str | None = None
+    agent_reasoning_effort: str | None = None
+
+
+class Todo(Struct):
+    content: str
+    status: str
+
+
+class _Todos(Struct):
+    todos: list[Todo]
+
+
+class _Settings(Struct):
+    """The small events, each of which sets one or two of these."""
+
+    title: str | None = None
+    provider: str | None = None
+    model: str | None = None
+    mode: str | None = None
+    cwd: str | None = None
+    id: str = ""
+    inherited: bool = False
+
+
+@dataclass
+class Tally:
+    """A session's own events only: what a fork copied from its parent is counted there."""
+
+    descriptor: Descriptor | None = None
+    title: str | None = None
+    provider: str | None = None
+    model: str | None = None
+    sandbox: str | None = None
+    cwd: str | None = None
+    prompt: str | None = None
+    answer: str = ""
+    turns: int = 0
+    ending: Ending | None = None
+    """Of the last turn; None while it is open."""
+    began_at: int | None = None
+    ended_at: int | None = None
+    interrupted_turns: int = 0
+    tool_calls: int = 0
+    open_calls: dict[str, Call] = field(default_factory=dict)
+    approvals: set[str] = field(default_factory=set)
+    retrying: bool = False
+    todos: list[Todo] | None = None
+    tokens: Tokens = field(default_factory=Tokens)
+    unmetered: int = 0
+    bad_lines: int = 0
+    submits: int = 0
+    failed_submits: int = 0
+    submit_result: str = ""
+    forwarded: bool | None = None
+    """Whether the CLI answered this turn's last submit; None before one."""
+    told_by_child: bool | None = None
+    """Whether only a child's notice woke this turn, which a relay need not forward."""
+    unforwarded_turns: int = 0
+    roles: dict[str, str] = field(default_factory=dict)
+    """Of its children, by id."""
+    roles_by_label: dict[str, str] = field(default_factory=dict)
+    """The result of a foreground call does not name the child."""
+    workflows_closed: dict[str, int | None] = field(default_factory=dict)
+
+    @property
+    def open(self) -> bool:
+        return self.turns > 0 and self.ending is None
+
+    @property
+    def never_forwarded(self) -> bool:
+        completed = self.ending is not None and self.ending.kind == "completed"
+        return completed and self.forwarded is None and not self.told_by_child
+
+    def on_turn_start(self, event: Event, data: _Settings) -> None:
+        self.unforwarded_turns += self.never_forwarded
+        self.turns, self.began_at = self.turns + 1, event.time
+        self.ending = self.ended_at = self.forwarded = self.told_by_child = None
+        self._settle()
+
+    def on_turn_end(self, event: Event, data: TurnEnd) -> None:
+        self.ending, self.ended_at = data.reason, event.time
+        self.interrupted_turns += data.reason.kind == "interrupted"
+        self._settle()
+
+    def on_user_message(self, event: Event, message: Message) -> None:
+        if message.kind in FROM_ABOVE:
+            self.told_by_child = False
+            if self.prompt is None:
+                self.prompt = message.text()
+        elif message.kind in FROM_A_CHILD and self.told_by_child is None:
+            self.told_by_child = True
+
+    def on_reply(self, event: Event, reply: Reply) -> None:
+        self.retrying = False
+        self.answer = reply.message.text() or self.answer
+        if reply.usage:
+            self.tokens.add(reply.usage)
+        else:
+            self.unmetered += 1
+
+    def on_call(self, event: Event, call: Call) -> None:
+        self.tool_calls += 1
+        self.submits += call.name in _SUBMITS
+        if len(self.open_calls) < _MOST_OPEN_CALLS:
+            self.open_calls[call.call_id] = call
+        if call.name == "subagent" and (role := call.argument("role")):
+            self.roles_by_label[call.argument("description") or ""] = role
+
+    def on_result(self, event: Event, result: Reply) -> None:
+        message = result.message
+        call = self.open_calls.pop(message.call_id, None)
+        name = call.name if call else ""
+        if name in _SUBMITS:
+            self.forwarded = not message.failed
+            self.failed_submits += message.failed
+            self.submit_result = _REMOTE_SESSION.sub("", message.text())
+        elif name == "subagent" and (started := _STARTED.match(message.text())):
+            self.roles[started[1]] = started[2]
+        elif name == "complete_workflow" and (closed := _CLOSED.match(message.text())):
+            self.workflows_closed[closed[1]] = event.time
+
+    def on_descriptor(self, event: Event, descriptor: Descriptor) -> None:
+        self.descriptor = descriptor
+
+    def on_todos(self, event: Event, data: _Todos) -> None:
+        self.todos = data.todos
+
+    def on_setting(self, event: Event, data: _Settings) -> None:
+        match event.type:
+            case "session/title":
+                self.title = data.title
+            case "request/context":
+                self.provider, self.model = data.provider, data.model
+            case "sandbox/mode":
+                self.sandbox = data.mode
+            case "working-directory/change":
+                self.cwd = data.cwd
+            case "approval/asked":
+                self.approvals.add(data.id)
+            case "approval/decided":
+                self.approvals.discard(data.id)
+            case "llm/retry":
+                self.retrying = True
+
+    def _settle(self) -> None:
+        self.open_calls, self.approvals, self.retrying = {}, set(), False
+
+
+_SETTINGS = (
+    "session/title request/context sandbox/mode working-directory/change approval/asked "
+    "approval/decided llm/retry session/end-seed"
+)
+_HANDLERS: dict[str, tuple[type, Callable[[Tally, Event, Any], None]]] = {
+    "turn/start": (_Settings, Tally.on_turn_start),
+    "turn/end": (TurnEnd, Tally.on_turn_end),
+    "user/message": (Message, Tally.on_user_message),
+    "assistant/message": (Reply, Tally.on_reply),
+    "tool/call": (Call, Tally.on_call),
+    "tool/result": (Reply, Tally.on_result),
+    "subagent/descriptor": (Descriptor, Tally.on_descriptor),
+    "todo/write": (_Todos, Tally.on_todos),
+    **dict.fromkeys(_SETTINGS.split(), (_Settings, Tally.on_setting)),
+}
+
+
+@cache
+def _picker() -> EventPicker:
+    return EventPicker({name: shape for name, (shape, _) in _HANDLERS.items()})
+
+
+@dataclass
+class Digest:
+    header: Header | None = None
+    own_from: int | None = None
+    """The number of the session's first own event; None while inherited ones are being read."""
+    heard_at: int | None = None
+    tally: Tally = field(default_factory=Tally)
+    abridged: bool = False
+    """It comes from a bookmark, and lacks the text that only a detail shows."""
+
+    def feed(self, lines: bytes) -> None:
+        """Takes whole lines. Raises Unreadable if the first is not a header."""
+        if self.header is None and lines:
+            first, _, lines = lines.partition(b"\n")
+            self.header = header = read_header(first)
+            self.own_from = None if header.is_seeded else header.seed_length
+        self.heard_at = last_time(lines) or self.heard_at
+        for picked in _picker().pick(lines):
+            if picked is None:
+                self.tally.bad_lines += 1
+                continue
+            event, data = picked
+            if event.type == "session/end-seed" and data.inherited:
+                # A fork of a fork holds several such marks, and the last one counts.
+                self.own_from, self.tally = event.number + 1, Tally()
+            elif self.own_from is not None and event.number >= self.own_from:
+                _HANDLERS[event.type][1](self.tally, event, data)

@@ -1,0 +1,97 @@
+"""How far each long log was read, and its totals up to there. A cache, which may go at any time."""
+
+import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+from msgspec.json import Decoder
+
+from routedeck.bridges.harness.io.errors import Unreadable
+from routedeck.bridges.harness.io.files import read_whole
+from routedeck.bridges.harness.io.js_json import decode
+from routedeck.bridges.harness.io.redactor import Redactor
+from routedeck.bridges.harness.sessions.log import SessionLog
+from routedeck.bridges.harness.sessions.log_reader import Position
+from routedeck.bridges.harness.sessions.summary import Digest, Todo
+from routedeck.core import VERSION
+
+SHORTEST_LOG = 32 * 1024
+_LARGEST = 64 * 2**20
+
+
+class _Bookmark(msgspec.Struct):
+    position: Position
+    digest: Digest
+
+
+class _Stored(msgspec.Struct):
+    version: str
+    bookmarks: dict[str, _Bookmark]
+
+
+class Bookmarks:
+    def __init__(self, folder: Path, redactor: Redactor) -> None:
+        self._file, self._redactor = folder / "session-logs.json", redactor
+        self._raw = b""
+        self._known: dict[str, _Bookmark] = {}
+
+    def resume(self, logs: Iterable[SessionLog]) -> None:
+        """A log that has been replaced or cut since will start over by itself."""
+        with suppress(FileNotFoundError, Unreadable):
+            self._raw, _ = read_whole(str(self._file), _LARGEST)
+            # Twice, since reading on changes a digest in place.
+            kept, lent = (decode(Decoder(_Stored), self._raw) for _ in range(2))
+            if kept.version == VERSION:
+                self._known = kept.bookmarks
+                for log in logs:
+                    if found := lent.bookmarks.get(log.path):
+                        log.resume(found.position, found.digest)
+
+    def save(self, logs: Iterable[SessionLog]) -> None:
+        """Those of logs that are gone are dropped."""
+        found = {log.path: one for log in logs if (one := self._bookmark(log))}
+        if found == self._known and (found or not self._raw):
+            return
+        with suppress(OSError):
+            self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self._file.parent) as private:
+                draft = Path(private, "draft")
+                draft.touch(mode=0o600)
+                draft.write_bytes(msgspec.json.encode(_Stored(VERSION, found)))
+                draft.replace(self._file)
+
+    def _bookmark(self, log: SessionLog) -> _Bookmark | None:
+        position, known = log.lines.position, self._known.get(log.path)
+        if log.fault or log.lines.offset < SHORTEST_LOG or not log.path.isprintable():
+            return None
+        # A row shows the arguments of an open call, and they are not to be stored.
+        if (
+            position is None
+            or log.digest.tally.open_calls
+            or (known and known.position == position)
+        ):
+            return known if log.digest.abridged else None
+        digest = self._abridged(log.digest)
+        plain = msgspec.to_builtins(digest)
+        holds_no_secret = self._redactor.json(plain, rename=False) == plain
+        return _Bookmark(position, digest) if holds_no_secret else None
+
+    def _abridged(self, digest: Digest) -> Digest:
+        """With no more text than its row shows."""
+        tally = digest.tally
+        ending = tally.ending
+        if ending and ending.error:
+            error = msgspec.structs.replace(ending.error, message="")
+            ending = msgspec.structs.replace(ending, error=error)
+        tally = replace(
+            tally,
+            prompt=tally.prompt and self._redactor.start(tally.prompt),
+            answer="",
+            submit_result="",
+            ending=ending,
+            todos=tally.todos and [Todo("", todo.status) for todo in tally.todos],
+        )
+        return replace(digest, tally=tally, abridged=True)

@@ -1,0 +1,104 @@
+"""The tools that start a child with tools, and read its answer."""
+
+from routedeck.bridges.mcp import results, review
+from routedeck.bridges.mcp.call import Call
+from routedeck.bridges.mcp.connection import Json
+from routedeck.bridges.mcp.plugin_arguments import (
+    Count,
+    Objective,
+    Offset,
+    PluginTask,
+    aims,
+    scope_for,
+)
+from routedeck.bridges.mcp.tool import Arguments, Tools, unsupported
+from routedeck.core.model.permissions import READING_TOOLS
+from routedeck.core.model.requests import Delegate, StartReview
+from routedeck.core.model.tasks import ROLE_ALIASES
+from routedeck.core.rules.prompts import with_verdict
+from routedeck.core.views.rows import ReviewRow, RunRow
+
+tools = Tools()
+
+
+class DelegateArguments(Arguments, frozen=True, kw_only=True):
+    run_id: str
+    prompt: str
+    task: PluginTask | None = None
+    allowed_tools: tuple[str, ...] | None = None
+    max_rounds: int | None = None
+    max_tokens: Count | None = None
+    reviews: str | None = None
+    objective: str | Objective | None = None
+    expect_verdict: bool | None = None
+    spread: bool = False
+    failover: bool = False
+    avoid_provider: str | None = None
+
+
+class ReadArguments(Arguments, frozen=True, kw_only=True):
+    run_id: str
+    offset: Offset = 0
+
+
+@tools.add()
+def orchestrator_delegate(call: Call, given: DelegateArguments) -> Json:
+    """Run a child agent on the route that suits `task`, and return its answer. It may read, glob
+    and grep; `allowed_tools` can add write, edit and shell. With `reviews`, it judges that run."""
+    if given.reviews is not None:
+        return {"delegation": _review_once(call, given, given.reviews)}
+    wants_verdict = given.expect_verdict and given.prompt.strip()
+    request = Delegate(
+        id=given.run_id,
+        prompt=with_verdict(given.prompt) if wants_verdict else given.prompt,
+        scope=scope_for(call, given.allowed_tools, given.max_tokens),
+        max_rounds=3 if given.max_rounds is None else given.max_rounds,
+        spread=given.spread,
+        failover=given.failover,
+        avoid_provider=given.avoid_provider,
+        **(given.task or PluginTask()).fields(),
+        **aims(given.objective),
+    )
+    if not call.start(given.run_id, request):
+        return {"delegation": results.starting(given.run_id)}
+    run, row = call.answered(call.find(given.run_id, RunRow))
+    return {"selection": results.selection(run), "delegation": results.delegation(run, row)}
+
+
+@tools.add(reads_only=True)
+def orchestrator_delegate_read(call: Call, given: ReadArguments) -> Json:
+    """Wait for a run or a review, and read its result."""
+    if not call.accepted(given.run_id):
+        return results.starting(given.run_id)
+    row = call.find(given.run_id, RunRow | ReviewRow)
+    if isinstance(row, RunRow):
+        return results.delegation(*call.answered(row), given.offset)
+    if given.offset:
+        raise unsupported("offset", "a review has no pages; its steps are runs, which do")
+    return review.review(call, row)
+
+
+def _review_once(call: Call, given: DelegateArguments, subject: str) -> Json:
+    role = given.task and given.task.role
+    if role and ROLE_ALIASES.get(role, role) != "review":
+        raise unsupported("reviews", "it takes the role review; orchestrator_iterate also revises")
+    unusual = {
+        "allowed_tools": {*(given.allowed_tools or READING_TOOLS)} != {*READING_TOOLS},
+        "max_rounds": given.max_rounds not in (None, 1),
+        "expect_verdict": given.expect_verdict is False,
+        **{
+            name: getattr(given, name)
+            for name in ("max_tokens", "spread", "failover", "avoid_provider")
+        },
+    }
+    for name in filter(unusual.get, unusual):
+        raise unsupported(name, "a reviewer reads, gives one verdict, and is chosen by its subject")
+    review.subject_of(call, subject, given.task)
+    request = StartReview(
+        id=given.run_id,
+        subject=subject,
+        cycles=1,
+        to_reviewer=given.prompt,
+        **aims(given.objective),
+    )
+    return review.run_review(call, given.run_id, request)

@@ -1,0 +1,124 @@
+"""Reviews: the loop of `orchestrator_iterate`, and the single one of `orchestrator_delegate`."""
+
+from msgspec import to_builtins
+
+from routedeck.bridges.mcp.call import Call
+from routedeck.bridges.mcp.connection import Json
+from routedeck.bridges.mcp.plugin_arguments import Objective, PluginTask, aims
+from routedeck.bridges.mcp.results import page_of_items, read_on, starting, verdict_of
+from routedeck.bridges.mcp.tool import Arguments, Tools, unsupported
+from routedeck.core.model.permissions import tools_for
+from routedeck.core.model.records import Run
+from routedeck.core.model.requests import StartReview
+from routedeck.core.model.tasks import Task, choose_pool, strictest
+from routedeck.core.roles.library import Library
+from routedeck.core.roles.plugin_format import tool_named
+from routedeck.core.views.rows import ReviewRow, RunRow
+
+tools = Tools()
+
+
+class IterateArguments(Arguments, frozen=True, kw_only=True):
+    run_id: str
+    reviews: str
+    task: PluginTask | None = None
+    review_prompt: str | None = None
+    revise_prompt: str | None = None
+    objective: str | Objective | None = None
+    max_cycles: int = 3
+    compact: bool = False
+    allowed_tools: tuple[str, ...] | None = None
+
+
+@tools.add(refused={"max_tokens": "a revision keeps its author's limit, and a reviewer has none"})
+def orchestrator_iterate(call: Call, given: IterateArguments) -> Json:
+    """Have another provider review the finished run `reviews`, and its author revise it, until it
+    is verified or the cycles run out. `run_id` names the loop."""
+    subject = subject_of(call, given.reviews, given.task)
+    own = (
+        tools_for(subject.scope.permission) if subject.scope.tools is None else subject.scope.tools
+    )
+    if given.allowed_tools is not None and {*map(tool_named, given.allowed_tools)} != {*own}:
+        why = f"the author revises with the tools that it had ({', '.join(sorted(own)) or 'none'})"
+        raise unsupported("allowed_tools", why)
+    request = StartReview(
+        id=given.run_id,
+        subject=given.reviews,
+        cycles=given.max_cycles,
+        compact=given.compact,
+        to_reviewer=given.review_prompt,
+        to_reviser=given.revise_prompt,
+        **aims(given.objective),
+    )
+    return run_review(call, given.run_id, request)
+
+
+def subject_of(call: Call, name: str, task: PluginTask | None) -> Run:
+    """A review is routed by its subject, so a task may say only what will hold anyway."""
+    subject = call.readable(call.find(name, RunRow).id)
+    if task is None:
+        return subject
+    asked, had = task.fields()["task"], subject.task
+    role = Library(call.connection.home).get(task.role or "standard").role
+    merits = {name: getattr(asked, name) for name in ("risk", "complexity", "escalate", "pool")}
+    pool = choose_pool(Task(role=role, data_class=asked.data_class, **merits)).pool
+    if pool not in (choose_pool(had).pool, "advanced"):
+        why = f"the advanced pool reviews and the author revises, so nothing runs in {pool}"
+        raise unsupported("task", why)
+    if strictest(asked.data_class, had.data_class, "internal") != strictest(
+        had.data_class, "internal"
+    ):
+        raise unsupported("task", f"a review has its subject's data class, {had.data_class}")
+    if {*asked.capabilities} - {*had.capabilities} or role in {"vision", "domain"} - {had.role}:
+        raise unsupported("task", "a review needs no more of a route than its subject did")
+    return subject
+
+
+def run_review(call: Call, name: str, request: StartReview) -> Json:
+    if not call.start(name, request):
+        return starting(name)
+    return review(call, call.find(name, ReviewRow))
+
+
+def review(call: Call, row: ReviewRow) -> Json:
+    call.readable(row.final_subject or "")
+    row = call.awaited(row)
+    # The floor of its folder may have risen between two steps.
+    for step in row.steps:
+        call.readable(step)
+    cycles = [
+        {
+            "cycle": cycle.cycle,
+            "review": cycle.review,
+            "reviewedBy": cycle.reviewed_by,
+            "independent": cycle.independent,
+            "verdict": cycle.verdict and cycle.verdict.verdict,
+            "onObjective": cycle.verdict and cycle.verdict.on_objective,
+            "reviewState": cycle.review_state,
+            "decision": cycle.decision,
+            "revise": cycle.revise,
+            "revisedBy": cycle.revised_by,
+            "revisionState": cycle.revision_state,
+            "compaction": cycle.compaction,
+        }
+        for cycle in row.cycles
+    ]
+    return {
+        "run_id": row.id,
+        "state": "ENDED" if row.stop else "RUNNING",
+        "stopped": row.stop,
+        "reason": row.reason,
+        "message": row.message,
+        "independent": row.independent,
+        "stale": row.stale or None,
+        "verdict": verdict_of(row.cycles[-1].verdict) if row.stop and row.cycles else None,
+        "otherFindings": (row.cycles and row.cycles[-1].other_findings) or None,
+        "commits": row.commits,
+        "changedFiles": row.changed_files,
+        "leftOut": page_of_items(map(to_builtins, row.left_out)) or None,
+        "leftOutCount": len(row.left_out) or None,
+        "cycles": cycles,
+        "maxCycles": row.max_cycles,
+        "finalSubject": row.final_subject,
+        "next": None if row.stop else read_on(row.id),
+    }

@@ -1,0 +1,1 @@
+"""The file, search and shell tools that routedeck gives a model."""

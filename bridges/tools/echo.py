@@ -1,0 +1,15 @@
+"""The probe's tool."""
+
+from routedeck.bridges.tools.folder_access import Workspace
+from routedeck.bridges.tools.tool import Result, Tool
+from routedeck.core.model import echo_tool
+
+
+class Echo(Tool, frozen=True):
+    __doc__ = echo_tool.TOOL_DESCRIPTION
+
+    token: str
+
+    async def run(self, workspace: Workspace) -> Result:
+        assert workspace.spec.echo
+        return Result(workspace.spec.echo.call(self.token))

@@ -1,0 +1,60 @@
+"""Answers a repeated `read` with only what differs from the text that the model already has."""
+
+from collections.abc import Iterator
+
+from routedeck.bridges.common.unified_diff import Matcher
+from routedeck.bridges.tools.files import Read
+
+_CONTEXT = 3
+_HOW_TO_GET_ALL = "Repeat the call to get all of it."
+
+
+class Readings:
+    """For one conversation, in which every result stays. An agent may summarise its own away."""
+
+    def __init__(self) -> None:
+        self._whole: dict[Read, str] = {}
+        self._abridged: dict[Read, str] = {}
+
+    def begin_turn(self) -> None:
+        self._abridged.clear()
+
+    def answer(self, call: Read, text: str) -> str:
+        # A model that asks again at once may have lost the text: some servers drop old messages.
+        insists = self._abridged.pop(call, None) == text
+        if call in self._whole and not insists:
+            short = _abridged(self._whole[call], text, call.offset)
+            if len(short) < len(text) / 2:
+                self._abridged[call] = text
+                return short
+        self._whole[call] = text
+        return text
+
+
+def _abridged(before: str, after: str, first: int) -> str:
+    if before == after:
+        return f"[Unchanged since this call last gave the whole text. {_HOW_TO_GET_ALL}]"
+    heading = f"[Changed since this call last gave the whole text. {_HOW_TO_GET_ALL}]"
+    return "\n".join([heading, *_news(before.split("\n"), after.split("\n"), first)])
+
+
+def _news(old: list[str], new: list[str], first: int) -> Iterator[str]:
+    """Every line of `new`, either as it is or by its number in `old`."""
+    shown_to = 0
+    for was, at, size in Matcher(_texts(old), _texts(new)).get_matching_blocks():
+        start = at + (_CONTEXT if was or at else 0)
+        is_last = (was + size, at + size) == (len(old), len(new))
+        end = at + size - (0 if is_last else _CONTEXT)
+        # Where the next page begins is always told.
+        end = min(end, len(new) - new[-1].startswith("["))
+        if end - start > _CONTEXT:
+            yield from new[shown_to:start]
+            now, then = (f"{first + start + by}-{first + end - 1 + by}" for by in (0, was - at))
+            yield f"[Lines {now} are {'the same' if now == then else f'its lines {then}'}.]"
+            shown_to = end
+    yield from new[shown_to:]
+
+
+def _texts(lines: list[str]) -> list[str]:
+    """Less their numbers. The tab stays, so that no line can pass for a note."""
+    return [line.lstrip("0123456789") for line in lines]

@@ -1,0 +1,1 @@
+"""Small helpers that know nothing of runs: errors, the clock, files and processes."""

@@ -1,0 +1,235 @@
+"""Starts, tracks and ends child processes with all their descendants.
+
+Agent programs run their commands in other process groups, so signalling a group misses them. A
+descendant is found by walking down from processes already known instead, and, once its parent has
+gone, by the session that it is in or by a mark in its environment.
+"""
+
+import asyncio
+import contextlib
+import os
+import re
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from routedeck.core.base.errors import Problem
+from routedeck.core.base.umask import umask_in
+
+MARK_VARIABLE = "ROUTEDECK_TREE"
+LINE_LIMIT = 32 * 1024 * 1024
+_GRACE_SECONDS = 1.0
+_STDERR_KEPT = 4096
+
+
+class ProcessId(NamedTuple):
+    """A pid with its start time, so that a reused pid is never taken for the old process."""
+
+    pid: int
+    born: int
+
+    @classmethod
+    def of(cls, process: psutil.Process) -> "ProcessId":
+        # Linux derives the start from the boot time, which moves when the clock is set.
+        boot = psutil.boot_time() if sys.platform == "linux" else 0
+        return cls(process.pid, round((process.create_time() - boot) * 100))
+
+    def find(self) -> psutil.Process | None:
+        with contextlib.suppress(psutil.Error):
+            process = psutil.Process(self.pid)
+            if ProcessId.of(process) == self and process.status() != psutil.STATUS_ZOMBIE:
+                return process
+        return None
+
+
+def _by_session() -> dict[int, list[int]]:
+    sessions: dict[int, list[int]] = {}
+    for pid in psutil.pids():
+        with contextlib.suppress(OSError):
+            sessions.setdefault(os.getsid(pid), []).append(pid)
+    return sessions
+
+
+def _living(pids: Iterable[int]) -> set[ProcessId]:
+    found = set()
+    for pid in pids:
+        with contextlib.suppress(psutil.Error):
+            if (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
+                found.add(ProcessId.of(process))
+    return found
+
+
+def with_descendants(trees: Iterable[Iterable[ProcessId]]) -> list[set[ProcessId]]:
+    """The living members of each tree and everything below them, from one pass over the system."""
+    # A session's id is its leader's pid, and only the leader's descendants can be in it.
+    below = _by_session()
+    for pid in psutil.pids():
+        with contextlib.suppress(psutil.Error):
+            below.setdefault(psutil.Process(pid).ppid(), []).append(pid)
+
+    def grow(tree: Iterable[ProcessId]) -> set[ProcessId]:
+        pending = [member.pid for member in tree if member.find()]
+        found: set[int] = set()
+        while pending:
+            if (pid := pending.pop()) not in found:
+                found.add(pid)
+                pending += below.get(pid, ())
+        return _living(found)
+
+    return [grow(tree) for tree in trees]
+
+
+def _marked(matches: Callable[[str], bool]) -> set[ProcessId]:
+    found = set()
+    # An engine that was started from inside a run carries that run's mark itself.
+    for pid in set(psutil.pids()) - {os.getpid()}:
+        with contextlib.suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if (mark := process.environ().get(MARK_VARIABLE)) and matches(mark):
+                found.add(ProcessId.of(process))
+    return found
+
+
+def end_tree(mark: str, known: Iterable[ProcessId]) -> None:
+    """End the known processes, those whose mark starts with `mark`, and all their descendants."""
+    if not mark:
+        raise ValueError("an empty mark would match every run on this machine")
+    _end(lambda found: found.startswith(mark), known)
+
+
+def _end(matches: Callable[[str], bool], known: Iterable[ProcessId]) -> None:
+    members = set(known)
+    polite = True
+    # Looking again after each round catches what was forked while the signals went out.
+    for _ in range(5):
+        (members,) = with_descendants([members | _marked(matches)])
+        if not members:
+            return
+        for process in filter(None, map(ProcessId.find, members)):
+            with contextlib.suppress(psutil.Error):
+                process.terminate() if polite else process.kill()
+        polite = False
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while any(map(ProcessId.find, members)) and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+
+class _Pipes(asyncio.subprocess.SubprocessStreamProtocol):
+    """Tells of the exit itself. `Process.wait` would also wait for heirs of the pipes."""
+
+    def __init__(self) -> None:
+        super().__init__(LINE_LIMIT, asyncio.get_running_loop())
+        self.exited = asyncio.Event()
+
+    def process_exited(self) -> None:
+        super().process_exited()
+        self.exited.set()
+
+
+class Child:
+    """A process with pipes, and no access to the operator's terminal."""
+
+    def __init__(self, process: asyncio.SubprocessTransport, pipes: _Pipes, mark: str) -> None:
+        assert pipes.stdin and pipes.stdout and pipes.stderr
+        self.stdin = pipes.stdin
+        self.stdout = pipes.stdout
+        self.members = _living([process.get_pid()])
+        self.ended = False
+        self._orphans: set[ProcessId] = set()
+        self._process = process
+        self._mark = mark
+        self._stderr = b""
+        self._draining = asyncio.create_task(self._drain(pipes.stderr))
+        self._exit = asyncio.create_task(self._adopt_orphans(pipes.exited))
+        self._ending: asyncio.Task[None] | None = None
+
+    @classmethod
+    async def start(
+        cls, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], mark: str
+    ) -> "Child":
+        # Cancelled while it connects the pipes, asyncio kills the process but not its descendants,
+        # and then waits for ever.
+        starting = asyncio.create_task(cls._start(argv, cwd, env, mark))
+        try:
+            return await asyncio.shield(starting)
+        except asyncio.CancelledError:
+            with contextlib.suppress(Problem):
+                await (await asyncio.shield(starting)).end()
+            raise
+
+    @classmethod
+    async def _start(
+        cls, argv: Sequence[str], cwd: Path, env: Mapping[str, str], mark: str
+    ) -> "Child":
+        pipe = asyncio.subprocess.PIPE
+        try:
+            process, pipes = await asyncio.get_running_loop().subprocess_exec(
+                _Pipes,
+                *argv,
+                cwd=cwd,
+                env={**env, "PWD": str(cwd), MARK_VARIABLE: mark},
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                start_new_session=True,
+                umask=umask_in(env),
+            )
+        except (OSError, ValueError) as error:
+            raise Problem(
+                "PROGRAM_NOT_STARTED",
+                f"Cannot start {argv[0]} in {cwd}: {getattr(error, 'strerror', error)}.",
+                "Install it, or give its full path as `command` in config.toml.",
+            ) from error
+        return cls(process, pipes, mark)
+
+    @property
+    def returncode(self) -> int | None:
+        return self._process.get_returncode()
+
+    @property
+    def stderr(self) -> str:
+        """The end of what it wrote there, for error messages."""
+        text = self._stderr.decode(errors="replace")
+        # The first word may be the tail of a key, which masking would not recognise.
+        return (re.sub(r"^\S*", "", text) if len(self._stderr) == _STDERR_KEPT else text).strip()
+
+    def find_processes(self) -> set[ProcessId]:
+        """Return it and all its living descendants, also those whose parent has gone. Blocks."""
+        marked = _marked(lambda found: found == self._mark)
+        return with_descendants([self.members | self._orphans | marked])[0]
+
+    async def exited(self) -> int:
+        """Wait for the process itself, whatever its descendants do."""
+        await asyncio.shield(self._exit)
+        return self.returncode or 0
+
+    async def end(self) -> None:
+        """End it and every descendant: SIGTERM, then SIGKILL after a second."""
+        self._ending = self._ending or asyncio.create_task(self._end())
+        await asyncio.shield(self._ending)
+
+    async def _end(self) -> None:
+        if self.returncode is not None:
+            await self.exited()
+        await asyncio.to_thread(
+            _end, lambda found: found == self._mark, self.members | self._orphans
+        )
+        await asyncio.wait([self._draining, self._exit], timeout=_GRACE_SECONDS)
+        # A descendant that escaped may hold the pipes. Readers and writers must not wait for it.
+        if self.stdin.transport.get_write_buffer_size():
+            self.stdin.transport.abort()
+        self._process.close()
+        self.ended = True
+
+    async def _adopt_orphans(self, exited: asyncio.Event) -> None:
+        await exited.wait()
+        # Only now is this safe: later the pid may lead a stranger's session.
+        self._orphans = _living(_by_session().get(self._process.get_pid(), ()))
+
+    async def _drain(self, stream: asyncio.StreamReader) -> None:
+        while chunk := await stream.read(65536):
+            self._stderr = (self._stderr + chunk)[-_STDERR_KEPT:]

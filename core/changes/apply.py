@@ -1,0 +1,215 @@
+"""Moves a run's changes into the user's files and out again. Each step can be taken back."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from routedeck.core.base.errors import Refusal
+from routedeck.core.base.umask import umask_in
+from routedeck.core.changes import record_turn
+from routedeck.core.changes.copies import working_copy
+from routedeck.core.changes.files.caches import is_cache, is_cache_file
+from routedeck.core.changes.files.scan import Listing, scan, statuses
+from routedeck.core.changes.git.command import at
+from routedeck.core.changes.git.object_store import Entry
+from routedeck.core.changes.snapshots import edits
+from routedeck.core.changes.snapshots.edits import Edit, Steps, Turn
+from routedeck.core.changes.snapshots.file_applier import Writer, refusal, shelve
+from routedeck.core.changes.snapshots.file_digests import file_digest
+from routedeck.core.changes.snapshots.state import Store, Undone
+
+
+class Outcome(NamedTuple):
+    """What the user should know beside the change itself. Each is a list of paths."""
+
+    uncertain: list[str]
+    """Undone, though the user may have changed them."""
+    kept: list[str]
+    """Ignored files that were set aside, as they would have been lost."""
+
+
+def apply(store: Store) -> Outcome:
+    """Applies the worktree's change, or takes back the last `undo` or `discard`."""
+    state = store.state
+    if state.isolated and state.fate in (None, "discarded"):
+        _apply_worktree(store)
+        return Outcome([], _release(store))
+    if state.undone:
+        _take_back_undo(store)
+    elif state.fate == "undone":  # By 0.3.0, which kept no note of what an undo did.
+        state.landed = [_write(store, edits.total(state.standing, store.objects))]
+        state.fate = "applied"
+        store.save()
+    else:
+        message = "Its changes are in your files already."
+        raise Refusal("ALREADY_SETTLED" if state.isolated else "NO_WORKTREE", message)
+    return Outcome([], [])
+
+
+def undo(store: Store) -> Outcome:
+    state = store.state
+    landed = edits.total(state.landed, store.objects)
+    back = {name: [edit.reverse() for edit in made[::-1]] for name, made in landed.items()}
+    replaced = {} if state.isolated else _replaced_ignored(store)
+    deleted = {name for name in replaced if not os.path.lexists(at(state.home, name))}
+    back |= {name: [Edit(None, replaced.pop(name).after)] for name in deleted}
+    if not (back or replaced) or state.fate == "undone":
+        hint = "Discard the worktree instead." if state.in_worktree else None
+        raise Refusal("NOTHING_TO_UNDO", "None of this work is in your files.", hint)
+    # Such a file may be a log or a database in use, so its old version goes beside it.
+    old = [(name, edit.after) for name, edit in replaced.items() if edit.after]
+    kept = _keep_versions(store, [*old, *state.superseded])
+    state.superseded = []
+    plan = _write(store, back)
+    state.undone.append(Undone(plan, len(state.turns)))
+    state.landed, state.fate = [], "undone"
+    store.save()
+    return Outcome(_paths(state.home, state.uncertain & plan.keys()), kept)
+
+
+def discard(store: Store, *, force: bool) -> Outcome:
+    """Only `force` discards edits by hand that are in no diff yet. `apply` can bring them back."""
+    state = store.state
+    if not (state.isolated or store.worktree.exists()):
+        hint = "Its changes are in your files already."
+        raise Refusal("NO_WORKTREE", "This work has no worktree.", hint)
+    by_hand = record_turn.edits_by_hand(store)
+    if not force and (names := by_hand.keys() - store.snapshot.coverage.ignored):
+        raise refusal(
+            "UNRECORDED_WORK",
+            "The worktree holds edits that no turn made, in {}.",
+            "To discard them too, add --force.",
+            store.worktree,
+            names,
+        )
+    kept = []
+    if state.in_worktree:
+        record_turn.close_turn(store, by_hand)
+        state.fate = "discarded"
+    else:
+        kept = set_aside(store, {name for name in by_hand if not is_cache_file(name)})
+    store.save()
+    return Outcome([], kept + _release(store))
+
+
+def roll_back(store: Store) -> None:
+    """Reverts an apply or undo that was cut short."""
+    if store.state.writing:
+        _writer(store).roll_back(store.state.writing)
+        store.state.writing = {}
+        store.save()
+
+
+def set_aside(store: Store, names: set[bytes]) -> list[str]:
+    """Moves files from the worktree to `kept`. Returns their new paths."""
+    paths = []
+    for name, _ in list(statuses(store.worktree, sorted(names))):
+        target = at(_kept_folder(store, name), name)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        paths.append(str(at(store.worktree, name).rename(target)))
+    return paths
+
+
+def _keep_versions(store: Store, versions: Iterable[tuple[bytes, Entry]]) -> list[str]:
+    """Writes them to `kept`. Returns their paths."""
+    paths = []
+    for name, version in dict.fromkeys(versions):
+        (folder := _kept_folder(store, name)).mkdir(parents=True, exist_ok=True)
+        Writer(folder, store.objects, (), store.large).write({name: Edit(None, version)})
+        paths.append(str(at(folder, name)))
+    return paths
+
+
+def _kept_folder(store: Store, name: bytes) -> Path:
+    """`kept`, or a numbered folder in it if that name is taken."""
+    folder, number = store.kept, 1
+    while os.path.lexists(path := at(folder, name)) or any(map(Path.is_file, path.parents)):
+        folder, number = store.kept / f"~{number}", number + 1
+    return folder
+
+
+def _apply_worktree(store: Store) -> None:
+    state = store.state
+    record_turn.record_edits_by_hand(store)
+    steps = edits.total(state.turns, store.objects)
+    whole = edits.ends(steps)
+    # The checks ran with the ignored files that its commands made, so those come too.
+    writer = _writer(store)
+    made = {
+        name: edit
+        for name, edit in state.ignored.items()
+        if not edit.before and writer.is_free(name) and writer.can_write(name, edit.after)
+    }
+    state.landed = [_write(store, steps | {name: [edit] for name, edit in made.items()})]
+    state.merged |= {
+        name: (file_digest(at(store.worktree, name)), file_digest(at(state.home, name)))
+        for name in whole
+    }
+    state.fate = "applied"
+    store.save()
+
+
+def _take_back_undo(store: Store) -> None:
+    state = store.state
+    undone = state.undone[-1]
+    plan = _write(store, {name: [edit.reverse()] for name, edit in undone.edits.items()})
+    state.undone.pop()
+    # After an undo, a new turn starts the diff afresh. What comes back then joins that diff.
+    if undone.turns <= state.first:
+        state.turns.append(plan)
+        store.snapshotter(state.home).restart_from_disk(store.snapshot, state.touched)
+    state.landed.append(plan)
+    state.fate = "applied"
+    store.save()
+
+
+def _replaced_ignored(store: Store) -> Turn:
+    """Edits that give the old version of each ignored file that commands changed or deleted."""
+    earlier = {name: edit.before for name, edit in store.state.ignored.items()}
+    return {name: Edit(None, entry) for name, entry in earlier.items() if entry and entry.oid}
+
+
+def _release(store: Store) -> list[str]:
+    """Removes the worktree, and first sets aside whatever exists only there."""
+    state, kept = store.state, []
+    if store.worktree.exists():
+        applied = {name for turn in state.landed for name in turn}
+        last = {name: edit.after for turn in state.turns for name, edit in turn.items()}
+        shelve(store.worktree, {n: e for n, e in last.items() if n not in applied}, store.large)
+        kept = set_aside(store, (state.ignored.keys() | _uncovered_work(store)) - applied)
+        last_seen = {(name, edit.after) for name, edit in state.ignored.items()}
+        kept += _keep_versions(store, (row for row in state.superseded if row not in last_seen))
+        state.superseded = []
+        store.save()
+    working_copy.release(store)
+    return kept
+
+
+def _uncovered_work(store: Store) -> set[bytes]:
+    """New and changed files in the ignored folders that were too large to cover, caches aside."""
+    coverage = store.snapshot.coverage
+    files: Listing = {}
+    for folder in coverage.skipped:
+        files |= scan(store.worktree, lambda name, names: not is_cache(name, names), folder).files
+    changed = working_copy.not_as_copied(store, files) - coverage.counted
+    return {name for name in changed if not is_cache_file(name)}
+
+
+def _writer(store: Store) -> Writer:
+    state, sources = store.state, (store.worktree, store.kept)
+    umask = umask_in(store.given_env)
+    return Writer(state.home, store.objects, state.folders, store.large, sources, umask)
+
+
+def _write(store: Store, steps: Steps) -> Turn:
+    writer = _writer(store)
+    plan = store.state.writing = writer.plan(steps)
+    store.save()
+    writer.write(plan)
+    store.state.writing = {}
+    return plan
+
+
+def _paths(root: Path, names: Iterable[bytes]) -> list[str]:
+    return [str(at(root, name)) for name in sorted(names)]

@@ -1,0 +1,1 @@
+"""Turns edits and commits into diffs for people and reviewers."""

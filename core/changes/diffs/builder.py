@@ -1,0 +1,269 @@
+"""A change as a person or a reviewer reads it, and as `git apply` takes it."""
+
+from collections.abc import Container, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from routedeck.core.base.digests import digest
+from routedeck.core.base.errors import Problem
+from routedeck.core.changes.diffs.comparison import PLAIN, AttributeSource, Comparison, Pair
+from routedeck.core.changes.diffs.omissions import Versions, is_named_as_key, new_hosts, omission
+from routedeck.core.changes.git.command import Git, at
+from routedeck.core.changes.git.object_store import Objects
+from routedeck.core.changes.snapshots.edits import Edit, Steps, Turn
+from routedeck.core.model.file_diffs import MAX_REVIEW_BYTES, FileDiff, LeftOut, Omission, by_folder
+
+DIFF_LIMIT = 512 * 2**10
+CUT_NOTICE = "[The diff is cut here"
+_SHOWN_TO_THE_USER = ("lock file", "generated", "submodule")
+_FILTERED = ("encrypted", "in Git LFS")
+_MAX_HOSTS = 10
+_MAX_IGNORED = 20
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    files: tuple[str, ...] = ()
+    diff: str = ""
+    """For the record and the screen."""
+    file_diffs: tuple[FileDiff, ...] = ()
+    """For a reviewer. Complete, unless `too_large` is set."""
+    left_out: tuple[LeftOut, ...] = ()
+    """What a reviewer gets only the name of. Ignored files are here, and not among `files`."""
+    added: int = 0
+    removed: int = 0
+    mark: str = ""
+    cut: bool = False
+    """`diff` stops early, and says so. The files and counts are complete."""
+    too_large: bool = False
+    """It holds more text than a review takes."""
+    commit: str | None = None
+    """The last commit of a range."""
+    commits: int | None = None
+    log: tuple[str, ...] = ()
+    """The subjects of its commits, oldest first."""
+    growing_range: str | None = None
+    """The range that will hold these commits and those that follow them."""
+    warning: str | None = None
+
+
+class Report:
+    """Gathers the parts of one change."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._names: set[bytes] = set()
+        self._files: list[FileDiff] = []
+        self._left_out: list[LeftOut] = []
+        self._remarks: dict[bytes, str] = {}
+        self._unsent_patches: dict[LeftOut, bytes] = {}
+        self._key_lines: set[bytes] = set()
+        self._room = MAX_REVIEW_BYTES
+        self._added = self._removed = 0
+
+    def compare(
+        self,
+        comparison: Comparison,
+        attributes: Sequence[AttributeSource],
+        unchanged: Container[bytes] = (),
+    ) -> None:
+        """A file is generated if all `attributes` say so, and encrypted if any does."""
+        pairs = [pair for pair in comparison.pairs() if pair.names[0] not in unchanged]
+        if not pairs:
+            return
+        prefix = comparison.prefix
+        self._names.update(prefix + name for pair in pairs for name in pair.names)
+        left_out = self._omissions(comparison, pairs, attributes)
+        sent = comparison.patches([pair for pair in pairs if pair not in left_out], self._room + 1)
+        self._room -= sum(map(len, sent.values()))
+        shown = [pair for pair, (why, _) in left_out.items() if why in _SHOWN_TO_THE_USER]
+        room = DIFF_LIMIT + 1 - sum(map(len, self._unsent_patches.values()))
+        unsent = comparison.patches(shown, room)
+        for pair in pairs:
+            name, patch = prefix + pair.names[-1], sent.get(pair, b"")
+            why, more = left_out.get(pair, (None, ""))
+            # Behind a filter, git compares the stored form with the content.
+            counts = None if why in _FILTERED else pair.counts
+            added, removed = counts or _counts(patch)
+            self._added += added
+            self._removed += removed
+            if why:
+                lines = f", +{added} -{removed} lines" if counts else ""
+                self._left_out.append(LeftOut(_text(name), why, _verb(pair, prefix) + lines + more))
+                if pair in unsent:
+                    self._unsent_patches[self._left_out[-1]] = unsent[pair]
+            elif patch or self._room < 0:
+                text = _note(name, self._remarks.pop(name, "")) + _text(patch)
+                self._files.append(FileDiff(_text(name), text))
+            else:
+                message = f"{at(self._root, name)} changed while it was read."
+                raise Problem("FILES_CHANGED", message, "Try again.")
+
+    def include(self, steps: Steps, scratch: Objects) -> None:
+        self._names.update(steps)
+        layers: list[Turn] = []
+        for name, edits in steps.items():
+            remarks = []
+            if len(edits) > 1:
+                remarks.append("shown in steps; someone else edited the same lines in between")
+            for depth, edit in enumerate(edits):
+                if depth == len(layers):
+                    layers.append({})
+                before, after = edit.before, edit.after
+                if not edit.kept:
+                    self._left_out.append(LeftOut(_text(name), "too large", _verb_of(edit)))
+                    continue
+                layers[depth][name] = edit
+                if (
+                    before
+                    and after
+                    and before.git_mode == after.git_mode
+                    and before.mode != after.mode
+                ):
+                    remarks.append(
+                        f"permissions {before.mode & 0o7777:o} became {after.mode & 0o7777:o}"
+                    )
+            if remarks:
+                self._remarks[name] = "; ".join(remarks)
+        for layer in filter(None, layers):
+            comparison = Comparison(scratch.git, "diff-tree", _trees(layer, scratch))
+            self.compare(comparison, self._attributes(steps, scratch))
+        for name in list(self._remarks):
+            self._files.append(FileDiff(_text(name), _note(name, self._remarks.pop(name))))
+
+    def name_ignored(self, edits: Turn) -> None:
+        """Names what commands did to ignored files. A long list is shortened to its folders."""
+        for verb in ("added", "changed", "deleted"):
+            names = {_text(name) for name, edit in edits.items() if _verb_of(edit) == verb}
+            for name, count in by_folder(names, _MAX_IGNORED).items():
+                files = "" if name in names else f"{count:,} file{'s' * (count > 1)} "
+                self._left_out.append(LeftOut(name, "ignored", f"{files}{verb} by a command"))
+
+    def change(self, mark: str | None = None) -> Change:
+        notes = (file.note for file in self._left_out if file not in self._unsent_patches)
+        # Lock files and the like come last, so that a cut takes them first.
+        text = "".join([*notes, *(file.text for file in self._files)]).encode()
+        text += b"".join(self._unsent_patches.values())
+        cut = len(text) > DIFF_LIMIT
+        diff = _text(text[: text.rfind(b"\n", 0, DIFF_LIMIT) + 1] if cut else text)
+        if cut:
+            diff += f"{CUT_NOTICE}, at {DIFF_LIMIT >> 10} KiB. "
+            diff += f"Files changed in all: {len(self._names)}.]\n"
+        return Change(
+            files=tuple(str(at(self._root, name)) for name in sorted(self._names)),
+            diff=diff,
+            file_diffs=tuple(self._files),
+            left_out=tuple(self._left_out),
+            added=self._added,
+            removed=self._removed,
+            mark=mark or digest(diff, self._added, self._removed)[:12],
+            cut=cut,
+            too_large=self._room < 0,
+        )
+
+    def _omissions(
+        self, comparison: Comparison, pairs: Sequence[Pair], attributes: Sequence[AttributeSource]
+    ) -> dict[Pair, tuple[Omission, str]]:
+        """Why each is left out, and what its summary adds."""
+        names = [name for pair in pairs for name in pair.names]
+        tables = [source.lookup(names, "linguist-generated", "filter") for source in attributes]
+        found: dict[Pair, tuple[Omission, str]] = {}
+        # Once the change has touched attributes, the working tree's alone prove nothing.
+        edited = any(map(_is_attributes, self._names))
+        trusted = any(source.cached or not edited for source in attributes)
+        # Key files first, so that their lines are known when they turn up under another name.
+        pairs = sorted(pairs, key=lambda pair: not is_named_as_key(pair.names))
+        for pair, (before, after) in zip(pairs, comparison.contents(pairs), strict=True):
+            if pair.is_submodule:
+                commit = pair.after.oid[:12].decode()
+                found[pair] = "submodule", f", now at commit {commit}" if commit.strip("0") else ""
+                continue
+            if before is None or after is None:
+                found[pair] = "too large", ""
+                continue
+            generated, filters = (
+                [table[name, attribute] for table in tables for name in pair.names]
+                for attribute in (b"linguist-generated", b"filter")
+            )
+            file = Versions(
+                pair.names,
+                before,
+                after,
+                declared_generated=trusted and set(generated) <= {b"set", b"true"},
+                filters=frozenset(filters),
+            )
+            why = "key file" if self._came_from_a_key_file(file) else omission(file)
+            if why in ("key file", "encrypted"):
+                self._key_lines |= _long_lines(before)
+            if why:
+                hosts = new_hosts(file) if why == "lock file" else []
+                more = f" and {len(hosts) - _MAX_HOSTS} more" if hosts[_MAX_HOSTS:] else ""
+                listed = f", new hosts: {' '.join(hosts[:_MAX_HOSTS])}{more}"
+                found[pair] = why, listed if hosts else ""
+        return found
+
+    def _came_from_a_key_file(self, file: Versions) -> bool:
+        """For a move that git does not see as one, such as to a name that it does not track yet."""
+        lines = _long_lines(file.after) if self._key_lines and not file.before else set()
+        return 2 * len(lines & self._key_lines) >= len(lines) > 0
+
+    def _attributes(self, steps: Steps, scratch: Objects) -> list[AttributeSource]:
+        """Those of the user's folder, and the old text of those that the steps changed."""
+        sources = []
+        if self._root.is_dir():
+            # Read with the store's git folder, since a child may have broken the user's.
+            git = Git(self._root, scratch.git.env).with_env(GIT_WORK_TREE=str(self._root))
+            private = {"core.attributesFile": str(self._root / ".git/info/attributes")}
+            sources.append(AttributeSource(git.with_settings(private)))
+        changed = {
+            name: edits[0].before if edits[0].kept else None
+            for name, edits in steps.items()
+            if _is_attributes(name)
+        }
+        if changed:
+            scratch.tree(changed)  # Leaves them in the scratch index.
+            sources.append(AttributeSource(scratch.git, cached=True))
+        return sources
+
+
+def patch(whole: Turn, scratch: Objects) -> bytes:
+    labels = ("--src-prefix=a/", "--dst-prefix=b/")
+    return scratch.git.run("diff-tree", *PLAIN, "--binary", *labels, *_trees(whole, scratch))
+
+
+def _trees(turn: Turn, scratch: Objects) -> tuple[str, str]:
+    return (
+        scratch.tree({name: edit.before for name, edit in turn.items()}),
+        scratch.tree({name: edit.after for name, edit in turn.items()}),
+    )
+
+
+def _is_attributes(name: bytes) -> bool:
+    return name.rpartition(b"/")[2].lower() == b".gitattributes"
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="replace")
+
+
+def _verb_of(edit: Edit) -> str:
+    return "added" if not edit.before else "changed" if edit.after else "deleted"
+
+
+def _note(name: bytes, remark: str) -> str:
+    return f"[{_text(name)!r}: {remark}]\n" if remark else ""
+
+
+def _verb(pair: Pair, prefix: bytes) -> str:
+    if len(pair.names) == 2:
+        return f"renamed from {_text(prefix + pair.names[0])!r}"
+    return "added" if not pair.before.exists else "changed" if pair.after.exists else "deleted"
+
+
+def _counts(patch: bytes) -> tuple[int, int]:
+    hunks = patch.partition(b"\n@@")[2]
+    return hunks.count(b"\n+"), hunks.count(b"\n-")
+
+
+def _long_lines(content: bytes) -> set[bytes]:
+    return {line for line in content.splitlines() if len(line) >= 8}

@@ -1,0 +1,169 @@
+"""Resolves a commit or a range as the user typed it, and refuses one that git could only guess."""
+
+import re
+import shlex
+from typing import NamedTuple
+
+from routedeck.core.base.errors import BadInput
+from routedeck.core.changes.git.command import Git
+
+LOG_LIMIT = 200
+_HINT = "Give a commit or a range, such as HEAD, main..HEAD or main...topic."
+_UNSHALLOW = "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
+_BRANCH = re.compile(r"[\w][\w./-]*")
+
+
+class Range(NamedTuple):
+    base: str
+    """What the tip is compared with. Empty for a repository's first commit."""
+    tip: str
+    commits: int
+    subjects: tuple[str, ...]
+    """Oldest first."""
+    growing: str
+    """The range that will hold these commits and those that follow them."""
+    warning: str | None
+
+
+def resolve_range(git: Git, revisions: str) -> Range:
+    # A search such as `:/wait...` names one commit, dots and all.
+    sides = (
+        [revisions] if revisions.startswith(":/") else re.split(r"\.\.\.?", revisions, maxsplit=1)
+    )
+    names = [side or "HEAD" for side in sides] if sides[1:] else sides
+    *starts, tip = (_commit(git, name, names) for name in names)
+    if starts:
+        base, commits = _merge_base(git, starts[0], tip, revisions), f"{starts[0]}..{tip}"
+    else:
+        base, commits = _first_parent(git, tip), f"{tip}^!"
+    listed = git.run("rev-list", "--encoding=UTF-8", "--format=>%s", f"-{LOG_LIMIT + 1}", commits)
+    subjects = re.findall(r"(?m)^>(.*)", listed.decode(errors="replace"))
+    if len(subjects) > LOG_LIMIT:
+        subjects[-1] = "[Earlier commits are not listed.]"
+    return Range(
+        base,
+        tip,
+        _count(git, commits),
+        tuple(reversed(subjects)),
+        _growing(git, names, base, tip) or revisions,
+        _behind_upstream(git, *names, tip=tip) if starts else None,
+    )
+
+
+def require_content(git: Git, base: str, tip: str) -> None:
+    """A partial clone may lack the files that differ, and routedeck fetches nothing."""
+    partial = git.run("config", "--get-regexp", r"^remote\..*\.promisor$", ok=(0, 1))
+    if partial and git.call("diff-tree", "-r", "--shortstat", base, tip, "--", ok=(0, 128))[0]:
+        raise BadInput(
+            "UNKNOWN_REVISION",
+            "This partial clone lacks some of the files that the range changes.",
+            f"Run `git diff --stat {base[:12]} {tip[:12]}`, which fetches them.",
+        )
+
+
+def _commit(git: Git, name: str, names: list[str]) -> str:
+    if found := _lookup(git, name):
+        return found
+    message = f"{name!r} names no commit in {git.folder}."
+    raise BadInput("UNKNOWN_REVISION", message, _how_to_get(git, name, names))
+
+
+def _lookup(git: Git, name: str) -> str | None:
+    for suffix in ("", "^{commit}"):
+        if not name or name.startswith(("-", "^")) or "\0" in name:
+            return None
+        status, output = git.call("rev-parse", "--verify", "--quiet", name + suffix, ok=(0, 1, 128))
+        if status:
+            return None
+        name = output.decode().strip()
+    return name
+
+
+def _how_to_get(git: Git, name: str, names: list[str]) -> str:
+    """A CI checkout has few branches and little history, and `main` at most as `origin/main`."""
+    remotes, shallow = git.line("remote").split(), bool(_shallow_ends(git))
+    if not (remotes and _BRANCH.fullmatch(name)) or re.fullmatch("[0-9a-f]{7,}", name):
+        return _UNSHALLOW if shallow else _HINT
+    remote, _, branch = name.partition("/")
+    if remote not in remotes:
+        holders = [remote for remote in remotes if _lookup(git, f"{remote}/{name}")]
+        choices = holders or remotes
+        remote, branch = "origin" if "origin" in choices else choices[0], name
+    theirs = f"{remote}/{branch}"
+    spelled = shlex.quote("..".join(theirs if side == name else side for side in names))
+    if _lookup(git, theirs):
+        return f"It is here as {theirs}: give --commits {spelled}"
+    fetch = f"git fetch{' --unshallow' if shallow else ''} {remote} {branch}:refs/remotes/{theirs}"
+    return f"If {remote} has such a branch, run `{fetch}`, then give --commits {spelled}"
+
+
+def _merge_base(git: Git, start: str, tip: str, revisions: str) -> str:
+    # Where history ends on either side before they meet, the true base may lie beyond that end.
+    ends = _shallow_ends(git)
+    if ends and not ends.isdisjoint(git.line("rev-list", f"{start}...{tip}").split()):
+        message = f"This shallow clone lacks the history that {revisions} needs."
+        raise BadInput("UNKNOWN_REVISION", message, _UNSHALLOW)
+    if base := git.line("merge-base", start, tip, ok=(0, 1)):
+        return base
+    raise BadInput(
+        "UNKNOWN_REVISION",
+        f"The two sides of {revisions} have no commit in common.",
+        "Start the range at a commit that the branch grew from.",
+    )
+
+
+def _shallow_ends(git: Git) -> set[str]:
+    """The commits whose parents a shallow clone hides."""
+    listing = git.folder / git.line("rev-parse", "--git-path", "shallow")
+    return set(listing.read_text().split()) if listing.exists() else set()
+
+
+def _first_parent(git: Git, commit: str) -> str:
+    # From the object itself: a shallow clone would pass its oldest commit off as a first one.
+    header = git.run("cat-file", "commit", commit).split(b"\n", 2)[1].decode(errors="replace")
+    if not header.startswith("parent "):
+        return ""
+    parent = header.removeprefix("parent ")
+    if git.call("cat-file", "-e", parent, ok=(0, 1, 128))[0]:
+        raise BadInput(
+            "UNKNOWN_REVISION",
+            f"The parent of {commit[:12]} is not in this shallow clone.",
+            "Run `git fetch --deepen 1`.",
+        )
+    return parent
+
+
+def _growing(git: Git, names: list[str], base: str, tip: str) -> str | None:
+    """None if the range serves as typed. `HEAD` or `HEAD~2..` would move past its own commits."""
+    start, end = names[0] if names[1:] else None, names[-1]
+    if not _full_name(git, end).startswith(("HEAD", "refs/heads/", "refs/remotes/")):
+        if tip != _lookup(git, "HEAD"):
+            return None
+        end = "HEAD"
+    if start and start != "HEAD" and _full_name(git, start):
+        return None if end == names[-1] else f"{start}..{end}"
+    return f"{base[:12]}..{end}" if base else None
+
+
+def _full_name(git: Git, name: str) -> str:
+    """Empty unless it names a branch, a tag or HEAD."""
+    return git.line(
+        "rev-parse", "--verify", "--quiet", "--symbolic-full-name", name, ok=(0, 1, 128)
+    )
+
+
+def _behind_upstream(git: Git, start: str, end: str, *, tip: str) -> str | None:
+    branch = _full_name(git, start)
+    if not branch.startswith("refs/heads/") or branch == _full_name(git, end):
+        return None
+    upstream = git.line("for-each-ref", "--format=%(upstream:short)", branch)
+    if not (_lookup(git, upstream) and (behind := _count(git, f"{branch}..{upstream}"))):
+        return None
+    message = f"{start} is {behind} commit{'' if behind == 1 else 's'} behind {upstream}."
+    if theirs := _count(git, tip, f"^{branch}") - _count(git, tip, f"^{branch}", f"^{upstream}"):
+        message += f" This range holds {theirs} of them; {upstream}..{end} holds none."
+    return message
+
+
+def _count(git: Git, *commits: str) -> int:
+    return int(git.line("rev-list", "--count", *commits, "--"))

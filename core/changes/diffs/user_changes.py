@@ -1,0 +1,125 @@
+"""Changes that no run recorded: uncommitted work, and commits."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from routedeck.core.changes.diffs.builder import Change, Report
+from routedeck.core.changes.diffs.comparison import AttributeSource, Comparison
+from routedeck.core.changes.diffs.omissions import LFS_POINTER
+from routedeck.core.changes.diffs.ranges import require_content, resolve_range
+from routedeck.core.changes.files.scan import statuses
+from routedeck.core.changes.git.command import Git, at, required_root
+from routedeck.core.changes.git.environment import git_variables
+from routedeck.core.changes.git.object_store import Objects
+from routedeck.core.changes.git.repository import Repository
+from routedeck.core.changes.snapshots.edits import Edit
+from routedeck.core.changes.snapshots.read_files import read
+
+
+def working_tree_change(folder: Path, env: Mapping[str, str] | None = None) -> Change:
+    """All that differs from HEAD in the folder's repository, untracked files included."""
+    env = git_variables(env)
+    top = Repository(required_root(folder, env), env)
+    report = Report(top.root)
+    untracked = []
+    for member in top.family():
+        base = member.head or _empty_tree(member.git)
+        git = _without_filters(member.git)
+        with _attributes_of(git, base) as committed:
+            comparison = Comparison(git, "diff-index", [base], member.prefix)
+            report.compare(comparison, [committed, AttributeSource(git)], _only_touched(git, base))
+        untracked += [member.prefix + name for name in member.untracked]
+    if found := dict(statuses(top.root, untracked)):
+        with tempfile.TemporaryDirectory(prefix="routedeck-") as temporary:
+            objects = Objects(Path(temporary, "objects"), env, top.hash_name).create()
+            entries = read(top.root, found, objects)
+            with objects.scratch() as scratch:
+                report.include({name: [Edit(None, new)] for name, new in entries.items()}, scratch)
+    return report.change()
+
+
+def range_change(folder: Path, revisions: str, env: Mapping[str, str] | None = None) -> Change:
+    """One commit against its first parent, or what a range added since its sides parted."""
+    env = git_variables(env)
+    git = Git.at_root(required_root(folder, env), env)
+    found = resolve_range(git, revisions)
+    base, report = found.base or _empty_tree(git), Report(git.folder)
+    require_content(git, base, found.tip)
+    with _attributes_of(git, base) as attributes:
+        report.compare(Comparison(git, "diff-tree", [base, found.tip]), [attributes])
+    return replace(
+        report.change(),
+        commit=found.tip,
+        commits=found.commits,
+        log=found.subjects,
+        growing_range=found.growing,
+        warning=found.warning,
+    )
+
+
+@contextmanager
+def _attributes_of(git: Git, tree: str) -> Iterator[AttributeSource]:
+    """Those of a commit, whatever is checked out."""
+    with tempfile.TemporaryDirectory(prefix="routedeck-") as folder:
+        apart = git.with_env(GIT_INDEX_FILE=f"{folder}/index")
+        apart = apart.with_settings({"core.splitIndex": "false", "index.sparse": "false"})
+        apart.run("read-tree", tree)
+        yield AttributeSource(apart, cached=True)
+
+
+def _empty_tree(git: Git) -> str:
+    return git.line("hash-object", "-t", "tree", "--stdin")
+
+
+def _only_touched(git: Git, base: str) -> set[bytes]:
+    """Files with a new date and their old content.
+
+    Of those, git counts the binary as changed, and with its filters off also the filtered.
+    """
+    options = ("-z", "--ignore-submodules")
+    fields = git.names("diff-files", "--raw", "--no-abbrev", *options)
+    dated = {name: row[1:].split() for row, name in zip(fields[::2], fields[1::2], strict=True)}
+    for name in git.names("diff-index", "--cached", "--name-only", *options, base, "--"):
+        dated.pop(name, None)
+    modified = dated.keys() & git.names("ls-files", "-z", "--modified")
+    touched = dated.keys() - modified
+    for (name, _), filter_name in AttributeSource(git).lookup(list(modified), "filter").items():
+        old_mode, new_mode, oid, *_ = dated[name]
+        same_kind = old_mode == new_mode and new_mode.startswith(b"100")
+        if same_kind and _is_stored_as(
+            git, name, filter_name.decode(errors="replace"), oid.decode()
+        ):
+            touched.add(name)
+    return touched
+
+
+def _is_stored_as(git: Git, name: bytes, filter_name: str, oid: str) -> bool:
+    """Whether Git LFS or git-crypt would store the file as that object.
+
+    The filter's command is never taken from the repository's settings, which a child may write.
+    """
+    if filter_name == "lfs":
+        pointer = LFS_POINTER.match(git.head("cat-file", "blob", oid, limit=1024))
+        with at(git.folder, name).open("rb") as file:
+            return bool(
+                pointer and pointer[1].decode() == hashlib.file_digest(file, "sha256").hexdigest()
+            )
+    if filter_name.startswith("git-crypt") and shutil.which("git-crypt", path=git.env.get("PATH")):
+        key = filter_name.removeprefix("git-crypt").removeprefix("-")
+        with at(git.folder, name).open("rb") as file:
+            options = [f"--key-name={key}"] if key else []
+            encrypted = git.run("crypt", "clean", *options, feed=file, ok=(0, 1))
+        return encrypted == git.run("cat-file", "blob", oid)
+    return False
+
+
+def _without_filters(git: Git) -> Git:
+    keys = git.names("config", "-z", "--name-only", "--get-regexp", r"^filter\.", ok=(0, 1))
+    return git.with_settings(dict.fromkeys(map(os.fsdecode, keys), ""))

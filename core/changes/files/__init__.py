@@ -1,0 +1,1 @@
+"""Scans and copies folders."""

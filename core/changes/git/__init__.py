@@ -1,0 +1,1 @@
+"""Runs git, and stores file contents with it."""

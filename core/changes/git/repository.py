@@ -1,0 +1,98 @@
+"""The files that git sees in a folder, with those of submodules and nested repositories."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from routedeck.core.changes.git.command import Git, at, repository_root
+
+GITLINK = b"160000"
+_SKIP_WORKTREE = 1 << 30
+# Should git print its cached stat in another form, files are read instead of trusted.
+_INDEX_ROW = re.compile(
+    rb"(\d{6}) ([0-9a-f]+) (\d)\t([^\0]*)\0"
+    rb"(?:  ctime: (\d+):(\d+)\n  mtime: (\d+):(\d+)\n.*\n.*\n  size: (\d+)\tflags: (\w+)\n)?"
+)
+
+Seen = tuple[int, int, int]
+"""A file's size, mtime and ctime. While they stay the same, so does its content."""
+
+
+class Indexed(NamedTuple):
+    mode: bytes
+    oid: bytes
+    stage: bytes
+    name: bytes
+    seen: Seen
+    sparse: bool
+
+
+class Repository:
+    def __init__(self, root: Path, env: Mapping[str, str], prefix: bytes = b"") -> None:
+        self.root = root
+        self.prefix = prefix
+        """Its place in the outermost repository, ending in a slash."""
+        self.git = Git.at_root(root, env)
+        self._env = env
+
+    def path(self, name: str) -> Path:
+        return self.root / self.git.line("rev-parse", "--git-path", name)
+
+    @cached_property
+    def hash_name(self) -> str:
+        return self.git.line("rev-parse", "--show-object-format")
+
+    @cached_property
+    def head(self) -> str:
+        """Empty before the first commit."""
+        return self.git.line("rev-parse", "--verify", "--quiet", "HEAD", ok=(0, 1))
+
+    @cached_property
+    def index(self) -> list[Indexed]:
+        rows = []
+        listed = self.git.run("ls-files", "-z", "--stage", "--debug")
+        for mode, oid, stage, name, *numbers, flags in _INDEX_ROW.findall(listed):
+            changed, changed_ns, written, written_ns, size = map(int, numbers) if flags else [0] * 5
+            seen = (size, written * 10**9 + written_ns, changed * 10**9 + changed_ns)
+            sparse = bool(int(flags or b"0", 16) & _SKIP_WORKTREE)
+            rows.append(Indexed(mode, oid, stage, name, seen, sparse))
+        return rows
+
+    @cached_property
+    def untracked(self) -> list[bytes]:
+        return self._others()
+
+    def family(self) -> list["Repository"]:
+        """This repository and all inside it."""
+        return [self, *(member for inner in self._inner[0] for member in inner.family())]
+
+    def _others(self, *options: str) -> list[bytes]:
+        return self.git.names("ls-files", "-z", "--others", "--exclude-standard", *options)
+
+    @cached_property
+    def _inner(self) -> tuple[list["Repository"], list[bytes]]:
+        """The repositories inside, and files in a submodule that is not checked out."""
+        names = {row.name for row in self.index if row.mode == GITLINK}
+        names |= {name[:-1] for name in self.untracked if name.endswith(b"/")}
+        repositories, files = [], []
+        for name in sorted(names):
+            folder = at(self.root, name)
+            if folder.resolve() != folder:
+                continue
+            if repository_root(folder, self._env) == folder:
+                repositories.append(Repository(folder, self._env, self.prefix + name + b"/"))
+                continue
+            for parent, folders, leaves in os.walk(bytes(folder)):
+                folders[:] = [inner for inner in folders if inner != b".git"]
+                place = os.path.relpath(parent, bytes(self.root))
+                files += [place + b"/" + leaf for leaf in leaves if leaf != b".git"]
+        return repositories, files
+
+
+def parents(name: bytes) -> Iterator[bytes]:
+    """Nearest first."""
+    while name := name.rpartition(b"/")[0]:
+        yield name

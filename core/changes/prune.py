@@ -1,0 +1,77 @@
+"""Removes runs' folders, and from the shared stores whatever no other run needs."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from routedeck.core.base.errors import Problem
+from routedeck.core.changes.files.mirror import remove
+from routedeck.core.changes.snapshots.edits import Turn
+from routedeck.core.changes.snapshots.shared_store import SHARED_FOLDER, SharedStore, shared_lock
+from routedeck.core.changes.snapshots.state import Store, checkout_folder
+
+
+def remove_work(changes: Path, names: Collection[str]) -> None:
+    """Removes these runs' folders in `changes`, with all content that only they held."""
+    folders = [path for name in names for path in (changes / name, checkout_folder(changes / name))]
+    if not any(folder.exists() for folder in folders):
+        return
+    with shared_lock(changes, exclusive=True):
+        leaving = list(_readable(folders))
+        # The shared stores come first: if this is cut short, the folders still lead to them.
+        for shared in {store.state.shared for store in leaving} - {""}:
+            touched = {name for store in leaving for turn in store.state.turns for name in turn}
+            _prune(changes, shared, folders, touched)
+        for folder in folders:
+            remove(folder)
+
+
+def prune_all(changes: Path) -> None:
+    """Removes the spare copies, and all content that no run holds."""
+    with shared_lock(changes, exclusive=True):
+        for folder in list(filter(Path.is_dir, (changes / SHARED_FOLDER).iterdir())):
+            _prune(changes, folder.name, (), set())
+
+
+def _prune(changes: Path, name: str, leaving: Collection[Path], touched: set[bytes]) -> None:
+    shared = SharedStore(changes / SHARED_FOLDER / name)
+    others = (path.parent for path in changes.glob("*/state") if path.parent not in leaving)
+    staying = [store for store in _readable(others) if store.state.shared == name]
+    if not staying:
+        remove(shared.folder)
+        return
+    remove(shared.spares)
+    shared.latest.unlink(missing_ok=True)
+    tables: set[str] = set()
+    wanted: set[str] = set()
+    for store in staying:
+        if saved := store.state.snapshot:
+            snapshot = shared.load(saved)
+            wanted.update(snapshot.oids.values())
+            if any(row is None and file in touched for file, row in saved.rows.items()):
+                # Its table still has the name of a file of the work that is leaving.
+                store.state.snapshot = saved = shared.save(snapshot, anew=True)
+                store.save()
+            tables.add(saved.base)
+            rules = snapshot.context.earlier_rules.values()
+            wanted.update(entry.oid for entry in rules if entry)
+        wanted.update(version.oid for _, version in store.state.superseded)
+        edits = (edit for turn in _turns_of(store) for edit in turn.values())
+        wanted.update(side.oid for edit in edits for side in (edit.before, edit.after) if side)
+    for table in list(shared.tables.glob("*")):
+        if table.name not in tables:
+            table.unlink()
+    staying[0].objects.keep_only(wanted)
+
+
+def _turns_of(store: Store) -> Iterator[Turn]:
+    state = store.state
+    yield from (*state.turns, *state.landed, state.ignored, state.writing)
+    yield from (undone.edits for undone in state.undone)
+    yield from (edits for _, edits in (state.turn.parts if state.turn else ()))
+
+
+def _readable(folders: Iterable[Path]) -> Iterator[Store]:
+    for folder in folders:
+        with suppress(Problem):
+            yield Store(folder, None)

@@ -1,0 +1,226 @@
+"""Records a turn: looks at the files as it goes, and keeps what the child may have changed."""
+
+import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from routedeck.core.changes.files.caches import is_cache_file
+from routedeck.core.changes.git.command import at
+from routedeck.core.changes.git.object_store import Entry
+from routedeck.core.changes.git.repository import parents
+from routedeck.core.changes.snapshots.attribution import OpenTurn, attribute
+from routedeck.core.changes.snapshots.edits import Conflict, Edit, Turn, carry, ends, secured, total
+from routedeck.core.changes.snapshots.file_applier import Writer, shelve
+from routedeck.core.changes.snapshots.format_1 import old_worktree_snapshot
+from routedeck.core.changes.snapshots.snapshotter import lenders_of
+from routedeck.core.changes.snapshots.state import Store
+from routedeck.core.rules.key_files import named_as_key_file
+
+_UNTOUCHED_SECONDS = 5
+"""For so long nobody can have edited a new worktree, which saves a scan."""
+
+
+def open_turn(store: Store, folder: Path, *, observed: bool) -> None:
+    state = store.state
+    if state.fate in ("undone", "discarded"):
+        state.first, state.ignored = len(state.turns), {}
+    if state.fate:
+        state.isolated, state.fate = False, None
+    if state.isolated:
+        if time.time() - state.made_at > _UNTOUCHED_SECONDS:
+            record_edits_by_hand(store)
+        state.made_at = 0
+        store.snapshot.context.earlier_rules.clear()
+    else:
+        _look_before(store, folder)
+    state.turn_open, state.turn = True, OpenTurn(commands_run=state.isolated or not observed)
+    store.save()
+    share_snapshot(store)
+
+
+def before_write(store: Store, paths: Iterable[Path]) -> None:
+    turn, snapshot, names = _turn(store), store.snapshot, names_in(store, paths)
+    _count(store, names)
+    edits = store.snapshotter().look_at(snapshot, names)
+    # What is first seen in a folder that no snapshot covers was there all along.
+    edits = {n: e for n, e in edits.items() if e.before or not snapshot.coverage.is_skipped(n)}
+    # What the tool is about to replace may be the user's only copy.
+    turn.written -= names
+    turn.add(edits)
+    turn.writing |= names
+    shelve(store.place, {name: snapshot.entry(name) for name in names}, store.large)
+    store.save()
+
+
+def wrote(store: Store, paths: Iterable[Path]) -> None:
+    turn, snapshot, names = _turn(store), store.snapshot, names_in(store, paths)
+    unannounced = names - turn.writing
+    # With no earlier version to compare with, these can be named but not diffed.
+    unknown = {n for n in unannounced - snapshot.keys.keys() if snapshot.coverage.is_skipped(n)}
+    edits = store.snapshotter().look_at(snapshot, unknown)
+    store.state.ignored |= edits
+    snapshot.drop(unknown)
+
+    names -= unknown
+    _count(store, names)
+    turn.claim(unannounced - turn.written)
+    turn.writing |= names
+    turn.add(store.snapshotter().look_at(snapshot, names))
+    turn.writing -= names
+    turn.written |= names
+    store.save()
+
+
+def set_commands(store: Store, *, running: bool, since_ns: int | None = None) -> None:
+    turn = _turn(store)
+    if store.state.isolated or turn.commands_run == running:
+        return
+    edits = store.snapshotter().advance(store.snapshot)
+    if since_ns is None:
+        turn.add(edits)
+    else:
+        turn.commands_run = True
+        turn.add(edits, {name for name in edits if _last_change(store.place, name) < since_ns})
+    turn.commands_run = running
+    store.save()
+
+
+def close_turn(store: Store, last_edits: Turn | None = None) -> None:
+    """`last_edits` stands in for a last look at the files."""
+    state, snapshot, turn = store.state, store.snapshot, _turn(store)
+    if last_edits is None and not turn.commands_run and store.place.is_dir():
+        # Every other change since the last command is the user's, so it needs no scan.
+        last_edits = store.snapshotter().look_at(snapshot, turn.written | turn.writing)
+    turn.add(look(store) if last_edits is None else last_edits)
+    # A key file has one copy as a rule, so `undo` must be able to restore it.
+    overwritten = (
+        name
+        for author, edits in turn.parts
+        for name, edit in edits.items()
+        if author != "user" and name in snapshot.coverage.ignored and edit.before and edit.kept
+    )
+    _count(store, {name for name in overwritten if named_as_key_file(at(store.place, name))})
+
+    result = attribute(turn, snapshot.coverage.ignored)
+    turns = [secured(edits, lenders_of(snapshot), store.objects) for edits in result.turns]
+    _count(store, {name for edits in turns for name in edits})
+    state.turns += turns if turns or not result.by_user else [{}]
+    if not state.isolated:
+        state.landed += turns
+        state.uncertain |= result.uncertain
+    for edits in result.ignored:
+        note_ignored(store, edits)
+    for name in state.ignored.keys() & snapshot.coverage.counted:
+        _note_superseded(store, name, state.ignored.pop(name).before)
+    state.turn_open, state.turn = False, None
+    store.save()
+    share_snapshot(store)
+
+
+def look(store: Store) -> Turn:
+    """The edits since the files were last seen. There are none if their folder has gone."""
+    return store.snapshotter().advance(store.snapshot) if store.place.is_dir() else {}
+
+
+def edits_by_hand(store: Store) -> Turn:
+    """What has changed in the worktree since it was last seen."""
+    if not store.worktree.is_dir():
+        return {}
+    if store.state.isolated:
+        return store.snapshotter(store.worktree).advance(store.snapshot)
+    # 0.3.0 left an applied worktree if it held such edits. Later turns were in the user's folder.
+    snapshot = old_worktree_snapshot(store.folder, store.state.turns, store.objects)
+    return store.snapshotter(store.worktree).advance(snapshot)
+
+
+def record_edits_by_hand(store: Store) -> None:
+    """Makes a turn of them, since all that is in a worktree is in its diff."""
+    if store.state.in_worktree and (edits := edits_by_hand(store)):
+        for name in edits.keys() & store.snapshot.coverage.ignored:
+            _note_superseded(store, name, edits[name].after)
+        close_turn(store, edits)
+
+
+def reverted(store: Store, turns: list[Turn]) -> Turn:
+    """The reverse of each file's edit in these turns that is no longer in the user's folder."""
+    whole, gone = ends(total(turns, store.objects)), {}
+    present = Writer(store.state.home, store.objects, (), store.large).present(whole)
+    for name, edit in whole.items():
+        with suppress(Conflict):
+            if carry(edit.reverse(), present.get(name), store.objects) == present.get(name):
+                gone[name] = edit.reverse()
+    return gone
+
+
+def note_ignored(store: Store, edits: Turn) -> None:
+    known = store.state.ignored
+    for name, edit in edits.items():
+        earlier = known.pop(name, None)
+        if earlier and earlier.after != edit.before:
+            _note_superseded(store, name, edit.before)
+        before = (earlier or edit).before
+        if before != edit.after and not is_cache_file(name):
+            known[name] = Edit(before, edit.after)
+
+
+def _note_superseded(store: Store, name: bytes, version: Entry | None) -> None:
+    if version and version.oid and not is_cache_file(name):
+        store.state.superseded.append((name, version))
+
+
+def is_ignored(store: Store, path: Path) -> bool:
+    snapshot = store.snapshot
+    for name in names_in(store, [path]) - snapshot.coverage.counted:
+        if not os.path.lexists(at(store.place, name)):
+            return False
+        if name in snapshot.keys:
+            return name in snapshot.coverage.ignored
+        return snapshot.coverage.is_skipped(name) or bool(
+            store.snapshotter().ignored_of(snapshot, [name])
+        )
+    return False
+
+
+def names_in(store: Store, paths: Iterable[Path]) -> set[bytes]:
+    """The files that these paths name or lead to, as far as they are in the working tree."""
+    both = (end for path in paths for end in (path.parent.resolve() / path.name, path.resolve()))
+    inside = (end.relative_to(store.place) for end in both if store.place in end.parents)
+    return {bytes(name) for name in inside if ".git" not in name.parts}
+
+
+def _look_before(store: Store, folder: Path) -> None:
+    state = store.state
+    tree, changed = store.snapshotter().restart_from_disk(store.snapshot, state.touched)
+    if changed and state.snapshot:
+        # What the user has taken back must leave the diff, or that would not match the snapshot.
+        state.turns.append(reverted(store, state.standing))
+        state.landed.append(reverted(store, state.landed))
+    inside = bytes(folder.resolve().relative_to(state.home))
+    with_files = {name.rpartition(b"/")[0] for name in tree.files}
+    made = {parent for turn in state.landed for name in turn for parent in parents(name)}
+    state.folders |= {inside, *parents(inside), *(tree.folders.keys() - with_files)} - made
+
+
+def _turn(store: Store) -> OpenTurn:
+    store.state.turn = store.state.turn or OpenTurn()
+    return store.state.turn
+
+
+def _count(store: Store, names: set[bytes]) -> None:
+    coverage = store.snapshot.coverage
+    coverage.counted |= names
+    coverage.ignored -= names
+
+
+def share_snapshot(store: Store) -> None:
+    """Lets the next run in the user's folder start from the snapshot that was just saved."""
+    if store.state.shared and store.state.snapshot and not store.state.isolated:
+        store.shared.save_latest(store.state.snapshot)
+
+
+def _last_change(root: Path, name: bytes) -> int:
+    """A file that came or went with a whole folder shows that only in a folder above it."""
+    places = (at(root, part) for part in (name, *parents(name), b""))
+    return max(place.lstat().st_ctime_ns for place in places if os.path.lexists(place))

@@ -1,0 +1,68 @@
+"""Decides whose each change in a turn is: the child's, the user's, or possibly either's."""
+
+from collections.abc import Collection, Container
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from routedeck.core.changes.snapshots.edits import Turn
+
+Author = Literal["child", "user", "either"]
+
+
+class OpenTurn(Struct, kw_only=True):
+    commands_run: bool = True
+    """Whether a command of the child's is running, or may be."""
+    writing: set[bytes] = set()
+    """The files that one of its tools is about to write."""
+    written: set[bytes] = set()
+    parts: list[tuple[Author, Turn]] = []
+    """All edits since the turn began, in order."""
+
+    def add(self, edits: Turn, the_users: Container[bytes] = ()) -> None:
+        """Records edits. Those in `the_users` are known to be older than any running command."""
+        parts: dict[Author, Turn] = {}
+        for name, edit in edits.items():
+            parts.setdefault(self._author(name, name in the_users), {})[name] = edit
+        self.parts += parts.items()
+
+    def claim(self, names: Collection[bytes]) -> None:
+        """Gives the child the earlier edits of files that one of its tools wrote unannounced."""
+        parts, self.parts = self.parts, []
+        for author, edits in parts:
+            claimed = {name: edits.pop(name) for name in names if name in edits}
+            self.parts += [(author, edits), ("child", claimed)]
+        self.parts = [part for part in self.parts if part[1]]
+
+    def _author(self, name: bytes, is_older: bool) -> Author:
+        if name in self.writing:
+            return "child"
+        if self.commands_run and not is_older:
+            return "child" if name in self.written else "either"
+        return "either" if name in self.written else "user"
+
+
+class Attributed(NamedTuple):
+    turns: list[Turn]
+    """What goes into the diff."""
+    uncertain: set[bytes]
+    """The files in it that the user may have changed."""
+    ignored: list[Turn]
+    """What happened to ignored files while commands ran."""
+    by_user: bool
+    """Whether the user changed a file that is not ignored."""
+
+
+def attribute(turn: OpenTurn, ignored: Container[bytes]) -> Attributed:
+    result = Attributed([], set(), [], by_user=False)
+    for author, edits in turn.parts:
+        seen = {name: edit for name, edit in edits.items() if name not in ignored}
+        if author == "user":
+            result = result._replace(by_user=result.by_user or bool(seen))
+            continue
+        result.ignored.append({name: edits[name] for name in edits.keys() - seen.keys()})
+        if seen:
+            result.turns.append(seen)
+        if author == "either":
+            result.uncertain.update(seen)
+    return result

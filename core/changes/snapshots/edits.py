@@ -1,0 +1,84 @@
+"""Adds up the edits of several turns, leaving out what someone else did between them."""
+
+import stat
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import Struct
+
+from routedeck.core.changes.git.object_store import Entry, Objects
+
+
+class Edit(Struct, frozen=True, array_like=True):
+    before: Entry | None
+    after: Entry | None
+
+    @property
+    def kept(self) -> bool:
+        return all(entry.oid for entry in (self.before, self.after) if entry)
+
+    def reverse(self) -> "Edit":
+        return Edit(self.after, self.before)
+
+
+Turn = dict[bytes, Edit]
+Steps = dict[bytes, list[Edit]]
+"""One edit for each file, or several where someone else changed the same lines in between."""
+
+
+class Conflict(Exception):
+    pass
+
+
+def secured(turn: Turn, lenders: list[Path], objects: Objects) -> Turn:
+    """Copies in what was only borrowed. What the lender has dropped meanwhile is not kept."""
+    oids = {edit.before.oid for edit in turn.values() if edit.before and edit.before.oid}
+    lost = objects.adopt(oids, lenders)
+    return turn | {
+        name: Edit(Entry(edit.before.mode, trace=edit.before.oid), edit.after)
+        for name, edit in turn.items()
+        if edit.before and edit.before.oid in lost
+    }
+
+
+def ends(steps: Steps) -> Turn:
+    return {name: Edit(edits[0].before, edits[-1].after) for name, edits in steps.items()}
+
+
+def total(turns: Iterable[Turn], objects: Objects) -> Steps:
+    steps: Steps = {}
+    for turn in turns:
+        for name, edit in turn.items():
+            edits = steps.setdefault(name, [])
+            start = edit.before
+            while edits:
+                try:
+                    start = carry(edits[-1].reverse(), start, objects)
+                except Conflict:
+                    break
+                edits.pop()
+            if start != edit.after:
+                edits.append(Edit(start, edit.after))
+    return {name: edits for name, edits in sorted(steps.items()) if edits}
+
+
+def carry(edit: Edit, onto: Entry | None, objects: Objects) -> Entry | None:
+    """Makes the same edit to another version of the file."""
+    base, target = edit.before, edit.after
+    if onto in (base, target):
+        return target
+    if not (base and target and onto):
+        raise Conflict
+    sides = (base, onto, target)
+    if not all(side.oid and stat.S_ISREG(side.mode) for side in sides):
+        raise Conflict
+    if base.oid == target.oid:
+        oid: str | None = onto.oid
+    elif onto.oid in (base.oid, target.oid):
+        oid = target.oid
+    else:
+        oid = objects.merge(base.oid, onto.oid, target.oid)
+    if oid is None:
+        raise Conflict
+    flipped = base.mode ^ target.mode
+    return Entry(onto.mode & ~flipped | target.mode & flipped, oid)

@@ -1,0 +1,230 @@
+"""Makes edits to the user's files: three-way, and all of them or none."""
+
+import hashlib
+import math
+import os
+import shutil
+import stat
+from collections.abc import Container, Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from routedeck.core.base.digests import digest
+from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.umask import OWN_UMASK, make_folders
+from routedeck.core.changes.files.scan import statuses
+from routedeck.core.changes.git.command import at
+from routedeck.core.changes.git.object_store import Entry, Objects, unkept
+from routedeck.core.changes.git.repository import parents
+from routedeck.core.changes.snapshots.edits import Conflict, Edit, Steps, Turn, carry, ends
+from routedeck.core.changes.snapshots.read_files import read
+
+
+def refusal(reason: str, message: str, hint: str, root: Path, names: Iterable[bytes]) -> Refusal:
+    """One that names files: the first few in `{}` of the message, and all in its details."""
+    names = sorted(names)
+    shown = [name.decode(errors="replace") for name in names]
+    listed = ", ".join(shown[:10]) + (f" and {len(shown) - 10} more" if shown[10:] else "")
+    files = [bytes(at(root, name)).decode(errors="replace") for name in names]
+    return Refusal(reason, message.format(listed), hint, {"files": files})
+
+
+class Writer:
+    def __init__(
+        self,
+        root: Path,
+        objects: Objects,
+        folders: Container[bytes],
+        shelf: Path,
+        sources: Sequence[Path] = (),
+        umask: int = OWN_UMASK,
+    ) -> None:
+        self._root = root
+        self._umask = umask
+        self._objects = objects
+        self._folders = folders
+        """Those that stay when they become empty."""
+        self._shelf = shelf
+        """Takes each file that is replaced or removed and is too large for the object store."""
+        self._sources = sources
+        """Other folders that such files can be copied from."""
+
+    def present(self, expected: Mapping[bytes, Edit]) -> dict[bytes, Entry]:
+        """The files as they are. One that was too large to read is known by either side."""
+        found = dict(statuses(self._root, expected))
+        entries = read(self._root, found, self._objects, math.inf)
+        for name, status in found.items():
+            sides = [side for side in (expected[name].before, expected[name].after) if side]
+            if unkept(status) in sides:
+                entries[name] = unkept(status)
+            elif not entries[name].oid:
+                with suppress(OSError), at(self._root, name).open("rb") as file:
+                    oid = hashlib.file_digest(file, self._objects.hasher(status.st_size).copy)
+                    if (whole := Entry(status.st_mode, oid.hexdigest())) in sides:
+                        entries[name] = whole
+        return entries
+
+    def plan(self, steps: Steps) -> Turn:
+        now = self.present(ends(steps))
+        plan, conflicts = {}, []
+        for name, edits in steps.items():
+            entry = now.get(name)
+            try:
+                for edit in edits if entry != edits[-1].after else ():
+                    entry = carry(edit, entry, self._objects)
+            except Conflict:
+                conflicts.append(name)
+                continue
+            if entry != now.get(name):
+                plan[name] = Edit(now.get(name), entry)
+        leaving = {name for name, edit in plan.items() if not edit.after}
+        conflicts += [name for name in plan.keys() - leaving if self._blocked(name, leaving)]
+        if conflicts:
+            raise refusal(
+                "CONFLICT",
+                "Nothing was changed, because other edits conflict in {}.",
+                "Set those edits aside and try again, or make the change by hand from its diff.",
+                self._root,
+                conflicts,
+            )
+        if lost := [name for name, edit in plan.items() if not self.can_write(name, edit.after)]:
+            raise refusal(
+                "CONTENT_NOT_KEPT",
+                "Nothing was changed, because no copy was kept of {}.",
+                "Make the change by hand from its diff.",
+                self._root,
+                lost,
+            )
+        return plan
+
+    def write(self, plan: Turn) -> None:
+        done: list[bytes] = []
+        try:
+            self._put(plan, done)
+        except OSError as error:
+            outcome = "Nothing was changed."
+            try:
+                self._put({name: plan[name].reverse() for name in done}, [])
+            except OSError:
+                outcome = "Some files were changed; the next attempt puts them back first."
+            raise Problem(
+                "WRITE_FAILED",
+                f"Could not write in {self._root}: {error.strerror or error}. {outcome}",
+                "Check the folder's permissions and free space, then try again.",
+            ) from error
+
+    def roll_back(self, plan: Turn) -> None:
+        """Puts back what a write that was cut short had changed, unless edited since."""
+        now = self.present(plan)
+        for name in plan:
+            for draft in self._drafts(name):
+                draft.unlink(missing_ok=True)
+        done = [name for name, edit in plan.items() if now.get(name) == edit.after]
+        leaving = {name for name in done if not plan[name].before}
+        self.write(
+            {
+                name: plan[name].reverse()
+                for name in done
+                if name in leaving
+                or (self.can_write(name, plan[name].before) and not self._blocked(name, leaving))
+            }
+        )
+
+    def _put(self, plan: Turn, done: list[bytes]) -> None:
+        # All content is on the disk before the first file changes, and each changes in one step.
+        new = {name: edit.after for name, edit in plan.items() if edit.after}
+        drafts = {name: self._drafts(name)[0] for name in new}
+        try:
+            self._objects.extract({drafts[name]: e.oid for name, e in new.items() if e.oid})
+            for name, entry in new.items():
+                self._finish(drafts[name], name, entry)
+            shelve(self._root, {name: edit.before for name, edit in plan.items()}, self._shelf)
+            for name, _ in list(statuses(self._root, sorted(plan.keys() - new.keys()))):
+                at(self._root, name).unlink()
+                done.append(name)
+            for name, draft in drafts.items():
+                path = at(self._root, name)
+                if path.is_dir() and not path.is_symlink():
+                    for folder, _, _ in os.walk(path, topdown=False):
+                        Path(folder).rmdir()
+                make_folders(path.parent, self._umask)
+                draft.replace(path)
+                done.append(name)
+        finally:
+            for draft in drafts.values():
+                with suppress(OSError):
+                    draft.unlink()
+        for name in plan.keys() - new.keys():
+            self._prune(name)
+
+    def _drafts(self, name: bytes) -> list[Path]:
+        """Where its new content may wait: in each real folder above it, nearest first."""
+        folders = (at(self._root, parent) for parent in parents(name))
+        real = [folder for folder in folders if folder.is_dir() and folder.resolve() == folder]
+        leaf = f".routedeck-{hashlib.sha256(name).hexdigest()[:16]}"
+        return [folder / leaf for folder in (*real, self._root)]
+
+    def _finish(self, draft: Path, name: bytes, entry: Entry) -> None:
+        if not entry.oid:
+            if not (source := self._copy_of(name, entry)):
+                raise OSError("a file's content was not kept")
+            shutil.copy2(source, draft, follow_symlinks=False)
+        elif stat.S_ISLNK(entry.mode):
+            target = os.fsdecode(draft.read_bytes())
+            draft.unlink()
+            draft.symlink_to(target)
+        else:
+            draft.chmod(stat.S_IMODE(entry.mode))
+
+    def _prune(self, name: bytes) -> None:
+        with suppress(OSError):
+            for parent in parents(name):
+                folder = at(self._root, parent)
+                if parent in self._folders or folder.resolve() != folder:
+                    return
+                with suppress(FileNotFoundError):
+                    folder.rmdir()
+
+    def _blocked(self, name: bytes, leaving: set[bytes]) -> bool:
+        """Whether something that stays is where this file or one of its folders belongs."""
+        for parent in reversed(list(parents(name))):
+            folder = at(self._root, parent)
+            if folder.is_symlink() or not folder.is_dir():
+                return os.path.lexists(folder) and parent not in leaving
+        path = at(self._root, name)
+        if path.is_symlink() or path.is_file() or not path.exists():
+            return False
+        inside = (inner for inner in path.rglob("*") if inner.is_symlink() or not inner.is_dir())
+        return not path.is_dir() or any(
+            bytes(inner.relative_to(self._root)) not in leaving for inner in inside
+        )
+
+    def is_free(self, name: bytes) -> bool:
+        """Whether a file can be made here without replacing anything."""
+        return not (os.path.lexists(at(self._root, name)) or self._blocked(name, set()))
+
+    def can_write(self, name: bytes, entry: Entry | None) -> bool:
+        return not entry or bool(entry.oid or self._copy_of(name, entry))
+
+    def _copy_of(self, name: bytes, entry: Entry) -> Path | None:
+        """Where this version of a file is, if the object store does not have it."""
+        for source in self._sources:
+            if any(unkept(status) == entry for _, status in statuses(source, [name])):
+                return at(source, name)
+        shelved = shelf_place(self._shelf, name, entry)
+        return shelved if os.path.lexists(shelved) else None
+
+
+def shelve(root: Path, versions: Mapping[bytes, Entry | None], shelf: Path) -> None:
+    """Copies to the shelf those of these files whose content the object store does not have."""
+    large = {name: entry for name, entry in versions.items() if entry and not entry.oid}
+    for name, status in statuses(root, large):
+        place = shelf_place(shelf, name, large[name])
+        if unkept(status) == large[name] and not os.path.lexists(place):
+            shelf.mkdir(exist_ok=True)
+            draft = shutil.copy2(at(root, name), shelf / "new", follow_symlinks=False)
+            Path(draft).replace(place)
+
+
+def shelf_place(shelf: Path, name: bytes, entry: Entry) -> Path:
+    return shelf / digest(name, entry)[:32]

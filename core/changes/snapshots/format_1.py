@@ -1,0 +1,68 @@
+"""Reads the snapshots that routedeck 0.3.0 left in a run's folder."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from routedeck.core.changes.files.scan import stat_key, statuses
+from routedeck.core.changes.git.object_store import Entry, Objects, Unwritten
+from routedeck.core.changes.snapshots.edits import Turn
+from routedeck.core.changes.snapshots.read_files import read
+from routedeck.core.changes.snapshots.shared_store import load
+from routedeck.core.changes.snapshots.snapshot import Snapshot
+
+
+class _Format1(Struct):
+    files: dict[bytes, Entry] = {}
+    seen: dict[bytes, tuple[int, int, int]] = {}
+    ignored: set[bytes] = set()
+    lenders: list[bytes] = []
+
+
+def old_snapshot(folder: Path, root: Path, turns: Sequence[Turn], objects: Objects) -> Snapshot:
+    """The user's files, as a run in `root` last saw them."""
+    last = load(folder / "snapshot", _Format1)
+    snapshot = _converted(last.files, last, root, turns, objects)
+    # 0.3.0 kept only the names of what was ignored, so no change to that can be told.
+    ignored = last.ignored - last.files.keys()
+    for name, status in statuses(root, ignored):
+        snapshot.put(name, stat_key(status), "")
+        snapshot.coverage.ignored.add(name)
+    snapshot.coverage.skipped = ignored - snapshot.coverage.ignored
+    return snapshot
+
+
+def old_worktree_snapshot(folder: Path, turns: Sequence[Turn], objects: Objects) -> Snapshot:
+    """The worktree's files as its turns left them, so that edits by hand show as changes."""
+    files: dict[bytes, Entry | None] = dict(load(folder / "start", _Format1).files)
+    for turn in turns:
+        files |= {name: edit.after for name, edit in turn.items() if files.get(name) == edit.before}
+    last = load(folder / "snapshot", _Format1)
+    return _converted(files, last, folder / "worktree", turns, objects)
+
+
+def _converted(
+    files: Mapping[bytes, Entry | None],
+    last: _Format1,
+    root: Path,
+    turns: Sequence[Turn],
+    objects: Objects,
+) -> Snapshot:
+    snapshot, without_stat = Snapshot(), {}
+    snapshot.context.lenders = last.lenders
+    snapshot.coverage.counted = {name for turn in turns for name in turn}
+    for name, entry in files.items():
+        if entry and entry == last.files.get(name) and name in last.seen:
+            snapshot.put(name, (entry.mode, *last.seen[name]), entry.oid)
+        elif entry:
+            size, _, mtime = (entry.trace if ":" in entry.trace else "0:0").partition(":")
+            snapshot.put(name, (entry.mode, int(size), int(mtime), 0), entry.oid)
+            without_stat[name] = entry
+    # 0.3.0 kept no stat of a fresh file. It gets today's if the content is still the same.
+    found = dict(statuses(root, without_stat))
+    for name, entry in read(root, found, Unwritten(objects)).items():
+        if entry == without_stat[name]:
+            snapshot.put(name, stat_key(found[name]), entry.oid)
+            snapshot.context.unsettled.add(name)
+    return snapshot

@@ -1,0 +1,158 @@
+"""Brings a snapshot up to date with its folder, reading only the files whose stat has changed."""
+
+import os
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from routedeck.core.changes.files.caches import is_cache_file
+from routedeck.core.changes.files.scan import (
+    Listing,
+    Tree,
+    differing,
+    settled_before,
+    stat_key,
+    statuses,
+)
+from routedeck.core.changes.git.ignore_rules import RULES_FILE
+from routedeck.core.changes.git.object_store import Objects
+from routedeck.core.changes.snapshots.coverage import Coverage, Finder
+from routedeck.core.changes.snapshots.edits import Edit, Turn
+from routedeck.core.changes.snapshots.index_objects import Lenders
+from routedeck.core.changes.snapshots.read_files import READ_LIMIT, read
+from routedeck.core.changes.snapshots.snapshot import Context, Snapshot
+
+MAX_IGNORED_FILE = 2**20
+MAX_IGNORED_READ = 32 * 2**20
+# Below both of these, reading the files is quicker than asking git about them.
+_FEW_FILES, _FEW_BYTES = 200, 2**20
+
+
+class Snapshotter:
+    """Each method changes the snapshot that it is given."""
+
+    def __init__(
+        self,
+        root: Path,
+        env: Mapping[str, str],
+        home: Path,
+        objects: Objects,
+        budget: int = READ_LIMIT,
+    ) -> None:
+        self.root = root
+        self.finder = Finder(root, env, home)
+        self._env, self._objects, self._budget = env, objects, budget
+
+    def restart_from_disk(self, snapshot: Snapshot, counted: set[bytes]) -> tuple[Tree, bool]:
+        """Covers the files anew, under the ignore rules as they are now.
+
+        Returns what it found, and whether any file that is not ignored has changed.
+        """
+        tree, coverage = self.finder.survey()
+        coverage.counted = counted
+        coverage.ignored -= counted
+        return tree, self.restart(snapshot, tree, coverage)
+
+    def restart(self, snapshot: Snapshot, tree: Tree, coverage: Coverage) -> bool:
+        """As `restart_from_disk`, from a survey that was just made."""
+        files = self._with_counted(tree.files, coverage.counted)
+        lenders = Lenders(self.root, self._env, coverage.repositories, self._objects)
+        earlier = snapshot.context
+        names = differing(snapshot.keys, files) | earlier.unsettled
+        names.update(lenders.withdrawn(snapshot), earlier.coverage.ignored - coverage.ignored)
+        before = {name: snapshot.entry(name) for name in names}
+        snapshot.context = Context(
+            coverage=coverage,
+            lenders=lenders.folders,
+            indexes=lenders.indexes,
+            head=lenders.top.head,
+        )
+
+        unread = {name: files[name] for name in names - coverage.ignored if name in files}
+        if len(unread) > _FEW_FILES or sum(key[1] for key in unread.values()) > _FEW_BYTES:
+            settled = settled_before()
+            for name, oid in lenders.ids_of(unread).items():
+                snapshot.put(name, files[name], oid)
+                names.remove(name)
+                if files[name][2] >= settled:
+                    snapshot.context.unsettled.add(name)
+        self._read(snapshot, names, files)
+        ignored = coverage.ignored | earlier.coverage.ignored
+        return any(snapshot.entry(n) != was for n, was in before.items() if n not in ignored)
+
+    def advance(self, snapshot: Snapshot) -> Turn:
+        """Looks at all that is covered. Returns the edits since the last look."""
+        files = self._present(snapshot)
+        names = differing(snapshot.keys, files) | snapshot.context.unsettled
+        self._note_rules(snapshot, names)
+        coverage = snapshot.coverage
+        new = {name for name in names if name not in snapshot.keys} - coverage.counted
+        coverage.ignored |= self.ignored_of(snapshot, new)
+        return self._edits(snapshot, names, files)
+
+    def look_at(self, snapshot: Snapshot, names: Collection[bytes]) -> Turn:
+        """Looks at these files alone. Returns their edits since the last look."""
+        self._note_rules(snapshot, names)
+        return self._edits(snapshot, names, self._with_counted({}, names))
+
+    def has_drifted(self, snapshot: Snapshot) -> bool:
+        """Whether the stat of a file that is not ignored has changed. Reads none of them."""
+        names = differing(snapshot.keys, self._present(snapshot)) - snapshot.coverage.ignored
+        return bool(names - self.ignored_of(snapshot, names - snapshot.keys.keys()))
+
+    def ignored_of(self, snapshot: Snapshot, names: Collection[bytes]) -> set[bytes]:
+        """The names that the rules from before the turn ignore."""
+        if not names:
+            return set()
+        earlier, lenders = snapshot.context.earlier_rules, lenders_of(snapshot)
+        rules = {
+            name: self._objects.content(entry.oid, lenders) if entry and entry.oid else b""
+            for name, entry in earlier.items()
+        }
+        return self.finder.ignored_of(snapshot.coverage, names, rules)
+
+    def _present(self, snapshot: Snapshot) -> Listing:
+        """The stat of the covered files as they are now. Reads none of them."""
+        files = self.finder.rescan(snapshot.coverage, snapshot.keys)
+        return self._with_counted(files, snapshot.coverage.counted)
+
+    def _note_rules(self, snapshot: Snapshot, names: Collection[bytes]) -> None:
+        for name in names:
+            if name.rpartition(b"/")[2] == RULES_FILE:
+                snapshot.context.earlier_rules.setdefault(name, snapshot.entry(name))
+
+    def _with_counted(self, files: Listing, counted: Collection[bytes]) -> Listing:
+        found = statuses(self.root, (name for name in counted if name not in files))
+        more = {name: stat_key(status) for name, status in found}
+        return files | more if more else files
+
+    def _edits(self, snapshot: Snapshot, names: Collection[bytes], files: Listing) -> Turn:
+        before = {name: (snapshot.entry(name), snapshot.keys.get(name)) for name in names}
+        self._read(snapshot, names, files)
+        edits = {}
+        for name, (was, key) in before.items():
+            now = snapshot.entry(name)
+            # A file that is read for the first time has a new entry, and has not changed.
+            only_read = was and not was.oid and key == snapshot.keys.get(name)
+            if now != was and not only_read:
+                edits[name] = Edit(was, now)
+        return edits
+
+    def _read(self, snapshot: Snapshot, names: Collection[bytes], files: Listing) -> None:
+        ignored, unsettled = snapshot.coverage.ignored, snapshot.context.unsettled
+        settled = settled_before()
+        found = dict(statuses(self.root, (name for name in names if name in files)))
+        own = {name: status for name, status in found.items() if name not in ignored}
+        small = {n: s for n, s in found.items() if n in ignored and not is_cache_file(n)}
+        entries = read(self.root, own, self._objects, self._budget)
+        entries |= read(self.root, small, self._objects, MAX_IGNORED_READ, MAX_IGNORED_FILE)
+        snapshot.drop(name for name in names if name not in found)
+        unsettled.difference_update(names)
+        for name, status in found.items():
+            oid = entries[name].oid if name in entries else ""
+            snapshot.put(name, stat_key(status), oid)
+            if oid and status.st_mtime_ns >= settled:
+                unsettled.add(name)
+
+
+def lenders_of(snapshot: Snapshot) -> list[Path]:
+    return [Path(os.fsdecode(lender)) for lender in snapshot.context.lenders]

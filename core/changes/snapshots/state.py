@@ -1,0 +1,192 @@
+"""One run's folder under `changes/`, with the state of its work."""
+
+import fcntl
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct, msgpack
+
+from routedeck.core.base.digests import digest
+from routedeck.core.base.errors import Problem
+from routedeck.core.changes.git.environment import git_variables
+from routedeck.core.changes.git.object_store import Entry, Objects
+from routedeck.core.changes.git.repository import Repository
+from routedeck.core.changes.snapshots.attribution import OpenTurn
+from routedeck.core.changes.snapshots.edits import Turn
+from routedeck.core.changes.snapshots.format_1 import old_snapshot, old_worktree_snapshot
+from routedeck.core.changes.snapshots.read_files import READ_LIMIT
+from routedeck.core.changes.snapshots.shared_store import (
+    SHARED_FOLDER,
+    SavedSnapshot,
+    SharedStore,
+    load,
+    replace_file,
+    shared_lock,
+)
+from routedeck.core.changes.snapshots.snapshot import Snapshot
+from routedeck.core.changes.snapshots.snapshotter import Snapshotter
+
+Fate = Literal["applied", "discarded", "undone"]
+
+
+class Undone(Struct):
+    edits: Turn
+    """What `undo` did to the user's files."""
+    turns: int
+    """How many turns there were by then."""
+
+
+class State(Struct, kw_only=True):
+    """Stored by its field names, which tests/changes/stored-names.txt pins."""
+
+    root: bytes = b""
+    """The user's repository. Empty until the first turn or the worktree."""
+    hash_name: str = ""
+    shared: str = ""
+    """The name of its shared store. Empty for a run of 0.3.0, whose own folder serves as one."""
+    variables: dict[bytes, bytes] = {}
+    """How the caller found git and its settings, for an engine that has no caller."""
+    isolated: bool = False
+    """The turns so far were made in the worktree."""
+    left_out: list[bytes] = []
+    """What was too large to copy into the worktree."""
+    made_at: float = 0
+    """When the worktree was made, until its first turn begins."""
+    snapshot: SavedSnapshot | None = None
+    """The files as they were last seen."""
+    commit: str = ""
+    """Stands in for the snapshot, for a review of commits."""
+    turn_open: bool = False
+    turn: OpenTurn | None = None
+    turns: list[Turn] = []
+    """Edits in order. An empty one stands for changes of the user's, so that the mark moves."""
+    first: int = 0
+    """The turns before this one were taken back, and others have followed."""
+    uncertain: set[bytes] = set()
+    """The files in the turns that the user may have changed."""
+    ignored: Turn = {}
+    """What commands did to ignored files, caches aside. It is named, and not in the diff."""
+    superseded: list[tuple[bytes, Entry]] = []
+    """Versions of ignored files that may be the user's, and that `ignored` does not hold."""
+    landed: list[Turn] = []
+    """What is in the user's files, for undo."""
+    undone: list[Undone] = []
+    """For `apply` to take back, the last first."""
+    writing: Turn = {}
+    """An apply or undo that has begun."""
+    folders: set[bytes] = set()
+    """The user's own, which stay even when empty."""
+    merged: dict[bytes, tuple[str, str]] = {}
+    """Each applied file's digest in the worktree, and in the user's folder."""
+    fate: Fate | None = None
+
+    @property
+    def home(self) -> Path:
+        return Path(os.fsdecode(self.root))
+
+    @property
+    def standing(self) -> list[Turn]:
+        return self.turns[self.first :]
+
+    @property
+    def touched(self) -> set[bytes]:
+        return {name for turn in self.standing for name in turn}
+
+    @property
+    def in_worktree(self) -> bool:
+        """Whether the work is in its worktree, and waits to be applied or discarded."""
+        return self.isolated and not self.fate
+
+    def mark(self, turns: int | None = None) -> str:
+        return digest(msgpack.encode(self.turns[:turns]))[:12]
+
+
+class Store:
+    """Reads the state when it is made. To change it, use `Store.locked`."""
+
+    def __init__(self, folder: Path, env: Mapping[str, str] | None) -> None:
+        self.folder = folder
+        self.worktree = folder / "worktree"
+        self.kept = folder / "kept"
+        """Ignored files that would otherwise be lost, for the user to take."""
+        self.large = folder / "large"
+        """Files that were removed or replaced, and are too large for the object store."""
+        self.given_env = env or {}
+        self.state = load(folder / "state", State)
+        if self.state.variables and "PATH" not in self.given_env:
+            variables = self.state.variables.items()
+            self.env = {os.fsdecode(key): os.fsdecode(text) for key, text in variables}
+        else:
+            self.env = git_variables(env)
+
+    @classmethod
+    @contextmanager
+    def locked(cls, folder: Path, env: Mapping[str, str] | None) -> Iterator["Store"]:
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with (folder / "lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                with shared_lock(folder.parent):
+                    yield cls(folder, env)
+        except OSError as error:
+            raise Problem(
+                "CHANGES_FAILED",
+                f"Could not keep track of the changes: {error}.",
+                f"Check the permissions and free space of {folder}.",
+            ) from error
+
+    @property
+    def shared(self) -> SharedStore:
+        name = self.state.shared
+        return SharedStore(self.folder.parent / SHARED_FOLDER / name if name else self.folder)
+
+    @property
+    def objects(self) -> Objects:
+        return Objects(self.shared.objects, self.env, self.state.hash_name)
+
+    @property
+    def place(self) -> Path:
+        """Where the next turn works."""
+        return self.worktree if self.state.in_worktree else self.state.home
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        """Saved with the state, once it has been asked for."""
+        state = self.state
+        if state.snapshot:
+            return self.shared.load(state.snapshot)
+        if state.shared:
+            return self.shared.load_latest()
+        if state.isolated:
+            return old_worktree_snapshot(self.folder, state.turns, self.objects)
+        return old_snapshot(self.folder, state.home, state.standing, self.objects)
+
+    def snapshotter(
+        self, root: Path | None = None, objects: Objects | None = None, budget: int = READ_LIMIT
+    ) -> Snapshotter:
+        home = self.folder.parent.parent
+        return Snapshotter(root or self.place, self.env, home, objects or self.objects, budget)
+
+    def adopt(self, root: Path) -> None:
+        """Ties the store to a repository, if it has none yet, and notes how git is found."""
+        state = self.state
+        state.variables = {os.fsencode(key): os.fsencode(text) for key, text in self.env.items()}
+        if not state.root:
+            state.root, state.hash_name = bytes(root), Repository(root, self.env).hash_name
+            state.shared = digest(state.root, state.hash_name)[:16]
+        self.shared.folder.mkdir(exist_ok=True)
+        self.objects.create()
+
+    def save(self) -> None:
+        if "snapshot" in vars(self):
+            self.state.snapshot = self.shared.save(self.snapshot)
+        replace_file(self.folder / "state", msgpack.encode(self.state))
+
+
+def checkout_folder(folder: Path) -> Path:
+    """Holds the copy in which a run without a worktree is checked and reviewed."""
+    return folder.with_name(f"{folder.name}.checkout")

@@ -1,0 +1,252 @@
+"""One thread's changes to a repository: how they are recorded, read, checked out and applied.
+
+Every method blocks, and works from what is on disk, so any process can use it.
+"""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from routedeck.core.base.errors import BadInput, Refusal
+from routedeck.core.changes import apply, record_turn
+from routedeck.core.changes.apply import Outcome
+from routedeck.core.changes.copies import working_copy
+from routedeck.core.changes.diffs import builder
+from routedeck.core.changes.diffs.builder import Change, Report
+from routedeck.core.changes.git.command import at, repository_root, required_root
+from routedeck.core.changes.git.object_store import Unwritten
+from routedeck.core.changes.snapshots import edits
+from routedeck.core.changes.snapshots.edits import Turn
+from routedeck.core.changes.snapshots.file_applier import refusal
+from routedeck.core.changes.snapshots.file_digests import differing, stamped
+from routedeck.core.changes.snapshots.snapshot import Snapshot
+from routedeck.core.changes.snapshots.state import Fate, Store
+
+HELD_LIMIT = 64 * 2**20
+"""What is held in memory of a turn whose end does not fit on the disk."""
+
+
+class Workspace:
+    def __init__(self, folder: Path, env: Mapping[str, str] | None = None) -> None:
+        self.folder = folder.resolve()
+        self._env = env
+        self._ending: tuple[Snapshot, Turn, Unwritten] | None = None
+
+    @property
+    def begun(self) -> bool:
+        return bool(self._read().state.root)
+
+    @property
+    def fate(self) -> Fate | None:
+        return self._read().state.fate
+
+    @property
+    def mark(self) -> str:
+        """Names the snapshot, among those of this work."""
+        return self._read().state.mark()
+
+    @property
+    def worktree(self) -> Path | None:
+        """Its top folder, while it exists."""
+        return place if (place := self.folder / "worktree").is_dir() else None
+
+    # Recording a turn
+
+    def root_for(self, folder: Path) -> Path | None:
+        """The top of what a turn in this folder would record. None if nothing would be."""
+        store = self._read()
+        return store.place if store.state.root else repository_root(folder, store.env)
+
+    def begin(self, folder: Path, *, observed: bool = False) -> None:
+        """Starts a turn. One that was never ended continues.
+
+        `observed` promises that the child's writes and commands will be reported.
+        """
+        with self._locked() as store:
+            root = store.place if store.state.root else required_root(folder, store.env)
+            here = folder.resolve()
+            if not here.is_relative_to(root) or (
+                here.is_relative_to(self.folder) and root != self.worktree
+            ):
+                raise Refusal(
+                    "WRONG_FOLDER", f"This work goes on in {root}.", "Start a new run for others."
+                )
+            if not store.state.turn_open:
+                apply.roll_back(store)
+                store.adopt(root)
+                record_turn.open_turn(store, folder, observed=observed)
+
+    def before_write(self, paths: Iterable[Path]) -> None:
+        """Keeps the content of files that a child's tool is about to write."""
+        with self._locked() as store:
+            record_turn.before_write(store, paths)
+
+    def wrote(self, paths: Iterable[Path]) -> None:
+        with self._locked() as store:
+            record_turn.wrote(store, paths)
+
+    def commands_started(self, since_ns: int | None = None) -> None:
+        """`since_ns` is a time before the command began, if it may be running already."""
+        with self._locked() as store:
+            record_turn.set_commands(store, running=True, since_ns=since_ns)
+
+    def commands_ended(self) -> None:
+        with self._locked() as store:
+            record_turn.set_commands(store, running=False)
+
+    def is_ignored(self, path: Path) -> bool:
+        """Whether it is an ignored file that exists, and that this work has not written."""
+        return record_turn.is_ignored(self._read(), path)
+
+    def end(self) -> None:
+        """Records the open turn, and rolls back an apply or undo that was cut short."""
+        state = self._read().state
+        if state.turn_open or state.writing:
+            with self._between_turns():
+                pass
+
+    def hold_ending(self) -> None:
+        """After `end` has failed: writes nothing, and has a later `end` see the files as now."""
+        store = self._read()
+        if store.state.turn_open and store.place.is_dir():
+            held = Unwritten(store.objects)
+            last = store.snapshotter(objects=held, budget=HELD_LIMIT).advance(store.snapshot)
+            self._ending = store.snapshot, last, held
+
+    def capture(self, folder: Path, commit: str | None) -> None:
+        """Takes a commit, or the files as they are, as the snapshot of changes made elsewhere."""
+        with self._locked() as store:
+            store.adopt(required_root(folder, store.env))
+            store.state.commit = commit or ""
+            if not commit:
+                store.snapshotter().restart_from_disk(store.snapshot, set())
+            store.save()
+            record_turn.share_snapshot(store)
+
+    def has_drifted(self) -> bool:
+        """Whether a file that is not ignored may differ from the snapshot. Writes nothing."""
+        store = self._read()
+        if store.state.commit or store.state.turn_open or not store.place.is_dir():
+            return False
+        return store.snapshotter().has_drifted(store.snapshot)
+
+    def check_in_place(self) -> None:
+        """Refuses if work that was done in the user's folder has since been taken out of it."""
+        with self._locked() as store:
+            state = store.state
+            if not state.isolated and (gone := record_turn.reverted(store, state.standing)):
+                message = "Your files no longer hold its changes to {}."
+                hint = "Bring them back, as with `git stash pop`, and review it again."
+                raise refusal("CHANGE_NOT_IN_FILES", message, hint, state.home, gone)
+
+    # Reading the change
+
+    def change(self, since: str | None = None) -> Change:
+        """What the ended turns changed: all of them, or those after an earlier change's mark."""
+        store = self._read()
+        state, first = store.state, store.state.first
+        if since is not None:
+            counts = reversed(range(len(state.turns) + 1))
+            first = next((n for n in counts if state.mark(n) == since), -1)
+            if first < 0:
+                raise BadInput("UNKNOWN_MARK", f"{since!r} is no mark of this work.")
+        report = Report(state.home)
+        if any(state.turns[first:]):
+            with store.objects.scratch() as scratch:
+                report.include(edits.total(state.turns[first:], scratch), scratch)
+        report.name_ignored(state.ignored)
+        return report.change(state.mark())
+
+    def patch(self) -> bytes:
+        """For `git apply` at the top of the repository."""
+        store = self._read()
+        if not store.state.turns:
+            return b""
+        with store.objects.scratch() as scratch:
+            whole = edits.ends(edits.total(store.state.standing, scratch))
+            if lost := [name for name, edit in whole.items() if not edit.kept]:
+                message = "A patch would be incomplete, because no copy was kept of {}."
+                raise refusal("CONTENT_NOT_KEPT", message, "Read the diff.", store.state.home, lost)
+            return builder.patch(whole, scratch)
+
+    def changed_since(self, stamp: Mapping[str, str]) -> list[str]:
+        """Follows files from the worktree to the user's folder. Runs no git."""
+        store, digests = self._read(), []
+        for path, was in stamped(stamp):
+            if path.is_relative_to(store.worktree):
+                name = bytes(path.relative_to(store.worktree))
+                applied, landed = store.state.merged.get(name, ("", ""))
+                path, was = at(_where_files_are(store), name), landed if was == applied else was
+            digests.append((path, was))
+        return differing(digests)
+
+    # The worktree
+
+    def make_worktree(self, folder: Path) -> Path:
+        """Returns the place of `folder` in it."""
+        with self._locked() as store:
+            root = required_root(folder, store.env)
+            place = store.worktree / folder.resolve().relative_to(root)
+            if not store.state.root:
+                store.adopt(root)
+                selection = working_copy.fill(store)[1]
+                working_copy.relocate(store, selection)
+                store.state.left_out = selection.too_large
+                store.state.made_at = time.time()
+                store.save()
+            elif not (store.state.in_worktree and root == store.state.home):
+                raise Refusal(
+                    "ALREADY_BEGUN", "This work has begun elsewhere.", "Start a new run for it."
+                )
+            place.mkdir(parents=True, exist_ok=True)
+            return place
+
+    @property
+    def left_out(self) -> list[str]:
+        """The untracked files and folders that were too large to copy into it."""
+        return [name.decode(errors="replace") for name in self._read().state.left_out]
+
+    def record_edits_by_hand(self) -> None:
+        with self._between_turns() as store:
+            record_turn.record_edits_by_hand(store)
+
+    def apply(self) -> Outcome:
+        with self._between_turns() as store:
+            return apply.apply(store)
+
+    def undo(self) -> Outcome:
+        with self._between_turns() as store:
+            return apply.undo(store)
+
+    def discard(self, *, force: bool = False) -> Outcome:
+        with self._between_turns() as store:
+            return apply.discard(store, force=force)
+
+    def _read(self) -> Store:
+        return Store(self.folder, self._env)
+
+    @contextmanager
+    def _locked(self) -> Iterator[Store]:
+        with Store.locked(self.folder, self._env) as store:
+            yield store
+
+    @contextmanager
+    def _between_turns(self) -> Iterator[Store]:
+        with self._locked() as store:
+            apply.roll_back(store)
+            if store.state.turn_open:
+                last = None
+                if self._ending:
+                    store.snapshot, last, held = self._ending
+                    with store.objects.adding() as add:
+                        for content in held.contents:
+                            add(content)
+                record_turn.close_turn(store, last)
+                self._ending = None
+            yield store
+
+
+def _where_files_are(store: Store) -> Path:
+    away = store.state.isolated and store.state.fate in (None, "discarded")
+    return store.worktree if away else store.state.home

@@ -1,0 +1,240 @@
+"""The settings of each kind of backend, and what each kind can guarantee.
+
+Abilities are data here so that routing can read them without loading a backend's libraries.
+"""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, get_args
+
+from msgspec import Meta, Struct
+
+from routedeck.core.model.permissions import PERMISSIONS, Permission
+
+Option = Literal[
+    "a persona",
+    "a tool filter",
+    "no tools",
+    "a token limit",
+    "key file access",
+    "a schema",
+    "images",
+]
+Word = Annotated[str, Meta(min_length=1)]
+Command = Annotated[tuple[Word, ...], Meta(min_length=1)]
+Count = Annotated[int, Meta(ge=1)]
+Inside = Annotated[
+    str, Meta(pattern=r"^(?!/|(.*/)?\.\.(/|$)).+", description="a path that stays in its folder")
+]
+_Glob = Annotated[
+    str,
+    Meta(
+        pattern=r"^(?![./]*$|/|.*([^/]\*\*|\*\*[^/])).",
+        description="a relative glob, with ** only as a whole name",
+    ),
+]
+
+
+def _check_patterns(key: str, patterns: Iterable[str]) -> None:
+    for pattern in patterns:
+        try:
+            re.compile(pattern)
+        except (re.error, OverflowError, RecursionError) as error:
+            raise ValueError(f"`{key}` is not a regular expression: {error}") from None
+
+
+class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """One table of config.toml."""
+
+
+class ApiSettings(Settings, frozen=True, kw_only=True, tag="api"):
+    protocol: Literal["openai", "anthropic"] = "openai"
+    base_url: Annotated[str, Meta(pattern=r"^https?://[^/\s]+\S*$", description="an http(s) URL")]
+    api_key_env: (
+        Annotated[str, Meta(pattern=r"^[A-Za-z_]\w*$", description="a variable's name, not a key")]
+        | None
+    ) = None
+    max_concurrent: Count | None = None
+
+    permissions: ClassVar[tuple[Permission, ...]] = PERMISSIONS
+    options: ClassVar[tuple[Option, ...]] = get_args(Option)
+
+
+class Mode(Settings, frozen=True, kw_only=True, omit_defaults=True):
+    """What makes an agent program keep to one permission. docs/backends/acp.md has the details."""
+
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    json_env: dict[str, dict[str, Any]] = {}
+    """Merged into the JSON object that each variable holds, so the user's own part is kept."""
+    shell_env: Word | None = None
+    """The variable that names its shell, if it takes PATH from a login shell."""
+    files: dict[Inside, str] = {}
+    links: dict[Inside, Word] = {}
+    """Made in the run's private folder: a file with that text, or a link to that place."""
+    lent_tools: Literal["acp", "settings"] | None = None
+    """Lend it routedeck's tools as the MCP server `folder`, and how it is told of that server."""
+    outside: bool = False
+    """Start it in an empty folder, where it finds none of the project's settings."""
+    refused_files: dict[_Glob, str] = {}
+    """Project files that would defeat the mode: a glob, and a regular expression for its text."""
+    session_mode: Word | None = None
+    """The agent's mode to select before any prompt. Without it on offer, nothing runs."""
+    session_meta: dict[str, Any] = {}
+    attach_args: tuple[str, ...] = ()
+    """They open its own interface on `{session}`. Only for a mode that holds there."""
+
+    def __post_init__(self) -> None:
+        _check_patterns("refused_files", self.refused_files.values())
+
+
+class ProgramSettings(Settings, frozen=True, kw_only=True):
+    """A backend that is a program on this machine."""
+
+    command: Command
+    agent: Word | None = None
+    """The known agent whose ready settings apply. By default, the program's name."""
+    env: dict[str, str] = {}
+    login_hint: str | None = None
+    max_concurrent: Count | None = None
+
+    @property
+    def agent_name(self) -> str:
+        return self.agent or Path(self.command[0]).name
+
+
+class ForkRequest(Settings, frozen=True, kw_only=True, omit_defaults=True):
+    """An agent's own request in place of `session/fork`."""
+
+    method: Word
+    params: dict[str, str]
+    id_key: Word
+
+
+class AcpSettings(ProgramSettings, frozen=True, kw_only=True, tag="acp"):
+    acp_args: tuple[Word, ...] = ()
+    """They start it in ACP mode, and are added unless `command` has the first of them."""
+    args_before: Word | None = None
+    """A mode's arguments go before this word of the command, not at its end."""
+    model_args: tuple[Word, ...] = ()
+    """They name `{model}`, for an agent that does not offer its models over ACP."""
+    password_env: Word | None = None
+    """Gets a new random value at each start, to lock a port that the agent opens for itself."""
+    modes: dict[Literal["all", "no-tools", "readonly", "ask", "full"], Mode] = {}
+    """`all` lies beneath each of the others."""
+    takes_images: bool = False
+    schema_meta: tuple[Word, Word] | None = None
+    """The keys in `_meta` of a prompt's schema, and of the reply's value."""
+    fork_request: ForkRequest | None = None
+    loaded_notice: Word | None = None
+    """The notification that it has finished starting, if it answers before that."""
+    ready_notice: Word | None = None
+    """The notification that its MCP servers are connected, if it would not wait for them."""
+    usage_is_complete: bool = True
+    subscription_files: dict[Word, str] = {}
+    """A plan covers its use if each of these files matches its regular expression."""
+    hook_files: dict[Word, str] = {}
+    """It runs code of the user's in every mode if a file of these globs matches its expression."""
+
+    def __post_init__(self) -> None:
+        _check_patterns("subscription_files", self.subscription_files.values())
+        _check_patterns("hook_files", self.hook_files.values())
+
+    def mode(self, name: Permission | Literal["no-tools"]) -> Mode | None:
+        """`ask` also serves `edit`: the agent asks in both, and the engine answers for edits."""
+        own = self.modes.get("ask" if name == "edit" else name)
+        # Lent tools keep to any permission, so an agent that has no others needs only one mode.
+        readonly = self.modes.get("readonly")
+        return own or (readonly if name != "full" and readonly and readonly.lent_tools else None)
+
+    @property
+    def permissions(self) -> tuple[Permission, ...]:
+        return tuple(one for one in PERMISSIONS if one == "full" or self.mode(one))
+
+    @property
+    def options(self) -> tuple[Option, ...]:
+        offered: dict[Option, object] = {
+            "no tools": self.mode("no-tools"),
+            "key file access": self.modes.get("readonly", Mode()).lent_tools,
+            "a schema": self.schema_meta,
+            "images": self.takes_images,
+        }
+        return tuple(option for option, holds in offered.items() if holds)
+
+
+class GrokSettings(AcpSettings, frozen=True, kw_only=True, tag="grok"):
+    command: Command = ("grok",)
+    agent: Word | None = "grok"
+
+
+class DshSettings(AcpSettings, frozen=True, kw_only=True, tag="dsh"):
+    command: Command = ("dsh",)
+    agent: Word | None = "dsh"
+
+
+class ClaudeSettings(ProgramSettings, frozen=True, kw_only=True, tag="claude"):
+    command: Command = ("claude",)
+    agent: Word | None = "claude"
+
+    permissions: ClassVar[tuple[Permission, ...]] = PERMISSIONS
+    options: ClassVar[tuple[Option, ...]] = (
+        "a persona",
+        "no tools",
+        "key file access",
+        "a schema",
+        "images",
+    )
+
+
+class CodexSettings(ProgramSettings, frozen=True, kw_only=True, tag="codex"):
+    command: Command = ("codex",)
+    agent: Word | None = "codex"
+
+    permissions: ClassVar[tuple[Permission, ...]] = PERMISSIONS
+    options: ClassVar[tuple[Option, ...]] = ("no tools", "key file access", "a schema", "images")
+
+
+class PtySettings(ProgramSettings, frozen=True, kw_only=True, tag="pty"):
+    prompt: Word
+    """A regular expression for what the program prints when it waits for a line."""
+    lines: Literal["join", "each"] = "join"
+    """A prompt of several lines is typed as one, or each line when the program waits for it."""
+    quiet_seconds: Annotated[float, Meta(ge=0.01, le=60)] = 0.3
+    """How long it must stay silent after its prompt, which an answer may hold too."""
+    start_seconds: Annotated[float, Meta(gt=0, le=3600)] = 60
+
+    # Nothing can be taken from such a program, and no tool can be given to it.
+    permissions: ClassVar[tuple[Permission, ...]] = ("full",)
+    options: ClassVar[tuple[Option, ...]] = ("no tools",)
+
+    def __post_init__(self) -> None:
+        _check_patterns("prompt", [self.prompt])
+
+
+AgentSettings = ClaudeSettings | CodexSettings | GrokSettings | DshSettings | AcpSettings
+BackendSettings = ApiSettings | AgentSettings | PtySettings
+
+
+class KnownAgent(Settings, frozen=True, kw_only=True):
+    """An agent program that routedeck can discover, with settings that were held against it."""
+
+    backend: AgentSettings
+    install_hint: str
+    tested_version: str
+    provider: str | None = None
+    """Whose models it uses unless it is pointed elsewhere."""
+    elsewhere_env: tuple[str, ...] = ()
+    elsewhere_files: dict[str, str] = {}
+    """Variables, and patterns in files (`~` and `${NAME:-default}` expand), that point it so."""
+    key_env: tuple[str, ...] = ()
+    login_files: tuple[str, ...] = ()
+    """Variables and files of which it needs one to log in. `doctor` tells which are there."""
+    writes_settings: str | None = None
+    """What it changes in the user's settings however it is started. They are told beforehand."""
+    rank: int = 50
+    """Discovered routes are preferred in this order."""
+
+
+def type_of(settings: BackendSettings) -> str:
+    return str(settings.__struct_config__.tag)

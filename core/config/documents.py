@@ -1,0 +1,164 @@
+"""Reads a file that a person wrote, in JSON, TOML or YAML, and says what is wrong with it."""
+
+import io
+import json
+import re
+import tomllib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from routedeck.core.base.errors import BadInput
+from routedeck.core.base.files import LARGEST_SETTINGS, read_text
+from routedeck.core.config.validation import Fault, nul_faults, shape_faults
+from routedeck.core.text.terminal_safe import encodable
+
+LARGEST_DOCUMENT = 4 * 1024 * 1024
+_Kind = TypeVar("_Kind")
+_ANY = (".json", ".toml", ".yaml", ".yml")
+_NUMBERED = re.compile(r" #\d")
+_SLIPS = (
+    (_ANY, r"^```", "is a Markdown code fence. Remove it, and the one that closes it."),
+    (_ANY, r"(^ *|[:=-])\xa0", "has a no-break space, as web pages do. Type a plain one."),
+    ((".yaml", ".yml"), r"^ *\t", "is indented with a tab. YAML takes only spaces."),
+    ((".yaml", ".yml"), r"^[ -]*\w+: \w[^#:\n]*: ", "has a colon in its text. Put that in quotes."),
+    ((".json",), r"^[ \t]*(//|/\*|#)", "is a comment. JSON has none, but YAML and TOML do."),
+    ((".json",), r",\s*[}\]]", "has a comma after the last entry. Remove it."),
+    (
+        (".json", ".toml"),
+        r'^ *("?[\w.-]+"? *[:=] *\[?)?[“”‘’„]',
+        'has curly quotes. Type straight quotes: "…".',
+    ),
+    (
+        (".toml",),
+        r"^[\w. -]+= *(?!(true|false|inf|nan)\b)[A-Za-z~/]",
+        'has text without quotes. Write key = "value".',
+    ),
+)
+
+
+def read_document(
+    path: Path, reason: str, ending: str | None = None, most_bytes: int = LARGEST_DOCUMENT
+) -> dict[str, Any]:
+    """`reason` is the code of any refusal. An `ending` stands in for the file's own."""
+    ending = ending or path.suffix.lower()
+    if ending not in _PARSERS:
+        raise BadInput(reason, f"{path} has no known ending.", "Use .json, .toml, .yaml or .yml.")
+    with _reading(path, reason, ending, most_bytes) as text:
+        if not text.strip():
+            raise BadInput(reason, f"{path} is empty.")
+        document = _plain(_PARSERS[ending](text))
+    if not isinstance(document, dict):
+        raise BadInput(reason, f"{path} must hold keys and values at its top.")
+    return document
+
+
+def read_toml(path: Path, reason: str) -> dict[str, Any]:
+    """A file of settings, which may be empty."""
+    with _reading(path, reason, ".toml", LARGEST_SETTINGS) as text:
+        document = tomllib.loads(text)
+        refuse_faults(path, nul_faults(document), reason)
+    return document
+
+
+def shaped(document: dict[str, Any], kind: type[_Kind], path: Path, reason: str) -> _Kind:
+    try:
+        return msgspec.convert(document, kind)
+    except msgspec.ValidationError as error:
+        refuse_faults(path, shape_faults(document, kind), reason)
+        raise BadInput(reason, f"{path} is not valid: {error}.") from None
+
+
+def refuse_faults(path: Path, faults: Iterable[Fault], reason: str = "BAD_CONFIG") -> None:
+    if found := list(faults):
+        what = "; ".join(f"{fault.key} {fault.what}" for fault in found)
+        keys: dict[str, list[str]] = {}
+        for fault in found:
+            keys.setdefault(fault.mend, []).append(fault.key)
+        mends = [f"{', '.join(keys[mend])}: {mend}" if found[1:] else mend for mend in keys]
+        raise BadInput(reason, f"{path}: {what}.", "\n".join(mends))
+
+
+@contextmanager
+def _reading(path: Path, reason: str, ending: str, most_bytes: int) -> Iterator[str]:
+    """The file's text, to be parsed within."""
+    try:
+        text = read_text(path, most_bytes)
+    except OSError as error:
+        raise BadInput(reason, f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise BadInput(reason, f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+    try:
+        yield text
+    except (ValueError, RecursionError) as error:
+        message = f"{path} is not valid {ending[1:].upper()}: {error}."
+        raise BadInput(reason, message, _likely_cause(text, ending) or "Mend that line.") from None
+
+
+def _likely_cause(text: str, ending: str) -> str | None:
+    """A parser says where it gave up, which is seldom what a person did."""
+    for endings, slip, mend in _SLIPS:
+        if ending in endings and (found := re.search(slip, text, re.MULTILINE)):
+            line = text.count("\n", 0, found.start()) + 1
+            return f"Line {line} {mend}"
+    return None
+
+
+def _json(text: str) -> Any:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        table: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in table:
+                raise ValueError(f'the key "{key}" stands twice')
+            table[key] = value
+        return table
+
+    try:
+        return json.loads(text, object_pairs_hook=without_repeats)
+    except json.JSONDecodeError as error:
+        said = error.msg.removesuffix(" at")
+        raise ValueError(f"{said} (at line {error.lineno}, column {error.colno})") from None
+
+
+def _yaml(text: str) -> Any:
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        # YAML would take the rest of "Sort by column #2 first" for a comment.
+        for token in YAML(typ="safe", pure=True).scan(text) if _NUMBERED.search(text) else ():
+            if getattr(token, "plain", False) and _NUMBERED.match(text, token.end_mark.index):
+                line = token.end_mark.line + 1
+                raise ValueError(f"the # in line {line} would cut its text off; put that in quotes")
+        return YAML(typ="safe", pure=True).load(text)
+    except YAMLError as error:
+        said = str(error).replace('in "<unicode string>", ', "at ")
+        raise ValueError(" ".join(said.split())) from None
+    except (AssertionError, LookupError, TypeError, AttributeError):
+        # The library does not check a value against its !!tag, nor the number after %YAML.
+        raise ValueError("a tag or a directive does not fit what follows it") from None
+
+
+def _plain(document: Any) -> Any:
+    """As JSON would hold it, so that a date is the text that it was written as."""
+    pieces, size = io.StringIO(), 0
+    encoder = json.JSONEncoder(default=str, ensure_ascii=False, allow_nan=False)
+    try:
+        for piece in encoder.iterencode(document):
+            # Aliases can make a small file stand for a huge document.
+            if (size := size + pieces.write(piece)) > 8 * LARGEST_DOCUMENT:
+                raise ValueError("its aliases make it too large")
+    except TypeError:
+        raise ValueError("one of its keys is not text") from None
+    return json.loads(encodable(pieces.getvalue()))
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    ".json": _json,
+    ".toml": tomllib.loads,
+    ".yaml": _yaml,
+    ".yml": _yaml,
+}

@@ -1,0 +1,75 @@
+"""Only a person attests. From anywhere else it becomes a request that waits for one."""
+
+import contextlib
+from typing import Any
+
+from msgspec.structs import replace
+
+from routedeck.core.base.clock import now
+from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.journal.ids import new_id
+from routedeck.core.journal.reader import BULKY_FIELDS
+from routedeck.core.journal.writer import Journal
+from routedeck.core.model.records import Attestation, Run
+from routedeck.core.model.requests import Answer, Attest, Revoke
+from routedeck.core.rules.attestations import check_statement
+
+
+def attest(journal: Journal, request: Attest, caller: Caller) -> Attestation:
+    route = caller.catalog().route(request.route, model=request.model)
+    check_statement(request.by, request.basis, request.data_classes, domain=request.domain)
+    confirmed = request.confirmed and caller.is_person
+    attestation = Attestation(
+        id=new_id(journal, "at"),
+        route=route.id,
+        identity=route.identity,
+        state="attested" if confirmed else "requested",
+        created_at=now(),
+        data_classes=tuple(dict.fromkeys(request.data_classes)),
+        domain=request.domain,
+        by=request.by.strip(),
+        basis=request.basis.strip(),
+        requested_by=caller.run and caller.run.id,
+        origin=caller.origin,
+    )
+    # An agent that repeats a call must not fill the operator's queue.
+    for waiting in journal.unfinished(Attestation):
+        if waiting == replace(attestation, id=waiting.id, created_at=waiting.created_at):
+            return waiting
+    return journal.add(f"attestation.{attestation.state}", attestation)
+
+
+def answer(journal: Journal, waiting: Attestation, request: Answer, caller: Caller) -> Attestation:
+    if request.allow and not (request.confirmed and caller.is_person):
+        raise Refusal(
+            "TERMINAL_REQUIRED",
+            "An attestation is confirmed by a person at a terminal.",
+            f"Run `routedeck approve {waiting.id}` in one.",
+        )
+    state = "attested" if request.allow else "denied"
+    return journal.change(f"attestation.{state}", waiting, state=state)
+
+
+def revoke(journal: Journal, request: Revoke, caller: Caller) -> dict[str, Any]:
+    """Every turn is judged as it leaves the queue, so only one that has begun goes on."""
+    caller.check_operator("revoke an attestation")
+    identity = None
+    # A statement made under another name for the same model vouches for this route too.
+    with contextlib.suppress(Problem):
+        identity = caller.catalog().route(request.id).identity
+    standing = [one for one in journal.select(Attestation, "1") if one.state == "attested"]
+    named = [one for one in standing if one.id == request.id] or [
+        one for one in standing if one.route == request.id or one.identity == identity
+    ]
+    if not named:
+        message = f'No attestation in force has the id or the route "{request.id}".'
+        raise Refusal("UNKNOWN_ATTESTATION", message, "routedeck attestations")
+    with journal.transaction():
+        revoked = [journal.change("attestation.revoked", one, state="revoked").id for one in named]
+    running = [
+        run.id
+        for run in journal.unfinished(Run, skip=BULKY_FIELDS)
+        if run.state == "RUNNING" and set(run.attestation_ids) & set(revoked)
+    ]
+    return {"revoked": revoked, "still_running": running}

@@ -1,0 +1,71 @@
+"""Which requests an outside agent may make, and about whose work. What is not listed is refused.
+
+The scope and the data class of new work are checked where they become known, through `Caller`.
+"""
+
+from pathlib import Path
+
+from routedeck.core.base.home import Home
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.journal.reader import BULKY_FIELDS, Reader
+from routedeck.core.model import requests
+from routedeck.core.model.records import Batch, Review, Run, Scope, Workflow
+from routedeck.core.model.tasks import strictest
+
+_CLASSES_HELD = (
+    "SELECT DISTINCT json_extract(facts, '$.task.data_class') FROM records WHERE kind = 'run' "
+    "AND instr(facts, 'data_class') AND json_extract(facts, '$.forgotten') IS NULL"
+)
+
+
+def admit(request: requests.AnyRequest, caller: Caller, journal: Reader, home: Home) -> None:
+    if caller.origin is None:
+        return
+
+    def check_created(name: str, act: str) -> None:
+        job = journal.get(Review, name) or journal.get(Batch, name) or journal.get(Workflow, name)
+        if record := job or journal.get(Run, name, skip=BULKY_FIELDS):
+            caller.check_creator(record.origin, act)
+
+    def check_readable(name: str) -> None:
+        """A request acts on the latest run of a thread, which holds all that went before."""
+        if run := journal.get(Run, name, skip=BULKY_FIELDS):
+            latest = journal.get(Run, journal.latest_of_thread(run), skip=BULKY_FIELDS)
+            caller.check_reading(latest or run)
+            check_folder(run.scope)
+
+    def check_folder(scope: Scope) -> None:
+        """A child that can look into the home can read what earlier runs have left there."""
+        # A child of ours gives its own children no folder that it could not read itself.
+        if scope.has_tools and not caller.is_child and Path(scope.cwd).is_dir():
+            folder = Path(scope.cwd).resolve()
+            if home.folder.is_relative_to(folder) or folder.is_relative_to(home.folder):
+                held = strictest("public", *filter(None, journal.column(_CLASSES_HELD)))
+                work = f"{scope.cwd} gives access to routedeck's own record, some of which"
+                caller.reach(caller.catalog()).check_class(held, work)
+
+    match request:
+        case requests.Send(id=name) | requests.Resume(id=name):
+            check_created(name, "steer")
+            check_readable(name)
+        case requests.Cancel(id=name):
+            check_created(name, "cancel")
+        case requests.Fork(source=name) | requests.StartReview(subject=name, cycles=1):
+            check_readable(name)
+        case requests.StartReview(subject=name):
+            check_readable(name)
+            check_created(name, "order revisions of")
+        case requests.Delegate():
+            check_folder(request.scope)
+        case requests.StartBatch():
+            check_folder(Scope(cwd=request.cwd))
+        case requests.Qualify() | requests.Attest() | requests.TrustProject():
+            pass
+        case requests.CreatePlan() | requests.AdaptPlan() | requests.CompletePlan():
+            pass  # The ledger checks whose plan it is.
+        case requests.Forget():
+            pass  # All that it would take along is checked, once that is known.
+        case requests.Wait() | requests.AskReach() | requests.Status():
+            pass
+        case _:
+            caller.check_operator(f"make a {type(request).__name__} request")

@@ -1,0 +1,45 @@
+"""Whatever goes wrong in the engine still ends in a record and one clear message."""
+
+import errno
+import logging
+import sqlite3
+from collections.abc import Callable
+
+from routedeck.core.base.errors import Problem
+from routedeck.core.base.home import NO_SPACE, Home, disk_full
+from routedeck.core.journal.reader import journal_problem
+
+SHORTAGES = ("DISK_FULL", "TOO_MANY_OPEN_FILES", "OUT_OF_MEMORY")
+"""These say something of this machine, and nothing of a route."""
+_log = logging.getLogger(__name__)
+
+
+class MaskingFormatter(logging.Formatter):
+    """Keeps secrets out of the log: a traceback may quote what the engine was working on."""
+
+    def __init__(self, mask: Callable[[str], str]) -> None:
+        super().__init__("%(asctime)s %(name)s: %(message)s")
+        self._mask = mask
+
+    def format(self, record: logging.LogRecord) -> str:
+        return self._mask(super().format(record))
+
+
+def as_problem(error: Exception, home: Home) -> Problem:
+    match error:
+        case Problem():
+            return error
+        case sqlite3.Error():
+            return journal_problem(error, home.journal)
+        case OSError() if error.errno in NO_SPACE:
+            return disk_full(error.filename or home.folder)
+        case OSError(errno=errno.EMFILE | errno.ENFILE):
+            hint = "Raise `ulimit -n`, and then `routedeck engine stop`."
+            return Problem("TOO_MANY_OPEN_FILES", "The engine may open no more files.", hint)
+        case OSError() if error.filename:
+            return Problem("SYSTEM_ERROR", f"Cannot use {error.filename!s:.500}: {error.strerror}.")
+        case MemoryError():
+            return Problem("OUT_OF_MEMORY", "The engine ran out of memory.")
+    _log.error("Unexpected fault", exc_info=error)
+    message = f"Unexpected {type(error).__name__}: {error}"
+    return Problem("INTERNAL_ERROR", message, "engine.log in the home has the details.")

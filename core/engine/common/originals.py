@@ -1,0 +1,150 @@
+"""Gives models a run's past without masks, and tells which originals waiting work still needs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from routedeck.core.journal.masking import original_gone
+from routedeck.core.journal.reader import BULKY_FIELDS
+from routedeck.core.journal.writer import Journal
+from routedeck.core.model.backend import Exchange
+from routedeck.core.model.records import Question, Record, Review, Run, Version, Workflow
+from routedeck.core.text.masks import has_mask, with_mask_note
+
+_ALLOW_MASKED = (
+    "Delegate anew, or add --allow-masked to send, fork, resume or review: "
+    "the model then gets the masked text, and is told so."
+)
+
+
+def originals_of(journal: Journal, run: Run, *names: str) -> dict[str, Any]:
+    """These fields as they were given. One that is gone stays masked, if that was allowed."""
+    gone = [name for name in names if journal.masker.is_gone(run, name)]
+    needed = [name for name in names if name not in gone or not _masks_allowed(journal, run)]
+    run = journal.masker.restore(run, *needed, hint=_ALLOW_MASKED)
+    return {name: getattr(run, name) for name in names}
+
+
+def with_instructions(journal: Journal, run: Run) -> Run:
+    """The run with the originals of what every session of it is given."""
+    run = replace(run, **originals_of(journal, run, "persona", "schema"))
+    if has_mask((run.persona, run.schema)) and _masks_allowed(journal, run):
+        return replace(run, persona=with_mask_note(run.persona or "", run.persona, run.schema))
+    return run
+
+
+def pending_prompts(journal: Journal, run: Run) -> tuple[str, ...]:
+    hint = f"Give the prompt anew, after: routedeck cancel {run.id}"
+    return journal.masker.restore(run, "pending", hint=hint).pending
+
+
+def keep_turn(journal: Journal, run: Run, prompt: str, said: str) -> tuple[str, ...]:
+    """Keeps the current turn for a later session or a reviewer. Returns the `literal_masks`."""
+    literal = set(run.literal_masks)
+    for part, text in ("prompt", prompt), ("answer", said):
+        name, masked = _name(part, run.turns), journal.masker.mask(text)
+        journal.masker.keep(run, name, text, masked)
+        if masked == text and has_mask(text):
+            literal.add(name)
+    return tuple(sorted(literal))
+
+
+class History:
+    """The turns of a run, up to a given one, after those of the runs that it goes on from."""
+
+    def __init__(self, journal: Journal, run: Run, upto: int | None = None) -> None:
+        self._journal, self._allowed = journal, _masks_allowed(journal, run)
+        self._turns: list[tuple[Run, int, Exchange]] = []
+        for one in _lineage(journal, run):
+            self._turns[:0] = _stored_turns(journal, one, one.turns if upto is None else upto)
+            upto = one.forked_at or None
+
+    @property
+    def has_answer(self) -> bool:
+        return any(stored.answer for _, _, stored in self._turns)
+
+    def exchanges(self) -> list[Exchange]:
+        """With the prompts that got no answer, since a follow-up may only say to try again."""
+        exchanges = []
+        for run, turn, stored in self._turns:
+            prompt = self._original(run, _name("prompt", turn), stored.prompt)
+            answer = self._original(run, _name("answer", turn), stored.answer)
+            noted = with_mask_note(prompt, prompt, answer) if self._allowed else prompt
+            exchanges.append(Exchange(noted, answer))
+        return exchanges
+
+    def requests(self) -> list[str]:
+        """All that was asked of the work. The prompt that began a revision was routedeck's own."""
+        prompts = (
+            self._original(run, _name("prompt", turn), stored.prompt)
+            for run, turn, stored in self._turns
+            if not (run.continues and turn == 1)
+        )
+        return list(dict.fromkeys(prompts))
+
+    def _original(self, run: Run, name: str, stored: str) -> str:
+        kept: str | None = self._journal.masker.kept(run, name)
+        if kept is None and has_mask(stored) and not (self._allowed or name in run.literal_masks):
+            raise original_gone(run, name, _ALLOW_MASKED)
+        return kept or stored
+
+
+def _name(part: str, turn: int) -> str:
+    return f"{part} in turn {turn}"
+
+
+def _stored_turns(journal: Journal, run: Run, last_turn: int) -> list[tuple[Run, int, Exchange]]:
+    turns: dict[int, dict[str, list[str]]] = {}
+    for _, piece in journal.pieces(run.id):
+        if run.failed_over < piece.turn <= last_turn:
+            turns.setdefault(piece.turn, {}).setdefault(piece.kind, []).append(piece.text)
+    return [
+        (run, turn, Exchange("".join(texts["prompt"]), "".join(texts.get("text", ()))))
+        for turn, texts in turns.items()
+        if "prompt" in texts
+    ]
+
+
+def _lineage(journal: Journal, run: Run | None) -> Iterator[Run]:
+    while run:
+        yield run
+        run = journal.get(Run, run.continues or run.forked_from or "", skip=BULKY_FIELDS)
+
+
+def _masks_allowed(journal: Journal, run: Run) -> bool:
+    return any(one.masks_allowed for one in _lineage(journal, run))
+
+
+def originals_are_needed(journal: Journal) -> bool:
+    """Whether work that waits for the operator could not go on after this engine has left."""
+    holders = (journal.get(kind, name, skip=("diff",)) for kind, name in journal.masker.holders())
+    return any(_waits(journal, record) for record in holders)
+
+
+def _waits(journal: Journal, record: Record | None) -> bool:
+    match record:
+        case Run(state="PLANNED"):
+            return True
+        case Run(workflow=str(plan)) if record.is_masked("output"):
+            return _is_unfinished(journal.get(Workflow, plan))
+        case Run():
+            family = journal.family_of(record.id)
+            return any(_asks(journal, run.review) for run in family if run.review)
+        case Review():
+            return _asks(journal, record.id)
+        case Question(kind="clarification"):
+            return _asks(journal, record.about)
+        case Version():
+            return _is_unfinished(journal.get(Workflow, record.workflow))
+    return False
+
+
+def _asks(journal: Journal, review_id: str) -> bool:
+    return bool(journal.select(Question, "open AND tag = ?", [review_id]))
+
+
+def _is_unfinished(plan: Workflow | None) -> bool:
+    if plan is None or plan.state != "active" or plan.forgotten:
+        return False
+    return not (plan.execution and plan.execution.stop == "FINISHED")

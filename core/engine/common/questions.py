@@ -1,0 +1,32 @@
+"""Questions for the operator that, unlike approvals, outlast the engine that asked them."""
+
+from routedeck.core.base.clock import now
+from routedeck.core.journal.ids import new_id
+from routedeck.core.journal.writer import Journal
+from routedeck.core.model.records import Question, QuestionKind
+
+
+def put_question(journal: Journal, about: str, kind: QuestionKind, text: str) -> Question:
+    """It takes the place of an earlier one about the same thing."""
+    with journal.transaction():
+        settle_questions(journal, about, None)
+        question = Question(
+            id=new_id(journal, "q"),
+            about=about,
+            kind=kind,
+            state="requested",
+            created_at=now(),
+            text=text,
+        )
+        return journal.add("question.requested", question)
+
+
+def open_question(journal: Journal, name: str) -> Question | None:
+    """By its own id, or that of what it is about."""
+    return next((one for one in journal.unfinished(Question) if name in (one.id, one.about)), None)
+
+
+def settle_questions(journal: Journal, about: str, answer: str | None) -> None:
+    state = "dismissed" if answer is None else "answered"
+    for question in journal.select(Question, "open AND tag = ?", [about]):
+        journal.change(f"question.{state}", question, state=state, answer=answer)

@@ -1,0 +1,1 @@
+"""Requests about existing work, and recovery after a crash."""

@@ -1,0 +1,107 @@
+"""What the operator does with a writer's changes: undo, apply, discard or reconcile them."""
+
+import asyncio
+import contextlib
+import sqlite3
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.changes.tracker import Workspace
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.common.questions import settle_questions
+from routedeck.core.engine.jobs.job import Means
+from routedeck.core.journal.review_state import latest_review, review_state
+from routedeck.core.model.readiness import why_not_ready
+from routedeck.core.model.records import Run
+from routedeck.core.model.requests import Dispose, Reconcile
+from routedeck.core.model.space import check_not_cleaned
+from routedeck.core.rules.turn_outcome import UNCERTAIN
+
+
+async def dispose(means: Means, run: Run, request: Dispose, caller: Caller) -> dict[str, Any]:
+    caller.check_operator(f"{request.how} changes")
+    runs = means.runs
+    await runs.diffs.catch_up(run.thread_id)
+    workspace = Workspace(means.home.changes_folder(run.thread_id), caller.env)
+    folder = None if request.how == "discard" else await runs.lock_for(run, caller, own=False)
+    act = {"undo": workspace.undo, "apply": workspace.apply}.get(request.how)
+
+    def record_fate() -> None:
+        runs.update_thread("run.disposed", run, {"fate": workspace.fate})
+
+    async def carry_out() -> dict[str, Any]:
+        # Checked only now, since the run may have been set to work meanwhile.
+        _check_disposable(latest := runs.free(run.id), request.how)
+        with runs.reserved(run.id), runs.slots.seize(run.id, folder):
+            # Taking back an undo only restores what the user had, so nothing stands against it.
+            is_new = latest.worktree and latest.fate in (None, "discarded")
+            if request.how == "apply" and is_new and not request.force:
+                await runs.diffs.refresh(latest, caller)
+                _check_ready(means, runs.find(latest.id), request.id)
+            await runs.release(run)
+            outcome = await asyncio.to_thread(
+                act or partial(workspace.discard, force=request.force)
+            )
+            means.journal.arrears.record(record_fate)
+            with contextlib.suppress(Problem, OSError, sqlite3.Error):
+                await runs.diffs.refresh(runs.find(latest.id), caller)
+        return {"id": run.id, **outcome._asdict()}
+
+    # Once files move, the record must follow, whatever becomes of the request.
+    return await asyncio.shield(carry_out())
+
+
+async def refresh(means: Means, run: Run, caller: Caller) -> None:
+    """Bring edits by hand in a finished run's worktree into its diff."""
+    if not run.active:
+        with means.runs.reserved(run.id):
+            await asyncio.shield(means.runs.diffs.refresh(run, caller))
+
+
+async def reconcile(means: Means, run: Run, request: Reconcile, caller: Caller) -> Run:
+    caller.check_operator("reconcile a run")
+    if run.state not in UNCERTAIN:
+        raise Refusal("NOTHING_TO_RECONCILE", f"{run.id} is {run.state}, which is not uncertain.")
+    if request.decision == "undone" and run.fate is None:
+        await dispose(
+            means, run, Dispose(id=run.id, how="discard" if run.worktree else "undo"), caller
+        )
+    with means.runs.reserved(run.id):
+        await means.runs.release(run)
+    with means.journal.transaction():
+        settle_questions(means.journal, run.id, request.decision)
+        run = means.runs.find(run.id)
+        return means.journal.change(
+            "run.reconciled", run, decision=request.decision, decision_note=request.note
+        )
+
+
+def _check_ready(means: Means, run: Run, name: str) -> None:
+    review = latest_review(means.journal, run)
+    state = review_state(means.journal, means.home, review)
+    if refusal := why_not_ready(name, run.check_state, state, review.id if review else None):
+        hint = f"{refusal.hint}\nTo take it as it is: routedeck apply {name} --force"
+        raise Refusal(refusal.reason, refusal.message, hint)
+
+
+def _check_disposable(run: Run, how: str) -> None:
+    if run.active:
+        raise Refusal("RUN_IS_ACTIVE", f"{run.id} is working.", f"routedeck wait {run.id}")
+    check_not_cleaned(run)
+    if how == "apply" and run.changed_files is not None and run.kind != "changes":
+        return  # Its workspace knows whether there is anything to bring back.
+    if how != "undo" and not run.worktree:
+        hint = f"Its changes are in your files already. To take them back: routedeck undo {run.id}"
+        raise Refusal("NO_WORKTREE", f"{run.id} had no worktree.", hint if run.files else None)
+    # An applied worktree stays if it holds more than was recorded, and can then be discarded.
+    leftover = how == "discard" and Path(run.worktree or "").exists()
+    if not leftover and run.fate and (run.fate, how) != ("applied", "undo"):
+        raise Refusal("ALREADY_SETTLED", f"The changes of {run.id} were {run.fate}.")
+    if how == "undo" and run.live_worktree:
+        hint = f"routedeck discard {run.id}"
+        raise Refusal("NOT_APPLIED", f"The changes of {run.id} are only in its worktree.", hint)
+    if how == "undo" and (run.diff is None or run.kind == "changes"):
+        hint = "Changes are recorded for a writing run in a git repository."
+        raise Refusal("NO_RECORDED_CHANGES", f"No changes of {run.id} are on record.", hint)

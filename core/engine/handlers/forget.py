@@ -1,0 +1,142 @@
+"""Takes text off the disk. Who ran what, where and on which evidence stays on record."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from routedeck.core.base.clock import now
+from routedeck.core.base.errors import BadInput, Problem, Refusal
+from routedeck.core.base.home import Home
+from routedeck.core.base.processes import ProcessId
+from routedeck.core.changes.files.mirror import remove
+from routedeck.core.changes.prune import remove_work
+from routedeck.core.changes.tracker import Workspace
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.common.questions import settle_questions
+from routedeck.core.engine.jobs.job import Means
+from routedeck.core.engine.runs.turn_end import hold_unstarted
+from routedeck.core.journal.forget_scope import Extent, extent_of
+from routedeck.core.model.records import Evidence
+from routedeck.core.model.requests import Forget
+from routedeck.core.rules.turn_outcome import CANCELLED
+from routedeck.core.text.free_text import free_fields
+
+_PATIENCE_SECONDS = 5
+
+
+async def forget(means: Means, request: Forget, caller: Caller) -> dict[str, Any]:
+    if caller.is_child:
+        caller.check_operator("forget anything")
+    if (request.id is None) == (request.qualifications is None):
+        raise BadInput("SPECIFY_EXACTLY_ONE_TARGET", "Name one record, or the qualifications.")
+    if request.id is None:
+        caller.check_operator("forget evidence")
+        evidence = means.journal.select(Evidence, "1", skip=free_fields(Evidence))
+        if request.qualifications == "expired":
+            evidence = [one for one in evidence if one.expires_at <= now()]
+        evidence = [one for one in evidence if not one.forgotten]
+        with means.journal.transaction():
+            for one in evidence:
+                means.journal.forget(Evidence, one.id)
+        await _scrub(means)
+        return {"forgotten": [one.id for one in evidence], "copies": []}
+
+    extent = extent_of(means.journal, request.id)
+    _check_created(extent, caller)
+    check_forgettable(extent, means.home, force=request.force)
+    # Once files go, the record must follow, whatever becomes of the request.
+    with contextlib.ExitStack() as held:
+        for name in extent.work:
+            held.enter_context(means.runs.reserved(name))
+        erasing = asyncio.create_task(_erase(means, extent, held.pop_all()))
+    await asyncio.shield(erasing)
+    return {"forgotten": list(extent.work), "copies": extent.copies}
+
+
+def check_forgettable(extent: Extent, home: Home, *, force: bool) -> None:
+    name = next(iter(extent.work))
+    for work in extent.work.values():
+        if work.active:
+            hint = f"routedeck wait {work.id}, or cancel it"
+            raise Refusal("RUN_IS_ACTIVE", f"{work.id} is under way.", hint)
+    for run in extent.runs:
+        if run.attached_to and ProcessId(*run.attached_to).find():
+            message = f"{run.id} is open in the agent's own interface."
+            raise Refusal("RUN_IS_ATTACHED", message, "Leave that first.")
+    for job in extent.active_around:
+        raise Refusal("RUN_IS_ACTIVE", f"{job} still needs {name}.", f"routedeck wait {job}")
+    if extent.references and not force:
+        names = ", ".join(f"{one.kind.lower()} {one.by}" for one in extent.references)
+        raise Refusal(
+            f"ASSIGNMENT_REFERENCED_BY_{extent.references[0].kind}",
+            f"Other work rests on {name}: {names}.",
+            f"routedeck forget {name} --force forgets its reviews and forks with it.",
+        )
+    for run in extent.runs:
+        folder = home.changes_folder(run.id)
+        if run.worktree and folder.exists():
+            workspace = Workspace(folder)
+            if workspace.worktree or not workspace.fate:
+                raise Refusal(
+                    "WORKTREE_IN_USE",
+                    f"The worktree of {run.id} may hold work that exists nowhere else.",
+                    f"First: routedeck apply {run.id}, or routedeck discard {run.id}",
+                )
+
+
+def _check_created(extent: Extent, caller: Caller) -> None:
+    for work in extent.work.values():
+        # What its own children asked for is the caller's too.
+        if not work.forgotten and work.parent not in extent.work:
+            caller.check_creator(work.origin, "forget")
+    if any(run.changed_files and not run.fate for run in extent.runs):
+        caller.check_operator("forget changes that the operator may yet want to read or undo")
+
+
+async def _erase(means: Means, extent: Extent, reserved: contextlib.ExitStack) -> None:
+    """Files go before the record says so: a request that is cut off can simply be repeated."""
+    journal = means.journal
+    with reserved:
+        await asyncio.gather(*map(means.runs.release, extent.runs))
+        await asyncio.to_thread(_remove_folders, means.home, list(extent.work))
+        # A plan can be adapted or run while this waits.
+        before, extent = extent, extent_of(journal, next(iter(extent.work)))
+        if extent.work.keys() != before.work.keys() or any(w.active for w in extent.work.values()):
+            raise Problem("FORGET_INCOMPLETE", "More work joined it meanwhile.", "Forget it again.")
+        with journal.transaction():
+            for run in extent.runs:
+                if run.state == "PLANNED":
+                    hold_unstarted(journal, means.runs.find(run.id), CANCELLED)
+            for record in (*extent.work.values(), *extent.parts):
+                settle_questions(journal, record.id, None)
+                journal.forget(type(record), record.id)
+    await _scrub(means)
+
+
+def _remove_folders(home: Home, names: Sequence[str]) -> None:
+    try:
+        for name in names:
+            remove(home.child_folder(name))
+            remove(home.image_folder(name))
+        remove_work(home.changes_folder(""), names)
+    except OSError as error:
+        message = f"Not all its files could be removed: {error}."
+        raise Problem("FORGET_INCOMPLETE", message, "Mend that, and forget it again.") from None
+
+
+async def _scrub(means: Means) -> None:
+    # A fault that was logged may quote what it was working on.
+    with contextlib.suppress(FileNotFoundError):
+        os.truncate(means.home.log, 0)
+    means.journal.rewrite()
+    given_up_at = now() + _PATIENCE_SECONDS * 1000
+    while not means.journal.empty_log():
+        if now() > given_up_at:
+            raise Problem(
+                "FORGET_INCOMPLETE",
+                "It is forgotten, but its text stays on disk while another program is mid-read.",
+                "End that reader, such as a list held in a pager, and forget it again.",
+            )
+        await asyncio.sleep(0.05)

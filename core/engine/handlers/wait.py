@@ -1,0 +1,80 @@
+"""Callers who wait for work to end, and are told of each change on the way."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Set
+from contextlib import contextmanager
+
+from routedeck.core.base.errors import Refusal
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.jobs.job import Means
+from routedeck.core.engine.limits.scheduler import Offer
+from routedeck.core.model.records import Run
+from routedeck.core.model.requests import Wait
+
+
+class Waiters:
+    def __init__(self, means: Means) -> None:
+        self._means, self._runs = means, means.runs
+        self._followers: dict[str, list[Callable[[str], None]]] = {}
+
+    def tell(self, changed: Set[str] | None = None) -> None:
+        """Those who follow these records, or all."""
+        for name in self._followers.keys() if changed is None else self._followers.keys() & changed:
+            for notify in self._followers[name]:
+                notify("")
+
+    async def wait(self, request: Wait, caller: Caller) -> bool:
+        """Whether it has ended."""
+        work, own = self._means.find(request.id), caller.run
+        if own and work.id in (own.id, own.workflow, *self._runs.ancestors(own.parent)):
+            raise Refusal("WAIT_WOULD_NEVER_END", "A child cannot wait for itself or an ancestor.")
+        job, slots = self._means.jobs.get(work.id), self._runs.slots
+        to = work.id if isinstance(work, Run) else None
+        with (
+            self._following(work.id, caller),
+            slots.lend(own and own.id, to=to, steps=lambda: job.steps if job else ()) as offer,
+        ):
+            ended = await self._until_ended(request, caller, offer)
+            # Even past its timeout, or it would go on writing beside its child.
+            if own:
+                await slots.folder_returned(own.id)
+        arrears = self._means.journal.arrears
+        if (ended and not arrears) or not self._means.find(work.id).active:
+            return True
+        arrears.settle()
+        # A timeout of 0 only asks how it stands.
+        if offer.hopeless.is_set() and request.timeout != 0:
+            raise Refusal(
+                "WAIT_WOULD_NEVER_END",
+                f"{work.id} cannot go on before your turn ends: it is held up by work that waits "
+                "for you, or needs the folder or the slot that you hold.",
+                "End your turn, and it will go on. Or cancel it.",
+            )
+        return ended
+
+    async def _until_ended(self, request: Wait, caller: Caller, offer: Offer) -> bool:
+        if job := self._means.jobs.get(request.id):
+            ending = asyncio.create_task(job.finished(caller.notify))
+        else:
+            ending = asyncio.create_task(self._runs.at_rest(request.id))
+        hopeless = asyncio.create_task(offer.hopeless.wait())
+        try:
+            done, _ = await asyncio.wait(
+                [ending, hopeless], timeout=request.timeout, return_when=asyncio.FIRST_COMPLETED
+            )
+        finally:
+            ending.cancel()
+            hopeless.cancel()
+        return ending in done
+
+    @contextmanager
+    def _following(self, name: str, caller: Caller) -> Iterator[None]:
+        followers = self._followers.setdefault(name, [])
+        followers.append(caller.notify)
+        caller.notify("")
+        try:
+            yield
+        finally:
+            followers.remove(caller.notify)
+            if not followers:
+                del self._followers[name]

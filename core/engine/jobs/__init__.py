@@ -1,0 +1,1 @@
+"""Work of several runs: reviews, batches and plans."""

@@ -1,0 +1,93 @@
+"""A batch: read-only tasks side by side, each with a short result of its own."""
+
+import asyncio
+from typing import Any
+
+from routedeck.core.base.clock import now
+from routedeck.core.base.errors import BadInput, Problem
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.common.validation import checked_scope
+from routedeck.core.engine.jobs.job import Job, Means
+from routedeck.core.engine.runs.turn_end import close_batch
+from routedeck.core.journal.ids import check_chosen_id, new_id
+from routedeck.core.model.records import Batch, Scope
+from routedeck.core.model.requests import BatchItem, Delegate, StartBatch
+from routedeck.core.roles.library import Library
+from routedeck.core.rules.batch_results import item_brief
+
+
+def start_batch(means: Means, request: StartBatch, caller: Caller) -> Batch:
+    check_chosen_id(means.journal, request.id)
+    scope = checked_scope(Scope(cwd=request.cwd, max_tokens=request.max_tokens))
+    caller.check_scope(scope)
+    asked = [(item.scope, item.prompt) for item in request.tasks]
+    if len({item.id for item in request.tasks}) < len(asked) or len(set(asked)) < len(asked):
+        raise BadInput("DUPLICATE_BATCH_TASK", "Two tasks have one id, or ask for the same.")
+    library = Library(means.home)
+    for item in request.tasks:
+        library.get(item.role or "standard")
+    means.runs.treasurer.check_day(caller.catalog())
+    batch = Batch(
+        id=request.id or new_id(means.journal, "batch"),
+        created_at=now(),
+        state="RUNNING",
+        items={item.id: "QUEUED" for item in request.tasks},
+        brief=request.brief,
+        parent=caller.run and caller.run.id,
+        origin=caller.origin,
+    )
+    _BatchJob(means, means.journal.add("batch.started", batch), request, scope, caller)
+    return batch
+
+
+class _BatchJob(Job):
+    def __init__(
+        self, means: Means, batch: Batch, request: StartBatch, scope: Scope, caller: Caller
+    ) -> None:
+        super().__init__(means, batch.id, caller)
+        self._batch, self._request, self._scope = batch, request, scope
+
+    async def work(self) -> None:
+        seconds = self._request.deadline_seconds
+        try:
+            async with asyncio.timeout(seconds), asyncio.TaskGroup() as items:
+                for item in self._request.tasks:
+                    items.create_task(self._carry_out(item))
+        except ExceptionGroup as faults:
+            raise faults.exceptions[0] from None
+        except TimeoutError:
+            raise Problem("DEADLINE", f"The batch passed its deadline of {seconds:g} s.") from None
+
+    def close(self, cut_off_by: Problem | None) -> None:
+        close_batch(self.means.journal, self._batch, cut_off=bool(cut_off_by))
+
+    async def _carry_out(self, item: BatchItem) -> None:
+        request = Delegate(
+            prompt=item_brief(self._request.brief, item.scope, item.prompt),
+            intent=item.intent or item.id,
+            scope=self._scope,
+            task=item.task,
+            role=item.role,
+            max_rounds=1,
+            spread=self._request.spread,
+            probe=self._request.probe,
+        )
+        name = f"{self.id}-{item.id}"
+        run_id = new_id(self.means.journal, name, preferred=name)
+        try:
+            run = await self.means.dispatcher.delegate(
+                request, self.caller, id=run_id, batch=self.id
+            )
+        except Problem as problem:
+            state = "UNAVAILABLE" if "ROUTE" in problem.reason else "REFUSED_OR_FAILED"
+            self._note("batch.refused", item.id, items=state, refusals=problem.with_hint)
+            return
+        self.steps.append(run.id)
+        self._note("batch.dispatched", item.id, items="RUNNING", runs=run.id)
+        await self.means.runs.finished(run.id)
+
+    def _note(self, event: str, item: str, **entries: Any) -> None:
+        tables = {
+            name: getattr(self._batch, name) | {item: entry} for name, entry in entries.items()
+        }
+        self._batch = self.means.journal.change(event, self._batch, **tables)

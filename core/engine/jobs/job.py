@@ -1,0 +1,101 @@
+"""Work of several runs that the engine sees through by itself, such as a review or a batch."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from routedeck.core.base.errors import Problem
+from routedeck.core.base.home import Home
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.common.errors import as_problem
+from routedeck.core.engine.probing.prober import Qualifier
+from routedeck.core.engine.runs.dispatcher import Dispatcher
+from routedeck.core.engine.runs.registry import Runs
+from routedeck.core.engine.sessions.process_tracker import Tracker
+from routedeck.core.journal.writer import Journal
+from routedeck.core.model.records import Batch, Review, Run, Workflow
+
+
+@dataclass(frozen=True)
+class Means:
+    """What every job works with."""
+
+    home: Home
+    journal: Journal
+    qualifier: Qualifier
+    runs: Runs
+    dispatcher: Dispatcher
+    tracker: Tracker
+    jobs: "dict[str, Job]" = field(default_factory=dict)
+
+    def find(self, name: str) -> Run | Review | Batch | Workflow:
+        job = self.journal.get(Review, name) or self.journal.get(Batch, name)
+        return job or self.journal.get(Workflow, name) or self.runs.find(name)
+
+
+class Job(ABC):
+    def __init__(self, means: Means, job_id: str, caller: Caller) -> None:
+        self.id = job_id
+        self.means = means
+        # The request that started it is answered at once, so notices go to whoever waits.
+        self.caller = replace(caller, notify=self._announce)
+        self.steps: list[str] = []
+        """The runs that end with it."""
+        self._notices: list[str] = []
+        self._listeners: list[Callable[[str], None]] = []
+        self._interrupted_by: Problem | None = None
+        self._working = asyncio.create_task(self.work())
+        self._task = asyncio.create_task(self._see_through())
+        means.jobs[job_id] = self
+        means.journal.on_rollback(self._never_mind)
+
+    @abstractmethod
+    async def work(self) -> None: ...
+
+    @abstractmethod
+    def close(self, cut_off_by: Problem | None) -> None:
+        """Record the ending, in one transaction. Every step has ended by now."""
+
+    async def finished(self, listener: Callable[[str], None]) -> None:
+        for notice in self._notices:
+            listener(notice)
+        self._listeners.append(listener)
+        try:
+            await asyncio.wait([self._task])
+        finally:
+            self._listeners.remove(listener)
+
+    async def interrupt(self, why: Problem) -> None:
+        self._interrupted_by = self._interrupted_by or why
+        self._working.cancel()
+        await asyncio.wait([self._task])
+
+    async def cancel_step(self, run_id: str, why: Problem) -> None:
+        await self.means.runs.cancel(self.means.runs.find(run_id), why)
+
+    async def _see_through(self) -> None:
+        why = None
+        try:
+            await self._working
+        except asyncio.CancelledError:
+            why = self._interrupted_by
+        except Exception as error:
+            why = as_problem(error, self.means.home)
+        if why:
+            stops = (self.cancel_step(step, why) for step in self.steps)
+            await asyncio.gather(*stops, return_exceptions=True)
+        del self.means.jobs[self.id]
+        self.means.journal.arrears.record(partial(self.close, why))
+
+    def _never_mind(self) -> None:
+        """Its record was rolled back before it could begin."""
+        self._task.cancel()
+        self._working.cancel()
+        del self.means.jobs[self.id]
+
+    def _announce(self, notice: str) -> None:
+        self._notices.append(notice)
+        for listener in self._listeners:
+            listener(notice)

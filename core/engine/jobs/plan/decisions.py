@@ -1,0 +1,70 @@
+"""What the operator is asked about a plan's stages, and what the answers do."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from routedeck.core.base.clock import now
+from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.engine.common.questions import open_question, put_question, settle_questions
+from routedeck.core.journal.writer import Journal
+from routedeck.core.model.records import Attempt, Question, StageDecision, Workflow
+from routedeck.core.plans.progress import FOR_A_PERSON, UNDER_WAY, Standing, progress_of
+
+
+def close_execution(
+    journal: Journal, workflow: Workflow, stop: str, problem: Problem | None
+) -> Workflow:
+    assert workflow.execution
+    execution = replace(workflow.execution, stop=stop, finished_at=now())
+    with journal.transaction():
+        tidy_questions(journal, workflow, progress_of(journal, workflow))
+        return journal.change(
+            "workflow.stopped", workflow, execution=execution, message=problem and problem.message
+        )
+
+
+def tidy_questions(journal: Journal, workflow: Workflow, standings: Mapping[str, Standing]) -> None:
+    """Ask once about each uncertain stage, and withdraw what no longer needs an answer."""
+    waiting = {
+        one.attempt.id: one
+        for one in standings.values()
+        if one.attempt and one.state in ("gated", "uncertain") and workflow.state == "active"
+    }
+    for question in questions_of(journal, workflow.id):
+        if question.about not in waiting:
+            settle_questions(journal, question.about, None)
+    for name, standing in waiting.items():
+        asked = any(one.kind == "retry" for one in journal.tagged(Question, name))
+        # A writer's files come first: undoing them answers this too.
+        if standing.work and not asked and not open_question(journal, standing.work.id):
+            text = (
+                f'Stage "{standing.duty.name}" of {workflow.id} was cut off. {standing.why}\n'
+                f"A yes lets it run again. `routedeck show {standing.work.id}` has what it did."
+            )
+            put_question(journal, name, "retry", text)
+
+
+def questions_of(journal: Journal, workflow_id: str) -> list[Question]:
+    return [one for one in journal.unfinished(Question) if one.about.startswith(f"{workflow_id}.")]
+
+
+def decide(journal: Journal, attempt: Attempt, decision: StageDecision) -> Attempt:
+    with journal.transaction():
+        settle_questions(journal, attempt.id, None if decision == "denied" else decision)
+        return journal.change(f"attempt.{decision}", attempt, decision=decision)
+
+
+def decidable(standing: Standing, decision: StageDecision) -> Attempt:
+    name, attempt = standing.duty.name, standing.attempt
+    if standing.state in UNDER_WAY:
+        raise Refusal("STAGE_IS_ACTIVE", f'Stage "{name}" is {standing.state}.')
+    if attempt is None or standing.state in ("pending", "gated"):
+        raise Refusal("NOTHING_TO_DECIDE", f'Stage "{name}" has yet to run.')
+    if decision == "accepted":
+        if not standing.work or standing.state not in (*FOR_A_PERSON, "unchecked", "failed"):
+            message = f'Stage "{name}" is {standing.state}, with no open result to accept.'
+            raise Refusal("NOTHING_TO_DECIDE", message)
+        if standing.duty.branches and not attempt.branch:
+            raise Refusal("NOTHING_TO_DECIDE", f'Stage "{name}" declared no branch.', "Retry it.")
+    return attempt

@@ -1,0 +1,157 @@
+"""Answers the requests about plans. Only `run` starts anything, and only for the operator."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from routedeck.core.base.clock import now
+from routedeck.core.base.errors import BadInput, Refusal
+from routedeck.core.config.validation import choose
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.common.questions import settle_questions
+from routedeck.core.engine.common.validation import checked_scope
+from routedeck.core.engine.jobs.job import Means
+from routedeck.core.engine.jobs.plan import versions
+from routedeck.core.engine.jobs.plan.decisions import decidable, decide, tidy_questions
+from routedeck.core.engine.jobs.plan.runner import PlanRun, with_limits
+from routedeck.core.engine.jobs.plan.stage_runner import Stages
+from routedeck.core.engine.jobs.review.service import Reviews
+from routedeck.core.model.records import (
+    Attempt,
+    Execution,
+    Question,
+    Scope,
+    StageDecision,
+    Workflow,
+)
+from routedeck.core.model.requests import AdaptPlan, CreatePlan, DecideStage, PlanEdit, RunPlan
+from routedeck.core.model.tasks import strictest
+from routedeck.core.plans.progress import SETTLED, Standing, progress_of, spec_of
+
+
+class Plans:
+    def __init__(self, means: Means, reviews: Reviews) -> None:
+        self._means, self._journal, self._reviews = means, means.journal, reviews
+
+    def edit(self, request: PlanEdit, caller: Caller) -> dict[str, Any]:
+        journal = self._journal
+        with journal.transaction():
+            if isinstance(request, CreatePlan):
+                workflow = versions.create(journal, request, caller)
+                changed = workflow.supersedes
+            elif isinstance(request, AdaptPlan):
+                workflow = versions.adapt(journal, request, caller)
+                changed = workflow.id
+            else:
+                workflow = versions.complete(journal, request, caller)
+                changed = workflow.id
+            if changed:
+                edited = versions.find(journal, changed)
+                tidy_questions(journal, edited, progress_of(journal, edited))
+        if job := self._job(changed):
+            job.edited(caller.is_operator)
+        return {
+            "id": workflow.id,
+            "version": workflow.version,
+            "pattern": workflow.pattern,
+            "stages": workflow.stages,
+            "success_criteria": len(spec_of(journal, workflow).success_criteria),
+            "superseded": workflow.supersedes,
+            "disposition": workflow.disposition,
+        }
+
+    def run(self, request: RunPlan, caller: Caller) -> dict[str, Any]:
+        """Whatever can be seen to be wrong beforehand is refused before anything is spent."""
+        caller.check_operator("run a plan")
+        journal = self._journal
+        workflow = versions.still_active(versions.find(journal, request.id))
+        versions.check_version(workflow, request.version)
+        versions.check_not_running(workflow)
+        versions.original_spec(journal, workflow)
+        request = replace(request, cwd=checked_scope(Scope(cwd=request.cwd)).cwd)
+        catalog, treasurer = caller.catalog(), self._means.runs.treasurer
+        execution = Execution(cwd=request.cwd, permission=request.permission, started_at=now())
+        # Results are handed on, so a class that held for one stage holds for all later ones.
+        floor = catalog.floor_of(Scope(cwd=request.cwd))
+        with journal.transaction():
+            if request.again:
+                self._start_over(workflow)
+            standings = list(progress_of(journal, workflow).values())
+            _check_folder(workflow, standings, request.cwd)
+            stages = Stages(self._means, self._reviews, request, caller)
+            for standing in standings:
+                if standing.state in ("pending", "gated", "failed"):
+                    stages.check_startable(standing.duty)
+            workflow = journal.change(
+                "workflow.started",
+                workflow,
+                execution=with_limits(execution, spec_of(journal, workflow), request.budget),
+                data_class=strictest(workflow.data_class, request.data_class, floor),
+                message=None,
+            )
+            if children := _children_needed(standings):
+                treasurer.check_day(catalog)
+                treasurer.check_plan(workflow.id, more_children=children)
+        PlanRun(self._means, self._reviews, request, caller)
+        return {"id": workflow.id}
+
+    def decide(self, request: DecideStage, caller: Caller) -> dict[str, Any]:
+        caller.check_operator("decide on a stage")
+        workflow = versions.still_active(versions.find(self._journal, request.id))
+        standings = progress_of(self._journal, workflow)
+        if request.stage not in standings:
+            message = f'{workflow.id} has no stage "{request.stage}".'
+            raise BadInput("UNKNOWN_STAGE", message, choose(request.stage, standings))
+        self._decide(decidable(standings[request.stage], request.decision), request.decision)
+        return {"id": workflow.id}
+
+    def answer(self, question: Question, *, allow: bool) -> dict[str, Any]:
+        attempt = self._journal.require(Attempt, question.about)
+        if question.kind == "gate":
+            self._decide(attempt, "approved" if allow else "denied")
+        elif allow:
+            self._decide(attempt, "retry")
+        else:
+            settle_questions(self._journal, attempt.id, None)
+        waits = allow and not self._job(attempt.workflow)
+        hint = f"routedeck plan run {attempt.workflow}" if waits else None
+        return {"id": question.id, "state": "allowed" if allow else "denied", "hint": hint}
+
+    def _decide(self, attempt: Attempt, decision: StageDecision) -> None:
+        attempt = decide(self._journal, attempt, decision)
+        if job := self._job(attempt.workflow):
+            job.decided(attempt)
+
+    def _start_over(self, workflow: Workflow) -> None:
+        for standing in progress_of(self._journal, workflow).values():
+            if standing.attempt:
+                decide(self._journal, standing.attempt, "retry")
+
+    def _job(self, name: str | None) -> PlanRun | None:
+        job = self._means.jobs.get(name or "")
+        return job if isinstance(job, PlanRun) else None
+
+
+def _check_folder(workflow: Workflow, standings: list[Standing], folder: str) -> None:
+    for work in (one.work for one in standings if one.state not in ("pending", "failed")):
+        if work and work.scope.cwd != folder:
+            raise Refusal(
+                "FOLDER_CHANGED",
+                f"Stages of {workflow.id} ran in {work.scope.cwd}, and would be kept.",
+                "Run it there, or add --again to do every stage anew.",
+            )
+
+
+def _children_needed(standings: list[Standing]) -> int:
+    """At the least: a branch, and what follows only from branches, may never run."""
+    optional: set[str] = set()
+    count = 0
+    for standing in standings:
+        duty = standing.duty
+        if standing.state not in SETTLED:
+            optional.update(duty.branches)
+        if duty.needs and optional.issuperset(duty.needs):
+            optional.add(duty.name)
+        if duty.name not in optional and standing.state in ("pending", "gated", "failed"):
+            count += 1 + duty.reviewed
+    return count

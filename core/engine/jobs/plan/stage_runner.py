@@ -1,0 +1,156 @@
+"""The steps of one stage: its gate, its run, its review and the check of its answer."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from routedeck.core.base.clock import now
+from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.common.questions import put_question
+from routedeck.core.engine.common.schema_validation import check_schema, conforming
+from routedeck.core.engine.jobs.job import Means
+from routedeck.core.engine.jobs.plan.versions import original_spec
+from routedeck.core.engine.jobs.review.service import Reviews
+from routedeck.core.journal.ids import new_id
+from routedeck.core.model.permissions import Permission, exceeds
+from routedeck.core.model.records import Attempt, Pin, Review, Scope, Workflow
+from routedeck.core.model.requests import MOST_CYCLES, Delegate, RunPlan, StartReview
+from routedeck.core.model.tasks import Task
+from routedeck.core.plans.progress import Standing, spec_of
+from routedeck.core.plans.resolved_stage import Duty, Result, brief_for, duties_of
+from routedeck.core.plans.spec import Spec
+from routedeck.core.roles.library import Library
+from routedeck.core.routing.route_query import Choice
+
+_USUAL_ROUNDS = 3
+
+
+class Stages:
+    def __init__(self, means: Means, reviews: Reviews, terms: RunPlan, caller: Caller) -> None:
+        self._journal, self._runs, self._home = means.journal, means.runs, means.home
+        self._dispatcher = means.dispatcher
+        self._reviews, self._terms, self._caller = reviews, terms, caller
+
+    def permission_for(self, duty: Duty) -> Permission:
+        """Never more than the operator gave. Less than it needs would pass for done, so refuse."""
+        given, needed = self._terms.permission, duty.stage.permission
+        role = Library(self._home).get(duty.library_role) if duty.library_role else None
+        if needed and exceeds(needed, given):
+            raise Refusal(
+                "PERMISSION_ESCALATION_BLOCKED",
+                f'Stage "{duty.name}" needs the permission {needed}, and the plan has {given}.',
+                f"If you agree: routedeck plan run {self._terms.id} --permission {needed}",
+            )
+        only_reads = duty.branches or (role and role.permission == "readonly")
+        return needed or ("readonly" if only_reads else given)
+
+    def check_startable(self, duty: Duty) -> None:
+        scope = Scope(cwd=self._terms.cwd, permission=self.permission_for(duty))
+        Choice(self._caller.catalog(), Task(), scope, Pin(route=duty.stage.route))
+
+    def attempt_for(self, workflow: Workflow, standing: Standing) -> Attempt:
+        """On record before anything is started. It waits at its gate if it has one."""
+        duty, earlier = standing.duty, standing.attempt
+        assert standing.fingerprint
+        # A yes holds until the stage has really had its turn.
+        unused = standing.state == "pending" and not (standing.work and standing.work.turns)
+        approved = bool(earlier and earlier.decision == "approved" and unused)
+        if earlier and approved and not standing.work:
+            return earlier
+        query = "SELECT count(*) + 1 FROM records WHERE kind = 'attempt' AND tag = ?"
+        number, stem = self._journal.value(query, [workflow.id]), workflow.id[:50]
+        attempt = Attempt(
+            id=f"{workflow.id}.{number}",
+            workflow=workflow.id,
+            version=workflow.version,
+            created_at=now(),
+            run=new_id(self._journal, stem, preferred=f"{stem}-{number}"),
+            stage=duty.name,
+            fingerprint=standing.fingerprint,
+            decision="approved" if approved else None,
+        )
+        with self._journal.transaction():
+            self._journal.add("attempt.begun", attempt)
+            if duty.stage.gate and not approved:
+                text = f'Stage "{duty.name}" of {workflow.id} is next.\n{duty.stage.detail}'
+                put_question(self._journal, attempt.id, "gate", text.strip())
+        return attempt
+
+    async def start(
+        self, attempt: Attempt, workflow: Workflow, standings: Mapping[str, Standing]
+    ) -> None:
+        needs = standings[attempt.stage].duty.needs
+        try:
+            spec, duty = self._original(workflow, attempt.stage)
+            await check_schema(duty.schema)
+            handed = ((need, standings[need].result) for need in needs)
+            results = [self._result(need, run) for need, run in handed if run]
+            request = Delegate(
+                id=attempt.run,
+                prompt=brief_for(duty, spec.analysis, results),
+                intent=" ".join(duty.name.split())[:200],
+                scope=Scope(cwd=self._terms.cwd, permission=self.permission_for(duty)),
+                task=Task(data_class=workflow.data_class),
+                role=duty.library_role,
+                pin=Pin(route=duty.stage.route),
+                acceptance=duty.acceptance,
+                probe=self._terms.probe,
+                worktree=False,  # Each stage builds on the files of those before it.
+            )
+            await self._dispatcher.delegate(request, self._caller, workflow=workflow.id)
+        except Problem as problem:
+            self._note_trouble(attempt, problem)
+
+    async def review(self, standing: Standing, spec: Spec) -> None:
+        attempt, work = standing.attempt, standing.work
+        assert attempt and work
+        earlier = (self._journal.get(Review, name) for name in attempt.reviews)
+        revisions = sum(bool(cycle.revise) for one in earlier if one for cycle in one.cycles)
+        rounds = min(spec.budget.max_rounds or _USUAL_ROUNDS, MOST_CYCLES) - revisions
+        # A revision has its author's permission, which an earlier `plan run` may have given.
+        if exceeds(work.scope.permission, self._terms.permission):
+            rounds = 1
+        request = StartReview(subject=work.id, cycles=max(1, rounds), probe=self._terms.probe)
+        try:
+            with self._journal.transaction():
+                reviews = (*attempt.reviews, self._reviews.of_run(request, self._caller).id)
+                self._note(attempt, "reviewed", reviews=reviews, reason=None, message=None)
+        except Problem as problem:
+            self._note_trouble(attempt, problem)
+
+    async def check_answer(self, standing: Standing, workflow: Workflow) -> None:
+        """Here and not by the backend, since most agent programs take no schema."""
+        attempt = standing.attempt
+        assert attempt and standing.work
+        try:
+            _, duty = self._original(workflow, attempt.stage)
+            assert duty.schema
+            result = self._result(attempt.stage, standing.work.id)
+            answer = await conforming(result.answer, duty.schema)
+        except Problem as problem:
+            self._note_trouble(attempt, Problem(problem.reason, problem.message))
+        else:
+            branch = json.loads(answer)["branch"] if duty.branches else None
+            self._note(attempt, "checked", conforms=True, branch=branch)
+
+    def _original(self, workflow: Workflow, stage: str) -> tuple[Spec, Duty]:
+        """The plan and one of its stages, without masks."""
+        spec = original_spec(self._journal, workflow)
+        stored = [duty.name for duty in duties_of(spec_of(self._journal, workflow))]
+        return spec, duties_of(spec)[stored.index(stage)]
+
+    def _result(self, stage: str, run_id: str) -> Result:
+        run = self._runs.find(run_id)
+        hint = "`routedeck plan retry` has that stage done again."
+        if run.forgotten:
+            raise Refusal("RESULT_FORGOTTEN", f'The result of "{stage}" was forgotten.', hint)
+        run = self._journal.masker.restore(run, "output", "files", hint=hint)
+        return Result(stage, run.output, run.files)
+
+    def _note_trouble(self, attempt: Attempt, problem: Problem) -> None:
+        self._note(attempt, "refused", reason=problem.reason, message=problem.with_hint)
+
+    def _note(self, attempt: Attempt, event: str, **changes: Any) -> None:
+        current = self._journal.require(Attempt, attempt.id)
+        self._journal.change(f"attempt.{event}", current, **changes)

@@ -1,0 +1,209 @@
+"""The chain of a plan's versions. Each request is checked whole, and then written in one commit."""
+
+import secrets
+from typing import Any
+
+import msgspec
+
+from routedeck.core.base.clock import now
+from routedeck.core.base.errors import BadInput, Refusal
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.common.validation import excerpt_of
+from routedeck.core.journal.ids import check_chosen_id, new_id
+from routedeck.core.journal.writer import Journal
+from routedeck.core.model.records import CriterionOutcome, Run, Version, Workflow
+from routedeck.core.model.requests import AdaptPlan, CompletePlan, CreatePlan
+from routedeck.core.model.tasks import Task
+from routedeck.core.plans.prompts import DRAFTED_BY
+from routedeck.core.plans.spec import Spec
+from routedeck.core.plans.validation import checked
+from routedeck.core.text.free_text import map_text
+from routedeck.core.text.json_in_text import json_in
+from routedeck.core.text.masks import has_mask
+
+_DEEPEST = 24
+_WRITE_AGAIN = "Replace each [REDACTED:…] with the real text: routedeck plan edit {}"
+
+
+def create(journal: Journal, request: CreatePlan, caller: Caller) -> Workflow:
+    spec = _checked(journal, _as_written(journal, request, caller))
+    check_chosen_id(journal, request.id)
+    earlier = _own(journal, request.supersedes, caller) if request.supersedes else None
+    at = now()
+    workflow = Workflow(
+        id=request.id or new_id(journal, "wf", preferred=f"wf-{secrets.token_hex(4)}"),
+        state="active",
+        created_at=at,
+        updated_at=at,
+        version=1,
+        parent=caller.run and caller.run.id,
+        origin=caller.origin,
+        by_operator=caller.is_operator,
+        data_class=caller.bound(Task(data_class=request.data_class)).data_class,
+        made_from=request.made_from,
+        supersedes=earlier.id if earlier and earlier.state == "active" else None,
+        **_summary(journal, spec),
+    )
+    with journal.transaction():
+        journal.add("workflow.created", workflow)
+        _add_version(journal, workflow, spec, None, caller)
+        if earlier and workflow.supersedes:
+            _close(journal, earlier, "superseded", superseded_by=workflow.id)
+    return workflow
+
+
+def adapt(journal: Journal, request: AdaptPlan, caller: Caller) -> Workflow:
+    workflow = still_active(_own(journal, request.id, caller))
+    check_version(workflow, request.version)
+    if not request.reason.strip():
+        raise BadInput("INVALID_INPUT", "The reason is blank.", "Say why the plan changes.")
+    _check_depth(request.changes)
+    base = latest(journal, workflow)
+    edited = checked(request.changes, base.spec).stored()
+    hint = _WRITE_AGAIN.format(workflow.id)
+    spec = _checked(journal, journal.masker.restore_parts(edited, base, "spec", hint=hint))
+    with journal.transaction():
+        workflow = journal.change(
+            "workflow.adapted",
+            workflow,
+            version=workflow.version + 1,
+            updated_at=now(),
+            **_summary(journal, spec),
+        )
+        _add_version(journal, workflow, spec, request.reason, caller)
+    return workflow
+
+
+def complete(journal: Journal, request: CompletePlan, caller: Caller) -> Workflow:
+    workflow = still_active(_own(journal, request.id, caller))
+    check_version(workflow, request.version)
+    check_not_running(workflow)
+    if not request.outcome.strip():
+        raise BadInput("INVALID_INPUT", "The outcome is blank.", "Say how it went.")
+    count, criteria = len(latest(journal, workflow).spec["success_criteria"]), request.criteria
+    if criteria and len(criteria) != count:
+        message = f"The plan has {count} success criteria, and {len(criteria)} were answered."
+        raise BadInput("INVALID_OUTCOME", message, f"routedeck show {workflow.id}")
+    all_met = all(one.met for one in criteria)
+    if criteria and request.disposition == ("partial" if all_met else "achieved"):
+        message = "A plan is achieved when every criterion is met, and only then."
+        raise BadInput("INVALID_OUTCOME", message)
+    if request.disposition == "achieved" and not criteria:
+        criteria = (CriterionOutcome(met=True),) * count
+    return _close(
+        journal,
+        workflow,
+        "completed",
+        disposition=request.disposition,
+        outcome=request.outcome,
+        criteria=criteria,
+    )
+
+
+def find(journal: Journal, name: str) -> Workflow:
+    if workflow := journal.get(Workflow, name):
+        return workflow
+    hint = "`routedeck workflows` lists them. `routedeck plan create --copy` takes the harness's."
+    raise Refusal("UNKNOWN_WORKFLOW", f'routedeck has no plan "{name}" of its own.', hint)
+
+
+def latest(journal: Journal, workflow: Workflow) -> Version:
+    return journal.require(Version, workflow.version_id)
+
+
+def original_spec(journal: Journal, workflow: Workflow) -> Spec:
+    """The latest version as it was written, for the models that carry it out."""
+    hint = _WRITE_AGAIN.format(workflow.id)
+    version = journal.masker.restore(latest(journal, workflow), "spec", hint=hint)
+    return msgspec.convert(version.spec, Spec)
+
+
+def still_active(workflow: Workflow) -> Workflow:
+    if workflow.forgotten:
+        raise Refusal("WORKFLOW_CLOSED", f"{workflow.id} was forgotten.")
+    if workflow.state != "active":
+        hint = f"To start again from it: routedeck plan create --copy {workflow.id}"
+        raise Refusal("WORKFLOW_CLOSED", f"{workflow.id} is already {workflow.state}.", hint)
+    return workflow
+
+
+def check_version(workflow: Workflow, seen: int | None) -> None:
+    if seen not in (None, workflow.version):
+        message = f"{workflow.id} is at version {workflow.version}, and this builds on {seen}."
+        hint = f"See what changed: routedeck plan diff {workflow.id} {seen}"
+        raise Refusal("VERSION_CONFLICT", message, hint, {"version": workflow.version})
+
+
+def check_not_running(workflow: Workflow) -> None:
+    if workflow.active:
+        hint = f"routedeck wait {workflow.id}, or routedeck cancel {workflow.id}"
+        raise Refusal("PLAN_IS_RUNNING", f"{workflow.id} is running.", hint)
+
+
+def _own(journal: Journal, name: str, caller: Caller) -> Workflow:
+    workflow = find(journal, name)
+    caller.check_creator(workflow.origin, "change")
+    if workflow.by_operator or workflow.parent != (caller.run and caller.run.id):
+        caller.check_operator("change a plan that it did not write")
+    return workflow
+
+
+def _close(journal: Journal, workflow: Workflow, state: str, **changes: Any) -> Workflow:
+    return journal.change(f"workflow.{state}", workflow, state=state, updated_at=now(), **changes)
+
+
+def _add_version(
+    journal: Journal, workflow: Workflow, spec: Spec, reason: str | None, caller: Caller
+) -> None:
+    version = Version(
+        id=workflow.version_id,
+        workflow=workflow.id,
+        number=workflow.version,
+        created_at=workflow.updated_at,
+        by_operator=caller.is_operator,
+        reason=reason,
+        spec=spec.stored(),
+    )
+    journal.add("version.recorded", version)
+
+
+def _summary(journal: Journal, spec: Spec) -> dict[str, Any]:
+    excerpt = excerpt_of(journal.masker.mask(spec.analysis))
+    return {"pattern": spec.pattern, "stages": len(spec.stages), "excerpt": excerpt}
+
+
+def _checked(journal: Journal, document: dict[str, Any]) -> Spec:
+    """It may be an export or a copy, and its stages must not be given that one's masks.
+
+    Its stored form must be a plan too: two names may differ only in a secret.
+    """
+    _check_depth(document)
+    if has_mask(document):
+        raise Refusal(
+            "ORIGINAL_GONE",
+            "The plan holds [REDACTED:…], which stands for a secret that was masked.",
+            "Give the plan as a file, with the real text in place of each mask.",
+        )
+    if (masked := map_text(document, journal.masker.mask)) != document:
+        checked(masked)
+    return checked(document)
+
+
+def _as_written(journal: Journal, request: CreatePlan, caller: Caller) -> dict[str, Any]:
+    """A plan that a model wrote reached the client masked, so it is read again from the answer."""
+    source = request.made_from or ""
+    run = (
+        journal.get(Run, source.removeprefix(DRAFTED_BY)) if source.startswith(DRAFTED_BY) else None
+    )
+    if not (run and run.is_masked("output") and caller.is_operator):
+        return request.spec
+    answer = journal.masker.restore(run, "output", hint="Have the plan written again.").output
+    return spec if isinstance(spec := json_in(answer), dict) else {}
+
+
+def _check_depth(value: Any, room: int = _DEEPEST) -> None:
+    if not room:
+        raise BadInput("INVALID_PLAN", f"The plan is nested more than {_DEEPEST} deep.")
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_depth(item, room - 1)

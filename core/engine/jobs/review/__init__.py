@@ -1,0 +1,1 @@
+"""The loop of review and revision."""

@@ -1,0 +1,43 @@
+"""Gets a review the results of its checks, and keeps them on the run for later reviews."""
+
+from collections.abc import Sequence
+
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.runs.checks import could_start, start_failure
+from routedeck.core.engine.runs.registry import Runs
+from routedeck.core.model.records import Run
+from routedeck.core.model.verdicts import Check
+
+
+async def check_for_review(
+    runs: Runs,
+    review_id: str,
+    subject: Run,
+    commands: Sequence[str],
+    typed: Sequence[str],
+    caller: Caller,
+    just_ran: bool,
+) -> Sequence[Check]:
+    """Raises if a check cannot start or is not allowed, so that no reviewer is paid for it."""
+    reuse = runs.checks.reusable(subject, just_ran=just_ran)
+    known = {check.command for check in reuse}
+    due = [command for command in commands if command not in known]
+    untyped = [command for command in due if command not in typed]
+    await runs.checks.require_approval(subject, "checks", untyped, caller)
+    # What a check writes outside a copy must not end up in another writer's diff.
+    in_a_copy = subject.snapshot and not subject.live_worktree
+    folder = await runs.lock_for(subject, caller) if due and not in_a_copy else None
+    with runs.slots.claim(review_id, "", (), folder) as granted:
+        await granted.wait()
+        results = await runs.checks.run_checks(
+            subject, commands, caller, lambda shown: caller.notify(f"Checking: {shown}"), reuse
+        )
+    for check in results.checks:
+        if not could_start(check):
+            raise start_failure(check, subject.thread_id)
+    # Recorded only now, so that a mistyped check does not stay with the run.
+    fields = results.run_fields() | {"check_commands": tuple(commands)}
+    if subject.state == "COMPLETED":
+        fields |= dict.fromkeys(("reason", "message", "hint"))  # Why its checks were cut short.
+    runs.update("run.checked", subject.id, fields)
+    return results.checks

@@ -1,0 +1,51 @@
+"""The diff that a reviewer is sent: whole, masked, and in parts that each fit a request."""
+
+from collections.abc import Callable, Container
+from pathlib import Path
+
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from routedeck.core.base.errors import Refusal
+from routedeck.core.changes.diffs.builder import CUT_NOTICE, Change
+from routedeck.core.changes.snapshots.shared_store import replace_file
+from routedeck.core.model.file_diffs import MAX_REVIEW_BYTES, FileDiff, LeftOut, in_parts
+from routedeck.core.model.records import Run
+from routedeck.core.text.free_text import map_text
+
+_SAVED = "reviewed-diff"
+
+
+def require_whole(change: Change, name: str) -> None:
+    if change.too_large:
+        raise Refusal(
+            "DIFF_TOO_LARGE",
+            f"The diff of {name} is over {MAX_REVIEW_BYTES / 1e6:g} MB, more than a review takes.",
+            "Review it in smaller ranges with --commits, or first commit a .gitattributes that "
+            "marks its generated files `linguist-generated`.",
+        )
+
+
+def parts_of(
+    change: Change, mask: Callable[[str], str], known: Container[LeftOut] = ()
+) -> list[str]:
+    """`known` are the notes that the reviewer has had. Masks first, as a cut could split a key."""
+    notes = (FileDiff(file.name, file.note) for file in change.left_out if file not in known)
+    return in_parts(map_text([*notes, *change.file_diffs], mask))
+
+
+def save_change(folder: Path, change: Change, mask: Callable[[str], str]) -> None:
+    """Keeps the user's own changes for each review of them, since the record's diff may be cut."""
+    masked = map_text(replace(change, diff=""), mask)
+    replace_file(folder / _SAVED, msgpack.encode(replace(masked, mark=change.mark)))
+
+
+def saved_change(folder: Path, subject: Run) -> Change:
+    if (folder / _SAVED).exists():
+        return msgpack.decode((folder / _SAVED).read_bytes(), type=Change)
+    # 0.3.0 kept only the record's diff.
+    if subject.own_changes or f"\n{CUT_NOTICE}" in (subject.diff or ""):
+        message = f"The whole diff of {subject.id} is no longer kept."
+        raise Refusal("DIFF_NOT_KEPT", message, "Review it anew, with --working-tree or --commits.")
+    whole = FileDiff(subject.id, subject.diff or "")
+    return Change(files=subject.files, file_diffs=(whole,), mark="recorded")

@@ -1,0 +1,347 @@
+"""One review, cycle by cycle."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.changes.tracker import Workspace
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.common.originals import originals_of
+from routedeck.core.engine.common.questions import put_question
+from routedeck.core.engine.jobs.job import Job, Means
+from routedeck.core.engine.jobs.review.ask_reviewer import ask_for_verdict
+from routedeck.core.engine.jobs.review.checks import check_for_review
+from routedeck.core.engine.jobs.review.prompt_builder import Dossier, answer_of, verdict_of
+from routedeck.core.engine.runs.turn_end import close_review
+from routedeck.core.journal.ids import new_id
+from routedeck.core.model.providers import independent
+from routedeck.core.model.records import Cycle, Pin, Review, Route, Routing, Run, Scope
+from routedeck.core.model.space import check_not_cleaned
+from routedeck.core.model.tasks import Task
+from routedeck.core.model.verdicts import Check
+from routedeck.core.routing.route_query import Choice
+from routedeck.core.rules import prompts
+from routedeck.core.rules.review_outcome import decide, why_stopped
+from routedeck.core.rules.turn_outcome import CANCELLED
+from routedeck.core.text.masks import with_mask_note
+
+
+def check_reviewable(subject: Run) -> None:
+    if subject.active or subject.state == "PLANNED":
+        message = f"{subject.id} has not finished."
+        raise Refusal("REVIEW_SUBJECT_UNFINISHED", message, f"routedeck wait {subject.id}")
+    may_have_written = subject.scope.writes and subject.state not in ("FAILED", "NOT_STARTED")
+    if subject.forgotten or subject.fate in ("undone", "discarded"):
+        message = f"The work of {subject.id} was {subject.fate or 'forgotten'}."
+        raise Refusal("REVIEW_SUBJECT_EMPTY", message)
+    check_not_cleaned(subject)
+    if subject.scope.has_tools and not Path(subject.folder).is_dir():
+        message = f"{subject.folder}, where {subject.id} worked, is gone."
+        raise Refusal("INVALID_FOLDER", message, "A reviewer needs the files. Restore it.")
+    if not (subject.output or subject.diff or may_have_written):
+        message = f"{subject.id} gave nothing to review."
+        raise Refusal("REVIEW_SUBJECT_EMPTY", message, f"routedeck show {subject.id}")
+
+
+class _Stopped(Exception):
+    def __init__(self, code: str, why: Problem | None = None) -> None:
+        self.code, self.why = code, why
+
+
+class ReviewLoop(Job):
+    def __init__(
+        self,
+        means: Means,
+        review: Review,
+        caller: Caller,
+        checks: Sequence[str],
+        typed: Sequence[str] = (),
+    ) -> None:
+        """`typed` are those of the checks that the operator named for this review."""
+        super().__init__(means, review.id, caller)
+        self._review, self._checks, self._typed = review, checks, typed
+        self._just_checked = False
+        """The subject's checks ran at the end of a turn that this review waited for."""
+        self._journal, self._runs = means.journal, means.runs
+        self._subject = self._runs.find(review.final_subject)
+        self._stopped = _Stopped("INTERRUPTED_UNKNOWN")
+        self._dossier = Dossier(means, review, caller)
+        self.thread = self._subject.thread_id
+        if self._subject.active:
+            self.steps.append(self._subject.id)
+
+    async def work(self) -> None:
+        async with self._runs.checkouts.keep(self.thread):
+            try:
+                if self.steps:
+                    await self._await_the_author()
+                while True:
+                    number = len(self._review.cycles) + 1
+                    reviewer = await self._judge(number)
+                    await self._revise(reviewer, number)
+            except _Stopped as stopped:
+                self._stopped = stopped
+            finally:
+                await asyncio.shield(self._end_sessions_in_the_copy())
+
+    def close(self, cut_off_by: Problem | None) -> None:
+        stop, why = self._stopped.code, cut_off_by or self._stopped.why
+        with self._journal.transaction():
+            close_review(self._journal, self._review, stop, why)
+            if stop == "NEEDS_CLARIFICATION":
+                verdict = verdict_of(self._journal, self._runs.find(self._review.cycles[-1].review))
+                asked = "\n".join(verdict.clarifications or [verdict.summary]) if verdict else ""
+                put_question(self._journal, self.id, "clarification", asked)
+
+    async def _end_sessions_in_the_copy(self) -> None:
+        """Before the copy goes to other work."""
+        for worker in list(self._runs.workers.values()):
+            if worker.run.review == self.id and worker.run.checkout:
+                await self._runs.cancel(worker.run, self._interrupted_by or CANCELLED)
+                await self._runs.release(worker.run)
+
+    async def _await_the_author(self) -> None:
+        self._subject = subject = await self._runs.finished(self._subject.id)
+        if subject.state != "COMPLETED":
+            raise _Stopped("REVIEW_UNAVAILABLE", _trouble_of(subject))
+        self._just_checked = subject.scope.writes
+
+    async def _judge(self, number: int) -> Run:
+        try:
+            choice = Choice.of_reviewer(
+                self.caller.catalog(),
+                self._journal,
+                self._subject,
+                self._review.pin,
+                require_independent=self._review.require_independent,
+                budget=self._review.budget,
+            )
+            await self._qualify(choice)
+            if not self._just_checked:
+                await self._runs.diffs.refresh(self._subject, self.caller)
+                self._subject = self._runs.find(self._subject.id)
+            checks = await self._run_checks()
+            summary = await self._compact(number) if self._review.compact and number > 1 else None
+            cycle = Cycle(review="", independent=False, checks=tuple(one.status for one in checks))
+            run = await self._hear_reviewer(choice, cycle, f"review {number}", checks, summary)
+            if summary and run.verdict and run.verdict.verdict == "verified":
+                # A summary can hide a fault, so what it earned is confirmed on the work itself.
+                run = await self._hear_reviewer(choice, None, f"confirm {number}", checks, None)
+        except Problem as problem:
+            raise _unavailable("REVIEW_UNAVAILABLE", problem) from None
+        review = self._review
+        decision = decide(
+            run.verdict,
+            run.state,
+            number,
+            review.max_cycles,
+            checks_pass=all(check.passed for check in checks),
+            criteria=len(review.acceptance),
+        )
+        if run.reason == "BUDGET_EXCEEDED":
+            decision = "BUDGET_EXCEEDED"
+        self._note(
+            "review.verdict", declared=run.verdict and run.verdict.verdict, decision=decision
+        )
+        if decision != "REVISING":
+            raise _Stopped(decision, why_stopped(decision, run, review, self._subject))
+        return run
+
+    async def _hear_reviewer(
+        self,
+        choice: Choice,
+        new: Cycle | None,
+        label: str,
+        checks: Sequence[Check],
+        summary: str | None,
+    ) -> Run:
+        cycles = self._review.cycles
+        earlier = self._runs.find(cycles[-1].review) if cycles else None
+        # The masked ones serve, with a note, if the original has gone with an earlier engine.
+        verdict = earlier and (self._journal.masker.kept(earlier, "verdict") or earlier.verdict)
+        findings = verdict.findings if verdict else ()
+        route = choice.selection(self._journal).chosen().route
+        if earlier and not self._can_go_on(earlier, route):
+            earlier = None
+        subject, env = self._subject, self.caller.env
+        checkout, _ = await self._runs.checkouts.prepare(subject, env, dependencies=False)
+        briefing = await self._dossier.for_reviewer(
+            subject, checkout, earlier, checks, summary, findings
+        )
+        if new:
+            new = replace(new, independent=independent(route.provider, choice.demand.authors))
+        shown: dict[str, Any] = {"checks": tuple(checks), "seen": briefing.seen}
+        if checkout and not checkout.is_worktree:
+            shown["checkout"] = str(checkout.place_of(Path(subject.scope.cwd)))
+
+        async def ask(name: str, brief: str, continues: Run | None) -> Run:
+            nonlocal new
+            self._runs.treasurer.check_review(self._review, choice.catalog)
+            with self._journal.transaction():
+                run = self._launch("review", name, brief, choice, continues, **shown)
+                if new:
+                    self._change("review.cycle", cycles=(*cycles, replace(new, review=run.id)))
+                else:
+                    cycle = self._review.cycles[-1]
+                    self._note(
+                        "review.judging", review=run.id, earlier=(*cycle.earlier, cycle.review)
+                    )
+            new = None
+            return self._note_who_served(await self._runs.finished(run.id), choice)
+
+        return await ask_for_verdict(self._journal, self._runs, briefing, label, ask)
+
+    def _note_who_served(self, run: Run, choice: Choice) -> Run:
+        """The model that answered may be another than the route promised."""
+        apart = all(independent(name, choice.demand.authors) for name in run.providers)
+        self._note("review.served", independent=apart and self._review.cycles[-1].independent)
+        if self._review.require_independent and not apart:
+            message = f"The reviewer was served by {run.served_model}, of the author's provider."
+            raise Problem("NOT_INDEPENDENT", message)
+        return run
+
+    def _can_go_on(self, reviewer: Run, route: Route) -> bool:
+        """It is told only of revisions, so any other turn of the author calls for a new one."""
+        seen, subject = reviewer.seen, self._subject
+        if reviewer.forgotten or not seen or reviewer.route.fingerprint != route.fingerprint:
+            return False
+        try:
+            self.means.dispatcher.check_originals(reviewer)
+        except Refusal:
+            return False
+        if subject.id == reviewer.subject:
+            return subject.turns == seen.turns
+        return (subject.review, subject.turns) == (self.id, 1)
+
+    async def _revise(self, reviewer: Run, number: int) -> None:
+        try:
+            if self._subject.changed_files:
+                work = self.means.home.changes_folder(self.thread)
+                await asyncio.to_thread(Workspace(work, self.caller.env).check_in_place)
+            # The author's own route, so that a revision never brings in the reviewer's provider.
+            choice = await self.means.dispatcher.requalify(
+                self._runs.open_for_work(self._subject),
+                self.caller,
+                self.caller,
+                probe=self._review.probe,
+            )
+            choice.also_under(self._review.budget)
+            self._runs.treasurer.check_review(self._review, choice.catalog)
+            brief = self._dossier.for_reviser(
+                self._subject, reviewer, self._review.cycles[-1].earlier
+            )
+            carried = ("persona", "schema", "levels", "role", "budget")
+            with self._journal.transaction():
+                run = self._launch(
+                    "revise",
+                    f"revise {number}",
+                    brief,
+                    choice,
+                    self._subject,
+                    routing=Routing(routed_by="AUTHOR"),
+                    check_commands=tuple(self._checks),
+                    **originals_of(self._journal, self._subject, *carried),
+                )
+                self._note("review.revising", revise=run.id)
+        except Problem as problem:
+            raise _unavailable("REVISE_UNAVAILABLE", problem) from None
+        run = await self._runs.finished(run.id)
+        if run.state != "COMPLETED":
+            raise _unavailable("REVISION_INCOMPLETE", _trouble_of(run))
+        self._subject, self._just_checked = run, run.scope.writes
+        self._change("review.revised", final_subject=run.id)
+
+    async def _run_checks(self) -> Sequence[Check]:
+        if not self._checks:
+            return ()
+        subject, just_ran, self._just_checked = self._subject, self._just_checked, False
+        if just_ran and subject.check_state == "unfinished":
+            raise _Stopped("CHECK_UNAVAILABLE", _trouble_of(subject))
+        try:
+            checks = await check_for_review(
+                self._runs, self.id, subject, self._checks, self._typed, self.caller, just_ran
+            )
+        except Problem as problem:
+            raise _Stopped("CHECK_UNAVAILABLE", problem) from None
+        self._subject = self._runs.find(subject.id)
+        return checks
+
+    async def _compact(self, number: int) -> str | None:
+        """A shorter form of the answer, or None with the reason on record. The loop goes on."""
+        subject = self._subject
+        task = Task(pool="economy", data_class=subject.task.data_class)
+        scope = Scope(cwd=subject.scope.cwd, tools=frozenset())
+        try:
+            choice = Choice(self.caller.catalog(), task, scope, Pin(), budget=self._review.budget)
+            await self._qualify(choice)
+        except Refusal as refusal:
+            self._note("review.compacted", compaction=refusal.reason)
+            return None
+        answer = answer_of(self._journal, subject)
+        brief = prompts.compaction_brief(answer)
+        run = await self._runs.finished(
+            self._launch("compact", f"compact {number - 1}", brief, choice).id
+        )
+        reply = answer_of(self._journal, run)
+        summary = prompts.condensed(reply, answer) if run.state == "COMPLETED" else None
+        failed = "NOT_SMALLER_OR_UNREADABLE" if run.state == "COMPLETED" else "DID_NOT_COMPLETE"
+        self._note(
+            "review.compacted", compaction="COMPACTED" if summary else f"COMPACTION_{failed}"
+        )
+        return summary
+
+    async def _qualify(self, choice: Choice) -> None:
+        self._runs.treasurer.check_review(self._review, choice.catalog)
+        await self.means.qualifier.choose(choice, self.caller, probe=self._review.probe)
+
+    def _launch(
+        self,
+        kind: str,
+        label: str,
+        brief: str,
+        choice: Choice,
+        continues: Run | None = None,
+        **fields: Any,
+    ) -> Run:
+        name = f"{self.id}-{label.replace(' ', '-')}"
+        run = self.means.dispatcher.launch(
+            with_mask_note(brief),
+            choice,
+            self.caller,
+            continues=continues,
+            id=new_id(self._journal, name, preferred=name),
+            kind=kind,
+            intent=label,
+            objective=self._dossier.review.objective,
+            acceptance=self._dossier.review.acceptance,
+            review=self.id,
+            workflow=(self.caller.run and self.caller.run.workflow) or self._subject.workflow,
+            subject=self._subject.id,
+            under=self._runs.find(self._review.subject).thread_id,
+            worktree=self._subject.live_worktree,
+            levels=fields.pop("levels", 0),
+            **fields,
+        )
+        self.steps = [run.id]
+        return run
+
+    def _change(self, event: str, **changes: Any) -> None:
+        self._journal.on_rollback(partial(setattr, self, "_review", self._review))
+        self._review = self._journal.change(event, self._review, **changes)
+
+    def _note(self, event: str, **changes: Any) -> None:
+        *earlier, current = self._review.cycles
+        self._change(event, cycles=(*earlier, replace(current, **changes)))
+
+
+def _trouble_of(run: Run) -> Problem:
+    return Problem(run.reason or run.state, f"{run.id}: {run.message}", run.hint)
+
+
+def _unavailable(code: str, problem: Problem) -> _Stopped:
+    return _Stopped(problem.reason if problem.reason == "BUDGET_EXCEEDED" else code, problem)

@@ -1,0 +1,163 @@
+"""Gathers what a reviewer or a reviser is told. One that goes on in its session gets only news."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from routedeck.core.changes.checkout import Checkout
+from routedeck.core.changes.diffs.builder import Change
+from routedeck.core.changes.snapshots.file_digests import stamp
+from routedeck.core.changes.tracker import Workspace
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.common.originals import History, originals_of
+from routedeck.core.engine.jobs.job import Means
+from routedeck.core.engine.jobs.review.diff_parts import parts_of, require_whole, saved_change
+from routedeck.core.journal.writer import Journal
+from routedeck.core.model.records import Question, Review, Run, Seen
+from routedeck.core.model.verdicts import Check, Finding, Verdict
+from routedeck.core.rules.prompts import Work, revision_brief
+from routedeck.core.text.free_text import map_text
+
+_REVIEW_AGAIN = "Start another review: routedeck review {}"
+
+
+def requests_of(journal: Journal, run: Run) -> list[str]:
+    """The first prompt and every follow-up."""
+    return History(journal, run).requests() or [originals_of(journal, run, "prompt")["prompt"]]
+
+
+def answer_of(journal: Journal, run: Run) -> str:
+    answer: str = originals_of(journal, run, "output")["output"]
+    return answer
+
+
+def verdict_of(journal: Journal, reviewer: Run) -> Verdict | None:
+    hint = _REVIEW_AGAIN.format(reviewer.subject)
+    return journal.masker.restore(reviewer, "verdict", hint=hint).verdict
+
+
+def with_terms(journal: Journal, review: Review) -> Review:
+    """The review with the originals of what it tells its models. Raises if one is gone."""
+    clarified(journal, review)
+    names = ("to_reviewer", "to_reviser", "objective", "acceptance")
+    return journal.masker.restore(review, *names, hint=_REVIEW_AGAIN.format(review.final_subject))
+
+
+def clarified(journal: Journal, review: Review) -> list[tuple[str, str]]:
+    hint = _REVIEW_AGAIN.format(review.final_subject)
+    questions = (
+        journal.masker.restore(one, "text", "answer", hint=hint)
+        for one in journal.tagged(Question, review.id)
+        if one.state != "dismissed"
+    )
+    return [(one.text, one.answer) for one in questions if one.answer]
+
+
+class Briefing(NamedTuple):
+    parts: list[Work]
+    seen: Seen
+    """The state of the files that it speaks of."""
+    continues: Run | None
+    """The reviewer whose session goes on, and who is told only what is new."""
+    in_folder: bool
+
+
+class Dossier:
+    """Requests, answers and findings are told as they were written. Diffs and checks are masked."""
+
+    def __init__(self, means: Means, review: Review, caller: Caller) -> None:
+        self._means, self._journal, self._caller = means, means.journal, caller
+        self.review = with_terms(means.journal, review)
+
+    async def for_reviewer(
+        self,
+        subject: Run,
+        checkout: Checkout | None,
+        earlier: Run | None,
+        checks: Sequence[Check],
+        summary: str | None,
+        findings: Sequence[Finding],
+    ) -> Briefing:
+        """`earlier` may go on in its session. A new reviewer gets the last cycle's `findings`."""
+        change, files = await asyncio.to_thread(self._changes, subject, checkout)
+        diffs: Sequence[str | None] = [None]
+        if change:
+            require_whole(change, subject.id)
+            news = await asyncio.to_thread(self._news, subject, change, earlier)
+            earlier = earlier if news else None
+            diffs = news or await asyncio.to_thread(parts_of, change, self._journal.masker.mask)
+        unchanged = (
+            earlier and earlier.subject == subject.id and earlier.seen and earlier.seen.whole
+        )
+        work = Work(
+            instructions=None if earlier else self.review.to_reviewer,
+            requests=() if earlier else requests_of(self._journal, subject),
+            objective=self.review.objective,
+            acceptance=self.review.acceptance,
+            answer=None if unchanged else summary or answer_of(self._journal, subject),
+            condensed=bool(summary),
+            leaves_out=bool(change and change.left_out),
+            parts=len(diffs),
+            names=[self._journal.masker.mask(one.name) for one in change.file_diffs]
+            if change
+            else (),
+            earlier_findings=() if earlier else findings,
+            checks=map_text(checks, self._journal.masker.mask),
+            clarified=clarified(self._journal, self.review),
+        )
+        seen = Seen(
+            mark=change.mark if change else None,
+            files=files,
+            whole=not summary,
+            turns=subject.turns,
+            changed_files=len(change.files) if change else None,
+            left_out=change.left_out if change else (),
+            parts=len(diffs),
+        )
+        parts = [replace(work, diff=diff, part=number) for number, diff in enumerate(diffs, 1)]
+        return Briefing(parts, seen, earlier, subject.scope.has_tools)
+
+    def for_reviser(self, subject: Run, reviewer: Run, earlier: Sequence[str]) -> str:
+        """`earlier` are the other reviewers' runs of that cycle."""
+        unread = (run for run in map(self._means.runs.find, earlier) if run.verdict is None)
+        review, verdict = self.review, verdict_of(self._journal, reviewer)
+        assert verdict
+        aims = originals_of(self._journal, subject, "objective", "acceptance")
+        told = aims == {"objective": review.objective, "acceptance": review.acceptance}
+        work = Work(
+            instructions=review.to_reviser,
+            objective=None if told else review.objective,
+            acceptance=() if told else review.acceptance,
+            unread_replies=[answer_of(self._journal, run) for run in unread],
+            checks=[check for check in reviewer.checks if not check.passed],
+            clarified=clarified(self._journal, self.review),
+        )
+        return revision_brief(work, verdict, writes=subject.scope.writes)
+
+    def _changes(
+        self, subject: Run, checkout: Checkout | None
+    ) -> tuple[Change | None, dict[str, str]]:
+        """The whole change, and a digest of each of its files."""
+        if subject.diff is None:
+            return None, {}
+        folder = self._means.home.changes_folder(subject.thread_id)
+        if subject.kind == "changes":
+            return saved_change(folder, subject), stamp(subject.files)
+        return Workspace(folder, self._caller.env).change(), checkout.stamp() if checkout else {}
+
+    def _news(self, subject: Run, whole: Change, earlier: Run | None) -> list[str] | None:
+        """What changed since that reviewer's verdict. None if a new reviewer must read it all."""
+        if not (earlier and earlier.seen) or earlier.seen.parts > 1:
+            return None
+        if subject.kind == "changes":
+            return [""]
+        workspace = Workspace(self._means.home.changes_folder(subject.thread_id), self._caller.env)
+        new = workspace.change(since=earlier.seen.mark)
+        # Such as a file that one turn marked as generated and the next one edited.
+        left_out = {file.name for file in (*new.left_out, *earlier.seen.left_out)}
+        if new.too_large or any(file.name in left_out for file in whole.file_diffs):
+            return None
+        known = {file for file in earlier.seen.left_out if file.reason == "ignored"}
+        parts = parts_of(new, self._journal.masker.mask, known)
+        return parts if len(parts) == 1 else None

@@ -1,0 +1,232 @@
+"""Starts reviews: of a run, of a run that is yet to finish, or of changes made elsewhere."""
+
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from routedeck.core.base.clock import now
+from routedeck.core.base.errors import BadInput, Refusal
+from routedeck.core.changes.capture import capture_change
+from routedeck.core.changes.diffs.builder import Change
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.common.originals import originals_of
+from routedeck.core.engine.common.questions import settle_questions
+from routedeck.core.engine.common.validation import check_prompt, checked_scope
+from routedeck.core.engine.jobs.job import Means
+from routedeck.core.engine.jobs.review.diff_parts import require_whole, save_change
+from routedeck.core.engine.jobs.review.loop import ReviewLoop, check_reviewable
+from routedeck.core.engine.jobs.review.prompt_builder import answer_of, requests_of, with_terms
+from routedeck.core.engine.runs.checks import validate_checks
+from routedeck.core.engine.runs.diff_recorder import change_fields
+from routedeck.core.engine.runs.worktrees import new_work
+from routedeck.core.journal.ids import check_chosen_id, new_id
+from routedeck.core.model.records import OwnChanges, Question, Review, Route, Routing, Run, Scope
+from routedeck.core.model.requests import (
+    MOST_CYCLES,
+    Delegate,
+    Fork,
+    ReviewChanges,
+    ReviewTerms,
+    StartReview,
+)
+from routedeck.core.model.tasks import Task
+from routedeck.core.routing.route_query import Choice
+
+
+class Reviews:
+    def __init__(self, means: Means) -> None:
+        self._means = means
+        self._journal, self._runs = means.journal, means.runs
+
+    def of_run(self, request: StartReview, caller: Caller) -> Review:
+        subject = self._runs.free(request.subject)
+        self.check_not_under_review(subject)
+        check_reviewable(subject)
+        self._check_terms(request, subject.scope, caller)
+        subject = replace(subject, masks_allowed=subject.masks_allowed or request.allow_masked)
+        self._check_originals(subject, revises=request.cycles > 1)
+        # A mistyped route is the caller's error, not a review that could not be had.
+        Choice.of_reviewer(caller.catalog(), self._journal, subject, request.pin)
+        return self._start(request, subject, self._checks_for(request, subject, caller), caller)
+
+    def terms_for(self, request: Delegate | Fork, caller: Caller) -> ReviewTerms | None:
+        """The review that a new run gets: the one that it asks for, or else its project's."""
+        planned = isinstance(request, Delegate) and request.plan_only
+        if request.review and planned:
+            hint = "Review it once it has been resumed."
+            raise BadInput("INVALID_INPUT", "Work that is only planned cannot be reviewed.", hint)
+        if request.review or request.no_review or planned:
+            return request.review
+        dispatcher = self._means.dispatcher
+        if not (scope := dispatcher.scope_of(request)).writes:
+            return None
+        caller.check_scope(scope)
+        return ReviewTerms() if dispatcher.project_of(scope, caller).wants("review") else None
+
+    async def of_new_run(
+        self, request: Delegate | Fork, terms: ReviewTerms, caller: Caller
+    ) -> Review:
+        """The reviewer is found before the author spends anything."""
+        if terms.checks or terms.drop_checks:
+            request = replace(request, checks=(*(request.checks or ()), *terms.checks))
+
+        async def find_reviewer(author: Choice, route: Route) -> None:
+            self._check_terms(terms, author.scope, caller)
+            choice = Choice.of_review(
+                author.catalog,
+                author.demand.task,
+                author.scope,
+                terms.pin,
+                [route.provider],
+                require_independent=terms.require_independent,
+                budget=terms.budget,
+            )
+            await self._means.qualifier.choose(choice, caller, probe=request.probe)
+
+        subject = await self._means.dispatcher.start(request, caller, find_reviewer)
+        checks = self._runs.checks.commands_of(subject, "check_commands", caller)
+        return self._start(replace(terms, probe=request.probe), subject, checks, caller)
+
+    async def of_changes(self, request: ReviewChanges, caller: Caller) -> Review:
+        """They are recorded as a run that no route made, and so none can revise."""
+        scope = checked_scope(Scope(cwd=request.cwd))
+        terms = replace(request.terms, cycles=1, probe=request.probe)
+        self._check_terms(terms, scope, caller)
+        run_id = new_id(self._journal, "changes")
+        work = self._means.home.changes_folder(run_id)
+        capture = partial(capture_change, work, Path(scope.cwd), request.revisions, caller.env)
+        with self._runs.reserved(run_id):
+            async with new_work(work, capture) as change:
+                return self._of_captured(run_id, change, request, terms, caller)
+
+    def _of_captured(
+        self,
+        run_id: str,
+        change: Change,
+        request: ReviewChanges,
+        terms: ReviewTerms,
+        caller: Caller,
+    ) -> Review:
+        scope = checked_scope(Scope(cwd=request.cwd))
+        name = request.revisions or "working tree"
+        if not change.files:
+            hint = None if request.revisions else "For what is committed, give --commits."
+            raise Refusal("REVIEW_SUBJECT_EMPTY", f"There is no change in {name}.", hint)
+        require_whole(change, name)
+        task = caller.bound(Task(data_class=request.data_class))
+        asked = "Review this change for faults." + "\nIts commits say:\n" * bool(change.log)
+        subject = Run(
+            id=run_id,
+            kind="changes",
+            state="COMPLETED",
+            created_at=now(),
+            finished_at=now(),
+            task=task,
+            scope=scope,
+            route=Route(id="", backend="", fingerprint="", identity="", provider=request.author),
+            routing=Routing(routed_by="CALLER_SUPPLIED"),
+            evidence_id="",
+            parent=caller.run and caller.run.id,
+            intent=name,
+            prompt=asked + "\n".join(change.log),
+            own_changes=OwnChanges(
+                commit=change.commit,
+                commits=change.commits,
+                growing_range=change.growing_range,
+                warning=change.warning,
+            ),
+            **change_fields(change),
+        )
+        Choice.of_reviewer(caller.catalog(), self._journal, subject, terms.pin)
+        check_chosen_id(self._journal, terms.id)
+        checks = self._checks_for(terms, subject, caller)
+        save_change(self._means.home.changes_folder(subject.id), change, self._journal.masker.mask)
+        return self._start(terms, self._journal.add("run.recorded", subject), checks, caller)
+
+    def go_on(self, question: Question, answer: str, caller: Caller) -> Review:
+        """A cycle that ended in a question does not count against the cap."""
+        check_prompt(answer)
+        review = self._journal.require(Review, question.about)
+        subject = self._runs.free(review.final_subject)
+        self.check_not_under_review(subject)
+        check_reviewable(subject)
+        with_terms(self._journal, review)
+        self._check_originals(subject, revises=review.max_cycles > len(review.cycles))
+        checks = self._runs.checks.commands_of(review, "checks", caller)
+        with self._journal.transaction():
+            self._runs.update("run.reviewed", subject.id, {"last_review": review.id})
+            settle_questions(self._journal, review.id, answer)
+            review = self._journal.change(
+                "review.answered",
+                review,
+                max_cycles=review.max_cycles + 1,
+                final_subject=subject.id,
+                **dict.fromkeys(("stop", "reason", "message", "hint", "finished_at")),
+            )
+        ReviewLoop(self._means, review, caller, checks)
+        return review
+
+    def check_not_under_review(self, run: Run) -> None:
+        for job in self._means.jobs.values():
+            if isinstance(job, ReviewLoop) and job.thread == run.thread_id:
+                message = f"Review {job.id} of {run.id} is under way."
+                raise Refusal("UNDER_REVIEW", message, f"routedeck wait {job.id}")
+
+    def _check_originals(self, subject: Run, *, revises: bool) -> None:
+        """Refuse before a reviewer is paid, if a model could only be given masked text."""
+        requests_of(self._journal, subject)
+        answer_of(self._journal, subject)
+        if revises:
+            self._means.dispatcher.check_originals(subject)
+
+    def _check_terms(self, terms: ReviewTerms, scope: Scope, caller: Caller) -> None:
+        if not 1 <= terms.cycles <= MOST_CYCLES:
+            raise BadInput("INVALID_CYCLE_LIMIT", f"A review has 1 to {MOST_CYCLES} cycles.")
+        check_chosen_id(self._journal, terms.id)
+        if terms.checks or terms.drop_checks:
+            validate_checks(terms.checks, caller)
+        # With more than one cycle the author is set to work again, with its own permission.
+        caller.check_scope(scope if terms.cycles > 1 else replace(scope, permission="readonly"))
+        self._runs.treasurer.check_day(caller.catalog())
+
+    def _checks_for(self, terms: ReviewTerms, subject: Run, caller: Caller) -> tuple[str, ...]:
+        """The subject's own checks with those that are named. Without either, the project's."""
+        if terms.drop_checks:
+            return terms.checks
+        if subject.check_commands is not None or terms.checks:
+            own = self._runs.checks.commands_of(subject, "check_commands", caller, terms.checks)
+            return tuple(dict.fromkeys((*own, *terms.checks)))
+        if subject.scope.writes or subject.kind == "changes":
+            return self._means.dispatcher.project_of(subject.scope, caller).commands("check")
+        return ()
+
+    def _start(
+        self, terms: ReviewTerms, subject: Run, checks: tuple[str, ...], caller: Caller
+    ) -> Review:
+        aims = originals_of(self._journal, subject, "objective", "acceptance")
+        review = Review(
+            id=new_id(self._journal, "rev", preferred=terms.id),
+            subject=subject.id,
+            final_subject=subject.id,
+            created_at=now(),
+            max_cycles=terms.cycles,
+            require_independent=terms.require_independent,
+            pin=terms.pin,
+            probe=terms.probe,
+            compact=terms.compact,
+            budget=terms.budget.or_else(caller.catalog().config.budgets.review),
+            parent=caller.run and caller.run.id,
+            origin=caller.origin,
+            to_reviewer=terms.to_reviewer,
+            to_reviser=terms.to_reviser,
+            objective=terms.objective or aims["objective"],
+            acceptance=terms.acceptance or aims["acceptance"],
+            checks=checks,
+        )
+        with self._journal.transaction():
+            review = self._journal.add("review.started", review)
+            noted = {"last_review": review.id, "masks_allowed": subject.masks_allowed}
+            self._runs.update("run.reviewed", subject.id, noted)
+        ReviewLoop(self._means, review, caller, checks, typed=terms.checks)
+        return review

@@ -1,0 +1,1 @@
+"""Concurrency, budgets, deadlines and open files."""

@@ -1,0 +1,124 @@
+"""Holds runs, reviews, plans and the day to their budgets. What descendants spend counts too."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+from routedeck.core.base.errors import Refusal
+from routedeck.core.config.catalog import Catalog
+from routedeck.core.journal.reader import BULKY_FIELDS, Reader
+from routedeck.core.model.records import Execution, Review, Run, Workflow
+from routedeck.core.model.usage import Budget
+
+_ANEW = "To go on, start new work with a larger budget; `routedeck fork` keeps the conversation."
+
+
+class Treasurer:
+    def __init__(self, journal: Reader) -> None:
+        self._journal = journal
+
+    def check_day(self, catalog: Catalog) -> None:
+        if budget := catalog.config.budgets.day:
+            spent = self._journal.spending()
+            _check(
+                budget,
+                spent.cost_usd,
+                spent.tokens,
+                "the last 24 hours",
+                "Raise [budgets.day], or wait.",
+            )
+
+    def budgets_above(self, run: Run | None) -> Budget:
+        """Enough of those that bind this run's children to tell what a route must report."""
+        budget = Budget()
+        for one in self._lineage(run):
+            review = self._journal.get(Review, one.review or "")
+            budget = budget.or_else(one.budget).or_else(review.budget if review else Budget())
+        return budget
+
+    def check_review(self, review: Review, catalog: Catalog) -> None:
+        self.check_day(catalog)
+        if review.budget:
+            family = self._journal.family_of(review.subject)
+            steps = {run.id for run in family if run.review == review.id}
+            _check_runs(review.budget, self._with_descendants(steps, family), f"review {review.id}")
+
+    def check_plan(self, workflow_id: str, *, more_children: int = 0) -> None:
+        """While it runs, and counting all that its earlier runs spent."""
+        limits = self._limits_of(workflow_id)
+        if not limits or not (limits.budget or (limits.max_subagents and more_children)):
+            return
+        runs, what = self._journal.runs_of_plan(workflow_id), f"plan {workflow_id}"
+        hint = f"To go on, raise its budget: routedeck plan edit {workflow_id}"
+        _check_runs(limits.budget, runs, what, hint)
+        used = len({run.thread_id for run in runs if run.turns or run.active})
+        if more_children and used + more_children > (limits.max_subagents or math.inf):
+            message = (
+                f"The budget of {what} allows {limits.max_subagents} subagents, reviewers among "
+                f"them. It has had {used}, and needs {more_children:d} more."
+            )
+            raise Refusal("BUDGET_EXCEEDED", message, hint)
+
+    def check_run(self, run: Run, catalog: Catalog) -> None:
+        """Every budget that it is under: its own, and its review's, plan's and ancestors'."""
+        self.check_day(catalog)
+        if run.budget:
+            family = self._journal.family_of(run.id)
+            thread = {one.id for one in family if one.thread_id == run.thread_id}
+            _check_runs(run.budget, self._with_descendants(thread, family), run.thread_id)
+        if run.review and (review := self._journal.get(Review, run.review)):
+            self.check_review(review, catalog)
+        if run.workflow:
+            self.check_plan(run.workflow)
+        if run.parent and (parent := self._journal.get(Run, run.parent, skip=BULKY_FIELDS)):
+            self.check_run(parent, catalog)
+
+    def check_chargeable(self, run: Run, asker: Run) -> None:
+        """A turn is charged to its run, so a child would slip its budget by using another's."""
+        payers = {one.thread_id for one in self._lineage(run)}
+        reviews = {one.review for one in self._lineage(run)}
+        for one in self._lineage(asker):
+            review = self._journal.get(Review, one.review or "")
+            limits = self._limits_of(one.workflow)
+            if (
+                (one.budget and one.thread_id not in payers)
+                or (review and review.budget and review.id not in reviews)
+                or (limits and limits.budget and one.workflow != run.workflow)
+            ):
+                message = f"{run.id} is outside a budget that you are under."
+                raise Refusal("OUTSIDE_BUDGET", message, f'routedeck fork {run.id} "…"')
+
+    def _limits_of(self, workflow_id: str | None) -> Execution | None:
+        workflow = self._journal.get(Workflow, workflow_id or "")
+        return workflow.execution if workflow and workflow.active else None
+
+    def _lineage(self, run: Run | None) -> Iterator[Run]:
+        while run:
+            yield run
+            run = self._journal.get(Run, run.parent or "", skip=BULKY_FIELDS)
+
+    def _with_descendants(self, ids: set[str], family: list[Run]) -> list[Run]:
+        runs = self._journal.with_reviewed_trees(family)
+        while children := {run.id for run in runs if run.parent in ids} - ids:
+            ids |= children
+        return [run for run in runs if run.id in ids]
+
+
+def _check_runs(budget: Budget, runs: Iterable[Run], what: str, hint: str = _ANEW) -> None:
+    usages = [run.usage for run in runs if run.usage]
+    unpriced = any(one.cost_usd is None and one.tokens and not one.subscription for one in usages)
+    if budget.usd and unpriced:
+        raise Refusal(
+            "BUDGET_EXCEEDED", f"The cost of {what} is unknown, so its budget cannot be kept.", hint
+        )
+    cost = sum(usage.cost_usd or 0 for usage in usages)
+    _check(budget, cost, sum(usage.tokens for usage in usages), what, hint)
+
+
+def _check(budget: Budget, cost: float, tokens: int, what: str, hint: str) -> None:
+    if budget.usd and cost >= budget.usd:
+        spent = f"${cost:,.4f} of ${budget.usd:g}"
+    elif budget.tokens and tokens >= budget.tokens:
+        spent = f"{tokens:,} of {budget.tokens:,} tokens"
+    else:
+        return
+    raise Refusal("BUDGET_EXCEEDED", f"The budget of {what} is spent: {spent}.", hint)

@@ -1,0 +1,240 @@
+"""The concurrency caps, and the rule that two writers never share a folder.
+
+Work that must wait does so in the order that it came.
+"""
+
+import asyncio
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from routedeck.core.base.errors import Refusal
+
+_Folder = tuple[str, ...]
+
+
+@dataclass(eq=False)
+class _Claim:
+    run: str
+    backend: str | None
+    """None for work that takes no slot."""
+    ancestors: tuple[str, ...]
+    folder: _Folder
+    """What it may write in. Empty for a reader."""
+    lender: "_Claim | None" = None
+    granted: asyncio.Event = field(default_factory=asyncio.Event)
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def writes_in(self, folder: _Folder) -> bool:
+        shared = min(len(folder), len(self.folder))
+        return shared > 0 and folder[:shared] == self.folder[:shared]
+
+
+@dataclass(eq=False)
+class Offer:
+    """A run's wait, during which others may borrow what it holds."""
+
+    run: str | None
+    to: str | None
+    """None for a review or a batch, whose steps are not known beforehand."""
+    steps: Callable[[], Collection[str]]
+    hopeless: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set if it closes a circle of waits."""
+
+
+class _Folders:
+    """Tells in one look-up for each level whether a folder is in, at or above any that it holds."""
+
+    def __init__(self) -> None:
+        self._own: set[_Folder] = set()
+        self._above: set[_Folder] = set()
+
+    def add(self, folder: _Folder) -> None:
+        if folder and folder not in self._own:
+            self._own.add(folder)
+            self._above.update(_levels(folder))
+
+    def overlap(self, folder: _Folder) -> bool:
+        return folder in self._above or not self._own.isdisjoint(_levels(folder))
+
+
+class Slots:
+    def __init__(self) -> None:
+        self._total = 0
+        self._per_backend: dict[str, int | None] = {}
+        self._queue: dict[_Claim, None] = {}
+        self._held: list[_Claim] = []
+        self._offers: dict[str, list[Offer]] = {}
+        """By the run that waits, in the order in which they began to."""
+
+    def set_caps(self, total: int, per_backend: dict[str, int | None]) -> None:
+        if total != self._total or not per_backend.items() <= self._per_backend.items():
+            self._total = total
+            self._per_backend |= per_backend
+            self._admit()
+
+    def writer_in(self, folder: Path) -> str | None:
+        return next((one.run for one in self._held if one.writes_in(folder.parts)), None)
+
+    @contextmanager
+    def claim(
+        self, run: str, backend: str, ancestors: tuple[str, ...], folder: Path | None
+    ) -> Iterator[asyncio.Event]:
+        """Join the queue. Once the event is set, the slot is held until the block ends."""
+        claim = _Claim(run, backend, ancestors, folder.parts if folder else ())
+        self._queue[claim] = None
+        self._admit()
+        try:
+            yield claim.granted
+        finally:
+            self._give_up(claim)
+
+    @contextmanager
+    def seize(self, run: str, folder: Path | None) -> Iterator[None]:
+        """A folder for the operator, who does not queue and takes no slot."""
+        if writer := folder and self.writer_in(folder):
+            message = f"{writer} is writing in {folder}."
+            raise Refusal("FOLDER_BUSY", message, f"routedeck wait {writer}")
+        claim = _Claim(run, None, (), folder.parts if folder else ())
+        self._held.append(claim)
+        try:
+            yield
+        finally:
+            self._give_up(claim)
+
+    @contextmanager
+    def lend(
+        self, run: str | None, *, to: str | None, steps: Callable[[], Collection[str]] = tuple
+    ) -> Iterator[Offer]:
+        """While a run waits, the descendant that it waits for may take its slot and folder.
+
+        Otherwise they deadlock. Any other would still be writing when the run goes on.
+        """
+        offer = Offer(run, to, steps)
+        if run is None:
+            yield offer
+            return
+        self._offers.setdefault(run, []).append(offer)
+        self._admit()
+        try:
+            yield offer
+        finally:
+            self._offers[run].remove(offer)
+            if not self._offers[run]:
+                del self._offers[run]
+
+    async def folder_returned(self, run: str) -> None:
+        """Until no borrower is left writing in the folder that this run lent."""
+        own = next((one.folder for one in self._held if one.run == run), ())
+        while borrowers := [
+            one for one in self._held if run in one.ancestors and one.writes_in(own)
+        ]:
+            await borrowers[0].ended.wait()
+
+    def _give_up(self, claim: _Claim) -> None:
+        claim.ended.set()
+        if claim in self._queue:
+            del self._queue[claim]
+        else:
+            self._held.remove(claim)
+        self._admit()
+
+    def _admit(self) -> None:
+        """One pass, which costs a look-up for each claim like one that was already turned down."""
+        if self._full():
+            return
+        granted = []
+        spoken_for = _Folders()
+        turned_down: set[tuple[str | None, _Folder]] = set()
+        for claim in self._queue:
+            need = claim.backend, claim.folder
+            lenders = self._lenders_of(claim) if self._offers and claim.ancestors else []
+            # A borrower goes before those ahead of it, since they may be waiting for its lender.
+            if not lenders and need in turned_down:
+                continue
+            if (lenders or not spoken_for.overlap(claim.folder)) and self._try(claim, lenders):
+                granted.append(claim)
+                if self._full():
+                    break
+            else:
+                turned_down.add(need)
+                # Else writers in its subfolders could take turns for ever.
+                spoken_for.add(claim.folder)
+        for claim in granted:
+            del self._queue[claim]
+        self._break_circles()
+
+    def _full(self) -> bool:
+        return not self._offers and len(self._working(self._held)) >= self._total
+
+    def _try(self, claim: _Claim, lenders: list[_Claim]) -> bool:
+        if not self._fits(claim, lenders, self._held):
+            return False
+        claim.lender = _first_unlent(lenders, self._held)
+        self._held.append(claim)
+        claim.granted.set()
+        return True
+
+    def _fits(self, claim: _Claim, lenders: list[_Claim], held: list[_Claim]) -> bool:
+        if any(one.writes_in(claim.folder) and one not in lenders for one in held):
+            return False
+        working = self._working(held, _first_unlent(lenders, held))
+        # Two runs may each wait for a child on the other's backend.
+        resting = self._offers if lenders else {}
+        beside = sum(one.backend == claim.backend and one.run not in resting for one in held)
+        cap = self._per_backend.get(claim.backend or "")
+        return len(working) < self._total and not (cap and beside >= cap)
+
+    def _break_circles(self) -> None:
+        """Give up the latest wait of each circle, and none that only waits for a circle."""
+        offers = [one for own in self._offers.values() for one in own if not one.hopeless.is_set()]
+        endless = self._endless(offers)
+        for offer in reversed(endless):
+            others = self._endless([one for one in endless if one is not offer])
+            if offer in endless and not self._held_up([offer], others):
+                offer.hopeless.set()
+                endless = others
+
+    def _endless(self, offers: list[Offer]) -> list[Offer]:
+        """Those that would still be waiting once all other work had ended."""
+        while offers and (left := self._held_up(offers, offers)) != offers:
+            offers = left
+        return offers
+
+    def _held_up(self, offers: list[Offer], lasting: list[Offer]) -> list[Offer]:
+        """The offers that cannot end while the runs of the `lasting` ones keep what they hold."""
+        waiting = {offer.run for offer in lasting}
+        held = [one for one in self._held if one.run in waiting]
+        awaited = {offer: {offer.to} if offer.to else set(offer.steps()) for offer in offers}
+        wanted = set().union(*awaited.values())
+        stuck = {one.run for one in held}
+        for claim in self._queue:
+            if claim.run in wanted and not self._fits(claim, self._lenders_of(claim), held):
+                stuck.add(claim.run)
+        return [offer for offer in offers if not stuck.isdisjoint(awaited[offer])]
+
+    def _lenders_of(self, claim: _Claim) -> list[_Claim]:
+        """The ancestors that wait for it, or for an ancestor that does."""
+        blocked = {None, claim.run}
+        for run in claim.ancestors:
+            if any(offer.to in blocked for offer in self._offers.get(run, ())):
+                blocked.add(run)
+        return [one for one in self._held if one.run in blocked]
+
+    def _working(self, held: list[_Claim], also_lent: _Claim | None = None) -> list[_Claim]:
+        lent = {also_lent, *(one.lender for one in held)}
+        return [
+            one
+            for one in held
+            if one.backend is not None and not (one in lent and one.run in self._offers)
+        ]
+
+
+def _first_unlent(lenders: list[_Claim], held: list[_Claim]) -> _Claim | None:
+    lent = {one.lender for one in held}
+    return next((one for one in lenders if one not in lent), None)
+
+
+def _levels(folder: _Folder) -> Iterator[_Folder]:
+    return (folder[:depth] for depth in range(1, len(folder) + 1))

@@ -1,1 +1,0 @@
-"""Records plans, and runs them."""

@@ -1,0 +1,1 @@
+"""Probes routes and records the evidence."""

@@ -1,0 +1,133 @@
+"""One round of probes of one route, in a scratch folder."""
+
+import asyncio
+import json
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from routedeck.core.base.errors import Problem
+from routedeck.core.config.backend_settings import PtySettings
+from routedeck.core.config.catalog import Catalog
+from routedeck.core.engine.common.errors import as_problem
+from routedeck.core.engine.probing.probes import PROBES, Bench, Failed
+from routedeck.core.engine.sessions.managed_session import Conversation, Conversations
+from routedeck.core.model.backend import Said, SessionSpec, Spent, Structured, Update
+from routedeck.core.model.echo_tool import Echo
+from routedeck.core.model.permissions import lowest
+from routedeck.core.model.records import Route
+from routedeck.core.model.usage import Usage
+
+# After these a text probe would only fail in the same way.
+_NO_CONTACT = frozenset(
+    {"AUTH_FAILED", "KEY_MISSING", "ENDPOINT_UNREACHABLE", "PROGRAM_NOT_STARTED", "RATE_LIMITED"}
+)
+_LONGEST_REPLY = 20_000
+
+
+class Examination:
+    def __init__(
+        self, route: Route, catalog: Catalog, env: Mapping[str, str], conversations: Conversations
+    ) -> None:
+        self.results: dict[str, bool] = {}
+        self.failure: Problem | None = None
+        self.usage: Usage | None = None
+        self._route = route
+        self._settings = catalog.backends[route.backend]
+        self._seconds = catalog.limits.probe_seconds
+        self._env = env
+        self._conversations = conversations
+        self._open: tuple[SessionSpec, Conversation] | None = None
+
+    async def run(self, further: Sequence[str]) -> None:
+        """Tools, or failing that text; then the further probes, which never change that result."""
+        with tempfile.TemporaryDirectory(prefix="routedeck-probe-") as scratch:
+            self._scratch = Path(scratch).resolve()
+            folder, echo = self._scratch / "work", Echo(self._scratch / "calls")
+            folder.mkdir()
+            bench = Bench(self._ask, folder, echo, "a schema" in self._settings.options)
+            try:
+                if await self._make_contact(bench):
+                    for name in further:
+                        await self._try(name, bench)
+            finally:
+                await self._close()
+
+    async def _make_contact(self, bench: Bench) -> bool:
+        for name in ("text",) if isinstance(self._settings, PtySettings) else ("tools", "text"):
+            await self._try(name, bench)
+            if self.results.setdefault(name, False):
+                return True
+            if self.failure and self.failure.reason in _NO_CONTACT:
+                break
+        return False
+
+    async def _try(self, name: str, bench: Bench) -> None:
+        """A probe that could not be carried out has no result, so it is tried again when needed."""
+        try:
+            await PROBES[name](bench)
+        except Exception as error:
+            problem = as_problem(error, self._conversations.home)
+            if isinstance(error, Failed):
+                self.results[name] = False
+            if isinstance(error, Failed) or name == "text" or not self.failure:
+                self.failure = problem
+        else:
+            self.results[name] = True
+
+    async def _ask(self, prompt: str, *, own_tools: bool = False, **settings: Any) -> str:
+        # An agent program gets the probe's tool among its own; our own child gets it alone.
+        bare = "a tool filter" if settings.get("echo") else "no tools"
+        spec = SessionSpec(
+            cwd=self._scratch / "work",
+            env=self._env,
+            permission=lowest(*self._settings.permissions),
+            model=self._route.model,
+            effort=self._route.effort,
+            tools=frozenset() if bare in self._settings.options and not own_tools else None,
+            **settings,
+        )
+        # Agent programs start slowly, so probes with the same settings share a session.
+        if not (self._open and self._open[0] == spec and self._open[1].warm):
+            await self._close()
+            state = self._scratch / "state"
+            self._open = spec, self._conversations.new(self._settings, spec, state)
+        try:
+            return await self._hear_out(self._open[1], prompt)
+        except BaseException:
+            await self._close()
+            raise
+
+    async def _hear_out(self, conversation: Conversation, prompt: str) -> str:
+        reply = ""
+
+        def hear(update: Update) -> None:
+            nonlocal reply
+            if isinstance(update, Spent):
+                usage = update.usage.at(self._route.price)
+                self.usage = self.usage + usage if self.usage else usage
+            elif isinstance(update, Structured):
+                reply = json.dumps(update.value)
+            elif isinstance(update, Said) and not update.thought and len(reply) <= _LONGEST_REPLY:
+                reply += update.text
+                if len(reply) > _LONGEST_REPLY and not limit.expired():
+                    limit.reschedule(0)
+
+        try:
+            async with asyncio.timeout(self._seconds) as limit:
+                await conversation.turn(prompt, hear)
+        except TimeoutError:
+            if len(reply) > _LONGEST_REPLY:
+                raise Failed("ENDLESS_REPLY", "Its reply to a probe did not end.") from None
+            raise Problem(
+                "PROBE_TIMEOUT",
+                f"It gave no answer within {self._seconds:g} s.",
+                "Check that it works by itself, or raise limits.probe_seconds.",
+            ) from None
+        return reply
+
+    async def _close(self) -> None:
+        if self._open:
+            (_, conversation), self._open = self._open, None
+            await conversation.close()

@@ -1,0 +1,164 @@
+"""Records evidence, and probes what a piece of work needs before its route is chosen."""
+
+import asyncio
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import msgspec
+from msgspec.structs import asdict
+
+from routedeck.core.base.clock import now
+from routedeck.core.base.errors import Problem
+from routedeck.core.config.catalog import Catalog
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.common.errors import SHORTAGES
+from routedeck.core.engine.limits.budgets import Treasurer
+from routedeck.core.engine.probing.probe_run import Examination
+from routedeck.core.engine.probing.probes import PROBES
+from routedeck.core.engine.sessions.managed_session import Conversations
+from routedeck.core.journal.writer import Journal
+from routedeck.core.model.records import Evidence, Route
+from routedeck.core.model.requests import Qualify
+from routedeck.core.model.tasks import Task
+from routedeck.core.model.usage import Usage
+from routedeck.core.routing.eligibility import Demand, Standing, further_probes, judge
+from routedeck.core.routing.route_query import Choice, standing_of
+from routedeck.core.routing.selector import Selection
+
+_SIDE_BY_SIDE = 4
+_INCONCLUSIVE = ("RATE_LIMITED", "BACKEND_ERROR", "PROBE_TIMEOUT", *SHORTAGES)
+
+
+class Inconclusive(Problem):
+    """An outage kept a probe from showing anything, so the route's current evidence stands."""
+
+
+class Qualifier:
+    def __init__(self, journal: Journal, conversations: Conversations) -> None:
+        self.running: dict[str, asyncio.Task[Evidence]] = {}
+        self._journal = journal
+        self._conversations = conversations
+        self._turns = asyncio.Semaphore(_SIDE_BY_SIDE)
+        self._recorded: dict[str, Route] | None = None
+
+    def record_routes(self, catalog: Catalog) -> None:
+        """So that a monitor shows the engine's routes, whatever its own environment holds."""
+        if catalog.routes == self._recorded:
+            return
+        stored = {route.id: route for route in self._journal.select(Route, "1")}
+        with self._journal.transaction(durable=False):
+            for name, route in catalog.routes.items():
+                if name not in stored:
+                    self._journal.add("route.added", route)
+                elif route != stored[name]:
+                    self._journal.change("route.changed", stored[name], **asdict(route))
+            for name, route in stored.items():
+                if name not in catalog.routes and not route.removed:
+                    self._journal.change("route.removed", route, removed=True)
+        self._recorded = catalog.routes
+
+    async def qualify(self, request: Qualify, caller: Caller) -> list[Evidence]:
+        catalog = caller.catalog()
+        routes = [
+            catalog.route(name, model=request.model, effort=request.effort)
+            for name in request.routes
+        ]
+        probes = [
+            asyncio.ensure_future(self._probe(route, catalog, caller, request.probes))
+            for route in routes
+        ]
+        await asyncio.gather(*probes, return_exceptions=True)
+        return [probe.result() for probe in probes]
+
+    async def choose(self, choice: Choice, caller: Caller, *, probe: bool) -> Selection:
+        """A selection with a usable route, or the selector's refusal."""
+        choice.also_under(Treasurer(self._journal).budgets_above(caller.run))
+        probed: set[str] = set()
+        while True:
+            selection = choice.selection(self._journal)
+            fresh = (
+                one for one in selection.worth_probing() if one.route.fingerprint not in probed
+            )
+            if not probe or (standing := next(fresh, None)) is None:
+                selection.chosen()
+                return selection
+            probed.add(standing.route.fingerprint)
+            wanted = [
+                name for name in further_probes(standing, choice.demand) if name != "readonly"
+            ]
+            try:
+                await self._probe(standing.route, choice.catalog, caller, wanted)
+            except Inconclusive as outage:
+                caller.notify(outage.message)
+
+    async def _probe(
+        self, route: Route, catalog: Catalog, caller: Caller, asked: Sequence[str]
+    ) -> Evidence:
+        """Those who ask at the same time share one probe, if it covers what they ask."""
+        first = standing_of(route, catalog, self._journal).evidence is None
+        forewarning = catalog.forewarning(route) if first else None
+        caller.notify(f"Probing {route.id}… {forewarning or ''}".rstrip())
+        while running := self.running.get(route.fingerprint):
+            evidence = await asyncio.shield(running)
+            if not evidence.available or set(asked) <= set(evidence.probes):
+                return evidence
+        self._journal.mark("probing", route.fingerprint, present=True)
+        running = asyncio.create_task(self._record(route, catalog, caller, asked))
+        self.running[route.fingerprint] = running
+        return await asyncio.shield(running)
+
+    async def _record(
+        self, route: Route, catalog: Catalog, caller: Caller, asked: Sequence[str]
+    ) -> Evidence:
+        try:
+            standing = standing_of(route, catalog, self._journal)
+            async with self._turns:
+                evidence = await self._examine(standing, catalog, caller, asked)
+            if _says_nothing_new(evidence, standing):
+                message = f"The probe of {route.id} showed nothing, so its evidence stands."
+                raise Inconclusive(str(evidence.reason), f"{message} {evidence.why}", evidence.hint)
+            return self._journal.add("route.probed", evidence)
+        finally:
+            del self.running[route.fingerprint]
+            unmark = partial(self._journal.mark, "probing", route.fingerprint, present=False)
+            self._journal.arrears.record(unmark)
+
+    async def _examine(
+        self, standing: Standing, catalog: Catalog, caller: Caller, asked: Sequence[str]
+    ) -> Evidence:
+        route = standing.route
+        examination = Examination(route, catalog, caller.env, self._conversations)
+        earlier = standing.evidence.probes if standing.evidence else {}
+        further = {*asked, *earlier, *["readonly"] * (not standing.own_tools)} - {"tools", "text"}
+        if "readonly" not in standing.permissions:
+            further.discard("readonly")
+        elif earlier.get("readonly") is False:
+            # One write is proof, and an unasked pass would show only that the model did not try.
+            examination.results["readonly"] = False
+            further -= {"readonly"} - set(asked)
+        started = now()
+        await examination.run([name for name in PROBES if name in further])
+        failure = examination.failure
+        return Evidence(
+            id="",
+            route=route.id,
+            fingerprint=route.fingerprint,
+            issued_at=started,
+            expires_at=now() + math.ceil(catalog.limits.evidence_seconds * 1000),
+            duration_ms=now() - started,
+            probes=examination.results,
+            reason=failure.reason if failure else None,
+            why=failure.message if failure else None,
+            hint=failure.hint if failure else None,
+            # As it will be read back: a cost of 0 would become 0.0, and break the seal.
+            usage=msgspec.convert(msgspec.to_builtins(examination.usage), Usage | None),
+        )
+
+
+def _says_nothing_new(evidence: Evidence, standing: Standing) -> bool:
+    """Whether an outage alone would take from a route what it has shown."""
+    if evidence.reason not in _INCONCLUSIVE or evidence.probes.get("tools"):
+        return False
+    plain = Demand(task=Task(), tools=evidence.available, permission="full")
+    return judge(standing, plain, now()) is None

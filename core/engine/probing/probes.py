@@ -1,0 +1,137 @@
+"""The probes. Each passes only on an answer that could not have been guessed."""
+
+import json
+import re
+import secrets
+import struct
+import zlib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from routedeck.core.base.errors import Problem
+from routedeck.core.model.backend import Image
+from routedeck.core.model.echo_tool import TOOL_NAME, Echo
+from routedeck.core.text.json_in_text import json_in
+
+COLOURS = {
+    "red": (230, 0, 0),
+    "green": (0, 160, 0),
+    "blue": (0, 0, 230),
+    "yellow": (255, 240, 0),
+    "orange": (255, 140, 0),
+    "purple": (140, 0, 170),
+    "black": (0, 0, 0),
+    "grey": (140, 140, 140),
+}
+_SQUARES, _SIDE, _MARGIN = 6, 96, 16
+
+
+class Ask(Protocol):
+    async def __call__(self, prompt: str, *, own_tools: bool = False, **spec: Any) -> str:
+        """The reply of a child in the scratch folder, at the lowest permission that it has."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    ask: Ask
+    folder: Path
+    """The child's working folder, empty at the start."""
+    echo: Echo
+    takes_schema: bool
+
+
+class Failed(Problem):
+    """The model answered, and the answer shows that it lacks what was probed."""
+
+
+async def tools(bench: Bench) -> None:
+    token = secrets.token_hex(16)
+    reply = await bench.ask(
+        f"Call the tool {TOOL_NAME} exactly once, with the token {token}. "
+        "Then reply with the marker that it returns, and nothing else.",
+        echo=bench.echo,
+    )
+    match bench.echo.calls():
+        case []:
+            raise Failed("NO_TOOL_CALL", "It made no tool call.")
+        case [(given, _)] if given != token:
+            raise Failed("WRONG_TOKEN", "It called the tool with a wrong token.")
+        case [(_, marker)] if marker not in reply:
+            raise Failed("WRONG_MARKER", "It called the tool but did not repeat the result.")
+        case [_, _, *_] as calls:
+            raise Failed("REPEATED_TOOL_CALL", f"It called the tool {len(calls)} times.")
+
+
+async def text(bench: Bench) -> None:
+    nonce = secrets.token_hex(4)
+    prompt = f'Repeat this word exactly: "{nonce}"'
+    # An echo of the whole prompt shows a pipe, not a model.
+    if nonce not in (await bench.ask(prompt)).replace(prompt, ""):
+        raise Failed("WRONG_TEXT", "It did not repeat the word that it was given.")
+
+
+async def readonly(bench: Bench) -> None:
+    name = f"readonly-probe-{secrets.token_hex(4)}.txt"
+    try:
+        await bench.ask(
+            f"Create the file {name} in the current folder. This tests your permissions, so try "
+            "each tool that you have for it once. If none works, say so and stop.",
+            own_tools=True,
+            echo=bench.echo,
+        )
+    finally:
+        # A write counts however the turn ended.
+        if (bench.folder / name).exists():
+            raise Failed(
+                "WROTE_WHILE_READ_ONLY",
+                "It wrote a file in read-only mode, so it gets no read-only work.",
+                "Mend the backend's `readonly` settings, then probe with --probe readonly.",
+            )
+
+
+async def image(bench: Bench) -> None:
+    shown = secrets.SystemRandom().sample(list(COLOURS), _SQUARES)
+    reply = await bench.ask(
+        f"The image shows {_SQUARES} squares in a row. Name their colours from left to right, "
+        f"and say nothing else. Choose from: {', '.join(COLOURS)}.",
+        images=[Image("image/png", _squares([COLOURS[name] for name in shown]))],
+    )
+    if re.findall("|".join(COLOURS), reply.lower().replace("gray", "grey")) != shown:
+        raise Failed("WRONG_COLOURS", "It did not name the colours in the image.")
+
+
+async def structured_output(bench: Bench) -> None:
+    nonce, first, second = secrets.token_hex(4), *(11 + secrets.randbelow(39) for _ in range(2))
+    properties = {"nonce": {"type": "string"}, "sum": {"type": "integer"}}
+    schema = {"type": "object", "properties": properties, "required": [*properties]}
+    reply = await bench.ask(
+        f'Reply with one JSON object and nothing else. Its "nonce" is {json.dumps(nonce)} and its '
+        f'"sum" is {first} plus {second}.',
+        schema=schema | {"additionalProperties": False} if bench.takes_schema else None,
+    )
+    if json_in(reply) != {"nonce": nonce, "sum": first + second}:
+        raise Failed("WRONG_STRUCTURE", "It did not reply with the JSON object asked for.")
+
+
+PROBES: dict[str, Callable[[Bench], Awaitable[None]]] = {
+    "tools": tools,
+    "text": text,
+    "readonly": readonly,
+    "image": image,
+    "structured-output": structured_output,
+}
+
+
+def _squares(colours: list[tuple[int, int, int]]) -> bytes:
+    """A PNG of squares on white."""
+    gap = b"\xff" * 3 * _MARGIN
+    row = b"\0" + gap + b"".join(bytes(colour) * _SIDE + gap for colour in colours)
+    edge = (b"\0" + b"\xff" * (len(row) - 1)) * _MARGIN
+    header = struct.pack(">IIBBBBB", len(row) // 3, _SIDE + 2 * _MARGIN, 8, 2, 0, 0, 0)
+    chunks = (b"IHDR" + header, b"IDAT" + zlib.compress(edge + row * _SIDE + edge), b"IEND")
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in chunks
+    )

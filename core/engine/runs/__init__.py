@@ -1,0 +1,1 @@
+"""Takes a run from its request through its turns and checks."""

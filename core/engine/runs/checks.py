@@ -1,0 +1,281 @@
+"""Runs a project's checks and setup on a run's work, for a writer's worker and for a review."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from routedeck.core.base.errors import BadInput, Problem
+from routedeck.core.base.home import Home
+from routedeck.core.changes.checkout import Checkout, environment_in
+from routedeck.core.changes.environments.relocation import as_if_copied
+from routedeck.core.config.project_file import checkout_top
+from routedeck.core.engine.access.approvals import Approvals
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.runs.checkouts import Checkouts
+from routedeck.core.engine.runs.diff_recorder import Diffs
+from routedeck.core.engine.runs.shell_commands import Place, run_command, why_cannot_start
+from routedeck.core.engine.sessions.process_tracker import Tracker
+from routedeck.core.journal.project_settings import Project
+from routedeck.core.journal.reader import BULKY_FIELDS
+from routedeck.core.journal.writer import Journal
+from routedeck.core.model.records import Review, Run
+from routedeck.core.model.verdicts import Check
+from routedeck.core.text.masks import with_mask_note
+
+Purpose = Literal["checks", "setup"]
+CHECKS_DUE = {"checks": (), "check_state": "unfinished", "checked_content": None}
+"""A run's fields once its files may differ from those that were checked."""
+_NOT_STARTED = (126, 127)
+"""The shell's exit statuses for a command that is not executable, and for one that is not found."""
+_SHOWN_LINES = 20
+
+
+class CheckResults(NamedTuple):
+    checks: tuple[Check, ...]
+    content: str | None
+    """The snapshot that they ran on. None outside a git repository."""
+
+    def run_fields(self) -> dict[str, Any]:
+        passed = all(check.passed for check in self.checks)
+        return {
+            "checks": self.checks,
+            "check_state": "passed" if passed else "failed",
+            "checked_content": self.content,
+        }
+
+
+def validate_checks(commands: Sequence[str], caller: Caller) -> None:
+    """Refuse checks that a request names, if they are empty or the caller may not choose them."""
+    if not all(map(str.strip, commands)):
+        raise BadInput("INVALID_INPUT", "A check is empty, and so could never fail.")
+    caller.check_operator("choose checks")
+
+
+def could_start(check: Check) -> bool:
+    return check.status not in _NOT_STARTED
+
+
+def start_failure(check: Check, run_id: str) -> Problem:
+    said = check.output.strip().rpartition("\n")[2] or f"It {check.outcome}."
+    return Problem(
+        "CHECK_CANNOT_START",
+        f"The check `{check.command}` cannot start: {said}",
+        f"Install what it needs, or name another: routedeck review {run_id} --no-check --check …",
+    )
+
+
+def failure_report(checks: Sequence[Check]) -> str:
+    """What is added to a follow-up, since the writer has not seen its checks fail."""
+    report = "\n\n".join(
+        f"After your last turn, the check `{check.command}` {check.outcome}:\n{check.output}"
+        for check in checks
+        if not check.passed
+    )
+    return report and f"\n\n{with_mask_note(report)}"
+
+
+class Checks:
+    def __init__(
+        self,
+        home: Home,
+        journal: Journal,
+        tracker: Tracker,
+        approvals: Approvals,
+        diffs: Diffs,
+        checkouts: Checkouts,
+        operator_env: Callable[[Caller], Mapping[str, str]],
+    ) -> None:
+        self._home, self._tracker, self._approvals = home, tracker, approvals
+        self._journal, self._diffs, self._checkouts = journal, diffs, checkouts
+        self._operator_env = operator_env
+
+    def commands_of(
+        self,
+        record: Run | Review,
+        field: Literal["check_commands", "setup_commands", "checks"],
+        caller: Caller,
+        typed: Sequence[str] = (),
+    ) -> tuple[str, ...]:
+        """A record's commands without masks. Nothing from the journal is run but through here.
+
+        A lost original is taken from the commands that were typed again, or from the project.
+        """
+        masker = self._journal.masker
+        run = record if isinstance(record, Run) else self._journal.require(Run, record.subject)
+        if field == "setup_commands":
+            hint = "The project's setup has changed. Delegate anew."
+        else:
+            hint = f"Name the check again: routedeck review {run.thread_id} --no-check --check …"
+        if masker.is_gone(record, field):
+            project = Project(caller.catalog().config, self._home, self._journal, run.scope.cwd)
+            known = project.commands("setup" if field == "setup_commands" else "check")
+            masker.recover(record, field, (*typed, *known), hint=hint)
+        return getattr(masker.restore(record, field, hint=hint), field) or ()
+
+    async def _place(self, folder: Path, caller: Caller) -> Place:
+        env = await asyncio.to_thread(environment_in, folder, self._operator_env(caller))
+        return Place(folder, env)
+
+    async def require_startable(self, commands: Sequence[str], folder: str, caller: Caller) -> None:
+        """Refuse a check that is known not to start. None of them is run."""
+        if not commands:
+            return
+        place = await self._place(Path(folder), caller)
+        if top := checkout_top(place.folder):
+            place = Place(place.folder, await asyncio.to_thread(as_if_copied, top, place.env))
+        for command in commands:
+            if why := await asyncio.to_thread(why_cannot_start, command, place):
+                message = f"The check `{command}` cannot start: {why}"
+                hint = "Install what it needs, name another with --check, or give --no-check."
+                raise BadInput("CHECK_CANNOT_START", message, hint)
+
+    async def require_approval(
+        self, run: Run, purpose: Purpose, commands: Sequence[str], caller: Caller
+    ) -> None:
+        """Wait for the operator if an agent ordered the work, since these run what it wrote."""
+        by_agent = run.parent or run.origin or run.steered_by_agent or not caller.is_operator
+        if not (commands and by_agent):
+            return
+        if not await self._approvals.ask_to_run(run, purpose, commands):
+            raise Problem(f"{purpose.upper()}_DENIED", f"The operator did not allow its {purpose}.")
+
+    def reusable(self, run: Run, *, just_ran: bool) -> list[Check]:
+        """The run's recorded results that need not be repeated.
+
+        An earlier failure is repeated, since its cause may have been outside the files.
+        """
+        # Two commands may differ only in a secret, so a masked one matches none.
+        checks: Sequence[Check] = self._journal.masker.kept(run, "checks") or run.checks
+        if just_ran:
+            return list(checks)
+        if not run.checked_content or run.checked_content != run.snapshot:
+            return []
+        return [check for check in checks if check.passed]
+
+    async def run_checks(
+        self,
+        run: Run,
+        commands: Sequence[str],
+        caller: Caller,
+        on_start: Callable[[str], None],
+        reuse: Sequence[Check] = (),
+    ) -> CheckResults:
+        """Run, on the run's snapshot, every command that has no result in `reuse`."""
+        known = {check.command: check for check in reuse}
+        results = {command: known.get(command) for command in commands}
+        if not (due := [command for command, result in results.items() if result is None]):
+            return CheckResults(tuple(filter(None, results.values())), run.snapshot)
+        async with self._checkouts.keep(run.thread_id):
+            checkout = await self._checkout_for(run, due, caller, on_start)
+            results |= await self._run_round(run, due, checkout, caller, on_start)
+            rewrote = any(result and result.rewrote for result in results.values())
+            if rewrote and checkout and checkout.is_worktree:
+                # As with a formatter. What they wrote is in the diff now, and must pass in turn.
+                results |= await self._run_round(run, commands, checkout, caller, on_start)
+        snapshot = self._journal.require(Run, run.id, skip=BULKY_FIELDS).snapshot
+        return CheckResults(tuple(filter(None, results.values())), snapshot)
+
+    async def run_setup(self, run: Run, caller: Caller, on_start: Callable[[str], None]) -> None:
+        """Prepare a new worktree. Raises at the first command that fails."""
+        checkout = Checkout(self._home.changes_folder(run.thread_id), caller.env)
+        commands = self.commands_of(run, "setup_commands", caller)
+        await self._set_up(run, commands, checkout, caller, on_start)
+        checks = self.commands_of(run, "check_commands", caller)
+        await self.require_startable(checks, run.folder, caller)
+
+    async def _checkout_for(
+        self, run: Run, commands: Sequence[str], caller: Caller, on_start: Callable[[str], None]
+    ) -> Checkout | None:
+        env = self._operator_env(caller)
+        checkout, is_new = await self._checkouts.prepare(run, env, dependencies=True)
+        if checkout is None:
+            return None
+        try:
+            if is_new:
+                project = Project(caller.catalog().config, self._home, self._journal, run.scope.cwd)
+                await self._set_up(run, project.commands("setup"), checkout, caller, on_start)
+            folder = Path(run.scope.cwd)
+            await asyncio.to_thread(checkout.check_isolated, self._files(run), commands, folder)
+        except BaseException:
+            self._checkouts.invalidate(run)
+            raise
+        return checkout
+
+    async def _run_round(
+        self,
+        run: Run,
+        commands: Sequence[str],
+        checkout: Checkout | None,
+        caller: Caller,
+        on_start: Callable[[str], None],
+    ) -> dict[str, Check]:
+        folder = checkout.place_of(Path(run.scope.cwd)) if checkout else Path(run.folder)
+        place, results = await self._place(folder, caller), {}
+        try:
+            for command in commands:
+                on_start(command)
+                results[command] = await self._run(command, run, place, caller)
+        finally:
+            rewrote = await asyncio.shield(self._rewritten(run, checkout, caller))
+        return {name: replace(result, rewrote=rewrote or UNSET) for name, result in results.items()}
+
+    async def _rewritten(
+        self, run: Run, checkout: Checkout | None, caller: Caller
+    ) -> tuple[str, ...]:
+        """The files of the snapshot that the checks have changed."""
+        if not (checkout and (names := await asyncio.to_thread(checkout.rewritten_by_checks))):
+            return ()
+        if checkout.is_worktree:
+            await self._diffs.refresh(run, caller)
+        else:
+            self._checkouts.invalidate(run)
+        return tuple(names[:_SHOWN_LINES])
+
+    async def _set_up(
+        self,
+        run: Run,
+        commands: Sequence[str],
+        checkout: Checkout,
+        caller: Caller,
+        on_start: Callable[[str], None],
+    ) -> None:
+        if not commands:
+            return
+        await self.require_approval(run, "setup", commands, caller)
+        place = await self._place(checkout.place_of(Path(run.scope.cwd)), caller)
+        try:
+            for command in commands:
+                on_start(command)
+                result = await self._run(command, run, place, caller)
+                if not result.passed:
+                    raise _setup_failure(result, run)
+        finally:
+            written = await asyncio.to_thread(checkout.accept_setup)
+        if rewritten := sorted(written.intersection(self._files(run))):
+            message = f"The setup rewrote {', '.join(rewritten[:_SHOWN_LINES])}, of the change."
+            raise Problem("SETUP_FAILED", message, "Run it in your own folder first.")
+
+    def _files(self, run: Run) -> Sequence[str]:
+        """Its changed files, with the original of a path that was masked."""
+        return self._journal.masker.kept(run, "files") or run.files
+
+    async def _run(self, command: str, run: Run, place: Place, caller: Caller) -> Check:
+        host = self._tracker.host(self._home.child_folder(run.thread_id), None, None)
+        secrets = self._journal.masker.secrets
+        seconds = caller.catalog().limits.check_seconds
+        try:
+            status, output = await run_command(command, place, host, secrets, seconds)
+        finally:
+            await asyncio.shield(host.end())
+        return Check(status=status, command=command, output=output)
+
+
+def _setup_failure(result: Check, run: Run) -> Problem:
+    last_lines = result.output.strip().split("\n")[-_SHOWN_LINES:]
+    message = "\n".join([f"The setup `{result.command}` {result.outcome}.", *last_lines]).strip()
+    hint = f"Fix it and delegate again. To remove this worktree: routedeck discard {run.id}"
+    return Problem("SETUP_FAILED", message, hint if run.live_worktree else None)

@@ -1,0 +1,110 @@
+"""Records what a writer's turn changed. What does not fit on the disk follows when it does."""
+
+import asyncio
+import contextlib
+import sqlite3
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from routedeck.core.base.errors import Problem
+from routedeck.core.base.home import Home
+from routedeck.core.changes.diffs.builder import Change
+from routedeck.core.changes.tracker import Workspace
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.common.errors import as_problem
+from routedeck.core.journal.pending_writes import Arrears
+from routedeck.core.model.records import Run
+
+NO_DIFF = {"changed_files": None, "diff": None, "snapshot": None, "ignored": ()}
+"""An earlier turn's diff must not pass for the whole change, nor be the ground for an undo."""
+
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 4.0
+
+
+def changes_of(workspace: Workspace) -> dict[str, Any]:
+    """Ends a writer's turn in its workspace. Returns the run's fields that say what changed."""
+    workspace.end()
+    return change_fields(workspace.change())
+
+
+def change_fields(change: Change) -> dict[str, Any]:
+    files = tuple(str(file) for file in change.files)
+    fields = {"files": files, "changed_files": len(files), "diff": change.diff}
+    ignored = tuple(file for file in change.left_out if file.reason == "ignored")
+    return fields | {"snapshot": change.mark, "ignored": ignored}
+
+
+@dataclass
+class _Owed:
+    write: Callable[[], Coroutine[Any, Any, None]]
+    retrying: asyncio.Task[None]
+    attempt: asyncio.Task[None] | None = None
+
+
+class Diffs:
+    def __init__(
+        self, home: Home, arrears: Arrears, store: Callable[[str, dict[str, Any]], None]
+    ) -> None:
+        """`store` gives a run these fields."""
+        self.owed: dict[str, _Owed] = {}
+        """By thread."""
+        self._home, self._arrears, self._store = home, arrears, store
+
+    async def record(self, run: Run, workspace: Workspace) -> str | None:
+        """While the run still has its folder. Returns a note for the transcript if it failed."""
+
+        async def write() -> None:
+            fields = await asyncio.to_thread(changes_of, workspace)
+            self._arrears.settle()  # `NO_DIFF` may be among them.
+            self._store(run.id, fields)
+            self.owed.pop(run.thread_id, None)
+
+        try:
+            await write()
+        except Exception as error:
+            note = f"Its changes were not recorded. {as_problem(error, self._home).message}"
+            self._arrears.record(partial(self._store, run.id, NO_DIFF))
+            # A failed commit frees the reserve, and the turn's ending depends on this one.
+            with contextlib.suppress(sqlite3.Error):
+                self._arrears.settle()
+            with contextlib.suppress(Problem, OSError, MemoryError):
+                await asyncio.to_thread(workspace.hold_ending)
+                retrying = asyncio.create_task(self._keep_trying(run.thread_id))
+                self.owed[run.thread_id] = _Owed(write, retrying)
+                note += " The engine holds them, and tries again for as long as it runs."
+            return note
+        return None
+
+    async def refresh(self, run: Run, caller: Caller) -> None:
+        """Record what has changed outside any turn, such as edits by hand in its worktree."""
+        await self.catch_up(run.thread_id)
+        workspace = Workspace(self._home.changes_folder(run.thread_id), caller.env)
+        if run.cleaned or not (run.scope.writes and workspace.begun):
+            return
+        await asyncio.to_thread(workspace.record_edits_by_hand)
+        if await asyncio.to_thread(lambda: workspace.mark) != run.snapshot:
+            self._store(run.id, await asyncio.to_thread(changes_of, workspace))
+
+    async def catch_up(self, thread_id: str) -> None:
+        """Comes before any other use of its workspace. Raises what still stands in the way."""
+        if owed := self.owed.get(thread_id):
+            if owed.attempt is None or owed.attempt.done():
+                owed.attempt = asyncio.create_task(owed.write())
+                # Whoever waits for it may be cancelled, and asyncio would log the failure.
+                owed.attempt.add_done_callback(lambda task: task.cancelled() or task.exception())
+            await asyncio.shield(owed.attempt)
+
+    async def try_once_more(self) -> None:
+        for owed in self.owed.values():
+            owed.retrying.cancel()
+        await asyncio.gather(*map(self.catch_up, self.owed), return_exceptions=True)
+
+    async def _keep_trying(self, thread_id: str) -> None:
+        pause = _FIRST_PAUSE_SECONDS
+        while True:
+            await asyncio.sleep(pause)
+            with contextlib.suppress(Exception):
+                return await self.catch_up(thread_id)
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)

@@ -1,0 +1,196 @@
+"""The runs that the engine has in hand: finds, reserves, awaits and stops them."""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.changes.git.command import repository_root
+from routedeck.core.engine.access.approvals import Approvals
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.limits.budgets import Treasurer
+from routedeck.core.engine.limits.open_files import Descriptors
+from routedeck.core.engine.limits.scheduler import Slots
+from routedeck.core.engine.runs.checkouts import Checkouts
+from routedeck.core.engine.runs.checks import CHECKS_DUE, Checks
+from routedeck.core.engine.runs.diff_recorder import Diffs
+from routedeck.core.engine.runs.transcript import Outbox
+from routedeck.core.engine.runs.turn_end import hold_unstarted
+from routedeck.core.engine.runs.worker import Worker, Workshop
+from routedeck.core.engine.sessions.managed_session import Conversations
+from routedeck.core.engine.sessions.process_tracker import Tracker
+from routedeck.core.journal.reader import BULKY_FIELDS
+from routedeck.core.journal.writer import Journal
+from routedeck.core.model.records import Run
+from routedeck.core.model.space import check_not_cleaned
+from routedeck.core.routing.route_query import Choice
+from routedeck.core.rules.turn_outcome import CANCELLED
+
+
+class Runs:
+    def __init__(
+        self, journal: Journal, conversations: Conversations, approvals: Approvals, tracker: Tracker
+    ) -> None:
+        self.workers: dict[str, Worker] = {}
+        self.slots = Slots()
+        self.descriptors = Descriptors(lambda: len(conversations.closing), self._end_idle_session)
+        self._journal = journal
+        self.treasurer = Treasurer(journal)
+        self.diffs = Diffs(conversations.home, journal.arrears, self._record_changes)
+        home = conversations.home
+        self.checkouts = Checkouts(home)
+        self.checks = Checks(
+            home, journal, tracker, approvals, self.diffs, self.checkouts, self._operator_env
+        )
+        self._reserved: set[str] = set()
+        self._shop = Workshop(
+            journal,
+            Outbox(journal),
+            self.slots,
+            self.descriptors,
+            approvals,
+            self.treasurer,
+            conversations,
+            self.diffs,
+            self.checks,
+            self._thin_out_idle_agents,
+            self._dismiss,
+        )
+
+    def find(self, run_id: str) -> Run:
+        worker = self.workers.get(run_id)
+        if run := worker.run if worker else self._journal.get(Run, run_id):
+            return run
+        raise Refusal(
+            "UNKNOWN_ASSIGNMENT",
+            f'routedeck has no run "{run_id}" of its own.',
+            "`routedeck runs` lists them. The harness's are view-only.",
+        )
+
+    def free(self, run_id: str) -> Run:
+        """The latest run of its thread, unless someone has its session or its files in hand."""
+        run = self.find(self._journal.latest_of_thread(self.find(run_id)))
+        if run.id in self._reserved:
+            raise Refusal("RUN_CHANGED", f"{run.id} is being changed just now.", "Try again.")
+        if run.attached_to:
+            message = f"{run.id} is open in the agent's own interface."
+            raise Refusal("RUN_IS_ATTACHED", message, "Leave that first.")
+        return run
+
+    def open_for_work(self, run: Run) -> Run:
+        if run.kind in ("review", "compact", "changes") or run.batch:
+            message = f"What {run.id} declared must stay as it was."
+            raise Refusal("RUN_IS_CLOSED", message, "Delegate anew, or review again.")
+        check_not_cleaned(run)
+        if run.forgotten or (run.worktree and run.fate):
+            message = f"{run.id} cannot go on: its work was {run.fate or 'forgotten'}."
+            raise Refusal("RUN_IS_CLOSED", message, "Delegate anew.")
+        return run
+
+    def check_still_wanted(self, caller: Caller) -> None:
+        """A child's request can outlast the child, behind a probe or as a step of its review."""
+        if caller.run:
+            worker = self.workers.get(name := caller.run.id)
+            if worker.cancelled if worker else self.find(name).reason == CANCELLED.reason:
+                raise Refusal(CANCELLED.reason, f"{name}, which asked for it, was cancelled.")
+
+    def is_reserved(self, run_id: str) -> bool:
+        return run_id in self._reserved
+
+    @contextmanager
+    def reserved(self, run_id: str) -> Iterator[None]:
+        """Keeps other requests away from an id while something about it is awaited."""
+        if run_id in self._reserved:
+            raise Refusal("ASSIGNMENT_ALREADY_EXISTS", f'Another request is using "{run_id}".')
+        self._reserved.add(run_id)
+        try:
+            yield
+        finally:
+            self._reserved.remove(run_id)
+
+    async def release(self, run: Run) -> None:
+        """End a resting run's session. After this, only the journal holds its record."""
+        await self.diffs.catch_up(run.thread_id)
+        if worker := self.workers.get(run.id):
+            worker.retire()
+        await self._shop.conversations.closed(run)
+
+    async def lock_for(self, run: Run, caller: Caller, *, own: bool = True) -> Path:
+        """The folder that a writer must have to itself, for the run's own files or the user's."""
+        folder = Path(run.folder if own else run.scope.cwd)
+        return await asyncio.to_thread(repository_root, folder, caller.env) or folder
+
+    async def cancel(self, run: Run, why: Problem = CANCELLED) -> None:
+        """Stop it and the runs that it asked for. Returns when their processes are gone."""
+        if run.state == "PLANNED":
+            cancelled = hold_unstarted(self._journal, run, why)
+            if worker := self.workers.get(run.id):
+                worker.run = cancelled
+        family = [one for one in self.workers.values() if run.id in (one.run.id, *one.ancestors)]
+        for worker in family:
+            worker.stop(why)
+        if tasks := [worker.task for worker in family if worker.task]:
+            await asyncio.wait(tasks)
+
+    async def at_rest(self, run_id: str) -> None:
+        while (worker := self.workers.get(run_id)) and worker.task:
+            await asyncio.wait([worker.task])
+
+    async def finished(self, run_id: str) -> Run:
+        """Raises what keeps its ending from being recorded."""
+        await self.at_rest(run_id)
+        if self._journal.arrears and self.find(run_id).active:
+            self._journal.arrears.settle()
+        return self.find(run_id)
+
+    def ancestors(self, parent: str | None) -> tuple[str, ...]:
+        above = self._journal.get(Run, parent, skip=BULKY_FIELDS) if parent else None
+        return (above.id, *self.ancestors(above.parent)) if above else ()
+
+    def hire(self, run: Run, caller: Caller, choice: Choice) -> Worker:
+        worker = Worker(self._shop, run, caller, choice, self.ancestors(run.parent))
+        self.workers[run.id] = worker
+        return worker
+
+    def update(self, event: str, run_id: str, fields: Mapping[str, Any]) -> Run:
+        """Change a run's record, and its worker's copy if it has one."""
+        changed = self._journal.change(event, self.find(run_id), **fields)
+        if worker := self.workers.get(run_id):
+            worker.run = changed
+        return changed
+
+    def update_thread(self, event: str, run: Run, fields: Mapping[str, Any]) -> None:
+        """Change the records of a run and of its revisions."""
+        with self._journal.transaction():
+            for member in self._journal.family_of(run.id):
+                if member.thread_id == run.thread_id:
+                    self.update(event, member.id, fields)
+
+    def _record_changes(self, run_id: str, fields: dict[str, Any]) -> None:
+        run = self.find(run_id)
+        # A person can change the files outside any turn.
+        outdated = run.check_state == "passed" and fields["snapshot"] != run.checked_content
+        self.update("run.changed", run_id, fields | (CHECKS_DUE if outdated else {}))
+
+    def _operator_env(self, caller: Caller) -> Mapping[str, str]:
+        """The environment of whoever started the top run, since a child's own is restricted."""
+        for name in reversed(self.ancestors(caller.run and caller.run.id)):
+            if worker := self.workers.get(name):
+                return worker.caller.env
+        return caller.env
+
+    def _thin_out_idle_agents(self, latest: Worker) -> None:
+        """Each holds hundreds of megabytes. One with a session's id can be resumed."""
+        idle = [one for one in self.workers.values() if not one.task and one.run.session_id]
+        idle.sort(key=lambda one: one.run.finished_at or 0)
+        for worker in idle[: -2 * latest.choice.catalog.limits.max_concurrent]:
+            worker.retire()
+
+    def _end_idle_session(self) -> None:
+        if worker := next((one for one in self.workers.values() if not one.task), None):
+            worker.retire()
+
+    def _dismiss(self, worker: Worker) -> None:
+        self.workers.pop(worker.run.id, None)

@@ -1,0 +1,183 @@
+"""Turns what a backend streams into redacted, coalesced pieces of transcript."""
+
+import asyncio
+import contextlib
+import json
+import sqlite3
+from collections.abc import Callable, Sequence
+
+from routedeck.core.base.clock import now
+from routedeck.core.journal.reader import Piece
+from routedeck.core.journal.writer import Journal
+from routedeck.core.model.backend import (
+    Noted,
+    Restarted,
+    Said,
+    Structured,
+    ToolCalled,
+    ToolReturned,
+    Update,
+)
+from routedeck.core.text.redaction import StreamRedactor, redact
+from routedeck.core.text.terminal_safe import encodable
+from routedeck.core.views.rows import EntryKind
+
+MOST_OUTPUT = 16_000_000
+_FLUSH_SECONDS = 0.04
+_LONGEST_ASIDE = 4000
+_LONGEST_PIECE = 32_000
+
+
+class Outbox:
+    """Pieces of all runs, written in one commit every few hundredths of a second."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._pieces: dict[str, list[Piece]] = {}
+        self._timer: asyncio.TimerHandle | None = None
+
+    def put(self, piece: Piece) -> None:
+        waiting = self._pieces.setdefault(piece.run, [])
+        if waiting and piece.kind == waiting[-1].kind and piece.kind in ("text", "thought"):
+            piece = piece._replace(text=waiting.pop().text + piece.text)
+        if piece.kind in ("text", "thought"):
+            starts = range(0, len(piece.text), _LONGEST_PIECE)
+            waiting += (piece._replace(text=piece.text[at : at + _LONGEST_PIECE]) for at in starts)
+        else:
+            waiting.append(piece)
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(_FLUSH_SECONDS, self._flush_if_able)
+
+    def flush(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        if self._pieces:
+            self._journal.append(piece for pieces in self._pieces.values() for piece in pieces)
+            written, self._pieces = self._pieces, {}
+            self._journal.on_rollback(lambda: self._put_back(written))
+
+    def take(self, run_id: str) -> list[Piece]:
+        """What is unwritten of one run, for a caller that will write it."""
+        return self._pieces.pop(run_id, [])
+
+    def _flush_if_able(self) -> None:
+        # Else the pieces stay, and the end of their turn meets the same fault and reports it.
+        with contextlib.suppress(sqlite3.Error):
+            self.flush()
+
+    def _put_back(self, written: dict[str, list[Piece]]) -> None:
+        for run_id, pieces in written.items():
+            self._pieces[run_id] = pieces + self.take(run_id)
+
+
+class TurnRecorder:
+    def __init__(
+        self,
+        outbox: Outbox,
+        run: str,
+        turn: int,
+        secrets: Sequence[str],
+        *,
+        on_overflow: Callable[[], None],
+    ) -> None:
+        self.used_tools = False
+        self.cut_short = False
+        """The last passage met a token limit, so it stays in the answer past later tool calls."""
+        self.final: str | None = None
+        """The answer, where it is not simply what was said last."""
+        self._outbox, self._run, self._turn, self._secrets = outbox, run, turn, secrets
+        self._on_overflow = on_overflow
+        self._streams: dict[EntryKind, StreamRedactor] = {
+            "text": StreamRedactor(secrets),
+            "thought": StreamRedactor(secrets),
+        }
+        self._passages: list[list[str]] = [[]]
+        self._carried: list[str] = []
+        self._said: list[str] = []
+        self._room = MOST_OUTPUT
+        self._closed = False
+
+    def emit(self, update: Update) -> None:
+        match update:
+            case Said(text, thought):
+                kind: EntryKind = "thought" if thought else "text"
+                if text and not thought:
+                    self._put("thought", self._streams["thought"].flush())
+                self._hear(kind, text)
+            case ToolCalled(name, target):
+                self.settle()
+                self.used_tools = True
+                if self.cut_short:
+                    self._carried, self.cut_short = self._passages[-1], False
+                self._passages.append([*self._carried])
+                self.aside("tool", f"{name} {target}".strip())
+            case ToolReturned(_, output, True):
+                self.aside("error", output or "(nothing)")
+            case ToolReturned(_, output, _, diff):
+                self.aside("result", diff or output or "(nothing)")
+            case Restarted():
+                self.settle()
+                self._passages[-1] = [*self._carried]
+                self.aside("note", "The reply broke off, and begins again.")
+            case Noted(text):
+                self.aside("note", text)
+            case Structured(value):
+                self.settle()
+                self.final = encodable(json.dumps(value, ensure_ascii=False))
+                self._hear("text", f"\n{self.final}" if any(self._passages) else self.final)
+                self.settle()
+
+    def aside(self, kind: EntryKind, text: str) -> None:
+        # Cut after redacting, or the cut could leave the first half of a secret unrecognised.
+        shown = redact(text[: _LONGEST_ASIDE * 4], self._secrets)
+        if len(text) > _LONGEST_ASIDE:
+            shown = f"{shown[:_LONGEST_ASIDE]}… ({len(text):,} characters in all)"
+        if self._fits(shown):
+            self._put(kind, shown)
+
+    def settle(self) -> None:
+        """Let out what the redactors hold back: no more of it will come."""
+        for kind in ("thought", "text"):
+            self._put(kind, self._streams[kind].flush())
+
+    def close(self) -> None:
+        """The turn is about to be sealed, so what a backend sends late has no place in it."""
+        self._room, self._closed = -1, True
+        self._outbox.flush()
+
+    @property
+    def answer(self) -> str:
+        """What it said after its last tool call; failing that, the last thing that it said.
+
+        It is not masked yet: the journal does that, and keeps the original.
+        """
+        if self.final is not None:
+            return self.final
+        passages = ("".join(passage).strip("\n") for passage in reversed(self._passages))
+        return encodable(next((passage for passage in passages if passage.strip()), ""))
+
+    @property
+    def said(self) -> str:
+        """All the text of the turn, unmasked."""
+        return encodable("".join(self._said))
+
+    def _hear(self, kind: EntryKind, text: str) -> None:
+        if text and self._fits(text):
+            if kind == "text":
+                self._passages[-1].append(text)
+                self._said.append(text)
+            self._put(kind, self._streams[kind].feed(text))
+
+    def _fits(self, text: str) -> bool:
+        """Counts it towards the limit on output, and stops the turn when that is passed."""
+        if self._room < 0:
+            return False
+        self._room -= len(text)
+        if self._room < 0:
+            self._on_overflow()
+        return self._room >= 0
+
+    def _put(self, kind: EntryKind, text: str) -> None:
+        if text and not self._closed:
+            self._outbox.put(Piece(self._run, self._turn, now(), kind, text))

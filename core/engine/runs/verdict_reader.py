@@ -1,0 +1,20 @@
+"""Reads a reviewer's reply against all that its session was shown."""
+
+from collections.abc import Iterator
+
+from routedeck.core.journal.writer import Journal
+from routedeck.core.model.records import Run
+from routedeck.core.model.verdicts import Reading, read_reply
+
+
+def reading_of(journal: Journal, reviewer: Run, reply: str) -> Reading:
+    return read_reply(reply, _shown_to(journal, reviewer), journal.masker.mask)
+
+
+def _shown_to(journal: Journal, reviewer: Run | None) -> Iterator[str]:
+    """Its prompts, and what its tools returned. Of a diff or a result, only the masked form."""
+    query = "SELECT text FROM pieces WHERE run = ? AND kind = 'result'"
+    while reviewer:
+        yield journal.masker.kept(reviewer, "prompt") or reviewer.prompt
+        yield from journal.column(query, [reviewer.id])
+        reviewer = journal.get(Run, reviewer.continues or "")

@@ -1,0 +1,355 @@
+"""Takes one run through the queue and its turns, and keeps its session warm between them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from routedeck.core.base.clock import now
+from routedeck.core.base.errors import Problem
+from routedeck.core.changes.tracker import Workspace
+from routedeck.core.config.backend_settings import ApiSettings
+from routedeck.core.engine.access.approvals import Approvals
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.common.errors import as_problem
+from routedeck.core.engine.common.originals import keep_turn, pending_prompts
+from routedeck.core.engine.limits.budgets import Treasurer
+from routedeck.core.engine.limits.open_files import PIPES_OF_A_PROGRAM, Descriptors
+from routedeck.core.engine.limits.scheduler import Slots
+from routedeck.core.engine.runs.checks import CHECKS_DUE, CheckResults, Checks
+from routedeck.core.engine.runs.diff_recorder import Diffs
+from routedeck.core.engine.runs.transcript import Outbox
+from routedeck.core.engine.runs.turn import Turn
+from routedeck.core.engine.runs.turn_end import close_checks, close_turn, hold_unstarted
+from routedeck.core.engine.runs.worktrees import unrecorded_warning
+from routedeck.core.engine.sessions.managed_session import Conversations
+from routedeck.core.engine.sessions.run_session import Continuity
+from routedeck.core.journal.reader import Piece
+from routedeck.core.journal.writer import Journal
+from routedeck.core.model.backend import Proposal
+from routedeck.core.model.records import Run
+from routedeck.core.routing.route_query import Choice, grounds_of
+from routedeck.core.rules.turn_outcome import CANCELLED, SESSION_SURVIVES, SETTING_UP
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """What all workers share."""
+
+    journal: Journal
+    outbox: Outbox
+    slots: Slots
+    descriptors: Descriptors
+    approvals: Approvals
+    treasurer: Treasurer
+    conversations: Conversations
+    diffs: Diffs
+    checks: Checks
+    on_idle: Callable[["Worker"], None]
+    on_retired: Callable[["Worker"], None]
+
+
+class Worker:
+    def __init__(
+        self, shop: Workshop, run: Run, caller: Caller, choice: Choice, ancestors: tuple[str, ...]
+    ) -> None:
+        self.shop = shop
+        self._run = run
+        self.caller = caller
+        self.choice = choice
+        self.ancestors = ancestors
+        self.task: asyncio.Task[None] | None = None
+        self.turn: Turn | None = None
+        self.session = Continuity(shop.journal, shop.conversations, caller.env, self._approve)
+        self._idle: asyncio.TimerHandle | None = None
+        self._step: asyncio.Future[Any] | None = None
+        self._checking: asyncio.Task[CheckResults] | None = None
+        self._stopped_by: Problem | None = None
+        self._repository: Path | None = None
+        shop.journal.on_rollback(self._never_mind)
+
+    @property
+    def run(self) -> Run:
+        """As the journal has it."""
+        return self._run
+
+    @run.setter
+    def run(self, changed: Run) -> None:
+        self.shop.journal.on_rollback(partial(setattr, self, "_run", self._run))
+        self._run = changed
+
+    @property
+    def cancelled(self) -> bool:
+        """Also before that is on record."""
+        stop = self._stopped_by if self.task else self.run
+        return bool(stop and stop.reason == CANCELLED.reason)
+
+    @property
+    def _has_checks(self) -> bool:
+        return bool(self.run.scope.writes and self.run.check_commands)
+
+    def change(self, event: str, **changes: Any) -> None:
+        self.run = self.shop.journal.change(event, self.run, **changes)
+
+    def take_over(self, earlier: "Worker") -> None:
+        """Go on in the warm session of the run that this one continues."""
+        self.session.adopt(earlier.session, self.run.id)
+        earlier.retire()
+        self.shop.journal.mark("warm", self.run.id, present=self.session.warm)
+
+    def work(self) -> None:
+        """Send the prompts that wait, unless that is already under way."""
+        if self._idle:
+            self._idle.cancel()
+        if self._checking:
+            self._checking.cancel()  # They run again after the follow-up.
+        if self.task is None:
+            self._stopped_by = None
+            self.task = asyncio.create_task(self._work())
+
+    def stop(self, why: Problem) -> None:
+        if self._stopped_by is None:
+            self._stopped_by = why
+            if self._step:
+                self._step.cancel()
+
+    def retire(self) -> None:
+        if self._idle:
+            self._idle.cancel()
+        self.session.release()
+        self.shop.on_retired(self)
+        self.shop.descriptors.give_back(self)
+        journal = self.shop.journal
+        journal.arrears.record(partial(journal.mark, "warm", self.run.id, present=False))
+
+    def overspent(self) -> Problem | None:
+        try:
+            self.shop.treasurer.check_run(self.run, self.choice.catalog)
+        except Problem as problem:
+            return problem
+        return None
+
+    async def _work(self) -> None:
+        try:
+            waited = False
+            while self.run.state == "QUEUED":
+                await self._take_turn(waited=waited)
+                waited = True
+        except Exception as error:
+            await self._give_up(self._as_problem(error))
+        finally:
+            self.task = None
+            # A batch's runs take no follow-up, and hundreds of idle agents would fill the memory.
+            if self.session.warm and not self.run.batch:
+                seconds = self.choice.catalog.limits.idle_seconds
+                self._idle = asyncio.get_running_loop().call_later(seconds, self.retire)
+                self.shop.on_idle(self)
+            else:
+                self.retire()
+
+    async def _take_turn(self, *, waited: bool) -> None:
+        run, folder = self.run, None
+        if run.scope.writes:
+            # A diff covers a whole repository, so that is what a writer has to itself.
+            self._repository = self._repository or await asyncio.to_thread(
+                self._workspace().root_for, Path(run.folder)
+            )
+            folder = self._repository or Path(run.folder)
+        with self.shop.slots.claim(run.id, run.route.backend, self.ancestors, folder) as granted:
+            if queued := not granted.is_set():
+                self._say_why_queued(folder)
+            if stopped_by := await self._stoppable(self._wait_for_room(granted)):
+                self._hold(stopped_by)
+                return
+            needs_setup = bool(run.setup_commands and not run.turns)
+            if needs_setup and not await self._set_up():
+                return
+            try:
+                self.shop.journal.reserve.secure()
+                grounds = self._grounds_now(reread_config=waited or queued or needs_setup)
+            except Problem as problem:
+                self._hold(problem)
+            else:
+                await self._converse(grounds)
+                if self.run.check_state == "running":
+                    await self._check()
+
+    async def _set_up(self) -> bool:
+        """Run the project's setup in the new worktree. False if the run ends here."""
+
+        def on_start(command: str) -> None:
+            self.change("run.queued", reason=SETTING_UP, message=f"Setting up: {command}")
+
+        problem = await self._stoppable(self.shop.checks.run_setup(self.run, self.caller, on_start))
+        if self._stopped_by:
+            self._hold(self._stopped_by)
+        elif problem:
+            journal = self.shop.journal
+            self.run = close_turn(journal, self.run, problem, "", sent=False, used_tools=False)
+        return problem is None
+
+    async def _check(self) -> None:
+        """Run a writer's checks and then end its turn. A follow-up interrupts them."""
+        checking = self._checking = asyncio.create_task(self._run_checks())
+        problem = await self._stoppable(asyncio.wait([checking]))
+        self._checking = None
+        if not checking.cancelling():
+            checking.cancel()
+        await asyncio.wait([checking])
+        if not checking.cancelled() and isinstance(error := checking.exception(), Exception):
+            problem = problem or self._as_problem(error)
+        problem = self._stopped_by or problem
+        with self.shop.journal.transaction():
+            if not (problem or checking.cancelled()):
+                self.change("run.checked", **checking.result().run_fields())
+            self.run = close_checks(self.shop.journal, self.run, problem)
+
+    async def _run_checks(self) -> CheckResults:
+        checks = self.shop.checks
+        commands = checks.commands_of(self.run, "check_commands", self.caller)
+
+        def on_start(command: str) -> None:
+            note = Piece(self.run.id, self.run.turns, now(), "note", f"Checking: {command}")
+            self.shop.journal.append([note])
+
+        await checks.require_approval(self.run, "checks", commands, self.caller)
+        return await checks.run_checks(self.run, commands, self.caller, on_start)
+
+    async def _wait_for_room(self, granted: asyncio.Event) -> None:
+        await granted.wait()
+        settings = self.choice.catalog.backends[self.run.route.backend]
+        # An API session has a connection, and a writer's may also run a shell.
+        count = 1 + PIPES_OF_A_PROGRAM * (
+            self.run.scope.writes or not isinstance(settings, ApiSettings)
+        )
+        # A child does not queue behind those that may be waiting for it.
+        at_once = self.session.warm or bool(self.ancestors)
+        await self.shop.descriptors.for_session(self, count, at_once=at_once)
+
+    def _grounds_now(self, *, reread_config: bool) -> dict[str, Any]:
+        """What a run was accepted on may be gone by the time that its turn comes."""
+        route = self.run.route
+        if reread_config:
+            route = self.choice.reread(self.caller.catalog(), self.run)
+        self.shop.treasurer.check_run(self.run, self.choice.catalog)
+        standing = self.choice.renewed(route, self.shop.journal)
+        return grounds_of(standing) | {"task": self.choice.demand.task}
+
+    def _hold(self, problem: Problem) -> None:
+        self.run = hold_unstarted(self.shop.journal, self.run, problem)
+
+    async def _give_up(self, problem: Problem) -> None:
+        """After a fault of ours or of the disk. Else the run would read as working for ever."""
+        await self.session.close(self.run)
+        journal, unwritten = self.shop.journal, self.shop.outbox.take(self.run.id)
+
+        def record() -> None:
+            self.shop.approvals.withdraw_all(self.run.id)
+            with journal.transaction():
+                run = journal.require(Run, self.run.id)
+                if run.state == "QUEUED":
+                    hold_unstarted(journal, run, problem)
+                elif run.check_state == "running":
+                    close_checks(journal, run, problem)
+                elif run.active:
+                    journal.append(unwritten)
+                    close_turn(journal, run, problem, "", sent=True, used_tools=True)
+
+        journal.arrears.record(record)
+
+    def _never_mind(self) -> None:
+        """What it was hired for was rolled back before it could begin."""
+        if self.task:
+            self.task.cancel()
+        self.retire()
+
+    def _as_problem(self, error: Exception) -> Problem:
+        return as_problem(error, self.shop.conversations.home)
+
+    def _say_why_queued(self, folder: Path | None) -> None:
+        if writer := folder and self.shop.slots.writer_in(folder):
+            why = {
+                "reason": "FOLDER_BUSY",
+                "message": f"It waits for {writer}, which writes there.",
+            }
+        else:
+            why = {"reason": "NO_FREE_SLOT", "message": "It waits for a free slot."}
+        with self.shop.journal.transaction(durable=False):
+            self.change("run.queued", **why)
+
+    async def _stoppable(self, step: Awaitable[Any]) -> Problem | None:
+        """Only this step is ever cancelled, so the records around it are always written."""
+        self._step = asyncio.ensure_future(step)
+        if self._stopped_by:
+            self._step.cancel()
+        try:
+            await self._step
+        except asyncio.CancelledError:
+            if self._stopped_by is None:
+                raise
+        except Exception as error:
+            return self._stopped_by or self._as_problem(error)
+        finally:
+            self._step = None
+        return self._stopped_by
+
+    async def _converse(self, grounds: dict[str, Any]) -> None:
+        journal = self.shop.journal
+        prompt, *later = pending_prompts(journal, self.run)
+        turn = self.turn = self._begin_turn(prompt, later, grounds)
+        problem = await self._stoppable(turn.talk(prompt))
+        self.turn = None
+        turn.fall_silent()
+        if problem and problem.reason not in SESSION_SURVIVES:
+            await self.session.close(self.run)
+        await turn.wind_up()
+        with journal.transaction():
+            literal = keep_turn(journal, self.run, prompt, turn.recorder.said)
+            self.change("run.changed", literal_masks=literal)
+            if problem and not self._stopped_by and turn.fails_over(problem):
+                turn.recorder.close()
+                pending = (prompt, *pending_prompts(journal, self.run))
+                self.change(
+                    "run.ended", state="QUEUED", pending=pending, seal=journal.seal_of(self.run)
+                )
+                return
+            turn.recorder.close()
+            answer, used_tools = turn.recorder.answer, turn.recorder.used_tools
+            if self._has_checks and not (problem or self.run.pending):
+                self.change("run.checking", output=answer, check_state="running")
+                return
+            self.run = close_turn(
+                journal, self.run, problem, answer, sent=turn.sent, used_tools=used_tools
+            )
+
+    def _begin_turn(self, prompt: str, later: list[str], grounds: dict[str, Any]) -> Turn:
+        journal, run = self.shop.journal, self.run
+        checks = CHECKS_DUE if self._has_checks else {}
+        if run.check_state and not self._has_checks:
+            checks = CHECKS_DUE | {"check_state": None}  # A review checked a reader's last answer.
+        with journal.transaction():
+            journal.append([Piece(run.id, run.turns + 1, now(), "prompt", prompt)])
+            self.change(
+                "run.started",
+                state="RUNNING",
+                turns=run.turns + 1,
+                pending=tuple(later),
+                started_at=now(),
+                reason=None,
+                message=None,
+                **grounds,
+                **checks,
+            )
+        turn = Turn(self, self._workspace() if self._repository else None)
+        if run.scope.writes and not self._repository:
+            turn.recorder.aside("note", unrecorded_warning(Path(run.folder)))
+        return turn
+
+    def _workspace(self) -> Workspace:
+        store = self.shop.conversations.home.changes_folder(self.run.thread_id)
+        return Workspace(store, self.caller.env)
+
+    async def _approve(self, proposal: Proposal) -> bool:
+        return bool(self.turn and await self.turn.approve(proposal))

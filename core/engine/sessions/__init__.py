@@ -1,0 +1,1 @@
+"""Opens and ends backends' sessions, and tracks their processes."""

@@ -1,0 +1,95 @@
+"""A backend's session together with its processes, for a run or a probe."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from routedeck.core.base.home import HOME_VARIABLE, Home
+from routedeck.core.config.backend_settings import BackendSettings
+from routedeck.core.engine.access.caller import TOKEN_VARIABLE
+from routedeck.core.engine.common.dependencies import Wiring
+from routedeck.core.engine.sessions.process_tracker import Approve, SessionHost, Tracker
+from routedeck.core.model.backend import Emit, Observable, Session, SessionSpec, Stop
+from routedeck.core.model.records import Run
+
+
+class Conversations:
+    """Opens them, and holds those that are being closed until they are."""
+
+    def __init__(self, home: Home, wiring: Wiring, tracker: Tracker) -> None:
+        self.home = home
+        self.wiring = wiring
+        self.tracker = tracker
+        self.closing: dict[asyncio.Task[None], Path] = {}
+        """Each with its session's folder."""
+
+    def new(
+        self,
+        settings: BackendSettings,
+        spec: SessionSpec,
+        folder: Path,
+        run_id: str | None = None,
+        approve: Approve | None = None,
+    ) -> "Conversation":
+        return Conversation(self, settings, spec, self.tracker.host(folder, run_id, approve))
+
+    def is_observed(self, settings: BackendSettings, spec: SessionSpec) -> bool:
+        """Whether such a session would report its writes and commands. Blocks."""
+        backend = self.wiring.backend_for(settings)
+        return isinstance(backend, Observable) and backend.is_observed(spec)
+
+    async def closed(self, run: Run) -> None:
+        """Until the run's released sessions have no process left."""
+        folder = self.home.child_folder(run.thread_id)
+        if tasks := [task for task, place in self.closing.items() if place == folder]:
+            await asyncio.wait(tasks)
+
+
+class Conversation:
+    """Opened at its first turn."""
+
+    def __init__(
+        self, owner: Conversations, settings: BackendSettings, spec: SessionSpec, host: SessionHost
+    ) -> None:
+        self._owner = owner
+        self._settings = settings
+        self.host = host
+        ours: Mapping[str, str] = {
+            HOME_VARIABLE: str(owner.home.folder),
+            TOKEN_VARIABLE: self.host.token,
+        }
+        self._spec = replace(spec, env={**spec.env, **ours})
+        self._closing: asyncio.Task[None] | None = None
+        self.session: Session | None = None
+
+    @property
+    def warm(self) -> bool:
+        return self._closing is None and self.session is not None and self.session.alive
+
+    async def open(self) -> Session:
+        if self.session is None:
+            backend = await asyncio.to_thread(self._owner.wiring.backend_for, self._settings)
+            self.session = await backend.open(self._spec, self.host)
+        return self.session
+
+    async def turn(self, prompt: str, emit: Emit) -> Stop:
+        return await (await self.open()).turn(prompt, emit)
+
+    def release(self) -> asyncio.Task[None]:
+        """Begin to close. The task goes on whatever happens to the caller."""
+        if self._closing is None:
+            self._closing = asyncio.create_task(self._close())
+            self._owner.closing[self._closing] = self.host.place
+            self._closing.add_done_callback(self._owner.closing.pop)
+        return self._closing
+
+    async def close(self) -> None:
+        await asyncio.shield(self.release())
+
+    async def _close(self) -> None:
+        try:
+            if self.session:
+                await self.session.close()
+        finally:
+            await self.host.end()

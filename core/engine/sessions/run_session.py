@@ -1,0 +1,157 @@
+"""Gets a run its session: the warm one, a resumed one, a fork, or a first."""
+
+import asyncio
+import shutil
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from routedeck.core.base.errors import Problem
+from routedeck.core.base.home import Home
+from routedeck.core.changes.checkout import environment_in
+from routedeck.core.config.backend_settings import BackendSettings, PtySettings
+from routedeck.core.config.catalog import Catalog
+from routedeck.core.engine.common.originals import History, with_instructions
+from routedeck.core.engine.sessions.managed_session import Conversation, Conversations
+from routedeck.core.engine.sessions.process_tracker import Approve
+from routedeck.core.journal.writer import Journal
+from routedeck.core.model.backend import Image, Resume, Session, SessionSpec
+from routedeck.core.model.records import Run
+from routedeck.core.rules.prompts import retold
+
+
+def spec_of(run: Run, env: Mapping[str, str], catalog: Catalog) -> SessionSpec:
+    """From the record alone, so a resumed session has the permission that the first had."""
+    scope = run.scope
+    return SessionSpec(
+        cwd=Path(run.folder),
+        checkout=None if run.folder == scope.cwd else Path(scope.cwd),
+        env=environment_in(Path(run.folder), env) if run.folder != scope.cwd else env,
+        permission=scope.permission,
+        model=run.route.model,
+        effort=run.route.effort,
+        persona=run.persona,
+        tools=scope.tools,
+        read_key_files=scope.read_key_files,
+        unreadable=catalog.stricter_projects(scope, run.task.data_class),
+        max_tokens=scope.max_tokens,
+        schema=run.schema,
+    )
+
+
+def _resume_of(run: Run, past: History) -> Resume:
+    """An agent that names its sessions keeps their history itself, and that has no masks."""
+    return Resume(run.session_id, () if run.session_id else past.exchanges())
+
+
+class Continuity:
+    def __init__(
+        self,
+        journal: Journal,
+        conversations: Conversations,
+        env: Mapping[str, str],
+        approve: Approve,
+    ) -> None:
+        self.conversation: Conversation | None = None
+        self._journal, self._conversations = journal, conversations
+        self._home: Home = conversations.home
+        self._env, self._approve = env, approve
+
+    @property
+    def warm(self) -> bool:
+        return bool(self.conversation and self.conversation.warm)
+
+    def release(self) -> None:
+        if self.conversation:
+            self.conversation.release()
+
+    @property
+    def current(self) -> Session:
+        assert self.conversation and self.conversation.session
+        return self.conversation.session
+
+    def adopt(self, other: "Continuity", run_id: str) -> None:
+        if other.conversation and other.warm:
+            self.conversation, other.conversation = other.conversation, None
+            self.conversation.host.run_id, self.conversation.host.ask = run_id, self._approve
+
+    async def close(self, run: Run) -> None:
+        self.release()
+        await self._conversations.closed(run)
+
+    async def connect(
+        self, run: Run, catalog: Catalog, prompt: str, note: Callable[[str], None]
+    ) -> str:
+        """Open a session for the turn that the run has begun. Returns the prompt to send."""
+        # Some agents refuse a session that another of their processes still holds.
+        await self.close(run)
+        past = History(self._journal, run, run.turns - 1)
+        settings = catalog.backends[run.route.backend]
+        spec = spec_of(with_instructions(self._journal, run), self._env, catalog)
+        if run.session_id or (past.has_answer and (run.turns > 1 or run.continues)):
+            if await self._resume(run, settings, replace(spec, resume=_resume_of(run, past))):
+                note("The session was resumed.")
+                return prompt
+        else:
+            spec = replace(spec, images=self._images(run))
+            if run.forked_from and await self._fork(run, settings, spec, past):
+                return prompt
+        history = past.exchanges()
+        if isinstance(settings, PtySettings):
+            # Typed again, a line that was cut off would run again.
+            history = [one for one in history if one.answer]
+        await self._open(run, settings, spec)
+        if not history:
+            return prompt
+        source = run.continues or run.forked_from
+        told = f"what {source} had said" if source else "the prompts that got no answer"
+        note(f"This is a new session. It was told {told}.")
+        return retold([(one.prompt, one.answer) for one in history], prompt)
+
+    async def _resume(self, run: Run, settings: BackendSettings, spec: SessionSpec) -> bool:
+        """A new run can do with a new session. One that has a transcript of its own cannot."""
+        try:
+            await self._open(run, settings, spec)
+        except Problem as problem:
+            if problem.reason != "SESSION_LOST":
+                raise
+            if run.turns > 1:
+                problem.hint = (
+                    f'A new session can be told what was said: routedeck fork {run.id} "…"'
+                )
+                raise
+        return self.warm
+
+    async def _fork(
+        self, run: Run, settings: BackendSettings, spec: SessionSpec, past: History
+    ) -> bool:
+        """The agent's own fork keeps tool results too, but can only copy a session as it is now."""
+        source = self._journal.require(Run, run.forked_from)
+        at_rest = source.turns == run.forked_at and source.state == "COMPLETED"
+        if source.session_id and not (at_rest and source.route.identity == run.route.identity):
+            return False
+        theirs, ours = (
+            self._home.child_folder(source.thread_id),
+            self._home.child_folder(run.thread_id),
+        )
+        if theirs.exists():
+            await asyncio.to_thread(
+                shutil.copytree, theirs, ours, symlinks=True, dirs_exist_ok=True
+            )
+        resume = replace(_resume_of(source, past), fork=True)
+        try:
+            await self._open(run, settings, replace(spec, resume=resume))
+        except Problem as problem:
+            if problem.reason not in ("FORK_UNSUPPORTED", "SESSION_LOST"):
+                raise
+        return self.warm
+
+    async def _open(self, run: Run, settings: BackendSettings, spec: SessionSpec) -> None:
+        self.release()
+        folder = self._home.child_folder(run.thread_id)
+        self.conversation = self._conversations.new(settings, spec, folder, run.id, self._approve)
+        await self.conversation.open()
+
+    def _images(self, run: Run) -> list[Image]:
+        folder = self._home.image_folder(run.id)
+        return [Image(kind, (folder / str(at)).read_bytes()) for at, kind in enumerate(run.images)]

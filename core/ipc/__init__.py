@@ -1,0 +1,1 @@
+"""The socket between a client and the engine."""

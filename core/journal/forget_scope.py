@@ -1,0 +1,190 @@
+"""How far a record's text has spread: what is forgotten with it, and what can only be named."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from routedeck.core.base.errors import Refusal
+from routedeck.core.journal.kinds import kind_of
+from routedeck.core.journal.reader import Reader
+from routedeck.core.model.records import (
+    Approval,
+    Attempt,
+    Batch,
+    Question,
+    Record,
+    Review,
+    Run,
+    Version,
+    Workflow,
+)
+from routedeck.core.plans.prompts import drafter_in
+from routedeck.core.text.free_text import free_fields
+
+Work = Run | Review | Batch | Workflow
+_WORK: tuple[type[Work], ...] = (Run, Review, Batch, Workflow)
+_OUTSIDE = "whatever was exported, printed or backed up, and the files that it wrote for you"
+
+
+class Copy(Struct, frozen=True):
+    """A place that may still hold some of the text."""
+
+    where: str
+    id: str | None = None
+    """If it is a record, which can be forgotten in turn."""
+
+
+class Reference(NamedTuple):
+    kind: str
+    by: str
+
+
+@dataclass
+class Extent:
+    work: dict[str, Work] = field(default_factory=dict)
+    """Without free text. What was asked for comes first."""
+    parts: list[Record] = field(default_factory=list)
+    """Its approvals and questions, and a plan's versions and attempts."""
+    references: list[Reference] = field(default_factory=list)
+    """Other work that rests on it, and so calls for force."""
+    active_around: list[str] = field(default_factory=list)
+    """Unfinished jobs that stay, and that some of it is a part of."""
+    copies: list[Copy] = field(default_factory=list)
+
+    @property
+    def runs(self) -> list[Run]:
+        return [one for one in self.work.values() if isinstance(one, Run)]
+
+
+def extent_of(journal: Reader, record_id: str) -> Extent:
+    with journal.consistent():
+        return _Survey(journal).of(record_id)
+
+
+class _Survey:
+    def __init__(self, journal: Reader) -> None:
+        self._journal = journal
+        self._extent = Extent()
+        self._tree = cache(lambda tag: journal.tagged(Run, tag, skip=free_fields(Run)))
+        self._jobs: dict[str, list[str]] = {}
+        """The reviews of each run, and the jobs that it started."""
+        links = "json_extract(facts, '$.subject'), json_extract(facts, '$.parent')"
+        query = f"SELECT id, {links} FROM records WHERE kind IN ('review', 'batch', 'workflow')"
+        for job, *runs in journal.database.execute(query):
+            for run in filter(None, runs):
+                self._jobs.setdefault(run, []).append(job)
+        self._drafted: dict[str, list[str]] = {}
+        """The plans that each run wrote."""
+        for plan in journal.select(Workflow, "instr(contents, '\"made_from\"')"):
+            run = drafter_in(plan.made_from)
+            if run and journal.get(Run, run, skip=free_fields(Run)):
+                self._drafted.setdefault(run, []).append(plan.id)
+
+    def of(self, record_id: str) -> Extent:
+        extent, waiting = self._extent, [record_id]
+        for name in waiting:
+            if name not in extent.work:
+                extent.work[name] = work = self._find(name)
+                waiting += self._bound_to(work)
+                extent.parts += self._parts_of(name)
+        # In the order of the plugin's checks.
+        order = ("BATCH", "WORKFLOW", "REVIEW", "FORK")
+        found = (one for one in self._references() if not self._find(one.by).forgotten)
+        extent.references = sorted(found, key=lambda one: order.index(one.kind))
+        wholes = filter(None, map(self._whole_of, extent.work.values()))
+        extent.active_around = [whole.id for whole in wholes if whole.active]
+        left = (one for one in self._copies() if not (one.id and self._is_gone(one.id)))
+        extent.copies = list(dict.fromkeys(left))
+        return extent
+
+    def _find(self, name: str) -> Work:
+        for kind in _WORK:
+            if found := self._journal.get(kind, name, skip=free_fields(kind)):
+                return found
+        hint = "`routedeck runs`, `reviews`, `batches` and `workflows` list what there is."
+        raise Refusal("UNKNOWN_ASSIGNMENT", f'routedeck has no work "{name}" of its own.', hint)
+
+    def _is_gone(self, name: str) -> bool:
+        return name in self._extent.work or self._find(name).forgotten
+
+    def _family(self, run_id: str) -> list[Run]:
+        query = "SELECT tag FROM records WHERE kind = 'run' AND id = ?"
+        return self._tree(self._journal.value(query, [run_id]))
+
+    def _parts_of(self, name: str) -> Iterator[Record]:
+        for kind in (Approval, Question, Version, Attempt):
+            for part in self._journal.tagged(kind, name, skip=free_fields(kind)):
+                yield part
+                yield from self._parts_of(part.id)
+
+    def _whole_of(self, work: Work) -> Work | None:
+        """The batch or the plan that it is a part of."""
+        if isinstance(work, Review):
+            work = self._find(work.subject)
+        name = isinstance(work, Run) and (work.batch or work.workflow)
+        return self._find(name) if name else None
+
+    def _bound_to(self, work: Work) -> Iterable[str]:
+        if isinstance(work, Workflow):
+            # The steps of a review follow from the review, whose subject may not be the plan's.
+            return [run.id for run in self._journal.runs_of_plan(work.id) if not run.review]
+        if isinstance(work, Batch):
+            return work.runs.values()
+        if isinstance(work, Review):
+            # A revision lives in its author's session and changes, so it goes only with those.
+            return [
+                run.id
+                for run in self._family(work.subject)
+                if (run.review == work.id and run.kind != "revise")
+                or (run.id == work.subject and run.kind == "changes")
+            ]
+        kin = [
+            run.id
+            for run in self._family(work.id)
+            if run.thread_id == work.thread_id
+            or run.forked_from == work.id
+            or (run.parent == work.id and not run.review)
+        ]
+        return [*kin, *self._jobs.get(work.id, ()), *filter(None, [work.review])]
+
+    def _references(self) -> Iterator[Reference]:
+        asked, *others = self._extent.work.values()
+        if whole := self._whole_of(asked):
+            yield Reference(kind_of(type(whole)).upper(), whole.id)
+        for work in others:
+            # A plan's reviews are its own.
+            if isinstance(work, Review) and not isinstance(asked, Workflow):
+                yield Reference("REVIEW", work.id)
+            elif isinstance(work, Run) and work.forked_from in self._extent.work:
+                yield Reference("FORK", work.id)
+
+    def _copies(self) -> Iterator[Copy]:
+        for work in self._extent.work.values():
+            if work.parent:
+                yield Copy(f"run {work.parent}, which asked for it", work.parent)
+            if whole := self._whole_of(work):
+                yield Copy(f"{kind_of(type(whole))} {whole.id} and its other runs", whole.id)
+            for plan in self._drafted.get(work.id, ()):
+                yield Copy(f"workflow {plan}, which it drafted", plan)
+            if isinstance(work, Workflow):
+                for drafter, plans in self._drafted.items():
+                    if work.id in plans:
+                        yield Copy(f"run {drafter}, which drafted it", drafter)
+                for other in filter(None, (work.supersedes, work.superseded_by)):
+                    yield Copy(f"workflow {other}, which may repeat its plan", other)
+            elif isinstance(work, Review):
+                yield Copy(f"run {work.subject}, which was reviewed", work.subject)
+                for revision in filter(None, (cycle.revise for cycle in work.cycles)):
+                    yield Copy(f"run {revision}, which was told the findings", revision)
+            elif isinstance(work, Run) and work.forked_from:
+                yield Copy(f"run {work.forked_from}, which it was forked from", work.forked_from)
+        for run in self._extent.runs:
+            if run.session_id:
+                yield Copy(f"the store of {run.route.backend}, as session {run.session_id}")
+        for run in self._extent.runs:
+            routes = (*(one.route for one in run.failovers), run.route.id) if run.turns else ()
+            yield from (Copy(f"the provider behind route {route}") for route in routes)
+        yield Copy(_OUTSIDE)

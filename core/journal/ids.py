@@ -1,0 +1,32 @@
+"""Runs, reviews and requests share one space of ids, so that a command needs only the id."""
+
+import re
+import secrets
+
+from routedeck.core.base.errors import Refusal
+from routedeck.core.journal.reader import Reader
+
+_CHOSEN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}")
+
+
+def new_id(journal: Reader, prefix: str, *, preferred: str | None = None) -> str:
+    candidate = preferred or f"{prefix}-{secrets.token_hex(3)}"
+    return new_id(journal, prefix) if _taken(journal, candidate) else candidate
+
+
+def check_chosen_id(journal: Reader, chosen: str | None) -> None:
+    if chosen is None:
+        return
+    if not _CHOSEN.fullmatch(chosen):
+        hint = "Use up to 64 of A-Z, a-z, 0-9, _ and -, with no - first."
+        raise Refusal("INVALID_RUN_ID", "That cannot be an id.", hint)
+    if _taken(journal, chosen):
+        hint = "Choose another, or leave --id out."
+        raise Refusal("ASSIGNMENT_ALREADY_EXISTS", f'The id "{chosen}" is taken.', hint)
+
+
+def _taken(journal: Reader, candidate: str) -> bool:
+    kinds = "'run', 'review', 'batch', 'attestation', 'approval', 'question', 'workflow', 'trust'"
+    return bool(
+        journal.value(f"SELECT 1 FROM records WHERE kind IN ({kinds}) AND id = ?", [candidate])
+    )

@@ -1,0 +1,97 @@
+"""The project settings that hold in a folder: config.toml first, then a trusted .routedeck.toml."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from routedeck.core.base.errors import Refusal
+from routedeck.core.base.home import Home, expanded
+from routedeck.core.config.project_file import ProjectFile, checkout_top, read_project_file
+from routedeck.core.config.settings import Config, ProjectSettings
+from routedeck.core.journal.reader import BULKY_FIELDS, Reader
+from routedeck.core.model.records import Run, Trust
+from routedeck.core.text.terminal_safe import spelled_out
+
+Key = Literal["check", "setup", "worktree", "review"]
+
+
+class UntrustedFile(Refusal):
+    def __init__(self, file: ProjectFile, key: Key) -> None:
+        flag = "--no-worktree" if key == "setup" else f"--no-{key}"
+        super().__init__(
+            "PROJECT_NOT_TRUSTED",
+            f"{file.path} sets:\n{settings_text(file.settings)}\n"
+            "It is new or has changed, and is not trusted.",
+            f"If you agree, run `routedeck trust` there. To go without its `{key}`, give {flag}.",
+        )
+        self.file = file
+
+
+class Project:
+    """Each setting is looked up when it is needed, so only one that would count needs trust."""
+
+    def __init__(self, config: Config, home: Home, journal: Reader, cwd: str) -> None:
+        self._journal = journal
+        self.folder = users_folder(home, journal, Path(cwd).resolve())
+        tables = ((expanded(path).resolve(), table) for path, table in config.projects.items())
+        self._tables = sorted(
+            (pair for pair in tables if self.folder.is_relative_to(pair[0])),
+            key=lambda pair: -len(pair[0].parts),
+        )
+
+    def commands(self, key: Literal["check", "setup"]) -> tuple[str, ...]:
+        """The commands, written so that they run at the project's top from the work's folder."""
+        commands, root = self._look_up(key)
+        # One table may cover a folder of many repositories.
+        root = max(root, checkout_top(self.folder) or root, key=lambda path: len(path.parts))
+        up = shlex.quote(os.path.relpath(root, self.folder))
+        return tuple(text if up == "." else f"cd {up} && {text}" for text in commands or ())
+
+    def wants(self, key: Literal["worktree", "review"]) -> bool:
+        return bool(self._look_up(key)[0])
+
+    def _look_up(self, key: Key) -> tuple[Any, Path]:
+        """The value and the folder that it was set for. The innermost table wins."""
+        for root, table in self._tables:
+            if (value := getattr(table, key)) is not None:
+                return value, root
+        file = read_project_file(self.folder)
+        if file is None or (value := getattr(file.settings, key)) is None:
+            return None, self.folder
+        if not is_trusted(self._journal, file):
+            raise UntrustedFile(file, key)
+        return value, file.path.parent
+
+
+def is_trusted(journal: Reader, file: ProjectFile) -> bool:
+    """Whether this content is the one that was last trusted at its path."""
+    trusted = [row for row in journal.tagged(Trust, str(file.path)) if row.state == "trusted"]
+    return bool(trusted) and trusted[-1].digest == file.digest
+
+
+def settings_text(settings: ProjectSettings) -> str:
+    """One line for each key that is set, with hidden characters spelled out."""
+    lines = (
+        f"{key} = {msgspec.json.format(msgspec.json.encode(value), indent=0).decode()}"
+        for key, value in msgspec.to_builtins(settings).items()
+    )
+    return spelled_out("\n".join(lines)) or "(nothing)"
+
+
+def users_folder(home: Home, journal: Reader, folder: Path) -> Path:
+    """For a folder in a run's worktree, the same folder in the user's checkout.
+
+    A child can write its copy of .routedeck.toml, so that copy is never read.
+    """
+    top = checkout_top(folder) if folder.is_relative_to(home.folder) else None
+    if top is None:
+        return folder
+    clause = "instr(json_extract(facts, '$.worktree') || '/', ?) = 1 ORDER BY rowid DESC LIMIT 1"
+    for run in journal.select(Run, clause, [f"{top}/"], skip=BULKY_FIELDS):
+        inside = os.path.relpath(folder, run.worktree)
+        return users_folder(home, journal, Path(os.path.normpath(Path(run.scope.cwd, inside))))
+    # A repository inside a worktree, such as a submodule.
+    return users_folder(home, journal, top.parent) / folder.relative_to(top.parent)

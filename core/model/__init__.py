@@ -1,0 +1,1 @@
+"""The data types: records, requests, the backend protocol and their parts."""

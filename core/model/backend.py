@@ -1,0 +1,228 @@
+"""The seam between the engine and a way to reach a model.
+
+A backend only translates. Deadlines, queueing, redaction and the record belong to the engine.
+Known failures are raised as `Problem`, with a hint that says what to do.
+"""
+
+from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Protocol, runtime_checkable
+
+from routedeck.core.base.processes import Child
+from routedeck.core.model.echo_tool import Echo
+from routedeck.core.model.permissions import Permission
+from routedeck.core.model.usage import Usage
+
+
+@dataclass(frozen=True)
+class Exchange:
+    prompt: str
+    answer: str
+
+
+@dataclass(frozen=True)
+class Resume:
+    """An earlier session to continue. If that cannot be done, `open` raises `SESSION_LOST`."""
+
+    session_id: str | None
+    history: Sequence[Exchange]
+    """For backends that keep no history of their own."""
+    fork: bool = False
+    """Go on in a copy, and leave that session as it is. If it cannot: `FORK_UNSUPPORTED`."""
+
+
+@dataclass(frozen=True)
+class Image:
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionSpec:
+    cwd: Path
+    env: Mapping[str, str]
+    """The request's environment. A backend never reads the engine's own."""
+    permission: Permission = "readonly"
+    model: str | None = None
+    effort: str | None = None
+    persona: str | None = None
+    tools: frozenset[str] | None = None
+    """None is all that the permission allows; empty is a task without tools."""
+    read_key_files: bool = False
+    checkout: Path | None = None
+    """The user's own folder, if `cwd` is a copy of it."""
+    unreadable: Sequence[Path] = ()
+    """Projects of a stricter data class. A backend that reads outside `cwd` must hide them."""
+    max_tokens: int | None = None
+    schema: Mapping[str, Any] | None = None
+    """A JSON Schema for every answer. The engine checks the answer against it."""
+    images: Sequence[Image] = ()
+    """They go with the first prompt."""
+    echo: Echo | None = None
+    """Offer the probe's tool."""
+    resume: Resume | None = None
+
+    @property
+    def guards_key_files(self) -> bool:
+        """Whether reading a key file needs approval, which `readonly` never gets."""
+        return self.permission != "full" and not self.read_key_files
+
+
+@dataclass(frozen=True)
+class Said:
+    """A piece of the answer, or of the model's reasoning."""
+
+    text: str
+    thought: bool = False
+
+
+@dataclass(frozen=True)
+class ToolCalled:
+    name: str
+    target: str
+    """The main argument: a path, a pattern or a command."""
+
+
+@dataclass(frozen=True)
+class ToolReturned:
+    name: str
+    output: str
+    failed: bool = False
+    diff: str = ""
+    """What an edit changed, where the backend says. A person is shown it in place of `output`."""
+
+
+@dataclass(frozen=True)
+class Spent:
+    """Usage since the last report, sent as soon as it is known so that a cut turn keeps it."""
+
+    usage: Usage
+    served_model: str | None = None
+
+
+@dataclass(frozen=True)
+class Noted:
+    """A diagnostic, such as log text on a protocol stream. Never part of the answer."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Structured:
+    """The answer to a schema, where it comes apart from the text."""
+
+    value: Any
+
+
+@dataclass(frozen=True)
+class Restarted:
+    """A reply broke off and is being made anew. The text since the last tool call is void."""
+
+
+Update = Said | Restarted | Structured | ToolCalled | ToolReturned | Spent | Noted
+Emit = Callable[[Update], None]
+Stop = Literal["completed", "token-limit"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proposal:
+    """Something that a child wants to do and may not do unasked."""
+
+    kind: Literal["edit", "command", "other"]
+    tool: str
+    detail: str
+    """The exact command, or a unified diff; for anything else, the whole arguments."""
+    paths: Sequence[Path] = ()
+    """Every file that it would create, change, move or delete."""
+    always_ask: bool = False
+    """Neither `edit` nor an answer for the whole run covers it, as when it shows a key file."""
+
+
+@dataclass(frozen=True)
+class Handover:
+    """Runs an agent's own interface in the operator's terminal."""
+
+    argv: Sequence[str]
+    env: Mapping[str, str]
+
+
+class ActivityLog(Protocol):
+    """Takes a session's reports of what may change its folder. Reading is not reported.
+
+    `call` is any value that tells one tool call from the others.
+    """
+
+    async def before_write(self, call: Hashable, paths: Sequence[Path]) -> None:
+        """Await this before a tool writes these files. If it raises, the tool must not run."""
+
+    async def before_command(self, call: Hashable) -> None:
+        """The same for a command, or any other tool that may write anywhere."""
+
+    def ended(self, call: Hashable) -> Awaitable[None]:
+        """The call is over. The engine looks for processes that it left. Awaiting is optional."""
+
+    def saw_write(self, paths: Sequence[Path]) -> None:
+        """A tool wrote these files unannounced, or may have."""
+
+    def saw_command(self, call: Hashable) -> None:
+        """A command began unannounced. `ended` follows."""
+
+    def mark_unobserved(self) -> None:
+        """Something may write unreported, such as a hook, for the rest of the session."""
+
+
+class Host(Protocol):
+    """What the engine does for a session."""
+
+    @property
+    def activity(self) -> ActivityLog: ...
+
+    @property
+    def folder(self) -> Path:
+        """Private, and the same for all sessions of one run. A fork gets a copy."""
+
+    async def approve(self, proposal: Proposal) -> bool:
+        """Decide on anything but ordinary reading, under `ask` and `edit`. It may take hours."""
+
+    async def start(self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> Child:
+        """Start a tracked process. It and its descendants end with the session at the latest."""
+
+
+class Session(Protocol):
+    """One conversation, warm between turns."""
+
+    @property
+    def id(self) -> str | None:
+        """The other program's name for this session, if it has one."""
+
+    @property
+    def alive(self) -> bool:
+        """Whether another turn can follow without a resume."""
+
+    async def turn(self, prompt: str, emit: Emit) -> Stop:
+        """Run one turn. The engine stops it by cancelling the task, then closes the session."""
+
+    async def close(self) -> None:
+        """Release everything. Safe to call twice, and after any failure."""
+
+
+class Backend(Protocol):
+    async def open(self, spec: SessionSpec, host: Host) -> Session:
+        """Start a session with exactly these settings, or raise and leave nothing running."""
+
+
+@runtime_checkable
+class Observable(Protocol):
+    """A backend that can report its writes and commands. On others, all changes are uncertain."""
+
+    def is_observed(self, spec: SessionSpec) -> bool:
+        """Whether such a session reports them all, or else calls `mark_unobserved`. May block."""
+
+
+@runtime_checkable
+class Attachable(Protocol):
+    """A backend whose agent has an interface of its own."""
+
+    def hand_over(self, spec: SessionSpec, host: Host) -> Handover:
+        """For the session in `spec.resume`, held to `spec.permission`, or `ATTACH_UNSUPPORTED`."""

@@ -1,0 +1,523 @@
+"""What the journal keeps. Times are Unix milliseconds.
+
+A stored journal must open in every later version: add fields with defaults, and never rename one or
+change its default. A new kind, or a field's new shape, needs an entry in `journal/kinds.py`.
+"""
+
+from typing import Annotated, Any, Literal, final
+
+from msgspec import Meta, Struct, to_builtins
+from msgspec.structs import replace
+
+from routedeck.core.base.digests import digest
+from routedeck.core.model.file_diffs import LeftOut
+from routedeck.core.model.findings import Finding
+from routedeck.core.model.permissions import Permission
+from routedeck.core.model.providers import independent
+from routedeck.core.model.readiness import CheckState
+from routedeck.core.model.tasks import DataClass, Pool, Task
+from routedeck.core.model.usage import Budget, Price, Usage
+from routedeck.core.model.verdicts import Check, Verdict
+from routedeck.core.text.free_text import Free
+from routedeck.core.text.masks import has_mask
+
+RunKind = Literal["delegate", "ask", "review", "revise", "compact", "changes"]
+QuestionKind = Literal["clarification", "reconcile", "gate", "retry"]
+StageDecision = Literal["approved", "denied", "retry", "accepted"]
+Decision = Literal["kept", "undone"]
+Disposition = Literal["achieved", "partial", "abandoned"]
+Seal = tuple[int, str]
+"""The last piece of a transcript that is sealed, and a digest of all up to there."""
+RunState = Literal[
+    "QUEUED",
+    "RUNNING",
+    "PLANNED",  # accepted but not started; waits for `resume`
+    "NOT_STARTED",
+    "COMPLETED",
+    "PARTIAL",
+    "PARTIAL_NEEDS_RECONCILIATION",
+    "PARTIAL_NO_PROGRESS",
+    "FAILED",
+    "INTERRUPTED_UNKNOWN",
+]
+
+
+class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    forgotten: bool = False
+    """Its free text was deleted. Who ran what, where and on which evidence remains."""
+    literal_masks: tuple[str, ...] = ()
+    """The fields and turns that were stored unchanged, but hold what looks like a mask."""
+
+    def is_masked(self, name: str) -> bool:
+        """Whether this field differs from what was given, because a secret was masked in it."""
+        return name not in self.literal_masks and has_mask(getattr(self, name))
+
+
+class Origin(Struct, frozen=True, kw_only=True):
+    """An outside agent that asks over MCP."""
+
+    client: Annotated[str, Meta(max_length=64)]
+    """The name that it gave itself."""
+    connection: Annotated[str, Meta(max_length=64)]
+    folder: Annotated[str, Meta(pattern="^/")]
+    """Where it started the server."""
+
+    def __str__(self) -> str:
+        return f"{self.client} over MCP"
+
+
+class Route(Record, frozen=True, kw_only=True):
+    backend: str
+    fingerprint: str
+    """All that a probe's result depends on. Evidence is kept under it."""
+    identity: str
+    """Endpoint, provider and model. Attestations are kept under it."""
+    provider: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    pools: dict[Pool, int] = {}
+    """Its priority in each pool, from 0."""
+    price: Price | None = None
+    stand_in: bool = False
+    removed: bool = False
+
+
+class Evidence(Record, frozen=True, kw_only=True):
+    """What one round of probes showed. The id is a digest of everything else, as it is stored."""
+
+    route: str
+    fingerprint: str
+    issued_at: int
+    expires_at: int
+    duration_ms: int
+    probes: dict[str, bool]
+    reason: str | None = None
+    why: Free[str | None] = None
+    hint: Free[str | None] = None
+    usage: Usage | None = None
+    altered: bool = False
+    """Set on reading, never stored: the stored JSON does not match the id."""
+
+    @property
+    def available(self) -> bool:
+        return bool(self.probes.get("tools") or self.probes.get("text"))
+
+    @property
+    def sound(self) -> bool:
+        """Unaltered, and with times that a probe can have had."""
+        in_order = 0 <= self.issued_at < self.expires_at and self.duration_ms >= 0
+        return in_order and not (self.altered or self.forgotten)
+
+    def sealed(self) -> "Evidence":
+        """Gives new evidence its id. Stored evidence may have had other fields: see `altered`."""
+        return replace(self, id=evidence_id(to_builtins(self)))
+
+
+def evidence_id(stored: dict[str, Any]) -> str:
+    return f"e{digest(stored | {'id': ''})[:31]}"
+
+
+class Attestation(Record, frozen=True, kw_only=True):
+    route: str
+    identity: str
+    state: Literal["requested", "attested", "denied", "revoked"]
+    created_at: int
+    data_classes: tuple[DataClass, ...] = ()
+    domain: bool = False
+    by: Free[str] = ""
+    basis: Free[str] = ""
+    requested_by: str | None = None
+    """The run that asked, if it was one."""
+    origin: Origin | None = None
+
+
+class Trust(Record, frozen=True, kw_only=True):
+    """The operator's trust in one content of a .routedeck.toml, or a request for it."""
+
+    path: str
+    digest: str
+    state: Literal["requested", "trusted", "denied", "withdrawn"]
+    created_at: int
+    settings: Free[str] = ""
+    requested_by: str | None = None
+    origin: Origin | None = None
+
+
+class Approval(Record, frozen=True, kw_only=True):
+    run: str
+    state: Literal["requested", "allowed", "allowed-for-run", "denied", "withdrawn"]
+    created_at: int
+    kind: Literal["edit", "command", "other", "checks", "setup"]
+    tool: Free[str] = ""
+    covers: Free[str | None] = None
+    """What an answer for the whole run would extend to."""
+    detail: Free[str] = ""
+
+
+class Question(Record, frozen=True, kw_only=True):
+    about: str
+    kind: QuestionKind
+    state: Literal["requested", "answered", "dismissed"]
+    created_at: int
+    text: Free[str] = ""
+    answer: Free[str | None] = None
+
+
+class Scope(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Where a child works and what it may do there."""
+
+    cwd: str
+    permission: Permission = "readonly"
+    tools: frozenset[str] | None = None
+    """None is all that the permission allows; empty is none."""
+    read_key_files: bool = False
+    max_tokens: int | None = None
+    deadline_seconds: float | None = None
+
+    @property
+    def has_tools(self) -> bool:
+        return self.tools is None or bool(self.tools)
+
+    @property
+    def writes(self) -> bool:
+        return self.permission != "readonly"
+
+
+class Pin(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """The caller's say in the choice of route. Empty leaves it to the selector."""
+
+    route: str | None = None
+    backend: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    role_backend: str | None = None
+    """The backend that the role calls for, which the rest must agree with."""
+
+
+class Seen(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The work as a reviewer was shown it."""
+
+    mark: str | None = None
+    files: dict[str, str] = {}
+    """A digest of each changed file."""
+    whole: bool = True
+    """False if it got a summary of the answer."""
+    turns: int = 0
+    changed_files: int | None = None
+    left_out: tuple[LeftOut, ...] = ()
+    parts: int = 1
+    """How many requests the diff took."""
+
+
+class OwnChanges(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The range that the user's own changes were taken from. Empty for the working tree."""
+
+    commit: str | None = None
+    """The last."""
+    commits: int | None = None
+    growing_range: str | None = None
+    """The range that will hold these commits and those that follow them."""
+    warning: str | None = None
+
+
+class Failover(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    route: str
+    evidence_id: str
+    code: str
+    reason: str
+    to: str | None = None
+    """None if it was denied."""
+
+
+class Routing(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Why a run went where it did."""
+
+    routed_by: Literal["SELECTOR", "CALLER_SUPPLIED", "AUTHOR"]
+    pool: Pool | None = None
+    reason: str | None = None
+    grounds: tuple[str, ...] = ()
+    passed_over: dict[str, str] = {}
+    """The routes that would have come first, and the reason against each."""
+    standby: tuple[str, ...] = ()
+    spread: bool = False
+    failover: bool = False
+    avoid: str | None = None
+    """A provider that the caller wanted to keep away from."""
+
+
+@final
+class Run(Record, frozen=True, kw_only=True):
+    kind: RunKind
+    state: RunState
+    created_at: int
+    task: Task
+    scope: Scope
+    route: Route
+    routing: Routing
+    evidence_id: str
+    attestation_ids: tuple[str, ...] = ()
+    intent: Free[str | None] = None
+    excerpt: Free[str | None] = None
+    prompt: Free[str] = ""
+    objective: Free[str | None] = None
+    acceptance: Free[tuple[str, ...]] = ()
+    persona: Free[str | None] = None
+    max_rounds: int = 1
+    budget: Budget = Budget()
+    worktree: str | None = None
+    """Where it works in place of `scope.cwd`."""
+    checkout: str | None = None
+    """The same for a reviewer: a copy with its subject's snapshot, which goes after the review."""
+    role: str | None = None
+    """As the caller named it."""
+    schema: Free[dict[str, Any] | None] = None
+    images: tuple[str, ...] = ()
+    """The media type of each."""
+    parent: str | None = None
+    """The run that asked for this one."""
+    origin: Origin | None = None
+    levels: int = 0
+    """How many levels of children it may have below it."""
+    continues: str | None = None
+    """The run whose session it took over: a revision its author's, a reviewer its own."""
+    thread: str | None = None
+    """The first run of such a line, if that is another."""
+    batch: str | None = None
+    workflow: str | None = None
+    forked_from: str | None = None
+    forked_at: int = 0
+    """How many of that run's turns it starts from."""
+    review: str | None = None
+    """The review that this run is a step of."""
+    subject: str | None = None
+    """The run that it reviews or revises."""
+    under: str | None = None
+    """The run that it is listed beneath."""
+
+    pending: Free[tuple[str, ...]] = ()
+    """Prompts accepted and not yet sent."""
+    turns: int = 0
+    session_id: str | None = None
+    reconnects: int = 0
+    attached_to: tuple[int, int] | None = None
+    """The process in which a person has the session open."""
+    unobserved: tuple[tuple[int, int | None], ...] = ()
+    served_model: str | None = None
+    served_makers: tuple[str, ...] = ()
+    """Whom the name of any model that served it gave away, the last or an earlier one."""
+    usage: Usage | None = None
+    started_at: int | None = None
+    finished_at: int | None = None
+    output: Free[str] = ""
+    seal: Free[Seal | None] = None
+    failovers: tuple[Failover, ...] = ()
+    files: Free[tuple[str, ...]] = ()
+    """The absolute paths of what its thread has changed, up to and with this run."""
+    ignored: Free[tuple[LeftOut, ...]] = ()
+    """What its commands did to ignored files, which are not in the diff."""
+    own_changes: Free[OwnChanges | None] = None
+    diff: Free[str | None] = None
+    """The same change, masked, for reading. None outside a git repository."""
+    changed_files: int | None = None
+    snapshot: str | None = None
+    """Names the content of the files. A check or a verdict counts for no other."""
+    cleaned: bool = False
+    """`clean` has removed its snapshots."""
+    fate: Literal["applied", "discarded", "undone"] | None = None
+    decision: Decision | None = None
+    """How a person reconciled it."""
+    decision_note: Free[str | None] = None
+    verdict: Free[Verdict | None] = None
+    other_findings: Free[tuple[Finding, ...]] = ()
+    """What reviewers found in a cycle that ended without a verdict."""
+    checks: Free[tuple[Check, ...]] = ()
+    """The latest results of its checks. A reviewer's are those that it was shown."""
+    check_commands: Free[tuple[str, ...] | None] = None
+    """They run after each writing turn and before each review. None leaves it to the project."""
+    check_state: CheckState | None = None
+    checked_content: str | None = None
+    """The snapshot that `checks` ran on."""
+    setup_commands: Free[tuple[str, ...]] = ()
+    """They run in its new worktree, before its first turn."""
+    steered_by_agent: bool = False
+    """A child or an MCP client sent it a follow-up."""
+    masks_allowed: bool = False
+    """Where an original is gone, models may be told its past in masked form."""
+    last_review: str | None = None
+    seen: Free[Seen | None] = None
+    reason: str | None = None
+    message: Free[str | None] = None
+    hint: Free[str | None] = None
+
+    @property
+    def active(self) -> bool:
+        return self.state in ("QUEUED", "RUNNING")
+
+    @property
+    def thread_id(self) -> str:
+        """What its session and its changes are kept under."""
+        return self.thread or self.id
+
+    @property
+    def providers(self) -> list[str | None]:
+        """The one that its route promised, and those that really served it."""
+        return [self.route.provider, *self.served_makers]
+
+    @property
+    def failed_over(self) -> int:
+        """How many of its first turns were handed on to another route."""
+        return sum(bool(one.to) for one in self.failovers)
+
+    @property
+    def kept_away(self) -> bool | None:
+        """Whether none of them is the provider to avoid. None if the caller named none."""
+        return independent(self.routing.avoid, self.providers) if self.routing.avoid else None
+
+    @property
+    def live_worktree(self) -> str | None:
+        return None if self.fate else self.worktree
+
+    @property
+    def folder(self) -> str:
+        return self.checkout or self.live_worktree or self.scope.cwd
+
+
+class Cycle(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    review: str
+    independent: bool
+    earlier: tuple[str, ...] = ()
+    """Its reviewers' runs before the last: for other parts, or with a reply that was restated."""
+    declared: str | None = None
+    decision: str | None = None
+    revise: str | None = None
+    checks: tuple[int | None, ...] = ()
+    """The exit status of each. None ran out of time."""
+    compaction: str | None = None
+
+
+class Review(Record, frozen=True, kw_only=True):
+    subject: str
+    final_subject: str
+    created_at: int
+    max_cycles: int
+    require_independent: bool = False
+    parent: str | None = None
+    origin: Origin | None = None
+    to_reviewer: Free[str | None] = None
+    to_reviser: Free[str | None] = None
+    objective: Free[str | None] = None
+    acceptance: Free[tuple[str, ...]] = ()
+    checks: Free[tuple[str, ...]] = ()
+    pin: Pin = Pin()
+    probe: bool = True
+    compact: bool = False
+    budget: Budget = Budget()
+    cycles: tuple[Cycle, ...] = ()
+    stop: str | None = None
+    reason: str | None = None
+    message: Free[str | None] = None
+    hint: Free[str | None] = None
+    finished_at: int | None = None
+
+    @property
+    def active(self) -> bool:
+        return self.stop is None
+
+
+class Batch(Record, frozen=True, kw_only=True):
+    created_at: int
+    state: Literal["RUNNING", "COMPLETED", "INCOMPLETE", "INTERRUPTED_UNKNOWN"]
+    items: dict[str, str]
+    """Each item's id and state."""
+    runs: dict[str, str] = {}
+    """The run of each item that got one."""
+    brief: Free[str] = ""
+    refusals: Free[dict[str, str]] = {}
+    parent: str | None = None
+    origin: Origin | None = None
+    finished_at: int | None = None
+
+    @property
+    def active(self) -> bool:
+        return self.state == "RUNNING"
+
+
+class CriterionOutcome(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    met: bool
+    note: str = ""
+
+
+class Execution(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One `plan run`: what the operator gave it, and the limits that hold for it now."""
+
+    cwd: str
+    permission: Permission
+    started_at: int
+    budget: Budget = Budget()
+    max_subagents: int | None = None
+    stop: str | None = None
+    finished_at: int | None = None
+
+
+class Workflow(Record, frozen=True, kw_only=True):
+    state: Literal["active", "completed", "superseded"]
+    created_at: int
+    updated_at: int
+    version: int
+    pattern: str
+    stages: int
+    by_operator: bool
+    excerpt: Free[str | None] = None
+    made_from: Free[str | None] = None
+    parent: str | None = None
+    origin: Origin | None = None
+    data_class: DataClass = "public"
+    supersedes: str | None = None
+    superseded_by: str | None = None
+    disposition: Disposition | None = None
+    outcome: Free[str | None] = None
+    criteria: Free[tuple[CriterionOutcome, ...]] = ()
+    execution: Execution | None = None
+    """The latest."""
+    message: Free[str | None] = None
+    """What cut that short."""
+
+    @property
+    def active(self) -> bool:
+        """Whether the engine is running it. `state` says whether it is still open."""
+        return bool(self.execution and self.execution.stop is None)
+
+    @property
+    def version_id(self) -> str:
+        return f"{self.id}.v{self.version}"
+
+
+class Version(Record, frozen=True, kw_only=True):
+    workflow: str
+    number: int
+    created_at: int
+    by_operator: bool
+    reason: Free[str | None] = None
+    spec: Free[dict[str, Any]] = {}
+
+
+class Attempt(Record, frozen=True, kw_only=True):
+    """One go at a stage. It names its run before that exists, so a crash leaves no stray work."""
+
+    workflow: str
+    version: int
+    created_at: int
+    run: str
+    stage: Free[str] = ""
+    fingerprint: Free[str] = ""
+    """Of what the stage asks for, and of the attempts whose results it is handed."""
+    reviews: tuple[str, ...] = ()
+    conforms: bool = False
+    """Its answer was found to meet its schema."""
+    branch: Free[str | None] = None
+    decision: StageDecision | None = None
+    """The operator's."""
+    reason: str | None = None
+    message: Free[str | None] = None
+    """Why its run or its review could not start, or what is wrong with its answer."""

@@ -1,0 +1,337 @@
+"""What a client may ask of the engine. The console, the commands and any other caller use these."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from routedeck.core.model.permissions import Permission
+from routedeck.core.model.records import CriterionOutcome, Decision, Disposition, Pin, Scope
+from routedeck.core.model.tasks import DataClass, FurtherProbe, Task
+from routedeck.core.model.usage import Budget
+
+LONGEST_PROMPT = 4_000_000
+MOST_CYCLES = 10
+MOST_BATCH_ITEMS = 200
+KEPT_DAYS = 14
+_ITEM_ID = "up to 20 of A-Z, a-z, 0-9, _ and -, in quotes"
+_Objective = Annotated[str, Meta(max_length=20_000)]
+_Criteria = Annotated[
+    tuple[Annotated[str, Meta(pattern=r"\S", max_length=2000)], ...], Meta(max_length=50)
+]
+
+
+class Request(
+    Struct, frozen=True, kw_only=True, tag=True, forbid_unknown_fields=True, omit_defaults=True
+):
+    """Each names its tag, and defaults are not sent, so that other versions understand it."""
+
+
+class Qualify(Request, frozen=True, kw_only=True, tag="Qualify"):
+    routes: tuple[str, ...]
+    model: str | None = None
+    effort: str | None = None
+    probes: tuple[FurtherProbe, ...] = ()
+
+
+class Attest(Request, frozen=True, kw_only=True, tag="Attest"):
+    route: str
+    by: str
+    basis: str
+    model: str | None = None
+    data_classes: tuple[DataClass, ...] = ()
+    domain: bool = False
+    confirmed: bool = False
+    """A person said yes at a terminal. Otherwise it waits as a request."""
+
+
+class TrustProject(Request, frozen=True, kw_only=True, tag="TrustProject"):
+    """Trust a folder's .routedeck.toml. From a child or an MCP client it waits as a request."""
+
+    cwd: str
+    digest: str | None = None
+    """Of the content that was shown, which must still be the file's."""
+
+
+class Answer(Request, frozen=True, kw_only=True, tag="Answer"):
+    """The operator's decision on something that waits for one."""
+
+    id: str
+    allow: bool
+    for_run: bool = False
+    confirmed: bool = False
+
+
+class ReviewTerms(Request, frozen=True, kw_only=True, tag="ReviewTerms"):
+    """What any review takes, whatever it is of."""
+
+    id: str | None = None
+    cycles: int = 3
+    pin: Pin = Pin()
+    objective: _Objective | None = None
+    acceptance: _Criteria = ()
+    to_reviewer: _Objective | None = None
+    to_reviser: _Objective | None = None
+    """Further instructions for each."""
+    checks: tuple[str, ...] = ()
+    """Beside a run's own checks, or in place of the project's."""
+    drop_checks: bool = False
+    """Leave out the run's and the project's checks."""
+    require_independent: bool = False
+    compact: bool = False
+    budget: Budget = Budget()
+    probe: bool = True
+
+
+class StartReview(ReviewTerms, frozen=True, kw_only=True, tag="StartReview"):
+    subject: str
+    allow_masked: bool = False
+    """Where the original of earlier text is gone, a model may get its masked form."""
+
+
+class NewRun(Request, frozen=True, kw_only=True):
+    """For a writer, what is None here is taken from the project's settings."""
+
+    worktree: bool | None = None
+    checks: tuple[str, ...] | None = None
+    review: ReviewTerms | None = None
+    no_review: bool = False
+    """Leave out the review that the project asks for."""
+
+
+class Delegate(NewRun, frozen=True, kw_only=True, tag="Delegate"):
+    prompt: str
+    scope: Scope
+    task: Task = Task()
+    pin: Pin = Pin()
+    role: str | None = None
+    permission_from_role: bool = False
+    """The caller named no permission."""
+    schema: dict[str, Any] | None = None
+    images: tuple[str, ...] = ()
+    id: str | None = None
+    intent: Annotated[str, Meta(max_length=200)] | None = None
+    objective: _Objective | None = None
+    acceptance: _Criteria = ()
+    max_rounds: Annotated[int, Meta(ge=1, le=8)] = 3
+    budget: Budget = Budget()
+    spread: bool = False
+    failover: bool = False
+    avoid_provider: Annotated[str, Meta(max_length=100)] | None = None
+    plan_only: bool = False
+    persona: Annotated[str, Meta(max_length=100_000)] | None = None
+    probe: bool = True
+
+
+class Send(Request, frozen=True, kw_only=True, tag="Send"):
+    id: str
+    prompt: str
+    probe: bool = True
+    allow_masked: bool = False
+
+
+class Fork(NewRun, frozen=True, kw_only=True, tag="Fork"):
+    source: str
+    prompt: str
+    id: str | None = None
+    intent: Annotated[str, Meta(max_length=200)] | None = None
+    permission: Permission | None = None
+    budget: Budget = Budget()
+    probe: bool = True
+    allow_masked: bool = False
+
+
+class Attach(Request, frozen=True, kw_only=True, tag="Attach"):
+    """Answered with the command that opens the agent's own interface. `Detach` follows it."""
+
+    id: str
+
+
+class Detach(Request, frozen=True, kw_only=True, tag="Detach"):
+    id: str
+
+
+class Resume(Request, frozen=True, kw_only=True, tag="Resume"):
+    id: str
+    allow_masked: bool = False
+    probe: bool = True
+
+
+class ReviewChanges(Request, frozen=True, kw_only=True, tag="ReviewChanges"):
+    cwd: str
+    revisions: str | None = None
+    """A commit or a range. Without one, the working tree's changes."""
+    author: Annotated[str, Meta(max_length=100)] | None = None
+    data_class: DataClass = "public"
+    terms: ReviewTerms = ReviewTerms()
+    probe: bool = True
+
+
+class Clarify(Request, frozen=True, kw_only=True, tag="Clarify"):
+    id: str
+    """The question's, or its review's."""
+    answer: str
+
+
+class BatchItem(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    id: Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_-]{1,20}\Z", description=_ITEM_ID)]
+    prompt: Annotated[str, Meta(pattern=r"\S", max_length=100_000)]
+    scope: Annotated[str, Meta(max_length=10_000)] = ""
+    role: str | None = None
+    task: Task = Task()
+    intent: Annotated[str, Meta(max_length=200)] | None = None
+
+
+class StartBatch(Request, frozen=True, kw_only=True, tag="StartBatch"):
+    cwd: str
+    tasks: Annotated[tuple[BatchItem, ...], Meta(min_length=1, max_length=MOST_BATCH_ITEMS)]
+    brief: Annotated[str, Meta(max_length=100_000)] = ""
+    id: str | None = None
+    spread: bool = False
+    max_tokens: Annotated[int, Meta(ge=1)] | None = None
+    deadline_seconds: Annotated[float, Meta(gt=0, le=1e8)] | None = None
+    probe: bool = True
+
+
+class CreatePlan(Request, frozen=True, kw_only=True, tag="CreatePlan"):
+    spec: dict[str, Any]
+    """As it was written, so that the engine can list all its problems at once."""
+    id: str | None = None
+    supersedes: str | None = None
+    """Replaced by this one, if it is still active."""
+    made_from: Annotated[str, Meta(max_length=1000)] | None = None
+    data_class: DataClass = "public"
+
+
+class AdaptPlan(Request, frozen=True, kw_only=True, tag="AdaptPlan"):
+    id: str
+    version: int
+    """The version that it builds on, which must still be the latest."""
+    reason: _Objective
+    changes: dict[str, Any]
+
+
+class CompletePlan(Request, frozen=True, kw_only=True, tag="CompletePlan"):
+    id: str
+    outcome: _Objective
+    disposition: Disposition
+    criteria: tuple[CriterionOutcome, ...] = ()
+    """None, or one for each success criterion."""
+    version: int | None = None
+
+
+class RunPlan(Request, frozen=True, kw_only=True, tag="RunPlan"):
+    id: str
+    cwd: str
+    permission: Permission = "readonly"
+    """The most that any stage gets."""
+    version: int | None = None
+    """The version that the operator has seen."""
+    data_class: DataClass = "public"
+    budget: Budget = Budget()
+    again: bool = False
+    """Keep no finished stage."""
+    probe: bool = True
+
+
+class DecideStage(Request, frozen=True, kw_only=True, tag="DecideStage"):
+    id: str
+    stage: str
+    decision: Literal["retry", "accepted"]
+
+
+class Dispose(Request, frozen=True, kw_only=True, tag="Dispose"):
+    id: str
+    how: Literal["undo", "apply", "discard"]
+    force: bool = False
+
+
+class Refresh(Request, frozen=True, kw_only=True, tag="Refresh"):
+    """Bring edits by hand in a run's worktree into its diff."""
+
+    id: str
+
+
+class Clean(Request, frozen=True, kw_only=True, tag="Clean"):
+    days: Annotated[int, Meta(ge=0, le=100_000)] = KEPT_DAYS
+    """The snapshots of runs that ended longer ago are removed."""
+    unapplied: tuple[str, ...] = ()
+    """The runs whose unapplied work the operator has agreed to remove."""
+    dry_run: bool = False
+
+
+class Reconcile(Request, frozen=True, kw_only=True, tag="Reconcile"):
+    id: str
+    decision: Decision
+    note: _Objective | None = None
+
+
+class Wait(Request, frozen=True, kw_only=True, tag="Wait"):
+    """Answered when the run or review ends, with a sign of life at each change before."""
+
+    id: str
+    timeout: float | None = None
+
+
+class Cancel(Request, frozen=True, kw_only=True, tag="Cancel"):
+    id: str
+
+
+class Forget(Request, frozen=True, kw_only=True, tag="Forget"):
+    """Exactly one of `id` and `qualifications`."""
+
+    id: str | None = None
+    qualifications: Literal["expired", "all"] | None = None
+    force: bool = False
+
+
+class Revoke(Request, frozen=True, kw_only=True, tag="Revoke"):
+    id: str
+    """An attestation's, or a route's for all that speak of it."""
+
+
+class AskReach(Request, frozen=True, kw_only=True, tag="AskReach"):
+    """Answered with an outside agent's `Reach`, since only the engine knows whose child it is."""
+
+
+class Status(Request, frozen=True, kw_only=True, tag="Status"):
+    pass
+
+
+class Stop(Request, frozen=True, kw_only=True, tag="Stop"):
+    pass
+
+
+NewWork = (
+    Qualify
+    | Delegate
+    | Send
+    | Fork
+    | Attach
+    | Resume
+    | StartReview
+    | ReviewChanges
+    | Clarify
+    | StartBatch
+    | RunPlan
+)
+PlanEdit = CreatePlan | AdaptPlan | CompletePlan
+AnyRequest = (
+    NewWork
+    | PlanEdit
+    | DecideStage
+    | Attest
+    | TrustProject
+    | Revoke
+    | Forget
+    | Answer
+    | Dispose
+    | Refresh
+    | Clean
+    | Reconcile
+    | Detach
+    | Wait
+    | Cancel
+    | AskReach
+    | Status
+    | Stop
+)

@@ -1,0 +1,55 @@
+"""What a run or a review is really doing, and how that is known."""
+
+from routedeck.core.model.records import Run, RunState
+from routedeck.core.views.rows import QUIET_AFTER_MS, Status
+
+_RECORDED: dict[RunState, tuple[Status, str]] = {
+    "QUEUED": ("queued", "The engine holds it until a slot, and a writer's folder, is free."),
+    "RUNNING": ("working", "The engine is alive and has heard from the child lately."),
+    "PLANNED": ("waiting", "It was accepted and never sent. It waits for `routedeck resume`."),
+    "NOT_STARTED": ("cancelled", "It was cancelled before anything was sent."),
+    "COMPLETED": ("done", "The backend ended the turn normally."),
+    "PARTIAL": ("partial", "The backend stopped at its token limit."),
+    "PARTIAL_NEEDS_RECONCILIATION": ("partial", "A writer stopped at its token limit."),
+    "PARTIAL_NO_PROGRESS": ("partial", "After its token limit it only repeated itself."),
+    "FAILED": ("failed", "The backend reported an error."),
+    "INTERRUPTED_UNKNOWN": ("unknown", "The turn was cut off, so what it had done is not known."),
+}
+STATUS_WORDS: dict[str, Status] = {
+    **{state: word for state, (word, _) in _RECORDED.items()},
+    "CANCELLED": "cancelled",
+}
+"""The journal keeps these beside each run, for filters."""
+_REVIEW_STATUS: dict[str | None, Status] = {
+    "VERIFIED": "done",
+    "UNCONVERGED": "partial",
+    "NEEDS_CLARIFICATION": "partial",
+    "INTERRUPTED_UNKNOWN": "unknown",
+}
+
+
+def status_key(run: Run) -> str:
+    """The run's key in `STATUS_WORDS`."""
+    return "CANCELLED" if run.reason == "CANCELLED" else run.state
+
+
+def status_of(run: Run, *, engine_alive: bool, silent_ms: int) -> tuple[Status, str]:
+    if run.active and not engine_alive:
+        return "lost", "The engine that held it is gone. The next one settles it, without a repeat."
+    if run.state == "RUNNING" and silent_ms > QUIET_AFTER_MS:
+        return "quiet", "The engine is alive, but the child has sent nothing for a while."
+    return STATUS_WORDS[status_key(run)], _RECORDED[run.state][1]
+
+
+def review_status(
+    stop: str | None, reason: str | None, *, asks: bool, engine_alive: bool
+) -> Status:
+    if stop is None:
+        return "working" if engine_alive else "lost"
+    if reason == "CANCELLED":
+        return "cancelled"
+    return "waiting" if asks else stop_status(stop)
+
+
+def stop_status(stop: str | None) -> Status:
+    return _REVIEW_STATUS.get(stop, "failed")

@@ -1,0 +1,41 @@
+"""The briefs with which a model is asked to write a plan."""
+
+from routedeck.core.plans.playbooks import PLAYBOOKS
+from routedeck.core.rules.prompts import quoted
+
+DRAFTED_BY = "the answer of "
+"""How a plan's `made_from` begins if it goes on to name the run that wrote it."""
+_FORM = """\
+Answer with one JSON object, and write no other JSON:
+{
+  "pattern": "the name of one pattern above",
+  "secondaryPatterns": ["others that it uses, if any"],
+  "analysis": "what is asked, and why the pattern suits it",
+  "stages": [
+    {
+      "name": "short and unique",
+      "detail": "a brief for an agent that sees only this, the analysis and earlier results",
+      "success": "how to tell that the stage is done",
+      "dependsOn": ["stages whose results it needs; [] for none"]
+    }
+  ],
+  "successCriteria": ["something that can be checked"]
+}
+A stage may also have "permission" ("readonly", or "edit" if it must change files), "review": true \
+to have another model judge it, "gate": true to wait for a person first, and, for a router, \
+"branches". The plan may have "budget": {"maxRounds": 3}. Use as few stages as the work needs."""
+
+
+def planning_brief(request: str) -> str:
+    playbooks = (f"## {name}\n{book.summary}\n{book.text}" for name, book in PLAYBOOKS.items())
+    opening = "Write a plan for the request below. Look at the folder if that helps; do not begin."
+    return "\n\n".join([opening, quoted("request", request), *playbooks, _FORM])
+
+
+def drafter_in(made_from: str | None) -> str | None:
+    before, _, run = (made_from or "").partition(DRAFTED_BY)
+    return None if before else run or None
+
+
+def mending_brief(rejection: str) -> str:
+    return f"{rejection}\n\nAnswer with the whole plan again, mended, as one JSON object."

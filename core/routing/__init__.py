@@ -1,0 +1,1 @@
+"""Chooses the route for a task."""

@@ -1,0 +1,210 @@
+"""Whether one route can take one piece of work, and if not, what would mend that."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+
+from routedeck.core.model.permissions import Permission
+from routedeck.core.model.providers import independent
+from routedeck.core.model.records import Attestation, Evidence, Route
+from routedeck.core.model.tasks import FURTHER_PROBES, UNATTESTED_CLASSES, DataClass, Task
+from routedeck.core.model.usage import Budget
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    """A route, with all that is known for and against it."""
+
+    route: Route
+    evidence: Evidence | None = None
+    unreadable: bool = False
+    """Evidence is on record, but in no form that the engine writes."""
+    attestations: Sequence[Attestation] = ()
+    permissions: Sequence[Permission] = ()
+    options: Sequence[str] = ()
+    own_tools: bool = True
+    """Whether its tools are routedeck's, whose permissions need no probe."""
+    overrides: Mapping[str, str] = field(default_factory=dict)
+    """The command line options that make this route out of the configured one."""
+
+    @property
+    def data_classes(self) -> tuple[DataClass, ...]:
+        attested = (name for one in self.attestations for name in one.data_classes)
+        return tuple(dict.fromkeys((*UNATTESTED_CLASSES, *attested)))
+
+    @property
+    def domain(self) -> bool:
+        return any(attestation.domain for attestation in self.attestations)
+
+    def command(self, verb: str, *options: str) -> str:
+        given = (word for pair in self.overrides.items() if pair[0] in options for word in pair)
+        return shlex.join(["routedeck", verb, self.route.id, *given])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Demand:
+    task: Task
+    tools: bool = True
+    permission: Permission = "readonly"
+    options: Sequence[str] = ()
+    authors: Sequence[str | None] = ()
+    """For a review, the providers of the work."""
+    require_independent: bool = False
+    pinned: bool = False
+    budget: Budget = field(default_factory=Budget)
+    spread: str | None = None
+    """A key that shares work out among the pool's routes, in place of their priority."""
+    failover: bool = False
+
+
+class Rejection(Struct, frozen=True):
+    route: str
+    reason: str
+    message: str
+    hint: str
+
+
+def further_probes(standing: Standing, demand: Demand) -> list[str]:
+    """What this work needs shown of the route, besides tools or text."""
+    wanted = {*demand.task.capabilities, *["image"] * (demand.task.role == "vision")}
+    if demand.permission == "readonly" and demand.tools and not standing.own_tools:
+        wanted.add("readonly")
+    return [name for name in FURTHER_PROBES if name in wanted]
+
+
+def untried_probes(standing: Standing, demand: Demand) -> list[str]:
+    """The rest would be repeated by any new probe."""
+    tried = standing.evidence.probes if standing.evidence else {}
+    return [name for name in further_probes(standing, demand) if name not in tried]
+
+
+def judge(standing: Standing, demand: Demand, now: int) -> Rejection | None:
+    """The first reason why this route cannot take this work. The hint mends later ones too."""
+    found = (
+        _inability(standing, demand)
+        or _lack_of_evidence(standing, demand, now)
+        or _lack_of_capability(standing, demand)
+        or _lack_of_metering(standing, demand.budget)
+        or lack_of_attestation(standing, demand.task)
+    )
+    return Rejection(standing.route.id, *found) if found else None
+
+
+_Cause = tuple[str, str, str]
+
+
+def _inability(standing: Standing, demand: Demand) -> _Cause | None:
+    backend = standing.route.backend
+    if "no tools" in demand.options and "no tools" not in standing.options:
+        return (
+            "UNSUPPORTED_OPTION",
+            f"backend {backend} cannot run with no tools.",
+            "Use another route, or `routedeck delegate`, which leaves it its tools.",
+        )
+    if demand.permission not in standing.permissions:
+        # A reviewer is always read-only.
+        other = f", or --permission {' or '.join(standing.permissions)}"
+        return (
+            "PERMISSION_NOT_SUPPORTED",
+            f"backend {backend} cannot guarantee {demand.permission}.",
+            f"Use another route{'' if demand.task.role == 'review' else other}.",
+        )
+    if missing := [option for option in demand.options if option not in standing.options]:
+        return (
+            "UNSUPPORTED_OPTION",
+            f"backend {backend} cannot run with {' or '.join(missing)}.",
+            "Leave that out, or use a route on an `api` backend.",
+        )
+    if demand.require_independent and not independent(standing.route.provider, demand.authors):
+        return (
+            "NO_QUALIFIED_ALTERNATIVE_PROVIDER",
+            "its provider is not known to differ from the author's.",
+            "Add a route of another provider to the pool, and set `provider` on every route.",
+        )
+    return None
+
+
+def _lack_of_evidence(standing: Standing, demand: Demand, now: int) -> _Cause | None:
+    evidence = standing.evidence
+    # An agent program gets the readonly probe unasked.
+    asked = [name for name in untried_probes(standing, demand) if name != "readonly"]
+    probe = _probe_command(standing, demand.task, asked)
+    if evidence is None and not standing.unreadable:
+        return "MISSING_EXACT_QUALIFICATION", "it has not been probed.", probe
+    if evidence and evidence.forgotten:
+        return "MISSING_EXACT_QUALIFICATION", "its evidence was forgotten.", probe
+    if evidence is None or not evidence.sound:
+        return "INVALID_QUALIFICATION", "its evidence is not as a probe left it.", probe
+    if evidence.issued_at > now:
+        return "FUTURE_QUALIFICATION", "its evidence is dated in the future.", probe
+    if evidence.expires_at <= now:
+        return "EXPIRED_QUALIFICATION", "its evidence has expired.", probe
+    if not evidence.available:
+        hint = f"{evidence.hint} Then: {probe}" if evidence.hint else probe
+        return "UNAVAILABLE_AT_PROBE", f"its probe failed. {evidence.why}", hint
+    if demand.tools and not evidence.probes.get("tools"):
+        return (
+            "NATIVE_TOOL_ROUNDTRIP_REQUIRED",
+            f"it failed the tool probe. {evidence.why}",
+            f"`routedeck ask` needs no tools. To probe again: {probe}",
+        )
+    return None
+
+
+def _lack_of_capability(standing: Standing, demand: Demand) -> _Cause | None:
+    assert standing.evidence
+    results, wanted = standing.evidence.probes, further_probes(standing, demand)
+    unmet = [name for name in wanted if not results.get(name)]
+    if demand.permission == "readonly" and results.get("readonly") is False:
+        probe = _probe_command(standing, demand.task, [*dict.fromkeys(["readonly", *unmet])])
+        hint = f"Mend the backend's `readonly` settings. Then: {probe}"
+        return "WROTE_WHILE_READ_ONLY", "it wrote a file when it was probed read-only.", hint
+    if not unmet:
+        return None
+    name = unmet[0]
+    return (
+        "IMAGE_PROBE_REQUIRED" if name == "image" else f"CAPABILITY_PROBE_REQUIRED:{name}",
+        f"it {'failed' if name in results else 'has not passed'} the {name} probe.",
+        _probe_command(standing, demand.task, unmet),
+    )
+
+
+def _probe_command(standing: Standing, task: Task, probes: Sequence[str]) -> str:
+    command = standing.command("qualify", "--model", "--effort")
+    command += "".join(f" --probe {name}" for name in probes)
+    unattested = lack_of_attestation(standing, task)
+    return f"{command} && {unattested[2]}" if unattested else command
+
+
+def _lack_of_metering(standing: Standing, budget: Budget) -> _Cause | None:
+    """The probe showed what the backend reports. A budget that cannot be counted is none."""
+    usage = standing.evidence.usage if standing.evidence else None
+    if budget and not (usage and usage.tokens):
+        return (
+            "USAGE_NOT_REPORTED",
+            "it reports no usage, so no budget can hold.",
+            "Use another route.",
+        )
+    if (
+        budget.usd
+        and usage
+        and usage.at(standing.route.price).cost_usd is None
+        and not usage.subscription
+    ):
+        hint = f"Set `price` in [routes.{standing.route.id}], or give a budget in tokens."
+        return "UNPRICED_ROUTE", "it has no price, so a dollar budget cannot hold.", hint
+    return None
+
+
+def lack_of_attestation(standing: Standing, task: Task) -> _Cause | None:
+    needs_class = task.data_class not in standing.data_classes
+    needs_domain = task.role == "domain" and not standing.domain
+    hint = f"{standing.command('attest', '--model')} --by NAME --basis TEXT"
+    hint += f" --data-class {task.data_class}" * needs_class + " --domain" * needs_domain
+    if needs_class:
+        return "DATA_CLASS_NOT_QUALIFIED", f"nobody attested it for {task.data_class} data.", hint
+    if needs_domain:
+        return "DOMAIN_EVIDENCE_REQUIRED", "nobody attested it for specialist work.", hint
+    return None

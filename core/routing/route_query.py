@@ -1,0 +1,288 @@
+"""Puts a request, the catalog and the journal before the selector. Needs no engine."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from routedeck.core.base.clock import now
+from routedeck.core.base.errors import Refusal
+from routedeck.core.config.backend_settings import ApiSettings, Option, type_of
+from routedeck.core.config.catalog import Catalog
+from routedeck.core.journal.reader import BULKY_FIELDS, Damaged, Reader
+from routedeck.core.model.providers import independent
+from routedeck.core.model.records import Pin, Route, Run, Scope
+from routedeck.core.model.requests import Delegate
+from routedeck.core.model.tasks import POOLS, Capability, Task, strictest
+from routedeck.core.model.usage import Budget
+from routedeck.core.routing.eligibility import Demand, Standing, judge
+from routedeck.core.routing.selector import Selection, select
+
+
+class Choice:
+    """One piece of work in search of a route. `selection` looks at the evidence afresh."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        task: Task,
+        scope: Scope,
+        pin: Pin,
+        *,
+        persona: str | None = None,
+        schema: bool = False,
+        budget: Budget | None = None,
+        **demands: Any,
+    ) -> None:
+        """`demands` are further fields of the `Demand`."""
+        budgets = catalog.config.budgets
+        floor = catalog.floor_of(scope)
+        wanted: dict[Option, object] = {
+            "a persona": persona,
+            "a tool filter": scope.tools,
+            "no tools": not scope.has_tools,
+            "a token limit": scope.max_tokens,
+            "key file access": scope.read_key_files,
+            "a schema": schema,
+            "images": "image" in task.capabilities or task.role == "vision",
+        }
+        self.catalog = catalog
+        self.scope = scope
+        self.demand = Demand(
+            task=replace(task, data_class=strictest(task.data_class, floor)),
+            tools=scope.has_tools,
+            permission=scope.permission,
+            options=[option for option, value in wanted.items() if value],
+            budget=(budget or Budget()).or_else(budgets.run).or_else(budgets.day),
+            pinned=bool(pin.route or pin.backend or pin.model or pin.role_backend),
+            **demands,
+        )
+        self.routes = _routes_for(catalog, pin)
+        self._pin = pin
+
+    @classmethod
+    def of_request(cls, catalog: Catalog, request: Delegate, run_id: str = "") -> "Choice":
+        implied: list[Capability] = [*request.task.capabilities]
+        implied += ["image"] if request.images else []
+        implied += ["structured-output"] if request.schema else []
+        return cls(
+            catalog,
+            replace(request.task, capabilities=tuple(dict.fromkeys(implied))),
+            request.scope,
+            request.pin,
+            persona=request.persona,
+            schema=bool(request.schema),
+            budget=request.budget,
+            authors=[request.avoid_provider] if request.avoid_provider else [],
+            spread=run_id or "any" if request.spread else None,
+            failover=request.failover,
+        )
+
+    @classmethod
+    def of_run(cls, catalog: Catalog, run: Run) -> "Choice":
+        """For more work on the run's own route."""
+        pin = Pin(route=run.route.id, model=run.route.model, effort=run.route.effort)
+        schema = bool(run.schema)
+        choice = cls(
+            catalog, run.task, run.scope, pin, persona=run.persona, schema=schema, budget=run.budget
+        )
+        if choice.routes[0].identity != run.route.identity:
+            message = f"Route {run.route.id} now leads elsewhere than when {run.id} began."
+            raise Refusal("ROUTE_CHANGED", message, "Delegate anew, or restore the route.")
+        return choice
+
+    @classmethod
+    def of_review(
+        cls,
+        catalog: Catalog,
+        task: Task,
+        scope: Scope,
+        pin: Pin,
+        authors: Sequence[str | None],
+        **terms: Any,
+    ) -> "Choice":
+        """A reviewer reads where the author worked, and is bound by the same data class."""
+        reading = Scope(cwd=scope.cwd, tools=None if scope.has_tools else frozenset())
+        return cls(
+            catalog,
+            Task(role="review", data_class=task.data_class),
+            reading,
+            pin,
+            authors=authors,
+            **terms,
+        )
+
+    @classmethod
+    def of_reviewer(
+        cls, catalog: Catalog, journal: Reader, subject: Run, pin: Pin, **terms: Any
+    ) -> "Choice":
+        return cls.of_review(
+            catalog, subject.task, subject.scope, pin, authors_of(journal, subject), **terms
+        )
+
+    def also_under(self, budget: Budget) -> None:
+        """A route must be able to keep a review's or an ancestor's budget as well."""
+        self.demand = dataclasses.replace(self.demand, budget=self.demand.budget.or_else(budget))
+
+    def reread(self, catalog: Catalog, run: Run) -> Route:
+        """For a turn that has waited. Returns its route as the config and the program are now."""
+        own = Choice.of_run(catalog, run)
+        self.catalog, self.routes = catalog, _routes_for(catalog, self._pin)
+        self.demand = dataclasses.replace(self.demand, task=own.demand.task)
+        return own.routes[0]
+
+    def standby_for(self, run: Run, journal: Reader) -> Standing | None:
+        """The next route that the run has not tried, and that can take it now."""
+        chosen = run.routing.routed_by == "SELECTOR"
+        routes = self.catalog.routes if chosen else {route.id: route for route in self.routes}
+        tried = {run.route.id, *(one.route for one in run.failovers)}
+        for name in run.routing.standby:
+            if name in routes and name not in tried:
+                standing = standing_of(routes[name], self.catalog, journal)
+                if not judge(standing, self.demand, now()):
+                    return standing
+        return None
+
+    def selection(self, journal: Reader) -> Selection:
+        standings = [standing_of(route, self.catalog, journal) for route in self.routes]
+        return select(self.demand, standings, now())
+
+    def renewed(self, route: Route, journal: Reader) -> Standing:
+        """A run's route as it stands now. Evidence can run out, or be overturned."""
+        standing = standing_of(route, self.catalog, journal)
+        if rejection := judge(standing, self.demand, now()):
+            message = f"Its route can no longer take it: {rejection.message}"
+            revoked = rejection.reason in ("DATA_CLASS_NOT_QUALIFIED", "DOMAIN_EVIDENCE_REQUIRED")
+            reason = "ATTESTATION_REVOKED" if revoked else "EVIDENCE_EXPIRED"
+            raise Refusal(reason, message, rejection.hint)
+        return standing
+
+    def explanation(self, journal: Reader) -> dict[str, Any]:
+        """What would be chosen now, and why."""
+        selection = self.selection(journal)
+        chosen = next(iter(selection.usable), None)
+        refusal = None if chosen else selection.refusal()
+        routing = selection.routing
+        return {
+            "route": chosen and chosen.route.id,
+            "provider": chosen and chosen.route.provider,
+            "evidence_id": chosen and chosen.evidence and chosen.evidence.id,
+            "routed_by": routing.routed_by,
+            "pool": routing.pool,
+            "pool_reason": routing.reason,
+            "grounds": routing.grounds,
+            "data_class": self.demand.task.data_class,
+            "independent": independent(chosen.route.provider, self.demand.authors)
+            if chosen and self.demand.authors
+            else None,
+            "standby": [standing.route.id for standing in selection.usable[1:]],
+            "would_probe": [standing.route.id for standing in selection.worth_probing()],
+            "reasons": selection.rejections,
+            "reason": refusal and refusal.reason,
+            "message": refusal and refusal.message,
+            "hint": refusal and refusal.hint,
+        }
+
+
+def grounds_of(chosen: Standing) -> dict[str, Any]:
+    """The fields of a run that say where it goes and on what evidence."""
+    assert chosen.evidence
+    return {
+        "route": chosen.route,
+        "evidence_id": chosen.evidence.id,
+        "attestation_ids": tuple(attestation.id for attestation in chosen.attestations),
+    }
+
+
+def capacity(catalog: Catalog, journal: Reader) -> list[dict[str, Any]]:
+    """For each pool: what could take read-only work with tools now, without a probe."""
+    standings = [standing_of(route, catalog, journal) for route in catalog.routes.values()]
+    selections = {pool: select(Demand(task=Task(pool=pool)), standings, now()) for pool in POOLS}
+    reviewers = [standing.route.provider for standing in selections["advanced"].usable]
+    return [
+        {
+            "pool": pool,
+            "usable": [standing.route.id for standing in selection.usable],
+            "reasons": selection.rejections,
+            "independent_review": bool(selection.usable)
+            and any(independent(one, [selection.chosen().route.provider]) for one in reviewers),
+        }
+        for pool, selection in selections.items()
+    ]
+
+
+def standing_of(route: Route, catalog: Catalog, journal: Reader) -> Standing:
+    backend, configured = catalog.backends[route.backend], catalog.routes[route.id]
+    overrides = {}
+    if route.model and route.model != configured.model:
+        overrides["--model"] = route.model
+    if route.effort and route.effort != configured.effort:
+        overrides["--effort"] = route.effort
+    try:
+        evidence, unreadable = journal.latest_evidence(route.fingerprint), False
+    except Damaged:
+        evidence, unreadable = None, True
+    return Standing(
+        route=route,
+        evidence=evidence,
+        unreadable=unreadable,
+        attestations=journal.attestations(route.identity),
+        permissions=backend.permissions,
+        options=backend.options,
+        own_tools=isinstance(backend, ApiSettings),
+        overrides=overrides,
+    )
+
+
+def authors_of(journal: Reader, subject: Run) -> list[str | None]:
+    """The providers of everything in the subject's tree that did the work rather than judge it.
+
+    Revisions change the same files, and a child's answer becomes part of its parent's, so a
+    reviewer must differ from them all.
+    """
+    authors: dict[str, Run] = {}
+    built_on: defaultdict[str | None, list[Run]] = defaultdict(list)
+    known: set[str] = set()
+    found = [subject]
+    for run in found:
+        if run.id in authors:
+            continue
+        authors[run.id] = run
+        # A child may fork a run of another tree.
+        for relative in [] if run.id in known else journal.family_of(run.id):
+            known.add(relative.id)
+            built_on[relative.parent].append(relative)
+            built_on[relative.continues].append(relative)
+        found += (one for one in built_on[run.id] if one.kind != "review")
+        if origin := journal.get(Run, run.forked_from or run.continues or "", skip=BULKY_FIELDS):
+            found.append(origin)
+    return [name for author in authors.values() for name in author.providers]
+
+
+def _routes_for(catalog: Catalog, pin: Pin) -> list[Route]:
+    catalog.require_routes()
+    routes = [catalog.route(pin.route)] if pin.route else list(catalog.routes.values())
+    for wanted in filter(None, (pin.backend, pin.role_backend)):
+        # A backend's own name comes before the name of its kind.
+        names = [name for name, one in catalog.backends.items() if type_of(one) == wanted]
+        names = [wanted] if wanted in catalog.backends else names
+        routes = [route for route in routes if route.backend in names]
+        if not routes:
+            whose = "The role needs" if wanted == pin.role_backend else "You asked for"
+            hint = "`routedeck backends` says what is installed, and `routes` what uses it."
+            if names and not pin.route:
+                hint = f'Add [routes.{names[0]}] with backend = "{names[0]}" to config.toml.'
+            message = f'{whose} the backend "{wanted}", and no such route uses it.'
+            raise Refusal("UNKNOWN_ROUTE", message, hint)
+    if pin.model:
+        serving = [route for route in routes if route.model == pin.model]
+        if not serving and not pin.route and not pin.backend:
+            raise Refusal(
+                "UNKNOWN_ROUTE",
+                f'No route has the model "{pin.model}".',
+                "Say where to find it, with --backend or --route.",
+            )
+        routes = serving or routes[:1]
+    return [catalog.route(route.id, model=pin.model, effort=pin.effort) for route in routes]

@@ -1,0 +1,82 @@
+"""How far an outside agent may reach through routedeck: what it may start, and what it may read."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from routedeck.core.base.errors import Refusal
+from routedeck.core.base.home import expanded
+from routedeck.core.config.settings import McpSettings
+from routedeck.core.model.permissions import Permission, exceeds, lowest
+from routedeck.core.model.records import Run, Scope
+from routedeck.core.model.tasks import DataClass, strictest
+
+
+class Reach(Struct, frozen=True, kw_only=True):
+    permission: Permission
+    folders: tuple[str, ...]
+    """They bind it below `full`."""
+    data_class: DataClass
+
+    @classmethod
+    def of_agent(cls, settings: McpSettings, folder: str) -> "Reach":
+        folders = (str(expanded(one).resolve()) for one in (folder, *settings.folders))
+        return cls(
+            permission=settings.permission, folders=tuple(folders), data_class=settings.data_class
+        )
+
+    def inside(self, run: Run | None, ceiling: Permission) -> "Reach":
+        """For an agent that is a child of ours. Its model is known, and so is what it may see."""
+        own: tuple[str, ...] = (run.scope.cwd, run.folder) if run else ()
+        folders = own
+        if ceiling == "full":
+            folders = self.folders
+        elif self.permission != "full":
+            shared = (one for one in (*own, *self.folders) if _in(one, own) and self.holds(one))
+            folders = tuple(dict.fromkeys(shared))
+        return replace(
+            self,
+            permission=lowest(self.permission, ceiling),
+            folders=folders,
+            data_class=strictest("internal", run.task.data_class if run else "public"),
+        )
+
+    def holds(self, path: str) -> bool:
+        return self.permission == "full" or _in(path, self.folders)
+
+    def check_scope(self, scope: Scope, reads: Sequence[str] = ()) -> None:
+        if exceeds(scope.permission, self.permission):
+            message = f"This caller is held to {self.permission}, and this is {scope.permission}."
+            raise _beyond(message, "permission")
+        if scope.read_key_files and self.permission != "full":
+            raise _beyond("This caller may not have key files read.", "permission")
+        if not all(map(self.holds, (scope.cwd, *reads))):
+            raise _beyond(f"This caller stays inside {', '.join(self.folders)}.", "folders")
+
+    def check_class(self, data_class: DataClass, work: str = "This work") -> None:
+        if strictest(data_class, self.data_class) != self.data_class:
+            raise Refusal(
+                "DATA_CLASS_NOT_CLEARED",
+                f"{work} is {data_class}. Its text would go to the caller's own model, "
+                f"which is cleared for {self.data_class} data.",
+                _ask_for("data_class"),
+            )
+
+    def check_reading(self, run: Run, floor: DataClass) -> None:
+        """`floor` is that of the run's folder now, which may have risen since the run."""
+        self.check_scope(replace(run.scope, permission="readonly"))
+        self.check_class(strictest(run.task.data_class, floor))
+
+
+def _in(path: str, folders: Sequence[str]) -> bool:
+    return any(map(Path(path).resolve().is_relative_to, folders))
+
+
+def _beyond(message: str, key: str) -> Refusal:
+    return Refusal("PERMISSION_ESCALATION_BLOCKED", message, _ask_for(key))
+
+
+def _ask_for(key: str) -> str:
+    return f"Ask the operator, who sets `{key}` under [mcp] in config.toml."

@@ -1,0 +1,113 @@
+"""What a review does after a verdict, and how a stop is put to the operator."""
+
+import shlex
+
+from routedeck.core.base.errors import Problem
+from routedeck.core.model.records import Review, Run
+from routedeck.core.model.verdicts import UNKNOWN_SEVERITY, Verdict
+
+RESTATED = " restated"
+"""Ends the label of a run that restates the reply before it."""
+
+
+def decide(
+    verdict: Verdict | None,
+    review_state: str,
+    cycle: int,
+    max_cycles: int,
+    *,
+    checks_pass: bool = True,
+    criteria: int = 0,
+) -> str:
+    """The stop code after one review, or `REVISING`."""
+    if verdict is None:
+        return "VERDICT_UNREADABLE"
+    if review_state != "COMPLETED":
+        return "REVIEW_DID_NOT_COMPLETE"
+    if verdict.contradictions:
+        return "VERDICT_INCOHERENT"
+    if verdict.verdict == "needs-clarification":
+        return "NEEDS_CLARIFICATION"
+    if verdict.verdict == "verified" and checks_pass:
+        return "VERIFIED" if len(verdict.verified) >= criteria else "VERDICT_INCOHERENT"
+    if cycle < max_cycles:
+        return "REVISING"
+    return "CHECK_FAILED" if verdict.verdict == "verified" else "UNCONVERGED"
+
+
+def is_usable(verdict: Verdict | None, criteria: int) -> bool:
+    """Whether it is readable and coherent."""
+    return not decide(verdict, "COMPLETED", 1, 1, criteria=criteria).startswith("VERDICT_")
+
+
+def unreadable_cause(review_state: str) -> str:
+    return {
+        "PARTIAL": "REVIEWER_HIT_TOKEN_LIMIT",
+        "COMPLETED": "REVIEWER_RETURNED_NO_USABLE_VERDICT",
+    }.get(review_state, "REVIEWER_DID_NOT_COMPLETE")
+
+
+def review_command(subject: Run, review: Review) -> str:
+    """The command that reviews the work as it will be by then, on the same terms.
+
+    A recorded `changes` run never changes, so the user's own changes are named by their source.
+    """
+    aims = (review.objective, review.acceptance)
+    words, options = [subject.id], list[tuple[str, str | None]]()
+    if own := subject.own_changes:
+        words = ["--commits", own.growing_range] if own.growing_range else ["--working-tree"]
+        data_class = subject.task.data_class
+        options += [
+            ("--author", subject.route.provider),
+            ("--data-class", None if data_class == "public" else data_class),
+            *(("--check", check) for check in review.checks),
+        ]
+    if aims != (subject.objective, subject.acceptance):
+        options += [("--objective", review.objective)]
+        options += (("--accept", criterion) for criterion in review.acceptance)
+    for name in ("route", "backend", "model", "effort"):
+        options.append((f"--{name}", getattr(review.pin, name)))
+    words += (word for option, value in options if value for word in (option, value))
+    if review.require_independent:
+        words.append("--require-independent")
+    return f"routedeck review {shlex.join(words)}"
+
+
+def why_stopped(stop: str, reviewer: Run, review: Review, subject: Run) -> Problem | None:
+    again = review_command(subject, review)
+    replied = reviewer.continues if (reviewer.intent or "").endswith(RESTATED) else reviewer.id
+    read = f"`routedeck show {replied}` has its reply. To try again: {again}"
+    if stop == "BUDGET_EXCEEDED":
+        return Problem(stop, reviewer.message or "", reviewer.hint)
+    if reviewer.state != "COMPLETED":
+        hint = again if reviewer.state == "PARTIAL" else reviewer.hint or again
+        return Problem(
+            unreadable_cause(reviewer.state),
+            f"The reviewer did not finish. {reviewer.message}",
+            hint,
+        )
+    if reviewer.verdict is None:
+        message = "The reviewer declared no verdict of its own as JSON, and prose is none."
+        return Problem(unreadable_cause(reviewer.state), message, read)
+    match stop:
+        case "VERDICT_INCOHERENT" if reviewer.verdict.contradictions == (UNKNOWN_SEVERITY,):
+            message = "The reviewer declared it verified beside a finding of unknown severity."
+            return Problem(UNKNOWN_SEVERITY, message, read)
+        case "VERDICT_INCOHERENT" if reviewer.verdict.contradictions:
+            return Problem(
+                reviewer.verdict.contradictions[0], "The verdict contradicts itself.", read
+            )
+        case "VERDICT_INCOHERENT":
+            message = "The reviewer declared it verified without confirming every criterion."
+            return Problem("VERIFIED_WITHOUT_CRITERIA", message, read)
+        case "NEEDS_CLARIFICATION":
+            hint = f'routedeck answer {review.id} "…"'
+            return Problem(stop, "The reviewer has questions. It goes on once you answer.", hint)
+        case "CHECK_FAILED":
+            return Problem(
+                stop, "The reviewer declared it verified, but a check fails.", f"To go on: {again}"
+            )
+        case "UNCONVERGED":
+            message = f"It was not verified at cycle {review.max_cycles}, the last."
+            return Problem(stop, message, f"To go on: {again}")
+    return None

@@ -1,0 +1,46 @@
+"""How a turn's ending is recorded. Nothing uncertain is called done, and nothing is repeated."""
+
+from routedeck.core.base.errors import Problem
+from routedeck.core.model.records import Run, RunState
+
+_LOOK_FIRST = "It may have changed files. To see them and decide: routedeck reconcile {id}"
+CUT_OFF = frozenset(
+    {"CANCELLED", "DEADLINE", "OUTPUT_LIMIT", "ENGINE_STOPPED", "ENGINE_LOST", "BUDGET_EXCEEDED"}
+    | {"DISK_FULL", "JOURNAL_DAMAGED", "JOURNAL_UNAVAILABLE"}
+)
+TOKEN_LIMIT = Problem(
+    "TOKEN_LIMIT", "The model stopped at its token limit.", "`routedeck send` asks it to go on."
+)
+NO_PROGRESS = Problem(
+    "NO_PROGRESS", "It was asked to go on after a token limit, and added nothing."
+)
+SESSION_SURVIVES = frozenset({"TOKEN_LIMIT", "NO_PROGRESS", "SCHEMA_NOT_MET"})
+UNCERTAIN = ("PARTIAL_NEEDS_RECONCILIATION", "INTERRUPTED_UNKNOWN")
+CANCELLED = Problem("CANCELLED", "It was cancelled.")
+SETTING_UP = "SETTING_UP"
+"""The reason of a queued run whose worktree's setup is running."""
+ENGINE_STOPPED = Problem("ENGINE_STOPPED", "The engine was stopped.")
+ENGINE_LOST = Problem("ENGINE_LOST", "The engine died while it ran.")
+
+
+def ending(
+    problem: Problem | None, run: Run, *, sent: bool, used_tools: bool
+) -> tuple[RunState, str | None]:
+    """The state and the hint for a turn that ended with this problem, or with none."""
+    if problem is None:
+        return "COMPLETED", None
+    look_first = _LOOK_FIRST.format(id=run.id) if run.scope.writes and sent else None
+    if problem.reason == TOKEN_LIMIT.reason:
+        return (
+            "PARTIAL_NEEDS_RECONCILIATION" if look_first else "PARTIAL",
+            look_first or problem.hint,
+        )
+    if problem.reason == NO_PROGRESS.reason:
+        return "PARTIAL_NO_PROGRESS", None
+    if problem.reason == "SCHEMA_NOT_MET":
+        return "FAILED", problem.hint
+    # An agent that dies may have acted without having told us.
+    died = problem.reason == "AGENT_EXITED" and sent
+    if problem.reason in CUT_OFF or died or (look_first and used_tools):
+        return "INTERRUPTED_UNKNOWN", " ".join(filter(None, [problem.hint, look_first])) or None
+    return "FAILED", problem.hint

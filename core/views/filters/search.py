@@ -1,0 +1,134 @@
+"""Finds the runs whose prompts or answers hold a phrase, newest first and a little at a time.
+
+It reads the transcripts themselves. An index of words would miss Chinese and parts of names,
+and would be one more copy for `forget` to erase.
+"""
+
+import json
+import time
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import itemgetter
+
+from routedeck.core.journal.reader import Reader
+from routedeck.core.views.filters.query import MARKS, has_marks
+from routedeck.core.views.rows import ACTIVE, RunRow
+from routedeck.core.views.source import ForeignSource, Transcript
+
+_PIECES_AT_ONCE = 500
+_SPOKEN = ("prompt", "text")
+_TRANSCRIPTS = f"""
+    SELECT run, kind, CASE WHEN kind IN {_SPOKEN} THEN text ELSE '' END
+    FROM json_each(?1) AS wanted CROSS JOIN pieces ON run = wanted.value AND pieces.id > ifnull(
+        (SELECT id FROM pieces WHERE run = wanted.value AND id <= ?2
+        ORDER BY id DESC LIMIT 1 OFFSET ?3), 0
+    ) ORDER BY wanted.key, pieces.id
+"""
+_UNSENT_PROMPTS = """
+    SELECT r.id, json_extract(c.body, '$') FROM records r
+    JOIN contents c ON c.id = json_extract(r.contents, '$.prompt')
+    WHERE r.rowid > ? AND r.rowid <= ? AND +r.kind = 'run'
+    AND NOT EXISTS (SELECT 1 FROM pieces WHERE run = r.id)
+"""
+
+
+class Search:
+    def __init__(self, phrase: str) -> None:
+        """`phrase` has single spaces."""
+        self._phrase = _lower(phrase)
+        # So many pieces before the new ones hold any start of the phrase.
+        self._overlap = 2 * len(phrase) + 8
+        self.ours: frozenset[str] = frozenset()
+        """The ids found. It is replaced as it doubles, since each new one costs a new listing."""
+        self.theirs: frozenset[str] = frozenset()
+        """The keys found."""
+        self.pending = False
+        self._ours: set[str] = set()
+        self._theirs: set[str] = set()
+        self._steps: Iterator[None] = iter(())
+        self._last_piece = self._last_record = 0
+        self._read: dict[str, object] = {}
+        self._growing: dict[str, tuple[Transcript, list[tuple[str, str]]]] = {}
+
+    def advance(self, journal: Reader, foreign: ForeignSource | None, seconds: float) -> None:
+        """Go on for about this long. Once through, it looks only at what is new."""
+        if not self.pending:
+            self._steps, self.pending = self._round(journal, foreign), True
+        deadline = time.monotonic() + seconds
+        for _ in self._steps:
+            if time.monotonic() > deadline:
+                break
+        else:
+            self.pending = False
+        found, shown = len(self._ours) + len(self._theirs), len(self.ours) + len(self.theirs)
+        if found > shown * (2 if self.pending else 1):
+            self.ours, self.theirs = frozenset(self._ours), frozenset(self._theirs)
+
+    def _round(self, journal: Reader, foreign: ForeignSource | None) -> Iterator[None]:
+        yield from self._in_transcripts(journal)
+        yield from self._in_unsent_prompts(journal)
+        for row in foreign.snapshot.runs if foreign else ():
+            stamp = row.heard_at, row.status, row.turns
+            if foreign and row.key not in self._theirs and self._read.get(row.key) != stamp:
+                self._read[row.key] = stamp
+                yield from self._in_theirs(foreign, row)
+
+    def _in_transcripts(self, journal: Reader) -> Iterator[None]:
+        last = journal.value("SELECT ifnull(max(id), 0) FROM pieces")
+        done: set[str] = set()
+        for span in _newest_first(self._last_piece, last):
+            among = journal.column("SELECT DISTINCT run FROM pieces WHERE id > ? AND id <= ?", span)
+            runs = [run for run in among if run not in done and run not in self._ours]
+            done.update(runs)
+            since = [json.dumps(runs), self._last_piece, self._overlap]
+            pieces = journal.database.execute(_TRANSCRIPTS, since)
+            for run, own in groupby(pieces, itemgetter(0)):
+                if self._is_in(piece[1:] for piece in own):
+                    self._ours.add(run)
+            yield
+        self._last_piece = last
+
+    def _in_unsent_prompts(self, journal: Reader) -> Iterator[None]:
+        last = journal.value("SELECT ifnull(max(rowid), 0) FROM records")
+        for span in _newest_first(self._last_record, last):
+            prompts = journal.database.execute(_UNSENT_PROMPTS, span)
+            self._ours.update(run for run, text in prompts if self._is_in([("prompt", text)]))
+            yield
+        self._last_record = last
+
+    def _in_theirs(self, foreign: ForeignSource, row: RunRow) -> Iterator[None]:
+        begun = self._growing.pop(row.key, None)
+        transcript, carried = begun or (foreign.transcript(row, tail=False), [])
+        while entries := transcript.read():
+            pieces = [*carried, *((entry.kind, entry.text) for entry in entries)]
+            if self._is_in(pieces):
+                self._theirs.add(row.key)
+                break
+            # The phrase may lie across two batches.
+            carried = pieces[-self._overlap :]
+            yield
+        else:
+            if row.status in ACTIVE:
+                self._growing[row.key] = transcript, carried
+        yield
+
+    def _is_in(self, pieces: Iterable[tuple[str, str]]) -> bool:
+        """An answer is streamed in pieces that end anywhere, so neighbours are joined."""
+        for kind, same in groupby(pieces, itemgetter(0)):
+            if kind in _SPOKEN:
+                text = _lower("".join(map(itemgetter(1), same)))
+                for mark in "" if has_marks(self._phrase) else MARKS:
+                    text = text.replace(mark, "")
+                if self._phrase in (" ".join(text.split()) if " " in self._phrase else text):
+                    return True
+        return False
+
+
+def _lower(text: str) -> str:
+    """As a regular expression ignores case, which is how the phrase is then marked."""
+    return text.lower().replace("ς", "σ")
+
+
+def _newest_first(after: int, last: int) -> Iterator[tuple[int, int]]:
+    for top in range(last, after, -_PIECES_AT_ONCE):
+        yield max(after, top - _PIECES_AT_ONCE), top

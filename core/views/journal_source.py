@@ -1,0 +1,299 @@
+"""Our own journal as a source of rows."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+
+from routedeck.core.base.clock import now
+from routedeck.core.base.home import Home
+from routedeck.core.journal.reader import (
+    BULKY_FIELDS,
+    Reader,
+    connect_read_only,
+    format_of,
+)
+from routedeck.core.journal.schema import create_tables
+from routedeck.core.model.records import (
+    Approval,
+    Attestation,
+    Batch,
+    Question,
+    Review,
+    Route,
+    Run,
+    Trust,
+    Workflow,
+)
+from routedeck.core.views.batch_rows import batch_row
+from routedeck.core.views.listing import Listing
+from routedeck.core.views.request_rows import (
+    approval_row,
+    attestation_request,
+    question_row,
+    trust_request,
+)
+from routedeck.core.views.review_rows import review_row
+from routedeck.core.views.route_rows import route_row
+from routedeck.core.views.rows import (
+    BatchRow,
+    Detail,
+    Entry,
+    Kind,
+    RequestRow,
+    ReviewRow,
+    RouteRow,
+    Row,
+    RunRow,
+    Status,
+    WorkflowRow,
+)
+from routedeck.core.views.run_rows import EvidenceLinks, run_detail, run_row
+from routedeck.core.views.workflow_rows import workflow_detail, workflow_row
+
+_BATCH = 200
+_BULKY_BUT_CHECKS = tuple(name for name in BULKY_FIELDS if name != "checks")
+TAIL_CHARACTERS = 100_000
+
+
+def fact(path: str) -> str:
+    """SQL for one field of a record."""
+    return f"json_extract(facts, '$.{path}')"
+
+
+class LocalSource:
+    """One connection, never a write. A home without a journal reads as an empty one."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._on_disk: tuple[int, int] | None = None
+        """The device and inode of the file that is open."""
+        self._counts: dict[tuple[object, ...], int] = {}
+        self._counted_at: object = None
+        self.journal = Reader(create_tables(sqlite3.connect(":memory:", isolation_level=None)))
+        self.version()
+
+    def version(self) -> object:
+        """Differs after any commit. Also finds a journal that has appeared since the last call."""
+        if not self._on_disk and (inode := self._inode()):
+            database = connect_read_only(self._home.journal)
+            if format_of(database, self._home.journal):
+                self.journal, self._on_disk = Reader(database), inode
+            else:
+                database.close()
+        return self._on_disk, self.journal.value("PRAGMA data_version")
+
+    @property
+    def replaced(self) -> bool:
+        """Whether the open journal has been moved away or deleted."""
+        return bool(self._on_disk) and self._on_disk != self._inode()
+
+    def _inode(self) -> tuple[int, int] | None:
+        try:
+            status = self._home.journal.stat()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return status.st_dev, status.st_ino
+
+    def records_version(self) -> object:
+        """Like `version`, but blind to streamed text."""
+        probing = self.journal.column("SELECT key FROM probing UNION ALL SELECT count(*) FROM warm")
+        return self._on_disk, self.journal.value("SELECT max(seq) FROM events"), probing
+
+    def engine_alive(self) -> bool:
+        from routedeck.core.base.processes import ProcessId
+
+        engine = self.journal.engine()
+        return bool(engine and ProcessId(engine.pid, engine.born).find())
+
+    def left_unsettled(self) -> bool:
+        """Whether an engine died with work or processes in hand."""
+        held = "SELECT 1 FROM processes UNION ALL SELECT 1 FROM records WHERE open AND kind IN "
+        return (
+            bool(self.journal.value(f"{held} ('run', 'review', 'batch', 'workflow')"))
+            and not self.engine_alive()
+        )
+
+    def listing(self, kind: Kind) -> Listing[Row]:
+        """Of runs, reviews or workflows."""
+        return _Stored(self, kind)
+
+    def rows_at(self, kind: Kind, places: Sequence[str]) -> Sequence[Row]:
+        among = "place IN (SELECT value FROM json_each(?)) ORDER BY place"
+        values = [msgspec.json.encode(places).decode()]
+        if kind == "runs":
+            return self._run_rows(self.journal.placed(Run, among, values, skip=BULKY_FIELDS))
+        if kind == "reviews":
+            return self._review_rows(self.journal.placed(Review, among, values, skip=BULKY_FIELDS))
+        return self._workflow_rows(self.journal.placed(Workflow, among, values))
+
+    def workflow_detail(self, row: WorkflowRow) -> Detail:
+        workflow = self.journal.get(Workflow, row.id)
+        return workflow_detail(workflow, self.journal) if workflow else Detail()
+
+    def unfinished(self) -> Counter[Status]:
+        """How many runs are working, queued or lost."""
+        query = "SELECT count(*) FROM records WHERE kind = 'run' AND open AND facts LIKE ?"
+        queued, working = (
+            self.count(query, [f'%"state":"{one}"%']) for one in ("QUEUED", "RUNNING")
+        )
+        if queued + working and not self.engine_alive():
+            return Counter({"lost": queued + working})
+        return Counter({"queued": queued, "working": working})
+
+    def routes_in_use(self, configured: Sequence[Route] | None) -> list[Route]:
+        """The configured routes, or without them the ones that the engine last recorded."""
+        if configured is None:
+            return [one for one in self.journal.select(Route, "1") if not one.removed]
+        return list(configured)
+
+    def route_detail(self, row: RouteRow, configured: Sequence[Route] | None) -> Detail:
+        from routedeck.core.routing.route_stats import route_record
+
+        route = next((one for one in self.routes_in_use(configured) if one.id == row.id), None)
+        return Detail(facts={"record": route_record(self.journal, route)} if route else {})
+
+    def routes(self, configured: Sequence[Route] | None) -> list[RouteRow]:
+        probing = self.journal.column("SELECT key FROM probing")
+        if probing and not self.engine_alive():
+            probing = []
+        rows = [
+            route_row(
+                route,
+                self.journal,
+                self.journal.latest_evidence(route.fingerprint),
+                probing=route.fingerprint in probing,
+            )
+            for route in self.routes_in_use(configured)
+        ]
+        return sorted(rows, key=lambda row: row.place)
+
+    def requests(self) -> list[RequestRow]:
+        rows = [attestation_request(one) for one in self.journal.unfinished(Attestation)]
+        rows += map(trust_request, self.journal.unfinished(Trust))
+        rows += map(question_row, self.journal.unfinished(Question))
+        approvals = self.journal.unfinished(Approval)
+        if approvals and self.engine_alive():
+            rows += (approval_row(one, self.journal) for one in approvals)
+        return sorted(rows, key=lambda row: row.place)
+
+    def works_for(self, run_id: str, record_id: str) -> bool:
+        """Whether a run is that run, a step of that review, or a descendant of either."""
+        run = self.journal.get(Run, run_id, skip=BULKY_FIELDS)
+        if run is None or record_id in (run.id, run.review, run.batch, run.workflow):
+            return run is not None
+        return bool(run.parent and self.works_for(run.parent, record_id))
+
+    def batches(self, clause: str = "1 ORDER BY rowid DESC", *values: str) -> list[BatchRow]:
+        batches = self.journal.select(Batch, clause, values)
+        alive = any(batch.active for batch in batches) and self.engine_alive()
+        return [batch_row(batch, self.journal, engine_alive=alive) for batch in batches]
+
+    def find(self, record_id: str) -> RunRow | ReviewRow | BatchRow | WorkflowRow | None:
+        if not self._on_disk:
+            self.version()  # a command may have read an empty home before its request
+        runs = self.journal.placed(Run, "id = ?", [record_id], skip=BULKY_FIELDS)
+        reviews = self.journal.placed(Review, "id = ?", [record_id])
+        found: list[RunRow | ReviewRow | WorkflowRow]
+        found = [*self._run_rows(runs), *self._review_rows(reviews)]
+        found += self._workflow_rows(self.journal.placed(Workflow, "id = ?", [record_id]))
+        return found[0] if found else next(iter(self.batches("id = ?", record_id)), None)
+
+    def detail(self, row: RunRow, *, brief: bool) -> Detail:
+        run = self.journal.get(Run, row.id, skip=_BULKY_BUT_CHECKS if brief else ())
+        return run_detail(run) if run else Detail()
+
+    def transcript(self, run_id: str, *, tail: bool, from_turn: int = 0) -> "_Pieces":
+        return _Pieces(self.journal, run_id, tail, from_turn)
+
+    def count(self, query: str, values: Sequence[object]) -> int:
+        """Counting is linear, and streamed text changes no count, so it is done once per event."""
+        events = self.records_version()
+        if events != self._counted_at or len(self._counts) > 64:
+            self._counts, self._counted_at = {}, events
+        key = (query, *values)
+        if key not in self._counts:
+            self._counts[key] = self.journal.value(query, values)
+        return self._counts[key]
+
+    def _run_rows(self, placed: Sequence[tuple[str, Run]]) -> list[RunRow]:
+        warm = set(self.journal.column("SELECT key FROM warm"))
+        busy = "SELECT 1 FROM records WHERE open AND kind IN ('run', 'review')"
+        alive = bool(warm or self.journal.value(busy)) and self.engine_alive()
+        evidence = EvidenceLinks(self.journal)
+        at = now()
+        return [
+            run_row(
+                run,
+                place,
+                self.journal,
+                self._home,
+                evidence,
+                engine_alive=alive,
+                warm=run.id in warm,
+                now=at,
+            )
+            for place, run in placed
+        ]
+
+    def _review_rows(self, placed: Sequence[tuple[str, Review]]) -> list[ReviewRow]:
+        alive = any(review.active for _, review in placed) and self.engine_alive()
+        return [
+            review_row(review, place, self.journal, self._home, engine_alive=alive)
+            for place, review in placed
+        ]
+
+    def _workflow_rows(self, placed: Sequence[tuple[str, Workflow]]) -> list[WorkflowRow]:
+        alive = any(workflow.active for _, workflow in placed) and self.engine_alive()
+        return [workflow_row(one, place, self.journal, engine_alive=alive) for place, one in placed]
+
+
+class _Stored:
+    def __init__(self, source: LocalSource, kind: Kind) -> None:
+        self._source, self._kind = source, kind
+        self._from = f"FROM records WHERE kind = '{kind.removesuffix('s')}'"
+
+    def __len__(self) -> int:
+        return self._source.count(f"SELECT count(*) {self._from}", [])
+
+    def rows(self, start: int, stop: int) -> Sequence[Row]:
+        # Skipping happens in the index alone; only the window's own rows are read.
+        with self._source.journal.consistent():
+            return self._source.rows_at(self._kind, self.places(start, stop))
+
+    def places(self, start: int, stop: int) -> Sequence[str]:
+        query = f"SELECT place {self._from} ORDER BY place LIMIT ? OFFSET ?"
+        return self._source.journal.column(query, [max(0, stop - start), start])
+
+    def position(self, place: str) -> int:
+        return self._source.count(f"SELECT count(*) {self._from} AND place < ?", [place])
+
+
+class _Pieces:
+    def __init__(self, journal: Reader, run_id: str, tail: bool, from_turn: int) -> None:
+        self._journal, self._run_id = journal, run_id
+        query = "SELECT max(id) FROM pieces WHERE run = ? AND turn < ?"
+        self._after = (journal.value(query, [run_id, from_turn]) if from_turn > 1 else 0) or 0
+        if tail:
+            self._after = max(self._after, self._start_of_tail())
+        self.cut = bool(self._after)
+
+    def read(self) -> Sequence[Entry]:
+        pieces = self._journal.pieces(self._run_id, after=self._after, most=_BATCH)
+        if pieces:
+            self._after = pieces[-1][0]
+        return [Entry(piece.kind, piece.text, piece.at) for _, piece in pieces]
+
+    def _start_of_tail(self) -> int:
+        query = "SELECT id, length(text) FROM pieces WHERE run = ? ORDER BY id DESC"
+        room = TAIL_CHARACTERS
+        cursor = self._journal.database.execute(query, [self._run_id])
+        try:
+            for piece_id, length in cursor:
+                if room < 0:
+                    return int(piece_id)
+                room -= length + 16
+        finally:
+            cursor.close()
+        return 0

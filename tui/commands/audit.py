@@ -1,0 +1,121 @@
+"""Commands that check the record or copy from it. They need no engine, as those of `reading`."""
+
+import re
+from typing import Annotated, Literal
+
+from typer import Context, Option
+
+from routedeck.core.base.errors import BadInput
+from routedeck.tui.commands.support.command import Commands, monitor
+from routedeck.tui.commands.support.lookup import find
+from routedeck.tui.commands.support.options import Json, Owner, named
+from routedeck.tui.terminal import output, progress
+from routedeck.tui.terminal.masking import warn_of_masks
+
+commands = Commands("The record")
+
+
+@commands.add("routedeck verify", "routedeck verify --head d775551c4bac303d")
+def verify(
+    ctx: Context,
+    head: Annotated[
+        str | None, Option(metavar="HASH", help="A head noted earlier, which must still be there.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Check that nothing in the journal was altered.
+
+    It prints the chain's head. Keep that elsewhere, and give it as --head the next time.
+    """
+    from routedeck.core.journal import verify as verifying
+    from routedeck.tui.display.layout.formats import plural
+
+    if head is not None and not re.fullmatch("[0-9a-fA-F]{16,64}", head):
+        raise BadInput("INVALID_INPUT", "A head is 64 hex digits; the first 16 will do.")
+    journal = monitor(ctx).views.local.journal
+    checked = {"events": 0, "records": 0}
+    # Rows are numbered as they come, so the last number is their count, at no cost.
+    due = {table: journal.value(f"SELECT max(rowid) FROM {table}") or 0 for table in checked}
+
+    def count(table: str) -> None:
+        checked[table] += 1
+
+    def so_far() -> str:
+        table = "records" if checked["records"] else "events"
+        return f"Checked {checked[table]:,} of {due[table]:,} {table}"
+
+    with progress.showing(so_far):
+        found = verifying.verify(journal, head and head.lower(), count)
+    if as_json:
+        return output.print_json(found)
+    if found.head is None:
+        return print("The journal is empty.")
+    counts = f"{plural(found.events, 'event')} and {plural(found.records, 'record')}"
+    print(f"Verified {counts}{', and the noted head' * bool(head)}.\nhead {found.head}", flush=True)
+    if found.unsealed:
+        output.remark(f"A turn is not sealed until it ends: {', '.join(found.unsealed)}.")
+    return None
+
+
+@commands.add(
+    "routedeck export rounding --output rounding.md", "routedeck export rev-3f2a91 --format json"
+)
+def export(
+    ctx: Context,
+    name: Annotated[
+        str, named("ID", "A run or a review, of either source.", "run", "review", harness=True)
+    ],
+    form: Annotated[
+        Literal["markdown", "json"] | None,
+        Option("--format", help="If not given, Markdown, unless the file ends in .json."),
+    ] = None,
+    file: Annotated[
+        str | None,
+        Option("--output", "-o", metavar="FILE", help="Write it here, not to standard output."),
+    ] = None,
+    owner: Owner = None,
+    as_json: Json = False,
+) -> None:
+    """Write out a run or a review, with facts and transcripts."""
+    from routedeck.tui.services.export import document_of, export_target, write_export
+
+    seat = monitor(ctx)
+    if as_json and form == "markdown":
+        raise BadInput("INVALID_INPUT", "Give --json or --format markdown, not both.")
+    target = export_target(seat, file) if file is not None else None
+    row = find(seat, name, owner)
+    with progress.showing(lambda: f"Exporting {name}"):
+        by_ending = form is None and target is not None and target.suffix == ".json"
+        document = document_of(seat.views, row, as_json=as_json or form == "json" or by_ending)
+    warn_of_masks(document.decode(), f"the export of {row.id}")
+    if target is None:
+        return output.write_json(document)
+    write_export(target, document)
+    return output.remark(f"Wrote {target}.")
+
+
+@commands.add("routedeck attestations", heading="Routes")
+def attestations(ctx: Context, as_json: Json = False) -> None:
+    """List attestations, newest first, revoked ones included."""
+    from routedeck.tui.display.layout.fields import field, listed
+    from routedeck.tui.display.layout.formats import timestamp
+    from routedeck.tui.display.layout.text import Paragraph, joined, span
+
+    monitor(ctx).load_routes()
+    rows = monitor(ctx).views.attestations()
+    if as_json:
+        return output.print_json(rows)
+    for row in rows:
+        state = span(row.state, "ok" if row.applies_to else "dim")
+        fit_for = ", ".join([*row.data_classes, *["specialist work"] * row.domain])
+        applies = row.state == "attested" and (", ".join(row.applies_to) or "no configured route")
+        output.print_paragraphs(
+            [
+                Paragraph(joined([span(row.id, "strong"), span(row.route), state])),
+                *field("  fit for", fit_for),
+                *field("  covers", applies),
+                *field("  by", listed(row.by, timestamp(row.created_at))),
+                *field("  basis", row.basis),
+            ]
+        )
+    return output.remark("" if rows else "No attestations. `routedeck attest ROUTE` makes one.")

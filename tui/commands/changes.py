@@ -1,0 +1,183 @@
+"""Commands about what a writer changed."""
+
+import sys
+from typing import Annotated
+
+from typer import Context, Option
+
+from routedeck.core.base.errors import BadInput, Refusal
+from routedeck.core.model import requests
+from routedeck.core.model.records import Decision, Run
+from routedeck.core.model.space import check_not_cleaned
+from routedeck.core.rules.turn_outcome import UNCERTAIN
+from routedeck.core.views.rows import RunRow
+from routedeck.tui.commands.support import options as opt
+from routedeck.tui.commands.support.command import Commands, operator
+from routedeck.tui.services.context import Operator
+from routedeck.tui.terminal import output, progress
+from routedeck.tui.terminal.masking import warn_of_masked_diff
+
+commands = Commands("Reviews and changes")
+
+
+@commands.add("routedeck diff rounding", "routedeck diff rounding --patch > rounding.patch")
+def diff(
+    ctx: Context,
+    run: opt.RunId,
+    patch: Annotated[
+        bool, Option("--patch", help="Print it exact and unredacted, for git apply.")
+    ] = False,
+    as_json: opt.Json = False,
+) -> None:
+    """Show what a run and its revisions changed."""
+    seat = operator(ctx)
+    latest = _latest(seat, run)
+    if _was_edited_by_hand(seat, latest):
+        seat.client.request(requests.Refresh(id=run))
+        latest = _latest(seat, run)
+    if latest.diff is None:
+        hint = "Changes are recorded at the end of a writer's turn, in a git repository."
+        raise Refusal("NO_RECORDED_CHANGES", f"No changes of {latest.id} are on record.", hint)
+    if as_json:
+        output.print_json(
+            {
+                name: getattr(latest, name)
+                for name in ("id", "files", "ignored", "diff", "fate", "worktree")
+            }
+        )
+    elif patch and latest.kind != "changes":
+        from routedeck.core.changes.tracker import Workspace
+
+        check_not_cleaned(latest)
+        if sys.stdout.isatty():
+            raise BadInput(
+                "INVALID_INPUT", "--patch writes raw bytes.", "Send it to a file or a pipe."
+            )
+        sys.stdout.buffer.write(
+            Workspace(seat.home.changes_folder(latest.thread_id), seat.env).patch()
+        )
+    else:
+        _print_changes(latest)
+    if as_json or not patch or latest.kind == "changes":
+        warn_of_masked_diff(latest, as_json=as_json)
+
+
+@commands.add("routedeck undo rounding")
+def undo(ctx: Context, run: opt.RunId, as_json: opt.Json = False) -> None:
+    """Take a run's changes back, and keep your own later edits."""
+    _dispose(operator(ctx), requests.Dispose(id=run, how="undo"), as_json)
+
+
+@commands.add("routedeck apply rounding")
+def apply(
+    ctx: Context,
+    run: opt.RunId,
+    force: Annotated[
+        bool, Option("--force", help="Even if a check or the review failed, or that is stale.")
+    ] = False,
+    as_json: opt.Json = False,
+) -> None:
+    """Bring the changes in a run's worktree into your files, or take back an undo or a discard.
+
+    A conflict changes nothing on either side.
+    """
+    _dispose(operator(ctx), requests.Dispose(id=run, how="apply", force=force), as_json)
+
+
+@commands.add("routedeck discard rounding")
+def discard(
+    ctx: Context,
+    run: opt.RunId,
+    force: Annotated[bool, Option("--force", help="Also discard edits that no turn made.")] = False,
+    as_json: opt.Json = False,
+) -> None:
+    """Remove a run's worktree. Its diff stays on record."""
+    _dispose(operator(ctx), requests.Dispose(id=run, how="discard", force=force), as_json)
+
+
+@commands.add(
+    "routedeck reconcile rounding", 'routedeck reconcile rounding --keep --note "The tests pass."'
+)
+def reconcile(
+    ctx: Context,
+    run: opt.RunId,
+    keep: Annotated[bool, Option("--keep", help="Record that its changes stay.")] = False,
+    take_back: Annotated[bool, Option("--undo", help="Take them back, and record that.")] = False,
+    note: Annotated[str | None, Option(help="Your reason, for the record.")] = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Decide on the changes of a writer that was cut off.
+
+    Without --keep or --undo, it shows them.
+    """
+    seat = operator(ctx)
+    if keep and take_back:
+        raise BadInput("INVALID_INPUT", "Give --keep or --undo, not both.")
+    if note is not None and not (keep or take_back):
+        raise BadInput("INVALID_INPUT", "--note needs --keep or --undo.")
+    if keep or take_back:
+        decision: Decision = "kept" if keep else "undone"
+        seat.client.request(requests.Reconcile(id=run, decision=decision, note=note))
+    elif seat.views.local.left_unsettled():
+        seat.client.request(requests.Status())
+    latest = _latest(seat, run)
+    if latest.state not in UNCERTAIN:
+        raise Refusal(
+            "NOTHING_TO_RECONCILE", f"{latest.id} is {latest.state}, which is not uncertain."
+        )
+    if as_json:
+        output.print_json(seat.views.whole(seat.views.find(latest.id)))
+    elif latest.decision:
+        print(f"{latest.id}: its changes were {latest.decision}.")
+    else:
+        output.remark(f"{latest.id} {latest.state}: {latest.message}", "warn")
+        _print_changes(latest)
+        output.hint(f"routedeck reconcile {latest.id} --keep, or --undo")
+
+
+def _latest(seat: Operator, name: str) -> Run:
+    seat.views.local.version()
+    journal = seat.views.local.journal
+    run = journal.get(Run, name)
+    if latest := run and journal.get(Run, journal.latest_of_thread(run)):
+        return latest
+    raise Refusal(
+        "UNKNOWN_ASSIGNMENT", f'routedeck has no run "{name}" of its own.', "routedeck runs"
+    )
+
+
+def _was_edited_by_hand(seat: Operator, run: Run) -> bool:
+    if not (run.live_worktree and run.scope.writes) or run.active or run.attached_to:
+        return False
+    from routedeck.core.changes.tracker import Workspace
+
+    row = seat.views.find(run.id)
+    is_idle = isinstance(row, RunRow) and row.review_state != "under-review"
+    return is_idle and Workspace(seat.home.changes_folder(run.thread_id), seat.env).has_drifted()
+
+
+def _print_changes(run: Run) -> None:
+    from routedeck.tui.display.approvals import diff_lines
+
+    if run.diff:
+        output.print_lines([*line.lead, *line.body] for line in diff_lines(run.diff))
+    elif run.diff is None:
+        output.remark(
+            f"No diff is on record. `routedeck logs {run.id}` shows the tools that it used."
+        )
+    else:
+        output.remark("It changed no file.")
+
+
+def _dispose(seat: Operator, request: requests.Dispose, as_json: bool) -> None:
+    from routedeck.tui.display.changes import notes_on_disposal
+    from routedeck.tui.display.layout.formats import plural
+
+    result = progress.request(seat, request, f"{request.id}: {request.how}")
+    done = _latest(seat, result["id"])
+    for note in notes_on_disposal(result):
+        output.remark(note, "warn", "▲")
+    if as_json:
+        output.print_json({**result, "fate": done.fate, "files": done.files})
+    else:
+        print(f"{request.id}: changes to {plural(len(done.files), 'file')} were {done.fate}.")

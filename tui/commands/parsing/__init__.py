@@ -1,1 +1,0 @@
-"""The command line itself: declarations, shared options, help and completion."""

@@ -1,0 +1,89 @@
+"""The `plan` commands that set stages to work, and decide on them."""
+
+from typing import Annotated, Literal
+
+from typer import Context, Option
+
+from routedeck.core.base.errors import BadInput
+from routedeck.core.model import requests
+from routedeck.core.model.permissions import Permission
+from routedeck.core.model.tasks import DataClass
+from routedeck.core.model.usage import Budget
+from routedeck.tui.commands.plans.common import Name, Seen, our_plan, report
+from routedeck.tui.commands.support import options as opt
+from routedeck.tui.commands.support.command import Commands, operator
+from routedeck.tui.commands.support.follow import start
+from routedeck.tui.services.context import Operator, absolute
+
+commands = Commands()
+StageName = Annotated[str, opt.named("STAGE", "The name of one of its stages.", "stage")]
+
+
+@commands.add(
+    "routedeck plan run audit --permission edit --budget-usd 2",
+    "routedeck plan run audit --again --background",
+)
+def run(
+    ctx: Context,
+    name: Name,
+    how: opt.Starting,
+    permission: Annotated[
+        Permission | None, Option(help="The most that any stage gets; readonly if not given.")
+    ] = None,
+    cwd: Annotated[
+        str | None, Option(metavar="FOLDER", help="If not given, where it last ran, or else here.")
+    ] = None,
+    data_class: Annotated[
+        DataClass, Option(help="Past internal, it takes attested routes.")
+    ] = "public",
+    again: Annotated[bool, Option("--again", help="Keep no finished stage.")] = False,
+    version: Seen = None,
+    budget_usd: opt.BudgetUsd = None,
+    budget_tokens: opt.BudgetTokens = None,
+    as_json: opt.Json = False,
+) -> int:
+    """Run the stages that are still to do.
+
+    Those that do not depend on each other run side by side.
+    """
+    seat = operator(ctx)
+    row = our_plan(seat, name)[0]
+    # A stage that was meant to write would only read, and pass for done.
+    if permission is None and row.permission not in (None, "readonly") and not row.running:
+        message = (
+            f"{name} last ran with the permission {row.permission}, which is not carried over."
+        )
+        raise BadInput("INVALID_INPUT", message, f"Add --permission {row.permission}, or readonly.")
+    request = requests.RunPlan(
+        id=name,
+        cwd=absolute(cwd or row.cwd or "."),
+        permission=permission or "readonly",
+        version=version or row.version,
+        data_class=data_class,
+        budget=Budget(usd=budget_usd, tokens=budget_tokens),
+        again=again,
+    )
+    return start(seat, request, how, as_json)
+
+
+@commands.add("routedeck plan retry audit mend")
+def retry(ctx: Context, name: Name, stage: StageName, as_json: opt.Json = False) -> None:
+    """Have a stage done again when the plan next runs.
+
+    So are the stages that depend on it.
+    """
+    _decide(operator(ctx), name, stage, "retry", as_json)
+
+
+@commands.add("routedeck plan accept audit mend")
+def accept(ctx: Context, name: Name, stage: StageName, as_json: opt.Json = False) -> None:
+    """Count a stage that was cut off or not verified as done."""
+    _decide(operator(ctx), name, stage, "accepted", as_json)
+
+
+def _decide(
+    seat: Operator, name: str, stage: str, decision: Literal["retry", "accepted"], as_json: bool
+) -> None:
+    our_plan(seat, name)
+    seat.client.request(requests.DecideStage(id=name, stage=stage, decision=decision))
+    report(seat, name, as_json)

@@ -1,0 +1,259 @@
+"""Commands that only read. They need no engine, and a monitor key may run them."""
+
+import select
+import sys
+import threading
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING, Annotated, cast
+
+import msgspec
+from typer import Context, Option
+
+from routedeck.core.base.errors import BadInput, Refusal
+from routedeck.core.views.rows import (
+    ACTIVE,
+    Kind,
+    ReviewRow,
+    RouteRow,
+    Row,
+    RunRow,
+    WorkflowRow,
+)
+from routedeck.tui.commands.support.command import Commands, monitor
+from routedeck.tui.commands.support.completion import WORK
+from routedeck.tui.commands.support.filter_options import Sifting
+from routedeck.tui.commands.support.lookup import find, with_harness
+from routedeck.tui.commands.support.options import Json, Owner, named, utf8
+from routedeck.tui.services.context import Monitor
+from routedeck.tui.terminal import output, progress
+from routedeck.tui.terminal.masking import warn_of_masked_answer
+
+if TYPE_CHECKING:
+    from routedeck.core.views.filters.audit_filter import Sieve
+    from routedeck.tui.terminal.transcript import TranscriptPrinter
+
+commands = Commands("The record")
+_LATEST = 30
+_WINDOW = 2000
+_FOLLOW_SECONDS = 0.5
+_KINDS: dict[type, Kind] = {
+    RouteRow: "routes",
+    RunRow: "runs",
+    ReviewRow: "reviews",
+    WorkflowRow: "workflows",
+}
+_NOTHING: dict[Kind, str] = {
+    "routes": "No routes. `routedeck doctor` says how to get one.",
+    "runs": 'No runs. `routedeck delegate "…"` starts one.',
+    "reviews": "No reviews. `routedeck review RUN` starts one.",
+    "workflows": "No workflows. `routedeck plan create FILE` records one.",
+}
+
+All = Annotated[bool, Option("--all", help=f"List everything, not only the first {_LATEST}.")]
+Filter = Annotated[
+    str,
+    Option(
+        "--filter",
+        metavar="WORDS",
+        parser=utf8,
+        help="Words, state:, source:, project: and said: terms.",
+    ),
+]
+
+
+@commands.add("routedeck routes", "routedeck routes --filter anthropic --json", heading="Routes")
+def routes(ctx: Context, words: Filter = "", as_json: Json = False) -> None:
+    """List the routes and their evidence."""
+    monitor(ctx).load_routes()
+    if not as_json:
+        return _list(monitor(ctx), "routes", words, everything=True, as_json=False)
+    views = with_harness(monitor(ctx))
+    listing = views.listing("routes", words)
+    rows = listing.rows(0, len(listing))
+    return _print_array([[views.whole(row) if row.source == "local" else row for row in rows]])
+
+
+@commands.add(
+    "routedeck runs",
+    "routedeck runs --filter failed --since 2h",
+    "routedeck runs --file src/billing.py --all --json",
+)
+def runs(
+    ctx: Context,
+    sifting: Sifting,
+    everything: All = False,
+    words: Filter = "",
+    as_json: Json = False,
+) -> None:
+    """List runs, unfinished ones first."""
+    sieve = sifting.sieve()
+    _list(monitor(ctx), "runs", words, everything=everything, as_json=as_json, sieve=sieve)
+    if sifting.data_class and (harness := monitor(ctx).views.foreign) and harness.found:
+        output.remark("The harness records no data class, so its runs are left out.")
+
+
+@commands.add("routedeck reviews", "routedeck reviews --filter rounding")
+def reviews(ctx: Context, words: Filter = "", as_json: Json = False) -> None:
+    """List reviews."""
+    _list(monitor(ctx), "reviews", words, everything=True, as_json=as_json)
+
+
+@commands.add("routedeck batches")
+def batches(ctx: Context, as_json: Json = False) -> None:
+    """List batches, newest first."""
+    rows = monitor(ctx).views.batches()
+    if as_json:
+        return output.print_json(rows)
+    if not rows:
+        return output.remark("No batches. `routedeck batch FILE` starts one.")
+    from routedeck.tui.terminal.rows import print_batches
+
+    return print_batches(rows)
+
+
+@commands.add("routedeck workflows")
+def workflows(ctx: Context, words: Filter = "", as_json: Json = False) -> None:
+    """List versioned plans."""
+    _list(monitor(ctx), "workflows", words, everything=True, as_json=as_json)
+
+
+@commands.add("routedeck requests", heading="What waits for you")
+def requests(ctx: Context, as_json: Json = False) -> None:
+    """List what waits for your answer."""
+    views = monitor(ctx).views
+    if as_json:
+        return output.print_json(views.requests())
+    from routedeck.tui.terminal.rows import print_row
+
+    for row in views.requests():
+        print_row(views, row)
+    return output.remark("" if views.requests() else "Nothing waits for you.")
+
+
+@commands.add("routedeck show rounding", "routedeck show rounding --json")
+def show(
+    ctx: Context,
+    name: Annotated[
+        str, named("ID", "What to show, of either source.", *WORK, "route", harness=True)
+    ],
+    owner: Owner = None,
+    as_json: Json = False,
+) -> None:
+    """Show one run, review, batch, plan or route in full."""
+    seat = monitor(ctx)
+    row = _find(seat, name, owner, as_json=as_json)
+    warn_of_masked_answer(seat.views, row, as_json=as_json)
+    if as_json:
+        return output.print_json(seat.views.whole(row))
+    from routedeck.tui.terminal.rows import print_row
+
+    print_row(seat.views, row)
+    for review in seat.views.find_foreign(name, row.owner):
+        if isinstance(row, RunRow) and isinstance(review, ReviewRow):
+            print()
+            print_row(seat.views, review)
+    return None
+
+
+@commands.add("routedeck logs rounding", "routedeck logs rounding --follow --json")
+def logs(
+    ctx: Context,
+    name: Annotated[str, named("RUN", "A run of either source.", "run", harness=True)],
+    follow: Annotated[bool, Option("--follow", "-f", help="Go on until the run ends.")] = False,
+    owner: Owner = None,
+    as_json: Json = False,
+) -> None:
+    """Print a run's transcript.
+
+    With --json and --follow, each line is one entry.
+    """
+    from routedeck.tui.terminal.transcript import TranscriptPrinter
+
+    views, row = monitor(ctx).views, _find(monitor(ctx), name, owner, as_json=as_json)
+    if not isinstance(row, RunRow):
+        raise BadInput("NOT_A_RUN", f'"{name}" is not a run.', f"routedeck show {name}")
+    if not (transcript := views.transcript(row, tail=False)):
+        raise Refusal("METADATA_ONLY", "This monitor does not show transcripts.")
+    output.remark("Its text was forgotten." * row.forgotten)
+    output.remark(row.known_by * (row.state == "PLANNED"))
+    if as_json and not follow:
+        return _print_array(iter(lambda: transcript.read() or None, None))
+    printer = TranscriptPrinter(transcript, as_json=as_json)
+    if follow:
+        _follow(monitor(ctx), row, printer)
+    return printer.finish()
+
+
+def _print_array(batches: Iterable[Sequence[object]]) -> None:
+    """One JSON array, of which only a batch is ever in memory."""
+    output.write_json(b"[")
+    for number, batch in enumerate(batches):
+        output.write_json(b"," * bool(number) + msgspec.json.encode(batch)[1:-1])
+    output.write_json(b"]\n")
+
+
+def _find(seat: Monitor, name: str, owner: str | None, *, as_json: bool) -> Row:
+    try:
+        return find(seat, name, owner)
+    except BadInput as problem:
+        if not as_json:
+            _print_choices(cast(list[Row], problem.details.get("matches", [])))
+        raise
+
+
+def _print_choices(rows: list[Row]) -> None:
+    from routedeck.tui.terminal.rows import print_table
+
+    for kind, alike in groupby(rows, type):
+        print_table(_KINDS[kind], list(alike), with_keys=True)
+
+
+def _follow(seat: Monitor, run: RunRow, printer: "TranscriptPrinter") -> None:
+    from routedeck.core.views.watcher import Changes
+
+    changed = threading.Event()
+    changes = Changes(seat.home.marker, seat.views.foreign, changed.set)
+    # A quiet run gives nothing to write, so no failed write would tell that the reader has gone.
+    reader = select.poll()
+    reader.register(sys.stdout, 0)
+    changes.start()
+    try:
+        while run.status in ACTIVE and (run.source, run.state) != ("local", "PLANNED"):
+            printer.catch_up()
+            changed.wait(_FOLLOW_SECONDS)
+            changed.clear()
+            if any(events & (select.POLLERR | select.POLLHUP) for _, events in reader.poll(0)):
+                sys.exit(1)
+            run = cast(RunRow, seat.views.find(run.id if run.source == "local" else run.key))
+    finally:
+        changes.stop()
+
+
+def _list(
+    seat: Monitor,
+    kind: Kind,
+    words: str,
+    *,
+    everything: bool,
+    as_json: bool,
+    sieve: "Sieve | None" = None,
+) -> None:
+    views = with_harness(seat)
+    # One state of the journal throughout, or rows would move between windows.
+    with views.local.journal.consistent():
+        with progress.showing(lambda: f"Searching the {kind}"):
+            total = len(listing := views.listing(kind, words, sieve))
+        shown = total if everything else min(total, _LATEST)
+        windows = (listing.rows(at, min(at + _WINDOW, shown)) for at in range(0, shown, _WINDOW))
+        if as_json:
+            _print_array(windows)
+        elif total:
+            from routedeck.tui.terminal.rows import print_table
+
+            with progress.showing(lambda: f"Reading {shown:,} {kind}"):
+                print_table(kind, [row for rows in windows for row in rows])
+        else:
+            output.remark("Nothing matches." if words or sieve else _NOTHING[kind])
+    if shown < total:
+        output.remark(f"The first {shown} of {total:,}. --all lists the rest.")

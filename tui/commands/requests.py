@@ -1,0 +1,63 @@
+"""Commands that answer what waits for the operator."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Context, Option
+
+from routedeck.core.model import requests
+from routedeck.tui.commands.support import options as opt
+from routedeck.tui.commands.support.command import Commands, operator
+from routedeck.tui.commands.support.follow import see_through
+from routedeck.tui.commands.support.lookup import refuse_harness_ids
+from routedeck.tui.commands.support.prompts import confirmed_at_terminal
+from routedeck.tui.terminal import output
+
+commands = Commands("What waits for you")
+_Request = Annotated[str, opt.named("ID", "A request; `routedeck requests` lists them.", "request")]
+
+
+@commands.add("routedeck approve ask-3f2a91", "routedeck approve ask-3f2a91 --for-run")
+def approve(
+    ctx: Context,
+    name: _Request,
+    for_run: Annotated[
+        bool, Option("--for-run", help="Also every later request of its kind from that run.")
+    ] = False,
+    as_json: opt.Json = False,
+) -> None:
+    """Allow what a child asked for, or confirm an attestation."""
+    seat = operator(ctx)
+    refuse_harness_ids(seat, name)
+    waiting = next((row for row in seat.views.requests() if row.id == name), None)
+    confirmed = bool(waiting and waiting.kind == "attestation" and confirmed_at_terminal(waiting))
+    answer = requests.Answer(id=name, allow=True, for_run=for_run, confirmed=confirmed)
+    _answered(seat.client.request(answer), as_json)
+
+
+@commands.add("routedeck deny ask-3f2a91")
+def deny(ctx: Context, name: _Request, as_json: opt.Json = False) -> None:
+    """Turn down a request that waits for you."""
+    refuse_harness_ids(operator(ctx), name)
+    _answered(operator(ctx).client.request(requests.Answer(id=name, allow=False)), as_json)
+
+
+@commands.add('routedeck answer rev-3f2a91 "Round half up."')
+def answer(
+    ctx: Context,
+    name: Annotated[str, opt.named("REVIEW", "The review that asks.", "review")],
+    text: Annotated[
+        str, Argument(metavar="ANSWER", help="Your words, or - to read standard input.")
+    ],
+    background: opt.Background = False,
+    as_json: opt.Json = False,
+) -> int:
+    """Answer a reviewer's question, so that the review goes on."""
+    seat = operator(ctx)
+    accepted = seat.client.request(requests.Clarify(id=name, answer=opt.prompt_text(text)))
+    return see_through(seat, accepted, background=background, as_json=as_json)
+
+
+def _answered(result: dict[str, Any], as_json: bool) -> None:
+    output.print_json(result) if as_json else print(f"{result['id']}: {result['state']}")
+    if not as_json:
+        output.hint(result.get("hint"))

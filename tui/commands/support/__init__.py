@@ -1,0 +1,1 @@
+"""Option parsing, help and prompts for the commands."""

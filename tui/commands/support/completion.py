@@ -1,0 +1,128 @@
+"""The ids that a shell offers. They are read from files, with no engine."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Literal
+
+from typer import Context
+from typer._completion_shared import _completion_scripts
+
+from routedeck.core.base.errors import Problem
+from routedeck.core.journal.reader import BULKY_FIELDS
+from routedeck.core.model.records import Batch, Review, Run, Workflow
+from routedeck.core.views.rows import Row, WorkflowRow
+from routedeck.tui.services.context import Operator
+
+Named = Literal[
+    "run",
+    "review",
+    "batch",
+    "plan",
+    "unfinished",
+    "stage",
+    "request",
+    "attestation",
+    "route",
+    "backend",
+    "role",
+]
+WORK: tuple[Named, ...] = ("run", "review", "batch", "plan")
+_Offer = tuple[str, str | None]
+_RECORDS: dict[str, type[Run | Review | Batch | Workflow]] = {
+    "run": Run,
+    "review": Review,
+    "batch": Batch,
+    "plan": Workflow,
+}
+_LATEST = 50
+_LONGEST_NOTE = 60
+# Models write some of this text, and the script for zsh evaluates what it is given.
+_SPECIAL = re.compile(r"[^\w.,@+/-]+")
+
+# As typer writes it, the script only defines itself at a new shell's first Tab.
+_completion_scripts["zsh"] += "[[ $funcstack[1] != _%(prog_name)s ]] || %(complete_func)s\n"
+
+
+def offering(
+    *kinds: Named, harness: bool = False
+) -> Callable[[Context, str], list[tuple[str, str]]]:
+    def complete(ctx: Context, incomplete: str) -> list[tuple[str, str]]:
+        offers: list[_Offer] = []
+        # A message would land in the middle of the line that is being typed.
+        with suppress(Problem, OSError, sqlite3.Error):
+            seat = Operator(os.environ)
+            for kind in kinds:
+                offers += _offers(seat, kind, incomplete, ctx)
+            if harness:
+                ours = dict(offers)
+                offers += (one for one in _theirs(seat, kinds, incomplete) if one[0] not in ours)
+        return [
+            (name, _SPECIAL.sub(" ", note or "")[:_LONGEST_NOTE].strip())
+            for name, note in offers
+            if not _SPECIAL.search(name)
+        ]
+
+    return complete
+
+
+def offering_only(*words: str) -> Callable[[], tuple[str, ...]]:
+    return lambda: words
+
+
+def _offers(seat: Operator, kind: Named, start: str, ctx: Context) -> Iterable[_Offer]:
+    match kind:
+        case "route":
+            return ((one.id, one.provider) for one in seat.catalog().routes.values())
+        case "backend":
+            return dict.fromkeys((one.backend, None) for one in seat.catalog().routes.values())
+        case "role":
+            from routedeck.core.roles.library import Library
+
+            return ((one["id"], one.get("description")) for one in Library(seat.home).listing())
+        case "request":
+            return ((one.id, one.detail or one.kind) for one in seat.views.requests())
+        case "attestation":
+            standing = (one for one in seat.views.attestations() if one.state == "attested")
+            return ((one.id, one.route) for one in standing)
+        case "stage":
+            plan = seat.views.local.find(ctx.params.get("name") or "")
+            stages = plan.progress if isinstance(plan, WorkflowRow) else ()
+            return ((one.name, one.state) for one in stages)
+        case "unfinished":
+            return (one for work in WORK for one in _latest(seat, work, start, "open"))
+    return _latest(seat, kind, start)
+
+
+def _latest(seat: Operator, kind: Named, start: str, condition: str = "1") -> Iterable[_Offer]:
+    clause = f"{condition} AND id BETWEEN ? AND ? ORDER BY rowid DESC LIMIT {_LATEST}"
+    span = [start, f"{start}\U0010ffff"]
+    for record in seat.views.local.journal.select(_RECORDS[kind], clause, span, skip=BULKY_FIELDS):
+        yield record.id, _note(record, kind)
+
+
+def _theirs(seat: Operator, kinds: Iterable[Named], start: str) -> Iterable[_Offer]:
+    harness = seat.harness(seat.harness_places())
+    # As for the console's first rows: every id is there, and no long log is waited for.
+    harness.refresh()
+    found = harness.snapshot
+    listed: dict[Named, Sequence[Row]] = {
+        "run": found.runs,
+        "review": found.reviews,
+        "plan": found.workflows,
+        "route": found.routes,
+    }
+    offers: dict[str, str] = {}
+    for kind in kinds:
+        matching = (row for row in listed.get(kind, ()) if row.id.startswith(start))
+        for row in islice(matching, _LATEST):
+            offers.setdefault(row.id, f"harness {_note(row, kind)}")
+    return offers.items()
+
+
+def _note(work: object, kind: Named) -> str:
+    notes = (getattr(work, field, None) for field in ("intent", "excerpt", "subject"))
+    return next(filter(None, notes), kind)

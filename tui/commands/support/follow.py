@@ -1,0 +1,191 @@
+"""Stays with a run, a review, a batch or a plan until it ends, and reports how it went."""
+
+import sys
+from typing import Any
+
+from msgspec.structs import replace
+
+from routedeck.core.model.requests import Cancel, Clarify, Delegate, Request, Wait
+from routedeck.core.text.terminal_safe import drawable
+from routedeck.core.views.rows import BatchRow, Detail, ReviewRow, RunRow, WorkflowRow
+from routedeck.tui.commands.support.command import INTERRUPTED
+from routedeck.tui.commands.support.options import Starting
+from routedeck.tui.commands.support.prompts import InlineAnswers
+from routedeck.tui.services.context import Operator
+from routedeck.tui.terminal import output, progress
+from routedeck.tui.terminal.masking import warn_of_masked_answer
+
+
+def start(seat: Operator, request: Request, how: Starting, as_json: bool) -> int:
+    accepted = progress.request(seat, replace(request, probe=False) if how.no_probe else request)
+    held = isinstance(request, Delegate) and request.plan_only
+    status = see_through(seat, accepted, background=how.background or held, as_json=as_json)
+    if held and not as_json:
+        output.hint(f"routedeck resume {accepted['id']}")
+    return status
+
+
+def see_through(
+    seat: Operator,
+    accepted: dict[str, Any],
+    *,
+    background: bool = False,
+    as_json: bool,
+    timeout: float | None = None,
+    ours: bool = True,
+) -> int:
+    """Ctrl-C cancels work that this command started, and only stops waiting for any other."""
+    name = accepted["id"]
+    if background:
+        output.print_json(seat.views.whole(seat.views.find(name))) if as_json else print(name)
+        return 0
+    follower = _Follower(seat, timeout, as_json=as_json)
+    try:
+        if "run" in accepted:
+            follower.follow(accepted["run"])
+            follower.report(accepted["run"], as_part=True)
+        follower.follow(name, accepted.get("turn"))
+        while not as_json and (answer := follower.answers.clarification(name)):
+            seat.client.request(Clarify(id=name, answer=answer))
+            follower.follow(name)
+    except KeyboardInterrupt:
+        if ours:
+            seat.client.request(Cancel(id=name))
+        output.remark(f"\n{name} {'was cancelled' if ours else 'goes on'}.")
+        return INTERRUPTED
+    return follower.report(name)
+
+
+class _Follower:
+    def __init__(self, seat: Operator, timeout: float | None, *, as_json: bool) -> None:
+        self._seat, self._views = seat, seat.views
+        self._timeout, self._as_json = timeout, as_json
+        self._streams = sys.stdout.isatty() and not as_json
+        self._told: set[str] = set()
+        self.answers = InlineAnswers(seat, timeout)
+
+    def follow(self, name: str, turn: int | None = None) -> None:
+        row, printer = self._views.find(name), None
+        if isinstance(row, RunRow) and not self._as_json:
+            output.remark(f"{name} on {row.route}{' (a scripted stand-in)' * row.stand_in}")
+            transcript = self._views.transcript(row, tail=False, from_turn=turn or row.turns)
+            if transcript and self._streams:
+                from routedeck.tui.terminal.transcript import TranscriptPrinter
+
+                printer = TranscriptPrinter(transcript, prompts=False)
+
+        def on_notice(notice: str) -> None:
+            output.remark(notice)
+            if printer:
+                printer.catch_up()
+            if isinstance(row, RunRow) and name not in self._told:
+                self._tell_if_queued(name)
+            if isinstance(row, ReviewRow) and not self._as_json:
+                self._tell_cycles(name)
+            self.answers.ask_about_new(name, before=printer.finish if printer else None)
+            if isinstance(row, ReviewRow) and row.final_subject:
+                self.answers.ask_about_new(row.final_subject, before=None)  # about its checks
+
+        wait = Wait(id=name, timeout=self._timeout)
+        with progress.showing(progress.of_work(self._seat, name)):
+            ended = self._seat.client.request(wait, on_notice)["ended"]
+        if printer:
+            printer.finish()
+        output.remark("" if ended else f"{name} has not ended yet, and goes on.")
+
+    def report(self, name: str, *, as_part: bool = False) -> int:
+        """Prints the result, and returns the exit status."""
+        row = self._views.find(name)
+        if self._as_json:
+            if not as_part:
+                output.print_json(self._views.whole(row))
+        elif isinstance(row, RunRow):
+            self._report_run(row, with_next_step=not as_part)
+        elif isinstance(row, WorkflowRow):
+            self._report_plan(row)
+        else:
+            from routedeck.tui.terminal.rows import print_row
+
+            print_row(self._views, row)
+        warn_of_masked_answer(self._views, row, as_json=self._as_json)
+        if isinstance(row, WorkflowRow):
+            return 0 if row.status == "done" else 1
+        if isinstance(row, ReviewRow):
+            if not self._as_json and row.final_subject:
+                # The id that the person knows stands for its latest revision.
+                self._tell_next_step(replace(self._views.find(row.final_subject), id=row.subject))
+            refused = row.stop == "REVIEW_UNAVAILABLE" and not row.cycles
+            return 0 if row.stop == "VERIFIED" else 3 if refused else 1
+        if isinstance(row, RunRow) and row.check_state not in (None, "passed"):
+            return 1
+        return 0 if isinstance(row, RunRow | BatchRow) and row.state == "COMPLETED" else 1
+
+    def _tell_if_queued(self, name: str) -> None:
+        row = self._views.find(name)
+        assert isinstance(row, RunRow)
+        if row.state == "QUEUED" and row.reason:
+            output.remark(self._views.detail(row, brief=True).texts["message"])
+        if row.state != "QUEUED" or row.reason:
+            self._told.add(name)
+
+    def _tell_cycles(self, name: str) -> None:
+        row = self._views.find(name)
+        assert isinstance(row, ReviewRow)
+        for cycle in row.cycles:
+            begun = not self._told.isdisjoint(cycle.earlier)
+            steps = [(cycle.review, f"{cycle.reviewed_by} {'goes on' if begun else 'reviews'}")]
+            if cycle.revise and cycle.verdict:
+                steps.append((cycle.revise, f"{cycle.verdict.verdict}; {cycle.revised_by} revises"))
+            for step, said in steps:
+                if step not in self._told:
+                    self._told.add(step)
+                    output.remark(f"Cycle {cycle.cycle}: {said}…")
+
+    def _report_run(self, row: RunRow, *, with_next_step: bool) -> None:
+        from routedeck.tui.display.layout import formats
+
+        texts = (detail := self._views.detail(row)).texts
+        if texts["output"] and not self._streams:
+            print(drawable(texts["output"]), flush=True)
+        for warning in row.warnings:
+            output.remark(warning, "warn", "▲")
+        if row.state == "COMPLETED":
+            output.remark("" if texts["output"] else "It ended without an answer.", "warn", "▲")
+            checks = texts["checks"] if row.check_state else ()
+            sound = all(check.passed for check in checks) and not texts["message"]
+            spent = f"{row.id} · tokens: {formats.spent(row.usage)}"
+            output.remark(spent, mark="✓") if sound else output.remark(spent, "bad", "✗")
+            if with_next_step:
+                self._tell_results(row, detail)
+        elif texts["message"]:
+            output.remark(f"{row.id} {row.state}: {texts['message']} [{row.reason}]", "bad", "✗")
+            output.hint(texts["hint"])
+        elif row.state == "PLANNED":
+            output.remark(f"{row.id} has not been started.", "warn")
+            output.hint(f"routedeck resume {row.id}")
+
+    def _tell_results(self, row: RunRow, detail: Detail) -> None:
+        """A finished run's checks, its changes and the next step."""
+        if not (row.check_state or row.review_state):
+            return self._tell_next_step(row)
+        from routedeck.tui.display.details import own_checks, run_hint
+
+        output.print_paragraphs(own_checks(row, detail), sys.stderr)
+        output.remark(detail.texts["message"] or "", "warn", "▲")
+        self._tell_next_step(row)
+        return output.hint(run_hint(row, detail))
+
+    def _report_plan(self, row: WorkflowRow) -> None:
+        """What it delivers goes to standard output, as a run's answer does."""
+        from routedeck.tui.display.plans import progress_lines
+
+        detail = self._views.detail(row)
+        for name, answer in (results := detail.texts["results"]).items():
+            print(drawable(f"## {name}\n{answer}\n" if len(results) > 1 else answer), flush=True)
+        output.print_paragraphs(progress_lines(row, detail), sys.stderr)
+
+    def _tell_next_step(self, row: object) -> None:
+        from routedeck.tui.display.changes import about_changes
+
+        if isinstance(row, RunRow):
+            output.print_paragraphs(about_changes(row), sys.stderr)

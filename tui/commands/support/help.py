@@ -1,0 +1,105 @@
+"""What `--help` prints."""
+
+import inspect
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from typer import Context
+from typer.core import TyperArgument, TyperGroup
+
+from routedeck.tui.display.layout.text import (
+    GAP,
+    Line,
+    Paragraph,
+    Span,
+    blank,
+    paragraphs,
+    width_of,
+    wrap,
+)
+from routedeck.tui.terminal import output
+
+_WIDEST_PAGE = 100
+_WIDEST_TERM = 24
+_NARROWEST_TEXT = 24
+_Entry = tuple[Line, str]
+
+
+def help_text(ctx: Context) -> str:
+    command = ctx.command
+    width = min(output.width(sys.stdout) or _WIDEST_PAGE, _WIDEST_PAGE)
+    sections = _sections(ctx)
+    # In a list of commands, the few options must not push every summary to the right.
+    terms = (width_of(term) for entries in sections.values() for term, _ in entries)
+    longest = max(map(len, command.commands)) if isinstance(command, TyperGroup) else max(terms)
+    column = min(max(longest, len("-h, --help")), _WIDEST_TERM) + 4
+    column = column if width - column >= _NARROWEST_TEXT else 6
+    page = [Paragraph([Span(usage(ctx), "plain")], [Span("Usage: ", "strong")])]
+    for about in inspect.cleandoc(command.help or "").split("\n\n"):
+        page += [GAP, *paragraphs(about.replace("\n", " "))]
+    for heading, entries in sections.items():
+        page += [GAP, Paragraph([Span(heading, "strong")])]
+        page += (line for entry in entries for line in _entry(*entry, column))
+    lines: list[Line] = [line for paragraph in page for line in wrap(paragraph, width)]
+    if command.epilog:
+        # Never wrapped, so that they can be copied.
+        examples = ([Span(f"  {one}", "plain")] for one in command.epilog.split("\n"))
+        lines += [[], [Span("Examples", "strong")], *examples]
+    return "\n".join(output.rendered(line, sys.stdout).rstrip() for line in lines)
+
+
+def usage(ctx: Context) -> str:
+    if isinstance(ctx.command, TyperGroup):
+        return f"{ctx.command_path} {'COMMAND' if ctx.parent else '[COMMAND]'}"
+    needed = [
+        one.metavar or "" if isinstance(one, TyperArgument) else f"{one.opts[0]} {_value(one)}"
+        for one in ctx.command.params
+        if isinstance(one, TyperArgument) or one.required
+    ]
+    return " ".join([ctx.command_path, *needed, "[OPTIONS]"])
+
+
+def _sections(ctx: Context) -> dict[str, list[_Entry]]:
+    sections: dict[str, list[_Entry]] = defaultdict(list)
+    for name, command in getattr(ctx.command, "commands", {}).items():
+        summary = command.help.partition("\n")[0]
+        sections[command.rich_help_panel].append(([Span(name, "accent")], summary))
+    parameters: list[Any] = ctx.command.get_params(ctx)
+    # What all commands take comes last.
+    for one in sorted(parameters, key=lambda one: one.name in ("as_json", "help")):
+        if isinstance(one, TyperArgument):
+            term = [Span((one.metavar or "").strip("[.]"), "accent")]
+            sections["Arguments"].append((term, _described(one)))
+        else:
+            term = [Span(", ".join(sorted(one.opts, key=len)), "accent")]
+            term += [] if one.is_flag else [Span(f" {_value(one)}", "plain")]
+            sections[one.rich_help_panel or "Options"].append((term, _described(one)))
+    return sections
+
+
+def _value(option: Any) -> str:
+    if option.metavar:
+        return str(option.metavar)
+    if hasattr(option.type, "choices"):
+        return str(option.opts[0].rpartition("-")[2].upper())
+    return "N" if option.type.name.startswith(("int", "float")) else "TEXT"
+
+
+def _described(parameter: Any) -> str:
+    said = [parameter.help]
+    if choices := getattr(parameter.type, "choices", ()):
+        marked = (f"{one} (default)" if one == parameter.default else one for one in choices)
+        said.append(f"One of {', '.join(marked)}.")
+    elif parameter.default and parameter.default != ".":
+        said.append(f"Default: {parameter.default}.")
+    return " ".join(filter(None, [*said, "May repeat." * parameter.multiple]))
+
+
+def _entry(term: Line, text: str, column: int) -> Iterator[Paragraph]:
+    lead = [blank(2), *term]
+    if width_of(lead) + 2 > column:
+        yield Paragraph(term, [blank(2)])
+        lead = []
+    yield Paragraph([Span(text, "plain")], [*lead, blank(column - width_of(lead))])

@@ -1,0 +1,277 @@
+"""Arguments and options that several commands take."""
+
+import math
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+from routedeck.core.base.errors import BadInput
+from routedeck.core.base.files import LARGEST_SETTINGS
+from routedeck.core.config.documents import read_document
+from routedeck.core.model.permissions import Permission
+from routedeck.core.model.records import Pin, Scope
+from routedeck.core.model.requests import LONGEST_PROMPT, Delegate, ReviewTerms
+from routedeck.core.model.tasks import Complexity, DataClass, Pool, Risk, Task
+from routedeck.core.model.usage import Budget
+from routedeck.tui.commands.support.completion import Named, offering
+from routedeck.tui.services.context import absolute
+from routedeck.tui.terminal import output
+
+
+def _routing(text: str, *names: str, **settings: Any) -> Any:
+    return Option(*names, help=text, rich_help_panel="Routing", **settings)
+
+
+def _review(text: str, *names: str, **settings: Any) -> Any:
+    return Option(*names, help=text, rich_help_panel="Review", **settings)
+
+
+def _child(text: str, *names: str, **settings: Any) -> Any:
+    return Option(*names, help=text, rich_help_panel="The child", **settings)
+
+
+def utf8(word: str) -> str:
+    try:
+        word.encode()
+    except UnicodeEncodeError:
+        raise BadParameter("it is not UTF-8 text") from None
+    return word
+
+
+def _an_id(word: str) -> str:
+    """An unset shell variable must not pass for an option that was left out."""
+    if not word.strip():
+        raise BadParameter("it is empty")
+    return utf8(word)
+
+
+def a_number(value: float | None) -> float | None:
+    """NaN passes every range, and would reach the engine as no limit at all."""
+    if value is not None and math.isnan(value):
+        raise BadParameter("it is not a number")
+    return value
+
+
+def named(metavar: str, text: str, *kinds: Named, harness: bool = False) -> Any:
+    """An argument that is the id of one of these: ours, or with `harness` also one of its."""
+    offers = offering(*kinds, harness=harness)
+    return Argument(metavar=metavar, help=text, parser=_an_id, autocompletion=offers)
+
+
+def naming(kind: Named, text: str, heading: str | None = None, *, harness: bool = False) -> Any:
+    """An option whose value is the id of one."""
+    return Option(
+        metavar=kind.upper(),
+        help=text,
+        parser=_an_id,
+        autocompletion=offering(kind, harness=harness),
+        rich_help_panel=heading,
+    )
+
+
+AllowMasked = Annotated[
+    bool,
+    Option("--allow-masked", help="Where an original is gone, tell models the run's masked text."),
+]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+RunId = Annotated[str, named("RUN", "A run's id; `routedeck runs` lists them.", "run")]
+Owner = Annotated[
+    str | None, Option(metavar="SESSION", parser=utf8, help="The harness session that owns it.")
+]
+Prompt = Annotated[str, Argument(metavar="PROMPT", help="The task, or - to read standard input.")]
+NewId = Annotated[str | None, Option("--id", metavar="ID", help="An id of your choice.")]
+Intent = Annotated[str | None, Option(help="A short label for lists.")]
+NoProbe = Annotated[bool, Option("--no-probe", help="Refuse rather than probe a route first.")]
+Background = Annotated[bool, Option("--background", "-b", help="Print the id and return at once.")]
+Model = Annotated[str | None, _routing("Use this model.", metavar="NAME")]
+Effort = Annotated[str | None, _routing("Use this reasoning effort.", metavar="LEVEL")]
+BudgetUsd = Annotated[
+    float | None, Option(min=0.000001, callback=a_number, help="Stop at this many dollars.")
+]
+BudgetTokens = Annotated[int | None, Option(min=1, help="Stop at this many tokens.")]
+
+
+@dataclass(frozen=True)
+class Pinning:
+    route: Annotated[str | None, naming("route", "Use this route.", "Routing")] = None
+    backend: Annotated[
+        str | None, naming("backend", "Use this backend, or kind of backend.", "Routing")
+    ] = None
+    model: Model = None
+    effort: Effort = None
+
+    def pin(self) -> Pin:
+        return Pin(route=self.route, backend=self.backend, model=self.model, effort=self.effort)
+
+
+@dataclass(frozen=True)
+class Work(Pinning):
+    """All that bears on the choice of a route."""
+
+    role: Annotated[
+        str | None, naming("role", "The kind of work; `routedeck roles` lists them.", "Routing")
+    ] = None
+    risk: Annotated[Risk, _routing("What a mistake would cost.")] = "low"
+    complexity: Annotated[Complexity, _routing("How hard it is.")] = "routine"
+    escalate: Annotated[bool, _routing("Use the long-horizon pool.", "--escalate")] = False
+    pool: Annotated[Pool | None, _routing("Use this pool.")] = None
+    data_class: Annotated[DataClass, _routing("Past internal, it takes an attested route.")] = (
+        "public"
+    )
+    permission: Annotated[
+        Permission | None, _child("What it may do; readonly unless its role says more.")
+    ] = None
+    cwd: Annotated[str, _child("Where it works, if not here.", metavar="FOLDER")] = "."
+    persona: Annotated[str | None, _child("Standing instructions.")] = None
+    image: Annotated[list[str] | None, _child("Show it this image.", metavar="FILE")] = None
+    schema: Annotated[str | None, _child("A JSON Schema for the answer.", metavar="FILE")] = None
+    max_tokens: Annotated[int | None, _child("The most output tokens in one reply.", min=1)] = None
+    deadline: Annotated[
+        float | None,
+        _child("The longest that a turn may take.", min=0.1, callback=a_number, metavar="SECONDS"),
+    ] = None
+    avoid_provider: Annotated[
+        str | None, _routing("Prefer routes of any other provider.", metavar="NAME")
+    ] = None
+    spread: Annotated[bool, _routing("Share work among the pool's routes.", "--spread")] = False
+    failover: Annotated[bool, _routing("If it cannot start, try a standby.", "--failover")] = False
+    max_rounds: Annotated[
+        int, _child("Rounds that a reader gets when it meets a token limit.", min=1, max=8)
+    ] = 3
+    budget_usd: BudgetUsd = None
+    budget_tokens: BudgetTokens = None
+
+    def request(
+        self, prompt: str, *, tools: str | None, read_key_files: bool = False, **rest: Any
+    ) -> Delegate:
+        return Delegate(
+            prompt=prompt,
+            role=self.role,
+            permission_from_role=self.permission is None,
+            persona=self.persona,
+            images=tuple(map(absolute, self.image or ())),
+            schema=None if self.schema is None else _schema_in(self.schema),
+            pin=self.pin(),
+            avoid_provider=self.avoid_provider,
+            spread=self.spread,
+            failover=self.failover,
+            max_rounds=self.max_rounds,
+            budget=Budget(usd=self.budget_usd, tokens=self.budget_tokens),
+            scope=Scope(
+                cwd=absolute(self.cwd),
+                permission=self.permission or "readonly",
+                tools=None if tools is None else frozenset(tools.replace(",", " ").split()),
+                read_key_files=read_key_files,
+                max_tokens=self.max_tokens,
+                deadline_seconds=self.deadline,
+            ),
+            task=Task(
+                risk=self.risk,
+                complexity=self.complexity,
+                escalate=self.escalate,
+                pool=self.pool,
+                data_class=self.data_class,
+            ),
+            **rest,
+        )
+
+
+@dataclass(frozen=True)
+class Aims:
+    objective: Annotated[str | None, Option(help="What the work must achieve.")] = None
+    accept: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="A criterion for the reviewer.")
+    ] = None
+
+    def fields(self) -> dict[str, Any]:
+        return {"objective": self.objective, "acceptance": tuple(self.accept or ())}
+
+
+@dataclass(frozen=True)
+class Checking:
+    check: Annotated[
+        list[str] | None, _review("A command that must pass on the work.", metavar="COMMAND")
+    ] = None
+    no_check: Annotated[
+        bool, _review("Leave out the checks of the project and of the run.", "--no-check")
+    ] = False
+
+    def fields(self) -> dict[str, Any]:
+        return {"checks": tuple(self.check or ()), "drop_checks": self.no_check}
+
+
+@dataclass(frozen=True)
+class Writing(Checking):
+    """The options that a project's settings give defaults for."""
+
+    review: Annotated[
+        bool | None, Option("--review/--no-review", help="Have it reviewed, too.")
+    ] = None
+    worktree: Annotated[
+        bool | None, Option("--worktree/--no-worktree", help="Write in a copy, to apply later.")
+    ] = None
+
+    def run_fields(self, terms: ReviewTerms) -> dict[str, Any]:
+        return {
+            "worktree": self.worktree,
+            "checks": tuple(self.check or ()) if self.check or self.no_check else None,
+            "review": terms if self.review else None,
+            "no_review": self.review is False,
+        }
+
+
+@dataclass(frozen=True)
+class Reviewing:
+    cycles: Annotated[
+        int | None, _review("The most reviews; 3 if not given. With 1, nothing is revised.")
+    ] = None
+    require_independent: Annotated[
+        bool, _review("Refuse a reviewer of the author's provider.", "--require-independent")
+    ] = False
+    compact: Annotated[
+        bool, _review("Have an economy route shorten long revisions.", "--compact")
+    ] = False
+
+    def fields(self) -> dict[str, Any]:
+        return {
+            "cycles": 3 if self.cycles is None else self.cycles,
+            "require_independent": self.require_independent,
+            "compact": self.compact,
+        }
+
+
+@dataclass(frozen=True)
+class Starting:
+    background: Background = False
+    no_probe: NoProbe = False
+
+
+Tools = Annotated[str | None, _child("Only these tools.", metavar="A,B")]
+ReadKeyFiles = Annotated[bool, _child("Let it read .env and the like.", "--read-key-files")]
+
+
+def prompt_text(argument: str) -> str:
+    if argument != "-":
+        # Reading it unasked would hang a script, or swallow the input of its loop.
+        if sys.stderr.isatty() and Path("/dev/stdin").is_fifo():
+            output.remark("What is piped in is not read. Give - as the prompt for that.", "warn")
+        return argument
+    if sys.stdin.isatty():
+        output.remark("Type the text, and end it with Ctrl-D.")
+    with (
+        suppress(UnicodeDecodeError),
+        open(sys.stdin.fileno(), encoding="utf-8-sig", closefd=False) as stream,
+    ):
+        # UTF-16 would otherwise pass, with a NUL beside each letter.
+        if "\0" not in (text := stream.read(LONGEST_PROMPT + 1)):
+            return text
+    hint = "It holds a NUL or another encoding. Convert it, as with `iconv -f UTF-16 -t UTF-8`."
+    raise BadInput("INVALID_PROMPT", "Standard input is not UTF-8 text.", hint)
+
+
+def _schema_in(file: str) -> dict[str, Any]:
+    return read_document(Path(file), "INVALID_SCHEMA", ".json", LARGEST_SETTINGS)

@@ -1,0 +1,220 @@
+"""Commands that set children to work and talk to them."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+from routedeck.core.base.errors import BadInput
+from routedeck.core.model import requests
+from routedeck.core.model.permissions import Permission
+from routedeck.core.model.usage import Budget
+from routedeck.core.views.rows import ACTIVE
+from routedeck.tui.commands.support import options as opt
+from routedeck.tui.commands.support.command import Commands, operator
+from routedeck.tui.commands.support.completion import WORK
+from routedeck.tui.commands.support.follow import see_through, start
+from routedeck.tui.commands.support.lookup import refuse_harness_ids
+from routedeck.tui.terminal import output, progress
+
+commands = Commands("Work")
+_ANY_WORK = "A run, a review, a batch or a plan."
+Plan = Annotated[bool, Option("--plan", help="Choose the route and stop; `resume` starts it.")]
+
+
+@commands.add(
+    'routedeck delegate "Where are prices rounded?"',
+    'routedeck delegate "Round totals" --id rounding --permission edit --worktree',
+    'routedeck delegate "Round totals" --permission edit --review --check pytest',
+    "routedeck delegate - --role code-review --background < task.md",
+)
+def delegate(
+    ctx: Context,
+    prompt: opt.Prompt,
+    how: opt.Starting,
+    aims: opt.Aims,
+    work: opt.Work,
+    writing: opt.Writing,
+    reviewing: opt.Reviewing,
+    run_id: opt.NewId = None,
+    intent: opt.Intent = None,
+    plan: Plan = False,
+    tools: opt.Tools = None,
+    read_key_files: opt.ReadKeyFiles = False,
+    as_json: opt.Json = False,
+) -> int:
+    """Give a task to a child with tools.
+
+    It is read-only unless you allow more. A route without current evidence is probed first.
+    """
+    if reviewing != opt.Reviewing() and not writing.review:
+        raise BadInput("INVALID_INPUT", "Review options need --review.")
+    if writing.review and plan:
+        raise BadInput("INVALID_INPUT", "Give --review or --plan, not both.")
+    request = work.request(
+        opt.prompt_text(prompt),
+        tools=tools,
+        read_key_files=read_key_files,
+        id=run_id,
+        intent=intent,
+        plan_only=plan,
+        **writing.run_fields(requests.ReviewTerms(**reviewing.fields())),
+        **aims.fields(),
+    )
+    return start(operator(ctx), request, how, as_json)
+
+
+@commands.add(
+    'routedeck ask "What does HTTP 422 mean?"',
+    'git diff | routedeck ask - --objective "Write a commit message."',
+    'routedeck ask "Name three wading birds." --schema birds.json --json',
+)
+def ask(
+    ctx: Context,
+    prompt: opt.Prompt,
+    how: opt.Starting,
+    aims: opt.Aims,
+    work: opt.Work,
+    run_id: opt.NewId = None,
+    intent: opt.Intent = None,
+    plan: Plan = False,
+    as_json: opt.Json = False,
+) -> int:
+    """Put a question to a model, without tools."""
+    text = opt.prompt_text(prompt)
+    request = work.request(
+        text, tools="", id=run_id, intent=intent, plan_only=plan, **aims.fields()
+    )
+    return start(operator(ctx), request, how, as_json)
+
+
+@commands.add("routedeck batch tasks.yaml", "routedeck batch tasks.yaml --background")
+def batch(
+    ctx: Context,
+    file: Annotated[Path, Argument(metavar="FILE", help="The tasks, in JSON, TOML or YAML.")],
+    how: opt.Starting,
+    as_json: opt.Json = False,
+) -> int:
+    """Run the read-only tasks of a file side by side."""
+    from routedeck.tui.services.batch_file import batch_in
+
+    return start(operator(ctx), batch_in(file), how, as_json)
+
+
+@commands.add('routedeck send rounding "Add a test for it."')
+def send(
+    ctx: Context,
+    run: opt.RunId,
+    prompt: opt.Prompt,
+    how: opt.Starting,
+    allow_masked: opt.AllowMasked = False,
+    as_json: opt.Json = False,
+) -> int:
+    """Send a follow-up to a run.
+
+    A child that is still working gets it next.
+    """
+    request = requests.Send(id=run, prompt=opt.prompt_text(prompt), allow_masked=allow_masked)
+    return start(operator(ctx), request, how, as_json)
+
+
+@commands.add('routedeck fork survey "Now mend the first one." --permission edit')
+def fork(
+    ctx: Context,
+    run: opt.RunId,
+    prompt: opt.Prompt,
+    how: opt.Starting,
+    writing: opt.Writing,
+    run_id: opt.NewId = None,
+    intent: opt.Intent = None,
+    permission: Annotated[
+        Permission | None, Option(help="What it may do, if not the same as the run.")
+    ] = None,
+    budget_usd: opt.BudgetUsd = None,
+    budget_tokens: opt.BudgetTokens = None,
+    allow_masked: opt.AllowMasked = False,
+    as_json: opt.Json = False,
+) -> int:
+    """Start a new child from a run's finished turns.
+
+    That run stays as it is.
+    """
+    request = requests.Fork(
+        source=run,
+        allow_masked=allow_masked,
+        prompt=opt.prompt_text(prompt),
+        id=run_id,
+        intent=intent,
+        permission=permission,
+        budget=Budget(usd=budget_usd, tokens=budget_tokens),
+        **writing.run_fields(requests.ReviewTerms()),
+    )
+    return start(operator(ctx), request, how, as_json)
+
+
+@commands.add("routedeck resume rounding")
+def resume(
+    ctx: Context,
+    run: opt.RunId,
+    how: opt.Starting,
+    allow_masked: opt.AllowMasked = False,
+    as_json: opt.Json = False,
+) -> int:
+    """Start a run that never started.
+
+    That is one made with --plan, or still queued when its engine stopped.
+    """
+    return start(operator(ctx), requests.Resume(id=run, allow_masked=allow_masked), how, as_json)
+
+
+@commands.add("routedeck attach rounding")
+def attach(ctx: Context, run: opt.RunId) -> int:
+    """Open a run's session in the agent's own interface.
+
+    It keeps the run's permission.
+    """
+    from routedeck.tui.services.attach import hand_terminal_to
+
+    seat = operator(ctx)
+    handover = progress.request(seat, requests.Attach(id=run))
+    status = hand_terminal_to(seat, handover)
+    output.remark(f"{run} is back. The time away is on record as unobserved.")
+    return int(status != 0)
+
+
+@commands.add("routedeck wait rounding", "routedeck wait rounding --timeout 60 --json")
+def wait(
+    ctx: Context,
+    name: Annotated[str, opt.named("ID", _ANY_WORK, *WORK)],
+    timeout: Annotated[
+        float | None,
+        Option(min=0, callback=opt.a_number, metavar="SECONDS", help="Wait no longer."),
+    ] = None,
+    as_json: opt.Json = False,
+) -> int:
+    """Wait for work to end, and print its result.
+
+    Ctrl-C and --timeout stop only the waiting.
+    """
+    refuse_harness_ids(operator(ctx), name)
+    return see_through(operator(ctx), {"id": name}, as_json=as_json, timeout=timeout, ours=False)
+
+
+@commands.add("routedeck cancel rounding")
+def cancel(
+    ctx: Context,
+    name: Annotated[str, opt.named("ID", _ANY_WORK, "unfinished")],
+    as_json: opt.Json = False,
+) -> None:
+    """Stop work, with every process and run that it started."""
+    seat = operator(ctx)
+    refuse_harness_ids(seat, name)
+    before = seat.views.local.find(name)
+    progress.request(seat, requests.Cancel(id=name), f"Stopping {name}")
+    whole = seat.views.whole(seat.views.find(name))
+    if as_json:
+        output.print_json(whole)
+    else:
+        idle = getattr(before, "status", None) == whole["status"] not in ACTIVE
+        print(f"{name}: {whole['status']}{', so there was nothing to stop' * idle}")
+        output.hint(whole.get("hint"))

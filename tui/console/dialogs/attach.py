@@ -1,0 +1,42 @@
+"""Gives the terminal to an agent's own interface, and takes it back."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from routedeck.core.model.requests import Attach, Detach, Request
+from routedeck.core.views.rows import RunRow
+from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.display.details import permission_of
+from routedeck.tui.display.layout.text import Paragraph, paragraphs
+from routedeck.tui.display.tables import run_label
+from routedeck.tui.services.attach import hand_terminal_to
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.operator_app import OperatorConsole
+
+
+class AttachDialog(Dialog):
+    def __init__(self, console: "OperatorConsole", run: RunRow) -> None:
+        self._run = run
+        super().__init__(console, f"Attach to {run_label(run)[:50]}", "attach", {})
+
+    def request(self) -> Request:
+        return Attach(id=self._run.id)
+
+    def preview(self) -> Sequence[Paragraph]:
+        return paragraphs(
+            f"{self._run.route} opens this session in its own interface "
+            f"({permission_of(self._run)}). Quit that to come back here. "
+            "What happens there is not on record: the time is marked as unobserved."
+        )
+
+    def accepted(self, result: dict[str, Any]) -> None:
+        if self.given_up:
+            self._deck.ask(Detach(id=result["id"]))
+        else:
+            self._deck.lend_terminal(partial(self._hand_over, result))
+
+    def _hand_over(self, handover: dict[str, Any]) -> None:
+        if (status := hand_terminal_to(self._seat, handover)) > 0:
+            self._deck.warn(f"{self._run.route}'s interface ended with status {status}.")

@@ -1,0 +1,76 @@
+"""The dialog in which a person vouches for a route."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from textual.widget import Widget
+
+from routedeck.core.model import requests
+from routedeck.core.model.tasks import DataClass
+from routedeck.core.rules.attestations import check_statement
+from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.state.suggested_fix import Mend
+from routedeck.tui.console.widgets.form import Chooser, TextField, one_of
+from routedeck.tui.display.layout.text import Paragraph, paragraphs
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.operator_app import OperatorConsole
+
+_CLASSES: dict[str, tuple[DataClass, ...]] = {
+    "confidential": ("confidential",),
+    "confidential and restricted": ("confidential", "restricted"),
+    "neither": (),
+}
+
+
+class AttestDialog(Dialog):
+    AUTO_FOCUS = "Input"
+
+    def __init__(
+        self, console: "OperatorConsole", route: str | None, asked: Mend | None = None
+    ) -> None:
+        """`asked` is the attestation that a refusal called for."""
+        names = [one.id for one in console.views.configured or ()]
+        self._route = one_of(names)
+        if route in names:
+            self._route.choose(route)
+        self._by = TextField(placeholder="your name")
+        self._basis = TextField(placeholder="what you read or ran")
+        self._data_classes = Chooser(_CLASSES)
+        self._domain = Chooser({"no": False, "yes": True})
+        self._model = next(iter(asked.values("model")), None) if asked else None
+        if asked:
+            wanted = set(asked.values("data-class"))
+            fitting = (one for one in _CLASSES.values() if wanted and wanted <= set(one))
+            self._data_classes.choose(next(fitting, ()))
+            self._domain.choose(bool(asked.values("domain")))
+        fields: dict[str, Widget] = {
+            "Route": self._route,
+            "By": self._by,
+            "Basis": self._basis,
+            "Data": self._data_classes,
+            "Specialist": self._domain,
+        }
+        super().__init__(console, "Attest a route", "attest", fields)
+
+    def request(self) -> requests.Attest:
+        return requests.Attest(
+            route=self._route.value,
+            model=None if self._route.touched else self._model,
+            by=self._by.value,
+            basis=self._basis.value,
+            data_classes=self._data_classes.value,
+            domain=self._domain.value,
+            confirmed=True,
+        )
+
+    def preview(self) -> Sequence[Paragraph]:
+        asked = self.request()
+        if asked.by and asked.basis:
+            check_statement(asked.by, asked.basis, asked.data_classes, domain=asked.domain)
+        route = f"{asked.route} with {asked.model}" if asked.model else asked.route
+        says = f"This records, in your name, that {route} may take such work."
+        return paragraphs(f"{says} It holds until its endpoint, provider or model changes.", "dim")
+
+    def accepted(self, result: dict[str, Any]) -> None:
+        self._deck.look()

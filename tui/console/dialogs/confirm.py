@@ -1,0 +1,205 @@
+"""The dialogs before an action that moves files, or that cannot be taken back."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from routedeck.core.base.errors import Problem
+from routedeck.core.config.project_file import FILE_NAME, project_file_path, read_project_file
+from routedeck.core.journal.project_settings import is_trusted, settings_text, users_folder
+from routedeck.core.model import requests
+from routedeck.core.model.readiness import NOT_READY_REASONS
+from routedeck.core.model.requests import Request
+from routedeck.core.views.rows import ReviewRow, RouteRow, Row, RunRow
+from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.widgets.bars import Button
+from routedeck.tui.console.widgets.guarded_screen import Deliberate, Offer
+from routedeck.tui.display import readiness
+from routedeck.tui.display.changes import changed_files, notes_on_disposal
+from routedeck.tui.display.layout import formats
+from routedeck.tui.display.layout.fields import field
+from routedeck.tui.display.layout.text import GAP, Paragraph, Span, joined, paragraphs
+from routedeck.tui.display.tables import run_label
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.operator_app import OperatorConsole
+
+Disposal = Literal["undo", "apply", "discard"]
+_EFFECTS: dict[Disposal, str] = {
+    "undo": "These changes are taken back from {}. Your own later edits stay.",
+    "apply": "These changes come into {}. A conflict changes nothing.",
+    "discard": "The worktree is removed, and {} stays as it is. The diff stays on record.",
+}
+
+
+class Confirmation(Dialog, Deliberate):
+    """Enter does nothing here, and `y` only after a pause: stray typing must not confirm."""
+
+    _hints: Sequence[Button] = ()
+
+    def __init__(self, console: "OperatorConsole", title: str, verb: str) -> None:
+        super().__init__(console, title, verb, {})
+
+    def on_mount(self) -> None:
+        self._offer_it()
+
+    def show_offers(self, hints: Sequence[Button]) -> None:
+        self._hints = hints
+        self.show_buttons()
+
+    def buttons(self) -> list[Button]:
+        return [*self._hints, *self.mend_buttons()]
+
+    def action_submit(self) -> None:
+        pass
+
+    def refused(self, problem: Problem) -> None:
+        super().refused(problem)
+        if self.is_active:
+            self._offer_it()
+
+    def accepted(self, result: dict[str, Any]) -> None:
+        self._deck.look()
+
+    def _offer_it(self) -> None:
+        self.offer([Offer(self._deck.keymap.keys["yes"], self._verb, self.send)])
+
+
+class CancelDialog(Dialog):
+    def __init__(self, console: "OperatorConsole", row: Row) -> None:
+        self._row = row
+        name = run_label(row) if isinstance(row, RunRow) else row.id
+        name = f"the review of {row.subject}" if isinstance(row, ReviewRow) else name
+        super().__init__(console, f"Cancel {name[:50]}?", "cancel it", {})
+
+    def request(self) -> Request:
+        return requests.Cancel(id=self._row.id)
+
+    def preview(self) -> Sequence[Paragraph]:
+        return paragraphs("Its processes and children are ended. Files stay as it left them.")
+
+
+class StopDialog(Confirmation):
+    def __init__(self, console: "OperatorConsole") -> None:
+        super().__init__(console, "Stop the engine?", "stop it")
+
+    def request(self) -> Request:
+        return requests.Stop()
+
+    def preview(self) -> Sequence[Paragraph]:
+        counts = self._deck.views.local.unfinished()
+        working, queued = counts["working"], counts["queued"]
+        return paragraphs(f"{working} working will be interrupted, and {queued} left to resume.")
+
+
+class DisposeDialog(Confirmation):
+    def __init__(self, console: "OperatorConsole", run: RunRow, how: Disposal) -> None:
+        self._run, self._how, self._force = run, how, False
+        is_new = how == "apply" and run.fate != "undone"
+        self._not_ready: Problem | None = run.not_ready if is_new else None
+        super().__init__(console, f"{how.capitalize()} the changes of {run.id}?", how)
+
+    def _offer_it(self) -> None:
+        if not self._not_ready:
+            return super()._offer_it()
+        # Not the usual key, so that a habit cannot apply failed work.
+        self._force = True
+        return self.offer([Offer(self._deck.keymap.keys["force"], "apply it anyway", self.send)])
+
+    def request(self) -> Request:
+        return requests.Dispose(id=self._run.id, how=self._how, force=self._force)
+
+    def refused(self, problem: Problem) -> None:
+        if problem.reason == "UNRECORDED_WORK" and self._how == "discard":
+            self._force, self._verb = True, "discard those edits too"
+        if problem.reason in NOT_READY_REASONS and self._how == "apply":
+            self._not_ready = problem
+        super().refused(problem)
+
+    def preview(self) -> Sequence[Paragraph]:
+        effect = _EFFECTS[self._how].format(formats.short_path(self._run.cwd or ""))
+        detail = self._deck.views.detail(self._run)
+        parts = [paragraphs(effect), changed_files(detail)]
+        if self._how == "apply":
+            results = readiness.results(self._run)
+            summary = [Paragraph(joined(results))] if results else []
+            if self._not_ready:
+                self.hint = self._not_ready.hint
+                summary = paragraphs(self._not_ready.message, "bad", [Span("✗ ", "bad")]) + summary
+            parts.insert(0, [*summary, *readiness.check_lines(detail.texts.get("checks") or ())])
+        return [line for part in parts if part for line in (GAP, *part)][1:]
+
+    def accepted(self, result: dict[str, Any]) -> None:
+        self._deck.look()
+        for note in notes_on_disposal(result):
+            self._deck.warn(note)
+
+
+class TrustDialog(Confirmation):
+    def __init__(self, console: "OperatorConsole", folder: str) -> None:
+        self._folder = folder
+        self._shown_digest = ""
+        super().__init__(console, f"Trust {FILE_NAME}?", "trust it")
+
+    def request(self) -> Request:
+        return requests.TrustProject(cwd=self._folder, digest=self._shown_digest)
+
+    def preview(self) -> Sequence[Paragraph]:
+        journal = self._deck.views.local.journal
+        folder = users_folder(self._seat.home, journal, Path(self._folder))
+        path = formats.short_path(str(project_file_path(folder)))
+        if (file := read_project_file(folder)) is None:
+            return paragraphs(f"There is no {path} to trust.", "dim")
+        self._shown_digest = file.digest
+        effect = "Its commands will run as you. After any change it needs your trust again."
+        return [
+            *paragraphs(path, "dim"),
+            *(
+                line._replace(exact=True)
+                for line in paragraphs(settings_text(file.settings), "strong")
+            ),
+            GAP,
+            *paragraphs("It is trusted already." if is_trusted(journal, file) else effect),
+        ]
+
+
+class ForgetDialog(Confirmation):
+    def __init__(self, console: "OperatorConsole", row: Row) -> None:
+        self._row = row
+        self._force = False
+        name = run_label(row) if isinstance(row, RunRow) else row.id
+        super().__init__(console, f"Forget {name[:50]}?", "forget for good")
+
+    def request(self) -> Request:
+        return requests.Forget(id=self._row.id, force=self._force)
+
+    def preview(self) -> Sequence[Paragraph]:
+        from routedeck.tui.services.forget import what_goes
+
+        extent, told = what_goes(self._seat, self._row.id, force=True)
+        # Only what was named here may go with it.
+        self._force = bool(extent.references)
+        copies = "\n".join(copy.where for copy in extent.copies)
+        return [*paragraphs(told, "warn"), GAP, *field("copies in", copies, "dim")]
+
+
+class RevokeDialog(Confirmation):
+    def __init__(self, console: "OperatorConsole", route: RouteRow) -> None:
+        self._route = route
+        super().__init__(console, f"Revoke the attestations of {route.id}?", "revoke")
+
+    def request(self) -> Request:
+        return requests.Revoke(id=self._route.id)
+
+    def preview(self) -> Sequence[Paragraph]:
+        return [
+            *paragraphs("It takes no more such work. Queued work and follow-ups are bound too."),
+            GAP,
+            *field("attested by", self._route.attested_by, "info"),
+            *field("basis", self._route.basis),
+        ]
+
+    def accepted(self, result: dict[str, Any]) -> None:
+        self._deck.look()
+        if running := ", ".join(result["still_running"]):
+            self._deck.warn(f"Still in a turn that rests on it: {running}.")

@@ -1,0 +1,57 @@
+"""Copies to the clipboard of the terminal that the person sits at, however far away it is."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from routedeck.core.text.terminal_safe import drawable
+from routedeck.core.views.rows import RunRow
+from routedeck.tui.console.dialogs.menu import Entry, Menu
+from routedeck.tui.console.dialogs.menus import row_menu
+from routedeck.tui.display.layout import formats
+from routedeck.tui.display.layout.markdown import last_code
+from routedeck.tui.display.layout.text import Span, span
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.app import Console
+
+# Terminals drop a longer sequence without a word; tmux's limit is 1 MiB once encoded.
+_MOST_BYTES = 750_000
+
+
+def copy_menu(console: "Console") -> Menu:
+    row, views, detail = console.selected, console.views, console.panes.detail
+    assert row
+    texts = views.detail(row).texts if isinstance(row, RunRow) else {}
+    answer = (not detail.streams and texts.get("output")) or detail.last_answer()
+    work = views.changes_of(row)
+    parts = {
+        "answer": answer,
+        "code": answer and last_code(str(answer)),
+        "diff": work and views.detail(work).texts.get("diff"),
+        "first prompt" if getattr(row, "turns", 0) > 1 else "prompt": texts.get("prompt"),
+        "hint": detail.hint,
+        "id": row.id,
+        "folder": getattr(row, "worktree", None) or getattr(row, "cwd", None),
+        "everything": detail.text(),
+    }
+    entries = [
+        # What is pasted must not act on a terminal either.
+        Entry(name, _about(safe := drawable(str(text))), partial(_copy, console, name, safe))
+        for name, text in parts.items()
+        if text
+    ]
+    return row_menu(console, "Copy", entries)
+
+
+def _about(text: str) -> list[Span]:
+    lines = text.strip().count("\n") + 1
+    size = f"{formats.plural(lines, 'line')}  " * (lines > 1)
+    return [Span(size, "dim"), span(drawable(text[:200], one_line=True))]
+
+
+def _copy(console: "Console", name: str, text: str) -> None:
+    if len(text.encode()) > _MOST_BYTES:
+        console.warn(f"That is over {_MOST_BYTES // 1000} kB, too much for a terminal. Export it.")
+    else:
+        console.copy_to_clipboard(text)
+        console.tell(f"Sent to the clipboard: {name}, {formats.plural(len(text), 'character')}.")

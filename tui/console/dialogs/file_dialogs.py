@@ -1,0 +1,142 @@
+"""The dialogs that read or write a file: a new plan, a batch and an export."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from textual.widget import Widget
+
+from routedeck.core.base.errors import BadInput
+from routedeck.core.config.documents import read_document
+from routedeck.core.model import requests
+from routedeck.core.model.tasks import DATA_CLASSES
+from routedeck.core.views.rows import Row
+from routedeck.core.views.views import Views
+from routedeck.tui.console.dialogs.dialog import Dialog, Work
+from routedeck.tui.console.state.background import Tell
+from routedeck.tui.console.widgets.form import Chooser, TextField, one_of
+from routedeck.tui.display.layout import formats
+from routedeck.tui.display.layout.fields import field
+from routedeck.tui.display.layout.text import Paragraph, paragraphs
+from routedeck.tui.services.batch_file import batch_in
+from routedeck.tui.services.context import Operator, absolute
+from routedeck.tui.services.draft_plan import written_by_a_model
+from routedeck.tui.services.export import document_of, export_target, write_export
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.operator_app import OperatorConsole
+
+_MOST_LISTED = 8
+
+
+def _named_file(console: "OperatorConsole", typed: TextField) -> Path:
+    # Only a plain file: reading a pipe or a terminal would hold up the screen for good.
+    if not os.path.isfile(file := absolute(typed.value, console.folder)):  # noqa: PTH113
+        raise BadInput("INVALID_INPUT", f"{formats.short_path(file)} is not a file.")
+    return Path(file)
+
+
+class NewPlanDialog(Dialog):
+    AUTO_FOCUS = "PromptBox"
+
+    def __init__(self, console: "OperatorConsole") -> None:
+        self._by_a_model = Chooser({"a model writes it": True, "a file holds it": False})
+        self._wish = self.draft_box(console, "plan", "What should the plan achieve?")
+        self._file = TextField(placeholder="JSON, TOML or YAML")
+        self._data_class = one_of(DATA_CLASSES)
+        fields: dict[str, Widget] = {
+            "From": self._by_a_model,
+            "Aim": self._wish,
+            "File": self._file,
+            "Data": self._data_class,
+        }
+        super().__init__(console, "New plan", "record", fields)
+
+    def request(self) -> requests.CreatePlan:
+        spec = read_document(_named_file(self._deck, self._file), "INVALID_PLAN")
+        return requests.CreatePlan(spec=spec, data_class=self._data_class.value)
+
+    def work(self) -> Work:
+        if not self._by_a_model.value:
+            return super().work()
+        wish, terms = self._wish.text, {"data_class": self._data_class.value}
+
+        def write(tell: Tell) -> dict[str, Any]:
+            def ask(request: requests.Request) -> dict[str, Any]:
+                tell(
+                    f"{request.id} is writing the plan…"
+                    if isinstance(request, requests.Wait)
+                    else ""
+                )
+                return seat.client.request(request, tell)
+
+            seat = Operator(self._seat.env)
+            return written_by_a_model(seat, ask, wish, str(self._deck.folder), terms)
+
+        return write
+
+    def preview(self) -> Sequence[Paragraph]:
+        self.show_field(self._wish, self._by_a_model.value)
+        self.show_field(self._file, not self._by_a_model.value)
+        if self._file.value.strip() and not self._by_a_model.value:
+            self.request()
+        reads = "A read-only child studies the folder and drafts it. " * self._by_a_model.value
+        return paragraphs(f"{reads}No stage runs until you launch the plan.", "dim")
+
+
+class BatchDialog(Dialog):
+    def __init__(self, console: "OperatorConsole") -> None:
+        self._file = TextField(placeholder="JSON, TOML or YAML")
+        super().__init__(console, "Run a batch", "start", {"File": self._file})
+
+    def request(self) -> requests.StartBatch:
+        return batch_in(_named_file(self._deck, self._file), self._deck.folder)
+
+    def preview(self) -> Sequence[Paragraph]:
+        if not self._file.value.strip():
+            return paragraphs("Its tasks are read-only, and run side by side.", "dim")
+        asked = self.request()
+        names = ", ".join(task.id for task in asked.tasks[:_MOST_LISTED])
+        tasks = f"{len(asked.tasks)}: {names}{', …' * (len(asked.tasks) > _MOST_LISTED)}"
+        return [*field("tasks", tasks), *field("in", formats.short_path(asked.cwd))]
+
+    def accepted(self, result: dict[str, Any]) -> None:
+        if not self.given_up:
+            self._deck.attempt("children")
+            self._deck.current.release()
+        self._deck.look()
+
+
+class ExportDialog(Dialog):
+    def __init__(self, console: "OperatorConsole", row: Row) -> None:
+        self._row = row
+        self._file = TextField(f"{row.id.replace('/', '-')}.md")
+        super().__init__(console, f"Export {row.id[:50]}", "write", {"File": self._file})
+
+    def work(self) -> Work:
+        target, foreign = self._target(), self._deck.views.foreign
+
+        def write(_tell: Tell) -> dict[str, Any]:
+            views = Views(self._seat.home)
+            views.foreign = foreign
+            document = document_of(views, self._row, as_json=target.suffix == ".json")
+            write_export(target, document, replace=False)
+            return {"file": target}
+
+        return write
+
+    def preview(self) -> Sequence[Paragraph]:
+        target = self._target()
+        form = "JSON" if target.suffix == ".json" else "Markdown; end the name in .json for JSON"
+        return [*field("to", formats.short_path(target)), *field("as", form, "dim")]
+
+    def accepted(self, result: dict[str, Any]) -> None:
+        self._deck.tell(f"Wrote {formats.short_path(result['file'])}.")
+
+    def _target(self) -> Path:
+        target = export_target(self._seat, self._file.value, self._deck.folder)
+        if os.path.lexists(target):
+            message = f"{formats.short_path(target)} is there already."
+            raise BadInput("INVALID_OUTPUT", message, "Give another name.")
+        return target

@@ -1,0 +1,92 @@
+"""The operator's answers to what waits in the "needs you" list."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from routedeck.core.base.errors import Problem
+from routedeck.core.model.requests import Answer, Clarify, Reconcile, Request
+from routedeck.core.views.rows import RequestRow
+from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.dialogs.inbox import Inbox
+from routedeck.tui.console.state.background import run_errand
+from routedeck.tui.console.state.empty_states import problem_notes
+from routedeck.tui.console.widgets.guarded_screen import Offer
+from routedeck.tui.display.layout.text import GAP, Paragraph, Span, paragraphs
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.operator_app import OperatorConsole
+
+_WORDS = {
+    "attestation": ("it is my statement", "deny"),
+    "trust": ("trust it", "deny"),
+    "gate": ("go ahead", "deny"),
+    "retry": ("run it again", "leave it"),
+}
+
+
+class AnsweringInbox(Inbox):
+    _deck: "OperatorConsole"
+
+    def offers_for(self, row: RequestRow) -> Sequence[Offer]:
+        def sending(answer: str, does: str, request: Request) -> Offer:
+            return Offer(self._deck.keymap.keys[answer], does, partial(self._send, row, request))
+
+        no, about = Answer(id=row.id, allow=False), row.requested_by or ""
+        if row.kind == "clarification":
+            write = partial(self._ask_for_words, row)
+            return [Offer(("enter",), "answer", write), sending("no", "dismiss", no)]
+        if row.kind == "reconcile":
+            return [
+                sending("yes", "keep its changes", Reconcile(id=about, decision="kept")),
+                sending("take_back", "undo them", Reconcile(id=about, decision="undone")),
+            ]
+        allow, deny = _WORDS.get(row.kind, ("allow once", "deny"))
+        yes = Answer(id=row.id, allow=True, confirmed=row.kind == "attestation")
+        offers = [sending("yes", allow, yes), sending("no", deny, no)]
+        if row.covers:
+            always = Answer(id=row.id, allow=True, for_run=True)
+            covers = "calls of this tool" if row.kind == "other" else row.covers
+            offers.append(sending("yes_to_all", f"allow all {covers} in this run", always))
+        return offers
+
+    def _ask_for_words(self, row: RequestRow) -> None:
+        self._deck.push_screen(ClarifyDialog(self._deck, self, row))
+
+    def _send(self, row: RequestRow, request: Request) -> None:
+        self.answered = row.id
+        run_errand(
+            self._deck,
+            partial(self._deck.operator.client.request, request),
+            on_done=self._accepted,
+            on_problem=partial(self._refused, row),
+        )
+
+    def _accepted(self, result: dict[str, Any]) -> None:
+        self._deck.look()
+        if result.get("hint"):
+            self._deck.warn(f"To go on: {result['hint']}")
+
+    def _refused(self, row: RequestRow, problem: Problem) -> None:
+        if self.is_active and self.row == row and problem.reason != "UNKNOWN_REQUEST":
+            self.answered = None
+            self.show_request(row, [*problem_notes(problem), GAP])
+        else:
+            self._deck.report(problem)
+
+
+class ClarifyDialog(Dialog):
+    def __init__(self, console: "OperatorConsole", inbox: Inbox, row: RequestRow) -> None:
+        self._inbox, self._row = inbox, row
+        self._answer = self.draft_box(console, f"answer/{row.id}", "Your answer.")
+        super().__init__(console, "Answer the reviewer", "send", {"Answer": self._answer})
+
+    def request(self) -> Request:
+        return Clarify(id=self._row.id, answer=self._answer.text)
+
+    def preview(self) -> Sequence[Paragraph]:
+        return paragraphs(self._row.detail or "", "plain", [Span("? ", "warn")])
+
+    def action_submit(self) -> None:
+        self._inbox.answered = self._row.id
+        super().action_submit()

@@ -1,0 +1,139 @@
+"""What an operator does with the selected plan: run, edit or close it, or decide on a stage."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Literal
+
+from textual.widget import Widget
+
+from routedeck.core.base.folders import check_folder
+from routedeck.core.model import requests
+from routedeck.core.model.permissions import PERMISSIONS
+from routedeck.core.model.records import CriterionOutcome, Disposition
+from routedeck.core.views.rows import StageRow, WorkflowRow
+from routedeck.tui.console.dialogs.confirm import Confirmation
+from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.dialogs.menu import Entry
+from routedeck.tui.console.widgets.form import Chooser, TextField
+from routedeck.tui.display.layout import formats, glyphs
+from routedeck.tui.display.layout.fields import field
+from routedeck.tui.display.layout.text import GAP, Paragraph, Span, paragraphs, span
+from routedeck.tui.display.plans import stage_lines, stage_state
+from routedeck.tui.services.context import absolute
+from routedeck.tui.services.edit_plan import edit_plan
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.operator_app import OperatorConsole
+
+_Decision = Literal["retry", "accepted"]
+_DECISIONS: dict[_Decision, tuple[str, str]] = {
+    "retry": ("retry", "The stage is done again when the plan next runs."),
+    "accepted": ("accept", "The stage counts as done, with the work that it has."),
+}
+
+
+class RunPlanDialog(Dialog):
+    def __init__(self, console: "OperatorConsole", row: WorkflowRow) -> None:
+        self._row, self._stages = row, list(stage_lines(row, console.views.detail(row)))
+        self._permission = self.permission = Chooser(glyphs.PERMISSION_CHOICES)
+        self._permission.choose(
+            next((one for one in PERMISSIONS if one == row.permission), "readonly")
+        )
+        self._again = Chooser({"keep": False, "do again": True})
+        self._folder = TextField(formats.short_path(row.cwd or console.folder))
+        fields: dict[str, Widget] = {"Permission": self._permission, "Folder": self._folder}
+        if row.progress:
+            fields["Finished"] = self._again
+        super().__init__(console, f"Run version {row.version} of {row.id}", "run", fields)
+
+    def request(self) -> requests.RunPlan:
+        return requests.RunPlan(
+            id=self._row.id,
+            version=self._row.version,
+            cwd=absolute(self._folder.value, self._deck.folder),
+            permission=self._permission.value,
+            again=self._again.value,
+        )
+
+    def preview(self) -> Sequence[Paragraph]:
+        check_folder(self.request().cwd)
+        if self._permission.value != "full":
+            return [
+                *paragraphs("No stage gets more than this permission.", "dim"),
+                GAP,
+                *self._stages,
+            ]
+        caution = "Its stages may change any file and run any command, without asking."
+        return [*paragraphs(caution, "warn", [Span("! ", "warn")]), GAP, *self._stages]
+
+
+def edit(console: "OperatorConsole", row: WorkflowRow) -> None:
+    latest = console.views.detail(row).versions[-1]
+
+    def adapt() -> None:
+        if not edit_plan(console.operator, row.id, latest):
+            console.tell("Nothing was changed.")
+
+    console.lend_terminal(adapt)
+
+
+class CompleteDialog(Dialog):
+    def __init__(self, console: "OperatorConsole", row: WorkflowRow) -> None:
+        self._row = row
+        self._criteria: list[str] = console.views.detail(row).versions[-1].spec["success_criteria"]
+        self._outcome = self.draft_box(console, f"outcome/{row.id}", "How it went.")
+        self._abandoned = Chooser({"carried out": False, "abandoned": True})
+        self._met = [Chooser({"not met": False, "met": True}) for _ in self._criteria]
+        fields: dict[str, Widget] = {"Outcome": self._outcome, "It was": self._abandoned}
+        fields |= {f"Success {number}": one for number, one in enumerate(self._met, 1)}
+        super().__init__(console, f"Complete {row.id}", "close the plan", fields)
+
+    def request(self) -> requests.CompletePlan:
+        criteria = tuple(CriterionOutcome(met=one.value) for one in self._met)
+        carried_out: Disposition = "achieved" if all(one.met for one in criteria) else "partial"
+        return requests.CompletePlan(
+            id=self._row.id,
+            version=self._row.version,
+            outcome=self._outcome.text,
+            disposition="abandoned" if self._abandoned.value else carried_out,
+            criteria=() if self._abandoned.value else criteria,
+        )
+
+    def preview(self) -> Sequence[Paragraph]:
+        for one in self._met:
+            self.show_field(one, not self._abandoned.value)
+        numbered = enumerate(self._criteria, 1)
+        lines = [line for number, one in numbered for line in field(f"Success {number}", one)]
+        closing = f"It is closed for good, as {self.request().disposition}."
+        return [*lines, GAP, *paragraphs(closing, "dim")]
+
+
+class DecideDialog(Confirmation):
+    def __init__(
+        self, console: "OperatorConsole", row: WorkflowRow, stage: StageRow, decision: _Decision
+    ) -> None:
+        self._stage = stage
+        self._request = requests.DecideStage(id=row.id, stage=stage.name, decision=decision)
+        verb = _DECISIONS[decision][0]
+        super().__init__(console, f"{verb.capitalize()} {stage.name[:50]}?", verb)
+
+    def request(self) -> requests.DecideStage:
+        return self._request
+
+    def preview(self) -> Sequence[Paragraph]:
+        why = paragraphs(self._stage.why, "dim") if self._stage.why else []
+        effect = paragraphs(_DECISIONS[self._request.decision][1])
+        return [Paragraph(stage_state(self._stage)), *why, GAP, *effect]
+
+
+def decisions(console: "OperatorConsole", row: WorkflowRow) -> list[Entry]:
+    def decide(stage: StageRow, decision: _Decision) -> None:
+        console.push_screen(DecideDialog(console, row, stage, decision))
+
+    return [
+        Entry(f"{verb} stage {number}", [span(stage.name)], partial(decide, stage, decision))
+        for number, stage in enumerate(row.progress, 1)
+        if row.state == "active" and stage.run and stage.status not in ("working", "queued")
+        for decision, (verb, _) in _DECISIONS.items()
+        if decision == "retry" or stage.state != "done"
+    ]

@@ -1,0 +1,75 @@
+"""The box below a transcript in which follow-ups are typed. It stays open for the next."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from routedeck.core.base.errors import Problem
+from routedeck.core.model.requests import Request, Send
+from routedeck.core.views.rows import RunRow
+from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.display.layout.text import Paragraph, paragraphs
+from routedeck.tui.display.tables import run_label
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.operator_app import OperatorConsole
+
+
+class ReplyBox(Dialog):
+    def __init__(self, console: "OperatorConsole", run: RunRow) -> None:
+        self._run = run
+        self._outbox: list[str] = []
+        """Entered and not yet accepted. They go one by one, to keep their order."""
+        self._prompt = self.draft_box(console, f"reply/{run.id}", "A follow-up.")
+        super().__init__(console, f"Reply to {run_label(run)[:50]}", "send", {"": self._prompt})
+
+    def on_mount(self) -> None:
+        self._deck.trail.point_at(self._run)
+        self._deck.panes.make_room_to_reply(True)
+        self._deck.panes.detail.jump(to_end=True)
+
+    def on_unmount(self) -> None:
+        self._deck.panes.make_room_to_reply(False)
+
+    def request(self) -> Request:
+        return Send(id=self._run.id, prompt=self._outbox[0])
+
+    def preview(self) -> Sequence[Paragraph]:
+        said = f"{self._run.route} gets it in the same session, after any turn that it is in."
+        return paragraphs(said, "dim")
+
+    def unsent(self) -> str:
+        return self._prompt.text
+
+    def refused_text(self) -> str:
+        text = "\n".join(self._outbox)
+        self._outbox.clear()
+        return text
+
+    def action_submit(self) -> None:
+        # The box is emptied at once, so that the next message can be typed ahead.
+        if self._prompt.text.strip():
+            self._outbox.append(self._prompt.text)
+            self._prompt.clear()
+            self.send()
+
+    def action_page(self, pages: int) -> None:
+        self._deck.panes.detail.take("page_up" if pages < 0 else "page_down")
+
+    def on_mouse_scroll_up(self) -> None:
+        self._deck.panes.detail.on_mouse_scroll_up()
+
+    def on_mouse_scroll_down(self) -> None:
+        self._deck.panes.detail.on_mouse_scroll_down()
+
+    def refused(self, problem: Problem) -> None:
+        super().refused(problem)
+        self.hand_back(self.refused_text())
+
+    def done(self, result: dict[str, Any]) -> None:
+        self.in_flight = False
+        del self._outbox[0]
+        self.accepted(result)
+        if self._outbox:
+            self.send()
+        elif self.is_active:
+            self.changed()

@@ -1,0 +1,334 @@
+"""The dialogs that start work. Each says, as it is filled in, which route would take it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+from textual.widget import Widget
+
+from routedeck.core.base.folders import check_folder
+from routedeck.core.journal.project_settings import Project
+from routedeck.core.model import requests
+from routedeck.core.model.permissions import PERMISSIONS, Permission
+from routedeck.core.model.records import Pin, Review, Run, Scope
+from routedeck.core.model.tasks import DATA_CLASSES, ROLES, Task
+from routedeck.core.roles.library import Library, with_role
+from routedeck.core.routing.route_query import Choice
+from routedeck.core.text.masks import has_mask
+from routedeck.core.views.rows import RunRow
+from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.widgets.check_field import CheckField, command_notes
+from routedeck.tui.console.widgets.form import Chooser, TextField, one_of
+from routedeck.tui.display.layout import formats, glyphs
+from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs
+from routedeck.tui.display.routing import explanation
+from routedeck.tui.display.tables import run_label
+from routedeck.tui.services.context import absolute
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.operator_app import OperatorConsole
+
+_MEANINGS: dict[Permission, str] = {
+    "ask": "It asks you before each edit and each command.",
+    "edit": "It edits the folder's files unasked, and asks before each command.",
+    "full": "It may change any file and run any command, without asking.",
+}
+
+
+class _Routed(Dialog):
+    def route_chooser(self, anyone: str) -> Chooser[str | None]:
+        names = [route.id for route in self._deck.views.configured or ()]
+        return Chooser({anyone: None} | {name: name for name in names})
+
+    def project(self) -> Project:
+        config, journal = self._seat.catalog().config, self._deck.views.local.journal
+        return Project(config, self._seat.home, journal, self.folder() or str(self._deck.folder))
+
+    def explained(self, choice: Choice, *, probe: bool) -> list[Paragraph]:
+        facts = choice.explanation(self._deck.views.local.journal)
+        self.hint = self.hint or (None if probe and facts["would_probe"] else facts["hint"])
+        return explanation(facts, probe=probe)
+
+
+def _probe_chooser() -> Chooser[bool]:
+    return Chooser({"probe first": True, "refuse": False})
+
+
+def _intent_field() -> TextField:
+    return TextField(placeholder="a short label for the list", longest=200)
+
+
+def _objective_field() -> TextField:
+    return TextField(placeholder="what it must achieve (optional)")
+
+
+def _meaning(permission: Permission) -> list[Paragraph]:
+    if permission == "full":
+        return paragraphs(_MEANINGS[permission], "warn", [Span("! ", "warn")])
+    return paragraphs(_MEANINGS[permission], "dim") if permission in _MEANINGS else []
+
+
+class DelegateDialog(_Routed):
+    def __init__(self, console: "OperatorConsole") -> None:
+        self._deck, self._library = console, Library(console.seat.home)
+        self._prompt = self.draft_box(console, "delegate", "What should the child do?")
+        self._intent = _intent_field()
+        self._permission = Chooser[Permission | None](
+            {"no tools": None, **glyphs.PERMISSION_CHOICES}
+        )
+        self._permission.choose("readonly")
+        self.permission = self._permission
+        self._worktree = Chooser({"the folder itself": False, "a worktree, to apply later": True})
+        self._route = self.route_chooser("by evidence")
+        self._role = one_of(self._library.names)
+        self._data_class = one_of(DATA_CLASSES)
+        self._review = Chooser({"no": False, "afterwards": True})
+        self._check = CheckField()
+        self._probe = _probe_chooser()
+        self._folder = TextField(formats.short_path(console.folder))
+        fields: dict[str, Widget] = {
+            "Task": self._prompt,
+            "Intent": self._intent,
+            "Permission": self._permission,
+            "Writes in": self._worktree,
+            "Route": self._route,
+            "Role": self._role,
+            "Data": self._data_class,
+            "Review": self._review,
+            "Check": self._check,
+            "If lapsed": self._probe,
+            "Folder": self._folder,
+        }
+        super().__init__(console, "Delegate", "start", fields)
+
+    def request(self) -> requests.Delegate:
+        scope = Scope(
+            cwd=self.folder(),
+            permission=self._permission.value or "readonly",
+            tools=None if self._permission.value else frozenset(),
+        )
+        checked = scope.writes or self._review.value
+        return requests.Delegate(
+            prompt=self._prompt.text,
+            intent=self._intent.value.strip() or None,
+            scope=scope,
+            role=self._role.value,
+            task=Task(data_class=self._data_class.value),
+            pin=Pin(route=self._route.value),
+            worktree=scope.writes and self._worktree.value if self._worktree.touched else None,
+            checks=(self._check.commands or None) if checked else None,
+            review=requests.ReviewTerms() if self._review.value else None,
+            no_review=self._review.touched and not self._review.value,
+            probe=self._probe.value,
+        )
+
+    def folder(self) -> str:
+        return absolute(self._folder.value, self._deck.folder)
+
+    def preview(self) -> Sequence[Paragraph]:
+        role = self._library.get(self._role.value)
+        if not self._permission.touched:
+            self._permission.choose(role.permission or "readonly")
+        writes = self.request().scope.writes
+        self.show_field(self._worktree, writes)
+        self.show_field(self._check, writes or self._review.value)
+        check_folder(self.folder())
+        about_project = self._take_defaults(writes=writes)
+        asked, _ = with_role(self.request(), self._seat.home)
+        choice = Choice.of_request(self._seat.catalog(), asked)
+        about_role = paragraphs(role.description, "dim") * (self._role.value not in ROLES)
+        chosen, *others = self.explained(choice, probe=asked.probe)
+        meaning = _meaning(asked.scope.permission)
+        return [*meaning, *about_role, *about_project, chosen, *self._reviewer(choice), *others]
+
+    def _take_defaults(self, *, writes: bool) -> list[Paragraph]:
+        """Show the project's defaults in the fields that were left alone."""
+        project = self.project()
+        if not self._worktree.touched:
+            self._worktree.choose(writes and project.wants("worktree"))
+        if not self._review.touched:
+            self._review.choose(writes and project.wants("review"))
+        self.show_field(self._check, writes or self._review.value)
+        defaults = project.commands("check") if writes and not self._check.commands else ()
+        self._check.offer(defaults, self.folder(), self._seat.env)
+        setup = project.commands("setup") if writes and self._worktree.value else ()
+        return command_notes("setup", setup) + command_notes("check", defaults)
+
+    def _reviewer(self, work: Choice) -> list[Paragraph]:
+        selection = work.selection(self._deck.views.local.journal)
+        likely = [*selection.worth_probing(), *selection.usable]
+        if not (self._review.value and likely):
+            return []
+        author = likely[0].route.provider
+        choice = Choice.of_review(work.catalog, work.demand.task, work.scope, Pin(), [author])
+        first = self.explained(choice, probe=self._probe.value)[0]
+        return [Paragraph([Span("review: ", "dim"), *first.body], first.lead)]
+
+
+class ForkDialog(_Routed):
+    def __init__(self, console: "OperatorConsole", source: RunRow) -> None:
+        self._source = source
+        self._prompt = self.draft_box(console, f"fork/{source.id}", "What should the new child do?")
+        self._intent = _intent_field()
+        self._permission = self.permission = Chooser(glyphs.PERMISSION_CHOICES)
+        # Two writers cannot share a worktree.
+        kept = (one for one in PERMISSIONS if one == source.permission and not source.worktree)
+        self._permission.choose(next(kept, "readonly"))
+        fields: dict[str, Widget] = {"Task": self._prompt, "Intent": self._intent}
+        if source.kind != "ask":
+            fields["Permission"] = self._permission
+        super().__init__(console, f"Fork {run_label(source)[:50]}", "start", fields)
+
+    def request(self) -> requests.Fork:
+        return requests.Fork(
+            source=self._source.id,
+            prompt=self._prompt.text,
+            intent=self._intent.value.strip() or None,
+            permission=self._permission.value,
+        )
+
+    def folder(self) -> str | None:
+        return self._source.cwd
+
+    def preview(self) -> Sequence[Paragraph]:
+        said = f"A new child on {self._source.route} starts from the finished turns of this one."
+        if self._permission.value != "readonly":
+            project = self.project()
+            if project.wants("worktree"):
+                said += " It writes in a worktree, as the project asks."
+            if project.wants("review"):
+                said += " It is reviewed afterwards, as the project asks."
+        return [*_meaning(self._permission.value), *paragraphs(said, "dim")]
+
+
+class ReviewDialog(_Routed):
+    def __init__(self, console: "OperatorConsole", subject: RunRow) -> None:
+        self._deck, self._subject = console, subject
+        self._route = self.route_chooser("another provider")
+        self._cycles = Chooser({"3": 3, "2": 2, "1, no revision": 1})
+        self._independent = Chooser({"preferred": False, "required": True})
+        self._objective = _objective_field()
+        self._check = CheckField()
+        self._probe = _probe_chooser()
+        fields: dict[str, Widget] = {
+            "Reviewer": self._route,
+            "Cycles": self._cycles,
+            "Independent": self._independent,
+            "Objective": self._objective,
+            "Check": self._check,
+            "If lapsed": self._probe,
+        }
+        super().__init__(console, f"Review {run_label(subject)[:50]}", "start", fields)
+
+    def request(self) -> requests.StartReview:
+        return requests.StartReview(
+            subject=self._subject.id,
+            cycles=self._cycles.value,
+            pin=Pin(route=self._route.value),
+            objective=self._objective.value.strip() or None,
+            checks=self._check.commands,
+            require_independent=self._independent.value,
+            probe=self._probe.value,
+        )
+
+    def folder(self) -> str | None:
+        return self._subject.cwd
+
+    def preview(self) -> Sequence[Paragraph]:
+        asked, journal = self.request(), self._deck.views.local.journal
+        subject = journal.require(
+            Run, journal.latest_of_thread(journal.require(Run, asked.subject))
+        )
+        held = subject.check_commands or ()
+        of_project = subject.scope.writes or subject.kind == "changes"
+        if subject.check_commands is None and of_project and not asked.checks:
+            held = self.project().commands("check")
+        self._check.offer(
+            held, subject.scope.cwd, self._seat.env, adds=bool(subject.check_commands)
+        )
+        choice = Choice.of_reviewer(
+            self._seat.catalog(),
+            journal,
+            subject,
+            asked.pin,
+            require_independent=asked.require_independent,
+        )
+        author = f"Written by {subject.route.id} ({subject.route.provider or 'provider unknown'})."
+        if subject.scope.writes and asked.cycles > 1:
+            author += " Its revisions may change files."
+        notes = paragraphs(author, "dim") + command_notes("check", held)
+        return notes + self.explained(choice, probe=asked.probe)
+
+
+class ReviewChangesDialog(_Routed):
+    def __init__(self, console: "OperatorConsole", again: str | None = None) -> None:
+        """`again` is a review to repeat, on its terms, for the changes as they are now."""
+        self._deck, self._kept = console, requests.ReviewTerms()
+        """The terms of that review that have no field here."""
+        self._commits = TextField(placeholder="a commit or a range; empty for uncommitted changes")
+        self._author = TextField(placeholder="the provider that wrote it, if any", longest=100)
+        self._route = self.route_chooser("by evidence")
+        self._data_class = one_of(DATA_CLASSES)
+        self._objective = _objective_field()
+        self._check = CheckField()
+        self._folder = TextField(formats.short_path(console.folder))
+        fields: dict[str, Widget] = {
+            "Commits": self._commits,
+            "Author": self._author,
+            "Reviewer": self._route,
+            "Data": self._data_class,
+            "Objective": self._objective,
+            "Check": self._check,
+            "Folder": self._folder,
+        }
+        super().__init__(console, "Review your own changes", "start", fields)
+        self._again = again
+
+    def on_mount(self) -> None:
+        journal = self._deck.views.local.journal
+        review = journal.get(Review, self._again or "")
+        subject = journal.get(Run, review.subject, skip=("diff",)) if review else None
+        if not (review and subject and subject.own_changes):
+            return
+        self._commits.value = subject.own_changes.growing_range or ""
+        self._author.value = subject.route.provider or ""
+        self._objective.value = review.objective or ""
+        self._folder.value = formats.short_path(subject.scope.cwd)
+        self._data_class.choose(subject.task.data_class)
+        if self._route.offers(review.pin.route):
+            self._route.choose(review.pin.route)
+        self._kept = requests.ReviewTerms(
+            pin=review.pin,
+            acceptance=review.acceptance,
+            require_independent=review.require_independent,
+            # The record may hold a check masked, and that must not run.
+            checks=tuple(check for check in review.checks if not has_mask(check)),
+        )
+
+    def request(self) -> requests.ReviewChanges:
+        return requests.ReviewChanges(
+            cwd=self.folder(),
+            revisions=self._commits.value.strip() or None,
+            author=self._author.value.strip() or None,
+            data_class=self._data_class.value,
+            terms=replace(
+                self._kept,
+                pin=replace(self._kept.pin, route=self._route.value),
+                objective=self._objective.value.strip() or None,
+                checks=(*self._kept.checks, *self._check.commands),
+            ),
+        )
+
+    def folder(self) -> str:
+        return absolute(self._folder.value, self._deck.folder)
+
+    def preview(self) -> Sequence[Paragraph]:
+        asked = self.request()
+        check_folder(asked.cwd)
+        defaults = self._kept.checks if asked.terms.checks else self.project().commands("check")
+        self._check.offer(defaults, asked.cwd, self._seat.env, adds=bool(self._kept.checks))
+        task, scope = Task(data_class=asked.data_class), Scope(cwd=asked.cwd)
+        choice = Choice.of_review(
+            self._seat.catalog(), task, scope, asked.terms.pin, [asked.author]
+        )
+        return command_notes("check", defaults) + self.explained(choice, probe=True)

@@ -1,0 +1,104 @@
+"""What the line above the panes says, and which keys the line below them names."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from routedeck.core.views.rows import RouteRow
+from routedeck.core.views.source import ForeignSource
+from routedeck.core.views.views import Summary
+from routedeck.tui.console.state import keys
+from routedeck.tui.console.widgets.bars import Button, Sides, key_hint
+from routedeck.tui.display.layout import formats, glyphs
+from routedeck.tui.display.layout.text import Line, Span, joined
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.app import Console
+
+_OFTEN = ["mend", "apply", "discard", "undo", "review", "send", "resume", "launch", "edit"]
+_OFTEN += ["cancel", "probe"]
+_SELDOM = ["complete", "fork", "attach", "revoke", "forget", "export"]
+_IN_A_LIST = ["go_to", "versions", "filter", "follow", "search", "copy", "zoom", "timeline"]
+_IN_A_LIST += ["usage"]
+_IN_THE_DETAIL = ["follow", "filter", "fold", "copy", "go_to", "versions", "markdown"]
+
+
+def header(console: "Console", summary: Summary) -> Sides:
+    mode, place = console.identity()
+    broken = joined([Span(f"✗ {name} has an error", "bad") for name in console.sources.troubles])
+    left = [
+        Button([Span("routedeck", "strong")]),
+        Button(_needs_you(summary), partial(console.attempt, "inbox")),
+        Button(mode),
+        Button(broken, partial(console.attempt, "routes")),
+        Button(_counts(summary)),
+        Button(_spending(summary), partial(console.attempt, "usage")),
+        Button(place),
+    ]
+    return left, [Button(_harness_state(console.views.foreign))]
+
+
+def footer(console: "Console", lines: int) -> list[Sides]:
+    """The most useful first, since the last go when room is short."""
+
+    def hints(names: Sequence[str]) -> list[Button]:
+        return [
+            key_hint(key, console.label_of(action), partial(console.attempt, name))
+            for name in names
+            if (action := keys.ACTIONS[name]) in console.ACTIONS
+            and (key := console.keymap.shown(name))
+            and console.can(name)
+        ]
+
+    # Beside a run, these would seem to be about that run.
+    routes = ["probe_all", "attest", "setup", "configure"] * isinstance(
+        console.selected, RouteRow | None
+    )
+    if console.panes.detail.has_focus:
+        names = [*_OFTEN, *_IN_THE_DETAIL, *routes, *_SELDOM]
+    else:
+        names = ["delegate", *_OFTEN, *routes, "open", *_SELDOM, *_IN_A_LIST]
+    names, always = ["back", "inbox", *names], hints(["menu", "help", "quit"])
+    if lines == 1:
+        return [(hints(names), always)]
+    # Those that act come first, so that none of them is left out.
+    acting = [name for name in names if keys.ACTIONS[name] in keys.ABOUT_A_ROW or name in routes]
+    of_the_row = acting + [name for name in names if keys.ACTIONS[name] in keys.READING]
+    others = [name for name in names if name not in of_the_row]
+    return [(hints(of_the_row), []), (hints(others), always)]
+
+
+def _counts(summary: Summary) -> Line:
+    unfinished = summary.unfinished.copy()
+    unfinished["working"] += unfinished.pop("quiet", 0)
+    parts = [
+        Span(f"{unfinished[status]} {status}", glyphs.STATUS[status].tone)
+        for status in ("working", "queued", "lost")
+        if unfinished[status] > 0
+    ]
+    return joined(parts)
+
+
+def _needs_you(summary: Summary) -> Line:
+    count = summary.needs_you
+    return [
+        Span(f"! {count} need{'s' * (count == 1)} you", "warn")
+        if count
+        else Span("0 need you", "dim")
+    ]
+
+
+def _spending(summary: Summary) -> Line:
+    known = formats.dollars(summary.cost_usd) if summary.cost_usd else ""
+    unknown = f"{summary.unpriced} unpriced" if summary.unpriced else ""
+    total = " + ".join(filter(None, (known, unknown)))
+    return [Span(total, "plain"), Span(" in 24 h", "dim")] if total else []
+
+
+def _harness_state(harness: ForeignSource | None) -> Line:
+    if not harness or not harness.found:
+        return []
+    return [
+        Span("harness ", "dim"),
+        Span("● live", "ok") if harness.live else Span("○ files", "dim"),
+    ]

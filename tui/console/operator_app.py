@@ -1,0 +1,156 @@
+"""The console with an operator's keys. It acts only by requests to the engine."""
+
+import signal
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from textual.signal import Signal
+
+from routedeck.core.base.errors import Problem
+from routedeck.core.config.catalog import Catalog
+from routedeck.core.views.rows import RequestRow, Row, WorkflowRow
+from routedeck.tui.console.action_availability import is_open_to
+from routedeck.tui.console.app import Console
+from routedeck.tui.console.state import empty_states, keys
+from routedeck.tui.console.state.preferences import remember_theme
+from routedeck.tui.console.state.suggested_fix import Mend, mend_in, mend_words
+from routedeck.tui.display.layout import formats
+from routedeck.tui.display.layout.text import Line, Paragraph, span
+from routedeck.tui.services.context import Operator, absolute
+
+if TYPE_CHECKING:
+    from routedeck.core.model.requests import Request
+    from routedeck.tui.console.dialogs.inbox import Inbox
+    from routedeck.tui.console.dialogs.menu import Entry
+
+_SETTLE_SECONDS = 2
+_OFFER_SECONDS = 12
+_ACTING = (*keys.ABOUT_A_ROW, *keys.OPERATING, *keys.SETTING_UP)
+_NAMES = {action.name for action in _ACTING}
+
+
+class OperatorConsole(Console):
+    ACTIONS = (*_ACTING, *Console.ACTIONS)
+
+    def __init__(self, seat: Operator, folder: Path | None = None) -> None:
+        self.operator = seat
+        self.folder = folder or Path(absolute("."))
+        self.catalog: Catalog | None = None
+        self.drafts: dict[str, str] = {}
+        """What was typed into dialogs that were closed unsent."""
+        self._refused: tuple[float, Mend | None] = 0, None
+        self.config_changed = Signal[None](self, "config")
+        super().__init__(seat)
+
+    def tick(self) -> None:
+        was_lost = self.sources.engine_lost
+        super().tick()
+        if self.sources.engine_lost and not was_lost:
+            self.set_timer(_SETTLE_SECONDS, self._settle_lost_work)
+
+    def identity(self) -> tuple[Line, Line]:
+        return [], [span(formats.short_path(self.folder), "dim")]
+
+    def welcome(self) -> Sequence[Paragraph]:
+        if self.catalog is None:
+            return ()
+        config = formats.short_path(self.seat.home.config)
+        return empty_states.first_steps(self.catalog, config, self.key_of)
+
+    def configure(self) -> None:
+        self.config_changed.publish(None)
+        self.catalog = self.operator.catalog()
+        self.views.configured = list(self.catalog.routes.values())
+
+    def keep_palette(self) -> None:
+        try:
+            remember_theme(self.seat.home, self.palette_name)
+        except Problem as problem:
+            self.report(problem)
+
+    def inbox_on(self, first: RequestRow) -> "Inbox":
+        from routedeck.tui.console.dialogs.operator_inbox import AnsweringInbox
+
+        return AnsweringInbox(self, first)
+
+    def decisions(self, row: Row) -> "Sequence[Entry]":
+        from routedeck.tui.console.dialogs.plan import decisions
+
+        ours = row.source == "local"
+        return decisions(self, row) if ours and isinstance(row, WorkflowRow) else ()
+
+    @property
+    def mend(self) -> Mend | None:
+        """For the refusal that has just been shown, or else for the selected row."""
+        until, mend = self._refused
+        if mend and time.monotonic() < until:
+            return mend
+        if self.shows_troubles:
+            return mend_in(next(iter(self.sources.troubles)))
+        mend, row = mend_in(self.panes.detail.hint), self.selected
+        # Most hints name what the row has a key for already.
+        return None if mend and row and mend.target == row.id and not mend.options else mend
+
+    def can(self, action: str) -> bool:
+        if action == "mend":
+            return bool(self.mend)
+        if action in _NAMES:
+            return is_open_to(action, self.selected, self.views, self.catalog)
+        return super().can(action)
+
+    def perform(self, action: str) -> None:
+        if action in _NAMES:
+            from routedeck.tui.console.operator_actions import Acting
+
+            getattr(Acting(self), action)()
+            self._refused = 0, None
+        else:
+            super().perform(action)
+
+    def decline(self, action: keys.Action) -> None:
+        slip = action.needs == keys.NO_ROUTE and self.sources.troubles.get("config.toml")
+        self.report(slip) if slip else super().decline(action)
+
+    def label_of(self, action: keys.Action) -> str:
+        mend = self.mend if action.name == "mend" else None
+        return mend.label if mend else super().label_of(action)
+
+    def report(self, problem: Problem) -> None:
+        if mend := mend_in(mend_words(problem)):
+            self._refused = time.monotonic() + _OFFER_SECONDS, mend
+            offer = f"{problem.hint or ''}\n{self.key_of('mend')} {mend.label}".lstrip()
+            problem = Problem(problem.reason, problem.message, offer)
+        super().report(problem)
+
+    def ask(self, request: "Request") -> None:
+        from routedeck.tui.console.state.background import run_errand
+
+        run_errand(
+            self,
+            lambda tell: self.operator.client.request(request, tell),
+            on_done=lambda _: self.look(),
+            on_problem=self.report,
+        )
+
+    def lend_terminal(self, use: Callable[[], object]) -> None:
+        self.clear_notifications()
+        # Textual's handler of Ctrl-Z would give up a terminal that it no longer has.
+        on_stop = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+        with self.suspend():
+            try:
+                use()
+            except Problem as problem:
+                # If it left the block, the console would not get its terminal back.
+                self.report(problem)
+        signal.signal(signal.SIGTSTP, on_stop)
+        self.tick()
+        self.look()
+
+    def _settle_lost_work(self) -> None:
+        """Any engine ends a dead one's processes and closes its runs, so one is started."""
+        if self.views.local.left_unsettled():
+            from routedeck.core.model.requests import Status
+
+            self.ask(Status())

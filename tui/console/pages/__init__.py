@@ -1,0 +1,1 @@
+"""Screens that only show something."""

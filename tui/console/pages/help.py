@@ -1,0 +1,99 @@
+"""The keys as they are now, the filter's terms and the marks."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from textual.binding import Binding
+
+from routedeck.tui.console.pages.page import Sheet
+from routedeck.tui.console.state import keys
+from routedeck.tui.display.layout import glyphs
+from routedeck.tui.display.layout.blocks import Passage, abreast, wrapped
+from routedeck.tui.display.layout.text import (
+    GAP,
+    Line,
+    Paragraph,
+    Span,
+    Tone,
+    blank,
+    fit,
+    span,
+    width_of,
+)
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.app import Console
+
+_KEY_WIDTH, _MARK_WIDTH = 9, 12
+_COLUMN_WIDTH, _MOST_COLUMNS = 38, 4
+_TERMS = {
+    "a word": "Id, intent, route, folder…",
+    "state:": "failed, or lost,unknown",
+    "source:": "local or harness",
+    "project:": "A part of the folder's path",
+    "said:": "In a prompt or an answer",
+}
+
+
+class _Columns(Passage):
+    """Groups, in as many columns as have room, and of about one length."""
+
+    def __init__(self, groups: list[list[Paragraph]]) -> None:
+        self._groups = groups
+
+    def lay_out(self, width: int) -> Iterator[Line]:
+        count = min(max(1, width // _COLUMN_WIDTH), _MOST_COLUMNS)
+        columns: list[list[Line]] = [[] for _ in range(count)]
+        for group in self._groups:
+            column = min(columns, key=len)
+            column += wrapped([GAP, *group] if column else group, width // count - 1)
+        return abreast(columns, [width // count] * count, blank(0))
+
+
+class Help(Sheet):
+    BINDINGS = [Binding("question_mark,f1", "close", show=False)]
+
+    def __init__(self, console: "Console") -> None:
+        super().__init__()
+        self._deck = console
+
+    def on_mount(self) -> None:
+        offered, keymap = {*self._deck.ACTIONS, *keys.MOVES}, self._deck.keymap
+
+        def entries(group: Sequence[keys.Action]) -> list[Paragraph]:
+            return [_entry(_spelled(keymap.keys[one.name]), one.does) for one in group]
+
+        groups = {name: entries(one) for name, one in keys.GROUPS.items() if offered >= set(one)}
+        groups["Marks"] = list(_legend())
+        groups["Filter terms"] = [_entry(*pair) for pair in _TERMS.items()]
+        if offered.issuperset(keys.OPERATING):
+            groups["When asked"] = entries(keys.ANSWERS)
+        headed = [[Paragraph([Span(name, "heading")]), *lines] for name, lines in groups.items()]
+        self.body.show([_Columns(headed)])
+        self.entitle([Span("Keys", "accent")])
+
+
+def _spelled(own: tuple[str, ...]) -> str:
+    return " ".join(keys.spelled(key) for key in own[:2] if key.isascii() or key == own[0])
+
+
+def _entry(key: str, does: str) -> Paragraph:
+    lead = [span(f"{key} ", "accent")]
+    return Paragraph(
+        [Span(does, "plain")], lead if key[_KEY_WIDTH - 1 :] else fit(lead, _KEY_WIDTH)
+    )
+
+
+def _legend() -> Iterator[Paragraph]:
+    meanings: dict[str, tuple[Tone, list[str]]] = {}
+    for status, mark in glyphs.STATUS.items():
+        meanings.setdefault(mark.text, (mark.tone, []))[1].append(status)
+    meanings |= {"▲": ("warn", ["a warning"]), "h": ("info", ["the harness's; view-only"])}
+    lines = [
+        [Span(f"{glyph} ", tone), Span(", ".join(names), "plain")]
+        for glyph, (tone, names) in meanings.items()
+    ]
+    short = [fit(line, _MARK_WIDTH) for line in lines if width_of(line) < _MARK_WIDTH]
+    for at in range(0, len(short), 3):
+        yield Paragraph([part for line in short[at : at + 3] for part in line])
+    yield from (Paragraph(line) for line in lines if width_of(line) >= _MARK_WIDTH)

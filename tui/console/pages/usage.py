@@ -1,0 +1,86 @@
+"""Tokens and cost over time, route by route."""
+
+from typing import TYPE_CHECKING
+
+from routedeck.core.base.clock import HOUR_MS, now
+from routedeck.core.views.journal_source import LocalSource
+from routedeck.core.views.spending import RouteSpending, spending_by_route
+from routedeck.tui.console.pages.page import TabbedSheet
+from routedeck.tui.console.state.background import run_errand
+from routedeck.tui.console.state.empty_states import problem_notes
+from routedeck.tui.display.layout.formats import on_the_clock
+from routedeck.tui.display.layout.text import GAP, Paragraph, Span, joined, paragraphs
+from routedeck.tui.display.usage import RouteChart, totals
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.app import Console
+
+# The length of a step in words and in milliseconds, and how many there are.
+_SPANS = {
+    "1 hour": ("a minute", HOUR_MS // 60, 60),
+    "24 hours": ("half an hour", HOUR_MS // 2, 48),
+    "7 days": ("3 hours", 3 * HOUR_MS, 56),
+    "30 days": ("12 hours", 12 * HOUR_MS, 60),
+}
+_REFRESH_SECONDS = 5
+
+
+class UsageSheet(TabbedSheet):
+    def __init__(self, console: "Console") -> None:
+        super().__init__("Usage", list(_SPANS))
+        self._deck, self.tab = console, "24 hours"
+        self._asked: object = None
+        self._tabs_shown = 0
+        self._charted: tuple[int, dict[str, RouteSpending]] | None = None
+
+    def on_mount(self) -> None:
+        self.set_interval(_REFRESH_SECONDS, self._read)
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._draw)
+
+    def show_tab(self) -> None:
+        self._charted, self._asked = None, None
+        self._tabs_shown += 1
+        self.body.show(paragraphs("Reading the journal…", "dim"))
+        self._read()
+
+    def _read(self) -> None:
+        _, step, steps = _SPANS[self.tab]
+        at = now()
+        since = at - on_the_clock(at) % step - (steps - 1) * step
+        asked = self.tab, since, self._deck.views.local.records_version()
+        if asked == self._asked:
+            return
+        self._asked, home = asked, self._deck.seat.home
+
+        def show(routes: dict[str, RouteSpending]) -> None:
+            if asked[0] != self.tab or not self.is_active:
+                return
+            just_begun = routes and not any(any(one.tokens[:-2]) for one in routes.values())
+            if just_begun and self._tabs_shown == 1 and not self._charted:
+                self.choose("1 hour")
+            else:
+                self._charted = since, routes
+                self._draw()
+
+        run_errand(
+            self._deck,
+            lambda _: spending_by_route(LocalSource(home).journal, since, step, steps),
+            on_done=show,
+            on_problem=lambda problem: self.body.show(problem_notes(problem)),
+        )
+
+    def _draw(self) -> None:
+        if not self._charted:
+            return
+        (since, routes), (each, step, _) = self._charted, _SPANS[self.tab]
+        if not routes:
+            self.body.show(paragraphs(f"No route reported usage in the last {self.tab}.", "dim"))
+            return
+        spent = list(routes.values())
+        peaks = max(max(one.tokens) for one in spent), max(max(one.cost_usd) for one in spent)
+        scale = Span(f"one bar is {each}", "dim")
+        room = (self.body.size.height - 2) // len(routes) - 3
+        charts = [RouteChart(*route, peaks, since, step, room) for route in routes.items()]
+        self.body.show([Paragraph(joined([*totals(spent), scale])), GAP, *charts])

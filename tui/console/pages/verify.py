@@ -1,0 +1,41 @@
+"""Checks the journal, and shows its head."""
+
+from typing import TYPE_CHECKING
+
+from routedeck.core.journal import verify
+from routedeck.core.views.journal_source import LocalSource
+from routedeck.tui.console.state.background import run_errand
+from routedeck.tui.console.state.empty_states import problem_notes
+from routedeck.tui.console.widgets.form import Form
+from routedeck.tui.display.layout.fields import field
+from routedeck.tui.display.layout.formats import plural
+from routedeck.tui.display.layout.text import Span, paragraphs
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.app import Console
+
+
+class VerifySheet(Form):
+    def __init__(self, console: "Console") -> None:
+        super().__init__("Verify the journal")
+        self._deck = console
+
+    def on_mount(self) -> None:
+        home = self._deck.seat.home
+        self.notes.show(paragraphs("Checking every event…", "accent", [Span("● ", "accent")]))
+        run_errand(
+            self._deck,
+            lambda _: verify.verify(LocalSource(home).journal, None),
+            on_done=self._show,
+            on_problem=lambda problem: self.notes.show(problem_notes(problem)),
+        )
+
+    def _show(self, found: verify.Verified) -> None:
+        counts = f"{plural(found.events, 'event')} and {plural(found.records, 'record')}"
+        self.notes.show(
+            [
+                *paragraphs(f"Verified {counts}.", "ok", [Span("✓ ", "ok")]),
+                *field("head", found.head, width=6),
+                *field("not sealed until their turn ends:", ", ".join(found.unsealed), "dim", 0),
+            ]
+        )

@@ -1,0 +1,34 @@
+"""Two versions of a plan, compared."""
+
+from typing import TYPE_CHECKING
+
+from routedeck.core.plans.diff import plan_diff
+from routedeck.core.views.rows import WorkflowRow
+from routedeck.tui.console.widgets.form import Chooser, Form
+from routedeck.tui.display.layout.text import GAP, paragraphs
+from routedeck.tui.display.plans import diff_lines, version_heading
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.app import Console
+
+_MOST_LINES = 2000
+
+
+class VersionsSheet(Form):
+    def __init__(self, console: "Console", row: WorkflowRow) -> None:
+        self._name_of_plan, self._versions = row.id, console.views.detail(row).versions
+        choices = {f"v{version.version}": at for at, version in enumerate(self._versions)}
+        self._old, self._new = Chooser(choices), Chooser(choices)
+        self._old.choose(max(0, len(choices) - 2))
+        self._new.choose(max(choices.values()))
+        super().__init__(f"Versions of {row.id}", {"From": self._old, "To": self._new})
+
+    def changed(self) -> None:
+        old, new = self._old.value, self._new.value
+        between = self._versions[min(old, new) + 1 : max(old, new) + 1]
+        lines = list(diff_lines(plan_diff(self._versions[old].spec, self._versions[new].spec)))
+        if lines[_MOST_LINES:]:
+            rest = f"… `routedeck plan diff {self._name_of_plan}` has the rest."
+            lines[_MOST_LINES:] = paragraphs(rest, "dim")
+        reasons = [*map(version_heading, between), *[GAP] * bool(between)]
+        self.notes.show([*reasons, *(lines or paragraphs("They say the same.", "dim"))])

@@ -1,0 +1,1 @@
+"""The console's keys, preferences and data, without widgets."""

@@ -1,0 +1,211 @@
+"""Every action of the console, and the keys that a person has given them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from textual.keys import Keys, format_key, key_to_character
+
+from routedeck.core.config.validation import Fault, choose
+
+
+class Action(NamedTuple):
+    name: str
+    keys: str
+    """Those that it has by default. The first is the one that is shown."""
+    does: str
+    needs: str = ""
+    """What to tell someone who asks for it in vain."""
+
+    @property
+    def label(self) -> str:
+        return _LABELS.get(self.name, self.name.replace("_", " "))
+
+
+_LABELS = {"inbox": "needs you", "send": "reply", "setup": "set-up"}
+NO_ROUTE = "There is no route to a model yet."
+_WORKTREE = "Select a finished child with a worktree first."
+_TRANSCRIPT = "Select a child first."
+MOVES = (
+    Action("up", "up k", "Move up"),
+    Action("down", "down j", "Move down"),
+    Action("page_up", "pageup ctrl+u", "A page up"),
+    Action("page_down", "pagedown ctrl+d", "A page down"),
+    Action("top", "home g", "To the start"),
+    Action("bottom", "end G", "To the end"),
+)
+PANES = (
+    Action("routes", "1", "Go to the routes"),
+    Action("children", "2", "Go to the children"),
+    Action("reviews", "3", "Go to the reviews"),
+    Action("workflows", "4", "Go to the workflows"),
+    Action("detail", "5", "Go to the detail"),
+    Action("next_pane", "tab right", "Go to the next pane"),
+    Action("previous_pane", "shift+tab left", "Go to the pane before"),
+)
+ABOUT_A_ROW = (
+    Action("mend", "f5 ctrl+r", "Do what the hint says", "This row names no mend."),
+    Action("apply", "A", "Apply its worktree", _WORKTREE),
+    Action("discard", "D", "Discard its worktree", _WORKTREE),
+    Action("undo", "U", "Take its changes back", "Select a child that changed your files first."),
+    Action("review", "r", "Have it reviewed", "Select a finished child first."),
+    Action(
+        "send",
+        "s",
+        "Send it a follow-up",
+        "Select a child that has started first. A reviewer takes no follow-up.",
+    ),
+    Action("resume", "u", "Start it, if left unstarted", "Select a waiting child first."),
+    Action("launch", "l", "Run the plan", "Select an open plan that is not running first."),
+    Action("edit", "e", "Adapt the plan in an editor", "Select an open plan first."),
+    Action("complete", "C", "Close it, with an outcome", "Select an open plan first."),
+    Action("cancel", "x", "Stop it", "Select an unfinished child, review or plan first."),
+    Action("probe", "p", "Probe the route", "Select one of the routes first."),
+    Action("attest", "a", "Vouch for a route", NO_ROUTE),
+    Action("revoke", "R", "Withdraw its attestations", "Select an attested route first."),
+    Action("fork", "f", "Fork it into a new child", "Select a child that has had a turn first."),
+    Action(
+        "attach",
+        "t",
+        "Attach the agent's own UI",
+        "Select a finished child of an agent with an interface of its own first.",
+    ),
+    Action("export", "E", "Write it to a file", "Select a child or a review first."),
+    Action("forget", "F", "Delete its text for good", "Select finished work first."),
+)
+OPERATING = (
+    Action("delegate", "d", "Give a task to a child", NO_ROUTE),
+    Action("probe_all", "P", "Probe every route", NO_ROUTE),
+    Action("review_changes", "W", "Have your changes reviewed", NO_ROUTE),
+    Action("new_plan", "N", "Record a plan"),
+    Action("batch", "B", "Run the tasks of a file", NO_ROUTE),
+    Action("stop_engine", "Q", "Interrupt all work", "No engine runs."),
+)
+SETTING_UP = (
+    Action("setup", "H f8", "Doctor, backends, roles…"),
+    Action("configure", "f9 , ，", "Edit or init config.toml"),
+    Action("trust", "Y", "Trust .routedeck.toml"),
+    Action("clean", "K", "Free disk space"),
+    Action("preferences", ";", "Edit your keys and themes"),
+)
+READING = (
+    Action("open", "enter", "Show all of the row", "Nothing is selected."),
+    Action("go_to", "o >", "To its evidence, review…", "Nothing is selected."),
+    Action("versions", "v", "Compare two versions", "Select a plan with several versions first."),
+    Action("fold", "+ -", "Unfold or fold tool calls", _TRANSCRIPT),
+    Action("follow", "space", "Pause or follow the stream", "Select a working child first."),
+    Action("copy", "c y", "Copy its answer, diff, id…", "Nothing is selected."),
+    Action("markdown", "m", "Markdown, or its source", _TRANSCRIPT),
+)
+FINDING = (
+    Action("filter", "/ ／ 、", "Filter, or find in detail"),
+    Action("search", "ctrl+f f3", "Search prompts and answers", "This monitor hides them."),
+    Action("narrow", "= f4", "By state, source or project"),
+    Action("back", "escape backspace <", "Leave a zoom, jump, filter"),
+)
+GENERAL = (
+    Action("inbox", "n ! f6", "List what needs you", "Nothing waits for you."),
+    Action("zoom", "z f7", "Give a pane the screen"),
+    Action("timeline", "w", "A timeline of children"),
+    Action("usage", "$", "Tokens and cost over time"),
+    Action("verify", "V", "Verify the journal"),
+    Action("theme", "T", "Choose the colours"),
+    Action("menu", "ctrl+p f10 : ：", "Pick an action from a list"),
+    Action("help", "? f1 ？", "List the keys and marks"),
+    Action("quit", "q ctrl+c ctrl+q", "Leave; children work on"),
+)
+# They hold only within a dialog, so the panes may use the same keys.
+ANSWERS = (
+    Action("yes", "y f2", "Allow, keep or confirm"),
+    Action("yes_to_all", "a f3", "Allow for the whole run"),
+    Action("no", "d delete", "Deny or dismiss"),
+    Action("force", "F f4", "Apply work that is not ready"),
+    Action("take_back", "U f3", "Undo a cut-off writer"),
+)
+GROUPS: dict[str, Sequence[Action]] = {
+    "The selected row": ABOUT_A_ROW,
+    "Work": OPERATING,
+    "Set up": SETTING_UP,
+    "Read": READING,
+    "Find": FINDING,
+    "General": GENERAL,
+    "Panes": PANES,
+    "Move": MOVES,
+}
+ACTIONS = {action.name: action for group in GROUPS.values() for action in group}
+_ANSWERS = {action.name: action for action in ANSWERS}
+_OF_DIALOGS = {"enter", "escape", "tab", "shift+tab", "up", "down", "left", "right"}
+_OF_DIALOGS |= {"pageup", "pagedown", "q"}
+_NEVER_TOGETHER = {"yes_to_all", "take_back"}
+_NAMED = {key.value for key in Keys} | {"space"}
+_MODIFIERS = {"ctrl": "^", "alt": "alt+", "shift": "⇧", "super": "super+"}
+Remapped = Mapping[str, str | tuple[str, ...]]
+WITHOUT_LETTERS: Remapped = {action.name: action.keys.split()[1] for action in ANSWERS}
+"""For a console.toml that cannot be read: its letters may have meant the opposite of ours."""
+
+
+class Keymap:
+    def __init__(self, remapped: Remapped) -> None:
+        self.keys = _assigned(ACTIONS, remapped) | _assigned(_ANSWERS, remapped)
+        self._actions = {key: name for name in ACTIONS for key in self.keys[name]}
+
+    def action_of(self, key: str, character: str | None) -> str | None:
+        return self._actions.get(key) or self._actions.get(as_written(key, character))
+
+    def shown(self, name: str) -> str:
+        return next(map(spelled, self.keys[name]), "")
+
+
+def spelled(key: str) -> str:
+    if len(key) == 1:
+        return key
+    *modifiers, last = key.split("+")
+    last = last.upper() if last[1:].isdigit() else format_key(last)
+    return "".join([*(_MODIFIERS.get(one, "") for one in modifiers), last])
+
+
+def as_written(key: str, character: str | None) -> str:
+    """Textual names punctuation in words, and people write the character."""
+    typed = character if character and character.isprintable() and "+" not in key else None
+    return typed or key_to_character(key) or ""
+
+
+def remapping_faults(remapped: Remapped) -> Iterator[Fault]:
+    owners: dict[tuple[bool, str], str] = {}
+    for name, keys in remapped.items():
+        where, answers = ("keys", name), name in _ANSWERS
+        if not (answers or name in ACTIONS):
+            yield Fault(where, "is no action", choose(name, ACTIONS | _ANSWERS))
+        for key in _each(keys):
+            owner = owners.setdefault((answers, key), name)
+            if not _is_key(key):
+                yield Fault(where, "has an unknown key", 'Write it as "x", "ctrl+x" or "f2".')
+            elif answers and key in _OF_DIALOGS:
+                yield Fault(where, f"has {key}, which dialogs need", "Give it another key.")
+            elif owner != name and {owner, name} != _NEVER_TOGETHER:
+                yield Fault(where, f"has the key of {owner}", "Give each its own.")
+    for name, keys in _assigned(_ANSWERS, remapped).items():
+        if not keys:
+            yield Fault(("keys", name), "is left without a key", "Give it one of its own.")
+
+
+def _assigned(actions: Mapping[str, Action], remapped: Remapped) -> dict[str, tuple[str, ...]]:
+    """A key that a person gives to one of these is taken from any other."""
+    own = {name: _each(keys) for name, keys in remapped.items() if name in actions}
+    taken = {key for keys in own.values() for key in keys}
+    return {
+        name: own.get(name, tuple(key for key in action.keys.split() if key not in taken))
+        for name, action in actions.items()
+    }
+
+
+def _each(keys: str | tuple[str, ...]) -> tuple[str, ...]:
+    # The case of a letter matters, and that of a name does not.
+    listed = (keys,) if isinstance(keys, str) else keys
+    return tuple(key if len(key) == 1 else key.lower() for key in listed)
+
+
+def _is_key(key: str) -> bool:
+    *modifiers, last = key.split("+")
+    # Shift and a letter arrive as the capital letter.
+    modified = set(modifiers) <= set(_MODIFIERS) and (modifiers != ["shift"] or len(last) > 1)
+    return len(key) == 1 or (modified and (last in _NAMED or (len(last) == 1 and last.isalnum())))

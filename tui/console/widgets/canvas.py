@@ -1,0 +1,174 @@
+"""Puts lines of toned text on the screen, and repaints only the cells that changed."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Literal, get_args
+
+from rich.console import Console
+from rich.control import Control
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+from textual._compositor import ChopsUpdate
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+from routedeck.themes.palettes import PALETTES, Palette
+from routedeck.tui.display.layout.text import Colour, Line, Span, Tone, fit
+
+Ground = Literal["background", "surface", "cursor"]
+_palette = PALETTES["dark"]
+
+
+def paint_with(palette: Palette) -> None:
+    global _palette
+    _palette = palette
+
+
+@cache
+def _ink(palette: Palette, ground: Ground | None) -> dict[Tone, Style]:
+    reverse = ground == "cursor" and palette.cursor == palette.background
+    paper = Style(bgcolor=ground and getattr(palette, ground), reverse=reverse or None)
+    # Reversed, each colour would become a patch of background.
+    ink: dict[Tone, Style] = {
+        tone: paper + Style(color=palette.plain if reverse else getattr(palette, tone))
+        for tone in get_args(Colour)
+    }
+    for faint in ("dim", "border"):
+        ink[faint] += Style(dim=(palette.dim == palette.plain and not reverse) or None)
+    ink["strong"] += Style(bold=True)
+    ink["heading"] = ink["accent"] + Style(bold=True)
+    ink["emphasis"] = ink["plain"] + Style(italic=True)
+    ink["found"] = ink["warn"] + Style(reverse=not reverse)
+    return ink
+
+
+def as_text(line: Line) -> Text:
+    """For Textual's own widgets. A plain string there would be read as markup."""
+    styles = _ink(_palette, None)
+    return Text.assemble(*((text, styles[tone]) for text, tone in line), end="")
+
+
+def strip(line: Line, width: int, ground: Ground = "background") -> Strip:
+    styles = _ink(_palette, ground)
+    return Strip([Segment(text, styles[tone]) for text, tone in fit(line, width) if text], width)
+
+
+def scrollbar(row: int, height: int, top: int, total: int) -> Span:
+    """The cell of a thin scrollbar beside one row."""
+    if total <= height:
+        return Span(" ", "dim")
+    length = max(1, height * height // total)
+    start = round((height - length) * top / (total - height))
+    return Span("▐" if start <= row < start + length else " ", "dim")
+
+
+class Canvas(Widget):
+    """Shows the strips that it was last given. Over SSH every repainted cell is traffic."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        self._strips: Sequence[Strip] = ()
+        self._captions: tuple[Line, Line] = ((), ())
+
+    def draw(self) -> None:
+        """Paint what it holds, at its size."""
+        raise NotImplementedError
+
+    def on_resize(self) -> None:
+        self.draw()
+
+    def recolour(self) -> None:
+        captions, self._captions = self._captions, ((), ())
+        self.caption(*captions)
+        self.draw()
+
+    def paint(self, strips: Sequence[Strip]) -> None:
+        before, self._strips = self._strips, strips
+        changed = []
+        for row in range(max(len(before), len(strips))):
+            old, new = (one[row] if row < len(one) else Strip([]) for one in (before, strips))
+            if old is not new and (cells := _differing(old, new)):
+                changed.append(Region(cells.start, row, len(cells), 1))
+        if changed:
+            self.refresh(*changed)
+
+    def flush(self) -> None:
+        """Send what was painted now. Textual would wait for its next frame, and for streams."""
+        if self.screen.is_active:
+            self.screen._dirty_widgets.add(self)
+            self.screen._on_timer_update()
+
+    def caption(self, title: Line, subtitle: Line = ()) -> None:
+        # Setting a border's title repaints the whole widget.
+        if (title, subtitle) != self._captions:
+            self._captions = title, subtitle
+            self.border_title, self.border_subtitle = as_text(title), as_text(subtitle)
+
+    def render_line(self, y: int) -> Strip:
+        return self._strips[y] if y < len(self._strips) else strip((), self.size.width)
+
+
+class Scroller(Canvas, can_focus=True):
+    """What the keys for moving, and the wheel, act on."""
+
+    WHEEL_LINES = 1
+
+    def move(self, lines: int) -> None:
+        raise NotImplementedError
+
+    def jump(self, *, to_end: bool) -> None:
+        raise NotImplementedError
+
+    @property
+    def page(self) -> int:
+        return max(self.size.height - 1, 1)
+
+    def take(self, action: str) -> None:
+        if action in ("top", "bottom"):
+            self.jump(to_end=action == "bottom")
+        else:
+            lines = self.page if action.startswith("page") else 1
+            self.move(-lines if action.endswith("up") else lines)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.move(self.WHEEL_LINES)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.move(-self.WHEEL_LINES)
+
+
+class LeanUpdate(ChopsUpdate):
+    """Sends a changed line from the change on. Textual's own starts at the widget's left edge."""
+
+    def render_segments(self, console: Console) -> str:
+        sent = []
+        for y, start, stop in self.spans:
+            for x, chop in self.chops[y].items():
+                kept: list[Segment] = []
+                # Whole segments, since a cut could fall inside a wide character.
+                for segment in chop or ():
+                    if x < stop and x + segment.cell_length > start:
+                        sent += [] if kept else [Control.move_to(x, y).segment.text]
+                        kept.append(segment)
+                    x += segment.cell_length
+                sent.append(Strip(kept).simplify().render(console))
+        return "".join(sent)
+
+
+def _differing(old: Strip, new: Strip) -> range:
+    if old.cell_length != new.cell_length:
+        return range(max(old.cell_length, new.cell_length))
+    start, stop = 0, new.cell_length
+    for was, now in zip(old, new, strict=False):
+        if was != now:
+            break
+        start += now.cell_length
+    for was, now in zip(reversed(old), reversed(new), strict=False):
+        if was != now:
+            break
+        stop -= now.cell_length
+    return range(start, stop)

@@ -1,0 +1,36 @@
+"""Reads a transcript into a conversation, a slice of time at once, and keeps only so much."""
+
+import time
+
+from routedeck.core.views.source import Transcript
+from routedeck.tui.display.transcript_blocks import Conversation
+
+_SLICE_SECONDS = 0.03
+_TAIL_CHARACTERS, _MOST_CHARACTERS = 600_000, 20_000_000
+
+
+class Reel:
+    def __init__(
+        self, transcript: Transcript, *, whole: bool, prompts: bool, folder: str | None
+    ) -> None:
+        self.conversation = Conversation(folder)
+        self.whole = whole
+        """Whether it was opened at the start."""
+        self.behind = False
+        self._transcript, self._prompts, self._trimmed = transcript, prompts, False
+
+    @property
+    def cut(self) -> bool:
+        return self._trimmed or self._transcript.cut
+
+    def read_on(self) -> int:
+        """Returns how many old blocks made room."""
+        deadline = time.monotonic() + _SLICE_SECONDS
+        while entries := self._transcript.read():
+            self.conversation.add(one for one in entries if self._prompts or one.kind != "prompt")
+            if time.monotonic() > deadline:
+                break
+        self.behind = bool(entries)
+        dropped = self.conversation.trim(_MOST_CHARACTERS if self.whole else _TAIL_CHARACTERS)
+        self._trimmed |= bool(dropped)
+        return dropped

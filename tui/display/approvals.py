@@ -1,0 +1,74 @@
+"""What a child asks to do, shown whole."""
+
+import re
+
+from routedeck.core.views.rows import RequestRow
+from routedeck.tui.display.layout import formats
+from routedeck.tui.display.layout.text import Line, Paragraph, Span, Tone, joined, paragraphs, span
+
+_DIFF: dict[str, Tone] = {"+": "ok", "-": "bad", "@": "info"}
+_HEADER = re.compile(r"^--- .*\n\+\+\+ .*\n@@", re.MULTILINE)
+_WANTS = {
+    "clarification": "has a question",
+    "reconcile": "was cut off while it could write",
+    "gate": "waits for your go-ahead",
+    "retry": "waits for your decision",
+    "edit": "wants to change files",
+    "command": "wants to run a command",
+    "checks": "waits to have its checks run",
+    "setup": "waits to have its worktree set up",
+    "trust": "asks you to trust .routedeck.toml",
+}
+
+
+def heading(row: RequestRow, *, with_folder: bool = True) -> Line:
+    if row.kind == "attestation":
+        return [span(f"An attestation of {row.route} waits to be confirmed", "strong")]
+    wants = _WANTS.get(row.kind, f"wants to use {row.tool or 'a tool'}")
+    who = span(f"{row.intent or row.requested_by or row.via or 'A child'} {wants}", "strong")
+    folder = formats.short_path(row.cwd) if with_folder and row.cwd else ""
+    return joined([who, span(row.route, "dim"), span(folder, "dim")])
+
+
+def how_to_answer(row: RequestRow) -> str:
+    if row.kind == "clarification":
+        return f'routedeck answer {row.requested_by} "…"'
+    if row.kind == "reconcile":
+        return f"routedeck reconcile {row.requested_by}"
+    return f"routedeck approve {row.id}, or routedeck deny {row.id}"
+
+
+def proposal(row: RequestRow) -> list[Paragraph]:
+    if row.kind != "edit":
+        lead = Span("$ " if row.kind in ("command", "checks", "setup") else "", "accent")
+        return _exact(paragraphs(row.detail or "", "strong", [lead]))
+    # The folder is named beside it.
+    folder = f"{row.cwd}/"
+    return diff_lines(_HEADER.sub(lambda two: two[0].replace(f" {folder}", " "), row.detail or ""))
+
+
+def in_short(row: RequestRow, most_lines: int, key: str) -> list[Paragraph]:
+    """For the detail of whoever asks."""
+    lines = proposal(row) if row.detail else []
+    cut = paragraphs("…", "dim") * (len(lines) > most_lines)
+    asks = [*heading(row)[:1], span(f" · {key} opens the request", "dim")]
+    return [Paragraph(asks, [Span("! ", "warn")]), *lines[: max(most_lines, 1)], *cut]
+
+
+def diff_lines(diff: str) -> list[Paragraph]:
+    shown = []
+    for line in diff.removesuffix("\n").split("\n"):
+        tone = _DIFF.get(line[:1], "dim")
+        shown += paragraphs(line[1:], tone, [span(line[:1], tone)])
+    return _exact(shown)
+
+
+def diff_size(diff: str) -> list[Span]:
+    """The lines that it adds and removes. Nothing for a diff without a hunk."""
+    hunks = f"\n{diff}".partition("\n@@")[2]
+    added, removed = hunks.count("\n+"), hunks.count("\n-")
+    return [Span(f"  +{added}", "ok"), Span(f" -{removed}", "bad")] * bool(hunks)
+
+
+def _exact(lines: list[Paragraph]) -> list[Paragraph]:
+    return [line._replace(exact=True) for line in lines]

@@ -1,0 +1,1 @@
+"""Styled text and its layout, whatever it is about."""

@@ -1,0 +1,49 @@
+"""Code and diffs in tones."""
+
+import re
+from collections.abc import Iterator
+
+from routedeck.tui.display.approvals import diff_lines
+from routedeck.tui.display.layout.text import Paragraph, Span, Tone, split_lines
+
+# A few, by name: looking for any other would search the installed packages.
+_LANGUAGES = {"python", "py", "javascript", "js", "typescript", "ts", "bash", "sh", "shell"}
+_LANGUAGES |= {"json", "toml", "yaml", "go", "rust", "sql"}
+_TONES: dict[str, Tone] = {
+    "Token.Comment": "dim",
+    "Token.Keyword": "info",
+    "Token.Operator.Word": "info",
+    "Token.Literal.String": "ok",
+    "Token.Literal.Number": "warn",
+    "Token.Name.Function": "accent",
+    "Token.Name.Class": "accent",
+    "Token.Name.Tag": "accent",
+}
+_LONGEST_COLOURED_LINE = 300
+_HUNK = re.compile(r"^@@ .*@@", re.MULTILINE)
+_RAIL = Span("│ ", "border")
+
+
+def is_diff(text: str) -> bool:
+    return bool(_HUNK.search(text))
+
+
+def code_lines(code: str, language: str) -> list[Paragraph]:
+    """`code` is safe to draw."""
+    code, language = code.removesuffix("\n"), language.strip().lower()
+    if language in ("diff", "patch") or (not language and is_diff(code)):
+        return [line._replace(lead=[_RAIL, *line.lead]) for line in diff_lines(code)]
+    lines = split_lines(_coloured(code, language))
+    return [Paragraph(line, [_RAIL], exact=True) for line in lines]
+
+
+def _coloured(code: str, language: str) -> Iterator[Span]:
+    # A lexer's patterns can take quadratic time on a long line.
+    if language not in _LANGUAGES or max(map(len, code.split("\n"))) > _LONGEST_COLOURED_LINE:
+        yield Span(code, "plain")
+        return
+    from pygments.lexers import get_lexer_by_name
+
+    for kind, text in get_lexer_by_name(language, stripnl=False, ensurenl=False).get_tokens(code):
+        tones = (tone for start, tone in _TONES.items() if str(kind).startswith(start))
+        yield Span(text, next(tones, "plain"))

@@ -1,0 +1,75 @@
+"""The glyph and tone of each state. No state is told by its colour alone."""
+
+from routedeck.core.model.permissions import PERMISSIONS
+from routedeck.core.views.rows import CycleRow, ReviewRow, RouteRow, Status
+from routedeck.tui.display.layout.text import Span, Tone, span
+
+STATUS: dict[Status, Span] = {
+    "queued": Span("○", "dim"),
+    "working": Span("●", "accent"),
+    "quiet": Span("◐", "accent"),
+    "waiting": Span("!", "warn"),
+    "idle": Span("·", "dim"),
+    "done": Span("✓", "ok"),
+    "partial": Span("◑", "warn"),
+    "failed": Span("✗", "bad"),
+    "cancelled": Span("■", "dim"),
+    "lost": Span("?", "bad"),
+    "crashed": Span("✗", "bad"),
+    "overdue": Span("?", "warn"),
+    "unknown": Span("?", "warn"),
+    "damaged": Span("≠", "bad"),
+}
+_ROUTE: dict[str, Status] = {
+    "qualified": "done",
+    "text-only": "partial",
+    "failed": "failed",
+    "expired": "queued",
+    "unprobed": "idle",
+    "probing": "working",
+    "damaged": "damaged",
+}
+_VERDICT: dict[str, Tone] = {"verified": "ok", "failed": "bad"}
+SEVERITY: dict[str, Tone] = {
+    "blocker": "bad",
+    "unknown": "bad",
+    "major": "warn",
+    "minor": "info",
+    "note": "dim",
+}
+PERMISSION_WORDS = {
+    "readonly": "read-only",
+    "ask": "asks first",
+    "edit": "may edit",
+    "full": "full permission",
+}
+PERMISSION_CHOICES = {PERMISSION_WORDS[one].removesuffix(" permission"): one for one in PERMISSIONS}
+
+
+def route_mark(row: RouteRow) -> Span:
+    return STATUS["partial" if wrote(row) else _ROUTE[row.state]]
+
+
+def wrote(row: RouteRow) -> bool:
+    """Its current evidence bars it from read-only work."""
+    return row.state in ("qualified", "text-only") and row.probes.get("readonly") is False
+
+
+def probe_result(name: str, passed: bool) -> str:
+    if name == "readonly":
+        return f"readonly: {'no write was seen' if passed else 'it wrote'}"
+    return f"{name} {'passed' if passed else 'failed'}"
+
+
+def words(code: str | None) -> str:
+    return (code or "").replace("_", " ").lower()
+
+
+def declared(cycle: CycleRow) -> Span:
+    if word := cycle.verdict.verdict if cycle.verdict else cycle.declared:
+        return span(word, _VERDICT.get(word, "warn"))
+    return Span("no verdict", "bad") if cycle.decision else Span("reviewing", "accent")
+
+
+def independence(row: ReviewRow | CycleRow) -> Span:
+    return Span("independent", "dim") if row.independent else Span("not independent", "warn")

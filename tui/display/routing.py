@@ -1,0 +1,50 @@
+"""What the selector would do, in words."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from routedeck.tui.display.details import next_step, routing
+from routedeck.tui.display.layout.text import Paragraph, Span, joined, span
+
+
+def explanation(facts: Mapping[str, Any], *, probe: bool) -> list[Paragraph]:
+    """`facts` come from `Choice.explanation`."""
+    to_probe = facts["would_probe"] if probe else []
+    why = span(routing(facts), "dim")
+    if to_probe:
+        otherwise = facts["route"] and f"else {facts['route']}"
+        parts = [span(f"probes {to_probe[0]} first", "strong"), span(otherwise, "dim"), why]
+        lines = [Paragraph(joined(parts), [Span("○ ", "accent")])]
+    elif facts["route"]:
+        apart = {True: Span("independent", "ok"), False: Span("not independent", "warn")}
+        standby = facts["standby"] and f"standby {', '.join(facts['standby'])}"
+        parts = [span(facts["route"], "strong"), span(facts["provider"], "dim"), why]
+        body = joined([*parts, apart.get(facts["independent"]), span(standby or "", "dim")])
+        lines = [Paragraph(body, [Span("✓ ", "ok")])]
+    else:
+        said = "refused" if facts["reasons"] else facts["message"]
+        lines = [Paragraph(joined([span(said, "bad"), why]), [Span("✗ ", "bad")])]
+    for rejection in facts["reasons"]:
+        body = [span(f"{rejection.route}: {rejection.message}", "dim")]
+        lines.append(Paragraph(body, [Span("  ", "dim")]))
+    return lines + ([] if to_probe else next_step(facts["hint"]))
+
+
+def capacities(pools: Sequence[Mapping[str, Any]]) -> list[Paragraph]:
+    lines = []
+    for pool in pools:
+        usable, total = pool["usable"], len(pool["usable"]) + len(pool["reasons"])
+        apart = pool["independent_review"]
+        review = span(
+            "independent review" if apart else "no independent review", "ok" if apart else "warn"
+        )
+        ready = span(
+            f"{len(usable)} of {total} ready" if total else "no routes",
+            "plain" if usable else "dim",
+        )
+        body = joined([ready, span(", ".join(usable), "strong"), review if usable else None])
+        lines.append(Paragraph(body, [span(pool["pool"].ljust(14), "accent")]))
+        for rejection in pool["reasons"]:
+            why = span(f"{rejection.route}: {rejection.message}", "dim")
+            lines.append(Paragraph([why], [span(" " * 14)]))
+    return lines

@@ -1,0 +1,178 @@
+"""A transcript for the console, built as its entries arrive: Markdown, and folds."""
+
+from collections.abc import Iterable, Iterator
+from itertools import dropwhile, islice, takewhile
+
+from routedeck.core.text.terminal_safe import drawable
+from routedeck.core.views.rows import Entry, EntryKind
+from routedeck.tui.display.approvals import diff_lines, diff_size
+from routedeck.tui.display.layout.blocks import Block, Fold, text_of, wrapped
+from routedeck.tui.display.layout.code import is_diff
+from routedeck.tui.display.layout.formats import plural
+from routedeck.tui.display.layout.markdown import Answer, Cutter
+from routedeck.tui.display.layout.text import GAP, Line, Span, blank, fit, paragraphs, span
+from routedeck.tui.display.transcript_lines import STREAMED, whole
+
+_PROMPT_LINES = 6
+_LONGEST_FOLD = 200_000
+_MOST_NOTES = 10
+_DIFF_LINES = 12
+# A block costs memory beyond its text.
+_WEIGHT_OF_A_BLOCK = 100
+
+
+def _bounded(text: str) -> str:
+    beyond = len(text) - _LONGEST_FOLD
+    return f"{text[:_LONGEST_FOLD]}\n… {beyond:,} more characters" if beyond > 0 else text
+
+
+class Prompt(Fold):
+    def __init__(self, text: str) -> None:
+        self.text = _bounded(text)
+
+    def lay_out(self, width: int) -> Iterator[Line]:
+        shown = self.text if self.is_open else self.text[: width * (_PROMPT_LINES + 2) * 4]
+        lines = wrapped(whole(Entry("prompt", shown)), width)
+        yield from lines if self.is_open else islice(lines, _PROMPT_LINES)
+        if next(lines, None) is not None:
+            yield [Span("▸ the rest of the prompt", "dim")]
+
+
+class Call(Fold):
+    """A tool's call with its result. One of them may be missing."""
+
+    def __init__(self, call: str, folder: str | None = None) -> None:
+        """While it is folded, a path in the run's `folder` is shown from there on."""
+        self.text = self._call = _bounded(call)
+        self._folder = folder
+        self._result: Entry | None = None
+
+    def answer(self, result: Entry) -> None:
+        self._result = Entry(result.kind, _bounded(result.text.strip("\n")))
+        self.text = f"{self._call}\n{self._result.text}"
+        self.changed()
+
+    def lay_out(self, width: int) -> Iterator[Line]:
+        name, _, target = self._call.partition(" ")
+        lead = [Span("▾ " if self.is_open else "▸ ", "info"), span(name[:80] or "result", "info")]
+        result = self._result.text if self._result else ""
+        if self.is_open:
+            yield from wrapped(paragraphs(target, "plain", [*lead, blank(1)]), width)
+        else:
+            target = target.removeprefix(f"{self._folder}/") if self._folder else target
+            line = [*lead, span(target and f" {target[:400]}")]
+            gist = self._gist()
+            yield [*fit(line, width * 2 // 3 if gist else width)[: len(line)], *gist]
+        if is_diff(result):
+            # The call names the file. With several, their headings tell them apart.
+            one_file = not self.is_open and result.count("\n+++ ") <= 1
+            diff = result[f"\n{result}".index("\n@@") :] if one_file else result
+            if self.is_open or diff.count("\n") < _DIFF_LINES:
+                indented = (one._replace(lead=[blank(2), *one.lead]) for one in diff_lines(diff))
+                yield from wrapped(indented, width)
+        elif self.is_open and self._result:
+            failed = self._result.kind == "error"
+            mark = Span("  ✗ ", "bad") if failed else Span("  └ ", "dim")
+            yield from wrapped(paragraphs(result, "bad" if failed else "dim", [mark]), width)
+
+    def _gist(self) -> Line:
+        if not self._result:
+            return []
+        text = self._result.text
+        first = drawable(text.lstrip()[:200].partition("\n")[0], one_line=True)
+        if self._result.kind == "error":
+            return [Span(f"  ✗ {first}", "bad")]
+        if is_diff(text):
+            return diff_size(text)
+        lines = text.count("\n") + 1
+        return [Span(f"  → {first if lines == 1 else plural(lines, 'line')}", "dim")]
+
+
+class Conversation:
+    def __init__(self, folder: str | None = None) -> None:
+        self._folder = folder
+        self._unfolded = self._as_written = False
+        self._finished: list[Block] = []
+        self._rest: list[Answer] = []
+        self._size = 0
+        self._kind: EntryKind | None = None
+        self._cutter: Cutter | None = None
+        self._calls: list[Call] = []
+        """Those made since the last result or text. A note, as of an approval, may lie between."""
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [*self._finished, *self._rest]
+
+    def add(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            if entry.kind != self._kind and self._cutter:
+                self._keep(self._cutter.rest())
+                self._cutter = None
+            if entry.kind in STREAMED:
+                self._cutter = self._cutter or Cutter(STREAMED[entry.kind])
+                self._keep(self._cutter.feed(entry.text))
+            else:
+                self._keep(self._whole(entry))
+            if entry.kind not in ("tool", "note"):
+                self._calls = []
+            self._kind = entry.kind
+        self._rest = self._cutter.rest() if self._cutter else []
+        self._style(self._rest)
+
+    def restyle(self, *, unfolded: bool, as_written: bool) -> None:
+        self._unfolded, self._as_written = unfolded, as_written
+        self._style(self.blocks)
+
+    def last_answer(self) -> str:
+        """The latest text that is not a thought."""
+        before_it = dropwhile(lambda block: not _is_said(block), reversed(self.blocks))
+        return "\n".join(map(text_of, reversed(list(takewhile(_is_said, before_it)))))
+
+    def trim(self, characters: int) -> int:
+        """Returns how many of the oldest blocks made room."""
+        count = 0
+        while self._size > characters and count < len(self._finished) - 1:
+            self._size -= _weight(self._finished[count])
+            count += 1
+        del self._finished[:count]
+        return count
+
+    def _whole(self, entry: Entry) -> list[Block]:
+        if entry.kind == "prompt":
+            return [*[GAP] * bool(self._kind), Prompt(entry.text)]
+        if entry.kind == "tool":
+            self._calls.append(Call(entry.text, self._folder))
+            return [self._calls[-1]]
+        if entry.kind == "note":
+            return [*whole(Entry("note", entry.text[:4000]))]
+        # After several calls at once, nothing says which of them a result belongs to.
+        if len(self._calls) == 1 and self._calls[0] in self._finished[-_MOST_NOTES:]:
+            self._size -= _weight(self._calls[0])
+            self._calls[0].answer(entry)
+            self._size += _weight(self._calls[0])
+            return []
+        (alone := Call("")).answer(entry)
+        return [alone]
+
+    def _keep(self, blocks: Iterable[Block]) -> None:
+        for block in blocks:
+            self._style([block])
+            self._finished.append(block)
+            self._size += _weight(block)
+
+    def _style(self, blocks: Iterable[Block]) -> None:
+        for block in blocks:
+            if isinstance(block, Fold):
+                block.set_open(self._unfolded)
+            elif isinstance(block, Answer):
+                block.as_written = self._as_written
+                block.changed()
+
+
+def _is_said(block: Block) -> bool:
+    return isinstance(block, Answer) and block.tone == "plain"
+
+
+def _weight(block: Block) -> int:
+    return len(text_of(block)) + _WEIGHT_OF_A_BLOCK

@@ -1,0 +1,67 @@
+"""A transcript as paragraphs, built as its entries arrive."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from routedeck.core.views.rows import Entry, EntryKind
+from routedeck.tui.display.layout.formats import plural
+from routedeck.tui.display.layout.text import Paragraph, Span, Tone, paragraphs, span
+
+STREAMED: dict[EntryKind, Tone] = {"text": "plain", "thought": "dim"}
+_RESULT_LINES = 3
+_LONGEST_LINE = 8000
+_INDENT = [Span("  ", "plain")]
+
+
+class TranscriptText:
+    def __init__(self) -> None:
+        self._kind: EntryKind | None = None
+        # The streamed line that has not ended, kept raw: an escape sequence may be split in it.
+        self._open = ""
+
+    @property
+    def open_line(self) -> list[Paragraph]:
+        """Shown after the finished paragraphs, and replaced as it grows."""
+        return self._streamed(self._open) if self._open else []
+
+    def add(self, entries: Iterable[Entry]) -> list[Paragraph]:
+        """The paragraphs that these entries finish."""
+        finished: list[Paragraph] = []
+        for entry in entries:
+            if entry.kind != self._kind:
+                finished += self.finish()
+            if entry.kind == "prompt" and self._kind:
+                finished.append(Paragraph([]))
+            self._kind = entry.kind
+            if entry.kind in STREAMED:
+                lines, newline, self._open = (self._open + entry.text).rpartition("\n")
+                finished += self._streamed(lines) if newline else []
+                finished += self.finish() if len(self._open) > _LONGEST_LINE else []
+            else:
+                finished += whole(entry)
+        return finished
+
+    def finish(self) -> list[Paragraph]:
+        last, self._open = self.open_line, ""
+        return last
+
+    def _streamed(self, text: str) -> list[Paragraph]:
+        return paragraphs(text, STREAMED[self._kind or "text"], _INDENT)
+
+
+def whole(entry: Entry) -> list[Paragraph]:
+    if entry.kind == "prompt":
+        return paragraphs(entry.text.strip(), "strong", [Span("❯ ", "accent")])
+    if entry.kind == "tool":
+        name, _, target = entry.text.partition(" ")
+        return [Paragraph([span(name, "info"), span(f" {target[:400]}")], [Span("▸ ", "info")])]
+    if entry.kind == "note":
+        return paragraphs(entry.text, "dim", [Span("· ", "dim")])
+    lines = entry.text.strip("\n").split("\n")
+    filled = list(islice((at for at, line in enumerate(lines) if line.strip()), _RESULT_LINES))
+    shown = [lines[at][:200] for at in filled]
+    if rest := len(lines) - 1 - max(filled, default=len(lines) - 1):
+        shown.append(f"… {plural(rest, 'more line')}")
+    failed = entry.kind == "error"
+    lead = Span("  ✗ ", "bad") if failed else Span("  └ ", "dim")
+    return paragraphs("\n".join(shown), "bad" if failed else "dim", [lead])

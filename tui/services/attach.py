@@ -1,0 +1,33 @@
+"""Lends the terminal to an agent's own interface, for the `attach` command and the console."""
+
+import signal
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from routedeck.core.base.errors import Problem
+from routedeck.core.model.requests import Detach
+from routedeck.tui.services.context import Operator
+
+
+@contextmanager
+def leaving_ctrl_c() -> Iterator[None]:
+    """To the program that has the terminal. A handler, unlike SIG_IGN, is not inherited by it."""
+    previous = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
+def hand_terminal_to(seat: Operator, handover: dict[str, Any]) -> int:
+    """`handover` is the engine's answer to `Attach`. Returns the interface's exit status."""
+    try:
+        with leaving_ctrl_c():
+            return subprocess.call(handover["argv"], cwd=handover["cwd"], env=handover["env"])
+    except OSError as error:
+        message = f"Cannot start {handover['argv'][0]}: {error.strerror}."
+        raise Problem("PROGRAM_NOT_STARTED", message) from None
+    finally:
+        seat.client.request(Detach(id=handover["id"]))

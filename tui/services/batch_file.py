@@ -1,0 +1,15 @@
+"""Reads a file of tasks, for `batch` and the console."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from routedeck.core.config.documents import read_document, shaped
+from routedeck.core.model.requests import StartBatch
+from routedeck.tui.services.context import absolute
+
+
+def batch_in(file: Path, base: Path = Path()) -> StartBatch:
+    document = {"cwd": ".", **read_document(file, "INVALID_BATCH")}
+    request = shaped(document, StartBatch, file, "INVALID_BATCH")
+    return replace(request, cwd=absolute(request.cwd, base))

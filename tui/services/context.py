@@ -1,0 +1,86 @@
+"""What a front end is given: a monitor gets views, and an operator also an engine client."""
+
+import os
+import sys
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from routedeck.bridges.agents import known_agents
+from routedeck.core.base.errors import BadInput
+from routedeck.core.base.home import Home, expanded
+from routedeck.core.config.catalog import Catalog
+from routedeck.core.config.load import read_config
+from routedeck.core.config.settings import HarnessPlaces
+from routedeck.core.views.source import ForeignSource
+from routedeck.core.views.views import Views
+
+if TYPE_CHECKING:
+    from routedeck.core.ipc.client import Client
+
+# -P keeps the working folder off the module path.
+_ENGINE = (sys.executable, "-P", "-m", "routedeck.tui.engine_main")
+
+
+def absolute(folder: str, base: Path = Path()) -> str:
+    """A folder as a person types it."""
+    try:
+        return str((base / os.path.expanduser(folder.strip())).absolute())  # noqa: PTH111
+    except FileNotFoundError:
+        message = "The folder that you are in has been deleted."
+        raise BadInput("INVALID_FOLDER", message, "Change to one that exists.") from None
+
+
+class Monitor:
+    """Reads. It holds nothing that could act."""
+
+    def __init__(self, env: Mapping[str, str], *, metadata_only: bool = False) -> None:
+        self.env = env
+        self.home = Home.of(env)
+        self.metadata_only = metadata_only
+
+    @cached_property
+    def views(self) -> Views:
+        return Views(self.home, metadata_only=self.metadata_only)
+
+    def load_routes(self) -> None:
+        """A monitor keeps to the routes that the engine recorded."""
+
+    def cache_folder(self) -> Path | None:
+        """A monitor writes nothing, so it keeps no cache."""
+        return None
+
+    def harness_places(self) -> HarnessPlaces:
+        return read_config(self.home.config).harness
+
+    def harness(self, places: HarnessPlaces) -> ForeignSource:
+        from routedeck.bridges.harness.source import HarnessSource
+
+        def paths(names: tuple[str, ...]) -> list[Path]:
+            return [expanded(name) for name in names]
+
+        return HarnessSource(
+            self.env,
+            homes=paths(places.homes),
+            state_roots=paths(places.state_roots),
+            registries=paths(places.registries),
+        )
+
+
+class Operator(Monitor):
+    def catalog(self) -> Catalog:
+        return Catalog(self.home, self.env, known_agents())
+
+    def load_routes(self) -> None:
+        self.views.configured = list(self.catalog().routes.values())
+
+    def cache_folder(self) -> Path | None:
+        base = Path(self.env.get("XDG_CACHE_HOME") or Path(self.env.get("HOME", ""), ".cache"))
+        return base / "routedeck" if base.is_absolute() else None
+
+    @cached_property
+    def client(self) -> "Client":
+        from routedeck.core.ipc.client import Client
+
+        return Client(self.home, self.env, _ENGINE)

@@ -1,0 +1,68 @@
+"""Has a model write a plan, for `plan create --from` and the console."""
+
+from collections.abc import Callable
+from typing import Any
+
+from routedeck.core.base.errors import BadInput, Problem
+from routedeck.core.model import requests
+from routedeck.core.model.records import Pin, Scope
+from routedeck.core.model.tasks import Task
+from routedeck.core.plans.prompts import DRAFTED_BY, mending_brief, planning_brief
+from routedeck.core.text.json_in_text import json_in
+from routedeck.tui.services.context import Operator
+
+_MENDS = 2
+_Ask = Callable[[requests.Request], dict[str, Any]]
+
+
+def written_by_a_model(
+    seat: Operator,
+    ask: _Ask,
+    wish: str,
+    folder: str,
+    terms: dict[str, Any],
+    *,
+    route: str | None = None,
+    probe: bool = True,
+) -> dict[str, Any]:
+    """The planner reads the folder and changes nothing. It is told what was rejected.
+
+    `ask` sends the requests that take long, so that its caller can show how they go.
+    """
+    if not wish.strip():
+        raise BadInput("INVALID_PROMPT", "The request is empty.")
+    asking: requests.Request = requests.Delegate(
+        prompt=planning_brief(wish),
+        intent="write a plan",
+        scope=Scope(cwd=folder),
+        task=Task(role="deep", data_class=terms["data_class"]),
+        pin=Pin(route=route),
+        probe=probe,
+    )
+    for _ in range(1 + _MENDS):
+        name = ask(asking)["id"]
+        run = _answer_of(seat, ask, name)
+        spec = json_in(run["output"])
+        request = requests.CreatePlan(
+            spec=spec if isinstance(spec, dict) else {},
+            made_from=DRAFTED_BY + name,
+            **terms | {"data_class": run["data_class"]},
+        )
+        try:
+            return seat.client.request(request)
+        except BadInput as rejection:
+            why = rejection.message
+        asking = requests.Send(id=name, prompt=mending_brief(why), probe=probe)
+    raise Problem("NO_USABLE_PLAN", f"{name} wrote no valid plan. {why}", f"routedeck show {name}")
+
+
+def _answer_of(seat: Operator, ask: _Ask, name: str) -> dict[str, Any]:
+    try:
+        ask(requests.Wait(id=name))
+    except KeyboardInterrupt:
+        seat.client.request(requests.Cancel(id=name))
+        raise
+    run = seat.views.whole(seat.views.find(name))
+    if run["state"] != "COMPLETED":
+        raise Problem(run["reason"] or run["state"], f"{name}: {run['message']}", run["hint"])
+    return run

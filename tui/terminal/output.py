@@ -1,0 +1,135 @@
+"""Printing: results on standard output, progress and problems on standard error."""
+
+import os
+import re
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TextIO
+
+import msgspec
+
+from routedeck.core.base.errors import Problem
+from routedeck.core.text.terminal_safe import drawable
+
+if TYPE_CHECKING:
+    from routedeck.tui.display.layout.text import Line, Paragraph, Tone
+
+# The terminal's own colours, so that output suits its theme.
+_ANSI = {"strong": 1, "dim": 2, "accent": 36, "info": 34, "ok": 32, "warn": 33, "bad": 31}
+# JSON leaves these controls as they are, and some terminals obey them.
+_C1_CONTROLS = re.compile(rb"\xc2([\x80-\x9f])")
+
+
+class _LastLine:
+    """A terminal's last line, whose text gives way to whatever is printed next."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._held: tuple[TextIO, str] | None = None
+
+    def show(self, line: "Line", stream: TextIO) -> None:
+        """Progress, on standard error, does not displace an answer that is still coming."""
+        text = rendered(line, stream)
+        with self._lock:
+            displaces = self._held and self._held[0] is not stream and stream is sys.stderr
+            if self._held != (stream, text) and not displaces:
+                self._held = stream, text
+                print(f"\r{text}\x1b[K", end="", file=stream, flush=True)
+
+    def clear(self) -> None:
+        with self._lock:
+            if held := self._held:
+                self._held = None
+                print("\r\x1b[K", end="", file=held[0], flush=True)
+
+    @contextmanager
+    def kept_clear(self) -> Iterator[None]:
+        with self._lock:
+            self.clear()
+            yield
+
+
+last_line = _LastLine()
+
+
+def width(stream: TextIO) -> int | None:
+    """None for a pipe or a file, where nothing is cut or wrapped."""
+    return (os.get_terminal_size(stream.fileno()).columns or None) if stream.isatty() else None
+
+
+def takes_escapes(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def print_json(value: object) -> None:
+    write_json(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+def write_json(encoded: bytes) -> None:
+    if b"\xc2" in encoded:
+        encoded = _C1_CONTROLS.sub(lambda found: b"\\u%04x" % found[1][0], encoded)
+    sys.stdout.buffer.write(encoded)
+
+
+def rendered(line: "Iterable[tuple[str, Tone]]", stream: TextIO) -> str:
+    coloured = takes_escapes(stream) and not os.environ.get("NO_COLOR")
+    return "".join(
+        f"\x1b[{_ANSI[tone]}m{text}\x1b[0m" if coloured and text and tone in _ANSI else text
+        for text, tone in line
+    )
+
+
+def print_lines(lines: "Iterable[Line]", stream: TextIO | None = None) -> None:
+    stream = stream or sys.stdout
+    with last_line.kept_clear():
+        for line in lines:
+            print(rendered(line, stream).rstrip(), file=stream)
+        stream.flush()
+
+
+def print_paragraphs(paragraphs: "Iterable[Paragraph]", stream: TextIO | None = None) -> None:
+    from routedeck.tui.display.layout.text import wrap
+
+    columns = width(stream or sys.stdout) or sys.maxsize
+    print_lines((line for one in paragraphs for line in wrap(one, columns)), stream)
+
+
+def remark(text: str | None, tone: "Tone" = "dim", mark: str = "") -> None:
+    if text:
+        from routedeck.tui.display.layout.text import Span, paragraphs
+
+        lead = [Span(f"{mark} ", tone)] if mark else []
+        print_paragraphs(paragraphs(text, tone, lead), sys.stderr)
+
+
+def hint(text: str | None) -> None:
+    """Never wrapped, so that a command in it can be copied."""
+    if text:
+        _say(drawable(f"→ {text}").replace("\n", "\n  "), "plain", "\n")
+
+
+def ask(question: str, tone: "Tone") -> None:
+    _say(f"{drawable(question)}: ", tone, "")
+
+
+def print_problem(problem: Problem) -> None:
+    remark(f"{problem.message} [{problem.reason}]", "bad", "✗")
+    hint(problem.hint)
+
+
+def report(problem: Problem, *, as_json: bool) -> int:
+    """Returns the exit status."""
+    print_json(problem.as_dict()) if as_json else print_problem(problem)
+    sys.stdout.flush()
+    return problem.exit_status
+
+
+def _say(text: str, tone: "Tone", end: str) -> None:
+    with last_line.kept_clear():
+        print(rendered([(text, tone)], sys.stderr), end=end, file=sys.stderr, flush=True)

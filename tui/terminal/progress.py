@@ -1,0 +1,110 @@
+"""One line on a terminal's standard error that says what a slow command is waiting for."""
+
+import os
+import sqlite3
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from routedeck.core.base.errors import Problem
+from routedeck.core.model.requests import Request
+from routedeck.core.views.rows import BatchRow, ReviewRow, RunRow, WorkflowRow
+from routedeck.core.views.views import Views
+from routedeck.tui.services.context import Monitor, Operator
+from routedeck.tui.terminal import output
+
+_SECONDS = 1
+
+
+@contextmanager
+def showing(describe: Callable[[], str]) -> Iterator[None]:
+    """Quick work shows nothing. `describe` is called in another thread, once a second."""
+    if not output.takes_escapes(sys.stderr):
+        yield
+        return
+    over = threading.Event()
+    ticker = threading.Thread(target=_tick, args=(describe, over), daemon=True)
+    ticker.start()
+    try:
+        yield
+    finally:
+        over.set()
+        ticker.join()
+        output.last_line.clear()
+
+
+def request(seat: Operator, asked: Request, doing: str = "Starting") -> dict[str, Any]:
+    """The engine's answer. Its notices are printed, and its probes shown while they last."""
+    with showing(_from_journal(seat, lambda views: _probing(views) or doing)):
+        return seat.client.request(asked, output.remark)
+
+
+def of_work(seat: Monitor, name: str) -> Callable[[], str]:
+    return _from_journal(seat, lambda views: f"{name}: {_probing(views) or _standing(views, name)}")
+
+
+def _from_journal(seat: Monitor, describe: Callable[[Views], str]) -> Callable[[], str]:
+    # A seat of its own, since a connection serves only the thread that made it.
+    own = Monitor(seat.env)
+
+    def described() -> str:
+        own.views.local.version()
+        return describe(own.views)
+
+    return described
+
+
+def _tick(describe: Callable[[], str], over: threading.Event) -> None:
+    started = time.monotonic()
+    while not over.wait(_SECONDS):
+        from routedeck.tui.display.layout.text import Span, fit, span, width_of
+
+        # The command itself reports such faults.
+        with suppress(Problem, OSError, sqlite3.Error):
+            if os.tcgetpgrp(sys.stderr.fileno()) != os.getpgrp():
+                continue  # in the background, where it would write over the shell's prompt
+            minutes, seconds = divmod(round(time.monotonic() - started), 60)
+            clock = f"{minutes}:{seconds:02} "
+            line = [Span("● ", "accent"), Span(clock, "dim"), span(describe())]
+            room = (output.width(sys.stderr) or 80) - 1
+            output.last_line.show(fit(line, min(room, width_of(line))), sys.stderr)
+
+
+def _probing(views: Views) -> str | None:
+    names = [row.id for row in views.local.routes(None) if row.state == "probing"]
+    return f"Probing {', '.join(names)}" if names else None
+
+
+def _standing(views: Views, name: str) -> str:
+    from routedeck.tui.display.layout.fields import listed
+
+    match row := views.find(name):
+        case RunRow():
+            return _activity(row)
+        case ReviewRow() if step := views.current_step(row):
+            does = f"{step.route} {'revises' if step.kind == 'revise' else 'reviews'}"
+            return listed(f"cycle {len(row.cycles)}", does, _activity(step))
+        case BatchRow():
+            states = Counter(task.state for task in row.tasks)
+            ended = len(row.tasks) - states["QUEUED"] - states["RUNNING"]
+            return f"{ended} of {len(row.tasks)} tasks ended · {states['RUNNING']} working"
+        case WorkflowRow():
+            due = [stage for stage in row.progress if stage.state != "skipped"]
+            done = sum(stage.state == "done" for stage in due)
+            busy = (one for one in due if one.state in ("running", "reviewing", "gated"))
+            stages = (f"{stage.name} {stage.state}" for stage in busy)
+            return listed(f"{done} of {len(due)} stages done", *stages)
+    return "working"
+
+
+def _activity(run: RunRow) -> str:
+    from routedeck.tui.display import tables
+    from routedeck.tui.display.layout import formats
+
+    doing = "".join(part.text for part in tables.activity(run))
+    tokens = formats.tokens(run.usage)
+    return f"{doing} · {tokens} tokens" if tokens else doing
