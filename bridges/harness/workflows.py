@@ -8,8 +8,9 @@ from routedeck.bridges.harness.io.json_file import Document
 from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.plan_ledger import LedgerReader, Workflow
 from routedeck.bridges.harness.sessions.sessions import Session, Sessions
-from routedeck.core.views.listing import place
-from routedeck.core.views.rows import ACTIVE, Detail, PlanVersion, Status, WorkflowRow
+from routedeck.core.model.sort_key import place
+from routedeck.core.model.status import ACTIVE, Status
+from routedeck.core.views.rows import Detail, PlanVersion, WorkflowRow
 from routedeck.core.views.workflow_rows import OUTCOMES, with_diffs
 
 _FILE = "meta_orchestrator.json"

@@ -14,9 +14,10 @@ from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
 from routedeck.core.model.records import Origin, Run
 from routedeck.core.model.requests import AskReach, Request, Wait
+from routedeck.core.model.status import ACTIVE
 from routedeck.core.rules.mcp_limits import Reach
 from routedeck.core.views.journal_source import LocalSource
-from routedeck.core.views.rows import ACTIVE, BatchRow, ReviewRow, RunRow
+from routedeck.core.views.rows import BatchRow, ReviewRow, RunRow
 
 _Result = TypeVar("_Result")
 _Row = TypeVar("_Row", bound=RunRow | ReviewRow | BatchRow)

@@ -70,3 +70,6 @@ class Home:
         if not (ignore.exists() and ignore.stat().st_size):
             ignore.touch(mode=0o600)
             ignore.write_text("*\n!config.toml\n!console.toml\n!roles/\n!roles/*\n")
+
+
+TOKEN_VARIABLE = "ROUTEDECK_RUN_TOKEN"

@@ -24,6 +24,7 @@ from routedeck.core.engine.handlers.attach import Attachments
 from routedeck.core.engine.handlers.changes import dispose, reconcile, refresh
 from routedeck.core.engine.handlers.clean import Cleaner
 from routedeck.core.engine.handlers.forget import forget
+from routedeck.core.engine.handlers.recovery import settle_lost_work
 from routedeck.core.engine.handlers.wait import Waiters
 from routedeck.core.engine.jobs.batch import start_batch
 from routedeck.core.engine.jobs.job import Means
@@ -32,7 +33,6 @@ from routedeck.core.engine.jobs.review.service import Reviews
 from routedeck.core.engine.probing.prober import Qualifier
 from routedeck.core.engine.runs.dispatcher import Dispatcher
 from routedeck.core.engine.runs.registry import Runs
-from routedeck.core.engine.runs.turn_end import settle_lost_work
 from routedeck.core.engine.sessions.managed_session import Conversations
 from routedeck.core.engine.sessions.process_tracker import Tracker
 from routedeck.core.journal.project_settings import UntrustedFile

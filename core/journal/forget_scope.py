@@ -8,6 +8,9 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.home import Home
+from routedeck.core.base.processes import ProcessId
+from routedeck.core.changes.tracker import Workspace
 from routedeck.core.journal.kinds import kind_of
 from routedeck.core.journal.reader import Reader
 from routedeck.core.model.records import (
@@ -20,8 +23,8 @@ from routedeck.core.model.records import (
     Run,
     Version,
     Workflow,
+    drafter_in,
 )
-from routedeck.core.plans.prompts import drafter_in
 from routedeck.core.text.free_text import free_fields
 
 Work = Run | Review | Batch | Workflow
@@ -188,3 +191,34 @@ class _Survey:
             routes = (*(one.route for one in run.failovers), run.route.id) if run.turns else ()
             yield from (Copy(f"the provider behind route {route}") for route in routes)
         yield Copy(_OUTSIDE)
+
+
+def check_forgettable(extent: Extent, home: Home, *, force: bool) -> None:
+    name = next(iter(extent.work))
+    for work in extent.work.values():
+        if work.active:
+            hint = f"routedeck wait {work.id}, or cancel it"
+            raise Refusal("RUN_IS_ACTIVE", f"{work.id} is under way.", hint)
+    for run in extent.runs:
+        if run.attached_to and ProcessId(*run.attached_to).find():
+            message = f"{run.id} is open in the agent's own interface."
+            raise Refusal("RUN_IS_ATTACHED", message, "Leave that first.")
+    for job in extent.active_around:
+        raise Refusal("RUN_IS_ACTIVE", f"{job} still needs {name}.", f"routedeck wait {job}")
+    if extent.references and not force:
+        names = ", ".join(f"{one.kind.lower()} {one.by}" for one in extent.references)
+        raise Refusal(
+            f"ASSIGNMENT_REFERENCED_BY_{extent.references[0].kind}",
+            f"Other work rests on {name}: {names}.",
+            f"routedeck forget {name} --force forgets its reviews and forks with it.",
+        )
+    for run in extent.runs:
+        folder = home.changes_folder(run.id)
+        if run.worktree and folder.exists():
+            workspace = Workspace(folder)
+            if workspace.worktree or not workspace.fate:
+                raise Refusal(
+                    "WORKTREE_IN_USE",
+                    f"The worktree of {run.id} may hold work that exists nowhere else.",
+                    f"First: routedeck apply {run.id}, or routedeck discard {run.id}",
+                )

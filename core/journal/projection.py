@@ -25,9 +25,9 @@ from routedeck.core.model.records import (
     Version,
     Workflow,
 )
+from routedeck.core.model.sort_key import FINISHED, UNFINISHED, place, place_under
 from routedeck.core.model.status import STATUS_WORDS, status_key
 from routedeck.core.model.usage import Usage
-from routedeck.core.views.listing import FINISHED, UNFINISHED, place, place_under
 
 PROJECTION_SUBJECT = "journal/projection"
 """The subject of the event that records a rebuild. It has no row in `records`."""

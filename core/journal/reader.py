@@ -17,7 +17,7 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.base.home import disk_full
 from routedeck.core.journal.kinds import R, kind_of, load_record
 from routedeck.core.model.records import Attestation, Evidence, Run, Seal, evidence_id
-from routedeck.core.views.rows import EntryKind
+from routedeck.core.model.status import EntryKind
 
 FORMAT = 2
 """Raise it with any release that stores what the one before would misread."""

@@ -20,8 +20,8 @@ from routedeck.core.journal.projection import (
 )
 from routedeck.core.journal.reader import UNREADABLE, Reader
 from routedeck.core.model.records import Attestation, Evidence, Record, Run
+from routedeck.core.model.sort_key import FINISHED, UNFINISHED
 from routedeck.core.text.free_text import free_fields
-from routedeck.core.views.listing import FINISHED, UNFINISHED
 
 _Fields = dict[str, Any]
 _decode = msgspec.json.decode

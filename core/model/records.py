@@ -521,3 +521,12 @@ class Attempt(Record, frozen=True, kw_only=True):
     reason: str | None = None
     message: Free[str | None] = None
     """Why its run or its review could not start, or what is wrong with its answer."""
+
+
+DRAFTED_BY = "the answer of "
+"""How a plan's `made_from` begins if it goes on to name the run that wrote it."""
+
+
+def drafter_in(made_from: str | None) -> str | None:
+    before, _, run = (made_from or "").partition(DRAFTED_BY)
+    return None if before else run or None

@@ -1,7 +1,49 @@
 """What a run or a review is really doing, and how that is known."""
 
+from typing import Literal
+
 from routedeck.core.model.records import Run, RunState
-from routedeck.core.views.rows import QUIET_AFTER_MS, Status
+
+Status = Literal[
+    "queued",
+    "working",
+    "quiet",  # alive, but nothing heard for a while
+    "waiting",  # for a person
+    "idle",  # opened, never ran
+    "done",
+    "partial",
+    "failed",
+    "cancelled",
+    "lost",  # our engine died under it
+    "crashed",  # the harness died under it
+    "overdue",
+    "unknown",
+    "damaged",  # the record cannot be read
+]
+
+
+ACTIVE: frozenset[Status] = frozenset({"queued", "working", "quiet", "waiting"})
+
+
+QUIET_AFTER_MS = 30_000
+
+
+StageState = Literal[
+    "pending",
+    "gated",  # waits for the operator's yes
+    "running",
+    "reviewing",
+    "unchecked",  # its run is over; its review, or the check of its answer, is still due
+    "done",
+    "skipped",  # a router chose another branch
+    "failed",  # the next `plan run` tries it again
+    "uncertain",  # cut off; waits for a person
+    "unverified",  # its review did not pass it; waits for a person
+]
+
+
+EntryKind = Literal["prompt", "text", "thought", "tool", "result", "error", "note"]
+
 
 _RECORDED: dict[RunState, tuple[Status, str]] = {
     "QUEUED": ("queued", "The engine holds it until a slot, and a writer's folder, is free."),

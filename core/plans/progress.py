@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
 from routedeck.core.model.readiness import why_not_ready
 from routedeck.core.model.records import Attempt, Question, Review, Run, Version, Workflow
+from routedeck.core.model.status import StageState
 from routedeck.core.plans.resolved_stage import Duty, duties_of
 from routedeck.core.plans.spec import Spec
 from routedeck.core.rules.turn_outcome import ENGINE_LOST, ENGINE_STOPPED
-from routedeck.core.views.rows import StageState
 
 SETTLED: frozenset[StageState] = frozenset({"done", "skipped"})
 UNDER_WAY: frozenset[StageState] = frozenset({"running", "reviewing"})

@@ -3,8 +3,6 @@
 from routedeck.core.plans.playbooks import PLAYBOOKS
 from routedeck.core.rules.prompts import quoted
 
-DRAFTED_BY = "the answer of "
-"""How a plan's `made_from` begins if it goes on to name the run that wrote it."""
 _FORM = """\
 Answer with one JSON object, and write no other JSON:
 {
@@ -30,11 +28,6 @@ def planning_brief(request: str) -> str:
     playbooks = (f"## {name}\n{book.summary}\n{book.text}" for name, book in PLAYBOOKS.items())
     opening = "Write a plan for the request below. Look at the folder if that helps; do not begin."
     return "\n\n".join([opening, quoted("request", request), *playbooks, _FORM])
-
-
-def drafter_in(made_from: str | None) -> str | None:
-    before, _, run = (made_from or "").partition(DRAFTED_BY)
-    return None if before else run or None
 
 
 def mending_brief(rejection: str) -> str:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from routedeck.core.base.digests import digest
-from routedeck.core.model.verdicts import Check, Finding, Reading, Verdict
+from routedeck.core.model.findings import Finding
+from routedeck.core.model.verdicts import Check, Reading, Verdict
 from routedeck.core.text.json_in_text import json_in
 
 GO_ON = "You were cut off. Go on exactly where you stopped, and repeat nothing."

@@ -2,8 +2,9 @@
 
 from routedeck.core.journal.reader import Reader
 from routedeck.core.model.records import Batch, Run
+from routedeck.core.model.status import Status
 from routedeck.core.rules.batch_results import item_state, read_result
-from routedeck.core.views.rows import BatchItemRow, BatchRow, Status
+from routedeck.core.views.rows import BatchItemRow, BatchRow
 
 _STATUS: dict[str, Status] = {
     "COMPLETED": "done",

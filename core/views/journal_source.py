@@ -26,6 +26,7 @@ from routedeck.core.model.records import (
     Trust,
     Workflow,
 )
+from routedeck.core.model.status import Status
 from routedeck.core.views.batch_rows import batch_row
 from routedeck.core.views.listing import Listing
 from routedeck.core.views.request_rows import (
@@ -46,7 +47,6 @@ from routedeck.core.views.rows import (
     RouteRow,
     Row,
     RunRow,
-    Status,
     WorkflowRow,
 )
 from routedeck.core.views.run_rows import EvidenceLinks, run_detail, run_row

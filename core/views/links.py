@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.model.records import Evidence, Run
+from routedeck.core.model.sort_key import lineage
 from routedeck.core.views.journal_source import LocalSource, fact
-from routedeck.core.views.listing import lineage
 from routedeck.core.views.route_rows import route_row
 from routedeck.core.views.rows import ReviewRow, RouteRow, Row, RunRow, WorkflowRow
 from routedeck.core.views.source import Snapshot

@@ -3,33 +3,15 @@
 import heapq
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from itertools import accumulate, islice
+from itertools import islice
 from operator import attrgetter
 from typing import Generic, Protocol, TypeVar
 
+from routedeck.core.model.sort_key import FINISHED, UNFINISHED
 from routedeck.core.views.rows import Row
 
 R = TypeVar("R", bound=Row, covariant=True)
-UNFINISHED, FINISHED = "0", "1"
-"""A place starts with one of these."""
-_FAR_FUTURE = 10**13 - 1
 _place_of = attrgetter("place")
-
-
-def place(created_at: int | None, key: str, *, active: bool) -> str:
-    """Unfinished work first, then the newest. For a tree, `active` speaks of the whole tree."""
-    age = _FAR_FUTURE - min(max(created_at or 0, 0), _FAR_FUTURE)
-    return f"{UNFINISHED if active else FINISHED}{age:013d}{key}"
-
-
-def place_under(parent_place: str, created_at: int | None, key: str) -> str:
-    """Right below the parent, oldest sibling first."""
-    return f"{parent_place}\x01{created_at or 0:013d}{key}"
-
-
-def lineage(place: str) -> list[str]:
-    """The places from the root of its tree down to itself."""
-    return list(accumulate(place.split("\x01"), "{}\x01{}".format))
 
 
 def index_of(listing: "Listing[Row]", row: Row) -> int | None:

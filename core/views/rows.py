@@ -11,6 +11,7 @@ from routedeck.core.base.errors import Refusal
 from routedeck.core.model.file_diffs import LeftOut
 from routedeck.core.model.findings import Finding
 from routedeck.core.model.readiness import CheckState, ReviewState, why_not_ready
+from routedeck.core.model.status import EntryKind, StageState, Status
 from routedeck.core.model.usage import Usage
 from routedeck.core.model.verdicts import Check, Verdict
 from routedeck.core.rules.batch_results import ItemResult
@@ -18,24 +19,6 @@ from routedeck.core.text.free_text import Free
 
 Kind = Literal["routes", "runs", "reviews", "workflows"]
 SourceName = Literal["local", "harness"]
-Status = Literal[
-    "queued",
-    "working",
-    "quiet",  # alive, but nothing heard for a while
-    "waiting",  # for a person
-    "idle",  # opened, never ran
-    "done",
-    "partial",
-    "failed",
-    "cancelled",
-    "lost",  # our engine died under it
-    "crashed",  # the harness died under it
-    "overdue",
-    "unknown",
-    "damaged",  # the record cannot be read
-]
-ACTIVE: frozenset[Status] = frozenset({"queued", "working", "quiet", "waiting"})
-QUIET_AFTER_MS = 30_000
 
 
 class Row(Struct, frozen=True, kw_only=True, gc=False):
@@ -207,20 +190,6 @@ class PlanVersion(Struct, frozen=True, kw_only=True):
     """What changed since the version before. See `plans.diff`."""
 
 
-StageState = Literal[
-    "pending",
-    "gated",  # waits for the operator's yes
-    "running",
-    "reviewing",
-    "unchecked",  # its run is over; its review, or the check of its answer, is still due
-    "done",
-    "skipped",  # a router chose another branch
-    "failed",  # the next `plan run` tries it again
-    "uncertain",  # cut off; waits for a person
-    "unverified",  # its review did not pass it; waits for a person
-]
-
-
 class StageRow(Struct, frozen=True, kw_only=True):
     name: Free[str] = ""
     state: StageState
@@ -321,9 +290,6 @@ class Detail(Struct, frozen=True, kw_only=True):
     texts: Free[dict[str, Any]] = {}
     """The same for what users and models wrote; a run has `prompt` and `output`."""
     versions: tuple[PlanVersion, ...] = ()
-
-
-EntryKind = Literal["prompt", "text", "thought", "tool", "result", "error", "note"]
 
 
 class Entry(Struct, frozen=True):

@@ -14,12 +14,13 @@ from routedeck.core.base.errors import BadInput
 from routedeck.core.base.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.model.records import Route, Run
+from routedeck.core.model.sort_key import FINISHED
+from routedeck.core.model.status import ACTIVE, Status
 from routedeck.core.text.free_text import without_text
 from routedeck.core.views.filters.query import Query
 from routedeck.core.views.journal_source import LocalSource
-from routedeck.core.views.listing import FINISHED, Listed, Listing, Merged, R
+from routedeck.core.views.listing import Listed, Listing, Merged, R
 from routedeck.core.views.rows import (
-    ACTIVE,
     BatchRow,
     Detail,
     Kind,
@@ -28,7 +29,6 @@ from routedeck.core.views.rows import (
     RouteRow,
     Row,
     RunRow,
-    Status,
     WorkflowRow,
 )
 from routedeck.core.views.source import ForeignSource, Snapshot, Transcript

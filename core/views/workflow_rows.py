@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from routedeck.core.journal.reader import Reader
 from routedeck.core.model.records import Approval, Run, Version, Workflow
-from routedeck.core.views.rows import Detail, PlanVersion, StageRow, StageState, Status, WorkflowRow
+from routedeck.core.model.status import StageState, Status
+from routedeck.core.views.rows import Detail, PlanVersion, StageRow, WorkflowRow
 
 OUTCOMES: dict[str, Status] = {"achieved": "done", "partial": "partial", "abandoned": "cancelled"}
 _STATUS: dict[StageState, Status] = {

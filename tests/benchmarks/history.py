@@ -6,6 +6,7 @@ plan is only on record. Every fifth of the lone runs came over MCP.
 
 import json
 
+from routedeck.core.model.findings import Finding
 from routedeck.core.model.records import (
     Attempt,
     Batch,
@@ -18,7 +19,7 @@ from routedeck.core.model.records import (
     Workflow,
 )
 from routedeck.core.model.usage import Usage
-from routedeck.core.model.verdicts import Finding, Verdict
+from routedeck.core.model.verdicts import Verdict
 from routedeck.core.plans.resolved_stage import duties_of
 from routedeck.core.plans.validation import checked
 from tests.kit.journals import WORK, Scribe

@@ -1,7 +1,8 @@
 """Text that would upset a screen, and a home that has it in every field."""
 
+from routedeck.core.model.findings import Finding
 from routedeck.core.model.records import Approval, Attestation, Cycle, Review, Scope
-from routedeck.core.model.verdicts import Finding, Verdict
+from routedeck.core.model.verdicts import Verdict
 from tests.console.scene import NOON
 from tests.kit.journals import Scribe
 

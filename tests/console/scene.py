@@ -3,6 +3,7 @@
 import asyncio
 
 from routedeck.core.base.clock import HOUR_MS
+from routedeck.core.model.findings import Finding
 from routedeck.core.model.records import (
     Approval,
     Attestation,
@@ -14,7 +15,7 @@ from routedeck.core.model.records import (
 )
 from routedeck.core.model.requests import Delegate
 from routedeck.core.model.usage import Budget, Usage
-from routedeck.core.model.verdicts import Check, Finding, Verdict
+from routedeck.core.model.verdicts import Check, Verdict
 from tests.kit import harness_files
 from tests.kit.journals import Scribe
 

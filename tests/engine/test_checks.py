@@ -8,8 +8,8 @@ import pytest
 from msgspec.structs import replace
 
 from routedeck.bridges.mcp import results
+from routedeck.core.engine.handlers.recovery import settle_lost_work
 from routedeck.core.engine.runs.shell_commands import Place, why_cannot_start
-from routedeck.core.engine.runs.turn_end import settle_lost_work
 from routedeck.core.model import requests
 from routedeck.core.model.readiness import CheckState, ReviewState, why_not_ready
 from routedeck.core.model.records import Origin, Run, Scope

@@ -8,8 +8,7 @@ import pytest
 from routedeck.core.engine.common.originals import originals_are_needed
 from routedeck.core.journal import masking
 from routedeck.core.model import requests
-from routedeck.core.model.records import Scope, Version
-from routedeck.core.plans.prompts import DRAFTED_BY
+from routedeck.core.model.records import DRAFTED_BY, Scope, Version
 from routedeck.core.plans.spec import as_written
 from routedeck.core.text.masks import MASK_NOTE
 from tests.engine.in_process import Rig

@@ -1,7 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routedeck.core.views.listing import Listed, Merged, index_of, lineage, place, place_under
+from routedeck.core.model.sort_key import lineage, place, place_under
+from routedeck.core.views.listing import Listed, Merged, index_of
 from routedeck.core.views.rows import Row
 
 # Few times, so that many rows share one.

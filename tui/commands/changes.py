@@ -157,7 +157,7 @@ def _was_edited_by_hand(seat: Operator, run: Run) -> bool:
 
 
 def _print_changes(run: Run) -> None:
-    from routedeck.tui.display.approvals import diff_lines
+    from routedeck.tui.display.layout.code import diff_lines
 
     if run.diff:
         output.print_lines([*line.lead, *line.body] for line in diff_lines(run.diff))

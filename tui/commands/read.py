@@ -11,15 +11,8 @@ import msgspec
 from typer import Context, Option
 
 from routedeck.core.base.errors import BadInput, Refusal
-from routedeck.core.views.rows import (
-    ACTIVE,
-    Kind,
-    ReviewRow,
-    RouteRow,
-    Row,
-    RunRow,
-    WorkflowRow,
-)
+from routedeck.core.model.status import ACTIVE
+from routedeck.core.views.rows import Kind, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
 from routedeck.tui.commands.support.command import Commands, monitor
 from routedeck.tui.commands.support.completion import WORK
 from routedeck.tui.commands.support.filter_options import Sifting

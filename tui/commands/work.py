@@ -8,8 +8,8 @@ from typer import Argument, Context, Option
 from routedeck.core.base.errors import BadInput
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import Permission
+from routedeck.core.model.status import ACTIVE
 from routedeck.core.model.usage import Budget
-from routedeck.core.views.rows import ACTIVE
 from routedeck.tui.commands.support import options as opt
 from routedeck.tui.commands.support.command import Commands, operator
 from routedeck.tui.commands.support.completion import WORK

@@ -4,9 +4,9 @@ import re
 
 from routedeck.core.views.rows import RequestRow
 from routedeck.tui.display.layout import formats
-from routedeck.tui.display.layout.text import Line, Paragraph, Span, Tone, joined, paragraphs, span
+from routedeck.tui.display.layout.code import diff_lines, exact_lines
+from routedeck.tui.display.layout.text import Line, Paragraph, Span, joined, paragraphs, span
 
-_DIFF: dict[str, Tone] = {"+": "ok", "-": "bad", "@": "info"}
 _HEADER = re.compile(r"^--- .*\n\+\+\+ .*\n@@", re.MULTILINE)
 _WANTS = {
     "clarification": "has a question",
@@ -41,7 +41,7 @@ def how_to_answer(row: RequestRow) -> str:
 def proposal(row: RequestRow) -> list[Paragraph]:
     if row.kind != "edit":
         lead = Span("$ " if row.kind in ("command", "checks", "setup") else "", "accent")
-        return _exact(paragraphs(row.detail or "", "strong", [lead]))
+        return exact_lines(paragraphs(row.detail or "", "strong", [lead]))
     # The folder is named beside it.
     folder = f"{row.cwd}/"
     return diff_lines(_HEADER.sub(lambda two: two[0].replace(f" {folder}", " "), row.detail or ""))
@@ -53,22 +53,3 @@ def in_short(row: RequestRow, most_lines: int, key: str) -> list[Paragraph]:
     cut = paragraphs("…", "dim") * (len(lines) > most_lines)
     asks = [*heading(row)[:1], span(f" · {key} opens the request", "dim")]
     return [Paragraph(asks, [Span("! ", "warn")]), *lines[: max(most_lines, 1)], *cut]
-
-
-def diff_lines(diff: str) -> list[Paragraph]:
-    shown = []
-    for line in diff.removesuffix("\n").split("\n"):
-        tone = _DIFF.get(line[:1], "dim")
-        shown += paragraphs(line[1:], tone, [span(line[:1], tone)])
-    return _exact(shown)
-
-
-def diff_size(diff: str) -> list[Span]:
-    """The lines that it adds and removes. Nothing for a diff without a hunk."""
-    hunks = f"\n{diff}".partition("\n@@")[2]
-    added, removed = hunks.count("\n+"), hunks.count("\n-")
-    return [Span(f"  +{added}", "ok"), Span(f" -{removed}", "bad")] * bool(hunks)
-
-
-def _exact(lines: list[Paragraph]) -> list[Paragraph]:
-    return [line._replace(exact=True) for line in lines]

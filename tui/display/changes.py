@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from routedeck.core.model.status import ACTIVE
 from routedeck.core.model.tasks import ROLE_ALIASES, ROLES
-from routedeck.core.views.rows import ACTIVE, Detail, RunRow
-from routedeck.tui.display.approvals import diff_lines, diff_size
+from routedeck.core.views.rows import Detail, RunRow
 from routedeck.tui.display.layout import formats
+from routedeck.tui.display.layout.code import diff_lines, diff_size
 from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs, span
 
 _MOST_FILES = 8

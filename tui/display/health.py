@@ -1,6 +1,9 @@
 """The checks of the set-up, and the state of each backend."""
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
 
 from routedeck.bridges.health import BackendHealth
 from routedeck.tui.display.layout.glyphs import STATUS
@@ -14,7 +17,16 @@ from routedeck.tui.display.layout.text import (
     paragraphs,
     span,
 )
-from routedeck.tui.services.doctor import Finding
+
+Level = Literal["ok", "warn", "fail"]
+
+
+class Finding(Struct, frozen=True):
+    check: str
+    level: Level
+    message: str
+    hint: str | None = None
+
 
 _MARKS = {"ok": STATUS["done"], "warn": STATUS["waiting"], "fail": STATUS["failed"]}
 _NARROWEST, _WIDEST = 8, 24

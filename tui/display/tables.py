@@ -5,17 +5,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from routedeck.core.model.status import ACTIVE
 from routedeck.core.rules.turn_outcome import SETTING_UP
-from routedeck.core.views.rows import (
-    ACTIVE,
-    CycleRow,
-    Kind,
-    ReviewRow,
-    RouteRow,
-    Row,
-    RunRow,
-    WorkflowRow,
-)
+from routedeck.core.views.rows import CycleRow, Kind, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
 from routedeck.tui.display import readiness
 from routedeck.tui.display.layout import formats, glyphs
 from routedeck.tui.display.layout.columns import Column

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile, islice, takewhile
 
+from routedeck.core.model.status import EntryKind
 from routedeck.core.text.terminal_safe import drawable
-from routedeck.core.views.rows import Entry, EntryKind
-from routedeck.tui.display.approvals import diff_lines, diff_size
+from routedeck.core.views.rows import Entry
 from routedeck.tui.display.layout.blocks import Block, Fold, text_of, wrapped
-from routedeck.tui.display.layout.code import is_diff
+from routedeck.tui.display.layout.code import diff_lines, diff_size, is_diff
 from routedeck.tui.display.layout.formats import plural
 from routedeck.tui.display.layout.markdown import Answer, Cutter
 from routedeck.tui.display.layout.text import GAP, Line, Span, blank, fit, paragraphs, span

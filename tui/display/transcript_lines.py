@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from routedeck.core.views.rows import Entry, EntryKind
+from routedeck.core.model.status import EntryKind
+from routedeck.core.views.rows import Entry
 from routedeck.tui.display.layout.formats import plural
 from routedeck.tui.display.layout.text import Paragraph, Span, Tone, paragraphs, span
 

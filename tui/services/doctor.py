@@ -7,9 +7,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, Literal
-
-from msgspec import Struct
+from typing import Any
 
 from routedeck.bridges.agents import known_agents
 from routedeck.bridges.harness.io.locations import PlaceFinder
@@ -24,17 +22,10 @@ from routedeck.core.model import requests
 from routedeck.core.model.providers import independent
 from routedeck.core.roles.library import Library
 from routedeck.core.views.journal_source import LocalSource
+from routedeck.tui.display.health import Finding
 from routedeck.tui.services.context import Operator
 
 ENGINE_SECONDS = 5
-Level = Literal["ok", "warn", "fail"]
-
-
-class Finding(Struct, frozen=True):
-    check: str
-    level: Level
-    message: str
-    hint: str | None = None
 
 
 def examine(seat: Operator) -> tuple[list[Finding], list[BackendHealth]]:

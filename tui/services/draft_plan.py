@@ -5,9 +5,9 @@ from typing import Any
 
 from routedeck.core.base.errors import BadInput, Problem
 from routedeck.core.model import requests
-from routedeck.core.model.records import Pin, Scope
+from routedeck.core.model.records import DRAFTED_BY, Pin, Scope
 from routedeck.core.model.tasks import Task
-from routedeck.core.plans.prompts import DRAFTED_BY, mending_brief, planning_brief
+from routedeck.core.plans.prompts import mending_brief, planning_brief
 from routedeck.core.text.json_in_text import json_in
 from routedeck.tui.services.context import Operator
 

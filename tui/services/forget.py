@@ -1,7 +1,6 @@
 """What a person is told before forgetting work, by the `forget` command and the console."""
 
-from routedeck.core.engine.handlers.forget import check_forgettable
-from routedeck.core.journal.forget_scope import Extent, extent_of
+from routedeck.core.journal.forget_scope import Extent, check_forgettable, extent_of
 from routedeck.tui.services.context import Operator
 
 

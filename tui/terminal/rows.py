@@ -8,9 +8,10 @@ from routedeck.core.base.clock import now
 from routedeck.core.views.rows import BatchRow, Kind, RequestRow, Row, RunRow
 from routedeck.core.views.views import Views
 from routedeck.tui.display import details
-from routedeck.tui.display.approvals import diff_lines, heading, how_to_answer, proposal
+from routedeck.tui.display.approvals import heading, how_to_answer, proposal
 from routedeck.tui.display.batches import batch_lines
 from routedeck.tui.display.layout import formats, glyphs
+from routedeck.tui.display.layout.code import diff_lines
 from routedeck.tui.display.layout.columns import Column, lay_out
 from routedeck.tui.display.layout.text import (
     GAP,

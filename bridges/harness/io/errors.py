@@ -1,6 +1,6 @@
 """Why a file cannot be read, and the one row that then stands for its run."""
 
-from routedeck.core.views.listing import place
+from routedeck.core.model.sort_key import place
 from routedeck.core.views.rows import RunRow
 
 FAULTS = {

@@ -12,9 +12,11 @@ from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.journal.envelopes import Address, Bridged, open_bridged
 from routedeck.bridges.harness.journal.routes import route_id
 from routedeck.bridges.harness.journal.work_item import ENDED, UNFINISHED, Step, Work
-from routedeck.core.model.verdicts import Finding, Verdict, check_verdict
-from routedeck.core.views.listing import place
-from routedeck.core.views.rows import Detail, RunRow, Status
+from routedeck.core.model.findings import Finding
+from routedeck.core.model.sort_key import place
+from routedeck.core.model.status import Status
+from routedeck.core.model.verdicts import Verdict, check_verdict
+from routedeck.core.views.rows import Detail, RunRow
 
 _UNDER_WAY = frozenset({"PLANNED", "STARTING", "RUNNING"})
 _READING = frozenset({"read", "glob", "grep", "orchestrator_qualification_echo"})

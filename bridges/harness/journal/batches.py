@@ -10,8 +10,9 @@ from routedeck.bridges.harness.io.js_json import Time
 from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.journal.envelopes import Address, Bridged, open_bridged
 from routedeck.bridges.harness.journal.work_item import ENDED, UNFINISHED, Work
-from routedeck.core.views.listing import place, place_under
-from routedeck.core.views.rows import ACTIVE, Detail, RunRow, Status
+from routedeck.core.model.sort_key import place, place_under
+from routedeck.core.model.status import ACTIVE, Status
+from routedeck.core.views.rows import Detail, RunRow
 
 _STATUS: dict[str, Status] = {
     "PLANNED": "queued",

@@ -11,7 +11,8 @@ from routedeck.bridges.harness.journal import assignments, batches, routes, task
 from routedeck.bridges.harness.journal.owner import Owner
 from routedeck.bridges.harness.journal.reviews import Loop
 from routedeck.bridges.harness.journal.transcript import Reading, RecordTranscript
-from routedeck.core.views.rows import ACTIVE, Detail
+from routedeck.core.model.status import ACTIVE
+from routedeck.core.views.rows import Detail
 
 
 def detail_of(redactor: Redactor, owner: Owner, key: str) -> Detail | None:

@@ -18,7 +18,8 @@ from routedeck.bridges.harness.journal.envelopes import folder_of
 from routedeck.bridges.harness.journal.record_folder import Record, Shelf
 from routedeck.bridges.harness.journal.status import Judgement, Witness
 from routedeck.bridges.harness.journal.work_item import Step, Work
-from routedeck.core.views.rows import ACTIVE, ReviewRow, RouteRow, RunRow
+from routedeck.core.model.status import ACTIVE
+from routedeck.core.views.rows import ReviewRow, RouteRow, RunRow
 
 _INDEX = Decoder(dict[str, str])
 _MISSING = "The evidence that it names is not on record for its route."

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from routedeck.bridges.harness.io.files import key_for
 from routedeck.bridges.harness.journal.work_item import Step
 from routedeck.core.model.providers import maker
-from routedeck.core.model.status import stop_status
+from routedeck.core.model.sort_key import place
+from routedeck.core.model.status import ACTIVE, Status, stop_status
 from routedeck.core.rules.review_outcome import decide, unreadable_cause
-from routedeck.core.views.listing import place
-from routedeck.core.views.rows import ACTIVE, CycleRow, ReviewRow, RunRow, Status
+from routedeck.core.views.rows import CycleRow, ReviewRow, RunRow
 
 NEXT_STEP_WITHIN_MS = 5_000
 _MOST_CYCLES = 3

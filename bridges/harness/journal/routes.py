@@ -15,8 +15,8 @@ from routedeck.bridges.harness.io.js_json import Time
 from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.journal.envelopes import Address, Bridged, folder_of, open_bridged
 from routedeck.bridges.harness.journal.record_folder import Record, Shelf
+from routedeck.core.model.sort_key import place
 from routedeck.core.text.terminal_safe import encodable
-from routedeck.core.views.listing import place
 from routedeck.core.views.rows import Detail, RouteRow
 
 Link = Literal["sound", "superseded", "missing"]

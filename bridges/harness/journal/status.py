@@ -6,8 +6,9 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from routedeck.bridges.harness.journal.work_item import Work
-from routedeck.core.views.listing import place
-from routedeck.core.views.rows import ACTIVE, RunRow
+from routedeck.core.model.sort_key import place
+from routedeck.core.model.status import ACTIVE
+from routedeck.core.views.rows import RunRow
 
 Witness = Callable[[str], RunRow | None]
 """The row of a session, by its id."""

@@ -14,9 +14,10 @@ from routedeck.bridges.harness.journal.assignments import Evidence, evidence_fac
 from routedeck.bridges.harness.journal.envelopes import Address, Direct, open_direct
 from routedeck.bridges.harness.journal.routes import route_id
 from routedeck.bridges.harness.journal.work_item import ENDED, UNFINISHED, Work
+from routedeck.core.model.sort_key import place
+from routedeck.core.model.status import ACTIVE, Status
 from routedeck.core.model.usage import Usage
-from routedeck.core.views.listing import place
-from routedeck.core.views.rows import ACTIVE, Detail, RunRow, Status
+from routedeck.core.views.rows import Detail, RunRow
 
 _STATUS: dict[str, tuple[Status, str]] = {
     "PLANNED": ("idle", "It was planned, and no round has started."),

@@ -10,8 +10,9 @@ from routedeck.bridges.harness.sessions.events import NEWEST_FORMAT
 from routedeck.bridges.harness.sessions.log import SessionLog
 from routedeck.bridges.harness.sessions.registry import Bridge
 from routedeck.bridges.harness.sessions.summary import Tally
-from routedeck.core.views.listing import place
-from routedeck.core.views.rows import QUIET_AFTER_MS, Detail, RunRow, Status
+from routedeck.core.model.sort_key import place
+from routedeck.core.model.status import QUIET_AFTER_MS, Status
+from routedeck.core.views.rows import Detail, RunRow
 
 _NATIVE = ("spawn", "fork")
 _PERMISSIONS = {

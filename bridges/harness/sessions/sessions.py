@@ -21,7 +21,8 @@ from routedeck.bridges.harness.sessions.rows import (
 )
 from routedeck.bridges.harness.sessions.transcript import LogTranscript
 from routedeck.bridges.harness.sessions.tree import trees
-from routedeck.core.views.rows import QUIET_AFTER_MS, Detail, RunRow
+from routedeck.core.model.status import QUIET_AFTER_MS
+from routedeck.core.views.rows import Detail, RunRow
 
 
 class Session(NamedTuple):

@@ -21,7 +21,8 @@ from routedeck.bridges.harness.sessions.events import (
 )
 from routedeck.bridges.harness.sessions.log import SessionLog
 from routedeck.bridges.harness.sessions.log_reader import LogLines, Rewritten, near_end
-from routedeck.core.views.rows import Entry, EntryKind
+from routedeck.core.model.status import EntryKind
+from routedeck.core.views.rows import Entry
 
 _PIECES_AT_ONCE = 32
 _LONGEST_CALL, _LONGEST_RESULT = 500, 16_000

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from routedeck.core.views.listing import place, place_under
-from routedeck.core.views.rows import ACTIVE, RunRow
+from routedeck.core.model.sort_key import place, place_under
+from routedeck.core.model.status import ACTIVE
+from routedeck.core.views.rows import RunRow
 
 _DEEPEST = 32
 

@@ -13,8 +13,10 @@ import psutil
 from msgspec.structs import replace
 
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.home import TOKEN_VARIABLE
 from routedeck.core.base.processes import ProcessId
 from routedeck.core.config.catalog import Catalog
+from routedeck.core.engine.access.peer_identity import Identity
 from routedeck.core.engine.sessions.process_tracker import Tracker
 from routedeck.core.journal.reader import BULKY_FIELDS, Reader
 from routedeck.core.model.permissions import Permission, exceeds, lowest
@@ -22,7 +24,6 @@ from routedeck.core.model.records import Origin, Run, Scope
 from routedeck.core.model.tasks import Task, strictest
 from routedeck.core.rules.mcp_limits import Reach
 
-TOKEN_VARIABLE = "ROUTEDECK_RUN_TOKEN"
 _LOCAL_PEERPID = (0, 2)
 
 
@@ -108,15 +109,6 @@ class Caller:
             any(map(Path(path).resolve().is_relative_to, folders)) for path in (scope.cwd, *reads)
         ):
             raise _escalation(f"A {self.ceiling} child cannot direct work outside {own.cwd}.")
-
-
-@dataclass(frozen=True)
-class Identity:
-    is_child: bool
-    run: Run | None
-    ceiling: Permission
-    at_terminal: bool
-    process: ProcessId | None = None
 
 
 def identify(

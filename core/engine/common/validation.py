@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from routedeck.core.base.errors import BadInput, Refusal
-from routedeck.core.base.folders import check_folder
+from routedeck.core.base.files import check_folder
 from routedeck.core.model.backend import Image
 from routedeck.core.model.permissions import tools_for
 from routedeck.core.model.records import Scope

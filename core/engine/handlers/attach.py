@@ -12,9 +12,10 @@ from typing import Any
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.home import TOKEN_VARIABLE
 from routedeck.core.base.processes import ProcessId
 from routedeck.core.changes.tracker import Workspace
-from routedeck.core.engine.access.caller import TOKEN_VARIABLE, Caller
+from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.originals import with_instructions
 from routedeck.core.engine.jobs.job import Means
 from routedeck.core.engine.sessions.managed_session import Conversations

@@ -7,17 +7,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from routedeck.core.base.clock import now
-from routedeck.core.base.errors import BadInput, Problem, Refusal
+from routedeck.core.base.errors import BadInput, Problem
 from routedeck.core.base.home import Home
-from routedeck.core.base.processes import ProcessId
 from routedeck.core.changes.files.mirror import remove
 from routedeck.core.changes.prune import remove_work
-from routedeck.core.changes.tracker import Workspace
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.questions import settle_questions
 from routedeck.core.engine.jobs.job import Means
 from routedeck.core.engine.runs.turn_end import hold_unstarted
-from routedeck.core.journal.forget_scope import Extent, extent_of
+from routedeck.core.journal.forget_scope import Extent, check_forgettable, extent_of
 from routedeck.core.model.records import Evidence
 from routedeck.core.model.requests import Forget
 from routedeck.core.rules.turn_outcome import CANCELLED
@@ -53,37 +51,6 @@ async def forget(means: Means, request: Forget, caller: Caller) -> dict[str, Any
         erasing = asyncio.create_task(_erase(means, extent, held.pop_all()))
     await asyncio.shield(erasing)
     return {"forgotten": list(extent.work), "copies": extent.copies}
-
-
-def check_forgettable(extent: Extent, home: Home, *, force: bool) -> None:
-    name = next(iter(extent.work))
-    for work in extent.work.values():
-        if work.active:
-            hint = f"routedeck wait {work.id}, or cancel it"
-            raise Refusal("RUN_IS_ACTIVE", f"{work.id} is under way.", hint)
-    for run in extent.runs:
-        if run.attached_to and ProcessId(*run.attached_to).find():
-            message = f"{run.id} is open in the agent's own interface."
-            raise Refusal("RUN_IS_ATTACHED", message, "Leave that first.")
-    for job in extent.active_around:
-        raise Refusal("RUN_IS_ACTIVE", f"{job} still needs {name}.", f"routedeck wait {job}")
-    if extent.references and not force:
-        names = ", ".join(f"{one.kind.lower()} {one.by}" for one in extent.references)
-        raise Refusal(
-            f"ASSIGNMENT_REFERENCED_BY_{extent.references[0].kind}",
-            f"Other work rests on {name}: {names}.",
-            f"routedeck forget {name} --force forgets its reviews and forks with it.",
-        )
-    for run in extent.runs:
-        folder = home.changes_folder(run.id)
-        if run.worktree and folder.exists():
-            workspace = Workspace(folder)
-            if workspace.worktree or not workspace.fate:
-                raise Refusal(
-                    "WORKTREE_IN_USE",
-                    f"The worktree of {run.id} may hold work that exists nowhere else.",
-                    f"First: routedeck apply {run.id}, or routedeck discard {run.id}",
-                )
 
 
 def _check_created(extent: Extent, caller: Caller) -> None:

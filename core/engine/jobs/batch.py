@@ -8,12 +8,12 @@ from routedeck.core.base.errors import BadInput, Problem
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.validation import checked_scope
 from routedeck.core.engine.jobs.job import Job, Means
-from routedeck.core.engine.runs.turn_end import close_batch
 from routedeck.core.journal.ids import check_chosen_id, new_id
-from routedeck.core.model.records import Batch, Scope
+from routedeck.core.journal.writer import Journal
+from routedeck.core.model.records import Batch, Run, Scope
 from routedeck.core.model.requests import BatchItem, Delegate, StartBatch
 from routedeck.core.roles.library import Library
-from routedeck.core.rules.batch_results import item_brief
+from routedeck.core.rules.batch_results import item_brief, item_state
 
 
 def start_batch(means: Means, request: StartBatch, caller: Caller) -> Batch:
@@ -91,3 +91,14 @@ class _BatchJob(Job):
             name: getattr(self._batch, name) | {item: entry} for name, entry in entries.items()
         }
         self._batch = self.means.journal.change(event, self._batch, **tables)
+
+
+def close_batch(journal: Journal, batch: Batch, *, cut_off: bool) -> Batch:
+    items = {
+        item: "NOT_STARTED" if state == "QUEUED" else state for item, state in batch.items.items()
+    }
+    for item, run_id in batch.runs.items():
+        items[item] = item_state(journal.require(Run, run_id))
+    state = "COMPLETED" if set(items.values()) == {"COMPLETED"} else "INCOMPLETE"
+    state = "INTERRUPTED_UNKNOWN" if cut_off else state
+    return journal.change("batch.ended", batch, state=state, items=items, finished_at=now())

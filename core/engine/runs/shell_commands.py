@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from routedeck.core.engine.access.caller import TOKEN_VARIABLE
+from routedeck.core.base.home import TOKEN_VARIABLE
 from routedeck.core.engine.sessions.process_tracker import SessionHost
 from routedeck.core.text.redaction import StreamRedactor
 from routedeck.core.text.terminal_safe import drawable

@@ -18,9 +18,9 @@ from routedeck.core.model.backend import (
     ToolReturned,
     Update,
 )
+from routedeck.core.model.status import EntryKind
 from routedeck.core.text.redaction import StreamRedactor, redact
 from routedeck.core.text.terminal_safe import encodable
-from routedeck.core.views.rows import EntryKind
 
 MOST_OUTPUT = 16_000_000
 _FLUSH_SECONDS = 0.04

@@ -1,21 +1,13 @@
 """Records how a turn ended, for a worker and for an engine that finds a dead one's runs."""
 
-import contextlib
-from typing import Any
-
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem
-from routedeck.core.base.home import Home
-from routedeck.core.changes.tracker import Workspace
 from routedeck.core.engine.common.questions import put_question
-from routedeck.core.engine.jobs.plan.decisions import close_execution
-from routedeck.core.engine.runs.diff_recorder import NO_DIFF, changes_of
 from routedeck.core.engine.runs.verdict_reader import reading_of
 from routedeck.core.journal.reader import Piece
 from routedeck.core.journal.writer import Journal
-from routedeck.core.model.records import Approval, Batch, Review, Run, Workflow
-from routedeck.core.rules.batch_results import item_state
-from routedeck.core.rules.turn_outcome import CANCELLED, ENGINE_LOST, UNCERTAIN, ending
+from routedeck.core.model.records import Run
+from routedeck.core.rules.turn_outcome import CANCELLED, UNCERTAIN, ending
 
 
 def close_turn(
@@ -104,61 +96,6 @@ def hold_unstarted(journal: Journal, run: Run, problem: Problem) -> Run:
             message="It was cancelled before this turn started.",
             hint=None,
         )
-
-
-def close_review(journal: Journal, review: Review, stop: str, problem: Problem | None) -> Review:
-    return journal.change(
-        "review.ended",
-        review,
-        stop=stop,
-        finished_at=now(),
-        reason=problem and problem.reason,
-        message=problem and problem.message,
-        hint=problem and problem.hint,
-    )
-
-
-def close_batch(journal: Journal, batch: Batch, *, cut_off: bool) -> Batch:
-    items = {
-        item: "NOT_STARTED" if state == "QUEUED" else state for item, state in batch.items.items()
-    }
-    for item, run_id in batch.runs.items():
-        items[item] = item_state(journal.require(Run, run_id))
-    state = "COMPLETED" if set(items.values()) == {"COMPLETED"} else "INCOMPLETE"
-    state = "INTERRUPTED_UNKNOWN" if cut_off else state
-    return journal.change("batch.ended", batch, state=state, items=items, finished_at=now())
-
-
-def settle_lost_work(journal: Journal, home: Home) -> None:
-    for run in journal.unfinished(Run):
-        if run.state == "QUEUED":
-            hold_unstarted(journal, run, Problem(ENGINE_LOST.reason, "The engine died."))
-        elif run.check_state == "running":
-            close_checks(journal, run, ENGINE_LOST)
-        else:
-            if run.scope.writes and home.changes_folder(run.thread_id).exists():
-                changes: dict[str, Any] = NO_DIFF
-                with contextlib.suppress(Problem, OSError):
-                    changes = changes_of(Workspace(home.changes_folder(run.thread_id)))
-                run = journal.change("run.changed", run, **changes)
-            query = (
-                "SELECT text FROM pieces WHERE run = ? AND turn = ? AND kind = 'text' ORDER BY id"
-            )
-            said = "".join(journal.column(query, [run.id, run.turns]))
-            run = close_turn(journal, run, ENGINE_LOST, said, sent=True, used_tools=True)
-            # The answer came from the transcript, so its masks are real.
-            literal = tuple(name for name in run.literal_masks if name != "output")
-            journal.change("run.changed", run, literal_masks=literal)
-    for review in journal.unfinished(Review):
-        close_review(journal, review, "INTERRUPTED_UNKNOWN", ENGINE_LOST)
-    for batch in journal.unfinished(Batch):
-        close_batch(journal, batch, cut_off=True)
-    for workflow in journal.unfinished(Workflow):
-        close_execution(journal, workflow, ENGINE_LOST.reason, ENGINE_LOST)
-    for approval in journal.unfinished(Approval):
-        journal.change("approval.withdrawn", approval, state="withdrawn")
-    journal.keep("probing", [])
-    journal.keep("warm", [])
 
 
 def _set_aside(journal: Journal, run: Run, turn: int) -> None:

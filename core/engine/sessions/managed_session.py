@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from routedeck.core.base.home import HOME_VARIABLE, Home
+from routedeck.core.base.home import HOME_VARIABLE, TOKEN_VARIABLE, Home
 from routedeck.core.config.backend_settings import BackendSettings
-from routedeck.core.engine.access.caller import TOKEN_VARIABLE
 from routedeck.core.engine.common.dependencies import Wiring
 from routedeck.core.engine.sessions.process_tracker import Approve, SessionHost, Tracker
 from routedeck.core.model.backend import Emit, Observable, Session, SessionSpec, Stop

@@ -13,9 +13,10 @@ import msgspec
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Refusal
 from routedeck.core.journal.reader import Reader
+from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.journal_source import LocalSource, fact
 from routedeck.core.views.listing import Listing, Picked
-from routedeck.core.views.rows import ACTIVE, Row, RunRow
+from routedeck.core.views.rows import Row, RunRow
 from routedeck.core.views.source import ForeignSource
 
 _LAST_AT = f"coalesce({fact('finished_at')}, CASE WHEN open THEN :now END, {fact('created_at')})"

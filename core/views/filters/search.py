@@ -11,8 +11,9 @@ from itertools import groupby
 from operator import itemgetter
 
 from routedeck.core.journal.reader import Reader
+from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.filters.query import MARKS, has_marks
-from routedeck.core.views.rows import ACTIVE, RunRow
+from routedeck.core.views.rows import RunRow
 from routedeck.core.views.source import ForeignSource, Transcript
 
 _PIECES_AT_ONCE = 500

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from textual.widget import Widget
 
-from routedeck.core.base.folders import check_folder
+from routedeck.core.base.files import check_folder
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import PERMISSIONS
 from routedeck.core.model.records import CriterionOutcome, Disposition

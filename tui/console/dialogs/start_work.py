@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 from textual.widget import Widget
 
-from routedeck.core.base.folders import check_folder
+from routedeck.core.base.files import check_folder
 from routedeck.core.journal.project_settings import Project
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import PERMISSIONS, Permission

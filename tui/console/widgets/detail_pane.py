@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from textual.timer import Timer
 
 from routedeck.core.base.clock import now
-from routedeck.core.views.rows import ACTIVE, Detail, RequestRow, ReviewRow, Row, RunRow
+from routedeck.core.model.status import ACTIVE
+from routedeck.core.views.rows import Detail, RequestRow, ReviewRow, Row, RunRow
 from routedeck.core.views.views import Views
 from routedeck.tui.console.widgets.pager import Pager, bounded
 from routedeck.tui.console.widgets.transcript_buffer import Reel

@@ -3,8 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from routedeck.tui.display.approvals import diff_lines
-from routedeck.tui.display.layout.text import Paragraph, Span, Tone, split_lines
+from routedeck.tui.display.layout.text import (
+    Paragraph,
+    Span,
+    Tone,
+    paragraphs,
+    span,
+    split_lines,
+)
 
 # A few, by name: looking for any other would search the installed packages.
 _LANGUAGES = {"python", "py", "javascript", "js", "typescript", "ts", "bash", "sh", "shell"}
@@ -47,3 +53,25 @@ def _coloured(code: str, language: str) -> Iterator[Span]:
     for kind, text in get_lexer_by_name(language, stripnl=False, ensurenl=False).get_tokens(code):
         tones = (tone for start, tone in _TONES.items() if str(kind).startswith(start))
         yield Span(text, next(tones, "plain"))
+
+
+_DIFF: dict[str, Tone] = {"+": "ok", "-": "bad", "@": "info"}
+
+
+def diff_lines(diff: str) -> list[Paragraph]:
+    shown = []
+    for line in diff.removesuffix("\n").split("\n"):
+        tone = _DIFF.get(line[:1], "dim")
+        shown += paragraphs(line[1:], tone, [span(line[:1], tone)])
+    return exact_lines(shown)
+
+
+def diff_size(diff: str) -> list[Span]:
+    """The lines that it adds and removes. Nothing for a diff without a hunk."""
+    hunks = f"\n{diff}".partition("\n@@")[2]
+    added, removed = hunks.count("\n+"), hunks.count("\n-")
+    return [Span(f"  +{added}", "ok"), Span(f" -{removed}", "bad")] * bool(hunks)
+
+
+def exact_lines(lines: list[Paragraph]) -> list[Paragraph]:
+    return [line._replace(exact=True) for line in lines]

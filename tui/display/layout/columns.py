@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from routedeck.core.views.listing import lineage
+from routedeck.core.model.sort_key import lineage
 from routedeck.core.views.rows import Row
 from routedeck.tui.display.layout.text import Line, Span, blank, fit, width_of
 

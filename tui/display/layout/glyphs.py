@@ -1,7 +1,8 @@
 """The glyph and tone of each state. No state is told by its colour alone."""
 
 from routedeck.core.model.permissions import PERMISSIONS
-from routedeck.core.views.rows import CycleRow, ReviewRow, RouteRow, Status
+from routedeck.core.model.status import Status
+from routedeck.core.views.rows import CycleRow, ReviewRow, RouteRow
 from routedeck.tui.display.layout.text import Span, Tone, span
 
 STATUS: dict[Status, Span] = {

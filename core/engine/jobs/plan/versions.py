@@ -11,10 +11,9 @@ from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.validation import excerpt_of
 from routedeck.core.journal.ids import check_chosen_id, new_id
 from routedeck.core.journal.writer import Journal
-from routedeck.core.model.records import CriterionOutcome, Run, Version, Workflow
+from routedeck.core.model.records import DRAFTED_BY, CriterionOutcome, Run, Version, Workflow
 from routedeck.core.model.requests import AdaptPlan, CompletePlan, CreatePlan
 from routedeck.core.model.tasks import Task
-from routedeck.core.plans.prompts import DRAFTED_BY
 from routedeck.core.plans.spec import Spec
 from routedeck.core.plans.validation import checked
 from routedeck.core.text.free_text import map_text

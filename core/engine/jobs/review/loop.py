@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.changes.tracker import Workspace
 from routedeck.core.engine.access.caller import Caller
@@ -17,8 +18,8 @@ from routedeck.core.engine.jobs.job import Job, Means
 from routedeck.core.engine.jobs.review.ask_reviewer import ask_for_verdict
 from routedeck.core.engine.jobs.review.checks import check_for_review
 from routedeck.core.engine.jobs.review.prompt_builder import Dossier, answer_of, verdict_of
-from routedeck.core.engine.runs.turn_end import close_review
 from routedeck.core.journal.ids import new_id
+from routedeck.core.journal.writer import Journal
 from routedeck.core.model.providers import independent
 from routedeck.core.model.records import Cycle, Pin, Review, Route, Routing, Run, Scope
 from routedeck.core.model.space import check_not_cleaned
@@ -345,3 +346,15 @@ def _trouble_of(run: Run) -> Problem:
 
 def _unavailable(code: str, problem: Problem) -> _Stopped:
     return _Stopped(problem.reason if problem.reason == "BUDGET_EXCEEDED" else code, problem)
+
+
+def close_review(journal: Journal, review: Review, stop: str, problem: Problem | None) -> Review:
+    return journal.change(
+        "review.ended",
+        review,
+        stop=stop,
+        finished_at=now(),
+        reason=problem and problem.reason,
+        message=problem and problem.message,
+        hint=problem and problem.hint,
+    )

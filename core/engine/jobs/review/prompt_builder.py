@@ -14,8 +14,9 @@ from routedeck.core.engine.common.originals import History, originals_of
 from routedeck.core.engine.jobs.job import Means
 from routedeck.core.engine.jobs.review.diff_parts import parts_of, require_whole, saved_change
 from routedeck.core.journal.writer import Journal
+from routedeck.core.model.findings import Finding
 from routedeck.core.model.records import Question, Review, Run, Seen
-from routedeck.core.model.verdicts import Check, Finding, Verdict
+from routedeck.core.model.verdicts import Check, Verdict
 from routedeck.core.rules.prompts import Work, revision_brief
 from routedeck.core.text.free_text import map_text
 
