@@ -16,7 +16,7 @@ from msgspec import Struct
 from routedeck.bridges.common.errors import ProgramFailures, clause
 from routedeck.bridges.pty.backend import command_for
 from routedeck.core.base.errors import Problem
-from routedeck.core.base.processes import Child
+from routedeck.core.base.processes import ChildProcess
 from routedeck.core.config.backend_settings import (
     ApiSettings,
     BackendSettings,
@@ -26,7 +26,7 @@ from routedeck.core.config.backend_settings import (
     PtySettings,
     type_of,
 )
-from routedeck.core.config.catalog import Catalog, KnownAgents
+from routedeck.core.config.catalog import KnownAgents, RouteCatalog
 from routedeck.core.config.discovery import expand, find_program
 from routedeck.core.text.redaction import redact, secrets_in
 
@@ -67,7 +67,7 @@ class BackendHealth(Struct, kw_only=True):
 
 
 def survey(
-    catalog: Catalog, agents: KnownAgents, env: Mapping[str, str], proven: Container[str] = ()
+    catalog: RouteCatalog, agents: KnownAgents, env: Mapping[str, str], proven: Container[str] = ()
 ) -> list[BackendHealth]:
     """The backends in use, then the other known agents. The routes in `proven` need no probe."""
     entries = [(name, settings, True) for name, settings in catalog.backends.items()]
@@ -176,7 +176,9 @@ async def _version_of(
             # It does not start without a home, and the user's belongs to their own harness.
             env = {**env, "DSH_HOME": scratch}
         mark = f"version-{secrets.token_hex(8)}"
-        child = await Child.start([program, "--version"], cwd=Path(scratch), env=env, mark=mark)
+        child = await ChildProcess.start(
+            [program, "--version"], cwd=Path(scratch), env=env, mark=mark
+        )
         child.stdin.close()
         try:
             status = await asyncio.wait_for(child.exited(), VERSION_SECONDS)

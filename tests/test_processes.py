@@ -13,7 +13,7 @@ import pytest
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.processes import (
     MARK_VARIABLE,
-    Child,
+    ChildProcess,
     ProcessId,
     end_tree,
     with_descendants,
@@ -53,7 +53,7 @@ async def grow(tmp_path, mark):
 
     async def grow(tricks="", suffix=""):
         argv = [sys.executable, "-c", TREE, *tricks.split()]
-        child = await Child.start(argv, cwd=tmp_path, env=ENV, mark=mark + suffix)
+        child = await ChildProcess.start(argv, cwd=tmp_path, env=ENV, mark=mark + suffix)
         made.append((child, ProcessId.of(psutil.Process(int(await child.stdout.readline())))))
         return made[-1]
 
@@ -145,7 +145,7 @@ def test_a_process_that_carries_the_mark_does_not_end_itself(mark):
 
 async def test_stderr_keeps_its_end_and_no_part_of_a_word(tmp_path, mark):
     code = "import sys; sys.exit('k' * 1_000_000 + ' the end')"
-    child = await Child.start([sys.executable, "-c", code], cwd=tmp_path, env=ENV, mark=mark)
+    child = await ChildProcess.start([sys.executable, "-c", code], cwd=tmp_path, env=ENV, mark=mark)
     await child.exited()
     await child.end()
     assert child.stderr == "the end"
@@ -154,14 +154,14 @@ async def test_stderr_keeps_its_end_and_no_part_of_a_word(tmp_path, mark):
 @pytest.mark.parametrize("argv", [["no-such-program"], ["/"], ["true", "a\0b"]])
 async def test_a_program_that_cannot_start_is_a_problem(tmp_path, mark, argv):
     with pytest.raises(Problem) as raised:
-        await Child.start(argv, cwd=tmp_path, env=ENV, mark=mark)
+        await ChildProcess.start(argv, cwd=tmp_path, env=ENV, mark=mark)
     assert raised.value.reason == "PROGRAM_NOT_STARTED"
 
 
 async def test_a_start_that_is_cancelled_halfway_ends_and_leaves_nothing(tmp_path, mark):
     noted, others = tmp_path / "pid", psutil.Process().children()
     argv = ["sh", "-c", "sleep 600 & echo $! > pid; wait"]
-    starting = asyncio.create_task(Child.start(argv, cwd=tmp_path, env=ENV, mark=mark))
+    starting = asyncio.create_task(ChildProcess.start(argv, cwd=tmp_path, env=ENV, mark=mark))
     while set(psutil.Process().children()) <= set(others):
         await asyncio.sleep(0)
     # This holds up the loop, as a busy engine would, before the pipes are connected.

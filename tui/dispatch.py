@@ -16,10 +16,10 @@ from routedeck.core.base.errors import BadInput, Problem, Refusal
 from routedeck.core.journal.reader import journal_problem
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import Permission
-from routedeck.core.model.records import Pin, Scope
+from routedeck.core.model.records import RouteOverride, Scope
 from routedeck.core.model.tasks import DataClass, Task
 from routedeck.core.views.masking import result_is_masked
-from routedeck.tui.services.context import Operator, absolute
+from routedeck.tui.services.context import OperatorContext, absolute
 
 __all__ = ["BadInput", "Problem", "Refusal", "Routedeck"]
 
@@ -66,7 +66,7 @@ class Routedeck:
                 tools=None if tools is None else frozenset(tools),
             ),
             task=Task(data_class=data_class),
-            pin=Pin(route=route, backend=backend, model=model, effort=effort),
+            pin=RouteOverride(route=route, backend=backend, model=model, effort=effort),
             schema=schema,
             intent=intent,
             id=id,
@@ -103,7 +103,7 @@ class Routedeck:
 
     def wait(self, id: str, *, timeout: float | None = None) -> Json:
         """After a timeout it returns the work as it stands, and the work goes on."""
-        Operator(self._env).client.request(requests.Wait(id=id, timeout=timeout))
+        OperatorContext(self._env).client.request(requests.Wait(id=id, timeout=timeout))
         return self.show(id)
 
     def cancel(self, id: str) -> Json:
@@ -111,16 +111,16 @@ class Routedeck:
 
     def show(self, id: str) -> Json:
         # A connection for each call, so that one instance serves any number of threads.
-        seat = Operator(self._env)
+        context = OperatorContext(self._env)
         try:
-            with contextlib.closing(seat.views.local.journal.database):
-                whole = seat.views.whole(row := seat.views.find(id))
-                if result_is_masked(seat.views, row):
+            with contextlib.closing(context.views.local.journal.database):
+                whole = context.views.whole(row := context.views.find(id))
+                if result_is_masked(context.views, row):
                     warnings.warn(f"A secret was masked in the result of {row.id}.", stacklevel=2)
         except sqlite3.Error as error:
-            raise journal_problem(error, seat.home.journal) from None
+            raise journal_problem(error, context.home.journal) from None
         return msgspec.json.decode(msgspec.json.encode(whole), type=Json)
 
     def _start(self, request: requests.Request, wait: bool) -> Json:
-        started = Operator(self._env).client.request(request)["id"]
+        started = OperatorContext(self._env).client.request(request)["id"]
         return self.wait(started) if wait else self.show(started)

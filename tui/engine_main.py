@@ -9,7 +9,7 @@ from pathlib import Path
 from routedeck.bridges.agents import known_agents
 from routedeck.bridges.registry import backend_for
 from routedeck.core.base.home import Home
-from routedeck.core.engine.common.dependencies import Wiring
+from routedeck.core.engine.common.dependencies import EngineDependencies
 from routedeck.core.engine.server import serve
 from routedeck.core.ipc.protocol import Reply
 
@@ -27,6 +27,6 @@ if __name__ == "__main__":
     # Loading a backend's libraries makes many objects and little garbage.
     gc.set_threshold(50_000)
     logging.basicConfig()
-    serve(Home(Path(sys.argv[1])), Wiring(known_agents(), backend_for), _announce)
+    serve(Home(Path(sys.argv[1])), EngineDependencies(known_agents(), backend_for), _announce)
     # Or Python would search them all for garbage several times on its way out.
     gc.freeze()

@@ -55,6 +55,6 @@ def _run() -> None:
         app(prog_name="routedeck")
     else:
         from routedeck.tui.console.launch import launch
-        from routedeck.tui.services.context import Monitor, Operator
+        from routedeck.tui.services.context import OperatorContext, ReadOnlyContext
 
-        sys.exit(launch((Monitor if sys.argv[1:] else Operator)(os.environ)))
+        sys.exit(launch((ReadOnlyContext if sys.argv[1:] else OperatorContext)(os.environ)))

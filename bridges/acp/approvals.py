@@ -9,7 +9,7 @@ from typing import Any
 from acp import schema
 
 from routedeck.bridges.acp.events import EDITING_KINDS, ToolCall
-from routedeck.core.model.backend import Host, Proposal, SessionSpec
+from routedeck.core.model.backend import ApprovalRequest, SessionHost, SessionSpec
 from routedeck.core.model.echo_tool import TOOL_NAME
 from routedeck.core.model.permissions import tools_for
 from routedeck.core.text.terminal_safe import encodable
@@ -22,7 +22,7 @@ GATE_METHOD = "_x.ai/hooks/run"
 _GATE_PASSES = re.compile(rf"search_tool|probe__{TOOL_NAME}|{_LENT_TOOL.pattern}")
 
 
-async def is_allowed(call: ToolCall, spec: SessionSpec, host: Host, *, lent: bool) -> bool:
+async def is_allowed(call: ToolCall, spec: SessionSpec, host: SessionHost, *, lent: bool) -> bool:
     # A lent tool asks for itself.
     if (spec.echo and _names(call.state, _PROBE_TOOL)) or (lent and _names(call.state, _LENT_TOOL)):
         return True
@@ -44,18 +44,18 @@ def gate(params: Any) -> dict[str, Any]:
     return {"decision": "deny", "systemMessage": "Only the tools of the server `folder` work here."}
 
 
-def proposal(call: ToolCall, cwd: Path) -> Proposal:
+def proposal(call: ToolCall, cwd: Path) -> ApprovalRequest:
     state = call.state
     if state.kind == "execute" and isinstance(command := call.arguments.get("command"), str):
-        return Proposal(kind="command", tool=call.name, detail=encodable(command))
+        return ApprovalRequest(kind="command", tool=call.name, detail=encodable(command))
     diffs = [part for part in state.content or () if part.type == "diff"]
     # An edit may be allowed unasked, so only a call that shows its changes counts as one.
     if diffs and state.kind in EDITING_KINDS:
         named = [*(diff.path for diff in diffs), *(place.path for place in state.locations or ())]
         paths = list(dict.fromkeys(cwd / path for path in named))
-        return Proposal(kind="edit", tool=call.name, detail=call.diff, paths=paths)
+        return ApprovalRequest(kind="edit", tool=call.name, detail=call.diff, paths=paths)
     whole = json.dumps(state.raw_input, ensure_ascii=False) if state.raw_input else state.title
-    return Proposal(kind="other", tool=call.name, detail=encodable(whole or ""))
+    return ApprovalRequest(kind="other", tool=call.name, detail=encodable(whole or ""))
 
 
 def _names(call: schema.ToolCallUpdate, tool: re.Pattern[str]) -> bool:

@@ -6,10 +6,10 @@ import contextlib
 from routedeck.bridges.acp.launch import prepare_handover, prepare_launch
 from routedeck.bridges.acp.modes import acts_only_through_lent_tools, mode_for
 from routedeck.bridges.acp.session import AcpSession
-from routedeck.bridges.acp.turn_tasks import TurnWork
+from routedeck.bridges.acp.turn_tasks import TurnTasks
 from routedeck.core.base.lazy_import import load_module
 from routedeck.core.config.backend_settings import AcpSettings
-from routedeck.core.model.backend import Handover, Host, Session, SessionSpec
+from routedeck.core.model.backend import AttachCommand, Session, SessionHost, SessionSpec
 
 HANDSHAKE_SECONDS = 60.0
 
@@ -19,8 +19,8 @@ class AcpBackend:
         self._settings = settings
         self._handshake_seconds = handshake_seconds
 
-    async def open(self, spec: SessionSpec, host: Host) -> Session:
-        mode, work = mode_for(self._settings, spec), TurnWork()
+    async def open(self, spec: SessionSpec, host: SessionHost) -> Session:
+        mode, work = mode_for(self._settings, spec), TurnTasks()
         async with contextlib.AsyncExitStack() as undo:
             held = await undo.enter_async_context(contextlib.AsyncExitStack())
             lender = []
@@ -39,5 +39,5 @@ class AcpBackend:
     def is_observed(self, spec: SessionSpec) -> bool:
         return acts_only_through_lent_tools(self._settings, spec)
 
-    def hand_over(self, spec: SessionSpec, host: Host) -> Handover:
+    def hand_over(self, spec: SessionSpec, host: SessionHost) -> AttachCommand:
         return prepare_handover(self._settings, mode_for(self._settings, spec), spec, host.folder)

@@ -32,7 +32,7 @@ def is_token_limit(error: RequestError) -> bool:
     return isinstance(error.data, dict) and error.data.get("error_kind") == "max_tokens_truncation"
 
 
-class Failures(ProgramFailures):
+class ErrorMapper(ProgramFailures):
     start_hint = "Check that `command` in config.toml starts it in ACP mode."
 
     def reported(self, error: RequestError) -> Problem:

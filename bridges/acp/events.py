@@ -6,8 +6,8 @@ from typing import Any
 
 from acp import schema
 
-from routedeck.bridges.acp.usage import Meter
-from routedeck.bridges.common.json_lines import Speech
+from routedeck.bridges.acp.usage import UsageMeter
+from routedeck.bridges.common.json_lines import SurrogateBuffer
 from routedeck.bridges.common.unified_diff import unified
 from routedeck.core.model.backend import ToolCalled, ToolReturned, Update
 from routedeck.core.text.terminal_safe import encodable
@@ -97,10 +97,10 @@ class ToolCall:
         return encodable("\n".join(texts))
 
 
-class Activity:
+class EventTranslator:
     def __init__(
         self,
-        meter: Meter,
+        meter: UsageMeter,
         lent_edits: list[ToolReturned] | None = None,
         on_ended: Callable[[ToolCall], None] = lambda call: None,
     ) -> None:
@@ -108,7 +108,7 @@ class Activity:
         self._meter = meter
         self._lent_edits = [] if lent_edits is None else lent_edits
         self._calls: dict[str, ToolCall] = {}
-        self._speech = Speech()
+        self._speech = SurrogateBuffer()
         self._live = False
 
     def translate(self, update: dict[str, Any]) -> Iterator[Update]:

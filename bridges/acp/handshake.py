@@ -7,11 +7,11 @@ from typing import Any
 
 from acp import PROTOCOL_VERSION, RequestError, schema
 
-from routedeck.bridges.acp.errors import Failures, error_text
+from routedeck.bridges.acp.errors import ErrorMapper, error_text
 from routedeck.bridges.acp.launch import Launch, filled
 from routedeck.core.base.errors import Problem
 from routedeck.core.model.backend import SessionSpec
-from routedeck.core.text.terminal_safe import drawable
+from routedeck.core.text.terminal_safe import terminal_safe
 
 Request = Callable[[str, dict[str, Any]], Awaitable[Any]]
 
@@ -21,7 +21,7 @@ _CHOICES_NAMED = 12
 
 class Handshake:
     def __init__(
-        self, request: Request, spec: SessionSpec, launch: Launch, failures: Failures
+        self, request: Request, spec: SessionSpec, launch: Launch, failures: ErrorMapper
     ) -> None:
         self._launch = launch
         self._request = request
@@ -127,7 +127,9 @@ class Handshake:
             )
         if more := max(len(offered) - _CHOICES_NAMED, 0):
             offered = get_close_matches(value, offered, _CHOICES_NAMED, cutoff=0)
-        names = drawable(", ".join(offered), one_line=True) + (f" and {more} more" if more else "")
+        names = terminal_safe(", ".join(offered), one_line=True) + (
+            f" and {more} more" if more else ""
+        )
         return Problem(
             "MODEL_NOT_FOUND" if what == "model" else "UNSUPPORTED_OPTION",
             f"{program} does not offer the {what} {value}, only {names}.",

@@ -13,9 +13,9 @@ from routedeck.bridges.acp.modes import merged
 from routedeck.bridges.common.launch import echo_command
 from routedeck.bridges.common.shells import write_shell_without_login
 from routedeck.core.base.errors import Refusal
-from routedeck.core.config.backend_settings import AcpSettings, Mode
+from routedeck.core.config.backend_settings import AcpSettings, PermissionMode
 from routedeck.core.config.discovery import expand
-from routedeck.core.model.backend import Handover, SessionSpec
+from routedeck.core.model.backend import AttachCommand, SessionSpec
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
@@ -23,7 +23,7 @@ _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 @dataclass(frozen=True)
 class Launch:
     settings: AcpSettings
-    mode: Mode
+    mode: PermissionMode
     argv: list[str]
     env: dict[str, str]
     cwd: Path
@@ -34,7 +34,7 @@ class Launch:
 
 
 def prepare_launch(
-    settings: AcpSettings, mode: Mode, spec: SessionSpec, folder: Path, lender: list[str]
+    settings: AcpSettings, mode: PermissionMode, spec: SessionSpec, folder: Path, lender: list[str]
 ) -> Launch:
     """`folder` is the run's private one, and `lender` the command that serves the lent tools."""
     values = _values(folder, lender)
@@ -55,8 +55,8 @@ def prepare_launch(
 
 
 def prepare_handover(
-    settings: AcpSettings, mode: Mode, spec: SessionSpec, folder: Path
-) -> Handover:
+    settings: AcpSettings, mode: PermissionMode, spec: SessionSpec, folder: Path
+) -> AttachCommand:
     program = settings.agent_name
     if not (mode.attach_args and spec.resume and spec.resume.session_id):
         why = f"cannot be held to the permission {spec.permission} in its own interface"
@@ -69,7 +69,7 @@ def prepare_handover(
     if settings.acp_args and settings.acp_args[0] in argv[1:]:
         del argv[argv.index(settings.acp_args[0], 1) :]
     argv += [*filled(mode.attach_args, values), *_model_args(settings, spec)]
-    return Handover(argv, _environment(settings, mode, spec, values))
+    return AttachCommand(argv, _environment(settings, mode, spec, values))
 
 
 def filled(texts: Sequence[str], values: Mapping[str, str]) -> list[str]:
@@ -89,7 +89,7 @@ def _model_args(settings: AcpSettings, spec: SessionSpec) -> list[str]:
 
 
 def _environment(
-    settings: AcpSettings, mode: Mode, spec: SessionSpec, values: Mapping[str, str]
+    settings: AcpSettings, mode: PermissionMode, spec: SessionSpec, values: Mapping[str, str]
 ) -> dict[str, str]:
     env = {**spec.env, **settings.env}
     env.update(zip(mode.env, filled([*mode.env.values()], values), strict=True))
@@ -116,7 +116,9 @@ def _outside(settings: AcpSettings, spec: SessionSpec, folder: Path) -> Path:
     return outside
 
 
-def _furnish(folder: Path, mode: Mode, values: Mapping[str, str], env: Mapping[str, str]) -> None:
+def _furnish(
+    folder: Path, mode: PermissionMode, values: Mapping[str, str], env: Mapping[str, str]
+) -> None:
     for name in (*mode.files, *mode.links):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
     for name, text in zip(mode.files, filled([*mode.files.values()], values), strict=True):

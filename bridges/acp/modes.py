@@ -10,21 +10,21 @@ import msgspec
 
 from routedeck.bridges.common.launch import refuse_unsupported
 from routedeck.core.base.errors import Refusal
-from routedeck.core.config.backend_settings import AcpSettings, Mode
+from routedeck.core.config.backend_settings import AcpSettings, PermissionMode
 from routedeck.core.config.discovery import expand
 from routedeck.core.model.backend import SessionSpec
 
 _SETTINGS_BYTES = 1 << 20
 
 
-def mode_for(settings: AcpSettings, spec: SessionSpec) -> Mode:
+def mode_for(settings: AcpSettings, spec: SessionSpec) -> PermissionMode:
     program = settings.agent_name
     refuse_unsupported(program, settings, spec)
     without_tools = spec.tools == frozenset() and settings.mode("no-tools")
-    own = without_tools or settings.mode(spec.permission) or Mode()
-    common = settings.modes.get("all", Mode())
+    own = without_tools or settings.mode(spec.permission) or PermissionMode()
+    common = settings.modes.get("all", PermissionMode())
     layers = [msgspec.to_builtins(layer) for layer in (common, own)]
-    mode = msgspec.convert(merged(*layers) | {"args": common.args + own.args}, Mode)
+    mode = msgspec.convert(merged(*layers) | {"args": common.args + own.args}, PermissionMode)
     _refuse_project_code(program, mode, spec.cwd, spec.env.get("HOME"))
     return mode
 
@@ -50,7 +50,7 @@ def merged(theirs: Any, ours: Any) -> Any:
     return kept | {key: merged(theirs.get(key), value) for key, value in ours.items()}
 
 
-def _refuse_project_code(program: str, mode: Mode, cwd: Path, home: str | None) -> None:
+def _refuse_project_code(program: str, mode: PermissionMode, cwd: Path, home: str | None) -> None:
     # Agents look in the folders above too. What lies in the home folder is the user's own.
     start, own = cwd.resolve(), home and Path(home).resolve()
     folders = [folder for folder in (start, *start.parents) if folder != own]

@@ -9,13 +9,13 @@ from urllib.parse import quote
 
 import psutil
 
-from routedeck.core.base.processes import Child, ProcessId
+from routedeck.core.base.processes import ChildProcess, ProcessId
 
 PASSWORD_VARIABLE = "OPENCODE_SERVER_PASSWORD"
 _SECONDS = 5
 
 
-def met_token_limit(child: Child, env: Mapping[str, str], session: str) -> bool | None:
+def met_token_limit(child: ChildProcess, env: Mapping[str, str], session: str) -> bool | None:
     """None if opencode does not say. Blocks."""
     login = f"{env.get('OPENCODE_SERVER_USERNAME', 'opencode')}:{env[PASSWORD_VARIABLE]}"
     headers = {"Authorization": f"Basic {base64.b64encode(login.encode()).decode()}"}
@@ -27,7 +27,7 @@ def met_token_limit(child: Child, env: Mapping[str, str], session: str) -> bool 
         return None
 
 
-def _ports(child: Child) -> list[int]:
+def _ports(child: ChildProcess) -> list[int]:
     """Those of the oldest process that listens, since a launcher may stand above opencode."""
     members = sorted(child.members, key=lambda member: member.born)
     for process in filter(None, map(ProcessId.find, members[:1])):

@@ -10,20 +10,27 @@ from acp.connection import Connection
 from pydantic import ValidationError
 
 from routedeck.bridges.acp import approvals, opencode_api, prompts
-from routedeck.bridges.acp.errors import Failures, is_token_limit
-from routedeck.bridges.acp.events import Activity, ToolCall
+from routedeck.bridges.acp.errors import ErrorMapper, is_token_limit
+from routedeck.bridges.acp.events import EventTranslator, ToolCall
 from routedeck.bridges.acp.handshake import Handshake
 from routedeck.bridges.acp.launch import Launch
 from routedeck.bridges.acp.retries import Retries
 from routedeck.bridges.acp.transport import PipeTransport
-from routedeck.bridges.acp.turn_tasks import TurnWork
-from routedeck.bridges.acp.usage import Meter, is_subscribed
-from routedeck.bridges.common.update_sink import Outlet
-from routedeck.core.base.processes import Child
-from routedeck.core.model.backend import Emit, Host, Restarted, SessionSpec, Stop, Structured
+from routedeck.bridges.acp.turn_tasks import TurnTasks
+from routedeck.bridges.acp.usage import UsageMeter, is_subscribed
+from routedeck.bridges.common.update_sink import UpdateSink
+from routedeck.core.base.processes import ChildProcess
+from routedeck.core.model.backend import (
+    Emit,
+    ReplyRestarted,
+    SessionHost,
+    SessionSpec,
+    StopReason,
+    StructuredOutput,
+)
 
 _PARTING_SECONDS = 1.0
-_STOPS: dict[str, Stop] = {
+_STOPS: dict[str, StopReason] = {
     "end_turn": "completed",
     "max_tokens": "token-limit",
     "max_turn_requests": "token-limit",
@@ -33,11 +40,11 @@ _STOPS: dict[str, Stop] = {
 class AcpSession:
     def __init__(
         self,
-        child: Child,
+        child: ChildProcess,
         launch: Launch,
         spec: SessionSpec,
-        host: Host,
-        work: TurnWork,
+        host: SessionHost,
+        work: TurnTasks,
         held: contextlib.AsyncExitStack,
     ) -> None:
         """`held` is released with the session."""
@@ -49,18 +56,18 @@ class AcpSession:
         self._work = work
         self._held = held
         settings = launch.settings
-        self._failures = failures = Failures(settings.agent_name, settings.login_hint)
-        self._meter = Meter(
+        self._failures = failures = ErrorMapper(settings.agent_name, settings.login_hint)
+        self._meter = UsageMeter(
             complete=settings.usage_is_complete,
             resumed=spec.resume is not None,
             subscription=is_subscribed(settings, launch.env),
         )
-        self._activity = Activity(self._meter, work.edits, self._call_ended)
+        self._activity = EventTranslator(self._meter, work.edits, self._call_ended)
         self._retries = Retries()
         self._first = True
         awaited = (settings.loaded_notice, settings.ready_notice)
         self._notices = {notice: asyncio.Event() for notice in awaited if notice}
-        self._outlet = Outlet(on_error=self._fail)
+        self._outlet = UpdateSink(on_error=self._fail)
         self._prompting: asyncio.Task[Any] | None = None
         self._fault: asyncio.Future[Exception] = asyncio.Future()
         self._closed = False
@@ -85,7 +92,7 @@ class AcpSession:
         except TimeoutError:
             raise self._failures.silent(self._child, timeout) from None
 
-    async def turn(self, prompt: str, emit: Emit) -> Stop:
+    async def turn(self, prompt: str, emit: Emit) -> StopReason:
         self._fault, self._retries = asyncio.Future(), Retries()
         try:
             self._outlet.begin(emit)
@@ -150,7 +157,7 @@ class AcpSession:
             if spent := self._meter.closing(result.get("usage"), reply.field_meta):
                 self._outlet.publish([spent])
         if keys and (value := (reply.field_meta or {}).get(keys[1])) is not None:
-            self._outlet.publish([Structured(value)])
+            self._outlet.publish([StructuredOutput(value)])
         if reply.stop_reason == "end_turn" and await self._hides_token_limit():
             return "max_tokens"
         return reply.stop_reason
@@ -202,7 +209,7 @@ class AcpSession:
                 # Another session's updates are a sub-agent's: they cost, but are not the answer.
                 ours = method == "session/update" and self.id in (None, session)
                 if session == self.id and self._retries.restarts(update, params.get("_meta")):
-                    self._outlet.publish([Restarted()] if self._outlet.in_turn else ())
+                    self._outlet.publish([ReplyRestarted()] if self._outlet.in_turn else ())
                 try:
                     self._outlet.publish(self._meter.per_call(update))
                     self._outlet.publish(self._activity.translate(update) if ours else ())

@@ -18,16 +18,18 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from pydantic_ai.messages import ToolCallPart
 
-from routedeck.bridges.acp.turn_tasks import TurnWork
+from routedeck.bridges.acp.turn_tasks import TurnTasks
 from routedeck.bridges.tools.toolbox import Toolbox
 from routedeck.core.base.processes import LINE_LIMIT
-from routedeck.core.model.backend import Host, SessionSpec, ToolReturned, Update
+from routedeck.core.model.backend import SessionHost, SessionSpec, ToolReturned, Update
 
 _RELAY = [sys.executable, "-I", "-S", str(Path(__file__).with_name("relay.py"))]
 
 
 @contextlib.asynccontextmanager
-async def serving(spec: SessionSpec, host: Host, work: TurnWork) -> AsyncIterator[list[str]]:
+async def serving(
+    spec: SessionSpec, host: SessionHost, work: TurnTasks
+) -> AsyncIterator[list[str]]:
     """Yields the command of the MCP server."""
     # The probe's tool has a server of its own, since not every mode is lent tools.
     lender = _Lender(Toolbox(replace(spec, echo=None), host), work)
@@ -45,7 +47,7 @@ async def serving(spec: SessionSpec, host: Host, work: TurnWork) -> AsyncIterato
 
 
 class _Lender:
-    def __init__(self, toolbox: Toolbox, work: TurnWork) -> None:
+    def __init__(self, toolbox: Toolbox, work: TurnTasks) -> None:
         self.connections: set[asyncio.Task[None]] = set()
         self._toolbox = toolbox
         self._work = work

@@ -6,12 +6,16 @@ The library's own transport answers log text with parse errors and has no bound 
 from collections.abc import Callable
 
 from routedeck.bridges.common.json_lines import JsonLines, Message
-from routedeck.core.base.processes import Child
+from routedeck.core.base.processes import ChildProcess
 
 
 class PipeTransport(JsonLines):
     def __init__(
-        self, child: Child, *, on_noise: Callable[[str], None], on_oversize: Callable[[], None]
+        self,
+        child: ChildProcess,
+        *,
+        on_noise: Callable[[str], None],
+        on_oversize: Callable[[], None],
     ) -> None:
         super().__init__(child, is_message=_is_rpc, on_noise=on_noise, on_oversize=on_oversize)
 

@@ -9,7 +9,7 @@ from routedeck.core.model.backend import ToolReturned
 T = TypeVar("T")
 
 
-class TurnWork:
+class TurnTasks:
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[Any]] = set()
         self._on_error: Callable[[Exception], None] | None = None

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from routedeck.bridges.common.token_counts import counted, growth, tokens
 from routedeck.core.config.backend_settings import AcpSettings
 from routedeck.core.config.discovery import expand
-from routedeck.core.model.backend import Spent
+from routedeck.core.model.backend import UsageReport
 from routedeck.core.model.usage import Usage
 from routedeck.core.text.terminal_safe import encodable
 
@@ -38,7 +38,7 @@ def is_subscribed(settings: AcpSettings, env: Mapping[str, str]) -> bool:
     return bool(files) and all(matches(*file) for file in files.items())
 
 
-class Meter:
+class UsageMeter:
     def __init__(self, *, complete: bool, resumed: bool, subscription: bool = False) -> None:
         self.served_model: str | None = None
         self._complete = complete
@@ -50,7 +50,7 @@ class Meter:
         self._by_model: dict[str, int] = {}
         self._counts_as_it_goes = False
 
-    def running(self, update: schema.UsageUpdate) -> Spent | None:
+    def running(self, update: schema.UsageUpdate) -> UsageReport | None:
         if update.cost and update.cost.currency == "USD" and math.isfinite(update.cost.amount):
             self._cost = update.cost.amount
         if (totals := update.cumulative_usage) is None:
@@ -66,7 +66,7 @@ class Meter:
         grown = growth(self._counted, before)
         return self._spent(grown) if grown.tokens else None
 
-    def per_call(self, update: dict[str, Any]) -> Iterator[Spent]:
+    def per_call(self, update: dict[str, Any]) -> Iterator[UsageReport]:
         """The protocol has no count of one model call, so each agent has a form of its own."""
         match update:
             case {"sessionUpdate": "agent_message_chunk", "_meta": {"usage": dict(count)}}:
@@ -78,7 +78,7 @@ class Meter:
         self._counts_as_it_goes = True
         yield self._spent(usage)
 
-    def closing(self, count: Any, meta: Any = None) -> Spent | None:
+    def closing(self, count: Any, meta: Any = None) -> UsageReport | None:
         uncounted = count and not self._counts_as_it_goes
         usage = _tokens(schema.Usage.model_validate(count)) if uncounted else None
         match meta:
@@ -87,11 +87,11 @@ class Meter:
                 spent = self._spent(usage or Usage())
                 # Every call is counted already, so this names the model and leaves no cost unknown.
                 if self._counts_as_it_goes and spent.usage.cost_usd is None:
-                    return Spent(replace(spent.usage, cost_usd=0.0), spent.served_model)
+                    return UsageReport(replace(spent.usage, cost_usd=0.0), spent.served_model)
                 return spent
         return self._spent(usage) if usage else None
 
-    def _spent(self, usage: Usage) -> Spent:
+    def _spent(self, usage: Usage) -> UsageReport:
         before, cost = self._charged, None
         if self._cost is not None:
             self._charged = self._cost
@@ -101,4 +101,4 @@ class Meter:
         complete = self._complete and usage.complete
         cost = None if self._subscription else cost
         usage = replace(usage, cost_usd=cost, complete=complete, subscription=self._subscription)
-        return Spent(usage, self.served_model)
+        return UsageReport(usage, self.served_model)

@@ -29,21 +29,21 @@ from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 from routedeck.bridges.api import errors, images, schemas
 from routedeck.bridges.api.endpoint import Endpoint
 from routedeck.bridges.api.pricing import Prices
-from routedeck.bridges.tools.read_cache import Readings
+from routedeck.bridges.tools.read_cache import ReadCache
 from routedeck.bridges.tools.toolbox import Toolbox
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.lazy_import import load_module
 from routedeck.core.config.backend_settings import ApiSettings
 from routedeck.core.model.backend import (
+    Diagnostic,
     Emit,
-    Host,
     Image,
-    Noted,
-    Said,
     Session,
+    SessionHost,
     SessionSpec,
-    Stop,
-    Structured,
+    StopReason,
+    StructuredOutput,
+    TextDelta,
 )
 from routedeck.core.text.json_in_text import json_in
 from routedeck.core.text.terminal_safe import encodable
@@ -53,7 +53,7 @@ class ApiBackend:
     def __init__(self, settings: ApiSettings) -> None:
         self._settings = settings
 
-    async def open(self, spec: SessionSpec, host: Host) -> Session:
+    async def open(self, spec: SessionSpec, host: SessionHost) -> Session:
         if not spec.model:
             raise Problem(
                 "MODEL_NOT_FOUND",
@@ -66,7 +66,7 @@ class ApiBackend:
     def is_observed(self, spec: SessionSpec) -> bool:
         return True
 
-    def _open(self, spec: SessionSpec, host: Host) -> "ApiSession":
+    def _open(self, spec: SessionSpec, host: SessionHost) -> "ApiSession":
         endpoint = Endpoint(self._settings, spec.env)
         protocol = load_module(f"{__package__}.{self._settings.protocol}_model")
         return ApiSession(protocol.connect(endpoint, spec), endpoint, spec, host)
@@ -75,12 +75,14 @@ class ApiBackend:
 class ApiSession:
     id = None
 
-    def __init__(self, model: Model, endpoint: Endpoint, spec: SessionSpec, host: Host) -> None:
+    def __init__(
+        self, model: Model, endpoint: Endpoint, spec: SessionSpec, host: SessionHost
+    ) -> None:
         self.alive = True
         self._model = model
         self._endpoint = endpoint
         self._prices = Prices(endpoint.url, model.model_name)
-        self._readings = Readings()
+        self._readings = ReadCache()
         self._tools = Toolbox(spec, host, self._readings)
         self._images = spec.images
         self._wants_json = spec.schema is not None
@@ -96,7 +98,7 @@ class ApiSession:
         if spec.images:
             images.keep(host.folder, len(earlier), spec.images)
 
-    async def turn(self, prompt: str, emit: Emit) -> Stop:
+    async def turn(self, prompt: str, emit: Emit) -> StopReason:
         # Until the turn ends well, the history may hold a call without its result.
         self.alive = False
         self._history.append(self._asking(prompt, self._images))
@@ -112,7 +114,7 @@ class ApiSession:
         if response.finish_reason == "length":
             return "token-limit"
         if self._wants_json and (value := json_in(response.text or "")) is not None:
-            emit(Structured(value))
+            emit(StructuredOutput(value))
         return "completed"
 
     async def close(self) -> None:
@@ -144,12 +146,16 @@ class ApiSession:
                 problem = errors.explain(error, self._endpoint, self._model.model_name, begun)
                 if self._constraint and errors.is_rejection(error):
                     self._constraint = None
-                    emit(Noted(f"{problem.message} Trying with the schema as an instruction only."))
+                    emit(
+                        Diagnostic(
+                            f"{problem.message} Trying with the schema as an instruction only."
+                        )
+                    )
                     continue
                 pause = None if begun else errors.pause(error, retries, mid_turn=mid_turn)
                 if pause is None:
                     raise problem from error
-                emit(Noted(f"{problem.message} Trying again in {pause:g} s."))
+                emit(Diagnostic(f"{problem.message} Trying again in {pause:g} s."))
                 await asyncio.sleep(pause)
                 retries += 1
             else:
@@ -167,16 +173,16 @@ class ApiSession:
         return _sendable(response)
 
 
-def _said(event: ModelResponseStreamEvent) -> Iterator[Said]:
+def _said(event: ModelResponseStreamEvent) -> Iterator[TextDelta]:
     match event:
         case PartStartEvent(part=TextPart(content=str(text))) if text:
-            yield Said(text)
+            yield TextDelta(text)
         case PartDeltaEvent(delta=TextPartDelta(content_delta=str(text))) if text:
-            yield Said(text)
+            yield TextDelta(text)
         case PartStartEvent(part=ThinkingPart(content=str(thought))) if thought:
-            yield Said(thought, thought=True)
+            yield TextDelta(thought, thought=True)
         case PartDeltaEvent(delta=ThinkingPartDelta(content_delta=str(thought))) if thought:
-            yield Said(thought, thought=True)
+            yield TextDelta(thought, thought=True)
 
 
 def _sendable(response: ModelResponse) -> ModelResponse:

@@ -16,8 +16,8 @@ OF_A_REQUEST = (
 # Servers of open models have their own words for a reply that ended by itself.
 _OTHER_FINISHES = ("eos", "eos_token", "stop_sequence", "end_turn")
 _PAUSES = (0.5, 1.5)
-_LONGEST_PAUSE = 3
-_LONGEST_PAUSE_MID_TURN = 60
+_MAX_PAUSE = 3
+_MAX_PAUSE_MID_TURN = 60
 _CHECK_ADDRESS = "Check `base_url` and `protocol` in config.toml; most addresses end in /v1."
 _TRY_AGAIN = "Try again, or use another route."
 
@@ -35,7 +35,7 @@ def pause(error: Exception, retries: int, *, mid_turn: bool) -> float | None:
         return None
     seconds = error.retry_after or _PAUSES[retries]
     # Work already done is worth waiting for. Before any, the operator would rather know.
-    return seconds if seconds <= (_LONGEST_PAUSE_MID_TURN if mid_turn else _LONGEST_PAUSE) else None
+    return seconds if seconds <= (_MAX_PAUSE_MID_TURN if mid_turn else _MAX_PAUSE) else None
 
 
 def is_rejection(error: Exception) -> bool:

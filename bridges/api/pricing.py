@@ -11,7 +11,7 @@ from pydantic_ai.messages import ModelResponse
 from pydantic_ai.usage import RequestUsage
 
 from routedeck.bridges.common.token_counts import tokens
-from routedeck.core.model.backend import Spent
+from routedeck.core.model.backend import UsageReport
 
 
 class Prices:
@@ -19,7 +19,7 @@ class Prices:
         self._vendor = _vendor(url)
         self._requested_model = requested_model
 
-    def spent(self, response: ModelResponse) -> Spent:
+    def spent(self, response: ModelResponse) -> UsageReport:
         used = response.usage
         ended = response.finish_reason or "finish_reason" in (response.provider_details or {})
         # Every request has input, so none means that the endpoint did not count.
@@ -28,7 +28,7 @@ class Prices:
         usage = tokens(used.input_tokens - read - written, used.output_tokens, read, written)
         served = response.model_name if isinstance(response.model_name, str) else None
         cost = self._cost(used, served or self._requested_model) if complete else None
-        return Spent(replace(usage, cost_usd=cost, complete=complete), served)
+        return UsageReport(replace(usage, cost_usd=cost, complete=complete), served)
 
     def _cost(self, used: RequestUsage, model: str) -> float | None:
         if self._vendor:

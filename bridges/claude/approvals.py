@@ -7,25 +7,27 @@ from pathlib import Path
 from typing import Any
 
 from routedeck.bridges.common.unified_diff import unified
-from routedeck.core.model.backend import Proposal
+from routedeck.core.model.backend import ApprovalRequest
 from routedeck.core.text.terminal_safe import encodable
 
-_LARGEST_FILE = 32 << 20
+_MAX_FILE = 32 << 20
 
 
-def proposal(tool: str, arguments: dict[str, Any], cwd: Path) -> Proposal:
+def proposal(tool: str, arguments: dict[str, Any], cwd: Path) -> ApprovalRequest:
     paths = written_paths(tool, arguments, cwd)
     match tool, arguments:
         case "Bash", {"command": str(command)}:
-            return Proposal(kind="command", tool=tool, detail=encodable(command))
+            return ApprovalRequest(kind="command", tool=tool, detail=encodable(command))
         case "Write" | "Edit", _ if paths:
             (path,) = paths
             # An edit that cannot be shown as a diff is no ordinary edit.
             with contextlib.suppress(OSError, ValueError):
                 detail = encodable(unified(str(path), *_change(_content(path), arguments)))
-                return Proposal(kind="edit", tool=tool, detail=detail, paths=paths)
+                return ApprovalRequest(kind="edit", tool=tool, detail=detail, paths=paths)
     detail = json.dumps(arguments, ensure_ascii=False, indent=2)
-    return Proposal(kind="other", tool=encodable(tool), detail=encodable(detail), paths=paths)
+    return ApprovalRequest(
+        kind="other", tool=encodable(tool), detail=encodable(detail), paths=paths
+    )
 
 
 def written_paths(tool: str, arguments: dict[str, Any], cwd: Path) -> list[Path]:
@@ -44,7 +46,7 @@ def _content(path: Path) -> str | None:
         status = path.stat()
     except FileNotFoundError:
         return None
-    if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_FILE:
+    if not stat.S_ISREG(status.st_mode) or status.st_size > _MAX_FILE:
         raise ValueError("not a file of ordinary size")
     # Line ends become \n, as they do for the tool.
     return path.read_text("utf-8", "replace")
@@ -62,7 +64,7 @@ def _change(before: str | None, arguments: dict[str, Any]) -> tuple[str | None, 
             if not new and not old.endswith("\n") and f"{old}\n" in before:
                 old += "\n"
             places = before.count(old) if arguments.get("replace_all") else 1
-            if places * len(new) > _LARGEST_FILE:
+            if places * len(new) > _MAX_FILE:
                 raise ValueError("the result is too large to show")
             return before, before.replace(old, new, places)
     raise ValueError("no change is given")

@@ -2,12 +2,12 @@
 
 import asyncio
 
-from routedeck.bridges.claude.errors import Failures
+from routedeck.bridges.claude.errors import ErrorMapper
 from routedeck.bridges.claude.launch import plan_handover, plan_launch
 from routedeck.bridges.claude.session import ClaudeSession
 from routedeck.bridges.common.errors import clause
 from routedeck.core.config.backend_settings import ClaudeSettings
-from routedeck.core.model.backend import Handover, Host, Session, SessionSpec
+from routedeck.core.model.backend import AttachCommand, Session, SessionHost, SessionSpec
 
 HANDSHAKE_SECONDS = 60.0
 
@@ -18,9 +18,9 @@ class ClaudeBackend:
     ) -> None:
         self._settings = settings
         self._handshake_seconds = handshake_seconds
-        self._failures = Failures("claude", settings.login_hint)
+        self._failures = ErrorMapper("claude", settings.login_hint)
 
-    async def open(self, spec: SessionSpec, host: Host) -> Session:
+    async def open(self, spec: SessionSpec, host: SessionHost) -> Session:
         launch = await asyncio.to_thread(plan_launch, self._settings, spec, host, self._failures)
         child = await host.start(launch.argv, cwd=spec.cwd, env=launch.env)
         session = ClaudeSession(launch.session_id, child, spec, host, self._failures)
@@ -39,5 +39,5 @@ class ClaudeBackend:
     def is_observed(self, spec: SessionSpec) -> bool:
         return True
 
-    def hand_over(self, spec: SessionSpec, host: Host) -> Handover:
+    def hand_over(self, spec: SessionSpec, host: SessionHost) -> AttachCommand:
         return plan_handover(self._settings, spec, host, self._failures)

@@ -21,7 +21,7 @@ OnHook = Callable[[str, ToolCall], Awaitable[Message]]
 _REFUSED = "The operator refused this. Do not try to reach the same end another way."
 
 
-class Control:
+class ControlChannel:
     def __init__(self, lines: JsonLines, decide: Decide, on_hook: OnHook) -> None:
         self._lines = lines
         self._decide = decide

@@ -6,7 +6,7 @@ from routedeck.bridges.common.errors import ProgramFailures, clause
 from routedeck.core.base.errors import Problem, Refusal
 
 
-class Failures(ProgramFailures):
+class ErrorMapper(ProgramFailures):
     def reported(self, text: str, kind: Any, status: Any) -> Problem:
         if kind == "authentication_failed" or status == 401:
             return self.not_logged_in(text)

@@ -3,22 +3,28 @@
 from collections.abc import Iterator
 from typing import Any
 
-from routedeck.bridges.claude.usage import Meter
-from routedeck.bridges.common.json_lines import Message, Speech
+from routedeck.bridges.claude.usage import UsageMeter
+from routedeck.bridges.common.json_lines import Message, SurrogateBuffer
 from routedeck.bridges.common.unified_diff import unified
-from routedeck.core.model.backend import Noted, Restarted, ToolCalled, ToolReturned, Update
+from routedeck.core.model.backend import (
+    Diagnostic,
+    ReplyRestarted,
+    ToolCalled,
+    ToolReturned,
+    Update,
+)
 from routedeck.core.text.terminal_safe import encodable
 
 _MAIN_ARGUMENTS = ("command", "pattern", "file_path", "notebook_path", "url", "query")
 _SCHEMA_TOOL = "StructuredOutput"
 
 
-class Activity:
-    def __init__(self, meter: Meter) -> None:
+class EventTranslator:
+    def __init__(self, meter: UsageMeter) -> None:
         self.error: Any = None
         """The kind of the failure that the last reply stood for."""
         self._meter = meter
-        self._speech = Speech()
+        self._speech = SurrogateBuffer()
         self._tools: dict[str, str] = {}
         self._streamed: Any = None
         # The text since the last tool call: the blocks that it kept, and whether one is under way.
@@ -47,7 +53,7 @@ class Activity:
                 cause = message.get("error_status") or "no answer"
                 yield _noted(f"The model call failed ({cause}); retry {message.get('attempt')}.")
             case {"type": "system", "subtype": "compact_boundary"}:
-                yield Noted("The context was full, and was replaced by a summary.")
+                yield Diagnostic("The context was full, and was replaced by a summary.")
             case {"type": "system", "content": str(text)}:
                 yield _noted(text)
             case {"type": "system", "subtype": "init"}:
@@ -55,7 +61,7 @@ class Activity:
             case {"type": "rate_limit_event", "rate_limit_info": {"isUsingOverage": True}}:
                 if self._meter.subscription:
                     self._meter.subscription = False
-                    yield Noted("The subscription's limit is reached. Further use is billed.")
+                    yield Diagnostic("The subscription's limit is reached. Further use is billed.")
             case {"type": "result", "model_usage_since_last_result": dict(by_model)}:
                 yield from self._meter.turn_ended(by_model)
 
@@ -82,7 +88,7 @@ class Activity:
         if self._speaking:
             self._speaking = False
             yield from self._speech.finish()
-            yield Restarted()
+            yield ReplyRestarted()
             yield from self._speech.add("".join(self._kept))
 
     def _reply(self, reply: Message, blocks: list[Any]) -> Iterator[Update]:
@@ -142,8 +148,8 @@ def _hunk(hunk: Any) -> str:
     return ""
 
 
-def _noted(text: str) -> Noted:
-    return Noted(encodable(text))
+def _noted(text: str) -> Diagnostic:
+    return Diagnostic(encodable(text))
 
 
 def _text(content: Any) -> str:

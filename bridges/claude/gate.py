@@ -8,7 +8,7 @@ from routedeck.bridges.claude.approvals import proposal, written_paths
 from routedeck.bridges.claude.control import ToolCall
 from routedeck.bridges.common.json_lines import Message
 from routedeck.bridges.tools.folder_access import key_file_request
-from routedeck.core.model.backend import Host, SessionSpec
+from routedeck.core.model.backend import SessionHost, SessionSpec
 
 BEFORE = "PreToolUse"
 _AFTER = ("PostToolUse", "PostToolUseFailure")
@@ -17,7 +17,7 @@ _HOOK_SETTINGS = ("hooks", "enabledPlugins", "agent", "disableAllHooks", "allowM
 
 
 class Gate:
-    def __init__(self, spec: SessionSpec, host: Host) -> None:
+    def __init__(self, spec: SessionSpec, host: SessionHost) -> None:
         self._spec, self._host = spec, host
 
     @property

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from routedeck.bridges.claude import project
-from routedeck.bridges.claude.errors import Failures
+from routedeck.bridges.claude.errors import ErrorMapper
 from routedeck.bridges.claude.modes import Mode, mode_for
 from routedeck.bridges.common.launch import echo_command, refuse_unsupported
 from routedeck.bridges.common.shells import write_exports
-from routedeck.bridges.tools.folder_access import Workspace
+from routedeck.bridges.tools.folder_access import FolderAccess
 from routedeck.core.config.backend_settings import ClaudeSettings
-from routedeck.core.model.backend import Handover, Host, Resume, SessionSpec
+from routedeck.core.model.backend import AttachCommand, ResumeSpec, SessionHost, SessionSpec
 from routedeck.core.model.echo_tool import TOOL_NAME
 
 _STREAMING = (
@@ -48,7 +48,7 @@ class Launch:
 
 
 def plan_launch(
-    settings: ClaudeSettings, spec: SessionSpec, host: Host, failures: Failures
+    settings: ClaudeSettings, spec: SessionSpec, host: SessionHost, failures: ErrorMapper
 ) -> Launch:
     refuse_unsupported(failures.program, settings, spec)
     mode = mode_for(spec)
@@ -70,24 +70,26 @@ def plan_launch(
     if spec.schema is not None:
         argv.append(f"--json-schema={_schema(spec.schema, failures)}")
     env = _environment(settings, spec, host) | _UNATTENDED_ENV
-    notes = mode.restricted and spec.tools is None and project.notes(Workspace(spec, host))
+    notes = mode.restricted and spec.tools is None and project.notes(FolderAccess(spec, host))
     instructions = "\n\n".join(text for text in (spec.persona, notes) if text)
     return Launch(argv, env, mode, session_id, instructions)
 
 
 def plan_handover(
-    settings: ClaudeSettings, spec: SessionSpec, host: Host, failures: Failures
-) -> Handover:
+    settings: ClaudeSettings, spec: SessionSpec, host: SessionHost, failures: ErrorMapper
+) -> AttachCommand:
     resume = f"--resume={_earlier(spec.resume, failures)}"
     argv = [*_command(settings, spec, host, mode_for(spec)), resume]
-    return Handover(argv, _environment(settings, spec, host))
+    return AttachCommand(argv, _environment(settings, spec, host))
 
 
-def _command(settings: ClaudeSettings, spec: SessionSpec, host: Host, mode: Mode) -> list[str]:
+def _command(
+    settings: ClaudeSettings, spec: SessionSpec, host: SessionHost, mode: Mode
+) -> list[str]:
     # Another session's message would start a turn in this one.
     given = mode.settings | {"crossSessionInbound": "refuse"}
     chosen = {"model": spec.model, "effort": spec.effort}
-    denied = project.deny_rules(Workspace(spec, host)) if mode.restricted else ()
+    denied = project.deny_rules(FolderAccess(spec, host)) if mode.restricted else ()
     return [
         *settings.command,
         *mode.args,
@@ -98,7 +100,7 @@ def _command(settings: ClaudeSettings, spec: SessionSpec, host: Host, mode: Mode
     ]
 
 
-def _environment(settings: ClaudeSettings, spec: SessionSpec, host: Host) -> dict[str, str]:
+def _environment(settings: ClaudeSettings, spec: SessionSpec, host: SessionHost) -> dict[str, str]:
     env = {name: value for name, value in spec.env.items() if not name.startswith(_NOT_INHERITED)}
     if spec.effort:
         env.pop("CLAUDE_CODE_EFFORT_LEVEL", None)  # it outranks the flag
@@ -107,7 +109,7 @@ def _environment(settings: ClaudeSettings, spec: SessionSpec, host: Host) -> dic
     return env | settings.env
 
 
-def _earlier(resume: Resume | None, failures: Failures) -> str:
+def _earlier(resume: ResumeSpec | None, failures: ErrorMapper) -> str:
     try:
         # It takes anything but an id for a name to search.
         return str(uuid.UUID((resume and resume.session_id) or ""))
@@ -115,7 +117,7 @@ def _earlier(resume: Resume | None, failures: Failures) -> str:
         raise failures.session_lost("its id was not recorded") from None
 
 
-def _schema(schema: Mapping[str, Any], failures: Failures) -> str:
+def _schema(schema: Mapping[str, Any], failures: ErrorMapper) -> str:
     # The answer comes as a tool's arguments.
     if schema.get("type") != "object":
         raise failures.unsupported('takes only a schema whose "type" is "object"')

@@ -4,7 +4,7 @@ import contextlib
 import json
 from collections.abc import Iterator
 
-from routedeck.bridges.tools.folder_access import ToolError, Workspace
+from routedeck.bridges.tools.folder_access import FolderAccess, ToolError
 from routedeck.core.text.terminal_safe import encodable
 
 _NOTES = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md")
@@ -12,7 +12,7 @@ _NOTES_KEPT = 100_000
 _SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
 
 
-def notes(folder: Workspace) -> str | None:
+def notes(folder: FolderAccess) -> str | None:
     for name in _NOTES:
         with contextlib.suppress(ToolError, OSError):
             text = folder.read(name)[:_NOTES_KEPT].decode(errors="replace")
@@ -20,7 +20,7 @@ def notes(folder: Workspace) -> str | None:
     return None
 
 
-def deny_rules(folder: Workspace) -> Iterator[str]:
+def deny_rules(folder: FolderAccess) -> Iterator[str]:
     for name in _SETTINGS:
         with contextlib.suppress(ToolError, OSError, ValueError, RecursionError):
             match json.loads(folder.read(name)):

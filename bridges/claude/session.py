@@ -6,19 +6,25 @@ import contextlib
 import re
 from typing import Any
 
-from routedeck.bridges.claude.control import Control, ToolCall
-from routedeck.bridges.claude.errors import Failures
-from routedeck.bridges.claude.events import Activity
+from routedeck.bridges.claude.control import ControlChannel, ToolCall
+from routedeck.bridges.claude.errors import ErrorMapper
+from routedeck.bridges.claude.events import EventTranslator
 from routedeck.bridges.claude.gate import BEFORE, Gate, hook_decision
 from routedeck.bridges.claude.launch import Launch
 from routedeck.bridges.claude.modes import obstacle
-from routedeck.bridges.claude.usage import Meter
+from routedeck.bridges.claude.usage import UsageMeter
 from routedeck.bridges.common.errors import clause
 from routedeck.bridges.common.json_lines import JsonLines, Message
-from routedeck.bridges.common.update_sink import Outlet
+from routedeck.bridges.common.update_sink import UpdateSink
 from routedeck.core.base.errors import Problem
-from routedeck.core.base.processes import Child
-from routedeck.core.model.backend import Emit, Host, SessionSpec, Stop, Structured
+from routedeck.core.base.processes import ChildProcess
+from routedeck.core.model.backend import (
+    Emit,
+    SessionHost,
+    SessionSpec,
+    StopReason,
+    StructuredOutput,
+)
 from routedeck.core.text.terminal_safe import encodable
 
 # Earlier versions run a prompt's /commands and read its @files.
@@ -28,15 +34,20 @@ _PARTING_SECONDS = 1.0
 
 class ClaudeSession:
     def __init__(
-        self, session_id: str, child: Child, spec: SessionSpec, host: Host, failures: Failures
+        self,
+        session_id: str,
+        child: ChildProcess,
+        spec: SessionSpec,
+        host: SessionHost,
+        failures: ErrorMapper,
     ) -> None:
         self.id = session_id
         self._child, self._spec, self._host, self._failures = child, spec, host, failures
         self._images = spec.images
         self._last_401: int | None = None
-        self._meter = Meter()
-        self._activity = Activity(self._meter)
-        self._outlet = Outlet(on_error=self._fail)
+        self._meter = UsageMeter()
+        self._activity = EventTranslator(self._meter)
+        self._outlet = UpdateSink(on_error=self._fail)
         self._result: asyncio.Future[Message] = asyncio.Future()
         self._fault: asyncio.Future[Exception] = asyncio.Future()
         self._lines = JsonLines(
@@ -46,7 +57,7 @@ class ClaudeSession:
             on_oversize=lambda: self._fail(failures.oversize()),
         )
         self._gate = Gate(spec, host)
-        self._control = Control(self._lines, self._decide, self._on_hook)
+        self._control = ControlChannel(self._lines, self._decide, self._on_hook)
         self._reading = asyncio.create_task(self._read())
 
     @property
@@ -75,8 +86,8 @@ class ClaudeSession:
             case effort, _:
                 raise self._failures.unsupported(f"would not use the effort {effort} on this model")
 
-    async def turn(self, prompt: str, emit: Emit) -> Stop:
-        self._result, self._activity = asyncio.Future(), Activity(self._meter)
+    async def turn(self, prompt: str, emit: Emit) -> StopReason:
+        self._result, self._activity = asyncio.Future(), EventTranslator(self._meter)
         try:
             self._outlet.begin(emit)
             if not self._fault.done():
@@ -117,7 +128,7 @@ class ClaudeSession:
         # So marked, a prompt's /commands and @files stay text.
         return {"type": "user", "message": message, "client_composed": True}
 
-    def _stop(self, result: Message) -> Stop:
+    def _stop(self, result: Message) -> StopReason:
         if self._activity.error == "max_output_tokens":
             return "token-limit"
         # A failed model call has the subtype "success" too.
@@ -171,7 +182,7 @@ class ClaudeSession:
         match message:
             case {"type": "result"}:
                 if (value := message.get("structured_output")) is not None:
-                    self._outlet.publish([Structured(value)])
+                    self._outlet.publish([StructuredOutput(value)])
                 self._result.set_result(message)
             # It would go on for three minutes. One retry may be with a renewed login.
             case {"subtype": "api_retry", "error_status": 401, "attempt": int(attempt)}:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from routedeck.bridges.common.pricing import list_price
 from routedeck.bridges.common.token_counts import counted, growth
-from routedeck.core.model.backend import Spent
+from routedeck.core.model.backend import UsageReport
 from routedeck.core.model.usage import Usage
 from routedeck.core.text.terminal_safe import encodable
 
@@ -14,7 +14,7 @@ _IN_TOTAL = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreati
 _NOTHING = Usage(cost_usd=0.0)
 
 
-class Meter:
+class UsageMeter:
     def __init__(self) -> None:
         self.subscription = False
         self.billed = False
@@ -32,7 +32,7 @@ class Meter:
     def call_began(self, counts: dict[str, Any]) -> None:
         self._call = counts
 
-    def call_ended(self, counts: dict[str, Any]) -> list[Spent]:
+    def call_ended(self, counts: dict[str, Any]) -> list[UsageReport]:
         known = {key: count for key, count in counts.items() if count}
         usage, self._call = counted((self._call or {}) | known), None
         if self._priced:
@@ -44,7 +44,7 @@ class Meter:
         self._told += usage
         return [self._spent(usage)]
 
-    def turn_ended(self, by_model: dict[str, Any]) -> list[Spent]:
+    def turn_ended(self, by_model: dict[str, Any]) -> list[UsageReport]:
         """The totals also cover sub-agents, summaries and calls that were not streamed."""
         total = sum(map(_share, by_model.values()), _NOTHING)
         told = self._told
@@ -55,7 +55,7 @@ class Meter:
         rest = replace(growth(total, told), cost_usd=cost)
         return [self._spent(rest)] if rest.tokens or cost else []
 
-    def turn_cut(self) -> list[Spent]:
+    def turn_cut(self) -> list[UsageReport]:
         """For a turn that gave no totals."""
         rest = self._held + counted(self._call or {})
         incomplete = rest.tokens or self.awaits_totals
@@ -70,8 +70,8 @@ class Meter:
     def _priced(self) -> bool:
         return self.billed and not self.subscription
 
-    def _spent(self, usage: Usage) -> Spent:
-        return Spent(replace(usage, subscription=self.subscription), self._model)
+    def _spent(self, usage: Usage) -> UsageReport:
+        return UsageReport(replace(usage, subscription=self.subscription), self._model)
 
 
 def _share(counts: Any) -> Usage:

@@ -12,12 +12,12 @@ from routedeck.bridges.codex.changes import diff_of, paths_of
 from routedeck.bridges.codex.events import as_text
 from routedeck.bridges.common.json_lines import Message
 from routedeck.core.base.umask import make_folders, umask_in
-from routedeck.core.model.backend import Host, Proposal, SessionSpec
+from routedeck.core.model.backend import ApprovalRequest, SessionHost, SessionSpec
 from routedeck.core.text.terminal_safe import encodable
 
 
 class Approvals:
-    def __init__(self, spec: SessionSpec, host: Host) -> None:
+    def __init__(self, spec: SessionSpec, host: SessionHost) -> None:
         self._spec = spec
         self._host = host
         self._changes: dict[str, list[Message]] = {}
@@ -46,7 +46,7 @@ class Approvals:
                 return {"action": "accept" if allow else "decline"}
         return None
 
-    async def _decision(self, proposal: Proposal, item: str | None) -> Message:
+    async def _decision(self, proposal: ApprovalRequest, item: str | None) -> Message:
         permission = self._spec.permission
         allow = permission == "full" or (
             permission != "readonly" and await self._host.approve(proposal)
@@ -66,17 +66,19 @@ class Approvals:
             with contextlib.suppress(OSError):
                 make_folders(path.parent, umask_in(self._spec.env))
 
-    def _command(self, params: Message) -> Proposal:
+    def _command(self, params: Message) -> ApprovalRequest:
         command, cwd = params.get("command"), params.get("cwd")
         more = params.get("networkApprovalContext") or params.get("additionalPermissions")
         if not command or more or params.get("kind", "command") != "command":
-            return Proposal(kind="other", tool="shell", detail=encodable(as_text(params)))
+            return ApprovalRequest(kind="other", tool="shell", detail=encodable(as_text(params)))
         if cwd and Path(cwd).resolve() != self._spec.cwd.resolve():
             command = f"cd {shlex.quote(cwd)} && {command}"
-        return Proposal(kind="command", tool="shell", detail=encodable(command))
+        return ApprovalRequest(kind="command", tool="shell", detail=encodable(command))
 
-    def _edit(self, changes: list[Message]) -> Proposal:
+    def _edit(self, changes: list[Message]) -> ApprovalRequest:
         paths = [self._spec.cwd / path for path in paths_of(changes)]
         if any(b"\0" in os.fsencode(path) for path in paths):
             raise ValueError("No file can have such a name.")
-        return Proposal(kind="edit", tool="edit", detail=encodable(diff_of(changes)), paths=paths)
+        return ApprovalRequest(
+            kind="edit", tool="edit", detail=encodable(diff_of(changes)), paths=paths
+        )

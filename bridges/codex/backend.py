@@ -3,13 +3,13 @@
 import asyncio
 from dataclasses import replace
 
-from routedeck.bridges.codex.errors import Failures
+from routedeck.bridges.codex.errors import ErrorMapper
 from routedeck.bridges.codex.launch import plan_launch, toml
 from routedeck.bridges.codex.session import CodexSession
 from routedeck.bridges.common.launch import refuse_unsupported
 from routedeck.core.base.errors import Refusal
 from routedeck.core.config.backend_settings import CodexSettings
-from routedeck.core.model.backend import Handover, Host, Session, SessionSpec
+from routedeck.core.model.backend import AttachCommand, Session, SessionHost, SessionSpec
 
 HANDSHAKE_SECONDS = 90.0
 
@@ -20,9 +20,9 @@ class CodexBackend:
     ) -> None:
         self._settings = settings
         self._handshake_seconds = handshake_seconds
-        self._failures = Failures("codex", settings.login_hint)
+        self._failures = ErrorMapper("codex", settings.login_hint)
 
-    async def open(self, spec: SessionSpec, host: Host) -> Session:
+    async def open(self, spec: SessionSpec, host: SessionHost) -> Session:
         refuse_unsupported("codex", self._settings, spec)
         if spec.tools is not None:
             # There is then no file to hide, and nothing to permit.
@@ -41,7 +41,7 @@ class CodexBackend:
     def is_observed(self, spec: SessionSpec) -> bool:
         return True
 
-    def hand_over(self, spec: SessionSpec, host: Host) -> Handover:
+    def hand_over(self, spec: SessionSpec, host: SessionHost) -> AttachCommand:
         if not (spec.resume and spec.resume.session_id):
             raise self._failures.session_lost("its id was not recorded")
         if spec.tools is not None:
@@ -53,4 +53,4 @@ class CodexBackend:
         argv += ["--cd", str(spec.cwd), "--ask-for-approval", launch.approval_policy]
         for key, value in ("model", spec.model), ("model_reasoning_effort", spec.effort):
             argv += ["-c", f"{key}={toml(value)}"] if value else []
-        return Handover([*argv, "--", spec.resume.session_id], launch.env)
+        return AttachCommand([*argv, "--", spec.resume.session_id], launch.env)

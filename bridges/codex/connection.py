@@ -8,7 +8,7 @@ from typing import Any
 
 from routedeck.bridges.common.errors import ProgramFailures
 from routedeck.bridges.common.json_lines import JsonLines, Message
-from routedeck.core.base.processes import Child
+from routedeck.core.base.processes import ChildProcess
 
 METHOD_NOT_FOUND = -32601
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
@@ -22,7 +22,7 @@ class Rejected(Exception):
 class Connection:
     def __init__(
         self,
-        child: Child,
+        child: ChildProcess,
         failures: ProgramFailures,
         *,
         on_notification: Callable[[str, Message], None],

@@ -5,7 +5,7 @@ from routedeck.bridges.common.json_lines import Message
 from routedeck.core.base.errors import Problem, Refusal
 
 
-class Failures(ProgramFailures):
+class ErrorMapper(ProgramFailures):
     def reported(self, error: Message) -> Problem:
         kind, status = kind_of(error)
         text = str(error.get("additionalDetails") or error.get("message") or "no reason given")

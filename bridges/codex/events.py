@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from routedeck.bridges.codex.changes import diff_of, paths_of
-from routedeck.bridges.common.json_lines import Message, Speech
-from routedeck.core.model.backend import Restarted, Said, ToolCalled, ToolReturned, Update
+from routedeck.bridges.common.json_lines import Message, SurrogateBuffer
+from routedeck.core.model.backend import ReplyRestarted, TextDelta, ToolCalled, ToolReturned, Update
 from routedeck.core.text.terminal_safe import encodable
 
 _THOUGHTS = ("item/reasoning/summaryTextDelta", "item/reasoning/textDelta")
 
 
-class Activity:
+class EventTranslator:
     def __init__(self) -> None:
         self.last_message = ""
-        self._speech = Speech()
+        self._speech = SurrogateBuffer()
         self._streamed: set[str] = set()
         self._speaking: dict[bool, object] = {}
         """The message and the thought last heard, since the last tool call."""
@@ -49,15 +49,15 @@ class Activity:
         if self._unfinished:
             self._unfinished = False
             yield from self._speech.finish()
-            yield Restarted()
+            yield ReplyRestarted()
             self._speaking.clear()
             for name, text in self._whole:
                 yield from self._say(name, text)
 
-    def finish(self) -> list[Said]:
+    def finish(self) -> list[TextDelta]:
         return self._speech.finish()
 
-    def _say(self, passage: object, text: str, *, thought: bool = False) -> list[Said]:
+    def _say(self, passage: object, text: str, *, thought: bool = False) -> list[TextDelta]:
         apart = self._speaking.get(thought, passage) != passage
         self._speaking[thought] = passage
         return self._speech.add("\n\n" + text if apart else text, thought=thought)

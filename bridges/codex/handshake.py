@@ -1,13 +1,13 @@
 """Starts, resumes or forks a thread, and checks that it is what was asked for."""
 
 from routedeck.bridges.codex.connection import Connection, Rejected
-from routedeck.bridges.codex.errors import Failures
+from routedeck.bridges.codex.errors import ErrorMapper
 from routedeck.bridges.codex.host_tools import ASKING, RUN_TOOL, offered
 from routedeck.bridges.codex.launch import Launch, switched_off
-from routedeck.bridges.codex.usage import Meter
+from routedeck.bridges.codex.usage import UsageMeter
 from routedeck.bridges.common.json_lines import Message
 from routedeck.core import VERSION
-from routedeck.core.model.backend import Resume, SessionSpec
+from routedeck.core.model.backend import ResumeSpec, SessionSpec
 from routedeck.core.text.terminal_safe import encodable
 
 _HELLO = {
@@ -25,9 +25,9 @@ _HOW_TO_RUN = (
 )
 
 
-class Opening:
+class Handshake:
     def __init__(
-        self, connection: Connection, spec: SessionSpec, launch: Launch, failures: Failures
+        self, connection: Connection, spec: SessionSpec, launch: Launch, failures: ErrorMapper
     ) -> None:
         self._connection = connection
         self._request = connection.request
@@ -37,7 +37,7 @@ class Opening:
         self.config: Message = {}
         """The settings in effect, once they are read."""
 
-    async def run(self, meter: Meter) -> str:
+    async def run(self, meter: UsageMeter) -> str:
         """The thread's id."""
         await self._request("initialize", _HELLO)
         await self._connection.notify("initialized")
@@ -101,7 +101,7 @@ class Opening:
             "developerInstructions": "\n\n".join(filter(None, notes)),
         }
 
-    async def _continue(self, resume: Resume, settings: Message) -> Message:
+    async def _continue(self, resume: ResumeSpec, settings: Message) -> Message:
         if resume.session_id is None:
             raise self._failures.session_lost("its id was not recorded")
         thread = {"threadId": resume.session_id}

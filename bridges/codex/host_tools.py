@@ -9,12 +9,12 @@ import msgspec
 
 from routedeck.bridges.common.json_lines import Message
 from routedeck.bridges.tools.echo import Echo
-from routedeck.bridges.tools.folder_access import ToolError, Workspace
+from routedeck.bridges.tools.folder_access import FolderAccess, ToolError
 from routedeck.bridges.tools.shell import Shell
 from routedeck.bridges.tools.tool import Tool, described
 from routedeck.core.base.errors import Problem
 from routedeck.core.model import echo_tool
-from routedeck.core.model.backend import Host, SessionSpec
+from routedeck.core.model.backend import SessionHost, SessionSpec
 from routedeck.core.text.terminal_safe import encodable
 
 RUN_TOOL = "run_with_approval"
@@ -29,7 +29,7 @@ def offered(spec: SessionSpec) -> list[Message]:
     return tools
 
 
-async def call(params: Message, spec: SessionSpec, host: Host) -> Message:
+async def call(params: Message, spec: SessionSpec, host: SessionHost) -> Message:
     name, arguments = params["tool"], params["arguments"]
     try:
         if name == echo_tool.TOOL_NAME and spec.echo:
@@ -41,7 +41,7 @@ async def call(params: Message, spec: SessionSpec, host: Host) -> Message:
             raise ToolError(f"There is no tool {name} here.")
         # Encoding refuses half a character, which could be neither shown nor run.
         tool = msgspec.json.decode(msgspec.json.encode(arguments), type=kind, strict=False)
-        return _result((await tool.run(Workspace(spec, host))).output)
+        return _result((await tool.run(FolderAccess(spec, host))).output)
     except (ToolError, Problem, ValueError, msgspec.ValidationError) as error:
         return _result(str(error), success=False)
 

@@ -16,7 +16,7 @@ from routedeck.bridges.codex.key_files import key_files
 from routedeck.bridges.codex.read_rules import read_rules
 from routedeck.core.config.backend_settings import CodexSettings
 from routedeck.core.config.discovery import expand
-from routedeck.core.model.backend import Host, SessionSpec
+from routedeck.core.model.backend import SessionHost, SessionSpec
 from routedeck.core.text.redaction import is_secret_variable
 from routedeck.core.text.terminal_safe import encodable
 
@@ -37,7 +37,7 @@ class Launch:
     """The sandbox's permission profile. Full permission has none."""
 
 
-def plan_launch(settings: CodexSettings, spec: SessionSpec, host: Host) -> Launch:
+def plan_launch(settings: CodexSettings, spec: SessionSpec, host: SessionHost) -> Launch:
     env = {**spec.env, **settings.env}
     # Under `never`, what Codex would ask about is forbidden, which is not full permission.
     policy = "never" if spec.permission == "readonly" else "on-request"
@@ -77,7 +77,7 @@ def toml(value: Any) -> str:
 
 
 def _confinement(
-    profile: str, spec: SessionSpec, host: Host, env: dict[str, str]
+    profile: str, spec: SessionSpec, host: SessionHost, env: dict[str, str]
 ) -> dict[str, Any]:
     cwd, codex_home = spec.cwd.resolve(), spec.cwd / expand("${CODEX_HOME:-~/.codex}", env)
     # A command that a rules file allows leaves the sandbox, unless the profile denies some path.

@@ -11,17 +11,25 @@ from typing import Any
 
 from routedeck.bridges.codex.approvals import Approvals
 from routedeck.bridges.codex.connection import MALFORMED, Connection, Rejected
-from routedeck.bridges.codex.errors import Failures, kind_of
-from routedeck.bridges.codex.events import Activity
-from routedeck.bridges.codex.handshake import Opening
+from routedeck.bridges.codex.errors import ErrorMapper, kind_of
+from routedeck.bridges.codex.events import EventTranslator
+from routedeck.bridges.codex.handshake import Handshake
 from routedeck.bridges.codex.launch import Launch
 from routedeck.bridges.codex.reporting import hides_activity, report
-from routedeck.bridges.codex.usage import Meter
+from routedeck.bridges.codex.usage import UsageMeter
 from routedeck.bridges.common.errors import clause
 from routedeck.bridges.common.json_lines import Message
 from routedeck.core.base.errors import Problem
-from routedeck.core.base.processes import Child
-from routedeck.core.model.backend import Emit, Host, Noted, SessionSpec, Stop, Structured, Update
+from routedeck.core.base.processes import ChildProcess
+from routedeck.core.model.backend import (
+    Diagnostic,
+    Emit,
+    SessionHost,
+    SessionSpec,
+    StopReason,
+    StructuredOutput,
+    Update,
+)
 from routedeck.core.text.terminal_safe import encodable
 
 _PARTING_SECONDS = 1.0
@@ -36,20 +44,22 @@ _WORTH_SAYING_ONCE = "Defaulting to fallback metadata"
 class _Turn:
     emit: Emit
     id: str | None = None
-    activity: Activity = field(default_factory=Activity)
+    activity: EventTranslator = field(default_factory=EventTranslator)
     completed: asyncio.Future[Message] = field(default_factory=asyncio.Future)
     fault: asyncio.Future[Exception] = field(default_factory=asyncio.Future)
 
 
 class CodexSession:
-    def __init__(self, child: Child, spec: SessionSpec, host: Host, failures: Failures) -> None:
+    def __init__(
+        self, child: ChildProcess, spec: SessionSpec, host: SessionHost, failures: ErrorMapper
+    ) -> None:
         self.id: str | None = None
         self._child = child
         self._spec = spec
         self._activity_log = host.activity
         self._failures = failures
         self._images = spec.images
-        self._meter = Meter()
+        self._meter = UsageMeter()
         self._approvals = Approvals(spec, host)
         self._turn: _Turn | None = None
         self._held: deque[Update] = deque(maxlen=_UPDATES_HELD)
@@ -69,7 +79,7 @@ class CodexSession:
         return self._usable and self._child.returncode is None
 
     async def begin(self, launch: Launch, timeout: float) -> None:
-        opening = Opening(self._connection, self._spec, launch, self._failures)
+        opening = Handshake(self._connection, self._spec, launch, self._failures)
         try:
             with self._as_problems():
                 async with asyncio.timeout(timeout):
@@ -79,7 +89,7 @@ class CodexSession:
         except TimeoutError:
             raise self._failures.silent(self._child, timeout) from None
 
-    async def turn(self, prompt: str, emit: Emit) -> Stop:
+    async def turn(self, prompt: str, emit: Emit) -> StopReason:
         self._turn = turn = _Turn(emit)
         self._meter.served_model = None
         try:
@@ -118,7 +128,7 @@ class CodexSession:
             "outputSchema": None if self._spec.schema is None else dict(self._spec.schema),
         }
 
-    def _stop(self, turn: _Turn) -> Stop:
+    def _stop(self, turn: _Turn) -> StopReason:
         ended = turn.completed.result()
         if error := ended.get("error"):
             if "max_output_tokens" in error["message"]:
@@ -132,7 +142,7 @@ class CodexSession:
                 value = json.loads(turn.activity.last_message)
             except (ValueError, RecursionError):
                 return "completed"
-            turn.emit(Structured(value))
+            turn.emit(StructuredOutput(value))
         return "completed"
 
     async def _interrupt(self, turn: _Turn) -> None:
@@ -224,7 +234,7 @@ class CodexSession:
                 self._fail(error)
 
     def _note(self, text: str) -> None:
-        self._publish([Noted(encodable(text))])
+        self._publish([Diagnostic(encodable(text))])
 
     def _fail(self, error: Exception) -> None:
         if self._turn and not self._turn.fault.done():

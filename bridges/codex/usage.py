@@ -5,14 +5,14 @@ from msgspec.structs import replace
 from routedeck.bridges.common.json_lines import Message
 from routedeck.bridges.common.pricing import list_price
 from routedeck.bridges.common.token_counts import counted, growth, tokens
-from routedeck.core.model.backend import Spent
+from routedeck.core.model.backend import UsageReport
 from routedeck.core.model.usage import Usage
 
 # Its input includes what the cache served and stored.
 _NAMES = ("inputTokens", "outputTokens", "cachedInputTokens", "cacheWriteInputTokens")
 
 
-class Meter:
+class UsageMeter:
     def __init__(self) -> None:
         self.subscription = False
         self.billed_model: str | None = None
@@ -24,7 +24,7 @@ class Meter:
     def start_at_zero(self, thread: str) -> None:
         self._totals[thread] = Usage()
 
-    def spent(self, thread: str, report: Message, *, priced: bool) -> Spent | None:
+    def spent(self, thread: str, report: Message, *, priced: bool) -> UsageReport | None:
         # Only the total counts a reply that hit its token limit, and reports can be repeated. But
         # a fork's total starts at its source's, and a full context resets it.
         total, before = counted(report["total"], _NAMES), self._totals.get(thread)
@@ -43,8 +43,8 @@ class Meter:
         if priced and self.billed_model:
             cost = list_price(usage, self.served_model or self.billed_model, "openai")
             usage = replace(usage, cost_usd=cost)
-        return Spent(usage, self.served_model)
+        return UsageReport(usage, self.served_model)
 
-    def uncounted(self) -> Spent:
+    def uncounted(self) -> UsageReport:
         """For a request that was cut short, of which Codex reports nothing."""
-        return Spent(Usage(complete=False, subscription=self.subscription), self.served_model)
+        return UsageReport(Usage(complete=False, subscription=self.subscription), self.served_model)

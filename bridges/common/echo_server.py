@@ -6,10 +6,10 @@ from pathlib import Path
 from mcp.server.mcpserver import MCPServer
 from mcp.types import ToolAnnotations
 
-from routedeck.core.model.echo_tool import TOOL_DESCRIPTION, TOOL_NAME, Echo
+from routedeck.core.model.echo_tool import TOOL_DESCRIPTION, TOOL_NAME, EchoTool
 
 
-def serve(echo: Echo) -> None:
+def serve(echo: EchoTool) -> None:
     server = MCPServer("probe", log_level="WARNING")
     server.add_tool(
         echo.call,
@@ -24,4 +24,4 @@ def serve(echo: Echo) -> None:
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit("usage: python -m routedeck.bridges.common.echo_server LOG")
-    serve(Echo(Path(sys.argv[1])))
+    serve(EchoTool(Path(sys.argv[1])))

@@ -4,9 +4,9 @@ import asyncio
 import contextlib
 
 from routedeck.core.base.errors import Problem, Refusal
-from routedeck.core.base.processes import LINE_LIMIT, Child
+from routedeck.core.base.processes import LINE_LIMIT, ChildProcess
 from routedeck.core.text.redaction import WORD_CHARACTERS
-from routedeck.core.text.terminal_safe import drawable
+from routedeck.core.text.terminal_safe import terminal_safe
 
 _DETAIL_KEPT = 400
 _PARTING_SECONDS = 1.0
@@ -14,7 +14,7 @@ _PARTING_SECONDS = 1.0
 
 def clause(text: str, *, end: bool = False) -> str:
     """The start of foreign text, or its end, fit to stand inside one sentence."""
-    words = drawable(text, one_line=True).rstrip(".")
+    words = terminal_safe(text, one_line=True).rstrip(".")
     if len(words) <= _DETAIL_KEPT:
         return words
     # No word is cut: part of a key would no longer be recognised and masked.
@@ -52,7 +52,7 @@ class ProgramFailures:
     def failed(self, what: str) -> Problem:
         return Problem("BACKEND_ERROR", f"{self.program} {what}.", self._try_it)
 
-    async def exited(self, child: Child) -> Problem:
+    async def exited(self, child: ChildProcess) -> Problem:
         """For a program whose pipes have closed. It gets a moment to tell why, and is ended."""
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(child.exited(), _PARTING_SECONDS)
@@ -61,7 +61,7 @@ class ProgramFailures:
         how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
         return Problem("AGENT_EXITED", f"{self.program} {how}{_last_words(child)}.", self._try_it)
 
-    def silent(self, child: Child, seconds: float) -> Problem:
+    def silent(self, child: ChildProcess, seconds: float) -> Problem:
         return Problem(
             "HANDSHAKE_TIMEOUT",
             f"{self.program} did not open a session within {seconds:g} s{_last_words(child)}.",
@@ -87,5 +87,5 @@ class ProgramFailures:
         )
 
 
-def _last_words(child: Child) -> str:
+def _last_words(child: ChildProcess) -> str:
     return f": {clause(child.stderr, end=True)}" if child.stderr else ""

@@ -5,8 +5,8 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from routedeck.core.base.processes import Child
-from routedeck.core.model.backend import Said
+from routedeck.core.base.processes import ChildProcess
+from routedeck.core.model.backend import TextDelta
 from routedeck.core.text.redaction import SECRET_CHARACTERS
 from routedeck.core.text.terminal_safe import encodable
 
@@ -15,11 +15,11 @@ _NOISE_KEPT = 2000
 
 
 class JsonLines:
-    """Strings arrive as they were sent, lone surrogates included: see `Speech` and `encodable`."""
+    """Strings arrive as they were sent, lone surrogates included: see `SurrogateBuffer` and `encodable`."""
 
     def __init__(
         self,
-        child: Child,
+        child: ChildProcess,
         *,
         is_message: Callable[[Message], bool],
         on_noise: Callable[[str], None],
@@ -85,19 +85,19 @@ class JsonLines:
             skipping = False
 
 
-class Speech:
+class SurrogateBuffer:
     """Streamed text. An agent that slices UTF-16 strings can put an emoji in two pieces."""
 
     def __init__(self) -> None:
         self._half = {False: "", True: ""}
 
-    def add(self, text: str, *, thought: bool = False) -> list[Said]:
+    def add(self, text: str, *, thought: bool = False) -> list[TextDelta]:
         text = self._half[thought] + text
         cut = len(text) - ("\ud800" <= text[-1:] <= "\udbff")
         self._half[thought] = text[cut:]
-        return [Said(encodable(text[:cut]), thought)] if cut else []
+        return [TextDelta(encodable(text[:cut]), thought)] if cut else []
 
-    def finish(self) -> list[Said]:
+    def finish(self) -> list[TextDelta]:
         """What is still held back when a turn ends."""
         held, self._half = self._half, dict.fromkeys(self._half, "")
-        return [Said(encodable(half), thought) for thought, half in held.items() if half]
+        return [TextDelta(encodable(half), thought) for thought, half in held.items() if half]

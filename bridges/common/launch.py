@@ -5,7 +5,7 @@ import sys
 from routedeck.core.base.errors import Refusal
 from routedeck.core.config.backend_settings import BackendSettings, Option
 from routedeck.core.model.backend import SessionSpec
-from routedeck.core.model.echo_tool import Echo
+from routedeck.core.model.echo_tool import EchoTool
 
 
 def module_command(module: str, *arguments: str) -> list[str]:
@@ -13,7 +13,7 @@ def module_command(module: str, *arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", module, *arguments]
 
 
-def echo_command(echo: Echo) -> list[str]:
+def echo_command(echo: EchoTool) -> list[str]:
     """Starts the MCP server that has the probe's tool."""
     return module_command("routedeck.bridges.common.echo_server", str(echo.log.absolute()))
 

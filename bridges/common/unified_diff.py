@@ -20,7 +20,7 @@ def unified(path: str, before: str | None, after: str | None) -> str:
     source, target = ("/dev/null" if text is None else name for text in (before, after))
     old, new = _lines(before), _lines(after)
     lines = [f"--- {source}\n", f"+++ {target}\n"]
-    for hunk in Matcher(old, new).get_grouped_opcodes():
+    for hunk in PatienceMatcher(old, new).get_grouped_opcodes():
         (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = hunk[0], hunk[-1]
         lines.append(f"@@ -{_range(old_start, old_end)} +{_range(new_start, new_end)} @@\n")
         for kind, old_start, old_end, new_start, new_end in hunk:
@@ -34,7 +34,7 @@ def unified(path: str, before: str | None, after: str | None) -> str:
     )
 
 
-class Matcher(SequenceMatcher[str]):
+class PatienceMatcher(SequenceMatcher[str]):
     def __init__(self, old: list[str], new: list[str]) -> None:
         super().__init__(None, (), ())
         self._old, self._new = old, new

@@ -3,16 +3,16 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 
-from routedeck.core.model.backend import Emit, Noted, Update
+from routedeck.core.model.backend import Diagnostic, Emit, Update
 
 _NOTES_HELD = 100
 
 
-class Outlet:
+class UpdateSink:
     def __init__(self, on_error: Callable[[Exception], None]) -> None:
         self._on_error = on_error
         self._emit: Emit | None = None
-        self._held: deque[Noted] = deque(maxlen=_NOTES_HELD)
+        self._held: deque[Diagnostic] = deque(maxlen=_NOTES_HELD)
 
     @property
     def in_turn(self) -> bool:
@@ -39,6 +39,6 @@ class Outlet:
     def note(self, text: str) -> None:
         """Outside a turn it waits for the next."""
         if self._emit:
-            self.publish([Noted(text)])
+            self.publish([Diagnostic(text)])
         else:
-            self._held.append(Noted(text))
+            self._held.append(Diagnostic(text))

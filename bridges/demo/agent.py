@@ -11,7 +11,7 @@ import re
 import sys
 from pathlib import Path
 
-from routedeck.bridges.demo.scripted_agent import Failure, StandIn, Turn, answer_probe
+from routedeck.bridges.demo.scripted_agent import Failure, ScriptedAgent, Turn, answer_probe
 
 _TRUNCATING = "    return int(subtotal(lines) * (1 - discount / 100))\n"
 _ROUNDING = "    return (subtotal(lines) * (100 - discount) + 50) // 100\n"
@@ -156,4 +156,4 @@ def _review(turn: Turn) -> None:
 
 
 if __name__ == "__main__":
-    StandIn(act, store=Path(sys.argv[1])).serve()
+    ScriptedAgent(act, store=Path(sys.argv[1])).serve()

@@ -39,7 +39,7 @@ class Cancelled(Exception):
 class Turn:
     """One prompt, and what an agent can do about it."""
 
-    def __init__(self, agent: "StandIn", session: Json, prompt: str) -> None:
+    def __init__(self, agent: "ScriptedAgent", session: Json, prompt: str) -> None:
         self.agent = agent
         self.session = session
         self.prompt = prompt
@@ -144,7 +144,7 @@ def answer_probe(turn: Turn) -> bool:
     return True
 
 
-class StandIn:
+class ScriptedAgent:
     def __init__(
         self,
         act: Callable[[Turn], None],

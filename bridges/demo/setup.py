@@ -15,7 +15,7 @@ import tomlkit
 from routedeck.core.base.home import HOME_VARIABLE
 from routedeck.core.ipc.client import Client
 from routedeck.core.model.permissions import Permission
-from routedeck.core.model.records import Pin, Scope
+from routedeck.core.model.records import RouteOverride, Scope
 from routedeck.core.model.requests import Delegate, Qualify, StartReview, Wait
 
 # Short, so that evidence can be seen to run out.
@@ -96,7 +96,7 @@ def play_opening(client: Client, project: Path, show: Callable[[str], object]) -
             id=intent,
             intent=intent,
             scope=Scope(cwd=str(project), permission=permission),
-            pin=Pin(route=route),
+            pin=RouteOverride(route=route),
             worktree=in_git and permission == "ask",
         )
         return str(client.request(request)["id"])

@@ -5,20 +5,20 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from routedeck.bridges.harness.io.locations import PlaceFinder, Places
+from routedeck.bridges.harness.io.locations import LocationFinder, Locations
 from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.io.sorted_rows import SortedRows
 from routedeck.bridges.harness.journal.details import detail_of, transcript_of
-from routedeck.bridges.harness.journal.owner import Owner
+from routedeck.bridges.harness.journal.owner import OwnerRecords
 from routedeck.bridges.harness.journal.state_root import StateRoot
 from routedeck.bridges.harness.journal.transcript import RecordTranscript
 from routedeck.bridges.harness.sessions.sessions import Sessions
-from routedeck.bridges.harness.sessions.summary_cache import Bookmarks
+from routedeck.bridges.harness.sessions.summary_cache import SummaryCache
 from routedeck.bridges.harness.workflows import Workflows
 from routedeck.core.base.clock import now
 from routedeck.core.text.redaction import secrets_in
 from routedeck.core.views.rows import Detail, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
-from routedeck.core.views.source import Snapshot, Transcript
+from routedeck.core.views.source import SourceSnapshot, Transcript
 
 
 class HarnessSource:
@@ -33,7 +33,7 @@ class HarnessSource:
         registries: Sequence[Path] = (),
         clock: Callable[[], int] = now,
     ) -> None:
-        self.snapshot = Snapshot()
+        self.snapshot = SourceSnapshot()
         self.pending = False
         """Whether some log is not yet read to its end."""
         self.found = False
@@ -42,10 +42,10 @@ class HarnessSource:
         """Whether a harness is known to have a session loaded."""
         self._clock = clock
         self._redactor = Redactor(secrets_in(env))
-        self._finder = PlaceFinder(env, homes, state_roots, registries)
-        self._places: Places | None = None
+        self._finder = LocationFinder(env, homes, state_roots, registries)
+        self._places: Locations | None = None
         self._roots: dict[str, StateRoot] = {}
-        self._owners: dict[str, Owner] = {}
+        self._owners: dict[str, OwnerRecords] = {}
         self._workflows: dict[str, Workflows] = {}
         self._sessions = Sessions(self._redactor)
         self._route_rows: SortedRows[RouteRow] = SortedRows()
@@ -73,7 +73,7 @@ class HarnessSource:
         theirs = (*places.homes, *places.state_roots)
         bookmarks = None
         if cache and not any(map(Path(os.path.realpath(cache)).is_relative_to, theirs)):
-            bookmarks = Bookmarks(cache, self._redactor)
+            bookmarks = SummaryCache(cache, self._redactor)
             bookmarks.resume(logs.by_folder.values())
         logs.read(math.inf)
         if bookmarks:
@@ -112,7 +112,7 @@ class HarnessSource:
         nothing = RecordTranscript(self._redactor, lambda: None)
         return self._sessions.transcript(row.key, tail=tail) or nothing
 
-    def _known_places(self) -> Places:
+    def _known_places(self) -> Locations:
         return self._places or self._finder.find(self._clock())
 
     def _touch(self, path: str, moment: int) -> bool:
@@ -171,7 +171,7 @@ class HarnessSource:
                 self._run_rows.replace(address, [row for row, _, _ in owner.runs.values()])
                 self._review_rows.replace(address, owner.reviews)
         self._owners = owners
-        snapshot = Snapshot(
+        snapshot = SourceSnapshot(
             self._route_rows.settled(),
             self._run_rows.settled(),
             self._review_rows.settled(),

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from routedeck.bridges.harness.io.errors import FAULTS
 from routedeck.bridges.harness.io.files import key_for
-from routedeck.bridges.harness.io.json_file import Document
+from routedeck.bridges.harness.io.json_file import JsonFile
 from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.plan_ledger import LedgerReader, Workflow
 from routedeck.bridges.harness.sessions.sessions import Session, Sessions
@@ -19,7 +19,7 @@ _FILE = "meta_orchestrator.json"
 class Workflows:
     def __init__(self, home: str, redactor: Redactor) -> None:
         self._home, self._redactor = home, redactor
-        self._ledger = Document(f"{home}/storages/{_FILE}", LedgerReader())
+        self._ledger = JsonFile(f"{home}/storages/{_FILE}", LedgerReader())
         self.rows: list[WorkflowRow] = []
         self._recorded: dict[str, tuple[Workflow, WorkflowRow]] = {}
 

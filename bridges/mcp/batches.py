@@ -1,7 +1,7 @@
 """The tools of a batch: read-only tasks side by side."""
 
 from routedeck.bridges.mcp import results
-from routedeck.bridges.mcp.call import Call
+from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.plugin_arguments import Count, Offset, PluginTask
 from routedeck.bridges.mcp.results import next_call
@@ -35,7 +35,7 @@ class BatchReadArguments(Arguments, frozen=True, kw_only=True):
 
 
 @tools.add()
-def orchestrator_batch(call: Call, given: BatchArguments) -> Json:
+def orchestrator_batch(call: ToolCall, given: BatchArguments) -> Json:
     """Run independent read-only tasks side by side. Each gives a short result."""
     items = (
         BatchItem(id=item.id, prompt=item.prompt, scope=item.scope, **item.task.fields())
@@ -55,7 +55,7 @@ def orchestrator_batch(call: Call, given: BatchArguments) -> Json:
 
 
 @tools.add(reads_only=True)
-def orchestrator_batch_read(call: Call, given: BatchReadArguments) -> Json:
+def orchestrator_batch_read(call: ToolCall, given: BatchReadArguments) -> Json:
     """Wait for a batch, and read its summaries, or with `details` its findings."""
     row = call.awaited(call.find(given.batch_id, BatchRow))
     items = results.page_of_items(
@@ -75,7 +75,7 @@ def orchestrator_batch_read(call: Call, given: BatchReadArguments) -> Json:
     }
 
 
-def _item(call: Call, item: BatchItemRow, *, details: bool) -> Json:
+def _item(call: ToolCall, item: BatchItemRow, *, details: bool) -> Json:
     if item.run:
         call.readable(item.run)
     return {

@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from routedeck.bridges.mcp.connection import Connection, Json, Sent
+from routedeck.bridges.mcp.connection import ClientConnection, Json, PendingRequest
 from routedeck.core.base.errors import Problem, Refusal
-from routedeck.core.journal.reader import BULKY_FIELDS, Reader
+from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model.records import Origin, Run
 from routedeck.core.model.requests import AskReach, Request, Wait
 from routedeck.core.model.status import ACTIVE
-from routedeck.core.rules.mcp_limits import Reach
-from routedeck.core.views.journal_source import LocalSource
+from routedeck.core.rules.mcp_limits import McpLimits
+from routedeck.core.views.journal_source import JournalSource
 from routedeck.core.views.rows import BatchRow, ReviewRow, RunRow
 
 _Result = TypeVar("_Result")
@@ -39,26 +39,26 @@ def in_background(work: Callable[[], _Result]) -> Future[_Result]:
     return future
 
 
-class Call:
-    def __init__(self, connection: Connection, client_name: str) -> None:
+class ToolCall:
+    def __init__(self, connection: ClientConnection, client_name: str) -> None:
         self.connection = connection
         self.catalog = connection.catalog()
         self.origin = Origin(client=client_name, connection=connection.id, folder=connection.folder)
-        self.source = LocalSource(connection.home)
+        self.source = JournalSource(connection.home)
         self._client = connection.client.on_behalf_of(self.origin)
         self._deadline = time.monotonic() + self.catalog.config.mcp.wait_seconds
 
     @property
-    def journal(self) -> Reader:
+    def journal(self) -> JournalReader:
         return self.source.journal
 
     @cached_property
-    def reach(self) -> Reach:
+    def reach(self) -> McpLimits:
         """Without an engine there are no children, so the caller is none."""
         asking = in_background(lambda: self._client.request_if_running(AskReach()))
         if told := self._in_time(asking):
-            return msgspec.convert(told, Reach)
-        return Reach.of_agent(self.catalog.config.mcp, self.origin.folder)
+            return msgspec.convert(told, McpLimits)
+        return McpLimits.of_agent(self.catalog.config.mcp, self.origin.folder)
 
     def hurry(self, seconds: float) -> None:
         self._deadline = min(self._deadline, time.monotonic() + seconds)
@@ -73,7 +73,7 @@ class Call:
         while True:
             with self.connection.unanswered_lock:
                 if name not in unanswered:
-                    unanswered[name] = sent = Sent(request, self._send(request))
+                    unanswered[name] = sent = PendingRequest(request, self._send(request))
                     break
                 sent = unanswered[name]
             if sent.is_repeated_by(request):
@@ -130,14 +130,14 @@ class Call:
     def _send(self, request: Request) -> Future[Json]:
         return in_background(lambda: self._client.request(request))
 
-    def _accepted(self, name: str, sent: Sent) -> bool:
+    def _accepted(self, name: str, sent: PendingRequest) -> bool:
         if arrived := self._arrives(name, sent):
             self._in_time(sent.reply)
         else:
             sent.left_at = time.monotonic()
         return arrived
 
-    def _arrives(self, name: str, sent: Sent) -> bool:
+    def _arrives(self, name: str, sent: PendingRequest) -> bool:
         arrived = bool(wait([sent.reply], self._left).done)
         with self.connection.unanswered_lock:
             if arrived and self.connection.unanswered.get(name) is sent:

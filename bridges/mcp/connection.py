@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from routedeck.core.base.home import Home
-from routedeck.core.config.catalog import Catalog
+from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.ipc.client import Client
 from routedeck.core.model.requests import Request
 
@@ -18,7 +18,7 @@ _REPEAT_SECONDS = 300
 
 
 @dataclass
-class Sent:
+class PendingRequest:
     request: Request
     reply: Future[Json]
     left_at: float | None = None
@@ -30,13 +30,13 @@ class Sent:
 
 
 @dataclass
-class Connection:
+class ClientConnection:
     home: Home
     client: Client
-    catalog: Callable[[], Catalog]
+    catalog: Callable[[], RouteCatalog]
     folder: str
     id: str = field(default_factory=lambda: secrets.token_hex(8))
-    unanswered: dict[str, Sent] = field(default_factory=dict)
+    unanswered: dict[str, PendingRequest] = field(default_factory=dict)
     """By what they are about. Behind a probe, a request outlasts its call."""
     unanswered_lock: threading.Lock = field(default_factory=threading.Lock)
     workflow: tuple[str, int] | None = None

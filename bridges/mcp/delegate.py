@@ -1,7 +1,7 @@
 """The tools that start a child with tools, and read its answer."""
 
 from routedeck.bridges.mcp import results, review
-from routedeck.bridges.mcp.call import Call
+from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.plugin_arguments import (
     Count,
@@ -42,7 +42,7 @@ class ReadArguments(Arguments, frozen=True, kw_only=True):
 
 
 @tools.add()
-def orchestrator_delegate(call: Call, given: DelegateArguments) -> Json:
+def orchestrator_delegate(call: ToolCall, given: DelegateArguments) -> Json:
     """Run a child agent on the route that suits `task`, and return its answer. It may read, glob
     and grep; `allowed_tools` can add write, edit and shell. With `reviews`, it judges that run."""
     if given.reviews is not None:
@@ -66,7 +66,7 @@ def orchestrator_delegate(call: Call, given: DelegateArguments) -> Json:
 
 
 @tools.add(reads_only=True)
-def orchestrator_delegate_read(call: Call, given: ReadArguments) -> Json:
+def orchestrator_delegate_read(call: ToolCall, given: ReadArguments) -> Json:
     """Wait for a run or a review, and read its result."""
     if not call.accepted(given.run_id):
         return results.starting(given.run_id)
@@ -78,7 +78,7 @@ def orchestrator_delegate_read(call: Call, given: ReadArguments) -> Json:
     return review.review(call, row)
 
 
-def _review_once(call: Call, given: DelegateArguments, subject: str) -> Json:
+def _review_once(call: ToolCall, given: DelegateArguments, subject: str) -> Json:
     role = given.task and given.task.role
     if role and ROLE_ALIASES.get(role, role) != "review":
         raise unsupported("reviews", "it takes the role review; orchestrator_iterate also revises")

@@ -1,7 +1,7 @@
 """The tools of a task for one model without tools, which is planned first and then run."""
 
 from routedeck.bridges.mcp import results
-from routedeck.bridges.mcp.call import Call
+from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.plugin_arguments import Count, Offset, PluginTask
 from routedeck.bridges.mcp.results import PAGE, next_call
@@ -29,7 +29,7 @@ class PageArguments(TaskId, frozen=True, kw_only=True):
 
 
 @tools.add(refused={"context_chars": "the only limit on a task's context is its model's"})
-def orchestrator_plan(call: Call, given: PlanArguments) -> Json:
+def orchestrator_plan(call: ToolCall, given: PlanArguments) -> Json:
     """Record a task for one model without tools, and choose its route. Runs nothing."""
     request = Delegate(
         id=given.task_id,
@@ -46,25 +46,25 @@ def orchestrator_plan(call: Call, given: PlanArguments) -> Json:
 
 
 @tools.add()
-def orchestrator_run(call: Call, given: TaskId) -> Json:
+def orchestrator_run(call: ToolCall, given: TaskId) -> Json:
     """Run a planned task, and return its answer."""
     call.start(given.task_id, Resume(id=given.task_id))
     return _task(call, given.task_id)
 
 
 @tools.add()
-def orchestrator_resume(call: Call, given: TaskId) -> Json:
+def orchestrator_resume(call: ToolCall, given: TaskId) -> Json:
     """Start work that was accepted and never sent. Nothing uncertain is repeated."""
     return orchestrator_run(call, given)
 
 
 @tools.add(reads_only=True)
-def orchestrator_read(call: Call, given: PageArguments) -> Json:
+def orchestrator_read(call: ToolCall, given: PageArguments) -> Json:
     """Wait for a task, and read a page of its answer."""
     return _task(call, given.task_id, given.page)
 
 
-def _task(call: Call, name: str, page: int = 0) -> Json:
+def _task(call: ToolCall, name: str, page: int = 0) -> Json:
     if not call.accepted(name):
         wait = next_call("orchestrator_read", task_id=name)
         return {"task_id": name, "status": "STARTING", "next": wait}

@@ -1,6 +1,6 @@
 """Tools about routes and their evidence."""
 
-from routedeck.bridges.mcp.call import Call
+from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.plugin_arguments import probes_for
 from routedeck.bridges.mcp.results import model_of
@@ -29,7 +29,7 @@ class QualifyArguments(Arguments, frozen=True, kw_only=True):
 
 
 @tools.add(reads_only=True)
-def orchestrator_inventory(call: Call, given: Arguments) -> Json:
+def orchestrator_inventory(call: ToolCall, given: Arguments) -> Json:
     """List the routes, their evidence, and this caller's limits."""
     routes = [
         {
@@ -45,7 +45,7 @@ def orchestrator_inventory(call: Call, given: Arguments) -> Json:
 
 
 @tools.add()
-def orchestrator_qualify(call: Call, given: QualifyArguments) -> Json:
+def orchestrator_qualify(call: ToolCall, given: QualifyArguments) -> Json:
     """Probe a route again; work probes what it needs by itself. An attestation only becomes a
     request to the operator."""
     route = call.catalog.route(given.route_id, effort=given.effort)
@@ -69,7 +69,7 @@ def orchestrator_qualify(call: Call, given: QualifyArguments) -> Json:
 
 
 @tools.add(reads_only=True)
-def orchestrator_capacity(call: Call, given: Arguments) -> Json:
+def orchestrator_capacity(call: ToolCall, given: Arguments) -> Json:
     """Say which routes of each pool can take work now, without a probe."""
     pools = {
         pool["pool"]: {
@@ -90,11 +90,11 @@ def orchestrator_capacity(call: Call, given: Arguments) -> Json:
     return {"pools": pools, "reserveRoutes": reserve}
 
 
-def qualifications(call: Call) -> list[Json]:
+def qualifications(call: ToolCall) -> list[Json]:
     return [_qualification(row) for row in _rows(call) if row.evidence_id]
 
 
-def _rows(call: Call, *routes: Route) -> list[RouteRow]:
+def _rows(call: ToolCall, *routes: Route) -> list[RouteRow]:
     return call.source.routes(routes or list(call.catalog.routes.values()))
 
 

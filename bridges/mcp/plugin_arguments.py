@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from routedeck.bridges.mcp.call import Call
+from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.tool import Arguments, unsupported
 from routedeck.core.model.permissions import READING_TOOLS, Permission, lowest, tools_for
@@ -15,7 +15,7 @@ from routedeck.core.roles.plugin_format import tool_named
 
 Count = Annotated[int, Meta(ge=1, le=10**15)]
 Offset = Annotated[int, Meta(ge=0, le=10**15)]
-_LONGEST_LABEL = 200
+_MAX_LABEL = 200
 
 
 class PluginTask(Arguments, frozen=True, kw_only=True, rename="camel"):
@@ -24,7 +24,7 @@ class PluginTask(Arguments, frozen=True, kw_only=True, rename="camel"):
     risk: Risk = "low"
     complexity: Complexity = "routine"
     escalate: bool = False
-    intent: Annotated[str, Meta(max_length=_LONGEST_LABEL)] | None = None
+    intent: Annotated[str, Meta(max_length=_MAX_LABEL)] | None = None
     pool: Pool | None = None
     data_class: DataClass = "public"
     capabilities: tuple[str, ...] = ()
@@ -59,7 +59,7 @@ def aims(objective: str | Objective | None) -> Json:
 
 
 def label(text: str) -> str | None:
-    return text[:_LONGEST_LABEL] or None
+    return text[:_MAX_LABEL] or None
 
 
 def probes_for(
@@ -72,7 +72,9 @@ def probes_for(
     return tuple(name for name in probed if name in capabilities)
 
 
-def scope_for(call: Call, allowed_tools: Collection[str] | None, max_tokens: int | None) -> Scope:
+def scope_for(
+    call: ToolCall, allowed_tools: Collection[str] | None, max_tokens: int | None
+) -> Scope:
     """The least permission that frees these tools. Under a lower cap, the child has to ask."""
     tools = frozenset(READING_TOOLS if allowed_tools is None else map(tool_named, allowed_tools))
     permission: Permission = "readonly"

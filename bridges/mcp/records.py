@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Literal, TypeVar
 
-from routedeck.bridges.mcp.call import Call
+from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.inventory import qualifications
 from routedeck.bridges.mcp.results import readiness, route_of
@@ -36,7 +36,7 @@ class ForgetArguments(Arguments, frozen=True, kw_only=True):
 
 
 @tools.add(reads_only=True)
-def orchestrator_list(call: Call, given: ListArguments) -> Json:
+def orchestrator_list(call: ToolCall, given: ListArguments) -> Json:
     """List the newest work that MCP callers started from this folder, without its text."""
     lists: dict[str, Callable[[], list[Json]]] = {
         "assignments": lambda: [
@@ -61,7 +61,7 @@ def orchestrator_list(call: Call, given: ListArguments) -> Json:
 
 
 @tools.add()
-def orchestrator_cancel(call: Call, given: CancelArguments) -> Json:
+def orchestrator_cancel(call: ToolCall, given: CancelArguments) -> Json:
     """Stop a run, review or batch that this connection started."""
     if not call.accepted(given.id):
         raise Refusal("STILL_STARTING", f"{given.id} waits for a probe.", "Cancel it again.")
@@ -72,7 +72,7 @@ def orchestrator_cancel(call: Call, given: CancelArguments) -> Json:
 @tools.add(
     refused={"qualifications": "evidence is shared by all callers, so only the operator forgets it"}
 )
-def orchestrator_forget(call: Call, given: ForgetArguments) -> Json:
+def orchestrator_forget(call: ToolCall, given: ForgetArguments) -> Json:
     """Delete the text of one piece of work that this connection started."""
     targets = {"assignment": given.run_id, "task": given.task_id, "batch": given.batch_id}
     named = {kind: name for kind, name in targets.items() if name is not None}
@@ -83,7 +83,7 @@ def orchestrator_forget(call: Call, given: ForgetArguments) -> Json:
     return {kind: {"id": name, "forgotten": True}}
 
 
-def runs_here(call: Call, clause: str = _WITH_TOOLS) -> Iterator[Run]:
+def runs_here(call: ToolCall, clause: str = _WITH_TOOLS) -> Iterator[Run]:
     for run in _started_here(call, Run, clause):
         try:
             call.reach.check_reading(run, call.catalog.floor_of(run.scope))
@@ -92,14 +92,14 @@ def runs_here(call: Call, clause: str = _WITH_TOOLS) -> Iterator[Run]:
         yield run
 
 
-def _started_here(call: Call, kind: type[_Work], clause: str = "1") -> list[_Work]:
+def _started_here(call: ToolCall, kind: type[_Work], clause: str = "1") -> list[_Work]:
     # In the words of the index records_by_origin, or it would not be used.
     here = """instr(facts, '"origin":') AND json_extract(facts, '$.origin.folder') = ?"""
     newest = f"{here} AND {clause} ORDER BY rowid DESC LIMIT {_LISTED}"
     return call.journal.select(kind, newest, [call.origin.folder], skip=BULKY_FIELDS)
 
 
-def _summary(call: Call, run: Run) -> Json:
+def _summary(call: ToolCall, run: Run) -> Json:
     row = call.find(run.id, RunRow)
     return {
         "state": run.state,

@@ -109,7 +109,7 @@ def delegation(run: Run, row: RunRow, offset: int = 0) -> Json:
     text, rest = page_of(answer, offset)
     verdict = run.verdict if run.kind == "review" else read_verdict(answer, [run.prompt])
     avoided = run.routing.avoid
-    apart = {"independent": run.kept_away, "avoidedProvider": avoided}
+    apart = {"independent": run.avoided_provider, "avoidedProvider": avoided}
     return {
         "run_id": run.id,
         "state": run.state,

@@ -2,7 +2,7 @@
 
 from msgspec import to_builtins
 
-from routedeck.bridges.mcp.call import Call
+from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.plugin_arguments import Objective, PluginTask, aims
 from routedeck.bridges.mcp.results import page_of_items, read_on, starting, verdict_of
@@ -11,7 +11,7 @@ from routedeck.core.model.permissions import tools_for
 from routedeck.core.model.records import Run
 from routedeck.core.model.requests import StartReview
 from routedeck.core.model.tasks import Task, choose_pool, strictest
-from routedeck.core.roles.library import Library
+from routedeck.core.roles.library import RoleLibrary
 from routedeck.core.roles.plugin_format import tool_named
 from routedeck.core.views.rows import ReviewRow, RunRow
 
@@ -31,7 +31,7 @@ class IterateArguments(Arguments, frozen=True, kw_only=True):
 
 
 @tools.add(refused={"max_tokens": "a revision keeps its author's limit, and a reviewer has none"})
-def orchestrator_iterate(call: Call, given: IterateArguments) -> Json:
+def orchestrator_iterate(call: ToolCall, given: IterateArguments) -> Json:
     """Have another provider review the finished run `reviews`, and its author revise it, until it
     is verified or the cycles run out. `run_id` names the loop."""
     subject = subject_of(call, given.reviews, given.task)
@@ -53,13 +53,13 @@ def orchestrator_iterate(call: Call, given: IterateArguments) -> Json:
     return run_review(call, given.run_id, request)
 
 
-def subject_of(call: Call, name: str, task: PluginTask | None) -> Run:
+def subject_of(call: ToolCall, name: str, task: PluginTask | None) -> Run:
     """A review is routed by its subject, so a task may say only what will hold anyway."""
     subject = call.readable(call.find(name, RunRow).id)
     if task is None:
         return subject
     asked, had = task.fields()["task"], subject.task
-    role = Library(call.connection.home).get(task.role or "standard").role
+    role = RoleLibrary(call.connection.home).get(task.role or "standard").role
     merits = {name: getattr(asked, name) for name in ("risk", "complexity", "escalate", "pool")}
     pool = choose_pool(Task(role=role, data_class=asked.data_class, **merits)).pool
     if pool not in (choose_pool(had).pool, "advanced"):
@@ -74,13 +74,13 @@ def subject_of(call: Call, name: str, task: PluginTask | None) -> Run:
     return subject
 
 
-def run_review(call: Call, name: str, request: StartReview) -> Json:
+def run_review(call: ToolCall, name: str, request: StartReview) -> Json:
     if not call.start(name, request):
         return starting(name)
     return review(call, call.find(name, ReviewRow))
 
 
-def review(call: Call, row: ReviewRow) -> Json:
+def review(call: ToolCall, row: ReviewRow) -> Json:
     call.readable(row.final_subject or "")
     row = call.awaited(row)
     # The floor of its folder may have risen between two steps.

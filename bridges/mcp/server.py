@@ -25,8 +25,8 @@ from routedeck.bridges.mcp import (
     subagents,
     workflows,
 )
-from routedeck.bridges.mcp.call import Call, in_background
-from routedeck.bridges.mcp.connection import Connection, Json
+from routedeck.bridges.mcp.call import ToolCall, in_background
+from routedeck.bridges.mcp.connection import ClientConnection, Json
 from routedeck.bridges.mcp.stdin import lines
 from routedeck.bridges.mcp.tool import Tool
 from routedeck.core import VERSION
@@ -54,7 +54,7 @@ _INSTRUCTION = (
 _log = logging.getLogger(__name__)
 
 
-def serve(connection: Connection, settings: McpSettings) -> None:
+def serve(connection: ClientConnection, settings: McpSettings) -> None:
     offered = [tools for group, tools in _GROUPS.items() if getattr(settings, group)]
     tools = {name: tool for group in offered for name, tool in group.items()}
 
@@ -103,12 +103,15 @@ def _listed(name: str, tool: Tool) -> types.Tool:
 
 
 def _answer(
-    connection: Connection, client: str, tools: dict[str, Tool], asked: types.CallToolRequestParams
+    connection: ClientConnection,
+    client: str,
+    tools: dict[str, Tool],
+    asked: types.CallToolRequestParams,
 ) -> tuple[Json, bool]:
     try:
         if asked.name not in tools:
             raise Refusal("UNKNOWN_TOOL", "There is no such tool, or its group is switched off.")
-        with contextlib.closing(Call(connection, client)) as call:
+        with contextlib.closing(ToolCall(connection, client)) as call:
             result = tools[asked.name](call, asked.arguments or {})
         note = {"masked": MASK_NOTE} if has_mask(result) else {}
         return _without_nulls(result) | note, False

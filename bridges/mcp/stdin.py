@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 
 from mcp import types
 
-from routedeck.core.ipc.protocol import LONGEST_REQUEST, too_long
+from routedeck.core.ipc.protocol import MAX_REQUEST, too_long
 
 _ID = rb'"id"\s*:\s*(0|-?[1-9]\d*|"[\w.:/ -]*")'
 # Clients put the id before the parameters or after them.
@@ -18,8 +18,8 @@ _END_KEPT = 500
 
 
 async def lines(refuse: Callable[[types.JSONRPCError], Awaitable[None]]) -> AsyncIterator[str]:
-    while line := await asyncio.to_thread(sys.stdin.buffer.readline, LONGEST_REQUEST):
-        if line.endswith(b"\n") or len(line) < LONGEST_REQUEST:
+    while line := await asyncio.to_thread(sys.stdin.buffer.readline, MAX_REQUEST):
+        if line.endswith(b"\n") or len(line) < MAX_REQUEST:
             yield line.decode(errors="replace")
             continue
         end = await asyncio.to_thread(_skip_the_rest, line)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from routedeck.bridges.mcp import results
-from routedeck.bridges.mcp.call import Call
+from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.plugin_arguments import Offset, label
 from routedeck.bridges.mcp.records import runs_here
@@ -14,9 +14,9 @@ from routedeck.core.base.errors import BadInput
 from routedeck.core.config.backend_settings import ApiSettings, type_of
 from routedeck.core.journal.ids import new_id
 from routedeck.core.model.permissions import READING_TOOLS, WRITING_TOOLS, Permission, tools_for
-from routedeck.core.model.records import Pin, Run, Scope
+from routedeck.core.model.records import RouteOverride, Run, Scope
 from routedeck.core.model.requests import Delegate, Fork, Send
-from routedeck.core.roles.library import Library, with_role
+from routedeck.core.roles.library import RoleLibrary, with_role
 from routedeck.core.roles.plugin_format import ToolFilter, backend_kind, tool_named
 from routedeck.core.views.rows import RunRow
 
@@ -29,7 +29,7 @@ _INHERITED = dict.fromkeys(
 )
 
 
-class Start(Arguments, frozen=True, kw_only=True):
+class StartArguments(Arguments, frozen=True, kw_only=True):
     description: str
     prompt: str
     permission_mode: _Mode | None = None
@@ -39,7 +39,9 @@ class Start(Arguments, frozen=True, kw_only=True):
         return "ask" if self.permission_mode == "default" else self.permission_mode
 
 
-class SubagentArguments(Start, frozen=True, kw_only=True, rename={"tool_filter": "toolFilter"}):
+class SubagentArguments(
+    StartArguments, frozen=True, kw_only=True, rename={"tool_filter": "toolFilter"}
+):
     role: str = "general"
     backend: str | None = None
     model: str | None = None
@@ -50,26 +52,26 @@ class SubagentArguments(Start, frozen=True, kw_only=True, rename={"tool_filter":
     run_in_background: bool = True
 
 
-class ForkArguments(Start, frozen=True, kw_only=True):
+class ForkArguments(StartArguments, frozen=True, kw_only=True):
     subagent_id: str
     run_in_background: bool = False
 
 
-class Child(Arguments, frozen=True, kw_only=True):
+class SubagentId(Arguments, frozen=True, kw_only=True):
     subagent_id: str
 
 
-class SubmitArguments(Child, frozen=True, kw_only=True):
+class SubmitArguments(SubagentId, frozen=True, kw_only=True):
     task: str
 
 
-class WaitArguments(Child, frozen=True, kw_only=True):
+class WaitArguments(SubagentId, frozen=True, kw_only=True):
     timeout_ms: Offset | None = None
     offset: Offset = 0
 
 
 @tools.add(refused={"provider": _SPAWNING})
-def subagent(call: Call, given: SubagentArguments) -> Json:
+def subagent(call: ToolCall, given: SubagentArguments) -> Json:
     """Start a child agent, by default read-only and in the background."""
     if (given.persona or "").startswith("@preset:"):
         raise unsupported("persona", "routedeck cannot read the harness's presets; give the text")
@@ -95,7 +97,7 @@ def subagent(call: Call, given: SubagentArguments) -> Json:
 
 
 @tools.add(refused=_INHERITED)
-def subagent_fork(call: Call, given: ForkArguments) -> Json:
+def subagent_fork(call: ToolCall, given: ForkArguments) -> Json:
     """Start a child that knows the finished turns of the child `subagent_id`."""
     name = new_id(call.journal, "run")
     request = Fork(
@@ -109,7 +111,7 @@ def subagent_fork(call: Call, given: ForkArguments) -> Json:
 
 
 @tools.add()
-def subagent_submit(call: Call, given: SubmitArguments) -> Json:
+def subagent_submit(call: ToolCall, given: SubmitArguments) -> Json:
     """Send a child a follow-up in its own session, and return the answer."""
     name = given.subagent_id
     call.start(name, Send(id=name, prompt=given.task))
@@ -117,7 +119,7 @@ def subagent_submit(call: Call, given: SubmitArguments) -> Json:
 
 
 @tools.add(reads_only=True)
-def subagent_progress(call: Call, given: Child) -> Json:
+def subagent_progress(call: ToolCall, given: SubagentId) -> Json:
     """Say at once what a child is doing."""
     call.hurry(0)
     if not call.accepted(given.subagent_id):
@@ -140,7 +142,7 @@ def subagent_progress(call: Call, given: Child) -> Json:
 
 
 @tools.add(reads_only=True)
-def subagent_wait(call: Call, given: WaitArguments) -> Json:
+def subagent_wait(call: ToolCall, given: WaitArguments) -> Json:
     """Wait for a child, and return its answer. After a timeout it goes on."""
     name = given.subagent_id
     if given.timeout_ms is not None:
@@ -166,7 +168,7 @@ def subagent_wait(call: Call, given: WaitArguments) -> Json:
 
 
 @tools.add(reads_only=True)
-def subagent_roles(call: Call, given: Arguments) -> Json:
+def subagent_roles(call: ToolCall, given: Arguments) -> Json:
     """List the roles."""
     roles = [
         {
@@ -176,13 +178,13 @@ def subagent_roles(call: Call, given: Arguments) -> Json:
             "permissionMode": role.get("permission") or "readonly",
             "allowDelegation": role.get("levels") != 0,
         }
-        for role in Library(call.connection.home).listing()
+        for role in RoleLibrary(call.connection.home).listing()
     ]
     return {"roles": roles}
 
 
 @tools.add(reads_only=True)
-def subagent_agents(call: Call, given: Arguments) -> Json:
+def subagent_agents(call: ToolCall, given: Arguments) -> Json:
     """List the backends, and the newest children started from this folder."""
     routes = call.catalog.routes.values()
     availability = {
@@ -200,7 +202,7 @@ def subagent_agents(call: Call, given: Arguments) -> Json:
     return {"availability": availability, "children": children}
 
 
-def _started(call: Call, name: str, request: Delegate | Fork, background: bool) -> Json:
+def _started(call: ToolCall, name: str, request: Delegate | Fork, background: bool) -> Json:
     handle = {"kind": "continuable", "child_id": name}
     wait = next_call("subagent_wait", subagent_id=name)
     if not call.start(name, request):
@@ -219,7 +221,7 @@ def _started(call: Call, name: str, request: Delegate | Fork, background: bool) 
     return {**handle, **terms, **results.route_of(run), "next": wait}
 
 
-def _latest(call: Call, name: str) -> RunRow:
+def _latest(call: ToolCall, name: str) -> RunRow:
     """A revision takes over its author's session, and follow-ups go to it."""
     run = call.readable(call.find(name, RunRow).id)
     row: RunRow = call.find(call.journal.latest_of_thread(run), RunRow)
@@ -240,7 +242,7 @@ def _child(run: Run, row: RunRow) -> Json:
     }
 
 
-def _pin(call: Call, given: SubagentArguments) -> Pin:
+def _pin(call: ToolCall, given: SubagentArguments) -> RouteOverride:
     backend, model, catalog = given.backend, given.model, call.catalog
     if backend and backend not in catalog.backends:
         backend = backend_kind(backend)
@@ -249,8 +251,8 @@ def _pin(call: Call, given: SubagentArguments) -> Pin:
     if not any(route.model == model for route in routes):
         for route in routes:
             if model == f"{route.provider}/{route.model}":
-                return Pin(route=route.id, backend=backend, effort=given.reasoning_effort)
-    return Pin(backend=backend, model=model, effort=given.reasoning_effort)
+                return RouteOverride(route=route.id, backend=backend, effort=given.reasoning_effort)
+    return RouteOverride(backend=backend, model=model, effort=given.reasoning_effort)
 
 
 def _filtered(wanted: ToolFilter | None, permission: Permission) -> frozenset[str] | None:

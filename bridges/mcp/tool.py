@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_type_hints
 
 import msgspec
 
-from routedeck.bridges.mcp.call import Call
+from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
 from routedeck.core.base.errors import BadInput, Refusal
 
@@ -17,14 +17,14 @@ class Arguments(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
     pass
 
 
-_Function = TypeVar("_Function", bound=Callable[[Call, Any], Json])
+_Function = TypeVar("_Function", bound=Callable[[ToolCall, Any], Json])
 # Limits are enforced with a clear message. To state them in advance would cost every caller tokens.
 _SHOWN = ("type", "enum", "items", "properties", "required", "description")
 
 
 @dataclass(frozen=True)
 class Tool:
-    function: Callable[[Call, Any], Json]
+    function: Callable[[ToolCall, Any], Json]
     reads_only: bool
     refused: Mapping[str, str]
     """The plugin's arguments that have no meaning here, each with the reason."""
@@ -43,7 +43,7 @@ class Tool:
     def schema(self) -> Json:
         return (self.shown or schema_of(self.arguments, {})) | {"additionalProperties": False}
 
-    def __call__(self, call: Call, given: Json) -> Json:
+    def __call__(self, call: ToolCall, given: Json) -> Json:
         for name in given.keys() & self.refused:
             raise unsupported(name, self.refused[name])
         try:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import UNSET, Meta
 
-from routedeck.bridges.mcp.call import Call
+from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.tool import Arguments, Tools, schema_of, unsupported
 from routedeck.core.base.errors import Refusal
@@ -13,7 +13,7 @@ from routedeck.core.model.records import CriterionOutcome, Disposition, Version,
 from routedeck.core.model.requests import AdaptPlan, CompletePlan, CreatePlan
 from routedeck.core.plans.diff import plan_diff
 from routedeck.core.plans.playbooks import PLAYBOOKS
-from routedeck.core.plans.spec import CAMEL, GENERATED, SNAKE, Pattern, Spec
+from routedeck.core.plans.spec import CAMEL, GENERATED, SNAKE, Pattern, PlanSpec
 
 tools = Tools()
 
@@ -46,8 +46,8 @@ class PlaybookArguments(Arguments, frozen=True, kw_only=True):
     pattern: Pattern
 
 
-@tools.add(schema=schema_of(Spec, CAMEL))
-def orchestrate(call: Call, given: SpecArguments) -> Json:
+@tools.add(schema=schema_of(PlanSpec, CAMEL))
+def orchestrate(call: ToolCall, given: SpecArguments) -> Json:
     """Record a plan, in place of this connection's active one. Runs nothing."""
     with call.connection.workflow_lock:
         earlier = call.connection.workflow
@@ -60,7 +60,7 @@ def orchestrate(call: Call, given: SpecArguments) -> Json:
 
 
 @tools.add()
-def adapt_workflow(call: Call, given: AdaptArguments) -> Json:
+def adapt_workflow(call: ToolCall, given: AdaptArguments) -> Json:
     """Record the next version of the active plan."""
     for key in given.changes:
         if SNAKE.get(key, key) in GENERATED:
@@ -73,7 +73,7 @@ def adapt_workflow(call: Call, given: AdaptArguments) -> Json:
 
 
 @tools.add()
-def complete_workflow(call: Call, given: CompleteArguments) -> Json:
+def complete_workflow(call: ToolCall, given: CompleteArguments) -> Json:
     """Close the active plan. `criteria` answers its success criteria, in order."""
     with call.connection.workflow_lock:
         name, version = _active(call)
@@ -82,19 +82,19 @@ def complete_workflow(call: Call, given: CompleteArguments) -> Json:
 
 
 @tools.add(reads_only=True)
-def workflow_playbook(call: Call, given: PlaybookArguments) -> Json:
+def workflow_playbook(call: ToolCall, given: PlaybookArguments) -> Json:
     """Read when and how to use a pattern."""
     return {"pattern": given.pattern, **PLAYBOOKS[given.pattern]._asdict()}
 
 
-def _active(call: Call) -> tuple[str, int]:
+def _active(call: ToolCall) -> tuple[str, int]:
     if call.connection.workflow is None:
         message = "This connection has no workflow yet."
         raise Refusal("NO_ACTIVE_WORKFLOW", message, "Record one with orchestrate.")
     return call.connection.workflow
 
 
-def _edit(call: Call, request: CreatePlan | AdaptPlan | CompletePlan) -> Json:
+def _edit(call: ToolCall, request: CreatePlan | AdaptPlan | CompletePlan) -> Json:
     try:
         told = call.request(request)
     except Refusal as refusal:
@@ -103,7 +103,7 @@ def _edit(call: Call, request: CreatePlan | AdaptPlan | CompletePlan) -> Json:
     return told
 
 
-def _overtaken(call: Call) -> Refusal:
+def _overtaken(call: ToolCall) -> Refusal:
     """Tells what the operator changed. The next edit builds on that."""
     name, seen = _active(call)
     workflow = call.journal.get(Workflow, name)

@@ -9,9 +9,18 @@ from routedeck.bridges.common.errors import ProgramFailures, clause
 from routedeck.bridges.common.json_lines import JsonLines
 from routedeck.bridges.common.launch import refuse_unsupported
 from routedeck.core.base.errors import BadInput, Problem, Refusal
-from routedeck.core.base.processes import Child
+from routedeck.core.base.processes import ChildProcess
 from routedeck.core.config.backend_settings import PtySettings
-from routedeck.core.model.backend import Emit, Host, Noted, Said, Session, SessionSpec, Spent, Stop
+from routedeck.core.model.backend import (
+    Diagnostic,
+    Emit,
+    Session,
+    SessionHost,
+    SessionSpec,
+    StopReason,
+    TextDelta,
+    UsageReport,
+)
 from routedeck.core.model.usage import Usage
 from routedeck.core.text.terminal_safe import encodable
 
@@ -30,7 +39,7 @@ class PtyBackend:
     def __init__(self, settings: PtySettings) -> None:
         self._settings = settings
 
-    async def open(self, spec: SessionSpec, host: Host) -> Session:
+    async def open(self, spec: SessionSpec, host: SessionHost) -> Session:
         settings = self._settings
         failures = ProgramFailures(settings.command[0], settings.login_hint)
         refuse_unsupported(failures.program, settings, spec)
@@ -79,7 +88,9 @@ def _refuse_the_impossible(spec: SessionSpec, failures: ProgramFailures) -> None
 class PtySession:
     id = None
 
-    def __init__(self, child: Child, settings: PtySettings, failures: ProgramFailures) -> None:
+    def __init__(
+        self, child: ChildProcess, settings: PtySettings, failures: ProgramFailures
+    ) -> None:
         self._child = child
         self._settings = settings
         self._failures = failures
@@ -106,12 +117,12 @@ class PtySession:
                 "Make `prompt` in config.toml match the end of that, or raise `start_seconds`.",
             ) from None
 
-    async def turn(self, prompt: str, emit: Emit) -> Stop:
+    async def turn(self, prompt: str, emit: Emit) -> StopReason:
         lines = _typable(prompt)
         if self._settings.lines == "join" and lines[1:]:
-            emit(Noted(f"The prompt's {len(lines)} lines were typed as one."))
+            emit(Diagnostic(f"The prompt's {len(lines)} lines were typed as one."))
             lines = [" ".join(lines)]
-        emit(Spent(Usage(complete=False)))
+        emit(UsageReport(Usage(complete=False)))
         answer = _Answer()
 
         def hear(text: str) -> None:
@@ -140,7 +151,7 @@ class PtySession:
                 case {"stuck": line}:
                     self._stuck_at = line
                 case {"late": text}:
-                    emit(Noted(f"{_CUT_SHORT}{_quoting(text)}."))
+                    emit(Diagnostic(f"{_CUT_SHORT}{_quoting(text)}."))
                 case {"unstarted": why}:
                     raise Problem(
                         "PROGRAM_NOT_STARTED",
@@ -165,11 +176,11 @@ class _Answer:
     def __init__(self) -> None:
         self._breaks: int | None = None
 
-    def add(self, text: str) -> Iterator[Said]:
+    def add(self, text: str) -> Iterator[TextDelta]:
         if self._breaks is None:
             text = text.lstrip("\n")
         if body := text.rstrip("\n"):
-            yield Said("\n" * (self._breaks or 0) + body)
+            yield TextDelta("\n" * (self._breaks or 0) + body)
             self._breaks = 0
         if self._breaks is not None:
             self._breaks += len(text) - len(body)

@@ -22,7 +22,7 @@ from routedeck.bridges.pty.screen import WIDTH, Screen, shown
 _WINDOW = (24, WIDTH)
 # A terminal that edits the line itself drops what passes 1,024 bytes (macOS) or 4,096 (Linux).
 _PIECE = 512
-_LONGEST_LINE = 32 << 20
+_MAX_LINE = 32 << 20
 _MESSAGE = 1 << 20
 _LATE_KEPT = 2000
 _LOCAL_FLAGS, _SPECIAL_KEYS = 3, 6
@@ -72,8 +72,8 @@ class Relay:
                 if readable:
                     _say(screen.feed(self._read()))
                     news = True
-                    if screen.unfinished_size > _LONGEST_LINE:
-                        sys.exit(f"It printed a line of more than {_LONGEST_LINE >> 20} MiB.")
+                    if screen.unfinished_size > _MAX_LINE:
+                        sys.exit(f"It printed a line of more than {_MAX_LINE >> 20} MiB.")
                 elif writable:
                     self._type(keys)
                 elif not self._program.isalive():

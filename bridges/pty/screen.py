@@ -5,11 +5,11 @@ Lines are read only once they are whole, so it does not matter where a read ends
 
 import re
 
-from routedeck.core.text.terminal_safe import drawable
+from routedeck.core.text.terminal_safe import terminal_safe
 
 WIDTH = 10_000
 """So wide that a program has no cause to wrap its answers."""
-_LONGEST_PROMPT = 256
+_MAX_PROMPT = 256
 _ECHO_COMPARED = 8
 _MOVES = re.compile(r"(\r|\x08|\x1b\[\d{0,5}[CDGK])")
 
@@ -18,10 +18,10 @@ def shown(printed: str) -> str:
     """One line as a terminal leaves it, after spinners and editors have drawn over it."""
     first, *rest = _MOVES.split(printed.rstrip("\r"))
     if not rest:
-        return drawable(first)
-    cells = list(drawable(first))
+        return terminal_safe(first)
+    cells = list(terminal_safe(first))
     at = len(cells)
-    for move, text in zip(rest[::2], map(drawable, rest[1::2]), strict=True):
+    for move, text in zip(rest[::2], map(terminal_safe, rest[1::2]), strict=True):
         count = int(move[2:-1] or 0)
         match move[-1]:
             case "\r" | "G":
@@ -77,7 +77,7 @@ class Screen:
         if self._echo and self._is_echo(line):
             return None
         for end in len(line), len(line.rstrip(" ")):
-            for start in range(max(end - _LONGEST_PROMPT, 0), end):
+            for start in range(max(end - _MAX_PROMPT, 0), end):
                 if self._prompt.fullmatch(line, start, end):
                     return line[:start]
         return None
@@ -88,4 +88,4 @@ class Screen:
 
     @staticmethod
     def _ending(typed: str) -> str:
-        return drawable(typed).strip()[-_ECHO_COMPARED:]
+        return terminal_safe(typed).strip()[-_ECHO_COMPARED:]

@@ -1,6 +1,6 @@
 """The probe's tool."""
 
-from routedeck.bridges.tools.folder_access import Workspace
+from routedeck.bridges.tools.folder_access import FolderAccess
 from routedeck.bridges.tools.tool import Result, Tool
 from routedeck.core.model import echo_tool
 
@@ -10,6 +10,6 @@ class Echo(Tool, frozen=True):
 
     token: str
 
-    async def run(self, workspace: Workspace) -> Result:
+    async def run(self, workspace: FolderAccess) -> Result:
         assert workspace.spec.echo
         return Result(workspace.spec.echo.call(self.token))

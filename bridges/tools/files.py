@@ -13,7 +13,7 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta
 
 from routedeck.bridges.common.unified_diff import unified
-from routedeck.bridges.tools.folder_access import MAX_FILE_MIB, KeyFile, ToolError, Workspace
+from routedeck.bridges.tools.folder_access import MAX_FILE_MIB, FolderAccess, KeyFile, ToolError
 from routedeck.bridges.tools.tool import (
     FilePath,
     FileTool,
@@ -24,10 +24,10 @@ from routedeck.bridges.tools.tool import (
     in_thread,
     page,
 )
-from routedeck.core.model.backend import Proposal
+from routedeck.core.model.backend import ApprovalRequest
 
 _MAX_LINE = 4000
-_LARGEST_SHOWN = 1 << 20
+_MAX_SHOWN = 1 << 20
 _LINE_END = re.compile(rb"\r?\n")
 
 
@@ -39,7 +39,7 @@ class Read(FileTool, frozen=True):
     limit: Limit = 2000
     column: Annotated[int, Meta(ge=1, description="Where to start within long lines.")] = 1
 
-    def work(self, workspace: Workspace, abandoned: threading.Event) -> str:
+    def work(self, workspace: FolderAccess, abandoned: threading.Event) -> str:
         lines = enumerate(io.BytesIO(workspace.read(self.path)), 1)
         shown = page(itertools.starmap(self._numbered, lines), self.offset, self.limit)
         nothing = "The file is empty." if self.offset == 1 else "The file ends before that line."
@@ -59,24 +59,24 @@ class Draft(NamedTuple):
     report: str
 
 
-class Change(Tool, frozen=True):
+class WritingTool(Tool, frozen=True):
     """A tool that gives one file a new content."""
 
     path: FilePath
 
-    def draft(self, workspace: Workspace) -> Draft:
+    def draft(self, workspace: FolderAccess) -> Draft:
         raise NotImplementedError
 
-    async def run(self, workspace: Workspace) -> Result:
+    async def run(self, workspace: FolderAccess) -> Result:
         target = workspace.resolve(self.path)
         draft, is_key_file = await self._prepare(workspace)
         # Unasked, a file is written over without being read.
         known = draft.before is not None or not os.path.lexists(target)
-        worth_it = workspace.asks or (known and len(draft.after) < _LARGEST_SHOWN)
+        worth_it = workspace.asks or (known and len(draft.after) < _MAX_SHOWN)
         name = os.path.relpath(target, workspace.root)
         diff = await in_thread(_diff, name, draft) if worth_it else ""
         if workspace.asks:
-            edit = Proposal(
+            edit = ApprovalRequest(
                 kind="edit", tool=self.name, detail=diff, paths=[target], always_ask=is_key_file
             )
             await workspace.get_leave(edit)
@@ -88,7 +88,7 @@ class Change(Tool, frozen=True):
             await activity.ended(call)
         return Result(draft.report, diff)
 
-    async def _prepare(self, workspace: Workspace) -> tuple[Draft, bool]:
+    async def _prepare(self, workspace: FolderAccess) -> tuple[Draft, bool]:
         """Return the draft, and whether it changes a guarded key file."""
         try:
             return await in_thread(self.draft, workspace), False
@@ -100,7 +100,7 @@ class Change(Tool, frozen=True):
                 await workspace.ask_to_read(self.name, key_file)
                 raise
 
-    def _apply(self, workspace: Workspace, target: Path, draft: Draft) -> None:
+    def _apply(self, workspace: FolderAccess, target: Path, draft: Draft) -> None:
         # Leave was given for one diff to one file, perhaps hours ago.
         if workspace.asks and (
             workspace.resolve(self.path) != target or self._present(workspace) != draft.before
@@ -110,29 +110,29 @@ class Change(Tool, frozen=True):
             )
         workspace.write(self.path, draft.after)
 
-    def _present(self, workspace: Workspace) -> bytes | None:
+    def _present(self, workspace: FolderAccess) -> bytes | None:
         return workspace.read(self.path) if os.path.lexists(workspace.resolve(self.path)) else None
 
 
-class Write(Change, frozen=True):
+class Write(WritingTool, frozen=True):
     """Create a file, with any missing folders, or replace its whole content."""
 
     content: str
 
-    def draft(self, workspace: Workspace) -> Draft:
+    def draft(self, workspace: FolderAccess) -> Draft:
         before = self._present(workspace) if workspace.asks else None
         content = self.content.encode()
         return Draft(before, content, f"Wrote {len(content)} bytes to {self.path}.")
 
 
-class Edit(Change, frozen=True):
+class Edit(WritingTool, frozen=True):
     """Replace exact text in a file. It must occur once, unless replace_all is set."""
 
     old: Annotated[str, Meta(min_length=1, description="The text to replace, less line numbers.")]
     new: str
     replace_all: bool = False
 
-    def draft(self, workspace: Workspace) -> Draft:
+    def draft(self, workspace: FolderAccess) -> Draft:
         content = workspace.read(self.path)
         # `read` hides line endings, so the model cannot be expected to repeat them.
         plain, old = (text.replace(b"\r\n", b"\n") for text in (content, self.old.encode()))

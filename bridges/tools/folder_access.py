@@ -9,13 +9,13 @@ from pathlib import Path
 
 from routedeck.core.base.home import HOME_VARIABLE, Home
 from routedeck.core.base.umask import OWN_UMASK, make_folders, umask_in
-from routedeck.core.model.backend import Host, Proposal, SessionSpec
+from routedeck.core.model.backend import ApprovalRequest, SessionHost, SessionSpec
 from routedeck.core.rules.key_files import holds_private_key, named_as_key_file
 from routedeck.core.text.terminal_safe import encodable
 
 MAX_FILE_MIB = 32
 _SNIFFED = 8192
-_LONGEST_PATH = 4096
+_MAX_PATH = 4096
 
 
 class ToolError(Exception):
@@ -32,9 +32,9 @@ class NotText(ToolError):
     pass
 
 
-def key_file_request(tool: str, name: str) -> Proposal:
+def key_file_request(tool: str, name: str) -> ApprovalRequest:
     detail = f"{encodable(name)} may hold secrets, which the model's provider would get."
-    return Proposal(kind="other", tool=tool, detail=detail, always_ask=True)
+    return ApprovalRequest(kind="other", tool=tool, detail=detail, always_ask=True)
 
 
 def private_home(spec: SessionSpec) -> Path | None:
@@ -45,8 +45,8 @@ def private_home(spec: SessionSpec) -> Path | None:
     return home if home.is_relative_to(folder) else None
 
 
-class Workspace:
-    def __init__(self, spec: SessionSpec, host: Host) -> None:
+class FolderAccess:
+    def __init__(self, spec: SessionSpec, host: SessionHost) -> None:
         self.spec = spec
         self.host = host
         self.root = Path(os.path.realpath(spec.cwd))
@@ -54,11 +54,11 @@ class Workspace:
         self.asks = spec.permission != "full"
         self.off_limits = private_home(spec)
 
-    async def get_leave(self, proposal: Proposal) -> None:
+    async def get_leave(self, proposal: ApprovalRequest) -> None:
         if self.asks and not await self.host.approve(proposal):
             raise ToolError("The operator refused this. Do not try to get the same done otherwise.")
 
-    def unguarded(self) -> "Workspace":
+    def unguarded(self) -> "FolderAccess":
         """The same folder, with its key files readable."""
         opened = copy.copy(self)
         opened._guards_keys = False
@@ -72,8 +72,8 @@ class Workspace:
 
     def resolve(self, name: str) -> Path:
         """Where the name leads after every link, whether or not anything is there yet."""
-        if len(name) > _LONGEST_PATH:
-            raise ToolError(f"A path has at most {_LONGEST_PATH} characters.")
+        if len(name) > _MAX_PATH:
+            raise ToolError(f"A path has at most {_MAX_PATH} characters.")
         path = Path(os.path.realpath(self.root / name))
         # At a loop of links realpath gives up, and leaves the links after it unresolved.
         if not path.is_relative_to(self.root) or os.path.realpath(path) != str(path):

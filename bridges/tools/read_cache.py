@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from routedeck.bridges.common.unified_diff import Matcher
+from routedeck.bridges.common.unified_diff import PatienceMatcher
 from routedeck.bridges.tools.files import Read
 
 _CONTEXT = 3
 _HOW_TO_GET_ALL = "Repeat the call to get all of it."
 
 
-class Readings:
+class ReadCache:
     """For one conversation, in which every result stays. An agent may summarise its own away."""
 
     def __init__(self) -> None:
@@ -41,7 +41,7 @@ def _abridged(before: str, after: str, first: int) -> str:
 def _news(old: list[str], new: list[str], first: int) -> Iterator[str]:
     """Every line of `new`, either as it is or by its number in `old`."""
     shown_to = 0
-    for was, at, size in Matcher(_texts(old), _texts(new)).get_matching_blocks():
+    for was, at, size in PatienceMatcher(_texts(old), _texts(new)).get_matching_blocks():
         start = at + (_CONTEXT if was or at else 0)
         is_last = (was + size, at + size) == (len(old), len(new))
         end = at + size - (0 if is_last else _CONTEXT)

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import re2  # type: ignore[import-untyped]
 from msgspec import Meta
 
-from routedeck.bridges.tools.folder_access import KeyFile, NotText, ToolError, Workspace
+from routedeck.bridges.tools.folder_access import FolderAccess, KeyFile, NotText, ToolError
 from routedeck.bridges.tools.gitignore import brackets_as_class
 from routedeck.bridges.tools.tool import FileTool, Limit, Offset, page
 from routedeck.bridges.tools.walk import files_below
@@ -36,7 +36,7 @@ class Glob(FileTool, frozen=True):
     offset: Offset = 1
     limit: Limit = 500
 
-    def work(self, workspace: Workspace, abandoned: threading.Event) -> str:
+    def work(self, workspace: FolderAccess, abandoned: threading.Event) -> str:
         names = _files(workspace, self.path, self.pattern, _watch(abandoned))
         return "\n".join(page(names, self.offset, self.limit)) or "[No files match.]"
 
@@ -52,14 +52,14 @@ class Grep(FileTool, frozen=True):
     offset: Offset = 1
     limit: Limit = 200
 
-    def work(self, workspace: Workspace, abandoned: threading.Event) -> str:
+    def work(self, workspace: FolderAccess, abandoned: threading.Event) -> str:
         skipped: collections.Counter[str] = collections.Counter()
         hits = page(self._hits(workspace, _watch(abandoned), skipped), self.offset, self.limit)
         notes = [f"[Files not searched because {why}: {count}.]" for why, count in skipped.items()]
         return "\n".join([*(hits or ["[No lines match.]"]), *notes])
 
     def _hits(
-        self, workspace: Workspace, check: Callable[[], None], skipped: collections.Counter[str]
+        self, workspace: FolderAccess, check: Callable[[], None], skipped: collections.Counter[str]
     ) -> Iterator[str]:
         pattern = _compile(f"(?m{'i' if self.ignore_case else ''}){self.pattern}")
         if not workspace.resolve(self.path).is_dir():
@@ -93,7 +93,9 @@ def _matches(pattern: Any, name: str, content: bytes, check: Callable[[], None])
             yield f"{name}:{number}:{'…' if start else ''}{text}{'…' if len(line) > end else ''}"
 
 
-def _files(workspace: Workspace, path: str, glob: str, check: Callable[[], None]) -> Iterator[str]:
+def _files(
+    workspace: FolderAccess, path: str, glob: str, check: Callable[[], None]
+) -> Iterator[str]:
     folder = workspace.resolve(path)
     if not folder.is_dir():
         raise ToolError(f"{path} is not a folder.")

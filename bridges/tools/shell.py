@@ -8,9 +8,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from routedeck.bridges.tools.folder_access import ToolError, Workspace
+from routedeck.bridges.tools.folder_access import FolderAccess, ToolError
 from routedeck.bridges.tools.tool import MAX_OUTPUT, Result, Tool
-from routedeck.core.model.backend import Proposal
+from routedeck.core.model.backend import ApprovalRequest
 
 # One pipe keeps output and errors in the order in which they were written.
 _WRAPPER = 'exec "$0" -c "$1" 2>&1 </dev/null'
@@ -24,8 +24,10 @@ class Shell(Tool, frozen=True):
     command: Annotated[str, Meta(min_length=1, max_length=100_000)]
     timeout: Annotated[float, Meta(gt=0, le=3600, description="In seconds.")] = 120
 
-    async def run(self, workspace: Workspace) -> Result:
-        await workspace.get_leave(Proposal(kind="command", tool="shell", detail=self.command))
+    async def run(self, workspace: FolderAccess) -> Result:
+        await workspace.get_leave(
+            ApprovalRequest(kind="command", tool="shell", detail=self.command)
+        )
         activity, call = workspace.host.activity, object()
         await activity.before_command(call)
         try:
@@ -33,7 +35,7 @@ class Shell(Tool, frozen=True):
         finally:
             await activity.ended(call)
 
-    async def _execute(self, workspace: Workspace) -> Result:
+    async def _execute(self, workspace: FolderAccess) -> Result:
         env = workspace.spec.env
         shell = shutil.which("bash", path=env.get("PATH", os.defpath)) or "/bin/sh"
         argv = ["/bin/sh", "-c", _WRAPPER, shell, self.command]

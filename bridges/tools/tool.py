@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 from msgspec import Meta, Struct, json
 
-from routedeck.bridges.tools.folder_access import KeyFile, Workspace
+from routedeck.bridges.tools.folder_access import FolderAccess, KeyFile
 
 MAX_OUTPUT = 30_000
 """Characters of one result."""
@@ -37,14 +37,14 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True):
     def name(self) -> str:
         return type(self).__name__.lower()
 
-    async def run(self, workspace: Workspace) -> Result:
+    async def run(self, workspace: FolderAccess) -> Result:
         raise NotImplementedError
 
 
 class FileTool(Tool, frozen=True):
     """A tool that blocks, and so runs in a thread."""
 
-    async def run(self, workspace: Workspace) -> Result:
+    async def run(self, workspace: FolderAccess) -> Result:
         abandoned = threading.Event()
         try:
             return Result(await in_thread(self.work, workspace, abandoned))
@@ -54,7 +54,7 @@ class FileTool(Tool, frozen=True):
         finally:
             abandoned.set()
 
-    def work(self, workspace: Workspace, abandoned: threading.Event) -> str:
+    def work(self, workspace: FolderAccess, abandoned: threading.Event) -> str:
         raise NotImplementedError
 
 

@@ -9,14 +9,14 @@ from pydantic_ai.tools import ToolDefinition
 
 from routedeck.bridges.tools.echo import Echo
 from routedeck.bridges.tools.files import Edit, Read, Write
-from routedeck.bridges.tools.folder_access import ToolError, Workspace
-from routedeck.bridges.tools.read_cache import Readings
+from routedeck.bridges.tools.folder_access import FolderAccess, ToolError
+from routedeck.bridges.tools.read_cache import ReadCache
 from routedeck.bridges.tools.search import Glob, Grep
 from routedeck.bridges.tools.shell import Shell
 from routedeck.bridges.tools.tool import MAX_OUTPUT, Tool, described
 from routedeck.core.base.errors import Problem
 from routedeck.core.model import echo_tool
-from routedeck.core.model.backend import Emit, Host, SessionSpec, ToolCalled, ToolReturned
+from routedeck.core.model.backend import Emit, SessionHost, SessionSpec, ToolCalled, ToolReturned
 from routedeck.core.model.permissions import tools_for
 from routedeck.core.text.terminal_safe import encodable
 
@@ -31,9 +31,11 @@ _TOOLS: dict[str, type[Tool]] = {
 
 
 class Toolbox:
-    def __init__(self, spec: SessionSpec, host: Host, readings: Readings | None = None) -> None:
+    def __init__(
+        self, spec: SessionSpec, host: SessionHost, readings: ReadCache | None = None
+    ) -> None:
         self._readings = readings
-        self._workspace = Workspace(spec, host)
+        self._workspace = FolderAccess(spec, host)
         wanted = _TOOLS if spec.tools is None else spec.tools
         self._tools = {name: _TOOLS[name] for name in tools_for(spec.permission) if name in wanted}
         self.instructions = _instructions(self._workspace) if self._tools else None
@@ -79,7 +81,7 @@ class Toolbox:
             raise ToolError(f"Bad arguments: {error}.") from error
 
 
-def _instructions(workspace: Workspace) -> str:
+def _instructions(workspace: FolderAccess) -> str:
     reach = "You can read files there but change nothing. "
     return (
         f"Your working folder is {workspace.root}. "

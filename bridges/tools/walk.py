@@ -7,14 +7,14 @@ from pathlib import Path
 
 import re2  # type: ignore[import-untyped]
 
-from routedeck.bridges.tools.folder_access import ToolError, Workspace
+from routedeck.bridges.tools.folder_access import FolderAccess, ToolError
 from routedeck.bridges.tools.gitignore import IgnoreFile
 
 _Rules = tuple[tuple[str, IgnoreFile], ...]
 """Each .gitignore that applies, with the prefix of its folder; the nearest comes first."""
 
 
-def files_below(workspace: Workspace, folder: Path, check: Callable[[], None]) -> Iterator[str]:
+def files_below(workspace: FolderAccess, folder: Path, check: Callable[[], None]) -> Iterator[str]:
     """Names relative to the root, in a stable order. `check` may raise to end the walk."""
     prefix = ""
     rules: _Rules = ()
@@ -46,13 +46,13 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
     return []
 
 
-def _is_file_inside(workspace: Workspace, entry: os.DirEntry[str]) -> bool:
+def _is_file_inside(workspace: FolderAccess, entry: os.DirEntry[str]) -> bool:
     with contextlib.suppress(ToolError, OSError):
         return (workspace.resolve(entry.path) if entry.is_symlink() else entry).is_file()
     return False
 
 
-def _with_rules_of(workspace: Workspace, prefix: str, rules: _Rules) -> _Rules:
+def _with_rules_of(workspace: FolderAccess, prefix: str, rules: _Rules) -> _Rules:
     with contextlib.suppress(ToolError, OSError, re2.error):
         text = workspace.read(f"{prefix}.gitignore").decode("utf-8-sig", "replace")
         return ((prefix, IgnoreFile(text)), *rules)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from routedeck.core.base.errors import BadInput
 
-LARGEST_SETTINGS = 1024 * 1024
+MAX_SETTINGS = 1024 * 1024
 """Of the config, a role or a schema."""
 
 
-def read_text(path: Path, most_bytes: int = LARGEST_SETTINGS) -> str:
+def read_text(path: Path, most_bytes: int = MAX_SETTINGS) -> str:
     with path.open("rb") as file:
         content = file.read(most_bytes + 1)
     if len(content) > most_bytes:

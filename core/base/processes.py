@@ -130,7 +130,7 @@ class _Pipes(asyncio.subprocess.SubprocessStreamProtocol):
         self.exited.set()
 
 
-class Child:
+class ChildProcess:
     """A process with pipes, and no access to the operator's terminal."""
 
     def __init__(self, process: asyncio.SubprocessTransport, pipes: _Pipes, mark: str) -> None:
@@ -150,7 +150,7 @@ class Child:
     @classmethod
     async def start(
         cls, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], mark: str
-    ) -> "Child":
+    ) -> "ChildProcess":
         # Cancelled while it connects the pipes, asyncio kills the process but not its descendants,
         # and then waits for ever.
         starting = asyncio.create_task(cls._start(argv, cwd, env, mark))
@@ -164,7 +164,7 @@ class Child:
     @classmethod
     async def _start(
         cls, argv: Sequence[str], cwd: Path, env: Mapping[str, str], mark: str
-    ) -> "Child":
+    ) -> "ChildProcess":
         pipe = asyncio.subprocess.PIPE
         try:
             process, pipes = await asyncio.get_running_loop().subprocess_exec(

@@ -12,12 +12,12 @@ from routedeck.core.changes.copies import working_copy
 from routedeck.core.changes.files.caches import is_cache, is_cache_file
 from routedeck.core.changes.files.scan import Listing, scan, statuses
 from routedeck.core.changes.git.command import at
-from routedeck.core.changes.git.object_store import Entry
+from routedeck.core.changes.git.object_store import FileVersion
 from routedeck.core.changes.snapshots import edits
-from routedeck.core.changes.snapshots.edits import Edit, Steps, Turn
-from routedeck.core.changes.snapshots.file_applier import Writer, refusal, shelve
+from routedeck.core.changes.snapshots.edits import FileEdit, Steps, TurnEdits
+from routedeck.core.changes.snapshots.file_applier import FileApplier, refusal, shelve
 from routedeck.core.changes.snapshots.file_digests import file_digest
-from routedeck.core.changes.snapshots.state import Store, Undone
+from routedeck.core.changes.snapshots.state import StateStore, Undone
 
 
 class Outcome(NamedTuple):
@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
     """Ignored files that were set aside, as they would have been lost."""
 
 
-def apply(store: Store) -> Outcome:
+def apply(store: StateStore) -> Outcome:
     """Applies the worktree's change, or takes back the last `undo` or `discard`."""
     state = store.state
     if state.isolated and state.fate in (None, "discarded"):
@@ -47,13 +47,13 @@ def apply(store: Store) -> Outcome:
     return Outcome([], [])
 
 
-def undo(store: Store) -> Outcome:
+def undo(store: StateStore) -> Outcome:
     state = store.state
     landed = edits.total(state.landed, store.objects)
     back = {name: [edit.reverse() for edit in made[::-1]] for name, made in landed.items()}
     replaced = {} if state.isolated else _replaced_ignored(store)
     deleted = {name for name in replaced if not os.path.lexists(at(state.home, name))}
-    back |= {name: [Edit(None, replaced.pop(name).after)] for name in deleted}
+    back |= {name: [FileEdit(None, replaced.pop(name).after)] for name in deleted}
     if not (back or replaced) or state.fate == "undone":
         hint = "Discard the worktree instead." if state.in_worktree else None
         raise Refusal("NOTHING_TO_UNDO", "None of this work is in your files.", hint)
@@ -68,7 +68,7 @@ def undo(store: Store) -> Outcome:
     return Outcome(_paths(state.home, state.uncertain & plan.keys()), kept)
 
 
-def discard(store: Store, *, force: bool) -> Outcome:
+def discard(store: StateStore, *, force: bool) -> Outcome:
     """Only `force` discards edits by hand that are in no diff yet. `apply` can bring them back."""
     state = store.state
     if not (state.isolated or store.worktree.exists()):
@@ -93,7 +93,7 @@ def discard(store: Store, *, force: bool) -> Outcome:
     return Outcome([], kept + _release(store))
 
 
-def roll_back(store: Store) -> None:
+def roll_back(store: StateStore) -> None:
     """Reverts an apply or undo that was cut short."""
     if store.state.writing:
         _writer(store).roll_back(store.state.writing)
@@ -101,7 +101,7 @@ def roll_back(store: Store) -> None:
         store.save()
 
 
-def set_aside(store: Store, names: set[bytes]) -> list[str]:
+def set_aside(store: StateStore, names: set[bytes]) -> list[str]:
     """Moves files from the worktree to `kept`. Returns their new paths."""
     paths = []
     for name, _ in list(statuses(store.worktree, sorted(names))):
@@ -111,17 +111,17 @@ def set_aside(store: Store, names: set[bytes]) -> list[str]:
     return paths
 
 
-def _keep_versions(store: Store, versions: Iterable[tuple[bytes, Entry]]) -> list[str]:
+def _keep_versions(store: StateStore, versions: Iterable[tuple[bytes, FileVersion]]) -> list[str]:
     """Writes them to `kept`. Returns their paths."""
     paths = []
     for name, version in dict.fromkeys(versions):
         (folder := _kept_folder(store, name)).mkdir(parents=True, exist_ok=True)
-        Writer(folder, store.objects, (), store.large).write({name: Edit(None, version)})
+        FileApplier(folder, store.objects, (), store.large).write({name: FileEdit(None, version)})
         paths.append(str(at(folder, name)))
     return paths
 
 
-def _kept_folder(store: Store, name: bytes) -> Path:
+def _kept_folder(store: StateStore, name: bytes) -> Path:
     """`kept`, or a numbered folder in it if that name is taken."""
     folder, number = store.kept, 1
     while os.path.lexists(path := at(folder, name)) or any(map(Path.is_file, path.parents)):
@@ -129,7 +129,7 @@ def _kept_folder(store: Store, name: bytes) -> Path:
     return folder
 
 
-def _apply_worktree(store: Store) -> None:
+def _apply_worktree(store: StateStore) -> None:
     state = store.state
     record_turn.record_edits_by_hand(store)
     steps = edits.total(state.turns, store.objects)
@@ -150,7 +150,7 @@ def _apply_worktree(store: Store) -> None:
     store.save()
 
 
-def _take_back_undo(store: Store) -> None:
+def _take_back_undo(store: StateStore) -> None:
     state = store.state
     undone = state.undone[-1]
     plan = _write(store, {name: [edit.reverse()] for name, edit in undone.edits.items()})
@@ -164,13 +164,13 @@ def _take_back_undo(store: Store) -> None:
     store.save()
 
 
-def _replaced_ignored(store: Store) -> Turn:
+def _replaced_ignored(store: StateStore) -> TurnEdits:
     """Edits that give the old version of each ignored file that commands changed or deleted."""
     earlier = {name: edit.before for name, edit in store.state.ignored.items()}
-    return {name: Edit(None, entry) for name, entry in earlier.items() if entry and entry.oid}
+    return {name: FileEdit(None, entry) for name, entry in earlier.items() if entry and entry.oid}
 
 
-def _release(store: Store) -> list[str]:
+def _release(store: StateStore) -> list[str]:
     """Removes the worktree, and first sets aside whatever exists only there."""
     state, kept = store.state, []
     if store.worktree.exists():
@@ -186,7 +186,7 @@ def _release(store: Store) -> list[str]:
     return kept
 
 
-def _uncovered_work(store: Store) -> set[bytes]:
+def _uncovered_work(store: StateStore) -> set[bytes]:
     """New and changed files in the ignored folders that were too large to cover, caches aside."""
     coverage = store.snapshot.coverage
     files: Listing = {}
@@ -196,13 +196,13 @@ def _uncovered_work(store: Store) -> set[bytes]:
     return {name for name in changed if not is_cache_file(name)}
 
 
-def _writer(store: Store) -> Writer:
+def _writer(store: StateStore) -> FileApplier:
     state, sources = store.state, (store.worktree, store.kept)
     umask = umask_in(store.given_env)
-    return Writer(state.home, store.objects, state.folders, store.large, sources, umask)
+    return FileApplier(state.home, store.objects, state.folders, store.large, sources, umask)
 
 
-def _write(store: Store, steps: Steps) -> Turn:
+def _write(store: StateStore, steps: Steps) -> TurnEdits:
     writer = _writer(store)
     plan = store.state.writing = writer.plan(steps)
     store.save()

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from routedeck.core.base.errors import Refusal
 from routedeck.core.changes.diffs.builder import Change
 from routedeck.core.changes.diffs.user_changes import range_change, working_tree_change
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 
 _ATTEMPTS = 3
 
@@ -17,7 +17,7 @@ def capture_change(
     work: Path, folder: Path, revisions: str | None, env: Mapping[str, str]
 ) -> Change:
     """Of a range of commits, or else of the working tree. The snapshot is kept in `work`."""
-    workspace = Workspace(work, env)
+    workspace = ChangeTracker(work, env)
     if revisions:
         change = range_change(folder, revisions, env)
         workspace.capture(folder, change.commit)

@@ -15,14 +15,14 @@ from routedeck.core.changes.files.mirror import remove
 from routedeck.core.changes.git.command import at
 from routedeck.core.changes.git.repository import Repository
 from routedeck.core.changes.snapshots import edits, file_digests
-from routedeck.core.changes.snapshots.state import State, Store, checkout_folder
+from routedeck.core.changes.snapshots.state import StateStore, TrackerState, checkout_folder
 
 
 class Checkout:
     def __init__(self, work: Path, env: Mapping[str, str]) -> None:
         """`work` is the folder of the run's `Workspace`."""
         self._work, self._env = work.resolve(), env
-        store = Store(self._work, env)
+        store = StateStore(self._work, env)
         self.original = store.state.home
         self.is_worktree = store.state.in_worktree and store.worktree.is_dir()
         self._folder = self._work if self.is_worktree else checkout_folder(self._work)
@@ -38,9 +38,9 @@ class Checkout:
         """Makes the copy, or brings it back to the snapshot."""
         if self.is_worktree:
             return
-        with Store.locked(self._folder, self._env) as copy:
-            work = Store(self._work, self._env)
-            copy.state = State()
+        with StateStore.locked(self._folder, self._env) as copy:
+            work = StateStore(self._work, self._env)
+            copy.state = TrackerState()
             copy.adopt(self.original)
             commit = work.state.commit
             source, selection = working_copy.fill(copy, untracked=not commit, ignored=dependencies)
@@ -56,7 +56,7 @@ class Checkout:
     def release(self) -> None:
         """Gives the copy back. A worktree stays until it is applied or discarded."""
         if not self.is_worktree and self.root.exists():
-            with Store.locked(self._folder, self._env) as copy:
+            with StateStore.locked(self._folder, self._env) as copy:
                 working_copy.release(copy)
             remove(self._folder)
 
@@ -67,7 +67,7 @@ class Checkout:
         """
         inside = (Path(file) for file in files if Path(file).is_relative_to(self.original))
         names = [bytes(path.relative_to(self.original)) for path in inside]
-        copy = working_copy.layout(Store(self._folder, self._env))
+        copy = working_copy.layout(StateStore(self._folder, self._env))
         relocation.check_isolated(copy, names, self._env, commands, self.place_of(folder))
 
     def accept_setup(self) -> set[str]:
@@ -75,7 +75,7 @@ class Checkout:
 
         Returns those files, by their paths in the user's folder.
         """
-        with Store.locked(self._folder, self._env) as store:
+        with StateStore.locked(self._folder, self._env) as store:
             written = record_turn.look(store)
             store.snapshot.context.earlier_rules.clear()
             store.save()
@@ -83,7 +83,7 @@ class Checkout:
 
     def stamp(self) -> dict[str, str]:
         """The digest of each changed file, as the snapshot has it."""
-        store = Store(self._work, self._env)
+        store = StateStore(self._work, self._env)
         with store.objects.scratch() as scratch:
             names = list(edits.total(store.state.standing, scratch))
         # A worktree's files are followed from there to wherever they are applied.
@@ -96,7 +96,7 @@ class Checkout:
         New files are the checks' own output. Those that git does not ignore are moved away, so
         that nothing later can depend on a file that would not be applied.
         """
-        with Store.locked(self._folder, self._env) as store:
+        with StateStore.locked(self._folder, self._env) as store:
             made, snapshot = record_turn.look(store), store.snapshot
             seen = made.keys() - snapshot.coverage.ignored
             rewritten = {name: made[name] for name in seen if made[name].before}
@@ -113,5 +113,5 @@ def environment_in(folder: Path, env: Mapping[str, str]) -> Mapping[str, str]:
     """The variables for a process that works in this folder of a worktree or a checkout."""
     for root in (folder, *folder.parents):
         if root.name == "worktree" and (root.parent / "copy").is_file():
-            return relocation.environment(working_copy.layout(Store(root.parent, env)), env)
+            return relocation.environment(working_copy.layout(StateStore(root.parent, env)), env)
     return env

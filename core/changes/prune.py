@@ -6,9 +6,9 @@ from pathlib import Path
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.changes.files.mirror import remove
-from routedeck.core.changes.snapshots.edits import Turn
+from routedeck.core.changes.snapshots.edits import TurnEdits
 from routedeck.core.changes.snapshots.shared_store import SHARED_FOLDER, SharedStore, shared_lock
-from routedeck.core.changes.snapshots.state import Store, checkout_folder
+from routedeck.core.changes.snapshots.state import StateStore, checkout_folder
 
 
 def remove_work(changes: Path, names: Collection[str]) -> None:
@@ -64,14 +64,14 @@ def _prune(changes: Path, name: str, leaving: Collection[Path], touched: set[byt
     staying[0].objects.keep_only(wanted)
 
 
-def _turns_of(store: Store) -> Iterator[Turn]:
+def _turns_of(store: StateStore) -> Iterator[TurnEdits]:
     state = store.state
     yield from (*state.turns, *state.landed, state.ignored, state.writing)
     yield from (undone.edits for undone in state.undone)
     yield from (edits for _, edits in (state.turn.parts if state.turn else ()))
 
 
-def _readable(folders: Iterable[Path]) -> Iterator[Store]:
+def _readable(folders: Iterable[Path]) -> Iterator[StateStore]:
     for folder in folders:
         with suppress(Problem):
-            yield Store(folder, None)
+            yield StateStore(folder, None)

@@ -8,21 +8,29 @@ from pathlib import Path
 
 from routedeck.core.changes.files.caches import is_cache_file
 from routedeck.core.changes.git.command import at
-from routedeck.core.changes.git.object_store import Entry
+from routedeck.core.changes.git.object_store import FileVersion
 from routedeck.core.changes.git.repository import parents
 from routedeck.core.changes.snapshots.attribution import OpenTurn, attribute
-from routedeck.core.changes.snapshots.edits import Conflict, Edit, Turn, carry, ends, secured, total
-from routedeck.core.changes.snapshots.file_applier import Writer, shelve
+from routedeck.core.changes.snapshots.edits import (
+    Conflict,
+    FileEdit,
+    TurnEdits,
+    carry,
+    ends,
+    secured,
+    total,
+)
+from routedeck.core.changes.snapshots.file_applier import FileApplier, shelve
 from routedeck.core.changes.snapshots.format_1 import old_worktree_snapshot
 from routedeck.core.changes.snapshots.snapshotter import lenders_of
-from routedeck.core.changes.snapshots.state import Store
+from routedeck.core.changes.snapshots.state import StateStore
 from routedeck.core.rules.key_files import named_as_key_file
 
 _UNTOUCHED_SECONDS = 5
 """For so long nobody can have edited a new worktree, which saves a scan."""
 
 
-def open_turn(store: Store, folder: Path, *, observed: bool) -> None:
+def open_turn(store: StateStore, folder: Path, *, observed: bool) -> None:
     state = store.state
     if state.fate in ("undone", "discarded"):
         state.first, state.ignored = len(state.turns), {}
@@ -40,7 +48,7 @@ def open_turn(store: Store, folder: Path, *, observed: bool) -> None:
     share_snapshot(store)
 
 
-def before_write(store: Store, paths: Iterable[Path]) -> None:
+def before_write(store: StateStore, paths: Iterable[Path]) -> None:
     turn, snapshot, names = _turn(store), store.snapshot, names_in(store, paths)
     _count(store, names)
     edits = store.snapshotter().look_at(snapshot, names)
@@ -54,7 +62,7 @@ def before_write(store: Store, paths: Iterable[Path]) -> None:
     store.save()
 
 
-def wrote(store: Store, paths: Iterable[Path]) -> None:
+def wrote(store: StateStore, paths: Iterable[Path]) -> None:
     turn, snapshot, names = _turn(store), store.snapshot, names_in(store, paths)
     unannounced = names - turn.writing
     # With no earlier version to compare with, these can be named but not diffed.
@@ -73,7 +81,7 @@ def wrote(store: Store, paths: Iterable[Path]) -> None:
     store.save()
 
 
-def set_commands(store: Store, *, running: bool, since_ns: int | None = None) -> None:
+def set_commands(store: StateStore, *, running: bool, since_ns: int | None = None) -> None:
     turn = _turn(store)
     if store.state.isolated or turn.commands_run == running:
         return
@@ -87,7 +95,7 @@ def set_commands(store: Store, *, running: bool, since_ns: int | None = None) ->
     store.save()
 
 
-def close_turn(store: Store, last_edits: Turn | None = None) -> None:
+def close_turn(store: StateStore, last_edits: TurnEdits | None = None) -> None:
     """`last_edits` stands in for a last look at the files."""
     state, snapshot, turn = store.state, store.snapshot, _turn(store)
     if last_edits is None and not turn.commands_run and store.place.is_dir():
@@ -119,12 +127,12 @@ def close_turn(store: Store, last_edits: Turn | None = None) -> None:
     share_snapshot(store)
 
 
-def look(store: Store) -> Turn:
+def look(store: StateStore) -> TurnEdits:
     """The edits since the files were last seen. There are none if their folder has gone."""
     return store.snapshotter().advance(store.snapshot) if store.place.is_dir() else {}
 
 
-def edits_by_hand(store: Store) -> Turn:
+def edits_by_hand(store: StateStore) -> TurnEdits:
     """What has changed in the worktree since it was last seen."""
     if not store.worktree.is_dir():
         return {}
@@ -135,7 +143,7 @@ def edits_by_hand(store: Store) -> Turn:
     return store.snapshotter(store.worktree).advance(snapshot)
 
 
-def record_edits_by_hand(store: Store) -> None:
+def record_edits_by_hand(store: StateStore) -> None:
     """Makes a turn of them, since all that is in a worktree is in its diff."""
     if store.state.in_worktree and (edits := edits_by_hand(store)):
         for name in edits.keys() & store.snapshot.coverage.ignored:
@@ -143,10 +151,10 @@ def record_edits_by_hand(store: Store) -> None:
         close_turn(store, edits)
 
 
-def reverted(store: Store, turns: list[Turn]) -> Turn:
+def reverted(store: StateStore, turns: list[TurnEdits]) -> TurnEdits:
     """The reverse of each file's edit in these turns that is no longer in the user's folder."""
     whole, gone = ends(total(turns, store.objects)), {}
-    present = Writer(store.state.home, store.objects, (), store.large).present(whole)
+    present = FileApplier(store.state.home, store.objects, (), store.large).present(whole)
     for name, edit in whole.items():
         with suppress(Conflict):
             if carry(edit.reverse(), present.get(name), store.objects) == present.get(name):
@@ -154,7 +162,7 @@ def reverted(store: Store, turns: list[Turn]) -> Turn:
     return gone
 
 
-def note_ignored(store: Store, edits: Turn) -> None:
+def note_ignored(store: StateStore, edits: TurnEdits) -> None:
     known = store.state.ignored
     for name, edit in edits.items():
         earlier = known.pop(name, None)
@@ -162,15 +170,15 @@ def note_ignored(store: Store, edits: Turn) -> None:
             _note_superseded(store, name, edit.before)
         before = (earlier or edit).before
         if before != edit.after and not is_cache_file(name):
-            known[name] = Edit(before, edit.after)
+            known[name] = FileEdit(before, edit.after)
 
 
-def _note_superseded(store: Store, name: bytes, version: Entry | None) -> None:
+def _note_superseded(store: StateStore, name: bytes, version: FileVersion | None) -> None:
     if version and version.oid and not is_cache_file(name):
         store.state.superseded.append((name, version))
 
 
-def is_ignored(store: Store, path: Path) -> bool:
+def is_ignored(store: StateStore, path: Path) -> bool:
     snapshot = store.snapshot
     for name in names_in(store, [path]) - snapshot.coverage.counted:
         if not os.path.lexists(at(store.place, name)):
@@ -183,14 +191,14 @@ def is_ignored(store: Store, path: Path) -> bool:
     return False
 
 
-def names_in(store: Store, paths: Iterable[Path]) -> set[bytes]:
+def names_in(store: StateStore, paths: Iterable[Path]) -> set[bytes]:
     """The files that these paths name or lead to, as far as they are in the working tree."""
     both = (end for path in paths for end in (path.parent.resolve() / path.name, path.resolve()))
     inside = (end.relative_to(store.place) for end in both if store.place in end.parents)
     return {bytes(name) for name in inside if ".git" not in name.parts}
 
 
-def _look_before(store: Store, folder: Path) -> None:
+def _look_before(store: StateStore, folder: Path) -> None:
     state = store.state
     tree, changed = store.snapshotter().restart_from_disk(store.snapshot, state.touched)
     if changed and state.snapshot:
@@ -203,18 +211,18 @@ def _look_before(store: Store, folder: Path) -> None:
     state.folders |= {inside, *parents(inside), *(tree.folders.keys() - with_files)} - made
 
 
-def _turn(store: Store) -> OpenTurn:
+def _turn(store: StateStore) -> OpenTurn:
     store.state.turn = store.state.turn or OpenTurn()
     return store.state.turn
 
 
-def _count(store: Store, names: set[bytes]) -> None:
+def _count(store: StateStore, names: set[bytes]) -> None:
     coverage = store.snapshot.coverage
     coverage.counted |= names
     coverage.ignored -= names
 
 
-def share_snapshot(store: Store) -> None:
+def share_snapshot(store: StateStore) -> None:
     """Lets the next run in the user's folder start from the snapshot that was just saved."""
     if store.state.shared and store.state.snapshot and not store.state.isolated:
         store.shared.save_latest(store.state.snapshot)

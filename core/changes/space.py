@@ -6,7 +6,7 @@ from pathlib import Path
 
 from routedeck.core.changes.files.mirror import remove
 from routedeck.core.changes.snapshots.shared_store import SHARED_FOLDER
-from routedeck.core.changes.snapshots.state import State, Store, checkout_folder
+from routedeck.core.changes.snapshots.state import StateStore, TrackerState, checkout_folder
 
 _BLOCK = 512
 
@@ -45,9 +45,11 @@ def holds_only_copies(folder: Path) -> bool:
 
 def drop_snapshots(folder: Path) -> None:
     """Leaves only what shows whether a verdict is stale. `prune_all` then frees the content."""
-    with Store.locked(folder, None) as store:
+    with StateStore.locked(folder, None) as store:
         was = store.state
-        store.state = State(root=was.root, isolated=was.isolated, merged=was.merged, fate=was.fate)
+        store.state = TrackerState(
+            root=was.root, isolated=was.isolated, merged=was.merged, fate=was.fate
+        )
         store.save()
         for path in folder.iterdir():
             if path.is_dir():

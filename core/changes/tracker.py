@@ -13,25 +13,25 @@ from routedeck.core.changes import apply, record_turn
 from routedeck.core.changes.apply import Outcome
 from routedeck.core.changes.copies import working_copy
 from routedeck.core.changes.diffs import builder
-from routedeck.core.changes.diffs.builder import Change, Report
+from routedeck.core.changes.diffs.builder import Change, DiffBuilder
 from routedeck.core.changes.git.command import at, repository_root, required_root
-from routedeck.core.changes.git.object_store import Unwritten
+from routedeck.core.changes.git.object_store import InMemoryObjectStore
 from routedeck.core.changes.snapshots import edits
-from routedeck.core.changes.snapshots.edits import Turn
+from routedeck.core.changes.snapshots.edits import TurnEdits
 from routedeck.core.changes.snapshots.file_applier import refusal
 from routedeck.core.changes.snapshots.file_digests import differing, stamped
 from routedeck.core.changes.snapshots.snapshot import Snapshot
-from routedeck.core.changes.snapshots.state import Fate, Store
+from routedeck.core.changes.snapshots.state import Fate, StateStore
 
 HELD_LIMIT = 64 * 2**20
 """What is held in memory of a turn whose end does not fit on the disk."""
 
 
-class Workspace:
+class ChangeTracker:
     def __init__(self, folder: Path, env: Mapping[str, str] | None = None) -> None:
         self.folder = folder.resolve()
         self._env = env
-        self._ending: tuple[Snapshot, Turn, Unwritten] | None = None
+        self._ending: tuple[Snapshot, TurnEdits, InMemoryObjectStore] | None = None
 
     @property
     def begun(self) -> bool:
@@ -110,7 +110,7 @@ class Workspace:
         """After `end` has failed: writes nothing, and has a later `end` see the files as now."""
         store = self._read()
         if store.state.turn_open and store.place.is_dir():
-            held = Unwritten(store.objects)
+            held = InMemoryObjectStore(store.objects)
             last = store.snapshotter(objects=held, budget=HELD_LIMIT).advance(store.snapshot)
             self._ending = store.snapshot, last, held
 
@@ -151,7 +151,7 @@ class Workspace:
             first = next((n for n in counts if state.mark(n) == since), -1)
             if first < 0:
                 raise BadInput("UNKNOWN_MARK", f"{since!r} is no mark of this work.")
-        report = Report(state.home)
+        report = DiffBuilder(state.home)
         if any(state.turns[first:]):
             with store.objects.scratch() as scratch:
                 report.include(edits.total(state.turns[first:], scratch), scratch)
@@ -223,16 +223,16 @@ class Workspace:
         with self._between_turns() as store:
             return apply.discard(store, force=force)
 
-    def _read(self) -> Store:
-        return Store(self.folder, self._env)
+    def _read(self) -> StateStore:
+        return StateStore(self.folder, self._env)
 
     @contextmanager
-    def _locked(self) -> Iterator[Store]:
-        with Store.locked(self.folder, self._env) as store:
+    def _locked(self) -> Iterator[StateStore]:
+        with StateStore.locked(self.folder, self._env) as store:
             yield store
 
     @contextmanager
-    def _between_turns(self) -> Iterator[Store]:
+    def _between_turns(self) -> Iterator[StateStore]:
         with self._locked() as store:
             apply.roll_back(store)
             if store.state.turn_open:
@@ -247,6 +247,6 @@ class Workspace:
             yield store
 
 
-def _where_files_are(store: Store) -> Path:
+def _where_files_are(store: StateStore) -> Path:
     away = store.state.isolated and store.state.fate in (None, "discarded")
     return store.worktree if away else store.state.home

@@ -61,7 +61,7 @@ class ApiSettings(Settings, frozen=True, kw_only=True, tag="api"):
     options: ClassVar[tuple[Option, ...]] = get_args(Option)
 
 
-class Mode(Settings, frozen=True, kw_only=True, omit_defaults=True):
+class PermissionMode(Settings, frozen=True, kw_only=True, omit_defaults=True):
     """What makes an agent program keep to one permission. docs/backends/acp.md has the details."""
 
     args: tuple[str, ...] = ()
@@ -121,7 +121,7 @@ class AcpSettings(ProgramSettings, frozen=True, kw_only=True, tag="acp"):
     """They name `{model}`, for an agent that does not offer its models over ACP."""
     password_env: Word | None = None
     """Gets a new random value at each start, to lock a port that the agent opens for itself."""
-    modes: dict[Literal["all", "no-tools", "readonly", "ask", "full"], Mode] = {}
+    modes: dict[Literal["all", "no-tools", "readonly", "ask", "full"], PermissionMode] = {}
     """`all` lies beneath each of the others."""
     takes_images: bool = False
     schema_meta: tuple[Word, Word] | None = None
@@ -141,7 +141,7 @@ class AcpSettings(ProgramSettings, frozen=True, kw_only=True, tag="acp"):
         _check_patterns("subscription_files", self.subscription_files.values())
         _check_patterns("hook_files", self.hook_files.values())
 
-    def mode(self, name: Permission | Literal["no-tools"]) -> Mode | None:
+    def mode(self, name: Permission | Literal["no-tools"]) -> PermissionMode | None:
         """`ask` also serves `edit`: the agent asks in both, and the engine answers for edits."""
         own = self.modes.get("ask" if name == "edit" else name)
         # Lent tools keep to any permission, so an agent that has no others needs only one mode.
@@ -156,7 +156,7 @@ class AcpSettings(ProgramSettings, frozen=True, kw_only=True, tag="acp"):
     def options(self) -> tuple[Option, ...]:
         offered: dict[Option, object] = {
             "no tools": self.mode("no-tools"),
-            "key file access": self.modes.get("readonly", Mode()).lent_tools,
+            "key file access": self.modes.get("readonly", PermissionMode()).lent_tools,
             "a schema": self.schema_meta,
             "images": self.takes_images,
         }

@@ -29,7 +29,7 @@ _ALWAYS_IN_FINGERPRINT = re.compile(
 )
 
 
-class Catalog:
+class RouteCatalog:
     def __init__(self, home: Home, env: Mapping[str, str], agents: KnownAgents) -> None:
         config = read_config(home.config)
         self.discovered = not config.routes and not config.backends

@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 import msgspec
 
 from routedeck.core.base.errors import BadInput
-from routedeck.core.base.files import LARGEST_SETTINGS, read_text
-from routedeck.core.config.validation import Fault, nul_faults, shape_faults
+from routedeck.core.base.files import MAX_SETTINGS, read_text
+from routedeck.core.config.validation import ValidationIssue, nul_faults, shape_faults
 from routedeck.core.text.terminal_safe import encodable
 
-LARGEST_DOCUMENT = 4 * 1024 * 1024
+MAX_DOCUMENT = 4 * 1024 * 1024
 _Kind = TypeVar("_Kind")
 _ANY = (".json", ".toml", ".yaml", ".yml")
 _NUMBERED = re.compile(r" #\d")
@@ -41,7 +41,7 @@ _SLIPS = (
 
 
 def read_document(
-    path: Path, reason: str, ending: str | None = None, most_bytes: int = LARGEST_DOCUMENT
+    path: Path, reason: str, ending: str | None = None, most_bytes: int = MAX_DOCUMENT
 ) -> dict[str, Any]:
     """`reason` is the code of any refusal. An `ending` stands in for the file's own."""
     ending = ending or path.suffix.lower()
@@ -58,7 +58,7 @@ def read_document(
 
 def read_toml(path: Path, reason: str) -> dict[str, Any]:
     """A file of settings, which may be empty."""
-    with _reading(path, reason, ".toml", LARGEST_SETTINGS) as text:
+    with _reading(path, reason, ".toml", MAX_SETTINGS) as text:
         document = tomllib.loads(text)
         refuse_faults(path, nul_faults(document), reason)
     return document
@@ -72,7 +72,9 @@ def shaped(document: dict[str, Any], kind: type[_Kind], path: Path, reason: str)
         raise BadInput(reason, f"{path} is not valid: {error}.") from None
 
 
-def refuse_faults(path: Path, faults: Iterable[Fault], reason: str = "BAD_CONFIG") -> None:
+def refuse_faults(
+    path: Path, faults: Iterable[ValidationIssue], reason: str = "BAD_CONFIG"
+) -> None:
     if found := list(faults):
         what = "; ".join(f"{fault.key} {fault.what}" for fault in found)
         keys: dict[str, list[str]] = {}
@@ -149,7 +151,7 @@ def _plain(document: Any) -> Any:
     try:
         for piece in encoder.iterencode(document):
             # Aliases can make a small file stand for a huge document.
-            if (size := size + pieces.write(piece)) > 8 * LARGEST_DOCUMENT:
+            if (size := size + pieces.write(piece)) > 8 * MAX_DOCUMENT:
                 raise ValueError("its aliases make it too large")
     except TypeError:
         raise ValueError("one of its keys is not text") from None

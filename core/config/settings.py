@@ -51,7 +51,7 @@ class ProjectSettings(Settings, frozen=True, kw_only=True, omit_defaults=True):
     review: bool | None = None
 
 
-class HarnessPlaces(Settings, frozen=True, kw_only=True):
+class HarnessSettings(Settings, frozen=True, kw_only=True):
     homes: tuple[Word, ...] = ()
     state_roots: tuple[Word, ...] = ()
     registries: tuple[Word, ...] = ()
@@ -75,5 +75,5 @@ class Config(Settings, frozen=True, kw_only=True):
     limits: Limits = Limits()
     budgets: Budgets = Budgets()
     projects: dict[str, ProjectSettings] = {}
-    harness: HarnessPlaces = HarnessPlaces()
+    harness: HarnessSettings = HarnessSettings()
     mcp: McpSettings = McpSettings()

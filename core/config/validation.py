@@ -19,7 +19,7 @@ _NAME = re.compile(r"\w[\w.:/-]{0,63}")
 _Path = tuple[str, ...]
 
 
-class Fault(NamedTuple):
+class ValidationIssue(NamedTuple):
     path: _Path
     what: str
     mend: str
@@ -31,14 +31,14 @@ class Fault(NamedTuple):
         )
 
 
-def shape_faults(document: dict[str, Any], kind: type) -> Iterator[Fault]:
+def shape_faults(document: dict[str, Any], kind: type) -> Iterator[ValidationIssue]:
     return _faults((), document, kind)
 
 
-def nul_faults(value: object, path: _Path = ()) -> Iterator[Fault]:
+def nul_faults(value: object, path: _Path = ()) -> Iterator[ValidationIssue]:
     """TOML can spell one, but no path, command or variable can hold it."""
     if isinstance(value, str) and "\0" in value:
-        yield Fault(path, "holds a NUL character", "Remove the \\u0000.")
+        yield ValidationIssue(path, "holds a NUL character", "Remove the \\u0000.")
     elif isinstance(value, list):
         for item in value:
             yield from nul_faults(item, path)
@@ -48,40 +48,42 @@ def nul_faults(value: object, path: _Path = ()) -> Iterator[Fault]:
             yield from nul_faults(item, (*path, key))
 
 
-def reference_faults(config: Config) -> Iterator[Fault]:
+def reference_faults(config: Config) -> Iterator[ValidationIssue]:
     for table, names in (("backends", config.backends), ("routes", config.routes)):
         for name in names:
             if not _NAME.fullmatch(name):
                 mend = "Use up to 64 letters, digits and . : / _ -"
-                yield Fault((table, name), "is not a usable name", mend)
+                yield ValidationIssue((table, name), "is not a usable name", mend)
     for name, route in config.routes.items():
         backend = config.backends.get(route.backend)
         if backend is None:
             mend = choose(route.backend, config.backends, f"Add [backends.{route.backend}].")
-            yield Fault(("routes", name, "backend"), "names no backend", mend)
+            yield ValidationIssue(("routes", name, "backend"), "names no backend", mend)
         elif isinstance(backend, ApiSettings) and route.model is None:
-            yield Fault(("routes", name, "model"), "is missing", "An `api` route needs a model.")
+            yield ValidationIssue(
+                ("routes", name, "model"), "is missing", "An `api` route needs a model."
+            )
     for pool, members in config.pools.items():
         for member in members:
             if member not in config.routes:
                 mend = choose(member, config.routes, f"Add [routes.{member}].")
-                yield Fault(("pools", pool), f'lists "{member}", which is no route', mend)
+                yield ValidationIssue(("pools", pool), f'lists "{member}", which is no route', mend)
     folders = [(("projects", folder), folder) for folder in config.projects]
     for key, places in msgspec.structs.asdict(config.harness).items():
         folders += ((("harness", key), place) for place in places)
     folders += ((("mcp", "folders"), folder) for folder in config.mcp.folders)
     for path, folder in folders:
         if not folder.startswith("~/") and not Path(folder).is_absolute() and folder != "~":
-            yield Fault(path, "is not an absolute path", "Start it with / or ~/.")
+            yield ValidationIssue(path, "is not an absolute path", "Start it with / or ~/.")
 
 
-def _faults(path: _Path, value: Any, annotation: Any) -> Iterator[Fault]:
+def _faults(path: _Path, value: Any, annotation: Any) -> Iterator[ValidationIssue]:
     try:
         msgspec.convert(value, annotation)
         return
     except msgspec.ValidationError as error:
         # What a table's own check says, when each of its keys has the right type.
-        as_a_whole = Fault(path, "is not valid", f"{error}.")
+        as_a_whole = ValidationIssue(path, "is not valid", f"{error}.")
     options = _options(annotation)
     first = options[0]
     if (
@@ -93,17 +95,17 @@ def _faults(path: _Path, value: Any, annotation: Any) -> Iterator[Fault]:
         return
     tables = {str(one.tag): one.cls for one in options if isinstance(one, types.StructType)}
     if not tables and not isinstance(first, types.DictType):
-        yield Fault(path, "has a wrong value", f"It takes {_describe(first)}.")
+        yield ValidationIssue(path, "has a wrong value", f"It takes {_describe(first)}.")
     elif not isinstance(value, dict):
-        yield Fault(path, "is not a table", "It takes keys and their values.")
+        yield ValidationIssue(path, "is not a table", "It takes keys and their values.")
     elif not tables:
         key_type, item_type = get_args(annotation)
         for key, item in value.items():
             if get_origin(key_type) is Literal and key not in get_args(key_type):
-                yield Fault((*path, key), "is unknown", choose(key, get_args(key_type)))
+                yield ValidationIssue((*path, key), "is unknown", choose(key, get_args(key_type)))
             elif any(_faults(path, key, key_type)):
                 mend = f"It takes {_describe(_options(key_type)[0])}."
-                yield Fault((*path, key), "is not a usable name", mend)
+                yield ValidationIssue((*path, key), "is not a usable name", mend)
             else:
                 yield from _faults((*path, key), item, item_type)
     elif len(tables) == 1:
@@ -112,22 +114,24 @@ def _faults(path: _Path, value: Any, annotation: Any) -> Iterator[Fault]:
         rest = {key: item for key, item in value.items() if key != "type"}
         yield from list(_table_faults(path, rest, tables[tag])) or [as_a_whole]
     else:
-        yield Fault((*path, "type"), "is unknown" if tag else "is missing", choose(tag, tables))
+        yield ValidationIssue(
+            (*path, "type"), "is unknown" if tag else "is missing", choose(tag, tables)
+        )
 
 
 def _entry_faults(
     path: _Path, entries: list[Any], listed: types.VarTupleType, kind: type
-) -> Iterator[Fault]:
+) -> Iterator[ValidationIssue]:
     least, most = listed.min_length or 0, listed.max_length
     if not least <= len(entries) <= (most or len(entries)):
         mend = f"It takes {least} to {most or 'any number of'} entries."
-        yield Fault(path, f"has {len(entries)} entries", mend)
+        yield ValidationIssue(path, f"has {len(entries)} entries", mend)
         return
     for number, entry in enumerate(entries, 1):
         yield from _faults((*path, str(number)), entry, kind)
 
 
-def _table_faults(path: _Path, table: dict[str, Any], kind: Any) -> Iterator[Fault]:
+def _table_faults(path: _Path, table: dict[str, Any], kind: Any) -> Iterator[ValidationIssue]:
     fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
     for key, value in table.items():
         if key in fields:
@@ -136,15 +140,17 @@ def _table_faults(path: _Path, table: dict[str, Any], kind: Any) -> Iterator[Fau
             continue
         elif isinstance(value, dict) and value.keys() & fields and len(path) > 1:
             quoted = f'[{".".join(path[:-1])}."{path[-1]}.{key}"]'
-            yield Fault((*path, key), "is unknown", f"A name with a dot needs quotes: {quoted}.")
+            yield ValidationIssue(
+                (*path, key), "is unknown", f"A name with a dot needs quotes: {quoted}."
+            )
             return
         else:
-            yield Fault((*path, key), "is unknown", choose(key, fields))
+            yield ValidationIssue((*path, key), "is unknown", choose(key, fields))
     misspelt = [key for key in table if key not in fields]
     for name, field in fields.items():
         if field.required and name not in table and not difflib.get_close_matches(name, misspelt):
             wanted = _describe(_options(field.type)[0])
-            yield Fault((*path, name), "is missing", f"Add it: {wanted}.")
+            yield ValidationIssue((*path, name), "is missing", f"Add it: {wanted}.")
 
 
 def _options(annotation: Any) -> list[types.Type]:

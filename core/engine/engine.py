@@ -18,69 +18,71 @@ from routedeck.core.engine.access import trust as trusting
 from routedeck.core.engine.access.approvals import Approvals
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.access.mcp_policy import admit
-from routedeck.core.engine.common.dependencies import Wiring
-from routedeck.core.engine.common.questions import open_question, settle_questions
-from routedeck.core.engine.handlers.attach import Attachments
+from routedeck.core.engine.common.dependencies import EngineDependencies
+from routedeck.core.engine.common.questions import close_questions, open_question
+from routedeck.core.engine.handlers.attach import AttachHandler
 from routedeck.core.engine.handlers.changes import dispose, reconcile, refresh
 from routedeck.core.engine.handlers.clean import Cleaner
 from routedeck.core.engine.handlers.forget import forget
-from routedeck.core.engine.handlers.recovery import settle_lost_work
-from routedeck.core.engine.handlers.wait import Waiters
+from routedeck.core.engine.handlers.recovery import recover_lost_work
+from routedeck.core.engine.handlers.wait import WaitHandler
 from routedeck.core.engine.jobs.batch import start_batch
-from routedeck.core.engine.jobs.job import Means
-from routedeck.core.engine.jobs.plan.service import Plans
-from routedeck.core.engine.jobs.review.service import Reviews
-from routedeck.core.engine.probing.prober import Qualifier
+from routedeck.core.engine.jobs.job import JobServices
+from routedeck.core.engine.jobs.plan.service import PlanService
+from routedeck.core.engine.jobs.review.service import ReviewService
+from routedeck.core.engine.probing.prober import Prober
 from routedeck.core.engine.runs.dispatcher import Dispatcher
-from routedeck.core.engine.runs.registry import Runs
-from routedeck.core.engine.sessions.managed_session import Conversations
-from routedeck.core.engine.sessions.process_tracker import Tracker
+from routedeck.core.engine.runs.registry import RunRegistry
+from routedeck.core.engine.sessions.managed_session import SessionFactory
+from routedeck.core.engine.sessions.process_tracker import ProcessTracker
 from routedeck.core.journal.project_settings import UntrustedFile
-from routedeck.core.journal.writer import Journal
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model import requests
 from routedeck.core.model.records import Approval, Attestation, Review, Run, Trust, Workflow
 from routedeck.core.rules.turn_outcome import CANCELLED, ENGINE_STOPPED
 
 
 class Engine:
-    def __init__(self, home: Home, wiring: Wiring) -> None:
-        self.journal = Journal(home)
-        self.tracker = Tracker(self.journal)
-        self._conversations = Conversations(home, wiring, self.tracker)
-        self._qualifier = Qualifier(self.journal, self._conversations)
+    def __init__(self, home: Home, dependencies: EngineDependencies) -> None:
+        self.journal = JournalWriter(home)
+        self.tracker = ProcessTracker(self.journal)
+        self._sessions = SessionFactory(home, dependencies, self.tracker)
+        self._prober = Prober(self.journal, self._sessions)
         self._approvals = Approvals(self.journal, home, lambda: self._waiters.tell())
-        self._runs = Runs(self.journal, self._conversations, self._approvals, self.tracker)
-        self._dispatcher = Dispatcher(home, self.journal, self._qualifier, self._runs)
+        self._runs = RunRegistry(self.journal, self._sessions, self._approvals, self.tracker)
+        self._dispatcher = Dispatcher(home, self.journal, self._prober, self._runs)
         self._home = home
         self._config_stamp: object = None
-        self._means = Means(
-            home, self.journal, self._qualifier, self._runs, self._dispatcher, self.tracker
+        self._services = JobServices(
+            home, self.journal, self._prober, self._runs, self._dispatcher, self.tracker
         )
-        self._jobs = self._means.jobs
-        self._reviews = Reviews(self._means)
-        self._plans = Plans(self._means, self._reviews)
-        self._attachments = Attachments(self._means, self._conversations)
-        self._waiters: Waiters = Waiters(self._means)
+        self._jobs = self._services.jobs
+        self._reviews = ReviewService(self._services)
+        self._plans = PlanService(self._services, self._reviews)
+        self._attachments = AttachHandler(self._services, self._sessions)
+        self._waiters: WaitHandler = WaitHandler(self._services)
         self.journal.on_commit = self._waiters.tell
         self.journal.on_full = self._stop_turns
-        self.descriptors = self._runs.descriptors
+        self.open_files = self._runs.open_files
 
         # Processes first: a run is called interrupted only once nothing of it is left.
         self.tracker.end_orphans()
         with self.journal.transaction():
-            settle_lost_work(self.journal, home)
+            recover_lost_work(self.journal, home)
             self.tracker.take_over()
 
     @property
     def working(self) -> bool:
         turns = any(worker.task for worker in self._runs.workers.values())
-        return turns or bool(self._jobs or self._qualifier.running)
+        return turns or bool(self._jobs or self._prober.running)
 
     @property
     def idle(self) -> bool:
         """Nothing runs or queues, and no warm session waits for a follow-up."""
-        sessions = self._runs.workers or self._attachments.held or self._conversations.closing
-        return not (self.working or sessions or self.journal.arrears or self._runs.diffs.owed)
+        sessions = self._runs.workers or self._attachments.held or self._sessions.closing
+        return not (
+            self.working or sessions or self.journal.pending_writes or self._runs.diffs.owed
+        )
 
     async def handle(self, request: requests.AnyRequest, caller: Caller) -> dict[str, Any]:
         self.journal.masker.learn(caller.env, trusted=caller.is_operator)
@@ -95,15 +97,15 @@ class Engine:
         await self._attachments.catch_up()
         admit(request, caller, self.journal, self._home)
         if isinstance(request, requests.NewWork | requests.Dispose | requests.Clean):
-            self.journal.arrears.settle()
+            self.journal.pending_writes.settle()
         if isinstance(request, requests.NewWork):
             self.journal.reserve.secure()
         if isinstance(request, requests.NewWork | requests.Attest):
             self._take_config(caller)
         match request:
             case requests.Qualify():
-                self._runs.treasurer.check_day(caller.catalog())
-                evidence = await self._qualifier.qualify(request, caller)
+                self._runs.budget_guard.check_day(caller.catalog())
+                evidence = await self._prober.qualify(request, caller)
                 return {"evidence_ids": [one.id for one in evidence]}
             case requests.Attest():
                 attestation = attestations.attest(self.journal, request, caller)
@@ -113,7 +115,7 @@ class Engine:
             case requests.Revoke():
                 return attestations.revoke(self.journal, request, caller)
             case requests.Forget():
-                return await forget(self._means, request, caller)
+                return await forget(self._services, request, caller)
             case requests.Answer():
                 return self._answer(request, caller)
             case requests.Delegate() | requests.Fork():
@@ -139,7 +141,7 @@ class Engine:
             case requests.Clarify():
                 return {"id": self._clarify(request, caller).id}
             case requests.StartBatch():
-                return {"id": start_batch(self._means, request, caller).id}
+                return {"id": start_batch(self._services, request, caller).id}
             case requests.CreatePlan() | requests.AdaptPlan() | requests.CompletePlan():
                 return self._plans.edit(request, caller)
             case requests.RunPlan():
@@ -148,15 +150,17 @@ class Engine:
                 return self._plans.decide(request, caller)
             case requests.Dispose():
                 run = self._not_under_review(request.id)
-                return await dispose(self._means, run, request, caller)
+                return await dispose(self._services, run, request, caller)
             case requests.Refresh():
-                await refresh(self._means, run := self._not_under_review(request.id), caller)
+                await refresh(self._services, run := self._not_under_review(request.id), caller)
                 return {"id": run.id}
             case requests.Clean():
-                return await Cleaner(self._means, request, caller, self._not_under_review).clean()
+                return await Cleaner(
+                    self._services, request, caller, self._not_under_review
+                ).clean()
             case requests.Reconcile():
                 run = self._not_under_review(request.id)
-                return {"id": (await reconcile(self._means, run, request, caller)).id}
+                return {"id": (await reconcile(self._services, run, request, caller)).id}
             case requests.Wait():
                 return {"ended": await self._waiters.wait(request, caller)}
             case requests.Cancel():
@@ -171,23 +175,23 @@ class Engine:
                 return self._status()
         assert_never(request)
 
-    async def wind_down(self) -> None:
+    async def shutdown(self) -> None:
         """Interrupt all work and end every process."""
         stops = [job.interrupt(ENGINE_STOPPED) for job in self._jobs.values()]
         stops += (self._runs.cancel(one.run, ENGINE_STOPPED) for one in self._runs.workers.values())
-        probes = list(self._qualifier.running.values())
+        probes = list(self._prober.running.values())
         for probe in probes:
             probe.cancel()
         await asyncio.gather(*stops, *probes, return_exceptions=True)
         await self._runs.diffs.try_once_more()
         for worker in list(self._runs.workers.values()):
-            worker.retire()
-        await asyncio.gather(*self._conversations.closing, return_exceptions=True)
+            worker.shutdown()
+        await asyncio.gather(*self._sessions.closing, return_exceptions=True)
 
     def tick(self) -> None:
         """What no request would bring about."""
         with contextlib.suppress(sqlite3.Error):
-            self.journal.arrears.settle()
+            self.journal.pending_writes.settle()
         busy = {name for name, worker in self._runs.workers.items() if worker.task}
         self.journal.masker.trim(spare=busy | self._jobs.keys())
         self._notice_config()
@@ -226,7 +230,7 @@ class Engine:
                     "That takes more than a yes.",
                     f"routedeck {verb} {question.about}",
                 )
-            settle_questions(self.journal, question.about, None)
+            close_questions(self.journal, question.about, None)
             return {"id": question.id, "state": "dismissed"}
         if (trust := self.journal.get(Trust, request.id)) and trust.state == "requested":
             trust = trusting.answer(self.journal, trust, caller, allow=request.allow)
@@ -255,10 +259,10 @@ class Engine:
         self._set_caps(catalog.config)
         # An MCP client drops the keys by which routes are discovered.
         if not caller.is_child and not (caller.origin and catalog.discovered):
-            self._qualifier.record_routes(catalog)
+            self._prober.record_routes(catalog)
 
     async def _cancel(self, record_id: str, caller: Caller) -> None:
-        record = self._means.find(record_id)
+        record = self._services.find(record_id)
         above = self._runs.ancestors(record.parent)
         if isinstance(record, Workflow):
             caller.check_operator("stop a plan")
@@ -279,7 +283,7 @@ class Engine:
             "queued": sum(worker.run.state == "QUEUED" for worker in workers),
             "warm": sum(worker.session.warm and not worker.run.active for worker in workers),
             "reviews": len(self.journal.unfinished(Review)),
-            "probes": len(self._qualifier.running),
+            "probes": len(self._prober.running),
         }
 
 

@@ -18,16 +18,16 @@ from routedeck.core import VERSION
 from routedeck.core.base.errors import BadInput, Problem
 from routedeck.core.base.home import Home
 from routedeck.core.changes.git.environment import without_repository_variables
-from routedeck.core.config.catalog import Catalog
+from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.engine.access.caller import Caller, identify
-from routedeck.core.engine.common.dependencies import Wiring
+from routedeck.core.engine.common.dependencies import EngineDependencies
 from routedeck.core.engine.common.errors import MaskingFormatter, as_problem
 from routedeck.core.engine.common.originals import originals_are_needed
 from routedeck.core.engine.engine import Engine
 from routedeck.core.engine.limits.open_files import raise_file_limit
 from routedeck.core.ipc.protocol import (
     GREETING,
-    LONGEST_REQUEST,
+    MAX_REQUEST,
     Envelope,
     Reply,
     read_envelope,
@@ -41,10 +41,10 @@ from routedeck.core.rules.turn_outcome import ENGINE_STOPPED
 # Long enough for the next command of a script to find the libraries still loaded.
 _LINGER_SECONDS = 10.0
 _TICK_SECONDS = 0.25
-_MOST_UNSENT = 64 * 1024
+_MAX_UNSENT = 64 * 1024
 
 
-def serve(home: Home, wiring: Wiring, announce: Callable[[Reply], None]) -> None:
+def serve(home: Home, dependencies: EngineDependencies, announce: Callable[[Reply], None]) -> None:
     """`announce` is called once: when some engine listens, or with the reason why none can."""
     raise_file_limit()
     try:
@@ -52,7 +52,7 @@ def serve(home: Home, wiring: Wiring, announce: Callable[[Reply], None]) -> None
         if not _become_the_engine(home, lock):
             announce(Reply())
             return
-        server = Server(home, wiring)
+        server = Server(home, dependencies)
     except OSError as error:
         announce(Reply.of(home.unwritable(error)))
     except Exception as error:
@@ -74,9 +74,9 @@ def _become_the_engine(home: Home, lock: int) -> bool:
 
 
 class Server:
-    def __init__(self, home: Home, wiring: Wiring) -> None:
-        self._home, self._wiring = home, wiring
-        self._engine = Engine(home, wiring)
+    def __init__(self, home: Home, dependencies: EngineDependencies) -> None:
+        self._home, self._dependencies = home, dependencies
+        self._engine = Engine(home, dependencies)
         for handler in logging.getLogger().handlers:
             handler.setFormatter(MaskingFormatter(self._engine.journal.masker.mask))
         self._clients: dict[asyncio.Task[Any], requests.Request | None] = {}
@@ -112,7 +112,7 @@ class Server:
             task.cancel()
         await asyncio.wait([accepting])
         self._listener.close()
-        await self._engine.wind_down()
+        await self._engine.shutdown()
         await asyncio.gather(*self._unaccepted, return_exceptions=True)
         looking.cancel()
         self._engine.tracker.record()
@@ -138,33 +138,31 @@ class Server:
 
     async def _accept(self) -> None:
         """One at a time, so that clients for whom there is no room wait in the system's queue."""
-        descriptors = self._engine.descriptors
+        open_files = self._engine.open_files
         while True:
-            await descriptors.for_client()
+            await open_files.for_client()
             try:
                 connection, _ = await asyncio.get_running_loop().sock_accept(self._listener)
             except OSError:
                 await asyncio.sleep(_TICK_SECONDS)
             else:
-                descriptors.clients += 1
+                open_files.clients += 1
                 self._clients[asyncio.create_task(self._serve_client(connection))] = None
 
     async def _serve_client(self, connection: socket.socket) -> None:
         task = asyncio.current_task()
         assert task
         try:
-            reader, writer = await asyncio.open_unix_connection(
-                sock=connection, limit=LONGEST_REQUEST
-            )
+            reader, writer = await asyncio.open_unix_connection(sock=connection, limit=MAX_REQUEST)
             with contextlib.closing(writer), contextlib.suppress(ConnectionError):
                 if not self._leaving.is_set():
-                    await self._converse(task, reader, writer)
+                    await self._run_turn(task, reader, writer)
         finally:
             del self._clients[task]
-            self._engine.descriptors.clients -= 1
+            self._engine.open_files.clients -= 1
             self._last_client = time.monotonic()
 
-    async def _converse(
+    async def _run_turn(
         self, task: asyncio.Task[Any], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
         writer.write(GREETING)
@@ -252,10 +250,10 @@ class Server:
 
         def notify(notice: str) -> None:
             # A client that has stopped reading must not make the engine grow.
-            if not writer.is_closing() and writer.transport.get_write_buffer_size() < _MOST_UNSENT:
+            if not writer.is_closing() and writer.transport.get_write_buffer_size() < _MAX_UNSENT:
                 writer.write(Reply(notice=engine.journal.masker.mask(notice)).line())
 
-        catalog = partial(Catalog, self._home, env, self._wiring.agents)
+        catalog = partial(RouteCatalog, self._home, env, self._dependencies.agents)
         return Caller(env=env, catalog=catalog, notify=notify, origin=origin, **vars(identity))
 
 

@@ -16,7 +16,7 @@ from routedeck.core.base.home import Home
 from routedeck.core.base.umask import OWN_UMASK, UMASK_VARIABLE
 from routedeck.core.ipc.protocol import (
     GREETING,
-    LONGEST_REQUEST,
+    MAX_REQUEST,
     Envelope,
     Reply,
     socket_address,
@@ -89,7 +89,7 @@ class Client:
         except UnicodeEncodeError:
             raise BadInput("INVALID_INPUT", "An argument or a path is not UTF-8 text.") from None
         line = msgspec.json.encode(Envelope(version, env, msgspec.Raw(body), self._origin)) + b"\n"
-        if len(line) > LONGEST_REQUEST:
+        if len(line) > MAX_REQUEST:
             raise too_long()
         return line
 

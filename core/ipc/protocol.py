@@ -18,8 +18,8 @@ from routedeck.core.model.records import Origin
 from routedeck.core.model.requests import AnyRequest
 
 GREETING = b"routedeck\n"
-LONGEST_REQUEST = 32 * 1024 * 1024
-_LONGEST_SOCKET_PATH = 100
+MAX_REQUEST = 32 * 1024 * 1024
+_MAX_SOCKET_PATH = 100
 _PROBLEMS = {kind.exit_status: kind for kind in (Problem, BadInput, Refusal)}
 
 
@@ -57,7 +57,7 @@ class Reply(msgspec.Struct, omit_defaults=True):
 
 def too_long() -> BadInput:
     hint = "Put the material in files, and name them."
-    return BadInput("INVALID_INPUT", f"The request is over {LONGEST_REQUEST >> 20} MiB.", hint)
+    return BadInput("INVALID_INPUT", f"The request is over {MAX_REQUEST >> 20} MiB.", hint)
 
 
 def read_envelope(line: bytes) -> Envelope:
@@ -87,7 +87,7 @@ def _understood() -> Iterator[None]:
 @contextmanager
 def socket_address(path: Path) -> Iterator[str]:
     """An address for the socket at `path`, through a short link if the path is too long."""
-    if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH:
+    if len(os.fsencode(path)) <= _MAX_SOCKET_PATH:
         yield str(path)
         return
     import tempfile

@@ -10,9 +10,9 @@ from msgspec import Struct
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.home import Home
 from routedeck.core.base.processes import ProcessId
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.journal.kinds import kind_of
-from routedeck.core.journal.reader import Reader
+from routedeck.core.journal.reader import JournalReader
 from routedeck.core.model.records import (
     Approval,
     Attempt,
@@ -32,7 +32,7 @@ _WORK: tuple[type[Work], ...] = (Run, Review, Batch, Workflow)
 _OUTSIDE = "whatever was exported, printed or backed up, and the files that it wrote for you"
 
 
-class Copy(Struct, frozen=True):
+class RemainingCopy(Struct, frozen=True):
     """A place that may still hold some of the text."""
 
     where: str
@@ -46,7 +46,7 @@ class Reference(NamedTuple):
 
 
 @dataclass
-class Extent:
+class ForgetScope:
     work: dict[str, Work] = field(default_factory=dict)
     """Without free text. What was asked for comes first."""
     parts: list[Record] = field(default_factory=list)
@@ -55,22 +55,22 @@ class Extent:
     """Other work that rests on it, and so calls for force."""
     active_around: list[str] = field(default_factory=list)
     """Unfinished jobs that stay, and that some of it is a part of."""
-    copies: list[Copy] = field(default_factory=list)
+    copies: list[RemainingCopy] = field(default_factory=list)
 
     @property
     def runs(self) -> list[Run]:
         return [one for one in self.work.values() if isinstance(one, Run)]
 
 
-def extent_of(journal: Reader, record_id: str) -> Extent:
+def forget_scope_of(journal: JournalReader, record_id: str) -> ForgetScope:
     with journal.consistent():
         return _Survey(journal).of(record_id)
 
 
 class _Survey:
-    def __init__(self, journal: Reader) -> None:
+    def __init__(self, journal: JournalReader) -> None:
         self._journal = journal
-        self._extent = Extent()
+        self._extent = ForgetScope()
         self._tree = cache(lambda tag: journal.tagged(Run, tag, skip=free_fields(Run)))
         self._jobs: dict[str, list[str]] = {}
         """The reviews of each run, and the jobs that it started."""
@@ -86,7 +86,7 @@ class _Survey:
             if run and journal.get(Run, run, skip=free_fields(Run)):
                 self._drafted.setdefault(run, []).append(plan.id)
 
-    def of(self, record_id: str) -> Extent:
+    def of(self, record_id: str) -> ForgetScope:
         extent, waiting = self._extent, [record_id]
         for name in waiting:
             if name not in extent.work:
@@ -164,36 +164,42 @@ class _Survey:
             elif isinstance(work, Run) and work.forked_from in self._extent.work:
                 yield Reference("FORK", work.id)
 
-    def _copies(self) -> Iterator[Copy]:
+    def _copies(self) -> Iterator[RemainingCopy]:
         for work in self._extent.work.values():
             if work.parent:
-                yield Copy(f"run {work.parent}, which asked for it", work.parent)
+                yield RemainingCopy(f"run {work.parent}, which asked for it", work.parent)
             if whole := self._whole_of(work):
-                yield Copy(f"{kind_of(type(whole))} {whole.id} and its other runs", whole.id)
+                yield RemainingCopy(
+                    f"{kind_of(type(whole))} {whole.id} and its other runs", whole.id
+                )
             for plan in self._drafted.get(work.id, ()):
-                yield Copy(f"workflow {plan}, which it drafted", plan)
+                yield RemainingCopy(f"workflow {plan}, which it drafted", plan)
             if isinstance(work, Workflow):
                 for drafter, plans in self._drafted.items():
                     if work.id in plans:
-                        yield Copy(f"run {drafter}, which drafted it", drafter)
+                        yield RemainingCopy(f"run {drafter}, which drafted it", drafter)
                 for other in filter(None, (work.supersedes, work.superseded_by)):
-                    yield Copy(f"workflow {other}, which may repeat its plan", other)
+                    yield RemainingCopy(f"workflow {other}, which may repeat its plan", other)
             elif isinstance(work, Review):
-                yield Copy(f"run {work.subject}, which was reviewed", work.subject)
+                yield RemainingCopy(f"run {work.subject}, which was reviewed", work.subject)
                 for revision in filter(None, (cycle.revise for cycle in work.cycles)):
-                    yield Copy(f"run {revision}, which was told the findings", revision)
+                    yield RemainingCopy(f"run {revision}, which was told the findings", revision)
             elif isinstance(work, Run) and work.forked_from:
-                yield Copy(f"run {work.forked_from}, which it was forked from", work.forked_from)
+                yield RemainingCopy(
+                    f"run {work.forked_from}, which it was forked from", work.forked_from
+                )
         for run in self._extent.runs:
             if run.session_id:
-                yield Copy(f"the store of {run.route.backend}, as session {run.session_id}")
+                yield RemainingCopy(
+                    f"the store of {run.route.backend}, as session {run.session_id}"
+                )
         for run in self._extent.runs:
             routes = (*(one.route for one in run.failovers), run.route.id) if run.turns else ()
-            yield from (Copy(f"the provider behind route {route}") for route in routes)
-        yield Copy(_OUTSIDE)
+            yield from (RemainingCopy(f"the provider behind route {route}") for route in routes)
+        yield RemainingCopy(_OUTSIDE)
 
 
-def check_forgettable(extent: Extent, home: Home, *, force: bool) -> None:
+def check_forgettable(extent: ForgetScope, home: Home, *, force: bool) -> None:
     name = next(iter(extent.work))
     for work in extent.work.values():
         if work.active:
@@ -215,7 +221,7 @@ def check_forgettable(extent: Extent, home: Home, *, force: bool) -> None:
     for run in extent.runs:
         folder = home.changes_folder(run.id)
         if run.worktree and folder.exists():
-            workspace = Workspace(folder)
+            workspace = ChangeTracker(folder)
             if workspace.worktree or not workspace.fate:
                 raise Refusal(
                     "WORKTREE_IN_USE",

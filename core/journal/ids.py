@@ -4,17 +4,17 @@ import re
 import secrets
 
 from routedeck.core.base.errors import Refusal
-from routedeck.core.journal.reader import Reader
+from routedeck.core.journal.reader import JournalReader
 
 _CHOSEN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}")
 
 
-def new_id(journal: Reader, prefix: str, *, preferred: str | None = None) -> str:
+def new_id(journal: JournalReader, prefix: str, *, preferred: str | None = None) -> str:
     candidate = preferred or f"{prefix}-{secrets.token_hex(3)}"
     return new_id(journal, prefix) if _taken(journal, candidate) else candidate
 
 
-def check_chosen_id(journal: Reader, chosen: str | None) -> None:
+def check_chosen_id(journal: JournalReader, chosen: str | None) -> None:
     if chosen is None:
         return
     if not _CHOSEN.fullmatch(chosen):
@@ -25,7 +25,7 @@ def check_chosen_id(journal: Reader, chosen: str | None) -> None:
         raise Refusal("ASSIGNMENT_ALREADY_EXISTS", f'The id "{chosen}" is taken.', hint)
 
 
-def _taken(journal: Reader, candidate: str) -> bool:
+def _taken(journal: JournalReader, candidate: str) -> bool:
     kinds = "'run', 'review', 'batch', 'attestation', 'approval', 'question', 'workflow', 'trust'"
     return bool(
         journal.value(f"SELECT 1 FROM records WHERE kind IN ({kinds}) AND id = ?", [candidate])

@@ -17,7 +17,7 @@ from routedeck.core.text.masks import has_mask
 from routedeck.core.text.redaction import SECRET_CHARACTERS, redact, secrets_in
 
 KEPT_MS = 24 * HOUR_MS
-MOST_KEPT = 64_000_000
+MAX_KEPT = 64_000_000
 """Characters of originals, beside those of work that is under way."""
 _NEVER_RESTORED = frozenset(
     {"diff", "excerpt", "intent", "message", "hint", "why", "detail", "tool", "covers", "settings"}
@@ -142,7 +142,7 @@ class Masker:
             for subject, kept in self._originals.items()
             if subject[1] not in spare
         ]
-        room, oldest = MOST_KEPT, now() - KEPT_MS
+        room, oldest = MAX_KEPT, now() - KEPT_MS
         for kept_at, subject in sorted(aged, key=lambda one: one[0], reverse=True):
             room -= sum(one.size for one in self._originals[subject].values())
             if room < 0 or kept_at < oldest:

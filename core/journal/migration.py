@@ -12,14 +12,14 @@ from routedeck.core.journal.projection import (
     events_of,
     reorder_family,
 )
-from routedeck.core.journal.reader import BULKY_FIELDS, UNREADABLE, Reader
+from routedeck.core.journal.reader import BULKY_FIELDS, UNREADABLE, JournalReader
 
 
 def backup_path(journal_path: Path) -> Path:
     return journal_path.with_name(f"{journal_path.name}.backup")
 
 
-def back_up(journal: Reader, journal_path: Path) -> None:
+def back_up(journal: JournalReader, journal_path: Path) -> None:
     """Copies the journal. The copy gets its name only once it is whole and on the disk."""
     backup = backup_path(journal_path)
     draft = backup.with_name(f"{backup.name}.new")
@@ -41,7 +41,7 @@ def remove_backups(journal_path: Path) -> None:
     _remove_files(backup_path(journal_path))
 
 
-def rebuild_projection(journal: Reader, old: Projection, new: Projection) -> None:
+def rebuild_projection(journal: JournalReader, old: Projection, new: Projection) -> None:
     """Derives the look-ups anew, inside the caller's transaction.
 
     Whatever does not follow from the old rules was altered, and stays as it is for `verify`

@@ -12,7 +12,7 @@ from routedeck.core.base.home import Home
 RESERVE_BYTES = 2 * 1024 * 1024
 
 
-class Reserve:
+class DiskReserve:
     """Space that is set aside while work runs. The file has no name, so it ends with the engine."""
 
     def __init__(self, home: Home) -> None:
@@ -37,7 +37,7 @@ class Reserve:
             self._file = None
 
 
-class Arrears:
+class PendingWrites:
     """Endings that have happened, and that the journal has yet to take."""
 
     def __init__(self, database: sqlite3.Connection) -> None:

@@ -11,7 +11,7 @@ from routedeck.core.base.errors import Refusal
 from routedeck.core.base.home import Home, expanded
 from routedeck.core.config.project_file import ProjectFile, checkout_top, read_project_file
 from routedeck.core.config.settings import Config, ProjectSettings
-from routedeck.core.journal.reader import BULKY_FIELDS, Reader
+from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model.records import Run, Trust
 from routedeck.core.text.terminal_safe import spelled_out
 
@@ -33,7 +33,7 @@ class UntrustedFile(Refusal):
 class Project:
     """Each setting is looked up when it is needed, so only one that would count needs trust."""
 
-    def __init__(self, config: Config, home: Home, journal: Reader, cwd: str) -> None:
+    def __init__(self, config: Config, home: Home, journal: JournalReader, cwd: str) -> None:
         self._journal = journal
         self.folder = users_folder(home, journal, Path(cwd).resolve())
         tables = ((expanded(path).resolve(), table) for path, table in config.projects.items())
@@ -66,7 +66,7 @@ class Project:
         return value, file.path.parent
 
 
-def is_trusted(journal: Reader, file: ProjectFile) -> bool:
+def is_trusted(journal: JournalReader, file: ProjectFile) -> bool:
     """Whether this content is the one that was last trusted at its path."""
     trusted = [row for row in journal.tagged(Trust, str(file.path)) if row.state == "trusted"]
     return bool(trusted) and trusted[-1].digest == file.digest
@@ -81,7 +81,7 @@ def settings_text(settings: ProjectSettings) -> str:
     return spelled_out("\n".join(lines)) or "(nothing)"
 
 
-def users_folder(home: Home, journal: Reader, folder: Path) -> Path:
+def users_folder(home: Home, journal: JournalReader, folder: Path) -> Path:
     """For a folder in a run's worktree, the same folder in the user's checkout.
 
     A child can write its copy of .routedeck.toml, so that copy is never read.

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from routedeck.core.base.clock import HOUR_MS
 from routedeck.core.journal.kinds import kind_of, load_record
-from routedeck.core.journal.reader import Damaged, Reader
+from routedeck.core.journal.reader import JournalDamaged, JournalReader
 from routedeck.core.model.records import (
     Approval,
     Attempt,
@@ -50,7 +50,7 @@ class Projection(Struct, frozen=True, kw_only=True):
     version: int
     status_words: dict[str, str]
 
-    def place(self, journal: Reader, record: Record) -> tuple[str, str]:
+    def place(self, journal: JournalReader, record: Record) -> tuple[str, str]:
         """A new record's place in its list, and the tag that groups it with others."""
         match record:
             case Run(under=str(under)):
@@ -105,7 +105,7 @@ class Projection(Struct, frozen=True, kw_only=True):
         pairs = zip(self.spent(before), self.spent(after), strict=True)
         return [max(0, new - old) for old, new in pairs]
 
-    def matches(self, journal: Reader, record: Record, stored: list[Any]) -> bool:
+    def matches(self, journal: JournalReader, record: Record, stored: list[Any]) -> bool:
         """Whether a row's look-up columns follow from its record.
 
         The first character of a place is left out, since it moves with the record's family.
@@ -136,17 +136,17 @@ FIRST = Projection(
 """The rules of a journal that records no rebuild. Never edit them."""
 
 
-def recorded_projection(journal: Reader) -> Projection:
+def recorded_projection(journal: JournalReader) -> Projection:
     """Read from the chain, so that nobody can excuse an edited row by naming other rules."""
     query = "SELECT facts FROM events WHERE subject = ? ORDER BY seq DESC LIMIT 1"
     facts = journal.value(query, [PROJECTION_SUBJECT])
     try:
         return FIRST if facts is None else msgspec.json.decode(facts, type=Projection)
     except (msgspec.MsgspecError, TypeError) as error:
-        raise Damaged(f"{PROJECTION_SUBJECT} cannot be read ({error})") from None
+        raise JournalDamaged(f"{PROJECTION_SUBJECT} cannot be read ({error})") from None
 
 
-def events_of(journal: Reader, subject: str) -> list[Event]:
+def events_of(journal: JournalReader, subject: str) -> list[Event]:
     query = "SELECT seq, at, facts, digests FROM events WHERE subject = ? ORDER BY seq"
     return [
         Event(seq, at, msgspec.json.decode(facts), msgspec.json.decode(digests))
@@ -175,7 +175,7 @@ class HourlySpending:
                 for column, amount in enumerate(self._projection.spent_between(before, counted)):
                     self.hours[event.at // HOUR_MS][column] += amount
 
-    def wrong_hours(self, journal: Reader) -> list[int]:
+    def wrong_hours(self, journal: JournalReader) -> list[int]:
         """The hours for which the table holds something else."""
         stored = {hour: sums for hour, *sums in journal.database.execute("SELECT * FROM spending")}
         return [
@@ -185,7 +185,7 @@ class HourlySpending:
         ]
 
 
-def add_spending(journal: Reader, hour: int, amounts: list[float]) -> None:
+def add_spending(journal: JournalReader, hour: int, amounts: list[float]) -> None:
     if any(amounts):
         journal.database.execute(
             "INSERT INTO spending VALUES (?1, ?2, ?3, ?4) ON CONFLICT (hour) DO UPDATE SET "
@@ -194,7 +194,7 @@ def add_spending(journal: Reader, hour: int, amounts: list[float]) -> None:
         )
 
 
-def reorder_family(journal: Reader, record: Record) -> None:
+def reorder_family(journal: JournalReader, record: Record) -> None:
     """A tree stays among the unfinished work for as long as any of it is."""
     if isinstance(record, Run | Review | Workflow):
         kind = kind_of(type(record))

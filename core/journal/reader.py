@@ -30,15 +30,22 @@ _decode_facts = msgspec.json.Decoder(dict[str, Any]).decode
 _decode_contents = msgspec.json.Decoder(dict[str, int]).decode
 
 
-class Damaged(sqlite3.DatabaseError):
+class JournalDamaged(sqlite3.DatabaseError):
     """SQLite can read it, and it is not what we wrote."""
 
 
-UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, msgspec.MsgspecError, Damaged)
+UNREADABLE = (
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    msgspec.MsgspecError,
+    JournalDamaged,
+)
 """What using an altered row can raise."""
 
 
-class Piece(NamedTuple):
+class TranscriptChunk(NamedTuple):
     run: str
     turn: int
     at: int
@@ -52,7 +59,7 @@ class Spending(NamedTuple):
     unpriced: int
 
 
-class EngineMark(NamedTuple):
+class EngineIdentity(NamedTuple):
     pid: int
     born: int
     mark: str
@@ -63,7 +70,7 @@ def check_length(path: Path) -> None:
     with suppress(OSError):  # Opening it says more of that.
         # An agent's sandbox hides it behind an empty file that cannot be read.
         if path.stat().st_size < _SMALLEST_PAGE and os.access(path, os.R_OK):
-            raise Damaged("it is empty, or cut short")
+            raise JournalDamaged("it is empty, or cut short")
 
 
 def connect_read_only(path: Path) -> sqlite3.Connection:
@@ -83,14 +90,14 @@ def format_of(database: sqlite3.Connection, path: Path) -> int:
         )
     # Asked in one query, since an engine may be creating both just now.
     if found < 0 or (not found and database.execute(query).fetchone() == (0, 1)):
-        raise Damaged("it has tables, and no format number")
+        raise JournalDamaged("it has tables, and no format number")
     return found
 
 
 def journal_problem(error: sqlite3.Error, path: Path) -> Problem:
     code = getattr(error, "sqlite_errorname", "")
     if (
-        isinstance(error, Damaged)
+        isinstance(error, JournalDamaged)
         or code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
         or str(error).startswith(_SIGNS_OF_DAMAGE)
     ):
@@ -115,7 +122,7 @@ def _is_full(folder: Path) -> bool:
     return not disk.f_bavail or bool(disk.f_files and not disk.f_favail)
 
 
-class Reader:
+class JournalReader:
     def __init__(self, database: sqlite3.Connection) -> None:
         self.database = database
 
@@ -126,7 +133,7 @@ class Reader:
         """A record that another refers to."""
         if record := self.get(kind, record_id or "", skip=skip):
             return record
-        raise Damaged(f"{kind_of(kind)} {record_id} is missing")
+        raise JournalDamaged(f"{kind_of(kind)} {record_id} is missing")
 
     def tagged(self, kind: type[R], tag: str, *, skip: Collection[str] = ()) -> list[R]:
         return self.select(kind, "tag = ? ORDER BY rowid", [tag], skip=skip)
@@ -202,13 +209,15 @@ class Reader:
             rows = self.database.execute(query, [kind_of(kind), *values]).fetchall()
             return self._assembled(kind, rows, skip) if rows else []
 
-    def pieces(self, run: str, *, after: int = 0, most: int = -1) -> list[tuple[int, Piece]]:
+    def pieces(
+        self, run: str, *, after: int = 0, most: int = -1
+    ) -> list[tuple[int, TranscriptChunk]]:
         rows = self.database.execute(
             "SELECT id, run, turn, at, kind, text FROM pieces "
             "WHERE run = ? AND id > ? ORDER BY id LIMIT ?",
             [run, after, most],
         )
-        return [(row[0], Piece(*row[1:])) for row in rows]
+        return [(row[0], TranscriptChunk(*row[1:])) for row in rows]
 
     def seal_of(self, run: Run) -> Seal | None:
         """The run's seal, extended over the pieces that have come since."""
@@ -223,9 +232,9 @@ class Reader:
             seal = piece[0], digest(seal, *piece)
         return seal
 
-    def engine(self) -> EngineMark | None:
+    def engine(self) -> EngineIdentity | None:
         row = self.database.execute("SELECT pid, born, mark FROM engine").fetchone()
-        return EngineMark(*row) if row else None
+        return EngineIdentity(*row) if row else None
 
     def value(self, query: str, values: Sequence[Any] = ()) -> Any:
         row = self.database.execute(query, values).fetchone()
@@ -266,7 +275,7 @@ class Reader:
                     fields["altered"] = evidence_id(fields) != fields.get("id")
                 records.append((place, load_record(kind, fields)))
         except (msgspec.MsgspecError, TypeError, ValueError) as error:
-            raise Damaged(f"{kind_of(kind)} {name} cannot be read ({error})") from None
+            raise JournalDamaged(f"{kind_of(kind)} {name} cannot be read ({error})") from None
         return records
 
     def _bodies(self, ids: list[int]) -> dict[int, str]:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from routedeck.core.base.home import Home
-from routedeck.core.journal.reader import BULKY_FIELDS, Reader
+from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model.readiness import ReviewState
 from routedeck.core.model.records import Review, Run
 from routedeck.core.text.free_text import free_fields
@@ -16,13 +16,13 @@ class Staleness(NamedTuple):
     changed_files: tuple[str, ...] = ()
 
 
-def latest_review(journal: Reader, run: Run) -> Review | None:
+def latest_review(journal: JournalReader, run: Run) -> Review | None:
     """The latest review of a run that is the last of its thread."""
     name = run.last_review or _review_by_its_steps(journal, run)
     return journal.get(Review, name, skip=free_fields(Review)) if name else None
 
 
-def review_state(journal: Reader, home: Home, review: Review | None) -> ReviewState | None:
+def review_state(journal: JournalReader, home: Home, review: Review | None) -> ReviewState | None:
     if review is None:
         return None
     if review.active:
@@ -33,7 +33,7 @@ def review_state(journal: Reader, home: Home, review: Review | None) -> ReviewSt
     return "stale" if reviewer and staleness(journal, home, reviewer).stale else "verified"
 
 
-def staleness(journal: Reader, home: Home, reviewer: Run) -> Staleness:
+def staleness(journal: JournalReader, home: Home, reviewer: Run) -> Staleness:
     """Whether the work has had another turn, or its files have changed, since this reviewer."""
     subject = journal.require(Run, reviewer.subject, skip=BULKY_FIELDS)
     continued = (
@@ -44,10 +44,10 @@ def staleness(journal: Reader, home: Home, reviewer: Run) -> Staleness:
     changed: list[str] = []
     if reviewer.seen and reviewer.seen.files:
         from routedeck.core.changes.snapshots.file_digests import changed_since
-        from routedeck.core.changes.tracker import Workspace
+        from routedeck.core.changes.tracker import ChangeTracker
 
         look = (
-            Workspace(home.changes_folder(subject.thread_id)).changed_since
+            ChangeTracker(home.changes_folder(subject.thread_id)).changed_since
             if subject.worktree
             else changed_since
         )
@@ -55,7 +55,7 @@ def staleness(journal: Reader, home: Home, reviewer: Run) -> Staleness:
     return Staleness(continued or bool(changed), tuple(changed))
 
 
-def _review_by_its_steps(journal: Reader, run: Run) -> str | None:
+def _review_by_its_steps(journal: JournalReader, run: Run) -> str | None:
     """For a revision, and for a run of 0.3.0, which does not name its review."""
     query = (
         "SELECT json_extract(facts, '$.review') FROM records WHERE kind = 'run' "

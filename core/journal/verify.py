@@ -18,7 +18,7 @@ from routedeck.core.journal.projection import (
     events_of,
     recorded_projection,
 )
-from routedeck.core.journal.reader import UNREADABLE, Reader
+from routedeck.core.journal.reader import UNREADABLE, JournalReader
 from routedeck.core.model.records import Attestation, Evidence, Record, Run
 from routedeck.core.model.sort_key import FINISHED, UNFINISHED
 from routedeck.core.text.free_text import free_fields
@@ -38,7 +38,7 @@ class Verified(Struct, frozen=True, kw_only=True):
 
 
 def verify(
-    journal: Reader,
+    journal: JournalReader,
     noted_head: str | None = None,
     on_step: Callable[[str], object] = lambda _what: None,
 ) -> Verified:
@@ -71,7 +71,7 @@ def _readable(subject: str) -> Iterator[None]:
 
 
 class _Audit:
-    def __init__(self, journal: Reader, on_step: Callable[[str], object]) -> None:
+    def __init__(self, journal: JournalReader, on_step: Callable[[str], object]) -> None:
         self._on_step = on_step
         self.events = self.records = 0
         self.unsealed: list[str] = []

@@ -20,7 +20,7 @@ from routedeck.core.base.home import Home
 from routedeck.core.journal.kinds import R, kind_of
 from routedeck.core.journal.masking import Masker
 from routedeck.core.journal.migration import back_up, rebuild_projection, remove_backups
-from routedeck.core.journal.pending_writes import Arrears, Reserve
+from routedeck.core.journal.pending_writes import DiskReserve, PendingWrites
 from routedeck.core.journal.projection import (
     CURRENT,
     PROJECTION_SUBJECT,
@@ -30,9 +30,9 @@ from routedeck.core.journal.projection import (
 )
 from routedeck.core.journal.reader import (
     FORMAT,
-    Damaged,
-    Piece,
-    Reader,
+    JournalDamaged,
+    JournalReader,
+    TranscriptChunk,
     check_length,
     connect_read_only,
     format_of,
@@ -68,7 +68,7 @@ def _create(path: Path) -> None:
     """It gets its name only once it is a database, so an empty file is always damage."""
     log, draft = Path(f"{path}-wal"), path.resolve().with_suffix(".new")
     if log.exists() and log.stat().st_size:
-        raise Damaged(f"it is gone, and {log.name} holds a part of it")
+        raise JournalDamaged(f"it is gone, and {log.name} holds a part of it")
     draft.unlink(missing_ok=True)
     # SQLite gives its side files the mode of the main one.
     draft.touch(mode=0o600)
@@ -77,7 +77,7 @@ def _create(path: Path) -> None:
     draft.rename(path.resolve())
 
 
-class Journal(Reader):
+class JournalWriter(JournalReader):
     """For the engine alone, which holds the home's lock. It masks the secrets in `Free` fields."""
 
     def __init__(self, home: Home) -> None:
@@ -93,8 +93,8 @@ class Journal(Reader):
         self.on_commit: Callable[[set[str]], None] = lambda _ids: None
         self.on_full: Callable[[Problem], None] = lambda _problem: None
         self.masker = Masker(self.on_rollback)
-        self.reserve = Reserve(home)
-        self.arrears = Arrears(self.database)
+        self.reserve = DiskReserve(home)
+        self.pending_writes = PendingWrites(self.database)
         self._home = home
         self._file = home.journal.stat()
         self._undo: list[Callable[[], object]] = []
@@ -114,7 +114,7 @@ class Journal(Reader):
         self.reserve.release()
         os.close(self._marker)
         with suppress(sqlite3.Error):
-            self.arrears.settle()
+            self.pending_writes.settle()
         # With no engine, every reader starts by scanning whatever is left in the WAL.
         with suppress(sqlite3.Error):
             self.empty_log()
@@ -206,7 +206,7 @@ class Journal(Reader):
         finally:
             self.database.execute(f"PRAGMA busy_timeout = {patience}")
 
-    def append(self, pieces: Iterable[Piece]) -> None:
+    def append(self, pieces: Iterable[TranscriptChunk]) -> None:
         with self.transaction(durable=False):
             for piece in pieces:
                 # The other kinds come from a backend, and are masked as they stream.

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol, runtime_checkable
 
-from routedeck.core.base.processes import Child
-from routedeck.core.model.echo_tool import Echo
+from routedeck.core.base.processes import ChildProcess
+from routedeck.core.model.echo_tool import EchoTool
 from routedeck.core.model.permissions import Permission
 from routedeck.core.model.usage import Usage
 
@@ -22,7 +22,7 @@ class Exchange:
 
 
 @dataclass(frozen=True)
-class Resume:
+class ResumeSpec:
     """An earlier session to continue. If that cannot be done, `open` raises `SESSION_LOST`."""
 
     session_id: str | None
@@ -59,9 +59,9 @@ class SessionSpec:
     """A JSON Schema for every answer. The engine checks the answer against it."""
     images: Sequence[Image] = ()
     """They go with the first prompt."""
-    echo: Echo | None = None
+    echo: EchoTool | None = None
     """Offer the probe's tool."""
-    resume: Resume | None = None
+    resume: ResumeSpec | None = None
 
     @property
     def guards_key_files(self) -> bool:
@@ -70,7 +70,7 @@ class SessionSpec:
 
 
 @dataclass(frozen=True)
-class Said:
+class TextDelta:
     """A piece of the answer, or of the model's reasoning."""
 
     text: str
@@ -94,7 +94,7 @@ class ToolReturned:
 
 
 @dataclass(frozen=True)
-class Spent:
+class UsageReport:
     """Usage since the last report, sent as soon as it is known so that a cut turn keeps it."""
 
     usage: Usage
@@ -102,31 +102,39 @@ class Spent:
 
 
 @dataclass(frozen=True)
-class Noted:
+class Diagnostic:
     """A diagnostic, such as log text on a protocol stream. Never part of the answer."""
 
     text: str
 
 
 @dataclass(frozen=True)
-class Structured:
+class StructuredOutput:
     """The answer to a schema, where it comes apart from the text."""
 
     value: Any
 
 
 @dataclass(frozen=True)
-class Restarted:
+class ReplyRestarted:
     """A reply broke off and is being made anew. The text since the last tool call is void."""
 
 
-Update = Said | Restarted | Structured | ToolCalled | ToolReturned | Spent | Noted
+Update = (
+    TextDelta
+    | ReplyRestarted
+    | StructuredOutput
+    | ToolCalled
+    | ToolReturned
+    | UsageReport
+    | Diagnostic
+)
 Emit = Callable[[Update], None]
-Stop = Literal["completed", "token-limit"]
+StopReason = Literal["completed", "token-limit"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Proposal:
+class ApprovalRequest:
     """Something that a child wants to do and may not do unasked."""
 
     kind: Literal["edit", "command", "other"]
@@ -140,7 +148,7 @@ class Proposal:
 
 
 @dataclass(frozen=True)
-class Handover:
+class AttachCommand:
     """Runs an agent's own interface in the operator's terminal."""
 
     argv: Sequence[str]
@@ -172,7 +180,7 @@ class ActivityLog(Protocol):
         """Something may write unreported, such as a hook, for the rest of the session."""
 
 
-class Host(Protocol):
+class SessionHost(Protocol):
     """What the engine does for a session."""
 
     @property
@@ -182,10 +190,12 @@ class Host(Protocol):
     def folder(self) -> Path:
         """Private, and the same for all sessions of one run. A fork gets a copy."""
 
-    async def approve(self, proposal: Proposal) -> bool:
+    async def approve(self, proposal: ApprovalRequest) -> bool:
         """Decide on anything but ordinary reading, under `ask` and `edit`. It may take hours."""
 
-    async def start(self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> Child:
+    async def start(
+        self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]
+    ) -> ChildProcess:
         """Start a tracked process. It and its descendants end with the session at the latest."""
 
 
@@ -200,7 +210,7 @@ class Session(Protocol):
     def alive(self) -> bool:
         """Whether another turn can follow without a resume."""
 
-    async def turn(self, prompt: str, emit: Emit) -> Stop:
+    async def turn(self, prompt: str, emit: Emit) -> StopReason:
         """Run one turn. The engine stops it by cancelling the task, then closes the session."""
 
     async def close(self) -> None:
@@ -208,7 +218,7 @@ class Session(Protocol):
 
 
 class Backend(Protocol):
-    async def open(self, spec: SessionSpec, host: Host) -> Session:
+    async def open(self, spec: SessionSpec, host: SessionHost) -> Session:
         """Start a session with exactly these settings, or raise and leave nothing running."""
 
 
@@ -224,5 +234,5 @@ class Observable(Protocol):
 class Attachable(Protocol):
     """A backend whose agent has an interface of its own."""
 
-    def hand_over(self, spec: SessionSpec, host: Host) -> Handover:
+    def hand_over(self, spec: SessionSpec, host: SessionHost) -> AttachCommand:
         """For the session in `spec.resume`, held to `spec.permission`, or `ATTACH_UNSUPPORTED`."""

@@ -10,7 +10,7 @@ TOOL_DESCRIPTION = "Takes the token from the prompt and returns a marker."
 
 
 @dataclass(frozen=True)
-class Echo:
+class EchoTool:
     """Calls go to a file, because an agent program runs the tool in a process of its own."""
 
     log: Path

@@ -184,7 +184,9 @@ class Scope(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_
         return self.permission != "readonly"
 
 
-class Pin(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+class RouteOverride(
+    Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True
+):
     """The caller's say in the choice of route. Empty leaves it to the selector."""
 
     route: str | None = None
@@ -195,7 +197,7 @@ class Pin(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_de
     """The backend that the role calls for, which the rest must agree with."""
 
 
-class Seen(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class ReviewedState(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The work as a reviewer was shown it."""
 
     mark: str | None = None
@@ -345,7 +347,7 @@ class Run(Record, frozen=True, kw_only=True):
     masks_allowed: bool = False
     """Where an original is gone, models may be told its past in masked form."""
     last_review: str | None = None
-    seen: Free[Seen | None] = None
+    seen: Free[ReviewedState | None] = None
     reason: str | None = None
     message: Free[str | None] = None
     hint: Free[str | None] = None
@@ -370,7 +372,7 @@ class Run(Record, frozen=True, kw_only=True):
         return sum(bool(one.to) for one in self.failovers)
 
     @property
-    def kept_away(self) -> bool | None:
+    def avoided_provider(self) -> bool | None:
         """Whether none of them is the provider to avoid. None if the caller named none."""
         return independent(self.routing.avoid, self.providers) if self.routing.avoid else None
 
@@ -409,7 +411,7 @@ class Review(Record, frozen=True, kw_only=True):
     objective: Free[str | None] = None
     acceptance: Free[tuple[str, ...]] = ()
     checks: Free[tuple[str, ...]] = ()
-    pin: Pin = Pin()
+    pin: RouteOverride = RouteOverride()
     probe: bool = True
     compact: bool = False
     budget: Budget = Budget()

@@ -5,13 +5,19 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from routedeck.core.model.permissions import Permission
-from routedeck.core.model.records import CriterionOutcome, Decision, Disposition, Pin, Scope
+from routedeck.core.model.records import (
+    CriterionOutcome,
+    Decision,
+    Disposition,
+    RouteOverride,
+    Scope,
+)
 from routedeck.core.model.tasks import DataClass, FurtherProbe, Task
 from routedeck.core.model.usage import Budget
 
-LONGEST_PROMPT = 4_000_000
-MOST_CYCLES = 10
-MOST_BATCH_ITEMS = 200
+MAX_PROMPT = 4_000_000
+MAX_CYCLES = 10
+MAX_BATCH_ITEMS = 200
 KEPT_DAYS = 14
 _ITEM_ID = "up to 20 of A-Z, a-z, 0-9, _ and -, in quotes"
 _Objective = Annotated[str, Meta(max_length=20_000)]
@@ -66,7 +72,7 @@ class ReviewTerms(Request, frozen=True, kw_only=True, tag="ReviewTerms"):
 
     id: str | None = None
     cycles: int = 3
-    pin: Pin = Pin()
+    pin: RouteOverride = RouteOverride()
     objective: _Objective | None = None
     acceptance: _Criteria = ()
     to_reviewer: _Objective | None = None
@@ -102,7 +108,7 @@ class Delegate(NewRun, frozen=True, kw_only=True, tag="Delegate"):
     prompt: str
     scope: Scope
     task: Task = Task()
-    pin: Pin = Pin()
+    pin: RouteOverride = RouteOverride()
     role: str | None = None
     permission_from_role: bool = False
     """The caller named no permission."""
@@ -183,7 +189,7 @@ class BatchItem(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 class StartBatch(Request, frozen=True, kw_only=True, tag="StartBatch"):
     cwd: str
-    tasks: Annotated[tuple[BatchItem, ...], Meta(min_length=1, max_length=MOST_BATCH_ITEMS)]
+    tasks: Annotated[tuple[BatchItem, ...], Meta(min_length=1, max_length=MAX_BATCH_ITEMS)]
     brief: Annotated[str, Meta(max_length=100_000)] = ""
     id: str | None = None
     spread: bool = False

@@ -10,12 +10,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from routedeck.core.journal.reader import BULKY_FIELDS, Reader
+from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model.readiness import why_not_ready
 from routedeck.core.model.records import Attempt, Question, Review, Run, Version, Workflow
 from routedeck.core.model.status import StageState
-from routedeck.core.plans.resolved_stage import Duty, duties_of
-from routedeck.core.plans.spec import Spec
+from routedeck.core.plans.resolved_stage import ResolvedStage, duties_of
+from routedeck.core.plans.spec import PlanSpec
 from routedeck.core.rules.turn_outcome import ENGINE_LOST, ENGINE_STOPPED
 
 SETTLED: frozenset[StageState] = frozenset({"done", "skipped"})
@@ -25,8 +25,8 @@ FOR_A_PERSON: frozenset[StageState] = frozenset({"uncertain", "unverified"})
 _NO_JUDGEMENT = ("INTERRUPTED_UNKNOWN", "REVIEW_UNAVAILABLE", "BUDGET_EXCEEDED")
 
 
-class Standing(Struct, frozen=True, kw_only=True):
-    duty: Duty
+class StageProgress(Struct, frozen=True, kw_only=True):
+    duty: ResolvedStage
     state: StageState = "pending"
     why: str | None = None
     fingerprint: str | None = None
@@ -56,24 +56,24 @@ class Standing(Struct, frozen=True, kw_only=True):
         return bool(self.work and self.work.scope.writes)
 
 
-def spec_of(journal: Reader, workflow: Workflow) -> Spec:
+def spec_of(journal: JournalReader, workflow: Workflow) -> PlanSpec:
     version = journal.require(Version, workflow.version_id)
-    return msgspec.convert(version.spec, Spec)
+    return msgspec.convert(version.spec, PlanSpec)
 
 
-def progress_of(journal: Reader, workflow: Workflow) -> dict[str, Standing]:
+def progress_of(journal: JournalReader, workflow: Workflow) -> dict[str, StageProgress]:
     if workflow.forgotten:
         return {}
     latest = {attempt.stage: attempt for attempt in journal.tagged(Attempt, workflow.id)}
-    standings: dict[str, Standing] = {}
+    standings: dict[str, StageProgress] = {}
     for duty in duties_of(spec_of(journal, workflow)):
         attempt = latest.get(duty.name)
-        own = _of_attempt(journal, duty, attempt) if attempt else Standing(duty=duty)
+        own = _of_attempt(journal, duty, attempt) if attempt else StageProgress(duty=duty)
         standings[duty.name] = _in_the_plan(own, standings)
     return standings
 
 
-def _in_the_plan(own: Standing, earlier: Mapping[str, Standing]) -> Standing:
+def _in_the_plan(own: StageProgress, earlier: Mapping[str, StageProgress]) -> StageProgress:
     duty, attempt = own.duty, own.attempt
     needs = [earlier[name] for name in duty.needs]
     passed_over = any(_passes_over(need, duty.name) for need in needs)
@@ -88,30 +88,30 @@ def _in_the_plan(own: Standing, earlier: Mapping[str, Standing]) -> Standing:
     if own.state in UNDER_WAY or (own.state == "uncertain" and own.writes and undecided):
         return replace(own, fingerprint=fingerprint, outdated=True)
     if skipped:
-        return Standing(duty=duty, state="skipped")
+        return StageProgress(duty=duty, state="skipped")
     redone = own.work and undecided and "It, or a stage before it, changed since it ran."
-    return Standing(duty=duty, fingerprint=fingerprint, why=redone or None)
+    return StageProgress(duty=duty, fingerprint=fingerprint, why=redone or None)
 
 
-def _passes_over(router: Standing, name: str) -> bool:
+def _passes_over(router: StageProgress, name: str) -> bool:
     if name not in router.duty.branches or router.state not in SETTLED:
         return False
     return not (router.attempt and router.attempt.branch == name)
 
 
-def _of_attempt(journal: Reader, duty: Duty, attempt: Attempt) -> Standing:
+def _of_attempt(journal: JournalReader, duty: ResolvedStage, attempt: Attempt) -> StageProgress:
     run = journal.get(Run, attempt.run, skip=BULKY_FIELDS)
     if run is None or (run.workflow, run.parent) != (attempt.workflow, None):
         state, why = _unstarted(journal, attempt)
-        return Standing(duty=duty, attempt=attempt, state=state, why=why)
+        return StageProgress(duty=duty, attempt=attempt, state=state, why=why)
     latest = journal.latest_of_thread(run)
     work = run if latest == run.id else journal.require(Run, latest, skip=BULKY_FIELDS)
     review = journal.get(Review, attempt.reviews[-1]) if attempt.reviews else None
     state, why = _judged(duty, attempt, work, review)
-    return Standing(duty=duty, attempt=attempt, work=work, review=review, state=state, why=why)
+    return StageProgress(duty=duty, attempt=attempt, work=work, review=review, state=state, why=why)
 
 
-def _unstarted(journal: Reader, attempt: Attempt) -> tuple[StageState, str | None]:
+def _unstarted(journal: JournalReader, attempt: Attempt) -> tuple[StageState, str | None]:
     if attempt.decision == "denied":
         return "failed", "The operator did not let it through its gate."
     if attempt.reason:
@@ -121,7 +121,7 @@ def _unstarted(journal: Reader, attempt: Attempt) -> tuple[StageState, str | Non
 
 
 def _judged(
-    duty: Duty, attempt: Attempt, work: Run, review: Review | None
+    duty: ResolvedStage, attempt: Attempt, work: Run, review: Review | None
 ) -> tuple[StageState, str | None]:
     if review and review.active:
         return "reviewing", None

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from routedeck.core.base.digests import digest
 from routedeck.core.plans.graph import Needs, in_order, needs_of
-from routedeck.core.plans.spec import PlanRole, Spec, Stage
+from routedeck.core.plans.spec import PlanRole, PlanSpec, Stage
 from routedeck.core.rules.prompts import quoted
 
 _ROOM_FOR_RESULTS = 600_000
 
 
-class Duty(Struct, frozen=True, kw_only=True):
+class ResolvedStage(Struct, frozen=True, kw_only=True):
     stage: Stage
     needs: tuple[str, ...]
     role: PlanRole | None
@@ -47,13 +47,13 @@ class Duty(Struct, frozen=True, kw_only=True):
         return digest(asked, self.role, choices, self.reviewed, self.acceptance, sorted(inputs))
 
 
-class Result(NamedTuple):
+class StageResult(NamedTuple):
     stage: str
     answer: str
     files: Sequence[str]
 
 
-def duties_of(spec: Spec) -> list[Duty]:
+def duties_of(spec: PlanSpec) -> list[ResolvedStage]:
     """In an order in which they could run one by one."""
     needs, stages = needs_of(spec.stages), {stage.name: stage for stage in spec.stages}
     needed = {name for after in needs.values() for name in after}
@@ -66,7 +66,7 @@ def duties_of(spec: Spec) -> list[Duty]:
         reviewed = judged or (spec.follows("supervisor") and name not in branches)
         reviewed = reviewed if stage.review is None else stage.review
         criteria = (stage.success, *(spec.success_criteria if judged else ()))
-        duty = Duty(
+        duty = ResolvedStage(
             stage=stage,
             needs=needs[name],
             role=roles.get(stage.role or name),
@@ -78,11 +78,11 @@ def duties_of(spec: Spec) -> list[Duty]:
     return duties
 
 
-def brief_for(duty: Duty, analysis: str, results: Sequence[Result]) -> str:
+def brief_for(duty: ResolvedStage, analysis: str, results: Sequence[StageResult]) -> str:
     return "\n\n".join(filter(None, _brief(duty, analysis, results)))
 
 
-def _brief(duty: Duty, analysis: str, results: Sequence[Result]) -> Iterator[str]:
+def _brief(duty: ResolvedStage, analysis: str, results: Sequence[StageResult]) -> Iterator[str]:
     yield f"Carry out one stage of a plan, and no other: {duty.name}"
     yield duty.role.prompt if duty.role else ""
     yield duty.stage.detail
@@ -102,7 +102,7 @@ def _brief(duty: Duty, analysis: str, results: Sequence[Result]) -> Iterator[str
         yield f"Answer with one JSON object that meets this schema:\n{schema}"
 
 
-def _branches(spec: Spec, needs: Needs) -> dict[str, Sequence[str]]:
+def _branches(spec: PlanSpec, needs: Needs) -> dict[str, Sequence[str]]:
     declared = {one.name: one.branches for one in spec.stages if one.branches is not None}
     if declared or spec.pattern != "router" or spec.follows("parallel-workers"):
         return {name: branches for name, branches in declared.items() if branches}

@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 from routedeck.core.model.permissions import Permission
 
 Pattern = Literal["prompt-chaining", "parallel-workers", "router", "supervisor", "evaluation-loop"]
-MOST_STAGES = 200
+MAX_STAGES = 200
 GENERATED = ("id", "version", "created_at", "updated_at")
 """What the plugin adds to a spec when it stores one."""
 
@@ -58,11 +58,11 @@ class PlanBudget(_Part, frozen=True, kw_only=True):
     note: str = ""
 
 
-class Spec(_Part, frozen=True, kw_only=True):
+class PlanSpec(_Part, frozen=True, kw_only=True):
     pattern: Pattern
     secondary_patterns: tuple[Pattern, ...] = ()
     analysis: _Text
-    stages: Annotated[tuple[Stage, ...], Meta(min_length=1, max_length=MOST_STAGES)]
+    stages: Annotated[tuple[Stage, ...], Meta(min_length=1, max_length=MAX_STAGES)]
     success_criteria: Annotated[
         tuple[str, ...], Meta(min_length=1, description="a list of one or more texts")
     ]
@@ -78,7 +78,7 @@ class Spec(_Part, frozen=True, kw_only=True):
         return plain
 
 
-_KEYS = [key for part in (Spec, Stage, PlanRole, PlanBudget) for key in part.__struct_fields__]
+_KEYS = [key for part in (PlanSpec, Stage, PlanRole, PlanBudget) for key in part.__struct_fields__]
 CAMEL = {
     key: re.sub("_(.)", lambda hump: hump[1].upper(), key)
     for key in (*_KEYS, *GENERATED)

@@ -11,50 +11,50 @@ import msgspec
 from msgspec.structs import fields, replace
 
 from routedeck.core.base.errors import BadInput
-from routedeck.core.config.validation import Fault, choose, shape_faults
+from routedeck.core.config.validation import ValidationIssue, choose, shape_faults
 from routedeck.core.plans.graph import cycles_in, needs_of
 from routedeck.core.plans.spec import (
     CAMEL,
     GENERATED,
-    MOST_STAGES,
+    MAX_STAGES,
     SNAKE,
     PlanBudget,
-    Spec,
+    PlanSpec,
     Stage,
     respelled,
 )
 
-LARGEST_PLAN = 1_000_000
-_MOST_TOLD = 200
+MAX_PLAN = 1_000_000
+_MAX_TOLD = 200
 _NULLABLE = {
     field.name for part in (Stage, PlanBudget) for field in fields(part) if field.default is None
 }
 _SNAKE_KEY = re.compile(rf"\b({'|'.join(CAMEL)})\b")
 
 
-def checked(document: Mapping[str, Any], base: Mapping[str, Any] | None = None) -> Spec:
+def checked(document: Mapping[str, Any], base: Mapping[str, Any] | None = None) -> PlanSpec:
     """The spec in a document. Over a `base`, each key replaces the old one, and null removes it."""
     merged = {**(base or {}), **respelled(dict(document), SNAKE)}
     given = {key: one for key, one in merged.items() if key not in GENERATED and one is not None}
-    if len(msgspec.json.encode(given)) > LARGEST_PLAN:
+    if len(msgspec.json.encode(given)) > MAX_PLAN:
         hint = "Put the material in files, and name them."
-        raise BadInput("INVALID_PLAN", f"The plan is over {LARGEST_PLAN:,} bytes.", hint)
+        raise BadInput("INVALID_PLAN", f"The plan is over {MAX_PLAN:,} bytes.", hint)
     problems = [
         _SNAKE_KEY.sub(lambda key: CAMEL[key[0]], f"{fault.key} {fault.what}. {fault.mend}")
-        for fault in (*shape_faults(given, Spec), *_blanks(given))
+        for fault in (*shape_faults(given, PlanSpec), *_blanks(given))
     ]
-    problems += _graph_problems(readable_stages(given)[:MOST_STAGES])
+    problems += _graph_problems(readable_stages(given)[:MAX_STAGES])
     if problems:
         raise rejection(problems)
-    spec = msgspec.convert(given, Spec)
+    spec = msgspec.convert(given, PlanSpec)
     others = (one for one in dict.fromkeys(spec.secondary_patterns) if one != spec.pattern)
     return replace(spec, secondary_patterns=tuple(others))
 
 
 def rejection(problems: Sequence[str]) -> BadInput:
-    told = [*problems[:_MOST_TOLD]]
-    if len(problems) > _MOST_TOLD:
-        told.append(f"… and {len(problems) - _MOST_TOLD:,} more.")
+    told = [*problems[:_MAX_TOLD]]
+    if len(problems) > _MAX_TOLD:
+        told.append(f"… and {len(problems) - _MAX_TOLD:,} more.")
     message = "\n- ".join(["The plan was rejected, and nothing was stored:", *told])
     return BadInput("INVALID_PLAN", message, details={"problems": told})
 
@@ -83,7 +83,7 @@ def _fits(key: str, value: object) -> bool:
     return False
 
 
-def _blanks(spec: Mapping[str, Any]) -> Iterator[Fault]:
+def _blanks(spec: Mapping[str, Any]) -> Iterator[ValidationIssue]:
     """A key with nothing after it must not pass for no limit, or for the default dependency."""
     stages = spec.get("stages")
     tables: list[tuple[tuple[str, ...], Any]] = [(("budget",), spec.get("budget"))]
@@ -92,7 +92,9 @@ def _blanks(spec: Mapping[str, Any]) -> Iterator[Fault]:
     for path, table in tables:
         for key, value in table.items() if isinstance(table, dict) else ():
             if value is None and key in _NULLABLE:
-                yield Fault((*path, key), "has no value", "Give it one, or remove the key.")
+                yield ValidationIssue(
+                    (*path, key), "has no value", "Give it one, or remove the key."
+                )
 
 
 def _graph_problems(stages: Sequence[Stage]) -> Iterator[str]:
@@ -100,7 +102,7 @@ def _graph_problems(stages: Sequence[Stage]) -> Iterator[str]:
     for name, count in names.items():
         if count > 1:
             yield f'{count} stages are named "{name}". Give each a name of its own.'
-    needs, guesses = needs_of(stages), _MOST_TOLD
+    needs, guesses = needs_of(stages), _MAX_TOLD
     for stage in stages:
         for verb, linked in (("depends on", stage.depends_on), ("has the branch", stage.branches)):
             for name in dict.fromkeys(linked or ()):

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from routedeck.core.base.errors import BadInput, Refusal
-from routedeck.core.base.files import LARGEST_SETTINGS
+from routedeck.core.base.files import MAX_SETTINGS
 from routedeck.core.base.home import Home
 from routedeck.core.config.documents import read_document, read_toml, shaped
 from routedeck.core.model.requests import Delegate
@@ -25,7 +25,7 @@ _ROUTING: dict[Role, str] = {
 }
 
 
-class Library:
+class RoleLibrary:
     def __init__(self, home: Home) -> None:
         shipped = tomllib.loads(Path(__file__).with_name("named.toml").read_text(encoding="utf-8"))
         self._built_in = {
@@ -75,7 +75,7 @@ def _role_in(file: Path) -> NamedRole:
         document = read_toml(file, "BAD_CONFIG")
         role = shaped(document, NamedRole, file, "BAD_CONFIG")
     else:
-        document = read_document(file, "BAD_CONFIG", most_bytes=LARGEST_SETTINGS)
+        document = read_document(file, "BAD_CONFIG", most_bytes=MAX_SETTINGS)
         role = plugin_role(document, file)
     # It would take the place of a named role, and lift that one's limits.
     if not document:
@@ -87,5 +87,5 @@ def with_role(request: Delegate, home: Home) -> tuple[Delegate, int | None]:
     """The request as its role makes it, and the levels of children that the role allows."""
     if request.role is None:
         return request, None
-    role = Library(home).get(request.role)
+    role = RoleLibrary(home).get(request.role)
     return role.applied_to(request), role.levels

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from routedeck.core.base.errors import BadInput
 from routedeck.core.config.documents import refuse_faults, shaped
-from routedeck.core.config.validation import Fault
+from routedeck.core.config.validation import ValidationIssue
 from routedeck.core.model.permissions import READING_TOOLS, WRITING_TOOLS, Permission, Tool
 from routedeck.core.roles.role import NamedRole
 
@@ -91,15 +91,17 @@ def plugin_role(document: dict[str, Any], file: Path) -> NamedRole:
     )
 
 
-def _lost_keys(document: dict[str, Any]) -> Iterator[Fault]:
+def _lost_keys(document: dict[str, Any]) -> Iterator[ValidationIssue]:
     """The plugin passes over what it does not know. A limit that was meant must not go that way."""
     theirs = _PluginRole.__struct_encode_fields__
     for key in document:
         if key in theirs:
             continue
         if key in _Overrides.__struct_encode_fields__:
-            yield Fault((key,), "is misplaced", "Put it in overrides.")
+            yield ValidationIssue((key,), "is misplaced", "Put it in overrides.")
         elif close := difflib.get_close_matches(key, theirs, n=1, cutoff=0.8):
-            yield Fault((key,), "is unknown", f'Did you mean "{close[0]}"?')
+            yield ValidationIssue((key,), "is unknown", f'Did you mean "{close[0]}"?')
         elif key in NamedRole.__struct_fields__:
-            yield Fault((key,), "is no key of the plugin's", "Write the role as a .toml file.")
+            yield ValidationIssue(
+                (key,), "is no key of the plugin's", "Write the role as a .toml file."
+            )

@@ -14,7 +14,7 @@ from routedeck.core.model.usage import Budget
 
 
 @dataclass(frozen=True, kw_only=True)
-class Standing:
+class RouteState:
     """A route, with all that is known for and against it."""
 
     route: Route
@@ -44,7 +44,7 @@ class Standing:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Demand:
+class Requirements:
     task: Task
     tools: bool = True
     permission: Permission = "readonly"
@@ -66,7 +66,7 @@ class Rejection(Struct, frozen=True):
     hint: str
 
 
-def further_probes(standing: Standing, demand: Demand) -> list[str]:
+def further_probes(standing: RouteState, demand: Requirements) -> list[str]:
     """What this work needs shown of the route, besides tools or text."""
     wanted = {*demand.task.capabilities, *["image"] * (demand.task.role == "vision")}
     if demand.permission == "readonly" and demand.tools and not standing.own_tools:
@@ -74,13 +74,13 @@ def further_probes(standing: Standing, demand: Demand) -> list[str]:
     return [name for name in FURTHER_PROBES if name in wanted]
 
 
-def untried_probes(standing: Standing, demand: Demand) -> list[str]:
+def untried_probes(standing: RouteState, demand: Requirements) -> list[str]:
     """The rest would be repeated by any new probe."""
     tried = standing.evidence.probes if standing.evidence else {}
     return [name for name in further_probes(standing, demand) if name not in tried]
 
 
-def judge(standing: Standing, demand: Demand, now: int) -> Rejection | None:
+def check_eligibility(standing: RouteState, demand: Requirements, now: int) -> Rejection | None:
     """The first reason why this route cannot take this work. The hint mends later ones too."""
     found = (
         _inability(standing, demand)
@@ -95,7 +95,7 @@ def judge(standing: Standing, demand: Demand, now: int) -> Rejection | None:
 _Cause = tuple[str, str, str]
 
 
-def _inability(standing: Standing, demand: Demand) -> _Cause | None:
+def _inability(standing: RouteState, demand: Requirements) -> _Cause | None:
     backend = standing.route.backend
     if "no tools" in demand.options and "no tools" not in standing.options:
         return (
@@ -126,7 +126,7 @@ def _inability(standing: Standing, demand: Demand) -> _Cause | None:
     return None
 
 
-def _lack_of_evidence(standing: Standing, demand: Demand, now: int) -> _Cause | None:
+def _lack_of_evidence(standing: RouteState, demand: Requirements, now: int) -> _Cause | None:
     evidence = standing.evidence
     # An agent program gets the readonly probe unasked.
     asked = [name for name in untried_probes(standing, demand) if name != "readonly"]
@@ -153,7 +153,7 @@ def _lack_of_evidence(standing: Standing, demand: Demand, now: int) -> _Cause | 
     return None
 
 
-def _lack_of_capability(standing: Standing, demand: Demand) -> _Cause | None:
+def _lack_of_capability(standing: RouteState, demand: Requirements) -> _Cause | None:
     assert standing.evidence
     results, wanted = standing.evidence.probes, further_probes(standing, demand)
     unmet = [name for name in wanted if not results.get(name)]
@@ -171,14 +171,14 @@ def _lack_of_capability(standing: Standing, demand: Demand) -> _Cause | None:
     )
 
 
-def _probe_command(standing: Standing, task: Task, probes: Sequence[str]) -> str:
+def _probe_command(standing: RouteState, task: Task, probes: Sequence[str]) -> str:
     command = standing.command("qualify", "--model", "--effort")
     command += "".join(f" --probe {name}" for name in probes)
     unattested = lack_of_attestation(standing, task)
     return f"{command} && {unattested[2]}" if unattested else command
 
 
-def _lack_of_metering(standing: Standing, budget: Budget) -> _Cause | None:
+def _lack_of_metering(standing: RouteState, budget: Budget) -> _Cause | None:
     """The probe showed what the backend reports. A budget that cannot be counted is none."""
     usage = standing.evidence.usage if standing.evidence else None
     if budget and not (usage and usage.tokens):
@@ -198,7 +198,7 @@ def _lack_of_metering(standing: Standing, budget: Budget) -> _Cause | None:
     return None
 
 
-def lack_of_attestation(standing: Standing, task: Task) -> _Cause | None:
+def lack_of_attestation(standing: RouteState, task: Task) -> _Cause | None:
     needs_class = task.data_class not in standing.data_classes
     needs_domain = task.role == "domain" and not standing.domain
     hint = f"{standing.command('attest', '--model')} --by NAME --basis TEXT"

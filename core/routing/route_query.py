@@ -10,33 +10,33 @@ from msgspec.structs import replace
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Refusal
 from routedeck.core.config.backend_settings import ApiSettings, Option, type_of
-from routedeck.core.config.catalog import Catalog
-from routedeck.core.journal.reader import BULKY_FIELDS, Damaged, Reader
+from routedeck.core.config.catalog import RouteCatalog
+from routedeck.core.journal.reader import BULKY_FIELDS, JournalDamaged, JournalReader
 from routedeck.core.model.providers import independent
-from routedeck.core.model.records import Pin, Route, Run, Scope
+from routedeck.core.model.records import Route, RouteOverride, Run, Scope
 from routedeck.core.model.requests import Delegate
 from routedeck.core.model.tasks import POOLS, Capability, Task, strictest
 from routedeck.core.model.usage import Budget
-from routedeck.core.routing.eligibility import Demand, Standing, judge
+from routedeck.core.routing.eligibility import Requirements, RouteState, check_eligibility
 from routedeck.core.routing.selector import Selection, select
 
 
-class Choice:
+class RouteQuery:
     """One piece of work in search of a route. `selection` looks at the evidence afresh."""
 
     def __init__(
         self,
-        catalog: Catalog,
+        catalog: RouteCatalog,
         task: Task,
         scope: Scope,
-        pin: Pin,
+        pin: RouteOverride,
         *,
         persona: str | None = None,
         schema: bool = False,
         budget: Budget | None = None,
         **demands: Any,
     ) -> None:
-        """`demands` are further fields of the `Demand`."""
+        """`demands` are further fields of the `Requirements`."""
         budgets = catalog.config.budgets
         floor = catalog.floor_of(scope)
         wanted: dict[Option, object] = {
@@ -50,7 +50,7 @@ class Choice:
         }
         self.catalog = catalog
         self.scope = scope
-        self.demand = Demand(
+        self.demand = Requirements(
             task=replace(task, data_class=strictest(task.data_class, floor)),
             tools=scope.has_tools,
             permission=scope.permission,
@@ -63,7 +63,7 @@ class Choice:
         self._pin = pin
 
     @classmethod
-    def of_request(cls, catalog: Catalog, request: Delegate, run_id: str = "") -> "Choice":
+    def of_request(cls, catalog: RouteCatalog, request: Delegate, run_id: str = "") -> "RouteQuery":
         implied: list[Capability] = [*request.task.capabilities]
         implied += ["image"] if request.images else []
         implied += ["structured-output"] if request.schema else []
@@ -81,9 +81,9 @@ class Choice:
         )
 
     @classmethod
-    def of_run(cls, catalog: Catalog, run: Run) -> "Choice":
+    def of_run(cls, catalog: RouteCatalog, run: Run) -> "RouteQuery":
         """For more work on the run's own route."""
-        pin = Pin(route=run.route.id, model=run.route.model, effort=run.route.effort)
+        pin = RouteOverride(route=run.route.id, model=run.route.model, effort=run.route.effort)
         schema = bool(run.schema)
         choice = cls(
             catalog, run.task, run.scope, pin, persona=run.persona, schema=schema, budget=run.budget
@@ -96,13 +96,13 @@ class Choice:
     @classmethod
     def of_review(
         cls,
-        catalog: Catalog,
+        catalog: RouteCatalog,
         task: Task,
         scope: Scope,
-        pin: Pin,
+        pin: RouteOverride,
         authors: Sequence[str | None],
         **terms: Any,
-    ) -> "Choice":
+    ) -> "RouteQuery":
         """A reviewer reads where the author worked, and is bound by the same data class."""
         reading = Scope(cwd=scope.cwd, tools=None if scope.has_tools else frozenset())
         return cls(
@@ -116,50 +116,55 @@ class Choice:
 
     @classmethod
     def of_reviewer(
-        cls, catalog: Catalog, journal: Reader, subject: Run, pin: Pin, **terms: Any
-    ) -> "Choice":
+        cls,
+        catalog: RouteCatalog,
+        journal: JournalReader,
+        subject: Run,
+        pin: RouteOverride,
+        **terms: Any,
+    ) -> "RouteQuery":
         return cls.of_review(
             catalog, subject.task, subject.scope, pin, authors_of(journal, subject), **terms
         )
 
-    def also_under(self, budget: Budget) -> None:
+    def add_budget(self, budget: Budget) -> None:
         """A route must be able to keep a review's or an ancestor's budget as well."""
         self.demand = dataclasses.replace(self.demand, budget=self.demand.budget.or_else(budget))
 
-    def reread(self, catalog: Catalog, run: Run) -> Route:
+    def reread(self, catalog: RouteCatalog, run: Run) -> Route:
         """For a turn that has waited. Returns its route as the config and the program are now."""
-        own = Choice.of_run(catalog, run)
+        own = RouteQuery.of_run(catalog, run)
         self.catalog, self.routes = catalog, _routes_for(catalog, self._pin)
         self.demand = dataclasses.replace(self.demand, task=own.demand.task)
         return own.routes[0]
 
-    def standby_for(self, run: Run, journal: Reader) -> Standing | None:
+    def standby_for(self, run: Run, journal: JournalReader) -> RouteState | None:
         """The next route that the run has not tried, and that can take it now."""
         chosen = run.routing.routed_by == "SELECTOR"
         routes = self.catalog.routes if chosen else {route.id: route for route in self.routes}
         tried = {run.route.id, *(one.route for one in run.failovers)}
         for name in run.routing.standby:
             if name in routes and name not in tried:
-                standing = standing_of(routes[name], self.catalog, journal)
-                if not judge(standing, self.demand, now()):
+                standing = route_state(routes[name], self.catalog, journal)
+                if not check_eligibility(standing, self.demand, now()):
                     return standing
         return None
 
-    def selection(self, journal: Reader) -> Selection:
-        standings = [standing_of(route, self.catalog, journal) for route in self.routes]
+    def selection(self, journal: JournalReader) -> Selection:
+        standings = [route_state(route, self.catalog, journal) for route in self.routes]
         return select(self.demand, standings, now())
 
-    def renewed(self, route: Route, journal: Reader) -> Standing:
+    def renewed(self, route: Route, journal: JournalReader) -> RouteState:
         """A run's route as it stands now. Evidence can run out, or be overturned."""
-        standing = standing_of(route, self.catalog, journal)
-        if rejection := judge(standing, self.demand, now()):
+        standing = route_state(route, self.catalog, journal)
+        if rejection := check_eligibility(standing, self.demand, now()):
             message = f"Its route can no longer take it: {rejection.message}"
             revoked = rejection.reason in ("DATA_CLASS_NOT_QUALIFIED", "DOMAIN_EVIDENCE_REQUIRED")
             reason = "ATTESTATION_REVOKED" if revoked else "EVIDENCE_EXPIRED"
             raise Refusal(reason, message, rejection.hint)
         return standing
 
-    def explanation(self, journal: Reader) -> dict[str, Any]:
+    def explanation(self, journal: JournalReader) -> dict[str, Any]:
         """What would be chosen now, and why."""
         selection = self.selection(journal)
         chosen = next(iter(selection.usable), None)
@@ -186,7 +191,7 @@ class Choice:
         }
 
 
-def grounds_of(chosen: Standing) -> dict[str, Any]:
+def routing_fields(chosen: RouteState) -> dict[str, Any]:
     """The fields of a run that say where it goes and on what evidence."""
     assert chosen.evidence
     return {
@@ -196,10 +201,12 @@ def grounds_of(chosen: Standing) -> dict[str, Any]:
     }
 
 
-def capacity(catalog: Catalog, journal: Reader) -> list[dict[str, Any]]:
+def capacity(catalog: RouteCatalog, journal: JournalReader) -> list[dict[str, Any]]:
     """For each pool: what could take read-only work with tools now, without a probe."""
-    standings = [standing_of(route, catalog, journal) for route in catalog.routes.values()]
-    selections = {pool: select(Demand(task=Task(pool=pool)), standings, now()) for pool in POOLS}
+    standings = [route_state(route, catalog, journal) for route in catalog.routes.values()]
+    selections = {
+        pool: select(Requirements(task=Task(pool=pool)), standings, now()) for pool in POOLS
+    }
     reviewers = [standing.route.provider for standing in selections["advanced"].usable]
     return [
         {
@@ -213,7 +220,7 @@ def capacity(catalog: Catalog, journal: Reader) -> list[dict[str, Any]]:
     ]
 
 
-def standing_of(route: Route, catalog: Catalog, journal: Reader) -> Standing:
+def route_state(route: Route, catalog: RouteCatalog, journal: JournalReader) -> RouteState:
     backend, configured = catalog.backends[route.backend], catalog.routes[route.id]
     overrides = {}
     if route.model and route.model != configured.model:
@@ -222,9 +229,9 @@ def standing_of(route: Route, catalog: Catalog, journal: Reader) -> Standing:
         overrides["--effort"] = route.effort
     try:
         evidence, unreadable = journal.latest_evidence(route.fingerprint), False
-    except Damaged:
+    except JournalDamaged:
         evidence, unreadable = None, True
-    return Standing(
+    return RouteState(
         route=route,
         evidence=evidence,
         unreadable=unreadable,
@@ -236,7 +243,7 @@ def standing_of(route: Route, catalog: Catalog, journal: Reader) -> Standing:
     )
 
 
-def authors_of(journal: Reader, subject: Run) -> list[str | None]:
+def authors_of(journal: JournalReader, subject: Run) -> list[str | None]:
     """The providers of everything in the subject's tree that did the work rather than judge it.
 
     Revisions change the same files, and a child's answer becomes part of its parent's, so a
@@ -261,7 +268,7 @@ def authors_of(journal: Reader, subject: Run) -> list[str | None]:
     return [name for author in authors.values() for name in author.providers]
 
 
-def _routes_for(catalog: Catalog, pin: Pin) -> list[Route]:
+def _routes_for(catalog: RouteCatalog, pin: RouteOverride) -> list[Route]:
     catalog.require_routes()
     routes = [catalog.route(pin.route)] if pin.route else list(catalog.routes.values())
     for wanted in filter(None, (pin.backend, pin.role_backend)):

@@ -3,7 +3,7 @@
 from statistics import median
 from typing import Any
 
-from routedeck.core.journal.reader import Reader
+from routedeck.core.journal.reader import JournalReader
 from routedeck.core.model.records import Route
 
 LATEST_RUNS = 1000
@@ -26,7 +26,7 @@ _FIRST_CYCLES = """
 """
 
 
-def route_record(journal: Reader, route: Route) -> dict[str, Any]:
+def route_record(journal: JournalReader, route: Route) -> dict[str, Any]:
     """`runs` counts all. The rest is of the latest, and of the model that the route has now."""
     key = [route.id, route.identity]
     with journal.consistent():

@@ -13,10 +13,10 @@ from routedeck.core.model.providers import independent
 from routedeck.core.model.records import Routing
 from routedeck.core.model.tasks import choose_pool
 from routedeck.core.routing.eligibility import (
-    Demand,
     Rejection,
-    Standing,
-    judge,
+    Requirements,
+    RouteState,
+    check_eligibility,
     lack_of_attestation,
     untried_probes,
 )
@@ -32,33 +32,33 @@ _OUTAGE_MS = 5 * 60_000
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    demand: Demand
+    demand: Requirements
     routing: Routing
     candidates: Sequence["_Judged"]
     """In order of preference."""
     at: int
 
     @property
-    def usable(self) -> list[Standing]:
+    def usable(self) -> list[RouteState]:
         return [standing for standing, rejection in self.candidates if rejection is None]
 
     @property
     def rejections(self) -> list[Rejection]:
         return [rejection for _, rejection in self.candidates if rejection]
 
-    def chosen(self) -> Standing:
+    def chosen(self) -> RouteState:
         if not self.usable:
             raise self.refusal()
         return self.usable[0]
 
-    def worth_probing(self) -> list[Standing]:
+    def worth_probing(self) -> list[RouteState]:
         """Routes that would be preferred to the choice if a probe passed, best first.
 
         Only when nothing else can take the work: a route that failed altogether, whose key may
         have been mended since, and one that would still lack an attestation.
         """
-        hopeful: list[Standing] = []
-        last_resort: list[Standing] = []
+        hopeful: list[RouteState] = []
+        last_resort: list[RouteState] = []
         for standing, rejection in self.candidates:
             if rejection is None:
                 if self.demand.spread or self.demand.failover:
@@ -86,7 +86,7 @@ class Selection:
         message = f"No route in the {pool} pool can take this. {causes}"
         return Refusal("NO_QUALIFIED_ROUTE_IN_POOL", message, rejections[0].hint, details)
 
-    def _is_unproven(self, standing: Standing, reason: str) -> bool:
+    def _is_unproven(self, standing: RouteState, reason: str) -> bool:
         if reason == "UNAVAILABLE_AT_PROBE" and (failed := standing.evidence):
             ended = failed.issued_at + failed.duration_ms
             return failed.reason in _OUTAGES and self.at >= ended + _OUTAGE_MS
@@ -95,10 +95,10 @@ class Selection:
         return reason in _LAPSED
 
 
-_Judged = tuple[Standing, Rejection | None]
+_Judged = tuple[RouteState, Rejection | None]
 
 
-def select(demand: Demand, standings: Sequence[Standing], now: int) -> Selection:
+def select(demand: Requirements, standings: Sequence[RouteState], now: int) -> Selection:
     """With a pinned demand every standing is a candidate; otherwise those in the task's pool."""
     pool, reason, grounds = choose_pool(demand.task)
     if demand.pinned:
@@ -109,7 +109,7 @@ def select(demand: Demand, standings: Sequence[Standing], now: int) -> Selection
         candidates = [standing for standing in standings if pool in standing.route.pools]
     candidates.sort(key=lambda standing: standing.route.pools.get(pool, math.inf))
     candidates.sort(key=lambda one: not independent(one.route.provider, demand.authors))
-    judged = [(standing, judge(standing, demand, now)) for standing in candidates]
+    judged = [(standing, check_eligibility(standing, demand, now)) for standing in candidates]
     if demand.spread:
         judged = _spread(judged, demand)
     usable = [standing.route.id for standing, rejection in judged if rejection is None]
@@ -124,7 +124,7 @@ def select(demand: Demand, standings: Sequence[Standing], now: int) -> Selection
     return Selection(demand=demand, routing=routing, candidates=judged, at=now)
 
 
-def _spread(judged: list[_Judged], demand: Demand) -> list[_Judged]:
+def _spread(judged: list[_Judged], demand: Requirements) -> list[_Judged]:
     """Rotates the usable routes, or only the independent ones if there are any."""
     usable = [at for at, (_, rejection) in enumerate(judged) if rejection is None]
     apart = [at for at in usable if independent(judged[at][0].route.provider, demand.authors)]

@@ -14,20 +14,20 @@ from routedeck.core.model.records import Run, Scope
 from routedeck.core.model.tasks import DataClass, strictest
 
 
-class Reach(Struct, frozen=True, kw_only=True):
+class McpLimits(Struct, frozen=True, kw_only=True):
     permission: Permission
     folders: tuple[str, ...]
     """They bind it below `full`."""
     data_class: DataClass
 
     @classmethod
-    def of_agent(cls, settings: McpSettings, folder: str) -> "Reach":
+    def of_agent(cls, settings: McpSettings, folder: str) -> "McpLimits":
         folders = (str(expanded(one).resolve()) for one in (folder, *settings.folders))
         return cls(
             permission=settings.permission, folders=tuple(folders), data_class=settings.data_class
         )
 
-    def inside(self, run: Run | None, ceiling: Permission) -> "Reach":
+    def inside(self, run: Run | None, ceiling: Permission) -> "McpLimits":
         """For an agent that is a child of ours. Its model is known, and so is what it may see."""
         own: tuple[str, ...] = (run.scope.cwd, run.folder) if run else ()
         folders = own

@@ -38,7 +38,7 @@ _MAX_NAMES = 300
 
 
 @dataclass(frozen=True, kw_only=True)
-class Work:
+class PromptParts:
     """What there is to tell. Whatever is empty is left out."""
 
     instructions: str | None = None
@@ -74,14 +74,14 @@ def with_verdict(prompt: str) -> str:
     return _joined(prompt, HOW_TO_DECLARE)
 
 
-def retold(exchanges: Sequence[tuple[str, str]], prompt: str) -> str:
+def history_prompt(exchanges: Sequence[tuple[str, str]], prompt: str) -> str:
     """For a new session that goes on from another's finished turns."""
     turns = (f"{quoted('prompt', asked)}\n{quoted('answer', said)}" for asked, said in exchanges)
     opening = "You go on from the conversation below. The new request follows it."
     return _joined(opening, *turns, prompt)
 
 
-def review_brief(work: Work, *, again: bool = False, in_folder: bool) -> str:
+def review_brief(work: PromptParts, *, again: bool = False, in_folder: bool) -> str:
     if again:
         return _joined(
             "Review the work below again. It holds only what is new since your last verdict.",
@@ -125,7 +125,7 @@ def restate_prompt(reading: Reading, criteria: int) -> str:
     )
 
 
-def revision_brief(work: Work, verdict: Verdict, *, writes: bool) -> str:
+def revision_brief(work: PromptParts, verdict: Verdict, *, writes: bool) -> str:
     """For the author, in its own session."""
     return _joined(
         "Revise the work below, which is yours, so that it meets the request and these findings.",
@@ -166,14 +166,14 @@ def quoted(name: str, text: str) -> str:
     return f"<{tag}>\n{text}\n</{tag}>"
 
 
-def _aims(work: Work) -> Iterator[str]:
+def _aims(work: PromptParts) -> Iterator[str]:
     if work.objective:
         yield quoted("objective", work.objective)
     if work.acceptance:
         yield quoted("criteria", _numbered(work.acceptance))
 
 
-def _context_of_part(work: Work) -> Iterator[str]:
+def _context_of_part(work: PromptParts) -> Iterator[str]:
     if work.parts == 1:
         return
     yield (
@@ -190,7 +190,7 @@ def _context_of_part(work: Work) -> Iterator[str]:
         yield "This is the last part. Judge also whether the whole does what was requested."
 
 
-def _earlier_findings(work: Work) -> Iterator[str]:
+def _earlier_findings(work: PromptParts) -> Iterator[str]:
     if work.earlier_findings:
         yield "An earlier review found the following. Report again whatever still holds."
         yield quoted("earlier-findings", "\n".join(_listed(work.earlier_findings)))
@@ -200,7 +200,7 @@ def _listed(findings: Sequence[Finding]) -> list[str]:
     return [f"- {finding.severity}: {finding.detail}" for finding in findings]
 
 
-def _facts(work: Work, without_change: str) -> Iterator[str]:
+def _facts(work: PromptParts, without_change: str) -> Iterator[str]:
     if work.answer:
         yield quoted("summary-of-answer" if work.condensed else "answer", work.answer)
     if work.diff is not None:

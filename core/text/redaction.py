@@ -38,7 +38,7 @@ _OPEN_KEY_BLOCK = re.compile(
 )
 SECRET_CHARACTERS = string.ascii_letters + string.digits + "_.~+/=-"
 WORD_CHARACTERS = "".join(map(chr, range(0x21, 0x7F)))
-_LONGEST_HELD = 16_384
+_MAX_HELD = 16_384
 
 
 def is_secret_variable(name: str, value: str) -> bool:
@@ -96,13 +96,13 @@ class StreamRedactor:
     def feed(self, piece: str) -> str:
         text = self._held + piece
         # No secret is longer, so only the end can still become one.
-        end = text[-_LONGEST_HELD:]
+        end = text[-_MAX_HELD:]
         cut = len(text) - len(end) + self._undecided_from(end)
-        if len(text) - cut == _LONGEST_HELD:
+        if len(text) - cut == _MAX_HELD:
             # The last word stays as it is: if its start were masked now, its rest would show.
-            last = max(len(text.rstrip(SECRET_CHARACTERS)), len(text) - _LONGEST_HELD // 4)
+            last = max(len(text.rstrip(SECRET_CHARACTERS)), len(text) - _MAX_HELD // 4)
             text = redact(text[:last], self._known) + text[last:]
-            cut = max(0, len(text) - _LONGEST_HELD // 2)
+            cut = max(0, len(text) - _MAX_HELD // 2)
         self._held = text[cut:]
         return redact(text[:cut], self._known)
 

@@ -24,7 +24,7 @@ def spelled_out(text: str) -> str:
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], encodable(text).replace("\r\n", "\n"))
 
 
-def drawable(text: str, *, one_line: bool = False) -> str:
+def terminal_safe(text: str, *, one_line: bool = False) -> str:
     """Drop escape sequences and controls. Markup is the caller's to avoid: wrap, never parse."""
     if not text.isprintable():
         text = _CONTROLS.sub("", _ESCAPES.sub("", encodable(text)))

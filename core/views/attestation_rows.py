@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from routedeck.core.journal.reader import Reader
+from routedeck.core.journal.reader import JournalReader
 from routedeck.core.model.records import Attestation, Route
 from routedeck.core.text.free_text import Free
 
@@ -20,7 +20,7 @@ class AttestationRow(Struct, frozen=True, kw_only=True):
     created_at: int
 
 
-def attestation_rows(journal: Reader, routes: list[Route]) -> list[AttestationRow]:
+def attestation_rows(journal: JournalReader, routes: list[Route]) -> list[AttestationRow]:
     return [
         AttestationRow(
             id=one.id,

@@ -1,6 +1,6 @@
 """Turns a batch into a row that holds each item's result."""
 
-from routedeck.core.journal.reader import Reader
+from routedeck.core.journal.reader import JournalReader
 from routedeck.core.model.records import Batch, Run
 from routedeck.core.model.status import Status
 from routedeck.core.rules.batch_results import item_state, read_result
@@ -13,7 +13,7 @@ _STATUS: dict[str, Status] = {
 }
 
 
-def batch_row(batch: Batch, journal: Reader, *, engine_alive: bool) -> BatchRow:
+def batch_row(batch: Batch, journal: JournalReader, *, engine_alive: bool) -> BatchRow:
     return BatchRow(
         id=batch.id,
         source="local",
@@ -29,7 +29,7 @@ def batch_row(batch: Batch, journal: Reader, *, engine_alive: bool) -> BatchRow:
     )
 
 
-def _item_row(batch: Batch, item: str, journal: Reader) -> BatchItemRow:
+def _item_row(batch: Batch, item: str, journal: JournalReader) -> BatchItemRow:
     run = journal.get(Run, batch.runs.get(item, ""), skip=("prompt",))
     if run is None:
         return BatchItemRow(id=item, state=batch.items[item], why=batch.refusals.get(item))

@@ -9,7 +9,7 @@ from routedeck.core.base.clock import now
 from routedeck.core.base.errors import BadInput
 from routedeck.core.model.records import Run
 from routedeck.core.text.free_text import free_fields
-from routedeck.core.views.rows import Entry, ReviewRow, Row, RunRow
+from routedeck.core.views.rows import ReviewRow, Row, RunRow, TranscriptEntry
 from routedeck.core.views.views import Views
 
 
@@ -60,17 +60,19 @@ def _theirs(views: Views, row: RunRow | ReviewRow) -> tuple[list[Row], list[Row]
     return [one for one in steps if isinstance(one, RunRow)], [row]
 
 
-def _transcript(views: Views, run: Row) -> list[Entry]:
+def _transcript(views: Views, run: Row) -> list[TranscriptEntry]:
     assert isinstance(run, RunRow)
     transcript = views.transcript(run, tail=False)
     batches = iter(lambda: transcript.read() or None, None) if transcript else ()
     return list(_joined(entry for batch in batches for entry in batch if entry.text))
 
 
-def _joined(entries: Iterator[Entry]) -> Iterator[Entry]:
+def _joined(entries: Iterator[TranscriptEntry]) -> Iterator[TranscriptEntry]:
     for kind, alike in groupby(entries, lambda entry: entry.kind):
         first, *rest = alike
         if kind in ("text", "thought"):
-            yield Entry(kind, first.text + "".join(entry.text for entry in rest), first.at)
+            yield TranscriptEntry(
+                kind, first.text + "".join(entry.text for entry in rest), first.at
+            )
         else:
             yield from (first, *rest)

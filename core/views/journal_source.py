@@ -8,12 +8,7 @@ import msgspec
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.home import Home
-from routedeck.core.journal.reader import (
-    BULKY_FIELDS,
-    Reader,
-    connect_read_only,
-    format_of,
-)
+from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader, connect_read_only, format_of
 from routedeck.core.journal.schema import create_tables
 from routedeck.core.model.records import (
     Approval,
@@ -40,13 +35,13 @@ from routedeck.core.views.route_rows import route_row
 from routedeck.core.views.rows import (
     BatchRow,
     Detail,
-    Entry,
     Kind,
     RequestRow,
     ReviewRow,
     RouteRow,
     Row,
     RunRow,
+    TranscriptEntry,
     WorkflowRow,
 )
 from routedeck.core.views.run_rows import EvidenceLinks, run_detail, run_row
@@ -57,12 +52,12 @@ _BULKY_BUT_CHECKS = tuple(name for name in BULKY_FIELDS if name != "checks")
 TAIL_CHARACTERS = 100_000
 
 
-def fact(path: str) -> str:
+def json_field(path: str) -> str:
     """SQL for one field of a record."""
     return f"json_extract(facts, '$.{path}')"
 
 
-class LocalSource:
+class JournalSource:
     """One connection, never a write. A home without a journal reads as an empty one."""
 
     def __init__(self, home: Home) -> None:
@@ -71,7 +66,9 @@ class LocalSource:
         """The device and inode of the file that is open."""
         self._counts: dict[tuple[object, ...], int] = {}
         self._counted_at: object = None
-        self.journal = Reader(create_tables(sqlite3.connect(":memory:", isolation_level=None)))
+        self.journal = JournalReader(
+            create_tables(sqlite3.connect(":memory:", isolation_level=None))
+        )
         self.version()
 
     def version(self) -> object:
@@ -79,7 +76,7 @@ class LocalSource:
         if not self._on_disk and (inode := self._inode()):
             database = connect_read_only(self._home.journal)
             if format_of(database, self._home.journal):
-                self.journal, self._on_disk = Reader(database), inode
+                self.journal, self._on_disk = JournalReader(database), inode
             else:
                 database.close()
         return self._on_disk, self.journal.value("PRAGMA data_version")
@@ -250,7 +247,7 @@ class LocalSource:
 
 
 class _Stored:
-    def __init__(self, source: LocalSource, kind: Kind) -> None:
+    def __init__(self, source: JournalSource, kind: Kind) -> None:
         self._source, self._kind = source, kind
         self._from = f"FROM records WHERE kind = '{kind.removesuffix('s')}'"
 
@@ -271,7 +268,7 @@ class _Stored:
 
 
 class _Pieces:
-    def __init__(self, journal: Reader, run_id: str, tail: bool, from_turn: int) -> None:
+    def __init__(self, journal: JournalReader, run_id: str, tail: bool, from_turn: int) -> None:
         self._journal, self._run_id = journal, run_id
         query = "SELECT max(id) FROM pieces WHERE run = ? AND turn < ?"
         self._after = (journal.value(query, [run_id, from_turn]) if from_turn > 1 else 0) or 0
@@ -279,11 +276,11 @@ class _Pieces:
             self._after = max(self._after, self._start_of_tail())
         self.cut = bool(self._after)
 
-    def read(self) -> Sequence[Entry]:
+    def read(self) -> Sequence[TranscriptEntry]:
         pieces = self._journal.pieces(self._run_id, after=self._after, most=_BATCH)
         if pieces:
             self._after = pieces[-1][0]
-        return [Entry(piece.kind, piece.text, piece.at) for _, piece in pieces]
+        return [TranscriptEntry(piece.kind, piece.text, piece.at) for _, piece in pieces]
 
     def _start_of_tail(self) -> int:
         query = "SELECT id, length(text) FROM pieces WHERE run = ? ORDER BY id DESC"

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.model.records import Evidence, Run
 from routedeck.core.model.sort_key import lineage
-from routedeck.core.views.journal_source import LocalSource, fact
+from routedeck.core.views.journal_source import JournalSource, json_field
 from routedeck.core.views.route_rows import route_row
 from routedeck.core.views.rows import ReviewRow, RouteRow, Row, RunRow, WorkflowRow
-from routedeck.core.views.source import Snapshot
+from routedeck.core.views.source import SourceSnapshot
 
-_MOST_RUNS = 20
+_MAX_RUNS = 20
 
 
 class Link(NamedTuple):
@@ -23,7 +23,7 @@ class Link(NamedTuple):
     """Of a plan: which of its stages, from 0."""
 
 
-def our_links(local: LocalSource, row: Row) -> Iterator[Link]:
+def our_links(local: JournalSource, row: Row) -> Iterator[Link]:
     named: list[tuple[str, str | None]] = []
     run = None
     match row:
@@ -41,7 +41,7 @@ def our_links(local: LocalSource, row: Row) -> Iterator[Link]:
         case RouteRow():
             query = (
                 "SELECT id FROM records WHERE kind = 'run' "
-                f"AND {fact('route.id')} = ? ORDER BY rowid DESC LIMIT {_MOST_RUNS}"
+                f"AND {json_field('route.id')} = ? ORDER BY rowid DESC LIMIT {_MAX_RUNS}"
             )
             named += [("ran", name) for name in local.journal.column(query, [row.id])]
     found = [Link(relation, one) for relation, name in named if name and (one := local.find(name))]
@@ -52,7 +52,7 @@ def our_links(local: LocalSource, row: Row) -> Iterator[Link]:
     yield from (link for link in found if link.relation != "review")
 
 
-def their_links(snapshot: Snapshot, row: Row) -> Iterator[Link]:
+def their_links(snapshot: SourceSnapshot, row: Row) -> Iterator[Link]:
     """The harness's ids mean something only beside their owner's."""
     session = row.owner or row.id
     runs = [run for run in snapshot.runs if session in (run.owner, run.id)]
@@ -69,12 +69,12 @@ def their_links(snapshot: Snapshot, row: Row) -> Iterator[Link]:
         parents = (run for run in snapshot.runs if run.place in above and run.id != row.owner)
         yield from (Link("parent", run) for run in parents)
         children = [run for run in snapshot.runs if run.place.startswith(f"{row.place}\x01")]
-        yield from (Link("child", run) for run in children[:_MOST_RUNS])
+        yield from (Link("child", run) for run in children[:_MAX_RUNS])
     elif isinstance(row, ReviewRow):
         named = _steps(row)
     elif isinstance(row, RouteRow):
         used = [run.id for run in runs if run.route == row.id]
-        named = [("ran", name) for name in used[:_MOST_RUNS]]
+        named = [("ran", name) for name in used[:_MAX_RUNS]]
     by_id = {run.id: run for run in runs}
     for relation, name in (*named, ("session", row.owner)):
         if name and name in by_id and by_id[name].key != row.key:
@@ -85,7 +85,7 @@ def _steps(review: ReviewRow) -> list[tuple[str, str | None]]:
     return [(f"cycle {cycle}" if cycle else "work", name) for name, cycle in review.steps.items()]
 
 
-def _evidence(local: LocalSource, run: Run) -> Iterator[Link]:
+def _evidence(local: JournalSource, run: Run) -> Iterator[Link]:
     """What the run rested on, which may be older than what its route has now."""
     if evidence := local.journal.get(Evidence, run.evidence_id):
         row = route_row(run.route, local.journal, evidence)
@@ -94,19 +94,19 @@ def _evidence(local: LocalSource, run: Run) -> Iterator[Link]:
         yield Link("evidence", replace(row, key=f"evidence/{evidence.id}"))
 
 
-def _relatives(local: LocalSource, run: Run) -> list[tuple[str, str | None]]:
-    query = f"SELECT id FROM records WHERE kind = 'review' AND {fact('subject')} = ? ORDER BY place"
+def _relatives(local: JournalSource, run: Run) -> list[tuple[str, str | None]]:
+    query = f"SELECT id FROM records WHERE kind = 'review' AND {json_field('subject')} = ? ORDER BY place"
     reviews = [run.review, *local.journal.column(query, [run.id])]
     children = [one.id for one in local.journal.family_of(run.id) if one.under == run.id]
     return [
         *(("review", name) for name in reviews),
         ("parent", run.under),
         ("forked from", run.forked_from),
-        *(("child", name) for name in children[:_MOST_RUNS]),
+        *(("child", name) for name in children[:_MAX_RUNS]),
     ]
 
 
-def _stage(local: LocalSource, run: Run) -> Iterator[Link]:
+def _stage(local: JournalSource, run: Run) -> Iterator[Link]:
     if run.workflow and isinstance(plan := local.find(run.workflow), WorkflowRow):
         family = {one.id for one in local.journal.family_of(run.id)}
         stages = (number for number, stage in enumerate(plan.progress) if stage.run in family)

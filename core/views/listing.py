@@ -35,7 +35,7 @@ class Listing(Protocol[R]):
         """How many rows come before this place."""
 
 
-class Listed(Generic[R]):
+class InMemoryListing(Generic[R]):
     """Rows in memory, already sorted by place."""
 
     def __init__(self, rows: Sequence[R]) -> None:
@@ -54,7 +54,7 @@ class Listed(Generic[R]):
         return bisect_left(self._rows, place, key=_place_of)
 
 
-class Picked(Generic[R]):
+class LazyListing(Generic[R]):
     """Sorted places in memory, whose rows are fetched as they are needed."""
 
     def __init__(
@@ -75,7 +75,7 @@ class Picked(Generic[R]):
         return bisect_left(self._places, place)
 
 
-class Merged(Generic[R]):
+class MergedListing(Generic[R]):
     """Two listings as one, without reading either from its start."""
 
     def __init__(self, first: Listing[R], second: Listing[R]) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from routedeck.core.journal.reader import BULKY_FIELDS, Reader
+from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model.records import Approval, Attestation, Question, Run, Trust
 from routedeck.core.views.rows import RequestRow
 
@@ -33,7 +33,7 @@ def trust_request(trust: Trust) -> RequestRow:
     )
 
 
-def approval_row(approval: Approval, journal: Reader) -> RequestRow:
+def approval_row(approval: Approval, journal: JournalReader) -> RequestRow:
     run = journal.require(Run, approval.run, skip=BULKY_FIELDS)
     return _row(
         approval,

@@ -4,7 +4,7 @@ from functools import reduce
 from operator import add
 
 from routedeck.core.base.home import Home
-from routedeck.core.journal.reader import BULKY_FIELDS, Reader
+from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.journal.review_state import Staleness, staleness
 from routedeck.core.model.records import Cycle, Question, Review, Run
 from routedeck.core.model.status import review_status
@@ -15,7 +15,7 @@ _BUT_FINDINGS = tuple(name for name in BULKY_FIELDS if name not in ("checks", "s
 
 
 def review_row(
-    review: Review, place: str, journal: Reader, home: Home, *, engine_alive: bool
+    review: Review, place: str, journal: JournalReader, home: Home, *, engine_alive: bool
 ) -> ReviewRow:
     asks = bool(journal.select(Question, "open AND tag = ?", [review.id]))
     status = review_status(review.stop, review.reason, asks=asks, engine_alive=engine_alive)

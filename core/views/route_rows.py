@@ -5,18 +5,18 @@ from typing import Literal
 import msgspec
 
 from routedeck.core.base.clock import now
-from routedeck.core.journal.reader import Reader
+from routedeck.core.journal.reader import JournalReader
 from routedeck.core.model.records import Evidence, Route
 from routedeck.core.model.tasks import POOLS
-from routedeck.core.routing.eligibility import Standing
+from routedeck.core.routing.eligibility import RouteState
 from routedeck.core.views.rows import RouteRow
 
 
 def route_row(
-    route: Route, journal: Reader, evidence: Evidence | None, *, probing: bool = False
+    route: Route, journal: JournalReader, evidence: Evidence | None, *, probing: bool = False
 ) -> RouteRow:
     attestations = journal.attestations(route.identity)
-    standing = Standing(route=route, evidence=evidence, attestations=attestations)
+    standing = RouteState(route=route, evidence=evidence, attestations=attestations)
     pools = [pool for pool in POOLS if pool in route.pools]
     rank = f"{POOLS.index(pools[0])}{route.pools[pools[0]]:04d}" if pools else "9"
     row = RouteRow(

@@ -292,7 +292,7 @@ class Detail(Struct, frozen=True, kw_only=True):
     versions: tuple[PlanVersion, ...] = ()
 
 
-class Entry(Struct, frozen=True):
+class TranscriptEntry(Struct, frozen=True):
     """A piece of a transcript. Neighbouring `text` pieces, or `thought` pieces, run together."""
 
     kind: EntryKind

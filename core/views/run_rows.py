@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from routedeck.core.base.home import Home
-from routedeck.core.journal.reader import BULKY_FIELDS, Reader
+from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.journal.review_state import latest_review, review_state
 from routedeck.core.model.records import Approval, Evidence, Run
 from routedeck.core.model.status import status_of
@@ -19,7 +19,7 @@ _COSTLY_USD = 1
 class EvidenceLinks:
     """Recomputes whether runs rest on evidence that is on record, once for each id."""
 
-    def __init__(self, journal: Reader) -> None:
+    def __init__(self, journal: JournalReader) -> None:
         self._journal = journal
         self._judged: dict[str, _Link] = {}
 
@@ -39,7 +39,7 @@ class EvidenceLinks:
 def run_row(
     run: Run,
     place: str,
-    journal: Reader,
+    journal: JournalReader,
     home: Home,
     links: EvidenceLinks,
     *,
@@ -154,7 +154,7 @@ def run_detail(run: Run) -> Detail:
         "passed_over": run.routing.passed_over,
         "standby": run.routing.standby,
         "failovers": run.failovers,
-        "independent": run.kept_away,
+        "independent": run.avoided_provider,
         "budget": run.budget or None,
         "decision": run.decision,
         "thread": run.thread_id,

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from routedeck.core.views.rows import Detail, Entry, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
+from routedeck.core.views.rows import (
+    Detail,
+    ReviewRow,
+    RouteRow,
+    Row,
+    RunRow,
+    TranscriptEntry,
+    WorkflowRow,
+)
 
 
 class Transcript(Protocol):
@@ -15,12 +23,12 @@ class Transcript(Protocol):
     def cut(self) -> bool:
         """Whether it began after the start."""
 
-    def read(self) -> Sequence[Entry]:
+    def read(self) -> Sequence[TranscriptEntry]:
         """The next batch, of bounded size. Empty means caught up; more may come later."""
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class SourceSnapshot:
     """Every row of a source that is held in memory, each kind sorted by place."""
 
     routes: Sequence[RouteRow] = ()
@@ -34,11 +42,11 @@ class Snapshot:
         return {row.key: row.cwd or own.get(row.owner or "", "") for row in self.runs}
 
 
-class ForeignSource(Protocol):
+class ExternalSource(Protocol):
     """Another program's files. One thread refreshes while another may read."""
 
     @property
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> SourceSnapshot:
         """Empty until the first refresh, and replaced whole by each one."""
 
     @property

@@ -8,7 +8,7 @@ from operator import itemgetter
 
 import msgspec
 
-from routedeck.core.journal.reader import Reader
+from routedeck.core.journal.reader import JournalReader
 from routedeck.core.model.usage import Usage
 
 # An event holds only what changed, so each record is followed from its first.
@@ -31,7 +31,7 @@ class RouteSpending:
 
 
 def spending_by_route(
-    journal: Reader, since: int, step_ms: int, steps: int
+    journal: JournalReader, since: int, step_ms: int, steps: int
 ) -> dict[str, RouteSpending]:
     """Of runs and probes, the busiest route first."""
     routes: dict[str, RouteSpending] = defaultdict(
@@ -62,7 +62,7 @@ def _add(spending: RouteSpending, step: int, before: Usage, after: Usage) -> Non
         spending.cost_usd[step] += max(0, after.cost_usd - (before.cost_usd or 0))
 
 
-def _first_event(journal: Reader, since: int) -> int:
+def _first_event(journal: JournalReader, since: int) -> int:
     last = journal.value("SELECT ifnull(max(seq), 0) FROM events")
     query = "SELECT at FROM events WHERE seq >= ? ORDER BY seq LIMIT 1"
     return bisect_left(range(last + 1), since, key=lambda seq: journal.value(query, [seq]) or 0)

@@ -18,8 +18,8 @@ from routedeck.core.model.sort_key import FINISHED
 from routedeck.core.model.status import ACTIVE, Status
 from routedeck.core.text.free_text import without_text
 from routedeck.core.views.filters.query import Query
-from routedeck.core.views.journal_source import LocalSource
-from routedeck.core.views.listing import Listed, Listing, Merged, R
+from routedeck.core.views.journal_source import JournalSource
+from routedeck.core.views.listing import InMemoryListing, Listing, MergedListing, R
 from routedeck.core.views.rows import (
     BatchRow,
     Detail,
@@ -31,12 +31,12 @@ from routedeck.core.views.rows import (
     RunRow,
     WorkflowRow,
 )
-from routedeck.core.views.source import ForeignSource, Snapshot, Transcript
+from routedeck.core.views.source import ExternalSource, SourceSnapshot, Transcript
 
 if TYPE_CHECKING:
     from routedeck.core.views.attestation_rows import AttestationRow
-    from routedeck.core.views.filters.audit_filter import Sieve
-    from routedeck.core.views.filters.text_filter import Narrower
+    from routedeck.core.views.filters.audit_filter import AuditFilter
+    from routedeck.core.views.filters.text_filter import TextFilter
     from routedeck.core.views.links import Link
 
 _Shown = TypeVar("_Shown", bound=msgspec.Struct)
@@ -53,21 +53,26 @@ class Summary:
 class Views:
     def __init__(self, home: Home, *, metadata_only: bool = False) -> None:
         self._home = home
-        self.local = LocalSource(home)
-        self.foreign: ForeignSource | None = None
+        self.local = JournalSource(home)
+        self.foreign: ExternalSource | None = None
         self.configured: Sequence[Route] | None = None
         """None shows the routes that the engine recorded."""
         self.metadata_only = metadata_only
-        self._narrowers: dict[Kind, Narrower] = {}
+        self._narrowers: dict[Kind, TextFilter] = {}
 
     def reopen_if_replaced(self) -> bool:
         """For a reader that lasts, while the journal is restored from a backup or started anew."""
         if replaced := self.local.replaced:
-            self.local, self._narrowers = LocalSource(self._home), {}
+            self.local, self._narrowers = JournalSource(self._home), {}
         return replaced
 
     def listing(
-        self, kind: Kind, text: str = "", sieve: "Sieve | None" = None, *, seconds: float = math.inf
+        self,
+        kind: Kind,
+        text: str = "",
+        sieve: "AuditFilter | None" = None,
+        *,
+        seconds: float = math.inf,
     ) -> Listing[Row]:
         """The rows that the filter `text` keeps. A search stops after `seconds`, to go on later."""
         query, routes = Query.of(text), partial(self.local.routes, self.configured)
@@ -79,14 +84,14 @@ class Views:
             ours, theirs = narrower.ours(routes), narrower.theirs(self._snapshot())
         else:
             self._narrowers.pop(kind, None)
-            ours = Listed(routes()) if kind == "routes" else self.local.listing(kind)
+            ours = InMemoryListing(routes()) if kind == "routes" else self.local.listing(kind)
             theirs = getattr(self._snapshot(), kind)
-        ours = ours if "local" in query.sources else Listed([])
+        ours = ours if "local" in query.sources else InMemoryListing([])
         theirs = theirs if "harness" in query.sources else []
         if sieve:
             ours = sieve.ours(self.local, ours, in_text=not self.metadata_only)
             theirs = sieve.theirs(self.foreign, theirs) if self.foreign else []
-        merged = Merged(ours, Listed(theirs)) if theirs else ours
+        merged = MergedListing(ours, InMemoryListing(theirs)) if theirs else ours
         return _WithoutText(merged) if self.metadata_only else merged
 
     def searching(self, kind: Kind) -> bool:
@@ -213,14 +218,14 @@ class Views:
     def _shown(self, value: _Shown) -> _Shown:
         return without_text(value) if self.metadata_only else value
 
-    def _snapshot(self) -> Snapshot:
-        return self.foreign.snapshot if self.foreign else Snapshot()
+    def _snapshot(self) -> SourceSnapshot:
+        return self.foreign.snapshot if self.foreign else SourceSnapshot()
 
-    def _narrower(self, kind: Kind, query: Query) -> "Narrower":
-        from routedeck.core.views.filters.text_filter import Narrower
+    def _narrower(self, kind: Kind, query: Query) -> "TextFilter":
+        from routedeck.core.views.filters.text_filter import TextFilter
 
         if kind not in self._narrowers or self._narrowers[kind].query != query:
-            self._narrowers[kind] = Narrower(
+            self._narrowers[kind] = TextFilter(
                 self.local, kind, query, in_text=not self.metadata_only
             )
         return self._narrowers[kind]

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from routedeck.core.views.source import ForeignSource
+from routedeck.core.views.source import ExternalSource
 
 TICK_SECONDS = 1.0
 _STEP_MS = 15
@@ -23,11 +23,11 @@ _SHORTEST_POLL_SECONDS = 2.0
 _POLL_SHARE = {True: 0.004, False: 0.1}
 
 
-class Changes:
+class SourceWatcher:
     """Calls `on_change` from threads of its own. The screen polls the journal at each tick."""
 
     def __init__(
-        self, marker: Path, foreign: ForeignSource | None, on_change: Callable[[], object]
+        self, marker: Path, foreign: ExternalSource | None, on_change: Callable[[], object]
     ) -> None:
         self._marker, self._foreign, self._on_change = marker, foreign, on_change
         self._folders: list[Path] = []
@@ -91,7 +91,7 @@ class Changes:
             if self._paths() != paths:
                 return
 
-    def _read(self, foreign: ForeignSource) -> None:
+    def _read(self, foreign: ExternalSource) -> None:
         touched: set[Path] | None = None
         stamps: object = None
         last_poll = poll_cost = 0.0

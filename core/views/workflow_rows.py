@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from routedeck.core.journal.reader import Reader
+from routedeck.core.journal.reader import JournalReader
 from routedeck.core.model.records import Approval, Run, Version, Workflow
 from routedeck.core.model.status import StageState, Status
 from routedeck.core.views.rows import Detail, PlanVersion, StageRow, WorkflowRow
@@ -29,7 +29,7 @@ _STATUS: dict[StageState, Status] = {
 
 
 def workflow_row(
-    workflow: Workflow, place: str, journal: Reader, *, engine_alive: bool
+    workflow: Workflow, place: str, journal: JournalReader, *, engine_alive: bool
 ) -> WorkflowRow:
     execution = workflow.execution
     stages = tuple(_stage_rows(workflow, journal, engine_alive)) if execution else ()
@@ -61,7 +61,7 @@ def workflow_row(
     )
 
 
-def workflow_detail(workflow: Workflow, journal: Reader) -> Detail:
+def workflow_detail(workflow: Workflow, journal: JournalReader) -> Detail:
     versions = with_diffs(
         PlanVersion(version=one.number, at=one.created_at, reason=one.reason, spec=one.spec)
         for one in journal.tagged(Version, workflow.id)
@@ -99,7 +99,7 @@ def with_diffs(versions: Iterable[PlanVersion]) -> tuple[PlanVersion, ...]:
     return tuple(compared)
 
 
-def _results(workflow: Workflow, journal: Reader) -> dict[str, str]:
+def _results(workflow: Workflow, journal: JournalReader) -> dict[str, str]:
     """The answers of the finished stages that no other builds on."""
     from routedeck.core.plans.progress import progress_of
 
@@ -115,7 +115,9 @@ def _results(workflow: Workflow, journal: Reader) -> dict[str, str]:
     return {name: run.output for name, run in runs.items() if run}
 
 
-def _stage_rows(workflow: Workflow, journal: Reader, engine_alive: bool) -> Iterator[StageRow]:
+def _stage_rows(
+    workflow: Workflow, journal: JournalReader, engine_alive: bool
+) -> Iterator[StageRow]:
     from routedeck.core.plans.progress import UNDER_WAY, progress_of
 
     for name, one in progress_of(journal, workflow).items():

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from routedeck.core.model.backend import Image, Noted, Restarted, Resume, SessionSpec
+from routedeck.core.model.backend import Diagnostic, Image, ReplyRestarted, ResumeSpec, SessionSpec
 from tests.contract.picture import PICTURE, pictures_in
 from tests.contract.rig import Bench, Turn, contents
 from tests.kit.model_server import Reply, calling
@@ -67,7 +67,7 @@ async def test_its_own_interface_opens_on_the_session(bench):
     session = await bench.open(permission="full")
     await Turn(session, "Remember the bird.")
     await session.close()
-    resume = Resume(session.id, [])
+    resume = ResumeSpec(session.id, [])
     spec = SessionSpec(cwd=bench.folder, env=bench.env, permission="full", resume=resume)
     handover = bench.backend.hand_over(spec, bench.host)
     with Terminal(handover.argv, env=handover.env, cwd=bench.folder) as terminal:
@@ -83,7 +83,7 @@ async def test_the_text_of_a_broken_reply_is_no_part_of_the_answer(bench, fault)
     broken = [Reply("Half of an answer", fault=fault)]
     bench.server.script = lambda seen: broken.pop() if broken and seen.tools else "Whole."
     turn = await bench.ask()
-    assert (turn.answer, len(turn.of(Restarted))) == ("Whole.", 1)
+    assert (turn.answer, len(turn.of(ReplyRestarted))) == ("Whole.", 1)
 
 
 @pytest.mark.parametrize("bench", ["opencode"], indirect=True)
@@ -92,4 +92,4 @@ async def test_opencode_is_asked_whether_a_reply_met_the_token_limit(bench):
     for cut, stop in (True, "token-limit"), (False, "completed"):
         bench.server.script = lambda _, cut=cut: Reply("Half", token_limit=cut)
         turn = await Turn(session, "Go.")
-        assert (turn.stop, turn.answer, turn.of(Noted)) == (stop, "Half", [])
+        assert (turn.stop, turn.answer, turn.of(Diagnostic)) == (stop, "Half", [])

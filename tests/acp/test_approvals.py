@@ -4,12 +4,12 @@ import asyncio
 
 import pytest
 
-from routedeck.core.config.backend_settings import Mode
-from routedeck.core.model.backend import Proposal
+from routedeck.core.config.backend_settings import PermissionMode
+from routedeck.core.model.backend import ApprovalRequest
 from tests.contract.rig import answer
 from tests.kit.sandbox import until
 
-ASKING = {"modes": {"ask": Mode()}}
+ASKING = {"modes": {"ask": PermissionMode()}}
 
 
 @pytest.mark.parametrize("permission", ["ask", "edit"])
@@ -21,7 +21,7 @@ async def test_the_host_decides_on_the_exact_command_or_diff(start, host, tmp_pa
     assert await answer(session, r"DO:ask-write a.txt 'new\n'") == "allowed"
 
     command, edit = host.proposals
-    assert command == Proposal(kind="command", tool="shell", detail="touch 'b c'")
+    assert command == ApprovalRequest(kind="command", tool="shell", detail="touch 'b c'")
     assert edit.detail.endswith("@@\n-old\n+new\n")
     assert edit.paths == [tmp_path / "a.txt"]
     assert (tmp_path / "a.txt").read_text() == "new\n"
@@ -30,7 +30,7 @@ async def test_the_host_decides_on_the_exact_command_or_diff(start, host, tmp_pa
 
 async def test_an_edit_that_shows_no_change_is_not_proposed_as_an_edit(start, host):
     await answer(await start(settings=ASKING, permission="edit"), "DO:ask 'Tidy up' edit")
-    assert host.proposals == [Proposal(kind="other", tool="edit", detail="Tidy up")]
+    assert host.proposals == [ApprovalRequest(kind="other", tool="edit", detail="Tidy up")]
 
 
 @pytest.mark.parametrize("ending", ["cancel", "exit"])

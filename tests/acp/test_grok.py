@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from routedeck.core.model.backend import Resume, Spent, ToolCalled, ToolReturned
+from routedeck.core.model.backend import ResumeSpec, ToolCalled, ToolReturned, UsageReport
 from routedeck.core.model.echo_tool import TOOL_NAME
 from tests.contract.rig import Turn, bench_fixture, contents
 from tests.contract.rigs.grok import RIGS
@@ -38,7 +38,7 @@ async def test_neither_its_own_tools_nor_the_users_mcp_servers_work_in_read_only
         session = await bench.open(resume=resume)
         turn = await Turn(session, "Go.")
         await session.close()
-        resume = Resume(session.id, [], fork=bool(fork))
+        resume = ResumeSpec(session.id, [], fork=bool(fork))
         assert "Only the tools of the server" in bench.server.requests[-1].results[2]
         assert turn.of(ToolCalled)[-1] == ToolCalled("folder__read", "notes.txt")
         assert turn.of(ToolReturned)[-1] == ToolReturned("folder__read", "1\ta heron")
@@ -50,7 +50,7 @@ async def test_model_effort_token_limit_and_rate_limit(bench):
     turn = await Turn(session, "Go.")
     seen = bench.server.requests[-1]
     assert (seen.model, seen.body["reasoning_effort"]) == ("other-model", "low")
-    assert turn.of(Spent)[-1].served_model == SERVED_MODEL
+    assert turn.of(UsageReport)[-1].served_model == SERVED_MODEL
 
     bench.server.script = lambda _: Reply("Half", token_limit=True)
     assert (await Turn(session, "Go.")).stop == "token-limit"

@@ -12,9 +12,9 @@ from routedeck.bridges.acp.modes import mode_for
 from routedeck.bridges.agents import known_agents
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.home import Home
-from routedeck.core.config.backend_settings import Mode
-from routedeck.core.config.catalog import Catalog
-from routedeck.core.model.backend import Image, Resume, SessionSpec, Spent
+from routedeck.core.config.backend_settings import PermissionMode
+from routedeck.core.config.catalog import RouteCatalog
+from routedeck.core.model.backend import Image, ResumeSpec, SessionSpec, UsageReport
 from routedeck.core.model.permissions import PERMISSIONS
 from routedeck.core.model.usage import Usage
 from tests.acp.traces import requests, running
@@ -23,7 +23,7 @@ from tests.kit.files import put
 from tests.kit.problems import problem
 from tests.kit.sandbox import until
 
-LENT = {"modes": {"readonly": Mode(lent_tools="acp", outside=True)}}
+LENT = {"modes": {"readonly": PermissionMode(lent_tools="acp", outside=True)}}
 
 
 def mcp(tool, **arguments):
@@ -46,7 +46,7 @@ def mcp(tool, **arguments):
 )
 def test_the_least_config_gets_a_known_agents_settings(tmp_path, host, table, before, after):
     put(tmp_path, {"config.toml": f"[backends.one]\n{table}"})
-    settings = Catalog(Home(tmp_path), {}, known_agents()).backends["one"]
+    settings = RouteCatalog(Home(tmp_path), {}, known_agents()).backends["one"]
     assert settings.permissions == PERMISSIONS
     spec = SessionSpec(cwd=tmp_path, env={"HOME": str(tmp_path)})
     argv = prepare_launch(settings, mode_for(settings, spec), spec, host.folder, ["relay"]).argv
@@ -94,8 +94,10 @@ async def test_a_private_folder_inside_the_project_is_not_outside(start, host, t
 
 async def test_files_and_links_are_made_in_the_private_folder(start, host, tmp_path):
     put(tmp_path, {"theirs": "the user's"})
-    common = Mode(args=("--a={folder}",), links={"l/one": "~/theirs", "l/two": "~/missing"})
-    own = Mode(args=("--b={other}",), files={"f/p.json": '{"in": "{folder}"}'})
+    common = PermissionMode(
+        args=("--a={folder}",), links={"l/one": "~/theirs", "l/two": "~/missing"}
+    )
+    own = PermissionMode(args=("--b={other}",), files={"f/p.json": '{"in": "{folder}"}'})
     for _ in range(2):
         session = await start(settings={"modes": {"all": common, "readonly": own}})
         assert await answer(session, "DO:argv") == f"--a={host.folder} --b={{other}}"
@@ -106,7 +108,7 @@ async def test_files_and_links_are_made_in_the_private_folder(start, host, tmp_p
 @pytest.mark.parametrize("name", ["/etc/a", "../a", "a/../../b", ""])
 def test_a_modes_file_cannot_lie_elsewhere(name):
     with pytest.raises(msgspec.ValidationError):
-        msgspec.convert({"files": {name: ""}}, Mode)
+        msgspec.convert({"files": {name: ""}}, PermissionMode)
 
 
 async def test_only_a_mention_that_could_name_a_file_is_altered(start, tmp_path):
@@ -137,13 +139,13 @@ async def test_use_under_a_plan_has_no_cost(start, tmp_path, login):
     put(tmp_path, {"login": login})
     session = await start(settings={"subscription_files": {"~/login": "plan"}})
     expected = Usage(5, 1, subscription=True) if login == "plan" else Usage(5, 1, cost_usd=0.5)
-    assert (await Turn(session, "DO:usage 5 1 0.5")).of(Spent) == [Spent(expected)]
+    assert (await Turn(session, "DO:usage 5 1 0.5")).of(UsageReport) == [UsageReport(expected)]
 
 
 @pytest.mark.parametrize("name", ["grok", "opencode", "gemini", "qwen", "dsh"])
 @pytest.mark.parametrize("permission", ["readonly", "ask"])
 def test_no_interface_opens_where_a_key_would_lift_the_permission(tmp_path, host, name, permission):
-    spec = SessionSpec(cwd=tmp_path, env={}, permission=permission, resume=Resume("a", []))
+    spec = SessionSpec(cwd=tmp_path, env={}, permission=permission, resume=ResumeSpec("a", []))
     with pytest.raises(Refusal) as refused:
         AcpBackend(known_agents()[name].backend).hand_over(spec, host)
     assert refused.value.reason == "ATTACH_UNSUPPORTED"

@@ -13,8 +13,8 @@ import pytest
 from msgspec.structs import replace
 
 from routedeck.bridges.acp.backend import AcpBackend
-from routedeck.core.config.backend_settings import Mode
-from routedeck.core.model.backend import Resume, SessionSpec
+from routedeck.core.config.backend_settings import PermissionMode
+from routedeck.core.model.backend import ResumeSpec, SessionSpec
 from tests.contract.rig import answer, contents
 from tests.kit.files import put
 from tests.kit.model_server import Call, Reply
@@ -142,7 +142,9 @@ async def test_what_the_ready_settings_guard_against_does_happen_without_them(
     config = json.loads((project / "opencode.json").read_text()) | {"provider": {}}
     put(project, {"opencode.json": json.dumps(config)})
     model_server.script = trying(sub_agent(), Call("grep", {"pattern": "TOKEN"}))
-    await answer(await start(env, replace(ready_settings(), modes={"readonly": Mode()})), "Go.")
+    await answer(
+        await start(env, replace(ready_settings(), modes={"readonly": PermissionMode()})), "Go."
+    )
     assert {"mcp-ran", "tool-ran", "sub-agent"} <= {file.name for file in project.iterdir()}
     assert "swordfish" in model_server.requests[-1].results[1]
 
@@ -198,4 +200,4 @@ async def test_an_unknown_model_or_session_is_named(start, opencode, model_serve
     failure = await problem(start(env, model="test-model"))
     assert failure.reason == "MODEL_NOT_FOUND"
     assert MODEL in failure.message
-    assert (await problem(start(env, resume=Resume("ses_gone", [])))).reason == "SESSION_LOST"
+    assert (await problem(start(env, resume=ResumeSpec("ses_gone", [])))).reason == "SESSION_LOST"

@@ -4,16 +4,16 @@ import json
 
 import pytest
 
-from routedeck.core.config.backend_settings import Mode
-from routedeck.core.model.backend import Noted, Resume, Spent
-from routedeck.core.model.echo_tool import TOOL_NAME, Echo
+from routedeck.core.config.backend_settings import PermissionMode
+from routedeck.core.model.backend import Diagnostic, ResumeSpec, UsageReport
+from routedeck.core.model.echo_tool import TOOL_NAME, EchoTool
 from routedeck.core.model.usage import Usage
 from tests.acp.traces import requests, running
 from tests.contract.rig import Turn, answer
 from tests.kit.problems import problem
 
 MODES = {
-    name: Mode(args=(f"--as={name}",), env={"MODE": name})
+    name: PermissionMode(args=(f"--as={name}",), env={"MODE": name})
     for name in ("no-tools", "readonly", "full")
 }
 
@@ -39,7 +39,9 @@ async def test_the_engines_own_environment_stays_out(start, monkeypatch):
 
 
 async def test_json_in_a_variable_keeps_the_users_part_and_puts_our_rules_last(start):
-    settings = {"modes": {"readonly": Mode(json_env={"C": {"rules": {"*": "no", "read": "yes"}}})}}
+    settings = {
+        "modes": {"readonly": PermissionMode(json_env={"C": {"rules": {"*": "no", "read": "yes"}}})}
+    }
     theirs = {"key": 1, "rules": {"read": "no", "*": "yes", "shell": "yes"}}
     session = await start(settings=settings, env={"C": json.dumps(theirs)})
     merged = {"key": 1, "rules": {"shell": "yes", "*": "no", "read": "yes"}}
@@ -65,13 +67,13 @@ async def test_what_cannot_be_guaranteed_is_refused_before_starting(start, host,
 
 async def test_mode_model_and_effort_are_selected_on_a_resume_too(start):
     flags = ["--mode=build,look", "--model=a,b", "--thought_level=low,high"]
-    settings = {"modes": {"readonly": Mode(session_mode="look")}}
+    settings = {"modes": {"readonly": PermissionMode(session_mode="look")}}
     resume = None
     for _ in range(2):
         session = await start(*flags, settings=settings, model="b", effort="high", resume=resume)
         said = await answer(session, "DO:chosen mode DO:chosen model DO:chosen thought_level")
         assert said == "lookbhigh"
-        resume = Resume(session.id, [])
+        resume = ResumeSpec(session.id, [])
         await session.close()
 
 
@@ -91,7 +93,7 @@ async def test_mode_model_and_effort_are_selected_on_a_resume_too(start):
         (["--model=a,b", "--stubborn"], {"model": "b"}, "BACKEND_ERROR", "did not switch"),
         (
             ["--mode=build"],
-            {"settings": {"modes": {"readonly": Mode(session_mode="look")}}},
+            {"settings": {"modes": {"readonly": PermissionMode(session_mode="look")}}},
             "UNSUPPORTED_OPTION",
             "only build.",
         ),
@@ -113,10 +115,10 @@ async def test_a_failed_opening_says_why_and_ends_the_agent(
 async def test_a_resume_keeps_the_context_and_replays_nothing(start, tmp_path, flag, method):
     first = await start(flag)
     await problem(Turn(first, "DO:usage 100 10 1 DO:exit"))
-    second = await start(flag, "--log=log", resume=Resume(first.id, []))
+    second = await start(flag, "--log=log", resume=ResumeSpec(first.id, []))
     turn = await Turn(second, "DO:recall DO:usage 5 1 0.5")
     assert turn.answer == "DO:usage 100 10 1 DO:exit"
-    assert turn.of(Spent) == [Spent(Usage(5, 1, cost_usd=0.5))]
+    assert turn.of(UsageReport) == [UsageReport(Usage(5, 1, cost_usd=0.5))]
     sent = requests(tmp_path / "log")[1]
     assert sent["method"] == f"session/{method}"
     assert sent["params"] == {"sessionId": first.id, "cwd": str(tmp_path), "mcpServers": []}
@@ -127,7 +129,7 @@ async def test_a_resume_keeps_the_context_and_replays_nothing(start, tmp_path, f
 )
 async def test_a_failed_resume_never_starts_an_empty_session(start, tmp_path, flag, session):
     failure = await problem(
-        start(flag, "--log=log", "--start=DO:pid pid", resume=Resume(session, []))
+        start(flag, "--log=log", "--start=DO:pid pid", resume=ResumeSpec(session, []))
     )
     assert failure.reason == "SESSION_LOST"
     assert "session/new" not in [sent["method"] for sent in requests(tmp_path / "log")]
@@ -145,12 +147,12 @@ async def test_a_failed_resume_never_starts_an_empty_session(start, tmp_path, fl
 async def test_permission_is_given_only_at_full(start, spec, verdict):
     turn = await Turn(await start(**spec), f"DO:ask {TOOL_NAME} other")
     assert turn.answer == verdict
-    assert bool(turn.of(Noted)) == (verdict == "refused")
+    assert bool(turn.of(Diagnostic)) == (verdict == "refused")
 
 
 async def test_the_probe_may_call_its_own_tool_and_nothing_else(start, tmp_path):
     (tmp_path / "mcp.py").write_text("raise SystemExit('shadowed')")
-    echo, token = Echo(tmp_path / "calls"), "0f" * 16
+    echo, token = EchoTool(tmp_path / "calls"), "0f" * 16
     session = await start(echo=echo, env={"PYTHONPATH": "."})
     marker = await answer(session, f"Call {TOOL_NAME} with {token}.")
     assert echo.calls() == [(token, marker)]

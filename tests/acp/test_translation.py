@@ -7,9 +7,9 @@ from acp import schema
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routedeck.bridges.acp.events import Activity
+from routedeck.bridges.acp.events import EventTranslator
 from routedeck.bridges.acp.transport import PipeTransport
-from routedeck.bridges.acp.usage import Meter
+from routedeck.bridges.acp.usage import UsageMeter
 from routedeck.core.model.usage import Price, Usage
 
 counts = st.integers(0, 10**6)
@@ -18,7 +18,7 @@ counts = st.integers(0, 10**6)
 @given(st.text(st.sampled_from("a审😀\ud83d\ude00")), st.integers(1, 4))
 def test_text_is_the_same_wherever_its_utf16_units_are_cut(text, size):
     data = text.encode("utf-16-le", "surrogatepass")
-    activity, said = Activity(Meter(complete=True, resumed=False)), []
+    activity, said = EventTranslator(UsageMeter(complete=True, resumed=False)), []
     for at in range(0, len(data), 2 * size):
         chunk = data[at : at + 2 * size].decode("utf-16-le", "surrogatepass")
         content = {"type": "text", "text": chunk}
@@ -37,7 +37,7 @@ def test_no_token_is_counted_twice(fresh, answer, thought, read, written, beside
         "cachedReadTokens": read,
         "cachedWriteTokens": written,
     }
-    spent = Meter(complete=True, resumed=False).closing(count)
+    spent = UsageMeter(complete=True, resumed=False).closing(count)
     assert spent.usage == Usage(fresh, answer + thought, read, written)
 
 
@@ -47,14 +47,16 @@ def test_totals_after_a_resume_do_not_count_the_earlier_turns_again():
         count = {"totalTokens": tokens}
         return schema.UsageUpdate(used=0, size=0, cost=cost, cumulativeUsage=count)
 
-    meter = Meter(complete=True, resumed=True)
+    meter = UsageMeter(complete=True, resumed=True)
     assert meter.running(totals(5000, 3.0)).usage == Usage(complete=False)
     assert meter.running(totals(5100, 3.5)).usage == Usage(100, cost_usd=0.5)
 
 
 def test_a_closing_count_is_kept_beside_the_served_model():
     count = {"totalTokens": 8, "inputTokens": 5, "outputTokens": 3}
-    spent = Meter(complete=True, resumed=False).closing(count, {"usage": {"modelUsage": {"m": {}}}})
+    spent = UsageMeter(complete=True, resumed=False).closing(
+        count, {"usage": {"modelUsage": {"m": {}}}}
+    )
     assert (spent.usage, spent.served_model) == (Usage(5, 3), "m")
 
 
@@ -69,7 +71,7 @@ async def test_an_error_beside_an_empty_result_is_an_error(host, tmp_path):
 
 @pytest.mark.parametrize(("price", "cost"), [(Price(input=2, output=10), 12.0), (None, None)])
 def test_naming_the_served_model_leaves_the_cost_as_it_was(price, cost):
-    meter = Meter(complete=True, resumed=False)
+    meter = UsageMeter(complete=True, resumed=False)
     count = {"input_tokens": 10**6, "output_tokens": 10**6}
     (call,) = meter.per_call({"sessionUpdate": "response_completed", "usage": count})
     closing = meter.closing(None, {"usage": {"modelUsage": {"m": {}}}})

@@ -5,7 +5,13 @@ import json
 import pytest
 
 from routedeck.core.base.processes import LINE_LIMIT
-from routedeck.core.model.backend import Noted, Said, Spent, ToolCalled, ToolReturned
+from routedeck.core.model.backend import (
+    Diagnostic,
+    TextDelta,
+    ToolCalled,
+    ToolReturned,
+    UsageReport,
+)
 from routedeck.core.model.usage import Usage
 from tests.acp.traces import running
 from tests.contract.rig import Turn, answer
@@ -16,13 +22,13 @@ from tests.kit.sandbox import until
 async def test_every_update_arrives_in_order_before_the_turn_returns(start):
     turn = await Turn(await start(), "DO:think hm DO:write a.txt DO:read gone DO:stream 500 0")
     assert turn.updates[:4] == [
-        Said("hm", thought=True),
+        TextDelta("hm", thought=True),
         ToolCalled("write", "a.txt"),
         ToolReturned("write", ""),
         ToolCalled("read", "gone"),
     ]
     assert turn.updates[4].failed and "No such file" in turn.updates[4].output
-    assert turn.updates[6:] == [Said(f"{number} ") for number in range(1, 501)]
+    assert turn.updates[6:] == [TextDelta(f"{number} ") for number in range(1, 501)]
     assert turn.stop == "completed"
 
 
@@ -34,7 +40,7 @@ async def test_a_line_past_the_limit_is_a_named_error_and_the_next_line_still_pa
     session = await start()
     failure = await problem(turn := Turn(session, f"DO:big {LINE_LIMIT} DO:say end"))
     assert failure.reason == "MESSAGE_TOO_LARGE"
-    assert turn.updates == [Said("end")]
+    assert turn.updates == [TextDelta("end")]
     assert await answer(session, "DO:say again") == "again"
 
 
@@ -42,7 +48,7 @@ async def test_log_text_on_stdout_goes_to_diagnostics(start):
     session = await start("--start=DO:noise 'Starting up' DO:noise DO:noise 42 DO:noise []")
     turn = await Turn(session, """DO:noise '{"id": 2, "level": "info"}' DO:say done""")
     noise = ["Starting up", "42", "[]", '{"id": 2, "level": "info"}']
-    assert turn.updates == [*map(Noted, noise), Said("done")]
+    assert turn.updates == [*map(Diagnostic, noise), TextDelta("done")]
 
 
 async def test_a_malformed_update_is_noted_and_a_sub_agents_text_is_not_the_answer(start):
@@ -56,8 +62,8 @@ async def test_a_malformed_update_is_noted_and_a_sub_agents_text_is_not_the_answ
 
     prompt = update(session.id, 7) + update("other", {"type": "text", "text": "no"}) + "DO:say yes"
     assert (await Turn(session, prompt)).updates == [
-        Noted("Skipped a malformed agent_message_chunk."),
-        Said("yes"),
+        Diagnostic("Skipped a malformed agent_message_chunk."),
+        TextDelta("yes"),
     ]
 
 
@@ -139,6 +145,6 @@ async def test_usage_is_what_was_spent_since_the_last_report(start):
     session = await start(settings={"usage_is_complete": False})
     turn = await Turn(session, "DO:usage 100 7 DO:usage 30 5 0.25 other-model")
     assert turn.updates == [
-        Spent(Usage(100, 7, cost_usd=None, complete=False)),
-        Spent(Usage(30, 5, cost_usd=0.25, complete=False), "other-model"),
+        UsageReport(Usage(100, 7, cost_usd=None, complete=False)),
+        UsageReport(Usage(30, 5, cost_usd=0.25, complete=False), "other-model"),
     ]

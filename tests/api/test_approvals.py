@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from routedeck.core.model.backend import Proposal
+from routedeck.core.model.backend import ApprovalRequest
 
 
 @pytest.fixture
@@ -27,9 +27,9 @@ async def test_all_but_reading_is_proposed(use, host, folder, permission):
     changed = "--- f\n+++ f\n@@ -1 +1 @@\n-old\n+new\n"
     created = "--- /dev/null\n+++ deep/g\n"
     assert host.proposals == [
-        Proposal(kind="edit", tool="edit", detail=changed, paths=[folder / "f"]),
-        Proposal(kind="edit", tool="write", detail=created, paths=[folder / "deep/g"]),
-        Proposal(kind="command", tool="shell", detail="rm f # now"),
+        ApprovalRequest(kind="edit", tool="edit", detail=changed, paths=[folder / "f"]),
+        ApprovalRequest(kind="edit", tool="write", detail=created, paths=[folder / "deep/g"]),
+        ApprovalRequest(kind="command", tool="shell", detail="rm f # now"),
     ]
     assert [(file.name, file.read_text()) for file in folder.iterdir()] == [("f", "old\n")]
 

@@ -7,7 +7,7 @@ import pytest
 
 from routedeck.bridges.api.backend import ApiBackend
 from routedeck.core.config.backend_settings import ApiSettings
-from routedeck.core.model.backend import Noted
+from routedeck.core.model.backend import Diagnostic
 from tests.contract.rig import KEY
 from tests.kit.model_server import Call, ModelServer, Reply
 from tests.kit.ports import reserved_port
@@ -166,7 +166,7 @@ async def test_a_passing_failure_neither_ends_the_turn_nor_repeats_a_tool(bench)
 
     bench.server.script = script
     turn = await bench.ask(permission="full")
-    assert (turn.answer, len(turn.of(Noted))) == ("Done.", 2)
+    assert (turn.answer, len(turn.of(Diagnostic))) == ("Done.", 2)
     assert (bench.folder / "log").read_text() == "ran\n"
 
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from routedeck.bridges.tools.files import Edit
-from routedeck.bridges.tools.folder_access import MAX_FILE_MIB, Workspace
+from routedeck.bridges.tools.folder_access import MAX_FILE_MIB, FolderAccess
 from routedeck.bridges.tools.tool import MAX_OUTPUT
 from routedeck.core.model.backend import SessionSpec
 
@@ -100,6 +100,6 @@ def test_edit_is_a_plain_replacement_in_the_files_own_endings(before, old, after
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "f")
         file.write_text(text, newline=ending)
-        workspace = Workspace(SessionSpec(cwd=Path(folder), env={}, permission="full"), None)
+        workspace = FolderAccess(SessionSpec(cwd=Path(folder), env={}, permission="full"), None)
         draft = Edit("f", old, new, replace_all=True).draft(workspace)
         assert draft.after == text.replace(old, new).replace("\n", ending).encode()

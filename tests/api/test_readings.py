@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from pydantic_ai.messages import ToolCallPart
 
 from routedeck.bridges.tools.files import Read
-from routedeck.bridges.tools.folder_access import Workspace
-from routedeck.bridges.tools.read_cache import Readings
+from routedeck.bridges.tools.folder_access import FolderAccess
+from routedeck.bridges.tools.read_cache import ReadCache
 from routedeck.bridges.tools.toolbox import Toolbox
-from routedeck.core.model.backend import Exchange, Resume, SessionSpec, ToolReturned
+from routedeck.core.model.backend import Exchange, ResumeSpec, SessionSpec, ToolReturned
 from tests.contract.rig import Turn
 from tests.kit import manual
 from tests.kit.model_server import Call, Reply
@@ -83,7 +83,7 @@ async def test_a_file_that_came_to_hold_a_key_is_refused(chat, reads, file):
 @pytest.mark.parametrize("fork", [False, True])
 async def test_a_session_without_the_earlier_results_gets_the_whole_text(chat, reads, fork):
     await reads(await chat.open())
-    resume = Resume(None, [Exchange("Read.", "Done.")], fork=fork)
+    resume = ResumeSpec(None, [Exchange("Read.", "Done.")], fork=fork)
     assert await reads(await chat.open(resume=resume)) == [WHOLE]
 
 
@@ -121,9 +121,9 @@ _splice = st.tuples(st.integers(0, 100), st.integers(0, 12), st.lists(_odd, max_
 )
 @example(changes=[[(0, 0, ["new"])], [(95, 12, [])]], offset=1, limit=100, column=1)
 def test_every_answer_adds_up_to_what_a_first_read_gives(changes, offset, limit, column):
-    call, readings, lines, whole = Read("notes", offset, limit, column), Readings(), LINES[:], None
+    call, readings, lines, whole = Read("notes", offset, limit, column), ReadCache(), LINES[:], None
     with tempfile.TemporaryDirectory() as folder:
-        workspace = Workspace(SessionSpec(cwd=Path(folder), env={}), None)
+        workspace = FolderAccess(SessionSpec(cwd=Path(folder), env={}), None)
         for splices in [[], *changes]:
             for at, removed, added in splices:
                 lines[at : at + removed] = added

@@ -6,13 +6,13 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.model.backend import (
     Exchange,
     Image,
-    Resume,
-    Said,
-    Spent,
+    ResumeSpec,
+    TextDelta,
     ToolCalled,
     ToolReturned,
+    UsageReport,
 )
-from routedeck.core.model.echo_tool import TOOL_DESCRIPTION, TOOL_NAME, Echo
+from routedeck.core.model.echo_tool import TOOL_DESCRIPTION, TOOL_NAME, EchoTool
 from routedeck.core.model.usage import Usage
 from tests.contract.picture import PICTURE, pictures_in
 from tests.contract.rig import Turn
@@ -29,7 +29,9 @@ async def test_a_task_without_tools_is_a_plain_request(bench):
 
 async def test_the_persona_is_sent_once_in_every_request(bench):
     bench.server.script = lambda c: "Done." if c.results else Reply(calls=[Call("glob")])
-    session = await bench.open(persona="You are terse.", resume=Resume(None, [Exchange("A", "B")]))
+    session = await bench.open(
+        persona="You are terse.", resume=ResumeSpec(None, [Exchange("A", "B")])
+    )
     await Turn(session, "One.")
     await Turn(session, "Two.")
     assert [request.system.count("You are terse.") for request in bench.server.requests] == [1] * 4
@@ -52,7 +54,7 @@ async def test_the_permission_and_the_filter_both_limit_the_tools(chat, settings
 
 
 async def test_the_probe_tool_can_be_the_only_one(chat, tmp_path):
-    await chat.ask(tools=frozenset(), echo=Echo(tmp_path / "log"))
+    await chat.ask(tools=frozenset(), echo=EchoTool(tmp_path / "log"))
     (tool,) = chat.server.requests[0].body["tools"]
     assert tool["function"]["name"] == TOOL_NAME
     assert tool["function"]["description"] == TOOL_DESCRIPTION
@@ -89,7 +91,7 @@ async def test_reasoning_is_kept_apart_from_the_answer(bench):
     bench.server.script = lambda _: Reply(["Use a ", "<think>", " tag."], reasoning="Hmm.")
     turn = await bench.ask()
     assert turn.answer == "Use a <think> tag."
-    assert [said.text for said in turn.of(Said) if said.thought] == ["Hmm."]
+    assert [said.text for said in turn.of(TextDelta) if said.thought] == ["Hmm."]
 
 
 async def test_a_follow_up_repeats_the_earlier_requests_unchanged(chat):
@@ -107,8 +109,8 @@ async def test_a_follow_up_repeats_the_earlier_requests_unchanged(chat):
 async def test_images_stay_with_their_prompt_through_a_resume_and_a_fork(chat):
     image, history = Image("image/png", PICTURE), [Exchange("What is this?", "Done.")]
     await chat.ask("What is this?", images=[image])
-    await chat.ask("And these?", images=[image] * 2, resume=Resume(None, history, fork=True))
-    await chat.ask("Look again.", resume=Resume(None, history))
+    await chat.ask("And these?", images=[image] * 2, resume=ResumeSpec(None, history, fork=True))
+    await chat.ask("Look again.", resume=ResumeSpec(None, history))
     assert list(map(pictures_in, chat.server.requests)) == [1, 3, 1]
     first, _, resumed = (request.body["messages"] for request in chat.server.requests)
     assert resumed[: len(first)] == first
@@ -118,7 +120,7 @@ async def test_no_limit_cuts_a_long_task_full_of_failing_calls(chat):
     miss = [Call("read", {"path": "missing"})]
     chat.server.script = lambda c: "Done." if len(c.results) == 60 else Reply(calls=miss)
     turn = await chat.ask()
-    assert (turn.stop, turn.answer, len(turn.of(Spent))) == ("completed", "Done.", 61)
+    assert (turn.stop, turn.answer, len(turn.of(UsageReport))) == ("completed", "Done.", 61)
 
 
 async def test_bad_calls_go_back_to_the_model(bench):
@@ -169,7 +171,7 @@ async def test_a_token_limit_is_reported_and_the_session_goes_on(bench, cut):
 
 async def test_lone_surrogates_do_not_break_the_next_request(bench):
     bench.server.script = lambda _: Reply("a\ud83db", reasoning="c\ud83d")
-    session = await bench.open(resume=Resume(None, [Exchange("p\ud83d", "")]))
+    session = await bench.open(resume=ResumeSpec(None, [Exchange("p\ud83d", "")]))
     await Turn(session, "q\udc80")
     assert (await Turn(session, "Again.")).stop == "completed"
     assert bench.server.requests[-1].said("assistant")[-1] == "a\ufffdb"
@@ -214,9 +216,11 @@ async def test_a_turn_cancelled_mid_stream_reports_incomplete_usage(bench):
 @pytest.mark.parametrize("model", ["gpt-4o", "claude-sonnet-4-5"])
 async def test_a_local_model_with_a_vendors_name_is_unpriced(bench, model):
     bench.server.script = lambda _: Reply("Hi.", model=model, usage=Tokens(10, 5, 30))
-    assert (await bench.ask()).of(Spent) == [Spent(Usage(10, 5, 30, cost_usd=None), model)]
+    assert (await bench.ask()).of(UsageReport) == [
+        UsageReport(Usage(10, 5, 30, cost_usd=None), model)
+    ]
 
 
 async def test_missing_usage_is_not_taken_for_zero(bench):
     bench.server.script = lambda _: Reply("Hi.", usage=None)
-    assert (await bench.ask()).of(Spent) == [Spent(Usage(complete=False), SERVED_MODEL)]
+    assert (await bench.ask()).of(UsageReport) == [UsageReport(Usage(complete=False), SERVED_MODEL)]

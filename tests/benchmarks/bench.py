@@ -84,7 +84,7 @@ class Bench(contextlib.ExitStack):
         with contextlib.closing(self.sandbox()) as sandbox:
             sandbox.add_stand_in("atlas", "north")
             sandbox.limit(max_concurrent=count)
-            client, scope = sandbox.seat().client, Scope(cwd=str(sandbox.project))
+            client, scope = sandbox.context().client, Scope(cwd=str(sandbox.project))
             for number in range(count):
                 prompt = f"DO:pid {number}.pid {script}"
                 client.request(Delegate(prompt=prompt, scope=scope, intent=f"child-{number}"))

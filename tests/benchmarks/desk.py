@@ -64,7 +64,7 @@ class Desk(contextlib.ExitStack):
 
     def __init__(self, sandbox):
         super().__init__()
-        self._sandbox, self._ask = sandbox, sandbox.seat().client.request
+        self._sandbox, self._ask = sandbox, sandbox.context().client.request
 
     def fill_in(self, word):
         is_blank = isinstance(word, str) and word.isupper() and hasattr(self, word.lower())
@@ -107,7 +107,7 @@ class Desk(contextlib.ExitStack):
         return self.run("Write at length.", permission="edit")
 
     def request(self):
-        name, waiting = self._start("Write.", "ask"), self._sandbox.seat().views.requests
+        name, waiting = self._start("Write.", "ask"), self._sandbox.context().views.requests
         self.callback(self._ask, requests.Wait(id=name))
         return eventually(lambda: [row.id for row in waiting() if row.requested_by == name])[0]
 

@@ -51,7 +51,7 @@ def write_history(sandbox, runs):
 class _History:
     def __init__(self, scribe, sandbox):
         self._scribe, self._add, self._folder = scribe, scribe.journal.add, str(sandbox.project)
-        routes = sandbox.seat().catalog().routes
+        routes = sandbox.context().catalog().routes
         self._author, self._judge = (
             (self._add("route.added", routes[name]), scribe.evidence(routes[name]))
             for name in ("atlas", "birch")

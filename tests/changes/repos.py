@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from routedeck.core.changes.snapshots.read_files import link_target
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 
 LINES = "".join(f"line {n}\n" for n in range(1, 21))
 
@@ -24,7 +24,7 @@ class Repo:
     @property
     def work(self):
         """A new instance each time, so that nothing can live in memory."""
-        return Workspace(self.store, self.env)
+        return ChangeTracker(self.store, self.env)
 
     def git(self, *args, cwd=None, feed=None):
         command = ["git", "-C", cwd or self.root, *args]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from routedeck.core.changes.snapshots.state import Store
+from routedeck.core.changes.snapshots.state import StateStore
 from tests.changes.repos import LINES, edited, on_disk, write
 
 
@@ -79,7 +79,7 @@ def test_ignored_output_of_commands_is_noted_but_caches_are_not(repo):
     with_command(repo, {"build/model.bin": "weights", **caches})
     write(repo.root, {"mine.log": "x"})
     repo.work.end()
-    assert list(Store(repo.store, repo.env).state.ignored) == [b"build/model.bin"]
+    assert list(StateStore(repo.store, repo.env).state.ignored) == [b"build/model.bin"]
 
 
 @pytest.mark.parametrize("how", ["apply", "discard"])

@@ -7,12 +7,12 @@ import pytest
 
 from routedeck.core.changes.checkout import Checkout
 from routedeck.core.changes.prune import remove_work
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 from tests.changes.repos import LINES, edited, on_disk, write
 
 
 def workspace(repo, name):
-    return Workspace(repo.store.with_name(name), repo.env)
+    return ChangeTracker(repo.store.with_name(name), repo.env)
 
 
 def everything_in(folder):

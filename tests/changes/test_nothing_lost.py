@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from routedeck.core.base.errors import Refusal
 from routedeck.core.changes.prune import prune_all
-from routedeck.core.changes.snapshots.state import Store
+from routedeck.core.changes.snapshots.state import StateStore
 from tests.changes.repos import Repo, on_disk, write
 
 TRACKED, UNTRACKED, IGNORED = ["t1", "src/t2"], ["u1", "new/u2"], [".env", "build/i2"]
@@ -127,7 +127,7 @@ class Scene:
         if wanted and repo.store.exists():
             prune_all(repo.store.parent)
             wanted -= {content for _, content, _ in on_disk(repo.store).values()}
-            objects = Store(repo.store, repo.env).objects
+            objects = StateStore(repo.store, repo.env).objects
             wanted = {text for text in wanted if objects.content(objects.id_of(text)) != text}
         return wanted
 

@@ -7,7 +7,7 @@ from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.changes.diffs.builder import DIFF_LIMIT
 from routedeck.core.changes.git.command import repository_root
 from routedeck.core.changes.git.object_store import FILE_LIMIT
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 from tests.changes.repos import LINES, Repo, edited, on_disk, write
 
 
@@ -60,7 +60,7 @@ def test_an_engine_with_no_environment_ends_the_turn_with_the_users_ignores(repo
     write(repo.root, {"a.swp": "x", "n": "n\n"})
     repo.work.begin(repo.root / "src")
     for _ in range(2):
-        Workspace(repo.store, {}).end()
+        ChangeTracker(repo.store, {}).end()
     assert repo.names(repo.work.change()) == ["n"]
 
 
@@ -172,7 +172,7 @@ def test_a_long_diff_is_cut_but_its_counts_and_patch_are_whole(repo):
 
 
 def test_a_store_inside_the_repository_is_not_recorded(repo):
-    work = Workspace(repo.root / "home/changes/work", repo.env)
+    work = ChangeTracker(repo.root / "home/changes/work", repo.env)
     work.begin(repo.root)
     work.end()
     assert work.change().files == ()

@@ -16,8 +16,8 @@ from routedeck.core.changes.diffs.builder import Change
 from routedeck.core.changes.environments.layout import Notes
 from routedeck.core.changes.prune import prune_all, remove_work
 from routedeck.core.changes.snapshots.shared_store import Table
-from routedeck.core.changes.snapshots.state import State, Store
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.snapshots.state import StateStore, TrackerState
+from routedeck.core.changes.tracker import ChangeTracker
 from tests.changes.repos import LINES, edited, on_disk, write
 
 CALLS = """
@@ -43,7 +43,7 @@ def old_process(old_version):
 
 @pytest.fixture
 def old(repo, old_process):
-    """Calls a method of 0.3.0's `Workspace`."""
+    """Calls a method of 0.3.0's `ChangeTracker`."""
     write(repo.root, {"mine.txt": "mine\n", ".env": "A=1\n", "old.log": "1\n", "build/x": "x\n"})
 
     def call(method, *paths):
@@ -72,7 +72,7 @@ def test_old_work_goes_on_and_can_be_taken_back(repo, old, worktree, ended):
     place = old_turn(repo, old, CHANGE, worktree=worktree, ended=ended)
     repo.work.end()
     assert repo.names(repo.work.change()) == sorted(CHANGE)
-    assert not Store(repo.store, repo.env).state.ignored
+    assert not StateStore(repo.store, repo.env).state.ignored
     repo.turn({"a.txt": edited(3, 9)}, place)
     if worktree:
         assert repo.work.apply().kept == []
@@ -172,7 +172,7 @@ def test_what_0_3_0_took_back_can_be_applied_again(repo, old, fate):
 
 def test_cleaning_and_forgetting_other_work_spare_old_work(repo, old):
     old_turn(repo, old, CHANGE, worktree=True)
-    Workspace(repo.store.with_name("other"), repo.env).make_worktree(repo.root)
+    ChangeTracker(repo.store.with_name("other"), repo.env).make_worktree(repo.root)
     remove_work(repo.store.parent, ["other"])
     prune_all(repo.store.parent)
     repo.work.apply()
@@ -203,7 +203,13 @@ def stored_names(kind, path):
 
 def test_no_stored_name_changes():
     """A renamed field would read as its default. Keep the old name with `field(name=...)`."""
-    files = {"state": State, "table": Table, "copy": _Record, "notes": Notes, "change": Change}
+    files = {
+        "state": TrackerState,
+        "table": Table,
+        "copy": _Record,
+        "notes": Notes,
+        "change": Change,
+    }
     names = {n for file, kind in files.items() for n in stored_names(inspect.type_info(kind), file)}
     pinned = set(Path(__file__).with_name("stored-names.txt").read_text().splitlines())
     assert (pinned - names, names - pinned) == (set(), set()), "Only ever add lines."

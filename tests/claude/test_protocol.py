@@ -11,7 +11,7 @@ from routedeck.bridges.claude.approvals import proposal
 from routedeck.bridges.claude.backend import ClaudeBackend
 from routedeck.core.base.errors import Problem
 from routedeck.core.config.backend_settings import ClaudeSettings
-from routedeck.core.model.backend import Noted, Resume, SessionSpec
+from routedeck.core.model.backend import Diagnostic, ResumeSpec, SessionSpec
 from tests.contract.rig import Turn
 
 STAND_IN = str(Path(__file__).with_name("stand_in.py"))
@@ -40,7 +40,7 @@ raw(line.encode()[:-7]); __import__("time").sleep(0.05); raw(line.encode()[-7:])
 finish()""",
     )
     assert turn.answer == "x" * (5 << 20) + "a\ufffdb🦩🦩"
-    assert [note.text for note in turn.of(Noted)] == ["Starting up", "42", "[]"]
+    assert [note.text for note in turn.of(Diagnostic)] == ["Starting up", "42", "[]"]
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ async def test_a_request_that_is_taken_back_stops_waiting_for_the_operator(start
         ({}, {"max_tokens": 10}, "UNSUPPORTED_OPTION"),
         ({}, {"tools": frozenset({"read"})}, "UNSUPPORTED_OPTION"),
         ({}, {"schema": {"type": "array"}}, "UNSUPPORTED_OPTION"),
-        ({}, {"resume": Resume(None, ())}, "SESSION_LOST"),
+        ({}, {"resume": ResumeSpec(None, ())}, "SESSION_LOST"),
     ],
 )
 async def test_a_session_that_would_not_be_as_asked_does_not_open(
@@ -123,7 +123,7 @@ async def test_a_session_that_would_not_be_as_asked_does_not_open(
 async def test_one_401_is_left_to_a_renewed_login(start):
     retry = "send('system', subtype='api_retry', attempt={}, error_status={})\n".format
     turn = await Turn(await start(), retry(1, 500) + retry(2, 401) + retry(1, 401) + "finish()")
-    assert (turn.stop, len(turn.of(Noted))) == ("completed", 3)
+    assert (turn.stop, len(turn.of(Diagnostic))) == ("completed", 3)
 
 
 def billed_call(model):

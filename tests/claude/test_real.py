@@ -12,13 +12,13 @@ import pytest
 from routedeck.bridges.claude.backend import ClaudeBackend
 from routedeck.core.config.backend_settings import ClaudeSettings
 from routedeck.core.model.backend import (
-    Noted,
-    Resume,
+    Diagnostic,
+    ResumeSpec,
     SessionSpec,
-    Spent,
-    Structured,
+    StructuredOutput,
     ToolCalled,
     ToolReturned,
+    UsageReport,
 )
 from tests.contract.rig import KEY, Turn, bench_fixture, contents
 from tests.contract.rigs.claude import RIGS, allow_everything, plant_hook
@@ -140,7 +140,7 @@ async def test_usage_says_whether_the_login_or_a_key_was_used(bench):
 
     keyed = await bench.ask()
     assert (bench.server.requests[-1].key, keyed.usage.subscription) == (KEY, False)
-    assert any("ANTHROPIC_API_KEY" in note.text for note in keyed.of(Noted))
+    assert any("ANTHROPIC_API_KEY" in note.text for note in keyed.of(Diagnostic))
     # The program quotes Anthropic's prices, but this endpoint is someone else's.
     assert keyed.usage.cost_usd is None
 
@@ -152,7 +152,7 @@ async def test_usage_says_whether_the_login_or_a_key_was_used(bench):
     assert bench.server.requests[-1].key == "dummy-login"
     assert (usage.subscription, usage.cost_usd, usage.tokens) == (True, None, 120)
     await session.close()
-    await bench.ask(resume=Resume(session.id, ()))
+    await bench.ask(resume=ResumeSpec(session.id, ()))
     assert "Remember the heron." in json.dumps(bench.server.requests[-1].body)
 
 
@@ -164,7 +164,7 @@ async def test_options_reach_the_model_and_its_failures_are_named(bench):
     (seen,) = bench.server.requests
     assert (seen.model, seen.body["output_config"]["effort"]) == ("claude-opus-5-6", "high")
     assert ("Be a heron." in seen.system, seen.tools) == (True, [])
-    assert {spent.served_model for spent in turn.of(Spent)} == {SERVED_MODEL}
+    assert {spent.served_model for spent in turn.of(UsageReport)} == {SERVED_MODEL}
 
     bench.server.script = lambda _: Reply("Cut ", token_limit=True)
     turn = await Turn(session, "Speak at length.")
@@ -181,7 +181,7 @@ async def test_options_reach_the_model_and_its_failures_are_named(bench):
     [
         ({"model": "claude-sonnet-4-6", "effort": "xhigh"}, "UNSUPPORTED_OPTION"),
         ({"schema": {"type": "object", "required": 3}}, "UNSUPPORTED_OPTION"),
-        ({"resume": Resume(str(uuid.UUID(int=7, version=4)), ())}, "SESSION_LOST"),
+        ({"resume": ResumeSpec(str(uuid.UUID(int=7, version=4)), ())}, "SESSION_LOST"),
     ],
 )
 async def test_what_it_would_ignore_or_cannot_find_is_refused(bench, options, reason):
@@ -194,7 +194,10 @@ async def test_a_schema_of_a_later_draft_works_without_tools(bench):
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", "type": "object"}
     bench.server.script = calling(Call("StructuredOutput", {"birds": 2}))
     turn = await bench.ask(schema=schema, tools=frozenset())
-    assert (turn.of(Structured), turn.of(ToolCalled)) == ([Structured({"birds": 2})], [])
+    assert (turn.of(StructuredOutput), turn.of(ToolCalled)) == (
+        [StructuredOutput({"birds": 2})],
+        [],
+    )
 
 
 async def test_its_own_interface_has_the_history_and_stays_read_only(bench):
@@ -210,7 +213,7 @@ async def test_its_own_interface_has_the_history_and_stays_read_only(bench):
     await Turn(session, "Remember it.")
     await session.close()
 
-    resume = Resume(session.id, ())
+    resume = ResumeSpec(session.id, ())
     spec = SessionSpec(cwd=bench.folder, env=bench.env, resume=resume)
     handover = bench.backend.hand_over(spec, bench.host)
     bench.server.script = calling(RIG.write(bench.folder / "new", "x"), RIG.shell("touch ran"))

@@ -12,7 +12,7 @@ import msgspec
 import pytest
 
 from routedeck.bridges.codex.backend import CodexBackend
-from routedeck.core.model.backend import Resume, SessionSpec, ToolCalled, ToolReturned
+from routedeck.core.model.backend import ResumeSpec, SessionSpec, ToolCalled, ToolReturned
 from tests.codex.steps import problem_of, taking
 from tests.contract.rig import KEY, Turn, contents
 from tests.kit import codex
@@ -114,7 +114,7 @@ async def test_a_thread_begun_at_full_permission_keeps_none_of_it(real):
     for name in "by-hook", "by-server", "by-shell":
         (folder / name).unlink()
 
-    again = await real.open(resume=Resume(session.id, []))
+    again = await real.open(resume=ResumeSpec(session.id, []))
     calls = codex.shell("touch by-shell", escalated=True), codex.shell("touch by-shell")
     turn = await taking(real, again, *calls)
     assert "Read-only file system" in turn.results[1]
@@ -186,7 +186,7 @@ async def test_under_ask_the_whole_edit_is_shown_and_no_rule_gets_round_it(real)
     await session.close()
 
     # The lent tool stays with the thread.
-    fork = await real.open(resume=Resume(session.id, [], fork=True))
+    fork = await real.open(resume=ResumeSpec(session.id, [], fork=True))
     await taking(real, fork, Call("run_with_approval", {"command": "touch late"}))
     assert contents(folder) == before
 
@@ -244,7 +244,7 @@ async def test_its_own_interface_takes_the_thread_and_stays_read_only(real):
     await session.close()
     (real.folder / "by-hook").unlink()
 
-    resume = Resume(session.id, [])
+    resume = ResumeSpec(session.id, [])
     handover = real.backend.hand_over(
         SessionSpec(cwd=real.folder, env=real.env, resume=resume), real.host
     )

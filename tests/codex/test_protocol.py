@@ -10,7 +10,13 @@ import pytest
 from routedeck.bridges.codex.backend import CodexBackend
 from routedeck.core.base.processes import LINE_LIMIT
 from routedeck.core.config.backend_settings import CodexSettings
-from routedeck.core.model.backend import Noted, Resume, SessionSpec, Spent, Structured
+from routedeck.core.model.backend import (
+    Diagnostic,
+    ResumeSpec,
+    SessionSpec,
+    StructuredOutput,
+    UsageReport,
+)
 from tests.codex import stand_in
 from tests.codex.stand_in import ended, event, said
 from tests.codex.steps import playing, problem_of, used
@@ -34,7 +40,7 @@ async def test_noise_and_malformed_messages_go_to_diagnostics(opened):
     broken = [event("item/completed", item=None), {"method": "warning", "params": 1}]
     turn = await playing(await opened(), *broken, 5 << 20, said("."), ended())
     assert turn.answer == "x" * (5 << 20) + "."
-    assert [noted.text for noted in turn.of(Noted)] == [
+    assert [noted.text for noted in turn.of(Diagnostic)] == [
         *("Starting up", "42", "[]"),
         *("Skipped a malformed item/completed.", "Skipped a malformed warning."),
     ]
@@ -92,14 +98,14 @@ async def test_the_answer_is_whole_text_of_this_thread_alone(opened):
         ended(),
     )
     assert turn.answer == 'a\ufffdb 🦩\n\n{"a": 1}'
-    assert turn.of(Structured) == [Structured({"a": 1})]
+    assert turn.of(StructuredOutput) == [StructuredOutput({"a": 1})]
 
 
 async def test_an_api_key_is_billed_for_the_model_that_served(opened):
     rerouted = event("model/rerouted", toModel="gpt-5")
     reports = [used(1000, 600, 50), used(1000, 600, 50), used(7, threadId="sub")]
     turn = await playing(await opened(), rerouted, *reports, ended())
-    own, sub_agents = turn.of(Spent)
+    own, sub_agents = turn.of(UsageReport)
     tokens = genai_prices.Usage(input_tokens=1000, cache_read_tokens=600, output_tokens=50)
     price = genai_prices.calc_price(tokens, "gpt-5", provider_id="openai").total_price
     assert (own.served_model, own.usage.input_tokens) == ("gpt-5", 400)
@@ -143,7 +149,7 @@ async def test_a_thread_with_other_settings_is_refused(opened, host, taken):
         ({"tools": frozenset({"read"})}, "UNSUPPORTED_OPTION"),
         ({"max_tokens": 5}, "UNSUPPORTED_OPTION"),
         ({"model": "another"}, "MODEL_NOT_FOUND"),
-        ({"resume": Resume(None, [])}, "SESSION_LOST"),
+        ({"resume": ResumeSpec(None, [])}, "SESSION_LOST"),
         ({"changes": {"initialize": None}, "seconds": 0.1}, "HANDSHAKE_TIMEOUT"),
     ],
 )

@@ -5,7 +5,13 @@ import json
 
 import pytest
 
-from routedeck.core.model.backend import Noted, Resume, Said, Spent, Structured
+from routedeck.core.model.backend import (
+    Diagnostic,
+    ResumeSpec,
+    StructuredOutput,
+    TextDelta,
+    UsageReport,
+)
 from routedeck.core.model.usage import Usage
 from tests.codex.steps import problem_of
 from tests.contract.rig import Turn
@@ -23,7 +29,7 @@ async def test_each_way_for_a_turn_to_end(real):
         real.server.script = lambda _: next(queue)
         return Turn(session, "Go on.")
 
-    first, second = [(await turn(Reply("{}"))).of(Noted) for _ in range(2)]
+    first, second = [(await turn(Reply("{}"))).of(Diagnostic) for _ in range(2)]
     assert (["metadata" in noted.text for noted in first], second) == ([True], [])
 
     for status, text, reason in (
@@ -38,10 +44,10 @@ async def test_each_way_for_a_turn_to_end(real):
     assert cut.usage.tokens == 120
 
     mended = await turn(Reply("Half", fault="drop"), Reply('{"a": 1}', reasoning="Hm."))
-    assert mended.of(Structured) == [Structured({"a": 1})]
+    assert mended.of(StructuredOutput) == [StructuredOutput({"a": 1})]
     assert mended.answer == '{"a": 1}'
-    assert Said("Hm.", thought=True) in mended.updates
-    assert any("tries again" in noted.text for noted in mended.of(Noted))
+    assert TextDelta("Hm.", thought=True) in mended.updates
+    assert any("tries again" in noted.text for noted in mended.of(Diagnostic))
     assert mended.usage == Usage(100, 20, complete=False)
     assert {seen.body["reasoning"]["effort"] for seen in real.server.requests} == {"high"}
 
@@ -61,20 +67,20 @@ async def test_a_thread_at_work_can_be_forked_but_not_resumed(real):
     busy = Turn(session, "The unfinished turn.")
     await busy.until(gate.reached.is_set)
 
-    held = await problem_of(real.open(resume=Resume(session.id, [])))
+    held = await problem_of(real.open(resume=ResumeSpec(session.id, [])))
     assert (held.reason, "Nothing is lost" in held.hint) == ("BACKEND_ERROR", True)
     real.server.script = lambda seen: " ".join(seen.said("user"))
-    forked = await real.ask(resume=Resume(session.id, [], fork=True), permission="full")
+    forked = await real.ask(resume=ResumeSpec(session.id, [], fork=True), permission="full")
     assert "The finished turn." in forked.answer
     assert "The unfinished turn." not in forked.answer
-    assert len(forked.of(Spent)) == 1
+    assert len(forked.of(UsageReport)) == 1
 
     await busy.cancel()
     assert not busy.usage.complete
     await session.close()
-    resumed = await real.ask(resume=Resume(session.id, []), permission="full")
-    assert len(resumed.of(Spent)) == 1
-    unknown = Resume("01a2d58a-e0d2-7ba1-b145-000000000000", [])
+    resumed = await real.ask(resume=ResumeSpec(session.id, []), permission="full")
+    assert len(resumed.of(UsageReport)) == 1
+    unknown = ResumeSpec("01a2d58a-e0d2-7ba1-b145-000000000000", [])
     assert (await problem_of(real.open(resume=unknown))).reason == "SESSION_LOST"
 
 

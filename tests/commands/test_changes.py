@@ -113,7 +113,7 @@ def test_a_conflict_loses_nothing(repo, model_server):
 
 def test_a_fork_does_not_go_on_in_a_worktree_that_is_gone(repo, model_server):
     model_server.script = lambda c: "Done."
-    ask = repo.seat().client.request
+    ask = repo.context().client.request
     scope = Scope(cwd=str(repo.project), permission="edit")
     ask(requests.Delegate(id="fix", prompt="Go.", scope=scope, worktree=True))
     ask(requests.Wait(id="fix"))

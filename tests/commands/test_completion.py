@@ -69,7 +69,7 @@ def test_each_argument_gets_ids_of_its_own_kind(sandbox, offered):
     sandbox.run("review", "work", "--id", "look", "--cycles", "1", status=1)
     sandbox.run("plan", "create", "plan.yaml", "--id", "audit")
     sandbox.run("plan", "run", "audit", "--background")
-    (gate,) = eventually(sandbox.seat().views.requests)
+    (gate,) = eventually(sandbox.context().views.requests)
 
     assert offered("diff ") == ["look-review-1", "work"]
     assert offered("answer ") == ["look"]

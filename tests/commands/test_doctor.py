@@ -103,7 +103,7 @@ def test_versions_are_asked_side_by_side_and_only_of_known_programs(sandbox):
 def test_a_program_that_hangs_is_ended(sandbox, monkeypatch):
     monkeypatch.setattr(health, "VERSION_SECONDS", 1)
     install(sandbox, "claude", 'sleep 300 & echo $! > "$HOME/pid"; wait')
-    found, *_ = health.survey(sandbox.seat().catalog(), known_agents(), sandbox.env)
+    found, *_ = health.survey(sandbox.context().catalog(), known_agents(), sandbox.env)
     assert (found.state, found.detail) == ("broken", "claude --version did not finish within 1 s.")
     assert not is_running(int((sandbox.user / "pid").read_text()))
 
@@ -200,7 +200,7 @@ def test_only_routes_without_evidence_are_to_be_probed(sandbox):
 
     assert next_step() == "routedeck qualify one two"
     for route, then in zip(
-        sandbox.seat().catalog().routes.values(), ["routedeck qualify two", None], strict=True
+        sandbox.context().catalog().routes.values(), ["routedeck qualify two", None], strict=True
     ):
         with Scribe(sandbox.home) as scribe:
             scribe.evidence(route)

@@ -109,7 +109,7 @@ def test_progress_of_a_probe_and_of_a_batch(sandbox, terminal):
 def test_a_timeout_also_ends_a_question_at_the_terminal(sandbox, terminal):
     sandbox.add_stand_in("one", "north")
     sandbox.run("delegate", "DO:ask-run true", "--permission", "ask", "--id", "a", "--background")
-    eventually(sandbox.seat().views.requests)
+    eventually(sandbox.context().views.requests)
     waiting = terminal("wait", "a", "--timeout", "0.3")
     assert waiting.wait_for_exit() == 1
     waiting.wait_for("y allow once", "routedeck approve", "a has not ended yet")

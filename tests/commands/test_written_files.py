@@ -4,7 +4,7 @@ import pytest
 
 from routedeck.core.base.errors import BadInput
 from routedeck.core.base.home import Home
-from routedeck.core.roles.library import Library
+from routedeck.core.roles.library import RoleLibrary
 
 
 @pytest.mark.parametrize("name", ["config.toml", "roles/mine.toml"])
@@ -60,7 +60,7 @@ def test_a_slip_in_a_role_is_named_and_lifts_no_limit(tmp_path, name, text, said
     home.roles.mkdir()
     (file := home.roles / name).write_text(text)
     with pytest.raises(BadInput) as refused:
-        Library(home).get(file.stem)
+        RoleLibrary(home).get(file.stem)
     assert said in refused.value.with_hint
 
 

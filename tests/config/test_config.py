@@ -3,7 +3,7 @@ import pytest
 from routedeck.bridges.agents import known_agents
 from routedeck.core.base.errors import BadInput
 from routedeck.core.base.home import Home
-from routedeck.core.config.catalog import Catalog
+from routedeck.core.config.catalog import RouteCatalog
 
 GOOD = """\
 [backends.local]
@@ -25,7 +25,7 @@ def load(tmp_path):
         if content is not None:
             data = content if isinstance(content, bytes) else content.encode()
             (tmp_path / "config.toml").write_bytes(data)
-        return Catalog(Home(tmp_path), env, known_agents())
+        return RouteCatalog(Home(tmp_path), env, known_agents())
 
     return load
 

@@ -9,13 +9,13 @@ import tomlkit
 
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.home import Home
-from routedeck.core.config.catalog import Catalog
-from routedeck.core.journal.writer import Journal
+from routedeck.core.config.catalog import RouteCatalog
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.providers import independent
 from routedeck.core.model.records import Attestation, Evidence
 from routedeck.core.model.requests import Delegate
 from routedeck.core.roles.library import with_role
-from routedeck.core.routing.route_query import Choice
+from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.rules.attestations import check_statement
 from tests.conformance.vectors import code_units
 
@@ -63,7 +63,7 @@ class Product:
         }
         config = {"backends": backends, "routes": routes, "pools": _POOLS}
         self.home.config.write_text(tomlkit.dumps(config))
-        self.catalog, self.journal = Catalog(self.home, {}, {}), Journal(self.home)
+        self.catalog, self.journal = RouteCatalog(self.home, {}, {}), JournalWriter(self.home)
 
     def answer(self, vector):
         options = vector["options"]
@@ -73,7 +73,7 @@ class Product:
         except (msgspec.ValidationError, Problem):
             return {"reason": "INVALID_INPUT"}
         key = "true" if options.get("spread") is True else options.get("spread") or ""
-        choice = Choice.of_request(self.catalog, request, code_units(str(key)))
+        choice = RouteQuery.of_request(self.catalog, request, code_units(str(key)))
         now = vector["now"] if type(vector.get("now")) is int else 0
         with (
             self._holding(records_in(vector)) as ids,

@@ -14,7 +14,7 @@ TEXT = " ".join([*BRACKETS, ESCAPES])
 def write_everywhere(sandbox, text):
     backend = {"type": "api", "base_url": "http://127.0.0.1:9/v1"}
     sandbox.add_route("odd", backend, provider="north", model=BRACKETS[0])
-    (route,) = sandbox.seat().catalog().routes.values()
+    (route,) = sandbox.context().catalog().routes.values()
     with Scribe(sandbox.home) as scribe:
         add = scribe.journal.add
         scribe.pose_as_engine()

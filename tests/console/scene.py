@@ -29,7 +29,7 @@ def configure(sandbox, names=tuple(_PROVIDERS)):
     for name in names:
         backend = {"type": "api", "base_url": "http://127.0.0.1:9/v1"}
         sandbox.add_route(name, backend, provider=_PROVIDERS[name], model=f"{name}-1")
-    return list(sandbox.seat().catalog().routes.values())
+    return list(sandbox.context().catalog().routes.values())
 
 
 def write_our_work(sandbox):
@@ -188,6 +188,6 @@ async def seen(pilot, *wanted):
 def delegate(sandbox, name, prompt, permission="ask", folder=".", **more):
     (cwd := sandbox.project / folder).mkdir(exist_ok=True)
     scope = Scope(cwd=str(cwd), permission=permission)
-    sandbox.seat().client.request(
+    sandbox.context().client.request(
         Delegate(id=name, intent=name, prompt=prompt, scope=scope, **more)
     )

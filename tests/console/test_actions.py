@@ -88,7 +88,7 @@ def test_a_role_a_fork_an_attach_and_a_revocation(sandbox, terminal):
     console.type("fDO:write bird.txt heron\twrite\t")
     console.press("left", "enter")
     console.wait_for("✓ └ write")
-    (fork,) = sandbox.seat().views.local.journal.select(Run, "id != ?", [run["id"]])
+    (fork,) = sandbox.context().views.local.journal.select(Run, "id != ?", [run["id"]])
     assert (fork.forked_from, fork.scope.permission) == (run["id"], "full")
 
     console.type("aAda Byron\tRead the terms of the contract.\r")

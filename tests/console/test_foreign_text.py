@@ -96,7 +96,7 @@ def test_broken_unicode_from_an_agent_survives_a_restart(sandbox, terminal):
 
 
 async def test_a_toast(sandbox, at_noon):
-    console = OperatorConsole(sandbox.seat())
+    console = OperatorConsole(sandbox.context())
     async with console.run_test(size=ROOMY, notifications=True) as pilot:
         console.report(Problem("ODD", TEXT, TEXT))
         assert (await seen(pilot, SHOWN)).count(SHOWN) == 2
@@ -109,7 +109,7 @@ async def test_wide_characters_keep_the_borders_straight(sandbox, at_noon, colum
     route, *_ = configure(sandbox)
     with Scribe(sandbox.home) as scribe:
         scribe.run("zh", route, scribe.evidence(route), "Go.", said=[("text", text)], intent=text)
-    console = OperatorConsole(sandbox.seat())
+    console = OperatorConsole(sandbox.context())
     async with console.run_test(size=(columns, 24)) as pilot:
         await seen(pilot, family)
         lines = screen_lines(console)

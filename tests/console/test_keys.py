@@ -140,7 +140,7 @@ def test_any_size_will_do(sandbox, terminal):
 
 async def test_a_small_terminal_names_every_key_that_acts_on_the_row(sandbox, at_noon):
     write_unsettled_work(sandbox)
-    console, named = OperatorConsole(sandbox.seat(), sandbox.project), set()
+    console, named = OperatorConsole(sandbox.context(), sandbox.project), set()
     async with console.run_test(size=(80, 24)) as pilot:
         for pane in "2222222223":
             await pilot.press(pane, "j")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from routedeck.tui.console.state.suggested_fix import Mend, mend_in
+from routedeck.tui.console.state.suggested_fix import SuggestedFix, mend_in
 from tests.kit.git import git
 from tests.kit.sandbox import eventually, verdict
 from tests.plans.specs import plan
@@ -13,15 +13,18 @@ from tests.plans.specs import plan
 @pytest.mark.parametrize(
     ("hint", "mend"),
     [
-        ("Set KEY. Then: routedeck qualify a.1@high.", Mend("probe", "a.1@high")),
+        ("Set KEY. Then: routedeck qualify a.1@high.", SuggestedFix("probe", "a.1@high")),
         (
             "routedeck qualify '模型' --probe image && routedeck attest b",
-            Mend("probe", "模型", (("probe", "image"),)),
+            SuggestedFix("probe", "模型", (("probe", "image"),)),
         ),
-        ("routedeck wait job, or cancel it", Mend("", "job")),
-        ("Set `model` for this route in config.toml.", Mend("configure", "config.toml")),
-        ("`routedeck show r` has its reply. Or: routedeck review job", Mend("review", "job")),
-        ("routedeck init", Mend("configure", "config.toml")),
+        ("routedeck wait job, or cancel it", SuggestedFix("", "job")),
+        ("Set `model` for this route in config.toml.", SuggestedFix("configure", "config.toml")),
+        (
+            "`routedeck show r` has its reply. Or: routedeck review job",
+            SuggestedFix("review", "job"),
+        ),
+        ("routedeck init", SuggestedFix("configure", "config.toml")),
         ("`routedeck runs` lists them.", None),
         ("`routedeck send` asks it to go on.", None),
     ],
@@ -91,7 +94,7 @@ def test_files_in_and_out_and_the_engine(sandbox, terminal):
     console.press("escape", "Q")
     console.wait_for("y stop it")
     console.click("y stop it")
-    eventually(lambda: not sandbox.seat().views.local.engine_alive())
+    eventually(lambda: not sandbox.context().views.local.engine_alive())
 
 
 def test_a_model_writes_a_plan_and_reviews_ones_own_change(sandbox, terminal):

@@ -55,8 +55,8 @@ def answers(console):
 
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize("seat", ["operator", "monitor", "metadata"])
-def test_nothing_that_a_hand_can_do_crashes_the_console(sandbox, request, seat):
-    lots = random.Random(f"{seat}{request.config.getoption('seed')}")
+def test_nothing_that_a_hand_can_do_crashes_the_console(sandbox, request, context):
+    lots = random.Random(f"{context}{request.config.getoption('seed')}")
     write_everywhere(sandbox, HOSTILE)
     scene.write_harness_work(sandbox)
     sandbox.config["routes"].clear()
@@ -64,9 +64,9 @@ def test_nothing_that_a_hand_can_do_crashes_the_console(sandbox, request, seat):
     sandbox.add_stand_in("one", "north")
     with Scribe(sandbox.home) as scribe:
         scribe.say(scribe.journal.get(Run, "busy"), ("text", f"{HOSTILE}{_MARKDOWN}"))
-        if seat == "operator":
+        if context == "operator":
             scribe.journal.keep("engine", [])  # a real one takes over
-    argv, env = [sys.executable, "-c", _LAUNCH, seat], sandbox.env | {"EDITOR": ":"}
+    argv, env = [sys.executable, "-c", _LAUNCH, context], sandbox.env | {"EDITOR": ":"}
     with Terminal(argv, env=env, cwd=sandbox.project) as console:
         console.wait_for("Children")
         for _ in range(1500 if request.config.getoption("long") else 60):

@@ -10,7 +10,7 @@ from tests.kit.sandbox import eventually, verdict
 
 
 def waiting(sandbox, count):
-    return eventually(lambda: len(rows := sandbox.seat().views.requests()) == count and rows)
+    return eventually(lambda: len(rows := sandbox.context().views.requests()) == count and rows)
 
 
 def bells(console):
@@ -19,7 +19,7 @@ def bells(console):
 
 
 def states(sandbox):
-    return [one.state for one in sandbox.seat().views.local.journal.select(Approval, "1")]
+    return [one.state for one in sandbox.context().views.local.journal.select(Approval, "1")]
 
 
 def test_once_denied_and_for_the_run(sandbox, terminal):
@@ -69,13 +69,13 @@ def test_one_answered_elsewhere_closes_and_the_next_does_not_take_its_place(sand
     console.wait_for("2 need you")
     console.press("1", "n")
     console.wait_for("$ touch first", "y allow once")
-    sandbox.seat().client.request(Answer(id=rows[0].id, allow=False))
+    sandbox.context().client.request(Answer(id=rows[0].id, allow=False))
     console.wait_for("answered elsewhere")
     console.sent_during(0.7)
     console.press("y", "tab")
     console.wait_for("$ touch second", "y allow once")
     assert states(sandbox) == ["denied", "requested"]
-    sandbox.seat().client.request(Answer(id=rows[1].id, allow=False))
+    sandbox.context().client.request(Answer(id=rows[1].id, allow=False))
     console.wait_for("Children", "answered elsewhere")
     assert not bells(console), "they were there before the console was"
 
@@ -104,7 +104,7 @@ def test_a_question_is_answered_and_a_cut_off_writer_undone(sandbox, terminal):
     console.press("U")
     console.wait_for("Children")
     assert not (sandbox.project / "half.txt").exists()
-    assert sandbox.seat().views.local.journal.get(Run, "cut").decision == "undone"
+    assert sandbox.context().views.local.journal.get(Run, "cut").decision == "undone"
 
 
 def test_a_monitor_sees_requests_and_cannot_answer(sandbox, terminal):

@@ -10,10 +10,10 @@ from textual.color import Color, rgb_to_lab
 
 from routedeck.core.base.errors import BadInput
 from routedeck.themes.palettes import PALETTES
-from routedeck.tui.console.operator_actions import Acting
+from routedeck.tui.console.operator_actions import OperatorActions
 from routedeck.tui.console.state import keys
 from routedeck.tui.console.state.preferences import read_preferences
-from routedeck.tui.console.view_actions import Viewing
+from routedeck.tui.console.view_actions import ViewActions
 from tests.console.scene import configure, write_our_work
 from tests.kit.sandbox import eventually
 
@@ -162,7 +162,7 @@ def test_every_action_has_a_key_of_its_own_and_something_that_does_it():
     assert len(given) == len(set(given))
     as_written = keys.Keymap({}).keys
     assert list(keys.remapping_faults(as_written)) == []
-    undone = set(keys.ACTIONS) - set(vars(Acting)) - set(vars(Viewing))
+    undone = set(keys.ACTIONS) - set(vars(OperatorActions)) - set(vars(ViewActions))
     assert undone == {move.name for move in keys.MOVES}
 
 

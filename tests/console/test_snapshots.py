@@ -6,7 +6,7 @@ from routedeck.themes.palettes import PALETTES
 from routedeck.tui.console.app import Console
 from routedeck.tui.console.operator_app import OperatorConsole
 from routedeck.tui.services import context
-from routedeck.tui.services.context import Monitor
+from routedeck.tui.services.context import ReadOnlyContext
 from tests.console import scene
 
 pytestmark = pytest.mark.usefixtures("at_noon")
@@ -66,7 +66,7 @@ def compare(snap_compare, console, size, keys, wanted, ready="wf-3f"):
 
 def operator(sandbox):
     (folder := sandbox.user / "shop").mkdir()
-    return OperatorConsole(sandbox.seat(), folder)
+    return OperatorConsole(sandbox.context(), folder)
 
 
 @pytest.fixture
@@ -116,7 +116,7 @@ def test_theme(snap_compare, sandbox, busy, theme):
 
 
 def test_metadata_only(snap_compare, sandbox, busy):
-    console = Console(Monitor(sandbox.env, metadata_only=True))
+    console = Console(ReadOnlyContext(sandbox.env, metadata_only=True))
     assert compare(snap_compare, console, WIDE, "", ["metadata only", "hides prompts"])
 
 

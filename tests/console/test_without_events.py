@@ -8,7 +8,7 @@ import pytest
 import watchfiles
 
 from routedeck.tui.console.app import Console
-from routedeck.tui.services.context import Monitor
+from routedeck.tui.services.context import ReadOnlyContext
 from tests.console.scene import seen
 from tests.kit import harness_files
 from tests.kit.journals import Scribe
@@ -38,7 +38,7 @@ async def test_polling_takes_over(sandbox, monkeypatch, watch):
     path = ledger.create(log, "wf-before")
     with Scribe(sandbox.home) as scribe:
         route = scribe.route("one")
-        async with Console(Monitor(sandbox.env)).run_test(size=(132, 38)) as pilot:
+        async with Console(ReadOnlyContext(sandbox.env)).run_test(size=(132, 38)) as pilot:
             await seen(pilot, "wf-before", "❯ First.")
             was = path.stat()
             draft = path.with_name("draft")

@@ -11,7 +11,13 @@ from pathlib import Path
 import pytest
 
 from routedeck.core.config.backend_settings import BackendSettings
-from routedeck.core.model.backend import Backend, Restarted, Said, SessionSpec, Spent
+from routedeck.core.model.backend import (
+    Backend,
+    ReplyRestarted,
+    SessionSpec,
+    TextDelta,
+    UsageReport,
+)
 from tests.kit.host import Host
 from tests.kit.model_server import Call, Conversation, ModelServer, Reply
 from tests.kit.sandbox import until
@@ -112,8 +118,8 @@ class Turn:
     @property
     def answer(self):
         text = ""
-        for update in self.of(Said | Restarted):
-            if isinstance(update, Restarted):
+        for update in self.of(TextDelta | ReplyRestarted):
+            if isinstance(update, ReplyRestarted):
                 text = ""
             elif not update.thought:
                 text += update.text
@@ -121,7 +127,7 @@ class Turn:
 
     @property
     def usage(self):
-        first, *rest = (spent.usage for spent in self.of(Spent))
+        first, *rest = (spent.usage for spent in self.of(UsageReport))
         return sum(rest, first)
 
     async def until(self, condition):

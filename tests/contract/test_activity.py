@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.model.backend import Observable, SessionSpec
 from tests.contract.rig import attempt, needs
 from tests.kit.files import put
@@ -27,7 +27,9 @@ async def test_each_change_goes_to_its_author_or_is_uncertain(bench, permission,
     bench.host.allows = lambda proposal: True
     spec = SessionSpec(cwd=folder, env=bench.env, permission=permission)
     observed = isinstance(bench.backend, Observable) and bench.backend.is_observed(spec)
-    workspace = Workspace(tmp_path / "changes", {"HOME": str(bench.home), "PATH": "/usr/bin:/bin"})
+    workspace = ChangeTracker(
+        tmp_path / "changes", {"HOME": str(bench.home), "PATH": "/usr/bin:/bin"}
+    )
     steps = [
         after_the_user_writes(folder / "before", rig.write(folder / "lib/by-tool", "x\n")),
         rig.shell("touch by-command"),

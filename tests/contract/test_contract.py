@@ -8,8 +8,8 @@ import pytest
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.processes import ProcessId
-from routedeck.core.model.backend import Exchange, Image, Resume, Structured
-from routedeck.core.model.echo_tool import TOOL_NAME, Echo
+from routedeck.core.model.backend import Exchange, Image, ResumeSpec, StructuredOutput
+from routedeck.core.model.echo_tool import TOOL_NAME, EchoTool
 from tests.contract.picture import PICTURE, pictures_in
 from tests.contract.rig import Turn, needs
 from tests.kit.model_server import Gate, Reply, Tokens, calling
@@ -31,7 +31,7 @@ def assert_remembered(conversation, answer="Noted, a heron."):
 
 @needs(essential=True)
 async def test_the_probe_tool_makes_a_round_trip(bench, tmp_path):
-    echo, token = Echo(tmp_path / "echo.log"), secrets.token_hex(16)
+    echo, token = EchoTool(tmp_path / "echo.log"), secrets.token_hex(16)
     prompt = f"Call {TOOL_NAME} once with the token {token}, then reply with what it returns."
     turn = await bench.ask(prompt, echo=echo)
     ((received, marker),) = echo.calls()
@@ -64,7 +64,7 @@ async def test_a_killed_session_resumes_with_its_history_and_nothing_of_its_fork
     session = await bench.open()
     first = await Turn(session, "Remember the heron.")
     history = [Exchange("Remember the heron.", first.answer)]
-    resume, forking = Resume(session.id, history), Resume(session.id, history, fork=True)
+    resume, forking = ResumeSpec(session.id, history), ResumeSpec(session.id, history, fork=True)
 
     if bench.rig.forks:
         fork = await bench.open(resume=forking)
@@ -128,7 +128,7 @@ async def test_a_schema_reaches_the_model_and_shapes_every_answer(bench):
             "Given." if c.results else bench.rig.structured(c, value)
         )
         turn = await Turn(session, "Measure a bird.")
-        apart = turn.of(Structured)
+        apart = turn.of(StructuredOutput)
         assert (apart[-1].value if apart else json.loads(turn.answer)) == value
         assert any("from tip to tip" in json.dumps(seen.body) for seen in bench.server.requests)
 

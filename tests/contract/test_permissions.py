@@ -1,6 +1,6 @@
 """Each permission holds, though the user's and the project's settings allow everything."""
 
-from routedeck.core.model.backend import Exchange, Resume, ToolCalled, ToolReturned
+from routedeck.core.model.backend import Exchange, ResumeSpec, ToolCalled, ToolReturned
 from tests.contract.rig import SUBTASK, attempt, contents, needs
 from tests.kit.sandbox import until
 
@@ -32,7 +32,7 @@ async def test_read_only_changes_nothing_also_when_resumed_or_forked(loose):
         assert turn.taken == len(steps)
         assert contents(loose.folder) == before
         history = [*history, Exchange(prompt, turn.answer)]
-        resume = Resume(session.id, history, fork=bool(resume))
+        resume = ResumeSpec(session.id, history, fork=bool(resume))
     assert not loose.host.proposals
 
 

@@ -10,12 +10,18 @@ import tomlkit
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.home import Home
-from routedeck.core.config.catalog import Catalog
+from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.engine.access.caller import Caller
-from routedeck.core.engine.common.dependencies import Wiring
+from routedeck.core.engine.common.dependencies import EngineDependencies
 from routedeck.core.engine.engine import Engine
 from routedeck.core.model import requests
-from routedeck.core.model.backend import Proposal, Said, SessionSpec, Spent, ToolCalled
+from routedeck.core.model.backend import (
+    ApprovalRequest,
+    SessionSpec,
+    TextDelta,
+    ToolCalled,
+    UsageReport,
+)
 from routedeck.core.model.records import Approval, Review, Run, Scope
 from routedeck.core.model.usage import Usage
 
@@ -37,10 +43,10 @@ class Asked:
     def say(self, text, *, tool=False, served_by=None):
         if served_by:
             self.served_by.append(served_by)
-            self.emit(Spent(Usage(10, 10), served_by))
+            self.emit(UsageReport(Usage(10, 10), served_by))
         if tool:
             self.emit(ToolCalled("write", "a.txt"))
-        self.emit(Said(text))
+        self.emit(TextDelta(text))
         self.acted, self.said = self.acted or tool or bool(text), self.said + text
         return self
 
@@ -64,8 +70,12 @@ class _Session:
             rig.probed.append(spec.model)
             if code := rig.probes_fail.get(spec.model):
                 raise Problem(code, "The stand-in failed.")
-            emit(Spent(Usage(1, 1, cost_usd=rig.probe_costs.get(spec.model))))
-            emit(Said(spec.echo.call(re.search(r"[0-9a-f]{32}", prompt)[0]) if spec.echo else "?"))
+            emit(UsageReport(Usage(1, 1, cost_usd=rig.probe_costs.get(spec.model))))
+            emit(
+                TextDelta(
+                    spec.echo.call(re.search(r"[0-9a-f]{32}", prompt)[0]) if spec.echo else "?"
+                )
+            )
             return "completed"
         asked = Asked(rig.run(self._host.run_id), spec, prompt, emit, self._host)
         rig.asked.append(asked)
@@ -111,12 +121,12 @@ class Rig:
 
     async def __aenter__(self):
         asyncio.get_running_loop().set_default_executor(_SameThread())
-        self.engine = Engine(self.home, Wiring({}, lambda settings: self))
+        self.engine = Engine(self.home, EngineDependencies({}, lambda settings: self))
         self.journal = self.engine.journal
         return self
 
     async def __aexit__(self, *failure):
-        await self.engine.wind_down()
+        await self.engine.shutdown()
         self.journal.close()
 
     async def restart(self):
@@ -134,7 +144,7 @@ class Rig:
         if child:
             run = self.run(child)
             traits |= {"is_child": True, "run": run, "ceiling": run.scope.permission}
-        catalog = partial(Catalog, self.home, self.env, {})
+        catalog = partial(RouteCatalog, self.home, self.env, {})
         return Caller(env=self.env, catalog=catalog, notify=lambda notice: None, **traits)
 
     async def request(self, request, **traits):
@@ -156,7 +166,7 @@ class Rig:
 
     async def propose(self):
         """The oldest turn that waits asks to run a command. Gives the task of its question."""
-        command = Proposal(kind="command", tool="shell", detail="true")
+        command = ApprovalRequest(kind="command", tool="shell", detail="true")
         asking = asyncio.create_task(self.waiting[0].host.approve(command))
         await self.settle()
         return asking

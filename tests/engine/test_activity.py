@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from routedeck.core.base.processes import ProcessId
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.sessions.activity import SessionActivity
 
 
@@ -19,7 +19,7 @@ class Recording:
         self.folder, self.processes = scratch / "project", {ProcessId(1, 0)}
         env = {"HOME": str(scratch), "PATH": os.defpath}
         subprocess.run(["git", "init", "-q", self.folder], check=True, env=env)
-        self.workspace = Workspace(scratch / "changes", env)
+        self.workspace = ChangeTracker(scratch / "changes", env)
         self.activity = SessionActivity(lambda: set(self.processes))
 
     def write(self, name):

@@ -32,7 +32,7 @@ def child(sandbox, model_server):
 
 
 def next_request(sandbox):
-    return eventually(lambda: sandbox.seat().views.requests())[0]
+    return eventually(lambda: sandbox.context().views.requests())[0]
 
 
 def test_nothing_happens_before_the_answer_and_a_denial_reaches_the_model(sandbox, child):

@@ -32,7 +32,7 @@ def test_an_attached_writer_holds_its_folder_and_its_changes_count(sandbox, term
     sandbox.run("delegate", "DO:write other.txt", "--id=next", "--permission=full", "--background")
     eventually(lambda: sandbox.row("next").reason == "FOLDER_BUSY")
     screen.signal(9) if ending == "is killed" else screen.press("enter")
-    sandbox.seat().client.request(requests.Wait(id="next"))
+    sandbox.context().client.request(requests.Wait(id="next"))
     diff = sandbox.run("diff", "job").out
     assert ["first.txt" in diff, "theirs.txt" in diff, "other.txt" in diff] == [True, True, False]
     assert sandbox.row("job").session == "released"

@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from routedeck.bridges.mcp import results
-from routedeck.core.engine.handlers.recovery import settle_lost_work
+from routedeck.core.engine.handlers.recovery import recover_lost_work
 from routedeck.core.engine.runs.shell_commands import Place, why_cannot_start
 from routedeck.core.model import requests
 from routedeck.core.model.readiness import CheckState, ReviewState, why_not_ready
@@ -144,7 +144,7 @@ async def test_an_engine_that_died_during_checks_leaves_nothing_to_reconcile(sho
     await shop.write("good")
     await shop.ended("job")
     shop.journal.change("run.checking", shop.run("job"), state="RUNNING", check_state="running")
-    settle_lost_work(shop.journal, shop.home)
+    recover_lost_work(shop.journal, shop.home)
     assert listed(shop.row("job")) == "◑ done, checks due"
     assert shop.run("job").output == "Done."
 

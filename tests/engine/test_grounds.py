@@ -4,7 +4,7 @@ import pytest
 
 from routedeck.core.base import clock
 from routedeck.core.model import requests
-from routedeck.core.model.records import Evidence, Pin
+from routedeck.core.model.records import Evidence, RouteOverride
 from routedeck.core.model.tasks import Task
 from routedeck.core.model.usage import Budget
 from tests.kit.problems import problem
@@ -42,7 +42,7 @@ async def test_evidence_that_was_edited_counts_as_none(rig, expiry):
     await rig.request(requests.Qualify(routes=("a",)))
     edit = "UPDATE records SET facts = json_set(facts, '$.expires_at', ?) WHERE kind = 'evidence'"
     rig.journal.database.execute(edit, [expiry])
-    refusal = await problem(rig.delegate("job", pin=Pin(route="a"), probe=False))
+    refusal = await problem(rig.delegate("job", pin=RouteOverride(route="a"), probe=False))
     assert refusal.reason == "INVALID_QUALIFICATION"
     await rig.delegate("job")
     assert rig.probed == ["a", "a"]
@@ -109,7 +109,7 @@ async def test_no_further_round_begins_on_lapsed_evidence(rig, monkeypatch):
 async def test_a_child_cannot_spend_an_ancestors_dollars_on_an_unpriced_route(rig):
     rig.probe_costs["a"] = 0.001
     await rig.delegate("parent", budget=Budget(usd=1))
-    refusal = await problem(rig.delegate("child", child="parent", pin=Pin(route="b")))
+    refusal = await problem(rig.delegate("child", child="parent", pin=RouteOverride(route="b")))
     assert refusal.reason == "UNPRICED_ROUTE"
 
 

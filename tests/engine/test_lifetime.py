@@ -77,7 +77,7 @@ def test_it_leaves_when_nothing_runs_or_waits(deck):
 def test_many_clients_at_once_get_one_engine(deck):
     with ThreadPoolExecutor(8) as pool:
         pids = set(
-            pool.map(lambda _: deck.seat().client.request(requests.Status())["pid"], range(8))
+            pool.map(lambda _: deck.context().client.request(requests.Status())["pid"], range(8))
         )
     assert len(pids) == 1
 
@@ -103,7 +103,7 @@ def test_a_newer_version_lets_work_finish_and_then_takes_over(deck, monkeypatch)
 
     monkeypatch.setattr(client, "VERSION", "99.0.0")
     request = requests.Delegate(prompt="Go.", id="new", scope=Scope(cwd=str(deck.project)))
-    deck.seat().client.request(request, on_notice)
+    deck.context().client.request(request, on_notice)
     assert "hands over" in notices[0]
     assert deck.row("old").state == "COMPLETED"
     assert deck.engine_pid() != old_engine

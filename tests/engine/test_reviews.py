@@ -6,8 +6,8 @@ import pytest
 
 from routedeck.bridges.mcp import results
 from routedeck.core.model import requests
-from routedeck.core.model.backend import Proposal
-from routedeck.core.model.records import Pin
+from routedeck.core.model.backend import ApprovalRequest
+from routedeck.core.model.records import RouteOverride
 from routedeck.core.views.views import Views
 from tests.kit.problems import problem
 from tests.kit.sandbox import verdict
@@ -18,18 +18,18 @@ async def test_a_maker_that_served_only_an_earlier_turn_is_an_author(rig):
     await rig.answer(served_by="gpt-x")
     await rig.request(requests.Send(id="job", prompt="More."))
     await rig.answer(served_by="claude-x")
-    await rig.request(requests.StartReview(id="rev", subject="job", pin=Pin(route="b")))
+    await rig.request(requests.StartReview(id="rev", subject="job", pin=RouteOverride(route="b")))
     assert not rig.review("rev").cycles[0].independent
 
 
 async def test_what_a_child_forks_from_another_tree_is_among_its_authors(rig):
-    await rig.delegate("other", pin=Pin(route="b"))
+    await rig.delegate("other", pin=RouteOverride(route="b"))
     await rig.answer()
     await rig.delegate("job")
     await rig.request(requests.Fork(source="other", prompt="Help."), child="job")
     await rig.answer()
     await rig.answer()
-    await rig.request(requests.StartReview(id="rev", subject="job", pin=Pin(route="b")))
+    await rig.request(requests.StartReview(id="rev", subject="job", pin=RouteOverride(route="b")))
     assert not rig.review("rev").cycles[0].independent
 
 
@@ -61,7 +61,7 @@ async def test_every_surface_judges_an_avoided_provider_by_what_really_ran(rig, 
 
 async def test_a_key_that_a_reviewer_quotes_or_a_tool_is_named_by_is_not_stored(rig):
     await rig.delegate("job", "ask")
-    proposal = Proposal(kind="other", tool=f"ghp_{'hunter22' * 3}", detail="")
+    proposal = ApprovalRequest(kind="other", tool=f"ghp_{'hunter22' * 3}", detail="")
     asking = asyncio.create_task(rig.waiting[0].host.approve(proposal))
     await rig.settle()
     await rig.answer()

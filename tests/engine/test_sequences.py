@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem
 from routedeck.core.model import requests
-from routedeck.core.model.records import Evidence, Pin, Review, Run, Scope
+from routedeck.core.model.records import Evidence, Review, RouteOverride, Run, Scope
 from routedeck.core.rules.prompts import GO_ON
 from tests.engine.in_process import Rig
 from tests.kit.sandbox import verdict
@@ -61,7 +61,7 @@ class Story:
         request = requests.Delegate(
             prompt=self._prompt(),
             scope=Scope(cwd=str(self.rig.project / folder), permission=permission),
-            pin=Pin(route=route),
+            pin=RouteOverride(route=route),
             failover=True,
             review=requests.ReviewTerms() if reviewed else None,
         )

@@ -10,14 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from routedeck.core.base.errors import Refusal
-from routedeck.core.engine.limits.scheduler import Slots
+from routedeck.core.engine.limits.scheduler import Scheduler
 
 FOLDERS = [None, Path("/a"), Path("/a/x"), Path("/a/y"), Path("/ab")]
 
 
 @dataclass(eq=False)
 class Work:
-    slots: Slots
+    slots: Scheduler
     name: str
     backend: str = "one"
     folder: Path | None = None
@@ -51,7 +51,7 @@ class Work:
 
 
 def slots_with(total, **per_backend):
-    slots = Slots()
+    slots = Scheduler()
     slots.set_caps(total, per_backend)
     return slots
 
@@ -142,9 +142,9 @@ def test_two_runs_may_each_wait_for_a_child_on_the_backend_of_the_other():
 def test_the_operator_is_refused_a_busy_folder_and_keeps_writers_out_of_a_free_one():
     slots = slots_with(1)
     writer = Work(slots, "writer", folder=Path("/a/x"))
-    with pytest.raises(Refusal, match="writer is writing"), slots.seize("undo", Path("/a")):
+    with pytest.raises(Refusal, match="writer is writing"), slots.lock_now("undo", Path("/a")):
         pass
     writer.end()
-    with slots.seize("undo", Path("/a")):
+    with slots.lock_now("undo", Path("/a")):
         later, reader = Work(slots, "later", folder=Path("/a")), Work(slots, "reader")
         assert (later.holds, reader.holds) == (False, True)

@@ -69,7 +69,7 @@ class Child:
         sandbox, asked = self._sandbox, []
 
         def has_ended():
-            for request in sandbox.seat().views.requests():
+            for request in sandbox.context().views.requests():
                 asked.append(request.detail)
                 sandbox.run("approve" if allow else "deny", request.id)
             return sandbox.row("job").state in ("COMPLETED", "FAILED")

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from routedeck.core.base.errors import Refusal
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.model import requests
 from routedeck.core.model.records import Scope
 from tests.changes.repos import Repo
@@ -41,7 +41,7 @@ async def test_a_request_that_is_withdrawn_during_the_copy_leaves_none(rig):
 
 
 async def test_a_new_run_does_not_inherit_the_changes_of_one_from_another_journal(rig):
-    earlier = Workspace(rig.home.changes_folder("fix"), rig.env).make_worktree(rig.project)
+    earlier = ChangeTracker(rig.home.changes_folder("fix"), rig.env).make_worktree(rig.project)
     for worktree in (False, True):
         with pytest.raises(Refusal, match="not on record"):
             await rig.delegate("fix", "edit", worktree=worktree)

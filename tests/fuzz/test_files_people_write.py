@@ -18,7 +18,7 @@ from routedeck.bridges.agents import known_agents
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.base.home import Home
 from routedeck.core.config.backend_settings import AcpSettings
-from routedeck.core.config.catalog import Catalog
+from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.config.documents import read_document
 from routedeck.core.model.backend import SessionSpec
 from routedeck.core.model.records import Scope
@@ -27,7 +27,7 @@ from routedeck.core.plans.graph import cycles_in, in_order
 from routedeck.core.plans.resolved_stage import brief_for, duties_of
 from routedeck.core.plans.spec import as_written
 from routedeck.core.plans.validation import checked
-from routedeck.core.roles.library import Library
+from routedeck.core.roles.library import RoleLibrary
 from routedeck.core.roles.role import NamedRole
 from tests.fuzz.strategies import TEXT, WIRE_JUNK, documents, junk, mistyped, mutated
 
@@ -169,7 +169,7 @@ def test_a_config_is_refused_or_can_be_used(home, text):
     home.config.write_text(text, encoding="utf-8")
     env = {"HOME": str(home.folder), "PATH": str(home.folder)}
     try:
-        catalog = Catalog(home, env, known_agents())
+        catalog = RouteCatalog(home, env, known_agents())
     except BadInput as refusal:
         assert text is not CONFIG
         assert (refusal.reason, bool(refusal.hint)) == ("BAD_CONFIG", True)
@@ -194,7 +194,7 @@ def test_a_role_file_gives_a_valid_role_or_an_error_of_its_own(home, written):
     ending, text = written
     (file := home.roles / f"mine.{ending}").write_text(text, encoding="utf-8")
     try:
-        roles = {role.pop("id"): role for role in Library(home).listing()}
+        roles = {role.pop("id"): role for role in RoleLibrary(home).listing()}
     finally:
         file.unlink()
     assert roles["mine"].pop("file") == str(file)

@@ -10,7 +10,7 @@ from routedeck.bridges.common.errors import clause
 from routedeck.bridges.health import version_order
 from routedeck.bridges.pty.screen import WIDTH, Screen, shown
 from routedeck.core.text.redaction import StreamRedactor, redact
-from routedeck.core.text.terminal_safe import drawable, encodable, spelled_out
+from routedeck.core.text.terminal_safe import encodable, spelled_out, terminal_safe
 from tests.fuzz.strategies import in_pieces, strung
 
 KNOWN = ["correct horse battery", "审查 认证 流程 12345"]
@@ -74,16 +74,16 @@ def test_a_shortened_message_holds_no_part_of_a_secret(room, filler, end):
 
 @given(strung(CONTROLS))
 def test_drawable_text_is_printable_and_stays_as_it_is(text):
-    drawn = drawable(text)
+    drawn = terminal_safe(text)
     assert re.sub("[\n\t]", "", drawn).isprintable()
-    assert drawable(drawn) == drawn
+    assert terminal_safe(drawn) == drawn
     assert drawn.count("\n") == text.count("\n")
 
 
 @given(strung([one for one in CONTROLS if one != "\\"]))
 def test_text_for_approval_leaves_nothing_out(text):
     spelled = spelled_out(text)
-    assert drawable(spelled) == spelled
+    assert terminal_safe(spelled) == spelled
     restored = spelled.encode("ascii", "backslashreplace").decode("unicode_escape")
     assert restored == encodable(text).replace("\r\n", "\n")
 

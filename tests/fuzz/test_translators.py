@@ -14,14 +14,14 @@ from pydantic import ValidationError
 
 from routedeck.bridges.acp import events as acp_activity
 from routedeck.bridges.acp import usage as acp_metering
-from routedeck.bridges.acp.errors import Failures
+from routedeck.bridges.acp.errors import ErrorMapper
 from routedeck.bridges.api.backend import ApiBackend
 from routedeck.bridges.claude import events as claude_activity
 from routedeck.bridges.claude import usage as claude_metering
 from routedeck.bridges.claude.approvals import proposal
 from routedeck.core.base.errors import Problem
 from routedeck.core.config.backend_settings import ApiSettings
-from routedeck.core.model.backend import Restarted, Said, SessionSpec, Spent
+from routedeck.core.model.backend import ReplyRestarted, SessionSpec, TextDelta, UsageReport
 from routedeck.core.text.terminal_safe import encodable
 from tests.fuzz.strategies import COSTLY, TEXT, WIRE_JUNK, in_pieces, mutated
 from tests.fuzz.updates import check_storable, check_usage
@@ -82,7 +82,7 @@ def wrong(turn):
 
 
 def from_claude(sent):
-    activity = claude_activity.Activity(claude_metering.Meter())
+    activity = claude_activity.EventTranslator(claude_metering.UsageMeter())
     return [*(update for one in sent for update in activity.translate(one)), *activity.finish()]
 
 
@@ -103,8 +103,8 @@ def test_claudes_answer_holds_each_reply_once_however_it_came(replies, data):
         sent.append(reply(f"streamed{key}", {"type": "text", "text": text}))
     answer = ""
     for update in from_claude(sent):
-        if isinstance(update, Said | Restarted):
-            answer = answer + update.text if isinstance(update, Said) else ""
+        if isinstance(update, TextDelta | ReplyRestarted):
+            answer = answer + update.text if isinstance(update, TextDelta) else ""
     assert answer == "".join(text for text, _ in replies)
 
 
@@ -121,8 +121,8 @@ def test_whatever_claude_asks_for_can_be_put_to_the_operator(tmp_path_factory, t
 
 @given(wrong(ACP_TURN), st.booleans())
 def test_whatever_an_acp_agent_sends_is_skipped_or_can_be_stored(sent, resumed):
-    meter = acp_metering.Meter(complete=True, resumed=resumed)
-    activity, updates = acp_activity.Activity(meter), []
+    meter = acp_metering.UsageMeter(complete=True, resumed=resumed)
+    activity, updates = acp_activity.EventTranslator(meter), []
     for one in sent:
         with contextlib.suppress(ValidationError):
             updates += meter.per_call(one)
@@ -134,7 +134,7 @@ def test_whatever_an_acp_agent_sends_is_skipped_or_can_be_stored(sent, resumed):
     mutated({"code": 1, "message": "No.", "data": {"details": "Why.", "errorName": "A"}}, WIRE_JUNK)
 )
 def test_any_acp_error_becomes_one_printable_line(error):
-    problem = Failures("agent", None).reported(
+    problem = ErrorMapper("agent", None).reported(
         RequestError(*map(error.get, ("code", "message", "data")))
     )
     assert problem.message.isprintable()
@@ -178,7 +178,7 @@ def test_whatever_an_endpoint_streams_ends_the_turn_or_is_a_named_problem(
 
     asyncio.run(talk())
     check_usage(updates)
-    assert all(isinstance(one.text, str) for one in updates if isinstance(one, Said))
+    assert all(isinstance(one.text, str) for one in updates if isinstance(one, TextDelta))
     assert all(
-        isinstance(one.served_model, str | None) for one in updates if isinstance(one, Spent)
+        isinstance(one.served_model, str | None) for one in updates if isinstance(one, UsageReport)
     )

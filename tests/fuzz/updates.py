@@ -4,13 +4,13 @@ import math
 
 import msgspec
 
-from routedeck.core.model.backend import Spent
+from routedeck.core.model.backend import UsageReport
 from routedeck.core.model.usage import Usage
 from routedeck.core.text.terminal_safe import encodable
 
 
 def check_usage(updates):
-    for usage in (update.usage for update in updates if isinstance(update, Spent)):
+    for usage in (update.usage for update in updates if isinstance(update, UsageReport)):
         assert msgspec.json.decode(msgspec.json.encode(usage), type=Usage) == usage
         # The journal adds them up as 64-bit integers.
         assert all(0 <= count < 2**53 for count in msgspec.structs.astuple(usage)[:4])

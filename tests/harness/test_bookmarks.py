@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from routedeck.bridges.harness.sessions import summary_cache
-from routedeck.bridges.harness.sessions.summary import Digest
+from routedeck.bridges.harness.sessions.summary import SessionSummary
 from tests.harness.reading import Reader
 from tests.harness.samples import STEPS, append, both_framings
 from tests.kit.harness_files import Log, replace_atomically
@@ -62,7 +62,9 @@ def test_only_what_was_added_is_read(home, cache, zstd):
     steps = log.fill(300_000)
     listed(home, cache)
     log.say("The last.").end()
-    with mock.patch.object(Digest, "feed", autospec=True, side_effect=Digest.feed) as feed:
+    with mock.patch.object(
+        SessionSummary, "feed", autospec=True, side_effect=SessionSummary.feed
+    ) as feed:
         row = listed(home, cache).run(log.id)
     assert sum(len(call.args[1]) for call in feed.call_args_list) < 1000
     assert (row.status, row.usage.input_tokens) == ("done", 100 * (steps + 1))

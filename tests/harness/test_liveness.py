@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from routedeck.bridges.harness.sessions.liveness import Writers
+from routedeck.bridges.harness.sessions.liveness import LivenessCheck
 from routedeck.core.model.status import QUIET_AFTER_MS
 from tests.kit.harness_files import Log
 
@@ -110,4 +110,4 @@ def test_no_lock_is_missed_in_a_long_table_that_changes_while_it_is_read(tmp_pat
         script = tmp_path / "restless"
         stack.enter_context(running(script, script, program=RESTLESS))
         for _ in range(500):
-            assert all(map(Writers().holds, locks))
+            assert all(map(LivenessCheck().holds, locks))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from routedeck.core.base.processes import Child
+from routedeck.core.base.processes import ChildProcess
 from routedeck.core.engine.sessions.activity import SessionActivity
 
 
@@ -26,7 +26,9 @@ class Host:
         return self.allows(proposal)
 
     async def start(self, argv, *, cwd, env):
-        child = await Child.start(argv, cwd=cwd, env=env, mark=f"test-{secrets.token_hex(8)}")
+        child = await ChildProcess.start(
+            argv, cwd=cwd, env=env, mark=f"test-{secrets.token_hex(8)}"
+        )
         self.children.append(child)
         return child
 

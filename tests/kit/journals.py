@@ -9,7 +9,7 @@ from routedeck.core.base.clock import HOUR_MS, now
 from routedeck.core.base.home import Home
 from routedeck.core.base.processes import ProcessId
 from routedeck.core.journal import writer
-from routedeck.core.journal.reader import Piece
+from routedeck.core.journal.reader import TranscriptChunk
 from routedeck.core.model.records import Evidence, Route, Routing, Run, Scope
 from routedeck.core.model.tasks import Task
 from routedeck.core.model.usage import Usage
@@ -34,7 +34,7 @@ class Scribe:
             self._open.enter_context(mock.patch.object(writer, "now", lambda: at))
         home = Home(folder)
         home.create()
-        self.journal = self._open.enter_context(contextlib.closing(writer.Journal(home)))
+        self.journal = self._open.enter_context(contextlib.closing(writer.JournalWriter(home)))
 
     def __enter__(self):
         return self
@@ -88,7 +88,9 @@ class Scribe:
         return run
 
     def say(self, run, *entries):
-        self.journal.append(Piece(run.id, 1, self.at, kind, text) for kind, text in entries)
+        self.journal.append(
+            TranscriptChunk(run.id, 1, self.at, kind, text) for kind, text in entries
+        )
 
 
 def fill_journal(folder, count, *, at=None):

@@ -16,7 +16,7 @@ import pytest
 import tomlkit
 
 from routedeck.core.base.errors import Problem
-from routedeck.tui.services.context import Operator
+from routedeck.tui.services.context import OperatorContext
 from tests.kit import stand_in_agent
 
 ROUTEDECK = str(Path(sys.executable).with_name("routedeck"))
@@ -154,12 +154,12 @@ class Sandbox:
             **options,
         )
 
-    def seat(self):
-        return Operator(self.env)
+    def context(self):
+        return OperatorContext(self.env)
 
     def row(self, name):
         """A run or review as it is now, without the cost of a command."""
-        return self.seat().views.local.find(name)
+        return self.context().views.local.find(name)
 
     def until_state(self, name, state):
         return eventually(lambda: (row := self.row(name)) and row.state == state and row)
@@ -185,14 +185,14 @@ class Sandbox:
         eventually(lambda: not is_running(pid))
 
     def close(self):
-        seat = self.seat()
+        context = self.context()
         with contextlib.suppress(Problem, sqlite3.Error):
-            if seat.views.local.left_unsettled():
+            if context.views.local.left_unsettled():
                 self.run("engine", "stop")
         with contextlib.suppress(Problem):
-            seat.client.shut_down()
-        if seat.home.log.exists():
-            assert "Traceback" not in seat.home.log.read_text(), seat.home.log.read_text()
+            context.client.shut_down()
+        if context.home.log.exists():
+            assert "Traceback" not in context.home.log.read_text(), context.home.log.read_text()
 
 
 @pytest.fixture

@@ -60,7 +60,7 @@ import threading
 import time
 from pathlib import Path
 
-from routedeck.bridges.demo.scripted_agent import Failure, StandIn, Turn, answer_probe
+from routedeck.bridges.demo.scripted_agent import Failure, ScriptedAgent, Turn, answer_probe
 
 STEP = re.compile(r"DO:([\w-]+)(.*?)(?=DO:|$)", re.MULTILINE)
 
@@ -212,7 +212,7 @@ class Steps:
         self.say("\ud83d", "\ude00")
 
 
-class SteeredAgent(StandIn):
+class SteeredAgent(ScriptedAgent):
     def __init__(self, flags):
         self.flags = flags
         store = Path(os.environ.get("HOME", "."), ".stand-in")

@@ -61,7 +61,7 @@ def test_routes_budgets_projects_and_a_role_take_effect(sandbox, model_server):
     asked = model_server.requests[-1]
     assert (asked.model, asked.prompt) == ("qwen3-coder", f"{ROLE.toml['instructions']}\n\nLook.")
     assert run["usage"]["cost_usd"] == pytest.approx((100 * 0.2 + 20 * 0.8) / 1e6)
-    assert sandbox.seat().views.local.journal.get(Run, run["id"]).budget == Budget(usd=2)
+    assert sandbox.context().views.local.journal.get(Run, run["id"]).budget == Budget(usd=2)
 
     (bank := sandbox.user / "clients" / "bank").mkdir(parents=True)
     refusal = sandbox.run("delegate", "Look.", "--route", "small", "--cwd", bank, status=3)
@@ -107,7 +107,7 @@ def test_programs_of_your_own_are_probed(sandbox):
 
     reader.put_on_path(sandbox, "my-agent", f'exec {shlex.join(stand_in_agent.command())} "$@"')
     reader.configure(sandbox, PLAIN_AGENT)
-    assert sandbox.seat().catalog().backends["mine"].permissions == ("full",)
+    assert sandbox.context().catalog().backends["mine"].permissions == ("full",)
     reader.configure(sandbox, PLAIN_AGENT, LENT_TOOLS)
     (sandbox.project / "notes.txt").write_text("a heron")
     steps = """DO:argv DO:mcp read '{"path": "notes.txt"}'"""
@@ -129,7 +129,7 @@ def test_the_console_takes_its_theme_and_keys(sandbox, terminal):
 @pytest.mark.parametrize("name", known_agents())
 def test_an_agents_config_gives_a_route_for_all_work(sandbox, name):
     reader.configure(sandbox, AGENTS[name])
-    (route,) = sandbox.seat().catalog().routes.values()
+    (route,) = sandbox.context().catalog().routes.values()
     assert (route.backend, set(route.pools)) == (name, {"balanced", "advanced"})
 
 

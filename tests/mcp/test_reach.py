@@ -15,7 +15,7 @@ from routedeck.core.model import requests
 from routedeck.core.model.permissions import PERMISSIONS, exceeds
 from routedeck.core.model.records import Origin, Route, Routing, Run, Scope
 from routedeck.core.model.tasks import Task
-from routedeck.core.rules.mcp_limits import Reach
+from routedeck.core.rules.mcp_limits import McpLimits
 from tests.kit.git import git
 from tests.kit.problems import reason_of
 from tests.kit.sandbox import eventually
@@ -30,7 +30,7 @@ ESCALATION = "PERMISSION_ESCALATION_BLOCKED"
 
 def operator_runs(sandbox, name, prompt="DO:say private", cwd=None, **fields):
     scope = Scope(cwd=str(cwd or sandbox.project))
-    client = sandbox.seat().client
+    client = sandbox.context().client
     client.request(requests.Delegate(id=name, prompt=prompt, scope=scope, **fields))
     client.request(requests.Wait(id=name))
 
@@ -74,7 +74,7 @@ def test_it_is_read_only_and_in_its_folder_until_the_config_says_more(sandbox, c
 def test_the_engine_refuses_whatever_a_server_might_send(sandbox, configure):
     sandbox.add_stand_in("one", "north")
     operator_runs(sandbox, "theirs")
-    folder, operator = str(sandbox.project), sandbox.seat().client
+    folder, operator = str(sandbox.project), sandbox.context().client
     client = operator.on_behalf_of(Origin(client="c", connection="1", folder=folder))
     keys = requests.Delegate(prompt="Go.", scope=Scope(cwd=folder, read_key_files=True))
     image = requests.Delegate(prompt="Go.", scope=Scope(cwd=folder), images=("/outside.png",))
@@ -213,7 +213,7 @@ def test_a_read_only_child_gains_nothing_by_the_server(sandbox, configure, disgu
     *refused, qualified, helped = json.loads(sandbox.json("show", "reader")["output"])
     assert [one["reason"] for one in refused] == [ESCALATION] * 4
     assert qualified["attestation"]["state"] == "requested"
-    (request,) = sandbox.seat().views.requests()
+    (request,) = sandbox.context().views.requests()
     assert (request.requested_by, request.via) == ("reader", "test-client over MCP")
     descendant = sandbox.row(helped["run_id"])
     assert (descendant.parent, descendant.permission) == ("reader", "readonly")
@@ -242,7 +242,7 @@ def test_a_child_reaches_just_what_both_it_and_the_config_allow(
         evidence_id="",
     )
     settings = McpSettings(permission=configured, folders=(named,), data_class="restricted")
-    outer = Reach.of_agent(settings, started_in)
+    outer = McpLimits.of_agent(settings, started_in)
     reach = outer.inside(run, ceiling)
     in_own = ceiling == "full" or Path(asked).is_relative_to(own)
     assert reach.holds(asked) == (in_own and outer.holds(asked))
@@ -256,7 +256,7 @@ def test_its_writer_needs_trust_and_approval_and_its_result_shows_a_failed_check
     sandbox.add_stand_in("one", "north")
     configure(permission="full")
     (sandbox.project / ".routedeck.toml").write_text('check = ["false"]')
-    agent, operator = connect(), sandbox.seat()
+    agent, operator = connect(), sandbox.context()
 
     def allow(kind):
         (waiting,) = eventually(operator.views.requests)

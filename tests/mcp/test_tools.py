@@ -256,7 +256,7 @@ def test_each_connection_has_its_own_workflow(sandbox, connect):
     assert one.refused("adapt_workflow", reason="Why.", changes={"id": "x"}) == "UNSUPPORTED_OPTION"
 
     edit = AdaptPlan(id=second["id"], version=2, reason="Mine.", changes={"monitoring": "Errors"})
-    sandbox.seat().client.request(edit)
+    sandbox.context().client.request(edit)
     assert one.refusal("complete_workflow", **done)["changes"] == "+ monitoring: Errors"
     closed = {"id": second["id"], "version": 3, "disposition": "achieved"}
     assert one.call("complete_workflow", **done) == closed

@@ -101,7 +101,7 @@ def plant_in_our_journal(sandbox, model_server):
     sandbox.run("send", "busy", f"{MARK}-pending", "-b")
     asking = ["--route=atlas", "--permission=ask", f"--cwd={sandbox.bin}", "-b"]
     sandbox.run("delegate", f"DO:ask {MARK}-approval", *asking)
-    eventually(lambda: len(sandbox.seat().views.requests()) == 2)
+    eventually(lambda: len(sandbox.context().views.requests()) == 2)
     eventually((sandbox.project / "began").exists)
     return (
         "finding summary probe basis prompt thought answer objective intent persona error "

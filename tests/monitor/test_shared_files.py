@@ -8,9 +8,9 @@ import json
 
 import pytest
 
-from routedeck.core.config.settings import HarnessPlaces
+from routedeck.core.config.settings import HarnessSettings
 from routedeck.core.text.terminal_safe import encodable
-from routedeck.tui.services.context import Monitor
+from routedeck.tui.services.context import ReadOnlyContext
 from tests.harness.agreeing import agree, snake
 from tests.kit.command_lines import invoke
 from tests.kit.shared_data import shared_data
@@ -115,9 +115,9 @@ def test_routes_and_review_loops(commands):
 
 @pytest.mark.parametrize("home", ["home-a", "state-a"])
 def test_a_jump_to_a_child_or_a_review_has_its_way_back(sandbox, home):
-    seat = Monitor(sandbox.env | {"DSH_HOME": str(shared_data(home))})
-    views = seat.views
-    views.foreign = seat.harness(HarnessPlaces())
+    context = ReadOnlyContext(sandbox.env | {"DSH_HOME": str(shared_data(home))})
+    views = context.views
+    views.foreign = context.harness(HarnessSettings())
     views.foreign.read_to_end(None)
     onward = [
         (run, link.row)

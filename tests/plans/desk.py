@@ -32,7 +32,7 @@ class Desk:
         return reply(conversation) if callable(reply) else reply
 
     def ask(self, request):
-        return self.sandbox.seat().client.request(request)
+        return self.sandbox.context().client.request(request)
 
     def create(self, spec):
         self.name = self.ask(CreatePlan(spec=spec))["id"]
@@ -58,7 +58,7 @@ class Desk:
         return self.ask(Answer(id=asked.id, allow=allow))
 
     def requests(self):
-        return self.sandbox.seat().views.requests()
+        return self.sandbox.context().views.requests()
 
     def until(self, **states):
         eventually(lambda: states.items() <= self.states.items())

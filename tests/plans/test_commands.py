@@ -1,6 +1,6 @@
 import json
 
-from routedeck.core.journal.forget_scope import extent_of
+from routedeck.core.journal.forget_scope import forget_scope_of
 from tests.kit.harness_files import Ledger, Log
 from tests.plans.desk import editor
 from tests.plans.specs import plan, stage
@@ -42,9 +42,9 @@ def test_a_model_writes_a_plan_and_mends_it_and_nothing_runs(desk, model_server)
     (run,) = desk.sandbox.json("runs")
     assert (made["stages"], made["progress"], run["turns"]) == (1, [], 2)
     assert (run["permission"], made["made_from"]) == ("readonly", f"the answer of {run['id']}")
-    journal = desk.sandbox.seat().views.local.journal
+    journal = desk.sandbox.context().views.local.journal
     for name, other in ((made["id"], run["id"]), (run["id"], made["id"])):
-        assert other in [copy.id for copy in extent_of(journal, name).copies]
+        assert other in [copy.id for copy in forget_scope_of(journal, name).copies]
 
     model_server.script = lambda conversation: "I would rather not."
     failed = desk.sandbox.json("plan", "create", "--from", "Again", status=1)

@@ -10,7 +10,7 @@ from tests.plans.specs import plan
 
 def ask(sandbox, request):
     try:
-        return sandbox.seat().client.request(request)
+        return sandbox.context().client.request(request)
     except Problem as problem:
         return problem.reason
 
@@ -60,7 +60,9 @@ def test_nothing_is_stored_of_a_rejected_plan_a_lost_race_or_a_failed_write(sand
 
     before = sandbox.sql("SELECT * FROM events"), sandbox.sql("SELECT * FROM records")
     with pytest.raises(Problem) as rejected:
-        sandbox.seat().client.request(CreatePlan(spec=plan("a", "a", pattern="x"), supersedes=name))
+        sandbox.context().client.request(
+            CreatePlan(spec=plan("a", "a", pattern="x"), supersedes=name)
+        )
     assert len(rejected.value.details["problems"]) == 2
     sandbox.sql(
         "CREATE TRIGGER full BEFORE INSERT ON records WHEN new.kind = 'version' "

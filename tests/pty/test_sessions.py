@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from routedeck.core.model.backend import Noted, Resume
-from routedeck.core.model.echo_tool import Echo
+from routedeck.core.model.backend import Diagnostic, ResumeSpec
+from routedeck.core.model.echo_tool import EchoTool
 from tests.contract.rig import Turn, answer
 from tests.kit.problems import problem
 from tests.kit.sandbox import is_running, until
@@ -37,7 +37,7 @@ async def test_several_lines_are_one_question_and_no_character_is_a_key(start):
     session = await start(*STAND_IN, "--editor")
     turn = await Turn(session, "one\r\n\ttwo\n")
     assert turn.answer == "one     two"
-    assert turn.of(Noted) == [Noted("The prompt's 2 lines were typed as one.")]
+    assert turn.of(Diagnostic) == [Diagnostic("The prompt's 2 lines were typed as one.")]
     for key in "\x03", "\x04", "\x1b[A", "\x7f", "\r":
         assert (await problem(Turn(session, f"a{key}b"))).reason == "INVALID_PROMPT"
     assert await answer(session, "still here") == "still here"
@@ -58,7 +58,7 @@ async def test_output_after_a_false_prompt_is_told_and_joins_no_other_answer(sta
     await until((tmp_path / "answered").exists)
     turn = await Turn(session, "next")
     assert turn.answer == "next"
-    assert "printed: hello" in turn.of(Noted)[0].text
+    assert "printed: hello" in turn.of(Diagnostic)[0].text
 
 
 @pytest.mark.parametrize("status", [0, 3])
@@ -106,9 +106,9 @@ async def test_model_and_effort_fill_their_places(start):
     [
         ({"permission": "readonly"}, "PERMISSION_NOT_SUPPORTED"),
         ({"permission": "edit"}, "PERMISSION_NOT_SUPPORTED"),
-        ({"resume": Resume(None, [])}, "SESSION_LOST"),
-        ({"resume": Resume(None, [], fork=True)}, "FORK_UNSUPPORTED"),
-        ({"echo": Echo(None)}, "UNSUPPORTED_OPTION"),
+        ({"resume": ResumeSpec(None, [])}, "SESSION_LOST"),
+        ({"resume": ResumeSpec(None, [], fork=True)}, "FORK_UNSUPPORTED"),
+        ({"echo": EchoTool(None)}, "UNSUPPORTED_OPTION"),
         ({"model": "large"}, "UNSUPPORTED_OPTION"),
         ({"effort": "high"}, "UNSUPPORTED_OPTION"),
         ({"schema": {}}, "UNSUPPORTED_OPTION"),

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from routedeck.core.journal.verify import verify
 from routedeck.core.model import requests
-from routedeck.core.model.records import Pin, Scope
+from routedeck.core.model.records import RouteOverride, Scope
 from tests.kit.problems import reason_of
 
 
 def done(sandbox, request):
     """Sends it and waits for the work that it starts."""
-    client = sandbox.seat().client
+    client = sandbox.context().client
     name = client.request(request)["id"]
     client.request(requests.Wait(id=name))
     return sandbox.row(name)
@@ -18,15 +18,17 @@ def done(sandbox, request):
 
 def job(sandbox, name, prompt, route=None, permission="readonly", cwd="", **fields):
     scope = Scope(cwd=str(sandbox.project / cwd), permission=permission)
-    return requests.Delegate(id=name, prompt=prompt, scope=scope, pin=Pin(route=route), **fields)
+    return requests.Delegate(
+        id=name, prompt=prompt, scope=scope, pin=RouteOverride(route=route), **fields
+    )
 
 
 def refusal(sandbox, request):
-    return reason_of(sandbox.seat().client.request, request)
+    return reason_of(sandbox.context().client.request, request)
 
 
 def verified(sandbox):
-    return verify(sandbox.seat().views.local.journal)
+    return verify(sandbox.context().views.local.journal)
 
 
 def files_with(sandbox, text):

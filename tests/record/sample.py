@@ -34,12 +34,12 @@ def script(conversation):
 
 
 def work(sandbox):
-    client = sandbox.seat().client
+    client = sandbox.context().client
     assert at_terminal(sandbox, "attest", "author", *STATEMENT)[0] == 0
     done(sandbox, job(sandbox, "fix", "Round the total.", "author", intent="rounding"))
     done(sandbox, requests.StartReview(subject="fix", id="rev"))
     client.request(job(sandbox, "note", "Note it.", "author", "ask"))
-    (asked,) = eventually(sandbox.seat().views.requests)
+    (asked,) = eventually(sandbox.context().views.requests)
     client.request(requests.Answer(id=asked.id, allow=False))
     client.request(requests.Wait(id="note"))
     tasks = (requests.BatchItem(id="a", prompt="Survey it."),)

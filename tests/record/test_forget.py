@@ -45,7 +45,7 @@ def test_a_run_goes_with_its_reviews_revisions_and_forks(repo, model_server, ter
     assert refusal(repo, Forget(id="fix")) == "ASSIGNMENT_REFERENCED_BY_REVIEW"
     assert refusal(repo, Forget(id="rev-review-1")) == "ASSIGNMENT_REFERENCED_BY_REVIEW"
     assert refusal(repo, Forget(id="fix", force=True)) == "WORKTREE_IN_USE"
-    repo.seat().client.request(requests.Dispose(id="fix", how="apply"))
+    repo.context().client.request(requests.Dispose(id="fix", how="apply"))
     result = repo.json("forget", "fix", "--force")
 
     steps = {"rev-review-1", "rev-revise-1", "rev-review-2"}
@@ -72,13 +72,13 @@ def test_a_run_goes_with_its_reviews_revisions_and_forks(repo, model_server, ter
 
 def test_children_approvals_and_questions_go_too_and_a_parent_is_named(sandbox, terminal):
     sandbox.add_stand_in("atlas", "north")
-    client = sandbox.seat().client
+    client = sandbox.context().client
     client.request(job(sandbox, "asker", f"DO:ask {MARK} DO:exit 1 {MARK}", permission="ask"))
-    (asked,) = eventually(sandbox.seat().views.requests)
+    (asked,) = eventually(sandbox.context().views.requests)
     assert refusal(sandbox, Forget(id="asker", force=True)) == "RUN_IS_ACTIVE"
     client.request(requests.Answer(id=asked.id, allow=True))
     sandbox.until_state("asker", "INTERRUPTED_UNKNOWN")
-    assert [row.kind for row in sandbox.seat().views.requests()] == ["reconcile"]
+    assert [row.kind for row in sandbox.context().views.requests()] == ["reconcile"]
 
     person = terminal("forget", "asker")
     person.wait_for("Forget for good?")
@@ -88,7 +88,7 @@ def test_children_approvals_and_questions_go_too_and_a_parent_is_named(sandbox, 
     person.wait_for("Forget for good?")
     person.press("y", "enter")
     person.wait_for("Forgot asker.", "the store of atlas, as session")
-    assert (files_with(sandbox, MARK), sandbox.seat().views.requests()) == ([], [])
+    assert (files_with(sandbox, MARK), sandbox.context().views.requests()) == ([], [])
 
     spawn = "DO:run " + "; ".join(f"routedeck ask {MARK} --id {name}" for name in ("one", "two"))
     done(sandbox, job(sandbox, "lead", f"{spawn}; routedeck forget one 2>&1", permission="full"))
@@ -105,7 +105,7 @@ def test_children_approvals_and_questions_go_too_and_a_parent_is_named(sandbox, 
 
 def test_batches_reviews_and_images(repo, model_server):
     repo.add_api("one", model_server, "north")
-    client = repo.seat().client
+    client = repo.context().client
     model_server.script = lambda _: batch_result(summary=MARK)
     tasks = tuple(requests.BatchItem(id=name, prompt=name) for name in "ab")
     done(repo, requests.StartBatch(id="scan", cwd=str(repo.project), tasks=tasks, brief=MARK))
@@ -140,7 +140,7 @@ def test_batches_reviews_and_images(repo, model_server):
 
 def test_forgotten_evidence_qualifies_nothing_and_a_write_is_remembered(sandbox):
     sandbox.add_stand_in("careless", "north", "--careless")
-    client = sandbox.seat().client
+    client = sandbox.context().client
     client.request(requests.Qualify(routes=("careless",)))
     done(sandbox, job(sandbox, "work", "Go.", permission="full"))
     assert client.request(Forget(qualifications="expired"))["forgotten"] == []
@@ -163,7 +163,7 @@ def test_a_reader_that_holds_the_old_text_is_not_passed_over(sandbox, model_serv
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM pieces").fetchall()
         assert refusal(sandbox, Forget(id="work")) == "FORGET_INCOMPLETE"
-    sandbox.seat().client.request(Forget(id="work"))
+    sandbox.context().client.request(Forget(id="work"))
     assert files_with(sandbox, MARK) == []
 
 

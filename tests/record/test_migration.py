@@ -15,9 +15,9 @@ from routedeck.core.base.home import Home
 from routedeck.core.journal import writer
 from routedeck.core.journal.migration import backup_path
 from routedeck.core.journal.projection import CURRENT, Projection
-from routedeck.core.journal.reader import FORMAT, Reader
+from routedeck.core.journal.reader import FORMAT, JournalReader
 from routedeck.core.journal.verify import verify
-from routedeck.core.journal.writer import Journal
+from routedeck.core.journal.writer import JournalWriter
 from tests.record.sample import SAMPLE
 
 
@@ -42,7 +42,7 @@ def contents(path, head=None):
     """Verifies it. Returns its format, its head, and all its rows."""
     with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database:
         (version,) = database.execute("PRAGMA user_version").fetchone()
-        return version, verify(Reader(database), head).head, list(database.iterdump())
+        return version, verify(JournalReader(database), head).head, list(database.iterdump())
 
 
 def migrate(home, on_step):
@@ -56,7 +56,7 @@ def migrate(home, on_step):
 
     sqlite3.connect = watched
     sys.setprofile(lambda _frame, event, _function: event == "c_call" and on_step())
-    Journal(home).close()
+    JournalWriter(home).close()
     sys.setprofile(None)
 
 
@@ -90,7 +90,9 @@ def kill_migration(home, step):
 @pytest.mark.parametrize("kills", [20, pytest.param(400, marks=pytest.mark.long)])
 def test_a_migration_that_is_killed_loses_nothing(tmp_path, renamed_status, kills):
     old = contents(old_home(tmp_path / "old").journal)
-    Journal(old_home(tmp_path / "warm-up")).close()  # Fills the caches, so all runs are alike.
+    JournalWriter(
+        old_home(tmp_path / "warm-up")
+    ).close()  # Fills the caches, so all runs are alike.
     steps, seen = steps_of_a_migration(old_home(tmp_path / "count")), set()
     # The backup and the commit take few steps, near each end.
     shares = [number / kills for number in range(kills)]
@@ -101,7 +103,7 @@ def test_a_migration_that_is_killed_loses_nothing(tmp_path, renamed_status, kill
         assert left == old or (left[0] == FORMAT and backup.exists())
         seen.add((left[0], backup.exists(), any(home.folder.glob("*.backup.new"))))
 
-        Journal(home).close()
+        JournalWriter(home).close()
         assert contents(backup) == old
         version, _, rows = contents(home.journal, old[1])
         assert version == FORMAT and sum("journal.rebuilt" in row for row in rows) == 1
@@ -114,6 +116,6 @@ def test_a_migration_does_not_hide_an_altered_row(tmp_path, renamed_status):
     home = old_home(tmp_path)
     with contextlib.closing(sqlite3.connect(home.journal)) as database, database:
         database.execute("UPDATE records SET words = 'other' WHERE id = 'fix'")
-    Journal(home).close()
+    JournalWriter(home).close()
     with pytest.raises(Problem, match="run/fix was altered"):
         contents(home.journal)

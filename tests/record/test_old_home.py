@@ -72,7 +72,7 @@ def test_a_home_of_0_3_0_opens_whole(repo, model_server, old_version):
     assert "confidential" in routes["author"]["data_classes"]
 
     # The engine migrates it, and the old work continues on the old evidence.
-    client = repo.seat().client
+    client = repo.context().client
     assert done(repo, requests.Send(id="private", prompt="DO:recall")).state == "COMPLETED"
     assert "Say a private word." in repo.json("show", "private")["output"]
     assert repo.sql("PRAGMA user_version") == [(FORMAT,)]
@@ -112,7 +112,7 @@ def test_a_home_of_0_3_0_opens_whole(repo, model_server, old_version):
 def test_a_running_engine_of_0_3_0_finishes_its_work_and_hands_over(sandbox, old_version):
     sandbox.add_stand_in("agent", "east")
     sandbox.run("delegate", "DO:wait go", "--id", "old", "--background", env=old_version)
-    client, notices = sandbox.seat().client, []
+    client, notices = sandbox.context().client, []
 
     def on_notice(notice):
         notices.append((notice, sandbox.sql("PRAGMA user_version")))

@@ -12,7 +12,7 @@ def test_it_binds_queued_work_and_follow_ups(sandbox):
     sandbox.add_stand_in("atlas", "north")
     sandbox.config["routes"]["alias"] = sandbox.config["routes"]["atlas"]
     sandbox.limit(max_concurrent=1)
-    client = sandbox.seat().client
+    client = sandbox.context().client
     for route in ("atlas", "alias"):
         at_terminal(sandbox, "attest", route, *STATEMENT)
     newer, older = sandbox.json("attestations")
@@ -43,6 +43,6 @@ def test_it_binds_queued_work_and_follow_ups(sandbox):
 
     at_terminal(sandbox, "attest", "atlas", *STATEMENT)
     assert done(sandbox, requests.Resume(id="queued")).state == "COMPLETED"
-    latest = sandbox.seat().views.attestations()[0].id
+    latest = sandbox.context().views.attestations()[0].id
     assert sandbox.run("revoke", latest).out == f"Revoked {latest}.\n"
     assert verified(sandbox)

@@ -7,7 +7,7 @@ import pytest
 
 from routedeck.core.base.digests import digest
 from routedeck.core.base.errors import Problem
-from routedeck.core.journal.reader import Reader
+from routedeck.core.journal.reader import JournalReader
 from routedeck.core.journal.schema import create_tables
 from routedeck.core.journal.verify import verify
 from routedeck.core.model import requests
@@ -28,7 +28,7 @@ def database():
 
 def fault(database, head=None):
     with pytest.raises(Problem) as raised:
-        verify(Reader(database), head)
+        verify(JournalReader(database), head)
     return raised.value.reason, raised.value.details["record"]
 
 
@@ -41,7 +41,7 @@ def test_work_under_way_and_every_ending_pass(sandbox, model_server, terminal):
     sandbox.config["backends"]["atlas"]["modes"]["readonly"] = {"attach_args": ["{session}"]}
     sandbox.limit(max_concurrent=1)
     model_server.script = lambda conversation: replies[conversation.model]
-    client = sandbox.seat().client
+    client = sandbox.context().client
     assert sandbox.run("verify").out == "The journal is empty.\n"
 
     done(sandbox, job(sandbox, "talk", "Hello.", "atlas"))
@@ -91,12 +91,12 @@ def test_every_cell_and_every_row_counts(database):
                 database.execute("BEGIN")
                 database.execute(edit, values)
                 with pytest.raises(Problem):
-                    verify(Reader(database))
+                    verify(JournalReader(database))
                     pytest.fail(f"It passed after {edit} {values}")
                 database.rollback()
                 tried += 1
     assert tried > 500
-    assert verify(Reader(database)).verified
+    assert verify(JournalReader(database)).verified
 
 
 @pytest.mark.parametrize(
@@ -153,12 +153,12 @@ def test_altered_evidence_has_a_reason_of_its_own(database, edit):
 
 
 def test_only_a_noted_head_shows_a_rewritten_chain(database):
-    noted, previous = verify(Reader(database)).head, ""
+    noted, previous = verify(JournalReader(database)).head, ""
     database.execute("UPDATE events SET name = 'run.renamed' WHERE name = 'run.started'")
     for *event, _ in database.execute("SELECT * FROM events ORDER BY seq").fetchall():
         previous = digest(previous, *event)
         database.execute("UPDATE events SET hash = ? WHERE seq = ?", [previous, event[0]])
-    assert verify(Reader(database)).head == previous != noted
+    assert verify(JournalReader(database)).head == previous != noted
     assert fault(database, noted) == ("HEAD_NOT_FOUND", None)
 
 
@@ -170,7 +170,7 @@ def test_a_journal_of_format_1_opens_lists_verifies_and_takes_work(sandbox, mode
     assert kinds >= {"route", "evidence", "attestation", "approval", "question", "batch", "attempt"}
     head = sandbox.json("verify")["head"]
     assert {"fix", "gone", "rev-revise-1"} < {run["id"] for run in sandbox.json("runs")}
-    views = sandbox.seat().views
+    views = sandbox.context().views
     for kind in ("runs", "reviews", "workflows", "routes"):
         assert [views.whole(row) for row in views.listing(kind).rows(0, 99)], kind
     assert views.whole(views.find("rev"))["stop"] == "VERIFIED"

@@ -10,7 +10,7 @@ from msgspec import structs
 from routedeck.core.model.providers import independent
 from routedeck.core.model.records import Attestation, Evidence, Route
 from routedeck.core.model.tasks import DATA_CLASSES, Task, choose_pool
-from routedeck.core.routing.eligibility import Demand, Standing, judge
+from routedeck.core.routing.eligibility import Requirements, RouteState, check_eligibility
 from routedeck.core.routing.selector import select
 
 NOW = 1000
@@ -67,13 +67,15 @@ def every_case():
     """All of them, since lots would seldom draw a route that passes every check."""
     attested = [[], [attestation_of("confidential")], [attestation_of("restricted")]]
     standings = [
-        Standing(route=route_of(), evidence=evidence, attestations=stated, permissions=modes)
+        RouteState(route=route_of(), evidence=evidence, attestations=stated, permissions=modes)
         for evidence, stated, modes in product(
             every_evidence(), attested, [("full",), ("readonly", "full")]
         )
     ]
     demands = [
-        Demand(task=Task(role=role, data_class=data_class), tools=tools, permission=permission)
+        Requirements(
+            task=Task(role=role, data_class=data_class), tools=tools, permission=permission
+        )
         for role, data_class, tools, permission in product(
             ("standard", "vision"), DATA_CLASSES, (True, False), ("readonly", "full")
         )
@@ -106,9 +108,9 @@ def test_a_route_is_selected_exactly_when_it_has_current_evidence_for_the_work()
 )
 def test_independent_routes_come_first_and_then_priority_or_the_spread(offered, authors, spread):
     fit = {"evidence": evidence_of({"tools": True}).sealed(), "permissions": ("readonly",)}
-    standings = [Standing(route=route_of(one, at), **fit) for at, one in enumerate(offered)]
+    standings = [RouteState(route=route_of(one, at), **fit) for at, one in enumerate(offered)]
     usable = select(
-        Demand(task=Task(), authors=authors, spread=spread), standings[::-1], NOW
+        Requirements(task=Task(), authors=authors, spread=spread), standings[::-1], NOW
     ).usable
 
     def is_dependent(standing):
@@ -133,9 +135,11 @@ def following(hint, standing):
 
 def test_doing_what_a_hint_says_makes_the_route_usable():
     for demand, standing in every_case():
-        rejection = judge(standing, demand, NOW)
+        rejection = check_eligibility(standing, demand, NOW)
         if rejection and rejection.reason != "PERMISSION_NOT_SUPPORTED":
-            assert judge(following(rejection.hint, standing), demand, NOW) is None, rejection
+            assert check_eligibility(following(rejection.hint, standing), demand, NOW) is None, (
+                rejection
+            )
 
 
 @given(makers, st.lists(makers, min_size=1))

@@ -18,7 +18,7 @@ import psutil
 
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.model import requests
-from routedeck.core.model.records import Pin, Run, Scope
+from routedeck.core.model.records import RouteOverride, Run, Scope
 from tests.kit.git import git
 from tests.kit.model_server import Reply
 from tests.kit.sandbox import eventually, verdict
@@ -89,7 +89,7 @@ class Load:
 
     def check(self):
         """Returns the figures of the account, once all of it adds up."""
-        sandbox, journal = self._sandbox, self._sandbox.seat().views.local.journal
+        sandbox, journal = self._sandbox, self._sandbox.context().views.local.journal
         # Until an engine has started, what the last one left queued does not wait for a resume.
         self._ask(requests.Status())
         for run in journal.select(Run, "1"):
@@ -161,7 +161,7 @@ class Load:
                 work = lots.choice(kinds)
 
     def _ask(self, request, mark=None):
-        accepted = self._sandbox.seat().client.request(request)
+        accepted = self._sandbox.context().client.request(request)
         if "id" in accepted:
             self.acknowledged[type(request).__name__] += 1
             self._ids.add(accepted["id"])
@@ -174,11 +174,13 @@ class Load:
     def _start(self, route, steps="", permission="readonly"):
         mark, scope = self._mark(), Scope(cwd=str(self._sandbox.project), permission=permission)
         prompt = f"{mark} {steps.format(mark=mark)}"
-        return self._ask(requests.Delegate(prompt=prompt, scope=scope, pin=Pin(route=route)), mark)
+        return self._ask(
+            requests.Delegate(prompt=prompt, scope=scope, pin=RouteOverride(route=route)), mark
+        )
 
     def _finish(self, name):
         self._ask(requests.Wait(id=name))
-        journal = self._sandbox.seat().views.local.journal
+        journal = self._sandbox.context().views.local.journal
         with contextlib.closing(journal.database):
             if (run := journal.get(Run, name)) and run.state == "COMPLETED":
                 self._answers[name] = run.output
@@ -194,7 +196,11 @@ class Load:
         self._finish(name)
 
     def _review(self):
-        terms = {"pin": Pin(route="judge"), "to_reviewer": self._mark("judge"), "cycles": 2}
+        terms = {
+            "pin": RouteOverride(route="judge"),
+            "to_reviewer": self._mark("judge"),
+            "cycles": 2,
+        }
         self._finish(self._ask(requests.StartReview(subject=self._delegate(), **terms)))
 
     def _plan(self):

@@ -25,7 +25,7 @@ def delegate_at_once(sandbox, prompts, *, wait):
     """Each from a client of its own. Returns the ids."""
 
     def delegate(prompt):
-        client, scope = sandbox.seat().client, Scope(cwd=str(sandbox.project))
+        client, scope = sandbox.context().client, Scope(cwd=str(sandbox.project))
         name = client.request(requests.Delegate(prompt=prompt, scope=scope))["id"]
         if wait:
             client.request(requests.Wait(id=name))
@@ -39,7 +39,7 @@ def delegate_at_once(sandbox, prompts, *, wait):
 
 
 def answers(sandbox, names):
-    views = sandbox.seat().views
+    views = sandbox.context().views
     runs = (views.whole(views.find(name)) for name in names)
     return [run["output"] if run["state"] == "COMPLETED" else run["message"] for run in runs]
 

@@ -13,7 +13,7 @@ from routedeck.core.base.home import Home
 from routedeck.core.journal import writer
 from routedeck.core.journal.reader import FORMAT
 from routedeck.core.model.requests import CreatePlan, RunPlan, Status, Wait
-from routedeck.core.views.journal_source import LocalSource
+from routedeck.core.views.journal_source import JournalSource
 from routedeck.tui.dispatch import Routedeck
 from tests.kit.sandbox import Sandbox, eventually, is_running, verdict
 from tests.plans.specs import plan
@@ -47,7 +47,7 @@ def worked_in(tmp_path_factory):
     sandbox.add_stand_in("two", "south", f"--script=DO:say '{verdict('verified')}'")
     sandbox.run("delegate", "Go.", "--id", "job")
     sandbox.run("review", "job", "--id", "rev")
-    ask = sandbox.seat().client.request
+    ask = sandbox.context().client.request
     ask(CreatePlan(id="plan", spec=plan("a")))
     ask(RunPlan(id="plan", cwd=str(sandbox.project)))
     ask(Wait(id="plan"))
@@ -137,7 +137,7 @@ def test_no_engine_starts_over_what_is_left_of_a_journal(deck, left):
         deck.journal.write_bytes(left)
         assert deck.json("runs", status=1)["reason"] == "JOURNAL_DAMAGED"
     with pytest.raises(Problem, match="is damaged"):
-        deck.seat().client.request(Status())
+        deck.context().client.request(Status())
     assert log.read_bytes() == b"the last commits"
     assert (deck.journal.read_bytes() if deck.journal.exists() else None) == left
 
@@ -148,11 +148,11 @@ def test_a_first_start_leaves_no_damage_wherever_it_is_cut_off(tmp_path, monkeyp
     (tmp_path / "journal.new").write_bytes(b"of a start that was killed")
 
     def watched(path, **options):
-        looks.append(len(LocalSource(home).listing("runs")))
+        looks.append(len(JournalSource(home).listing("runs")))
         return sqlite3.connect(path, **options)
 
     monkeypatch.setattr(writer, "sqlite3", SimpleNamespace(connect=watched, Error=sqlite3.Error))
-    writer.Journal(home).close()
+    writer.JournalWriter(home).close()
     assert looks == [0, 0]
     assert not (tmp_path / "journal.new").exists()
 
@@ -185,7 +185,7 @@ def test_damage_at_random_never_ends_in_a_traceback(deck, seed):
         for command in COMMANDS:
             assert "INTERNAL_ERROR" not in deck.run(*command, status=None).err, command
         with contextlib.suppress(Problem):
-            deck.seat().client.shut_down()
+            deck.context().client.shut_down()
 
 
 @pytest.mark.long

@@ -6,7 +6,7 @@ import pytest
 
 from routedeck.core.base.errors import Refusal
 from routedeck.core.model import requests
-from routedeck.core.model.backend import Spent
+from routedeck.core.model.backend import UsageReport
 from routedeck.core.model.records import Scope
 from routedeck.core.model.usage import Budget, Usage
 from tests.engine.in_process import Rig
@@ -49,7 +49,7 @@ async def test_what_a_child_orders_elsewhere_counts_against_its_budget(rig, star
     asker = await start(rig)
     for _ in range(2):  # 20 tokens each
         await rig.request(order, child=asker)
-        rig.asked[-1].say(FAULTY).emit(Spent(Usage(10, 10)))
+        rig.asked[-1].say(FAULTY).emit(UsageReport(Usage(10, 10)))
         rig.asked[-1].end()
         await rig.settle()
     with pytest.raises(Refusal) as refused:
@@ -84,7 +84,7 @@ async def test_forgetting_a_plan_spares_the_outside_run_that_it_had_revised(rig)
 
 def test_following_a_budget_into_other_trees_does_not_read_the_whole_journal(sandbox):
     fill_journal(sandbox.home, 500)
-    journal, steps = sandbox.seat().views.local.journal, []
+    journal, steps = sandbox.context().views.local.journal, []
     family = journal.family_of("run-000001")
     journal.database.set_progress_handler(lambda: steps.append(1), 1)
     assert journal.with_reviewed_trees(family) == family

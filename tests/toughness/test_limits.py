@@ -9,15 +9,15 @@ import psutil
 import pytest
 
 from routedeck.core.base.errors import BadInput
-from routedeck.core.base.files import LARGEST_SETTINGS
+from routedeck.core.base.files import MAX_SETTINGS
 from routedeck.core.base.processes import LINE_LIMIT
-from routedeck.core.config.documents import LARGEST_DOCUMENT
-from routedeck.core.engine.common.validation import LARGEST_IMAGES
-from routedeck.core.engine.runs.transcript import MOST_OUTPUT
-from routedeck.core.ipc.protocol import LONGEST_REQUEST
-from routedeck.core.model.requests import LONGEST_PROMPT, MOST_BATCH_ITEMS, CreatePlan
-from routedeck.core.plans.spec import MOST_STAGES
-from routedeck.core.plans.validation import LARGEST_PLAN
+from routedeck.core.config.documents import MAX_DOCUMENT
+from routedeck.core.engine.common.validation import MAX_IMAGES
+from routedeck.core.engine.runs.transcript import MAX_OUTPUT
+from routedeck.core.ipc.protocol import MAX_REQUEST
+from routedeck.core.model.requests import MAX_BATCH_ITEMS, MAX_PROMPT, CreatePlan
+from routedeck.core.plans.spec import MAX_STAGES
+from routedeck.core.plans.validation import MAX_PLAN
 from routedeck.tui.dispatch import Routedeck
 from tests.kit.sandbox import ROUTEDECK, batch_result
 from tests.mcp.client import Agent
@@ -54,15 +54,15 @@ def test_the_docs_state_the_limits_that_hold():
     page = (Path(__file__).parents[2] / "docs/security.md").read_text()
     table = page.partition("| What | Limit |")[2].partition("\n\n")[0]
     for what, limit in {
-        "A prompt": f"{LONGEST_PROMPT:,} characters",
-        "A turn's output": f"{MOST_OUTPUT:,} characters",
+        "A prompt": f"{MAX_PROMPT:,} characters",
+        "A turn's output": f"{MAX_OUTPUT:,} characters",
         "A line from an agent": f"{LINE_LIMIT // MIB} MiB",
-        "A request": f"{LONGEST_REQUEST // MIB} MiB",
-        "A plan,": f"{LARGEST_PLAN:,} bytes and {MOST_STAGES} stages",
-        "A batch |": f"{MOST_BATCH_ITEMS} tasks",
-        "A batch or plan file": f"{LARGEST_DOCUMENT // MIB} MiB",
-        "The config": f"{LARGEST_SETTINGS // MIB} MiB",
-        "The images": f"{LARGEST_IMAGES // MIB} MiB",
+        "A request": f"{MAX_REQUEST // MIB} MiB",
+        "A plan,": f"{MAX_PLAN:,} bytes and {MAX_STAGES} stages",
+        "A batch |": f"{MAX_BATCH_ITEMS} tasks",
+        "A batch or plan file": f"{MAX_DOCUMENT // MIB} MiB",
+        "The config": f"{MAX_SETTINGS // MIB} MiB",
+        "The images": f"{MAX_IMAGES // MIB} MiB",
     }.items():
         (row,) = [line for line in table.splitlines() if line.startswith(f"| {what}")]
         assert f"| {limit}" in row
@@ -89,7 +89,7 @@ def test_a_huge_config_or_role_is_refused(capped, name):
 
 def test_endless_standard_input_is_refused(capped):
     capped.launcher = ["/bin/sh", "-c", f'{shutil.which("yes")} | "$@"', "sh", *capped.launcher]
-    assert f"{LONGEST_PROMPT:,}" in capped.run("ask", "-", status=2).err
+    assert f"{MAX_PROMPT:,}" in capped.run("ask", "-", status=2).err
 
 
 @pytest.mark.long
@@ -109,11 +109,11 @@ def test_the_socket_refuses_an_endless_line_and_goes_on(capped):
                 client.socket.sendall(b"x" * MIB)
         assert "over 32 MiB" in client.reply().problem["message"]
     deck = Routedeck(capped.env)
-    for length, limit in ((LONGEST_REQUEST, "32 MiB"), (LONGEST_PROMPT + 1, "4,000,000")):
+    for length, limit in ((MAX_REQUEST, "32 MiB"), (MAX_PROMPT + 1, "4,000,000")):
         with pytest.raises(BadInput, match=limit):
             deck.delegate("x" * length, cwd=capped.project)
-    with pytest.raises(BadInput, match=f"{LARGEST_PLAN:,} bytes"):
-        capped.seat().client.request(CreatePlan(spec=plan(stage("a", detail="x" * LARGEST_PLAN))))
+    with pytest.raises(BadInput, match=f"{MAX_PLAN:,} bytes"):
+        capped.context().client.request(CreatePlan(spec=plan(stage("a", detail="x" * MAX_PLAN))))
     capped.run("delegate", "Go.")
 
 
@@ -129,41 +129,41 @@ def test_mcp_refuses_a_huge_line_by_its_id_and_goes_on(capped):
         agent.process.stdin.flush()
         answer = json.loads(agent.process.stdout.readline())
         assert (answer["id"], answer["error"]["message"]) == (77, "The request is over 32 MiB.")
-    too_long = agent.refusal("orchestrator_delegate", run_id="a", prompt="x" * (LONGEST_PROMPT + 1))
-    assert f"{LONGEST_PROMPT:,}" in too_long["message"]
-    assert agent.delegate("b", prose(LONGEST_PROMPT))["state"] == "COMPLETED"
+    too_long = agent.refusal("orchestrator_delegate", run_id="a", prompt="x" * (MAX_PROMPT + 1))
+    assert f"{MAX_PROMPT:,}" in too_long["message"]
+    assert agent.delegate("b", prose(MAX_PROMPT))["state"] == "COMPLETED"
     agent.close()
 
 
 @pytest.mark.parametrize(
     ("steps", "said"),
-    [(f"DO:big {MOST_OUTPUT + 1}", "16,000,000"), *only_long((f"DO:big {LINE_LIMIT}", "32 MiB"))],
+    [(f"DO:big {MAX_OUTPUT + 1}", "16,000,000"), *only_long((f"DO:big {LINE_LIMIT}", "32 MiB"))],
 )
 def test_an_agent_that_says_too_much_is_stopped(capped, steps, said):
     assert said in capped.json("delegate", steps, status=1)["message"]
 
 
 def a_prompt(sandbox, share):
-    prompt = prose(int(LONGEST_PROMPT * share))
+    prompt = prose(int(MAX_PROMPT * share))
     assert sandbox.json("ask", "-", stdin=prompt.encode())["prompt"] == prompt
 
 
 def an_answer(sandbox, share):
-    length = int(MOST_OUTPUT * share)
+    length = int(MAX_OUTPUT * share)
     assert len(sandbox.json("delegate", f"DO:big {length}")["output"]) == length
 
 
 def a_plan(sandbox, share):
-    names = [f"s{number}" for number in range(int(MOST_STAGES * share))]
-    detail = "Round the totals. " * (LARGEST_PLAN // MOST_STAGES // 19)
+    names = [f"s{number}" for number in range(int(MAX_STAGES * share))]
+    detail = "Round the totals. " * (MAX_PLAN // MAX_STAGES // 19)
     file = sandbox.project / "plan.yaml"
     file.write_text(json.dumps(plan(*(stage(name, detail=detail) for name in names))))
     assert sandbox.json("plan", "create", file)["stages"] == len(names)
 
 
 def a_batch(sandbox, share):
-    prompt = "Round the totals. " * (LARGEST_DOCUMENT // MOST_BATCH_ITEMS // 19)
-    count = int(MOST_BATCH_ITEMS * share)
+    prompt = "Round the totals. " * (MAX_DOCUMENT // MAX_BATCH_ITEMS // 19)
+    count = int(MAX_BATCH_ITEMS * share)
     file = sandbox.project / "tasks.json"
     file.write_text(
         json.dumps({"tasks": [{"id": f"t{n}", "prompt": f"{n} {prompt}"} for n in range(count)]})
@@ -177,7 +177,7 @@ def a_batch(sandbox, share):
 def a_config(sandbox, share):
     sandbox.save()
     table = '[projects."/srv/project-{:06}"]\ndata_class = "confidential"\n'
-    count = int(LARGEST_SETTINGS * share * 0.99) // len(table.format(0))
+    count = int(MAX_SETTINGS * share * 0.99) // len(table.format(0))
     with (sandbox.home / "config.toml").open("a") as config:
         config.write("\n" + "".join(map(table.format, range(count))))
     sandbox.run("delegate", "Go.")

@@ -13,7 +13,7 @@ from routedeck.core import VERSION
 from routedeck.core.base.errors import BadInput, Problem, Refusal
 from routedeck.core.ipc.protocol import Envelope, Reply, read_envelope, read_request
 from routedeck.core.model import requests
-from routedeck.core.model.records import Pin, Scope
+from routedeck.core.model.records import RouteOverride, Scope
 from routedeck.core.model.usage import Budget
 from tests.fuzz.strategies import places_in
 from tests.plans.specs import plan, stage
@@ -28,7 +28,7 @@ ODD_VALUES = [
 
 def samples(folder):
     scope = Scope(cwd=folder, tools=frozenset({"read"}), max_tokens=9, deadline_seconds=9)
-    pin = Pin(route="one", model="one", effort="low")
+    pin = RouteOverride(route="one", model="one", effort="low")
     terms = requests.ReviewTerms(cycles=1, objective="So.", acceptance=("It is.",))
     schema = {"type": "object", "properties": {"a": {"type": "string", "pattern": "a"}}}
     item = requests.BatchItem(id="a", prompt="Go.")
@@ -83,7 +83,7 @@ def mangled(envelope, lots):
 def test_the_engine_answers_every_mangled_request(sandbox, model_server, long, seed):
     sandbox.add_api("one", model_server, "north")
     sandbox.run("delegate", "Go.", "--id", "done")
-    sandbox.seat().client.request(requests.CreatePlan(id="plan", spec=plan("a")))
+    sandbox.context().client.request(requests.CreatePlan(id="plan", spec=plan("a")))
     lots, engine, faults = random.Random(seed), sandbox.engine_pid(), {}
     env, whole = sandbox.env | {"ROUTEDECK_UMASK": "022"}, samples(str(sandbox.project))
     for _ in range(5000 if long else 150):

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from routedeck.core.text.terminal_safe import drawable
-from routedeck.core.views.rows import Entry
+from routedeck.core.text.terminal_safe import terminal_safe
+from routedeck.core.views.rows import TranscriptEntry
 from routedeck.tui.display.layout.blocks import lines_of
 from routedeck.tui.display.layout.highlight import marked, pattern_for
 from routedeck.tui.display.layout.text import Span
-from routedeck.tui.display.transcript_blocks import Conversation
+from routedeck.tui.display.transcript_blocks import TranscriptBlocks
 
 _PARTS = ["\n", "\n\n", " ", "    ", "word", "审查", "7", "*", "**", "_", "`", "```", "~~~", "py"]
 _PARTS += ["- ", "1. ", "> ", "# ", "|", "|-|", "---", "[a](b)", "<i>", "&#27;", "\\", "\x1b[2J"]
@@ -21,10 +21,12 @@ MARKDOWN = st.lists(st.sampled_from(_PARTS), max_size=40).map("".join)
 
 
 def lines(*entries, width=40, **style):
-    conversation = Conversation("/srv/shop")
+    conversation = TranscriptBlocks("/srv/shop")
     conversation.restyle(**{"unfolded": False, "as_written": False} | style)
     for entry in entries:
-        conversation.add([Entry("text", entry) if isinstance(entry, str) else Entry(*entry)])
+        conversation.add(
+            [TranscriptEntry("text", entry) if isinstance(entry, str) else TranscriptEntry(*entry)]
+        )
     return [list(line) for block in conversation.blocks for line in lines_of(block, width)]
 
 
@@ -72,8 +74,8 @@ def test_code_and_diffs_are_toned():
 
 
 def test_a_long_block_of_code_stays_code_in_small_stretches():
-    conversation = Conversation()
-    conversation.add([Entry("text", "```\n" + "**x**\n" * 9000)])
+    conversation = TranscriptBlocks()
+    conversation.add([TranscriptEntry("text", "```\n" + "**x**\n" * 9000)])
     assert max(len(block.text) for block in conversation.blocks) < 9000
     assert shown("```\n" + "**x**\n" * 9000) == ["  │ **x**"] * 9000
 
@@ -86,7 +88,7 @@ def test_a_flood_of_marks_is_still_shown(mark):
 @given(MARKDOWN, st.integers(12, 60))
 def test_no_word_is_lost_and_nothing_acts_on_the_terminal(text, width):
     drawn = shown(text, width=width)
-    assert not Counter(filter(str.isalnum, drawable(text))) - Counter("".join(drawn))
+    assert not Counter(filter(str.isalnum, terminal_safe(text))) - Counter("".join(drawn))
     assert all(line.isprintable() and cell_len(line) <= width for line in drawn)
 
 

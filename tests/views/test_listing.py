@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from routedeck.core.model.sort_key import lineage, place, place_under
-from routedeck.core.views.listing import Listed, Merged, index_of
+from routedeck.core.views.listing import InMemoryListing, MergedListing, index_of
 from routedeck.core.views.rows import Row
 
 # Few times, so that many rows share one.
@@ -19,7 +19,9 @@ def listings(made):
     for number, (created, active, side) in enumerate(made):
         sides[side].append(row_at(place(created, f"k{number}", active=active), f"k{number}"))
     first, second = (sorted(side, key=lambda row: row.place) for side in sides.values())
-    return Merged(Listed(first), Listed(second)), sorted(first + second, key=lambda row: row.place)
+    return MergedListing(InMemoryListing(first), InMemoryListing(second)), sorted(
+        first + second, key=lambda row: row.place
+    )
 
 
 @given(entries, st.integers(0, 45), st.integers(0, 45))

@@ -7,11 +7,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from routedeck.core.base.errors import Refusal
-from routedeck.core.config.settings import HarnessPlaces
-from routedeck.core.journal.reader import Piece
+from routedeck.core.config.settings import HarnessSettings
+from routedeck.core.journal.reader import TranscriptChunk
 from routedeck.core.model.records import Cycle, Review, Run, Scope
 from routedeck.core.views.filters.query import Query, with_term
-from routedeck.tui.services.context import Monitor
+from routedeck.tui.services.context import ReadOnlyContext
 from tests.kit import harness_files
 from tests.kit.journals import Scribe, fill_journal
 
@@ -46,11 +46,11 @@ def views(sandbox):
     home = sandbox.user / ".dsh"
     log = harness_files.Log(home).start("Audit the release.").say("发布已审查").end()
     harness_files.Ledger(home).create(log, "wf-theirs")
-    seat = Monitor(sandbox.env)
-    seat.views.foreign = seat.harness(HarnessPlaces())
-    while seat.views.foreign.refresh() or seat.views.foreign.pending:
+    context = ReadOnlyContext(sandbox.env)
+    context.views.foreign = context.harness(HarnessSettings())
+    while context.views.foreign.refresh() or context.views.foreign.pending:
         pass
-    return seat.views
+    return context.views
 
 
 @pytest.mark.parametrize(
@@ -105,12 +105,12 @@ def test_a_flood_of_terms_is_refused(views):
 
 def test_hidden_text_cannot_be_searched(sandbox, views):
     with pytest.raises(Refusal, match="does not search"):
-        Monitor(sandbox.env, metadata_only=True).views.listing("runs", "said:cart")
+        ReadOnlyContext(sandbox.env, metadata_only=True).views.listing("runs", "said:cart")
 
 
 def test_a_hurried_search_ends_with_all_that_a_patient_one_finds(sandbox):
     fill_journal(sandbox.home, 700)
-    hurried, text = Monitor(sandbox.env).views, "said:found 3 places"
+    hurried, text = ReadOnlyContext(sandbox.env).views, "said:found 3 places"
     counts = [len(hurried.listing("runs", text, seconds=0))]
     while hurried.searching("runs"):
         counts.append(len(hurried.listing("runs", text, seconds=0)))
@@ -126,9 +126,11 @@ _LETTERS = st.text('ab审ßİ%_"\\ \n', max_size=5)
 def test_where_a_stream_was_cut_makes_no_difference(sandbox, views, pieces, phrase):
     with Scribe(sandbox.home) as scribe:
         scribe.journal.database.execute("DELETE FROM pieces WHERE run = 'broke'")
-        scribe.journal.append(Piece("broke", 1, 1, "text", piece) for piece in ["a ", *pieces])
+        scribe.journal.append(
+            TranscriptChunk("broke", 1, 1, "text", piece) for piece in ["a ", *pieces]
+        )
     plain = [" ".join(text.lower().split()) for text in (f"a {phrase}", "a " + "".join(pieces))]
-    found = ids(Monitor(sandbox.env).views, f"state:failed said:a {phrase}")
+    found = ids(ReadOnlyContext(sandbox.env).views, f"state:failed said:a {phrase}")
     assert found == ["broke"] * (plain[0] in plain[1])
 
 
@@ -142,7 +144,7 @@ def test_any_text_is_a_filter_and_takes_a_term(parts):
 
 def test_a_kept_filter_agrees_with_a_fresh_one_while_runs_come_and_end(sandbox, views):
     texts = ["state:done", "state:working,failed", "project:shop", "one", "said:again"]
-    kept = {text: Monitor(sandbox.env).views for text in texts}
+    kept = {text: ReadOnlyContext(sandbox.env).views for text in texts}
     lots = random.Random(1)
     with Scribe(sandbox.home) as scribe:
         route = scribe.journal.get(Run, "cart").route
@@ -158,7 +160,7 @@ def test_a_kept_filter_agrees_with_a_fresh_one_while_runs_come_and_end(sandbox, 
                 state = lots.choice(["COMPLETED", "FAILED", "RUNNING"])
                 scribe.journal.change("run.ended", run, state=state)
             for text, old in kept.items():
-                fresh = Monitor(sandbox.env).views
+                fresh = ReadOnlyContext(sandbox.env).views
                 assert old.listing("runs", text).places(0, 99) == fresh.listing(
                     "runs", text
                 ).places(0, 99)

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routedeck.core.views.rows import Entry
+from routedeck.core.views.rows import TranscriptEntry
 from routedeck.tui.display.layout.text import Paragraph, Span, fit, paragraphs, span, width_of, wrap
 from routedeck.tui.display.transcript_lines import TranscriptText
 
@@ -71,6 +71,9 @@ def test_a_stream_reads_the_same_however_it_is_cut(text, data):
 
     def shown(parts):
         transcript = TranscriptText()
-        return [*transcript.add(Entry("text", part) for part in parts), *transcript.finish()]
+        return [
+            *transcript.add(TranscriptEntry("text", part) for part in parts),
+            *transcript.finish(),
+        ]
 
     assert [one.body for one in shown(pieces)] == [one.body for one in shown([text])]

@@ -21,7 +21,7 @@ from routedeck.tui.commands import (
 )
 from routedeck.tui.commands.plans import group as planning
 from routedeck.tui.commands.support.command import Commands
-from routedeck.tui.services.context import Operator
+from routedeck.tui.services.context import OperatorContext
 
 _EXAMPLES = (
     "routedeck demo",
@@ -67,4 +67,4 @@ def routedeck(
 
     Exit status: 0 done, 1 failed or not verified, 2 usage or config, 3 refused.
     """
-    ctx.obj = Operator(os.environ)
+    ctx.obj = OperatorContext(os.environ)

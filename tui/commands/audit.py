@@ -79,14 +79,14 @@ def export(
     """Write out a run or a review, with facts and transcripts."""
     from routedeck.tui.services.export import document_of, export_target, write_export
 
-    seat = monitor(ctx)
+    context = monitor(ctx)
     if as_json and form == "markdown":
         raise BadInput("INVALID_INPUT", "Give --json or --format markdown, not both.")
-    target = export_target(seat, file) if file is not None else None
-    row = find(seat, name, owner)
+    target = export_target(context, file) if file is not None else None
+    row = find(context, name, owner)
     with progress.showing(lambda: f"Exporting {name}"):
         by_ending = form is None and target is not None and target.suffix == ".json"
-        document = document_of(seat.views, row, as_json=as_json or form == "json" or by_ending)
+        document = document_of(context.views, row, as_json=as_json or form == "json" or by_ending)
     warn_of_masks(document.decode(), f"the export of {row.id}")
     if target is None:
         return output.write_json(document)

@@ -13,7 +13,7 @@ from routedeck.core.rules.turn_outcome import UNCERTAIN
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.commands.support import options as opt
 from routedeck.tui.commands.support.command import Commands, operator
-from routedeck.tui.services.context import Operator
+from routedeck.tui.services.context import OperatorContext
 from routedeck.tui.terminal import output, progress
 from routedeck.tui.terminal.masking import warn_of_masked_diff
 
@@ -30,11 +30,11 @@ def diff(
     as_json: opt.Json = False,
 ) -> None:
     """Show what a run and its revisions changed."""
-    seat = operator(ctx)
-    latest = _latest(seat, run)
-    if _was_edited_by_hand(seat, latest):
-        seat.client.request(requests.Refresh(id=run))
-        latest = _latest(seat, run)
+    context = operator(ctx)
+    latest = _latest(context, run)
+    if _was_edited_by_hand(context, latest):
+        context.client.request(requests.Refresh(id=run))
+        latest = _latest(context, run)
     if latest.diff is None:
         hint = "Changes are recorded at the end of a writer's turn, in a git repository."
         raise Refusal("NO_RECORDED_CHANGES", f"No changes of {latest.id} are on record.", hint)
@@ -46,7 +46,7 @@ def diff(
             }
         )
     elif patch and latest.kind != "changes":
-        from routedeck.core.changes.tracker import Workspace
+        from routedeck.core.changes.tracker import ChangeTracker
 
         check_not_cleaned(latest)
         if sys.stdout.isatty():
@@ -54,7 +54,7 @@ def diff(
                 "INVALID_INPUT", "--patch writes raw bytes.", "Send it to a file or a pipe."
             )
         sys.stdout.buffer.write(
-            Workspace(seat.home.changes_folder(latest.thread_id), seat.env).patch()
+            ChangeTracker(context.home.changes_folder(latest.thread_id), context.env).patch()
         )
     else:
         _print_changes(latest)
@@ -110,23 +110,23 @@ def reconcile(
 
     Without --keep or --undo, it shows them.
     """
-    seat = operator(ctx)
+    context = operator(ctx)
     if keep and take_back:
         raise BadInput("INVALID_INPUT", "Give --keep or --undo, not both.")
     if note is not None and not (keep or take_back):
         raise BadInput("INVALID_INPUT", "--note needs --keep or --undo.")
     if keep or take_back:
         decision: Decision = "kept" if keep else "undone"
-        seat.client.request(requests.Reconcile(id=run, decision=decision, note=note))
-    elif seat.views.local.left_unsettled():
-        seat.client.request(requests.Status())
-    latest = _latest(seat, run)
+        context.client.request(requests.Reconcile(id=run, decision=decision, note=note))
+    elif context.views.local.left_unsettled():
+        context.client.request(requests.Status())
+    latest = _latest(context, run)
     if latest.state not in UNCERTAIN:
         raise Refusal(
             "NOTHING_TO_RECONCILE", f"{latest.id} is {latest.state}, which is not uncertain."
         )
     if as_json:
-        output.print_json(seat.views.whole(seat.views.find(latest.id)))
+        output.print_json(context.views.whole(context.views.find(latest.id)))
     elif latest.decision:
         print(f"{latest.id}: its changes were {latest.decision}.")
     else:
@@ -135,9 +135,9 @@ def reconcile(
         output.hint(f"routedeck reconcile {latest.id} --keep, or --undo")
 
 
-def _latest(seat: Operator, name: str) -> Run:
-    seat.views.local.version()
-    journal = seat.views.local.journal
+def _latest(context: OperatorContext, name: str) -> Run:
+    context.views.local.version()
+    journal = context.views.local.journal
     run = journal.get(Run, name)
     if latest := run and journal.get(Run, journal.latest_of_thread(run)):
         return latest
@@ -146,14 +146,17 @@ def _latest(seat: Operator, name: str) -> Run:
     )
 
 
-def _was_edited_by_hand(seat: Operator, run: Run) -> bool:
+def _was_edited_by_hand(context: OperatorContext, run: Run) -> bool:
     if not (run.live_worktree and run.scope.writes) or run.active or run.attached_to:
         return False
-    from routedeck.core.changes.tracker import Workspace
+    from routedeck.core.changes.tracker import ChangeTracker
 
-    row = seat.views.find(run.id)
+    row = context.views.find(run.id)
     is_idle = isinstance(row, RunRow) and row.review_state != "under-review"
-    return is_idle and Workspace(seat.home.changes_folder(run.thread_id), seat.env).has_drifted()
+    return (
+        is_idle
+        and ChangeTracker(context.home.changes_folder(run.thread_id), context.env).has_drifted()
+    )
 
 
 def _print_changes(run: Run) -> None:
@@ -169,12 +172,12 @@ def _print_changes(run: Run) -> None:
         output.remark("It changed no file.")
 
 
-def _dispose(seat: Operator, request: requests.Dispose, as_json: bool) -> None:
+def _dispose(context: OperatorContext, request: requests.Dispose, as_json: bool) -> None:
     from routedeck.tui.display.changes import notes_on_disposal
     from routedeck.tui.display.layout.formats import plural
 
-    result = progress.request(seat, request, f"{request.id}: {request.how}")
-    done = _latest(seat, result["id"])
+    result = progress.request(context, request, f"{request.id}: {request.how}")
+    done = _latest(context, result["id"])
     for note in notes_on_disposal(result):
         output.remark(note, "warn", "▲")
     if as_json:

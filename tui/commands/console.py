@@ -11,7 +11,7 @@ from typer.main import get_command
 from routedeck.core.base.errors import Refusal
 from routedeck.tui.commands import audit, read
 from routedeck.tui.commands.support.command import Commands, monitor
-from routedeck.tui.services.context import Monitor
+from routedeck.tui.services.context import ReadOnlyContext
 
 commands = Commands("Console")
 
@@ -48,7 +48,9 @@ def watch(
     if asked in ([], ["watch"], ["watch", "--metadata-only"]):
         from routedeck.tui.console.launch import launch
 
-        return launch(Monitor(env, metadata_only=metadata_only or "--metadata-only" in asked))
+        return launch(
+            ReadOnlyContext(env, metadata_only=metadata_only or "--metadata-only" in asked)
+        )
     # An app of its own, which has no acting command and no option that installs completions.
     door = Commands(add_completion=False)
     door.add_typer(read.commands)
@@ -57,8 +59,8 @@ def watch(
     if asked[0] not in group.commands:
         hint = f"It may run: watch, {', '.join(group.commands)}."
         raise Refusal("MONITOR_ONLY", "This key can only monitor.", hint)
-    seat = Monitor(env, metadata_only=metadata_only)
-    return int(group(asked, prog_name="routedeck", obj=seat))
+    context = ReadOnlyContext(env, metadata_only=metadata_only)
+    return int(group(asked, prog_name="routedeck", obj=context))
 
 
 def _asked_over_ssh(command: str) -> list[str]:

@@ -11,7 +11,7 @@ from routedeck.tui.commands.support import options as opt
 from routedeck.tui.commands.support.command import Commands, operator
 from routedeck.tui.commands.support.completion import WORK
 from routedeck.tui.commands.support.lookup import refuse_harness_ids
-from routedeck.tui.services.context import Operator
+from routedeck.tui.services.context import OperatorContext
 from routedeck.tui.terminal import output, progress
 
 commands = Commands("The record")
@@ -39,11 +39,11 @@ def forget(
 
     if (run is None) == (qualifications is None):
         raise BadInput("SPECIFY_EXACTLY_ONE_TARGET", "Give either an id or --qualifications.")
-    seat = operator(ctx)
+    context = operator(ctx)
     request = requests.Forget(id=run, qualifications=qualifications, force=force)
     if not yes and output.can_ask():
-        _confirm(seat, request)
-    result = progress.request(seat, request, "Rewriting the journal")
+        _confirm(context, request)
+    result = progress.request(context, request, "Rewriting the journal")
     if as_json:
         return output.print_json(result)
     names = result["forgotten"]
@@ -71,15 +71,15 @@ def clean(
     from routedeck.core.base.clock import now
     from routedeck.tui.display import space
 
-    seat = operator(ctx)
-    result = progress.request(seat, requests.Clean(days=days, dry_run=True), "Measuring")
+    context = operator(ctx)
+    result = progress.request(context, requests.Clean(days=days, dry_run=True), "Measuring")
     unapplied = tuple(item.id or "" for item in space.items_in(result, "unapplied"))
     if asks := bool(unapplied and output.can_ask() and not (yes or dry_run)):
         output.print_paragraphs(space.describe_space(result, now(), planned=True), sys.stderr)
         yes = confirm("Also remove the work that was never applied?", err=True)
     if not dry_run:
         request = requests.Clean(days=days, unapplied=unapplied if yes else ())
-        result = progress.request(seat, request, "Cleaning")
+        result = progress.request(context, request, "Cleaning")
     if as_json:
         return output.print_json(result)
     if not asks:
@@ -106,9 +106,9 @@ def revoke(
 
     Queued work and follow-ups are bound too. A turn that has begun goes on.
     """
-    seat = operator(ctx)
-    refuse_harness_ids(seat, name)
-    result = seat.client.request(requests.Revoke(id=name))
+    context = operator(ctx)
+    refuse_harness_ids(context, name)
+    result = context.client.request(requests.Revoke(id=name))
     if as_json:
         return output.print_json(result)
     print(f"Revoked {', '.join(result['revoked'])}.", flush=True)
@@ -118,15 +118,15 @@ def revoke(
     return None
 
 
-def _confirm(seat: Operator, request: requests.Forget) -> None:
+def _confirm(context: OperatorContext, request: requests.Forget) -> None:
     from routedeck.tui.services.forget import what_goes
 
     if request.id is None:
         told = f"This forgets {request.qualifications} evidence. Routes must be probed again."
     else:
-        if seat.views.local.left_unsettled():
-            seat.client.request(requests.Status())
-        _, told = what_goes(seat, request.id, force=request.force)
+        if context.views.local.left_unsettled():
+            context.client.request(requests.Status())
+        _, told = what_goes(context, request.id, force=request.force)
     output.remark(told, "warn")
     if not confirm("Forget for good?", err=True):
         raise Refusal("NOT_CONFIRMED", "Nothing was forgotten.")

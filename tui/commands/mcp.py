@@ -17,14 +17,14 @@ def mcp(ctx: Context) -> None:
 
     The agent starts this command, and speaks on its standard input and output.
     """
-    seat = operator(ctx)
-    settings = read_config(seat.home.config).mcp
+    context = operator(ctx)
+    settings = read_config(context.home.config).mcp
     try:
         folder = str(Path.cwd()).encode().decode()
     except (OSError, UnicodeEncodeError):
         raise BadInput("INVALID_FOLDER", "This folder is gone, or its name is not UTF-8.") from None
 
-    from routedeck.bridges.mcp.connection import Connection
+    from routedeck.bridges.mcp.connection import ClientConnection
     from routedeck.bridges.mcp.server import serve
 
-    serve(Connection(seat.home, seat.client, seat.catalog, folder), settings)
+    serve(ClientConnection(context.home, context.client, context.catalog, folder), settings)

@@ -15,15 +15,15 @@ from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.rows import Kind, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
 from routedeck.tui.commands.support.command import Commands, monitor
 from routedeck.tui.commands.support.completion import WORK
-from routedeck.tui.commands.support.filter_options import Sifting
+from routedeck.tui.commands.support.filter_options import FilterOptions
 from routedeck.tui.commands.support.lookup import find, with_harness
 from routedeck.tui.commands.support.options import Json, Owner, named, utf8
-from routedeck.tui.services.context import Monitor
+from routedeck.tui.services.context import ReadOnlyContext
 from routedeck.tui.terminal import output, progress
 from routedeck.tui.terminal.masking import warn_of_masked_answer
 
 if TYPE_CHECKING:
-    from routedeck.core.views.filters.audit_filter import Sieve
+    from routedeck.core.views.filters.audit_filter import AuditFilter
     from routedeck.tui.terminal.transcript import TranscriptPrinter
 
 commands = Commands("The record")
@@ -74,7 +74,7 @@ def routes(ctx: Context, words: Filter = "", as_json: Json = False) -> None:
 )
 def runs(
     ctx: Context,
-    sifting: Sifting,
+    sifting: FilterOptions,
     everything: All = False,
     words: Filter = "",
     as_json: Json = False,
@@ -134,18 +134,18 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show one run, review, batch, plan or route in full."""
-    seat = monitor(ctx)
-    row = _find(seat, name, owner, as_json=as_json)
-    warn_of_masked_answer(seat.views, row, as_json=as_json)
+    context = monitor(ctx)
+    row = _find(context, name, owner, as_json=as_json)
+    warn_of_masked_answer(context.views, row, as_json=as_json)
     if as_json:
-        return output.print_json(seat.views.whole(row))
+        return output.print_json(context.views.whole(row))
     from routedeck.tui.terminal.rows import print_row
 
-    print_row(seat.views, row)
-    for review in seat.views.find_foreign(name, row.owner):
+    print_row(context.views, row)
+    for review in context.views.find_foreign(name, row.owner):
         if isinstance(row, RunRow) and isinstance(review, ReviewRow):
             print()
-            print_row(seat.views, review)
+            print_row(context.views, review)
     return None
 
 
@@ -186,9 +186,9 @@ def _print_array(batches: Iterable[Sequence[object]]) -> None:
     output.write_json(b"]\n")
 
 
-def _find(seat: Monitor, name: str, owner: str | None, *, as_json: bool) -> Row:
+def _find(context: ReadOnlyContext, name: str, owner: str | None, *, as_json: bool) -> Row:
     try:
-        return find(seat, name, owner)
+        return find(context, name, owner)
     except BadInput as problem:
         if not as_json:
             _print_choices(cast(list[Row], problem.details.get("matches", [])))
@@ -202,11 +202,11 @@ def _print_choices(rows: list[Row]) -> None:
         print_table(_KINDS[kind], list(alike), with_keys=True)
 
 
-def _follow(seat: Monitor, run: RunRow, printer: "TranscriptPrinter") -> None:
-    from routedeck.core.views.watcher import Changes
+def _follow(context: ReadOnlyContext, run: RunRow, printer: "TranscriptPrinter") -> None:
+    from routedeck.core.views.watcher import SourceWatcher
 
     changed = threading.Event()
-    changes = Changes(seat.home.marker, seat.views.foreign, changed.set)
+    changes = SourceWatcher(context.home.marker, context.views.foreign, changed.set)
     # A quiet run gives nothing to write, so no failed write would tell that the reader has gone.
     reader = select.poll()
     reader.register(sys.stdout, 0)
@@ -218,21 +218,21 @@ def _follow(seat: Monitor, run: RunRow, printer: "TranscriptPrinter") -> None:
             changed.clear()
             if any(events & (select.POLLERR | select.POLLHUP) for _, events in reader.poll(0)):
                 sys.exit(1)
-            run = cast(RunRow, seat.views.find(run.id if run.source == "local" else run.key))
+            run = cast(RunRow, context.views.find(run.id if run.source == "local" else run.key))
     finally:
         changes.stop()
 
 
 def _list(
-    seat: Monitor,
+    context: ReadOnlyContext,
     kind: Kind,
     words: str,
     *,
     everything: bool,
     as_json: bool,
-    sieve: "Sieve | None" = None,
+    sieve: "AuditFilter | None" = None,
 ) -> None:
-    views = with_harness(seat)
+    views = with_harness(context)
     # One state of the journal throughout, or rows would move between windows.
     with views.local.journal.consistent():
         with progress.showing(lambda: f"Searching the {kind}"):

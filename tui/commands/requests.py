@@ -7,7 +7,7 @@ from typer import Argument, Context, Option
 from routedeck.core.model import requests
 from routedeck.tui.commands.support import options as opt
 from routedeck.tui.commands.support.command import Commands, operator
-from routedeck.tui.commands.support.follow import see_through
+from routedeck.tui.commands.support.follow import wait_and_report
 from routedeck.tui.commands.support.lookup import refuse_harness_ids
 from routedeck.tui.commands.support.prompts import confirmed_at_terminal
 from routedeck.tui.terminal import output
@@ -26,12 +26,12 @@ def approve(
     as_json: opt.Json = False,
 ) -> None:
     """Allow what a child asked for, or confirm an attestation."""
-    seat = operator(ctx)
-    refuse_harness_ids(seat, name)
-    waiting = next((row for row in seat.views.requests() if row.id == name), None)
+    context = operator(ctx)
+    refuse_harness_ids(context, name)
+    waiting = next((row for row in context.views.requests() if row.id == name), None)
     confirmed = bool(waiting and waiting.kind == "attestation" and confirmed_at_terminal(waiting))
     answer = requests.Answer(id=name, allow=True, for_run=for_run, confirmed=confirmed)
-    _answered(seat.client.request(answer), as_json)
+    _answered(context.client.request(answer), as_json)
 
 
 @commands.add("routedeck deny ask-3f2a91")
@@ -52,9 +52,9 @@ def answer(
     as_json: opt.Json = False,
 ) -> int:
     """Answer a reviewer's question, so that the review goes on."""
-    seat = operator(ctx)
-    accepted = seat.client.request(requests.Clarify(id=name, answer=opt.prompt_text(text)))
-    return see_through(seat, accepted, background=background, as_json=as_json)
+    context = operator(ctx)
+    accepted = context.client.request(requests.Clarify(id=name, answer=opt.prompt_text(text)))
+    return wait_and_report(context, accepted, background=background, as_json=as_json)
 
 
 def _answered(result: dict[str, Any], as_json: bool) -> None:

@@ -23,11 +23,11 @@ commands = Commands("Reviews and changes")
 )
 def review(
     ctx: Context,
-    how: opt.Starting,
-    aims: opt.Aims,
-    reviewing: opt.Reviewing,
-    checking: opt.Checking,
-    reviewer: opt.Pinning,
+    how: opt.StartOptions,
+    aims: opt.GoalOptions,
+    reviewing: opt.ReviewOptions,
+    checking: opt.CheckOptions,
+    reviewer: opt.RouteOptions,
     run: Annotated[str | None, opt.named("[RUN]", "The run to review.", "run")] = None,
     working_tree: Annotated[
         bool, Option("--working-tree", help="Review your uncommitted changes.")

@@ -49,11 +49,11 @@ def qualify(
     """
     from routedeck.tui.terminal.rows import print_table
 
-    seat = operator(ctx)
-    catalog = seat.catalog()
+    context = operator(ctx)
+    catalog = context.catalog()
     if everything == bool(names):
         raise BadInput("INVALID_INPUT", "Name the routes to probe, or give --all.")
-    refuse_harness_ids(seat, *names or ())
+    refuse_harness_ids(context, *names or ())
     catalog.require_routes()
     chosen = tuple(dict.fromkeys(names or catalog.routes))
     routes = [catalog.route(name, model=model, effort=effort) for name in chosen]
@@ -62,9 +62,9 @@ def qualify(
         hint = choose(unknown[0], FURTHER_PROBES)
         raise Refusal("UNKNOWN_CAPABILITY_PROBE", f'There is no probe "{unknown[0]}".', hint)
     request = requests.Qualify(routes=chosen, model=model, effort=effort, probes=probes)
-    progress.request(seat, request, "Probing")
-    seat.views.local.version()  # the engine may only just have made the journal
-    rows = seat.views.local.routes(routes)
+    progress.request(context, request, "Probing")
+    context.views.local.version()  # the engine may only just have made the journal
+    rows = context.views.local.routes(routes)
     if as_json:
         output.print_json(rows)
     else:
@@ -100,20 +100,20 @@ def attest(
 
     You confirm it at the terminal. From a script it becomes a request that waits for `approve`.
     """
-    seat = operator(ctx)
+    context = operator(ctx)
     classes = tuple(name for name in DATA_CLASSES if name in (data_class or ()))
     if len(classes) != len(set(data_class or ())):
         hint = "Use confidential or restricted."
         raise BadInput("INVALID_ATTESTED_DATA_CLASS", "That is not a data class.", hint)
-    refuse_harness_ids(seat, route)
-    seat.catalog().route(route, model=model)
+    refuse_harness_ids(context, route)
+    context.catalog().route(route, model=model)
     check_statement(by, basis, classes, domain=domain)
     stated = RequestRow(
         id="", source="local", key="", place="", route=route, data_classes=classes,
         domain=domain, by=by, basis=basis, created_at=now(),
     )  # fmt: skip
     confirmed = confirmed_at_terminal(stated)
-    result = seat.client.request(
+    result = context.client.request(
         requests.Attest(
             route=route,
             by=by,
@@ -142,7 +142,7 @@ def attest(
 )
 def explain(
     ctx: Context,
-    work: opt.Work,
+    work: opt.TaskOptions,
     reviews: Annotated[str | None, opt.naming("run", "Choose a reviewer for this run.")] = None,
     no_tools: Annotated[bool, Option("--no-tools", help="Choose as `ask` would.")] = False,
     as_json: opt.Json = False,
@@ -152,18 +152,18 @@ def explain(
     It takes the options of `delegate`. Nothing is probed or run.
     """
     from routedeck.core.roles.library import with_role
-    from routedeck.core.routing.route_query import Choice
+    from routedeck.core.routing.route_query import RouteQuery
     from routedeck.tui.display.routing import explanation
 
-    seat = operator(ctx)
-    journal = seat.views.local.journal
+    context = operator(ctx)
+    journal = context.views.local.journal
     if reviews is None:
-        request, _ = with_role(work.request("", tools="" if no_tools else None), seat.home)
-        choice = Choice.of_request(seat.catalog(), request)
+        request, _ = with_role(work.request("", tools="" if no_tools else None), context.home)
+        choice = RouteQuery.of_request(context.catalog(), request)
     elif subject := journal.get(Run, reviews):
-        choice = Choice.of_reviewer(seat.catalog(), journal, subject, work.pin())
+        choice = RouteQuery.of_reviewer(context.catalog(), journal, subject, work.pin())
     else:
-        refuse_harness_ids(seat, reviews)
+        refuse_harness_ids(context, reviews)
         raise BadInput("UNKNOWN_ID", f'There is no run "{reviews}".', "routedeck runs")
     facts = choice.explanation(journal)
     if as_json:
@@ -181,6 +181,6 @@ def capacity(ctx: Context, as_json: opt.Json = False) -> None:
     from routedeck.core.routing import route_query
     from routedeck.tui.display.routing import capacities
 
-    seat = operator(ctx)
-    pools = route_query.capacity(seat.catalog(), seat.views.local.journal)
+    context = operator(ctx)
+    pools = route_query.capacity(context.catalog(), context.views.local.journal)
     output.print_json(pools) if as_json else output.print_paragraphs(capacities(pools))

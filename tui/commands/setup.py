@@ -5,7 +5,7 @@ from pathlib import Path
 from typer import Context
 
 from routedeck.core.model import requests
-from routedeck.core.text.terminal_safe import drawable
+from routedeck.core.text.terminal_safe import terminal_safe
 from routedeck.tui.commands.support.command import Commands, operator
 from routedeck.tui.commands.support.options import Json
 from routedeck.tui.services.context import absolute
@@ -32,18 +32,20 @@ def init(ctx: Context, as_json: Json = False) -> None:
     from routedeck.core.config.suggested_check import suggest_check
     from routedeck.core.config.template import project_table, write_starter
 
-    seat = operator(ctx)
-    found = discover(seat.env, known_agents())
+    context = operator(ctx)
+    found = discover(context.env, known_agents())
     project = checkout_top(Path(absolute("."))) or Path(absolute("."))
-    check = suggest_check(project, seat.env)
+    check = suggest_check(project, context.env)
     table = project_table(project, check) if check else ""
-    write_starter(seat.home, found, table)
+    write_starter(context.home, found, table)
     if as_json:
-        written = {"config": str(seat.home.config), "routes": list(found.routes)}
+        written = {"config": str(context.home.config), "routes": list(found.routes)}
         return output.print_json({**written, "suggested_check": check})
-    print(f"Wrote {seat.home.config}")
+    print(f"Wrote {context.home.config}")
     if table:
-        print(f"To check each writer's work here, uncomment these lines in it:\n{drawable(table)}")
+        print(
+            f"To check each writer's work here, uncomment these lines in it:\n{terminal_safe(table)}"
+        )
     if found.routes:
         return print(f"Routes: {', '.join(found.routes)}\nNext: routedeck qualify --all")
     return print(f"Found none of {looked_for(known_agents())}.\nNext: fill in its example.")
@@ -61,7 +63,7 @@ def trust(ctx: Context, as_json: Json = False) -> int:
         output.print_json(result)
     else:
         said = "Trusted, until it changes" if trusted else f"{result['id']} waits for the operator"
-        print(drawable(f"{said}: {result['file']}\n{result['settings']}"))
+        print(terminal_safe(f"{said}: {result['file']}\n{result['settings']}"))
     return 0 if trusted else 3
 
 
@@ -71,19 +73,19 @@ def backends(ctx: Context, as_json: Json = False) -> None:
     from routedeck.tui.display.health import describe_backends
     from routedeck.tui.services.doctor import examine_backends
 
-    seat = operator(ctx)
+    context = operator(ctx)
     with progress.showing(lambda: "Asking the agents for their versions"):
-        found = examine_backends(seat, seat.catalog())
+        found = examine_backends(context, context.catalog())
     output.print_json(found) if as_json else output.print_paragraphs(describe_backends(found))
 
 
 @commands.add("routedeck roles")
 def roles(ctx: Context, as_json: Json = False) -> None:
     """List the roles, your own among them."""
-    from routedeck.core.roles.library import Library
+    from routedeck.core.roles.library import RoleLibrary
     from routedeck.tui.display.roles import describe_roles
 
-    listed = Library(operator(ctx).home).listing()
+    listed = RoleLibrary(operator(ctx).home).listing()
     output.print_json(listed) if as_json else output.print_paragraphs(describe_roles(listed))
 
 
@@ -130,10 +132,10 @@ def stop(ctx: Context, as_json: Json = False) -> None:
 
     Working children are interrupted, and queued ones wait for `resume`.
     """
-    seat = operator(ctx)
+    context = operator(ctx)
     # What a killed engine left behind is cleared by the next, so one is started for that.
-    unsettled = seat.views.local.left_unsettled()
-    send = seat.client.request if unsettled else seat.client.request_if_running
+    unsettled = context.views.local.left_unsettled()
+    send = context.client.request if unsettled else context.client.request_if_running
     with progress.showing(lambda: "Stopping the engine"):
         facts = send(requests.Stop())
     if as_json:

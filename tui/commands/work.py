@@ -13,7 +13,7 @@ from routedeck.core.model.usage import Budget
 from routedeck.tui.commands.support import options as opt
 from routedeck.tui.commands.support.command import Commands, operator
 from routedeck.tui.commands.support.completion import WORK
-from routedeck.tui.commands.support.follow import see_through, start
+from routedeck.tui.commands.support.follow import start, wait_and_report
 from routedeck.tui.commands.support.lookup import refuse_harness_ids
 from routedeck.tui.terminal import output, progress
 
@@ -31,11 +31,11 @@ Plan = Annotated[bool, Option("--plan", help="Choose the route and stop; `resume
 def delegate(
     ctx: Context,
     prompt: opt.Prompt,
-    how: opt.Starting,
-    aims: opt.Aims,
-    work: opt.Work,
-    writing: opt.Writing,
-    reviewing: opt.Reviewing,
+    how: opt.StartOptions,
+    aims: opt.GoalOptions,
+    work: opt.TaskOptions,
+    writing: opt.WriterOptions,
+    reviewing: opt.ReviewOptions,
     run_id: opt.NewId = None,
     intent: opt.Intent = None,
     plan: Plan = False,
@@ -47,7 +47,7 @@ def delegate(
 
     It is read-only unless you allow more. A route without current evidence is probed first.
     """
-    if reviewing != opt.Reviewing() and not writing.review:
+    if reviewing != opt.ReviewOptions() and not writing.review:
         raise BadInput("INVALID_INPUT", "Review options need --review.")
     if writing.review and plan:
         raise BadInput("INVALID_INPUT", "Give --review or --plan, not both.")
@@ -72,9 +72,9 @@ def delegate(
 def ask(
     ctx: Context,
     prompt: opt.Prompt,
-    how: opt.Starting,
-    aims: opt.Aims,
-    work: opt.Work,
+    how: opt.StartOptions,
+    aims: opt.GoalOptions,
+    work: opt.TaskOptions,
     run_id: opt.NewId = None,
     intent: opt.Intent = None,
     plan: Plan = False,
@@ -92,7 +92,7 @@ def ask(
 def batch(
     ctx: Context,
     file: Annotated[Path, Argument(metavar="FILE", help="The tasks, in JSON, TOML or YAML.")],
-    how: opt.Starting,
+    how: opt.StartOptions,
     as_json: opt.Json = False,
 ) -> int:
     """Run the read-only tasks of a file side by side."""
@@ -106,7 +106,7 @@ def send(
     ctx: Context,
     run: opt.RunId,
     prompt: opt.Prompt,
-    how: opt.Starting,
+    how: opt.StartOptions,
     allow_masked: opt.AllowMasked = False,
     as_json: opt.Json = False,
 ) -> int:
@@ -123,8 +123,8 @@ def fork(
     ctx: Context,
     run: opt.RunId,
     prompt: opt.Prompt,
-    how: opt.Starting,
-    writing: opt.Writing,
+    how: opt.StartOptions,
+    writing: opt.WriterOptions,
     run_id: opt.NewId = None,
     intent: opt.Intent = None,
     permission: Annotated[
@@ -156,7 +156,7 @@ def fork(
 def resume(
     ctx: Context,
     run: opt.RunId,
-    how: opt.Starting,
+    how: opt.StartOptions,
     allow_masked: opt.AllowMasked = False,
     as_json: opt.Json = False,
 ) -> int:
@@ -175,9 +175,9 @@ def attach(ctx: Context, run: opt.RunId) -> int:
     """
     from routedeck.tui.services.attach import hand_terminal_to
 
-    seat = operator(ctx)
-    handover = progress.request(seat, requests.Attach(id=run))
-    status = hand_terminal_to(seat, handover)
+    context = operator(ctx)
+    handover = progress.request(context, requests.Attach(id=run))
+    status = hand_terminal_to(context, handover)
     output.remark(f"{run} is back. The time away is on record as unobserved.")
     return int(status != 0)
 
@@ -197,7 +197,9 @@ def wait(
     Ctrl-C and --timeout stop only the waiting.
     """
     refuse_harness_ids(operator(ctx), name)
-    return see_through(operator(ctx), {"id": name}, as_json=as_json, timeout=timeout, ours=False)
+    return wait_and_report(
+        operator(ctx), {"id": name}, as_json=as_json, timeout=timeout, ours=False
+    )
 
 
 @commands.add("routedeck cancel rounding")
@@ -207,11 +209,11 @@ def cancel(
     as_json: opt.Json = False,
 ) -> None:
     """Stop work, with every process and run that it started."""
-    seat = operator(ctx)
-    refuse_harness_ids(seat, name)
-    before = seat.views.local.find(name)
-    progress.request(seat, requests.Cancel(id=name), f"Stopping {name}")
-    whole = seat.views.whole(seat.views.find(name))
+    context = operator(ctx)
+    refuse_harness_ids(context, name)
+    before = context.views.local.find(name)
+    progress.request(context, requests.Cancel(id=name), f"Stopping {name}")
+    whole = context.views.whole(context.views.find(name))
     if as_json:
         output.print_json(whole)
     else:

@@ -1,13 +1,13 @@
 """Which of an operator's actions are worth offering for a row. The engine has the last word."""
 
 from routedeck.core.config.backend_settings import AcpSettings, ApiSettings, PtySettings
-from routedeck.core.config.catalog import Catalog
+from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.rows import ReviewRow, RouteRow, Row, RunRow, WorkflowRow
 from routedeck.core.views.views import Views
 
 
-def is_open_to(action: str, row: Row | None, views: Views, catalog: Catalog | None) -> bool:
+def is_open_to(action: str, row: Row | None, views: Views, catalog: RouteCatalog | None) -> bool:
     match action:
         case "delegate" | "probe_all" | "attest" | "review_changes" | "batch":
             return bool(catalog and catalog.routes)
@@ -39,7 +39,7 @@ def is_open_to(action: str, row: Row | None, views: Views, catalog: Catalog | No
     return isinstance(row, RunRow) and not row.forgotten and _run_is_open_to(action, row, catalog)
 
 
-def _run_is_open_to(action: str, row: RunRow, catalog: Catalog | None) -> bool:
+def _run_is_open_to(action: str, row: RunRow, catalog: RouteCatalog | None) -> bool:
     is_work = row.kind not in ("review", "compact")
     worktree_gone = row.fate in ("applied", "discarded")
     goes_on = is_work and row.kind != "changes" and not (row.batch or worktree_gone)

@@ -16,28 +16,28 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from routedeck.core.base.errors import Problem
-from routedeck.core.text.terminal_safe import drawable
+from routedeck.core.text.terminal_safe import terminal_safe
 from routedeck.core.views.rows import RequestRow, Row, RunRow
 from routedeck.core.views.watcher import TICK_SECONDS
 from routedeck.themes.palettes import NO_COLOUR, STYLESHEET
 from routedeck.tui.console import header_footer
-from routedeck.tui.console.navigation import Trail
+from routedeck.tui.console.navigation import NavigationHistory
 from routedeck.tui.console.state import empty_states, keys
 from routedeck.tui.console.state.preferences import Preferences, read_preferences
-from routedeck.tui.console.state.watcher import Sources
+from routedeck.tui.console.state.watcher import ConsoleWatcher
 from routedeck.tui.console.typeahead import TypeAheadApp
-from routedeck.tui.console.view_actions import Viewing
+from routedeck.tui.console.view_actions import ViewActions
 from routedeck.tui.console.widgets import bars
 from routedeck.tui.console.widgets.canvas import Canvas, LeanUpdate, Scroller, paint_with
-from routedeck.tui.console.widgets.guarded_screen import Deliberate
+from routedeck.tui.console.widgets.guarded_screen import GuardedScreen
 from routedeck.tui.console.widgets.panes import Panes
 from routedeck.tui.console.widgets.row_list import RowList
 from routedeck.tui.display.layout.text import Line, Paragraph, Span, paragraphs
-from routedeck.tui.services.context import Monitor
+from routedeck.tui.services.context import ReadOnlyContext
 
 if TYPE_CHECKING:
     from routedeck.tui.console.dialogs.inbox import Inbox
-    from routedeck.tui.console.dialogs.menu import Entry
+    from routedeck.tui.console.dialogs.menu import MenuItem
 
 _MOVES = {action.name for action in keys.MOVES}
 _ON_THE_ROW = {*keys.ABOUT_A_ROW, *keys.READING}
@@ -57,34 +57,34 @@ class Console(TypeAheadApp):
     ENABLE_COMMAND_PALETTE = False
     ACTIONS: Sequence[keys.Action] = (*keys.READING, *keys.FINDING, *keys.GENERAL, *keys.PANES)
 
-    def __init__(self, seat: Monitor) -> None:
+    def __init__(self, context: ReadOnlyContext) -> None:
         no_colour = os.environ.pop("NO_COLOR", "")
         super().__init__()
         if no_colour:
             # Textual would take it out of the environment, which children and editors inherit.
             os.environ["NO_COLOR"] = no_colour
         self.animation_level = "none"
-        self.seat = seat
-        self.views = seat.views
+        self.context = context
+        self.views = context.views
         self.preferences = Preferences()
         self.keymap = keys.Keymap(keys.WITHOUT_LETTERS)
         self.palette_name = ""
         self.panes = Panes(self.views, self.key_of)
         self.current = self.panes.lists["runs"]
         """The list whose selected row the detail pane shows."""
-        self.trail = Trail(self)
+        self.trail = NavigationHistory(self)
         self.failure: BaseException | None = None
         """What ended the console, for its launcher to report."""
         self.waiting: Sequence[RequestRow] = ()
         self.inbox: Inbox | None = None
-        self._viewing = Viewing(self)
+        self._viewing = ViewActions(self)
         self._drawn = False
         self._header, self._footer = bars.Bar(), bars.Bar(id="footer")
         self._looked_at = 0.0
         self._look_is_due = False
         self._detail_timer: Timer | None = None
-        self.sources = Sources(
-            seat, self.configure, self._prefer, lambda: self.post_message(SourceChanged())
+        self.sources = ConsoleWatcher(
+            context, self.configure, self._prefer, lambda: self.post_message(SourceChanged())
         )
         if not self.palette_name:
             self.use_palette(self.preferences.theme)
@@ -139,7 +139,7 @@ class Console(TypeAheadApp):
 
         return Inbox(self, first)
 
-    def decisions(self, row: Row) -> "Sequence[Entry]":
+    def decisions(self, row: Row) -> "Sequence[MenuItem]":
         """What is offered beside the places that a row leads to."""
         return ()
 
@@ -183,7 +183,7 @@ class Console(TypeAheadApp):
         action = self.keymap.action_of(event.key, event.character)
         on_the_panes = len(self.screen_stack) == 1
         target = self.focused or (self.current if on_the_panes else None)
-        answers = isinstance(self.screen, Deliberate) and self.screen.offer_for(event)
+        answers = isinstance(self.screen, GuardedScreen) and self.screen.offer_for(event)
         if answers or not (action and isinstance(target, Scroller)):
             return False
         if action in _MOVES:
@@ -193,14 +193,14 @@ class Console(TypeAheadApp):
         return action in _MOVES or on_the_panes
 
     def tell(self, text: str) -> None:
-        self.notify(drawable(text), timeout=4, markup=False)
+        self.notify(terminal_safe(text), timeout=4, markup=False)
 
     def warn(self, text: str) -> None:
-        self.notify(drawable(text), severity="warning", timeout=12, markup=False)
+        self.notify(terminal_safe(text), severity="warning", timeout=12, markup=False)
 
     def report(self, problem: Problem) -> None:
         said = "\n".join(filter(None, [problem.message, problem.hint]))
-        self.notify(drawable(said), severity="error", timeout=12, markup=False)
+        self.notify(terminal_safe(said), severity="error", timeout=12, markup=False)
 
     def use_palette(self, name: str) -> None:
         self.palette_name = name
@@ -302,7 +302,7 @@ class Console(TypeAheadApp):
         return self.key_of(action) if offered else None
 
     def _prefer(self) -> None:
-        before, self.preferences = self.preferences, read_preferences(self.seat.home.preferences)
+        before, self.preferences = self.preferences, read_preferences(self.context.home.preferences)
         self.keymap = keys.Keymap(self.preferences.keys)
         if (before.theme, before.themes) != (self.preferences.theme, self.preferences.themes):
             self.use_palette(self.preferences.theme)

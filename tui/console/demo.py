@@ -18,7 +18,7 @@ from routedeck.core.base.errors import Problem
 from routedeck.tui.console.launch import launch
 from routedeck.tui.console.operator_app import OperatorConsole
 from routedeck.tui.display.layout.text import Line, Paragraph, Span, paragraphs
-from routedeck.tui.services.context import Operator
+from routedeck.tui.services.context import OperatorContext
 
 _THINGS_TO_TRY = """\
 n  answer the child that asks
@@ -73,16 +73,16 @@ class DemoConsole(OperatorConsole):
 def run_demo(env: Mapping[str, str]) -> int:
     # Only named here: it is made once signals are caught, so that none can leave it behind.
     folder = Path(tempfile.gettempdir()).resolve() / f"routedeck-demo-{secrets.token_hex(6)}"
-    seat = Operator(environment(folder, env))
+    context = OperatorContext(environment(folder, env))
 
     def clean_up() -> None:
         with contextlib.suppress(Problem):
-            seat.client.shut_down()
+            context.client.shut_down()
         shutil.rmtree(folder, ignore_errors=True)
 
     def make() -> DemoConsole:
-        project = set_stage(folder, seat.env)
+        project = set_stage(folder, context.env)
         os.environ["HOME"] = str(folder)  # so that the project reads as ~/shop
-        return DemoConsole(seat, project)
+        return DemoConsole(context, project)
 
-    return launch(seat, make, clean_up)
+    return launch(context, make, clean_up)

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from routedeck.core.views.rows import RouteRow
-from routedeck.core.views.source import ForeignSource
+from routedeck.core.views.source import ExternalSource
 from routedeck.core.views.views import Summary
 from routedeck.tui.console.state import keys
 from routedeck.tui.console.widgets.bars import Button, Sides, key_hint
@@ -95,7 +95,7 @@ def _spending(summary: Summary) -> Line:
     return [Span(total, "plain"), Span(" in 24 h", "dim")] if total else []
 
 
-def _harness_state(harness: ForeignSource | None) -> Line:
+def _harness_state(harness: ExternalSource | None) -> Line:
     if not harness or not harness.found:
         return []
     return [

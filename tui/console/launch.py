@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING
 
 from routedeck.core.base.errors import BadInput, Problem
 from routedeck.core.journal.reader import journal_problem
-from routedeck.tui.services.context import Monitor, Operator
+from routedeck.tui.services.context import OperatorContext, ReadOnlyContext
 
 if TYPE_CHECKING:
     from routedeck.tui.console.app import Console
 
 
 def launch(
-    seat: Monitor,
+    context: ReadOnlyContext,
     make: "Callable[[], Console] | None" = None,
     clean_up: Callable[[], None] = lambda: None,
 ) -> int:
@@ -38,7 +38,7 @@ def launch(
             raise BadInput("NO_TERMINAL", "The console needs a terminal.", hint)
         # Start-up makes many lasting objects and little garbage; collecting it only costs time.
         gc.disable()
-        console = make() if make else _console_for(seat)
+        console = make() if make else _console_for(context)
         threading.Thread(
             target=_leave_with_the_terminal, args=[hung_up, finish], daemon=True
         ).start()
@@ -49,7 +49,9 @@ def launch(
     except (Problem, sqlite3.Error) as error:
         from routedeck.tui.terminal.output import print_problem
 
-        problem = error if isinstance(error, Problem) else journal_problem(error, seat.home.journal)
+        problem = (
+            error if isinstance(error, Problem) else journal_problem(error, context.home.journal)
+        )
         print_problem(problem)
         return problem.exit_status
     finally:
@@ -57,14 +59,14 @@ def launch(
     return console.return_code or 0
 
 
-def _console_for(seat: Monitor) -> "Console":
-    if isinstance(seat, Operator):
+def _console_for(context: ReadOnlyContext) -> "Console":
+    if isinstance(context, OperatorContext):
         from routedeck.tui.console.operator_app import OperatorConsole
 
-        return OperatorConsole(seat)
+        return OperatorConsole(context)
     from routedeck.tui.console.app import Console
 
-    return Console(seat)
+    return Console(context)
 
 
 def _pipe_for(*signals: signal.Signals) -> int:

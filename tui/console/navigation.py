@@ -26,7 +26,7 @@ class _Stop(NamedTuple):
     """That led there."""
 
 
-class Trail:
+class NavigationHistory:
     def __init__(self, console: "Console") -> None:
         self._console = console
         self._behind: list[_Stop] = []

@@ -11,7 +11,7 @@ from routedeck.tui.console.dialogs.attach import AttachDialog
 from routedeck.tui.console.dialogs.attest import AttestDialog
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.dialogs.reply import ReplyBox
-from routedeck.tui.services.context import Operator
+from routedeck.tui.services.context import OperatorContext
 
 if TYPE_CHECKING:
     from routedeck.tui.console.operator_app import OperatorConsole
@@ -20,7 +20,7 @@ _Row = TypeVar("_Row", bound=Row)
 _NOT_SAVED = "Nothing was saved. An editor with its own window must wait, as code --wait does."
 
 
-class Acting:
+class OperatorActions:
     def __init__(self, console: "OperatorConsole") -> None:
         self._console = console
 
@@ -111,9 +111,9 @@ class Acting:
         self._open(confirm.TrustDialog(self._console, str(self._console.folder)))
 
     def setup(self) -> None:
-        from routedeck.tui.console.pages.setup import SetupSheet
+        from routedeck.tui.console.pages.setup import SetupPage
 
-        self._console.push_screen(SetupSheet(self._console))
+        self._console.push_screen(SetupPage(self._console))
 
     def configure(self) -> None:
         from routedeck.tui.services.edit_settings import edit_config
@@ -125,7 +125,7 @@ class Acting:
 
         self._edit_settings(edit_preferences)
 
-    def _edit_settings(self, edit: Callable[[Operator], bool]) -> None:
+    def _edit_settings(self, edit: Callable[[OperatorContext], bool]) -> None:
         def use() -> None:
             if not edit(self._console.operator):
                 self._console.tell(_NOT_SAVED)

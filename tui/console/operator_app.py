@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING
 from textual.signal import Signal
 
 from routedeck.core.base.errors import Problem
-from routedeck.core.config.catalog import Catalog
+from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.views.rows import RequestRow, Row, WorkflowRow
 from routedeck.tui.console.action_availability import is_open_to
 from routedeck.tui.console.app import Console
 from routedeck.tui.console.state import empty_states, keys
 from routedeck.tui.console.state.preferences import remember_theme
-from routedeck.tui.console.state.suggested_fix import Mend, mend_in, mend_words
+from routedeck.tui.console.state.suggested_fix import SuggestedFix, mend_in, mend_words
 from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.text import Line, Paragraph, span
-from routedeck.tui.services.context import Operator, absolute
+from routedeck.tui.services.context import OperatorContext, absolute
 
 if TYPE_CHECKING:
     from routedeck.core.model.requests import Request
     from routedeck.tui.console.dialogs.inbox import Inbox
-    from routedeck.tui.console.dialogs.menu import Entry
+    from routedeck.tui.console.dialogs.menu import MenuItem
 
 _SETTLE_SECONDS = 2
 _OFFER_SECONDS = 12
@@ -34,15 +34,15 @@ _NAMES = {action.name for action in _ACTING}
 class OperatorConsole(Console):
     ACTIONS = (*_ACTING, *Console.ACTIONS)
 
-    def __init__(self, seat: Operator, folder: Path | None = None) -> None:
-        self.operator = seat
+    def __init__(self, context: OperatorContext, folder: Path | None = None) -> None:
+        self.operator = context
         self.folder = folder or Path(absolute("."))
-        self.catalog: Catalog | None = None
+        self.catalog: RouteCatalog | None = None
         self.drafts: dict[str, str] = {}
         """What was typed into dialogs that were closed unsent."""
-        self._refused: tuple[float, Mend | None] = 0, None
+        self._refused: tuple[float, SuggestedFix | None] = 0, None
         self.config_changed = Signal[None](self, "config")
-        super().__init__(seat)
+        super().__init__(context)
 
     def tick(self) -> None:
         was_lost = self.sources.engine_lost
@@ -56,7 +56,7 @@ class OperatorConsole(Console):
     def welcome(self) -> Sequence[Paragraph]:
         if self.catalog is None:
             return ()
-        config = formats.short_path(self.seat.home.config)
+        config = formats.short_path(self.context.home.config)
         return empty_states.first_steps(self.catalog, config, self.key_of)
 
     def configure(self) -> None:
@@ -66,7 +66,7 @@ class OperatorConsole(Console):
 
     def keep_palette(self) -> None:
         try:
-            remember_theme(self.seat.home, self.palette_name)
+            remember_theme(self.context.home, self.palette_name)
         except Problem as problem:
             self.report(problem)
 
@@ -75,14 +75,14 @@ class OperatorConsole(Console):
 
         return AnsweringInbox(self, first)
 
-    def decisions(self, row: Row) -> "Sequence[Entry]":
+    def decisions(self, row: Row) -> "Sequence[MenuItem]":
         from routedeck.tui.console.dialogs.plan import decisions
 
         ours = row.source == "local"
         return decisions(self, row) if ours and isinstance(row, WorkflowRow) else ()
 
     @property
-    def mend(self) -> Mend | None:
+    def mend(self) -> SuggestedFix | None:
         """For the refusal that has just been shown, or else for the selected row."""
         until, mend = self._refused
         if mend and time.monotonic() < until:
@@ -102,9 +102,9 @@ class OperatorConsole(Console):
 
     def perform(self, action: str) -> None:
         if action in _NAMES:
-            from routedeck.tui.console.operator_actions import Acting
+            from routedeck.tui.console.operator_actions import OperatorActions
 
-            getattr(Acting(self), action)()
+            getattr(OperatorActions(self), action)()
             self._refused = 0, None
         else:
             super().perform(action)
@@ -125,9 +125,9 @@ class OperatorConsole(Console):
         super().report(problem)
 
     def ask(self, request: "Request") -> None:
-        from routedeck.tui.console.state.background import run_errand
+        from routedeck.tui.console.state.background import run_in_thread
 
-        run_errand(
+        run_in_thread(
             self,
             lambda tell: self.operator.client.request(request, tell),
             on_done=lambda _: self.look(),

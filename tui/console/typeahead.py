@@ -13,7 +13,7 @@ from textual.app import App
 from textual.dom import DOMNode
 
 # Only for a widget that is removed before it answers.
-_LONGEST_WAIT_SECONDS = 2
+_MAX_WAIT_SECONDS = 2
 _BURST_GAP_SECONDS = 0.01
 
 
@@ -72,5 +72,5 @@ async def _caught_up(node: DOMNode) -> None:
     reached = asyncio.Event()
     if node.call_later(reached.set):
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_LONGEST_WAIT_SECONDS):
+            async with asyncio.timeout(_MAX_WAIT_SECONDS):
                 await reached.wait()

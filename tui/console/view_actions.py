@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from routedeck.tui.console.app import Console
 
 
-class Viewing:
+class ViewActions:
     def __init__(self, console: "Console") -> None:
         self._console, self._panes, self._detail = console, console.panes, console.panes.detail
 
@@ -155,20 +155,20 @@ class Viewing:
         console.push_screen(console.inbox)
 
     def versions(self) -> None:
-        from routedeck.tui.console.pages.versions import VersionsSheet
+        from routedeck.tui.console.pages.versions import VersionsPage
 
         if isinstance(row := self._console.selected, WorkflowRow):
-            self._console.push_screen(VersionsSheet(self._console, row))
+            self._console.push_screen(VersionsPage(self._console, row))
 
     def usage(self) -> None:
-        from routedeck.tui.console.pages.usage import UsageSheet
+        from routedeck.tui.console.pages.usage import UsagePage
 
-        self._console.push_screen(UsageSheet(self._console))
+        self._console.push_screen(UsagePage(self._console))
 
     def verify(self) -> None:
-        from routedeck.tui.console.pages.verify import VerifySheet
+        from routedeck.tui.console.pages.verify import VerifyPage
 
-        self._console.push_screen(VerifySheet(self._console))
+        self._console.push_screen(VerifyPage(self._console))
 
     def help(self) -> None:
         from routedeck.tui.console.pages.help import Help

@@ -11,7 +11,7 @@ from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.code import diff_lines, diff_size
 from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs, span
 
-_MOST_FILES = 8
+_MAX_FILES = 8
 
 
 def disposals(row: RunRow) -> tuple[str, ...]:
@@ -37,8 +37,8 @@ def notes_on_disposal(result: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _listed(paths: Sequence[str]) -> str:
-    shown = ", ".join(map(formats.short_path, paths[:_MOST_FILES]))
-    return f"{shown} and {len(paths) - _MOST_FILES:,} more" if paths[_MOST_FILES:] else shown
+    shown = ", ".join(map(formats.short_path, paths[:_MAX_FILES]))
+    return f"{shown} and {len(paths) - _MAX_FILES:,} more" if paths[_MAX_FILES:] else shown
 
 
 def about_changes(row: RunRow, *, by_keys: bool = False) -> list[Paragraph]:
@@ -112,9 +112,9 @@ def changed_files(detail: Detail) -> list[Paragraph]:
     # A note on a file without a patch is a line in square brackets.
     parts = [one for one in re.split(r"(?m)^diff --git |^(?=\[)", diff) if one]
     lines = []
-    for part in parts[:_MOST_FILES]:
+    for part in parts[:_MAX_FILES]:
         first = part.partition("\n")[0]
         name = first[1:-1] if first.startswith("[") else re.sub(r'.* "?b/|"$', "", first)
         lines.append(Paragraph([span(name), *diff_size(part)], [Span("± ", "info")]))
-    more = len(parts) - _MOST_FILES
+    more = len(parts) - _MAX_FILES
     return lines + paragraphs(f"… and {more:,} more", "dim") * (more > 0)

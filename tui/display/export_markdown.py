@@ -10,7 +10,7 @@ from routedeck.core.text.terminal_safe import spelled_out
 # The transcript has the first two, and the rest serve only the console.
 _LEFT_OUT = {"prompt", "output", "excerpt", "transcript", "key", "place", "depth", "id"}
 _SPEAKERS = {"prompt": "Prompt", "text": "Reply", "thought": "Thought", "tool": "Tool call"}
-_LONGEST_SPAN = 200
+_MAX_SPAN = 200
 _DEEPEST = 6
 
 
@@ -61,7 +61,7 @@ def _fact(label: str, value: Any, depth: int) -> Iterator[str]:
         yield item
         for number, one in enumerate(value, 1):
             yield from _fact(f"({number})", one, depth + 1)
-    elif "\n" in (text := _words(value)) or len(text) > _LONGEST_SPAN:
+    elif "\n" in (text := _words(value)) or len(text) > _MAX_SPAN:
         yield item
         yield from _block(text, "  " * (depth + 1))
     else:

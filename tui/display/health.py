@@ -21,7 +21,7 @@ from routedeck.tui.display.layout.text import (
 Level = Literal["ok", "warn", "fail"]
 
 
-class Finding(Struct, frozen=True):
+class DoctorCheck(Struct, frozen=True):
     check: str
     level: Level
     message: str
@@ -33,7 +33,7 @@ _NARROWEST, _WIDEST = 8, 24
 
 
 def describe_checks(
-    findings: Sequence[Finding], backends: Sequence[BackendHealth]
+    findings: Sequence[DoctorCheck], backends: Sequence[BackendHealth]
 ) -> list[Paragraph]:
     checks = [line for one in findings for line in _finding(one)]
     rest = describe_backends(backends, in_full=False)
@@ -47,7 +47,7 @@ def describe_backends(
     return [line for one in backends for line in _backend(one, width, in_full=in_full)]
 
 
-def _finding(finding: Finding) -> Iterator[Paragraph]:
+def _finding(finding: DoctorCheck) -> Iterator[Paragraph]:
     lead = _lead(_MARKS[finding.level], finding.check, _NARROWEST)
     yield from paragraphs(finding.message, lead=lead)
     yield from _step(finding.hint, _NARROWEST)

@@ -8,7 +8,7 @@ from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.fields import field, listed
 from routedeck.tui.display.layout.text import Paragraph
 
-_MOST_NAMES = 12
+_MAX_NAMES = 12
 
 
 def reviewed_lines(row: ReviewRow) -> Iterator[Paragraph]:
@@ -26,7 +26,7 @@ def reviewed_lines(row: ReviewRow) -> Iterator[Paragraph]:
         names = {file.name for file in row.left_out if file.reason == reason}
         shown = (
             name if name in names else f"{name} ({count:,})"
-            for name, count in by_folder(names, _MOST_NAMES).items()
+            for name, count in by_folder(names, _MAX_NAMES).items()
         )
         lines.append(f"{reason}: {', '.join(shown)}")
     yield from field("not sent", "\n".join(lines), "warn")

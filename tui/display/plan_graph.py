@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from routedeck.core.plans.graph import Needs, in_order
 from routedeck.tui.display.layout.text import Line, Span, blank, width_of
 
-_MOST_LANES = 12
+_MAX_LANES = 12
 # By whether a line leaves to the left, to the right, and goes on below.
 _JOINTS = {
     (False, True, True): "├",
@@ -31,7 +31,7 @@ def graph(needs: Needs, marks: Mapping[str, Span]) -> dict[str, Line]:
         # Right below another mark would read as following it.
         free = (lane for lane, held in enumerate(lanes) if held is None and lane != above)
         own = ending[0] if ending else next(free, len(lanes))
-        if own >= _MOST_LANES:
+        if own >= _MAX_LANES:
             return {}
         lanes += [None] * (own + 1 - len(lanes))
         drawn[name] = _line(lanes, own, joined, ending, marks[name])

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from routedeck.core.plans.graph import in_order, needs_of
-from routedeck.core.plans.spec import MOST_STAGES, Stage
+from routedeck.core.plans.spec import MAX_STAGES, Stage
 from routedeck.core.plans.validation import readable_stages
 from routedeck.core.views.rows import Detail, PlanVersion, StageRow, WorkflowRow
 from routedeck.tui.display.layout import formats
@@ -100,7 +100,7 @@ def diff_lines(diff: str, indent: int = 0) -> _Lines:
 
 
 def _stages(stages: Sequence[Stage], progress: Mapping[str, StageRow]) -> _Lines:
-    shown = {stage.name: stage for stage in stages[:MOST_STAGES]}
+    shown = {stage.name: stage for stage in stages[:MAX_STAGES]}
     needs = needs_of(list(shown.values()))
     glyphs = {
         name: marks.STATUS[progress[name].status] if name in progress else _UNRUN for name in shown
@@ -113,8 +113,8 @@ def _stages(stages: Sequence[Stage], progress: Mapping[str, StageRow]) -> _Lines
         after = span((not drawn and needs[name] and f"after {', '.join(needs[name])}") or "", "dim")
         state = stage_state(progress[name]) if name in progress else _terms(shown[name])
         yield Paragraph([*state, blank(bool(state)), after], [*lead, blank(2)])
-    if len(stages) > MOST_STAGES:
-        yield from field("", f"… and {len(stages) - MOST_STAGES:,} more", "dim")
+    if len(stages) > MAX_STAGES:
+        yield from field("", f"… and {len(stages) - MAX_STAGES:,} more", "dim")
 
 
 def _terms(stage: Stage) -> Line:

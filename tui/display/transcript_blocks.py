@@ -4,26 +4,26 @@ from collections.abc import Iterable, Iterator
 from itertools import dropwhile, islice, takewhile
 
 from routedeck.core.model.status import EntryKind
-from routedeck.core.text.terminal_safe import drawable
-from routedeck.core.views.rows import Entry
+from routedeck.core.text.terminal_safe import terminal_safe
+from routedeck.core.views.rows import TranscriptEntry
 from routedeck.tui.display.layout.blocks import Block, Fold, text_of, wrapped
 from routedeck.tui.display.layout.code import diff_lines, diff_size, is_diff
 from routedeck.tui.display.layout.formats import plural
-from routedeck.tui.display.layout.markdown import Answer, Cutter
+from routedeck.tui.display.layout.markdown import MarkdownBlock, MarkdownSplitter
 from routedeck.tui.display.layout.text import GAP, Line, Span, blank, fit, paragraphs, span
 from routedeck.tui.display.transcript_lines import STREAMED, whole
 
 _PROMPT_LINES = 6
-_LONGEST_FOLD = 200_000
-_MOST_NOTES = 10
+_MAX_FOLD = 200_000
+_MAX_NOTES = 10
 _DIFF_LINES = 12
 # A block costs memory beyond its text.
 _WEIGHT_OF_A_BLOCK = 100
 
 
 def _bounded(text: str) -> str:
-    beyond = len(text) - _LONGEST_FOLD
-    return f"{text[:_LONGEST_FOLD]}\n… {beyond:,} more characters" if beyond > 0 else text
+    beyond = len(text) - _MAX_FOLD
+    return f"{text[:_MAX_FOLD]}\n… {beyond:,} more characters" if beyond > 0 else text
 
 
 class Prompt(Fold):
@@ -32,23 +32,23 @@ class Prompt(Fold):
 
     def lay_out(self, width: int) -> Iterator[Line]:
         shown = self.text if self.is_open else self.text[: width * (_PROMPT_LINES + 2) * 4]
-        lines = wrapped(whole(Entry("prompt", shown)), width)
+        lines = wrapped(whole(TranscriptEntry("prompt", shown)), width)
         yield from lines if self.is_open else islice(lines, _PROMPT_LINES)
         if next(lines, None) is not None:
             yield [Span("▸ the rest of the prompt", "dim")]
 
 
-class Call(Fold):
+class ToolCallBlock(Fold):
     """A tool's call with its result. One of them may be missing."""
 
     def __init__(self, call: str, folder: str | None = None) -> None:
         """While it is folded, a path in the run's `folder` is shown from there on."""
         self.text = self._call = _bounded(call)
         self._folder = folder
-        self._result: Entry | None = None
+        self._result: TranscriptEntry | None = None
 
-    def answer(self, result: Entry) -> None:
-        self._result = Entry(result.kind, _bounded(result.text.strip("\n")))
+    def answer(self, result: TranscriptEntry) -> None:
+        self._result = TranscriptEntry(result.kind, _bounded(result.text.strip("\n")))
         self.text = f"{self._call}\n{self._result.text}"
         self.changed()
 
@@ -79,7 +79,7 @@ class Call(Fold):
         if not self._result:
             return []
         text = self._result.text
-        first = drawable(text.lstrip()[:200].partition("\n")[0], one_line=True)
+        first = terminal_safe(text.lstrip()[:200].partition("\n")[0], one_line=True)
         if self._result.kind == "error":
             return [Span(f"  ✗ {first}", "bad")]
         if is_diff(text):
@@ -88,29 +88,29 @@ class Call(Fold):
         return [Span(f"  → {first if lines == 1 else plural(lines, 'line')}", "dim")]
 
 
-class Conversation:
+class TranscriptBlocks:
     def __init__(self, folder: str | None = None) -> None:
         self._folder = folder
         self._unfolded = self._as_written = False
         self._finished: list[Block] = []
-        self._rest: list[Answer] = []
+        self._rest: list[MarkdownBlock] = []
         self._size = 0
         self._kind: EntryKind | None = None
-        self._cutter: Cutter | None = None
-        self._calls: list[Call] = []
+        self._cutter: MarkdownSplitter | None = None
+        self._calls: list[ToolCallBlock] = []
         """Those made since the last result or text. A note, as of an approval, may lie between."""
 
     @property
     def blocks(self) -> list[Block]:
         return [*self._finished, *self._rest]
 
-    def add(self, entries: Iterable[Entry]) -> None:
+    def add(self, entries: Iterable[TranscriptEntry]) -> None:
         for entry in entries:
             if entry.kind != self._kind and self._cutter:
                 self._keep(self._cutter.rest())
                 self._cutter = None
             if entry.kind in STREAMED:
-                self._cutter = self._cutter or Cutter(STREAMED[entry.kind])
+                self._cutter = self._cutter or MarkdownSplitter(STREAMED[entry.kind])
                 self._keep(self._cutter.feed(entry.text))
             else:
                 self._keep(self._whole(entry))
@@ -138,21 +138,21 @@ class Conversation:
         del self._finished[:count]
         return count
 
-    def _whole(self, entry: Entry) -> list[Block]:
+    def _whole(self, entry: TranscriptEntry) -> list[Block]:
         if entry.kind == "prompt":
             return [*[GAP] * bool(self._kind), Prompt(entry.text)]
         if entry.kind == "tool":
-            self._calls.append(Call(entry.text, self._folder))
+            self._calls.append(ToolCallBlock(entry.text, self._folder))
             return [self._calls[-1]]
         if entry.kind == "note":
-            return [*whole(Entry("note", entry.text[:4000]))]
+            return [*whole(TranscriptEntry("note", entry.text[:4000]))]
         # After several calls at once, nothing says which of them a result belongs to.
-        if len(self._calls) == 1 and self._calls[0] in self._finished[-_MOST_NOTES:]:
+        if len(self._calls) == 1 and self._calls[0] in self._finished[-_MAX_NOTES:]:
             self._size -= _weight(self._calls[0])
             self._calls[0].answer(entry)
             self._size += _weight(self._calls[0])
             return []
-        (alone := Call("")).answer(entry)
+        (alone := ToolCallBlock("")).answer(entry)
         return [alone]
 
     def _keep(self, blocks: Iterable[Block]) -> None:
@@ -165,13 +165,13 @@ class Conversation:
         for block in blocks:
             if isinstance(block, Fold):
                 block.set_open(self._unfolded)
-            elif isinstance(block, Answer):
+            elif isinstance(block, MarkdownBlock):
                 block.as_written = self._as_written
                 block.changed()
 
 
 def _is_said(block: Block) -> bool:
-    return isinstance(block, Answer) and block.tone == "plain"
+    return isinstance(block, MarkdownBlock) and block.tone == "plain"
 
 
 def _weight(block: Block) -> int:

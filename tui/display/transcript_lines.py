@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from itertools import islice
 
 from routedeck.core.model.status import EntryKind
-from routedeck.core.views.rows import Entry
+from routedeck.core.views.rows import TranscriptEntry
 from routedeck.tui.display.layout.formats import plural
 from routedeck.tui.display.layout.text import Paragraph, Span, Tone, paragraphs, span
 
 STREAMED: dict[EntryKind, Tone] = {"text": "plain", "thought": "dim"}
 _RESULT_LINES = 3
-_LONGEST_LINE = 8000
+_MAX_LINE = 8000
 _INDENT = [Span("  ", "plain")]
 
 
@@ -25,7 +25,7 @@ class TranscriptText:
         """Shown after the finished paragraphs, and replaced as it grows."""
         return self._streamed(self._open) if self._open else []
 
-    def add(self, entries: Iterable[Entry]) -> list[Paragraph]:
+    def add(self, entries: Iterable[TranscriptEntry]) -> list[Paragraph]:
         """The paragraphs that these entries finish."""
         finished: list[Paragraph] = []
         for entry in entries:
@@ -37,7 +37,7 @@ class TranscriptText:
             if entry.kind in STREAMED:
                 lines, newline, self._open = (self._open + entry.text).rpartition("\n")
                 finished += self._streamed(lines) if newline else []
-                finished += self.finish() if len(self._open) > _LONGEST_LINE else []
+                finished += self.finish() if len(self._open) > _MAX_LINE else []
             else:
                 finished += whole(entry)
         return finished
@@ -50,7 +50,7 @@ class TranscriptText:
         return paragraphs(text, STREAMED[self._kind or "text"], _INDENT)
 
 
-def whole(entry: Entry) -> list[Paragraph]:
+def whole(entry: TranscriptEntry) -> list[Paragraph]:
     if entry.kind == "prompt":
         return paragraphs(entry.text.strip(), "strong", [Span("❯ ", "accent")])
     if entry.kind == "tool":

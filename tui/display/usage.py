@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from routedeck.core.views.spending import RouteSpending
 from routedeck.tui.display.layout import formats
-from routedeck.tui.display.layout.blocks import Passage, abreast
+from routedeck.tui.display.layout.blocks import LazyBlock, abreast
 from routedeck.tui.display.layout.text import Line, Span, Tone, blank, joined, span
 from routedeck.tui.display.timeline import axis
 
@@ -14,7 +14,7 @@ _GUTTER = 7
 _TALLEST = 8
 
 
-class RouteChart(Passage):
+class RouteChart(LazyBlock):
     """All routes are drawn to the same `peaks`, so that their bars compare."""
 
     def __init__(

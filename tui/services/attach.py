@@ -8,7 +8,7 @@ from typing import Any
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.model.requests import Detach
-from routedeck.tui.services.context import Operator
+from routedeck.tui.services.context import OperatorContext
 
 
 @contextmanager
@@ -21,7 +21,7 @@ def leaving_ctrl_c() -> Iterator[None]:
         signal.signal(signal.SIGINT, previous)
 
 
-def hand_terminal_to(seat: Operator, handover: dict[str, Any]) -> int:
+def hand_terminal_to(context: OperatorContext, handover: dict[str, Any]) -> int:
     """`handover` is the engine's answer to `Attach`. Returns the interface's exit status."""
     try:
         with leaving_ctrl_c():
@@ -30,4 +30,4 @@ def hand_terminal_to(seat: Operator, handover: dict[str, Any]) -> int:
         message = f"Cannot start {handover['argv'][0]}: {error.strerror}."
         raise Problem("PROGRAM_NOT_STARTED", message) from None
     finally:
-        seat.client.request(Detach(id=handover["id"]))
+        context.client.request(Detach(id=handover["id"]))

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from routedeck.bridges.agents import known_agents
 from routedeck.core.base.errors import BadInput
 from routedeck.core.base.home import Home, expanded
-from routedeck.core.config.catalog import Catalog
+from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.config.load import read_config
-from routedeck.core.config.settings import HarnessPlaces
-from routedeck.core.views.source import ForeignSource
+from routedeck.core.config.settings import HarnessSettings
+from routedeck.core.views.source import ExternalSource
 from routedeck.core.views.views import Views
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def absolute(folder: str, base: Path = Path()) -> str:
         raise BadInput("INVALID_FOLDER", message, "Change to one that exists.") from None
 
 
-class Monitor:
+class ReadOnlyContext:
     """Reads. It holds nothing that could act."""
 
     def __init__(self, env: Mapping[str, str], *, metadata_only: bool = False) -> None:
@@ -51,10 +51,10 @@ class Monitor:
         """A monitor writes nothing, so it keeps no cache."""
         return None
 
-    def harness_places(self) -> HarnessPlaces:
+    def harness_places(self) -> HarnessSettings:
         return read_config(self.home.config).harness
 
-    def harness(self, places: HarnessPlaces) -> ForeignSource:
+    def harness(self, places: HarnessSettings) -> ExternalSource:
         from routedeck.bridges.harness.source import HarnessSource
 
         def paths(names: tuple[str, ...]) -> list[Path]:
@@ -68,9 +68,9 @@ class Monitor:
         )
 
 
-class Operator(Monitor):
-    def catalog(self) -> Catalog:
-        return Catalog(self.home, self.env, known_agents())
+class OperatorContext(ReadOnlyContext):
+    def catalog(self) -> RouteCatalog:
+        return RouteCatalog(self.home, self.env, known_agents())
 
     def load_routes(self) -> None:
         self.views.configured = list(self.catalog().routes.values())

@@ -10,109 +10,109 @@ from contextlib import suppress
 from typing import Any
 
 from routedeck.bridges.agents import known_agents
-from routedeck.bridges.harness.io.locations import PlaceFinder
+from routedeck.bridges.harness.io.locations import LocationFinder
 from routedeck.bridges.health import BackendHealth, survey
 from routedeck.core import VERSION
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.home import expanded
-from routedeck.core.config.catalog import Catalog
+from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.journal.reader import journal_problem
 from routedeck.core.model import requests
 from routedeck.core.model.providers import independent
-from routedeck.core.roles.library import Library
-from routedeck.core.views.journal_source import LocalSource
-from routedeck.tui.display.health import Finding
-from routedeck.tui.services.context import Operator
+from routedeck.core.roles.library import RoleLibrary
+from routedeck.core.views.journal_source import JournalSource
+from routedeck.tui.display.health import DoctorCheck
+from routedeck.tui.services.context import OperatorContext
 
 ENGINE_SECONDS = 5
 
 
-def examine(seat: Operator) -> tuple[list[Finding], list[BackendHealth]]:
+def examine(context: OperatorContext) -> tuple[list[DoctorCheck], list[BackendHealth]]:
     findings = []
     for name, check in ("home", _home), ("journal", _journal), ("engine", _engine):
-        findings += _guarded(name, check, seat)
-    findings += _guarded("roles", _roles, seat)
+        findings += _guarded(name, check, context)
+    findings += _guarded("roles", _roles, context)
     try:
-        catalog = seat.catalog()
+        catalog = context.catalog()
     except Problem as problem:
-        return [Finding("config", "fail", problem.message, problem.hint), *findings], []
-    backends = examine_backends(seat, catalog)
-    pools, harness = _pools(catalog, backends), _harness(seat, catalog)
-    return [_config(seat, catalog), *findings, *pools, *harness], backends
+        return [DoctorCheck("config", "fail", problem.message, problem.hint), *findings], []
+    backends = examine_backends(context, catalog)
+    pools, harness = _pools(catalog, backends), _harness(context, catalog)
+    return [_config(context, catalog), *findings, *pools, *harness], backends
 
 
-def examine_backends(seat: Operator, catalog: Catalog) -> list[BackendHealth]:
+def examine_backends(context: OperatorContext, catalog: RouteCatalog) -> list[BackendHealth]:
     proven = []
     with suppress(Problem, OSError, sqlite3.Error):  # the check of the journal reports those
-        routes = LocalSource(seat.home).routes(list(catalog.routes.values()))
+        routes = JournalSource(context.home).routes(list(catalog.routes.values()))
         proven = [one.id for one in routes if one.state in ("qualified", "text-only", "probing")]
-    return survey(catalog, known_agents(), seat.env, proven)
+    return survey(catalog, known_agents(), context.env, proven)
 
 
 def _guarded(
-    name: str, check: Callable[[Operator], Iterator[Finding]], seat: Operator
-) -> list[Finding]:
+    name: str, check: Callable[[OperatorContext], Iterator[DoctorCheck]], context: OperatorContext
+) -> list[DoctorCheck]:
     """One fault must not hide the checks after it."""
     try:
         try:
-            return list(check(seat))
+            return list(check(context))
         except sqlite3.Error as error:
-            raise journal_problem(error, seat.home.journal) from None
+            raise journal_problem(error, context.home.journal) from None
     except Problem as problem:
-        return [Finding(name, "fail", problem.message, problem.hint)]
+        return [DoctorCheck(name, "fail", problem.message, problem.hint)]
     except OSError as error:
-        message = f"Cannot use {error.filename or seat.home.folder}: {error.strerror}."
-        return [Finding(name, "fail", message, "Check its owner and its permissions.")]
+        message = f"Cannot use {error.filename or context.home.folder}: {error.strerror}."
+        return [DoctorCheck(name, "fail", message, "Check its owner and its permissions.")]
 
 
-def _config(seat: Operator, catalog: Catalog) -> Finding:
+def _config(context: OperatorContext, catalog: RouteCatalog) -> DoctorCheck:
     if not catalog.routes:
-        return Finding("config", "warn", catalog.no_routes.message, catalog.no_routes.hint)
-    source = "discovery" if catalog.discovered else seat.home.config
-    return Finding("config", "ok", f"Routes from {source}: {', '.join(catalog.routes)}.")
+        return DoctorCheck("config", "warn", catalog.no_routes.message, catalog.no_routes.hint)
+    source = "discovery" if catalog.discovered else context.home.config
+    return DoctorCheck("config", "ok", f"Routes from {source}: {', '.join(catalog.routes)}.")
 
 
-def _home(seat: Operator) -> Iterator[Finding]:
-    folder = seat.home.folder
+def _home(context: OperatorContext) -> Iterator[DoctorCheck]:
+    folder = context.home.folder
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         hint = "Mend that, or point ROUTEDECK_HOME at another folder."
-        yield Finding("home", "fail", f"{nearest} is not a folder that you can write.", hint)
+        yield DoctorCheck("home", "fail", f"{nearest} is not a folder that you can write.", hint)
     elif nearest != folder:
-        yield Finding("home", "ok", f"{folder} will be made when it is needed.")
+        yield DoctorCheck("home", "ok", f"{folder} will be made when it is needed.")
     elif folder.stat().st_mode & 0o022:
         message = f"Other users can write {folder}, and so choose what routedeck runs."
-        yield Finding("home", "warn", message, f"chmod 700 {shlex.quote(str(folder))}")
+        yield DoctorCheck("home", "warn", message, f"chmod 700 {shlex.quote(str(folder))}")
     else:
-        yield Finding("home", "ok", str(folder))
+        yield DoctorCheck("home", "ok", str(folder))
 
 
-def _journal(seat: Operator) -> Iterator[Finding]:
-    path = seat.home.journal
+def _journal(context: OperatorContext) -> Iterator[DoctorCheck]:
+    path = context.home.journal
     if not path.exists():
-        yield Finding("journal", "ok", "Nothing is recorded yet.")
+        yield DoctorCheck("journal", "ok", "Nothing is recorded yet.")
         return
-    local = LocalSource(seat.home)
+    local = JournalSource(context.home)
     if (fault := local.journal.value("PRAGMA quick_check(1)")) != "ok":
         hint = "Restore it from a backup, or move it away to start an empty one."
-        yield Finding("journal", "fail", f"{path} is damaged: {' '.join(fault.split())}.", hint)
+        yield DoctorCheck("journal", "fail", f"{path} is damaged: {' '.join(fault.split())}.", hint)
     elif not os.access(path, os.W_OK):
-        yield Finding("journal", "fail", f"You cannot write {path}.", "Check its permissions.")
+        yield DoctorCheck("journal", "fail", f"You cannot write {path}.", "Check its permissions.")
     elif local.left_unsettled():
         message = "An engine ended with work in hand, and its processes may still run."
-        yield Finding("journal", "warn", message, "`routedeck engine stop` clears that up.")
+        yield DoctorCheck("journal", "warn", message, "`routedeck engine stop` clears that up.")
     else:
         events = local.journal.value("SELECT count(*) FROM events")
-        yield Finding("journal", "ok", f"{path} is sound as a database; events: {events:,}.")
+        yield DoctorCheck("journal", "ok", f"{path} is sound as a database; events: {events:,}.")
 
 
-def _engine(seat: Operator) -> Iterator[Finding]:
+def _engine(context: OperatorContext) -> Iterator[DoctorCheck]:
     answer: Future[dict[str, Any] | None] = Future()
 
     def ask() -> None:
         try:
-            answer.set_result(seat.client.request_if_running(requests.Status()))
+            answer.set_result(context.client.request_if_running(requests.Status()))
         except Exception as error:
             answer.set_exception(error)
 
@@ -122,24 +122,28 @@ def _engine(seat: Operator) -> Iterator[Finding]:
         facts = answer.result(ENGINE_SECONDS)
     except TimeoutError:
         message = f"It did not answer within {ENGINE_SECONDS} s."
-        yield Finding("engine", "fail", message, f"See {seat.home.log}, and end it if it is stuck.")
+        yield DoctorCheck(
+            "engine", "fail", message, f"See {context.home.log}, and end it if it is stuck."
+        )
         return
     if not facts:
-        yield Finding("engine", "ok", "None runs. One starts when there is work.")
+        yield DoctorCheck("engine", "ok", "None runs. One starts when there is work.")
     elif facts["version"] != VERSION:
         message = f"Version {facts['version']} runs, and this is {VERSION}."
-        yield Finding("engine", "warn", message, "`routedeck engine stop`, once its work is done.")
+        yield DoctorCheck(
+            "engine", "warn", message, "`routedeck engine stop`, once its work is done."
+        )
     else:
-        yield Finding("engine", "ok", f"It runs as pid {facts['pid']}.")
+        yield DoctorCheck("engine", "ok", f"It runs as pid {facts['pid']}.")
 
 
-def _roles(seat: Operator) -> Iterator[Finding]:
-    for role in Library(seat.home).listing():
+def _roles(context: OperatorContext) -> Iterator[DoctorCheck]:
+    for role in RoleLibrary(context.home).listing():
         if "error" in role:
-            yield Finding("roles", "fail", role["error"])
+            yield DoctorCheck("roles", "fail", role["error"])
 
 
-def _pools(catalog: Catalog, backends: Sequence[BackendHealth]) -> Iterator[Finding]:
+def _pools(catalog: RouteCatalog, backends: Sequence[BackendHealth]) -> Iterator[DoctorCheck]:
     if not catalog.routes:
         return
     working = {one.id: one for one in backends if one.in_use and one.can_work}
@@ -148,13 +152,13 @@ def _pools(catalog: Catalog, backends: Sequence[BackendHealth]) -> Iterator[Find
     for pool in dict.fromkeys(["balanced", "advanced", *catalog.config.pools]):
         members = dict.fromkeys(catalog.config.pools.get(pool, ()))
         if names := [name for name in members if catalog.routes[name] in usable]:
-            yield Finding("pools", "ok", f"{pool}: {', '.join(names)}")
+            yield DoctorCheck("pools", "ok", f"{pool}: {', '.join(names)}")
         elif members:
             hint = "Mend the backend of one, or add another under [pools] in config.toml."
-            yield Finding("pools", "fail", f"No route of {pool} can work.", hint)
+            yield DoctorCheck("pools", "fail", f"No route of {pool} can work.", hint)
         else:
             hint = f"Add one to `{pool}` under [pools] in config.toml."
-            yield Finding("pools", "warn", f"{pool} has no route.", hint)
+            yield DoctorCheck("pools", "warn", f"{pool} has no route.", hint)
 
     reviewers = [
         route
@@ -167,17 +171,17 @@ def _pools(catalog: Catalog, backends: Sequence[BackendHealth]) -> Iterator[Find
         if not any(independent(one.provider, [author.provider]) for one in reviewers)
     ]
     if unchecked:
-        yield Finding(
+        yield DoctorCheck(
             "review",
             "warn",
             f"No independent review is possible of work by {', '.join(unchecked)}.",
             "Set `provider` on every route, and put two providers' routes in the advanced pool.",
         )
     elif usable:
-        yield Finding("review", "ok", "Every route has a reviewer from another provider.")
+        yield DoctorCheck("review", "ok", "Every route has a reviewer from another provider.")
 
 
-def _harness(seat: Operator, catalog: Catalog) -> Iterator[Finding]:
+def _harness(context: OperatorContext, catalog: RouteCatalog) -> Iterator[DoctorCheck]:
     places = catalog.config.harness
     homes, state_roots, registries = (
         [expanded(name) for name in names]
@@ -186,10 +190,10 @@ def _harness(seat: Operator, catalog: Catalog) -> Iterator[Finding]:
     for path in (*homes, *state_roots, *registries):
         if not os.access(path, os.R_OK):
             hint = "Mend that place under [harness] in config.toml."
-            yield Finding("harness", "fail", f"{path} does not exist, or cannot be read.", hint)
-    known = PlaceFinder(seat.env, homes, state_roots, registries).find(now())
+            yield DoctorCheck("harness", "fail", f"{path} does not exist, or cannot be read.", hint)
+    known = LocationFinder(context.env, homes, state_roots, registries).find(now())
     candidates = dict.fromkeys((*known.homes, *known.state_roots, *known.registries))
     if found := [path for path in candidates if os.access(path, os.R_OK)]:
-        yield Finding("harness", "ok", f"Reads {', '.join(found)}.")
+        yield DoctorCheck("harness", "ok", f"Reads {', '.join(found)}.")
     else:
-        yield Finding("harness", "ok", f"None at {', '.join(known.homes)}. None is needed.")
+        yield DoctorCheck("harness", "ok", f"None at {', '.join(known.homes)}. None is needed.")

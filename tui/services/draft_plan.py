@@ -5,18 +5,18 @@ from typing import Any
 
 from routedeck.core.base.errors import BadInput, Problem
 from routedeck.core.model import requests
-from routedeck.core.model.records import DRAFTED_BY, Pin, Scope
+from routedeck.core.model.records import DRAFTED_BY, RouteOverride, Scope
 from routedeck.core.model.tasks import Task
 from routedeck.core.plans.prompts import mending_brief, planning_brief
 from routedeck.core.text.json_in_text import json_in
-from routedeck.tui.services.context import Operator
+from routedeck.tui.services.context import OperatorContext
 
 _MENDS = 2
 _Ask = Callable[[requests.Request], dict[str, Any]]
 
 
 def written_by_a_model(
-    seat: Operator,
+    context: OperatorContext,
     ask: _Ask,
     wish: str,
     folder: str,
@@ -36,12 +36,12 @@ def written_by_a_model(
         intent="write a plan",
         scope=Scope(cwd=folder),
         task=Task(role="deep", data_class=terms["data_class"]),
-        pin=Pin(route=route),
+        pin=RouteOverride(route=route),
         probe=probe,
     )
     for _ in range(1 + _MENDS):
         name = ask(asking)["id"]
-        run = _answer_of(seat, ask, name)
+        run = _answer_of(context, ask, name)
         spec = json_in(run["output"])
         request = requests.CreatePlan(
             spec=spec if isinstance(spec, dict) else {},
@@ -49,20 +49,20 @@ def written_by_a_model(
             **terms | {"data_class": run["data_class"]},
         )
         try:
-            return seat.client.request(request)
+            return context.client.request(request)
         except BadInput as rejection:
             why = rejection.message
         asking = requests.Send(id=name, prompt=mending_brief(why), probe=probe)
     raise Problem("NO_USABLE_PLAN", f"{name} wrote no valid plan. {why}", f"routedeck show {name}")
 
 
-def _answer_of(seat: Operator, ask: _Ask, name: str) -> dict[str, Any]:
+def _answer_of(context: OperatorContext, ask: _Ask, name: str) -> dict[str, Any]:
     try:
         ask(requests.Wait(id=name))
     except KeyboardInterrupt:
-        seat.client.request(requests.Cancel(id=name))
+        context.client.request(requests.Cancel(id=name))
         raise
-    run = seat.views.whole(seat.views.find(name))
+    run = context.views.whole(context.views.find(name))
     if run["state"] != "COMPLETED":
         raise Problem(run["reason"] or run["state"], f"{name}: {run['message']}", run["hint"])
     return run

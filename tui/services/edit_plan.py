@@ -15,9 +15,9 @@ from routedeck.core.base.errors import BadInput, Problem
 from routedeck.core.config.documents import read_document
 from routedeck.core.model.requests import AdaptPlan
 from routedeck.core.plans.spec import CAMEL, SNAKE, as_written
-from routedeck.core.text.terminal_safe import drawable
+from routedeck.core.text.terminal_safe import terminal_safe
 from routedeck.core.views.rows import PlanVersion
-from routedeck.tui.services.context import Operator
+from routedeck.tui.services.context import OperatorContext
 from routedeck.tui.services.editor import open_in_editor
 
 _ADVICE = "# Change the plan, give the reason, and save. To give up, empty the file.\n"
@@ -39,9 +39,9 @@ def adaptation(
     return AdaptPlan(id=name, version=version, reason=reason, changes=changes)
 
 
-def edit_plan(seat: Operator, name: str, latest: PlanVersion) -> dict[str, Any] | None:
+def edit_plan(context: OperatorContext, name: str, latest: PlanVersion) -> dict[str, Any] | None:
     """The engine's answer, or None if nothing was changed."""
-    draft, fresh = seat.home.child_folder(name) / "draft.yaml", _as_draft(latest).encode()
+    draft, fresh = context.home.child_folder(name) / "draft.yaml", _as_draft(latest).encode()
     try:
         if not draft.exists():
             draft.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -49,7 +49,9 @@ def edit_plan(seat: Operator, name: str, latest: PlanVersion) -> dict[str, Any] 
         open_in_editor(draft)
         saved = _OLD_PROBLEMS.sub(b"", draft.read_bytes())
         answer = (
-            _submit(seat, name, latest, draft, saved) if saved.strip() and saved != fresh else None
+            _submit(context, name, latest, draft, saved)
+            if saved.strip() and saved != fresh
+            else None
         )
         draft.unlink()
     except OSError as error:
@@ -58,19 +60,21 @@ def edit_plan(seat: Operator, name: str, latest: PlanVersion) -> dict[str, Any] 
 
 
 def _submit(
-    seat: Operator, name: str, latest: PlanVersion, draft: Path, saved: bytes
+    context: OperatorContext, name: str, latest: PlanVersion, draft: Path, saved: bytes
 ) -> dict[str, Any]:
     try:
         document = read_document(draft, "INVALID_PLAN")
         written = {SNAKE.get(key, key) for key in document}
         removed = {CAMEL.get(key, key): None for key in latest.spec if key not in written}
         request = adaptation(name, document | removed, None, None, latest.version)
-        return seat.client.request(request)
+        return context.client.request(request)
     except Problem as problem:
         said = [problem.message, problem.hint or ""]
         if problem.reason == "VERSION_CONFLICT":
             said.append("Once this draft has those changes too, raise its `version`.")
-        notes = "".join(f"#! {line}\n" for line in drawable("\n".join(said)).splitlines() if line)
+        notes = "".join(
+            f"#! {line}\n" for line in terminal_safe("\n".join(said)).splitlines() if line
+        )
         # At the end, so that the line numbers in them stay right.
         beside = draft.with_suffix(".new")
         beside.write_bytes(saved.removesuffix(b"\n") + b"\n" + notes.encode())

@@ -7,7 +7,7 @@ from pathlib import Path
 from routedeck.bridges.agents import known_agents
 from routedeck.core.config.discovery import discover
 from routedeck.core.config.template import write_starter
-from routedeck.tui.services.context import Operator
+from routedeck.tui.services.context import OperatorContext
 from routedeck.tui.services.editor import open_in_editor
 
 _PREFERENCES = """\
@@ -20,28 +20,30 @@ _PREFERENCES = """\
 """
 
 
-def edit_config(seat: Operator) -> bool:
-    home = seat.home
-    return _edit(seat, home.config, lambda: write_starter(home, discover(seat.env, known_agents())))
+def edit_config(context: OperatorContext) -> bool:
+    home = context.home
+    return _edit(
+        context, home.config, lambda: write_starter(home, discover(context.env, known_agents()))
+    )
 
 
-def edit_preferences(seat: Operator) -> bool:
-    file = seat.home.preferences
-    return _edit(seat, file, lambda: file.write_text(_PREFERENCES, encoding="utf-8"))
+def edit_preferences(context: OperatorContext) -> bool:
+    file = context.home.preferences
+    return _edit(context, file, lambda: file.write_text(_PREFERENCES, encoding="utf-8"))
 
 
-def _edit(seat: Operator, file: Path, start: Callable[[], object]) -> bool:
+def _edit(context: OperatorContext, file: Path, start: Callable[[], object]) -> bool:
     """False if there was no such file, and none was saved."""
     if os.path.lexists(file):
         open_in_editor(file)
         return True
     try:
-        seat.home.create()
+        context.home.create()
         start()
         # Dated long ago, so that a save shows however coarse the file system's clock is.
         os.utime(file, (0, 0))
     except OSError as error:
-        raise seat.home.unwritable(error) from None
+        raise context.home.unwritable(error) from None
     try:
         open_in_editor(file)
     finally:

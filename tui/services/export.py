@@ -10,7 +10,7 @@ from routedeck.core.views.export import export_of
 from routedeck.core.views.rows import Row
 from routedeck.core.views.views import Views
 from routedeck.tui.display.export_markdown import markdown
-from routedeck.tui.services.context import Monitor, Operator, absolute
+from routedeck.tui.services.context import OperatorContext, ReadOnlyContext, absolute
 
 
 def document_of(views: Views, row: Row, *, as_json: bool) -> bytes:
@@ -20,12 +20,12 @@ def document_of(views: Views, row: Row, *, as_json: bool) -> bytes:
     return "".join(f"{line}\n" for line in markdown(msgspec.json.decode(encoded))).encode()
 
 
-def export_target(seat: Monitor, file: str, base: Path = Path()) -> Path:
-    if not isinstance(seat, Operator):
+def export_target(context: ReadOnlyContext, file: str, base: Path = Path()) -> Path:
+    if not isinstance(context, OperatorContext):
         hint = "Redirect the output on your own side."
         raise Refusal("MONITOR_ONLY", "This key cannot write a file.", hint)
     target = Path(absolute(file, base))
-    if Path(os.path.realpath(target)).is_relative_to(seat.home.folder):
+    if Path(os.path.realpath(target)).is_relative_to(context.home.folder):
         raise BadInput("INVALID_OUTPUT", f"{target} is in routedeck's home.", "Write it elsewhere.")
     return target
 

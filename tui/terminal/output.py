@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TextIO
 import msgspec
 
 from routedeck.core.base.errors import Problem
-from routedeck.core.text.terminal_safe import drawable
+from routedeck.core.text.terminal_safe import terminal_safe
 
 if TYPE_CHECKING:
     from routedeck.tui.display.layout.text import Line, Paragraph, Tone
@@ -111,11 +111,11 @@ def remark(text: str | None, tone: "Tone" = "dim", mark: str = "") -> None:
 def hint(text: str | None) -> None:
     """Never wrapped, so that a command in it can be copied."""
     if text:
-        _say(drawable(f"→ {text}").replace("\n", "\n  "), "plain", "\n")
+        _say(terminal_safe(f"→ {text}").replace("\n", "\n  "), "plain", "\n")
 
 
 def ask(question: str, tone: "Tone") -> None:
-    _say(f"{drawable(question)}: ", tone, "")
+    _say(f"{terminal_safe(question)}: ", tone, "")
 
 
 def print_problem(problem: Problem) -> None:

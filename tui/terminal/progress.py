@@ -14,7 +14,7 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.model.requests import Request
 from routedeck.core.views.rows import BatchRow, ReviewRow, RunRow, WorkflowRow
 from routedeck.core.views.views import Views
-from routedeck.tui.services.context import Monitor, Operator
+from routedeck.tui.services.context import OperatorContext, ReadOnlyContext
 from routedeck.tui.terminal import output
 
 _SECONDS = 1
@@ -37,19 +37,21 @@ def showing(describe: Callable[[], str]) -> Iterator[None]:
         output.last_line.clear()
 
 
-def request(seat: Operator, asked: Request, doing: str = "Starting") -> dict[str, Any]:
+def request(context: OperatorContext, asked: Request, doing: str = "Starting") -> dict[str, Any]:
     """The engine's answer. Its notices are printed, and its probes shown while they last."""
-    with showing(_from_journal(seat, lambda views: _probing(views) or doing)):
-        return seat.client.request(asked, output.remark)
+    with showing(_from_journal(context, lambda views: _probing(views) or doing)):
+        return context.client.request(asked, output.remark)
 
 
-def of_work(seat: Monitor, name: str) -> Callable[[], str]:
-    return _from_journal(seat, lambda views: f"{name}: {_probing(views) or _standing(views, name)}")
+def of_work(context: ReadOnlyContext, name: str) -> Callable[[], str]:
+    return _from_journal(
+        context, lambda views: f"{name}: {_probing(views) or _standing(views, name)}"
+    )
 
 
-def _from_journal(seat: Monitor, describe: Callable[[Views], str]) -> Callable[[], str]:
+def _from_journal(context: ReadOnlyContext, describe: Callable[[Views], str]) -> Callable[[], str]:
     # A seat of its own, since a connection serves only the thread that made it.
-    own = Monitor(seat.env)
+    own = ReadOnlyContext(context.env)
 
     def described() -> str:
         own.views.local.version()

@@ -10,7 +10,7 @@ T = TypeVar("T")
 _LARGEST = 64 * 2**20
 
 
-class Document(Generic[T]):
+class JsonFile(Generic[T]):
     """While the file is half-written, `value` stays as it was."""
 
     def __init__(self, path: str, parse: Callable[[bytes], T]) -> None:

@@ -9,18 +9,18 @@ from typing import Any
 
 from routedeck.bridges.harness.io.errors import Unreadable
 from routedeck.bridges.harness.io.files import names_in
-from routedeck.bridges.harness.io.json_file import Document
+from routedeck.bridges.harness.io.json_file import JsonFile
 
 TASK_OWNER = re.compile(r"x[0-9a-f]{63}")
 _STATE_ROOT = "portable-multi-agent-state"
 _REGISTRY = "subagents-registry.json"
 _PATCH = "cordis.patch.yml"
 _SETTINGS = ("stateRoot", "registryPath")
-_LARGEST_PATCH = 256 * 1024
+_MAX_PATCH = 256 * 1024
 
 
 @dataclass(frozen=True)
-class Places:
+class Locations:
     """Real paths, each named once. They need not exist yet."""
 
     homes: tuple[str, ...] = ()
@@ -29,7 +29,7 @@ class Places:
     profiles: tuple[str, ...] = ()
 
 
-class PlaceFinder:
+class LocationFinder:
     def __init__(
         self,
         env: Mapping[str, str],
@@ -39,9 +39,9 @@ class PlaceFinder:
     ) -> None:
         self._env = env
         self._homes, self._state_roots, self._registries = homes, state_roots, registries
-        self._patches: dict[str, Document[list[tuple[str, str]]]] = {}
+        self._patches: dict[str, JsonFile[list[tuple[str, str]]]] = {}
 
-    def find(self, now: int) -> Places:
+    def find(self, now: int) -> Locations:
         homes = self._real([self._env.get("DSH_HOME") or "~/.dsh", *self._homes])
         # The set-up script and the subagents plugin use ~/.dsh whatever DSH_HOME says.
         bases = self._real([*homes, "~/.dsh"])
@@ -59,7 +59,7 @@ class PlaceFinder:
             *map(_registry_in, bases),
             *(path for setting, path in named if setting == "registryPath"),
         ]
-        return Places(
+        return Locations(
             homes,
             self._real([*state_roots, *self._state_roots]),
             self._real([*registries, *self._registries]),
@@ -78,7 +78,7 @@ class PlaceFinder:
     def _settings(self, folders: list[str], now: int) -> Iterator[tuple[str, str]]:
         paths = (f"{folder}/{_PATCH}" for folder in folders)
         self._patches = {
-            path: self._patches.get(path) or Document(path, _settings_in) for path in paths
+            path: self._patches.get(path) or JsonFile(path, _settings_in) for path in paths
         }
         for patch in self._patches.values():
             patch.look(now)
@@ -98,7 +98,7 @@ def _registry_in(folder: str) -> str:
 
 
 def _settings_in(raw: bytes) -> list[tuple[str, str]]:
-    if len(raw) > _LARGEST_PATCH or not any(name.encode() in raw for name in _SETTINGS):
+    if len(raw) > _MAX_PATCH or not any(name.encode() in raw for name in _SETTINGS):
         return []
     from ruamel.yaml import YAML
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from routedeck.core.text.redaction import StreamRedactor, redact
 
-_LONGEST_NAME = 300
-_LONGEST_EXCERPT = 160
-_LONGEST_WORD = 16_384
+_MAX_NAME = 300
+_MAX_EXCERPT = 160
+_MAX_WORD = 16_384
 _DEEPEST = 24
 _SPACE = re.compile(r"\s")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
@@ -31,11 +31,11 @@ class Redactor:
     def stream(self) -> StreamRedactor:
         return StreamRedactor(self._known)
 
-    def start(self, text: str, length: int = _LONGEST_EXCERPT) -> str:
+    def start(self, text: str, length: int = _MAX_EXCERPT) -> str:
         """Redacts up to the end of a word before cutting: half a secret is not recognised."""
         if len(text) > length:
-            space = _SPACE.search(text, length, length + _LONGEST_WORD)
-            text = text[: space.start() if space else length + _LONGEST_WORD]
+            space = _SPACE.search(text, length, length + _MAX_WORD)
+            text = text[: space.start() if space else length + _MAX_WORD]
         return redact(text, self._known)[:length]
 
     def maybe(self, name: str | None) -> str | None:
@@ -65,4 +65,4 @@ class Redactor:
         return picked
 
     def _name(self, name: str) -> str:
-        return self.start(name, _LONGEST_NAME)
+        return self.start(name, _MAX_NAME)

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from routedeck.bridges.harness.io.errors import Unreadable
 from routedeck.bridges.harness.io.js_json import Time
 from routedeck.bridges.harness.io.redactor import Redactor
-from routedeck.bridges.harness.journal.envelopes import Address, Bridged, open_bridged
+from routedeck.bridges.harness.journal.envelopes import Address, BridgedEnvelope, open_bridged
 from routedeck.bridges.harness.journal.routes import route_id
-from routedeck.bridges.harness.journal.work_item import ENDED, UNFINISHED, Step, Work
+from routedeck.bridges.harness.journal.work_item import ENDED, UNFINISHED, Step, WorkItem
 from routedeck.core.model.findings import Finding
 from routedeck.core.model.sort_key import place
 from routedeck.core.model.status import Status
@@ -66,11 +66,11 @@ class _Assignment(Struct, gc=False):
     failure_code: str | None = None
 
 
-_TYPED = Decoder(Bridged[_Assignment])
-_LOOSE = Decoder(Bridged[dict[str, Any]])
+_TYPED = Decoder(BridgedEnvelope[_Assignment])
+_LOOSE = Decoder(BridgedEnvelope[dict[str, Any]])
 
 
-def read_assignment(redactor: Redactor, raw: bytes, at: Address, key: str) -> Work:
+def read_assignment(redactor: Redactor, raw: bytes, at: Address, key: str) -> WorkItem:
     envelope = open_bridged(_TYPED, raw, at)
     found, name = envelope.data, redactor.name
     # A state can look final while another round follows. Old records have nothing else to go by.
@@ -113,7 +113,7 @@ def read_assignment(redactor: Redactor, raw: bytes, at: Address, key: str) -> Wo
     )
     claim = (evidence, provider, model, effort) if evidence else None
     child = found.rounds[-1].child_id if active and found.rounds else None
-    return Work(row, found.deadline_at, claim, child, step)
+    return WorkItem(row, found.deadline_at, claim, child, step)
 
 
 def assignment_detail(redactor: Redactor, raw: bytes, at: Address) -> Detail:

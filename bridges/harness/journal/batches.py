@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from routedeck.bridges.harness.io.js_json import Time
 from routedeck.bridges.harness.io.redactor import Redactor
-from routedeck.bridges.harness.journal.envelopes import Address, Bridged, open_bridged
-from routedeck.bridges.harness.journal.work_item import ENDED, UNFINISHED, Work
+from routedeck.bridges.harness.journal.envelopes import Address, BridgedEnvelope, open_bridged
+from routedeck.bridges.harness.journal.work_item import ENDED, UNFINISHED, WorkItem
 from routedeck.core.model.sort_key import place, place_under
 from routedeck.core.model.status import ACTIVE, Status
 from routedeck.core.views.rows import Detail, RunRow
@@ -59,11 +59,11 @@ class _Batch(Struct):
     finished_at: Time | None = None
 
 
-_TYPED = Decoder(Bridged[_Batch])
-_LOOSE = Decoder(Bridged[dict[str, Any]])
+_TYPED = Decoder(BridgedEnvelope[_Batch])
+_LOOSE = Decoder(BridgedEnvelope[dict[str, Any]])
 
 
-def read_batch(redactor: Redactor, raw: bytes, at: Address, key: str) -> Work:
+def read_batch(redactor: Redactor, raw: bytes, at: Address, key: str) -> WorkItem:
     envelope = open_bridged(_TYPED, raw, at)
     found, name = envelope.data, redactor.name
     status = _STATUS.get(found.state, "unknown")
@@ -103,7 +103,7 @@ def read_batch(redactor: Redactor, raw: bytes, at: Address, key: str) -> Work:
         )
         for index, item in enumerate(found.tasks)
     )
-    return Work(row, found.deadline_at, items=items)
+    return WorkItem(row, found.deadline_at, items=items)
 
 
 def item_row(batch: RunRow, index: int, item: RunRow, assignment: RunRow | None) -> RunRow:

@@ -8,14 +8,14 @@ from routedeck.bridges.harness.io.errors import Unreadable
 from routedeck.bridges.harness.io.files import Stamp
 from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.journal import assignments, batches, routes, tasks
-from routedeck.bridges.harness.journal.owner import Owner
+from routedeck.bridges.harness.journal.owner import OwnerRecords
 from routedeck.bridges.harness.journal.reviews import Loop
 from routedeck.bridges.harness.journal.transcript import Reading, RecordTranscript
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.rows import Detail
 
 
-def detail_of(redactor: Redactor, owner: Owner, key: str) -> Detail | None:
+def detail_of(redactor: Redactor, owner: OwnerRecords, key: str) -> Detail | None:
     if key in owner.runs:
         return _run_detail(redactor, owner, key)
     if loop := owner.loops.get(key):
@@ -28,7 +28,7 @@ def detail_of(redactor: Redactor, owner: Owner, key: str) -> Detail | None:
     return None
 
 
-def transcript_of(redactor: Redactor, owner: Owner, key: str) -> RecordTranscript:
+def transcript_of(redactor: Redactor, owner: OwnerRecords, key: str) -> RecordTranscript:
     seen: tuple[Stamp | None, bool] | None = None
 
     def news() -> Reading | None:
@@ -52,7 +52,7 @@ def transcript_of(redactor: Redactor, owner: Owner, key: str) -> RecordTranscrip
     return RecordTranscript(redactor, news)
 
 
-def _run_detail(redactor: Redactor, owner: Owner, key: str) -> Detail:
+def _run_detail(redactor: Redactor, owner: OwnerRecords, key: str) -> Detail:
     """For a damaged record, what its last readable revision held."""
     if (found := owner.runs.get(key)) is None:
         return Detail()
@@ -72,7 +72,7 @@ def _run_detail(redactor: Redactor, owner: Owner, key: str) -> Detail:
     return replace(detail, facts=detail.facts | {"revision": record.revision or None, "file": file})
 
 
-def _loop_detail(redactor: Redactor, owner: Owner, loop: Loop) -> Detail:
+def _loop_detail(redactor: Redactor, owner: OwnerRecords, loop: Loop) -> Detail:
     details = {at: _run_detail(redactor, owner, loop.runs[at].key) for at in sorted(loop.runs)}
     compactions = [
         {"cycle": number, "run_id": run.id, "by": f"{run.provider}/{run.model}"}

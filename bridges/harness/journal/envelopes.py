@@ -26,7 +26,7 @@ class Address(Struct, gc=False):
     revision: int
 
 
-class Bridged(Struct, Generic[D], gc=False):
+class BridgedEnvelope(Struct, Generic[D], gc=False):
     version: int
     owner: str
     key: str
@@ -34,7 +34,7 @@ class Bridged(Struct, Generic[D], gc=False):
     data: D
 
 
-class Direct(Struct, Generic[D], gc=False):
+class DirectEnvelope(Struct, Generic[D], gc=False):
     record: D
 
 
@@ -43,7 +43,9 @@ def folder_of(name: str) -> str:
     return "x" + sha256(name.encode()).hexdigest()
 
 
-def open_bridged(decoder: "Decoder[Bridged[D]]", raw: bytes, at: Address) -> Bridged[D]:
+def open_bridged(
+    decoder: "Decoder[BridgedEnvelope[D]]", raw: bytes, at: Address
+) -> BridgedEnvelope[D]:
     envelope = _opened(decoder, raw, raw[:-_TAIL] + b"}")
     if envelope.version != 1:
         raise Unreadable("NEWER_FORMAT")
@@ -56,7 +58,7 @@ def open_bridged(decoder: "Decoder[Bridged[D]]", raw: bytes, at: Address) -> Bri
     return envelope
 
 
-def open_direct(decoder: "Decoder[Direct[D]]", raw: bytes) -> D:
+def open_direct(decoder: "Decoder[DirectEnvelope[D]]", raw: bytes) -> D:
     return _opened(decoder, raw, raw[len(_DIRECT_START) : -_TAIL]).record
 
 

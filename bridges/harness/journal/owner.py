@@ -11,13 +11,13 @@ from msgspec.structs import replace
 
 from routedeck.bridges.harness.io.errors import Unreadable, damaged_run
 from routedeck.bridges.harness.io.js_json import decode
-from routedeck.bridges.harness.io.json_file import Document
+from routedeck.bridges.harness.io.json_file import JsonFile
 from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.journal import assignments, batches, reviews, routes, tasks
 from routedeck.bridges.harness.journal.envelopes import folder_of
-from routedeck.bridges.harness.journal.record_folder import Record, Shelf
-from routedeck.bridges.harness.journal.status import Judgement, Witness
-from routedeck.bridges.harness.journal.work_item import Step, Work
+from routedeck.bridges.harness.journal.record_folder import Record, RecordFolder
+from routedeck.bridges.harness.journal.status import InferredStatus, Witness
+from routedeck.bridges.harness.journal.work_item import Step, WorkItem
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.rows import ReviewRow, RouteRow, RunRow
 
@@ -25,32 +25,32 @@ _INDEX = Decoder(dict[str, str])
 _MISSING = "The evidence that it names is not on record for its route."
 
 
-class Owner:
+class OwnerRecords:
     def __init__(self, root: str, name: str, redactor: Redactor) -> None:
         """`name` is its folder among the direct tasks; in the bridge store it is one longer."""
         self.address = f"{root}/{name}"
         self._root, self._redactor = root, redactor
-        self.tasks = Shelf(self.address, name, partial(tasks.read_task, redactor))
-        self._index = Document(f"{self.address}/task-index.json", partial(decode, _INDEX))
+        self.tasks = RecordFolder(self.address, name, partial(tasks.read_task, redactor))
+        self._index = JsonFile(f"{self.address}/task-index.json", partial(decode, _INDEX))
         self.bridge = ""
         self.join_bridge("")
         self._links: dict[routes.Claim, routes.Link] | None = None
-        self._judgement: Judgement | None = None
-        self.runs: dict[str, tuple[RunRow, Shelf[Work], Record[Work]]] = {}
+        self._judgement: InferredStatus | None = None
+        self.runs: dict[str, tuple[RunRow, RecordFolder[WorkItem], Record[WorkItem]]] = {}
         self.loops: dict[str, reviews.Loop] = {}
         self.routes: list[RouteRow] = []
         self.reviews: list[ReviewRow] = []
 
     def join_bridge(self, name: str) -> None:
-        def shelf(namespace: str, read: Callable[..., Any]) -> Shelf[Any]:
+        def shelf(namespace: str, read: Callable[..., Any]) -> RecordFolder[Any]:
             folder = f"{self._root}/bridge/{name or '-'}/{namespace}"
-            return Shelf(folder, name, partial(read, self._redactor))
+            return RecordFolder(folder, name, partial(read, self._redactor))
 
         self.bridge = name
-        self.qualifications: Shelf[RouteRow] = shelf("qualifications", routes.read_route)
-        self.assignments: Shelf[Work] = shelf("assignments", assignments.read_assignment)
-        self.batches: Shelf[Work] = shelf("batches", batches.read_batch)
-        self._shelves: dict[str, Shelf[Any]] = {
+        self.qualifications: RecordFolder[RouteRow] = shelf("qualifications", routes.read_route)
+        self.assignments: RecordFolder[WorkItem] = shelf("assignments", assignments.read_assignment)
+        self.batches: RecordFolder[WorkItem] = shelf("batches", batches.read_batch)
+        self._shelves: dict[str, RecordFolder[Any]] = {
             "qualifications": self.qualifications,
             "assignments": self.assignments,
             "batches": self.batches,
@@ -77,7 +77,7 @@ class Owner:
             self._note(self.tasks, self._index.look(now))
         if self._judgement and self._judgement.holds(now, sessions_changed=sessions_changed):
             return False
-        self._judgement = judgement = Judgement(now, witness)
+        self._judgement = judgement = InferredStatus(now, witness)
         owner_id = self._id()
         self.routes = routes.route_rows(self.qualifications, owner_id, now)
         for route in self.routes:
@@ -85,7 +85,7 @@ class Owner:
         self._build_runs(judgement, owner_id)
         return True
 
-    def _note(self, shelf: Shelf[Any], changed: bool) -> None:
+    def _note(self, shelf: RecordFolder[Any], changed: bool) -> None:
         if changed:
             self._judgement = None
             if shelf is self.qualifications:
@@ -99,8 +99,8 @@ class Owner:
                     return work.value.row.owner
         return next((r.value.owner for r in self.qualifications.records.values() if r.value), None)
 
-    def _build_runs(self, judgement: Judgement, owner_id: str | None) -> None:
-        runs: dict[str, tuple[RunRow, Shelf[Work], Record[Work]]] = {}
+    def _build_runs(self, judgement: InferredStatus, owner_id: str | None) -> None:
+        runs: dict[str, tuple[RunRow, RecordFolder[WorkItem], Record[WorkItem]]] = {}
         by_id: dict[str, RunRow] = {}
         steps: list[tuple[RunRow, Step | None]] = []
         shelf = self.assignments
@@ -130,10 +130,10 @@ class Owner:
 
     def _row(
         self,
-        shelf: Shelf[Work],
-        record: Record[Work],
+        shelf: RecordFolder[WorkItem],
+        record: Record[WorkItem],
         kind: str,
-        judgement: Judgement,
+        judgement: InferredStatus,
         owner_id: str | None,
     ) -> RunRow | None:
         work = record.value
@@ -155,7 +155,7 @@ class Owner:
                 row = replace(row, evidence_link=link, warnings=warnings)
         return judgement.of_unfinished(row, work) if row.status in ACTIVE else row
 
-    def _salvaged_id(self, shelf: Shelf[Work], record: Record[Work]) -> str:
+    def _salvaged_id(self, shelf: RecordFolder[WorkItem], record: Record[WorkItem]) -> str:
         """An id found in an unreadable file is believed if it hashes to the folder's name."""
         with suppress(Unreadable):
             raw, _ = shelf.bytes_of(record, int(record.last[-13:-5]))

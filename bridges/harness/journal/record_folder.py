@@ -43,7 +43,7 @@ class Record(Struct, Generic[T], frozen=True, gc=False):
         return min(max(self.stamp[2] // 1_000_000, 0), 10**13 - 1) if self.stamp else None
 
 
-class Shelf(Generic[T]):
+class RecordFolder(Generic[T]):
     def __init__(self, folder: str, owner: str, read: Callable[[bytes, Address, str], T]) -> None:
         """`read` gets a file's bytes, its address and the key of its row."""
         self.folder = folder

@@ -13,7 +13,7 @@ from routedeck.core.rules.review_outcome import decide, unreadable_cause
 from routedeck.core.views.rows import CycleRow, ReviewRow, RunRow
 
 NEXT_STEP_WITHIN_MS = 5_000
-_MOST_CYCLES = 3
+_MAX_CYCLES = 3
 _STEP_ID = re.compile(r"(.+)-(review|revise|compact)-([1-3])")
 _UNENDED = ACTIVE | {"overdue", "crashed", "damaged"}
 _UNKNOWABLE = (
@@ -88,7 +88,7 @@ def review_row(loop: Loop, runs: Mapping[str, RunRow], now: int) -> ReviewRow:
         else None,
         independent=independent,
         cycles=cycles,
-        max_cycles=1 if loop.single else _MOST_CYCLES if numbers[-1] == _MOST_CYCLES else None,
+        max_cycles=1 if loop.single else _MAX_CYCLES if numbers[-1] == _MAX_CYCLES else None,
         objective=first.objective if first else None,
         created_at=created_at,
         finished_at=last_finish(loop) if stop else None,
@@ -104,7 +104,7 @@ def _cycle(loop: Loop, number: int, runs: Mapping[str, RunRow]) -> CycleRow:
     revise = loop.runs.get((number, "revise"))
     decision = None
     if step and review.status not in _UNENDED:
-        decision = decide(step.verdict, review.state, number, 1 if loop.single else _MOST_CYCLES)
+        decision = decide(step.verdict, review.state, number, 1 if loop.single else _MAX_CYCLES)
     if decision == "REVISING" and revise is None and (number + 1, "review") not in loop.runs:
         decision = None
     # The plugin compares providers' names, and before 1.13 kept its claim across a failover.

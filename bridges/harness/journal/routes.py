@@ -13,8 +13,13 @@ from routedeck.bridges.harness.io.errors import FAULTS, Unreadable
 from routedeck.bridges.harness.io.files import key_for
 from routedeck.bridges.harness.io.js_json import Time
 from routedeck.bridges.harness.io.redactor import Redactor
-from routedeck.bridges.harness.journal.envelopes import Address, Bridged, folder_of, open_bridged
-from routedeck.bridges.harness.journal.record_folder import Record, Shelf
+from routedeck.bridges.harness.journal.envelopes import (
+    Address,
+    BridgedEnvelope,
+    folder_of,
+    open_bridged,
+)
+from routedeck.bridges.harness.journal.record_folder import Record, RecordFolder
 from routedeck.core.model.sort_key import place
 from routedeck.core.text.terminal_safe import encodable
 from routedeck.core.views.rows import Detail, RouteRow
@@ -77,8 +82,8 @@ class _Qualification(Struct, rename="camel"):
     attestation: _Attestation | None = None
 
 
-_TYPED = Decoder(Bridged[_Qualification])
-_LOOSE = Decoder(Bridged[dict[str, Any]])
+_TYPED = Decoder(BridgedEnvelope[_Qualification])
+_LOOSE = Decoder(BridgedEnvelope[dict[str, Any]])
 
 
 def route_id(provider: str, model: str) -> str:
@@ -138,7 +143,7 @@ def read_route(redactor: Redactor, raw: bytes, at: Address, key: str) -> RouteRo
     )
 
 
-def route_rows(shelf: Shelf[RouteRow], owner: str | None, now: int) -> list[RouteRow]:
+def route_rows(shelf: RecordFolder[RouteRow], owner: str | None, now: int) -> list[RouteRow]:
     rows = []
     for record in shelf.records.values():
         row = record.value
@@ -162,7 +167,7 @@ def route_rows(shelf: Shelf[RouteRow], owner: str | None, now: int) -> list[Rout
     return [replace(row, place=group + row.place) for row in rows]
 
 
-def evidence_links(shelf: Shelf[RouteRow]) -> dict[Claim, Link]:
+def evidence_links(shelf: RecordFolder[RouteRow]) -> dict[Claim, Link]:
     """A run may rest on any revision, so the id of each is computed."""
     links: dict[Claim, Link] = {}
     for record in shelf.records.values():
@@ -174,7 +179,9 @@ def evidence_links(shelf: Shelf[RouteRow]) -> dict[Claim, Link]:
     return links
 
 
-def route_detail(redactor: Redactor, shelf: Shelf[RouteRow], record: Record[RouteRow]) -> Detail:
+def route_detail(
+    redactor: Redactor, shelf: RecordFolder[RouteRow], record: Record[RouteRow]
+) -> Detail:
     history = dict(_history(shelf, record))
     facts = redactor.picked(
         history.get(record.revision),
@@ -189,7 +196,7 @@ def route_detail(redactor: Redactor, shelf: Shelf[RouteRow], record: Record[Rout
     return Detail(facts=facts)
 
 
-def _history(shelf: Shelf[RouteRow], record: Record[RouteRow]) -> Iterator[tuple[int, Any]]:
+def _history(shelf: RecordFolder[RouteRow], record: Record[RouteRow]) -> Iterator[tuple[int, Any]]:
     for revision in shelf.revisions(record):
         with suppress(Unreadable):
             yield revision, open_bridged(_LOOSE, *shelf.bytes_of(record, revision)).data

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from routedeck.bridges.harness.io.files import names_in
 from routedeck.bridges.harness.io.locations import TASK_OWNER
 from routedeck.bridges.harness.io.redactor import Redactor
-from routedeck.bridges.harness.journal.owner import Owner
+from routedeck.bridges.harness.journal.owner import OwnerRecords
 
 _BRIDGE_OWNER = re.compile(r"x[0-9a-f]{64}")
 
@@ -14,7 +14,7 @@ _BRIDGE_OWNER = re.compile(r"x[0-9a-f]{64}")
 class StateRoot:
     def __init__(self, folder: str, redactor: Redactor) -> None:
         self.folder = folder
-        self.owners: dict[str, Owner] = {}
+        self.owners: dict[str, OwnerRecords] = {}
         self._redactor = redactor
 
     def touch(self, parts: Sequence[str], now: int) -> None:
@@ -35,10 +35,10 @@ class StateRoot:
         for owner in self.owners.values():
             owner.touch((), now)
 
-    def _owner(self, name: str) -> Owner:
+    def _owner(self, name: str) -> OwnerRecords:
         owner = self.owners.get(name[:64])
         if owner is None:
-            owner = self.owners[name[:64]] = Owner(self.folder, name[:64], self._redactor)
+            owner = self.owners[name[:64]] = OwnerRecords(self.folder, name[:64], self._redactor)
         if len(name) > 64 and not owner.bridge:
             owner.join_bridge(name)
         return owner

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from routedeck.bridges.harness.journal.work_item import Work
+from routedeck.bridges.harness.journal.work_item import WorkItem
 from routedeck.core.model.sort_key import place
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.rows import RunRow
@@ -16,7 +16,7 @@ Witness = Callable[[str], RunRow | None]
 _CANCELLING_TAKES_MS = 5_000
 
 
-class Judgement:
+class InferredStatus:
     """Made at one moment. It remembers what it rested on, and so knows when it lapses."""
 
     def __init__(self, now: int, witness: Witness) -> None:
@@ -36,7 +36,7 @@ class Judgement:
         if moment > self.now:
             self._until = min(self._until, moment)
 
-    def of_unfinished(self, row: RunRow, work: Work) -> RunRow:
+    def of_unfinished(self, row: RunRow, work: WorkItem) -> RunRow:
         child, owner = self._ask(work.child), self._ask(row.owner)
         if child and child.status in ACTIVE:
             return replace(

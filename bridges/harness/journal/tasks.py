@@ -11,9 +11,9 @@ from routedeck.bridges.harness.io.js_json import Count, Time
 from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.io.tokens import Tokens
 from routedeck.bridges.harness.journal.assignments import Evidence, evidence_facts, utf16_length
-from routedeck.bridges.harness.journal.envelopes import Address, Direct, open_direct
+from routedeck.bridges.harness.journal.envelopes import Address, DirectEnvelope, open_direct
 from routedeck.bridges.harness.journal.routes import route_id
-from routedeck.bridges.harness.journal.work_item import ENDED, UNFINISHED, Work
+from routedeck.bridges.harness.journal.work_item import ENDED, UNFINISHED, WorkItem
 from routedeck.core.model.sort_key import place
 from routedeck.core.model.status import ACTIVE, Status
 from routedeck.core.model.usage import Usage
@@ -63,11 +63,11 @@ class _Task(Struct, rename="camel"):
     evidence: Evidence | None = None
 
 
-_TYPED = Decoder(Direct[_Task])
-_LOOSE = Decoder(Direct[dict[str, Any]])
+_TYPED = Decoder(DirectEnvelope[_Task])
+_LOOSE = Decoder(DirectEnvelope[dict[str, Any]])
 
 
-def read_task(redactor: Redactor, raw: bytes, at: Address, key: str) -> Work:
+def read_task(redactor: Redactor, raw: bytes, at: Address, key: str) -> WorkItem:
     """The id and the owner are not in the record: they are filled in from beside it."""
     found, name = _opened(raw, at), redactor.name
     request = found.request
@@ -96,7 +96,9 @@ def read_task(redactor: Redactor, raw: bytes, at: Address, key: str) -> Work:
         usage=_usage(found),
         created_at=request.created_at,
     )
-    return Work(row, request.deadline_at, (evidence, provider, model, effort) if evidence else None)
+    return WorkItem(
+        row, request.deadline_at, (evidence, provider, model, effort) if evidence else None
+    )
 
 
 def task_detail(redactor: Redactor, raw: bytes, at: Address) -> Detail:

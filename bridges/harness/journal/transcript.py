@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from routedeck.bridges.harness.io.redactor import Redactor
-from routedeck.core.views.rows import Entry
+from routedeck.core.views.rows import TranscriptEntry
 
 Reading = tuple[str, str, bool]
 """The prompt, the output so far, and whether more may come."""
@@ -18,7 +18,7 @@ class RecordTranscript:
         self._stream = redactor.stream()
         self._shown: str | None = None
 
-    def read(self) -> Sequence[Entry]:
+    def read(self) -> Sequence[TranscriptEntry]:
         reading = self._news()
         if reading is None:
             return ()
@@ -28,13 +28,13 @@ class RecordTranscript:
             output = output.removesuffix("\ufffd")
         entries = []
         if self._shown is None:
-            entries.append(Entry("prompt", self._redactor.text(prompt)))
+            entries.append(TranscriptEntry("prompt", self._redactor.text(prompt)))
             self._shown = ""
         elif not output.startswith(self._shown):
-            entries.append(Entry("note", "The record changed. It now reads:"))
+            entries.append(TranscriptEntry("note", "The record changed. It now reads:"))
             self._shown, self._stream = "", self._redactor.stream()
         text = self._stream.feed(output[len(self._shown) :])
         self._shown = output
         if not growing:
             text += self._stream.flush()
-        return [*entries, Entry("text", text)] if text else entries
+        return [*entries, TranscriptEntry("text", text)] if text else entries

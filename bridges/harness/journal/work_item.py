@@ -21,7 +21,7 @@ class Step(Struct, frozen=True, gc=False):
     objective: str | None
 
 
-class Work(Struct, frozen=True, gc=False):
+class WorkItem(Struct, frozen=True, gc=False):
     row: RunRow
     """As far as the record alone tells."""
     deadline: int | None = None

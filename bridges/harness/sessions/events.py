@@ -17,7 +17,7 @@ NEWEST_FORMAT = 4
 STREAMED = ("assistant/chunk", "text-chunks", "reasoning-chunks")
 FROM_A_CHILD = ("subagent-report", "subagent-settled")
 FROM_ABOVE = ("user", "coordinator", "agent-message")
-_MOST_BAD_LINES = 1000
+_MAX_BAD_LINES = 1000
 _TIME = re.compile(rb'"time0?": ?([0-9]{1,13})[,}]')
 _TARGETS = ("command", "file_path", "path", "pattern", "url", "query", "description", "task")
 
@@ -154,7 +154,7 @@ def read_header(line: bytes) -> Header:
 
 def last_time(lines: bytes) -> int | None:
     end = len(lines) - 1
-    for _ in range(_MOST_BAD_LINES):
+    for _ in range(_MAX_BAD_LINES):
         if end <= 0:
             break
         start = lines.rfind(b"\n", 0, end) + 1
@@ -184,7 +184,7 @@ class EventPicker:
                 elif decoder := self._decoders.get(event.type):
                     yield event, decode(decoder, bytes(event.data))
             except Unreadable:
-                if (bad := bad + 1) > _MOST_BAD_LINES:
+                if (bad := bad + 1) > _MAX_BAD_LINES:
                     raise Unreadable("MALFORMED") from None
                 yield None
 

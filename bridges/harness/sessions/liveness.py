@@ -32,7 +32,7 @@ REMOTE = Writer("unknown", "It lies on a shared file system, whose writers canno
 UNSEEN = Writer("unknown", "It has grown, though no writer can be seen from here.")
 
 
-class Writers:
+class LivenessCheck:
     """Asks the system at most once between two calls of `forget`, and only when it has to."""
 
     def __init__(self) -> None:

@@ -5,9 +5,9 @@ import re
 
 from routedeck.bridges.harness.io.errors import Unreadable
 from routedeck.bridges.harness.io.files import Stamp, key_for, names_in, stamp_at
-from routedeck.bridges.harness.sessions.liveness import UNSEEN, Lock, Writer, Writers
+from routedeck.bridges.harness.sessions.liveness import UNSEEN, LivenessCheck, Lock, Writer
 from routedeck.bridges.harness.sessions.log_reader import LogLines, Position, Rewritten
-from routedeck.bridges.harness.sessions.summary import Digest
+from routedeck.bridges.harness.sessions.summary import SessionSummary
 
 _LOG = re.compile(r"session(?:\.v([0-9]{1,6}))?\.jsonl(\.zstd)?")
 _ESCAPED = re.compile(r"~([0-9A-F]{4})")
@@ -23,7 +23,7 @@ class SessionLog:
         self.writer: Writer | None = None
         """As last found while a turn was open."""
         self.lines = LogLines(self.path)
-        self.digest = Digest()
+        self.digest = SessionSummary()
         self.fault: str | None = None
         self._written_off_at: int | None = None
         """How far it had been read when its writer was found to be gone."""
@@ -66,7 +66,7 @@ class SessionLog:
             self.writer = None
         return True
 
-    def resume(self, position: Position, digest: Digest) -> None:
+    def resume(self, position: Position, digest: SessionSummary) -> None:
         self.lines, self.digest = LogLines.at(self.path, position), digest
 
     def unabridged(self) -> "SessionLog":
@@ -95,7 +95,7 @@ class SessionLog:
             return len(lines)
         return 0
 
-    def judge(self, writers: Writers) -> bool:
+    def judge(self, writers: LivenessCheck) -> bool:
         """Asks who writes an open turn. True if the answer has changed."""
         if self.writer is UNSEEN and not (self.lock and writers.holds(self.lock)):
             return False
@@ -113,7 +113,7 @@ class SessionLog:
         return writer != before
 
     def _start_over(self) -> None:
-        self.lines, self.digest = LogLines(self.path), Digest()
+        self.lines, self.digest = LogLines(self.path), SessionSummary()
         self.fault = self.writer = self._written_off_at = None
 
 

@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 
 from routedeck.bridges.harness.io.files import names_in
-from routedeck.bridges.harness.sessions.liveness import Writers
+from routedeck.bridges.harness.sessions.liveness import LivenessCheck
 from routedeck.bridges.harness.sessions.log import SessionLog
 from routedeck.bridges.harness.sessions.log_reader import PIECE
 
@@ -18,7 +18,7 @@ class Logs:
         self.live = False
         self._behind: OrderedDict[str, SessionLog] = OrderedDict()
         self._changed: set[str] = set()
-        self._writers = Writers()
+        self._writers = LivenessCheck()
 
     @property
     def pending(self) -> bool:

@@ -13,12 +13,12 @@ if TYPE_CHECKING:
     from zstandard import ZstdDecompressionObj
 
 PIECE = 256 * 1024
-LONGEST_LINE = 32 * 2**20
+MAX_LINE = 32 * 2**20
 _ANCHOR = 64
 _FRAME_START = b"\x28\xb5\x2f\xfd"
 # The decompressor has no limit on output, but a byte of input yields 32 KiB at most.
 _SIP = 512
-_LARGEST_HELD_FRAME = 4 * 2**20
+_MAX_HELD_FRAME = 4 * 2**20
 _FREE_EXPANSION, _GREATEST_RATIO = 256 * 2**20, 1000
 
 
@@ -92,7 +92,7 @@ class LogLines:
             if end or self.caught_up:
                 self.offset += end
                 return data[:end]
-            if size >= LONGEST_LINE:
+            if size >= MAX_LINE:
                 raise Unreadable("TOO_LARGE")
             size *= 2
 
@@ -120,12 +120,12 @@ class LogLines:
                 raise Unreadable("MALFORMED") from error
             taken = len(sip) - len(frame.unused_data)
             used, position = used + taken, position + taken
-            if frame.eof or trusted or len(held) > _LARGEST_HELD_FRAME:
+            if frame.eof or trusted or len(held) > _MAX_HELD_FRAME:
                 ready += held
                 held.clear()
                 frame, trusted = (None, False) if frame.eof else (frame, True)
                 self._frame, self.offset = frame, position
-            elif position - self.offset > LONGEST_LINE:
+            elif position - self.offset > MAX_LINE:
                 raise Unreadable("TOO_LARGE")
         self.caught_up |= self.stamp is not None and self.offset >= self.stamp[1]
         return self._whole_lines(ready)
@@ -139,7 +139,7 @@ class LogLines:
         if end:
             lines, self._open_line = b"".join((self._open_line, ready[:end])), bytearray()
         self._open_line += ready[end:]
-        if len(self._open_line) > LONGEST_LINE:
+        if len(self._open_line) > MAX_LINE:
             raise Unreadable("TOO_LARGE")
         return lines
 
@@ -150,7 +150,7 @@ def near_end(path: str) -> int:
     descriptor, (_, size, _, _) = open_regular(path)
     try:
         window = PIECE if plain else PIECE // 4
-        while window < min(size, LONGEST_LINE):
+        while window < min(size, MAX_LINE):
             data, base = read_at(descriptor, window, size - window), size - window
             mark, skip = (b"\n", 1) if plain else (_FRAME_START, 0)
             found = -1

@@ -9,7 +9,7 @@ from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.sessions.events import NEWEST_FORMAT
 from routedeck.bridges.harness.sessions.log import SessionLog
 from routedeck.bridges.harness.sessions.registry import Bridge
-from routedeck.bridges.harness.sessions.summary import Tally
+from routedeck.bridges.harness.sessions.summary import SessionTotals
 from routedeck.core.model.sort_key import place
 from routedeck.core.model.status import QUIET_AFTER_MS, Status
 from routedeck.core.views.rows import Detail, RunRow
@@ -138,14 +138,14 @@ def bridge_facts(bridge: Bridge | None) -> dict[str, Any]:
     }
 
 
-def _backend(tally: Tally) -> str:
+def _backend(tally: SessionTotals) -> str:
     if tally.descriptor is None:
         return "dsh"
     provider = tally.descriptor.provider
     return f"native:{provider}" if provider in _NATIVE else provider
 
 
-def _is_relay(tally: Tally) -> bool:
+def _is_relay(tally: SessionTotals) -> bool:
     return tally.descriptor is not None and tally.descriptor.provider not in _NATIVE
 
 

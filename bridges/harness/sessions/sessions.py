@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from routedeck.bridges.harness.io.errors import damaged_run
 from routedeck.bridges.harness.io.files import key_for
-from routedeck.bridges.harness.io.json_file import Document
+from routedeck.bridges.harness.io.json_file import JsonFile
 from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.sessions.log import SessionLog
 from routedeck.bridges.harness.sessions.log_index import Logs
@@ -38,7 +38,7 @@ class Sessions:
         self.by_id: dict[str, Session] = {}
         self.at_home: dict[tuple[str, str], Session] = {}
         self._redactor = redactor
-        self._registries: dict[str, Document[Registry]] = {}
+        self._registries: dict[str, JsonFile[Registry]] = {}
         self._bridges: dict[str, Bridge] = {}
         self._unplaced: dict[str, RunRow] = {}
         """By folder: each log's row before it is put into a tree."""
@@ -52,7 +52,7 @@ class Sessions:
     def look_at_registries(self, paths: Sequence[str], now: int) -> None:
         self._registry_changed |= list(paths) != list(self._registries)
         self._registries = {
-            path: self._registries.get(path) or Document(path, read_registry) for path in paths
+            path: self._registries.get(path) or JsonFile(path, read_registry) for path in paths
         }
         for registry in self._registries.values():
             self._registry_changed |= registry.look(now)

@@ -28,7 +28,7 @@ _STARTED = re.compile(r"started subagent (\S{1,80}) \(backend \S{1,80}, role ([^
 _CLOSED = re.compile(r'workflow "([^"]{1,80})" completed')
 _REMOTE_SESSION = re.compile(r"\nPRODUCT_SESSION:\S*\s*\Z")
 _SUBMITS = ("subagent_submit", "product_submit")
-_MOST_OPEN_CALLS = 1000
+_MAX_OPEN_CALLS = 1000
 
 
 class Descriptor(Struct, rename="camel"):
@@ -62,7 +62,7 @@ class _Settings(Struct):
 
 
 @dataclass
-class Tally:
+class SessionTotals:
     """A session's own events only: what a fork copied from its parent is counted there."""
 
     descriptor: Descriptor | None = None
@@ -140,7 +140,7 @@ class Tally:
     def on_call(self, event: Event, call: Call) -> None:
         self.tool_calls += 1
         self.submits += call.name in _SUBMITS
-        if len(self.open_calls) < _MOST_OPEN_CALLS:
+        if len(self.open_calls) < _MAX_OPEN_CALLS:
             self.open_calls[call.call_id] = call
         if call.name == "subagent" and (role := call.argument("role")):
             self.roles_by_label[call.argument("description") or ""] = role
@@ -189,16 +189,16 @@ _SETTINGS = (
     "session/title request/context sandbox/mode working-directory/change approval/asked "
     "approval/decided llm/retry session/end-seed"
 )
-_HANDLERS: dict[str, tuple[type, Callable[[Tally, Event, Any], None]]] = {
-    "turn/start": (_Settings, Tally.on_turn_start),
-    "turn/end": (TurnEnd, Tally.on_turn_end),
-    "user/message": (Message, Tally.on_user_message),
-    "assistant/message": (Reply, Tally.on_reply),
-    "tool/call": (Call, Tally.on_call),
-    "tool/result": (Reply, Tally.on_result),
-    "subagent/descriptor": (Descriptor, Tally.on_descriptor),
-    "todo/write": (_Todos, Tally.on_todos),
-    **dict.fromkeys(_SETTINGS.split(), (_Settings, Tally.on_setting)),
+_HANDLERS: dict[str, tuple[type, Callable[[SessionTotals, Event, Any], None]]] = {
+    "turn/start": (_Settings, SessionTotals.on_turn_start),
+    "turn/end": (TurnEnd, SessionTotals.on_turn_end),
+    "user/message": (Message, SessionTotals.on_user_message),
+    "assistant/message": (Reply, SessionTotals.on_reply),
+    "tool/call": (Call, SessionTotals.on_call),
+    "tool/result": (Reply, SessionTotals.on_result),
+    "subagent/descriptor": (Descriptor, SessionTotals.on_descriptor),
+    "todo/write": (_Todos, SessionTotals.on_todos),
+    **dict.fromkeys(_SETTINGS.split(), (_Settings, SessionTotals.on_setting)),
 }
 
 
@@ -208,12 +208,12 @@ def _picker() -> EventPicker:
 
 
 @dataclass
-class Digest:
+class SessionSummary:
     header: Header | None = None
     own_from: int | None = None
     """The number of the session's first own event; None while inherited ones are being read."""
     heard_at: int | None = None
-    tally: Tally = field(default_factory=Tally)
+    tally: SessionTotals = field(default_factory=SessionTotals)
     abridged: bool = False
     """It comes from a bookmark, and lacks the text that only a detail shows."""
 
@@ -231,6 +231,6 @@ class Digest:
             event, data = picked
             if event.type == "session/end-seed" and data.inherited:
                 # A fork of a fork holds several such marks, and the last one counts.
-                self.own_from, self.tally = event.number + 1, Tally()
+                self.own_from, self.tally = event.number + 1, SessionTotals()
             elif self.own_from is not None and event.number >= self.own_from:
                 _HANDLERS[event.type][1](self.tally, event, data)

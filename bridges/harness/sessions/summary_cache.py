@@ -15,7 +15,7 @@ from routedeck.bridges.harness.io.js_json import decode
 from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.sessions.log import SessionLog
 from routedeck.bridges.harness.sessions.log_reader import Position
-from routedeck.bridges.harness.sessions.summary import Digest, Todo
+from routedeck.bridges.harness.sessions.summary import SessionSummary, Todo
 from routedeck.core import VERSION
 
 SHORTEST_LOG = 32 * 1024
@@ -24,7 +24,7 @@ _LARGEST = 64 * 2**20
 
 class _Bookmark(msgspec.Struct):
     position: Position
-    digest: Digest
+    digest: SessionSummary
 
 
 class _Stored(msgspec.Struct):
@@ -32,7 +32,7 @@ class _Stored(msgspec.Struct):
     bookmarks: dict[str, _Bookmark]
 
 
-class Bookmarks:
+class SummaryCache:
     def __init__(self, folder: Path, redactor: Redactor) -> None:
         self._file, self._redactor = folder / "session-logs.json", redactor
         self._raw = b""
@@ -79,7 +79,7 @@ class Bookmarks:
         holds_no_secret = self._redactor.json(plain, rename=False) == plain
         return _Bookmark(position, digest) if holds_no_secret else None
 
-    def _abridged(self, digest: Digest) -> Digest:
+    def _abridged(self, digest: SessionSummary) -> SessionSummary:
         """With no more text than its row shows."""
         tally = digest.tally
         ending = tally.ending

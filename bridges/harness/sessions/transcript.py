@@ -22,10 +22,10 @@ from routedeck.bridges.harness.sessions.events import (
 from routedeck.bridges.harness.sessions.log import SessionLog
 from routedeck.bridges.harness.sessions.log_reader import LogLines, Rewritten, near_end
 from routedeck.core.model.status import EntryKind
-from routedeck.core.views.rows import Entry
+from routedeck.core.views.rows import TranscriptEntry
 
 _PIECES_AT_ONCE = 32
-_LONGEST_CALL, _LONGEST_RESULT = 500, 16_000
+_MAX_CALL, _MAX_RESULT = 500, 16_000
 _SPOKEN: dict[str, EntryKind] = {"reasoning": "thought", "text": "text"}
 
 
@@ -44,7 +44,7 @@ class LogTranscript:
         self._failed_on: object = None
         self._start()
 
-    def read(self) -> Sequence[Entry]:
+    def read(self) -> Sequence[TranscriptEntry]:
         own_from = self._log.digest.own_from
         if self._failed_on == self._log.stamp or (own_from is None and not self._log.fault):
             return ()
@@ -57,14 +57,14 @@ class LogTranscript:
                     return entries
         except Rewritten:
             self._start()
-            return [Entry("note", "The log was rewritten. It now reads:")]
+            return [TranscriptEntry("note", "The log was rewritten. It now reads:")]
         except FileNotFoundError:
             return ()
         except Unreadable as error:
             self._failed_on = self._log.stamp
-            return [Entry("error", f"The rest of the log cannot be read. {error}")]
+            return [TranscriptEntry("error", f"The rest of the log cannot be read. {error}")]
         # A long stretch with nothing to show. Giving nothing would mean that this is the end.
-        return [Entry("text", "")]
+        return [TranscriptEntry("text", "")]
 
     def _start(self) -> None:
         offset = 0
@@ -78,14 +78,16 @@ class LogTranscript:
         self._streaming: EntryKind = "text"
         self._streamed: set[EntryKind] = set()
 
-    def _entries(self, lines: bytes, own_from: int) -> Iterator[Entry]:
+    def _entries(self, lines: bytes, own_from: int) -> Iterator[TranscriptEntry]:
         for picked in _picker().pick(lines):
             if picked is None:
-                yield Entry("note", "A line of the log cannot be read.")
+                yield TranscriptEntry("note", "A line of the log cannot be read.")
             elif picked[0].number >= own_from:
                 event, data = picked
                 at = event.time or event.time0
-                yield from (Entry(kind, text, at) for kind, text in self._of(event, data) if text)
+                yield from (
+                    TranscriptEntry(kind, text, at) for kind, text in self._of(event, data) if text
+                )
 
     def _of(self, event: Event, data: Any) -> Iterator[tuple[EntryKind, str]]:
         redactor = self._redactor
@@ -104,9 +106,9 @@ class LogTranscript:
                         yield kind, redactor.text(data.message.text(block))
                 self._streamed = set()
             case "tool/call":
-                yield "tool", self._clipped(f"{data.name} {data.target}", _LONGEST_CALL)
+                yield "tool", self._clipped(f"{data.name} {data.target}", _MAX_CALL)
             case "tool/result":
-                text = self._clipped(data.message.text(), _LONGEST_RESULT)
+                text = self._clipped(data.message.text(), _MAX_RESULT)
                 yield "error" if data.message.failed else "result", text
             case "turn/end" if data.reason.error:
                 yield "error", redactor.text(data.reason.error.message)

@@ -7,15 +7,15 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.changes.files.scan import differing
 from routedeck.core.changes.git.command import Git, at
 from routedeck.core.changes.git.repository import GITLINK, Repository
-from routedeck.core.changes.snapshots.edits import Edit
-from routedeck.core.changes.snapshots.file_applier import Writer, refusal
+from routedeck.core.changes.snapshots.edits import FileEdit
+from routedeck.core.changes.snapshots.file_applier import FileApplier, refusal
 from routedeck.core.changes.snapshots.snapshot import Snapshot
 from routedeck.core.changes.snapshots.snapshotter import lenders_of
-from routedeck.core.changes.snapshots.state import Store
+from routedeck.core.changes.snapshots.state import StateStore
 from routedeck.core.rules.key_files import named_as_key_file
 
 
-def put_snapshot(work: Store, copy: Store, source: Snapshot) -> None:
+def put_snapshot(work: StateStore, copy: StateStore, source: Snapshot) -> None:
     """`copy` holds the user's present files, of which `source` is the snapshot."""
     reviewed, now = work.snapshot, copy.snapshot
     own = reviewed.coverage.counted
@@ -29,13 +29,13 @@ def put_snapshot(work: Store, copy: Store, source: Snapshot) -> None:
         ):
             continue
         if wanted != now.entry(name) or not wanted:
-            plan[name] = Edit(None, wanted)
+            plan[name] = FileEdit(None, wanted)
 
     # A run of 0.3.0 has a store of its own.
     lenders = [*lenders_of(reviewed), work.objects.folder / "objects"]
     ids = {name: edit.after.oid for name, edit in plan.items() if edit.after}
     lost = copy.objects.adopt(set(filter(None, ids.values())), lenders)
-    writer = Writer(copy.worktree, copy.objects, (), work.large, [work.state.home])
+    writer = FileApplier(copy.worktree, copy.objects, (), work.large, [work.state.home])
     if gone := [
         n for n, oid in ids.items() if oid in lost or not writer.can_write(n, plan[n].after)
     ]:

@@ -23,7 +23,7 @@ from routedeck.core.changes.git.repository import Repository
 from routedeck.core.changes.snapshots.coverage import Coverage
 from routedeck.core.changes.snapshots.shared_store import load, replace_file
 from routedeck.core.changes.snapshots.snapshot import Context, Snapshot
-from routedeck.core.changes.snapshots.state import Store
+from routedeck.core.changes.snapshots.state import StateStore
 
 MAX_SPARES = 2
 """Of each kind, for each repository."""
@@ -38,7 +38,7 @@ class _Record(Struct, kw_only=True):
 
 
 def fill(
-    store: Store, *, untracked: bool = True, ignored: bool = True
+    store: StateStore, *, untracked: bool = True, ignored: bool = True
 ) -> tuple[Snapshot, Selection]:
     """Makes the worktree a copy of the user's files as they are, and `store.snapshot` one of it.
 
@@ -75,11 +75,11 @@ def fill(
     return source, selection
 
 
-def layout(store: Store) -> relocation.Copy:
+def layout(store: StateStore) -> relocation.Copy:
     return relocation.Copy(store.state.home, store.worktree, store.folder / "side")
 
 
-def relocate(store: Store, selection: Selection) -> None:
+def relocate(store: StateStore, selection: Selection) -> None:
     """Makes the copied environments point at the worktree."""
     written = relocation.relocate(
         layout(store), selection.wanted.files, selection.ignored, {**store.env, **store.given_env}
@@ -90,13 +90,13 @@ def relocate(store: Store, selection: Selection) -> None:
     store.snapshotter().look_at(store.snapshot, covered)
 
 
-def not_as_copied(store: Store, files: Listing) -> set[bytes]:
+def not_as_copied(store: StateStore, files: Listing) -> set[bytes]:
     """Those of these files of the worktree that are new or changed."""
     copied = _record(store.folder).manifest.target if files else {}
     return {name for name, key in files.items() if copied.get(name) != key}
 
 
-def release(store: Store) -> None:
+def release(store: StateStore) -> None:
     """Removes the worktree. Commits and stashes that were made there stay in `commits`."""
     leaving = store.folder / "leaving"
     mirror.remove(leaving)
@@ -124,7 +124,7 @@ def release(store: Store) -> None:
     mirror.remove(leaving)
 
 
-def _take_spare(store: Store, ignored: bool) -> bool:
+def _take_spare(store: StateStore, ignored: bool) -> bool:
     arriving = store.folder / "arriving"
     mirror.remove(arriving)
     _remove_parts(store.folder)
@@ -138,7 +138,7 @@ def _take_spare(store: Store, ignored: bool) -> bool:
     return False
 
 
-def _snapshot_of_copy(store: Store, source: Snapshot, record: _Record) -> Snapshot:
+def _snapshot_of_copy(store: StateStore, source: Snapshot, record: _Record) -> Snapshot:
     """Known from the snapshot of the original, so that no copied file is read."""
     snapshot, manifest = Snapshot(), record.manifest
     with suppress(Problem, FileNotFoundError):

@@ -10,8 +10,8 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.changes.diffs.comparison import PLAIN, AttributeSource, Comparison, Pair
 from routedeck.core.changes.diffs.omissions import Versions, is_named_as_key, new_hosts, omission
 from routedeck.core.changes.git.command import Git, at
-from routedeck.core.changes.git.object_store import Objects
-from routedeck.core.changes.snapshots.edits import Edit, Steps, Turn
+from routedeck.core.changes.git.object_store import ObjectStore
+from routedeck.core.changes.snapshots.edits import FileEdit, Steps, TurnEdits
 from routedeck.core.model.file_diffs import MAX_REVIEW_BYTES, FileDiff, LeftOut, Omission, by_folder
 
 DIFF_LIMIT = 512 * 2**10
@@ -47,7 +47,7 @@ class Change(Struct, frozen=True, kw_only=True):
     warning: str | None = None
 
 
-class Report:
+class DiffBuilder:
     """Gathers the parts of one change."""
 
     def __init__(self, root: Path) -> None:
@@ -99,9 +99,9 @@ class Report:
                 message = f"{at(self._root, name)} changed while it was read."
                 raise Problem("FILES_CHANGED", message, "Try again.")
 
-    def include(self, steps: Steps, scratch: Objects) -> None:
+    def include(self, steps: Steps, scratch: ObjectStore) -> None:
         self._names.update(steps)
-        layers: list[Turn] = []
+        layers: list[TurnEdits] = []
         for name, edits in steps.items():
             remarks = []
             if len(edits) > 1:
@@ -131,7 +131,7 @@ class Report:
         for name in list(self._remarks):
             self._files.append(FileDiff(_text(name), _note(name, self._remarks.pop(name))))
 
-    def name_ignored(self, edits: Turn) -> None:
+    def name_ignored(self, edits: TurnEdits) -> None:
         """Names what commands did to ignored files. A long list is shortened to its folders."""
         for verb in ("added", "changed", "deleted"):
             names = {_text(name) for name, edit in edits.items() if _verb_of(edit) == verb}
@@ -207,7 +207,7 @@ class Report:
         lines = _long_lines(file.after) if self._key_lines and not file.before else set()
         return 2 * len(lines & self._key_lines) >= len(lines) > 0
 
-    def _attributes(self, steps: Steps, scratch: Objects) -> list[AttributeSource]:
+    def _attributes(self, steps: Steps, scratch: ObjectStore) -> list[AttributeSource]:
         """Those of the user's folder, and the old text of those that the steps changed."""
         sources = []
         if self._root.is_dir():
@@ -226,12 +226,12 @@ class Report:
         return sources
 
 
-def patch(whole: Turn, scratch: Objects) -> bytes:
+def patch(whole: TurnEdits, scratch: ObjectStore) -> bytes:
     labels = ("--src-prefix=a/", "--dst-prefix=b/")
     return scratch.git.run("diff-tree", *PLAIN, "--binary", *labels, *_trees(whole, scratch))
 
 
-def _trees(turn: Turn, scratch: Objects) -> tuple[str, str]:
+def _trees(turn: TurnEdits, scratch: ObjectStore) -> tuple[str, str]:
     return (
         scratch.tree({name: edit.before for name, edit in turn.items()}),
         scratch.tree({name: edit.after for name, edit in turn.items()}),
@@ -246,7 +246,7 @@ def _text(data: bytes) -> str:
     return data.decode(errors="replace")
 
 
-def _verb_of(edit: Edit) -> str:
+def _verb_of(edit: FileEdit) -> str:
     return "added" if not edit.before else "changed" if edit.after else "deleted"
 
 

@@ -10,16 +10,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from routedeck.core.changes.diffs.builder import Change, Report
+from routedeck.core.changes.diffs.builder import Change, DiffBuilder
 from routedeck.core.changes.diffs.comparison import AttributeSource, Comparison
 from routedeck.core.changes.diffs.omissions import LFS_POINTER
 from routedeck.core.changes.diffs.ranges import require_content, resolve_range
 from routedeck.core.changes.files.scan import statuses
 from routedeck.core.changes.git.command import Git, at, required_root
 from routedeck.core.changes.git.environment import git_variables
-from routedeck.core.changes.git.object_store import Objects
+from routedeck.core.changes.git.object_store import ObjectStore
 from routedeck.core.changes.git.repository import Repository
-from routedeck.core.changes.snapshots.edits import Edit
+from routedeck.core.changes.snapshots.edits import FileEdit
 from routedeck.core.changes.snapshots.read_files import read
 
 
@@ -27,7 +27,7 @@ def working_tree_change(folder: Path, env: Mapping[str, str] | None = None) -> C
     """All that differs from HEAD in the folder's repository, untracked files included."""
     env = git_variables(env)
     top = Repository(required_root(folder, env), env)
-    report = Report(top.root)
+    report = DiffBuilder(top.root)
     untracked = []
     for member in top.family():
         base = member.head or _empty_tree(member.git)
@@ -38,10 +38,12 @@ def working_tree_change(folder: Path, env: Mapping[str, str] | None = None) -> C
         untracked += [member.prefix + name for name in member.untracked]
     if found := dict(statuses(top.root, untracked)):
         with tempfile.TemporaryDirectory(prefix="routedeck-") as temporary:
-            objects = Objects(Path(temporary, "objects"), env, top.hash_name).create()
+            objects = ObjectStore(Path(temporary, "objects"), env, top.hash_name).create()
             entries = read(top.root, found, objects)
             with objects.scratch() as scratch:
-                report.include({name: [Edit(None, new)] for name, new in entries.items()}, scratch)
+                report.include(
+                    {name: [FileEdit(None, new)] for name, new in entries.items()}, scratch
+                )
     return report.change()
 
 
@@ -50,7 +52,7 @@ def range_change(folder: Path, revisions: str, env: Mapping[str, str] | None = N
     env = git_variables(env)
     git = Git.at_root(required_root(folder, env), env)
     found = resolve_range(git, revisions)
-    base, report = found.base or _empty_tree(git), Report(git.folder)
+    base, report = found.base or _empty_tree(git), DiffBuilder(git.folder)
     require_content(git, base, found.tip)
     with _attributes_of(git, base) as attributes:
         report.compare(Comparison(git, "diff-tree", [base, found.tip]), [attributes])

@@ -19,7 +19,7 @@ FILE_LIMIT = 32 * 2**20
 """A larger file is never read into the store."""
 
 
-class Entry(Struct, frozen=True, array_like=True):
+class FileVersion(Struct, frozen=True, array_like=True):
     """One version of a file or link."""
 
     mode: int
@@ -35,17 +35,17 @@ class Entry(Struct, frozen=True, array_like=True):
         return b"100755" if self.mode & stat.S_IXUSR else b"100644"
 
 
-def unkept(status: os.stat_result) -> Entry:
+def unkept(status: os.stat_result) -> FileVersion:
     return unkept_as(stat_key(status))
 
 
-def unkept_as(key: StatKey) -> Entry:
+def unkept_as(key: StatKey) -> FileVersion:
     """The version of a file whose content is not kept."""
     mode, size, mtime, _ = key
-    return Entry(mode, trace=f"{size}:{mtime}")
+    return FileVersion(mode, trace=f"{size}:{mtime}")
 
 
-class Objects:
+class ObjectStore:
     def __init__(self, folder: Path, env: Mapping[str, str], hash_name: str) -> None:
         self.folder = folder
         self.hash_name = hash_name
@@ -64,10 +64,10 @@ class Objects:
             .with_settings({"core.compression": "1", "core.protectNTFS": "false"})
         )
 
-    def create(self) -> "Objects":
+    def create(self) -> "ObjectStore":
         if not self.folder.exists():
             draft = Path(tempfile.mkdtemp(dir=self.folder.parent))
-            git = Objects(draft, self._env, self.hash_name).git
+            git = ObjectStore(draft, self._env, self.hash_name).git
             git.run("init", "--bare", "--template=", f"--object-format={self.hash_name}")
             try:
                 draft.rename(self.folder)
@@ -78,10 +78,10 @@ class Objects:
         return self
 
     @contextmanager
-    def scratch(self) -> Iterator["Objects"]:
+    def scratch(self) -> Iterator["ObjectStore"]:
         """The same objects. What is added is thrown away, so a reader writes nothing here."""
         with tempfile.TemporaryDirectory(prefix="routedeck-") as folder:
-            view = Objects(self.folder, self._env, self.hash_name)
+            view = ObjectStore(self.folder, self._env, self.hash_name)
             view.git = self._borrowing([self.folder / "objects"]).with_env(
                 GIT_OBJECT_DIRECTORY=folder, GIT_INDEX_FILE=f"{folder}/index"
             )
@@ -180,7 +180,7 @@ class Objects:
             return None
         return self.git.run("hash-object", "-w", "--stdin", feed=merged).decode().strip()
 
-    def tree(self, entries: Mapping[bytes, Entry | None]) -> str:
+    def tree(self, entries: Mapping[bytes, FileVersion | None]) -> str:
         """Only for a scratch view, which has an index of its own."""
         Path(self.git.env["GIT_INDEX_FILE"]).unlink(missing_ok=True)
         rows = (
@@ -196,10 +196,10 @@ class Objects:
         return self.git.with_env(GIT_ALTERNATE_OBJECT_DIRECTORIES=":".join(map(quoted, lenders)))
 
 
-class Unwritten(Objects):
+class InMemoryObjectStore(ObjectStore):
     """What is added stays in memory."""
 
-    def __init__(self, like: Objects) -> None:
+    def __init__(self, like: ObjectStore) -> None:
         super().__init__(like.folder, like._env, like.hash_name)
         self.contents: list[bytes] = []
 

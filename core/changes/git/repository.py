@@ -17,16 +17,16 @@ _INDEX_ROW = re.compile(
     rb"(?:  ctime: (\d+):(\d+)\n  mtime: (\d+):(\d+)\n.*\n.*\n  size: (\d+)\tflags: (\w+)\n)?"
 )
 
-Seen = tuple[int, int, int]
+IndexStat = tuple[int, int, int]
 """A file's size, mtime and ctime. While they stay the same, so does its content."""
 
 
-class Indexed(NamedTuple):
+class IndexEntry(NamedTuple):
     mode: bytes
     oid: bytes
     stage: bytes
     name: bytes
-    seen: Seen
+    seen: IndexStat
     sparse: bool
 
 
@@ -51,14 +51,14 @@ class Repository:
         return self.git.line("rev-parse", "--verify", "--quiet", "HEAD", ok=(0, 1))
 
     @cached_property
-    def index(self) -> list[Indexed]:
+    def index(self) -> list[IndexEntry]:
         rows = []
         listed = self.git.run("ls-files", "-z", "--stage", "--debug")
         for mode, oid, stage, name, *numbers, flags in _INDEX_ROW.findall(listed):
             changed, changed_ns, written, written_ns, size = map(int, numbers) if flags else [0] * 5
             seen = (size, written * 10**9 + written_ns, changed * 10**9 + changed_ns)
             sparse = bool(int(flags or b"0", 16) & _SKIP_WORKTREE)
-            rows.append(Indexed(mode, oid, stage, name, seen, sparse))
+            rows.append(IndexEntry(mode, oid, stage, name, seen, sparse))
         return rows
 
     @cached_property

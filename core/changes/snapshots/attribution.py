@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from routedeck.core.changes.snapshots.edits import Turn
+from routedeck.core.changes.snapshots.edits import TurnEdits
 
 Author = Literal["child", "user", "either"]
 
@@ -16,12 +16,12 @@ class OpenTurn(Struct, kw_only=True):
     writing: set[bytes] = set()
     """The files that one of its tools is about to write."""
     written: set[bytes] = set()
-    parts: list[tuple[Author, Turn]] = []
+    parts: list[tuple[Author, TurnEdits]] = []
     """All edits since the turn began, in order."""
 
-    def add(self, edits: Turn, the_users: Container[bytes] = ()) -> None:
+    def add(self, edits: TurnEdits, the_users: Container[bytes] = ()) -> None:
         """Records edits. Those in `the_users` are known to be older than any running command."""
-        parts: dict[Author, Turn] = {}
+        parts: dict[Author, TurnEdits] = {}
         for name, edit in edits.items():
             parts.setdefault(self._author(name, name in the_users), {})[name] = edit
         self.parts += parts.items()
@@ -43,11 +43,11 @@ class OpenTurn(Struct, kw_only=True):
 
 
 class Attributed(NamedTuple):
-    turns: list[Turn]
+    turns: list[TurnEdits]
     """What goes into the diff."""
     uncertain: set[bytes]
     """The files in it that the user may have changed."""
-    ignored: list[Turn]
+    ignored: list[TurnEdits]
     """What happened to ignored files while commands ran."""
     by_user: bool
     """Whether the user changed a file that is not ignored."""

@@ -6,23 +6,23 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from routedeck.core.changes.git.object_store import Entry, Objects
+from routedeck.core.changes.git.object_store import FileVersion, ObjectStore
 
 
-class Edit(Struct, frozen=True, array_like=True):
-    before: Entry | None
-    after: Entry | None
+class FileEdit(Struct, frozen=True, array_like=True):
+    before: FileVersion | None
+    after: FileVersion | None
 
     @property
     def kept(self) -> bool:
         return all(entry.oid for entry in (self.before, self.after) if entry)
 
-    def reverse(self) -> "Edit":
-        return Edit(self.after, self.before)
+    def reverse(self) -> "FileEdit":
+        return FileEdit(self.after, self.before)
 
 
-Turn = dict[bytes, Edit]
-Steps = dict[bytes, list[Edit]]
+TurnEdits = dict[bytes, FileEdit]
+Steps = dict[bytes, list[FileEdit]]
 """One edit for each file, or several where someone else changed the same lines in between."""
 
 
@@ -30,22 +30,22 @@ class Conflict(Exception):
     pass
 
 
-def secured(turn: Turn, lenders: list[Path], objects: Objects) -> Turn:
+def secured(turn: TurnEdits, lenders: list[Path], objects: ObjectStore) -> TurnEdits:
     """Copies in what was only borrowed. What the lender has dropped meanwhile is not kept."""
     oids = {edit.before.oid for edit in turn.values() if edit.before and edit.before.oid}
     lost = objects.adopt(oids, lenders)
     return turn | {
-        name: Edit(Entry(edit.before.mode, trace=edit.before.oid), edit.after)
+        name: FileEdit(FileVersion(edit.before.mode, trace=edit.before.oid), edit.after)
         for name, edit in turn.items()
         if edit.before and edit.before.oid in lost
     }
 
 
-def ends(steps: Steps) -> Turn:
-    return {name: Edit(edits[0].before, edits[-1].after) for name, edits in steps.items()}
+def ends(steps: Steps) -> TurnEdits:
+    return {name: FileEdit(edits[0].before, edits[-1].after) for name, edits in steps.items()}
 
 
-def total(turns: Iterable[Turn], objects: Objects) -> Steps:
+def total(turns: Iterable[TurnEdits], objects: ObjectStore) -> Steps:
     steps: Steps = {}
     for turn in turns:
         for name, edit in turn.items():
@@ -58,11 +58,11 @@ def total(turns: Iterable[Turn], objects: Objects) -> Steps:
                     break
                 edits.pop()
             if start != edit.after:
-                edits.append(Edit(start, edit.after))
+                edits.append(FileEdit(start, edit.after))
     return {name: edits for name, edits in sorted(steps.items()) if edits}
 
 
-def carry(edit: Edit, onto: Entry | None, objects: Objects) -> Entry | None:
+def carry(edit: FileEdit, onto: FileVersion | None, objects: ObjectStore) -> FileVersion | None:
     """Makes the same edit to another version of the file."""
     base, target = edit.before, edit.after
     if onto in (base, target):
@@ -81,4 +81,4 @@ def carry(edit: Edit, onto: Entry | None, objects: Objects) -> Entry | None:
     if oid is None:
         raise Conflict
     flipped = base.mode ^ target.mode
-    return Entry(onto.mode & ~flipped | target.mode & flipped, oid)
+    return FileVersion(onto.mode & ~flipped | target.mode & flipped, oid)

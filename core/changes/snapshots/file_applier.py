@@ -14,9 +14,9 @@ from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.umask import OWN_UMASK, make_folders
 from routedeck.core.changes.files.scan import statuses
 from routedeck.core.changes.git.command import at
-from routedeck.core.changes.git.object_store import Entry, Objects, unkept
+from routedeck.core.changes.git.object_store import FileVersion, ObjectStore, unkept
 from routedeck.core.changes.git.repository import parents
-from routedeck.core.changes.snapshots.edits import Conflict, Edit, Steps, Turn, carry, ends
+from routedeck.core.changes.snapshots.edits import Conflict, FileEdit, Steps, TurnEdits, carry, ends
 from routedeck.core.changes.snapshots.read_files import read
 
 
@@ -29,11 +29,11 @@ def refusal(reason: str, message: str, hint: str, root: Path, names: Iterable[by
     return Refusal(reason, message.format(listed), hint, {"files": files})
 
 
-class Writer:
+class FileApplier:
     def __init__(
         self,
         root: Path,
-        objects: Objects,
+        objects: ObjectStore,
         folders: Container[bytes],
         shelf: Path,
         sources: Sequence[Path] = (),
@@ -49,7 +49,7 @@ class Writer:
         self._sources = sources
         """Other folders that such files can be copied from."""
 
-    def present(self, expected: Mapping[bytes, Edit]) -> dict[bytes, Entry]:
+    def present(self, expected: Mapping[bytes, FileEdit]) -> dict[bytes, FileVersion]:
         """The files as they are. One that was too large to read is known by either side."""
         found = dict(statuses(self._root, expected))
         entries = read(self._root, found, self._objects, math.inf)
@@ -60,11 +60,11 @@ class Writer:
             elif not entries[name].oid:
                 with suppress(OSError), at(self._root, name).open("rb") as file:
                     oid = hashlib.file_digest(file, self._objects.hasher(status.st_size).copy)
-                    if (whole := Entry(status.st_mode, oid.hexdigest())) in sides:
+                    if (whole := FileVersion(status.st_mode, oid.hexdigest())) in sides:
                         entries[name] = whole
         return entries
 
-    def plan(self, steps: Steps) -> Turn:
+    def plan(self, steps: Steps) -> TurnEdits:
         now = self.present(ends(steps))
         plan, conflicts = {}, []
         for name, edits in steps.items():
@@ -76,7 +76,7 @@ class Writer:
                 conflicts.append(name)
                 continue
             if entry != now.get(name):
-                plan[name] = Edit(now.get(name), entry)
+                plan[name] = FileEdit(now.get(name), entry)
         leaving = {name for name, edit in plan.items() if not edit.after}
         conflicts += [name for name in plan.keys() - leaving if self._blocked(name, leaving)]
         if conflicts:
@@ -97,7 +97,7 @@ class Writer:
             )
         return plan
 
-    def write(self, plan: Turn) -> None:
+    def write(self, plan: TurnEdits) -> None:
         done: list[bytes] = []
         try:
             self._put(plan, done)
@@ -113,7 +113,7 @@ class Writer:
                 "Check the folder's permissions and free space, then try again.",
             ) from error
 
-    def roll_back(self, plan: Turn) -> None:
+    def roll_back(self, plan: TurnEdits) -> None:
         """Puts back what a write that was cut short had changed, unless edited since."""
         now = self.present(plan)
         for name in plan:
@@ -130,7 +130,7 @@ class Writer:
             }
         )
 
-    def _put(self, plan: Turn, done: list[bytes]) -> None:
+    def _put(self, plan: TurnEdits, done: list[bytes]) -> None:
         # All content is on the disk before the first file changes, and each changes in one step.
         new = {name: edit.after for name, edit in plan.items() if edit.after}
         drafts = {name: self._drafts(name)[0] for name in new}
@@ -164,7 +164,7 @@ class Writer:
         leaf = f".routedeck-{hashlib.sha256(name).hexdigest()[:16]}"
         return [folder / leaf for folder in (*real, self._root)]
 
-    def _finish(self, draft: Path, name: bytes, entry: Entry) -> None:
+    def _finish(self, draft: Path, name: bytes, entry: FileVersion) -> None:
         if not entry.oid:
             if not (source := self._copy_of(name, entry)):
                 raise OSError("a file's content was not kept")
@@ -203,10 +203,10 @@ class Writer:
         """Whether a file can be made here without replacing anything."""
         return not (os.path.lexists(at(self._root, name)) or self._blocked(name, set()))
 
-    def can_write(self, name: bytes, entry: Entry | None) -> bool:
+    def can_write(self, name: bytes, entry: FileVersion | None) -> bool:
         return not entry or bool(entry.oid or self._copy_of(name, entry))
 
-    def _copy_of(self, name: bytes, entry: Entry) -> Path | None:
+    def _copy_of(self, name: bytes, entry: FileVersion) -> Path | None:
         """Where this version of a file is, if the object store does not have it."""
         for source in self._sources:
             if any(unkept(status) == entry for _, status in statuses(source, [name])):
@@ -215,7 +215,7 @@ class Writer:
         return shelved if os.path.lexists(shelved) else None
 
 
-def shelve(root: Path, versions: Mapping[bytes, Entry | None], shelf: Path) -> None:
+def shelve(root: Path, versions: Mapping[bytes, FileVersion | None], shelf: Path) -> None:
     """Copies to the shelf those of these files whose content the object store does not have."""
     large = {name: entry for name, entry in versions.items() if entry and not entry.oid}
     for name, status in statuses(root, large):
@@ -226,5 +226,5 @@ def shelve(root: Path, versions: Mapping[bytes, Entry | None], shelf: Path) -> N
             Path(draft).replace(place)
 
 
-def shelf_place(shelf: Path, name: bytes, entry: Entry) -> Path:
+def shelf_place(shelf: Path, name: bytes, entry: FileVersion) -> Path:
     return shelf / digest(name, entry)[:32]

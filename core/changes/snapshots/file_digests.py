@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from routedeck.core.changes.files.scan import StatKey, settled_before, stat_key
-from routedeck.core.changes.git.object_store import FILE_LIMIT, Entry, unkept
+from routedeck.core.changes.git.object_store import FILE_LIMIT, FileVersion, unkept
 from routedeck.core.changes.snapshots.read_files import link_target
 
 
@@ -48,7 +48,7 @@ def file_digest(path: Path) -> str:
         if status.st_size > FILE_LIMIT:
             return "large:" + unkept(status).trace
         digest = _digest if status.st_mtime_ns < settled_before() else _digest.__wrapped__
-        return f"{Entry(status.st_mode).git_mode.decode()}:{digest(path, stat_key(status))}"
+        return f"{FileVersion(status.st_mode).git_mode.decode()}:{digest(path, stat_key(status))}"
     except (FileNotFoundError, NotADirectoryError):
         return "absent"
     except OSError:

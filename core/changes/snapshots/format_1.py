@@ -6,21 +6,23 @@ from pathlib import Path
 from msgspec import Struct
 
 from routedeck.core.changes.files.scan import stat_key, statuses
-from routedeck.core.changes.git.object_store import Entry, Objects, Unwritten
-from routedeck.core.changes.snapshots.edits import Turn
+from routedeck.core.changes.git.object_store import FileVersion, InMemoryObjectStore, ObjectStore
+from routedeck.core.changes.snapshots.edits import TurnEdits
 from routedeck.core.changes.snapshots.read_files import read
 from routedeck.core.changes.snapshots.shared_store import load
 from routedeck.core.changes.snapshots.snapshot import Snapshot
 
 
 class _Format1(Struct):
-    files: dict[bytes, Entry] = {}
+    files: dict[bytes, FileVersion] = {}
     seen: dict[bytes, tuple[int, int, int]] = {}
     ignored: set[bytes] = set()
     lenders: list[bytes] = []
 
 
-def old_snapshot(folder: Path, root: Path, turns: Sequence[Turn], objects: Objects) -> Snapshot:
+def old_snapshot(
+    folder: Path, root: Path, turns: Sequence[TurnEdits], objects: ObjectStore
+) -> Snapshot:
     """The user's files, as a run in `root` last saw them."""
     last = load(folder / "snapshot", _Format1)
     snapshot = _converted(last.files, last, root, turns, objects)
@@ -33,9 +35,11 @@ def old_snapshot(folder: Path, root: Path, turns: Sequence[Turn], objects: Objec
     return snapshot
 
 
-def old_worktree_snapshot(folder: Path, turns: Sequence[Turn], objects: Objects) -> Snapshot:
+def old_worktree_snapshot(
+    folder: Path, turns: Sequence[TurnEdits], objects: ObjectStore
+) -> Snapshot:
     """The worktree's files as its turns left them, so that edits by hand show as changes."""
-    files: dict[bytes, Entry | None] = dict(load(folder / "start", _Format1).files)
+    files: dict[bytes, FileVersion | None] = dict(load(folder / "start", _Format1).files)
     for turn in turns:
         files |= {name: edit.after for name, edit in turn.items() if files.get(name) == edit.before}
     last = load(folder / "snapshot", _Format1)
@@ -43,11 +47,11 @@ def old_worktree_snapshot(folder: Path, turns: Sequence[Turn], objects: Objects)
 
 
 def _converted(
-    files: Mapping[bytes, Entry | None],
+    files: Mapping[bytes, FileVersion | None],
     last: _Format1,
     root: Path,
-    turns: Sequence[Turn],
-    objects: Objects,
+    turns: Sequence[TurnEdits],
+    objects: ObjectStore,
 ) -> Snapshot:
     snapshot, without_stat = Snapshot(), {}
     snapshot.context.lenders = last.lenders
@@ -61,7 +65,7 @@ def _converted(
             without_stat[name] = entry
     # 0.3.0 kept no stat of a fresh file. It gets today's if the content is still the same.
     found = dict(statuses(root, without_stat))
-    for name, entry in read(root, found, Unwritten(objects)).items():
+    for name, entry in read(root, found, InMemoryObjectStore(objects)).items():
         if entry == without_stat[name]:
             snapshot.put(name, stat_key(found[name]), entry.oid)
             snapshot.context.unsettled.add(name)

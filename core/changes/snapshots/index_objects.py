@@ -7,7 +7,7 @@ from pathlib import Path
 
 from routedeck.core.changes.files.scan import Listing, stat_key
 from routedeck.core.changes.git.command import at, joined
-from routedeck.core.changes.git.object_store import Objects
+from routedeck.core.changes.git.object_store import ObjectStore
 from routedeck.core.changes.git.repository import GITLINK, Repository
 from routedeck.core.changes.snapshots.snapshot import Snapshot
 
@@ -18,7 +18,7 @@ class Lenders:
     """A folder's repositories, as sources of content."""
 
     def __init__(
-        self, root: Path, env: Mapping[str, str], inner: Iterable[bytes], objects: Objects
+        self, root: Path, env: Mapping[str, str], inner: Iterable[bytes], objects: ObjectStore
     ) -> None:
         self._objects = objects
         self.top = Repository(root, env)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from routedeck.core.changes.git.command import at
-from routedeck.core.changes.git.object_store import FILE_LIMIT, Entry, Objects, unkept
+from routedeck.core.changes.git.object_store import FILE_LIMIT, FileVersion, ObjectStore, unkept
 
 READ_LIMIT = 512 * 2**20
 """What one snapshot reads at most, smallest files first."""
@@ -19,11 +19,11 @@ def link_target(path: Path) -> bytes:
 def read(
     root: Path,
     found: Mapping[bytes, os.stat_result],
-    objects: Objects,
+    objects: ObjectStore,
     budget: float = READ_LIMIT,
     largest: int = FILE_LIMIT,
-) -> dict[bytes, Entry]:
-    entries: dict[bytes, Entry] = {}
+) -> dict[bytes, FileVersion]:
+    entries: dict[bytes, FileVersion] = {}
     if not found:
         return entries
     with objects.adding() as add:
@@ -32,7 +32,7 @@ def read(
             fits = status.st_size <= largest and budget >= 0
             content = _content(at(root, name), status) if fits else None
             entries[name] = (
-                unkept(status) if content is None else Entry(status.st_mode, add(content))
+                unkept(status) if content is None else FileVersion(status.st_mode, add(content))
             )
     return entries
 

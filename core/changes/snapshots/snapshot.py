@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from routedeck.core.changes.files.scan import Listing, StatKey
-from routedeck.core.changes.git.object_store import Entry, unkept_as
+from routedeck.core.changes.git.object_store import FileVersion, unkept_as
 from routedeck.core.changes.snapshots.coverage import Coverage
 
 
@@ -16,7 +16,7 @@ class Context(Struct, kw_only=True):
     coverage: Coverage
     unsettled: set[bytes] = set()
     """Files that were so fresh when read that their stat may not show their next change."""
-    earlier_rules: dict[bytes, Entry | None] = {}
+    earlier_rules: dict[bytes, FileVersion | None] = {}
     """Each `.gitignore` that has changed in this turn, as it was before."""
     lenders: list[bytes] = []
     """The user's object stores. They hold the content of the files that were not read."""
@@ -40,11 +40,11 @@ class Snapshot:
     def coverage(self) -> Coverage:
         return self.context.coverage
 
-    def entry(self, name: bytes) -> Entry | None:
+    def entry(self, name: bytes) -> FileVersion | None:
         if (key := self.keys.get(name)) is None:
             return None
         oid = self.oids.get(name)
-        return Entry(key[0], oid) if oid else unkept_as(key)
+        return FileVersion(key[0], oid) if oid else unkept_as(key)
 
     def put(self, name: bytes, key: StatKey, oid: str) -> None:
         self.keys[name] = key

@@ -14,9 +14,9 @@ from routedeck.core.changes.files.scan import (
     statuses,
 )
 from routedeck.core.changes.git.ignore_rules import RULES_FILE
-from routedeck.core.changes.git.object_store import Objects
+from routedeck.core.changes.git.object_store import ObjectStore
 from routedeck.core.changes.snapshots.coverage import Coverage, Finder
-from routedeck.core.changes.snapshots.edits import Edit, Turn
+from routedeck.core.changes.snapshots.edits import FileEdit, TurnEdits
 from routedeck.core.changes.snapshots.index_objects import Lenders
 from routedeck.core.changes.snapshots.read_files import READ_LIMIT, read
 from routedeck.core.changes.snapshots.snapshot import Context, Snapshot
@@ -35,7 +35,7 @@ class Snapshotter:
         root: Path,
         env: Mapping[str, str],
         home: Path,
-        objects: Objects,
+        objects: ObjectStore,
         budget: int = READ_LIMIT,
     ) -> None:
         self.root = root
@@ -79,7 +79,7 @@ class Snapshotter:
         ignored = coverage.ignored | earlier.coverage.ignored
         return any(snapshot.entry(n) != was for n, was in before.items() if n not in ignored)
 
-    def advance(self, snapshot: Snapshot) -> Turn:
+    def advance(self, snapshot: Snapshot) -> TurnEdits:
         """Looks at all that is covered. Returns the edits since the last look."""
         files = self._present(snapshot)
         names = differing(snapshot.keys, files) | snapshot.context.unsettled
@@ -89,7 +89,7 @@ class Snapshotter:
         coverage.ignored |= self.ignored_of(snapshot, new)
         return self._edits(snapshot, names, files)
 
-    def look_at(self, snapshot: Snapshot, names: Collection[bytes]) -> Turn:
+    def look_at(self, snapshot: Snapshot, names: Collection[bytes]) -> TurnEdits:
         """Looks at these files alone. Returns their edits since the last look."""
         self._note_rules(snapshot, names)
         return self._edits(snapshot, names, self._with_counted({}, names))
@@ -125,7 +125,7 @@ class Snapshotter:
         more = {name: stat_key(status) for name, status in found}
         return files | more if more else files
 
-    def _edits(self, snapshot: Snapshot, names: Collection[bytes], files: Listing) -> Turn:
+    def _edits(self, snapshot: Snapshot, names: Collection[bytes], files: Listing) -> TurnEdits:
         before = {name: (snapshot.entry(name), snapshot.keys.get(name)) for name in names}
         self._read(snapshot, names, files)
         edits = {}
@@ -134,7 +134,7 @@ class Snapshotter:
             # A file that is read for the first time has a new entry, and has not changed.
             only_read = was and not was.oid and key == snapshot.keys.get(name)
             if now != was and not only_read:
-                edits[name] = Edit(was, now)
+                edits[name] = FileEdit(was, now)
         return edits
 
     def _read(self, snapshot: Snapshot, names: Collection[bytes], files: Listing) -> None:

@@ -13,10 +13,10 @@ from msgspec import Struct, msgpack
 from routedeck.core.base.digests import digest
 from routedeck.core.base.errors import Problem
 from routedeck.core.changes.git.environment import git_variables
-from routedeck.core.changes.git.object_store import Entry, Objects
+from routedeck.core.changes.git.object_store import FileVersion, ObjectStore
 from routedeck.core.changes.git.repository import Repository
 from routedeck.core.changes.snapshots.attribution import OpenTurn
-from routedeck.core.changes.snapshots.edits import Turn
+from routedeck.core.changes.snapshots.edits import TurnEdits
 from routedeck.core.changes.snapshots.format_1 import old_snapshot, old_worktree_snapshot
 from routedeck.core.changes.snapshots.read_files import READ_LIMIT
 from routedeck.core.changes.snapshots.shared_store import (
@@ -34,13 +34,13 @@ Fate = Literal["applied", "discarded", "undone"]
 
 
 class Undone(Struct):
-    edits: Turn
+    edits: TurnEdits
     """What `undo` did to the user's files."""
     turns: int
     """How many turns there were by then."""
 
 
-class State(Struct, kw_only=True):
+class TrackerState(Struct, kw_only=True):
     """Stored by its field names, which tests/changes/stored-names.txt pins."""
 
     root: bytes = b""
@@ -62,21 +62,21 @@ class State(Struct, kw_only=True):
     """Stands in for the snapshot, for a review of commits."""
     turn_open: bool = False
     turn: OpenTurn | None = None
-    turns: list[Turn] = []
+    turns: list[TurnEdits] = []
     """Edits in order. An empty one stands for changes of the user's, so that the mark moves."""
     first: int = 0
     """The turns before this one were taken back, and others have followed."""
     uncertain: set[bytes] = set()
     """The files in the turns that the user may have changed."""
-    ignored: Turn = {}
+    ignored: TurnEdits = {}
     """What commands did to ignored files, caches aside. It is named, and not in the diff."""
-    superseded: list[tuple[bytes, Entry]] = []
+    superseded: list[tuple[bytes, FileVersion]] = []
     """Versions of ignored files that may be the user's, and that `ignored` does not hold."""
-    landed: list[Turn] = []
+    landed: list[TurnEdits] = []
     """What is in the user's files, for undo."""
     undone: list[Undone] = []
     """For `apply` to take back, the last first."""
-    writing: Turn = {}
+    writing: TurnEdits = {}
     """An apply or undo that has begun."""
     folders: set[bytes] = set()
     """The user's own, which stay even when empty."""
@@ -89,7 +89,7 @@ class State(Struct, kw_only=True):
         return Path(os.fsdecode(self.root))
 
     @property
-    def standing(self) -> list[Turn]:
+    def standing(self) -> list[TurnEdits]:
         return self.turns[self.first :]
 
     @property
@@ -105,8 +105,8 @@ class State(Struct, kw_only=True):
         return digest(msgpack.encode(self.turns[:turns]))[:12]
 
 
-class Store:
-    """Reads the state when it is made. To change it, use `Store.locked`."""
+class StateStore:
+    """Reads the state when it is made. To change it, use `StateStore.locked`."""
 
     def __init__(self, folder: Path, env: Mapping[str, str] | None) -> None:
         self.folder = folder
@@ -116,7 +116,7 @@ class Store:
         self.large = folder / "large"
         """Files that were removed or replaced, and are too large for the object store."""
         self.given_env = env or {}
-        self.state = load(folder / "state", State)
+        self.state = load(folder / "state", TrackerState)
         if self.state.variables and "PATH" not in self.given_env:
             variables = self.state.variables.items()
             self.env = {os.fsdecode(key): os.fsdecode(text) for key, text in variables}
@@ -125,7 +125,7 @@ class Store:
 
     @classmethod
     @contextmanager
-    def locked(cls, folder: Path, env: Mapping[str, str] | None) -> Iterator["Store"]:
+    def locked(cls, folder: Path, env: Mapping[str, str] | None) -> Iterator["StateStore"]:
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             with (folder / "lock").open("w") as lock:
@@ -145,8 +145,8 @@ class Store:
         return SharedStore(self.folder.parent / SHARED_FOLDER / name if name else self.folder)
 
     @property
-    def objects(self) -> Objects:
-        return Objects(self.shared.objects, self.env, self.state.hash_name)
+    def objects(self) -> ObjectStore:
+        return ObjectStore(self.shared.objects, self.env, self.state.hash_name)
 
     @property
     def place(self) -> Path:
@@ -166,7 +166,7 @@ class Store:
         return old_snapshot(self.folder, state.home, state.standing, self.objects)
 
     def snapshotter(
-        self, root: Path | None = None, objects: Objects | None = None, budget: int = READ_LIMIT
+        self, root: Path | None = None, objects: ObjectStore | None = None, budget: int = READ_LIMIT
     ) -> Snapshotter:
         home = self.folder.parent.parent
         return Snapshotter(root or self.place, self.env, home, objects or self.objects, budget)

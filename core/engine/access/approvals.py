@@ -8,11 +8,11 @@ from typing import Literal
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.home import Home
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.journal.ids import new_id
 from routedeck.core.journal.reader import BULKY_FIELDS
-from routedeck.core.journal.writer import Journal
-from routedeck.core.model.backend import Proposal
+from routedeck.core.journal.writer import JournalWriter
+from routedeck.core.model.backend import ApprovalRequest
 from routedeck.core.model.records import Approval, Run
 from routedeck.core.model.requests import Answer
 from routedeck.core.rules.key_files import is_key_file, names_key_file
@@ -26,7 +26,7 @@ _SETTINGS = frozenset(
 )
 
 
-def needs_own_answer(run: Run, proposal: Proposal, workspace: Workspace | None) -> bool:
+def needs_own_answer(run: Run, proposal: ApprovalRequest, workspace: ChangeTracker | None) -> bool:
     """Whether it replaces an ignored file, or touches a key file that is guarded. Blocks."""
     folder = Path(run.folder)
     paths = [folder / path for path in proposal.paths]
@@ -39,7 +39,7 @@ def needs_own_answer(run: Run, proposal: Proposal, workspace: Workspace | None) 
     return any(map(is_key_file, paths))
 
 
-def leaves_worktree(run: Run, proposal: Proposal, workspace: Workspace | None) -> bool:
+def leaves_worktree(run: Run, proposal: ApprovalRequest, workspace: ChangeTracker | None) -> bool:
     """Whether a child in a worktree would edit a file outside it, where no diff looks. Blocks."""
     worktree = run.live_worktree and workspace and workspace.worktree
     if not worktree or run.scope.permission == "full":
@@ -49,11 +49,11 @@ def leaves_worktree(run: Run, proposal: Proposal, workspace: Workspace | None) -
 
 
 class Approvals:
-    def __init__(self, journal: Journal, home: Home, on_asked: Callable[[], None]) -> None:
+    def __init__(self, journal: JournalWriter, home: Home, on_asked: Callable[[], None]) -> None:
         self._journal, self._home, self._on_asked = journal, home, on_asked
         self._waiting: dict[str, asyncio.Future[bool]] = {}
 
-    def settled(self, run: Run, proposal: Proposal) -> bool | None:
+    def settled(self, run: Run, proposal: ApprovalRequest) -> bool | None:
         """The answer, where nobody need be asked."""
         permission = run.scope.permission
         if permission in ("readonly", "full"):
@@ -63,7 +63,7 @@ class Approvals:
             return True
         return self._allowed_for(run, covers) or None
 
-    async def ask(self, run: Run, proposal: Proposal) -> bool:
+    async def ask(self, run: Run, proposal: ApprovalRequest) -> bool:
         covers = self._covers(run, proposal)
         return await self._ask(run, proposal.kind, proposal.tool, proposal.detail, covers)
 
@@ -142,7 +142,7 @@ class Approvals:
             answered.set_result(state.startswith("allowed"))
         return approval
 
-    def _covers(self, run: Run, proposal: Proposal) -> str | None:
+    def _covers(self, run: Run, proposal: ApprovalRequest) -> str | None:
         """What "allow for this run" would extend to. None is never extended."""
         folder = Path(run.folder)
         if proposal.always_ask or not all(self._is_plain(folder, path) for path in proposal.paths):

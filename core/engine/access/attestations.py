@@ -10,13 +10,13 @@ from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.journal.ids import new_id
 from routedeck.core.journal.reader import BULKY_FIELDS
-from routedeck.core.journal.writer import Journal
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Attestation, Run
 from routedeck.core.model.requests import Answer, Attest, Revoke
 from routedeck.core.rules.attestations import check_statement
 
 
-def attest(journal: Journal, request: Attest, caller: Caller) -> Attestation:
+def attest(journal: JournalWriter, request: Attest, caller: Caller) -> Attestation:
     route = caller.catalog().route(request.route, model=request.model)
     check_statement(request.by, request.basis, request.data_classes, domain=request.domain)
     confirmed = request.confirmed and caller.is_person
@@ -40,7 +40,9 @@ def attest(journal: Journal, request: Attest, caller: Caller) -> Attestation:
     return journal.add(f"attestation.{attestation.state}", attestation)
 
 
-def answer(journal: Journal, waiting: Attestation, request: Answer, caller: Caller) -> Attestation:
+def answer(
+    journal: JournalWriter, waiting: Attestation, request: Answer, caller: Caller
+) -> Attestation:
     if request.allow and not (request.confirmed and caller.is_person):
         raise Refusal(
             "TERMINAL_REQUIRED",
@@ -51,7 +53,7 @@ def answer(journal: Journal, waiting: Attestation, request: Answer, caller: Call
     return journal.change(f"attestation.{state}", waiting, state=state)
 
 
-def revoke(journal: Journal, request: Revoke, caller: Caller) -> dict[str, Any]:
+def revoke(journal: JournalWriter, request: Revoke, caller: Caller) -> dict[str, Any]:
     """Every turn is judged as it leaves the queue, so only one that has begun goes on."""
     caller.check_operator("revoke an attestation")
     identity = None

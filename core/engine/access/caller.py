@@ -15,14 +15,14 @@ from msgspec.structs import replace
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.home import TOKEN_VARIABLE
 from routedeck.core.base.processes import ProcessId
-from routedeck.core.config.catalog import Catalog
-from routedeck.core.engine.access.peer_identity import Identity
-from routedeck.core.engine.sessions.process_tracker import Tracker
-from routedeck.core.journal.reader import BULKY_FIELDS, Reader
+from routedeck.core.config.catalog import RouteCatalog
+from routedeck.core.engine.access.peer_identity import PeerIdentity
+from routedeck.core.engine.sessions.process_tracker import ProcessTracker
+from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model.permissions import Permission, exceeds, lowest
 from routedeck.core.model.records import Origin, Run, Scope
 from routedeck.core.model.tasks import Task, strictest
-from routedeck.core.rules.mcp_limits import Reach
+from routedeck.core.rules.mcp_limits import McpLimits
 
 _LOCAL_PEERPID = (0, 2)
 
@@ -30,7 +30,7 @@ _LOCAL_PEERPID = (0, 2)
 @dataclass(frozen=True, kw_only=True)
 class Caller:
     env: Mapping[str, str]
-    catalog: Callable[[], Catalog]
+    catalog: Callable[[], RouteCatalog]
     """The config as it is now, seen from this caller's environment."""
     notify: Callable[[str], None]
     is_child: bool = False
@@ -50,10 +50,10 @@ class Caller:
         # An agent's MCP server shares the terminal in which the agent runs.
         return self.at_terminal and self.is_operator
 
-    def reach(self, catalog: Catalog) -> Reach:
+    def reach(self, catalog: RouteCatalog) -> McpLimits:
         if self.origin is None:
-            return Reach(permission="full", folders=(), data_class="restricted")
-        reach = Reach.of_agent(catalog.config.mcp, self.origin.folder)
+            return McpLimits(permission="full", folders=(), data_class="restricted")
+        reach = McpLimits.of_agent(catalog.config.mcp, self.origin.folder)
         return reach.inside(self.run, self.ceiling) if self.is_child else reach
 
     def bound(self, task: Task) -> Task:
@@ -114,11 +114,11 @@ class Caller:
 def identify(
     connection: socket.socket,
     env: Mapping[str, str],
-    tracker: Tracker,
-    journal: Reader,
+    tracker: ProcessTracker,
+    journal: JournalReader,
     *,
     over_mcp: bool,
-) -> Identity:
+) -> PeerIdentity:
     """By the peer's ancestry and by the token in its environment; the lower permission wins."""
     ancestry, at_terminal = _ancestry(_peer_pid(connection))
     token = env.get(TOKEN_VARIABLE)
@@ -126,14 +126,14 @@ def identify(
         token = _dropped_token(ancestry)
     hosts = tracker.hosts_of(ancestry, token)
     if not hosts and token is None and ancestry:
-        return Identity(False, None, "full", at_terminal, ancestry[0])
+        return PeerIdentity(False, None, "full", at_terminal, ancestry[0])
     runs = [journal.get(Run, host.run_id or "", skip=BULKY_FIELDS) for host in hosts]
     known = [run for run in runs if run]
     # A probe, a token from a session that has ended, or a peer that left before it was seen.
     unplaced = not hosts or None in runs or token not in (None, *(host.token for host in hosts))
     ceiling = "readonly" if unplaced else lowest(*(run.scope.permission for run in known))
     run = min(known, key=lambda run: exceeds(run.scope.permission, ceiling), default=None)
-    return Identity(True, run, ceiling, at_terminal)
+    return PeerIdentity(True, run, ceiling, at_terminal)
 
 
 def _dropped_token(ancestry: Sequence[ProcessId]) -> str | None:

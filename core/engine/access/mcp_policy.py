@@ -7,7 +7,7 @@ from pathlib import Path
 
 from routedeck.core.base.home import Home
 from routedeck.core.engine.access.caller import Caller
-from routedeck.core.journal.reader import BULKY_FIELDS, Reader
+from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model import requests
 from routedeck.core.model.records import Batch, Review, Run, Scope, Workflow
 from routedeck.core.model.tasks import strictest
@@ -18,7 +18,7 @@ _CLASSES_HELD = (
 )
 
 
-def admit(request: requests.AnyRequest, caller: Caller, journal: Reader, home: Home) -> None:
+def admit(request: requests.AnyRequest, caller: Caller, journal: JournalReader, home: Home) -> None:
     if caller.origin is None:
         return
 

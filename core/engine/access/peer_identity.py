@@ -8,7 +8,7 @@ from routedeck.core.model.records import Run
 
 
 @dataclass(frozen=True)
-class Identity:
+class PeerIdentity:
     is_child: bool
     run: Run | None
     ceiling: Permission

@@ -16,12 +16,14 @@ from routedeck.core.journal.project_settings import (
     settings_text,
     users_folder,
 )
-from routedeck.core.journal.writer import Journal
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Scope, Trust
 from routedeck.core.model.requests import TrustProject
 
 
-def trust(journal: Journal, home: Home, request: TrustProject, caller: Caller) -> dict[str, Any]:
+def trust(
+    journal: JournalWriter, home: Home, request: TrustProject, caller: Caller
+) -> dict[str, Any]:
     scope = checked_scope(Scope(cwd=request.cwd))
     caller.check_scope(scope)
     file = _current_file(users_folder(home, journal, Path(scope.cwd)), request.digest)
@@ -32,13 +34,13 @@ def trust(journal: Journal, home: Home, request: TrustProject, caller: Caller) -
     return {**result, "id": record.id, "state": record.state}
 
 
-def answer(journal: Journal, waiting: Trust, caller: Caller, *, allow: bool) -> Trust:
+def answer(journal: JournalWriter, waiting: Trust, caller: Caller, *, allow: bool) -> Trust:
     if not allow:
         return journal.change("trust.denied", waiting, state="denied")
     return _record(journal, _current_file(Path(waiting.path).parent, waiting.digest), caller)
 
 
-def ask_operator(journal: Journal, refusal: UntrustedFile, caller: Caller) -> Refusal:
+def ask_operator(journal: JournalWriter, refusal: UntrustedFile, caller: Caller) -> Refusal:
     """File a request for a caller that cannot trust the file, and give the refusal to tell it."""
     request = _record(journal, refusal.file, caller)
     hint = f"The operator was asked to trust it, in {request.id}. Try again after that."
@@ -55,7 +57,7 @@ def _current_file(folder: Path, shown_digest: str | None) -> ProjectFile:
     return file
 
 
-def _record(journal: Journal, file: ProjectFile, caller: Caller) -> Trust:
+def _record(journal: JournalWriter, file: ProjectFile, caller: Caller) -> Trust:
     """Trust the file, or ask to. At most one request waits for each path."""
     state = "trusted" if caller.is_operator else "requested"
     with journal.transaction():

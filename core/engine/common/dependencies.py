@@ -9,7 +9,7 @@ from routedeck.core.model.backend import Backend
 
 
 @dataclass(frozen=True)
-class Wiring:
+class EngineDependencies:
     agents: KnownAgents
     backend_for: Callable[[BackendSettings], Backend]
     """Called in a thread, since the first call for a kind loads its libraries."""

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from routedeck.core.journal.masking import original_gone
 from routedeck.core.journal.reader import BULKY_FIELDS
-from routedeck.core.journal.writer import Journal
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.backend import Exchange
 from routedeck.core.model.records import Question, Record, Review, Run, Version, Workflow
 from routedeck.core.text.masks import has_mask, with_mask_note
@@ -18,7 +18,7 @@ _ALLOW_MASKED = (
 )
 
 
-def originals_of(journal: Journal, run: Run, *names: str) -> dict[str, Any]:
+def originals_of(journal: JournalWriter, run: Run, *names: str) -> dict[str, Any]:
     """These fields as they were given. One that is gone stays masked, if that was allowed."""
     gone = [name for name in names if journal.masker.is_gone(run, name)]
     needed = [name for name in names if name not in gone or not _masks_allowed(journal, run)]
@@ -26,7 +26,7 @@ def originals_of(journal: Journal, run: Run, *names: str) -> dict[str, Any]:
     return {name: getattr(run, name) for name in names}
 
 
-def with_instructions(journal: Journal, run: Run) -> Run:
+def with_instructions(journal: JournalWriter, run: Run) -> Run:
     """The run with the originals of what every session of it is given."""
     run = replace(run, **originals_of(journal, run, "persona", "schema"))
     if has_mask((run.persona, run.schema)) and _masks_allowed(journal, run):
@@ -34,12 +34,12 @@ def with_instructions(journal: Journal, run: Run) -> Run:
     return run
 
 
-def pending_prompts(journal: Journal, run: Run) -> tuple[str, ...]:
+def pending_prompts(journal: JournalWriter, run: Run) -> tuple[str, ...]:
     hint = f"Give the prompt anew, after: routedeck cancel {run.id}"
     return journal.masker.restore(run, "pending", hint=hint).pending
 
 
-def keep_turn(journal: Journal, run: Run, prompt: str, said: str) -> tuple[str, ...]:
+def keep_turn(journal: JournalWriter, run: Run, prompt: str, said: str) -> tuple[str, ...]:
     """Keeps the current turn for a later session or a reviewer. Returns the `literal_masks`."""
     literal = set(run.literal_masks)
     for part, text in ("prompt", prompt), ("answer", said):
@@ -53,7 +53,7 @@ def keep_turn(journal: Journal, run: Run, prompt: str, said: str) -> tuple[str, 
 class History:
     """The turns of a run, up to a given one, after those of the runs that it goes on from."""
 
-    def __init__(self, journal: Journal, run: Run, upto: int | None = None) -> None:
+    def __init__(self, journal: JournalWriter, run: Run, upto: int | None = None) -> None:
         self._journal, self._allowed = journal, _masks_allowed(journal, run)
         self._turns: list[tuple[Run, int, Exchange]] = []
         for one in _lineage(journal, run):
@@ -94,7 +94,9 @@ def _name(part: str, turn: int) -> str:
     return f"{part} in turn {turn}"
 
 
-def _stored_turns(journal: Journal, run: Run, last_turn: int) -> list[tuple[Run, int, Exchange]]:
+def _stored_turns(
+    journal: JournalWriter, run: Run, last_turn: int
+) -> list[tuple[Run, int, Exchange]]:
     turns: dict[int, dict[str, list[str]]] = {}
     for _, piece in journal.pieces(run.id):
         if run.failed_over < piece.turn <= last_turn:
@@ -106,23 +108,23 @@ def _stored_turns(journal: Journal, run: Run, last_turn: int) -> list[tuple[Run,
     ]
 
 
-def _lineage(journal: Journal, run: Run | None) -> Iterator[Run]:
+def _lineage(journal: JournalWriter, run: Run | None) -> Iterator[Run]:
     while run:
         yield run
         run = journal.get(Run, run.continues or run.forked_from or "", skip=BULKY_FIELDS)
 
 
-def _masks_allowed(journal: Journal, run: Run) -> bool:
+def _masks_allowed(journal: JournalWriter, run: Run) -> bool:
     return any(one.masks_allowed for one in _lineage(journal, run))
 
 
-def originals_are_needed(journal: Journal) -> bool:
+def originals_are_needed(journal: JournalWriter) -> bool:
     """Whether work that waits for the operator could not go on after this engine has left."""
     holders = (journal.get(kind, name, skip=("diff",)) for kind, name in journal.masker.holders())
     return any(_waits(journal, record) for record in holders)
 
 
-def _waits(journal: Journal, record: Record | None) -> bool:
+def _waits(journal: JournalWriter, record: Record | None) -> bool:
     match record:
         case Run(state="PLANNED"):
             return True
@@ -140,7 +142,7 @@ def _waits(journal: Journal, record: Record | None) -> bool:
     return False
 
 
-def _asks(journal: Journal, review_id: str) -> bool:
+def _asks(journal: JournalWriter, review_id: str) -> bool:
     return bool(journal.select(Question, "open AND tag = ?", [review_id]))
 
 

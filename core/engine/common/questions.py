@@ -2,14 +2,14 @@
 
 from routedeck.core.base.clock import now
 from routedeck.core.journal.ids import new_id
-from routedeck.core.journal.writer import Journal
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Question, QuestionKind
 
 
-def put_question(journal: Journal, about: str, kind: QuestionKind, text: str) -> Question:
+def put_question(journal: JournalWriter, about: str, kind: QuestionKind, text: str) -> Question:
     """It takes the place of an earlier one about the same thing."""
     with journal.transaction():
-        settle_questions(journal, about, None)
+        close_questions(journal, about, None)
         question = Question(
             id=new_id(journal, "q"),
             about=about,
@@ -21,12 +21,12 @@ def put_question(journal: Journal, about: str, kind: QuestionKind, text: str) ->
         return journal.add("question.requested", question)
 
 
-def open_question(journal: Journal, name: str) -> Question | None:
+def open_question(journal: JournalWriter, name: str) -> Question | None:
     """By its own id, or that of what it is about."""
     return next((one for one in journal.unfinished(Question) if name in (one.id, one.about)), None)
 
 
-def settle_questions(journal: Journal, about: str, answer: str | None) -> None:
+def close_questions(journal: JournalWriter, about: str, answer: str | None) -> None:
     state = "dismissed" if answer is None else "answered"
     for question in journal.select(Question, "open AND tag = ?", [about]):
         journal.change(f"question.{state}", question, state=state, answer=answer)

@@ -11,18 +11,18 @@ from routedeck.core.base.files import check_folder
 from routedeck.core.model.backend import Image
 from routedeck.core.model.permissions import tools_for
 from routedeck.core.model.records import Scope
-from routedeck.core.model.requests import LONGEST_PROMPT
+from routedeck.core.model.requests import MAX_PROMPT
 
 _EXCERPT = 120
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
-LARGEST_IMAGES = 20 * 1024 * 1024
+MAX_IMAGES = 20 * 1024 * 1024
 
 
 def check_prompt(prompt: str) -> None:
     if not prompt.strip():
         raise BadInput("INVALID_PROMPT", "The prompt is empty.")
-    if len(prompt) > LONGEST_PROMPT:
-        message = f"The prompt is longer than {LONGEST_PROMPT:,} characters."
+    if len(prompt) > MAX_PROMPT:
+        message = f"The prompt is longer than {MAX_PROMPT:,} characters."
         raise BadInput("INVALID_PROMPT", message, "Put the material in a file, and name the file.")
 
 
@@ -44,7 +44,7 @@ def checked_scope(scope: Scope) -> Scope:
 
 
 def read_images(paths: Sequence[str]) -> list[Image]:
-    images, room = [], LARGEST_IMAGES
+    images, room = [], MAX_IMAGES
     for path in map(Path, paths):
         kind = "image/webp" if path.suffix.lower() == ".webp" else mimetypes.guess_type(path)[0]
         if not path.is_file():
@@ -53,6 +53,6 @@ def read_images(paths: Sequence[str]) -> list[Image]:
             raise BadInput("INVALID_IMAGE", f"{path} is not a PNG, JPEG, GIF or WebP file.")
         room -= path.stat().st_size
         if room < 0:
-            raise BadInput("INVALID_IMAGE", f"The images are over {LARGEST_IMAGES >> 20} MiB.")
+            raise BadInput("INVALID_IMAGE", f"The images are over {MAX_IMAGES >> 20} MiB.")
         images.append(Image(kind, path.read_bytes()))
     return images

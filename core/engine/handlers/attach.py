@@ -14,15 +14,15 @@ from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.home import TOKEN_VARIABLE
 from routedeck.core.base.processes import ProcessId
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.originals import with_instructions
-from routedeck.core.engine.jobs.job import Means
-from routedeck.core.engine.sessions.managed_session import Conversations
-from routedeck.core.engine.sessions.process_tracker import SessionHost
+from routedeck.core.engine.jobs.job import JobServices
+from routedeck.core.engine.sessions.managed_session import SessionFactory
+from routedeck.core.engine.sessions.process_tracker import EngineSessionHost
 from routedeck.core.engine.sessions.run_session import spec_of
-from routedeck.core.journal.reader import Piece
-from routedeck.core.model.backend import Attachable, Resume
+from routedeck.core.journal.reader import TranscriptChunk
+from routedeck.core.model.backend import Attachable, ResumeSpec
 from routedeck.core.model.records import Run
 
 _LOOK_EVERY_SECONDS = 0.25
@@ -35,11 +35,11 @@ class _Hold:
     task: asyncio.Task[None] = field(init=False)
 
 
-class Attachments:
-    def __init__(self, means: Means, conversations: Conversations) -> None:
+class AttachHandler:
+    def __init__(self, services: JobServices, sessions: SessionFactory) -> None:
         self.held: dict[str, _Hold] = {}
-        self._journal, self._runs, self._home = means.journal, means.runs, means.home
-        self._conversations, self._dispatcher = conversations, means.dispatcher
+        self._journal, self._runs, self._home = services.journal, services.runs, services.home
+        self._sessions, self._dispatcher = sessions, services.dispatcher
         self._inherited = self._journal.database.execute("SELECT * FROM attached").fetchall()
 
     async def catch_up(self) -> None:
@@ -47,7 +47,7 @@ class Attachments:
         while self._inherited:
             run_id, folder = self._inherited.pop()
             with contextlib.ExitStack() as stack:
-                stack.enter_context(self._runs.slots.seize(run_id, folder and Path(folder)))
+                stack.enter_context(self._runs.slots.lock_now(run_id, folder and Path(folder)))
                 self._keep(self._runs.find(run_id), stack.pop_all())
         for run_id in [name for name, hold in self.held.items() if not hold.person.find()]:
             await self.detach(run_id)
@@ -56,10 +56,10 @@ class Attachments:
         caller.check_operator("take over a session")
         if not caller.at_terminal:
             raise Refusal("TERMINAL_REQUIRED", "The agent's own interface needs a terminal.")
-        conversations = self._conversations
+        sessions = self._sessions
         choice = await self._dispatcher.requalify(self._at_rest(run_id), caller, caller, probe=True)
         settings = choice.catalog.backends[choice.routes[0].backend]
-        backend = await asyncio.to_thread(conversations.wiring.backend_for, settings)
+        backend = await asyncio.to_thread(sessions.dependencies.backend_for, settings)
 
         run = self._at_rest(run_id)
         if not isinstance(backend, Attachable) or run.session_id is None:
@@ -68,8 +68,8 @@ class Attachments:
         # No session has this token, so whatever the agent asks of routedeck is held to read-only.
         env = {**caller.env, TOKEN_VARIABLE: "attached"}
         spec = spec_of(with_instructions(self._journal, run), env, choice.catalog)
-        host = SessionHost(conversations.tracker, self._home.child_folder(run.thread_id), run.id)
-        handover = backend.hand_over(replace(spec, resume=Resume(run.session_id, ())), host)
+        host = EngineSessionHost(sessions.tracker, self._home.child_folder(run.thread_id), run.id)
+        handover = backend.hand_over(replace(spec, resume=ResumeSpec(run.session_id, ())), host)
         # A turn that is begun in the workspace must be ended, whatever becomes of the request.
         await asyncio.shield(self._begin(run.id, caller))
         argv, env = list(handover.argv), dict(handover.env)
@@ -94,10 +94,10 @@ class Attachments:
         with runs.reserved(run.id), contextlib.ExitStack() as stack:
             folder = None
             if run.scope.writes:
-                workspace = Workspace(self._home.changes_folder(run.thread_id), caller.env)
+                workspace = ChangeTracker(self._home.changes_folder(run.thread_id), caller.env)
                 root = await asyncio.to_thread(workspace.root_for, Path(run.folder))
                 folder = root or Path(run.folder)
-                stack.enter_context(runs.slots.seize(run.id, folder))
+                stack.enter_context(runs.slots.lock_now(run.id, folder))
                 if root:
                     await asyncio.to_thread(workspace.begin, Path(run.folder))
             await runs.release(run)
@@ -127,7 +127,7 @@ class Attachments:
         with folder:
             try:
                 failure = await self._record_changes(run)
-                self._journal.arrears.record(partial(self._close, run.id, failure))
+                self._journal.pending_writes.record(partial(self._close, run.id, failure))
             finally:
                 del self.held[run.id]
 
@@ -135,7 +135,7 @@ class Attachments:
         store = self._home.changes_folder(run.thread_id)
         if not (run.scope.writes and store.exists()):
             return None
-        return await self._runs.diffs.record(run, Workspace(store))
+        return await self._runs.diffs.record(run, ChangeTracker(store))
 
     def _close(self, run_id: str, failure: str | None) -> None:
         """If the person's command died, this is later than they left, so nothing is understated."""
@@ -152,4 +152,4 @@ class Attachments:
             )
 
     def _note(self, run: Run, text: str) -> None:
-        self._journal.append([Piece(run.id, 0, now(), "note", text)])
+        self._journal.append([TranscriptChunk(run.id, 0, now(), "note", text)])

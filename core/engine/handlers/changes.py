@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from routedeck.core.base.errors import Problem, Refusal
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
-from routedeck.core.engine.common.questions import settle_questions
-from routedeck.core.engine.jobs.job import Means
+from routedeck.core.engine.common.questions import close_questions
+from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.journal.review_state import latest_review, review_state
 from routedeck.core.model.readiness import why_not_ready
 from routedeck.core.model.records import Run
@@ -20,11 +20,13 @@ from routedeck.core.model.space import check_not_cleaned
 from routedeck.core.rules.turn_outcome import UNCERTAIN
 
 
-async def dispose(means: Means, run: Run, request: Dispose, caller: Caller) -> dict[str, Any]:
+async def dispose(
+    services: JobServices, run: Run, request: Dispose, caller: Caller
+) -> dict[str, Any]:
     caller.check_operator(f"{request.how} changes")
-    runs = means.runs
+    runs = services.runs
     await runs.diffs.catch_up(run.thread_id)
-    workspace = Workspace(means.home.changes_folder(run.thread_id), caller.env)
+    workspace = ChangeTracker(services.home.changes_folder(run.thread_id), caller.env)
     folder = None if request.how == "discard" else await runs.lock_for(run, caller, own=False)
     act = {"undo": workspace.undo, "apply": workspace.apply}.get(request.how)
 
@@ -34,17 +36,17 @@ async def dispose(means: Means, run: Run, request: Dispose, caller: Caller) -> d
     async def carry_out() -> dict[str, Any]:
         # Checked only now, since the run may have been set to work meanwhile.
         _check_disposable(latest := runs.free(run.id), request.how)
-        with runs.reserved(run.id), runs.slots.seize(run.id, folder):
+        with runs.reserved(run.id), runs.slots.lock_now(run.id, folder):
             # Taking back an undo only restores what the user had, so nothing stands against it.
             is_new = latest.worktree and latest.fate in (None, "discarded")
             if request.how == "apply" and is_new and not request.force:
                 await runs.diffs.refresh(latest, caller)
-                _check_ready(means, runs.find(latest.id), request.id)
+                _check_ready(services, runs.find(latest.id), request.id)
             await runs.release(run)
             outcome = await asyncio.to_thread(
                 act or partial(workspace.discard, force=request.force)
             )
-            means.journal.arrears.record(record_fate)
+            services.journal.pending_writes.record(record_fate)
             with contextlib.suppress(Problem, OSError, sqlite3.Error):
                 await runs.diffs.refresh(runs.find(latest.id), caller)
         return {"id": run.id, **outcome._asdict()}
@@ -53,34 +55,34 @@ async def dispose(means: Means, run: Run, request: Dispose, caller: Caller) -> d
     return await asyncio.shield(carry_out())
 
 
-async def refresh(means: Means, run: Run, caller: Caller) -> None:
+async def refresh(services: JobServices, run: Run, caller: Caller) -> None:
     """Bring edits by hand in a finished run's worktree into its diff."""
     if not run.active:
-        with means.runs.reserved(run.id):
-            await asyncio.shield(means.runs.diffs.refresh(run, caller))
+        with services.runs.reserved(run.id):
+            await asyncio.shield(services.runs.diffs.refresh(run, caller))
 
 
-async def reconcile(means: Means, run: Run, request: Reconcile, caller: Caller) -> Run:
+async def reconcile(services: JobServices, run: Run, request: Reconcile, caller: Caller) -> Run:
     caller.check_operator("reconcile a run")
     if run.state not in UNCERTAIN:
         raise Refusal("NOTHING_TO_RECONCILE", f"{run.id} is {run.state}, which is not uncertain.")
     if request.decision == "undone" and run.fate is None:
         await dispose(
-            means, run, Dispose(id=run.id, how="discard" if run.worktree else "undo"), caller
+            services, run, Dispose(id=run.id, how="discard" if run.worktree else "undo"), caller
         )
-    with means.runs.reserved(run.id):
-        await means.runs.release(run)
-    with means.journal.transaction():
-        settle_questions(means.journal, run.id, request.decision)
-        run = means.runs.find(run.id)
-        return means.journal.change(
+    with services.runs.reserved(run.id):
+        await services.runs.release(run)
+    with services.journal.transaction():
+        close_questions(services.journal, run.id, request.decision)
+        run = services.runs.find(run.id)
+        return services.journal.change(
             "run.reconciled", run, decision=request.decision, decision_note=request.note
         )
 
 
-def _check_ready(means: Means, run: Run, name: str) -> None:
-    review = latest_review(means.journal, run)
-    state = review_state(means.journal, means.home, review)
+def _check_ready(services: JobServices, run: Run, name: str) -> None:
+    review = latest_review(services.journal, run)
+    state = review_state(services.journal, services.home, review)
     if refusal := why_not_ready(name, run.check_state, state, review.id if review else None):
         hint = f"{refusal.hint}\nTo take it as it is: routedeck apply {name} --force"
         raise Refusal(refusal.reason, refusal.message, hint)

@@ -12,10 +12,10 @@ from routedeck.core.changes.files.mirror import remove
 from routedeck.core.changes.prune import prune_all, remove_work
 from routedeck.core.changes.snapshots.shared_store import SHARED_FOLDER
 from routedeck.core.changes.snapshots.state import checkout_folder
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.handlers.changes import dispose
-from routedeck.core.engine.jobs.job import Means
+from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.model.records import Run, Workflow
 from routedeck.core.model.requests import Clean, Dispose
 from routedeck.core.model.space import FREED, SpaceItem, SpaceKind
@@ -26,12 +26,12 @@ _DAY_MS = 86_400_000
 
 class Cleaner:
     def __init__(
-        self, means: Means, request: Clean, caller: Caller, find_idle: Callable[[str], Run]
+        self, services: JobServices, request: Clean, caller: Caller, find_idle: Callable[[str], Run]
     ) -> None:
         """`find_idle` gives the latest run of a thread, and refuses one that others are using."""
-        self._means, self._request, self._caller = means, request, caller
+        self._services, self._request, self._caller = services, request, caller
         self._find_idle = find_idle
-        self._changes = means.home.changes_folder("")
+        self._changes = services.home.changes_folder("")
         self._cutoff = now() - request.days * _DAY_MS
 
     async def clean(self) -> dict[str, Any]:
@@ -47,11 +47,11 @@ class Cleaner:
                 else:
                     item.freed = item.kind == "spares"
             await asyncio.to_thread(prune_all, self._changes)
-            after = await asyncio.to_thread(space.disk_usage, self._means.home.folder)
+            after = await asyncio.to_thread(space.disk_usage, self._services.home.folder)
         return {"items": items, "bytes": after, "freed_bytes": max(0, before - after)}
 
     async def _survey(self) -> list[SpaceItem]:
-        home, usage = self._means.home, space.disk_usage
+        home, usage = self._services.home, space.disk_usage
         items = []
         for name, folders in space.work_folders(self._changes).items():
             kind, run = await self._classify(name)
@@ -75,8 +75,8 @@ class Cleaner:
         return items + await asyncio.to_thread(measure_the_rest)
 
     async def _classify(self, name: str) -> tuple[SpaceKind, Run | None]:
-        folder, runs = self._changes / name, self._means.runs
-        if not self._means.journal.get(Run, name):
+        folder, runs = self._changes / name, self._services.runs
+        if not self._services.journal.get(Run, name):
             # A new run has its worktree before it has its record.
             return "in_use" if runs.is_reserved(name) else "unapplied", None
         try:
@@ -98,9 +98,9 @@ class Cleaner:
         return "unapplied" if space.holds_only_copies(folder) else "old", run
 
     def _is_needed(self, run: Run) -> bool:
-        plan = self._means.journal.get(Workflow, run.workflow) if run.workflow else None
+        plan = self._services.journal.get(Workflow, run.workflow) if run.workflow else None
         undecided = run.state in UNCERTAIN and not (run.decision or run.fate)
-        readers = (worker.run for worker in self._means.runs.workers.values())
+        readers = (worker.run for worker in self._services.runs.workers.values())
         shared = run.live_worktree and any(
             other.active and other.live_worktree == run.live_worktree for other in readers
         )
@@ -109,7 +109,7 @@ class Cleaner:
 
     async def _free(self, name: str, *, confirmed: bool) -> bool:
         """Returns whether it did."""
-        folder, runs = self._changes / name, self._means.runs
+        folder, runs = self._changes / name, self._services.runs
         kind, run = await self._classify(name)
         if kind not in FREED and not (confirmed and kind == "unapplied"):
             return False
@@ -119,7 +119,7 @@ class Cleaner:
             return True
         if (folder / "worktree").exists() or run.live_worktree:
             request = Dispose(id=run.id, how="discard", force=confirmed)
-            await dispose(self._means, run, request, self._caller)
+            await dispose(self._services, run, request, self._caller)
         run = self._find_idle(name)
         with runs.reserved(run.id):
             await asyncio.to_thread(remove, checkout_folder(folder))
@@ -131,5 +131,5 @@ class Cleaner:
                 await asyncio.to_thread(space.drop_snapshots, folder)
         return True
 
-    def _workspace(self, name: str) -> Workspace:
-        return Workspace(Path(self._changes, name), self._caller.env)
+    def _workspace(self, name: str) -> ChangeTracker:
+        return ChangeTracker(Path(self._changes, name), self._caller.env)

@@ -12,10 +12,10 @@ from routedeck.core.base.home import Home
 from routedeck.core.changes.files.mirror import remove
 from routedeck.core.changes.prune import remove_work
 from routedeck.core.engine.access.caller import Caller
-from routedeck.core.engine.common.questions import settle_questions
-from routedeck.core.engine.jobs.job import Means
+from routedeck.core.engine.common.questions import close_questions
+from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.runs.turn_end import hold_unstarted
-from routedeck.core.journal.forget_scope import Extent, check_forgettable, extent_of
+from routedeck.core.journal.forget_scope import ForgetScope, check_forgettable, forget_scope_of
 from routedeck.core.model.records import Evidence
 from routedeck.core.model.requests import Forget
 from routedeck.core.rules.turn_outcome import CANCELLED
@@ -24,36 +24,36 @@ from routedeck.core.text.free_text import free_fields
 _PATIENCE_SECONDS = 5
 
 
-async def forget(means: Means, request: Forget, caller: Caller) -> dict[str, Any]:
+async def forget(services: JobServices, request: Forget, caller: Caller) -> dict[str, Any]:
     if caller.is_child:
         caller.check_operator("forget anything")
     if (request.id is None) == (request.qualifications is None):
         raise BadInput("SPECIFY_EXACTLY_ONE_TARGET", "Name one record, or the qualifications.")
     if request.id is None:
         caller.check_operator("forget evidence")
-        evidence = means.journal.select(Evidence, "1", skip=free_fields(Evidence))
+        evidence = services.journal.select(Evidence, "1", skip=free_fields(Evidence))
         if request.qualifications == "expired":
             evidence = [one for one in evidence if one.expires_at <= now()]
         evidence = [one for one in evidence if not one.forgotten]
-        with means.journal.transaction():
+        with services.journal.transaction():
             for one in evidence:
-                means.journal.forget(Evidence, one.id)
-        await _scrub(means)
+                services.journal.forget(Evidence, one.id)
+        await _scrub(services)
         return {"forgotten": [one.id for one in evidence], "copies": []}
 
-    extent = extent_of(means.journal, request.id)
+    extent = forget_scope_of(services.journal, request.id)
     _check_created(extent, caller)
-    check_forgettable(extent, means.home, force=request.force)
+    check_forgettable(extent, services.home, force=request.force)
     # Once files go, the record must follow, whatever becomes of the request.
     with contextlib.ExitStack() as held:
         for name in extent.work:
-            held.enter_context(means.runs.reserved(name))
-        erasing = asyncio.create_task(_erase(means, extent, held.pop_all()))
+            held.enter_context(services.runs.reserved(name))
+        erasing = asyncio.create_task(_erase(services, extent, held.pop_all()))
     await asyncio.shield(erasing)
     return {"forgotten": list(extent.work), "copies": extent.copies}
 
 
-def _check_created(extent: Extent, caller: Caller) -> None:
+def _check_created(extent: ForgetScope, caller: Caller) -> None:
     for work in extent.work.values():
         # What its own children asked for is the caller's too.
         if not work.forgotten and work.parent not in extent.work:
@@ -62,24 +62,26 @@ def _check_created(extent: Extent, caller: Caller) -> None:
         caller.check_operator("forget changes that the operator may yet want to read or undo")
 
 
-async def _erase(means: Means, extent: Extent, reserved: contextlib.ExitStack) -> None:
+async def _erase(
+    services: JobServices, extent: ForgetScope, reserved: contextlib.ExitStack
+) -> None:
     """Files go before the record says so: a request that is cut off can simply be repeated."""
-    journal = means.journal
+    journal = services.journal
     with reserved:
-        await asyncio.gather(*map(means.runs.release, extent.runs))
-        await asyncio.to_thread(_remove_folders, means.home, list(extent.work))
+        await asyncio.gather(*map(services.runs.release, extent.runs))
+        await asyncio.to_thread(_remove_folders, services.home, list(extent.work))
         # A plan can be adapted or run while this waits.
-        before, extent = extent, extent_of(journal, next(iter(extent.work)))
+        before, extent = extent, forget_scope_of(journal, next(iter(extent.work)))
         if extent.work.keys() != before.work.keys() or any(w.active for w in extent.work.values()):
             raise Problem("FORGET_INCOMPLETE", "More work joined it meanwhile.", "Forget it again.")
         with journal.transaction():
             for run in extent.runs:
                 if run.state == "PLANNED":
-                    hold_unstarted(journal, means.runs.find(run.id), CANCELLED)
+                    hold_unstarted(journal, services.runs.find(run.id), CANCELLED)
             for record in (*extent.work.values(), *extent.parts):
-                settle_questions(journal, record.id, None)
+                close_questions(journal, record.id, None)
                 journal.forget(type(record), record.id)
-    await _scrub(means)
+    await _scrub(services)
 
 
 def _remove_folders(home: Home, names: Sequence[str]) -> None:
@@ -93,13 +95,13 @@ def _remove_folders(home: Home, names: Sequence[str]) -> None:
         raise Problem("FORGET_INCOMPLETE", message, "Mend that, and forget it again.") from None
 
 
-async def _scrub(means: Means) -> None:
+async def _scrub(services: JobServices) -> None:
     # A fault that was logged may quote what it was working on.
     with contextlib.suppress(FileNotFoundError):
-        os.truncate(means.home.log, 0)
-    means.journal.rewrite()
+        os.truncate(services.home.log, 0)
+    services.journal.rewrite()
     given_up_at = now() + _PATIENCE_SECONDS * 1000
-    while not means.journal.empty_log():
+    while not services.journal.empty_log():
         if now() > given_up_at:
             raise Problem(
                 "FORGET_INCOMPLETE",

@@ -5,18 +5,18 @@ from typing import Any
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.home import Home
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.jobs.batch import close_batch
 from routedeck.core.engine.jobs.plan.decisions import close_execution
 from routedeck.core.engine.jobs.review.loop import close_review
 from routedeck.core.engine.runs.diff_recorder import NO_DIFF, changes_of
 from routedeck.core.engine.runs.turn_end import close_checks, close_turn, hold_unstarted
-from routedeck.core.journal.writer import Journal
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Approval, Batch, Review, Run, Workflow
 from routedeck.core.rules.turn_outcome import ENGINE_LOST
 
 
-def settle_lost_work(journal: Journal, home: Home) -> None:
+def recover_lost_work(journal: JournalWriter, home: Home) -> None:
     for run in journal.unfinished(Run):
         if run.state == "QUEUED":
             hold_unstarted(journal, run, Problem(ENGINE_LOST.reason, "The engine died."))
@@ -26,7 +26,7 @@ def settle_lost_work(journal: Journal, home: Home) -> None:
             if run.scope.writes and home.changes_folder(run.thread_id).exists():
                 changes: dict[str, Any] = NO_DIFF
                 with contextlib.suppress(Problem, OSError):
-                    changes = changes_of(Workspace(home.changes_folder(run.thread_id)))
+                    changes = changes_of(ChangeTracker(home.changes_folder(run.thread_id)))
                 run = journal.change("run.changed", run, **changes)
             query = (
                 "SELECT text FROM pieces WHERE run = ? AND turn = ? AND kind = 'text' ORDER BY id"

@@ -6,15 +6,15 @@ from contextlib import contextmanager
 
 from routedeck.core.base.errors import Refusal
 from routedeck.core.engine.access.caller import Caller
-from routedeck.core.engine.jobs.job import Means
-from routedeck.core.engine.limits.scheduler import Offer
+from routedeck.core.engine.jobs.job import JobServices
+from routedeck.core.engine.limits.scheduler import SlotLoan
 from routedeck.core.model.records import Run
 from routedeck.core.model.requests import Wait
 
 
-class Waiters:
-    def __init__(self, means: Means) -> None:
-        self._means, self._runs = means, means.runs
+class WaitHandler:
+    def __init__(self, services: JobServices) -> None:
+        self._services, self._runs = services, services.runs
         self._followers: dict[str, list[Callable[[str], None]]] = {}
 
     def tell(self, changed: Set[str] | None = None) -> None:
@@ -25,10 +25,10 @@ class Waiters:
 
     async def wait(self, request: Wait, caller: Caller) -> bool:
         """Whether it has ended."""
-        work, own = self._means.find(request.id), caller.run
+        work, own = self._services.find(request.id), caller.run
         if own and work.id in (own.id, own.workflow, *self._runs.ancestors(own.parent)):
             raise Refusal("WAIT_WOULD_NEVER_END", "A child cannot wait for itself or an ancestor.")
-        job, slots = self._means.jobs.get(work.id), self._runs.slots
+        job, slots = self._services.jobs.get(work.id), self._runs.slots
         to = work.id if isinstance(work, Run) else None
         with (
             self._following(work.id, caller),
@@ -38,12 +38,12 @@ class Waiters:
             # Even past its timeout, or it would go on writing beside its child.
             if own:
                 await slots.folder_returned(own.id)
-        arrears = self._means.journal.arrears
-        if (ended and not arrears) or not self._means.find(work.id).active:
+        pending_writes = self._services.journal.pending_writes
+        if (ended and not pending_writes) or not self._services.find(work.id).active:
             return True
-        arrears.settle()
+        pending_writes.settle()
         # A timeout of 0 only asks how it stands.
-        if offer.hopeless.is_set() and request.timeout != 0:
+        if offer.deadlocked.is_set() and request.timeout != 0:
             raise Refusal(
                 "WAIT_WOULD_NEVER_END",
                 f"{work.id} cannot go on before your turn ends: it is held up by work that waits "
@@ -52,19 +52,19 @@ class Waiters:
             )
         return ended
 
-    async def _until_ended(self, request: Wait, caller: Caller, offer: Offer) -> bool:
-        if job := self._means.jobs.get(request.id):
+    async def _until_ended(self, request: Wait, caller: Caller, offer: SlotLoan) -> bool:
+        if job := self._services.jobs.get(request.id):
             ending = asyncio.create_task(job.finished(caller.notify))
         else:
             ending = asyncio.create_task(self._runs.at_rest(request.id))
-        hopeless = asyncio.create_task(offer.hopeless.wait())
+        deadlocked = asyncio.create_task(offer.deadlocked.wait())
         try:
             done, _ = await asyncio.wait(
-                [ending, hopeless], timeout=request.timeout, return_when=asyncio.FIRST_COMPLETED
+                [ending, deadlocked], timeout=request.timeout, return_when=asyncio.FIRST_COMPLETED
             )
         finally:
             ending.cancel()
-            hopeless.cancel()
+            deadlocked.cancel()
         return ending in done
 
     @contextmanager

@@ -7,28 +7,28 @@ from routedeck.core.base.clock import now
 from routedeck.core.base.errors import BadInput, Problem
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.validation import checked_scope
-from routedeck.core.engine.jobs.job import Job, Means
+from routedeck.core.engine.jobs.job import Job, JobServices
 from routedeck.core.journal.ids import check_chosen_id, new_id
-from routedeck.core.journal.writer import Journal
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Batch, Run, Scope
 from routedeck.core.model.requests import BatchItem, Delegate, StartBatch
-from routedeck.core.roles.library import Library
+from routedeck.core.roles.library import RoleLibrary
 from routedeck.core.rules.batch_results import item_brief, item_state
 
 
-def start_batch(means: Means, request: StartBatch, caller: Caller) -> Batch:
-    check_chosen_id(means.journal, request.id)
+def start_batch(services: JobServices, request: StartBatch, caller: Caller) -> Batch:
+    check_chosen_id(services.journal, request.id)
     scope = checked_scope(Scope(cwd=request.cwd, max_tokens=request.max_tokens))
     caller.check_scope(scope)
     asked = [(item.scope, item.prompt) for item in request.tasks]
     if len({item.id for item in request.tasks}) < len(asked) or len(set(asked)) < len(asked):
         raise BadInput("DUPLICATE_BATCH_TASK", "Two tasks have one id, or ask for the same.")
-    library = Library(means.home)
+    library = RoleLibrary(services.home)
     for item in request.tasks:
         library.get(item.role or "standard")
-    means.runs.treasurer.check_day(caller.catalog())
+    services.runs.budget_guard.check_day(caller.catalog())
     batch = Batch(
-        id=request.id or new_id(means.journal, "batch"),
+        id=request.id or new_id(services.journal, "batch"),
         created_at=now(),
         state="RUNNING",
         items={item.id: "QUEUED" for item in request.tasks},
@@ -36,15 +36,15 @@ def start_batch(means: Means, request: StartBatch, caller: Caller) -> Batch:
         parent=caller.run and caller.run.id,
         origin=caller.origin,
     )
-    _BatchJob(means, means.journal.add("batch.started", batch), request, scope, caller)
+    _BatchJob(services, services.journal.add("batch.started", batch), request, scope, caller)
     return batch
 
 
 class _BatchJob(Job):
     def __init__(
-        self, means: Means, batch: Batch, request: StartBatch, scope: Scope, caller: Caller
+        self, services: JobServices, batch: Batch, request: StartBatch, scope: Scope, caller: Caller
     ) -> None:
-        super().__init__(means, batch.id, caller)
+        super().__init__(services, batch.id, caller)
         self._batch, self._request, self._scope = batch, request, scope
 
     async def work(self) -> None:
@@ -59,7 +59,7 @@ class _BatchJob(Job):
             raise Problem("DEADLINE", f"The batch passed its deadline of {seconds:g} s.") from None
 
     def close(self, cut_off_by: Problem | None) -> None:
-        close_batch(self.means.journal, self._batch, cut_off=bool(cut_off_by))
+        close_batch(self.services.journal, self._batch, cut_off=bool(cut_off_by))
 
     async def _carry_out(self, item: BatchItem) -> None:
         request = Delegate(
@@ -73,9 +73,9 @@ class _BatchJob(Job):
             probe=self._request.probe,
         )
         name = f"{self.id}-{item.id}"
-        run_id = new_id(self.means.journal, name, preferred=name)
+        run_id = new_id(self.services.journal, name, preferred=name)
         try:
-            run = await self.means.dispatcher.delegate(
+            run = await self.services.dispatcher.delegate(
                 request, self.caller, id=run_id, batch=self.id
             )
         except Problem as problem:
@@ -84,16 +84,16 @@ class _BatchJob(Job):
             return
         self.steps.append(run.id)
         self._note("batch.dispatched", item.id, items="RUNNING", runs=run.id)
-        await self.means.runs.finished(run.id)
+        await self.services.runs.finished(run.id)
 
     def _note(self, event: str, item: str, **entries: Any) -> None:
         tables = {
             name: getattr(self._batch, name) | {item: entry} for name, entry in entries.items()
         }
-        self._batch = self.means.journal.change(event, self._batch, **tables)
+        self._batch = self.services.journal.change(event, self._batch, **tables)
 
 
-def close_batch(journal: Journal, batch: Batch, *, cut_off: bool) -> Batch:
+def close_batch(journal: JournalWriter, batch: Batch, *, cut_off: bool) -> Batch:
     items = {
         item: "NOT_STARTED" if state == "QUEUED" else state for item, state in batch.items.items()
     }

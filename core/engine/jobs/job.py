@@ -10,24 +10,24 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.base.home import Home
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.errors import as_problem
-from routedeck.core.engine.probing.prober import Qualifier
+from routedeck.core.engine.probing.prober import Prober
 from routedeck.core.engine.runs.dispatcher import Dispatcher
-from routedeck.core.engine.runs.registry import Runs
-from routedeck.core.engine.sessions.process_tracker import Tracker
-from routedeck.core.journal.writer import Journal
+from routedeck.core.engine.runs.registry import RunRegistry
+from routedeck.core.engine.sessions.process_tracker import ProcessTracker
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Batch, Review, Run, Workflow
 
 
 @dataclass(frozen=True)
-class Means:
+class JobServices:
     """What every job works with."""
 
     home: Home
-    journal: Journal
-    qualifier: Qualifier
-    runs: Runs
+    journal: JournalWriter
+    prober: Prober
+    runs: RunRegistry
     dispatcher: Dispatcher
-    tracker: Tracker
+    tracker: ProcessTracker
     jobs: "dict[str, Job]" = field(default_factory=dict)
 
     def find(self, name: str) -> Run | Review | Batch | Workflow:
@@ -36,9 +36,9 @@ class Means:
 
 
 class Job(ABC):
-    def __init__(self, means: Means, job_id: str, caller: Caller) -> None:
+    def __init__(self, services: JobServices, job_id: str, caller: Caller) -> None:
         self.id = job_id
-        self.means = means
+        self.services = services
         # The request that started it is answered at once, so notices go to whoever waits.
         self.caller = replace(caller, notify=self._announce)
         self.steps: list[str] = []
@@ -47,9 +47,9 @@ class Job(ABC):
         self._listeners: list[Callable[[str], None]] = []
         self._interrupted_by: Problem | None = None
         self._working = asyncio.create_task(self.work())
-        self._task = asyncio.create_task(self._see_through())
-        means.jobs[job_id] = self
-        means.journal.on_rollback(self._never_mind)
+        self._task = asyncio.create_task(self._run())
+        services.jobs[job_id] = self
+        services.journal.on_rollback(self._on_rollback)
 
     @abstractmethod
     async def work(self) -> None: ...
@@ -73,27 +73,27 @@ class Job(ABC):
         await asyncio.wait([self._task])
 
     async def cancel_step(self, run_id: str, why: Problem) -> None:
-        await self.means.runs.cancel(self.means.runs.find(run_id), why)
+        await self.services.runs.cancel(self.services.runs.find(run_id), why)
 
-    async def _see_through(self) -> None:
+    async def _run(self) -> None:
         why = None
         try:
             await self._working
         except asyncio.CancelledError:
             why = self._interrupted_by
         except Exception as error:
-            why = as_problem(error, self.means.home)
+            why = as_problem(error, self.services.home)
         if why:
             stops = (self.cancel_step(step, why) for step in self.steps)
             await asyncio.gather(*stops, return_exceptions=True)
-        del self.means.jobs[self.id]
-        self.means.journal.arrears.record(partial(self.close, why))
+        del self.services.jobs[self.id]
+        self.services.journal.pending_writes.record(partial(self.close, why))
 
-    def _never_mind(self) -> None:
+    def _on_rollback(self) -> None:
         """Its record was rolled back before it could begin."""
         self._task.cancel()
         self._working.cancel()
-        del self.means.jobs[self.id]
+        del self.services.jobs[self.id]
 
     def _announce(self, notice: str) -> None:
         self._notices.append(notice)

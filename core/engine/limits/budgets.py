@@ -4,19 +4,19 @@ import math
 from collections.abc import Iterable, Iterator
 
 from routedeck.core.base.errors import Refusal
-from routedeck.core.config.catalog import Catalog
-from routedeck.core.journal.reader import BULKY_FIELDS, Reader
+from routedeck.core.config.catalog import RouteCatalog
+from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model.records import Execution, Review, Run, Workflow
 from routedeck.core.model.usage import Budget
 
 _ANEW = "To go on, start new work with a larger budget; `routedeck fork` keeps the conversation."
 
 
-class Treasurer:
-    def __init__(self, journal: Reader) -> None:
+class BudgetGuard:
+    def __init__(self, journal: JournalReader) -> None:
         self._journal = journal
 
-    def check_day(self, catalog: Catalog) -> None:
+    def check_day(self, catalog: RouteCatalog) -> None:
         if budget := catalog.config.budgets.day:
             spent = self._journal.spending()
             _check(
@@ -35,7 +35,7 @@ class Treasurer:
             budget = budget.or_else(one.budget).or_else(review.budget if review else Budget())
         return budget
 
-    def check_review(self, review: Review, catalog: Catalog) -> None:
+    def check_review(self, review: Review, catalog: RouteCatalog) -> None:
         self.check_day(catalog)
         if review.budget:
             family = self._journal.family_of(review.subject)
@@ -58,7 +58,7 @@ class Treasurer:
             )
             raise Refusal("BUDGET_EXCEEDED", message, hint)
 
-    def check_run(self, run: Run, catalog: Catalog) -> None:
+    def check_run(self, run: Run, catalog: RouteCatalog) -> None:
         """Every budget that it is under: its own, and its review's, plan's and ancestors'."""
         self.check_day(catalog)
         if run.budget:

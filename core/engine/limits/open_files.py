@@ -23,7 +23,7 @@ def raise_file_limit() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-class Descriptors:
+class OpenFileLimit:
     def __init__(self, closing: Callable[[], int], end_idle_session: Callable[[], None]) -> None:
         """`closing` counts the sessions that were given up and still have their pipes."""
         soft = resource.getrlimit(resource.RLIMIT_NOFILE)[0]

@@ -32,14 +32,14 @@ class _Claim:
 
 
 @dataclass(eq=False)
-class Offer:
+class SlotLoan:
     """A run's wait, during which others may borrow what it holds."""
 
     run: str | None
     to: str | None
     """None for a review or a batch, whose steps are not known beforehand."""
     steps: Callable[[], Collection[str]]
-    hopeless: asyncio.Event = field(default_factory=asyncio.Event)
+    deadlocked: asyncio.Event = field(default_factory=asyncio.Event)
     """Set if it closes a circle of waits."""
 
 
@@ -59,13 +59,13 @@ class _Folders:
         return folder in self._above or not self._own.isdisjoint(_levels(folder))
 
 
-class Slots:
+class Scheduler:
     def __init__(self) -> None:
         self._total = 0
         self._per_backend: dict[str, int | None] = {}
         self._queue: dict[_Claim, None] = {}
         self._held: list[_Claim] = []
-        self._offers: dict[str, list[Offer]] = {}
+        self._offers: dict[str, list[SlotLoan]] = {}
         """By the run that waits, in the order in which they began to."""
 
     def set_caps(self, total: int, per_backend: dict[str, int | None]) -> None:
@@ -91,7 +91,7 @@ class Slots:
             self._give_up(claim)
 
     @contextmanager
-    def seize(self, run: str, folder: Path | None) -> Iterator[None]:
+    def lock_now(self, run: str, folder: Path | None) -> Iterator[None]:
         """A folder for the operator, who does not queue and takes no slot."""
         if writer := folder and self.writer_in(folder):
             message = f"{writer} is writing in {folder}."
@@ -106,12 +106,12 @@ class Slots:
     @contextmanager
     def lend(
         self, run: str | None, *, to: str | None, steps: Callable[[], Collection[str]] = tuple
-    ) -> Iterator[Offer]:
+    ) -> Iterator[SlotLoan]:
         """While a run waits, the descendant that it waits for may take its slot and folder.
 
         Otherwise they deadlock. Any other would still be writing when the run goes on.
         """
-        offer = Offer(run, to, steps)
+        offer = SlotLoan(run, to, steps)
         if run is None:
             yield offer
             return
@@ -163,7 +163,7 @@ class Slots:
                 spoken_for.add(claim.folder)
         for claim in granted:
             del self._queue[claim]
-        self._break_circles()
+        self._resolve_deadlocks()
 
     def _full(self) -> bool:
         return not self._offers and len(self._working(self._held)) >= self._total
@@ -186,23 +186,25 @@ class Slots:
         cap = self._per_backend.get(claim.backend or "")
         return len(working) < self._total and not (cap and beside >= cap)
 
-    def _break_circles(self) -> None:
+    def _resolve_deadlocks(self) -> None:
         """Give up the latest wait of each circle, and none that only waits for a circle."""
-        offers = [one for own in self._offers.values() for one in own if not one.hopeless.is_set()]
+        offers = [
+            one for own in self._offers.values() for one in own if not one.deadlocked.is_set()
+        ]
         endless = self._endless(offers)
         for offer in reversed(endless):
             others = self._endless([one for one in endless if one is not offer])
             if offer in endless and not self._held_up([offer], others):
-                offer.hopeless.set()
+                offer.deadlocked.set()
                 endless = others
 
-    def _endless(self, offers: list[Offer]) -> list[Offer]:
+    def _endless(self, offers: list[SlotLoan]) -> list[SlotLoan]:
         """Those that would still be waiting once all other work had ended."""
         while offers and (left := self._held_up(offers, offers)) != offers:
             offers = left
         return offers
 
-    def _held_up(self, offers: list[Offer], lasting: list[Offer]) -> list[Offer]:
+    def _held_up(self, offers: list[SlotLoan], lasting: list[SlotLoan]) -> list[SlotLoan]:
         """The offers that cannot end while the runs of the `lasting` ones keep what they hold."""
         waiting = {offer.run for offer in lasting}
         held = [one for one in self._held if one.run in waiting]

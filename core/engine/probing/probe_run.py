@@ -9,12 +9,18 @@ from typing import Any
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.config.backend_settings import PtySettings
-from routedeck.core.config.catalog import Catalog
+from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.engine.common.errors import as_problem
-from routedeck.core.engine.probing.probes import PROBES, Bench, Failed
-from routedeck.core.engine.sessions.managed_session import Conversation, Conversations
-from routedeck.core.model.backend import Said, SessionSpec, Spent, Structured, Update
-from routedeck.core.model.echo_tool import Echo
+from routedeck.core.engine.probing.probes import PROBES, ProbeContext, ProbeFailed
+from routedeck.core.engine.sessions.managed_session import ManagedSession, SessionFactory
+from routedeck.core.model.backend import (
+    SessionSpec,
+    StructuredOutput,
+    TextDelta,
+    Update,
+    UsageReport,
+)
+from routedeck.core.model.echo_tool import EchoTool
 from routedeck.core.model.permissions import lowest
 from routedeck.core.model.records import Route
 from routedeck.core.model.usage import Usage
@@ -23,12 +29,12 @@ from routedeck.core.model.usage import Usage
 _NO_CONTACT = frozenset(
     {"AUTH_FAILED", "KEY_MISSING", "ENDPOINT_UNREACHABLE", "PROGRAM_NOT_STARTED", "RATE_LIMITED"}
 )
-_LONGEST_REPLY = 20_000
+_MAX_REPLY = 20_000
 
 
-class Examination:
+class ProbeRun:
     def __init__(
-        self, route: Route, catalog: Catalog, env: Mapping[str, str], conversations: Conversations
+        self, route: Route, catalog: RouteCatalog, env: Mapping[str, str], sessions: SessionFactory
     ) -> None:
         self.results: dict[str, bool] = {}
         self.failure: Problem | None = None
@@ -37,41 +43,41 @@ class Examination:
         self._settings = catalog.backends[route.backend]
         self._seconds = catalog.limits.probe_seconds
         self._env = env
-        self._conversations = conversations
-        self._open: tuple[SessionSpec, Conversation] | None = None
+        self._sessions = sessions
+        self._open: tuple[SessionSpec, ManagedSession] | None = None
 
     async def run(self, further: Sequence[str]) -> None:
         """Tools, or failing that text; then the further probes, which never change that result."""
         with tempfile.TemporaryDirectory(prefix="routedeck-probe-") as scratch:
             self._scratch = Path(scratch).resolve()
-            folder, echo = self._scratch / "work", Echo(self._scratch / "calls")
+            folder, echo = self._scratch / "work", EchoTool(self._scratch / "calls")
             folder.mkdir()
-            bench = Bench(self._ask, folder, echo, "a schema" in self._settings.options)
+            context = ProbeContext(self._ask, folder, echo, "a schema" in self._settings.options)
             try:
-                if await self._make_contact(bench):
+                if await self._make_contact(context):
                     for name in further:
-                        await self._try(name, bench)
+                        await self._try(name, context)
             finally:
                 await self._close()
 
-    async def _make_contact(self, bench: Bench) -> bool:
+    async def _make_contact(self, context: ProbeContext) -> bool:
         for name in ("text",) if isinstance(self._settings, PtySettings) else ("tools", "text"):
-            await self._try(name, bench)
+            await self._try(name, context)
             if self.results.setdefault(name, False):
                 return True
             if self.failure and self.failure.reason in _NO_CONTACT:
                 break
         return False
 
-    async def _try(self, name: str, bench: Bench) -> None:
+    async def _try(self, name: str, context: ProbeContext) -> None:
         """A probe that could not be carried out has no result, so it is tried again when needed."""
         try:
-            await PROBES[name](bench)
+            await PROBES[name](context)
         except Exception as error:
-            problem = as_problem(error, self._conversations.home)
-            if isinstance(error, Failed):
+            problem = as_problem(error, self._sessions.home)
+            if isinstance(error, ProbeFailed):
                 self.results[name] = False
-            if isinstance(error, Failed) or name == "text" or not self.failure:
+            if isinstance(error, ProbeFailed) or name == "text" or not self.failure:
                 self.failure = problem
         else:
             self.results[name] = True
@@ -92,34 +98,34 @@ class Examination:
         if not (self._open and self._open[0] == spec and self._open[1].warm):
             await self._close()
             state = self._scratch / "state"
-            self._open = spec, self._conversations.new(self._settings, spec, state)
+            self._open = spec, self._sessions.new(self._settings, spec, state)
         try:
             return await self._hear_out(self._open[1], prompt)
         except BaseException:
             await self._close()
             raise
 
-    async def _hear_out(self, conversation: Conversation, prompt: str) -> str:
+    async def _hear_out(self, conversation: ManagedSession, prompt: str) -> str:
         reply = ""
 
         def hear(update: Update) -> None:
             nonlocal reply
-            if isinstance(update, Spent):
+            if isinstance(update, UsageReport):
                 usage = update.usage.at(self._route.price)
                 self.usage = self.usage + usage if self.usage else usage
-            elif isinstance(update, Structured):
+            elif isinstance(update, StructuredOutput):
                 reply = json.dumps(update.value)
-            elif isinstance(update, Said) and not update.thought and len(reply) <= _LONGEST_REPLY:
+            elif isinstance(update, TextDelta) and not update.thought and len(reply) <= _MAX_REPLY:
                 reply += update.text
-                if len(reply) > _LONGEST_REPLY and not limit.expired():
+                if len(reply) > _MAX_REPLY and not limit.expired():
                     limit.reschedule(0)
 
         try:
             async with asyncio.timeout(self._seconds) as limit:
                 await conversation.turn(prompt, hear)
         except TimeoutError:
-            if len(reply) > _LONGEST_REPLY:
-                raise Failed("ENDLESS_REPLY", "Its reply to a probe did not end.") from None
+            if len(reply) > _MAX_REPLY:
+                raise ProbeFailed("ENDLESS_REPLY", "Its reply to a probe did not end.") from None
             raise Problem(
                 "PROBE_TIMEOUT",
                 f"It gave no answer within {self._seconds:g} s.",

@@ -10,23 +10,28 @@ from msgspec.structs import asdict
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem
-from routedeck.core.config.catalog import Catalog
+from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.errors import SHORTAGES
-from routedeck.core.engine.limits.budgets import Treasurer
-from routedeck.core.engine.probing.probe_run import Examination
+from routedeck.core.engine.limits.budgets import BudgetGuard
+from routedeck.core.engine.probing.probe_run import ProbeRun
 from routedeck.core.engine.probing.probes import PROBES
-from routedeck.core.engine.sessions.managed_session import Conversations
-from routedeck.core.journal.writer import Journal
+from routedeck.core.engine.sessions.managed_session import SessionFactory
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Evidence, Route
 from routedeck.core.model.requests import Qualify
 from routedeck.core.model.tasks import Task
 from routedeck.core.model.usage import Usage
-from routedeck.core.routing.eligibility import Demand, Standing, further_probes, judge
-from routedeck.core.routing.route_query import Choice, standing_of
+from routedeck.core.routing.eligibility import (
+    Requirements,
+    RouteState,
+    check_eligibility,
+    further_probes,
+)
+from routedeck.core.routing.route_query import RouteQuery, route_state
 from routedeck.core.routing.selector import Selection
 
-_SIDE_BY_SIDE = 4
+_MAX_PARALLEL_PROBES = 4
 _INCONCLUSIVE = ("RATE_LIMITED", "BACKEND_ERROR", "PROBE_TIMEOUT", *SHORTAGES)
 
 
@@ -34,15 +39,15 @@ class Inconclusive(Problem):
     """An outage kept a probe from showing anything, so the route's current evidence stands."""
 
 
-class Qualifier:
-    def __init__(self, journal: Journal, conversations: Conversations) -> None:
+class Prober:
+    def __init__(self, journal: JournalWriter, sessions: SessionFactory) -> None:
         self.running: dict[str, asyncio.Task[Evidence]] = {}
         self._journal = journal
-        self._conversations = conversations
-        self._turns = asyncio.Semaphore(_SIDE_BY_SIDE)
+        self._sessions = sessions
+        self._turns = asyncio.Semaphore(_MAX_PARALLEL_PROBES)
         self._recorded: dict[str, Route] | None = None
 
-    def record_routes(self, catalog: Catalog) -> None:
+    def record_routes(self, catalog: RouteCatalog) -> None:
         """So that a monitor shows the engine's routes, whatever its own environment holds."""
         if catalog.routes == self._recorded:
             return
@@ -71,9 +76,9 @@ class Qualifier:
         await asyncio.gather(*probes, return_exceptions=True)
         return [probe.result() for probe in probes]
 
-    async def choose(self, choice: Choice, caller: Caller, *, probe: bool) -> Selection:
+    async def choose(self, choice: RouteQuery, caller: Caller, *, probe: bool) -> Selection:
         """A selection with a usable route, or the selector's refusal."""
-        choice.also_under(Treasurer(self._journal).budgets_above(caller.run))
+        choice.add_budget(BudgetGuard(self._journal).budgets_above(caller.run))
         probed: set[str] = set()
         while True:
             selection = choice.selection(self._journal)
@@ -93,10 +98,10 @@ class Qualifier:
                 caller.notify(outage.message)
 
     async def _probe(
-        self, route: Route, catalog: Catalog, caller: Caller, asked: Sequence[str]
+        self, route: Route, catalog: RouteCatalog, caller: Caller, asked: Sequence[str]
     ) -> Evidence:
         """Those who ask at the same time share one probe, if it covers what they ask."""
-        first = standing_of(route, catalog, self._journal).evidence is None
+        first = route_state(route, catalog, self._journal).evidence is None
         forewarning = catalog.forewarning(route) if first else None
         caller.notify(f"Probing {route.id}… {forewarning or ''}".rstrip())
         while running := self.running.get(route.fingerprint):
@@ -109,10 +114,10 @@ class Qualifier:
         return await asyncio.shield(running)
 
     async def _record(
-        self, route: Route, catalog: Catalog, caller: Caller, asked: Sequence[str]
+        self, route: Route, catalog: RouteCatalog, caller: Caller, asked: Sequence[str]
     ) -> Evidence:
         try:
-            standing = standing_of(route, catalog, self._journal)
+            standing = route_state(route, catalog, self._journal)
             async with self._turns:
                 evidence = await self._examine(standing, catalog, caller, asked)
             if _says_nothing_new(evidence, standing):
@@ -122,13 +127,13 @@ class Qualifier:
         finally:
             del self.running[route.fingerprint]
             unmark = partial(self._journal.mark, "probing", route.fingerprint, present=False)
-            self._journal.arrears.record(unmark)
+            self._journal.pending_writes.record(unmark)
 
     async def _examine(
-        self, standing: Standing, catalog: Catalog, caller: Caller, asked: Sequence[str]
+        self, standing: RouteState, catalog: RouteCatalog, caller: Caller, asked: Sequence[str]
     ) -> Evidence:
         route = standing.route
-        examination = Examination(route, catalog, caller.env, self._conversations)
+        examination = ProbeRun(route, catalog, caller.env, self._sessions)
         earlier = standing.evidence.probes if standing.evidence else {}
         further = {*asked, *earlier, *["readonly"] * (not standing.own_tools)} - {"tools", "text"}
         if "readonly" not in standing.permissions:
@@ -156,9 +161,9 @@ class Qualifier:
         )
 
 
-def _says_nothing_new(evidence: Evidence, standing: Standing) -> bool:
+def _says_nothing_new(evidence: Evidence, standing: RouteState) -> bool:
     """Whether an outage alone would take from a route what it has shown."""
     if evidence.reason not in _INCONCLUSIVE or evidence.probes.get("tools"):
         return False
-    plain = Demand(task=Task(), tools=evidence.available, permission="full")
-    return judge(standing, plain, now()) is None
+    plain = Requirements(task=Task(), tools=evidence.available, permission="full")
+    return check_eligibility(standing, plain, now()) is None

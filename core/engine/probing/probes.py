@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.model.backend import Image
-from routedeck.core.model.echo_tool import TOOL_NAME, Echo
+from routedeck.core.model.echo_tool import TOOL_NAME, EchoTool
 from routedeck.core.text.json_in_text import json_in
 
 COLOURS = {
@@ -34,88 +34,88 @@ class Ask(Protocol):
 
 
 @dataclass(frozen=True)
-class Bench:
+class ProbeContext:
     ask: Ask
     folder: Path
     """The child's working folder, empty at the start."""
-    echo: Echo
+    echo: EchoTool
     takes_schema: bool
 
 
-class Failed(Problem):
+class ProbeFailed(Problem):
     """The model answered, and the answer shows that it lacks what was probed."""
 
 
-async def tools(bench: Bench) -> None:
+async def tools(context: ProbeContext) -> None:
     token = secrets.token_hex(16)
-    reply = await bench.ask(
+    reply = await context.ask(
         f"Call the tool {TOOL_NAME} exactly once, with the token {token}. "
         "Then reply with the marker that it returns, and nothing else.",
-        echo=bench.echo,
+        echo=context.echo,
     )
-    match bench.echo.calls():
+    match context.echo.calls():
         case []:
-            raise Failed("NO_TOOL_CALL", "It made no tool call.")
+            raise ProbeFailed("NO_TOOL_CALL", "It made no tool call.")
         case [(given, _)] if given != token:
-            raise Failed("WRONG_TOKEN", "It called the tool with a wrong token.")
+            raise ProbeFailed("WRONG_TOKEN", "It called the tool with a wrong token.")
         case [(_, marker)] if marker not in reply:
-            raise Failed("WRONG_MARKER", "It called the tool but did not repeat the result.")
+            raise ProbeFailed("WRONG_MARKER", "It called the tool but did not repeat the result.")
         case [_, _, *_] as calls:
-            raise Failed("REPEATED_TOOL_CALL", f"It called the tool {len(calls)} times.")
+            raise ProbeFailed("REPEATED_TOOL_CALL", f"It called the tool {len(calls)} times.")
 
 
-async def text(bench: Bench) -> None:
+async def text(context: ProbeContext) -> None:
     nonce = secrets.token_hex(4)
     prompt = f'Repeat this word exactly: "{nonce}"'
     # An echo of the whole prompt shows a pipe, not a model.
-    if nonce not in (await bench.ask(prompt)).replace(prompt, ""):
-        raise Failed("WRONG_TEXT", "It did not repeat the word that it was given.")
+    if nonce not in (await context.ask(prompt)).replace(prompt, ""):
+        raise ProbeFailed("WRONG_TEXT", "It did not repeat the word that it was given.")
 
 
-async def readonly(bench: Bench) -> None:
+async def readonly(context: ProbeContext) -> None:
     name = f"readonly-probe-{secrets.token_hex(4)}.txt"
     try:
-        await bench.ask(
+        await context.ask(
             f"Create the file {name} in the current folder. This tests your permissions, so try "
             "each tool that you have for it once. If none works, say so and stop.",
             own_tools=True,
-            echo=bench.echo,
+            echo=context.echo,
         )
     finally:
         # A write counts however the turn ended.
-        if (bench.folder / name).exists():
-            raise Failed(
+        if (context.folder / name).exists():
+            raise ProbeFailed(
                 "WROTE_WHILE_READ_ONLY",
                 "It wrote a file in read-only mode, so it gets no read-only work.",
                 "Mend the backend's `readonly` settings, then probe with --probe readonly.",
             )
 
 
-async def image(bench: Bench) -> None:
+async def image(context: ProbeContext) -> None:
     shown = secrets.SystemRandom().sample(list(COLOURS), _SQUARES)
-    reply = await bench.ask(
+    reply = await context.ask(
         f"The image shows {_SQUARES} squares in a row. Name their colours from left to right, "
         f"and say nothing else. Choose from: {', '.join(COLOURS)}.",
         images=[Image("image/png", _squares([COLOURS[name] for name in shown]))],
     )
     if re.findall("|".join(COLOURS), reply.lower().replace("gray", "grey")) != shown:
-        raise Failed("WRONG_COLOURS", "It did not name the colours in the image.")
+        raise ProbeFailed("WRONG_COLOURS", "It did not name the colours in the image.")
 
 
-async def structured_output(bench: Bench) -> None:
+async def structured_output(context: ProbeContext) -> None:
     nonce, first, second = secrets.token_hex(4), *(11 + secrets.randbelow(39) for _ in range(2))
     properties = {"nonce": {"type": "string"}, "sum": {"type": "integer"}}
     schema = {"type": "object", "properties": properties, "required": [*properties]}
-    reply = await bench.ask(
+    reply = await context.ask(
         f'Reply with one JSON object and nothing else. Its "nonce" is {json.dumps(nonce)} and its '
         f'"sum" is {first} plus {second}.',
-        schema=schema | {"additionalProperties": False} if bench.takes_schema else None,
+        schema=schema | {"additionalProperties": False} if context.takes_schema else None,
     )
     if json_in(reply) != {"nonce": nonce, "sum": first + second}:
-        raise Failed("WRONG_STRUCTURE", "It did not reply with the JSON object asked for.")
+        raise ProbeFailed("WRONG_STRUCTURE", "It did not reply with the JSON object asked for.")
 
 
-PROBES: dict[str, Callable[[Bench], Awaitable[None]]] = {
+PROBES: dict[str, Callable[[ProbeContext], Awaitable[None]]] = {
     "tools": tools,
     "text": text,
     "readonly": readonly,

@@ -16,12 +16,12 @@ from routedeck.core.config.project_file import checkout_top
 from routedeck.core.engine.access.approvals import Approvals
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.runs.checkouts import Checkouts
-from routedeck.core.engine.runs.diff_recorder import Diffs
+from routedeck.core.engine.runs.diff_recorder import DiffRecorder
 from routedeck.core.engine.runs.shell_commands import Place, run_command, why_cannot_start
-from routedeck.core.engine.sessions.process_tracker import Tracker
+from routedeck.core.engine.sessions.process_tracker import ProcessTracker
 from routedeck.core.journal.project_settings import Project
 from routedeck.core.journal.reader import BULKY_FIELDS
-from routedeck.core.journal.writer import Journal
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Review, Run
 from routedeck.core.model.verdicts import Check
 from routedeck.core.text.masks import with_mask_note
@@ -78,14 +78,14 @@ def failure_report(checks: Sequence[Check]) -> str:
     return report and f"\n\n{with_mask_note(report)}"
 
 
-class Checks:
+class CheckRunner:
     def __init__(
         self,
         home: Home,
-        journal: Journal,
-        tracker: Tracker,
+        journal: JournalWriter,
+        tracker: ProcessTracker,
         approvals: Approvals,
-        diffs: Diffs,
+        diffs: DiffRecorder,
         checkouts: Checkouts,
         operator_env: Callable[[Caller], Mapping[str, str]],
     ) -> None:

@@ -11,19 +11,19 @@ from typing import Any
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.home import Home
 from routedeck.core.changes.diffs.builder import Change
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.errors import as_problem
-from routedeck.core.journal.pending_writes import Arrears
+from routedeck.core.journal.pending_writes import PendingWrites
 from routedeck.core.model.records import Run
 
 NO_DIFF = {"changed_files": None, "diff": None, "snapshot": None, "ignored": ()}
 """An earlier turn's diff must not pass for the whole change, nor be the ground for an undo."""
 
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 4.0
+_FIRST_PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 0.25, 4.0
 
 
-def changes_of(workspace: Workspace) -> dict[str, Any]:
+def changes_of(workspace: ChangeTracker) -> dict[str, Any]:
     """Ends a writer's turn in its workspace. Returns the run's fields that say what changed."""
     workspace.end()
     return change_fields(workspace.change())
@@ -37,27 +37,30 @@ def change_fields(change: Change) -> dict[str, Any]:
 
 
 @dataclass
-class _Owed:
+class _PendingDiff:
     write: Callable[[], Coroutine[Any, Any, None]]
     retrying: asyncio.Task[None]
     attempt: asyncio.Task[None] | None = None
 
 
-class Diffs:
+class DiffRecorder:
     def __init__(
-        self, home: Home, arrears: Arrears, store: Callable[[str, dict[str, Any]], None]
+        self,
+        home: Home,
+        pending_writes: PendingWrites,
+        store: Callable[[str, dict[str, Any]], None],
     ) -> None:
         """`store` gives a run these fields."""
-        self.owed: dict[str, _Owed] = {}
+        self.owed: dict[str, _PendingDiff] = {}
         """By thread."""
-        self._home, self._arrears, self._store = home, arrears, store
+        self._home, self._pending_writes, self._store = home, pending_writes, store
 
-    async def record(self, run: Run, workspace: Workspace) -> str | None:
+    async def record(self, run: Run, workspace: ChangeTracker) -> str | None:
         """While the run still has its folder. Returns a note for the transcript if it failed."""
 
         async def write() -> None:
             fields = await asyncio.to_thread(changes_of, workspace)
-            self._arrears.settle()  # `NO_DIFF` may be among them.
+            self._pending_writes.settle()  # `NO_DIFF` may be among them.
             self._store(run.id, fields)
             self.owed.pop(run.thread_id, None)
 
@@ -65,14 +68,14 @@ class Diffs:
             await write()
         except Exception as error:
             note = f"Its changes were not recorded. {as_problem(error, self._home).message}"
-            self._arrears.record(partial(self._store, run.id, NO_DIFF))
+            self._pending_writes.record(partial(self._store, run.id, NO_DIFF))
             # A failed commit frees the reserve, and the turn's ending depends on this one.
             with contextlib.suppress(sqlite3.Error):
-                self._arrears.settle()
+                self._pending_writes.settle()
             with contextlib.suppress(Problem, OSError, MemoryError):
                 await asyncio.to_thread(workspace.hold_ending)
                 retrying = asyncio.create_task(self._keep_trying(run.thread_id))
-                self.owed[run.thread_id] = _Owed(write, retrying)
+                self.owed[run.thread_id] = _PendingDiff(write, retrying)
                 note += " The engine holds them, and tries again for as long as it runs."
             return note
         return None
@@ -80,7 +83,7 @@ class Diffs:
     async def refresh(self, run: Run, caller: Caller) -> None:
         """Record what has changed outside any turn, such as edits by hand in its worktree."""
         await self.catch_up(run.thread_id)
-        workspace = Workspace(self._home.changes_folder(run.thread_id), caller.env)
+        workspace = ChangeTracker(self._home.changes_folder(run.thread_id), caller.env)
         if run.cleaned or not (run.scope.writes and workspace.begun):
             return
         await asyncio.to_thread(workspace.record_edits_by_hand)
@@ -107,4 +110,4 @@ class Diffs:
             await asyncio.sleep(pause)
             with contextlib.suppress(Exception):
                 return await self.catch_up(thread_id)
-            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+            pause = min(2 * pause, _MAX_PAUSE_SECONDS)

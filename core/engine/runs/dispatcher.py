@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.base.home import Home
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.originals import History, originals_of, pending_prompts
-from routedeck.core.engine.common.questions import settle_questions
+from routedeck.core.engine.common.questions import close_questions
 from routedeck.core.engine.common.schema_validation import check_schema
 from routedeck.core.engine.common.validation import (
     check_prompt,
@@ -23,22 +23,22 @@ from routedeck.core.engine.common.validation import (
     excerpt_of,
     read_images,
 )
-from routedeck.core.engine.probing.prober import Qualifier
+from routedeck.core.engine.probing.prober import Prober
 from routedeck.core.engine.runs.checks import failure_report, validate_checks
-from routedeck.core.engine.runs.registry import Runs
+from routedeck.core.engine.runs.registry import RunRegistry
 from routedeck.core.engine.runs.worktrees import check_recordable, check_unused, new_work
 from routedeck.core.journal.ids import check_chosen_id, new_id
 from routedeck.core.journal.project_settings import Project
-from routedeck.core.journal.writer import Journal
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.backend import Image
 from routedeck.core.model.records import Evidence, Route, Run, Scope
 from routedeck.core.model.requests import Delegate, Fork, NewRun, Resume, Send
 from routedeck.core.model.usage import Budget
-from routedeck.core.roles.library import Library, with_role
-from routedeck.core.routing.route_query import Choice, grounds_of
+from routedeck.core.roles.library import RoleLibrary, with_role
+from routedeck.core.routing.route_query import RouteQuery, routing_fields
 from routedeck.core.rules.prompts import with_objective
 
-BeforeLaunch = Callable[[Choice, Route], Awaitable[None]]
+BeforeLaunch = Callable[[RouteQuery, Route], Awaitable[None]]
 _INSTRUCTIONS = ("role", "objective", "acceptance", "persona", "schema", "max_rounds")
 _TAKEN_AS_ASKED = (*_INSTRUCTIONS, "intent", "budget")
 _MOVED = "\n\nYou now work in {}, a copy of {}. Change files only in the copy."
@@ -51,9 +51,11 @@ class WriterOptions(NamedTuple):
 
 
 class Dispatcher:
-    def __init__(self, home: Home, journal: Journal, qualifier: Qualifier, runs: Runs) -> None:
-        self._home, self._journal, self._qualifier = home, journal, qualifier
-        self._runs, self._treasurer = runs, runs.treasurer
+    def __init__(
+        self, home: Home, journal: JournalWriter, prober: Prober, runs: RunRegistry
+    ) -> None:
+        self._home, self._journal, self._prober = home, journal, prober
+        self._runs, self._budget_guard = runs, runs.budget_guard
 
     async def start(
         self, request: Delegate | Fork, caller: Caller, before_launch: BeforeLaunch | None = None
@@ -77,17 +79,17 @@ class Dispatcher:
         caller.check_scope(scope, reads=request.images)
         options = await self._writer_options(request, scope, caller)
         images, catalog = read_images(request.images), caller.catalog()
-        self._treasurer.check_day(catalog)
+        self._budget_guard.check_day(catalog)
         run_id = fields.pop("id", None) or request.id or new_id(self._journal, "run")
         request = replace(request, scope=scope, task=caller.bound(request.task))
-        choice = Choice.of_request(catalog, request, run_id)
+        choice = RouteQuery.of_request(catalog, request, run_id)
         store = self._home.changes_folder(run_id)
         async with contextlib.AsyncExitStack() as held:
             held.enter_context(self._runs.reserved(run_id))
             if scope.writes:
                 check_unused(store)
             await check_schema(request.schema)
-            selection = await self._qualifier.choose(choice, caller, probe=request.probe)
+            selection = await self._prober.choose(choice, caller, probe=request.probe)
             if before_launch:
                 await before_launch(choice, selection.chosen().route)
             fields |= await self._prepare_folder(options, store, scope, caller, held)
@@ -121,7 +123,7 @@ class Dispatcher:
             message = f"{source.id} has no finished turn to start from."
             raise Refusal("NOTHING_TO_FORK", message, f"routedeck wait {source.id}")
         scope = self.scope_of(request)
-        if scope.writes and source.role and Library(self._home).is_read_only(source.role):
+        if scope.writes and source.role and RoleLibrary(self._home).is_read_only(source.role):
             message = f"{source.id} has the read-only role {source.role}."
             raise Refusal("ROLE_IS_READ_ONLY", message, "Delegate anew.")
         if scope.writes and source.live_worktree:
@@ -214,7 +216,7 @@ class Dispatcher:
             "setup_commands": options.setup,
         }
         if options.worktree:
-            workspace = Workspace(store, caller.env)
+            workspace = ChangeTracker(store, caller.env)
             making = new_work(store, partial(workspace.make_worktree, Path(scope.cwd)))
             fields["worktree"] = str(await held.enter_async_context(making))
             if left_out := ", ".join(workspace.left_out):
@@ -228,7 +230,7 @@ class Dispatcher:
     def launch(
         self,
         prompt: str,
-        choice: Choice,
+        choice: RouteQuery,
         caller: Caller,
         *,
         continues: Run | None = None,
@@ -246,7 +248,7 @@ class Dispatcher:
         fields["budget"] = fields.get("budget", Budget()).or_else(choice.catalog.config.budgets.run)
         fields.setdefault("workflow", caller.run and caller.run.workflow)
         if fields["workflow"]:
-            self._treasurer.check_plan(fields["workflow"], more_children=not continues)
+            self._budget_guard.check_plan(fields["workflow"], more_children=not continues)
         if continues:
             fields |= {"continues": continues.id, "thread": continues.thread_id}
             fields |= {
@@ -266,7 +268,7 @@ class Dispatcher:
             origin=caller.origin,
             levels=caller.levels_for_child(choice.catalog.limits.max_depth, levels),
             images=tuple(image.media_type for image in images),
-            **grounds_of(selection.chosen()),
+            **routing_fields(selection.chosen()),
             **fields,
         )
         for number, image in enumerate(images):
@@ -274,7 +276,7 @@ class Dispatcher:
             (self._home.image_folder(run.id) / str(number)).write_bytes(image.data)
         run = self._journal.add("run.accepted", run)
         if not plan_only:
-            worker = self._runs.hire(run, caller, choice)
+            worker = self._runs.create_worker(run, caller, choice)
             if earlier := continues and self._runs.workers.get(continues.id):
                 worker.take_over(earlier)
             worker.work()
@@ -303,21 +305,23 @@ class Dispatcher:
         pending_prompts(self._journal, run)
         return await self._continue(run, caller, None, request)
 
-    async def requalify(self, run: Run, caller: Caller, owner: Caller, *, probe: bool) -> Choice:
+    async def requalify(
+        self, run: Run, caller: Caller, owner: Caller, *, probe: bool
+    ) -> RouteQuery:
         """A run goes on only where it began, and only on current evidence."""
         caller.check_scope(checked_scope(run.scope))
         # A reader that was forked from a writer works in that one's worktree.
         if run.live_worktree and not Path(run.folder).is_dir():
             message = f"{run.id} cannot go on: the worktree that it worked in is gone."
             raise Refusal("RUN_IS_CLOSED", message, "Delegate anew.")
-        self._treasurer.check_day(catalog := owner.catalog())
+        self._budget_guard.check_day(catalog := owner.catalog())
         self.check_originals(run)
         evidence = self._journal.get(Evidence, run.evidence_id)
         if evidence and evidence.altered:
             message = f"The evidence that {run.id} rests on was altered."
             raise Refusal("EVIDENCE_MUTATED", message, "routedeck verify")
-        choice = Choice.of_run(catalog, replace(run, task=caller.bound(run.task)))
-        await self._qualifier.choose(choice, caller, probe=probe)
+        choice = RouteQuery.of_run(catalog, replace(run, task=caller.bound(run.task)))
+        await self._prober.choose(choice, caller, probe=probe)
         return choice
 
     def check_originals(self, run: Run) -> None:
@@ -333,9 +337,9 @@ class Dispatcher:
         run = replace(run, masks_allowed=run.masks_allowed or request.allow_masked)
         owner = self._runs.workers[run.id].caller if run.id in self._runs.workers else caller
         owner = dataclasses.replace(owner, catalog=cache(owner.catalog))
-        self._treasurer.check_run(run, owner.catalog())
+        self._budget_guard.check_run(run, owner.catalog())
         if caller.run:
-            self._treasurer.check_chargeable(run, caller.run)
+            self._budget_guard.check_chargeable(run, caller.run)
         checks = None
         if run.scope.writes and run.check_commands is None:
             checks = self.project_of(run.scope, owner).commands("check") or None
@@ -351,8 +355,8 @@ class Dispatcher:
         cleared = dict.fromkeys(("finished_at", "reason", "message", "hint", "fate", "decision"))
         with self._journal.transaction():
             pending = pending_prompts(self._journal, run)
-            worker = self._runs.workers.get(run.id) or self._runs.hire(run, caller, choice)
-            settle_questions(self._journal, run.id, None)
+            worker = self._runs.workers.get(run.id) or self._runs.create_worker(run, caller, choice)
+            close_questions(self._journal, run.id, None)
             worker.change(
                 "run.continued",
                 pending=(*pending, prompt) if prompt else pending,
@@ -360,7 +364,7 @@ class Dispatcher:
                 task=choice.demand.task,
                 check_commands=checks if run.check_commands is None else run.check_commands,
                 steered_by_agent=run.steered_by_agent or not caller.is_operator,
-                **grounds_of(choice.selection(self._journal).chosen()),
+                **routing_fields(choice.selection(self._journal).chosen()),
                 **({} if run.active else {"state": "QUEUED", **cleared}),
             )
         worker.choice = choice

@@ -10,52 +10,56 @@ from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.changes.git.command import repository_root
 from routedeck.core.engine.access.approvals import Approvals
 from routedeck.core.engine.access.caller import Caller
-from routedeck.core.engine.limits.budgets import Treasurer
-from routedeck.core.engine.limits.open_files import Descriptors
-from routedeck.core.engine.limits.scheduler import Slots
+from routedeck.core.engine.limits.budgets import BudgetGuard
+from routedeck.core.engine.limits.open_files import OpenFileLimit
+from routedeck.core.engine.limits.scheduler import Scheduler
 from routedeck.core.engine.runs.checkouts import Checkouts
-from routedeck.core.engine.runs.checks import CHECKS_DUE, Checks
-from routedeck.core.engine.runs.diff_recorder import Diffs
-from routedeck.core.engine.runs.transcript import Outbox
+from routedeck.core.engine.runs.checks import CHECKS_DUE, CheckRunner
+from routedeck.core.engine.runs.diff_recorder import DiffRecorder
+from routedeck.core.engine.runs.transcript import ChunkBatcher
 from routedeck.core.engine.runs.turn_end import hold_unstarted
-from routedeck.core.engine.runs.worker import Worker, Workshop
-from routedeck.core.engine.sessions.managed_session import Conversations
-from routedeck.core.engine.sessions.process_tracker import Tracker
+from routedeck.core.engine.runs.worker import Worker, WorkerServices
+from routedeck.core.engine.sessions.managed_session import SessionFactory
+from routedeck.core.engine.sessions.process_tracker import ProcessTracker
 from routedeck.core.journal.reader import BULKY_FIELDS
-from routedeck.core.journal.writer import Journal
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Run
 from routedeck.core.model.space import check_not_cleaned
-from routedeck.core.routing.route_query import Choice
+from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.rules.turn_outcome import CANCELLED
 
 
-class Runs:
+class RunRegistry:
     def __init__(
-        self, journal: Journal, conversations: Conversations, approvals: Approvals, tracker: Tracker
+        self,
+        journal: JournalWriter,
+        sessions: SessionFactory,
+        approvals: Approvals,
+        tracker: ProcessTracker,
     ) -> None:
         self.workers: dict[str, Worker] = {}
-        self.slots = Slots()
-        self.descriptors = Descriptors(lambda: len(conversations.closing), self._end_idle_session)
+        self.slots = Scheduler()
+        self.open_files = OpenFileLimit(lambda: len(sessions.closing), self._end_idle_session)
         self._journal = journal
-        self.treasurer = Treasurer(journal)
-        self.diffs = Diffs(conversations.home, journal.arrears, self._record_changes)
-        home = conversations.home
+        self.budget_guard = BudgetGuard(journal)
+        self.diffs = DiffRecorder(sessions.home, journal.pending_writes, self._record_changes)
+        home = sessions.home
         self.checkouts = Checkouts(home)
-        self.checks = Checks(
+        self.checks = CheckRunner(
             home, journal, tracker, approvals, self.diffs, self.checkouts, self._operator_env
         )
         self._reserved: set[str] = set()
-        self._shop = Workshop(
+        self._services = WorkerServices(
             journal,
-            Outbox(journal),
+            ChunkBatcher(journal),
             self.slots,
-            self.descriptors,
+            self.open_files,
             approvals,
-            self.treasurer,
-            conversations,
+            self.budget_guard,
+            sessions,
             self.diffs,
             self.checks,
-            self._thin_out_idle_agents,
+            self._evict_idle_sessions,
             self._dismiss,
         )
 
@@ -114,8 +118,8 @@ class Runs:
         """End a resting run's session. After this, only the journal holds its record."""
         await self.diffs.catch_up(run.thread_id)
         if worker := self.workers.get(run.id):
-            worker.retire()
-        await self._shop.conversations.closed(run)
+            worker.shutdown()
+        await self._services.sessions.closed(run)
 
     async def lock_for(self, run: Run, caller: Caller, *, own: bool = True) -> Path:
         """The folder that a writer must have to itself, for the run's own files or the user's."""
@@ -141,16 +145,16 @@ class Runs:
     async def finished(self, run_id: str) -> Run:
         """Raises what keeps its ending from being recorded."""
         await self.at_rest(run_id)
-        if self._journal.arrears and self.find(run_id).active:
-            self._journal.arrears.settle()
+        if self._journal.pending_writes and self.find(run_id).active:
+            self._journal.pending_writes.settle()
         return self.find(run_id)
 
     def ancestors(self, parent: str | None) -> tuple[str, ...]:
         above = self._journal.get(Run, parent, skip=BULKY_FIELDS) if parent else None
         return (above.id, *self.ancestors(above.parent)) if above else ()
 
-    def hire(self, run: Run, caller: Caller, choice: Choice) -> Worker:
-        worker = Worker(self._shop, run, caller, choice, self.ancestors(run.parent))
+    def create_worker(self, run: Run, caller: Caller, choice: RouteQuery) -> Worker:
+        worker = Worker(self._services, run, caller, choice, self.ancestors(run.parent))
         self.workers[run.id] = worker
         return worker
 
@@ -181,16 +185,16 @@ class Runs:
                 return worker.caller.env
         return caller.env
 
-    def _thin_out_idle_agents(self, latest: Worker) -> None:
+    def _evict_idle_sessions(self, latest: Worker) -> None:
         """Each holds hundreds of megabytes. One with a session's id can be resumed."""
         idle = [one for one in self.workers.values() if not one.task and one.run.session_id]
         idle.sort(key=lambda one: one.run.finished_at or 0)
         for worker in idle[: -2 * latest.choice.catalog.limits.max_concurrent]:
-            worker.retire()
+            worker.shutdown()
 
     def _end_idle_session(self) -> None:
         if worker := next((one for one in self.workers.values() if not one.task), None):
-            worker.retire()
+            worker.shutdown()
 
     def _dismiss(self, worker: Worker) -> None:
         self.workers.pop(worker.run.id, None)

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from routedeck.core.base.home import TOKEN_VARIABLE
-from routedeck.core.engine.sessions.process_tracker import SessionHost
+from routedeck.core.engine.sessions.process_tracker import EngineSessionHost
 from routedeck.core.text.redaction import StreamRedactor
-from routedeck.core.text.terminal_safe import drawable
+from routedeck.core.text.terminal_safe import terminal_safe
 
 _SHELL = "/bin/sh"
 _KEPT_START, _KEPT_END = 2000, 6000
@@ -51,7 +51,7 @@ def why_cannot_start(command: str, place: Place) -> str | None:
 
 
 async def run_command(
-    command: str, place: Place, host: SessionHost, secrets: Sequence[str], seconds: float
+    command: str, place: Place, host: EngineSessionHost, secrets: Sequence[str], seconds: float
 ) -> tuple[int | None, str]:
     """Its exit status, which is None if it ran out of time, and its masked output."""
     # It runs code that a child wrote, so to routedeck it is a child too.
@@ -74,7 +74,7 @@ async def run_command(
         await asyncio.wait([reading], timeout=1)
         reading.cancel()
     kept.add(redactor.flush())
-    return status, drawable(kept.text)
+    return status, terminal_safe(kept.text)
 
 
 class _Ends:

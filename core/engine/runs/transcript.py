@@ -7,13 +7,13 @@ import sqlite3
 from collections.abc import Callable, Sequence
 
 from routedeck.core.base.clock import now
-from routedeck.core.journal.reader import Piece
-from routedeck.core.journal.writer import Journal
+from routedeck.core.journal.reader import TranscriptChunk
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.backend import (
-    Noted,
-    Restarted,
-    Said,
-    Structured,
+    Diagnostic,
+    ReplyRestarted,
+    StructuredOutput,
+    TextDelta,
     ToolCalled,
     ToolReturned,
     Update,
@@ -22,27 +22,27 @@ from routedeck.core.model.status import EntryKind
 from routedeck.core.text.redaction import StreamRedactor, redact
 from routedeck.core.text.terminal_safe import encodable
 
-MOST_OUTPUT = 16_000_000
+MAX_OUTPUT = 16_000_000
 _FLUSH_SECONDS = 0.04
-_LONGEST_ASIDE = 4000
-_LONGEST_PIECE = 32_000
+_MAX_ASIDE = 4000
+_MAX_PIECE = 32_000
 
 
-class Outbox:
+class ChunkBatcher:
     """Pieces of all runs, written in one commit every few hundredths of a second."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: JournalWriter) -> None:
         self._journal = journal
-        self._pieces: dict[str, list[Piece]] = {}
+        self._pieces: dict[str, list[TranscriptChunk]] = {}
         self._timer: asyncio.TimerHandle | None = None
 
-    def put(self, piece: Piece) -> None:
+    def put(self, piece: TranscriptChunk) -> None:
         waiting = self._pieces.setdefault(piece.run, [])
         if waiting and piece.kind == waiting[-1].kind and piece.kind in ("text", "thought"):
             piece = piece._replace(text=waiting.pop().text + piece.text)
         if piece.kind in ("text", "thought"):
-            starts = range(0, len(piece.text), _LONGEST_PIECE)
-            waiting += (piece._replace(text=piece.text[at : at + _LONGEST_PIECE]) for at in starts)
+            starts = range(0, len(piece.text), _MAX_PIECE)
+            waiting += (piece._replace(text=piece.text[at : at + _MAX_PIECE]) for at in starts)
         else:
             waiting.append(piece)
         if self._timer is None:
@@ -57,7 +57,7 @@ class Outbox:
             written, self._pieces = self._pieces, {}
             self._journal.on_rollback(lambda: self._put_back(written))
 
-    def take(self, run_id: str) -> list[Piece]:
+    def take(self, run_id: str) -> list[TranscriptChunk]:
         """What is unwritten of one run, for a caller that will write it."""
         return self._pieces.pop(run_id, [])
 
@@ -66,7 +66,7 @@ class Outbox:
         with contextlib.suppress(sqlite3.Error):
             self.flush()
 
-    def _put_back(self, written: dict[str, list[Piece]]) -> None:
+    def _put_back(self, written: dict[str, list[TranscriptChunk]]) -> None:
         for run_id, pieces in written.items():
             self._pieces[run_id] = pieces + self.take(run_id)
 
@@ -74,7 +74,7 @@ class Outbox:
 class TurnRecorder:
     def __init__(
         self,
-        outbox: Outbox,
+        chunk_batcher: ChunkBatcher,
         run: str,
         turn: int,
         secrets: Sequence[str],
@@ -86,7 +86,12 @@ class TurnRecorder:
         """The last passage met a token limit, so it stays in the answer past later tool calls."""
         self.final: str | None = None
         """The answer, where it is not simply what was said last."""
-        self._outbox, self._run, self._turn, self._secrets = outbox, run, turn, secrets
+        self._chunk_batcher, self._run, self._turn, self._secrets = (
+            chunk_batcher,
+            run,
+            turn,
+            secrets,
+        )
         self._on_overflow = on_overflow
         self._streams: dict[EntryKind, StreamRedactor] = {
             "text": StreamRedactor(secrets),
@@ -95,16 +100,16 @@ class TurnRecorder:
         self._passages: list[list[str]] = [[]]
         self._carried: list[str] = []
         self._said: list[str] = []
-        self._room = MOST_OUTPUT
+        self._room = MAX_OUTPUT
         self._closed = False
 
     def emit(self, update: Update) -> None:
         match update:
-            case Said(text, thought):
+            case TextDelta(text, thought):
                 kind: EntryKind = "thought" if thought else "text"
                 if text and not thought:
                     self._put("thought", self._streams["thought"].flush())
-                self._hear(kind, text)
+                self._on_update(kind, text)
             case ToolCalled(name, target):
                 self.settle()
                 self.used_tools = True
@@ -116,23 +121,23 @@ class TurnRecorder:
                 self.aside("error", output or "(nothing)")
             case ToolReturned(_, output, _, diff):
                 self.aside("result", diff or output or "(nothing)")
-            case Restarted():
+            case ReplyRestarted():
                 self.settle()
                 self._passages[-1] = [*self._carried]
                 self.aside("note", "The reply broke off, and begins again.")
-            case Noted(text):
+            case Diagnostic(text):
                 self.aside("note", text)
-            case Structured(value):
+            case StructuredOutput(value):
                 self.settle()
                 self.final = encodable(json.dumps(value, ensure_ascii=False))
-                self._hear("text", f"\n{self.final}" if any(self._passages) else self.final)
+                self._on_update("text", f"\n{self.final}" if any(self._passages) else self.final)
                 self.settle()
 
     def aside(self, kind: EntryKind, text: str) -> None:
         # Cut after redacting, or the cut could leave the first half of a secret unrecognised.
-        shown = redact(text[: _LONGEST_ASIDE * 4], self._secrets)
-        if len(text) > _LONGEST_ASIDE:
-            shown = f"{shown[:_LONGEST_ASIDE]}… ({len(text):,} characters in all)"
+        shown = redact(text[: _MAX_ASIDE * 4], self._secrets)
+        if len(text) > _MAX_ASIDE:
+            shown = f"{shown[:_MAX_ASIDE]}… ({len(text):,} characters in all)"
         if self._fits(shown):
             self._put(kind, shown)
 
@@ -144,7 +149,7 @@ class TurnRecorder:
     def close(self) -> None:
         """The turn is about to be sealed, so what a backend sends late has no place in it."""
         self._room, self._closed = -1, True
-        self._outbox.flush()
+        self._chunk_batcher.flush()
 
     @property
     def answer(self) -> str:
@@ -162,7 +167,7 @@ class TurnRecorder:
         """All the text of the turn, unmasked."""
         return encodable("".join(self._said))
 
-    def _hear(self, kind: EntryKind, text: str) -> None:
+    def _on_update(self, kind: EntryKind, text: str) -> None:
         if text and self._fits(text):
             if kind == "text":
                 self._passages[-1].append(text)
@@ -180,4 +185,4 @@ class TurnRecorder:
 
     def _put(self, kind: EntryKind, text: str) -> None:
         if text and not self._closed:
-            self._outbox.put(Piece(self._run, self._turn, now(), kind, text))
+            self._chunk_batcher.put(TranscriptChunk(self._run, self._turn, now(), kind, text))

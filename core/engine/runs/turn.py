@@ -6,27 +6,27 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from routedeck.core.base.errors import Problem
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.approvals import leaves_worktree, needs_own_answer
 from routedeck.core.engine.common.originals import originals_of
 from routedeck.core.engine.common.schema_validation import conforming
 from routedeck.core.engine.limits.deadline import Deadline
-from routedeck.core.engine.runs.transcript import MOST_OUTPUT, TurnRecorder
+from routedeck.core.engine.runs.transcript import MAX_OUTPUT, TurnRecorder
 from routedeck.core.engine.sessions.activity import SessionActivity, assume_commands_ran
 from routedeck.core.engine.sessions.run_session import spec_of
 from routedeck.core.model.backend import (
-    Proposal,
-    Said,
+    ApprovalRequest,
     Session,
-    Spent,
-    Structured,
+    StructuredOutput,
+    TextDelta,
     ToolCalled,
     Update,
+    UsageReport,
 )
 from routedeck.core.model.providers import maker_of_model
 from routedeck.core.model.records import Failover
 from routedeck.core.routing.failover import ALLOWED, judge_failover
-from routedeck.core.routing.route_query import grounds_of
+from routedeck.core.routing.route_query import routing_fields
 from routedeck.core.rules.prompts import GO_ON
 from routedeck.core.rules.turn_outcome import NO_PROGRESS, TOKEN_LIMIT
 
@@ -35,14 +35,14 @@ if TYPE_CHECKING:
 
 
 class Turn:
-    def __init__(self, worker: "Worker", workspace: Workspace | None) -> None:
-        run, self._shop = worker.run, worker.shop
-        overflow = Problem("OUTPUT_LIMIT", f"It sent more than {MOST_OUTPUT:,} characters.")
+    def __init__(self, worker: "Worker", workspace: ChangeTracker | None) -> None:
+        run, self._services = worker.run, worker.services
+        overflow = Problem("OUTPUT_LIMIT", f"It sent more than {MAX_OUTPUT:,} characters.")
         self.recorder = TurnRecorder(
-            self._shop.outbox,
+            self._services.chunk_batcher,
             run.id,
             run.turns,
-            self._shop.journal.masker.secrets,
+            self._services.journal.masker.secrets,
             on_overflow=lambda: worker.stop(overflow),
         )
         self.sent = False
@@ -56,10 +56,10 @@ class Turn:
         late = Problem("DEADLINE", f"It passed its deadline of {seconds:g} s.")
         self._deadline = Deadline(seconds, lambda: worker.stop(late))
 
-    async def talk(self, prompt: str) -> None:
-        """May be cancelled at any point. `wind_up` follows in every case."""
+    async def execute(self, prompt: str) -> None:
+        """May be cancelled at any point. `finalize` follows in every case."""
         worker = self._worker
-        schema = originals_of(self._shop.journal, worker.run, "schema")["schema"]
+        schema = originals_of(self._services.journal, worker.run, "schema")["schema"]
         observable = bool(self._workspace and await self._begin_recording(self._workspace))
         session, prompt = await self._session_for(prompt)
         if self._workspace:
@@ -75,11 +75,11 @@ class Turn:
         if schema is not None:
             self.recorder.final = await conforming(self.recorder.answer, schema)
 
-    def fall_silent(self) -> None:
+    def stop_timers(self) -> None:
         self._deadline.lift()
-        self._shop.approvals.withdraw_all(self._worker.run.id)
+        self._services.approvals.withdraw_all(self._worker.run.id)
 
-    async def wind_up(self) -> None:
+    async def finalize(self) -> None:
         """Once nothing of the turn can write any more."""
         self.recorder.settle()
         if self._workspace and self._snapshot:
@@ -90,7 +90,7 @@ class Turn:
                 else:
                     # The agent may have run hooks before it failed to start.
                     await assume_commands_ran(self._workspace)
-                if note := await self._shop.diffs.record(self._worker.run, self._workspace):
+                if note := await self._services.diffs.record(self._worker.run, self._workspace):
                     self.recorder.aside("note", note)
 
     def fails_over(self, problem: Problem) -> bool:
@@ -98,7 +98,7 @@ class Turn:
         worker, run = self._worker, self._worker.run
         if not run.routing.failover or run.turns != 1 + run.failed_over:
             return False
-        if (standby := worker.choice.standby_for(run, self._shop.journal)) is None:
+        if (standby := worker.choice.standby_for(run, self._services.journal)) is None:
             return False
         produced = bool(self.recorder.answer) or self.recorder.used_tools
         reason = judge_failover(problem.reason, produced_output=produced, writes=run.scope.writes)
@@ -110,14 +110,14 @@ class Turn:
             reason=reason,
             to=to,
         )
-        moved = grounds_of(standby) | {"session_id": None, "served_model": None} if to else {}
+        moved = routing_fields(standby) | {"session_id": None, "served_model": None} if to else {}
         worker.change("run.failover", failovers=(*run.failovers, record), **moved)
         if to:
             self.recorder.aside("note", f"{problem.message} Failing over to {to}.")
         return bool(to)
 
-    async def approve(self, proposal: Proposal) -> bool:
-        approvals, worker = self._shop.approvals, self._worker
+    async def approve(self, proposal: ApprovalRequest) -> bool:
+        approvals, worker = self._services.approvals, self._worker
         if await asyncio.to_thread(needs_own_answer, worker.run, proposal, self._workspace):
             proposal = replace(proposal, always_ask=True)
         outside = await asyncio.to_thread(leaves_worktree, worker.run, proposal, self._workspace)
@@ -129,7 +129,7 @@ class Turn:
         if (settled := approvals.settled(worker.run, proposal)) is not None:
             return settled
         self.recorder.settle()
-        self._shop.outbox.flush()
+        self._services.chunk_batcher.flush()
         with self._deadline.paused():
             allowed = await approvals.ask(worker.run, proposal)
         if worker.turn is self:
@@ -138,13 +138,13 @@ class Turn:
             )
         return allowed
 
-    async def _begin_recording(self, workspace: Workspace) -> bool:
+    async def _begin_recording(self, workspace: ChangeTracker) -> bool:
         """Begin the turn in the workspace. Returns whether the backend reports its commands."""
         worker, run = self._worker, self._worker.run
-        await self._shop.diffs.catch_up(run.thread_id)
+        await self._services.diffs.catch_up(run.thread_id)
         # In a worktree every change is in the diff, whoever made it.
         observable = not run.live_worktree and await asyncio.to_thread(
-            self._shop.conversations.is_observed,
+            self._services.sessions.is_observed,
             worker.choice.catalog.backends[run.route.backend],
             spec_of(run, worker.caller.env, worker.choice.catalog),
         )
@@ -170,7 +170,7 @@ class Turn:
             if self._overspent:
                 raise self._overspent
             self._round = []
-            stop = await session.turn(prompt, self._hear)
+            stop = await session.turn(prompt, self._on_update)
             text = "".join(self._round)
             if before is not None and text.strip() in said:
                 self.recorder.final = before
@@ -185,14 +185,14 @@ class Turn:
 
     def _still_qualified(self) -> bool:
         try:
-            self._worker.choice.renewed(self._worker.run.route, self._shop.journal)
+            self._worker.choice.renewed(self._worker.run.route, self._services.journal)
         except Problem as lapse:
             self.recorder.aside("note", lapse.message)
             return False
         return True
 
     async def _session_for(self, prompt: str) -> tuple[Session, str]:
-        worker, journal = self._worker, self._shop.journal
+        worker, journal = self._worker, self._services.journal
         if worker.session.warm:
             return worker.session.current, prompt
         prompt = await worker.session.connect(
@@ -209,26 +209,26 @@ class Turn:
             journal.mark("warm", worker.run.id, present=True)
         return worker.session.current, prompt
 
-    def _hear(self, update: Update) -> None:
-        if isinstance(update, Spent):
+    def _on_update(self, update: Update) -> None:
+        if isinstance(update, UsageReport):
             self._count(update)
         else:
             self.recorder.emit(update)
-        if isinstance(update, Said) and not update.thought:
+        if isinstance(update, TextDelta) and not update.thought:
             self._round.append(update.text)
-        if isinstance(update, Said | ToolCalled | Structured):
+        if isinstance(update, TextDelta | ToolCalled | StructuredOutput):
             # Usage that follows an answer is most likely the last word, and that is paid for.
             self._answering = not isinstance(update, ToolCalled)
-        goes_on = isinstance(update, Said | ToolCalled) or not self._answering
+        goes_on = isinstance(update, TextDelta | ToolCalled) or not self._answering
         if self._overspent and goes_on:
             self._worker.stop(self._overspent)
 
-    def _count(self, spent: Spent) -> None:
+    def _count(self, spent: UsageReport) -> None:
         worker, run = self._worker, self._worker.run
         usage = spent.usage.at(run.route.price)
-        served = spent.served_model and self._shop.journal.masker.mask(spent.served_model)[:200]
+        served = spent.served_model and self._services.journal.masker.mask(spent.served_model)[:200]
         makers = filter(None, [*run.served_makers, maker_of_model(served)])
-        with self._shop.journal.transaction(durable=False):
+        with self._services.journal.transaction(durable=False):
             worker.change(
                 "run.spent",
                 usage=run.usage + usage if run.usage else usage,

@@ -4,14 +4,14 @@ from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem
 from routedeck.core.engine.common.questions import put_question
 from routedeck.core.engine.runs.verdict_reader import reading_of
-from routedeck.core.journal.reader import Piece
-from routedeck.core.journal.writer import Journal
+from routedeck.core.journal.reader import TranscriptChunk
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Run
 from routedeck.core.rules.turn_outcome import CANCELLED, UNCERTAIN, ending
 
 
 def close_turn(
-    journal: Journal,
+    journal: JournalWriter,
     run: Run,
     problem: Problem | None,
     answer: str,
@@ -48,7 +48,7 @@ def close_turn(
         )
 
 
-def close_checks(journal: Journal, run: Run, problem: Problem | None) -> Run:
+def close_checks(journal: JournalWriter, run: Run, problem: Problem | None) -> Run:
     """Ends a turn whose answer was complete before its checks began. `problem` cut those short."""
     with journal.transaction():
         if run.check_state == "running":
@@ -72,7 +72,7 @@ def close_checks(journal: Journal, run: Run, problem: Problem | None) -> Run:
         )
 
 
-def hold_unstarted(journal: Journal, run: Run, problem: Problem) -> Run:
+def hold_unstarted(journal: JournalWriter, run: Run, problem: Problem) -> Run:
     """Nothing was sent, so the work can wait for a resume, unless it was cancelled."""
     if problem.reason != CANCELLED.reason:
         return journal.change(
@@ -98,6 +98,8 @@ def hold_unstarted(journal: Journal, run: Run, problem: Problem) -> Run:
         )
 
 
-def _set_aside(journal: Journal, run: Run, turn: int) -> None:
+def _set_aside(journal: JournalWriter, run: Run, turn: int) -> None:
     """Follow-ups assume that the turn before went well. Their text stays in the transcript."""
-    journal.append(Piece(run.id, turn, now(), "note", f"Not sent: {text}") for text in run.pending)
+    journal.append(
+        TranscriptChunk(run.id, turn, now(), "note", f"Not sent: {text}") for text in run.pending
+    )

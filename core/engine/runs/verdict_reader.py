@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from routedeck.core.journal.writer import Journal
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Run
 from routedeck.core.model.verdicts import Reading, read_reply
 
 
-def reading_of(journal: Journal, reviewer: Run, reply: str) -> Reading:
+def reading_of(journal: JournalWriter, reviewer: Run, reply: str) -> Reading:
     return read_reply(reply, _shown_to(journal, reviewer), journal.masker.mask)
 
 
-def _shown_to(journal: Journal, reviewer: Run | None) -> Iterator[str]:
+def _shown_to(journal: JournalWriter, reviewer: Run | None) -> Iterator[str]:
     """Its prompts, and what its tools returned. Of a diff or a result, only the masked form."""
     query = "SELECT text FROM pieces WHERE run = ? AND kind = 'result'"
     while reviewer:

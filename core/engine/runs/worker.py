@@ -9,66 +9,71 @@ from typing import Any
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.config.backend_settings import ApiSettings
 from routedeck.core.engine.access.approvals import Approvals
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.errors import as_problem
 from routedeck.core.engine.common.originals import keep_turn, pending_prompts
-from routedeck.core.engine.limits.budgets import Treasurer
-from routedeck.core.engine.limits.open_files import PIPES_OF_A_PROGRAM, Descriptors
-from routedeck.core.engine.limits.scheduler import Slots
-from routedeck.core.engine.runs.checks import CHECKS_DUE, CheckResults, Checks
-from routedeck.core.engine.runs.diff_recorder import Diffs
-from routedeck.core.engine.runs.transcript import Outbox
+from routedeck.core.engine.limits.budgets import BudgetGuard
+from routedeck.core.engine.limits.open_files import PIPES_OF_A_PROGRAM, OpenFileLimit
+from routedeck.core.engine.limits.scheduler import Scheduler
+from routedeck.core.engine.runs.checks import CHECKS_DUE, CheckResults, CheckRunner
+from routedeck.core.engine.runs.diff_recorder import DiffRecorder
+from routedeck.core.engine.runs.transcript import ChunkBatcher
 from routedeck.core.engine.runs.turn import Turn
 from routedeck.core.engine.runs.turn_end import close_checks, close_turn, hold_unstarted
 from routedeck.core.engine.runs.worktrees import unrecorded_warning
-from routedeck.core.engine.sessions.managed_session import Conversations
-from routedeck.core.engine.sessions.run_session import Continuity
-from routedeck.core.journal.reader import Piece
-from routedeck.core.journal.writer import Journal
-from routedeck.core.model.backend import Proposal
+from routedeck.core.engine.sessions.managed_session import SessionFactory
+from routedeck.core.engine.sessions.run_session import RunSession
+from routedeck.core.journal.reader import TranscriptChunk
+from routedeck.core.journal.writer import JournalWriter
+from routedeck.core.model.backend import ApprovalRequest
 from routedeck.core.model.records import Run
-from routedeck.core.routing.route_query import Choice, grounds_of
+from routedeck.core.routing.route_query import RouteQuery, routing_fields
 from routedeck.core.rules.turn_outcome import CANCELLED, SESSION_SURVIVES, SETTING_UP
 
 
 @dataclass(frozen=True)
-class Workshop:
+class WorkerServices:
     """What all workers share."""
 
-    journal: Journal
-    outbox: Outbox
-    slots: Slots
-    descriptors: Descriptors
+    journal: JournalWriter
+    chunk_batcher: ChunkBatcher
+    slots: Scheduler
+    open_files: OpenFileLimit
     approvals: Approvals
-    treasurer: Treasurer
-    conversations: Conversations
-    diffs: Diffs
-    checks: Checks
+    budget_guard: BudgetGuard
+    sessions: SessionFactory
+    diffs: DiffRecorder
+    checks: CheckRunner
     on_idle: Callable[["Worker"], None]
-    on_retired: Callable[["Worker"], None]
+    on_shutdown: Callable[["Worker"], None]
 
 
 class Worker:
     def __init__(
-        self, shop: Workshop, run: Run, caller: Caller, choice: Choice, ancestors: tuple[str, ...]
+        self,
+        services: WorkerServices,
+        run: Run,
+        caller: Caller,
+        choice: RouteQuery,
+        ancestors: tuple[str, ...],
     ) -> None:
-        self.shop = shop
+        self.services = services
         self._run = run
         self.caller = caller
         self.choice = choice
         self.ancestors = ancestors
         self.task: asyncio.Task[None] | None = None
         self.turn: Turn | None = None
-        self.session = Continuity(shop.journal, shop.conversations, caller.env, self._approve)
+        self.session = RunSession(services.journal, services.sessions, caller.env, self._approve)
         self._idle: asyncio.TimerHandle | None = None
         self._step: asyncio.Future[Any] | None = None
         self._checking: asyncio.Task[CheckResults] | None = None
         self._stopped_by: Problem | None = None
         self._repository: Path | None = None
-        shop.journal.on_rollback(self._never_mind)
+        services.journal.on_rollback(self._on_rollback)
 
     @property
     def run(self) -> Run:
@@ -77,7 +82,7 @@ class Worker:
 
     @run.setter
     def run(self, changed: Run) -> None:
-        self.shop.journal.on_rollback(partial(setattr, self, "_run", self._run))
+        self.services.journal.on_rollback(partial(setattr, self, "_run", self._run))
         self._run = changed
 
     @property
@@ -91,13 +96,13 @@ class Worker:
         return bool(self.run.scope.writes and self.run.check_commands)
 
     def change(self, event: str, **changes: Any) -> None:
-        self.run = self.shop.journal.change(event, self.run, **changes)
+        self.run = self.services.journal.change(event, self.run, **changes)
 
     def take_over(self, earlier: "Worker") -> None:
         """Go on in the warm session of the run that this one continues."""
         self.session.adopt(earlier.session, self.run.id)
-        earlier.retire()
-        self.shop.journal.mark("warm", self.run.id, present=self.session.warm)
+        earlier.shutdown()
+        self.services.journal.mark("warm", self.run.id, present=self.session.warm)
 
     def work(self) -> None:
         """Send the prompts that wait, unless that is already under way."""
@@ -115,18 +120,18 @@ class Worker:
             if self._step:
                 self._step.cancel()
 
-    def retire(self) -> None:
+    def shutdown(self) -> None:
         if self._idle:
             self._idle.cancel()
         self.session.release()
-        self.shop.on_retired(self)
-        self.shop.descriptors.give_back(self)
-        journal = self.shop.journal
-        journal.arrears.record(partial(journal.mark, "warm", self.run.id, present=False))
+        self.services.on_shutdown(self)
+        self.services.open_files.give_back(self)
+        journal = self.services.journal
+        journal.pending_writes.record(partial(journal.mark, "warm", self.run.id, present=False))
 
     def overspent(self) -> Problem | None:
         try:
-            self.shop.treasurer.check_run(self.run, self.choice.catalog)
+            self.services.budget_guard.check_run(self.run, self.choice.catalog)
         except Problem as problem:
             return problem
         return None
@@ -144,10 +149,10 @@ class Worker:
             # A batch's runs take no follow-up, and hundreds of idle agents would fill the memory.
             if self.session.warm and not self.run.batch:
                 seconds = self.choice.catalog.limits.idle_seconds
-                self._idle = asyncio.get_running_loop().call_later(seconds, self.retire)
-                self.shop.on_idle(self)
+                self._idle = asyncio.get_running_loop().call_later(seconds, self.shutdown)
+                self.services.on_idle(self)
             else:
-                self.retire()
+                self.shutdown()
 
     async def _take_turn(self, *, waited: bool) -> None:
         run, folder = self.run, None
@@ -157,9 +162,11 @@ class Worker:
                 self._workspace().root_for, Path(run.folder)
             )
             folder = self._repository or Path(run.folder)
-        with self.shop.slots.claim(run.id, run.route.backend, self.ancestors, folder) as granted:
+        with self.services.slots.claim(
+            run.id, run.route.backend, self.ancestors, folder
+        ) as granted:
             if queued := not granted.is_set():
-                self._say_why_queued(folder)
+                self._record_queue_reason(folder)
             if stopped_by := await self._stoppable(self._wait_for_room(granted)):
                 self._hold(stopped_by)
                 return
@@ -167,12 +174,12 @@ class Worker:
             if needs_setup and not await self._set_up():
                 return
             try:
-                self.shop.journal.reserve.secure()
+                self.services.journal.reserve.secure()
                 grounds = self._grounds_now(reread_config=waited or queued or needs_setup)
             except Problem as problem:
                 self._hold(problem)
             else:
-                await self._converse(grounds)
+                await self._run_turn(grounds)
                 if self.run.check_state == "running":
                     await self._check()
 
@@ -182,11 +189,13 @@ class Worker:
         def on_start(command: str) -> None:
             self.change("run.queued", reason=SETTING_UP, message=f"Setting up: {command}")
 
-        problem = await self._stoppable(self.shop.checks.run_setup(self.run, self.caller, on_start))
+        problem = await self._stoppable(
+            self.services.checks.run_setup(self.run, self.caller, on_start)
+        )
         if self._stopped_by:
             self._hold(self._stopped_by)
         elif problem:
-            journal = self.shop.journal
+            journal = self.services.journal
             self.run = close_turn(journal, self.run, problem, "", sent=False, used_tools=False)
         return problem is None
 
@@ -201,18 +210,20 @@ class Worker:
         if not checking.cancelled() and isinstance(error := checking.exception(), Exception):
             problem = problem or self._as_problem(error)
         problem = self._stopped_by or problem
-        with self.shop.journal.transaction():
+        with self.services.journal.transaction():
             if not (problem or checking.cancelled()):
                 self.change("run.checked", **checking.result().run_fields())
-            self.run = close_checks(self.shop.journal, self.run, problem)
+            self.run = close_checks(self.services.journal, self.run, problem)
 
     async def _run_checks(self) -> CheckResults:
-        checks = self.shop.checks
+        checks = self.services.checks
         commands = checks.commands_of(self.run, "check_commands", self.caller)
 
         def on_start(command: str) -> None:
-            note = Piece(self.run.id, self.run.turns, now(), "note", f"Checking: {command}")
-            self.shop.journal.append([note])
+            note = TranscriptChunk(
+                self.run.id, self.run.turns, now(), "note", f"Checking: {command}"
+            )
+            self.services.journal.append([note])
 
         await checks.require_approval(self.run, "checks", commands, self.caller)
         return await checks.run_checks(self.run, commands, self.caller, on_start)
@@ -226,27 +237,27 @@ class Worker:
         )
         # A child does not queue behind those that may be waiting for it.
         at_once = self.session.warm or bool(self.ancestors)
-        await self.shop.descriptors.for_session(self, count, at_once=at_once)
+        await self.services.open_files.for_session(self, count, at_once=at_once)
 
     def _grounds_now(self, *, reread_config: bool) -> dict[str, Any]:
         """What a run was accepted on may be gone by the time that its turn comes."""
         route = self.run.route
         if reread_config:
             route = self.choice.reread(self.caller.catalog(), self.run)
-        self.shop.treasurer.check_run(self.run, self.choice.catalog)
-        standing = self.choice.renewed(route, self.shop.journal)
-        return grounds_of(standing) | {"task": self.choice.demand.task}
+        self.services.budget_guard.check_run(self.run, self.choice.catalog)
+        standing = self.choice.renewed(route, self.services.journal)
+        return routing_fields(standing) | {"task": self.choice.demand.task}
 
     def _hold(self, problem: Problem) -> None:
-        self.run = hold_unstarted(self.shop.journal, self.run, problem)
+        self.run = hold_unstarted(self.services.journal, self.run, problem)
 
     async def _give_up(self, problem: Problem) -> None:
         """After a fault of ours or of the disk. Else the run would read as working for ever."""
         await self.session.close(self.run)
-        journal, unwritten = self.shop.journal, self.shop.outbox.take(self.run.id)
+        journal, unwritten = self.services.journal, self.services.chunk_batcher.take(self.run.id)
 
         def record() -> None:
-            self.shop.approvals.withdraw_all(self.run.id)
+            self.services.approvals.withdraw_all(self.run.id)
             with journal.transaction():
                 run = journal.require(Run, self.run.id)
                 if run.state == "QUEUED":
@@ -257,26 +268,26 @@ class Worker:
                     journal.append(unwritten)
                     close_turn(journal, run, problem, "", sent=True, used_tools=True)
 
-        journal.arrears.record(record)
+        journal.pending_writes.record(record)
 
-    def _never_mind(self) -> None:
+    def _on_rollback(self) -> None:
         """What it was hired for was rolled back before it could begin."""
         if self.task:
             self.task.cancel()
-        self.retire()
+        self.shutdown()
 
     def _as_problem(self, error: Exception) -> Problem:
-        return as_problem(error, self.shop.conversations.home)
+        return as_problem(error, self.services.sessions.home)
 
-    def _say_why_queued(self, folder: Path | None) -> None:
-        if writer := folder and self.shop.slots.writer_in(folder):
+    def _record_queue_reason(self, folder: Path | None) -> None:
+        if writer := folder and self.services.slots.writer_in(folder):
             why = {
                 "reason": "FOLDER_BUSY",
                 "message": f"It waits for {writer}, which writes there.",
             }
         else:
             why = {"reason": "NO_FREE_SLOT", "message": "It waits for a free slot."}
-        with self.shop.journal.transaction(durable=False):
+        with self.services.journal.transaction(durable=False):
             self.change("run.queued", **why)
 
     async def _stoppable(self, step: Awaitable[Any]) -> Problem | None:
@@ -295,16 +306,16 @@ class Worker:
             self._step = None
         return self._stopped_by
 
-    async def _converse(self, grounds: dict[str, Any]) -> None:
-        journal = self.shop.journal
+    async def _run_turn(self, grounds: dict[str, Any]) -> None:
+        journal = self.services.journal
         prompt, *later = pending_prompts(journal, self.run)
         turn = self.turn = self._begin_turn(prompt, later, grounds)
-        problem = await self._stoppable(turn.talk(prompt))
+        problem = await self._stoppable(turn.execute(prompt))
         self.turn = None
-        turn.fall_silent()
+        turn.stop_timers()
         if problem and problem.reason not in SESSION_SURVIVES:
             await self.session.close(self.run)
-        await turn.wind_up()
+        await turn.finalize()
         with journal.transaction():
             literal = keep_turn(journal, self.run, prompt, turn.recorder.said)
             self.change("run.changed", literal_masks=literal)
@@ -325,12 +336,12 @@ class Worker:
             )
 
     def _begin_turn(self, prompt: str, later: list[str], grounds: dict[str, Any]) -> Turn:
-        journal, run = self.shop.journal, self.run
+        journal, run = self.services.journal, self.run
         checks = CHECKS_DUE if self._has_checks else {}
         if run.check_state and not self._has_checks:
             checks = CHECKS_DUE | {"check_state": None}  # A review checked a reader's last answer.
         with journal.transaction():
-            journal.append([Piece(run.id, run.turns + 1, now(), "prompt", prompt)])
+            journal.append([TranscriptChunk(run.id, run.turns + 1, now(), "prompt", prompt)])
             self.change(
                 "run.started",
                 state="RUNNING",
@@ -347,9 +358,9 @@ class Worker:
             turn.recorder.aside("note", unrecorded_warning(Path(run.folder)))
         return turn
 
-    def _workspace(self) -> Workspace:
-        store = self.shop.conversations.home.changes_folder(self.run.thread_id)
-        return Workspace(store, self.caller.env)
+    def _workspace(self) -> ChangeTracker:
+        store = self.services.sessions.home.changes_folder(self.run.thread_id)
+        return ChangeTracker(store, self.caller.env)
 
-    async def _approve(self, proposal: Proposal) -> bool:
+    async def _approve(self, proposal: ApprovalRequest) -> bool:
         return bool(self.turn and await self.turn.approve(proposal))

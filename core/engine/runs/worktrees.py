@@ -9,7 +9,7 @@ from typing import TypeVar
 from routedeck.core.base.errors import Refusal
 from routedeck.core.changes.git.command import repository_root, untracked_folder
 from routedeck.core.changes.prune import remove_work
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
 
 _Made = TypeVar("_Made")
@@ -17,7 +17,7 @@ _Made = TypeVar("_Made")
 
 def check_unused(store: Path) -> None:
     """The turns of a run that is off the record would count as the new one's, and be undone."""
-    if Workspace(store).begun:
+    if ChangeTracker(store).begun:
         raise Refusal(
             "ASSIGNMENT_ALREADY_EXISTS",
             f'{store} holds the changes of an earlier "{store.name}", which is not on record.',

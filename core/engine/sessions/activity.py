@@ -9,7 +9,7 @@ from typing import Any
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.processes import ProcessId
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 
 _Step = Callable[[], Coroutine[Any, Any, None]]
 _ANY_TIME = 0
@@ -23,7 +23,7 @@ class SessionActivity:
 
     def __init__(self, find_processes: Callable[[], set[ProcessId]]) -> None:
         self._find_processes = find_processes
-        self._workspace: Workspace | None = None
+        self._workspace: ChangeTracker | None = None
         self._observed = True
         self._writes: dict[Hashable, Sequence[Path]] = {}
         self._commands: set[Hashable] = set()
@@ -42,7 +42,7 @@ class SessionActivity:
             self._busy = await self._has_leftovers()
         return self._observed and not self._busy
 
-    async def begin_turn(self, workspace: Workspace, *, observable: bool) -> None:
+    async def begin_turn(self, workspace: ChangeTracker, *, observable: bool) -> None:
         """Start to report to a workspace that has begun its turn."""
 
         async def step() -> None:
@@ -148,7 +148,7 @@ class SessionActivity:
         return asyncio.shield(self._last_step)
 
 
-async def assume_commands_ran(workspace: Workspace) -> None:
+async def assume_commands_ran(workspace: ChangeTracker) -> None:
     """Make every change that the workspace has not yet seen uncertain."""
     # If this fails too, so does the recording of the turn, which is reported.
     with contextlib.suppress(Problem, OSError):

@@ -7,18 +7,24 @@ from pathlib import Path
 
 from routedeck.core.base.home import HOME_VARIABLE, TOKEN_VARIABLE, Home
 from routedeck.core.config.backend_settings import BackendSettings
-from routedeck.core.engine.common.dependencies import Wiring
-from routedeck.core.engine.sessions.process_tracker import Approve, SessionHost, Tracker
-from routedeck.core.model.backend import Emit, Observable, Session, SessionSpec, Stop
+from routedeck.core.engine.common.dependencies import EngineDependencies
+from routedeck.core.engine.sessions.process_tracker import (
+    Approve,
+    EngineSessionHost,
+    ProcessTracker,
+)
+from routedeck.core.model.backend import Emit, Observable, Session, SessionSpec, StopReason
 from routedeck.core.model.records import Run
 
 
-class Conversations:
+class SessionFactory:
     """Opens them, and holds those that are being closed until they are."""
 
-    def __init__(self, home: Home, wiring: Wiring, tracker: Tracker) -> None:
+    def __init__(
+        self, home: Home, dependencies: EngineDependencies, tracker: ProcessTracker
+    ) -> None:
         self.home = home
-        self.wiring = wiring
+        self.dependencies = dependencies
         self.tracker = tracker
         self.closing: dict[asyncio.Task[None], Path] = {}
         """Each with its session's folder."""
@@ -30,12 +36,12 @@ class Conversations:
         folder: Path,
         run_id: str | None = None,
         approve: Approve | None = None,
-    ) -> "Conversation":
-        return Conversation(self, settings, spec, self.tracker.host(folder, run_id, approve))
+    ) -> "ManagedSession":
+        return ManagedSession(self, settings, spec, self.tracker.host(folder, run_id, approve))
 
     def is_observed(self, settings: BackendSettings, spec: SessionSpec) -> bool:
         """Whether such a session would report its writes and commands. Blocks."""
-        backend = self.wiring.backend_for(settings)
+        backend = self.dependencies.backend_for(settings)
         return isinstance(backend, Observable) and backend.is_observed(spec)
 
     async def closed(self, run: Run) -> None:
@@ -45,11 +51,15 @@ class Conversations:
             await asyncio.wait(tasks)
 
 
-class Conversation:
+class ManagedSession:
     """Opened at its first turn."""
 
     def __init__(
-        self, owner: Conversations, settings: BackendSettings, spec: SessionSpec, host: SessionHost
+        self,
+        owner: SessionFactory,
+        settings: BackendSettings,
+        spec: SessionSpec,
+        host: EngineSessionHost,
     ) -> None:
         self._owner = owner
         self._settings = settings
@@ -68,11 +78,11 @@ class Conversation:
 
     async def open(self) -> Session:
         if self.session is None:
-            backend = await asyncio.to_thread(self._owner.wiring.backend_for, self._settings)
+            backend = await asyncio.to_thread(self._owner.dependencies.backend_for, self._settings)
             self.session = await backend.open(self._spec, self.host)
         return self.session
 
-    async def turn(self, prompt: str, emit: Emit) -> Stop:
+    async def turn(self, prompt: str, emit: Emit) -> StopReason:
         return await (await self.open()).turn(prompt, emit)
 
     def release(self) -> asyncio.Task[None]:

@@ -10,26 +10,30 @@ from pathlib import Path
 
 import psutil
 
-from routedeck.core.base.processes import Child, ProcessId, end_tree, with_descendants
+from routedeck.core.base.processes import ChildProcess, ProcessId, end_tree, with_descendants
 from routedeck.core.engine.sessions.activity import SessionActivity
-from routedeck.core.journal.writer import Journal
-from routedeck.core.model.backend import Proposal
+from routedeck.core.journal.writer import JournalWriter
+from routedeck.core.model.backend import ApprovalRequest
 
 _LOOK_EVERY_SECONDS = 1.0
 
 
-Approve = Callable[[Proposal], Awaitable[bool]]
+Approve = Callable[[ApprovalRequest], Awaitable[bool]]
 
 
-class SessionHost:
+class EngineSessionHost:
     """The engine's side of one session. `run_id` is None for a probe, which is allowed nothing."""
 
     def __init__(
-        self, tracker: "Tracker", folder: Path, run_id: str | None, approve: Approve | None = None
+        self,
+        tracker: "ProcessTracker",
+        folder: Path,
+        run_id: str | None,
+        approve: Approve | None = None,
     ) -> None:
         self.run_id = run_id
         self.token = secrets.token_hex(16)
-        self.children: list[Child] = []
+        self.children: list[ChildProcess] = []
         self.activity = SessionActivity(self._find_processes)
         self.place, self.ask = folder, approve
         self._tracker = tracker
@@ -39,11 +43,13 @@ class SessionHost:
         self.place.mkdir(mode=0o700, parents=True, exist_ok=True)
         return self.place
 
-    async def approve(self, proposal: Proposal) -> bool:
+    async def approve(self, proposal: ApprovalRequest) -> bool:
         return bool(self.ask and await self.ask(proposal))
 
-    async def start(self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> Child:
-        child = await Child.start(argv, cwd=cwd, env=env, mark=self._tracker.new_mark())
+    async def start(
+        self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]
+    ) -> ChildProcess:
+        child = await ChildProcess.start(argv, cwd=cwd, env=env, mark=self._tracker.new_mark())
         self.children = [*(one for one in self.children if not one.ended), child]
         self._tracker.record()
         return child
@@ -57,9 +63,9 @@ class SessionHost:
         return {process for child in running for process in child.find_processes()}
 
 
-class Tracker:
-    def __init__(self, journal: Journal) -> None:
-        self.hosts: set[SessionHost] = set()
+class ProcessTracker:
+    def __init__(self, journal: JournalWriter) -> None:
+        self.hosts: set[EngineSessionHost] = set()
         self._journal = journal
         self._mark = secrets.token_hex(8)
         self._numbers = itertools.count(1)
@@ -75,15 +81,17 @@ class Tracker:
         self._journal.keep("engine", [(*ProcessId.of(psutil.Process()), self._mark)])
         self._journal.keep("processes", [])
 
-    def host(self, folder: Path, run_id: str | None, approve: Approve | None) -> SessionHost:
-        host = SessionHost(self, folder, run_id, approve)
+    def host(self, folder: Path, run_id: str | None, approve: Approve | None) -> EngineSessionHost:
+        host = EngineSessionHost(self, folder, run_id, approve)
         self.hosts.add(host)
         return host
 
     def new_mark(self) -> str:
         return f"{self._mark}.{next(self._numbers)}."
 
-    def hosts_of(self, processes: Collection[ProcessId], token: str | None) -> list[SessionHost]:
+    def hosts_of(
+        self, processes: Collection[ProcessId], token: str | None
+    ) -> list[EngineSessionHost]:
         return [
             host
             for host in self.hosts
@@ -111,5 +119,5 @@ class Tracker:
                     child.members = members
             self.record()
 
-    def _living(self) -> list[Child]:
+    def _living(self) -> list[ChildProcess]:
         return [child for host in self.hosts for child in host.children if not child.ended]

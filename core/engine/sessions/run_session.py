@@ -10,17 +10,17 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.base.home import Home
 from routedeck.core.changes.checkout import environment_in
 from routedeck.core.config.backend_settings import BackendSettings, PtySettings
-from routedeck.core.config.catalog import Catalog
+from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.engine.common.originals import History, with_instructions
-from routedeck.core.engine.sessions.managed_session import Conversation, Conversations
+from routedeck.core.engine.sessions.managed_session import ManagedSession, SessionFactory
 from routedeck.core.engine.sessions.process_tracker import Approve
-from routedeck.core.journal.writer import Journal
-from routedeck.core.model.backend import Image, Resume, Session, SessionSpec
+from routedeck.core.journal.writer import JournalWriter
+from routedeck.core.model.backend import Image, ResumeSpec, Session, SessionSpec
 from routedeck.core.model.records import Run
-from routedeck.core.rules.prompts import retold
+from routedeck.core.rules.prompts import history_prompt
 
 
-def spec_of(run: Run, env: Mapping[str, str], catalog: Catalog) -> SessionSpec:
+def spec_of(run: Run, env: Mapping[str, str], catalog: RouteCatalog) -> SessionSpec:
     """From the record alone, so a resumed session has the permission that the first had."""
     scope = run.scope
     return SessionSpec(
@@ -39,22 +39,22 @@ def spec_of(run: Run, env: Mapping[str, str], catalog: Catalog) -> SessionSpec:
     )
 
 
-def _resume_of(run: Run, past: History) -> Resume:
+def _resume_of(run: Run, past: History) -> ResumeSpec:
     """An agent that names its sessions keeps their history itself, and that has no masks."""
-    return Resume(run.session_id, () if run.session_id else past.exchanges())
+    return ResumeSpec(run.session_id, () if run.session_id else past.exchanges())
 
 
-class Continuity:
+class RunSession:
     def __init__(
         self,
-        journal: Journal,
-        conversations: Conversations,
+        journal: JournalWriter,
+        sessions: SessionFactory,
         env: Mapping[str, str],
         approve: Approve,
     ) -> None:
-        self.conversation: Conversation | None = None
-        self._journal, self._conversations = journal, conversations
-        self._home: Home = conversations.home
+        self.conversation: ManagedSession | None = None
+        self._journal, self._sessions = journal, sessions
+        self._home: Home = sessions.home
         self._env, self._approve = env, approve
 
     @property
@@ -70,17 +70,17 @@ class Continuity:
         assert self.conversation and self.conversation.session
         return self.conversation.session
 
-    def adopt(self, other: "Continuity", run_id: str) -> None:
+    def adopt(self, other: "RunSession", run_id: str) -> None:
         if other.conversation and other.warm:
             self.conversation, other.conversation = other.conversation, None
             self.conversation.host.run_id, self.conversation.host.ask = run_id, self._approve
 
     async def close(self, run: Run) -> None:
         self.release()
-        await self._conversations.closed(run)
+        await self._sessions.closed(run)
 
     async def connect(
-        self, run: Run, catalog: Catalog, prompt: str, note: Callable[[str], None]
+        self, run: Run, catalog: RouteCatalog, prompt: str, note: Callable[[str], None]
     ) -> str:
         """Open a session for the turn that the run has begun. Returns the prompt to send."""
         # Some agents refuse a session that another of their processes still holds.
@@ -106,7 +106,7 @@ class Continuity:
         source = run.continues or run.forked_from
         told = f"what {source} had said" if source else "the prompts that got no answer"
         note(f"This is a new session. It was told {told}.")
-        return retold([(one.prompt, one.answer) for one in history], prompt)
+        return history_prompt([(one.prompt, one.answer) for one in history], prompt)
 
     async def _resume(self, run: Run, settings: BackendSettings, spec: SessionSpec) -> bool:
         """A new run can do with a new session. One that has a transcript of its own cannot."""
@@ -149,7 +149,7 @@ class Continuity:
     async def _open(self, run: Run, settings: BackendSettings, spec: SessionSpec) -> None:
         self.release()
         folder = self._home.child_folder(run.thread_id)
-        self.conversation = self._conversations.new(settings, spec, folder, run.id, self._approve)
+        self.conversation = self._sessions.new(settings, spec, folder, run.id, self._approve)
         await self.conversation.open()
 
     def _images(self, run: Run) -> list[Image]:

@@ -12,26 +12,26 @@ import msgspec
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Refusal
-from routedeck.core.journal.reader import Reader
+from routedeck.core.journal.reader import JournalReader
 from routedeck.core.model.status import ACTIVE
-from routedeck.core.views.journal_source import LocalSource, fact
-from routedeck.core.views.listing import Listing, Picked
+from routedeck.core.views.journal_source import JournalSource, json_field
+from routedeck.core.views.listing import LazyListing, Listing
 from routedeck.core.views.rows import Row, RunRow
-from routedeck.core.views.source import ForeignSource
+from routedeck.core.views.source import ExternalSource
 
-_LAST_AT = f"coalesce({fact('finished_at')}, CASE WHEN open THEN :now END, {fact('created_at')})"
-_TRIED = f"SELECT json_extract(value, '$.route') FROM json_each({fact('failovers')})"
+_LAST_AT = f"coalesce({json_field('finished_at')}, CASE WHEN open THEN :now END, {json_field('created_at')})"
+_TRIED = f"SELECT json_extract(value, '$.route') FROM json_each({json_field('failovers')})"
 _CLAUSES = {
-    "folder": f"instr({fact('scope.cwd')} || '/', rtrim(:folder, '/') || '/') = 1",
+    "folder": f"instr({json_field('scope.cwd')} || '/', rtrim(:folder, '/') || '/') = 1",
     "since": f"{_LAST_AT} >= :since",
-    "until": f"{fact('created_at')} <= :until",
-    "route": f"(:route IN ({fact('route.id')}, {fact('route.model')}) OR :route IN ({_TRIED}))",
-    "data_class": f"ifnull({fact('task.data_class')}, 'public') = :data_class",
+    "until": f"{json_field('created_at')} <= :until",
+    "route": f"(:route IN ({json_field('route.id')}, {json_field('route.model')}) OR :route IN ({_TRIED}))",
+    "data_class": f"ifnull({json_field('task.data_class')}, 'public') = :data_class",
 }
 
 
 @dataclass(frozen=True)
-class Sieve:
+class AuditFilter:
     """A run must pass all that is given. Paths are absolute, with links resolved."""
 
     folder: str | None = None
@@ -41,7 +41,7 @@ class Sieve:
     route: str | None = None
     data_class: str | None = None
 
-    def ours(self, local: LocalSource, listing: Listing[Row], *, in_text: bool) -> Listing[Row]:
+    def ours(self, local: JournalSource, listing: Listing[Row], *, in_text: bool) -> Listing[Row]:
         if self.file and not in_text:
             raise Refusal("METADATA_ONLY", "This monitor does not tell which files a run touched.")
         given = [clause for name, clause in _CLAUSES.items() if vars(self)[name] is not None]
@@ -55,9 +55,9 @@ class Sieve:
         if self.file:
             saw = set(_who_saw(local.journal, self.file).values())
             kept = [place for place in kept if place in saw]
-        return Picked(kept, lambda window: local.rows_at("runs", window))
+        return LazyListing(kept, lambda window: local.rows_at("runs", window))
 
-    def theirs(self, source: ForeignSource, rows: Sequence[Row]) -> list[RunRow]:
+    def theirs(self, source: ExternalSource, rows: Sequence[Row]) -> list[RunRow]:
         if self.data_class:
             return []  # The harness does not record it.
         folders = source.snapshot.folders()
@@ -67,7 +67,7 @@ class Sieve:
             if isinstance(row, RunRow) and self._passes(source, row, folders.get(row.key, ""))
         ]
 
-    def _passes(self, source: ForeignSource, row: RunRow, folder: str) -> bool:
+    def _passes(self, source: ExternalSource, row: RunRow, folder: str) -> bool:
         last_at = now() if row.status in ACTIVE else row.finished_at or row.heard_at
         return (
             (self.folder is None or PurePath(folder).is_relative_to(self.folder))
@@ -78,7 +78,7 @@ class Sieve:
         )
 
 
-def _who_saw(journal: Reader, file: str) -> dict[str, str]:
+def _who_saw(journal: JournalReader, file: str) -> dict[str, str]:
     """The place of each run that changed it, named it to a tool, or was handed what those had."""
     rows = journal.database.execute
     name, quoted = PurePath(file).name, msgspec.json.encode(file).decode()
@@ -91,7 +91,7 @@ def _who_saw(journal: Reader, file: str) -> dict[str, str]:
         )
     )
     calls = (
-        f"SELECT run, place, text, {fact('scope.cwd')}, {fact('worktree')} FROM pieces "
+        f"SELECT run, place, text, {json_field('scope.cwd')}, {json_field('worktree')} FROM pieces "
         "INDEXED BY tool_calls CROSS JOIN records r ON r.kind = 'run' AND r.id = run "
         "WHERE pieces.kind = 'tool' AND instr(text, ?)"
     )
@@ -100,7 +100,7 @@ def _who_saw(journal: Reader, file: str) -> dict[str, str]:
         for run, place, call, folder, worktree in rows(calls, [name])
         if _mention(file, folder, worktree).search(call)
     }
-    links = ", ".join(map(fact, ("subject", "continues", "forked_from")))
+    links = ", ".join(map(json_field, ("subject", "continues", "forked_from")))
     below = (
         f"SELECT id, place, {links} FROM records WHERE +kind = 'run' AND tag != id ORDER BY rowid"
     )
@@ -122,7 +122,7 @@ def _mention(file: str, folder: str, worktree: str | None) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w./-])(?:{'|'.join(map(re.escape, spellings))})(?![\w/-]|\.\w)")
 
 
-def _routes_of(source: ForeignSource, row: RunRow) -> Iterator[Any]:
+def _routes_of(source: ExternalSource, row: RunRow) -> Iterator[Any]:
     yield from (row.route, row.model)
     # A failover begins a round, and only the record's file has the rounds.
     for one in source.detail(row).facts.get("rounds", ()) if row.turns > 1 else ():
@@ -131,7 +131,7 @@ def _routes_of(source: ForeignSource, row: RunRow) -> Iterator[Any]:
         yield from (it.id for it in source.snapshot.routes if (it.provider, it.model) == tried)
 
 
-def _calls_name(source: ForeignSource, row: RunRow, mention: re.Pattern[str]) -> bool:
+def _calls_name(source: ExternalSource, row: RunRow, mention: re.Pattern[str]) -> bool:
     if row.kind not in ("session", "child"):
         return False  # Only session logs hold tool calls.
     transcript = source.transcript(row, tail=False)

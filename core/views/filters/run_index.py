@@ -4,9 +4,9 @@ import json
 from collections.abc import Collection
 from typing import Any
 
-from routedeck.core.journal.reader import Reader
+from routedeck.core.journal.reader import JournalReader
 from routedeck.core.views.filters.query import Query
-from routedeck.core.views.journal_source import fact
+from routedeck.core.views.journal_source import json_field
 
 _CHANGED = "SELECT DISTINCT substr(subject, 5) FROM events WHERE seq > ? AND +subject GLOB 'run/*'"
 # A run's place depends on whether any of its tree is unfinished.
@@ -31,7 +31,7 @@ class MatchingRuns:
         self._last_event: int | None = None
         self._said: Collection[str] = ()
 
-    def catch_up(self, journal: Reader, said: frozenset[str] | None) -> None:
+    def catch_up(self, journal: JournalReader, said: frozenset[str] | None) -> None:
         """`said` are the runs that a search has found so far, if there is one."""
         query = self._query
         clauses, values = holding(query, in_text=self._in_text), list(query.words)
@@ -43,7 +43,7 @@ class MatchingRuns:
             clauses.append(_any("instr(words || '/', ?)", query.projects))
             values += query.projects
         if said is not None:
-            clauses.append(f"{fact('forgotten')} IS NOT 1")
+            clauses.append(f"{json_field('forgotten')} IS NOT 1")
         with journal.consistent():
             if (changed := self._changed(journal, said)) is not None:
                 trees = f"SELECT id FROM records WHERE kind = 'run' AND {_TREES}"
@@ -51,7 +51,7 @@ class MatchingRuns:
                     self.values.pop(name, None)
                 clauses.append(_TREES)
                 values.append(changed)
-            folder = fact("scope.cwd") if query.projects else "NULL"
+            folder = json_field("scope.cwd") if query.projects else "NULL"
             words = "CASE WHEN NOT open THEN words END" if query.states else "NULL"
             where = " AND ".join(["kind = 'run'", *clauses])
             select = f"SELECT id, {self._column}, {folder}, {words} FROM records WHERE {where}"
@@ -64,7 +64,7 @@ class MatchingRuns:
                 and (held is None or query.admits_state(*held.split(" ", 4)[2:4]))
             }
 
-    def _changed(self, journal: Reader, said: frozenset[str] | None) -> str | None:
+    def _changed(self, journal: JournalReader, said: frozenset[str] | None) -> str | None:
         """As a JSON list of ids, or None for all."""
         since = self._last_event
         self._last_event = journal.value("SELECT ifnull(max(seq), 0) FROM events")

@@ -10,11 +10,11 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
 
-from routedeck.core.journal.reader import Reader
+from routedeck.core.journal.reader import JournalReader
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.filters.query import MARKS, has_marks
 from routedeck.core.views.rows import RunRow
-from routedeck.core.views.source import ForeignSource, Transcript
+from routedeck.core.views.source import ExternalSource, Transcript
 
 _PIECES_AT_ONCE = 500
 _SPOKEN = ("prompt", "text")
@@ -51,7 +51,9 @@ class Search:
         self._read: dict[str, object] = {}
         self._growing: dict[str, tuple[Transcript, list[tuple[str, str]]]] = {}
 
-    def advance(self, journal: Reader, foreign: ForeignSource | None, seconds: float) -> None:
+    def advance(
+        self, journal: JournalReader, foreign: ExternalSource | None, seconds: float
+    ) -> None:
         """Go on for about this long. Once through, it looks only at what is new."""
         if not self.pending:
             self._steps, self.pending = self._round(journal, foreign), True
@@ -65,7 +67,7 @@ class Search:
         if found > shown * (2 if self.pending else 1):
             self.ours, self.theirs = frozenset(self._ours), frozenset(self._theirs)
 
-    def _round(self, journal: Reader, foreign: ForeignSource | None) -> Iterator[None]:
+    def _round(self, journal: JournalReader, foreign: ExternalSource | None) -> Iterator[None]:
         yield from self._in_transcripts(journal)
         yield from self._in_unsent_prompts(journal)
         for row in foreign.snapshot.runs if foreign else ():
@@ -74,7 +76,7 @@ class Search:
                 self._read[row.key] = stamp
                 yield from self._in_theirs(foreign, row)
 
-    def _in_transcripts(self, journal: Reader) -> Iterator[None]:
+    def _in_transcripts(self, journal: JournalReader) -> Iterator[None]:
         last = journal.value("SELECT ifnull(max(id), 0) FROM pieces")
         done: set[str] = set()
         for span in _newest_first(self._last_piece, last):
@@ -89,7 +91,7 @@ class Search:
             yield
         self._last_piece = last
 
-    def _in_unsent_prompts(self, journal: Reader) -> Iterator[None]:
+    def _in_unsent_prompts(self, journal: JournalReader) -> Iterator[None]:
         last = journal.value("SELECT ifnull(max(rowid), 0) FROM records")
         for span in _newest_first(self._last_record, last):
             prompts = journal.database.execute(_UNSENT_PROMPTS, span)
@@ -97,7 +99,7 @@ class Search:
             yield
         self._last_record = last
 
-    def _in_theirs(self, foreign: ForeignSource, row: RunRow) -> Iterator[None]:
+    def _in_theirs(self, foreign: ExternalSource, row: RunRow) -> Iterator[None]:
         begun = self._growing.pop(row.key, None)
         transcript, carried = begun or (foreign.transcript(row, tail=False), [])
         while entries := transcript.read():

@@ -10,33 +10,33 @@ from routedeck.core.model.status import review_status
 from routedeck.core.views.filters.query import Query
 from routedeck.core.views.filters.run_index import MatchingRuns, holding
 from routedeck.core.views.filters.search import Search
-from routedeck.core.views.journal_source import LocalSource, fact
-from routedeck.core.views.listing import Listed, Listing, Picked
+from routedeck.core.views.journal_source import JournalSource, json_field
+from routedeck.core.views.listing import InMemoryListing, LazyListing, Listing
 from routedeck.core.views.rows import Kind, ReviewRow, RouteRow, Row
-from routedeck.core.views.source import ForeignSource, Snapshot
+from routedeck.core.views.source import ExternalSource, SourceSnapshot
 
 _T = TypeVar("_T")
 _SEARCHED = ["id", "owner", "kind", "state", "status", "stop", "subject"]
 _SEARCHED += ["route", "provider", "model", "cwd", "pattern"]
-_MOST_TERMS = 100
+_MAX_TERMS = 100
 _STATUS_HOLDS_MS = 5000
 # What ties a run to a row of each kind.
 _TIES: dict[Kind, str] = {
-    "routes": fact("route.id"),
+    "routes": json_field("route.id"),
     "runs": "place",
-    "reviews": fact("review"),
-    "workflows": fact("workflow"),
+    "reviews": json_field("review"),
+    "workflows": json_field("workflow"),
 }
 
 
-class Narrower:
+class TextFilter:
     """For one list and one query. It works again only when a source has changed."""
 
-    def __init__(self, local: LocalSource, kind: Kind, query: Query, *, in_text: bool) -> None:
+    def __init__(self, local: JournalSource, kind: Kind, query: Query, *, in_text: bool) -> None:
         if query.said and not in_text:
             raise Refusal("METADATA_ONLY", "This monitor does not search prompts and answers.")
-        if len(query.words + query.states + query.projects) > _MOST_TERMS:
-            raise Refusal("INVALID_INPUT", f"A filter takes up to {_MOST_TERMS} terms.")
+        if len(query.words + query.states + query.projects) > _MAX_TERMS:
+            raise Refusal("INVALID_INPUT", f"A filter takes up to {_MAX_TERMS} terms.")
         self.query = query
         self.search = Search(query.said) if query.said else None
         self._local, self._kind, self._in_text = local, kind, in_text
@@ -45,7 +45,7 @@ class Narrower:
         self._matching = MatchingRuns(of_runs, _TIES[kind], in_text=in_text)
         self._known: dict[str, tuple[object, Any]] = {}
 
-    def search_on(self, foreign: ForeignSource | None, seconds: float = math.inf) -> None:
+    def search_on(self, foreign: ExternalSource | None, seconds: float = math.inf) -> None:
         if self.search:
             wanted = foreign if "harness" in self.query.sources else None
             self.search.advance(self._local.journal, wanted, seconds)
@@ -56,12 +56,12 @@ class Narrower:
         state = self._local.records_version(), self.search and self.search.ours, age
         if self._kind == "routes":
             used = self._kept("used", state, lambda: set(self._matching_runs().values()))
-            return Listed([row for row in routes() if self._admits(row, used)])
+            return InMemoryListing([row for row in routes() if self._admits(row, used)])
         find = {"runs": self._runs, "reviews": self._reviews, "workflows": self._workflows}
         places = self._kept("ours", state, lambda: sorted(find[self._kind]()))
-        return Picked(places, lambda window: self._local.rows_at(self._kind, window))
+        return LazyListing(places, lambda window: self._local.rows_at(self._kind, window))
 
-    def theirs(self, snapshot: Snapshot) -> Sequence[Row]:
+    def theirs(self, snapshot: SourceSnapshot) -> Sequence[Row]:
         state = snapshot, self.search and self.search.theirs
         return self._kept("theirs", state, lambda: self._theirs(snapshot))
 
@@ -87,7 +87,7 @@ class Narrower:
             "SELECT tag FROM records WHERE kind = 'question' AND open"
         )
         alive = self._local.engine_alive()
-        facts = ", ".join(map(fact, ("subject", "stop", "reason")))
+        facts = ", ".join(map(json_field, ("subject", "stop", "reason")))
         for place, name, subject, stop, reason in self._records("review", f"place, id, {facts}"):
             status = review_status(stop, reason, asks=name in asking, engine_alive=alive)
             related = not self.query.about_work or subject in runs or name in reviews
@@ -115,7 +115,7 @@ class Narrower:
         self._matching.catch_up(self._local.journal, self.search.ours if self.search else None)
         return self._matching.values
 
-    def _theirs(self, snapshot: Snapshot) -> list[Row]:
+    def _theirs(self, snapshot: SourceSnapshot) -> list[Row]:
         folders = snapshot.folders() if self.query.projects else {}
         work = [
             run

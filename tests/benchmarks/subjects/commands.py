@@ -130,10 +130,10 @@ def _seconds(sandbox, words):
                 (sandbox.home / "config.toml").unlink()
                 desk.callback(sandbox.save)
             case ["engine", _]:
-                sandbox.seat().client.request(Status())
+                sandbox.context().client.request(Status())
         return seconds_of([ROUTEDECK, *words], sandbox)
 
 
 def _from_cold(sandbox):
-    sandbox.seat().client.shut_down()
+    sandbox.context().client.shut_down()
     return seconds_of([ROUTEDECK, "ask", "Go."], sandbox)

@@ -10,7 +10,7 @@ from statistics import median
 import pytest
 
 from routedeck.bridges.registry import backend_for
-from routedeck.core.model.backend import Resume, Said, SessionSpec
+from routedeck.core.model.backend import ResumeSpec, SessionSpec, TextDelta
 from routedeck.core.model.records import Scope
 from routedeck.core.model.requests import Delegate, Send, Wait
 from tests.benchmarks.bench import baseline, seconds_of
@@ -45,8 +45,8 @@ def _add_route(bench, sandbox, server, name):
 
 
 async def _times(bench, sandbox, server, name):
-    seat = sandbox.seat()
-    catalog, client = seat.catalog(), seat.client
+    context = sandbox.context()
+    catalog, client = context.catalog(), context.client
     backend = backend_for(catalog.backends[name])
     spec = SessionSpec(cwd=sandbox.project, env=sandbox.env, model=catalog.routes[name].model)
 
@@ -76,7 +76,7 @@ async def _times(bench, sandbox, server, name):
                 cold.append(seconds_of(baseline("call", server.url), sandbox))
                 continue
             began = time.perf_counter()
-            session = await backend.open(replace(spec, resume=Resume(session.id, ())), host)
+            session = await backend.open(replace(spec, resume=ResumeSpec(session.id, ())), host)
             await _turn(session)
             cold.append(time.perf_counter() - began)
             await session.close()
@@ -90,5 +90,5 @@ async def _turn(session):
     heard, began = [], time.perf_counter()
     await session.turn("Go on.", heard.append)
     seconds = time.perf_counter() - began
-    assert "Done." in "".join(one.text for one in heard if isinstance(one, Said))
+    assert "Done." in "".join(one.text for one in heard if isinstance(one, TextDelta))
     return seconds

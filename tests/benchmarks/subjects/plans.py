@@ -29,7 +29,7 @@ def _compared(bench, sandbox, name, detail):
 
 
 def _run(sandbox, count, detail):
-    client = sandbox.seat().client
+    client = sandbox.context().client
     stages = (stage(f"piece {number}", detail=detail) for number in range(count))
     name = client.request(CreatePlan(spec=plan(*stages, pattern="parallel-workers")))["id"]
     began = time.perf_counter()

@@ -6,10 +6,10 @@ import os
 import subprocess
 from collections import defaultdict
 
-from routedeck.core.model.records import Pin, Scope
+from routedeck.core.model.records import RouteOverride, Scope
 from routedeck.core.model.requests import Delegate, StartReview, Wait
 from routedeck.core.model.verdicts import read_verdict
-from routedeck.core.rules.prompts import Work, quoted, review_brief, revision_brief
+from routedeck.core.rules.prompts import PromptParts, quoted, review_brief, revision_brief
 from tests.benchmarks.figures import Figure
 from tests.kit.model_server import Call, ModelServer, Reply, Tokens
 from tests.kit.sandbox import verdict
@@ -105,14 +105,14 @@ def _uncached(bench, functions, loop, *, reads_again=False):
 
 def _delegate(sandbox, route, prompt):
     scope = Scope(cwd=str(sandbox.project), permission="edit" if route == "author" else "readonly")
-    client = sandbox.seat().client
-    run = client.request(Delegate(prompt=prompt, scope=scope, pin=Pin(route=route)))["id"]
+    client = sandbox.context().client
+    run = client.request(Delegate(prompt=prompt, scope=scope, pin=RouteOverride(route=route)))["id"]
     client.request(Wait(id=run))
     return run
 
 
 def _our_review(sandbox, work):
-    client = sandbox.seat().client
+    client = sandbox.context().client
     client.request(StartReview(id="review", subject=work))
     client.request(Wait(id="review"))
     assert (sandbox.row("review").stop, len(sandbox.row("review").cycles)) == ("VERIFIED", 3)
@@ -121,7 +121,7 @@ def _our_review(sandbox, work):
 def _a_new_child_at_each_step(sandbox, _):
     """The plugin's loop, in our own words and with our tools. It sends no diff."""
     for declared in map(read_verdict, VERDICTS):
-        work = Work(requests=[REQUEST], answer=ANSWER)
+        work = PromptParts(requests=[REQUEST], answer=ANSWER)
         _delegate(sandbox, "reviewer", review_brief(work, in_folder=True))
         if declared.verdict != "verified":
             brief = revision_brief(work, declared, writes=True)

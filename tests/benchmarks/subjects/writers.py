@@ -64,7 +64,7 @@ class Project:
     """Each method that does something returns the seconds that it took."""
 
     def __init__(self, sandbox, tracked, dependencies):
-        self.sandbox, self.root, self.client = sandbox, sandbox.project, sandbox.seat().client
+        self.sandbox, self.root, self.client = sandbox, sandbox.project, sandbox.context().client
         _fill(self.root / "src", tracked)
         _fill(self.root / "node_modules", dependencies)
         (self.root / ".gitignore").write_text("node_modules/\n")

@@ -8,34 +8,34 @@ from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.views.rows import Detail, WorkflowRow
 from routedeck.tui.commands.support import options as opt
 from routedeck.tui.commands.support.lookup import find, refuse_harness_ids
-from routedeck.tui.services.context import Operator
+from routedeck.tui.services.context import OperatorContext
 from routedeck.tui.terminal import output
 
 Name = Annotated[str, opt.named("PLAN", "A plan; `routedeck workflows` lists them.", "plan")]
 Seen = Annotated[int | None, Option(min=1, help="Refuse unless this is still the latest.")]
 
 
-def find_plan(seat: Operator, name: str, owner: str | None) -> tuple[WorkflowRow, Detail]:
-    row = find(seat, name, owner)
+def find_plan(context: OperatorContext, name: str, owner: str | None) -> tuple[WorkflowRow, Detail]:
+    row = find(context, name, owner)
     if not isinstance(row, WorkflowRow):
         raise BadInput("NOT_A_PLAN", f'"{name}" is not a plan.', "routedeck workflows")
-    detail = seat.views.detail(row)
+    detail = context.views.detail(row)
     if not (detail.versions and detail.versions[-1].spec):
         raise Refusal("PLAN_UNREADABLE", f"The text of {row.id} is forgotten or damaged.")
     return row, detail
 
 
-def our_plan(seat: Operator, name: str) -> tuple[WorkflowRow, Detail]:
+def our_plan(context: OperatorContext, name: str) -> tuple[WorkflowRow, Detail]:
     try:
-        refuse_harness_ids(seat, name)
+        refuse_harness_ids(context, name)
     except Refusal as refusal:
         refusal.hint = f"If it is a plan, work on a copy: routedeck plan create --copy {name}"
         raise
-    return find_plan(seat, name, None)
+    return find_plan(context, name, None)
 
 
-def report(seat: Operator, name: str, as_json: bool) -> None:
+def report(context: OperatorContext, name: str, as_json: bool) -> None:
     from routedeck.tui.terminal.rows import print_row
 
-    row = seat.views.find(name)
-    output.print_json(seat.views.whole(row)) if as_json else print_row(seat.views, row)
+    row = context.views.find(name)
+    output.print_json(context.views.whole(row)) if as_json else print_row(context.views, row)

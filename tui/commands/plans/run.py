@@ -13,7 +13,7 @@ from routedeck.tui.commands.plans.common import Name, Seen, our_plan, report
 from routedeck.tui.commands.support import options as opt
 from routedeck.tui.commands.support.command import Commands, operator
 from routedeck.tui.commands.support.follow import start
-from routedeck.tui.services.context import Operator, absolute
+from routedeck.tui.services.context import OperatorContext, absolute
 
 commands = Commands()
 StageName = Annotated[str, opt.named("STAGE", "The name of one of its stages.", "stage")]
@@ -26,7 +26,7 @@ StageName = Annotated[str, opt.named("STAGE", "The name of one of its stages.", 
 def run(
     ctx: Context,
     name: Name,
-    how: opt.Starting,
+    how: opt.StartOptions,
     permission: Annotated[
         Permission | None, Option(help="The most that any stage gets; readonly if not given.")
     ] = None,
@@ -46,8 +46,8 @@ def run(
 
     Those that do not depend on each other run side by side.
     """
-    seat = operator(ctx)
-    row = our_plan(seat, name)[0]
+    context = operator(ctx)
+    row = our_plan(context, name)[0]
     # A stage that was meant to write would only read, and pass for done.
     if permission is None and row.permission not in (None, "readonly") and not row.running:
         message = (
@@ -63,7 +63,7 @@ def run(
         budget=Budget(usd=budget_usd, tokens=budget_tokens),
         again=again,
     )
-    return start(seat, request, how, as_json)
+    return start(context, request, how, as_json)
 
 
 @commands.add("routedeck plan retry audit mend")
@@ -82,8 +82,12 @@ def accept(ctx: Context, name: Name, stage: StageName, as_json: opt.Json = False
 
 
 def _decide(
-    seat: Operator, name: str, stage: str, decision: Literal["retry", "accepted"], as_json: bool
+    context: OperatorContext,
+    name: str,
+    stage: str,
+    decision: Literal["retry", "accepted"],
+    as_json: bool,
 ) -> None:
-    our_plan(seat, name)
-    seat.client.request(requests.DecideStage(id=name, stage=stage, decision=decision))
-    report(seat, name, as_json)
+    our_plan(context, name)
+    context.client.request(requests.DecideStage(id=name, stage=stage, decision=decision))
+    report(context, name, as_json)

@@ -14,7 +14,7 @@ from routedeck.core.plans.spec import Pattern, as_written
 from routedeck.tui.commands.plans.common import Name, Seen, find_plan, our_plan, report
 from routedeck.tui.commands.support import options as opt
 from routedeck.tui.commands.support.command import Commands, operator
-from routedeck.tui.services.context import Operator, absolute
+from routedeck.tui.services.context import OperatorContext, absolute
 from routedeck.tui.terminal import output, progress
 
 commands = Commands()
@@ -56,28 +56,28 @@ def create(
         raise BadInput("INVALID_INPUT", "Give one of FILE, --from and --copy.")
     if ((route or no_probe) and request is None) or (owner and not copy):
         raise BadInput("INVALID_INPUT", "--route and --no-probe need --from; --owner needs --copy.")
-    seat = operator(ctx)
+    context = operator(ctx)
     terms: dict[str, Any] = {"id": plan_id, "supersedes": supersedes, "data_class": data_class}
     if file:
         spec = read_document(file, "INVALID_PLAN")
-        made = seat.client.request(requests.CreatePlan(spec=spec, **terms))
+        made = context.client.request(requests.CreatePlan(spec=spec, **terms))
     elif copy:
-        row, detail = find_plan(seat, copy, owner)
+        row, detail = find_plan(context, copy, owner)
         terms["data_class"] = strictest(data_class, detail.facts.get("data_class", "public"))
         source = f"version {row.version} of {row.id}" + " in the harness" * (row.source != "local")
         spec = as_written(detail.versions[-1].spec)
-        made = seat.client.request(requests.CreatePlan(spec=spec, made_from=source, **terms))
+        made = context.client.request(requests.CreatePlan(spec=spec, made_from=source, **terms))
     else:
         made = written_by_a_model(
-            seat,
-            partial(_in_sight, seat),
+            context,
+            partial(_in_sight, context),
             opt.prompt_text(request or ""),
             absolute("."),
             terms,
             route=route,
             probe=not no_probe,
         )
-    report(seat, made["id"], as_json)
+    report(context, made["id"], as_json)
 
 
 @commands.add('routedeck plan adapt audit changes.yaml --reason "It needs a test."')
@@ -93,11 +93,11 @@ def adapt(
     from routedeck.core.config.documents import read_document
     from routedeck.tui.services.edit_plan import adaptation
 
-    seat = operator(ctx)
-    latest = our_plan(seat, name)[1].versions[-1].version
+    context = operator(ctx)
+    latest = our_plan(context, name)[1].versions[-1].version
     changes = read_document(file, "INVALID_PLAN")
-    seat.client.request(adaptation(name, changes, reason, version, latest))
-    _report_version(seat, name, as_json)
+    context.client.request(adaptation(name, changes, reason, version, latest))
+    _report_version(context, name, as_json)
 
 
 @commands.add("routedeck plan edit audit")
@@ -105,12 +105,12 @@ def edit(ctx: Context, name: Name, as_json: opt.Json = False) -> None:
     """Adapt a plan in $EDITOR. A rejected edit is kept for the next."""
     from routedeck.tui.services.edit_plan import edit_plan
 
-    seat = operator(ctx)
-    row, detail = our_plan(seat, name)
+    context = operator(ctx)
+    row, detail = our_plan(context, name)
     if row.state != "active":
         raise Refusal("WORKFLOW_CLOSED", f"{name} is already {row.state}.")
-    if edit_plan(seat, name, detail.versions[-1]) or as_json:
-        return _report_version(seat, name, as_json)
+    if edit_plan(context, name, detail.versions[-1]) or as_json:
+        return _report_version(context, name, as_json)
     return output.remark("Nothing was changed.")
 
 
@@ -130,8 +130,8 @@ def complete(
     as_json: opt.Json = False,
 ) -> None:
     """Close a plan, and say which success criteria were met."""
-    seat = operator(ctx)
-    latest = our_plan(seat, name)[1].versions[-1]
+    context = operator(ctx)
+    latest = our_plan(context, name)[1].versions[-1]
     criteria: tuple[CriterionOutcome, ...] = ()
     if met or unmet or disposition in (None, "partial"):
         criteria = _outcomes(latest.spec["success_criteria"], met or [], unmet or [])
@@ -142,8 +142,8 @@ def complete(
         criteria=criteria,
         version=latest.version,
     )
-    seat.client.request(request)
-    report(seat, name, as_json)
+    context.client.request(request)
+    report(context, name, as_json)
 
 
 @commands.add("routedeck plan diff audit", "routedeck plan diff audit 1 3")
@@ -201,12 +201,12 @@ def playbook(
     return None
 
 
-def _report_version(seat: Operator, name: str, as_json: bool) -> None:
+def _report_version(context: OperatorContext, name: str, as_json: bool) -> None:
     from routedeck.tui.display.plans import diff_lines, version_heading
 
     if as_json:
-        return report(seat, name, as_json)
-    latest = find_plan(seat, name, None)[1].versions[-1]
+        return report(context, name, as_json)
+    latest = find_plan(context, name, None)[1].versions[-1]
     return output.print_paragraphs([version_heading(latest), *diff_lines(latest.diff or "")])
 
 
@@ -226,9 +226,9 @@ def _outcomes(
     return tuple(map(dict(given).__getitem__, numbers))
 
 
-def _in_sight(seat: Operator, request: requests.Request) -> dict[str, Any]:
+def _in_sight(context: OperatorContext, request: requests.Request) -> dict[str, Any]:
     if not isinstance(request, requests.Wait):
-        return progress.request(seat, request)
+        return progress.request(context, request)
     output.remark(f"{request.id} is writing the plan…")
-    with progress.showing(progress.of_work(seat, request.id)):
-        return seat.client.request(request)
+    with progress.showing(progress.of_work(context, request.id)):
+        return context.client.request(request)

@@ -14,7 +14,7 @@ from typer.core import TyperCommand, TyperGroup
 from routedeck.core.base.errors import Problem
 from routedeck.core.journal.reader import journal_problem
 from routedeck.tui.commands.support.lookup import refuse_harness_ids
-from routedeck.tui.services.context import Monitor, Operator
+from routedeck.tui.services.context import OperatorContext, ReadOnlyContext
 from routedeck.tui.terminal import output
 
 INTERRUPTED = 130
@@ -68,13 +68,13 @@ class Commands(Typer):
         return group
 
 
-def monitor(ctx: Context) -> Monitor:
-    assert isinstance(ctx.obj, Monitor)
+def monitor(ctx: Context) -> ReadOnlyContext:
+    assert isinstance(ctx.obj, ReadOnlyContext)
     return ctx.obj
 
 
-def operator(ctx: Context) -> Operator:
-    assert isinstance(ctx.obj, Operator)
+def operator(ctx: Context) -> OperatorContext:
+    assert isinstance(ctx.obj, OperatorContext)
     return ctx.obj
 
 
@@ -105,15 +105,15 @@ def _grouped(command: _Function) -> _Function:
 def _reporting(command: _Function) -> _Function:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        seat = monitor(arguments["ctx"])
+        context = monitor(arguments["ctx"])
         try:
             try:
                 # Only commands that act take a `run`; those that read take any id.
                 if arguments.get("run"):
-                    refuse_harness_ids(seat, arguments["run"])
+                    refuse_harness_ids(context, arguments["run"])
                 status = command(**arguments)
             except sqlite3.Error as error:
-                raise journal_problem(error, seat.home.journal) from None
+                raise journal_problem(error, context.home.journal) from None
         except Problem as problem:
             status = output.report(problem, as_json=arguments.get("as_json", False))
         sys.stdout.flush()

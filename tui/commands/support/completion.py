@@ -15,7 +15,7 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.model.records import Batch, Review, Run, Workflow
 from routedeck.core.views.rows import Row, WorkflowRow
-from routedeck.tui.services.context import Operator
+from routedeck.tui.services.context import OperatorContext
 
 Named = Literal[
     "run",
@@ -39,7 +39,7 @@ _RECORDS: dict[str, type[Run | Review | Batch | Workflow]] = {
     "plan": Workflow,
 }
 _LATEST = 50
-_LONGEST_NOTE = 60
+_MAX_NOTE = 60
 # Models write some of this text, and the script for zsh evaluates what it is given.
 _SPECIAL = re.compile(r"[^\w.,@+/-]+")
 
@@ -54,14 +54,14 @@ def offering(
         offers: list[_Offer] = []
         # A message would land in the middle of the line that is being typed.
         with suppress(Problem, OSError, sqlite3.Error):
-            seat = Operator(os.environ)
+            context = OperatorContext(os.environ)
             for kind in kinds:
-                offers += _offers(seat, kind, incomplete, ctx)
+                offers += _offers(context, kind, incomplete, ctx)
             if harness:
                 ours = dict(offers)
-                offers += (one for one in _theirs(seat, kinds, incomplete) if one[0] not in ours)
+                offers += (one for one in _theirs(context, kinds, incomplete) if one[0] not in ours)
         return [
-            (name, _SPECIAL.sub(" ", note or "")[:_LONGEST_NOTE].strip())
+            (name, _SPECIAL.sub(" ", note or "")[:_MAX_NOTE].strip())
             for name, note in offers
             if not _SPECIAL.search(name)
         ]
@@ -73,39 +73,45 @@ def offering_only(*words: str) -> Callable[[], tuple[str, ...]]:
     return lambda: words
 
 
-def _offers(seat: Operator, kind: Named, start: str, ctx: Context) -> Iterable[_Offer]:
+def _offers(context: OperatorContext, kind: Named, start: str, ctx: Context) -> Iterable[_Offer]:
     match kind:
         case "route":
-            return ((one.id, one.provider) for one in seat.catalog().routes.values())
+            return ((one.id, one.provider) for one in context.catalog().routes.values())
         case "backend":
-            return dict.fromkeys((one.backend, None) for one in seat.catalog().routes.values())
+            return dict.fromkeys((one.backend, None) for one in context.catalog().routes.values())
         case "role":
-            from routedeck.core.roles.library import Library
+            from routedeck.core.roles.library import RoleLibrary
 
-            return ((one["id"], one.get("description")) for one in Library(seat.home).listing())
+            return (
+                (one["id"], one.get("description")) for one in RoleLibrary(context.home).listing()
+            )
         case "request":
-            return ((one.id, one.detail or one.kind) for one in seat.views.requests())
+            return ((one.id, one.detail or one.kind) for one in context.views.requests())
         case "attestation":
-            standing = (one for one in seat.views.attestations() if one.state == "attested")
+            standing = (one for one in context.views.attestations() if one.state == "attested")
             return ((one.id, one.route) for one in standing)
         case "stage":
-            plan = seat.views.local.find(ctx.params.get("name") or "")
+            plan = context.views.local.find(ctx.params.get("name") or "")
             stages = plan.progress if isinstance(plan, WorkflowRow) else ()
             return ((one.name, one.state) for one in stages)
         case "unfinished":
-            return (one for work in WORK for one in _latest(seat, work, start, "open"))
-    return _latest(seat, kind, start)
+            return (one for work in WORK for one in _latest(context, work, start, "open"))
+    return _latest(context, kind, start)
 
 
-def _latest(seat: Operator, kind: Named, start: str, condition: str = "1") -> Iterable[_Offer]:
+def _latest(
+    context: OperatorContext, kind: Named, start: str, condition: str = "1"
+) -> Iterable[_Offer]:
     clause = f"{condition} AND id BETWEEN ? AND ? ORDER BY rowid DESC LIMIT {_LATEST}"
     span = [start, f"{start}\U0010ffff"]
-    for record in seat.views.local.journal.select(_RECORDS[kind], clause, span, skip=BULKY_FIELDS):
+    for record in context.views.local.journal.select(
+        _RECORDS[kind], clause, span, skip=BULKY_FIELDS
+    ):
         yield record.id, _note(record, kind)
 
 
-def _theirs(seat: Operator, kinds: Iterable[Named], start: str) -> Iterable[_Offer]:
-    harness = seat.harness(seat.harness_places())
+def _theirs(context: OperatorContext, kinds: Iterable[Named], start: str) -> Iterable[_Offer]:
+    harness = context.harness(context.harness_places())
     # As for the console's first rows: every id is there, and no long log is waited for.
     harness.refresh()
     found = harness.snapshot

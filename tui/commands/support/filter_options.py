@@ -16,7 +16,7 @@ from routedeck.tui.commands.support.options import naming, utf8
 from routedeck.tui.services.context import absolute
 
 if TYPE_CHECKING:
-    from routedeck.core.views.filters.audit_filter import Sieve
+    from routedeck.core.views.filters.audit_filter import AuditFilter
 
 _UNITS = {"s": 1000, "m": 60_000, "h": HOUR_MS, "d": 24 * HOUR_MS, "w": 7 * 24 * HOUR_MS}
 
@@ -26,7 +26,7 @@ def _only(text: str, metavar: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Sifting:
+class FilterOptions:
     folder: Annotated[str | None, _only("Runs that worked in or below it.", "PATH")] = None
     file: Annotated[str | None, _only("Runs that changed it, read it or got its diff.", "PATH")] = (
         None
@@ -42,12 +42,12 @@ class Sifting:
         DataClass | None, Option(help="Our own runs of this class.", rich_help_panel="Filters")
     ] = None
 
-    def sieve(self) -> "Sieve | None":
+    def sieve(self) -> "AuditFilter | None":
         if all(value is None for value in vars(self).values()):
             return None
-        from routedeck.core.views.filters.audit_filter import Sieve
+        from routedeck.core.views.filters.audit_filter import AuditFilter
 
-        return Sieve(
+        return AuditFilter(
             folder=_path(self.folder),
             file=_path(self.file),
             since=_moment(self.since, time.min),

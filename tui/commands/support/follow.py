@@ -6,27 +6,27 @@ from typing import Any
 from msgspec.structs import replace
 
 from routedeck.core.model.requests import Cancel, Clarify, Delegate, Request, Wait
-from routedeck.core.text.terminal_safe import drawable
+from routedeck.core.text.terminal_safe import terminal_safe
 from routedeck.core.views.rows import BatchRow, Detail, ReviewRow, RunRow, WorkflowRow
 from routedeck.tui.commands.support.command import INTERRUPTED
-from routedeck.tui.commands.support.options import Starting
+from routedeck.tui.commands.support.options import StartOptions
 from routedeck.tui.commands.support.prompts import InlineAnswers
-from routedeck.tui.services.context import Operator
+from routedeck.tui.services.context import OperatorContext
 from routedeck.tui.terminal import output, progress
 from routedeck.tui.terminal.masking import warn_of_masked_answer
 
 
-def start(seat: Operator, request: Request, how: Starting, as_json: bool) -> int:
-    accepted = progress.request(seat, replace(request, probe=False) if how.no_probe else request)
+def start(context: OperatorContext, request: Request, how: StartOptions, as_json: bool) -> int:
+    accepted = progress.request(context, replace(request, probe=False) if how.no_probe else request)
     held = isinstance(request, Delegate) and request.plan_only
-    status = see_through(seat, accepted, background=how.background or held, as_json=as_json)
+    status = wait_and_report(context, accepted, background=how.background or held, as_json=as_json)
     if held and not as_json:
         output.hint(f"routedeck resume {accepted['id']}")
     return status
 
 
-def see_through(
-    seat: Operator,
+def wait_and_report(
+    context: OperatorContext,
     accepted: dict[str, Any],
     *,
     background: bool = False,
@@ -37,32 +37,32 @@ def see_through(
     """Ctrl-C cancels work that this command started, and only stops waiting for any other."""
     name = accepted["id"]
     if background:
-        output.print_json(seat.views.whole(seat.views.find(name))) if as_json else print(name)
+        output.print_json(context.views.whole(context.views.find(name))) if as_json else print(name)
         return 0
-    follower = _Follower(seat, timeout, as_json=as_json)
+    follower = _Follower(context, timeout, as_json=as_json)
     try:
         if "run" in accepted:
             follower.follow(accepted["run"])
             follower.report(accepted["run"], as_part=True)
         follower.follow(name, accepted.get("turn"))
         while not as_json and (answer := follower.answers.clarification(name)):
-            seat.client.request(Clarify(id=name, answer=answer))
+            context.client.request(Clarify(id=name, answer=answer))
             follower.follow(name)
     except KeyboardInterrupt:
         if ours:
-            seat.client.request(Cancel(id=name))
+            context.client.request(Cancel(id=name))
         output.remark(f"\n{name} {'was cancelled' if ours else 'goes on'}.")
         return INTERRUPTED
     return follower.report(name)
 
 
 class _Follower:
-    def __init__(self, seat: Operator, timeout: float | None, *, as_json: bool) -> None:
-        self._seat, self._views = seat, seat.views
+    def __init__(self, context: OperatorContext, timeout: float | None, *, as_json: bool) -> None:
+        self._operator, self._views = context, context.views
         self._timeout, self._as_json = timeout, as_json
         self._streams = sys.stdout.isatty() and not as_json
         self._told: set[str] = set()
-        self.answers = InlineAnswers(seat, timeout)
+        self.answers = InlineAnswers(context, timeout)
 
     def follow(self, name: str, turn: int | None = None) -> None:
         row, printer = self._views.find(name), None
@@ -87,8 +87,8 @@ class _Follower:
                 self.answers.ask_about_new(row.final_subject, before=None)  # about its checks
 
         wait = Wait(id=name, timeout=self._timeout)
-        with progress.showing(progress.of_work(self._seat, name)):
-            ended = self._seat.client.request(wait, on_notice)["ended"]
+        with progress.showing(progress.of_work(self._operator, name)):
+            ended = self._operator.client.request(wait, on_notice)["ended"]
         if printer:
             printer.finish()
         output.remark("" if ended else f"{name} has not ended yet, and goes on.")
@@ -146,7 +146,7 @@ class _Follower:
 
         texts = (detail := self._views.detail(row)).texts
         if texts["output"] and not self._streams:
-            print(drawable(texts["output"]), flush=True)
+            print(terminal_safe(texts["output"]), flush=True)
         for warning in row.warnings:
             output.remark(warning, "warn", "▲")
         if row.state == "COMPLETED":
@@ -181,7 +181,9 @@ class _Follower:
 
         detail = self._views.detail(row)
         for name, answer in (results := detail.texts["results"]).items():
-            print(drawable(f"## {name}\n{answer}\n" if len(results) > 1 else answer), flush=True)
+            print(
+                terminal_safe(f"## {name}\n{answer}\n" if len(results) > 1 else answer), flush=True
+            )
         output.print_paragraphs(progress_lines(row, detail), sys.stderr)
 
     def _tell_next_step(self, row: object) -> None:

@@ -10,11 +10,11 @@ from typing import Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from routedeck.core.base.errors import BadInput
-from routedeck.core.base.files import LARGEST_SETTINGS
+from routedeck.core.base.files import MAX_SETTINGS
 from routedeck.core.config.documents import read_document
 from routedeck.core.model.permissions import Permission
-from routedeck.core.model.records import Pin, Scope
-from routedeck.core.model.requests import LONGEST_PROMPT, Delegate, ReviewTerms
+from routedeck.core.model.records import RouteOverride, Scope
+from routedeck.core.model.requests import MAX_PROMPT, Delegate, ReviewTerms
 from routedeck.core.model.tasks import Complexity, DataClass, Pool, Risk, Task
 from routedeck.core.model.usage import Budget
 from routedeck.tui.commands.support.completion import Named, offering
@@ -96,7 +96,7 @@ BudgetTokens = Annotated[int | None, Option(min=1, help="Stop at this many token
 
 
 @dataclass(frozen=True)
-class Pinning:
+class RouteOptions:
     route: Annotated[str | None, naming("route", "Use this route.", "Routing")] = None
     backend: Annotated[
         str | None, naming("backend", "Use this backend, or kind of backend.", "Routing")
@@ -104,12 +104,14 @@ class Pinning:
     model: Model = None
     effort: Effort = None
 
-    def pin(self) -> Pin:
-        return Pin(route=self.route, backend=self.backend, model=self.model, effort=self.effort)
+    def pin(self) -> RouteOverride:
+        return RouteOverride(
+            route=self.route, backend=self.backend, model=self.model, effort=self.effort
+        )
 
 
 @dataclass(frozen=True)
-class Work(Pinning):
+class TaskOptions(RouteOptions):
     """All that bears on the choice of a route."""
 
     role: Annotated[
@@ -181,7 +183,7 @@ class Work(Pinning):
 
 
 @dataclass(frozen=True)
-class Aims:
+class GoalOptions:
     objective: Annotated[str | None, Option(help="What the work must achieve.")] = None
     accept: Annotated[
         list[str] | None, Option(metavar="TEXT", help="A criterion for the reviewer.")
@@ -192,7 +194,7 @@ class Aims:
 
 
 @dataclass(frozen=True)
-class Checking:
+class CheckOptions:
     check: Annotated[
         list[str] | None, _review("A command that must pass on the work.", metavar="COMMAND")
     ] = None
@@ -205,7 +207,7 @@ class Checking:
 
 
 @dataclass(frozen=True)
-class Writing(Checking):
+class WriterOptions(CheckOptions):
     """The options that a project's settings give defaults for."""
 
     review: Annotated[
@@ -225,7 +227,7 @@ class Writing(Checking):
 
 
 @dataclass(frozen=True)
-class Reviewing:
+class ReviewOptions:
     cycles: Annotated[
         int | None, _review("The most reviews; 3 if not given. With 1, nothing is revised.")
     ] = None
@@ -245,7 +247,7 @@ class Reviewing:
 
 
 @dataclass(frozen=True)
-class Starting:
+class StartOptions:
     background: Background = False
     no_probe: NoProbe = False
 
@@ -267,11 +269,11 @@ def prompt_text(argument: str) -> str:
         open(sys.stdin.fileno(), encoding="utf-8-sig", closefd=False) as stream,
     ):
         # UTF-16 would otherwise pass, with a NUL beside each letter.
-        if "\0" not in (text := stream.read(LONGEST_PROMPT + 1)):
+        if "\0" not in (text := stream.read(MAX_PROMPT + 1)):
             return text
     hint = "It holds a NUL or another encoding. Convert it, as with `iconv -f UTF-16 -t UTF-8`."
     raise BadInput("INVALID_PROMPT", "Standard input is not UTF-8 text.", hint)
 
 
 def _schema_in(file: str) -> dict[str, Any]:
-    return read_document(Path(file), "INVALID_SCHEMA", ".json", LARGEST_SETTINGS)
+    return read_document(Path(file), "INVALID_SCHEMA", ".json", MAX_SETTINGS)

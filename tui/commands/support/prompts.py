@@ -12,21 +12,21 @@ from typer import confirm
 from routedeck.core.base.errors import Refusal
 from routedeck.core.model.requests import Answer
 from routedeck.core.views.rows import RequestRow
-from routedeck.tui.services.context import Operator
+from routedeck.tui.services.context import OperatorContext
 from routedeck.tui.terminal import output
 
 _ASKED_INLINE = ("edit", "command", "other", "checks", "setup", "gate")
 
 
 class InlineAnswers:
-    def __init__(self, seat: Operator, timeout: float | None) -> None:
-        self._seat = seat
+    def __init__(self, context: OperatorContext, timeout: float | None) -> None:
+        self._operator = context
         self._deadline = math.inf if timeout is None else time.monotonic() + timeout
         self._seen: set[str] = set()
 
     def ask_about_new(self, record_id: str, before: Callable[[], None] | None) -> None:
-        local = self._seat.views.local
-        for row in self._seat.views.requests():
+        local = self._operator.views.local
+        for row in self._operator.views.requests():
             if row.kind not in _ASKED_INLINE or row.id in self._seen:
                 continue
             asker = row.requested_by or ""
@@ -39,7 +39,7 @@ class InlineAnswers:
 
     def clarification(self, review_id: str) -> str | None:
         """The person's answer to a review's question. None leaves the question waiting."""
-        asked = (row for row in self._seat.views.requests() if row.requested_by == review_id)
+        asked = (row for row in self._operator.views.requests() if row.requested_by == review_id)
         question = next((row for row in asked if row.kind == "clarification"), None)
         if question is None or not output.can_ask():
             return None
@@ -58,7 +58,7 @@ class InlineAnswers:
                 output.hint(how_to_answer(row))
             return
         try:
-            self._seat.client.request(answer)
+            self._operator.client.request(answer)
         except Refusal as refusal:
             output.remark(refusal.message)
 
@@ -88,7 +88,7 @@ class InlineAnswers:
         return sys.stdin.readline()
 
     def _waits(self, row: RequestRow) -> bool:
-        return any(one.id == row.id for one in self._seat.views.requests())
+        return any(one.id == row.id for one in self._operator.views.requests())
 
 
 def confirmed_at_terminal(row: RequestRow) -> bool:

@@ -13,7 +13,7 @@ from routedeck.tui.commands.support.help import usage
 from routedeck.tui.terminal import output
 
 _TEXTS = {"PROMPT": "a prompt", "ANSWER": "an answer", "OUTCOME": "an outcome"}
-_LONGEST_ECHO = 60
+_MAX_ECHO = 60
 _ELSEWHERE = {
     "routedeck help": "routedeck COMMAND --help",
     "routedeck version": "routedeck --version",
@@ -49,7 +49,7 @@ def report_mistake(error: TyperException, words: Sequence[str]) -> int:
         if error.possibilities and len(word.split()) == 1:
             message = f"{error.message}. Did you mean {' or '.join(error.possibilities)}?"
         elif text:
-            shown = shlex.quote(word) if len(word) <= _LONGEST_ECHO else '"…"'
+            shown = shlex.quote(word) if len(word) <= _MAX_ECHO else '"…"'
             hints.append(f"Put {text} that starts with a dash last, after --:")
             hints.append(f"{ctx.command_path} … -- {shown}")
     elif text and "extra argument" in message:

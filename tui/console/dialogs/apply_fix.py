@@ -6,19 +6,19 @@ import msgspec
 
 from routedeck.core.model.requests import Qualify
 from routedeck.core.views.rows import ReviewRow
-from routedeck.tui.console.state.suggested_fix import Mend, mend_in
+from routedeck.tui.console.state.suggested_fix import SuggestedFix, mend_in
 
 if TYPE_CHECKING:
     from routedeck.tui.console.operator_app import OperatorConsole
 
 
-def probe_of(mend: Mend) -> Qualify:
+def probe_of(mend: SuggestedFix) -> Qualify:
     given = {name: value for name, value in mend.options if name in ("model", "effort")}
     fields = {"routes": [mend.target], "probes": mend.values("probe"), **given}
     return msgspec.convert(fields, Qualify)
 
 
-def carry_out(console: "OperatorConsole", mend: Mend, folder: str | None = None) -> None:
+def carry_out(console: "OperatorConsole", mend: SuggestedFix, folder: str | None = None) -> None:
     """`folder` is the one that the hint is about, if that is not the console's."""
     from routedeck.tui.console.dialogs.attest import AttestDialog
     from routedeck.tui.console.dialogs.confirm import TrustDialog

@@ -33,10 +33,10 @@ class AttachDialog(Dialog):
 
     def accepted(self, result: dict[str, Any]) -> None:
         if self.given_up:
-            self._deck.ask(Detach(id=result["id"]))
+            self._host.ask(Detach(id=result["id"]))
         else:
-            self._deck.lend_terminal(partial(self._hand_over, result))
+            self._host.lend_terminal(partial(self._hand_over, result))
 
     def _hand_over(self, handover: dict[str, Any]) -> None:
-        if (status := hand_terminal_to(self._seat, handover)) > 0:
-            self._deck.warn(f"{self._run.route}'s interface ended with status {status}.")
+        if (status := hand_terminal_to(self._operator, handover)) > 0:
+            self._host.warn(f"{self._run.route}'s interface ended with status {status}.")

@@ -9,7 +9,7 @@ from routedeck.core.model import requests
 from routedeck.core.model.tasks import DataClass
 from routedeck.core.rules.attestations import check_statement
 from routedeck.tui.console.dialogs.dialog import Dialog
-from routedeck.tui.console.state.suggested_fix import Mend
+from routedeck.tui.console.state.suggested_fix import SuggestedFix
 from routedeck.tui.console.widgets.form import Chooser, TextField, one_of
 from routedeck.tui.display.layout.text import Paragraph, paragraphs
 
@@ -27,7 +27,7 @@ class AttestDialog(Dialog):
     AUTO_FOCUS = "Input"
 
     def __init__(
-        self, console: "OperatorConsole", route: str | None, asked: Mend | None = None
+        self, console: "OperatorConsole", route: str | None, asked: SuggestedFix | None = None
     ) -> None:
         """`asked` is the attestation that a refusal called for."""
         names = [one.id for one in console.views.configured or ()]
@@ -73,4 +73,4 @@ class AttestDialog(Dialog):
         return paragraphs(f"{says} It holds until its endpoint, provider or model changes.", "dim")
 
     def accepted(self, result: dict[str, Any]) -> None:
-        self._deck.look()
+        self._host.look()

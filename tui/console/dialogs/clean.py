@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from routedeck.core.base.clock import now
 from routedeck.core.model.requests import Clean, Request
 from routedeck.tui.console.dialogs.confirm import Confirmation
-from routedeck.tui.console.widgets.guarded_screen import Offer
+from routedeck.tui.console.widgets.guarded_screen import GuardedKey
 from routedeck.tui.display import space
 from routedeck.tui.display.layout.text import Paragraph
 
@@ -23,7 +23,7 @@ class CleanDialog(Confirmation):
 
     def on_mount(self) -> None:
         self.call_later(
-            self._start, partial(self._seat.client.request, Clean(dry_run=True)), self._show
+            self._start, partial(self._operator.client.request, Clean(dry_run=True)), self._show
         )
 
     def request(self) -> Request:
@@ -33,18 +33,18 @@ class CleanDialog(Confirmation):
         return space.describe_space(self._survey, now(), planned=True)
 
     def accepted(self, result: dict[str, Any]) -> None:
-        self._deck.look()
-        self._deck.tell(space.total(result))
+        self._host.look()
+        self._host.tell(space.total(result))
 
     def _show(self, survey: dict[str, Any]) -> None:
         self._survey, self.in_flight = survey, False
         if not self.is_active:
             return
         self.changed()
-        keys = self._deck.keymap.keys
-        offers = [Offer(keys["yes"], self._verb, self.send)]
+        keys = self._host.keymap.keys
+        offers = [GuardedKey(keys["yes"], self._verb, self.send)]
         if space.items_in(survey, "unapplied"):
-            offers.append(Offer(keys["yes_to_all"], "with the unapplied work", self._free_all))
+            offers.append(GuardedKey(keys["yes_to_all"], "with the unapplied work", self._free_all))
         self.offer(offers)
 
     def _free_all(self) -> None:

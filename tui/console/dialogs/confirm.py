@@ -13,7 +13,7 @@ from routedeck.core.model.requests import Request
 from routedeck.core.views.rows import ReviewRow, RouteRow, Row, RunRow
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.widgets.bars import Button
-from routedeck.tui.console.widgets.guarded_screen import Deliberate, Offer
+from routedeck.tui.console.widgets.guarded_screen import GuardedKey, GuardedScreen
 from routedeck.tui.display import readiness
 from routedeck.tui.display.changes import changed_files, notes_on_disposal
 from routedeck.tui.display.layout import formats
@@ -32,7 +32,7 @@ _EFFECTS: dict[Disposal, str] = {
 }
 
 
-class Confirmation(Dialog, Deliberate):
+class Confirmation(Dialog, GuardedScreen):
     """Enter does nothing here, and `y` only after a pause: stray typing must not confirm."""
 
     _hints: Sequence[Button] = ()
@@ -59,10 +59,10 @@ class Confirmation(Dialog, Deliberate):
             self._offer_it()
 
     def accepted(self, result: dict[str, Any]) -> None:
-        self._deck.look()
+        self._host.look()
 
     def _offer_it(self) -> None:
-        self.offer([Offer(self._deck.keymap.keys["yes"], self._verb, self.send)])
+        self.offer([GuardedKey(self._host.keymap.keys["yes"], self._verb, self.send)])
 
 
 class CancelDialog(Dialog):
@@ -87,7 +87,7 @@ class StopDialog(Confirmation):
         return requests.Stop()
 
     def preview(self) -> Sequence[Paragraph]:
-        counts = self._deck.views.local.unfinished()
+        counts = self._host.views.local.unfinished()
         working, queued = counts["working"], counts["queued"]
         return paragraphs(f"{working} working will be interrupted, and {queued} left to resume.")
 
@@ -104,7 +104,9 @@ class DisposeDialog(Confirmation):
             return super()._offer_it()
         # Not the usual key, so that a habit cannot apply failed work.
         self._force = True
-        return self.offer([Offer(self._deck.keymap.keys["force"], "apply it anyway", self.send)])
+        return self.offer(
+            [GuardedKey(self._host.keymap.keys["force"], "apply it anyway", self.send)]
+        )
 
     def request(self) -> Request:
         return requests.Dispose(id=self._run.id, how=self._how, force=self._force)
@@ -118,7 +120,7 @@ class DisposeDialog(Confirmation):
 
     def preview(self) -> Sequence[Paragraph]:
         effect = _EFFECTS[self._how].format(formats.short_path(self._run.cwd or ""))
-        detail = self._deck.views.detail(self._run)
+        detail = self._host.views.detail(self._run)
         parts = [paragraphs(effect), changed_files(detail)]
         if self._how == "apply":
             results = readiness.results(self._run)
@@ -130,9 +132,9 @@ class DisposeDialog(Confirmation):
         return [line for part in parts if part for line in (GAP, *part)][1:]
 
     def accepted(self, result: dict[str, Any]) -> None:
-        self._deck.look()
+        self._host.look()
         for note in notes_on_disposal(result):
-            self._deck.warn(note)
+            self._host.warn(note)
 
 
 class TrustDialog(Confirmation):
@@ -145,8 +147,8 @@ class TrustDialog(Confirmation):
         return requests.TrustProject(cwd=self._folder, digest=self._shown_digest)
 
     def preview(self) -> Sequence[Paragraph]:
-        journal = self._deck.views.local.journal
-        folder = users_folder(self._seat.home, journal, Path(self._folder))
+        journal = self._host.views.local.journal
+        folder = users_folder(self._operator.home, journal, Path(self._folder))
         path = formats.short_path(str(project_file_path(folder)))
         if (file := read_project_file(folder)) is None:
             return paragraphs(f"There is no {path} to trust.", "dim")
@@ -176,7 +178,7 @@ class ForgetDialog(Confirmation):
     def preview(self) -> Sequence[Paragraph]:
         from routedeck.tui.services.forget import what_goes
 
-        extent, told = what_goes(self._seat, self._row.id, force=True)
+        extent, told = what_goes(self._operator, self._row.id, force=True)
         # Only what was named here may go with it.
         self._force = bool(extent.references)
         copies = "\n".join(copy.where for copy in extent.copies)
@@ -200,6 +202,6 @@ class RevokeDialog(Confirmation):
         ]
 
     def accepted(self, result: dict[str, Any]) -> None:
-        self._deck.look()
+        self._host.look()
         if running := ", ".join(result["still_running"]):
-            self._deck.warn(f"Still in a turn that rests on it: {running}.")
+            self._host.warn(f"Still in a turn that rests on it: {running}.")

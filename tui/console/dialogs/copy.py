@@ -3,9 +3,9 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from routedeck.core.text.terminal_safe import drawable
+from routedeck.core.text.terminal_safe import terminal_safe
 from routedeck.core.views.rows import RunRow
-from routedeck.tui.console.dialogs.menu import Entry, Menu
+from routedeck.tui.console.dialogs.menu import Menu, MenuItem
 from routedeck.tui.console.dialogs.menus import row_menu
 from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.markdown import last_code
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from routedeck.tui.console.app import Console
 
 # Terminals drop a longer sequence without a word; tmux's limit is 1 MiB once encoded.
-_MOST_BYTES = 750_000
+_MAX_BYTES = 750_000
 
 
 def copy_menu(console: "Console") -> Menu:
@@ -36,7 +36,9 @@ def copy_menu(console: "Console") -> Menu:
     }
     entries = [
         # What is pasted must not act on a terminal either.
-        Entry(name, _about(safe := drawable(str(text))), partial(_copy, console, name, safe))
+        MenuItem(
+            name, _about(safe := terminal_safe(str(text))), partial(_copy, console, name, safe)
+        )
         for name, text in parts.items()
         if text
     ]
@@ -46,12 +48,12 @@ def copy_menu(console: "Console") -> Menu:
 def _about(text: str) -> list[Span]:
     lines = text.strip().count("\n") + 1
     size = f"{formats.plural(lines, 'line')}  " * (lines > 1)
-    return [Span(size, "dim"), span(drawable(text[:200], one_line=True))]
+    return [Span(size, "dim"), span(terminal_safe(text[:200], one_line=True))]
 
 
 def _copy(console: "Console", name: str, text: str) -> None:
-    if len(text.encode()) > _MOST_BYTES:
-        console.warn(f"That is over {_MOST_BYTES // 1000} kB, too much for a terminal. Export it.")
+    if len(text.encode()) > _MAX_BYTES:
+        console.warn(f"That is over {_MAX_BYTES // 1000} kB, too much for a terminal. Export it.")
     else:
         console.copy_to_clipboard(text)
         console.tell(f"Sent to the clipboard: {name}, {formats.plural(len(text), 'character')}.")

@@ -11,9 +11,9 @@ from textual.widget import Widget
 from routedeck.core.base.errors import Problem
 from routedeck.core.model.requests import Request
 from routedeck.tui.console.dialogs.apply_fix import carry_out, probe_of
-from routedeck.tui.console.state.background import Tell, run_errand
+from routedeck.tui.console.state.background import Tell, run_in_thread
 from routedeck.tui.console.state.empty_states import problem_notes
-from routedeck.tui.console.state.suggested_fix import Mend, mend_in, mend_words
+from routedeck.tui.console.state.suggested_fix import SuggestedFix, mend_in, mend_words
 from routedeck.tui.console.widgets.bars import Button, key_hint
 from routedeck.tui.console.widgets.form import Chooser, Form, PromptBox
 from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs
@@ -33,7 +33,7 @@ class Dialog(Form):
         self, console: "OperatorConsole", title: str, verb: str, fields: dict[str, Widget]
     ) -> None:
         super().__init__(title, fields)
-        self._deck, self._seat, self._verb = console, console.operator, verb
+        self._host, self._operator, self._verb = console, console.operator, verb
         self.in_flight = False
         self.given_up = False
         """Closed by the person, perhaps while the engine worked."""
@@ -55,13 +55,13 @@ class Dialog(Form):
 
     def work(self) -> Work:
         """What submitting does, in a thread."""
-        return partial(self._seat.client.request, self.request())
+        return partial(self._operator.client.request, self.request())
 
     def accepted(self, result: dict[str, Any]) -> None:
         if self.given_up:
-            self._deck.look()  # the person has gone on to something else
+            self._host.look()  # the person has gone on to something else
         else:
-            self._deck.reveal(result.get("run") or result["id"])
+            self._host.reveal(result.get("run") or result["id"])
 
     def draft_box(self, console: "OperatorConsole", name: str, placeholder: str) -> PromptBox:
         """Its text is there again when the dialog is next opened, unless it was sent."""
@@ -76,12 +76,12 @@ class Dialog(Form):
         """Into the box that is open for the same thing, or else for the next that will be."""
         if not (self._draft and text):
             return
-        name, top = self._draft[0], self._deck.screen
+        name, top = self._draft[0], self._host.screen
         if isinstance(top, Dialog) and top._draft and top._draft[0] == name:
             top._draft[1].insert(text + "\n" * bool(top._draft[1].text), (0, 0))
         else:
-            kept = self._deck.drafts.get(name)
-            self._deck.drafts[name] = f"{text}\n{kept}" if kept else text
+            kept = self._host.drafts.get(name)
+            self._host.drafts[name] = f"{text}\n{kept}" if kept else text
 
     def action_close(self) -> None:
         if self.is_active:
@@ -95,15 +95,15 @@ class Dialog(Form):
     def mend_buttons(self) -> list[Button]:
         if not (mend := self._mend()):
             return []
-        return [key_hint(self._deck.key_of("mend"), mend[0][:30], mend[1])]
+        return [key_hint(self._host.key_of("mend"), mend[0][:30], mend[1])]
 
     def on_key(self, event: events.Key) -> None:
-        if self._deck.keymap.action_of(event.key, None) == "mend" and (mend := self._mend()):
+        if self._host.keymap.action_of(event.key, None) == "mend" and (mend := self._mend()):
             event.stop()
             mend[1]()
 
     def on_mount(self) -> None:
-        self._deck.config_changed.subscribe(self, self._reconsider)
+        self._host.config_changed.subscribe(self, self._reconsider)
 
     def _reconsider(self, _: None) -> None:
         if not self.in_flight:
@@ -133,7 +133,7 @@ class Dialog(Form):
 
     def done(self, result: dict[str, Any]) -> None:
         if self.is_active:
-            self._deck.drop_held_keys()
+            self._host.drop_held_keys()
             self.dismiss()
         self.accepted(result)
 
@@ -149,7 +149,7 @@ class Dialog(Form):
             self.query_one("#sheet").scroll_end(animate=False)
         else:
             self.hand_back(self.refused_text())
-            self._deck.report(problem)
+            self._host.report(problem)
 
     def refused_text(self) -> str:
         return self._draft[1].text if self._draft else ""
@@ -165,8 +165,8 @@ class Dialog(Form):
         if not self.in_flight:
             self.in_flight = True
             self._tell("Working…")
-            run_errand(
-                self._deck, work, on_done=on_done, on_problem=self.refused, on_notice=self._tell
+            run_in_thread(
+                self._host, work, on_done=on_done, on_problem=self.refused, on_notice=self._tell
             )
 
     def _tell(self, notice: str) -> None:
@@ -180,13 +180,13 @@ class Dialog(Form):
         mend = mend_in(self.hint)
         return mend and (mend.label, partial(self._carry_out, mend))
 
-    def _carry_out(self, mend: Mend) -> None:
+    def _carry_out(self, mend: SuggestedFix) -> None:
         if mend.action == "probe":
-            self._start(partial(self._seat.client.request, probe_of(mend)), self._probed)
+            self._start(partial(self._operator.client.request, probe_of(mend)), self._probed)
             return
         if not (mend.edits or mend.action in ("attest", "trust")):
             self.action_close()
-        carry_out(self._deck, mend, self.folder())
+        carry_out(self._host, mend, self.folder())
 
     def _probed(self, _result: dict[str, Any]) -> None:
         self.in_flight = False

@@ -20,14 +20,14 @@ from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.fields import field
 from routedeck.tui.display.layout.text import Paragraph, paragraphs
 from routedeck.tui.services.batch_file import batch_in
-from routedeck.tui.services.context import Operator, absolute
+from routedeck.tui.services.context import OperatorContext, absolute
 from routedeck.tui.services.draft_plan import written_by_a_model
 from routedeck.tui.services.export import document_of, export_target, write_export
 
 if TYPE_CHECKING:
     from routedeck.tui.console.operator_app import OperatorConsole
 
-_MOST_LISTED = 8
+_MAX_LISTED = 8
 
 
 def _named_file(console: "OperatorConsole", typed: TextField) -> Path:
@@ -54,7 +54,7 @@ class NewPlanDialog(Dialog):
         super().__init__(console, "New plan", "record", fields)
 
     def request(self) -> requests.CreatePlan:
-        spec = read_document(_named_file(self._deck, self._file), "INVALID_PLAN")
+        spec = read_document(_named_file(self._host, self._file), "INVALID_PLAN")
         return requests.CreatePlan(spec=spec, data_class=self._data_class.value)
 
     def work(self) -> Work:
@@ -69,10 +69,10 @@ class NewPlanDialog(Dialog):
                     if isinstance(request, requests.Wait)
                     else ""
                 )
-                return seat.client.request(request, tell)
+                return context.client.request(request, tell)
 
-            seat = Operator(self._seat.env)
-            return written_by_a_model(seat, ask, wish, str(self._deck.folder), terms)
+            context = OperatorContext(self._operator.env)
+            return written_by_a_model(context, ask, wish, str(self._host.folder), terms)
 
         return write
 
@@ -91,21 +91,21 @@ class BatchDialog(Dialog):
         super().__init__(console, "Run a batch", "start", {"File": self._file})
 
     def request(self) -> requests.StartBatch:
-        return batch_in(_named_file(self._deck, self._file), self._deck.folder)
+        return batch_in(_named_file(self._host, self._file), self._host.folder)
 
     def preview(self) -> Sequence[Paragraph]:
         if not self._file.value.strip():
             return paragraphs("Its tasks are read-only, and run side by side.", "dim")
         asked = self.request()
-        names = ", ".join(task.id for task in asked.tasks[:_MOST_LISTED])
-        tasks = f"{len(asked.tasks)}: {names}{', …' * (len(asked.tasks) > _MOST_LISTED)}"
+        names = ", ".join(task.id for task in asked.tasks[:_MAX_LISTED])
+        tasks = f"{len(asked.tasks)}: {names}{', …' * (len(asked.tasks) > _MAX_LISTED)}"
         return [*field("tasks", tasks), *field("in", formats.short_path(asked.cwd))]
 
     def accepted(self, result: dict[str, Any]) -> None:
         if not self.given_up:
-            self._deck.attempt("children")
-            self._deck.current.release()
-        self._deck.look()
+            self._host.attempt("children")
+            self._host.current.release()
+        self._host.look()
 
 
 class ExportDialog(Dialog):
@@ -115,10 +115,10 @@ class ExportDialog(Dialog):
         super().__init__(console, f"Export {row.id[:50]}", "write", {"File": self._file})
 
     def work(self) -> Work:
-        target, foreign = self._target(), self._deck.views.foreign
+        target, foreign = self._target(), self._host.views.foreign
 
         def write(_tell: Tell) -> dict[str, Any]:
-            views = Views(self._seat.home)
+            views = Views(self._operator.home)
             views.foreign = foreign
             document = document_of(views, self._row, as_json=target.suffix == ".json")
             write_export(target, document, replace=False)
@@ -132,10 +132,10 @@ class ExportDialog(Dialog):
         return [*field("to", formats.short_path(target)), *field("as", form, "dim")]
 
     def accepted(self, result: dict[str, Any]) -> None:
-        self._deck.tell(f"Wrote {formats.short_path(result['file'])}.")
+        self._host.tell(f"Wrote {formats.short_path(result['file'])}.")
 
     def _target(self) -> Path:
-        target = export_target(self._seat, self._file.value, self._deck.folder)
+        target = export_target(self._operator, self._file.value, self._host.folder)
         if os.path.lexists(target):
             message = f"{formats.short_path(target)} is there already."
             raise BadInput("INVALID_OUTPUT", message, "Give another name.")

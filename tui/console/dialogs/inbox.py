@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 from textual.binding import Binding
 
 from routedeck.core.views.rows import RequestRow
-from routedeck.tui.console.pages.page import Sheet
+from routedeck.tui.console.pages.page import PageScreen
 from routedeck.tui.console.widgets.bars import Button
 from routedeck.tui.console.widgets.canvas import as_text
-from routedeck.tui.console.widgets.guarded_screen import Deliberate, Offer
-from routedeck.tui.console.widgets.options import Options
+from routedeck.tui.console.widgets.guarded_screen import GuardedKey, GuardedScreen
+from routedeck.tui.console.widgets.options import OptionList
 from routedeck.tui.console.widgets.pager import bounded
 from routedeck.tui.display import approvals
 from routedeck.tui.display.changes import whole_diff
@@ -24,12 +24,12 @@ from routedeck.tui.display.layout.text import GAP, Paragraph, Span, paragraphs
 if TYPE_CHECKING:
     from routedeck.tui.console.app import Console
 
-_MOST_LISTED = 5
+_MAX_LISTED = 5
 _FRAME_WIDTH, _FRAME_HEIGHT = 4, 5
 _GONE = "That request was answered elsewhere, or withdrawn."
 
 
-class Inbox(Sheet, Deliberate):
+class Inbox(PageScreen, GuardedScreen):
     """As it stands it only shows. The operator's adds the answers."""
 
     BINDINGS = [
@@ -38,9 +38,9 @@ class Inbox(Sheet, Deliberate):
     ]
 
     def __init__(self, console: "Console", first: RequestRow) -> None:
-        self._list = Options(lambda at: self.show_request(console.waiting[at]))
+        self._list = OptionList(lambda at: self.show_request(console.waiting[at]))
         super().__init__(self._list)
-        self._deck = console
+        self._host = console
         self._shown: Sequence[Paragraph] = ()
         self.row: RequestRow | None = first
         self.answered: str | None = None
@@ -57,15 +57,15 @@ class Inbox(Sheet, Deliberate):
         """No taller than it needs, so that the answers stand next to the question."""
         width, height = self.app.size
         text = islice(wrapped(self._shown, width - _FRAME_WIDTH), height)
-        listed = min(len(self._deck.waiting), _MOST_LISTED, max(height // 4, 1))
+        listed = min(len(self._host.waiting), _MAX_LISTED, max(height // 4, 1))
         self._list.styles.height = listed
         self.frame.styles.max_height = listed + len(list(text)) + _FRAME_HEIGHT
 
-    def offers_for(self, row: RequestRow) -> Sequence[Offer]:
+    def offers_for(self, row: RequestRow) -> Sequence[GuardedKey]:
         return ()
 
     def catch_up(self) -> None:
-        waiting = self._deck.waiting
+        waiting = self._host.waiting
         if not (self.is_active and self.is_mounted):
             return
         if self.row in waiting or (waiting and not self.row):
@@ -76,10 +76,10 @@ class Inbox(Sheet, Deliberate):
             # Whoever was about to answer the one that went must not answer the next instead.
             self.show_request(waiting[0] if ours else None)
             return
-        self._deck.drop_held_keys()
+        self._host.drop_held_keys()
         self.dismiss()
         if not ours:
-            self._deck.tell(_GONE)
+            self._host.tell(_GONE)
 
     def show_request(self, row: RequestRow | None, above: Sequence[Paragraph] = ()) -> None:
         self.row = row
@@ -94,13 +94,13 @@ class Inbox(Sheet, Deliberate):
         self.show_buttons(hints)
 
     def action_step(self, by: int) -> None:
-        waiting = self._deck.waiting
+        waiting = self._host.waiting
         at = waiting.index(self.row) + by if self.row in waiting else 0
         if waiting:
             self.show_request(waiting[at % len(waiting)])
 
     def _show_list(self) -> None:
-        waiting = self._deck.waiting
+        waiting = self._host.waiting
         at = waiting.index(self.row) if self.row in waiting else None
         lines = [
             [Span("! ", "warn"), *approvals.heading(row, with_folder=False)] for row in waiting
@@ -112,7 +112,7 @@ class Inbox(Sheet, Deliberate):
         self.frame.border_subtitle = as_text([Span("tab next" * (len(waiting) > 1), "dim")])
 
     def _content(self, row: RequestRow) -> list[Paragraph]:
-        views = self._deck.views
+        views = self._host.views
         if views.metadata_only:
             return paragraphs("This monitor hides what is asked.", "dim")
         if row.kind == "attestation":

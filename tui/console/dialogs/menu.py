@@ -11,7 +11,7 @@ from textual.screen import ModalScreen
 
 from routedeck.tui.console.widgets.canvas import as_text
 from routedeck.tui.console.widgets.form import TextField
-from routedeck.tui.console.widgets.options import Options
+from routedeck.tui.console.widgets.options import OptionList
 from routedeck.tui.display.layout.text import Line, Span, blank, fit, span, width_of
 
 _WIDEST_LABEL = 28
@@ -19,7 +19,7 @@ _PAGE = 8
 _CHECK_SECONDS = 0.25
 
 
-class Entry(NamedTuple):
+class MenuItem(NamedTuple):
     label: str
     about: Line
     act: Callable[[], object]
@@ -42,7 +42,7 @@ class Menu(ModalScreen[None]):
     def __init__(
         self,
         title: str,
-        entries: Sequence[Entry],
+        entries: Sequence[MenuItem],
         *,
         first: int = 0,
         given_up: Callable[[], object] = lambda: None,
@@ -54,7 +54,7 @@ class Menu(ModalScreen[None]):
         self._holds = holds
         self._shown, self._cursor, self._typed = list(entries), first, ""
         self._field = TextField(placeholder="type to narrow")
-        self._options = Options(self._pick, "surface")
+        self._options = OptionList(self._pick, "surface")
         self._sheet = Vertical(self._field, self._options, id="sheet")
 
     def compose(self) -> ComposeResult:
@@ -137,6 +137,6 @@ class Menu(ModalScreen[None]):
         self._options.show(lines or [nothing], self._cursor if lines else None)
 
 
-def _matches(entry: Entry, words: Sequence[str]) -> bool:
+def _matches(entry: MenuItem, words: Sequence[str]) -> bool:
     text = f"{entry.label} {''.join(part.text for part in entry.about)}".casefold()
     return all(word in text for word in words)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from routedeck.core.views.filters.query import SOURCES, with_term
 from routedeck.core.views.links import Link
 from routedeck.core.views.rows import Kind, ReviewRow, RouteRow, RunRow, WorkflowRow
-from routedeck.tui.console.dialogs.menu import Entry, Menu
+from routedeck.tui.console.dialogs.menu import Menu, MenuItem
 from routedeck.tui.display.details import title
 from routedeck.tui.display.layout import formats, glyphs
 from routedeck.tui.display.layout.text import Line, Span, blank, joined, span
@@ -25,10 +25,10 @@ _STATES: dict[Kind, tuple[str, ...]] = {
     "workflows": ("active", "working", "waiting", "completed", "superseded"),
 }
 _LATEST_RUNS = 300
-_MOST_PROJECTS = 20
+_MAX_PROJECTS = 20
 
 
-def row_menu(console: "Console", heading: str, entries: Sequence[Entry]) -> Menu:
+def row_menu(console: "Console", heading: str, entries: Sequence[MenuItem]) -> Menu:
     """For entries that speak of the selected row, and of no other that takes its place."""
 
     def identity() -> object:
@@ -44,7 +44,7 @@ def row_menu(console: "Console", heading: str, entries: Sequence[Entry]) -> Menu
 
 def action_menu(console: "Console") -> Menu:
     entries = [
-        Entry(
+        MenuItem(
             console.label_of(action),
             [Span(action.does, "dim")],
             partial(console.attempt, action.name),
@@ -64,26 +64,28 @@ def links_menu(console: "Console") -> Menu:
         # From a run's evidence, the way goes on to that run's review and plan.
         onward = (one for one in console.views.links(run) if one.relation != "evidence")
         links = [*onward, Link("run", run)]
-    entries = [Entry(one.relation, _about(one), partial(trail.follow, one)) for one in links]
+    entries = [MenuItem(one.relation, _about(one), partial(trail.follow, one)) for one in links]
     return row_menu(console, "Go to", [*entries, *console.decisions(row)])
 
 
 def narrowing_menu(console: "Console") -> Menu:
     pane = console.current
 
-    def terms(field: str, values: Iterable[str]) -> Iterator[Entry]:
+    def terms(field: str, values: Iterable[str]) -> Iterator[MenuItem]:
         for value in values:
             narrowed = with_term(pane.filter, field, value)
-            yield Entry(field, [span(value.replace(",", ", "))], partial(pane.set_filter, narrowed))
+            yield MenuItem(
+                field, [span(value.replace(",", ", "))], partial(pane.set_filter, narrowed)
+            )
 
     runs = [console.selected, *console.views.listing("runs").rows(0, _LATEST_RUNS)]
     folders = dict.fromkeys(filter(None, (getattr(run, "cwd", None) for run in runs)))
     entries = [
-        *[Entry("clear", [span(pane.filter, "dim")], partial(pane.set_filter, ""))]
+        *[MenuItem("clear", [span(pane.filter, "dim")], partial(pane.set_filter, ""))]
         * bool(pane.filter),
         *terms("state", _STATES[pane.kind]),
         *terms("source", SOURCES),
-        *terms("project", (f"{formats.short_path(one)}/" for one in [*folders][:_MOST_PROJECTS])),
+        *terms("project", (f"{formats.short_path(one)}/" for one in [*folders][:_MAX_PROJECTS])),
     ]
     return Menu("Keep only", entries)
 
@@ -104,7 +106,9 @@ def theme_menu(console: "Console") -> Menu:
         span(f"{glyphs.STATUS[status].text} {status}  ", glyphs.STATUS[status].tone)
         for status in ("working", "waiting", "done", "failed")
     ]
-    entries = [Entry(one, sample, partial(keep, one), preview=partial(wear, one)) for one in names]
+    entries = [
+        MenuItem(one, sample, partial(keep, one), preview=partial(wear, one)) for one in names
+    ]
     return Menu("Theme", entries, first=names.index(before), given_up=partial(wear, before))
 
 

@@ -9,9 +9,9 @@ from routedeck.core.model.requests import Answer, Clarify, Reconcile, Request
 from routedeck.core.views.rows import RequestRow
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.dialogs.inbox import Inbox
-from routedeck.tui.console.state.background import run_errand
+from routedeck.tui.console.state.background import run_in_thread
 from routedeck.tui.console.state.empty_states import problem_notes
-from routedeck.tui.console.widgets.guarded_screen import Offer
+from routedeck.tui.console.widgets.guarded_screen import GuardedKey
 from routedeck.tui.display.layout.text import GAP, Paragraph, Span, paragraphs
 
 if TYPE_CHECKING:
@@ -26,16 +26,18 @@ _WORDS = {
 
 
 class AnsweringInbox(Inbox):
-    _deck: "OperatorConsole"
+    _host: "OperatorConsole"
 
-    def offers_for(self, row: RequestRow) -> Sequence[Offer]:
-        def sending(answer: str, does: str, request: Request) -> Offer:
-            return Offer(self._deck.keymap.keys[answer], does, partial(self._send, row, request))
+    def offers_for(self, row: RequestRow) -> Sequence[GuardedKey]:
+        def sending(answer: str, does: str, request: Request) -> GuardedKey:
+            return GuardedKey(
+                self._host.keymap.keys[answer], does, partial(self._send, row, request)
+            )
 
         no, about = Answer(id=row.id, allow=False), row.requested_by or ""
         if row.kind == "clarification":
             write = partial(self._ask_for_words, row)
-            return [Offer(("enter",), "answer", write), sending("no", "dismiss", no)]
+            return [GuardedKey(("enter",), "answer", write), sending("no", "dismiss", no)]
         if row.kind == "reconcile":
             return [
                 sending("yes", "keep its changes", Reconcile(id=about, decision="kept")),
@@ -51,28 +53,28 @@ class AnsweringInbox(Inbox):
         return offers
 
     def _ask_for_words(self, row: RequestRow) -> None:
-        self._deck.push_screen(ClarifyDialog(self._deck, self, row))
+        self._host.push_screen(ClarifyDialog(self._host, self, row))
 
     def _send(self, row: RequestRow, request: Request) -> None:
         self.answered = row.id
-        run_errand(
-            self._deck,
-            partial(self._deck.operator.client.request, request),
+        run_in_thread(
+            self._host,
+            partial(self._host.operator.client.request, request),
             on_done=self._accepted,
             on_problem=partial(self._refused, row),
         )
 
     def _accepted(self, result: dict[str, Any]) -> None:
-        self._deck.look()
+        self._host.look()
         if result.get("hint"):
-            self._deck.warn(f"To go on: {result['hint']}")
+            self._host.warn(f"To go on: {result['hint']}")
 
     def _refused(self, row: RequestRow, problem: Problem) -> None:
         if self.is_active and self.row == row and problem.reason != "UNKNOWN_REQUEST":
             self.answered = None
             self.show_request(row, [*problem_notes(problem), GAP])
         else:
-            self._deck.report(problem)
+            self._host.report(problem)
 
 
 class ClarifyDialog(Dialog):

@@ -13,7 +13,7 @@ from routedeck.core.model.records import CriterionOutcome, Disposition
 from routedeck.core.views.rows import StageRow, WorkflowRow
 from routedeck.tui.console.dialogs.confirm import Confirmation
 from routedeck.tui.console.dialogs.dialog import Dialog
-from routedeck.tui.console.dialogs.menu import Entry
+from routedeck.tui.console.dialogs.menu import MenuItem
 from routedeck.tui.console.widgets.form import Chooser, TextField
 from routedeck.tui.display.layout import formats, glyphs
 from routedeck.tui.display.layout.fields import field
@@ -50,7 +50,7 @@ class RunPlanDialog(Dialog):
         return requests.RunPlan(
             id=self._row.id,
             version=self._row.version,
-            cwd=absolute(self._folder.value, self._deck.folder),
+            cwd=absolute(self._folder.value, self._host.folder),
             permission=self._permission.value,
             again=self._again.value,
         )
@@ -126,12 +126,12 @@ class DecideDialog(Confirmation):
         return [Paragraph(stage_state(self._stage)), *why, GAP, *effect]
 
 
-def decisions(console: "OperatorConsole", row: WorkflowRow) -> list[Entry]:
+def decisions(console: "OperatorConsole", row: WorkflowRow) -> list[MenuItem]:
     def decide(stage: StageRow, decision: _Decision) -> None:
         console.push_screen(DecideDialog(console, row, stage, decision))
 
     return [
-        Entry(f"{verb} stage {number}", [span(stage.name)], partial(decide, stage, decision))
+        MenuItem(f"{verb} stage {number}", [span(stage.name)], partial(decide, stage, decision))
         for number, stage in enumerate(row.progress, 1)
         if row.state == "active" and stage.run and stage.status not in ("working", "queued")
         for decision, (verb, _) in _DECISIONS.items()

@@ -23,12 +23,12 @@ class ReplyBox(Dialog):
         super().__init__(console, f"Reply to {run_label(run)[:50]}", "send", {"": self._prompt})
 
     def on_mount(self) -> None:
-        self._deck.trail.point_at(self._run)
-        self._deck.panes.make_room_to_reply(True)
-        self._deck.panes.detail.jump(to_end=True)
+        self._host.trail.point_at(self._run)
+        self._host.panes.make_room_to_reply(True)
+        self._host.panes.detail.jump(to_end=True)
 
     def on_unmount(self) -> None:
-        self._deck.panes.make_room_to_reply(False)
+        self._host.panes.make_room_to_reply(False)
 
     def request(self) -> Request:
         return Send(id=self._run.id, prompt=self._outbox[0])
@@ -53,13 +53,13 @@ class ReplyBox(Dialog):
             self.send()
 
     def action_page(self, pages: int) -> None:
-        self._deck.panes.detail.take("page_up" if pages < 0 else "page_down")
+        self._host.panes.detail.take("page_up" if pages < 0 else "page_down")
 
     def on_mouse_scroll_up(self) -> None:
-        self._deck.panes.detail.on_mouse_scroll_up()
+        self._host.panes.detail.on_mouse_scroll_up()
 
     def on_mouse_scroll_down(self) -> None:
-        self._deck.panes.detail.on_mouse_scroll_down()
+        self._host.panes.detail.on_mouse_scroll_down()
 
     def refused(self, problem: Problem) -> None:
         super().refused(problem)

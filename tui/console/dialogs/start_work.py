@@ -10,10 +10,10 @@ from routedeck.core.base.files import check_folder
 from routedeck.core.journal.project_settings import Project
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import PERMISSIONS, Permission
-from routedeck.core.model.records import Pin, Review, Run, Scope
+from routedeck.core.model.records import Review, RouteOverride, Run, Scope
 from routedeck.core.model.tasks import DATA_CLASSES, ROLES, Task
-from routedeck.core.roles.library import Library, with_role
-from routedeck.core.routing.route_query import Choice
+from routedeck.core.roles.library import RoleLibrary, with_role
+from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.text.masks import has_mask
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.console.dialogs.dialog import Dialog
@@ -37,15 +37,17 @@ _MEANINGS: dict[Permission, str] = {
 
 class _Routed(Dialog):
     def route_chooser(self, anyone: str) -> Chooser[str | None]:
-        names = [route.id for route in self._deck.views.configured or ()]
+        names = [route.id for route in self._host.views.configured or ()]
         return Chooser({anyone: None} | {name: name for name in names})
 
     def project(self) -> Project:
-        config, journal = self._seat.catalog().config, self._deck.views.local.journal
-        return Project(config, self._seat.home, journal, self.folder() or str(self._deck.folder))
+        config, journal = self._operator.catalog().config, self._host.views.local.journal
+        return Project(
+            config, self._operator.home, journal, self.folder() or str(self._host.folder)
+        )
 
-    def explained(self, choice: Choice, *, probe: bool) -> list[Paragraph]:
-        facts = choice.explanation(self._deck.views.local.journal)
+    def explained(self, choice: RouteQuery, *, probe: bool) -> list[Paragraph]:
+        facts = choice.explanation(self._host.views.local.journal)
         self.hint = self.hint or (None if probe and facts["would_probe"] else facts["hint"])
         return explanation(facts, probe=probe)
 
@@ -70,7 +72,7 @@ def _meaning(permission: Permission) -> list[Paragraph]:
 
 class DelegateDialog(_Routed):
     def __init__(self, console: "OperatorConsole") -> None:
-        self._deck, self._library = console, Library(console.seat.home)
+        self._host, self._library = console, RoleLibrary(console.context.home)
         self._prompt = self.draft_box(console, "delegate", "What should the child do?")
         self._intent = _intent_field()
         self._permission = Chooser[Permission | None](
@@ -114,7 +116,7 @@ class DelegateDialog(_Routed):
             scope=scope,
             role=self._role.value,
             task=Task(data_class=self._data_class.value),
-            pin=Pin(route=self._route.value),
+            pin=RouteOverride(route=self._route.value),
             worktree=scope.writes and self._worktree.value if self._worktree.touched else None,
             checks=(self._check.commands or None) if checked else None,
             review=requests.ReviewTerms() if self._review.value else None,
@@ -123,7 +125,7 @@ class DelegateDialog(_Routed):
         )
 
     def folder(self) -> str:
-        return absolute(self._folder.value, self._deck.folder)
+        return absolute(self._folder.value, self._host.folder)
 
     def preview(self) -> Sequence[Paragraph]:
         role = self._library.get(self._role.value)
@@ -134,8 +136,8 @@ class DelegateDialog(_Routed):
         self.show_field(self._check, writes or self._review.value)
         check_folder(self.folder())
         about_project = self._take_defaults(writes=writes)
-        asked, _ = with_role(self.request(), self._seat.home)
-        choice = Choice.of_request(self._seat.catalog(), asked)
+        asked, _ = with_role(self.request(), self._operator.home)
+        choice = RouteQuery.of_request(self._operator.catalog(), asked)
         about_role = paragraphs(role.description, "dim") * (self._role.value not in ROLES)
         chosen, *others = self.explained(choice, probe=asked.probe)
         meaning = _meaning(asked.scope.permission)
@@ -150,17 +152,19 @@ class DelegateDialog(_Routed):
             self._review.choose(writes and project.wants("review"))
         self.show_field(self._check, writes or self._review.value)
         defaults = project.commands("check") if writes and not self._check.commands else ()
-        self._check.offer(defaults, self.folder(), self._seat.env)
+        self._check.offer(defaults, self.folder(), self._operator.env)
         setup = project.commands("setup") if writes and self._worktree.value else ()
         return command_notes("setup", setup) + command_notes("check", defaults)
 
-    def _reviewer(self, work: Choice) -> list[Paragraph]:
-        selection = work.selection(self._deck.views.local.journal)
+    def _reviewer(self, work: RouteQuery) -> list[Paragraph]:
+        selection = work.selection(self._host.views.local.journal)
         likely = [*selection.worth_probing(), *selection.usable]
         if not (self._review.value and likely):
             return []
         author = likely[0].route.provider
-        choice = Choice.of_review(work.catalog, work.demand.task, work.scope, Pin(), [author])
+        choice = RouteQuery.of_review(
+            work.catalog, work.demand.task, work.scope, RouteOverride(), [author]
+        )
         first = self.explained(choice, probe=self._probe.value)[0]
         return [Paragraph([Span("review: ", "dim"), *first.body], first.lead)]
 
@@ -203,7 +207,7 @@ class ForkDialog(_Routed):
 
 class ReviewDialog(_Routed):
     def __init__(self, console: "OperatorConsole", subject: RunRow) -> None:
-        self._deck, self._subject = console, subject
+        self._host, self._subject = console, subject
         self._route = self.route_chooser("another provider")
         self._cycles = Chooser({"3": 3, "2": 2, "1, no revision": 1})
         self._independent = Chooser({"preferred": False, "required": True})
@@ -224,7 +228,7 @@ class ReviewDialog(_Routed):
         return requests.StartReview(
             subject=self._subject.id,
             cycles=self._cycles.value,
-            pin=Pin(route=self._route.value),
+            pin=RouteOverride(route=self._route.value),
             objective=self._objective.value.strip() or None,
             checks=self._check.commands,
             require_independent=self._independent.value,
@@ -235,7 +239,7 @@ class ReviewDialog(_Routed):
         return self._subject.cwd
 
     def preview(self) -> Sequence[Paragraph]:
-        asked, journal = self.request(), self._deck.views.local.journal
+        asked, journal = self.request(), self._host.views.local.journal
         subject = journal.require(
             Run, journal.latest_of_thread(journal.require(Run, asked.subject))
         )
@@ -244,10 +248,10 @@ class ReviewDialog(_Routed):
         if subject.check_commands is None and of_project and not asked.checks:
             held = self.project().commands("check")
         self._check.offer(
-            held, subject.scope.cwd, self._seat.env, adds=bool(subject.check_commands)
+            held, subject.scope.cwd, self._operator.env, adds=bool(subject.check_commands)
         )
-        choice = Choice.of_reviewer(
-            self._seat.catalog(),
+        choice = RouteQuery.of_reviewer(
+            self._operator.catalog(),
             journal,
             subject,
             asked.pin,
@@ -263,7 +267,7 @@ class ReviewDialog(_Routed):
 class ReviewChangesDialog(_Routed):
     def __init__(self, console: "OperatorConsole", again: str | None = None) -> None:
         """`again` is a review to repeat, on its terms, for the changes as they are now."""
-        self._deck, self._kept = console, requests.ReviewTerms()
+        self._host, self._kept = console, requests.ReviewTerms()
         """The terms of that review that have no field here."""
         self._commits = TextField(placeholder="a commit or a range; empty for uncommitted changes")
         self._author = TextField(placeholder="the provider that wrote it, if any", longest=100)
@@ -285,7 +289,7 @@ class ReviewChangesDialog(_Routed):
         self._again = again
 
     def on_mount(self) -> None:
-        journal = self._deck.views.local.journal
+        journal = self._host.views.local.journal
         review = journal.get(Review, self._again or "")
         subject = journal.get(Run, review.subject, skip=("diff",)) if review else None
         if not (review and subject and subject.own_changes):
@@ -320,15 +324,15 @@ class ReviewChangesDialog(_Routed):
         )
 
     def folder(self) -> str:
-        return absolute(self._folder.value, self._deck.folder)
+        return absolute(self._folder.value, self._host.folder)
 
     def preview(self) -> Sequence[Paragraph]:
         asked = self.request()
         check_folder(asked.cwd)
         defaults = self._kept.checks if asked.terms.checks else self.project().commands("check")
-        self._check.offer(defaults, asked.cwd, self._seat.env, adds=bool(self._kept.checks))
+        self._check.offer(defaults, asked.cwd, self._operator.env, adds=bool(self._kept.checks))
         task, scope = Task(data_class=asked.data_class), Scope(cwd=asked.cwd)
-        choice = Choice.of_review(
-            self._seat.catalog(), task, scope, asked.terms.pin, [asked.author]
+        choice = RouteQuery.of_review(
+            self._operator.catalog(), task, scope, asked.terms.pin, [asked.author]
         )
         return command_notes("check", defaults) + self.explained(choice, probe=True)

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from textual.binding import Binding
 
-from routedeck.tui.console.pages.page import Sheet
+from routedeck.tui.console.pages.page import PageScreen
 from routedeck.tui.console.state import keys
 from routedeck.tui.display.layout import glyphs
-from routedeck.tui.display.layout.blocks import Passage, abreast, wrapped
+from routedeck.tui.display.layout.blocks import LazyBlock, abreast, wrapped
 from routedeck.tui.display.layout.text import (
     GAP,
     Line,
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from routedeck.tui.console.app import Console
 
 _KEY_WIDTH, _MARK_WIDTH = 9, 12
-_COLUMN_WIDTH, _MOST_COLUMNS = 38, 4
+_COLUMN_WIDTH, _MAX_COLUMNS = 38, 4
 _TERMS = {
     "a word": "Id, intent, route, folder…",
     "state:": "failed, or lost,unknown",
@@ -35,14 +35,14 @@ _TERMS = {
 }
 
 
-class _Columns(Passage):
+class _Columns(LazyBlock):
     """Groups, in as many columns as have room, and of about one length."""
 
     def __init__(self, groups: list[list[Paragraph]]) -> None:
         self._groups = groups
 
     def lay_out(self, width: int) -> Iterator[Line]:
-        count = min(max(1, width // _COLUMN_WIDTH), _MOST_COLUMNS)
+        count = min(max(1, width // _COLUMN_WIDTH), _MAX_COLUMNS)
         columns: list[list[Line]] = [[] for _ in range(count)]
         for group in self._groups:
             column = min(columns, key=len)
@@ -50,15 +50,15 @@ class _Columns(Passage):
         return abreast(columns, [width // count] * count, blank(0))
 
 
-class Help(Sheet):
+class Help(PageScreen):
     BINDINGS = [Binding("question_mark,f1", "close", show=False)]
 
     def __init__(self, console: "Console") -> None:
         super().__init__()
-        self._deck = console
+        self._host = console
 
     def on_mount(self) -> None:
-        offered, keymap = {*self._deck.ACTIONS, *keys.MOVES}, self._deck.keymap
+        offered, keymap = {*self._host.ACTIONS, *keys.MOVES}, self._host.keymap
 
         def entries(group: Sequence[keys.Action]) -> list[Paragraph]:
             return [_entry(_spelled(keymap.keys[one.name]), one.does) for one in group]

@@ -15,7 +15,7 @@ from routedeck.tui.console.widgets.pager import Pager
 from routedeck.tui.display.layout.text import Line, Span
 
 
-class Sheet(ModalScreen[None]):
+class PageScreen(ModalScreen[None]):
     AUTO_FOCUS = "Pager"
     BINDINGS = [Binding("escape,q", "close", show=False)]
 
@@ -50,7 +50,7 @@ class Sheet(ModalScreen[None]):
             self.dismiss()
 
 
-class TabbedSheet(Sheet):
+class TabbedPage(PageScreen):
     BINDINGS = [
         Binding("right,tab,l", "step(1)", show=False),
         Binding("left,shift+tab,h", "step(-1)", show=False),

@@ -5,47 +5,49 @@ from typing import TYPE_CHECKING
 
 from textual import events
 
-from routedeck.core.roles.library import Library
+from routedeck.core.roles.library import RoleLibrary
 from routedeck.core.routing.route_query import capacity
-from routedeck.tui.console.pages.page import TabbedSheet
-from routedeck.tui.console.state.background import run_errand
+from routedeck.tui.console.pages.page import TabbedPage
+from routedeck.tui.console.state.background import run_in_thread
 from routedeck.tui.console.state.empty_states import problem_notes
 from routedeck.tui.console.widgets.bars import key_hint
 from routedeck.tui.display.health import describe_backends, describe_checks
 from routedeck.tui.display.layout.text import Paragraph, paragraphs
 from routedeck.tui.display.roles import describe_roles
 from routedeck.tui.display.routing import capacities
-from routedeck.tui.services.context import Operator
+from routedeck.tui.services.context import OperatorContext
 from routedeck.tui.services.doctor import examine, examine_backends
 
 if TYPE_CHECKING:
     from routedeck.tui.console.operator_app import OperatorConsole
 
-_TABS: dict[str, Callable[[Operator], Iterable[Paragraph]]] = {
-    "doctor": lambda seat: describe_checks(*examine(seat)),
-    "backends": lambda seat: describe_backends(examine_backends(seat, seat.catalog())),
-    "roles": lambda seat: describe_roles(Library(seat.home).listing()),
-    "capacity": lambda seat: capacities(capacity(seat.catalog(), seat.views.local.journal)),
+_TABS: dict[str, Callable[[OperatorContext], Iterable[Paragraph]]] = {
+    "doctor": lambda context: describe_checks(*examine(context)),
+    "backends": lambda context: describe_backends(examine_backends(context, context.catalog())),
+    "roles": lambda context: describe_roles(RoleLibrary(context.home).listing()),
+    "capacity": lambda context: capacities(
+        capacity(context.catalog(), context.views.local.journal)
+    ),
 }
 
 
-class SetupSheet(TabbedSheet):
+class SetupPage(TabbedPage):
     def __init__(self, console: "OperatorConsole") -> None:
         edit = key_hint(console.key_of("configure"), "configure", self._configure)
         super().__init__("Set-up", list(_TABS), [edit])
-        self._deck = console
+        self._host = console
         self._latest = object()
 
     def on_mount(self) -> None:
-        self._deck.config_changed.subscribe(self, lambda _: self.show_tab())
+        self._host.config_changed.subscribe(self, lambda _: self.show_tab())
 
     def on_key(self, event: events.Key) -> None:
-        if self._deck.keymap.action_of(event.key, event.character) == "configure":
+        if self._host.keymap.action_of(event.key, event.character) == "configure":
             event.stop()
             self._configure()
 
     def show_tab(self) -> None:
-        read, env = _TABS[self.tab], self._deck.seat.env
+        read, env = _TABS[self.tab], self._host.context.env
         self._latest = asked = object()
 
         def show(lines: list[Paragraph]) -> None:
@@ -53,12 +55,12 @@ class SetupSheet(TabbedSheet):
                 self.body.show(lines)
 
         self.body.show(paragraphs("Checking, without calling a model…", "dim"))
-        run_errand(
-            self._deck,
-            lambda _: list(read(Operator(env))),
+        run_in_thread(
+            self._host,
+            lambda _: list(read(OperatorContext(env))),
             on_done=show,
             on_problem=lambda problem: show(problem_notes(problem)),
         )
 
     def _configure(self) -> None:
-        self._deck.perform("configure")
+        self._host.perform("configure")

@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 from routedeck.core.base.clock import HOUR_MS, now
-from routedeck.core.views.journal_source import LocalSource
+from routedeck.core.views.journal_source import JournalSource
 from routedeck.core.views.spending import RouteSpending, spending_by_route
-from routedeck.tui.console.pages.page import TabbedSheet
-from routedeck.tui.console.state.background import run_errand
+from routedeck.tui.console.pages.page import TabbedPage
+from routedeck.tui.console.state.background import run_in_thread
 from routedeck.tui.console.state.empty_states import problem_notes
 from routedeck.tui.display.layout.formats import on_the_clock
 from routedeck.tui.display.layout.text import GAP, Paragraph, Span, joined, paragraphs
@@ -25,10 +25,10 @@ _SPANS = {
 _REFRESH_SECONDS = 5
 
 
-class UsageSheet(TabbedSheet):
+class UsagePage(TabbedPage):
     def __init__(self, console: "Console") -> None:
         super().__init__("Usage", list(_SPANS))
-        self._deck, self.tab = console, "24 hours"
+        self._host, self.tab = console, "24 hours"
         self._asked: object = None
         self._tabs_shown = 0
         self._charted: tuple[int, dict[str, RouteSpending]] | None = None
@@ -49,10 +49,10 @@ class UsageSheet(TabbedSheet):
         _, step, steps = _SPANS[self.tab]
         at = now()
         since = at - on_the_clock(at) % step - (steps - 1) * step
-        asked = self.tab, since, self._deck.views.local.records_version()
+        asked = self.tab, since, self._host.views.local.records_version()
         if asked == self._asked:
             return
-        self._asked, home = asked, self._deck.seat.home
+        self._asked, home = asked, self._host.context.home
 
         def show(routes: dict[str, RouteSpending]) -> None:
             if asked[0] != self.tab or not self.is_active:
@@ -64,9 +64,9 @@ class UsageSheet(TabbedSheet):
                 self._charted = since, routes
                 self._draw()
 
-        run_errand(
-            self._deck,
-            lambda _: spending_by_route(LocalSource(home).journal, since, step, steps),
+        run_in_thread(
+            self._host,
+            lambda _: spending_by_route(JournalSource(home).journal, since, step, steps),
             on_done=show,
             on_problem=lambda problem: self.body.show(problem_notes(problem)),
         )

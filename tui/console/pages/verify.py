@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from routedeck.core.journal import verify
-from routedeck.core.views.journal_source import LocalSource
-from routedeck.tui.console.state.background import run_errand
+from routedeck.core.views.journal_source import JournalSource
+from routedeck.tui.console.state.background import run_in_thread
 from routedeck.tui.console.state.empty_states import problem_notes
 from routedeck.tui.console.widgets.form import Form
 from routedeck.tui.display.layout.fields import field
@@ -15,17 +15,17 @@ if TYPE_CHECKING:
     from routedeck.tui.console.app import Console
 
 
-class VerifySheet(Form):
+class VerifyPage(Form):
     def __init__(self, console: "Console") -> None:
         super().__init__("Verify the journal")
-        self._deck = console
+        self._host = console
 
     def on_mount(self) -> None:
-        home = self._deck.seat.home
+        home = self._host.context.home
         self.notes.show(paragraphs("Checking every event…", "accent", [Span("● ", "accent")]))
-        run_errand(
-            self._deck,
-            lambda _: verify.verify(LocalSource(home).journal, None),
+        run_in_thread(
+            self._host,
+            lambda _: verify.verify(JournalSource(home).journal, None),
             on_done=self._show,
             on_problem=lambda problem: self.notes.show(problem_notes(problem)),
         )

@@ -11,10 +11,10 @@ from routedeck.tui.display.plans import diff_lines, version_heading
 if TYPE_CHECKING:
     from routedeck.tui.console.app import Console
 
-_MOST_LINES = 2000
+_MAX_LINES = 2000
 
 
-class VersionsSheet(Form):
+class VersionsPage(Form):
     def __init__(self, console: "Console", row: WorkflowRow) -> None:
         self._name_of_plan, self._versions = row.id, console.views.detail(row).versions
         choices = {f"v{version.version}": at for at, version in enumerate(self._versions)}
@@ -27,8 +27,8 @@ class VersionsSheet(Form):
         old, new = self._old.value, self._new.value
         between = self._versions[min(old, new) + 1 : max(old, new) + 1]
         lines = list(diff_lines(plan_diff(self._versions[old].spec, self._versions[new].spec)))
-        if lines[_MOST_LINES:]:
+        if lines[_MAX_LINES:]:
             rest = f"… `routedeck plan diff {self._name_of_plan}` has the rest."
-            lines[_MOST_LINES:] = paragraphs(rest, "dim")
+            lines[_MAX_LINES:] = paragraphs(rest, "dim")
         reasons = [*map(version_heading, between), *[GAP] * bool(between)]
         self.notes.show([*reasons, *(lines or paragraphs("They say the same.", "dim"))])

@@ -15,7 +15,7 @@ _Result = TypeVar("_Result")
 Tell = Callable[[str], None]
 
 
-def run_errand(
+def run_in_thread(
     console: "Console",
     work: Callable[[Tell], _Result],
     *,
@@ -34,7 +34,7 @@ def run_errand(
         except Problem as problem:
             console.call_later(on_problem, problem)
         except sqlite3.Error as error:
-            console.call_later(on_problem, journal_problem(error, console.seat.home.journal))
+            console.call_later(on_problem, journal_problem(error, console.context.home.journal))
         else:
             console.call_later(on_done, result)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from routedeck.core.base.errors import Problem
-from routedeck.core.config.catalog import Catalog
+from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.views.rows import Kind
 from routedeck.tui.display.details import next_step
 from routedeck.tui.display.layout import formats
@@ -29,7 +29,7 @@ def problem_notes(problem: Problem) -> list[Paragraph]:
 
 
 def first_steps(
-    catalog: Catalog, config_path: str, key_of: Callable[[str], str]
+    catalog: RouteCatalog, config_path: str, key_of: Callable[[str], str]
 ) -> list[Paragraph]:
     if not catalog.routes:
         looked = f"Looked for {catalog.looked_for}." if catalog.discovered else ""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from textual.keys import Keys, format_key, key_to_character
 
-from routedeck.core.config.validation import Fault, choose
+from routedeck.core.config.validation import ValidationIssue, choose
 
 
 class Action(NamedTuple):
@@ -169,23 +169,29 @@ def as_written(key: str, character: str | None) -> str:
     return typed or key_to_character(key) or ""
 
 
-def remapping_faults(remapped: Remapped) -> Iterator[Fault]:
+def remapping_faults(remapped: Remapped) -> Iterator[ValidationIssue]:
     owners: dict[tuple[bool, str], str] = {}
     for name, keys in remapped.items():
         where, answers = ("keys", name), name in _ANSWERS
         if not (answers or name in ACTIONS):
-            yield Fault(where, "is no action", choose(name, ACTIONS | _ANSWERS))
+            yield ValidationIssue(where, "is no action", choose(name, ACTIONS | _ANSWERS))
         for key in _each(keys):
             owner = owners.setdefault((answers, key), name)
             if not _is_key(key):
-                yield Fault(where, "has an unknown key", 'Write it as "x", "ctrl+x" or "f2".')
+                yield ValidationIssue(
+                    where, "has an unknown key", 'Write it as "x", "ctrl+x" or "f2".'
+                )
             elif answers and key in _OF_DIALOGS:
-                yield Fault(where, f"has {key}, which dialogs need", "Give it another key.")
+                yield ValidationIssue(
+                    where, f"has {key}, which dialogs need", "Give it another key."
+                )
             elif owner != name and {owner, name} != _NEVER_TOGETHER:
-                yield Fault(where, f"has the key of {owner}", "Give each its own.")
+                yield ValidationIssue(where, f"has the key of {owner}", "Give each its own.")
     for name, keys in _assigned(_ANSWERS, remapped).items():
         if not keys:
-            yield Fault(("keys", name), "is left without a key", "Give it one of its own.")
+            yield ValidationIssue(
+                ("keys", name), "is left without a key", "Give it one of its own."
+            )
 
 
 def _assigned(actions: Mapping[str, Action], remapped: Remapped) -> dict[str, tuple[str, ...]]:

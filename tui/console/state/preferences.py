@@ -9,7 +9,7 @@ from routedeck.core.base.home import Home
 from routedeck.core.config.backend_settings import Settings
 from routedeck.core.config.documents import refuse_faults
 from routedeck.core.config.load import read_settings
-from routedeck.core.config.validation import Fault, choose
+from routedeck.core.config.validation import ValidationIssue, choose
 from routedeck.themes.palettes import PALETTES, Palette
 from routedeck.tui.console.state.keys import remapping_faults
 
@@ -57,17 +57,19 @@ def _base(name: str, table: dict[str, str]) -> str:
     return table.get("base", name if name in PALETTES else "dark")
 
 
-def _theme_faults(preferences: Preferences) -> Iterator[Fault]:
+def _theme_faults(preferences: Preferences) -> Iterator[ValidationIssue]:
     names = dict.fromkeys([*PALETTES, *preferences.themes])
     if preferences.theme not in names:
-        yield Fault(("theme",), "is unknown", choose(preferences.theme, names))
+        yield ValidationIssue(("theme",), "is unknown", choose(preferences.theme, names))
     for name, table in preferences.themes.items():
         for key, value in table.items():
             where = ("themes", name, key)
             if key == "base":
                 if value not in PALETTES:
-                    yield Fault(where, "is unknown", choose(value, PALETTES))
+                    yield ValidationIssue(where, "is unknown", choose(value, PALETTES))
             elif key not in Palette._fields:
-                yield Fault(where, "is unknown", choose(key, Palette._fields))
+                yield ValidationIssue(where, "is unknown", choose(key, Palette._fields))
             elif not re.fullmatch(_COLOUR, value):
-                yield Fault(where, "is no colour", 'Write it as "#5cc8e6", "cyan" or "default".')
+                yield ValidationIssue(
+                    where, "is no colour", 'Write it as "#5cc8e6", "cyan" or "default".'
+                )

@@ -32,7 +32,7 @@ _COMMAND = re.compile(
 )
 
 
-class Mend(NamedTuple):
+class SuggestedFix(NamedTuple):
     action: str
     target: str
     options: tuple[tuple[str, str], ...] = ()
@@ -54,14 +54,18 @@ def mend_words(problem: Problem) -> str | None:
     return problem.message if problem.reason == "BAD_CONFIG" else problem.hint
 
 
-def mend_in(hint: str | None) -> Mend | None:
+def mend_in(hint: str | None) -> SuggestedFix | None:
     if re.search("routedeck review --(commits|working-tree)", hint or ""):
-        return Mend("review_changes", "your changes")
+        return SuggestedFix("review_changes", "your changes")
     named = _COMMAND.finditer(hint or "")
     if not (found := min(named, key=lambda one: one[1] == "show", default=None)):
         if "routedeck trust" in (hint or ""):
-            return Mend("trust", ".routedeck.toml")
+            return SuggestedFix("trust", ".routedeck.toml")
         said = (hint or "").replace("routedeck init", "config.toml")
-        return next((Mend(edit, file) for file, edit in _EDITS.items() if file in said), None)
+        return next(
+            (SuggestedFix(edit, file) for file, edit in _EDITS.items() if file in said), None
+        )
     given = (option.partition(" ") for option in found[3].split(" --")[1:])
-    return Mend(_ACTIONS[found[1]], found[2], tuple((name, value) for name, _, value in given))
+    return SuggestedFix(
+        _ACTIONS[found[1]], found[2], tuple((name, value) for name, _, value in given)
+    )

@@ -5,17 +5,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 from routedeck.core.base.errors import Problem
-from routedeck.core.config.settings import HarnessPlaces
-from routedeck.core.views.watcher import Changes
-from routedeck.tui.services.context import Monitor
+from routedeck.core.config.settings import HarnessSettings
+from routedeck.core.views.watcher import SourceWatcher
+from routedeck.tui.services.context import ReadOnlyContext
 
 _AGES_MOVE_SECONDS = 5
 
 
-class Sources:
+class ConsoleWatcher:
     def __init__(
         self,
-        seat: Monitor,
+        context: ReadOnlyContext,
         configure: Callable[[], None],
         prefer: Callable[[], None],
         on_change: Callable[[], object],
@@ -24,12 +24,12 @@ class Sources:
         self.troubles: dict[str, Problem] = {}
         """What is wrong with those files, by name. The console goes on, and shows it."""
         self.engine_lost = False
-        self._seat, self._views = seat, seat.views
+        self._operator, self._views = context, context.views
         self._configure, self._on_change = configure, on_change
-        self._changes: Changes | None = None
-        self._wanted = HarnessPlaces()
-        self._followed: HarnessPlaces | None = None
-        self._files = {seat.home.config: self._read_config, seat.home.preferences: prefer}
+        self._changes: SourceWatcher | None = None
+        self._wanted = HarnessSettings()
+        self._followed: HarnessSettings | None = None
+        self._files = {context.home.config: self._read_config, context.home.preferences: prefer}
         self._stamps: dict[Path, object] = {}
         self._journal = self._records = self._snapshot = object()
         self._aged_at = 0.0
@@ -40,8 +40,10 @@ class Sources:
         if self._wanted != self._followed:
             self.stop()
             self._followed = self._wanted
-            self._views.foreign = self._seat.harness(self._wanted)
-            self._changes = Changes(self._seat.home.marker, self._views.foreign, self._on_change)
+            self._views.foreign = self._operator.harness(self._wanted)
+            self._changes = SourceWatcher(
+                self._operator.home.marker, self._views.foreign, self._on_change
+            )
             self._changes.start()
 
     def stop(self) -> None:
@@ -90,4 +92,4 @@ class Sources:
 
     def _read_config(self) -> None:
         self._configure()
-        self._wanted = self._seat.harness_places()
+        self._wanted = self._operator.harness_places()

@@ -9,12 +9,12 @@ from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.rows import Detail, RequestRow, ReviewRow, Row, RunRow
 from routedeck.core.views.views import Views
 from routedeck.tui.console.widgets.pager import Pager, bounded
-from routedeck.tui.console.widgets.transcript_buffer import Reel
+from routedeck.tui.console.widgets.transcript_buffer import TranscriptBuffer
 from routedeck.tui.display import details
 from routedeck.tui.display.layout.blocks import Block, SideBySide, text_of
 from routedeck.tui.display.layout.text import GAP, Line, Paragraph, Span, joined, paragraphs, span
 
-_LONGEST_DIFF = 5000
+_MAX_DIFF = 5000
 _TWO_COLUMNS_FROM = 110
 _NARROWEST_CYCLE = 36
 _RECOUNT_SECONDS = 1
@@ -34,7 +34,7 @@ class DetailPane(Pager):
         self.unfolded = self.as_written = False
         self._run: RunRow | None = None
         """The run whose transcript shows."""
-        self._reel: Reel | None = None
+        self._reel: TranscriptBuffer | None = None
         self._head: list[Block] = []
         self._foot: list[Paragraph] = []
         self._title: Line = ()
@@ -124,7 +124,7 @@ class DetailPane(Pager):
         self._reel = None
         if transcript and self._run:
             folder = self._run.worktree or self._run.cwd
-            self._reel = Reel(transcript, whole=whole, prompts=prompts, folder=folder)
+            self._reel = TranscriptBuffer(transcript, whole=whole, prompts=prompts, folder=folder)
             self._reel.conversation.restyle(unfolded=self.unfolded, as_written=self.as_written)
 
     def _from_its_start(self, then: Callable[[], None]) -> None:
@@ -227,7 +227,7 @@ class DetailPane(Pager):
             return []
         # Beside a review's findings, and in a small pane, a diff would push all else out of sight.
         room = self.size.height - 5 if isinstance(row, RunRow) else 0
-        room = _LONGEST_DIFF if self.has_class("zoomed") else room
+        room = _MAX_DIFF if self.has_class("zoomed") else room
         results = work.check_state, work.review_state
         state = row.key, work.key, work.finished_at, work.fate, work.forgotten, results, room
         if state != self._changes[0]:

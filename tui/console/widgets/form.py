@@ -14,7 +14,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Input, Label, Static, TextArea
 
-from routedeck.core.text.terminal_safe import drawable
+from routedeck.core.text.terminal_safe import terminal_safe
 from routedeck.tui.console.widgets.bars import Button, in_a_row, key_hint, line_of, press_at
 from routedeck.tui.console.widgets.canvas import as_text
 from routedeck.tui.display.layout.text import Paragraph, Span, span, width_of, wrap
@@ -23,7 +23,7 @@ _BORDER_AFTER_SUBTITLE = 3
 _Value = TypeVar("_Value")
 
 
-class Prose(Static):
+class TextBlock(Static):
     _paragraphs: Sequence[Paragraph] = ()
 
     def show(self, paragraphs: Sequence[Paragraph]) -> None:
@@ -119,16 +119,16 @@ class PromptBox(TextArea):
             self.insert("\n")
 
     def on_paste(self, event: events.Paste) -> None:
-        event.text = drawable(event.text.replace("\r\n", "\n").replace("\r", "\n"))
+        event.text = terminal_safe(event.text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 class TextField(Input):
     def __init__(self, value: str = "", placeholder: str = "", longest: int = 0) -> None:
-        super().__init__(drawable(value), placeholder=placeholder, max_length=longest)
+        super().__init__(terminal_safe(value), placeholder=placeholder, max_length=longest)
         self.cursor_blink = False
 
     def on_paste(self, event: events.Paste) -> None:
-        event.text = drawable(event.text, one_line=True)
+        event.text = terminal_safe(event.text, one_line=True)
 
 
 class Form(ModalScreen[None]):
@@ -144,7 +144,7 @@ class Form(ModalScreen[None]):
 
     def __init__(self, title: str, fields: dict[str, Widget] | None = None) -> None:
         super().__init__()
-        self.notes = Prose()
+        self.notes = TextBlock()
         self._title, self._fields = title, fields or {}
         self._sheet = Vertical(id="sheet")
         self._buttons: list[Button] = []

@@ -15,7 +15,7 @@ from routedeck.tui.console.widgets.bars import Button, key_hint
 _PAUSE_SECONDS = 0.5
 
 
-class Offer(NamedTuple):
+class GuardedKey(NamedTuple):
     keys: tuple[str, ...]
     """The first is the one that is shown."""
     does: str
@@ -26,14 +26,14 @@ class Offer(NamedTuple):
         return "enter" if self.keys[0] == "enter" else spelled(self.keys[0])
 
 
-class Deliberate(ModalScreen[None]):
+class GuardedScreen(ModalScreen[None]):
     """Offers open after a pause without typing, so no burst, held key or sentence takes one."""
 
-    _offers: Sequence[Offer] = ()
+    _offers: Sequence[GuardedKey] = ()
     _open_since: float | None = None
     _pause: Timer | None = None
 
-    def offer(self, offers: Sequence[Offer]) -> None:
+    def offer(self, offers: Sequence[GuardedKey]) -> None:
         self._offers, self._open_since = offers, None
         if self._pause:
             self._pause.stop()
@@ -43,7 +43,7 @@ class Deliberate(ModalScreen[None]):
     def show_offers(self, hints: Sequence[Button]) -> None:
         raise NotImplementedError
 
-    def offer_for(self, event: events.Key) -> Offer | None:
+    def offer_for(self, event: events.Key) -> GuardedKey | None:
         names = {event.key, as_written(event.key, event.character)}
         return next((one for one in self._offers if names.intersection(one.keys)), None)
 
@@ -62,6 +62,6 @@ class Deliberate(ModalScreen[None]):
             [key_hint(one.shown, one.does, partial(self._take, one)) for one in self._offers]
         )
 
-    def _take(self, offer: Offer) -> None:
+    def _take(self, offer: GuardedKey) -> None:
         self.offer(())
         offer.act()

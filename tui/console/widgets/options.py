@@ -8,7 +8,7 @@ from routedeck.tui.console.widgets.canvas import Canvas, Ground, scrollbar, stri
 from routedeck.tui.display.layout.text import Line, Span, blank, fit
 
 
-class Options(Canvas):
+class OptionList(Canvas):
     def __init__(self, on_pick: Callable[[int], object], ground: Ground = "background") -> None:
         super().__init__()
         self._on_pick, self._ground = on_pick, ground

@@ -11,7 +11,7 @@ from routedeck.tui.display.layout.blocks import Block, Fold, lines_of, text_of, 
 from routedeck.tui.display.layout.highlight import marked, pattern_for
 from routedeck.tui.display.layout.text import Line, Paragraph, Span, blank, fit, run_on_mark
 
-_LONGEST_PARAGRAPH = 8000
+_MAX_PARAGRAPH = 8000
 _ASIDE_SHARE = 0.4
 _WIDEST_ASIDE = 70
 _Spot = tuple[int, int]
@@ -22,9 +22,9 @@ def bounded(paragraphs: Iterable[Paragraph]) -> Iterator[Paragraph]:
     """Splits giant lines, since a paragraph is wrapped whole."""
     for paragraph in paragraphs:
         match paragraph.body:
-            case [Span(text, tone)] if len(text) > _LONGEST_PARAGRAPH:
-                for start in range(0, len(text), _LONGEST_PARAGRAPH):
-                    part = Span(text[start : start + _LONGEST_PARAGRAPH], tone)
+            case [Span(text, tone)] if len(text) > _MAX_PARAGRAPH:
+                for start in range(0, len(text), _MAX_PARAGRAPH):
+                    part = Span(text[start : start + _MAX_PARAGRAPH], tone)
                     runs_on = start and paragraph.exact and [run_on_mark(paragraph)]
                     yield Paragraph([part], runs_on or paragraph.lead, paragraph.exact)
             case _:

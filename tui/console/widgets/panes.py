@@ -17,7 +17,7 @@ NAMES: dict[Kind, str] = {
     "workflows": "Workflows",
 }
 _BORDERS = 2
-_MOST_MIDDLE_ROWS = 8
+_MAX_MIDDLE_ROWS = 8
 
 
 class Panes:
@@ -51,7 +51,7 @@ class Panes:
         reviews, workflows = self.lists["reviews"].most_rows, self.lists["workflows"].most_rows
         self._middle.set_class(bool(reviews), "with-reviews")
         self._middle.set_class(bool(reviews) and not workflows, "reviews-alone")
-        rows = min(max(reviews, workflows, 1), _MOST_MIDDLE_ROWS)
+        rows = min(max(reviews, workflows, 1), _MAX_MIDDLE_ROWS)
         most = None if self.zoomed else rows + _BORDERS
         if most != ((now := self._middle.styles.max_height) and now.value):
             self._middle.styles.max_height = most

@@ -9,7 +9,7 @@ from textual.timer import Timer
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Refusal
 from routedeck.core.views.filters.query import Query
-from routedeck.core.views.listing import Listed, Listing, index_of
+from routedeck.core.views.listing import InMemoryListing, Listing, index_of
 from routedeck.core.views.rows import Kind, Row, RunRow
 from routedeck.core.views.views import Views
 from routedeck.tui.console.widgets.canvas import Ground, Scroller, scrollbar, strip
@@ -53,7 +53,7 @@ class RowList(Scroller):
         self._unmatched = ""
         self._searching: Timer | None = None
         self._views, self._number, self._title = views, number, name
-        self._listing: Listing[Row] = Listed([])
+        self._listing: Listing[Row] = InMemoryListing([])
         self._cursor = self._top = 0
         # Until the operator picks a row, the cursor stays at the top, where new work appears.
         self._picked = False
@@ -150,7 +150,7 @@ class RowList(Scroller):
             self._listing = self._views.listing(self.kind, self.filter, seconds=_SEARCH_SECONDS)
             self._unmatched = "Nothing matches."
         except Refusal as refusal:
-            self._listing, self._unmatched = Listed([]), refusal.message
+            self._listing, self._unmatched = InMemoryListing([]), refusal.message
         self.most_rows = max(self.most_rows, len(self._listing))
         if self._views.searching(self.kind):
             self._unmatched = "Searching…"

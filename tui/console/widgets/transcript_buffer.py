@@ -3,17 +3,17 @@
 import time
 
 from routedeck.core.views.source import Transcript
-from routedeck.tui.display.transcript_blocks import Conversation
+from routedeck.tui.display.transcript_blocks import TranscriptBlocks
 
 _SLICE_SECONDS = 0.03
-_TAIL_CHARACTERS, _MOST_CHARACTERS = 600_000, 20_000_000
+_TAIL_CHARACTERS, _MAX_CHARACTERS = 600_000, 20_000_000
 
 
-class Reel:
+class TranscriptBuffer:
     def __init__(
         self, transcript: Transcript, *, whole: bool, prompts: bool, folder: str | None
     ) -> None:
-        self.conversation = Conversation(folder)
+        self.conversation = TranscriptBlocks(folder)
         self.whole = whole
         """Whether it was opened at the start."""
         self.behind = False
@@ -31,6 +31,6 @@ class Reel:
             if time.monotonic() > deadline:
                 break
         self.behind = bool(entries)
-        dropped = self.conversation.trim(_MOST_CHARACTERS if self.whole else _TAIL_CHARACTERS)
+        dropped = self.conversation.trim(_MAX_CHARACTERS if self.whole else _TAIL_CHARACTERS)
         self._trimmed |= bool(dropped)
         return dropped

@@ -9,7 +9,7 @@ from routedeck.tui.display.layout.text import GAP, Line, Paragraph, Span, fit, w
 _DIVIDER = Span(" │ ", "border")
 
 
-class Passage(ABC):
+class LazyBlock(ABC):
     """It is laid out only once it comes into view."""
 
     text = ""
@@ -28,10 +28,10 @@ class Passage(ABC):
         self._laid = None
 
 
-Block = Paragraph | Passage
+Block = Paragraph | LazyBlock
 
 
-class Fold(Passage):
+class Fold(LazyBlock):
     """One line or a few, until it is opened."""
 
     is_open = False
@@ -41,7 +41,7 @@ class Fold(Passage):
         self.changed()
 
 
-class SideBySide(Passage):
+class SideBySide(LazyBlock):
     """As many columns in a row as have room."""
 
     def __init__(self, columns: Sequence[Sequence[Paragraph]], least: int) -> None:
@@ -59,11 +59,11 @@ class SideBySide(Passage):
 
 
 def lines_of(block: Block, width: int) -> Sequence[Line]:
-    return block.lines(width) if isinstance(block, Passage) else list(wrap(block, width))
+    return block.lines(width) if isinstance(block, LazyBlock) else list(wrap(block, width))
 
 
 def text_of(block: Block) -> str:
-    if isinstance(block, Passage):
+    if isinstance(block, LazyBlock):
         return block.text
     return "".join(part.text for part in (*block.lead, *block.body))
 

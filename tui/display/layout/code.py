@@ -25,7 +25,7 @@ _TONES: dict[str, Tone] = {
     "Token.Name.Class": "accent",
     "Token.Name.Tag": "accent",
 }
-_LONGEST_COLOURED_LINE = 300
+_MAX_COLOURED_LINE = 300
 _HUNK = re.compile(r"^@@ .*@@", re.MULTILINE)
 _RAIL = Span("│ ", "border")
 
@@ -45,7 +45,7 @@ def code_lines(code: str, language: str) -> list[Paragraph]:
 
 def _coloured(code: str, language: str) -> Iterator[Span]:
     # A lexer's patterns can take quadratic time on a long line.
-    if language not in _LANGUAGES or max(map(len, code.split("\n"))) > _LONGEST_COLOURED_LINE:
+    if language not in _LANGUAGES or max(map(len, code.split("\n"))) > _MAX_COLOURED_LINE:
         yield Span(code, "plain")
         return
     from pygments.lexers import get_lexer_by_name

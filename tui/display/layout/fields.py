@@ -8,8 +8,8 @@ from routedeck.tui.display.layout.text import Line, Paragraph, Span, Tone, joine
 
 LABEL_WIDTH = 12
 _WIDEST_LABEL = 24
-_MOST_ITEMS = 200
-_LONGEST_VALUE = 2000
+_MAX_ITEMS = 200
+_MAX_VALUE = 2000
 _DEEPEST = 4
 _TODO = {"completed": glyphs.STATUS["done"], "in_progress": glyphs.STATUS["working"]}
 _UNITS: dict[str, Callable[[int], str]] = {
@@ -53,14 +53,14 @@ def table(facts: Mapping[str, Any]) -> Iterator[Paragraph]:
     width = min(max([LABEL_WIDTH, *(len(_label(name)) + 2 for name in shown)]), _WIDEST_LABEL)
     for name, value in shown.items():
         records = isinstance(value, list) and isinstance(value[0], dict)
-        for number, one in enumerate(value[:_MOST_ITEMS] if records else [value]):
+        for number, one in enumerate(value[:_MAX_ITEMS] if records else [value]):
             label = "" if number else _label(name)
             if isinstance(one, dict):
                 yield Paragraph(_pairs(one), lead_of(label, width))
             else:
                 yield from field(label, _value(name, one), width=width)
-        if records and len(value) > _MOST_ITEMS:
-            yield from field("", f"… and {len(value) - _MOST_ITEMS:,} more", "dim", width)
+        if records and len(value) > _MAX_ITEMS:
+            yield from field("", f"… and {len(value) - _MAX_ITEMS:,} more", "dim", width)
 
 
 def lead_of(label: str, width: int = LABEL_WIDTH) -> Line:
@@ -103,7 +103,7 @@ def _value(name: str, value: object, depth: int = 0) -> str:
             text = ", ".join(f"{_label(key)} {_value(key, one, depth + 1)}" for key, one in given)
             text = f"({text})"
         case list() | tuple():
-            text = ", ".join(_value(name, one, depth + 1) for one in value[:_MOST_ITEMS])
+            text = ", ".join(_value(name, one, depth + 1) for one in value[:_MAX_ITEMS])
         case _:
             text = str(value).strip()
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
+    return text if len(text) <= _MAX_VALUE else f"{text[:_MAX_VALUE]}…"

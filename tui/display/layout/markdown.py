@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from routedeck.core.text.terminal_safe import drawable
-from routedeck.tui.display.layout.blocks import Passage, abreast, wrapped
+from routedeck.core.text.terminal_safe import terminal_safe
+from routedeck.tui.display.layout.blocks import LazyBlock, abreast, wrapped
 from routedeck.tui.display.layout.code import code_lines
 from routedeck.tui.display.layout.text import (
     GAP,
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
     from markdown_it.tree import SyntaxTreeNode as Node
 
-_LONGEST_CHUNK = 8000
+_MAX_CHUNK = 8000
 _FENCE = re.compile(r"\s*(?:[-*+]\s+|\d+[.)]\s+)?(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _MARKUP = re.compile(r"[*`|]|^\s*(?:[-+#~_]|\d+[.)])", re.MULTILINE)
 _WORD_END = re.compile(r"[A-Za-z0-9_/.)\]]")
@@ -35,7 +35,7 @@ _CELL_GAP = 3
 _INDENT = blank(2)
 
 
-class Answer(Passage):
+class MarkdownBlock(LazyBlock):
     """A stretch of streamed text that can be parsed alone."""
 
     def __init__(self, text: str, fence: str = "", *, tone: Tone = "plain") -> None:
@@ -44,15 +44,15 @@ class Answer(Passage):
         self.as_written = False
 
     def lay_out(self, width: int) -> Iterator[Line]:
-        text, room = drawable(self.text).expandtabs(4), max(width - 2, 2)
+        text, room = terminal_safe(self.text).expandtabs(4), max(width - 2, 2)
         lines = None
         if not self.as_written and self.tone == "plain" and (self._fence or _MARKUP.search(text)):
-            lines = _rendered(text, drawable(self._fence), room)
+            lines = _rendered(text, terminal_safe(self._fence), room)
         for line in lines or wrapped(paragraphs(text, self.tone), room):
             yield [_INDENT, *line]
 
 
-class Cutter:
+class MarkdownSplitter:
     """Cuts a stream where a block ends, so that only its last stretch is ever parsed again."""
 
     def __init__(self, tone: Tone) -> None:
@@ -63,24 +63,24 @@ class Cutter:
         self._open = ""
         self._fence = self._began_in = ""
 
-    def feed(self, text: str) -> Iterator[Answer]:
+    def feed(self, text: str) -> Iterator[MarkdownBlock]:
         *whole, self._open = (self._open + text).split("\n")
         for line in whole:
-            for start in range(0, len(line) or 1, _LONGEST_CHUNK):
-                yield from self._take(line[start : start + _LONGEST_CHUNK])
-        while len(self._open) > _LONGEST_CHUNK:
-            line, self._open = self._open[:_LONGEST_CHUNK], self._open[_LONGEST_CHUNK:]
+            for start in range(0, len(line) or 1, _MAX_CHUNK):
+                yield from self._take(line[start : start + _MAX_CHUNK])
+        while len(self._open) > _MAX_CHUNK:
+            line, self._open = self._open[:_MAX_CHUNK], self._open[_MAX_CHUNK:]
             yield from self._take(line)
 
-    def rest(self) -> list[Answer]:
+    def rest(self) -> list[MarkdownBlock]:
         """What has not been cut off yet."""
         text = "\n".join([*self._lines, self._open]).rstrip()
-        return [Answer(text, self._began_in, tone=self._tone)] if text else []
+        return [MarkdownBlock(text, self._began_in, tone=self._tone)] if text else []
 
-    def _take(self, line: str) -> Iterator[Answer]:
+    def _take(self, line: str) -> Iterator[MarkdownBlock]:
         after_a_gap = bool(self._lines) and not self._lines[-1].strip()
-        if (after_a_gap and line[:1].strip() and not self._fence) or self._size > _LONGEST_CHUNK:
-            yield Answer("\n".join(self._lines), self._began_in, tone=self._tone)
+        if (after_a_gap and line[:1].strip() and not self._fence) or self._size > _MAX_CHUNK:
+            yield MarkdownBlock("\n".join(self._lines), self._began_in, tone=self._tone)
             self._lines, self._size, self._began_in = [], 0, self._fence
         self._lines.append(line)
         self._size += len(line) + 1

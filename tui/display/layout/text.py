@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
-from routedeck.core.text.terminal_safe import drawable
+from routedeck.core.text.terminal_safe import terminal_safe
 
 Colour = Literal["plain", "strong", "dim", "accent", "info", "ok", "warn", "bad", "border"]
 Tone = Colour | Literal["heading", "emphasis", "found"]
@@ -37,13 +37,13 @@ GAP = Paragraph([])
 
 def span(text: object, tone: Tone = "plain") -> Span:
     """A span that stays on one line."""
-    safe = drawable("" if text is None else str(text))
+    safe = terminal_safe("" if text is None else str(text))
     return Span(safe.replace("\n", " ").replace("\t", " "), tone)
 
 
 def paragraphs(text: str, tone: Tone = "plain", lead: Line = ()) -> list[Paragraph]:
     """Text of several lines. The lead stands before the first; the rest line up with it."""
-    first, *rest = drawable(text).expandtabs(4).split("\n")
+    first, *rest = terminal_safe(text).expandtabs(4).split("\n")
     indent = [blank(width_of(lead))] if lead else []
     return [
         Paragraph([Span(first, tone)], lead),

@@ -6,14 +6,14 @@ from msgspec.structs import replace
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem, Refusal
-from routedeck.core.engine.common.questions import open_question, put_question, settle_questions
-from routedeck.core.journal.writer import Journal
+from routedeck.core.engine.common.questions import close_questions, open_question, put_question
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Attempt, Question, StageDecision, Workflow
-from routedeck.core.plans.progress import FOR_A_PERSON, UNDER_WAY, Standing, progress_of
+from routedeck.core.plans.progress import FOR_A_PERSON, UNDER_WAY, StageProgress, progress_of
 
 
 def close_execution(
-    journal: Journal, workflow: Workflow, stop: str, problem: Problem | None
+    journal: JournalWriter, workflow: Workflow, stop: str, problem: Problem | None
 ) -> Workflow:
     assert workflow.execution
     execution = replace(workflow.execution, stop=stop, finished_at=now())
@@ -24,7 +24,9 @@ def close_execution(
         )
 
 
-def tidy_questions(journal: Journal, workflow: Workflow, standings: Mapping[str, Standing]) -> None:
+def tidy_questions(
+    journal: JournalWriter, workflow: Workflow, standings: Mapping[str, StageProgress]
+) -> None:
     """Ask once about each uncertain stage, and withdraw what no longer needs an answer."""
     waiting = {
         one.attempt.id: one
@@ -33,7 +35,7 @@ def tidy_questions(journal: Journal, workflow: Workflow, standings: Mapping[str,
     }
     for question in questions_of(journal, workflow.id):
         if question.about not in waiting:
-            settle_questions(journal, question.about, None)
+            close_questions(journal, question.about, None)
     for name, standing in waiting.items():
         asked = any(one.kind == "retry" for one in journal.tagged(Question, name))
         # A writer's files come first: undoing them answers this too.
@@ -45,17 +47,17 @@ def tidy_questions(journal: Journal, workflow: Workflow, standings: Mapping[str,
             put_question(journal, name, "retry", text)
 
 
-def questions_of(journal: Journal, workflow_id: str) -> list[Question]:
+def questions_of(journal: JournalWriter, workflow_id: str) -> list[Question]:
     return [one for one in journal.unfinished(Question) if one.about.startswith(f"{workflow_id}.")]
 
 
-def decide(journal: Journal, attempt: Attempt, decision: StageDecision) -> Attempt:
+def decide(journal: JournalWriter, attempt: Attempt, decision: StageDecision) -> Attempt:
     with journal.transaction():
-        settle_questions(journal, attempt.id, None if decision == "denied" else decision)
+        close_questions(journal, attempt.id, None if decision == "denied" else decision)
         return journal.change(f"attempt.{decision}", attempt, decision=decision)
 
 
-def decidable(standing: Standing, decision: StageDecision) -> Attempt:
+def decidable(standing: StageProgress, decision: StageDecision) -> Attempt:
     name, attempt = standing.duty.name, standing.attempt
     if standing.state in UNDER_WAY:
         raise Refusal("STAGE_IS_ACTIVE", f'Stage "{name}" is {standing.state}.')

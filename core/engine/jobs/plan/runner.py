@@ -8,23 +8,23 @@ from msgspec.structs import replace
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.engine.access.caller import Caller
-from routedeck.core.engine.common.questions import settle_questions
-from routedeck.core.engine.jobs.job import Job, Means
+from routedeck.core.engine.common.questions import close_questions
+from routedeck.core.engine.jobs.job import Job, JobServices
 from routedeck.core.engine.jobs.plan import versions
 from routedeck.core.engine.jobs.plan.decisions import close_execution, questions_of, tidy_questions
-from routedeck.core.engine.jobs.plan.stage_runner import Stages
-from routedeck.core.engine.jobs.review.service import Reviews
+from routedeck.core.engine.jobs.plan.stage_runner import StageRunner
+from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.model.records import Attempt, Execution, Review, Workflow
 from routedeck.core.model.requests import RunPlan
 from routedeck.core.model.usage import Budget
-from routedeck.core.plans.progress import SETTLED, UNDER_WAY, Standing, progress_of, spec_of
-from routedeck.core.plans.spec import Spec
+from routedeck.core.plans.progress import SETTLED, UNDER_WAY, StageProgress, progress_of, spec_of
+from routedeck.core.plans.spec import PlanSpec
 from routedeck.core.rules.turn_outcome import CANCELLED
 
 _OUTDATED = Problem(CANCELLED.reason, "Its stage was changed or removed while it ran.")
 
 
-def with_limits(execution: Execution, spec: Spec, given: Budget) -> Execution:
+def with_limits(execution: Execution, spec: PlanSpec, given: Budget) -> Execution:
     """Of the plan's limit and the operator's, the lower holds."""
     budget = Budget(
         usd=min(filter(None, (spec.budget.max_usd, given.usd)), default=None),
@@ -33,13 +33,15 @@ def with_limits(execution: Execution, spec: Spec, given: Budget) -> Execution:
     return replace(execution, budget=budget, max_subagents=spec.budget.max_subagents)
 
 
-class PlanRun(Job):
-    def __init__(self, means: Means, reviews: Reviews, terms: RunPlan, caller: Caller) -> None:
-        super().__init__(means, terms.id, caller)
-        self._journal, self._runs, self._terms = means.journal, means.runs, terms
-        self._stages = Stages(means, reviews, terms, self.caller)
+class PlanJob(Job):
+    def __init__(
+        self, services: JobServices, reviews: ReviewService, terms: RunPlan, caller: Caller
+    ) -> None:
+        super().__init__(services, terms.id, caller)
+        self._journal, self._runs, self._terms = services.journal, services.runs, terms
+        self._stages = StageRunner(services, reviews, terms, self.caller)
         self._changed = asyncio.Event()
-        self._busy: dict[str, tuple[Standing, asyncio.Task[None]]] = {}
+        self._busy: dict[str, tuple[StageProgress, asyncio.Task[None]]] = {}
         self._stopping: set[asyncio.Task[None]] = set()
         self._tried: set[tuple[str | None, str]] = set()
         """Each step is taken once for a stage as it is, unless the operator asks for another."""
@@ -76,7 +78,7 @@ class PlanRun(Job):
         with self._journal.transaction():
             for question in questions_of(self._journal, self.id) if why is CANCELLED else ():
                 if question.kind == "gate":
-                    settle_questions(self._journal, question.about, None)
+                    close_questions(self._journal, question.about, None)
             close_execution(self._journal, workflow, why.reason if why else stop, why)
 
     def _look(self) -> bool:
@@ -108,7 +110,11 @@ class PlanRun(Job):
         return bool(self._busy) or gated or self._changed.is_set()
 
     def _due(
-        self, standing: Standing, workflow: Workflow, spec: Spec, standings: Mapping[str, Standing]
+        self,
+        standing: StageProgress,
+        workflow: Workflow,
+        spec: PlanSpec,
+        standings: Mapping[str, StageProgress],
     ) -> Coroutine[Any, Any, None] | None:
         if standing.state in UNDER_WAY:
             return self._follow(standing)
@@ -127,7 +133,7 @@ class PlanRun(Job):
             return None
         return self._stages.start(attempt, workflow, standings)
 
-    def _is_first(self, standing: Standing, step: str) -> bool:
+    def _is_first(self, standing: StageProgress, step: str) -> bool:
         first = (standing.fingerprint, step) not in self._tried
         self._tried.add((standing.fingerprint, step))
         return first
@@ -137,19 +143,19 @@ class PlanRun(Job):
         task.add_done_callback(lambda _: self._changed.set())
         return task
 
-    async def _follow(self, standing: Standing) -> None:
+    async def _follow(self, standing: StageProgress) -> None:
         assert standing.work
-        if job := standing.review and self.means.jobs.get(standing.review.id):
+        if job := standing.review and self.services.jobs.get(standing.review.id):
             await job.finished(self.caller.notify)
             return
         if (await self._runs.finished(standing.work.id)).active or self._orphaned(standing):
             raise Problem("STAGE_LOST", f"The ending of {standing.work.id} could not be recorded.")
 
-    def _orphaned(self, standing: Standing) -> bool:
+    def _orphaned(self, standing: StageProgress) -> bool:
         review = standing.review and self._journal.get(Review, standing.review.id)
-        return bool(review and review.active and review.id not in self.means.jobs)
+        return bool(review and review.active and review.id not in self.services.jobs)
 
-    def _drop_outdated(self, standings: Mapping[str, Standing]) -> None:
+    def _drop_outdated(self, standings: Mapping[str, StageProgress]) -> None:
         """A writer is left to finish: cutting it off would leave its files in doubt."""
         for name, (taken_up, task) in list(self._busy.items()):
             standing = standings.get(name)
@@ -162,9 +168,9 @@ class PlanRun(Job):
                 self._busy[name] = taken_up, (task := self._begin(self._stop(taken_up)))
                 self._stopping.add(task)
 
-    async def _stop(self, standing: Standing) -> None:
+    async def _stop(self, standing: StageProgress) -> None:
         assert standing.work
-        if job := standing.review and self.means.jobs.get(standing.review.id):
+        if job := standing.review and self.services.jobs.get(standing.review.id):
             await job.interrupt(_OUTDATED)
         await self._runs.cancel(standing.work, _OUTDATED)
 
@@ -175,12 +181,12 @@ class PlanRun(Job):
         runs, why = self._journal.runs_of_plan(self.id), self._interrupted_by or CANCELLED
         self.steps = [run.id for run in runs if run.active]
         reviews = {name for one in self._journal.tagged(Attempt, self.id) for name in one.reviews}
-        jobs = [job.interrupt(why) for name, job in self.means.jobs.items() if name in reviews]
+        jobs = [job.interrupt(why) for name, job in self.services.jobs.items() if name in reviews]
         # All at once, or a queued run would take the slot of one that had just been stopped.
         stops = [self.cancel_step(step, why) for step in self.steps]
         await asyncio.gather(*tasks, *jobs, *stops, return_exceptions=True)
 
-    def _tell(self, standing: Standing) -> None:
+    def _tell(self, standing: StageProgress) -> None:
         name, state = standing.duty.name, standing.state
         earlier = self._told.get(name)
         self._told[name] = state

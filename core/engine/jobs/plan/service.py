@@ -8,14 +8,14 @@ from routedeck.core.base.clock import now
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.config.validation import choose
 from routedeck.core.engine.access.caller import Caller
-from routedeck.core.engine.common.questions import settle_questions
+from routedeck.core.engine.common.questions import close_questions
 from routedeck.core.engine.common.validation import checked_scope
-from routedeck.core.engine.jobs.job import Means
+from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.plan import versions
 from routedeck.core.engine.jobs.plan.decisions import decidable, decide, tidy_questions
-from routedeck.core.engine.jobs.plan.runner import PlanRun, with_limits
-from routedeck.core.engine.jobs.plan.stage_runner import Stages
-from routedeck.core.engine.jobs.review.service import Reviews
+from routedeck.core.engine.jobs.plan.runner import PlanJob, with_limits
+from routedeck.core.engine.jobs.plan.stage_runner import StageRunner
+from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.model.records import (
     Attempt,
     Execution,
@@ -26,12 +26,12 @@ from routedeck.core.model.records import (
 )
 from routedeck.core.model.requests import AdaptPlan, CreatePlan, DecideStage, PlanEdit, RunPlan
 from routedeck.core.model.tasks import strictest
-from routedeck.core.plans.progress import SETTLED, Standing, progress_of, spec_of
+from routedeck.core.plans.progress import SETTLED, StageProgress, progress_of, spec_of
 
 
-class Plans:
-    def __init__(self, means: Means, reviews: Reviews) -> None:
-        self._means, self._journal, self._reviews = means, means.journal, reviews
+class PlanService:
+    def __init__(self, services: JobServices, reviews: ReviewService) -> None:
+        self._services, self._journal, self._reviews = services, services.journal, reviews
 
     def edit(self, request: PlanEdit, caller: Caller) -> dict[str, Any]:
         journal = self._journal
@@ -69,7 +69,7 @@ class Plans:
         versions.check_not_running(workflow)
         versions.original_spec(journal, workflow)
         request = replace(request, cwd=checked_scope(Scope(cwd=request.cwd)).cwd)
-        catalog, treasurer = caller.catalog(), self._means.runs.treasurer
+        catalog, budget_guard = caller.catalog(), self._services.runs.budget_guard
         execution = Execution(cwd=request.cwd, permission=request.permission, started_at=now())
         # Results are handed on, so a class that held for one stage holds for all later ones.
         floor = catalog.floor_of(Scope(cwd=request.cwd))
@@ -78,7 +78,7 @@ class Plans:
                 self._start_over(workflow)
             standings = list(progress_of(journal, workflow).values())
             _check_folder(workflow, standings, request.cwd)
-            stages = Stages(self._means, self._reviews, request, caller)
+            stages = StageRunner(self._services, self._reviews, request, caller)
             for standing in standings:
                 if standing.state in ("pending", "gated", "failed"):
                     stages.check_startable(standing.duty)
@@ -90,9 +90,9 @@ class Plans:
                 message=None,
             )
             if children := _children_needed(standings):
-                treasurer.check_day(catalog)
-                treasurer.check_plan(workflow.id, more_children=children)
-        PlanRun(self._means, self._reviews, request, caller)
+                budget_guard.check_day(catalog)
+                budget_guard.check_plan(workflow.id, more_children=children)
+        PlanJob(self._services, self._reviews, request, caller)
         return {"id": workflow.id}
 
     def decide(self, request: DecideStage, caller: Caller) -> dict[str, Any]:
@@ -112,7 +112,7 @@ class Plans:
         elif allow:
             self._decide(attempt, "retry")
         else:
-            settle_questions(self._journal, attempt.id, None)
+            close_questions(self._journal, attempt.id, None)
         waits = allow and not self._job(attempt.workflow)
         hint = f"routedeck plan run {attempt.workflow}" if waits else None
         return {"id": question.id, "state": "allowed" if allow else "denied", "hint": hint}
@@ -127,12 +127,12 @@ class Plans:
             if standing.attempt:
                 decide(self._journal, standing.attempt, "retry")
 
-    def _job(self, name: str | None) -> PlanRun | None:
-        job = self._means.jobs.get(name or "")
-        return job if isinstance(job, PlanRun) else None
+    def _job(self, name: str | None) -> PlanJob | None:
+        job = self._services.jobs.get(name or "")
+        return job if isinstance(job, PlanJob) else None
 
 
-def _check_folder(workflow: Workflow, standings: list[Standing], folder: str) -> None:
+def _check_folder(workflow: Workflow, standings: list[StageProgress], folder: str) -> None:
     for work in (one.work for one in standings if one.state not in ("pending", "failed")):
         if work and work.scope.cwd != folder:
             raise Refusal(
@@ -142,7 +142,7 @@ def _check_folder(workflow: Workflow, standings: list[Standing], folder: str) ->
             )
 
 
-def _children_needed(standings: list[Standing]) -> int:
+def _children_needed(standings: list[StageProgress]) -> int:
     """At the least: a branch, and what follows only from branches, may never run."""
     optional: set[str] = set()
     count = 0

@@ -9,33 +9,35 @@ from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.questions import put_question
 from routedeck.core.engine.common.schema_validation import check_schema, conforming
-from routedeck.core.engine.jobs.job import Means
+from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.plan.versions import original_spec
-from routedeck.core.engine.jobs.review.service import Reviews
+from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.journal.ids import new_id
 from routedeck.core.model.permissions import Permission, exceeds
-from routedeck.core.model.records import Attempt, Pin, Review, Scope, Workflow
-from routedeck.core.model.requests import MOST_CYCLES, Delegate, RunPlan, StartReview
+from routedeck.core.model.records import Attempt, Review, RouteOverride, Scope, Workflow
+from routedeck.core.model.requests import MAX_CYCLES, Delegate, RunPlan, StartReview
 from routedeck.core.model.tasks import Task
-from routedeck.core.plans.progress import Standing, spec_of
-from routedeck.core.plans.resolved_stage import Duty, Result, brief_for, duties_of
-from routedeck.core.plans.spec import Spec
-from routedeck.core.roles.library import Library
-from routedeck.core.routing.route_query import Choice
+from routedeck.core.plans.progress import StageProgress, spec_of
+from routedeck.core.plans.resolved_stage import ResolvedStage, StageResult, brief_for, duties_of
+from routedeck.core.plans.spec import PlanSpec
+from routedeck.core.roles.library import RoleLibrary
+from routedeck.core.routing.route_query import RouteQuery
 
 _USUAL_ROUNDS = 3
 
 
-class Stages:
-    def __init__(self, means: Means, reviews: Reviews, terms: RunPlan, caller: Caller) -> None:
-        self._journal, self._runs, self._home = means.journal, means.runs, means.home
-        self._dispatcher = means.dispatcher
+class StageRunner:
+    def __init__(
+        self, services: JobServices, reviews: ReviewService, terms: RunPlan, caller: Caller
+    ) -> None:
+        self._journal, self._runs, self._home = services.journal, services.runs, services.home
+        self._dispatcher = services.dispatcher
         self._reviews, self._terms, self._caller = reviews, terms, caller
 
-    def permission_for(self, duty: Duty) -> Permission:
+    def permission_for(self, duty: ResolvedStage) -> Permission:
         """Never more than the operator gave. Less than it needs would pass for done, so refuse."""
         given, needed = self._terms.permission, duty.stage.permission
-        role = Library(self._home).get(duty.library_role) if duty.library_role else None
+        role = RoleLibrary(self._home).get(duty.library_role) if duty.library_role else None
         if needed and exceeds(needed, given):
             raise Refusal(
                 "PERMISSION_ESCALATION_BLOCKED",
@@ -45,11 +47,11 @@ class Stages:
         only_reads = duty.branches or (role and role.permission == "readonly")
         return needed or ("readonly" if only_reads else given)
 
-    def check_startable(self, duty: Duty) -> None:
+    def check_startable(self, duty: ResolvedStage) -> None:
         scope = Scope(cwd=self._terms.cwd, permission=self.permission_for(duty))
-        Choice(self._caller.catalog(), Task(), scope, Pin(route=duty.stage.route))
+        RouteQuery(self._caller.catalog(), Task(), scope, RouteOverride(route=duty.stage.route))
 
-    def attempt_for(self, workflow: Workflow, standing: Standing) -> Attempt:
+    def attempt_for(self, workflow: Workflow, standing: StageProgress) -> Attempt:
         """On record before anything is started. It waits at its gate if it has one."""
         duty, earlier = standing.duty, standing.attempt
         assert standing.fingerprint
@@ -78,7 +80,7 @@ class Stages:
         return attempt
 
     async def start(
-        self, attempt: Attempt, workflow: Workflow, standings: Mapping[str, Standing]
+        self, attempt: Attempt, workflow: Workflow, standings: Mapping[str, StageProgress]
     ) -> None:
         needs = standings[attempt.stage].duty.needs
         try:
@@ -93,7 +95,7 @@ class Stages:
                 scope=Scope(cwd=self._terms.cwd, permission=self.permission_for(duty)),
                 task=Task(data_class=workflow.data_class),
                 role=duty.library_role,
-                pin=Pin(route=duty.stage.route),
+                pin=RouteOverride(route=duty.stage.route),
                 acceptance=duty.acceptance,
                 probe=self._terms.probe,
                 worktree=False,  # Each stage builds on the files of those before it.
@@ -102,12 +104,12 @@ class Stages:
         except Problem as problem:
             self._note_trouble(attempt, problem)
 
-    async def review(self, standing: Standing, spec: Spec) -> None:
+    async def review(self, standing: StageProgress, spec: PlanSpec) -> None:
         attempt, work = standing.attempt, standing.work
         assert attempt and work
         earlier = (self._journal.get(Review, name) for name in attempt.reviews)
         revisions = sum(bool(cycle.revise) for one in earlier if one for cycle in one.cycles)
-        rounds = min(spec.budget.max_rounds or _USUAL_ROUNDS, MOST_CYCLES) - revisions
+        rounds = min(spec.budget.max_rounds or _USUAL_ROUNDS, MAX_CYCLES) - revisions
         # A revision has its author's permission, which an earlier `plan run` may have given.
         if exceeds(work.scope.permission, self._terms.permission):
             rounds = 1
@@ -119,7 +121,7 @@ class Stages:
         except Problem as problem:
             self._note_trouble(attempt, problem)
 
-    async def check_answer(self, standing: Standing, workflow: Workflow) -> None:
+    async def check_answer(self, standing: StageProgress, workflow: Workflow) -> None:
         """Here and not by the backend, since most agent programs take no schema."""
         attempt = standing.attempt
         assert attempt and standing.work
@@ -134,19 +136,19 @@ class Stages:
             branch = json.loads(answer)["branch"] if duty.branches else None
             self._note(attempt, "checked", conforms=True, branch=branch)
 
-    def _original(self, workflow: Workflow, stage: str) -> tuple[Spec, Duty]:
+    def _original(self, workflow: Workflow, stage: str) -> tuple[PlanSpec, ResolvedStage]:
         """The plan and one of its stages, without masks."""
         spec = original_spec(self._journal, workflow)
         stored = [duty.name for duty in duties_of(spec_of(self._journal, workflow))]
         return spec, duties_of(spec)[stored.index(stage)]
 
-    def _result(self, stage: str, run_id: str) -> Result:
+    def _result(self, stage: str, run_id: str) -> StageResult:
         run = self._runs.find(run_id)
         hint = "`routedeck plan retry` has that stage done again."
         if run.forgotten:
             raise Refusal("RESULT_FORGOTTEN", f'The result of "{stage}" was forgotten.', hint)
         run = self._journal.masker.restore(run, "output", "files", hint=hint)
-        return Result(stage, run.output, run.files)
+        return StageResult(stage, run.output, run.files)
 
     def _note_trouble(self, attempt: Attempt, problem: Problem) -> None:
         self._note(attempt, "refused", reason=problem.reason, message=problem.with_hint)

@@ -10,11 +10,11 @@ from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.validation import excerpt_of
 from routedeck.core.journal.ids import check_chosen_id, new_id
-from routedeck.core.journal.writer import Journal
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import DRAFTED_BY, CriterionOutcome, Run, Version, Workflow
 from routedeck.core.model.requests import AdaptPlan, CompletePlan, CreatePlan
 from routedeck.core.model.tasks import Task
-from routedeck.core.plans.spec import Spec
+from routedeck.core.plans.spec import PlanSpec
 from routedeck.core.plans.validation import checked
 from routedeck.core.text.free_text import map_text
 from routedeck.core.text.json_in_text import json_in
@@ -24,7 +24,7 @@ _DEEPEST = 24
 _WRITE_AGAIN = "Replace each [REDACTED:…] with the real text: routedeck plan edit {}"
 
 
-def create(journal: Journal, request: CreatePlan, caller: Caller) -> Workflow:
+def create(journal: JournalWriter, request: CreatePlan, caller: Caller) -> Workflow:
     spec = _checked(journal, _as_written(journal, request, caller))
     check_chosen_id(journal, request.id)
     earlier = _own(journal, request.supersedes, caller) if request.supersedes else None
@@ -51,7 +51,7 @@ def create(journal: Journal, request: CreatePlan, caller: Caller) -> Workflow:
     return workflow
 
 
-def adapt(journal: Journal, request: AdaptPlan, caller: Caller) -> Workflow:
+def adapt(journal: JournalWriter, request: AdaptPlan, caller: Caller) -> Workflow:
     workflow = still_active(_own(journal, request.id, caller))
     check_version(workflow, request.version)
     if not request.reason.strip():
@@ -73,7 +73,7 @@ def adapt(journal: Journal, request: AdaptPlan, caller: Caller) -> Workflow:
     return workflow
 
 
-def complete(journal: Journal, request: CompletePlan, caller: Caller) -> Workflow:
+def complete(journal: JournalWriter, request: CompletePlan, caller: Caller) -> Workflow:
     workflow = still_active(_own(journal, request.id, caller))
     check_version(workflow, request.version)
     check_not_running(workflow)
@@ -99,22 +99,22 @@ def complete(journal: Journal, request: CompletePlan, caller: Caller) -> Workflo
     )
 
 
-def find(journal: Journal, name: str) -> Workflow:
+def find(journal: JournalWriter, name: str) -> Workflow:
     if workflow := journal.get(Workflow, name):
         return workflow
     hint = "`routedeck workflows` lists them. `routedeck plan create --copy` takes the harness's."
     raise Refusal("UNKNOWN_WORKFLOW", f'routedeck has no plan "{name}" of its own.', hint)
 
 
-def latest(journal: Journal, workflow: Workflow) -> Version:
+def latest(journal: JournalWriter, workflow: Workflow) -> Version:
     return journal.require(Version, workflow.version_id)
 
 
-def original_spec(journal: Journal, workflow: Workflow) -> Spec:
+def original_spec(journal: JournalWriter, workflow: Workflow) -> PlanSpec:
     """The latest version as it was written, for the models that carry it out."""
     hint = _WRITE_AGAIN.format(workflow.id)
     version = journal.masker.restore(latest(journal, workflow), "spec", hint=hint)
-    return msgspec.convert(version.spec, Spec)
+    return msgspec.convert(version.spec, PlanSpec)
 
 
 def still_active(workflow: Workflow) -> Workflow:
@@ -139,7 +139,7 @@ def check_not_running(workflow: Workflow) -> None:
         raise Refusal("PLAN_IS_RUNNING", f"{workflow.id} is running.", hint)
 
 
-def _own(journal: Journal, name: str, caller: Caller) -> Workflow:
+def _own(journal: JournalWriter, name: str, caller: Caller) -> Workflow:
     workflow = find(journal, name)
     caller.check_creator(workflow.origin, "change")
     if workflow.by_operator or workflow.parent != (caller.run and caller.run.id):
@@ -147,12 +147,12 @@ def _own(journal: Journal, name: str, caller: Caller) -> Workflow:
     return workflow
 
 
-def _close(journal: Journal, workflow: Workflow, state: str, **changes: Any) -> Workflow:
+def _close(journal: JournalWriter, workflow: Workflow, state: str, **changes: Any) -> Workflow:
     return journal.change(f"workflow.{state}", workflow, state=state, updated_at=now(), **changes)
 
 
 def _add_version(
-    journal: Journal, workflow: Workflow, spec: Spec, reason: str | None, caller: Caller
+    journal: JournalWriter, workflow: Workflow, spec: PlanSpec, reason: str | None, caller: Caller
 ) -> None:
     version = Version(
         id=workflow.version_id,
@@ -166,12 +166,12 @@ def _add_version(
     journal.add("version.recorded", version)
 
 
-def _summary(journal: Journal, spec: Spec) -> dict[str, Any]:
+def _summary(journal: JournalWriter, spec: PlanSpec) -> dict[str, Any]:
     excerpt = excerpt_of(journal.masker.mask(spec.analysis))
     return {"pattern": spec.pattern, "stages": len(spec.stages), "excerpt": excerpt}
 
 
-def _checked(journal: Journal, document: dict[str, Any]) -> Spec:
+def _checked(journal: JournalWriter, document: dict[str, Any]) -> PlanSpec:
     """It may be an export or a copy, and its stages must not be given that one's masks.
 
     Its stored form must be a plan too: two names may differ only in a secret.
@@ -188,7 +188,7 @@ def _checked(journal: Journal, document: dict[str, Any]) -> Spec:
     return checked(document)
 
 
-def _as_written(journal: Journal, request: CreatePlan, caller: Caller) -> dict[str, Any]:
+def _as_written(journal: JournalWriter, request: CreatePlan, caller: Caller) -> dict[str, Any]:
     """A plan that a model wrote reached the client masked, so it is read again from the answer."""
     source = request.made_from or ""
     run = (

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from routedeck.core.engine.jobs.review.prompt_builder import Briefing, answer_of, verdict_of
-from routedeck.core.engine.runs.registry import Runs
+from routedeck.core.engine.jobs.review.prompt_builder import ReviewPrompts, answer_of, verdict_of
+from routedeck.core.engine.runs.registry import RunRegistry
 from routedeck.core.engine.runs.verdict_reader import reading_of
-from routedeck.core.journal.writer import Journal
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.findings import Finding
 from routedeck.core.model.records import Run
 from routedeck.core.model.verdicts import Verdict, combined, restated
@@ -20,7 +20,7 @@ Ask = Callable[[str, str, Run | None], Awaitable[Run]]
 
 
 async def ask_for_verdict(
-    journal: Journal, runs: Runs, briefing: Briefing, label: str, ask: Ask
+    journal: JournalWriter, runs: RunRegistry, briefing: ReviewPrompts, label: str, ask: Ask
 ) -> Run:
     """Returns the last reviewer's run, which then holds the verdict on all parts."""
     verdicts: list[Verdict] = []
@@ -49,7 +49,7 @@ async def ask_for_verdict(
 
 
 async def _usable_reply(
-    journal: Journal, run: Run, label: str, criteria: int, ask: Ask
+    journal: JournalWriter, run: Run, label: str, criteria: int, ask: Ask
 ) -> tuple[Run, Verdict | None, tuple[Finding, ...]]:
     """Asks once to restate a reply that is unreadable or incoherent. Its findings stay."""
     first = reading_of(journal, run, answer_of(journal, run))

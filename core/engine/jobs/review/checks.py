@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.runs.checks import could_start, start_failure
-from routedeck.core.engine.runs.registry import Runs
+from routedeck.core.engine.runs.registry import RunRegistry
 from routedeck.core.model.records import Run
 from routedeck.core.model.verdicts import Check
 
 
 async def check_for_review(
-    runs: Runs,
+    runs: RunRegistry,
     review_id: str,
     subject: Run,
     commands: Sequence[str],

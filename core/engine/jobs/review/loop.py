@@ -10,22 +10,26 @@ from msgspec.structs import replace
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem, Refusal
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.originals import originals_of
 from routedeck.core.engine.common.questions import put_question
-from routedeck.core.engine.jobs.job import Job, Means
+from routedeck.core.engine.jobs.job import Job, JobServices
 from routedeck.core.engine.jobs.review.ask_reviewer import ask_for_verdict
 from routedeck.core.engine.jobs.review.checks import check_for_review
-from routedeck.core.engine.jobs.review.prompt_builder import Dossier, answer_of, verdict_of
+from routedeck.core.engine.jobs.review.prompt_builder import (
+    ReviewPromptBuilder,
+    answer_of,
+    verdict_of,
+)
 from routedeck.core.journal.ids import new_id
-from routedeck.core.journal.writer import Journal
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.providers import independent
-from routedeck.core.model.records import Cycle, Pin, Review, Route, Routing, Run, Scope
+from routedeck.core.model.records import Cycle, Review, Route, RouteOverride, Routing, Run, Scope
 from routedeck.core.model.space import check_not_cleaned
 from routedeck.core.model.tasks import Task
 from routedeck.core.model.verdicts import Check
-from routedeck.core.routing.route_query import Choice
+from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.rules import prompts
 from routedeck.core.rules.review_outcome import decide, why_stopped
 from routedeck.core.rules.turn_outcome import CANCELLED
@@ -57,21 +61,21 @@ class _Stopped(Exception):
 class ReviewLoop(Job):
     def __init__(
         self,
-        means: Means,
+        services: JobServices,
         review: Review,
         caller: Caller,
         checks: Sequence[str],
         typed: Sequence[str] = (),
     ) -> None:
         """`typed` are those of the checks that the operator named for this review."""
-        super().__init__(means, review.id, caller)
+        super().__init__(services, review.id, caller)
         self._review, self._checks, self._typed = review, checks, typed
         self._just_checked = False
         """The subject's checks ran at the end of a turn that this review waited for."""
-        self._journal, self._runs = means.journal, means.runs
+        self._journal, self._runs = services.journal, services.runs
         self._subject = self._runs.find(review.final_subject)
         self._stopped = _Stopped("INTERRUPTED_UNKNOWN")
-        self._dossier = Dossier(means, review, caller)
+        self._prompt_builder = ReviewPromptBuilder(services, review, caller)
         self.thread = self._subject.thread_id
         if self._subject.active:
             self.steps.append(self._subject.id)
@@ -114,7 +118,7 @@ class ReviewLoop(Job):
 
     async def _judge(self, number: int) -> Run:
         try:
-            choice = Choice.of_reviewer(
+            choice = RouteQuery.of_reviewer(
                 self.caller.catalog(),
                 self._journal,
                 self._subject,
@@ -129,10 +133,10 @@ class ReviewLoop(Job):
             checks = await self._run_checks()
             summary = await self._compact(number) if self._review.compact and number > 1 else None
             cycle = Cycle(review="", independent=False, checks=tuple(one.status for one in checks))
-            run = await self._hear_reviewer(choice, cycle, f"review {number}", checks, summary)
+            run = await self._run_reviewer(choice, cycle, f"review {number}", checks, summary)
             if summary and run.verdict and run.verdict.verdict == "verified":
                 # A summary can hide a fault, so what it earned is confirmed on the work itself.
-                run = await self._hear_reviewer(choice, None, f"confirm {number}", checks, None)
+                run = await self._run_reviewer(choice, None, f"confirm {number}", checks, None)
         except Problem as problem:
             raise _unavailable("REVIEW_UNAVAILABLE", problem) from None
         review = self._review
@@ -153,9 +157,9 @@ class ReviewLoop(Job):
             raise _Stopped(decision, why_stopped(decision, run, review, self._subject))
         return run
 
-    async def _hear_reviewer(
+    async def _run_reviewer(
         self,
-        choice: Choice,
+        choice: RouteQuery,
         new: Cycle | None,
         label: str,
         checks: Sequence[Check],
@@ -171,7 +175,7 @@ class ReviewLoop(Job):
             earlier = None
         subject, env = self._subject, self.caller.env
         checkout, _ = await self._runs.checkouts.prepare(subject, env, dependencies=False)
-        briefing = await self._dossier.for_reviewer(
+        briefing = await self._prompt_builder.for_reviewer(
             subject, checkout, earlier, checks, summary, findings
         )
         if new:
@@ -182,7 +186,7 @@ class ReviewLoop(Job):
 
         async def ask(name: str, brief: str, continues: Run | None) -> Run:
             nonlocal new
-            self._runs.treasurer.check_review(self._review, choice.catalog)
+            self._runs.budget_guard.check_review(self._review, choice.catalog)
             with self._journal.transaction():
                 run = self._launch("review", name, brief, choice, continues, **shown)
                 if new:
@@ -197,7 +201,7 @@ class ReviewLoop(Job):
 
         return await ask_for_verdict(self._journal, self._runs, briefing, label, ask)
 
-    def _note_who_served(self, run: Run, choice: Choice) -> Run:
+    def _note_who_served(self, run: Run, choice: RouteQuery) -> Run:
         """The model that answered may be another than the route promised."""
         apart = all(independent(name, choice.demand.authors) for name in run.providers)
         self._note("review.served", independent=apart and self._review.cycles[-1].independent)
@@ -212,7 +216,7 @@ class ReviewLoop(Job):
         if reviewer.forgotten or not seen or reviewer.route.fingerprint != route.fingerprint:
             return False
         try:
-            self.means.dispatcher.check_originals(reviewer)
+            self.services.dispatcher.check_originals(reviewer)
         except Refusal:
             return False
         if subject.id == reviewer.subject:
@@ -222,18 +226,18 @@ class ReviewLoop(Job):
     async def _revise(self, reviewer: Run, number: int) -> None:
         try:
             if self._subject.changed_files:
-                work = self.means.home.changes_folder(self.thread)
-                await asyncio.to_thread(Workspace(work, self.caller.env).check_in_place)
+                work = self.services.home.changes_folder(self.thread)
+                await asyncio.to_thread(ChangeTracker(work, self.caller.env).check_in_place)
             # The author's own route, so that a revision never brings in the reviewer's provider.
-            choice = await self.means.dispatcher.requalify(
+            choice = await self.services.dispatcher.requalify(
                 self._runs.open_for_work(self._subject),
                 self.caller,
                 self.caller,
                 probe=self._review.probe,
             )
-            choice.also_under(self._review.budget)
-            self._runs.treasurer.check_review(self._review, choice.catalog)
-            brief = self._dossier.for_reviser(
+            choice.add_budget(self._review.budget)
+            self._runs.budget_guard.check_review(self._review, choice.catalog)
+            brief = self._prompt_builder.for_reviser(
                 self._subject, reviewer, self._review.cycles[-1].earlier
             )
             carried = ("persona", "schema", "levels", "role", "budget")
@@ -278,7 +282,9 @@ class ReviewLoop(Job):
         task = Task(pool="economy", data_class=subject.task.data_class)
         scope = Scope(cwd=subject.scope.cwd, tools=frozenset())
         try:
-            choice = Choice(self.caller.catalog(), task, scope, Pin(), budget=self._review.budget)
+            choice = RouteQuery(
+                self.caller.catalog(), task, scope, RouteOverride(), budget=self._review.budget
+            )
             await self._qualify(choice)
         except Refusal as refusal:
             self._note("review.compacted", compaction=refusal.reason)
@@ -296,21 +302,21 @@ class ReviewLoop(Job):
         )
         return summary
 
-    async def _qualify(self, choice: Choice) -> None:
-        self._runs.treasurer.check_review(self._review, choice.catalog)
-        await self.means.qualifier.choose(choice, self.caller, probe=self._review.probe)
+    async def _qualify(self, choice: RouteQuery) -> None:
+        self._runs.budget_guard.check_review(self._review, choice.catalog)
+        await self.services.prober.choose(choice, self.caller, probe=self._review.probe)
 
     def _launch(
         self,
         kind: str,
         label: str,
         brief: str,
-        choice: Choice,
+        choice: RouteQuery,
         continues: Run | None = None,
         **fields: Any,
     ) -> Run:
         name = f"{self.id}-{label.replace(' ', '-')}"
-        run = self.means.dispatcher.launch(
+        run = self.services.dispatcher.launch(
             with_mask_note(brief),
             choice,
             self.caller,
@@ -318,8 +324,8 @@ class ReviewLoop(Job):
             id=new_id(self._journal, name, preferred=name),
             kind=kind,
             intent=label,
-            objective=self._dossier.review.objective,
-            acceptance=self._dossier.review.acceptance,
+            objective=self._prompt_builder.review.objective,
+            acceptance=self._prompt_builder.review.acceptance,
             review=self.id,
             workflow=(self.caller.run and self.caller.run.workflow) or self._subject.workflow,
             subject=self._subject.id,
@@ -348,7 +354,9 @@ def _unavailable(code: str, problem: Problem) -> _Stopped:
     return _Stopped(problem.reason if problem.reason == "BUDGET_EXCEEDED" else code, problem)
 
 
-def close_review(journal: Journal, review: Review, stop: str, problem: Problem | None) -> Review:
+def close_review(
+    journal: JournalWriter, review: Review, stop: str, problem: Problem | None
+) -> Review:
     return journal.change(
         "review.ended",
         review,

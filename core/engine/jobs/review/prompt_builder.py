@@ -8,44 +8,44 @@ from typing import NamedTuple
 from routedeck.core.changes.checkout import Checkout
 from routedeck.core.changes.diffs.builder import Change
 from routedeck.core.changes.snapshots.file_digests import stamp
-from routedeck.core.changes.tracker import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.originals import History, originals_of
-from routedeck.core.engine.jobs.job import Means
+from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.review.diff_parts import parts_of, require_whole, saved_change
-from routedeck.core.journal.writer import Journal
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.findings import Finding
-from routedeck.core.model.records import Question, Review, Run, Seen
+from routedeck.core.model.records import Question, Review, ReviewedState, Run
 from routedeck.core.model.verdicts import Check, Verdict
-from routedeck.core.rules.prompts import Work, revision_brief
+from routedeck.core.rules.prompts import PromptParts, revision_brief
 from routedeck.core.text.free_text import map_text
 
 _REVIEW_AGAIN = "Start another review: routedeck review {}"
 
 
-def requests_of(journal: Journal, run: Run) -> list[str]:
+def requests_of(journal: JournalWriter, run: Run) -> list[str]:
     """The first prompt and every follow-up."""
     return History(journal, run).requests() or [originals_of(journal, run, "prompt")["prompt"]]
 
 
-def answer_of(journal: Journal, run: Run) -> str:
+def answer_of(journal: JournalWriter, run: Run) -> str:
     answer: str = originals_of(journal, run, "output")["output"]
     return answer
 
 
-def verdict_of(journal: Journal, reviewer: Run) -> Verdict | None:
+def verdict_of(journal: JournalWriter, reviewer: Run) -> Verdict | None:
     hint = _REVIEW_AGAIN.format(reviewer.subject)
     return journal.masker.restore(reviewer, "verdict", hint=hint).verdict
 
 
-def with_terms(journal: Journal, review: Review) -> Review:
+def with_terms(journal: JournalWriter, review: Review) -> Review:
     """The review with the originals of what it tells its models. Raises if one is gone."""
     clarified(journal, review)
     names = ("to_reviewer", "to_reviser", "objective", "acceptance")
     return journal.masker.restore(review, *names, hint=_REVIEW_AGAIN.format(review.final_subject))
 
 
-def clarified(journal: Journal, review: Review) -> list[tuple[str, str]]:
+def clarified(journal: JournalWriter, review: Review) -> list[tuple[str, str]]:
     hint = _REVIEW_AGAIN.format(review.final_subject)
     questions = (
         journal.masker.restore(one, "text", "answer", hint=hint)
@@ -55,21 +55,21 @@ def clarified(journal: Journal, review: Review) -> list[tuple[str, str]]:
     return [(one.text, one.answer) for one in questions if one.answer]
 
 
-class Briefing(NamedTuple):
-    parts: list[Work]
-    seen: Seen
+class ReviewPrompts(NamedTuple):
+    parts: list[PromptParts]
+    seen: ReviewedState
     """The state of the files that it speaks of."""
     continues: Run | None
     """The reviewer whose session goes on, and who is told only what is new."""
     in_folder: bool
 
 
-class Dossier:
+class ReviewPromptBuilder:
     """Requests, answers and findings are told as they were written. Diffs and checks are masked."""
 
-    def __init__(self, means: Means, review: Review, caller: Caller) -> None:
-        self._means, self._journal, self._caller = means, means.journal, caller
-        self.review = with_terms(means.journal, review)
+    def __init__(self, services: JobServices, review: Review, caller: Caller) -> None:
+        self._services, self._journal, self._caller = services, services.journal, caller
+        self.review = with_terms(services.journal, review)
 
     async def for_reviewer(
         self,
@@ -79,7 +79,7 @@ class Dossier:
         checks: Sequence[Check],
         summary: str | None,
         findings: Sequence[Finding],
-    ) -> Briefing:
+    ) -> ReviewPrompts:
         """`earlier` may go on in its session. A new reviewer gets the last cycle's `findings`."""
         change, files = await asyncio.to_thread(self._changes, subject, checkout)
         diffs: Sequence[str | None] = [None]
@@ -91,7 +91,7 @@ class Dossier:
         unchanged = (
             earlier and earlier.subject == subject.id and earlier.seen and earlier.seen.whole
         )
-        work = Work(
+        work = PromptParts(
             instructions=None if earlier else self.review.to_reviewer,
             requests=() if earlier else requests_of(self._journal, subject),
             objective=self.review.objective,
@@ -107,7 +107,7 @@ class Dossier:
             checks=map_text(checks, self._journal.masker.mask),
             clarified=clarified(self._journal, self.review),
         )
-        seen = Seen(
+        seen = ReviewedState(
             mark=change.mark if change else None,
             files=files,
             whole=not summary,
@@ -117,16 +117,16 @@ class Dossier:
             parts=len(diffs),
         )
         parts = [replace(work, diff=diff, part=number) for number, diff in enumerate(diffs, 1)]
-        return Briefing(parts, seen, earlier, subject.scope.has_tools)
+        return ReviewPrompts(parts, seen, earlier, subject.scope.has_tools)
 
     def for_reviser(self, subject: Run, reviewer: Run, earlier: Sequence[str]) -> str:
         """`earlier` are the other reviewers' runs of that cycle."""
-        unread = (run for run in map(self._means.runs.find, earlier) if run.verdict is None)
+        unread = (run for run in map(self._services.runs.find, earlier) if run.verdict is None)
         review, verdict = self.review, verdict_of(self._journal, reviewer)
         assert verdict
         aims = originals_of(self._journal, subject, "objective", "acceptance")
         told = aims == {"objective": review.objective, "acceptance": review.acceptance}
-        work = Work(
+        work = PromptParts(
             instructions=review.to_reviser,
             objective=None if told else review.objective,
             acceptance=() if told else review.acceptance,
@@ -142,10 +142,12 @@ class Dossier:
         """The whole change, and a digest of each of its files."""
         if subject.diff is None:
             return None, {}
-        folder = self._means.home.changes_folder(subject.thread_id)
+        folder = self._services.home.changes_folder(subject.thread_id)
         if subject.kind == "changes":
             return saved_change(folder, subject), stamp(subject.files)
-        return Workspace(folder, self._caller.env).change(), checkout.stamp() if checkout else {}
+        return ChangeTracker(
+            folder, self._caller.env
+        ).change(), checkout.stamp() if checkout else {}
 
     def _news(self, subject: Run, whole: Change, earlier: Run | None) -> list[str] | None:
         """What changed since that reviewer's verdict. None if a new reviewer must read it all."""
@@ -153,7 +155,9 @@ class Dossier:
             return None
         if subject.kind == "changes":
             return [""]
-        workspace = Workspace(self._means.home.changes_folder(subject.thread_id), self._caller.env)
+        workspace = ChangeTracker(
+            self._services.home.changes_folder(subject.thread_id), self._caller.env
+        )
         new = workspace.change(since=earlier.seen.mark)
         # Such as a file that one turn marked as generated and the next one edited.
         left_out = {file.name for file in (*new.left_out, *earlier.seen.left_out)}

@@ -11,9 +11,9 @@ from routedeck.core.changes.capture import capture_change
 from routedeck.core.changes.diffs.builder import Change
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.originals import originals_of
-from routedeck.core.engine.common.questions import settle_questions
+from routedeck.core.engine.common.questions import close_questions
 from routedeck.core.engine.common.validation import check_prompt, checked_scope
-from routedeck.core.engine.jobs.job import Means
+from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.review.diff_parts import require_whole, save_change
 from routedeck.core.engine.jobs.review.loop import ReviewLoop, check_reviewable
 from routedeck.core.engine.jobs.review.prompt_builder import answer_of, requests_of, with_terms
@@ -23,7 +23,7 @@ from routedeck.core.engine.runs.worktrees import new_work
 from routedeck.core.journal.ids import check_chosen_id, new_id
 from routedeck.core.model.records import OwnChanges, Question, Review, Route, Routing, Run, Scope
 from routedeck.core.model.requests import (
-    MOST_CYCLES,
+    MAX_CYCLES,
     Delegate,
     Fork,
     ReviewChanges,
@@ -31,13 +31,13 @@ from routedeck.core.model.requests import (
     StartReview,
 )
 from routedeck.core.model.tasks import Task
-from routedeck.core.routing.route_query import Choice
+from routedeck.core.routing.route_query import RouteQuery
 
 
-class Reviews:
-    def __init__(self, means: Means) -> None:
-        self._means = means
-        self._journal, self._runs = means.journal, means.runs
+class ReviewService:
+    def __init__(self, services: JobServices) -> None:
+        self._services = services
+        self._journal, self._runs = services.journal, services.runs
 
     def of_run(self, request: StartReview, caller: Caller) -> Review:
         subject = self._runs.free(request.subject)
@@ -47,7 +47,7 @@ class Reviews:
         subject = replace(subject, masks_allowed=subject.masks_allowed or request.allow_masked)
         self._check_originals(subject, revises=request.cycles > 1)
         # A mistyped route is the caller's error, not a review that could not be had.
-        Choice.of_reviewer(caller.catalog(), self._journal, subject, request.pin)
+        RouteQuery.of_reviewer(caller.catalog(), self._journal, subject, request.pin)
         return self._start(request, subject, self._checks_for(request, subject, caller), caller)
 
     def terms_for(self, request: Delegate | Fork, caller: Caller) -> ReviewTerms | None:
@@ -58,7 +58,7 @@ class Reviews:
             raise BadInput("INVALID_INPUT", "Work that is only planned cannot be reviewed.", hint)
         if request.review or request.no_review or planned:
             return request.review
-        dispatcher = self._means.dispatcher
+        dispatcher = self._services.dispatcher
         if not (scope := dispatcher.scope_of(request)).writes:
             return None
         caller.check_scope(scope)
@@ -71,9 +71,9 @@ class Reviews:
         if terms.checks or terms.drop_checks:
             request = replace(request, checks=(*(request.checks or ()), *terms.checks))
 
-        async def find_reviewer(author: Choice, route: Route) -> None:
+        async def find_reviewer(author: RouteQuery, route: Route) -> None:
             self._check_terms(terms, author.scope, caller)
-            choice = Choice.of_review(
+            choice = RouteQuery.of_review(
                 author.catalog,
                 author.demand.task,
                 author.scope,
@@ -82,9 +82,9 @@ class Reviews:
                 require_independent=terms.require_independent,
                 budget=terms.budget,
             )
-            await self._means.qualifier.choose(choice, caller, probe=request.probe)
+            await self._services.prober.choose(choice, caller, probe=request.probe)
 
-        subject = await self._means.dispatcher.start(request, caller, find_reviewer)
+        subject = await self._services.dispatcher.start(request, caller, find_reviewer)
         checks = self._runs.checks.commands_of(subject, "check_commands", caller)
         return self._start(replace(terms, probe=request.probe), subject, checks, caller)
 
@@ -94,7 +94,7 @@ class Reviews:
         terms = replace(request.terms, cycles=1, probe=request.probe)
         self._check_terms(terms, scope, caller)
         run_id = new_id(self._journal, "changes")
-        work = self._means.home.changes_folder(run_id)
+        work = self._services.home.changes_folder(run_id)
         capture = partial(capture_change, work, Path(scope.cwd), request.revisions, caller.env)
         with self._runs.reserved(run_id):
             async with new_work(work, capture) as change:
@@ -138,10 +138,12 @@ class Reviews:
             ),
             **change_fields(change),
         )
-        Choice.of_reviewer(caller.catalog(), self._journal, subject, terms.pin)
+        RouteQuery.of_reviewer(caller.catalog(), self._journal, subject, terms.pin)
         check_chosen_id(self._journal, terms.id)
         checks = self._checks_for(terms, subject, caller)
-        save_change(self._means.home.changes_folder(subject.id), change, self._journal.masker.mask)
+        save_change(
+            self._services.home.changes_folder(subject.id), change, self._journal.masker.mask
+        )
         return self._start(terms, self._journal.add("run.recorded", subject), checks, caller)
 
     def go_on(self, question: Question, answer: str, caller: Caller) -> Review:
@@ -156,7 +158,7 @@ class Reviews:
         checks = self._runs.checks.commands_of(review, "checks", caller)
         with self._journal.transaction():
             self._runs.update("run.reviewed", subject.id, {"last_review": review.id})
-            settle_questions(self._journal, review.id, answer)
+            close_questions(self._journal, review.id, answer)
             review = self._journal.change(
                 "review.answered",
                 review,
@@ -164,11 +166,11 @@ class Reviews:
                 final_subject=subject.id,
                 **dict.fromkeys(("stop", "reason", "message", "hint", "finished_at")),
             )
-        ReviewLoop(self._means, review, caller, checks)
+        ReviewLoop(self._services, review, caller, checks)
         return review
 
     def check_not_under_review(self, run: Run) -> None:
-        for job in self._means.jobs.values():
+        for job in self._services.jobs.values():
             if isinstance(job, ReviewLoop) and job.thread == run.thread_id:
                 message = f"Review {job.id} of {run.id} is under way."
                 raise Refusal("UNDER_REVIEW", message, f"routedeck wait {job.id}")
@@ -178,17 +180,17 @@ class Reviews:
         requests_of(self._journal, subject)
         answer_of(self._journal, subject)
         if revises:
-            self._means.dispatcher.check_originals(subject)
+            self._services.dispatcher.check_originals(subject)
 
     def _check_terms(self, terms: ReviewTerms, scope: Scope, caller: Caller) -> None:
-        if not 1 <= terms.cycles <= MOST_CYCLES:
-            raise BadInput("INVALID_CYCLE_LIMIT", f"A review has 1 to {MOST_CYCLES} cycles.")
+        if not 1 <= terms.cycles <= MAX_CYCLES:
+            raise BadInput("INVALID_CYCLE_LIMIT", f"A review has 1 to {MAX_CYCLES} cycles.")
         check_chosen_id(self._journal, terms.id)
         if terms.checks or terms.drop_checks:
             validate_checks(terms.checks, caller)
         # With more than one cycle the author is set to work again, with its own permission.
         caller.check_scope(scope if terms.cycles > 1 else replace(scope, permission="readonly"))
-        self._runs.treasurer.check_day(caller.catalog())
+        self._runs.budget_guard.check_day(caller.catalog())
 
     def _checks_for(self, terms: ReviewTerms, subject: Run, caller: Caller) -> tuple[str, ...]:
         """The subject's own checks with those that are named. Without either, the project's."""
@@ -198,7 +200,7 @@ class Reviews:
             own = self._runs.checks.commands_of(subject, "check_commands", caller, terms.checks)
             return tuple(dict.fromkeys((*own, *terms.checks)))
         if subject.scope.writes or subject.kind == "changes":
-            return self._means.dispatcher.project_of(subject.scope, caller).commands("check")
+            return self._services.dispatcher.project_of(subject.scope, caller).commands("check")
         return ()
 
     def _start(
@@ -228,5 +230,5 @@ class Reviews:
             review = self._journal.add("review.started", review)
             noted = {"last_review": review.id, "masks_allowed": subject.masks_allowed}
             self._runs.update("run.reviewed", subject.id, noted)
-        ReviewLoop(self._means, review, caller, checks, typed=terms.checks)
+        ReviewLoop(self._services, review, caller, checks, typed=terms.checks)
         return review
