@@ -14,10 +14,10 @@ import pexpect
 from routedeck.core.model import requests
 from routedeck.core.plans.prompts import planning_brief
 from tests.benchmarks.history import SURVEYED
+from tests.core.journal.asking import done, job
+from tests.core.plans.specs import plan, stage
 from tests.kit.model_server import Call, Reply
 from tests.kit.sandbox import ROUTEDECK, eventually, verdict
-from tests.plans.specs import plan, stage
-from tests.record.asking import done, job
 
 PLAN = plan(stage("survey"), stage("report", "survey"))
 ATTEST = "attest birch --by Maintainers --basis Tested. --domain"

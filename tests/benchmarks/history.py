@@ -22,8 +22,8 @@ from routedeck.core.model.usage import Usage
 from routedeck.core.model.verdicts import Verdict
 from routedeck.core.plans.resolved_stage import duties_of
 from routedeck.core.plans.validation import checked
+from tests.core.plans.specs import plan, stage
 from tests.kit.journals import WORK, Scribe
-from tests.plans.specs import plan, stage
 
 NEWEST_RUN = "auth-scan-0"
 SURVEYED = json.dumps(

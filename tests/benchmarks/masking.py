@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from routedeck.core.text.redaction import StreamRedactor, redact
-from tests.text.made_up import FORMS, made_up, survives
+from tests.core.text.made_up import FORMS, made_up, survives
 
 SAMPLES = 1000
 # Most of them handle passwords, tokens or keys, so they are full of lookalikes.

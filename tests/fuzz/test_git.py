@@ -13,7 +13,7 @@ from routedeck.core.base.errors import BadInput
 from routedeck.core.changes.diffs.user_changes import range_change, working_tree_change
 from routedeck.core.changes.files.scan import stat_key
 from routedeck.core.changes.git.repository import Repository
-from tests.changes.repos import LINES, Repo, edited, write
+from tests.core.changes.repos import LINES, Repo, edited, write
 from tests.fuzz.strategies import COSTLY, strung
 
 NAMES = ["a", "d/e", "-x", "1\t2\tz", 'q"\\ \n', "翻译", "a => b", "  size: 1\tflags: 0\n"]

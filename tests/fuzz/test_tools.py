@@ -14,7 +14,7 @@ from pydantic_ai.messages import ToolCallPart
 from routedeck.bridges.tools.tool import MAX_OUTPUT
 from routedeck.bridges.tools.toolbox import Toolbox
 from routedeck.core.model.backend import SessionSpec
-from tests.changes.repos import Repo, on_disk, write
+from tests.core.changes.repos import Repo, on_disk, write
 from tests.fuzz.strategies import COSTLY, junk, mistyped, mutated, strung
 
 CALLS = {

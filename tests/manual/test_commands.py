@@ -6,11 +6,11 @@ import secrets
 import subprocess
 import sys
 
+from tests.core.plans.specs import plan, stage
 from tests.kit.manual import example, examples
 from tests.kit.model_server import Call, Reply
 from tests.kit.sandbox import verdict
 from tests.manual import reader
-from tests.plans.specs import plan, stage
 
 IN_SHORT = example("README", "sh", "routedeck delegate")
 FIRST_STEPS = [

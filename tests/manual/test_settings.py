@@ -1,6 +1,6 @@
 """Each example of a config, a role or the console's settings is put in place and used.
 
-Those of the ACP agents are also what tests/kit/ gives the real programs, in tests/acp/.
+Those of the ACP agents are also what tests/kit/ gives the real programs, in tests/bridges/acp/.
 """
 
 import json
@@ -100,7 +100,7 @@ def test_further_places_of_the_harness_are_read(sandbox):
 
 
 def test_programs_of_your_own_are_probed(sandbox):
-    chat = shlex.join([sys.executable, str(ROOT / "tests/pty/stand_in.py")])
+    chat = shlex.join([sys.executable, str(ROOT / "tests/bridges/pty/stand_in.py")])
     reader.put_on_path(sandbox, "my-chat", f'exec {chat} "$@"')
     reader.configure(sandbox, PTY)
     assert "Name a wading bird." in reader.run(sandbox, ASKING_PTY), "the stand-in repeats it"

@@ -19,10 +19,10 @@ import psutil
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.model import requests
 from routedeck.core.model.records import RouteOverride, Run, Scope
+from tests.core.plans.specs import plan, stage
 from tests.kit.git import git
 from tests.kit.model_server import Reply
 from tests.kit.sandbox import eventually, verdict
-from tests.plans.specs import plan, stage
 
 _CLIENTS = 5
 _CHANGES_NOT_RECORDED = "SELECT run FROM pieces WHERE text LIKE 'Its changes were not recorded%'"

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from routedeck.core.journal.pending_writes import RESERVE_BYTES
-from tests.changes.repos import Repo, write
+from tests.core.changes.repos import Repo, write
 from tests.kit.sandbox import eventually
 from tests.toughness.load import Load
 

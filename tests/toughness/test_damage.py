@@ -15,8 +15,8 @@ from routedeck.core.journal.reader import FORMAT
 from routedeck.core.model.requests import CreatePlan, RunPlan, Status, Wait
 from routedeck.core.views.journal_source import JournalSource
 from routedeck.tui.dispatch import Routedeck
+from tests.core.plans.specs import plan
 from tests.kit.sandbox import Sandbox, eventually, is_running, verdict
-from tests.plans.specs import plan
 from tests.toughness.forms import only_long
 from tests.toughness.limited import unshared
 

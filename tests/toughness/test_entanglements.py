@@ -9,10 +9,10 @@ from routedeck.core.model import requests
 from routedeck.core.model.backend import UsageReport
 from routedeck.core.model.records import Scope
 from routedeck.core.model.usage import Budget, Usage
-from tests.engine.in_process import Rig
+from tests.core.engine.in_process import Rig
+from tests.core.plans.specs import plan
 from tests.kit.journals import fill_journal
 from tests.kit.sandbox import verdict
-from tests.plans.specs import plan
 
 FAULTY = verdict("failed", findings=[{"severity": "major", "detail": "Wrong."}])
 

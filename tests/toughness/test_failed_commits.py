@@ -11,9 +11,9 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.journal.verify import verify
 from routedeck.core.model import requests
 from routedeck.core.model.records import Batch, Review, Run, Workflow
-from tests.engine.in_process import Rig
+from tests.core.engine.in_process import Rig
+from tests.core.plans.specs import plan, stage
 from tests.kit.sandbox import verdict
-from tests.plans.specs import plan, stage
 from tests.toughness.forms import only_long
 
 

@@ -19,9 +19,9 @@ from routedeck.core.model.requests import MAX_BATCH_ITEMS, MAX_PROMPT, CreatePla
 from routedeck.core.plans.spec import MAX_STAGES
 from routedeck.core.plans.validation import MAX_PLAN
 from routedeck.tui.dispatch import Routedeck
+from tests.bridges.mcp.client import Agent
+from tests.core.plans.specs import plan, stage
 from tests.kit.sandbox import ROUTEDECK, batch_result
-from tests.mcp.client import Agent
-from tests.plans.specs import plan, stage
 from tests.toughness.forms import only_long
 from tests.toughness.limited import under_ulimit
 from tests.toughness.raw_client import RawClient

@@ -15,8 +15,8 @@ from routedeck.core.ipc.protocol import Envelope, Reply, read_envelope, read_req
 from routedeck.core.model import requests
 from routedeck.core.model.records import RouteOverride, Scope
 from routedeck.core.model.usage import Budget
+from tests.core.plans.specs import plan, stage
 from tests.fuzz.strategies import places_in
-from tests.plans.specs import plan, stage
 from tests.toughness.raw_client import RawClient
 
 ODD_VALUES = [

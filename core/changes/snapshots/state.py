@@ -41,7 +41,7 @@ class Undone(Struct):
 
 
 class TrackerState(Struct, kw_only=True):
-    """Stored by its field names, which tests/changes/stored-names.txt pins."""
+    """Stored by its field names, which tests/core/changes/stored-names.txt pins."""
 
     root: bytes = b""
     """The user's repository. Empty until the first turn or the worktree."""

@@ -7,7 +7,7 @@ from functools import partial
 from tests.benchmarks.bench import ROUTEDECK, baseline
 from tests.benchmarks.desk import PLAN, TASKS, Desk
 from tests.benchmarks.figures import Figure, Skipped
-from tests.mcp.client import Agent
+from tests.bridges.mcp.client import Agent
 
 _SERVER = (ROUTEDECK, "mcp")
 # Words in capitals are filled in before the clock starts. Those that only read come first, while

@@ -6,8 +6,8 @@ from functools import partial
 
 from routedeck.core.model.requests import CreatePlan, RunPlan, Wait
 from tests.benchmarks.figures import Figure
+from tests.core.plans.specs import plan, stage
 from tests.kit.model_server import ModelServer
-from tests.plans.specs import plan, stage
 
 
 def measure(bench):

@@ -1,8 +1,0 @@
-import pytest
-
-from tests.plans.desk import Desk
-
-
-@pytest.fixture
-def desk(sandbox, model_server):
-    return Desk(sandbox, model_server)
