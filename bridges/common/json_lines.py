@@ -15,7 +15,7 @@ _NOISE_KEPT = 2000
 
 
 class JsonLines:
-    """Strings arrive as they were sent, lone surrogates included: see `SurrogateBuffer` and `encodable`."""
+    """Strings may hold lone surrogates: see `SurrogateBuffer` and `encodable`."""
 
     def __init__(
         self,

@@ -95,7 +95,8 @@ def _evidence(local: JournalSource, run: Run) -> Iterator[Link]:
 
 
 def _relatives(local: JournalSource, run: Run) -> list[tuple[str, str | None]]:
-    query = f"SELECT id FROM records WHERE kind = 'review' AND {json_field('subject')} = ? ORDER BY place"
+    subject = json_field("subject")
+    query = f"SELECT id FROM records WHERE kind = 'review' AND {subject} = ? ORDER BY place"
     reviews = [run.review, *local.journal.column(query, [run.id])]
     children = [one.id for one in local.journal.family_of(run.id) if one.under == run.id]
     return [

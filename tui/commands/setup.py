@@ -44,7 +44,8 @@ def init(ctx: Context, as_json: Json = False) -> None:
     print(f"Wrote {context.home.config}")
     if table:
         print(
-            f"To check each writer's work here, uncomment these lines in it:\n{terminal_safe(table)}"
+            "To check each writer's work here, uncomment these lines in it:\n"
+            + terminal_safe(table)
         )
     if found.routes:
         return print(f"Routes: {', '.join(found.routes)}\nNext: routedeck qualify --all")

@@ -19,13 +19,17 @@ from routedeck.core.views.listing import LazyListing, Listing
 from routedeck.core.views.rows import Row, RunRow
 from routedeck.core.views.source import ExternalSource
 
-_LAST_AT = f"coalesce({json_field('finished_at')}, CASE WHEN open THEN :now END, {json_field('created_at')})"
+_LAST_AT = (
+    f"coalesce({json_field('finished_at')}, CASE WHEN open THEN :now END, "
+    f"{json_field('created_at')})"
+)
 _TRIED = f"SELECT json_extract(value, '$.route') FROM json_each({json_field('failovers')})"
 _CLAUSES = {
     "folder": f"instr({json_field('scope.cwd')} || '/', rtrim(:folder, '/') || '/') = 1",
     "since": f"{_LAST_AT} >= :since",
     "until": f"{json_field('created_at')} <= :until",
-    "route": f"(:route IN ({json_field('route.id')}, {json_field('route.model')}) OR :route IN ({_TRIED}))",
+    "route": f"(:route IN ({json_field('route.id')}, {json_field('route.model')}) "
+    f"OR :route IN ({_TRIED}))",
     "data_class": f"ifnull({json_field('task.data_class')}, 'public') = :data_class",
 }
 

@@ -54,7 +54,7 @@ def answers(console):
 
 
 @pytest.mark.timeout(3600)
-@pytest.mark.parametrize("seat", ["operator", "monitor", "metadata"])
+@pytest.mark.parametrize("context", ["operator", "monitor", "metadata"])
 def test_nothing_that_a_hand_can_do_crashes_the_console(sandbox, request, context):
     lots = random.Random(f"{context}{request.config.getoption('seed')}")
     write_everywhere(sandbox, HOSTILE)
