@@ -22,7 +22,7 @@ _LAUNCH = """
 import os, sys
 from routedeck.tui.console.app import Console
 from routedeck.tui.console.launch import launch
-from routedeck.tui.console.operating import OperatorConsole
+from routedeck.tui.console.operator_app import OperatorConsole
 from routedeck.tui.seats import Monitor, Operator
 
 for kind in (Console, OperatorConsole):
