@@ -1,7 +1,11 @@
-"""Expected failures. Each has a code, one sentence for a person, and the mend if there is one."""
+"""Expected failures. Each has a reason code, a message, and a hint with its fixes if any."""
 
 from collections.abc import Mapping
 from typing import ClassVar
+
+from msgspec import to_builtins
+
+from routedeck.core.base.fixes import Hint, HintLike
 
 
 class Problem(Exception):
@@ -13,14 +17,19 @@ class Problem(Exception):
         self,
         reason: str,
         message: str,
-        hint: str | None = None,
+        hint: HintLike = None,
         details: Mapping[str, object] | None = None,
     ) -> None:
         super().__init__(message)
         self.reason = reason
         self.message = message
-        self.hint = hint
+        self.hint, self.fix = Hint.of(hint)
         self.details = details or {}
+
+    @property
+    def advice(self) -> Hint:
+        """The hint with its fixes, to pass on to another problem."""
+        return Hint(self.hint, self.fix)
 
     @property
     def with_hint(self) -> str:
@@ -28,7 +37,8 @@ class Problem(Exception):
         return f"{self.message} {self.hint or ''}".strip()
 
     def as_dict(self) -> dict[str, object]:
-        return {"reason": self.reason, "message": self.message, "hint": self.hint, **self.details}
+        advice = {"hint": self.hint, "fix": to_builtins(list(self.fix))}
+        return {"reason": self.reason, "message": self.message, **advice, **self.details}
 
 
 class BadInput(Problem):

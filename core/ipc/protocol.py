@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 
 from routedeck.core.base.errors import BadInput, Problem, Refusal
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.model.records import Origin
 from routedeck.core.model.requests import AnyRequest
 
@@ -51,8 +52,11 @@ class Reply(msgspec.Struct, omit_defaults=True):
     def raise_problem(self) -> None:
         if self.problem:
             details = dict(self.problem)
-            named = [details.pop(name) for name in ("reason", "message", "hint")]
-            raise _PROBLEMS[self.exit_status](named[0], named[1], named[2], details)
+            reason, message = details.pop("reason"), details.pop("message")
+            # An engine of an earlier version sends no fix.
+            fix = msgspec.convert(details.pop("fix", ()), tuple[Fix, ...])
+            hint = Hint(details.pop("hint"), fix)
+            raise _PROBLEMS[self.exit_status](reason, message, hint, details)
 
 
 def too_long() -> BadInput:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from routedeck.core.base.clock import HOUR_MS, now
 from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.fixes import HintLike
 from routedeck.core.journal.kinds import R
 from routedeck.core.model.records import Record
 from routedeck.core.text.free_text import free_fields, map_text, texts_in
@@ -21,6 +22,7 @@ MAX_KEPT = 64_000_000
 """Characters of originals, beside those of work that is under way."""
 _NEVER_RESTORED = frozenset(
     {"diff", "excerpt", "intent", "message", "hint", "why", "detail", "tool", "covers", "settings"}
+    | {"fix"}
 )
 _NAMES = {"pending": "prompt", "output": "answer", "acceptance": "criteria", "spec": "plan"}
 _NAMES |= {"to_reviewer": "instructions", "to_reviser": "instructions"}
@@ -54,8 +56,8 @@ class Masker:
 
     def mask_problem(self, problem: Problem) -> Problem:
         """Masks it in place, for a client."""
-        texts = (problem.message, problem.hint, dict(problem.details))
-        problem.message, problem.hint, problem.details = map_text(texts, self.mask)
+        texts = (problem.message, problem.hint, problem.fix, dict(problem.details))
+        problem.message, problem.hint, problem.fix, problem.details = map_text(texts, self.mask)
         return problem
 
     def mask_fields(self, record: Record, changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -86,7 +88,7 @@ class Masker:
         original = self._originals.get((type(record), record.id), {}).get(name)
         return original and original.value
 
-    def restore(self, record: R, *names: str, hint: str) -> R:
+    def restore(self, record: R, *names: str, hint: HintLike) -> R:
         """The record with these fields as they were given. `hint` is for when one is gone."""
         for name in names:
             if self.is_gone(record, name):
@@ -101,19 +103,19 @@ class Masker:
             original and original.masked == getattr(record, name)
         )
 
-    def recover(self, record: Record, name: str, sources: Iterable[str], *, hint: str) -> None:
+    def recover(self, record: Record, name: str, sources: Iterable[str], *, hint: HintLike) -> None:
         """Takes the lost originals of a field's texts from sources that mask to the same."""
         masked = getattr(record, name)
         self.keep(record, name, self._matched(masked, sources, record, name, hint), masked)
 
-    def restore_parts(self, edited: Any, record: Record, name: str, *, hint: str) -> Any:
+    def restore_parts(self, edited: Any, record: Record, name: str, *, hint: HintLike) -> Any:
         """An edited copy of a masked field, with the original of each text that is unchanged."""
         if not record.is_masked(name):
             return edited
         return self._matched(edited, texts_in(self.kept(record, name)), record, name, hint)
 
     def _matched(
-        self, value: Any, sources: Iterable[str], record: Record, name: str, hint: str
+        self, value: Any, sources: Iterable[str], record: Record, name: str, hint: HintLike
     ) -> Any:
         originals: dict[str, set[str]] = {}
         for text in sources:
@@ -153,7 +155,7 @@ def _is_token(value: str) -> bool:
     return not value.strip(SECRET_CHARACTERS)
 
 
-def original_gone(record: Record, name: str, hint: str) -> Refusal:
+def original_gone(record: Record, name: str, hint: HintLike) -> Refusal:
     what = _NAMES.get(name, name.replace("_", " "))
     message = (
         f"A secret was masked in the {what} of {record.id}, and the original is gone: "

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct, to_builtins
 from msgspec.structs import replace
 
 from routedeck.core.base.digests import digest
+from routedeck.core.base.fixes import Fix
 from routedeck.core.model.file_diffs import LeftOut
 from routedeck.core.model.findings import Finding
 from routedeck.core.model.permissions import Permission
@@ -95,6 +96,7 @@ class Evidence(Record, frozen=True, kw_only=True):
     reason: str | None = None
     why: Free[str | None] = None
     hint: Free[str | None] = None
+    fix: Free[tuple[Fix, ...]] = ()
     usage: Usage | None = None
     altered: bool = False
     """Set on reading, never stored: the stored JSON does not match the id."""
@@ -351,6 +353,7 @@ class Run(Record, frozen=True, kw_only=True):
     reason: str | None = None
     message: Free[str | None] = None
     hint: Free[str | None] = None
+    fix: Free[tuple[Fix, ...]] = ()
 
     @property
     def active(self) -> bool:
@@ -420,6 +423,7 @@ class Review(Record, frozen=True, kw_only=True):
     reason: str | None = None
     message: Free[str | None] = None
     hint: Free[str | None] = None
+    fix: Free[tuple[Fix, ...]] = ()
     finished_at: int | None = None
 
     @property

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import Fix
 from routedeck.core.model.file_diffs import LeftOut
 from routedeck.core.model.findings import Finding
 from routedeck.core.model.readiness import CheckState, ReviewState, why_not_ready
@@ -53,6 +54,7 @@ class RouteRow(Row, frozen=True, kw_only=True, gc=False):
     why: Free[str | None] = None
     """Why a probe failed."""
     hint: Free[str | None] = None
+    fix: Free[tuple[Fix, ...]] = ()
     data_classes: tuple[str, ...] = ()
     domain: bool = False
     attested_by: str | None = None
@@ -152,6 +154,7 @@ class ReviewRow(Row, frozen=True, kw_only=True, gc=False):
     reason: str | None = None
     message: Free[str | None] = None
     hint: Free[str | None] = None
+    fix: Free[tuple[Fix, ...]] = ()
     independent: bool = False
     """True only if every cycle was."""
     stale: bool = False
@@ -227,6 +230,7 @@ class WorkflowRow(Row, frozen=True, kw_only=True, gc=False):
     cwd: str | None = None
     permission: str | None = None
     hint: Free[str | None] = None
+    fix: Free[tuple[Fix, ...]] = ()
     created_at: int | None = None
     updated_at: int | None = None
 
