@@ -17,6 +17,7 @@ from routedeck.core.journal.reader import journal_problem
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import Permission
 from routedeck.core.model.records import RouteOverride, Scope
+from routedeck.core.model.requests import DEFAULT_CYCLES
 from routedeck.core.model.tasks import DataClass, Task
 from routedeck.core.views.masking import result_is_masked
 from routedeck.tui.services.context import OperatorContext, absolute
@@ -88,7 +89,7 @@ class Routedeck:
         self,
         run: str,
         *,
-        cycles: int = 3,
+        cycles: int = DEFAULT_CYCLES,
         require_independent: bool = False,
         allow_masked: bool = False,
         wait: bool = True,

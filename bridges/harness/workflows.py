@@ -8,7 +8,7 @@ from routedeck.bridges.harness.io.json_file import JsonFile
 from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.plan_ledger import LedgerReader, Workflow
 from routedeck.bridges.harness.sessions.sessions import Session, Sessions
-from routedeck.core.model.sort_key import place
+from routedeck.core.model.sort_key import sort_key
 from routedeck.core.model.status import ACTIVE, Status
 from routedeck.core.views.rows import Detail, PlanVersion, WorkflowRow
 from routedeck.core.views.workflow_rows import OUTCOMES, with_diffs
@@ -67,7 +67,7 @@ class Workflows:
             id=redactor.name(workflow.id),
             source="harness",
             key=key,
-            place=place(workflow.session_created_at, key, active=False),
+            place=sort_key(workflow.session_created_at, key, active=False),
             owner=redactor.name(workflow.session) or None,
             warnings=(fault,),
             state="damaged",
@@ -79,7 +79,7 @@ class Workflows:
         spec, closing = workflow.versions[-1][0].spec, workflow.closing
         row = replace(
             row,
-            place=place(spec.created_at, key, active=False),
+            place=sort_key(spec.created_at, key, active=False),
             warnings=(),
             state="active",
             status="unknown",
@@ -123,7 +123,7 @@ def _judged(workflow: Workflow, row: WorkflowRow, session: Session | None) -> Wo
         closed_at = session.log.digest.tally.workflows_closed.get(workflow.id)
         return replace(row, updated_at=closed_at or row.updated_at)
     status, known_by = _standing(session)
-    where = place(row.created_at, row.key, active=status in ACTIVE)
+    where = sort_key(row.created_at, row.key, active=status in ACTIVE)
     return replace(row, status=status, known_by=f"It has not been closed. {known_by}", place=where)
 
 

@@ -9,7 +9,7 @@ from routedeck.bridges.mcp.results import page_of_items, read_on, starting, verd
 from routedeck.bridges.mcp.tool import Arguments, Tools, unsupported
 from routedeck.core.model.permissions import tools_for
 from routedeck.core.model.records import Run
-from routedeck.core.model.requests import StartReview
+from routedeck.core.model.requests import DEFAULT_CYCLES, StartReview
 from routedeck.core.model.tasks import Task, choose_pool, strictest
 from routedeck.core.roles.library import RoleLibrary
 from routedeck.core.roles.plugin_format import tool_named
@@ -25,7 +25,7 @@ class IterateArguments(Arguments, frozen=True, kw_only=True):
     review_prompt: str | None = None
     revise_prompt: str | None = None
     objective: str | Objective | None = None
-    max_cycles: int = 3
+    max_cycles: int = DEFAULT_CYCLES
     compact: bool = False
     allowed_tools: tuple[str, ...] | None = None
 

@@ -48,7 +48,7 @@ class Engine:
         self.tracker = ProcessTracker(self.journal)
         self._sessions = SessionFactory(home, dependencies, self.tracker)
         self._prober = Prober(self.journal, self._sessions)
-        self._approvals = Approvals(self.journal, home, lambda: self._waiters.tell())
+        self._approvals = Approvals(self.journal, home, lambda: self._waiters.notify())
         self._runs = RunRegistry(self.journal, self._sessions, self._approvals, self.tracker)
         self._dispatcher = Dispatcher(home, self.journal, self._prober, self._runs)
         self._home = home
@@ -61,7 +61,7 @@ class Engine:
         self._plans = PlanService(self._services, self._reviews)
         self._attachments = AttachHandler(self._services, self._sessions)
         self._waiters: WaitHandler = WaitHandler(self._services)
-        self.journal.on_commit = self._waiters.tell
+        self.journal.on_commit = self._waiters.notify
         self.journal.on_full = self._stop_turns
         self.open_files = self._runs.open_files
 
@@ -81,7 +81,7 @@ class Engine:
         """Nothing runs or queues, and no warm session waits for a follow-up."""
         sessions = self._runs.workers or self._attachments.held or self._sessions.closing
         return not (
-            self.working or sessions or self.journal.pending_writes or self._runs.diffs.owed
+            self.working or sessions or self.journal.pending_writes or self._runs.diffs.pending
         )
 
     async def handle(self, request: requests.AnyRequest, caller: Caller) -> dict[str, Any]:
@@ -97,7 +97,7 @@ class Engine:
         await self._attachments.catch_up()
         admit(request, caller, self.journal, self._home)
         if isinstance(request, requests.NewWork | requests.Dispose | requests.Clean):
-            self.journal.pending_writes.settle()
+            self.journal.pending_writes.flush()
         if isinstance(request, requests.NewWork):
             self.journal.reserve.secure()
         if isinstance(request, requests.NewWork | requests.Attest):
@@ -183,7 +183,7 @@ class Engine:
         for probe in probes:
             probe.cancel()
         await asyncio.gather(*stops, *probes, return_exceptions=True)
-        await self._runs.diffs.try_once_more()
+        await self._runs.diffs.shutdown()
         for worker in list(self._runs.workers.values()):
             worker.shutdown()
         await asyncio.gather(*self._sessions.closing, return_exceptions=True)
@@ -191,7 +191,7 @@ class Engine:
     def tick(self) -> None:
         """What no request would bring about."""
         with contextlib.suppress(sqlite3.Error):
-            self.journal.pending_writes.settle()
+            self.journal.pending_writes.flush()
         busy = {name for name, worker in self._runs.workers.items() if worker.task}
         self.journal.masker.trim(spare=busy | self._jobs.keys())
         self._notice_config()
@@ -211,10 +211,10 @@ class Engine:
 
     def _set_caps(self, config: Config) -> None:
         caps = {name: backend.max_concurrent for name, backend in config.backends.items()}
-        self._runs.slots.set_caps(config.limits.max_concurrent, caps)
+        self._runs.scheduler.set_caps(config.limits.max_concurrent, caps)
 
     def _not_under_review(self, run_id: str) -> Run:
-        run = self._runs.free(run_id)
+        run = self._runs.get_available(run_id)
         self._reviews.check_not_under_review(run)
         return run
 
@@ -239,7 +239,7 @@ class Engine:
             Attestation, request.id
         )
         if waiting is None or waiting.state != "requested":
-            raise _nothing_waits(request.id)
+            raise _unknown_request(request.id)
         if isinstance(waiting, Approval):
             return {"id": waiting.id, "state": self._approvals.answer(waiting, request).state}
         return {
@@ -251,8 +251,8 @@ class Engine:
         caller.check_operator("answer a question")
         question = open_question(self.journal, request.id)
         if question is None or question.kind != "clarification":
-            raise _nothing_waits(request.id)
-        return self._reviews.go_on(question, request.answer, caller)
+            raise _unknown_request(request.id)
+        return self._reviews.resume(question, request.answer, caller)
 
     def _take_config(self, caller: Caller) -> None:
         catalog = caller.catalog()
@@ -287,7 +287,7 @@ class Engine:
         }
 
 
-def _nothing_waits(name: str) -> Refusal:
+def _unknown_request(name: str) -> Refusal:
     hint = "`routedeck requests` lists those that are."
     return Refusal("UNKNOWN_REQUEST", f'No request "{name}" is waiting.', hint)
 

@@ -99,9 +99,9 @@ class Server:
         accepting = asyncio.create_task(self._accept())
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._leaving.set)
-        looking = asyncio.create_task(self._engine.tracker.keep_looking())
+        looking = asyncio.create_task(self._engine.tracker.poll_descendants())
         on_listening()
-        while not self._leaving.is_set() and not self._nothing_to_stay_for():
+        while not self._leaving.is_set() and not self._should_exit():
             self._engine.tick()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._leaving.wait(), _TICK_SECONDS)
@@ -122,7 +122,7 @@ class Server:
         with self._until_closed:
             self._engine.journal.close()
 
-    def _nothing_to_stay_for(self) -> bool:
+    def _should_exit(self) -> bool:
         if not (self._home.socket.exists() and self._engine.journal.in_place):
             return True  # Nobody can reach us, or read what we record.
         if self._superseded:
@@ -156,13 +156,13 @@ class Server:
             reader, writer = await asyncio.open_unix_connection(sock=connection, limit=MAX_REQUEST)
             with contextlib.closing(writer), contextlib.suppress(ConnectionError):
                 if not self._leaving.is_set():
-                    await self._run_turn(task, reader, writer)
+                    await self._serve_request(task, reader, writer)
         finally:
             del self._clients[task]
             self._engine.open_files.clients -= 1
             self._last_client = time.monotonic()
 
-    async def _run_turn(
+    async def _serve_request(
         self, task: asyncio.Task[Any], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
         writer.write(GREETING)

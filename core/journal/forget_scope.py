@@ -70,7 +70,7 @@ def forget_scope_of(journal: JournalReader, record_id: str) -> ForgetScope:
 class _Survey:
     def __init__(self, journal: JournalReader) -> None:
         self._journal = journal
-        self._extent = ForgetScope()
+        self._scope = ForgetScope()
         self._tree = cache(lambda tag: journal.tagged(Run, tag, skip=free_fields(Run)))
         self._jobs: dict[str, list[str]] = {}
         """The reviews of each run, and the jobs that it started."""
@@ -87,21 +87,21 @@ class _Survey:
                 self._drafted.setdefault(run, []).append(plan.id)
 
     def of(self, record_id: str) -> ForgetScope:
-        extent, waiting = self._extent, [record_id]
+        scope, waiting = self._scope, [record_id]
         for name in waiting:
-            if name not in extent.work:
-                extent.work[name] = work = self._find(name)
+            if name not in scope.work:
+                scope.work[name] = work = self._find(name)
                 waiting += self._bound_to(work)
-                extent.parts += self._parts_of(name)
+                scope.parts += self._parts_of(name)
         # In the order of the plugin's checks.
         order = ("BATCH", "WORKFLOW", "REVIEW", "FORK")
         found = (one for one in self._references() if not self._find(one.by).forgotten)
-        extent.references = sorted(found, key=lambda one: order.index(one.kind))
-        wholes = filter(None, map(self._whole_of, extent.work.values()))
-        extent.active_around = [whole.id for whole in wholes if whole.active]
+        scope.references = sorted(found, key=lambda one: order.index(one.kind))
+        wholes = filter(None, map(self._whole_of, scope.work.values()))
+        scope.active_around = [whole.id for whole in wholes if whole.active]
         left = (one for one in self._copies() if not (one.id and self._is_gone(one.id)))
-        extent.copies = list(dict.fromkeys(left))
-        return extent
+        scope.copies = list(dict.fromkeys(left))
+        return scope
 
     def _find(self, name: str) -> Work:
         for kind in _WORK:
@@ -111,7 +111,7 @@ class _Survey:
         raise Refusal("UNKNOWN_ASSIGNMENT", f'routedeck has no work "{name}" of its own.', hint)
 
     def _is_gone(self, name: str) -> bool:
-        return name in self._extent.work or self._find(name).forgotten
+        return name in self._scope.work or self._find(name).forgotten
 
     def _family(self, run_id: str) -> list[Run]:
         query = "SELECT tag FROM records WHERE kind = 'run' AND id = ?"
@@ -154,18 +154,18 @@ class _Survey:
         return [*kin, *self._jobs.get(work.id, ()), *filter(None, [work.review])]
 
     def _references(self) -> Iterator[Reference]:
-        asked, *others = self._extent.work.values()
+        asked, *others = self._scope.work.values()
         if whole := self._whole_of(asked):
             yield Reference(kind_of(type(whole)).upper(), whole.id)
         for work in others:
             # A plan's reviews are its own.
             if isinstance(work, Review) and not isinstance(asked, Workflow):
                 yield Reference("REVIEW", work.id)
-            elif isinstance(work, Run) and work.forked_from in self._extent.work:
+            elif isinstance(work, Run) and work.forked_from in self._scope.work:
                 yield Reference("FORK", work.id)
 
     def _copies(self) -> Iterator[RemainingCopy]:
-        for work in self._extent.work.values():
+        for work in self._scope.work.values():
             if work.parent:
                 yield RemainingCopy(f"run {work.parent}, which asked for it", work.parent)
             if whole := self._whole_of(work):
@@ -188,37 +188,37 @@ class _Survey:
                 yield RemainingCopy(
                     f"run {work.forked_from}, which it was forked from", work.forked_from
                 )
-        for run in self._extent.runs:
+        for run in self._scope.runs:
             if run.session_id:
                 yield RemainingCopy(
                     f"the store of {run.route.backend}, as session {run.session_id}"
                 )
-        for run in self._extent.runs:
+        for run in self._scope.runs:
             routes = (*(one.route for one in run.failovers), run.route.id) if run.turns else ()
             yield from (RemainingCopy(f"the provider behind route {route}") for route in routes)
         yield RemainingCopy(_OUTSIDE)
 
 
-def check_forgettable(extent: ForgetScope, home: Home, *, force: bool) -> None:
-    name = next(iter(extent.work))
-    for work in extent.work.values():
+def check_forgettable(scope: ForgetScope, home: Home, *, force: bool) -> None:
+    name = next(iter(scope.work))
+    for work in scope.work.values():
         if work.active:
             hint = f"routedeck wait {work.id}, or cancel it"
             raise Refusal("RUN_IS_ACTIVE", f"{work.id} is under way.", hint)
-    for run in extent.runs:
+    for run in scope.runs:
         if run.attached_to and ProcessId(*run.attached_to).find():
             message = f"{run.id} is open in the agent's own interface."
             raise Refusal("RUN_IS_ATTACHED", message, "Leave that first.")
-    for job in extent.active_around:
+    for job in scope.active_around:
         raise Refusal("RUN_IS_ACTIVE", f"{job} still needs {name}.", f"routedeck wait {job}")
-    if extent.references and not force:
-        names = ", ".join(f"{one.kind.lower()} {one.by}" for one in extent.references)
+    if scope.references and not force:
+        names = ", ".join(f"{one.kind.lower()} {one.by}" for one in scope.references)
         raise Refusal(
-            f"ASSIGNMENT_REFERENCED_BY_{extent.references[0].kind}",
+            f"ASSIGNMENT_REFERENCED_BY_{scope.references[0].kind}",
             f"Other work rests on {name}: {names}.",
             f"routedeck forget {name} --force forgets its reviews and forks with it.",
         )
-    for run in extent.runs:
+    for run in scope.runs:
         folder = home.changes_folder(run.id)
         if run.worktree and folder.exists():
             workspace = ChangeTracker(folder)

@@ -65,13 +65,13 @@ class Masker:
         stored, literal = dict(changes), set(changes.get("literal_masks", record.literal_masks))
         for name in changes.keys() & free_fields(type(record)):
             stored[name] = map_text(changes[name], self.mask)
-            self.keep(record, name, changes[name], stored[name])
+            self.keep_original(record, name, changes[name], stored[name])
             literal.discard(name)
             if stored[name] == changes[name] and has_mask(stored[name]):
                 literal.add(name)
         return stored | {"literal_masks": tuple(sorted(literal))}
 
-    def keep(self, record: Record, name: str, value: Any, masked: Any) -> None:
+    def keep_original(self, record: Record, name: str, value: Any, masked: Any) -> None:
         """Remembers the original of a field, or of other text that belongs to the record."""
         subject = (type(record), record.id)
         before = self._originals.get(subject, {})
@@ -106,7 +106,7 @@ class Masker:
     def recover(self, record: Record, name: str, sources: Iterable[str], *, hint: HintLike) -> None:
         """Takes the lost originals of a field's texts from sources that mask to the same."""
         masked = getattr(record, name)
-        self.keep(record, name, self._matched(masked, sources, record, name, hint), masked)
+        self.keep_original(record, name, self._matched(masked, sources, record, name, hint), masked)
 
     def restore_parts(self, edited: Any, record: Record, name: str, *, hint: HintLike) -> Any:
         """An edited copy of a masked field, with the original of each text that is unchanged."""

@@ -65,7 +65,7 @@ def rebuild_projection(journal: JournalReader, old: Projection, new: Projection)
         query = "SELECT kind, id, place, tag, open FROM records WHERE rowid = ?"
         kind, name, old_place, old_tag, was_open = execute(query, [rowid]).fetchone()
         record = journal.require(RECORD_TYPES[kind], name, skip=BULKY_FIELDS)
-        (place, tag), columns = new.place(journal, record), new.columns(record)
+        (place, tag), columns = new.sort_key_and_tag(journal, record), new.columns(record)
         if old_place and place:
             place = old_place[0] + place[1:]
         execute(

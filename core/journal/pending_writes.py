@@ -42,30 +42,30 @@ class PendingWrites:
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
-        self._owed: list[Callable[[], object]] = []
+        self._writes: list[Callable[[], object]] = []
 
     def __bool__(self) -> bool:
-        return bool(self._owed)
+        return bool(self._writes)
 
     def record(self, write: Callable[[], object]) -> None:
         """Now, or as soon as it can be. `write` is one transaction, and may be called again."""
         if self._database.in_transaction:
             write()  # It stands or falls with the rest.
             return
-        self._owed.append(write)
-        if len(self._owed) == 1:
+        self._writes.append(write)
+        if len(self._writes) == 1:
             with contextlib.suppress(sqlite3.Error):
-                self.settle()
+                self.flush()
 
-    def settle(self) -> None:
+    def flush(self) -> None:
         """Raises what still stands in the way."""
         obstacles = []
-        for write in list(self._owed):
-            self._owed.remove(write)
+        for write in list(self._writes):
+            self._writes.remove(write)
             try:
                 write()
             except sqlite3.Error as error:
-                self._owed.append(write)
+                self._writes.append(write)
                 obstacles.append(error)
         if obstacles:
             raise obstacles[0]

@@ -25,7 +25,7 @@ from routedeck.core.model.records import (
     Version,
     Workflow,
 )
-from routedeck.core.model.sort_key import FINISHED, UNFINISHED, place, place_under
+from routedeck.core.model.sort_key import FINISHED, UNFINISHED, sort_key, sort_key_under
 from routedeck.core.model.status import STATUS_WORDS, status_key
 from routedeck.core.model.usage import Usage
 
@@ -50,15 +50,15 @@ class Projection(Struct, frozen=True, kw_only=True):
     version: int
     status_words: dict[str, str]
 
-    def place(self, journal: JournalReader, record: Record) -> tuple[str, str]:
+    def sort_key_and_tag(self, journal: JournalReader, record: Record) -> tuple[str, str]:
         """A new record's place in its list, and the tag that groups it with others."""
         match record:
             case Run(under=str(under)):
                 query = "SELECT place, tag FROM records WHERE kind = 'run' AND id = ?"
                 above, family = journal.database.execute(query, [under]).fetchone()
-                return place_under(above, record.created_at, record.id), family
+                return sort_key_under(above, record.created_at, record.id), family
             case Run() | Review() | Workflow():
-                return place(record.created_at, record.id, active=record.active), record.id
+                return sort_key(record.created_at, record.id, active=record.active), record.id
             case Version() | Attempt():
                 return "", record.workflow
             case Evidence():
@@ -111,7 +111,7 @@ class Projection(Struct, frozen=True, kw_only=True):
         The first character of a place is left out, since it moves with the record's family.
         """
         stored_place, *others = stored
-        due_place, due_tag = self.place(journal, record)
+        due_place, due_tag = self.sort_key_and_tag(journal, record)
         due = (len(due_place), due_place[1:], due_tag, *self.columns(record))
         return (len(stored_place), stored_place[1:], *others) == due
 

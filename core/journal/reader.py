@@ -101,17 +101,17 @@ def journal_problem(error: sqlite3.Error, path: Path) -> Problem:
         or code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
         or str(error).startswith(_SIGNS_OF_DAMAGE)
     ):
-        mend = (
+        hint = (
             "After `routedeck engine stop`, restore it from a backup, or move "
             f"{path.name}* away to start an empty one."
         )
         # SQLite goes on to quote the text that it could not read.
         what = str(error).partition(" with text ")[0]
-        return Problem("JOURNAL_DAMAGED", f"{path} is damaged: {what}.", mend)
+        return Problem("JOURNAL_DAMAGED", f"{path} is damaged: {what}.", hint)
     if code == "SQLITE_FULL" or (code.startswith(_SIGNS_OF_NO_SPACE) and _is_full(path.parent)):
         return disk_full(path.parent)
-    mend = "Check the folder's permissions and the space left on its disk."
-    return Problem("JOURNAL_UNAVAILABLE", f"Cannot use {path}: {error}.", mend)
+    hint = "Check the folder's permissions and the space left on its disk."
+    return Problem("JOURNAL_UNAVAILABLE", f"Cannot use {path}: {error}.", hint)
 
 
 def _is_full(folder: Path) -> bool:

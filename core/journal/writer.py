@@ -114,7 +114,7 @@ class JournalWriter(JournalReader):
         self.reserve.release()
         os.close(self._marker)
         with suppress(sqlite3.Error):
-            self.pending_writes.settle()
+            self.pending_writes.flush()
         # With no engine, every reader starts by scanning whatever is left in the WAL.
         with suppress(sqlite3.Error):
             self.empty_log()
@@ -156,7 +156,7 @@ class JournalWriter(JournalReader):
             record = replace(record, **self.masker.mask_fields(record, asdict(record)))
             if isinstance(record, Evidence) and not record.id:
                 record = cast(R, record.sealed())  # Its id is a digest of what is stored.
-            place, tag = CURRENT.place(self, record)
+            place, tag = CURRENT.sort_key_and_tag(self, record)
             self.database.execute(
                 "INSERT INTO records VALUES (?, ?, '{}', '{}', ?, ?, 0, '', '')",
                 [kind_of(type(record)), record.id, place, tag],
@@ -215,7 +215,7 @@ class JournalWriter(JournalReader):
                 self.database.execute("INSERT INTO pieces VALUES (NULL, ?, ?, ?, ?, ?)", piece)
                 self._touched.add(piece.run)
 
-    def keep(self, table: str, rows: Iterable[tuple[Any, ...]]) -> None:
+    def replace_runtime_rows(self, table: str, rows: Iterable[tuple[Any, ...]]) -> None:
         """Replace one of the tables that say what the engine has in hand."""
         with self.transaction(durable=False):
             self.database.execute(f"DELETE FROM {table}")
@@ -223,7 +223,7 @@ class JournalWriter(JournalReader):
                 marks = ", ".join("?" * len(row))
                 self.database.execute(f"INSERT INTO {table} VALUES ({marks})", row)
 
-    def mark(self, table: str, key: str, *, present: bool) -> None:
+    def set_runtime_flag(self, table: str, key: str, *, present: bool) -> None:
         """Add a key to one of those tables, or take it out."""
         adding = f"INSERT OR IGNORE INTO {table} VALUES (?)"
         with self.transaction(durable=False):

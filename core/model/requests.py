@@ -16,6 +16,7 @@ from routedeck.core.model.tasks import DataClass, FurtherProbe, Task
 from routedeck.core.model.usage import Budget
 
 MAX_PROMPT = 4_000_000
+DEFAULT_CYCLES = 3
 MAX_CYCLES = 10
 MAX_BATCH_ITEMS = 200
 KEPT_DAYS = 14
@@ -71,7 +72,7 @@ class ReviewTerms(Request, frozen=True, kw_only=True, tag="ReviewTerms"):
     """What any review takes, whatever it is of."""
 
     id: str | None = None
-    cycles: int = 3
+    cycles: int = DEFAULT_CYCLES
     pin: RouteOverride = RouteOverride()
     objective: _Objective | None = None
     acceptance: _Criteria = ()

@@ -9,17 +9,17 @@ UNFINISHED, FINISHED = "0", "1"
 _FAR_FUTURE = 10**13 - 1
 
 
-def place(created_at: int | None, key: str, *, active: bool) -> str:
+def sort_key(created_at: int | None, key: str, *, active: bool) -> str:
     """Unfinished work first, then the newest. For a tree, `active` speaks of the whole tree."""
     age = _FAR_FUTURE - min(max(created_at or 0, 0), _FAR_FUTURE)
     return f"{UNFINISHED if active else FINISHED}{age:013d}{key}"
 
 
-def place_under(parent_place: str, created_at: int | None, key: str) -> str:
+def sort_key_under(parent_place: str, created_at: int | None, key: str) -> str:
     """Right below the parent, oldest sibling first."""
     return f"{parent_place}\x01{created_at or 0:013d}{key}"
 
 
-def lineage(place: str) -> list[str]:
+def lineage(key: str) -> list[str]:
     """The places from the root of its tree down to itself."""
-    return list(accumulate(place.split("\x01"), "{}\x01{}".format))
+    return list(accumulate(key.split("\x01"), "{}\x01{}".format))

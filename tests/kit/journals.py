@@ -47,7 +47,7 @@ class Scribe:
     def pose_as_engine(self):
         """Unfinished runs then count as alive for as long as this process is."""
         this = ProcessId.of(psutil.Process())
-        self.journal.keep("engine", [(this.pid, this.born, "")])
+        self.journal.replace_runtime_rows("engine", [(this.pid, this.born, "")])
 
     def route(self, name, provider=None, **fields):
         pools = {"balanced": len(self.journal.select(Route, "1"))}

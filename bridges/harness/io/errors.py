@@ -1,6 +1,6 @@
 """Why a file cannot be read, and the one row that then stands for its run."""
 
-from routedeck.core.model.sort_key import place
+from routedeck.core.model.sort_key import sort_key
 from routedeck.core.views.rows import RunRow
 
 FAULTS = {
@@ -27,7 +27,7 @@ def damaged_run(
         id=run_id,
         source="harness",
         key=key,
-        place=place(at, key, active=False),
+        place=sort_key(at, key, active=False),
         owner=owner,
         warnings=(FAULTS[fault],),
         kind=kind,

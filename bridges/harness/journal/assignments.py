@@ -13,7 +13,7 @@ from routedeck.bridges.harness.journal.envelopes import Address, BridgedEnvelope
 from routedeck.bridges.harness.journal.routes import route_id
 from routedeck.bridges.harness.journal.work_item import ENDED, UNFINISHED, Step, WorkItem
 from routedeck.core.model.findings import Finding
-from routedeck.core.model.sort_key import place
+from routedeck.core.model.sort_key import sort_key
 from routedeck.core.model.status import Status
 from routedeck.core.model.verdicts import Verdict, check_verdict
 from routedeck.core.views.rows import Detail, RunRow
@@ -87,7 +87,7 @@ def read_assignment(redactor: Redactor, raw: bytes, at: Address, key: str) -> Wo
         id=redactor.start(found.run_id),
         source="harness",
         key=key,
-        place=place(found.created_at, key, active=active),
+        place=sort_key(found.created_at, key, active=active),
         owner=name(envelope.owner),
         warnings=(_RECONCILE,) if found.state == "PARTIAL_NEEDS_RECONCILIATION" else (),
         kind=_kind(found),

@@ -10,7 +10,7 @@ from routedeck.bridges.harness.io.js_json import Time
 from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.journal.envelopes import Address, BridgedEnvelope, open_bridged
 from routedeck.bridges.harness.journal.work_item import ENDED, UNFINISHED, WorkItem
-from routedeck.core.model.sort_key import place, place_under
+from routedeck.core.model.sort_key import sort_key, sort_key_under
 from routedeck.core.model.status import ACTIVE, Status
 from routedeck.core.views.rows import Detail, RunRow
 
@@ -71,7 +71,7 @@ def read_batch(redactor: Redactor, raw: bytes, at: Address, key: str) -> WorkIte
         id=name(found.batch_id),
         source="harness",
         key=key,
-        place=place(found.created_at, key, active=status in ACTIVE),
+        place=sort_key(found.created_at, key, active=status in ACTIVE),
         owner=name(envelope.owner),
         kind="batch",
         state=name(found.state),
@@ -114,7 +114,7 @@ def item_row(batch: RunRow, index: int, item: RunRow, assignment: RunRow | None)
     elif row.status == "done" and item.status in ("partial", "failed"):
         known_by = "The run completed, but its batch did not get a complete result from it."
         row = replace(row, status=item.status, reason=item.state, known_by=known_by)
-    return replace(row, place=place_under(batch.place, index, row.key), parent=batch.id, depth=1)
+    return replace(row, place=sort_key_under(batch.place, index, row.key), parent=batch.id, depth=1)
 
 
 def batch_detail(redactor: Redactor, raw: bytes, at: Address, item: int | None = None) -> Detail:

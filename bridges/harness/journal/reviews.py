@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from routedeck.bridges.harness.io.files import key_for
 from routedeck.bridges.harness.journal.work_item import Step
 from routedeck.core.model.providers import maker
-from routedeck.core.model.sort_key import place
+from routedeck.core.model.sort_key import sort_key
 from routedeck.core.model.status import ACTIVE, Status, stop_status
 from routedeck.core.rules.review_outcome import decide, unreadable_cause
 from routedeck.core.views.rows import CycleRow, ReviewRow, RunRow
@@ -75,7 +75,7 @@ def review_row(loop: Loop, runs: Mapping[str, RunRow], now: int) -> ReviewRow:
         id=loop.id,
         source="harness",
         key=loop.key,
-        place=place(created_at, loop.key, active=status in ACTIVE),
+        place=sort_key(created_at, loop.key, active=status in ACTIVE),
         owner=next(iter(loop.runs.values())).owner,
         warnings=tuple(warning for warning, holds in warnings.items() if holds),
         subject=subject,

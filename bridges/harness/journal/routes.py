@@ -20,7 +20,7 @@ from routedeck.bridges.harness.journal.envelopes import (
     open_bridged,
 )
 from routedeck.bridges.harness.journal.record_folder import Record, RecordFolder
-from routedeck.core.model.sort_key import place
+from routedeck.core.model.sort_key import sort_key
 from routedeck.core.text.terminal_safe import encodable
 from routedeck.core.views.rows import Detail, RouteRow
 
@@ -163,7 +163,7 @@ def route_rows(shelf: RecordFolder[RouteRow], owner: str | None, now: int) -> li
             rows.append(row)
     # After our own routes; an owner's routes together, the one probed last on top.
     newest = max((row.issued_at or 0 for row in rows), default=0)
-    group = "~" + place(newest, key_for(shelf.folder), active=False)
+    group = "~" + sort_key(newest, key_for(shelf.folder), active=False)
     return [replace(row, place=group + row.place) for row in rows]
 
 

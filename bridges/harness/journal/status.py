@@ -6,7 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from routedeck.bridges.harness.journal.work_item import WorkItem
-from routedeck.core.model.sort_key import place
+from routedeck.core.model.sort_key import sort_key
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.rows import RunRow
 
@@ -47,7 +47,7 @@ class InferredStatus:
                 tool_target=child.tool_target,
                 heard_at=child.heard_at,
             )
-        settled = place(row.created_at, row.key, active=False)
+        settled = sort_key(row.created_at, row.key, active=False)
         for session, whose in ((child, "its child"), (owner, "the session that started it")):
             if session and session.status == "crashed":
                 known_by = f"By the log of {whose}. {session.known_by}"

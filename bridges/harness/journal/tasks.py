@@ -14,7 +14,7 @@ from routedeck.bridges.harness.journal.assignments import Evidence, evidence_fac
 from routedeck.bridges.harness.journal.envelopes import Address, DirectEnvelope, open_direct
 from routedeck.bridges.harness.journal.routes import route_id
 from routedeck.bridges.harness.journal.work_item import ENDED, UNFINISHED, WorkItem
-from routedeck.core.model.sort_key import place
+from routedeck.core.model.sort_key import sort_key
 from routedeck.core.model.status import ACTIVE, Status
 from routedeck.core.model.usage import Usage
 from routedeck.core.views.rows import Detail, RunRow
@@ -78,7 +78,7 @@ def read_task(redactor: Redactor, raw: bytes, at: Address, key: str) -> WorkItem
         id=at.name[:13],
         source="harness",
         key=key,
-        place=place(request.created_at, key, active=status in ACTIVE),
+        place=sort_key(request.created_at, key, active=status in ACTIVE),
         kind="ask",
         state=name(found.status),
         status=status,

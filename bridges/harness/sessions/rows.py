@@ -10,7 +10,7 @@ from routedeck.bridges.harness.sessions.events import NEWEST_FORMAT
 from routedeck.bridges.harness.sessions.log import SessionLog
 from routedeck.bridges.harness.sessions.registry import Bridge
 from routedeck.bridges.harness.sessions.summary import SessionTotals
-from routedeck.core.model.sort_key import place
+from routedeck.core.model.sort_key import sort_key
 from routedeck.core.model.status import QUIET_AFTER_MS, Status
 from routedeck.core.views.rows import Detail, RunRow
 
@@ -85,7 +85,7 @@ def registry_row(redactor: Redactor, child: str, key: str, bridge: Bridge | None
         id=redactor.name(child),
         source="harness",
         key=key,
-        place=place(bridge.updated_at, key, active=False),
+        place=sort_key(bridge.updated_at, key, active=False),
         kind="child",
         state="registry-only",
         status="unknown",

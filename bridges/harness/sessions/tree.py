@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from routedeck.core.model.sort_key import place, place_under
+from routedeck.core.model.sort_key import sort_key, sort_key_under
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.rows import RunRow
 
@@ -30,8 +30,8 @@ def trees(rows: Sequence[RunRow]) -> Iterator[list[RunRow]]:
                     planted.add(child.key)
                     members.append((child, depth + 1, index))
         active = any(row.status in ACTIVE for row, _, _ in members)
-        tree = [replace(root, place=place(root.created_at, root.key, active=active))]
+        tree = [replace(root, place=sort_key(root.created_at, root.key, active=active))]
         for row, depth, parent in members[1:]:
-            below = place_under(tree[parent].place, row.created_at, row.key)
+            below = sort_key_under(tree[parent].place, row.created_at, row.key)
             tree.append(replace(row, place=below, depth=depth))
         yield tree

@@ -53,7 +53,7 @@ class Approvals:
         self._journal, self._home, self._on_asked = journal, home, on_asked
         self._waiting: dict[str, asyncio.Future[bool]] = {}
 
-    def settled(self, run: Run, proposal: ApprovalRequest) -> bool | None:
+    def auto_decision(self, run: Run, proposal: ApprovalRequest) -> bool | None:
         """The answer, where nobody need be asked."""
         permission = run.scope.permission
         if permission in ("readonly", "full"):

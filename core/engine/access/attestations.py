@@ -60,9 +60,9 @@ def revoke(journal: JournalWriter, request: Revoke, caller: Caller) -> dict[str,
     # A statement made under another name for the same model vouches for this route too.
     with contextlib.suppress(Problem):
         identity = caller.catalog().route(request.id).identity
-    standing = [one for one in journal.select(Attestation, "1") if one.state == "attested"]
-    named = [one for one in standing if one.id == request.id] or [
-        one for one in standing if one.route == request.id or one.identity == identity
+    in_force = [one for one in journal.select(Attestation, "1") if one.state == "attested"]
+    named = [one for one in in_force if one.id == request.id] or [
+        one for one in in_force if one.route == request.id or one.identity == identity
     ]
     if not named:
         message = f'No attestation in force has the id or the route "{request.id}".'

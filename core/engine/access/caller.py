@@ -56,7 +56,7 @@ class Caller:
         reach = McpLimits.of_agent(catalog.config.mcp, self.origin.folder)
         return reach.inside(self.run, self.ceiling) if self.is_child else reach
 
-    def bound(self, task: Task) -> Task:
+    def raise_data_class(self, task: Task) -> Task:
         """What a child passes on is as confidential as what it was given."""
         if self.origin:
             self.reach(self.catalog()).check_class(task.data_class)

@@ -44,7 +44,7 @@ def keep_turn(journal: JournalWriter, run: Run, prompt: str, said: str) -> tuple
     literal = set(run.literal_masks)
     for part, text in ("prompt", prompt), ("answer", said):
         name, masked = _name(part, run.turns), journal.masker.mask(text)
-        journal.masker.keep(run, name, text, masked)
+        journal.masker.keep_original(run, name, text, masked)
         if masked == text and has_mask(text):
             literal.add(name)
     return tuple(sorted(literal))

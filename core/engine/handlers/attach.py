@@ -25,7 +25,7 @@ from routedeck.core.journal.reader import TranscriptChunk
 from routedeck.core.model.backend import Attachable, ResumeSpec
 from routedeck.core.model.records import Run
 
-_LOOK_EVERY_SECONDS = 0.25
+_POLL_SECONDS = 0.25
 
 
 @dataclass
@@ -47,8 +47,8 @@ class AttachHandler:
         while self._inherited:
             run_id, folder = self._inherited.pop()
             with contextlib.ExitStack() as stack:
-                stack.enter_context(self._runs.slots.lock_now(run_id, folder and Path(folder)))
-                self._keep(self._runs.find(run_id), stack.pop_all())
+                stack.enter_context(self._runs.scheduler.lock_now(run_id, folder and Path(folder)))
+                self._hold(self._runs.find(run_id), stack.pop_all())
         for run_id in [name for name, hold in self.held.items() if not hold.person.find()]:
             await self.detach(run_id)
 
@@ -57,11 +57,13 @@ class AttachHandler:
         if not caller.at_terminal:
             raise Refusal("TERMINAL_REQUIRED", "The agent's own interface needs a terminal.")
         sessions = self._sessions
-        choice = await self._dispatcher.requalify(self._at_rest(run_id), caller, caller, probe=True)
+        choice = await self._dispatcher.requalify(
+            self._require_idle(run_id), caller, caller, probe=True
+        )
         settings = choice.catalog.backends[choice.routes[0].backend]
         backend = await asyncio.to_thread(sessions.dependencies.backend_for, settings)
 
-        run = self._at_rest(run_id)
+        run = self._require_idle(run_id)
         if not isinstance(backend, Attachable) or run.session_id is None:
             message = f"{run.id} has no session in an agent with an interface of its own."
             raise Refusal("ATTACH_UNSUPPORTED", message, f'routedeck send {run.id} "…"')
@@ -81,23 +83,23 @@ class AttachHandler:
             await asyncio.wait([hold.task])
         return self._runs.find(run_id).id
 
-    def _at_rest(self, run_id: str) -> Run:
-        run = self._runs.open_for_work(self._runs.free(run_id))
+    def _require_idle(self, run_id: str) -> Run:
+        run = self._runs.open_for_work(self._runs.get_available(run_id))
         if run.active:
             message = f"{run.id} is working."
             raise Refusal("RUN_IS_ACTIVE", message, f"routedeck wait {run.id}, or cancel it")
         return run
 
     async def _begin(self, run_id: str, caller: Caller) -> None:
-        await self._runs.diffs.catch_up(self._at_rest(run_id).thread_id)
-        run, runs, journal = self._at_rest(run_id), self._runs, self._journal
+        await self._runs.diffs.catch_up(self._require_idle(run_id).thread_id)
+        run, runs, journal = self._require_idle(run_id), self._runs, self._journal
         with runs.reserved(run.id), contextlib.ExitStack() as stack:
             folder = None
             if run.scope.writes:
                 workspace = ChangeTracker(self._home.changes_folder(run.thread_id), caller.env)
                 root = await asyncio.to_thread(workspace.root_for, Path(run.folder))
                 folder = root or Path(run.folder)
-                stack.enter_context(runs.slots.lock_now(run.id, folder))
+                stack.enter_context(runs.scheduler.lock_now(run.id, folder))
                 if root:
                     await asyncio.to_thread(workspace.begin, Path(run.folder))
             await runs.release(run)
@@ -113,9 +115,9 @@ class AttachHandler:
                     fate=None,
                     seal=journal.seal_of(run),
                 )
-            self._keep(run, stack.pop_all())
+            self._hold(run, stack.pop_all())
 
-    def _keep(self, run: Run, folder: contextlib.ExitStack) -> None:
+    def _hold(self, run: Run, folder: contextlib.ExitStack) -> None:
         assert run.attached_to
         hold = self.held[run.id] = _Hold(ProcessId(*run.attached_to))
         hold.task = asyncio.create_task(self._until_left(run, hold, folder))
@@ -123,7 +125,7 @@ class AttachHandler:
     async def _until_left(self, run: Run, hold: _Hold, folder: contextlib.ExitStack) -> None:
         while hold.person.find() and not hold.left.is_set():
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(hold.left.wait(), _LOOK_EVERY_SECONDS)
+                await asyncio.wait_for(hold.left.wait(), _POLL_SECONDS)
         with folder:
             try:
                 failure = await self._record_changes(run)
@@ -146,7 +148,7 @@ class AttachHandler:
             if failure:
                 self._note(run, failure)
             seal = self._journal.seal_of(run)
-            self._journal.mark("attached", run.id, present=False)
+            self._journal.set_runtime_flag("attached", run.id, present=False)
             self._journal.change(
                 "run.detached", run, attached_to=None, unobserved=unobserved, seal=seal
             )

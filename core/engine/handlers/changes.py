@@ -35,8 +35,8 @@ async def dispose(
 
     async def carry_out() -> dict[str, Any]:
         # Checked only now, since the run may have been set to work meanwhile.
-        _check_disposable(latest := runs.free(run.id), request.how)
-        with runs.reserved(run.id), runs.slots.lock_now(run.id, folder):
+        _check_disposable(latest := runs.get_available(run.id), request.how)
+        with runs.reserved(run.id), runs.scheduler.lock_now(run.id, folder):
             # Taking back an undo only restores what the user had, so nothing stands against it.
             is_new = latest.worktree and latest.fate in (None, "discarded")
             if request.how == "apply" and is_new and not request.force:

@@ -21,7 +21,7 @@ from routedeck.core.model.requests import Forget
 from routedeck.core.rules.turn_outcome import CANCELLED
 from routedeck.core.text.free_text import free_fields
 
-_PATIENCE_SECONDS = 5
+_READER_WAIT_SECONDS = 5
 
 
 async def forget(services: JobServices, request: Forget, caller: Caller) -> dict[str, Any]:
@@ -41,44 +41,42 @@ async def forget(services: JobServices, request: Forget, caller: Caller) -> dict
         await _scrub(services)
         return {"forgotten": [one.id for one in evidence], "copies": []}
 
-    extent = forget_scope_of(services.journal, request.id)
-    _check_created(extent, caller)
-    check_forgettable(extent, services.home, force=request.force)
+    scope = forget_scope_of(services.journal, request.id)
+    _check_created(scope, caller)
+    check_forgettable(scope, services.home, force=request.force)
     # Once files go, the record must follow, whatever becomes of the request.
     with contextlib.ExitStack() as held:
-        for name in extent.work:
+        for name in scope.work:
             held.enter_context(services.runs.reserved(name))
-        erasing = asyncio.create_task(_erase(services, extent, held.pop_all()))
+        erasing = asyncio.create_task(_erase(services, scope, held.pop_all()))
     await asyncio.shield(erasing)
-    return {"forgotten": list(extent.work), "copies": extent.copies}
+    return {"forgotten": list(scope.work), "copies": scope.copies}
 
 
-def _check_created(extent: ForgetScope, caller: Caller) -> None:
-    for work in extent.work.values():
+def _check_created(scope: ForgetScope, caller: Caller) -> None:
+    for work in scope.work.values():
         # What its own children asked for is the caller's too.
-        if not work.forgotten and work.parent not in extent.work:
+        if not work.forgotten and work.parent not in scope.work:
             caller.check_creator(work.origin, "forget")
-    if any(run.changed_files and not run.fate for run in extent.runs):
+    if any(run.changed_files and not run.fate for run in scope.runs):
         caller.check_operator("forget changes that the operator may yet want to read or undo")
 
 
-async def _erase(
-    services: JobServices, extent: ForgetScope, reserved: contextlib.ExitStack
-) -> None:
+async def _erase(services: JobServices, scope: ForgetScope, reserved: contextlib.ExitStack) -> None:
     """Files go before the record says so: a request that is cut off can simply be repeated."""
     journal = services.journal
     with reserved:
-        await asyncio.gather(*map(services.runs.release, extent.runs))
-        await asyncio.to_thread(_remove_folders, services.home, list(extent.work))
+        await asyncio.gather(*map(services.runs.release, scope.runs))
+        await asyncio.to_thread(_remove_folders, services.home, list(scope.work))
         # A plan can be adapted or run while this waits.
-        before, extent = extent, forget_scope_of(journal, next(iter(extent.work)))
-        if extent.work.keys() != before.work.keys() or any(w.active for w in extent.work.values()):
+        before, scope = scope, forget_scope_of(journal, next(iter(scope.work)))
+        if scope.work.keys() != before.work.keys() or any(w.active for w in scope.work.values()):
             raise Problem("FORGET_INCOMPLETE", "More work joined it meanwhile.", "Forget it again.")
         with journal.transaction():
-            for run in extent.runs:
+            for run in scope.runs:
                 if run.state == "PLANNED":
                     hold_unstarted(journal, services.runs.find(run.id), CANCELLED)
-            for record in (*extent.work.values(), *extent.parts):
+            for record in (*scope.work.values(), *scope.parts):
                 close_questions(journal, record.id, None)
                 journal.forget(type(record), record.id)
     await _scrub(services)
@@ -100,7 +98,7 @@ async def _scrub(services: JobServices) -> None:
     with contextlib.suppress(FileNotFoundError):
         os.truncate(services.home.log, 0)
     services.journal.rewrite()
-    given_up_at = now() + _PATIENCE_SECONDS * 1000
+    given_up_at = now() + _READER_WAIT_SECONDS * 1000
     while not services.journal.empty_log():
         if now() > given_up_at:
             raise Problem(

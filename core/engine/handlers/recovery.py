@@ -44,5 +44,5 @@ def recover_lost_work(journal: JournalWriter, home: Home) -> None:
         close_execution(journal, workflow, ENGINE_LOST.reason, ENGINE_LOST)
     for approval in journal.unfinished(Approval):
         journal.change("approval.withdrawn", approval, state="withdrawn")
-    journal.keep("probing", [])
-    journal.keep("warm", [])
+    journal.replace_runtime_rows("probing", [])
+    journal.replace_runtime_rows("warm", [])

@@ -17,7 +17,7 @@ class WaitHandler:
         self._services, self._runs = services, services.runs
         self._followers: dict[str, list[Callable[[str], None]]] = {}
 
-    def tell(self, changed: Set[str] | None = None) -> None:
+    def notify(self, changed: Set[str] | None = None) -> None:
         """Those who follow these records, or all."""
         for name in self._followers.keys() if changed is None else self._followers.keys() & changed:
             for notify in self._followers[name]:
@@ -28,22 +28,22 @@ class WaitHandler:
         work, own = self._services.find(request.id), caller.run
         if own and work.id in (own.id, own.workflow, *self._runs.ancestors(own.parent)):
             raise Refusal("WAIT_WOULD_NEVER_END", "A child cannot wait for itself or an ancestor.")
-        job, slots = self._services.jobs.get(work.id), self._runs.slots
+        job, slots = self._services.jobs.get(work.id), self._runs.scheduler
         to = work.id if isinstance(work, Run) else None
         with (
             self._following(work.id, caller),
-            slots.lend(own and own.id, to=to, steps=lambda: job.steps if job else ()) as offer,
+            slots.lend(own and own.id, to=to, steps=lambda: job.steps if job else ()) as loan,
         ):
-            ended = await self._until_ended(request, caller, offer)
+            ended = await self._until_ended(request, caller, loan)
             # Even past its timeout, or it would go on writing beside its child.
             if own:
                 await slots.folder_returned(own.id)
         pending_writes = self._services.journal.pending_writes
         if (ended and not pending_writes) or not self._services.find(work.id).active:
             return True
-        pending_writes.settle()
+        pending_writes.flush()
         # A timeout of 0 only asks how it stands.
-        if offer.deadlocked.is_set() and request.timeout != 0:
+        if loan.deadlocked.is_set() and request.timeout != 0:
             raise Refusal(
                 "WAIT_WOULD_NEVER_END",
                 f"{work.id} cannot go on before your turn ends: it is held up by work that waits "
@@ -52,12 +52,12 @@ class WaitHandler:
             )
         return ended
 
-    async def _until_ended(self, request: Wait, caller: Caller, offer: SlotLoan) -> bool:
+    async def _until_ended(self, request: Wait, caller: Caller, loan: SlotLoan) -> bool:
         if job := self._services.jobs.get(request.id):
             ending = asyncio.create_task(job.finished(caller.notify))
         else:
-            ending = asyncio.create_task(self._runs.at_rest(request.id))
-        deadlocked = asyncio.create_task(offer.deadlocked.wait())
+            ending = asyncio.create_task(self._runs.wait_idle(request.id))
+        deadlocked = asyncio.create_task(loan.deadlocked.wait())
         try:
             done, _ = await asyncio.wait(
                 [ending, deadlocked], timeout=request.timeout, return_when=asyncio.FIRST_COMPLETED

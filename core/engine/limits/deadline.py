@@ -25,7 +25,7 @@ class Deadline:
             if not self._pauses:
                 self._timer = self._loop.call_later(self._left, self._on_passed)
 
-    def lift(self) -> None:
+    def cancel(self) -> None:
         """A pause that never ends."""
         self._hold()
 

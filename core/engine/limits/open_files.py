@@ -10,7 +10,7 @@ _WANTED = 10_240
 # For the journal, git, imports and a child's file tools.
 _SPARE = 40
 _CLIENTS_ALWAYS_SERVED = 8
-_LOOK_EVERY_SECONDS = 0.05
+_POLL_SECONDS = 0.05
 PIPES_OF_A_PROGRAM = 3
 
 
@@ -63,4 +63,4 @@ class OpenFileLimit:
 async def _until(there_is_room: Callable[[], bool]) -> None:
     # Room comes free in many ways, and at most two tasks ever look for it.
     while not there_is_room():  # noqa: ASYNC110
-        await asyncio.sleep(_LOOK_EVERY_SECONDS)
+        await asyncio.sleep(_POLL_SECONDS)

@@ -65,7 +65,7 @@ class Scheduler:
         self._per_backend: dict[str, int | None] = {}
         self._queue: dict[_Claim, None] = {}
         self._held: list[_Claim] = []
-        self._offers: dict[str, list[SlotLoan]] = {}
+        self._loans: dict[str, list[SlotLoan]] = {}
         """By the run that waits, in the order in which they began to."""
 
     def set_caps(self, total: int, per_backend: dict[str, int | None]) -> None:
@@ -88,7 +88,7 @@ class Scheduler:
         try:
             yield claim.granted
         finally:
-            self._give_up(claim)
+            self._release(claim)
 
     @contextmanager
     def lock_now(self, run: str, folder: Path | None) -> Iterator[None]:
@@ -101,7 +101,7 @@ class Scheduler:
         try:
             yield
         finally:
-            self._give_up(claim)
+            self._release(claim)
 
     @contextmanager
     def lend(
@@ -111,18 +111,18 @@ class Scheduler:
 
         Otherwise they deadlock. Any other would still be writing when the run goes on.
         """
-        offer = SlotLoan(run, to, steps)
+        loan = SlotLoan(run, to, steps)
         if run is None:
-            yield offer
+            yield loan
             return
-        self._offers.setdefault(run, []).append(offer)
+        self._loans.setdefault(run, []).append(loan)
         self._admit()
         try:
-            yield offer
+            yield loan
         finally:
-            self._offers[run].remove(offer)
-            if not self._offers[run]:
-                del self._offers[run]
+            self._loans[run].remove(loan)
+            if not self._loans[run]:
+                del self._loans[run]
 
     async def folder_returned(self, run: str) -> None:
         """Until no borrower is left writing in the folder that this run lent."""
@@ -132,7 +132,7 @@ class Scheduler:
         ]:
             await borrowers[0].ended.wait()
 
-    def _give_up(self, claim: _Claim) -> None:
+    def _release(self, claim: _Claim) -> None:
         claim.ended.set()
         if claim in self._queue:
             del self._queue[claim]
@@ -145,28 +145,28 @@ class Scheduler:
         if self._full():
             return
         granted = []
-        spoken_for = _Folders()
-        turned_down: set[tuple[str | None, _Folder]] = set()
+        reserved = _Folders()
+        rejected: set[tuple[str | None, _Folder]] = set()
         for claim in self._queue:
             need = claim.backend, claim.folder
-            lenders = self._lenders_of(claim) if self._offers and claim.ancestors else []
+            lenders = self._lenders_of(claim) if self._loans and claim.ancestors else []
             # A borrower goes before those ahead of it, since they may be waiting for its lender.
-            if not lenders and need in turned_down:
+            if not lenders and need in rejected:
                 continue
-            if (lenders or not spoken_for.overlap(claim.folder)) and self._try(claim, lenders):
+            if (lenders or not reserved.overlap(claim.folder)) and self._try(claim, lenders):
                 granted.append(claim)
                 if self._full():
                     break
             else:
-                turned_down.add(need)
+                rejected.add(need)
                 # Else writers in its subfolders could take turns for ever.
-                spoken_for.add(claim.folder)
+                reserved.add(claim.folder)
         for claim in granted:
             del self._queue[claim]
         self._resolve_deadlocks()
 
     def _full(self) -> bool:
-        return not self._offers and len(self._working(self._held)) >= self._total
+        return not self._loans and len(self._working(self._held)) >= self._total
 
     def _try(self, claim: _Claim, lenders: list[_Claim]) -> bool:
         if not self._fits(claim, lenders, self._held):
@@ -181,46 +181,44 @@ class Scheduler:
             return False
         working = self._working(held, _first_unlent(lenders, held))
         # Two runs may each wait for a child on the other's backend.
-        resting = self._offers if lenders else {}
+        resting = self._loans if lenders else {}
         beside = sum(one.backend == claim.backend and one.run not in resting for one in held)
         cap = self._per_backend.get(claim.backend or "")
         return len(working) < self._total and not (cap and beside >= cap)
 
     def _resolve_deadlocks(self) -> None:
         """Give up the latest wait of each circle, and none that only waits for a circle."""
-        offers = [
-            one for own in self._offers.values() for one in own if not one.deadlocked.is_set()
-        ]
-        endless = self._endless(offers)
-        for offer in reversed(endless):
-            others = self._endless([one for one in endless if one is not offer])
-            if offer in endless and not self._held_up([offer], others):
-                offer.deadlocked.set()
+        loans = [one for own in self._loans.values() for one in own if not one.deadlocked.is_set()]
+        endless = self._endless(loans)
+        for loan in reversed(endless):
+            others = self._endless([one for one in endless if one is not loan])
+            if loan in endless and not self._held_up([loan], others):
+                loan.deadlocked.set()
                 endless = others
 
-    def _endless(self, offers: list[SlotLoan]) -> list[SlotLoan]:
+    def _endless(self, loans: list[SlotLoan]) -> list[SlotLoan]:
         """Those that would still be waiting once all other work had ended."""
-        while offers and (left := self._held_up(offers, offers)) != offers:
-            offers = left
-        return offers
+        while loans and (left := self._held_up(loans, loans)) != loans:
+            loans = left
+        return loans
 
-    def _held_up(self, offers: list[SlotLoan], lasting: list[SlotLoan]) -> list[SlotLoan]:
+    def _held_up(self, loans: list[SlotLoan], lasting: list[SlotLoan]) -> list[SlotLoan]:
         """The offers that cannot end while the runs of the `lasting` ones keep what they hold."""
-        waiting = {offer.run for offer in lasting}
+        waiting = {loan.run for loan in lasting}
         held = [one for one in self._held if one.run in waiting]
-        awaited = {offer: {offer.to} if offer.to else set(offer.steps()) for offer in offers}
+        awaited = {loan: {loan.to} if loan.to else set(loan.steps()) for loan in loans}
         wanted = set().union(*awaited.values())
         stuck = {one.run for one in held}
         for claim in self._queue:
             if claim.run in wanted and not self._fits(claim, self._lenders_of(claim), held):
                 stuck.add(claim.run)
-        return [offer for offer in offers if not stuck.isdisjoint(awaited[offer])]
+        return [loan for loan in loans if not stuck.isdisjoint(awaited[loan])]
 
     def _lenders_of(self, claim: _Claim) -> list[_Claim]:
         """The ancestors that wait for it, or for an ancestor that does."""
         blocked = {None, claim.run}
         for run in claim.ancestors:
-            if any(offer.to in blocked for offer in self._offers.get(run, ())):
+            if any(loan.to in blocked for loan in self._loans.get(run, ())):
                 blocked.add(run)
         return [one for one in self._held if one.run in blocked]
 
@@ -229,7 +227,7 @@ class Scheduler:
         return [
             one
             for one in held
-            if one.backend is not None and not (one in lent and one.run in self._offers)
+            if one.backend is not None and not (one in lent and one.run in self._loans)
         ]
 
 

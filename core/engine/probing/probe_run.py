@@ -100,15 +100,15 @@ class ProbeRun:
             state = self._scratch / "state"
             self._open = spec, self._sessions.new(self._settings, spec, state)
         try:
-            return await self._hear_out(self._open[1], prompt)
+            return await self._collect_reply(self._open[1], prompt)
         except BaseException:
             await self._close()
             raise
 
-    async def _hear_out(self, conversation: ManagedSession, prompt: str) -> str:
+    async def _collect_reply(self, conversation: ManagedSession, prompt: str) -> str:
         reply = ""
 
-        def hear(update: Update) -> None:
+        def on_update(update: Update) -> None:
             nonlocal reply
             if isinstance(update, UsageReport):
                 usage = update.usage.at(self._route.price)
@@ -122,7 +122,7 @@ class ProbeRun:
 
         try:
             async with asyncio.timeout(self._seconds) as limit:
-                await conversation.turn(prompt, hear)
+                await conversation.turn(prompt, on_update)
         except TimeoutError:
             if len(reply) > _MAX_REPLY:
                 raise ProbeFailed("ENDLESS_REPLY", "Its reply to a probe did not end.") from None

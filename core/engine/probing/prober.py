@@ -85,15 +85,13 @@ class Prober:
             fresh = (
                 one for one in selection.worth_probing() if one.route.fingerprint not in probed
             )
-            if not probe or (standing := next(fresh, None)) is None:
+            if not probe or (state := next(fresh, None)) is None:
                 selection.chosen()
                 return selection
-            probed.add(standing.route.fingerprint)
-            wanted = [
-                name for name in further_probes(standing, choice.demand) if name != "readonly"
-            ]
+            probed.add(state.route.fingerprint)
+            wanted = [name for name in further_probes(state, choice.demand) if name != "readonly"]
             try:
-                await self._probe(standing.route, choice.catalog, caller, wanted)
+                await self._probe(state.route, choice.catalog, caller, wanted)
             except Inconclusive as outage:
                 caller.notify(outage.message)
 
@@ -108,7 +106,7 @@ class Prober:
             evidence = await asyncio.shield(running)
             if not evidence.available or set(asked) <= set(evidence.probes):
                 return evidence
-        self._journal.mark("probing", route.fingerprint, present=True)
+        self._journal.set_runtime_flag("probing", route.fingerprint, present=True)
         running = asyncio.create_task(self._record(route, catalog, caller, asked))
         self.running[route.fingerprint] = running
         return await asyncio.shield(running)
@@ -117,34 +115,36 @@ class Prober:
         self, route: Route, catalog: RouteCatalog, caller: Caller, asked: Sequence[str]
     ) -> Evidence:
         try:
-            standing = route_state(route, catalog, self._journal)
+            state = route_state(route, catalog, self._journal)
             async with self._turns:
-                evidence = await self._examine(standing, catalog, caller, asked)
-            if _says_nothing_new(evidence, standing):
+                evidence = await self._examine(state, catalog, caller, asked)
+            if _is_inconclusive(evidence, state):
                 message = f"The probe of {route.id} showed nothing, so its evidence stands."
                 raise Inconclusive(str(evidence.reason), f"{message} {evidence.why}", evidence.hint)
             return self._journal.add("route.probed", evidence)
         finally:
             del self.running[route.fingerprint]
-            unmark = partial(self._journal.mark, "probing", route.fingerprint, present=False)
+            unmark = partial(
+                self._journal.set_runtime_flag, "probing", route.fingerprint, present=False
+            )
             self._journal.pending_writes.record(unmark)
 
     async def _examine(
-        self, standing: RouteState, catalog: RouteCatalog, caller: Caller, asked: Sequence[str]
+        self, state: RouteState, catalog: RouteCatalog, caller: Caller, asked: Sequence[str]
     ) -> Evidence:
-        route = standing.route
-        examination = ProbeRun(route, catalog, caller.env, self._sessions)
-        earlier = standing.evidence.probes if standing.evidence else {}
-        further = {*asked, *earlier, *["readonly"] * (not standing.own_tools)} - {"tools", "text"}
-        if "readonly" not in standing.permissions:
+        route = state.route
+        probe_run = ProbeRun(route, catalog, caller.env, self._sessions)
+        earlier = state.evidence.probes if state.evidence else {}
+        further = {*asked, *earlier, *["readonly"] * (not state.own_tools)} - {"tools", "text"}
+        if "readonly" not in state.permissions:
             further.discard("readonly")
         elif earlier.get("readonly") is False:
             # One write is proof, and an unasked pass would show only that the model did not try.
-            examination.results["readonly"] = False
+            probe_run.results["readonly"] = False
             further -= {"readonly"} - set(asked)
         started = now()
-        await examination.run([name for name in PROBES if name in further])
-        failure = examination.failure
+        await probe_run.run([name for name in PROBES if name in further])
+        failure = probe_run.failure
         return Evidence(
             id="",
             route=route.id,
@@ -152,18 +152,18 @@ class Prober:
             issued_at=started,
             expires_at=now() + math.ceil(catalog.limits.evidence_seconds * 1000),
             duration_ms=now() - started,
-            probes=examination.results,
+            probes=probe_run.results,
             reason=failure.reason if failure else None,
             why=failure.message if failure else None,
             hint=failure.hint if failure else None,
             # As it will be read back: a cost of 0 would become 0.0, and break the seal.
-            usage=msgspec.convert(msgspec.to_builtins(examination.usage), Usage | None),
+            usage=msgspec.convert(msgspec.to_builtins(probe_run.usage), Usage | None),
         )
 
 
-def _says_nothing_new(evidence: Evidence, standing: RouteState) -> bool:
+def _is_inconclusive(evidence: Evidence, state: RouteState) -> bool:
     """Whether an outage alone would take from a route what it has shown."""
     if evidence.reason not in _INCONCLUSIVE or evidence.probes.get("tools"):
         return False
     plain = Requirements(task=Task(), tools=evidence.available, permission="full")
-    return check_eligibility(standing, plain, now()) is None
+    return check_eligibility(state, plain, now()) is None

@@ -26,7 +26,7 @@ class Checkouts:
         self._uses: dict[str, _Use] = {}
 
     @asynccontextmanager
-    async def keep(self, thread_id: str) -> AsyncIterator[None]:
+    async def retain(self, thread_id: str) -> AsyncIterator[None]:
         """Whatever `prepare` makes stays until the last such block ends."""
         use = self._uses.setdefault(thread_id, _Use())
         use.users += 1
@@ -55,7 +55,7 @@ class Checkouts:
             use.holds = run.snapshot, dependencies
             return checkout, True
 
-        return await asyncio.shield(self._in_turn(use, fill))
+        return await asyncio.shield(self._locked(use, fill))
 
     def invalidate(self, run: Run) -> None:
         """The copy's files have changed, so the next `prepare` fills it again."""
@@ -72,7 +72,7 @@ class Checkouts:
                 del self._uses[thread_id]
 
     @staticmethod
-    async def _in_turn(
+    async def _locked(
         use: _Use, fill: Callable[[], tuple[Checkout | None, bool]]
     ) -> tuple[Checkout | None, bool]:
         async with use.lock:

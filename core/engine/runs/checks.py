@@ -169,7 +169,7 @@ class CheckRunner:
         results = {command: known.get(command) for command in commands}
         if not (due := [command for command, result in results.items() if result is None]):
             return CheckResults(tuple(filter(None, results.values())), run.snapshot)
-        async with self._checkouts.keep(run.thread_id):
+        async with self._checkouts.retain(run.thread_id):
             checkout = await self._checkout_for(run, due, caller, on_start)
             results |= await self._run_round(run, due, checkout, caller, on_start)
             rewrote = any(result and result.rewrote for result in results.values())

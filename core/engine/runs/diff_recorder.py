@@ -51,7 +51,7 @@ class DiffRecorder:
         store: Callable[[str, dict[str, Any]], None],
     ) -> None:
         """`store` gives a run these fields."""
-        self.owed: dict[str, _PendingDiff] = {}
+        self.pending: dict[str, _PendingDiff] = {}
         """By thread."""
         self._home, self._pending_writes, self._store = home, pending_writes, store
 
@@ -60,9 +60,9 @@ class DiffRecorder:
 
         async def write() -> None:
             fields = await asyncio.to_thread(changes_of, workspace)
-            self._pending_writes.settle()  # `NO_DIFF` may be among them.
+            self._pending_writes.flush()  # `NO_DIFF` may be among them.
             self._store(run.id, fields)
-            self.owed.pop(run.thread_id, None)
+            self.pending.pop(run.thread_id, None)
 
         try:
             await write()
@@ -71,11 +71,11 @@ class DiffRecorder:
             self._pending_writes.record(partial(self._store, run.id, NO_DIFF))
             # A failed commit frees the reserve, and the turn's ending depends on this one.
             with contextlib.suppress(sqlite3.Error):
-                self._pending_writes.settle()
+                self._pending_writes.flush()
             with contextlib.suppress(Problem, OSError, MemoryError):
                 await asyncio.to_thread(workspace.hold_ending)
-                retrying = asyncio.create_task(self._keep_trying(run.thread_id))
-                self.owed[run.thread_id] = _PendingDiff(write, retrying)
+                retrying = asyncio.create_task(self._retry(run.thread_id))
+                self.pending[run.thread_id] = _PendingDiff(write, retrying)
                 note += " The engine holds them, and tries again for as long as it runs."
             return note
         return None
@@ -92,19 +92,19 @@ class DiffRecorder:
 
     async def catch_up(self, thread_id: str) -> None:
         """Comes before any other use of its workspace. Raises what still stands in the way."""
-        if owed := self.owed.get(thread_id):
-            if owed.attempt is None or owed.attempt.done():
-                owed.attempt = asyncio.create_task(owed.write())
+        if pending := self.pending.get(thread_id):
+            if pending.attempt is None or pending.attempt.done():
+                pending.attempt = asyncio.create_task(pending.write())
                 # Whoever waits for it may be cancelled, and asyncio would log the failure.
-                owed.attempt.add_done_callback(lambda task: task.cancelled() or task.exception())
-            await asyncio.shield(owed.attempt)
+                pending.attempt.add_done_callback(lambda task: task.cancelled() or task.exception())
+            await asyncio.shield(pending.attempt)
 
-    async def try_once_more(self) -> None:
-        for owed in self.owed.values():
-            owed.retrying.cancel()
-        await asyncio.gather(*map(self.catch_up, self.owed), return_exceptions=True)
+    async def shutdown(self) -> None:
+        for pending in self.pending.values():
+            pending.retrying.cancel()
+        await asyncio.gather(*map(self.catch_up, self.pending), return_exceptions=True)
 
-    async def _keep_trying(self, thread_id: str) -> None:
+    async def _retry(self, thread_id: str) -> None:
         pause = _FIRST_PAUSE_SECONDS
         while True:
             await asyncio.sleep(pause)

@@ -81,7 +81,7 @@ class Dispatcher:
         images, catalog = read_images(request.images), caller.catalog()
         self._budget_guard.check_day(catalog)
         run_id = fields.pop("id", None) or request.id or new_id(self._journal, "run")
-        request = replace(request, scope=scope, task=caller.bound(request.task))
+        request = replace(request, scope=scope, task=caller.raise_data_class(request.task))
         choice = RouteQuery.of_request(catalog, request, run_id)
         store = self._home.changes_folder(run_id)
         async with contextlib.AsyncExitStack() as held:
@@ -115,7 +115,7 @@ class Dispatcher:
     ) -> Run:
         check_prompt(request.prompt)
         check_chosen_id(self._journal, request.id)
-        source = self._runs.free(request.source)
+        source = self._runs.get_available(request.source)
         finished = source.turns - (source.state == "RUNNING")
         if source.forgotten:
             raise Refusal("NOTHING_TO_FORK", f"{source.id} was forgotten.", "Delegate anew.")
@@ -150,7 +150,7 @@ class Dispatcher:
             fields["worktree"] = source.live_worktree
             fields |= await self._prepare_folder(options, store, scope, caller, held)
             check_chosen_id(self._journal, request.id)
-            if self._runs.free(source.id).forgotten:
+            if self._runs.get_available(source.id).forgotten:
                 raise Refusal("NOTHING_TO_FORK", f"{source.id} was forgotten meanwhile.")
             moved = _MOVED.format(fields["worktree"], scope.cwd) if options.worktree else ""
             return self.launch(
@@ -172,7 +172,7 @@ class Dispatcher:
         """The scope that the new run would get."""
         if isinstance(request, Delegate):
             return checked_scope(with_role(request, self._home)[0].scope)
-        scope = self._runs.free(request.source).scope
+        scope = self._runs.get_available(request.source).scope
         return replace(scope, permission=request.permission or scope.permission)
 
     def project_of(self, scope: Scope, caller: Caller) -> Project:
@@ -284,7 +284,7 @@ class Dispatcher:
 
     async def send(self, request: Send, caller: Caller) -> Run:
         check_prompt(request.prompt)
-        run = self._runs.free(request.id)
+        run = self._runs.get_available(request.id)
         if run.state == "PLANNED":
             message = f"{run.id} has a turn that never started."
             raise Refusal("RUN_NOT_STARTED", message, f"routedeck resume {run.id}")
@@ -295,7 +295,7 @@ class Dispatcher:
         return await self._continue(run, caller, prompt, request)
 
     async def resume(self, request: Resume, caller: Caller) -> Run:
-        run = self._runs.free(request.id)
+        run = self._runs.get_available(request.id)
         if run.state != "PLANNED":
             raise Refusal(
                 "NOTHING_TO_RESUME",
@@ -320,7 +320,7 @@ class Dispatcher:
         if evidence and evidence.altered:
             message = f"The evidence that {run.id} rests on was altered."
             raise Refusal("EVIDENCE_MUTATED", message, "routedeck verify")
-        choice = RouteQuery.of_run(catalog, replace(run, task=caller.bound(run.task)))
+        choice = RouteQuery.of_run(catalog, replace(run, task=caller.raise_data_class(run.task)))
         await self._prober.choose(choice, caller, probe=probe)
         return choice
 
@@ -348,7 +348,7 @@ class Dispatcher:
         choice = await self.requalify(run, caller, owner, probe=request.probe)
 
         self._runs.check_still_wanted(caller)
-        before, run = run, self._runs.free(run.id)
+        before, run = run, self._runs.get_available(run.id)
         moved = (run.id, run.route.id, run.fate) != (before.id, before.route.id, before.fate)
         if moved or run.forgotten or (run.state == "PLANNED") != (prompt is None):
             raise Refusal("RUN_CHANGED", f"{before.id} has changed meanwhile.", "Try again.")

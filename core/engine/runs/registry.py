@@ -38,7 +38,7 @@ class RunRegistry:
         tracker: ProcessTracker,
     ) -> None:
         self.workers: dict[str, Worker] = {}
-        self.slots = Scheduler()
+        self.scheduler = Scheduler()
         self.open_files = OpenFileLimit(lambda: len(sessions.closing), self._end_idle_session)
         self._journal = journal
         self.budget_guard = BudgetGuard(journal)
@@ -52,7 +52,7 @@ class RunRegistry:
         self._services = WorkerServices(
             journal,
             ChunkBatcher(journal),
-            self.slots,
+            self.scheduler,
             self.open_files,
             approvals,
             self.budget_guard,
@@ -73,7 +73,7 @@ class RunRegistry:
             "`routedeck runs` lists them. The harness's are view-only.",
         )
 
-    def free(self, run_id: str) -> Run:
+    def get_available(self, run_id: str) -> Run:
         """The latest run of its thread, unless someone has its session or its files in hand."""
         run = self.find(self._journal.latest_of_thread(self.find(run_id)))
         if run.id in self._reserved:
@@ -138,15 +138,15 @@ class RunRegistry:
         if tasks := [worker.task for worker in family if worker.task]:
             await asyncio.wait(tasks)
 
-    async def at_rest(self, run_id: str) -> None:
+    async def wait_idle(self, run_id: str) -> None:
         while (worker := self.workers.get(run_id)) and worker.task:
             await asyncio.wait([worker.task])
 
     async def finished(self, run_id: str) -> Run:
         """Raises what keeps its ending from being recorded."""
-        await self.at_rest(run_id)
+        await self.wait_idle(run_id)
         if self._journal.pending_writes and self.find(run_id).active:
-            self._journal.pending_writes.settle()
+            self._journal.pending_writes.flush()
         return self.find(run_id)
 
     def ancestors(self, parent: str | None) -> tuple[str, ...]:

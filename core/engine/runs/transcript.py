@@ -24,7 +24,7 @@ from routedeck.core.text.terminal_safe import encodable
 
 MAX_OUTPUT = 16_000_000
 _FLUSH_SECONDS = 0.04
-_MAX_ASIDE = 4000
+_MAX_ENTRY = 4000
 _MAX_PIECE = 32_000
 
 
@@ -111,37 +111,37 @@ class TurnRecorder:
                     self._put("thought", self._streams["thought"].flush())
                 self._on_update(kind, text)
             case ToolCalled(name, target):
-                self.settle()
+                self.flush()
                 self.used_tools = True
                 if self.cut_short:
                     self._carried, self.cut_short = self._passages[-1], False
                 self._passages.append([*self._carried])
-                self.aside("tool", f"{name} {target}".strip())
+                self.add_entry("tool", f"{name} {target}".strip())
             case ToolReturned(_, output, True):
-                self.aside("error", output or "(nothing)")
+                self.add_entry("error", output or "(nothing)")
             case ToolReturned(_, output, _, diff):
-                self.aside("result", diff or output or "(nothing)")
+                self.add_entry("result", diff or output or "(nothing)")
             case ReplyRestarted():
-                self.settle()
+                self.flush()
                 self._passages[-1] = [*self._carried]
-                self.aside("note", "The reply broke off, and begins again.")
+                self.add_entry("note", "The reply broke off, and begins again.")
             case Diagnostic(text):
-                self.aside("note", text)
+                self.add_entry("note", text)
             case StructuredOutput(value):
-                self.settle()
+                self.flush()
                 self.final = encodable(json.dumps(value, ensure_ascii=False))
                 self._on_update("text", f"\n{self.final}" if any(self._passages) else self.final)
-                self.settle()
+                self.flush()
 
-    def aside(self, kind: EntryKind, text: str) -> None:
+    def add_entry(self, kind: EntryKind, text: str) -> None:
         # Cut after redacting, or the cut could leave the first half of a secret unrecognised.
-        shown = redact(text[: _MAX_ASIDE * 4], self._secrets)
-        if len(text) > _MAX_ASIDE:
-            shown = f"{shown[:_MAX_ASIDE]}… ({len(text):,} characters in all)"
+        shown = redact(text[: _MAX_ENTRY * 4], self._secrets)
+        if len(text) > _MAX_ENTRY:
+            shown = f"{shown[:_MAX_ENTRY]}… ({len(text):,} characters in all)"
         if self._fits(shown):
             self._put(kind, shown)
 
-    def settle(self) -> None:
+    def flush(self) -> None:
         """Let out what the redactors hold back: no more of it will come."""
         for kind in ("thought", "text"):
             self._put(kind, self._streams[kind].flush())

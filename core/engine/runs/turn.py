@@ -71,17 +71,17 @@ class Turn:
         finally:
             # Some agents name a session only during its first turn.
             worker.change("run.connected", session_id=session.id)
-        self.recorder.settle()
+        self.recorder.flush()
         if schema is not None:
             self.recorder.final = await conforming(self.recorder.answer, schema)
 
     def stop_timers(self) -> None:
-        self._deadline.lift()
+        self._deadline.cancel()
         self._services.approvals.withdraw_all(self._worker.run.id)
 
     async def finalize(self) -> None:
         """Once nothing of the turn can write any more."""
-        self.recorder.settle()
+        self.recorder.flush()
         if self._workspace and self._snapshot:
             await asyncio.wait([self._snapshot])
             if not self._snapshot.exception():
@@ -91,7 +91,7 @@ class Turn:
                     # The agent may have run hooks before it failed to start.
                     await assume_commands_ran(self._workspace)
                 if note := await self._services.diffs.record(self._worker.run, self._workspace):
-                    self.recorder.aside("note", note)
+                    self.recorder.add_entry("note", note)
 
     def fails_over(self, problem: Problem) -> bool:
         """Whether the run has moved to a standby route. A denied failover is recorded too."""
@@ -113,7 +113,7 @@ class Turn:
         moved = routing_fields(standby) | {"session_id": None, "served_model": None} if to else {}
         worker.change("run.failover", failovers=(*run.failovers, record), **moved)
         if to:
-            self.recorder.aside("note", f"{problem.message} Failing over to {to}.")
+            self.recorder.add_entry("note", f"{problem.message} Failing over to {to}.")
         return bool(to)
 
     async def approve(self, proposal: ApprovalRequest) -> bool:
@@ -124,16 +124,16 @@ class Turn:
         if worker.turn is not self:
             return False
         if outside:
-            self.recorder.aside("note", f"{proposal.tool} was denied: it leaves the worktree.")
+            self.recorder.add_entry("note", f"{proposal.tool} was denied: it leaves the worktree.")
             return False
-        if (settled := approvals.settled(worker.run, proposal)) is not None:
-            return settled
-        self.recorder.settle()
+        if (decision := approvals.auto_decision(worker.run, proposal)) is not None:
+            return decision
+        self.recorder.flush()
         self._services.chunk_batcher.flush()
         with self._deadline.paused():
             allowed = await approvals.ask(worker.run, proposal)
         if worker.turn is self:
-            self.recorder.aside(
+            self.recorder.add_entry(
                 "note", f"{proposal.tool} was {'allowed' if allowed else 'denied'}."
             )
         return allowed
@@ -160,8 +160,8 @@ class Turn:
         return observable
 
     def _current_activity(self) -> SessionActivity:
-        assert self._worker.session.conversation
-        return self._worker.session.conversation.host.activity
+        assert self._worker.session.managed
+        return self._worker.session.managed.host.activity
 
     async def _rounds(self, session: Session, prompt: str) -> None:
         """Read-only work that meets a token limit goes on, for as long as it gets further."""
@@ -187,7 +187,7 @@ class Turn:
         try:
             self._worker.choice.renewed(self._worker.run.route, self._services.journal)
         except Problem as lapse:
-            self.recorder.aside("note", lapse.message)
+            self.recorder.add_entry("note", lapse.message)
             return False
         return True
 
@@ -199,14 +199,14 @@ class Turn:
             worker.run,
             worker.choice.catalog,
             prompt,
-            lambda note: self.recorder.aside("note", note),
+            lambda note: self.recorder.add_entry("note", note),
         )
         with journal.transaction():
             reconnects = worker.run.reconnects + bool(worker.run.session_id)
             worker.change(
                 "run.connected", session_id=worker.session.current.id, reconnects=reconnects
             )
-            journal.mark("warm", worker.run.id, present=True)
+            journal.set_runtime_flag("warm", worker.run.id, present=True)
         return worker.session.current, prompt
 
     def _on_update(self, update: Update) -> None:

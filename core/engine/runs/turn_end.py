@@ -23,7 +23,7 @@ def close_turn(
     more = bool(run.pending) and problem is None
     with journal.transaction():
         if problem:
-            _set_aside(journal, run, run.turns)
+            _note_unsent(journal, run, run.turns)
         # Someone who cancels knows of it, and a diff without files leaves nothing to decide.
         may_have_written = run.scope.writes and sent and run.changed_files != 0
         if (
@@ -54,7 +54,7 @@ def close_checks(journal: JournalWriter, run: Run, problem: Problem | None) -> R
         if run.check_state == "running":
             run = journal.change("run.checked", run, check_state="unfinished")
         if problem:
-            _set_aside(journal, run, run.turns)
+            _note_unsent(journal, run, run.turns)
             run = journal.change("run.checked", run, pending=())
         run = close_turn(journal, run, None, run.output, sent=True, used_tools=True)
         if problem is None:
@@ -84,7 +84,7 @@ def hold_unstarted(journal: JournalWriter, run: Run, problem: Problem) -> Run:
             hint=f"routedeck resume {run.id}",
         )
     with journal.transaction():
-        _set_aside(journal, run, run.turns + 1)
+        _note_unsent(journal, run, run.turns + 1)
         return journal.change(
             "run.cancelled",
             run,
@@ -98,7 +98,7 @@ def hold_unstarted(journal: JournalWriter, run: Run, problem: Problem) -> Run:
         )
 
 
-def _set_aside(journal: JournalWriter, run: Run, turn: int) -> None:
+def _note_unsent(journal: JournalWriter, run: Run, turn: int) -> None:
     """Follow-ups assume that the turn before went well. Their text stays in the transcript."""
     journal.append(
         TranscriptChunk(run.id, turn, now(), "note", f"Not sent: {text}") for text in run.pending

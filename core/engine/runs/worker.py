@@ -40,7 +40,7 @@ class WorkerServices:
 
     journal: JournalWriter
     chunk_batcher: ChunkBatcher
-    slots: Scheduler
+    scheduler: Scheduler
     open_files: OpenFileLimit
     approvals: Approvals
     budget_guard: BudgetGuard
@@ -102,7 +102,7 @@ class Worker:
         """Go on in the warm session of the run that this one continues."""
         self.session.adopt(earlier.session, self.run.id)
         earlier.shutdown()
-        self.services.journal.mark("warm", self.run.id, present=self.session.warm)
+        self.services.journal.set_runtime_flag("warm", self.run.id, present=self.session.warm)
 
     def work(self) -> None:
         """Send the prompts that wait, unless that is already under way."""
@@ -127,7 +127,9 @@ class Worker:
         self.services.on_shutdown(self)
         self.services.open_files.give_back(self)
         journal = self.services.journal
-        journal.pending_writes.record(partial(journal.mark, "warm", self.run.id, present=False))
+        journal.pending_writes.record(
+            partial(journal.set_runtime_flag, "warm", self.run.id, present=False)
+        )
 
     def overspent(self) -> Problem | None:
         try:
@@ -143,7 +145,7 @@ class Worker:
                 await self._take_turn(waited=waited)
                 waited = True
         except Exception as error:
-            await self._give_up(self._as_problem(error))
+            await self._abort(self._as_problem(error))
         finally:
             self.task = None
             # A batch's runs take no follow-up, and hundreds of idle agents would fill the memory.
@@ -162,7 +164,7 @@ class Worker:
                 self._workspace().root_for, Path(run.folder)
             )
             folder = self._repository or Path(run.folder)
-        with self.services.slots.claim(
+        with self.services.scheduler.claim(
             run.id, run.route.backend, self.ancestors, folder
         ) as granted:
             if queued := not granted.is_set():
@@ -251,7 +253,7 @@ class Worker:
     def _hold(self, problem: Problem) -> None:
         self.run = hold_unstarted(self.services.journal, self.run, problem)
 
-    async def _give_up(self, problem: Problem) -> None:
+    async def _abort(self, problem: Problem) -> None:
         """After a fault of ours or of the disk. Else the run would read as working for ever."""
         await self.session.close(self.run)
         journal, unwritten = self.services.journal, self.services.chunk_batcher.take(self.run.id)
@@ -280,7 +282,7 @@ class Worker:
         return as_problem(error, self.services.sessions.home)
 
     def _record_queue_reason(self, folder: Path | None) -> None:
-        if writer := folder and self.services.slots.writer_in(folder):
+        if writer := folder and self.services.scheduler.writer_in(folder):
             why = {
                 "reason": "FOLDER_BUSY",
                 "message": f"It waits for {writer}, which writes there.",
@@ -355,7 +357,7 @@ class Worker:
             )
         turn = Turn(self, self._workspace() if self._repository else None)
         if run.scope.writes and not self._repository:
-            turn.recorder.aside("note", unrecorded_warning(Path(run.folder)))
+            turn.recorder.add_entry("note", unrecorded_warning(Path(run.folder)))
         return turn
 
     def _workspace(self) -> ChangeTracker:

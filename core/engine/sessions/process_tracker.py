@@ -15,7 +15,7 @@ from routedeck.core.engine.sessions.activity import SessionActivity
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.backend import ApprovalRequest
 
-_LOOK_EVERY_SECONDS = 1.0
+_POLL_SECONDS = 1.0
 
 
 Approve = Callable[[ApprovalRequest], Awaitable[bool]]
@@ -78,8 +78,10 @@ class ProcessTracker:
             end_tree(previous.mark, [ProcessId(*row) for row in rows])
 
     def take_over(self) -> None:
-        self._journal.keep("engine", [(*ProcessId.of(psutil.Process()), self._mark)])
-        self._journal.keep("processes", [])
+        self._journal.replace_runtime_rows(
+            "engine", [(*ProcessId.of(psutil.Process()), self._mark)]
+        )
+        self._journal.replace_runtime_rows("processes", [])
 
     def host(self, folder: Path, run_id: str | None, approve: Approve | None) -> EngineSessionHost:
         host = EngineSessionHost(self, folder, run_id, approve)
@@ -104,13 +106,13 @@ class ProcessTracker:
         if members != self._recorded:
             # On a full disk the next look tries again. Until then, their mark finds them.
             with contextlib.suppress(sqlite3.Error):
-                self._journal.keep("processes", members)
+                self._journal.replace_runtime_rows("processes", members)
                 self._recorded = members
 
-    async def keep_looking(self) -> None:
+    async def poll_descendants(self) -> None:
         """Meet descendants while their parents live: one that clears its mark has no other tie."""
         while True:
-            await asyncio.sleep(_LOOK_EVERY_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
             if children := self._living():
                 trees = [set(child.members) for child in children]
                 for child, members in zip(

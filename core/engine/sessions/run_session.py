@@ -52,28 +52,28 @@ class RunSession:
         env: Mapping[str, str],
         approve: Approve,
     ) -> None:
-        self.conversation: ManagedSession | None = None
+        self.managed: ManagedSession | None = None
         self._journal, self._sessions = journal, sessions
         self._home: Home = sessions.home
         self._env, self._approve = env, approve
 
     @property
     def warm(self) -> bool:
-        return bool(self.conversation and self.conversation.warm)
+        return bool(self.managed and self.managed.warm)
 
     def release(self) -> None:
-        if self.conversation:
-            self.conversation.release()
+        if self.managed:
+            self.managed.release()
 
     @property
     def current(self) -> Session:
-        assert self.conversation and self.conversation.session
-        return self.conversation.session
+        assert self.managed and self.managed.session
+        return self.managed.session
 
     def adopt(self, other: "RunSession", run_id: str) -> None:
-        if other.conversation and other.warm:
-            self.conversation, other.conversation = other.conversation, None
-            self.conversation.host.run_id, self.conversation.host.ask = run_id, self._approve
+        if other.managed and other.warm:
+            self.managed, other.managed = other.managed, None
+            self.managed.host.run_id, self.managed.host.ask = run_id, self._approve
 
     async def close(self, run: Run) -> None:
         self.release()
@@ -127,8 +127,8 @@ class RunSession:
     ) -> bool:
         """The agent's own fork keeps tool results too, but can only copy a session as it is now."""
         source = self._journal.require(Run, run.forked_from)
-        at_rest = source.turns == run.forked_at and source.state == "COMPLETED"
-        if source.session_id and not (at_rest and source.route.identity == run.route.identity):
+        unchanged = source.turns == run.forked_at and source.state == "COMPLETED"
+        if source.session_id and not (unchanged and source.route.identity == run.route.identity):
             return False
         theirs, ours = (
             self._home.child_folder(source.thread_id),
@@ -149,8 +149,8 @@ class RunSession:
     async def _open(self, run: Run, settings: BackendSettings, spec: SessionSpec) -> None:
         self.release()
         folder = self._home.child_folder(run.thread_id)
-        self.conversation = self._sessions.new(settings, spec, folder, run.id, self._approve)
-        await self.conversation.open()
+        self.managed = self._sessions.new(settings, spec, folder, run.id, self._approve)
+        await self.managed.open()
 
     def _images(self, run: Run) -> list[Image]:
         folder = self._home.image_folder(run.id)

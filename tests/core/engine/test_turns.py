@@ -29,7 +29,7 @@ async def test_a_run_still_fails_over_after(rig, meanwhile):
 
 async def test_a_fault_of_ours_does_not_leave_a_run_working_for_ever(rig, monkeypatch):
     await rig.delegate("job", "full")
-    monkeypatch.setattr("routedeck.core.engine.runs.turn.Turn.fall_silent", lambda turn: 1 / 0)
+    monkeypatch.setattr("routedeck.core.engine.runs.turn.Turn.stop_timers", lambda turn: 1 / 0)
     await rig.answer()
     assert rig.run("job").state == "INTERRUPTED_UNKNOWN"
     assert "ZeroDivisionError" in rig.run("job").message

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routedeck.core.model.sort_key import lineage, place, place_under
+from routedeck.core.model.sort_key import lineage, sort_key, sort_key_under
 from routedeck.core.views.listing import InMemoryListing, MergedListing, index_of
 from routedeck.core.views.rows import Row
 
@@ -17,7 +17,7 @@ def listings(made):
     """The merged listing, and the plain sorted list that it must equal."""
     sides = {True: [], False: []}
     for number, (created, active, side) in enumerate(made):
-        sides[side].append(row_at(place(created, f"k{number}", active=active), f"k{number}"))
+        sides[side].append(row_at(sort_key(created, f"k{number}", active=active), f"k{number}"))
     first, second = (sorted(side, key=lambda row: row.place) for side in sides.values())
     return MergedListing(InMemoryListing(first), InMemoryListing(second)), sorted(
         first + second, key=lambda row: row.place
@@ -36,20 +36,20 @@ def test_any_window_is_that_of_the_sorted_whole(made, start, count):
 def test_a_row_is_found_even_after_it_started_or_finished(made):
     merged, whole = listings(made)
     for number, (created, active, _) in enumerate(made):
-        as_it_was = row_at(place(created, f"k{number}", active=not active))
+        as_it_was = row_at(sort_key(created, f"k{number}", active=not active))
         assert whole[index_of(merged, as_it_was)].key == f"k{number}"
     assert [index_of(merged, row) for row in whole] == list(range(len(whole)))
-    assert index_of(merged, row_at(place(5, "gone", active=True))) is None
+    assert index_of(merged, row_at(sort_key(5, "gone", active=True))) is None
 
 
 def test_unfinished_first_then_newest_with_children_below_their_parent():
     busy, new, old = (
-        place(1, "a", active=True),
-        place(9, "a", active=False),
-        place(2, "a", active=False),
+        sort_key(1, "a", active=True),
+        sort_key(9, "a", active=False),
+        sort_key(2, "a", active=False),
     )
-    first, second = place_under(new, 10, "z"), place_under(new, 11, "b")
-    grandchild = place_under(first, 12, "c")
-    in_order = [busy, new, first, grandchild, second, place(9, "a-2", active=False), old]
+    first, second = sort_key_under(new, 10, "z"), sort_key_under(new, 11, "b")
+    grandchild = sort_key_under(first, 12, "c")
+    in_order = [busy, new, first, grandchild, second, sort_key(9, "a-2", active=False), old]
     assert sorted(in_order) == in_order
     assert lineage(grandchild) == [new, first, grandchild]

@@ -14,7 +14,7 @@ from routedeck.core.base.files import MAX_SETTINGS
 from routedeck.core.config.documents import read_document
 from routedeck.core.model.permissions import Permission
 from routedeck.core.model.records import RouteOverride, Scope
-from routedeck.core.model.requests import MAX_PROMPT, Delegate, ReviewTerms
+from routedeck.core.model.requests import DEFAULT_CYCLES, MAX_PROMPT, Delegate, ReviewTerms
 from routedeck.core.model.tasks import Complexity, DataClass, Pool, Risk, Task
 from routedeck.core.model.usage import Budget
 from routedeck.tui.commands.support.completion import Named, offering
@@ -229,7 +229,8 @@ class WriterOptions(CheckOptions):
 @dataclass(frozen=True)
 class ReviewOptions:
     cycles: Annotated[
-        int | None, _review("The most reviews; 3 if not given. With 1, nothing is revised.")
+        int | None,
+        _review(f"The most reviews; {DEFAULT_CYCLES} if not given. With 1, nothing is revised."),
     ] = None
     require_independent: Annotated[
         bool, _review("Refuse a reviewer of the author's provider.", "--require-independent")
@@ -240,7 +241,7 @@ class ReviewOptions:
 
     def fields(self) -> dict[str, Any]:
         return {
-            "cycles": 3 if self.cycles is None else self.cycles,
+            "cycles": DEFAULT_CYCLES if self.cycles is None else self.cycles,
             "require_independent": self.require_independent,
             "compact": self.compact,
         }

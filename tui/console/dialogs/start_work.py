@@ -11,6 +11,7 @@ from routedeck.core.journal.project_settings import Project
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import PERMISSIONS, Permission
 from routedeck.core.model.records import Review, RouteOverride, Run, Scope
+from routedeck.core.model.requests import DEFAULT_CYCLES
 from routedeck.core.model.tasks import DATA_CLASSES, ROLES, Task
 from routedeck.core.roles.library import RoleLibrary, with_role
 from routedeck.core.routing.route_query import RouteQuery
@@ -209,7 +210,9 @@ class ReviewDialog(_Routed):
     def __init__(self, console: "OperatorConsole", subject: RunRow) -> None:
         self._host, self._subject = console, subject
         self._route = self.route_chooser("another provider")
-        self._cycles = Chooser({"3": 3, "2": 2, "1, no revision": 1})
+        self._cycles = Chooser(
+            {str(n): n for n in range(DEFAULT_CYCLES, 1, -1)} | {"1, no revision": 1}
+        )
         self._independent = Chooser({"preferred": False, "required": True})
         self._objective = _objective_field()
         self._check = CheckField()

@@ -18,31 +18,31 @@ def close_execution(
     assert workflow.execution
     execution = replace(workflow.execution, stop=stop, finished_at=now())
     with journal.transaction():
-        tidy_questions(journal, workflow, progress_of(journal, workflow))
+        sync_questions(journal, workflow, progress_of(journal, workflow))
         return journal.change(
             "workflow.stopped", workflow, execution=execution, message=problem and problem.message
         )
 
 
-def tidy_questions(
-    journal: JournalWriter, workflow: Workflow, standings: Mapping[str, StageProgress]
+def sync_questions(
+    journal: JournalWriter, workflow: Workflow, stages: Mapping[str, StageProgress]
 ) -> None:
     """Ask once about each uncertain stage, and withdraw what no longer needs an answer."""
     waiting = {
         one.attempt.id: one
-        for one in standings.values()
+        for one in stages.values()
         if one.attempt and one.state in ("gated", "uncertain") and workflow.state == "active"
     }
     for question in questions_of(journal, workflow.id):
         if question.about not in waiting:
             close_questions(journal, question.about, None)
-    for name, standing in waiting.items():
+    for name, progress in waiting.items():
         asked = any(one.kind == "retry" for one in journal.tagged(Question, name))
         # A writer's files come first: undoing them answers this too.
-        if standing.work and not asked and not open_question(journal, standing.work.id):
+        if progress.work and not asked and not open_question(journal, progress.work.id):
             text = (
-                f'Stage "{standing.duty.name}" of {workflow.id} was cut off. {standing.why}\n'
-                f"A yes lets it run again. `routedeck show {standing.work.id}` has what it did."
+                f'Stage "{progress.duty.name}" of {workflow.id} was cut off. {progress.why}\n'
+                f"A yes lets it run again. `routedeck show {progress.work.id}` has what it did."
             )
             put_question(journal, name, "retry", text)
 
@@ -57,16 +57,16 @@ def decide(journal: JournalWriter, attempt: Attempt, decision: StageDecision) ->
         return journal.change(f"attempt.{decision}", attempt, decision=decision)
 
 
-def decidable(standing: StageProgress, decision: StageDecision) -> Attempt:
-    name, attempt = standing.duty.name, standing.attempt
-    if standing.state in UNDER_WAY:
-        raise Refusal("STAGE_IS_ACTIVE", f'Stage "{name}" is {standing.state}.')
-    if attempt is None or standing.state in ("pending", "gated"):
+def decidable(progress: StageProgress, decision: StageDecision) -> Attempt:
+    name, attempt = progress.duty.name, progress.attempt
+    if progress.state in UNDER_WAY:
+        raise Refusal("STAGE_IS_ACTIVE", f'Stage "{name}" is {progress.state}.')
+    if attempt is None or progress.state in ("pending", "gated"):
         raise Refusal("NOTHING_TO_DECIDE", f'Stage "{name}" has yet to run.')
     if decision == "accepted":
-        if not standing.work or standing.state not in (*FOR_A_PERSON, "unchecked", "failed"):
-            message = f'Stage "{name}" is {standing.state}, with no open result to accept.'
+        if not progress.work or progress.state not in (*FOR_A_PERSON, "unchecked", "failed"):
+            message = f'Stage "{name}" is {progress.state}, with no open result to accept.'
             raise Refusal("NOTHING_TO_DECIDE", message)
-        if standing.duty.branches and not attempt.branch:
+        if progress.duty.branches and not attempt.branch:
             raise Refusal("NOTHING_TO_DECIDE", f'Stage "{name}" declared no branch.', "Retry it.")
     return attempt

@@ -11,7 +11,7 @@ from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.questions import close_questions
 from routedeck.core.engine.jobs.job import Job, JobServices
 from routedeck.core.engine.jobs.plan import versions
-from routedeck.core.engine.jobs.plan.decisions import close_execution, questions_of, tidy_questions
+from routedeck.core.engine.jobs.plan.decisions import close_execution, questions_of, sync_questions
 from routedeck.core.engine.jobs.plan.stage_runner import StageRunner
 from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.model.records import Attempt, Execution, Review, Workflow
@@ -39,13 +39,13 @@ class PlanJob(Job):
     ) -> None:
         super().__init__(services, terms.id, caller)
         self._journal, self._runs, self._terms = services.journal, services.runs, terms
-        self._stages = StageRunner(services, reviews, terms, self.caller)
+        self._runner = StageRunner(services, reviews, terms, self.caller)
         self._changed = asyncio.Event()
         self._busy: dict[str, tuple[StageProgress, asyncio.Task[None]]] = {}
         self._stopping: set[asyncio.Task[None]] = set()
         self._tried: set[tuple[str | None, str]] = set()
         """Each step is taken once for a stage as it is, unless the operator asks for another."""
-        self._told: dict[str, str] = {}
+        self._reported: dict[str, str] = {}
         self._held_by: Problem | None = None
 
     def edited(self, by_operator: bool) -> None:
@@ -65,23 +65,23 @@ class PlanJob(Job):
             for run in self._journal.runs_of_plan(self.id):
                 if run.state == "PLANNED" and not run.turns:
                     await self.cancel_step(run.id, CANCELLED)
-            while self._look():
+            while self._advance():
                 await self._changed.wait()
         except BaseException:
-            await self._break_off()
+            await self._abort()
             raise
 
     def close(self, cut_off_by: Problem | None) -> None:
         workflow, why = versions.find(self._journal, self.id), cut_off_by or self._held_by
-        standings = progress_of(self._journal, workflow).values()
-        stop = "FINISHED" if all(one.state in SETTLED for one in standings) else "INCOMPLETE"
+        stages = progress_of(self._journal, workflow).values()
+        stop = "FINISHED" if all(one.state in SETTLED for one in stages) else "INCOMPLETE"
         with self._journal.transaction():
             for question in questions_of(self._journal, self.id) if why is CANCELLED else ():
                 if question.kind == "gate":
                     close_questions(self._journal, question.about, None)
             close_execution(self._journal, workflow, why.reason if why else stop, why)
 
-    def _look(self) -> bool:
+    def _advance(self) -> bool:
         """Whether there is anything left to wait for."""
         self._changed.clear()
         for name, (_, task) in list(self._busy.items()):
@@ -92,50 +92,50 @@ class PlanJob(Job):
         workflow = versions.find(self._journal, self.id)
         if workflow.state != "active":
             self._held_by = Problem("PLAN_CHANGED", "Another plan replaced it while it ran.")
-        spec, standings = spec_of(self._journal, workflow), progress_of(self._journal, workflow)
-        tidy_questions(self._journal, workflow, standings)
+        spec, stages = spec_of(self._journal, workflow), progress_of(self._journal, workflow)
+        sync_questions(self._journal, workflow, stages)
         # A stage that changes, and later changes back, is new work again.
-        current = {standing.fingerprint for standing in standings.values()}
+        current = {progress.fingerprint for progress in stages.values()}
         self._tried = {step for step in self._tried if step[0] in current}
         if not self._held_by:
             assert workflow.execution
             limits = with_limits(workflow.execution, spec, self._terms.budget)
             workflow = self._journal.change("workflow.limited", workflow, execution=limits)
-            self._drop_outdated(standings)
-        for name, standing in standings.items():
-            self._tell(standing)
-            if name not in self._busy and (step := self._due(standing, workflow, spec, standings)):
-                self._busy[name] = standing, self._begin(step)
-        gated = any(one.state == "gated" for one in standings.values()) and not self._held_by
+            self._drop_outdated(stages)
+        for name, progress in stages.items():
+            self._report_progress(progress)
+            if name not in self._busy and (step := self._due(progress, workflow, spec, stages)):
+                self._busy[name] = progress, self._begin(step)
+        gated = any(one.state == "gated" for one in stages.values()) and not self._held_by
         return bool(self._busy) or gated or self._changed.is_set()
 
     def _due(
         self,
-        standing: StageProgress,
+        progress: StageProgress,
         workflow: Workflow,
         spec: PlanSpec,
-        standings: Mapping[str, StageProgress],
+        stages: Mapping[str, StageProgress],
     ) -> Coroutine[Any, Any, None] | None:
-        if standing.state in UNDER_WAY:
-            return self._follow(standing)
-        if self._held_by or standing.fingerprint is None:
+        if progress.state in UNDER_WAY:
+            return self._follow(progress)
+        if self._held_by or progress.fingerprint is None:
             return None
-        if standing.state == "unchecked":
-            if standing.duty.reviewed and not standing.verified:
-                first = self._is_first(standing, "review")
-                return self._stages.review(standing, spec) if first else None
-            return self._stages.check_answer(standing, workflow)
-        if standing.state not in ("pending", "failed") or not self._is_first(standing, "start"):
+        if progress.state == "unchecked":
+            if progress.duty.reviewed and not progress.verified:
+                first = self._is_first(progress, "review")
+                return self._runner.review(progress, spec) if first else None
+            return self._runner.check_answer(progress, workflow)
+        if progress.state not in ("pending", "failed") or not self._is_first(progress, "start"):
             return None
-        attempt = self._stages.attempt_for(workflow, standing)
-        if standing.duty.stage.gate and attempt.decision != "approved":
+        attempt = self._runner.attempt_for(workflow, progress)
+        if progress.duty.stage.gate and attempt.decision != "approved":
             self._changed.set()
             return None
-        return self._stages.start(attempt, workflow, standings)
+        return self._runner.start(attempt, workflow, stages)
 
-    def _is_first(self, standing: StageProgress, step: str) -> bool:
-        first = (standing.fingerprint, step) not in self._tried
-        self._tried.add((standing.fingerprint, step))
+    def _is_first(self, progress: StageProgress, step: str) -> bool:
+        first = (progress.fingerprint, step) not in self._tried
+        self._tried.add((progress.fingerprint, step))
         return first
 
     def _begin(self, step: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -143,23 +143,23 @@ class PlanJob(Job):
         task.add_done_callback(lambda _: self._changed.set())
         return task
 
-    async def _follow(self, standing: StageProgress) -> None:
-        assert standing.work
-        if job := standing.review and self.services.jobs.get(standing.review.id):
+    async def _follow(self, progress: StageProgress) -> None:
+        assert progress.work
+        if job := progress.review and self.services.jobs.get(progress.review.id):
             await job.finished(self.caller.notify)
             return
-        if (await self._runs.finished(standing.work.id)).active or self._orphaned(standing):
-            raise Problem("STAGE_LOST", f"The ending of {standing.work.id} could not be recorded.")
+        if (await self._runs.finished(progress.work.id)).active or self._orphaned(progress):
+            raise Problem("STAGE_LOST", f"The ending of {progress.work.id} could not be recorded.")
 
-    def _orphaned(self, standing: StageProgress) -> bool:
-        review = standing.review and self._journal.get(Review, standing.review.id)
+    def _orphaned(self, progress: StageProgress) -> bool:
+        review = progress.review and self._journal.get(Review, progress.review.id)
         return bool(review and review.active and review.id not in self.services.jobs)
 
-    def _drop_outdated(self, standings: Mapping[str, StageProgress]) -> None:
+    def _drop_outdated(self, stages: Mapping[str, StageProgress]) -> None:
         """A writer is left to finish: cutting it off would leave its files in doubt."""
         for name, (taken_up, task) in list(self._busy.items()):
-            standing = standings.get(name)
-            if standing and standing.fingerprint == taken_up.fingerprint and not standing.outdated:
+            progress = stages.get(name)
+            if progress and progress.fingerprint == taken_up.fingerprint and not progress.outdated:
                 continue
             if taken_up.state not in UNDER_WAY:
                 task.cancel()
@@ -168,13 +168,13 @@ class PlanJob(Job):
                 self._busy[name] = taken_up, (task := self._begin(self._stop(taken_up)))
                 self._stopping.add(task)
 
-    async def _stop(self, standing: StageProgress) -> None:
-        assert standing.work
-        if job := standing.review and self.services.jobs.get(standing.review.id):
+    async def _stop(self, progress: StageProgress) -> None:
+        assert progress.work
+        if job := progress.review and self.services.jobs.get(progress.review.id):
             await job.interrupt(_OUTDATED)
-        await self._runs.cancel(standing.work, _OUTDATED)
+        await self._runs.cancel(progress.work, _OUTDATED)
 
-    async def _break_off(self) -> None:
+    async def _abort(self) -> None:
         tasks = [task for _, task in self._busy.values()]
         for task in tasks:
             task.cancel()
@@ -186,11 +186,11 @@ class PlanJob(Job):
         stops = [self.cancel_step(step, why) for step in self.steps]
         await asyncio.gather(*tasks, *jobs, *stops, return_exceptions=True)
 
-    def _tell(self, standing: StageProgress) -> None:
-        name, state = standing.duty.name, standing.state
-        earlier = self._told.get(name)
-        self._told[name] = state
+    def _report_progress(self, progress: StageProgress) -> None:
+        name, state = progress.duty.name, progress.state
+        earlier = self._reported.get(name)
+        self._reported[name] = state
         if state in (earlier, "pending", "unchecked") or (not earlier and state != "gated"):
             return
-        where = f" on {standing.work.route.id}" if standing.work and state == "running" else ""
+        where = f" on {progress.work.route.id}" if progress.work and state == "running" else ""
         self.caller.notify(f"{name}: {state}{where}")

@@ -12,7 +12,7 @@ from routedeck.core.engine.common.questions import close_questions
 from routedeck.core.engine.common.validation import checked_scope
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.plan import versions
-from routedeck.core.engine.jobs.plan.decisions import decidable, decide, tidy_questions
+from routedeck.core.engine.jobs.plan.decisions import decidable, decide, sync_questions
 from routedeck.core.engine.jobs.plan.runner import PlanJob, with_limits
 from routedeck.core.engine.jobs.plan.stage_runner import StageRunner
 from routedeck.core.engine.jobs.review.service import ReviewService
@@ -47,7 +47,7 @@ class PlanService:
                 changed = workflow.id
             if changed:
                 edited = versions.find(journal, changed)
-                tidy_questions(journal, edited, progress_of(journal, edited))
+                sync_questions(journal, edited, progress_of(journal, edited))
         if job := self._job(changed):
             job.edited(caller.is_operator)
         return {
@@ -76,12 +76,12 @@ class PlanService:
         with journal.transaction():
             if request.again:
                 self._start_over(workflow)
-            standings = list(progress_of(journal, workflow).values())
-            _check_folder(workflow, standings, request.cwd)
+            progresses = list(progress_of(journal, workflow).values())
+            _check_folder(workflow, progresses, request.cwd)
             stages = StageRunner(self._services, self._reviews, request, caller)
-            for standing in standings:
-                if standing.state in ("pending", "gated", "failed"):
-                    stages.check_startable(standing.duty)
+            for progress in progresses:
+                if progress.state in ("pending", "gated", "failed"):
+                    stages.check_startable(progress.duty)
             workflow = journal.change(
                 "workflow.started",
                 workflow,
@@ -89,7 +89,7 @@ class PlanService:
                 data_class=strictest(workflow.data_class, request.data_class, floor),
                 message=None,
             )
-            if children := _children_needed(standings):
+            if children := _children_needed(progresses):
                 budget_guard.check_day(catalog)
                 budget_guard.check_plan(workflow.id, more_children=children)
         PlanJob(self._services, self._reviews, request, caller)
@@ -98,11 +98,11 @@ class PlanService:
     def decide(self, request: DecideStage, caller: Caller) -> dict[str, Any]:
         caller.check_operator("decide on a stage")
         workflow = versions.still_active(versions.find(self._journal, request.id))
-        standings = progress_of(self._journal, workflow)
-        if request.stage not in standings:
+        progresses = progress_of(self._journal, workflow)
+        if request.stage not in progresses:
             message = f'{workflow.id} has no stage "{request.stage}".'
-            raise BadInput("UNKNOWN_STAGE", message, choose(request.stage, standings))
-        self._decide(decidable(standings[request.stage], request.decision), request.decision)
+            raise BadInput("UNKNOWN_STAGE", message, choose(request.stage, progresses))
+        self._decide(decidable(progresses[request.stage], request.decision), request.decision)
         return {"id": workflow.id}
 
     def answer(self, question: Question, *, allow: bool) -> dict[str, Any]:
@@ -123,17 +123,17 @@ class PlanService:
             job.decided(attempt)
 
     def _start_over(self, workflow: Workflow) -> None:
-        for standing in progress_of(self._journal, workflow).values():
-            if standing.attempt:
-                decide(self._journal, standing.attempt, "retry")
+        for progress in progress_of(self._journal, workflow).values():
+            if progress.attempt:
+                decide(self._journal, progress.attempt, "retry")
 
     def _job(self, name: str | None) -> PlanJob | None:
         job = self._services.jobs.get(name or "")
         return job if isinstance(job, PlanJob) else None
 
 
-def _check_folder(workflow: Workflow, standings: list[StageProgress], folder: str) -> None:
-    for work in (one.work for one in standings if one.state not in ("pending", "failed")):
+def _check_folder(workflow: Workflow, progresses: list[StageProgress], folder: str) -> None:
+    for work in (one.work for one in progresses if one.state not in ("pending", "failed")):
         if work and work.scope.cwd != folder:
             raise Refusal(
                 "FOLDER_CHANGED",
@@ -142,16 +142,16 @@ def _check_folder(workflow: Workflow, standings: list[StageProgress], folder: st
             )
 
 
-def _children_needed(standings: list[StageProgress]) -> int:
+def _children_needed(progresses: list[StageProgress]) -> int:
     """At the least: a branch, and what follows only from branches, may never run."""
     optional: set[str] = set()
     count = 0
-    for standing in standings:
-        duty = standing.duty
-        if standing.state not in SETTLED:
+    for progress in progresses:
+        duty = progress.duty
+        if progress.state not in SETTLED:
             optional.update(duty.branches)
         if duty.needs and optional.issuperset(duty.needs):
             optional.add(duty.name)
-        if duty.name not in optional and standing.state in ("pending", "gated", "failed"):
+        if duty.name not in optional and progress.state in ("pending", "gated", "failed"):
             count += 1 + duty.reviewed
     return count

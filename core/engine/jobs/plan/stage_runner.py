@@ -15,15 +15,13 @@ from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.journal.ids import new_id
 from routedeck.core.model.permissions import Permission, exceeds
 from routedeck.core.model.records import Attempt, Review, RouteOverride, Scope, Workflow
-from routedeck.core.model.requests import MAX_CYCLES, Delegate, RunPlan, StartReview
+from routedeck.core.model.requests import DEFAULT_CYCLES, MAX_CYCLES, Delegate, RunPlan, StartReview
 from routedeck.core.model.tasks import Task
 from routedeck.core.plans.progress import StageProgress, spec_of
 from routedeck.core.plans.resolved_stage import ResolvedStage, StageResult, brief_for, duties_of
 from routedeck.core.plans.spec import PlanSpec
 from routedeck.core.roles.library import RoleLibrary
 from routedeck.core.routing.route_query import RouteQuery
-
-_USUAL_ROUNDS = 3
 
 
 class StageRunner:
@@ -51,14 +49,14 @@ class StageRunner:
         scope = Scope(cwd=self._terms.cwd, permission=self.permission_for(duty))
         RouteQuery(self._caller.catalog(), Task(), scope, RouteOverride(route=duty.stage.route))
 
-    def attempt_for(self, workflow: Workflow, standing: StageProgress) -> Attempt:
+    def attempt_for(self, workflow: Workflow, progress: StageProgress) -> Attempt:
         """On record before anything is started. It waits at its gate if it has one."""
-        duty, earlier = standing.duty, standing.attempt
-        assert standing.fingerprint
+        duty, earlier = progress.duty, progress.attempt
+        assert progress.fingerprint
         # A yes holds until the stage has really had its turn.
-        unused = standing.state == "pending" and not (standing.work and standing.work.turns)
+        unused = progress.state == "pending" and not (progress.work and progress.work.turns)
         approved = bool(earlier and earlier.decision == "approved" and unused)
-        if earlier and approved and not standing.work:
+        if earlier and approved and not progress.work:
             return earlier
         query = "SELECT count(*) + 1 FROM records WHERE kind = 'attempt' AND tag = ?"
         number, stem = self._journal.value(query, [workflow.id]), workflow.id[:50]
@@ -69,7 +67,7 @@ class StageRunner:
             created_at=now(),
             run=new_id(self._journal, stem, preferred=f"{stem}-{number}"),
             stage=duty.name,
-            fingerprint=standing.fingerprint,
+            fingerprint=progress.fingerprint,
             decision="approved" if approved else None,
         )
         with self._journal.transaction():
@@ -80,13 +78,13 @@ class StageRunner:
         return attempt
 
     async def start(
-        self, attempt: Attempt, workflow: Workflow, standings: Mapping[str, StageProgress]
+        self, attempt: Attempt, workflow: Workflow, stages: Mapping[str, StageProgress]
     ) -> None:
-        needs = standings[attempt.stage].duty.needs
+        needs = stages[attempt.stage].duty.needs
         try:
             spec, duty = self._original(workflow, attempt.stage)
             await check_schema(duty.schema)
-            handed = ((need, standings[need].result) for need in needs)
+            handed = ((need, stages[need].result) for need in needs)
             results = [self._result(need, run) for need, run in handed if run]
             request = Delegate(
                 id=attempt.run,
@@ -102,14 +100,14 @@ class StageRunner:
             )
             await self._dispatcher.delegate(request, self._caller, workflow=workflow.id)
         except Problem as problem:
-            self._note_trouble(attempt, problem)
+            self._record_problem(attempt, problem)
 
-    async def review(self, standing: StageProgress, spec: PlanSpec) -> None:
-        attempt, work = standing.attempt, standing.work
+    async def review(self, progress: StageProgress, spec: PlanSpec) -> None:
+        attempt, work = progress.attempt, progress.work
         assert attempt and work
         earlier = (self._journal.get(Review, name) for name in attempt.reviews)
         revisions = sum(bool(cycle.revise) for one in earlier if one for cycle in one.cycles)
-        rounds = min(spec.budget.max_rounds or _USUAL_ROUNDS, MAX_CYCLES) - revisions
+        rounds = min(spec.budget.max_rounds or DEFAULT_CYCLES, MAX_CYCLES) - revisions
         # A revision has its author's permission, which an earlier `plan run` may have given.
         if exceeds(work.scope.permission, self._terms.permission):
             rounds = 1
@@ -119,19 +117,19 @@ class StageRunner:
                 reviews = (*attempt.reviews, self._reviews.of_run(request, self._caller).id)
                 self._note(attempt, "reviewed", reviews=reviews, reason=None, message=None)
         except Problem as problem:
-            self._note_trouble(attempt, problem)
+            self._record_problem(attempt, problem)
 
-    async def check_answer(self, standing: StageProgress, workflow: Workflow) -> None:
+    async def check_answer(self, progress: StageProgress, workflow: Workflow) -> None:
         """Here and not by the backend, since most agent programs take no schema."""
-        attempt = standing.attempt
-        assert attempt and standing.work
+        attempt = progress.attempt
+        assert attempt and progress.work
         try:
             _, duty = self._original(workflow, attempt.stage)
             assert duty.schema
-            result = self._result(attempt.stage, standing.work.id)
+            result = self._result(attempt.stage, progress.work.id)
             answer = await conforming(result.answer, duty.schema)
         except Problem as problem:
-            self._note_trouble(attempt, Problem(problem.reason, problem.message))
+            self._record_problem(attempt, Problem(problem.reason, problem.message))
         else:
             branch = json.loads(answer)["branch"] if duty.branches else None
             self._note(attempt, "checked", conforms=True, branch=branch)
@@ -150,7 +148,7 @@ class StageRunner:
         run = self._journal.masker.restore(run, "output", "files", hint=hint)
         return StageResult(stage, run.output, run.files)
 
-    def _note_trouble(self, attempt: Attempt, problem: Problem) -> None:
+    def _record_problem(self, attempt: Attempt, problem: Problem) -> None:
         self._note(attempt, "refused", reason=problem.reason, message=problem.with_hint)
 
     def _note(self, attempt: Attempt, event: str, **changes: Any) -> None:

@@ -20,7 +20,7 @@ from routedeck.core.text.free_text import map_text
 from routedeck.core.text.json_in_text import json_in
 from routedeck.core.text.masks import has_mask
 
-_DEEPEST = 24
+_MAX_DEPTH = 24
 _WRITE_AGAIN = "Replace each [REDACTED:…] with the real text: routedeck plan edit {}"
 
 
@@ -38,7 +38,7 @@ def create(journal: JournalWriter, request: CreatePlan, caller: Caller) -> Workf
         parent=caller.run and caller.run.id,
         origin=caller.origin,
         by_operator=caller.is_operator,
-        data_class=caller.bound(Task(data_class=request.data_class)).data_class,
+        data_class=caller.raise_data_class(Task(data_class=request.data_class)).data_class,
         made_from=request.made_from,
         supersedes=earlier.id if earlier and earlier.state == "active" else None,
         **_summary(journal, spec),
@@ -200,9 +200,9 @@ def _as_written(journal: JournalWriter, request: CreatePlan, caller: Caller) -> 
     return spec if isinstance(spec := json_in(answer), dict) else {}
 
 
-def _check_depth(value: Any, room: int = _DEEPEST) -> None:
+def _check_depth(value: Any, room: int = _MAX_DEPTH) -> None:
     if not room:
-        raise BadInput("INVALID_PLAN", f"The plan is nested more than {_DEEPEST} deep.")
+        raise BadInput("INVALID_PLAN", f"The plan is nested more than {_MAX_DEPTH} deep.")
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             _check_depth(item, room - 1)

@@ -27,7 +27,7 @@ async def check_for_review(
     # What a check writes outside a copy must not end up in another writer's diff.
     in_a_copy = subject.snapshot and not subject.live_worktree
     folder = await runs.lock_for(subject, caller) if due and not in_a_copy else None
-    with runs.slots.claim(review_id, "", (), folder) as granted:
+    with runs.scheduler.claim(review_id, "", (), folder) as granted:
         await granted.wait()
         results = await runs.checks.run_checks(
             subject, commands, caller, lambda shown: caller.notify(f"Checking: {shown}"), reuse

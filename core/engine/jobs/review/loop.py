@@ -81,7 +81,7 @@ class ReviewLoop(Job):
             self.steps.append(self._subject.id)
 
     async def work(self) -> None:
-        async with self._runs.checkouts.keep(self.thread):
+        async with self._runs.checkouts.retain(self.thread):
             try:
                 if self.steps:
                     await self._await_the_author()
@@ -113,7 +113,7 @@ class ReviewLoop(Job):
     async def _await_the_author(self) -> None:
         self._subject = subject = await self._runs.finished(self._subject.id)
         if subject.state != "COMPLETED":
-            raise _Stopped("REVIEW_UNAVAILABLE", _trouble_of(subject))
+            raise _Stopped("REVIEW_UNAVAILABLE", _problem_of(subject))
         self._just_checked = subject.scope.writes
 
     async def _judge(self, number: int) -> Run:
@@ -171,7 +171,7 @@ class ReviewLoop(Job):
         verdict = earlier and (self._journal.masker.kept(earlier, "verdict") or earlier.verdict)
         findings = verdict.findings if verdict else ()
         route = choice.selection(self._journal).chosen().route
-        if earlier and not self._can_go_on(earlier, route):
+        if earlier and not self._can_continue(earlier, route):
             earlier = None
         subject, env = self._subject, self.caller.env
         checkout, _ = await self._runs.checkouts.prepare(subject, env, dependencies=False)
@@ -210,7 +210,7 @@ class ReviewLoop(Job):
             raise Problem("NOT_INDEPENDENT", message)
         return run
 
-    def _can_go_on(self, reviewer: Run, route: Route) -> bool:
+    def _can_continue(self, reviewer: Run, route: Route) -> bool:
         """It is told only of revisions, so any other turn of the author calls for a new one."""
         seen, subject = reviewer.seen, self._subject
         if reviewer.forgotten or not seen or reviewer.route.fingerprint != route.fingerprint:
@@ -257,7 +257,7 @@ class ReviewLoop(Job):
             raise _unavailable("REVISE_UNAVAILABLE", problem) from None
         run = await self._runs.finished(run.id)
         if run.state != "COMPLETED":
-            raise _unavailable("REVISION_INCOMPLETE", _trouble_of(run))
+            raise _unavailable("REVISION_INCOMPLETE", _problem_of(run))
         self._subject, self._just_checked = run, run.scope.writes
         self._change("review.revised", final_subject=run.id)
 
@@ -266,7 +266,7 @@ class ReviewLoop(Job):
             return ()
         subject, just_ran, self._just_checked = self._subject, self._just_checked, False
         if just_ran and subject.check_state == "unfinished":
-            raise _Stopped("CHECK_UNAVAILABLE", _trouble_of(subject))
+            raise _Stopped("CHECK_UNAVAILABLE", _problem_of(subject))
         try:
             checks = await check_for_review(
                 self._runs, self.id, subject, self._checks, self._typed, self.caller, just_ran
@@ -346,7 +346,7 @@ class ReviewLoop(Job):
         self._change(event, cycles=(*earlier, replace(current, **changes)))
 
 
-def _trouble_of(run: Run) -> Problem:
+def _problem_of(run: Run) -> Problem:
     return Problem(run.reason or run.state, f"{run.id}: {run.message}", run.hint)
 
 

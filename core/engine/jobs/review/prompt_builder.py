@@ -85,7 +85,7 @@ class ReviewPromptBuilder:
         diffs: Sequence[str | None] = [None]
         if change:
             require_whole(change, subject.id)
-            news = await asyncio.to_thread(self._news, subject, change, earlier)
+            news = await asyncio.to_thread(self._diff_since, subject, change, earlier)
             earlier = earlier if news else None
             diffs = news or await asyncio.to_thread(parts_of, change, self._journal.masker.mask)
         unchanged = (
@@ -149,7 +149,7 @@ class ReviewPromptBuilder:
             folder, self._caller.env
         ).change(), checkout.stamp() if checkout else {}
 
-    def _news(self, subject: Run, whole: Change, earlier: Run | None) -> list[str] | None:
+    def _diff_since(self, subject: Run, whole: Change, earlier: Run | None) -> list[str] | None:
         """What changed since that reviewer's verdict. None if a new reviewer must read it all."""
         if not (earlier and earlier.seen) or earlier.seen.parts > 1:
             return None

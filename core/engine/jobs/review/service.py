@@ -40,7 +40,7 @@ class ReviewService:
         self._journal, self._runs = services.journal, services.runs
 
     def of_run(self, request: StartReview, caller: Caller) -> Review:
-        subject = self._runs.free(request.subject)
+        subject = self._runs.get_available(request.subject)
         self.check_not_under_review(subject)
         check_reviewable(subject)
         self._check_terms(request, subject.scope, caller)
@@ -114,7 +114,7 @@ class ReviewService:
             hint = None if request.revisions else "For what is committed, give --commits."
             raise Refusal("REVIEW_SUBJECT_EMPTY", f"There is no change in {name}.", hint)
         require_whole(change, name)
-        task = caller.bound(Task(data_class=request.data_class))
+        task = caller.raise_data_class(Task(data_class=request.data_class))
         asked = "Review this change for faults." + "\nIts commits say:\n" * bool(change.log)
         subject = Run(
             id=run_id,
@@ -146,11 +146,11 @@ class ReviewService:
         )
         return self._start(terms, self._journal.add("run.recorded", subject), checks, caller)
 
-    def go_on(self, question: Question, answer: str, caller: Caller) -> Review:
+    def resume(self, question: Question, answer: str, caller: Caller) -> Review:
         """A cycle that ended in a question does not count against the cap."""
         check_prompt(answer)
         review = self._journal.require(Review, question.about)
-        subject = self._runs.free(review.final_subject)
+        subject = self._runs.get_available(review.final_subject)
         self.check_not_under_review(subject)
         check_reviewable(subject)
         with_terms(self._journal, review)
