@@ -1,15 +1,13 @@
 """What a model request used, priced from the table that ships with genai-prices."""
 
-import contextlib
 import re
 
 import httpx2
-from genai_prices import calc_price
 from genai_prices.data_snapshot import get_snapshot
 from msgspec.structs import replace
 from pydantic_ai.messages import ModelResponse
-from pydantic_ai.usage import RequestUsage
 
+from routedeck.bridges.common.pricing import list_price
 from routedeck.bridges.common.token_counts import tokens
 from routedeck.core.model.backend import UsageReport
 
@@ -27,14 +25,9 @@ class Prices:
         read, written = used.cache_read_tokens, used.cache_write_tokens
         usage = tokens(used.input_tokens - read - written, used.output_tokens, read, written)
         served = response.model_name if isinstance(response.model_name, str) else None
-        cost = self._cost(used, served or self._requested_model) if complete else None
+        model = served or self._requested_model
+        cost = list_price(usage, model, self._vendor) if complete and self._vendor else None
         return UsageReport(replace(usage, cost_usd=cost, complete=complete), served)
-
-    def _cost(self, used: RequestUsage, model: str) -> float | None:
-        if self._vendor:
-            with contextlib.suppress(LookupError, ValueError):
-                return float(calc_price(used, model, provider_id=self._vendor).total_price)
-        return None
 
 
 def _vendor(url: httpx2.URL) -> str | None:
