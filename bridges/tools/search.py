@@ -13,7 +13,6 @@ import re2  # type: ignore[import-untyped]
 from msgspec import Meta
 
 from routedeck.bridges.tools.folder_access import FolderAccess, KeyFile, NotText, ToolError
-from routedeck.bridges.tools.gitignore import brackets_as_class
 from routedeck.bridges.tools.tool import FileTool, Limit, Offset, page
 from routedeck.bridges.tools.walk import files_below
 
@@ -106,8 +105,8 @@ def _files(
     pattern = _compile(f"(?s){_glob_as_regex(glob)}")
     prefix = "".join(f"{part}/" for part in folder.relative_to(workspace.root).parts)
     for name in files_below(workspace, folder, check):
-        if pattern.fullmatch(os.fsencode(name[len(prefix) :]).decode(errors="replace").encode()):
-            yield name
+        if pattern.fullmatch(os.fsencode(name).decode(errors="replace").encode()):
+            yield prefix + name
 
 
 def _glob_as_regex(glob: str) -> str:
@@ -126,7 +125,7 @@ def _glob_as_regex(glob: str) -> str:
 
 def _brackets_as_regex(piece: str) -> str:
     """Web frameworks name files [post-id].tsx, so the brackets may be meant as they stand."""
-    one_of = brackets_as_class(piece)
+    one_of = re.sub(r"^\[[!^]([]-]?)", lambda start: f"[^/{re.escape(start[1])}", piece)
     try:
         _compile(one_of)
     except ToolError:

@@ -5,7 +5,8 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import IO
@@ -91,6 +92,21 @@ class Git:
             if process.returncode:
                 errors.seek(0)
                 raise self._failure(args, errors.read())
+        return output
+
+    def run_cancellable(self, *args: str, check: Callable[[], None]) -> bytes:
+        """Like `run`, but calls `check` while it waits, and kills git if that raises."""
+        with self._start(args, subprocess.DEVNULL, subprocess.PIPE, subprocess.PIPE) as process:
+            try:
+                while True:
+                    check()
+                    with suppress(subprocess.TimeoutExpired):
+                        output, errors = process.communicate(timeout=0.1)
+                        break
+            finally:
+                process.kill()
+        if process.returncode:
+            raise self._failure(args, errors)
         return output
 
     def _start(

@@ -1,4 +1,5 @@
 import os
+import subprocess
 
 import pytest
 
@@ -80,3 +81,30 @@ async def test_a_search_has_a_deadline(use, folder, monkeypatch):
     monkeypatch.setattr("routedeck.bridges.tools.search.MAX_SECONDS", 0)
     put(folder, {"a": "hit"})
     assert "Narrow" in (await use("grep", pattern="hit")).output
+
+
+def git(folder, *args):
+    subprocess.run(["git", "-C", folder, *args], check=True, capture_output=True)
+
+
+async def test_in_a_repository_a_search_covers_what_git_sees(use, folder, tmp_path):
+    put(folder, {".gitignore": "*.log\nbuild/\n"})
+    for name in "kept.log", "a.log", "gone", "moved/a", "local", "inner/a", "build/a.log":
+        put(folder, {name: "hit"})
+    git(folder, "init")
+    git(folder / "inner", "init")
+    git(folder, "add", "-f", "kept.log", "gone", "moved")
+    git(folder, "config", "core.fsmonitor", f"touch {tmp_path}/ran")
+    put(folder, {".git/info/exclude": "local"})
+    (folder / "gone").unlink()
+    (folder / "moved").symlink_to((folder / "moved").rename(tmp_path / "moved"))
+    assert (await use("glob", pattern="*")).output.split() == [".gitignore", "kept.log", "inner/a"]
+    assert (await use("glob", pattern="*", path="build")).output == "build/a.log"
+    assert (await use("glob", pattern="HEAD", path=".git")).output == ".git/HEAD"
+    assert not (tmp_path / "ran").exists()
+
+
+async def test_the_deadline_ends_a_git_that_hangs(use, folder, monkeypatch):
+    monkeypatch.setattr("routedeck.bridges.tools.search.MAX_SECONDS", 0.5)
+    os.mkfifo(folder / ".gitignore")
+    assert "Narrow" in (await use("glob", pattern="*")).output
