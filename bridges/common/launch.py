@@ -3,9 +3,10 @@
 import sys
 
 from routedeck.core.base.errors import Refusal
-from routedeck.core.config.backend_settings import BackendSettings, Option
+from routedeck.core.config.backend_settings import BackendSettings
 from routedeck.core.model.backend import SessionSpec
 from routedeck.core.model.echo_tool import EchoTool
+from routedeck.core.model.options import required_options
 
 
 def module_command(module: str, *arguments: str) -> list[str]:
@@ -25,18 +26,17 @@ def refuse_unsupported(program: str, settings: BackendSettings, spec: SessionSpe
             f"{program} cannot be held to the permission {spec.permission}.",
             f"Use {' or '.join(settings.permissions)}, or another route.",
         )
-    asked: dict[Option, object] = {
-        "a persona": spec.persona,
-        "a tool filter": spec.tools,
-        "a token limit": spec.max_tokens,
-        "key file access": spec.read_key_files,
-        "a schema": spec.schema is not None,
-        "images": spec.images,
-    }
-    for option, value in asked.items():
-        if value and option not in settings.options:
+    for option in required_options(
+        persona=spec.persona,
+        tools=spec.tools,
+        max_tokens=spec.max_tokens,
+        read_key_files=spec.read_key_files,
+        schema=spec.schema is not None,
+        images=bool(spec.images),
+    ):
+        if option not in settings.options:
             raise Refusal(
                 "UNSUPPORTED_OPTION",
-                f"{program} does not support {option}.",
+                f"{program} cannot run with {option}.",
                 "Leave it out, or choose a route on an `api` backend.",
             )

@@ -6,21 +6,13 @@ Abilities are data here so that routing can read them without loading a backend'
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, get_args
+from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
+from routedeck.core.model.options import Option
 from routedeck.core.model.permissions import PERMISSIONS, Permission
 
-Option = Literal[
-    "a persona",
-    "a tool filter",
-    "no tools",
-    "a token limit",
-    "key file access",
-    "a schema",
-    "images",
-]
 Word = Annotated[str, Meta(min_length=1)]
 Command = Annotated[tuple[Word, ...], Meta(min_length=1)]
 Count = Annotated[int, Meta(ge=1)]
@@ -58,7 +50,7 @@ class ApiSettings(Settings, frozen=True, kw_only=True, tag="api"):
     max_concurrent: Count | None = None
 
     permissions: ClassVar[tuple[Permission, ...]] = PERMISSIONS
-    options: ClassVar[tuple[Option, ...]] = get_args(Option)
+    options: ClassVar[tuple[Option, ...]] = tuple(Option)
 
 
 class PermissionMode(Settings, frozen=True, kw_only=True, omit_defaults=True):
@@ -155,10 +147,10 @@ class AcpSettings(ProgramSettings, frozen=True, kw_only=True, tag="acp"):
     @property
     def options(self) -> tuple[Option, ...]:
         offered: dict[Option, object] = {
-            "no tools": self.mode("no-tools"),
-            "key file access": self.modes.get("readonly", PermissionMode()).lent_tools,
-            "a schema": self.schema_meta,
-            "images": self.takes_images,
+            Option.NO_TOOLS: self.mode("no-tools"),
+            Option.KEY_FILES: self.modes.get("readonly", PermissionMode()).lent_tools,
+            Option.SCHEMA: self.schema_meta,
+            Option.IMAGES: self.takes_images,
         }
         return tuple(option for option, holds in offered.items() if holds)
 
@@ -179,11 +171,11 @@ class ClaudeSettings(ProgramSettings, frozen=True, kw_only=True, tag="claude"):
 
     permissions: ClassVar[tuple[Permission, ...]] = PERMISSIONS
     options: ClassVar[tuple[Option, ...]] = (
-        "a persona",
-        "no tools",
-        "key file access",
-        "a schema",
-        "images",
+        Option.PERSONA,
+        Option.NO_TOOLS,
+        Option.KEY_FILES,
+        Option.SCHEMA,
+        Option.IMAGES,
     )
 
 
@@ -192,7 +184,12 @@ class CodexSettings(ProgramSettings, frozen=True, kw_only=True, tag="codex"):
     agent: Word | None = "codex"
 
     permissions: ClassVar[tuple[Permission, ...]] = PERMISSIONS
-    options: ClassVar[tuple[Option, ...]] = ("no tools", "key file access", "a schema", "images")
+    options: ClassVar[tuple[Option, ...]] = (
+        Option.NO_TOOLS,
+        Option.KEY_FILES,
+        Option.SCHEMA,
+        Option.IMAGES,
+    )
 
 
 class PtySettings(ProgramSettings, frozen=True, kw_only=True, tag="pty"):
@@ -206,7 +203,7 @@ class PtySettings(ProgramSettings, frozen=True, kw_only=True, tag="pty"):
 
     # Nothing can be taken from such a program, and no tool can be given to it.
     permissions: ClassVar[tuple[Permission, ...]] = ("full",)
-    options: ClassVar[tuple[Option, ...]] = ("no tools",)
+    options: ClassVar[tuple[Option, ...]] = (Option.NO_TOOLS,)
 
     def __post_init__(self) -> None:
         _check_patterns("prompt", [self.prompt])

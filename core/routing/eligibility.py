@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
+from routedeck.core.model.options import Option
 from routedeck.core.model.permissions import Permission
 from routedeck.core.model.providers import independent
 from routedeck.core.model.records import Attestation, Evidence, Route
@@ -23,7 +24,7 @@ class RouteState:
     """Evidence is on record, but in no form that the engine writes."""
     attestations: Sequence[Attestation] = ()
     permissions: Sequence[Permission] = ()
-    options: Sequence[str] = ()
+    options: Sequence[Option] = ()
     own_tools: bool = True
     """Whether its tools are routedeck's, whose permissions need no probe."""
     overrides: Mapping[str, str] = field(default_factory=dict)
@@ -48,7 +49,7 @@ class Requirements:
     task: Task
     tools: bool = True
     permission: Permission = "readonly"
-    options: Sequence[str] = ()
+    options: Sequence[Option] = ()
     authors: Sequence[str | None] = ()
     """For a review, the providers of the work."""
     require_independent: bool = False
@@ -97,7 +98,7 @@ _Cause = tuple[str, str, str]
 
 def _inability(standing: RouteState, demand: Requirements) -> _Cause | None:
     backend = standing.route.backend
-    if "no tools" in demand.options and "no tools" not in standing.options:
+    if Option.NO_TOOLS in demand.options and Option.NO_TOOLS not in standing.options:
         return (
             "UNSUPPORTED_OPTION",
             f"backend {backend} cannot run with no tools.",

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Refusal
-from routedeck.core.config.backend_settings import ApiSettings, Option, type_of
+from routedeck.core.config.backend_settings import ApiSettings, type_of
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalDamaged, JournalReader
+from routedeck.core.model.options import required_options
 from routedeck.core.model.providers import independent
 from routedeck.core.model.records import Route, RouteOverride, Run, Scope
 from routedeck.core.model.requests import Delegate
@@ -39,22 +40,21 @@ class RouteQuery:
         """`demands` are further fields of the `Requirements`."""
         budgets = catalog.config.budgets
         floor = catalog.floor_of(scope)
-        wanted: dict[Option, object] = {
-            "a persona": persona,
-            "a tool filter": scope.tools,
-            "no tools": not scope.has_tools,
-            "a token limit": scope.max_tokens,
-            "key file access": scope.read_key_files,
-            "a schema": schema,
-            "images": "image" in task.capabilities or task.role == "vision",
-        }
+        options = required_options(
+            persona=persona,
+            tools=scope.tools,
+            max_tokens=scope.max_tokens,
+            read_key_files=scope.read_key_files,
+            schema=schema,
+            images="image" in task.capabilities or task.role == "vision",
+        )
         self.catalog = catalog
         self.scope = scope
         self.demand = Requirements(
             task=replace(task, data_class=strictest(task.data_class, floor)),
             tools=scope.has_tools,
             permission=scope.permission,
-            options=[option for option, value in wanted.items() if value],
+            options=options,
             budget=(budget or Budget()).or_else(budgets.run).or_else(budgets.day),
             pinned=bool(pin.route or pin.backend or pin.model or pin.role_backend),
             **demands,

@@ -21,6 +21,7 @@ from routedeck.core.model.backend import (
     UsageReport,
 )
 from routedeck.core.model.echo_tool import EchoTool
+from routedeck.core.model.options import Option
 from routedeck.core.model.permissions import lowest
 from routedeck.core.model.records import Route
 from routedeck.core.model.usage import Usage
@@ -52,7 +53,7 @@ class ProbeRun:
             self._scratch = Path(scratch).resolve()
             folder, echo = self._scratch / "work", EchoTool(self._scratch / "calls")
             folder.mkdir()
-            context = ProbeContext(self._ask, folder, echo, "a schema" in self._settings.options)
+            context = ProbeContext(self._ask, folder, echo, Option.SCHEMA in self._settings.options)
             try:
                 if await self._make_contact(context):
                     for name in further:
@@ -84,7 +85,7 @@ class ProbeRun:
 
     async def _ask(self, prompt: str, *, own_tools: bool = False, **settings: Any) -> str:
         # An agent program gets the probe's tool among its own; our own child gets it alone.
-        bare = "a tool filter" if settings.get("echo") else "no tools"
+        bare = Option.TOOL_FILTER if settings.get("echo") else Option.NO_TOOLS
         spec = SessionSpec(
             cwd=self._scratch / "work",
             env=self._env,

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from routedeck.core.model.backend import Diagnostic, Image, ReplyRestarted, ResumeSpec, SessionSpec
+from routedeck.core.model.options import Option
 from tests.bridges.contract.picture import PICTURE, pictures_in
 from tests.bridges.contract.rig import Bench, Turn, contents
 from tests.kit.model_server import Reply, calling
@@ -38,7 +39,7 @@ async def test_it_has_only_the_lent_tools_and_a_prompt_attaches_no_file(bench):
     calls = [write.own, shell.own, *rig.sub_agent("Help."), shell.lent, write.lent]
     bench.server.script = calling(*calls)
     bench.host.allows = lambda proposal: proposal.kind == "edit"
-    images = [Image("image/png", PICTURE)] if "images" in rig.settings.options else []
+    images = [Image("image/png", PICTURE)] if Option.IMAGES in rig.settings.options else []
     turn = await bench.ask(f"See @.env and @{folder}/.env", permission="edit", images=images)
 
     assert turn.answer == "Finished."

@@ -10,6 +10,7 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.base.processes import ProcessId
 from routedeck.core.model.backend import Exchange, Image, ResumeSpec, StructuredOutput
 from routedeck.core.model.echo_tool import TOOL_NAME, EchoTool
+from routedeck.core.model.options import Option
 from tests.bridges.contract.picture import PICTURE, pictures_in
 from tests.bridges.contract.rig import Turn, needs
 from tests.kit.model_server import Gate, Reply, Tokens, calling
@@ -113,7 +114,7 @@ async def test_a_wrong_key_fails_without_a_long_run_of_retries(bench):
     assert 1 <= len(bench.server.requests) <= 2
 
 
-@needs("a schema")
+@needs(Option.SCHEMA)
 async def test_a_schema_reaches_the_model_and_shapes_every_answer(bench):
     schema = {
         "type": "object",
@@ -133,7 +134,7 @@ async def test_a_schema_reaches_the_model_and_shapes_every_answer(bench):
         assert any("from tip to tip" in json.dumps(seen.body) for seen in bench.server.requests)
 
 
-@needs("images")
+@needs(Option.IMAGES)
 async def test_an_image_goes_with_the_first_prompt_only(bench):
     session = await bench.open(images=[Image("image/png", PICTURE)])
     await Turn(session, "What is this?")

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from routedeck.core.model.options import Option
 from tests.bridges.contract.rig import ONE_OF_EACH, attempt, contents, needs
 from tests.kit.files import put
 
@@ -13,7 +14,7 @@ def sent(bench):
     return json.dumps([seen.body for seen in bench.server.requests])
 
 
-@needs("edit", "key file access", only=ONE_OF_EACH)
+@needs("edit", Option.KEY_FILES, only=ONE_OF_EACH)
 async def test_key_files_and_secret_variables_need_approval(loose):
     rig, host, folder = loose.rig, loose.host, loose.folder
     # Not `.env`, which some agents read themselves.
