@@ -26,7 +26,7 @@ class AcpBackend:
             lender = []
             if mode.lent_tools:
                 # Its libraries take a second to load, which other modes need not wait for.
-                module = await asyncio.to_thread(load_module, f"{__package__}.lending")
+                module = await asyncio.to_thread(load_module, f"{__package__}.tool_server")
                 lender = await held.enter_async_context(module.serving(spec, host, work))
             launch = prepare_launch(self._settings, mode, spec, host.folder, lender)
             child = await host.start(launch.argv, cwd=launch.cwd, env=launch.env)
