@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from routedeck.core.base.clock import now
 from routedeck.core.base.digests import digest
 from routedeck.core.base.errors import Problem
 from routedeck.core.journal.kinds import RECORD_TYPES, kind_of, load_record
@@ -21,6 +22,7 @@ from routedeck.core.journal.projection import (
 from routedeck.core.journal.reader import UNREADABLE, JournalReader
 from routedeck.core.model.records import Attestation, Evidence, Record, Run
 from routedeck.core.model.sort_key import FINISHED, UNFINISHED
+from routedeck.core.rules.evidence import validity
 from routedeck.core.text.free_text import free_fields
 
 _Fields = dict[str, Any]
@@ -136,7 +138,7 @@ class _Audit:
         _, tag, is_open, *_ = columns
         if is_open:
             self._unfinished.add((kind_of(kind), tag))
-        if kind is Evidence and self._journal.require(Evidence, name).altered:
+        if kind is Evidence and validity(self._journal.get(Evidence, name), now()) == "altered":
             raise _altered(subject, "its id is not the digest of its content")
         if isinstance(record, Run):
             self._check_grounds(record)

@@ -105,12 +105,6 @@ class Evidence(Record, frozen=True, kw_only=True):
     def available(self) -> bool:
         return bool(self.probes.get("tools") or self.probes.get("text"))
 
-    @property
-    def sound(self) -> bool:
-        """Unaltered, and with times that a probe can have had."""
-        in_order = 0 <= self.issued_at < self.expires_at and self.duration_ms >= 0
-        return in_order and not (self.altered or self.forgotten)
-
     def sealed(self) -> "Evidence":
         """Gives new evidence its id. Stored evidence may have had other fields: see `altered`."""
         return replace(self, id=evidence_id(to_builtins(self)))

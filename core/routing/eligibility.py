@@ -12,6 +12,7 @@ from routedeck.core.model.providers import independent
 from routedeck.core.model.records import Attestation, Evidence, Route
 from routedeck.core.model.tasks import FURTHER_PROBES, UNATTESTED_CLASSES, DataClass, Task
 from routedeck.core.model.usage import Budget
+from routedeck.core.rules.evidence import validity
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,15 +133,16 @@ def _lack_of_evidence(standing: RouteState, demand: Requirements, now: int) -> _
     # An agent program gets the readonly probe unasked.
     asked = [name for name in untried_probes(standing, demand) if name != "readonly"]
     probe = _probe_command(standing, demand.task, asked)
-    if evidence is None and not standing.unreadable:
+    found = "malformed" if standing.unreadable else validity(evidence, now)
+    if found == "missing":
         return "MISSING_EXACT_QUALIFICATION", "it has not been probed.", probe
-    if evidence and evidence.forgotten:
+    if found == "forgotten":
         return "MISSING_EXACT_QUALIFICATION", "its evidence was forgotten.", probe
-    if evidence is None or not evidence.sound:
+    if evidence is None or found in ("altered", "malformed"):
         return "INVALID_QUALIFICATION", "its evidence is not as a probe left it.", probe
-    if evidence.issued_at > now:
+    if found == "future":
         return "FUTURE_QUALIFICATION", "its evidence is dated in the future.", probe
-    if evidence.expires_at <= now:
+    if found == "expired":
         return "EXPIRED_QUALIFICATION", "its evidence has expired.", probe
     if not evidence.available:
         hint = f"{evidence.hint} Then: {probe}" if evidence.hint else probe

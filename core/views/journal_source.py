@@ -31,7 +31,7 @@ from routedeck.core.views.request_rows import (
     trust_request,
 )
 from routedeck.core.views.review_rows import review_row
-from routedeck.core.views.route_rows import route_row
+from routedeck.core.views.route_rows import current_route_row
 from routedeck.core.views.rows import (
     BatchRow,
     Detail,
@@ -156,12 +156,7 @@ class JournalSource:
         if probing and not self.engine_alive():
             probing = []
         rows = [
-            route_row(
-                route,
-                self.journal,
-                self.journal.latest_evidence(route.fingerprint),
-                probing=route.fingerprint in probing,
-            )
+            current_route_row(route, self.journal, probing=route.fingerprint in probing)
             for route in self.routes_in_use(configured)
         ]
         return sorted(rows, key=lambda row: row.place)
@@ -218,8 +213,8 @@ class JournalSource:
         warm = set(self.journal.column("SELECT key FROM warm"))
         busy = "SELECT 1 FROM records WHERE open AND kind IN ('run', 'review')"
         alive = bool(warm or self.journal.value(busy)) and self.engine_alive()
-        evidence = EvidenceLinks(self.journal)
         at = now()
+        evidence = EvidenceLinks(self.journal, at)
         return [
             run_row(
                 run,

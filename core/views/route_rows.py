@@ -1,20 +1,28 @@
 """Turns a route and its evidence into a row."""
 
-from typing import Literal
-
-import msgspec
+from msgspec.structs import replace
 
 from routedeck.core.base.clock import now
-from routedeck.core.journal.reader import JournalReader
+from routedeck.core.journal.reader import JournalDamaged, JournalReader
 from routedeck.core.model.records import Evidence, Route
 from routedeck.core.model.tasks import POOLS
 from routedeck.core.routing.eligibility import RouteState
+from routedeck.core.rules.evidence import validity
 from routedeck.core.views.rows import RouteRow
 
+_DAMAGED = "Its evidence is not as a probe left it."
 
-def route_row(
-    route: Route, journal: JournalReader, evidence: Evidence | None, *, probing: bool = False
-) -> RouteRow:
+
+def current_route_row(route: Route, journal: JournalReader, *, probing: bool) -> RouteRow:
+    """Return the route's row with its latest evidence."""
+    try:
+        row = route_row(route, journal, journal.latest_evidence(route.fingerprint))
+    except JournalDamaged:
+        row = replace(route_row(route, journal, None), state="damaged", why=_DAMAGED)
+    return replace(row, state="probing") if probing else row
+
+
+def route_row(route: Route, journal: JournalReader, evidence: Evidence | None) -> RouteRow:
     attestations = journal.attestations(route.identity)
     standing = RouteState(route=route, evidence=evidence, attestations=attestations)
     pools = [pool for pool in POOLS if pool in route.pools]
@@ -24,7 +32,7 @@ def route_row(
         source="local",
         key=f"route/{route.id}",
         place=f"\0{rank}{route.id}",
-        state="probing" if probing else _route_state(evidence),
+        state="unprobed",
         backend=route.backend,
         provider=route.provider,
         model=route.model,
@@ -38,11 +46,16 @@ def route_row(
     )
     if evidence is None:
         return row
-    if evidence.forgotten:
-        kept = {name: False for name in ["readonly"] if evidence.probes.get(name) is False}
-        return msgspec.structs.replace(row, probes=kept, why="Its evidence was forgotten.")
-    return msgspec.structs.replace(
+    found = validity(evidence, now())
+    if found == "forgotten":
+        kept = {"readonly": False} if evidence.probes.get("readonly") is False else {}
+        return replace(row, probes=kept, why="Its evidence was forgotten.")
+    if found in ("altered", "malformed"):
+        return replace(row, state="damaged", evidence_id=evidence.id, why=_DAMAGED)
+    passed = "qualified" if evidence.probes.get("tools") else "text-only"
+    return replace(
         row,
+        state="expired" if found != "valid" else passed if evidence.available else "failed",
         evidence_id=evidence.id,
         issued_at=evidence.issued_at,
         expires_at=evidence.expires_at,
@@ -51,15 +64,3 @@ def route_row(
         why=evidence.why,
         hint=evidence.hint,
     )
-
-
-def _route_state(
-    evidence: Evidence | None,
-) -> Literal["unprobed", "expired", "failed", "qualified", "text-only"]:
-    if evidence is None or evidence.forgotten:
-        return "unprobed"
-    if not evidence.issued_at <= now() < evidence.expires_at:
-        return "expired"
-    if not evidence.available:
-        return "failed"
-    return "qualified" if evidence.probes.get("tools") else "text-only"

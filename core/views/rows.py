@@ -15,6 +15,7 @@ from routedeck.core.model.readiness import CheckState, ReviewState, why_not_read
 from routedeck.core.model.status import EntryKind, StageState, Status
 from routedeck.core.model.usage import Usage
 from routedeck.core.model.verdicts import Check, Verdict
+from routedeck.core.rules.actions import Action
 from routedeck.core.rules.batch_results import ItemResult
 from routedeck.core.text.free_text import Free
 
@@ -101,6 +102,8 @@ class RunRow(Row, frozen=True, kw_only=True, gc=False):
     """Like the next two, of its latest revision. None if it has no checks."""
     review_state: ReviewState | None = None
     last_review: str | None = None
+    actions: tuple[Action, ...] = ()
+    """What the operator can do with it now. See `rules/actions.py`."""
     turns: int = 0
     session: Literal["warm", "released", "attached"] | None = None
     tool: str | None = None

@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
 from routedeck.core.base.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.journal.review_state import latest_review, review_state
 from routedeck.core.model.records import Approval, Evidence, Run
 from routedeck.core.model.status import status_of
+from routedeck.core.rules.actions import Action, offered_actions
+from routedeck.core.rules.evidence import validity
 from routedeck.core.rules.turn_outcome import SETTING_UP
 from routedeck.core.text.json_in_text import json_in
 from routedeck.core.views.rows import Detail, RunRow
@@ -19,8 +23,8 @@ _COSTLY_USD = 1
 class EvidenceLinks:
     """Recomputes whether runs rest on evidence that is on record, once for each id."""
 
-    def __init__(self, journal: JournalReader) -> None:
-        self._journal = journal
+    def __init__(self, journal: JournalReader, now: int) -> None:
+        self._journal, self._now = journal, now
         self._judged: dict[str, _Link] = {}
 
     def of(self, evidence_id: str) -> _Link:
@@ -30,7 +34,7 @@ class EvidenceLinks:
 
     def _judge(self, evidence_id: str) -> _Link:
         evidence = self._journal.get(Evidence, evidence_id)
-        if evidence is None or evidence.altered:
+        if evidence is None or validity(evidence, self._now) == "altered":
             return "missing"
         latest = self._journal.latest_evidence(evidence.fingerprint)
         return "sound" if latest == evidence else "superseded"
@@ -104,6 +108,7 @@ def run_row(
         review_state=verdict,
         last_review=review.id if review else None,
         forgotten=run.forgotten,
+        actions=_actions(last, journal),
         warnings=tuple(_warnings(run)),
         parent=run.under,
         via=str(run.origin) if run.origin else None,
@@ -119,6 +124,22 @@ def run_row(
     )
 
 
+def _actions(run: Run, journal: JournalReader) -> tuple[Action, ...]:
+    """Return what the run offers. A row's run is read without its output, so look that up."""
+    query = "SELECT instr(contents, '\"output\"') FROM records WHERE kind = 'run' AND id = ?"
+    if not (run.output or run.changed_files) and journal.value(query, [run.id]):
+        run = replace(run, output="…")
+    if run.attached_to and not _is_attached(run):
+        run = replace(run, attached_to=None)  # The engine detaches it before the next request.
+    return offered_actions(run)
+
+
+def _is_attached(run: Run) -> bool:
+    from routedeck.core.base.processes import ProcessId
+
+    return bool(run.attached_to and ProcessId(*run.attached_to).find())
+
+
 def _warnings(run: Run) -> Iterator[str]:
     if run.usage and not run.budget and (run.usage.cost_usd or 0) > _COSTLY_USD:
         yield f"It has cost more than ${_COSTLY_USD}, and has no budget."
@@ -129,11 +150,8 @@ def _warnings(run: Run) -> Iterator[str]:
 
 
 def _session(run: Run, *, warm: bool) -> Literal["warm", "released", "attached"] | None:
-    if run.attached_to:
-        from routedeck.core.base.processes import ProcessId
-
-        if ProcessId(*run.attached_to).find():
-            return "attached"
+    if run.attached_to and _is_attached(run):
+        return "attached"
     return "warm" if warm else "released" if run.turns else None
 
 

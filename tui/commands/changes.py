@@ -8,7 +8,7 @@ from typer import Context, Option
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.model import requests
 from routedeck.core.model.records import Decision, Run
-from routedeck.core.model.space import check_not_cleaned
+from routedeck.core.rules.actions import cleaned_refusal
 from routedeck.core.rules.turn_outcome import UNCERTAIN
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.commands.support import options as opt
@@ -48,7 +48,8 @@ def diff(
     elif patch and latest.kind != "changes":
         from routedeck.core.changes.tracker import ChangeTracker
 
-        check_not_cleaned(latest)
+        if refused := cleaned_refusal(latest):
+            raise refused
         if sys.stdout.isatty():
             raise BadInput(
                 "INVALID_INPUT", "--patch writes raw bytes.", "Send it to a file or a pipe."

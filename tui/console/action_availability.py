@@ -32,29 +32,15 @@ def is_open_to(action: str, row: Row | None, views: Views, catalog: RouteCatalog
             is_open = isinstance(row, WorkflowRow) and row.state == "active" and not row.forgotten
             return is_open and (action == "edit" or not getattr(row, "running", False))
         case "apply" | "discard" | "undo":
-            from routedeck.tui.display.changes import disposals
-
             work = views.changes_of(row)
-            return bool(work and action in disposals(work))
-    return isinstance(row, RunRow) and not row.forgotten and _run_is_open_to(action, row, catalog)
+            return bool(work and action in work.actions)
+    if not (isinstance(row, RunRow) and action in row.actions):
+        return False
+    return action != "attach" or _has_own_interface(row, catalog)
 
 
-def _run_is_open_to(action: str, row: RunRow, catalog: RouteCatalog | None) -> bool:
-    is_work = row.kind not in ("review", "compact")
-    worktree_gone = row.fate in ("applied", "discarded")
-    goes_on = is_work and row.kind != "changes" and not (row.batch or worktree_gone)
-    match action:
-        case "review":
-            return is_work and row.status not in ACTIVE
-        case "send":
-            return goes_on and row.state != "PLANNED"
-        case "resume":
-            return row.state == "PLANNED"
-        case "fork":
-            return row.turns > (row.state == "RUNNING")
-    assert action == "attach"
+def _has_own_interface(row: RunRow, catalog: RouteCatalog | None) -> bool:
     backend = catalog and catalog.backends.get(row.backend or "")
-    at_rest = row.status not in ACTIVE and row.session in ("warm", "released")
     if isinstance(backend, AcpSettings):
-        at_rest &= any(mode.attach_args for mode in backend.modes.values())
-    return at_rest and goes_on and not isinstance(backend, ApiSettings | PtySettings)
+        return any(mode.attach_args for mode in backend.modes.values())
+    return not isinstance(backend, ApiSettings | PtySettings)

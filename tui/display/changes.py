@@ -14,17 +14,6 @@ from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs, span
 _MAX_FILES = 8
 
 
-def disposals(row: RunRow) -> tuple[str, ...]:
-    """The console's actions that its changes are open to."""
-    if row.status in ACTIVE or row.forgotten:
-        return ()
-    if row.worktree:
-        return ("apply", "discard") if row.changed_files else ("discard",)
-    if not row.changed_files:
-        return ()
-    return ("undo",) if row.fate in (None, "applied") else ("apply",)
-
-
 def notes_on_disposal(result: Mapping[str, Any]) -> Iterator[str]:
     """What the user must be told after an apply, an undo or a discard."""
     if uncertain := result["uncertain"]:

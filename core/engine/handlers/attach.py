@@ -24,6 +24,7 @@ from routedeck.core.engine.sessions.run_session import spec_of
 from routedeck.core.journal.reader import TranscriptChunk
 from routedeck.core.model.backend import Attachable, ResumeSpec
 from routedeck.core.model.records import Run
+from routedeck.core.rules.actions import check_allowed
 
 _POLL_SECONDS = 0.25
 
@@ -64,7 +65,8 @@ class AttachHandler:
         backend = await asyncio.to_thread(sessions.dependencies.backend_for, settings)
 
         run = self._require_idle(run_id)
-        if not isinstance(backend, Attachable) or run.session_id is None:
+        assert run.session_id is not None
+        if not isinstance(backend, Attachable):
             message = f"{run.id} has no session in an agent with an interface of its own."
             raise Refusal("ATTACH_UNSUPPORTED", message, f'routedeck send {run.id} "…"')
         # No session has this token, so whatever the agent asks of routedeck is held to read-only.
@@ -84,10 +86,7 @@ class AttachHandler:
         return self._runs.find(run_id).id
 
     def _require_idle(self, run_id: str) -> Run:
-        run = self._runs.open_for_work(self._runs.get_available(run_id))
-        if run.active:
-            message = f"{run.id} is working."
-            raise Refusal("RUN_IS_ACTIVE", message, f"routedeck wait {run.id}, or cancel it")
+        check_allowed(run := self._runs.get_available(run_id), "attach")
         return run
 
     async def _begin(self, run_id: str, caller: Caller) -> None:

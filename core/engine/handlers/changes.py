@@ -16,7 +16,7 @@ from routedeck.core.journal.review_state import latest_review, review_state
 from routedeck.core.model.readiness import why_not_ready
 from routedeck.core.model.records import Run
 from routedeck.core.model.requests import Dispose, Reconcile
-from routedeck.core.model.space import check_not_cleaned
+from routedeck.core.rules.actions import check_allowed
 from routedeck.core.rules.turn_outcome import UNCERTAIN
 
 
@@ -35,7 +35,9 @@ async def dispose(
 
     async def carry_out() -> dict[str, Any]:
         # Checked only now, since the run may have been set to work meanwhile.
-        _check_disposable(latest := runs.get_available(run.id), request.how)
+        latest = runs.get_available(run.id)
+        remains = bool(latest.worktree and Path(latest.worktree).exists())
+        check_allowed(latest, request.how, worktree_remains=remains)
         with runs.reserved(run.id), runs.scheduler.lock_now(run.id, folder):
             # Taking back an undo only restores what the user had, so nothing stands against it.
             is_new = latest.worktree and latest.fate in (None, "discarded")
@@ -86,24 +88,3 @@ def _check_ready(services: JobServices, run: Run, name: str) -> None:
     if refusal := why_not_ready(name, run.check_state, state, review.id if review else None):
         hint = f"{refusal.hint}\nTo take it as it is: routedeck apply {name} --force"
         raise Refusal(refusal.reason, refusal.message, hint)
-
-
-def _check_disposable(run: Run, how: str) -> None:
-    if run.active:
-        raise Refusal("RUN_IS_ACTIVE", f"{run.id} is working.", f"routedeck wait {run.id}")
-    check_not_cleaned(run)
-    if how == "apply" and run.changed_files is not None and run.kind != "changes":
-        return  # Its workspace knows whether there is anything to bring back.
-    if how != "undo" and not run.worktree:
-        hint = f"Its changes are in your files already. To take them back: routedeck undo {run.id}"
-        raise Refusal("NO_WORKTREE", f"{run.id} had no worktree.", hint if run.files else None)
-    # An applied worktree stays if it holds more than was recorded, and can then be discarded.
-    leftover = how == "discard" and Path(run.worktree or "").exists()
-    if not leftover and run.fate and (run.fate, how) != ("applied", "undo"):
-        raise Refusal("ALREADY_SETTLED", f"The changes of {run.id} were {run.fate}.")
-    if how == "undo" and run.live_worktree:
-        hint = f"routedeck discard {run.id}"
-        raise Refusal("NOT_APPLIED", f"The changes of {run.id} are only in its worktree.", hint)
-    if how == "undo" and (run.diff is None or run.kind == "changes"):
-        hint = "Changes are recorded for a writing run in a git repository."
-        raise Refusal("NO_RECORDED_CHANGES", f"No changes of {run.id} are on record.", hint)

@@ -36,6 +36,8 @@ from routedeck.core.model.requests import Delegate, Fork, NewRun, Resume, Send
 from routedeck.core.model.usage import Budget
 from routedeck.core.roles.library import RoleLibrary, with_role
 from routedeck.core.routing.route_query import RouteQuery, routing_fields
+from routedeck.core.rules.actions import check_allowed
+from routedeck.core.rules.evidence import validity
 from routedeck.core.rules.prompts import with_objective
 
 BeforeLaunch = Callable[[RouteQuery, Route], Awaitable[None]]
@@ -117,11 +119,7 @@ class Dispatcher:
         check_chosen_id(self._journal, request.id)
         source = self._runs.get_available(request.source)
         finished = source.turns - (source.state == "RUNNING")
-        if source.forgotten:
-            raise Refusal("NOTHING_TO_FORK", f"{source.id} was forgotten.", "Delegate anew.")
-        if not finished:
-            message = f"{source.id} has no finished turn to start from."
-            raise Refusal("NOTHING_TO_FORK", message, f"routedeck wait {source.id}")
+        check_allowed(source, "fork")
         scope = self.scope_of(request)
         if scope.writes and source.role and RoleLibrary(self._home).is_read_only(source.role):
             message = f"{source.id} has the read-only role {source.role}."
@@ -285,10 +283,7 @@ class Dispatcher:
     async def send(self, request: Send, caller: Caller) -> Run:
         check_prompt(request.prompt)
         run = self._runs.get_available(request.id)
-        if run.state == "PLANNED":
-            message = f"{run.id} has a turn that never started."
-            raise Refusal("RUN_NOT_STARTED", message, f"routedeck resume {run.id}")
-        self._runs.open_for_work(run)
+        check_allowed(run, "send")
         prompt = request.prompt
         if run.check_state == "failed" and not run.active:
             prompt += failure_report(run.checks)
@@ -296,12 +291,7 @@ class Dispatcher:
 
     async def resume(self, request: Resume, caller: Caller) -> Run:
         run = self._runs.get_available(request.id)
-        if run.state != "PLANNED":
-            raise Refusal(
-                "NOTHING_TO_RESUME",
-                f"{run.id} is {run.state}. Only work that never started is resumed.",
-                f'To go on from where it is: routedeck send {run.id} "…"',
-            )
+        check_allowed(run, "resume")
         pending_prompts(self._journal, run)
         return await self._continue(run, caller, None, request)
 
@@ -316,8 +306,7 @@ class Dispatcher:
             raise Refusal("RUN_IS_CLOSED", message, "Delegate anew.")
         self._budget_guard.check_day(catalog := owner.catalog())
         self.check_originals(run)
-        evidence = self._journal.get(Evidence, run.evidence_id)
-        if evidence and evidence.altered:
+        if validity(self._journal.get(Evidence, run.evidence_id), now()) == "altered":
             message = f"The evidence that {run.id} rests on was altered."
             raise Refusal("EVIDENCE_MUTATED", message, "routedeck verify")
         choice = RouteQuery.of_run(catalog, replace(run, task=caller.raise_data_class(run.task)))

@@ -24,8 +24,8 @@ from routedeck.core.engine.sessions.process_tracker import ProcessTracker
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Run
-from routedeck.core.model.space import check_not_cleaned
 from routedeck.core.routing.route_query import RouteQuery
+from routedeck.core.rules.actions import attached_refusal
 from routedeck.core.rules.turn_outcome import CANCELLED
 
 
@@ -78,19 +78,8 @@ class RunRegistry:
         run = self.find(self._journal.latest_of_thread(self.find(run_id)))
         if run.id in self._reserved:
             raise Refusal("RUN_CHANGED", f"{run.id} is being changed just now.", "Try again.")
-        if run.attached_to:
-            message = f"{run.id} is open in the agent's own interface."
-            raise Refusal("RUN_IS_ATTACHED", message, "Leave that first.")
-        return run
-
-    def open_for_work(self, run: Run) -> Run:
-        if run.kind in ("review", "compact", "changes") or run.batch:
-            message = f"What {run.id} declared must stay as it was."
-            raise Refusal("RUN_IS_CLOSED", message, "Delegate anew, or review again.")
-        check_not_cleaned(run)
-        if run.forgotten or (run.worktree and run.fate):
-            message = f"{run.id} cannot go on: its work was {run.fate or 'forgotten'}."
-            raise Refusal("RUN_IS_CLOSED", message, "Delegate anew.")
+        if refused := attached_refusal(run):
+            raise refused
         return run
 
     def check_still_wanted(self, caller: Caller) -> None:

@@ -26,31 +26,21 @@ from routedeck.core.journal.ids import new_id
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.providers import independent
 from routedeck.core.model.records import Cycle, Review, Route, RouteOverride, Routing, Run, Scope
-from routedeck.core.model.space import check_not_cleaned
 from routedeck.core.model.tasks import Task
 from routedeck.core.model.verdicts import Check
 from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.rules import prompts
+from routedeck.core.rules.actions import check_allowed
 from routedeck.core.rules.review_outcome import decide, why_stopped
 from routedeck.core.rules.turn_outcome import CANCELLED
 from routedeck.core.text.masks import with_mask_note
 
 
 def check_reviewable(subject: Run) -> None:
-    if subject.active or subject.state == "PLANNED":
-        message = f"{subject.id} has not finished."
-        raise Refusal("REVIEW_SUBJECT_UNFINISHED", message, f"routedeck wait {subject.id}")
-    may_have_written = subject.scope.writes and subject.state not in ("FAILED", "NOT_STARTED")
-    if subject.forgotten or subject.fate in ("undone", "discarded"):
-        message = f"The work of {subject.id} was {subject.fate or 'forgotten'}."
-        raise Refusal("REVIEW_SUBJECT_EMPTY", message)
-    check_not_cleaned(subject)
+    check_allowed(subject, "review")
     if subject.scope.has_tools and not Path(subject.folder).is_dir():
         message = f"{subject.folder}, where {subject.id} worked, is gone."
         raise Refusal("INVALID_FOLDER", message, "A reviewer needs the files. Restore it.")
-    if not (subject.output or subject.diff or may_have_written):
-        message = f"{subject.id} gave nothing to review."
-        raise Refusal("REVIEW_SUBJECT_EMPTY", message, f"routedeck show {subject.id}")
 
 
 class _Stopped(Exception):
@@ -228,12 +218,10 @@ class ReviewLoop(Job):
             if self._subject.changed_files:
                 work = self.services.home.changes_folder(self.thread)
                 await asyncio.to_thread(ChangeTracker(work, self.caller.env).check_in_place)
+            check_allowed(self._subject, "send")
             # The author's own route, so that a revision never brings in the reviewer's provider.
             choice = await self.services.dispatcher.requalify(
-                self._runs.open_for_work(self._subject),
-                self.caller,
-                self.caller,
-                probe=self._review.probe,
+                self._subject, self.caller, self.caller, probe=self._review.probe
             )
             choice.add_budget(self._review.budget)
             self._runs.budget_guard.check_review(self._review, choice.catalog)

@@ -1,0 +1,169 @@
+"""Decides which actions a run allows. The engine enforces this, and rows offer what it permits.
+
+Every function takes the latest run of a thread, since that one has the session and the changes.
+"""
+
+from typing import Literal, get_args
+
+from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import Fix, Hint
+from routedeck.core.model.records import Run
+
+Action = Literal["send", "resume", "fork", "attach", "review", "apply", "undo", "discard"]
+ACTIONS: tuple[Action, ...] = get_args(Action)
+
+
+def refusal(run: Run, action: Action, *, worktree_remains: bool = False) -> Refusal | None:
+    """Return why the run does not allow the action, or None if it does.
+
+    `worktree_remains` tells whether its worktree is still on disk, which the record cannot.
+    """
+    if refused := attached_refusal(run):
+        return refused
+    match action:
+        case "send":
+            return _not_started(run) or _closed(run)
+        case "resume":
+            return _not_resumable(run)
+        case "fork":
+            return _not_forkable(run)
+        case "attach":
+            return _closed(run) or _active(run) or _no_session(run)
+        case "review":
+            return _not_reviewable(run)
+    return _active(run) or cleaned_refusal(run) or _not_disposable(run, action, worktree_remains)
+
+
+def check_allowed(run: Run, action: Action, *, worktree_remains: bool = False) -> None:
+    """Raise the refusal, if there is one."""
+    if refused := refusal(run, action, worktree_remains=worktree_remains):
+        raise refused
+
+
+def offered_actions(run: Run) -> tuple[Action, ...]:
+    """Return the allowed actions, without those that the record shows to be pointless now."""
+    return tuple(
+        action for action in ACTIONS if _is_useful(run, action) and not refusal(run, action)
+    )
+
+
+def attached_refusal(run: Run) -> Refusal | None:
+    """Refuse any change to a run while a person has its session open."""
+    if run.attached_to:
+        message = f"{run.id} is open in the agent's own interface."
+        return Refusal("RUN_IS_ATTACHED", message, "Leave that first.")
+    return None
+
+
+def cleaned_refusal(run: Run) -> Refusal | None:
+    """Refuse anything that needs snapshots which `clean` has removed."""
+    if run.cleaned:
+        message = f"The snapshots of {run.id} were removed by `clean`."
+        return Refusal("SNAPSHOTS_CLEANED", message, Hint.of("To read it: ", Fix("diff", run.id)))
+    return None
+
+
+def _is_useful(run: Run, action: Action) -> bool:
+    if run.forgotten:
+        return False
+    if action in ("send", "resume", "fork"):
+        return True
+    if run.check_state == "running" or run.kind in ("review", "compact"):
+        return False
+    if action in ("attach", "review"):
+        return True
+    if not run.scope.writes:
+        return False
+    if action == "apply" and not (run.live_worktree or run.fate in ("undone", "discarded")):
+        return False
+    return action == "discard" or bool(run.changed_files)
+
+
+def _send(run: Run) -> Fix:
+    return Fix("send", run.id, {"text": None})
+
+
+def _active(run: Run) -> Refusal | None:
+    if run.active:
+        return Refusal("RUN_IS_ACTIVE", f"{run.id} is working.", Fix("wait", run.id))
+    return None
+
+
+def _not_started(run: Run) -> Refusal | None:
+    if run.state == "PLANNED":
+        message = f"{run.id} has a turn that never started."
+        return Refusal("RUN_NOT_STARTED", message, Fix("resume", run.id))
+    return None
+
+
+def _closed(run: Run) -> Refusal | None:
+    if run.kind in ("review", "compact", "changes") or run.batch:
+        message = f"What {run.id} declared must stay as it was."
+        return Refusal("RUN_IS_CLOSED", message, "Delegate anew, or review again.")
+    return cleaned_refusal(run) or _work_is_gone(run)
+
+
+def _work_is_gone(run: Run) -> Refusal | None:
+    if run.forgotten or (run.worktree and run.fate):
+        message = f"{run.id} cannot continue: its work was {run.fate or 'forgotten'}."
+        return Refusal("RUN_IS_CLOSED", message, "Delegate anew.")
+    return None
+
+
+def _no_session(run: Run) -> Refusal | None:
+    if run.session_id is None:
+        message = f"{run.id} has no session in an agent with an interface of its own."
+        return Refusal("ATTACH_UNSUPPORTED", message, _send(run))
+    return None
+
+
+def _not_resumable(run: Run) -> Refusal | None:
+    if run.state != "PLANNED":
+        message = f"{run.id} is {run.state}. Only work that never started is resumed."
+        hint = Hint.of("To continue from where it is: ", _send(run))
+        return Refusal("NOTHING_TO_RESUME", message, hint)
+    return _work_is_gone(run)
+
+
+def _not_forkable(run: Run) -> Refusal | None:
+    if run.forgotten:
+        return Refusal("NOTHING_TO_FORK", f"{run.id} was forgotten.", "Delegate anew.")
+    if run.turns <= (run.state == "RUNNING"):
+        message = f"{run.id} has no finished turn to start from."
+        return Refusal("NOTHING_TO_FORK", message, Fix("wait", run.id))
+    return None
+
+
+def _not_reviewable(run: Run) -> Refusal | None:
+    if run.active or run.state == "PLANNED":
+        message = f"{run.id} has not finished."
+        return Refusal("REVIEW_SUBJECT_UNFINISHED", message, Fix("wait", run.id))
+    if run.forgotten or run.fate in ("undone", "discarded"):
+        message = f"The work of {run.id} was {run.fate or 'forgotten'}."
+        return Refusal("REVIEW_SUBJECT_EMPTY", message)
+    may_have_written = run.scope.writes and run.state not in ("FAILED", "NOT_STARTED")
+    if not (run.cleaned or run.output or run.changed_files or may_have_written):
+        message = f"{run.id} gave nothing to review."
+        return Refusal("REVIEW_SUBJECT_EMPTY", message, Fix("show", run.id))
+    return cleaned_refusal(run)
+
+
+def _not_disposable(run: Run, action: Action, worktree_remains: bool) -> Refusal | None:
+    recorded = run.changed_files is not None and run.kind != "changes"
+    if action == "apply" and recorded:
+        return None  # Only its change tracker knows whether there is an undo to take back.
+    if action != "undo" and not run.worktree:
+        undo = Fix("undo", run.id)
+        hint = Hint.of("Its changes are in your files already. To take them back: ", undo)
+        return Refusal("NO_WORKTREE", f"{run.id} had no worktree.", hint if run.files else None)
+    # An applied worktree stays if it holds more than was recorded, and can then be discarded.
+    leftover = action == "discard" and worktree_remains
+    if not leftover and run.fate and (run.fate, action) != ("applied", "undo"):
+        return Refusal("ALREADY_SETTLED", f"The changes of {run.id} were {run.fate}.")
+    if action == "undo" and run.live_worktree:
+        message = f"The changes of {run.id} are only in its worktree."
+        return Refusal("NOT_APPLIED", message, Fix("discard", run.id))
+    if action == "undo" and (run.forgotten or not recorded):
+        advice = "Changes are recorded for a writing run in a git repository."
+        return Refusal("NO_RECORDED_CHANGES", f"No changes of {run.id} are on record.", advice)
+    return None
