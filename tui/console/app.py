@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from rich.console import RenderableType
 from textual import events
@@ -13,7 +13,6 @@ from textual.app import ComposeResult
 from textual.message import Message
 from textual.screen import Screen
 from textual.timer import Timer
-from textual.widget import Widget
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.text.terminal_safe import terminal_safe
@@ -37,7 +36,7 @@ from routedeck.tui.services.context import ReadOnlyContext
 
 if TYPE_CHECKING:
     from routedeck.tui.console.dialogs.inbox import Inbox
-    from routedeck.tui.console.dialogs.menu import MenuItem
+    from routedeck.tui.console.widgets.menu import MenuItem
 
 _MOVES = {action.name for action in keys.MOVES}
 _ON_THE_ROW = {*keys.ABOUT_A_ROW, *keys.READING}
@@ -55,7 +54,12 @@ class Console(TypeAheadApp):
     TITLE = "routedeck"
     AUTO_FOCUS = "#runs"
     ENABLE_COMMAND_PALETTE = False
-    ACTIONS: Sequence[keys.Action] = (*keys.READING, *keys.FINDING, *keys.GENERAL, *keys.PANES)
+    ACTIONS: ClassVar[tuple[keys.Action, ...]] = (
+        *keys.READING,
+        *keys.FINDING,
+        *keys.GENERAL,
+        *keys.PANES,
+    )
 
     def __init__(self, context: ReadOnlyContext) -> None:
         no_colour = os.environ.pop("NO_COLOR", "")
@@ -69,21 +73,19 @@ class Console(TypeAheadApp):
         self.preferences = Preferences()
         self.keymap = keys.Keymap(keys.WITHOUT_LETTERS)
         self.palette_name = ""
-        self.panes = Panes(self.views, self.key_of)
-        self.current = self.panes.lists["runs"]
-        """The list whose selected row the detail pane shows."""
-        self.trail = NavigationHistory(self)
+        self.panes = Panes(self.views, self.key_of, self.show_detail)
+        self.history = NavigationHistory(self.panes)
         self.failure: BaseException | None = None
         """What ended the console, for its launcher to report."""
         self.waiting: Sequence[RequestRow] = ()
-        self.inbox: Inbox | None = None
+        self._inbox: Inbox | None = None
         self._viewing = ViewActions(self)
         self._drawn = False
         self._header, self._footer = bars.Bar(), bars.Bar(id="footer")
         self._looked_at = 0.0
         self._look_is_due = False
         self._detail_timer: Timer | None = None
-        self.sources = ConsoleWatcher(
+        self.watcher = ConsoleWatcher(
             context, self.configure, self._prefer, lambda: self.post_message(SourceChanged())
         )
         if not self.palette_name:
@@ -96,7 +98,7 @@ class Console(TypeAheadApp):
         yield self._footer
 
     def on_mount(self) -> None:
-        self.look()
+        self.refresh_panes()
         self.set_interval(TICK_SECONDS, self.tick)
         self.screen_change_signal.subscribe(self, lambda _: self._show_keys())
         self.call_after_refresh(self._after_the_first_rows)
@@ -106,19 +108,21 @@ class Console(TypeAheadApp):
         self._drawn = True
         self.waiting = self.views.requests()
         self.show_detail()
-        self.sources.follow()
+        self.watcher.follow()
 
     def on_unmount(self) -> None:
-        self.sources.stop()
+        self.watcher.stop()
 
     @property
     def selected(self) -> Row | None:
-        return self.trail.visited or self.current.selected
+        return self.history.visited or self.panes.current.selected
 
     @property
-    def shows_troubles(self) -> bool:
+    def shows_config_errors(self) -> bool:
         """Whether the detail says what is wrong with config.toml or console.toml."""
-        return bool(self.sources.troubles) and (self.current.kind == "routes" or not self.selected)
+        return bool(self.watcher.config_errors) and (
+            self.panes.current.kind == "routes" or not self.selected
+        )
 
     def identity(self) -> tuple[Line, Line]:
         """For the header: what must always show, and what may give way."""
@@ -131,10 +135,14 @@ class Console(TypeAheadApp):
     def configure(self) -> None:
         """Take in config.toml. Called at the start and whenever the file changes."""
 
-    def keep_palette(self) -> None:
+    def save_palette(self) -> None:
         """A monitor writes no file, so its choice lasts as long as it does."""
 
-    def inbox_on(self, first: RequestRow) -> "Inbox":
+    def open_inbox(self, first: RequestRow) -> None:
+        self._inbox = self._make_inbox(first)
+        self.push_screen(self._inbox)
+
+    def _make_inbox(self, first: RequestRow) -> "Inbox":
         from routedeck.tui.console.dialogs.inbox import Inbox
 
         return Inbox(self, first)
@@ -156,17 +164,17 @@ class Console(TypeAheadApp):
         """How to ask for it, also if it was left without a key."""
         return self.keymap.shown(action) or self.keymap.shown("menu")
 
-    def attempt(self, name: str) -> None:
+    def run_named_action(self, name: str) -> None:
         """One that cannot be done says why, and what was typed for its dialog goes nowhere."""
         action = keys.ACTIONS[name]
         if action not in self.ACTIONS or len(self.screen_stack) > 1:
             return
         self.show_detail(only_if_due=True)
         if not (possible := self.can(name)):
-            self.look()  # one pane may have shown something before the rest knew of it
+            self.refresh_panes()  # one pane may have shown something before the rest knew of it
         if possible or self.can(name):
             if action in _ON_THE_ROW:
-                self.current.hold()
+                self.panes.current.hold()
             self.perform(name)
             self._show_keys()
         elif action.needs:
@@ -177,22 +185,22 @@ class Console(TypeAheadApp):
     def decline(self, action: keys.Action) -> None:
         theirs = self.selected and self.selected.source == "harness"
         view_only = theirs and action in keys.ABOUT_A_ROW
-        self.tell("The harness's work is view-only." if view_only else action.needs)
+        self.notify_info("The harness's work is view-only." if view_only else action.needs)
 
     def take_key(self, event: events.Key) -> bool:
         action = self.keymap.action_of(event.key, event.character)
         on_the_panes = len(self.screen_stack) == 1
-        target = self.focused or (self.current if on_the_panes else None)
+        target = self.focused or (self.panes.current if on_the_panes else None)
         answers = isinstance(self.screen, GuardedScreen) and self.screen.offer_for(event)
         if answers or not (action and isinstance(target, Scroller)):
             return False
         if action in _MOVES:
             target.take(action)
         elif on_the_panes:
-            self.attempt(action)
+            self.run_named_action(action)
         return action in _MOVES or on_the_panes
 
-    def tell(self, text: str) -> None:
+    def notify_info(self, text: str) -> None:
         self.notify(terminal_safe(text), timeout=4, markup=False)
 
     def warn(self, text: str) -> None:
@@ -209,18 +217,18 @@ class Console(TypeAheadApp):
         # Textual redraws for a new name only, and an edited palette keeps its own.
         self.register_theme(theme := palette.theme(f"deck{abs(hash(palette))}"))
         self.theme = theme.name
-        for screen in self._screen_stack:
+        for screen in self.screen_stack:
             for canvas in screen.query(Canvas):
                 canvas.recolour()
 
     def tick(self) -> None:
-        if self.sources.poll():
-            self.look()
+        if self.watcher.poll():
+            self.refresh_panes()
 
-    def look(self, *, everything: bool = True) -> None:
+    def refresh_panes(self, *, everything: bool = True) -> None:
         """Bring the screen up to date. Streamed text alone touches only two panes."""
         self._look_is_due, self._looked_at = False, time.monotonic()
-        everything |= self.sources.catch_up()
+        everything |= self.watcher.catch_up()
         for kind, pane in self.panes.lists.items():
             if everything:
                 pane.when_empty = empty_states.when_empty(kind, self._key_if_offered)
@@ -235,7 +243,7 @@ class Console(TypeAheadApp):
         if not self._look_is_due:
             self._look_is_due = True
             wait = self._looked_at + _SHORTEST_FRAME_SECONDS - time.monotonic()
-            look = partial(self.look, everything=False)
+            look = partial(self.refresh_panes, everything=False)
             self.set_timer(wait, look) if wait > 0 else look()
 
     def on_row_list_moved(self) -> None:
@@ -249,46 +257,39 @@ class Console(TypeAheadApp):
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         if isinstance(event.widget, RowList) and event.widget.has_focus:
-            self.current = event.widget
+            self.panes.current = event.widget
         elif event.widget is self.panes.detail:
-            self.current.hold()
+            self.panes.current.hold()
         self.show_detail()
 
     def on_mouse_scroll_up(self) -> None:
-        self.current.hold()
+        self.panes.current.hold()
 
     def on_click(self, event: events.Click) -> None:
         if event.button == 3:
-            self.attempt("menu")
+            self.run_named_action("menu")
         elif event.chain == 2 and isinstance(event.widget, RowList):
-            self.attempt("open")
-
-    def go(self, pane: Widget) -> None:
-        self.current = pane if isinstance(pane, RowList) else self.current
-        self.zoom(pane if self.panes.zoomed else None)
-        pane.focus()
-
-    def zoom(self, pane: Widget | None) -> None:
-        self.panes.zoom(pane)
-        self.show_detail()
+            self.run_named_action("open")
 
     def reveal(self, record_id: str) -> None:
         """Put the cursor on a run, a review or a plan of ours."""
-        self.look()
+        self.refresh_panes()
         if row := self.views.local.find(record_id):
-            self.trail.point_at(row)
-            self.look()
+            self.history.point_at(row)
+            self.refresh_panes()
 
     def show_detail(self, *, records_changed: bool = True, only_if_due: bool = False) -> None:
-        detail, troubles, row = self.panes.detail, self.sources.troubles, self.selected
+        detail, errors, row = self.panes.detail, self.watcher.config_errors, self.selected
         if not self._drawn or (only_if_due and detail.row == row):
             return
         detail.waiting = self.waiting
-        if self.shows_troubles:
-            notes = [line for one in troubles.values() for line in empty_states.problem_notes(one)]
-            detail.show_notes(", ".join(troubles), notes)
+        if self.shows_config_errors:
+            notes = [
+                line for error in errors.values() for line in empty_states.problem_notes(error)
+            ]
+            detail.show_notes(", ".join(errors), notes)
         elif row:
-            sought = self.trail.stage or self.current.phrase * isinstance(row, RunRow)
+            sought = self.history.stage or self.panes.current.phrase * isinstance(row, RunRow)
             detail.show_row(row, sought, records_changed=records_changed)
         elif self.panes.lists["runs"].most_rows:
             detail.show_notes("Detail", paragraphs("Nothing is selected.", "dim"))
@@ -321,14 +322,16 @@ class Console(TypeAheadApp):
         summary = self.views.summary()
         if self._drawn:
             self._take_requests(self.views.requests() if summary.needs_you else [])
-        self._header.show(header_footer.header(self, summary))
+        self._header.show(
+            header_footer.header(self, summary, self.identity(), self.watcher.config_errors)
+        )
 
     def _take_requests(self, waiting: Sequence[RequestRow]) -> None:
         for _ in {row.key for row in waiting} - {row.key for row in self.waiting}:
             self.bell()
         self.waiting = waiting
-        if self.inbox:
-            self.inbox.catch_up()
+        if self._inbox:
+            self._inbox.catch_up()
 
     def _show_keys(self) -> None:
         lines = self._size_footer()

@@ -1,19 +1,16 @@
 """What the line above the panes says, and which keys the line below them names."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from routedeck.core.views.rows import RouteRow
 from routedeck.core.views.source import ExternalSource
 from routedeck.core.views.views import Summary
+from routedeck.tui.console.host import ConsoleHost
 from routedeck.tui.console.state import keys
 from routedeck.tui.console.widgets.bars import Button, Sides, key_hint
 from routedeck.tui.display.layout import formats, glyphs
 from routedeck.tui.display.layout.text import Line, Span, joined
-
-if TYPE_CHECKING:
-    from routedeck.tui.console.app import Console
 
 _OFTEN = ["mend", "apply", "discard", "undo", "review", "send", "resume", "launch", "edit"]
 _OFTEN += ["cancel", "probe"]
@@ -23,27 +20,29 @@ _IN_A_LIST += ["usage"]
 _IN_THE_DETAIL = ["follow", "filter", "fold", "copy", "go_to", "versions", "markdown"]
 
 
-def header(console: "Console", summary: Summary) -> Sides:
-    mode, place = console.identity()
-    broken = joined([Span(f"✗ {name} has an error", "bad") for name in console.sources.troubles])
+def header(
+    console: ConsoleHost, summary: Summary, identity: tuple[Line, Line], bad_files: Iterable[str]
+) -> Sides:
+    mode, place = identity
+    broken = joined([Span(f"✗ {name} has an error", "bad") for name in bad_files])
     left = [
         Button([Span("routedeck", "strong")]),
-        Button(_needs_you(summary), partial(console.attempt, "inbox")),
+        Button(_needs_you(summary), partial(console.run_named_action, "inbox")),
         Button(mode),
-        Button(broken, partial(console.attempt, "routes")),
+        Button(broken, partial(console.run_named_action, "routes")),
         Button(_counts(summary)),
-        Button(_spending(summary), partial(console.attempt, "usage")),
+        Button(_spending(summary), partial(console.run_named_action, "usage")),
         Button(place),
     ]
     return left, [Button(_harness_state(console.views.foreign))]
 
 
-def footer(console: "Console", lines: int) -> list[Sides]:
+def footer(console: ConsoleHost, lines: int) -> list[Sides]:
     """The most useful first, since the last go when room is short."""
 
     def hints(names: Sequence[str]) -> list[Button]:
         return [
-            key_hint(key, console.label_of(action), partial(console.attempt, name))
+            key_hint(key, console.label_of(action), partial(console.run_named_action, name))
             for name in names
             if (action := keys.ACTIONS[name]) in console.ACTIONS
             and (key := console.keymap.shown(name))

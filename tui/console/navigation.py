@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from routedeck.core.views.rows import Kind, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
+from routedeck.tui.console.widgets.panes import Panes
 from routedeck.tui.console.widgets.row_list import RowList
 
 if TYPE_CHECKING:
     from routedeck.core.views.links import Link
-    from routedeck.tui.console.app import Console
 
 _KINDS: dict[type[Row], Kind] = {
     RouteRow: "routes",
@@ -27,15 +27,15 @@ class _Stop(NamedTuple):
 
 
 class NavigationHistory:
-    def __init__(self, console: "Console") -> None:
-        self._console = console
+    def __init__(self, panes: Panes) -> None:
+        self._panes = panes
         self._behind: list[_Stop] = []
         self._latest: _Stop | None = None
 
     @property
     def leads_back(self) -> bool:
         """A zoom that was made since the jump is left first."""
-        return bool(self._behind) and (self._behind[-1].zoomed or not self._console.panes.zoomed)
+        return bool(self._behind) and (self._behind[-1].zoomed or not self._panes.zoomed)
 
     @property
     def visited(self) -> Row | None:
@@ -59,7 +59,7 @@ class NavigationHistory:
         self._behind.append(self._here(self._link))
         self.point_at(link.row)
         self._latest = self._here(link)
-        self._console.show_detail()
+        self._panes.show_detail()
 
     def back(self) -> None:
         self._latest = stop = self._behind.pop()
@@ -71,29 +71,28 @@ class NavigationHistory:
 
     def point_at(self, row: Row) -> None:
         if kind := _KINDS.get(type(row)):
-            pane = self._console.panes.lists[kind]
+            pane = self._panes.lists[kind]
             pane.select(row)
             self._enter(pane)
 
     @property
     def _link(self) -> "Link | None":
         """It holds until the cursor moves."""
-        latest, pane = self._latest, self._console.current
+        latest, pane = self._latest, self._panes.current
         if latest and latest.pane is pane and _key(latest.row) == _key(pane.selected):
             return latest.link
         return None
 
     def _here(self, link: "Link | None") -> _Stop:
-        pane = self._console.current
-        return _Stop(pane, pane.selected, pane.filter, bool(self._console.panes.zoomed), link)
+        pane = self._panes.current
+        return _Stop(pane, pane.selected, pane.filter, bool(self._panes.zoomed), link)
 
     def _enter(self, pane: RowList) -> None:
-        console = self._console
-        if console.panes.zoomed is console.panes.detail or console.current is pane:
-            console.current = pane
-            console.show_detail()
+        if self._panes.zoomed is self._panes.detail or self._panes.current is pane:
+            self._panes.current = pane
+            self._panes.show_detail()
         else:
-            console.go(pane)
+            self._panes.go(pane)
 
 
 def _key(row: Row | None) -> str | None:

@@ -1,7 +1,7 @@
 """An operator's actions, each under its name in `keys`. Loaded at first use, with the dialogs."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from routedeck.core.model import requests
 from routedeck.core.views.rows import ReviewRow, RouteRow, Row, RunRow, WorkflowRow
@@ -11,17 +11,15 @@ from routedeck.tui.console.dialogs.attach import AttachDialog
 from routedeck.tui.console.dialogs.attest import AttestDialog
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.dialogs.reply import ReplyBox
+from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.services.context import OperatorContext
-
-if TYPE_CHECKING:
-    from routedeck.tui.console.operator_app import OperatorConsole
 
 _Row = TypeVar("_Row", bound=Row)
 _NOT_SAVED = "Nothing was saved. An editor with its own window must wait, as code --wait does."
 
 
 class OperatorActions:
-    def __init__(self, console: "OperatorConsole") -> None:
+    def __init__(self, console: OperatorHost) -> None:
         self._console = console
 
     def mend(self) -> None:
@@ -128,9 +126,9 @@ class OperatorActions:
     def _edit_settings(self, edit: Callable[[OperatorContext], bool]) -> None:
         def use() -> None:
             if not edit(self._console.operator):
-                self._console.tell(_NOT_SAVED)
+                self._console.notify_info(_NOT_SAVED)
 
-        self._console.lend_terminal(use)
+        self._console.with_terminal(use)
 
     def _open(self, dialog: Dialog) -> None:
         self._console.push_screen(dialog)
@@ -146,4 +144,4 @@ class OperatorActions:
 
     def _probe(self, *routes: str) -> None:
         self._console.ask(requests.Qualify(routes=routes))
-        self._console.attempt("routes")
+        self._console.run_named_action("routes")

@@ -23,7 +23,7 @@ from routedeck.tui.services.context import OperatorContext, absolute
 if TYPE_CHECKING:
     from routedeck.core.model.requests import Request
     from routedeck.tui.console.dialogs.inbox import Inbox
-    from routedeck.tui.console.dialogs.menu import MenuItem
+    from routedeck.tui.console.widgets.menu import MenuItem
 
 _SETTLE_SECONDS = 2
 _OFFER_SECONDS = 12
@@ -45,9 +45,9 @@ class OperatorConsole(Console):
         super().__init__(context)
 
     def tick(self) -> None:
-        was_lost = self.sources.engine_lost
+        was_lost = self.watcher.engine_lost
         super().tick()
-        if self.sources.engine_lost and not was_lost:
+        if self.watcher.engine_lost and not was_lost:
             self.set_timer(_SETTLE_SECONDS, self._settle_lost_work)
 
     def identity(self) -> tuple[Line, Line]:
@@ -64,13 +64,13 @@ class OperatorConsole(Console):
         self.catalog = self.operator.catalog()
         self.views.configured = list(self.catalog.routes.values())
 
-    def keep_palette(self) -> None:
+    def save_palette(self) -> None:
         try:
             remember_theme(self.context.home, self.palette_name)
         except Problem as problem:
             self.report(problem)
 
-    def inbox_on(self, first: RequestRow) -> "Inbox":
+    def _make_inbox(self, first: RequestRow) -> "Inbox":
         from routedeck.tui.console.dialogs.operator_inbox import AnsweringInbox
 
         return AnsweringInbox(self, first)
@@ -87,8 +87,8 @@ class OperatorConsole(Console):
         until, mend = self._refused
         if mend and time.monotonic() < until:
             return mend
-        if self.shows_troubles:
-            return mend_in(next(iter(self.sources.troubles)))
+        if self.shows_config_errors:
+            return mend_in(next(iter(self.watcher.config_errors)))
         mend, row = mend_in(self.panes.detail.hint), self.selected
         # Most hints name what the row has a key for already.
         return None if mend and row and mend.target == row.id and not mend.options else mend
@@ -110,7 +110,7 @@ class OperatorConsole(Console):
             super().perform(action)
 
     def decline(self, action: keys.Action) -> None:
-        slip = action.needs == keys.NO_ROUTE and self.sources.troubles.get("config.toml")
+        slip = action.needs == keys.NO_ROUTE and self.watcher.config_errors.get("config.toml")
         self.report(slip) if slip else super().decline(action)
 
     def label_of(self, action: keys.Action) -> str:
@@ -125,16 +125,16 @@ class OperatorConsole(Console):
         super().report(problem)
 
     def ask(self, request: "Request") -> None:
-        from routedeck.tui.console.state.background import run_in_thread
+        from routedeck.tui.console.background import run_in_thread
 
         run_in_thread(
             self,
             lambda tell: self.operator.client.request(request, tell),
-            on_done=lambda _: self.look(),
+            on_done=lambda _: self.refresh_panes(),
             on_problem=self.report,
         )
 
-    def lend_terminal(self, use: Callable[[], object]) -> None:
+    def with_terminal(self, use: Callable[[], object]) -> None:
         self.clear_notifications()
         # Textual's handler of Ctrl-Z would give up a terminal that it no longer has.
         on_stop = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
@@ -146,7 +146,7 @@ class OperatorConsole(Console):
                 self.report(problem)
         signal.signal(signal.SIGTSTP, on_stop)
         self.tick()
-        self.look()
+        self.refresh_panes()
 
     def _settle_lost_work(self) -> None:
         """Any engine ends a dead one's processes and closes its runs, so one is started."""

@@ -1,19 +1,15 @@
 """The actions that only look, each under its name in `keys`. What they open loads at first use."""
 
-from typing import TYPE_CHECKING
-
 from textual.widget import Widget
 
 from routedeck.core.views.rows import WorkflowRow
+from routedeck.tui.console.host import ConsoleHost
 from routedeck.tui.console.state.keys import Action
 from routedeck.tui.console.widgets.row_list import RowList
 
-if TYPE_CHECKING:
-    from routedeck.tui.console.app import Console
-
 
 class ViewActions:
-    def __init__(self, console: "Console") -> None:
+    def __init__(self, console: ConsoleHost) -> None:
         self._console, self._panes, self._detail = console, console.panes, console.panes.detail
 
     def can(self, action: str) -> bool:
@@ -34,7 +30,7 @@ class ViewActions:
                 return not console.views.metadata_only
             case "back":
                 return bool(
-                    self._panes.zoomed or console.current.filter or console.trail.leads_back
+                    self._panes.zoomed or self._panes.current.filter or console.history.leads_back
                 )
         return True
 
@@ -64,35 +60,35 @@ class ViewActions:
 
     def next_pane(self, step: int = 1) -> None:
         order: list[Widget] = [*self._panes.lists.values(), self._detail]
-        at = order.index(self._console.focused or self._console.current)
+        at = order.index(self._console.app.focused or self._panes.current)
         self._enter(order[(at + step) % len(order)])
 
     def previous_pane(self) -> None:
         self.next_pane(-1)
 
     def open(self) -> None:
-        self._console.zoom(self._detail)
+        self._panes.zoom(self._detail)
         self._detail.focus()
 
     def zoom(self) -> None:
-        self._console.zoom(None if self._panes.zoomed else self._console.focused)
+        self._panes.zoom(None if self._panes.zoomed else self._console.app.focused)
 
     def back(self) -> None:
         console = self._console
-        if console.trail.leads_back and (self._panes.zoomed or not console.current.filter):
-            console.trail.back()
+        if console.history.leads_back and (self._panes.zoomed or not self._panes.current.filter):
+            console.history.back()
             return
         if not self._panes.zoomed:
-            console.current.set_filter("")
-        console.zoom(None)
-        console.current.focus()
+            self._panes.current.set_filter("")
+        self._panes.zoom(None)
+        self._panes.current.focus()
 
     def timeline(self) -> None:
         children = self._panes.lists["runs"]
         children.wants_timeline = not children.has_timeline
         if children.wants_timeline and not children.has_room_for_timeline:
-            self._console.zoom(children)
-        self._console.go(children)
+            self._panes.zoom(children)
+        self._panes.go(children)
         children.reload()
 
     def fold(self) -> None:
@@ -110,17 +106,17 @@ class ViewActions:
     def filter(self, term: str = "") -> None:
         from routedeck.tui.console.widgets.search_boxes import FilterBox, FindBox
 
-        pane = self._console.current
+        pane = self._panes.current
         if self._detail.has_focus:
             box: Widget = FindBox(self._detail)
         else:
             text = pane.filter if term in pane.filter else f"{pane.filter} {term}".lstrip()
             box = FilterBox(pane, text)
-        self._console.mount(box)
-        self._console.set_focus(box)
+        self._console.app.mount(box)
+        self._console.app.set_focus(box)
 
     def search(self) -> None:
-        if self._console.current.kind == "routes" and not self._detail.has_focus:
+        if self._panes.current.kind == "routes" and not self._detail.has_focus:
             self.children()
         self.filter("said:")
 
@@ -150,9 +146,7 @@ class ViewActions:
         self._console.push_screen(action_menu(self._console))
 
     def inbox(self) -> None:
-        console = self._console
-        console.inbox = console.inbox_on((self._detail.asks or console.waiting)[0])
-        console.push_screen(console.inbox)
+        self._console.open_inbox((self._detail.asks or self._console.waiting)[0])
 
     def versions(self) -> None:
         from routedeck.tui.console.pages.versions import VersionsPage
@@ -176,9 +170,9 @@ class ViewActions:
         self._console.push_screen(Help(self._console))
 
     def quit(self) -> None:
-        self._console.exit()
+        self._console.app.exit()
 
     def _enter(self, pane: Widget) -> None:
         if isinstance(pane, RowList):
-            self._console.trail.forget()
-        self._console.go(pane)
+            self._console.history.forget()
+        self._panes.go(pane)

@@ -7,8 +7,7 @@ from routedeck.core.plans.graph import in_order, needs_of
 from routedeck.core.plans.spec import MAX_STAGES, Stage
 from routedeck.core.plans.validation import readable_stages
 from routedeck.core.views.rows import Detail, PlanVersion, StageRow, WorkflowRow
-from routedeck.tui.display.layout import formats
-from routedeck.tui.display.layout import glyphs as marks
+from routedeck.tui.display.layout import formats, glyphs
 from routedeck.tui.display.layout.fields import LABEL_WIDTH, field, lead_of, listed
 from routedeck.tui.display.layout.text import (
     GAP,
@@ -41,7 +40,7 @@ def plan_lines(row: WorkflowRow, detail: Detail) -> _Lines:
         yield version_heading(version)
         yield from diff_lines(version.diff or "", LABEL_WIDTH)
     yield GAP
-    permission = marks.PERMISSION_WORDS.get(row.permission or "", row.permission)
+    permission = glyphs.PERMISSION_WORDS.get(row.permission or "", row.permission)
     yield from field("ran in", row.cwd and listed(formats.short_path(row.cwd), permission))
     yield from field("tokens", detail.facts.get("usage") and formats.spent(detail.facts["usage"]))
     yield from field("session", row.owner)
@@ -63,14 +62,14 @@ def progress_lines(row: WorkflowRow, detail: Detail) -> _Lines:
     yield from field("stopped", detail.texts.get("message"), "warn")
     for one in row.progress:
         if one.why:
-            tone = "warn" if one.state == "done" else marks.STATUS[one.status].tone
+            tone = "warn" if one.state == "done" else glyphs.STATUS[one.status].tone
             yield from paragraphs(f"{one.name}: {one.why}", tone, lead_of(""))
     if row.hint:
         yield from paragraphs(row.hint, "plain", [*lead_of(""), Span("→ ", "accent")])
 
 
 def stage_state(stage: StageRow) -> Line:
-    tone = marks.STATUS[stage.status].tone
+    tone = glyphs.STATUS[stage.status].tone
     said = _WORDS.get(stage.state, stage.state)
     if stage.state in ("running", "reviewing") and stage.status != "working":
         said = "asks you" if stage.status == "waiting" else stage.status
@@ -102,13 +101,13 @@ def diff_lines(diff: str, indent: int = 0) -> _Lines:
 def _stages(stages: Sequence[Stage], progress: Mapping[str, StageRow]) -> _Lines:
     shown = {stage.name: stage for stage in stages[:MAX_STAGES]}
     needs = needs_of(list(shown.values()))
-    glyphs = {
-        name: marks.STATUS[progress[name].status] if name in progress else _UNRUN for name in shown
+    marks = {
+        name: glyphs.STATUS[progress[name].status] if name in progress else _UNRUN for name in shown
     }
-    drawn = graph(needs, glyphs)
+    drawn = graph(needs, marks)
     width = min(max(width_of([span(name)]) for name in shown), _WIDEST_NAME)
     for number, name in enumerate(in_order(needs)):
-        lanes = drawn.get(name) or [glyphs[name], blank(1)]
+        lanes = drawn.get(name) or [marks[name], blank(1)]
         lead = [*lead_of("" if number else "stages"), *lanes, *fit([span(name, "strong")], width)]
         after = span((not drawn and needs[name] and f"after {', '.join(needs[name])}") or "", "dim")
         state = stage_state(progress[name]) if name in progress else _terms(shown[name])
@@ -123,7 +122,7 @@ def _terms(stage: Stage) -> Line:
         stage.branches and f"chooses {' or '.join(stage.branches)}",
         stage.review and "reviewed",
         stage.permission
-        and marks.PERMISSION_WORDS.get(stage.permission, f"needs {stage.permission}"),
+        and glyphs.PERMISSION_WORDS.get(stage.permission, f"needs {stage.permission}"),
         stage.role,
         stage.route and f"on {stage.route}",
     ]
@@ -146,7 +145,7 @@ def _text(spec: Mapping[str, Any], outcomes: Sequence[Mapping[str, Any]]) -> _Li
             yield from field("role", f"{role.get('label')}: {role.get('prompt')}")
     for number, criterion in enumerate(_items(spec.get("success_criteria"))):
         outcome = outcomes[number] if number < len(outcomes) else None
-        mark = [marks.STATUS["done" if outcome["met"] else "failed"], blank(1)] if outcome else []
+        mark = [glyphs.STATUS["done" if outcome["met"] else "failed"], blank(1)] if outcome else []
         yield from paragraphs(str(criterion), "plain", [*lead_of(f"success {number + 1}"), *mark])
         yield from field("", outcome and outcome["note"], "dim")
     yield from field("watch for", spec.get("monitoring"))

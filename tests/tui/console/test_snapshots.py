@@ -59,7 +59,7 @@ def compare(snap_compare, console, size, keys, wanted, ready="wf-3f"):
             await pilot.pause()
         await pilot.press(*keys.split())
         await scene.seen(pilot, *wanted)
-        console.look()
+        console.refresh_panes()
 
     return snap_compare(console, terminal_size=size, run_before=reach)
 
@@ -104,7 +104,7 @@ def test_trust_and_a_suggested_check(snap_compare, sandbox, busy):
         await scene.seen(pilot, "cargo test -q")
         while console.views.foreign.pending:
             await pilot.pause()
-        console.look()
+        console.refresh_panes()
 
     assert snap_compare(console, terminal_size=SMALL, run_before=reach)
 

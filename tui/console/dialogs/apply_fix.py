@@ -1,15 +1,11 @@
 """Does what a hint names. All but a probe and a resume stop at their own dialog or editor first."""
 
-from typing import TYPE_CHECKING
-
 import msgspec
 
 from routedeck.core.model.requests import Qualify
 from routedeck.core.views.rows import ReviewRow
+from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.state.suggested_fix import SuggestedFix, mend_in
-
-if TYPE_CHECKING:
-    from routedeck.tui.console.operator_app import OperatorConsole
 
 
 def probe_of(mend: SuggestedFix) -> Qualify:
@@ -18,7 +14,7 @@ def probe_of(mend: SuggestedFix) -> Qualify:
     return msgspec.convert(fields, Qualify)
 
 
-def carry_out(console: "OperatorConsole", mend: SuggestedFix, folder: str | None = None) -> None:
+def carry_out(console: OperatorHost, mend: SuggestedFix, folder: str | None = None) -> None:
     """`folder` is the one that the hint is about, if that is not the console's."""
     from routedeck.tui.console.dialogs.attest import AttestDialog
     from routedeck.tui.console.dialogs.confirm import TrustDialog
@@ -40,6 +36,6 @@ def carry_out(console: "OperatorConsole", mend: SuggestedFix, folder: str | None
     else:
         console.reveal(mend.target)
         if mend.action and console.selected and console.selected.id == mend.target:
-            console.attempt(mend.action)
-        if isinstance(console.screen, RunPlanDialog) and (wanted := mend.values("permission")):
-            console.screen.suggest(wanted[0])
+            console.run_named_action(mend.action)
+        if isinstance(console.app.screen, RunPlanDialog) and (wanted := mend.values("permission")):
+            console.app.screen.suggest(wanted[0])

@@ -2,22 +2,20 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from routedeck.core.model.requests import Attach, Detach, Request
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.display.details import permission_of
 from routedeck.tui.display.layout.text import Paragraph, paragraphs
 from routedeck.tui.display.tables import run_label
 from routedeck.tui.services.attach import hand_terminal_to
 
-if TYPE_CHECKING:
-    from routedeck.tui.console.operator_app import OperatorConsole
-
 
 class AttachDialog(Dialog):
-    def __init__(self, console: "OperatorConsole", run: RunRow) -> None:
+    def __init__(self, console: OperatorHost, run: RunRow) -> None:
         self._run = run
         super().__init__(console, f"Attach to {run_label(run)[:50]}", "attach", {})
 
@@ -35,7 +33,7 @@ class AttachDialog(Dialog):
         if self.given_up:
             self._host.ask(Detach(id=result["id"]))
         else:
-            self._host.lend_terminal(partial(self._hand_over, result))
+            self._host.with_terminal(partial(self._hand_over, result))
 
     def _hand_over(self, handover: dict[str, Any]) -> None:
         if (status := hand_terminal_to(self._operator, handover)) > 0:

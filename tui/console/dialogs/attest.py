@@ -1,7 +1,7 @@
 """The dialog in which a person vouches for a route."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from textual.widget import Widget
 
@@ -9,12 +9,10 @@ from routedeck.core.model import requests
 from routedeck.core.model.tasks import DataClass
 from routedeck.core.rules.attestations import check_statement
 from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.state.suggested_fix import SuggestedFix
 from routedeck.tui.console.widgets.form import Chooser, TextField, one_of
 from routedeck.tui.display.layout.text import Paragraph, paragraphs
-
-if TYPE_CHECKING:
-    from routedeck.tui.console.operator_app import OperatorConsole
 
 _CLASSES: dict[str, tuple[DataClass, ...]] = {
     "confidential": ("confidential",),
@@ -27,7 +25,7 @@ class AttestDialog(Dialog):
     AUTO_FOCUS = "Input"
 
     def __init__(
-        self, console: "OperatorConsole", route: str | None, asked: SuggestedFix | None = None
+        self, console: OperatorHost, route: str | None, asked: SuggestedFix | None = None
     ) -> None:
         """`asked` is the attestation that a refusal called for."""
         names = [one.id for one in console.views.configured or ()]
@@ -73,4 +71,4 @@ class AttestDialog(Dialog):
         return paragraphs(f"{says} It holds until its endpoint, provider or model changes.", "dim")
 
     def accepted(self, result: dict[str, Any]) -> None:
-        self._host.look()
+        self._host.refresh_panes()

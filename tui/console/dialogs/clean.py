@@ -2,21 +2,19 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from routedeck.core.base.clock import now
 from routedeck.core.model.requests import Clean, Request
 from routedeck.tui.console.dialogs.confirm import Confirmation
+from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.widgets.guarded_screen import GuardedKey
 from routedeck.tui.display import space
 from routedeck.tui.display.layout.text import Paragraph
 
-if TYPE_CHECKING:
-    from routedeck.tui.console.operator_app import OperatorConsole
-
 
 class CleanDialog(Confirmation):
-    def __init__(self, console: "OperatorConsole") -> None:
+    def __init__(self, console: OperatorHost) -> None:
         super().__init__(console, "Free disk space?", "free it")
         self._survey: dict[str, Any] = {"items": []}
         self._unapplied: tuple[str, ...] = ()
@@ -33,8 +31,8 @@ class CleanDialog(Confirmation):
         return space.describe_space(self._survey, now(), planned=True)
 
     def accepted(self, result: dict[str, Any]) -> None:
-        self._host.look()
-        self._host.tell(space.total(result))
+        self._host.refresh_panes()
+        self._host.notify_info(space.total(result))
 
     def _show(self, survey: dict[str, Any]) -> None:
         self._survey, self.in_flight = survey, False

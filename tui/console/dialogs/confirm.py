@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.config.project_file import FILE_NAME, project_file_path, read_project_file
@@ -12,6 +12,7 @@ from routedeck.core.model.readiness import NOT_READY_REASONS
 from routedeck.core.model.requests import Request
 from routedeck.core.views.rows import ReviewRow, RouteRow, Row, RunRow
 from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.widgets.bars import Button
 from routedeck.tui.console.widgets.guarded_screen import GuardedKey, GuardedScreen
 from routedeck.tui.display import readiness
@@ -20,9 +21,6 @@ from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.fields import field
 from routedeck.tui.display.layout.text import GAP, Paragraph, Span, joined, paragraphs
 from routedeck.tui.display.tables import run_label
-
-if TYPE_CHECKING:
-    from routedeck.tui.console.operator_app import OperatorConsole
 
 Disposal = Literal["undo", "apply", "discard"]
 _EFFECTS: dict[Disposal, str] = {
@@ -37,7 +35,7 @@ class Confirmation(Dialog, GuardedScreen):
 
     _hints: Sequence[Button] = ()
 
-    def __init__(self, console: "OperatorConsole", title: str, verb: str) -> None:
+    def __init__(self, console: OperatorHost, title: str, verb: str) -> None:
         super().__init__(console, title, verb, {})
 
     def on_mount(self) -> None:
@@ -59,14 +57,14 @@ class Confirmation(Dialog, GuardedScreen):
             self._offer_it()
 
     def accepted(self, result: dict[str, Any]) -> None:
-        self._host.look()
+        self._host.refresh_panes()
 
     def _offer_it(self) -> None:
         self.offer([GuardedKey(self._host.keymap.keys["yes"], self._verb, self.send)])
 
 
 class CancelDialog(Dialog):
-    def __init__(self, console: "OperatorConsole", row: Row) -> None:
+    def __init__(self, console: OperatorHost, row: Row) -> None:
         self._row = row
         name = run_label(row) if isinstance(row, RunRow) else row.id
         name = f"the review of {row.subject}" if isinstance(row, ReviewRow) else name
@@ -80,7 +78,7 @@ class CancelDialog(Dialog):
 
 
 class StopDialog(Confirmation):
-    def __init__(self, console: "OperatorConsole") -> None:
+    def __init__(self, console: OperatorHost) -> None:
         super().__init__(console, "Stop the engine?", "stop it")
 
     def request(self) -> Request:
@@ -93,7 +91,7 @@ class StopDialog(Confirmation):
 
 
 class DisposeDialog(Confirmation):
-    def __init__(self, console: "OperatorConsole", run: RunRow, how: Disposal) -> None:
+    def __init__(self, console: OperatorHost, run: RunRow, how: Disposal) -> None:
         self._run, self._how, self._force = run, how, False
         is_new = how == "apply" and run.fate != "undone"
         self._not_ready: Problem | None = run.not_ready if is_new else None
@@ -132,13 +130,13 @@ class DisposeDialog(Confirmation):
         return [line for part in parts if part for line in (GAP, *part)][1:]
 
     def accepted(self, result: dict[str, Any]) -> None:
-        self._host.look()
+        self._host.refresh_panes()
         for note in notes_on_disposal(result):
             self._host.warn(note)
 
 
 class TrustDialog(Confirmation):
-    def __init__(self, console: "OperatorConsole", folder: str) -> None:
+    def __init__(self, console: OperatorHost, folder: str) -> None:
         self._folder = folder
         self._shown_digest = ""
         super().__init__(console, f"Trust {FILE_NAME}?", "trust it")
@@ -166,7 +164,7 @@ class TrustDialog(Confirmation):
 
 
 class ForgetDialog(Confirmation):
-    def __init__(self, console: "OperatorConsole", row: Row) -> None:
+    def __init__(self, console: OperatorHost, row: Row) -> None:
         self._row = row
         self._force = False
         name = run_label(row) if isinstance(row, RunRow) else row.id
@@ -186,7 +184,7 @@ class ForgetDialog(Confirmation):
 
 
 class RevokeDialog(Confirmation):
-    def __init__(self, console: "OperatorConsole", route: RouteRow) -> None:
+    def __init__(self, console: OperatorHost, route: RouteRow) -> None:
         self._route = route
         super().__init__(console, f"Revoke the attestations of {route.id}?", "revoke")
 
@@ -202,6 +200,6 @@ class RevokeDialog(Confirmation):
         ]
 
     def accepted(self, result: dict[str, Any]) -> None:
-        self._host.look()
+        self._host.refresh_panes()
         if running := ", ".join(result["still_running"]):
             self._host.warn(f"Still in a turn that rests on it: {running}.")

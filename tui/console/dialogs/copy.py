@@ -1,24 +1,21 @@
 """Copies to the clipboard of the terminal that the person sits at, however far away it is."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from routedeck.core.text.terminal_safe import terminal_safe
 from routedeck.core.views.rows import RunRow
-from routedeck.tui.console.dialogs.menu import Menu, MenuItem
 from routedeck.tui.console.dialogs.menus import row_menu
+from routedeck.tui.console.host import ConsoleHost
+from routedeck.tui.console.widgets.menu import Menu, MenuItem
 from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.markdown import last_code
 from routedeck.tui.display.layout.text import Span, span
-
-if TYPE_CHECKING:
-    from routedeck.tui.console.app import Console
 
 # Terminals drop a longer sequence without a word; tmux's limit is 1 MiB once encoded.
 _MAX_BYTES = 750_000
 
 
-def copy_menu(console: "Console") -> Menu:
+def copy_menu(console: ConsoleHost) -> Menu:
     row, views, detail = console.selected, console.views, console.panes.detail
     assert row
     texts = views.detail(row).texts if isinstance(row, RunRow) else {}
@@ -51,9 +48,11 @@ def _about(text: str) -> list[Span]:
     return [Span(size, "dim"), span(terminal_safe(text[:200], one_line=True))]
 
 
-def _copy(console: "Console", name: str, text: str) -> None:
+def _copy(console: ConsoleHost, name: str, text: str) -> None:
     if len(text.encode()) > _MAX_BYTES:
         console.warn(f"That is over {_MAX_BYTES // 1000} kB, too much for a terminal. Export it.")
     else:
-        console.copy_to_clipboard(text)
-        console.tell(f"Sent to the clipboard: {name}, {formats.plural(len(text), 'character')}.")
+        console.app.copy_to_clipboard(text)
+        console.notify_info(
+            f"Sent to the clipboard: {name}, {formats.plural(len(text), 'character')}."
+        )

@@ -3,23 +3,21 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from textual import events
 from textual.widget import Widget
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.model.requests import Request
+from routedeck.tui.console.background import Tell, run_in_thread
 from routedeck.tui.console.dialogs.apply_fix import carry_out, probe_of
-from routedeck.tui.console.state.background import Tell, run_in_thread
+from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.state.empty_states import problem_notes
 from routedeck.tui.console.state.suggested_fix import SuggestedFix, mend_in, mend_words
 from routedeck.tui.console.widgets.bars import Button, key_hint
 from routedeck.tui.console.widgets.form import Chooser, Form, PromptBox
 from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs
-
-if TYPE_CHECKING:
-    from routedeck.tui.console.operator_app import OperatorConsole
 
 Work = Callable[[Tell], dict[str, Any]]
 
@@ -30,7 +28,7 @@ class Dialog(Form):
     _draft: tuple[str, PromptBox] | None = None
 
     def __init__(
-        self, console: "OperatorConsole", title: str, verb: str, fields: dict[str, Widget]
+        self, console: OperatorHost, title: str, verb: str, fields: dict[str, Widget]
     ) -> None:
         super().__init__(title, fields)
         self._host, self._operator, self._verb = console, console.operator, verb
@@ -39,7 +37,7 @@ class Dialog(Form):
         """Closed by the person, perhaps while the engine worked."""
         self.hint: str | None = None
         """What would mend the refusal that the notes show or foretell."""
-        console.clear_notifications()  # they would cover it
+        console.app.clear_notifications()  # they would cover it
 
     def request(self) -> Request:
         """For a dialog whose work is one request."""
@@ -59,11 +57,11 @@ class Dialog(Form):
 
     def accepted(self, result: dict[str, Any]) -> None:
         if self.given_up:
-            self._host.look()  # the person has gone on to something else
+            self._host.refresh_panes()  # the person has gone on to something else
         else:
             self._host.reveal(result.get("run") or result["id"])
 
-    def draft_box(self, console: "OperatorConsole", name: str, placeholder: str) -> PromptBox:
+    def draft_box(self, console: OperatorHost, name: str, placeholder: str) -> PromptBox:
         """Its text is there again when the dialog is next opened, unless it was sent."""
         box = PromptBox(f"{placeholder} Ctrl+J breaks a line.", console.drafts.pop(name, ""))
         self._draft = name, box
@@ -76,7 +74,7 @@ class Dialog(Form):
         """Into the box that is open for the same thing, or else for the next that will be."""
         if not (self._draft and text):
             return
-        name, top = self._draft[0], self._host.screen
+        name, top = self._draft[0], self._host.app.screen
         if isinstance(top, Dialog) and top._draft and top._draft[0] == name:
             top._draft[1].insert(text + "\n" * bool(top._draft[1].text), (0, 0))
         else:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from textual.widget import Widget
 
@@ -13,8 +13,9 @@ from routedeck.core.model import requests
 from routedeck.core.model.tasks import DATA_CLASSES
 from routedeck.core.views.rows import Row
 from routedeck.core.views.views import Views
+from routedeck.tui.console.background import Tell
 from routedeck.tui.console.dialogs.dialog import Dialog, Work
-from routedeck.tui.console.state.background import Tell
+from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.widgets.form import Chooser, TextField, one_of
 from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.fields import field
@@ -24,13 +25,10 @@ from routedeck.tui.services.context import OperatorContext, absolute
 from routedeck.tui.services.draft_plan import written_by_a_model
 from routedeck.tui.services.export import document_of, export_target, write_export
 
-if TYPE_CHECKING:
-    from routedeck.tui.console.operator_app import OperatorConsole
-
 _MAX_LISTED = 8
 
 
-def _named_file(console: "OperatorConsole", typed: TextField) -> Path:
+def _named_file(console: OperatorHost, typed: TextField) -> Path:
     # Only a plain file: reading a pipe or a terminal would hold up the screen for good.
     if not os.path.isfile(file := absolute(typed.value, console.folder)):  # noqa: PTH113
         raise BadInput("INVALID_INPUT", f"{formats.short_path(file)} is not a file.")
@@ -40,7 +38,7 @@ def _named_file(console: "OperatorConsole", typed: TextField) -> Path:
 class NewPlanDialog(Dialog):
     AUTO_FOCUS = "PromptBox"
 
-    def __init__(self, console: "OperatorConsole") -> None:
+    def __init__(self, console: OperatorHost) -> None:
         self._by_a_model = Chooser({"a model writes it": True, "a file holds it": False})
         self._wish = self.draft_box(console, "plan", "What should the plan achieve?")
         self._file = TextField(placeholder="JSON, TOML or YAML")
@@ -86,7 +84,7 @@ class NewPlanDialog(Dialog):
 
 
 class BatchDialog(Dialog):
-    def __init__(self, console: "OperatorConsole") -> None:
+    def __init__(self, console: OperatorHost) -> None:
         self._file = TextField(placeholder="JSON, TOML or YAML")
         super().__init__(console, "Run a batch", "start", {"File": self._file})
 
@@ -103,13 +101,13 @@ class BatchDialog(Dialog):
 
     def accepted(self, result: dict[str, Any]) -> None:
         if not self.given_up:
-            self._host.attempt("children")
-            self._host.current.release()
-        self._host.look()
+            self._host.run_named_action("children")
+            self._host.panes.current.release()
+        self._host.refresh_panes()
 
 
 class ExportDialog(Dialog):
-    def __init__(self, console: "OperatorConsole", row: Row) -> None:
+    def __init__(self, console: OperatorHost, row: Row) -> None:
         self._row = row
         self._file = TextField(f"{row.id.replace('/', '-')}.md")
         super().__init__(console, f"Export {row.id[:50]}", "write", {"File": self._file})
@@ -132,7 +130,7 @@ class ExportDialog(Dialog):
         return [*field("to", formats.short_path(target)), *field("as", form, "dim")]
 
     def accepted(self, result: dict[str, Any]) -> None:
-        self._host.tell(f"Wrote {formats.short_path(result['file'])}.")
+        self._host.notify_info(f"Wrote {formats.short_path(result['file'])}.")
 
     def _target(self) -> Path:
         target = export_target(self._operator, self._file.value, self._host.folder)

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from textual.binding import Binding
 
 from routedeck.core.views.rows import RequestRow
+from routedeck.tui.console.host import ConsoleHost
 from routedeck.tui.console.pages.page import PageScreen
 from routedeck.tui.console.widgets.bars import Button
 from routedeck.tui.console.widgets.canvas import as_text
@@ -21,9 +21,6 @@ from routedeck.tui.display.layout.fields import field
 from routedeck.tui.display.layout.formats import short_path
 from routedeck.tui.display.layout.text import GAP, Paragraph, Span, paragraphs
 
-if TYPE_CHECKING:
-    from routedeck.tui.console.app import Console
-
 _MAX_LISTED = 5
 _FRAME_WIDTH, _FRAME_HEIGHT = 4, 5
 _GONE = "That request was answered elsewhere, or withdrawn."
@@ -37,7 +34,7 @@ class Inbox(PageScreen, GuardedScreen):
         Binding("shift+tab,left", "step(-1)", show=False),
     ]
 
-    def __init__(self, console: "Console", first: RequestRow) -> None:
+    def __init__(self, console: ConsoleHost, first: RequestRow) -> None:
         self._list = OptionList(lambda at: self.show_request(console.waiting[at]))
         super().__init__(self._list)
         self._host = console
@@ -79,7 +76,7 @@ class Inbox(PageScreen, GuardedScreen):
         self._host.drop_held_keys()
         self.dismiss()
         if not ours:
-            self._host.tell(_GONE)
+            self._host.notify_info(_GONE)
 
     def show_request(self, row: RequestRow | None, above: Sequence[Paragraph] = ()) -> None:
         self.row = row

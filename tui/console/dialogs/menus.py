@@ -2,20 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from routedeck.core.views.filters.query import SOURCES, with_term
 from routedeck.core.views.links import Link
 from routedeck.core.views.rows import Kind, ReviewRow, RouteRow, RunRow, WorkflowRow
-from routedeck.tui.console.dialogs.menu import Menu, MenuItem
+from routedeck.tui.console.host import ConsoleHost
+from routedeck.tui.console.widgets.menu import Menu, MenuItem
 from routedeck.tui.display.details import title
 from routedeck.tui.display.layout import formats, glyphs
 from routedeck.tui.display.layout.text import Line, Span, blank, joined, span
 from routedeck.tui.display.readiness import row_mark
 from routedeck.tui.display.tables import run_label, verdicts
-
-if TYPE_CHECKING:
-    from routedeck.tui.console.app import Console
 
 _UNFINISHED = "working,quiet,queued,waiting"
 _STATES: dict[Kind, tuple[str, ...]] = {
@@ -28,13 +25,13 @@ _LATEST_RUNS = 300
 _MAX_PROJECTS = 20
 
 
-def row_menu(console: "Console", heading: str, entries: Sequence[MenuItem]) -> Menu:
+def row_menu(console: ConsoleHost, heading: str, entries: Sequence[MenuItem]) -> Menu:
     """For entries that speak of the selected row, and of no other that takes its place."""
 
     def identity() -> object:
         return console.selected and (console.selected.key, console.selected.forgotten)
 
-    console.current.hold()
+    console.panes.current.hold()
     if not (row := console.selected):
         return Menu(heading, entries)
     opened_on = identity()
@@ -42,12 +39,12 @@ def row_menu(console: "Console", heading: str, entries: Sequence[MenuItem]) -> M
     return Menu(named, entries, holds=lambda: identity() == opened_on)
 
 
-def action_menu(console: "Console") -> Menu:
+def action_menu(console: ConsoleHost) -> Menu:
     entries = [
         MenuItem(
             console.label_of(action),
             [Span(action.does, "dim")],
-            partial(console.attempt, action.name),
+            partial(console.run_named_action, action.name),
             console.keymap.shown(action.name),
         )
         for action in console.ACTIONS
@@ -56,8 +53,8 @@ def action_menu(console: "Console") -> Menu:
     return row_menu(console, "Actions", entries)
 
 
-def links_menu(console: "Console") -> Menu:
-    row, trail = console.selected, console.trail
+def links_menu(console: ConsoleHost) -> Menu:
+    row, trail = console.selected, console.history
     assert row
     links = console.views.links(row)
     if isinstance(row, RouteRow) and isinstance(run := trail.came_from, RunRow):
@@ -68,8 +65,8 @@ def links_menu(console: "Console") -> Menu:
     return row_menu(console, "Go to", [*entries, *console.decisions(row)])
 
 
-def narrowing_menu(console: "Console") -> Menu:
-    pane = console.current
+def narrowing_menu(console: ConsoleHost) -> Menu:
+    pane = console.panes.current
 
     def terms(field: str, values: Iterable[str]) -> Iterator[MenuItem]:
         for value in values:
@@ -90,7 +87,7 @@ def narrowing_menu(console: "Console") -> Menu:
     return Menu("Keep only", entries)
 
 
-def theme_menu(console: "Console") -> Menu:
+def theme_menu(console: ConsoleHost) -> Menu:
     names, before = list(console.preferences.palettes()), console.palette_name
 
     def wear(name: str) -> None:
@@ -100,7 +97,7 @@ def theme_menu(console: "Console") -> Menu:
 
     def keep(name: str) -> None:
         wear(name)
-        console.keep_palette()
+        console.save_palette()
 
     sample = [
         span(f"{glyphs.STATUS[status].text} {status}  ", glyphs.STATUS[status].tone)

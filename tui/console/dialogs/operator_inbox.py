@@ -2,20 +2,18 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.model.requests import Answer, Clarify, Reconcile, Request
 from routedeck.core.views.rows import RequestRow
+from routedeck.tui.console.background import run_in_thread
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.dialogs.inbox import Inbox
-from routedeck.tui.console.state.background import run_in_thread
+from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.state.empty_states import problem_notes
 from routedeck.tui.console.widgets.guarded_screen import GuardedKey
 from routedeck.tui.display.layout.text import GAP, Paragraph, Span, paragraphs
-
-if TYPE_CHECKING:
-    from routedeck.tui.console.operator_app import OperatorConsole
 
 _WORDS = {
     "attestation": ("it is my statement", "deny"),
@@ -26,7 +24,7 @@ _WORDS = {
 
 
 class AnsweringInbox(Inbox):
-    _host: "OperatorConsole"
+    _host: OperatorHost
 
     def offers_for(self, row: RequestRow) -> Sequence[GuardedKey]:
         def sending(answer: str, does: str, request: Request) -> GuardedKey:
@@ -65,7 +63,7 @@ class AnsweringInbox(Inbox):
         )
 
     def _accepted(self, result: dict[str, Any]) -> None:
-        self._host.look()
+        self._host.refresh_panes()
         if result.get("hint"):
             self._host.warn(f"To go on: {result['hint']}")
 
@@ -78,7 +76,7 @@ class AnsweringInbox(Inbox):
 
 
 class ClarifyDialog(Dialog):
-    def __init__(self, console: "OperatorConsole", inbox: Inbox, row: RequestRow) -> None:
+    def __init__(self, console: OperatorHost, inbox: Inbox, row: RequestRow) -> None:
         self._inbox, self._row = inbox, row
         self._answer = self.draft_box(console, f"answer/{row.id}", "Your answer.")
         super().__init__(console, "Answer the reviewer", "send", {"Answer": self._answer})

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from textual.widget import Widget
 
@@ -13,17 +13,15 @@ from routedeck.core.model.records import CriterionOutcome, Disposition
 from routedeck.core.views.rows import StageRow, WorkflowRow
 from routedeck.tui.console.dialogs.confirm import Confirmation
 from routedeck.tui.console.dialogs.dialog import Dialog
-from routedeck.tui.console.dialogs.menu import MenuItem
+from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.widgets.form import Chooser, TextField
+from routedeck.tui.console.widgets.menu import MenuItem
 from routedeck.tui.display.layout import formats, glyphs
 from routedeck.tui.display.layout.fields import field
 from routedeck.tui.display.layout.text import GAP, Paragraph, Span, paragraphs, span
 from routedeck.tui.display.plans import stage_lines, stage_state
 from routedeck.tui.services.context import absolute
 from routedeck.tui.services.edit_plan import edit_plan
-
-if TYPE_CHECKING:
-    from routedeck.tui.console.operator_app import OperatorConsole
 
 _Decision = Literal["retry", "accepted"]
 _DECISIONS: dict[_Decision, tuple[str, str]] = {
@@ -33,7 +31,7 @@ _DECISIONS: dict[_Decision, tuple[str, str]] = {
 
 
 class RunPlanDialog(Dialog):
-    def __init__(self, console: "OperatorConsole", row: WorkflowRow) -> None:
+    def __init__(self, console: OperatorHost, row: WorkflowRow) -> None:
         self._row, self._stages = row, list(stage_lines(row, console.views.detail(row)))
         self._permission = self.permission = Chooser(glyphs.PERMISSION_CHOICES)
         self._permission.choose(
@@ -67,18 +65,18 @@ class RunPlanDialog(Dialog):
         return [*paragraphs(caution, "warn", [Span("! ", "warn")]), GAP, *self._stages]
 
 
-def edit(console: "OperatorConsole", row: WorkflowRow) -> None:
+def edit(console: OperatorHost, row: WorkflowRow) -> None:
     latest = console.views.detail(row).versions[-1]
 
     def adapt() -> None:
         if not edit_plan(console.operator, row.id, latest):
-            console.tell("Nothing was changed.")
+            console.notify_info("Nothing was changed.")
 
-    console.lend_terminal(adapt)
+    console.with_terminal(adapt)
 
 
 class CompleteDialog(Dialog):
-    def __init__(self, console: "OperatorConsole", row: WorkflowRow) -> None:
+    def __init__(self, console: OperatorHost, row: WorkflowRow) -> None:
         self._row = row
         self._criteria: list[str] = console.views.detail(row).versions[-1].spec["success_criteria"]
         self._outcome = self.draft_box(console, f"outcome/{row.id}", "How it went.")
@@ -110,7 +108,7 @@ class CompleteDialog(Dialog):
 
 class DecideDialog(Confirmation):
     def __init__(
-        self, console: "OperatorConsole", row: WorkflowRow, stage: StageRow, decision: _Decision
+        self, console: OperatorHost, row: WorkflowRow, stage: StageRow, decision: _Decision
     ) -> None:
         self._stage = stage
         self._request = requests.DecideStage(id=row.id, stage=stage.name, decision=decision)
@@ -126,7 +124,7 @@ class DecideDialog(Confirmation):
         return [Paragraph(stage_state(self._stage)), *why, GAP, *effect]
 
 
-def decisions(console: "OperatorConsole", row: WorkflowRow) -> list[MenuItem]:
+def decisions(console: OperatorHost, row: WorkflowRow) -> list[MenuItem]:
     def decide(stage: StageRow, decision: _Decision) -> None:
         console.push_screen(DecideDialog(console, row, stage, decision))
 

@@ -1,21 +1,19 @@
 """The box below a transcript in which follow-ups are typed. It stays open for the next."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.model.requests import Request, Send
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.display.layout.text import Paragraph, paragraphs
 from routedeck.tui.display.tables import run_label
 
-if TYPE_CHECKING:
-    from routedeck.tui.console.operator_app import OperatorConsole
-
 
 class ReplyBox(Dialog):
-    def __init__(self, console: "OperatorConsole", run: RunRow) -> None:
+    def __init__(self, console: OperatorHost, run: RunRow) -> None:
         self._run = run
         self._outbox: list[str] = []
         """Entered and not yet accepted. They go one by one, to keep their order."""
@@ -23,7 +21,7 @@ class ReplyBox(Dialog):
         super().__init__(console, f"Reply to {run_label(run)[:50]}", "send", {"": self._prompt})
 
     def on_mount(self) -> None:
-        self._host.trail.point_at(self._run)
+        self._host.history.point_at(self._run)
         self._host.panes.make_room_to_reply(True)
         self._host.panes.detail.jump(to_end=True)
 

@@ -1,7 +1,6 @@
 """The dialogs that start work. Each says, as it is filled in, which route would take it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 from textual.widget import Widget
@@ -18,6 +17,7 @@ from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.text.masks import has_mask
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.widgets.check_field import CheckField, command_notes
 from routedeck.tui.console.widgets.form import Chooser, TextField, one_of
 from routedeck.tui.display.layout import formats, glyphs
@@ -25,9 +25,6 @@ from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs
 from routedeck.tui.display.routing import explanation
 from routedeck.tui.display.tables import run_label
 from routedeck.tui.services.context import absolute
-
-if TYPE_CHECKING:
-    from routedeck.tui.console.operator_app import OperatorConsole
 
 _MEANINGS: dict[Permission, str] = {
     "ask": "It asks you before each edit and each command.",
@@ -72,7 +69,7 @@ def _meaning(permission: Permission) -> list[Paragraph]:
 
 
 class DelegateDialog(_Routed):
-    def __init__(self, console: "OperatorConsole") -> None:
+    def __init__(self, console: OperatorHost) -> None:
         self._host, self._library = console, RoleLibrary(console.context.home)
         self._prompt = self.draft_box(console, "delegate", "What should the child do?")
         self._intent = _intent_field()
@@ -171,7 +168,7 @@ class DelegateDialog(_Routed):
 
 
 class ForkDialog(_Routed):
-    def __init__(self, console: "OperatorConsole", source: RunRow) -> None:
+    def __init__(self, console: OperatorHost, source: RunRow) -> None:
         self._source = source
         self._prompt = self.draft_box(console, f"fork/{source.id}", "What should the new child do?")
         self._intent = _intent_field()
@@ -207,7 +204,7 @@ class ForkDialog(_Routed):
 
 
 class ReviewDialog(_Routed):
-    def __init__(self, console: "OperatorConsole", subject: RunRow) -> None:
+    def __init__(self, console: OperatorHost, subject: RunRow) -> None:
         self._host, self._subject = console, subject
         self._route = self.route_chooser("another provider")
         self._cycles = Chooser(
@@ -268,7 +265,7 @@ class ReviewDialog(_Routed):
 
 
 class ReviewChangesDialog(_Routed):
-    def __init__(self, console: "OperatorConsole", again: str | None = None) -> None:
+    def __init__(self, console: OperatorHost, again: str | None = None) -> None:
         """`again` is a review to repeat, on its terms, for the changes as they are now."""
         self._host, self._kept = console, requests.ReviewTerms()
         """The terms of that review that have no field here."""

@@ -1,10 +1,10 @@
 """The keys as they are now, the filter's terms and the marks."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from textual.binding import Binding
 
+from routedeck.tui.console.host import ConsoleHost
 from routedeck.tui.console.pages.page import PageScreen
 from routedeck.tui.console.state import keys
 from routedeck.tui.display.layout import glyphs
@@ -20,9 +20,6 @@ from routedeck.tui.display.layout.text import (
     span,
     width_of,
 )
-
-if TYPE_CHECKING:
-    from routedeck.tui.console.app import Console
 
 _KEY_WIDTH, _MARK_WIDTH = 9, 12
 _COLUMN_WIDTH, _MAX_COLUMNS = 38, 4
@@ -53,7 +50,7 @@ class _Columns(LazyBlock):
 class Help(PageScreen):
     BINDINGS = [Binding("question_mark,f1", "close", show=False)]
 
-    def __init__(self, console: "Console") -> None:
+    def __init__(self, console: ConsoleHost) -> None:
         super().__init__()
         self._host = console
 

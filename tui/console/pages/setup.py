@@ -1,14 +1,14 @@
 """What `doctor`, `backends`, `roles` and `capacity` print, a tab each."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
 from textual import events
 
 from routedeck.core.roles.library import RoleLibrary
 from routedeck.core.routing.route_query import capacity
+from routedeck.tui.console.background import run_in_thread
+from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.pages.page import TabbedPage
-from routedeck.tui.console.state.background import run_in_thread
 from routedeck.tui.console.state.empty_states import problem_notes
 from routedeck.tui.console.widgets.bars import key_hint
 from routedeck.tui.display.health import describe_backends, describe_checks
@@ -17,9 +17,6 @@ from routedeck.tui.display.roles import describe_roles
 from routedeck.tui.display.routing import capacities
 from routedeck.tui.services.context import OperatorContext
 from routedeck.tui.services.doctor import examine, examine_backends
-
-if TYPE_CHECKING:
-    from routedeck.tui.console.operator_app import OperatorConsole
 
 _TABS: dict[str, Callable[[OperatorContext], Iterable[Paragraph]]] = {
     "doctor": lambda context: describe_checks(*examine(context)),
@@ -32,7 +29,7 @@ _TABS: dict[str, Callable[[OperatorContext], Iterable[Paragraph]]] = {
 
 
 class SetupPage(TabbedPage):
-    def __init__(self, console: "OperatorConsole") -> None:
+    def __init__(self, console: OperatorHost) -> None:
         edit = key_hint(console.key_of("configure"), "configure", self._configure)
         super().__init__("Set-up", list(_TABS), [edit])
         self._host = console

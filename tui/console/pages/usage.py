@@ -1,19 +1,15 @@
 """Tokens and cost over time, route by route."""
 
-from typing import TYPE_CHECKING
-
 from routedeck.core.base.clock import HOUR_MS, now
 from routedeck.core.views.journal_source import JournalSource
 from routedeck.core.views.spending import RouteSpending, spending_by_route
+from routedeck.tui.console.background import run_in_thread
+from routedeck.tui.console.host import ConsoleHost
 from routedeck.tui.console.pages.page import TabbedPage
-from routedeck.tui.console.state.background import run_in_thread
 from routedeck.tui.console.state.empty_states import problem_notes
 from routedeck.tui.display.layout.formats import on_the_clock
 from routedeck.tui.display.layout.text import GAP, Paragraph, Span, joined, paragraphs
 from routedeck.tui.display.usage import RouteChart, totals
-
-if TYPE_CHECKING:
-    from routedeck.tui.console.app import Console
 
 # The length of a step in words and in milliseconds, and how many there are.
 _SPANS = {
@@ -26,7 +22,7 @@ _REFRESH_SECONDS = 5
 
 
 class UsagePage(TabbedPage):
-    def __init__(self, console: "Console") -> None:
+    def __init__(self, console: ConsoleHost) -> None:
         super().__init__("Usage", list(_SPANS))
         self._host, self.tab = console, "24 hours"
         self._asked: object = None

@@ -1,22 +1,18 @@
 """Checks the journal, and shows its head."""
 
-from typing import TYPE_CHECKING
-
 from routedeck.core.journal import verify
 from routedeck.core.views.journal_source import JournalSource
-from routedeck.tui.console.state.background import run_in_thread
+from routedeck.tui.console.background import run_in_thread
+from routedeck.tui.console.host import ConsoleHost
 from routedeck.tui.console.state.empty_states import problem_notes
 from routedeck.tui.console.widgets.form import Form
 from routedeck.tui.display.layout.fields import field
 from routedeck.tui.display.layout.formats import plural
 from routedeck.tui.display.layout.text import Span, paragraphs
 
-if TYPE_CHECKING:
-    from routedeck.tui.console.app import Console
-
 
 class VerifyPage(Form):
-    def __init__(self, console: "Console") -> None:
+    def __init__(self, console: ConsoleHost) -> None:
         super().__init__("Verify the journal")
         self._host = console
 

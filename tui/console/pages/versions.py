@@ -1,21 +1,17 @@
 """Two versions of a plan, compared."""
 
-from typing import TYPE_CHECKING
-
 from routedeck.core.plans.diff import plan_diff
 from routedeck.core.views.rows import WorkflowRow
+from routedeck.tui.console.host import ConsoleHost
 from routedeck.tui.console.widgets.form import Chooser, Form
 from routedeck.tui.display.layout.text import GAP, paragraphs
 from routedeck.tui.display.plans import diff_lines, version_heading
-
-if TYPE_CHECKING:
-    from routedeck.tui.console.app import Console
 
 _MAX_LINES = 2000
 
 
 class VersionsPage(Form):
-    def __init__(self, console: "Console", row: WorkflowRow) -> None:
+    def __init__(self, console: ConsoleHost, row: WorkflowRow) -> None:
         self._name_of_plan, self._versions = row.id, console.views.detail(row).versions
         choices = {f"v{version.version}": at for at, version in enumerate(self._versions)}
         self._old, self._new = Chooser(choices), Chooser(choices)

@@ -21,7 +21,7 @@ class ConsoleWatcher:
         on_change: Callable[[], object],
     ) -> None:
         """The first two take in config.toml and console.toml. Other threads call `on_change`."""
-        self.troubles: dict[str, Problem] = {}
+        self.config_errors: dict[str, Problem] = {}
         """What is wrong with those files, by name. The console goes on, and shows it."""
         self.engine_lost = False
         self._operator, self._views = context, context.views
@@ -83,11 +83,11 @@ class ConsoleWatcher:
                 stamp = None
             if stamp != self._stamps.get(path, ()):
                 self._stamps[path], changed = stamp, True
-                self.troubles.pop(path.name, None)
+                self.config_errors.pop(path.name, None)
                 try:
                     take_in()
                 except Problem as problem:
-                    self.troubles[path.name] = problem
+                    self.config_errors[path.name] = problem
         return changed
 
     def _read_config(self) -> None:

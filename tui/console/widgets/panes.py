@@ -21,18 +21,29 @@ _MAX_MIDDLE_ROWS = 8
 
 
 class Panes:
-    def __init__(self, views: Views, key_of: Callable[[str], str]) -> None:
+    def __init__(
+        self, views: Views, key_of: Callable[[str], str], show_detail: Callable[[], None]
+    ) -> None:
         self.lists = {
             kind: RowList(views, kind, number, name)
             for number, (kind, name) in enumerate(NAMES.items(), 1)
         }
         self.detail = DetailPane(views, key_of)
+        self.show_detail = show_detail
+        self.current = self.lists["runs"]
+        """The list whose selected row the detail pane shows."""
         self.zoomed: Widget | None = None
         self._top = Horizontal(self.lists["routes"], self.lists["runs"], id="top")
         self._middle = Horizontal(self.lists["reviews"], self.lists["workflows"], id="middle")
 
     def __iter__(self) -> Iterator[Widget]:
         return iter((self._top, self._middle, self.detail))
+
+    def go(self, pane: Widget) -> None:
+        """Focus `pane`. If a pane is zoomed, the zoom moves with the focus."""
+        self.current = pane if isinstance(pane, RowList) else self.current
+        self.zoom(pane if self.zoomed else None)
+        pane.focus()
 
     def zoom(self, pane: Widget | None) -> None:
         self.zoomed = pane
@@ -41,6 +52,7 @@ class Panes:
             widget.set_class(bool(pane) and widget not in kept, "out-of-zoom")
             widget.set_class(widget in kept, "zoomed")
         self.share_room()
+        self.show_detail()
 
     def make_room_to_reply(self, replying: bool) -> None:
         for widget in (self.detail, *self.detail.siblings):

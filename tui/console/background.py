@@ -3,20 +3,18 @@
 import sqlite3
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.journal.reader import journal_problem
-
-if TYPE_CHECKING:
-    from routedeck.tui.console.app import Console
+from routedeck.tui.console.host import ConsoleHost
 
 _Result = TypeVar("_Result")
 Tell = Callable[[str], None]
 
 
 def run_in_thread(
-    console: "Console",
+    console: ConsoleHost,
     work: Callable[[Tell], _Result],
     *,
     on_done: Callable[[_Result], object],
@@ -24,19 +22,20 @@ def run_in_thread(
     on_notice: Callable[[str], object] = lambda _notice: None,
 ) -> None:
     """`work` runs in a thread, so it reads through views of its own. The callbacks do not."""
+    call_later = console.app.call_later
 
     def tell(notice: str) -> None:
-        console.call_later(on_notice, notice)
+        call_later(on_notice, notice)
 
     def carry() -> None:
         try:
             result = work(tell)
         except Problem as problem:
-            console.call_later(on_problem, problem)
+            call_later(on_problem, problem)
         except sqlite3.Error as error:
-            console.call_later(on_problem, journal_problem(error, console.context.home.journal))
+            call_later(on_problem, journal_problem(error, console.context.home.journal))
         else:
-            console.call_later(on_done, result)
+            call_later(on_done, result)
 
     # A daemon, unlike Textual's workers: quitting must not wait for a probe. The engine goes on.
     threading.Thread(target=carry, daemon=True).start()
