@@ -6,6 +6,7 @@ from acp import RequestError
 
 from routedeck.bridges.common.errors import ProgramFailures, clause
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.fixes import edit_config
 
 # Agents wrap most provider errors in one code, so the text has to tell them apart.
 _AUTH_CODES = (-32000, 401, 403)
@@ -33,7 +34,7 @@ def is_token_limit(error: RequestError) -> bool:
 
 
 class ErrorMapper(ProgramFailures):
-    start_hint = "Check that `command` in config.toml starts it in ACP mode."
+    start_hint = edit_config("Check that `command` in config.toml starts it in ACP mode.")
 
     def reported(self, error: RequestError) -> Problem:
         text = error_text(error)

@@ -10,6 +10,7 @@ from acp import PROTOCOL_VERSION, RequestError, schema
 from routedeck.bridges.acp.errors import ErrorMapper, error_text
 from routedeck.bridges.acp.launch import Launch, filled
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.fixes import edit_config
 from routedeck.core.model.backend import SessionSpec
 from routedeck.core.text.terminal_safe import terminal_safe
 
@@ -133,7 +134,7 @@ class Handshake:
         return Problem(
             "MODEL_NOT_FOUND" if what == "model" else "UNSUPPORTED_OPTION",
             f"{program} does not offer the {what} {value}, only {names}.",
-            f"Name one of those as the {what} in config.toml.",
+            edit_config(f"Name one of those as the {what} in config.toml."),
         )
 
 

@@ -13,6 +13,7 @@ from routedeck.bridges.acp.modes import merged
 from routedeck.bridges.common.launch import echo_command
 from routedeck.bridges.common.shells import write_shell_without_login
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.config.backend_settings import AcpSettings, PermissionMode
 from routedeck.core.config.discovery import expand
 from routedeck.core.model.backend import AttachCommand, SessionSpec
@@ -62,7 +63,9 @@ def prepare_handover(
         why = f"cannot be held to the permission {spec.permission} in its own interface"
         if not any(other.attach_args for other in settings.modes.values()):
             why = "has no interface that routedeck can open on a session"
-        raise Refusal("ATTACH_UNSUPPORTED", f"{program} {why}.", "Use `routedeck send`.")
+        raise Refusal(
+            "ATTACH_UNSUPPORTED", f"{program} {why}.", Hint.of("Use `", Fix("send"), "`.")
+        )
     values = _values(folder, []) | {"session": spec.resume.session_id}
     _furnish(folder, mode, values, {**spec.env, **settings.env})
     argv = list(settings.command)

@@ -10,6 +10,7 @@ import msgspec
 
 from routedeck.bridges.common.launch import refuse_unsupported
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import Hint, option
 from routedeck.core.config.backend_settings import AcpSettings, PermissionMode
 from routedeck.core.config.discovery import expand
 from routedeck.core.model.backend import SessionSpec
@@ -61,7 +62,11 @@ def _refuse_project_code(program: str, mode: PermissionMode, cwd: Path, home: st
                     "PERMISSION_NOT_SUPPORTED",
                     f"{program} would run the project's own code, from {file}, so it cannot be "
                     "kept from writing here.",
-                    "Choose another route, or use `--permission full` if you trust that code.",
+                    Hint.of(
+                        "Choose another route, or use `",
+                        option("permission", "full"),
+                        "` if you trust that code.",
+                    ),
                 )
 
 

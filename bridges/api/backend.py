@@ -32,6 +32,7 @@ from routedeck.bridges.api.pricing import Prices
 from routedeck.bridges.tools.read_cache import ReadCache
 from routedeck.bridges.tools.toolbox import Toolbox
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.fixes import edit_config
 from routedeck.core.base.lazy_import import load_module
 from routedeck.core.config.backend_settings import ApiSettings
 from routedeck.core.model.backend import (
@@ -58,7 +59,7 @@ class ApiBackend:
             raise Problem(
                 "MODEL_NOT_FOUND",
                 "An api backend has no default model.",
-                "Set `model` for this route in config.toml.",
+                edit_config("Set `model` for this route in config.toml."),
             )
         # An SDK takes seconds to import, and certificates and prices are read from disk.
         return await asyncio.to_thread(self._open, spec, host)

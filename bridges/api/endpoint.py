@@ -9,6 +9,7 @@ import httpx2
 
 from routedeck.bridges.api.chat_client import ChatClient
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.fixes import edit_config
 from routedeck.core.config.backend_settings import ApiSettings
 
 # Given no key, an SDK looks for one in the engine's environment and home.
@@ -42,7 +43,9 @@ class Endpoint:
             raise Problem(
                 "ENDPOINT_UNREACHABLE",
                 "The address of the endpoint or of its proxy is not an http(s) URL.",
-                "Check `base_url` in config.toml, and HTTPS_PROXY, HTTP_PROXY and ALL_PROXY.",
+                edit_config(
+                    "Check `base_url` in config.toml, and HTTPS_PROXY, HTTP_PROXY and ALL_PROXY."
+                ),
             ) from error
 
     def __str__(self) -> str:

@@ -6,6 +6,7 @@ from pydantic_ai.messages import ModelResponse
 from routedeck.bridges.api.endpoint import Endpoint
 from routedeck.bridges.common.errors import clause
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.fixes import Hint, HintLike, edit_config
 
 OF_A_REQUEST = (
     errors.AgentRunError,
@@ -18,7 +19,9 @@ _OTHER_FINISHES = ("eos", "eos_token", "stop_sequence", "end_turn")
 _PAUSES = (0.5, 1.5)
 _MAX_PAUSE = 3
 _MAX_PAUSE_MID_TURN = 60
-_CHECK_ADDRESS = "Check `base_url` and `protocol` in config.toml; most addresses end in /v1."
+_CHECK_ADDRESS = edit_config(
+    "Check `base_url` and `protocol` in config.toml; most addresses end in /v1."
+)
 _TRY_AGAIN = "Try again, or use another route."
 
 
@@ -44,7 +47,7 @@ def is_rejection(error: Exception) -> bool:
 
 
 def explain(error: Exception, endpoint: Endpoint, model: str, begun: bool) -> Problem:
-    def problem(reason: str, what: str, hint: str) -> Problem:
+    def problem(reason: str, what: str, hint: HintLike) -> Problem:
         return Problem(reason, f"{endpoint} {what}: {_detail(error)}.", hint)
 
     status = error.status_code if isinstance(error, errors.ModelHTTPError) else None
@@ -53,12 +56,12 @@ def explain(error: Exception, endpoint: Endpoint, model: str, begun: bool) -> Pr
     match error:
         case _ if isinstance(error, errors.ModelAuthenticationError) or status in (401, 403):
             if variable := endpoint.key_variable:
-                hint = f"Check that {variable} holds a valid key with access to {model}."
+                hint: HintLike = f"Check that {variable} holds a valid key with access to {model}."
                 return problem("AUTH_FAILED", f"refused the key in {variable}", hint)
-            hint = "Set `api_key_env` in config.toml to the variable that holds it."
+            hint = edit_config("Set `api_key_env` in config.toml to the variable that holds it.")
             return problem("AUTH_FAILED", "wants a key", hint)
         case _ if isinstance(error, errors.ModelNotFoundError) or status == 404:
-            hint = f"Check the route's `model`. {_CHECK_ADDRESS}"
+            hint = Hint.of("Check the route's `model`. ", _CHECK_ADDRESS)
             return problem("MODEL_NOT_FOUND", f"has no model {model} at this address", hint)
         case errors.ModelQuotaExceededError():
             return problem("RATE_LIMITED", "says the quota is used up", "Check the account's plan.")
@@ -78,7 +81,9 @@ def explain(error: Exception, endpoint: Endpoint, model: str, begun: bool) -> Pr
             proxy = (
                 f", and the proxy in {endpoint.proxy_variable}" if endpoint.proxy_variable else ""
             )
-            hint = f"Check that the server is running, and `base_url` in config.toml{proxy}."
+            hint = edit_config(
+                f"Check that the server is running, and `base_url` in config.toml{proxy}."
+            )
             return problem("ENDPOINT_UNREACHABLE", "cannot be reached", hint)
     return problem("BACKEND_ERROR", "did not answer as a model endpoint", _CHECK_ADDRESS)
 

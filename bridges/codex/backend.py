@@ -8,6 +8,7 @@ from routedeck.bridges.codex.launch import plan_launch, toml
 from routedeck.bridges.codex.session import CodexSession
 from routedeck.bridges.common.launch import refuse_unsupported
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.config.backend_settings import CodexSettings
 from routedeck.core.model.backend import AttachCommand, Session, SessionHost, SessionSpec
 
@@ -46,7 +47,9 @@ class CodexBackend:
             raise self._failures.session_lost("its id was not recorded")
         if spec.tools is not None:
             message = "The interface of codex cannot be kept from using tools."
-            raise Refusal("ATTACH_UNSUPPORTED", message, "Use `routedeck send` instead.")
+            raise Refusal(
+                "ATTACH_UNSUPPORTED", message, Hint.of("Use `", Fix("send"), "` instead.")
+            )
         launch = plan_launch(self._settings, spec, host)
         # The shared background server would not get these settings, and would keep the thread.
         argv = [*self._settings.command, "resume", "--no-daemon", *launch.flags]

@@ -3,6 +3,7 @@
 from routedeck.bridges.common.errors import ProgramFailures, clause
 from routedeck.bridges.common.json_lines import Message
 from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.fixes import Hint, option
 
 
 class ErrorMapper(ProgramFailures):
@@ -37,8 +38,12 @@ class ErrorMapper(ProgramFailures):
         return Problem(
             "BACKEND_ERROR",
             f"The sandbox of {self.program} cannot start, so it could read nothing: {clause(why)}.",
-            "On Linux it needs user namespaces, which containers and AppArmor often forbid. "
-            "Allow them, choose another route, or use `--permission full`.",
+            Hint.of(
+                "On Linux it needs user namespaces, which containers and AppArmor often forbid. "
+                "Allow them, choose another route, or use `",
+                option("permission", "full"),
+                "`.",
+            ),
         )
 
     def not_held(self, permission: str) -> Refusal:

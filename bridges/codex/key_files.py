@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import Hint, option
 from routedeck.core.rules.key_files import named_as_key_file
 from routedeck.core.text.terminal_safe import encodable
 
@@ -77,5 +78,11 @@ def _cannot_hide(why: str) -> Refusal:
     return Refusal(
         "PERMISSION_NOT_SUPPORTED",
         f"Key files cannot be hidden from codex, because {why}.",
-        "Give another folder with `--cwd`, add `--read-key-files`, or choose another route.",
+        Hint.of(
+            "Give another folder with `",
+            option("cwd"),
+            "`, add `",
+            option("read_key_files"),
+            "`, or choose another route.",
+        ),
     )

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 
 from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.fixes import edit_config
 from routedeck.core.base.processes import LINE_LIMIT, ChildProcess
 from routedeck.core.text.redaction import WORD_CHARACTERS
 from routedeck.core.text.terminal_safe import terminal_safe
@@ -24,7 +25,7 @@ def clause(text: str, *, end: bool = False) -> str:
 
 
 class ProgramFailures:
-    start_hint = "Check `command` in config.toml, and that the program is up to date."
+    start_hint = edit_config("Check `command` in config.toml, and that the program is up to date.")
 
     def __init__(self, program: str, login_hint: str | None) -> None:
         self.program = program
@@ -46,7 +47,7 @@ class ProgramFailures:
         return Problem(
             "MODEL_NOT_FOUND",
             f"{self.program} cannot use the model: {clause(why)}.",
-            "Check the route's `model` in config.toml.",
+            edit_config("Check the route's `model` in config.toml."),
         )
 
     def failed(self, what: str) -> Problem:

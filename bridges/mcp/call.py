@@ -82,7 +82,7 @@ class ToolCall:
                 raise Refusal("STILL_STARTING", f"An earlier request for {name} waits for a probe.")
             if sent.left_at and isinstance(late := sent.reply.exception(), Problem):
                 message = f"Not sent, since the request before it was refused: {late.message}"
-                raise Refusal(late.reason, message, late.hint)
+                raise Refusal(late.reason, message, late.advice)
         return self._accepted(name, sent)
 
     def accepted(self, name: str) -> bool:

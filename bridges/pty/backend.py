@@ -9,6 +9,7 @@ from routedeck.bridges.common.errors import ProgramFailures, clause
 from routedeck.bridges.common.json_lines import JsonLines
 from routedeck.bridges.common.launch import refuse_unsupported
 from routedeck.core.base.errors import BadInput, Problem, Refusal
+from routedeck.core.base.fixes import edit_config
 from routedeck.core.base.processes import ChildProcess
 from routedeck.core.config.backend_settings import PtySettings
 from routedeck.core.model.backend import (
@@ -69,8 +70,10 @@ def command_for(settings: PtySettings, model: str | None, effort: str | None) ->
             raise Refusal(
                 "UNSUPPORTED_OPTION",
                 f"The command of {command[0]} {fault}.",
-                f"In config.toml, give both `{{{name}}}` in `command` and the route's "
-                f"`{name}`, or neither.",
+                edit_config(
+                    f"In config.toml, give both `{{{name}}}` in `command` and the route's "
+                    f"`{name}`, or neither."
+                ),
             )
     return [_PLACEHOLDER.sub(lambda found: given[found[1]] or "", word) for word in command]
 
@@ -114,7 +117,9 @@ class PtySession:
                 "HANDSHAKE_TIMEOUT",
                 f"{self._failures.program} showed no prompt within {seconds:g} s"
                 f"{_quoting(self._printed + self._stuck_at)}.",
-                "Make `prompt` in config.toml match the end of that, or raise `start_seconds`.",
+                edit_config(
+                    "Make `prompt` in config.toml match the end of that, or raise `start_seconds`."
+                ),
             ) from None
 
     async def turn(self, prompt: str, emit: Emit) -> StopReason:
@@ -156,7 +161,9 @@ class PtySession:
                     raise Problem(
                         "PROGRAM_NOT_STARTED",
                         f"Cannot start {self._failures.program}: {why}.",
-                        "Install it, or give its full path as `command` in config.toml.",
+                        edit_config(
+                            "Install it, or give its full path as `command` in config.toml."
+                        ),
                     )
                 case {"waiting": True}:
                     self._waiting = True
@@ -167,7 +174,7 @@ class PtySession:
         problem = await self._failures.exited(self._child)
         # On a terminal, its errors came with its output.
         message = f"{problem.message.removesuffix('.')}{_quoting(self._printed)}."
-        return Problem(problem.reason, message, problem.hint)
+        return Problem(problem.reason, message, problem.advice)
 
 
 class _Answer:

@@ -32,6 +32,12 @@ class Fix(Struct, frozen=True):
     options: dict[str, OptionValue] = {}
     """True is a flag, a tuple repeats the option, and None is a value that the user supplies."""
 
+    @classmethod
+    def of(cls, action: Action, target: str, options: dict[str, OptionValue]) -> "Fix":
+        """A fix without the options that are false or empty."""
+        given = {name: value for name, value in options.items() if value not in (False, ())}
+        return cls(action, target, given)
+
     def __str__(self) -> str:
         """The command line. Hints in records and in `--json` hold this wording."""
         words = [] if self.action in ("repeat", "edit") else ["routedeck", *self.action.split("_")]

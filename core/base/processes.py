@@ -18,6 +18,7 @@ from typing import NamedTuple
 import psutil
 
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.fixes import edit_config
 from routedeck.core.base.umask import umask_in
 
 MARK_VARIABLE = "ROUTEDECK_TREE"
@@ -182,7 +183,7 @@ class ChildProcess:
             raise Problem(
                 "PROGRAM_NOT_STARTED",
                 f"Cannot start {argv[0]} in {cwd}: {getattr(error, 'strerror', error)}.",
-                "Install it, or give its full path as `command` in config.toml.",
+                edit_config("Install it, or give its full path as `command` in config.toml."),
             ) from error
         return cls(process, pipes, mark)
 

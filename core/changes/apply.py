@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import Hint, option
 from routedeck.core.base.umask import umask_in
 from routedeck.core.changes import record_turn
 from routedeck.core.changes.copies import working_copy
@@ -79,7 +80,7 @@ def discard(store: StateStore, *, force: bool) -> Outcome:
         raise refusal(
             "UNRECORDED_WORK",
             "The worktree holds edits that no turn made, in {}.",
-            "To discard them too, add --force.",
+            Hint.of("To discard them too, add ", option("force"), "."),
             store.worktree,
             names,
         )

@@ -11,6 +11,7 @@ from msgspec.structs import fields, replace
 
 from routedeck.core.base.digests import digest
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import Fix, Hint, edit_config
 from routedeck.core.base.home import Home, expanded
 from routedeck.core.config.backend_settings import ApiSettings, BackendSettings, KnownAgent
 from routedeck.core.config.discovery import discover, find_program, looked_for
@@ -50,11 +51,18 @@ class RouteCatalog:
 
     @property
     def no_routes(self) -> Refusal:
-        message, hint = "There is no route.", f"Add one under [routes] in {self._file}."
+        message, hint = (
+            "There is no route.",
+            edit_config(f"Add one under [routes] in {self._file}."),
+        )
         if self.discovered:
             message += f" Found none of {self.looked_for}."
-            place = f"in {self._file}" if self._file.exists() else "after `routedeck init`"
-            hint = f"Install an agent or set a key, or describe your endpoint {place}."
+            place = (
+                edit_config(f"in {self._file}")
+                if self._file.exists()
+                else Hint.of("after `", Fix("init"), "`")
+            )
+            hint = Hint.of("Install an agent or set a key, or describe your endpoint ", place, ".")
         return Refusal("NO_ROUTES", message, hint)
 
     def require_routes(self) -> None:
@@ -68,7 +76,7 @@ class RouteCatalog:
             raise Refusal(
                 "UNKNOWN_ROUTE",
                 f'There is no route "{name}".',
-                f"The routes are: {known}." if known else self.no_routes.hint,
+                f"The routes are: {known}." if known else self.no_routes.advice,
             )
         settings = self.config.routes[name]
         if model and model != settings.model:

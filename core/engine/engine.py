@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 
 from routedeck.core import VERSION
 from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.base.home import Home
 from routedeck.core.config.load import read_config
 from routedeck.core.config.settings import Config
@@ -224,12 +225,10 @@ class Engine:
             if question.kind in ("gate", "retry"):
                 return self._plans.answer(question, allow=request.allow)
             if request.allow:
-                verb = "answer" if question.kind == "clarification" else "reconcile"
-                raise Refusal(
-                    "NOT_AN_APPROVAL",
-                    "That takes more than a yes.",
-                    f"routedeck {verb} {question.about}",
+                fix = Fix(
+                    "answer" if question.kind == "clarification" else "reconcile", question.about
                 )
+                raise Refusal("NOT_AN_APPROVAL", "That takes more than a yes.", fix)
             close_questions(self.journal, question.about, None)
             return {"id": question.id, "state": "dismissed"}
         if (trust := self.journal.get(Trust, request.id)) and trust.state == "requested":
@@ -288,7 +287,7 @@ class Engine:
 
 
 def _unknown_request(name: str) -> Refusal:
-    hint = "`routedeck requests` lists those that are."
+    hint = Hint.of("`", Fix("requests"), "` lists those that are.")
     return Refusal("UNKNOWN_REQUEST", f'No request "{name}" is waiting.', hint)
 
 

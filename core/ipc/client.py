@@ -12,6 +12,7 @@ import msgspec
 
 from routedeck.core import VERSION
 from routedeck.core.base.errors import BadInput, Problem
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.base.home import Home
 from routedeck.core.base.umask import OWN_UMASK, UMASK_VARIABLE
 from routedeck.core.ipc.protocol import (
@@ -115,7 +116,7 @@ class Client:
         raise Problem(
             "ENGINE_LOST",
             "The engine went away before it answered. Nothing will be repeated.",
-            "`routedeck runs` shows what was recorded.",
+            Hint.of("`", Fix("runs"), "` shows what was recorded."),
         )
 
     def _connect(self) -> BinaryIO | None:

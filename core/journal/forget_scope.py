@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.base.home import Home
 from routedeck.core.base.processes import ProcessId
 from routedeck.core.changes.tracker import ChangeTracker
@@ -107,7 +108,9 @@ class _Survey:
         for kind in _WORK:
             if found := self._journal.get(kind, name, skip=free_fields(kind)):
                 return found
-        hint = "`routedeck runs`, `reviews`, `batches` and `workflows` list what there is."
+        hint = Hint.of(
+            "`", Fix("runs"), "`, `reviews`, `batches` and `workflows` list what there is."
+        )
         raise Refusal("UNKNOWN_ASSIGNMENT", f'routedeck has no work "{name}" of its own.', hint)
 
     def _is_gone(self, name: str) -> bool:
@@ -203,20 +206,22 @@ def check_forgettable(scope: ForgetScope, home: Home, *, force: bool) -> None:
     name = next(iter(scope.work))
     for work in scope.work.values():
         if work.active:
-            hint = f"routedeck wait {work.id}, or cancel it"
+            hint = Hint.of(Fix("wait", work.id), ", or cancel it")
             raise Refusal("RUN_IS_ACTIVE", f"{work.id} is under way.", hint)
     for run in scope.runs:
         if run.attached_to and ProcessId(*run.attached_to).find():
             message = f"{run.id} is open in the agent's own interface."
             raise Refusal("RUN_IS_ATTACHED", message, "Leave that first.")
     for job in scope.active_around:
-        raise Refusal("RUN_IS_ACTIVE", f"{job} still needs {name}.", f"routedeck wait {job}")
+        raise Refusal("RUN_IS_ACTIVE", f"{job} still needs {name}.", Fix("wait", job))
     if scope.references and not force:
         names = ", ".join(f"{one.kind.lower()} {one.by}" for one in scope.references)
         raise Refusal(
             f"ASSIGNMENT_REFERENCED_BY_{scope.references[0].kind}",
             f"Other work rests on {name}: {names}.",
-            f"routedeck forget {name} --force forgets its reviews and forks with it.",
+            Hint.of(
+                Fix("forget", name, {"force": True}), " forgets its reviews and forks with it."
+            ),
         )
     for run in scope.runs:
         folder = home.changes_folder(run.id)
@@ -226,5 +231,5 @@ def check_forgettable(scope: ForgetScope, home: Home, *, force: bool) -> None:
                 raise Refusal(
                     "WORKTREE_IN_USE",
                     f"The worktree of {run.id} may hold work that exists nowhere else.",
-                    f"First: routedeck apply {run.id}, or routedeck discard {run.id}",
+                    Hint.of("First: ", Fix("apply", run.id), ", or ", Fix("discard", run.id)),
                 )

@@ -4,6 +4,7 @@ import re
 import secrets
 
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import Hint, option
 from routedeck.core.journal.reader import JournalReader
 
 _CHOSEN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}")
@@ -21,8 +22,11 @@ def check_chosen_id(journal: JournalReader, chosen: str | None) -> None:
         hint = "Use up to 64 of A-Z, a-z, 0-9, _ and -, with no - first."
         raise Refusal("INVALID_RUN_ID", "That cannot be an id.", hint)
     if _taken(journal, chosen):
-        hint = "Choose another, or leave --id out."
-        raise Refusal("ASSIGNMENT_ALREADY_EXISTS", f'The id "{chosen}" is taken.', hint)
+        raise Refusal(
+            "ASSIGNMENT_ALREADY_EXISTS",
+            f'The id "{chosen}" is taken.',
+            Hint("Choose another, or leave --id out.", (option("id", False),)),
+        )
 
 
 def _taken(journal: JournalReader, candidate: str) -> bool:

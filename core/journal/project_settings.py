@@ -8,6 +8,7 @@ from typing import Any, Literal
 import msgspec
 
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.base.home import Home, expanded
 from routedeck.core.config.project_file import ProjectFile, checkout_top, read_project_file
 from routedeck.core.config.settings import Config, ProjectSettings
@@ -20,12 +21,18 @@ Key = Literal["check", "setup", "worktree", "review"]
 
 class UntrustedFile(Refusal):
     def __init__(self, file: ProjectFile, key: Key) -> None:
-        flag = "--no-worktree" if key == "setup" else f"--no-{key}"
+        without = option("no_worktree" if key == "setup" else f"no_{key}")
         super().__init__(
             "PROJECT_NOT_TRUSTED",
             f"{file.path} sets:\n{settings_text(file.settings)}\n"
             "It is new or has changed, and is not trusted.",
-            f"If you agree, run `routedeck trust` there. To go without its `{key}`, give {flag}.",
+            Hint.of(
+                "If you agree, run `",
+                Fix("trust"),
+                f"` there. To go without its `{key}`, give ",
+                without,
+                ".",
+            ),
         )
         self.file = file
 

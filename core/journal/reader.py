@@ -14,6 +14,7 @@ import msgspec
 from routedeck.core.base.clock import HOUR_MS, now
 from routedeck.core.base.digests import digest
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.fixes import Fix, Hint, HintLike
 from routedeck.core.base.home import disk_full
 from routedeck.core.journal.kinds import R, kind_of, load_record
 from routedeck.core.model.records import Attestation, Evidence, Run, Seal, evidence_id
@@ -101,9 +102,10 @@ def journal_problem(error: sqlite3.Error, path: Path) -> Problem:
         or code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
         or str(error).startswith(_SIGNS_OF_DAMAGE)
     ):
-        hint = (
-            "After `routedeck engine stop`, restore it from a backup, or move "
-            f"{path.name}* away to start an empty one."
+        hint: HintLike = Hint.of(
+            "After `",
+            Fix("engine_stop"),
+            f"`, restore it from a backup, or move {path.name}* away to start an empty one.",
         )
         # SQLite goes on to quote the text that it could not read.
         what = str(error).partition(" with text ")[0]

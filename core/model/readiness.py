@@ -3,6 +3,7 @@
 from typing import Literal
 
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import Fix, Hint, HintLike
 
 CheckState = Literal["running", "passed", "failed", "unfinished"]
 ReviewState = Literal["under-review", "verified", "not-verified", "stale"]
@@ -17,22 +18,28 @@ def why_not_ready(
     review_id: str | None = None,
 ) -> Refusal | None:
     """What stands against applying the work, and the next step. None for unchecked work too."""
+    step: HintLike
     if review == "under-review":
-        reason, why, step = "UNDER_REVIEW", "its review is under way", f"routedeck wait {review_id}"
+        reason, why, step = "UNDER_REVIEW", "its review is under way", Fix("wait", review_id)
     elif checks == "running":
-        reason, why, step = "RUN_IS_ACTIVE", "its checks are running", f"routedeck wait {run_id}"
+        reason, why, step = "RUN_IS_ACTIVE", "its checks are running", Fix("wait", run_id)
     elif checks == "failed":
         reason, why = "CHECK_FAILED", "a check failed"
-        step = f'To have it fixed: routedeck send {run_id} "Make the check pass."'
+        step = Hint.of("To have it fixed: ", Fix("send", run_id, {"text": "Make the check pass."}))
     elif checks == "unfinished":
         reason, why = "CHECKS_UNFINISHED", "its checks have not finished on its current files"
-        step = f"To check and review it: routedeck review {run_id}"
+        step = Hint.of("To check and review it: ", Fix("review", run_id))
     elif review == "not-verified":
         reason, why = "NOT_VERIFIED", "its review did not verify it"
-        step = f"To see why: routedeck show {review_id}"
+        step = Hint.of("To see why: ", Fix("show", review_id))
     elif review == "stale":
         reason, why = "REVIEW_STALE", "it has changed, so its verdict is stale"
-        step = f"To review it again: routedeck review {run_id}"
+        step = Hint.of("To review it again: ", Fix("review", run_id))
     else:
         return None
     return Refusal(reason, f"{run_id} is not ready: {why}.", step)
+
+
+def other_check(run_id: str) -> Fix:
+    """The fix of reviewing a run with another check in place of its own."""
+    return Fix("review", run_id, {"no_check": True, "check": None})

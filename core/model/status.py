@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from routedeck.core.base.fixes import Fix
 from routedeck.core.model.records import Run, RunState
 
 Status = Literal[
@@ -48,7 +49,7 @@ EntryKind = Literal["prompt", "text", "thought", "tool", "result", "error", "not
 _RECORDED: dict[RunState, tuple[Status, str]] = {
     "QUEUED": ("queued", "The engine holds it until a slot, and a writer's folder, is free."),
     "RUNNING": ("working", "The engine is alive and has heard from the child lately."),
-    "PLANNED": ("waiting", "It was accepted and never sent. It waits for `routedeck resume`."),
+    "PLANNED": ("waiting", f"It was accepted and never sent. It waits for `{Fix('resume')}`."),
     "NOT_STARTED": ("cancelled", "It was cancelled before anything was sent."),
     "COMPLETED": ("done", "The backend ended the turn normally."),
     "PARTIAL": ("partial", "The backend stopped at its token limit."),

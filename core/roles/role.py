@@ -6,6 +6,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import Hint, option
 from routedeck.core.config.backend_settings import Count, Settings, Word
 from routedeck.core.model.permissions import Permission, Tool, tools_for
 from routedeck.core.model.requests import Delegate
@@ -35,7 +36,9 @@ class NamedRole(Settings, frozen=True, kw_only=True):
             permission = self.permission or "readonly"
         elif self.permission == "readonly" and scope.writes:
             message = f"The role {name} is read-only, and a call cannot raise it."
-            raise Refusal("ROLE_IS_READ_ONLY", message, "Use --role general.")
+            raise Refusal(
+                "ROLE_IS_READ_ONLY", message, Hint.of("Use ", option("role", "general"), ".")
+            )
         tools, offered = scope.tools, frozenset(tools_for(permission))
         if self.tools is not None and not self.tools >= offered:
             tools = (offered if tools is None else tools) & self.tools

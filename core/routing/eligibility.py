@@ -1,11 +1,11 @@
 """Whether one route can take one piece of work, and if not, what would mend that."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec import Struct
 
+from routedeck.core.base.fixes import Fix, Hint, HintLike, OptionValue, option
 from routedeck.core.model.options import Option
 from routedeck.core.model.permissions import Permission
 from routedeck.core.model.providers import independent
@@ -29,7 +29,7 @@ class RouteState:
     own_tools: bool = True
     """Whether its tools are routedeck's, whose permissions need no probe."""
     overrides: Mapping[str, str] = field(default_factory=dict)
-    """The command line options that make this route out of the configured one."""
+    """The model and effort that make this route out of the configured one."""
 
     @property
     def data_classes(self) -> tuple[DataClass, ...]:
@@ -39,10 +39,6 @@ class RouteState:
     @property
     def domain(self) -> bool:
         return any(attestation.domain for attestation in self.attestations)
-
-    def command(self, verb: str, *options: str) -> str:
-        given = (word for pair in self.overrides.items() if pair[0] in options for word in pair)
-        return shlex.join(["routedeck", verb, self.route.id, *given])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +61,12 @@ class Rejection(Struct, frozen=True):
     route: str
     reason: str
     message: str
-    hint: str
+    hint: str | None
+    fix: tuple[Fix, ...]
+
+    @property
+    def advice(self) -> Hint:
+        return Hint(self.hint, self.fix)
 
 
 def further_probes(standing: RouteState, demand: Requirements) -> list[str]:
@@ -91,10 +92,13 @@ def check_eligibility(standing: RouteState, demand: Requirements, now: int) -> R
         or _lack_of_metering(standing, demand.budget)
         or lack_of_attestation(standing, demand.task)
     )
-    return Rejection(standing.route.id, *found) if found else None
+    if not found:
+        return None
+    reason, message, hint = found
+    return Rejection(standing.route.id, reason, message, *Hint.of(hint))
 
 
-_Cause = tuple[str, str, str]
+_Cause = tuple[str, str, HintLike]
 
 
 def _inability(standing: RouteState, demand: Requirements) -> _Cause | None:
@@ -103,17 +107,18 @@ def _inability(standing: RouteState, demand: Requirements) -> _Cause | None:
         return (
             "UNSUPPORTED_OPTION",
             f"backend {backend} cannot run with no tools.",
-            "Use another route, or `routedeck delegate`, which leaves it its tools.",
+            Hint.of("Use another route, or `", Fix("delegate"), "`, which leaves it its tools."),
         )
     if demand.permission not in standing.permissions:
         # A reviewer is always read-only.
-        other = f", or --permission {' or '.join(standing.permissions)}"
+        fixes = tuple(option("permission", name) for name in standing.permissions)
+        other = Hint(f", or {option('permission')} {' or '.join(standing.permissions)}", fixes)
         return (
             "PERMISSION_NOT_SUPPORTED",
             f"backend {backend} cannot guarantee {demand.permission}.",
-            f"Use another route{'' if demand.task.role == 'review' else other}.",
+            Hint.of("Use another route", None if demand.task.role == "review" else other, "."),
         )
-    if missing := [option for option in demand.options if option not in standing.options]:
+    if missing := [name for name in demand.options if name not in standing.options]:
         return (
             "UNSUPPORTED_OPTION",
             f"backend {backend} cannot run with {' or '.join(missing)}.",
@@ -132,7 +137,7 @@ def _lack_of_evidence(standing: RouteState, demand: Requirements, now: int) -> _
     evidence = standing.evidence
     # An agent program gets the readonly probe unasked.
     asked = [name for name in untried_probes(standing, demand) if name != "readonly"]
-    probe = _probe_command(standing, demand.task, asked)
+    probe = _probe_hint(standing, demand.task, asked)
     found = "malformed" if standing.unreadable else validity(evidence, now)
     if found == "missing":
         return "MISSING_EXACT_QUALIFICATION", "it has not been probed.", probe
@@ -145,13 +150,15 @@ def _lack_of_evidence(standing: RouteState, demand: Requirements, now: int) -> _
     if found == "expired":
         return "EXPIRED_QUALIFICATION", "its evidence has expired.", probe
     if not evidence.available:
-        hint = f"{evidence.hint} Then: {probe}" if evidence.hint else probe
+        hint = (
+            Hint.of(Hint(evidence.hint, evidence.fix), " Then: ", probe) if evidence.hint else probe
+        )
         return "UNAVAILABLE_AT_PROBE", f"its probe failed. {evidence.why}", hint
     if demand.tools and not evidence.probes.get("tools"):
         return (
             "NATIVE_TOOL_ROUNDTRIP_REQUIRED",
             f"it failed the tool probe. {evidence.why}",
-            f"`routedeck ask` needs no tools. To probe again: {probe}",
+            Hint.of("`", Fix("ask"), "` needs no tools. To probe again: ", probe),
         )
     return None
 
@@ -161,8 +168,8 @@ def _lack_of_capability(standing: RouteState, demand: Requirements) -> _Cause | 
     results, wanted = standing.evidence.probes, further_probes(standing, demand)
     unmet = [name for name in wanted if not results.get(name)]
     if demand.permission == "readonly" and results.get("readonly") is False:
-        probe = _probe_command(standing, demand.task, [*dict.fromkeys(["readonly", *unmet])])
-        hint = f"Mend the backend's `readonly` settings. Then: {probe}"
+        probe = _probe_hint(standing, demand.task, [*dict.fromkeys(["readonly", *unmet])])
+        hint = Hint.of("Fix the backend's `readonly` settings. Then: ", probe)
         return "WROTE_WHILE_READ_ONLY", "it wrote a file when it was probed read-only.", hint
     if not unmet:
         return None
@@ -170,15 +177,14 @@ def _lack_of_capability(standing: RouteState, demand: Requirements) -> _Cause | 
     return (
         "IMAGE_PROBE_REQUIRED" if name == "image" else f"CAPABILITY_PROBE_REQUIRED:{name}",
         f"it {'failed' if name in results else 'has not passed'} the {name} probe.",
-        _probe_command(standing, demand.task, unmet),
+        _probe_hint(standing, demand.task, unmet),
     )
 
 
-def _probe_command(standing: RouteState, task: Task, probes: Sequence[str]) -> str:
-    command = standing.command("qualify", "--model", "--effort")
-    command += "".join(f" --probe {name}" for name in probes)
+def _probe_hint(standing: RouteState, task: Task, probes: Sequence[str]) -> Hint:
+    probe = Fix.of("qualify", standing.route.id, {**standing.overrides, "probe": tuple(probes)})
     unattested = lack_of_attestation(standing, task)
-    return f"{command} && {unattested[2]}" if unattested else command
+    return Hint.of(probe, " && ", unattested[2]) if unattested else Hint.of(probe)
 
 
 def _lack_of_metering(standing: RouteState, budget: Budget) -> _Cause | None:
@@ -204,8 +210,14 @@ def _lack_of_metering(standing: RouteState, budget: Budget) -> _Cause | None:
 def lack_of_attestation(standing: RouteState, task: Task) -> _Cause | None:
     needs_class = task.data_class not in standing.data_classes
     needs_domain = task.role == "domain" and not standing.domain
-    hint = f"{standing.command('attest', '--model')} --by NAME --basis TEXT"
-    hint += f" --data-class {task.data_class}" * needs_class + " --domain" * needs_domain
+    options: dict[str, OptionValue] = {
+        "model": standing.overrides.get("model", False),
+        "by": None,
+        "basis": None,
+        "data_class": needs_class and task.data_class,
+        "domain": needs_domain,
+    }
+    hint = Fix.of("attest", standing.route.id, options)
     if needs_class:
         return "DATA_CLASS_NOT_QUALIFIED", f"nobody attested it for {task.data_class} data.", hint
     if needs_domain:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import Fix, Hint, edit_config, option
 from routedeck.core.config.backend_settings import ApiSettings, type_of
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalDamaged, JournalReader
@@ -161,7 +162,7 @@ class RouteQuery:
             message = f"Its route can no longer take it: {rejection.message}"
             revoked = rejection.reason in ("DATA_CLASS_NOT_QUALIFIED", "DOMAIN_EVIDENCE_REQUIRED")
             reason = "ATTESTATION_REVOKED" if revoked else "EVIDENCE_EXPIRED"
-            raise Refusal(reason, message, rejection.hint)
+            raise Refusal(reason, message, rejection.advice)
         return standing
 
     def explanation(self, journal: JournalReader) -> dict[str, Any]:
@@ -188,6 +189,7 @@ class RouteQuery:
             "reason": refusal and refusal.reason,
             "message": refusal and refusal.message,
             "hint": refusal and refusal.hint,
+            "fix": refusal.fix if refusal else (),
         }
 
 
@@ -224,9 +226,9 @@ def route_state(route: Route, catalog: RouteCatalog, journal: JournalReader) -> 
     backend, configured = catalog.backends[route.backend], catalog.routes[route.id]
     overrides = {}
     if route.model and route.model != configured.model:
-        overrides["--model"] = route.model
+        overrides["model"] = route.model
     if route.effort and route.effort != configured.effort:
-        overrides["--effort"] = route.effort
+        overrides["effort"] = route.effort
     try:
         evidence, unreadable = journal.latest_evidence(route.fingerprint), False
     except JournalDamaged:
@@ -278,9 +280,13 @@ def _routes_for(catalog: RouteCatalog, pin: RouteOverride) -> list[Route]:
         routes = [route for route in routes if route.backend in names]
         if not routes:
             whose = "The role needs" if wanted == pin.role_backend else "You asked for"
-            hint = "`routedeck backends` says what is installed, and `routes` what uses it."
+            hint = Hint.of(
+                "`", Fix("backends"), "` says what is installed, and `routes` what uses it."
+            )
             if names and not pin.route:
-                hint = f'Add [routes.{names[0]}] with backend = "{names[0]}" to config.toml.'
+                hint = edit_config(
+                    f'Add [routes.{names[0]}] with backend = "{names[0]}" to config.toml.'
+                )
             message = f'{whose} the backend "{wanted}", and no such route uses it.'
             raise Refusal("UNKNOWN_ROUTE", message, hint)
     if pin.model:
@@ -289,7 +295,9 @@ def _routes_for(catalog: RouteCatalog, pin: RouteOverride) -> list[Route]:
             raise Refusal(
                 "UNKNOWN_ROUTE",
                 f'No route has the model "{pin.model}".',
-                "Say where to find it, with --backend or --route.",
+                Hint.of(
+                    "Say where to find it, with ", option("backend"), " or ", option("route"), "."
+                ),
             )
         routes = serving or routes[:1]
     return [catalog.route(route.id, model=pin.model, effort=pin.effort) for route in routes]

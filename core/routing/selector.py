@@ -9,6 +9,7 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import EDIT_CONFIG, Hint, option
 from routedeck.core.model.providers import independent
 from routedeck.core.model.records import Routing
 from routedeck.core.model.tasks import choose_pool
@@ -77,14 +78,20 @@ class Selection:
             return Refusal(
                 "NO_QUALIFIED_ROUTE_IN_POOL",
                 f"The {pool} pool has no route.",
-                f"Name a route with --route, or add one to `{pool}` under [pools] in config.toml.",
+                Hint.of(
+                    "Name a route with ",
+                    option("route"),
+                    f", or add one to `{pool}` under [pools] in ",
+                    EDIT_CONFIG,
+                    ".",
+                ),
             )
         causes = " ".join(f"{one.route}: {one.message}" for one in rejections)
         details = {"reasons": rejections}
         if pool is None:
-            return Refusal(rejections[0].reason, causes, rejections[0].hint, details)
+            return Refusal(rejections[0].reason, causes, rejections[0].advice, details)
         message = f"No route in the {pool} pool can take this. {causes}"
-        return Refusal("NO_QUALIFIED_ROUTE_IN_POOL", message, rejections[0].hint, details)
+        return Refusal("NO_QUALIFIED_ROUTE_IN_POOL", message, rejections[0].advice, details)
 
     def _is_unproven(self, standing: RouteState, reason: str) -> bool:
         if reason == "UNAVAILABLE_AT_PROBE" and (failed := standing.evidence):

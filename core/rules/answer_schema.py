@@ -11,6 +11,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from routedeck.core.base.errors import BadInput, Problem
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.text.json_in_text import json_in
 
 
@@ -26,7 +27,7 @@ def check_schema(schema: Mapping[str, Any]) -> None:
 
 def conforming(answer: str, schema: Mapping[str, Any]) -> str:
     """The JSON in the answer, bare."""
-    hint = "`routedeck send` can ask it to try again."
+    hint = Hint.of("`", Fix("send"), "` can ask it to try again.")
     if (value := json_in(answer)) is None:
         raise Problem("SCHEMA_NOT_MET", "The answer holds no JSON.", hint)
     # An empty registry, or a $ref would be fetched from the network.

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import Hint, edit_config
 from routedeck.core.base.home import expanded
 from routedeck.core.config.settings import McpSettings
 from routedeck.core.model.permissions import Permission, exceeds, lowest
@@ -78,5 +79,5 @@ def _beyond(message: str, key: str) -> Refusal:
     return Refusal("PERMISSION_ESCALATION_BLOCKED", message, _ask_for(key))
 
 
-def _ask_for(key: str) -> str:
-    return f"Ask the operator, who sets `{key}` under [mcp] in config.toml."
+def _ask_for(key: str) -> Hint:
+    return edit_config(f"Ask the operator, who sets `{key}` under [mcp] in config.toml.")

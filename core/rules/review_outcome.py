@@ -1,8 +1,7 @@
 """What a review does after a verdict, and how a stop is put to the operator."""
 
-import shlex
-
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.fixes import Fix, Hint, OptionValue
 from routedeck.core.model.records import Review, Run
 from routedeck.core.model.verdicts import UNKNOWN_SEVERITY, Verdict
 
@@ -47,40 +46,37 @@ def unreadable_cause(review_state: str) -> str:
     }.get(review_state, "REVIEWER_DID_NOT_COMPLETE")
 
 
-def review_command(subject: Run, review: Review) -> str:
-    """The command that reviews the work as it will be by then, on the same terms.
+def review_again(subject: Run, review: Review) -> Fix:
+    """The fix that reviews the work as it will be by then, on the same terms.
 
     A recorded `changes` run never changes, so the user's own changes are named by their source.
     """
-    aims = (review.objective, review.acceptance)
-    words, options = [subject.id], list[tuple[str, str | None]]()
+    options: dict[str, OptionValue] = {}
     if own := subject.own_changes:
-        words = ["--commits", own.growing_range] if own.growing_range else ["--working-tree"]
-        data_class = subject.task.data_class
-        options += [
-            ("--author", subject.route.provider),
-            ("--data-class", None if data_class == "public" else data_class),
-            *(("--check", check) for check in review.checks),
-        ]
-    if aims != (subject.objective, subject.acceptance):
-        options += [("--objective", review.objective)]
-        options += (("--accept", criterion) for criterion in review.acceptance)
-    for name in ("route", "backend", "model", "effort"):
-        options.append((f"--{name}", getattr(review.pin, name)))
-    words += (word for option, value in options if value for word in (option, value))
-    if review.require_independent:
-        words.append("--require-independent")
-    return f"routedeck review {shlex.join(words)}"
+        options = {
+            "commits": own.growing_range,
+            "working_tree": not own.growing_range,
+            "author": subject.route.provider,
+            "data_class": subject.task.data_class != "public" and subject.task.data_class,
+            "check": review.checks,
+        }
+    if (review.objective, review.acceptance) != (subject.objective, subject.acceptance):
+        options |= {"objective": review.objective, "accept": review.acceptance}
+    options |= {name: getattr(review.pin, name) for name in ("route", "backend", "model", "effort")}
+    options["require_independent"] = review.require_independent
+    options = {name: value for name, value in options.items() if value}
+    return Fix("review", None if own else subject.id, options)
 
 
 def why_stopped(stop: str, reviewer: Run, review: Review, subject: Run) -> Problem | None:
-    again = review_command(subject, review)
+    again = review_again(subject, review)
     replied = reviewer.continues if (reviewer.intent or "").endswith(RESTATED) else reviewer.id
-    read = f"`routedeck show {replied}` has its reply. To try again: {again}"
+    read = Hint.of("`", Fix("show", replied), "` has its reply. To try again: ", again)
+    reviewers_hint = Hint(reviewer.hint, reviewer.fix)
     if stop == "BUDGET_EXCEEDED":
-        return Problem(stop, reviewer.message or "", reviewer.hint)
+        return Problem(stop, reviewer.message or "", reviewers_hint)
     if reviewer.state != "COMPLETED":
-        hint = again if reviewer.state == "PARTIAL" else reviewer.hint or again
+        hint = reviewers_hint if reviewer.hint and reviewer.state != "PARTIAL" else again
         return Problem(
             unreadable_cause(reviewer.state),
             f"The reviewer did not finish. {reviewer.message}",
@@ -101,13 +97,15 @@ def why_stopped(stop: str, reviewer: Run, review: Review, subject: Run) -> Probl
             message = "The reviewer declared it verified without confirming every criterion."
             return Problem("VERIFIED_WITHOUT_CRITERIA", message, read)
         case "NEEDS_CLARIFICATION":
-            hint = f'routedeck answer {review.id} "…"'
+            hint = Fix("answer", review.id, {"text": None})
             return Problem(stop, "The reviewer has questions. It goes on once you answer.", hint)
         case "CHECK_FAILED":
             return Problem(
-                stop, "The reviewer declared it verified, but a check fails.", f"To go on: {again}"
+                stop,
+                "The reviewer declared it verified, but a check fails.",
+                Hint.of("To go on: ", again),
             )
         case "UNCONVERGED":
             message = f"It was not verified at cycle {review.max_cycles}, the last."
-            return Problem(stop, message, f"To go on: {again}")
+            return Problem(stop, message, Hint.of("To go on: ", again))
     return None

@@ -1,15 +1,18 @@
 """How a turn's ending is recorded. Nothing uncertain is called done, and nothing is repeated."""
 
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.model.records import Run, RunState
 
-_LOOK_FIRST = "It may have changed files. To see them and decide: routedeck reconcile {id}"
+_LOOK_FIRST = "It may have changed files. To see them and decide: "
 CUT_OFF = frozenset(
     {"CANCELLED", "DEADLINE", "OUTPUT_LIMIT", "ENGINE_STOPPED", "ENGINE_LOST", "BUDGET_EXCEEDED"}
     | {"DISK_FULL", "JOURNAL_DAMAGED", "JOURNAL_UNAVAILABLE"}
 )
 TOKEN_LIMIT = Problem(
-    "TOKEN_LIMIT", "The model stopped at its token limit.", "`routedeck send` asks it to go on."
+    "TOKEN_LIMIT",
+    "The model stopped at its token limit.",
+    Hint.of("`", Fix("send"), "` asks it to go on."),
 )
 NO_PROGRESS = Problem(
     "NO_PROGRESS", "It was asked to go on after a token limit, and added nothing."
@@ -25,22 +28,26 @@ ENGINE_LOST = Problem("ENGINE_LOST", "The engine died while it ran.")
 
 def ending(
     problem: Problem | None, run: Run, *, sent: bool, used_tools: bool
-) -> tuple[RunState, str | None]:
+) -> tuple[RunState, Hint]:
     """The state and the hint for a turn that ended with this problem, or with none."""
     if problem is None:
-        return "COMPLETED", None
-    look_first = _LOOK_FIRST.format(id=run.id) if run.scope.writes and sent else None
+        return "COMPLETED", Hint()
+    look_first = (
+        Hint.of(_LOOK_FIRST, Fix("reconcile", run.id)) if run.scope.writes and sent else None
+    )
     if problem.reason == TOKEN_LIMIT.reason:
         return (
             "PARTIAL_NEEDS_RECONCILIATION" if look_first else "PARTIAL",
-            look_first or problem.hint,
+            look_first or problem.advice,
         )
     if problem.reason == NO_PROGRESS.reason:
-        return "PARTIAL_NO_PROGRESS", None
+        return "PARTIAL_NO_PROGRESS", Hint()
     if problem.reason == "SCHEMA_NOT_MET":
-        return "FAILED", problem.hint
+        return "FAILED", problem.advice
     # An agent that dies may have acted without having told us.
     died = problem.reason == "AGENT_EXITED" and sent
     if problem.reason in CUT_OFF or died or (look_first and used_tools):
-        return "INTERRUPTED_UNKNOWN", " ".join(filter(None, [problem.hint, look_first])) or None
-    return "FAILED", problem.hint
+        return "INTERRUPTED_UNKNOWN", Hint.of(
+            problem.advice, " " if problem.hint and look_first else None, look_first
+        )
+    return "FAILED", problem.advice

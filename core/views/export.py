@@ -7,6 +7,7 @@ from typing import Any
 from routedeck.core import VERSION
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import BadInput
+from routedeck.core.base.fixes import Fix
 from routedeck.core.model.records import Run
 from routedeck.core.text.free_text import free_fields
 from routedeck.core.views.rows import ReviewRow, Row, RunRow, TranscriptEntry
@@ -17,7 +18,7 @@ def export_of(views: Views, row: Row) -> dict[str, Any]:
     """The record as `show` has it, with the runs and the reviews that belong to it."""
     journal = views.local.journal
     if not isinstance(row, RunRow | ReviewRow):
-        hint = f"routedeck show {row.id} --json"
+        hint = Fix("show", row.id, {"json": True})
         raise BadInput("NOT_EXPORTABLE", f'"{row.id}" is neither a run nor a review.', hint)
     with journal.consistent():
         runs, reviews = (_ours if row.source == "local" else _theirs)(views, row)

@@ -42,6 +42,7 @@ def review_row(
         reason=review.reason,
         message=review.message,
         hint=review.hint,
+        fix=review.fix,
         independent=bool(review.cycles) and all(cycle.independent for cycle in review.cycles),
         cycles=tuple(_cycle_row(runs, *pair) for pair in enumerate(review.cycles, 1)),
         forgotten=review.forgotten,

@@ -63,4 +63,5 @@ def route_row(route: Route, journal: JournalReader, evidence: Evidence | None) -
         reason=evidence.reason,
         why=evidence.why,
         hint=evidence.hint,
+        fix=evidence.fix,
     )

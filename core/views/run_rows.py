@@ -190,6 +190,7 @@ def run_detail(run: Run) -> Detail:
         "verdict",
         "message",
         "hint",
+        "fix",
     )
     names += ("acceptance", "files", "diff", "decision_note", "checks", "check_commands")
     texts = {name: getattr(run, name) for name in names}

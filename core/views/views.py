@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import msgspec
 
 from routedeck.core.base.errors import BadInput
+from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.base.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.model.records import Route, Run
@@ -156,12 +157,18 @@ class Views:
         runs = {row.owner for row in found if isinstance(row, RunRow)}
         found = [row for row in found if not (isinstance(row, ReviewRow) and row.owner in runs)]
         if not found:
-            hint = "`routedeck runs`, `reviews`, `workflows` and `routes` list what there is."
+            hint = Hint.of(
+                "`", Fix("runs"), "`, `reviews`, `workflows` and `routes` list what there is."
+            )
             of_owner = f' and the owner "{owner}"' if owner else ""
             raise BadInput("UNKNOWN_ID", f'Nothing has the id "{name}"{of_owner}.', hint)
         if found[1:]:
             message = f'{len(found)} harness records have the id "{name}".'
-            hint = "Give a key in place of the id, or the start of an owner with --owner."
+            hint = Hint.of(
+                "Give a key in place of the id, or the start of an owner with ",
+                option("owner"),
+                ".",
+            )
             raise BadInput("AMBIGUOUS_ID", message, hint, {"matches": found})
         return found[0]
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from operator import add
-from shlex import quote
 from typing import Any
 
 from msgspec.structs import replace
 
+from routedeck.core.base.fixes import Fix, Hint, HintLike
 from routedeck.core.journal.reader import JournalReader
 from routedeck.core.model.records import Approval, Run, Version, Workflow
 from routedeck.core.model.status import StageState, Status
@@ -33,7 +33,8 @@ def workflow_row(
 ) -> WorkflowRow:
     execution = workflow.execution
     stages = tuple(_stage_rows(workflow, journal, engine_alive)) if execution else ()
-    status, known_by, hint = _standing(workflow, stages, engine_alive)
+    status, known_by, step = _standing(workflow, stages, engine_alive)
+    hint, fix = Hint.of(step)
     return WorkflowRow(
         id=workflow.id,
         source="local",
@@ -56,6 +57,7 @@ def workflow_row(
         cwd=execution.cwd if execution else None,
         permission=execution.permission if execution else None,
         hint=hint,
+        fix=fix,
         created_at=workflow.created_at,
         updated_at=workflow.updated_at,
     )
@@ -146,7 +148,7 @@ def _stage_rows(
 
 def _standing(
     workflow: Workflow, stages: Sequence[StageRow], engine_alive: bool
-) -> tuple[Status, str, str | None]:
+) -> tuple[Status, str, HintLike]:
     """The status, how it is known, and the next step."""
     if workflow.disposition:
         declared = "This outcome was declared. Nothing checked it."
@@ -155,25 +157,26 @@ def _standing(
         return "cancelled", "A later plan replaced it.", None
     if workflow.forgotten:
         return "unknown", "It was forgotten before an outcome was declared.", None
-    execution, run = workflow.execution, f"routedeck plan run {workflow.id}"
+    execution, run = workflow.execution, Fix("plan_run", workflow.id)
     if execution is None:
         return "idle", "It is on record, and routedeck has not run it.", run
     if execution.permission != "readonly":
-        run += f" --permission {execution.permission}"
+        run = Fix("plan_run", workflow.id, {"permission": execution.permission})
     statuses = {stage.status for stage in stages}
     if workflow.active and not engine_alive:
         return "lost", "The engine that ran it is gone. No stage is repeated unasked.", run
     if workflow.active and "waiting" in statuses and "working" not in statuses:
-        return "waiting", "A stage waits for your answer.", "routedeck requests"
+        return "waiting", "A stage waits for your answer.", Fix("requests")
     if workflow.active:
         return "working", "The engine is running it.", None
     if all(stage.state in ("done", "skipped") for stage in stages):
         finished = "Every stage has finished. No outcome is declared yet."
-        return "done", finished, f'routedeck plan complete {workflow.id} "…"'
+        return "done", finished, Fix("plan_complete", workflow.id, {"text": None})
     for stage in stages:
         if stage.state in ("uncertain", "unverified"):
-            which = f"{workflow.id} {quote(stage.name)}"
-            hint = f"routedeck plan retry {which}, or routedeck plan accept {which}\nThen: {run}"
+            retry = Fix("plan_retry", workflow.id, {"stage": stage.name})
+            accept = Fix("plan_accept", workflow.id, {"stage": stage.name})
+            hint = Hint.of(retry, ", or ", accept, "\nThen: ", run)
             return "partial", "It stopped at a stage that a person must decide on.", hint
     if execution.stop == "CANCELLED":
         return "cancelled", "Its run was cancelled. Finished stages are kept.", run

@@ -34,7 +34,7 @@ from routedeck.tui.display.tables import run_label
 # What has lines of its own, and so stays out of the table of further facts.
 _TOLD = {"routed_by", "pool", "pool_reason", "grounds", "served_model", "data_class", "items"}
 _TOLD |= {"prompt", "output", "original_prompt", "title", "label", "message", "hint", "error"}
-_TOLD |= {"todos", "results", "session", "record", "criteria"}
+_TOLD |= {"fix", "todos", "results", "session", "record", "criteria"}
 _TOLD_OF_OURS = {"session_id", "reconnects", "unobserved", "failovers", "budget", "thread", "diff"}
 _TOLD_OF_OURS |= {"checks", "check_commands", "checked_content"}
 _UNCERTAIN = ("lost", "crashed", "overdue", "unknown", "damaged")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from routedeck.core.base.errors import BadInput, Problem
+from routedeck.core.base.fixes import Hint
 from routedeck.core.model import requests
 from routedeck.core.model.records import DRAFTED_BY, RouteOverride, Scope
 from routedeck.core.model.tasks import Task
@@ -64,5 +65,6 @@ def _answer_of(context: OperatorContext, ask: _Ask, name: str) -> dict[str, Any]
         raise
     run = context.views.whole(context.views.find(name))
     if run["state"] != "COMPLETED":
-        raise Problem(run["reason"] or run["state"], f"{name}: {run['message']}", run["hint"])
+        hint = Hint(run["hint"], run["fix"])
+        raise Problem(run["reason"] or run["state"], f"{name}: {run['message']}", hint)
     return run

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.changes.files.scan import differing
 from routedeck.core.changes.git.command import Git, at
 from routedeck.core.changes.git.repository import GITLINK, Repository
@@ -42,7 +43,7 @@ def put_snapshot(work: StateStore, copy: StateStore, source: Snapshot) -> None:
         raise refusal(
             "CONTENT_NOT_KEPT",
             "The files cannot be put as the work left them, because no copy was kept of {}.",
-            "Review your files as they are: routedeck review --working-tree",
+            Hint.of("Review your files as they are: ", Fix("review", None, {"working_tree": True})),
             work.state.home,
             gone,
         )

@@ -1,10 +1,10 @@
 """Resolves a commit or a range as the user typed it, and refuses one that git could only guess."""
 
 import re
-import shlex
 from typing import NamedTuple
 
 from routedeck.core.base.errors import BadInput
+from routedeck.core.base.fixes import Hint, HintLike, option
 from routedeck.core.changes.git.command import Git
 
 LOG_LIMIT = 200
@@ -79,7 +79,7 @@ def _lookup(git: Git, name: str) -> str | None:
     return name
 
 
-def _how_to_get(git: Git, name: str, names: list[str]) -> str:
+def _how_to_get(git: Git, name: str, names: list[str]) -> HintLike:
     """A CI checkout has few branches and little history, and `main` at most as `origin/main`."""
     remotes, shallow = git.line("remote").split(), bool(_shallow_ends(git))
     if not (remotes and _BRANCH.fullmatch(name)) or re.fullmatch("[0-9a-f]{7,}", name):
@@ -90,11 +90,11 @@ def _how_to_get(git: Git, name: str, names: list[str]) -> str:
         choices = holders or remotes
         remote, branch = "origin" if "origin" in choices else choices[0], name
     theirs = f"{remote}/{branch}"
-    spelled = shlex.quote("..".join(theirs if side == name else side for side in names))
+    commits = option("commits", "..".join(theirs if side == name else side for side in names))
     if _lookup(git, theirs):
-        return f"It is here as {theirs}: give --commits {spelled}"
+        return Hint.of(f"It is here as {theirs}: give ", commits)
     fetch = f"git fetch{' --unshallow' if shallow else ''} {remote} {branch}:refs/remotes/{theirs}"
-    return f"If {remote} has such a branch, run `{fetch}`, then give --commits {spelled}"
+    return Hint.of(f"If {remote} has such a branch, run `{fetch}`, then give ", commits)
 
 
 def _merge_base(git: Git, start: str, tip: str, revisions: str) -> str:

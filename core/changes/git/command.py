@@ -152,7 +152,7 @@ def repository_root(folder: Path, env: Mapping[str, str] | None = None) -> Path 
     except Problem as failure:
         if "fatal: not a git repository (or any" in failure.message:
             return None
-        raise Refusal("GIT_REFUSED", failure.message, failure.hint) from None
+        raise Refusal("GIT_REFUSED", failure.message, failure.advice) from None
     if not folder.is_relative_to(root):
         return None
     return None if root != folder and git.run("check-ignore", ".", ok=(0, 1)) else root

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from routedeck.core.base.digests import digest
 from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.fixes import HintLike
 from routedeck.core.base.umask import OWN_UMASK, make_folders
 from routedeck.core.changes.files.scan import statuses
 from routedeck.core.changes.git.command import at
@@ -20,7 +21,9 @@ from routedeck.core.changes.snapshots.edits import Conflict, FileEdit, Steps, Tu
 from routedeck.core.changes.snapshots.read_files import read
 
 
-def refusal(reason: str, message: str, hint: str, root: Path, names: Iterable[bytes]) -> Refusal:
+def refusal(
+    reason: str, message: str, hint: HintLike, root: Path, names: Iterable[bytes]
+) -> Refusal:
     """One that names files: the first few in `{}` of the message, and all in its details."""
     names = sorted(names)
     shown = [name.decode(errors="replace") for name in names]

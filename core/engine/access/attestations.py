@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.journal.ids import new_id
 from routedeck.core.journal.reader import BULKY_FIELDS
@@ -47,7 +48,7 @@ def answer(
         raise Refusal(
             "TERMINAL_REQUIRED",
             "An attestation is confirmed by a person at a terminal.",
-            f"Run `routedeck approve {waiting.id}` in one.",
+            Hint.of("Run `", Fix("approve", waiting.id), "` in one."),
         )
     state = "attested" if request.allow else "denied"
     return journal.change(f"attestation.{state}", waiting, state=state)
@@ -66,7 +67,7 @@ def revoke(journal: JournalWriter, request: Revoke, caller: Caller) -> dict[str,
     ]
     if not named:
         message = f'No attestation in force has the id or the route "{request.id}".'
-        raise Refusal("UNKNOWN_ATTESTATION", message, "routedeck attestations")
+        raise Refusal("UNKNOWN_ATTESTATION", message, Fix("attestations"))
     with journal.transaction():
         revoked = [journal.change("attestation.revoked", one, state="revoked").id for one in named]
     running = [

@@ -5,6 +5,7 @@ from typing import Any
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.base.home import Home
 from routedeck.core.config.project_file import ProjectFile, project_file_path, read_project_file
 from routedeck.core.engine.access.caller import Caller
@@ -53,7 +54,8 @@ def _current_file(folder: Path, shown_digest: str | None) -> ProjectFile:
         raise Refusal("NO_PROJECT_FILE", f"There is no {project_file_path(folder)} to trust.")
     if shown_digest not in (None, file.digest):
         message = f"{file.path} has changed since it was shown."
-        raise Refusal("PROJECT_FILE_CHANGED", message, "Read it, then run `routedeck trust` there.")
+        hint = Hint.of("Read it, then run `", Fix("trust"), "` there.")
+        raise Refusal("PROJECT_FILE_CHANGED", message, hint)
     return file
 
 

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Callable
 
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.base.home import NO_SPACE, Home, disk_full
 from routedeck.core.journal.reader import journal_problem
 
@@ -34,7 +35,7 @@ def as_problem(error: Exception, home: Home) -> Problem:
         case OSError() if error.errno in NO_SPACE:
             return disk_full(error.filename or home.folder)
         case OSError(errno=errno.EMFILE | errno.ENFILE):
-            hint = "Raise `ulimit -n`, and then `routedeck engine stop`."
+            hint = Hint.of("Raise `ulimit -n`, and then `", Fix("engine_stop"), "`.")
             return Problem("TOO_MANY_OPEN_FILES", "The engine may open no more files.", hint)
         case OSError() if error.filename:
             return Problem("SYSTEM_ERROR", f"Cannot use {error.filename!s:.500}: {error.strerror}.")

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.journal.masking import original_gone
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.journal.writer import JournalWriter
@@ -12,9 +13,10 @@ from routedeck.core.model.backend import Exchange
 from routedeck.core.model.records import Question, Record, Review, Run, Version, Workflow
 from routedeck.core.text.masks import has_mask, with_mask_note
 
-_ALLOW_MASKED = (
-    "Delegate anew, or add --allow-masked to send, fork, resume or review: "
-    "the model then gets the masked text, and is told so."
+_ALLOW_MASKED = Hint.of(
+    "Delegate anew, or add ",
+    option("allow_masked"),
+    " to send, fork, resume or review: the model then gets the masked text, and is told so.",
 )
 
 
@@ -35,7 +37,7 @@ def with_instructions(journal: JournalWriter, run: Run) -> Run:
 
 
 def pending_prompts(journal: JournalWriter, run: Run) -> tuple[str, ...]:
-    hint = f"Give the prompt anew, after: routedeck cancel {run.id}"
+    hint = Hint.of("Give the prompt anew, after: ", Fix("cancel", run.id))
     return journal.masker.restore(run, "pending", hint=hint).pending
 
 

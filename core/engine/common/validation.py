@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.base.files import check_folder
+from routedeck.core.base.fixes import Hint, option
 from routedeck.core.model.backend import Image
 from routedeck.core.model.permissions import tools_for
 from routedeck.core.model.records import Scope
@@ -38,7 +39,10 @@ def checked_scope(scope: Scope) -> Scope:
         raise Refusal(
             "INVALID_TOOL_FILTER",
             f"A {scope.permission} child has no tool {', '.join(beyond)}.",
-            f"It has {', '.join(offered)}." + " Writing needs --permission." * (not scope.writes),
+            Hint.of(
+                f"It has {', '.join(offered)}.",
+                None if scope.writes else Hint.of(" Writing needs ", option("permission"), "."),
+            ),
         )
     return replace(scope, cwd=str(folder.resolve()))
 

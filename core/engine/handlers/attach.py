@@ -12,6 +12,7 @@ from typing import Any
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import Fix
 from routedeck.core.base.home import TOKEN_VARIABLE
 from routedeck.core.base.processes import ProcessId
 from routedeck.core.changes.tracker import ChangeTracker
@@ -68,7 +69,7 @@ class AttachHandler:
         assert run.session_id is not None
         if not isinstance(backend, Attachable):
             message = f"{run.id} has no session in an agent with an interface of its own."
-            raise Refusal("ATTACH_UNSUPPORTED", message, f'routedeck send {run.id} "…"')
+            raise Refusal("ATTACH_UNSUPPORTED", message, Fix("send", run.id, {"text": None}))
         # No session has this token, so whatever the agent asks of routedeck is held to read-only.
         env = {**caller.env, TOKEN_VARIABLE: "attached"}
         spec = spec_of(with_instructions(self._journal, run), env, choice.catalog)

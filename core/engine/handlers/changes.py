@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.questions import close_questions
@@ -86,5 +87,7 @@ def _check_ready(services: JobServices, run: Run, name: str) -> None:
     review = latest_review(services.journal, run)
     state = review_state(services.journal, services.home, review)
     if refusal := why_not_ready(name, run.check_state, state, review.id if review else None):
-        hint = f"{refusal.hint}\nTo take it as it is: routedeck apply {name} --force"
+        hint = Hint.of(
+            refusal.advice, "\nTo take it as it is: ", Fix("apply", name, {"force": True})
+        )
         raise Refusal(refusal.reason, refusal.message, hint)

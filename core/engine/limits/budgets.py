@@ -4,12 +4,15 @@ import math
 from collections.abc import Iterable, Iterator
 
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import Fix, Hint, HintLike
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model.records import Execution, Review, Run, Workflow
 from routedeck.core.model.usage import Budget
 
-_ANEW = "To go on, start new work with a larger budget; `routedeck fork` keeps the conversation."
+_ANEW = Hint.of(
+    "To go on, start new work with a larger budget; `", Fix("fork"), "` keeps the conversation."
+)
 
 
 class BudgetGuard:
@@ -48,7 +51,7 @@ class BudgetGuard:
         if not limits or not (limits.budget or (limits.max_subagents and more_children)):
             return
         runs, what = self._journal.runs_of_plan(workflow_id), f"plan {workflow_id}"
-        hint = f"To go on, raise its budget: routedeck plan edit {workflow_id}"
+        hint = Hint.of("To go on, raise its budget: ", Fix("plan_edit", workflow_id))
         _check_runs(limits.budget, runs, what, hint)
         used = len({run.thread_id for run in runs if run.turns or run.active})
         if more_children and used + more_children > (limits.max_subagents or math.inf):
@@ -85,7 +88,7 @@ class BudgetGuard:
                 or (limits and limits.budget and one.workflow != run.workflow)
             ):
                 message = f"{run.id} is outside a budget that you are under."
-                raise Refusal("OUTSIDE_BUDGET", message, f'routedeck fork {run.id} "…"')
+                raise Refusal("OUTSIDE_BUDGET", message, Fix("fork", run.id, {"text": None}))
 
     def _limits_of(self, workflow_id: str | None) -> Execution | None:
         workflow = self._journal.get(Workflow, workflow_id or "")
@@ -103,7 +106,7 @@ class BudgetGuard:
         return [run for run in runs if run.id in ids]
 
 
-def _check_runs(budget: Budget, runs: Iterable[Run], what: str, hint: str = _ANEW) -> None:
+def _check_runs(budget: Budget, runs: Iterable[Run], what: str, hint: HintLike = _ANEW) -> None:
     usages = [run.usage for run in runs if run.usage]
     unpriced = any(one.cost_usd is None and one.tokens and not one.subscription for one in usages)
     if budget.usd and unpriced:
@@ -114,7 +117,7 @@ def _check_runs(budget: Budget, runs: Iterable[Run], what: str, hint: str = _ANE
     _check(budget, cost, sum(usage.tokens for usage in usages), what, hint)
 
 
-def _check(budget: Budget, cost: float, tokens: int, what: str, hint: str) -> None:
+def _check(budget: Budget, cost: float, tokens: int, what: str, hint: HintLike) -> None:
     if budget.usd and cost >= budget.usd:
         spent = f"${cost:,.4f} of ${budget.usd:g}"
     elif budget.tokens and tokens >= budget.tokens:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import Fix
 
 _Folder = tuple[str, ...]
 
@@ -95,7 +96,7 @@ class Scheduler:
         """A folder for the operator, who does not queue and takes no slot."""
         if writer := folder and self.writer_in(folder):
             message = f"{writer} is writing in {folder}."
-            raise Refusal("FOLDER_BUSY", message, f"routedeck wait {writer}")
+            raise Refusal("FOLDER_BUSY", message, Fix("wait", writer))
         claim = _Claim(run, None, (), folder.parts if folder else ())
         self._held.append(claim)
         try:

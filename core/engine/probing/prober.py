@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.fixes import Hint
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.errors import SHORTAGES
@@ -120,7 +121,11 @@ class Prober:
                 evidence = await self._examine(state, catalog, caller, asked)
             if _is_inconclusive(evidence, state):
                 message = f"The probe of {route.id} showed nothing, so its evidence stands."
-                raise Inconclusive(str(evidence.reason), f"{message} {evidence.why}", evidence.hint)
+                raise Inconclusive(
+                    str(evidence.reason),
+                    f"{message} {evidence.why}",
+                    Hint(evidence.hint, evidence.fix),
+                )
             return self._journal.add("route.probed", evidence)
         finally:
             del self.running[route.fingerprint]
@@ -156,6 +161,7 @@ class Prober:
             reason=failure.reason if failure else None,
             why=failure.message if failure else None,
             hint=failure.hint if failure else None,
+            fix=failure.fix if failure else (),
             # As it will be read back: a cost of 0 would become 0.0, and break the seal.
             usage=msgspec.convert(msgspec.to_builtins(probe_run.usage), Usage | None),
         )

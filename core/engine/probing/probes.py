@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.fixes import Hint, option
 from routedeck.core.model.backend import Image
 from routedeck.core.model.echo_tool import TOOL_NAME, EchoTool
 from routedeck.core.text.json_in_text import json_in
@@ -87,7 +88,11 @@ async def readonly(context: ProbeContext) -> None:
             raise ProbeFailed(
                 "WROTE_WHILE_READ_ONLY",
                 "It wrote a file in read-only mode, so it gets no read-only work.",
-                "Mend the backend's `readonly` settings, then probe with --probe readonly.",
+                Hint.of(
+                    "Fix the backend's `readonly` settings, then probe with ",
+                    option("probe", "readonly"),
+                    ".",
+                ),
             )
 
 

@@ -9,6 +9,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from routedeck.core.base.errors import BadInput, Problem
+from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.base.home import Home
 from routedeck.core.changes.checkout import Checkout, environment_in
 from routedeck.core.changes.environments.relocation import as_if_copied
@@ -22,6 +23,7 @@ from routedeck.core.engine.sessions.process_tracker import ProcessTracker
 from routedeck.core.journal.project_settings import Project
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.journal.writer import JournalWriter
+from routedeck.core.model.readiness import other_check
 from routedeck.core.model.records import Review, Run
 from routedeck.core.model.verdicts import Check
 from routedeck.core.text.masks import with_mask_note
@@ -64,7 +66,7 @@ def start_failure(check: Check, run_id: str) -> Problem:
     return Problem(
         "CHECK_CANNOT_START",
         f"The check `{check.command}` cannot start: {said}",
-        f"Install what it needs, or name another: routedeck review {run_id} --no-check --check …",
+        Hint.of("Install what it needs, or name another: ", other_check(run_id)),
     )
 
 
@@ -107,9 +109,9 @@ class CheckRunner:
         masker = self._journal.masker
         run = record if isinstance(record, Run) else self._journal.require(Run, record.subject)
         if field == "setup_commands":
-            hint = "The project's setup has changed. Delegate anew."
+            hint = Hint("The project's setup has changed. Delegate anew.")
         else:
-            hint = f"Name the check again: routedeck review {run.thread_id} --no-check --check …"
+            hint = Hint.of("Name the check again: ", other_check(run.thread_id))
         if masker.is_gone(record, field):
             project = Project(caller.catalog().config, self._home, self._journal, run.scope.cwd)
             known = project.commands("setup" if field == "setup_commands" else "check")
@@ -130,7 +132,13 @@ class CheckRunner:
         for command in commands:
             if why := await asyncio.to_thread(why_cannot_start, command, place):
                 message = f"The check `{command}` cannot start: {why}"
-                hint = "Install what it needs, name another with --check, or give --no-check."
+                hint = Hint.of(
+                    "Install what it needs, name another with ",
+                    option("check"),
+                    ", or give ",
+                    option("no_check"),
+                    ".",
+                )
                 raise BadInput("CHECK_CANNOT_START", message, hint)
 
     async def require_approval(
@@ -277,5 +285,5 @@ class CheckRunner:
 def _setup_failure(result: Check, run: Run) -> Problem:
     last_lines = result.output.strip().split("\n")[-_SHOWN_LINES:]
     message = "\n".join([f"The setup `{result.command}` {result.outcome}.", *last_lines]).strip()
-    hint = f"Fix it and delegate again. To remove this worktree: routedeck discard {run.id}"
+    hint = Hint.of("Fix it and delegate again. To remove this worktree: ", Fix("discard", run.id))
     return Problem("SETUP_FAILED", message, hint if run.live_worktree else None)

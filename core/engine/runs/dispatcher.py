@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import BadInput, Refusal
+from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.base.home import Home
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
@@ -126,7 +127,11 @@ class Dispatcher:
             raise Refusal("ROLE_IS_READ_ONLY", message, "Delegate anew.")
         if scope.writes and source.live_worktree:
             message = f"{source.id} has a worktree, which two writers cannot share."
-            raise Refusal("FOLDER_BUSY", message, "Apply it first, or use --permission readonly.")
+            raise Refusal(
+                "FOLDER_BUSY",
+                message,
+                Hint.of("Apply it first, or use ", option("permission", "readonly"), "."),
+            )
         # The fork learns all that its source had seen.
         caller.check_scope(replace(source.scope, permission="readonly"))
         caller.check_scope(scope)
@@ -186,7 +191,11 @@ class Dispatcher:
         if not scope.writes:
             if request.worktree or (checks and not request.review):
                 what = "A worktree is" if request.worktree else "A check without a review is"
-                raise BadInput("INVALID_INPUT", f"{what} for a writer.", "Add --permission edit.")
+                raise BadInput(
+                    "INVALID_INPUT",
+                    f"{what} for a writer.",
+                    Hint.of("Add ", option("permission", "edit"), "."),
+                )
             return WriterOptions(checks)
         project, worktree = self.project_of(scope, caller), request.worktree
         if worktree is None:
@@ -308,7 +317,7 @@ class Dispatcher:
         self.check_originals(run)
         if validity(self._journal.get(Evidence, run.evidence_id), now()) == "altered":
             message = f"The evidence that {run.id} rests on was altered."
-            raise Refusal("EVIDENCE_MUTATED", message, "routedeck verify")
+            raise Refusal("EVIDENCE_MUTATED", message, Fix("verify"))
         choice = RouteQuery.of_run(catalog, replace(run, task=caller.raise_data_class(run.task)))
         await self._prober.choose(choice, caller, probe=probe)
         return choice
@@ -342,6 +351,7 @@ class Dispatcher:
         if moved or run.forgotten or (run.state == "PLANNED") != (prompt is None):
             raise Refusal("RUN_CHANGED", f"{before.id} has changed meanwhile.", "Try again.")
         cleared = dict.fromkeys(("finished_at", "reason", "message", "hint", "fate", "decision"))
+        cleared["fix"] = ()
         with self._journal.transaction():
             pending = pending_prompts(self._journal, run)
             worker = self._runs.workers.get(run.id) or self._runs.create_worker(run, caller, choice)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.changes.git.command import repository_root
 from routedeck.core.engine.access.approvals import Approvals
 from routedeck.core.engine.access.caller import Caller
@@ -70,7 +71,7 @@ class RunRegistry:
         raise Refusal(
             "UNKNOWN_ASSIGNMENT",
             f'routedeck has no run "{run_id}" of its own.',
-            "`routedeck runs` lists them. The harness's are view-only.",
+            Hint.of("`", Fix("runs"), "` lists them. The harness's are view-only."),
         )
 
     def get_available(self, run_id: str) -> Run:

@@ -2,10 +2,12 @@
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.engine.common.questions import put_question
 from routedeck.core.engine.runs.verdict_reader import reading_of
 from routedeck.core.journal.reader import TranscriptChunk
 from routedeck.core.journal.writer import JournalWriter
+from routedeck.core.model.readiness import other_check
 from routedeck.core.model.records import Run
 from routedeck.core.rules.turn_outcome import CANCELLED, UNCERTAIN, ending
 
@@ -44,7 +46,8 @@ def close_turn(
             finished_at=None if more else now(),
             reason=problem and problem.reason,
             message=problem and problem.message,
-            hint=hint,
+            hint=hint.text,
+            fix=hint.fix,
         )
 
 
@@ -59,29 +62,31 @@ def close_checks(journal: JournalWriter, run: Run, problem: Problem | None) -> R
         run = close_turn(journal, run, None, run.output, sent=True, used_tools=True)
         if problem is None:
             return run
-        review = f"routedeck review {run.id}"
-        hint = f"They run again before a review: {review}"
+        hint = Hint.of("They run again before a review: ", Fix("review", run.id))
         if problem.reason == "CHECK_NOT_ISOLATED":
-            hint = f"{problem.hint} To give another check: {review} --no-check --check …"
+            hint = Hint.of(problem.advice, " To give another check: ", other_check(run.id))
         return journal.change(
             "run.checked",
             run,
             reason=problem.reason,
             message=f"Its turn ended, but its checks did not. {problem.message}",
-            hint=hint,
+            hint=hint.text,
+            fix=hint.fix,
         )
 
 
 def hold_unstarted(journal: JournalWriter, run: Run, problem: Problem) -> Run:
     """Nothing was sent, so the work can wait for a resume, unless it was cancelled."""
     if problem.reason != CANCELLED.reason:
+        resume = Fix("resume", run.id)
         return journal.change(
             "run.held",
             run,
             state="PLANNED",
             reason=problem.reason,
             message=f"{problem.message} This turn had not started.",
-            hint=f"routedeck resume {run.id}",
+            hint=str(resume),
+            fix=(resume,),
         )
     with journal.transaction():
         _note_unsent(journal, run, run.turns + 1)
@@ -95,6 +100,7 @@ def hold_unstarted(journal: JournalWriter, run: Run, problem: Problem) -> Run:
             reason=problem.reason,
             message="It was cancelled before this turn started.",
             hint=None,
+            fix=(),
         )
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.base.home import Home
 from routedeck.core.changes.checkout import environment_in
 from routedeck.core.config.backend_settings import BackendSettings, PtySettings
@@ -116,8 +117,9 @@ class RunSession:
             if problem.reason != "SESSION_LOST":
                 raise
             if run.turns > 1:
-                problem.hint = (
-                    f'A new session can be told what was said: routedeck fork {run.id} "…"'
+                fork = Fix("fork", run.id, {"text": None})
+                problem.hint, problem.fix = Hint.of(
+                    "A new session can be told what was said: ", fork
                 )
                 raise
         return self.warm

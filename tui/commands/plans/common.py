@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from routedeck.core.base.errors import BadInput, Refusal
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.views.rows import Detail, WorkflowRow
 from routedeck.tui.commands.support import options as opt
 from routedeck.tui.commands.support.lookup import find, refuse_harness_ids
@@ -29,7 +30,8 @@ def our_plan(context: OperatorContext, name: str) -> tuple[WorkflowRow, Detail]:
     try:
         refuse_harness_ids(context, name)
     except Refusal as refusal:
-        refusal.hint = f"If it is a plan, work on a copy: routedeck plan create --copy {name}"
+        copy = Fix("plan_create", None, {"copy": name})
+        refusal.hint, refusal.fix = Hint.of("If it is a plan, work on a copy: ", copy)
         raise
     return find_plan(context, name, None)
 

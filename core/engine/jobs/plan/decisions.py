@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.fixes import Fix
 from routedeck.core.engine.common.questions import close_questions, open_question, put_question
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Attempt, Question, StageDecision, Workflow
@@ -42,7 +43,7 @@ def sync_questions(
         if progress.work and not asked and not open_question(journal, progress.work.id):
             text = (
                 f'Stage "{progress.duty.name}" of {workflow.id} was cut off. {progress.why}\n'
-                f"A yes lets it run again. `routedeck show {progress.work.id}` has what it did."
+                f"A yes lets it run again. `{Fix('show', progress.work.id)}` has what it did."
             )
             put_question(journal, name, "retry", text)
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import BadInput, Refusal
+from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.config.validation import choose
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.questions import close_questions
@@ -114,8 +115,13 @@ class PlanService:
         else:
             close_questions(self._journal, attempt.id, None)
         waits = allow and not self._job(attempt.workflow)
-        hint = f"routedeck plan run {attempt.workflow}" if waits else None
-        return {"id": question.id, "state": "allowed" if allow else "denied", "hint": hint}
+        hint, fix = Hint.of(Fix("plan_run", attempt.workflow) if waits else None)
+        return {
+            "id": question.id,
+            "state": "allowed" if allow else "denied",
+            "hint": hint,
+            "fix": fix,
+        }
 
     def _decide(self, attempt: Attempt, decision: StageDecision) -> None:
         attempt = decide(self._journal, attempt, decision)
@@ -138,7 +144,7 @@ def _check_folder(workflow: Workflow, progresses: list[StageProgress], folder: s
             raise Refusal(
                 "FOLDER_CHANGED",
                 f"Stages of {workflow.id} ran in {work.scope.cwd}, and would be kept.",
-                "Run it there, or add --again to do every stage anew.",
+                Hint.of("Run it there, or add ", option("again"), " to do every stage anew."),
             )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.questions import put_question
 from routedeck.core.engine.common.schema_validation import check_schema, conforming
@@ -40,7 +41,7 @@ class StageRunner:
             raise Refusal(
                 "PERMISSION_ESCALATION_BLOCKED",
                 f'Stage "{duty.name}" needs the permission {needed}, and the plan has {given}.',
-                f"If you agree: routedeck plan run {self._terms.id} --permission {needed}",
+                Hint.of("If you agree: ", Fix("plan_run", self._terms.id, {"permission": needed})),
             )
         only_reads = duty.branches or (role and role.permission == "readonly")
         return needed or ("readonly" if only_reads else given)
@@ -142,7 +143,7 @@ class StageRunner:
 
     def _result(self, stage: str, run_id: str) -> StageResult:
         run = self._runs.find(run_id)
-        hint = "`routedeck plan retry` has that stage done again."
+        hint = Hint.of("`", Fix("plan_retry"), "` has that stage done again.")
         if run.forgotten:
             raise Refusal("RESULT_FORGOTTEN", f'The result of "{stage}" was forgotten.', hint)
         run = self._journal.masker.restore(run, "output", "files", hint=hint)

@@ -7,6 +7,7 @@ import msgspec
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import BadInput, Refusal
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.validation import excerpt_of
 from routedeck.core.journal.ids import check_chosen_id, new_id
@@ -21,7 +22,7 @@ from routedeck.core.text.json_in_text import json_in
 from routedeck.core.text.masks import has_mask
 
 _MAX_DEPTH = 24
-_WRITE_AGAIN = "Replace each [REDACTED:…] with the real text: routedeck plan edit {}"
+_WRITE_AGAIN = "Replace each [REDACTED:…] with the real text: "
 
 
 def create(journal: JournalWriter, request: CreatePlan, caller: Caller) -> Workflow:
@@ -59,7 +60,7 @@ def adapt(journal: JournalWriter, request: AdaptPlan, caller: Caller) -> Workflo
     _check_depth(request.changes)
     base = latest(journal, workflow)
     edited = checked(request.changes, base.spec).stored()
-    hint = _WRITE_AGAIN.format(workflow.id)
+    hint = Hint.of(_WRITE_AGAIN, Fix("plan_edit", workflow.id))
     spec = _checked(journal, journal.masker.restore_parts(edited, base, "spec", hint=hint))
     with journal.transaction():
         workflow = journal.change(
@@ -82,7 +83,7 @@ def complete(journal: JournalWriter, request: CompletePlan, caller: Caller) -> W
     count, criteria = len(latest(journal, workflow).spec["success_criteria"]), request.criteria
     if criteria and len(criteria) != count:
         message = f"The plan has {count} success criteria, and {len(criteria)} were answered."
-        raise BadInput("INVALID_OUTCOME", message, f"routedeck show {workflow.id}")
+        raise BadInput("INVALID_OUTCOME", message, Fix("show", workflow.id))
     all_met = all(one.met for one in criteria)
     if criteria and request.disposition == ("partial" if all_met else "achieved"):
         message = "A plan is achieved when every criterion is met, and only then."
@@ -102,7 +103,13 @@ def complete(journal: JournalWriter, request: CompletePlan, caller: Caller) -> W
 def find(journal: JournalWriter, name: str) -> Workflow:
     if workflow := journal.get(Workflow, name):
         return workflow
-    hint = "`routedeck workflows` lists them. `routedeck plan create --copy` takes the harness's."
+    hint = Hint.of(
+        "`",
+        Fix("workflows"),
+        "` lists them. `",
+        Fix("plan_create", None, {"copy": True}),
+        "` takes the harness's.",
+    )
     raise Refusal("UNKNOWN_WORKFLOW", f'routedeck has no plan "{name}" of its own.', hint)
 
 
@@ -112,7 +119,7 @@ def latest(journal: JournalWriter, workflow: Workflow) -> Version:
 
 def original_spec(journal: JournalWriter, workflow: Workflow) -> PlanSpec:
     """The latest version as it was written, for the models that carry it out."""
-    hint = _WRITE_AGAIN.format(workflow.id)
+    hint = Hint.of(_WRITE_AGAIN, Fix("plan_edit", workflow.id))
     version = journal.masker.restore(latest(journal, workflow), "spec", hint=hint)
     return msgspec.convert(version.spec, PlanSpec)
 
@@ -121,7 +128,7 @@ def still_active(workflow: Workflow) -> Workflow:
     if workflow.forgotten:
         raise Refusal("WORKFLOW_CLOSED", f"{workflow.id} was forgotten.")
     if workflow.state != "active":
-        hint = f"To start again from it: routedeck plan create --copy {workflow.id}"
+        hint = Hint.of("To start again from it: ", Fix("plan_create", None, {"copy": workflow.id}))
         raise Refusal("WORKFLOW_CLOSED", f"{workflow.id} is already {workflow.state}.", hint)
     return workflow
 
@@ -129,13 +136,13 @@ def still_active(workflow: Workflow) -> Workflow:
 def check_version(workflow: Workflow, seen: int | None) -> None:
     if seen not in (None, workflow.version):
         message = f"{workflow.id} is at version {workflow.version}, and this builds on {seen}."
-        hint = f"See what changed: routedeck plan diff {workflow.id} {seen}"
+        hint = Hint.of("See what changed: ", Fix("plan_diff", workflow.id, {"version": str(seen)}))
         raise Refusal("VERSION_CONFLICT", message, hint, {"version": workflow.version})
 
 
 def check_not_running(workflow: Workflow) -> None:
     if workflow.active:
-        hint = f"routedeck wait {workflow.id}, or routedeck cancel {workflow.id}"
+        hint = Hint.of(Fix("wait", workflow.id), ", or ", Fix("cancel", workflow.id))
         raise Refusal("PLAN_IS_RUNNING", f"{workflow.id} is running.", hint)
 
 

@@ -38,6 +38,7 @@ async def check_for_review(
     # Recorded only now, so that a mistyped check does not stay with the run.
     fields = results.run_fields() | {"check_commands": tuple(commands)}
     if subject.state == "COMPLETED":
-        fields |= dict.fromkeys(("reason", "message", "hint"))  # Why its checks were cut short.
+        # Clears why its checks were cut short.
+        fields |= {"reason": None, "message": None, "hint": None, "fix": ()}
     runs.update("run.checked", subject.id, fields)
     return results.checks

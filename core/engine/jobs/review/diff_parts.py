@@ -7,6 +7,7 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import Hint, option
 from routedeck.core.changes.diffs.builder import CUT_NOTICE, Change
 from routedeck.core.changes.snapshots.shared_store import replace_file
 from routedeck.core.model.file_diffs import MAX_REVIEW_BYTES, FileDiff, LeftOut, in_parts
@@ -21,8 +22,12 @@ def require_whole(change: Change, name: str) -> None:
         raise Refusal(
             "DIFF_TOO_LARGE",
             f"The diff of {name} is over {MAX_REVIEW_BYTES / 1e6:g} MB, more than a review takes.",
-            "Review it in smaller ranges with --commits, or first commit a .gitattributes that "
-            "marks its generated files `linguist-generated`.",
+            Hint.of(
+                "Review it in smaller ranges with ",
+                option("commits"),
+                ", or first commit a .gitattributes that "
+                "marks its generated files `linguist-generated`.",
+            ),
         )
 
 
@@ -46,6 +51,12 @@ def saved_change(folder: Path, subject: Run) -> Change:
     # 0.3.0 kept only the record's diff.
     if subject.own_changes or f"\n{CUT_NOTICE}" in (subject.diff or ""):
         message = f"The whole diff of {subject.id} is no longer kept."
-        raise Refusal("DIFF_NOT_KEPT", message, "Review it anew, with --working-tree or --commits.")
+        raise Refusal(
+            "DIFF_NOT_KEPT",
+            message,
+            Hint.of(
+                "Review it anew, with ", option("working_tree"), " or ", option("commits"), "."
+            ),
+        )
     whole = FileDiff(subject.id, subject.diff or "")
     return Change(files=subject.files, file_diffs=(whole,), mark="recorded")

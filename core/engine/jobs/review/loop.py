@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.fixes import Hint
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.originals import originals_of
@@ -335,7 +336,7 @@ class ReviewLoop(Job):
 
 
 def _problem_of(run: Run) -> Problem:
-    return Problem(run.reason or run.state, f"{run.id}: {run.message}", run.hint)
+    return Problem(run.reason or run.state, f"{run.id}: {run.message}", Hint(run.hint, run.fix))
 
 
 def _unavailable(code: str, problem: Problem) -> _Stopped:
@@ -353,4 +354,5 @@ def close_review(
         reason=problem and problem.reason,
         message=problem and problem.message,
         hint=problem and problem.hint,
+        fix=problem.fix if problem else (),
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.changes.checkout import Checkout
 from routedeck.core.changes.diffs.builder import Change
 from routedeck.core.changes.snapshots.file_digests import stamp
@@ -20,8 +21,6 @@ from routedeck.core.model.verdicts import Check, Verdict
 from routedeck.core.rules.prompts import PromptParts, revision_brief
 from routedeck.core.text.free_text import map_text
 
-_REVIEW_AGAIN = "Start another review: routedeck review {}"
-
 
 def requests_of(journal: JournalWriter, run: Run) -> list[str]:
     """The first prompt and every follow-up."""
@@ -34,7 +33,7 @@ def answer_of(journal: JournalWriter, run: Run) -> str:
 
 
 def verdict_of(journal: JournalWriter, reviewer: Run) -> Verdict | None:
-    hint = _REVIEW_AGAIN.format(reviewer.subject)
+    hint = _review_again(reviewer.subject)
     return journal.masker.restore(reviewer, "verdict", hint=hint).verdict
 
 
@@ -42,11 +41,11 @@ def with_terms(journal: JournalWriter, review: Review) -> Review:
     """The review with the originals of what it tells its models. Raises if one is gone."""
     clarified(journal, review)
     names = ("to_reviewer", "to_reviser", "objective", "acceptance")
-    return journal.masker.restore(review, *names, hint=_REVIEW_AGAIN.format(review.final_subject))
+    return journal.masker.restore(review, *names, hint=_review_again(review.final_subject))
 
 
 def clarified(journal: JournalWriter, review: Review) -> list[tuple[str, str]]:
-    hint = _REVIEW_AGAIN.format(review.final_subject)
+    hint = _review_again(review.final_subject)
     questions = (
         journal.masker.restore(one, "text", "answer", hint=hint)
         for one in journal.tagged(Question, review.id)
@@ -166,3 +165,7 @@ class ReviewPromptBuilder:
         known = {file for file in earlier.seen.left_out if file.reason == "ignored"}
         parts = parts_of(new, self._journal.masker.mask, known)
         return parts if len(parts) == 1 else None
+
+
+def _review_again(run_id: str | None) -> Hint:
+    return Hint.of("Start another review: ", Fix("review", run_id))

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import BadInput, Refusal
+from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.changes.capture import capture_change
 from routedeck.core.changes.diffs.builder import Change
 from routedeck.core.engine.access.caller import Caller
@@ -111,7 +112,11 @@ class ReviewService:
         scope = checked_scope(Scope(cwd=request.cwd))
         name = request.revisions or "working tree"
         if not change.files:
-            hint = None if request.revisions else "For what is committed, give --commits."
+            hint = (
+                None
+                if request.revisions
+                else Hint.of("For what is committed, give ", option("commits"), ".")
+            )
             raise Refusal("REVIEW_SUBJECT_EMPTY", f"There is no change in {name}.", hint)
         require_whole(change, name)
         task = caller.raise_data_class(Task(data_class=request.data_class))
@@ -164,6 +169,7 @@ class ReviewService:
                 review,
                 max_cycles=review.max_cycles + 1,
                 final_subject=subject.id,
+                fix=(),
                 **dict.fromkeys(("stop", "reason", "message", "hint", "finished_at")),
             )
         ReviewLoop(self._services, review, caller, checks)
@@ -173,7 +179,7 @@ class ReviewService:
         for job in self._services.jobs.values():
             if isinstance(job, ReviewLoop) and job.thread == run.thread_id:
                 message = f"Review {job.id} of {run.id} is under way."
-                raise Refusal("UNDER_REVIEW", message, f"routedeck wait {job.id}")
+                raise Refusal("UNDER_REVIEW", message, Fix("wait", job.id))
 
     def _check_originals(self, subject: Run, *, revises: bool) -> None:
         """Refuse before a reviewer is paid, if a model could only be given masked text."""
