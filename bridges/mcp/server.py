@@ -27,6 +27,7 @@ from routedeck.bridges.mcp import (
 )
 from routedeck.bridges.mcp.call import ToolCall, in_background
 from routedeck.bridges.mcp.connection import ClientConnection, Json
+from routedeck.bridges.mcp.refusals import refusal_result
 from routedeck.bridges.mcp.stdin import lines
 from routedeck.bridges.mcp.tool import Tool
 from routedeck.core import VERSION
@@ -108,6 +109,7 @@ def _answer(
     tools: dict[str, Tool],
     asked: types.CallToolRequestParams,
 ) -> tuple[Json, bool]:
+    """Runs a tool. Returns its result, and whether that is an error."""
     try:
         if asked.name not in tools:
             raise Refusal("UNKNOWN_TOOL", "There is no such tool, or its group is switched off.")
@@ -115,22 +117,14 @@ def _answer(
             result = tools[asked.name](call, asked.arguments or {})
         note = {"masked": MASK_NOTE} if has_mask(result) else {}
         return _without_nulls(result) | note, False
-    except Problem as problem:
-        return _refusal(problem), True
+    except Problem as error:
+        problem = error
     except sqlite3.Error as error:
-        return _refusal(journal_problem(error, connection.home.journal)), True
+        problem = journal_problem(error, connection.home.journal)
     except Exception:
         _log.exception("%s failed", asked.name)
-        return _refusal(Problem("UNAVAILABLE", "A fault in routedeck. See the server's log.")), True
-
-
-def _refusal(problem: Problem) -> Json:
-    unrouted = problem.reason == "NO_QUALIFIED_ROUTE_IN_POOL"
-    told = {"status": "UNAVAILABLE" if unrouted else "BRIDGE_REFUSED_OR_FAILED"} | problem.as_dict()
-    # The engine's mends are often commands, which a model with a shell should not take as its own.
-    if re.search(r"routedeck [a-z]|--[a-z]", problem.hint or ""):
-        told["hint_for_operator"] = told.pop("hint")
-    return {key: value for key, value in told.items() if value is not None}
+        problem = Problem("UNAVAILABLE", "A bug in routedeck. See the server's log.")
+    return _without_nulls(refusal_result(problem, tools)), True
 
 
 def _without_nulls(value: Any) -> Any:

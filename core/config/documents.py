@@ -13,6 +13,7 @@ import msgspec
 
 from routedeck.core.base.errors import BadInput
 from routedeck.core.base.files import MAX_SETTINGS, read_text
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.config.validation import ValidationIssue, nul_faults, shape_faults
 from routedeck.core.text.terminal_safe import encodable
 
@@ -69,7 +70,7 @@ def shaped(document: dict[str, Any], kind: type[_Kind], path: Path, reason: str)
         return msgspec.convert(document, kind)
     except msgspec.ValidationError as error:
         refuse_faults(path, shape_faults(document, kind), reason)
-        raise BadInput(reason, f"{path} is not valid: {error}.") from None
+        raise _invalid(path, reason, f"{path} is not valid: {error}.") from None
 
 
 def refuse_faults(
@@ -81,7 +82,7 @@ def refuse_faults(
         for fault in found:
             keys.setdefault(fault.mend, []).append(fault.key)
         mends = [f"{', '.join(keys[mend])}: {mend}" if found[1:] else mend for mend in keys]
-        raise BadInput(reason, f"{path}: {what}.", "\n".join(mends))
+        raise _invalid(path, reason, f"{path}: {what}.", "\n".join(mends))
 
 
 @contextmanager
@@ -90,14 +91,16 @@ def _reading(path: Path, reason: str, ending: str, most_bytes: int) -> Iterator[
     try:
         text = read_text(path, most_bytes)
     except OSError as error:
-        raise BadInput(reason, f"{path} cannot be read: {error.strerror}.") from None
+        raise _invalid(path, reason, f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
-        raise BadInput(reason, f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+        raise _invalid(path, reason, f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
     try:
         yield text
     except (ValueError, RecursionError) as error:
         message = f"{path} is not valid {ending[1:].upper()}: {error}."
-        raise BadInput(reason, message, _likely_cause(text, ending) or "Mend that line.") from None
+        raise _invalid(
+            path, reason, message, _likely_cause(text, ending) or "Mend that line."
+        ) from None
 
 
 def _likely_cause(text: str, ending: str) -> str | None:
@@ -164,3 +167,9 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     ".yaml": _yaml,
     ".yml": _yaml,
 }
+
+
+def _invalid(path: Path, reason: str, message: str, hint: str | None = None) -> BadInput:
+    """An error in a file. For a file of settings, its fix is to edit that file."""
+    fix = (Fix("edit", path.name),) if reason == "BAD_CONFIG" else ()
+    return BadInput(reason, message, Hint(hint, fix))

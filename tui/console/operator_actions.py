@@ -6,7 +6,6 @@ from typing import TypeVar
 from routedeck.core.model import requests
 from routedeck.core.views.rows import ReviewRow, RouteRow, Row, RunRow, WorkflowRow
 from routedeck.tui.console.dialogs import confirm, file_dialogs, plan, start_work
-from routedeck.tui.console.dialogs.apply_fix import carry_out
 from routedeck.tui.console.dialogs.attach import AttachDialog
 from routedeck.tui.console.dialogs.attest import AttestDialog
 from routedeck.tui.console.dialogs.dialog import Dialog
@@ -23,8 +22,8 @@ class OperatorActions:
         self._console = console
 
     def mend(self) -> None:
-        if mend := self._console.mend:
-            carry_out(self._console, mend)
+        if suggested := self._console.suggested_fix:
+            self._console.apply_fix(suggested)
 
     def delegate(self) -> None:
         self._open(start_work.DelegateDialog(self._console))

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 from textual.signal import Signal
 
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.fixes import Fix
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.views.rows import RequestRow, Row, WorkflowRow
 from routedeck.tui.console.action_availability import is_open_to
 from routedeck.tui.console.app import Console
 from routedeck.tui.console.state import empty_states, keys
 from routedeck.tui.console.state.preferences import remember_theme
-from routedeck.tui.console.state.suggested_fix import SuggestedFix, mend_in, mend_words
+from routedeck.tui.console.state.suggested_fix import SuggestedFix, suggest_fix
 from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.text import Line, Paragraph, span
 from routedeck.tui.services.context import OperatorContext, absolute
@@ -82,20 +83,27 @@ class OperatorConsole(Console):
         return decisions(self, row) if ours and isinstance(row, WorkflowRow) else ()
 
     @property
-    def mend(self) -> SuggestedFix | None:
-        """For the refusal that has just been shown, or else for the selected row."""
-        until, mend = self._refused
-        if mend and time.monotonic() < until:
-            return mend
+    def suggested_fix(self) -> SuggestedFix | None:
+        """The fix of the refusal that was just shown, or else of the selected row."""
+        until, suggested = self._refused
+        if suggested and time.monotonic() < until:
+            return suggested
         if self.shows_config_errors:
-            return mend_in(next(iter(self.watcher.config_errors)))
-        mend, row = mend_in(self.panes.detail.hint), self.selected
-        # Most hints name what the row has a key for already.
-        return None if mend and row and mend.target == row.id and not mend.options else mend
+            return suggest_fix([Fix("edit", next(iter(self.watcher.config_errors)))])
+        suggested, row = suggest_fix(self.panes.detail.advice.fix), self.selected
+        # The row has its own key for a plain action on itself.
+        if suggested and row and suggested.fix.target == row.id:
+            return suggested if suggested.fix.options.keys() - {"text", "stage"} else None
+        return suggested
+
+    def apply_fix(self, suggested: SuggestedFix, folder: str | None = None) -> None:
+        from routedeck.tui.console.dialogs.apply_fix import apply_fix
+
+        apply_fix(self, suggested, folder)
 
     def can(self, action: str) -> bool:
         if action == "mend":
-            return bool(self.mend)
+            return bool(self.suggested_fix)
         if action in _NAMES:
             return is_open_to(action, self.selected, self.views, self.catalog)
         return super().can(action)
@@ -114,13 +122,13 @@ class OperatorConsole(Console):
         self.report(slip) if slip else super().decline(action)
 
     def label_of(self, action: keys.Action) -> str:
-        mend = self.mend if action.name == "mend" else None
-        return mend.label if mend else super().label_of(action)
+        suggested = self.suggested_fix if action.name == "mend" else None
+        return suggested.label if suggested else super().label_of(action)
 
     def report(self, problem: Problem) -> None:
-        if mend := mend_in(mend_words(problem)):
-            self._refused = time.monotonic() + _OFFER_SECONDS, mend
-            offer = f"{problem.hint or ''}\n{self.key_of('mend')} {mend.label}".lstrip()
+        if suggested := suggest_fix(problem.fix):
+            self._refused = time.monotonic() + _OFFER_SECONDS, suggested
+            offer = f"{problem.hint or ''}\n{self.key_of('mend')} {suggested.label}".lstrip()
             problem = Problem(problem.reason, problem.message, offer)
         super().report(problem)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from routedeck.core.base.fixes import Hint
 from routedeck.core.model.findings import Finding
 from routedeck.core.model.verdicts import Verdict
 from routedeck.core.views.rows import (
@@ -101,7 +102,12 @@ def outcome(row: RunRow, detail: Detail) -> list[Paragraph]:
     message = message or (row.status in _UNCERTAIN and row.known_by)
     lead = [Span(f"{mark.text} ", mark.tone)]
     ending = paragraphs(str(message).strip(), mark.tone, lead) if message else []
-    return [*_warnings(row), *own_checks(row, detail), *ending, *next_step(run_hint(row, detail))]
+    return [
+        *_warnings(row),
+        *own_checks(row, detail),
+        *ending,
+        *next_step(hint_of(row, detail).text),
+    ]
 
 
 def own_checks(row: RunRow, detail: Detail) -> list[Paragraph]:
@@ -110,11 +116,16 @@ def own_checks(row: RunRow, detail: Detail) -> list[Paragraph]:
     return list(readiness.check_lines(checks, output_lines=_OWN_CHECK_LINES))
 
 
-def run_hint(row: RunRow, detail: Detail) -> str | None:
-    """The next step: the one on record, or else the one towards work that is ready."""
-    open_work = row.status == "done" and row.kind != "changes" and not (row.fate or row.forgotten)
-    refusal = row.not_ready if open_work else None
-    return detail.texts.get("hint") or (refusal.hint if refusal else None)
+def hint_of(row: Row, detail: Detail) -> Hint:
+    """The next step: the one on record, or for a run the one that makes its work ready."""
+    if isinstance(row, RouteRow | ReviewRow | WorkflowRow) and row.hint:
+        return Hint(row.hint, row.fix)
+    if text := detail.texts.get("hint"):
+        return Hint(text, detail.texts.get("fix", ()))
+    if isinstance(row, RunRow) and row.status == "done" and row.kind != "changes":
+        refusal = None if row.fate or row.forgotten else row.not_ready
+        return refusal.advice if refusal else Hint()
+    return Hint()
 
 
 def step_heading(step: RunRow) -> Paragraph:

@@ -1,36 +1,47 @@
-"""A refusal's mend as one key, and dialogs that check and keep what is typed."""
+"""A refusal's fix as one key, and dialogs that check and keep what is typed."""
 
 import json
 
 import pytest
 
-from routedeck.tui.console.state.suggested_fix import SuggestedFix, mend_in
+from routedeck.core.base.fixes import EDIT_CONFIG, Fix
+from routedeck.tui.console.state.suggested_fix import suggest_fix
 from tests.core.plans.specs import plan
 from tests.kit.git import git
 from tests.kit.sandbox import eventually, verdict
 
 
 @pytest.mark.parametrize(
-    ("hint", "mend"),
+    ("fixes", "expected"),
     [
-        ("Set KEY. Then: routedeck qualify a.1@high.", SuggestedFix("probe", "a.1@high")),
+        ([EDIT_CONFIG, Fix("qualify", "a.1@high")], ("probe", "probe a.1@high")),
         (
-            "routedeck qualify '模型' --probe image && routedeck attest b",
-            SuggestedFix("probe", "模型", (("probe", "image"),)),
+            [Fix("qualify", "模型", {"probe": ("image",)}), Fix("attest", "b")],
+            ("probe", "probe 模型"),
         ),
-        ("routedeck wait job, or cancel it", SuggestedFix("", "job")),
-        ("Set `model` for this route in config.toml.", SuggestedFix("configure", "config.toml")),
+        ([Fix("wait", "job")], ("", "go to job")),
+        ([EDIT_CONFIG], ("configure", "edit config.toml")),
+        ([Fix("show", "r"), Fix("review", "job")], ("review", "review job")),
+        ([Fix("init")], ("configure", "edit config.toml")),
+        ([Fix("runs")], None),
+        ([Fix("send")], None),
+        ([Fix("edit", "scout.toml")], None),
+        # The user's own text is never taken for a command.
         (
-            "`routedeck show r` has its reply. Or: routedeck review job",
-            SuggestedFix("review", "job"),
+            [Fix("review", "job", {"objective": "routedeck review --commits x"})],
+            ("review", "review job"),
         ),
-        ("routedeck init", SuggestedFix("configure", "config.toml")),
-        ("`routedeck runs` lists them.", None),
-        ("`routedeck send` asks it to go on.", None),
     ],
 )
-def test_a_hint_names_its_mend(hint, mend):
-    assert mend_in(hint) == mend
+def test_f5_stands_for_the_first_fix_that_the_console_can_apply(fixes, expected):
+    suggested = suggest_fix(fixes)
+    assert (suggested and (suggested.action, suggested.label)) == expected
+
+
+def test_a_probe_keeps_the_variant_and_the_probes_of_its_fix():
+    fix = Fix("qualify", "one", {"model": "a b", "probe": ("image",)})
+    request = suggest_fix([fix]).probe_request()
+    assert (request.routes, request.model, request.probes) == (("one",), "a b", ("image",))
 
 
 def test_two_refusals_are_mended_and_the_task_is_kept(sandbox, terminal):

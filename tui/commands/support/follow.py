@@ -168,12 +168,12 @@ class _Follower:
         """A finished run's checks, its changes and the next step."""
         if not (row.check_state or row.review_state):
             return self._tell_next_step(row)
-        from routedeck.tui.display.details import own_checks, run_hint
+        from routedeck.tui.display.details import hint_of, own_checks
 
         output.print_paragraphs(own_checks(row, detail), sys.stderr)
         output.remark(detail.texts["message"] or "", "warn", "▲")
         self._tell_next_step(row)
-        return output.hint(run_hint(row, detail))
+        return output.hint(hint_of(row, detail).text)
 
     def _report_plan(self, row: WorkflowRow) -> None:
         """What it delivers goes to standard output, as a run's answer does."""

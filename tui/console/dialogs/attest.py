@@ -5,12 +5,12 @@ from typing import Any
 
 from textual.widget import Widget
 
+from routedeck.core.base.fixes import Fix
 from routedeck.core.model import requests
 from routedeck.core.model.tasks import DataClass
 from routedeck.core.rules.attestations import check_statement
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.host import OperatorHost
-from routedeck.tui.console.state.suggested_fix import SuggestedFix
 from routedeck.tui.console.widgets.form import Chooser, TextField, one_of
 from routedeck.tui.display.layout.text import Paragraph, paragraphs
 
@@ -24,9 +24,7 @@ _CLASSES: dict[str, tuple[DataClass, ...]] = {
 class AttestDialog(Dialog):
     AUTO_FOCUS = "Input"
 
-    def __init__(
-        self, console: OperatorHost, route: str | None, asked: SuggestedFix | None = None
-    ) -> None:
+    def __init__(self, console: OperatorHost, route: str | None, asked: Fix | None = None) -> None:
         """`asked` is the attestation that a refusal called for."""
         names = [one.id for one in console.views.configured or ()]
         self._route = one_of(names)
@@ -38,10 +36,10 @@ class AttestDialog(Dialog):
         self._domain = Chooser({"no": False, "yes": True})
         self._model = next(iter(asked.values("model")), None) if asked else None
         if asked:
-            wanted = set(asked.values("data-class"))
+            wanted = set(asked.values("data_class"))
             fitting = (one for one in _CLASSES.values() if wanted and wanted <= set(one))
             self._data_classes.choose(next(fitting, ()))
-            self._domain.choose(bool(asked.values("domain")))
+            self._domain.choose(bool(asked.options.get("domain")))
         fields: dict[str, Widget] = {
             "Route": self._route,
             "By": self._by,

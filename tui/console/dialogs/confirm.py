@@ -46,7 +46,7 @@ class Confirmation(Dialog, GuardedScreen):
         self.show_buttons()
 
     def buttons(self) -> list[Button]:
-        return [*self._hints, *self.mend_buttons()]
+        return [*self._hints, *self.fix_buttons()]
 
     def action_submit(self) -> None:
         pass
@@ -124,7 +124,7 @@ class DisposeDialog(Confirmation):
             results = readiness.results(self._run)
             summary = [Paragraph(joined(results))] if results else []
             if self._not_ready:
-                self.hint = self._not_ready.hint
+                self.advice = self._not_ready.advice
                 summary = paragraphs(self._not_ready.message, "bad", [Span("✗ ", "bad")]) + summary
             parts.insert(0, [*summary, *readiness.check_lines(detail.texts.get("checks") or ())])
         return [line for part in parts if part for line in (GAP, *part)][1:]

@@ -26,7 +26,7 @@ def copy_menu(console: ConsoleHost) -> Menu:
         "code": answer and last_code(str(answer)),
         "diff": work and views.detail(work).texts.get("diff"),
         "first prompt" if getattr(row, "turns", 0) > 1 else "prompt": texts.get("prompt"),
-        "hint": detail.hint,
+        "hint": detail.advice.text,
         "id": row.id,
         "folder": getattr(row, "worktree", None) or getattr(row, "cwd", None),
         "everything": detail.text(),

@@ -1,6 +1,5 @@
 """What every dialog that acts has in common. It keeps what was typed until the engine accepts."""
 
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -9,12 +8,12 @@ from textual import events
 from textual.widget import Widget
 
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.fixes import Hint
 from routedeck.core.model.requests import Request
 from routedeck.tui.console.background import Tell, run_in_thread
-from routedeck.tui.console.dialogs.apply_fix import carry_out, probe_of
 from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.state.empty_states import problem_notes
-from routedeck.tui.console.state.suggested_fix import SuggestedFix, mend_in, mend_words
+from routedeck.tui.console.state.suggested_fix import SuggestedFix, suggest_fix
 from routedeck.tui.console.widgets.bars import Button, key_hint
 from routedeck.tui.console.widgets.form import Chooser, Form, PromptBox
 from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs
@@ -24,7 +23,7 @@ Work = Callable[[Tell], dict[str, Any]]
 
 class Dialog(Form):
     permission: Chooser[Any] | None = None
-    """The field that a hint's `--permission` speaks of."""
+    """The field that a fix's `permission` option sets."""
     _draft: tuple[str, PromptBox] | None = None
 
     def __init__(
@@ -35,8 +34,8 @@ class Dialog(Form):
         self.in_flight = False
         self.given_up = False
         """Closed by the person, perhaps while the engine worked."""
-        self.hint: str | None = None
-        """What would mend the refusal that the notes show or foretell."""
+        self.advice = Hint()
+        """How to resolve the refusal that the notes show or predict."""
         console.app.clear_notifications()  # they would cover it
 
     def request(self) -> Request:
@@ -88,17 +87,19 @@ class Dialog(Form):
             self.hand_back(self.unsent())
 
     def buttons(self) -> list[Button]:
-        return [key_hint("enter", self._verb, self.action_submit), *self.mend_buttons()]
+        return [key_hint("enter", self._verb, self.action_submit), *self.fix_buttons()]
 
-    def mend_buttons(self) -> list[Button]:
-        if not (mend := self._mend()):
+    def fix_buttons(self) -> list[Button]:
+        if not (offer := self._offered_fix()):
             return []
-        return [key_hint(self._host.key_of("mend"), mend[0][:30], mend[1])]
+        return [key_hint(self._host.key_of("mend"), offer[0][:30], offer[1])]
 
     def on_key(self, event: events.Key) -> None:
-        if self._host.keymap.action_of(event.key, None) == "mend" and (mend := self._mend()):
+        if self._host.keymap.action_of(event.key, None) == "mend" and (
+            offer := self._offered_fix()
+        ):
             event.stop()
-            mend[1]()
+            offer[1]()
 
     def on_mount(self) -> None:
         self._host.config_changed.subscribe(self, self._reconsider)
@@ -108,15 +109,15 @@ class Dialog(Form):
             self.changed()
 
     def on_screen_resume(self) -> None:
-        if self.hint and not self.in_flight:
+        if any(self.advice) and not self.in_flight:
             self.changed()
 
     def changed(self) -> None:
-        self.hint = None
+        self.advice = Hint()
         try:
             self.notes.show(self.preview())
         except Problem as problem:
-            self.hint = mend_words(problem)
+            self.advice = problem.advice
             self.notes.show(problem_notes(problem))
         self.show_buttons()
 
@@ -141,9 +142,9 @@ class Dialog(Form):
             # The preview may have said the same, and Enter must be seen to have been heard.
             refused = paragraphs("That did not go through.", "bad")
             self.notes.show([*refused, *problem_notes(problem)])
-            self.hint = mend_words(problem)
+            self.advice = problem.advice
             self.show_buttons()
-            # In a low terminal the mend, which comes last, would be out of sight.
+            # In a low terminal the hint, which comes last, would be out of sight.
             self.query_one("#sheet").scroll_end(animate=False)
         else:
             self.hand_back(self.refused_text())
@@ -171,20 +172,23 @@ class Dialog(Form):
         if notice and self.is_active:
             self.notes.show(paragraphs(notice, "accent", [Span("● ", "accent")]))
 
-    def _mend(self) -> tuple[str, Callable[[], None]] | None:
-        wanted = re.search(r"--permission (\w+)", self.hint or "")
-        if wanted and self.permission and self.permission.offers(wanted[1]):
-            return f"permission {wanted[1]}", partial(self.suggest, wanted[1])
-        mend = mend_in(self.hint)
-        return mend and (mend.label, partial(self._carry_out, mend))
+    def _offered_fix(self) -> tuple[str, Callable[[], None]] | None:
+        """The label and the effect of F5."""
+        fixes = self.advice.fix
+        for wanted in (name for fix in fixes for name in fix.values("permission")):
+            if self.permission and self.permission.offers(wanted):
+                return f"permission {wanted}", partial(self.suggest, wanted)
+        suggested = suggest_fix(fixes)
+        return suggested and (suggested.label, partial(self._apply_fix, suggested))
 
-    def _carry_out(self, mend: SuggestedFix) -> None:
-        if mend.action == "probe":
-            self._start(partial(self._operator.client.request, probe_of(mend)), self._probed)
+    def _apply_fix(self, suggested: SuggestedFix) -> None:
+        if suggested.action == "probe":
+            request = suggested.probe_request()
+            self._start(partial(self._operator.client.request, request), self._probed)
             return
-        if not (mend.edits or mend.action in ("attest", "trust")):
+        if not suggested.keeps_dialog:
             self.action_close()
-        carry_out(self._host, mend, self.folder())
+        self._host.apply_fix(suggested, self.folder())
 
     def _probed(self, _result: dict[str, Any]) -> None:
         self.in_flight = False

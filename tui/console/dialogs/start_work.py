@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from textual.widget import Widget
 
 from routedeck.core.base.files import check_folder
+from routedeck.core.base.fixes import Hint
 from routedeck.core.journal.project_settings import Project
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import PERMISSIONS, Permission
@@ -46,7 +47,8 @@ class _Routed(Dialog):
 
     def explained(self, choice: RouteQuery, *, probe: bool) -> list[Paragraph]:
         facts = choice.explanation(self._host.views.local.journal)
-        self.hint = self.hint or (None if probe and facts["would_probe"] else facts["hint"])
+        if not (any(self.advice) or (probe and facts["would_probe"])):
+            self.advice = Hint(facts["hint"], facts["fix"])
         return explanation(facts, probe=probe)
 
 

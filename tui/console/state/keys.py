@@ -43,7 +43,7 @@ PANES = (
     Action("previous_pane", "shift+tab left", "Go to the pane before"),
 )
 ABOUT_A_ROW = (
-    Action("mend", "f5 ctrl+r", "Do what the hint says", "This row names no mend."),
+    Action("mend", "f5 ctrl+r", "Do what the hint says", "This row suggests no fix."),
     Action("apply", "A", "Apply its worktree", _WORKTREE),
     Action("discard", "D", "Discard its worktree", _WORKTREE),
     Action("undo", "U", "Take its changes back", "Select a child that changed your files first."),

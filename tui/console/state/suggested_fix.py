@@ -1,71 +1,73 @@
-"""Reads the command or the file that a hint names, so that one key can stand for it."""
+"""Chooses the fix that F5 stands for, and words it for the console."""
 
-import re
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
-from routedeck.core.base.errors import Problem
+import msgspec
 
-# The console's action for each command. To wait for something, or to see it, is to go there.
+from routedeck.core.base.fixes import EDIT_CONFIG, Fix
+
+if TYPE_CHECKING:
+    from routedeck.core.model.requests import Qualify
+
+# For each fix that has a target: the console's action, and the verb in its label.
+# With no action, F5 only selects the target.
 _ACTIONS = {
-    "qualify": "probe",
-    "attest": "attest",
-    "resume": "resume",
-    "review": "review",
-    "send": "send",
-    "undo": "undo",
-    "apply": "apply",
-    "discard": "discard",
-    "plan run": "launch",
-    "plan complete": "complete",
-    "plan retry": "go_to",
-    "answer": "inbox",
-    "reconcile": "inbox",
-    "wait": "",
-    "show": "",
+    "qualify": ("probe", "probe"),
+    "attest": ("attest", "attest"),
+    "resume": ("resume", "resume"),
+    "review": ("review", "review"),
+    "send": ("send", "reply to"),
+    "undo": ("undo", "undo"),
+    "apply": ("apply", "apply"),
+    "discard": ("discard", "discard"),
+    "plan_run": ("launch", "launch"),
+    "plan_complete": ("complete", "complete"),
+    "plan_retry": ("go_to", "decide on"),
+    "answer": ("inbox", "answer"),
+    "reconcile": ("inbox", "answer"),
+    "wait": ("", "go to"),
+    "show": ("", "go to"),
 }
-_EDITS = {"config.toml": "configure", "console.toml": "preferences"}
-_WORDS = {"send": "reply to", "go_to": "decide on", "inbox": "answer", "": "go to"}
-_WORDS |= dict.fromkeys(_EDITS.values(), "edit") | {"review_changes": "review"}
-_NAME = r"\w(?:[\w.:/@-]*\w)?"
-_COMMAND = re.compile(
-    rf"routedeck ({'|'.join(_ACTIONS)}) '?({_NAME})'?((?: --[a-z-]+(?: {_NAME})?)*)"
-)
+_EDITORS = {"config.toml": "configure", "console.toml": "preferences"}
 
 
 class SuggestedFix(NamedTuple):
     action: str
-    target: str
-    options: tuple[tuple[str, str], ...] = ()
+    """The console's action, from `keys`."""
+    label: str
+    fix: Fix
 
     @property
-    def label(self) -> str:
-        return f"{_WORDS.get(self.action, self.action)} {self.target}"
+    def keeps_dialog(self) -> bool:
+        """Whether the refused dialog stays open while this is applied."""
+        return self.fix.action in ("qualify", "attest", "trust", "edit")
 
-    @property
-    def edits(self) -> bool:
-        return self.action in _EDITS.values()
+    def probe_request(self) -> "Qualify":
+        from routedeck.core.model.requests import Qualify  # Loading it would slow start-up.
 
-    def values(self, option: str) -> list[str]:
-        return [value for name, value in self.options if name == option]
-
-
-def mend_words(problem: Problem) -> str | None:
-    """Those that name its mend. For a slip in a file, the message does."""
-    return problem.message if problem.reason == "BAD_CONFIG" else problem.hint
+        variant = {name: self.fix.options.get(name) for name in ("model", "effort")}
+        fields = {"routes": [self.fix.target], "probes": self.fix.values("probe"), **variant}
+        return msgspec.convert(fields, Qualify)
 
 
-def mend_in(hint: str | None) -> SuggestedFix | None:
-    if re.search("routedeck review --(commits|working-tree)", hint or ""):
-        return SuggestedFix("review_changes", "your changes")
-    named = _COMMAND.finditer(hint or "")
-    if not (found := min(named, key=lambda one: one[1] == "show", default=None)):
-        if "routedeck trust" in (hint or ""):
-            return SuggestedFix("trust", ".routedeck.toml")
-        said = (hint or "").replace("routedeck init", "config.toml")
-        return next(
-            (SuggestedFix(edit, file) for file, edit in _EDITS.items() if file in said), None
-        )
-    given = (option.partition(" ") for option in found[3].split(" --")[1:])
-    return SuggestedFix(
-        _ACTIONS[found[1]], found[2], tuple((name, value) for name, _, value in given)
-    )
+def suggest_fix(fixes: Iterable[Fix]) -> SuggestedFix | None:
+    """The first fix that the console can apply. To show or edit something is the last choice."""
+    ordered = sorted(fixes, key=lambda fix: (fix.action == "edit", fix.action == "show"))
+    return next(filter(None, map(_worded, ordered)), None)
+
+
+def _worded(fix: Fix) -> SuggestedFix | None:
+    match fix:
+        case Fix("init"):
+            return _worded(EDIT_CONFIG)
+        case Fix("edit", str(file)) if file in _EDITORS:
+            return SuggestedFix(_EDITORS[file], f"edit {file}", fix)
+        case Fix("trust"):
+            return SuggestedFix("trust", "trust .routedeck.toml", fix)
+        case Fix("review", None):
+            return SuggestedFix("review_changes", "review your changes", fix)
+        case Fix(action, str(target)) if action in _ACTIONS:
+            name, verb = _ACTIONS[action]
+            return SuggestedFix(name, f"{verb} {target}", fix)
+    return None

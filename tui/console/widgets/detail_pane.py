@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from textual.timer import Timer
 
 from routedeck.core.base.clock import now
+from routedeck.core.base.fixes import Hint
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.rows import Detail, RequestRow, ReviewRow, Row, RunRow
 from routedeck.core.views.views import Views
@@ -29,7 +30,7 @@ class DetailPane(Pager):
         """Those of the waiting requests that the row shown has made."""
         self.row: Row | None = None
         self._identity: object = None
-        self.hint: str | None = None
+        self.advice = Hint()
         """The next step that a row of ours names."""
         self.unfolded = self.as_written = False
         self._run: RunRow | None = None
@@ -58,7 +59,7 @@ class DetailPane(Pager):
     def show_notes(self, title: str, notes: Sequence[Paragraph]) -> None:
         if self.row:
             self.row, self._top, self.aside = None, (0, 0), ()
-        self.asks, self.hint, self._reel = (), None, None
+        self.asks, self.advice, self._reel = (), Hint(), None
         self._title, self._grounds = [span(title, "strong")], ()
         self.show(notes)
         self._caption()
@@ -185,10 +186,7 @@ class DetailPane(Pager):
             facts = list(bounded(details.describe(row, detail, now(), brief=beside)))
             self._head, self.aside = ([], facts) if beside else ([*facts], [])
         self._foot = list(bounded(details.outcome(row, detail))) if isinstance(row, RunRow) else []
-        hint = getattr(row, "hint", None) or detail.texts.get("hint")
-        if isinstance(row, RunRow):
-            hint = details.run_hint(row, detail)
-        self.hint = hint if row.source == "local" else None
+        self.advice = details.hint_of(row, detail) if row.source == "local" else Hint()
         self.asks = [one for one in self.waiting if self._is_from(one, row)]
         for part in (self._about_changes(row), self._about_asks()):
             self._foot += [GAP, *part] if part else []
