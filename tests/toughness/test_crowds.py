@@ -84,10 +84,9 @@ def test_with_too_few_files_children_and_clients_take_turns(sandbox, long):
 def test_twenty_clients_that_start_at_once_get_one_engine(sandbox, long):
     """In later rounds they find the socket of an engine that was killed."""
     sandbox.add_stand_in("one", "north")
-    ask = "import os, sys; from routedeck.tui.services.context import Operator; "
-    ask += (
-        "from routedeck.core.model.requests import Status; client = Operator(os.environ).client; "
-    )
+    ask = "import os, sys; from routedeck.tui.services.context import OperatorContext; "
+    ask += "from routedeck.core.model.requests import Status; "
+    ask += "client = OperatorContext(os.environ).client; "
     ask += "print(flush=True); sys.stdin.read(); print(client.request(Status())['pid'])"
     for _ in range(10 if long else 1):
         go, start = os.pipe()

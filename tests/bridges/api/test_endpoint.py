@@ -194,8 +194,8 @@ async def test_an_effort_that_the_protocol_lacks_is_refused(chat):
 _OPENING = """
 import asyncio, pathlib, sys, threading
 from routedeck.bridges.api.backend import ApiBackend
-from routedeck.core.backend import SessionSpec
-from routedeck.core.config.backends import ApiSettings
+from routedeck.core.model.backend import SessionSpec
+from routedeck.core.config.backend_settings import ApiSettings
 
 def note(event, arguments):
     if event == "import" and arguments[0].split(".")[0] in ("openai", "anthropic"):

@@ -178,10 +178,10 @@ def test_an_agents_terminal_does_not_make_it_a_person(sandbox):
     sandbox.add_stand_in("one", "north")
     script = """if 1:
         import os
-        from routedeck.core.records import Origin
-        from routedeck.core.requests import Attest
-        from routedeck.tui.seats import Operator
-        person = Operator(os.environ).client
+        from routedeck.core.model.records import Origin
+        from routedeck.core.model.requests import Attest
+        from routedeck.tui.services.context import OperatorContext
+        person = OperatorContext(os.environ).client
         said = Attest(route="one", by="The team", basis="Read it.", domain=True, confirmed=True)
         for client in person.on_behalf_of(Origin(client="c", connection="1", folder="/")), person:
             print(client.request(said)["state"], end=" ", flush=True)

@@ -16,12 +16,12 @@ from tests.core.changes.repos import LINES, edited, on_disk, write
 
 KILLED_AT_SECOND_FILE = """
 import os, pathlib, sys
-from routedeck.core.changes.workspace import Workspace
+from routedeck.core.changes.tracker import ChangeTracker
 def kill(event, args):
     if event == "os.rename" and str(args[1]).endswith("repo/src/b.txt"):
         os.kill(os.getpid(), 9)
 sys.addaudithook(kill)
-Workspace(pathlib.Path(sys.argv[1])).apply()
+ChangeTracker(pathlib.Path(sys.argv[1])).apply()
 """
 
 

@@ -12,7 +12,7 @@ from tests.kit.sandbox import verdict
 
 
 def let_pass(monkeypatch, minutes):
-    for module in ("choosing", "engine.qualifier"):
+    for module in ("routing.route_query", "engine.probing.prober"):
         monkeypatch.setattr(f"routedeck.core.{module}.now", lambda: clock.now() + minutes * 60_000)
 
 

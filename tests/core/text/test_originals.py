@@ -224,7 +224,7 @@ async def test_the_oldest_originals_go_first_and_those_of_running_work_stay(rig,
     for name in ("old", "new"):
         await asyncio.sleep(0.002)
         await delegate(rig, name, f"Use {KEY}" + " " * 1000, plan_only=True)
-    monkeypatch.setattr(masking, "MOST_KEPT", 3000)
+    monkeypatch.setattr(masking, "MAX_KEPT", 3000)
     rig.engine.tick()
     assert {name for _, name in rig.journal.masker.holders()} == {"running", "new"}
 
