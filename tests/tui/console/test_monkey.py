@@ -23,12 +23,12 @@ import os, sys
 from routedeck.tui.console.app import Console
 from routedeck.tui.console.launch import launch
 from routedeck.tui.console.operator_app import OperatorConsole
-from routedeck.tui.seats import Monitor, Operator
+from routedeck.tui.services.context import OperatorContext, ReadOnlyContext
 
 for kind in (Console, OperatorConsole):
     kind.ACTIONS = [one for one in kind.ACTIONS if one.name not in ("quit", "export")]
-seat = Operator if sys.argv[1] == "operator" else Monitor
-sys.exit(launch(seat(os.environ, metadata_only=sys.argv[1] == "metadata")))
+context = OperatorContext if sys.argv[1] == "operator" else ReadOnlyContext
+sys.exit(launch(context(os.environ, metadata_only=sys.argv[1] == "metadata")))
 """
 
 
@@ -65,7 +65,7 @@ def test_nothing_that_a_hand_can_do_crashes_the_console(sandbox, request, contex
     with Scribe(sandbox.home) as scribe:
         scribe.say(scribe.journal.get(Run, "busy"), ("text", f"{HOSTILE}{_MARKDOWN}"))
         if context == "operator":
-            scribe.journal.replace_runtime_rows("engine", [])  # a real one takes over
+            scribe.journal.keep("engine", [])  # a real one takes over
     argv, env = [sys.executable, "-c", _LAUNCH, context], sandbox.env | {"EDITOR": ":"}
     with Terminal(argv, env=env, cwd=sandbox.project) as console:
         console.wait_for("Children")
