@@ -65,7 +65,7 @@ def test_nothing_that_a_hand_can_do_crashes_the_console(sandbox, request, contex
     with Scribe(sandbox.home) as scribe:
         scribe.say(scribe.journal.get(Run, "busy"), ("text", f"{HOSTILE}{_MARKDOWN}"))
         if context == "operator":
-            scribe.journal.keep("engine", [])  # a real one takes over
+            scribe.journal.replace_runtime_rows("engine", [])  # a real one takes over
     argv, env = [sys.executable, "-c", _LAUNCH, context], sandbox.env | {"EDITOR": ":"}
     with Terminal(argv, env=env, cwd=sandbox.project) as console:
         console.wait_for("Children")
