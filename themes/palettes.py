@@ -1,4 +1,4 @@
-"""The console's colours. Each is #rrggbb, or the name of one of the terminal's own."""
+"""The console's colour palettes. A colour is #rrggbb or the name of an ANSI colour."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +19,7 @@ class Palette(NamedTuple):
     plain: str
     strong: str
     dim: str
-    """The same as plain means faint."""
+    """If it equals `plain`, the terminal's faint attribute is used."""
     accent: str
     info: str
     ok: str
@@ -27,12 +27,12 @@ class Palette(NamedTuple):
     bad: str
 
     def theme(self, name: str) -> Theme:
-        css = Palette(*(one if one.startswith("#") else f"ansi_{one}" for one in self))
-        named = css != self
+        css = Palette(*(value if value.startswith("#") else f"ansi_{value}" for value in self))
+        is_ansi = css != self
         return Theme(
             name=name,
-            ansi=named,
-            dark=named or Color.parse(css.background).brightness < 0.5,
+            ansi=is_ansi,
+            dark=is_ansi or Color.parse(css.background).brightness < 0.5,
             primary=css.accent,
             secondary=css.info,
             accent=css.accent,
@@ -48,7 +48,10 @@ class Palette(NamedTuple):
                 "deck-border": css.border,
                 "deck-dim": css.dim,
                 **dict.fromkeys(("scrollbar", "scrollbar-hover", "scrollbar-active"), css.dim),
-                **{f"scrollbar-background{one}": css.surface for one in ("", "-hover", "-active")},
+                **{
+                    f"scrollbar-background{state}": css.surface
+                    for state in ("", "-hover", "-active")
+                },
                 "ansi-background": css.background,
                 "ansi-foreground": css.plain,
             },

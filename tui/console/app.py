@@ -1,4 +1,4 @@
-"""The console as a monitor: every pane, filter and detail, and no way to act."""
+"""The read-only console (the monitor): every pane, filter and detail, and no action on work."""
 
 import os
 import time
@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 
 _MOVES = {action.name for action in keys.MOVES}
 _ON_THE_ROW = {*keys.ABOUT_A_ROW, *keys.READING}
-_SHORTEST_FRAME_SECONDS = 0.06
+_MIN_FRAME_SECONDS = 0.06
 _DETAIL_DELAY_SECONDS = 0.03
 _WIDE_FROM, _TALL_FROM = 130, 23
 
@@ -76,17 +76,20 @@ class Console(TypeAheadApp):
         self.panes = Panes(self.views, self.key_of, self.show_detail)
         self.history = NavigationHistory(self.panes)
         self.failure: BaseException | None = None
-        """What ended the console, for its launcher to report."""
+        """The exception that ended the console, for `launch` to report."""
         self.waiting: Sequence[RequestRow] = ()
         self._inbox: Inbox | None = None
-        self._viewing = ViewActions(self)
+        self._view_actions = ViewActions(self)
         self._drawn = False
         self._header, self._footer = bars.Bar(), bars.Bar(id="footer")
-        self._looked_at = 0.0
-        self._look_is_due = False
+        self._refreshed_at = 0.0
+        self._refresh_is_due = False
         self._detail_timer: Timer | None = None
         self.watcher = ConsoleWatcher(
-            context, self.configure, self._prefer, lambda: self.post_message(SourceChanged())
+            context,
+            self.configure,
+            self._load_preferences,
+            lambda: self.post_message(SourceChanged()),
         )
         if not self.palette_name:
             self.use_palette(self.preferences.theme)
@@ -101,10 +104,10 @@ class Console(TypeAheadApp):
         self.refresh_panes()
         self.set_interval(TICK_SECONDS, self.tick)
         self.screen_change_signal.subscribe(self, lambda _: self._show_keys())
-        self.call_after_refresh(self._after_the_first_rows)
+        self.call_after_refresh(self._after_first_paint)
 
-    def _after_the_first_rows(self) -> None:
-        """They wait neither for their detail nor for anything of the harness."""
+    def _after_first_paint(self) -> None:
+        """Load the detail and the harness's work, which must not delay the first paint."""
         self._drawn = True
         self.waiting = self.views.requests()
         self.show_detail()
@@ -119,24 +122,24 @@ class Console(TypeAheadApp):
 
     @property
     def shows_config_errors(self) -> bool:
-        """Whether the detail says what is wrong with config.toml or console.toml."""
+        """Whether the detail pane shows the errors of config.toml or console.toml."""
         return bool(self.watcher.config_errors) and (
             self.panes.current.kind == "routes" or not self.selected
         )
 
     def identity(self) -> tuple[Line, Line]:
-        """For the header: what must always show, and what may give way."""
-        hidden = ", metadata only" * self.views.metadata_only
+        """Return the header's mode, which always shows, and its folder, which may be dropped."""
+        hidden = ", metadata only" if self.views.metadata_only else ""
         return [Span(f"watch: read-only{hidden}", "info")], []
 
     def welcome(self) -> Sequence[Paragraph]:
         return paragraphs("Work shows up here as it happens.", "dim")
 
     def configure(self) -> None:
-        """Take in config.toml. Called at the start and whenever the file changes."""
+        """Apply config.toml. Called at the start and whenever the file changes."""
 
     def save_palette(self) -> None:
-        """A monitor writes no file, so its choice lasts as long as it does."""
+        """Save the chosen palette. The monitor writes no file, so it does nothing."""
 
     def open_inbox(self, first: RequestRow) -> None:
         self._inbox = self._make_inbox(first)
@@ -148,30 +151,30 @@ class Console(TypeAheadApp):
         return Inbox(self, first)
 
     def decisions(self, row: Row) -> "Sequence[MenuItem]":
-        """What is offered beside the places that a row leads to."""
+        """Return the extra items of a row's "Go to" menu."""
         return ()
 
     def can(self, action: str) -> bool:
-        return self._viewing.can(action)
+        return self._view_actions.can(action)
 
     def perform(self, action: str) -> None:
-        getattr(self._viewing, action)()
+        getattr(self._view_actions, action)()
 
     def label_of(self, action: keys.Action) -> str:
-        return self._viewing.label_of(action)
+        return self._view_actions.label_of(action)
 
     def key_of(self, action: str) -> str:
-        """How to ask for it, also if it was left without a key."""
+        """Return an action's key for display, or the menu's key if it has none."""
         return self.keymap.shown(action) or self.keymap.shown("menu")
 
     def run_named_action(self, name: str) -> None:
-        """One that cannot be done says why, and what was typed for its dialog goes nowhere."""
+        """Run an action. If it is unavailable, say why and drop the keys typed ahead."""
         action = keys.ACTIONS[name]
         if action not in self.ACTIONS or len(self.screen_stack) > 1:
             return
         self.show_detail(only_if_due=True)
         if not (possible := self.can(name)):
-            self.refresh_panes()  # one pane may have shown something before the rest knew of it
+            self.refresh_panes()  # one pane may be more up to date than the others
         if possible or self.can(name):
             if action in _ON_THE_ROW:
                 self.panes.current.hold()
@@ -183,15 +186,15 @@ class Console(TypeAheadApp):
             self.decline(action)
 
     def decline(self, action: keys.Action) -> None:
-        theirs = self.selected and self.selected.source == "harness"
-        view_only = theirs and action in keys.ABOUT_A_ROW
+        from_harness = self.selected and self.selected.source == "harness"
+        view_only = from_harness and action in keys.ABOUT_A_ROW
         self.notify_info("The harness's work is view-only." if view_only else action.needs)
 
     def take_key(self, event: events.Key) -> bool:
         action = self.keymap.action_of(event.key, event.character)
         on_the_panes = len(self.screen_stack) == 1
         target = self.focused or (self.panes.current if on_the_panes else None)
-        answers = isinstance(self.screen, GuardedScreen) and self.screen.offer_for(event)
+        answers = isinstance(self.screen, GuardedScreen) and self.screen.guarded_key_for(event)
         if answers or not (action and isinstance(target, Scroller)):
             return False
         if action in _MOVES:
@@ -207,8 +210,8 @@ class Console(TypeAheadApp):
         self.notify(terminal_safe(text), severity="warning", timeout=12, markup=False)
 
     def report(self, problem: Problem) -> None:
-        said = "\n".join(filter(None, [problem.message, problem.hint]))
-        self.notify(terminal_safe(said), severity="error", timeout=12, markup=False)
+        text = "\n".join(filter(None, [problem.message, problem.hint]))
+        self.notify(terminal_safe(text), severity="error", timeout=12, markup=False)
 
     def use_palette(self, name: str) -> None:
         self.palette_name = name
@@ -226,8 +229,8 @@ class Console(TypeAheadApp):
             self.refresh_panes()
 
     def refresh_panes(self, *, everything: bool = True) -> None:
-        """Bring the screen up to date. Streamed text alone touches only two panes."""
-        self._look_is_due, self._looked_at = False, time.monotonic()
+        """Redraw from the sources. Streamed text alone updates only the runs and the detail."""
+        self._refresh_is_due, self._refreshed_at = False, time.monotonic()
         everything |= self.watcher.catch_up()
         for kind, pane in self.panes.lists.items():
             if everything:
@@ -235,16 +238,16 @@ class Console(TypeAheadApp):
             if everything or kind == "runs":
                 pane.reload()
         if everything:
-            self.panes.share_room()
+            self.panes.update_sizes()
             self._show_header()
         self.show_detail(records_changed=everything)
 
     def on_source_changed(self) -> None:
-        if not self._look_is_due:
-            self._look_is_due = True
-            wait = self._looked_at + _SHORTEST_FRAME_SECONDS - time.monotonic()
-            look = partial(self.refresh_panes, everything=False)
-            self.set_timer(wait, look) if wait > 0 else look()
+        if not self._refresh_is_due:
+            self._refresh_is_due = True
+            wait = self._refreshed_at + _MIN_FRAME_SECONDS - time.monotonic()
+            refresh = partial(self.refresh_panes, everything=False)
+            self.set_timer(wait, refresh) if wait > 0 else refresh()
 
     def on_row_list_moved(self) -> None:
         # The cursor is painted first, and a held key skips the rows that it passes.
@@ -272,7 +275,7 @@ class Console(TypeAheadApp):
             self.run_named_action("open")
 
     def reveal(self, record_id: str) -> None:
-        """Put the cursor on a run, a review or a plan of ours."""
+        """Select a local run, review or plan."""
         self.refresh_panes()
         if row := self.views.local.find(record_id):
             self.history.point_at(row)
@@ -289,9 +292,11 @@ class Console(TypeAheadApp):
             ]
             detail.show_notes(", ".join(errors), notes)
         elif row:
-            sought = self.history.stage or self.panes.current.phrase * isinstance(row, RunRow)
-            detail.show_row(row, sought, records_changed=records_changed)
-        elif self.panes.lists["runs"].most_rows:
+            phrase = self.history.stage or (
+                self.panes.current.phrase if isinstance(row, RunRow) else ""
+            )
+            detail.show_row(row, phrase, records_changed=records_changed)
+        elif self.panes.lists["runs"].max_rows:
             detail.show_notes("Detail", paragraphs("Nothing is selected.", "dim"))
         else:
             detail.show_notes("Welcome", self.welcome())
@@ -302,7 +307,7 @@ class Console(TypeAheadApp):
         offered = keys.ACTIONS[action] in self.ACTIONS and self.views.configured
         return self.key_of(action) if offered else None
 
-    def _prefer(self) -> None:
+    def _load_preferences(self) -> None:
         before, self.preferences = self.preferences, read_preferences(self.context.home.preferences)
         self.keymap = keys.Keymap(self.preferences.keys)
         if (before.theme, before.themes) != (self.preferences.theme, self.preferences.themes):
@@ -335,13 +340,15 @@ class Console(TypeAheadApp):
 
     def _show_keys(self) -> None:
         lines = self._size_footer()
-        typing = any(one.has_focus and one.has_class("box") for one in self._footer.siblings)
+        typing = any(
+            widget.has_focus and widget.has_class("box") for widget in self._footer.siblings
+        )
         # In a box or a dialog the same keys mean other things.
         elsewhere = typing or len(self.screen_stack) > 1
         self._footer.show(*[((), ())] * lines if elsewhere else header_footer.footer(self, lines))
 
     def _size_footer(self) -> int:
-        """A narrow terminal gives the selected row's keys a line of their own."""
+        """Set and return the footer's height: two lines in a narrow terminal, else one."""
         tall = self.size.width < _WIDE_FROM and self.size.height >= _TALL_FROM
         self._footer.set_class(tall, "tall")
         return 1 + tall

@@ -1,4 +1,4 @@
-"""Does slow work, such as a request to the engine, without holding up the screen."""
+"""Runs slow work, such as a request to the engine, in a thread."""
 
 import sqlite3
 import threading
@@ -21,15 +21,18 @@ def run_in_thread(
     on_problem: Callable[[Problem], object],
     on_notice: Callable[[str], object] = lambda _notice: None,
 ) -> None:
-    """`work` runs in a thread, so it reads through views of its own. The callbacks do not."""
+    """Run `work` in a thread, and the callbacks on the event loop.
+
+    `work` must open its own views, since a journal connection belongs to one thread.
+    """
     call_later = console.app.call_later
 
-    def tell(notice: str) -> None:
+    def notify(notice: str) -> None:
         call_later(on_notice, notice)
 
-    def carry() -> None:
+    def run() -> None:
         try:
-            result = work(tell)
+            result = work(notify)
         except Problem as problem:
             call_later(on_problem, problem)
         except sqlite3.Error as error:
@@ -37,5 +40,5 @@ def run_in_thread(
         else:
             call_later(on_done, result)
 
-    # A daemon, unlike Textual's workers: quitting must not wait for a probe. The engine goes on.
-    threading.Thread(target=carry, daemon=True).start()
+    # A daemon, unlike Textual's workers: quitting must not wait for a probe. The engine continues.
+    threading.Thread(target=run, daemon=True).start()

@@ -1,4 +1,4 @@
-"""`routedeck demo`: the real console and engine, on a throwaway home with stand-in agents."""
+"""`routedeck demo`: the real console and engine, on a temporary home with scripted agents."""
 
 import contextlib
 import os
@@ -31,7 +31,7 @@ Evidence lasts two minutes here."""
 _OPENING = """\
 The engine, the probes and the journal are real. The four agents are scripted and reach no model.
 
-The routes are being probed, and two of them will fall short. Then one agent mends a sample shop, \
+The routes are being probed, and two of them will not pass. Then one agent fixes a sample shop, \
 and another reviews its work until it is right. Last, a plan is adapted while it runs.
 
 Take over whenever you like. Everything is deleted when you quit."""
@@ -65,7 +65,7 @@ class DemoConsole(OperatorConsole):
             )
 
     def _show(self, record_id: str) -> None:
-        """Leads the eye, until the user takes over."""
+        """Select the record that the demo is at, until the user takes over."""
         if not self._touched:
             self.reveal(record_id)
 

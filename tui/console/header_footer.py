@@ -1,4 +1,4 @@
-"""What the line above the panes says, and which keys the line below them names."""
+"""Builds the header's summary and the footer's key hints."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -38,7 +38,7 @@ def header(
 
 
 def footer(console: ConsoleHost, lines: int) -> list[Sides]:
-    """The most useful first, since the last go when room is short."""
+    """Return the key hints, most useful first, since the last are dropped when space is short."""
 
     def hints(names: Sequence[str]) -> list[Button]:
         return [
@@ -50,8 +50,10 @@ def footer(console: ConsoleHost, lines: int) -> list[Sides]:
         ]
 
     # Beside a run, these would seem to be about that run.
-    routes = ["probe_all", "attest", "setup", "configure"] * isinstance(
-        console.selected, RouteRow | None
+    routes = (
+        ["probe_all", "attest", "setup", "configure"]
+        if isinstance(console.selected, RouteRow | None)
+        else []
     )
     if console.panes.detail.has_focus:
         names = [*_OFTEN, *_IN_THE_DETAIL, *routes, *_SELDOM]
@@ -60,7 +62,7 @@ def footer(console: ConsoleHost, lines: int) -> list[Sides]:
     names, always = ["back", "inbox", *names], hints(["menu", "help", "quit"])
     if lines == 1:
         return [(hints(names), always)]
-    # Those that act come first, so that none of them is left out.
+    # Keys that act come first, so that none is dropped.
     acting = [name for name in names if keys.ACTIONS[name] in keys.ABOUT_A_ROW or name in routes]
     of_the_row = acting + [name for name in names if keys.ACTIONS[name] in keys.READING]
     others = [name for name in names if name not in of_the_row]
@@ -81,7 +83,7 @@ def _counts(summary: Summary) -> Line:
 def _needs_you(summary: Summary) -> Line:
     count = summary.needs_you
     return [
-        Span(f"! {count} need{'s' * (count == 1)} you", "warn")
+        Span(f"! {count} {'needs' if count == 1 else 'need'} you", "warn")
         if count
         else Span("0 need you", "dim")
     ]

@@ -24,8 +24,8 @@ def launch(
     make: "Callable[[], Console] | None" = None,
     clean_up: Callable[[], None] = lambda: None,
 ) -> int:
-    """`clean_up` runs however the console ends, short of SIGKILL."""
-    hung_up, told_to_end = _pipe_for(signal.SIGHUP), _pipe_for(signal.SIGTERM, signal.SIGINT)
+    """Run a console and return its exit status. `clean_up` always runs, short of SIGKILL."""
+    hung_up, terminated = _pipe_for(signal.SIGHUP), _pipe_for(signal.SIGTERM, signal.SIGINT)
     cleaning = threading.Lock()
 
     def finish() -> None:
@@ -39,10 +39,8 @@ def launch(
         # Start-up makes many lasting objects and little garbage; collecting it only costs time.
         gc.disable()
         console = make() if make else _console_for(context)
-        threading.Thread(
-            target=_leave_with_the_terminal, args=[hung_up, finish], daemon=True
-        ).start()
-        console.call_after_refresh(_once_drawn, console, told_to_end)
+        threading.Thread(target=_exit_on_hangup, args=[hung_up, finish], daemon=True).start()
+        console.call_after_refresh(_once_drawn, console, terminated)
         console.run()
         if console.failure:
             raise console.failure
@@ -70,27 +68,30 @@ def _console_for(context: ReadOnlyContext) -> "Console":
 
 
 def _pipe_for(*signals: signal.Signals) -> int:
-    """Readable once one of them has come, which may be before anything listens."""
-    heard, tell = os.pipe()
+    """Return a pipe that becomes readable when one of the signals arrives."""
+    read_end, write_end = os.pipe()
     for number in signals:
-        signal.signal(number, lambda *_: os.write(tell, b"."))
-    return heard
+        signal.signal(number, lambda *_: os.write(write_end, b"."))
+    return read_end
 
 
-def _once_drawn(console: "Console", told_to_end: int) -> None:
+def _once_drawn(console: "Console", terminated: int) -> None:
     gc.freeze()
     gc.enable()
     loop = asyncio.get_running_loop()
 
     def end() -> None:
-        loop.remove_reader(told_to_end)
+        loop.remove_reader(terminated)
         console.exit()
 
-    loop.add_reader(told_to_end, end)
+    loop.add_reader(terminated, end)
 
 
-def _leave_with_the_terminal(hung_up: int, finish: Callable[[], None]) -> None:
-    """Textual spins on a dead terminal, and a dropped link does not always send SIGHUP."""
+def _exit_on_hangup(hung_up: int, finish: Callable[[], None]) -> None:
+    """Exit when the terminal closes.
+
+    Textual spins on a dead terminal, and a dropped link does not always send SIGHUP.
+    """
     poller = select.poll()
     poller.register(hung_up, select.POLLIN)
     # macOS cannot poll a terminal, but there a dead one stops being a terminal.

@@ -1,4 +1,4 @@
-"""Jumps from a row to what it leads to, and the way back."""
+"""Follows links between rows, and keeps the history for going back."""
 
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,35 +17,35 @@ _KINDS: dict[type[Row], Kind] = {
 }
 
 
-class _Stop(NamedTuple):
+class _Position(NamedTuple):
     pane: RowList
     row: Row | None
     filter: str
     zoomed: bool
     link: "Link | None"
-    """That led there."""
+    """The link that led to this position."""
 
 
 class NavigationHistory:
     def __init__(self, panes: Panes) -> None:
         self._panes = panes
-        self._behind: list[_Stop] = []
-        self._latest: _Stop | None = None
+        self._earlier: list[_Position] = []
+        self._latest: _Position | None = None
 
     @property
     def leads_back(self) -> bool:
-        """A zoom that was made since the jump is left first."""
-        return bool(self._behind) and (self._behind[-1].zoomed or not self._panes.zoomed)
+        """Whether "back" should undo a jump. A zoom made since the jump is undone first."""
+        return bool(self._earlier) and (self._earlier[-1].zoomed or not self._panes.zoomed)
 
     @property
     def visited(self) -> Row | None:
-        """Evidence has no row in a list, and shows in place of its route."""
+        """The evidence that was jumped to. It is in no list, so it replaces its route."""
         link = self._link
         return link.row if link and link.row.key.startswith("evidence/") else None
 
     @property
     def came_from(self) -> Row | None:
-        return self._behind[-1].row if self._behind and self._link else None
+        return self._earlier[-1].row if self._earlier and self._link else None
 
     @property
     def stage(self) -> str:
@@ -56,18 +56,18 @@ class NavigationHistory:
         return ""
 
     def follow(self, link: "Link") -> None:
-        self._behind.append(self._here(self._link))
+        self._earlier.append(self._here(self._link))
         self.point_at(link.row)
         self._latest = self._here(link)
         self._panes.show_detail()
 
     def back(self) -> None:
-        self._latest = stop = self._behind.pop()
-        stop.pane.select(stop.row, stop.filter)
-        self._enter(stop.pane)
+        self._latest = position = self._earlier.pop()
+        position.pane.select(position.row, position.filter)
+        self._enter(position.pane)
 
     def forget(self) -> None:
-        self._behind, self._latest = [], None
+        self._earlier, self._latest = [], None
 
     def point_at(self, row: Row) -> None:
         if kind := _KINDS.get(type(row)):
@@ -77,15 +77,15 @@ class NavigationHistory:
 
     @property
     def _link(self) -> "Link | None":
-        """It holds until the cursor moves."""
+        """The link that led to the selected row, until the cursor moves."""
         latest, pane = self._latest, self._panes.current
         if latest and latest.pane is pane and _key(latest.row) == _key(pane.selected):
             return latest.link
         return None
 
-    def _here(self, link: "Link | None") -> _Stop:
+    def _here(self, link: "Link | None") -> _Position:
         pane = self._panes.current
-        return _Stop(pane, pane.selected, pane.filter, bool(self._panes.zoomed), link)
+        return _Position(pane, pane.selected, pane.filter, bool(self._panes.zoomed), link)
 
     def _enter(self, pane: RowList) -> None:
         if self._panes.zoomed is self._panes.detail or self._panes.current is pane:

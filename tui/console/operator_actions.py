@@ -1,4 +1,4 @@
-"""An operator's actions, each under its name in `keys`. Loaded at first use, with the dialogs."""
+"""The operator's actions, each named as in `keys`. Imported at first use, with the dialogs."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -86,7 +86,7 @@ class OperatorActions:
         self._probe(*(route.id for route in self._console.views.configured or ()))
 
     def attest(self) -> None:
-        """The selected route, or that of the selected run or of the reviewed one."""
+        """Attest the selected route, or the route of the selected or reviewed run."""
         row = self._console.selected
         if isinstance(row, ReviewRow) and row.subject:
             row = self._console.views.local.find(row.subject)

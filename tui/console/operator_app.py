@@ -1,4 +1,4 @@
-"""The console with an operator's keys. It acts only by requests to the engine."""
+"""The operator's console: the monitor plus actions, each of which is a request to the engine."""
 
 import signal
 import time
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from routedeck.tui.console.dialogs.inbox import Inbox
     from routedeck.tui.console.widgets.menu import MenuItem
 
-_SETTLE_SECONDS = 2
+_RECOVER_SECONDS = 2
 _OFFER_SECONDS = 12
 _ACTING = (*keys.ABOUT_A_ROW, *keys.OPERATING, *keys.SETTING_UP)
 _NAMES = {action.name for action in _ACTING}
@@ -40,7 +40,7 @@ class OperatorConsole(Console):
         self.folder = folder or Path(absolute("."))
         self.catalog: RouteCatalog | None = None
         self.drafts: dict[str, str] = {}
-        """What was typed into dialogs that were closed unsent."""
+        """The unsent text of closed dialogs."""
         self._refused: tuple[float, SuggestedFix | None] = 0, None
         self.config_changed = Signal[None](self, "config")
         super().__init__(context)
@@ -49,7 +49,7 @@ class OperatorConsole(Console):
         was_lost = self.watcher.engine_lost
         super().tick()
         if self.watcher.engine_lost and not was_lost:
-            self.set_timer(_SETTLE_SECONDS, self._settle_lost_work)
+            self.set_timer(_RECOVER_SECONDS, self._recover_lost_work)
 
     def identity(self) -> tuple[Line, Line]:
         return [], [span(formats.short_path(self.folder), "dim")]
@@ -118,8 +118,8 @@ class OperatorConsole(Console):
             super().perform(action)
 
     def decline(self, action: keys.Action) -> None:
-        slip = action.needs == keys.NO_ROUTE and self.watcher.config_errors.get("config.toml")
-        self.report(slip) if slip else super().decline(action)
+        error = action.needs == keys.NO_ROUTE and self.watcher.config_errors.get("config.toml")
+        self.report(error) if error else super().decline(action)
 
     def label_of(self, action: keys.Action) -> str:
         suggested = self.suggested_fix if action.name == "mend" else None
@@ -143,6 +143,7 @@ class OperatorConsole(Console):
         )
 
     def with_terminal(self, use: Callable[[], object]) -> None:
+        """Suspend the console while `use` runs a program in the terminal."""
         self.clear_notifications()
         # Textual's handler of Ctrl-Z would give up a terminal that it no longer has.
         on_stop = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
@@ -156,8 +157,8 @@ class OperatorConsole(Console):
         self.tick()
         self.refresh_panes()
 
-    def _settle_lost_work(self) -> None:
-        """Any engine ends a dead one's processes and closes its runs, so one is started."""
+    def _recover_lost_work(self) -> None:
+        """Start an engine, which ends a dead engine's processes and closes its runs."""
         if self.views.local.left_unsettled():
             from routedeck.core.model.requests import Status
 

@@ -1,4 +1,4 @@
-"""Gives each key to whatever has the focus once the key before it has had its effect.
+"""Delivers each key only after the key before it has taken effect.
 
 Textual routes a key when it arrives. In a burst, as over a slow link, that is before an earlier
 Tab has moved the focus or an earlier `d` has opened its dialog.
@@ -22,40 +22,40 @@ class TypeAheadApp(App[None], inherit_bindings=False):
         super().__init__()
         self._held: deque[events.Event] = deque()
         self._dropped = False
-        self._settling: asyncio.Task[None] | None = None
+        self._waiting: asyncio.Task[None] | None = None
 
     async def on_event(self, event: events.Event) -> None:
         if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
             await super().on_event(event)
             return
         self._held.append(event)
-        if not self._settling:
+        if not self._waiting:
             await self._deliver_next()
 
     def take_key(self, event: events.Key) -> bool:
-        """True if it was dealt with here, and so goes to no widget."""
+        """Handle a key before any widget. Returns whether it was handled."""
         return False
 
     def drop_held_keys(self) -> None:
-        """For when what they were typed for has gone, or never came."""
+        """Discard the keys typed ahead, because their dialog has closed or never opened."""
         self._held.clear()
         self._dropped = True
 
     async def _deliver_next(self) -> None:
-        self._settling, self._dropped = None, False
+        self._waiting, self._dropped = None, False
         if self._held and self.screen_stack:
             target = self._key_target()
             event = self._held.popleft()
             if not (isinstance(event, events.Key) and self.take_key(event)):
                 await super().on_event(event)
-            self._settling = asyncio.create_task(self._settle(target))
+            self._waiting = asyncio.create_task(self._wait_for_focus(target))
 
-    async def _settle(self, target: DOMNode) -> None:
+    async def _wait_for_focus(self, target: DOMNode) -> None:
         settled = None
         while target is not settled and self.screen_stack:
             # The key's own path, then the app again, for the focus change that an action queued.
             for node in [*target.ancestors_with_self, self]:
-                await _caught_up(node)
+                await _drain(node)
             settled, target = target, self._key_target()
         # The rest of the burst may not have arrived when it was dropped.
         while self._dropped:
@@ -68,7 +68,7 @@ class TypeAheadApp(App[None], inherit_bindings=False):
         return (self.focused or self.screen) if self.screen_stack else self
 
 
-async def _caught_up(node: DOMNode) -> None:
+async def _drain(node: DOMNode) -> None:
     reached = asyncio.Event()
     if node.call_later(reached.set):
         with contextlib.suppress(TimeoutError):

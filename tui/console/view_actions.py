@@ -1,4 +1,4 @@
-"""The actions that only look, each under its name in `keys`. What they open loads at first use."""
+"""The read-only actions, each named as in `keys`. Their screens are imported at first use."""
 
 from textual.widget import Widget
 

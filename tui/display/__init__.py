@@ -1,1 +1,1 @@
-"""How rows read, as lines of toned text. The console and the commands share it."""
+"""Turns rows into styled lines, with no I/O. Shared by the console and the commands."""

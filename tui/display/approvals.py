@@ -1,4 +1,4 @@
-"""What a child asks to do, shown whole."""
+"""Formats approval requests: what a child asks to do."""
 
 import re
 
@@ -44,12 +44,14 @@ def proposal(row: RequestRow) -> list[Paragraph]:
         return exact_lines(paragraphs(row.detail or "", "strong", [lead]))
     # The folder is named beside it.
     folder = f"{row.cwd}/"
-    return diff_lines(_HEADER.sub(lambda two: two[0].replace(f" {folder}", " "), row.detail or ""))
+    return diff_lines(
+        _HEADER.sub(lambda header: header[0].replace(f" {folder}", " "), row.detail or "")
+    )
 
 
-def in_short(row: RequestRow, most_lines: int, key: str) -> list[Paragraph]:
-    """For the detail of whoever asks."""
+def in_short(row: RequestRow, max_lines: int, key: str) -> list[Paragraph]:
+    """Return a shortened request, for the detail pane of the run that asks."""
     lines = proposal(row) if row.detail else []
-    cut = paragraphs("…", "dim") * (len(lines) > most_lines)
+    cut = paragraphs("…", "dim") if len(lines) > max_lines else []
     asks = [*heading(row)[:1], span(f" · {key} opens the request", "dim")]
-    return [Paragraph(asks, [Span("! ", "warn")]), *lines[: max(most_lines, 1)], *cut]
+    return [Paragraph(asks, [Span("! ", "warn")]), *lines[: max(max_lines, 1)], *cut]

@@ -1,4 +1,4 @@
-"""A batch with the result of each item."""
+"""Formats a batch and the result of each item."""
 
 from collections.abc import Iterator
 

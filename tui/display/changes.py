@@ -1,4 +1,4 @@
-"""What a finished run did to the files, and what can be done about that."""
+"""Formats a finished run's file changes and the next step for them."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +15,7 @@ _MAX_FILES = 8
 
 
 def notes_on_disposal(result: Mapping[str, Any]) -> Iterator[str]:
-    """What the user must be told after an apply, an undo or a discard."""
+    """Yield the warnings to show after an apply, an undo or a discard."""
     if uncertain := result["uncertain"]:
         yield (
             f"These changed while its commands ran, so you may have changed them too: "
@@ -31,7 +31,7 @@ def _listed(paths: Sequence[str]) -> str:
 
 
 def about_changes(row: RunRow, *, by_keys: bool = False) -> list[Paragraph]:
-    """`by_keys` leaves the commands out, for the console, whose footer names its keys."""
+    """Summarise a run's changes. `by_keys` omits commands, as the console shows keys."""
     if row.source != "local" or row.kind not in ("delegate", "revise") or row.status in ACTIVE:
         return []
     if row.forgotten or row.batch or not row.turns:
@@ -42,7 +42,7 @@ def about_changes(row: RunRow, *, by_keys: bool = False) -> list[Paragraph]:
             # A read-only role binds its forks too.
             go_on = " delegate again under another role"
         return paragraphs(
-            f"It was read-only, so no file changed. To go on with writing:{go_on}", "dim"
+            f"It was read-only, so no file changed. To continue with writing:{go_on}", "dim"
         )
     if row.changed_files is None:
         return paragraphs("Its changes are not on record: that takes a git repository.", "dim")
@@ -64,8 +64,8 @@ def _next_step(row: RunRow, files: str, by_keys: bool) -> list[Paragraph]:
     changed = f"It changed {files} in its worktree." if row.worktree else f"It changed {files}."
     see = f"\n→ routedeck diff {row.id}"
     if refusal := row.not_ready:
-        said = f"{changed} {refusal.message}"
-        return paragraphs(said if by_keys else f"{said} To read the change:{see}", "warn")
+        text = f"{changed} {refusal.message}"
+        return paragraphs(text if by_keys else f"{text} To read the change:{see}", "warn")
     then = "any `undo`"
     if row.worktree:
         then = "`apply` or `discard`" if row.status == "done" else "you decide on it"
@@ -77,12 +77,12 @@ def whole_diff(row: RunRow, detail: Detail) -> list[Paragraph]:
         return diff_lines(diff)
     if row.changed_files == 0:
         return paragraphs("It changed no file.", "dim")
-    said = f"No diff is on record. `routedeck logs {row.id}` shows the tools that it used."
-    return paragraphs(said, "dim")
+    text = f"No diff is on record. `routedeck logs {row.id}` shows the tools that it used."
+    return paragraphs(text, "dim")
 
 
-def diff_within(detail: Detail, lines: int, whole_by: str) -> list[Paragraph]:
-    """The diff if it has room, and otherwise a line for each file."""
+def diff_within(detail: Detail, lines: int, shown_by: str) -> list[Paragraph]:
+    """Return the diff if it fits in `lines`, and otherwise a line for each file."""
     diff: str = detail.texts.get("diff") or ""
     if not diff:
         return []
@@ -91,19 +91,19 @@ def diff_within(detail: Detail, lines: int, whole_by: str) -> list[Paragraph]:
     *others, last = changed_files(detail)
     return [
         *others,
-        Paragraph([*last.body, span(f"  {whole_by} shows the diff", "dim")], last.lead),
+        Paragraph([*last.body, span(f"  {shown_by} shows the diff", "dim")], last.lead),
     ]
 
 
 def changed_files(detail: Detail) -> list[Paragraph]:
-    """Each with the lines that it gained and lost."""
+    """Return a line for each changed file, with its added and removed line counts."""
     diff = detail.texts.get("diff") or ""
     # A note on a file without a patch is a line in square brackets.
-    parts = [one for one in re.split(r"(?m)^diff --git |^(?=\[)", diff) if one]
+    parts = [part for part in re.split(r"(?m)^diff --git |^(?=\[)", diff) if part]
     lines = []
     for part in parts[:_MAX_FILES]:
         first = part.partition("\n")[0]
         name = first[1:-1] if first.startswith("[") else re.sub(r'.* "?b/|"$', "", first)
         lines.append(Paragraph([span(name), *diff_size(part)], [Span("± ", "info")]))
     more = len(parts) - _MAX_FILES
-    return lines + paragraphs(f"… and {more:,} more", "dim") * (more > 0)
+    return lines + (paragraphs(f"… and {more:,} more", "dim") if more > 0 else [])

@@ -1,4 +1,4 @@
-"""Everything about one row, for the detail pane and for `show`."""
+"""Formats all details of one row, for the detail pane and for `show`."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -32,12 +32,12 @@ from routedeck.tui.display.layout.text import (
 from routedeck.tui.display.left_out import ignored_lines, reviewed_lines
 from routedeck.tui.display.tables import run_label
 
-# What has lines of its own, and so stays out of the table of further facts.
-_TOLD = {"routed_by", "pool", "pool_reason", "grounds", "served_model", "data_class", "items"}
-_TOLD |= {"prompt", "output", "original_prompt", "title", "label", "message", "hint", "error"}
-_TOLD |= {"fix", "todos", "results", "session", "record", "criteria"}
-_TOLD_OF_OURS = {"session_id", "reconnects", "unobserved", "failovers", "budget", "thread", "diff"}
-_TOLD_OF_OURS |= {"checks", "check_commands", "checked_content"}
+# Facts that have their own lines, and so are left out of the table of other facts.
+_SHOWN = {"routed_by", "pool", "pool_reason", "grounds", "served_model", "data_class", "items"}
+_SHOWN |= {"prompt", "output", "original_prompt", "title", "label", "message", "hint", "error"}
+_SHOWN |= {"fix", "todos", "results", "session", "record", "criteria"}
+_SHOWN_LOCAL = {"session_id", "reconnects", "unobserved", "failovers", "budget", "thread", "diff"}
+_SHOWN_LOCAL |= {"checks", "check_commands", "checked_content"}
 _UNCERTAIN = ("lost", "crashed", "overdue", "unknown", "damaged")
 _CHECK_LINES = 4
 _OWN_CHECK_LINES = 12
@@ -50,7 +50,7 @@ def title(row: Row) -> Line:
     match row:
         case RunRow():
             name = run_label(row)
-            parts = [permission_of(row), row.id * (row.id != name)]
+            parts = [permission_of(row), row.id if row.id != name else ""]
         case RouteRow():
             parts = [row.model, row.effort]
         case ReviewRow():
@@ -68,7 +68,7 @@ def permission_of(row: RunRow) -> str | None:
 
 
 def describe(row: Row, detail: Detail, now: int, *, brief: bool = False) -> list[Paragraph]:
-    """For a run, `outcome` has the rest."""
+    """Return a row's details. For a run, `outcome` has the rest."""
     match row:
         case RunRow():
             lines = list(_run(row, detail, brief))
@@ -85,18 +85,20 @@ def describe(row: Row, detail: Detail, now: int, *, brief: bool = False) -> list
             lines = list(statement(row))
     if brief:
         return lines
-    told = _TOLD | _TOLD_OF_OURS if row.source == "local" and isinstance(row, RunRow) else _TOLD
-    further = {name: one for name, one in (detail.texts | detail.facts).items() if name not in told}
+    shown = _SHOWN | _SHOWN_LOCAL if row.source == "local" and isinstance(row, RunRow) else _SHOWN
+    others = {
+        name: value for name, value in (detail.texts | detail.facts).items() if name not in shown
+    }
     if isinstance(row, WorkflowRow):
-        further.pop("usage", None)
-    if isinstance(further.get("verdict"), Verdict):
-        lines += [*field("verdict", further["verdict"].verdict), *_verdict(further.pop("verdict"))]
-    table = list(fields.table(further))
-    return [*lines, *[GAP] * (len(table) > 3), *table]
+        others.pop("usage", None)
+    if isinstance(others.get("verdict"), Verdict):
+        lines += [*field("verdict", others["verdict"].verdict), *_verdict(others.pop("verdict"))]
+    table = list(fields.table(others))
+    return [*lines, *([GAP] if len(table) > 3 else []), *table]
 
 
 def outcome(row: RunRow, detail: Detail) -> list[Paragraph]:
-    """Why a run ended as it did, what to beware of, and what to do about it."""
+    """Return a run's warnings, check results, final message and next step."""
     mark = readiness.row_mark(row)
     message = detail.texts.get("message") or detail.texts.get("error")
     message = message or (row.status in _UNCERTAIN and row.known_by)
@@ -111,7 +113,7 @@ def outcome(row: RunRow, detail: Detail) -> list[Paragraph]:
 
 
 def own_checks(row: RunRow, detail: Detail) -> list[Paragraph]:
-    """The results of a run's checks. A reviewer's belong to its review."""
+    """Return the results of a run's checks. A reviewer's checks are shown with its review."""
     checks = detail.texts.get("checks") or () if row.source == "local" and row.check_state else ()
     return list(readiness.check_lines(checks, output_lines=_OWN_CHECK_LINES))
 
@@ -143,7 +145,9 @@ def next_step(hint: str | None) -> list[Paragraph]:
 
 
 def statement(row: RequestRow) -> _Lines:
-    widened = [f"{name} data" for name in row.data_classes] + ["specialist work"] * row.domain
+    widened = [f"{name} data" for name in row.data_classes] + (
+        ["specialist work"] if row.domain else []
+    )
     yield from field("route", row.route, "strong")
     yield from field("fit for", ", ".join(widened), "strong")
     yield from field("stated by", row.by)
@@ -217,7 +221,9 @@ def _route(row: RouteRow, now: int) -> _Lines:
         yield from field(
             "evidence", listed(row.evidence_id, f"{ends} {formats.timestamp(row.expires_at)}")
         )
-    yield from field("takes", ", ".join([*row.data_classes, *["specialist work"] * row.domain]))
+    yield from field(
+        "takes", ", ".join([*row.data_classes, *(["specialist work"] if row.domain else [])])
+    )
     yield from field("attested by", row.attested_by, "info")
     yield from field("basis", row.basis)
     yield from field("owner", row.owner and f"{row.owner}; the evidence is that session's alone")
@@ -227,14 +233,14 @@ def _record(record: Mapping[str, Any] | None) -> _Lines:
     if not (record and record["runs"]):
         return
     runs, reviewed, cost = record["runs"], record["reviewed"], record["cost_usd"]
-    figures_of = (
+    figures = (
         reviewed and f"{record['verified_first']} of {reviewed} verified at first review",
         record["median_ms"] is not None and f"median {record['median_ms'] / 1000:,.1f} s",
         cost is not None and formats.dollars(cost),
         record["unpriced"] and f"{record['unpriced']} unpriced",
     )
-    latest = f"of the latest {record['measured']:,}: " * (record["measured"] < runs)
-    yield from field("record", listed(formats.plural(runs, "run"), latest + listed(*figures_of)))
+    latest = f"of the latest {record['measured']:,}: " if record["measured"] < runs else ""
+    yield from field("record", listed(formats.plural(runs, "run"), latest + listed(*figures)))
 
 
 def review_heading(row: ReviewRow) -> _Lines:
@@ -251,7 +257,7 @@ def review_heading(row: ReviewRow) -> _Lines:
     yield from field("work", work)
     yield from reviewed_lines(row)
     yield from field("objective", row.objective)
-    criteria = (f"{number}. {one}" for number, one in enumerate(row.acceptance, 1))
+    criteria = (f"{number}. {text}" for number, text in enumerate(row.acceptance, 1))
     yield from field("criteria", "\n".join(criteria))
     yield from field("changed", "\n".join(map(formats.short_path, row.changed_since)), "warn")
     yield from field("tokens", row.usage and formats.spent(row.usage))

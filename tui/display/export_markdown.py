@@ -1,4 +1,4 @@
-"""An export as Markdown. Only our own words are markup: every value is in a code span or block."""
+"""Formats an export as Markdown. Every value goes in a code span or block, so it stays text."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -11,11 +11,11 @@ from routedeck.core.text.terminal_safe import spelled_out
 _LEFT_OUT = {"prompt", "output", "excerpt", "transcript", "key", "place", "depth", "id"}
 _SPEAKERS = {"prompt": "Prompt", "text": "Reply", "thought": "Thought", "tool": "Tool call"}
 _MAX_SPAN = 200
-_DEEPEST = 6
+_MAX_DEPTH = 6
 
 
 def markdown(export: Mapping[str, Any]) -> Iterator[str]:
-    """Its lines, from an export made of plain values."""
+    """Yield the Markdown lines of an export made of plain values."""
     is_review = "cycles" in export
     yield f"# {'Review' if is_review else 'Run'} {_span(export['id'])}\n"
     stamp = export["exported"]
@@ -33,7 +33,7 @@ def markdown(export: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _conversation(record: Mapping[str, Any]) -> Iterator[str]:
-    # A run that never started has a prompt, and a bridge's record may have an output, untold.
+    # With no transcript, a run may still have a prompt, and a harness record an output.
     entries = record.get("transcript") or [
         {"kind": kind, "text": record[name]}
         for kind, name in (("prompt", "prompt"), ("text", "output"))
@@ -54,13 +54,13 @@ def _facts(facts: Mapping[str, Any], depth: int = 0) -> Iterator[str]:
 
 def _fact(label: str, value: Any, depth: int) -> Iterator[str]:
     item = f"{'  ' * depth}- {label}"
-    if isinstance(value, dict) and depth < _DEEPEST:
+    if isinstance(value, dict) and depth < _MAX_DEPTH:
         yield item
         yield from _facts(value, depth + 1)
-    elif isinstance(value, list) and depth < _DEEPEST:
+    elif isinstance(value, list) and depth < _MAX_DEPTH:
         yield item
-        for number, one in enumerate(value, 1):
-            yield from _fact(f"({number})", one, depth + 1)
+        for number, element in enumerate(value, 1):
+            yield from _fact(f"({number})", element, depth + 1)
     elif "\n" in (text := _words(value)) or len(text) > _MAX_SPAN:
         yield item
         yield from _block(text, "  " * (depth + 1))
@@ -78,13 +78,13 @@ def _words(value: Any) -> str:
     return ("yes" if value else "no") if isinstance(value, bool) else str(value)
 
 
-def _fence(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+def _fence(text: str, min_length: int) -> str:
+    return "`" * max([min_length, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def _span(text: str) -> str:
     text = spelled_out(text).replace("\n", " ") or " "
-    fence, gap = _fence(text, 1), " " * ("`" in text)
+    fence, gap = _fence(text, 1), " " if "`" in text else ""
     return f"{fence}{gap}{text}{gap}{fence}"
 
 

@@ -1,4 +1,4 @@
-"""The checks of the set-up, and the state of each backend."""
+"""Formats the results of `doctor` and the state of each backend."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
@@ -29,28 +29,28 @@ class DoctorCheck(Struct, frozen=True):
 
 
 _MARKS = {"ok": STATUS["done"], "warn": STATUS["waiting"], "fail": STATUS["failed"]}
-_NARROWEST, _WIDEST = 8, 24
+_MIN_WIDTH, _MAX_WIDTH = 8, 24
 
 
 def describe_checks(
-    findings: Sequence[DoctorCheck], backends: Sequence[BackendHealth]
+    results: Sequence[DoctorCheck], backends: Sequence[BackendHealth]
 ) -> list[Paragraph]:
-    checks = [line for one in findings for line in _finding(one)]
+    lines = [line for check in results for line in _check(check)]
     rest = describe_backends(backends, in_full=False)
-    return [*checks, GAP, *rest] if rest else checks
+    return [*lines, GAP, *rest] if rest else lines
 
 
 def describe_backends(
     backends: Sequence[BackendHealth], *, in_full: bool = True
 ) -> list[Paragraph]:
-    width = min(max([_NARROWEST, *(len(one.id) for one in backends)]), _WIDEST)
-    return [line for one in backends for line in _backend(one, width, in_full=in_full)]
+    width = min(max([_MIN_WIDTH, *(len(health.id) for health in backends)]), _MAX_WIDTH)
+    return [line for health in backends for line in _backend(health, width, in_full=in_full)]
 
 
-def _finding(finding: DoctorCheck) -> Iterator[Paragraph]:
-    lead = _lead(_MARKS[finding.level], finding.check, _NARROWEST)
-    yield from paragraphs(finding.message, lead=lead)
-    yield from _step(finding.hint, _NARROWEST)
+def _check(result: DoctorCheck) -> Iterator[Paragraph]:
+    lead = _lead(_MARKS[result.level], result.check, _MIN_WIDTH)
+    yield from paragraphs(result.message, lead=lead)
+    yield from _step(result.hint, _MIN_WIDTH)
 
 
 def _backend(health: BackendHealth, width: int, *, in_full: bool) -> Iterator[Paragraph]:

@@ -1,4 +1,4 @@
-"""How much a review covered, and the files that are in no diff."""
+"""Formats how much a review covered, and the files that are in no diff."""
 
 from collections.abc import Iterator
 
@@ -16,9 +16,8 @@ def reviewed_lines(row: ReviewRow) -> Iterator[Paragraph]:
         return
     commits = row.commits and formats.plural(row.commits, "commit")
     by_name = len({file.name for file in row.left_out if file.reason != "ignored"})
-    files = formats.plural(row.changed_files, "file") + f", {by_name:,} by name only" * (
-        by_name > 0
-    )
+    files = formats.plural(row.changed_files, "file")
+    files += f", {by_name:,} by name only" if by_name else ""
     parts = (row.parts or 1) > 1 and f"in {row.parts} parts"
     yield from field("reviewed", listed(commits, files, parts))
     lines = []
@@ -33,4 +32,6 @@ def reviewed_lines(row: ReviewRow) -> Iterator[Paragraph]:
 
 
 def ignored_lines(row: RunRow) -> list[Paragraph]:
-    return field("ignored", "\n".join(f"{one.name}: {one.summary}" for one in row.ignored), "warn")
+    return field(
+        "ignored", "\n".join(f"{file.name}: {file.summary}" for file in row.ignored), "warn"
+    )

@@ -1,4 +1,4 @@
-"""Draws a plan's stages one to a line, with lanes that join each to those it waits for."""
+"""Draws a plan's dependency graph, one stage per line."""
 
 from collections.abc import Mapping
 
@@ -6,7 +6,7 @@ from routedeck.core.plans.graph import Needs, in_order
 from routedeck.tui.display.layout.text import Line, Span, blank, width_of
 
 _MAX_LANES = 12
-# By whether a line leaves to the left, to the right, and goes on below.
+# Keyed by whether a line continues to the left, to the right and below.
 _JOINTS = {
     (False, True, True): "├",
     (False, True, False): "╰",
@@ -18,7 +18,7 @@ _JOINTS = {
 
 
 def graph(needs: Needs, marks: Mapping[str, Span]) -> dict[str, Line]:
-    """Lines of one width, in the order to show them. Empty if the lanes would not fit."""
+    """Return equally wide lines in display order, or nothing if there are too many lanes."""
     order = in_order(needs)
     last_user = {need: name for name in order for need in needs[name]}
     lanes: list[str | None] = []

@@ -1,4 +1,4 @@
-"""A plan of either source: its stages as they stand, its versions, and what it says."""
+"""Formats a plan, ours or the harness's: its stages' progress, its versions and its text."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -24,10 +24,10 @@ from routedeck.tui.display.layout.text import (
 )
 from routedeck.tui.display.plan_graph import graph
 
-_WIDEST_NAME = 28
+_MAX_NAME_WIDTH = 28
 _DIFF: dict[str, Tone] = {"+": "ok", "-": "bad", "~": "info"}
 _WORDS = {"gated": "waits for you", "unchecked": "not yet checked", "uncertain": "cut off"}
-_UNRUN = Span("◇", "dim")
+_NOT_RUN = Span("◇", "dim")
 _Lines = Iterator[Paragraph]
 
 
@@ -51,34 +51,34 @@ def plan_lines(row: WorkflowRow, detail: Detail) -> _Lines:
 def stage_lines(row: WorkflowRow, detail: Detail) -> _Lines:
     stages = readable_stages(detail.versions[-1].spec) if detail.versions else []
     if stages:
-        yield from _stages(stages, {one.name: one for one in row.progress})
+        yield from _stages(stages, {stage.name: stage for stage in row.progress})
     else:  # its text is hidden
-        for number, one in enumerate(row.progress, 1):
-            yield Paragraph(stage_state(one), lead_of(f"stage {number}"))
+        for number, stage in enumerate(row.progress, 1):
+            yield Paragraph(stage_state(stage), lead_of(f"stage {number}"))
 
 
 def progress_lines(row: WorkflowRow, detail: Detail) -> _Lines:
     yield from stage_lines(row, detail)
     yield from field("stopped", detail.texts.get("message"), "warn")
-    for one in row.progress:
-        if one.why:
-            tone = "warn" if one.state == "done" else glyphs.STATUS[one.status].tone
-            yield from paragraphs(f"{one.name}: {one.why}", tone, lead_of(""))
+    for stage in row.progress:
+        if stage.why:
+            tone = "warn" if stage.state == "done" else glyphs.STATUS[stage.status].tone
+            yield from paragraphs(f"{stage.name}: {stage.why}", tone, lead_of(""))
     if row.hint:
         yield from paragraphs(row.hint, "plain", [*lead_of(""), Span("→ ", "accent")])
 
 
 def stage_state(stage: StageRow) -> Line:
     tone = glyphs.STATUS[stage.status].tone
-    said = _WORDS.get(stage.state, stage.state)
+    state = _WORDS.get(stage.state, stage.state)
     if stage.state in ("running", "reviewing") and stage.status != "working":
-        said = "asks you" if stage.status == "waiting" else stage.status
+        state = "asks you" if stage.status == "waiting" else stage.status
     parts = [
-        Span(said, "dim" if stage.state == "done" else tone),
+        Span(state, "dim" if stage.state == "done" else tone),
         span(stage.branch and f"chose {stage.branch}", "info"),
         span((stage.outdated and f"as it was in v{stage.version}") or "", "warn"),
         span(" ▸ ".join(stage.verdicts), "ok" if stage.state == "done" else "warn"),
-        Span("not independent" * (stage.independent is False), "warn"),
+        Span("not independent" if stage.independent is False else "", "warn"),
         span(listed(stage.route, stage.run, *stage.reviews[-1:]), "dim"),
     ]
     return joined(parts)
@@ -86,7 +86,7 @@ def stage_state(stage: StageRow) -> Line:
 
 def version_heading(version: PlanVersion) -> Paragraph:
     reason = version.reason or ("created" if version.version == 1 else "adapted")
-    unchanged = Span("no change" * (version.diff == ""), "dim")
+    unchanged = Span("no change" if version.diff == "" else "", "dim")
     body = joined([span(reason), unchanged, Span(formats.timestamp(version.at), "dim")])
     return Paragraph(body, [Span(f"version {version.version}".ljust(LABEL_WIDTH), "strong")])
 
@@ -102,10 +102,11 @@ def _stages(stages: Sequence[Stage], progress: Mapping[str, StageRow]) -> _Lines
     shown = {stage.name: stage for stage in stages[:MAX_STAGES]}
     needs = needs_of(list(shown.values()))
     marks = {
-        name: glyphs.STATUS[progress[name].status] if name in progress else _UNRUN for name in shown
+        name: glyphs.STATUS[progress[name].status] if name in progress else _NOT_RUN
+        for name in shown
     }
     drawn = graph(needs, marks)
-    width = min(max(width_of([span(name)]) for name in shown), _WIDEST_NAME)
+    width = min(max(width_of([span(name)]) for name in shown), _MAX_NAME_WIDTH)
     for number, name in enumerate(in_order(needs)):
         lanes = drawn.get(name) or [marks[name], blank(1)]
         lead = [*lead_of("" if number else "stages"), *lanes, *fit([span(name, "strong")], width)]

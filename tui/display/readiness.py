@@ -1,4 +1,4 @@
-"""What a run's checks and review say about its work."""
+"""Formats a run's check results and review verdict."""
 
 from collections.abc import Iterable, Iterator
 
@@ -25,18 +25,18 @@ _REVIEW: dict[ReviewState, Span] = {
 
 
 def results(row: RunRow) -> list[Span]:
-    """The verdict and the checks, with what stands against the work first."""
+    """Return the verdict and the check result, problems first."""
     if row.fate in ("discarded", "undone"):
         return []
-    said = [_REVIEW[row.review_state]] if row.review_state else []
-    said += [_CHECKS[row.check_state]] if row.check_state else []
+    parts = [_REVIEW[row.review_state]] if row.review_state else []
+    parts += [_CHECKS[row.check_state]] if row.check_state else []
     if (row.review_state, row.check_state) == ("not-verified", "failed"):
-        said.reverse()  # The check says more.
-    return sorted(said, key=lambda part: part.tone == "ok")
+        parts.reverse()  # The check says more.
+    return sorted(parts, key=lambda part: part.tone == "ok")
 
 
 def row_mark(row: RunRow | ReviewRow | WorkflowRow) -> Span:
-    """A row's glyph. It is a tick only if nothing stands against the work."""
+    """Return a row's glyph: a tick only if its checks and review found no problem."""
     tone = "warn" if isinstance(row, ReviewRow) and row.stale else "ok"
     if isinstance(row, RunRow):
         tone = next((part.tone for part in results(row)), "ok")
@@ -48,7 +48,7 @@ def row_mark(row: RunRow | ReviewRow | WorkflowRow) -> Span:
 def check_lines(
     checks: Iterable[Check], label: str = "", output_lines: int = 0
 ) -> Iterator[Paragraph]:
-    """A line for each check, and the last lines of the output of those that failed."""
+    """Yield a line for each check, and the last output lines of those that failed."""
     for check in checks:
         mark = glyphs.STATUS["done" if check.passed else "failed"]
         body = [span(f"{mark.text} {check.outcome}", mark.tone), span(f"  {check.command}")]

@@ -1,4 +1,4 @@
-"""What the selector would do, in words."""
+"""Formats the selector's choice of a route, and the capacity of each pool."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,7 +8,7 @@ from routedeck.tui.display.layout.text import Paragraph, Span, joined, span
 
 
 def explanation(facts: Mapping[str, Any], *, probe: bool) -> list[Paragraph]:
-    """`facts` come from `Choice.explanation`."""
+    """`facts` come from `RouteQuery.explanation`."""
     to_probe = facts["would_probe"] if probe else []
     why = span(routing(facts), "dim")
     if to_probe:
@@ -16,14 +16,14 @@ def explanation(facts: Mapping[str, Any], *, probe: bool) -> list[Paragraph]:
         parts = [span(f"probes {to_probe[0]} first", "strong"), span(otherwise, "dim"), why]
         lines = [Paragraph(joined(parts), [Span("○ ", "accent")])]
     elif facts["route"]:
-        apart = {True: Span("independent", "ok"), False: Span("not independent", "warn")}
+        independence = {True: Span("independent", "ok"), False: Span("not independent", "warn")}
         standby = facts["standby"] and f"standby {', '.join(facts['standby'])}"
         parts = [span(facts["route"], "strong"), span(facts["provider"], "dim"), why]
-        body = joined([*parts, apart.get(facts["independent"]), span(standby or "", "dim")])
+        body = joined([*parts, independence.get(facts["independent"]), span(standby or "", "dim")])
         lines = [Paragraph(body, [Span("✓ ", "ok")])]
     else:
-        said = "refused" if facts["reasons"] else facts["message"]
-        lines = [Paragraph(joined([span(said, "bad"), why]), [Span("✗ ", "bad")])]
+        message = "refused" if facts["reasons"] else facts["message"]
+        lines = [Paragraph(joined([span(message, "bad"), why]), [Span("✗ ", "bad")])]
     for rejection in facts["reasons"]:
         body = [span(f"{rejection.route}: {rejection.message}", "dim")]
         lines.append(Paragraph(body, [Span("  ", "dim")]))
@@ -34,9 +34,10 @@ def capacities(pools: Sequence[Mapping[str, Any]]) -> list[Paragraph]:
     lines = []
     for pool in pools:
         usable, total = pool["usable"], len(pool["usable"]) + len(pool["reasons"])
-        apart = pool["independent_review"]
+        independent = pool["independent_review"]
         review = span(
-            "independent review" if apart else "no independent review", "ok" if apart else "warn"
+            "independent review" if independent else "no independent review",
+            "ok" if independent else "warn",
         )
         ready = span(
             f"{len(usable)} of {total} ready" if total else "no routes",

@@ -1,4 +1,4 @@
-"""What takes space in the home, and what `clean` does with it."""
+"""Formats the home's disk use, and what `clean` frees."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -38,8 +38,8 @@ def describe_space(result: Mapping[str, Any], now: int, *, planned: bool) -> lis
             lines.append(_line(sum(item.bytes for item in items), label + runs, "warn"))
             lines += (_unapplied(item, now) for item in items)
             continue
-        goes = kind in FREED if planned else any(item.freed for item in items)
-        fate = ("  to be freed" if planned else "  freed") if goes else ""
+        freed = kind in FREED if planned else any(item.freed for item in items)
+        fate = ("  to be freed" if planned else "  freed") if freed else ""
         lines.append(_line(sum(item.bytes for item in items), label + runs, "plain", fate))
     return lines
 
@@ -55,7 +55,8 @@ def _unapplied(item: SpaceItem, now: int) -> Paragraph:
         facts.append(formats.plural(item.files, "file"))
     if item.finished_at:
         facts.append(formats.moment(item.finished_at, now))
-    return _line(item.bytes, f"  {item.id} · {' · '.join(facts)}", "dim", "  freed" * item.freed)
+    label = f"  {item.id} · {' · '.join(facts)}"
+    return _line(item.bytes, label, "dim", "  freed" if item.freed else "")
 
 
 def _line(size: int, label: str, tone: Tone, fate: str = "") -> Paragraph:

@@ -1,4 +1,4 @@
-"""One line for each row, and the columns that such lines share."""
+"""The table columns of each kind of row."""
 
 import re
 from collections.abc import Callable
@@ -15,6 +15,7 @@ from routedeck.tui.display.layout.text import Line, Span, blank, joined, span, w
 
 _THEN = Span(" ▸ ", "dim")
 _DONE = Span("done", "dim")
+_STOPS_SHOWN_BY_VERDICT = ("VERIFIED", "NEEDS_CLARIFICATION", "VERDICT_UNREADABLE", "CHECK_FAILED")
 _PLAN_WORDS = {"idle": "stages left", "done": "finished", "partial": "stopped"}
 
 
@@ -23,7 +24,7 @@ def _source(mark: str) -> Callable[[Row, int], Line]:
 
 
 def _owner(row: Row, _now: int) -> Line:
-    """Enough of the session's id to tell it from the others."""
+    """Return enough of the session's id to tell it from the others."""
     return [span((row.owner or "").removeprefix("session-")[:4], "dim")]
 
 
@@ -32,7 +33,8 @@ def _backend(row: RouteRow) -> str | None:
 
 
 def _flag(row: Row) -> list[Span]:
-    return [Span("▲ ", "warn")] * bool(row.warnings) + [Span("forgotten, ", "dim")] * row.forgotten
+    flags = [Span("▲ ", "warn")] if row.warnings else []
+    return [*flags, Span("forgotten, ", "dim")] if row.forgotten else flags
 
 
 def _evidence(row: RouteRow, now: int) -> Line:
@@ -44,10 +46,10 @@ def _evidence(row: RouteRow, now: int) -> Line:
         filled, rest = formats.bar(left / max(1, row.expires_at - row.issued_at))
         time_left = [Span(filled, "ok"), Span(f"{rest} {formats.remaining(left)}", "dim")]
         return [*time_left, blank(1), attested] if attested else time_left
-    said = {"unprobed": "not probed", "probing": "probing…"}.get(row.state, row.state)
+    text = {"unprobed": "not probed", "probing": "probing…"}.get(row.state, row.state)
     if row.state in ("failed", "text-only") and row.reason:
-        said = glyphs.words(row.reason)
-    return joined([span(said, glyphs.route_mark(row).tone), attested], " ")
+        text = glyphs.words(row.reason)
+    return joined([span(text, glyphs.route_mark(row).tone), attested], " ")
 
 
 def _without_the_bar(line: Line, width: int) -> Line:
@@ -74,28 +76,28 @@ def activity(row: RunRow, _now: int = 0) -> Line:
     todos = Span(f"{row.todos_done}/{row.todos_total} " if row.todos_total else "", "dim")
     if row.tool and row.status in ("working", "quiet"):
         quiet = Span("quiet in " if row.status == "quiet" else "", "dim")
-        doing = [quiet, span(row.tool, "info"), span(f" {row.tool_target or ''}", "dim")]
+        status = [quiet, span(row.tool, "info"), span(f" {row.tool_target or ''}", "dim")]
     elif row.tool and row.status == "waiting" and row.source == "local":
-        doing = [Span("asks: ", "warn"), span(_asked(row.tool, row.tool_target or ""))]
+        status = [Span("asks: ", "warn"), span(_asked(row.tool, row.tool_target or ""))]
     elif row.session == "attached":
-        doing = [Span("attached", "info")]
+        status = [Span("attached", "info")]
     elif row.status == "done":
         ready = row.worktree and row.changed_files and not row.not_ready
         parts = [Span(row.fate, "dim") if row.fate else _DONE, *readiness.results(row)]
-        doing = joined([*parts, Span("to apply", "info") if ready else None], ", ")
+        status = joined([*parts, Span("to apply", "info") if ready else None], ", ")
     elif row.status == "working" and row.state == "RUNNING" and row.check_state == "running":
-        doing = [Span("checking", tone)]
+        status = [Span("checking", tone)]
     elif row.status == "working" and row.reason == SETTING_UP:
-        doing = [Span("setting up", tone)]
+        status = [Span("setting up", tone)]
     elif row.reason and row.status in ("failed", "partial", "unknown", "waiting"):
-        doing = [Span(row.status, tone), span(f" {glyphs.words(row.reason)}", "dim")]
+        status = [Span(row.status, tone), span(f" {glyphs.words(row.reason)}", "dim")]
     else:
-        doing = [Span(row.status, tone)]
-    return [*_flag(row), todos, *doing]
+        status = [Span(row.status, tone)]
+    return [*_flag(row), todos, *status]
 
 
 def _results_first(line: Line, width: int) -> Line:
-    """Drop the words that say least, so that a narrow column still has the verdict."""
+    """Drop the least informative words, so that a narrow column still shows the verdict."""
     for word in (_DONE, readiness.CHECKS_PASS):
         if width_of(line) > width and word in line[:-1]:
             at = line.index(word)
@@ -104,10 +106,10 @@ def _results_first(line: Line, width: int) -> Line:
     return line[:-2] if is_last_of_several and width_of(line) > width else line
 
 
-def _asked(tool: str, start_of_it: str) -> str:
-    if edit := re.match(r"(?:--- /dev/null\n\+\+\+|---) (.*)", start_of_it):
+def _asked(tool: str, preview: str) -> str:
+    if edit := re.match(r"(?:--- /dev/null\n\+\+\+|---) (.*)", preview):
         return f"edit {edit[1].rpartition('/')[2]}"
-    return start_of_it if start_of_it[:1] not in ("", "{") else f"{tool} {start_of_it}"
+    return preview if preview[:1] not in ("", "{") else f"{tool} {preview}"
 
 
 def _run_time(row: RunRow, now: int) -> Line:
@@ -117,22 +119,20 @@ def _run_time(row: RunRow, now: int) -> Line:
     return [Span(formats.moment(row.finished_at or row.heard_at or since, now), "dim")]
 
 
+def _created(row: ReviewRow, now: int) -> Line:
+    return [Span(formats.moment(row.created_at, now), "dim")]
+
+
 def verdicts(row: ReviewRow, _now: int = 0) -> Line:
     steps = [_cycle(cycle) for cycle in row.cycles]
     tone = glyphs.STATUS[row.status].tone
-    if row.stop not in (
-        None,
-        "VERIFIED",
-        "NEEDS_CLARIFICATION",
-        "VERDICT_UNREADABLE",
-        "CHECK_FAILED",
-    ):
+    if row.stop and row.stop not in _STOPS_SHOWN_BY_VERDICT:
         steps.append(span(glyphs.words(row.stop), tone))
     elif row.stop is None and row.status not in ACTIVE:
         steps.append(Span("ending unknown" if row.status == "unknown" else row.status, tone))
     elif row.stop is None and (not row.cycles or row.cycles[-1].decision):
         steps.append(Span("revising" if row.cycles else "pending", "accent"))
-    stale = [Span(", stale", "warn")] * row.stale
+    stale = [Span(", stale", "warn")] if row.stale else []
     return [*_flag(row), *joined(steps, _THEN.text), *stale]
 
 
@@ -153,20 +153,21 @@ def _latest_verdicts(line: Line, width: int) -> Line:
 
 
 def _independence(row: ReviewRow, _now: int, *, short: bool = False) -> Line:
-    said = glyphs.independence(row)
-    # Its absence is never shortened.
-    return [said._replace(text="indep.") if short and row.independent else said] * bool(row.cycles)
+    if not row.cycles:
+        return []
+    # "not independent" is never shortened.
+    return [Span("indep.", "dim") if short and row.independent else glyphs.independence(row)]
 
 
 def _workflow_state(row: WorkflowRow, _now: int) -> Line:
-    said = row.outcome or (row.state if row.state == "superseded" else None)
+    text = row.outcome or (row.state if row.state == "superseded" else None)
     if row.source == "local":
-        said = said or _PLAN_WORDS.get(row.status, row.status)
-        said = "not run" if row.status == "idle" and not row.progress else said
-    said = said or ("active" if row.status in ACTIVE else f"{row.state}, {row.status}")
+        text = text or _PLAN_WORDS.get(row.status, row.status)
+        text = "not run" if row.status == "idle" and not row.progress else text
+    text = text or ("active" if row.status in ACTIVE else f"{row.state}, {row.status}")
     return [
         *_flag(row),
-        span(said, glyphs.STATUS[row.status].tone),
+        span(text, glyphs.STATUS[row.status].tone),
         span(f"  {row.excerpt or ''}", "dim"),
     ]
 
@@ -193,52 +194,50 @@ ID_COLUMN = Column("ID", _dim(lambda row: row.id))
 COLUMNS: dict[Kind, tuple[Column, ...]] = {
     "routes": (
         Column(
-            "  ROUTE", lambda row, _: [glyphs.route_mark(row), blank(1), span(row.id)], least=20
+            "  ROUTE", lambda row, _: [glyphs.route_mark(row), blank(1), span(row.id)], min_width=20
         ),
         _SOURCE,
-        Column("OWNER", _owner, expendable=1),
-        Column("PROVIDER", _dim(lambda row: row.provider or "unknown"), least=8, expendable=2),
-        Column("BACKEND", _dim(_backend), expendable=6),
-        Column("MODEL", _dim(lambda row: None if row.model == row.id else row.model), expendable=5),
-        Column("EFFORT", _dim(lambda row: row.effort), expendable=4),
-        Column("POOLS", _pools, expendable=3),
-        Column("EVIDENCE", _evidence, least=16, fills=True, shorten=_without_the_bar),
+        Column("OWNER", _owner, drop_order=1),
+        Column("PROVIDER", _dim(lambda row: row.provider or "unknown"), min_width=8, drop_order=2),
+        Column("BACKEND", _dim(_backend), drop_order=6),
+        Column("MODEL", _dim(lambda row: None if row.model == row.id else row.model), drop_order=5),
+        Column("EFFORT", _dim(lambda row: row.effort), drop_order=4),
+        Column("POOLS", _pools, drop_order=3),
+        Column("EVIDENCE", _evidence, min_width=16, fills=True, shorten=_without_the_bar),
     ),
     "runs": (
-        Column("  INTENT", _run_name, least=20, most=44, tree=True),
+        Column("  INTENT", _run_name, min_width=20, max_width=44, tree=True),
         _SOURCE,
         Column(
             "ROUTE",
             _dim(lambda row: row.route or row.model or row.backend),
-            least=12,
-            most=20,
-            expendable=1,
+            min_width=12,
+            max_width=20,
+            drop_order=1,
         ),
-        Column("STATUS", activity, least=14, fills=True, steady=True, shorten=_results_first),
-        Column("TOKENS", _dim(lambda row: formats.tokens(row.usage)), fixed=5, expendable=2),
-        Column("COST", _dim(lambda row: formats.cost(row.usage)), fixed=6, expendable=3),
+        Column("STATUS", activity, min_width=14, fills=True, steady=True, shorten=_results_first),
+        Column("TOKENS", _dim(lambda row: formats.tokens(row.usage)), fixed=5, drop_order=2),
+        Column("COST", _dim(lambda row: formats.cost(row.usage)), fixed=6, drop_order=3),
         Column("WHEN", _run_time, fixed=6),
     ),
     "reviews": (
         Column(
-            "  SUBJECT", _named(lambda row: row.intent or row.subject or row.id), least=16, most=32
+            "  SUBJECT",
+            _named(lambda row: row.intent or row.subject or row.id),
+            min_width=16,
+            max_width=32,
         ),
         _SOURCE,
-        Column("VERDICTS", verdicts, least=22, fills=True, shorten=_latest_verdicts),
+        Column("VERDICTS", verdicts, min_width=22, fills=True, shorten=_latest_verdicts),
         Column("", _independence, narrow=Column("", partial(_independence, short=True)), needs=56),
-        Column(
-            "WHEN",
-            lambda row, now: [Span(formats.moment(row.created_at, now), "dim")],
-            fixed=6,
-            expendable=1,
-        ),
+        Column("WHEN", _created, fixed=6, drop_order=1),
     ),
     "workflows": (
-        Column("  WORKFLOW", _named(lambda row: row.id), least=13),
+        Column("  WORKFLOW", _named(lambda row: row.id), min_width=13),
         _SOURCE,
-        Column("PATTERN", _dim(lambda row: row.pattern), expendable=3),
-        Column("", _dim(lambda row: row.version and f"v{row.version}"), expendable=1),
-        Column("", _stages, expendable=2),
-        Column("STATE", _workflow_state, least=10, fills=True),
+        Column("PATTERN", _dim(lambda row: row.pattern), drop_order=3),
+        Column("", _dim(lambda row: row.version and f"v{row.version}"), drop_order=1),
+        Column("", _stages, drop_order=2),
+        Column("STATE", _workflow_state, min_width=10, fills=True),
     ),
 }

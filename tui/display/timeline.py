@@ -1,4 +1,4 @@
-"""When each run waited and worked, as bars on one axis."""
+"""Draws when each run waited and worked, as bars on one time axis."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from routedeck.tui.display.layout import formats, glyphs
 from routedeck.tui.display.layout.text import Line, Span, blank, fit
 
 _MINUTE, _HOUR, _DAY = 60_000, 3_600_000, 86_400_000
-# What one cell stands for. With few steps, the picture seldom has to be drawn anew.
+# The possible durations of one cell. They are few, so that the scale seldom changes.
 _STEPS = [100, 200, 400, *(1000 * count for count in (1, 2, 3, 4, 6, 10, 20, 30))]
 _STEPS += [_MINUTE * count for count in (1, 2, 3, 4, 6, 10, 20, 30)]
 _STEPS += [_HOUR * count for count in (1, 2, 3, 4, 6, 12)]
@@ -18,7 +18,7 @@ _LABEL_WIDTH = 11
 
 
 def beside_timeline(lines: Sequence[Line], rows: Sequence[Row], now: int, width: int) -> list[Line]:
-    """`lines` are those of the rows, perhaps below a heading."""
+    """Append a timeline bar to each row's line. `lines` may start with a heading."""
     heading, bars = _timeline([row for row in rows if isinstance(row, RunRow)], now, width - 2)
     beside = [heading, *bars][-len(lines) :]
     return [
@@ -27,14 +27,14 @@ def beside_timeline(lines: Sequence[Line], rows: Sequence[Row], now: int, width:
 
 
 def _timeline(rows: Sequence[RunRow], now: int, width: int) -> tuple[Line, list[Line]]:
-    """The axis, and a bar for each row."""
+    """Return the axis, and a bar for each row."""
     spans = [_span(row, now) for row in rows]
-    known = [one for one in spans if one]
+    known = [times for times in spans if times]
     if not known or width < 4:
         return [], [[] for _ in rows]
-    first, last = min(one[0] for one in known), max(one[2] for one in known)
-    least = (last - first) / (width - 2)
-    step = next((one for one in _STEPS if one >= least), None) or _DAY * (int(least) // _DAY + 1)
+    first, last = min(times[0] for times in known), max(times[2] for times in known)
+    min_ms = (last - first) / (width - 2)
+    step = next((ms for ms in _STEPS if ms >= min_ms), None) or _DAY * (int(min_ms) // _DAY + 1)
     start = first - first % step
 
     def bar(row: RunRow, began: int, turn: int, ended: int) -> Line:
@@ -49,9 +49,9 @@ def _timeline(rows: Sequence[RunRow], now: int, width: int) -> tuple[Line, list[
 
 
 def axis(start: int, step_ms: float, width: int) -> Line:
-    """Ticks at round times. `step_ms` is the time of one cell."""
-    least = step_ms * _LABEL_WIDTH
-    every = next((one for one in _TICKS if one >= least), None) or _DAY * (int(least) // _DAY + 1)
+    """Return an axis with ticks at round times. `step_ms` is the duration of one cell."""
+    min_ms = step_ms * _LABEL_WIDTH
+    every = next((ms for ms in _TICKS if ms >= min_ms), None) or _DAY * (int(min_ms) // _DAY + 1)
     pattern = "%H:%M" if step_ms * width <= _DAY + 1 else "%a %H:%M"
     pattern = "%T" if every < _MINUTE else "%b %d" if every >= _DAY else pattern
     first = start + -formats.on_the_clock(start) % min(every, _DAY)
@@ -64,7 +64,7 @@ def axis(start: int, step_ms: float, width: int) -> Line:
 
 
 def _span(row: RunRow, now: int) -> tuple[int, int, int] | None:
-    """Its creation, the start of its latest turn, and its end."""
+    """Return the times of a run's creation, its latest turn's start, and its end."""
     if not (began := row.created_at or row.started_at):
         return None
     running = row.status in ACTIVE and row.state != "PLANNED"

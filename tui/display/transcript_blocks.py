@@ -1,4 +1,4 @@
-"""A transcript for the console, built as its entries arrive: Markdown, and folds."""
+"""Builds the console's transcript as entries arrive, with Markdown and collapsible blocks."""
 
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile, islice, takewhile
@@ -18,17 +18,17 @@ _MAX_FOLD = 200_000
 _MAX_NOTES = 10
 _DIFF_LINES = 12
 # A block costs memory beyond its text.
-_WEIGHT_OF_A_BLOCK = 100
+_BLOCK_OVERHEAD = 100
 
 
-def _bounded(text: str) -> str:
+def _truncated(text: str) -> str:
     beyond = len(text) - _MAX_FOLD
     return f"{text[:_MAX_FOLD]}\n… {beyond:,} more characters" if beyond > 0 else text
 
 
 class Prompt(Fold):
     def __init__(self, text: str) -> None:
-        self.text = _bounded(text)
+        self.text = _truncated(text)
 
     def lay_out(self, width: int) -> Iterator[Line]:
         shown = self.text if self.is_open else self.text[: width * (_PROMPT_LINES + 2) * 4]
@@ -39,16 +39,16 @@ class Prompt(Fold):
 
 
 class ToolCallBlock(Fold):
-    """A tool's call with its result. One of them may be missing."""
+    """A tool call and its result. Either may be missing."""
 
     def __init__(self, call: str, folder: str | None = None) -> None:
-        """While it is folded, a path in the run's `folder` is shown from there on."""
-        self.text = self._call = _bounded(call)
+        """When the block is folded, paths are shown relative to the run's `folder`."""
+        self.text = self._call = _truncated(call)
         self._folder = folder
         self._result: TranscriptEntry | None = None
 
-    def answer(self, result: TranscriptEntry) -> None:
-        self._result = TranscriptEntry(result.kind, _bounded(result.text.strip("\n")))
+    def set_result(self, result: TranscriptEntry) -> None:
+        self._result = TranscriptEntry(result.kind, _truncated(result.text.strip("\n")))
         self.text = f"{self._call}\n{self._result.text}"
         self.changed()
 
@@ -61,21 +61,21 @@ class ToolCallBlock(Fold):
         else:
             target = target.removeprefix(f"{self._folder}/") if self._folder else target
             line = [*lead, span(target and f" {target[:400]}")]
-            gist = self._gist()
-            yield [*fit(line, width * 2 // 3 if gist else width)[: len(line)], *gist]
+            summary = self._summary()
+            yield [*fit(line, width * 2 // 3 if summary else width)[: len(line)], *summary]
         if is_diff(result):
             # The call names the file. With several, their headings tell them apart.
             one_file = not self.is_open and result.count("\n+++ ") <= 1
             diff = result[f"\n{result}".index("\n@@") :] if one_file else result
             if self.is_open or diff.count("\n") < _DIFF_LINES:
-                indented = (one._replace(lead=[blank(2), *one.lead]) for one in diff_lines(diff))
+                indented = (line._replace(lead=[blank(2), *line.lead]) for line in diff_lines(diff))
                 yield from wrapped(indented, width)
         elif self.is_open and self._result:
             failed = self._result.kind == "error"
             mark = Span("  ✗ ", "bad") if failed else Span("  └ ", "dim")
             yield from wrapped(paragraphs(result, "bad" if failed else "dim", [mark]), width)
 
-    def _gist(self) -> Line:
+    def _summary(self) -> Line:
         if not self._result:
             return []
         text = self._result.text
@@ -96,9 +96,9 @@ class TranscriptBlocks:
         self._rest: list[MarkdownBlock] = []
         self._size = 0
         self._kind: EntryKind | None = None
-        self._cutter: MarkdownSplitter | None = None
+        self._splitter: MarkdownSplitter | None = None
         self._calls: list[ToolCallBlock] = []
-        """Those made since the last result or text. A note, as of an approval, may lie between."""
+        """The calls since the last result or text. Notes may come between them."""
 
     @property
     def blocks(self) -> list[Block]:
@@ -106,18 +106,18 @@ class TranscriptBlocks:
 
     def add(self, entries: Iterable[TranscriptEntry]) -> None:
         for entry in entries:
-            if entry.kind != self._kind and self._cutter:
-                self._keep(self._cutter.rest())
-                self._cutter = None
+            if entry.kind != self._kind and self._splitter:
+                self._append(self._splitter.rest())
+                self._splitter = None
             if entry.kind in STREAMED:
-                self._cutter = self._cutter or MarkdownSplitter(STREAMED[entry.kind])
-                self._keep(self._cutter.feed(entry.text))
+                self._splitter = self._splitter or MarkdownSplitter(STREAMED[entry.kind])
+                self._append(self._splitter.feed(entry.text))
             else:
-                self._keep(self._whole(entry))
+                self._append(self._whole(entry))
             if entry.kind not in ("tool", "note"):
                 self._calls = []
             self._kind = entry.kind
-        self._rest = self._cutter.rest() if self._cutter else []
+        self._rest = self._splitter.rest() if self._splitter else []
         self._style(self._rest)
 
     def restyle(self, *, unfolded: bool, as_written: bool) -> None:
@@ -125,12 +125,12 @@ class TranscriptBlocks:
         self._style(self.blocks)
 
     def last_answer(self) -> str:
-        """The latest text that is not a thought."""
-        before_it = dropwhile(lambda block: not _is_said(block), reversed(self.blocks))
-        return "\n".join(map(text_of, reversed(list(takewhile(_is_said, before_it)))))
+        """Return the latest reply, leaving out thoughts."""
+        before_it = dropwhile(lambda block: not _is_reply(block), reversed(self.blocks))
+        return "\n".join(map(text_of, reversed(list(takewhile(_is_reply, before_it)))))
 
     def trim(self, characters: int) -> int:
-        """Returns how many of the oldest blocks made room."""
+        """Drop the oldest blocks until at most `characters` remain. Returns their number."""
         count = 0
         while self._size > characters and count < len(self._finished) - 1:
             self._size -= _weight(self._finished[count])
@@ -140,7 +140,7 @@ class TranscriptBlocks:
 
     def _whole(self, entry: TranscriptEntry) -> list[Block]:
         if entry.kind == "prompt":
-            return [*[GAP] * bool(self._kind), Prompt(entry.text)]
+            return [*([GAP] if self._kind else []), Prompt(entry.text)]
         if entry.kind == "tool":
             self._calls.append(ToolCallBlock(entry.text, self._folder))
             return [self._calls[-1]]
@@ -149,13 +149,13 @@ class TranscriptBlocks:
         # After several calls at once, nothing says which of them a result belongs to.
         if len(self._calls) == 1 and self._calls[0] in self._finished[-_MAX_NOTES:]:
             self._size -= _weight(self._calls[0])
-            self._calls[0].answer(entry)
+            self._calls[0].set_result(entry)
             self._size += _weight(self._calls[0])
             return []
-        (alone := ToolCallBlock("")).answer(entry)
+        (alone := ToolCallBlock("")).set_result(entry)
         return [alone]
 
-    def _keep(self, blocks: Iterable[Block]) -> None:
+    def _append(self, blocks: Iterable[Block]) -> None:
         for block in blocks:
             self._style([block])
             self._finished.append(block)
@@ -170,9 +170,9 @@ class TranscriptBlocks:
                 block.changed()
 
 
-def _is_said(block: Block) -> bool:
+def _is_reply(block: Block) -> bool:
     return isinstance(block, MarkdownBlock) and block.tone == "plain"
 
 
 def _weight(block: Block) -> int:
-    return len(text_of(block)) + _WEIGHT_OF_A_BLOCK
+    return len(text_of(block)) + _BLOCK_OVERHEAD

@@ -1,4 +1,4 @@
-"""A transcript as paragraphs, built as its entries arrive."""
+"""Builds a transcript for commands to print, as entries arrive."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -22,11 +22,11 @@ class TranscriptText:
 
     @property
     def open_line(self) -> list[Paragraph]:
-        """Shown after the finished paragraphs, and replaced as it grows."""
+        """The unfinished last line, which is replaced as it grows."""
         return self._streamed(self._open) if self._open else []
 
     def add(self, entries: Iterable[TranscriptEntry]) -> list[Paragraph]:
-        """The paragraphs that these entries finish."""
+        """Add entries, and return the paragraphs that they finish."""
         finished: list[Paragraph] = []
         for entry in entries:
             if entry.kind != self._kind:

@@ -11,11 +11,11 @@ from routedeck.tui.display.timeline import axis
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _GUTTER = 7
-_TALLEST = 8
+_MAX_HEIGHT = 8
 
 
 class RouteChart(LazyBlock):
-    """All routes are drawn to the same `peaks`, so that their bars compare."""
+    """One route's chart. All routes share the same `peaks`, so that their bars compare."""
 
     def __init__(
         self,
@@ -31,24 +31,24 @@ class RouteChart(LazyBlock):
         self._since, self._step_ms, self._room = since, step_ms, room
 
     def lay_out(self, width: int) -> Iterator[Line]:
-        spending, (most_tokens, most_cost) = self._spending, self._peaks
+        spending, (max_tokens, max_cost) = self._spending, self._peaks
         yield joined([span(self._route, "strong"), *totals([spending])])
         charts: list[tuple[Sequence[float], float, str, Tone]] = [
-            (spending.tokens, most_tokens, formats.count(round(most_tokens)), "accent")
+            (spending.tokens, max_tokens, formats.count(round(max_tokens)), "accent")
         ]
         if any(spending.cost_usd):
-            charts.append((spending.cost_usd, most_cost, formats.dollars(most_cost), "warn"))
+            charts.append((spending.cost_usd, max_cost, formats.dollars(max_cost), "warn"))
         steps = len(spending.tokens)
-        beside = bool(most_cost) and width >= 2 * (steps + _GUTTER + 2)
+        beside = bool(max_cost) and width >= 2 * (steps + _GUTTER + 2)
         each = width // (1 + beside) - beside
         cells = max(steps, each - _GUTTER - 1)
-        height = min(max(self._room // (2 if most_cost and not beside else 1), 1), _TALLEST)
+        height = min(max(self._room // (2 if max_cost and not beside else 1), 1), _MAX_HEIGHT)
         drawn = [list(_chart(*chart, cells, height)) for chart in charts]
         foot = [blank(_GUTTER + 1), *axis(self._since, self._step_ms * steps / cells, cells)]
         if beside:
-            yield from abreast([[*one, foot] for one in drawn], [each] * len(drawn), blank(2))
+            yield from abreast([[*lines, foot] for lines in drawn], [each] * len(drawn), blank(2))
         else:
-            yield from (*(line for one in drawn for line in one), foot)
+            yield from (*(line for lines in drawn for line in lines), foot)
         yield []
 
 
@@ -64,11 +64,11 @@ def _chart(
 
 
 def totals(routes: Sequence[RouteSpending]) -> list[Span]:
-    cost = sum(sum(one.cost_usd) for one in routes)
-    unpriced = sum(one.unpriced_tokens for one in routes)
-    covered = sum(one.subscription_tokens for one in routes)
+    cost = sum(sum(route.cost_usd) for route in routes)
+    unpriced = sum(route.unpriced_tokens for route in routes)
+    covered = sum(route.subscription_tokens for route in routes)
     return [
-        Span(f"{formats.count(sum(sum(one.tokens) for one in routes))} tokens", "accent"),
+        Span(f"{formats.count(sum(sum(route.tokens) for route in routes))} tokens", "accent"),
         Span(formats.dollars(cost) if cost else "", "warn"),
         Span(f"{formats.count(unpriced)} unpriced" if unpriced else "", "dim"),
         Span(f"{formats.count(covered)} on a subscription" if covered else "", "dim"),

@@ -28,8 +28,8 @@ from routedeck.tui.display.tables import COLUMNS, ID_COLUMN
 from routedeck.tui.terminal import output
 
 _CHOICES = (
-    Column("KEY", lambda row, _: [span(row.key, "accent")], most=sys.maxsize),
-    Column("OWNER", lambda row, _: [span(row.owner)], least=17),
+    Column("KEY", lambda row, _: [span(row.key, "accent")], max_width=sys.maxsize),
+    Column("OWNER", lambda row, _: [span(row.owner)], min_width=17),
 )
 _BATCHES = (
     Column("  BATCH", lambda row, _: [glyphs.STATUS[row.status], span(f" {row.id}")]),
@@ -39,7 +39,7 @@ _BATCHES = (
     Column(
         "BRIEF",
         lambda row, _: [span("forgotten" if row.forgotten else row.brief[:200], "dim")],
-        least=12,
+        min_width=12,
         fills=True,
     ),
 )
@@ -80,7 +80,7 @@ def print_table(kind: Kind, rows: Sequence[Row], *, with_keys: bool = False) -> 
         rest = [replace(column, fills=False, steady=False) for column in rest]
         columns = [replace(first, fills=True), ID_COLUMN, *rest]
     else:
-        columns = [replace(first, least=0), *rest]
+        columns = [replace(first, min_width=0), *rest]
     if with_keys:
         columns = [*_CHOICES, *(column for column in columns if column.heading != "OWNER")]
     _print_columns(columns, rows)
@@ -112,16 +112,16 @@ def _least_width(columns: Sequence[Column], rows: Sequence[Row], at: int) -> int
     total = -2
     for column in columns:
         size = width_of(lay_out([column], rows, at, None, headings=True)[0])
-        if size and not column.expendable:
-            total += min(size, column.least or size) + 2
+        if size and not column.drop_order:
+            total += min(size, column.min_width or size) + 2
     return total
 
 
 def _stacked(columns: Sequence[Column], rows: Sequence[Row], at: int, width: int) -> Iterator[Line]:
     """The first column on a line of its own, and the cells that matter most beneath it."""
     first, *rest = columns
-    names = lay_out([first], rows, at, width if first.least else None)
-    kept = [column for column in rest if column.expendable <= 1]
+    names = lay_out([first], rows, at, width if first.min_width else None)
+    kept = [column for column in rest if column.drop_order <= 1]
     for row, name in zip(rows, names, strict=True):
         yield name
         line: list[Span] = []
@@ -132,6 +132,6 @@ def _stacked(columns: Sequence[Column], rows: Sequence[Row], at: int, width: int
             if line and width_of(line) + 2 + size > width:
                 yield line
                 line = []
-            room = min(size, width - 2) if column.least else size
+            room = min(size, width - 2) if column.min_width else size
             line += [blank(2), *fit(column.shorten(cell, room), room)]
         yield line

@@ -146,7 +146,7 @@ def test_a_slip_in_the_file_is_shown_and_stops_nothing(sandbox, terminal):
         ('[keys]\nyes = ["d", "delete"]', "keys.no is left without a key"),
         ("[keys]\nzoom = 7", "wrong value"),
         ('[themes.a]\nacent = "red"', '"accent"'),
-        ('[themes.a]\naccent = "#12"', "is no colour"),
+        ('[themes.a]\naccent = "#12"', "is not a colour"),
         ('[themes.a]\nbase = "a"', "base is unknown"),
     ],
 )
@@ -161,7 +161,7 @@ def test_every_action_has_a_key_of_its_own_and_something_that_does_it():
     given = [key for action in keys.ACTIONS.values() for key in action.keys.split()]
     assert len(given) == len(set(given))
     as_written = keys.Keymap({}).keys
-    assert list(keys.remapping_faults(as_written)) == []
+    assert list(keys.remapping_issues(as_written)) == []
     undone = set(keys.ACTIONS) - set(vars(OperatorActions)) - set(vars(ViewActions))
     assert undone == {move.name for move in keys.MOVES}
 

@@ -1,4 +1,4 @@
-"""Gives the terminal to an agent's own interface, and takes it back."""
+"""The dialog that hands the terminal to an agent's own interface."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -30,7 +30,7 @@ class AttachDialog(Dialog):
         )
 
     def accepted(self, result: dict[str, Any]) -> None:
-        if self.given_up:
+        if self.cancelled:
             self._host.ask(Detach(id=result["id"]))
         else:
             self._host.with_terminal(partial(self._hand_over, result))

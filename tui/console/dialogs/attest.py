@@ -1,4 +1,4 @@
-"""The dialog in which a person vouches for a route."""
+"""The dialog for attesting a route."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -26,7 +26,7 @@ class AttestDialog(Dialog):
 
     def __init__(self, console: OperatorHost, route: str | None, asked: Fix | None = None) -> None:
         """`asked` is the attestation that a refusal called for."""
-        names = [one.id for one in console.views.configured or ()]
+        names = [known.id for known in console.views.configured or ()]
         self._route = one_of(names)
         if route in names:
             self._route.choose(route)
@@ -37,7 +37,9 @@ class AttestDialog(Dialog):
         self._model = next(iter(asked.values("model")), None) if asked else None
         if asked:
             wanted = set(asked.values("data_class"))
-            fitting = (one for one in _CLASSES.values() if wanted and wanted <= set(one))
+            fitting = (
+                classes for classes in _CLASSES.values() if wanted and wanted <= set(classes)
+            )
             self._data_classes.choose(next(fitting, ()))
             self._domain.choose(bool(asked.options.get("domain")))
         fields: dict[str, Widget] = {

@@ -1,4 +1,4 @@
-"""The dialogs before an action that moves files, or that cannot be taken back."""
+"""The confirmations before an action that changes files or cannot be undone."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -31,7 +31,7 @@ _EFFECTS: dict[Disposal, str] = {
 
 
 class Confirmation(Dialog, GuardedScreen):
-    """Enter does nothing here, and `y` only after a pause: stray typing must not confirm."""
+    """A dialog confirmed by `y` after a pause, never by Enter or stray typing."""
 
     _hints: Sequence[Button] = ()
 
@@ -39,7 +39,7 @@ class Confirmation(Dialog, GuardedScreen):
         super().__init__(console, title, verb, {})
 
     def on_mount(self) -> None:
-        self._offer_it()
+        self._offer_keys()
 
     def show_offers(self, hints: Sequence[Button]) -> None:
         self._hints = hints
@@ -54,12 +54,12 @@ class Confirmation(Dialog, GuardedScreen):
     def refused(self, problem: Problem) -> None:
         super().refused(problem)
         if self.is_active:
-            self._offer_it()
+            self._offer_keys()
 
     def accepted(self, result: dict[str, Any]) -> None:
         self._host.refresh_panes()
 
-    def _offer_it(self) -> None:
+    def _offer_keys(self) -> None:
         self.offer([GuardedKey(self._host.keymap.keys["yes"], self._verb, self.send)])
 
 
@@ -97,9 +97,9 @@ class DisposeDialog(Confirmation):
         self._not_ready: Problem | None = run.not_ready if is_new else None
         super().__init__(console, f"{how.capitalize()} the changes of {run.id}?", how)
 
-    def _offer_it(self) -> None:
+    def _offer_keys(self) -> None:
         if not self._not_ready:
-            return super()._offer_it()
+            return super()._offer_keys()
         # Not the usual key, so that a habit cannot apply failed work.
         self._force = True
         return self.offer(

@@ -1,4 +1,4 @@
-"""Copies to the clipboard of the terminal that the person sits at, however far away it is."""
+"""The copy menu. It uses the terminal's clipboard, so it also works over SSH."""
 
 from functools import partial
 
@@ -11,7 +11,7 @@ from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.markdown import last_code
 from routedeck.tui.display.layout.text import Span, span
 
-# Terminals drop a longer sequence without a word; tmux's limit is 1 MiB once encoded.
+# Terminals drop a longer sequence silently; tmux's limit is 1 MiB once encoded.
 _MAX_BYTES = 750_000
 
 
@@ -44,7 +44,7 @@ def copy_menu(console: ConsoleHost) -> Menu:
 
 def _about(text: str) -> list[Span]:
     lines = text.strip().count("\n") + 1
-    size = f"{formats.plural(lines, 'line')}  " * (lines > 1)
+    size = f"{formats.plural(lines, 'line')}  " if lines > 1 else ""
     return [Span(size, "dim"), span(terminal_safe(text[:200], one_line=True))]
 
 

@@ -1,4 +1,4 @@
-"""What every dialog that acts has in common. It keeps what was typed until the engine accepts."""
+"""The base of dialogs that send a request. Typed text is kept until the engine accepts it."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -32,36 +32,36 @@ class Dialog(Form):
         super().__init__(title, fields)
         self._host, self._operator, self._verb = console, console.operator, verb
         self.in_flight = False
-        self.given_up = False
-        """Closed by the person, perhaps while the engine worked."""
+        self.cancelled = False
+        """Whether the user closed it, perhaps while the request was in flight."""
         self.advice = Hint()
         """How to resolve the refusal that the notes show or predict."""
         console.app.clear_notifications()  # they would cover it
 
     def request(self) -> Request:
-        """For a dialog whose work is one request."""
+        """Return the request to send. A dialog that needs several overrides `work`."""
         raise NotImplementedError
 
     def preview(self) -> Sequence[Paragraph]:
-        """What submitting would do. May raise the problem that it would meet."""
+        """Describe what submitting would do, or raise the problem that it would meet."""
         return ()
 
     def folder(self) -> str | None:
-        """The folder that its work is in, if it names one."""
+        """Return the folder of the work, if the dialog names one."""
         return None
 
     def work(self) -> Work:
-        """What submitting does, in a thread."""
+        """Return the function that submitting runs in a thread."""
         return partial(self._operator.client.request, self.request())
 
     def accepted(self, result: dict[str, Any]) -> None:
-        if self.given_up:
-            self._host.refresh_panes()  # the person has gone on to something else
+        if self.cancelled:
+            self._host.refresh_panes()  # the user has moved on, so leave the cursor alone
         else:
             self._host.reveal(result.get("run") or result["id"])
 
     def draft_box(self, console: OperatorHost, name: str, placeholder: str) -> PromptBox:
-        """Its text is there again when the dialog is next opened, unless it was sent."""
+        """Return a text box whose unsent text is restored when the dialog opens again."""
         box = PromptBox(f"{placeholder} Ctrl+J breaks a line.", console.drafts.pop(name, ""))
         self._draft = name, box
         return box
@@ -69,22 +69,22 @@ class Dialog(Form):
     def unsent(self) -> str:
         return self._draft[1].text if self._draft and not self.in_flight else ""
 
-    def hand_back(self, text: str) -> None:
-        """Into the box that is open for the same thing, or else for the next that will be."""
+    def restore_draft(self, text: str) -> None:
+        """Put unsent text into the open box of the same name, or else save it as a draft."""
         if not (self._draft and text):
             return
         name, top = self._draft[0], self._host.app.screen
         if isinstance(top, Dialog) and top._draft and top._draft[0] == name:
-            top._draft[1].insert(text + "\n" * bool(top._draft[1].text), (0, 0))
+            top._draft[1].insert(text + ("\n" if top._draft[1].text else ""), (0, 0))
         else:
             kept = self._host.drafts.get(name)
             self._host.drafts[name] = f"{text}\n{kept}" if kept else text
 
     def action_close(self) -> None:
         if self.is_active:
-            self.given_up = True
+            self.cancelled = True
             super().action_close()
-            self.hand_back(self.unsent())
+            self.restore_draft(self.unsent())
 
     def buttons(self) -> list[Button]:
         return [key_hint("enter", self._verb, self.action_submit), *self.fix_buttons()]
@@ -102,9 +102,9 @@ class Dialog(Form):
             offer[1]()
 
     def on_mount(self) -> None:
-        self._host.config_changed.subscribe(self, self._reconsider)
+        self._host.config_changed.subscribe(self, self._on_config_changed)
 
-    def _reconsider(self, _: None) -> None:
+    def _on_config_changed(self, _: None) -> None:
         if not self.in_flight:
             self.changed()
 
@@ -139,7 +139,7 @@ class Dialog(Form):
     def refused(self, problem: Problem) -> None:
         self.in_flight = False
         if self.is_active:
-            # The preview may have said the same, and Enter must be seen to have been heard.
+            # The preview may have said the same, so show that Enter had an effect.
             refused = paragraphs("That did not go through.", "bad")
             self.notes.show([*refused, *problem_notes(problem)])
             self.advice = problem.advice
@@ -147,7 +147,7 @@ class Dialog(Form):
             # In a low terminal the hint, which comes last, would be out of sight.
             self.query_one("#sheet").scroll_end(animate=False)
         else:
-            self.hand_back(self.refused_text())
+            self.restore_draft(self.refused_text())
             self._host.report(problem)
 
     def refused_text(self) -> str:
@@ -163,12 +163,16 @@ class Dialog(Form):
     def _start(self, work: Work, on_done: Callable[[dict[str, Any]], None]) -> None:
         if not self.in_flight:
             self.in_flight = True
-            self._tell("Working…")
+            self._show_notice("Working…")
             run_in_thread(
-                self._host, work, on_done=on_done, on_problem=self.refused, on_notice=self._tell
+                self._host,
+                work,
+                on_done=on_done,
+                on_problem=self.refused,
+                on_notice=self._show_notice,
             )
 
-    def _tell(self, notice: str) -> None:
+    def _show_notice(self, notice: str) -> None:
         if notice and self.is_active:
             self.notes.show(paragraphs(notice, "accent", [Span("● ", "accent")]))
 
@@ -195,4 +199,4 @@ class Dialog(Form):
         if self.is_active:
             self.changed()
         else:
-            self.hand_back(self.refused_text())
+            self.restore_draft(self.refused_text())

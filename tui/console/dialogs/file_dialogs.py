@@ -29,7 +29,7 @@ _MAX_LISTED = 8
 
 
 def _named_file(console: OperatorHost, typed: TextField) -> Path:
-    # Only a plain file: reading a pipe or a terminal would hold up the screen for good.
+    # Only a plain file: reading a pipe or a terminal would block the screen.
     if not os.path.isfile(file := absolute(typed.value, console.folder)):  # noqa: PTH113
         raise BadInput("INVALID_INPUT", f"{formats.short_path(file)} is not a file.")
     return Path(file)
@@ -39,13 +39,13 @@ class NewPlanDialog(Dialog):
     AUTO_FOCUS = "PromptBox"
 
     def __init__(self, console: OperatorHost) -> None:
-        self._by_a_model = Chooser({"a model writes it": True, "a file holds it": False})
-        self._wish = self.draft_box(console, "plan", "What should the plan achieve?")
+        self._by_model = Chooser({"a model writes it": True, "a file holds it": False})
+        self._goal = self.draft_box(console, "plan", "What should the plan achieve?")
         self._file = TextField(placeholder="JSON, TOML or YAML")
         self._data_class = one_of(DATA_CLASSES)
         fields: dict[str, Widget] = {
-            "From": self._by_a_model,
-            "Aim": self._wish,
+            "From": self._by_model,
+            "Aim": self._goal,
             "File": self._file,
             "Data": self._data_class,
         }
@@ -56,9 +56,9 @@ class NewPlanDialog(Dialog):
         return requests.CreatePlan(spec=spec, data_class=self._data_class.value)
 
     def work(self) -> Work:
-        if not self._by_a_model.value:
+        if not self._by_model.value:
             return super().work()
-        wish, terms = self._wish.text, {"data_class": self._data_class.value}
+        goal, terms = self._goal.text, {"data_class": self._data_class.value}
 
         def write(tell: Tell) -> dict[str, Any]:
             def ask(request: requests.Request) -> dict[str, Any]:
@@ -70,16 +70,17 @@ class NewPlanDialog(Dialog):
                 return context.client.request(request, tell)
 
             context = OperatorContext(self._operator.env)
-            return written_by_a_model(context, ask, wish, str(self._host.folder), terms)
+            return written_by_a_model(context, ask, goal, str(self._host.folder), terms)
 
         return write
 
     def preview(self) -> Sequence[Paragraph]:
-        self.show_field(self._wish, self._by_a_model.value)
-        self.show_field(self._file, not self._by_a_model.value)
-        if self._file.value.strip() and not self._by_a_model.value:
+        self.show_field(self._goal, self._by_model.value)
+        self.show_field(self._file, not self._by_model.value)
+        if self._file.value.strip() and not self._by_model.value:
             self.request()
-        reads = "A read-only child studies the folder and drafts it. " * self._by_a_model.value
+        by_model = self._by_model.value
+        reads = "A read-only child studies the folder and drafts it. " if by_model else ""
         return paragraphs(f"{reads}No stage runs until you launch the plan.", "dim")
 
 
@@ -96,11 +97,11 @@ class BatchDialog(Dialog):
             return paragraphs("Its tasks are read-only, and run side by side.", "dim")
         asked = self.request()
         names = ", ".join(task.id for task in asked.tasks[:_MAX_LISTED])
-        tasks = f"{len(asked.tasks)}: {names}{', …' * (len(asked.tasks) > _MAX_LISTED)}"
+        tasks = f"{len(asked.tasks)}: {names}{', …' if len(asked.tasks) > _MAX_LISTED else ''}"
         return [*field("tasks", tasks), *field("in", formats.short_path(asked.cwd))]
 
     def accepted(self, result: dict[str, Any]) -> None:
-        if not self.given_up:
+        if not self.cancelled:
             self._host.run_named_action("children")
             self._host.panes.current.release()
         self._host.refresh_panes()

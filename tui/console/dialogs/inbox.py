@@ -27,7 +27,7 @@ _GONE = "That request was answered elsewhere, or withdrawn."
 
 
 class Inbox(PageScreen, GuardedScreen):
-    """As it stands it only shows. The operator's adds the answers."""
+    """The read-only list. `AnsweringInbox` adds the operator's answers."""
 
     BINDINGS = [
         Binding("tab,right", "step(1)", show=False),
@@ -41,7 +41,7 @@ class Inbox(PageScreen, GuardedScreen):
         self._shown: Sequence[Paragraph] = ()
         self.row: RequestRow | None = first
         self.answered: str | None = None
-        """The request whose answer is on its way from here."""
+        """The id of the request that this console is answering."""
 
     def on_mount(self) -> None:
         self.show_request(self.row)
@@ -51,7 +51,7 @@ class Inbox(PageScreen, GuardedScreen):
         self.catch_up()
 
     def on_resize(self) -> None:
-        """No taller than it needs, so that the answers stand next to the question."""
+        """Fit the height to the content, so that the answers are next to the question."""
         width, height = self.app.size
         text = islice(wrapped(self._shown, width - _FRAME_WIDTH), height)
         listed = min(len(self._host.waiting), _MAX_LISTED, max(height // 4, 1))
@@ -70,7 +70,7 @@ class Inbox(PageScreen, GuardedScreen):
             return
         ours = self.row and self.row.id == self.answered
         if waiting:
-            # Whoever was about to answer the one that went must not answer the next instead.
+            # Select nothing, so that a key meant for the old request cannot answer the next.
             self.show_request(waiting[0] if ours else None)
             return
         self._host.drop_held_keys()
@@ -105,8 +105,8 @@ class Inbox(PageScreen, GuardedScreen):
         self._list.show(lines, at)
         self.on_resize()
         count = f"{len(waiting)} waiting" if at is None else f"{at + 1} of {len(waiting)}"
-        self.entitle([Span("Needs you", "warn"), Span(f" · {count}", "dim")])
-        self.frame.border_subtitle = as_text([Span("tab next" * (len(waiting) > 1), "dim")])
+        self.set_title([Span("Needs you", "warn"), Span(f" · {count}", "dim")])
+        self.frame.border_subtitle = as_text([Span("tab next" if len(waiting) > 1 else "", "dim")])
 
     def _content(self, row: RequestRow) -> list[Paragraph]:
         views = self._host.views

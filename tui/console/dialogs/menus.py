@@ -26,7 +26,7 @@ _MAX_PROJECTS = 20
 
 
 def row_menu(console: ConsoleHost, heading: str, entries: Sequence[MenuItem]) -> Menu:
-    """For entries that speak of the selected row, and of no other that takes its place."""
+    """Return a menu about the selected row. It closes if another row takes its place."""
 
     def identity() -> object:
         return console.selected and (console.selected.key, console.selected.forgotten)
@@ -36,7 +36,7 @@ def row_menu(console: ConsoleHost, heading: str, entries: Sequence[MenuItem]) ->
         return Menu(heading, entries)
     opened_on = identity()
     named = f"{heading} · {title(row)[0].text[:50]}"
-    return Menu(named, entries, holds=lambda: identity() == opened_on)
+    return Menu(named, entries, is_valid=lambda: identity() == opened_on)
 
 
 def action_menu(console: ConsoleHost) -> Menu:
@@ -54,14 +54,16 @@ def action_menu(console: ConsoleHost) -> Menu:
 
 
 def links_menu(console: ConsoleHost) -> Menu:
-    row, trail = console.selected, console.history
+    row, history = console.selected, console.history
     assert row
     links = console.views.links(row)
-    if isinstance(row, RouteRow) and isinstance(run := trail.came_from, RunRow):
-        # From a run's evidence, the way goes on to that run's review and plan.
-        onward = (one for one in console.views.links(run) if one.relation != "evidence")
+    if isinstance(row, RouteRow) and isinstance(run := history.came_from, RunRow):
+        # From a run's evidence, also link to that run's review and plan.
+        onward = (link for link in console.views.links(run) if link.relation != "evidence")
         links = [*onward, Link("run", run)]
-    entries = [MenuItem(one.relation, _about(one), partial(trail.follow, one)) for one in links]
+    entries = [
+        MenuItem(link.relation, _about(link), partial(history.follow, link)) for link in links
+    ]
     return row_menu(console, "Go to", [*entries, *console.decisions(row)])
 
 
@@ -78,11 +80,14 @@ def narrowing_menu(console: ConsoleHost) -> Menu:
     runs = [console.selected, *console.views.listing("runs").rows(0, _LATEST_RUNS)]
     folders = dict.fromkeys(filter(None, (getattr(run, "cwd", None) for run in runs)))
     entries = [
-        *[MenuItem("clear", [span(pane.filter, "dim")], partial(pane.set_filter, ""))]
-        * bool(pane.filter),
+        *(
+            [MenuItem("clear", [span(pane.filter, "dim")], partial(pane.set_filter, ""))]
+            if pane.filter
+            else []
+        ),
         *terms("state", _STATES[pane.kind]),
         *terms("source", SOURCES),
-        *terms("project", (f"{formats.short_path(one)}/" for one in [*folders][:_MAX_PROJECTS])),
+        *terms("project", (f"{formats.short_path(path)}/" for path in [*folders][:_MAX_PROJECTS])),
     ]
     return Menu("Keep only", entries)
 
@@ -90,13 +95,13 @@ def narrowing_menu(console: ConsoleHost) -> Menu:
 def theme_menu(console: ConsoleHost) -> Menu:
     names, before = list(console.preferences.palettes()), console.palette_name
 
-    def wear(name: str) -> None:
+    def apply(name: str) -> None:
         # console.toml may have been edited while the menu is open.
         if name in console.preferences.palettes():
             console.use_palette(name)
 
-    def keep(name: str) -> None:
-        wear(name)
+    def save(name: str) -> None:
+        apply(name)
         console.save_palette()
 
     sample = [
@@ -104,9 +109,9 @@ def theme_menu(console: ConsoleHost) -> Menu:
         for status in ("working", "waiting", "done", "failed")
     ]
     entries = [
-        MenuItem(one, sample, partial(keep, one), preview=partial(wear, one)) for one in names
+        MenuItem(name, sample, partial(save, name), preview=partial(apply, name)) for name in names
     ]
-    return Menu("Theme", entries, first=names.index(before), given_up=partial(wear, before))
+    return Menu("Theme", entries, first=names.index(before), on_cancel=partial(apply, before))
 
 
 def _about(link: Link) -> Line:
@@ -116,8 +121,8 @@ def _about(link: Link) -> Line:
             when = span(formats.timestamp(row.issued_at), "dim")
             return joined([span(row.id), evidence, when])
         case RunRow():
-            said = [span(run_label(row)[:40]), span(row.route, "dim"), span(row.id, "dim")]
-            return [row_mark(row), blank(1), *joined(said)]
+            parts = [span(run_label(row)[:40]), span(row.route, "dim"), span(row.id, "dim")]
+            return [row_mark(row), blank(1), *joined(parts)]
         case ReviewRow():
             return [row_mark(row), blank(1), *verdicts(row), span(f" · {row.id}", "dim")]
     assert isinstance(row, WorkflowRow)

@@ -34,7 +34,7 @@ class AnsweringInbox(Inbox):
 
         no, about = Answer(id=row.id, allow=False), row.requested_by or ""
         if row.kind == "clarification":
-            write = partial(self._ask_for_words, row)
+            write = partial(self._open_clarify_dialog, row)
             return [GuardedKey(("enter",), "answer", write), sending("no", "dismiss", no)]
         if row.kind == "reconcile":
             return [
@@ -50,7 +50,7 @@ class AnsweringInbox(Inbox):
             offers.append(sending("yes_to_all", f"allow all {covers} in this run", always))
         return offers
 
-    def _ask_for_words(self, row: RequestRow) -> None:
+    def _open_clarify_dialog(self, row: RequestRow) -> None:
         self._host.push_screen(ClarifyDialog(self._host, self, row))
 
     def _send(self, row: RequestRow, request: Request) -> None:
@@ -65,7 +65,7 @@ class AnsweringInbox(Inbox):
     def _accepted(self, result: dict[str, Any]) -> None:
         self._host.refresh_panes()
         if result.get("hint"):
-            self._host.warn(f"To go on: {result['hint']}")
+            self._host.warn(f"To continue: {result['hint']}")
 
     def _refused(self, row: RequestRow, problem: Problem) -> None:
         if self.is_active and self.row == row and problem.reason != "UNKNOWN_REQUEST":

@@ -1,4 +1,4 @@
-"""What an operator does with the selected plan: run, edit or close it, or decide on a stage."""
+"""The operator's dialogs for a plan: run, edit or complete it, or decide on a stage."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -35,7 +35,7 @@ class RunPlanDialog(Dialog):
         self._row, self._stages = row, list(stage_lines(row, console.views.detail(row)))
         self._permission = self.permission = Chooser(glyphs.PERMISSION_CHOICES)
         self._permission.choose(
-            next((one for one in PERMISSIONS if one == row.permission), "readonly")
+            next((name for name in PERMISSIONS if name == row.permission), "readonly")
         )
         self._again = Chooser({"keep": False, "do again": True})
         self._folder = TextField(formats.short_path(row.cwd or console.folder))
@@ -83,12 +83,12 @@ class CompleteDialog(Dialog):
         self._abandoned = Chooser({"carried out": False, "abandoned": True})
         self._met = [Chooser({"not met": False, "met": True}) for _ in self._criteria]
         fields: dict[str, Widget] = {"Outcome": self._outcome, "It was": self._abandoned}
-        fields |= {f"Success {number}": one for number, one in enumerate(self._met, 1)}
+        fields |= {f"Success {number}": chooser for number, chooser in enumerate(self._met, 1)}
         super().__init__(console, f"Complete {row.id}", "close the plan", fields)
 
     def request(self) -> requests.CompletePlan:
-        criteria = tuple(CriterionOutcome(met=one.value) for one in self._met)
-        carried_out: Disposition = "achieved" if all(one.met for one in criteria) else "partial"
+        criteria = tuple(CriterionOutcome(met=chooser.value) for chooser in self._met)
+        carried_out: Disposition = "achieved" if all(item.met for item in criteria) else "partial"
         return requests.CompletePlan(
             id=self._row.id,
             version=self._row.version,
@@ -98,10 +98,10 @@ class CompleteDialog(Dialog):
         )
 
     def preview(self) -> Sequence[Paragraph]:
-        for one in self._met:
-            self.show_field(one, not self._abandoned.value)
+        for chooser in self._met:
+            self.show_field(chooser, not self._abandoned.value)
         numbered = enumerate(self._criteria, 1)
-        lines = [line for number, one in numbered for line in field(f"Success {number}", one)]
+        lines = [line for number, text in numbered for line in field(f"Success {number}", text)]
         closing = f"It is closed for good, as {self.request().disposition}."
         return [*lines, GAP, *paragraphs(closing, "dim")]
 

@@ -1,4 +1,4 @@
-"""The box below a transcript in which follow-ups are typed. It stays open for the next."""
+"""The box for follow-ups, below a transcript. It stays open after sending."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +16,7 @@ class ReplyBox(Dialog):
     def __init__(self, console: OperatorHost, run: RunRow) -> None:
         self._run = run
         self._outbox: list[str] = []
-        """Entered and not yet accepted. They go one by one, to keep their order."""
+        """Messages not yet accepted. They are sent one at a time, to keep their order."""
         self._prompt = self.draft_box(console, f"reply/{run.id}", "A follow-up.")
         super().__init__(console, f"Reply to {run_label(run)[:50]}", "send", {"": self._prompt})
 
@@ -32,8 +32,8 @@ class ReplyBox(Dialog):
         return Send(id=self._run.id, prompt=self._outbox[0])
 
     def preview(self) -> Sequence[Paragraph]:
-        said = f"{self._run.route} gets it in the same session, after any turn that it is in."
-        return paragraphs(said, "dim")
+        note = f"{self._run.route} gets it in the same session, after any turn that it is in."
+        return paragraphs(note, "dim")
 
     def unsent(self) -> str:
         return self._prompt.text
@@ -61,7 +61,7 @@ class ReplyBox(Dialog):
 
     def refused(self, problem: Problem) -> None:
         super().refused(problem)
-        self.hand_back(self.refused_text())
+        self.restore_draft(self.refused_text())
 
     def done(self, result: dict[str, Any]) -> None:
         self.in_flight = False

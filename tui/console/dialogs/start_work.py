@@ -1,4 +1,4 @@
-"""The dialogs that start work. Each says, as it is filled in, which route would take it."""
+"""The dialogs that start work. Each previews the route that would be chosen."""
 
 from collections.abc import Sequence
 
@@ -27,7 +27,7 @@ from routedeck.tui.display.routing import explanation
 from routedeck.tui.display.tables import run_label
 from routedeck.tui.services.context import absolute
 
-_MEANINGS: dict[Permission, str] = {
+_PERMISSION_NOTES: dict[Permission, str] = {
     "ask": "It asks you before each edit and each command.",
     "edit": "It edits the folder's files unasked, and asks before each command.",
     "full": "It may change any file and run any command, without asking.",
@@ -64,10 +64,12 @@ def _objective_field() -> TextField:
     return TextField(placeholder="what it must achieve (optional)")
 
 
-def _meaning(permission: Permission) -> list[Paragraph]:
+def _permission_note(permission: Permission) -> list[Paragraph]:
     if permission == "full":
-        return paragraphs(_MEANINGS[permission], "warn", [Span("! ", "warn")])
-    return paragraphs(_MEANINGS[permission], "dim") if permission in _MEANINGS else []
+        return paragraphs(_PERMISSION_NOTES[permission], "warn", [Span("! ", "warn")])
+    return (
+        paragraphs(_PERMISSION_NOTES[permission], "dim") if permission in _PERMISSION_NOTES else []
+    )
 
 
 class DelegateDialog(_Routed):
@@ -98,7 +100,7 @@ class DelegateDialog(_Routed):
             "Data": self._data_class,
             "Review": self._review,
             "Check": self._check,
-            "If lapsed": self._probe,
+            "If expired": self._probe,
             "Folder": self._folder,
         }
         super().__init__(console, "Delegate", "start", fields)
@@ -138,9 +140,9 @@ class DelegateDialog(_Routed):
         about_project = self._take_defaults(writes=writes)
         asked, _ = with_role(self.request(), self._operator.home)
         choice = RouteQuery.of_request(self._operator.catalog(), asked)
-        about_role = paragraphs(role.description, "dim") * (self._role.value not in ROLES)
+        about_role = paragraphs(role.description, "dim") if self._role.value not in ROLES else []
         chosen, *others = self.explained(choice, probe=asked.probe)
-        meaning = _meaning(asked.scope.permission)
+        meaning = _permission_note(asked.scope.permission)
         return [*meaning, *about_role, *about_project, chosen, *self._reviewer(choice), *others]
 
     def _take_defaults(self, *, writes: bool) -> list[Paragraph]:
@@ -176,7 +178,7 @@ class ForkDialog(_Routed):
         self._intent = _intent_field()
         self._permission = self.permission = Chooser(glyphs.PERMISSION_CHOICES)
         # Two writers cannot share a worktree.
-        kept = (one for one in PERMISSIONS if one == source.permission and not source.worktree)
+        kept = (name for name in PERMISSIONS if name == source.permission and not source.worktree)
         self._permission.choose(next(kept, "readonly"))
         fields: dict[str, Widget] = {"Task": self._prompt, "Intent": self._intent}
         if source.kind != "ask":
@@ -195,14 +197,14 @@ class ForkDialog(_Routed):
         return self._source.cwd
 
     def preview(self) -> Sequence[Paragraph]:
-        said = f"A new child on {self._source.route} starts from the finished turns of this one."
+        note = f"A new child on {self._source.route} starts from the finished turns of this one."
         if self._permission.value != "readonly":
             project = self.project()
             if project.wants("worktree"):
-                said += " It writes in a worktree, as the project asks."
+                note += " It writes in a worktree, as the project asks."
             if project.wants("review"):
-                said += " It is reviewed afterwards, as the project asks."
-        return [*_meaning(self._permission.value), *paragraphs(said, "dim")]
+                note += " It is reviewed afterwards, as the project asks."
+        return [*_permission_note(self._permission.value), *paragraphs(note, "dim")]
 
 
 class ReviewDialog(_Routed):
@@ -222,7 +224,7 @@ class ReviewDialog(_Routed):
             "Independent": self._independent,
             "Objective": self._objective,
             "Check": self._check,
-            "If lapsed": self._probe,
+            "If expired": self._probe,
         }
         super().__init__(console, f"Review {run_label(subject)[:50]}", "start", fields)
 
@@ -245,12 +247,12 @@ class ReviewDialog(_Routed):
         subject = journal.require(
             Run, journal.latest_of_thread(journal.require(Run, asked.subject))
         )
-        held = subject.check_commands or ()
+        defaults = subject.check_commands or ()
         of_project = subject.scope.writes or subject.kind == "changes"
         if subject.check_commands is None and of_project and not asked.checks:
-            held = self.project().commands("check")
+            defaults = self.project().commands("check")
         self._check.offer(
-            held, subject.scope.cwd, self._operator.env, adds=bool(subject.check_commands)
+            defaults, subject.scope.cwd, self._operator.env, adds=bool(subject.check_commands)
         )
         choice = RouteQuery.of_reviewer(
             self._operator.catalog(),
@@ -262,13 +264,13 @@ class ReviewDialog(_Routed):
         author = f"Written by {subject.route.id} ({subject.route.provider or 'provider unknown'})."
         if subject.scope.writes and asked.cycles > 1:
             author += " Its revisions may change files."
-        notes = paragraphs(author, "dim") + command_notes("check", held)
+        notes = paragraphs(author, "dim") + command_notes("check", defaults)
         return notes + self.explained(choice, probe=asked.probe)
 
 
 class ReviewChangesDialog(_Routed):
     def __init__(self, console: OperatorHost, again: str | None = None) -> None:
-        """`again` is a review to repeat, on its terms, for the changes as they are now."""
+        """`again` is the id of a review to repeat on the current changes."""
         self._host, self._kept = console, requests.ReviewTerms()
         """The terms of that review that have no field here."""
         self._commits = TextField(placeholder="a commit or a range; empty for uncommitted changes")

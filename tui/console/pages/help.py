@@ -1,4 +1,4 @@
-"""The keys as they are now, the filter's terms and the marks."""
+"""The help page: the current keys, the filter terms and the glyphs."""
 
 from collections.abc import Iterator, Sequence
 
@@ -33,7 +33,7 @@ _TERMS = {
 
 
 class _Columns(LazyBlock):
-    """Groups, in as many columns as have room, and of about one length."""
+    """Groups of paragraphs, in as many balanced columns as fit."""
 
     def __init__(self, groups: list[list[Paragraph]]) -> None:
         self._groups = groups
@@ -58,16 +58,18 @@ class Help(PageScreen):
         offered, keymap = {*self._host.ACTIONS, *keys.MOVES}, self._host.keymap
 
         def entries(group: Sequence[keys.Action]) -> list[Paragraph]:
-            return [_entry(_spelled(keymap.keys[one.name]), one.does) for one in group]
+            return [_entry(_spelled(keymap.keys[action.name]), action.does) for action in group]
 
-        groups = {name: entries(one) for name, one in keys.GROUPS.items() if offered >= set(one)}
+        groups = {
+            name: entries(group) for name, group in keys.GROUPS.items() if offered >= set(group)
+        }
         groups["Marks"] = list(_legend())
         groups["Filter terms"] = [_entry(*pair) for pair in _TERMS.items()]
         if offered.issuperset(keys.OPERATING):
             groups["When asked"] = entries(keys.ANSWERS)
         headed = [[Paragraph([Span(name, "heading")]), *lines] for name, lines in groups.items()]
         self.body.show([_Columns(headed)])
-        self.entitle([Span("Keys", "accent")])
+        self.set_title([Span("Keys", "accent")])
 
 
 def _spelled(own: tuple[str, ...]) -> str:

@@ -1,4 +1,4 @@
-"""A page to read, over the panes."""
+"""Base classes of the pages that open over the panes."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -31,7 +31,7 @@ class PageScreen(ModalScreen[None]):
     def on_mount(self) -> None:
         self.app.clear_notifications()  # they would cover its keys
 
-    def entitle(self, title: Line) -> None:
+    def set_title(self, title: Line) -> None:
         self.frame.border_title = as_text(title)
         self.on_pager_scrolled()
 
@@ -41,7 +41,8 @@ class PageScreen(ModalScreen[None]):
 
     def on_pager_scrolled(self) -> None:
         more = Button(
-            [Span("↓ more" * self.body.goes_on, "warn")], lambda: self.body.take("page_down")
+            [Span("↓ more" if self.body.more_below else "", "warn")],
+            lambda: self.body.take("page_down"),
         )
         self._bar.show((self._buttons, [more, key_hint("esc", "close", self.action_close)]))
 
@@ -65,7 +66,7 @@ class TabbedPage(PageScreen):
         raise NotImplementedError
 
     def on_mount(self) -> None:
-        self.entitle([Span(self._title, "accent")])
+        self.set_title([Span(self._title, "accent")])
         self.choose(self.tab)
 
     def action_step(self, by: int) -> None:

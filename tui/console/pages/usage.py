@@ -53,7 +53,7 @@ class UsagePage(TabbedPage):
         def show(routes: dict[str, RouteSpending]) -> None:
             if asked[0] != self.tab or not self.is_active:
                 return
-            just_begun = routes and not any(any(one.tokens[:-2]) for one in routes.values())
+            just_begun = routes and not any(any(route.tokens[:-2]) for route in routes.values())
             if just_begun and self._tabs_shown == 1 and not self._charted:
                 self.choose("1 hour")
             else:
@@ -75,7 +75,10 @@ class UsagePage(TabbedPage):
             self.body.show(paragraphs(f"No route reported usage in the last {self.tab}.", "dim"))
             return
         spent = list(routes.values())
-        peaks = max(max(one.tokens) for one in spent), max(max(one.cost_usd) for one in spent)
+        peaks = (
+            max(max(route.tokens) for route in spent),
+            max(max(route.cost_usd) for route in spent),
+        )
         scale = Span(f"one bar is {each}", "dim")
         room = (self.body.size.height - 2) // len(routes) - 3
         charts = [RouteChart(*route, peaks, since, step, room) for route in routes.items()]

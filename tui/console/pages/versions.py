@@ -12,7 +12,7 @@ _MAX_LINES = 2000
 
 class VersionsPage(Form):
     def __init__(self, console: ConsoleHost, row: WorkflowRow) -> None:
-        self._name_of_plan, self._versions = row.id, console.views.detail(row).versions
+        self._plan_id, self._versions = row.id, console.views.detail(row).versions
         choices = {f"v{version.version}": at for at, version in enumerate(self._versions)}
         self._old, self._new = Chooser(choices), Chooser(choices)
         self._old.choose(max(0, len(choices) - 2))
@@ -24,7 +24,7 @@ class VersionsPage(Form):
         between = self._versions[min(old, new) + 1 : max(old, new) + 1]
         lines = list(diff_lines(plan_diff(self._versions[old].spec, self._versions[new].spec)))
         if lines[_MAX_LINES:]:
-            rest = f"… `routedeck plan diff {self._name_of_plan}` has the rest."
+            rest = f"… `routedeck plan diff {self._plan_id}` has the rest."
             lines[_MAX_LINES:] = paragraphs(rest, "dim")
-        reasons = [*map(version_heading, between), *[GAP] * bool(between)]
+        reasons = [*map(version_heading, between), *([GAP] if between else [])]
         self.notes.show([*reasons, *(lines or paragraphs("They say the same.", "dim"))])

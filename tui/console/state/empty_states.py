@@ -1,4 +1,4 @@
-"""What the console says where there is nothing to show yet."""
+"""The text of empty panes, and the first steps for a new user."""
 
 from collections.abc import Callable
 
@@ -43,10 +43,10 @@ def first_steps(
         ]
     origin = "among your agents and API keys" if catalog.discovered else f"in {config_path}"
     found = f"Found {formats.plural(len(catalog.routes), 'route')} {origin}: "
-    forewarnings = dict.fromkeys(filter(None, map(catalog.forewarning, catalog.routes.values())))
+    warnings = dict.fromkeys(filter(None, map(catalog.forewarning, catalog.routes.values())))
     return [
         Paragraph([span(found, "strong"), span(", ".join(catalog.routes))]),
-        *paragraphs(" ".join(["Nothing is sent to a model until you ask.", *forewarnings]), "dim"),
+        *paragraphs(" ".join(["Nothing is sent to a model until you ask.", *warnings]), "dim"),
         GAP,
         _step(key_of("probe_all"), "probe every route, to see which really work"),
         _step(key_of("delegate"), "delegate a task; the child is read-only unless you allow more"),

@@ -1,6 +1,7 @@
-"""Every action of the console, and the keys that a person has given them."""
+"""Every action of the console, its default keys, and the user's remapping."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from textual.keys import Keys, format_key, key_to_character
@@ -11,10 +12,10 @@ from routedeck.core.config.validation import ValidationIssue, choose
 class Action(NamedTuple):
     name: str
     keys: str
-    """Those that it has by default. The first is the one that is shown."""
+    """The default keys, separated by spaces. The first is shown."""
     does: str
     needs: str = ""
-    """What to tell someone who asks for it in vain."""
+    """The message shown when the action is unavailable."""
 
     @property
     def label(self) -> str:
@@ -111,9 +112,9 @@ GENERAL = (
     Action("theme", "T", "Choose the colours"),
     Action("menu", "ctrl+p f10 : ：", "Pick an action from a list"),
     Action("help", "? f1 ？", "List the keys and marks"),
-    Action("quit", "q ctrl+c ctrl+q", "Leave; children work on"),
+    Action("quit", "q ctrl+c ctrl+q", "Quit; children continue"),
 )
-# They hold only within a dialog, so the panes may use the same keys.
+# These apply only in dialogs, so the panes may use the same keys.
 ANSWERS = (
     Action("yes", "y f2", "Allow, keep or confirm"),
     Action("yes_to_all", "a f3", "Allow for the whole run"),
@@ -140,7 +141,7 @@ _NAMED = {key.value for key in Keys} | {"space"}
 _MODIFIERS = {"ctrl": "^", "alt": "alt+", "shift": "⇧", "super": "super+"}
 Remapped = Mapping[str, str | tuple[str, ...]]
 WITHOUT_LETTERS: Remapped = {action.name: action.keys.split()[1] for action in ANSWERS}
-"""For a console.toml that cannot be read: its letters may have meant the opposite of ours."""
+"""Used if console.toml is unreadable, since it may have swapped the answers' letters."""
 
 
 class Keymap:
@@ -160,33 +161,29 @@ def spelled(key: str) -> str:
         return key
     *modifiers, last = key.split("+")
     last = last.upper() if last[1:].isdigit() else format_key(last)
-    return "".join([*(_MODIFIERS.get(one, "") for one in modifiers), last])
+    return "".join([*(_MODIFIERS.get(modifier, "") for modifier in modifiers), last])
 
 
 def as_written(key: str, character: str | None) -> str:
-    """Textual names punctuation in words, and people write the character."""
+    """Return a key as users write it: the character, where Textual uses a name."""
     typed = character if character and character.isprintable() and "+" not in key else None
     return typed or key_to_character(key) or ""
 
 
-def remapping_faults(remapped: Remapped) -> Iterator[ValidationIssue]:
+def remapping_issues(remapped: Remapped) -> Iterator[ValidationIssue]:
     owners: dict[tuple[bool, str], str] = {}
     for name, keys in remapped.items():
-        where, answers = ("keys", name), name in _ANSWERS
+        issue, answers = partial(ValidationIssue, ("keys", name)), name in _ANSWERS
         if not (answers or name in ACTIONS):
-            yield ValidationIssue(where, "is no action", choose(name, ACTIONS | _ANSWERS))
-        for key in _each(keys):
+            yield issue("is not an action", choose(name, ACTIONS | _ANSWERS))
+        for key in _normalised(keys):
             owner = owners.setdefault((answers, key), name)
             if not _is_key(key):
-                yield ValidationIssue(
-                    where, "has an unknown key", 'Write it as "x", "ctrl+x" or "f2".'
-                )
+                yield issue("has an unknown key", 'Write it as "x", "ctrl+x" or "f2".')
             elif answers and key in _OF_DIALOGS:
-                yield ValidationIssue(
-                    where, f"has {key}, which dialogs need", "Give it another key."
-                )
+                yield issue(f"has {key}, which dialogs need", "Give it another key.")
             elif owner != name and {owner, name} != _NEVER_TOGETHER:
-                yield ValidationIssue(where, f"has the key of {owner}", "Give each its own.")
+                yield issue(f"has the key of {owner}", "Give each its own.")
     for name, keys in _assigned(_ANSWERS, remapped).items():
         if not keys:
             yield ValidationIssue(
@@ -195,8 +192,8 @@ def remapping_faults(remapped: Remapped) -> Iterator[ValidationIssue]:
 
 
 def _assigned(actions: Mapping[str, Action], remapped: Remapped) -> dict[str, tuple[str, ...]]:
-    """A key that a person gives to one of these is taken from any other."""
-    own = {name: _each(keys) for name, keys in remapped.items() if name in actions}
+    """Return each action's keys. A remapped key is taken from its default action."""
+    own = {name: _normalised(keys) for name, keys in remapped.items() if name in actions}
     taken = {key for keys in own.values() for key in keys}
     return {
         name: own.get(name, tuple(key for key in action.keys.split() if key not in taken))
@@ -204,7 +201,7 @@ def _assigned(actions: Mapping[str, Action], remapped: Remapped) -> dict[str, tu
     }
 
 
-def _each(keys: str | tuple[str, ...]) -> tuple[str, ...]:
+def _normalised(keys: str | tuple[str, ...]) -> tuple[str, ...]:
     # The case of a letter matters, and that of a name does not.
     listed = (keys,) if isinstance(keys, str) else keys
     return tuple(key if len(key) == 1 else key.lower() for key in listed)

@@ -1,8 +1,9 @@
-"""console.toml: the theme and the keys. It stands apart, so that a slip in it stops no work."""
+"""console.toml: the theme and the keys. It is a separate file, so a mistake in it stops no work."""
 
 import os
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from routedeck.core.base.home import Home
@@ -11,7 +12,7 @@ from routedeck.core.config.documents import refuse_faults
 from routedeck.core.config.load import read_settings
 from routedeck.core.config.validation import ValidationIssue, choose
 from routedeck.themes.palettes import PALETTES, Palette
-from routedeck.tui.console.state.keys import remapping_faults
+from routedeck.tui.console.state.keys import remapping_issues
 
 _COLOUR = "#[0-9a-fA-F]{6}|default|(bright_)?(black|red|green|yellow|blue|magenta|cyan|white)"
 
@@ -32,12 +33,12 @@ class Preferences(Settings, frozen=True, kw_only=True):
 
 def read_preferences(path: Path) -> Preferences:
     preferences = read_settings(path, Preferences)
-    refuse_faults(path, [*remapping_faults(preferences.keys), *_theme_faults(preferences)])
+    refuse_faults(path, [*remapping_issues(preferences.keys), *_theme_issues(preferences)])
     return preferences
 
 
 def remember_theme(home: Home, name: str) -> None:
-    """The rest of the file stays as it was written, and so does a link to it."""
+    """Save the theme's name, keeping the file's other content and any symlink to it."""
     import tomlkit
 
     read_preferences(home.preferences)
@@ -57,19 +58,17 @@ def _base(name: str, table: dict[str, str]) -> str:
     return table.get("base", name if name in PALETTES else "dark")
 
 
-def _theme_faults(preferences: Preferences) -> Iterator[ValidationIssue]:
+def _theme_issues(preferences: Preferences) -> Iterator[ValidationIssue]:
     names = dict.fromkeys([*PALETTES, *preferences.themes])
     if preferences.theme not in names:
         yield ValidationIssue(("theme",), "is unknown", choose(preferences.theme, names))
     for name, table in preferences.themes.items():
         for key, value in table.items():
-            where = ("themes", name, key)
+            issue = partial(ValidationIssue, ("themes", name, key))
             if key == "base":
                 if value not in PALETTES:
-                    yield ValidationIssue(where, "is unknown", choose(value, PALETTES))
+                    yield issue("is unknown", choose(value, PALETTES))
             elif key not in Palette._fields:
-                yield ValidationIssue(where, "is unknown", choose(key, Palette._fields))
+                yield issue("is unknown", choose(key, Palette._fields))
             elif not re.fullmatch(_COLOUR, value):
-                yield ValidationIssue(
-                    where, "is no colour", 'Write it as "#5cc8e6", "cyan" or "default".'
-                )
+                yield issue("is not a colour", 'Write it as "#5cc8e6", "cyan" or "default".')

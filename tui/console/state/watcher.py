@@ -1,4 +1,4 @@
-"""Follows the config, the journal and the harness's files, and says what has changed."""
+"""Watches the config files, the journal and the harness's files for changes."""
 
 import time
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from routedeck.core.config.settings import HarnessSettings
 from routedeck.core.views.watcher import SourceWatcher
 from routedeck.tui.services.context import ReadOnlyContext
 
-_AGES_MOVE_SECONDS = 5
+_AGE_REFRESH_SECONDS = 5
 
 
 class ConsoleWatcher:
@@ -20,13 +20,13 @@ class ConsoleWatcher:
         prefer: Callable[[], None],
         on_change: Callable[[], object],
     ) -> None:
-        """The first two take in config.toml and console.toml. Other threads call `on_change`."""
+        """`configure` and `prefer` load the two TOML files. Other threads call `on_change`."""
         self.config_errors: dict[str, Problem] = {}
-        """What is wrong with those files, by name. The console goes on, and shows it."""
+        """The error of each file, by name. The console shows it and continues."""
         self.engine_lost = False
-        self._operator, self._views = context, context.views
+        self._context, self._views = context, context.views
         self._configure, self._on_change = configure, on_change
-        self._changes: SourceWatcher | None = None
+        self._source_watcher: SourceWatcher | None = None
         self._wanted = HarnessSettings()
         self._followed: HarnessSettings | None = None
         self._files = {context.home.config: self._read_config, context.home.preferences: prefer}
@@ -40,31 +40,31 @@ class ConsoleWatcher:
         if self._wanted != self._followed:
             self.stop()
             self._followed = self._wanted
-            self._views.foreign = self._operator.harness(self._wanted)
-            self._changes = SourceWatcher(
-                self._operator.home.marker, self._views.foreign, self._on_change
+            self._views.foreign = self._context.harness(self._wanted)
+            self._source_watcher = SourceWatcher(
+                self._context.home.marker, self._views.foreign, self._on_change
             )
-            self._changes.start()
+            self._source_watcher.start()
 
     def stop(self) -> None:
-        if self._changes:
-            self._changes.stop()
+        if self._source_watcher:
+            self._source_watcher.stop()
 
     def poll(self) -> bool:
-        """Whether the screen is out of date in a way that no event has told of."""
+        """Return whether the screen is out of date, for changes that raise no event."""
         reconfigured = self._read_files()
         if self._views.reopen_if_replaced():
             self._followed = None  # The marker that is watched may have gone with it.
         self.follow()
         was_lost, self.engine_lost = self.engine_lost, self._views.local.left_unsettled()
-        aged = time.monotonic() - self._aged_at > _AGES_MOVE_SECONDS
+        aged = time.monotonic() - self._aged_at > _AGE_REFRESH_SECONDS
         committed = self._views.local.version() != self._journal
         if stale := reconfigured or aged or committed or was_lost != self.engine_lost:
             self._aged_at = time.monotonic()
         return stale
 
     def catch_up(self) -> bool:
-        """Note what is there now. False if nothing is new but streamed text."""
+        """Record the sources' versions. Returns False if only streamed text is new."""
         local, foreign = self._views.local, self._views.foreign
         self._journal = local.version()
         records, snapshot = local.records_version(), foreign and foreign.snapshot
@@ -73,9 +73,9 @@ class ConsoleWatcher:
         return changed
 
     def _read_files(self) -> bool:
-        """Whether one of them has changed."""
+        """Reload the config files that changed, and return whether any did."""
         changed = False
-        for path, take_in in self._files.items():
+        for path, load in self._files.items():
             try:
                 status = path.stat()
                 stamp: object = status.st_ino, status.st_mtime_ns, status.st_size
@@ -85,11 +85,11 @@ class ConsoleWatcher:
                 self._stamps[path], changed = stamp, True
                 self.config_errors.pop(path.name, None)
                 try:
-                    take_in()
+                    load()
                 except Problem as problem:
                     self.config_errors[path.name] = problem
         return changed
 
     def _read_config(self) -> None:
         self._configure()
-        self._wanted = self._operator.harness_places()
+        self._wanted = self._context.harness_places()

@@ -1,1 +1,1 @@
-"""The parts that the screen is drawn with."""
+"""The console's widgets."""

@@ -15,12 +15,12 @@ class Button(NamedTuple):
 
 
 Sides = tuple[Sequence[Button], Sequence[Button]]
-"""What stands at the left of a line, and at its right."""
+"""The buttons at the left of a line, and at its right."""
 
 
 def in_a_row(buttons: Iterable[Button], between: Span) -> list[Button]:
     row = [
-        one for button in buttons if width_of(button.line) for one in (Button([between]), button)
+        part for button in buttons if width_of(button.line) for part in (Button([between]), button)
     ]
     return row[1:]
 
@@ -37,7 +37,7 @@ def press_at(buttons: Iterable[Button], x: int) -> None:
 
 
 class Bar(Canvas):
-    """In a narrow terminal the last of the left buttons go first."""
+    """Lines of buttons. In a narrow terminal the last buttons on the left are dropped first."""
 
     _lines: Sequence[Sides] = ()
     _shown: Sequence[Sequence[Button]] = ()

@@ -1,4 +1,4 @@
-"""Puts lines of toned text on the screen, and repaints only the cells that changed."""
+"""Draws styled lines, and repaints only the cells that changed."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -27,36 +27,36 @@ def paint_with(palette: Palette) -> None:
 
 
 @cache
-def _ink(palette: Palette, ground: Ground | None) -> dict[Tone, Style]:
+def _styles(palette: Palette, ground: Ground | None) -> dict[Tone, Style]:
     reverse = ground == "cursor" and palette.cursor == palette.background
-    paper = Style(bgcolor=ground and getattr(palette, ground), reverse=reverse or None)
+    base = Style(bgcolor=ground and getattr(palette, ground), reverse=reverse or None)
     # Reversed, each colour would become a patch of background.
-    ink: dict[Tone, Style] = {
-        tone: paper + Style(color=palette.plain if reverse else getattr(palette, tone))
+    styles: dict[Tone, Style] = {
+        tone: base + Style(color=palette.plain if reverse else getattr(palette, tone))
         for tone in get_args(Colour)
     }
     for faint in ("dim", "border"):
-        ink[faint] += Style(dim=(palette.dim == palette.plain and not reverse) or None)
-    ink["strong"] += Style(bold=True)
-    ink["heading"] = ink["accent"] + Style(bold=True)
-    ink["emphasis"] = ink["plain"] + Style(italic=True)
-    ink["found"] = ink["warn"] + Style(reverse=not reverse)
-    return ink
+        styles[faint] += Style(dim=(palette.dim == palette.plain and not reverse) or None)
+    styles["strong"] += Style(bold=True)
+    styles["heading"] = styles["accent"] + Style(bold=True)
+    styles["emphasis"] = styles["plain"] + Style(italic=True)
+    styles["found"] = styles["warn"] + Style(reverse=not reverse)
+    return styles
 
 
 def as_text(line: Line) -> Text:
-    """For Textual's own widgets. A plain string there would be read as markup."""
-    styles = _ink(_palette, None)
+    """Convert a line for Textual's own widgets, which would read a string as markup."""
+    styles = _styles(_palette, None)
     return Text.assemble(*((text, styles[tone]) for text, tone in line), end="")
 
 
 def strip(line: Line, width: int, ground: Ground = "background") -> Strip:
-    styles = _ink(_palette, ground)
+    styles = _styles(_palette, ground)
     return Strip([Segment(text, styles[tone]) for text, tone in fit(line, width) if text], width)
 
 
 def scrollbar(row: int, height: int, top: int, total: int) -> Span:
-    """The cell of a thin scrollbar beside one row."""
+    """Return the cell of a thin scrollbar beside one row."""
     if total <= height:
         return Span(" ", "dim")
     length = max(1, height * height // total)
@@ -65,7 +65,7 @@ def scrollbar(row: int, height: int, top: int, total: int) -> Span:
 
 
 class Canvas(Widget):
-    """Shows the strips that it was last given. Over SSH every repainted cell is traffic."""
+    """A widget that repaints only changed cells, since each one is traffic over SSH."""
 
     ALLOW_SELECT = False
 
@@ -75,7 +75,7 @@ class Canvas(Widget):
         self._captions: tuple[Line, Line] = ((), ())
 
     def draw(self) -> None:
-        """Paint what it holds, at its size."""
+        """Paint the content at the current size."""
         raise NotImplementedError
 
     def on_resize(self) -> None:
@@ -90,14 +90,14 @@ class Canvas(Widget):
         before, self._strips = self._strips, strips
         changed = []
         for row in range(max(len(before), len(strips))):
-            old, new = (one[row] if row < len(one) else Strip([]) for one in (before, strips))
+            old, new = (side[row] if row < len(side) else Strip([]) for side in (before, strips))
             if old is not new and (cells := _differing(old, new)):
                 changed.append(Region(cells.start, row, len(cells), 1))
         if changed:
             self.refresh(*changed)
 
     def flush(self) -> None:
-        """Send what was painted now. Textual would wait for its next frame, and for streams."""
+        """Send the painted cells now. Textual would wait for its next frame."""
         if self.screen.is_active:
             self.screen._dirty_widgets.add(self)
             self.screen._on_timer_update()
@@ -113,7 +113,7 @@ class Canvas(Widget):
 
 
 class Scroller(Canvas, can_focus=True):
-    """What the keys for moving, and the wheel, act on."""
+    """A canvas that the movement keys and the mouse wheel scroll."""
 
     WHEEL_LINES = 1
 

@@ -1,4 +1,4 @@
-"""The field in which a dialog takes a check."""
+"""The dialog field for a check command."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,7 +9,7 @@ from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs
 
 
 class CheckField(TextField):
-    """While it is empty it suggests a check, which only the right arrow key takes."""
+    """Suggests a check while it is empty. The right arrow key accepts the suggestion."""
 
     _suggested: str | None = None
     _suggested_for: str | None = None
@@ -19,10 +19,10 @@ class CheckField(TextField):
         return tuple(filter(None, [self.value.strip()]))
 
     def offer(
-        self, held: Sequence[str], folder: str, env: Mapping[str, str], *, adds: bool = False
+        self, defaults: Sequence[str], folder: str, env: Mapping[str, str], *, adds: bool = False
     ) -> None:
-        """`held` are the checks that run if it stays empty. With `adds`, they run in any case."""
-        if held:
+        """Set the placeholder. `defaults` run if the field is empty, or always with `adds`."""
+        if defaults:
             self._suggested = self._suggested_for = None
             self.placeholder = (
                 "a further check (optional)" if adds else "in place of the project's (optional)"

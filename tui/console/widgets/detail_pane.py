@@ -1,4 +1,4 @@
-"""The selected row in full. A run, or the step that a review is at, streams its transcript."""
+"""The pane with the selected row's details, and the live transcript of a run or a review step."""
 
 from collections.abc import Callable, Sequence
 
@@ -17,7 +17,7 @@ from routedeck.tui.display.layout.text import GAP, Line, Paragraph, Span, joined
 
 _MAX_DIFF = 5000
 _TWO_COLUMNS_FROM = 110
-_NARROWEST_CYCLE = 36
+_MIN_CYCLE_WIDTH = 36
 _RECOUNT_SECONDS = 1
 
 
@@ -27,7 +27,7 @@ class DetailPane(Pager):
         self._views, self._key_of = views, key_of
         self.waiting: Sequence[RequestRow] = ()
         self.asks: Sequence[RequestRow] = ()
-        """Those of the waiting requests that the row shown has made."""
+        """The waiting requests that the shown row has made."""
         self.row: Row | None = None
         self._identity: object = None
         self.advice = Hint()
@@ -35,77 +35,77 @@ class DetailPane(Pager):
         self.unfolded = self.as_written = False
         self._run: RunRow | None = None
         """The run whose transcript shows."""
-        self._reel: TranscriptBuffer | None = None
+        self._buffer: TranscriptBuffer | None = None
         self._head: list[Block] = []
         self._foot: list[Paragraph] = []
         self._title: Line = ()
-        self._grounds: Line = ()
+        self._subtitle: Line = ()
         self._zoomed = False
         self._changes: tuple[object, list[Paragraph]] = None, []
         self._asked_for = self._phrase = ""
         self._found = 0
-        self._on_arrival: Callable[[], None] | None = None
+        self._on_loaded: Callable[[], None] | None = None
         self._reading: Timer | None = None
         self._recount: Timer | None = None
 
     @property
     def has_transcript(self) -> bool:
-        return self._reel is not None
+        return self._buffer is not None
 
     @property
     def streams(self) -> bool:
-        return bool(self._reel and self._run and self._run.status in ACTIVE)
+        return bool(self._buffer and self._run and self._run.status in ACTIVE)
 
     def show_notes(self, title: str, notes: Sequence[Paragraph]) -> None:
         if self.row:
             self.row, self._top, self.aside = None, (0, 0), ()
-        self.asks, self.advice, self._reel = (), Hint(), None
-        self._title, self._grounds = [span(title, "strong")], ()
+        self.asks, self.advice, self._buffer = (), Hint(), None
+        self._title, self._subtitle = [span(title, "strong")], ()
         self.show(notes)
         self._caption()
 
-    def show_row(self, row: Row, sought: str, *, records_changed: bool = True) -> None:
-        """It opens at the phrase `sought`, if it holds that."""
+    def show_row(self, row: Row, phrase: str, *, records_changed: bool = True) -> None:
+        """Show a row, scrolled to the phrase `phrase` if it occurs."""
         # What was read of a transcript must leave the screen when it is forgotten.
         identity = row.key, row.forgotten, self._views.local
         another, self._identity = not self.row or identity != self._identity, identity
-        moved_on = getattr(row, "status", None) != getattr(self.row, "status", None)
+        status_changed = getattr(row, "status", None) != getattr(self.row, "status", None)
         self.row = row
-        if another or moved_on or records_changed:
+        if another or status_changed or records_changed:
             run = row if isinstance(row, RunRow) else None
             run = self._views.current_step(row) if isinstance(row, ReviewRow) else run
             switched = another or (run and run.key) != (self._run and self._run.key)
             self._run = run
             if switched:
                 self._open(whole=False)
-                self._top = None if self._reel or not another else (0, 0)
+                self._top = None if self._buffer or not another else (0, 0)
             self._describe(row)
-        self._read_on()
-        if another or sought != self._asked_for:
-            self._asked_for = sought
-            self.find(sought)
+        self._read()
+        if another or phrase != self._asked_for:
+            self._asked_for = phrase
+            self.find(phrase)
 
     def find(self, phrase: str) -> None:
         self._phrase = phrase.strip()
         self.seek(phrase)
-        self._from_its_start(self._go_to_first) if self._phrase else self._caption()
+        self._load_all(self._go_to_first) if self._phrase else self._caption()
 
     def jump(self, *, to_end: bool) -> None:
         if to_end:
             super().jump(to_end=True)
         else:
-            self._from_its_start(lambda: Pager.jump(self, to_end=False))
+            self._load_all(lambda: Pager.jump(self, to_end=False))
 
     def restyle(self, *, unfolded: bool | None = None, as_written: bool | None = None) -> None:
         self.unfolded = self.unfolded if unfolded is None else unfolded
         self.as_written = self.as_written if as_written is None else as_written
-        if self._reel:
-            self._reel.conversation.restyle(unfolded=self.unfolded, as_written=self.as_written)
+        if self._buffer:
+            self._buffer.content.restyle(unfolded=self.unfolded, as_written=self.as_written)
         self._top = self._top and (self._top[0], 0)
         self.draw()
 
     def last_answer(self) -> str:
-        return self._reel.conversation.last_answer() if self._reel else ""
+        return self._buffer.content.last_answer() if self._buffer else ""
 
     def text(self) -> str:
         return "\n".join(map(text_of, [*self.aside, *self._blocks]))
@@ -118,22 +118,22 @@ class DetailPane(Pager):
         self._caption()
 
     def _open(self, *, whole: bool) -> None:
-        self._on_arrival = None
+        self._on_loaded = None
         transcript = self._views.transcript(self._run, tail=not whole) if self._run else None
-        # A review's brief is long, and says what its own lines do.
+        # A review's prompt is long, and repeats the details above it.
         prompts = not isinstance(self.row, ReviewRow)
-        self._reel = None
+        self._buffer = None
         if transcript and self._run:
             folder = self._run.worktree or self._run.cwd
-            self._reel = TranscriptBuffer(transcript, whole=whole, prompts=prompts, folder=folder)
-            self._reel.conversation.restyle(unfolded=self.unfolded, as_written=self.as_written)
+            self._buffer = TranscriptBuffer(transcript, whole=whole, prompts=prompts, folder=folder)
+            self._buffer.content.restyle(unfolded=self.unfolded, as_written=self.as_written)
 
-    def _from_its_start(self, then: Callable[[], None]) -> None:
-        """Only the end of a long transcript is read, until the rest is asked for."""
-        if self._reel and self._reel.cut and not self._reel.whole:
+    def _load_all(self, then: Callable[[], None]) -> None:
+        """Load the whole transcript, then call `then`. At first only its end is loaded."""
+        if self._buffer and self._buffer.cut and not self._buffer.whole:
             self._open(whole=True)
-        self._on_arrival = then
-        self._read_on()
+        self._on_loaded = then
+        self._read()
 
     def _go_to_first(self) -> None:
         self.go_to_found(1)
@@ -143,63 +143,63 @@ class DetailPane(Pager):
         self._found, self._recount = self.count_found(), None
         self._caption()
 
-    def _read_on(self) -> None:
+    def _read(self) -> None:
         if not self.row:
-            self._arrive()
+            self._finish_loading()
             return
-        dropped = self._reel.read_on() if self._reel else 0
-        body = [*self._notice(), *(self._reel.conversation.blocks if self._reel else ())]
+        dropped = self._buffer.read() if self._buffer else 0
+        body = [*self._notice(), *(self._buffer.content.blocks if self._buffer else ())]
         body += self._foot
-        whole = [*self._head, *[GAP] * bool(self._head and body and body[0] != GAP), *body]
+        whole = [*self._head, *([GAP] if self._head and body and body[0] != GAP else []), *body]
         was_zoomed, self._zoomed = self._zoomed, self.has_class("zoomed")
         writer = self._zoomed != was_zoomed and isinstance(self.row, RunRow) and not self._phrase
         if writer and self._views.changes_of(self.row):
-            # The end of a long diff is no place to begin reading it.
+            # When zoomed, start at the top of the diff.
             self._top = (len(whole) - len(self._foot), 0) if self._zoomed and self._foot else None
         self.show(whole, dropped=dropped)
         if self._phrase and self.streams:
             self._recount = self._recount or self.set_timer(_RECOUNT_SECONDS, self._count)
-        if self._reel and self._reel.behind:
+        if self._buffer and self._buffer.behind:
             self._reading = self._reading or self.set_timer(0.001, self._read_more)
         else:
-            self._arrive()
+            self._finish_loading()
 
     def _read_more(self) -> None:
         self._reading = None
-        self._read_on()
+        self._read()
 
-    def _arrive(self) -> None:
-        then, self._on_arrival = self._on_arrival, None
+    def _finish_loading(self) -> None:
+        then, self._on_loaded = self._on_loaded, None
         if then:
             then()
 
     def _describe(self, row: Row) -> None:
         detail = self._views.detail(row, brief=True)
         two_columns = self.size.width >= _TWO_COLUMNS_FROM and not self.has_class("zoomed")
-        beside = two_columns and self._reel is not None
+        beside = two_columns and self._buffer is not None
         if isinstance(row, ReviewRow) and not beside:
             cycles = [list(bounded(details.cycle_lines(cycle))) for cycle in row.cycles]
             self._head, self.aside = [*bounded(details.review_heading(row))], []
-            self._head += [GAP, SideBySide(cycles, _NARROWEST_CYCLE)] * bool(cycles)
+            self._head += [GAP, SideBySide(cycles, _MIN_CYCLE_WIDTH)] if cycles else []
             self._head += details.next_step(row.hint)
         else:
             facts = list(bounded(details.describe(row, detail, now(), brief=beside)))
             self._head, self.aside = ([], facts) if beside else ([*facts], [])
         self._foot = list(bounded(details.outcome(row, detail))) if isinstance(row, RunRow) else []
         self.advice = details.hint_of(row, detail) if row.source == "local" else Hint()
-        self.asks = [one for one in self.waiting if self._is_from(one, row)]
+        self.asks = [request for request in self.waiting if self._is_from(request, row)]
         for part in (self._about_changes(row), self._about_asks()):
             self._foot += [GAP, *part] if part else []
         if self._run and not isinstance(row, RunRow):
-            self._head += [*[GAP] * bool(self._head), details.step_heading(self._run)]
-        self._title, self._grounds = details.title(row), () if beside else _grounds(row, detail)
+            self._head += [*([GAP] if self._head else []), details.step_heading(self._run)]
+        self._title, self._subtitle = details.title(row), () if beside else _subtitle(row, detail)
         self._caption()
 
     def _caption(self) -> None:
         found = self._phrase and f"{self._found:,} found"
         following = Span("following", "dim") if self.follows else Span("paused", "warn")
         state = [span(found, "warn"), following if self.streams else None]
-        self.caption(self._title, joined([*state, *self._grounds]))
+        self.caption(self._title, joined([*state, *self._subtitle]))
 
     def _is_from(self, request: RequestRow, row: Row) -> bool:
         asker = request.requested_by or ""
@@ -213,7 +213,7 @@ class DetailPane(Pager):
         from routedeck.tui.display.approvals import in_short
 
         room, key = self.size.height - 3, self._key_of("inbox")
-        return list(bounded(line for one in self.asks for line in in_short(one, room, key)))
+        return list(bounded(line for request in self.asks for line in in_short(request, room, key)))
 
     def _about_changes(self, row: Row) -> list[Paragraph]:
         from routedeck.tui.display import changes
@@ -229,25 +229,25 @@ class DetailPane(Pager):
         results = work.check_state, work.review_state
         state = row.key, work.key, work.finished_at, work.fate, work.forgotten, results, room
         if state != self._changes[0]:
-            whole_by = (
+            shown_by = (
                 f"`routedeck diff {work.id}`" if self.has_class("zoomed") else self._key_of("open")
             )
-            diff = changes.diff_within(self._views.detail(work), room, whole_by)
+            diff = changes.diff_within(self._views.detail(work), room, shown_by)
             revised = bool(diff) and isinstance(row, RunRow) and row.id != work.id
-            lines = [*paragraphs("With its revisions:", "dim") * revised, *bounded(diff)]
+            lines = [*(paragraphs("With its revisions:", "dim") if revised else []), *bounded(diff)]
             self._changes = state, [*lines, *changes.about_changes(work, by_keys=True)]
         return self._changes[1]
 
     def _notice(self) -> list[Paragraph]:
         if self._run and self._views.metadata_only:
             return paragraphs("This monitor hides prompts, answers and transcripts.", "dim")
-        if self._run and self._reel and self._reel.cut:
+        if self._run and self._buffer and self._buffer.cut:
             logs, top = f"is in `routedeck logs {self._run.id}`", f"shows on {self._key_of('top')}"
-            return paragraphs(f"… the earlier part {logs if self._reel.whole else top}", "dim")
+            return paragraphs(f"… the earlier part {logs if self._buffer.whole else top}", "dim")
         return []
 
 
-def _grounds(row: Row, detail: Detail) -> Line:
+def _subtitle(row: Row, detail: Detail) -> Line:
     if not isinstance(row, RunRow):
         return ()
     parts = (row.route, details.routing(detail.facts), details.short_evidence(row))

@@ -1,4 +1,4 @@
-"""What dialogs are made of. Tab moves between fields, and Enter submits from any of them."""
+"""Form widgets. Tab moves between fields, and Enter submits from any of them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
@@ -32,7 +32,7 @@ class TextBlock(Static):
         self.on_resize()
 
     def on_resize(self) -> None:
-        lines = (line for one in self._paragraphs for line in wrap(one, self.size.width or 72))
+        lines = (line for text in self._paragraphs for line in wrap(text, self.size.width or 72))
         self.update(Text("\n").join(map(as_text, lines)))
 
 
@@ -80,7 +80,7 @@ class Chooser(Widget, Generic[_Value], can_focus=True):
         return text
 
     def _options(self) -> list[Button]:
-        """From the first that leaves room for the chosen one."""
+        """Return the options, skipping as many first ones as the chosen one needs to fit."""
         options = [
             Button(
                 [span(f"● {name}  ", "strong") if at == self._index else span(f"{name}  ", "dim")],
@@ -91,7 +91,7 @@ class Chooser(Widget, Generic[_Value], can_focus=True):
         first, room = 0, self.size.width - 2
         while first < self._index and width_of(line_of(options[first : self._index + 1])) > room:
             first += 1
-        earlier = Button([Span("… " * bool(first), "dim")], partial(self.action_step, -1))
+        earlier = Button([Span("… " if first else "", "dim")], partial(self.action_step, -1))
         return [earlier, *options[first:]]
 
 
@@ -100,7 +100,7 @@ def one_of(values: Iterable[_Value]) -> Chooser[_Value]:
 
 
 class PromptBox(TextArea):
-    """Several lines. Enter belongs to the form, so Ctrl+J breaks a line."""
+    """A multi-line field. Enter submits the form, so Ctrl+J breaks a line."""
 
     def __init__(self, placeholder: str, text: str = "") -> None:
         super().__init__(text, placeholder=placeholder, highlight_cursor_line=False)
@@ -160,14 +160,14 @@ class Form(ModalScreen[None]):
             yield self.notes
 
     def buttons(self) -> list[Button]:
-        """Those of its own, for the lower border."""
+        """Return this form's own buttons, for the lower border."""
         return []
 
     def show_buttons(self) -> None:
         own = self.buttons()
         chooses = any(isinstance(field, Chooser) for field in self._fields.values())
-        moves = [key_hint("tab", "next")] * (len(self._fields) > 1)
-        moves += [key_hint("←→", "choose")] * (chooses and len(own) < 2)
+        moves = [key_hint("tab", "next")] if len(self._fields) > 1 else []
+        moves += [key_hint("←→", "choose")] if chooses and len(own) < 2 else []
         buttons = [*own, *moves, key_hint("esc", "close", self.action_close)]
         self._buttons = in_a_row(buttons, Span(" · ", "dim"))
         self._sheet.border_subtitle = as_text(line_of(self._buttons))
@@ -201,15 +201,15 @@ class Form(ModalScreen[None]):
     @property
     def focus_chain(self) -> list[Widget]:
         # Textual goes by position, and a field that was just shown has none yet.
-        return [one for one in self._fields.values() if one.parent and one.parent.display]
+        return [field for field in self._fields.values() if field.parent and field.parent.display]
 
     def show_field(self, field: Widget, shown: bool) -> None:
-        """For one that means something only beside another's value."""
+        """Show or hide a field that depends on another's value."""
         if field.parent:
             field.parent.display = shown
 
     def changed(self) -> None:
-        """Bring the notes in line with the fields."""
+        """Update the notes after a field has changed."""
 
     def action_submit(self) -> None:
         self.action_close()

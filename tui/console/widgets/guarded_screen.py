@@ -1,4 +1,4 @@
-"""A screen whose keys decide something, and so count only once it could have been read."""
+"""A screen whose keys decide something, and so work only after there was time to read it."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -17,7 +17,7 @@ _PAUSE_SECONDS = 0.5
 
 class GuardedKey(NamedTuple):
     keys: tuple[str, ...]
-    """The first is the one that is shown."""
+    """The first is shown."""
     does: str
     act: Callable[[], object]
 
@@ -27,39 +27,39 @@ class GuardedKey(NamedTuple):
 
 
 class GuardedScreen(ModalScreen[None]):
-    """Offers open after a pause without typing, so no burst, held key or sentence takes one."""
+    """Enables its keys after a pause in typing, so that stray typing decides nothing."""
 
     _offers: Sequence[GuardedKey] = ()
-    _open_since: float | None = None
+    _enabled_at: float | None = None
     _pause: Timer | None = None
 
     def offer(self, offers: Sequence[GuardedKey]) -> None:
-        self._offers, self._open_since = offers, None
+        self._offers, self._enabled_at = offers, None
         if self._pause:
             self._pause.stop()
-        self._pause = self.set_timer(_PAUSE_SECONDS, self._open)
+        self._pause = self.set_timer(_PAUSE_SECONDS, self._enable)
         self.show_offers([])
 
     def show_offers(self, hints: Sequence[Button]) -> None:
         raise NotImplementedError
 
-    def offer_for(self, event: events.Key) -> GuardedKey | None:
+    def guarded_key_for(self, event: events.Key) -> GuardedKey | None:
         names = {event.key, as_written(event.key, event.character)}
-        return next((one for one in self._offers if names.intersection(one.keys)), None)
+        return next((key for key in self._offers if names.intersection(key.keys)), None)
 
     def on_key(self, event: events.Key) -> None:
-        if offer := self.offer_for(event):
+        if offer := self.guarded_key_for(event):
             event.stop()
-        if offer and self._open_since and event.time > self._open_since:
+        if offer and self._enabled_at and event.time > self._enabled_at:
             self._take(offer)
         elif offer or event.is_printable:
             self.offer(self._offers)
 
-    def _open(self) -> None:
-        # By the clock of events: a key may have waited in a queue since before now.
-        self._open_since = Message().time
+    def _enable(self) -> None:
+        # Use the events' clock: a key typed earlier may still be in a queue.
+        self._enabled_at = Message().time
         self.show_offers(
-            [key_hint(one.shown, one.does, partial(self._take, one)) for one in self._offers]
+            [key_hint(key.shown, key.does, partial(self._take, key)) for key in self._offers]
         )
 
     def _take(self, offer: GuardedKey) -> None:

@@ -14,7 +14,7 @@ from routedeck.tui.console.widgets.form import TextField
 from routedeck.tui.console.widgets.options import OptionList
 from routedeck.tui.display.layout.text import Line, Span, blank, fit, span, width_of
 
-_WIDEST_LABEL = 28
+_MAX_LABEL_WIDTH = 28
 _PAGE = 8
 _CHECK_SECONDS = 0.25
 
@@ -25,13 +25,13 @@ class MenuItem(NamedTuple):
     act: Callable[[], object]
     key: str = ""
     preview: Callable[[], object] | None = None
-    """Called whenever the cursor comes to it."""
+    """Called when the cursor reaches the item."""
 
 
 class Menu(ModalScreen[None]):
     AUTO_FOCUS = "Input"
     BINDINGS = [
-        Binding("escape", "give_up", show=False),
+        Binding("escape", "cancel", show=False),
         Binding("enter", "pick", show=False, priority=True),
         Binding("down,tab", "step(1)", show=False),
         Binding("up,shift+tab", "step(-1)", show=False),
@@ -45,13 +45,13 @@ class Menu(ModalScreen[None]):
         entries: Sequence[MenuItem],
         *,
         first: int = 0,
-        given_up: Callable[[], object] = lambda: None,
-        holds: Callable[[], bool] = lambda: True,
+        on_cancel: Callable[[], object] = lambda: None,
+        is_valid: Callable[[], bool] = lambda: True,
     ) -> None:
-        """It closes once what it was opened for no longer `holds`."""
+        """The menu closes when `is_valid` returns False."""
         super().__init__()
-        self._title, self._entries, self._given_up = title, entries, given_up
-        self._holds = holds
+        self._title, self._entries, self._on_cancel = title, entries, on_cancel
+        self._is_valid = is_valid
         self._shown, self._cursor, self._typed = list(entries), first, ""
         self._field = TextField(placeholder="type to narrow")
         self._options = OptionList(self._pick, "surface")
@@ -75,7 +75,7 @@ class Menu(ModalScreen[None]):
     def on_click(self, event: events.Click) -> None:
         event.stop()
         if event.widget is self:
-            self.action_give_up()
+            self.action_cancel()
 
     def on_mouse_scroll_down(self) -> None:
         self.action_step(1)
@@ -93,13 +93,13 @@ class Menu(ModalScreen[None]):
         self._narrow()
         self._pick(self._cursor)
 
-    def action_give_up(self) -> None:
+    def action_cancel(self) -> None:
         if self.is_active:
             self.dismiss()
-            self._given_up()
+            self._on_cancel()
 
     def _check(self) -> None:
-        if self.is_active and not self._holds():
+        if self.is_active and not self._is_valid():
             self.dismiss()
             self.notify("The row that the menu was about has changed.", timeout=4)
 
@@ -112,8 +112,8 @@ class Menu(ModalScreen[None]):
     def _narrow(self) -> None:
         typed = self._field.value.casefold().strip()
         if typed != self._typed:
-            matching = (one for one in self._entries if _matches(one, typed.split()))
-            self._shown = sorted(matching, key=lambda one: not one.label.startswith(typed))
+            matching = (item for item in self._entries if _matches(item, typed.split()))
+            self._shown = sorted(matching, key=lambda item: not item.label.startswith(typed))
             self._typed, self._cursor = typed, 0
             self._show()
 
@@ -122,16 +122,18 @@ class Menu(ModalScreen[None]):
             preview()
         self._sheet.border_title = as_text([span(self._title, "accent")])
         self._sheet.border_subtitle = as_text([Span("↑↓ move · ⏎ pick · esc close", "dim")])
-        keys = max((width_of([span(one.key)]) + 2 for one in self._entries if one.key), default=0)
-        labels = max((width_of([span(one.label)]) for one in self._entries), default=0)
+        keys = max(
+            (width_of([span(item.key)]) + 2 for item in self._entries if item.key), default=0
+        )
+        labels = max((width_of([span(item.label)]) for item in self._entries), default=0)
         lines: list[Line] = [
             [
-                *fit([span(one.key, "accent")], keys),
-                *fit([span(one.label, "strong")], min(labels, _WIDEST_LABEL)),
+                *fit([span(item.key, "accent")], keys),
+                *fit([span(item.label, "strong")], min(labels, _MAX_LABEL_WIDTH)),
                 blank(2),
-                *one.about,
+                *item.about,
             ]
-            for one in self._shown
+            for item in self._shown
         ]
         nothing = [Span("Nothing matches." if self._entries else "There is none.", "dim")]
         self._options.show(lines or [nothing], self._cursor if lines else None)

@@ -13,8 +13,8 @@ from routedeck.tui.display.layout.text import Line, Paragraph, Span, blank, fit,
 
 _MAX_PARAGRAPH = 8000
 _ASIDE_SHARE = 0.4
-_WIDEST_ASIDE = 70
-_Spot = tuple[int, int]
+_MAX_ASIDE_WIDTH = 70
+_Position = tuple[int, int]
 """A block's index, and a line within it."""
 
 
@@ -35,28 +35,28 @@ class Pager(Scroller):
     WHEEL_LINES = 3
 
     class Scrolled(Message):
-        """`goes_on` or `follows` has changed."""
+        """`more_below` or `follows` has changed."""
 
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self._blocks: Sequence[Block] = ()
         self.aside: Sequence[Paragraph] = ()
-        """Stands still, to the right of the text."""
-        self._top: _Spot | None = (0, 0)
+        """A fixed column to the right of the text."""
+        self._top: _Position | None = (0, 0)
         """None follows the end as it grows."""
-        self.goes_on = False
+        self.more_below = False
         """Whether there is more below the view."""
         self._followed = False
-        self._sought = pattern_for("")
-        self._hit: _Spot | None = None
-        self._in_view: list[_Spot] = []
+        self._pattern = pattern_for("")
+        self._hit: _Position | None = None
+        self._in_view: list[_Position] = []
 
     @property
     def follows(self) -> bool:
         return self._top is None
 
     def show(self, blocks: Sequence[Block], *, dropped: int = 0) -> None:
-        """`dropped` blocks were taken from above the view, which must not move for that."""
+        """Show the blocks. `dropped` were removed above the view, which must not move."""
         self._blocks = blocks
         if self._top and dropped:
             self._top = max((self._top[0] - dropped, self._top[1]), (0, 0))
@@ -73,32 +73,34 @@ class Pager(Scroller):
 
     def move(self, lines: int) -> None:
         last, top = self._last_top(), self._first_in_view()
-        spots = self._before(top) if lines < 0 else (spot for spot, _ in self._from(top))
-        passed = [top, *islice(spots, abs(lines) + (lines > 0))]
+        positions = (
+            self._before(top) if lines < 0 else (position for position, _ in self._from(top))
+        )
+        passed = [top, *islice(positions, abs(lines) + (lines > 0))]
         self._top = None if passed[-1] >= last and lines > 0 else passed[-1]
         self.draw()
 
     def seek(self, phrase: str) -> None:
-        """Mark this phrase wherever it shows."""
-        self._sought, self._hit = pattern_for(phrase), None
+        """Highlight this phrase wherever it shows."""
+        self._pattern, self._hit = pattern_for(phrase), None
         self.draw()
 
     def count_found(self) -> int:
-        sought = self._sought
-        return sum(len(sought.findall(text_of(one))) for one in self._blocks) if sought else 0
+        pattern = self._pattern
+        return sum(len(pattern.findall(text_of(block))) for block in self._blocks) if pattern else 0
 
     def go_to_found(self, step: int) -> None:
-        """To the next place, or the one before, and round at the end. A fold there opens."""
-        if not (self._sought and self._blocks):
+        """Go to the next or previous match, wrapping around, and open its fold."""
+        if not (self._pattern and self._blocks):
             return
         index, line = self._hit or ((0, -1) if step > 0 else (len(self._blocks) - 1, 1 << 30))
         for turn in range(len(self._blocks) + 1):
             at = (index + turn * step) % len(self._blocks)
-            if self._sought.search(text_of(block := self._blocks[at])):
+            if self._pattern.search(text_of(block := self._blocks[at])):
                 if isinstance(block, Fold) and not block.is_open:
                     block.set_open(True)
-                hits = marked(lines_of(block, self._width), self._sought)[1] or [0]
-                if ahead := [one for one in hits[::step] if turn or (one - line) * step > 0]:
+                hits = marked(lines_of(block, self._width), self._pattern)[1] or [0]
+                if ahead := [hit for hit in hits[::step] if turn or (hit - line) * step > 0]:
                     self._hit = at, ahead[0]
                     above = islice(self._before(self._hit), self.size.height // 3)
                     self._top = min(above, default=self._hit)
@@ -116,33 +118,33 @@ class Pager(Scroller):
 
     @property
     def _aside_width(self) -> int:
-        return min(int(self.size.width * _ASIDE_SHARE), _WIDEST_ASIDE) if self.aside else 0
+        return min(int(self.size.width * _ASIDE_SHARE), _MAX_ASIDE_WIDTH) if self.aside else 0
 
     @property
     def _width(self) -> int:
         return max(self.size.width - self._aside_width - 2, 2)
 
-    def _from(self, spot: _Spot) -> Iterator[tuple[_Spot, Line]]:
-        for index in range(spot[0], len(self._blocks)):
+    def _from(self, position: _Position) -> Iterator[tuple[_Position, Line]]:
+        for index in range(position[0], len(self._blocks)):
             lines = lines_of(self._blocks[index], self._width)
-            lines = marked(lines, self._sought)[0] if self._sought else lines
-            for number in range(spot[1] if index == spot[0] else 0, len(lines)):
+            lines = marked(lines, self._pattern)[0] if self._pattern else lines
+            for number in range(position[1] if index == position[0] else 0, len(lines)):
                 yield (index, number), lines[number]
 
-    def _before(self, spot: _Spot) -> Iterator[_Spot]:
-        within = ((spot[0], number) for number in reversed(range(spot[1])))
+    def _before(self, position: _Position) -> Iterator[_Position]:
+        within = ((position[0], number) for number in reversed(range(position[1])))
         above = (
             (index, number)
-            for index in reversed(range(spot[0]))
+            for index in reversed(range(position[0]))
             for number in reversed(range(len(lines_of(self._blocks[index], self._width))))
         )
         return chain(within, above)
 
-    def _last_top(self) -> _Spot:
+    def _last_top(self) -> _Position:
         end = (len(self._blocks), 0)
         return min(islice(self._before(end), self.size.height), default=(0, 0))
 
-    def _first_in_view(self) -> _Spot:
+    def _first_in_view(self) -> _Position:
         last = self._last_top()
         return min(self._top or last, last)
 
@@ -152,8 +154,8 @@ class Pager(Scroller):
             return
         last = self._last_top()
         top = min(self._top or last, last)
-        if (self.goes_on, self._followed) != (top < last, self.follows):
-            self.goes_on, self._followed = top < last, self.follows
+        if (self.more_below, self._followed) != (top < last, self.follows):
+            self.more_below, self._followed = top < last, self.follows
             self.post_message(self.Scrolled())
         # The bar counts blocks: counting lines would mean laying them all out.
         total = last[0] + bool(last[1]) + height
@@ -162,8 +164,8 @@ class Pager(Scroller):
         self._in_view = list(in_view)
         lines, aside, strips = iter(in_view.items()), self._aside_lines(height), []
         for row in range(height):
-            spot, line = next(lines, (None, ()))
-            pointer = Span("▶", "warn") if spot and spot == self._hit else blank(1)
+            position, line = next(lines, (None, ()))
+            pointer = Span("▶", "warn") if position and position == self._hit else blank(1)
             beside = [Span("│ ", "border"), *next(aside, ())] if self.aside else []
             bar = scrollbar(row, height, at, total)
             strips.append(strip([pointer, *fit(line, self._width), bar, *beside], width))

@@ -1,4 +1,4 @@
-"""Which pane stands where, and how much room each gets."""
+"""The layout of the panes: their sizes, the focus and the zoom."""
 
 from collections.abc import Callable, Iterator
 
@@ -51,19 +51,19 @@ class Panes:
         for widget in (*self, *self.lists.values()):
             widget.set_class(bool(pane) and widget not in kept, "out-of-zoom")
             widget.set_class(widget in kept, "zoomed")
-        self.share_room()
+        self.update_sizes()
         self.show_detail()
 
     def make_room_to_reply(self, replying: bool) -> None:
         for widget in (self.detail, *self.detail.siblings):
             widget.set_class(replying, "replying")
 
-    def share_room(self) -> None:
-        """Reviews and workflows take only the room that they have rows for."""
-        reviews, workflows = self.lists["reviews"].most_rows, self.lists["workflows"].most_rows
+    def update_sizes(self) -> None:
+        """Give the reviews and workflows panes only as many lines as they have rows."""
+        reviews, workflows = self.lists["reviews"].max_rows, self.lists["workflows"].max_rows
         self._middle.set_class(bool(reviews), "with-reviews")
         self._middle.set_class(bool(reviews) and not workflows, "reviews-alone")
         rows = min(max(reviews, workflows, 1), _MAX_MIDDLE_ROWS)
-        most = None if self.zoomed else rows + _BORDERS
-        if most != ((now := self._middle.styles.max_height) and now.value):
-            self._middle.styles.max_height = most
+        height = None if self.zoomed else rows + _BORDERS
+        if height != ((now := self._middle.styles.max_height) and now.value):
+            self._middle.styles.max_height = height

@@ -30,8 +30,8 @@ from routedeck.tui.display.timeline import beside_timeline
 
 _HEADINGS_FROM = 8
 _LOOK_AHEAD = 200
-_TIMELINE_FROM, _TIMELINE_UNASKED_FROM = 70, 110
-_WIDEST_BESIDE_TIMELINE = 100
+_TIMELINE_FROM, _AUTO_TIMELINE_FROM = 70, 110
+_MAX_TABLE_WIDTH = 100
 _SEARCH_SECONDS = 0.025
 
 
@@ -42,11 +42,11 @@ class RowList(Scroller):
     def __init__(self, views: Views, kind: Kind, number: int, name: str) -> None:
         super().__init__(id=kind, classes="pane")
         self.kind = kind
-        self.most_rows = 0
-        """The longest that it has been. A filter does not lower it."""
+        self.max_rows = 0
+        """The most rows that it has had. A filter does not lower it."""
         self.filter = ""
         self.when_empty = GAP
-        """Its first span must do where the whole has no room."""
+        """In a small pane only its first span shows."""
         self.selected: Row | None = None
         self.wants_timeline: bool | None = None
         """None leaves it to the pane's width."""
@@ -62,7 +62,7 @@ class RowList(Scroller):
 
     @property
     def phrase(self) -> str:
-        """What the filter seeks in prompts and answers."""
+        """The phrase that the filter searches for in prompts and answers."""
         return Query.of(self.filter).said
 
     @property
@@ -71,13 +71,13 @@ class RowList(Scroller):
 
     @property
     def has_timeline(self) -> bool:
-        unasked = self.wants_timeline is None and self.size.width >= _TIMELINE_UNASKED_FROM
+        automatic = self.wants_timeline is None and self.size.width >= _AUTO_TIMELINE_FROM
         asked = bool(self.wants_timeline) and self.has_room_for_timeline
-        return self.kind == "runs" and (unasked or asked)
+        return self.kind == "runs" and (automatic or asked)
 
     @property
     def page(self) -> int:
-        return max(self.size.height - self._headed, 1)
+        return max(self.size.height - self._has_headings, 1)
 
     def reload(self) -> None:
         before = self.selected
@@ -93,18 +93,18 @@ class RowList(Scroller):
             self.post_message(self.Moved())
 
     def select(self, row: Row | None, within: str | None = None) -> None:
-        """The filter becomes `within`. Without one it stays, unless it hides the row."""
+        """Select a row and set the filter to `within`, or else clear it if it hides the row."""
         self.selected, self._picked = row, True
         hidden = row and self.filter and index_of(self._listing, row) is None
         self.filter = within if within is not None else "" if hidden else self.filter
         self.reload()
 
     def hold(self) -> None:
-        """The row is being read or acted on, so new work must not take its place."""
+        """Keep the cursor on this row when new work appears."""
         self._picked = self.selected is not None
 
     def release(self) -> None:
-        """Back to the top of the whole list, where new work appears."""
+        """Clear the filter and return to the top, where new work appears."""
         self._picked = False
         self.set_filter("")
 
@@ -130,7 +130,7 @@ class RowList(Scroller):
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if offset and 0 <= (row := offset.y - self._headed) < len(self._window):
+        if offset and 0 <= (row := offset.y - self._has_headings) < len(self._window):
             self.move(self._top + row - self._cursor)
 
     def on_resize(self) -> None:
@@ -142,7 +142,7 @@ class RowList(Scroller):
         self.draw()
 
     @property
-    def _headed(self) -> bool:
+    def _has_headings(self) -> bool:
         return self.size.height >= _HEADINGS_FROM
 
     def _list(self) -> None:
@@ -151,13 +151,13 @@ class RowList(Scroller):
             self._unmatched = "Nothing matches."
         except Refusal as refusal:
             self._listing, self._unmatched = InMemoryListing([]), refusal.message
-        self.most_rows = max(self.most_rows, len(self._listing))
+        self.max_rows = max(self.max_rows, len(self._listing))
         if self._views.searching(self.kind):
             self._unmatched = "Searching…"
             # By a timer, so that keys and the screen get their turn in between.
-            self._searching = self._searching or self.set_timer(0.001, self._search_on)
+            self._searching = self._searching or self.set_timer(0.001, self._continue_search)
 
-    def _search_on(self) -> None:
+    def _continue_search(self) -> None:
         self._searching = None
         self.reload()
 
@@ -170,13 +170,13 @@ class RowList(Scroller):
         self._window = rows = self._listing.rows(self._top, stop)
         in_a_tree = any(isinstance(row, RunRow) and row.depth for row in rows[-1:])
         width = max(self.size.width - 2, 1)
-        table = min(width * 3 // 5, _WIDEST_BESIDE_TIMELINE) if self.has_timeline else width
+        table = min(width * 3 // 5, _MAX_TABLE_WIDTH) if self.has_timeline else width
         self._lines = lay_out(
             COLUMNS[self.kind],
             rows,
             now(),
             table,
-            headings=self._headed and bool(rows),
+            headings=self._has_headings and bool(rows),
             following=self._listing.places(stop, stop + _LOOK_AHEAD) if in_a_tree else (),
         )
         if self.has_timeline and rows:
@@ -191,10 +191,12 @@ class RowList(Scroller):
         narrowed = span(self.filter and f" /{self.filter}", "warn")
         title = [Span(f"[{self._number}] ", "dim"), Span(self._title, tone), narrowed]
         # Not the cursor's number: a new caption repaints the whole pane.
-        count = Span(f"{total:,} rows" * (total > height), "dim")
-        self.caption(title, joined([Span("searching…" * bool(self._searching), "accent"), count]))
+        count = Span(f"{total:,} rows" if total > height else "", "dim")
+        self.caption(
+            title, joined([Span("searching…" if self._searching else "", "accent"), count])
+        )
         strips = []
-        for row, line in enumerate(self._lines, -self._headed):
+        for row, line in enumerate(self._lines, -self._has_headings):
             here = row == row_of_cursor
             ground: Ground = "cursor" if here and self.has_focus else "background"
             pointer = Span("▎" if here else " ", tone)

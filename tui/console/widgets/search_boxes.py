@@ -1,4 +1,4 @@
-"""The line at the foot in which a filter, or a phrase to find, is typed."""
+"""The input boxes for a list's filter and for finding a phrase in the detail."""
 
 from textual.binding import Binding
 from textual.timer import Timer

@@ -1,4 +1,4 @@
-"""Reads a transcript into a conversation, a slice of time at once, and keeps only so much."""
+"""Reads a transcript in short time slices, and keeps a bounded amount of it."""
 
 import time
 
@@ -13,7 +13,7 @@ class TranscriptBuffer:
     def __init__(
         self, transcript: Transcript, *, whole: bool, prompts: bool, folder: str | None
     ) -> None:
-        self.conversation = TranscriptBlocks(folder)
+        self.content = TranscriptBlocks(folder)
         self.whole = whole
         """Whether it was opened at the start."""
         self.behind = False
@@ -23,14 +23,14 @@ class TranscriptBuffer:
     def cut(self) -> bool:
         return self._trimmed or self._transcript.cut
 
-    def read_on(self) -> int:
-        """Returns how many old blocks made room."""
+    def read(self) -> int:
+        """Read for one time slice. Returns the number of old blocks dropped."""
         deadline = time.monotonic() + _SLICE_SECONDS
         while entries := self._transcript.read():
-            self.conversation.add(one for one in entries if self._prompts or one.kind != "prompt")
+            self.content.add(entry for entry in entries if self._prompts or entry.kind != "prompt")
             if time.monotonic() > deadline:
                 break
         self.behind = bool(entries)
-        dropped = self.conversation.trim(_MAX_CHARACTERS if self.whole else _TAIL_CHARACTERS)
+        dropped = self.content.trim(_MAX_CHARACTERS if self.whole else _TAIL_CHARACTERS)
         self._trimmed |= bool(dropped)
         return dropped

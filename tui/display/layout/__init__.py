@@ -1,1 +1,1 @@
-"""Styled text and its layout, whatever it is about."""
+"""General layout of styled text."""

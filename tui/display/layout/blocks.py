@@ -1,4 +1,4 @@
-"""What a scrolling text is made of: paragraphs, and passages that lay themselves out."""
+"""The blocks of a scrolling text: paragraphs, and blocks that lay themselves out."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,29 +10,29 @@ _DIVIDER = Span(" │ ", "border")
 
 
 class LazyBlock(ABC):
-    """It is laid out only once it comes into view."""
+    """A block that is laid out only when it comes into view."""
 
     text = ""
-    """What a search looks through."""
-    _laid: tuple[int, Sequence[Line]] | None = None
+    """The text that a search matches."""
+    _cached: tuple[int, Sequence[Line]] | None = None
 
     @abstractmethod
     def lay_out(self, width: int) -> Iterable[Line]: ...
 
     def lines(self, width: int) -> Sequence[Line]:
-        if not self._laid or self._laid[0] != width:
-            self._laid = width, list(self.lay_out(width))
-        return self._laid[1]
+        if not self._cached or self._cached[0] != width:
+            self._cached = width, list(self.lay_out(width))
+        return self._cached[1]
 
     def changed(self) -> None:
-        self._laid = None
+        self._cached = None
 
 
 Block = Paragraph | LazyBlock
 
 
 class Fold(LazyBlock):
-    """One line or a few, until it is opened."""
+    """A collapsible block."""
 
     is_open = False
 
@@ -42,15 +42,15 @@ class Fold(LazyBlock):
 
 
 class SideBySide(LazyBlock):
-    """As many columns in a row as have room."""
+    """Columns of paragraphs, as many per row as fit."""
 
-    def __init__(self, columns: Sequence[Sequence[Paragraph]], least: int) -> None:
-        self._columns, self._least = columns, least
-        self.text = "\n".join(text_of(one) for column in columns for one in column)
+    def __init__(self, columns: Sequence[Sequence[Paragraph]], min_width: int) -> None:
+        self._columns, self._min_width = columns, min_width
+        self.text = "\n".join(text_of(paragraph) for column in columns for paragraph in column)
 
     def lay_out(self, width: int) -> Iterator[Line]:
         gap = len(_DIVIDER.text)
-        across = max(1, min(len(self._columns), (width + gap) // (self._least + gap)))
+        across = max(1, min(len(self._columns), (width + gap) // (self._min_width + gap)))
         each = (width + gap) // across - gap
         for start in range(0, len(self._columns), across):
             yield from wrap(GAP, width) if start else ()

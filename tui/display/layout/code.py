@@ -1,4 +1,4 @@
-"""Code and diffs in tones."""
+"""Syntax colouring for code and diffs."""
 
 import re
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ def is_diff(text: str) -> bool:
 
 
 def code_lines(code: str, language: str) -> list[Paragraph]:
-    """`code` is safe to draw."""
+    """Colour a block of code, which must already be terminal-safe."""
     code, language = code.removesuffix("\n"), language.strip().lower()
     if language in ("diff", "patch") or (not language and is_diff(code)):
         return [line._replace(lead=[_RAIL, *line.lead]) for line in diff_lines(code)]
@@ -67,10 +67,10 @@ def diff_lines(diff: str) -> list[Paragraph]:
 
 
 def diff_size(diff: str) -> list[Span]:
-    """The lines that it adds and removes. Nothing for a diff without a hunk."""
+    """Return the counts of added and removed lines, or nothing if the diff has no hunk."""
     hunks = f"\n{diff}".partition("\n@@")[2]
     added, removed = hunks.count("\n+"), hunks.count("\n-")
-    return [Span(f"  +{added}", "ok"), Span(f" -{removed}", "bad")] * bool(hunks)
+    return [Span(f"  +{added}", "ok"), Span(f" -{removed}", "bad")] if hunks else []
 
 
 def exact_lines(lines: list[Paragraph]) -> list[Paragraph]:

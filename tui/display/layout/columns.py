@@ -1,4 +1,4 @@
-"""Lays rows out in columns, giving up the least useful ones first when room is short."""
+"""Table layout. In a narrow terminal the least useful columns are dropped first."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,31 +10,31 @@ from routedeck.core.views.rows import Row
 from routedeck.tui.display.layout.text import Line, Span, blank, fit, width_of
 
 _GAP = 2
-_DEEPEST_BRANCH = 6
+_MAX_BRANCH_DEPTH = 6
 
 
 @dataclass(frozen=True)
 class Column:
     heading: str
     cell: Callable[[Any, int], Line]
-    """From the row and the time."""
-    least: int = 0
+    """Builds a cell from the row and the current time."""
+    min_width: int = 0
     """It is cut down to this width before any column is dropped; 0 is never cut."""
-    most: int = 40
+    max_width: int = 40
     fixed: int = 0
     """For figures: this wide whatever they are, so that nothing shifts as they change."""
-    expendable: int = 0
-    """In a narrow table the highest goes first; 0 stays."""
+    drop_order: int = 0
+    """In a narrow table the highest is dropped first; 0 is never dropped."""
     fills: bool = False
     steady: bool = False
-    """It keeps its least width however little it holds, as its cells change all the time."""
+    """Keep `min_width` even for short cells, because they change often."""
     tree: bool = False
     """Branches are drawn after the first two spans of its cells."""
     narrow: "Column | None" = None
-    """Stands in for it in a table narrower than `needs`."""
+    """Replaces it in a table narrower than `needs`."""
     needs: int = 100
     shorten: Callable[[Line, int], Line] = lambda line, _width: line
-    """For a cell whose end matters more than its start."""
+    """Shortens a cell whose end matters more than its start."""
 
 
 def lay_out(
@@ -46,12 +46,15 @@ def lay_out(
     headings: bool = False,
     following: Sequence[str] = (),
 ) -> list[list[Span]]:
-    """Lines exactly `width` wide, or with None as wide as their content.
+    """Return the table's lines, exactly `width` wide, or as wide as their content if None.
 
-    `following` are the places after these rows, which tell whether a tree goes on.
+    `following` holds the sort keys after these rows, which show whether a tree continues.
     """
     if width is not None:
-        columns = [one.narrow if one.narrow and width < one.needs else one for one in columns]
+        columns = [
+            column.narrow if column.narrow and width < column.needs else column
+            for column in columns
+        ]
     cells: dict[Column, list[Line]] = {}
     for column in columns:
         lines = [column.cell(row, now) for row in rows]
@@ -62,7 +65,7 @@ def lay_out(
             cells[column] = [[Span(column.heading, "dim")], *lines] if headings else lines
     sizes = {column: max(column.fixed, *map(width_of, lines), 0) for column, lines in cells.items()}
     if width is not None:
-        sizes = _fitted(sizes, width)
+        sizes = _fit_widths(sizes, width)
     laid_out = []
     for number in range(len(rows) + headings):
         line: list[Span] = []
@@ -73,42 +76,46 @@ def lay_out(
     return laid_out
 
 
-def branches(places: Sequence[str]) -> list[str]:
-    """What stands before each name. A child whose parent was filtered out gets an arrow."""
-    lineages = [lineage(place) for place in places]
+def branches(sort_keys: Sequence[str]) -> list[str]:
+    """Return each row's tree prefix. A child whose parent is filtered out gets an arrow."""
+    lineages = [lineage(key) for key in sort_keys]
     last_child = {parent: child for line in lineages for parent, child in pairwise(line)}
     drawn, detached = [], False
     for number, line in enumerate(lineages):
         if number and line[1:]:
-            detached = line[-2] not in lineages[number - 1] or (detached and line[-2] not in places)
-        goes_on = [last_child[parent] != child for parent, child in pairwise(line)]
-        if not goes_on:
+            detached = line[-2] not in lineages[number - 1] or (
+                detached and line[-2] not in sort_keys
+            )
+        continues = [last_child[parent] != child for parent, child in pairwise(line)]
+        if not continues:
             drawn.append("")
         elif detached:
             drawn.append("↳ ")
         else:
-            trunks = "".join("│ " if more else "  " for more in goes_on[-_DEEPEST_BRANCH:-1])
-            drawn.append(trunks + ("├ " if goes_on[-1] else "└ "))
+            trunks = "".join("│ " if more else "  " for more in continues[-_MAX_BRANCH_DEPTH:-1])
+            drawn.append(trunks + ("├ " if continues[-1] else "└ "))
     return drawn
 
 
-def _fitted(natural: dict[Column, int], width: int) -> dict[Column, int]:
+def _fit_widths(natural: dict[Column, int], width: int) -> dict[Column, int]:
     sizes = {
-        column: column.least if column.steady else min(size, column.least or size)
+        column: column.min_width if column.steady else min(size, column.min_width or size)
         for column, size in natural.items()
     }
 
     def spare() -> int:
         return width - sum(sizes.values()) - _GAP * (len(sizes) - 1)
 
-    for column in sorted(sizes, key=lambda column: -column.expendable):
-        if column.expendable and spare() < 0:
+    for column in sorted(sizes, key=lambda column: -column.drop_order):
+        if column.drop_order and spare() < 0:
             del sizes[column]
-    while spare() < 0 and (cuttable := [one for one in sizes if one.least and sizes[one] > 1]):
+    while spare() < 0 and (
+        cuttable := [column for column in sizes if column.min_width and sizes[column] > 1]
+    ):
         sizes[max(cuttable, key=sizes.__getitem__)] -= 1
     for column in sizes:
         if not column.fills:
-            wanted = min(natural[column], column.most) - sizes[column]
+            wanted = min(natural[column], column.max_width) - sizes[column]
             sizes[column] += max(0, min(wanted, spare() * 2 // 3 + 1, spare()))
     for column in sizes:
         if column.fills:

@@ -1,4 +1,4 @@
-"""Labelled values of any shape, as a person would write them down."""
+"""Formats labelled values of any shape."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -7,10 +7,10 @@ from routedeck.tui.display.layout import formats, glyphs
 from routedeck.tui.display.layout.text import Line, Paragraph, Span, Tone, joined, paragraphs, span
 
 LABEL_WIDTH = 12
-_WIDEST_LABEL = 24
+_MAX_LABEL_WIDTH = 24
 _MAX_ITEMS = 200
 _MAX_VALUE = 2000
-_DEEPEST = 4
+_MAX_DEPTH = 4
 _TODO = {"completed": glyphs.STATUS["done"], "in_progress": glyphs.STATUS["working"]}
 _UNITS: dict[str, Callable[[int], str]] = {
     "_at": formats.timestamp,
@@ -37,7 +37,7 @@ def todos(items: list[Any] | None) -> Iterator[Paragraph]:
 
 
 def batch_items(items: list[Any] | None, results: list[Any] | None) -> Iterator[Paragraph]:
-    summaries = {one.get("id"): one.get("result") for one in results or ()}
+    summaries = {entry.get("id"): entry.get("result") for entry in results or ()}
     for number, item in enumerate(items or ()):
         about = [item.get("model"), item.get("reason"), _value("_ms", item.get("duration_ms"))]
         parts = [span(item.get("id"), "strong"), span(item.get("state"))]
@@ -48,17 +48,17 @@ def batch_items(items: list[Any] | None, results: list[Any] | None) -> Iterator[
 
 
 def table(facts: Mapping[str, Any]) -> Iterator[Paragraph]:
-    """One labelled entry for each fact, and one line for each record of a list."""
+    """Yield a labelled entry for each fact, and a line for each record of a list."""
     shown = {name: value for name, value in facts.items() if _is_given(value)}
-    width = min(max([LABEL_WIDTH, *(len(_label(name)) + 2 for name in shown)]), _WIDEST_LABEL)
+    width = min(max([LABEL_WIDTH, *(len(_label(name)) + 2 for name in shown)]), _MAX_LABEL_WIDTH)
     for name, value in shown.items():
         records = isinstance(value, list) and isinstance(value[0], dict)
-        for number, one in enumerate(value[:_MAX_ITEMS] if records else [value]):
+        for number, item in enumerate(value[:_MAX_ITEMS] if records else [value]):
             label = "" if number else _label(name)
-            if isinstance(one, dict):
-                yield Paragraph(_pairs(one), lead_of(label, width))
+            if isinstance(item, dict):
+                yield Paragraph(_pairs(item), lead_of(label, width))
             else:
-                yield from field(label, _value(name, one), width=width)
+                yield from field(label, _value(name, item), width=width)
         if records and len(value) > _MAX_ITEMS:
             yield from field("", f"… and {len(value) - _MAX_ITEMS:,} more", "dim", width)
 
@@ -81,7 +81,8 @@ def _pairs(record: Mapping[str, Any]) -> Line:
     line: list[Span] = []
     for name, value in record.items():
         if _is_given(value):
-            line += [span(f"{' · ' * bool(line)}{_label(name)} ", "dim"), span(_value(name, value))]
+            line += [span(f"{' · ' if line else ''}{_label(name)} ", "dim")]
+            line.append(span(_value(name, value)))
     return line
 
 
@@ -96,14 +97,14 @@ def _value(name: str, value: object, depth: int = 0) -> str:
             return next(shown, f"{value:,}")
         case str() if name == "file":
             text = formats.short_path(value)
-        case dict() | list() | tuple() if depth > _DEEPEST:
+        case dict() | list() | tuple() if depth > _MAX_DEPTH:
             return "…"
         case dict():
-            given = ((key, one) for key, one in value.items() if _is_given(one))
-            text = ", ".join(f"{_label(key)} {_value(key, one, depth + 1)}" for key, one in given)
+            given = ((key, item) for key, item in value.items() if _is_given(item))
+            text = ", ".join(f"{_label(key)} {_value(key, item, depth + 1)}" for key, item in given)
             text = f"({text})"
         case list() | tuple():
-            text = ", ".join(_value(name, one, depth + 1) for one in value[:_MAX_ITEMS])
+            text = ", ".join(_value(name, item, depth + 1) for item in value[:_MAX_ITEMS])
         case _:
             text = str(value).strip()
     return text if len(text) <= _MAX_VALUE else f"{text[:_MAX_VALUE]}…"

@@ -10,7 +10,7 @@ _UNITS = (("d", 86_400_000), ("h", 3_600_000), ("m", 60_000))
 
 
 def elapsed(ms: int) -> str:
-    """In steps of ten seconds at first, so that a row seldom needs repainting."""
+    """Format a duration. Under a minute it moves in 10 s steps, so rows repaint less often."""
     for unit, length in _UNITS:
         if ms >= length:
             return f"{ms // length}{unit}"
@@ -25,7 +25,7 @@ def remaining(ms: int) -> str:
 
 
 def moment(at: int | None, now: int) -> str:
-    """The time for today, else the day. Unlike an age it stays as it is."""
+    """Format a time of today as HH:MM and any other as a date. Unlike an age, it is stable."""
     if at is None:
         return ""
     today = formatted("%F", at) == formatted("%F", now)
@@ -70,8 +70,8 @@ def spent(usage: Usage | None) -> str:
         return "not reported"
     cached = usage.cache_read_tokens + usage.cache_write_tokens
     parts = [f"{usage.input_tokens:,} in", f"{usage.output_tokens:,} out"]
-    parts += [f"{cached:,} cached"] * bool(cached)
-    parts += ["some calls not reported"] * (not usage.complete)
+    parts += [f"{cached:,} cached"] if cached else []
+    parts += ["some calls not reported"] if not usage.complete else []
     price = "covered by a subscription" if usage.subscription else cost(usage) or "cost unknown"
     return " · ".join([*parts, price])
 
@@ -86,7 +86,7 @@ def plural(number: int, noun: str) -> str:
 
 
 def bar(share: float, width: int = 5) -> tuple[str, str]:
-    """The filled part and the rest."""
+    """Return the filled and the empty part of a progress bar."""
     filled = min(width, max(0, math.ceil(share * width)))
     return "━" * filled, "╌" * (width - filled)
 
@@ -97,7 +97,7 @@ def short_path(path: str | Path) -> str:
 
 
 def on_the_clock(at: int) -> int:
-    """Shifted by the time zone, so that local midnight is a whole number of days."""
+    """Add the time zone's offset, so that local midnight is a whole number of days."""
     return at + time.localtime(min(max(at, 0), 10**14) / 1000).tm_gmtoff * 1000
 
 

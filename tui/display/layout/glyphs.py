@@ -1,4 +1,4 @@
-"""The glyph and tone of each state. No state is told by its colour alone."""
+"""The glyph and colour of each state. No state is shown by colour alone."""
 
 from routedeck.core.model.permissions import PERMISSIONS
 from routedeck.core.model.status import Status
@@ -44,7 +44,9 @@ PERMISSION_WORDS = {
     "edit": "may edit",
     "full": "full permission",
 }
-PERMISSION_CHOICES = {PERMISSION_WORDS[one].removesuffix(" permission"): one for one in PERMISSIONS}
+PERMISSION_CHOICES = {
+    PERMISSION_WORDS[name].removesuffix(" permission"): name for name in PERMISSIONS
+}
 
 
 def route_mark(row: RouteRow) -> Span:
@@ -52,7 +54,7 @@ def route_mark(row: RouteRow) -> Span:
 
 
 def wrote(row: RouteRow) -> bool:
-    """Its current evidence bars it from read-only work."""
+    """Whether the route wrote during its read-only probe, which bars it from such work."""
     return row.state in ("qualified", "text-only") and row.probes.get("readonly") is False
 
 

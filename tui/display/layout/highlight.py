@@ -1,4 +1,4 @@
-"""Marks a phrase in lines of text, also where it was wrapped."""
+"""Highlights a phrase in lines of text, even across line wraps."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ _WRAPPED = r"\n[ │↪]*+"
 
 
 def pattern_for(phrase: str) -> re.Pattern[str] | None:
-    """It matches a passage both as it was written and as it is drawn."""
+    """Return a pattern that matches the phrase both in source text and as it is drawn."""
     marks = "" if has_marks(phrase) else f"|[{MARKS}]"
     within, between = f"(?:{_WRAPPED}{marks})*+", rf"(?:[\s│↪]{marks})++"
     words = re.findall(r"[^\s│↪]+", phrase[:200])
@@ -19,7 +19,7 @@ def pattern_for(phrase: str) -> re.Pattern[str] | None:
 
 
 def marked(lines: Sequence[Line], pattern: re.Pattern[str]) -> tuple[Sequence[Line], list[int]]:
-    """The lines with what was found in its own tone, and the numbers of those where it begins."""
+    """Return the lines with matches highlighted, and the line numbers where matches begin."""
     text = "\n".join("".join(part.text for part in line) for line in lines)
     marks = bytearray(len(text) + 1)
     for found in pattern.finditer(text):
@@ -30,7 +30,7 @@ def marked(lines: Sequence[Line], pattern: re.Pattern[str]) -> tuple[Sequence[Li
         at += len(own) + 1
         if any(own):
             toned[number] = _split(line, own)
-            beginnings += [number] * (2 in own)
+            beginnings += [number] if 2 in own else []
     return toned, beginnings
 
 

@@ -1,4 +1,4 @@
-"""A model's Markdown as toned lines. Every word that it wrote is shown, and none is obeyed."""
+"""Renders a model's Markdown. Every word is shown; links, HTML and escapes stay plain text."""
 
 import re
 from collections import Counter
@@ -30,16 +30,16 @@ _MAX_CHUNK = 8000
 _FENCE = re.compile(r"\s*(?:[-*+]\s+|\d+[.)]\s+)?(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _MARKUP = re.compile(r"[*`|]|^\s*(?:[-+#~_]|\d+[.)])", re.MULTILINE)
 _WORD_END = re.compile(r"[A-Za-z0-9_/.)\]]")
-_NARROWEST_CELL = 6
+_MIN_CELL = 6
 _CELL_GAP = 3
 _INDENT = blank(2)
 
 
 class MarkdownBlock(LazyBlock):
-    """A stretch of streamed text that can be parsed alone."""
+    """A part of streamed text that can be parsed on its own."""
 
     def __init__(self, text: str, fence: str = "", *, tone: Tone = "plain") -> None:
-        """`fence` opened the block of code that it begins in."""
+        """`fence` is the opening fence of the code block that the text starts in, if any."""
         self.text, self._fence, self.tone = text, fence, tone
         self.as_written = False
 
@@ -53,7 +53,7 @@ class MarkdownBlock(LazyBlock):
 
 
 class MarkdownSplitter:
-    """Cuts a stream where a block ends, so that only its last stretch is ever parsed again."""
+    """Splits a stream at block ends, so that only its last part is parsed again."""
 
     def __init__(self, tone: Tone) -> None:
         self._tone: Tone = tone
@@ -73,7 +73,7 @@ class MarkdownSplitter:
             yield from self._take(line)
 
     def rest(self) -> list[MarkdownBlock]:
-        """What has not been cut off yet."""
+        """Return the unfinished last block, if any."""
         text = "\n".join([*self._lines, self._open]).rstrip()
         return [MarkdownBlock(text, self._began_in, tone=self._tone)] if text else []
 
@@ -110,6 +110,7 @@ def _parser() -> "MarkdownIt":
 
 
 def _rendered(text: str, fence: str, width: int) -> list[Line] | None:
+    """Return the rendered lines, or None if rendering would drop any text."""
     from markdown_it.tree import SyntaxTreeNode
 
     tokens = _parser().parse(f"{fence}\n{text}" if fence else text)
@@ -117,12 +118,12 @@ def _rendered(text: str, fence: str, width: int) -> list[Line] | None:
         # A tree of the inline marks could be as deep as the text is long.
         token.meta["inline"], token.children = token.children or [], None
     if fence and tokens:
-        tokens[0].meta["goes_on"] = True
+        tokens[0].meta["continued"] = True
     lines = list(_blocks(SyntaxTreeNode(tokens).children, width))
     # Markdown drops some text, such as a table's surplus cells and what is nested too deeply.
     if _letters(text) - _letters("".join(part.text for line in lines for part in line)):
         return None
-    return lines + [[]] * text.rstrip(" ").endswith("\n")
+    return lines + ([[]] if text.rstrip(" ").endswith("\n") else [])
 
 
 def _letters(text: str) -> Counter[str]:
@@ -140,7 +141,7 @@ def _blocks(nodes: Sequence["Node"], width: int) -> Iterator[Line]:
 
 
 def _end_of(node: "Node", end: int) -> int:
-    """A list's own extent takes in the blank lines after it."""
+    """Return a node's last line. A list's own range includes the blank lines after it."""
     while node.type in ("bullet_list", "ordered_list", "list_item") and node.children:
         node = node.children[-1]
         end = node.map[1] if node.map else end
@@ -154,7 +155,7 @@ def _block(node: "Node", width: int) -> Iterator[Line]:
                 _inline(node, "heading" if node.type == "heading" else "plain"), width
             )
         case "fence" | "code_block":
-            if node.info.strip() and not node.meta.get("goes_on"):
+            if node.info.strip() and not node.meta.get("continued"):
                 yield from wrapped(
                     [Paragraph([Span(node.info, "dim")], [Span("╭ ", "border")])], width
                 )
@@ -176,19 +177,19 @@ def _block(node: "Node", width: int) -> Iterator[Line]:
 
 
 def _table(rows: Sequence[Sequence["Node"]], width: int) -> Iterator[Line]:
-    cells = [
-        [_inline(one, "strong" if one.type == "th" else "plain") for one in row] for row in rows
-    ]
-    widths = [max(2, *(width_of(cell[0].body) for cell in one)) for one in zip(*cells, strict=True)]
+    cells = [[_inline(td, "strong" if td.type == "th" else "plain") for td in row] for row in rows]
+    widths = [max(2, *(width_of(cell[0].body) for cell in col)) for col in zip(*cells, strict=True)]
     room = width - _CELL_GAP * (len(widths) - 1)
-    if sum(min(one, _NARROWEST_CELL) for one in widths) > room:
-        return  # Its words are then missed, and the text is shown as it was written.
-    most = next(cap for cap in range(room, 0, -1) if sum(min(one, cap) for one in widths) <= room)
-    widths = [min(one, most) for one in widths]
+    if sum(min(size, _MIN_CELL) for size in widths) > room:
+        return  # `_rendered` then notices the missing text, and the source is shown.
+    limit = next(
+        cap for cap in range(room, 0, -1) if sum(min(size, cap) for size in widths) <= room
+    )
+    widths = [min(size, limit) for size in widths]
     for number, row in enumerate(cells):
         yield from abreast([list(wrapped(*pair)) for pair in zip(row, widths, strict=True)], widths)
         if not number:
-            yield [Span("─┼─".join("─" * one for one in widths), "border")]
+            yield [Span("─┼─".join("─" * size for size in widths), "border")]
 
 
 def _inline(node: "Node", tone: Tone) -> list[Paragraph]:
@@ -201,7 +202,7 @@ def _spans(tokens: Sequence["Token"], tone: Tone) -> Iterator[Span]:
     tokens = [token for token in tokens if token.nesting or token.content]
     for before, token, after in zip([None, *tokens], tokens, [*tokens[1:], None], strict=False):
         if token.nesting > 0:
-            # No marks, but part of __init__.py, 2*3*4 or **/dist/**.
+            # Not emphasis, but part of __init__.py, 2*3*4 or **/dist/**.
             in_a_word = before and before.type == "text" and _WORD_END.match(before.content[-1])
             in_a_path = after and after.type == "text" and after.content[0] in "/.)]"
             meant = token.markup[0] == "*" and not in_a_word and not in_a_path
@@ -210,6 +211,6 @@ def _spans(tokens: Sequence["Token"], tone: Tone) -> Iterator[Span]:
             stack.append((inside if meant else stack[-1][0], not meant or token.markup == "*"))
         if token.nesting:
             inside, shows = stack[-1] if token.nesting > 0 else stack.pop()
-            yield from [Span(token.markup, inside)] * shows
+            yield from [Span(token.markup, inside)] if shows else []
         else:
             yield Span(token.content, "info" if token.type == "code_inline" else stack[-1][0])

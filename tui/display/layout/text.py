@@ -1,4 +1,4 @@
-"""Lines of toned text. Every span is made safe to draw here, and none is ever parsed as markup."""
+"""Styled text: spans, lines and paragraphs. All text is made terminal-safe, and none is markup."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,25 +24,25 @@ Line = Sequence[Span]
 
 
 class Paragraph(NamedTuple):
-    """One line of any length. When it wraps, it hangs beneath the end of its lead."""
+    """One line of any length. Wrapped lines are indented to the end of its `lead`."""
 
     body: Line
     lead: Line = ()
     exact: bool = False
-    """A mark shows where it was wrapped, for text in which a line break means something."""
+    """Mark each wrap with ↪, for text in which line breaks matter."""
 
 
 GAP = Paragraph([])
 
 
 def span(text: object, tone: Tone = "plain") -> Span:
-    """A span that stays on one line."""
+    """Return a terminal-safe span on one line."""
     safe = terminal_safe("" if text is None else str(text))
     return Span(safe.replace("\n", " ").replace("\t", " "), tone)
 
 
 def paragraphs(text: str, tone: Tone = "plain", lead: Line = ()) -> list[Paragraph]:
-    """Text of several lines. The lead stands before the first; the rest line up with it."""
+    """Return a paragraph for each line. `lead` precedes the first; the rest are indented."""
     first, *rest = terminal_safe(text).expandtabs(4).split("\n")
     indent = [blank(width_of(lead))] if lead else []
     return [
@@ -52,7 +52,7 @@ def paragraphs(text: str, tone: Tone = "plain", lead: Line = ()) -> list[Paragra
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:
-    """Neighbours of one tone as one, so that no line is broken between them."""
+    """Join adjacent spans of the same tone, so that no line is broken between them."""
     by_tone = groupby(spans, attrgetter("tone"))
     return [Span("".join(part.text for part in same), tone) for tone, same in by_tone]
 
@@ -83,7 +83,7 @@ def joined(parts: Sequence[Span | None], separator: str = " · ") -> list[Span]:
 
 
 def fit(line: Line, width: int, *, right: bool = False) -> list[Span]:
-    """Exactly this wide: padded, or cut with an ellipsis."""
+    """Pad the line to exactly `width`, or cut it with an ellipsis."""
     spare = width - width_of(line)
     if spare >= 0:
         return [blank(spare), *line] if right else [*line, blank(spare)]
