@@ -1,4 +1,4 @@
-"""routedeck for other Python programs. docs/python.md describes it.
+"""routedeck for other Python programs. docs/guides/scripting.md describes it.
 
 It makes the requests that the commands make, so every rule holds for it too.
 """

@@ -54,7 +54,7 @@ class ApiSettings(Settings, frozen=True, kw_only=True, tag="api"):
 
 
 class PermissionMode(Settings, frozen=True, kw_only=True, omit_defaults=True):
-    """What makes an agent program keep to one permission. docs/backends/acp.md has the details."""
+    """What makes an agent program keep to one permission. See docs/reference/acp.md."""
 
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}

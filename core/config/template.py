@@ -11,7 +11,7 @@ from routedeck.core.base.home import Home
 from routedeck.core.config.settings import Config, Limits
 
 _HEAD = """\
-# routedeck's config. Edits apply to the next request; docs/configuration.md has the keys.
+# routedeck's config. Edits apply to the next request. See docs/reference/configuration.md.
 # A review is independent only between routes whose `provider` (who made the model) is set
 # and differs.
 

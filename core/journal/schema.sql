@@ -1,4 +1,4 @@
--- docs/record.md describes it.
+-- docs/development/formats.md describes it.
 
 -- Each event holds the fields of one record that changed. Free text appears only as a digest.
 CREATE TABLE events (

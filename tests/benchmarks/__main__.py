@@ -1,4 +1,4 @@
-"""Measures routedeck beside its baselines, on fresh data. docs/performance.md has the method."""
+"""Measures routedeck beside its baselines, on fresh data. See docs/reference/performance.md."""
 
 import argparse
 import compileall

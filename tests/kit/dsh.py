@@ -1,10 +1,10 @@
 """The real harness as an agent, pointed at a model server on the loopback interface."""
 
 from tests.kit.acp_agents import add_agent, environment
-from tests.kit.manual import example
+from tests.kit.manual import agent_config
 from tests.kit.real import installed
 
-CONFIG = example("backends/dsh", "toml").toml
+CONFIG = agent_config("dsh").toml
 
 
 def configure(home, server):

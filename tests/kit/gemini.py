@@ -2,9 +2,9 @@
 
 from tests.kit.acp_agents import add_agent, environment
 from tests.kit.files import put
-from tests.kit.manual import example
+from tests.kit.manual import agent_config
 
-BACKEND = example("backends/gemini", "toml").toml["backends"]["gemini"]
+BACKEND = agent_config("gemini").toml["backends"]["gemini"]
 
 
 def configure(home, server, **settings):

@@ -4,9 +4,9 @@ import tomlkit
 
 from tests.kit.acp_agents import add_agent, environment
 from tests.kit.files import put
-from tests.kit.manual import example
+from tests.kit.manual import agent_config
 
-BACKEND = example("backends/grok", "toml").toml["backends"]["grok"] | {"command": ["grok"]}
+BACKEND = agent_config("grok").toml["backends"]["grok"] | {"command": ["grok"]}
 
 
 def configure(home, server, **settings):

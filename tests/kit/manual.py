@@ -70,5 +70,9 @@ def example(page, language, holding=""):
     return found
 
 
+def agent_config(name):
+    return example("reference/agents", "toml", f"[backends.{name}]")
+
+
 def spans(page):
     return re.findall(r"(?<!`)`([^`\n]+)`(?!`)", PAGES[page].read_text())

@@ -7,10 +7,10 @@ import pytest
 
 from routedeck.bridges.agents import known_agents
 from tests.kit.acp_agents import add_agent
-from tests.kit.manual import example
+from tests.kit.manual import agent_config
 from tests.kit.real import installed
 
-BACKEND = example("backends/opencode", "toml").toml["backends"]["opencode"]
+BACKEND = agent_config("opencode").toml["backends"]["opencode"]
 MODEL = "local/test-model"
 OTHER_MODEL = "local/other-model"
 

@@ -2,9 +2,9 @@
 
 from tests.kit.acp_agents import add_agent, environment
 from tests.kit.files import put
-from tests.kit.manual import example
+from tests.kit.manual import agent_config
 
-BACKEND = example("backends/qwen", "toml").toml["backends"]["qwen"]
+BACKEND = agent_config("qwen").toml["backends"]["qwen"]
 
 
 def configure(home, server, **settings):

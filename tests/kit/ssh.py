@@ -1,4 +1,4 @@
-"""A real OpenSSH server on the loopback interface, with the keys that docs/ssh.md describes."""
+"""A real OpenSSH server on the loopback interface, with the keys of docs/guides/monitoring.md."""
 
 import contextlib
 import re
@@ -13,11 +13,11 @@ from tests.kit.real import installed
 from tests.kit.sandbox import ROUTEDECK, Outcome, eventually
 from tests.kit.terminal import Terminal
 
-KEY_LINES = example("ssh", "text", "PUBLIC_KEY").text.splitlines()
-KEEP_ALIVE = example("ssh", "text", "ClientAlive").text
+KEY_LINES = example("guides/monitoring", "text", "PUBLIC_KEY").text.splitlines()
+KEEP_ALIVE = example("guides/monitoring", "text", "ClientAlive").text
 ALLOWED = {
     name
-    for cell in re.findall(r"^\| (`.*?`) \|", PAGES["ssh"].read_text(), re.MULTILINE)
+    for cell in re.findall(r"^\| (`.*?`) \|", PAGES["guides/monitoring"].read_text(), re.MULTILINE)
     for name in re.findall(r"`(\w+)`", cell)
 }
 """The reading commands that the guide promises a monitor key."""

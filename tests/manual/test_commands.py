@@ -14,18 +14,20 @@ from tests.manual import reader
 
 IN_SHORT = example("README", "sh", "routedeck delegate")
 FIRST_STEPS = [
-    example("getting-started", "sh", f"routedeck {command} ")
-    for command in ("doctor", "send", 'delegate "Round totals to the cent"', "apply", "logs")
+    *(example("guides/getting-started", "sh", word) for word in ("doctor", "send", "logs")),
+    *(example("guides/changes", "sh", words) for words in ("Round totals", "apply rounding")),
 ]
-FILES = [example("commands", "yaml"), example("workflows", "yaml")]
+FILES = [example("guides/scripting", "yaml"), example("guides/plans", "yaml")]
 GUIDES = [
-    block
-    for page in ("commands", "reviews", "routing", "workflows")
-    for block in examples(page, "sh")
+    *examples("guides/scripting", "sh"),
+    *examples("guides/reviews", "sh"),
+    *(example("guides/changes", "sh", words) for words in ("undo quantity", "routedeck clean")),
+    *examples("guides/routing", "sh"),
+    *examples("guides/plans", "sh"),
 ]
-PYTHON = example("python", "python")
-RECORD = examples("record", "sh")
-PICTURE = example("workflows", "", "stages")
+PYTHON = example("guides/scripting", "python")
+RECORD = examples("guides/record", "sh")
+PICTURE = example("guides/plans", "", "stages")
 TIME = re.compile(r"[\d-]{10} [\d:]{8}")
 
 

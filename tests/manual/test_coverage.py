@@ -5,7 +5,7 @@ import re
 
 from tests.kit.manual import NOT_RUN, PAGES, ROOT, TAKEN, blocks, example
 
-example("architecture", "", "──requests──▶")  # a drawing, with nothing to run
+example("development/architecture", "", "──requests──▶")  # a drawing, with nothing to run
 
 
 def test_every_block_is_taken_by_a_test_or_cannot_run():

@@ -3,25 +3,23 @@
 import re
 import shlex
 from importlib.util import find_spec
+from typing import get_args
 
 import pytest
 from msgspec import inspect
 
+from docs import generate
 from routedeck.bridges.agents import known_agents
 from routedeck.core.config.settings import Config
+from routedeck.core.model.records import Run, RunState
 from routedeck.core.roles.role import NamedRole
 from tests.kit.command_lines import ROOT as COMMANDS
-from tests.kit.manual import PAGES, ROOT, blocks, spans
+from tests.kit.manual import PAGES, ROOT, blocks, examples, spans
 
 each_page = pytest.mark.parametrize("page", PAGES)
-NOT_OURS = {
-    "CLAUDE_CODE_MAX_RETRIES",
-    "NO_PROXY",
-    "OPENAI_MODEL",
-    "PUBLIC_KEY",
-    "ROUTEDECK_VECTORS",
-}
-"""The variables of other programs and of the tests, and a placeholder."""
+NOT_OURS = {"DB_PASSWORD", "PUBLIC_KEY"}
+"""An example and a placeholder."""
+STATES, LINKS = (block.text for block in examples("reference/runs", "mermaid"))
 
 
 def commands_in(page):
@@ -34,9 +32,9 @@ def commands_in(page):
                 yield words
 
 
-@each_page
+@pytest.mark.parametrize("page", [*PAGES, "CHANGELOG"])
 def test_links_lead_somewhere(page):
-    file = PAGES[page]
+    file = PAGES.get(page, ROOT / "CHANGELOG.md")
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", file.read_text()):
         linked = file.parent / target if target else file
         assert linked.exists(), target
@@ -71,15 +69,22 @@ def test_files_modules_and_benchmarks_exist(page):
             assert all(find_spec(f"{words[4]}.subjects.{one}") for one in subjects), words
 
 
+def test_pages_that_the_source_names_exist():
+    files = (file for name in ("core", "bridges", "tui") for file in (ROOT / name).rglob("*.*"))
+    source = "".join(file.read_text() for file in files if file.suffix in (".py", ".sql"))
+    named = re.findall(r"docs/([\w/-]+)\.md", source)
+    assert named and set(named) <= set(PAGES)
+
+
 def test_agents_are_installed_and_tested_as_their_pages_say():
     installer = (ROOT / "tests" / "install-real").read_text()
+    sections = PAGES["reference/agents"].read_text().split("\n##")
     for name, agent in known_agents().items():
-        page = f"backends/{name}"
-        assert agent.tested_version in PAGES[page].read_text()
-        for words in commands_in(page):
-            if words[0] == "npm":
-                assert shlex.join(words) == agent.install_hint
-                assert f" {words[-1]}@{agent.tested_version}\n" in installer
+        (section,) = [text for text in sections if f"[backends.{name}]" in text]
+        assert agent.tested_version in section
+        for command in re.findall(r"npm install [^`\n]+", section):
+            assert command == agent.install_hint
+            assert f" {command.split()[-1]}@{agent.tested_version}\n" in installer
 
 
 def test_codes_and_variables_are_in_the_source():
@@ -90,7 +95,22 @@ def test_codes_and_variables_are_in_the_source():
 
 
 def test_every_command_is_listed():
-    assert set(COMMANDS.commands) <= set(spans("commands"))
+    assert set(COMMANDS.commands) <= set(spans("reference/commands"))
+
+
+def test_the_generated_page_is_current():
+    assert generate.PAGE.read_text() == generate.page(), "run `uv run python -m docs.generate`"
+
+
+def test_the_readme_links_to_every_page():
+    linked = re.findall(r"\(docs/([\w/-]+)\.md\)", PAGES["README"].read_text())
+    assert set(PAGES) - set(linked) == {"README"}
+
+
+def test_the_pictures_of_runs_name_real_states_and_fields():
+    assert set(re.findall(r"\b[A-Z_]{2,}\b", STATES)) == set(get_args(RunState))
+    fields = set(", ".join(re.findall(r"\|(.*)\|", LINKS)).split(", "))
+    assert fields <= set(Run.__struct_fields__)
 
 
 def keys_of(kind):

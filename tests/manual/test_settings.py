@@ -18,24 +18,26 @@ from routedeck.core.model.usage import Budget
 from tests.kit import claude, codex, stand_in_agent
 from tests.kit.git import git
 from tests.kit.harness_files import Journal, Log
-from tests.kit.manual import ROOT, example, examples
+from tests.kit.manual import ROOT, agent_config, example, examples
 from tests.kit.model_server import Reply
 from tests.kit.real import installed
 from tests.manual import reader
 
-ROUTES, LIMITS, BUDGETS, PROJECTS = (
-    example("configuration", "toml", table).text
-    for table in ("[pools]", "[limits]", "[budgets]", "[projects.")
+ROUTES, LIMITS, BUDGETS = (
+    example("reference/configuration", "toml", table).text
+    for table in ("[pools]", "[limits]", "[budgets]")
 )
-TEAM = example("configuration", "toml", "# .routedeck.toml")
-MCP = example("mcp", "toml", "[mcp]").text
-ROLE = example("roles", "toml")
-HARNESS = example("harness", "toml").text
-API, PTY = (example(f"backends/{name}", "toml").text for name in ("api", "pty"))
-AGENTS = {name: example(f"backends/{name}", "toml").text for name in known_agents()}
-CLAUDE_SET_UP, ASKING_PTY = (example(f"backends/{name}", "sh").script for name in ("claude", "pty"))
-PLAIN_AGENT, LENT_TOOLS = (block.text for block in examples("backends/acp", "toml"))
-THEME, KEYS = (example("console", "toml", table) for table in ("[themes.", "[keys]"))
+PROJECTS = example("guides/worktrees", "toml", "[projects.").text
+TEAM = example("guides/worktrees", "toml", "# .routedeck.toml")
+MCP = example("guides/mcp", "toml", "[mcp]").text
+ROLE = example("reference/configuration", "toml", "instructions =")
+HARNESS = example("guides/harness", "toml").text
+API, PTY = (block.text for block in examples("reference/backends", "toml"))
+AGENTS = {name: agent_config(name).text for name in known_agents()}
+CLAUDE_SET_UP = example("reference/agents", "sh", "claude").script
+ASKING_PTY = example("reference/backends", "sh").script
+PLAIN_AGENT, PROVIDED_TOOLS = (block.text for block in examples("reference/acp", "toml"))
+THEME, KEYS = (example("guides/console", "toml", table) for table in ("[themes.", "[keys]"))
 
 
 def at(server, config):
@@ -108,7 +110,7 @@ def test_programs_of_your_own_are_probed(sandbox):
     reader.put_on_path(sandbox, "my-agent", f'exec {shlex.join(stand_in_agent.command())} "$@"')
     reader.configure(sandbox, PLAIN_AGENT)
     assert sandbox.context().catalog().backends["mine"].permissions == ("full",)
-    reader.configure(sandbox, PLAIN_AGENT, LENT_TOOLS)
+    reader.configure(sandbox, PLAIN_AGENT, PROVIDED_TOOLS)
     (sandbox.project / "notes.txt").write_text("a heron")
     steps = """DO:argv DO:mcp read '{"path": "notes.txt"}'"""
     said = sandbox.run("delegate", steps).out

@@ -13,7 +13,7 @@ from tests.kit.manual import example
 from tests.manual import reader
 from tests.release.installing import UV, assert_it_runs_the_demo, copy_sources, lend_libraries
 
-INSTALLING = example("getting-started", "sh", "uv tool install").script
+INSTALLING = example("guides/getting-started", "sh", "uv tool install").script
 OPENING = example("README", "sh", "uv tool install").script
 
 

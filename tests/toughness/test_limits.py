@@ -51,7 +51,7 @@ def prose(length):
 
 
 def test_the_docs_state_the_limits_that_hold():
-    page = (Path(__file__).parents[2] / "docs/security.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/security.md").read_text()
     table = page.partition("| What | Limit |")[2].partition("\n\n")[0]
     for what, limit in {
         "A prompt": f"{MAX_PROMPT:,} characters",

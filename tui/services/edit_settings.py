@@ -11,7 +11,7 @@ from routedeck.tui.services.context import OperatorContext
 from routedeck.tui.services.editor import open_in_editor
 
 _PREFERENCES = """\
-# The console's theme and keys. Edits apply at once; docs/console.md lists the names.
+# The console's theme and keys. Edits apply at once; docs/reference/commands.md lists the names.
 
 # theme = "light"
 

@@ -21,7 +21,7 @@ from tests.kit.model_server import Call, Reply
 
 LINES = [f"line {number} of a file that is worth abridging" for number in range(1, 101)]
 WHOLE = "\n".join(f"{number}\t{line}" for number, line in enumerate(LINES, 1))
-SHOWN = manual.example("backends/api", "", "[Changed").text.splitlines()
+SHOWN = manual.example("reference/backends", "", "[Changed").text.splitlines()
 HOW = "since this call last gave the whole text. Repeat the call to get all of it.]"
 
 

@@ -1,4 +1,4 @@
-"""Real agents, registered exactly as docs/mcp.md says, drive routedeck beside an open console."""
+"""Real agents, registered as docs/guides/mcp.md says, drive routedeck beside an open console."""
 
 import json
 import os
@@ -15,9 +15,9 @@ from tests.kit.real import installed
 from tests.kit.sandbox import verdict
 
 pytestmark = pytest.mark.real
-FOR_CLAUDE = example("mcp", "sh").text
-FOR_CODEX = example("mcp", "toml", "[mcp_servers.").text
-FOR_THE_HARNESS = example("mcp", "yaml").text
+FOR_CLAUDE = example("guides/mcp", "sh").text
+FOR_CODEX = example("guides/mcp", "toml", "[mcp_servers.").text
+FOR_THE_HARNESS = example("guides/mcp", "yaml").text
 KEY = "made-up-key-of-the-routes"
 REQUEST = "Have the shop audited."
 STEPS = {

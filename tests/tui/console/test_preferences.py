@@ -167,6 +167,6 @@ def test_every_action_has_a_key_of_its_own_and_something_that_does_it():
 
 
 def test_the_manual_names_every_action():
-    manual = (Path(__file__).parents[3] / "docs/console.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/commands.md").read_text()
     names = [*keys.ACTIONS, *(one.name for one in keys.ANSWERS)]
     assert [name for name in names if f"`{name}`" not in manual] == []

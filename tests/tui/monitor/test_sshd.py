@@ -1,4 +1,4 @@
-"""Through a real OpenSSH server, with the lines of docs/ssh.md in authorized_keys."""
+"""Through a real OpenSSH server, with the lines of docs/guides/monitoring.md in authorized_keys."""
 
 import re
 import shlex
@@ -15,8 +15,8 @@ from tests.manual import reader
 from tests.tui.monitor.witness import Trace, choose_every_palette_entry, contents, press_every_key
 
 pytestmark = pytest.mark.real
-WITH_A_USUAL_KEY = example("ssh", "sh", "routedeck watch").script
-WITH_A_MONITOR_KEY = example("ssh", "sh", "# the monitor").script
+WITH_A_USUAL_KEY = example("guides/monitoring", "sh", "routedeck watch").script
+WITH_A_MONITOR_KEY = example("guides/monitoring", "sh", "# the monitor").script
 
 
 def test_the_monitor_shows_changes_as_they_happen(sandbox, busy, state_root, ssh):
