@@ -1,4 +1,4 @@
-"""msgspec's `replace`, typed so that mypy checks the names and the values of the fields."""
+"""msgspec's `replace`, typed so that mypy checks each field's name and value. For Structs only."""
 
 from typing import TYPE_CHECKING
 

@@ -55,21 +55,30 @@ class Engine:
         self._home = home
         self._config_stamp: object = None
         self._services = JobServices(
-            home, self.journal, self._prober, self._runs, self._dispatcher, self.tracker
+            home,
+            self.journal,
+            self._prober,
+            self._runs,
+            self._dispatcher,
+            self._sessions,
+            self._runs.budget_guard,
+            self._runs.diffs,
         )
         self._jobs = self._services.jobs
         self._reviews = ReviewService(self._services)
         self._plans = PlanService(self._services, self._reviews)
-        self._attachments = AttachHandler(self._services, self._sessions)
+        self._attachments = AttachHandler(self._services)
         self._waiters: WaitHandler = WaitHandler(self._services)
         self.journal.on_commit = self._waiters.notify
         self.journal.on_full = self._stop_turns
         self.open_files = self._runs.open_files
 
+    def recover(self) -> None:
+        """Closes what the previous engine left unfinished. Call it before the first request."""
         # Processes first: a run is called interrupted only once nothing of it is left.
         self.tracker.end_orphans()
         with self.journal.transaction():
-            recover_lost_work(self.journal, home)
+            recover_lost_work(self.journal, self._home)
             self.tracker.take_over()
 
     @property
@@ -105,7 +114,7 @@ class Engine:
             self._take_config(caller)
         match request:
             case requests.Qualify():
-                self._runs.budget_guard.check_day(caller.catalog())
+                self._services.budget_guard.check_day(caller.catalog())
                 evidence = await self._prober.qualify(request, caller)
                 return {"evidence_ids": [one.id for one in evidence]}
             case requests.Attest():
@@ -123,7 +132,8 @@ class Engine:
                 if terms := self._reviews.terms_for(request, caller):
                     review = await self._reviews.of_new_run(request, terms, caller)
                     return {"id": review.id, "run": review.subject}
-                return _accepted(await self._dispatcher.start(request, caller))
+                prepared = await self._dispatcher.prepare(request, caller)
+                return _accepted(await self._dispatcher.start(prepared))
             case requests.Send():
                 self._not_under_review(request.id)
                 return _accepted(await self._dispatcher.send(request, caller))
@@ -231,20 +241,17 @@ class Engine:
                 raise Refusal("NOT_AN_APPROVAL", "That takes more than a yes.", fix)
             close_questions(self.journal, question.about, None)
             return {"id": question.id, "state": "dismissed"}
-        if (trust := self.journal.get(Trust, request.id)) and trust.state == "requested":
-            trust = trusting.answer(self.journal, trust, caller, allow=request.allow)
-            return {"id": trust.id, "state": trust.state}
-        waiting = self.journal.get(Approval, request.id) or self.journal.get(
-            Attestation, request.id
-        )
-        if waiting is None or waiting.state != "requested":
-            raise _unknown_request(request.id)
-        if isinstance(waiting, Approval):
-            return {"id": waiting.id, "state": self._approvals.answer(waiting, request).state}
-        return {
-            "id": waiting.id,
-            "state": attestations.answer(self.journal, waiting, request, caller).state,
-        }
+        state: str
+        match waiting := self.journal.find(request.id):
+            case Trust(state="requested"):
+                state = trusting.answer(self.journal, waiting, caller, allow=request.allow).state
+            case Approval(state="requested"):
+                state = self._approvals.answer(waiting, request).state
+            case Attestation(state="requested"):
+                state = attestations.answer(self.journal, waiting, request, caller).state
+            case _:
+                raise _unknown_request(request.id)
+        return {"id": request.id, "state": state}
 
     def _clarify(self, request: requests.Clarify, caller: Caller) -> Review:
         caller.check_operator("answer a question")

@@ -53,6 +53,7 @@ def serve(home: Home, dependencies: EngineDependencies, announce: Callable[[Repl
             announce(Reply())
             return
         server = Server(home, dependencies)
+        server.listen()
     except OSError as error:
         announce(Reply.of(home.unwritable(error)))
     except Exception as error:
@@ -88,6 +89,11 @@ class Server:
         self._superseded = False
         self._last_client = time.monotonic()
         self._listener = socket.socket(socket.AF_UNIX)
+
+    def listen(self) -> None:
+        """Recovers from the previous engine, and then opens the socket."""
+        home = self._home
+        self._engine.recover()
         home.socket.unlink(missing_ok=True)
         with socket_address(home.socket) as address:
             self._listener.bind(address)

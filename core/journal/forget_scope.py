@@ -23,13 +23,12 @@ from routedeck.core.model.records import (
     Review,
     Run,
     Version,
+    Work,
     Workflow,
     drafter_in,
 )
 from routedeck.core.text.free_text import free_fields
 
-Work = Run | Review | Batch | Workflow
-_WORK: tuple[type[Work], ...] = (Run, Review, Batch, Workflow)
 _OUTSIDE = "whatever was exported, printed or backed up, and the files that it wrote for you"
 
 
@@ -105,9 +104,10 @@ class _Survey:
         return scope
 
     def _find(self, name: str) -> Work:
-        for kind in _WORK:
-            if found := self._journal.get(kind, name, skip=free_fields(kind)):
-                return found
+        kind = self._journal.type_of(name)
+        found = kind and self._journal.get(kind, name, skip=free_fields(kind))
+        if isinstance(found, Work):
+            return found
         hint = Hint.of(
             "`", Fix("runs"), "`, `reviews`, `batches` and `workflows` list what there is."
         )
@@ -117,8 +117,7 @@ class _Survey:
         return name in self._scope.work or self._find(name).forgotten
 
     def _family(self, run_id: str) -> list[Run]:
-        query = "SELECT tag FROM records WHERE kind = 'run' AND id = ?"
-        return self._tree(self._journal.value(query, [run_id]))
+        return self._tree(self._journal.root_of(run_id))
 
     def _parts_of(self, name: str) -> Iterator[Record]:
         for kind in (Approval, Question, Version, Attempt):

@@ -13,25 +13,28 @@ R = TypeVar("R", bound=records.Record)
 class Kind(NamedTuple):
     name: str
     """Part of every event's hash, so it can never change."""
+    addressable: bool = True
+    """Whether commands name it by id alone. All such kinds share one space of ids."""
     upcasts: Mapping[str, Callable[[Any], Any]] = {}
     """For each field whose shape has changed, a function from any stored value to today's."""
 
 
 KINDS: dict[type[records.Record], Kind] = {
     records.Approval: Kind("approval"),
-    records.Attempt: Kind("attempt"),
+    records.Attempt: Kind("attempt", addressable=False),
     records.Attestation: Kind("attestation"),
     records.Batch: Kind("batch"),
-    records.Evidence: Kind("evidence"),
+    records.Evidence: Kind("evidence", addressable=False),
     records.Question: Kind("question"),
     records.Review: Kind("review"),
-    records.Route: Kind("route"),
+    records.Route: Kind("route", addressable=False),
     records.Run: Kind("run"),
     records.Trust: Kind("trust"),
-    records.Version: Kind("version"),
+    records.Version: Kind("version", addressable=False),
     records.Workflow: Kind("workflow"),
 }
 RECORD_TYPES = {kind.name: record_type for record_type, kind in KINDS.items()}
+ADDRESSABLE = tuple(kind.name for kind in KINDS.values() if kind.addressable)
 
 
 def kind_of(record_type: type[records.Record]) -> str:

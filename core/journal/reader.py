@@ -7,7 +7,7 @@ import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -16,13 +16,16 @@ from routedeck.core.base.digests import digest
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Fix, Hint, HintLike
 from routedeck.core.base.home import disk_full
-from routedeck.core.journal.kinds import R, kind_of, load_record
-from routedeck.core.model.records import Attestation, Evidence, Run, Seal, evidence_id
+from routedeck.core.journal.kinds import ADDRESSABLE, RECORD_TYPES, R, kind_of, load_record
+from routedeck.core.model.records import Attestation, Evidence, Record, Run, Seal, evidence_id
 from routedeck.core.model.status import EntryKind
+from routedeck.core.model.tasks import DataClass
 
 FORMAT = 2
 """Raise it with any release that stores what the one before would misread."""
 BULKY_FIELDS = ("prompt", "output", "pending", "persona", "seal", "diff", "files", "seen", "checks")
+RuntimeTable = Literal["engine", "processes", "probing", "warm", "attached"]
+"""The tables that hold the running engine's state. They are outside the chain of events."""
 # SQLite has only its general codes for these.
 _SIGNS_OF_DAMAGE = ("malformed JSON", "Could not decode", "no such table", "no such column")
 _SIGNS_OF_NO_SPACE = ("SQLITE_IOERR", "SQLITE_CANTOPEN")
@@ -137,6 +140,22 @@ class JournalReader:
             return record
         raise JournalDamaged(f"{kind_of(kind)} {record_id} is missing")
 
+    def type_of(self, record_id: str) -> type[Record] | None:
+        """The type of the record that a command would mean by this id."""
+        query = f"SELECT kind FROM records WHERE kind IN {ADDRESSABLE} AND id = ?"
+        return RECORD_TYPES.get(self.value(query, [record_id]))
+
+    def find(self, record_id: str, *, skip: Collection[str] = ()) -> Record | None:
+        """The record with this id, of whichever addressable kind."""
+        kind = self.type_of(record_id)
+        return self.get(kind, record_id, skip=skip) if kind else None
+
+    def all(self, kind: type[R], *, skip: Collection[str] = ()) -> list[R]:
+        return self.select(kind, "1", skip=skip)
+
+    def open_tagged(self, kind: type[R], tag: str) -> list[R]:
+        return self.select(kind, "open AND tag = ?", [tag])
+
     def tagged(self, kind: type[R], tag: str, *, skip: Collection[str] = ()) -> list[R]:
         return self.select(kind, "tag = ? ORDER BY rowid", [tag], skip=skip)
 
@@ -152,8 +171,20 @@ class JournalReader:
 
     def family_of(self, run_id: str) -> list[Run]:
         """Every run of the tree that this one is in, oldest first, without bulky text."""
-        tag = self.value("SELECT tag FROM records WHERE kind = 'run' AND id = ?", [run_id])
-        return self.tagged(Run, tag, skip=BULKY_FIELDS)
+        return self.tagged(Run, self.root_of(run_id), skip=BULKY_FIELDS)
+
+    def root_of(self, run_id: str) -> str:
+        """The id of the run at the top of this one's tree."""
+        query = "SELECT tag FROM records WHERE kind = 'run' AND id = ?"
+        return self.value(query, [run_id]) or ""
+
+    def data_classes_held(self) -> list[DataClass]:
+        """The data classes above `public` of the runs that are not forgotten."""
+        return self.column(
+            "SELECT DISTINCT json_extract(facts, '$.task.data_class') AS class FROM records "
+            "WHERE kind = 'run' AND instr(facts, 'data_class') AND class IS NOT NULL "
+            "AND json_extract(facts, '$.forgotten') IS NULL"
+        )
 
     def with_reviewed_trees(self, runs: list[Run]) -> list[Run]:
         """These trees, and each other one in which a run of theirs has ordered a review."""
@@ -221,6 +252,11 @@ class JournalReader:
         )
         return [(row[0], TranscriptChunk(*row[1:])) for row in rows]
 
+    def texts(self, run_id: str, kind: EntryKind, turn: int | None = None) -> list[str]:
+        """The text of a run's transcript chunks of one kind, in one turn or in all."""
+        query = "SELECT text FROM pieces WHERE run = ? AND kind = ? AND turn = ifnull(?, turn)"
+        return self.column(f"{query} ORDER BY id", [run_id, kind, turn])
+
     def seal_of(self, run: Run) -> Seal | None:
         """The run's seal, extended over the pieces that have come since."""
         return self.extend_seal(run.id, run.seal)
@@ -237,6 +273,9 @@ class JournalReader:
     def engine(self) -> EngineIdentity | None:
         row = self.database.execute("SELECT pid, born, mark FROM engine").fetchone()
         return EngineIdentity(*row) if row else None
+
+    def runtime_rows(self, table: RuntimeTable) -> list[Any]:
+        return self.database.execute(f"SELECT * FROM {table}").fetchall()
 
     def value(self, query: str, values: Sequence[Any] = ()) -> Any:
         row = self.database.execute(query, values).fetchone()

@@ -32,6 +32,7 @@ from routedeck.core.journal.reader import (
     FORMAT,
     JournalDamaged,
     JournalReader,
+    RuntimeTable,
     TranscriptChunk,
     check_length,
     connect_read_only,
@@ -165,10 +166,13 @@ class JournalWriter(JournalReader):
             add_spending(self, at // HOUR_MS, CURRENT.spent_between(None, record))
         return record
 
-    def change(self, event: str, record: R, **changes: Any) -> R:
-        """`record` must be current and loaded whole."""
+    def change(self, event: str, record: R, changed: R) -> R:
+        """Stores the fields in which `changed` differs, and returns the record as it is stored.
+
+        `record` must be current and loaded whole.
+        """
         # A masked field that is only passed back stays masked, and keeps its original.
-        changes = _new_in(self.masker.mask_fields(record, _new_in(changes, record)), record)
+        changes = _new_in(self.masker.mask_fields(record, _new_in(asdict(changed), record)), record)
         if not changes:
             return record
         changed = replace(record, **changes)
@@ -215,7 +219,7 @@ class JournalWriter(JournalReader):
                 self.database.execute("INSERT INTO pieces VALUES (NULL, ?, ?, ?, ?, ?)", piece)
                 self._touched.add(piece.run)
 
-    def replace_runtime_rows(self, table: str, rows: Iterable[tuple[Any, ...]]) -> None:
+    def replace_runtime_rows(self, table: RuntimeTable, rows: Iterable[tuple[Any, ...]]) -> None:
         """Replace one of the tables that say what the engine has in hand."""
         with self.transaction(durable=False):
             self.database.execute(f"DELETE FROM {table}")
@@ -223,13 +227,19 @@ class JournalWriter(JournalReader):
                 marks = ", ".join("?" * len(row))
                 self.database.execute(f"INSERT INTO {table} VALUES ({marks})", row)
 
-    def set_runtime_flag(self, table: str, key: str, *, present: bool) -> None:
+    def set_runtime_flag(self, table: RuntimeTable, key: str, *, present: bool) -> None:
         """Add a key to one of those tables, or take it out."""
         adding = f"INSERT OR IGNORE INTO {table} VALUES (?)"
         with self.transaction(durable=False):
             self.database.execute(
                 adding if present else f"DELETE FROM {table} WHERE key = ?", [key]
             )
+
+    def add_attached(self, run_id: str, folder: Path | None) -> None:
+        """Notes that a person has the run's session open, and which folder that locks."""
+        with self.transaction():
+            row = [run_id, folder and str(folder)]
+            self.database.execute("INSERT INTO attached VALUES (?, ?)", row)
 
     def _migrate(self, found_format: int) -> None:
         """Brings an older journal up to date in one transaction, after a backup."""

@@ -7,10 +7,10 @@ change its default. A new kind, or a field's new shape, needs an entry in `journ
 from typing import Annotated, Any, Literal, final
 
 from msgspec import Meta, Struct, to_builtins
-from msgspec.structs import replace
 
 from routedeck.core.base.digests import digest
 from routedeck.core.base.fixes import Fix
+from routedeck.core.base.structs import replace
 from routedeck.core.model.file_diffs import LeftOut
 from routedeck.core.model.findings import Finding
 from routedeck.core.model.permissions import Permission
@@ -26,6 +26,8 @@ RunKind = Literal["delegate", "ask", "review", "revise", "compact", "changes"]
 QuestionKind = Literal["clarification", "reconcile", "gate", "retry"]
 StageDecision = Literal["approved", "denied", "retry", "accepted"]
 Decision = Literal["kept", "undone"]
+ApprovalState = Literal["requested", "allowed", "allowed-for-run", "denied", "withdrawn"]
+Fate = Literal["applied", "discarded", "undone"]
 Disposition = Literal["achieved", "partial", "abandoned"]
 Seal = tuple[int, str]
 """The last piece of a transcript that is sealed, and a digest of all up to there."""
@@ -142,7 +144,7 @@ class Trust(Record, frozen=True, kw_only=True):
 
 class Approval(Record, frozen=True, kw_only=True):
     run: str
-    state: Literal["requested", "allowed", "allowed-for-run", "denied", "withdrawn"]
+    state: ApprovalState
     created_at: int
     kind: Literal["edit", "command", "other", "checks", "setup"]
     tool: Free[str] = ""
@@ -322,7 +324,7 @@ class Run(Record, frozen=True, kw_only=True):
     """Names the content of the files. A check or a verdict counts for no other."""
     cleaned: bool = False
     """`clean` has removed its snapshots."""
-    fate: Literal["applied", "discarded", "undone"] | None = None
+    fate: Fate | None = None
     decision: Decision | None = None
     """How a person reconciled it."""
     decision_note: Free[str | None] = None
@@ -522,6 +524,9 @@ class Attempt(Record, frozen=True, kw_only=True):
     message: Free[str | None] = None
     """Why its run or its review could not start, or what is wrong with its answer."""
 
+
+Work = Run | Review | Batch | Workflow
+"""What can be waited for, cancelled and forgotten."""
 
 DRAFTED_BY = "the answer of "
 """How a plan's `made_from` begins if it goes on to name the run that wrote it."""

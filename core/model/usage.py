@@ -3,7 +3,8 @@
 from typing import Annotated
 
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+
+from routedeck.core.base.structs import replace
 
 _Dollars = Annotated[float, Meta(ge=0, le=1e9, description="dollars, without quotes or a sign")]
 

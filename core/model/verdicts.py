@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple, get_args
 
 from msgspec import UNSET, Struct, UnsetType
-from msgspec.structs import replace
 
+from routedeck.core.base.structs import replace
 from routedeck.core.model.findings import (
     Finding,
     finding_of,

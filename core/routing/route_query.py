@@ -5,11 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix, Hint, edit_config, option
+from routedeck.core.base.structs import replace
 from routedeck.core.config.backend_settings import ApiSettings, type_of
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalDamaged, JournalReader
@@ -36,9 +35,11 @@ class RouteQuery:
         persona: str | None = None,
         schema: bool = False,
         budget: Budget | None = None,
-        **demands: Any,
+        authors: Sequence[str | None] = (),
+        require_independent: bool = False,
+        spread: str | None = None,
+        failover: bool = False,
     ) -> None:
-        """`demands` are further fields of the `Requirements`."""
         budgets = catalog.config.budgets
         floor = catalog.floor_of(scope)
         options = required_options(
@@ -58,7 +59,10 @@ class RouteQuery:
             options=options,
             budget=(budget or Budget()).or_else(budgets.run).or_else(budgets.day),
             pinned=bool(pin.route or pin.backend or pin.model or pin.role_backend),
-            **demands,
+            authors=authors,
+            require_independent=require_independent,
+            spread=spread,
+            failover=failover,
         )
         self.routes = _routes_for(catalog, pin)
         self._pin = pin
@@ -102,7 +106,9 @@ class RouteQuery:
         scope: Scope,
         pin: RouteOverride,
         authors: Sequence[str | None],
-        **terms: Any,
+        *,
+        require_independent: bool = False,
+        budget: Budget | None = None,
     ) -> "RouteQuery":
         """A reviewer reads where the author worked, and is bound by the same data class."""
         reading = Scope(cwd=scope.cwd, tools=None if scope.has_tools else frozenset())
@@ -112,7 +118,8 @@ class RouteQuery:
             reading,
             pin,
             authors=authors,
-            **terms,
+            require_independent=require_independent,
+            budget=budget,
         )
 
     @classmethod
@@ -122,10 +129,18 @@ class RouteQuery:
         journal: JournalReader,
         subject: Run,
         pin: RouteOverride,
-        **terms: Any,
+        *,
+        require_independent: bool = False,
+        budget: Budget | None = None,
     ) -> "RouteQuery":
         return cls.of_review(
-            catalog, subject.task, subject.scope, pin, authors_of(journal, subject), **terms
+            catalog,
+            subject.task,
+            subject.scope,
+            pin,
+            authors_of(journal, subject),
+            require_independent=require_independent,
+            budget=budget,
         )
 
     def add_budget(self, budget: Budget) -> None:
@@ -193,14 +208,11 @@ class RouteQuery:
         }
 
 
-def routing_fields(chosen: RouteState) -> dict[str, Any]:
-    """The fields of a run that say where it goes and on what evidence."""
+def on_route(run: Run, chosen: RouteState) -> Run:
+    """The run with this route, and with the evidence and attestations that qualify it."""
     assert chosen.evidence
-    return {
-        "route": chosen.route,
-        "evidence_id": chosen.evidence.id,
-        "attestation_ids": tuple(attestation.id for attestation in chosen.attestations),
-    }
+    ids = tuple(attestation.id for attestation in chosen.attestations)
+    return replace(run, route=chosen.route, evidence_id=chosen.evidence.id, attestation_ids=ids)
 
 
 def capacity(catalog: RouteCatalog, journal: JournalReader) -> list[dict[str, Any]]:

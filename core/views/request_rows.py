@@ -1,16 +1,16 @@
 """Turns what waits for a person into rows."""
 
 from pathlib import Path
-from typing import Any
 
+from routedeck.core.base.structs import replace
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model.records import Approval, Attestation, Question, Run, Trust
 from routedeck.core.views.rows import RequestRow
 
 
 def attestation_request(attestation: Attestation) -> RequestRow:
-    return _row(
-        attestation,
+    return replace(
+        _row(attestation),
         route=attestation.route,
         requested_by=attestation.requested_by,
         via=str(attestation.origin) if attestation.origin else None,
@@ -22,10 +22,9 @@ def attestation_request(attestation: Attestation) -> RequestRow:
 
 
 def trust_request(trust: Trust) -> RequestRow:
-    return _row(
-        trust,
+    return replace(
+        _row(trust),
         kind="trust",
-        route="",
         requested_by=trust.requested_by,
         via=str(trust.origin) if trust.origin else None,
         cwd=str(Path(trust.path).parent),
@@ -35,8 +34,8 @@ def trust_request(trust: Trust) -> RequestRow:
 
 def approval_row(approval: Approval, journal: JournalReader) -> RequestRow:
     run = journal.require(Run, approval.run, skip=BULKY_FIELDS)
-    return _row(
-        approval,
+    return replace(
+        _row(approval),
         kind=approval.kind,
         route=run.route.id,
         requested_by=run.id,
@@ -49,21 +48,20 @@ def approval_row(approval: Approval, journal: JournalReader) -> RequestRow:
 
 
 def question_row(question: Question) -> RequestRow:
-    return _row(
-        question,
+    return replace(
+        _row(question),
         kind=question.kind,
-        route="",
         requested_by=question.about,
         detail=question.text,
     )
 
 
-def _row(asked: Attestation | Approval | Question | Trust, **fields: Any) -> RequestRow:
+def _row(asked: Attestation | Approval | Question | Trust) -> RequestRow:
     return RequestRow(
         id=asked.id,
         source="local",
         key=f"request/{asked.id}",
         place=f"{asked.created_at:013d}{asked.id}",
         created_at=asked.created_at,
-        **fields,
+        route="",
     )

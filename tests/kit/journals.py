@@ -8,6 +8,7 @@ import psutil
 from routedeck.core.base.clock import HOUR_MS, now
 from routedeck.core.base.home import Home
 from routedeck.core.base.processes import ProcessId
+from routedeck.core.base.structs import replace
 from routedeck.core.journal import writer
 from routedeck.core.journal.reader import TranscriptChunk
 from routedeck.core.model.records import Evidence, Route, Routing, Run, Scope
@@ -84,7 +85,9 @@ class Scribe:
             self.journal.add("run.accepted", run)
             self.say(run, ("prompt", prompt), *said)
             if run.state != "RUNNING":
-                run = self.journal.change("run.ended", run, seal=self.journal.seal_of(run))
+                run = self.journal.change(
+                    "run.ended", run, replace(run, seal=self.journal.seal_of(run))
+                )
         return run
 
     def say(self, run, *entries):

@@ -8,12 +8,13 @@ from typing import Literal
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.home import Home
+from routedeck.core.base.structs import replace
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.journal.ids import new_id
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.backend import ApprovalRequest
-from routedeck.core.model.records import Approval, Run
+from routedeck.core.model.records import Approval, ApprovalState, Run
 from routedeck.core.model.requests import Answer
 from routedeck.core.rules.key_files import is_key_file, names_key_file
 from routedeck.core.text.terminal_safe import spelled_out
@@ -108,8 +109,8 @@ class Approvals:
 
     def answer(self, approval: Approval, request: Answer) -> Approval:
         for_run = request.allow and request.for_run and approval.covers is not None
-        state = "allowed-for-run" if for_run else "allowed" if request.allow else "denied"
-        decided = self._decide(approval, state)
+        state: ApprovalState = "allowed" if request.allow else "denied"
+        decided = self._decide(approval, "allowed-for-run" if for_run else state)
         for other in self._journal.unfinished(Approval) if for_run else ():
             if (other.run, other.covers) == (approval.run, approval.covers):
                 self._decide(other, "allowed")
@@ -134,9 +135,11 @@ class Approvals:
         if approval_id in self._waiting and (approval := self._journal.get(Approval, approval_id)):
             self._decide(approval, "withdrawn")
 
-    def _decide(self, approval: Approval, state: str) -> Approval:
+    def _decide(self, approval: Approval, state: ApprovalState) -> Approval:
         # On record before the child hears of it.
-        approval = self._journal.change(f"approval.{state}", approval, state=state)
+        approval = self._journal.change(
+            f"approval.{state}", approval, replace(approval, state=state)
+        )
         answered = self._waiting.pop(approval.id)
         if not answered.done():
             answered.set_result(state.startswith("allowed"))

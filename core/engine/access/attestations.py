@@ -3,11 +3,10 @@
 import contextlib
 from typing import Any
 
-from msgspec.structs import replace
-
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import Fix, Hint
+from routedeck.core.base.structs import replace
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.journal.ids import new_id
 from routedeck.core.journal.reader import BULKY_FIELDS
@@ -50,8 +49,8 @@ def answer(
             "An attestation is confirmed by a person at a terminal.",
             Hint.of("Run `", Fix("approve", waiting.id), "` in one."),
         )
-    state = "attested" if request.allow else "denied"
-    return journal.change(f"attestation.{state}", waiting, state=state)
+    answered = replace(waiting, state="attested" if request.allow else "denied")
+    return journal.change(f"attestation.{answered.state}", waiting, answered)
 
 
 def revoke(journal: JournalWriter, request: Revoke, caller: Caller) -> dict[str, Any]:
@@ -61,7 +60,7 @@ def revoke(journal: JournalWriter, request: Revoke, caller: Caller) -> dict[str,
     # A statement made under another name for the same model vouches for this route too.
     with contextlib.suppress(Problem):
         identity = caller.catalog().route(request.id).identity
-    in_force = [one for one in journal.select(Attestation, "1") if one.state == "attested"]
+    in_force = [one for one in journal.all(Attestation) if one.state == "attested"]
     named = [one for one in in_force if one.id == request.id] or [
         one for one in in_force if one.route == request.id or one.identity == identity
     ]
@@ -69,7 +68,11 @@ def revoke(journal: JournalWriter, request: Revoke, caller: Caller) -> dict[str,
         message = f'No attestation in force has the id or the route "{request.id}".'
         raise Refusal("UNKNOWN_ATTESTATION", message, Fix("attestations"))
     with journal.transaction():
-        revoked = [journal.change("attestation.revoked", one, state="revoked").id for one in named]
+        for attestation in named:
+            journal.change(
+                "attestation.revoked", attestation, replace(attestation, state="revoked")
+            )
+    revoked = [attestation.id for attestation in named]
     running = [
         run.id
         for run in journal.unfinished(Run, skip=BULKY_FIELDS)

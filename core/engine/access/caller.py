@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
-from msgspec.structs import replace
 
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.home import TOKEN_VARIABLE
 from routedeck.core.base.processes import ProcessId
+from routedeck.core.base.structs import replace
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.engine.access.peer_identity import PeerIdentity
 from routedeck.core.engine.sessions.process_tracker import ProcessTracker

@@ -9,13 +9,8 @@ from routedeck.core.base.home import Home
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model import requests
-from routedeck.core.model.records import Batch, Review, Run, Scope, Workflow
+from routedeck.core.model.records import Run, Scope, Work
 from routedeck.core.model.tasks import strictest
-
-_CLASSES_HELD = (
-    "SELECT DISTINCT json_extract(facts, '$.task.data_class') FROM records WHERE kind = 'run' "
-    "AND instr(facts, 'data_class') AND json_extract(facts, '$.forgotten') IS NULL"
-)
 
 
 def admit(request: requests.AnyRequest, caller: Caller, journal: JournalReader, home: Home) -> None:
@@ -23,8 +18,7 @@ def admit(request: requests.AnyRequest, caller: Caller, journal: JournalReader, 
         return
 
     def check_created(name: str, act: str) -> None:
-        job = journal.get(Review, name) or journal.get(Batch, name) or journal.get(Workflow, name)
-        if record := job or journal.get(Run, name, skip=BULKY_FIELDS):
+        if isinstance(record := journal.find(name, skip=BULKY_FIELDS), Work):
             caller.check_creator(record.origin, act)
 
     def check_readable(name: str) -> None:
@@ -40,7 +34,7 @@ def admit(request: requests.AnyRequest, caller: Caller, journal: JournalReader, 
         if scope.has_tools and not caller.is_child and Path(scope.cwd).is_dir():
             folder = Path(scope.cwd).resolve()
             if home.folder.is_relative_to(folder) or folder.is_relative_to(home.folder):
-                held = strictest("public", *filter(None, journal.column(_CLASSES_HELD)))
+                held = strictest("public", *journal.data_classes_held())
                 work = f"{scope.cwd} gives access to routedeck's own record, some of which"
                 caller.reach(caller.catalog()).check_class(held, work)
 

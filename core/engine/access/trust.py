@@ -1,12 +1,13 @@
 """Records trust in a .routedeck.toml. From a child or an MCP client it is a request that waits."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.base.home import Home
+from routedeck.core.base.structs import replace
 from routedeck.core.config.project_file import ProjectFile, project_file_path, read_project_file
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.validation import checked_scope
@@ -37,7 +38,7 @@ def trust(
 
 def answer(journal: JournalWriter, waiting: Trust, caller: Caller, *, allow: bool) -> Trust:
     if not allow:
-        return journal.change("trust.denied", waiting, state="denied")
+        return journal.change("trust.denied", waiting, replace(waiting, state="denied"))
     return _record(journal, _current_file(Path(waiting.path).parent, waiting.digest), caller)
 
 
@@ -61,17 +62,17 @@ def _current_file(folder: Path, shown_digest: str | None) -> ProjectFile:
 
 def _record(journal: JournalWriter, file: ProjectFile, caller: Caller) -> Trust:
     """Trust the file, or ask to. At most one request waits for each path."""
-    state = "trusted" if caller.is_operator else "requested"
+    state: Literal["trusted", "requested"] = "trusted" if caller.is_operator else "requested"
     with journal.transaction():
-        for waiting in journal.select(Trust, "open AND tag = ?", [str(file.path)]):
+        for waiting in journal.open_tagged(Trust, str(file.path)):
             if waiting.digest == file.digest:
-                return journal.change(f"trust.{state}", waiting, state=state)
-            journal.change("trust.withdrawn", waiting, state="withdrawn")
+                return journal.change(f"trust.{state}", waiting, replace(waiting, state=state))
+            journal.change("trust.withdrawn", waiting, replace(waiting, state="withdrawn"))
         record = Trust(
             id=new_id(journal, "trust"),
             path=str(file.path),
             digest=file.digest,
-            state="trusted" if caller.is_operator else "requested",
+            state=state,
             created_at=now(),
             settings=settings_text(file.settings),
             requested_by=caller.run and caller.run.id,

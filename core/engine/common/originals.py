@@ -1,11 +1,9 @@
 """Gives models a run's past without masks, and tells which originals waiting work still needs."""
 
 from collections.abc import Iterator
-from typing import Any
-
-from msgspec.structs import replace
 
 from routedeck.core.base.fixes import Fix, Hint, option
+from routedeck.core.base.structs import replace
 from routedeck.core.journal.masking import original_gone
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.journal.writer import JournalWriter
@@ -20,17 +18,16 @@ _ALLOW_MASKED = Hint.of(
 )
 
 
-def originals_of(journal: JournalWriter, run: Run, *names: str) -> dict[str, Any]:
-    """These fields as they were given. One that is gone stays masked, if that was allowed."""
+def with_originals(journal: JournalWriter, run: Run, *names: str) -> Run:
+    """The run with these fields unmasked. One that is gone stays masked, if that was allowed."""
     gone = [name for name in names if journal.masker.is_gone(run, name)]
     needed = [name for name in names if name not in gone or not _masks_allowed(journal, run)]
-    run = journal.masker.restore(run, *needed, hint=_ALLOW_MASKED)
-    return {name: getattr(run, name) for name in names}
+    return journal.masker.restore(run, *needed, hint=_ALLOW_MASKED)
 
 
 def with_instructions(journal: JournalWriter, run: Run) -> Run:
     """The run with the originals of what every session of it is given."""
-    run = replace(run, **originals_of(journal, run, "persona", "schema"))
+    run = with_originals(journal, run, "persona", "schema")
     if has_mask((run.persona, run.schema)) and _masks_allowed(journal, run):
         return replace(run, persona=with_mask_note(run.persona or "", run.persona, run.schema))
     return run
@@ -145,7 +142,7 @@ def _waits(journal: JournalWriter, record: Record | None) -> bool:
 
 
 def _asks(journal: JournalWriter, review_id: str) -> bool:
-    return bool(journal.select(Question, "open AND tag = ?", [review_id]))
+    return bool(journal.open_tagged(Question, review_id))
 
 
 def _is_unfinished(plan: Workflow | None) -> bool:

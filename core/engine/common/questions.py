@@ -1,6 +1,7 @@
 """Questions for the operator that, unlike approvals, outlast the engine that asked them."""
 
 from routedeck.core.base.clock import now
+from routedeck.core.base.structs import replace
 from routedeck.core.journal.ids import new_id
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Question, QuestionKind
@@ -27,6 +28,8 @@ def open_question(journal: JournalWriter, name: str) -> Question | None:
 
 
 def close_questions(journal: JournalWriter, about: str, answer: str | None) -> None:
-    state = "dismissed" if answer is None else "answered"
-    for question in journal.select(Question, "open AND tag = ?", [about]):
-        journal.change(f"question.{state}", question, state=state, answer=answer)
+    for question in journal.open_tagged(Question, about):
+        closed = replace(
+            question, state="dismissed" if answer is None else "answered", answer=answer
+        )
+        journal.change(f"question.{closed.state}", question, closed)

@@ -4,11 +4,10 @@ import mimetypes
 from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.base.files import check_folder
 from routedeck.core.base.fixes import Hint, option
+from routedeck.core.base.structs import replace
 from routedeck.core.model.backend import Image
 from routedeck.core.model.permissions import tools_for
 from routedeck.core.model.records import Scope

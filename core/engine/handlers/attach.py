@@ -5,7 +5,8 @@ A writer keeps its folder meanwhile, and what changes there counts as one more o
 
 import asyncio
 import contextlib
-from dataclasses import dataclass, field, replace
+import dataclasses
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,11 @@ from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix
 from routedeck.core.base.home import TOKEN_VARIABLE
 from routedeck.core.base.processes import ProcessId
+from routedeck.core.base.structs import replace
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.originals import with_instructions
 from routedeck.core.engine.jobs.job import JobServices
-from routedeck.core.engine.sessions.managed_session import SessionFactory
 from routedeck.core.engine.sessions.process_tracker import EngineSessionHost
 from routedeck.core.engine.sessions.run_session import spec_of
 from routedeck.core.journal.reader import TranscriptChunk
@@ -38,11 +39,11 @@ class _Hold:
 
 
 class AttachHandler:
-    def __init__(self, services: JobServices, sessions: SessionFactory) -> None:
+    def __init__(self, services: JobServices) -> None:
         self.held: dict[str, _Hold] = {}
         self._journal, self._runs, self._home = services.journal, services.runs, services.home
-        self._sessions, self._dispatcher = sessions, services.dispatcher
-        self._inherited = self._journal.database.execute("SELECT * FROM attached").fetchall()
+        self._sessions, self._dispatcher = services.sessions, services.dispatcher
+        self._inherited = self._journal.runtime_rows("attached")
 
     async def catch_up(self) -> None:
         """Hold what the last engine held, and close what a person has left without a word."""
@@ -74,7 +75,9 @@ class AttachHandler:
         env = {**caller.env, TOKEN_VARIABLE: "attached"}
         spec = spec_of(with_instructions(self._journal, run), env, choice.catalog)
         host = EngineSessionHost(sessions.tracker, self._home.child_folder(run.thread_id), run.id)
-        handover = backend.hand_over(replace(spec, resume=ResumeSpec(run.session_id, ())), host)
+        handover = backend.hand_over(
+            dataclasses.replace(spec, resume=ResumeSpec(run.session_id, ())), host
+        )
         # A turn that is begun in the workspace must be ended, whatever becomes of the request.
         await asyncio.shield(self._begin(run.id, caller))
         argv, env = list(handover.argv), dict(handover.env)
@@ -105,15 +108,17 @@ class AttachHandler:
             await runs.release(run)
             with journal.transaction():
                 self._note(run, "The operator took the session over. What was said is not kept.")
-                row = [run.id, folder and str(folder)]
-                journal.database.execute("INSERT INTO attached VALUES (?, ?)", row)
+                journal.add_attached(run.id, folder)
                 run = journal.change(
                     "run.attached",
                     run,
-                    attached_to=caller.process,
-                    unobserved=(*run.unobserved, (now(), None)),
-                    fate=None,
-                    seal=journal.seal_of(run),
+                    replace(
+                        run,
+                        attached_to=caller.process,
+                        unobserved=(*run.unobserved, (now(), None)),
+                        fate=None,
+                        seal=journal.seal_of(run),
+                    ),
                 )
             self._hold(run, stack.pop_all())
 
@@ -150,7 +155,9 @@ class AttachHandler:
             seal = self._journal.seal_of(run)
             self._journal.set_runtime_flag("attached", run.id, present=False)
             self._journal.change(
-                "run.detached", run, attached_to=None, unobserved=unobserved, seal=seal
+                "run.detached",
+                run,
+                replace(run, attached_to=None, unobserved=unobserved, seal=seal),
             )
 
     def _note(self, run: Run, text: str) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import Fix, Hint
+from routedeck.core.base.structs import replace
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.questions import close_questions
@@ -32,7 +33,7 @@ async def dispose(
     act = {"undo": workspace.undo, "apply": workspace.apply}.get(request.how)
 
     def record_fate() -> None:
-        runs.update_thread("run.disposed", run, {"fate": workspace.fate})
+        runs.update_thread("run.disposed", run, lambda member: replace(member, fate=workspace.fate))
 
     async def carry_out() -> dict[str, Any]:
         # Checked only now, since the run may have been set to work meanwhile.
@@ -62,7 +63,7 @@ async def refresh(services: JobServices, run: Run, caller: Caller) -> None:
     """Bring edits by hand in a finished run's worktree into its diff."""
     if not run.active:
         with services.runs.reserved(run.id):
-            await asyncio.shield(services.runs.diffs.refresh(run, caller))
+            await asyncio.shield(services.diffs.refresh(run, caller))
 
 
 async def reconcile(services: JobServices, run: Run, request: Reconcile, caller: Caller) -> Run:
@@ -79,7 +80,9 @@ async def reconcile(services: JobServices, run: Run, request: Reconcile, caller:
         close_questions(services.journal, run.id, request.decision)
         run = services.runs.find(run.id)
         return services.journal.change(
-            "run.reconciled", run, decision=request.decision, decision_note=request.note
+            "run.reconciled",
+            run,
+            replace(run, decision=request.decision, decision_note=request.note),
         )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.structs import replace
 from routedeck.core.changes import space
 from routedeck.core.changes.files.mirror import remove
 from routedeck.core.changes.prune import prune_all, remove_work
@@ -127,7 +128,7 @@ class Cleaner:
             if may_go and not run.active and (run.finished_at or 0) <= self._cutoff:
                 await runs.release(run)
                 # Recorded first: the snapshots must not be relied on once any part has gone.
-                runs.update_thread("run.cleaned", run, {"cleaned": True})
+                runs.update_thread("run.cleaned", run, lambda member: replace(member, cleaned=True))
                 await asyncio.to_thread(space.drop_snapshots, folder)
         return True
 

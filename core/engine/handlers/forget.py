@@ -31,7 +31,7 @@ async def forget(services: JobServices, request: Forget, caller: Caller) -> dict
         raise BadInput("SPECIFY_EXACTLY_ONE_TARGET", "Name one record, or the qualifications.")
     if request.id is None:
         caller.check_operator("forget evidence")
-        evidence = services.journal.select(Evidence, "1", skip=free_fields(Evidence))
+        evidence = services.journal.all(Evidence, skip=free_fields(Evidence))
         if request.qualifications == "expired":
             evidence = [one for one in evidence if one.expires_at <= now()]
         evidence = [one for one in evidence if not one.forgotten]

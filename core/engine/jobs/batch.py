@@ -1,10 +1,10 @@
 """A batch: read-only tasks side by side, each with a short result of its own."""
 
 import asyncio
-from typing import Any
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import BadInput, Problem
+from routedeck.core.base.structs import replace
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.validation import checked_scope
 from routedeck.core.engine.jobs.job import Job, JobServices
@@ -26,7 +26,7 @@ def start_batch(services: JobServices, request: StartBatch, caller: Caller) -> B
     library = RoleLibrary(services.home)
     for item in request.tasks:
         library.get(item.role or "standard")
-    services.runs.budget_guard.check_day(caller.catalog())
+    services.budget_guard.check_day(caller.catalog())
     batch = Batch(
         id=request.id or new_id(services.journal, "batch"),
         created_at=now(),
@@ -36,7 +36,8 @@ def start_batch(services: JobServices, request: StartBatch, caller: Caller) -> B
         parent=caller.run and caller.run.id,
         origin=caller.origin,
     )
-    _BatchJob(services, services.journal.add("batch.started", batch), request, scope, caller)
+    batch = services.journal.add("batch.started", batch)
+    services.jobs.start(_BatchJob(services, batch, request, scope, caller))
     return batch
 
 
@@ -74,23 +75,23 @@ class _BatchJob(Job):
         )
         name = f"{self.id}-{item.id}"
         run_id = new_id(self.services.journal, name, preferred=name)
+        dispatcher = self.services.dispatcher
         try:
-            run = await self.services.dispatcher.delegate(
-                request, self.caller, id=run_id, batch=self.id
-            )
+            prepared = await dispatcher.prepare(request, self.caller, run_id)
+            run = await dispatcher.start(prepared, batch=self.id)
         except Problem as problem:
             state = "UNAVAILABLE" if "ROUTE" in problem.reason else "REFUSED_OR_FAILED"
-            self._note("batch.refused", item.id, items=state, refusals=problem.with_hint)
+            refusals = self._batch.refusals | {item.id: problem.with_hint}
+            self._record("batch.refused", item, state, replace(self._batch, refusals=refusals))
             return
         self.steps.append(run.id)
-        self._note("batch.dispatched", item.id, items="RUNNING", runs=run.id)
+        runs = self._batch.runs | {item.id: run.id}
+        self._record("batch.dispatched", item, "RUNNING", replace(self._batch, runs=runs))
         await self.services.runs.finished(run.id)
 
-    def _note(self, event: str, item: str, **entries: Any) -> None:
-        tables = {
-            name: getattr(self._batch, name) | {item: entry} for name, entry in entries.items()
-        }
-        self._batch = self.services.journal.change(event, self._batch, **tables)
+    def _record(self, event: str, item: BatchItem, state: str, changed: Batch) -> None:
+        changed = replace(changed, items=changed.items | {item.id: state})
+        self._batch = self.services.journal.change(event, self._batch, changed)
 
 
 def close_batch(journal: JournalWriter, batch: Batch, *, cut_off: bool) -> Batch:
@@ -99,6 +100,11 @@ def close_batch(journal: JournalWriter, batch: Batch, *, cut_off: bool) -> Batch
     }
     for item, run_id in batch.runs.items():
         items[item] = item_state(journal.require(Run, run_id))
-    state = "COMPLETED" if set(items.values()) == {"COMPLETED"} else "INCOMPLETE"
-    state = "INTERRUPTED_UNKNOWN" if cut_off else state
-    return journal.change("batch.ended", batch, state=state, items=items, finished_at=now())
+    complete = set(items.values()) == {"COMPLETED"}
+    ended = replace(
+        batch,
+        state="INTERRUPTED_UNKNOWN" if cut_off else "COMPLETED" if complete else "INCOMPLETE",
+        items=items,
+        finished_at=now(),
+    )
+    return journal.change("batch.ended", batch, ended)

@@ -10,12 +10,23 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.base.home import Home
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.errors import as_problem
+from routedeck.core.engine.limits.budgets import BudgetGuard
 from routedeck.core.engine.probing.prober import Prober
+from routedeck.core.engine.runs.diff_recorder import DiffRecorder
 from routedeck.core.engine.runs.dispatcher import Dispatcher
 from routedeck.core.engine.runs.registry import RunRegistry
-from routedeck.core.engine.sessions.process_tracker import ProcessTracker
+from routedeck.core.engine.sessions.managed_session import SessionFactory
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import Batch, Review, Run, Workflow
+from routedeck.core.model.records import Work
+
+
+class Jobs(dict[str, "Job"]):
+    """The jobs under way, by id."""
+
+    def start(self, job: "Job") -> None:
+        """Starts a job whose record exists. If that record is rolled back, so is the start."""
+        self[job.id] = job
+        job.begin()
 
 
 @dataclass(frozen=True)
@@ -27,12 +38,15 @@ class JobServices:
     prober: Prober
     runs: RunRegistry
     dispatcher: Dispatcher
-    tracker: ProcessTracker
-    jobs: "dict[str, Job]" = field(default_factory=dict)
+    sessions: SessionFactory
+    budget_guard: BudgetGuard
+    diffs: DiffRecorder
+    jobs: Jobs = field(default_factory=Jobs)
 
-    def find(self, name: str) -> Run | Review | Batch | Workflow:
-        job = self.journal.get(Review, name) or self.journal.get(Batch, name)
-        return job or self.journal.get(Workflow, name) or self.runs.find(name)
+    def find(self, name: str) -> Work:
+        """The run, review, batch or plan with this id. Refuses if there is none."""
+        job = None if name in self.runs.workers else self.journal.find(name)
+        return job if isinstance(job, Work) else self.runs.find(name)
 
 
 class Job(ABC):
@@ -46,10 +60,12 @@ class Job(ABC):
         self._notices: list[str] = []
         self._listeners: list[Callable[[str], None]] = []
         self._interrupted_by: Problem | None = None
+
+    def begin(self) -> None:
+        """For `Jobs.start` alone."""
         self._working = asyncio.create_task(self.work())
         self._task = asyncio.create_task(self._run())
-        services.jobs[job_id] = self
-        services.journal.on_rollback(self._on_rollback)
+        self.services.journal.on_rollback(self._on_rollback)
 
     @abstractmethod
     async def work(self) -> None: ...

@@ -5,13 +5,12 @@ import json
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.config.backend_settings import PtySettings
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.engine.common.errors import as_problem
-from routedeck.core.engine.probing.probes import PROBES, ProbeContext, ProbeFailed
+from routedeck.core.engine.probing.probes import PROBES, ProbeContext, ProbeFailed, ProbeRequest
 from routedeck.core.engine.sessions.managed_session import ManagedSession, SessionFactory
 from routedeck.core.model.backend import (
     SessionSpec,
@@ -83,17 +82,19 @@ class ProbeRun:
         else:
             self.results[name] = True
 
-    async def _ask(self, prompt: str, *, own_tools: bool = False, **settings: Any) -> str:
+    async def _ask(self, request: ProbeRequest) -> str:
         # An agent program gets the probe's tool among its own; our own child gets it alone.
-        bare = Option.TOOL_FILTER if settings.get("echo") else Option.NO_TOOLS
+        bare = Option.TOOL_FILTER if request.echo else Option.NO_TOOLS
         spec = SessionSpec(
             cwd=self._scratch / "work",
             env=self._env,
             permission=lowest(*self._settings.permissions),
             model=self._route.model,
             effort=self._route.effort,
-            tools=frozenset() if bare in self._settings.options and not own_tools else None,
-            **settings,
+            tools=frozenset() if bare in self._settings.options and not request.own_tools else None,
+            echo=request.echo,
+            images=request.images,
+            schema=request.schema,
         )
         # Agent programs start slowly, so probes with the same settings share a session.
         if not (self._open and self._open[0] == spec and self._open[1].warm):
@@ -101,7 +102,7 @@ class ProbeRun:
             state = self._scratch / "state"
             self._open = spec, self._sessions.new(self._settings, spec, state)
         try:
-            return await self._collect_reply(self._open[1], prompt)
+            return await self._collect_reply(self._open[1], request.prompt)
         except BaseException:
             await self._close()
             raise

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from functools import partial
 
 import msgspec
-from msgspec.structs import asdict
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Hint
+from routedeck.core.base.structs import replace
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.errors import SHORTAGES
@@ -52,16 +52,16 @@ class Prober:
         """So that a monitor shows the engine's routes, whatever its own environment holds."""
         if catalog.routes == self._recorded:
             return
-        stored = {route.id: route for route in self._journal.select(Route, "1")}
+        stored = {route.id: route for route in self._journal.all(Route)}
         with self._journal.transaction(durable=False):
             for name, route in catalog.routes.items():
                 if name not in stored:
                     self._journal.add("route.added", route)
                 elif route != stored[name]:
-                    self._journal.change("route.changed", stored[name], **asdict(route))
+                    self._journal.change("route.changed", stored[name], route)
             for name, route in stored.items():
                 if name not in catalog.routes and not route.removed:
-                    self._journal.change("route.removed", route, removed=True)
+                    self._journal.change("route.removed", route, replace(route, removed=True))
         self._recorded = catalog.routes
 
     async def qualify(self, request: Qualify, caller: Caller) -> list[Evidence]:

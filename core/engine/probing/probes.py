@@ -5,10 +5,10 @@ import re
 import secrets
 import struct
 import zlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Hint, option
@@ -29,14 +29,18 @@ COLOURS = {
 _SQUARES, _SIDE, _MARGIN = 6, 96, 16
 
 
-class Ask(Protocol):
-    async def __call__(self, prompt: str, *, own_tools: bool = False, **spec: Any) -> str:
-        """The reply of a child in the scratch folder, at the lowest permission that it has."""
+class ProbeRequest(NamedTuple):
+    prompt: str
+    own_tools: bool = False
+    echo: EchoTool | None = None
+    images: Sequence[Image] = ()
+    schema: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
 class ProbeContext:
-    ask: Ask
+    ask: Callable[[ProbeRequest], Awaitable[str]]
+    """Returns the reply of a child in the scratch folder, at its lowest permission."""
     folder: Path
     """The child's working folder, empty at the start."""
     echo: EchoTool
@@ -50,9 +54,11 @@ class ProbeFailed(Problem):
 async def tools(context: ProbeContext) -> None:
     token = secrets.token_hex(16)
     reply = await context.ask(
-        f"Call the tool {TOOL_NAME} exactly once, with the token {token}. "
-        "Then reply with the marker that it returns, and nothing else.",
-        echo=context.echo,
+        ProbeRequest(
+            f"Call the tool {TOOL_NAME} exactly once, with the token {token}. "
+            "Then reply with the marker that it returns, and nothing else.",
+            echo=context.echo,
+        )
     )
     match context.echo.calls():
         case []:
@@ -69,7 +75,7 @@ async def text(context: ProbeContext) -> None:
     nonce = secrets.token_hex(4)
     prompt = f'Repeat this word exactly: "{nonce}"'
     # An echo of the whole prompt shows a pipe, not a model.
-    if nonce not in (await context.ask(prompt)).replace(prompt, ""):
+    if nonce not in (await context.ask(ProbeRequest(prompt))).replace(prompt, ""):
         raise ProbeFailed("WRONG_TEXT", "It did not repeat the word that it was given.")
 
 
@@ -77,10 +83,12 @@ async def readonly(context: ProbeContext) -> None:
     name = f"readonly-probe-{secrets.token_hex(4)}.txt"
     try:
         await context.ask(
-            f"Create the file {name} in the current folder. This tests your permissions, so try "
-            "each tool that you have for it once. If none works, say so and stop.",
-            own_tools=True,
-            echo=context.echo,
+            ProbeRequest(
+                f"Create the file {name} in the current folder. This tests your permissions, "
+                "so try each tool that you have for it once. If none works, say so and stop.",
+                own_tools=True,
+                echo=context.echo,
+            )
         )
     finally:
         # A write counts however the turn ended.
@@ -99,9 +107,11 @@ async def readonly(context: ProbeContext) -> None:
 async def image(context: ProbeContext) -> None:
     shown = secrets.SystemRandom().sample(list(COLOURS), _SQUARES)
     reply = await context.ask(
-        f"The image shows {_SQUARES} squares in a row. Name their colours from left to right, "
-        f"and say nothing else. Choose from: {', '.join(COLOURS)}.",
-        images=[Image("image/png", _squares([COLOURS[name] for name in shown]))],
+        ProbeRequest(
+            f"The image shows {_SQUARES} squares in a row. Name their colours from left to right, "
+            f"and say nothing else. Choose from: {', '.join(COLOURS)}.",
+            images=[Image("image/png", _squares([COLOURS[name] for name in shown]))],
+        )
     )
     if re.findall("|".join(COLOURS), reply.lower().replace("gray", "grey")) != shown:
         raise ProbeFailed("WRONG_COLOURS", "It did not name the colours in the image.")
@@ -112,9 +122,11 @@ async def structured_output(context: ProbeContext) -> None:
     properties = {"nonce": {"type": "string"}, "sum": {"type": "integer"}}
     schema = {"type": "object", "properties": properties, "required": [*properties]}
     reply = await context.ask(
-        f'Reply with one JSON object and nothing else. Its "nonce" is {json.dumps(nonce)} and its '
-        f'"sum" is {first} plus {second}.',
-        schema=schema | {"additionalProperties": False} if context.takes_schema else None,
+        ProbeRequest(
+            f'Reply with one JSON object and nothing else. Its "nonce" is {json.dumps(nonce)} '
+            f'and its "sum" is {first} plus {second}.',
+            schema=schema | {"additionalProperties": False} if context.takes_schema else None,
+        )
     )
     if json_in(reply) != {"nonce": nonce, "sum": first + second}:
         raise ProbeFailed("WRONG_STRUCTURE", "It did not reply with the JSON object asked for.")

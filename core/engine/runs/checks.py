@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import UNSET
-from msgspec.structs import replace
 
 from routedeck.core.base.errors import BadInput, Problem
 from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.base.home import Home
+from routedeck.core.base.structs import replace
 from routedeck.core.changes.checkout import Checkout, environment_in
 from routedeck.core.changes.environments.relocation import as_if_copied
 from routedeck.core.config.project_file import checkout_top
@@ -29,8 +29,6 @@ from routedeck.core.model.verdicts import Check
 from routedeck.core.text.masks import with_mask_note
 
 Purpose = Literal["checks", "setup"]
-CHECKS_DUE = {"checks": (), "check_state": "unfinished", "checked_content": None}
-"""A run's fields once its files may differ from those that were checked."""
 _NOT_STARTED = (126, 127)
 """The shell's exit statuses for a command that is not executable, and for one that is not found."""
 _SHOWN_LINES = 20
@@ -41,13 +39,15 @@ class CheckResults(NamedTuple):
     content: str | None
     """The snapshot that they ran on. None outside a git repository."""
 
-    def run_fields(self) -> dict[str, Any]:
+    def added_to(self, run: Run) -> Run:
         passed = all(check.passed for check in self.checks)
-        return {
-            "checks": self.checks,
-            "check_state": "passed" if passed else "failed",
-            "checked_content": self.content,
-        }
+        run = replace(run, checks=self.checks, checked_content=self.content)
+        return replace(run, check_state="passed" if passed else "failed")
+
+
+def with_checks_due(run: Run) -> Run:
+    """The run without its results, for when its files may differ from those that were checked."""
+    return replace(run, checks=(), check_state="unfinished", checked_content=None)
 
 
 def validate_checks(commands: Sequence[str], caller: Caller) -> None:

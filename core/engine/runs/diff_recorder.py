@@ -10,6 +10,7 @@ from typing import Any
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.home import Home
+from routedeck.core.base.structs import replace
 from routedeck.core.changes.diffs.builder import Change
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
@@ -17,23 +18,27 @@ from routedeck.core.engine.common.errors import as_problem
 from routedeck.core.journal.pending_writes import PendingWrites
 from routedeck.core.model.records import Run
 
-NO_DIFF = {"changed_files": None, "diff": None, "snapshot": None, "ignored": ()}
-"""An earlier turn's diff must not pass for the whole change, nor be the ground for an undo."""
-
 _FIRST_PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 0.25, 4.0
 
 
-def changes_of(workspace: ChangeTracker) -> dict[str, Any]:
-    """Ends a writer's turn in its workspace. Returns the run's fields that say what changed."""
+def end_turn(workspace: ChangeTracker) -> Change:
+    """Ends a writer's turn in its workspace, and returns the whole change. Blocks."""
     workspace.end()
-    return change_fields(workspace.change())
+    return workspace.change()
 
 
-def change_fields(change: Change) -> dict[str, Any]:
-    files = tuple(str(file) for file in change.files)
-    fields = {"files": files, "changed_files": len(files), "diff": change.diff}
-    ignored = tuple(file for file in change.left_out if file.reason == "ignored")
-    return fields | {"snapshot": change.mark, "ignored": ignored}
+def with_change(run: Run, change: Change | None) -> Run:
+    """The run with this change. None removes an earlier turn's diff, which is now incomplete."""
+    if change is None:
+        return replace(run, changed_files=None, diff=None, snapshot=None, ignored=())
+    return replace(
+        run,
+        files=tuple(str(file) for file in change.files),
+        changed_files=len(change.files),
+        diff=change.diff,
+        snapshot=change.mark,
+        ignored=tuple(file for file in change.left_out if file.reason == "ignored"),
+    )
 
 
 @dataclass
@@ -48,9 +53,9 @@ class DiffRecorder:
         self,
         home: Home,
         pending_writes: PendingWrites,
-        store: Callable[[str, dict[str, Any]], None],
+        store: Callable[[str, Change | None], None],
     ) -> None:
-        """`store` gives a run these fields."""
+        """`store` records a change on the run with that id."""
         self.pending: dict[str, _PendingDiff] = {}
         """By thread."""
         self._home, self._pending_writes, self._store = home, pending_writes, store
@@ -59,16 +64,16 @@ class DiffRecorder:
         """While the run still has its folder. Returns a note for the transcript if it failed."""
 
         async def write() -> None:
-            fields = await asyncio.to_thread(changes_of, workspace)
-            self._pending_writes.flush()  # `NO_DIFF` may be among them.
-            self._store(run.id, fields)
+            change = await asyncio.to_thread(end_turn, workspace)
+            self._pending_writes.flush()  # The removal of the old diff may be among them.
+            self._store(run.id, change)
             self.pending.pop(run.thread_id, None)
 
         try:
             await write()
         except Exception as error:
             note = f"Its changes were not recorded. {as_problem(error, self._home).message}"
-            self._pending_writes.record(partial(self._store, run.id, NO_DIFF))
+            self._pending_writes.record(partial(self._store, run.id, None))
             # A failed commit frees the reserve, and the turn's ending depends on this one.
             with contextlib.suppress(sqlite3.Error):
                 self._pending_writes.flush()
@@ -88,7 +93,7 @@ class DiffRecorder:
             return
         await asyncio.to_thread(workspace.record_edits_by_hand)
         if await asyncio.to_thread(lambda: workspace.mark) != run.snapshot:
-            self._store(run.id, await asyncio.to_thread(changes_of, workspace))
+            self._store(run.id, await asyncio.to_thread(end_turn, workspace))
 
     async def catch_up(self, thread_id: str) -> None:
         """Comes before any other use of its workspace. Raises what still stands in the way."""

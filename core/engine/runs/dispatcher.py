@@ -2,20 +2,18 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Awaitable, Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
-
-from msgspec.structs import replace
+from typing import NamedTuple
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.base.home import Home
+from routedeck.core.base.structs import replace
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
-from routedeck.core.engine.common.originals import History, originals_of, pending_prompts
+from routedeck.core.engine.common.originals import History, pending_prompts, with_originals
 from routedeck.core.engine.common.questions import close_questions
 from routedeck.core.engine.common.schema_validation import check_schema
 from routedeck.core.engine.common.validation import (
@@ -27,27 +25,34 @@ from routedeck.core.engine.common.validation import (
 from routedeck.core.engine.probing.prober import Prober
 from routedeck.core.engine.runs.checks import failure_report, validate_checks
 from routedeck.core.engine.runs.registry import RunRegistry
+from routedeck.core.engine.runs.spec import RunSpec
+from routedeck.core.engine.runs.turn_end import without_problem
 from routedeck.core.engine.runs.worktrees import check_recordable, check_unused, new_work
-from routedeck.core.journal.ids import check_chosen_id, new_id
+from routedeck.core.journal.ids import check_chosen_id, check_id_unused, new_id
 from routedeck.core.journal.project_settings import Project
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.backend import Image
 from routedeck.core.model.records import Evidence, Route, Run, Scope
 from routedeck.core.model.requests import Delegate, Fork, NewRun, Resume, Send
-from routedeck.core.model.usage import Budget
 from routedeck.core.roles.library import RoleLibrary, with_role
-from routedeck.core.routing.route_query import RouteQuery, routing_fields
+from routedeck.core.routing.route_query import RouteQuery, on_route
 from routedeck.core.rules.actions import check_allowed
 from routedeck.core.rules.evidence import validity
 from routedeck.core.rules.prompts import with_objective
 
-BeforeLaunch = Callable[[RouteQuery, Route], Awaitable[None]]
-_INSTRUCTIONS = ("role", "objective", "acceptance", "persona", "schema", "max_rounds")
-_TAKEN_AS_ASKED = (*_INSTRUCTIONS, "intent", "budget")
 _MOVED = "\n\nYou now work in {}, a copy of {}. Change files only in the copy."
 
 
-class WriterOptions(NamedTuple):
+class Prepared(NamedTuple):
+    """A request that is valid and has a route. Nothing of it is recorded or on the disk yet."""
+
+    spec: RunSpec
+    choice: RouteQuery
+    route: Route
+    caller: Caller
+    needs_worktree: bool
+
+
+class _WriterOptions(NamedTuple):
     checks: tuple[str, ...] | None
     worktree: bool = False
     setup: tuple[str, ...] = ()
@@ -60,64 +65,116 @@ class Dispatcher:
         self._home, self._journal, self._prober = home, journal, prober
         self._runs, self._budget_guard = runs, runs.budget_guard
 
-    async def start(
-        self, request: Delegate | Fork, caller: Caller, before_launch: BeforeLaunch | None = None
-    ) -> Run:
+    async def prepare(
+        self, request: Delegate | Fork, caller: Caller, run_id: str | None = None
+    ) -> Prepared:
+        """Validates a request and chooses its route, which may take a probe. `start` follows."""
+        check_prompt(request.prompt)
+        check_chosen_id(self._journal, request.id)
+        spec = RunSpec(
+            id=run_id or request.id or new_id(self._journal, "run"),
+            kind="delegate",
+            prompt=request.prompt,
+            excerpt=request.prompt,
+            intent=request.intent,
+            budget=request.budget,
+            under=caller.run and caller.run.id,
+        )
         if isinstance(request, Fork):
-            return await self.fork(request, caller, before_launch=before_launch)
-        return await self.delegate(request, caller, before_launch=before_launch)
+            spec, choice, options = await self._prepare_fork(spec, request, caller)
+        else:
+            spec, choice, options = await self._prepare_delegate(spec, request, caller)
+        spec = replace(
+            spec,
+            kind="delegate" if choice.scope.has_tools else "ask",
+            check_commands=options.checks,
+            setup_commands=options.setup,
+        )
+        route = choice.selection(self._journal).chosen().route
+        return Prepared(spec, choice, route, caller, options.worktree)
 
-    async def delegate(
-        self,
-        asked: Delegate,
-        caller: Caller,
-        *,
-        before_launch: BeforeLaunch | None = None,
-        **fields: Any,
+    async def start(
+        self, prepared: Prepared, *, batch: str | None = None, workflow: str | None = None
     ) -> Run:
-        check_prompt(asked.prompt)
-        check_chosen_id(self._journal, asked.id)
+        """Makes the worktree, if any, sees that the checks can start, and launches the run."""
+        spec = replace(prepared.spec, batch=batch, workflow=workflow)
+        caller, scope = prepared.caller, prepared.choice.scope
+        store, folder = self._home.changes_folder(spec.id), scope.cwd
+        async with contextlib.AsyncExitStack() as held:
+            held.enter_context(self._runs.reserved(spec.id))
+            check_id_unused(self._journal, spec.id)
+            if scope.writes:
+                check_unused(store)
+            if prepared.needs_worktree:
+                workspace = ChangeTracker(store, caller.env)
+                making = new_work(store, partial(workspace.make_worktree, Path(scope.cwd)))
+                folder = str(await held.enter_async_context(making))
+                moved = _MOVED.format(folder, scope.cwd) if spec.forked_from else ""
+                spec = replace(spec, worktree=folder, prompt=spec.prompt + moved)
+                if left_out := ", ".join(workspace.left_out):
+                    caller.notify(
+                        f"Too large to copy, unless .worktreeinclude lists it: {left_out}"
+                    )
+            # Setup may install what a check needs, so then the worker looks after it has run.
+            if spec.check_commands and not spec.setup_commands:
+                await self._runs.checks.require_startable(spec.check_commands, folder, caller)
+            if spec.forked_from and self._runs.get_available(spec.forked_from).forgotten:
+                raise Refusal("NOTHING_TO_FORK", f"{spec.forked_from} was forgotten meanwhile.")
+            return self.launch(spec, prepared.choice, caller)
+
+    def launch(self, spec: RunSpec, choice: RouteQuery, caller: Caller) -> Run:
+        """Records the run and hands it to a worker. It may be part of the caller's transaction."""
+        self._runs.check_still_wanted(caller)
+        check_id_unused(self._journal, spec.id)
+        run = spec.new_run(choice, choice.selection(self._journal), caller)
+        if run.workflow:
+            self._budget_guard.check_plan(run.workflow, more_children=not spec.continues)
+        for number, image in enumerate(spec.images):
+            self._home.image_folder(run.id).mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self._home.image_folder(run.id) / str(number)).write_bytes(image.data)
+        # Masked before it is cut, or half a secret could be left.
+        excerpt = excerpt_of(self._journal.masker.mask(spec.excerpt or spec.prompt))
+        run = self._journal.add("run.accepted", replace(run, excerpt=excerpt))
+        if not spec.plan_only:
+            worker = self._runs.create_worker(run, caller, choice)
+            if earlier := self._runs.workers.get(run.continues or ""):
+                worker.take_over(earlier)
+            worker.work()
+        return run
+
+    async def _prepare_delegate(
+        self, spec: RunSpec, asked: Delegate, caller: Caller
+    ) -> tuple[RunSpec, RouteQuery, _WriterOptions]:
         request, levels = with_role(asked, self._home)
         scope = checked_scope(request.scope)
         caller.check_scope(scope, reads=request.images)
         options = await self._writer_options(request, scope, caller)
-        images, catalog = read_images(request.images), caller.catalog()
-        self._budget_guard.check_day(catalog)
-        run_id = fields.pop("id", None) or request.id or new_id(self._journal, "run")
+        spec = replace(
+            spec,
+            prompt=with_objective(request.prompt, request.objective, request.acceptance),
+            intent=request.intent,
+            objective=request.objective,
+            acceptance=request.acceptance,
+            role=request.role,
+            persona=request.persona,
+            schema=request.schema,
+            images=tuple(read_images(request.images)),
+            max_rounds=request.max_rounds,
+            budget=request.budget,
+            levels=levels,
+            avoid_provider=request.avoid_provider,
+            plan_only=request.plan_only,
+        )
+        self._budget_guard.check_day(catalog := caller.catalog())
         request = replace(request, scope=scope, task=caller.raise_data_class(request.task))
-        choice = RouteQuery.of_request(catalog, request, run_id)
-        store = self._home.changes_folder(run_id)
-        async with contextlib.AsyncExitStack() as held:
-            held.enter_context(self._runs.reserved(run_id))
-            if scope.writes:
-                check_unused(store)
-            await check_schema(request.schema)
-            selection = await self._prober.choose(choice, caller, probe=request.probe)
-            if before_launch:
-                await before_launch(choice, selection.chosen().route)
-            fields |= await self._prepare_folder(options, store, scope, caller, held)
-            check_chosen_id(self._journal, request.id)
-            return self.launch(
-                with_objective(request.prompt, request.objective, request.acceptance),
-                choice,
-                caller,
-                id=run_id,
-                kind="delegate" if scope.has_tools else "ask",
-                under=caller.run and caller.run.id,
-                excerpt=asked.prompt,
-                images=images,
-                levels=levels,
-                avoid=request.avoid_provider,
-                plan_only=request.plan_only,
-                **{name: getattr(request, name) for name in _TAKEN_AS_ASKED},
-                **fields,
-            )
+        choice = RouteQuery.of_request(catalog, request, spec.id)
+        await check_schema(request.schema)
+        await self._prober.choose(choice, caller, probe=request.probe)
+        return spec, choice, options
 
-    async def fork(
-        self, request: Fork, caller: Caller, *, before_launch: BeforeLaunch | None = None
-    ) -> Run:
-        check_prompt(request.prompt)
-        check_chosen_id(self._journal, request.id)
+    async def _prepare_fork(
+        self, spec: RunSpec, request: Fork, caller: Caller
+    ) -> tuple[RunSpec, RouteQuery, _WriterOptions]:
         source = self._runs.get_available(request.source)
         finished = source.turns - (source.state == "RUNNING")
         check_allowed(source, "fork")
@@ -140,36 +197,25 @@ class Dispatcher:
         choice = await self.requalify(
             replace(source, scope=scope, budget=request.budget), caller, caller, probe=request.probe
         )
-        if before_launch:
-            await before_launch(choice, choice.selection(self._journal).chosen().route)
-        run_id = request.id or new_id(self._journal, "run")
-        store = self._home.changes_folder(run_id)
-        async with contextlib.AsyncExitStack() as held:
-            held.enter_context(self._runs.reserved(run_id))
-            check_chosen_id(self._journal, request.id)
-            if scope.writes:
-                check_unused(store)
-            fields = originals_of(self._journal, source, *_INSTRUCTIONS, "levels", "masks_allowed")
-            fields["worktree"] = source.live_worktree
-            fields |= await self._prepare_folder(options, store, scope, caller, held)
-            check_chosen_id(self._journal, request.id)
-            if self._runs.get_available(source.id).forgotten:
-                raise Refusal("NOTHING_TO_FORK", f"{source.id} was forgotten meanwhile.")
-            moved = _MOVED.format(fields["worktree"], scope.cwd) if options.worktree else ""
-            return self.launch(
-                request.prompt + moved,
-                choice,
-                caller,
-                id=run_id,
-                kind="delegate" if scope.has_tools else "ask",
-                under=(caller.run or source).id,
-                forked_from=source.id,
-                forked_at=finished,
-                excerpt=request.prompt,
-                budget=request.budget,
-                intent=request.intent,
-                **fields,
-            )
+        source = with_originals(
+            self._journal, source, "objective", "acceptance", "persona", "schema"
+        )
+        spec = replace(
+            spec,
+            objective=source.objective,
+            acceptance=source.acceptance,
+            role=source.role,
+            persona=source.persona,
+            schema=source.schema,
+            masks_allowed=source.masks_allowed,
+            max_rounds=source.max_rounds,
+            levels=source.levels,
+            under=spec.under or source.id,
+            forked_from=source.id,
+            forked_at=finished,
+            worktree=source.live_worktree,
+        )
+        return spec, choice, options
 
     def scope_of(self, request: Delegate | Fork) -> Scope:
         """The scope that the new run would get."""
@@ -183,7 +229,7 @@ class Dispatcher:
 
     async def _writer_options(
         self, request: NewRun, scope: Scope, caller: Caller, source: Run | None = None
-    ) -> WriterOptions:
+    ) -> _WriterOptions:
         """What the request says, and otherwise a fork's source, and otherwise the project."""
         checks = request.checks
         if checks is not None:
@@ -196,7 +242,7 @@ class Dispatcher:
                     f"{what} for a writer.",
                     Hint.of("Add ", option("permission", "edit"), "."),
                 )
-            return WriterOptions(checks)
+            return _WriterOptions(checks)
         project, worktree = self.project_of(scope, caller), request.worktree
         if worktree is None:
             # A child cannot apply a worktree, so its helpers write where it will see their work.
@@ -207,87 +253,7 @@ class Dispatcher:
             checks = self._runs.checks.commands_of(source, "check_commands", caller)
         if checks is None:
             checks = project.commands("check") or None
-        return WriterOptions(checks, worktree, project.commands("setup") if worktree else ())
-
-    async def _prepare_folder(
-        self,
-        options: WriterOptions,
-        store: Path,
-        scope: Scope,
-        caller: Caller,
-        held: contextlib.AsyncExitStack,
-    ) -> dict[str, Any]:
-        """Make the worktree, if any, and see that the checks can start. Gives the run's fields."""
-        fields: dict[str, Any] = {
-            "check_commands": options.checks,
-            "setup_commands": options.setup,
-        }
-        if options.worktree:
-            workspace = ChangeTracker(store, caller.env)
-            making = new_work(store, partial(workspace.make_worktree, Path(scope.cwd)))
-            fields["worktree"] = str(await held.enter_async_context(making))
-            if left_out := ", ".join(workspace.left_out):
-                caller.notify(f"Too large to copy, unless .worktreeinclude lists it: {left_out}")
-        # Setup may install what a check needs, so then the worker looks after it has run.
-        if options.checks and not options.setup:
-            folder = fields.get("worktree", scope.cwd)
-            await self._runs.checks.require_startable(options.checks, folder, caller)
-        return fields
-
-    def launch(
-        self,
-        prompt: str,
-        choice: RouteQuery,
-        caller: Caller,
-        *,
-        continues: Run | None = None,
-        excerpt: str | None = None,
-        images: Sequence[Image] = (),
-        levels: int | None = None,
-        avoid: str | None = None,
-        plan_only: bool = False,
-        **fields: Any,
-    ) -> Run:
-        """The run is in the journal before anything is sent."""
-        self._runs.check_still_wanted(caller)
-        selection = choice.selection(self._journal)
-        fields.setdefault("routing", replace(selection.routing, avoid=avoid))
-        fields["budget"] = fields.get("budget", Budget()).or_else(choice.catalog.config.budgets.run)
-        fields.setdefault("workflow", caller.run and caller.run.workflow)
-        if fields["workflow"]:
-            self._budget_guard.check_plan(fields["workflow"], more_children=not continues)
-        if continues:
-            fields |= {"continues": continues.id, "thread": continues.thread_id}
-            fields |= {
-                name: getattr(continues, name)
-                for name in ("session_id", "files", "changed_files", "diff", "snapshot", "ignored")
-            }
-        run = Run(
-            state="PLANNED" if plan_only else "QUEUED",
-            created_at=now(),
-            task=choice.demand.task,
-            scope=choice.scope,
-            prompt=prompt,
-            pending=(prompt,),
-            # Masked before it is cut, or half a secret could be left.
-            excerpt=excerpt_of(self._journal.masker.mask(excerpt or prompt)),
-            parent=caller.run and caller.run.id,
-            origin=caller.origin,
-            levels=caller.levels_for_child(choice.catalog.limits.max_depth, levels),
-            images=tuple(image.media_type for image in images),
-            **routing_fields(selection.chosen()),
-            **fields,
-        )
-        for number, image in enumerate(images):
-            self._home.image_folder(run.id).mkdir(mode=0o700, parents=True, exist_ok=True)
-            (self._home.image_folder(run.id) / str(number)).write_bytes(image.data)
-        run = self._journal.add("run.accepted", run)
-        if not plan_only:
-            worker = self._runs.create_worker(run, caller, choice)
-            if earlier := continues and self._runs.workers.get(continues.id):
-                worker.take_over(earlier)
-            worker.work()
-        return run
+        return _WriterOptions(checks, worktree, project.commands("setup") if worktree else ())
 
     async def send(self, request: Send, caller: Caller) -> Run:
         check_prompt(request.prompt)
@@ -324,7 +290,7 @@ class Dispatcher:
 
     def check_originals(self, run: Run) -> None:
         """Refuse before anything is spent, if its next session could only be given masked text."""
-        originals_of(self._journal, run, "persona", "schema")
+        with_originals(self._journal, run, "persona", "schema")
         worker = self._runs.workers.get(run.id)
         if not (run.session_id or (worker and worker.session.warm)):
             History(self._journal, run, run.turns - (run.state == "RUNNING")).exchanges()
@@ -350,22 +316,22 @@ class Dispatcher:
         moved = (run.id, run.route.id, run.fate) != (before.id, before.route.id, before.fate)
         if moved or run.forgotten or (run.state == "PLANNED") != (prompt is None):
             raise Refusal("RUN_CHANGED", f"{before.id} has changed meanwhile.", "Try again.")
-        cleared = dict.fromkeys(("finished_at", "reason", "message", "hint", "fate", "decision"))
-        cleared["fix"] = ()
         with self._journal.transaction():
             pending = pending_prompts(self._journal, run)
             worker = self._runs.workers.get(run.id) or self._runs.create_worker(run, caller, choice)
             close_questions(self._journal, run.id, None)
-            worker.change(
-                "run.continued",
+            run = replace(
+                on_route(run, choice.selection(self._journal).chosen()),
                 pending=(*pending, prompt) if prompt else pending,
                 masks_allowed=before.masks_allowed,
                 task=choice.demand.task,
                 check_commands=checks if run.check_commands is None else run.check_commands,
                 steered_by_agent=run.steered_by_agent or not caller.is_operator,
-                **routing_fields(choice.selection(self._journal).chosen()),
-                **({} if run.active else {"state": "QUEUED", **cleared}),
             )
+            if not run.active:
+                run = without_problem(run)
+                run = replace(run, state="QUEUED", finished_at=None, fate=None, decision=None)
+            worker.change("run.continued", run)
         worker.choice = choice
         worker.work()
         return worker.run

@@ -1,13 +1,13 @@
 """The runs that the engine has in hand: finds, reserves, awaits and stops them."""
 
 import asyncio
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import Fix, Hint
+from routedeck.core.changes.diffs.builder import Change
 from routedeck.core.changes.git.command import repository_root
 from routedeck.core.engine.access.approvals import Approvals
 from routedeck.core.engine.access.caller import Caller
@@ -15,11 +15,12 @@ from routedeck.core.engine.limits.budgets import BudgetGuard
 from routedeck.core.engine.limits.open_files import OpenFileLimit
 from routedeck.core.engine.limits.scheduler import Scheduler
 from routedeck.core.engine.runs.checkouts import Checkouts
-from routedeck.core.engine.runs.checks import CHECKS_DUE, CheckRunner
-from routedeck.core.engine.runs.diff_recorder import DiffRecorder
+from routedeck.core.engine.runs.checks import CheckRunner, with_checks_due
+from routedeck.core.engine.runs.diff_recorder import DiffRecorder, with_change
+from routedeck.core.engine.runs.services import WorkerServices
 from routedeck.core.engine.runs.transcript import ChunkBatcher
 from routedeck.core.engine.runs.turn_end import hold_unstarted
-from routedeck.core.engine.runs.worker import Worker, WorkerServices
+from routedeck.core.engine.runs.worker import Worker
 from routedeck.core.engine.sessions.managed_session import SessionFactory
 from routedeck.core.engine.sessions.process_tracker import ProcessTracker
 from routedeck.core.journal.reader import BULKY_FIELDS
@@ -43,7 +44,7 @@ class RunRegistry:
         self.open_files = OpenFileLimit(lambda: len(sessions.closing), self._end_idle_session)
         self._journal = journal
         self.budget_guard = BudgetGuard(journal)
-        self.diffs = DiffRecorder(sessions.home, journal.pending_writes, self._record_changes)
+        self.diffs = DiffRecorder(sessions.home, journal.pending_writes, self._record_change)
         home = sessions.home
         self.checkouts = Checkouts(home)
         self.checks = CheckRunner(
@@ -51,6 +52,7 @@ class RunRegistry:
         )
         self._reserved: set[str] = set()
         self._services = WorkerServices(
+            home,
             journal,
             ChunkBatcher(journal),
             self.scheduler,
@@ -61,7 +63,7 @@ class RunRegistry:
             self.diffs,
             self.checks,
             self._evict_idle_sessions,
-            self._dismiss,
+            lambda run_id: self.workers.pop(run_id, None),
         )
 
     def find(self, run_id: str) -> Run:
@@ -146,27 +148,28 @@ class RunRegistry:
     def create_worker(self, run: Run, caller: Caller, choice: RouteQuery) -> Worker:
         worker = Worker(self._services, run, caller, choice, self.ancestors(run.parent))
         self.workers[run.id] = worker
+        self._journal.on_rollback(worker.abandon)
         return worker
 
-    def update(self, event: str, run_id: str, fields: Mapping[str, Any]) -> Run:
-        """Change a run's record, and its worker's copy if it has one."""
-        changed = self._journal.change(event, self.find(run_id), **fields)
-        if worker := self.workers.get(run_id):
+    def update(self, event: str, changed: Run) -> Run:
+        """Stores a changed copy of what `find` returns, and keeps the run's worker in step."""
+        changed = self._journal.change(event, self.find(changed.id), changed)
+        if worker := self.workers.get(changed.id):
             worker.run = changed
         return changed
 
-    def update_thread(self, event: str, run: Run, fields: Mapping[str, Any]) -> None:
-        """Change the records of a run and of its revisions."""
+    def update_thread(self, event: str, run: Run, edit: Callable[[Run], Run]) -> None:
+        """Changes the records of a run and of its revisions."""
         with self._journal.transaction():
             for member in self._journal.family_of(run.id):
                 if member.thread_id == run.thread_id:
-                    self.update(event, member.id, fields)
+                    self.update(event, edit(self.find(member.id)))
 
-    def _record_changes(self, run_id: str, fields: dict[str, Any]) -> None:
-        run = self.find(run_id)
+    def _record_change(self, run_id: str, change: Change | None) -> None:
+        run = with_change(self.find(run_id), change)
         # A person can change the files outside any turn.
-        outdated = run.check_state == "passed" and fields["snapshot"] != run.checked_content
-        self.update("run.changed", run_id, fields | (CHECKS_DUE if outdated else {}))
+        outdated = run.check_state == "passed" and run.snapshot != run.checked_content
+        self.update("run.changed", with_checks_due(run) if outdated else run)
 
     def _operator_env(self, caller: Caller) -> Mapping[str, str]:
         """The environment of whoever started the top run, since a child's own is restricted."""
@@ -175,16 +178,13 @@ class RunRegistry:
                 return worker.caller.env
         return caller.env
 
-    def _evict_idle_sessions(self, latest: Worker) -> None:
+    def _evict_idle_sessions(self, max_concurrent: int) -> None:
         """Each holds hundreds of megabytes. One with a session's id can be resumed."""
         idle = [one for one in self.workers.values() if not one.task and one.run.session_id]
         idle.sort(key=lambda one: one.run.finished_at or 0)
-        for worker in idle[: -2 * latest.choice.catalog.limits.max_concurrent]:
+        for worker in idle[: -2 * max_concurrent]:
             worker.shutdown()
 
     def _end_idle_session(self) -> None:
         if worker := next((one for one in self.workers.values() if not one.task), None):
             worker.shutdown()
-
-    def _dismiss(self, worker: Worker) -> None:
-        self.workers.pop(worker.run.id, None)

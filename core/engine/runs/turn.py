@@ -1,19 +1,21 @@
 """One turn of a run: from getting a session to the last word of the answer."""
 
 import asyncio
-from dataclasses import replace
+import dataclasses
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.structs import replace
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.approvals import leaves_worktree, needs_own_answer
-from routedeck.core.engine.common.originals import originals_of
+from routedeck.core.engine.common.originals import with_originals
 from routedeck.core.engine.common.schema_validation import conforming
 from routedeck.core.engine.limits.deadline import Deadline
+from routedeck.core.engine.runs.services import WorkerServices
 from routedeck.core.engine.runs.transcript import MAX_OUTPUT, TurnRecorder
 from routedeck.core.engine.sessions.activity import SessionActivity, assume_commands_ran
-from routedeck.core.engine.sessions.run_session import spec_of
 from routedeck.core.model.backend import (
     ApprovalRequest,
     Session,
@@ -24,19 +26,35 @@ from routedeck.core.model.backend import (
     UsageReport,
 )
 from routedeck.core.model.providers import maker_of_model
-from routedeck.core.model.records import Failover
-from routedeck.core.routing.failover import ALLOWED, judge_failover
-from routedeck.core.routing.route_query import routing_fields
+from routedeck.core.model.records import Run
 from routedeck.core.rules.prompts import GO_ON
 from routedeck.core.rules.turn_outcome import NO_PROGRESS, TOKEN_LIMIT
 
-if TYPE_CHECKING:
-    from routedeck.core.engine.runs.worker import Worker
+
+class TurnOwner(Protocol):
+    """What a turn needs of the worker that runs it."""
+
+    @property
+    def run(self) -> Run: ...
+    def change(self, event: str, changed: Run) -> None: ...
+    def stop(self, why: Problem) -> None: ...
+    def overspent(self) -> Problem | None: ...
+    def require_route(self) -> object: ...
+    async def observation(self) -> tuple[bool, bool]: ...
+    async def session_for(
+        self, prompt: str, note: Callable[[str], None]
+    ) -> tuple[Session, SessionActivity, str]: ...
 
 
 class Turn:
-    def __init__(self, worker: "Worker", workspace: ChangeTracker | None) -> None:
-        run, self._services = worker.run, worker.services
+    def __init__(
+        self,
+        worker: TurnOwner,
+        services: WorkerServices,
+        workspace: ChangeTracker | None,
+        seconds: float,
+    ) -> None:
+        run, self._services = worker.run, services
         overflow = Problem("OUTPUT_LIMIT", f"It sent more than {MAX_OUTPUT:,} characters.")
         self.recorder = TurnRecorder(
             self._services.chunk_batcher,
@@ -45,38 +63,39 @@ class Turn:
             self._services.journal.masker.secrets,
             on_overflow=lambda: worker.stop(overflow),
         )
-        self.sent = False
+        self.sent = self._ended = False
         self._worker, self._workspace = worker, workspace
         self._snapshot: asyncio.Future[None] | None = None
         self._activity: SessionActivity | None = None
         self._round: list[str] = []
         self._answering = False
         self._overspent: Problem | None = None
-        seconds = run.scope.deadline_seconds or worker.choice.catalog.limits.deadline_seconds
         late = Problem("DEADLINE", f"It passed its deadline of {seconds:g} s.")
         self._deadline = Deadline(seconds, lambda: worker.stop(late))
 
     async def execute(self, prompt: str) -> None:
         """May be cancelled at any point. `finalize` follows in every case."""
         worker = self._worker
-        schema = originals_of(self._services.journal, worker.run, "schema")["schema"]
+        self._deadline.start()
+        schema = with_originals(self._services.journal, worker.run, "schema").schema
         observable = bool(self._workspace and await self._begin_recording(self._workspace))
-        session, prompt = await self._session_for(prompt)
+        session, activity, prompt = await worker.session_for(prompt, self.note)
         if self._workspace:
-            self._activity = self._current_activity()
-            await self._activity.begin_turn(self._workspace, observable=observable)
+            self._activity = activity
+            await activity.begin_turn(self._workspace, observable=observable)
         self.sent = True
         try:
             await self._rounds(session, prompt)
         finally:
             # Some agents name a session only during its first turn.
-            worker.change("run.connected", session_id=session.id)
+            worker.change("run.connected", replace(worker.run, session_id=session.id))
         self.recorder.flush()
         if schema is not None:
             self.recorder.final = await conforming(self.recorder.answer, schema)
 
     def stop_timers(self) -> None:
-        self._deadline.cancel()
+        self._ended = True
+        self._deadline.stop()
         self._services.approvals.withdraw_all(self._worker.run.id)
 
     async def finalize(self) -> None:
@@ -91,40 +110,20 @@ class Turn:
                     # The agent may have run hooks before it failed to start.
                     await assume_commands_ran(self._workspace)
                 if note := await self._services.diffs.record(self._worker.run, self._workspace):
-                    self.recorder.add_entry("note", note)
+                    self.note(note)
 
-    def fails_over(self, problem: Problem) -> bool:
-        """Whether the run has moved to a standby route. A denied failover is recorded too."""
-        worker, run = self._worker, self._worker.run
-        if not run.routing.failover or run.turns != 1 + run.failed_over:
-            return False
-        if (standby := worker.choice.standby_for(run, self._services.journal)) is None:
-            return False
-        produced = bool(self.recorder.answer) or self.recorder.used_tools
-        reason = judge_failover(problem.reason, produced_output=produced, writes=run.scope.writes)
-        to = standby.route.id if reason == ALLOWED else None
-        record = Failover(
-            route=run.route.id,
-            evidence_id=run.evidence_id,
-            code=problem.reason,
-            reason=reason,
-            to=to,
-        )
-        moved = routing_fields(standby) | {"session_id": None, "served_model": None} if to else {}
-        worker.change("run.failover", failovers=(*run.failovers, record), **moved)
-        if to:
-            self.recorder.add_entry("note", f"{problem.message} Failing over to {to}.")
-        return bool(to)
+    def note(self, text: str) -> None:
+        self.recorder.add_entry("note", text)
 
     async def approve(self, proposal: ApprovalRequest) -> bool:
         approvals, worker = self._services.approvals, self._worker
         if await asyncio.to_thread(needs_own_answer, worker.run, proposal, self._workspace):
-            proposal = replace(proposal, always_ask=True)
+            proposal = dataclasses.replace(proposal, always_ask=True)
         outside = await asyncio.to_thread(leaves_worktree, worker.run, proposal, self._workspace)
-        if worker.turn is not self:
+        if self._ended:
             return False
         if outside:
-            self.recorder.add_entry("note", f"{proposal.tool} was denied: it leaves the worktree.")
+            self.note(f"{proposal.tool} was denied: it leaves the worktree.")
             return False
         if (decision := approvals.auto_decision(worker.run, proposal)) is not None:
             return decision
@@ -132,36 +131,19 @@ class Turn:
         self._services.chunk_batcher.flush()
         with self._deadline.paused():
             allowed = await approvals.ask(worker.run, proposal)
-        if worker.turn is self:
-            self.recorder.add_entry(
-                "note", f"{proposal.tool} was {'allowed' if allowed else 'denied'}."
-            )
+        if not self._ended:
+            self.note(f"{proposal.tool} was {'allowed' if allowed else 'denied'}.")
         return allowed
 
     async def _begin_recording(self, workspace: ChangeTracker) -> bool:
         """Begin the turn in the workspace. Returns whether the backend reports its commands."""
-        worker, run = self._worker, self._worker.run
+        run = self._worker.run
         await self._services.diffs.catch_up(run.thread_id)
-        # In a worktree every change is in the diff, whoever made it.
-        observable = not run.live_worktree and await asyncio.to_thread(
-            self._services.sessions.is_observed,
-            worker.choice.catalog.backends[run.route.backend],
-            spec_of(run, worker.caller.env, worker.choice.catalog),
-        )
-        if worker.session.warm:
-            observed = observable and await self._current_activity().is_idle()
-        else:
-            # What an earlier session left running ends with it.
-            await worker.session.close(run)
-            observed = observable
+        observable, observed = await self._worker.observation()
         begun = asyncio.to_thread(workspace.begin, Path(run.folder), observed=observed)
         self._snapshot = asyncio.ensure_future(begun)
         await asyncio.shield(self._snapshot)
         return observable
-
-    def _current_activity(self) -> SessionActivity:
-        assert self._worker.session.managed
-        return self._worker.session.managed.host.activity
 
     async def _rounds(self, session: Session, prompt: str) -> None:
         """Read-only work that meets a token limit goes on, for as long as it gets further."""
@@ -185,29 +167,11 @@ class Turn:
 
     def _still_qualified(self) -> bool:
         try:
-            self._worker.choice.renewed(self._worker.run.route, self._services.journal)
+            self._worker.require_route()
         except Problem as lapse:
-            self.recorder.add_entry("note", lapse.message)
+            self.note(lapse.message)
             return False
         return True
-
-    async def _session_for(self, prompt: str) -> tuple[Session, str]:
-        worker, journal = self._worker, self._services.journal
-        if worker.session.warm:
-            return worker.session.current, prompt
-        prompt = await worker.session.connect(
-            worker.run,
-            worker.choice.catalog,
-            prompt,
-            lambda note: self.recorder.add_entry("note", note),
-        )
-        with journal.transaction():
-            reconnects = worker.run.reconnects + bool(worker.run.session_id)
-            worker.change(
-                "run.connected", session_id=worker.session.current.id, reconnects=reconnects
-            )
-            journal.set_runtime_flag("warm", worker.run.id, present=True)
-        return worker.session.current, prompt
 
     def _on_update(self, update: Update) -> None:
         if isinstance(update, UsageReport):
@@ -231,8 +195,11 @@ class Turn:
         with self._services.journal.transaction(durable=False):
             worker.change(
                 "run.spent",
-                usage=run.usage + usage if run.usage else usage,
-                served_model=served or run.served_model,
-                served_makers=tuple(dict.fromkeys(makers)),
+                replace(
+                    worker.run,
+                    usage=run.usage + usage if run.usage else usage,
+                    served_model=served or run.served_model,
+                    served_makers=tuple(dict.fromkeys(makers)),
+                ),
             )
         self._overspent = self._overspent or worker.overspent()

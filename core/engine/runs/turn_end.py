@@ -3,6 +3,7 @@
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Fix, Hint
+from routedeck.core.base.structs import replace
 from routedeck.core.engine.common.questions import put_question
 from routedeck.core.engine.runs.verdict_reader import reading_of
 from routedeck.core.journal.reader import TranscriptChunk
@@ -38,16 +39,19 @@ def close_turn(
         return journal.change(
             "run.ended",
             run,
-            state="QUEUED" if more else state,
-            pending=run.pending if more else (),
-            output=answer,
-            verdict=reading_of(journal, run, answer).verdict if run.kind == "review" else None,
-            seal=journal.seal_of(run),
-            finished_at=None if more else now(),
-            reason=problem and problem.reason,
-            message=problem and problem.message,
-            hint=hint.text,
-            fix=hint.fix,
+            replace(
+                run,
+                state="QUEUED" if more else state,
+                pending=run.pending if more else (),
+                output=answer,
+                verdict=reading_of(journal, run, answer).verdict if run.kind == "review" else None,
+                seal=journal.seal_of(run),
+                finished_at=None if more else now(),
+                reason=problem.reason if problem else None,
+                message=problem.message if problem else None,
+                hint=hint.text,
+                fix=hint.fix,
+            ),
         )
 
 
@@ -55,10 +59,10 @@ def close_checks(journal: JournalWriter, run: Run, problem: Problem | None) -> R
     """Ends a turn whose answer was complete before its checks began. `problem` cut those short."""
     with journal.transaction():
         if run.check_state == "running":
-            run = journal.change("run.checked", run, check_state="unfinished")
+            run = journal.change("run.checked", run, replace(run, check_state="unfinished"))
         if problem:
             _note_unsent(journal, run, run.turns)
-            run = journal.change("run.checked", run, pending=())
+            run = journal.change("run.checked", run, replace(run, pending=()))
         run = close_turn(journal, run, None, run.output, sent=True, used_tools=True)
         if problem is None:
             return run
@@ -68,11 +72,18 @@ def close_checks(journal: JournalWriter, run: Run, problem: Problem | None) -> R
         return journal.change(
             "run.checked",
             run,
-            reason=problem.reason,
-            message=f"Its turn ended, but its checks did not. {problem.message}",
-            hint=hint.text,
-            fix=hint.fix,
+            replace(
+                run,
+                reason=problem.reason,
+                message=f"Its turn ended, but its checks did not. {problem.message}",
+                hint=hint.text,
+                fix=hint.fix,
+            ),
         )
+
+
+def without_problem(run: Run) -> Run:
+    return replace(run, reason=None, message=None, hint=None, fix=())
 
 
 def hold_unstarted(journal: JournalWriter, run: Run, problem: Problem) -> Run:
@@ -82,25 +93,31 @@ def hold_unstarted(journal: JournalWriter, run: Run, problem: Problem) -> Run:
         return journal.change(
             "run.held",
             run,
-            state="PLANNED",
-            reason=problem.reason,
-            message=f"{problem.message} This turn had not started.",
-            hint=str(resume),
-            fix=(resume,),
+            replace(
+                run,
+                state="PLANNED",
+                reason=problem.reason,
+                message=f"{problem.message} This turn had not started.",
+                hint=str(resume),
+                fix=(resume,),
+            ),
         )
     with journal.transaction():
         _note_unsent(journal, run, run.turns + 1)
         return journal.change(
             "run.cancelled",
             run,
-            state="NOT_STARTED",
-            pending=(),
-            seal=journal.seal_of(run),
-            finished_at=now(),
-            reason=problem.reason,
-            message="It was cancelled before this turn started.",
-            hint=None,
-            fix=(),
+            replace(
+                run,
+                state="NOT_STARTED",
+                pending=(),
+                seal=journal.seal_of(run),
+                finished_at=now(),
+                reason=problem.reason,
+                message="It was cancelled before this turn started.",
+                hint=None,
+                fix=(),
+            ),
         )
 
 

@@ -13,8 +13,7 @@ def reading_of(journal: JournalWriter, reviewer: Run, reply: str) -> Reading:
 
 def _shown_to(journal: JournalWriter, reviewer: Run | None) -> Iterator[str]:
     """Its prompts, and what its tools returned. Of a diff or a result, only the masked form."""
-    query = "SELECT text FROM pieces WHERE run = ? AND kind = 'result'"
     while reviewer:
         yield journal.masker.kept(reviewer, "prompt") or reviewer.prompt
-        yield from journal.column(query, [reviewer.id])
+        yield from journal.texts(reviewer.id, "result")
         reviewer = journal.get(Run, reviewer.continues or "")

@@ -2,53 +2,33 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.structs import replace
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.config.backend_settings import ApiSettings
-from routedeck.core.engine.access.approvals import Approvals
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.errors import as_problem
 from routedeck.core.engine.common.originals import keep_turn, pending_prompts
-from routedeck.core.engine.limits.budgets import BudgetGuard
-from routedeck.core.engine.limits.open_files import PIPES_OF_A_PROGRAM, OpenFileLimit
-from routedeck.core.engine.limits.scheduler import Scheduler
-from routedeck.core.engine.runs.checks import CHECKS_DUE, CheckResults, CheckRunner
-from routedeck.core.engine.runs.diff_recorder import DiffRecorder
-from routedeck.core.engine.runs.transcript import ChunkBatcher
+from routedeck.core.engine.limits.open_files import PIPES_OF_A_PROGRAM
+from routedeck.core.engine.runs.checks import CheckResults, with_checks_due
+from routedeck.core.engine.runs.services import WorkerServices
 from routedeck.core.engine.runs.turn import Turn
 from routedeck.core.engine.runs.turn_end import close_checks, close_turn, hold_unstarted
 from routedeck.core.engine.runs.worktrees import unrecorded_warning
-from routedeck.core.engine.sessions.managed_session import SessionFactory
+from routedeck.core.engine.sessions.activity import SessionActivity
 from routedeck.core.engine.sessions.run_session import RunSession
 from routedeck.core.journal.reader import TranscriptChunk
-from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.backend import ApprovalRequest
-from routedeck.core.model.records import Run
-from routedeck.core.routing.route_query import RouteQuery, routing_fields
+from routedeck.core.model.backend import ApprovalRequest, Session
+from routedeck.core.model.records import Failover, Run
+from routedeck.core.routing.eligibility import RouteState
+from routedeck.core.routing.failover import ALLOWED, judge_failover
+from routedeck.core.routing.route_query import RouteQuery, on_route
 from routedeck.core.rules.turn_outcome import CANCELLED, SESSION_SURVIVES, SETTING_UP
-
-
-@dataclass(frozen=True)
-class WorkerServices:
-    """What all workers share."""
-
-    journal: JournalWriter
-    chunk_batcher: ChunkBatcher
-    scheduler: Scheduler
-    open_files: OpenFileLimit
-    approvals: Approvals
-    budget_guard: BudgetGuard
-    sessions: SessionFactory
-    diffs: DiffRecorder
-    checks: CheckRunner
-    on_idle: Callable[["Worker"], None]
-    on_shutdown: Callable[["Worker"], None]
 
 
 class Worker:
@@ -60,7 +40,7 @@ class Worker:
         choice: RouteQuery,
         ancestors: tuple[str, ...],
     ) -> None:
-        self.services = services
+        self.services, self._journal = services, services.journal
         self._run = run
         self.caller = caller
         self.choice = choice
@@ -73,7 +53,6 @@ class Worker:
         self._checking: asyncio.Task[CheckResults] | None = None
         self._stopped_by: Problem | None = None
         self._repository: Path | None = None
-        services.journal.on_rollback(self._on_rollback)
 
     @property
     def run(self) -> Run:
@@ -82,7 +61,7 @@ class Worker:
 
     @run.setter
     def run(self, changed: Run) -> None:
-        self.services.journal.on_rollback(partial(setattr, self, "_run", self._run))
+        self._journal.on_rollback(partial(setattr, self, "_run", self._run))
         self._run = changed
 
     @property
@@ -95,14 +74,14 @@ class Worker:
     def _has_checks(self) -> bool:
         return bool(self.run.scope.writes and self.run.check_commands)
 
-    def change(self, event: str, **changes: Any) -> None:
-        self.run = self.services.journal.change(event, self.run, **changes)
+    def change(self, event: str, changed: Run) -> None:
+        self.run = self._journal.change(event, self.run, changed)
 
     def take_over(self, earlier: "Worker") -> None:
         """Go on in the warm session of the run that this one continues."""
         self.session.adopt(earlier.session, self.run.id)
         earlier.shutdown()
-        self.services.journal.set_runtime_flag("warm", self.run.id, present=self.session.warm)
+        self._journal.set_runtime_flag("warm", self.run.id, present=self.session.warm)
 
     def work(self) -> None:
         """Send the prompts that wait, unless that is already under way."""
@@ -124,12 +103,47 @@ class Worker:
         if self._idle:
             self._idle.cancel()
         self.session.release()
-        self.services.on_shutdown(self)
+        self.services.on_shutdown(self.run.id)
         self.services.open_files.give_back(self)
-        journal = self.services.journal
+        journal = self._journal
         journal.pending_writes.record(
             partial(journal.set_runtime_flag, "warm", self.run.id, present=False)
         )
+
+    def abandon(self) -> None:
+        """Shuts down, because the transaction that created this worker was rolled back."""
+        if self.task:
+            self.task.cancel()
+        self.shutdown()
+
+    def require_route(self) -> RouteState:
+        return self.choice.renewed(self.run.route, self._journal)
+
+    async def observation(self) -> tuple[bool, bool]:
+        """Whether the backend reports its commands, and whether none can be running unreported."""
+        run = self.run
+        # In a worktree every change is in the diff, whoever made it.
+        observable = not run.live_worktree and await asyncio.to_thread(
+            self.session.is_observed, run, self.choice.catalog
+        )
+        if self.session.warm:
+            return observable, observable and await self.session.activity.is_idle()
+        await self.session.close(run)  # This ends what an earlier session left running.
+        return observable, observable
+
+    async def session_for(
+        self, prompt: str, note: Callable[[str], None]
+    ) -> tuple[Session, SessionActivity, str]:
+        if not self.session.warm:
+            prompt = await self.session.connect(self.run, self.choice.catalog, prompt, note)
+            run, session_id = self.run, self.session.current.id
+            reconnects = run.reconnects + bool(run.session_id)
+            with self._journal.transaction():
+                self.change(
+                    "run.connected", replace(run, session_id=session_id, reconnects=reconnects)
+                )
+                self._journal.set_runtime_flag("warm", run.id, present=True)
+        return self.session.current, self.session.activity, prompt
 
     def overspent(self) -> Problem | None:
         try:
@@ -152,7 +166,7 @@ class Worker:
             if self.session.warm and not self.run.batch:
                 seconds = self.choice.catalog.limits.idle_seconds
                 self._idle = asyncio.get_running_loop().call_later(seconds, self.shutdown)
-                self.services.on_idle(self)
+                self.services.on_idle(self.choice.catalog.limits.max_concurrent)
             else:
                 self.shutdown()
 
@@ -176,12 +190,12 @@ class Worker:
             if needs_setup and not await self._set_up():
                 return
             try:
-                self.services.journal.reserve.secure()
-                grounds = self._grounds_now(reread_config=waited or queued or needs_setup)
+                self._journal.reserve.secure()
+                route = self._recheck(reread_config=waited or queued or needs_setup)
             except Problem as problem:
                 self._hold(problem)
             else:
-                await self._run_turn(grounds)
+                await self._run_turn(route)
                 if self.run.check_state == "running":
                     await self._check()
 
@@ -189,7 +203,9 @@ class Worker:
         """Run the project's setup in the new worktree. False if the run ends here."""
 
         def on_start(command: str) -> None:
-            self.change("run.queued", reason=SETTING_UP, message=f"Setting up: {command}")
+            self.change(
+                "run.queued", replace(self.run, reason=SETTING_UP, message=f"Setting up: {command}")
+            )
 
         problem = await self._stoppable(
             self.services.checks.run_setup(self.run, self.caller, on_start)
@@ -197,7 +213,7 @@ class Worker:
         if self._stopped_by:
             self._hold(self._stopped_by)
         elif problem:
-            journal = self.services.journal
+            journal = self._journal
             self.run = close_turn(journal, self.run, problem, "", sent=False, used_tools=False)
         return problem is None
 
@@ -212,10 +228,10 @@ class Worker:
         if not checking.cancelled() and isinstance(error := checking.exception(), Exception):
             problem = problem or self._as_problem(error)
         problem = self._stopped_by or problem
-        with self.services.journal.transaction():
+        with self._journal.transaction():
             if not (problem or checking.cancelled()):
-                self.change("run.checked", **checking.result().run_fields())
-            self.run = close_checks(self.services.journal, self.run, problem)
+                self.change("run.checked", checking.result().added_to(self.run))
+            self.run = close_checks(self._journal, self.run, problem)
 
     async def _run_checks(self) -> CheckResults:
         checks = self.services.checks
@@ -225,7 +241,7 @@ class Worker:
             note = TranscriptChunk(
                 self.run.id, self.run.turns, now(), "note", f"Checking: {command}"
             )
-            self.services.journal.append([note])
+            self._journal.append([note])
 
         await checks.require_approval(self.run, "checks", commands, self.caller)
         return await checks.run_checks(self.run, commands, self.caller, on_start)
@@ -241,22 +257,21 @@ class Worker:
         at_once = self.session.warm or bool(self.ancestors)
         await self.services.open_files.for_session(self, count, at_once=at_once)
 
-    def _grounds_now(self, *, reread_config: bool) -> dict[str, Any]:
+    def _recheck(self, *, reread_config: bool) -> RouteState:
         """What a run was accepted on may be gone by the time that its turn comes."""
         route = self.run.route
         if reread_config:
             route = self.choice.reread(self.caller.catalog(), self.run)
         self.services.budget_guard.check_run(self.run, self.choice.catalog)
-        standing = self.choice.renewed(route, self.services.journal)
-        return routing_fields(standing) | {"task": self.choice.demand.task}
+        return self.choice.renewed(route, self._journal)
 
     def _hold(self, problem: Problem) -> None:
-        self.run = hold_unstarted(self.services.journal, self.run, problem)
+        self.run = hold_unstarted(self._journal, self.run, problem)
 
     async def _abort(self, problem: Problem) -> None:
         """After a fault of ours or of the disk. Else the run would read as working for ever."""
         await self.session.close(self.run)
-        journal, unwritten = self.services.journal, self.services.chunk_batcher.take(self.run.id)
+        journal, unwritten = self._journal, self.services.chunk_batcher.take(self.run.id)
 
         def record() -> None:
             self.services.approvals.withdraw_all(self.run.id)
@@ -272,25 +287,15 @@ class Worker:
 
         journal.pending_writes.record(record)
 
-    def _on_rollback(self) -> None:
-        """What it was hired for was rolled back before it could begin."""
-        if self.task:
-            self.task.cancel()
-        self.shutdown()
-
     def _as_problem(self, error: Exception) -> Problem:
-        return as_problem(error, self.services.sessions.home)
+        return as_problem(error, self.services.home)
 
     def _record_queue_reason(self, folder: Path | None) -> None:
+        reason, message = "NO_FREE_SLOT", "It waits for a free slot."
         if writer := folder and self.services.scheduler.writer_in(folder):
-            why = {
-                "reason": "FOLDER_BUSY",
-                "message": f"It waits for {writer}, which writes there.",
-            }
-        else:
-            why = {"reason": "NO_FREE_SLOT", "message": "It waits for a free slot."}
-        with self.services.journal.transaction(durable=False):
-            self.change("run.queued", **why)
+            reason, message = "FOLDER_BUSY", f"It waits for {writer}, which writes there."
+        with self._journal.transaction(durable=False):
+            self.change("run.queued", replace(self.run, reason=reason, message=message))
 
     async def _stoppable(self, step: Awaitable[Any]) -> Problem | None:
         """Only this step is ever cancelled, so the records around it are always written."""
@@ -308,10 +313,10 @@ class Worker:
             self._step = None
         return self._stopped_by
 
-    async def _run_turn(self, grounds: dict[str, Any]) -> None:
-        journal = self.services.journal
+    async def _run_turn(self, route: RouteState) -> None:
+        journal = self._journal
         prompt, *later = pending_prompts(journal, self.run)
-        turn = self.turn = self._begin_turn(prompt, later, grounds)
+        turn = self.turn = self._begin_turn(prompt, later, route)
         problem = await self._stoppable(turn.execute(prompt))
         self.turn = None
         turn.stop_timers()
@@ -320,48 +325,76 @@ class Worker:
         await turn.finalize()
         with journal.transaction():
             literal = keep_turn(journal, self.run, prompt, turn.recorder.said)
-            self.change("run.changed", literal_masks=literal)
-            if problem and not self._stopped_by and turn.fails_over(problem):
+            self.change("run.changed", replace(self.run, literal_masks=literal))
+            if problem and not self._stopped_by and self._fails_over(turn, problem):
                 turn.recorder.close()
                 pending = (prompt, *pending_prompts(journal, self.run))
                 self.change(
-                    "run.ended", state="QUEUED", pending=pending, seal=journal.seal_of(self.run)
+                    "run.ended",
+                    replace(
+                        self.run, state="QUEUED", pending=pending, seal=journal.seal_of(self.run)
+                    ),
                 )
                 return
             turn.recorder.close()
             answer, used_tools = turn.recorder.answer, turn.recorder.used_tools
             if self._has_checks and not (problem or self.run.pending):
-                self.change("run.checking", output=answer, check_state="running")
+                self.change("run.checking", replace(self.run, output=answer, check_state="running"))
                 return
             self.run = close_turn(
                 journal, self.run, problem, answer, sent=turn.sent, used_tools=used_tools
             )
 
-    def _begin_turn(self, prompt: str, later: list[str], grounds: dict[str, Any]) -> Turn:
-        journal, run = self.services.journal, self.run
-        checks = CHECKS_DUE if self._has_checks else {}
-        if run.check_state and not self._has_checks:
-            checks = CHECKS_DUE | {"check_state": None}  # A review checked a reader's last answer.
+    def _begin_turn(self, prompt: str, later: list[str], route: RouteState) -> Turn:
+        journal, run = self._journal, self.run
+        started = replace(
+            on_route(run, route),
+            task=self.choice.demand.task,
+            state="RUNNING",
+            turns=run.turns + 1,
+            pending=tuple(later),
+            started_at=now(),
+            reason=None,
+            message=None,
+        )
+        if self._has_checks:
+            started = with_checks_due(started)
+        elif run.check_state:  # A review checked a reader's last answer.
+            started = replace(with_checks_due(started), check_state=None)
         with journal.transaction():
-            journal.append([TranscriptChunk(run.id, run.turns + 1, now(), "prompt", prompt)])
-            self.change(
-                "run.started",
-                state="RUNNING",
-                turns=run.turns + 1,
-                pending=tuple(later),
-                started_at=now(),
-                reason=None,
-                message=None,
-                **grounds,
-                **checks,
-            )
-        turn = Turn(self, self._workspace() if self._repository else None)
+            journal.append([TranscriptChunk(run.id, started.turns, now(), "prompt", prompt)])
+            self.change("run.started", started)
+        seconds = run.scope.deadline_seconds or self.choice.catalog.limits.deadline_seconds
+        turn = Turn(self, self.services, self._workspace() if self._repository else None, seconds)
         if run.scope.writes and not self._repository:
-            turn.recorder.add_entry("note", unrecorded_warning(Path(run.folder)))
+            turn.note(unrecorded_warning(Path(run.folder)))
         return turn
 
+    def _fails_over(self, turn: Turn, problem: Problem) -> bool:
+        """Moves the run to a standby route if that is allowed. A denial is recorded too."""
+        run = self.run
+        if not run.routing.failover or run.turns != 1 + run.failed_over:
+            return False
+        if (standby := self.choice.standby_for(run, self._journal)) is None:
+            return False
+        produced = bool(turn.recorder.answer) or turn.recorder.used_tools
+        reason = judge_failover(problem.reason, produced_output=produced, writes=run.scope.writes)
+        to = standby.route.id if reason == ALLOWED else None
+        record = Failover(
+            route=run.route.id,
+            evidence_id=run.evidence_id,
+            code=problem.reason,
+            reason=reason,
+            to=to,
+        )
+        if to:
+            run = replace(on_route(run, standby), session_id=None, served_model=None)
+            turn.note(f"{problem.message} Failing over to {to}.")
+        self.change("run.failover", replace(run, failovers=(*run.failovers, record)))
+        return bool(to)
+
     def _workspace(self) -> ChangeTracker:
-        store = self.services.sessions.home.changes_folder(self.run.thread_id)
+        store = self.services.home.changes_folder(self.run.thread_id)
         return ChangeTracker(store, self.caller.env)
 
     async def _approve(self, proposal: ApprovalRequest) -> bool:

@@ -13,7 +13,7 @@ from routedeck.core.engine.sessions.process_tracker import (
     EngineSessionHost,
     ProcessTracker,
 )
-from routedeck.core.model.backend import Emit, Observable, Session, SessionSpec, StopReason
+from routedeck.core.model.backend import Emit, Session, SessionSpec, StopReason
 from routedeck.core.model.records import Run
 
 
@@ -38,11 +38,6 @@ class SessionFactory:
         approve: Approve | None = None,
     ) -> "ManagedSession":
         return ManagedSession(self, settings, spec, self.tracker.host(folder, run_id, approve))
-
-    def is_observed(self, settings: BackendSettings, spec: SessionSpec) -> bool:
-        """Whether such a session would report its writes and commands. Blocks."""
-        backend = self.dependencies.backend_for(settings)
-        return isinstance(backend, Observable) and backend.is_observed(spec)
 
     async def closed(self, run: Run) -> None:
         """Until the run's released sessions have no process left."""

@@ -74,7 +74,7 @@ class ProcessTracker:
     def end_orphans(self) -> None:
         """End what the engine before this one left running."""
         if previous := self._journal.engine():
-            rows = self._journal.database.execute("SELECT pid, born FROM processes")
+            rows = self._journal.runtime_rows("processes")
             end_tree(previous.mark, [ProcessId(*row) for row in rows])
 
     def take_over(self) -> None:

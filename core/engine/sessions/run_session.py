@@ -13,10 +13,11 @@ from routedeck.core.changes.checkout import environment_in
 from routedeck.core.config.backend_settings import BackendSettings, PtySettings
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.engine.common.originals import History, with_instructions
+from routedeck.core.engine.sessions.activity import SessionActivity
 from routedeck.core.engine.sessions.managed_session import ManagedSession, SessionFactory
 from routedeck.core.engine.sessions.process_tracker import Approve
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.backend import Image, ResumeSpec, Session, SessionSpec
+from routedeck.core.model.backend import Image, Observable, ResumeSpec, Session, SessionSpec
 from routedeck.core.model.records import Run
 from routedeck.core.rules.prompts import history_prompt
 
@@ -70,6 +71,18 @@ class RunSession:
     def current(self) -> Session:
         assert self.managed and self.managed.session
         return self.managed.session
+
+    @property
+    def activity(self) -> SessionActivity:
+        assert self.managed
+        return self.managed.host.activity
+
+    def is_observed(self, run: Run, catalog: RouteCatalog) -> bool:
+        """Whether the run's backend would report its writes and commands. Blocks."""
+        backend = self._sessions.dependencies.backend_for(catalog.backends[run.route.backend])
+        return isinstance(backend, Observable) and backend.is_observed(
+            spec_of(run, self._env, catalog)
+        )
 
     def adopt(self, other: "RunSession", run_id: str) -> None:
         if other.managed and other.warm:

@@ -122,6 +122,7 @@ class Rig:
     async def __aenter__(self):
         asyncio.get_running_loop().set_default_executor(_SameThread())
         self.engine = Engine(self.home, EngineDependencies({}, lambda settings: self))
+        self.engine.recover()
         self.journal = self.engine.journal
         return self
 

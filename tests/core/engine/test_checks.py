@@ -143,7 +143,11 @@ async def test_an_engine_that_died_during_checks_leaves_nothing_to_reconcile(sho
     await shop.delegate("job", "edit", checks=("true",))
     await shop.write("good")
     await shop.ended("job")
-    shop.journal.change("run.checking", shop.run("job"), state="RUNNING", check_state="running")
+    shop.journal.change(
+        "run.checking",
+        shop.run("job"),
+        replace(shop.run("job"), state="RUNNING", check_state="running"),
+    )
     recover_lost_work(shop.journal, shop.home)
     assert listed(shop.row("job")) == "◑ done, checks due"
     assert shop.run("job").output == "Done."
@@ -210,7 +214,11 @@ async def test_a_review_that_0_3_0_recorded_still_counts(shop):
     await shop.declare("failed")
     await shop.ended("rev")
     await shop.restart()
-    shop.journal.change("run.reviewed", shop.journal.get(Run, "job"), last_review=None)
+    shop.journal.change(
+        "run.reviewed",
+        shop.journal.get(Run, "job"),
+        replace(shop.journal.get(Run, "job"), last_review=None),
+    )
     assert listed(shop.row("job")) == "✗ done, not verified"
     assert "routedeck show rev" in (await problem(shop.request(APPLY))).hint
 

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from routedeck.core.base.structs import replace
 from routedeck.core.model.records import Run
 from routedeck.tui.console.operator_app import OperatorConsole
 from routedeck.tui.console.state.keys import ABOUT_A_ROW
@@ -93,7 +94,11 @@ def test_the_selection_stays_put_while_rows_come_and_move(sandbox, terminal):
             scribe.run(f"fresh-{number}", route, evidence, ago=0)
         console.wait_for("43 rows")
         console.wait_until(lambda _: pointed_at(console.lines[line]) == "flaky-test-18")
-        scribe.journal.change("run.started", scribe.journal.get(Run, "run-000018"), state="RUNNING")
+        scribe.journal.change(
+            "run.started",
+            scribe.journal.get(Run, "run-000018"),
+            replace(scribe.journal.get(Run, "run-000018"), state="RUNNING"),
+        )
         console.wait_for("▎● flaky-test-18", "fresh-0")
 
 

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from routedeck.core.base.structs import replace
 from routedeck.core.model.records import Run
 from tests.kit.journals import Scribe, fill_journal
 from tests.kit.sandbox import eventually
@@ -144,5 +145,9 @@ def test_a_menu_closes_when_its_row_leaves_the_list(scribe, terminal):
     console.wait_for("It is sound.")
     console.type("/state:working,quiet\r:cancel")
     console.wait_for("Actions · Check it.", "Stop it")
-    scribe.journal.change("run.ended", scribe.journal.get(Run, "job"), state="COMPLETED")
+    scribe.journal.change(
+        "run.ended",
+        scribe.journal.get(Run, "job"),
+        replace(scribe.journal.get(Run, "job"), state="COMPLETED"),
+    )
     assert "Stop it" not in console.wait_for("has changed", "Next. ·")

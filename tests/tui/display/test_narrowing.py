@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.structs import replace
 from routedeck.core.config.settings import HarnessSettings
 from routedeck.core.journal.reader import TranscriptChunk
 from routedeck.core.model.records import Cycle, Review, Run, Scope
@@ -158,7 +159,7 @@ def test_a_kept_filter_agrees_with_a_fresh_one_while_runs_come_and_end(sandbox, 
             else:
                 run = scribe.journal.get(Run, lots.choice(names))
                 state = lots.choice(["COMPLETED", "FAILED", "RUNNING"])
-                scribe.journal.change("run.ended", run, state=state)
+                scribe.journal.change("run.ended", run, replace(run, state=state))
             for text, old in kept.items():
                 fresh = ReadOnlyContext(sandbox.env).views
                 assert old.listing("runs", text).places(0, 99) == fresh.listing(

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 
-from msgspec.structs import replace
-
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import Fix
+from routedeck.core.base.structs import replace
 from routedeck.core.engine.common.questions import close_questions, open_question, put_question
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Attempt, Question, StageDecision, Workflow
@@ -21,7 +20,9 @@ def close_execution(
     with journal.transaction():
         sync_questions(journal, workflow, progress_of(journal, workflow))
         return journal.change(
-            "workflow.stopped", workflow, execution=execution, message=problem and problem.message
+            "workflow.stopped",
+            workflow,
+            replace(workflow, execution=execution, message=problem.message if problem else None),
         )
 
 
@@ -55,7 +56,7 @@ def questions_of(journal: JournalWriter, workflow_id: str) -> list[Question]:
 def decide(journal: JournalWriter, attempt: Attempt, decision: StageDecision) -> Attempt:
     with journal.transaction():
         close_questions(journal, attempt.id, None if decision == "denied" else decision)
-        return journal.change(f"attempt.{decision}", attempt, decision=decision)
+        return journal.change(f"attempt.{decision}", attempt, replace(attempt, decision=decision))
 
 
 def decidable(progress: StageProgress, decision: StageDecision) -> Attempt:

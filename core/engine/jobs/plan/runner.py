@@ -4,9 +4,8 @@ import asyncio
 from collections.abc import Coroutine, Mapping
 from typing import Any
 
-from msgspec.structs import replace
-
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.structs import replace
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.questions import close_questions
 from routedeck.core.engine.jobs.job import Job, JobServices
@@ -100,7 +99,9 @@ class PlanJob(Job):
         if not self._held_by:
             assert workflow.execution
             limits = with_limits(workflow.execution, spec, self._terms.budget)
-            workflow = self._journal.change("workflow.limited", workflow, execution=limits)
+            workflow = self._journal.change(
+                "workflow.limited", workflow, replace(workflow, execution=limits)
+            )
             self._drop_outdated(stages)
         for name, progress in stages.items():
             self._report_progress(progress)

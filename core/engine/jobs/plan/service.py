@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from msgspec.structs import replace
-
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.base.fixes import Fix, Hint, option
+from routedeck.core.base.structs import replace
 from routedeck.core.config.validation import choose
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.questions import close_questions
@@ -70,7 +69,7 @@ class PlanService:
         versions.check_not_running(workflow)
         versions.original_spec(journal, workflow)
         request = replace(request, cwd=checked_scope(Scope(cwd=request.cwd)).cwd)
-        catalog, budget_guard = caller.catalog(), self._services.runs.budget_guard
+        catalog, budget_guard = caller.catalog(), self._services.budget_guard
         execution = Execution(cwd=request.cwd, permission=request.permission, started_at=now())
         # Results are handed on, so a class that held for one stage holds for all later ones.
         floor = catalog.floor_of(Scope(cwd=request.cwd))
@@ -86,14 +85,17 @@ class PlanService:
             workflow = journal.change(
                 "workflow.started",
                 workflow,
-                execution=with_limits(execution, spec_of(journal, workflow), request.budget),
-                data_class=strictest(workflow.data_class, request.data_class, floor),
-                message=None,
+                replace(
+                    workflow,
+                    execution=with_limits(execution, spec_of(journal, workflow), request.budget),
+                    data_class=strictest(workflow.data_class, request.data_class, floor),
+                    message=None,
+                ),
             )
             if children := _children_needed(progresses):
                 budget_guard.check_day(catalog)
                 budget_guard.check_plan(workflow.id, more_children=children)
-        PlanJob(self._services, self._reviews, request, caller)
+        self._services.jobs.start(PlanJob(self._services, self._reviews, request, caller))
         return {"id": workflow.id}
 
     def decide(self, request: DecideStage, caller: Caller) -> dict[str, Any]:

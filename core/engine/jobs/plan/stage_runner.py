@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import Fix, Hint
+from routedeck.core.base.structs import replace
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.questions import put_question
 from routedeck.core.engine.common.schema_validation import check_schema, conforming
@@ -59,8 +59,7 @@ class StageRunner:
         approved = bool(earlier and earlier.decision == "approved" and unused)
         if earlier and approved and not progress.work:
             return earlier
-        query = "SELECT count(*) + 1 FROM records WHERE kind = 'attempt' AND tag = ?"
-        number, stem = self._journal.value(query, [workflow.id]), workflow.id[:50]
+        number, stem = len(self._journal.tagged(Attempt, workflow.id)) + 1, workflow.id[:50]
         attempt = Attempt(
             id=f"{workflow.id}.{number}",
             workflow=workflow.id,
@@ -99,7 +98,8 @@ class StageRunner:
                 probe=self._terms.probe,
                 worktree=False,  # Each stage builds on the files of those before it.
             )
-            await self._dispatcher.delegate(request, self._caller, workflow=workflow.id)
+            prepared = await self._dispatcher.prepare(request, self._caller)
+            await self._dispatcher.start(prepared, workflow=workflow.id)
         except Problem as problem:
             self._record_problem(attempt, problem)
 
@@ -116,7 +116,12 @@ class StageRunner:
         try:
             with self._journal.transaction():
                 reviews = (*attempt.reviews, self._reviews.of_run(request, self._caller).id)
-                self._note(attempt, "reviewed", reviews=reviews, reason=None, message=None)
+                attempt = self._journal.require(Attempt, attempt.id)
+                self._journal.change(
+                    "attempt.reviewed",
+                    attempt,
+                    replace(attempt, reviews=reviews, reason=None, message=None),
+                )
         except Problem as problem:
             self._record_problem(attempt, problem)
 
@@ -133,7 +138,10 @@ class StageRunner:
             self._record_problem(attempt, Problem(problem.reason, problem.message))
         else:
             branch = json.loads(answer)["branch"] if duty.branches else None
-            self._note(attempt, "checked", conforms=True, branch=branch)
+            attempt = self._journal.require(Attempt, attempt.id)
+            self._journal.change(
+                "attempt.checked", attempt, replace(attempt, conforms=True, branch=branch)
+            )
 
     def _original(self, workflow: Workflow, stage: str) -> tuple[PlanSpec, ResolvedStage]:
         """The plan and one of its stages, without masks."""
@@ -150,8 +158,9 @@ class StageRunner:
         return StageResult(stage, run.output, run.files)
 
     def _record_problem(self, attempt: Attempt, problem: Problem) -> None:
-        self._note(attempt, "refused", reason=problem.reason, message=problem.with_hint)
-
-    def _note(self, attempt: Attempt, event: str, **changes: Any) -> None:
-        current = self._journal.require(Attempt, attempt.id)
-        self._journal.change(f"attempt.{event}", current, **changes)
+        attempt = self._journal.require(Attempt, attempt.id)
+        self._journal.change(
+            "attempt.refused",
+            attempt,
+            replace(attempt, reason=problem.reason, message=problem.with_hint),
+        )

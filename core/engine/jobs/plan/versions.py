@@ -8,6 +8,7 @@ import msgspec
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.base.fixes import Fix, Hint
+from routedeck.core.base.structs import replace
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.validation import excerpt_of
 from routedeck.core.journal.ids import check_chosen_id, new_id
@@ -42,13 +43,16 @@ def create(journal: JournalWriter, request: CreatePlan, caller: Caller) -> Workf
         data_class=caller.raise_data_class(Task(data_class=request.data_class)).data_class,
         made_from=request.made_from,
         supersedes=earlier.id if earlier and earlier.state == "active" else None,
-        **_summary(journal, spec),
+        pattern=spec.pattern,
+        stages=len(spec.stages),
+        excerpt=_excerpt(journal, spec),
     )
     with journal.transaction():
         journal.add("workflow.created", workflow)
         _add_version(journal, workflow, spec, None, caller)
         if earlier and workflow.supersedes:
-            _close(journal, earlier, "superseded", superseded_by=workflow.id)
+            closed = replace(earlier, state="superseded", superseded_by=workflow.id, updated_at=at)
+            journal.change("workflow.superseded", earlier, closed)
     return workflow
 
 
@@ -66,9 +70,14 @@ def adapt(journal: JournalWriter, request: AdaptPlan, caller: Caller) -> Workflo
         workflow = journal.change(
             "workflow.adapted",
             workflow,
-            version=workflow.version + 1,
-            updated_at=now(),
-            **_summary(journal, spec),
+            replace(
+                workflow,
+                version=workflow.version + 1,
+                updated_at=now(),
+                pattern=spec.pattern,
+                stages=len(spec.stages),
+                excerpt=_excerpt(journal, spec),
+            ),
         )
         _add_version(journal, workflow, spec, request.reason, caller)
     return workflow
@@ -90,13 +99,17 @@ def complete(journal: JournalWriter, request: CompletePlan, caller: Caller) -> W
         raise BadInput("INVALID_OUTCOME", message)
     if request.disposition == "achieved" and not criteria:
         criteria = (CriterionOutcome(met=True),) * count
-    return _close(
-        journal,
+    return journal.change(
+        "workflow.completed",
         workflow,
-        "completed",
-        disposition=request.disposition,
-        outcome=request.outcome,
-        criteria=criteria,
+        replace(
+            workflow,
+            state="completed",
+            updated_at=now(),
+            disposition=request.disposition,
+            outcome=request.outcome,
+            criteria=criteria,
+        ),
     )
 
 
@@ -154,10 +167,6 @@ def _own(journal: JournalWriter, name: str, caller: Caller) -> Workflow:
     return workflow
 
 
-def _close(journal: JournalWriter, workflow: Workflow, state: str, **changes: Any) -> Workflow:
-    return journal.change(f"workflow.{state}", workflow, state=state, updated_at=now(), **changes)
-
-
 def _add_version(
     journal: JournalWriter, workflow: Workflow, spec: PlanSpec, reason: str | None, caller: Caller
 ) -> None:
@@ -173,9 +182,8 @@ def _add_version(
     journal.add("version.recorded", version)
 
 
-def _summary(journal: JournalWriter, spec: PlanSpec) -> dict[str, Any]:
-    excerpt = excerpt_of(journal.masker.mask(spec.analysis))
-    return {"pattern": spec.pattern, "stages": len(spec.stages), "excerpt": excerpt}
+def _excerpt(journal: JournalWriter, spec: PlanSpec) -> str:
+    return excerpt_of(journal.masker.mask(spec.analysis))
 
 
 def _checked(journal: JournalWriter, document: dict[str, Any]) -> PlanSpec:

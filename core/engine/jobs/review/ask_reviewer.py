@@ -1,10 +1,9 @@
 """Gets one verdict on the work: a request for each part of the diff, and one to restate a reply."""
 
+import dataclasses
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 
-from msgspec import structs
-
+from routedeck.core.base.structs import replace
 from routedeck.core.engine.jobs.review.prompt_builder import ReviewPrompts, answer_of, verdict_of
 from routedeck.core.engine.runs.registry import RunRegistry
 from routedeck.core.engine.runs.verdict_reader import reading_of
@@ -27,7 +26,7 @@ async def ask_for_verdict(
     for work in briefing.parts:
         name = f"{label} part {work.part}" if work.parts > 1 else label
         brief = review_brief(
-            replace(work, earlier_parts=verdicts),
+            dataclasses.replace(work, earlier_parts=verdicts),
             again=bool(briefing.continues),
             in_folder=briefing.in_folder,
         )
@@ -37,15 +36,15 @@ async def ask_for_verdict(
         if verdict is None:
             earlier = (finding for part in verdicts for finding in part.findings)
             found = tuple(dict.fromkeys((*earlier, *findings)))
-            return runs.update("run.judged", run.id, {"other_findings": found}) if found else run
+            return runs.update("run.judged", replace(run, other_findings=found)) if found else run
         verdicts.append(verdict)
         if run.state != "COMPLETED" or verdict.contradictions:
             break
     # Only the last part is asked to confirm the criteria.
-    whole = structs.replace(combined(verdicts), verified=verdicts[-1].verified)
+    whole = replace(combined(verdicts), verified=verdicts[-1].verified)
     if whole == verdict_of(journal, run):
         return run
-    return runs.update("run.judged", run.id, {"verdict": whole})
+    return runs.update("run.judged", replace(run, verdict=whole))
 
 
 async def _usable_reply(

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from routedeck.core.base.structs import replace
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.runs.checks import could_start, start_failure
 from routedeck.core.engine.runs.registry import RunRegistry
+from routedeck.core.engine.runs.turn_end import without_problem
 from routedeck.core.model.records import Run
 from routedeck.core.model.verdicts import Check
 
@@ -36,9 +38,8 @@ async def check_for_review(
         if not could_start(check):
             raise start_failure(check, subject.thread_id)
     # Recorded only now, so that a mistyped check does not stay with the run.
-    fields = results.run_fields() | {"check_commands": tuple(commands)}
+    run = replace(results.added_to(runs.find(subject.id)), check_commands=tuple(commands))
     if subject.state == "COMPLETED":
-        # Clears why its checks were cut short.
-        fields |= {"reason": None, "message": None, "hint": None, "fix": ()}
-    runs.update("run.checked", subject.id, fields)
+        run = without_problem(run)  # It said why its checks were cut short.
+    runs.update("run.checked", run)
     return results.checks

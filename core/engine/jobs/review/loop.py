@@ -4,16 +4,14 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-from msgspec.structs import replace
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import Hint
+from routedeck.core.base.structs import replace
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
-from routedeck.core.engine.common.originals import originals_of
+from routedeck.core.engine.common.originals import with_originals
 from routedeck.core.engine.common.questions import put_question
 from routedeck.core.engine.jobs.job import Job, JobServices
 from routedeck.core.engine.jobs.review.ask_reviewer import ask_for_verdict
@@ -23,10 +21,20 @@ from routedeck.core.engine.jobs.review.prompt_builder import (
     answer_of,
     verdict_of,
 )
+from routedeck.core.engine.runs.spec import RunSpec
 from routedeck.core.journal.ids import new_id
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.providers import independent
-from routedeck.core.model.records import Cycle, Review, Route, RouteOverride, Routing, Run, Scope
+from routedeck.core.model.records import (
+    Cycle,
+    Review,
+    Route,
+    RouteOverride,
+    Routing,
+    Run,
+    RunKind,
+    Scope,
+)
 from routedeck.core.model.tasks import Task
 from routedeck.core.model.verdicts import Check
 from routedeck.core.routing.route_query import RouteQuery
@@ -90,7 +98,7 @@ class ReviewLoop(Job):
         with self._journal.transaction():
             close_review(self._journal, self._review, stop, why)
             if stop == "NEEDS_CLARIFICATION":
-                verdict = verdict_of(self._journal, self._runs.find(self._review.cycles[-1].review))
+                verdict = verdict_of(self._journal, self._runs.find(self._cycle.review))
                 asked = "\n".join(verdict.clarifications or [verdict.summary]) if verdict else ""
                 put_question(self._journal, self.id, "clarification", asked)
 
@@ -119,7 +127,7 @@ class ReviewLoop(Job):
             )
             await self._qualify(choice)
             if not self._just_checked:
-                await self._runs.diffs.refresh(self._subject, self.caller)
+                await self.services.diffs.refresh(self._subject, self.caller)
                 self._subject = self._runs.find(self._subject.id)
             checks = await self._run_checks()
             summary = await self._compact(number) if self._review.compact and number > 1 else None
@@ -141,9 +149,8 @@ class ReviewLoop(Job):
         )
         if run.reason == "BUDGET_EXCEEDED":
             decision = "BUDGET_EXCEEDED"
-        self._note(
-            "review.verdict", declared=run.verdict and run.verdict.verdict, decision=decision
-        )
+        declared = run.verdict.verdict if run.verdict else None
+        self._update("review.verdict", replace(self._cycle, declared=declared, decision=decision))
         if decision != "REVISING":
             raise _Stopped(decision, why_stopped(decision, run, review, self._subject))
         return run
@@ -171,22 +178,29 @@ class ReviewLoop(Job):
         )
         if new:
             new = replace(new, independent=independent(route.provider, choice.demand.authors))
-        shown: dict[str, Any] = {"checks": tuple(checks), "seen": briefing.seen}
+        copy = None
         if checkout and not checkout.is_worktree:
-            shown["checkout"] = str(checkout.place_of(Path(subject.scope.cwd)))
+            copy = str(checkout.place_of(Path(subject.scope.cwd)))
 
         async def ask(name: str, brief: str, continues: Run | None) -> Run:
             nonlocal new
-            self._runs.budget_guard.check_review(self._review, choice.catalog)
+            self.services.budget_guard.check_review(self._review, choice.catalog)
+            spec = replace(
+                self._spec("review", name, brief),
+                continues=continues,
+                checkout=copy,
+                checks=tuple(checks),
+                seen=briefing.seen,
+            )
             with self._journal.transaction():
-                run = self._launch("review", name, brief, choice, continues, **shown)
+                run = self._launch(spec, choice)
                 if new:
-                    self._change("review.cycle", cycles=(*cycles, replace(new, review=run.id)))
+                    added = (*cycles, replace(new, review=run.id))
+                    self._change("review.cycle", replace(self._review, cycles=added))
                 else:
-                    cycle = self._review.cycles[-1]
-                    self._note(
-                        "review.judging", review=run.id, earlier=(*cycle.earlier, cycle.review)
-                    )
+                    cycle = self._cycle
+                    judged = (*cycle.earlier, cycle.review)
+                    self._update("review.judging", replace(cycle, review=run.id, earlier=judged))
             new = None
             return self._note_who_served(await self._runs.finished(run.id), choice)
 
@@ -195,7 +209,9 @@ class ReviewLoop(Job):
     def _note_who_served(self, run: Run, choice: RouteQuery) -> Run:
         """The model that answered may be another than the route promised."""
         apart = all(independent(name, choice.demand.authors) for name in run.providers)
-        self._note("review.served", independent=apart and self._review.cycles[-1].independent)
+        self._update(
+            "review.served", replace(self._cycle, independent=apart and self._cycle.independent)
+        )
         if self._review.require_independent and not apart:
             message = f"The reviewer was served by {run.served_model}, of the author's provider."
             raise Problem("NOT_INDEPENDENT", message)
@@ -225,30 +241,30 @@ class ReviewLoop(Job):
                 self._subject, self.caller, self.caller, probe=self._review.probe
             )
             choice.add_budget(self._review.budget)
-            self._runs.budget_guard.check_review(self._review, choice.catalog)
-            brief = self._prompt_builder.for_reviser(
-                self._subject, reviewer, self._review.cycles[-1].earlier
+            self.services.budget_guard.check_review(self._review, choice.catalog)
+            brief = self._prompt_builder.for_reviser(self._subject, reviewer, self._cycle.earlier)
+            author = with_originals(self._journal, self._subject, "persona", "schema")
+            spec = replace(
+                self._spec("revise", f"revise {number}", brief),
+                continues=self._subject,
+                routing=Routing(routed_by="AUTHOR"),
+                check_commands=tuple(self._checks),
+                role=author.role,
+                persona=author.persona,
+                schema=author.schema,
+                levels=author.levels,
+                budget=author.budget,
             )
-            carried = ("persona", "schema", "levels", "role", "budget")
             with self._journal.transaction():
-                run = self._launch(
-                    "revise",
-                    f"revise {number}",
-                    brief,
-                    choice,
-                    self._subject,
-                    routing=Routing(routed_by="AUTHOR"),
-                    check_commands=tuple(self._checks),
-                    **originals_of(self._journal, self._subject, *carried),
-                )
-                self._note("review.revising", revise=run.id)
+                run = self._launch(spec, choice)
+                self._update("review.revising", replace(self._cycle, revise=run.id))
         except Problem as problem:
             raise _unavailable("REVISE_UNAVAILABLE", problem) from None
         run = await self._runs.finished(run.id)
         if run.state != "COMPLETED":
             raise _unavailable("REVISION_INCOMPLETE", _problem_of(run))
         self._subject, self._just_checked = run, run.scope.writes
-        self._change("review.revised", final_subject=run.id)
+        self._change("review.revised", replace(self._review, final_subject=run.id))
 
     async def _run_checks(self) -> Sequence[Check]:
         if not self._checks:
@@ -276,42 +292,30 @@ class ReviewLoop(Job):
             )
             await self._qualify(choice)
         except Refusal as refusal:
-            self._note("review.compacted", compaction=refusal.reason)
+            self._update("review.compacted", replace(self._cycle, compaction=refusal.reason))
             return None
         answer = answer_of(self._journal, subject)
         brief = prompts.compaction_brief(answer)
-        run = await self._runs.finished(
-            self._launch("compact", f"compact {number - 1}", brief, choice).id
-        )
+        spec = self._spec("compact", f"compact {number - 1}", brief)
+        run = await self._runs.finished(self._launch(spec, choice).id)
         reply = answer_of(self._journal, run)
         summary = prompts.condensed(reply, answer) if run.state == "COMPLETED" else None
         failed = "NOT_SMALLER_OR_UNREADABLE" if run.state == "COMPLETED" else "DID_NOT_COMPLETE"
-        self._note(
-            "review.compacted", compaction="COMPACTED" if summary else f"COMPACTION_{failed}"
-        )
+        outcome = "COMPACTED" if summary else f"COMPACTION_{failed}"
+        self._update("review.compacted", replace(self._cycle, compaction=outcome))
         return summary
 
     async def _qualify(self, choice: RouteQuery) -> None:
-        self._runs.budget_guard.check_review(self._review, choice.catalog)
+        self.services.budget_guard.check_review(self._review, choice.catalog)
         await self.services.prober.choose(choice, self.caller, probe=self._review.probe)
 
-    def _launch(
-        self,
-        kind: str,
-        label: str,
-        brief: str,
-        choice: RouteQuery,
-        continues: Run | None = None,
-        **fields: Any,
-    ) -> Run:
+    def _spec(self, kind: RunKind, label: str, prompt: str) -> RunSpec:
+        """What all runs of this review have in common."""
         name = f"{self.id}-{label.replace(' ', '-')}"
-        run = self.services.dispatcher.launch(
-            with_mask_note(brief),
-            choice,
-            self.caller,
-            continues=continues,
+        return RunSpec(
             id=new_id(self._journal, name, preferred=name),
             kind=kind,
+            prompt=with_mask_note(prompt),
             intent=label,
             objective=self._prompt_builder.review.objective,
             acceptance=self._prompt_builder.review.acceptance,
@@ -320,19 +324,25 @@ class ReviewLoop(Job):
             subject=self._subject.id,
             under=self._runs.find(self._review.subject).thread_id,
             worktree=self._subject.live_worktree,
-            levels=fields.pop("levels", 0),
-            **fields,
+            levels=0,
         )
+
+    def _launch(self, spec: RunSpec, choice: RouteQuery) -> Run:
+        run = self.services.dispatcher.launch(spec, choice, self.caller)
         self.steps = [run.id]
         return run
 
-    def _change(self, event: str, **changes: Any) -> None:
-        self._journal.on_rollback(partial(setattr, self, "_review", self._review))
-        self._review = self._journal.change(event, self._review, **changes)
+    @property
+    def _cycle(self) -> Cycle:
+        return self._review.cycles[-1]
 
-    def _note(self, event: str, **changes: Any) -> None:
-        *earlier, current = self._review.cycles
-        self._change(event, cycles=(*earlier, replace(current, **changes)))
+    def _update(self, event: str, cycle: Cycle) -> None:
+        """Records a change of the current cycle."""
+        self._change(event, replace(self._review, cycles=(*self._review.cycles[:-1], cycle)))
+
+    def _change(self, event: str, changed: Review) -> None:
+        self._journal.on_rollback(partial(setattr, self, "_review", self._review))
+        self._review = self._journal.change(event, self._review, changed)
 
 
 def _problem_of(run: Run) -> Problem:
@@ -349,10 +359,13 @@ def close_review(
     return journal.change(
         "review.ended",
         review,
-        stop=stop,
-        finished_at=now(),
-        reason=problem and problem.reason,
-        message=problem and problem.message,
-        hint=problem and problem.hint,
-        fix=problem.fix if problem else (),
+        replace(
+            review,
+            stop=stop,
+            finished_at=now(),
+            reason=problem.reason if problem else None,
+            message=problem.message if problem else None,
+            hint=problem.hint if problem else None,
+            fix=problem.fix if problem else (),
+        ),
     )

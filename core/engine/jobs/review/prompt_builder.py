@@ -11,7 +11,7 @@ from routedeck.core.changes.diffs.builder import Change
 from routedeck.core.changes.snapshots.file_digests import stamp
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
-from routedeck.core.engine.common.originals import History, originals_of
+from routedeck.core.engine.common.originals import History, with_originals
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.review.diff_parts import parts_of, require_whole, saved_change
 from routedeck.core.journal.writer import JournalWriter
@@ -24,12 +24,11 @@ from routedeck.core.text.free_text import map_text
 
 def requests_of(journal: JournalWriter, run: Run) -> list[str]:
     """The first prompt and every follow-up."""
-    return History(journal, run).requests() or [originals_of(journal, run, "prompt")["prompt"]]
+    return History(journal, run).requests() or [with_originals(journal, run, "prompt").prompt]
 
 
 def answer_of(journal: JournalWriter, run: Run) -> str:
-    answer: str = originals_of(journal, run, "output")["output"]
-    return answer
+    return with_originals(journal, run, "output").output
 
 
 def verdict_of(journal: JournalWriter, reviewer: Run) -> Verdict | None:
@@ -123,8 +122,8 @@ class ReviewPromptBuilder:
         unread = (run for run in map(self._services.runs.find, earlier) if run.verdict is None)
         review, verdict = self.review, verdict_of(self._journal, reviewer)
         assert verdict
-        aims = originals_of(self._journal, subject, "objective", "acceptance")
-        told = aims == {"objective": review.objective, "acceptance": review.acceptance}
+        aims = with_originals(self._journal, subject, "objective", "acceptance")
+        told = (aims.objective, aims.acceptance) == (review.objective, review.acceptance)
         work = PromptParts(
             instructions=review.to_reviser,
             objective=None if told else review.objective,

@@ -3,15 +3,14 @@
 from functools import partial
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.base.fixes import Fix, Hint, option
+from routedeck.core.base.structs import replace
 from routedeck.core.changes.capture import capture_change
 from routedeck.core.changes.diffs.builder import Change
 from routedeck.core.engine.access.caller import Caller
-from routedeck.core.engine.common.originals import originals_of
+from routedeck.core.engine.common.originals import with_originals
 from routedeck.core.engine.common.questions import close_questions
 from routedeck.core.engine.common.validation import check_prompt, checked_scope
 from routedeck.core.engine.jobs.job import JobServices
@@ -19,7 +18,7 @@ from routedeck.core.engine.jobs.review.diff_parts import require_whole, save_cha
 from routedeck.core.engine.jobs.review.loop import ReviewLoop, check_reviewable
 from routedeck.core.engine.jobs.review.prompt_builder import answer_of, requests_of, with_terms
 from routedeck.core.engine.runs.checks import validate_checks
-from routedeck.core.engine.runs.diff_recorder import change_fields
+from routedeck.core.engine.runs.diff_recorder import with_change
 from routedeck.core.engine.runs.worktrees import new_work
 from routedeck.core.journal.ids import check_chosen_id, new_id
 from routedeck.core.model.records import OwnChanges, Question, Review, Route, Routing, Run, Scope
@@ -72,20 +71,20 @@ class ReviewService:
         if terms.checks or terms.drop_checks:
             request = replace(request, checks=(*(request.checks or ()), *terms.checks))
 
-        async def find_reviewer(author: RouteQuery, route: Route) -> None:
-            self._check_terms(terms, author.scope, caller)
-            choice = RouteQuery.of_review(
-                author.catalog,
-                author.demand.task,
-                author.scope,
-                terms.pin,
-                [route.provider],
-                require_independent=terms.require_independent,
-                budget=terms.budget,
-            )
-            await self._services.prober.choose(choice, caller, probe=request.probe)
-
-        subject = await self._services.dispatcher.start(request, caller, find_reviewer)
+        prepared = await self._services.dispatcher.prepare(request, caller)
+        author = prepared.choice
+        self._check_terms(terms, author.scope, caller)
+        reviewer = RouteQuery.of_review(
+            author.catalog,
+            author.demand.task,
+            author.scope,
+            terms.pin,
+            [prepared.route.provider],
+            require_independent=terms.require_independent,
+            budget=terms.budget,
+        )
+        await self._services.prober.choose(reviewer, caller, probe=request.probe)
+        subject = await self._services.dispatcher.start(prepared)
         checks = self._runs.checks.commands_of(subject, "check_commands", caller)
         return self._start(replace(terms, probe=request.probe), subject, checks, caller)
 
@@ -141,8 +140,8 @@ class ReviewService:
                 growing_range=change.growing_range,
                 warning=change.warning,
             ),
-            **change_fields(change),
         )
+        subject = with_change(subject, change)
         RouteQuery.of_reviewer(caller.catalog(), self._journal, subject, terms.pin)
         check_chosen_id(self._journal, terms.id)
         checks = self._checks_for(terms, subject, caller)
@@ -162,17 +161,26 @@ class ReviewService:
         self._check_originals(subject, revises=review.max_cycles > len(review.cycles))
         checks = self._runs.checks.commands_of(review, "checks", caller)
         with self._journal.transaction():
-            self._runs.update("run.reviewed", subject.id, {"last_review": review.id})
+            self._runs.update(
+                "run.reviewed", replace(self._runs.find(subject.id), last_review=review.id)
+            )
             close_questions(self._journal, review.id, answer)
             review = self._journal.change(
                 "review.answered",
                 review,
-                max_cycles=review.max_cycles + 1,
-                final_subject=subject.id,
-                fix=(),
-                **dict.fromkeys(("stop", "reason", "message", "hint", "finished_at")),
+                replace(
+                    review,
+                    max_cycles=review.max_cycles + 1,
+                    final_subject=subject.id,
+                    fix=(),
+                    stop=None,
+                    reason=None,
+                    message=None,
+                    hint=None,
+                    finished_at=None,
+                ),
             )
-        ReviewLoop(self._services, review, caller, checks)
+        self._services.jobs.start(ReviewLoop(self._services, review, caller, checks))
         return review
 
     def check_not_under_review(self, run: Run) -> None:
@@ -196,7 +204,7 @@ class ReviewService:
             validate_checks(terms.checks, caller)
         # With more than one cycle the author is set to work again, with its own permission.
         caller.check_scope(scope if terms.cycles > 1 else replace(scope, permission="readonly"))
-        self._runs.budget_guard.check_day(caller.catalog())
+        self._services.budget_guard.check_day(caller.catalog())
 
     def _checks_for(self, terms: ReviewTerms, subject: Run, caller: Caller) -> tuple[str, ...]:
         """The subject's own checks with those that are named. Without either, the project's."""
@@ -212,7 +220,7 @@ class ReviewService:
     def _start(
         self, terms: ReviewTerms, subject: Run, checks: tuple[str, ...], caller: Caller
     ) -> Review:
-        aims = originals_of(self._journal, subject, "objective", "acceptance")
+        aims = with_originals(self._journal, subject, "objective", "acceptance")
         review = Review(
             id=new_id(self._journal, "rev", preferred=terms.id),
             subject=subject.id,
@@ -228,13 +236,15 @@ class ReviewService:
             origin=caller.origin,
             to_reviewer=terms.to_reviewer,
             to_reviser=terms.to_reviser,
-            objective=terms.objective or aims["objective"],
-            acceptance=terms.acceptance or aims["acceptance"],
+            objective=terms.objective or aims.objective,
+            acceptance=terms.acceptance or aims.acceptance,
             checks=checks,
         )
         with self._journal.transaction():
             review = self._journal.add("review.started", review)
-            noted = {"last_review": review.id, "masks_allowed": subject.masks_allowed}
-            self._runs.update("run.reviewed", subject.id, noted)
-        ReviewLoop(self._services, review, caller, checks, typed=terms.checks)
+            run = replace(self._runs.find(subject.id), masks_allowed=subject.masks_allowed)
+            self._runs.update("run.reviewed", replace(run, last_review=review.id))
+        self._services.jobs.start(
+            ReviewLoop(self._services, review, caller, checks, typed=terms.checks)
+        )
         return review
