@@ -13,6 +13,7 @@ from pydantic_ai.messages import ToolCallPart
 
 from routedeck.bridges.tools.tool import MAX_OUTPUT
 from routedeck.bridges.tools.toolbox import Toolbox
+from routedeck.core.engine.sessions.activity import SessionActivity
 from routedeck.core.model.backend import SessionSpec
 from tests.core.changes.repos import Repo, on_disk, write
 from tests.fuzz.strategies import COSTLY, junk, mistyped, mutated, strung
@@ -39,7 +40,7 @@ async def edits_only(proposal):
 
 def call(folder, tool, arguments):
     spec = SessionSpec(cwd=Path(folder), env={}, permission="edit")
-    toolbox = Toolbox(spec, SimpleNamespace(approve=edits_only))
+    toolbox = Toolbox(spec, SimpleNamespace(approve=edits_only, activity=SessionActivity(set)))
     return asyncio.run(toolbox.run(ToolCallPart(tool, arguments), lambda update: None))
 
 

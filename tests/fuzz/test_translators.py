@@ -116,7 +116,9 @@ def test_whatever_claude_asks_for_can_be_put_to_the_operator(tmp_path_factory, t
     (folder := tmp_path_factory.getbasetemp()).joinpath("a").write_text("x\n")
     shown = proposal(tool, arguments, folder)
     assert encodable(shown.detail) == shown.detail != "" or arguments["command"] == ""
-    assert (shown.kind == "edit") == bool([path.resolve() for path in shown.paths])
+    # An edit that cannot be shown as a diff is of kind "other", and still names its file.
+    paths = [path.resolve() for path in shown.paths]
+    assert bool(paths) == (shown.kind == "edit") or (shown.kind == "other" and tool != "Bash")
 
 
 @given(wrong(ACP_TURN), st.booleans())
