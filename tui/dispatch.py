@@ -5,7 +5,6 @@ It makes the requests that the commands make, so every rule holds for it too.
 
 import contextlib
 import os
-import sqlite3
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -13,7 +12,7 @@ from typing import Any
 import msgspec
 
 from routedeck.core.base.errors import BadInput, Problem, Refusal
-from routedeck.core.journal.reader import journal_problem
+from routedeck.core.journal.reader import journal_errors
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import Permission
 from routedeck.core.model.records import RouteOverride, Scope
@@ -113,13 +112,10 @@ class Routedeck:
     def show(self, id: str) -> Json:
         # A connection for each call, so that one instance serves any number of threads.
         context = OperatorContext(self._env)
-        try:
-            with contextlib.closing(context.views.local.journal.database):
-                whole = context.views.whole(row := context.views.find(id))
-                if result_is_masked(context.views, row):
-                    warnings.warn(f"A secret was masked in the result of {row.id}.", stacklevel=2)
-        except sqlite3.Error as error:
-            raise journal_problem(error, context.home.journal) from None
+        with journal_errors(context.home.journal), contextlib.closing(context.journal.database):
+            whole = context.views.whole(row := context.views.find(id))
+            if result_is_masked(context.views, row):
+                warnings.warn(f"A secret was masked in the result of {row.id}.", stacklevel=2)
         return msgspec.json.decode(msgspec.json.encode(whole), type=Json)
 
     def _start(self, request: requests.Request, wait: bool) -> Json:

@@ -18,10 +18,11 @@ from routedeck.bridges.harness.workflows import Workflows
 from routedeck.core.base.clock import now
 from routedeck.core.text.redaction import secrets_in
 from routedeck.core.views.rows import Detail, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
+from routedeck.core.views.snapshot_source import SnapshotSource
 from routedeck.core.views.source import SourceSnapshot, Transcript
 
 
-class HarnessSource:
+class HarnessSource(SnapshotSource):
     """One thread calls `refresh`. Any thread may use the rest."""
 
     def __init__(
@@ -33,7 +34,7 @@ class HarnessSource:
         registries: Sequence[Path] = (),
         clock: Callable[[], int] = now,
     ) -> None:
-        self.snapshot = SourceSnapshot()
+        super().__init__("harness")
         self.pending = False
         """Whether some log is not yet read to its end."""
         self.found = False
@@ -97,7 +98,7 @@ class HarnessSource:
         folders = _existing([*places.homes, *inside, *places.profiles, *around])
         return [one for one in folders if not any(map(one.is_relative_to, deep))]
 
-    def detail(self, row: Row) -> Detail:
+    def detail(self, row: Row, *, brief: bool = False) -> Detail:
         """Empty for a row that has gone."""
         if isinstance(row, WorkflowRow):
             details = (home.detail(row.key) for home in self._workflows.values())
@@ -105,7 +106,7 @@ class HarnessSource:
             details = (detail_of(self._redactor, one, row.key) for one in self._owners.values())
         return self._sessions.detail(row.key) or next(filter(None, details), Detail())
 
-    def transcript(self, row: RunRow, *, tail: bool) -> Transcript:
+    def transcript(self, row: RunRow, *, tail: bool, from_turn: int = 0) -> Transcript:
         for owner in self._owners.values():
             if row.key in owner.runs:
                 return transcript_of(self._redactor, owner, row.key)

@@ -17,6 +17,7 @@ from routedeck.core.model.requests import AskReach, Request, Wait
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.rules.mcp_limits import McpLimits
 from routedeck.core.views.journal_source import JournalSource
+from routedeck.core.views.lookups import is_probing
 from routedeck.core.views.rows import BatchRow, ReviewRow, RunRow
 
 _Result = TypeVar("_Result")
@@ -94,7 +95,7 @@ class ToolCall:
         row = self.source.find(name)
         if isinstance(row, kind):
             return row
-        probing = self.journal.value("SELECT 1 FROM probing")
+        probing = is_probing(self.journal)
         hint = "Work that waits for a probe is recorded once that ends." if probing else None
         raise Refusal("UNKNOWN_ASSIGNMENT", f'There is no such work as "{name}".', hint)
 

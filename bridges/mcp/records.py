@@ -1,7 +1,7 @@
 """Tools that list, cancel and forget work."""
 
 from collections.abc import Callable, Iterator
-from typing import Literal, TypeVar
+from typing import Literal
 
 from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
@@ -9,15 +9,13 @@ from routedeck.bridges.mcp.inventory import qualifications
 from routedeck.bridges.mcp.results import readiness, route_of
 from routedeck.bridges.mcp.tool import Arguments, Tools
 from routedeck.core.base.errors import BadInput, Refusal
-from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.model.records import Batch, Review, Run
 from routedeck.core.model.requests import Cancel, Forget
+from routedeck.core.views.lookups import latest_from_mcp
 from routedeck.core.views.rows import RunRow
 
 tools = Tools()
-_Work = TypeVar("_Work", Run, Review, Batch)
 _LISTED = 30
-_WITH_TOOLS = "json_extract(facts, '$.kind') != 'ask'"
 
 
 class ListArguments(Arguments, frozen=True, kw_only=True):
@@ -40,19 +38,18 @@ def orchestrator_list(call: ToolCall, given: ListArguments) -> Json:
     """List the newest work that MCP callers started from this folder, without its text."""
     lists: dict[str, Callable[[], list[Json]]] = {
         "assignments": lambda: [
-            {"run_id": run.id, **_summary(call, run)} for run in runs_here(call, _WITH_TOOLS)
+            {"run_id": run.id, **_summary(call, run)} for run in runs_here(call)
         ],
         "tasks": lambda: [
-            {"task_id": run.id, **_summary(call, run)}
-            for run in runs_here(call, f"NOT {_WITH_TOOLS}")
+            {"task_id": run.id, **_summary(call, run)} for run in runs_here(call, tools=False)
         ],
         "reviews": lambda: [
             {"run_id": one.id, "reviews": one.subject, "stopped": one.stop}
-            for one in _started_here(call, Review)
+            for one in latest_from_mcp(call.journal, Review, call.origin.folder, _LISTED)
         ],
         "batches": lambda: [
             {"batch_id": one.id, "state": one.state, "task_count": len(one.items)}
-            for one in _started_here(call, Batch)
+            for one in latest_from_mcp(call.journal, Batch, call.origin.folder, _LISTED)
         ],
         "qualifications": lambda: qualifications(call),
     }
@@ -83,20 +80,13 @@ def orchestrator_forget(call: ToolCall, given: ForgetArguments) -> Json:
     return {kind: {"id": name, "forgotten": True}}
 
 
-def runs_here(call: ToolCall, clause: str = _WITH_TOOLS) -> Iterator[Run]:
-    for run in _started_here(call, Run, clause):
+def runs_here(call: ToolCall, *, tools: bool = True) -> Iterator[Run]:
+    for run in latest_from_mcp(call.journal, Run, call.origin.folder, _LISTED, tools=tools):
         try:
             call.reach.check_reading(run, call.catalog.floor_of(run.scope))
         except Refusal:
             continue
         yield run
-
-
-def _started_here(call: ToolCall, kind: type[_Work], clause: str = "1") -> list[_Work]:
-    # In the words of the index records_by_origin, or it would not be used.
-    here = """instr(facts, '"origin":') AND json_extract(facts, '$.origin.folder') = ?"""
-    newest = f"{here} AND {clause} ORDER BY rowid DESC LIMIT {_LISTED}"
-    return call.journal.select(kind, newest, [call.origin.folder], skip=BULKY_FIELDS)
 
 
 def _summary(call: ToolCall, run: Run) -> Json:

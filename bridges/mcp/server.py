@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import logging
 import re
-import sqlite3
 from functools import partial
 from typing import Any
 
@@ -33,7 +32,7 @@ from routedeck.bridges.mcp.tool import Tool
 from routedeck.core import VERSION
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.config.settings import McpSettings
-from routedeck.core.journal.reader import journal_problem
+from routedeck.core.journal.reader import journal_errors
 from routedeck.core.plans.playbooks import PLAN_FIRST, PLAYBOOKS
 from routedeck.core.text.masks import MASK_NOTE, has_mask
 
@@ -113,14 +112,15 @@ def _answer(
     try:
         if asked.name not in tools:
             raise Refusal("UNKNOWN_TOOL", "There is no such tool, or its group is switched off.")
-        with contextlib.closing(ToolCall(connection, client)) as call:
+        with (
+            journal_errors(connection.home.journal),
+            contextlib.closing(ToolCall(connection, client)) as call,
+        ):
             result = tools[asked.name](call, asked.arguments or {})
         note = {"masked": MASK_NOTE} if has_mask(result) else {}
         return _without_nulls(result) | note, False
     except Problem as error:
         problem = error
-    except sqlite3.Error as error:
-        problem = journal_problem(error, connection.home.journal)
     except Exception:
         _log.exception("%s failed", asked.name)
         problem = Problem("UNAVAILABLE", "A bug in routedeck. See the server's log.")

@@ -18,6 +18,7 @@ from routedeck.core.model.records import RouteOverride, Run, Scope
 from routedeck.core.model.requests import Delegate, Fork, Send
 from routedeck.core.roles.library import RoleLibrary, with_role
 from routedeck.core.roles.plugin_format import ToolFilter, backend_kind, tool_named
+from routedeck.core.views.lookups import last_prompt, tool_call_count
 from routedeck.core.views.rows import RunRow
 
 tools = Tools()
@@ -126,16 +127,13 @@ def subagent_progress(call: ToolCall, given: SubagentId) -> Json:
         return {"status": "running", "state": "STARTING"}
     row = _latest(call, given.subagent_id)
     run = call.readable(row.id, skip=("diff",))
-    query = "SELECT substr(text, 1, ?) FROM pieces WHERE run = ? AND kind = ? ORDER BY id DESC"
-    asked = call.journal.value(f"{query} LIMIT 1", [_GLIMPSE, run.id, "prompt"])
-    steps = "SELECT count(*) FROM pieces WHERE run = ? AND kind = 'tool'"
     return {
         **_child(run, row),
         **results.circumstances(run, row),
         "turns": run.turns,
-        "stepCount": call.journal.value(steps, [run.id]),
+        "stepCount": tool_call_count(call.journal, run.id),
         "tool": row.tool,
-        "lastTask": asked or run.prompt[:_GLIMPSE],
+        "lastTask": last_prompt(call.journal, run.id, _GLIMPSE) or run.prompt[:_GLIMPSE],
         "lastAnswer": run.output[:_GLIMPSE] or None,
         "tokenUsage": run.usage,
     }

@@ -98,6 +98,15 @@ def format_of(database: sqlite3.Connection, path: Path) -> int:
     return found
 
 
+@contextmanager
+def journal_errors(path: Path) -> Iterator[None]:
+    """Raise any SQLite error inside as a `Problem`. Each front end wraps its work in this."""
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise journal_problem(error, path) from None
+
+
 def journal_problem(error: sqlite3.Error, path: Path) -> Problem:
     code = getattr(error, "sqlite_errorname", "")
     if (

@@ -1,5 +1,7 @@
 """Every attestation on record, whatever became of it."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from routedeck.core.journal.reader import JournalReader
@@ -20,7 +22,7 @@ class AttestationRow(Struct, frozen=True, kw_only=True):
     created_at: int
 
 
-def attestation_rows(journal: JournalReader, routes: list[Route]) -> list[AttestationRow]:
+def attestation_rows(journal: JournalReader, routes: Sequence[Route]) -> list[AttestationRow]:
     return [
         AttestationRow(
             id=one.id,

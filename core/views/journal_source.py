@@ -1,8 +1,11 @@
 """Our own journal as a source of rows."""
 
+import math
 import sqlite3
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -22,8 +25,10 @@ from routedeck.core.model.records import (
     Workflow,
 )
 from routedeck.core.model.status import Status
+from routedeck.core.text.free_text import free_fields
 from routedeck.core.views.batch_rows import batch_row
-from routedeck.core.views.listing import Listing
+from routedeck.core.views.listing import InMemoryListing, Listing
+from routedeck.core.views.query import EVERYTHING, Query
 from routedeck.core.views.request_rows import (
     approval_row,
     attestation_request,
@@ -45,23 +50,27 @@ from routedeck.core.views.rows import (
     WorkflowRow,
 )
 from routedeck.core.views.run_rows import EvidenceLinks, run_detail, run_row
+from routedeck.core.views.source import Link, Summary, Transcript
 from routedeck.core.views.workflow_rows import workflow_detail, workflow_row
+
+if TYPE_CHECKING:
+    from routedeck.core.views.filters.journal_filter import JournalFilter
 
 _BATCH = 200
 _BULKY_BUT_CHECKS = tuple(name for name in BULKY_FIELDS if name != "checks")
 TAIL_CHARACTERS = 100_000
 
 
-def json_field(path: str) -> str:
-    """SQL for one field of a record."""
-    return f"json_extract(facts, '$.{path}')"
-
-
 class JournalSource:
-    """One connection, never a write. A home without a journal reads as an empty one."""
+    """Reads through one connection. A home without a journal reads as an empty one."""
+
+    name = "local"
 
     def __init__(self, home: Home) -> None:
         self._home = home
+        self.configured: Sequence[Route] | None = None
+        """The routes to list. None lists those that the engine last recorded."""
+        self._filters: dict[Kind, JournalFilter] = {}
         self._on_disk: tuple[int, int] | None = None
         """The device and inode of the file that is open."""
         self._counts: dict[tuple[object, ...], int] = {}
@@ -72,11 +81,11 @@ class JournalSource:
         self.version()
 
     def version(self) -> object:
-        """Differs after any commit. Also finds a journal that has appeared since the last call."""
+        """Return a value that differs after any commit. Also opens a newly created journal."""
         if not self._on_disk and (inode := self._inode()):
             database = connect_read_only(self._home.journal)
             if format_of(database, self._home.journal):
-                self.journal, self._on_disk = JournalReader(database), inode
+                self.journal, self._on_disk, self._filters = JournalReader(database), inode, {}
             else:
                 database.close()
         return self._on_disk, self.journal.value("PRAGMA data_version")
@@ -93,8 +102,7 @@ class JournalSource:
             return None
         return status.st_dev, status.st_ino
 
-    def records_version(self) -> object:
-        """Like `version`, but blind to streamed text."""
+    def rows_version(self) -> object:
         probing = self.journal.column("SELECT key FROM probing UNION ALL SELECT count(*) FROM warm")
         return self._on_disk, self.journal.value("SELECT max(seq) FROM events"), probing
 
@@ -104,17 +112,34 @@ class JournalSource:
         engine = self.journal.engine()
         return bool(engine and ProcessId(engine.pid, engine.born).find())
 
-    def left_unsettled(self) -> bool:
-        """Whether an engine died with work or processes in hand."""
+    def engine_lost(self) -> bool:
+        """Whether an engine died with unfinished work or live processes."""
         held = "SELECT 1 FROM processes UNION ALL SELECT 1 FROM records WHERE open AND kind IN "
         return (
             bool(self.journal.value(f"{held} ('run', 'review', 'batch', 'workflow')"))
             and not self.engine_alive()
         )
 
-    def listing(self, kind: Kind) -> Listing[Row]:
-        """Of runs, reviews or workflows."""
-        return _Stored(self, kind)
+    def consistent(self) -> AbstractContextManager[None]:
+        return self.journal.consistent()
+
+    def listing(
+        self, kind: Kind, query: Query = EVERYTHING, deadline: float = math.inf
+    ) -> Listing[Row]:
+        if not query.narrows:
+            self._filters.pop(kind, None)
+            return (
+                InMemoryListing(self.routes()) if kind == "routes" else _StoredListing(self, kind)
+            )
+        from routedeck.core.views.filters.journal_filter import JournalFilter
+
+        if kind not in self._filters or self._filters[kind].query != query:
+            self._filters[kind] = JournalFilter(self, kind, query)
+        return self._filters[kind].listing(deadline)
+
+    def searching(self, kind: Kind) -> bool:
+        search = kind in self._filters and self._filters[kind].search
+        return bool(search and search.pending)
 
     def rows_at(self, kind: Kind, places: Sequence[str]) -> Sequence[Row]:
         among = "place IN (SELECT value FROM json_each(?)) ORDER BY place"
@@ -125,49 +150,45 @@ class JournalSource:
             return self._review_rows(self.journal.placed(Review, among, values, skip=BULKY_FIELDS))
         return self._workflow_rows(self.journal.placed(Workflow, among, values))
 
-    def workflow_detail(self, row: WorkflowRow) -> Detail:
-        workflow = self.journal.get(Workflow, row.id)
-        return workflow_detail(workflow, self.journal) if workflow else Detail()
+    def summary(self) -> Summary:
+        unfinished, spent, waiting = self.unfinished(), self.journal.spending(), self.requests()
+        asking = {row.requested_by for row in waiting if row.kind in ("edit", "command", "other")}
+        unfinished["working"] -= len(asking)
+        return Summary(unfinished, len(waiting), spent.cost_usd, spent.unpriced)
 
     def unfinished(self) -> Counter[Status]:
-        """How many runs are working, queued or lost."""
+        """Count the runs that are working, queued or lost."""
         query = "SELECT count(*) FROM records WHERE kind = 'run' AND open AND facts LIKE ?"
         queued, working = (
-            self.count(query, [f'%"state":"{one}"%']) for one in ("QUEUED", "RUNNING")
+            self.count(query, [f'%"state":"{state}"%']) for state in ("QUEUED", "RUNNING")
         )
         if queued + working and not self.engine_alive():
             return Counter({"lost": queued + working})
         return Counter({"queued": queued, "working": working})
 
-    def routes_in_use(self, configured: Sequence[Route] | None) -> list[Route]:
-        """The configured routes, or without them the ones that the engine last recorded."""
-        if configured is None:
-            return [one for one in self.journal.select(Route, "1") if not one.removed]
-        return list(configured)
+    def routes_in_use(self) -> Sequence[Route]:
+        if self.configured is None:
+            return [route for route in self.journal.select(Route, "1") if not route.removed]
+        return self.configured
 
-    def route_detail(self, row: RouteRow, configured: Sequence[Route] | None) -> Detail:
-        from routedeck.core.routing.route_stats import route_record
-
-        route = next((one for one in self.routes_in_use(configured) if one.id == row.id), None)
-        return Detail(facts={"record": route_record(self.journal, route)} if route else {})
-
-    def routes(self, configured: Sequence[Route] | None) -> list[RouteRow]:
+    def routes(self, routes: Sequence[Route] | None = None) -> list[RouteRow]:
+        """Return the rows of these routes, or of all that are in use."""
         probing = self.journal.column("SELECT key FROM probing")
         if probing and not self.engine_alive():
             probing = []
         rows = [
             current_route_row(route, self.journal, probing=route.fingerprint in probing)
-            for route in self.routes_in_use(configured)
+            for route in (self.routes_in_use() if routes is None else routes)
         ]
         return sorted(rows, key=lambda row: row.place)
 
     def requests(self) -> list[RequestRow]:
-        rows = [attestation_request(one) for one in self.journal.unfinished(Attestation)]
+        rows = list(map(attestation_request, self.journal.unfinished(Attestation)))
         rows += map(trust_request, self.journal.unfinished(Trust))
         rows += map(question_row, self.journal.unfinished(Question))
         approvals = self.journal.unfinished(Approval)
         if approvals and self.engine_alive():
-            rows += (approval_row(one, self.journal) for one in approvals)
+            rows += (approval_row(approval, self.journal) for approval in approvals)
         return sorted(rows, key=lambda row: row.place)
 
     def works_for(self, run_id: str, record_id: str) -> bool:
@@ -192,16 +213,54 @@ class JournalSource:
         found += self._workflow_rows(self.journal.placed(Workflow, "id = ?", [record_id]))
         return found[0] if found else next(iter(self.batches("id = ?", record_id)), None)
 
-    def detail(self, row: RunRow, *, brief: bool) -> Detail:
-        run = self.journal.get(Run, row.id, skip=_BULKY_BUT_CHECKS if brief else ())
-        return run_detail(run) if run else Detail()
+    def named(self, name: str, owner: str | None = None) -> list[Row]:
+        if owner is not None:
+            return []
+        if row := self.find(name):
+            return [row]
+        others: list[Row] = [*self.routes(), *self.requests()]
+        return [other for other in others if other.id == name][:1]
 
-    def transcript(self, run_id: str, *, tail: bool, from_turn: int = 0) -> "_Pieces":
-        return _Pieces(self.journal, run_id, tail, from_turn)
+    def detail(self, row: Row, *, brief: bool = False) -> Detail:
+        journal = self.journal
+        if isinstance(row, RunRow):
+            run = journal.get(Run, row.id, skip=_BULKY_BUT_CHECKS if brief else ())
+            return run_detail(run) if run else Detail()
+        if isinstance(row, WorkflowRow) and (workflow := journal.get(Workflow, row.id)):
+            return workflow_detail(workflow, journal)
+        for route in self.routes_in_use() if isinstance(row, RouteRow) else ():
+            if route.id == row.id:
+                from routedeck.core.routing.route_stats import route_record
+
+                return Detail(facts={"record": route_record(journal, route)})
+        return Detail()
+
+    def transcript(self, row: RunRow, *, tail: bool, from_turn: int = 0) -> Transcript:
+        return _StoredTranscript(self.journal, row.id, tail, from_turn)
+
+    def links(self, row: Row) -> Iterable[Link]:
+        from routedeck.core.views.links import journal_links
+
+        return journal_links(self.journal, self.find, row)
+
+    def export_rows(self, row: RunRow | ReviewRow) -> tuple[list[Row], list[Row]]:
+        name = row.subject if isinstance(row, ReviewRow) else row.id
+        subject = self.journal.require(Run, name, skip=free_fields(Run))
+        family = self.journal.family_of(subject.id)
+        if isinstance(row, ReviewRow):
+            runs = [run.id for run in family if run.id == subject.id or run.review == row.id]
+            reviews = [row.id]
+        else:
+            runs = [run.id for run in family if run.thread_id == subject.thread_id]
+            reviews = [run.review for run in family if run.review and run.subject in runs]
+        return (
+            [found for name in runs for found in self.named(name)],
+            [found for name in dict.fromkeys(reviews) for found in self.named(name)],
+        )
 
     def count(self, query: str, values: Sequence[object]) -> int:
-        """Counting is linear, and streamed text changes no count, so it is done once per event."""
-        events = self.records_version()
+        """Return a count, cached until the next event, since counting is linear."""
+        events = self.rows_version()
         if events != self._counted_at or len(self._counts) > 64:
             self._counts, self._counted_at = {}, events
         key = (query, *values)
@@ -238,10 +297,14 @@ class JournalSource:
 
     def _workflow_rows(self, placed: Sequence[tuple[str, Workflow]]) -> list[WorkflowRow]:
         alive = any(workflow.active for _, workflow in placed) and self.engine_alive()
-        return [workflow_row(one, place, self.journal, engine_alive=alive) for place, one in placed]
+        return [
+            workflow_row(plan, place, self.journal, engine_alive=alive) for place, plan in placed
+        ]
 
 
-class _Stored:
+class _StoredListing:
+    """All records of one kind, read a window at a time."""
+
     def __init__(self, source: JournalSource, kind: Kind) -> None:
         self._source, self._kind = source, kind
         self._from = f"FROM records WHERE kind = '{kind.removesuffix('s')}'"
@@ -262,7 +325,7 @@ class _Stored:
         return self._source.count(f"SELECT count(*) {self._from} AND place < ?", [place])
 
 
-class _Pieces:
+class _StoredTranscript:
     def __init__(self, journal: JournalReader, run_id: str, tail: bool, from_turn: int) -> None:
         self._journal, self._run_id = journal, run_id
         query = "SELECT max(id) FROM pieces WHERE run = ? AND turn < ?"

@@ -1,38 +1,33 @@
-"""Where a row leads: a run to its evidence, its reviews and its plan's stage, and each back."""
+"""Finds the rows that a row leads to, such as a run's evidence, reviews and plan."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from routedeck.core.journal.reader import BULKY_FIELDS
+from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model.records import Evidence, Run
 from routedeck.core.model.sort_key import lineage
-from routedeck.core.views.journal_source import JournalSource, json_field
+from routedeck.core.views.lookups import json_field
 from routedeck.core.views.route_rows import route_row
 from routedeck.core.views.rows import ReviewRow, RouteRow, Row, RunRow, WorkflowRow
-from routedeck.core.views.source import SourceSnapshot
+from routedeck.core.views.source import Link, SourceSnapshot
 
 _MAX_RUNS = 20
 
 
-class Link(NamedTuple):
-    relation: str
-    row: Row
-    stage: int | None = None
-    """Of a plan: which of its stages, from 0."""
+_Find = Callable[[str], Row | None]
 
 
-def our_links(local: JournalSource, row: Row) -> Iterator[Link]:
+def journal_links(journal: JournalReader, find: _Find, row: Row) -> Iterator[Link]:
     named: list[tuple[str, str | None]] = []
     run = None
     match row:
         case RunRow():
-            if run := local.journal.get(Run, row.id, skip=BULKY_FIELDS):
-                yield from _evidence(local, run)
-                named = _relatives(local, run)
+            if run := journal.get(Run, row.id, skip=BULKY_FIELDS):
+                yield from _evidence(journal, run)
+                named = _relatives(journal, run)
         case ReviewRow():
-            run = local.journal.get(Run, row.subject or "", skip=BULKY_FIELDS)
+            run = journal.get(Run, row.subject or "", skip=BULKY_FIELDS)
             named = _steps(row)
         case WorkflowRow():
             for number, stage in enumerate(row.progress, 1):
@@ -43,17 +38,17 @@ def our_links(local: JournalSource, row: Row) -> Iterator[Link]:
                 "SELECT id FROM records WHERE kind = 'run' "
                 f"AND {json_field('route.id')} = ? ORDER BY rowid DESC LIMIT {_MAX_RUNS}"
             )
-            named += [("ran", name) for name in local.journal.column(query, [row.id])]
-    found = [Link(relation, one) for relation, name in named if name and (one := local.find(name))]
+            named += [("ran", name) for name in journal.column(query, [row.id])]
+    found = [Link(relation, to) for relation, name in named if name and (to := find(name))]
     reviews = [link for link in found if link.relation == "review"]
     yield from reviews
     if run:
-        yield from _stage(local, run)
+        yield from _stage(journal, find, run)
     yield from (link for link in found if link.relation != "review")
 
 
-def their_links(snapshot: SourceSnapshot, row: Row) -> Iterator[Link]:
-    """The harness's ids mean something only beside their owner's."""
+def snapshot_links(snapshot: SourceSnapshot, row: Row) -> Iterator[Link]:
+    """Yield an external row's links. Its ids are unique only within one owner."""
     session = row.owner or row.id
     runs = [run for run in snapshot.runs if session in (run.owner, run.id)]
     named: list[tuple[str, str | None]] = []
@@ -85,20 +80,20 @@ def _steps(review: ReviewRow) -> list[tuple[str, str | None]]:
     return [(f"cycle {cycle}" if cycle else "work", name) for name, cycle in review.steps.items()]
 
 
-def _evidence(local: JournalSource, run: Run) -> Iterator[Link]:
-    """What the run rested on, which may be older than what its route has now."""
-    if evidence := local.journal.get(Evidence, run.evidence_id):
-        row = route_row(run.route, local.journal, evidence)
-        if evidence != local.journal.latest_evidence(run.route.fingerprint):
+def _evidence(journal: JournalReader, run: Run) -> Iterator[Link]:
+    """Yield the evidence that the run used, which may be older than its route's current one."""
+    if evidence := journal.get(Evidence, run.evidence_id):
+        row = route_row(run.route, journal, evidence)
+        if evidence != journal.latest_evidence(run.route.fingerprint):
             row = replace(row, warnings=("The route has been probed again since.",))
         yield Link("evidence", replace(row, key=f"evidence/{evidence.id}"))
 
 
-def _relatives(local: JournalSource, run: Run) -> list[tuple[str, str | None]]:
+def _relatives(journal: JournalReader, run: Run) -> list[tuple[str, str | None]]:
     subject = json_field("subject")
     query = f"SELECT id FROM records WHERE kind = 'review' AND {subject} = ? ORDER BY place"
-    reviews = [run.review, *local.journal.column(query, [run.id])]
-    children = [one.id for one in local.journal.family_of(run.id) if one.under == run.id]
+    reviews = [run.review, *journal.column(query, [run.id])]
+    children = [member.id for member in journal.family_of(run.id) if member.under == run.id]
     return [
         *(("review", name) for name in reviews),
         ("parent", run.under),
@@ -107,8 +102,8 @@ def _relatives(local: JournalSource, run: Run) -> list[tuple[str, str | None]]:
     ]
 
 
-def _stage(local: JournalSource, run: Run) -> Iterator[Link]:
-    if run.workflow and isinstance(plan := local.find(run.workflow), WorkflowRow):
-        family = {one.id for one in local.journal.family_of(run.id)}
+def _stage(journal: JournalReader, find: _Find, run: Run) -> Iterator[Link]:
+    if run.workflow and isinstance(plan := find(run.workflow), WorkflowRow):
+        family = {member.id for member in journal.family_of(run.id)}
         stages = (number for number, stage in enumerate(plan.progress) if stage.run in family)
         yield Link("plan", plan, next(stages, None))

@@ -105,3 +105,11 @@ class MergedListing(Generic[R]):
             position,
             key=lambda index: least + index + self._second.position(candidates[index]),
         )
+
+
+def merge(listings: Sequence[Listing[R]]) -> Listing[R]:
+    """Return any number of listings as one. Put the longest first: only its places are read."""
+    if len(listings) < 2:
+        return listings[0] if listings else InMemoryListing([])
+    rest = merge(listings[1:])
+    return MergedListing(listings[0], rest) if len(rest) else listings[0]

@@ -20,12 +20,12 @@ from routedeck.core.rules.batch_results import ItemResult
 from routedeck.core.text.free_text import Free
 
 Kind = Literal["routes", "runs", "reviews", "workflows"]
-SourceName = Literal["local", "harness"]
 
 
 class Row(Struct, frozen=True, kw_only=True, gc=False):
     id: str
-    source: SourceName
+    source: str
+    """The name of its source: "local" for our journal."""
     key: str
     """Unique across sources and owners, which `id` is not."""
     place: str

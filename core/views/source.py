@@ -1,12 +1,20 @@
-"""The seam between the views and a place where work is recorded."""
+"""The protocol of a place where work is recorded: our journal, the harness's files, a host."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+from routedeck.core.model.status import Status
+from routedeck.core.views.listing import Listing
+from routedeck.core.views.query import Query
 from routedeck.core.views.rows import (
+    BatchRow,
     Detail,
+    Kind,
+    RequestRow,
     ReviewRow,
     RouteRow,
     Row,
@@ -24,7 +32,13 @@ class Transcript(Protocol):
         """Whether it began after the start."""
 
     def read(self) -> Sequence[TranscriptEntry]:
-        """The next batch, of bounded size. Empty means caught up; more may come later."""
+        """Return the next batch, of bounded size. Empty means caught up; more may come later."""
+
+
+def entries_of(transcript: Transcript) -> Iterator[TranscriptEntry]:
+    """Yield every entry that the transcript has now."""
+    while batch := transcript.read():
+        yield from batch
 
 
 @dataclass(frozen=True)
@@ -37,13 +51,71 @@ class SourceSnapshot:
     workflows: Sequence[WorkflowRow] = ()
 
     def folders(self) -> dict[str, str]:
-        """By each run's key. A plugin's record has no folder of its own: it has its session's."""
+        """Return each run's folder by its key. A plugin's record takes its session's folder."""
         own = {row.id: row.cwd for row in self.runs if row.cwd}
         return {row.key: row.cwd or own.get(row.owner or "", "") for row in self.runs}
 
 
-class ExternalSource(Protocol):
-    """Another program's files. One thread refreshes while another may read."""
+class Link(NamedTuple):
+    """A row that another row leads to."""
+
+    relation: str
+    row: Row
+    stage: int | None = None
+    """The index of a plan's stage."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The totals that the console's header shows."""
+
+    unfinished: Counter[Status] = field(default_factory=Counter)
+    needs_you: int = 0
+    cost_usd: float = 0
+    unpriced: int = 0
+
+
+class Source(Protocol):
+    """What `Views` needs in order to draw. A row's `source` is the name of the one that made it."""
+
+    @property
+    def name(self) -> str: ...
+
+    def rows_version(self) -> object:
+        """Return a value that differs after any change to its rows. Streamed text is none."""
+
+    def consistent(self) -> AbstractContextManager[None]:
+        """Keep rows from moving between the windows of a listing."""
+
+    def listing(self, kind: Kind, query: Query = ..., deadline: float = ...) -> Listing[Row]:
+        """Return the matching rows. A search pauses at the monotonic `deadline`."""
+
+    def searching(self, kind: Kind) -> bool:
+        """Whether the next listing of this kind continues a paused search."""
+
+    def named(self, name: str, owner: str | None = None) -> list[Row]:
+        """Return the rows with this id."""
+
+    def detail(self, row: Row, *, brief: bool = False) -> Detail:
+        """A brief one may leave out the prompt and the output, which the transcript has."""
+
+    def transcript(self, row: RunRow, *, tail: bool, from_turn: int = 0) -> Transcript:
+        """With `tail`, begin near the end, however long it is."""
+
+    def links(self, row: Row) -> Iterable[Link]: ...
+
+    def export_rows(self, row: RunRow | ReviewRow) -> tuple[list[Row], list[Row]]:
+        """Return the runs and the reviews that belong to the row."""
+
+    def requests(self) -> list[RequestRow]: ...
+
+    def batches(self) -> list[BatchRow]: ...
+
+    def summary(self) -> Summary: ...
+
+
+class ExternalSource(Source, Protocol):
+    """A source that follows another program's files. One thread refreshes while others read."""
 
     @property
     def snapshot(self) -> SourceSnapshot:
@@ -65,15 +137,10 @@ class ExternalSource(Protocol):
         """Read what these paths touch, or look at everything. True if the snapshot changed."""
 
     def read_to_end(self, cache: Path | None) -> None:
-        """In place of the first refresh. What it keeps in `cache` may be deleted at any time."""
+        """Read everything, in place of the first refresh. `cache` may be deleted at any time."""
 
     def folders(self) -> list[Path]:
-        """To watch with all below them."""
+        """Return the folders to watch recursively."""
 
     def shallow_folders(self) -> list[Path]:
-        """To watch for entries that come and go."""
-
-    def detail(self, row: Row) -> Detail: ...
-
-    def transcript(self, row: RunRow, *, tail: bool) -> Transcript:
-        """With `tail`, begin near the end, however long it is."""
+        """Return the folders to watch only for added and removed entries."""

@@ -187,7 +187,7 @@ class Sandbox:
     def close(self):
         context = self.context()
         with contextlib.suppress(Problem, sqlite3.Error):
-            if context.views.local.left_unsettled():
+            if context.views.engine_lost():
                 self.run("engine", "stop")
         with contextlib.suppress(Problem):
             context.client.shut_down()

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from typer import Context, Option
 
 from routedeck.core.base.errors import BadInput
+from routedeck.core.views.lookups import last_row_number
 from routedeck.tui.commands.support.command import Commands, monitor
 from routedeck.tui.commands.support.lookup import find
 from routedeck.tui.commands.support.options import Json, Owner, named
@@ -32,10 +33,9 @@ def verify(
 
     if head is not None and not re.fullmatch("[0-9a-fA-F]{16,64}", head):
         raise BadInput("INVALID_INPUT", "A head is 64 hex digits; the first 16 will do.")
-    journal = monitor(ctx).views.local.journal
+    journal = monitor(ctx).journal
     checked = {"events": 0, "records": 0}
-    # Rows are numbered as they come, so the last number is their count, at no cost.
-    due = {table: journal.value(f"SELECT max(rowid) FROM {table}") or 0 for table in checked}
+    due = {table: last_row_number(journal, table) for table in checked}
 
     def count(table: str) -> None:
         checked[table] += 1

@@ -119,7 +119,7 @@ def reconcile(
     if keep or take_back:
         decision: Decision = "kept" if keep else "undone"
         context.client.request(requests.Reconcile(id=run, decision=decision, note=note))
-    elif context.views.local.left_unsettled():
+    elif context.views.engine_lost():
         context.client.request(requests.Status())
     latest = _latest(context, run)
     if latest.state not in UNCERTAIN:
@@ -137,8 +137,8 @@ def reconcile(
 
 
 def _latest(context: OperatorContext, name: str) -> Run:
-    context.views.local.version()
-    journal = context.views.local.journal
+    context.views.version()
+    journal = context.journal
     run = journal.get(Run, name)
     if latest := run and journal.get(Run, journal.latest_of_thread(run)):
         return latest

@@ -124,7 +124,7 @@ def _confirm(context: OperatorContext, request: requests.Forget) -> None:
     if request.id is None:
         told = f"This forgets {request.qualifications} evidence. Routes must be probed again."
     else:
-        if context.views.local.left_unsettled():
+        if context.views.engine_lost():
             context.client.request(requests.Status())
         _, told = what_goes(context, request.id, force=request.force)
     output.remark(told, "warn")

@@ -12,6 +12,7 @@ from typer import Context, Option
 
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.model.status import ACTIVE
+from routedeck.core.views.query import EVERYTHING, Query
 from routedeck.core.views.rows import Kind, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
 from routedeck.tui.commands.support.command import Commands, monitor
 from routedeck.tui.commands.support.completion import WORK
@@ -23,7 +24,6 @@ from routedeck.tui.terminal import output, progress
 from routedeck.tui.terminal.masking import warn_of_masked_answer
 
 if TYPE_CHECKING:
-    from routedeck.core.views.filters.audit_filter import AuditFilter
     from routedeck.tui.terminal.transcript import TranscriptPrinter
 
 commands = Commands("The record")
@@ -60,7 +60,7 @@ def routes(ctx: Context, words: Filter = "", as_json: Json = False) -> None:
     """List the routes and their evidence."""
     monitor(ctx).load_routes()
     if not as_json:
-        return _list(monitor(ctx), "routes", words, everything=True, as_json=False)
+        return _list(monitor(ctx), "routes", Query.of(words), everything=True, as_json=False)
     views = with_harness(monitor(ctx))
     listing = views.listing("routes", words)
     rows = listing.rows(0, len(listing))
@@ -80,16 +80,15 @@ def runs(
     as_json: Json = False,
 ) -> None:
     """List runs, unfinished ones first."""
-    sieve = sifting.sieve()
-    _list(monitor(ctx), "runs", words, everything=everything, as_json=as_json, sieve=sieve)
-    if sifting.data_class and (harness := monitor(ctx).views.foreign) and harness.found:
+    _list(monitor(ctx), "runs", sifting.query(words), everything=everything, as_json=as_json)
+    if sifting.data_class and monitor(ctx).views.external["harness"].found:
         output.remark("The harness records no data class, so its runs are left out.")
 
 
 @commands.add("routedeck reviews", "routedeck reviews --filter rounding")
 def reviews(ctx: Context, words: Filter = "", as_json: Json = False) -> None:
     """List reviews."""
-    _list(monitor(ctx), "reviews", words, everything=True, as_json=as_json)
+    _list(monitor(ctx), "reviews", Query.of(words), everything=True, as_json=as_json)
 
 
 @commands.add("routedeck batches")
@@ -108,7 +107,7 @@ def batches(ctx: Context, as_json: Json = False) -> None:
 @commands.add("routedeck workflows")
 def workflows(ctx: Context, words: Filter = "", as_json: Json = False) -> None:
     """List versioned plans."""
-    _list(monitor(ctx), "workflows", words, everything=True, as_json=as_json)
+    _list(monitor(ctx), "workflows", Query.of(words), everything=True, as_json=as_json)
 
 
 @commands.add("routedeck requests", heading="What waits for you")
@@ -142,7 +141,7 @@ def show(
     from routedeck.tui.terminal.rows import print_row
 
     print_row(context.views, row)
-    for review in context.views.find_foreign(name, row.owner):
+    for review in context.views.find_external(name, row.owner):
         if isinstance(row, RunRow) and isinstance(review, ReviewRow):
             print()
             print_row(context.views, review)
@@ -206,7 +205,7 @@ def _follow(context: ReadOnlyContext, run: RunRow, printer: "TranscriptPrinter")
     from routedeck.core.views.watcher import SourceWatcher
 
     changed = threading.Event()
-    changes = SourceWatcher(context.home.marker, context.views.foreign, changed.set)
+    changes = SourceWatcher(context.home.marker, context.views.external.values(), changed.set)
     # A quiet run gives nothing to write, so no failed write would tell that the reader has gone.
     reader = select.poll()
     reader.register(sys.stdout, 0)
@@ -226,17 +225,16 @@ def _follow(context: ReadOnlyContext, run: RunRow, printer: "TranscriptPrinter")
 def _list(
     context: ReadOnlyContext,
     kind: Kind,
-    words: str,
+    query: Query,
     *,
     everything: bool,
     as_json: bool,
-    sieve: "AuditFilter | None" = None,
 ) -> None:
     views = with_harness(context)
     # One state of the journal throughout, or rows would move between windows.
-    with views.local.journal.consistent():
+    with views.consistent():
         with progress.showing(lambda: f"Searching the {kind}"):
-            total = len(listing := views.listing(kind, words, sieve))
+            total = len(listing := views.listing(kind, query))
         shown = total if everything else min(total, _LATEST)
         windows = (listing.rows(at, min(at + _WINDOW, shown)) for at in range(0, shown, _WINDOW))
         if as_json:
@@ -247,6 +245,6 @@ def _list(
             with progress.showing(lambda: f"Reading {shown:,} {kind}"):
                 print_table(kind, [row for rows in windows for row in rows])
         else:
-            output.remark("Nothing matches." if words or sieve else _NOTHING[kind])
+            output.remark("Nothing matches." if query != EVERYTHING else _NOTHING[kind])
     if shown < total:
         output.remark(f"The first {shown} of {total:,}. --all lists the rest.")

@@ -63,8 +63,8 @@ def qualify(
         raise Refusal("UNKNOWN_CAPABILITY_PROBE", f'There is no probe "{unknown[0]}".', hint)
     request = requests.Qualify(routes=chosen, model=model, effort=effort, probes=probes)
     progress.request(context, request, "Probing")
-    context.views.local.version()  # the engine may only just have made the journal
-    rows = context.views.local.routes(routes)
+    context.views.version()  # the engine may only just have made the journal
+    rows = context.views.routes(routes)
     if as_json:
         output.print_json(rows)
     else:
@@ -156,7 +156,7 @@ def explain(
     from routedeck.tui.display.routing import explanation
 
     context = operator(ctx)
-    journal = context.views.local.journal
+    journal = context.journal
     if reviews is None:
         request, _ = with_role(work.request("", tools="" if no_tools else None), context.home)
         choice = RouteQuery.of_request(context.catalog(), request)
@@ -182,5 +182,5 @@ def capacity(ctx: Context, as_json: opt.Json = False) -> None:
     from routedeck.tui.display.routing import capacities
 
     context = operator(ctx)
-    pools = route_query.capacity(context.catalog(), context.views.local.journal)
+    pools = route_query.capacity(context.catalog(), context.journal)
     output.print_json(pools) if as_json else output.print_paragraphs(capacities(pools))

@@ -135,7 +135,7 @@ def stop(ctx: Context, as_json: Json = False) -> None:
     """
     context = operator(ctx)
     # What a killed engine left behind is cleared by the next, so one is started for that.
-    unsettled = context.views.local.left_unsettled()
+    unsettled = context.views.engine_lost()
     send = context.client.request if unsettled else context.client.request_if_running
     with progress.showing(lambda: "Stopping the engine"):
         facts = send(requests.Stop())

@@ -211,7 +211,7 @@ def cancel(
     """Stop work, with every process and run that it started."""
     context = operator(ctx)
     refuse_harness_ids(context, name)
-    before = context.views.local.find(name)
+    before = context.views.find_work(name)
     progress.request(context, requests.Cancel(id=name), f"Stopping {name}")
     whole = context.views.whole(context.views.find(name))
     if as_json:

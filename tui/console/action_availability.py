@@ -14,7 +14,7 @@ def is_open_to(action: str, row: Row | None, views: Views, catalog: RouteCatalog
         case "new_plan" | "setup" | "configure" | "preferences" | "trust" | "clean":
             return True
         case "stop_engine":
-            return views.local.engine_alive()
+            return views.engine_alive()
         case "export":
             return isinstance(row, RunRow | ReviewRow)
     if row is None or row.source != "local":

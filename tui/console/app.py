@@ -277,7 +277,7 @@ class Console(TypeAheadApp):
     def reveal(self, record_id: str) -> None:
         """Select a local run, review or plan."""
         self.refresh_panes()
-        if row := self.views.local.find(record_id):
+        if row := self.views.find_work(record_id):
             self.history.point_at(row)
             self.refresh_panes()
 

@@ -1,12 +1,11 @@
 """Runs slow work, such as a request to the engine, in a thread."""
 
-import sqlite3
 import threading
 from collections.abc import Callable
 from typing import TypeVar
 
 from routedeck.core.base.errors import Problem
-from routedeck.core.journal.reader import journal_problem
+from routedeck.core.journal.reader import journal_errors
 from routedeck.tui.console.host import ConsoleHost
 
 _Result = TypeVar("_Result")
@@ -32,11 +31,10 @@ def run_in_thread(
 
     def run() -> None:
         try:
-            result = work(notify)
+            with journal_errors(console.context.home.journal):
+                result = work(notify)
         except Problem as problem:
             call_later(on_problem, problem)
-        except sqlite3.Error as error:
-            call_later(on_problem, journal_problem(error, console.context.home.journal))
         else:
             call_later(on_done, result)
 

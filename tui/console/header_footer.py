@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from routedeck.core.views.rows import RouteRow
-from routedeck.core.views.source import ExternalSource
-from routedeck.core.views.views import Summary
+from routedeck.core.views.source import ExternalSource, Summary
 from routedeck.tui.console.host import ConsoleHost
 from routedeck.tui.console.state import keys
 from routedeck.tui.console.widgets.bars import Button, Sides, key_hint
@@ -34,7 +33,7 @@ def header(
         Button(_spending(summary), partial(console.run_named_action, "usage")),
         Button(place),
     ]
-    return left, [Button(_harness_state(console.views.foreign))]
+    return left, [Button(_source_state(source)) for source in console.views.external.values()]
 
 
 def footer(console: ConsoleHost, lines: int) -> list[Sides]:
@@ -96,10 +95,6 @@ def _spending(summary: Summary) -> Line:
     return [Span(total, "plain"), Span(" in 24 h", "dim")] if total else []
 
 
-def _harness_state(harness: ExternalSource | None) -> Line:
-    if not harness or not harness.found:
-        return []
-    return [
-        Span("harness ", "dim"),
-        Span("● live", "ok") if harness.live else Span("○ files", "dim"),
-    ]
+def _source_state(source: ExternalSource) -> Line:
+    state = Span("● live", "ok") if source.live else Span("○ files", "dim")
+    return [Span(f"{source.name} ", "dim"), state] if source.found else []

@@ -5,14 +5,13 @@ import gc
 import os
 import select
 import signal
-import sqlite3
 import sys
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from routedeck.core.base.errors import BadInput, Problem
-from routedeck.core.journal.reader import journal_problem
+from routedeck.core.journal.reader import journal_errors
 from routedeck.tui.services.context import OperatorContext, ReadOnlyContext
 
 if TYPE_CHECKING:
@@ -38,18 +37,16 @@ def launch(
             raise BadInput("NO_TERMINAL", "The console needs a terminal.", hint)
         # Start-up makes many lasting objects and little garbage; collecting it only costs time.
         gc.disable()
-        console = make() if make else _console_for(context)
-        threading.Thread(target=_exit_on_hangup, args=[hung_up, finish], daemon=True).start()
-        console.call_after_refresh(_once_drawn, console, terminated)
-        console.run()
-        if console.failure:
-            raise console.failure
-    except (Problem, sqlite3.Error) as error:
+        with journal_errors(context.home.journal):
+            console = make() if make else _console_for(context)
+            threading.Thread(target=_exit_on_hangup, args=[hung_up, finish], daemon=True).start()
+            console.call_after_refresh(_once_drawn, console, terminated)
+            console.run()
+            if console.failure:
+                raise console.failure
+    except Problem as problem:
         from routedeck.tui.terminal.output import print_problem
 
-        problem = (
-            error if isinstance(error, Problem) else journal_problem(error, context.home.journal)
-        )
         print_problem(problem)
         return problem.exit_status
     finally:

@@ -7,7 +7,7 @@ from routedeck.tui.console.widgets.panes import Panes
 from routedeck.tui.console.widgets.row_list import RowList
 
 if TYPE_CHECKING:
-    from routedeck.core.views.links import Link
+    from routedeck.core.views.source import Link
 
 _KINDS: dict[type[Row], Kind] = {
     RouteRow: "routes",

@@ -89,7 +89,7 @@ class OperatorActions:
         """Attest the selected route, or the route of the selected or reviewed run."""
         row = self._console.selected
         if isinstance(row, ReviewRow) and row.subject:
-            row = self._console.views.local.find(row.subject)
+            row = self._console.views.find_work(row.subject)
         name = row.route if isinstance(row, RunRow) else row.id if row else None
         self._open(AttestDialog(self._console, name))
 

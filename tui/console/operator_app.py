@@ -159,7 +159,7 @@ class OperatorConsole(Console):
 
     def _recover_lost_work(self) -> None:
         """Start an engine, which ends a dead engine's processes and closes its runs."""
-        if self.views.local.left_unsettled():
+        if self.views.engine_lost():
             from routedeck.core.model.requests import Status
 
             self.ask(Status())

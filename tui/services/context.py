@@ -13,6 +13,7 @@ from routedeck.core.base.home import Home, expanded
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.config.load import read_config
 from routedeck.core.config.settings import HarnessSettings
+from routedeck.core.journal.reader import JournalReader
 from routedeck.core.views.source import ExternalSource
 from routedeck.core.views.views import Views
 
@@ -44,8 +45,17 @@ class ReadOnlyContext:
     def views(self) -> Views:
         return Views(self.home, metadata_only=self.metadata_only)
 
+    @property
+    def journal(self) -> JournalReader:
+        """This home's records, for rules such as routing and trust. Lists come from `views`."""
+        return self.views.local.journal
+
+    def open_journal(self) -> JournalReader:
+        """Return a new connection, since each one serves only the thread that opened it."""
+        return Views(self.home).local.journal
+
     def load_routes(self) -> None:
-        """A monitor keeps to the routes that the engine recorded."""
+        """A monitor lists only the routes that the engine recorded."""
 
     def cache_folder(self) -> Path | None:
         """A monitor writes nothing, so it keeps no cache."""

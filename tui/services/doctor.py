@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -17,11 +16,12 @@ from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.home import expanded
 from routedeck.core.config.catalog import RouteCatalog
-from routedeck.core.journal.reader import journal_problem
+from routedeck.core.journal.reader import journal_errors
 from routedeck.core.model import requests
 from routedeck.core.model.providers import independent
 from routedeck.core.roles.library import RoleLibrary
-from routedeck.core.views.journal_source import JournalSource
+from routedeck.core.views.lookups import database_damage, last_row_number
+from routedeck.core.views.views import Views
 from routedeck.tui.display.health import DoctorCheck
 from routedeck.tui.services.context import OperatorContext
 
@@ -44,8 +44,8 @@ def examine(context: OperatorContext) -> tuple[list[DoctorCheck], list[BackendHe
 
 def examine_backends(context: OperatorContext, catalog: RouteCatalog) -> list[BackendHealth]:
     proven = []
-    with suppress(Problem, OSError, sqlite3.Error):  # the check of the journal reports those
-        routes = JournalSource(context.home).routes(list(catalog.routes.values()))
+    with suppress(Problem, OSError), journal_errors(context.home.journal):  # `_journal` reports it
+        routes = Views(context.home).routes(list(catalog.routes.values()))
         proven = [one.id for one in routes if one.state in ("qualified", "text-only", "probing")]
     return survey(catalog, known_agents(), context.env, proven)
 
@@ -55,10 +55,8 @@ def _guarded(
 ) -> list[DoctorCheck]:
     """One fault must not hide the checks after it."""
     try:
-        try:
+        with journal_errors(context.home.journal):
             return list(check(context))
-        except sqlite3.Error as error:
-            raise journal_problem(error, context.home.journal) from None
     except Problem as problem:
         return [DoctorCheck(name, "fail", problem.message, problem.hint)]
     except OSError as error:
@@ -93,17 +91,17 @@ def _journal(context: OperatorContext) -> Iterator[DoctorCheck]:
     if not path.exists():
         yield DoctorCheck("journal", "ok", "Nothing is recorded yet.")
         return
-    local = JournalSource(context.home)
-    if (fault := local.journal.value("PRAGMA quick_check(1)")) != "ok":
+    journal = context.open_journal()
+    if damage := database_damage(journal):
         hint = "Restore it from a backup, or move it away to start an empty one."
-        yield DoctorCheck("journal", "fail", f"{path} is damaged: {' '.join(fault.split())}.", hint)
+        yield DoctorCheck("journal", "fail", f"{path} is damaged: {damage}.", hint)
     elif not os.access(path, os.W_OK):
         yield DoctorCheck("journal", "fail", f"You cannot write {path}.", "Check its permissions.")
-    elif local.left_unsettled():
+    elif Views(context.home).engine_lost():
         message = "An engine ended with work in hand, and its processes may still run."
         yield DoctorCheck("journal", "warn", message, "`routedeck engine stop` clears that up.")
     else:
-        events = local.journal.value("SELECT count(*) FROM events")
+        events = last_row_number(journal, "events")
         yield DoctorCheck("journal", "ok", f"{path} is sound as a database; events: {events:,}.")
 
 

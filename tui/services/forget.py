@@ -6,7 +6,7 @@ from routedeck.tui.services.context import OperatorContext
 
 def what_goes(context: OperatorContext, record_id: str, *, force: bool) -> tuple[ForgetScope, str]:
     """Raises what the engine would refuse with."""
-    extent = forget_scope_of(context.views.local.journal, record_id)
+    extent = forget_scope_of(context.journal, record_id)
     check_forgettable(extent, context.home, force=force)
     told = f"This deletes the text and sessions of {', '.join(extent.work)}."
     if any(context.home.changes_folder(name).exists() for name in extent.work):

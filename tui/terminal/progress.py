@@ -1,7 +1,6 @@
 """One line on a terminal's standard error that says what a slow command is waiting for."""
 
 import os
-import sqlite3
 import sys
 import threading
 import time
@@ -11,6 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from routedeck.core.base.errors import Problem
+from routedeck.core.journal.reader import journal_errors
 from routedeck.core.model.requests import Request
 from routedeck.core.views.rows import BatchRow, ReviewRow, RunRow, WorkflowRow
 from routedeck.core.views.views import Views
@@ -54,8 +54,9 @@ def _from_journal(context: ReadOnlyContext, describe: Callable[[Views], str]) ->
     own = ReadOnlyContext(context.env)
 
     def described() -> str:
-        own.views.local.version()
-        return describe(own.views)
+        with journal_errors(own.home.journal):
+            own.views.version()
+            return describe(own.views)
 
     return described
 
@@ -66,7 +67,7 @@ def _tick(describe: Callable[[], str], over: threading.Event) -> None:
         from routedeck.tui.display.layout.text import Span, fit, span, width_of
 
         # The command itself reports such faults.
-        with suppress(Problem, OSError, sqlite3.Error):
+        with suppress(Problem, OSError):
             if os.tcgetpgrp(sys.stderr.fileno()) != os.getpgrp():
                 continue  # in the background, where it would write over the shell's prompt
             minutes, seconds = divmod(round(time.monotonic() - started), 60)
@@ -77,7 +78,7 @@ def _tick(describe: Callable[[], str], over: threading.Event) -> None:
 
 
 def _probing(views: Views) -> str | None:
-    names = [row.id for row in views.local.routes(None) if row.state == "probing"]
+    names = [row.id for row in views.routes() if row.state == "probing"]
     return f"Probing {', '.join(names)}" if names else None
 
 

@@ -1,12 +1,14 @@
-"""The runs of ours that a query selects. After one pass, only what has changed is looked at."""
+"""Tracks the journal's runs that match a query. After one pass, only changed runs are read."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache
 from typing import Any
 
+from routedeck.core.base.clock import now
 from routedeck.core.journal.reader import JournalReader
-from routedeck.core.views.filters.query import Query
-from routedeck.core.views.journal_source import json_field
+from routedeck.core.views.lookups import json_field
+from routedeck.core.views.query import Query
 
 _CHANGED = "SELECT DISTINCT substr(subject, 5) FROM events WHERE seq > ? AND +subject GLOB 'run/*'"
 # A run's place depends on whether any of its tree is unfinished.
@@ -15,27 +17,52 @@ _TREES = """tag IN (
 )"""
 
 
-def holding(query: Query, *, in_text: bool) -> list[str]:
-    """SQL conditions that take the query's words as their values."""
-    # Hidden text must not match either, or the filter would spell it out.
-    held = "words || ' ' || excerpt" if in_text else "words"
+def word_conditions(query: Query) -> list[str]:
+    """Return SQL conditions that take the query's words as their values."""
+    held = "words || ' ' || excerpt" if query.in_text else "words"
     return [f"instr({held}, ?)"] * len(query.words)
 
 
+def _tests(query: Query) -> Iterator[tuple[str, Callable[[Any], bool]]]:
+    """Yield a column and its test for each term that is given."""
+    if query.states:
+        # `words` starts with the id, kind, state and status. Only an open run's row knows its own.
+        yield (
+            "CASE WHEN NOT open THEN words END",
+            lambda words: words is None or query.admits_state(*words.split(" ", 4)[2:4]),
+        )
+    if query.projects or query.folder is not None:
+        yield json_field("scope.cwd"), cache(query.admits_folder)
+    created = json_field("created_at")
+    if query.since is not None:
+        last = f"coalesce({json_field('finished_at')}, CASE WHEN open THEN {now()} END, {created})"
+        yield last, query.admits_end
+    if query.until is not None:
+        yield created, query.admits_start
+    if query.route is not None:
+        names = "json_extract(facts, '$.route.id', '$.route.model', '$.failovers')"
+        yield names, cache(lambda found: query.admits_route(_route_names(*json.loads(found))))
+    if query.data_class is not None:
+        yield f"ifnull({json_field('task.data_class')}, 'public')", query.admits_class
+
+
+def _route_names(route: str, model: str | None, failovers: Any) -> list[str | None]:
+    return [route, model, *(failover["route"] for failover in failovers or ())]
+
+
 class MatchingRuns:
-    def __init__(self, query: Query, column: str, *, in_text: bool) -> None:
-        """An unfinished run passes any state, since only its row knows what is true of it."""
+    def __init__(self, query: Query, column: str) -> None:
         self.values: dict[str, Any] = {}
-        """Each run's `column`, by its id."""
-        self._query, self._column, self._in_text = query, column, in_text
+        """Each matching run's `column`, by its id."""
+        self._query, self._column = query, column
         self._last_event: int | None = None
         self._said: Collection[str] = ()
 
     def catch_up(self, journal: JournalReader, said: frozenset[str] | None) -> None:
-        """`said` are the runs that a search has found so far, if there is one."""
+        """Update `values`. `said` are the runs that a search has found so far, if there is one."""
         query = self._query
-        clauses, values = holding(query, in_text=self._in_text), list(query.words)
-        # These two only spare most rows the exact tests below.
+        clauses, values = word_conditions(query), list(query.words)
+        # These two only spare most rows the exact tests of `_tests`.
         if query.states:
             clauses.append(f"(open OR {_any('instr(words, ?)', query.states)})")
             values += (f" {state}" for state in query.states)
@@ -51,21 +78,20 @@ class MatchingRuns:
                     self.values.pop(name, None)
                 clauses.append(_TREES)
                 values.append(changed)
-            folder = json_field("scope.cwd") if query.projects else "NULL"
-            words = "CASE WHEN NOT open THEN words END" if query.states else "NULL"
-            where = " AND ".join(["kind = 'run'", *clauses])
-            select = f"SELECT id, {self._column}, {folder}, {words} FROM records WHERE {where}"
-            self.values |= {
-                name: value
-                for name, value, cwd, held in journal.database.execute(select, values)
-                if (said is None or name in said)
-                and (cwd is None or query.admits_folder(cwd))
-                # After the id and the kind come the state and the status on record.
-                and (held is None or query.admits_state(*held.split(" ", 4)[2:4]))
-            }
+            tests = dict(_tests(query))
+            # A pass over all facts is faster in table order, so the plus disables the index.
+            kind = "+kind" if query.audits and changed is None else "kind"
+            columns = ", ".join(["id", self._column, *tests])
+            where = " AND ".join([f"{kind} = 'run'", *clauses])
+            rows: Iterable[Any] = journal.database.execute(
+                f"SELECT {columns} FROM records WHERE {where}", values
+            )
+            for index, test in enumerate(tests.values(), 2):
+                rows = _passing(rows, index, test)
+            self.values |= {row[0]: row[1] for row in rows if said is None or row[0] in said}
 
     def _changed(self, journal: JournalReader, said: frozenset[str] | None) -> str | None:
-        """As a JSON list of ids, or None for all."""
+        """Return the ids of the changed runs as JSON, or None for all runs."""
         since = self._last_event
         self._last_event = journal.value("SELECT ifnull(max(seq), 0) FROM events")
         if since is None and said is None:
@@ -75,6 +101,10 @@ class MatchingRuns:
             changed += said.difference(self._said)
             self._said = said
         return json.dumps(changed)
+
+
+def _passing(rows: Iterable[Any], index: int, test: Callable[[Any], bool]) -> Iterator[Any]:
+    return (row for row in rows if test(row[index]))
 
 
 def _any(condition: str, values: Collection[str]) -> str:

@@ -6,13 +6,14 @@ and would be one more copy for `forget` to erase.
 
 import json
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
 
 from routedeck.core.journal.reader import JournalReader
 from routedeck.core.model.status import ACTIVE
-from routedeck.core.views.filters.query import MARKS, has_marks
+from routedeck.core.views.query import MARKS, has_marks
 from routedeck.core.views.rows import RunRow
 from routedeck.core.views.source import ExternalSource, Transcript
 
@@ -33,90 +34,38 @@ _UNSENT_PROMPTS = """
 """
 
 
-class Search:
+class Search(ABC):
+    """A search of one source that can pause and continue."""
+
     def __init__(self, phrase: str) -> None:
         """`phrase` has single spaces."""
         self._phrase = _lower(phrase)
-        # So many pieces before the new ones hold any start of the phrase.
+        # This many pieces before the new ones hold any start of the phrase.
         self._overlap = 2 * len(phrase) + 8
-        self.ours: frozenset[str] = frozenset()
-        """The ids found. It is replaced as it doubles, since each new one costs a new listing."""
-        self.theirs: frozenset[str] = frozenset()
-        """The keys found."""
+        self.found: frozenset[str] = frozenset()
+        """The runs found. Replaced only as it doubles, since each new set costs a new listing."""
         self.pending = False
-        self._ours: set[str] = set()
-        self._theirs: set[str] = set()
+        self._found: set[str] = set()
         self._steps: Iterator[None] = iter(())
-        self._last_piece = self._last_record = 0
-        self._read: dict[str, object] = {}
-        self._growing: dict[str, tuple[Transcript, list[tuple[str, str]]]] = {}
 
-    def advance(
-        self, journal: JournalReader, foreign: ExternalSource | None, seconds: float
-    ) -> None:
-        """Go on for about this long. Once through, it looks only at what is new."""
+    def advance(self, deadline: float) -> None:
+        """Search until the monotonic deadline. After one pass, only new text is read."""
         if not self.pending:
-            self._steps, self.pending = self._round(journal, foreign), True
-        deadline = time.monotonic() + seconds
+            self._steps, self.pending = self._pass(), True
         for _ in self._steps:
             if time.monotonic() > deadline:
                 break
         else:
             self.pending = False
-        found, shown = len(self._ours) + len(self._theirs), len(self.ours) + len(self.theirs)
-        if found > shown * (2 if self.pending else 1):
-            self.ours, self.theirs = frozenset(self._ours), frozenset(self._theirs)
+        if len(self._found) > len(self.found) * (2 if self.pending else 1):
+            self.found = frozenset(self._found)
 
-    def _round(self, journal: JournalReader, foreign: ExternalSource | None) -> Iterator[None]:
-        yield from self._in_transcripts(journal)
-        yield from self._in_unsent_prompts(journal)
-        for row in foreign.snapshot.runs if foreign else ():
-            stamp = row.heard_at, row.status, row.turns
-            if foreign and row.key not in self._theirs and self._read.get(row.key) != stamp:
-                self._read[row.key] = stamp
-                yield from self._in_theirs(foreign, row)
-
-    def _in_transcripts(self, journal: JournalReader) -> Iterator[None]:
-        last = journal.value("SELECT ifnull(max(id), 0) FROM pieces")
-        done: set[str] = set()
-        for span in _newest_first(self._last_piece, last):
-            among = journal.column("SELECT DISTINCT run FROM pieces WHERE id > ? AND id <= ?", span)
-            runs = [run for run in among if run not in done and run not in self._ours]
-            done.update(runs)
-            since = [json.dumps(runs), self._last_piece, self._overlap]
-            pieces = journal.database.execute(_TRANSCRIPTS, since)
-            for run, own in groupby(pieces, itemgetter(0)):
-                if self._is_in(piece[1:] for piece in own):
-                    self._ours.add(run)
-            yield
-        self._last_piece = last
-
-    def _in_unsent_prompts(self, journal: JournalReader) -> Iterator[None]:
-        last = journal.value("SELECT ifnull(max(rowid), 0) FROM records")
-        for span in _newest_first(self._last_record, last):
-            prompts = journal.database.execute(_UNSENT_PROMPTS, span)
-            self._ours.update(run for run, text in prompts if self._is_in([("prompt", text)]))
-            yield
-        self._last_record = last
-
-    def _in_theirs(self, foreign: ExternalSource, row: RunRow) -> Iterator[None]:
-        begun = self._growing.pop(row.key, None)
-        transcript, carried = begun or (foreign.transcript(row, tail=False), [])
-        while entries := transcript.read():
-            pieces = [*carried, *((entry.kind, entry.text) for entry in entries)]
-            if self._is_in(pieces):
-                self._theirs.add(row.key)
-                break
-            # The phrase may lie across two batches.
-            carried = pieces[-self._overlap :]
-            yield
-        else:
-            if row.status in ACTIVE:
-                self._growing[row.key] = transcript, carried
-        yield
+    @abstractmethod
+    def _pass(self) -> Iterator[None]:
+        """Add to `_found`, and yield wherever the search may pause."""
 
     def _is_in(self, pieces: Iterable[tuple[str, str]]) -> bool:
-        """An answer is streamed in pieces that end anywhere, so neighbours are joined."""
+        """Whether the pieces hold the phrase. Neighbours are joined: a piece can end anywhere."""
         for kind, same in groupby(pieces, itemgetter(0)):
             if kind in _SPOKEN:
                 text = _lower("".join(map(itemgetter(1), same)))
@@ -127,8 +76,79 @@ class Search:
         return False
 
 
+class JournalSearch(Search):
+    """Finds the ids of our runs."""
+
+    def __init__(self, phrase: str, journal: JournalReader) -> None:
+        super().__init__(phrase)
+        self._journal = journal
+        self._last_piece = self._last_record = 0
+
+    def _pass(self) -> Iterator[None]:
+        yield from self._in_transcripts()
+        yield from self._in_unsent_prompts()
+
+    def _in_transcripts(self) -> Iterator[None]:
+        journal = self._journal
+        last = journal.value("SELECT ifnull(max(id), 0) FROM pieces")
+        done: set[str] = set()
+        for span in _newest_first(self._last_piece, last):
+            among = journal.column("SELECT DISTINCT run FROM pieces WHERE id > ? AND id <= ?", span)
+            runs = [run for run in among if run not in done and run not in self._found]
+            done.update(runs)
+            since = [json.dumps(runs), self._last_piece, self._overlap]
+            pieces = journal.database.execute(_TRANSCRIPTS, since)
+            for run, own in groupby(pieces, itemgetter(0)):
+                if self._is_in(piece[1:] for piece in own):
+                    self._found.add(run)
+            yield
+        self._last_piece = last
+
+    def _in_unsent_prompts(self) -> Iterator[None]:
+        journal = self._journal
+        last = journal.value("SELECT ifnull(max(rowid), 0) FROM records")
+        for span in _newest_first(self._last_record, last):
+            prompts = journal.database.execute(_UNSENT_PROMPTS, span)
+            self._found.update(run for run, text in prompts if self._is_in([("prompt", text)]))
+            yield
+        self._last_record = last
+
+
+class SnapshotSearch(Search):
+    """Finds the keys of an external source's runs."""
+
+    def __init__(self, phrase: str, source: ExternalSource) -> None:
+        super().__init__(phrase)
+        self._source = source
+        self._read: dict[str, object] = {}
+        self._growing: dict[str, tuple[Transcript, list[tuple[str, str]]]] = {}
+
+    def _pass(self) -> Iterator[None]:
+        for row in self._source.snapshot.runs:
+            stamp = row.heard_at, row.status, row.turns
+            if row.key not in self._found and self._read.get(row.key) != stamp:
+                self._read[row.key] = stamp
+                yield from self._in_run(row)
+
+    def _in_run(self, row: RunRow) -> Iterator[None]:
+        begun = self._growing.pop(row.key, None)
+        transcript, carried = begun or (self._source.transcript(row, tail=False), [])
+        while entries := transcript.read():
+            pieces = [*carried, *((entry.kind, entry.text) for entry in entries)]
+            if self._is_in(pieces):
+                self._found.add(row.key)
+                break
+            # The phrase may lie across two batches.
+            carried = pieces[-self._overlap :]
+            yield
+        else:
+            if row.status in ACTIVE:
+                self._growing[row.key] = transcript, carried
+        yield
+
+
 def _lower(text: str) -> str:
-    """As a regular expression ignores case, which is how the phrase is then marked."""
+    """Fold case as the regular expression that highlights the phrase does."""
     return text.lower().replace("ς", "σ")
 
 

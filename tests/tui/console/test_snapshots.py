@@ -55,7 +55,7 @@ UNSETTLED = {
 def compare(snap_compare, console, size, keys, wanted, ready="wf-3f"):
     async def reach(pilot):
         await scene.seen(pilot, ready)
-        while console.views.foreign and console.views.foreign.pending:
+        while any(source.pending for source in console.views.external.values()):
             await pilot.pause()
         await pilot.press(*keys.split())
         await scene.seen(pilot, *wanted)
@@ -102,7 +102,7 @@ def test_trust_and_a_suggested_check(snap_compare, sandbox, busy):
         await scene.seen(pilot, "→ takes cargo test")
         await pilot.press("right", "space", "-", "q")
         await scene.seen(pilot, "cargo test -q")
-        while console.views.foreign.pending:
+        while console.views.external["harness"].pending:
             await pilot.pause()
         console.refresh_panes()
 

@@ -11,7 +11,7 @@ from routedeck.core.base.structs import replace
 from routedeck.core.config.settings import HarnessSettings
 from routedeck.core.journal.reader import TranscriptChunk
 from routedeck.core.model.records import Cycle, Review, Run, Scope
-from routedeck.core.views.filters.query import Query, with_term
+from routedeck.core.views.query import Query, with_term
 from routedeck.tui.services.context import ReadOnlyContext
 from tests.kit import harness_files
 from tests.kit.journals import Scribe, fill_journal
@@ -48,8 +48,8 @@ def views(sandbox):
     log = harness_files.Log(home).start("Audit the release.").say("发布已审查").end()
     harness_files.Ledger(home).create(log, "wf-theirs")
     context = ReadOnlyContext(sandbox.env)
-    context.views.foreign = context.harness(HarnessSettings())
-    while context.views.foreign.refresh() or context.views.foreign.pending:
+    context.views.add_source(context.harness(HarnessSettings()))
+    while context.views.external["harness"].refresh() or context.views.external["harness"].pending:
         pass
     return context.views
 

@@ -117,8 +117,8 @@ def test_routes_and_review_loops(commands):
 def test_a_jump_to_a_child_or_a_review_has_its_way_back(sandbox, home):
     context = ReadOnlyContext(sandbox.env | {"DSH_HOME": str(shared_data(home))})
     views = context.views
-    views.foreign = context.harness(HarnessSettings())
-    views.foreign.read_to_end(None)
+    views.add_source(context.harness(HarnessSettings()))
+    views.external["harness"].read_to_end(None)
     onward = [
         (run, link.row)
         for run in views.listing("runs").rows(0, 999)

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import sqlite3
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import fields, is_dataclass
@@ -12,7 +11,7 @@ from typer import Abort, Context, Typer, TyperException
 from typer.core import TyperCommand, TyperGroup
 
 from routedeck.core.base.errors import Problem
-from routedeck.core.journal.reader import journal_problem
+from routedeck.core.journal.reader import journal_errors
 from routedeck.tui.commands.support.lookup import refuse_harness_ids
 from routedeck.tui.services.context import OperatorContext, ReadOnlyContext
 from routedeck.tui.terminal import output
@@ -107,13 +106,11 @@ def _reporting(command: _Function) -> _Function:
     def run(**arguments: Any) -> None:
         context = monitor(arguments["ctx"])
         try:
-            try:
+            with journal_errors(context.home.journal):
                 # Only commands that act take a `run`; those that read take any id.
                 if arguments.get("run"):
                     refuse_harness_ids(context, arguments["run"])
                 status = command(**arguments)
-            except sqlite3.Error as error:
-                raise journal_problem(error, context.home.journal) from None
         except Problem as problem:
             status = output.report(problem, as_json=arguments.get("as_json", False))
         sys.stdout.flush()

@@ -2,9 +2,8 @@
 
 import os
 import re
-import sqlite3
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import islice
 from typing import Literal
 
@@ -12,8 +11,9 @@ from typer import Context
 from typer._completion_shared import _completion_scripts
 
 from routedeck.core.base.errors import Problem
-from routedeck.core.journal.reader import BULKY_FIELDS
+from routedeck.core.journal.reader import journal_errors
 from routedeck.core.model.records import Batch, Review, Run, Workflow
+from routedeck.core.views.lookups import latest_with_prefix
 from routedeck.core.views.rows import Row, WorkflowRow
 from routedeck.tui.services.context import OperatorContext
 
@@ -53,8 +53,9 @@ def offering(
     def complete(ctx: Context, incomplete: str) -> list[tuple[str, str]]:
         offers: list[_Offer] = []
         # A message would land in the middle of the line that is being typed.
-        with suppress(Problem, OSError, sqlite3.Error):
+        with suppress(Problem, OSError), ExitStack() as stack:
             context = OperatorContext(os.environ)
+            stack.enter_context(journal_errors(context.home.journal))
             for kind in kinds:
                 offers += _offers(context, kind, incomplete, ctx)
             if harness:
@@ -91,23 +92,21 @@ def _offers(context: OperatorContext, kind: Named, start: str, ctx: Context) -> 
             standing = (one for one in context.views.attestations() if one.state == "attested")
             return ((one.id, one.route) for one in standing)
         case "stage":
-            plan = context.views.local.find(ctx.params.get("name") or "")
+            plan = context.views.find_work(ctx.params.get("name") or "")
             stages = plan.progress if isinstance(plan, WorkflowRow) else ()
             return ((one.name, one.state) for one in stages)
         case "unfinished":
-            return (one for work in WORK for one in _latest(context, work, start, "open"))
+            return (one for work in WORK for one in _latest(context, work, start, unfinished=True))
     return _latest(context, kind, start)
 
 
 def _latest(
-    context: OperatorContext, kind: Named, start: str, condition: str = "1"
+    context: OperatorContext, kind: Named, start: str, *, unfinished: bool = False
 ) -> Iterable[_Offer]:
-    clause = f"{condition} AND id BETWEEN ? AND ? ORDER BY rowid DESC LIMIT {_LATEST}"
-    span = [start, f"{start}\U0010ffff"]
-    for record in context.views.local.journal.select(
-        _RECORDS[kind], clause, span, skip=BULKY_FIELDS
-    ):
-        yield record.id, _note(record, kind)
+    found = latest_with_prefix(
+        context.journal, _RECORDS[kind], start, _LATEST, unfinished=unfinished
+    )
+    return ((record.id, _note(record, kind)) for record in found)
 
 
 def _theirs(context: OperatorContext, kinds: Iterable[Named], start: str) -> Iterable[_Offer]:

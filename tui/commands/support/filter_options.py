@@ -5,18 +5,16 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
 from routedeck.core.base.clock import HOUR_MS, now
 from routedeck.core.base.errors import BadInput
 from routedeck.core.model.tasks import DataClass
+from routedeck.core.views.query import Query
 from routedeck.tui.commands.support.options import naming, utf8
 from routedeck.tui.services.context import absolute
-
-if TYPE_CHECKING:
-    from routedeck.core.views.filters.audit_filter import AuditFilter
 
 _UNITS = {"s": 1000, "m": 60_000, "h": HOUR_MS, "d": 24 * HOUR_MS, "w": 7 * 24 * HOUR_MS}
 
@@ -42,12 +40,9 @@ class FilterOptions:
         DataClass | None, Option(help="Our own runs of this class.", rich_help_panel="Filters")
     ] = None
 
-    def sieve(self) -> "AuditFilter | None":
-        if all(value is None for value in vars(self).values()):
-            return None
-        from routedeck.core.views.filters.audit_filter import AuditFilter
-
-        return AuditFilter(
+    def query(self, text: str) -> Query:
+        """Return the typed filter with these options as further terms."""
+        return Query.of(text)._replace(
             folder=_path(self.folder),
             file=_path(self.file),
             since=_moment(self.since, time.min),

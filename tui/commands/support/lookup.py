@@ -17,7 +17,7 @@ def with_harness(context: ReadOnlyContext) -> Views:
         # The record stays readable while the config is being mended.
         output.print_problem(problem)
         places = HarnessSettings()
-    context.views.foreign = harness = context.harness(places)
+    context.views.add_source(harness := context.harness(places))
     with progress.showing(lambda: "Reading the harness's files"):
         harness.read_to_end(context.cache_folder())
     return context.views
@@ -30,7 +30,7 @@ def find(context: ReadOnlyContext, name: str, owner: str | None) -> Row:
 def refuse_harness_ids(context: ReadOnlyContext, *names: str) -> None:
     """For commands that act. Whoever gets the request reports an id that nobody has."""
     for name in names:
-        if not _ours(context, name) and with_harness(context).find_foreign(name):
+        if not _ours(context, name) and with_harness(context).find_external(name):
             raise Refusal(
                 "VIEW_ONLY",
                 f'"{name}" belongs to the harness, whose work is view-only here.',

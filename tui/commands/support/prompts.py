@@ -25,12 +25,12 @@ class InlineAnswers:
         self._seen: set[str] = set()
 
     def ask_about_new(self, record_id: str, before: Callable[[], None] | None) -> None:
-        local = self._operator.views.local
-        for row in self._operator.views.requests():
+        views = self._operator.views
+        for row in views.requests():
             if row.kind not in _ASKED_INLINE or row.id in self._seen:
                 continue
             asker = row.requested_by or ""
-            if asker.startswith(f"{record_id}.") or local.works_for(asker, record_id):
+            if asker.startswith(f"{record_id}.") or views.works_for(asker, record_id):
                 self._seen.add(row.id)
                 if before:
                     before()

@@ -85,7 +85,7 @@ class StopDialog(Confirmation):
         return requests.Stop()
 
     def preview(self) -> Sequence[Paragraph]:
-        counts = self._host.views.local.unfinished()
+        counts = self._host.views.unfinished()
         working, queued = counts["working"], counts["queued"]
         return paragraphs(f"{working} working will be interrupted, and {queued} left to resume.")
 
@@ -145,7 +145,7 @@ class TrustDialog(Confirmation):
         return requests.TrustProject(cwd=self._folder, digest=self._shown_digest)
 
     def preview(self) -> Sequence[Paragraph]:
-        journal = self._host.views.local.journal
+        journal = self._host.context.journal
         folder = users_folder(self._operator.home, journal, Path(self._folder))
         path = formats.short_path(str(project_file_path(folder)))
         if (file := read_project_file(folder)) is None:

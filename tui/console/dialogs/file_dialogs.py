@@ -114,11 +114,11 @@ class ExportDialog(Dialog):
         super().__init__(console, f"Export {row.id[:50]}", "write", {"File": self._file})
 
     def work(self) -> Work:
-        target, foreign = self._target(), self._host.views.foreign
+        target, external = self._target(), self._host.views.external
 
         def write(_tell: Tell) -> dict[str, Any]:
             views = Views(self._operator.home)
-            views.foreign = foreign
+            views.external = external
             document = document_of(views, self._row, as_json=target.suffix == ".json")
             write_export(target, document, replace=False)
             return {"file": target}

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
-from routedeck.core.views.filters.query import SOURCES, with_term
-from routedeck.core.views.links import Link
+from routedeck.core.views.query import SOURCES, with_term
 from routedeck.core.views.rows import Kind, ReviewRow, RouteRow, RunRow, WorkflowRow
+from routedeck.core.views.source import Link
 from routedeck.tui.console.host import ConsoleHost
 from routedeck.tui.console.widgets.menu import Menu, MenuItem
 from routedeck.tui.display.details import title

@@ -40,13 +40,13 @@ class _Routed(Dialog):
         return Chooser({anyone: None} | {name: name for name in names})
 
     def project(self) -> Project:
-        config, journal = self._operator.catalog().config, self._host.views.local.journal
+        config, journal = self._operator.catalog().config, self._host.context.journal
         return Project(
             config, self._operator.home, journal, self.folder() or str(self._host.folder)
         )
 
     def explained(self, choice: RouteQuery, *, probe: bool) -> list[Paragraph]:
-        facts = choice.explanation(self._host.views.local.journal)
+        facts = choice.explanation(self._host.context.journal)
         if not (any(self.advice) or (probe and facts["would_probe"])):
             self.advice = Hint(facts["hint"], facts["fix"])
         return explanation(facts, probe=probe)
@@ -159,7 +159,7 @@ class DelegateDialog(_Routed):
         return command_notes("setup", setup) + command_notes("check", defaults)
 
     def _reviewer(self, work: RouteQuery) -> list[Paragraph]:
-        selection = work.selection(self._host.views.local.journal)
+        selection = work.selection(self._host.context.journal)
         likely = [*selection.worth_probing(), *selection.usable]
         if not (self._review.value and likely):
             return []
@@ -243,7 +243,7 @@ class ReviewDialog(_Routed):
         return self._subject.cwd
 
     def preview(self) -> Sequence[Paragraph]:
-        asked, journal = self.request(), self._host.views.local.journal
+        asked, journal = self.request(), self._host.context.journal
         subject = journal.require(
             Run, journal.latest_of_thread(journal.require(Run, asked.subject))
         )
@@ -293,7 +293,7 @@ class ReviewChangesDialog(_Routed):
         self._again = again
 
     def on_mount(self) -> None:
-        journal = self._host.views.local.journal
+        journal = self._host.context.journal
         review = journal.get(Review, self._again or "")
         subject = journal.get(Run, review.subject, skip=("diff",)) if review else None
         if not (review and subject and subject.own_changes):

@@ -22,9 +22,7 @@ _TABS: dict[str, Callable[[OperatorContext], Iterable[Paragraph]]] = {
     "doctor": lambda context: describe_checks(*examine(context)),
     "backends": lambda context: describe_backends(examine_backends(context, context.catalog())),
     "roles": lambda context: describe_roles(RoleLibrary(context.home).listing()),
-    "capacity": lambda context: capacities(
-        capacity(context.catalog(), context.views.local.journal)
-    ),
+    "capacity": lambda context: capacities(capacity(context.catalog(), context.journal)),
 }
 
 

@@ -1,7 +1,6 @@
 """Tokens and cost over time, route by route."""
 
 from routedeck.core.base.clock import HOUR_MS, now
-from routedeck.core.views.journal_source import JournalSource
 from routedeck.core.views.spending import RouteSpending, spending_by_route
 from routedeck.tui.console.background import run_in_thread
 from routedeck.tui.console.host import ConsoleHost
@@ -45,10 +44,10 @@ class UsagePage(TabbedPage):
         _, step, steps = _SPANS[self.tab]
         at = now()
         since = at - on_the_clock(at) % step - (steps - 1) * step
-        asked = self.tab, since, self._host.views.local.records_version()
+        asked = self.tab, since, self._host.views.rows_version()["local"]
         if asked == self._asked:
             return
-        self._asked, home = asked, self._host.context.home
+        self._asked, context = asked, self._host.context
 
         def show(routes: dict[str, RouteSpending]) -> None:
             if asked[0] != self.tab or not self.is_active:
@@ -62,7 +61,7 @@ class UsagePage(TabbedPage):
 
         run_in_thread(
             self._host,
-            lambda _: spending_by_route(JournalSource(home).journal, since, step, steps),
+            lambda _: spending_by_route(context.open_journal(), since, step, steps),
             on_done=show,
             on_problem=lambda problem: self.body.show(problem_notes(problem)),
         )

@@ -1,7 +1,6 @@
 """Checks the journal, and shows its head."""
 
 from routedeck.core.journal import verify
-from routedeck.core.views.journal_source import JournalSource
 from routedeck.tui.console.background import run_in_thread
 from routedeck.tui.console.host import ConsoleHost
 from routedeck.tui.console.state.empty_states import problem_notes
@@ -17,11 +16,11 @@ class VerifyPage(Form):
         self._host = console
 
     def on_mount(self) -> None:
-        home = self._host.context.home
+        context = self._host.context
         self.notes.show(paragraphs("Checking every event…", "accent", [Span("● ", "accent")]))
         run_in_thread(
             self._host,
-            lambda _: verify.verify(JournalSource(home).journal, None),
+            lambda _: verify.verify(context.open_journal(), None),
             on_done=self._show,
             on_problem=lambda problem: self.notes.show(problem_notes(problem)),
         )

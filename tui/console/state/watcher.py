@@ -31,7 +31,7 @@ class ConsoleWatcher:
         self._followed: HarnessSettings | None = None
         self._files = {context.home.config: self._read_config, context.home.preferences: prefer}
         self._stamps: dict[Path, object] = {}
-        self._journal = self._records = self._snapshot = object()
+        self._journal = self._rows = object()
         self._aged_at = 0.0
         self._read_files()
 
@@ -40,9 +40,9 @@ class ConsoleWatcher:
         if self._wanted != self._followed:
             self.stop()
             self._followed = self._wanted
-            self._views.foreign = self._context.harness(self._wanted)
+            self._views.add_source(self._context.harness(self._wanted))
             self._source_watcher = SourceWatcher(
-                self._context.home.marker, self._views.foreign, self._on_change
+                self._context.home.marker, self._views.external.values(), self._on_change
             )
             self._source_watcher.start()
 
@@ -56,21 +56,18 @@ class ConsoleWatcher:
         if self._views.reopen_if_replaced():
             self._followed = None  # The marker that is watched may have gone with it.
         self.follow()
-        was_lost, self.engine_lost = self.engine_lost, self._views.local.left_unsettled()
+        was_lost, self.engine_lost = self.engine_lost, self._views.engine_lost()
         aged = time.monotonic() - self._aged_at > _AGE_REFRESH_SECONDS
-        committed = self._views.local.version() != self._journal
+        committed = self._views.version() != self._journal
         if stale := reconfigured or aged or committed or was_lost != self.engine_lost:
             self._aged_at = time.monotonic()
         return stale
 
     def catch_up(self) -> bool:
         """Record the sources' versions. Returns False if only streamed text is new."""
-        local, foreign = self._views.local, self._views.foreign
-        self._journal = local.version()
-        records, snapshot = local.records_version(), foreign and foreign.snapshot
-        changed = records != self._records or snapshot is not self._snapshot
-        self._records, self._snapshot = records, snapshot
-        return changed
+        self._journal = self._views.version()
+        before, self._rows = self._rows, self._views.rows_version()
+        return self._rows != before
 
     def _read_files(self) -> bool:
         """Reload the config files that changed, and return whether any did."""

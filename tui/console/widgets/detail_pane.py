@@ -67,7 +67,7 @@ class DetailPane(Pager):
     def show_row(self, row: Row, phrase: str, *, records_changed: bool = True) -> None:
         """Show a row, scrolled to the phrase `phrase` if it occurs."""
         # What was read of a transcript must leave the screen when it is forgotten.
-        identity = row.key, row.forgotten, self._views.local
+        identity = row.key, row.forgotten, self._views.reopened
         another, self._identity = not self.row or identity != self._identity, identity
         status_changed = getattr(row, "status", None) != getattr(self.row, "status", None)
         self.row = row

@@ -8,8 +8,8 @@ from textual.timer import Timer
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Refusal
-from routedeck.core.views.filters.query import Query
 from routedeck.core.views.listing import InMemoryListing, Listing, index_of
+from routedeck.core.views.query import Query
 from routedeck.core.views.rows import Kind, Row, RunRow
 from routedeck.core.views.views import Views
 from routedeck.tui.console.widgets.canvas import Ground, Scroller, scrollbar, strip
@@ -81,7 +81,7 @@ class RowList(Scroller):
 
     def reload(self) -> None:
         before = self.selected
-        with self._views.local.journal.consistent():
+        with self._views.consistent():
             self._list()
             index = index_of(self._listing, before) if self._picked and before else None
             if index is not None:

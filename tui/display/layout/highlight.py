@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from routedeck.core.views.filters.query import MARKS, has_marks
+from routedeck.core.views.query import MARKS, has_marks
 from routedeck.tui.display.layout.text import Line, Span, merged
 
 _WRAPPED = r"\n[ │↪]*+"
