@@ -1,1 +1,1 @@
-"""What a writing run changed: recorded, shown, applied and taken back."""
+"""Records, shows, applies and undoes the changes of a writing run."""

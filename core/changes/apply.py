@@ -1,4 +1,4 @@
-"""Moves a run's changes into the user's files and out again. Each step can be taken back."""
+"""Applies, undoes and discards a run's changes. Each step is reversible."""
 
 import os
 from collections.abc import Iterable
@@ -22,23 +22,23 @@ from routedeck.core.changes.snapshots.state import StateStore, Undone
 
 
 class Outcome(NamedTuple):
-    """What the user should know beside the change itself. Each is a list of paths."""
+    """The paths to tell the user about after an apply, undo or discard."""
 
     uncertain: list[str]
-    """Undone, though the user may have changed them."""
+    """Files that were undone although the user may have changed them."""
     kept: list[str]
-    """Ignored files that were set aside, as they would have been lost."""
+    """Ignored files that were moved to `kept` instead of being lost."""
 
 
 def apply(store: StateStore) -> Outcome:
-    """Applies the worktree's change, or takes back the last `undo` or `discard`."""
+    """Applies the worktree's change, or reverses the last `undo` or `discard`."""
     state = store.state
     if state.isolated and state.fate in (None, "discarded"):
         _apply_worktree(store)
         return Outcome([], _release(store))
     if state.undone:
         _take_back_undo(store)
-    elif state.fate == "undone":  # By 0.3.0, which kept no note of what an undo did.
+    elif state.fate == "undone":  # Undone by 0.3.0, which did not record what an undo wrote.
         state.landed = [_write(store, edits.total(state.standing, store.objects))]
         state.fate = "applied"
         store.save()
@@ -58,7 +58,7 @@ def undo(store: StateStore) -> Outcome:
     if not (back or replaced) or state.fate == "undone":
         hint = "Discard the worktree instead." if state.in_worktree else None
         raise Refusal("NOTHING_TO_UNDO", "None of this work is in your files.", hint)
-    # Such a file may be a log or a database in use, so its old version goes beside it.
+    # An ignored file may be a log or a database in use, so its old version goes to `kept`.
     old = [(name, edit.after) for name, edit in replaced.items() if edit.after]
     kept = _keep_versions(store, [*old, *state.superseded])
     state.superseded = []
@@ -70,7 +70,7 @@ def undo(store: StateStore) -> Outcome:
 
 
 def discard(store: StateStore, *, force: bool) -> Outcome:
-    """Only `force` discards edits by hand that are in no diff yet. `apply` can bring them back."""
+    """Removes the worktree, reversibly. Unrecorded manual edits in it require `force`."""
     state = store.state
     if not (state.isolated or store.worktree.exists()):
         hint = "Its changes are in your files already."
@@ -95,7 +95,7 @@ def discard(store: StateStore, *, force: bool) -> Outcome:
 
 
 def roll_back(store: StateStore) -> None:
-    """Reverts an apply or undo that was cut short."""
+    """Reverts an apply or undo that was interrupted."""
     if store.state.writing:
         _writer(store).roll_back(store.state.writing)
         store.state.writing = {}
@@ -113,7 +113,7 @@ def set_aside(store: StateStore, names: set[bytes]) -> list[str]:
 
 
 def _keep_versions(store: StateStore, versions: Iterable[tuple[bytes, FileVersion]]) -> list[str]:
-    """Writes them to `kept`. Returns their paths."""
+    """Writes these file versions to `kept`. Returns their paths."""
     paths = []
     for name, version in dict.fromkeys(versions):
         (folder := _kept_folder(store, name)).mkdir(parents=True, exist_ok=True)
@@ -123,7 +123,7 @@ def _keep_versions(store: StateStore, versions: Iterable[tuple[bytes, FileVersio
 
 
 def _kept_folder(store: StateStore, name: bytes) -> Path:
-    """`kept`, or a numbered folder in it if that name is taken."""
+    """The `kept` folder, or a numbered subfolder if the name is already taken there."""
     folder, number = store.kept, 1
     while os.path.lexists(path := at(folder, name)) or any(map(Path.is_file, path.parents)):
         folder, number = store.kept / f"~{number}", number + 1
@@ -135,7 +135,7 @@ def _apply_worktree(store: StateStore) -> None:
     record_turn.record_edits_by_hand(store)
     steps = edits.total(state.turns, store.objects)
     whole = edits.ends(steps)
-    # The checks ran with the ignored files that its commands made, so those come too.
+    # Also apply the ignored files that commands created, since the checks ran with them.
     writer = _writer(store)
     made = {
         name: edit
@@ -156,7 +156,7 @@ def _take_back_undo(store: StateStore) -> None:
     undone = state.undone[-1]
     plan = _write(store, {name: [edit.reverse()] for name, edit in undone.edits.items()})
     state.undone.pop()
-    # After an undo, a new turn starts the diff afresh. What comes back then joins that diff.
+    # A turn after an undo starts a new diff, so the restored edits are added to that diff.
     if undone.turns <= state.first:
         state.turns.append(plan)
         store.snapshotter(state.home).restart_from_disk(store.snapshot, state.touched)
@@ -166,13 +166,13 @@ def _take_back_undo(store: StateStore) -> None:
 
 
 def _replaced_ignored(store: StateStore) -> TurnEdits:
-    """Edits that give the old version of each ignored file that commands changed or deleted."""
+    """Edits that restore each ignored file that commands changed or deleted."""
     earlier = {name: edit.before for name, edit in store.state.ignored.items()}
     return {name: FileEdit(None, entry) for name, entry in earlier.items() if entry and entry.oid}
 
 
 def _release(store: StateStore) -> list[str]:
-    """Removes the worktree, and first sets aside whatever exists only there."""
+    """Removes the worktree, after moving the files that exist only there to `kept`."""
     state, kept = store.state, []
     if store.worktree.exists():
         applied = {name for turn in state.landed for name in turn}
@@ -188,7 +188,7 @@ def _release(store: StateStore) -> list[str]:
 
 
 def _uncovered_work(store: StateStore) -> set[bytes]:
-    """New and changed files in the ignored folders that were too large to cover, caches aside."""
+    """New and changed files, except caches, in ignored folders too large to snapshot."""
     coverage = store.snapshot.coverage
     files: Listing = {}
     for folder in coverage.skipped:

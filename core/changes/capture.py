@@ -1,4 +1,4 @@
-"""Takes the user's own changes for a review, together with the snapshot that they lead to."""
+"""Captures the user's own changes for a review, with a matching snapshot."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +16,7 @@ _ATTEMPTS = 3
 def capture_change(
     work: Path, folder: Path, revisions: str | None, env: Mapping[str, str]
 ) -> Change:
-    """Of a range of commits, or else of the working tree. The snapshot is kept in `work`."""
+    """The change in a commit range, or else in the working tree. Its snapshot goes in `work`."""
     workspace = ChangeTracker(work, env)
     if revisions:
         change = range_change(folder, revisions, env)

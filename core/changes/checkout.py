@@ -1,7 +1,7 @@
 """The folder in which checks and reviewers see a run's snapshot.
 
-That is the run's own worktree while it has one. Otherwise it is a copy of the user's folder with
-the snapshot's files in it, so that nothing the user does meanwhile changes what they see.
+It is the run's worktree if there is one. Otherwise it is a copy of the user's folder with the
+snapshot's files, so that the user's later edits do not affect it.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,7 +20,7 @@ from routedeck.core.changes.snapshots.state import StateStore, TrackerState, che
 
 class Checkout:
     def __init__(self, work: Path, env: Mapping[str, str]) -> None:
-        """`work` is the folder of the run's `Workspace`."""
+        """`work` is the folder of the run's `ChangeTracker`."""
         self._work, self._env = work.resolve(), env
         store = StateStore(self._work, env)
         self.original = store.state.home
@@ -29,13 +29,13 @@ class Checkout:
         self.root = self._folder / "worktree"
 
     def place_of(self, folder: Path) -> Path:
-        """Where a folder of the user's repository is in the checkout."""
+        """The checkout's counterpart of a folder in the user's repository. Creates it."""
         place = self.root / folder.resolve().relative_to(self.original)
         place.mkdir(parents=True, exist_ok=True)
         return place
 
     def prepare(self, *, dependencies: bool) -> None:
-        """Makes the copy, or brings it back to the snapshot."""
+        """Creates the copy, or resets it to the snapshot."""
         if self.is_worktree:
             return
         with StateStore.locked(self._folder, self._env) as copy:
@@ -54,7 +54,7 @@ class Checkout:
             copy.save()
 
     def release(self) -> None:
-        """Gives the copy back. A worktree stays until it is applied or discarded."""
+        """Releases the copy for reuse. A worktree stays until it is applied or discarded."""
         if not self.is_worktree and self.root.exists():
             with StateStore.locked(self._folder, self._env) as copy:
                 working_copy.release(copy)
@@ -63,7 +63,7 @@ class Checkout:
     def check_isolated(self, files: Iterable[str], commands: Sequence[str], folder: Path) -> None:
         """Refuses commands that would run the user's version of one of these changed files.
 
-        `folder` is the user's folder whose place they run in.
+        The commands run in the checkout's counterpart of `folder`.
         """
         inside = (Path(file) for file in files if Path(file).is_relative_to(self.original))
         names = [bytes(path.relative_to(self.original)) for path in inside]
@@ -71,10 +71,7 @@ class Checkout:
         relocation.check_isolated(copy, names, self._env, commands, self.place_of(folder))
 
     def accept_setup(self) -> set[str]:
-        """Takes what has been written since as given, so that it is in no diff.
-
-        Returns those files, by their paths in the user's folder.
-        """
+        """Excludes what the setup wrote from the diff. Returns its paths in the user's folder."""
         with StateStore.locked(self._folder, self._env) as store:
             written = record_turn.look(store)
             store.snapshot.context.earlier_rules.clear()
@@ -82,19 +79,19 @@ class Checkout:
         return {str(at(self.original, name)) for name in written}
 
     def stamp(self) -> dict[str, str]:
-        """The digest of each changed file, as the snapshot has it."""
+        """The digest of each changed file in the snapshot, by path."""
         store = StateStore(self._work, self._env)
         with store.objects.scratch() as scratch:
             names = list(edits.total(store.state.standing, scratch))
-        # A worktree's files are followed from there to wherever they are applied.
+        # `ChangeTracker.changed_since` maps worktree paths to where the files were applied.
         base = store.worktree if store.state.isolated else self.original
         return file_digests.stamp([at(base, n) for n in names], [at(self.root, n) for n in names])
 
     def rewritten_by_checks(self) -> list[str]:
-        """The files of the snapshot that have changed since. In a worktree they join the diff.
+        """The snapshot's files that the checks changed. In a worktree they join the diff.
 
-        New files are the checks' own output. Those that git does not ignore are moved away, so
-        that nothing later can depend on a file that would not be applied.
+        New files count as the checks' output. Those that git does not ignore are moved away, so
+        that no later step depends on a file that would not be applied.
         """
         with StateStore.locked(self._folder, self._env) as store:
             made, snapshot = record_turn.look(store), store.snapshot

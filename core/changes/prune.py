@@ -1,4 +1,4 @@
-"""Removes runs' folders, and from the shared stores whatever no other run needs."""
+"""Removes runs' folders, and the shared content that no other run needs."""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -12,13 +12,13 @@ from routedeck.core.changes.snapshots.state import StateStore, checkout_folder
 
 
 def remove_work(changes: Path, names: Collection[str]) -> None:
-    """Removes these runs' folders in `changes`, with all content that only they held."""
+    """Removes these runs' folders in `changes`, and the content that only they refer to."""
     folders = [path for name in names for path in (changes / name, checkout_folder(changes / name))]
     if not any(folder.exists() for folder in folders):
         return
     with shared_lock(changes, exclusive=True):
         leaving = list(_readable(folders))
-        # The shared stores come first: if this is cut short, the folders still lead to them.
+        # Prune the shared stores first: after an interruption, the folders still refer to them.
         for shared in {store.state.shared for store in leaving} - {""}:
             touched = {name for store in leaving for turn in store.state.turns for name in turn}
             _prune(changes, shared, folders, touched)
@@ -27,7 +27,7 @@ def remove_work(changes: Path, names: Collection[str]) -> None:
 
 
 def prune_all(changes: Path) -> None:
-    """Removes the spare copies, and all content that no run holds."""
+    """Removes the spare copies, and all content that no run refers to."""
     with shared_lock(changes, exclusive=True):
         for folder in list(filter(Path.is_dir, (changes / SHARED_FOLDER).iterdir())):
             _prune(changes, folder.name, (), set())
@@ -49,7 +49,7 @@ def _prune(changes: Path, name: str, leaving: Collection[Path], touched: set[byt
             snapshot = shared.load(saved)
             wanted.update(snapshot.oids.values())
             if any(row is None and file in touched for file, row in saved.rows.items()):
-                # Its table still has the name of a file of the work that is leaving.
+                # Its base table still names a file of the removed work, so write a new table.
                 store.state.snapshot = saved = shared.save(snapshot, anew=True)
                 store.save()
             tables.add(saved.base)

@@ -1,4 +1,4 @@
-"""Records a turn: looks at the files as it goes, and keeps what the child may have changed."""
+"""Records a turn: tracks the files during it, and stores what the child may have changed."""
 
 import os
 import time
@@ -27,7 +27,7 @@ from routedeck.core.changes.snapshots.state import StateStore
 from routedeck.core.rules.key_files import named_as_key_file
 
 _UNTOUCHED_SECONDS = 5
-"""For so long nobody can have edited a new worktree, which saves a scan."""
+"""A worktree this new is assumed to have no manual edits, which saves a scan."""
 
 
 def open_turn(store: StateStore, folder: Path, *, observed: bool) -> None:
@@ -52,9 +52,9 @@ def before_write(store: StateStore, paths: Iterable[Path]) -> None:
     turn, snapshot, names = _turn(store), store.snapshot, names_in(store, paths)
     _count(store, names)
     edits = store.snapshotter().look_at(snapshot, names)
-    # What is first seen in a folder that no snapshot covers was there all along.
+    # A file first seen in a folder that no snapshot covers existed before, so it is no edit.
     edits = {n: e for n, e in edits.items() if e.before or not snapshot.coverage.is_skipped(n)}
-    # What the tool is about to replace may be the user's only copy.
+    # The tool may be about to replace the user's only copy.
     turn.written -= names
     turn.add(edits)
     turn.writing |= names
@@ -65,7 +65,7 @@ def before_write(store: StateStore, paths: Iterable[Path]) -> None:
 def wrote(store: StateStore, paths: Iterable[Path]) -> None:
     turn, snapshot, names = _turn(store), store.snapshot, names_in(store, paths)
     unannounced = names - turn.writing
-    # With no earlier version to compare with, these can be named but not diffed.
+    # These have no earlier version to compare with, so they are listed but not diffed.
     unknown = {n for n in unannounced - snapshot.keys.keys() if snapshot.coverage.is_skipped(n)}
     edits = store.snapshotter().look_at(snapshot, unknown)
     store.state.ignored |= edits
@@ -96,13 +96,13 @@ def set_commands(store: StateStore, *, running: bool, since_ns: int | None = Non
 
 
 def close_turn(store: StateStore, last_edits: TurnEdits | None = None) -> None:
-    """`last_edits` stands in for a last look at the files."""
+    """Ends the turn and records its edits. `last_edits` replaces the final scan."""
     state, snapshot, turn = store.state, store.snapshot, _turn(store)
     if last_edits is None and not turn.commands_run and store.place.is_dir():
-        # Every other change since the last command is the user's, so it needs no scan.
+        # Any other change since the last command is the user's, so no full scan is needed.
         last_edits = store.snapshotter().look_at(snapshot, turn.written | turn.writing)
     turn.add(look(store) if last_edits is None else last_edits)
-    # A key file has one copy as a rule, so `undo` must be able to restore it.
+    # A key file usually has no other copy, so `undo` must be able to restore it.
     overwritten = (
         name
         for author, edits in turn.parts
@@ -128,23 +128,23 @@ def close_turn(store: StateStore, last_edits: TurnEdits | None = None) -> None:
 
 
 def look(store: StateStore) -> TurnEdits:
-    """The edits since the files were last seen. There are none if their folder has gone."""
+    """The edits since the last snapshot. Empty if the folder was deleted."""
     return store.snapshotter().advance(store.snapshot) if store.place.is_dir() else {}
 
 
 def edits_by_hand(store: StateStore) -> TurnEdits:
-    """What has changed in the worktree since it was last seen."""
+    """The edits in the worktree since the last snapshot."""
     if not store.worktree.is_dir():
         return {}
     if store.state.isolated:
         return store.snapshotter(store.worktree).advance(store.snapshot)
-    # 0.3.0 left an applied worktree if it held such edits. Later turns were in the user's folder.
+    # 0.3.0 kept an applied worktree that had manual edits. Later turns ran in the user's folder.
     snapshot = old_worktree_snapshot(store.folder, store.state.turns, store.objects)
     return store.snapshotter(store.worktree).advance(snapshot)
 
 
 def record_edits_by_hand(store: StateStore) -> None:
-    """Makes a turn of them, since all that is in a worktree is in its diff."""
+    """Records manual edits as a turn, since a worktree's diff covers all its changes."""
     if store.state.in_worktree and (edits := edits_by_hand(store)):
         for name in edits.keys() & store.snapshot.coverage.ignored:
             _note_superseded(store, name, edits[name].after)
@@ -152,7 +152,7 @@ def record_edits_by_hand(store: StateStore) -> None:
 
 
 def reverted(store: StateStore, turns: list[TurnEdits]) -> TurnEdits:
-    """The reverse of each file's edit in these turns that is no longer in the user's folder."""
+    """The reverse of each edit in these turns that the user's folder no longer contains."""
     whole, gone = ends(total(turns, store.objects)), {}
     present = FileApplier(store.state.home, store.objects, (), store.large).present(whole)
     for name, edit in whole.items():
@@ -192,7 +192,7 @@ def is_ignored(store: StateStore, path: Path) -> bool:
 
 
 def names_in(store: StateStore, paths: Iterable[Path]) -> set[bytes]:
-    """The files that these paths name or lead to, as far as they are in the working tree."""
+    """The names of these paths and their link targets that lie in the working tree."""
     both = (end for path in paths for end in (path.parent.resolve() / path.name, path.resolve()))
     inside = (end.relative_to(store.place) for end in both if store.place in end.parents)
     return {bytes(name) for name in inside if ".git" not in name.parts}
@@ -202,7 +202,7 @@ def _look_before(store: StateStore, folder: Path) -> None:
     state = store.state
     tree, changed = store.snapshotter().restart_from_disk(store.snapshot, state.touched)
     if changed and state.snapshot:
-        # What the user has taken back must leave the diff, or that would not match the snapshot.
+        # Remove from the diff what the user has reverted, so that it matches the snapshot.
         state.turns.append(reverted(store, state.standing))
         state.landed.append(reverted(store, state.landed))
     inside = bytes(folder.resolve().relative_to(state.home))
@@ -229,6 +229,6 @@ def share_snapshot(store: StateStore) -> None:
 
 
 def _last_change(root: Path, name: bytes) -> int:
-    """A file that came or went with a whole folder shows that only in a folder above it."""
+    """The latest ctime of a file and its parents. Moving a folder changes only the parents'."""
     places = (at(root, part) for part in (name, *parents(name), b""))
     return max(place.lstat().st_ctime_ns for place in places if os.path.lexists(place))

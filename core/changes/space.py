@@ -1,4 +1,4 @@
-"""Measures what a run's changes take on the disk, and removes what is kept for undo."""
+"""Measures the disk space of a run's changes, and removes what is kept for undo."""
 
 import os
 from contextlib import suppress
@@ -28,7 +28,7 @@ def disk_usage(*paths: Path) -> int:
 
 
 def work_folders(changes: Path) -> dict[str, list[Path]]:
-    """By the id of each thread that has any, its own folder and that of its checkout."""
+    """Each thread's folder and its checkout's folder, by thread id."""
     found = {path for path in changes.iterdir() if path.name != SHARED_FOLDER}
     own = found - set(map(checkout_folder, found))
     return {path.name: [path, checkout_folder(path)] for path in sorted(own)}
@@ -39,12 +39,12 @@ def spare_folders(changes: Path) -> list[Path]:
 
 
 def holds_only_copies(folder: Path) -> bool:
-    """Whether it has ignored files that were set aside, or commits made in its worktree."""
+    """Whether it holds the only copy of something: kept ignored files, or worktree commits."""
     return (folder / "kept").exists() or (folder / "commits").exists()
 
 
 def drop_snapshots(folder: Path) -> None:
-    """Leaves only what shows whether a verdict is stale. `prune_all` then frees the content."""
+    """Keeps only what detects a stale verdict. `prune_all` then frees the content."""
     with StateStore.locked(folder, None) as store:
         was = store.state
         store.state = TrackerState(

@@ -1,6 +1,6 @@
-"""One thread's changes to a repository: how they are recorded, read, checked out and applied.
+"""Records, reads, checks out and applies one thread's changes to a repository.
 
-Every method blocks, and works from what is on disk, so any process can use it.
+Every method blocks and works from the state on disk, so any process can use it.
 """
 
 import time
@@ -24,7 +24,7 @@ from routedeck.core.changes.snapshots.snapshot import Snapshot
 from routedeck.core.changes.snapshots.state import Fate, StateStore
 
 HELD_LIMIT = 64 * 2**20
-"""What is held in memory of a turn whose end does not fit on the disk."""
+"""The most bytes held in memory for a turn whose end could not be written to a full disk."""
 
 
 class ChangeTracker:
@@ -43,25 +43,25 @@ class ChangeTracker:
 
     @property
     def mark(self) -> str:
-        """Names the snapshot, among those of this work."""
+        """Identifies the current snapshot among those of this thread."""
         return self._read().state.mark()
 
     @property
     def worktree(self) -> Path | None:
-        """Its top folder, while it exists."""
+        """The worktree's root, or None if it does not exist."""
         return place if (place := self.folder / "worktree").is_dir() else None
 
     # Recording a turn
 
     def root_for(self, folder: Path) -> Path | None:
-        """The top of what a turn in this folder would record. None if nothing would be."""
+        """The root under which a turn in this folder would be recorded, if any."""
         store = self._read()
         return store.place if store.state.root else repository_root(folder, store.env)
 
     def begin(self, folder: Path, *, observed: bool = False) -> None:
-        """Starts a turn. One that was never ended continues.
+        """Starts a turn, or continues one that was never ended.
 
-        `observed` promises that the child's writes and commands will be reported.
+        `observed` means that the child's writes and commands will be reported.
         """
         with self._locked() as store:
             root = store.place if store.state.root else required_root(folder, store.env)
@@ -78,7 +78,7 @@ class ChangeTracker:
                 record_turn.open_turn(store, folder, observed=observed)
 
     def before_write(self, paths: Iterable[Path]) -> None:
-        """Keeps the content of files that a child's tool is about to write."""
+        """Stores the content of files that a child's tool is about to write."""
         with self._locked() as store:
             record_turn.before_write(store, paths)
 
@@ -87,7 +87,7 @@ class ChangeTracker:
             record_turn.wrote(store, paths)
 
     def commands_started(self, since_ns: int | None = None) -> None:
-        """`since_ns` is a time before the command began, if it may be running already."""
+        """Notes a command's start. If it may be running already, `since_ns` is a time before."""
         with self._locked() as store:
             record_turn.set_commands(store, running=True, since_ns=since_ns)
 
@@ -100,14 +100,14 @@ class ChangeTracker:
         return record_turn.is_ignored(self._read(), path)
 
     def end(self) -> None:
-        """Records the open turn, and rolls back an apply or undo that was cut short."""
+        """Records the open turn, and rolls back an interrupted apply or undo."""
         state = self._read().state
         if state.turn_open or state.writing:
             with self._between_turns():
                 pass
 
     def hold_ending(self) -> None:
-        """After `end` has failed: writes nothing, and has a later `end` see the files as now."""
+        """Holds the turn's last edits in memory after `end` failed, for a later `end`."""
         store = self._read()
         if store.state.turn_open and store.place.is_dir():
             held = InMemoryObjectStore(store.objects)
@@ -115,7 +115,7 @@ class ChangeTracker:
             self._ending = store.snapshot, last, held
 
     def capture(self, folder: Path, commit: str | None) -> None:
-        """Takes a commit, or the files as they are, as the snapshot of changes made elsewhere."""
+        """Snapshots a commit, or the current files, for changes that no run made."""
         with self._locked() as store:
             store.adopt(required_root(folder, store.env))
             store.state.commit = commit or ""
@@ -132,7 +132,7 @@ class ChangeTracker:
         return store.snapshotter().has_drifted(store.snapshot)
 
     def check_in_place(self) -> None:
-        """Refuses if work that was done in the user's folder has since been taken out of it."""
+        """Refuses if changes made in the user's folder have since been reverted there."""
         with self._locked() as store:
             state = store.state
             if not state.isolated and (gone := record_turn.reverted(store, state.standing)):
@@ -143,7 +143,7 @@ class ChangeTracker:
     # Reading the change
 
     def change(self, since: str | None = None) -> Change:
-        """What the ended turns changed: all of them, or those after an earlier change's mark."""
+        """The change of all ended turns, or of those after the snapshot with the id `since`."""
         store = self._read()
         state, first = store.state, store.state.first
         if since is not None:
@@ -159,7 +159,7 @@ class ChangeTracker:
         return report.change(state.mark())
 
     def patch(self) -> bytes:
-        """For `git apply` at the top of the repository."""
+        """The change as a patch for `git apply` at the repository's root."""
         store = self._read()
         if not store.state.turns:
             return b""
@@ -171,7 +171,7 @@ class ChangeTracker:
             return builder.patch(whole, scratch)
 
     def changed_since(self, stamp: Mapping[str, str]) -> list[str]:
-        """Follows files from the worktree to the user's folder. Runs no git."""
+        """The stamped files that have changed since, wherever they were applied. Runs no git."""
         store, digests = self._read(), []
         for path, was in stamped(stamp):
             if path.is_relative_to(store.worktree):
@@ -184,7 +184,7 @@ class ChangeTracker:
     # The worktree
 
     def make_worktree(self, folder: Path) -> Path:
-        """Returns the place of `folder` in it."""
+        """Creates the worktree, and returns the counterpart of `folder` in it."""
         with self._locked() as store:
             root = required_root(folder, store.env)
             place = store.worktree / folder.resolve().relative_to(root)
@@ -204,7 +204,7 @@ class ChangeTracker:
 
     @property
     def left_out(self) -> list[str]:
-        """The untracked files and folders that were too large to copy into it."""
+        """The untracked files and folders that were too large to copy into the worktree."""
         return [name.decode(errors="replace") for name in self._read().state.left_out]
 
     def record_edits_by_hand(self) -> None:

@@ -17,7 +17,7 @@ from routedeck.core.rules.key_files import named_as_key_file
 
 
 def put_snapshot(work: StateStore, copy: StateStore, source: Snapshot) -> None:
-    """`copy` holds the user's present files, of which `source` is the snapshot."""
+    """Resets `copy` to the snapshot of `work`. `source` describes the files it holds now."""
     reviewed, now = work.snapshot, copy.snapshot
     own = reviewed.coverage.counted
     plan = {}
@@ -32,7 +32,7 @@ def put_snapshot(work: StateStore, copy: StateStore, source: Snapshot) -> None:
         if wanted != now.entry(name) or not wanted:
             plan[name] = FileEdit(None, wanted)
 
-    # A run of 0.3.0 has a store of its own.
+    # A run of 0.3.0 has its own object store.
     lenders = [*lenders_of(reviewed), work.objects.folder / "objects"]
     ids = {name: edit.after.oid for name, edit in plan.items() if edit.after}
     lost = copy.objects.adopt(set(filter(None, ids.values())), lenders)
@@ -52,14 +52,14 @@ def put_snapshot(work: StateStore, copy: StateStore, source: Snapshot) -> None:
     now.coverage.ignored -= plan.keys()
     if (head := reviewed.context.head) and head != source.context.head:
         git = Git.at_root(copy.worktree, copy.env)
-        # So that `git diff` shows there what it showed then. The commit may have been pruned.
+        # Restore HEAD so that `git diff` shows the same change. The commit may have been pruned.
         if not git.call("cat-file", "-e", head, ok=(0, 1, 128))[0]:
             git.run("update-ref", "--no-deref", "HEAD", head)
             git.run("read-tree", "--reset", head)
 
 
 def put_commit(repository: Repository, commit: str, env: Mapping[str, str]) -> None:
-    """Has git check it out, so that filters and line endings are as in the user's own checkout."""
+    """Checks out the commit with git, so that filters and line endings apply as usual."""
     repository.git.run(
         "checkout", "--quiet", "--force", "--no-recurse-submodules", "--detach", commit
     )

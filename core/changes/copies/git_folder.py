@@ -1,4 +1,4 @@
-"""Gives a copy a repository of its own, which borrows the user's objects and cannot change them."""
+"""Gives a copy its own repository, which reads the user's objects but cannot change them."""
 
 import os
 import shutil
@@ -8,7 +8,7 @@ from routedeck.core.changes.files.mirror import remove
 from routedeck.core.changes.git.command import quoted
 from routedeck.core.changes.git.repository import Repository
 
-# What decides how git sees files and whose name it signs with. No remote, so nothing is pushed.
+# The settings for file handling and authorship. No remote is copied, so nothing can be pushed.
 _SETTINGS = (
     r"^((user|filter|diff|merge|alias|i18n|index|status)\..*|submodule\..*\.(active|ignore)"
     r"|core\.(autocrlf|eol|safecrlf|filemode|symlinks|ignorecase|precomposeunicode|whitespace"
@@ -16,12 +16,12 @@ _SETTINGS = (
 )
 _FILES = ("shallow", "info/exclude", "info/attributes", "info/sparse-checkout")
 _FILTER_KEYS = ("git-crypt", "crypt")
-"""Where git-crypt and transcrypt keep what their filters need."""
+"""The folders in which git-crypt and transcrypt keep their keys."""
 _REFS = ("refs/heads", "refs/tags", "refs/remotes", "refs/replace")
 
 
 def create(original: Repository, place: Path) -> None:
-    """Writes its files directly, which is several times quicker than `git init` and the rest."""
+    """Creates the repository by writing its files, several times faster than with git commands."""
     own, git = place / ".git", original.git
     remove(own)
     for folder in ("objects/info", "refs", "info"):
@@ -60,7 +60,7 @@ def archive(place: Path, target: Path) -> None:
 
 
 def _alternate(objects: Path) -> bytes:
-    """Quoted only where it must be, since other programs, such as opencode, read no quotes."""
+    """A line of the alternates file. Quoted only if needed: opencode cannot read quotes."""
     return quoted(objects).encode() if b"\n" in bytes(objects) else bytes(objects)
 
 
@@ -72,7 +72,7 @@ def _config(original: Repository) -> bytes:
     for setting in original.git.names("config", "-z", "--get-regexp", _SETTINGS, ok=(0, 1)):
         key, has_value, value = setting.partition(b"\n")
         settings.append((key, value if has_value else b"true"))
-    # A copied file keeps its size and mtime alone, and by those the copied index knows it.
+    # Copying preserves only size and mtime, so the copied index must compare only those.
     settings += [(b"core.checkstat", b"minimal"), (b"core.trustctime", b"false")]
     lines = []
     for key, value in settings:

@@ -15,30 +15,30 @@ from routedeck.core.rules.key_files import holds_private_key, named_as_key_file
 
 INCLUDE_FILE = ".worktreeinclude"
 MAX_DATA_BYTES = 2**30
-"""Of all that git does not track, dependencies aside."""
+"""The limit for all untracked and ignored files together, except dependencies."""
 MAX_DATA_FILES = 200_000
-"""In one ignored folder."""
+"""The limit for one ignored folder."""
 _MAX_KEY_FILE = 2**14
 
 
 class Selection(NamedTuple):
     wanted: Tree
     ignored: Listing
-    """The wanted files that git ignores, with the dependencies."""
+    """The selected files that git ignores, including dependencies."""
     too_large: list[bytes]
 
 
 class Selector:
     def __init__(self, finder: Finder, copied: Listing, git: Git) -> None:
-        """`copied` is what an earlier selection gave. `git` is any repository without rules."""
+        """`copied` is the previous selection. `git` is any repository without ignore rules."""
         self._finder, self._copied, self._git = finder, copied, git
 
     def select(
         self, tree: Tree, coverage: Coverage, *, untracked: bool, ignored: bool
     ) -> Selection:
-        """All tracked files, and the others but for key files and very large data."""
+        """Selects all tracked files, and the others except key files and very large data."""
         result = Selection(Tree(tree.files.copy(), tree.folders.copy()), {}, [])
-        # Each of these is copied whole or not at all. None stands for too many files to count.
+        # Each entry is copied whole or not at all. None means that it has too many files.
         data: dict[bytes, Tree | None] = {}
         for name in tree.files.keys() - self._tracked(coverage):
             key = result.wanted.files.pop(name)
@@ -77,7 +77,7 @@ class Selector:
         return tracked
 
     def _scan_data(self, start: bytes, dependencies: list[bytes]) -> Tree | None:
-        """Adds the folders of dependencies that it meets to the list, and leaves them out."""
+        """Scans an ignored folder. Dependency folders are added to `dependencies` instead."""
         has_room = within(MAX_DATA_FILES)
 
         def enter(folder: bytes, names: list[bytes]) -> bool:
@@ -104,7 +104,7 @@ class Selector:
 
 
 def _over_limit(data: dict[bytes, Tree | None]) -> list[bytes]:
-    """What does not fit, when the smallest go in first."""
+    """The entries that exceed the size limit when the smallest are added first."""
     sizes = {
         name: sum(key[1] for key in part.files.values()) if part else MAX_DATA_BYTES + 1
         for name, part in data.items()

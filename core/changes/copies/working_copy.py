@@ -1,7 +1,7 @@
-"""Makes a run's worktree from a spare copy or anew, and makes a spare of it when the run is done.
+"""Creates a run's worktree, from a spare copy if possible, and releases it as a new spare.
 
-A copy is three things in one folder: `worktree`, `side` for outside environments, and `copy`,
-which says what was copied. A spare is such a folder in the repository's shared store.
+A copy is a folder with three parts: `worktree`, `side` for outside environments, and `copy`, the
+record of what was copied. A spare is such a folder in the repository's shared store.
 """
 
 import os
@@ -26,21 +26,21 @@ from routedeck.core.changes.snapshots.snapshot import Context, Snapshot
 from routedeck.core.changes.snapshots.state import StateStore
 
 MAX_SPARES = 2
-"""Of each kind, for each repository."""
+"""Per kind and repository."""
 _PARTS = ("side", "copy", "worktree")
 
 
 class _Record(Struct, kw_only=True):
     manifest: Manifest = field(default_factory=Manifest)
     table: str = ""
-    """The table that its last snapshot started from. Most rows will still be right."""
+    """The base table of its last snapshot, most of which is still valid."""
     has_ignored: bool = False
 
 
 def fill(
     store: StateStore, *, untracked: bool = True, ignored: bool = True
 ) -> tuple[Snapshot, Selection]:
-    """Makes the worktree a copy of the user's files as they are, and `store.snapshot` one of it.
+    """Copies the user's current files to the worktree, and sets `store.snapshot` to match.
 
     Returns the snapshot of the user's files, and what was copied.
     """
@@ -49,7 +49,7 @@ def fill(
     record = _record(store.folder)
     if not (is_spare and mirror.is_untouched(store.worktree, record.manifest)):
         mirror.drop_changes(store.worktree, record.manifest)
-    # Without it, a copy that is cut short is made anew.
+    # Remove the record first, so that an interrupted copy is rebuilt from scratch.
     (store.folder / "copy").unlink(missing_ok=True)
 
     source, snapshotter = shared.load_latest(), store.snapshotter(root)
@@ -58,7 +58,7 @@ def fill(
     selection = selector.select(tree, coverage, untracked=untracked, ignored=ignored)
     store.worktree.mkdir(exist_ok=True)
     with ThreadPoolExecutor() as threads:
-        # These two wait for git most of the time.
+        # These two mostly wait for git, so they run in parallel with the copying.
         reading = threads.submit(snapshotter.restart, source, tree, coverage)
         top = threads.submit(git_folder.create, Repository(root, store.env), store.worktree)
         mirror.update(root, store.worktree, selection.wanted, record.manifest)
@@ -91,7 +91,7 @@ def relocate(store: StateStore, selection: Selection) -> None:
 
 
 def not_as_copied(store: StateStore, files: Listing) -> set[bytes]:
-    """Those of these files of the worktree that are new or changed."""
+    """The given worktree files that were added or changed since they were copied."""
     copied = _record(store.folder).manifest.target if files else {}
     return {name for name, key in files.items() if copied.get(name) != key}
 
@@ -114,7 +114,7 @@ def release(store: StateStore) -> None:
 
     present = mirror.scan_all(worktree, archive_repository)
     spares, kind = store.shared.spares, _kind(record.has_ignored)
-    # A copy of another run's worktree would have no use once that is gone.
+    # Keep no spare of another run's worktree: it is useless once that worktree is removed.
     is_wanted = store.state.shared and store.folder.parent not in store.state.home.parents
     if is_wanted and record.manifest.target and len(list(spares.glob(f"{kind}-*"))) < MAX_SPARES:
         mirror.drop_changes(worktree, record.manifest, present)
@@ -139,7 +139,7 @@ def _take_spare(store: StateStore, ignored: bool) -> bool:
 
 
 def _snapshot_of_copy(store: StateStore, source: Snapshot, record: _Record) -> Snapshot:
-    """Known from the snapshot of the original, so that no copied file is read."""
+    """Derives the copy's snapshot from the original's, without reading the copied files."""
     snapshot, manifest = Snapshot(), record.manifest
     with suppress(Problem, FileNotFoundError):
         snapshot = store.shared.from_table(record.table)

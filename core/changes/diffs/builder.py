@@ -1,4 +1,4 @@
-"""A change as a person or a reviewer reads it, and as `git apply` takes it."""
+"""Builds a change's diff for people and reviewers, and its patch for `git apply`."""
 
 from collections.abc import Container, Sequence
 from pathlib import Path
@@ -25,30 +25,29 @@ _MAX_IGNORED = 20
 class Change(Struct, frozen=True, kw_only=True):
     files: tuple[str, ...] = ()
     diff: str = ""
-    """For the record and the screen."""
+    """For the journal and the screen."""
     file_diffs: tuple[FileDiff, ...] = ()
     """For a reviewer. Complete, unless `too_large` is set."""
     left_out: tuple[LeftOut, ...] = ()
-    """What a reviewer gets only the name of. Ignored files are here, and not among `files`."""
+    """Files that a reviewer gets by name only. Ignored files are here and not in `files`."""
     added: int = 0
     removed: int = 0
     mark: str = ""
     cut: bool = False
-    """`diff` stops early, and says so. The files and counts are complete."""
+    """Whether `diff` is truncated. The files and counts are still complete."""
     too_large: bool = False
-    """It holds more text than a review takes."""
+    """Whether it exceeds the size limit of a review."""
     commit: str | None = None
     """The last commit of a range."""
     commits: int | None = None
     log: tuple[str, ...] = ()
     """The subjects of its commits, oldest first."""
     growing_range: str | None = None
-    """The range that will hold these commits and those that follow them."""
+    """A range that covers these commits and any that are added later."""
     warning: str | None = None
 
 
 class DiffBuilder:
-    """Gathers the parts of one change."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -67,7 +66,7 @@ class DiffBuilder:
         attributes: Sequence[AttributeSource],
         unchanged: Container[bytes] = (),
     ) -> None:
-        """A file is generated if all `attributes` say so, and encrypted if any does."""
+        """Adds a diff. A file is generated if all `attributes` say so, encrypted if any does."""
         pairs = [pair for pair in comparison.pairs() if pair.names[0] not in unchanged]
         if not pairs:
             return
@@ -82,7 +81,8 @@ class DiffBuilder:
         for pair in pairs:
             name, patch = prefix + pair.names[-1], sent.get(pair, b"")
             why, more = left_out.get(pair, (None, ""))
-            # Behind a filter, git compares the stored form with the content.
+            # For a filtered file git compares the stored form with the content, so counts are
+            # wrong.
             counts = None if why in _FILTERED else pair.counts
             added, removed = counts or _counts(patch)
             self._added += added
@@ -132,7 +132,7 @@ class DiffBuilder:
             self._files.append(FileDiff(_text(name), _note(name, self._remarks.pop(name))))
 
     def name_ignored(self, edits: TurnEdits) -> None:
-        """Names what commands did to ignored files. A long list is shortened to its folders."""
+        """Lists the ignored files that commands changed. A long list is grouped by folder."""
         for verb in ("added", "changed", "deleted"):
             names = {_text(name) for name, edit in edits.items() if _verb_of(edit) == verb}
             for name, count in by_folder(names, _MAX_IGNORED).items():
@@ -141,7 +141,7 @@ class DiffBuilder:
 
     def change(self, mark: str | None = None) -> Change:
         notes = (file.note for file in self._left_out if file not in self._unsent_patches)
-        # Lock files and the like come last, so that a cut takes them first.
+        # Lock files and the like come last, so that they are truncated first.
         text = "".join([*notes, *(file.text for file in self._files)]).encode()
         text += b"".join(self._unsent_patches.values())
         cut = len(text) > DIFF_LIMIT
@@ -164,14 +164,14 @@ class DiffBuilder:
     def _omissions(
         self, comparison: Comparison, pairs: Sequence[Pair], attributes: Sequence[AttributeSource]
     ) -> dict[Pair, tuple[Omission, str]]:
-        """Why each is left out, and what its summary adds."""
+        """For each file that is left out, the reason and extra text for its summary."""
         names = [name for pair in pairs for name in pair.names]
         tables = [source.lookup(names, "linguist-generated", "filter") for source in attributes]
         found: dict[Pair, tuple[Omission, str]] = {}
-        # Once the change has touched attributes, the working tree's alone prove nothing.
+        # If the change edits .gitattributes, the working tree's version alone is not trusted.
         edited = any(map(_is_attributes, self._names))
         trusted = any(source.cached or not edited for source in attributes)
-        # Key files first, so that their lines are known when they turn up under another name.
+        # Key files come first, so that their lines are recognised in a file with another name.
         pairs = sorted(pairs, key=lambda pair: not is_named_as_key(pair.names))
         for pair, (before, after) in zip(pairs, comparison.contents(pairs), strict=True):
             if pair.is_submodule:
@@ -203,15 +203,15 @@ class DiffBuilder:
         return found
 
     def _came_from_a_key_file(self, file: Versions) -> bool:
-        """For a move that git does not see as one, such as to a name that it does not track yet."""
+        """Whether a new file mostly has a key file's lines: a move that git did not detect."""
         lines = _long_lines(file.after) if self._key_lines and not file.before else set()
         return 2 * len(lines & self._key_lines) >= len(lines) > 0
 
     def _attributes(self, steps: Steps, scratch: ObjectStore) -> list[AttributeSource]:
-        """Those of the user's folder, and the old text of those that the steps changed."""
+        """The attributes in the user's folder, and the old version of any that were changed."""
         sources = []
         if self._root.is_dir():
-            # Read with the store's git folder, since a child may have broken the user's.
+            # Use the store's git folder, since a child may have broken the user's.
             git = Git(self._root, scratch.git.env).with_env(GIT_WORK_TREE=str(self._root))
             private = {"core.attributesFile": str(self._root / ".git/info/attributes")}
             sources.append(AttributeSource(git.with_settings(private)))
@@ -221,7 +221,7 @@ class DiffBuilder:
             if _is_attributes(name)
         }
         if changed:
-            scratch.tree(changed)  # Leaves them in the scratch index.
+            scratch.tree(changed)  # This also puts them in the scratch index.
             sources.append(AttributeSource(scratch.git, cached=True))
         return sources
 

@@ -1,4 +1,4 @@
-"""Asks git what differs between two sides: the files, their contents and their patches."""
+"""Gets from git the files that differ between two sides, with their contents and patches."""
 
 import os
 import re
@@ -32,11 +32,11 @@ class Side(NamedTuple):
 
 class Pair(NamedTuple):
     names: tuple[bytes, ...]
-    """The old and the new, if it was renamed."""
+    """One name, or the old and the new for a rename."""
     before: Side
     after: Side
     counts: tuple[int, int] | None
-    """Lines added and removed. None where git sees no text."""
+    """Lines added and removed. None for a file that git considers binary."""
 
     @property
     def is_submodule(self) -> bool:
@@ -49,10 +49,10 @@ class Pair(NamedTuple):
 class AttributeSource(NamedTuple):
     git: Git
     cached: bool = False
-    """Read the index in place of the working tree."""
+    """Whether to read the index instead of the working tree."""
 
     def lookup(self, names: Sequence[bytes], *attributes: str) -> dict[tuple[bytes, bytes], bytes]:
-        """By name and attribute."""
+        """The attribute values, by file name and attribute."""
         options = ("--cached",) if self.cached else ()
         fields = self.git.names(
             "check-attr", "-z", "--stdin", *options, *attributes, feed=joined(names)
@@ -62,7 +62,7 @@ class AttributeSource(NamedTuple):
 
 class Comparison:
     def __init__(self, git: Git, command: str, sides: Sequence[str], prefix: bytes = b"") -> None:
-        """`prefix` is the repository's place in the outermost one."""
+        """`prefix` is the repository's path within the outermost repository."""
         self._git = git.with_settings({"core.bigFileThreshold": str(FILE_LIMIT)})
         self._command = (command, *PLAIN, "--ignore-submodules=dirty")
         self._sides, self.prefix = sides, prefix
@@ -84,7 +84,7 @@ class Comparison:
         return pairs
 
     def contents(self, pairs: Sequence[Pair]) -> Iterator[tuple[bytes | None, bytes | None]]:
-        """Before and after, for each pair. None is too large or unreadable."""
+        """Each pair's old and new content. None if it is too large or unreadable."""
         oids = [side.oid for pair in pairs for side in (pair.before, pair.after) if side.stored]
         listed = self._git.run("cat-file", "--batch-check=%(objectsize)", feed=_lines(oids))
         small = {
@@ -102,14 +102,14 @@ class Comparison:
                     return b""
                 if not side.stored:
                     return self._working_file(name)
-                # A line break stands on either side of each object.
+                # Each object has a line break before and after it.
                 return stream.read(small[side.oid] + 2)[1:-1] if side.oid in small else None
 
             for pair in pairs:
                 yield content(pair.before, pair.names[0]), content(pair.after, pair.names[-1])
 
     def patches(self, pairs: Sequence[Pair], limit: int) -> dict[Pair, bytes]:
-        """As text, whatever the attributes say. Stops once `limit` bytes were read."""
+        """Each pair's patch, as text whatever its attributes. Stops after `limit` bytes."""
         found: dict[Pair, bytes] = {}
         batches = [
             group[start : start + _FILES_PER_CALL]
@@ -125,7 +125,7 @@ class Comparison:
             for section in re.split(rb"(?m)^(?=diff --git )", output):
                 if pair := wanted.get(section.partition(b"\n")[0]):
                     found[pair] = found.get(pair, b"") + section
-            # Among fewer files, git may match renames differently.
+            # Retry the missing ones singly: in a batch, git may match renames differently.
             if len(batch) > 1:
                 batches += ([pair] for pair in batch if pair not in found)
         return found
@@ -162,7 +162,7 @@ def _lines(items: Sequence[bytes]) -> bytes:
 
 
 def _quoted(name: bytes) -> bytes:
-    """As git writes a path in a patch."""
+    """Quotes a path as git does in a patch."""
 
     def escape(match: re.Match[bytes]) -> bytes:
         byte = match[0][0]

@@ -1,4 +1,4 @@
-"""Resolves a commit or a range as the user typed it, and refuses one that git could only guess."""
+"""Resolves a commit or range as the user typed it. Refuses one that lacks the needed history."""
 
 import re
 from typing import NamedTuple
@@ -15,18 +15,18 @@ _BRANCH = re.compile(r"[\w][\w./-]*")
 
 class Range(NamedTuple):
     base: str
-    """What the tip is compared with. Empty for a repository's first commit."""
+    """The commit that the tip is compared with. Empty for a repository's first commit."""
     tip: str
     commits: int
     subjects: tuple[str, ...]
     """Oldest first."""
     growing: str
-    """The range that will hold these commits and those that follow them."""
+    """A range that covers these commits and any that are added later."""
     warning: str | None
 
 
 def resolve_range(git: Git, revisions: str) -> Range:
-    # A search such as `:/wait...` names one commit, dots and all.
+    # A search such as `:/wait...` names one commit, even if it contains dots.
     sides = (
         [revisions] if revisions.startswith(":/") else re.split(r"\.\.\.?", revisions, maxsplit=1)
     )
@@ -51,7 +51,7 @@ def resolve_range(git: Git, revisions: str) -> Range:
 
 
 def require_content(git: Git, base: str, tip: str) -> None:
-    """A partial clone may lack the files that differ, and routedeck fetches nothing."""
+    """Refuses a range whose files a partial clone lacks, since routedeck never fetches."""
     partial = git.run("config", "--get-regexp", r"^remote\..*\.promisor$", ok=(0, 1))
     if partial and git.call("diff-tree", "-r", "--shortstat", base, tip, "--", ok=(0, 128))[0]:
         raise BadInput(
@@ -80,7 +80,7 @@ def _lookup(git: Git, name: str) -> str | None:
 
 
 def _how_to_get(git: Git, name: str, names: list[str]) -> HintLike:
-    """A CI checkout has few branches and little history, and `main` at most as `origin/main`."""
+    """The hint for an unknown revision. A CI checkout often has `main` only as `origin/main`."""
     remotes, shallow = git.line("remote").split(), bool(_shallow_ends(git))
     if not (remotes and _BRANCH.fullmatch(name)) or re.fullmatch("[0-9a-f]{7,}", name):
         return _UNSHALLOW if shallow else _HINT
@@ -98,7 +98,7 @@ def _how_to_get(git: Git, name: str, names: list[str]) -> HintLike:
 
 
 def _merge_base(git: Git, start: str, tip: str, revisions: str) -> str:
-    # Where history ends on either side before they meet, the true base may lie beyond that end.
+    # If either side's history is cut off before they meet, the real merge base may be missing.
     ends = _shallow_ends(git)
     if ends and not ends.isdisjoint(git.line("rev-list", f"{start}...{tip}").split()):
         message = f"This shallow clone lacks the history that {revisions} needs."
@@ -119,7 +119,7 @@ def _shallow_ends(git: Git) -> set[str]:
 
 
 def _first_parent(git: Git, commit: str) -> str:
-    # From the object itself: a shallow clone would pass its oldest commit off as a first one.
+    # Read the object itself: in a shallow clone, git shows the oldest commit without parents.
     header = git.run("cat-file", "commit", commit).split(b"\n", 2)[1].decode(errors="replace")
     if not header.startswith("parent "):
         return ""
@@ -134,7 +134,7 @@ def _first_parent(git: Git, commit: str) -> str:
 
 
 def _growing(git: Git, names: list[str], base: str, tip: str) -> str | None:
-    """None if the range serves as typed. `HEAD` or `HEAD~2..` would move past its own commits."""
+    """A range that will still include these commits after new ones. None if the typed one will."""
     start, end = names[0] if names[1:] else None, names[-1]
     if not _full_name(git, end).startswith(("HEAD", "refs/heads/", "refs/remotes/")):
         if tip != _lookup(git, "HEAD"):
@@ -146,7 +146,7 @@ def _growing(git: Git, names: list[str], base: str, tip: str) -> str | None:
 
 
 def _full_name(git: Git, name: str) -> str:
-    """Empty unless it names a branch, a tag or HEAD."""
+    """The full ref name of a branch, a tag or HEAD. Empty for anything else."""
     return git.line(
         "rev-parse", "--verify", "--quiet", "--symbolic-full-name", name, ok=(0, 1, 128)
     )

@@ -1,4 +1,4 @@
-"""Changes that no run recorded: uncommitted work, and commits."""
+"""Computes the changes that no run recorded: uncommitted work, and commits."""
 
 import hashlib
 import os
@@ -24,7 +24,7 @@ from routedeck.core.changes.snapshots.read_files import read
 
 
 def working_tree_change(folder: Path, env: Mapping[str, str] | None = None) -> Change:
-    """All that differs from HEAD in the folder's repository, untracked files included."""
+    """Everything that differs from HEAD in the folder's repository, including untracked files."""
     env = git_variables(env)
     top = Repository(required_root(folder, env), env)
     report = DiffBuilder(top.root)
@@ -48,7 +48,7 @@ def working_tree_change(folder: Path, env: Mapping[str, str] | None = None) -> C
 
 
 def range_change(folder: Path, revisions: str, env: Mapping[str, str] | None = None) -> Change:
-    """One commit against its first parent, or what a range added since its sides parted."""
+    """One commit against its first parent, or a range against its merge base."""
     env = git_variables(env)
     git = Git.at_root(required_root(folder, env), env)
     found = resolve_range(git, revisions)
@@ -68,7 +68,7 @@ def range_change(folder: Path, revisions: str, env: Mapping[str, str] | None = N
 
 @contextmanager
 def _attributes_of(git: Git, tree: str) -> Iterator[AttributeSource]:
-    """Those of a commit, whatever is checked out."""
+    """The attributes as of a commit, whatever is checked out."""
     with tempfile.TemporaryDirectory(prefix="routedeck-") as folder:
         apart = git.with_env(GIT_INDEX_FILE=f"{folder}/index")
         apart = apart.with_settings({"core.splitIndex": "false", "index.sparse": "false"})
@@ -81,9 +81,9 @@ def _empty_tree(git: Git) -> str:
 
 
 def _only_touched(git: Git, base: str) -> set[bytes]:
-    """Files with a new date and their old content.
+    """Files with a new mtime but unchanged content.
 
-    Of those, git counts the binary as changed, and with its filters off also the filtered.
+    git reports them as changed if they are binary, or filtered while filters are off.
     """
     options = ("-z", "--ignore-submodules")
     fields = git.names("diff-files", "--raw", "--no-abbrev", *options)
@@ -105,7 +105,7 @@ def _only_touched(git: Git, base: str) -> set[bytes]:
 def _is_stored_as(git: Git, name: bytes, filter_name: str, oid: str) -> bool:
     """Whether Git LFS or git-crypt would store the file as that object.
 
-    The filter's command is never taken from the repository's settings, which a child may write.
+    The filter's command is never taken from the repository's config, which a child may write.
     """
     if filter_name == "lfs":
         pointer = LFS_POINTER.match(git.head("cat-file", "blob", oid, limit=1024))

@@ -19,8 +19,8 @@ _OUTPUT_FOLDERS = {
 def forget_own_builds(root: Path, crates: Sequence[Path], ignored: Iterable[bytes]) -> list[bytes]:
     """Removes the fingerprints of the repository's own crates, and returns their names.
 
-    cargo would call them fresh, though they hold the user's path from CARGO_MANIFEST_DIR.
-    What was built of other crates is kept.
+    cargo would consider those builds fresh, although they contain the user's path from
+    CARGO_MANIFEST_DIR. The builds of other crates are kept.
     """
     own = {_toml(crate / "Cargo.toml").get("package", {}).get("name") for crate in crates}
     stale = [
@@ -36,9 +36,9 @@ def forget_own_builds(root: Path, crates: Sequence[Path], ignored: Iterable[byte
 def output_variables(
     checkout: Path, root: Path, private: Path, crates: Sequence[Path], env: Mapping[str, str]
 ) -> dict[str, str]:
-    """Variables that move cargo's output to `private`, where it is set to go outside the copy.
+    """Variables that redirect cargo's output to `private` if it would go outside the copy.
 
-    In a shared folder the copy's builds and the user's have the same names.
+    In a shared folder, the copy's builds would overwrite the user's.
     """
     home = Path(env.get("CARGO_HOME") or Path(env.get("HOME", "/"), ".cargo"))
     places = (*crates, *root.parents, *checkout.parents)
@@ -64,4 +64,4 @@ def _toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read(path).removeprefix("\ufeff"))
     except ValueError:
-        return {}  # cargo reports it
+        return {}  # cargo reports the syntax error itself.

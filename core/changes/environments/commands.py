@@ -1,4 +1,4 @@
-"""Reads what a check's shell commands name and do, without running them."""
+"""Finds the paths and programs that a check's shell commands use, without running them."""
 
 import json
 import re
@@ -42,7 +42,7 @@ class Commands:
                     lines = re.findall(r"^[ \t]*[^#\s].*", text, re.MULTILINE)
                     self.scripts[file] = [word for line in lines for word in _words(line, env)]
                     pending += dict.fromkeys(self.scripts[file])
-                    # A check runs only some of a task file's tasks.
+                    # Skip task files here, since a check runs only some of their tasks.
                     texts += lines if _is_shell_script(file, text) else []
         self.installs = any(map(_INSTALLS.search, texts))
         """Whether they build or install the project before they test it."""
@@ -54,14 +54,14 @@ class Commands:
         return [*self.words, *(word for words in self.scripts.values() for word in words)]
 
     def environment_names(self) -> list[str]:
-        """As in `conda run -n NAME` and `workon NAME`."""
+        """The environments named as in `conda run -n NAME` and `workon NAME`."""
         pairs = pairwise(self.all_words())
         return [name for before, name in pairs if before in _BEFORE_ENVIRONMENT_NAME]
 
 
 def _words(command: str, env: Mapping[str, str]) -> Iterator[str]:
-    """Whatever a shell command may use as a path or a program, also inside `sh -c '...'`."""
-    command = re.sub(r"\$\((\w+)\)", r"${\1}", command)  # make's spelling
+    """The words of a shell command that may be paths or programs, also inside `sh -c '...'`."""
+    command = re.sub(r"\$\((\w+)\)", r"${\1}", command)  # make's variable syntax
     for single, double, bare in _WORD.findall(command):
         word = single or double or re.sub(r"\\(.)", r"\1", bare).lstrip("@")
         word = re.sub(r"\$\{?(\w+)\}?", lambda match: env.get(match[1], match[0]), word)
@@ -77,7 +77,7 @@ def _words(command: str, env: Mapping[str, str]) -> Iterator[str]:
 def _scripts_for(word: str, folder: Path) -> Iterator[tuple[Path, str]]:
     for file in (folder / name for name in _TASK_FILES.get(word, ())):
         yield file, _npm_scripts(file) if file.suffix == ".json" else read(file)
-    # Those outside the repository belong to the user's tools.
+    # Skip scripts outside the repository, which belong to the user's tools.
     if not word.startswith(("/", "..")) and _is_shell_script(file := folder / word, read(file)):
         yield file, read(file)
 

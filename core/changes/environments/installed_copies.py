@@ -28,7 +28,7 @@ class InstalledCopy:
 
 
 def installed_copies(sites: Sequence[Path], projects: Sequence[Path]) -> Iterator[InstalledCopy]:
-    """Also one from an index, as when the project is a dependency of its own test tools."""
+    """The non-editable installs of these projects, including those from a package index."""
     by_name = {
         normalized(name): project
         for project in reversed(projects)

@@ -1,6 +1,6 @@
-"""Finds what would still make a check in a copy run the user's version of a changed file.
+"""Finds the ways in which a check in a copy would run the user's version of a changed file.
 
-Nothing of the copy is run here: a child wrote it, and it may not have been approved.
+Nothing in the copy is executed here: a child wrote it, and it may not have been approved.
 """
 
 import filecmp
@@ -31,7 +31,7 @@ Leak = tuple[str, str]
 """The cause and the fix."""
 
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
-# Their own environment may hold a release of the project, but the tests do not run in it.
+# Their own environment may contain a release of the project, but the tests do not run in it.
 _TOOLS = (
     *("poetry", "pdm", "hatch", "pipenv", "conda", "tox", "nox", "pre-commit"),
     *("mypy", "pyright", "black", "isort", "flake8"),
@@ -99,7 +99,7 @@ class _Search:
     def _paths_in_commands(self) -> Iterator[Leak]:
         for word in self.commands.words:
             path = self._program(word)
-            # A path that does not exist is where the check writes something.
+            # A path that does not exist is an output of the check.
             if not path or not os.path.exists(path):
                 continue
             folder = self._in_copy(path.parent)
@@ -157,7 +157,7 @@ class _Search:
         return asked.sites if asked else []
 
     def _editable_installs(self, sites: Sequence[Path]) -> Iterator[Leak]:
-        # A tree of links or a loader hides which sources it serves.
+        # With a link tree or an import hook, the source folder is unknown, so any .py file counts.
         python_changed = any(path.suffix == ".py" for path in self.changed)
         for file, path in imported_paths(sites):
             if (own := self._in_copy(path)) and (python_changed or self._changed_under(own)):
@@ -186,7 +186,7 @@ class _Search:
 
     def _compiled_modules(self, sites: Sequence[Path]) -> Iterator[Leak]:
         sources = [path for path in self.changed if path.suffix in _COMPILED and path.is_file()]
-        # These loaders build at each import.
+        # These import hooks rebuild at each import.
         loaders = "".join(read(file) for site in sites for file in site.glob("_*editable*.py"))
         if not sources or "MesonpyMetaFinder" in loaders or re.search(r"', True, ", loaders):
             return
@@ -194,7 +194,7 @@ class _Search:
             project = installed.source
             if not project or not project.is_relative_to(self.copy.root):
                 continue
-            # uv builds again only when a file among its cache keys has changed.
+            # uv rebuilds only when a file among its cache keys has changed.
             if self.commands.uv_syncs and "cache-keys" in read(project / "pyproject.toml"):
                 continue
             in_place = (
@@ -211,7 +211,7 @@ class _Search:
                     )
 
     def _pnpm_copies(self) -> Iterator[Leak]:
-        """pnpm copies a `file:` or injected package, and names the copy after its folder."""
+        """Finds stale copies that pnpm made of `file:` and injected packages."""
         for entry in self.copy.root.glob("node_modules/.pnpm/*@file+*"):
             package, _, place = entry.name.partition("@file+")
             installed = entry / "node_modules" / package.replace("+", "/")

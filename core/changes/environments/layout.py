@@ -1,4 +1,4 @@
-"""Where a copy's parts are, and what is noted about its environment for later commands."""
+"""The paths of a copy's parts, and the stored notes on its environment."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,18 +18,18 @@ class Copy:
 
     @property
     def private(self) -> Path:
-        """This package's part of the side folder."""
+        """The part of the side folder that this package uses."""
         return self.side / "environments"
 
     def moves(self) -> Moves:
-        # The copy may lie inside the checkout, and must not be moved a second time.
+        # Map the copy to itself: it may lie inside the checkout, and must not be mapped twice.
         moves = Moves({str(folder): str(folder) for folder in (self.root, self.side)})
         moves.add(self.original, self.root)
         return moves
 
 
 class Notes(msgspec.Struct):
-    """Paths are bytes, since they need not be UTF-8."""
+    """What `relocate` found, for later commands. Paths are bytes, as they need not be UTF-8."""
 
     moves: dict[bytes, bytes] = {}
     python: bytes | None = None
@@ -38,7 +38,7 @@ class Notes(msgspec.Struct):
     """The folders of the copy that hold a Python project."""
     crates: list[bytes] = []
     links: list[bytes] = []
-    """Links that git tracks, by name. They cannot be rewritten."""
+    """The links that git tracks, which cannot be rewritten."""
     uses_pnpm: bool = False
 
     @classmethod

@@ -7,14 +7,14 @@ from pathlib import Path
 from urllib.parse import quote
 
 _NAME = r"[\w.+@%~-]"
-# Not the tail of a longer path. A compiler flag such as -I or a URL's scheme may come before.
+# Excludes the tail of a longer path, but allows a flag such as -I or a URL scheme before it.
 _START = rf"(?:(?<=://)|(?<=:///)|(?<=\s-[A-Za-z])|(?<=^-[A-Za-z])|(?<!{_NAME})(?<!/))"
 _ABSOLUTE = re.compile(r"/[^\s'\":;,=]+")
 # uv leaves these characters as they are in a URL, and pip encodes them.
 _URL_SAFE = "/!$&'()*+,:;=@[]"
 
 Escape = Callable[[str, str], str]
-"""Takes a new path and what stands before it on its line, and returns the text to write."""
+"""Takes a new path and the text before it on its line, and returns the escaped path."""
 
 
 class Moves:
@@ -26,7 +26,7 @@ class Moves:
         self.folders[str(old)] = str(new)
 
     def learn_spellings(self, text: str) -> None:
-        """Adds each path in the text that reaches a moved folder through a link."""
+        """Adds each path in the text that reaches a moved folder through a symlink."""
         for found in {*_ABSOLUTE.findall(text), *text.split(":"), *text.splitlines()}:
             if not found.startswith("/") or "\0" in found:
                 continue
@@ -39,7 +39,7 @@ class Moves:
                     break
 
     def path(self, path: str) -> str:
-        """The new place of an absolute path, or the path itself."""
+        """Maps an absolute path. One outside the moved folders is returned unchanged."""
         for old in sorted(self.folders, key=len, reverse=True):
             if path == old or path.startswith(old + "/"):
                 return self.folders[old] + path[len(old) :]
@@ -67,6 +67,6 @@ class Moves:
 
 
 def naming(folders: Iterable[str]) -> re.Pattern[str]:
-    """Matches the longest of these folders where it is the whole start of a path."""
+    """A pattern for the longest of these folders at the start of a path."""
     choices = "|".join(map(re.escape, sorted(folders, key=len, reverse=True)))
     return re.compile(rf"(?=/){_START}(?:{choices})(?!{_NAME})", re.MULTILINE)

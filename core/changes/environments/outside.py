@@ -12,12 +12,12 @@ from routedeck.core.changes.files.scan import Listing, scan
 
 
 def place_for(source: Path, private: Path) -> Path:
-    """It keeps its name, since Node looks for a folder called node_modules."""
+    """The path for a folder's copy. The name is kept, since Node looks for `node_modules`."""
     return private / hashlib.sha256(bytes(source)).hexdigest()[:8] / source.name
 
 
 def clear_except(private: Path, places: Collection[Path]) -> None:
-    """Removes what an earlier run left, except copies that can be brought up to date."""
+    """Removes what an earlier run left, except the copies that can be updated."""
     private.mkdir(parents=True, exist_ok=True)
     kept = {path for place in places for path in (place.parent, place, _manifest_of(place))}
     for folder in (private, *(place.parent for place in places)):
@@ -29,7 +29,7 @@ def clear_except(private: Path, places: Collection[Path]) -> None:
 
 
 def copy_folder(source: Path, place: Path) -> Listing:
-    """Copies what differs since the last time, and returns the copy's files."""
+    """Copies what changed since the last time, and returns the copy's files."""
     manifest = mirror.Manifest()
     with suppress(FileNotFoundError, msgspec.DecodeError):
         manifest = msgspec.msgpack.decode(_manifest_of(place).read_bytes(), type=mirror.Manifest)

@@ -1,6 +1,6 @@
-"""Makes a small venv on top of an interpreter that is too widely shared to copy.
+"""Creates a small venv on top of an interpreter that is too widely shared to copy.
 
-It sees the interpreter's packages, and what is installed later goes into the venv.
+The venv sees the interpreter's packages, and receives any new installs.
 """
 
 import os
@@ -23,7 +23,7 @@ _PYTHON_SCRIPT = re.compile(rb"#!.*?(python|pypy)", re.DOTALL)
 
 
 def make_overlay(python: Interpreter, prefix: Path, env: Mapping[str, str]) -> None:
-    """The files that it takes over still name the user's checkout, for the caller to rewrite."""
+    """Creates the venv. The caller must rewrite the user's paths in the copied files."""
     site, scripts = prefix / f"lib/python{python.version}/site-packages", prefix / "bin"
     site.mkdir(parents=True)
     scripts.mkdir()
@@ -55,7 +55,7 @@ def _with_absolute_paths(file: Path) -> str:
 
 
 def _python_scripts(folder: Path) -> Iterator[Path]:
-    """Reads only the start of each file, since /usr/bin has thousands."""
+    """The folder's Python scripts. Reads only each file's start, as /usr/bin has thousands."""
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             with suppress(OSError):
@@ -66,12 +66,12 @@ def _python_scripts(folder: Path) -> Iterator[Path]:
 
 
 def _take_script(script: Path, python: Interpreter, scripts: Path, env: Mapping[str, str]) -> None:
-    """A script such as pytest names its interpreter, and would pass the venv by."""
+    """Copies a script such as pytest with the venv's interpreter in its shebang."""
     target = scripts / script.name
     parts = split_script(read(script))
     if target.exists() or not parts or Path(parts[0]).resolve() != python.program.resolve():
         return
-    # One that the user's PATH does not lead to, directly or by a shim, must not come first now.
+    # Copy it only if the user's PATH finds it, directly or by a shim, so that it shadows nothing.
     found = shutil.which(script.name, path=env.get("PATH", ""))
     if found and (Path(found).samefile(script) or Path(found).parent.name == "shims"):
         target.write_bytes(os.fsencode(join_script(str(scripts / "python"), *parts[1:])))

@@ -53,7 +53,7 @@ def active_environment(env: Mapping[str, str]) -> Path | None:
 def choose_environment(
     checkout: Path, projects: Sequence[Path], env: Mapping[str, str]
 ) -> Path | None:
-    """`projects` are the checkout's folders that hold a Python project, the outermost first."""
+    """The checkout's environment. `projects` are its Python projects, outermost first."""
     active = active_environment(env)
     if active and (
         active.resolve().is_relative_to(checkout) or imports_from(sites_of(active), checkout)
@@ -73,7 +73,7 @@ def _inactive(checkout: Path, projects: Sequence[Path], env: Mapping[str, str]) 
     for project in projects[:1]:
         yield from sorted(path.parent for path in project.glob("*/pyvenv.cfg"))
     nested = [project / name for project in projects for name in _USUAL_NAMES[:2]]
-    # With several, nothing says which one a check means. Each still works by its own path.
+    # With several, it is unknown which one a check means. Each still works by its own path.
     if len(found := list(filter(is_environment, nested))) == 1:
         yield from found
     for project in projects[:1]:
@@ -102,7 +102,7 @@ def _all_stored(env: Mapping[str, str]) -> list[Path]:
 def _stored(project: Path, env: Mapping[str, str]) -> Iterator[Path]:
     digest = base64.urlsafe_b64encode(hashlib.sha256(bytes(project)).digest())[:8].decode()
     for store in _stores(env):
-        # poetry notes there which Python version `poetry env use` chose.
+        # poetry records there which Python version `poetry env use` chose.
         if chosen := re.search(rf'-{digest}"?\]\s+minor = "([\d.]+)"', read(store / "envs.toml")):
             yield from store.glob(f"*-{digest}-py{chosen[1]}")
     prefixes = sorted(_all_stored(env), key=lambda prefix: prefix.name != project.name)

@@ -1,7 +1,7 @@
-"""Makes whatever points into the user's checkout point into a copy of it instead.
+"""Rewrites the references to the user's checkout so that they point into a copy of it.
 
-An environment inside the checkout arrives with the copy, and one outside is copied here. The
-files and links that name the old places are then rewritten, and so are the variables.
+An environment inside the checkout is part of the copy, and one outside is copied here. Then the
+files, links and variables that contain the old paths are rewritten.
 """
 
 import os
@@ -37,12 +37,12 @@ _MANIFEST = re.compile(
     rb"|pixi\.toml|Cargo\.toml|pyvenv\.cfg)\0"
 )
 _DEPENDENCY_FOLDERS = (".venv", "venv", "env", "node_modules")
-# These say where routedeck and the agent programs keep their own state and logins.
+# These locate the state and logins of routedeck and the agent programs, so they are not rewritten.
 _UNMOVED = re.compile(r"HOME|TMPDIR|(ROUTEDECK|XDG|CLAUDE|CODEX|GROK|GEMINI|QWEN|OPENCODE|DSH)_.*")
 
 
 def relocate(copy: Copy, files: Listing, ignored: Listing, env: Mapping[str, str]) -> list[bytes]:
-    """Call it on a fresh or updated copy. Returns the names that it wrote or removed there.
+    """Relocates a new or updated copy. Returns the names that it wrote or removed there.
 
     `files` is all that was copied, and `ignored` the part of it that may be rewritten.
     """
@@ -101,7 +101,7 @@ def environment(copy: Copy, env: Mapping[str, str]) -> dict[str, str]:
     moved = {name: _moved_value(name, value, moves) for name, value in env.items()}
     if notes.python:
         _activate(Path(os.fsdecode(notes.python)), copy.root, moved)
-    # Otherwise a new install shares its files with the user's, through the installer's cache.
+    # Otherwise a new install shares hard links with the user's, through the installer's cache.
     if notes.projects:
         moved["UV_LINK_MODE"] = "copy"
     if notes.uses_pnpm:
@@ -113,8 +113,8 @@ def environment(copy: Copy, env: Mapping[str, str]) -> dict[str, str]:
 
 
 def as_if_copied(checkout: Path, env: Mapping[str, str]) -> Mapping[str, str]:
-    """The variables with the programs on PATH that a copy of this checkout would find."""
-    # Before there is a copy there is no listing, so this looks only near the top.
+    """The variables with the PATH that a copy of this checkout would have."""
+    # There is no file listing yet, so search only the top two levels.
     below = (path.parent for depth in ("*", "*/*") for path in checkout.glob(f"{depth}/*venv"))
     prefix = choose_environment(checkout, [checkout, *dict.fromkeys(below)], env)
     return {**env, "PATH": f"{prefix}/bin:{env.get('PATH', os.defpath)}"} if prefix else env
@@ -167,7 +167,7 @@ def _python_for(
 def _outside_folders(
     copy: Copy, prefix: Path | None, ignored: Listing, links: list[Path], env: Mapping[str, str]
 ) -> Iterator[Path]:
-    """Dependencies that did not arrive as ignored files of the copy."""
+    """The dependency folders that are not among the copy's ignored files."""
     if prefix:
         name = os.fsencode(os.path.relpath(prefix.resolve(), copy.original))
         if name + b"/pyvenv.cfg" not in ignored and name + b"/conda-meta/history" not in ignored:
@@ -214,6 +214,6 @@ def _activate(prefix: Path, root: Path, env: dict[str, str]) -> None:
         return
     env["CONDA_PREFIX"] = str(prefix)
     if not prefix.is_relative_to(root):
-        # So that its name means the copy, as in `conda run -n NAME`. conda takes only one of these.
+        # Make `conda run -n NAME` find the copy. conda accepts only one of these two variables.
         name = "CONDA_ENVS_DIRS" if "CONDA_ENVS_DIRS" in env else "CONDA_ENVS_PATH"
         env[name] = ":".join(filter(None, [str(prefix.parent), env.get(name)]))

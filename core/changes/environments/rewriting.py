@@ -1,4 +1,4 @@
-"""Rewrites the links and generated files of a copied folder that name the user's folders."""
+"""Rewrites the user's paths in the links and generated files of a copied folder."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from routedeck.core.changes.environments.moves import Escape, Moves
 from routedeck.core.changes.files.scan import StatKey
 from routedeck.core.changes.git.command import at
 
-# Installers and build tools write absolute paths only into these. The rest is never read.
+# Installers and build tools write absolute paths only into these files. No other file is read.
 _GENERATED = re.compile(
     rb"""(?:\.ninja | /(?:
         \.?bin/[^/\0]+
@@ -31,7 +31,7 @@ _SHELL_SHEBANG = re.compile(r"#!/bin/sh\n'''exec' (.+?)( -\S+)? \"\$0\" \"\$@\"\
 
 
 def named(files: Iterable[bytes], ending: re.Pattern[bytes]) -> list[bytes]:
-    """The names in which the pattern matches, given each as /NAME and a NUL. One fast pass."""
+    """The names that match the pattern, in one fast pass. Each is matched as /NAME and a NUL."""
     text = b"/" + b"\0/".join(files) + b"\0"
     spans = (
         (text.rfind(b"\0", 0, match.start()) + 2, text.find(b"\0", match.end() - 1))
@@ -48,7 +48,7 @@ def links_in(files: Mapping[bytes, StatKey]) -> list[bytes]:
 def rewrite_folder(
     old: Path, new: Path, files: Mapping[bytes, StatKey], moves: Moves
 ) -> list[bytes]:
-    """`new` is a copy of `old`. Returns the names that were replaced or removed."""
+    """Rewrites `new`, a copy of `old`. Returns the names that were replaced or removed."""
     rewritten = [name for name in links_in(files) if _rewrite_link(old, new, name, moves)]
     for name in named(files, _GENERATED):
         mode, size = files[name][:2]
@@ -58,7 +58,7 @@ def rewrite_folder(
 
 
 def read(path: Path) -> str:
-    """The file's text, or nothing if it is binary or cannot be read."""
+    """The file's text. Empty if it is binary or unreadable."""
     try:
         if not path.is_file():
             return ""
@@ -91,7 +91,7 @@ def split_script(text: str) -> tuple[str, str, str] | None:
 def join_script(interpreter: str, options: str, body: str) -> str:
     if len(os.fsencode(interpreter + options)) + 3 <= _MAX_SHEBANG and " " not in interpreter:
         return f"#!{interpreter}{options}\n{body}"
-    # The kernel cuts a first line at a space or when it is long. Python reads this as a string.
+    # The kernel cuts a shebang at a space or when it is long. Python reads this form as a string.
     return f"#!/bin/sh\n'''exec' {shlex.quote(interpreter)}{options} \"$0\" \"$@\"\n' '''\n{body}"
 
 
@@ -164,7 +164,7 @@ def _for_ninja(new: str, before: str) -> str:
 
 
 def _remove_bytecode(root: Path, name: bytes) -> list[bytes]:
-    """Python would trust it if the new path had the old length, and the file the old second."""
+    """Removes a rewritten module's bytecode, which Python trusts if size and mtime still match."""
     if not name.endswith(b".py"):
         return []
     source = at(root, name)

@@ -32,7 +32,7 @@ class Interpreter:
 
 
 def ask_interpreter(program: str, folder: Path, env: Mapping[str, str]) -> Interpreter | None:
-    """Runs one of the user's interpreters. It may be a shim that chooses another by folder."""
+    """Runs a user's interpreter to get its paths. It may be a shim that depends on `folder`."""
     try:
         said = subprocess.run(
             [program, "-B", "-c", _DESCRIBE],
@@ -51,7 +51,7 @@ def ask_interpreter(program: str, folder: Path, env: Mapping[str, str]) -> Inter
 
 
 def is_environment(prefix: Path) -> bool:
-    """Whether it is a venv or a conda environment. conda's base is shared, as a system's is."""
+    """Whether it is a venv or a conda environment, other than conda's shared base."""
     is_conda = (prefix / "conda-meta").is_dir() and not (prefix / "condabin").exists()
     return is_conda or (prefix / "pyvenv.cfg").is_file()
 
@@ -61,7 +61,7 @@ def sites_of(prefix: Path) -> list[Path]:
 
 
 def path_files(site: Path) -> list[Path]:
-    """The files by which Python finds code elsewhere: .pth files, and modules that they import."""
+    """The files that extend Python's import path: .pth files, and the modules they import."""
     found = [*site.glob("*.pth"), *site.glob("*.egg-link")]
     lines = (line for path in found for line in read(path).splitlines())
     words = {word for line in lines if line.startswith("import") for word in re.split(r"\W", line)}
@@ -70,7 +70,7 @@ def path_files(site: Path) -> list[Path]:
 
 
 def imported_paths(sites: Iterable[Path]) -> Iterator[tuple[Path, Path]]:
-    """Each file that makes Python import from elsewhere, with a real path that it names."""
+    """Each file that extends Python's import path, with each real path that it names."""
     for file in (file for site in sites for file in path_files(site)):
         for line in read(file).splitlines():
             if file.suffix == ".py" or line.startswith("import"):
@@ -88,7 +88,7 @@ def imports_from(sites: Iterable[Path], folder: Path) -> bool:
 @dataclass(frozen=True)
 class Distribution:
     folder: Path
-    """Its .dist-info."""
+    """The .dist-info folder."""
     source: Path | None
     """The local folder that it was installed from."""
     editable: bool
@@ -98,7 +98,7 @@ class Distribution:
         return normalized(self.folder.name.partition("-")[0])
 
     def files(self) -> list[str]:
-        """Relative to site-packages."""
+        """The installed files, relative to site-packages."""
         return [line.rsplit(",", 2)[0] for line in read(self.folder / "RECORD").splitlines()]
 
 

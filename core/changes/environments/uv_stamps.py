@@ -1,7 +1,7 @@
-"""Keeps `uv run` in a copy from building the project again, which needs the network.
+"""Keeps `uv run` in a copy from rebuilding the project, which needs the network.
 
-uv notes when the project's build files last changed (by ctime) and when its src folder was made.
-Copying changes both.
+uv records the ctime of the project's build files and the creation time of its src folder. Copying
+changes both.
 """
 
 import contextlib
@@ -18,9 +18,9 @@ _DEFAULT_KEYS = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
 def renew_stamp(dist_info: Path, old_project: Path, new_project: Path) -> Path | None:
-    """Returns the rewritten file. An install that was out of date in the original stays so."""
+    """Updates uv's cache stamp and returns its path, unless the original install was stale."""
     path = dist_info / "uv_cache.json"
-    # In a format that is not known here, the stamp stays, and uv builds again.
+    # A stamp in an unknown format is left alone, and uv rebuilds.
     with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, OSError):
         stamp = json.loads(read(path))
         if stamp["timestamp"] == _last_change(old_project):
@@ -41,7 +41,7 @@ def _last_change(project: Path) -> dict[str, int]:
 
 
 def _creation(folder: Path) -> Any:
-    """Its birth time, which Python does not give on Linux; else its inode, as uv has it."""
+    """The folder's birth time, which Python lacks on Linux, or else its inode, as uv uses."""
     flags = ["-Lc", "%.9W"] if sys.platform == "linux" else ["-Lf", "%.9FB"]
     command = ["stat", *flags, str(folder)]
     said = subprocess.run(command, env={"LC_ALL": "C"}, capture_output=True, check=False).stdout

@@ -1,4 +1,4 @@
-"""Tells which ignored files are made by tools, and so are nobody's work."""
+"""Recognises caches, dependencies and other ignored files that tools generate."""
 
 import re
 from collections.abc import Container
@@ -6,7 +6,7 @@ from collections.abc import Container
 _DEPENDENCIES = frozenset(
     b"node_modules bower_components site-packages __pypackages__ vendor .tox .nox .yarn".split()
 )
-# Quick to make again, and apt to hold the path of the folder that they were made in.
+# Cheap to regenerate, and likely to contain the path of the folder that they were made in.
 _DISPOSABLE = frozenset(
     b"__pycache__ .mypy_cache .pytest_cache .ruff_cache .hypothesis .nyc_output".split()
 )

@@ -1,4 +1,4 @@
-"""Makes one folder a copy of another, and later copies only what changed in either."""
+"""Copies a folder, and later copies only what changed on either side."""
 
 import os
 import shutil
@@ -27,12 +27,12 @@ _CHUNK = 2**20
 
 
 class Manifest(Struct):
-    """The stat of each file on both sides when it was copied. msgspec can store it."""
+    """The stat of each file on both sides when it was copied."""
 
     source: Listing = {}
     target: Listing = {}
     folders: Listing = {}
-    """Those of the target."""
+    """The target's folders."""
 
 
 def sync(source: Path, target: Path, wanted: Tree, manifest: Manifest) -> None:
@@ -42,7 +42,7 @@ def sync(source: Path, target: Path, wanted: Tree, manifest: Manifest) -> None:
 
 
 def drop_changes(target: Path, manifest: Manifest, present: Tree | None = None) -> None:
-    """Removes whatever was added to the copy or changed in it. `present` is a scan of it."""
+    """Removes the files that were added or changed in the copy. `present` is a scan of it."""
     present = present or scan_all(target)
     for name in differing(manifest.target, present.files):
         if name in present.files:
@@ -55,7 +55,7 @@ def drop_changes(target: Path, manifest: Manifest, present: Tree | None = None) 
 
 
 def is_untouched(target: Path, manifest: Manifest) -> bool:
-    """Whether no name was added to the copy or removed from it. Far quicker than a scan."""
+    """Whether no name was added to the copy or removed from it. Much faster than a scan."""
     now = _folder_keys(target, set(manifest.folders))
     # Renaming the copy changes the ctime of its top folder.
     same = (now.get(name, ())[:3] == key[:3] for name, key in manifest.folders.items())
@@ -63,7 +63,7 @@ def is_untouched(target: Path, manifest: Manifest) -> bool:
 
 
 def update(source: Path, target: Path, wanted: Tree, manifest: Manifest) -> None:
-    """Brings up to date a copy that is as its manifest says."""
+    """Updates a copy that still matches its manifest."""
     stale = differing(manifest.source, wanted.files)
     if not stale and manifest.folders.keys() == wanted.folders.keys():
         return
@@ -84,7 +84,7 @@ def update(source: Path, target: Path, wanted: Tree, manifest: Manifest) -> None
             key = wanted.files[name]
             with suppress(FileNotFoundError, PermissionError):
                 manifest.target[name] = _copy(theirs + name, ours + name, key)
-                # A fresh file may change again unseen, so it gets a key that never matches.
+                # A recent file may change without a new stat, so give it a key that never matches.
                 manifest.source[name] = key if key[2] < settled else (0, 0, 0, 0)
 
     with ThreadPoolExecutor(_THREADS) as threads:
@@ -93,7 +93,7 @@ def update(source: Path, target: Path, wanted: Tree, manifest: Manifest) -> None
 
 
 def scan_all(folder: Path, enter: Enter = everywhere) -> Tree:
-    """Scans a folder of ours, first opening up folders that a build left unwritable."""
+    """Scans one of our folders, after unlocking any subfolder that a build left unwritable."""
     tree = scan(folder, enter)
     locked = [name for name, key in tree.folders.items() if ~key[0] & stat.S_IRWXU]
     for name in locked:
@@ -104,7 +104,7 @@ def scan_all(folder: Path, enter: Enter = everywhere) -> Tree:
 def remove(folder: Path) -> None:
     if not folder.exists():
         return
-    # Build tools leave folders that cannot be written, and so cannot be emptied.
+    # Build tools leave read-only folders, which cannot be emptied.
     for parent, folders, _ in os.walk(folder):
         for inner in (Path(parent, name) for name in folders):
             if not inner.is_symlink():

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 StatKey = tuple[int, int, int, int]
-"""A file's mode, size, mtime and ctime. While they stay the same, so does its content."""
+"""A file's mode, size, mtime and ctime. If they are unchanged, so is its content."""
 Listing = dict[bytes, StatKey]
 """By path, relative to the root."""
 Enter = Callable[[bytes, list[bytes]], bool]
-"""Takes a folder's path and the names in it, and says whether to look inside."""
+"""Takes a folder's path and the names in it, and returns whether to scan it."""
 
-# File systems keep time coarsely: a file this fresh can change again with no sign in its stat.
+# Timestamps are coarse: a file this recent can change again without a change in its stat.
 _SETTLING_NS = 2 * 10**9
 _OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _UNREACHABLE = (FileNotFoundError, NotADirectoryError, PermissionError)
@@ -30,7 +30,7 @@ def stat_key(status: os.stat_result) -> StatKey:
 
 
 def settled_before() -> int:
-    """The mtime below which a file's stat key can be trusted to show its next change."""
+    """The mtime before which a file's next change is sure to show in its stat key."""
     return time.time_ns() - _SETTLING_NS
 
 
@@ -39,7 +39,7 @@ def everywhere(_folder: bytes, _names: list[bytes]) -> bool:
 
 
 def scan(root: os.PathLike[str], enter: Enter = everywhere, start: bytes = b"") -> Tree:
-    """Everything below `start` but `.git`. Follows no link, and passes over what it cannot read."""
+    """Lists everything below `start` except `.git`. Follows no link, and skips the unreadable."""
     files: Listing = {}
     folders: Listing = {}
     base, pending = os.fsencode(root) + b"/", [start]
@@ -77,7 +77,7 @@ def scan(root: os.PathLike[str], enter: Enter = everywhere, start: bytes = b"") 
 def differing(before: Listing, after: Listing) -> set[bytes]:
     """The names that were added, changed or removed."""
     if before == after:
-        return set()  # Three times as quick as the rest.
+        return set()  # Three times as fast as the general case.
     known = before.get
     names = {name for name, key in after.items() if known(name) != key}
     if len(after) - sum(name not in before for name in names) < len(before):

@@ -15,7 +15,7 @@ from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.changes.git.environment import git_variables
 
 _OLDEST = (2, 31)
-"""Before it, git ignores GIT_CONFIG_COUNT, and so would run the repository's own programs."""
+"""Older versions ignore GIT_CONFIG_COUNT, and so would run the repository's own programs."""
 _INSTALL = "Install git 2.31 or later."
 _FIXED = {
     "LC_ALL": "C",
@@ -34,7 +34,7 @@ def at(root: Path, name: bytes) -> Path:
 
 
 def quoted(path: Path) -> str:
-    """As git reads a path in a list, whatever characters it has."""
+    """Quotes a path with any characters for one of git's path lists."""
     return '"' + "".join(f"\\{byte:03o}" for byte in bytes(path)) + '"'
 
 
@@ -48,7 +48,7 @@ class Git:
 
     @classmethod
     def at_root(cls, root: Path, env: Mapping[str, str]) -> "Git":
-        """If this repository has gone, one above it must not answer in its place."""
+        """Git for this repository only. If it is deleted, git will not find an outer one."""
         return cls(root, {**env, "GIT_CEILING_DIRECTORIES": str(root.parent)})
 
     def with_env(self, **variables: str) -> "Git":
@@ -81,7 +81,7 @@ class Git:
         return process.returncode, output
 
     def head(self, *args: str, limit: int) -> bytes:
-        """The start of the output. The rest is never produced."""
+        """The first `limit` bytes of the output. git is killed once they are read."""
         with tempfile.TemporaryFile() as errors:
             with self._start(args, subprocess.DEVNULL, subprocess.PIPE, errors) as process:
                 assert process.stdout
@@ -136,9 +136,9 @@ class Git:
 
 
 def repository_root(folder: Path, env: Mapping[str, str] | None = None) -> Path | None:
-    """None outside a repository, and in a folder that its repository ignores.
+    """The repository's root. None outside a repository, or in a folder that git ignores.
 
-    Raises a `Refusal` with git's own words if there is a repository that git cannot work in.
+    Raises a `Refusal` with git's message if there is a repository that git cannot work in.
     """
     folder = folder.resolve()
     places = (folder, *folder.parents)
@@ -166,13 +166,13 @@ def required_root(folder: Path, env: Mapping[str, str]) -> Path:
 
 
 def untracked_folder(folder: Path) -> str:
-    """Why `repository_root` gives None."""
+    """The message for a folder for which `repository_root` returns None."""
     return f"{folder} is in no git repository, or git ignores it."
 
 
 @cache
 def _check_version(program: str, path: str) -> None:
-    """A refusal is not cached, so an upgrade counts at once."""
+    """Refuses a git that is too old. A refusal is not cached, so an upgrade works at once."""
     done = subprocess.run(
         [program, "version"],
         env={"PATH": path, **_FIXED},

@@ -1,11 +1,11 @@
-"""Which of the caller's git variables reach our own git calls, and which reach a child."""
+"""Filters the caller's git variables, for our own git calls and for a child."""
 
 import os
 import shlex
 from collections.abc import Mapping
 from contextlib import suppress
 
-# What finds git and the user's settings. git trusts the repositories of SUDO_UID.
+# The variables that locate git and the user's settings. git trusts the repositories of SUDO_UID.
 _PASSED_ON = (
     "PATH",
     "HOME",
@@ -50,7 +50,7 @@ def git_variables(env: Mapping[str, str] | None) -> dict[str, str]:
 
 
 def without_repository_variables(env: Mapping[str, str]) -> dict[str, str]:
-    """Drops what git sets for a hook, which would aim git at that repository from any folder."""
+    """Drops the variables that git sets for a hook, which would point git at that repository."""
     rest = {name: value for name, value in env.items() if name not in _REPOSITORY_VARIABLES}
     return rest | _safe_directories(_option_settings(env))
 
@@ -64,14 +64,14 @@ def _counted_settings(env: Mapping[str, str]) -> list[str]:
 
 
 def _option_settings(env: Mapping[str, str]) -> list[str]:
-    """Each setting that `git -c` handed down, as `key=value`."""
+    """Each setting inherited from `git -c`, as `key=value`."""
     with suppress(ValueError):
         return shlex.split(env.get("GIT_CONFIG_PARAMETERS", ""))
     return []
 
 
 def _safe_directories(settings: list[str]) -> dict[str, str]:
-    """The variable that gives git the `safe.directory` settings among these, and no other."""
+    """A variable that passes only the `safe.directory` settings among these to git."""
     wanted = (setting for setting in settings if setting.lower().startswith("safe.directory="))
     text = " ".join("'" + setting.replace("'", r"'\''") + "'" for setting in wanted)
     return {"GIT_CONFIG_PARAMETERS": text} if text else {}

@@ -1,4 +1,4 @@
-"""Asks git which names its ignore rules match: the rules on disk, or earlier versions of them."""
+"""Asks git which names match its ignore rules, either those on disk or earlier versions."""
 
 import tempfile
 from collections.abc import Collection, Mapping
@@ -14,14 +14,14 @@ def matched(git: Git, names: Collection[bytes]) -> set[bytes]:
     """The names that the rules match. They need not exist."""
     if not names:
         return set()
-    # With "./" in front, no name reads as a pattern.
+    # The "./" prefix keeps git from reading a name as a pathspec pattern.
     feed = joined(b"./" + name for name in names)
     found = git.names("check-ignore", "-z", "--stdin", "--no-index", feed=feed, ok=(0, 1))
     return {name[2:] for name in found}
 
 
 def matched_under(git: Git, names: Collection[bytes], rules: Mapping[bytes, bytes]) -> set[bytes]:
-    """As `matched`, with this content in place of these `.gitignore` files."""
+    """Like `matched`, with `rules` replacing the content of those `.gitignore` files."""
     if not (names and rules):
         return matched(git, names)
     folders = {b"", *(parent + b"/" for name in names for parent in parents(name))}

@@ -16,7 +16,7 @@ from routedeck.core.changes.files.scan import StatKey, stat_key
 from routedeck.core.changes.git.command import Git, joined, quoted
 
 FILE_LIMIT = 32 * 2**20
-"""A larger file is never read into the store."""
+"""A larger file is not stored."""
 
 
 class FileVersion(Struct, frozen=True, array_like=True):
@@ -24,9 +24,9 @@ class FileVersion(Struct, frozen=True, array_like=True):
 
     mode: int
     oid: str = ""
-    """Empty if its content was not kept."""
+    """Empty if the content was not stored."""
     trace: str = ""
-    """What tells such versions apart."""
+    """Distinguishes versions whose content was not stored."""
 
     @property
     def git_mode(self) -> bytes:
@@ -40,7 +40,7 @@ def unkept(status: os.stat_result) -> FileVersion:
 
 
 def unkept_as(key: StatKey) -> FileVersion:
-    """The version of a file whose content is not kept."""
+    """The version of a file whose content is not stored."""
     mode, size, mtime, _ = key
     return FileVersion(mode, trace=f"{size}:{mtime}")
 
@@ -50,7 +50,7 @@ class ObjectStore:
         self.folder = folder
         self.hash_name = hash_name
         self._env = env
-        # The user's settings and attributes have no say in how these objects are read.
+        # The user's settings and attributes must not affect how these objects are read.
         self.git = (
             Git(folder, env)
             .with_env(
@@ -73,13 +73,13 @@ class ObjectStore:
                 draft.rename(self.folder)
             except OSError:
                 shutil.rmtree(draft)
-                if not self.folder.exists():  # Else another run has made it meanwhile.
+                if not self.folder.exists():  # If it exists, another run has just created it.
                     raise
         return self
 
     @contextmanager
     def scratch(self) -> Iterator["ObjectStore"]:
-        """The same objects. What is added is thrown away, so a reader writes nothing here."""
+        """A view of the store whose additions are discarded, so that readers write nothing."""
         with tempfile.TemporaryDirectory(prefix="routedeck-") as folder:
             view = ObjectStore(self.folder, self._env, self.hash_name)
             view.git = self._borrowing([self.folder / "objects"]).with_env(
@@ -97,12 +97,12 @@ class ObjectStore:
 
     @contextmanager
     def adding(self) -> Iterator[Callable[[bytes], str]]:
-        """Gives a function from content to id. All of it is stored at the end, in one go."""
+        """Yields a function that adds content and returns its id. All is stored on exit."""
         with tempfile.TemporaryFile(dir=self.folder) as stream:
 
             def add(content: bytes) -> str:
                 oid = self.id_of(content)
-                # git looks only in packs for what it already has.
+                # fast-import checks only packs for duplicates, so check the loose objects here.
                 if not os.path.exists(f"{self.folder}/objects/{oid[:2]}/{oid[2:]}"):
                     stream.writelines((b"blob\ndata %d\n" % len(content), content))
                 return oid
@@ -113,7 +113,7 @@ class ObjectStore:
                 self.git.run("fast-import", "--quiet", "--depth=0", feed=stream)
 
     def sizes(self, oids: Iterable[str], lenders: Iterable[Path] = ()) -> dict[str, int]:
-        """Of those that exist."""
+        """The size of each of these blobs that exists."""
         if not (feed := _lines(oids)):
             return {}
         listed = self._borrowing(lenders).run("cat-file", "--batch-check", "--buffer", feed=feed)
@@ -121,7 +121,7 @@ class ObjectStore:
         return {row[0]: int(row[2]) for row in rows if row[1] == "blob"}
 
     def adopt(self, oids: set[str], lenders: list[Path]) -> set[str]:
-        """Copies objects in, so that they outlive the lenders. Returns those that are lost."""
+        """Copies objects in from the alternates. Returns the ids that were not found."""
         missing = oids - self.sizes(oids).keys()
         if found := self.sizes(missing, lenders):
             with tempfile.TemporaryFile(dir=self.folder) as pack:
@@ -132,11 +132,11 @@ class ObjectStore:
         return missing - found.keys()
 
     def content(self, oid: str, lenders: Iterable[Path] = ()) -> bytes:
-        """Empty if it is lost."""
+        """A blob's content. Empty if the blob is missing."""
         return self._borrowing(lenders).run("cat-file", "blob", oid, ok=(0, 128))
 
     def keep_only(self, wanted: Container[str]) -> None:
-        """Deletes every other object."""
+        """Deletes every object that is not wanted."""
         store = self.folder / "objects"
         for loose in list(store.glob("??/*")):
             if loose.parent.name + loose.name not in wanted:
@@ -171,7 +171,7 @@ class ObjectStore:
                 stream.readline()
 
     def merge(self, base: str, ours: str, theirs: str) -> str | None:
-        """None if the two sides conflict, or are not text."""
+        """The id of the three-way merge. None if the sides conflict or are not text."""
         with tempfile.TemporaryDirectory(prefix="routedeck-") as folder:
             sides = {Path(folder, str(n)): oid for n, oid in enumerate((ours, base, theirs))}
             self.extract(sides)
@@ -181,7 +181,7 @@ class ObjectStore:
         return self.git.run("hash-object", "-w", "--stdin", feed=merged).decode().strip()
 
     def tree(self, entries: Mapping[bytes, FileVersion | None]) -> str:
-        """Only for a scratch view, which has an index of its own."""
+        """Writes a tree and returns its id. Only for a scratch view, which has its own index."""
         Path(self.git.env["GIT_INDEX_FILE"]).unlink(missing_ok=True)
         rows = (
             b"%s %s\t%s" % (entry.git_mode, entry.oid.encode(), name)
@@ -192,12 +192,12 @@ class ObjectStore:
         return self.git.line("write-tree")
 
     def _borrowing(self, lenders: Iterable[Path]) -> Git:
-        # Never while adding files: git renews the date of an object that a lender already has.
+        # Do not use this to add files: git would touch an alternate's copy instead of writing one.
         return self.git.with_env(GIT_ALTERNATE_OBJECT_DIRECTORIES=":".join(map(quoted, lenders)))
 
 
 class InMemoryObjectStore(ObjectStore):
-    """What is added stays in memory."""
+    """Keeps added content in memory."""
 
     def __init__(self, like: ObjectStore) -> None:
         super().__init__(like.folder, like._env, like.hash_name)

@@ -1,4 +1,4 @@
-"""The files that git sees in a folder, with those of submodules and nested repositories."""
+"""A repository's index and untracked files, and the repositories nested in it."""
 
 import os
 import re
@@ -11,14 +11,14 @@ from routedeck.core.changes.git.command import Git, at, repository_root
 
 GITLINK = b"160000"
 _SKIP_WORKTREE = 1 << 30
-# Should git print its cached stat in another form, files are read instead of trusted.
+# If git prints its cached stat in another format, the files are read instead.
 _INDEX_ROW = re.compile(
     rb"(\d{6}) ([0-9a-f]+) (\d)\t([^\0]*)\0"
     rb"(?:  ctime: (\d+):(\d+)\n  mtime: (\d+):(\d+)\n.*\n.*\n  size: (\d+)\tflags: (\w+)\n)?"
 )
 
 IndexStat = tuple[int, int, int]
-"""A file's size, mtime and ctime. While they stay the same, so does its content."""
+"""A file's size, mtime and ctime. If they are unchanged, so is its content."""
 
 
 class IndexEntry(NamedTuple):
@@ -34,7 +34,7 @@ class Repository:
     def __init__(self, root: Path, env: Mapping[str, str], prefix: bytes = b"") -> None:
         self.root = root
         self.prefix = prefix
-        """Its place in the outermost repository, ending in a slash."""
+        """Its path within the outermost repository, ending in a slash."""
         self.git = Git.at_root(root, env)
         self._env = env
 
@@ -47,7 +47,7 @@ class Repository:
 
     @cached_property
     def head(self) -> str:
-        """Empty before the first commit."""
+        """The id of HEAD. Empty before the first commit."""
         return self.git.line("rev-parse", "--verify", "--quiet", "HEAD", ok=(0, 1))
 
     @cached_property
@@ -66,7 +66,7 @@ class Repository:
         return self._others()
 
     def family(self) -> list["Repository"]:
-        """This repository and all inside it."""
+        """This repository, its checked-out submodules and its nested repositories."""
         return [self, *(member for inner in self._inner[0] for member in inner.family())]
 
     def _others(self, *options: str) -> list[bytes]:
@@ -93,6 +93,6 @@ class Repository:
 
 
 def parents(name: bytes) -> Iterator[bytes]:
-    """Nearest first."""
+    """The folders above a path, nearest first."""
     while name := name.rpartition(b"/")[0]:
         yield name

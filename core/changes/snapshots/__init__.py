@@ -1,1 +1,1 @@
-"""The content of a folder's files, the edits between two such snapshots, and their storage."""
+"""Snapshots of a folder's content, the edits between them, and their storage."""

@@ -1,4 +1,4 @@
-"""Decides whose each change in a turn is: the child's, the user's, or possibly either's."""
+"""Attributes each edit in a turn to the child, the user, or possibly either."""
 
 from collections.abc import Collection, Container
 from typing import Literal, NamedTuple
@@ -12,22 +12,22 @@ Author = Literal["child", "user", "either"]
 
 class OpenTurn(Struct, kw_only=True):
     commands_run: bool = True
-    """Whether a command of the child's is running, or may be."""
+    """Whether one of the child's commands is or may be running."""
     writing: set[bytes] = set()
-    """The files that one of its tools is about to write."""
+    """The files that one of the child's tools is about to write."""
     written: set[bytes] = set()
     parts: list[tuple[Author, TurnEdits]] = []
     """All edits since the turn began, in order."""
 
     def add(self, edits: TurnEdits, the_users: Container[bytes] = ()) -> None:
-        """Records edits. Those in `the_users` are known to be older than any running command."""
+        """Records edits. Those in `the_users` are known to predate any running command."""
         parts: dict[Author, TurnEdits] = {}
         for name, edit in edits.items():
             parts.setdefault(self._author(name, name in the_users), {})[name] = edit
         self.parts += parts.items()
 
     def claim(self, names: Collection[bytes]) -> None:
-        """Gives the child the earlier edits of files that one of its tools wrote unannounced."""
+        """Attributes to the child the earlier edits of files that it wrote without notice."""
         parts, self.parts = self.parts, []
         for author, edits in parts:
             claimed = {name: edits.pop(name) for name in names if name in edits}
@@ -44,11 +44,11 @@ class OpenTurn(Struct, kw_only=True):
 
 class Attributed(NamedTuple):
     turns: list[TurnEdits]
-    """What goes into the diff."""
+    """The edits that go into the diff."""
     uncertain: set[bytes]
-    """The files in it that the user may have changed."""
+    """The files in the diff that the user may have changed."""
     ignored: list[TurnEdits]
-    """What happened to ignored files while commands ran."""
+    """The edits to ignored files while commands ran."""
     by_user: bool
     """Whether the user changed a file that is not ignored."""
 

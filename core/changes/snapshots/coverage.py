@@ -1,4 +1,4 @@
-"""Finds the files that a snapshot covers: all but caches and very large ignored folders."""
+"""Finds the files that a snapshot covers: all except caches and very large ignored folders."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
@@ -23,7 +23,7 @@ class Coverage(Struct, kw_only=True):
     skipped: set[bytes] = set()
     """The folders that are not covered."""
     counted: set[bytes] = set()
-    """The run's own files. They are covered wherever they are, and never count as ignored."""
+    """The files that the run wrote. They are always covered, and never count as ignored."""
     repositories: list[bytes] = []
     """The submodules and nested repositories, outermost first."""
 
@@ -31,7 +31,7 @@ class Coverage(Struct, kw_only=True):
         return not self.skipped.isdisjoint(parents(name))
 
     def by_repository(self, names: Collection[bytes]) -> Iterator[tuple[bytes, list[bytes]]]:
-        """Each repository's prefix, with those of these names that are its own, without it."""
+        """Groups names by repository. Yields each prefix with the names relative to it."""
         rest = set(names)
         for prefix in (*(folder + b"/" for folder in reversed(self.repositories)), b""):
             if own := [name for name in rest if name.startswith(prefix)]:
@@ -52,7 +52,7 @@ class Finder:
         return folder == self._home
 
     def survey(self) -> tuple[Tree, Coverage]:
-        """The covered files under the ignore rules as they are now."""
+        """Scans for the covered files under the current ignore rules."""
         coverage = Coverage()
         ignored: set[bytes] = set()
         only_ignored_inside: set[bytes] = set()
@@ -100,7 +100,7 @@ class Finder:
         while starts:
             for start in starts:
                 files |= scan(self.root, enter, start).files
-            # A cache counts as one under the present rules, since many bring their own.
+            # Use the current ignore rules here, since many caches contain their own .gitignore.
             inside = self.ignored_of(coverage, [folder + b"/content" for folder in doubtful], {})
             coverage.skipped.update(name.rpartition(b"/")[0] for name in inside)
             starts = set(doubtful) - coverage.skipped
@@ -110,7 +110,7 @@ class Finder:
     def ignored_of(
         self, coverage: Coverage, names: Collection[bytes], rules: Mapping[bytes, bytes]
     ) -> set[bytes]:
-        """The names that git ignores, with `rules` in place of these `.gitignore` files."""
+        """The names that git ignores, with `rules` replacing those `.gitignore` files."""
         found: set[bytes] = set()
         for prefix, own in coverage.by_repository(names):
             theirs = {n[len(prefix) :]: text for n, text in rules.items() if n.startswith(prefix)}
@@ -128,10 +128,10 @@ class Finder:
         except Problem:
             if not folder:
                 raise
-            return  # Its `.git` is no repository, so its files are the outer one's.
+            return  # Its `.git` is not a repository, so its files belong to the outer one.
         if folder:
             coverage.repositories.append(folder)
-        # git also names a folder that merely has nothing but ignored files in it.
+        # git also lists a folder that is not ignored itself but contains only ignored files.
         folders = [name[:-1] for name in names if name.endswith(b"/")]
         only_inside.update(prefix + name for name in folders)
         ignored.update(prefix + name for name in matched(git, folders))
@@ -163,7 +163,7 @@ class Finder:
 
 
 def within(limit: int) -> Callable[[int], bool]:
-    """A function that adds up what it is given, and says whether the total is still in limit."""
+    """A function that adds its argument to a total, and returns whether that is within `limit`."""
 
     def has_room(more: int) -> bool:
         nonlocal limit

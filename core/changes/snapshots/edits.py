@@ -1,4 +1,4 @@
-"""Adds up the edits of several turns, leaving out what someone else did between them."""
+"""Combines the edits of several turns, leaving out other people's edits between them."""
 
 import stat
 from collections.abc import Iterable
@@ -31,7 +31,7 @@ class Conflict(Exception):
 
 
 def secured(turn: TurnEdits, lenders: list[Path], objects: ObjectStore) -> TurnEdits:
-    """Copies in what was only borrowed. What the lender has dropped meanwhile is not kept."""
+    """Copies the old versions in from the alternates. Any that git has pruned lose their id."""
     oids = {edit.before.oid for edit in turn.values() if edit.before and edit.before.oid}
     lost = objects.adopt(oids, lenders)
     return turn | {
@@ -63,7 +63,7 @@ def total(turns: Iterable[TurnEdits], objects: ObjectStore) -> Steps:
 
 
 def carry(edit: FileEdit, onto: FileVersion | None, objects: ObjectStore) -> FileVersion | None:
-    """Makes the same edit to another version of the file."""
+    """Applies an edit to another version of the file. Raises `Conflict` if it does not merge."""
     base, target = edit.before, edit.after
     if onto in (base, target):
         return target

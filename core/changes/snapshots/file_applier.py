@@ -1,4 +1,4 @@
-"""Makes edits to the user's files: three-way, and all of them or none."""
+"""Applies edits to the user's files, with a three-way merge, and all of them or none."""
 
 import hashlib
 import math
@@ -24,7 +24,7 @@ from routedeck.core.changes.snapshots.read_files import read
 def refusal(
     reason: str, message: str, hint: HintLike, root: Path, names: Iterable[bytes]
 ) -> Refusal:
-    """One that names files: the first few in `{}` of the message, and all in its details."""
+    """A refusal that lists files: the first few at `{}` in the message, and all in its details."""
     names = sorted(names)
     shown = [name.decode(errors="replace") for name in names]
     listed = ", ".join(shown[:10]) + (f" and {len(shown) - 10} more" if shown[10:] else "")
@@ -46,14 +46,14 @@ class FileApplier:
         self._umask = umask
         self._objects = objects
         self._folders = folders
-        """Those that stay when they become empty."""
+        """The folders to keep when they become empty."""
         self._shelf = shelf
-        """Takes each file that is replaced or removed and is too large for the object store."""
+        """Receives each replaced or removed file that is too large for the object store."""
         self._sources = sources
-        """Other folders that such files can be copied from."""
+        """Other folders that large files can be copied from."""
 
     def present(self, expected: Mapping[bytes, FileEdit]) -> dict[bytes, FileVersion]:
-        """The files as they are. One that was too large to read is known by either side."""
+        """The files' current versions. One too large to store is compared with the edit's sides."""
         found = dict(statuses(self._root, expected))
         entries = read(self._root, found, self._objects, math.inf)
         for name, status in found.items():
@@ -117,7 +117,7 @@ class FileApplier:
             ) from error
 
     def roll_back(self, plan: TurnEdits) -> None:
-        """Puts back what a write that was cut short had changed, unless edited since."""
+        """Reverts an interrupted write, except for files that were edited since."""
         now = self.present(plan)
         for name in plan:
             for draft in self._drafts(name):
@@ -134,7 +134,7 @@ class FileApplier:
         )
 
     def _put(self, plan: TurnEdits, done: list[bytes]) -> None:
-        # All content is on the disk before the first file changes, and each changes in one step.
+        # Write all drafts before the first file changes, then replace each file atomically.
         new = {name: edit.after for name, edit in plan.items() if edit.after}
         drafts = {name: self._drafts(name)[0] for name in new}
         try:
@@ -161,7 +161,7 @@ class FileApplier:
             self._prune(name)
 
     def _drafts(self, name: bytes) -> list[Path]:
-        """Where its new content may wait: in each real folder above it, nearest first."""
+        """The possible paths of a file's draft: one in each real parent folder, nearest first."""
         folders = (at(self._root, parent) for parent in parents(name))
         real = [folder for folder in folders if folder.is_dir() and folder.resolve() == folder]
         leaf = f".routedeck-{hashlib.sha256(name).hexdigest()[:16]}"
@@ -189,7 +189,7 @@ class FileApplier:
                     folder.rmdir()
 
     def _blocked(self, name: bytes, leaving: set[bytes]) -> bool:
-        """Whether something that stays is where this file or one of its folders belongs."""
+        """Whether something that is not being removed occupies this path or a parent's."""
         for parent in reversed(list(parents(name))):
             folder = at(self._root, parent)
             if folder.is_symlink() or not folder.is_dir():
@@ -203,14 +203,14 @@ class FileApplier:
         )
 
     def is_free(self, name: bytes) -> bool:
-        """Whether a file can be made here without replacing anything."""
+        """Whether a file can be created here without replacing anything."""
         return not (os.path.lexists(at(self._root, name)) or self._blocked(name, set()))
 
     def can_write(self, name: bytes, entry: FileVersion | None) -> bool:
         return not entry or bool(entry.oid or self._copy_of(name, entry))
 
     def _copy_of(self, name: bytes, entry: FileVersion) -> Path | None:
-        """Where this version of a file is, if the object store does not have it."""
+        """The path of a copy of this version, for content that the object store lacks."""
         for source in self._sources:
             if any(unkept(status) == entry for _, status in statuses(source, [name])):
                 return at(source, name)
@@ -219,7 +219,7 @@ class FileApplier:
 
 
 def shelve(root: Path, versions: Mapping[bytes, FileVersion | None], shelf: Path) -> None:
-    """Copies to the shelf those of these files whose content the object store does not have."""
+    """Copies into `large_folder` those files whose content the object store lacks."""
     large = {name: entry for name, entry in versions.items() if entry and not entry.oid}
     for name, status in statuses(root, large):
         place = shelf_place(shelf, name, large[name])

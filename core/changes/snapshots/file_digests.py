@@ -1,4 +1,4 @@
-"""Digests of files, to tell that a verdict is about content that has since changed."""
+"""Digests of files, to detect that they have changed since a verdict."""
 
 import hashlib
 import os
@@ -13,9 +13,9 @@ from routedeck.core.changes.snapshots.read_files import link_target
 
 
 def stamp(paths: Iterable[str | Path], copies: Sequence[Path] = ()) -> dict[str, str]:
-    """Each file's digest, or that of its copy if `copies` has one for each.
+    """Each file's digest, by path. If `copies` is given, those files are read instead.
 
-    Always fit for JSON: a name that is not UTF-8 is spelled out after its digest.
+    The result is valid JSON: a name that is not UTF-8 is appended to its digest in hex.
     """
     digests, files = {}, list(map(Path, paths))
     for path, read in zip(files, copies or files, strict=True):

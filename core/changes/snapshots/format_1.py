@@ -23,10 +23,10 @@ class _Format1(Struct):
 def old_snapshot(
     folder: Path, root: Path, turns: Sequence[TurnEdits], objects: ObjectStore
 ) -> Snapshot:
-    """The user's files, as a run in `root` last saw them."""
+    """The last snapshot of the user's files that a run in `root` took."""
     last = load(folder / "snapshot", _Format1)
     snapshot = _converted(last.files, last, root, turns, objects)
-    # 0.3.0 kept only the names of what was ignored, so no change to that can be told.
+    # 0.3.0 stored only the names of ignored files, so changes to them cannot be detected.
     ignored = last.ignored - last.files.keys()
     for name, status in statuses(root, ignored):
         snapshot.put(name, stat_key(status), "")
@@ -38,7 +38,7 @@ def old_snapshot(
 def old_worktree_snapshot(
     folder: Path, turns: Sequence[TurnEdits], objects: ObjectStore
 ) -> Snapshot:
-    """The worktree's files as its turns left them, so that edits by hand show as changes."""
+    """The worktree's snapshot as of its last turn, so that manual edits show as changes."""
     files: dict[bytes, FileVersion | None] = dict(load(folder / "start", _Format1).files)
     for turn in turns:
         files |= {name: edit.after for name, edit in turn.items() if files.get(name) == edit.before}
@@ -63,7 +63,7 @@ def _converted(
             size, _, mtime = (entry.trace if ":" in entry.trace else "0:0").partition(":")
             snapshot.put(name, (entry.mode, int(size), int(mtime), 0), entry.oid)
             without_stat[name] = entry
-    # 0.3.0 kept no stat of a fresh file. It gets today's if the content is still the same.
+    # 0.3.0 stored no stat for a recent file. Use the current one if the content is unchanged.
     found = dict(statuses(root, without_stat))
     for name, entry in read(root, found, InMemoryObjectStore(objects)).items():
         if entry == without_stat[name]:

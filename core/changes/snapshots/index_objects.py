@@ -1,4 +1,4 @@
-"""Takes the ids of unchanged files from the user's git index, so that they need no reading."""
+"""Takes the ids of unchanged files from the user's git index, to avoid reading them."""
 
 import os
 import re
@@ -15,7 +15,7 @@ _STAGED_ID = re.compile(r"\0\d{6} (\w+) ")
 
 
 class Lenders:
-    """A folder's repositories, as sources of content."""
+    """The object stores and indexes of a folder's repositories."""
 
     def __init__(
         self, root: Path, env: Mapping[str, str], inner: Iterable[bytes], objects: ObjectStore
@@ -34,7 +34,7 @@ class Lenders:
         }
 
     def withdrawn(self, snapshot: Snapshot) -> list[bytes]:
-        """The files whose borrowed content is in no index any more, so that git may prune it."""
+        """The files whose content is neither stored nor in an index, so that git may prune it."""
         if snapshot.context.indexes == self.indexes or not snapshot.oids:
             return []
         doubtful = set(snapshot.oids.values())
@@ -45,7 +45,7 @@ class Lenders:
         return [name for name, oid in snapshot.oids.items() if oid in doubtful] if doubtful else []
 
     def ids_of(self, files: Listing) -> dict[bytes, str]:
-        """For those of these files that git holds byte for byte."""
+        """The blob ids of those files that git stores byte for byte."""
         ids = {}
         for member in self._members:
             if not (index := self.indexes.get(bytes(self._indexes[member]))):
@@ -60,7 +60,7 @@ class Lenders:
             sizes = self._objects.sizes((row.oid.decode() for row in rows), [self._stores[member]])
             converted = _converted(member, (row.name for row in rows))
             for row in rows:
-                # A blob is the file only if git stored it as it was. Line endings show in the size.
+                # Use a blob only if git stored the file unconverted. Line endings show in the size.
                 if sizes.get(oid := row.oid.decode()) == row.seen[0] and row.name not in converted:
                     ids[member.prefix + row.name] = oid
         return ids

@@ -9,7 +9,7 @@ from routedeck.core.changes.git.command import at
 from routedeck.core.changes.git.object_store import FILE_LIMIT, FileVersion, ObjectStore, unkept
 
 READ_LIMIT = 512 * 2**20
-"""What one snapshot reads at most, smallest files first."""
+"""The most bytes that one snapshot reads, smallest files first."""
 
 
 def link_target(path: Path) -> bytes:

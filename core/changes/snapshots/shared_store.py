@@ -1,4 +1,4 @@
-"""What all runs in one repository share: file contents, tables of files, and spare copies."""
+"""The storage that all runs in one repository share: contents, file tables and spare copies."""
 
 import fcntl
 import hashlib
@@ -16,7 +16,7 @@ from routedeck.core.changes.files.scan import Listing, StatKey
 from routedeck.core.changes.snapshots.snapshot import Context, Snapshot
 
 SHARED_FOLDER = ".repositories"
-"""Beside the runs' own folders. No id begins with a dot."""
+"""It lies next to the runs' folders. No run id begins with a dot."""
 _MAX_DIFFERENCE = 500
 _Stored = TypeVar("_Stored", bound=Struct)
 
@@ -27,7 +27,7 @@ class Table(Struct):
 
 
 class SavedSnapshot(Struct, kw_only=True):
-    """A snapshot as its difference from a table, so that saving one writes little."""
+    """A snapshot stored as its difference from a table, so that saving it writes little."""
 
     base: str
     rows: dict[bytes, tuple[StatKey, str] | None]
@@ -68,7 +68,7 @@ class SharedStore:
         return snapshot
 
     def from_table(self, base: str) -> Snapshot:
-        # A table that is still in memory may have been pruned.
+        # Check that the file exists: a table that is still cached may have been pruned.
         table = _table((self.tables / base).resolve(strict=True)) if base else Table()
         return Snapshot(table.keys.copy(), table.oids.copy(), base=base)
 
@@ -76,7 +76,7 @@ class SharedStore:
         try:
             return self.load(_decoded(self.latest, SavedSnapshot))
         except (Problem, FileNotFoundError):
-            return Snapshot()  # It only saves time.
+            return Snapshot()  # It is only a cache.
 
     def save_latest(self, saved: SavedSnapshot) -> None:
         replace_file(self.latest, msgpack.encode(saved), durable=False)
@@ -84,7 +84,7 @@ class SharedStore:
 
 @contextmanager
 def shared_lock(changes: Path, *, exclusive: bool = False) -> Iterator[None]:
-    """Held by whoever adds to a shared store, and exclusively by whoever removes from one."""
+    """Locks the shared stores: shared for adding to them, exclusive for removing from them."""
     folder = changes / SHARED_FOLDER
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (folder / "lock").open("w") as lock:
@@ -93,7 +93,7 @@ def shared_lock(changes: Path, *, exclusive: bool = False) -> Iterator[None]:
 
 
 def load(path: Path, kind: type[_Stored]) -> _Stored:
-    """An absent file gives the defaults."""
+    """Decodes a stored struct. A missing file gives the defaults."""
     try:
         return _decoded(path, kind)
     except FileNotFoundError:

@@ -11,17 +11,17 @@ from routedeck.core.changes.snapshots.coverage import Coverage
 
 
 class Context(Struct, kw_only=True):
-    """What a snapshot knows beside its files."""
+    """A snapshot's metadata."""
 
     coverage: Coverage
     unsettled: set[bytes] = set()
-    """Files that were so fresh when read that their stat may not show their next change."""
+    """Files so recent when read that their next change may not show in their stat."""
     earlier_rules: dict[bytes, FileVersion | None] = {}
-    """Each `.gitignore` that has changed in this turn, as it was before."""
+    """The earlier version of each `.gitignore` that has changed in this turn."""
     lenders: list[bytes] = []
-    """The user's object stores. They hold the content of the files that were not read."""
+    """The user's object stores, which hold the content of the files that were not read."""
     indexes: Listing = {}
-    """The stat of each git index when the borrowed content was last known to be in it."""
+    """The stat of each git index when it was last known to refer to that content."""
     head: str = ""
 
 
@@ -29,12 +29,12 @@ class Context(Struct, kw_only=True):
 class Snapshot:
     keys: Listing = field(default_factory=dict)
     oids: dict[bytes, str] = field(default_factory=dict)
-    """For the files whose content is kept."""
+    """Only for files whose content is stored."""
     context: Context = field(default_factory=lambda: Context(coverage=Coverage()))
     base: str = ""
-    """The stored table of files that it is saved as a difference from."""
+    """The stored table that it is saved as a difference from."""
     changed: set[bytes] = field(default_factory=set)
-    """The names in which it differs from that table."""
+    """The names that differ from that table."""
 
     @property
     def coverage(self) -> Coverage:

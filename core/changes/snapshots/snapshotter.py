@@ -1,4 +1,4 @@
-"""Brings a snapshot up to date with its folder, reading only the files whose stat has changed."""
+"""Updates a snapshot from its folder, reading only the files whose stat has changed."""
 
 import os
 from collections.abc import Collection, Mapping
@@ -23,12 +23,12 @@ from routedeck.core.changes.snapshots.snapshot import Context, Snapshot
 
 MAX_IGNORED_FILE = 2**20
 MAX_IGNORED_READ = 32 * 2**20
-# Below both of these, reading the files is quicker than asking git about them.
+# Below both limits, reading the files is faster than asking git about them.
 _FEW_FILES, _FEW_BYTES = 200, 2**20
 
 
 class Snapshotter:
-    """Each method changes the snapshot that it is given."""
+    """Each method updates the snapshot that it is given, in place."""
 
     def __init__(
         self,
@@ -43,9 +43,9 @@ class Snapshotter:
         self._env, self._objects, self._budget = env, objects, budget
 
     def restart_from_disk(self, snapshot: Snapshot, counted: set[bytes]) -> tuple[Tree, bool]:
-        """Covers the files anew, under the ignore rules as they are now.
+        """Recomputes the coverage under the current ignore rules, and updates the snapshot.
 
-        Returns what it found, and whether any file that is not ignored has changed.
+        Returns the scan, and whether any file that is not ignored has changed.
         """
         tree, coverage = self.finder.survey()
         coverage.counted = counted
@@ -53,7 +53,7 @@ class Snapshotter:
         return tree, self.restart(snapshot, tree, coverage)
 
     def restart(self, snapshot: Snapshot, tree: Tree, coverage: Coverage) -> bool:
-        """As `restart_from_disk`, from a survey that was just made."""
+        """Like `restart_from_disk`, with a scan that was just made."""
         files = self._with_counted(tree.files, coverage.counted)
         lenders = Lenders(self.root, self._env, coverage.repositories, self._objects)
         earlier = snapshot.context
@@ -80,7 +80,7 @@ class Snapshotter:
         return any(snapshot.entry(n) != was for n, was in before.items() if n not in ignored)
 
     def advance(self, snapshot: Snapshot) -> TurnEdits:
-        """Looks at all that is covered. Returns the edits since the last look."""
+        """Updates all covered files. Returns their edits since the last update."""
         files = self._present(snapshot)
         names = differing(snapshot.keys, files) | snapshot.context.unsettled
         self._note_rules(snapshot, names)
@@ -90,17 +90,17 @@ class Snapshotter:
         return self._edits(snapshot, names, files)
 
     def look_at(self, snapshot: Snapshot, names: Collection[bytes]) -> TurnEdits:
-        """Looks at these files alone. Returns their edits since the last look."""
+        """Updates only these files. Returns their edits since the last update."""
         self._note_rules(snapshot, names)
         return self._edits(snapshot, names, self._with_counted({}, names))
 
     def has_drifted(self, snapshot: Snapshot) -> bool:
-        """Whether the stat of a file that is not ignored has changed. Reads none of them."""
+        """Whether the stat of a file that is not ignored has changed. Reads no content."""
         names = differing(snapshot.keys, self._present(snapshot)) - snapshot.coverage.ignored
         return bool(names - self.ignored_of(snapshot, names - snapshot.keys.keys()))
 
     def ignored_of(self, snapshot: Snapshot, names: Collection[bytes]) -> set[bytes]:
-        """The names that the rules from before the turn ignore."""
+        """The names that are ignored under the rules from before the turn."""
         if not names:
             return set()
         earlier, lenders = snapshot.context.earlier_rules, lenders_of(snapshot)
@@ -111,7 +111,7 @@ class Snapshotter:
         return self.finder.ignored_of(snapshot.coverage, names, rules)
 
     def _present(self, snapshot: Snapshot) -> Listing:
-        """The stat of the covered files as they are now. Reads none of them."""
+        """The current stat of the covered files. Reads no content."""
         files = self.finder.rescan(snapshot.coverage, snapshot.keys)
         return self._with_counted(files, snapshot.coverage.counted)
 
@@ -131,7 +131,7 @@ class Snapshotter:
         edits = {}
         for name, (was, key) in before.items():
             now = snapshot.entry(name)
-            # A file that is read for the first time has a new entry, and has not changed.
+            # A file that is read for the first time gets a new entry, although it has not changed.
             only_read = was and not was.oid and key == snapshot.keys.get(name)
             if now != was and not only_read:
                 edits[name] = FileEdit(was, now)

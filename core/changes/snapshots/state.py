@@ -1,4 +1,4 @@
-"""One run's folder under `changes/`, with the state of its work."""
+"""The stored state of one run's changes, in its folder under `changes/`."""
 
 import fcntl
 import os
@@ -35,51 +35,49 @@ Fate = Literal["applied", "discarded", "undone"]
 
 class Undone(Struct):
     edits: TurnEdits
-    """What `undo` did to the user's files."""
     turns: int
-    """How many turns there were by then."""
+    """The number of turns at the time of the undo."""
 
 
 class TrackerState(Struct, kw_only=True):
     """Stored by its field names, which tests/core/changes/stored-names.txt pins."""
 
     root: bytes = b""
-    """The user's repository. Empty until the first turn or the worktree."""
+    """The user's repository. Empty until the first turn starts or the worktree is made."""
     hash_name: str = ""
     shared: str = ""
-    """The name of its shared store. Empty for a run of 0.3.0, whose own folder serves as one."""
+    """The name of its shared store. Empty for a run of 0.3.0, which uses its own folder."""
     variables: dict[bytes, bytes] = {}
-    """How the caller found git and its settings, for an engine that has no caller."""
+    """The caller's git variables, for git calls that the engine makes without a caller."""
     isolated: bool = False
-    """The turns so far were made in the worktree."""
+    """Whether the turns so far ran in the worktree."""
     left_out: list[bytes] = []
     """What was too large to copy into the worktree."""
     made_at: float = 0
-    """When the worktree was made, until its first turn begins."""
+    """When the worktree was made. Reset when its first turn begins."""
     snapshot: SavedSnapshot | None = None
-    """The files as they were last seen."""
     commit: str = ""
-    """Stands in for the snapshot, for a review of commits."""
+    """Replaces the snapshot in a review of commits."""
     turn_open: bool = False
     turn: OpenTurn | None = None
     turns: list[TurnEdits] = []
-    """Edits in order. An empty one stands for changes of the user's, so that the mark moves."""
+    """Edits in order. An empty entry marks changes by the user, so the snapshot id changes."""
     first: int = 0
-    """The turns before this one were taken back, and others have followed."""
+    """The index of the first active turn. Earlier ones were undone or discarded."""
     uncertain: set[bytes] = set()
     """The files in the turns that the user may have changed."""
     ignored: TurnEdits = {}
-    """What commands did to ignored files, caches aside. It is named, and not in the diff."""
+    """What commands did to ignored files, except caches. These are listed but not diffed."""
     superseded: list[tuple[bytes, FileVersion]] = []
     """Versions of ignored files that may be the user's, and that `ignored` does not hold."""
     landed: list[TurnEdits] = []
-    """What is in the user's files, for undo."""
+    """The edits that are in the user's files, for `undo`."""
     undone: list[Undone] = []
-    """For `apply` to take back, the last first."""
+    """The undos that `apply` can reverse, last first."""
     writing: TurnEdits = {}
-    """An apply or undo that has begun."""
+    """The edits of an apply or undo in progress."""
     folders: set[bytes] = set()
-    """The user's own, which stay even when empty."""
+    """The user's own folders, which are kept even when empty."""
     merged: dict[bytes, tuple[str, str]] = {}
     """Each applied file's digest in the worktree, and in the user's folder."""
     fate: Fate | None = None
@@ -98,7 +96,7 @@ class TrackerState(Struct, kw_only=True):
 
     @property
     def in_worktree(self) -> bool:
-        """Whether the work is in its worktree, and waits to be applied or discarded."""
+        """Whether the work is in its worktree, waiting to be applied or discarded."""
         return self.isolated and not self.fate
 
     def mark(self, turns: int | None = None) -> str:
@@ -106,13 +104,13 @@ class TrackerState(Struct, kw_only=True):
 
 
 class StateStore:
-    """Reads the state when it is made. To change it, use `StateStore.locked`."""
+    """Loads the state on construction. To change it, use `StateStore.locked`."""
 
     def __init__(self, folder: Path, env: Mapping[str, str] | None) -> None:
         self.folder = folder
         self.worktree = folder / "worktree"
         self.kept = folder / "kept"
-        """Ignored files that would otherwise be lost, for the user to take."""
+        """Ignored files that would otherwise be lost, kept for the user."""
         self.large = folder / "large"
         """Files that were removed or replaced, and are too large for the object store."""
         self.given_env = env or {}
@@ -150,12 +148,12 @@ class StateStore:
 
     @property
     def place(self) -> Path:
-        """Where the next turn works."""
+        """The folder in which the next turn works."""
         return self.worktree if self.state.in_worktree else self.state.home
 
     @cached_property
     def snapshot(self) -> Snapshot:
-        """Saved with the state, once it has been asked for."""
+        """The current snapshot. Once loaded, it is saved with the state."""
         state = self.state
         if state.snapshot:
             return self.shared.load(state.snapshot)
@@ -172,7 +170,7 @@ class StateStore:
         return Snapshotter(root or self.place, self.env, home, objects or self.objects, budget)
 
     def adopt(self, root: Path) -> None:
-        """Ties the store to a repository, if it has none yet, and notes how git is found."""
+        """Binds the store to a repository if it has none yet, and saves the git variables."""
         state = self.state
         state.variables = {os.fsencode(key): os.fsencode(text) for key, text in self.env.items()}
         if not state.root:
@@ -188,5 +186,5 @@ class StateStore:
 
 
 def checkout_folder(folder: Path) -> Path:
-    """Holds the copy in which a run without a worktree is checked and reviewed."""
+    """The folder of the copy in which a run without a worktree is checked and reviewed."""
     return folder.with_name(f"{folder.name}.checkout")
