@@ -1,1 +1,1 @@
-"""Small helpers that know nothing of runs: errors, the clock, files and processes."""
+"""Small helpers that do not depend on runs: errors, the clock, files and processes."""

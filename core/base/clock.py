@@ -1,4 +1,4 @@
-"""Time as the record keeps it: whole milliseconds since the Unix epoch."""
+"""The current time as the journal stores it: whole milliseconds since the Unix epoch."""
 
 import time
 

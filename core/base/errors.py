@@ -33,7 +33,7 @@ class Problem(Exception):
 
     @property
     def with_hint(self) -> str:
-        """For a record that has one field for both."""
+        """The message and the hint as one string, for a record that has one field for both."""
         return f"{self.message} {self.hint or ''}".strip()
 
     def as_dict(self) -> dict[str, object]:

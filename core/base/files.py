@@ -1,4 +1,4 @@
-"""Reads a file that a person wrote, unless it is too large to be one."""
+"""Reads user-written files with a size limit, and validates folder names."""
 
 import errno
 import io
@@ -8,7 +8,6 @@ from pathlib import Path
 from routedeck.core.base.errors import BadInput
 
 MAX_SETTINGS = 1024 * 1024
-"""Of the config, a role or a schema."""
 
 
 def read_text(path: Path, most_bytes: int = MAX_SETTINGS) -> str:
@@ -20,7 +19,7 @@ def read_text(path: Path, most_bytes: int = MAX_SETTINGS) -> str:
 
 
 def check_folder(name: str) -> Path:
-    # Path.is_dir raises for a name that is too long, or a folder that may not be entered.
+    # Path.is_dir raises for a name that is too long, or for a folder without search permission.
     if not (Path(name).is_absolute() and os.path.isdir(name)):  # noqa: PTH112
         raise BadInput("INVALID_FOLDER", f"{name:.500} is not an existing folder.")
     return Path(name)

@@ -40,7 +40,7 @@ class Home:
         return cls(expanded(env.get(HOME_VARIABLE) or "~/.routedeck"))
 
     def child_folder(self, run_id: str) -> Path:
-        """Where a run's agent keeps what it needs to resume."""
+        """The folder for the state that a run's agent needs to resume."""
         return self.folder / "children" / run_id
 
     def changes_folder(self, thread_id: str) -> Path:
@@ -61,12 +61,12 @@ class Home:
 
     def create(self) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # Made on the way to a run's folder, these would get the umask's mode.
+        # Create these now: as implicit parents of a run's folder they would get the umask's mode.
         for folder_of in (self.child_folder, self.changes_folder, self.image_folder):
             folder_of("").mkdir(mode=0o700, exist_ok=True)
         # A home inside a repository, as with dotfiles, must stay out of its commits and diffs.
         ignore = self.folder / ".gitignore"
-        # It is empty if the disk was full.
+        # The file is empty if the disk was full when it was written.
         if not (ignore.exists() and ignore.stat().st_size):
             ignore.touch(mode=0o600)
             ignore.write_text("*\n!config.toml\n!console.toml\n!roles/\n!roles/*\n")

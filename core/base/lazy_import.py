@@ -1,4 +1,4 @@
-"""Imports what is slow to import, from any thread."""
+"""Imports slow modules on demand, safely from any thread."""
 
 import gc
 import importlib
@@ -13,13 +13,13 @@ _ONE_AT_A_TIME = threading.Lock()
 @cache
 def load_module(name: str) -> ModuleType:
     with _ONE_AT_A_TIME:
-        # Its many objects are no garbage, and the collector would search them again and again.
+        # An import creates many long-lived objects, which the collector would scan repeatedly.
         collecting = gc.isenabled()
         gc.disable()
         try:
             return importlib.import_module(name)
         finally:
-            # That moves them to the oldest generation unsearched.
+            # Move them to the oldest generation without a scan.
             gc.freeze()
             gc.unfreeze()
             if collecting:

@@ -1,8 +1,8 @@
 """Starts, tracks and ends child processes with all their descendants.
 
-Agent programs run their commands in other process groups, so signalling a group misses them. A
-descendant is found by walking down from processes already known instead, and, once its parent has
-gone, by the session that it is in or by a mark in its environment.
+Agent programs run commands in other process groups, so signalling a group misses them. Descendants
+are found by walking down from known processes instead. Orphans are found by their session id, or by
+a marker variable in their environment.
 """
 
 import asyncio
@@ -28,7 +28,7 @@ _STDERR_KEPT = 4096
 
 
 class ProcessId(NamedTuple):
-    """A pid with its start time, so that a reused pid is never taken for the old process."""
+    """A pid with its start time, so that a reused pid is not mistaken for the old process."""
 
     pid: int
     born: int
@@ -86,7 +86,7 @@ def with_descendants(trees: Iterable[Iterable[ProcessId]]) -> list[set[ProcessId
 
 def _marked(matches: Callable[[str], bool]) -> set[ProcessId]:
     found = set()
-    # An engine that was started from inside a run carries that run's mark itself.
+    # An engine that was started from inside a run has that run's marker itself.
     for pid in set(psutil.pids()) - {os.getpid()}:
         with contextlib.suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
@@ -105,7 +105,7 @@ def end_tree(mark: str, known: Iterable[ProcessId]) -> None:
 def _end(matches: Callable[[str], bool], known: Iterable[ProcessId]) -> None:
     members = set(known)
     polite = True
-    # Looking again after each round catches what was forked while the signals went out.
+    # Scan again after each round, to catch processes forked while the signals were sent.
     for _ in range(5):
         (members,) = with_descendants([members | _marked(matches)])
         if not members:
@@ -120,7 +120,7 @@ def _end(matches: Callable[[str], bool], known: Iterable[ProcessId]) -> None:
 
 
 class _Pipes(asyncio.subprocess.SubprocessStreamProtocol):
-    """Tells of the exit itself. `Process.wait` would also wait for heirs of the pipes."""
+    """Signals when the process exits. `Process.wait` also waits for holders of its pipes."""
 
     def __init__(self) -> None:
         super().__init__(LINE_LIMIT, asyncio.get_running_loop())
@@ -152,8 +152,8 @@ class ChildProcess:
     async def start(
         cls, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], mark: str
     ) -> "ChildProcess":
-        # Cancelled while it connects the pipes, asyncio kills the process but not its descendants,
-        # and then waits for ever.
+        # If cancelled while connecting the pipes, asyncio kills the process but not its
+        # descendants, and then hangs.
         starting = asyncio.create_task(cls._start(argv, cwd, env, mark))
         try:
             return await asyncio.shield(starting)
@@ -193,13 +193,13 @@ class ChildProcess:
 
     @property
     def stderr(self) -> str:
-        """The end of what it wrote there, for error messages."""
+        """The end of its standard error, for error messages."""
         text = self._stderr.decode(errors="replace")
         # The first word may be the tail of a key, which masking would not recognise.
         return (re.sub(r"^\S*", "", text) if len(self._stderr) == _STDERR_KEPT else text).strip()
 
     def find_processes(self) -> set[ProcessId]:
-        """Return it and all its living descendants, also those whose parent has gone. Blocks."""
+        """Return the process and its living descendants, including orphans. Blocks."""
         marked = _marked(lambda found: found == self._mark)
         return with_descendants([self.members | self._orphans | marked])[0]
 
@@ -228,7 +228,7 @@ class ChildProcess:
 
     async def _adopt_orphans(self, exited: asyncio.Event) -> None:
         await exited.wait()
-        # Only now is this safe: later the pid may lead a stranger's session.
+        # Do this at once: later the pid may be reused as another session's id.
         self._orphans = _living(_by_session().get(self._process.get_pid(), ()))
 
     async def _drain(self, stream: asyncio.StreamReader) -> None:

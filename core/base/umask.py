@@ -1,4 +1,4 @@
-"""A run creates files with the umask of its request, which travels in the request's environment."""
+"""Applies the client's umask, which is passed in the request's environment, to a run's files."""
 
 import os
 import stat
@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 UMASK_VARIABLE = "ROUTEDECK_UMASK"
-# It can be read only by setting it, so this is done once, before there are threads.
+# The umask can be read only by setting it, so this is done once, before there are threads.
 OWN_UMASK = os.umask(0o077)
 os.umask(OWN_UMASK)
 
@@ -16,7 +16,7 @@ def umask_in(env: Mapping[str, str]) -> int:
 
 
 def make_folders(folder: Path, umask: int) -> None:
-    """As `mkdir -p` would under that umask. The engine's own is shared by all its runs."""
+    """Like `mkdir -p` under this umask, without changing the process-wide one."""
     for one in reversed([one for one in (folder, *folder.parents) if not one.is_dir()]):
         one.mkdir(mode=0o777 & ~umask, exist_ok=True)
         if umask != OWN_UMASK:

@@ -1,1 +1,1 @@
-"""What the operator set up, or what was discovered in its place."""
+"""The operator's config, or discovered routes where there is none."""

@@ -1,6 +1,6 @@
-"""The settings of each kind of backend, and what each kind can guarantee.
+"""The settings of each kind of backend, and the permissions and options that it supports.
 
-Abilities are data here so that routing can read them without loading a backend's libraries.
+These are data, so that routing can read them without loading a backend's libraries.
 """
 
 import re
@@ -59,23 +59,23 @@ class PermissionMode(Settings, frozen=True, kw_only=True, omit_defaults=True):
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}
     json_env: dict[str, dict[str, Any]] = {}
-    """Merged into the JSON object that each variable holds, so the user's own part is kept."""
+    """Merged into the JSON object in each variable, so that the user's own keys are kept."""
     shell_env: Word | None = None
-    """The variable that names its shell, if it takes PATH from a login shell."""
+    """The variable that names the agent's shell, if it takes PATH from a login shell."""
     files: dict[Inside, str] = {}
     links: dict[Inside, Word] = {}
-    """Made in the run's private folder: a file with that text, or a link to that place."""
+    """Created in the run's private folder: a file with that text, or a link to that path."""
     lent_tools: Literal["acp", "settings"] | None = None
-    """Lend it routedeck's tools as the MCP server `folder`, and how it is told of that server."""
+    """Provides routedeck's tools as the MCP server `folder`, announced over ACP or in settings."""
     outside: bool = False
-    """Start it in an empty folder, where it finds none of the project's settings."""
+    """Starts the agent in an empty folder, so that it finds none of the project's settings."""
     refused_files: dict[_Glob, str] = {}
     """Project files that would defeat the mode: a glob, and a regular expression for its text."""
     session_mode: Word | None = None
-    """The agent's mode to select before any prompt. Without it on offer, nothing runs."""
+    """The agent's mode to select before any prompt. If it is not offered, nothing runs."""
     session_meta: dict[str, Any] = {}
     attach_args: tuple[str, ...] = ()
-    """They open its own interface on `{session}`. Only for a mode that holds there."""
+    """Open the agent's own interface on `{session}`. Only for a mode that is enforced there."""
 
     def __post_init__(self) -> None:
         _check_patterns("refused_files", self.refused_files.values())
@@ -86,7 +86,7 @@ class ProgramSettings(Settings, frozen=True, kw_only=True):
 
     command: Command
     agent: Word | None = None
-    """The known agent whose ready settings apply. By default, the program's name."""
+    """The known agent whose built-in settings apply. By default, the program's name."""
     env: dict[str, str] = {}
     login_hint: str | None = None
     max_concurrent: Count | None = None
@@ -97,7 +97,7 @@ class ProgramSettings(Settings, frozen=True, kw_only=True):
 
 
 class ForkRequest(Settings, frozen=True, kw_only=True, omit_defaults=True):
-    """An agent's own request in place of `session/fork`."""
+    """An agent's own request that replaces `session/fork`."""
 
     method: Word
     params: dict[str, str]
@@ -106,37 +106,37 @@ class ForkRequest(Settings, frozen=True, kw_only=True, omit_defaults=True):
 
 class AcpSettings(ProgramSettings, frozen=True, kw_only=True, tag="acp"):
     acp_args: tuple[Word, ...] = ()
-    """They start it in ACP mode, and are added unless `command` has the first of them."""
+    """Start the agent in ACP mode. Added unless `command` already has the first of them."""
     args_before: Word | None = None
     """A mode's arguments go before this word of the command, not at its end."""
     model_args: tuple[Word, ...] = ()
-    """They name `{model}`, for an agent that does not offer its models over ACP."""
+    """Arguments with `{model}`, for an agent that does not offer its models over ACP."""
     password_env: Word | None = None
-    """Gets a new random value at each start, to lock a port that the agent opens for itself."""
+    """Set to a new random value at each start, to protect a port that the agent opens."""
     modes: dict[Literal["all", "no-tools", "readonly", "ask", "full"], PermissionMode] = {}
-    """`all` lies beneath each of the others."""
+    """Each mode is merged over `all`."""
     takes_images: bool = False
     schema_meta: tuple[Word, Word] | None = None
     """The keys in `_meta` of a prompt's schema, and of the reply's value."""
     fork_request: ForkRequest | None = None
     loaded_notice: Word | None = None
-    """The notification that it has finished starting, if it answers before that."""
+    """The notification that the agent has finished starting, if it answers before that."""
     ready_notice: Word | None = None
-    """The notification that its MCP servers are connected, if it would not wait for them."""
+    """The notification that its MCP servers are connected, if it does not wait for them."""
     usage_is_complete: bool = True
     subscription_files: dict[Word, str] = {}
-    """A plan covers its use if each of these files matches its regular expression."""
+    """A subscription covers its use if each of these files matches its regular expression."""
     hook_files: dict[Word, str] = {}
-    """It runs code of the user's in every mode if a file of these globs matches its expression."""
+    """The agent runs user hooks in every mode if a file of these globs matches its expression."""
 
     def __post_init__(self) -> None:
         _check_patterns("subscription_files", self.subscription_files.values())
         _check_patterns("hook_files", self.hook_files.values())
 
     def mode(self, name: Permission | Literal["no-tools"]) -> PermissionMode | None:
-        """`ask` also serves `edit`: the agent asks in both, and the engine answers for edits."""
+        """The mode for a permission. `edit` uses `ask`, and the engine approves the edits."""
         own = self.modes.get("ask" if name == "edit" else name)
-        # Lent tools keep to any permission, so an agent that has no others needs only one mode.
+        # Our tools enforce any permission, so an agent that has only those needs one mode.
         readonly = self.modes.get("readonly")
         return own or (readonly if name != "full" and readonly and readonly.lent_tools else None)
 
@@ -196,12 +196,12 @@ class PtySettings(ProgramSettings, frozen=True, kw_only=True, tag="pty"):
     prompt: Word
     """A regular expression for what the program prints when it waits for a line."""
     lines: Literal["join", "each"] = "join"
-    """A prompt of several lines is typed as one, or each line when the program waits for it."""
+    """Type a multi-line prompt as one line, or each line when the program waits for it."""
     quiet_seconds: Annotated[float, Meta(ge=0.01, le=60)] = 0.3
-    """How long it must stay silent after its prompt, which an answer may hold too."""
+    """The silence required after the program's prompt, since an answer may contain it too."""
     start_seconds: Annotated[float, Meta(gt=0, le=3600)] = 60
 
-    # Nothing can be taken from such a program, and no tool can be given to it.
+    # Such a program cannot be restricted, and cannot be given tools.
     permissions: ClassVar[tuple[Permission, ...]] = ("full",)
     options: ClassVar[tuple[Option, ...]] = (Option.NO_TOOLS,)
 
@@ -214,23 +214,23 @@ BackendSettings = ApiSettings | AgentSettings | PtySettings
 
 
 class KnownAgent(Settings, frozen=True, kw_only=True):
-    """An agent program that routedeck can discover, with settings that were held against it."""
+    """An agent program that routedeck can discover, with settings that were tested against it."""
 
     backend: AgentSettings
     install_hint: str
     tested_version: str
     provider: str | None = None
-    """Whose models it uses unless it is pointed elsewhere."""
+    """The provider of its models, unless it is configured for another endpoint."""
     elsewhere_env: tuple[str, ...] = ()
     elsewhere_files: dict[str, str] = {}
-    """Variables, and patterns in files (`~` and `${NAME:-default}` expand), that point it so."""
+    """Variables, and patterns in files (`~` and `${NAME:-default}` expand), that do so."""
     key_env: tuple[str, ...] = ()
     login_files: tuple[str, ...] = ()
-    """Variables and files of which it needs one to log in. `doctor` tells which are there."""
+    """Variables and files, one of which it needs to log in. `doctor` reports which exist."""
     writes_settings: str | None = None
-    """What it changes in the user's settings however it is started. They are told beforehand."""
+    """What it always changes in the user's settings. The user is warned before its first probe."""
     rank: int = 50
-    """Discovered routes are preferred in this order."""
+    """Discovered routes with a lower rank are preferred."""
 
 
 def type_of(settings: BackendSettings) -> str:

@@ -1,4 +1,4 @@
-"""The routes on offer to one caller: the config, or discovery, seen from its environment."""
+"""The routes available to one caller: configured or discovered, resolved in its environment."""
 
 import os
 import re
@@ -22,7 +22,7 @@ from routedeck.core.model.records import Route, Scope
 from routedeck.core.model.tasks import UNATTESTED_CLASSES, DataClass, strictest
 
 KnownAgents = Mapping[str, KnownAgent]
-# Fingerprints have always held these settings, even at their defaults. Never add to them.
+# Fingerprints have always included these settings, even at their defaults. Never add to them.
 _ALWAYS_IN_FINGERPRINT = re.compile(
     "agent|command|env|login_hint|max_concurrent|acp_args|args_before|model_args|password_env|"
     "modes|takes_images|schema_meta|fork_request|loaded_notice|ready_notice|usage_is_complete|"
@@ -80,7 +80,7 @@ class RouteCatalog:
             )
         settings = self.config.routes[name]
         if model and model != settings.model:
-            # One endpoint may serve several makers, so provider and price do not carry over.
+            # One endpoint may serve several providers' models, so provider and price are not kept.
             siblings = self.config.routes.values()
             same = (
                 one for one in siblings if (one.backend, one.model) == (settings.backend, model)
@@ -95,7 +95,7 @@ class RouteCatalog:
         return known.writes_settings if known else None
 
     def floor_of(self, scope: Scope) -> DataClass:
-        """A child with tools can read every project below its folder, so those count too."""
+        """The minimum data class for a scope. With tools, projects below its folder count too."""
         folder = Path(scope.cwd).resolve()
         floors = [data_class_in_file(folder)]
         for path, project in self.config.projects.items():
@@ -105,7 +105,7 @@ class RouteCatalog:
         return strictest(*floors)
 
     def stricter_projects(self, scope: Scope, data_class: DataClass) -> list[Path]:
-        """The folders that work of this class and scope may not show to its model."""
+        """The project folders that a run of this class and scope must not show to its model."""
         allowed = strictest(data_class, self.floor_of(scope), *UNATTESTED_CLASSES)
         return [
             expanded(path).resolve()
@@ -143,7 +143,7 @@ class RouteCatalog:
 
 
 def _with_efforts(config: Config) -> Config:
-    """A route is probed for each effort, so one with another effort in a pool is another route."""
+    """Adds a route for each pool's effort override, since each effort is probed separately."""
     routes, pools = dict(config.routes), {}
     for pool, members in config.pools.items():
         named = []
@@ -166,7 +166,7 @@ def _known_agent(settings: BackendSettings, agents: KnownAgents) -> KnownAgent |
 def _completed(
     settings: BackendSettings, env: Mapping[str, str], agents: KnownAgents
 ) -> BackendSettings:
-    """With its program found, and a known agent's ready settings beneath the operator's own."""
+    """Resolves the program's path, and merges the operator's settings over a known agent's."""
     if isinstance(settings, ApiSettings):
         return settings
     name, *arguments = settings.command
@@ -186,7 +186,7 @@ def _completed(
 
 
 def _probed_settings(settings: BackendSettings) -> dict[str, Any]:
-    """The settings in a fingerprint. A new one counts only once it is set, so evidence lasts."""
+    """The settings for a fingerprint. A new one counts only when set, so evidence stays valid."""
     plain: dict[str, Any] = to_builtins(replace(settings, max_concurrent=None))
     for field in fields(settings):
         default = field.default if field.default_factory is NODEFAULT else field.default_factory()
@@ -197,7 +197,7 @@ def _probed_settings(settings: BackendSettings) -> dict[str, Any]:
 
 
 def _program_stamp(program: str) -> object:
-    """Changes when the program is installed, upgraded or replaced."""
+    """A value that changes when the program is installed, upgraded or replaced."""
     try:
         path = Path(program).resolve(strict=True)
         status = path.stat()

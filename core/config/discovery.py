@@ -1,4 +1,4 @@
-"""Routes from what is already there: agent programs on PATH and API keys in the environment.
+"""Discovers routes from agent programs on PATH and API keys in the environment.
 
 Discovery runs nothing and sends nothing.
 """
@@ -56,7 +56,7 @@ VENDORS = (
 
 
 def find_program(name: str, env: Mapping[str, str]) -> str | None:
-    # A relative entry would let the folder being worked on supply the agent.
+    # Skip relative entries, which would let the working folder supply the agent program.
     folders = [folder for folder in env.get("PATH", "").split(":") if folder.startswith("/")]
     return shutil.which(name, path=":".join(folders))
 
@@ -74,8 +74,8 @@ def discover(env: Mapping[str, str], agents: Mapping[str, KnownAgent]) -> Config
     for vendor in VENDORS:
         if not env.get(vendor.key_variable):
             continue
-        # A key that is meant for a gateway must not go to the vendor, and a gateway may put any
-        # maker's model behind a familiar name.
+        # A gateway's key must not go to the vendor, and a gateway may serve any provider's model
+        # under a familiar name.
         base_url = (env.get(vendor.url_variable) or vendor.base_url).rstrip("/")
         official = base_url.removesuffix("/v1") == vendor.base_url.removesuffix("/v1")
         backends[vendor.provider] = ApiSettings(
@@ -91,13 +91,13 @@ def discover(env: Mapping[str, str], agents: Mapping[str, KnownAgent]) -> Config
 
 
 def expand(path: str, env: Mapping[str, str]) -> Path:
-    """`${NAME:-default}` and `~`, from the caller's environment and not this process's."""
+    """Expands `${NAME:-default}` and `~` from the caller's environment, not this process's."""
     path = re.sub(r"\$\{(\w+):-([^}]*)\}", lambda found: env.get(found[1]) or found[2], path)
     return Path(env.get("HOME", "/"), path[2:]) if path.startswith("~/") else Path(path)
 
 
 def _pointed_elsewhere(agent: KnownAgent, env: Mapping[str, str]) -> bool:
-    """Then its maker's name says nothing of the model, and no review may count on it."""
+    """Whether the agent uses another endpoint, which makes its model's provider unknown."""
     for path, pattern in agent.elsewhere_files.items():
         with contextlib.suppress(OSError):
             if re.search(pattern, expand(path, env).read_text("utf-8", "replace")):

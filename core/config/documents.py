@@ -1,4 +1,4 @@
-"""Reads a file that a person wrote, in JSON, TOML or YAML, and says what is wrong with it."""
+"""Reads a user-written JSON, TOML or YAML file, and explains its errors."""
 
 import io
 import json
@@ -44,7 +44,7 @@ _SLIPS = (
 def read_document(
     path: Path, reason: str, ending: str | None = None, most_bytes: int = MAX_DOCUMENT
 ) -> dict[str, Any]:
-    """`reason` is the code of any refusal. An `ending` stands in for the file's own."""
+    """Parses a file. `reason` is the code of any error. `ending` overrides the file's suffix."""
     ending = ending or path.suffix.lower()
     if ending not in _PARSERS:
         raise BadInput(reason, f"{path} has no known ending.", "Use .json, .toml, .yaml or .yml.")
@@ -58,7 +58,7 @@ def read_document(
 
 
 def read_toml(path: Path, reason: str) -> dict[str, Any]:
-    """A file of settings, which may be empty."""
+    """Parses a settings file, which may be empty."""
     with _reading(path, reason, ".toml", MAX_SETTINGS) as text:
         document = tomllib.loads(text)
         refuse_faults(path, nul_faults(document), reason)
@@ -87,7 +87,7 @@ def refuse_faults(
 
 @contextmanager
 def _reading(path: Path, reason: str, ending: str, most_bytes: int) -> Iterator[str]:
-    """The file's text, to be parsed within."""
+    """Yields the file's text, and turns read and parse errors into `BadInput`."""
     try:
         text = read_text(path, most_bytes)
     except OSError as error:
@@ -104,7 +104,7 @@ def _reading(path: Path, reason: str, ending: str, most_bytes: int) -> Iterator[
 
 
 def _likely_cause(text: str, ending: str) -> str | None:
-    """A parser says where it gave up, which is seldom what a person did."""
+    """A hint for a common mistake in the text. A parser's own message rarely names the cause."""
     for endings, slip, mend in _SLIPS:
         if ending in endings and (found := re.search(slip, text, re.MULTILINE)):
             line = text.count("\n", 0, found.start()) + 1
@@ -133,7 +133,7 @@ def _yaml(text: str) -> Any:
     from ruamel.yaml.error import YAMLError
 
     try:
-        # YAML would take the rest of "Sort by column #2 first" for a comment.
+        # YAML would read the rest of "Sort by column #2 first" as a comment.
         for token in YAML(typ="safe", pure=True).scan(text) if _NUMBERED.search(text) else ():
             if getattr(token, "plain", False) and _NUMBERED.match(text, token.end_mark.index):
                 line = token.end_mark.line + 1
@@ -148,12 +148,12 @@ def _yaml(text: str) -> Any:
 
 
 def _plain(document: Any) -> Any:
-    """As JSON would hold it, so that a date is the text that it was written as."""
+    """Converts a document to JSON values, so that a date stays the text that was written."""
     pieces, size = io.StringIO(), 0
     encoder = json.JSONEncoder(default=str, ensure_ascii=False, allow_nan=False)
     try:
         for piece in encoder.iterencode(document):
-            # Aliases can make a small file stand for a huge document.
+            # Aliases can expand a small file into a huge document.
             if (size := size + pieces.write(piece)) > 8 * MAX_DOCUMENT:
                 raise ValueError("its aliases make it too large")
     except TypeError:

@@ -18,6 +18,6 @@ def read_config(path: Path) -> Config:
 
 
 def read_settings(path: Path, kind: type[_Settings]) -> _Settings:
-    """An absent file gives the defaults."""
+    """Reads and validates a settings file. A missing file gives the defaults."""
     document = read_toml(path, "BAD_CONFIG") if os.path.lexists(path) else {}
     return shaped(document, kind, path, "BAD_CONFIG")

@@ -21,7 +21,7 @@ class ProjectFile(NamedTuple):
 
 
 def checkout_top(folder: Path) -> Path | None:
-    """The top of the git checkout that holds the folder. Runs no git, so lists can afford it."""
+    """The root of the git checkout that contains the folder. Fast, since it runs no git."""
     return next((top for top in (folder, *folder.parents) if os.path.lexists(top / ".git")), None)
 
 
@@ -35,7 +35,7 @@ def read_project_file(folder: Path) -> ProjectFile | None:
         return None
     document = read_toml(path, "BAD_CONFIG")
     settings = shaped(document, ProjectSettings, path, "BAD_CONFIG")
-    # The digest covers what was parsed too, in case the file changes between the two reads.
+    # Include the parsed document, in case the file changes between the two reads.
     return ProjectFile(path, settings, digest(read_text(path), document))
 
 
@@ -43,6 +43,6 @@ def data_class_in_file(folder: Path) -> DataClass:
     """The file's data class. It needs no trust, since it can only make routing stricter."""
     path = project_file_path(folder)
     document = read_toml(path, "BAD_CONFIG") if os.path.lexists(path) else {}
-    # A mistake in another key concerns writers only.
+    # Validate only this key: a mistake in another one affects only writers.
     wanted = {"data_class": document.get("data_class", "public")}
     return shaped(wanted, ProjectSettings, path, "BAD_CONFIG").data_class

@@ -20,7 +20,7 @@ class RouteSettings(Settings, frozen=True, kw_only=True):
     model: Word | None = None
     effort: Word | None = None
     efforts: dict[Pool, Word] = {}
-    """Another effort in some pools. Each makes a route of its own, named `route@effort`."""
+    """The effort in particular pools. Each makes a separate route, named `route@effort`."""
     price: Price | None = None
     stand_in: bool = False
 
@@ -61,7 +61,7 @@ class McpSettings(Settings, frozen=True, kw_only=True):
     permission: Permission = "readonly"
     folders: tuple[Word, ...] = ()
     data_class: Literal["internal", "confidential", "restricted"] = "internal"
-    """The strictest work whose text may go to the calling agent's model."""
+    """The strictest data class whose text may go to the calling agent's model."""
     wait_seconds: Seconds = 45
     orchestrator: bool = True
     subagents: bool = True

@@ -39,7 +39,7 @@ def project_table(folder: Path, check: str) -> str:
 
 
 def write_starter(home: Home, found: Config, suggestion: str = "") -> None:
-    """`suggestion` is written as a comment, like the limits, so that nothing runs unasked."""
+    """Writes config.toml. `suggestion` is commented out, so that nothing runs unasked."""
     tables = {
         "backends": {name: _table(backend) for name, backend in found.backends.items()},
         "routes": {name: _table(route) for name, route in found.routes.items()},

@@ -1,6 +1,6 @@
-"""Says what is wrong with a config: every key at fault, and its mend.
+"""Validates a config, and reports every wrong key with its fix.
 
-Values are never repeated in a message, since a misplaced one may be a key.
+Messages never quote a value, since a misplaced one may be an API key.
 """
 
 import difflib
@@ -36,7 +36,7 @@ def shape_faults(document: dict[str, Any], kind: type) -> Iterator[ValidationIss
 
 
 def nul_faults(value: object, path: _Path = ()) -> Iterator[ValidationIssue]:
-    """TOML can spell one, but no path, command or variable can hold it."""
+    """Finds NUL characters, which TOML allows but no path, command or variable can contain."""
     if isinstance(value, str) and "\0" in value:
         yield ValidationIssue(path, "holds a NUL character", "Remove the \\u0000.")
     elif isinstance(value, list):
@@ -82,7 +82,7 @@ def _faults(path: _Path, value: Any, annotation: Any) -> Iterator[ValidationIssu
         msgspec.convert(value, annotation)
         return
     except msgspec.ValidationError as error:
-        # What a table's own check says, when each of its keys has the right type.
+        # The message of the table's own validation, used if each key has the right type.
         as_a_whole = ValidationIssue(path, "is not valid", f"{error}.")
     options = _options(annotation)
     first = options[0]

@@ -27,9 +27,9 @@ from routedeck.core.model.records import Origin
 from routedeck.core.model.requests import Request, Stop
 
 _START_SECONDS = 30
-# All that the engine inherits. Keys reach it only with the request that needs them.
+# The only variables that the engine inherits. Keys arrive with the request that needs them.
 _ENGINE_VARIABLES = ("HOME", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "PYTHONPATH", "TMPDIR")
-# glibc would set aside 64 MiB for each thread, which soon meets a `ulimit -v`.
+# glibc would reserve 64 MiB for each thread, which soon exceeds a `ulimit -v`.
 _FEW_ARENAS = {"MALLOC_ARENA_MAX": "2"}
 
 Notify = Callable[[str], None]
@@ -54,18 +54,18 @@ class Client:
         return Client(self._home, self._env, self._engine_command, origin)
 
     def request(self, request: Request, notify: Notify = lambda _notice: None) -> dict[str, Any]:
-        """Raises the engine's `Problem` as its own."""
+        """Sends a request and returns its result. Raises the engine's `Problem`, if any."""
         line = self._line(request, VERSION)
         while True:
             with self._connect_or_start() as stream:
                 reply = self._exchange(stream, line, notify)
             if not reply.ask_successor:
                 return reply.result or {}
-            # The successor is what is installed now. If that is older than us, it must stay.
+            # The next engine is the installed version. Send none, so that an older one stays too.
             line = self._line(request, "")
 
     def request_if_running(self, request: Request) -> dict[str, Any] | None:
-        """None if no engine runs. Returns once the engine has closed the connection."""
+        """Sends a request and waits for the connection to close. None if no engine runs."""
         if stream := self._connect():
             with stream:
                 result = self._exchange(
@@ -77,7 +77,7 @@ class Client:
         return None
 
     def shut_down(self) -> None:
-        """Stop the engine, and see that no other thread of this client starts a new one."""
+        """Stop the engine, and keep this client's other threads from starting a new one."""
         with self._starting:
             self._may_start = False
         self.request_if_running(Stop())
@@ -110,7 +110,7 @@ class Client:
                 stream.flush()
             raise
         except (ConnectionError, msgspec.DecodeError):
-            # Closing would try again to send what is left in the buffer.
+            # Close it here: closing retries the buffered write, which fails again.
             with contextlib.suppress(OSError):
                 stream.close()
         raise Problem(
@@ -124,7 +124,7 @@ class Client:
             try:
                 with socket_address(self._home.socket) as address:
                     connection.connect(address)
-                # A leaving engine does not greet, so no request is ever half taken.
+                # An engine that is shutting down sends no greeting, so it never gets the request.
                 if connection.recv(len(GREETING), socket.MSG_WAITALL) != GREETING:
                     return None
             except (FileNotFoundError, ConnectionError):
@@ -147,13 +147,13 @@ class Client:
                 if stream := self._connect():
                     return stream
                 self._start_engine()
-                # Migrating a large journal may have taken all the time.
+                # Try once more, since migrating a large journal may have used up the deadline.
                 if stream := self._connect():
                     return stream
         raise Problem("ENGINE_NOT_STARTED", "The engine did not start.", f"See {self._home.log}.")
 
     def _start_engine(self) -> None:
-        """Returns when an engine listens. It says on its output why it cannot."""
+        """Starts an engine and waits until it listens. Raises the problem that it prints."""
         import subprocess
 
         try:

@@ -1,7 +1,7 @@
-"""How a client and the engine talk: lines of JSON over the home's Unix socket.
+"""The protocol between client and engine: lines of JSON over the home's Unix socket.
 
-The engine greets, the client sends one `Envelope`, and the engine sends any number of notices
-and then one result or problem. Any further line from the client withdraws its request.
+The engine greets, the client sends one `Envelope`, and the engine sends any number of notices and
+then one result or problem. Any further line from the client withdraws its request.
 """
 
 import os
@@ -35,12 +35,12 @@ class Envelope(msgspec.Struct):
 
 class Reply(msgspec.Struct, omit_defaults=True):
     notice: str | None = None
-    """Progress for a person to read. Empty says only that the journal changed."""
+    """Progress text for the user. An empty one means only that the journal changed."""
     result: dict[str, Any] | None = None
     problem: dict[str, Any] | None = None
     exit_status: int = 0
     ask_successor: bool = False
-    """This engine is leaving, and did nothing with the request."""
+    """This engine is shutting down and did nothing, so the client must send the request again."""
 
     @classmethod
     def of(cls, problem: Problem) -> "Reply":

@@ -1,1 +1,1 @@
-"""The role library: five routing roles, and named roles that add to one of them."""
+"""The role library: five routing roles, and named roles that each extend one of them."""

@@ -31,7 +31,7 @@ class RoleLibrary:
         self._built_in = {
             str(role): NamedRole(description=text, role=role) for role, text in _ROUTING.items()
         } | msgspec.convert(shipped, dict[str, NamedRole])
-        # Of two files with one name, the one in our own format counts.
+        # If two files have the same name, the one in our own format wins.
         found = sorted(home.roles.glob("*"))
         files = [one for end in (".json", ".toml") for one in found if one.suffix.lower() == end]
         self.files = {file.stem: file for file in files if not file.name.startswith(".")}
@@ -41,7 +41,7 @@ class RoleLibrary:
         return list(self._built_in | self.files)
 
     def get(self, name: str) -> NamedRole:
-        """A broken file is an error only for the role that it holds."""
+        """Loads a role. A broken file is an error only for its own role."""
         name = ROLE_ALIASES.get(name, name)
         if name not in self.names:
             hint = f"The roles are: {', '.join(self.names)}."
@@ -51,7 +51,7 @@ class RoleLibrary:
         if name in _ROUTING:
             raise BadInput("BAD_CONFIG", f"{file} has the name of a routing role.", "Rename it.")
         role = _role_in(file)
-        # The plugin's own `general` has full permission. Ours is asked for it, call by call.
+        # The plugin's `general` has full permission. Here each call must ask for that.
         locked = role.permission == "readonly"
         return replace(role, permission=None) if name == "general" and not locked else role
 
@@ -77,14 +77,14 @@ def _role_in(file: Path) -> NamedRole:
     else:
         document = read_document(file, "BAD_CONFIG", most_bytes=MAX_SETTINGS)
         role = plugin_role(document, file)
-    # It would take the place of a named role, and lift that one's limits.
+    # An empty file would replace a built-in role and remove its limits.
     if not document:
         raise BadInput("BAD_CONFIG", f"{file} is empty.", "Describe the role, or delete the file.")
     return role
 
 
 def with_role(request: Delegate, home: Home) -> tuple[Delegate, int | None]:
-    """The request as its role makes it, and the levels of children that the role allows."""
+    """Applies the request's role. Also returns the levels of children that the role allows."""
     if request.role is None:
         return request, None
     role = RoleLibrary(home).get(request.role)

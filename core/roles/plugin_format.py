@@ -1,4 +1,4 @@
-"""Reads the JSON role files of dsh-plugin-subagents, as they are."""
+"""Reads the JSON role files of dsh-plugin-subagents."""
 
 import difflib
 from collections.abc import Iterator
@@ -61,7 +61,7 @@ def backend_kind(plugin_name: str) -> str:
 
 
 def permission_of(plugin_mode: object) -> Permission:
-    """An unknown mode is read-only."""
+    """Maps the plugin's permission mode. An unknown mode is read-only."""
     return _MODES.get(str(plugin_mode), "readonly")
 
 
@@ -74,7 +74,7 @@ def plugin_role(document: dict[str, Any], file: Path) -> NamedRole:
         raise BadInput("BAD_CONFIG", message, "Put the preset's text there.")
     tools = overrides.tool_filter.tools if overrides.tool_filter else None
     permission = None if role.permission_mode is None else permission_of(role.permission_mode)
-    # Denying write and edit is how the plugin says read-only, though its shell could still write.
+    # In the plugin, denying write and edit means read-only, although its shell could still write.
     if tools is not None and tools.isdisjoint(("write", "edit")):
         permission = "readonly"
     levels = max(0, overrides.max_depth - 1) if isinstance(overrides.max_depth, int) else None
@@ -92,7 +92,7 @@ def plugin_role(document: dict[str, Any], file: Path) -> NamedRole:
 
 
 def _lost_keys(document: dict[str, Any]) -> Iterator[ValidationIssue]:
-    """The plugin passes over what it does not know. A limit that was meant must not go that way."""
+    """Finds misplaced and misspelt keys. Ignoring them, as the plugin does, could drop a limit."""
     theirs = _PluginRole.__struct_encode_fields__
     for key in document:
         if key in theirs:

@@ -1,4 +1,4 @@
-"""A role, and what it does to a request."""
+"""A named role, and how it changes a request."""
 
 from typing import Annotated
 
@@ -21,15 +21,15 @@ class NamedRole(Settings, frozen=True, kw_only=True):
     """A backend's name, or a kind of backend."""
     model: Word | None = None
     permission: Permission | None = None
-    """What a call gets if it names none. No call can raise `readonly`."""
+    """The default for a call that names none. No call can raise `readonly`."""
     persona: str | None = None
     tools: frozenset[Tool] | None = None
     max_tokens: Count | None = None
     levels: Annotated[int, Meta(ge=0)] | None = None
-    """How many levels of children it may have below it."""
+    """How many levels of children it may start."""
 
     def applied_to(self, request: Delegate) -> Delegate:
-        """What the call says stands, unless the role forbids it."""
+        """Fills in the role's defaults. The request's values win unless the role forbids them."""
         scope, pin, name = request.scope, request.pin, request.role
         permission = scope.permission
         if request.permission_from_role:

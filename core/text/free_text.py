@@ -1,6 +1,7 @@
-"""Marks the fields that hold what users and models wrote.
+"""Marks the fields that hold text from users and models.
 
-The journal masks such fields and keeps them outside its chain. A metadata-only monitor blanks them.
+The journal masks such fields and keeps them out of its hash chain. A metadata-only monitor blanks
+them.
 """
 
 from collections.abc import Callable, Iterator
@@ -26,7 +27,7 @@ def free_fields(kind: type[Struct]) -> frozenset[str]:
 
 
 def without_text(record: _S) -> _S:
-    """A copy whose free text, at any depth, is back at its default."""
+    """A copy whose free-text fields, at any depth, are reset to their defaults."""
     free = free_fields(type(record))
     kept = {name: _stripped(value) for name, value in asdict(record).items() if name not in free}
     return type(record)(**kept)
@@ -54,7 +55,7 @@ def map_text(value: Any, function: Callable[[str], str]) -> Any:
 
 @cache
 def _open_fields(kind: type[Struct]) -> list[str]:
-    """Those that are not one of a few fixed words, which could not be read back once changed."""
+    """The fields that are not `Literal`s. A changed literal could not be decoded again."""
     hints = get_type_hints(kind)
     return [name for name in kind.__struct_fields__ if get_origin(hints[name]) is not Literal]
 

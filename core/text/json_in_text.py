@@ -17,7 +17,7 @@ def json_in(reply: str) -> Any:
 
 
 def every_json_in(reply: str) -> Iterator[Any]:
-    """Later fences and the prose around them come last, for a reply that quotes code first."""
+    """Every JSON value in the reply: the likeliest first, then later fences and the prose."""
     if (whole := _parsed(reply)) is not None:
         # A fence inside one of its strings is only text.
         yield whole
@@ -32,7 +32,7 @@ def every_json_in(reply: str) -> Iterator[Any]:
 def _parsed(text: str) -> Any:
     with suppress(ValueError, RecursionError):
         if isinstance(value := json.loads(text), dict | list):
-            # JSON can spell a lone surrogate or an infinite number, and neither can be stored.
+            # JSON can encode a lone surrogate or an infinite number, and neither can be stored.
             return json.loads(encodable(json.dumps(value, ensure_ascii=False, allow_nan=False)))
     return None
 

@@ -1,4 +1,4 @@
-"""Tells a secret from the placeholders, names and code that stand where a secret could."""
+"""Distinguishes a secret from a placeholder, a name or code in the same position."""
 
 import re
 
@@ -36,12 +36,12 @@ def is_plain_words(value: str) -> bool:
 
 
 def is_template(value: str) -> bool:
-    """Whether it is to be filled in or was blanked out: `${VAR}`, `<token>`, `****`."""
+    """Whether it is a template or already blanked out: `${VAR}`, `<token>`, `****`."""
     return bool(_TEMPLATE.search(value))
 
 
 def is_placeholder(value: str) -> bool:
-    """Whether it stands for a secret, or says where one is, instead of being one."""
+    """Whether it only represents a secret or names its location."""
     if is_template(value) or _VARIABLE_NAME.fullmatch(value) or _LOCATION.match(value):
         return True
     if _SYMBOL.fullmatch(value):

@@ -32,7 +32,7 @@ class Found(NamedTuple):
 
 
 def objects_in(text: str) -> Iterator[Found]:
-    """The outermost whole objects, in order. A broken object yields the whole ones inside it."""
+    """The outermost complete objects, in order. A broken one yields the complete ones inside."""
     position = 0
     while start := _START.search(text, position):
         found, position = _scan(text, start.start())
@@ -40,14 +40,14 @@ def objects_in(text: str) -> Iterator[Found]:
 
 
 def _scan(text: str, position: int) -> tuple[list[Found], int]:
-    """Reads one object. Returns what was whole, and where the search continues."""
+    """Reads one object. Returns the complete objects found, and where the search continues."""
     found: list[Found] = []
     stack: list[tuple[int, list[Any]]] = []
     resume = position + 1
     while len(stack) <= MAX_DEPTH and (token := _TOKEN.match(text, position)):
         kind = token.lastgroup or ""
         spelled, start, position = token[kind], token.start(kind), token.end()
-        # A string that was never closed may have swallowed the brace that opens the next object.
+        # An unclosed string may contain the brace that opens the next object.
         resume = start + 1 if kind == "string" else position
         if kind == "comment":
             continue
@@ -78,12 +78,12 @@ def _scalar(kind: str, spelled: str) -> Any:
         repaired = _ESCAPE.sub(lambda escape: escape[1] or "\\\\", spelled)
         return encodable(json.loads(repaired, strict=False))
     if kind == "number":
-        return spelled  # Only ever shown, so its text serves.
+        return spelled  # Numbers are only displayed, so they stay text.
     return _COLON if kind == "mark" else _WORDS[spelled.lower()]
 
 
 def _object(items: list[Any]) -> dict[str, Any] | None:
-    """None unless the items are pairs. Lists under a repeated key are joined."""
+    """Builds a dict, or None if the items are not pairs. Lists under a repeated key are joined."""
     if len(items) % 3:
         return None
     pairs: dict[str, Any] = {}

@@ -1,4 +1,4 @@
-"""Recognises the marks that stand for secrets in stored text."""
+"""Recognises the masks that replace secrets in stored text."""
 
 import re
 
@@ -9,15 +9,14 @@ MASK_NOTE = (
     "the files then have the secret in its place, so the mark itself is no mistake. Never write "
     "a mask into a file or a command."
 )
-"""For a model that is given masked text."""
 _MARK = re.compile(r"\[REDACTED:[a-z_]+\]")
 
 
 def has_mask(value: object) -> bool:
-    """Whether it holds what looks like a mask, at any depth. Its author may have typed that."""
+    """Whether it contains what looks like a mask, at any depth, even one that its author typed."""
     return any(map(_MARK.search, texts_in(value)))
 
 
 def with_mask_note(prompt: str, *quoted: object) -> str:
-    """The prompt, after the note if it or what it quotes has a mask."""
+    """Prepends `MASK_NOTE` if the quoted values, or by default the prompt, contain a mask."""
     return f"{MASK_NOTE}\n\n{prompt}" if has_mask(quoted or prompt) else prompt

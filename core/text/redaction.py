@@ -10,13 +10,13 @@ from routedeck.core.text.terminal_safe import encodable
 _BASE64 = r"[A-Za-z0-9+/=]"
 _KEY_HEAD = r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----"
 _PRIVATE_KEY = re.compile(rf"({_KEY_HEAD}\s*){_BASE64}{{4,}}(?:\s+{_BASE64}{{4,}})*", re.ASCII)
-# Line numbers, diff signs, quotes or escaped line breaks may stand between the lines of a key.
-# They stay in view, or a command could be hidden there from the person who approves it.
+# Line numbers, diff signs, quotes or escaped line breaks may come between the lines of a key. They
+# stay visible, or a command could be hidden there from the person who approves it.
 _BETWEEN_LINES = r"(?:(?!-----(?:BEGIN|END))(?s:.)){0,160}?"
 _KEY_LINE = rf"{_BETWEEN_LINES}(?<!{_BASE64}){_BASE64}{{40,}}+"
 _KEY_BLOCK = re.compile(rf"{_KEY_HEAD}(?:{_KEY_LINE})++(?:{_BETWEEN_LINES}(?=-----END))?")
 _KEY_TEXT = re.compile(rf"(?<!\\){_BASE64}{{16,}}(?:\s+{_BASE64}{{4,}})*")
-# For the same reason, what a shell would take for the end of a command stays in view.
+# For the same reason, shell operators stay visible.
 _BETWEEN_OPERATORS = re.compile(r"[^;&|()<>]+")
 _SECRET_VARIABLE = re.compile(
     r"(?:(?:_|^|API|ACCESS|SECRET|PRIVATE)KEYS?|TOKEN"
@@ -87,7 +87,7 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
 
 
 class StreamRedactor:
-    """Redacts text that arrives in pieces, by holding back the end until it is decided."""
+    """Redacts text that arrives in pieces, holding back any end that may become a secret."""
 
     def __init__(self, known: Iterable[str] = ()) -> None:
         self._known = tuple(known)
@@ -99,7 +99,7 @@ class StreamRedactor:
         end = text[-_MAX_HELD:]
         cut = len(text) - len(end) + self._undecided_from(end)
         if len(text) - cut == _MAX_HELD:
-            # The last word stays as it is: if its start were masked now, its rest would show.
+            # Do not mask the last word yet: if its start were masked now, its rest would show.
             last = max(len(text.rstrip(SECRET_CHARACTERS)), len(text) - _MAX_HELD // 4)
             text = redact(text[:last], self._known) + text[last:]
             cut = max(0, len(text) - _MAX_HELD // 2)

@@ -1,6 +1,6 @@
 """Finds the secrets in a text, in linear time.
 
-RE2 scans for the places where one may start. Only there does a slower, exact rule run.
+RE2 scans for the positions where one may start. A slower, exact rule runs only there.
 """
 
 import re
@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from routedeck.core.text import lookalikes
 from routedeck.core.text.secret_forms import FORMS, Form
 
-# What leads up to a secret. RE2 and `re` both read these.
-# Inside a JSON string, such as a reviewer's finding, a quote comes with backslashes.
+# The text before a secret. RE2 and `re` both read these patterns. Inside a JSON string, such as a
+# reviewer's finding, a quote is escaped with backslashes.
 _QUOTE = r"""(?:\\{0,3}["'])"""
 _GAP = r"[ \t]{0,8}"
 _NAME = (
@@ -30,7 +30,7 @@ OPEN_LEAD = (
 )
 """The end of a text whose next word may be a secret, whatever that word looks like."""
 
-# Not inside a word. The letter that ends a colour code, or an escape such as \n, begins none.
+# Not inside a word. The last letter of a colour code or an escape such as \n is no word.
 _START = (
     r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]|\[[mK])|(?<=%3D|%20)"
     r"|(?<=[\[;]\dm)|(?<=[\[;]\d\dm)|(?<=[\[;]\d\d\dm))"
@@ -38,7 +38,7 @@ _START = (
 _TOKEN = r"[\w.~+/=-]"
 _QUOTED = r"[!#-&(-\[\]-_a-~]"  # printable, but for quotes and the backslash
 _BARE = r"[\w!#$%*+./:=?@^~-]"
-# A value is judged by its start, or a row of names would take quadratic time.
+# Only a value's start is examined, or a long row of names would take quadratic time.
 _QUOTED_START = rf"{_QUOTED}{{4,200}}"
 _BARE_START = rf"(?!:)(?:(?!=){_BARE}){{4,200}}"
 _CONTEXT = {
@@ -68,7 +68,7 @@ class Secret(NamedTuple):
 
 
 def find_secrets(text: str) -> Iterator[Secret]:
-    """In order and without overlap. Private keys, which span lines, are not among them."""
+    """The secrets in order, without overlap. Private keys, which span lines, are not included."""
     scanned, position = text.encode("ascii", "replace"), 0  # one byte for each character
     while candidate := _scanner().search(scanned, position):
         start = candidate.start()
@@ -98,7 +98,7 @@ def _forms() -> dict[str, Form]:
 
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
-    """Compiled when first needed, since most commands meet no secret."""
+    """Compiles a pattern on first use, since most commands see no secret."""
     return re.compile(pattern, re.ASCII)
 
 
@@ -113,7 +113,7 @@ def _context_patterns() -> dict[str, re.Pattern[str]]:
 
 
 def _token_at(text: str, start: int) -> tuple[Secret | None, int]:
-    """A token with a known prefix, and where the search goes on."""
+    """A token with a known prefix, if any, and the position where the search continues."""
     if prefix := _prefix_pattern().match(text, start):
         form = _forms()[prefix[0]]
         pattern = rf"[{form.alphabet}]{{{form.shortest},}}(?<!\.)"
@@ -127,7 +127,7 @@ def _token_at(text: str, start: int) -> tuple[Secret | None, int]:
 
 
 def _secret_after(text: str, start: int) -> Secret | None:
-    """A secret that is told by what leads up to it."""
+    """A secret that is recognised by the text before it."""
     for rule, pattern in _context_patterns().items():
         if not (lead := pattern.match(text, start)):
             continue
@@ -180,7 +180,7 @@ def _named_value(text: str, lead: re.Match[str]) -> Secret | None:
 
 
 def _kind_of(name: str, value: str, literal: bool) -> str | None:
-    """None if it is no secret. The vaguer the name, the more the value must look like one."""
+    """The kind of secret, or None. The vaguer the name, the more random the value must look."""
     has_digit = any(map(str.isdigit, value))
     mixed = any(map(str.isalpha, value)) and (has_digit or not lookalikes.is_plain_words(value))
     if _compiled(_PASSWORD_NAME).search(name):

@@ -1,7 +1,7 @@
-"""The keys and tokens that can be told by how they start.
+"""The keys and tokens that are recognised by their prefix.
 
-Prefixes, alphabets and lengths are those in the rules of gitleaks (MIT, July 2026), with some
-more services added. A token counts from about two thirds of its usual length.
+Prefixes, alphabets and lengths are those in the rules of gitleaks (MIT, July 2026), with some more
+services added. A token counts from about two thirds of its usual length.
 """
 
 from typing import NamedTuple
