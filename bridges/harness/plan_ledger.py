@@ -68,7 +68,7 @@ class Workflow:
     session: str
     session_created_at: int | None = None
     versions: list[tuple[Mutation, dict[str, Any]]] = field(default_factory=list)
-    """Each with its whole spec."""
+    """Each with its full spec."""
     closing: Mutation | None = None
     superseded_by: str | None = None
     fault: str | None = None
@@ -79,7 +79,7 @@ _MUTATION, _ABOUT, _WHOLE = Decoder(Mutation), Decoder(_About), Decoder(_Whole)
 
 
 class LedgerReader:
-    """The file is rewritten whole for each change, so chains that are as before are kept."""
+    """Parses the ledger, reusing unchanged chains, since each change rewrites the whole file."""
 
     def __init__(self) -> None:
         self._chains: dict[tuple[str, bytes], list[Workflow]] = {}

@@ -1,4 +1,4 @@
-"""Everything that the harness and its plugins have on disk, as one source of rows."""
+"""The source of rows for all files of the harness and its plugins."""
 
 import math
 import os
@@ -38,7 +38,7 @@ class HarnessSource(SnapshotSource):
         self.pending = False
         """Whether some log is not yet read to its end."""
         self.found = False
-        """Whether there is anything of the harness's to show."""
+        """Whether there is any harness data to show."""
         self.live = False
         """Whether a harness is known to have a session loaded."""
         self._clock = clock
@@ -55,9 +55,9 @@ class HarnessSource(SnapshotSource):
         self._workflow_rows: SortedRows[WorkflowRow] = SortedRows()
 
     def refresh(self, changed: Iterable[Path] | None = None) -> bool:
-        """Reads what these paths touch, or everything for None, and says if a row has changed.
+        """Rereads these paths, or everything for None. Returns whether a row has changed.
 
-        With no paths it reads on in long logs, and judges time and liveness anew.
+        With no paths, it continues reading long logs, and rechecks deadlines and liveness.
         """
         moment = self._clock()
         paths = None if changed is None or self._places is None else set(map(str, changed))
@@ -84,13 +84,13 @@ class HarnessSource(SnapshotSource):
             self.refresh(())
 
     def folders(self) -> list[Path]:
-        """To watch with everything below them. A refresh can change the list."""
+        """The folders to watch recursively. A refresh can change the list."""
         places = self._known_places()
         sessions = (f"{home}/sessions" for home in places.homes)
         return _existing([*places.state_roots, *sessions])
 
     def shallow_folders(self) -> list[Path]:
-        """To watch without recursion. A refresh can change the list."""
+        """The folders to watch without recursion. A refresh can change the list."""
         places, deep = self._known_places(), self.folders()
         inside = (f"{home}/{name}" for home in places.homes for name in ("storages", "profiles"))
         absent = (path for path in (*places.homes, *places.state_roots) if not os.path.isdir(path))
@@ -117,7 +117,7 @@ class HarnessSource(SnapshotSource):
         return self._places or self._finder.find(self._clock())
 
     def _touch(self, path: str, moment: int) -> bool:
-        """False if the path lies in no state root and among no logs."""
+        """Rereads a changed path. False if it is not in a state root or among the logs."""
         touched = False
         for home in self._workflows:
             if (parts := _below(f"{home}/sessions", path)) is not None:
@@ -130,7 +130,7 @@ class HarnessSource(SnapshotSource):
         return touched
 
     def _find_places(self, moment: int, under: Sequence[str]) -> None:
-        """Looks through the places that are new, and those under these folders."""
+        """Finds the locations again, and scans those that are new or under these folders."""
         known, homes = self._roots, self._workflows
         self._places = places = self._finder.find(moment)
         self._roots = {
@@ -189,7 +189,7 @@ class HarnessSource(SnapshotSource):
 
 
 def _below(folder: str, path: str) -> list[str] | None:
-    """The steps from a folder down to a path, or None if the path lies elsewhere."""
+    """The path's parts below the folder, or None if it lies elsewhere."""
     if path == folder:
         return []
     folder = folder.rstrip("/") + "/"

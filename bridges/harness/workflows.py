@@ -1,4 +1,4 @@
-"""The workflows of one home, judged by the sessions that recorded them."""
+"""The workflows of one home, with statuses inferred from their sessions."""
 
 from msgspec.structs import replace
 
@@ -24,7 +24,7 @@ class Workflows:
         self._recorded: dict[str, tuple[Workflow, WorkflowRow]] = {}
 
     def update(self, sessions: Sessions, now: int, *, look: bool, sessions_changed: bool) -> bool:
-        """Whether the rows may have changed."""
+        """Updates the rows, and returns whether they may have changed."""
         if (look or self._ledger.retry_until is not None) and self._ledger.look(now):
             self._take_in()
         elif not sessions_changed:
@@ -119,7 +119,7 @@ def _judged(workflow: Workflow, row: WorkflowRow, session: Session | None) -> Wo
         known_by = warning if row.state == "active" else row.known_by
         return replace(row, warnings=(warning,), known_by=known_by)
     if row.state == "completed":
-        # The ledger does not say when; the log does.
+        # Only the log has the time of completion.
         closed_at = session.log.digest.tally.workflows_closed.get(workflow.id)
         return replace(row, updated_at=closed_at or row.updated_at)
     status, known_by = _standing(session)

@@ -1,4 +1,4 @@
-"""Why a file cannot be read, and the one row that then stands for its run."""
+"""The reasons why a file cannot be read, and the row that is shown for its run instead."""
 
 from routedeck.core.model.sort_key import sort_key
 from routedeck.core.views.rows import RunRow

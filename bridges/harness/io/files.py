@@ -1,4 +1,4 @@
-"""The only way in which the harness's files are opened: read-only, bounded and never blocking."""
+"""Opens the harness's files: always read-only, with a size limit, and without blocking."""
 
 import os
 from hashlib import blake2b
@@ -7,7 +7,7 @@ from stat import S_ISREG
 from routedeck.bridges.harness.io.errors import Unreadable
 
 Stamp = tuple[int, int, int, int]
-"""Inode, size, mtime and ctime. The first and last show a swap that keeps the other two."""
+"""Inode, size, mtime and ctime. Inode and ctime reveal a swap that keeps size and mtime."""
 
 HALF_WRITTEN_FOR_MS = 3_000
 
@@ -31,7 +31,7 @@ def names_in(folder: str) -> list[str]:
 
 
 def open_regular(path: str) -> tuple[int, Stamp]:
-    """Raises FileNotFoundError if it is gone, and Unreadable for anything else."""
+    """Opens a regular file. Raises FileNotFoundError if it is missing, or else Unreadable."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
     except FileNotFoundError:
@@ -63,10 +63,10 @@ def read_whole(path: str, largest: int) -> tuple[bytes, Stamp]:
 
 
 def patience_ends(stamp: Stamp | None, now: int) -> int:
-    """When a file that ends early stops counting as half-written."""
+    """The time after which a truncated file counts as damaged instead of half-written."""
     return min(now, stamp[2] // 1_000_000 if stamp else now) + HALF_WRITTEN_FOR_MS
 
 
 def key_for(address: str) -> str:
-    """A row's key. Ids repeat across owners and homes; paths do not."""
+    """A row's key, from its path. Ids are not unique across owners and homes."""
     return "harness:" + blake2b(address.encode(errors="surrogatepass"), digest_size=8).hexdigest()

@@ -1,4 +1,4 @@
-"""JSON as JavaScript writes it."""
+"""Decodes JSON as JavaScript writes it."""
 
 import re
 from typing import Annotated, TypeVar
@@ -17,7 +17,7 @@ _ESCAPE = re.compile(
 
 
 def decode(decoder: "Decoder[T]", raw: bytes) -> T:
-    """JavaScript writes lone surrogates as escapes, which a strict parser refuses."""
+    """Decodes JSON, replacing the lone surrogates that JavaScript writes and msgspec rejects."""
     try:
         try:
             return decoder.decode(raw)

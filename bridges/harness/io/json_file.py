@@ -11,7 +11,7 @@ _LARGEST = 64 * 2**20
 
 
 class JsonFile(Generic[T]):
-    """While the file is half-written, `value` stays as it was."""
+    """While the file is half-written, `value` keeps its previous content."""
 
     def __init__(self, path: str, parse: Callable[[bytes], T]) -> None:
         self.path = path
@@ -22,7 +22,7 @@ class JsonFile(Generic[T]):
         self._parse = parse
 
     def look(self, now: int) -> bool:
-        """Whether `value` or `fault` may have changed."""
+        """Rereads the file if needed. Returns whether `value` or `error` may have changed."""
         stamp = stamp_at(self.path)
         if stamp == self.stamp and self.retry_until is None:
             return False

@@ -21,7 +21,7 @@ _MAX_PATCH = 256 * 1024
 
 @dataclass(frozen=True)
 class Locations:
-    """Real paths, each named once. They need not exist yet."""
+    """Real paths without duplicates. They need not exist yet."""
 
     homes: tuple[str, ...] = ()
     state_roots: tuple[str, ...] = ()
@@ -90,7 +90,7 @@ def _is_state_root(folder: str) -> bool:
 
 
 def _registry_in(folder: str) -> str:
-    """The plugin reads its forerunner's file until it has one of its own."""
+    """The registry's path. The plugin reads its predecessor's file until it has its own."""
     names = names_in(folder)
     taken_over = _REGISTRY in names or "subagents-registry.migrated" in names
     legacy = f"product-{_REGISTRY}"
@@ -105,7 +105,7 @@ def _settings_in(raw: bytes) -> list[tuple[str, str]]:
     try:
         # The base loader builds only strings, lists and maps, whatever tags the file has.
         waiting: list[Any] = [YAML(typ="base").load(raw)]
-    except Exception as error:  # some bad input gets a KeyError or an AssertionError from it
+    except Exception as error:  # some bad input raises a KeyError or an AssertionError
         raise Unreadable("MALFORMED") from error
     found, seen = [], set()
     while waiting:

@@ -1,4 +1,4 @@
-"""Every string that comes from a harness file passes through here on its way to a row."""
+"""Redacts every string from a harness file before it goes into a row."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -20,7 +20,7 @@ class Redactor:
     def __init__(self, known: tuple[str, ...] = ()) -> None:
         self._known = known
         self.name = lru_cache(maxsize=4096)(self._name)
-        """For ids, codes and models, which repeat from row to row."""
+        """Cached, for ids, codes and models, which repeat from row to row."""
 
     def text(self, text: str) -> str:
         return redact(text, self._known)
@@ -32,7 +32,7 @@ class Redactor:
         return StreamRedactor(self._known)
 
     def start(self, text: str, length: int = _MAX_EXCERPT) -> str:
-        """Redacts up to the end of a word before cutting: half a secret is not recognised."""
+        """The redacted start of a text. Redacts before cutting, as half a secret is not found."""
         if len(text) > length:
             space = _SPACE.search(text, length, length + _MAX_WORD)
             text = text[: space.start() if space else length + _MAX_WORD]
@@ -42,7 +42,7 @@ class Redactor:
         return None if name is None else self.name(name)
 
     def json(self, value: Any, *, rename: bool = True, depth: int = 0) -> Any:
-        """Any JSON value, with snake_case keys."""
+        """Redacts any JSON value, and converts its keys to snake_case."""
         if isinstance(value, str):
             return self.text(value)
         if not isinstance(value, dict | list | tuple):
@@ -59,7 +59,8 @@ class Redactor:
         }
 
     def picked(self, source: Any, keys: str) -> dict[str, Any]:
-        """Only the named keys, so that a field added by a newer plugin cannot pass as metadata."""
+        """Redacts and keeps only the named keys, so a newer plugin's text is not taken as metadata.
+        """
         fields: Mapping[str, Any] = source if isinstance(source, dict) else {}
         picked: dict[str, Any] = self.json({key: fields.get(key) for key in keys.split()})
         return picked

@@ -1,4 +1,4 @@
-"""All rows of one kind in order, where replacing a few does not sort the rest again."""
+"""Keeps rows sorted, without a full sort when only a few change."""
 
 from bisect import bisect_left, insort
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ class SortedRows(Generic[R]):
         self._come: list[R] = []
 
     def replace(self, group: str, rows: Iterable[R]) -> None:
-        """At most once for a group between two calls of `settled`."""
+        """Replaces a group's rows. Call it at most once per group between calls of `current`."""
         before = self._groups.pop(group, {})
         after = {row.key: row for row in rows}
         if after:
@@ -35,7 +35,7 @@ class SortedRows(Generic[R]):
         self._gone += before.values()
 
     def settled(self) -> tuple[R, ...]:
-        """The same object for as long as nothing changes."""
+        """The sorted rows. Returns the same object until something changes."""
         if len(self._gone) + len(self._come) > _FEW:
             every = [row for group in self._groups.values() for row in group.values()]
             self._rows = tuple(sorted(every, key=_place_of))

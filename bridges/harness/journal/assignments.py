@@ -73,7 +73,7 @@ _LOOSE = Decoder(BridgedEnvelope[dict[str, Any]])
 def read_assignment(redactor: Redactor, raw: bytes, at: Address, key: str) -> WorkItem:
     envelope = open_bridged(_TYPED, raw, at)
     found, name = envelope.data, redactor.name
-    # A state can look final while another round follows. Old records have nothing else to go by.
+    # A state can look final while another round follows. Only old records rely on the state.
     finished_at = found.finished_at
     if finished_at is UNSET:
         finished_at, active = None, found.state in _UNDER_WAY
@@ -216,7 +216,7 @@ def _verdict(redactor: Redactor, stored: dict[str, Any]) -> Verdict:
         raise Unreadable("MALFORMED")
 
     def noted(key: str, found_now: tuple[str, ...]) -> tuple[str, ...]:
-        """The plugin judged the whole reply, of which it kept only a part."""
+        """Prefers the stored notes, which the plugin made from the whole reply."""
         notes = stored.get(key)
         if not isinstance(notes, list):
             return found_now

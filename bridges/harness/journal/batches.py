@@ -149,7 +149,7 @@ def batch_detail(redactor: Redactor, raw: bytes, at: Address, item: int | None =
 
 
 def batch_text(raw: bytes, at: Address) -> tuple[str, str]:
-    """The brief, and a line for each item that has a result."""
+    """The batch's prompt, and a line for each item that has a result."""
     typed = open_bridged(_TYPED, raw, at).data
     items = open_bridged(_LOOSE, raw, at).data["tasks"]
     lines = (

@@ -1,4 +1,4 @@
-"""What a journal row holds beyond its line. It is read from the file again when asked for."""
+"""Reads a journal row's detail and transcript from its file, on demand."""
 
 from contextlib import suppress
 
@@ -53,12 +53,12 @@ def transcript_of(redactor: Redactor, owner: OwnerRecords, key: str) -> RecordTr
 
 
 def _run_detail(redactor: Redactor, owner: OwnerRecords, key: str) -> Detail:
-    """For a damaged record, what its last readable revision held."""
+    """A run's detail. For a damaged record, that of its last readable revision."""
     if (found := owner.runs.get(key)) is None:
         return Detail()
     _, shelf, record = found
     detail = Detail(texts={"prompt": "", "output": ""})
-    # The id may have been forgotten and used again for a shorter batch since the row was made.
+    # The id may have been forgotten and reused for a shorter batch since the row was made.
     with suppress(Unreadable, IndexError):
         raw, at = shelf.bytes_of(record, record.revision)
         if shelf is owner.tasks:

@@ -1,4 +1,4 @@
-"""Checks a revision file's checksum and address, and opens it."""
+"""Verifies a revision file's checksum and address, and decodes it."""
 
 import json
 import re
@@ -19,7 +19,7 @@ _BRIDGE_START, _DIRECT_START = b'{"version":', b'{"record":'
 
 
 class Address(Struct, gc=False):
-    """Where a revision file lies, which its content has to agree with."""
+    """A revision file's location, which its content must match."""
 
     owner: str
     name: str
@@ -73,7 +73,10 @@ def _opened(decoder: "Decoder[D]", raw: bytes, covered: bytes) -> D:
 
 
 def _check_reformatted(raw: bytes) -> None:
-    """The plugin hashes what it parsed, so it accepts a file that someone has indented."""
+    """Verifies the checksum of a reformatted file.
+
+    The plugin hashes parsed JSON, so it accepts one.
+    """
     start = raw[: len(_DIRECT_START)]
     begun = _BRIDGE_START.startswith(start) or _DIRECT_START.startswith(start)
     if begun and not _SEAL.search(raw[-2 * _TAIL :]):

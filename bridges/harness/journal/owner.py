@@ -1,4 +1,4 @@
-"""Everything that one root agent has in the journal."""
+"""The records of one root agent in the journal, and their rows."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -27,7 +27,7 @@ _MISSING = "The evidence that it names is not on record for its route."
 
 class OwnerRecords:
     def __init__(self, root: str, name: str, redactor: Redactor) -> None:
-        """`name` is its folder among the direct tasks; in the bridge store it is one longer."""
+        """`name` is its direct tasks' folder. The bridge folder's name has one more digit."""
         self.address = f"{root}/{name}"
         self._root, self._redactor = root, redactor
         self.tasks = RecordFolder(self.address, name, partial(tasks.read_task, redactor))
@@ -58,10 +58,10 @@ class OwnerRecords:
         }
 
     def touch(self, parts: Sequence[str], now: int) -> None:
-        """`parts` lead to what changed: a namespace, then a record. None at all means all."""
+        """Rereads what changed. `parts` are a namespace, then a record. Empty means all."""
         for namespace, shelf in self._shelves.items():
             if len(parts) > 1 and parts[0] == namespace:
-                # An earlier revision may be the evidence that some run rests on.
+                # Any revision may be a run's evidence, so every change there counts.
                 self._note(shelf, shelf.look(parts[1], now) or shelf is self.qualifications)
             elif not parts or parts[0] == namespace:
                 self._note(shelf, shelf.scan(now))
@@ -69,7 +69,7 @@ class OwnerRecords:
             self._note(self.tasks, self._index.look(now))
 
     def update(self, now: int, witness: Witness, *, sessions_changed: bool) -> bool:
-        """Makes the rows anew if anything that they rest on has changed."""
+        """Rebuilds the rows if any of their inputs changed. Returns whether it did."""
         for shelf in self._shelves.values():
             if shelf.unsettled:
                 self._note(shelf, shelf.retry(now))
@@ -92,7 +92,7 @@ class OwnerRecords:
                 self._links = None
 
     def _id(self) -> str | None:
-        """Only the bridge store has it in clear."""
+        """The owner's id. Only the bridge store has it unhashed."""
         for shelf in (self.assignments, self.batches):
             for work in shelf.records.values():
                 if work.value:
@@ -156,7 +156,7 @@ class OwnerRecords:
         return judgement.of_unfinished(row, work) if row.status in ACTIVE else row
 
     def _salvaged_id(self, shelf: RecordFolder[WorkItem], record: Record[WorkItem]) -> str:
-        """An id found in an unreadable file is believed if it hashes to the folder's name."""
+        """The id in an unreadable file, trusted only if it hashes to the folder's name."""
         with suppress(Unreadable):
             raw, _ = shelf.bytes_of(record, int(record.last[-13:-5]))
             named = re.search(rb'"(?:run|batch)_id":\s*"([\w-]{1,64})"', raw)

@@ -1,4 +1,4 @@
-"""A folder of records, each a folder of numbered revisions of which the last one counts."""
+"""A folder of records. Each record is a folder of numbered revisions, and the last is current."""
 
 import os
 import re
@@ -30,7 +30,7 @@ class Record(Struct, Generic[T], frozen=True, gc=False):
     key: str
     name: str
     last: str
-    """The highest revision file, readable or not, from the shelf's folder."""
+    """The highest revision file, readable or not, relative to the `RecordFolder`."""
     following: str
     stamp: Stamp | None
     value: T | None
@@ -49,7 +49,7 @@ class RecordFolder(Generic[T]):
         self.folder = folder
         self.records: dict[str, Record[T]] = {}
         self.unsettled: dict[str, int] = {}
-        """Half-written records, and until when they are given the benefit of the doubt."""
+        """Half-written records, each with the time after which it counts as damaged."""
         self._owner, self._read = owner, read
 
     def scan(self, now: int) -> bool:
@@ -80,7 +80,7 @@ class RecordFolder(Generic[T]):
         return [int(file[:8]) for file in self._files(record.name)]
 
     def bytes_of(self, record: Record[T], revision: int) -> tuple[bytes, Address]:
-        """Raises Unreadable, also when the record has been forgotten since."""
+        """Reads a revision. Raises Unreadable, also if the record has since been deleted."""
         try:
             raw, _ = read_whole(f"{self.folder}/{record.name}/{revision:08d}.json", _LARGEST)
         except FileNotFoundError as error:
@@ -91,7 +91,7 @@ class RecordFolder(Generic[T]):
         return sum(self.look(name, now) for name in names) > 0
 
     def _unchanged(self) -> list[str]:
-        """Asking for the next file, unlike a folder's mtime, cannot miss a quick second write."""
+        """The unchanged records. Checks for a next revision, as an mtime can miss a quick write."""
         try:
             folder = os.open(self.folder, os.O_RDONLY | os.O_DIRECTORY)
         except OSError:
@@ -127,7 +127,7 @@ class RecordFolder(Generic[T]):
             except Unreadable as error:
                 fault = fault or error.fault
             except FileNotFoundError:
-                # Being forgotten, or a link to nowhere.
+                # The record is being deleted, or the file is a dangling link.
                 fault = fault or "INCOMPLETE"
             last_stamp = last_stamp or stamp_at(f"{self.folder}/{last}")
         return Record(key, name, last, following, last_stamp, None, 0, fault)

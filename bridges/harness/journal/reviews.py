@@ -1,4 +1,4 @@
-"""Review loops leave no record of their own. They are rebuilt from their steps' ids."""
+"""Reconstructs review loops from their steps' ids, since a loop has no record of its own."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -36,7 +36,7 @@ class Loop:
 
 
 def loops_among(folder: str, steps: list[tuple[RunRow, Step | None]]) -> Iterator[Loop]:
-    """A step is None where its record is damaged."""
+    """Groups steps into loops. A step is None if its record is damaged."""
     loops: dict[str, Loop] = {}
     for run, step in steps:
         named = _STEP_ID.fullmatch(run.id)

@@ -26,7 +26,7 @@ from routedeck.core.views.rows import Detail, RouteRow
 
 Link = Literal["sound", "superseded", "missing"]
 Claim = tuple[str | None, str | None, str | None, str | None]
-"""An evidence id with the provider, model and effort that it is said to vouch for."""
+"""An evidence id, with the provider, model and effort that a run claims it for."""
 
 _BUILD = "portable-multi-agent-1"
 _ROUTE_IDS = {
@@ -161,14 +161,14 @@ def route_rows(shelf: RecordFolder[RouteRow], owner: str | None, now: int) -> li
             row = replace(row, state="expired")
         if row:
             rows.append(row)
-    # After our own routes; an owner's routes together, the one probed last on top.
+    # Sort after our own routes, grouped by owner, with the most recently probed owner first.
     newest = max((row.issued_at or 0 for row in rows), default=0)
     group = "~" + sort_key(newest, key_for(shelf.folder), active=False)
     return [replace(row, place=group + row.place) for row in rows]
 
 
 def evidence_links(shelf: RecordFolder[RouteRow]) -> dict[Claim, Link]:
-    """A run may rest on any revision, so the id of each is computed."""
+    """The state of each evidence id. All revisions count, since a run may cite any of them."""
     links: dict[Claim, Link] = {}
     for record in shelf.records.values():
         for revision, found in _history(shelf, record):

@@ -1,4 +1,4 @@
-"""Finds the owners in a state root, and passes each change on to the one that it concerns."""
+"""Finds the owners in a state root, and passes each file change to its owner."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ class StateRoot:
         self._redactor = redactor
 
     def touch(self, parts: Sequence[str], now: int) -> None:
-        """`parts` lead from the root to what changed. None at all means everything."""
+        """Rereads what changed. `parts` are its path below the root. Empty means everything."""
         if not parts or tuple(parts) == ("bridge",):
             self._scan(now)
         elif parts[0] == "bridge" and _BRIDGE_OWNER.fullmatch(parts[1]):

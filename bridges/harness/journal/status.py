@@ -1,4 +1,4 @@
-"""What is true of unfinished work, which its record would call running for ever."""
+"""Infers the real status of unfinished work, whose record says running even after a crash."""
 
 import math
 from collections.abc import Callable
@@ -11,13 +11,13 @@ from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.rows import RunRow
 
 Witness = Callable[[str], RunRow | None]
-"""The row of a session, by its id."""
+"""Looks up a session's row by its id."""
 
 _CANCELLING_TAKES_MS = 5_000
 
 
 class InferredStatus:
-    """Made at one moment. It remembers what it rested on, and so knows when it lapses."""
+    """The statuses as of one moment. It records their inputs, to know when they expire."""
 
     def __init__(self, now: int, witness: Witness) -> None:
         self.now = now

@@ -68,7 +68,7 @@ _LOOSE = Decoder(DirectEnvelope[dict[str, Any]])
 
 
 def read_task(redactor: Redactor, raw: bytes, at: Address, key: str) -> WorkItem:
-    """The id and the owner are not in the record: they are filled in from beside it."""
+    """Parses a task. Its id and owner are not in the record, so the caller fills them in."""
     found, name = _opened(raw, at), redactor.name
     request = found.request
     provider, model, effort = map(name, astuple(request.route))

@@ -1,4 +1,4 @@
-"""The transcript of a journal record: its prompt, then its output as revisions bring it."""
+"""The transcript of a journal record: its prompt, then its output as revisions add to it."""
 
 from collections.abc import Callable, Sequence
 
@@ -13,7 +13,7 @@ class RecordTranscript:
     cut = False
 
     def __init__(self, redactor: Redactor, news: Callable[[], Reading | None]) -> None:
-        """`news` gives None while nothing has changed."""
+        """`poll` returns None while nothing has changed."""
         self._redactor, self._news = redactor, news
         self._stream = redactor.stream()
         self._shown: str | None = None

@@ -1,4 +1,4 @@
-"""What assignments, batches and direct tasks have in common once they are read."""
+"""The common form of parsed assignments, batches and direct tasks."""
 
 from msgspec import Struct
 
@@ -11,7 +11,7 @@ UNFINISHED = "No end is on record and the deadline has not passed. The plugin ha
 
 
 class Step(Struct, frozen=True, gc=False):
-    """An assignment that is about another one."""
+    """An assignment that reviews, revises or compacts another one."""
 
     subject: str | None
     in_loop: bool
@@ -23,10 +23,10 @@ class Step(Struct, frozen=True, gc=False):
 
 class WorkItem(Struct, frozen=True, gc=False):
     row: RunRow
-    """As far as the record alone tells."""
+    """From the record alone, without the inferred status."""
     deadline: int | None = None
     claim: Claim | None = None
     child: str | None = None
-    """The session that works on it now."""
+    """The id of the session that is working on it."""
     step: Step | None = None
     items: tuple[RunRow, ...] = ()

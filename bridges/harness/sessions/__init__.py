@@ -1,1 +1,1 @@
-"""Session logs, the subagents registry, and whether anything still writes to them."""
+"""Session logs, the subagents registry, and whether a harness still writes to them."""

@@ -1,4 +1,4 @@
-"""The lines of a session log that matter here, in every format from v0 to v4."""
+"""Parses the session log events that routedeck uses, in every format from v0 to v4."""
 
 import json
 import re
@@ -82,7 +82,7 @@ class Message(Struct, rename="camel"):
         return self.is_error or any(block.is_error for block in self.content)
 
     def text(self, kind: str = "text") -> str:
-        """In v0 a tool's result lies one block deeper."""
+        """Joins the blocks of this kind. In v0 a tool's result is nested one block deeper."""
         blocks = (inner for block in self.content for inner in block.content or (block,))
         return "\n".join(block.text for block in blocks if block.type == kind)
 
@@ -98,7 +98,7 @@ class Call(Struct, rename="camel", frozen=True):
     arguments: str = ""
 
     def argument(self, *names: str) -> str | None:
-        """The first of these that is a string. A model's arguments need not be JSON."""
+        """The first of these arguments that is a string. None also if they are not valid JSON."""
         with suppress(Unreadable):
             given = decode(_OBJECT, self.arguments.encode())
             return next((given[name] for name in names if isinstance(given.get(name), str)), None)
@@ -148,7 +148,7 @@ def read_header(line: bytes) -> Header:
             raise Unreadable("NEWER_FORMAT")
         return decode(_HEADER, line)
     except Unreadable as error:
-        # The line is whole, so no more of it will come.
+        # The line is complete, so truncated JSON in it is malformed.
         raise Unreadable("MALFORMED") if error.fault == "INCOMPLETE" else error from None
 
 
@@ -165,7 +165,7 @@ def last_time(lines: bytes) -> int | None:
 
 
 class EventPicker:
-    """Decodes the wanted types. Other lines are passed over without being parsed or copied."""
+    """Decodes events of the wanted types, and skips other lines without parsing or copying."""
 
     def __init__(self, shapes: Mapping[str, Any]) -> None:
         self._decoders = {name: Decoder(shape) for name, shape in shapes.items()}
@@ -173,7 +173,7 @@ class EventPicker:
         self._starts = re.compile(rb'\n(?!\{"type": ?"(?!(?:%b)")|\n|\Z)' % wanted)
 
     def pick(self, lines: bytes) -> Iterator[tuple[Event, Any] | None]:
-        """None stands for a line that cannot be read. Raises Unreadable if hardly any can."""
+        """Yields events, and None for an unreadable line. Raises Unreadable after too many."""
         lines, bad = b"\n" + lines, 0
         for start in self._starts.finditer(lines):
             line = lines[start.end() : lines.index(b"\n", start.end())]
@@ -190,7 +190,7 @@ class EventPicker:
 
 
 def _streamed(kind: str, line: bytes) -> Delta:
-    """A piece may end in half a surrogate pair, which only the standard parser keeps."""
+    """Parses a streamed piece with `json`, which keeps half a surrogate pair at its end."""
     try:
         data = json.loads(line)["data"]
         chunk = data.get("chunk") or {"type": kind, "text": "".join(data["texts"])}

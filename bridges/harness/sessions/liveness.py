@@ -1,4 +1,4 @@
-"""Whether a harness still writes a log. No lock is ever taken to find out."""
+"""Detects whether a harness still writes a log, without taking any lock."""
 
 import os
 from contextlib import suppress
@@ -33,12 +33,12 @@ UNSEEN = Writer("unknown", "It has grown, though no writer can be seen from here
 
 
 class LivenessCheck:
-    """Asks the system at most once between two calls of `forget`, and only when it has to."""
+    """Queries the system lazily, and at most once between two calls of `forget`."""
 
     def __init__(self) -> None:
         self._locks: set[Lock] | None = None
         self._processes: list[tuple[Process, str | None]] = []
-        """Harnesses with their homes. They are kept, as listing every process is slow."""
+        """Harness processes with their homes. Cached, as listing every process is slow."""
         self._listed = False
         self._shared: dict[str, bool] = {}
         self._sees_locks: bool | None = None
@@ -108,9 +108,9 @@ class LivenessCheck:
 
 
 def _lock_table() -> str:
-    """Linux gives a page at a time, and skips a line at the break if a lock goes meanwhile."""
+    """Reads /proc/locks. Linux can skip a line at a page break if a lock is released meanwhile."""
     table = _read_in_pages(first=_MANY_PAGES)
-    # Once more, with the breaks elsewhere.
+    # Read it again, with the page breaks in other places.
     return table + _read_in_pages(first=_HALF_A_PAGE) if len(table) > _HALF_A_PAGE else table
 
 
@@ -120,7 +120,7 @@ def _read_in_pages(first: int) -> str:
 
 
 def _comparable(device: int, inode: int) -> Lock:
-    """On btrfs and overlays, stat and the lock table give different made-up devices."""
+    """Normalises a lock. On btrfs and overlays, stat and the lock table give different devices."""
     return device if os.major(device) else 0, inode
 
 
@@ -137,7 +137,7 @@ def _harnesses() -> list[tuple["Process", str | None]]:
 
 
 def _is_harness(command: list[str]) -> bool:
-    """The program itself, or the script that an interpreter was given."""
+    """Whether the program, or the script given to an interpreter, is the harness."""
     words = command[:1] + [word for word in command[1:] if not word.startswith("-")][:1]
     return any(
         Path(word).name == "dsh"

@@ -1,4 +1,4 @@
-"""One session's folder: which file is its log, how far that has been read, and who writes it."""
+"""Tracks one session's folder: its log file, how far that has been read, and its writer."""
 
 import os
 import re
@@ -21,12 +21,12 @@ class SessionLog:
         self.stamp: Stamp | None = None
         self.lock: Lock | None = None
         self.writer: Writer | None = None
-        """As last found while a turn was open."""
+        """The result of the last liveness check while a turn was open."""
         self.lines = LogLines(self.path)
         self.digest = SessionSummary()
         self.fault: str | None = None
         self._written_off_at: int | None = None
-        """How far it had been read when its writer was found to be gone."""
+        """The read offset when its writer was found to be gone."""
 
     @property
     def id(self) -> str:
@@ -48,7 +48,7 @@ class SessionLog:
         return self.fault is None and self.lines.caught_up and self.digest.tally.open
 
     def look(self) -> bool:
-        """Whether there is something new to read. `stamp` is None if the log is gone."""
+        """Checks the file, and returns whether it changed. Sets `stamp` to None if it is gone."""
         names = names_in(self.folder)
         # An upgrade leaves the older file beside the new one.
         logs = ((int(m[1] or 0), m[0]) for m in map(_LOG.fullmatch, names) if m)
@@ -79,7 +79,7 @@ class SessionLog:
         return whole
 
     def read(self) -> int:
-        """Takes in one more piece, and says how many bytes that was."""
+        """Reads the next piece, and returns its size in bytes."""
         try:
             lines = self.lines.read()
             self.digest.feed(lines)
@@ -96,15 +96,15 @@ class SessionLog:
         return 0
 
     def judge(self, writers: LivenessCheck) -> bool:
-        """Asks who writes an open turn. True if the answer has changed."""
+        """Checks whether an open turn still has a writer. True if the answer has changed."""
         if self.writer is UNSEEN and not (self.lock and writers.holds(self.lock)):
             return False
         before, writer = self.writer, writers.of(self.home, self.lock, self.heard_at)
         if writer.is_ == "gone" and self._written_off_at not in (None, self.lines.offset):
-            # Its writer may be in a container, where neither lock nor process shows.
+            # The log grew, so its writer may be in a container that hides locks and processes.
             writer = UNSEEN
         elif writer.is_ == "gone" and stamp_at(self.path) != self.stamp:
-            # It may have closed the turn and left since the log was read.
+            # The writer may have closed the turn and exited since the log was read.
             self.look()
             self.writer = None
             return False

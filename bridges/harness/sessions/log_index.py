@@ -25,7 +25,7 @@ class Logs:
         return bool(self._behind)
 
     def touch(self, home: str, parts: Sequence[str]) -> None:
-        """`parts` lead from the home's `sessions` to what changed. None at all means all of it."""
+        """Queues changed logs. `parts` are a path below `sessions`. Empty means all of them."""
         top = "/".join([home, "sessions", *parts[:2]])
         folders = {top}
         if len(parts) < 2:
@@ -42,10 +42,10 @@ class Logs:
         self._queue(logs)
 
     def advance(self, *, ask_again: bool) -> set[str]:
-        """Reads on, and gives the folders of the logs that have changed.
+        """Continues reading, and returns the folders of the logs that have changed.
 
-        Reading the lock table takes milliseconds, so a lock that was held is taken to be held
-        still unless `ask_again` is set.
+        Reading the lock table takes milliseconds, so a held lock is assumed to be still held unless
+        `ask_again` is set.
         """
         self.read(BYTES_PER_REFRESH)
         self._judge(ask_again)
@@ -60,7 +60,7 @@ class Logs:
             if log.stamp is None:
                 del self.by_folder[folder]
             elif log.behind:
-                # One piece each in turn, so that a huge log keeps no other waiting.
+                # Round-robin, so that a huge log does not delay the others.
                 self._behind[folder] = log
 
     def _queue(self, logs: Iterable[SessionLog]) -> None:

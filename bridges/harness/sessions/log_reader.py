@@ -23,11 +23,11 @@ _FREE_EXPANSION, _GREATEST_RATIO = 256 * 2**20, 1000
 
 
 class Rewritten(Exception):
-    """What was read before is no longer the start of the file."""
+    """The file no longer starts with what was read before."""
 
 
 class Position(NamedTuple):
-    """All that another reader needs to go on from here."""
+    """The state that another reader needs to continue from here."""
 
     offset: Count
     stamp: Stamp
@@ -42,7 +42,7 @@ class LogLines:
         self.caught_up = False
         self._anchor = 0
         self._frame: ZstdDecompressionObj | None = None
-        """Kept between reads only inside a frame too large to hold."""
+        """Kept between reads only inside a frame that is too large to buffer."""
         self._open_line = bytearray()
         self._expanded = 0
 
@@ -54,13 +54,13 @@ class LogLines:
 
     @property
     def position(self) -> Position | None:
-        """None in the middle of a compressed frame or line."""
+        """The position to resume from. None in the middle of a compressed frame or line."""
         if self.stamp is None or self._frame or self._open_line:
             return None
         return Position(self.offset, self.stamp, self._anchor)
 
     def read(self) -> bytes:
-        """About one piece. A line or frame that is unfinished is left for a later call."""
+        """Reads about one piece. An unfinished line or frame is left for a later call."""
         descriptor, stamp = open_regular(self.path)
         try:
             self._check_same_file(descriptor, stamp)
@@ -145,7 +145,7 @@ class LogLines:
 
 
 def near_end(path: str) -> int:
-    """Where a line, or a frame, starts a few screens before the end. 0 if there is none."""
+    """The offset of a line or frame a few screens before the end. 0 if there is none."""
     plain = not path.endswith(".zstd")
     descriptor, (_, size, _, _) = open_regular(path)
     try:

@@ -16,7 +16,7 @@ class Settings(Struct, rename="camel", frozen=True):
 class Bridge(Struct, rename="camel", frozen=True):
     backend: str | None = None
     product: str | None = None
-    """The backend, as the plugin's forerunner called it."""
+    """The name for `backend` in the plugin's predecessor."""
     remote_id: str | None = None
     cwd: str | None = None
     settings: Settings = Settings()

@@ -1,4 +1,4 @@
-"""A session as a row and a detail, before it has its place in a tree."""
+"""Builds a session's row and detail. Its position in a tree is set later."""
 
 from typing import Any
 
@@ -40,7 +40,7 @@ _CLI_FAILED = "The CLI failed, though the relay ended its turn as completed."
 def session_row(
     redactor: Redactor, log: SessionLog, bridge: Bridge | None, now: int
 ) -> RunRow | None:
-    """None until the header has been read."""
+    """The session's row. None until the header has been read."""
     header, tally, name = log.digest.header, log.digest.tally, redactor.maybe
     kind = "child" if header and header.origin == "subagent" else "session"
     parent = name(header.parent_session) if header and kind == "child" else None
@@ -99,7 +99,7 @@ def registry_row(redactor: Redactor, child: str, key: str, bridge: Bridge | None
 def session_detail(
     redactor: Redactor, row: RunRow, log: SessionLog, bridge: Bridge | None
 ) -> Detail:
-    """Another thread may be reading the log meanwhile, so containers are copied first."""
+    """The session's detail. Copies containers first, as another thread may be reading the log."""
     header, tally = log.digest.header, log.digest.tally
     descriptor, relay = tally.descriptor, bridge is not None or _is_relay(tally)
     facts: dict[str, Any] = {"log": log.path, "log_bytes": log.stamp and log.stamp[1]}
@@ -197,7 +197,7 @@ def _standing(log: SessionLog, now: int) -> tuple[str, Status, str]:
 
 
 def _as_relay(redactor: Redactor, row: RunRow, log: SessionLog, bridge: Bridge | None) -> RunRow:
-    """The model, sandbox and tokens in the log are the relay's, and say nothing of the CLI."""
+    """Adjusts a relay's row: the log's model, sandbox and tokens are the relay's, not the CLI's."""
     usage = row.usage and replace(row.usage, complete=False)
     row = replace(row, provider=None, model=None, effort=None, permission=None, usage=usage)
     if bridge:

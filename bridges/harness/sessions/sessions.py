@@ -45,7 +45,7 @@ class Sessions:
         self._registered: list[tuple[str, RunRow]] = []
         self._by_key: dict[str, Session] = {}
         self._facts: dict[str, dict[str, str | None]] = {}
-        """For the rows that have no log."""
+        """The detail of the rows that have no log."""
         self._quiet_at: dict[str, int] = {}
         self._registry_changed = False
 
@@ -58,7 +58,7 @@ class Sessions:
             self._registry_changed |= registry.look(now)
 
     def update(self, now: int, *, ask_again: bool) -> bool:
-        """Whether the rows may have changed."""
+        """Updates the rows, and returns whether they may have changed."""
         if any(registry.retry_until is not None for registry in self._registries.values()):
             self.look_at_registries(list(self._registries), now)
         changed = self.logs.advance(ask_again=ask_again)

@@ -1,4 +1,4 @@
-"""What a session has done, summed up from its log one piece at a time."""
+"""Summarises a session from its log, one piece at a time."""
 
 import re
 from collections.abc import Callable
@@ -50,7 +50,7 @@ class _Todos(Struct):
 
 
 class _Settings(Struct):
-    """The small events, each of which sets one or two of these."""
+    """The fields of the small events, each of which sets one or two."""
 
     title: str | None = None
     provider: str | None = None
@@ -63,7 +63,7 @@ class _Settings(Struct):
 
 @dataclass
 class SessionTotals:
-    """A session's own events only: what a fork copied from its parent is counted there."""
+    """Totals of a session's own events. Events that a fork inherited count for the parent."""
 
     descriptor: Descriptor | None = None
     title: str | None = None
@@ -75,7 +75,7 @@ class SessionTotals:
     answer: str = ""
     turns: int = 0
     ending: Ending | None = None
-    """Of the last turn; None while it is open."""
+    """How the last turn ended. None while it is open."""
     began_at: int | None = None
     ended_at: int | None = None
     interrupted_turns: int = 0
@@ -93,12 +93,12 @@ class SessionTotals:
     forwarded: bool | None = None
     """Whether the CLI answered this turn's last submit; None before one."""
     told_by_child: bool | None = None
-    """Whether only a child's notice woke this turn, which a relay need not forward."""
+    """Whether only a child's notice started this turn, which a relay need not forward."""
     unforwarded_turns: int = 0
     roles: dict[str, str] = field(default_factory=dict)
-    """Of its children, by id."""
+    """Its children's roles, by id."""
     roles_by_label: dict[str, str] = field(default_factory=dict)
-    """The result of a foreground call does not name the child."""
+    """For foreground calls, whose result does not name the child."""
     workflows_closed: dict[str, int | None] = field(default_factory=dict)
 
     @property
@@ -215,10 +215,10 @@ class SessionSummary:
     heard_at: int | None = None
     tally: SessionTotals = field(default_factory=SessionTotals)
     abridged: bool = False
-    """It comes from a bookmark, and lacks the text that only a detail shows."""
+    """Whether it comes from the cache, and so lacks the text that only a detail shows."""
 
     def feed(self, lines: bytes) -> None:
-        """Takes whole lines. Raises Unreadable if the first is not a header."""
+        """Adds complete lines. Raises Unreadable if the log's first line is not a header."""
         if self.header is None and lines:
             first, _, lines = lines.partition(b"\n")
             self.header = header = read_header(first)
@@ -230,7 +230,7 @@ class SessionSummary:
                 continue
             event, data = picked
             if event.type == "session/end-seed" and data.inherited:
-                # A fork of a fork holds several such marks, and the last one counts.
+                # A fork of a fork has several such events, and the last one counts.
                 self.own_from, self.tally = event.number + 1, SessionTotals()
             elif self.own_from is not None and event.number >= self.own_from:
                 _HANDLERS[event.type][1](self.tally, event, data)

@@ -1,4 +1,4 @@
-"""How far each long log was read, and its totals up to there. A cache, which may go at any time."""
+"""Caches each long log's read position and summary. The file can be deleted at any time."""
 
 import tempfile
 from collections.abc import Iterable
@@ -39,10 +39,10 @@ class SummaryCache:
         self._known: dict[str, _Bookmark] = {}
 
     def resume(self, logs: Iterable[SessionLog]) -> None:
-        """A log that has been replaced or cut since will start over by itself."""
+        """Restores the logs' cached state. A log that was rewritten since restarts by itself."""
         with suppress(FileNotFoundError, Unreadable):
             self._raw, _ = read_whole(str(self._file), _LARGEST)
-            # Twice, since reading on changes a digest in place.
+            # Decode twice, since further reading changes a summary in place.
             kept, lent = (decode(Decoder(_Stored), self._raw) for _ in range(2))
             if kept.version == VERSION:
                 self._known = kept.bookmarks
@@ -51,7 +51,7 @@ class SummaryCache:
                         log.resume(found.position, found.digest)
 
     def save(self, logs: Iterable[SessionLog]) -> None:
-        """Those of logs that are gone are dropped."""
+        """Writes the cache, dropping the entries of deleted logs."""
         found = {log.path: one for log in logs if (one := self._bookmark(log))}
         if found == self._known and (found or not self._raw):
             return
@@ -67,7 +67,7 @@ class SummaryCache:
         position, known = log.lines.position, self._known.get(log.path)
         if log.fault or log.lines.offset < SHORTEST_LOG or not log.path.isprintable():
             return None
-        # A row shows the arguments of an open call, and they are not to be stored.
+        # A row shows the arguments of an open call, which must not be stored.
         if (
             position is None
             or log.digest.tally.open_calls
@@ -80,7 +80,7 @@ class SummaryCache:
         return _Bookmark(position, digest) if holds_no_secret else None
 
     def _abridged(self, digest: SessionSummary) -> SessionSummary:
-        """With no more text than its row shows."""
+        """The summary with only the text that its row shows."""
         tally = digest.tally
         ending = tally.ending
         if ending and ending.error:

@@ -1,4 +1,4 @@
-"""A cursor over a session log, with a reader of its own."""
+"""Reads a session log as a transcript, independently of the summary's reader."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -63,7 +63,7 @@ class LogTranscript:
         except Unreadable as error:
             self._failed_on = self._log.stamp
             return [TranscriptEntry("error", f"The rest of the log cannot be read. {error}")]
-        # A long stretch with nothing to show. Giving nothing would mean that this is the end.
+        # Nothing to show yet. Return an empty entry, since no entries would mean the end.
         return [TranscriptEntry("text", "")]
 
     def _start(self) -> None:
@@ -72,7 +72,7 @@ class LogTranscript:
             offset = near_end(self._log.path) if self._tail else 0
         self.cut, self._failed_on = offset > 0, None
         self._lines = LogLines(self._log.path, offset)
-        # Joining a stream in its middle could show the second half of a secret.
+        # Do not join a stream in its middle, which could show the second half of a secret.
         self._from_its_start = not self.cut
         self._stream = self._redactor.stream()
         self._streaming: EntryKind = "text"
@@ -116,7 +116,7 @@ class LogTranscript:
                 yield "note", f"The turn ended: {redactor.name(data.reason.kind)}"
 
     def _of_delta(self, delta: Delta) -> Iterator[tuple[EntryKind, str]]:
-        """Format v0 streams a reply, then repeats it whole."""
+        """A streamed piece. Format v0 streams a reply and then repeats it whole."""
         kind = _SPOKEN.get(delta.type.partition("-")[0])
         if kind and delta.text and self._from_its_start:
             if kind != self._streaming:

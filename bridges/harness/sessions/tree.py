@@ -1,4 +1,4 @@
-"""Puts children right below their parents."""
+"""Arranges session rows into trees, with children directly below their parents."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ _DEEPEST = 32
 
 
 def trees(rows: Sequence[RunRow]) -> Iterator[list[RunRow]]:
-    """Each with its root first. Every row comes once, even if parents are missing or circular."""
+    """Yields each tree, root first. Every row appears once, even with missing or cyclic parents."""
     ids = {row.id for row in rows}
     children: defaultdict[str | None, list[RunRow]] = defaultdict(list)
     for row in rows:
