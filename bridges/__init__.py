@@ -1,1 +1,1 @@
-"""Whatever speaks another program's protocol."""
+"""Adapters for other programs' protocols and file formats."""

@@ -1,4 +1,4 @@
-"""What is installed and set for each backend. It runs `--version`, and speaks to no model."""
+"""Checks each backend's installation and login. Runs `--version`, but calls no model."""
 
 import asyncio
 import contextlib
@@ -41,7 +41,7 @@ class BackendHealth(Struct, kw_only=True):
     id: str
     type: str
     in_use: bool
-    """It is in the config, or was discovered for want of one."""
+    """Whether it is in the config, or was discovered because there is no config."""
     state: State = "ready"
     detail: str | None = None
     location: str | None = None
@@ -53,13 +53,13 @@ class BackendHealth(Struct, kw_only=True):
     keys: dict[str, bool] = {}
     """For each variable that may hold its key, whether it is set."""
     login: str | None = None
-    """The file in which it keeps a login, if that exists."""
+    """The file in which it stores a login, if that exists."""
     routes: list[str] = []
     next_step: str | None = None
 
     @property
     def can_work(self) -> bool:
-        """A login may be where we cannot see it, such as a keychain."""
+        """Whether it may work. A login may be somewhere we cannot see, such as a keychain."""
         return self.state in ("ready", "untested", "no-login")
 
     def mark(self, state: State, detail: str, next_step: str | None) -> None:
@@ -69,7 +69,7 @@ class BackendHealth(Struct, kw_only=True):
 def survey(
     catalog: RouteCatalog, agents: KnownAgents, env: Mapping[str, str], proven: Container[str] = ()
 ) -> list[BackendHealth]:
-    """The backends in use, then the other known agents. The routes in `proven` need no probe."""
+    """Checks the backends in use, then the other known agents. `proven` routes need no probe."""
     entries = [(name, settings, True) for name, settings in catalog.backends.items()]
     covered = {_agent_name(settings) for settings in catalog.backends.values()}
     entries += [(name, one.backend, False) for name, one in agents.items() if name not in covered]
@@ -122,7 +122,7 @@ def _examine_endpoint(health: BackendHealth, settings: ApiSettings, env: Mapping
 
     if variable := settings.api_key_env:
         health.keys = {variable: bool(env.get(variable, "").strip())}
-    # Only the host: the rest of an address may hold a password.
+    # Only the host: the rest of a URL may contain a password.
     with contextlib.suppress(ValueError):
         health.location = urlsplit(settings.base_url).netloc.rpartition("@")[2]
     Endpoint(settings, env)
@@ -145,7 +145,7 @@ async def _examine_program(
         mend = "Install it, or give its full path as `command` in config.toml."
         what = "is not a program" if "/" in name else "is not on PATH"
         return health.mark("missing", f"{name} {what}.", known.install_hint if known else mend)
-    # What another program would make of `--version` is anyone's guess.
+    # Do not run an unknown program with `--version`, whose effect is unknown.
     if not known:
         return None
 
@@ -173,7 +173,7 @@ async def _version_of(
     # In an empty folder, so that no project's settings are read.
     with tempfile.TemporaryDirectory(prefix="routedeck-version-") as scratch:
         if isinstance(settings, DshSettings):
-            # It does not start without a home, and the user's belongs to their own harness.
+            # DSH needs a home to start, and must not touch the one of the user's own harness.
             env = {**env, "DSH_HOME": scratch}
         mark = f"version-{secrets.token_hex(8)}"
         child = await ChildProcess.start(
@@ -194,7 +194,7 @@ async def _version_of(
 
 
 def version_order(version: str) -> tuple[object, ...]:
-    """As semantic versions sort: 1.10 after 1.9, and a pre-release before its release."""
+    """A sort key for semantic versions: 1.10 after 1.9, and a pre-release before its release."""
     found = _VERSION.fullmatch(version)
     assert found, version
     numbers = [int(number) for number in re.sub(r"(\.0+)+$", "", found[1]).split(".")]

@@ -1,4 +1,4 @@
-"""Makes the backend for some settings. Each kind's libraries load only when it is first used."""
+"""Creates the backend for given settings. Each kind's libraries load on first use."""
 
 from routedeck.core.base.lazy_import import load_module
 from routedeck.core.config.backend_settings import BackendSettings, type_of

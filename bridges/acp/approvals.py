@@ -23,14 +23,14 @@ _GATE_PASSES = re.compile(rf"search_tool|probe__{TOOL_NAME}|{_LENT_TOOL.pattern}
 
 
 async def is_allowed(call: ToolCall, spec: SessionSpec, host: SessionHost, *, lent: bool) -> bool:
-    # A lent tool asks for itself.
+    # Our own tools request approval themselves.
     if (spec.echo and _names(call.state, _PROBE_TOOL)) or (lent and _names(call.state, _LENT_TOOL)):
         return True
     if spec.tools is not None or spec.permission == "readonly":
         return False
     if spec.permission != "full" and not await host.approve(proposal(call, spec.cwd)):
         return False
-    # Nothing says what a tool of the agent's own leaves running.
+    # An agent's own tool may leave processes running without any report.
     host.activity.mark_unobserved()
     if paths := [spec.cwd / name for name in call.written]:
         await host.activity.before_write(call.state.tool_call_id, paths)
@@ -38,7 +38,7 @@ async def is_allowed(call: ToolCall, spec: SessionSpec, host: SessionHost, *, le
 
 
 def gate(params: Any) -> dict[str, Any]:
-    """Answers the hook by which Grok shows each call, also one that the user's rules allow."""
+    """Answers Grok's hook, which reports every call, even one that the user's rules allow."""
     if isinstance(params, dict) and _GATE_PASSES.fullmatch(str(params.get("toolName"))):
         return {}
     return {"decision": "deny", "systemMessage": "Only the tools of the server `folder` work here."}
@@ -49,7 +49,7 @@ def proposal(call: ToolCall, cwd: Path) -> ApprovalRequest:
     if state.kind == "execute" and isinstance(command := call.arguments.get("command"), str):
         return ApprovalRequest(kind="command", tool=call.name, detail=encodable(command))
     diffs = [part for part in state.content or () if part.type == "diff"]
-    # An edit may be allowed unasked, so only a call that shows its changes counts as one.
+    # An edit may be approved automatically, so a call counts as one only if it shows its diff.
     if diffs and state.kind in EDITING_KINDS:
         named = [*(diff.path for diff in diffs), *(place.path for place in state.locations or ())]
         paths = list(dict.fromkeys(cwd / path for path in named))
@@ -59,7 +59,7 @@ def proposal(call: ToolCall, cwd: Path) -> ApprovalRequest:
 
 
 def _names(call: schema.ToolCallUpdate, tool: re.Pattern[str]) -> bool:
-    # The title of a command or an edit is text that the model chose.
+    # The title of a command or an edit is chosen by the model, so it cannot identify a tool.
     harmless = call.kind in (None, "other", "read")
     return harmless and bool(tool.fullmatch(call.name or call.title or ""))
 

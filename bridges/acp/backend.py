@@ -1,4 +1,4 @@
-"""Reaches a model through an agent program that speaks the Agent Client Protocol."""
+"""The backend for agent programs that speak the Agent Client Protocol."""
 
 import asyncio
 import contextlib
@@ -25,7 +25,7 @@ class AcpBackend:
             held = await undo.enter_async_context(contextlib.AsyncExitStack())
             lender = []
             if mode.lent_tools:
-                # Its libraries take a second to load, which other modes need not wait for.
+                # Imported on demand, since its libraries take a second to load.
                 module = await asyncio.to_thread(load_module, f"{__package__}.tool_server")
                 lender = await held.enter_async_context(module.serving(spec, host, work))
             launch = prepare_launch(self._settings, mode, spec, host.folder, lender)

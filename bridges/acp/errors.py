@@ -1,4 +1,4 @@
-"""Turns what an agent reports into a problem that a person can act on."""
+"""Maps an ACP agent's errors to problems with a hint."""
 
 import re
 
@@ -8,7 +8,7 @@ from routedeck.bridges.common.errors import ProgramFailures, clause
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import edit_config
 
-# Agents wrap most provider errors in one code, so the text has to tell them apart.
+# Agents use one code for most provider errors, so they are distinguished by their text.
 _AUTH_CODES = (-32000, 401, 403)
 _AUTH = re.compile(
     r"\b401\b|unauthori[sz]ed|authenticat|ProviderAuth|not logged in|api[ _-]?key", re.IGNORECASE
@@ -29,7 +29,7 @@ def error_text(error: RequestError) -> str:
 
 
 def is_token_limit(error: RequestError) -> bool:
-    """Grok ends such a turn with an error, not with the protocol's stop reason."""
+    """Whether it is the error with which Grok reports a token limit, instead of a stop reason."""
     return isinstance(error.data, dict) and error.data.get("error_kind") == "max_tokens_truncation"
 
 

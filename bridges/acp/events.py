@@ -1,4 +1,4 @@
-"""Translates an agent's session updates into the engine's."""
+"""Translates an ACP agent's session updates into the engine's updates."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -17,7 +17,7 @@ EDITING_KINDS = ("edit", "delete", "move")
 
 
 class ToolCall:
-    """One call, put together from the partial reports that describe it."""
+    """One tool call, merged from its partial reports."""
 
     def __init__(self, report: schema.ToolCallUpdate) -> None:
         self.state = report
@@ -48,7 +48,7 @@ class ToolCall:
 
     @property
     def described(self) -> bool:
-        """A pending call may still lack its arguments."""
+        """Whether its arguments are known. A pending call may still lack them."""
         started = self.state.status not in (None, "pending")
         return started or any(map(self.arguments.get, _MAIN_ARGUMENTS))
 
@@ -65,7 +65,7 @@ class ToolCall:
 
     @property
     def written(self) -> list[str]:
-        """The files that it changes, as far as the agent says."""
+        """The files that it changes, according to the agent."""
         state = self.state
         named = [part.path for part in state.content or () if part.type == "diff"]
         if state.kind in EDITING_KINDS:
@@ -133,13 +133,13 @@ class EventTranslator:
                         self._meter.served_model = encodable(str(option.current_value))
 
     def call(self, report: schema.ToolCallUpdate) -> ToolCall:
-        """The call that a report is about, with the report added."""
+        """Merges a report into its call, and returns the call."""
         call = self._calls.setdefault(report.tool_call_id, ToolCall(report))
         call.add(report)
         return call
 
     def finish(self) -> Iterator[Update]:
-        """What is still held back when a turn ends."""
+        """Flushes the buffered text at the end of a turn."""
         yield from self._speech.finish()
         self._calls.clear()
 
@@ -157,7 +157,7 @@ class EventTranslator:
             yield ToolReturned(call.name, output, status == "failed", diff)
 
     def _lent_diff(self, output: str) -> str:
-        """The agent's ids do not reach the tool, but it passes the tool's words on."""
+        """The diff of an edit by our tools, matched by output, since call ids do not reach them."""
         for edit in self._lent_edits:
             if edit.output in output:
                 self._lent_edits.remove(edit)

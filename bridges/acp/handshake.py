@@ -30,7 +30,7 @@ class Handshake:
         self._failures = failures
 
     async def run(self) -> str:
-        """The id of a session that is ready for its first prompt."""
+        """Opens the session, ready for its first prompt, and returns its id."""
         hello = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}}
         agent = schema.InitializeResponse.model_validate(await self._request("initialize", hello))
         if agent.protocol_version != PROTOCOL_VERSION:
@@ -48,7 +48,7 @@ class Handshake:
             session = schema.NewSessionResponse.model_validate(state).session_id
         if self._launch.settings.fork_request:
             self._launch.record.write_bytes(bytes(self._launch.cwd))
-        # In this order, because a mode can bring its own model and a model its own efforts.
+        # The order matters: a mode can change the model, and a model can change the efforts.
         wanted = {
             "mode": self._launch.mode.session_mode,
             "model": None if self._launch.settings.model_args else self._spec.model,
@@ -97,7 +97,7 @@ class Handshake:
         try:
             return await self._request(method, params)
         except RequestError as error:
-            # After logging in or waiting, the session may well be there.
+            # A login or rate-limit error does not mean that the session is lost.
             if self._failures.reported(error).reason != "BACKEND_ERROR":
                 raise
             raise self._failures.session_lost(error_text(error)) from error
@@ -105,7 +105,7 @@ class Handshake:
     async def _select(self, session: str, state: Any, what: str, value: str) -> Any:
         option = _option(state, what)
         offered = _choices(option) if option else []
-        # DSH offers `["provider","model"]`. The model's name will do where only one has it.
+        # DSH offers `["provider","model"]`. Accept the model's name alone if it is unambiguous.
         if len(pairs := [one for one in offered if one.endswith(f',"{value}"]')]) == 1:
             value = pairs[0]
         if option is None or value not in offered:

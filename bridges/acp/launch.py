@@ -1,4 +1,4 @@
-"""The command line, environment and files with which an agent starts in a mode."""
+"""Builds the command line, environment and files that start an agent in a mode."""
 
 import json
 import re
@@ -29,15 +29,15 @@ class Launch:
     env: dict[str, str]
     cwd: Path
     servers: dict[str, list[str]]
-    """The command of each MCP server to give it, by name."""
+    """The command of each MCP server for the agent, by name."""
     record: Path
-    """Holds the `cwd` of the last session that was opened. A fork finds its source's there."""
+    """A file with the `cwd` of the last session opened. A fork reads its source's from it."""
 
 
 def prepare_launch(
     settings: AcpSettings, mode: PermissionMode, spec: SessionSpec, folder: Path, lender: list[str]
 ) -> Launch:
-    """`folder` is the run's private one, and `lender` the command that serves the lent tools."""
+    """`folder` is the run's private folder, and `tool_command` starts our tool server."""
     values = _values(folder, lender)
     env = _environment(settings, mode, spec, values)
     cwd = _outside(settings, spec, folder) if mode.outside else spec.cwd.absolute()
@@ -76,7 +76,7 @@ def prepare_handover(
 
 
 def filled(texts: Sequence[str], values: Mapping[str, str]) -> list[str]:
-    """With each `{name}` of `values` replaced. Other braces stay, since JSON is full of them."""
+    """Replaces each `{name}` in `values`. Other braces stay, since the texts may be JSON."""
     return [_PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), text) for text in texts]
 
 
@@ -107,7 +107,7 @@ def _environment(
 
 def _outside(settings: AcpSettings, spec: SessionSpec, folder: Path) -> Path:
     project, home = spec.cwd.resolve(), Path(spec.env.get("HOME", "/")).resolve()
-    # Agents look in the folders above their own. What lies in the home folder is the user's.
+    # Agents also read settings from parent folders. Those in the home folder are the user's own.
     if folder.resolve().is_relative_to(project) and not home.is_relative_to(project):
         raise Refusal(
             "PERMISSION_NOT_SUPPORTED",
@@ -130,7 +130,7 @@ def _furnish(
         link, target = folder / name, expand(place, env).absolute()
         if link.is_symlink() or (link.is_file() and target.exists()):
             link.unlink()
-        # Through a link to nothing, the agent would create a file among the user's.
+        # Make no dangling link, through which the agent would create a file among the user's.
         if target.exists() and not link.exists():
             link.symlink_to(target)
 

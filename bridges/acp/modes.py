@@ -1,4 +1,4 @@
-"""Finds the mode that holds an agent to a session's permission, or refuses the session."""
+"""Finds the mode that restricts an agent to a session's permission, or refuses the session."""
 
 import glob
 import re
@@ -31,7 +31,7 @@ def mode_for(settings: AcpSettings, spec: SessionSpec) -> PermissionMode:
 
 
 def acts_only_through_lent_tools(settings: AcpSettings, spec: SessionSpec) -> bool:
-    """Whether it has neither tools nor hooks of its own, which ACP does not reliably report."""
+    """Whether the agent has no tools or hooks of its own, which ACP does not reliably report."""
     mode = settings.mode(spec.permission)
     if not (mode and mode.lent_tools):
         return False
@@ -46,13 +46,13 @@ def acts_only_through_lent_tools(settings: AcpSettings, spec: SessionSpec) -> bo
 def merged(theirs: Any, ours: Any) -> Any:
     if not (isinstance(theirs, dict) and isinstance(ours, dict)):
         return ours
-    # Ours go last and in their own order: in a table of rules, the last match wins.
+    # Ours go last and keep their order: in a table of rules, the last match wins.
     kept = {key: value for key, value in theirs.items() if key not in ours}
     return kept | {key: merged(theirs.get(key), value) for key, value in ours.items()}
 
 
 def _refuse_project_code(program: str, mode: PermissionMode, cwd: Path, home: str | None) -> None:
-    # Agents look in the folders above too. What lies in the home folder is the user's own.
+    # Agents also read settings from parent folders. Those in the home folder are the user's own.
     start, own = cwd.resolve(), home and Path(home).resolve()
     folders = [folder for folder in (start, *start.parents) if folder != own]
     for folder, (pattern, mark) in product(folders, mode.refused_files.items()):

@@ -1,4 +1,4 @@
-"""Asks opencode's own API how its last reply ended. Over ACP, a token limit reads as finished."""
+"""Asks opencode's own API how its last reply ended, since ACP hides a token limit."""
 
 import base64
 import json
@@ -16,7 +16,7 @@ _SECONDS = 5
 
 
 def met_token_limit(child: ChildProcess, env: Mapping[str, str], session: str) -> bool | None:
-    """None if opencode does not say. Blocks."""
+    """Whether the last reply hit the token limit. None if opencode does not say. Blocks."""
     login = f"{env.get('OPENCODE_SERVER_USERNAME', 'opencode')}:{env[PASSWORD_VARIABLE]}"
     headers = {"Authorization": f"Basic {base64.b64encode(login.encode()).decode()}"}
     try:
@@ -28,7 +28,7 @@ def met_token_limit(child: ChildProcess, env: Mapping[str, str], session: str) -
 
 
 def _ports(child: ChildProcess) -> list[int]:
-    """Those of the oldest process that listens, since a launcher may stand above opencode."""
+    """The ports of the oldest listening process. A launcher may be opencode's parent."""
     members = sorted(child.members, key=lambda member: member.born)
     for process in filter(None, map(ProcessId.find, members[:1])):
         for one in sorted((process, *process.children(True)), key=psutil.Process.create_time):

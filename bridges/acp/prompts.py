@@ -1,4 +1,4 @@
-"""Sends a prompt so that the agent takes all of it as text."""
+"""Builds a prompt's content blocks so that the agent treats all of it as text."""
 
 import base64
 import contextlib
@@ -28,9 +28,9 @@ def blocks(prompt: str, spec: SessionSpec, *, first: bool, outside: bool) -> lis
 
 
 def _inert(prompt: str, cwd: Path) -> str:
-    """Agents run `/name` as a command, and attach the file that `@name` names, whatever it holds.
+    """Disables `/name` commands and `@name` file attachments with an invisible character.
 
-    A model may copy what it reads, so `@dataclass` and the like stay as they are.
+    A model may copy what it reads, so `@dataclass` and the like stay unchanged.
     """
     text = prompt
     if "@" in prompt:
@@ -42,7 +42,7 @@ def _inert(prompt: str, cwd: Path) -> str:
 
 
 def _without_mentions(word: str, names: set[str]) -> str:
-    climbs = "/.." in word  # so a name that is no file can lead to one
+    climbs = "/.." in word  # with `..`, a name that is not a file can still lead to one
 
     def defused(mention: re.Match[str]) -> str:
         name = mention[1]

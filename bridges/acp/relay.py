@@ -1,4 +1,4 @@
-"""Joins standard input and output to a Unix socket: `python -I -S relay.py SOCKET`."""
+"""Connects standard input and output to a Unix socket: `python -I -S relay.py SOCKET`."""
 
 import os
 import socket

@@ -1,22 +1,20 @@
-"""Notices that an agent's reply broke off and begins again. ACP has no word for that."""
+"""Detects that an agent's reply broke off and restarted, for which ACP has no message."""
 
 from typing import Any
 
 
 class Retries:
-    """Follows one turn's notifications."""
-
     def __init__(self) -> None:
         self._stream_started: int | None = None
         self._retried = 0
 
     def restarts(self, update: dict[str, Any], meta: Any) -> bool:
-        """Whether the text since the last tool call is void. Comes before the update's own text."""
+        """Whether to discard the text since the last tool call, before this update's text."""
         match update, meta:
             # Gemini CLI, and our plugin for DSH.
             case {"sessionUpdate": "agent_message_chunk", "_meta": {"reset": True}}, _:
                 return True
-            # Grok's notice can overtake the broken text, so their times are compared.
+            # Grok's notice can arrive before the broken text, so compare their timestamps.
             case {"sessionUpdate": "retry_state"}, {"agentTimestampMs": int(time)}:
                 self._retried = time
             case {"sessionUpdate": "agent_message_chunk"}, {"streamStartMs": int(started)}:

@@ -47,7 +47,7 @@ class AcpSession:
         work: TurnTasks,
         held: contextlib.AsyncExitStack,
     ) -> None:
-        """`held` is released with the session."""
+        """`resources` are released when the session closes."""
         self.id: str | None = None
         self._child = child
         self._launch = launch
@@ -126,7 +126,7 @@ class AcpSession:
     async def _prompt(self, prompt: str) -> str:
         self._work.begin(on_error=self._fail)
         self._prompting = prompting = asyncio.create_task(self._exchange(prompt))
-        # A turn that is cut short never collects the outcome, which asyncio would log.
+        # Retrieve the exception: an interrupted turn never does, and asyncio would log that.
         prompting.add_done_callback(lambda task: task.cancelled() or task.exception())
         outcomes: list[asyncio.Future[Any]] = [prompting, self._fault]
         try:
@@ -153,7 +153,7 @@ class AcpSession:
                 return "max_tokens"
             raise
         reply = schema.PromptResponse.model_validate(result)
-        with contextlib.suppress(ValidationError):  # `usage` here is no part of the protocol
+        with contextlib.suppress(ValidationError):  # `usage` here is not part of the protocol
             if spent := self._meter.closing(result.get("usage"), reply.field_meta):
                 self._outlet.publish([spent])
         if keys and (value := (reply.field_meta or {}).get(keys[1])) is not None:
@@ -174,7 +174,7 @@ class AcpSession:
         return bool(met)
 
     async def _interrupt(self, prompting: asyncio.Task[str]) -> None:
-        """Let the agent stop its own tools and report what it spent."""
+        """Cancel the prompt, and give the agent time to stop its tools and report its usage."""
         with contextlib.suppress(ConnectionError, TimeoutError):
             async with asyncio.timeout(_PARTING_SECONDS):
                 await self._connection.send_notification("session/cancel", {"sessionId": self.id})
@@ -206,7 +206,8 @@ class AcpSession:
     def _notified(self, method: str, params: Any) -> None:
         match params:
             case {"sessionId": session, "update": dict(update)}:
-                # Another session's updates are a sub-agent's: they cost, but are not the answer.
+                # Another session's updates are a sub-agent's: count their usage, but not their
+                # text.
                 ours = method == "session/update" and self.id in (None, session)
                 if session == self.id and self._retries.restarts(update, params.get("_meta")):
                     self._outlet.publish([ReplyRestarted()] if self._outlet.in_turn else ())

@@ -1,7 +1,7 @@
-"""Lends routedeck's own tools to an agent, over MCP.
+"""Provides routedeck's own tools to an agent, over MCP.
 
-They run in this process, so they keep to the permission and ask the host as they do for an `api`
-backend. The agent reaches them by starting relay.py, which joins its pipes to a private socket.
+They run in this process, so they enforce the permission and request approval as for an `api`
+backend. The agent reaches them by starting relay.py, which connects its pipes to a private socket.
 """
 
 import asyncio
@@ -30,8 +30,8 @@ _RELAY = [sys.executable, "-I", "-S", str(Path(__file__).with_name("relay.py"))]
 async def serving(
     spec: SessionSpec, host: SessionHost, work: TurnTasks
 ) -> AsyncIterator[list[str]]:
-    """Yields the command of the MCP server."""
-    # The probe's tool has a server of its own, since not every mode is lent tools.
+    """Runs the MCP server, and yields the command that connects to it."""
+    # The probe's tool has its own server, since not every mode uses this one.
     lender = _Lender(Toolbox(replace(spec, echo=None), host), work)
     # Not in the host's folder, which a fork copies and whose path may be too long for a socket.
     with tempfile.TemporaryDirectory(prefix="routedeck-", dir="/tmp") as folder:
@@ -78,13 +78,13 @@ class _Lender:
         return types.CallToolResult(content=[text], is_error=failed)
 
     def _hear(self, update: Update) -> None:
-        # The agent reports its calls itself.
+        # Keep only the diffs, since the agent reports the calls itself.
         if isinstance(update, ToolReturned) and update.diff:
             self._work.edits.append(update)
 
 
 class _Pipes:
-    """A connection, as the text files that the library's transport expects."""
+    """Wraps a connection as the text files that the library's transport expects."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader

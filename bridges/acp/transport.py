@@ -1,6 +1,6 @@
 """JSON-RPC messages over an agent's pipes.
 
-The library's own transport answers log text with parse errors and has no bound on a line.
+The library's own transport answers log text with parse errors, and has no line length limit.
 """
 
 from collections.abc import Callable
@@ -23,7 +23,7 @@ class PipeTransport(JsonLines):
         message = await super().receive()
         if message and (error := message.get("error")):
             message["error"] = error if isinstance(error, dict) else {"message": str(error)}
-            # Some write both keys. The library would take the empty result for a success.
+            # Some agents send both keys. The library would treat the empty result as a success.
             message.pop("result", None)
         return message
 

@@ -1,4 +1,4 @@
-"""What is done at an agent's request, which must not outlast the turn."""
+"""Runs the tasks that an agent requests, and cancels them when the turn ends."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -14,20 +14,20 @@ class TurnTasks:
         self._tasks: set[asyncio.Task[Any]] = set()
         self._on_error: Callable[[Exception], None] | None = None
         self.edits: list[ToolReturned] = []
-        """Made by lent tools, and not yet reported by the agent, which has no diff of them."""
+        """Edits by our tools that the agent has not reported yet. Its reports lack the diff."""
 
     def begin(self, on_error: Callable[[Exception], None]) -> None:
         self._on_error = on_error
         self.edits.clear()
 
     def end(self) -> None:
-        """Withdraws open questions and stops running tools."""
+        """Cancels open approval requests and running tools."""
         self._on_error = None
         for task in self._tasks:
             task.cancel()
 
     async def do(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T | None:
-        """Its result, or None if no turn is under way or the turn ends first."""
+        """Runs a task. Returns None if no turn is in progress, or the turn ends first."""
         if (on_error := self._on_error) is None:
             return None
         task = asyncio.create_task(work())

@@ -1,4 +1,4 @@
-"""Usage, from running totals, a count of each model call, or the count that closes a turn."""
+"""Computes usage from running totals, from per-call counts, or from a turn's final count."""
 
 import contextlib
 import math
@@ -20,8 +20,8 @@ from routedeck.core.text.terminal_safe import encodable
 def _tokens(count: schema.Usage | schema.CumulativeUsage) -> Usage:
     read, written = count.cached_read_tokens or 0, count.cached_write_tokens or 0
     given, output = count.input_tokens or 0, count.output_tokens or 0
-    # The protocol counts cached input and reasoning inside input and output. Some agents count
-    # them beside, which shows in a larger total.
+    # The protocol includes cached input and reasoning in input and output. Some agents count them
+    # separately, which shows in a larger total.
     if count.total_tokens > given + output:
         output += count.thought_tokens or 0
     return tokens(count.total_tokens - output - read - written, output, read, written)
@@ -67,7 +67,7 @@ class UsageMeter:
         return self._spent(grown) if grown.tokens else None
 
     def per_call(self, update: dict[str, Any]) -> Iterator[UsageReport]:
-        """The protocol has no count of one model call, so each agent has a form of its own."""
+        """The usage of one model call. ACP has no message for it, so each agent has its own."""
         match update:
             case {"sessionUpdate": "agent_message_chunk", "_meta": {"usage": dict(count)}}:
                 usage = _tokens(schema.Usage.model_validate(count))
@@ -85,7 +85,7 @@ class UsageMeter:
             case {"usage": {"modelUsage": dict(models)}} if models:
                 self.served_model = encodable(", ".join(models))
                 spent = self._spent(usage or Usage())
-                # Every call is counted already, so this names the model and leaves no cost unknown.
+                # All calls are already counted. Report the model, with zero and not unknown cost.
                 if self._counts_as_it_goes and spent.usage.cost_usd is None:
                     return UsageReport(replace(spent.usage, cost_usd=0.0), spent.served_model)
                 return spent

@@ -1,4 +1,4 @@
-"""The agent programs that routedeck knows, one file each. Tests hold every mode to the program."""
+"""The known agent programs, one file each. Tests check every mode against the real program."""
 
 import tomllib
 from functools import cache

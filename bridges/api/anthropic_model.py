@@ -1,4 +1,4 @@
-"""Anthropic and the endpoints that speak its protocol."""
+"""Connects to Anthropic and to endpoints that use its protocol."""
 
 from typing import cast, get_args
 
@@ -19,18 +19,18 @@ def connect(endpoint: Endpoint, spec: SessionSpec) -> Model:
     assert spec.model
     client = AsyncAnthropic(
         api_key=endpoint.sdk_key,
-        # The SDK adds the version, which people also write out as they do for other endpoints.
+        # The SDK appends /v1, which users often include as they do for other endpoints.
         base_url=str(endpoint.url).rstrip("/").removesuffix("/v1"),
         http_client=endpoint.http,
         timeout=TIMEOUT,
         max_retries=0,
         open_telemetry=False,
     )
-    # No argument keeps the SDK from filling these from the engine's environment.
+    # The SDK fills these from the engine's environment, and no argument disables that.
     client._custom_headers = {}
-    _ = client.beta.messages  # The SDK imports on first use, which would be on the event loop.
+    _ = client.beta.messages  # Trigger the SDK's lazy import here, off the event loop.
 
-    # Writing to the cache costs extra, which a task without tools seldom earns back.
+    # Writing to the cache costs extra, which rarely pays off for a task without tools.
     settings = ModelSettings(cache=spec.tools != frozenset())
     if spec.max_tokens:
         settings["max_tokens"] = spec.max_tokens

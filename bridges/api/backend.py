@@ -1,7 +1,7 @@
-"""Reaches a model through its HTTP API, with routedeck's own tools.
+"""The backend for a model's HTTP API, with routedeck's own tools.
 
-pydantic-ai speaks the protocols. The loop is ours, because its `Agent` brings request and retry
-limits, and asks again by itself where a token limit has to reach the engine.
+pydantic-ai implements the protocols. The loop is ours, because its `Agent` adds request and retry
+limits, and retries by itself after a token limit that the engine must see.
 """
 
 import asyncio
@@ -100,7 +100,7 @@ class ApiSession:
             images.keep(host.folder, len(earlier), spec.images)
 
     async def turn(self, prompt: str, emit: Emit) -> StopReason:
-        # Until the turn ends well, the history may hold a call without its result.
+        # Until the turn completes, the history may contain a call without its result.
         self.alive = False
         self._history.append(self._asking(prompt, self._images))
         self._images = ()
@@ -129,7 +129,7 @@ class ApiSession:
         return ModelRequest([part], instructions=self._instructions)
 
     async def _respond(self, emit: Emit, *, mid_turn: bool) -> ModelResponse:
-        """One model request, tried again only while nothing of its reply has arrived."""
+        """Makes one model request. Retries only if no part of the reply has arrived."""
         parameters = ModelRequestParameters(function_tools=self._tools.definitions)
         retries = 0
         while True:
@@ -187,7 +187,7 @@ def _said(event: ModelResponseStreamEvent) -> Iterator[TextDelta]:
 
 
 def _sendable(response: ModelResponse) -> ModelResponse:
-    """A reply's JSON can carry half a character, which the next request could not encode."""
+    """Replaces lone surrogates in a reply, which the next request could not encode."""
     for part in response.parts:
         for field, value in vars(part).items():
             if isinstance(value, str):
@@ -201,7 +201,7 @@ def _answering(text: str) -> ModelResponse:
 
 
 def _closing(response: ModelResponse) -> ModelResponse:
-    """A turn's last reply for the history, less the calls that a token limit kept from running."""
+    """A turn's last reply for the history, without the calls that a token limit cut off."""
     if not (response.text or "").strip():
         return _answering("")
     parts = [part for part in response.parts if not isinstance(part, ToolCallPart)]

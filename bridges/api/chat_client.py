@@ -1,7 +1,7 @@
-"""An HTTP client for the ways in which servers send a chat completion.
+"""An HTTP client that normalises how servers send a chat completion.
 
-Some ignore `stream` and send it whole: that becomes a stream of one. And the SDK does not tell
-whether a stream ended with `[DONE]` or just stopped, so that is watched for here.
+A response that ignores `stream` becomes a stream of one chunk. The client also records whether a
+stream ended with `[DONE]` or just stopped, which the SDK does not report.
 """
 
 import json
@@ -25,7 +25,7 @@ class ChatClient(httpx2.AsyncClient):
         try:
             chunk = _as_chunk(json.loads(await response.aread()))
         except (ValueError, LookupError, TypeError, AttributeError):
-            return response  # No completion. The SDK says what is wrong with it.
+            return response  # Not a completion. The SDK reports the error.
         finally:
             await response.aclose()
         return _events(response, text=f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n")
@@ -39,7 +39,7 @@ class _Watched(httpx2.AsyncByteStream):
     def __init__(self, response: httpx2.Response) -> None:
         self.done = False
         self._response = response
-        # One for all readers: the SDK begins anew to drain it, so that the connection is kept.
+        # One iterator for all readers: the SDK iterates again to drain and keep the connection.
         self._pieces = response.aiter_bytes()
 
     async def __aiter__(self) -> AsyncIterator[bytes]:

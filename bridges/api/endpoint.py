@@ -1,4 +1,4 @@
-"""The address, key, proxy and certificates of a session, from its request's environment alone."""
+"""A session's URL, key, proxy and certificates, taken only from its request's environment."""
 
 import functools
 import ssl
@@ -14,7 +14,7 @@ from routedeck.core.config.backend_settings import ApiSettings
 
 # Given no key, an SDK looks for one in the engine's environment and home.
 _NO_KEY = "routedeck-sends-no-key"
-# A reasoning model may be silent for minutes. The run's deadline belongs to the engine.
+# No read timeout: a reasoning model may be silent for minutes. The engine enforces the deadline.
 TIMEOUT = httpx2.Timeout(None, connect=8)
 
 

@@ -1,4 +1,4 @@
-"""Says in one sentence why a model request failed, and whether to try it again."""
+"""Maps a failed model request to a problem, and decides whether to retry it."""
 
 from pydantic_ai import exceptions as errors
 from pydantic_ai.messages import ModelResponse
@@ -12,9 +12,9 @@ OF_A_REQUEST = (
     errors.AgentRunError,
     *(ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError),
 )
-"""The SDKs do not check the shape of what they receive, so a wrong one fails in their code."""
+"""The SDKs do not validate responses, so a malformed one raises any of these in their code."""
 
-# Servers of open models have their own words for a reply that ended by itself.
+# Servers of open models use their own finish reasons for a normal end.
 _OTHER_FINISHES = ("eos", "eos_token", "stop_sequence", "end_turn")
 _PAUSES = (0.5, 1.5)
 _MAX_PAUSE = 3
@@ -37,12 +37,12 @@ def pause(error: Exception, retries: int, *, mid_turn: bool) -> float | None:
     if not isinstance(error, passing) or slow or retries >= len(_PAUSES):
         return None
     seconds = error.retry_after or _PAUSES[retries]
-    # Work already done is worth waiting for. Before any, the operator would rather know.
+    # Wait longer in mid-turn, to save the work done. At the start, fail fast.
     return seconds if seconds <= (_MAX_PAUSE_MID_TURN if mid_turn else _MAX_PAUSE) else None
 
 
 def is_rejection(error: Exception) -> bool:
-    """Whether the endpoint did not take the request as it was written."""
+    """Whether the endpoint rejected the request as invalid."""
     return isinstance(error, errors.ModelHTTPError) and error.status_code in (400, 422)
 
 
@@ -51,7 +51,7 @@ def explain(error: Exception, endpoint: Endpoint, model: str, begun: bool) -> Pr
         return Problem(reason, f"{endpoint} {what}: {_detail(error)}.", hint)
 
     status = error.status_code if isinstance(error, errors.ModelHTTPError) else None
-    # pydantic-ai does not know llama.cpp's words for it.
+    # pydantic-ai does not recognise llama.cpp's message for this.
     overflow = "exceeds the available context" in _detail(error)
     match error:
         case _ if isinstance(error, errors.ModelAuthenticationError) or status in (401, 403):
@@ -89,7 +89,7 @@ def explain(error: Exception, endpoint: Endpoint, model: str, begun: bool) -> Pr
 
 
 def check_finish(response: ModelResponse, endpoint: Endpoint) -> None:
-    """Raise unless the reply came to its end or to the token limit."""
+    """Raise unless the reply ended normally or at the token limit."""
     details = response.provider_details or {}
     declared = details.get("finish_reason")
     if response.finish_reason in ("stop", "tool_call", "length") or declared in _OTHER_FINISHES:
@@ -103,7 +103,7 @@ def check_finish(response: ModelResponse, endpoint: Endpoint) -> None:
 
 
 def _detail(error: BaseException) -> str:
-    """The endpoint's own words if it sent any, or else those of the deepest cause."""
+    """The endpoint's error message if it sent one, or else that of the root cause."""
     body = getattr(error, "body", None)
     while isinstance(body, dict) and body.keys() & {"error", "message", "detail"}:
         body = body.get("message") or body.get("error") or body.get("detail")

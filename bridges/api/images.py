@@ -1,4 +1,4 @@
-"""Keeps a prompt's images in the run's folder, since a resumed history is only text."""
+"""Stores a prompt's images in the run's folder, since a resumed history has only text."""
 
 from collections.abc import Sequence
 from pathlib import Path

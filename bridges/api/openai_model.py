@@ -1,4 +1,4 @@
-"""OpenAI and the endpoints that speak its protocol."""
+"""Connects to OpenAI and to endpoints that use its protocol."""
 
 from collections.abc import AsyncIterator
 from typing import cast
@@ -22,8 +22,8 @@ from routedeck.bridges.api.chat_client import said_done
 from routedeck.bridges.api.endpoint import TIMEOUT, Endpoint
 from routedeck.core.model.backend import SessionSpec
 
-# pydantic-ai flags neither, yet Chat Completions does not serve the first, and refuses the second
-# tools together with an effort.
+# pydantic-ai flags neither. Chat Completions does not serve the first, and for the second it
+# refuses tools together with an effort.
 _ALSO_OVER_RESPONSES = ("gpt-5.4-pro", "gpt-5.5")
 
 
@@ -36,7 +36,7 @@ def connect(endpoint: Endpoint, spec: SessionSpec) -> Model:
         timeout=TIMEOUT,
         max_retries=0,
     )
-    # No argument keeps the SDK from filling these from the engine's environment.
+    # The SDK fills these from the engine's environment, and no argument disables that.
     client.organization = client.project = client.admin_api_key = None
     client._custom_headers = {}
     provider = OpenAIProvider(openai_client=client)
@@ -50,10 +50,10 @@ def connect(endpoint: Endpoint, spec: SessionSpec) -> Model:
     known = provider.model_profile(spec.model) or {}
     flagged = known.get("openai_chat_function_tools_require_reasoning_off")
     if flagged or spec.model.startswith(_ALSO_OVER_RESPONSES):
-        # These models take tools and reason at once only over the Responses protocol, which
-        # keeps conversations on the server unless told not to.
+        # These models combine tools and reasoning only over the Responses protocol, which stores
+        # conversations on the server by default.
         settings["openai_store"] = False
-        _ = client.responses  # The SDK imports on first use, which would be on the event loop.
+        _ = client.responses  # Trigger the SDK's lazy import here, off the event loop.
         return OpenAIResponsesModel(spec.model, provider=provider, settings=settings)
 
     profile = OpenAIModelProfile(
@@ -67,7 +67,7 @@ def connect(endpoint: Endpoint, spec: SessionSpec) -> Model:
 
 
 class _ChatStream(OpenAIStreamedResponse):
-    """A reply is whole once it has a `finish_reason` or `[DONE]`. Servers leave out either."""
+    """Treats a reply as complete after a `finish_reason` or `[DONE]`. Servers omit either."""
 
     async def validate_chunks(self) -> AsyncIterator[ChatCompletionChunk]:
         finished = False
@@ -77,7 +77,7 @@ class _ChatStream(OpenAIStreamedResponse):
                 # pydantic-ai skips a choice that has no delta, and its finish with it.
                 choice.delta = choice.delta or ChoiceDelta()
             yield chunk
-        # With nothing before it, `[DONE]` is a gateway giving up.
+        # `[DONE]` with no content before it means that a gateway gave up.
         if not (finished or (said_done(self._response.source.response) and self.get().parts)):
             raise ModelConnectionError(self.model_name, "the stream ended early", phase="read")
 

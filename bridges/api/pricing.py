@@ -1,4 +1,4 @@
-"""What a model request used, priced from the table that ships with genai-prices."""
+"""Computes the usage and cost of an API request."""
 
 import re
 
@@ -20,7 +20,7 @@ class Prices:
     def spent(self, response: ModelResponse) -> UsageReport:
         used = response.usage
         ended = response.finish_reason or "finish_reason" in (response.provider_details or {})
-        # Every request has input, so none means that the endpoint did not count.
+        # Every request has input, so zero means that the endpoint did not count.
         complete = bool(ended and used.input_tokens)
         read, written = used.cache_read_tokens, used.cache_write_tokens
         usage = tokens(used.input_tokens - read - written, used.output_tokens, read, written)
@@ -31,12 +31,12 @@ class Prices:
 
 
 def _vendor(url: httpx2.URL) -> str | None:
-    """Who bills for this address. A model's name says nothing of that: anyone may serve it."""
+    """The vendor that bills for this URL. The model's name is no guide, as anyone may serve it."""
     origin = f"{url.scheme}://{url.host}"
     for provider in get_snapshot().providers:
         if match := re.match(provider.api_pattern, origin + url.path):
-            # The patterns are open at the end, so api.openai.com.example.org would pass. One that
-            # ends in a dot leaves just the top-level domain open.
+            # The patterns are not anchored at the end, so api.openai.com.example.org would match.
+            # One that ends in a dot may be followed only by the top-level domain.
             rest = origin[match.end() :]
             if not rest or (match[0].endswith(".") and "." not in rest):
                 return provider.id

@@ -1,4 +1,4 @@
-"""Shows a tool call that waits for permission as exactly what it would do."""
+"""Builds the approval request for a tool call, showing exactly what it would do."""
 
 import contextlib
 import json
@@ -20,7 +20,7 @@ def proposal(tool: str, arguments: dict[str, Any], cwd: Path) -> ApprovalRequest
             return ApprovalRequest(kind="command", tool=tool, detail=encodable(command))
         case "Write" | "Edit", _ if paths:
             (path,) = paths
-            # An edit that cannot be shown as a diff is no ordinary edit.
+            # An edit that cannot be shown as a diff is not treated as an ordinary edit.
             with contextlib.suppress(OSError, ValueError):
                 detail = encodable(unified(str(path), *_change(_content(path), arguments)))
                 return ApprovalRequest(kind="edit", tool=tool, detail=detail, paths=paths)
@@ -31,7 +31,7 @@ def proposal(tool: str, arguments: dict[str, Any], cwd: Path) -> ApprovalRequest
 
 
 def written_paths(tool: str, arguments: dict[str, Any], cwd: Path) -> list[Path]:
-    """Return the file that a call of an editing tool writes, and none for any other tool."""
+    """Return the file that an editing tool's call writes. Empty for any other tool."""
     match tool, arguments:
         case ("Write" | "Edit", {"file_path": str(name)}) | (
             "NotebookEdit",
@@ -57,10 +57,10 @@ def _change(before: str | None, arguments: dict[str, Any]) -> tuple[str | None, 
         case {"content": str(after)} | {"old_string": "", "new_string": str(after)}:
             return before, after
         case {"old_string": str(old), "new_string": str(new)}:
-            # The tool also matches curly quotes to straight ones. Then only the part is shown.
+            # The tool also matches curly quotes to straight ones. Then show only the fragment.
             if before is None or old not in before:
                 return old, new
-            # A deletion takes the line's end with it.
+            # The tool also deletes the line break after a deleted text.
             if not new and not old.endswith("\n") and f"{old}\n" in before:
                 old += "\n"
             places = before.count(old) if arguments.get("replace_all") else 1

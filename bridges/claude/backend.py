@@ -1,4 +1,4 @@
-"""Reaches a model through Claude Code, with whatever login or key the user has given it."""
+"""The backend for Claude Code, with the user's own login or key."""
 
 import asyncio
 

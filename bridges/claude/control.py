@@ -1,4 +1,4 @@
-"""The requests that go both ways beside Claude Code's stream of messages."""
+"""The control requests that Claude Code and routedeck exchange alongside the message stream."""
 
 import asyncio
 import contextlib
@@ -31,7 +31,7 @@ class ControlChannel:
         self._answering: dict[str, asyncio.Task[None]] = {}
 
     async def send(self, message: Message) -> None:
-        # Whoever reads its output learns that it is gone, and why.
+        # The reader of its output reports that it has exited, and why.
         with contextlib.suppress(ConnectionError):
             await self._lines.send(message)
 
@@ -49,7 +49,7 @@ class ControlChannel:
                 if waiting := self._asked.pop(key, None):
                     waiting.set_result(response)
             case {"type": "control_request", "request_id": str(key)}:
-                # In a task, so that messages are still read while the operator thinks.
+                # Answer in a task, so that messages are still read while an approval is pending.
                 task = asyncio.create_task(self._answer(key, message.get("request")))
                 self._answering[key] = task
                 task.add_done_callback(lambda _: self._answering.pop(key, None))
@@ -58,7 +58,7 @@ class ControlChannel:
                     self._answering[key].cancel()
 
     def withdraw(self) -> None:
-        """Stop waiting for the operator."""
+        """Cancel the pending approval requests."""
         for task in self._answering.values():
             task.cancel()
 

@@ -1,4 +1,4 @@
-"""Turns what Claude Code reports into a problem that a person can act on."""
+"""Maps Claude Code's errors to problems with a hint."""
 
 from typing import Any
 

@@ -22,12 +22,12 @@ _SCHEMA_TOOL = "StructuredOutput"
 class EventTranslator:
     def __init__(self, meter: UsageMeter) -> None:
         self.error: Any = None
-        """The kind of the failure that the last reply stood for."""
+        """The kind of error that the last reply reported, if any."""
         self._meter = meter
         self._speech = SurrogateBuffer()
         self._tools: dict[str, str] = {}
         self._streamed: Any = None
-        # The text since the last tool call: the blocks that it kept, and whether one is under way.
+        # Since the last tool call: the completed text blocks, and whether one is streaming.
         self._kept: list[str] = []
         self._speaking = False
 
@@ -37,7 +37,7 @@ class EventTranslator:
         match message:
             case {"type": "stream_event", "event": event} if own:
                 yield from self._event(event)
-            # A failure comes as a reply with words of the program's own, which the result repeats.
+            # A failure arrives as a reply written by the program, whose text the result repeats.
             case {"type": "assistant", "error": str(kind)}:
                 self.error = kind if own else self.error
             case {"type": "assistant", "message": {"content": list(blocks)} as reply}:
@@ -66,7 +66,7 @@ class EventTranslator:
                 yield from self._meter.turn_ended(by_model)
 
     def finish(self) -> list[Update]:
-        """What is still held back when the turn ends."""
+        """Flushes the buffered text and usage at the end of a turn."""
         return [*self._speech.finish(), *self._meter.turn_cut()]
 
     def _event(self, event: Any) -> Iterator[Update]:
@@ -92,7 +92,7 @@ class EventTranslator:
             yield from self._speech.add("".join(self._kept))
 
     def _reply(self, reply: Message, blocks: list[Any]) -> Iterator[Update]:
-        # After a broken stream it asks again without streaming.
+        # After a broken stream, it retries without streaming.
         whole = self._streamed is None or reply.get("id") != self._streamed
         if whole:
             yield from self._begin(reply)

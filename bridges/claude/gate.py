@@ -32,7 +32,7 @@ class Gate:
         }
 
     def check_settings(self, greeting: Message, settings: Message) -> None:
-        """Mark the session unobserved if hooks of others would run, or routedeck's would not."""
+        """Mark the session unobserved if other hooks would run, or routedeck's would not."""
         layers = [settings.get("effective")]
         if self._spec.permission != "full":
             sources = settings.get("sources")
@@ -43,7 +43,7 @@ class Gate:
             self._host.activity.mark_unobserved()
 
     def check_message(self, message: Message) -> None:
-        """Pass on what a message of the stream says about its activity."""
+        """Update the activity log from a message of the stream."""
         match message:
             # An MCP server may write at any time.
             case {"subtype": "init", "mcp_servers": [_, *_]}:
@@ -88,12 +88,12 @@ class Gate:
         elif call.tool not in _READING:
             await activity.before_command(call.id)
         if call.tool == "Skill":
-            # A skill can bring hooks, which stay for the session.
+            # A skill can add hooks for the rest of the session.
             activity.mark_unobserved()
 
 
 def _managed(source: Any) -> Any:
-    """Return the settings of a source if they are an organisation's, whose hooks always run."""
+    """Return a source's settings if they are an organisation's, whose hooks always run."""
     match source:
         case {"source": "policySettings", "settings": settings}:
             return settings

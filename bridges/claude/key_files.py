@@ -25,13 +25,13 @@ def key_file_read_by(call: ToolCall, spec: SessionSpec) -> Path | None:
 
 
 def is_search_inside(call: ToolCall, spec: SessionSpec) -> bool:
-    """Whether this is a Grep in the working folder, which asks only to be given exclusions."""
+    """Whether this is a Grep in the working folder, which needs exclusions but no approval."""
     path = call.tool == "Grep" and _path_read_by(call, spec)
     return bool(path and Path(os.path.realpath(path)).is_relative_to(spec.cwd.resolve()))
 
 
 def without_key_files(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Return the arguments of a Grep, changed so that it passes over key files."""
+    """Return a Grep's arguments with key files excluded."""
     return arguments | {"glob": f"{arguments.get('glob') or ''} {_EXCLUSIONS}".lstrip()}
 
 

@@ -20,8 +20,8 @@ _STREAMING = (
     *("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"),
     *("--include-partial-messages", "--permission-prompt-tool=stdio"),
 )
-# Starts of names. What a surrounding session or its host sets describes that session: here it
-# would hide the login, leave no transcript to resume, or repeat an interrupted turn.
+# Name prefixes. These variables describe a surrounding session: inherited, they would hide the
+# login, leave no transcript to resume, or repeat an interrupted turn.
 _NOT_INHERITED = (
     *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_EFFORT", "CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE"),
     *("CLAUDE_AGENT_SDK_", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_EXECPATH"),
@@ -30,9 +30,9 @@ _NOT_INHERITED = (
     *("CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SKIP_PROMPT_HISTORY", "CLAUDE_CODE_RESUME_"),
 )
 _UNATTENDED_ENV = {
-    # Else a turn ends while its sub-agents and commands still work.
+    # Otherwise a turn ends while its sub-agents and commands are still running.
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
-    # Else it changes to an older model than the one that was probed.
+    # Otherwise it may fall back to an older model than the one that was probed.
     "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
 }
 
@@ -44,7 +44,7 @@ class Launch:
     mode: Mode
     session_id: str
     instructions: str
-    """To add to its system prompt."""
+    """Appended to its system prompt."""
 
 
 def plan_launch(
@@ -93,7 +93,7 @@ def _command(
     return [
         *settings.command,
         *mode.args,
-        # Apart from our settings, where a rule that starts with ! would lift one of ours.
+        # Passed separately from our settings, where a rule starting with ! would lift ours.
         *(f"--disallowedTools={rule}" for rule in denied),
         f"--settings={json.dumps(given)}",
         *(f"--{flag}={value}" for flag, value in chosen.items() if value),
@@ -103,7 +103,7 @@ def _command(
 def _environment(settings: ClaudeSettings, spec: SessionSpec, host: SessionHost) -> dict[str, str]:
     env = {name: value for name, value in spec.env.items() if not name.startswith(_NOT_INHERITED)}
     if spec.effort:
-        env.pop("CLAUDE_CODE_EFFORT_LEVEL", None)  # it outranks the flag
+        env.pop("CLAUDE_CODE_EFFORT_LEVEL", None)  # it overrides the flag
     if spec.checkout:
         env["CLAUDE_ENV_FILE"] = str(write_exports(host.folder, env | settings.env))
     return env | settings.env
@@ -111,15 +111,15 @@ def _environment(settings: ClaudeSettings, spec: SessionSpec, host: SessionHost)
 
 def _earlier(resume: ResumeSpec | None, failures: ErrorMapper) -> str:
     try:
-        # It takes anything but an id for a name to search.
+        # Claude Code treats anything but a UUID as a name to search for.
         return str(uuid.UUID((resume and resume.session_id) or ""))
     except ValueError:
         raise failures.session_lost("its id was not recorded") from None
 
 
 def _schema(schema: Mapping[str, Any], failures: ErrorMapper) -> str:
-    # The answer comes as a tool's arguments.
+    # The answer arrives as a tool's arguments, which must be an object.
     if schema.get("type") != "object":
         raise failures.unsupported('takes only a schema whose "type" is "object"')
-    # Its validator rejects the name of any draft but the seventh.
+    # Its validator rejects a `$schema` of any draft but draft 7.
     return json.dumps({key: value for key, value in schema.items() if key != "$schema"})

@@ -1,4 +1,4 @@
-"""What holds Claude Code to a permission. Its own plan mode does not: allow rules get past it."""
+"""Restricts Claude Code to a permission. Its plan mode cannot, since allow rules bypass it."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,12 +9,12 @@ from routedeck.core.rules.key_files import PUBLIC_SUFFIXES, SECRET_PATTERNS
 
 _READING = ("Read", "Grep", "Glob")
 _ACTING = ("Edit", "Write", "Bash", "WebFetch", "WebSearch")
-# These read as a .gitignore does. An edit of such a file is refused until it has been read.
+# These use .gitignore syntax. Claude Code refuses to edit a file that it has not read.
 _KEY_FILES = (
     *(f"Read(**/{pattern})" for pattern in SECRET_PATTERNS),
     *(f"Read(!*{suffix})" for suffix in PUBLIC_SUFFIXES),
 )
-# These wait for a person at its own interface, or start turns that nobody asked for.
+# These tools wait for a person at its own interface, or start unrequested turns.
 _UNATTENDED = (
     *("AskUserQuestion", "EnterPlanMode", "ExitPlanMode"),
     *("CronCreate", "ScheduleWakeup", "Monitor", "Workflow"),
@@ -25,7 +25,7 @@ _UNATTENDED = (
 class Mode:
     args: list[str]
     settings: dict[str, Any] = field(default_factory=dict)
-    """Given on the command line, where they outrank the user's."""
+    """Passed on the command line, where they override the user's."""
 
     @property
     def restricted(self) -> bool:
@@ -36,7 +36,7 @@ def mode_for(spec: SessionSpec) -> Mode:
     if spec.tools == frozenset():
         return _restricted((), "dontAsk", {})
     if spec.permission == "full":
-        # Not its bypass mode, which root cannot use. What it still asks is answered with yes.
+        # Root cannot use its bypass mode. Any request that it still makes is approved.
         return Mode(["--permission-mode=acceptEdits", f"--disallowedTools={','.join(_UNATTENDED)}"])
     home = private_home(spec)
     ours = [f"{tool}(/{home}/**)" for tool in ("Read", "Edit")] if home else []
@@ -55,12 +55,12 @@ def _restricted(tools: tuple[str, ...], mode: str, rules: dict[str, Any]) -> Mod
     args = [
         f"--tools={','.join(tools)}",
         f"--permission-mode={mode}",
-        # A project's settings can name commands besides hooks, and another endpoint for the key.
+        # A project's settings can name commands other than hooks, and redirect the key.
         "--setting-sources=user",
         "--strict-mcp-config",
     ]
     settings = {
-        # The user's too, since a hook can answer a request for permission.
+        # Including the user's, since a hook can answer a request for permission.
         "disableAllHooks": True,
         "autoMemoryEnabled": False,
         "sandbox": {"autoAllowBashIfSandboxed": False},
@@ -70,13 +70,13 @@ def _restricted(tools: tuple[str, ...], mode: str, rules: dict[str, Any]) -> Mod
 
 
 def obstacle(mode: Mode, effective: Any) -> str | None:
-    """Why the mode would not hold, given the settings that the program says are in effect."""
+    """Why the mode would not be enforced under the program's effective settings, or None."""
     if not mode.restricted:
         forbidding = {"permissions": {"disableBypassPermissionsMode": "disable"}}
         return "its settings forbid working unasked" if _holds(effective, forbidding) else None
     if _holds(effective, {"allowManagedPermissionRulesOnly": True}):
         return "its managed settings let no other rules apply"
-    # It drops settings that it does not understand, without a word.
+    # It silently drops settings that it does not understand.
     return None if _holds(effective, mode.settings) else "it did not apply the settings given to it"
 
 

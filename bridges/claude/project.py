@@ -1,4 +1,4 @@
-"""The harmless parts of a project's own set-up, which Claude Code drops with its settings."""
+"""Reads a project's instructions and deny rules, which Claude Code drops with its settings."""
 
 import contextlib
 import json

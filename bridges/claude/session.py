@@ -65,7 +65,7 @@ class ClaudeSession:
         return not self._fault.done() and self._child.returncode is None
 
     async def begin(self, launch: Launch) -> None:
-        """Check what the program made of its flags, before any prompt."""
+        """Check the program's version and effective settings, before any prompt."""
         added = launch.instructions
         extra = {"appendSystemPrompt": encodable(added)} if added else {}
         greeting = await self._request("initialize", hooks=self._gate.hooks, **extra)
@@ -125,7 +125,7 @@ class ClaudeSession:
         self._images = ()
         content.append({"type": "text", "text": encodable(prompt)})
         message = {"role": "user", "content": content}
-        # So marked, a prompt's /commands and @files stay text.
+        # This flag keeps a prompt's /commands and @files as text.
         return {"type": "user", "message": message, "client_composed": True}
 
     def _stop(self, result: Message) -> StopReason:
@@ -154,7 +154,7 @@ class ClaudeSession:
         return awaited.result()
 
     async def _interrupt(self) -> None:
-        """Let it stop its own tools and report what it spent. No other turn can follow."""
+        """Let it stop its tools and report its usage. The session cannot be used afterwards."""
         self._fail(self._failures.failed("was interrupted"))
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_PARTING_SECONDS):
@@ -168,13 +168,13 @@ class ClaudeSession:
                 self._control.handle(message)
                 self._received(message)
             self._fail(await self._failures.exited(self._child))
-        except Exception as error:  # else the turn would wait for ever
+        except Exception as error:  # otherwise the turn would hang
             self._fail(error)
 
     def _received(self, message: Message) -> None:
         self._gate.check_message(message)
         if not self._outlet.in_turn or self._result.done():
-            # Such as at the start, for a session that it cannot find.
+            # For example at the start, when it cannot find the session to resume.
             if message["type"] == "result" and message.get("is_error"):
                 self._fail(self._not_started(_complaint(message)))
             return
@@ -184,7 +184,7 @@ class ClaudeSession:
                 if (value := message.get("structured_output")) is not None:
                     self._outlet.publish([StructuredOutput(value)])
                 self._result.set_result(message)
-            # It would go on for three minutes. One retry may be with a renewed login.
+            # It would retry for three minutes. Allow one retry, which may use a renewed login.
             case {"subtype": "api_retry", "error_status": 401, "attempt": int(attempt)}:
                 if attempt - 1 == self._last_401:
                     self._fail(self._failures.not_logged_in("the endpoint answered 401"))

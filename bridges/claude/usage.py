@@ -1,4 +1,4 @@
-"""Usage: each model call as it ends, and at the end of a turn whatever was not streamed."""
+"""Reports usage after each model call, and at the end of a turn whatever was not streamed."""
 
 from typing import Any
 
@@ -18,9 +18,9 @@ class UsageMeter:
     def __init__(self) -> None:
         self.subscription = False
         self.billed = False
-        """Anthropic serves it. The program also quotes list prices for anyone else's endpoint."""
+        """Whether Anthropic serves it. The program quotes list prices for other endpoints too."""
         self.awaits_totals = False
-        """A sub-agent has worked, and its calls are not streamed."""
+        """Whether a sub-agent has run. Its calls are not streamed."""
         self._model: str | None = None
         self._call: dict[str, Any] | None = None
         self._told = self._held = _NOTHING
@@ -37,7 +37,7 @@ class UsageMeter:
         usage, self._call = counted((self._call or {}) | known), None
         if self._priced:
             usage = replace(usage, cost_usd=list_price(usage, self._model or "", "anthropic"))
-            # The program may know a newer model's price, and tells it when the turn ends.
+            # The program may know a newer model's price, and reports it when the turn ends.
             if usage.cost_usd is None:
                 self._held += usage
                 return []
@@ -45,7 +45,7 @@ class UsageMeter:
         return [self._spent(usage)]
 
     def turn_ended(self, by_model: dict[str, Any]) -> list[UsageReport]:
-        """The totals also cover sub-agents, summaries and calls that were not streamed."""
+        """Reports the rest of the totals: sub-agents, summaries and unstreamed calls."""
         total = sum(map(_share, by_model.values()), _NOTHING)
         told = self._told
         self._clear()
@@ -56,7 +56,7 @@ class UsageMeter:
         return [self._spent(rest)] if rest.tokens or cost else []
 
     def turn_cut(self) -> list[UsageReport]:
-        """For a turn that gave no totals."""
+        """Reports the unreported usage, as incomplete, of a turn that gave no totals."""
         rest = self._held + counted(self._call or {})
         incomplete = rest.tokens or self.awaits_totals
         self._clear()

@@ -1,4 +1,4 @@
-"""Answers Codex's requests: for permission, and for the tools that it is lent."""
+"""Answers Codex's requests for permission, and its calls of the tools that we provide."""
 
 import asyncio
 import contextlib
@@ -23,7 +23,7 @@ class Approvals:
         self._changes: dict[str, list[Message]] = {}
 
     def observe(self, method: str, params: Message) -> None:
-        """The request for an edit names only its item, whose changes came before."""
+        """Remembers each edit's changes, since its approval request has only the item's id."""
         match method, params:
             case "item/started", {"item": {"type": "fileChange", "id": item, "changes": changes}}:
                 self._changes[item] = changes
@@ -40,7 +40,8 @@ class Approvals:
             case "item/tool/call":
                 return await host_tools.call(params, self._spec, self._host)
             case "mcpServer/elicitation/request":
-                # Only full permission has the user's servers. Nobody is there to fill in a form.
+                # Only full permission has the user's servers. Forms are declined: nobody can fill
+                # them.
                 is_call = (params.get("_meta") or {}).get("codex_approval_kind") == "mcp_tool_call"
                 allow = is_call and self._spec.permission == "full"
                 return {"action": "accept" if allow else "decline"}
@@ -56,11 +57,11 @@ class Approvals:
             await asyncio.to_thread(self._make_parents, proposal.paths)
         elif allow:
             await self._host.activity.before_command(item)
-        # Never for the session or as a rule: Codex would save that in the user's own files.
+        # Never accept for the session or as a rule: Codex would save that in the user's files.
         return {"decision": "accept" if allow else "decline"}
 
     def _make_parents(self, paths: Sequence[Path]) -> None:
-        """Its sandbox lets an approved edit write only in folders that exist."""
+        """Creates missing folders, since the sandbox lets an edit write only in existing ones."""
         for path in paths:
             # The edit then fails, and Codex tells the model.
             with contextlib.suppress(OSError):

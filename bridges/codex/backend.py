@@ -1,4 +1,4 @@
-"""Reaches a model through Codex."""
+"""The backend for Codex."""
 
 import asyncio
 from dataclasses import replace
@@ -26,7 +26,7 @@ class CodexBackend:
     async def open(self, spec: SessionSpec, host: SessionHost) -> Session:
         refuse_unsupported("codex", self._settings, spec)
         if spec.tools is not None:
-            # There is then no file to hide, and nothing to permit.
+            # Without tools there is no file to hide and nothing to permit.
             spec = replace(spec, permission="readonly", read_key_files=True)
         launch = await asyncio.to_thread(plan_launch, self._settings, spec, host)
         argv = [*self._settings.command, "app-server", *launch.flags]

@@ -1,4 +1,4 @@
-"""The changes of one of Codex's edits, as the operator is to see them."""
+"""Gets the paths and the diff of a Codex edit."""
 
 import contextlib
 import os
@@ -15,12 +15,12 @@ def paths_of(changes: list[Message]) -> list[str]:
 
 
 def diff_of(changes: list[Message], *, made: bool = False) -> str:
-    """Once they are `made`, the files no longer show what was overwritten."""
+    """The diff of the changes. Once they are `made`, overwritten content cannot be shown."""
     return "".join(_diff(change, made) for change in changes)
 
 
 def _diff(change: Message, made: bool) -> str:
-    # Only an update's `diff` is one, and it has no heading. The others hold the file's text.
+    # For an update, `diff` is a diff without a header. Otherwise it is the file's text.
     path, kind = change["path"], change["kind"]
     text: str = change["diff"]
     if kind["type"] == "add":
@@ -34,7 +34,7 @@ def _diff(change: Message, made: bool) -> str:
 
 
 def _overwritten(name: str) -> str | None:
-    """Codex adds or moves a file over one that exists, and does not say so."""
+    """The content of an existing file, which Codex's add or move overwrites without saying so."""
     # Path.is_file would raise for a name that is too long.
     if not os.path.isfile(file := Path(name)):  # noqa: PTH113
         return None

@@ -1,4 +1,4 @@
-"""Requests, replies and notifications in both directions. It is JSON-RPC without the version."""
+"""Codex's requests, replies and notifications: JSON-RPC without the version field."""
 
 import asyncio
 import contextlib
@@ -12,7 +12,7 @@ from routedeck.core.base.processes import ChildProcess
 
 METHOD_NOT_FOUND = -32601
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
-"""What comes of reading a message that is not shaped as the protocol says."""
+"""The exceptions raised by reading a malformed message."""
 
 
 class Rejected(Exception):
@@ -63,7 +63,7 @@ class Connection:
         await self._send({"method": method})
 
     def withdraw(self) -> None:
-        """Stop work on every request from Codex, so that none is left before the operator."""
+        """Cancel the handling of every request from Codex, including pending approvals."""
         for task in self._answering.values():
             task.cancel()
 
@@ -119,7 +119,7 @@ class Connection:
         except Exception as error:
             self._on_fault(error)
         finally:
-            # Also when withdrawn: Codex would wait for ever, and it takes an error for a no.
+            # Reply even when cancelled, or Codex would hang. It treats an error as a refusal.
             with contextlib.suppress(ConnectionError):
                 await self._lines.send({"id": number, **reply})
 

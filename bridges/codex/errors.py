@@ -1,4 +1,4 @@
-"""Turns what Codex reports into a problem that a person can act on."""
+"""Maps Codex's errors to problems with a hint."""
 
 from routedeck.bridges.common.errors import ProgramFailures, clause
 from routedeck.bridges.common.json_lines import Message
@@ -29,7 +29,7 @@ class ErrorMapper(ProgramFailures):
                 f"Another {self.program} has this session open.",
                 "Quit it and try again, or fork the run. Nothing is lost.",
             )
-        # Its history is not lost to a mistake in the config.
+        # A config error does not mean that the session is lost.
         if "configuration" in why:
             return self.failed(f"could not open the session: {clause(why)}")
         return self.session_lost(clause(why))

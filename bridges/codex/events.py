@@ -18,14 +18,14 @@ class EventTranslator:
         self._speech = SurrogateBuffer()
         self._streamed: set[str] = set()
         self._speaking: dict[bool, object] = {}
-        """The message and the thought last heard, since the last tool call."""
+        """The id of the latest message and of the latest thought since the last tool call."""
         self._called: set[str] = set()
         self._whole: list[tuple[str, str]] = []
         """The id and text of each message that was completed since the last tool call."""
         self._unfinished = False
 
     def translate(self, method: str, params: Message, *, own: bool) -> Iterator[Update]:
-        """A sub-agent's calls are shown. Its words are no part of the answer."""
+        """Translates a notification. A sub-agent's calls are shown, but not its text."""
         if method in ("item/started", "item/completed"):
             item, done = params["item"], method == "item/completed"
             if call := _call(item):
@@ -45,7 +45,7 @@ class EventTranslator:
             yield from self._say(part, params["delta"], thought=True)
 
     def restart(self) -> Iterator[Update]:
-        """Codex asks again after a broken stream, and keeps only its completed messages."""
+        """Restarts the reply after a broken stream. Codex keeps only its completed messages."""
         if self._unfinished:
             self._unfinished = False
             yield from self._speech.finish()

@@ -1,4 +1,4 @@
-"""Starts, resumes or forks a thread, and checks that it is what was asked for."""
+"""Starts, resumes or forks a thread, and checks that it has the requested settings."""
 
 from routedeck.bridges.codex.connection import Connection, Rejected
 from routedeck.bridges.codex.errors import ErrorMapper
@@ -17,7 +17,7 @@ _HELLO = {
         "optOutNotificationMethods": ["item/commandExecution/outputDelta", "turn/diff/updated"],
     },
 }
-# Codex leaves out the AGENTS.md of a project that it does not trust.
+# Codex does not load the AGENTS.md of a project that it does not trust.
 _READ_GUIDE = "The project's AGENTS.md files were not loaded. If there are any, read them first."
 _HOW_TO_RUN = (
     "Commands of your own shell can only read. To run one that writes or needs the network, call "
@@ -35,10 +35,10 @@ class Handshake:
         self._launch = launch
         self._failures = failures
         self.config: Message = {}
-        """The settings in effect, once they are read."""
+        """The effective settings, available after `run`."""
 
     async def run(self, meter: UsageMeter) -> str:
-        """The thread's id."""
+        """Opens the thread, and returns its id."""
         await self._request("initialize", _HELLO)
         await self._connection.notify("initialized")
         login = await self._login()
@@ -50,7 +50,7 @@ class Handshake:
         if self._spec.resume:
             opened = await self._continue(self._spec.resume, settings)
         else:
-            # No `cwd`: given one that it may write, Codex marks it trusted in the user's config.
+            # Pass no `cwd`: given a writable one, Codex marks it trusted in the user's config.
             tools = offered(self._spec)
             opened = await self._request("thread/start", settings | {"dynamicTools": tools})
             meter.start_at_zero(opened["thread"]["id"])
@@ -71,7 +71,7 @@ class Handshake:
         return str(state["account"]["type"])
 
     async def _try_sandbox(self) -> None:
-        # Without it every command fails, Codex tells only the model, and the turn completes.
+        # With a broken sandbox every command fails, but Codex tells only the model.
         trial = {"command": ["/bin/sh", "-c", ":"], "permissionProfile": self._launch.profile}
         try:
             outcome = await self._request("command/exec", trial)
@@ -121,7 +121,7 @@ class Handshake:
         return opened
 
     def _check_permission(self, opened: Message) -> None:
-        """Codex falls back to other settings, without an error, where ours are not allowed."""
+        """Refuses if Codex silently fell back to other settings, as it does if ours are banned."""
         sandbox = opened["sandbox"]
         if self._launch.profile:
             held = (
@@ -141,7 +141,7 @@ class Handshake:
             raise self._failures.model_not_found(f"it chose {name} in place of {spec.model}")
         if not (spec.effort or spec.images):
             return
-        # Of a model that it does not list, Codex passes both on for the provider to judge.
+        # For a model that it does not list, Codex leaves both checks to the provider.
         for model in (await self._request("model/list", {"includeHidden": True}))["data"]:
             if model["model"] != name:
                 continue

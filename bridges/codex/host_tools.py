@@ -1,8 +1,8 @@
 """Tools that Codex offers to the model and routedeck runs.
 
-Under `ask`, Codex's own shell cannot serve. It never asks about a command that a rules file allows,
+Codex's own shell cannot implement `ask`. It never asks about a command that a rules file allows,
 and the profile that keeps such a command from writing also keeps an approved one off the network.
-The probe's tool is lent this way because Codex hides MCP tools behind a search.
+The probe's tool is provided this way because Codex hides MCP tools behind a search.
 """
 
 import msgspec
@@ -34,12 +34,12 @@ async def call(params: Message, spec: SessionSpec, host: SessionHost) -> Message
     try:
         if name == echo_tool.TOOL_NAME and spec.echo:
             kind: type[Tool] = Echo
-        # A thread keeps its tools, also when it goes on under another permission.
+        # A thread keeps its tools when it continues under another permission.
         elif name == RUN_TOOL and spec.permission != "readonly":
-            kind = Shell  # It asks the host itself.
+            kind = Shell  # It requests approval itself.
         else:
             raise ToolError(f"There is no tool {name} here.")
-        # Encoding refuses half a character, which could be neither shown nor run.
+        # Encoding rejects a lone surrogate, which could be neither shown nor run.
         tool = msgspec.json.decode(msgspec.json.encode(arguments), type=kind, strict=False)
         return _result((await tool.run(FolderAccess(spec, host))).output)
     except (ToolError, Problem, ValueError, msgspec.ValidationError) as error:

@@ -1,4 +1,4 @@
-"""Finds the key files that Codex's sandbox is to hide."""
+"""Finds the key files that Codex's sandbox must hide."""
 
 import contextlib
 import os
@@ -12,7 +12,7 @@ from routedeck.core.text.terminal_safe import encodable
 
 MAX_ENTRIES = 300_000
 MAX_KEY_FILES = 400
-"""Each is a mount, and all of them go into one argument of a command line."""
+"""Each is a mount, and all must fit in one command-line argument."""
 _MAX_IN_REPOSITORY = 150
 """Leaves room for as many in a worktree, and for those of the home folder."""
 
@@ -23,7 +23,7 @@ _NOT_ENTERED = (".git", "node_modules", "site-packages")
 
 
 def key_files(folders: Iterable[Path], home: Path, codex_home: Path) -> list[Path]:
-    """Those in the repositories of these folders, and in the usual places of the home folder."""
+    """The key files in these folders' repositories, and in the usual places under `home`."""
     named = [codex_home / name for name in _IN_CODEX_HOME]
     named += [path for place in _IN_HOME for path in _among(_entries(home / place))]
     named += [path for folder in folders for path in _in_project(folder, home)]
@@ -39,7 +39,7 @@ def key_files(folders: Iterable[Path], home: Path, codex_home: Path) -> list[Pat
 
 
 def _in_project(folder: Path, home: Path) -> list[Path]:
-    """Those of the folder's whole repository, or only its own if that has too many."""
+    """The key files of the folder's repository, or only of the folder if that has too many."""
     above = (place for place in (folder, *folder.parents) if not home.is_relative_to(place))
     root = next((place for place in above if os.path.lexists(place / ".git")), folder)
     if root != folder:

@@ -1,4 +1,4 @@
-"""The settings that hold Codex to a permission. They go on the command line, never into a file."""
+"""The settings that restrict Codex to a permission, passed only on the command line."""
 
 import contextlib
 import functools
@@ -39,12 +39,12 @@ class Launch:
 
 def plan_launch(settings: CodexSettings, spec: SessionSpec, host: SessionHost) -> Launch:
     env = {**spec.env, **settings.env}
-    # Under `never`, what Codex would ask about is forbidden, which is not full permission.
+    # `never` forbids whatever Codex would ask about, so full permission cannot use it.
     policy = "never" if spec.permission == "readonly" else "on-request"
     config: dict[str, Any] = {
         "approval_policy": policy,
         "approvals_reviewer": "user",
-        # A goal starts turns that nobody asked for.
+        # A goal starts unrequested turns.
         "features.goals": False,
         "features.unbounded_connection_retries": False,
     }
@@ -55,7 +55,7 @@ def plan_launch(settings: CodexSettings, spec: SessionSpec, host: SessionHost) -
             # The user's startup files would put their own environment before the copy's.
             config |= {"allow_login_shell": False, "features.shell_snapshot": False}
     else:
-        # Tables are merged, so a name that could be guessed could be widened by the user's config.
+        # Tables are merged, so the user's config could widen a profile with a predictable name.
         profile = f"routedeck-{secrets.token_hex(4)}"
         config |= _confinement(profile, spec, host, env)
     if spec.tools is not None:
@@ -69,7 +69,7 @@ def switched_off(servers: Iterable[str]) -> dict[str, Any]:
 
 
 def toml(value: Any) -> str:
-    """On one line. Codex splits the key of a flag at every dot, so names go in the value."""
+    """Encodes a value as one line of TOML. Names go here, as Codex splits a flag's key at dots."""
     if isinstance(value, dict):
         return "{" + ",".join(f"{toml(key)}={toml(inner)}" for key, inner in value.items()) + "}"
     text: str = tomlkit.item(value).as_string()
@@ -80,14 +80,14 @@ def _confinement(
     profile: str, spec: SessionSpec, host: SessionHost, env: dict[str, str]
 ) -> dict[str, Any]:
     cwd, codex_home = spec.cwd.resolve(), spec.cwd / expand("${CODEX_HOME:-~/.codex}", env)
-    # A command that a rules file allows leaves the sandbox, unless the profile denies some path.
+    # A command that a rules file allows escapes the sandbox, unless the profile denies some path.
     anchor = host.folder / "codex-denied"
     anchor.touch()
     hidden = [anchor]
     if spec.guards_key_files:
         project = filter(None, [cwd, spec.checkout])
         hidden += key_files(project, Path(env.get("HOME", "/")), codex_home)
-    # Trust may be given to any folder above, and with it come commands that run at the start.
+    # Any parent folder may be trusted, and a trusted project can run commands at start-up.
     folders = {cwd, *cwd.parents, spec.cwd.absolute(), *spec.cwd.absolute().parents}
     return {
         "default_permissions": profile,
@@ -120,7 +120,7 @@ def _configured(codex_home: Path, *keys: str) -> dict[str, Any]:
     """Return the table at these keys, merged from Codex's config files."""
     merged: dict[str, Any] = {}
     for folder in Path("/etc/codex"), codex_home:
-        # Codex itself says best what is wrong with its config.
+        # Codex reports errors in its config itself.
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
             config = tomllib.loads((folder / "config.toml").read_text("utf-8"))
             merged |= functools.reduce(operator.getitem, keys, config)

@@ -1,4 +1,4 @@
-"""What Codex's sandbox may read. Unless told otherwise, that is the whole disk."""
+"""Restricts what Codex's sandbox may read. By default it reads the whole disk."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from routedeck.core.base.home import HOME_VARIABLE, Home
 from routedeck.core.model.backend import SessionSpec
 
 MAX_OTHER_RUNS = 200
-"""Each is a mount, and all of them go into one argument of a command line."""
+"""Each is a mount, and all must fit in one command-line argument."""
 _COPY = ("worktree", "side")
 _WITHOUT_CONTENT = {"lock", "state"}
 
@@ -26,7 +26,7 @@ def read_rules(spec: SessionSpec, env: Mapping[str, str], hidden: Iterable[Path]
 
 
 def _in_home(home: Home, spec: SessionSpec) -> list[Path]:
-    """The config, the record, and all runs' sessions and files but the copy that it works in."""
+    """The paths to hide in the home: config, journal, and runs' data except this run's copy."""
     paths = [*home.folder.glob("journal.db*"), home.config, home.log]
     paths += [home.child_folder(""), home.image_folder("")]
     changes = home.changes_folder("").resolve()
@@ -34,7 +34,7 @@ def _in_home(home: Home, spec: SessionSpec) -> list[Path]:
     own = {up for folder in folders for up in folder.parents if up.parent == changes}
     if not own:
         return [*paths, changes]
-    # Nothing can be shown again inside a hidden folder, so the others are hidden one by one.
+    # Nothing inside a hidden folder can be unhidden, so hide the others one by one.
     paths += [run / name for run in own for name in _names(run) - {*_COPY, *_WITHOUT_CONTENT}]
     others = {changes / name for name in _names(changes)} - own
     with_content = [run for run in others if _names(run) - _WITHOUT_CONTENT]
@@ -42,7 +42,7 @@ def _in_home(home: Home, spec: SessionSpec) -> list[Path]:
 
 
 def _urgency(run: Path) -> tuple[bool, bool]:
-    """The shared store comes first, and then whole copies of projects."""
+    """The priority for hiding a folder: the shared store first, then copies of projects."""
     return run.name.startswith("."), (run / "worktree").exists()
 
 
@@ -51,7 +51,7 @@ def _names(folder: Path) -> set[str]:
 
 
 def _literal(path: Path) -> str:
-    """Codex reads a denied path as a glob if it looks like one, and a glob matches only files."""
+    """Escapes a denied path. Codex reads one with wildcards as a glob, which matches only files."""
     if not re.search(r"[][*?]", str(path)):
         return str(path)
     return re.sub(r"[][*?{}]", r"[\g<0>]", str(path)) + ("/**" if path.is_dir() else "")

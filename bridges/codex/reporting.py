@@ -1,7 +1,7 @@
-"""Reports what Codex does to its folder.
+"""Reports Codex's writes and commands to the activity log.
 
-Below `full`, only what was approved can write, and approvals.py reports that before it starts. At
-`full` Codex asks nothing, and tells of each edit and command a moment after it has begun.
+Below `full`, only approved calls can write, and approvals.py reports them before they start. At
+`full` Codex asks nothing, and announces each edit and command just after it has begun.
 """
 
 from pathlib import Path
@@ -19,7 +19,7 @@ _REMOTE_SERVER = "codex_apps"
 
 
 def report(activity: ActivityLog, spec: SessionSpec, method: str, params: Message) -> None:
-    """Pass on what a notification says."""
+    """Update the activity log from a notification."""
     if method == "item/completed":
         activity.ended(params["item"]["id"])
     # An organisation's hooks run at every permission.
@@ -32,7 +32,7 @@ def report(activity: ActivityLog, spec: SessionSpec, method: str, params: Messag
 def hides_activity(config: Message) -> bool:
     """Whether these settings let Codex at `full` run something that routedeck cannot see."""
     policy = config.get("shell_environment_policy") or {}
-    # A process that a command leaves behind is found by a variable.
+    # Processes that a command leaves running are found by a variable, which a filter may drop.
     filtered = policy.get("inherit") not in (None, "all") or any(
         map(policy.get, ("include_only", "filters", "exclude"))
     )
@@ -48,5 +48,5 @@ def _report_unasked(activity: ActivityLog, cwd: Path, method: str, params: Messa
         case "item/started", {"type": "commandExecution", "id": call}:
             activity.saw_command(call)
         case "item/started", {"type": kind} if kind not in {*_HARMLESS_ITEMS, "fileChange"}:
-            # Such as a sub-agent, which works on after the call that starts it.
+            # For example a sub-agent, which keeps running after the call that starts it.
             activity.mark_unobserved()

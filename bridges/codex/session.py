@@ -34,9 +34,9 @@ from routedeck.core.text.terminal_safe import encodable
 
 _PARTING_SECONDS = 1.0
 _UPDATES_HELD = 1000
-# These follow from settings of ours, and would open every transcript.
+# Our own settings cause these warnings, which would start every transcript.
 _EXPECTED_WARNINGS = ("is marked as untrusted", "will use the bundled bubblewrap")
-# For a model that it does not list, it says this at every turn.
+# For a model that it does not list, Codex repeats this warning at every turn.
 _WORTH_SAYING_ONCE = "Defaulting to fallback metadata"
 
 
@@ -137,7 +137,7 @@ class CodexSession:
         if ended["status"] != "completed":
             raise self._failures.failed(f"stopped the turn early: {clause(ended['status'])}")
         if self._spec.schema is not None:
-            # Only the last message keeps to the schema. Remarks may come before it.
+            # Only the last message follows the schema. Commentary may come before it.
             try:
                 value = json.loads(turn.activity.last_message)
             except (ValueError, RecursionError):
@@ -146,10 +146,10 @@ class CodexSession:
         return "completed"
 
     async def _interrupt(self, turn: _Turn) -> None:
-        """Let Codex record the turn as cut and report what it spent."""
+        """Interrupt the turn, so that Codex records that and reports its usage."""
         self._usable = False
         if self._spec.permission == "full":
-            # It may have begun something that it will no longer tell of.
+            # It may have started something that it will no longer report.
             self._activity_log.mark_unobserved()
         if turn.id is None:
             return
@@ -171,7 +171,7 @@ class CodexSession:
             raise self._failures.failed("sent a reply that is not of its protocol") from error
 
     async def _asked(self, method: str, params: Message) -> Message | None:
-        # Between turns nobody is there to ask. At full permission, sub-agents work on.
+        # Between turns nobody can approve. At full permission, sub-agents keep running.
         if self._turn or self._spec.permission == "full":
             return await self._approvals.answer(method, params)
         return None
@@ -206,7 +206,7 @@ class CodexSession:
             self._meter.served_model = encodable(params["toModel"])
         elif method == "error" and params["willRetry"]:
             problem = self._failures.reported(params["error"])
-            # Codex has tried to renew the login by now, and its retries cannot mend it.
+            # Codex has already tried to renew the login, so more retries cannot fix it.
             if problem.reason == "AUTH_FAILED":
                 self._fail(problem)
             else:

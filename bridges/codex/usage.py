@@ -1,4 +1,4 @@
-"""What each model request used, and what it cost where that is known."""
+"""Computes the usage of each model request, and its cost if known."""
 
 from msgspec.structs import replace
 
@@ -8,7 +8,7 @@ from routedeck.bridges.common.token_counts import counted, growth, tokens
 from routedeck.core.model.backend import UsageReport
 from routedeck.core.model.usage import Usage
 
-# Its input includes what the cache served and stored.
+# Codex's input count includes cache reads and writes.
 _NAMES = ("inputTokens", "outputTokens", "cachedInputTokens", "cacheWriteInputTokens")
 
 
@@ -16,17 +16,17 @@ class UsageMeter:
     def __init__(self) -> None:
         self.subscription = False
         self.billed_model: str | None = None
-        """Set where OpenAI bills the session to an API key at its list prices."""
+        """Set if OpenAI bills the session to an API key at list prices."""
         self.served_model: str | None = None
-        """Codex tells it only when it is not the one that was asked for."""
+        """Codex reports it only if it differs from the requested model."""
         self._totals: dict[str, Usage] = {}
 
     def start_at_zero(self, thread: str) -> None:
         self._totals[thread] = Usage()
 
     def spent(self, thread: str, report: Message, *, priced: bool) -> UsageReport | None:
-        # Only the total counts a reply that hit its token limit, and reports can be repeated. But
-        # a fork's total starts at its source's, and a full context resets it.
+        # Prefer the total: only it counts a reply that hit the token limit, and reports can repeat.
+        # But a fork's total starts at its source's, and a full context resets it.
         total, before = counted(report["total"], _NAMES), self._totals.get(thread)
         self._totals[thread] = total
         if total == before:
@@ -46,5 +46,5 @@ class UsageMeter:
         return UsageReport(usage, self.served_model)
 
     def uncounted(self) -> UsageReport:
-        """For a request that was cut short, of which Codex reports nothing."""
+        """The report for an interrupted request, whose usage Codex does not give."""
         return UsageReport(Usage(complete=False, subscription=self.subscription), self.served_model)

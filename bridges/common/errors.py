@@ -1,4 +1,4 @@
-"""Words what goes wrong with an agent program as a problem that a person can act on."""
+"""Builds the problems, with hints, that are common to all agent programs."""
 
 import asyncio
 import contextlib
@@ -14,11 +14,11 @@ _PARTING_SECONDS = 1.0
 
 
 def clause(text: str, *, end: bool = False) -> str:
-    """The start of foreign text, or its end, fit to stand inside one sentence."""
+    """Shortens another program's text to its start or end, for use inside one sentence."""
     words = terminal_safe(text, one_line=True).rstrip(".")
     if len(words) <= _DETAIL_KEPT:
         return words
-    # No word is cut: part of a key would no longer be recognised and masked.
+    # Cut between words: part of a key would not be recognised and masked.
     if end:
         return f"… {words[-_DETAIL_KEPT:].lstrip(WORD_CHARACTERS).lstrip()}"
     return f"{words[:_DETAIL_KEPT].rstrip(WORD_CHARACTERS).rstrip()} …"
@@ -54,7 +54,10 @@ class ProgramFailures:
         return Problem("BACKEND_ERROR", f"{self.program} {what}.", self._try_it)
 
     async def exited(self, child: ChildProcess) -> Problem:
-        """For a program whose pipes have closed. It gets a moment to tell why, and is ended."""
+        """The problem for a program whose pipes closed.
+
+        Waits briefly for its exit, then ends it.
+        """
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(child.exited(), _PARTING_SECONDS)
         await child.end()

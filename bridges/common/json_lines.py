@@ -1,4 +1,4 @@
-"""JSON objects, one a line, over an agent program's pipes."""
+"""Reads and writes one JSON object per line over an agent program's pipes."""
 
 import asyncio
 import json
@@ -15,7 +15,7 @@ _NOISE_KEPT = 2000
 
 
 class JsonLines:
-    """Strings may hold lone surrogates: see `SurrogateBuffer` and `encodable`."""
+    """Received strings may contain lone surrogates: see `SurrogateBuffer` and `encodable`."""
 
     def __init__(
         self,
@@ -32,14 +32,14 @@ class JsonLines:
         self._watching = asyncio.create_task(self._end_after_exit())
 
     async def send(self, message: Message) -> None:
-        """Raises `ConnectionError` once the program is gone."""
+        """Sends a message. Raises `ConnectionError` if the program has exited."""
         self._child.stdin.write(json.dumps(message).encode() + b"\n")
         await self._child.stdin.drain()
 
     async def receive(self) -> Message | None:
-        """The next message, or None once the program is gone and all that it wrote is read."""
+        """The next message, or None once the program has exited and all its output is read."""
         while True:
-            # Tasks started for the last message run first, and a flood starves no other session.
+            # Yield, so that the last message's tasks run first and no other session is starved.
             await asyncio.sleep(0)
             if not (line := await self._line()):
                 return None
@@ -51,7 +51,7 @@ class JsonLines:
             if isinstance(message, dict) and self._is_message(message):
                 return message
             if len(text) > _NOISE_KEPT:
-                # The start of a key would no longer be recognised and masked.
+                # Drop a cut-off word: part of a key would not be recognised and masked.
                 text = f"{text[:_NOISE_KEPT].rstrip(SECRET_CHARACTERS)}…"
             if text:
                 self._on_noise(text)
@@ -62,12 +62,12 @@ class JsonLines:
         await self._child.end()
 
     async def _end_after_exit(self) -> None:
-        # Its descendants may hold the pipes open, and then no end of file would tell of the exit.
+        # Its descendants may hold the pipes open, so the exit would give no end of file.
         await self._child.exited()
         await self._child.end()
 
     async def _line(self) -> bytes:
-        """The next line within the limit, or nothing at the end of the stream."""
+        """The next line within the length limit. Empty at the end of the stream."""
         stream, skipping = self._child.stdout, False
         while True:
             try:
@@ -86,7 +86,7 @@ class JsonLines:
 
 
 class SurrogateBuffer:
-    """Streamed text. An agent that slices UTF-16 strings can put an emoji in two pieces."""
+    """Rejoins surrogate pairs in streamed text, which an agent may split between two pieces."""
 
     def __init__(self) -> None:
         self._half = {False: "", True: ""}
@@ -98,6 +98,6 @@ class SurrogateBuffer:
         return [TextDelta(encodable(text[:cut]), thought)] if cut else []
 
     def finish(self) -> list[TextDelta]:
-        """What is still held back when a turn ends."""
+        """Flushes the buffered text at the end of a turn."""
         held, self._half = self._half, dict.fromkeys(self._half, "")
         return [TextDelta(encodable(half), thought) for thought, half in held.items() if half]

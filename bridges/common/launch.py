@@ -1,4 +1,4 @@
-"""What comes before the start of any agent program."""
+"""Helper commands and checks for starting any agent program."""
 
 import sys
 
@@ -15,7 +15,7 @@ def module_command(module: str, *arguments: str) -> list[str]:
 
 
 def echo_command(echo: EchoTool) -> list[str]:
-    """Starts the MCP server that has the probe's tool."""
+    """The command of the MCP server with the probe's tool."""
     return module_command("routedeck.bridges.common.echo_server", str(echo.log.absolute()))
 
 

@@ -1,4 +1,4 @@
-"""What a vendor bills for tokens, by the table that ships with genai-prices."""
+"""Prices token usage from the table that ships with genai-prices."""
 
 import contextlib
 
@@ -8,7 +8,7 @@ from routedeck.core.model.usage import Usage
 
 
 def list_price(usage: Usage, model: str, vendor: str) -> float | None:
-    """None for a model that is not in the table."""
+    """The cost in dollars. None for a model that is not in the table."""
     with contextlib.suppress(LookupError, ValueError):
         used = genai_prices.Usage(
             input_tokens=usage.tokens - usage.output_tokens,

@@ -1,6 +1,6 @@
-"""Keeps the user's shell startup files from undoing a worktree's variables in an agent's shell.
+"""Keeps the user's shell startup files from overriding a worktree's variables.
 
-They would put the user's own environment back, and with it the user's version of the code.
+They would restore the user's own environment, and with it the user's version of the code.
 """
 
 import os
@@ -16,14 +16,14 @@ _ENVIRONMENT_VARIABLES = (
 
 
 def write_exports(folder: Path, env: Mapping[str, str]) -> Path:
-    """A script that sets the variables which choose an environment as they are in `env`."""
+    """Writes a script that exports the environment-selecting variables of `env`."""
     names = (name for name in _ENVIRONMENT_VARIABLES if name in env)
     text = "".join(f"export {name}={shlex.quote(env[name])}\n" for name in names)
     return _write(folder / "exports.sh", text)
 
 
 def write_shell_without_login(folder: Path, env: Mapping[str, str]) -> Path:
-    """The user's shell, except that it does not start as a login shell."""
+    """Writes a wrapper for the user's shell that refuses to start as a login shell."""
     name = "zsh" if "zsh" in env.get("SHELL", "") else "bash"
     shell = shutil.which(name, path=env.get("PATH", os.defpath)) or f"/bin/{name}"
     text = f'#!/bin/sh\ncase $1 in -l*) exit 1 ;; esac\nexec {shlex.quote(shell)} "$@"\n'

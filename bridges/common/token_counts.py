@@ -1,4 +1,4 @@
-"""Token counts as agent programs and endpoints report them."""
+"""Parses the token counts that agent programs and endpoints report."""
 
 import operator
 from collections.abc import Iterable, Mapping
@@ -17,7 +17,7 @@ _MOST = 10**12
 
 
 def tokens(*counts: object) -> Usage:
-    """From input, output, cache reads and cache writes, each held to what a count can be."""
+    """Usage from input, output, cache reads and cache writes, each clamped to a valid count."""
     given, output, read, written = (min(max(n, 0), _MOST) if type(n) is int else 0 for n in counts)
     return Usage(given, output, read, written)
 

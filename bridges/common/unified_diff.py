@@ -1,4 +1,4 @@
-"""A proposed change to a file, as the operator sees it.
+"""Formats a proposed change to a file as a unified diff.
 
 difflib's own matching takes quadratic time on scattered edits, so lines are paired here.
 """
@@ -14,8 +14,8 @@ _Pair = tuple[int, int]
 
 
 def unified(path: str, before: str | None, after: str | None) -> str:
-    """None stands for a file that does not exist."""
-    # A line break in the name would let it pass for lines of the diff.
+    """The diff between two texts. None means that the file does not exist."""
+    # Quote a name with a line break, which could imitate lines of the diff.
     name = path if path.isprintable() else repr(path)
     source, target = ("/dev/null" if text is None else name for text in (before, after))
     old, new = _lines(before), _lines(after)
@@ -51,7 +51,7 @@ class PatienceMatcher(SequenceMatcher[str]):
 
 
 def _pairs(old: list[str], new: list[str]) -> Iterator[_Pair]:
-    """The lines that stay: those that occur once on each side, and the nearest in between."""
+    """Pairs the unchanged lines: those unique on each side, then the nearest in between."""
     left = right = 0
     for anchor in [*_anchors(old, new), (len(old), len(new))]:
         for a, b in _nearest(old[left : anchor[0]], new[right : anchor[1]]):
@@ -78,7 +78,7 @@ def _anchors(old: list[str], new: list[str]) -> list[_Pair]:
 
 
 def _nearest(old: list[str], new: list[str]) -> Iterator[_Pair]:
-    """Looks ahead on both sides at once, so a search costs no more than the lines that it skips."""
+    """Pairs equal lines greedily. Searching both sides at once costs only the lines skipped."""
     left = right = 0
     while left < len(old) and right < len(new):
         seen_old: dict[str, int] = {}

@@ -1,4 +1,4 @@
-"""Where a session's updates go, since its program also speaks between turns."""
+"""Passes a session's updates to the current turn, and buffers diagnostics between turns."""
 
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -28,16 +28,16 @@ class UpdateSink:
         self._emit = None
 
     def publish(self, updates: Iterable[Update]) -> None:
-        """Outside a turn they are dropped, such as the history that a resume replays."""
+        """Emits updates. Outside a turn they are dropped, like the history a resume replays."""
         for update in updates:
             try:
                 if self._emit:
                     self._emit(update)
-            except Exception as error:  # it must fail the turn, not the task that reads
+            except Exception as error:  # it must fail the turn, not the reading task
                 self._on_error(error)
 
     def note(self, text: str) -> None:
-        """Outside a turn it waits for the next."""
+        """Emits a diagnostic. Outside a turn it is buffered for the next one."""
         if self._emit:
             self.publish([Diagnostic(text)])
         else:

@@ -1,1 +1,1 @@
-"""Scripted stand-in agents and a sample project for `routedeck demo`."""
+"""Scripted demo agents and a sample project for `routedeck demo`."""

@@ -1,6 +1,6 @@
-"""The demo's scripted stand-in agent. It reaches no model, but it really reads and edits files.
+"""The scripted demo agent. It uses no model, but it really reads and edits files.
 
-python -m routedeck.bridges.demo.agent STORE [FLAG…]
+Usage: python -m routedeck.bridges.demo.agent STORE [FLAG…]
 
 The flags are --no-tools, --may-write, --asks, --no-tool-calls and --logged-out.
 """
@@ -52,7 +52,7 @@ def act(turn: Turn) -> None:
 
 
 def _is_about(turn: Turn, pattern: str) -> bool:
-    """A revision or a second review holds only what is new, so earlier prompts count too."""
+    """Whether the prompt matches. For a revision or second review, earlier prompts count too."""
     goes_on = turn.prompt.startswith(("Revise the work below", "Review the work below again"))
     prompts = [turn.prompt, *turn.earlier] if goes_on else [turn.prompt]
     return any(re.search(pattern, prompt, re.IGNORECASE) for prompt in prompts)

@@ -30,7 +30,7 @@ def play_plan(client: Client, project: Path, show: Callable[[str], object]) -> N
     }
     client.request(CreatePlan(id=_NAME, spec=spec))
     client.request(RunPlan(id=_NAME, cwd=str(project)))
-    # What went before stays in view for a moment.
+    # Pause, so that the previous screen stays visible for a moment.
     client.request(Wait(id=_NAME, timeout=_PAUSE_SECONDS))
     show(_NAME)
     client.request(Wait(id=_NAME, timeout=_PAUSE_SECONDS))

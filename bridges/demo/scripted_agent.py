@@ -37,7 +37,7 @@ class Cancelled(Exception):
 
 
 class Turn:
-    """One prompt, and what an agent can do about it."""
+    """One prompt, with the actions that an agent can take in response."""
 
     def __init__(self, agent: "ScriptedAgent", session: Json, prompt: str) -> None:
         self.agent = agent
@@ -79,7 +79,7 @@ class Turn:
         self.update("tool_call_update", toolCallId=call, status=status, content=content)
 
     def may(self, title: str, kind: str = "other", **fields: Any) -> bool:
-        """Ask the client for permission. `fields` are further ones of the tool call."""
+        """Ask the client for permission. `fields` are extra fields of the tool call."""
         kinds = ("allow_always", "allow_once", "reject_once")
         reply = self.agent.request(
             "session/request_permission",
@@ -128,7 +128,7 @@ class Turn:
 
 
 def answer_probe(turn: Turn) -> bool:
-    """Answer the prompt if it is one of routedeck's probes, and say whether it was."""
+    """Answer the prompt if it is one of routedeck's probes, and return whether it was."""
     tool = "qualification_echo"
     token = re.search(r"\b[0-9a-f]{32}\b", turn.prompt)
     if token and tool in turn.prompt and turn.session["mcpServers"]:
@@ -172,7 +172,7 @@ class ScriptedAgent:
                 self._take(message)
             elif message["method"] == "session/cancel":
                 self._turns[message["params"]["sessionId"]].cancelled.set()
-        os._exit(0)  # a turn may still be writing, which an orderly exit trips over
+        os._exit(0)  # a normal exit can fail while a turn is still writing
 
     def write(self, data: bytes) -> None:
         with self._writing:
@@ -180,7 +180,7 @@ class ScriptedAgent:
             sys.stdout.buffer.flush()
 
     def request(self, method: str, **params: Any) -> Json:
-        """Ask the client, and return its whole reply."""
+        """Send a request to the client, and return its whole reply."""
         key = os.urandom(4).hex()
         reply = self._replies[key] = SimpleQueue()
         self.write(_line({"id": key, "method": method, "params": params}))
@@ -221,7 +221,7 @@ class ScriptedAgent:
     def _take(self, request: Json) -> None:
         params = request["params"]
         if request["method"] == "session/prompt":
-            # Made before the thread starts, so that a cancel right behind it finds the turn.
+            # Create the turn before the thread starts, so that an immediate cancel finds it.
             prompt = "".join(block.get("text", "") for block in params["prompt"])
             session = self._sessions[params["sessionId"]]
             self._turns[session["id"]] = Turn(self, session, prompt)

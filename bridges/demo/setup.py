@@ -1,4 +1,4 @@
-"""Sets up the demo's throwaway home and project, and plays its opening."""
+"""Sets up the demo's temporary home and project, and starts its first runs."""
 
 import os
 import shutil
@@ -18,7 +18,7 @@ from routedeck.core.model.permissions import Permission
 from routedeck.core.model.records import RouteOverride, Scope
 from routedeck.core.model.requests import Delegate, Qualify, StartReview, Wait
 
-# Short, so that evidence can be seen to run out.
+# Short, so that the demo shows evidence expiring.
 EVIDENCE_SECONDS = 120
 _ROUTES = {
     "atlas": ("north", []),
@@ -34,7 +34,7 @@ _POOLS = {
 
 
 def environment(folder: Path, users: Mapping[str, str]) -> dict[str, str]:
-    """Of the user's own, only git and what Python needs: no key, no agent program, no harness."""
+    """The demo's environment: git and what Python needs, but no key, agent program or harness."""
     git = shutil.which("git", path=users.get("PATH"))
     kept = {
         name: users[name] for name in ("LANG", "LD_LIBRARY_PATH", "PYTHONPATH") if name in users
@@ -52,7 +52,7 @@ def environment(folder: Path, users: Mapping[str, str]) -> dict[str, str]:
 
 
 def set_stage(folder: Path, env: Mapping[str, str]) -> Path:
-    """Makes the folder, and returns the sample project in it."""
+    """Creates the demo's folder, and returns the sample project in it."""
     home, project = folder / "home", folder / "shop"
     for one in (folder, home, project, folder / "tmp"):
         one.mkdir(mode=0o700)
@@ -85,7 +85,7 @@ def set_stage(folder: Path, env: Mapping[str, str]) -> Path:
 
 
 def play_opening(client: Client, project: Path, show: Callable[[str], object]) -> None:
-    """The same requests that an operator would make. `show` gets what is worth looking at."""
+    """Sends the requests that an operator would. `show` is called with each id to display."""
     in_git = (project / ".git").exists()
 
     def delegate(
@@ -109,7 +109,7 @@ def play_opening(client: Client, project: Path, show: Callable[[str], object]) -
         task = "Round cart totals to the nearest cent, for any discount."
         fix = delegate("cart-rounding", task, None, "full")
         show(fix)
-        # Only now: a probe starts two programs, and the first words should not wait for them.
+        # Probe only now: it starts two programs, which would delay the first output.
         side.submit(client.request, Qualify(routes=("cedar",)))
         client.request(Wait(id=fix))
         review = client.request(StartReview(subject=fix, id="cart"))["id"]
@@ -117,13 +117,13 @@ def play_opening(client: Client, project: Path, show: Callable[[str], object]) -
         if in_git:
             ask()
         client.request(Wait(id=review))
-        # Without a worktree of its own, it would keep the reviser out of the folder as it waits.
+        # Without a worktree, this run would lock the reviser out of the folder while it waits.
         if not in_git:
             ask()
 
 
 def _commit(project: Path, env: Mapping[str, str]) -> None:
-    """Makes the project a git repository, if git is there."""
+    """Makes the project a git repository, if git is installed."""
     git = ["git", "-c", "user.name=demo", "-c", "user.email=demo@example.com"]
     try:
         for step in (["init"], ["add", "."], ["commit", "-m", "Open the shop"]):

@@ -1,4 +1,4 @@
-"""Types prompts into a program's terminal, and takes what it prints for the answers."""
+"""Types prompts into a program's terminal, and reads its output as the answers."""
 
 import asyncio
 import re
@@ -178,7 +178,7 @@ class PtySession:
 
 
 class _Answer:
-    """Leaves out the line breaks that only set an answer off from the prompts around it."""
+    """Strips the line breaks at the start and end of a streamed answer."""
 
     def __init__(self) -> None:
         self._breaks: int | None = None
@@ -194,7 +194,7 @@ class _Answer:
 
 
 def _typable(prompt: str) -> list[str]:
-    # A tab would ask a line editor for completions.
+    # Expand tabs, which would trigger a line editor's completion.
     text = encodable(prompt).replace("\r\n", "\n").removesuffix("\n").expandtabs(4)
     if key := _KEYS.search(text):
         raise BadInput(

@@ -1,9 +1,9 @@
-"""Owns the pseudo-terminal, so that the engine deals with pipes as for any other program.
+"""Owns the pseudo-terminal, so that the engine uses pipes as for any other program.
 
-    python -m routedeck.bridges.pty.relay PROMPT QUIET_SECONDS PROGRAM [ARGUMENT...]
+Usage: python -m routedeck.bridges.pty.relay PROMPT QUIET_SECONDS PROGRAM [ARGUMENT...]
 
 It reads `{"line": …}` and types that. It writes `{"text": …}` for output, `{"waiting": …}` at the
-program's prompt, `{"stuck": …}` at a silence that is none, and `{"late": …}` for output that
+program's prompt, `{"stuck": …}` at a silence without a prompt, and `{"late": …}` for output that
 followed a prompt. It exits with the program's status.
 """
 
@@ -20,7 +20,7 @@ import pexpect
 from routedeck.bridges.pty.screen import WIDTH, Screen, shown
 
 _WINDOW = (24, WIDTH)
-# A terminal that edits the line itself drops what passes 1,024 bytes (macOS) or 4,096 (Linux).
+# In canonical mode a terminal truncates a line at 1,024 bytes (macOS) or 4,096 (Linux).
 _PIECE = 512
 _MAX_LINE = 32 << 20
 _MESSAGE = 1 << 20
@@ -53,13 +53,13 @@ class Relay:
         data = line.encode() + b"\r"
         pieces = [data[at : at + _PIECE] for at in range(0, len(data), _PIECE)]
         if self._is_set(termios.ICANON):
-            # In the middle of a line, the end-of-file key hands over what was typed so far.
+            # In the middle of a line, the end-of-file key flushes what was typed so far.
             push = termios.tcgetattr(self._terminal)[_SPECIAL_KEYS][termios.VEOF]
             pieces[:-1] = [piece + push for piece in pieces[:-1]]
         return pieces[::-1]
 
     def _listen(self, screen: Screen, keys: list[bytes]) -> None:
-        """Type the keys, last piece first in the list, and pass output on until the next prompt."""
+        """Type the keys, popped from the list's end, and relay output until the next prompt."""
         news = False
         try:
             while True:
@@ -68,7 +68,7 @@ class Relay:
                     [self._terminal, sys.stdin], typing, [], self._quiet_seconds
                 )
                 if sys.stdin in readable:
-                    sys.exit()  # No request comes in the middle of one, so the engine has gone.
+                    sys.exit()  # Input during a request can only be end of file: the engine exited.
                 if readable:
                     _say(screen.feed(self._read()))
                     news = True
@@ -95,7 +95,7 @@ class Relay:
             keys.pop()
 
     def _next_request(self) -> bytes:
-        """What the program prints meanwhile answers no request."""
+        """Waits for the next request. Output that arrives meanwhile is reported as late."""
         late = ""
         while self._terminal in select.select([self._terminal, sys.stdin], [], [])[0]:
             late = (late + self._read())[-_LATE_KEPT:]
@@ -113,7 +113,7 @@ class Relay:
             raise Gone from None
 
     def _is_away_from_editor(self) -> bool:
-        """A line editor gives the terminal back while its program works: no prompt is true then."""
+        """Whether the line editor has released the terminal, so the program is not at a prompt."""
         return self._has_editor and self._is_set(termios.ICANON)
 
     def _is_set(self, flag: int) -> bool:
@@ -131,7 +131,7 @@ def _send(**message: object) -> None:
 
 def main(prompt: str, quiet_seconds: str, command: str, *arguments: str) -> int:
     try:
-        # Without arguments, pexpect takes the command for a line to split.
+        # Without arguments, pexpect splits the command like a shell line, so escape it.
         name = command if arguments else re.sub(r"""([\s'"\\])""", r"\\\1", command)
         program = pexpect.spawn(
             name, list(arguments), dimensions=_WINDOW, encoding="utf-8", codec_errors="replace"

@@ -1,6 +1,6 @@
-"""Turns what a program prints after a typed line into its answer.
+"""Extracts the answer from what a program prints after a typed line.
 
-Lines are read only once they are whole, so it does not matter where a read ends.
+Only complete lines are processed, so it does not matter where a read ends.
 """
 
 import re
@@ -8,14 +8,14 @@ import re
 from routedeck.core.text.terminal_safe import terminal_safe
 
 WIDTH = 10_000
-"""So wide that a program has no cause to wrap its answers."""
+"""Wide enough that a program does not wrap its answers."""
 _MAX_PROMPT = 256
 _ECHO_COMPARED = 8
 _MOVES = re.compile(r"(\r|\x08|\x1b\[\d{0,5}[CDGK])")
 
 
 def shown(printed: str) -> str:
-    """One line as a terminal leaves it, after spinners and editors have drawn over it."""
+    """Renders one line as a terminal would, applying cursor moves and erasures."""
     first, *rest = _MOVES.split(printed.rstrip("\r"))
     if not rest:
         return terminal_safe(first)
@@ -53,7 +53,7 @@ class Screen:
         self.unfinished_size = 0
 
     def feed(self, printed: str) -> str:
-        """The lines that this completes, each with its line break."""
+        """Adds output, and returns the lines that it completes, with their line breaks."""
         *ends, rest = printed.split("\n")
         lines = []
         for end in ends:
@@ -71,7 +71,7 @@ class Screen:
         return shown("".join(self._unfinished))
 
     def before_prompt(self) -> str | None:
-        """What the last line holds besides the prompt, or None if it does not end in one."""
+        """The last line without its prompt, or None if it does not end in a prompt."""
         line = self.last_line
         # The typed text may end like a prompt, and its echo may be slow to finish.
         if self._echo and self._is_echo(line):

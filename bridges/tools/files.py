@@ -54,13 +54,13 @@ class Read(FileTool, frozen=True):
 
 class Draft(NamedTuple):
     before: bytes | None
-    """None for a new file, and where nobody will be shown what it held."""
+    """None for a new file, and where no diff will be shown."""
     after: bytes
     report: str
 
 
 class WritingTool(Tool, frozen=True):
-    """A tool that gives one file a new content."""
+    """A tool that replaces one file's content."""
 
     path: FilePath
 
@@ -70,7 +70,7 @@ class WritingTool(Tool, frozen=True):
     async def run(self, workspace: FolderAccess) -> Result:
         target = workspace.resolve(self.path)
         draft, is_key_file = await self._prepare(workspace)
-        # Unasked, a file is written over without being read.
+        # When no approval is needed, `write` does not read the old content.
         known = draft.before is not None or not os.path.lexists(target)
         worth_it = workspace.asks or (known and len(draft.after) < _MAX_SHOWN)
         name = os.path.relpath(target, workspace.root)
@@ -101,7 +101,7 @@ class WritingTool(Tool, frozen=True):
                 raise
 
     def _apply(self, workspace: FolderAccess, target: Path, draft: Draft) -> None:
-        # Leave was given for one diff to one file, perhaps hours ago.
+        # The approval was for one diff to one file, perhaps hours ago.
         if workspace.asks and (
             workspace.resolve(self.path) != target or self._present(workspace) != draft.before
         ):
@@ -160,9 +160,9 @@ class Edit(WritingTool, frozen=True):
 
 
 def _spans(content: bytes, plain: bytes, old: bytes) -> Iterator[tuple[int, int]]:
-    """Where `old` is in the content, of which `plain` is the copy with LF for each CRLF.
+    """The spans of `old` in `content`. `plain` is the content with LF for each CRLF.
 
-    A pattern that takes either ending would need quadratic time in a file of like lines.
+    A pattern that accepts either ending would take quadratic time in a file of similar lines.
     """
     shortened = [found.start() - n for n, found in enumerate(re.finditer(b"\r\n", content))]
     end = 0
@@ -172,7 +172,7 @@ def _spans(content: bytes, plain: bytes, old: bytes) -> Iterator[tuple[int, int]
 
 
 def _diff(name: str, draft: Draft) -> str:
-    """Bytes that are not UTF-8 are compared as they are, and shown as escapes."""
+    """The draft's diff. Bytes that are not UTF-8 are compared exactly and shown as escapes."""
     before = None if draft.before is None else draft.before.decode(errors="surrogateescape")
     diff = unified(name, before, draft.after.decode(errors="surrogateescape"))
     return diff.encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -1,4 +1,4 @@
-"""A session's folder. Every file that a tool reads or writes passes through here."""
+"""Confines the tools to a session's folder. All their reads and writes go through here."""
 
 import contextlib
 import copy
@@ -19,7 +19,7 @@ _MAX_PATH = 4096
 
 
 class ToolError(Exception):
-    """Goes back to the model, which may try something else."""
+    """An error that is returned to the model, which may try something else."""
 
 
 class KeyFile(ToolError):
@@ -38,7 +38,7 @@ def key_file_request(tool: str, name: str) -> ApprovalRequest:
 
 
 def private_home(spec: SessionSpec) -> Path | None:
-    """routedeck's home, where it lies in the folder of a child that is held to less than `full`."""
+    """routedeck's home, if it lies in the folder of a child with less than `full` permission."""
     if spec.permission == "full" or HOME_VARIABLE not in spec.env:
         return None
     home, folder = Home.of(spec.env).folder, spec.cwd.resolve()
@@ -71,11 +71,11 @@ class FolderAccess:
         await self.get_leave(key_file_request(tool, key_file.name))
 
     def resolve(self, name: str) -> Path:
-        """Where the name leads after every link, whether or not anything is there yet."""
+        """The real path of a name, which need not exist. Raises if it is out of bounds."""
         if len(name) > _MAX_PATH:
             raise ToolError(f"A path has at most {_MAX_PATH} characters.")
         path = Path(os.path.realpath(self.root / name))
-        # At a loop of links realpath gives up, and leaves the links after it unresolved.
+        # At a symlink loop, realpath stops and leaves the later links unresolved.
         if not path.is_relative_to(self.root) or os.path.realpath(path) != str(path):
             raise ToolError(f"{name} is outside the working folder.")
         if self.off_limits and path.is_relative_to(self.off_limits):
@@ -98,7 +98,7 @@ class FolderAccess:
         return content
 
     def write(self, name: str, content: bytes) -> None:
-        """Replace the file in one step, so that a full disk cannot leave half of it."""
+        """Replace the file atomically, so that a full disk cannot leave half of it."""
         path = self.resolve(name)
         old = _regular(path, name) if os.path.lexists(path) else None
         if old and not os.access(path, os.W_OK):
@@ -130,5 +130,5 @@ def _regular(path: Path, name: str) -> os.stat_result:
 
 
 def _open_only_itself(path: str, flags: int) -> int:
-    """In case a link or a pipe took the file's place after it was checked."""
+    """Opens without following or blocking, in case a link or a pipe has replaced the file."""
     return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)

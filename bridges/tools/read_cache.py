@@ -10,7 +10,7 @@ _HOW_TO_GET_ALL = "Repeat the call to get all of it."
 
 
 class ReadCache:
-    """For one conversation, in which every result stays. An agent may summarise its own away."""
+    """For a conversation that keeps every result. Not for agents, which may compact theirs."""
 
     def __init__(self) -> None:
         self._whole: dict[Read, str] = {}
@@ -20,7 +20,7 @@ class ReadCache:
         self._abridged.clear()
 
     def answer(self, call: Read, text: str) -> str:
-        # A model that asks again at once may have lost the text: some servers drop old messages.
+        # A model that repeats the call may have lost the text: some servers drop old messages.
         insists = self._abridged.pop(call, None) == text
         if call in self._whole and not insists:
             short = _abridged(self._whole[call], text, call.offset)
@@ -39,13 +39,13 @@ def _abridged(before: str, after: str, first: int) -> str:
 
 
 def _news(old: list[str], new: list[str], first: int) -> Iterator[str]:
-    """Every line of `new`, either as it is or by its number in `old`."""
+    """The lines of `new`, with unchanged stretches replaced by their line numbers in `old`."""
     shown_to = 0
     for was, at, size in PatienceMatcher(_texts(old), _texts(new)).get_matching_blocks():
         start = at + (_CONTEXT if was or at else 0)
         is_last = (was + size, at + size) == (len(old), len(new))
         end = at + size - (0 if is_last else _CONTEXT)
-        # Where the next page begins is always told.
+        # Always show the note that says where the next page begins.
         end = min(end, len(new) - new[-1].startswith("["))
         if end - start > _CONTEXT:
             yield from new[shown_to:start]
@@ -56,5 +56,5 @@ def _news(old: list[str], new: list[str], first: int) -> Iterator[str]:
 
 
 def _texts(lines: list[str]) -> list[str]:
-    """Less their numbers. The tab stays, so that no line can pass for a note."""
+    """Strips the line numbers. The tab stays, so that no line can imitate a note."""
     return [line.lstrip("0123456789") for line in lines]

@@ -124,7 +124,7 @@ def _glob_as_regex(glob: str) -> str:
 
 
 def _brackets_as_regex(piece: str) -> str:
-    """Web frameworks name files [post-id].tsx, so the brackets may be meant as they stand."""
+    """Matches brackets as a class or literally, since web frameworks name files [post-id].tsx."""
     one_of = re.sub(r"^\[[!^]([]-]?)", lambda start: f"[^/{re.escape(start[1])}", piece)
     try:
         _compile(one_of)

@@ -1,4 +1,4 @@
-"""Runs a command to its end, and leaves nothing of it running."""
+"""Runs a shell command, and ends every process that it leaves behind."""
 
 import asyncio
 import contextlib

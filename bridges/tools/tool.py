@@ -1,4 +1,4 @@
-"""What every tool has in common."""
+"""The base classes and helpers of the tools."""
 
 import asyncio
 import itertools
@@ -12,9 +12,10 @@ from msgspec import Meta, Struct, json
 from routedeck.bridges.tools.folder_access import FolderAccess, KeyFile
 
 MAX_OUTPUT = 30_000
-"""Characters of one result."""
+"""In characters, for one result."""
 
-# Long searches must not take up the loop's own threads, which the engine needs to end processes.
+# Long searches must not occupy the loop's default executor, which the engine needs to end
+# processes.
 _THREADS = ThreadPoolExecutor(thread_name_prefix="tool")
 
 T = TypeVar("T")
@@ -31,7 +32,7 @@ class Result(NamedTuple):
 
 
 class Tool(Struct, frozen=True, forbid_unknown_fields=True):
-    """One call. The model sees the docstring and the fields; the first is the call's target."""
+    """One call. The model sees the docstring and the fields. The first field is the target."""
 
     @property
     def name(self) -> str:
@@ -59,7 +60,7 @@ class FileTool(Tool, frozen=True):
 
 
 def described(tool: type[Tool]) -> tuple[str, dict[str, Any]]:
-    """What a model is told of it, and the schema of its arguments."""
+    """The tool's description for the model, and the schema of its arguments."""
     (schema,) = json.schema_components([tool])[1].values()
     del schema["title"]
     return " ".join(schema.pop("description").split()), schema
@@ -70,7 +71,7 @@ async def in_thread(work: Callable[..., T], *arguments: object) -> T:
 
 
 def page(lines: Iterable[str], offset: int, limit: int) -> list[str]:
-    """As many of the lines as fit, and then how to get the rest."""
+    """The lines that fit in one result, then a note on how to get the rest."""
     shown: list[str] = []
     size = 0
     for line in itertools.islice(lines, offset - 1, None):

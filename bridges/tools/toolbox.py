@@ -1,4 +1,4 @@
-"""Offers a session's tools to the model and carries out its calls."""
+"""Offers a session's tools to the model and runs its calls."""
 
 import functools
 from typing import Any
@@ -61,7 +61,7 @@ class Toolbox:
             output = str(error)[: MAX_OUTPUT + 1000]
         output = encodable(output)
         emit(ToolReturned(name, output, failed, encodable(diff)))
-        # The transcript got the whole text: a secret is recognised by the lines around it.
+        # Shorten only for the model: masking the transcript needs the lines around a secret.
         if self._readings and isinstance(tool, Read) and not failed:
             output = self._readings.answer(tool, output)
         outcome: Any = "failed" if failed else "success"

@@ -59,8 +59,7 @@ class Redactor:
         }
 
     def picked(self, source: Any, keys: str) -> dict[str, Any]:
-        """Redacts and keeps only the named keys, so a newer plugin's text is not taken as metadata.
-        """
+        """Only the named keys, redacted, so that a newer plugin's text cannot pass as metadata."""
         fields: Mapping[str, Any] = source if isinstance(source, dict) else {}
         picked: dict[str, Any] = self.json({key: fields.get(key) for key in keys.split()})
         return picked

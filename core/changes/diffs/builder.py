@@ -48,7 +48,6 @@ class Change(Struct, frozen=True, kw_only=True):
 
 
 class DiffBuilder:
-
     def __init__(self, root: Path) -> None:
         self._root = root
         self._names: set[bytes] = set()
