@@ -37,7 +37,7 @@ def written_paths(tool: str, arguments: dict[str, Any], cwd: Path) -> list[Path]
             "NotebookEdit",
             {"notebook_path": str(name)},
         ) if "\0" not in name:
-            return [cwd / name]
+            return [cwd / encodable(name)]
     return []
 
 

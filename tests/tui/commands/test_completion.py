@@ -79,7 +79,7 @@ def test_each_argument_gets_ids_of_its_own_kind(sandbox, offered):
     assert offered("qualify one ") == offered("delegate --backend ") == ["one"]
     assert offered("delegate Go --role de") == ["deep", "debug"]
     assert offered("qualify --probe i") == ["image"]
-    assert set(offered("show ")) == {"work", "look", "look-review-1", "audit", "one"}
+    assert set(offered("show ")) == {*offered("diff "), "look", "audit", "one"}
 
 
 def test_the_latest_runs_come_first_and_older_ones_by_their_start(sandbox, offered):
