@@ -103,6 +103,8 @@ class NewRun(Request, frozen=True, kw_only=True):
     review: ReviewTerms | None = None
     no_review: bool = False
     """Leave out the review that the project asks for."""
+    project_review: ReviewTerms | None = None
+    """Terms for the review that the project asks for. They are refused if it asks for none."""
 
 
 class Delegate(NewRun, frozen=True, kw_only=True, tag="Delegate"):

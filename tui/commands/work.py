@@ -47,8 +47,6 @@ def delegate(
 
     It is read-only unless you allow more. A route without current evidence is probed first.
     """
-    if reviewing != opt.ReviewOptions() and not writing.review:
-        raise BadInput("INVALID_INPUT", "Review options need --review.")
     if writing.review and plan:
         raise BadInput("INVALID_INPUT", "Give --review or --plan, not both.")
     request = work.request(
@@ -58,7 +56,7 @@ def delegate(
         id=run_id,
         intent=intent,
         plan_only=plan,
-        **writing.run_fields(requests.ReviewTerms(**reviewing.fields())),
+        **writing.run_fields(reviewing),
         **aims.fields(),
     )
     return start(operator(ctx), request, how, as_json)
@@ -147,7 +145,7 @@ def fork(
         intent=intent,
         permission=permission,
         budget=Budget(usd=budget_usd, tokens=budget_tokens),
-        **writing.run_fields(requests.ReviewTerms()),
+        **writing.run_fields(opt.ReviewOptions()),
     )
     return start(operator(ctx), request, how, as_json)
 

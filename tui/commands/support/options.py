@@ -217,12 +217,14 @@ class WriterOptions(CheckOptions):
         bool | None, Option("--worktree/--no-worktree", help="Write in a copy, to apply later.")
     ] = None
 
-    def run_fields(self, terms: ReviewTerms) -> dict[str, Any]:
+    def run_fields(self, review: "ReviewOptions") -> dict[str, Any]:
+        terms = ReviewTerms(**review.fields())
         return {
             "worktree": self.worktree,
             "checks": tuple(self.check or ()) if self.check or self.no_check else None,
             "review": terms if self.review else None,
             "no_review": self.review is False,
+            "project_review": None if review == ReviewOptions() else terms,
         }
 
 

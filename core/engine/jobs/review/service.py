@@ -56,13 +56,17 @@ class ReviewService:
         if request.review and planned:
             hint = "Review it once it has been resumed."
             raise BadInput("INVALID_INPUT", "Work that is only planned cannot be reviewed.", hint)
-        if request.review or request.no_review or planned:
+        if request.review:
             return request.review
         dispatcher = self._services.dispatcher
-        if not (scope := dispatcher.scope_of(request)).writes:
-            return None
-        caller.check_scope(scope)
-        return ReviewTerms() if dispatcher.project_of(scope, caller).wants("review") else None
+        if not (request.no_review or planned) and (scope := dispatcher.scope_of(request)).writes:
+            caller.check_scope(scope)
+            if dispatcher.project_of(scope, caller).wants("review"):
+                return request.project_review or ReviewTerms()
+        if request.project_review:
+            message = "There are review options, but this run gets no review."
+            raise BadInput("INVALID_INPUT", message, Hint.of("Add ", option("review"), "."))
+        return None
 
     async def of_new_run(
         self, request: Delegate | Fork, terms: ReviewTerms, caller: Caller
