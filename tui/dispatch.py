@@ -53,7 +53,7 @@ class Routedeck:
         checks: Iterable[str] | None = None,
         wait: bool = True,
     ) -> Json:
-        """For a writer, `worktree`, `review` and `checks` default to the project's settings."""
+        """Starts a run. A writer's `worktree`, `review` and `checks` default to its project's."""
         if isinstance(checks, str):
             checks = [checks]
         request = requests.Delegate(
@@ -102,7 +102,7 @@ class Routedeck:
         return self._start(request, wait)
 
     def wait(self, id: str, *, timeout: float | None = None) -> Json:
-        """After a timeout it returns the work as it stands, and the work goes on."""
+        """Waits for work to end. After a timeout it returns the state, and the work continues."""
         OperatorContext(self._env).client.request(requests.Wait(id=id, timeout=timeout))
         return self.show(id)
 

@@ -15,18 +15,18 @@ from routedeck.core.ipc.protocol import Reply
 
 
 def _announce(reply: Reply) -> None:
-    """The starter reads our output to its end, so that output is closed right after."""
+    """Sends the reply to the client that started us, which reads until standard output closes."""
     os.write(1, reply.line())
     os.dup2(2, 1)
 
 
 if __name__ == "__main__":
-    # The starter's child ends at once, so the engine descends from nobody who could be ended.
+    # Detach, so that ending the client's process tree does not end the engine.
     if os.fork():
         os._exit(0)
     # Loading a backend's libraries makes many objects and little garbage.
     gc.set_threshold(50_000)
     logging.basicConfig()
     serve(Home(Path(sys.argv[1])), EngineDependencies(known_agents(), backend_for), _announce)
-    # Or Python would search them all for garbage several times on its way out.
+    # Skips the garbage collections at exit.
     gc.freeze()

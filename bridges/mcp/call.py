@@ -26,7 +26,7 @@ _GRACE_SECONDS = 5
 
 
 def in_background(work: Callable[[], _Result]) -> Future[_Result]:
-    """On a thread that does not keep the server from leaving with its client."""
+    """Runs work in a daemon thread, so that the server can exit when its client does."""
     future: Future[_Result] = Future()
     future.set_running_or_notify_cancel()
 
@@ -54,22 +54,22 @@ class ToolCall:
         return self.source.journal
 
     @cached_property
-    def reach(self) -> McpLimits:
-        """Without an engine there are no children, so the caller is none."""
+    def limits(self) -> McpLimits:
+        """The caller's limits. With no engine running, the caller cannot be a child."""
         asking = in_background(lambda: self._client.request_if_running(AskReach()))
-        if told := self._in_time(asking):
-            return msgspec.convert(told, McpLimits)
+        if result := self._result_of(asking):
+            return msgspec.convert(result, McpLimits)
         return McpLimits.of_agent(self.catalog.config.mcp, self.origin.folder)
 
-    def hurry(self, seconds: float) -> None:
+    def limit_wait(self, seconds: float) -> None:
         self._deadline = min(self._deadline, time.monotonic() + seconds)
 
     def request(self, request: Request) -> Json:
-        """For what the engine answers at once."""
-        return self._in_time(self._send(request))
+        """Sends a request that the engine answers at once, and returns the result."""
+        return self._result_of(self._send(request))
 
     def start(self, name: str, request: Request) -> bool:
-        """False if the engine is still at it. Requests about one name are sent in turn."""
+        """Sends a request after earlier ones about this name. False if it is not yet answered."""
         unanswered = self.connection.unanswered
         while True:
             with self.connection.unanswered_lock:
@@ -87,7 +87,7 @@ class ToolCall:
         return self._accepted(name, sent)
 
     def accepted(self, name: str) -> bool:
-        """False while a request about it is unanswered. A late refusal is raised here."""
+        """Whether the requests about this name are answered. Raises a refusal that came late."""
         sent = self.connection.unanswered.get(name)
         return sent is None or self._accepted(name, sent)
 
@@ -100,23 +100,23 @@ class ToolCall:
         raise Refusal("UNKNOWN_ASSIGNMENT", f'There is no such work as "{name}".', hint)
 
     def awaited(self, row: _Row) -> _Row:
-        """The row once its work has ended, or as it stands when the call's time is up."""
-        at_work = row.status in ACTIVE and not row.finished_at
-        # Asking starts an engine, which settles what its predecessor lost.
-        if row.status == "lost" or (at_work and self._left):
-            self.request(Wait(id=row.id, timeout=self._left))
+        """Waits until the work ends or the call's time is up, and returns its row."""
+        active = row.status in ACTIVE and not row.finished_at
+        # The request starts an engine, which closes the work that the previous one lost.
+        if row.status == "lost" or (active and self._seconds_left):
+            self.request(Wait(id=row.id, timeout=self._seconds_left))
             row = self.find(row.id, type(row))
         return row
 
     def readable(self, run_id: str, *, skip: tuple[str, ...] = BULKY_FIELDS) -> Run:
-        """Every tool gets a run's text through here."""
+        """Returns a run if the caller may read it. Every tool reads runs through this."""
         run = self.journal.get(Run, run_id, skip=skip)
         assert run
-        self.reach.check_reading(run, self.catalog.floor_of(run.scope))
+        self.limits.check_reading(run, self.catalog.floor_of(run.scope))
         return run
 
     def answered(self, row: RunRow) -> tuple[Run, RunRow]:
-        """A run with its answer, once it has ended or the call's time is up."""
+        """Waits as `awaited` does, and returns the run with its answer."""
         self.readable(row.id)
         row = self.awaited(row)
         return self.readable(row.id, skip=("prompt", "diff")), row
@@ -125,7 +125,7 @@ class ToolCall:
         self.journal.database.close()
 
     @property
-    def _left(self) -> float:
+    def _seconds_left(self) -> float:
         return max(0, self._deadline - time.monotonic())
 
     def _send(self, request: Request) -> Future[Json]:
@@ -133,20 +133,20 @@ class ToolCall:
 
     def _accepted(self, name: str, sent: PendingRequest) -> bool:
         if arrived := self._arrives(name, sent):
-            self._in_time(sent.reply)
+            self._result_of(sent.reply)
         else:
             sent.left_at = time.monotonic()
         return arrived
 
     def _arrives(self, name: str, sent: PendingRequest) -> bool:
-        arrived = bool(wait([sent.reply], self._left).done)
+        arrived = bool(wait([sent.reply], self._seconds_left).done)
         with self.connection.unanswered_lock:
             if arrived and self.connection.unanswered.get(name) is sent:
                 del self.connection.unanswered[name]
         return arrived
 
-    def _in_time(self, reply: Future[_Result]) -> _Result:
-        if not wait([reply], self._left + _GRACE_SECONDS).done:
+    def _result_of(self, reply: Future[_Result]) -> _Result:
+        if not wait([reply], self._seconds_left + _GRACE_SECONDS).done:
             raise Problem("ENGINE_BUSY", "The engine has not answered yet. The request stands.")
         self.source.version()  # The first request of a home also makes its journal.
         return reply.result()

@@ -1,4 +1,4 @@
-"""One client's connection, and what outlasts a call on it."""
+"""The state of one client's connection, which is kept between calls."""
 
 import secrets
 import threading
@@ -37,7 +37,7 @@ class ClientConnection:
     folder: str
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     unanswered: dict[str, PendingRequest] = field(default_factory=dict)
-    """By what they are about. Behind a probe, a request outlasts its call."""
+    """Keyed by their subject. A request that waits for a probe can outlast its call."""
     unanswered_lock: threading.Lock = field(default_factory=threading.Lock)
     workflow: tuple[str, int] | None = None
     """Its latest plan, and the version of it that the client has seen."""

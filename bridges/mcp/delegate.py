@@ -8,7 +8,7 @@ from routedeck.bridges.mcp.plugin_arguments import (
     Objective,
     Offset,
     PluginTask,
-    aims,
+    objective_fields,
     scope_for,
 )
 from routedeck.bridges.mcp.tool import Arguments, Tools, unsupported
@@ -57,7 +57,7 @@ def orchestrator_delegate(call: ToolCall, given: DelegateArguments) -> Json:
         failover=given.failover,
         avoid_provider=given.avoid_provider,
         **(given.task or PluginTask()).fields(),
-        **aims(given.objective),
+        **objective_fields(given.objective),
     )
     if not call.start(given.run_id, request):
         return {"delegation": results.starting(given.run_id)}
@@ -82,7 +82,7 @@ def _review_once(call: ToolCall, given: DelegateArguments, subject: str) -> Json
     role = given.task and given.task.role
     if role and ROLE_ALIASES.get(role, role) != "review":
         raise unsupported("reviews", "it takes the role review; orchestrator_iterate also revises")
-    unusual = {
+    unsupported_given = {
         "allowed_tools": {*(given.allowed_tools or READING_TOOLS)} != {*READING_TOOLS},
         "max_rounds": given.max_rounds not in (None, 1),
         "expect_verdict": given.expect_verdict is False,
@@ -91,7 +91,7 @@ def _review_once(call: ToolCall, given: DelegateArguments, subject: str) -> Json
             for name in ("max_tokens", "spread", "failover", "avoid_provider")
         },
     }
-    for name in filter(unusual.get, unusual):
+    for name in filter(unsupported_given.get, unsupported_given):
         raise unsupported(name, "a reviewer reads, gives one verdict, and is chosen by its subject")
     review.subject_of(call, subject, given.task)
     request = StartReview(
@@ -99,6 +99,6 @@ def _review_once(call: ToolCall, given: DelegateArguments, subject: str) -> Json
         subject=subject,
         cycles=1,
         to_reviewer=given.prompt,
-        **aims(given.objective),
+        **objective_fields(given.objective),
     )
     return review.run_review(call, given.run_id, request)

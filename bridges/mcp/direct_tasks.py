@@ -78,7 +78,7 @@ def _task(call: ToolCall, name: str, page: int = 0) -> Json:
         "task_id": name,
         "status": run.state,
         "route": results.route_of(run),
-        **(results.circumstances(run, row) if run.reason or not planned else {}),
+        **(results.status_details(run, row) if run.reason or not planned else {}),
         "resumable": planned,
         "page": page,
         "text": text,

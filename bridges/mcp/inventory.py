@@ -41,7 +41,7 @@ def orchestrator_inventory(call: ToolCall, given: Arguments) -> Json:
         }
         for row in _rows(call)
     ]
-    return {"routes": routes, "qualifications": qualifications(call), "limits": call.reach}
+    return {"routes": routes, "qualifications": qualifications(call), "limits": call.limits}
 
 
 @tools.add()
@@ -80,8 +80,8 @@ def orchestrator_capacity(call: ToolCall, given: Arguments) -> Json:
             "independentReviewPossible": pool["independent_review"],
             "routes": [{"route_id": name, "dispatchable": True} for name in usable]
             + [
-                {"route_id": one.route, "dispatchable": False, "reason": one.reason}
-                for one in pool["reasons"]
+                {"route_id": rejection.route, "dispatchable": False, "reason": rejection.reason}
+                for rejection in pool["reasons"]
             ],
         }
         for pool in capacity(call.catalog, call.journal)

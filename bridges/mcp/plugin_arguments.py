@@ -1,4 +1,4 @@
-"""The plugins' ways to describe work, put into ours."""
+"""Converts the plugins' task arguments to the fields of engine requests."""
 
 from collections.abc import Collection
 from typing import Annotated, Literal
@@ -34,7 +34,7 @@ class PluginTask(Arguments, frozen=True, kw_only=True, rename="camel"):
         return label(" · ".join(filter(None, (self.intent, self.category))))
 
     def fields(self, *, has_tools: bool = True) -> Json:
-        """Those of a request for new work."""
+        """The fields of a request for new work."""
         implied = ("text", "tools") if has_tools else ("text",)
         task = Task(
             risk=self.risk,
@@ -52,7 +52,7 @@ class Objective(Arguments, frozen=True, kw_only=True):
     acceptance: tuple[str, ...] = ()
 
 
-def aims(objective: str | Objective | None) -> Json:
+def objective_fields(objective: str | Objective | None) -> Json:
     if isinstance(objective, Objective):
         return {"objective": objective.statement, "acceptance": objective.acceptance}
     return {"objective": objective}
@@ -75,17 +75,17 @@ def probes_for(
 def scope_for(
     call: ToolCall, allowed_tools: Collection[str] | None, max_tokens: int | None
 ) -> Scope:
-    """The least permission that frees these tools. Under a lower cap, the child has to ask."""
+    """A scope with the lowest permission that has these tools, capped at the caller's limit."""
     tools = frozenset(READING_TOOLS if allowed_tools is None else map(tool_named, allowed_tools))
     permission: Permission = "readonly"
     if tools & {"write", "edit", "shell"}:
         permission = "full" if "shell" in tools else "edit"
-        if call.reach.permission != "readonly":
-            permission = lowest(permission, call.reach.permission)
+        if call.limits.permission != "readonly":
+            permission = lowest(permission, call.limits.permission)
     return Scope(
         cwd=call.origin.folder,
         permission=permission,
-        # Only some backends take a filter, so none is asked for where it would remove nothing.
+        # Only some backends take a filter, so leave it out where it would remove nothing.
         tools=None if tools == {*tools_for(permission)} else tools,
         max_tokens=max_tokens,
     )

@@ -38,18 +38,18 @@ def orchestrator_list(call: ToolCall, given: ListArguments) -> Json:
     """List the newest work that MCP callers started from this folder, without its text."""
     lists: dict[str, Callable[[], list[Json]]] = {
         "assignments": lambda: [
-            {"run_id": run.id, **_summary(call, run)} for run in runs_here(call)
+            {"run_id": run.id, **_summary(call, run)} for run in runs_in_folder(call)
         ],
         "tasks": lambda: [
-            {"task_id": run.id, **_summary(call, run)} for run in runs_here(call, tools=False)
+            {"task_id": run.id, **_summary(call, run)} for run in runs_in_folder(call, tools=False)
         ],
         "reviews": lambda: [
-            {"run_id": one.id, "reviews": one.subject, "stopped": one.stop}
-            for one in latest_from_mcp(call.journal, Review, call.origin.folder, _LISTED)
+            {"run_id": review.id, "reviews": review.subject, "stopped": review.stop}
+            for review in latest_from_mcp(call.journal, Review, call.origin.folder, _LISTED)
         ],
         "batches": lambda: [
-            {"batch_id": one.id, "state": one.state, "task_count": len(one.items)}
-            for one in latest_from_mcp(call.journal, Batch, call.origin.folder, _LISTED)
+            {"batch_id": batch.id, "state": batch.state, "task_count": len(batch.items)}
+            for batch in latest_from_mcp(call.journal, Batch, call.origin.folder, _LISTED)
         ],
         "qualifications": lambda: qualifications(call),
     }
@@ -80,10 +80,10 @@ def orchestrator_forget(call: ToolCall, given: ForgetArguments) -> Json:
     return {kind: {"id": name, "forgotten": True}}
 
 
-def runs_here(call: ToolCall, *, tools: bool = True) -> Iterator[Run]:
+def runs_in_folder(call: ToolCall, *, tools: bool = True) -> Iterator[Run]:
     for run in latest_from_mcp(call.journal, Run, call.origin.folder, _LISTED, tools=tools):
         try:
-            call.reach.check_reading(run, call.catalog.floor_of(run.scope))
+            call.limits.check_reading(run, call.catalog.floor_of(run.scope))
         except Refusal:
             continue
         yield run

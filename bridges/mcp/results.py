@@ -1,4 +1,4 @@
-"""What a caller is told of a run: its answer a page at a time, and never its transcript."""
+"""Builds the results of tools: a run's answer in pages, and never its transcript."""
 
 from collections.abc import Iterable
 
@@ -18,7 +18,7 @@ def next_call(tool: str, **arguments: object) -> str:
 
 
 def page_of(text: str, offset: int) -> tuple[str, int | None]:
-    """The page that starts there, and where the next one does."""
+    """Returns the page at this offset, and the offset of the next page if there is one."""
     if offset > len(text):
         raise BadInput("INVALID_OFFSET", f"The answer has only {len(text)} characters.")
     end = offset + PAGE
@@ -26,7 +26,7 @@ def page_of(text: str, offset: int) -> tuple[str, int | None]:
 
 
 def page_of_items(items: Iterable[Json]) -> list[Json]:
-    """As many as fit on a page, and at least one."""
+    """Returns as many items as fit on a page, and at least one."""
     page: list[Json] = []
     room = PAGE
     for item in items:
@@ -38,7 +38,7 @@ def page_of_items(items: Iterable[Json]) -> list[Json]:
 
 
 def answer_of(run: Run) -> str:
-    """A run that is at work again still holds the answer to its turn before."""
+    """The answer of the latest turn. An active run's `output` is that of the turn before."""
     return "" if run.active or run.state in ("PLANNED", "NOT_STARTED") else run.output
 
 
@@ -59,12 +59,12 @@ def model_of(route: Route | RouteRow) -> Json:
     }
 
 
-def circumstances(run: Run, row: RunRow) -> Json:
-    """Why it stands as it does, where its state alone would not say."""
-    unsettled = row.status not in ("done", "working")
+def status_details(run: Run, row: RunRow) -> Json:
+    """The fields that explain a run's state."""
+    needs_explanation = row.status not in ("done", "working")
     return {
         "reason": run.reason,
-        "message": run.message or (row.known_by if unsettled else None),
+        "message": run.message or (row.known_by if needs_explanation else None),
         "forgotten": run.forgotten or None,
         "changed_files": run.changed_files,
         "ignored_files": run.ignored or None,
@@ -74,7 +74,7 @@ def circumstances(run: Run, row: RunRow) -> Json:
 
 
 def readiness(row: RunRow) -> Json:
-    """Its checks and its review, so that failed work does not read as simply completed."""
+    """The state of a run's checks and review, so that failed work does not look complete."""
     refusal = row.not_ready
     return {
         "check_state": row.check_state,
@@ -99,9 +99,11 @@ def selection(run: Run) -> Json:
 def verdict_of(verdict: Verdict | None) -> Json | None:
     if verdict is None:
         return None
-    told: Json = {key: one for key, one in msgspec.to_builtins(verdict).items() if one != ()}
-    told["onObjective"] = told.pop("on_objective")
-    return told
+    result: Json = {
+        key: value for key, value in msgspec.to_builtins(verdict).items() if value != ()
+    }
+    result["onObjective"] = result.pop("on_objective")
+    return result
 
 
 def delegation(run: Run, row: RunRow, offset: int = 0) -> Json:
@@ -109,29 +111,29 @@ def delegation(run: Run, row: RunRow, offset: int = 0) -> Json:
     text, rest = page_of(answer, offset)
     verdict = run.verdict if run.kind == "review" else read_verdict(answer, [run.prompt])
     avoided = run.routing.avoid
-    apart = {"independent": run.avoided_provider, "avoidedProvider": avoided}
+    independence = {"independent": run.avoided_provider, "avoidedProvider": avoided}
     return {
         "run_id": run.id,
         "state": run.state,
         **route_of(run),
-        **circumstances(run, row),
+        **status_details(run, row),
         "text": text,
         "total_chars": len(answer),
         "next_offset": rest,
         "verdict": None if offset else verdict_of(verdict),
-        "independence": apart if avoided else None,
+        "independence": independence if avoided else None,
         "failovers": run.failovers or None,
         "evidence_id": run.evidence_id,
         "usage": run.usage,
         "cost_unknown": cost_unknown(run),
-        "next": read_on(run.id, rest) if run.active or rest else None,
+        "next": next_read(run.id, rest) if run.active or rest else None,
     }
 
 
 def starting(run_id: str) -> Json:
-    return {"run_id": run_id, "state": "STARTING", "next": read_on(run_id)}
+    return {"run_id": run_id, "state": "STARTING", "next": next_read(run_id)}
 
 
-def read_on(run_id: str, offset: int | None = None) -> str:
+def next_read(run_id: str, offset: int | None = None) -> str:
     position = {"offset": offset} if offset else {}
     return next_call("orchestrator_delegate_read", run_id=run_id, **position)

@@ -4,8 +4,8 @@ from msgspec import to_builtins
 
 from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
-from routedeck.bridges.mcp.plugin_arguments import Objective, PluginTask, aims
-from routedeck.bridges.mcp.results import page_of_items, read_on, starting, verdict_of
+from routedeck.bridges.mcp.plugin_arguments import Objective, PluginTask, objective_fields
+from routedeck.bridges.mcp.results import next_read, page_of_items, starting, verdict_of
 from routedeck.bridges.mcp.tool import Arguments, Tools, unsupported
 from routedeck.core.model.permissions import tools_for
 from routedeck.core.model.records import Run
@@ -48,28 +48,32 @@ def orchestrator_iterate(call: ToolCall, given: IterateArguments) -> Json:
         compact=given.compact,
         to_reviewer=given.review_prompt,
         to_reviser=given.revise_prompt,
-        **aims(given.objective),
+        **objective_fields(given.objective),
     )
     return run_review(call, given.run_id, request)
 
 
 def subject_of(call: ToolCall, name: str, task: PluginTask | None) -> Run:
-    """A review is routed by its subject, so a task may say only what will hold anyway."""
+    """Returns the run to review. That run routes the review, so `task` must agree with it."""
     subject = call.readable(call.find(name, RunRow).id)
     if task is None:
         return subject
-    asked, had = task.fields()["task"], subject.task
+    asked, original = task.fields()["task"], subject.task
     role = RoleLibrary(call.connection.home).get(task.role or "standard").role
-    merits = {name: getattr(asked, name) for name in ("risk", "complexity", "escalate", "pool")}
-    pool = choose_pool(Task(role=role, data_class=asked.data_class, **merits)).pool
-    if pool not in (choose_pool(had).pool, "advanced"):
+    pool_fields = {
+        name: getattr(asked, name) for name in ("risk", "complexity", "escalate", "pool")
+    }
+    pool = choose_pool(Task(role=role, data_class=asked.data_class, **pool_fields)).pool
+    if pool not in (choose_pool(original).pool, "advanced"):
         why = f"the advanced pool reviews and the author revises, so nothing runs in {pool}"
         raise unsupported("task", why)
-    if strictest(asked.data_class, had.data_class, "internal") != strictest(
-        had.data_class, "internal"
+    if strictest(asked.data_class, original.data_class, "internal") != strictest(
+        original.data_class, "internal"
     ):
-        raise unsupported("task", f"a review has its subject's data class, {had.data_class}")
-    if {*asked.capabilities} - {*had.capabilities} or role in {"vision", "domain"} - {had.role}:
+        raise unsupported("task", f"a review has its subject's data class, {original.data_class}")
+    if {*asked.capabilities} - {*original.capabilities} or role in {"vision", "domain"} - {
+        original.role
+    }:
         raise unsupported("task", "a review needs no more of a route than its subject did")
     return subject
 
@@ -83,7 +87,7 @@ def run_review(call: ToolCall, name: str, request: StartReview) -> Json:
 def review(call: ToolCall, row: ReviewRow) -> Json:
     call.readable(row.final_subject or "")
     row = call.awaited(row)
-    # The floor of its folder may have risen between two steps.
+    # The folder's data class may have risen between two steps.
     for step in row.steps:
         call.readable(step)
     cycles = [
@@ -120,5 +124,5 @@ def review(call: ToolCall, row: ReviewRow) -> Json:
         "cycles": cycles,
         "maxCycles": row.max_cycles,
         "finalSubject": row.final_subject,
-        "next": None if row.stop else read_on(row.id),
+        "next": None if row.stop else next_read(row.id),
     }

@@ -1,4 +1,4 @@
-"""The client's messages, one a line. The library would take in a line of any length."""
+"""Reads the client's messages, one a line, with the length limit that the library lacks."""
 
 import asyncio
 import json
@@ -30,7 +30,7 @@ async def lines(refuse: Callable[[types.JSONRPCError], Awaitable[None]]) -> Asyn
 
 
 def _skip_the_rest(line: bytes) -> bytes:
-    """Returns how the line ends."""
+    """Reads to the end of an overlong line, and returns its last bytes."""
     while not line.endswith(b"\n") and (more := sys.stdin.buffer.readline(1 << 20)):
         line = line[-_END_KEPT:] + more
     return line[-_END_KEPT:]

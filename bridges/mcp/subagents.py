@@ -7,7 +7,7 @@ from routedeck.bridges.mcp import results
 from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.plugin_arguments import Offset, label
-from routedeck.bridges.mcp.records import runs_here
+from routedeck.bridges.mcp.records import runs_in_folder
 from routedeck.bridges.mcp.results import next_call
 from routedeck.bridges.mcp.tool import Arguments, Tools, unsupported
 from routedeck.core.base.errors import BadInput
@@ -23,7 +23,7 @@ from routedeck.core.views.rows import RunRow
 
 tools = Tools()
 _Mode = Literal["readonly", "default", "ask", "edit", "full"]
-_GLIMPSE = 300
+_EXCERPT_CHARS = 300
 _SPAWNING = "it names a way in which the harness starts a child; choose with backend and model"
 _INHERITED = dict.fromkeys(
     ("model", "persona", "toolFilter", "cwd", "provider"), "a fork keeps that of its source"
@@ -122,43 +122,44 @@ def subagent_submit(call: ToolCall, given: SubmitArguments) -> Json:
 @tools.add(reads_only=True)
 def subagent_progress(call: ToolCall, given: SubagentId) -> Json:
     """Say at once what a child is doing."""
-    call.hurry(0)
+    call.limit_wait(0)
     if not call.accepted(given.subagent_id):
         return {"status": "running", "state": "STARTING"}
     row = _latest(call, given.subagent_id)
     run = call.readable(row.id, skip=("diff",))
     return {
         **_child(run, row),
-        **results.circumstances(run, row),
+        **results.status_details(run, row),
         "turns": run.turns,
         "stepCount": tool_call_count(call.journal, run.id),
         "tool": row.tool,
-        "lastTask": last_prompt(call.journal, run.id, _GLIMPSE) or run.prompt[:_GLIMPSE],
-        "lastAnswer": run.output[:_GLIMPSE] or None,
+        "lastTask": last_prompt(call.journal, run.id, _EXCERPT_CHARS)
+        or run.prompt[:_EXCERPT_CHARS],
+        "lastAnswer": run.output[:_EXCERPT_CHARS] or None,
         "tokenUsage": run.usage,
     }
 
 
 @tools.add(reads_only=True)
 def subagent_wait(call: ToolCall, given: WaitArguments) -> Json:
-    """Wait for a child, and return its answer. After a timeout it goes on."""
+    """Wait for a child, and return its answer. After a timeout it continues."""
     name = given.subagent_id
     if given.timeout_ms is not None:
-        call.hurry(given.timeout_ms / 1000)
+        call.limit_wait(given.timeout_ms / 1000)
     again = next_call("subagent_wait", subagent_id=name)
     if not call.accepted(name):
         return {"status": "timeout", "state": "STARTING", "next": again}
     run, row = call.answered(_latest(call, name))
-    told = {"state": run.state, **results.circumstances(run, row)}
+    state = {"state": run.state, **results.status_details(run, row)}
     if run.active:
-        return {"status": "timeout", **told, "next": again}
+        return {"status": "timeout", **state, "next": again}
     answer = results.answer_of(run)
     text, rest = results.page_of(answer, given.offset)
     stop = {"done": "completed", "partial": "max-tokens", "failed": "error"}.get(row.status)
     return {
         "status": "completed" if stop else "aborted",
         "stopReason": stop or "aborted",
-        **told,
+        **state,
         "answer": text,
         "total_chars": len(answer) if rest or given.offset else None,
         "next": next_call("subagent_wait", subagent_id=name, offset=rest) if rest else None,
@@ -192,11 +193,11 @@ def subagent_agents(call: ToolCall, given: Arguments) -> Json:
             if isinstance(backend, ApiSettings)
             else Path(backend.command[0]).is_absolute() and Path(backend.command[0]).exists(),
             "permissions": backend.permissions,
-            "models": [one.model for one in routes if one.backend == name and one.model],
+            "models": [route.model for route in routes if route.backend == name and route.model],
         }
         for name, backend in call.catalog.backends.items()
     }
-    children = [_child(run, call.find(run.id, RunRow)) for run in runs_here(call)]
+    children = [_child(run, call.find(run.id, RunRow)) for run in runs_in_folder(call)]
     return {"availability": availability, "children": children}
 
 
@@ -208,8 +209,8 @@ def _started(call: ToolCall, name: str, request: Delegate | Fork, background: bo
     if not background:
         ended = subagent_wait(call, WaitArguments(subagent_id=name))
         if (status := ended.pop("status")) != "timeout":
-            said = {"output": ended.pop("answer"), "stop_reason": ended.pop("stopReason")}
-            return {"kind": "foreground", "run_id": name, "status": status, **said, **ended}
+            answer = {"output": ended.pop("answer"), "stop_reason": ended.pop("stopReason")}
+            return {"kind": "foreground", "run_id": name, "status": status, **answer, **ended}
     run = call.readable(name)
     terms = {
         "backend": run.route.backend,
@@ -220,7 +221,7 @@ def _started(call: ToolCall, name: str, request: Delegate | Fork, background: bo
 
 
 def _latest(call: ToolCall, name: str) -> RunRow:
-    """A revision takes over its author's session, and follow-ups go to it."""
+    """The row of a run's latest revision, which has its session and takes follow-ups."""
     run = call.readable(call.find(name, RunRow).id)
     row: RunRow = call.find(call.journal.latest_of_thread(run), RunRow)
     return row

@@ -62,7 +62,7 @@ class Tools(dict[str, Tool]):
         refused: Mapping[str, str] | None = None,
         schema: Json | None = None,
     ) -> Callable[[_Function], _Function]:
-        """The function's name and docstring are the tool's, and `given` has its arguments."""
+        """Registers a function as a tool, under its name and docstring. `given` is its input."""
 
         def register(function: _Function) -> _Function:
             self[function.__name__] = Tool(function, reads_only, refused or {}, schema)
@@ -76,12 +76,12 @@ def unsupported(argument: str, why: str) -> Refusal:
 
 
 def schema_of(kind: type[msgspec.Struct], spelling: Mapping[str, str]) -> Json:
-    """Without references and alternatives, which not every provider takes."""
+    """The JSON Schema of a struct, without `$ref` and `anyOf`, which some providers reject."""
     (root,), named = msgspec.json.schema_components([kind], ref_template="{name}")
 
     def compact(schema: Json) -> Json:
         schema = named.get(schema.get("$ref", ""), schema)
-        if branches := [one for one in schema.get("anyOf", ()) if one.get("type") != "null"]:
+        if branches := [part for part in schema.get("anyOf", ()) if part.get("type") != "null"]:
             return compact(branches[-1])  # Of an object and its short form, the object.
         kept = {key: schema[key] for key in _SHOWN if schema.get(key) not in (None, [])}
         # A class's docstring, and the wording of a limit, are not meant for a model.
@@ -95,7 +95,7 @@ def schema_of(kind: type[msgspec.Struct], spelling: Mapping[str, str]) -> Json:
             kept["required"] = [spelling.get(key, key) for key in kept["required"]]
         if "properties" in kept:
             parts = kept["properties"].items()
-            kept["properties"] = {spelling.get(key, key): compact(one) for key, one in parts}
+            kept["properties"] = {spelling.get(key, key): compact(part) for key, part in parts}
         return kept
 
     return compact(root)

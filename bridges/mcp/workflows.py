@@ -19,7 +19,7 @@ tools = Tools()
 
 
 class SpecArguments(Arguments, frozen=True, kw_only=True, rename="camel"):
-    """Of any type here, so that the engine can list all of a plan's problems at once."""
+    """The fields take any type, so that the engine can list all of a plan's problems at once."""
 
     pattern: Any = UNSET
     secondary_patterns: Any = UNSET
@@ -52,10 +52,10 @@ def orchestrate(call: ToolCall, given: SpecArguments) -> Json:
     with call.connection.workflow_lock:
         earlier = call.connection.workflow
         request = CreatePlan(spec=msgspec.to_builtins(given), supersedes=earlier and earlier[0])
-        told = _edit(call, request)
+        result = _edit(call, request)
     return {
-        **{key: told[key] for key in ("id", "version", "pattern", "stages", "superseded")},
-        "successCriteria": told["success_criteria"],
+        **{key: result[key] for key in ("id", "version", "pattern", "stages", "superseded")},
+        "successCriteria": result["success_criteria"],
     }
 
 
@@ -68,8 +68,8 @@ def adapt_workflow(call: ToolCall, given: AdaptArguments) -> Json:
     with call.connection.workflow_lock:
         name, version = _active(call)
         request = AdaptPlan(id=name, version=version, reason=given.reason, changes=given.changes)
-        told = _edit(call, request)
-    return {key: told[key] for key in ("id", "version", "pattern", "stages")}
+        result = _edit(call, request)
+    return {key: result[key] for key in ("id", "version", "pattern", "stages")}
 
 
 @tools.add()
@@ -77,8 +77,10 @@ def complete_workflow(call: ToolCall, given: CompleteArguments) -> Json:
     """Close the active plan. `criteria` answers its success criteria, in order."""
     with call.connection.workflow_lock:
         name, version = _active(call)
-        told = _edit(call, CompletePlan(id=name, version=version, **msgspec.structs.asdict(given)))
-    return {key: told[key] for key in ("id", "version", "disposition")}
+        result = _edit(
+            call, CompletePlan(id=name, version=version, **msgspec.structs.asdict(given))
+        )
+    return {key: result[key] for key in ("id", "version", "disposition")}
 
 
 @tools.add(reads_only=True)
@@ -96,20 +98,20 @@ def _active(call: ToolCall) -> tuple[str, int]:
 
 def _edit(call: ToolCall, request: CreatePlan | AdaptPlan | CompletePlan) -> Json:
     try:
-        told = call.request(request)
+        result = call.request(request)
     except Refusal as refusal:
-        raise _overtaken(call) if refusal.reason == "VERSION_CONFLICT" else refusal from None
-    call.connection.workflow = told["id"], told["version"]
-    return told
+        raise _version_conflict(call) if refusal.reason == "VERSION_CONFLICT" else refusal from None
+    call.connection.workflow = result["id"], result["version"]
+    return result
 
 
-def _overtaken(call: ToolCall) -> Refusal:
-    """Tells what the operator changed. The next edit builds on that."""
+def _version_conflict(call: ToolCall) -> Refusal:
+    """A refusal that shows the operator's changes. The next edit is based on their version."""
     name, seen = _active(call)
     workflow = call.journal.get(Workflow, name)
     assert workflow
-    call.reach.check_class(workflow.data_class)
-    specs = {one.number: one.spec for one in call.journal.tagged(Version, name)}
+    call.limits.check_class(workflow.data_class)
+    specs = {version.number: version.spec for version in call.journal.tagged(Version, name)}
     call.connection.workflow = name, workflow.version
     return Refusal(
         "VERSION_CONFLICT",

@@ -39,7 +39,7 @@ class Verified(Struct, frozen=True, kw_only=True):
     """Runs in a turn, whose newest pieces nothing vouches for yet."""
 
 
-def verify(
+def verify_journal(
     journal: JournalReader,
     noted_head: str | None = None,
     on_step: Callable[[str], object] = lambda _what: None,

@@ -8,7 +8,7 @@ import sqlite3
 import pytest
 
 from routedeck.core.base.errors import Problem
-from routedeck.core.journal.verify import verify
+from routedeck.core.journal.verify import verify_journal
 from routedeck.core.model import requests
 from routedeck.core.model.records import Batch, Review, Run, Workflow
 from tests.core.engine.in_process import Rig
@@ -84,7 +84,7 @@ async def test_each_commit_in_turn(tmp_path, caplog, work, lasting):
             assert not rig.engine.working, first
             for kind in (Run, Review, Batch, Workflow):
                 assert rig.journal.unfinished(kind) == [], first
-            assert verify(rig.journal).unsealed == []
+            assert verify_journal(rig.journal).unsealed == []
             runs = rig.journal.select(Run, "1")
             assert len(rig.asked) <= sum(run.turns for run in runs)
             assert {run.reason for run in runs} <= {None, "JOURNAL_UNAVAILABLE", "CANCELLED"}, first

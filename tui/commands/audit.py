@@ -1,4 +1,4 @@
-"""Commands that check the record or copy from it. They need no engine, as those of `reading`."""
+"""Commands that verify or export the record. They need no engine."""
 
 import re
 from typing import Annotated, Literal
@@ -9,7 +9,7 @@ from routedeck.core.base.errors import BadInput
 from routedeck.core.views.lookups import last_row_number
 from routedeck.tui.commands.support.command import Commands, monitor
 from routedeck.tui.commands.support.lookup import find
-from routedeck.tui.commands.support.options import Json, Owner, named
+from routedeck.tui.commands.support.options import Json, Owner, id_argument
 from routedeck.tui.terminal import output, progress
 from routedeck.tui.terminal.masking import warn_of_masks
 
@@ -28,30 +28,32 @@ def verify(
 
     It prints the chain's head. Keep that elsewhere, and give it as --head the next time.
     """
-    from routedeck.core.journal import verify as verifying
+    from routedeck.core.journal.verify import verify_journal
     from routedeck.tui.display.layout.formats import plural
 
     if head is not None and not re.fullmatch("[0-9a-fA-F]{16,64}", head):
         raise BadInput("INVALID_INPUT", "A head is 64 hex digits; the first 16 will do.")
     journal = monitor(ctx).journal
     checked = {"events": 0, "records": 0}
-    due = {table: last_row_number(journal, table) for table in checked}
+    total = {table: last_row_number(journal, table) for table in checked}
 
     def count(table: str) -> None:
         checked[table] += 1
 
     def so_far() -> str:
         table = "records" if checked["records"] else "events"
-        return f"Checked {checked[table]:,} of {due[table]:,} {table}"
+        return f"Checked {checked[table]:,} of {total[table]:,} {table}"
 
     with progress.showing(so_far):
-        found = verifying.verify(journal, head and head.lower(), count)
+        found = verify_journal(journal, head and head.lower(), count)
     if as_json:
         return output.print_json(found)
     if found.head is None:
         return print("The journal is empty.")
     counts = f"{plural(found.events, 'event')} and {plural(found.records, 'record')}"
-    print(f"Verified {counts}{', and the noted head' * bool(head)}.\nhead {found.head}", flush=True)
+    print(
+        f"Verified {counts}{', and the noted head' if head else ''}.\nhead {found.head}", flush=True
+    )
     if found.unsealed:
         output.remark(f"A turn is not sealed until it ends: {', '.join(found.unsealed)}.")
     return None
@@ -63,7 +65,8 @@ def verify(
 def export(
     ctx: Context,
     name: Annotated[
-        str, named("ID", "A run or a review, of either source.", "run", "review", harness=True)
+        str,
+        id_argument("ID", "A run or a review, of either source.", "run", "review", harness=True),
     ],
     form: Annotated[
         Literal["markdown", "json"] | None,
@@ -107,7 +110,9 @@ def attestations(ctx: Context, as_json: Json = False) -> None:
         return output.print_json(rows)
     for row in rows:
         state = span(row.state, "ok" if row.applies_to else "dim")
-        fit_for = ", ".join([*row.data_classes, *["specialist work"] * row.domain])
+        fit_for = ", ".join(
+            [*row.data_classes, "specialist work"] if row.domain else row.data_classes
+        )
         applies = row.state == "attested" and (", ".join(row.applies_to) or "no configured route")
         output.print_paragraphs(
             [

@@ -1,4 +1,4 @@
-"""Commands about what a writer changed."""
+"""Commands that show, apply, undo and discard a writer's changes."""
 
 import sys
 from typing import Annotated
@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Context, Option
 
 from routedeck.core.base.errors import BadInput, Refusal
+from routedeck.core.base.fixes import Fix
 from routedeck.core.model import requests
 from routedeck.core.model.records import Decision, Run
 from routedeck.core.rules.actions import cleaned_refusal
@@ -142,9 +143,7 @@ def _latest(context: OperatorContext, name: str) -> Run:
     run = journal.get(Run, name)
     if latest := run and journal.get(Run, journal.latest_of_thread(run)):
         return latest
-    raise Refusal(
-        "UNKNOWN_ASSIGNMENT", f'routedeck has no run "{name}" of its own.', "routedeck runs"
-    )
+    raise Refusal("UNKNOWN_ASSIGNMENT", f'routedeck has no run "{name}" of its own.', Fix("runs"))
 
 
 def _was_edited_by_hand(context: OperatorContext, run: Run) -> bool:

@@ -1,4 +1,4 @@
-"""Commands that open the console, and the door for a monitor-only SSH key."""
+"""Commands that open the console, and the commands that a monitor-only SSH key may run."""
 
 import resource
 import shlex
@@ -44,27 +44,27 @@ def watch(
     env = monitor(ctx).env
     # At a terminal, Ctrl-\ would otherwise leave a core file.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    asked = _asked_over_ssh(env.get("SSH_ORIGINAL_COMMAND", "")) if ssh else []
-    if asked in ([], ["watch"], ["watch", "--metadata-only"]):
+    arguments = _ssh_arguments(env.get("SSH_ORIGINAL_COMMAND", "")) if ssh else []
+    if arguments in ([], ["watch"], ["watch", "--metadata-only"]):
         from routedeck.tui.console.launch import launch
 
         return launch(
-            ReadOnlyContext(env, metadata_only=metadata_only or "--metadata-only" in asked)
+            ReadOnlyContext(env, metadata_only=metadata_only or "--metadata-only" in arguments)
         )
-    # An app of its own, which has no acting command and no option that installs completions.
-    door = Commands(add_completion=False)
-    door.add_typer(read.commands)
-    door.add_typer(audit.commands)
-    group = cast(TyperGroup, get_command(door))
-    if asked[0] not in group.commands:
+    # A separate app, with only the read commands and no option that installs completions.
+    monitor_app = Commands(add_completion=False)
+    monitor_app.add_typer(read.commands)
+    monitor_app.add_typer(audit.commands)
+    group = cast(TyperGroup, get_command(monitor_app))
+    if arguments[0] not in group.commands:
         hint = f"It may run: watch, {', '.join(group.commands)}."
         raise Refusal("MONITOR_ONLY", "This key can only monitor.", hint)
     context = ReadOnlyContext(env, metadata_only=metadata_only)
-    return int(group(asked, prog_name="routedeck", obj=context))
+    return int(group(arguments, prog_name="routedeck", obj=context))
 
 
-def _asked_over_ssh(command: str) -> list[str]:
-    """Split as a shell would, but never given to one."""
+def _ssh_arguments(command: str) -> list[str]:
+    """Splits the command as a shell would, without running a shell."""
     try:
         words = shlex.split(command)
     except ValueError as error:

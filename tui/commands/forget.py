@@ -21,7 +21,7 @@ commands = Commands("The record")
 def forget(
     ctx: Context,
     run: Annotated[
-        str | None, opt.named("[ID]", "A run, a review, a batch or a plan.", *WORK)
+        str | None, opt.id_argument("[ID]", "A run, a review, a batch or a plan.", *WORK)
     ] = None,
     qualifications: Annotated[
         Literal["expired", "all"] | None,
@@ -66,7 +66,7 @@ def clean(
 ) -> None:
     """Show what takes space, and free leftover worktrees and old snapshots.
 
-    It asks before unapplied work goes. Every diff stays on record.
+    It asks before it removes unapplied work. Every diff stays on record.
     """
     from routedeck.core.base.clock import now
     from routedeck.tui.display import space
@@ -96,7 +96,7 @@ def revoke(
     ctx: Context,
     name: Annotated[
         str,
-        opt.named(
+        opt.id_argument(
             "ID|ROUTE", "An attestation, or a route for all of its own.", "attestation", "route"
         ),
     ],
@@ -104,7 +104,7 @@ def revoke(
 ) -> None:
     """Withdraw an attestation.
 
-    Queued work and follow-ups are bound too. A turn that has begun goes on.
+    This also holds for queued work and follow-ups. A turn that has begun continues.
     """
     context = operator(ctx)
     refuse_harness_ids(context, name)
@@ -122,11 +122,11 @@ def _confirm(context: OperatorContext, request: requests.Forget) -> None:
     from routedeck.tui.services.forget import what_goes
 
     if request.id is None:
-        told = f"This forgets {request.qualifications} evidence. Routes must be probed again."
+        summary = f"This forgets {request.qualifications} evidence. Routes must be probed again."
     else:
         if context.views.engine_lost():
             context.client.request(requests.Status())
-        _, told = what_goes(context, request.id, force=request.force)
-    output.remark(told, "warn")
+        _, summary = what_goes(context, request.id, force=request.force)
+    output.remark(summary, "warn")
     if not confirm("Forget for good?", err=True):
         raise Refusal("NOT_CONFIRMED", "Nothing was forgotten.")

@@ -11,6 +11,7 @@ import msgspec
 from typer import Context, Option
 
 from routedeck.core.base.errors import BadInput, Refusal
+from routedeck.core.base.fixes import Fix
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.query import EVERYTHING, Query
 from routedeck.core.views.rows import Kind, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
@@ -18,7 +19,7 @@ from routedeck.tui.commands.support.command import Commands, monitor
 from routedeck.tui.commands.support.completion import WORK
 from routedeck.tui.commands.support.filter_options import FilterOptions
 from routedeck.tui.commands.support.lookup import find, with_harness
-from routedeck.tui.commands.support.options import Json, Owner, named, utf8
+from routedeck.tui.commands.support.options import Json, Owner, id_argument, utf8
 from routedeck.tui.services.context import ReadOnlyContext
 from routedeck.tui.terminal import output, progress
 from routedeck.tui.terminal.masking import warn_of_masked_answer
@@ -74,14 +75,14 @@ def routes(ctx: Context, words: Filter = "", as_json: Json = False) -> None:
 )
 def runs(
     ctx: Context,
-    sifting: FilterOptions,
+    filters: FilterOptions,
     everything: All = False,
     words: Filter = "",
     as_json: Json = False,
 ) -> None:
     """List runs, unfinished ones first."""
-    _list(monitor(ctx), "runs", sifting.query(words), everything=everything, as_json=as_json)
-    if sifting.data_class and monitor(ctx).views.external["harness"].found:
+    _list(monitor(ctx), "runs", filters.query(words), everything=everything, as_json=as_json)
+    if filters.data_class and monitor(ctx).views.external["harness"].found:
         output.remark("The harness records no data class, so its runs are left out.")
 
 
@@ -127,7 +128,7 @@ def requests(ctx: Context, as_json: Json = False) -> None:
 def show(
     ctx: Context,
     name: Annotated[
-        str, named("ID", "What to show, of either source.", *WORK, "route", harness=True)
+        str, id_argument("ID", "What to show, of either source.", *WORK, "route", harness=True)
     ],
     owner: Owner = None,
     as_json: Json = False,
@@ -151,8 +152,10 @@ def show(
 @commands.add("routedeck logs rounding", "routedeck logs rounding --follow --json")
 def logs(
     ctx: Context,
-    name: Annotated[str, named("RUN", "A run of either source.", "run", harness=True)],
-    follow: Annotated[bool, Option("--follow", "-f", help="Go on until the run ends.")] = False,
+    name: Annotated[str, id_argument("RUN", "A run of either source.", "run", harness=True)],
+    follow: Annotated[
+        bool, Option("--follow", "-f", help="Keep printing until the run ends.")
+    ] = False,
     owner: Owner = None,
     as_json: Json = False,
 ) -> None:
@@ -164,11 +167,11 @@ def logs(
 
     views, row = monitor(ctx).views, _find(monitor(ctx), name, owner, as_json=as_json)
     if not isinstance(row, RunRow):
-        raise BadInput("NOT_A_RUN", f'"{name}" is not a run.', f"routedeck show {name}")
+        raise BadInput("NOT_A_RUN", f'"{name}" is not a run.', Fix("show", name))
     if not (transcript := views.transcript(row, tail=False)):
         raise Refusal("METADATA_ONLY", "This monitor does not show transcripts.")
-    output.remark("Its text was forgotten." * row.forgotten)
-    output.remark(row.known_by * (row.state == "PLANNED"))
+    output.remark("Its text was forgotten." if row.forgotten else None)
+    output.remark(row.known_by if row.state == "PLANNED" else None)
     if as_json and not follow:
         return _print_array(iter(lambda: transcript.read() or None, None))
     printer = TranscriptPrinter(transcript, as_json=as_json)
@@ -178,10 +181,10 @@ def logs(
 
 
 def _print_array(batches: Iterable[Sequence[object]]) -> None:
-    """One JSON array, of which only a batch is ever in memory."""
+    """Prints one JSON array, with only one batch in memory at a time."""
     output.write_json(b"[")
     for number, batch in enumerate(batches):
-        output.write_json(b"," * bool(number) + msgspec.json.encode(batch)[1:-1])
+        output.write_json((b"," if number else b"") + msgspec.json.encode(batch)[1:-1])
     output.write_json(b"]\n")
 
 
@@ -206,7 +209,7 @@ def _follow(context: ReadOnlyContext, run: RunRow, printer: "TranscriptPrinter")
 
     changed = threading.Event()
     changes = SourceWatcher(context.home.marker, context.views.external.values(), changed.set)
-    # A quiet run gives nothing to write, so no failed write would tell that the reader has gone.
+    # Poll for a closed pipe, since a quiet run causes no write that could fail.
     reader = select.poll()
     reader.register(sys.stdout, 0)
     changes.start()
@@ -231,7 +234,7 @@ def _list(
     as_json: bool,
 ) -> None:
     views = with_harness(context)
-    # One state of the journal throughout, or rows would move between windows.
+    # Read in one transaction, or rows could move between windows.
     with views.consistent():
         with progress.showing(lambda: f"Searching the {kind}"):
             total = len(listing := views.listing(kind, query))

@@ -13,7 +13,9 @@ from routedeck.tui.commands.support.prompts import confirmed_at_terminal
 from routedeck.tui.terminal import output
 
 commands = Commands("What waits for you")
-_Request = Annotated[str, opt.named("ID", "A request; `routedeck requests` lists them.", "request")]
+_Request = Annotated[
+    str, opt.id_argument("ID", "A request; `routedeck requests` lists them.", "request")
+]
 
 
 @commands.add("routedeck approve ask-3f2a91", "routedeck approve ask-3f2a91 --for-run")
@@ -36,7 +38,7 @@ def approve(
 
 @commands.add("routedeck deny ask-3f2a91")
 def deny(ctx: Context, name: _Request, as_json: opt.Json = False) -> None:
-    """Turn down a request that waits for you."""
+    """Deny a request that waits for you."""
     refuse_harness_ids(operator(ctx), name)
     _answered(operator(ctx).client.request(requests.Answer(id=name, allow=False)), as_json)
 
@@ -44,20 +46,22 @@ def deny(ctx: Context, name: _Request, as_json: opt.Json = False) -> None:
 @commands.add('routedeck answer rev-3f2a91 "Round half up."')
 def answer(
     ctx: Context,
-    name: Annotated[str, opt.named("REVIEW", "The review that asks.", "review")],
+    name: Annotated[str, opt.id_argument("REVIEW", "The review that asks.", "review")],
     text: Annotated[
         str, Argument(metavar="ANSWER", help="Your words, or - to read standard input.")
     ],
     background: opt.Background = False,
     as_json: opt.Json = False,
 ) -> int:
-    """Answer a reviewer's question, so that the review goes on."""
+    """Answer a reviewer's question, so that the review continues."""
     context = operator(ctx)
     accepted = context.client.request(requests.Clarify(id=name, answer=opt.prompt_text(text)))
     return wait_and_report(context, accepted, background=background, as_json=as_json)
 
 
 def _answered(result: dict[str, Any], as_json: bool) -> None:
-    output.print_json(result) if as_json else print(f"{result['id']}: {result['state']}")
-    if not as_json:
+    if as_json:
+        output.print_json(result)
+    else:
+        print(f"{result['id']}: {result['state']}")
         output.hint(result.get("hint"))

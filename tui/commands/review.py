@@ -23,12 +23,12 @@ commands = Commands("Reviews and changes")
 )
 def review(
     ctx: Context,
-    how: opt.StartOptions,
-    aims: opt.GoalOptions,
-    reviewing: opt.ReviewOptions,
-    checking: opt.CheckOptions,
+    start_options: opt.StartOptions,
+    goals: opt.GoalOptions,
+    review_options: opt.ReviewOptions,
+    check_options: opt.CheckOptions,
     reviewer: opt.RouteOptions,
-    run: Annotated[str | None, opt.named("[RUN]", "The run to review.", "run")] = None,
+    run: Annotated[str | None, opt.id_argument("[RUN]", "The run to review.", "run")] = None,
     working_tree: Annotated[
         bool, Option("--working-tree", help="Review your uncommitted changes.")
     ] = False,
@@ -57,19 +57,19 @@ def review(
     if run and (author or data_class):
         message = "A run has its author and its data class on record."
         raise BadInput("INVALID_INPUT", message, "Leave out --author and --data-class.")
-    if not run and reviewing.cycles not in (None, 1):
+    if not run and review_options.cycles not in (None, 1):
         message = "Your own changes get one cycle, since no route can revise them."
         raise BadInput("INVALID_INPUT", message, "Leave out --cycles.")
     budget = Budget(usd=budget_usd, tokens=budget_tokens)
     terms: dict[str, Any] = (
-        reviewing.fields()
-        | checking.fields()
-        | aims.fields()
+        review_options.fields()
+        | check_options.fields()
+        | goals.fields()
         | {"id": review_id, "pin": reviewer.pin(), "budget": budget}
     )
     if run:
         of_run = requests.StartReview(subject=run, allow_masked=allow_masked, **terms)
-        return start(operator(ctx), of_run, how, as_json)
+        return start(operator(ctx), of_run, start_options, as_json)
     request = requests.ReviewChanges(
         cwd=absolute("."),
         revisions=commits,
@@ -77,4 +77,4 @@ def review(
         data_class=data_class or "public",
         terms=requests.ReviewTerms(**terms),
     )
-    return start(operator(ctx), request, how, as_json)
+    return start(operator(ctx), request, start_options, as_json)

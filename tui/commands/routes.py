@@ -6,6 +6,7 @@ from typer import Context, Option
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import BadInput, Refusal
+from routedeck.core.base.fixes import Fix
 from routedeck.core.config.validation import choose
 from routedeck.core.model import requests
 from routedeck.core.model.records import Run
@@ -14,7 +15,7 @@ from routedeck.core.rules.attestations import check_statement
 from routedeck.core.views.rows import RequestRow
 from routedeck.tui.commands.support import options as opt
 from routedeck.tui.commands.support.command import Commands, operator
-from routedeck.tui.commands.support.completion import offering_only
+from routedeck.tui.commands.support.completion import completing_words
 from routedeck.tui.commands.support.lookup import refuse_harness_ids
 from routedeck.tui.commands.support.prompts import confirmed_at_terminal
 from routedeck.tui.terminal import output, progress
@@ -28,7 +29,7 @@ commands = Commands("Routes")
 def qualify(
     ctx: Context,
     names: Annotated[
-        list[str] | None, opt.named("[ROUTE...]", "The routes to probe.", "route")
+        list[str] | None, opt.id_argument("[ROUTE...]", "The routes to probe.", "route")
     ] = None,
     everything: Annotated[bool, Option("--all", help="Probe every route.")] = False,
     probe: Annotated[
@@ -36,7 +37,7 @@ def qualify(
         Option(
             metavar="NAME",
             help="Also probe readonly, image or structured-output.",
-            autocompletion=offering_only(*FURTHER_PROBES),
+            autocompletion=completing_words(*FURTHER_PROBES),
         ),
     ] = None,
     model: opt.Model = None,
@@ -81,7 +82,7 @@ def qualify(
 @commands.add('routedeck attest opus --by Ada --basis "Our contract." --data-class restricted')
 def attest(
     ctx: Context,
-    route: Annotated[str, opt.named("ROUTE", "The route that you vouch for.", "route")],
+    route: Annotated[str, opt.id_argument("ROUTE", "The route that you vouch for.", "route")],
     by: Annotated[str, Option(metavar="NAME", help="Your name.")],
     basis: Annotated[str, Option(metavar="TEXT", help="What you read or ran.")],
     data_class: Annotated[
@@ -89,7 +90,7 @@ def attest(
         Option(
             metavar="CLASS",
             help="Fit for confidential or restricted work.",
-            autocompletion=offering_only("confidential", "restricted"),
+            autocompletion=completing_words("confidential", "restricted"),
         ),
     ] = None,
     domain: Annotated[bool, Option("--domain", help="Fit for specialist work.")] = False,
@@ -128,7 +129,7 @@ def attest(
         raise Refusal(
             "ATTESTATION_NEEDS_OPERATOR",
             "Only a person at a terminal attests, so this waits as a request.",
-            f"routedeck approve {result['id']}",
+            Fix("approve", result["id"]),
             result,
         )
     output.print_json(result) if as_json else print(f"{route} is attested ({result['id']}).")
@@ -142,8 +143,8 @@ def attest(
 )
 def explain(
     ctx: Context,
-    work: opt.TaskOptions,
-    reviews: Annotated[str | None, opt.naming("run", "Choose a reviewer for this run.")] = None,
+    task_options: opt.TaskOptions,
+    reviews: Annotated[str | None, opt.id_option("run", "Choose a reviewer for this run.")] = None,
     no_tools: Annotated[bool, Option("--no-tools", help="Choose as `ask` would.")] = False,
     as_json: opt.Json = False,
 ) -> int:
@@ -158,13 +159,15 @@ def explain(
     context = operator(ctx)
     journal = context.journal
     if reviews is None:
-        request, _ = with_role(work.request("", tools="" if no_tools else None), context.home)
+        request, _ = with_role(
+            task_options.request("", tools="" if no_tools else None), context.home
+        )
         choice = RouteQuery.of_request(context.catalog(), request)
     elif subject := journal.get(Run, reviews):
-        choice = RouteQuery.of_reviewer(context.catalog(), journal, subject, work.pin())
+        choice = RouteQuery.of_reviewer(context.catalog(), journal, subject, task_options.pin())
     else:
         refuse_harness_ids(context, reviews)
-        raise BadInput("UNKNOWN_ID", f'There is no run "{reviews}".', "routedeck runs")
+        raise BadInput("UNKNOWN_ID", f'There is no run "{reviews}".', Fix("runs"))
     facts = choice.explanation(journal)
     if as_json:
         output.print_json(facts)

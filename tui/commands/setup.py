@@ -1,4 +1,4 @@
-"""Commands that set routedeck up and look after its engine."""
+"""Commands that set routedeck up and manage its engine."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from routedeck.tui.terminal import output, progress
 commands = Commands("Set-up")
 engine = commands.add_group(
     "engine",
-    "Look at or stop the background process that runs the children.",
+    "Inspect or stop the background process that runs the children.",
     "routedeck engine status",
     "routedeck engine stop",
 )
@@ -54,7 +54,7 @@ def init(ctx: Context, as_json: Json = False) -> None:
 
 @commands.add("routedeck trust")
 def trust(ctx: Context, as_json: Json = False) -> int:
-    """Let this repository's .routedeck.toml count, until it changes.
+    """Trust this repository's .routedeck.toml, until it changes.
 
     Its commands will run as you. From a child, this becomes a request that waits.
     """
@@ -63,8 +63,8 @@ def trust(ctx: Context, as_json: Json = False) -> int:
     if as_json:
         output.print_json(result)
     else:
-        said = "Trusted, until it changes" if trusted else f"{result['id']} waits for the operator"
-        print(terminal_safe(f"{said}: {result['file']}\n{result['settings']}"))
+        state = "Trusted, until it changes" if trusted else f"{result['id']} waits for the operator"
+        print(terminal_safe(f"{state}: {result['file']}\n{result['settings']}"))
     return 0 if trusted else 3
 
 
@@ -100,14 +100,14 @@ def doctor(ctx: Context, as_json: Json = False) -> int:
     from routedeck.tui.services.doctor import examine
 
     with progress.showing(lambda: "Checking"):
-        findings, found = examine(operator(ctx))
-    faults = [one for one in findings if one.level == "fail"]
-    sound = not faults and all(one.can_work for one in found if one.in_use)
+        checks, found = examine(operator(ctx))
+    failures = [check for check in checks if check.level == "fail"]
+    ok = not failures and all(backend.can_work for backend in found if backend.in_use)
     if as_json:
-        output.print_json({"ok": sound, "checks": findings, "backends": found})
+        output.print_json({"ok": ok, "checks": checks, "backends": found})
     else:
-        output.print_paragraphs(describe_checks(findings, found))
-    return 0 if sound else 1
+        output.print_paragraphs(describe_checks(checks, found))
+    return 0 if ok else 1
 
 
 @engine.add("routedeck engine status")
@@ -134,7 +134,7 @@ def stop(ctx: Context, as_json: Json = False) -> None:
     Working children are interrupted, and queued ones wait for `resume`.
     """
     context = operator(ctx)
-    # What a killed engine left behind is cleared by the next, so one is started for that.
+    # Start an engine if a killed one left work behind, since only an engine can clean that up.
     unsettled = context.views.engine_lost()
     send = context.client.request if unsettled else context.client.request_if_running
     with progress.showing(lambda: "Stopping the engine"):

@@ -1,4 +1,4 @@
-"""Commands that set children to work and talk to them."""
+"""Commands that start, continue and stop runs."""
 
 from pathlib import Path
 from typing import Annotated
@@ -31,11 +31,11 @@ Plan = Annotated[bool, Option("--plan", help="Choose the route and stop; `resume
 def delegate(
     ctx: Context,
     prompt: opt.Prompt,
-    how: opt.StartOptions,
-    aims: opt.GoalOptions,
-    work: opt.TaskOptions,
-    writing: opt.WriterOptions,
-    reviewing: opt.ReviewOptions,
+    start_options: opt.StartOptions,
+    goals: opt.GoalOptions,
+    task_options: opt.TaskOptions,
+    writer_options: opt.WriterOptions,
+    review_options: opt.ReviewOptions,
     run_id: opt.NewId = None,
     intent: opt.Intent = None,
     plan: Plan = False,
@@ -47,19 +47,19 @@ def delegate(
 
     It is read-only unless you allow more. A route without current evidence is probed first.
     """
-    if writing.review and plan:
+    if writer_options.review and plan:
         raise BadInput("INVALID_INPUT", "Give --review or --plan, not both.")
-    request = work.request(
+    request = task_options.request(
         opt.prompt_text(prompt),
         tools=tools,
         read_key_files=read_key_files,
         id=run_id,
         intent=intent,
         plan_only=plan,
-        **writing.run_fields(reviewing),
-        **aims.fields(),
+        **writer_options.run_fields(review_options),
+        **goals.fields(),
     )
-    return start(operator(ctx), request, how, as_json)
+    return start(operator(ctx), request, start_options, as_json)
 
 
 @commands.add(
@@ -70,33 +70,33 @@ def delegate(
 def ask(
     ctx: Context,
     prompt: opt.Prompt,
-    how: opt.StartOptions,
-    aims: opt.GoalOptions,
-    work: opt.TaskOptions,
+    start_options: opt.StartOptions,
+    goals: opt.GoalOptions,
+    task_options: opt.TaskOptions,
     run_id: opt.NewId = None,
     intent: opt.Intent = None,
     plan: Plan = False,
     as_json: opt.Json = False,
 ) -> int:
-    """Put a question to a model, without tools."""
+    """Ask a model a question, without tools."""
     text = opt.prompt_text(prompt)
-    request = work.request(
-        text, tools="", id=run_id, intent=intent, plan_only=plan, **aims.fields()
+    request = task_options.request(
+        text, tools="", id=run_id, intent=intent, plan_only=plan, **goals.fields()
     )
-    return start(operator(ctx), request, how, as_json)
+    return start(operator(ctx), request, start_options, as_json)
 
 
 @commands.add("routedeck batch tasks.yaml", "routedeck batch tasks.yaml --background")
 def batch(
     ctx: Context,
     file: Annotated[Path, Argument(metavar="FILE", help="The tasks, in JSON, TOML or YAML.")],
-    how: opt.StartOptions,
+    start_options: opt.StartOptions,
     as_json: opt.Json = False,
 ) -> int:
     """Run the read-only tasks of a file side by side."""
     from routedeck.tui.services.batch_file import batch_in
 
-    return start(operator(ctx), batch_in(file), how, as_json)
+    return start(operator(ctx), batch_in(file), start_options, as_json)
 
 
 @commands.add('routedeck send rounding "Add a test for it."')
@@ -104,7 +104,7 @@ def send(
     ctx: Context,
     run: opt.RunId,
     prompt: opt.Prompt,
-    how: opt.StartOptions,
+    start_options: opt.StartOptions,
     allow_masked: opt.AllowMasked = False,
     as_json: opt.Json = False,
 ) -> int:
@@ -113,16 +113,16 @@ def send(
     A child that is still working gets it next.
     """
     request = requests.Send(id=run, prompt=opt.prompt_text(prompt), allow_masked=allow_masked)
-    return start(operator(ctx), request, how, as_json)
+    return start(operator(ctx), request, start_options, as_json)
 
 
-@commands.add('routedeck fork survey "Now mend the first one." --permission edit')
+@commands.add('routedeck fork survey "Now fix the first one." --permission edit')
 def fork(
     ctx: Context,
     run: opt.RunId,
     prompt: opt.Prompt,
-    how: opt.StartOptions,
-    writing: opt.WriterOptions,
+    start_options: opt.StartOptions,
+    writer_options: opt.WriterOptions,
     run_id: opt.NewId = None,
     intent: opt.Intent = None,
     permission: Annotated[
@@ -145,16 +145,16 @@ def fork(
         intent=intent,
         permission=permission,
         budget=Budget(usd=budget_usd, tokens=budget_tokens),
-        **writing.run_fields(opt.ReviewOptions()),
+        **writer_options.run_fields(opt.ReviewOptions()),
     )
-    return start(operator(ctx), request, how, as_json)
+    return start(operator(ctx), request, start_options, as_json)
 
 
 @commands.add("routedeck resume rounding")
 def resume(
     ctx: Context,
     run: opt.RunId,
-    how: opt.StartOptions,
+    start_options: opt.StartOptions,
     allow_masked: opt.AllowMasked = False,
     as_json: opt.Json = False,
 ) -> int:
@@ -162,7 +162,9 @@ def resume(
 
     That is one made with --plan, or still queued when its engine stopped.
     """
-    return start(operator(ctx), requests.Resume(id=run, allow_masked=allow_masked), how, as_json)
+    return start(
+        operator(ctx), requests.Resume(id=run, allow_masked=allow_masked), start_options, as_json
+    )
 
 
 @commands.add("routedeck attach rounding")
@@ -174,19 +176,19 @@ def attach(ctx: Context, run: opt.RunId) -> int:
     from routedeck.tui.services.attach import hand_terminal_to
 
     context = operator(ctx)
-    handover = progress.request(context, requests.Attach(id=run))
-    status = hand_terminal_to(context, handover)
-    output.remark(f"{run} is back. The time away is on record as unobserved.")
+    command = progress.request(context, requests.Attach(id=run))
+    status = hand_terminal_to(context, command)
+    output.remark(f"{run} is detached. The attached time is recorded as unobserved.")
     return int(status != 0)
 
 
 @commands.add("routedeck wait rounding", "routedeck wait rounding --timeout 60 --json")
 def wait(
     ctx: Context,
-    name: Annotated[str, opt.named("ID", _ANY_WORK, *WORK)],
+    name: Annotated[str, opt.id_argument("ID", _ANY_WORK, *WORK)],
     timeout: Annotated[
         float | None,
-        Option(min=0, callback=opt.a_number, metavar="SECONDS", help="Wait no longer."),
+        Option(min=0, callback=opt.reject_nan, metavar="SECONDS", help="The longest time to wait."),
     ] = None,
     as_json: opt.Json = False,
 ) -> int:
@@ -203,7 +205,7 @@ def wait(
 @commands.add("routedeck cancel rounding")
 def cancel(
     ctx: Context,
-    name: Annotated[str, opt.named("ID", _ANY_WORK, "unfinished")],
+    name: Annotated[str, opt.id_argument("ID", _ANY_WORK, "unfinished")],
     as_json: opt.Json = False,
 ) -> None:
     """Stop work, with every process and run that it started."""
@@ -216,5 +218,5 @@ def cancel(
         output.print_json(whole)
     else:
         idle = getattr(before, "status", None) == whole["status"] not in ACTIVE
-        print(f"{name}: {whole['status']}{', so there was nothing to stop' * idle}")
+        print(f"{name}: {whole['status']}{', so there was nothing to stop' if idle else ''}")
         output.hint(whole.get("hint"))

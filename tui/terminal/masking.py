@@ -1,4 +1,4 @@
-"""Says on standard error when a result that a program may read is not the original."""
+"""Warns on standard error when output that a program may read has a masked secret."""
 
 import sys
 

@@ -23,26 +23,26 @@ _C1_CONTROLS = re.compile(rb"\xc2([\x80-\x9f])")
 
 
 class _LastLine:
-    """A terminal's last line, whose text gives way to whatever is printed next."""
+    """A temporary last line on the terminal, erased before anything else is printed."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._held: tuple[TextIO, str] | None = None
+        self._shown: tuple[TextIO, str] | None = None
 
     def show(self, line: "Line", stream: TextIO) -> None:
-        """Progress, on standard error, does not displace an answer that is still coming."""
+        """Replaces the line, except that progress never replaces a streaming answer."""
         text = rendered(line, stream)
         with self._lock:
-            displaces = self._held and self._held[0] is not stream and stream is sys.stderr
-            if self._held != (stream, text) and not displaces:
-                self._held = stream, text
+            displaces = self._shown and self._shown[0] is not stream and stream is sys.stderr
+            if self._shown != (stream, text) and not displaces:
+                self._shown = stream, text
                 print(f"\r{text}\x1b[K", end="", file=stream, flush=True)
 
     def clear(self) -> None:
         with self._lock:
-            if held := self._held:
-                self._held = None
-                print("\r\x1b[K", end="", file=held[0], flush=True)
+            if shown := self._shown:
+                self._shown = None
+                print("\r\x1b[K", end="", file=shown[0], flush=True)
 
     @contextmanager
     def kept_clear(self) -> Iterator[None]:
@@ -55,11 +55,11 @@ last_line = _LastLine()
 
 
 def width(stream: TextIO) -> int | None:
-    """None for a pipe or a file, where nothing is cut or wrapped."""
+    """The terminal's width. None for a pipe or a file, where nothing is cut or wrapped."""
     return (os.get_terminal_size(stream.fileno()).columns or None) if stream.isatty() else None
 
 
-def takes_escapes(stream: TextIO) -> bool:
+def supports_escapes(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
@@ -78,7 +78,7 @@ def write_json(encoded: bytes) -> None:
 
 
 def rendered(line: "Iterable[tuple[str, Tone]]", stream: TextIO) -> str:
-    coloured = takes_escapes(stream) and not os.environ.get("NO_COLOR")
+    coloured = supports_escapes(stream) and not os.environ.get("NO_COLOR")
     return "".join(
         f"\x1b[{_ANSI[tone]}m{text}\x1b[0m" if coloured and text and tone in _ANSI else text
         for text, tone in line
@@ -97,7 +97,7 @@ def print_paragraphs(paragraphs: "Iterable[Paragraph]", stream: TextIO | None = 
     from routedeck.tui.display.layout.text import wrap
 
     columns = width(stream or sys.stdout) or sys.maxsize
-    print_lines((line for one in paragraphs for line in wrap(one, columns)), stream)
+    print_lines((line for paragraph in paragraphs for line in wrap(paragraph, columns)), stream)
 
 
 def remark(text: str | None, tone: "Tone" = "dim", mark: str = "") -> None:
@@ -109,13 +109,13 @@ def remark(text: str | None, tone: "Tone" = "dim", mark: str = "") -> None:
 
 
 def hint(text: str | None) -> None:
-    """Never wrapped, so that a command in it can be copied."""
+    """Prints a hint unwrapped, so that a command in it can be copied."""
     if text:
-        _say(terminal_safe(f"→ {text}").replace("\n", "\n  "), "plain", "\n")
+        _print_unwrapped(terminal_safe(f"→ {text}").replace("\n", "\n  "), "plain", "\n")
 
 
 def ask(question: str, tone: "Tone") -> None:
-    _say(f"{terminal_safe(question)}: ", tone, "")
+    _print_unwrapped(f"{terminal_safe(question)}: ", tone, "")
 
 
 def print_problem(problem: Problem) -> None:
@@ -124,12 +124,12 @@ def print_problem(problem: Problem) -> None:
 
 
 def report(problem: Problem, *, as_json: bool) -> int:
-    """Returns the exit status."""
+    """Prints a problem and returns its exit status."""
     print_json(problem.as_dict()) if as_json else print_problem(problem)
     sys.stdout.flush()
     return problem.exit_status
 
 
-def _say(text: str, tone: "Tone", end: str) -> None:
+def _print_unwrapped(text: str, tone: "Tone", end: str) -> None:
     with last_line.kept_clear():
         print(rendered([(text, tone)], sys.stderr), end=end, file=sys.stderr, flush=True)

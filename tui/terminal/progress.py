@@ -22,35 +22,35 @@ _SECONDS = 1
 
 @contextmanager
 def showing(describe: Callable[[], str]) -> Iterator[None]:
-    """Quick work shows nothing. `describe` is called in another thread, once a second."""
-    if not output.takes_escapes(sys.stderr):
+    """Shows what `describe` returns, once a second from another thread, while the block runs."""
+    if not output.supports_escapes(sys.stderr):
         yield
         return
-    over = threading.Event()
-    ticker = threading.Thread(target=_tick, args=(describe, over), daemon=True)
+    finished = threading.Event()
+    ticker = threading.Thread(target=_tick, args=(describe, finished), daemon=True)
     ticker.start()
     try:
         yield
     finally:
-        over.set()
+        finished.set()
         ticker.join()
         output.last_line.clear()
 
 
-def request(context: OperatorContext, asked: Request, doing: str = "Starting") -> dict[str, Any]:
-    """The engine's answer. Its notices are printed, and its probes shown while they last."""
+def request(context: OperatorContext, message: Request, doing: str = "Starting") -> dict[str, Any]:
+    """Sends a request and returns the result, showing the engine's notices and probes."""
     with showing(_from_journal(context, lambda views: _probing(views) or doing)):
-        return context.client.request(asked, output.remark)
+        return context.client.request(message, output.remark)
 
 
 def of_work(context: ReadOnlyContext, name: str) -> Callable[[], str]:
     return _from_journal(
-        context, lambda views: f"{name}: {_probing(views) or _standing(views, name)}"
+        context, lambda views: f"{name}: {_probing(views) or _status_text(views, name)}"
     )
 
 
 def _from_journal(context: ReadOnlyContext, describe: Callable[[Views], str]) -> Callable[[], str]:
-    # A seat of its own, since a connection serves only the thread that made it.
+    # A separate context, since an SQLite connection works only in the thread that made it.
     own = ReadOnlyContext(context.env)
 
     def described() -> str:
@@ -61,12 +61,12 @@ def _from_journal(context: ReadOnlyContext, describe: Callable[[Views], str]) ->
     return described
 
 
-def _tick(describe: Callable[[], str], over: threading.Event) -> None:
+def _tick(describe: Callable[[], str], finished: threading.Event) -> None:
     started = time.monotonic()
-    while not over.wait(_SECONDS):
+    while not finished.wait(_SECONDS):
         from routedeck.tui.display.layout.text import Span, fit, span, width_of
 
-        # The command itself reports such faults.
+        # The command itself reports such errors.
         with suppress(Problem, OSError):
             if os.tcgetpgrp(sys.stderr.fileno()) != os.getpgrp():
                 continue  # in the background, where it would write over the shell's prompt
@@ -82,7 +82,7 @@ def _probing(views: Views) -> str | None:
     return f"Probing {', '.join(names)}" if names else None
 
 
-def _standing(views: Views, name: str) -> str:
+def _status_text(views: Views, name: str) -> str:
     from routedeck.tui.display.layout.fields import listed
 
     match row := views.find(name):
@@ -98,7 +98,7 @@ def _standing(views: Views, name: str) -> str:
         case WorkflowRow():
             due = [stage for stage in row.progress if stage.state != "skipped"]
             done = sum(stage.state == "done" for stage in due)
-            busy = (one for one in due if one.state in ("running", "reviewing", "gated"))
+            busy = (stage for stage in due if stage.state in ("running", "reviewing", "gated"))
             stages = (f"{stage.name} {stage.state}" for stage in busy)
             return listed(f"{done} of {len(due)} stages done", *stages)
     return "working"

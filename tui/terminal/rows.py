@@ -61,7 +61,7 @@ def print_row(views: Views, row: Row) -> None:
         if diff := detail.texts.get("diff"):
             lines += [GAP, Paragraph([Span("diff", "accent")]), *diff_lines(diff)]
         ending = details.outcome(row, detail)
-        lines += [GAP] * bool(details.own_checks(row, detail)) + ending
+        lines += [GAP, *ending] if details.own_checks(row, detail) else ending
         if row.source == "local" and (latest := views.latest_work(row.id)) and latest.id != row.id:
             lines += [GAP, *paragraphs("This is the work before its latest revision.", "warn")]
             lines += details.next_step(f"routedeck show {latest.id}")
@@ -74,7 +74,7 @@ def request_lines(row: RequestRow) -> list[Paragraph]:
 
 
 def print_table(kind: Kind, rows: Sequence[Row], *, with_keys: bool = False) -> None:
-    """Unlike the console's panes, it always has the whole id, which the next command needs."""
+    """Prints rows as a table. Ids are never cut, since the next command needs them."""
     first, *rest = COLUMNS[kind]
     if kind in ("runs", "reviews"):
         rest = [replace(column, fills=False, steady=False) for column in rest]
@@ -108,7 +108,7 @@ def _print_columns(columns: Sequence[Column], rows: Sequence[Row]) -> None:
 
 
 def _least_width(columns: Sequence[Column], rows: Sequence[Row], at: int) -> int:
-    """At which the columns that must stay are still readable."""
+    """The smallest width at which the required columns are still readable."""
     total = -2
     for column in columns:
         size = width_of(lay_out([column], rows, at, None, headings=True)[0])
@@ -118,7 +118,7 @@ def _least_width(columns: Sequence[Column], rows: Sequence[Row], at: int) -> int
 
 
 def _stacked(columns: Sequence[Column], rows: Sequence[Row], at: int, width: int) -> Iterator[Line]:
-    """The first column on a line of its own, and the cells that matter most beneath it."""
+    """Lays out each row for a narrow terminal: its first column, then its main cells below."""
     first, *rest = columns
     names = lay_out([first], rows, at, width if first.min_width else None)
     kept = [column for column in rest if column.drop_order <= 1]

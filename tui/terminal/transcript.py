@@ -27,7 +27,7 @@ class TranscriptPrinter:
                 output.write_json(msgspec.json.Encoder().encode_lines(entries))
                 sys.stdout.flush()
             else:
-                shown = [one for one in entries if self._prompts or one.kind != "prompt"]
+                shown = [entry for entry in entries if self._prompts or entry.kind != "prompt"]
                 self._print(self._text.add(shown))
 
     def finish(self) -> None:
@@ -37,7 +37,7 @@ class TranscriptPrinter:
     def _print(self, finished: Sequence[Paragraph]) -> None:
         output.print_paragraphs(finished)
         # On a terminal, the end of the unfinished line shows that the answer is coming.
-        width = output.takes_escapes(sys.stdout) and output.width(sys.stdout)
+        width = output.supports_escapes(sys.stdout) and output.width(sys.stdout)
         if width and self._text.open_line:
             *_, last = wrap(self._text.open_line[-1], width - 1)
             output.last_line.show(last, sys.stdout)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from routedeck.core.journal.verify import verify
+from routedeck.core.journal.verify import verify_journal
 from routedeck.core.model import requests
 from routedeck.core.model.records import RouteOverride, Scope
 from tests.kit.problems import reason_of
@@ -28,7 +28,7 @@ def refusal(sandbox, request):
 
 
 def verified(sandbox):
-    return verify(sandbox.context().views.local.journal)
+    return verify_journal(sandbox.context().views.local.journal)
 
 
 def files_with(sandbox, text):

@@ -16,7 +16,7 @@ from routedeck.core.journal import writer
 from routedeck.core.journal.migration import backup_path
 from routedeck.core.journal.projection import CURRENT, Projection
 from routedeck.core.journal.reader import FORMAT, JournalReader
-from routedeck.core.journal.verify import verify
+from routedeck.core.journal.verify import verify_journal
 from routedeck.core.journal.writer import JournalWriter
 from tests.core.journal.sample import SAMPLE
 
@@ -42,7 +42,11 @@ def contents(path, head=None):
     """Verifies it. Returns its format, its head, and all its rows."""
     with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database:
         (version,) = database.execute("PRAGMA user_version").fetchone()
-        return version, verify(JournalReader(database), head).head, list(database.iterdump())
+        return (
+            version,
+            verify_journal(JournalReader(database), head).head,
+            list(database.iterdump()),
+        )
 
 
 def migrate(home, on_step):

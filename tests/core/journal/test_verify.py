@@ -9,7 +9,7 @@ from routedeck.core.base.digests import digest
 from routedeck.core.base.errors import Problem
 from routedeck.core.journal.reader import JournalReader
 from routedeck.core.journal.schema import create_tables
-from routedeck.core.journal.verify import verify
+from routedeck.core.journal.verify import verify_journal
 from routedeck.core.model import requests
 from tests.core.journal.asking import done, job, verified
 from tests.core.journal.sample import SAMPLE
@@ -28,7 +28,7 @@ def database():
 
 def fault(database, head=None):
     with pytest.raises(Problem) as raised:
-        verify(JournalReader(database), head)
+        verify_journal(JournalReader(database), head)
     return raised.value.reason, raised.value.details["record"]
 
 
@@ -91,12 +91,12 @@ def test_every_cell_and_every_row_counts(database):
                 database.execute("BEGIN")
                 database.execute(edit, values)
                 with pytest.raises(Problem):
-                    verify(JournalReader(database))
+                    verify_journal(JournalReader(database))
                     pytest.fail(f"It passed after {edit} {values}")
                 database.rollback()
                 tried += 1
     assert tried > 500
-    assert verify(JournalReader(database)).verified
+    assert verify_journal(JournalReader(database)).verified
 
 
 @pytest.mark.parametrize(
@@ -153,12 +153,12 @@ def test_altered_evidence_has_a_reason_of_its_own(database, edit):
 
 
 def test_only_a_noted_head_shows_a_rewritten_chain(database):
-    noted, previous = verify(JournalReader(database)).head, ""
+    noted, previous = verify_journal(JournalReader(database)).head, ""
     database.execute("UPDATE events SET name = 'run.renamed' WHERE name = 'run.started'")
     for *event, _ in database.execute("SELECT * FROM events ORDER BY seq").fetchall():
         previous = digest(previous, *event)
         database.execute("UPDATE events SET hash = ? WHERE seq = ?", [previous, event[0]])
-    assert verify(JournalReader(database)).head == previous != noted
+    assert verify_journal(JournalReader(database)).head == previous != noted
     assert fault(database, noted) == ("HEAD_NOT_FOUND", None)
 
 

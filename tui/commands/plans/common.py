@@ -1,4 +1,4 @@
-"""How the `plan` commands name a plan, find it and report on it."""
+"""Arguments, lookup and output that the `plan` commands share."""
 
 from typing import Annotated
 
@@ -12,14 +12,14 @@ from routedeck.tui.commands.support.lookup import find, refuse_harness_ids
 from routedeck.tui.services.context import OperatorContext
 from routedeck.tui.terminal import output
 
-Name = Annotated[str, opt.named("PLAN", "A plan; `routedeck workflows` lists them.", "plan")]
+Name = Annotated[str, opt.id_argument("PLAN", "A plan; `routedeck workflows` lists them.", "plan")]
 Seen = Annotated[int | None, Option(min=1, help="Refuse unless this is still the latest.")]
 
 
 def find_plan(context: OperatorContext, name: str, owner: str | None) -> tuple[WorkflowRow, Detail]:
     row = find(context, name, owner)
     if not isinstance(row, WorkflowRow):
-        raise BadInput("NOT_A_PLAN", f'"{name}" is not a plan.', "routedeck workflows")
+        raise BadInput("NOT_A_PLAN", f'"{name}" is not a plan.', Fix("workflows"))
     detail = context.views.detail(row)
     if not (detail.versions and detail.versions[-1].spec):
         raise Refusal("PLAN_UNREADABLE", f"The text of {row.id} is forgotten or damaged.")

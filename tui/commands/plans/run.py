@@ -1,10 +1,11 @@
-"""The `plan` commands that set stages to work, and decide on them."""
+"""The `plan` commands that run, retry and accept stages."""
 
 from typing import Annotated, Literal
 
 from typer import Context, Option
 
 from routedeck.core.base.errors import BadInput
+from routedeck.core.base.fixes import Hint, option
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import Permission
 from routedeck.core.model.tasks import DataClass
@@ -16,7 +17,7 @@ from routedeck.tui.commands.support.follow import start
 from routedeck.tui.services.context import OperatorContext, absolute
 
 commands = Commands()
-StageName = Annotated[str, opt.named("STAGE", "The name of one of its stages.", "stage")]
+StageName = Annotated[str, opt.id_argument("STAGE", "The name of one of its stages.", "stage")]
 
 
 @commands.add(
@@ -26,7 +27,7 @@ StageName = Annotated[str, opt.named("STAGE", "The name of one of its stages.", 
 def run(
     ctx: Context,
     name: Name,
-    how: opt.StartOptions,
+    start_options: opt.StartOptions,
     permission: Annotated[
         Permission | None, Option(help="The most that any stage gets; readonly if not given.")
     ] = None,
@@ -34,9 +35,9 @@ def run(
         str | None, Option(metavar="FOLDER", help="If not given, where it last ran, or else here.")
     ] = None,
     data_class: Annotated[
-        DataClass, Option(help="Past internal, it takes attested routes.")
+        DataClass, Option(help="Above internal, it needs attested routes.")
     ] = "public",
-    again: Annotated[bool, Option("--again", help="Keep no finished stage.")] = False,
+    again: Annotated[bool, Option("--again", help="Also rerun finished stages.")] = False,
     version: Seen = None,
     budget_usd: opt.BudgetUsd = None,
     budget_tokens: opt.BudgetTokens = None,
@@ -48,12 +49,13 @@ def run(
     """
     context = operator(ctx)
     row = our_plan(context, name)[0]
-    # A stage that was meant to write would only read, and pass for done.
+    # A stage that was meant to write would only read, and still count as done.
     if permission is None and row.permission not in (None, "readonly") and not row.running:
         message = (
             f"{name} last ran with the permission {row.permission}, which is not carried over."
         )
-        raise BadInput("INVALID_INPUT", message, f"Add --permission {row.permission}, or readonly.")
+        hint = Hint.of("Add ", option("permission", row.permission), ", or readonly.")
+        raise BadInput("INVALID_INPUT", message, hint)
     request = requests.RunPlan(
         id=name,
         cwd=absolute(cwd or row.cwd or "."),
@@ -63,10 +65,10 @@ def run(
         budget=Budget(usd=budget_usd, tokens=budget_tokens),
         again=again,
     )
-    return start(context, request, how, as_json)
+    return start(context, request, start_options, as_json)
 
 
-@commands.add("routedeck plan retry audit mend")
+@commands.add("routedeck plan retry audit repair")
 def retry(ctx: Context, name: Name, stage: StageName, as_json: opt.Json = False) -> None:
     """Have a stage done again when the plan next runs.
 
@@ -75,7 +77,7 @@ def retry(ctx: Context, name: Name, stage: StageName, as_json: opt.Json = False)
     _decide(operator(ctx), name, stage, "retry", as_json)
 
 
-@commands.add("routedeck plan accept audit mend")
+@commands.add("routedeck plan accept audit repair")
 def accept(ctx: Context, name: Name, stage: StageName, as_json: opt.Json = False) -> None:
     """Count a stage that was cut off or not verified as done."""
     _decide(operator(ctx), name, stage, "accepted", as_json)

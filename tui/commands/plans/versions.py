@@ -26,7 +26,7 @@ def _criterion(verb: str) -> Any:
 
 @commands.add(
     "routedeck plan create audit.yaml --id audit",
-    'routedeck plan create --from "Audit the shop for injection faults"',
+    'routedeck plan create --from "Audit the shop for injection bugs"',
     "routedeck plan create --copy wf-3f2a91c4",
 )
 def create(
@@ -37,14 +37,14 @@ def create(
     request: Annotated[
         str | None, Option("--from", metavar="REQUEST", help="Have a model write the plan.")
     ] = None,
-    route: Annotated[str | None, opt.naming("route", "The route that writes it.")] = None,
+    route: Annotated[str | None, opt.id_option("route", "The route that writes it.")] = None,
     no_probe: opt.NoProbe = False,
     copy: Annotated[
-        str | None, opt.naming("plan", "Copy a plan, yours or the harness's.", harness=True)
+        str | None, opt.id_option("plan", "Copy a plan, yours or the harness's.", harness=True)
     ] = None,
     owner: opt.Owner = None,
     plan_id: opt.NewId = None,
-    supersedes: Annotated[str | None, opt.naming("plan", "The plan that it replaces.")] = None,
+    supersedes: Annotated[str | None, opt.id_option("plan", "The plan that it replaces.")] = None,
     data_class: Annotated[DataClass, Option(help="The class of its text and its work.")] = "public",
     as_json: opt.Json = False,
 ) -> None:
@@ -64,13 +64,14 @@ def create(
     elif copy:
         row, detail = find_plan(context, copy, owner)
         terms["data_class"] = strictest(data_class, detail.facts.get("data_class", "public"))
-        source = f"version {row.version} of {row.id}" + " in the harness" * (row.source != "local")
+        where = "" if row.source == "local" else " in the harness"
+        source = f"version {row.version} of {row.id}{where}"
         spec = as_written(detail.versions[-1].spec)
         made = context.client.request(requests.CreatePlan(spec=spec, made_from=source, **terms))
     else:
         made = written_by_a_model(
             context,
-            partial(_in_sight, context),
+            partial(_request_with_progress, context),
             opt.prompt_text(request or ""),
             absolute("."),
             terms,
@@ -149,7 +150,7 @@ def complete(
 @commands.add("routedeck plan diff audit", "routedeck plan diff audit 1 3")
 def diff(
     ctx: Context,
-    name: Annotated[str, opt.named("PLAN", "A plan of either source.", "plan", harness=True)],
+    name: Annotated[str, opt.id_argument("PLAN", "A plan of either source.", "plan", harness=True)],
     old: Annotated[
         int | None, Argument(metavar="[FROM]", help="A version; the last but one if not given.")
     ] = None,
@@ -191,7 +192,7 @@ def playbook(
     books = {name: book for name, book in PLAYBOOKS.items() if pattern in (None, name)}
     if as_json:
         return output.print_json(
-            [{"pattern": name, **one._asdict()} for name, one in books.items()]
+            [{"pattern": name, **book._asdict()} for name, book in books.items()]
         )
     for name, book in books.items():
         if pattern:
@@ -226,7 +227,7 @@ def _outcomes(
     return tuple(map(dict(given).__getitem__, numbers))
 
 
-def _in_sight(context: OperatorContext, request: requests.Request) -> dict[str, Any]:
+def _request_with_progress(context: OperatorContext, request: requests.Request) -> dict[str, Any]:
     if not isinstance(request, requests.Wait):
         return progress.request(context, request)
     output.remark(f"{request.id} is writing the plan…")

@@ -1,4 +1,4 @@
-"""How a function becomes a command: its place in the help, its examples, and how it ends."""
+"""Registers functions as commands, with their help heading, examples and exit status."""
 
 import functools
 import inspect
@@ -20,20 +20,20 @@ INTERRUPTED = 130
 _Function = Callable[..., Any]
 
 
-class _OwnHelp:
+class _CustomHelp:
     def format_help(self, ctx: Any, formatter: Any) -> None:
         from routedeck.tui.commands.support.help import help_text
 
         formatter.write(help_text(ctx))
 
 
-class Command(_OwnHelp, TyperCommand):
+class Command(_CustomHelp, TyperCommand):
     pass
 
 
-class Group(_OwnHelp, TyperGroup):
+class Group(_CustomHelp, TyperGroup):
     def main(self, args: Sequence[str] | None = None, *more: Any, **settings: Any) -> Any:
-        """A wrong command line is reported like any other problem."""
+        """Runs a command. A usage error is reported like any other problem."""
         words = sys.argv[1:] if args is None else args
         settings |= {"standalone_mode": False, "help_option_names": ["-h", "--help"]}
         try:
@@ -42,9 +42,9 @@ class Group(_OwnHelp, TyperGroup):
             output.remark("\nNothing was done.")
             sys.exit(INTERRUPTED)
         except TyperException as error:
-            from routedeck.tui.commands.support.usage_errors import report_mistake
+            from routedeck.tui.commands.support.usage_errors import report_usage_error
 
-            sys.exit(report_mistake(error, words))
+            sys.exit(report_usage_error(error, words))
 
 
 class Commands(Typer):
@@ -55,11 +55,11 @@ class Commands(Typer):
         self._heading = heading
 
     def add(self, *examples: str, heading: str | None = None) -> Callable[[_Function], _Function]:
-        """The function returns an exit status or raises a `Problem`."""
+        """Registers a function, which returns an exit status or raises a `Problem`."""
         register = self.command(
             cls=Command, epilog="\n".join(examples), rich_help_panel=heading or self._heading
         )
-        return lambda function: register(_reporting(_grouped(function)))
+        return lambda function: register(_with_error_report(_with_option_groups(function)))
 
     def add_group(self, name: str, summary: str, *examples: str) -> "Commands":
         group = Commands(help=summary, epilog="\n".join(examples), no_args_is_help=True)
@@ -77,11 +77,13 @@ def operator(ctx: Context) -> OperatorContext:
     return ctx.obj
 
 
-def _grouped(command: _Function) -> _Function:
+def _with_option_groups(command: _Function) -> _Function:
     """Lets a command take a dataclass. Typer sees its fields as options."""
     parameters = inspect.signature(command).parameters.values()
     groups: dict[str, Any] = {
-        one.name: one.annotation for one in parameters if is_dataclass(one.annotation)
+        parameter.name: parameter.annotation
+        for parameter in parameters
+        if is_dataclass(parameter.annotation)
     }
     if not groups:
         return command
@@ -92,16 +94,18 @@ def _grouped(command: _Function) -> _Function:
             given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
         return command(**given)
 
-    spread = [one for one in parameters if one.name not in groups]
-    spread += (
-        one for group in groups.values() for one in inspect.signature(group).parameters.values()
+    flattened = [parameter for parameter in parameters if parameter.name not in groups]
+    flattened += (
+        option
+        for group in groups.values()
+        for option in inspect.signature(group).parameters.values()
     )
-    vars(run)["__signature__"] = inspect.Signature(spread)
-    run.__annotations__ = {one.name: one.annotation for one in spread}
+    vars(run)["__signature__"] = inspect.Signature(flattened)
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flattened}
     return run
 
 
-def _reporting(command: _Function) -> _Function:
+def _with_error_report(command: _Function) -> _Function:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         context = monitor(arguments["ctx"])

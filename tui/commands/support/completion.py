@@ -1,4 +1,4 @@
-"""The ids that a shell offers. They are read from files, with no engine."""
+"""Shell completion of ids. They are read from files, with no engine."""
 
 import os
 import re
@@ -43,11 +43,11 @@ _MAX_NOTE = 60
 # Models write some of this text, and the script for zsh evaluates what it is given.
 _SPECIAL = re.compile(r"[^\w.,@+/-]+")
 
-# As typer writes it, the script only defines itself at a new shell's first Tab.
+# Without this line, typer's script completes nothing at a new shell's first Tab.
 _completion_scripts["zsh"] += "[[ $funcstack[1] != _%(prog_name)s ]] || %(complete_func)s\n"
 
 
-def offering(
+def completing_ids(
     *kinds: Named, harness: bool = False
 ) -> Callable[[Context, str], list[tuple[str, str]]]:
     def complete(ctx: Context, incomplete: str) -> list[tuple[str, str]]:
@@ -60,7 +60,11 @@ def offering(
                 offers += _offers(context, kind, incomplete, ctx)
             if harness:
                 ours = dict(offers)
-                offers += (one for one in _theirs(context, kinds, incomplete) if one[0] not in ours)
+                offers += (
+                    offer
+                    for offer in _harness_offers(context, kinds, incomplete)
+                    if offer[0] not in ours
+                )
         return [
             (name, _SPECIAL.sub(" ", note or "")[:_MAX_NOTE].strip())
             for name, note in offers
@@ -70,33 +74,38 @@ def offering(
     return complete
 
 
-def offering_only(*words: str) -> Callable[[], tuple[str, ...]]:
+def completing_words(*words: str) -> Callable[[], tuple[str, ...]]:
     return lambda: words
 
 
 def _offers(context: OperatorContext, kind: Named, start: str, ctx: Context) -> Iterable[_Offer]:
     match kind:
         case "route":
-            return ((one.id, one.provider) for one in context.catalog().routes.values())
+            return ((route.id, route.provider) for route in context.catalog().routes.values())
         case "backend":
-            return dict.fromkeys((one.backend, None) for one in context.catalog().routes.values())
+            return dict.fromkeys(
+                (route.backend, None) for route in context.catalog().routes.values()
+            )
         case "role":
             from routedeck.core.roles.library import RoleLibrary
 
             return (
-                (one["id"], one.get("description")) for one in RoleLibrary(context.home).listing()
+                (role["id"], role.get("description"))
+                for role in RoleLibrary(context.home).listing()
             )
         case "request":
-            return ((one.id, one.detail or one.kind) for one in context.views.requests())
+            return ((row.id, row.detail or row.kind) for row in context.views.requests())
         case "attestation":
-            standing = (one for one in context.views.attestations() if one.state == "attested")
-            return ((one.id, one.route) for one in standing)
+            attested = (row for row in context.views.attestations() if row.state == "attested")
+            return ((row.id, row.route) for row in attested)
         case "stage":
             plan = context.views.find_work(ctx.params.get("name") or "")
             stages = plan.progress if isinstance(plan, WorkflowRow) else ()
-            return ((one.name, one.state) for one in stages)
+            return ((stage.name, stage.state) for stage in stages)
         case "unfinished":
-            return (one for work in WORK for one in _latest(context, work, start, unfinished=True))
+            return (
+                offer for work in WORK for offer in _latest(context, work, start, unfinished=True)
+            )
     return _latest(context, kind, start)
 
 
@@ -109,9 +118,11 @@ def _latest(
     return ((record.id, _note(record, kind)) for record in found)
 
 
-def _theirs(context: OperatorContext, kinds: Iterable[Named], start: str) -> Iterable[_Offer]:
+def _harness_offers(
+    context: OperatorContext, kinds: Iterable[Named], start: str
+) -> Iterable[_Offer]:
     harness = context.harness(context.harness_places())
-    # As for the console's first rows: every id is there, and no long log is waited for.
+    # One refresh finds every id, without reading long logs to their end.
     harness.refresh()
     found = harness.snapshot
     listed: dict[Named, Sequence[Row]] = {

@@ -13,7 +13,7 @@ from routedeck.core.base.clock import HOUR_MS, now
 from routedeck.core.base.errors import BadInput
 from routedeck.core.model.tasks import DataClass
 from routedeck.core.views.query import Query
-from routedeck.tui.commands.support.options import naming, utf8
+from routedeck.tui.commands.support.options import id_option, utf8
 from routedeck.tui.services.context import absolute
 
 _UNITS = {"s": 1000, "m": 60_000, "h": HOUR_MS, "d": 24 * HOUR_MS, "w": 7 * 24 * HOUR_MS}
@@ -34,7 +34,7 @@ class FilterOptions:
     ] = None
     until: Annotated[str | None, _only("The same; a date includes its day.", "TIME")] = None
     route: Annotated[
-        str | None, naming("route", "Runs sent to this route or model.", "Filters")
+        str | None, id_option("route", "Runs sent to this route or model.", "Filters")
     ] = None
     data_class: Annotated[
         DataClass | None, Option(help="Our own runs of this class.", rich_help_panel="Filters")

@@ -1,4 +1,4 @@
-"""Stays with a run, a review, a batch or a plan until it ends, and reports how it went."""
+"""Waits for a run, a review, a batch or a plan, and reports its result."""
 
 import sys
 from typing import Any
@@ -16,11 +16,17 @@ from routedeck.tui.terminal import output, progress
 from routedeck.tui.terminal.masking import warn_of_masked_answer
 
 
-def start(context: OperatorContext, request: Request, how: StartOptions, as_json: bool) -> int:
-    accepted = progress.request(context, replace(request, probe=False) if how.no_probe else request)
-    held = isinstance(request, Delegate) and request.plan_only
-    status = wait_and_report(context, accepted, background=how.background or held, as_json=as_json)
-    if held and not as_json:
+def start(
+    context: OperatorContext, request: Request, start_options: StartOptions, as_json: bool
+) -> int:
+    accepted = progress.request(
+        context, replace(request, probe=False) if start_options.no_probe else request
+    )
+    planned = isinstance(request, Delegate) and request.plan_only
+    status = wait_and_report(
+        context, accepted, background=start_options.background or planned, as_json=as_json
+    )
+    if planned and not as_json:
         output.hint(f"routedeck resume {accepted['id']}")
     return status
 
@@ -34,7 +40,7 @@ def wait_and_report(
     timeout: float | None = None,
     ours: bool = True,
 ) -> int:
-    """Ctrl-C cancels work that this command started, and only stops waiting for any other."""
+    """Prints the result and returns the exit status. Ctrl-C cancels the work only if `ours`."""
     name = accepted["id"]
     if background:
         output.print_json(context.views.whole(context.views.find(name))) if as_json else print(name)
@@ -51,7 +57,7 @@ def wait_and_report(
     except KeyboardInterrupt:
         if ours:
             context.client.request(Cancel(id=name))
-        output.remark(f"\n{name} {'was cancelled' if ours else 'goes on'}.")
+        output.remark(f"\n{name} {'was cancelled' if ours else 'continues'}.")
         return INTERRUPTED
     return follower.report(name)
 
@@ -61,13 +67,15 @@ class _Follower:
         self._operator, self._views = context, context.views
         self._timeout, self._as_json = timeout, as_json
         self._streams = sys.stdout.isatty() and not as_json
-        self._told: set[str] = set()
+        self._reported: set[str] = set()
         self.answers = InlineAnswers(context, timeout)
 
     def follow(self, name: str, turn: int | None = None) -> None:
         row, printer = self._views.find(name), None
         if isinstance(row, RunRow) and not self._as_json:
-            output.remark(f"{name} on {row.route}{' (a scripted stand-in)' * row.stand_in}")
+            output.remark(
+                f"{name} on {row.route}{' (a scripted stand-in)' if row.stand_in else ''}"
+            )
             transcript = self._views.transcript(row, tail=False, from_turn=turn or row.turns)
             if transcript and self._streams:
                 from routedeck.tui.terminal.transcript import TranscriptPrinter
@@ -78,10 +86,10 @@ class _Follower:
             output.remark(notice)
             if printer:
                 printer.catch_up()
-            if isinstance(row, RunRow) and name not in self._told:
-                self._tell_if_queued(name)
+            if isinstance(row, RunRow) and name not in self._reported:
+                self._print_if_queued(name)
             if isinstance(row, ReviewRow) and not self._as_json:
-                self._tell_cycles(name)
+                self._print_cycles(name)
             self.answers.ask_about_new(name, before=printer.finish if printer else None)
             if isinstance(row, ReviewRow) and row.final_subject:
                 self.answers.ask_about_new(row.final_subject, before=None)  # about its checks
@@ -91,7 +99,7 @@ class _Follower:
             ended = self._operator.client.request(wait, on_notice)["ended"]
         if printer:
             printer.finish()
-        output.remark("" if ended else f"{name} has not ended yet, and goes on.")
+        output.remark("" if ended else f"{name} has not ended yet, and continues.")
 
     def report(self, name: str, *, as_part: bool = False) -> int:
         """Prints the result, and returns the exit status."""
@@ -112,34 +120,34 @@ class _Follower:
             return 0 if row.status == "done" else 1
         if isinstance(row, ReviewRow):
             if not self._as_json and row.final_subject:
-                # The id that the person knows stands for its latest revision.
-                self._tell_next_step(replace(self._views.find(row.final_subject), id=row.subject))
+                # Describe the latest revision, under the id that the user knows.
+                self._print_next_step(replace(self._views.find(row.final_subject), id=row.subject))
             refused = row.stop == "REVIEW_UNAVAILABLE" and not row.cycles
             return 0 if row.stop == "VERIFIED" else 3 if refused else 1
         if isinstance(row, RunRow) and row.check_state not in (None, "passed"):
             return 1
         return 0 if isinstance(row, RunRow | BatchRow) and row.state == "COMPLETED" else 1
 
-    def _tell_if_queued(self, name: str) -> None:
+    def _print_if_queued(self, name: str) -> None:
         row = self._views.find(name)
         assert isinstance(row, RunRow)
         if row.state == "QUEUED" and row.reason:
             output.remark(self._views.detail(row, brief=True).texts["message"])
         if row.state != "QUEUED" or row.reason:
-            self._told.add(name)
+            self._reported.add(name)
 
-    def _tell_cycles(self, name: str) -> None:
+    def _print_cycles(self, name: str) -> None:
         row = self._views.find(name)
         assert isinstance(row, ReviewRow)
         for cycle in row.cycles:
-            begun = not self._told.isdisjoint(cycle.earlier)
-            steps = [(cycle.review, f"{cycle.reviewed_by} {'goes on' if begun else 'reviews'}")]
+            begun = not self._reported.isdisjoint(cycle.earlier)
+            steps = [(cycle.review, f"{cycle.reviewed_by} {'continues' if begun else 'reviews'}")]
             if cycle.revise and cycle.verdict:
                 steps.append((cycle.revise, f"{cycle.verdict.verdict}; {cycle.revised_by} revises"))
-            for step, said in steps:
-                if step not in self._told:
-                    self._told.add(step)
-                    output.remark(f"Cycle {cycle.cycle}: {said}…")
+            for step, text in steps:
+                if step not in self._reported:
+                    self._reported.add(step)
+                    output.remark(f"Cycle {cycle.cycle}: {text}…")
 
     def _report_run(self, row: RunRow, *, with_next_step: bool) -> None:
         from routedeck.tui.display.layout import formats
@@ -152,11 +160,11 @@ class _Follower:
         if row.state == "COMPLETED":
             output.remark("" if texts["output"] else "It ended without an answer.", "warn", "▲")
             checks = texts["checks"] if row.check_state else ()
-            sound = all(check.passed for check in checks) and not texts["message"]
+            passed = all(check.passed for check in checks) and not texts["message"]
             spent = f"{row.id} · tokens: {formats.spent(row.usage)}"
-            output.remark(spent, mark="✓") if sound else output.remark(spent, "bad", "✗")
+            output.remark(spent, mark="✓") if passed else output.remark(spent, "bad", "✗")
             if with_next_step:
-                self._tell_results(row, detail)
+                self._print_results(row, detail)
         elif texts["message"]:
             output.remark(f"{row.id} {row.state}: {texts['message']} [{row.reason}]", "bad", "✗")
             output.hint(texts["hint"])
@@ -164,19 +172,19 @@ class _Follower:
             output.remark(f"{row.id} has not been started.", "warn")
             output.hint(f"routedeck resume {row.id}")
 
-    def _tell_results(self, row: RunRow, detail: Detail) -> None:
-        """A finished run's checks, its changes and the next step."""
+    def _print_results(self, row: RunRow, detail: Detail) -> None:
+        """Prints a finished run's checks, its changes and the next step."""
         if not (row.check_state or row.review_state):
-            return self._tell_next_step(row)
+            return self._print_next_step(row)
         from routedeck.tui.display.details import hint_of, own_checks
 
         output.print_paragraphs(own_checks(row, detail), sys.stderr)
         output.remark(detail.texts["message"] or "", "warn", "▲")
-        self._tell_next_step(row)
+        self._print_next_step(row)
         return output.hint(hint_of(row, detail).text)
 
     def _report_plan(self, row: WorkflowRow) -> None:
-        """What it delivers goes to standard output, as a run's answer does."""
+        """Prints a plan's results on standard output, and its progress on standard error."""
         from routedeck.tui.display.plans import progress_lines
 
         detail = self._views.detail(row)
@@ -186,7 +194,7 @@ class _Follower:
             )
         output.print_paragraphs(progress_lines(row, detail), sys.stderr)
 
-    def _tell_next_step(self, row: object) -> None:
+    def _print_next_step(self, row: object) -> None:
         from routedeck.tui.display.changes import about_changes
 
         if isinstance(row, RunRow):

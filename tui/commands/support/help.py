@@ -21,21 +21,21 @@ from routedeck.tui.display.layout.text import (
 )
 from routedeck.tui.terminal import output
 
-_WIDEST_PAGE = 100
-_WIDEST_TERM = 24
-_NARROWEST_TEXT = 24
+_MAX_PAGE_WIDTH = 100
+_MAX_TERM_WIDTH = 24
+_MIN_TEXT_WIDTH = 24
 _Entry = tuple[Line, str]
 
 
 def help_text(ctx: Context) -> str:
     command = ctx.command
-    width = min(output.width(sys.stdout) or _WIDEST_PAGE, _WIDEST_PAGE)
+    width = min(output.width(sys.stdout) or _MAX_PAGE_WIDTH, _MAX_PAGE_WIDTH)
     sections = _sections(ctx)
     # In a list of commands, the few options must not push every summary to the right.
     terms = (width_of(term) for entries in sections.values() for term, _ in entries)
     longest = max(map(len, command.commands)) if isinstance(command, TyperGroup) else max(terms)
-    column = min(max(longest, len("-h, --help")), _WIDEST_TERM) + 4
-    column = column if width - column >= _NARROWEST_TEXT else 6
+    column = min(max(longest, len("-h, --help")), _MAX_TERM_WIDTH) + 4
+    column = column if width - column >= _MIN_TEXT_WIDTH else 6
     page = [Paragraph([Span(usage(ctx), "plain")], [Span("Usage: ", "strong")])]
     for about in inspect.cleandoc(command.help or "").split("\n\n"):
         page += [GAP, *paragraphs(about.replace("\n", " "))]
@@ -45,7 +45,7 @@ def help_text(ctx: Context) -> str:
     lines: list[Line] = [line for paragraph in page for line in wrap(paragraph, width)]
     if command.epilog:
         # Never wrapped, so that they can be copied.
-        examples = ([Span(f"  {one}", "plain")] for one in command.epilog.split("\n"))
+        examples = ([Span(f"  {example}", "plain")] for example in command.epilog.split("\n"))
         lines += [[], [Span("Examples", "strong")], *examples]
     return "\n".join(output.rendered(line, sys.stdout).rstrip() for line in lines)
 
@@ -54,9 +54,11 @@ def usage(ctx: Context) -> str:
     if isinstance(ctx.command, TyperGroup):
         return f"{ctx.command_path} {'COMMAND' if ctx.parent else '[COMMAND]'}"
     needed = [
-        one.metavar or "" if isinstance(one, TyperArgument) else f"{one.opts[0]} {_value(one)}"
-        for one in ctx.command.params
-        if isinstance(one, TyperArgument) or one.required
+        parameter.metavar or ""
+        if isinstance(parameter, TyperArgument)
+        else f"{parameter.opts[0]} {_value(parameter)}"
+        for parameter in ctx.command.params
+        if isinstance(parameter, TyperArgument) or parameter.required
     ]
     return " ".join([ctx.command_path, *needed, "[OPTIONS]"])
 
@@ -67,15 +69,17 @@ def _sections(ctx: Context) -> dict[str, list[_Entry]]:
         summary = command.help.partition("\n")[0]
         sections[command.rich_help_panel].append(([Span(name, "accent")], summary))
     parameters: list[Any] = ctx.command.get_params(ctx)
-    # What all commands take comes last.
-    for one in sorted(parameters, key=lambda one: one.name in ("as_json", "help")):
-        if isinstance(one, TyperArgument):
-            term = [Span((one.metavar or "").strip("[.]"), "accent")]
-            sections["Arguments"].append((term, _described(one)))
+    # Options that every command has come last.
+    for parameter in sorted(
+        parameters, key=lambda parameter: parameter.name in ("as_json", "help")
+    ):
+        if isinstance(parameter, TyperArgument):
+            term = [Span((parameter.metavar or "").strip("[.]"), "accent")]
+            sections["Arguments"].append((term, _described(parameter)))
         else:
-            term = [Span(", ".join(sorted(one.opts, key=len)), "accent")]
-            term += [] if one.is_flag else [Span(f" {_value(one)}", "plain")]
-            sections[one.rich_help_panel or "Options"].append((term, _described(one)))
+            term = [Span(", ".join(sorted(parameter.opts, key=len)), "accent")]
+            term += [] if parameter.is_flag else [Span(f" {_value(parameter)}", "plain")]
+            sections[parameter.rich_help_panel or "Options"].append((term, _described(parameter)))
     return sections
 
 
@@ -88,13 +92,15 @@ def _value(option: Any) -> str:
 
 
 def _described(parameter: Any) -> str:
-    said = [parameter.help]
+    sentences = [parameter.help]
     if choices := getattr(parameter.type, "choices", ()):
-        marked = (f"{one} (default)" if one == parameter.default else one for one in choices)
-        said.append(f"One of {', '.join(marked)}.")
+        marked = (
+            f"{choice} (default)" if choice == parameter.default else choice for choice in choices
+        )
+        sentences.append(f"One of {', '.join(marked)}.")
     elif parameter.default and parameter.default != ".":
-        said.append(f"Default: {parameter.default}.")
-    return " ".join(filter(None, [*said, "May repeat." * parameter.multiple]))
+        sentences.append(f"Default: {parameter.default}.")
+    return " ".join(filter(None, [*sentences, "May repeat." if parameter.multiple else None]))
 
 
 def _entry(term: Line, text: str, column: int) -> Iterator[Paragraph]:

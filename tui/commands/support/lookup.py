@@ -14,7 +14,7 @@ def with_harness(context: ReadOnlyContext) -> Views:
     try:
         places = context.harness_places()
     except BadInput as problem:
-        # The record stays readable while the config is being mended.
+        # The record stays readable while the config is being fixed.
         output.print_problem(problem)
         places = HarnessSettings()
     context.views.add_source(harness := context.harness(places))
@@ -24,13 +24,13 @@ def with_harness(context: ReadOnlyContext) -> Views:
 
 
 def find(context: ReadOnlyContext, name: str, owner: str | None) -> Row:
-    return (owner is None and _ours(context, name)) or with_harness(context).find(name, owner)
+    return (owner is None and _find_local(context, name)) or with_harness(context).find(name, owner)
 
 
 def refuse_harness_ids(context: ReadOnlyContext, *names: str) -> None:
-    """For commands that act. Whoever gets the request reports an id that nobody has."""
+    """Refuses an action on the harness's work. The engine reports ids that are unknown."""
     for name in names:
-        if not _ours(context, name) and with_harness(context).find_external(name):
+        if not _find_local(context, name) and with_harness(context).find_external(name):
             raise Refusal(
                 "VIEW_ONLY",
                 f'"{name}" belongs to the harness, whose work is view-only here.',
@@ -38,7 +38,7 @@ def refuse_harness_ids(context: ReadOnlyContext, *names: str) -> None:
             )
 
 
-def _ours(context: ReadOnlyContext, name: str) -> Row | None:
+def _find_local(context: ReadOnlyContext, name: str) -> Row | None:
     if row := context.views.find_local(name):
         return row
     with suppress(BadInput):  # reported when the harness's places are read

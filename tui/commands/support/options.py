@@ -4,6 +4,7 @@ import math
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,21 +18,18 @@ from routedeck.core.model.records import RouteOverride, Scope
 from routedeck.core.model.requests import DEFAULT_CYCLES, MAX_PROMPT, Delegate, ReviewTerms
 from routedeck.core.model.tasks import Complexity, DataClass, Pool, Risk, Task
 from routedeck.core.model.usage import Budget
-from routedeck.tui.commands.support.completion import Named, offering
+from routedeck.tui.commands.support.completion import Named, completing_ids
 from routedeck.tui.services.context import absolute
 from routedeck.tui.terminal import output
 
 
-def _routing(text: str, *names: str, **settings: Any) -> Any:
-    return Option(*names, help=text, rich_help_panel="Routing", **settings)
+def _under(heading: str, text: str, *names: str, **settings: Any) -> Any:
+    return Option(*names, help=text, rich_help_panel=heading, **settings)
 
 
-def _review(text: str, *names: str, **settings: Any) -> Any:
-    return Option(*names, help=text, rich_help_panel="Review", **settings)
-
-
-def _child(text: str, *names: str, **settings: Any) -> Any:
-    return Option(*names, help=text, rich_help_panel="The child", **settings)
+_routing = partial(_under, "Routing")
+_review = partial(_under, "Review")
+_child = partial(_under, "The child")
 
 
 def utf8(word: str) -> str:
@@ -42,43 +40,43 @@ def utf8(word: str) -> str:
     return word
 
 
-def _an_id(word: str) -> str:
-    """An unset shell variable must not pass for an option that was left out."""
+def _nonempty_id(word: str) -> str:
+    """Rejects an empty id, so that an unset shell variable is not taken for a missing option."""
     if not word.strip():
         raise BadParameter("it is empty")
     return utf8(word)
 
 
-def a_number(value: float | None) -> float | None:
-    """NaN passes every range, and would reach the engine as no limit at all."""
+def reject_nan(value: float | None) -> float | None:
+    """Rejects NaN, which passes every range check and would mean no limit."""
     if value is not None and math.isnan(value):
         raise BadParameter("it is not a number")
     return value
 
 
-def named(metavar: str, text: str, *kinds: Named, harness: bool = False) -> Any:
-    """An argument that is the id of one of these: ours, or with `harness` also one of its."""
-    offers = offering(*kinds, harness=harness)
-    return Argument(metavar=metavar, help=text, parser=_an_id, autocompletion=offers)
+def id_argument(metavar: str, text: str, *kinds: Named, harness: bool = False) -> Any:
+    """An argument that is an id of these kinds. `harness` also completes the harness's ids."""
+    offers = completing_ids(*kinds, harness=harness)
+    return Argument(metavar=metavar, help=text, parser=_nonempty_id, autocompletion=offers)
 
 
-def naming(kind: Named, text: str, heading: str | None = None, *, harness: bool = False) -> Any:
-    """An option whose value is the id of one."""
+def id_option(kind: Named, text: str, heading: str | None = None, *, harness: bool = False) -> Any:
+    """An option whose value is an id of this kind."""
     return Option(
         metavar=kind.upper(),
         help=text,
-        parser=_an_id,
-        autocompletion=offering(kind, harness=harness),
+        parser=_nonempty_id,
+        autocompletion=completing_ids(kind, harness=harness),
         rich_help_panel=heading,
     )
 
 
 AllowMasked = Annotated[
     bool,
-    Option("--allow-masked", help="Where an original is gone, tell models the run's masked text."),
+    Option("--allow-masked", help="If the original text is gone, send models the masked text."),
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-RunId = Annotated[str, named("RUN", "A run's id; `routedeck runs` lists them.", "run")]
+RunId = Annotated[str, id_argument("RUN", "A run's id; `routedeck runs` lists them.", "run")]
 Owner = Annotated[
     str | None, Option(metavar="SESSION", parser=utf8, help="The harness session that owns it.")
 ]
@@ -90,16 +88,16 @@ Background = Annotated[bool, Option("--background", "-b", help="Print the id and
 Model = Annotated[str | None, _routing("Use this model.", metavar="NAME")]
 Effort = Annotated[str | None, _routing("Use this reasoning effort.", metavar="LEVEL")]
 BudgetUsd = Annotated[
-    float | None, Option(min=0.000001, callback=a_number, help="Stop at this many dollars.")
+    float | None, Option(min=0.000001, callback=reject_nan, help="Stop at this many dollars.")
 ]
 BudgetTokens = Annotated[int | None, Option(min=1, help="Stop at this many tokens.")]
 
 
 @dataclass(frozen=True)
 class RouteOptions:
-    route: Annotated[str | None, naming("route", "Use this route.", "Routing")] = None
+    route: Annotated[str | None, id_option("route", "Use this route.", "Routing")] = None
     backend: Annotated[
-        str | None, naming("backend", "Use this backend, or kind of backend.", "Routing")
+        str | None, id_option("backend", "Use this backend, or kind of backend.", "Routing")
     ] = None
     model: Model = None
     effort: Effort = None
@@ -112,16 +110,16 @@ class RouteOptions:
 
 @dataclass(frozen=True)
 class TaskOptions(RouteOptions):
-    """All that bears on the choice of a route."""
+    """The options that affect the choice of a route."""
 
     role: Annotated[
-        str | None, naming("role", "The kind of work; `routedeck roles` lists them.", "Routing")
+        str | None, id_option("role", "The kind of work; `routedeck roles` lists them.", "Routing")
     ] = None
     risk: Annotated[Risk, _routing("What a mistake would cost.")] = "low"
     complexity: Annotated[Complexity, _routing("How hard it is.")] = "routine"
     escalate: Annotated[bool, _routing("Use the long-horizon pool.", "--escalate")] = False
     pool: Annotated[Pool | None, _routing("Use this pool.")] = None
-    data_class: Annotated[DataClass, _routing("Past internal, it takes an attested route.")] = (
+    data_class: Annotated[DataClass, _routing("Above internal, it needs an attested route.")] = (
         "public"
     )
     permission: Annotated[
@@ -134,7 +132,9 @@ class TaskOptions(RouteOptions):
     max_tokens: Annotated[int | None, _child("The most output tokens in one reply.", min=1)] = None
     deadline: Annotated[
         float | None,
-        _child("The longest that a turn may take.", min=0.1, callback=a_number, metavar="SECONDS"),
+        _child(
+            "The longest that a turn may take.", min=0.1, callback=reject_nan, metavar="SECONDS"
+        ),
     ] = None
     avoid_provider: Annotated[
         str | None, _routing("Prefer routes of any other provider.", metavar="NAME")
@@ -142,7 +142,7 @@ class TaskOptions(RouteOptions):
     spread: Annotated[bool, _routing("Share work among the pool's routes.", "--spread")] = False
     failover: Annotated[bool, _routing("If it cannot start, try a standby.", "--failover")] = False
     max_rounds: Annotated[
-        int, _child("Rounds that a reader gets when it meets a token limit.", min=1, max=8)
+        int, _child("How many rounds a read-only run gets at a token limit.", min=1, max=8)
     ] = 3
     budget_usd: BudgetUsd = None
     budget_tokens: BudgetTokens = None

@@ -1,4 +1,4 @@
-"""Puts requests to the person at the terminal."""
+"""Asks the user at the terminal to answer requests."""
 
 import math
 import select
@@ -38,7 +38,7 @@ class InlineAnswers:
                     self._ask(row)
 
     def clarification(self, review_id: str) -> str | None:
-        """The person's answer to a review's question. None leaves the question waiting."""
+        """Asks the user a review's question. None leaves the question waiting."""
         asked = (row for row in self._operator.views.requests() if row.requested_by == review_id)
         question = next((row for row in asked if row.kind == "clarification"), None)
         if question is None or not output.can_ask():
@@ -54,7 +54,7 @@ class InlineAnswers:
 
         output.print_paragraphs(request_lines(row), sys.stderr)
         if not output.can_ask() or (answer := self._read_answer(row)) is None:
-            if self._waits(row):
+            if self._is_waiting(row):
                 output.hint(how_to_answer(row))
             return
         try:
@@ -77,9 +77,9 @@ class InlineAnswers:
                 return answer
 
     def _read_line(self, row: RequestRow) -> str | None:
-        """None if it was answered elsewhere meanwhile or the time is up; empty if input ends."""
+        """Reads an answer. None if answered elsewhere or timed out; empty at end of input."""
         while not select.select([sys.stdin], [], [], 0.25)[0]:
-            if not self._waits(row):
+            if not self._is_waiting(row):
                 output.remark("answered elsewhere")
                 return None
             if time.monotonic() > self._deadline:
@@ -87,8 +87,8 @@ class InlineAnswers:
                 return None
         return sys.stdin.readline()
 
-    def _waits(self, row: RequestRow) -> bool:
-        return any(one.id == row.id for one in self._operator.views.requests())
+    def _is_waiting(self, row: RequestRow) -> bool:
+        return any(request.id == row.id for request in self._operator.views.requests())
 
 
 def confirmed_at_terminal(row: RequestRow) -> bool:
@@ -103,5 +103,5 @@ def confirmed_at_terminal(row: RequestRow) -> bool:
 
 
 def _drop_typeahead() -> None:
-    """What was typed before the question showed is no answer to it."""
+    """Discards keys typed before the question appeared, so that they do not answer it."""
     termios.tcflush(sys.stdin, termios.TCIFLUSH)

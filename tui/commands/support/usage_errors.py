@@ -14,7 +14,7 @@ from routedeck.tui.terminal import output
 
 _TEXTS = {"PROMPT": "a prompt", "ANSWER": "an answer", "OUTCOME": "an outcome"}
 _MAX_ECHO = 60
-_ELSEWHERE = {
+_EQUIVALENTS = {
     "routedeck help": "routedeck COMMAND --help",
     "routedeck version": "routedeck --version",
     "routedeck status": "routedeck runs, or routedeck engine status",
@@ -27,20 +27,20 @@ _ELSEWHERE = {
     "routedeck plan show": "routedeck show PLAN",
     "routedeck plan cancel": "routedeck cancel PLAN",
 }
-"""What other programs call it, and what it is here."""
+"""Commands that other programs have, and routedeck's equivalents."""
 
 
-def report_mistake(error: TyperException, words: Sequence[str]) -> int:
-    """Returns the exit status."""
+def report_usage_error(error: TyperException, words: Sequence[str]) -> int:
+    """Prints the error with a hint, and returns the exit status."""
     if isinstance(error, NoArgsIsHelpError):
         print(error.message, flush=True)
         return BadInput.exit_status
     message, hints = " ".join(error.format_message().split()), []
     ctx: Any = getattr(error, "ctx", None)
-    metavars = [one.metavar for one in ctx.command.params] if ctx else []
-    text = next((_TEXTS[one] for one in metavars if one in _TEXTS), None)
+    metavars = [parameter.metavar for parameter in ctx.command.params] if ctx else []
+    text = next((_TEXTS[metavar] for metavar in metavars if metavar in _TEXTS), None)
     unknown = re.match(r"No such command '(\w+)'\.", message)
-    if unknown and (meant := _ELSEWHERE.get(f"{ctx.command_path} {unknown[1]}")):
+    if unknown and (meant := _EQUIVALENTS.get(f"{ctx.command_path} {unknown[1]}")):
         message, hints = unknown[0], [meant]
     elif isinstance(error, NoSuchOption) and error.option_name == "--json" and not ctx.parent:
         message = "--json goes after the command."
@@ -64,7 +64,7 @@ def report_mistake(error: TyperException, words: Sequence[str]) -> int:
 
 
 def _word_with(option: str, words: Sequence[str]) -> str:
-    """The parser names only the letter of a word at which it gave up."""
+    """Finds the word that holds an unknown option. The parser reports only one letter of it."""
     dashed = [word for word in words if word.startswith("-")]
     whole = (word for word in dashed if word.startswith(option))
     within = (word for word in dashed if not word.startswith("--") and option[1:] in word)

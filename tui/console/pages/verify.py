@@ -20,7 +20,7 @@ class VerifyPage(Form):
         self.notes.show(paragraphs("Checking every event…", "accent", [Span("● ", "accent")]))
         run_in_thread(
             self._host,
-            lambda _: verify.verify(context.open_journal(), None),
+            lambda _: verify.verify_journal(context.open_journal(), None),
             on_done=self._show,
             on_problem=lambda problem: self.notes.show(problem_notes(problem)),
         )
