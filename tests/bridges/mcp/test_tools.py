@@ -146,6 +146,10 @@ def test_only_the_answer_returns_in_pages_and_the_record_names_the_client(
         "orchestrator_plan", task_id="x", prompt="Go.", task={"escalate": True}
     )
     assert (unrouted["status"], "hint_for_operator" in unrouted) == ("UNAVAILABLE", True)
+    agent.call("orchestrator_plan", task_id="held", prompt="Go.")
+    early = agent.refusal("orchestrator_iterate", run_id="early", reviews="held")
+    assert early["fix"] == [{"tool": "orchestrator_delegate_read", "target": "held"}]
+    assert (early["hint_for_operator"], "hint" in early) == ("routedeck wait held", False)
 
 
 def test_a_review_names_what_its_reviewer_was_not_sent(sandbox, connect, model_server):

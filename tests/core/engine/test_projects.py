@@ -35,6 +35,21 @@ async def test_writers_and_forks_take_the_defaults_and_requests_override_them(sh
     assert (check.command, check.passed) == ("cd .. && test -f price", True)
 
 
+async def test_review_options_apply_to_the_review_that_the_project_asks_for(shop):
+    terms = ReviewTerms(cycles=1)
+    unreviewed = await problem(shop.delegate("job", "edit", project_review=terms))
+    assert (unreviewed.reason, unreviewed.hint) == ("INVALID_INPUT", "Add --review.")
+    shop.settings(review=True)
+    for permission, no_review in (("readonly", False), ("edit", True)):
+        started = shop.delegate("job", permission, no_review=no_review, project_review=terms)
+        assert (await problem(started)).reason == "INVALID_INPUT"
+    review = (await shop.delegate("job", "edit", project_review=terms))["id"]
+    await shop.write("new")
+    await shop.declare("failed")
+    row = await shop.ended(review)
+    assert (row.stop, row.max_cycles) == ("UNCONVERGED", 1)
+
+
 async def test_a_project_file_counts_only_as_it_was_trusted(shop):
     file, trust = shop.project / ".routedeck.toml", TrustProject(cwd=str(shop.project))
     assert (await problem(shop.request(trust))).reason == "NO_PROJECT_FILE"
