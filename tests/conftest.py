@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 pytest_plugins = [
+    "tests.kit.forking.plugin",
     "tests.kit.host",
     "tests.kit.model_server.fixture",
     "tests.kit.old_version",

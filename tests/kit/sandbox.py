@@ -18,6 +18,7 @@ import tomlkit
 from routedeck.core.base.errors import Problem
 from routedeck.tui.services.context import OperatorContext
 from tests.kit import stand_in_agent
+from tests.kit.forking.plugin import forked
 
 ROUTEDECK = str(Path(sys.executable).with_name("routedeck"))
 
@@ -122,8 +123,9 @@ class Sandbox:
 
     def run(self, *arguments, status=0, stdin=b"", env=None):
         """Run the command and check its exit status. No outcome may be a traceback."""
+        argv = [ROUTEDECK, *map(str, arguments)]
         done = subprocess.run(
-            [*self.launcher, ROUTEDECK, *map(str, arguments)],
+            [*self.launcher, *argv] if self.launcher else forked(argv),
             cwd=self.project,
             env=self.env | (env or {}),
             input=stdin,

@@ -21,6 +21,7 @@ import pyte
 import pytest
 from rich.cells import cell_len
 
+from tests.kit.forking.plugin import forked
 from tests.kit.sandbox import ROUTEDECK, eventually
 
 KEYS = {
@@ -64,6 +65,8 @@ class Terminal:
         self._lines = None, []
         self._closing = False
         self._reading = threading.Lock()
+        if controlling and argv[0] == ROUTEDECK:
+            argv = forked(argv)
         self._child = pexpect.spawn(
             str(argv[0]),
             [str(word) for word in argv[1:]],

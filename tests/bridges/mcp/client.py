@@ -7,12 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.kit.forking.plugin import forked
 from tests.kit.sandbox import ROUTEDECK
 
 
 class Agent:
     def __init__(self, env, cwd, argv=(ROUTEDECK, "mcp"), name="test-client"):
-        pipe = subprocess.PIPE
+        argv, pipe = forked(argv) if argv[0] == ROUTEDECK else argv, subprocess.PIPE
         self.process = subprocess.Popen(argv, env=env, cwd=cwd, stdin=pipe, stdout=pipe)
         self._numbers = itertools.count(1)
         hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
