@@ -9,6 +9,7 @@ import pytest
 from tests.benchmarks.figures import Figure
 
 
+@pytest.mark.long
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads peak memory from /proc")
 def test_every_subject_runs_on_tiny_data():
     argv = [sys.executable, "-m", "tests.benchmarks", "--tiny"]
