@@ -8,6 +8,7 @@ DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 
 
 def shared_data(name):
-    if not (DATA / name).exists():
-        pytest.skip(f"../shared/data/{name} is not beside this checkout")
+    if not DATA.exists():
+        pytest.skip("../shared/data is not beside this checkout")
+    assert (DATA / name).exists(), f"../shared/data has no {name}"
     return DATA / name

@@ -1,4 +1,3 @@
-import asyncio
 import hashlib
 import sys
 
@@ -46,7 +45,9 @@ async def test_several_lines_are_one_question_and_no_character_is_a_key(start):
 async def test_a_long_pause_after_a_false_prompt_does_not_fool_us_with_an_editor(start, tmp_path):
     turn = Turn(await start(*STAND_IN, "--editor", quiet_seconds=0.01), "quote gate")
     await turn.until(lambda: turn.answer)
-    await asyncio.sleep(0.2)
+    # The pause lasts until the same text has fooled a session that has no editor.
+    plain = await start(*STAND_IN, quiet_seconds=0.2)
+    assert await answer(plain, "quote gate") == "It said:"
     (tmp_path / "gate").touch()
     assert (await turn).answer == "It said:\nyou> hello"
 

@@ -22,6 +22,14 @@ def states(sandbox):
     return [one.state for one in sandbox.context().views.local.journal.select(Approval, "1")]
 
 
+def wait_out_the_pause(terminal):
+    """Returns once a console that was opened later offers its keys, however busy the machine is."""
+    later = terminal()
+    later.wait_for("n needs you")
+    later.press("n")
+    later.wait_for("y allow once")
+
+
 def test_once_denied_and_for_the_run(sandbox, terminal):
     sandbox.add_stand_in("one", "north")
     console = terminal(size=(80, 24))
@@ -71,7 +79,7 @@ def test_one_answered_elsewhere_closes_and_the_next_does_not_take_its_place(sand
     console.wait_for("$ touch first", "y allow once")
     sandbox.context().client.request(Answer(id=rows[0].id, allow=False))
     console.wait_for("answered elsewhere")
-    console.sent_during(0.7)
+    wait_out_the_pause(terminal)
     console.press("y", "tab")
     console.wait_for("$ touch second", "y allow once")
     assert states(sandbox) == ["denied", "requested"]
@@ -114,7 +122,8 @@ def test_a_monitor_sees_requests_and_cannot_answer(sandbox, terminal):
         one.wait_for("n needs you")
         one.press("n")
         one.wait_for("Needs you", shown)
-    assert "allow" not in monitor.sent_during(0.7).decode() + monitor.text
+    wait_out_the_pause(terminal)
+    assert "allow" not in monitor.raw.decode() + monitor.text
     monitor.press("y", "a", "d", "f2", "delete", "enter", "tab")
     monitor.wait_for("2 of 4")
     blind.press("tab", "tab", "tab")
@@ -140,9 +149,19 @@ def test_the_answers_can_have_keys_that_mean_something_else_on_the_panes(sandbox
 
 
 def test_no_letter_answers_while_the_keys_cannot_be_read(sandbox, terminal):
-    write_unsettled_work(sandbox)
+    sandbox.add_stand_in("one", "north")
+    delegate(sandbox, "job", "DO:ask-run touch made")
+    waiting(sandbox, 1)
     (sandbox.home / "console.toml").write_text('theme = "ligth"\n[keys]\nyes = "a"\nno = "y"')
     console = terminal(size=(80, 10))
     console.wait_for("n needs you")
     console.press("n")
-    console.wait_for("F2 allow once", "del deny", "F3 allow all", "$ pytest")
+    console.wait_for("F2 allow once", "del deny", "F3 allow all", "$ touch made")
+    # The default letters, and those of the file. Each restarts the pause, and so redraws the keys.
+    for letter in "yad":
+        drawn = console.raw.count(b"allow once")
+        console.press(letter)
+        eventually(lambda drawn=drawn: console.raw.count(b"allow once") > drawn)
+        assert states(sandbox) == ["requested"]
+    console.press("f2")
+    eventually(lambda: states(sandbox) == ["allowed"])

@@ -51,8 +51,11 @@ def test_it_creates_nothing_for_a_missing_home_and_shows_one_that_appears(sandbo
     trace = Trace(sandbox.folder)
     with Terminal([trace.program, "watch"], env=sandbox.env) as console:
         console.wait_for("watch: read-only")
-        console.sent_during(1.5)
-        assert contents(sandbox.user, sandbox.folder / "tmp") == {}
+        console.press("q")
+        assert console.wait_for_exit() == 0
+    assert contents(sandbox.user, sandbox.folder / "tmp") == {}
+    with Terminal([trace.program, "watch"], env=sandbox.env) as console:
+        console.wait_for("watch: read-only")
         sandbox.add_stand_in("atlas", "north")
         sandbox.run("delegate", "DO:say Hello", "--intent=greeting")
         console.wait_for("greeting")
