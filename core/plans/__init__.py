@@ -1,1 +1,1 @@
-"""What a plan is, and the rules that follow from it. Nothing here runs anything."""
+"""Defines, validates and compares plans. The engine runs them."""

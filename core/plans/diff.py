@@ -1,4 +1,4 @@
-"""What changed between two versions of a plan, in the plan's own terms.
+"""Describes what changed between two versions of a plan.
 
 Each line starts with + (added), - (removed) or ~ (changed). Specs are taken as they are stored,
 and may be of any shape, since the harness's come through here too.
@@ -20,7 +20,7 @@ _LABELS = {"secondary_patterns": "also", "depends_on": "after", "primitives": "t
 
 
 def plan_diff(old: _Table, new: _Table) -> str:
-    """Empty if they say the same."""
+    """Return the changes, one a line. Empty if the versions are equivalent."""
     return "\n".join(_changes(old, new))
 
 
@@ -42,7 +42,7 @@ def _changes(old: _Table, new: _Table) -> Iterator[str]:
 
 
 def _stages(spec: _Table) -> dict[str, dict[str, Any]]:
-    """With the default dependency spelled out, since inserting a stage changes the next one's."""
+    """Return the stages with explicit dependencies, since an insertion changes the next one's."""
     needs = needs_of(readable_stages(spec))
     return {
         name: {**stage, "depends_on": list(needs.get(name, ()))}
@@ -75,17 +75,17 @@ def _named(noun: str, old: Mapping[str, _Table], new: Mapping[str, _Table]) -> I
 
 
 def _criteria(old: list[Any], new: list[Any]) -> Iterator[str]:
-    before, after = Counter(map(_said, old)), Counter(map(_said, new))
+    before, after = Counter(map(_as_text, old)), Counter(map(_as_text, new))
     for sign, criteria in (("-", before - after), ("+", after - before)):
         for criterion in criteria.elements():
             yield from _lines(sign, f"criterion: {criterion}")
-    if before == after and list(map(_said, old)) != list(map(_said, new)):
+    if before == after and list(map(_as_text, old)) != list(map(_as_text, new)):
         yield "~ criteria in a new order"
 
 
 def _fields(lead: str, old: _Table, new: _Table) -> Iterator[str]:
     for key in dict.fromkeys([*new, *old]):
-        before, after = _said(old.get(key)), _said(new.get(key))
+        before, after = _as_text(old.get(key)), _as_text(new.get(key))
         if before == after:
             continue
         label = lead + _LABELS.get(key, key.replace("_", " "))
@@ -104,13 +104,13 @@ def _lines(sign: str, text: str) -> Iterator[str]:
     yield from (f"{sign}     {line}" for line in rest)
 
 
-def _said(value: object) -> str:
+def _as_text(value: object) -> str:
     if value in _EMPTY:
         return ""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, list):
-        return ", ".join(map(_said, value))
+        return ", ".join(map(_as_text, value))
     return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else str(value)
 
 

@@ -1,4 +1,4 @@
-"""Which stage waits for which."""
+"""Computes the dependencies between a plan's stages."""
 
 from collections.abc import Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
@@ -9,10 +9,10 @@ Needs = Mapping[str, Sequence[str]]
 
 
 def needs_of(stages: Sequence[Stage]) -> dict[str, tuple[str, ...]]:
-    """Each stage's dependencies, with the default filled in and unknown names left out.
+    """Return each stage's dependencies, with the default filled in and unknown names left out.
 
     By default a branch follows its router, and any other stage the one before it. If that one is
-    a branch, the stage follows all its fellows, since any of them may be the one that runs.
+    a branch, the stage follows all its siblings, since any of them may be the one that runs.
     """
     names = {stage.name for stage in stages}
     routers = {branch: stage for stage in stages for branch in stage.branches or ()}
@@ -29,7 +29,7 @@ def needs_of(stages: Sequence[Stage]) -> dict[str, tuple[str, ...]]:
 
 
 def cycles_in(needs: Needs) -> list[list[str]]:
-    """Loops that share no stage. Each name waits for the next, and the last is the first again."""
+    """Return disjoint cycles. Each name depends on the next, and the last repeats the first."""
     left, cycles = dict(needs), []
     while True:
         try:
@@ -42,7 +42,7 @@ def cycles_in(needs: Needs) -> list[list[str]]:
 
 
 def in_order(needs: Needs) -> list[str]:
-    """As written, except that a stage comes after those it needs. A loop is cut where it closes."""
+    """Return the stages as written, but each after its dependencies. A cycle is cut."""
     ordered: dict[str, None] = {}
     entered: set[str] = set()
     stack = [(name, False) for name in reversed(list(needs))]

@@ -1,4 +1,4 @@
-"""How to plan, for a model: the standing instruction, and a playbook for each pattern."""
+"""Planning instructions for models: one for all plans, and a playbook for each pattern."""
 
 from typing import NamedTuple
 
@@ -28,8 +28,8 @@ Use it when there are about three steps or more and none can start before the la
 3. Leave `dependsOn` out. Each stage then follows the one before.
 4. Apply the test before you move on, and hand on the result, not the story of how you got it.
 
-A flaw grows with every step that builds on it. When a test fails, stop, mend the earliest stage \
-at fault, and redo everything after it.""",
+A flaw grows with every step that builds on it. When a test fails, stop, fix the earliest stage \
+that is wrong, and redo everything after it.""",
     ),
     "parallel-workers": Playbook(
         "Separate pieces done side by side, then merged.",
@@ -37,7 +37,7 @@ at fault, and redo everything after it.""",
 Use it when the pieces share no files, no state and no decisions.
 
 1. Cut the job so that each item belongs to exactly one piece.
-2. Give every piece `dependsOn: []`, a brief that stands alone, and the same form of answer.
+2. Give every piece `dependsOn: []`, a prompt that stands alone, and the same form of answer.
 3. Start them all before you wait for any.
 4. End with a stage that depends on all of them, merges their answers and settles conflicts.
 
@@ -58,7 +58,7 @@ When the request does not tell you enough to choose, ask. When the choice proves
 plan and give that as the reason.""",
     ),
     "supervisor": Playbook(
-        "A lead briefs the workers, has every result reviewed, and fits the parts together.",
+        "A lead instructs the workers, has every result reviewed, and fits the parts together.",
         """\
 Use it when the pieces meet at shared interfaces or must reach one standard.
 
@@ -77,10 +77,10 @@ Use it when you can say beforehand what a good result looks like.
 
 1. Write the rubric as `successCriteria` before the first draft, and then leave it alone.
 2. Set `budget.maxRounds`. Three is usually enough.
-3. Have someone other than the author judge each draft and list its faults.
-4. Revise for those faults only, and stop as soon as the judge finds none that matters.
+3. Have someone other than the author judge each draft and list its errors.
+4. Revise for those errors only, and stop as soon as the judge finds none that matters.
 
-When the rounds run out, hand over the best draft together with its open faults, and do not call \
+When the rounds run out, hand over the best draft together with its open errors, and do not call \
 the plan achieved.""",
     ),
 }

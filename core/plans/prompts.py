@@ -1,4 +1,4 @@
-"""The briefs with which a model is asked to write a plan."""
+"""Builds the prompts that ask a model to write a plan."""
 
 from routedeck.core.plans.playbooks import PLAYBOOKS
 from routedeck.core.rules.prompts import quoted
@@ -12,7 +12,7 @@ Answer with one JSON object, and write no other JSON:
   "stages": [
     {
       "name": "short and unique",
-      "detail": "a brief for an agent that sees only this, the analysis and earlier results",
+      "detail": "a prompt for an agent that sees only this, the analysis and earlier results",
       "success": "how to tell that the stage is done",
       "dependsOn": ["stages whose results it needs; [] for none"]
     }
@@ -24,11 +24,11 @@ to have another model judge it, "gate": true to wait for a person first, and, fo
 "branches". The plan may have "budget": {"maxRounds": 3}. Use as few stages as the work needs."""
 
 
-def planning_brief(request: str) -> str:
+def planning_prompt(request: str) -> str:
     playbooks = (f"## {name}\n{book.summary}\n{book.text}" for name, book in PLAYBOOKS.items())
     opening = "Write a plan for the request below. Look at the folder if that helps; do not begin."
     return "\n\n".join([opening, quoted("request", request), *playbooks, _FORM])
 
 
-def mending_brief(rejection: str) -> str:
-    return f"{rejection}\n\nAnswer with the whole plan again, mended, as one JSON object."
+def correction_prompt(rejection: str) -> str:
+    return f"{rejection}\n\nAnswer with the whole plan again, corrected, as one JSON object."

@@ -1,4 +1,4 @@
-"""The shape of a plan: dsh-meta-orchestrator's, with a few more keys that say how to run it.
+"""Defines a plan: dsh-meta-orchestrator's format, with extra keys that say how to run it.
 
 People and models write the keys in camelCase, as the plugin does. They are kept in snake_case.
 """
@@ -87,20 +87,22 @@ CAMEL = {
 SNAKE = {camel: key for key, camel in CAMEL.items()}
 
 
-def respelled(value: Any, spelling: Mapping[str, str], depth: int = 3) -> Any:
-    """With its keys in that spelling. A role's schema lies deeper, and keeps its own."""
+def rename_keys(value: Any, spelling: Mapping[str, str], depth: int = 3) -> Any:
+    """Return the value with its keys renamed. A role's schema lies deeper, and keeps its own."""
     if isinstance(value, list | tuple) and depth:
-        return [respelled(item, spelling, depth - 1) for item in value]
+        return [rename_keys(item, spelling, depth - 1) for item in value]
     if not isinstance(value, dict) or not depth:
         return value
     # A key that stands in both spellings keeps both, and is then refused.
     names = {key: new for key, new in spelling.items() if new not in value}
-    return {names.get(key, key): respelled(one, spelling, depth - 1) for key, one in value.items()}
+    return {
+        names.get(key, key): rename_keys(item, spelling, depth - 1) for key, item in value.items()
+    }
 
 
 def as_written(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """A stored spec, ours or the harness's, as a person would write it in a file."""
-    written: dict[str, Any] = respelled(
+    """Return a stored spec, ours or the harness's, as a person would write it in a file."""
+    written: dict[str, Any] = rename_keys(
         {key: value for key, value in stored.items() if key not in GENERATED}, CAMEL
     )
     return written

@@ -1,4 +1,4 @@
-"""Accepts a plan, or lists everything that is wrong with it."""
+"""Validates a plan, and lists everything that is wrong with it."""
 
 import re
 from collections import Counter
@@ -21,11 +21,11 @@ from routedeck.core.plans.spec import (
     PlanBudget,
     PlanSpec,
     Stage,
-    respelled,
+    rename_keys,
 )
 
 MAX_PLAN = 1_000_000
-_MAX_TOLD = 200
+_MAX_LISTED = 200
 _NULLABLE = {
     field.name for part in (Stage, PlanBudget) for field in fields(part) if field.default is None
 }
@@ -33,34 +33,34 @@ _SNAKE_KEY = re.compile(rf"\b({'|'.join(CAMEL)})\b")
 
 
 def checked(document: Mapping[str, Any], base: Mapping[str, Any] | None = None) -> PlanSpec:
-    """The spec in a document. Over a `base`, each key replaces the old one, and null removes it."""
-    merged = {**(base or {}), **respelled(dict(document), SNAKE)}
-    given = {key: one for key, one in merged.items() if key not in GENERATED and one is not None}
+    """Return the document's spec. Its keys replace those of `base`, and null removes one."""
+    merged = {**(base or {}), **rename_keys(dict(document), SNAKE)}
+    given = {key: new for key, new in merged.items() if key not in GENERATED and new is not None}
     if len(msgspec.json.encode(given)) > MAX_PLAN:
         hint = "Put the material in files, and name them."
         raise BadInput("INVALID_PLAN", f"The plan is over {MAX_PLAN:,} bytes.", hint)
     problems = [
-        _SNAKE_KEY.sub(lambda key: CAMEL[key[0]], f"{fault.key} {fault.what}. {fault.mend}")
-        for fault in (*shape_faults(given, PlanSpec), *_blanks(given))
+        _SNAKE_KEY.sub(lambda key: CAMEL[key[0]], f"{issue.key} {issue.what}. {issue.mend}")
+        for issue in (*shape_faults(given, PlanSpec), *_blanks(given))
     ]
     problems += _graph_problems(readable_stages(given)[:MAX_STAGES])
     if problems:
         raise rejection(problems)
     spec = msgspec.convert(given, PlanSpec)
-    others = (one for one in dict.fromkeys(spec.secondary_patterns) if one != spec.pattern)
+    others = (name for name in dict.fromkeys(spec.secondary_patterns) if name != spec.pattern)
     return replace(spec, secondary_patterns=tuple(others))
 
 
 def rejection(problems: Sequence[str]) -> BadInput:
-    told = [*problems[:_MAX_TOLD]]
-    if len(problems) > _MAX_TOLD:
-        told.append(f"… and {len(problems) - _MAX_TOLD:,} more.")
-    message = "\n- ".join(["The plan was rejected, and nothing was stored:", *told])
-    return BadInput("INVALID_PLAN", message, details={"problems": told})
+    listed = [*problems[:_MAX_LISTED]]
+    if len(problems) > _MAX_LISTED:
+        listed.append(f"… and {len(problems) - _MAX_LISTED:,} more.")
+    message = "\n- ".join(["The plan was rejected, and nothing was stored:", *listed])
+    return BadInput("INVALID_PLAN", message, details={"problems": listed})
 
 
 def readable_stages(spec: Mapping[str, Any]) -> list[Stage]:
-    """As much as makes sense of the stages of a spec that may be malformed."""
+    """Return the readable parts of the stages of a spec that may be malformed."""
     listed = spec.get("stages")
     stages = []
     for given in listed if isinstance(listed, list) else ():
@@ -84,11 +84,11 @@ def _fits(key: str, value: object) -> bool:
 
 
 def _blanks(spec: Mapping[str, Any]) -> Iterator[ValidationIssue]:
-    """A key with nothing after it must not pass for no limit, or for the default dependency."""
+    """Report keys without a value, which would pass for no limit or the default dependency."""
     stages = spec.get("stages")
     tables: list[tuple[tuple[str, ...], Any]] = [(("budget",), spec.get("budget"))]
     if isinstance(stages, list):
-        tables += ((("stages", str(number)), one) for number, one in enumerate(stages, 1))
+        tables += ((("stages", str(number)), stage) for number, stage in enumerate(stages, 1))
     for path, table in tables:
         for key, value in table.items() if isinstance(table, dict) else ():
             if value is None and key in _NULLABLE:
@@ -102,15 +102,15 @@ def _graph_problems(stages: Sequence[Stage]) -> Iterator[str]:
     for name, count in names.items():
         if count > 1:
             yield f'{count} stages are named "{name}". Give each a name of its own.'
-    needs, guesses = needs_of(stages), _MAX_TOLD
+    needs, guesses = needs_of(stages), _MAX_LISTED
     for stage in stages:
         for verb, linked in (("depends on", stage.depends_on), ("has the branch", stage.branches)):
             for name in dict.fromkeys(linked or ()):
                 if name not in names:
-                    # Guessing compares with every name, so a flood of faults goes without.
-                    known = [one[:80] for one in names] if (guesses := guesses - 1) > 0 else []
-                    mend = choose(name[:80], known, "Name a stage of this plan.")
-                    yield f'Stage "{stage.name}" {verb} "{name}", which is no stage. {mend}'
+                    # Guessing compares with every name, so only the first errors get a guess.
+                    known = [other[:80] for other in names] if (guesses := guesses - 1) > 0 else []
+                    advice = choose(name[:80], known, "Name a stage of this plan.")
+                    yield f'Stage "{stage.name}" {verb} "{name}", which is no stage. {advice}'
         for branch in stage.branches or ():
             if stage.name not in needs.get(branch, (stage.name,)):
                 yield f'Stage "{branch}" is a branch of "{stage.name}", so it must depend on it.'

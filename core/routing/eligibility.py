@@ -1,4 +1,4 @@
-"""Whether one route can take one piece of work, and if not, what would mend that."""
+"""Decides whether one route can take one task, and if not, what would fix that."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,23 +17,23 @@ from routedeck.core.rules.evidence import validity
 
 @dataclass(frozen=True, kw_only=True)
 class RouteState:
-    """A route, with all that is known for and against it."""
+    """A route with its evidence, its attestations and what its backend supports."""
 
     route: Route
     evidence: Evidence | None = None
     unreadable: bool = False
-    """Evidence is on record, but in no form that the engine writes."""
+    """Its latest evidence cannot be decoded."""
     attestations: Sequence[Attestation] = ()
     permissions: Sequence[Permission] = ()
     options: Sequence[Option] = ()
     own_tools: bool = True
     """Whether its tools are routedeck's, whose permissions need no probe."""
     overrides: Mapping[str, str] = field(default_factory=dict)
-    """The model and effort that make this route out of the configured one."""
+    """The model and effort that differ from the configured route's."""
 
     @property
     def data_classes(self) -> tuple[DataClass, ...]:
-        attested = (name for one in self.attestations for name in one.data_classes)
+        attested = (name for attestation in self.attestations for name in attestation.data_classes)
         return tuple(dict.fromkeys((*UNATTESTED_CLASSES, *attested)))
 
     @property
@@ -43,6 +43,8 @@ class RouteState:
 
 @dataclass(frozen=True, kw_only=True)
 class Requirements:
+    """What a task requires of its route."""
+
     task: Task
     tools: bool = True
     permission: Permission = "readonly"
@@ -69,62 +71,64 @@ class Rejection(Struct, frozen=True):
         return Hint(self.hint, self.fix)
 
 
-def further_probes(standing: RouteState, demand: Requirements) -> list[str]:
-    """What this work needs shown of the route, besides tools or text."""
-    wanted = {*demand.task.capabilities, *["image"] * (demand.task.role == "vision")}
-    if demand.permission == "readonly" and demand.tools and not standing.own_tools:
+def further_probes(state: RouteState, needs: Requirements) -> list[str]:
+    """Return the probes that the task requires besides tools or text."""
+    wanted = set[str](needs.task.capabilities)
+    if needs.task.role == "vision":
+        wanted.add("image")
+    if needs.permission == "readonly" and needs.tools and not state.own_tools:
         wanted.add("readonly")
     return [name for name in FURTHER_PROBES if name in wanted]
 
 
-def untried_probes(standing: RouteState, demand: Requirements) -> list[str]:
-    """The rest would be repeated by any new probe."""
-    tried = standing.evidence.probes if standing.evidence else {}
-    return [name for name in further_probes(standing, demand) if name not in tried]
+def untried_probes(state: RouteState, needs: Requirements) -> list[str]:
+    """Return the required probes that the evidence has no result for."""
+    tried = state.evidence.probes if state.evidence else {}
+    return [name for name in further_probes(state, needs) if name not in tried]
 
 
-def check_eligibility(standing: RouteState, demand: Requirements, now: int) -> Rejection | None:
-    """The first reason why this route cannot take this work. The hint mends later ones too."""
+def check_eligibility(state: RouteState, needs: Requirements, now: int) -> Rejection | None:
+    """Return the first reason why the route cannot take the task. Its hint fixes later ones too."""
     found = (
-        _inability(standing, demand)
-        or _lack_of_evidence(standing, demand, now)
-        or _lack_of_capability(standing, demand)
-        or _lack_of_metering(standing, demand.budget)
-        or lack_of_attestation(standing, demand.task)
+        _inability(state, needs)
+        or _lack_of_evidence(state, needs, now)
+        or _lack_of_capability(state, needs)
+        or _lack_of_metering(state, needs.budget)
+        or lack_of_attestation(state, needs.task)
     )
     if not found:
         return None
     reason, message, hint = found
-    return Rejection(standing.route.id, reason, message, *Hint.of(hint))
+    return Rejection(state.route.id, reason, message, *Hint.of(hint))
 
 
 _Cause = tuple[str, str, HintLike]
 
 
-def _inability(standing: RouteState, demand: Requirements) -> _Cause | None:
-    backend = standing.route.backend
-    if Option.NO_TOOLS in demand.options and Option.NO_TOOLS not in standing.options:
+def _inability(state: RouteState, needs: Requirements) -> _Cause | None:
+    backend = state.route.backend
+    if Option.NO_TOOLS in needs.options and Option.NO_TOOLS not in state.options:
         return (
             "UNSUPPORTED_OPTION",
             f"backend {backend} cannot run with no tools.",
             Hint.of("Use another route, or `", Fix("delegate"), "`, which leaves it its tools."),
         )
-    if demand.permission not in standing.permissions:
+    if needs.permission not in state.permissions:
         # A reviewer is always read-only.
-        fixes = tuple(option("permission", name) for name in standing.permissions)
-        other = Hint(f", or {option('permission')} {' or '.join(standing.permissions)}", fixes)
+        fixes = tuple(option("permission", name) for name in state.permissions)
+        other = Hint(f", or {option('permission')} {' or '.join(state.permissions)}", fixes)
         return (
             "PERMISSION_NOT_SUPPORTED",
-            f"backend {backend} cannot guarantee {demand.permission}.",
-            Hint.of("Use another route", None if demand.task.role == "review" else other, "."),
+            f"backend {backend} cannot guarantee {needs.permission}.",
+            Hint.of("Use another route", None if needs.task.role == "review" else other, "."),
         )
-    if missing := [name for name in demand.options if name not in standing.options]:
+    if missing := [name for name in needs.options if name not in state.options]:
         return (
             "UNSUPPORTED_OPTION",
             f"backend {backend} cannot run with {' or '.join(missing)}.",
             "Leave that out, or use a route on an `api` backend.",
         )
-    if demand.require_independent and not independent(standing.route.provider, demand.authors):
+    if needs.require_independent and not independent(state.route.provider, needs.authors):
         return (
             "NO_QUALIFIED_ALTERNATIVE_PROVIDER",
             "its provider is not known to differ from the author's.",
@@ -133,12 +137,12 @@ def _inability(standing: RouteState, demand: Requirements) -> _Cause | None:
     return None
 
 
-def _lack_of_evidence(standing: RouteState, demand: Requirements, now: int) -> _Cause | None:
-    evidence = standing.evidence
+def _lack_of_evidence(state: RouteState, needs: Requirements, now: int) -> _Cause | None:
+    evidence = state.evidence
     # An agent program gets the readonly probe unasked.
-    asked = [name for name in untried_probes(standing, demand) if name != "readonly"]
-    probe = _probe_hint(standing, demand.task, asked)
-    found = "malformed" if standing.unreadable else validity(evidence, now)
+    asked = [name for name in untried_probes(state, needs) if name != "readonly"]
+    probe = _probe_hint(state, needs.task, asked)
+    found = "malformed" if state.unreadable else validity(evidence, now)
     if found == "missing":
         return "MISSING_EXACT_QUALIFICATION", "it has not been probed.", probe
     if found == "forgotten":
@@ -154,7 +158,7 @@ def _lack_of_evidence(standing: RouteState, demand: Requirements, now: int) -> _
             Hint.of(Hint(evidence.hint, evidence.fix), " Then: ", probe) if evidence.hint else probe
         )
         return "UNAVAILABLE_AT_PROBE", f"its probe failed. {evidence.why}", hint
-    if demand.tools and not evidence.probes.get("tools"):
+    if needs.tools and not evidence.probes.get("tools"):
         return (
             "NATIVE_TOOL_ROUNDTRIP_REQUIRED",
             f"it failed the tool probe. {evidence.why}",
@@ -163,12 +167,12 @@ def _lack_of_evidence(standing: RouteState, demand: Requirements, now: int) -> _
     return None
 
 
-def _lack_of_capability(standing: RouteState, demand: Requirements) -> _Cause | None:
-    assert standing.evidence
-    results, wanted = standing.evidence.probes, further_probes(standing, demand)
+def _lack_of_capability(state: RouteState, needs: Requirements) -> _Cause | None:
+    assert state.evidence
+    results, wanted = state.evidence.probes, further_probes(state, needs)
     unmet = [name for name in wanted if not results.get(name)]
-    if demand.permission == "readonly" and results.get("readonly") is False:
-        probe = _probe_hint(standing, demand.task, [*dict.fromkeys(["readonly", *unmet])])
+    if needs.permission == "readonly" and results.get("readonly") is False:
+        probe = _probe_hint(state, needs.task, [*dict.fromkeys(["readonly", *unmet])])
         hint = Hint.of("Fix the backend's `readonly` settings. Then: ", probe)
         return "WROTE_WHILE_READ_ONLY", "it wrote a file when it was probed read-only.", hint
     if not unmet:
@@ -177,19 +181,19 @@ def _lack_of_capability(standing: RouteState, demand: Requirements) -> _Cause | 
     return (
         "IMAGE_PROBE_REQUIRED" if name == "image" else f"CAPABILITY_PROBE_REQUIRED:{name}",
         f"it {'failed' if name in results else 'has not passed'} the {name} probe.",
-        _probe_hint(standing, demand.task, unmet),
+        _probe_hint(state, needs.task, unmet),
     )
 
 
-def _probe_hint(standing: RouteState, task: Task, probes: Sequence[str]) -> Hint:
-    probe = Fix.of("qualify", standing.route.id, {**standing.overrides, "probe": tuple(probes)})
-    unattested = lack_of_attestation(standing, task)
+def _probe_hint(state: RouteState, task: Task, probes: Sequence[str]) -> Hint:
+    probe = Fix.of("qualify", state.route.id, {**state.overrides, "probe": tuple(probes)})
+    unattested = lack_of_attestation(state, task)
     return Hint.of(probe, " && ", unattested[2]) if unattested else Hint.of(probe)
 
 
-def _lack_of_metering(standing: RouteState, budget: Budget) -> _Cause | None:
-    """The probe showed what the backend reports. A budget that cannot be counted is none."""
-    usage = standing.evidence.usage if standing.evidence else None
+def _lack_of_metering(state: RouteState, budget: Budget) -> _Cause | None:
+    """Reject a route whose probe showed that it does not report what the budget counts."""
+    usage = state.evidence.usage if state.evidence else None
     if budget and not (usage and usage.tokens):
         return (
             "USAGE_NOT_REPORTED",
@@ -199,25 +203,25 @@ def _lack_of_metering(standing: RouteState, budget: Budget) -> _Cause | None:
     if (
         budget.usd
         and usage
-        and usage.at(standing.route.price).cost_usd is None
+        and usage.at(state.route.price).cost_usd is None
         and not usage.subscription
     ):
-        hint = f"Set `price` in [routes.{standing.route.id}], or give a budget in tokens."
+        hint = f"Set `price` in [routes.{state.route.id}], or give a budget in tokens."
         return "UNPRICED_ROUTE", "it has no price, so a dollar budget cannot hold.", hint
     return None
 
 
-def lack_of_attestation(standing: RouteState, task: Task) -> _Cause | None:
-    needs_class = task.data_class not in standing.data_classes
-    needs_domain = task.role == "domain" and not standing.domain
+def lack_of_attestation(state: RouteState, task: Task) -> _Cause | None:
+    needs_class = task.data_class not in state.data_classes
+    needs_domain = task.role == "domain" and not state.domain
     options: dict[str, OptionValue] = {
-        "model": standing.overrides.get("model", False),
+        "model": state.overrides.get("model", False),
         "by": None,
         "basis": None,
         "data_class": needs_class and task.data_class,
         "domain": needs_domain,
     }
-    hint = Fix.of("attest", standing.route.id, options)
+    hint = Fix.of("attest", state.route.id, options)
     if needs_class:
         return "DATA_CLASS_NOT_QUALIFIED", f"nobody attested it for {task.data_class} data.", hint
     if needs_domain:

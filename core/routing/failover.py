@@ -1,4 +1,4 @@
-"""When a failed start may be tried again on a standby route."""
+"""Decides when a failed start may be retried on a standby route."""
 
 ALLOWED = "PRE_DISPATCH_REFUSAL_NO_WORK_STARTED"
 _BEFORE_DISPATCH = frozenset(
@@ -7,7 +7,8 @@ _BEFORE_DISPATCH = frozenset(
 )
 
 
-def judge_failover(code: str, *, produced_output: bool, writes: bool) -> str:
+def failover_decision(code: str, *, produced_output: bool, writes: bool) -> str:
+    """Return `ALLOWED`, or the reason code against a failover."""
     if produced_output:
         return "CHILD_ALREADY_PRODUCED_OUTPUT"
     if code in ("BACKEND_ERROR", "INTERNAL_ERROR"):

@@ -1,4 +1,4 @@
-"""Puts a request, the catalog and the journal before the selector. Needs no engine."""
+"""Gathers the selector's inputs from a request, the catalog and the journal. Needs no engine."""
 
 import dataclasses
 from collections import defaultdict
@@ -23,7 +23,7 @@ from routedeck.core.routing.selector import Selection, select
 
 
 class RouteQuery:
-    """One piece of work in search of a route. `selection` looks at the evidence afresh."""
+    """The inputs of route selection for one task. `selection` reads the evidence each time."""
 
     def __init__(
         self,
@@ -52,7 +52,7 @@ class RouteQuery:
         )
         self.catalog = catalog
         self.scope = scope
-        self.demand = Requirements(
+        self.requirements = Requirements(
             task=replace(task, data_class=strictest(task.data_class, floor)),
             tools=scope.has_tools,
             permission=scope.permission,
@@ -87,7 +87,7 @@ class RouteQuery:
 
     @classmethod
     def of_run(cls, catalog: RouteCatalog, run: Run) -> "RouteQuery":
-        """For more work on the run's own route."""
+        """Return the query for another turn on the run's own route."""
         pin = RouteOverride(route=run.route.id, model=run.route.model, effort=run.route.effort)
         schema = bool(run.schema)
         choice = cls(
@@ -110,7 +110,7 @@ class RouteQuery:
         require_independent: bool = False,
         budget: Budget | None = None,
     ) -> "RouteQuery":
-        """A reviewer reads where the author worked, and is bound by the same data class."""
+        """Return the query for a reviewer: read-only, with the author's folder and data class."""
         reading = Scope(cwd=scope.cwd, tools=None if scope.has_tools else frozenset())
         return cls(
             catalog,
@@ -144,44 +144,46 @@ class RouteQuery:
         )
 
     def add_budget(self, budget: Budget) -> None:
-        """A route must be able to keep a review's or an ancestor's budget as well."""
-        self.demand = dataclasses.replace(self.demand, budget=self.demand.budget.or_else(budget))
+        """Require that a route can also enforce a review's or an ancestor's budget."""
+        self.requirements = dataclasses.replace(
+            self.requirements, budget=self.requirements.budget.or_else(budget)
+        )
 
     def reread(self, catalog: RouteCatalog, run: Run) -> Route:
-        """For a turn that has waited. Returns its route as the config and the program are now."""
+        """Reload the config for a turn that was queued, and return the run's route as it is now."""
         own = RouteQuery.of_run(catalog, run)
         self.catalog, self.routes = catalog, _routes_for(catalog, self._pin)
-        self.demand = dataclasses.replace(self.demand, task=own.demand.task)
+        self.requirements = dataclasses.replace(self.requirements, task=own.requirements.task)
         return own.routes[0]
 
     def standby_for(self, run: Run, journal: JournalReader) -> RouteState | None:
-        """The next route that the run has not tried, and that can take it now."""
+        """Return the next route that the run has not tried, and that can take it now."""
         chosen = run.routing.routed_by == "SELECTOR"
         routes = self.catalog.routes if chosen else {route.id: route for route in self.routes}
-        tried = {run.route.id, *(one.route for one in run.failovers)}
+        tried = {run.route.id, *(failover.route for failover in run.failovers)}
         for name in run.routing.standby:
             if name in routes and name not in tried:
-                standing = route_state(routes[name], self.catalog, journal)
-                if not check_eligibility(standing, self.demand, now()):
-                    return standing
+                state = route_state(routes[name], self.catalog, journal)
+                if not check_eligibility(state, self.requirements, now()):
+                    return state
         return None
 
     def selection(self, journal: JournalReader) -> Selection:
-        standings = [route_state(route, self.catalog, journal) for route in self.routes]
-        return select(self.demand, standings, now())
+        states = [route_state(route, self.catalog, journal) for route in self.routes]
+        return select(self.requirements, states, now())
 
     def renewed(self, route: Route, journal: JournalReader) -> RouteState:
-        """A run's route as it stands now. Evidence can run out, or be overturned."""
-        standing = route_state(route, self.catalog, journal)
-        if rejection := check_eligibility(standing, self.demand, now()):
+        """Check a run's route again, since its evidence can expire or be replaced."""
+        state = route_state(route, self.catalog, journal)
+        if rejection := check_eligibility(state, self.requirements, now()):
             message = f"Its route can no longer take it: {rejection.message}"
             revoked = rejection.reason in ("DATA_CLASS_NOT_QUALIFIED", "DOMAIN_EVIDENCE_REQUIRED")
             reason = "ATTESTATION_REVOKED" if revoked else "EVIDENCE_EXPIRED"
             raise Refusal(reason, message, rejection.advice)
-        return standing
+        return state
 
     def explanation(self, journal: JournalReader) -> dict[str, Any]:
-        """What would be chosen now, and why."""
+        """Return what would be chosen now, and why."""
         selection = self.selection(journal)
         chosen = next(iter(selection.usable), None)
         refusal = None if chosen else selection.refusal()
@@ -194,12 +196,12 @@ class RouteQuery:
             "pool": routing.pool,
             "pool_reason": routing.reason,
             "grounds": routing.grounds,
-            "data_class": self.demand.task.data_class,
-            "independent": independent(chosen.route.provider, self.demand.authors)
-            if chosen and self.demand.authors
+            "data_class": self.requirements.task.data_class,
+            "independent": independent(chosen.route.provider, self.requirements.authors)
+            if chosen and self.requirements.authors
             else None,
-            "standby": [standing.route.id for standing in selection.usable[1:]],
-            "would_probe": [standing.route.id for standing in selection.worth_probing()],
+            "standby": [state.route.id for state in selection.usable[1:]],
+            "would_probe": [state.route.id for state in selection.worth_probing()],
             "reasons": selection.rejections,
             "reason": refusal and refusal.reason,
             "message": refusal and refusal.message,
@@ -209,26 +211,24 @@ class RouteQuery:
 
 
 def on_route(run: Run, chosen: RouteState) -> Run:
-    """The run with this route, and with the evidence and attestations that qualify it."""
+    """Return the run with this route, and with the evidence and attestations that qualify it."""
     assert chosen.evidence
     ids = tuple(attestation.id for attestation in chosen.attestations)
     return replace(run, route=chosen.route, evidence_id=chosen.evidence.id, attestation_ids=ids)
 
 
 def capacity(catalog: RouteCatalog, journal: JournalReader) -> list[dict[str, Any]]:
-    """For each pool: what could take read-only work with tools now, without a probe."""
-    standings = [route_state(route, catalog, journal) for route in catalog.routes.values()]
-    selections = {
-        pool: select(Requirements(task=Task(pool=pool)), standings, now()) for pool in POOLS
-    }
-    reviewers = [standing.route.provider for standing in selections["advanced"].usable]
+    """Return each pool's routes that could take read-only work with tools, without a probe."""
+    states = [route_state(route, catalog, journal) for route in catalog.routes.values()]
+    selections = {pool: select(Requirements(task=Task(pool=pool)), states, now()) for pool in POOLS}
+    reviewers = [state.route.provider for state in selections["advanced"].usable]
     return [
         {
             "pool": pool,
-            "usable": [standing.route.id for standing in selection.usable],
+            "usable": [state.route.id for state in selection.usable],
             "reasons": selection.rejections,
             "independent_review": bool(selection.usable)
-            and any(independent(one, [selection.chosen().route.provider]) for one in reviewers),
+            and any(independent(name, [selection.chosen().route.provider]) for name in reviewers),
         }
         for pool, selection in selections.items()
     ]
@@ -258,7 +258,7 @@ def route_state(route: Route, catalog: RouteCatalog, journal: JournalReader) -> 
 
 
 def authors_of(journal: JournalReader, subject: Run) -> list[str | None]:
-    """The providers of everything in the subject's tree that did the work rather than judge it.
+    """Return the providers of every run in the subject's tree that is not a reviewer.
 
     Revisions change the same files, and a child's answer becomes part of its parent's, so a
     reviewer must differ from them all.
@@ -276,7 +276,7 @@ def authors_of(journal: JournalReader, subject: Run) -> list[str | None]:
             known.add(relative.id)
             built_on[relative.parent].append(relative)
             built_on[relative.continues].append(relative)
-        found += (one for one in built_on[run.id] if one.kind != "review")
+        found += (other for other in built_on[run.id] if other.kind != "review")
         if origin := journal.get(Run, run.forked_from or run.continues or "", skip=BULKY_FIELDS):
             found.append(origin)
     return [name for author in authors.values() for name in author.providers]
@@ -287,7 +287,7 @@ def _routes_for(catalog: RouteCatalog, pin: RouteOverride) -> list[Route]:
     routes = [catalog.route(pin.route)] if pin.route else list(catalog.routes.values())
     for wanted in filter(None, (pin.backend, pin.role_backend)):
         # A backend's own name comes before the name of its kind.
-        names = [name for name, one in catalog.backends.items() if type_of(one) == wanted]
+        names = [name for name, kind in catalog.backends.items() if type_of(kind) == wanted]
         names = [wanted] if wanted in catalog.backends else names
         routes = [route for route in routes if route.backend in names]
         if not routes:

@@ -1,4 +1,4 @@
-"""How each route's work has gone. It informs the operator, and routing never reads it."""
+"""Computes statistics of each route's runs for the operator. Routing never reads them."""
 
 from statistics import median
 from typing import Any
@@ -27,7 +27,7 @@ _FIRST_CYCLES = """
 
 
 def route_record(journal: JournalReader, route: Route) -> dict[str, Any]:
-    """`runs` counts all. The rest is of the latest, and of the model that the route has now."""
+    """Return figures for the route's current model. All but `runs` cover only the latest runs."""
     key = [route.id, route.identity]
     with journal.consistent():
         total = journal.value(f"SELECT count(*) {_ON_ROUTE}", key)

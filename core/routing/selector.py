@@ -1,4 +1,4 @@
-"""Chooses a route for a task from evidence, or says what would mend each candidate."""
+"""Chooses a route for a task from evidence, or says what would fix each candidate."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from routedeck.core.routing.eligibility import (
     untried_probes,
 )
 
-_LAPSED = frozenset(
+_NO_VALID_EVIDENCE = frozenset(
     {"MISSING_EXACT_QUALIFICATION", "INVALID_QUALIFICATION"}
     | {"EXPIRED_QUALIFICATION", "FUTURE_QUALIFICATION"}
 )
@@ -33,15 +33,15 @@ _OUTAGE_MS = 5 * 60_000
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    demand: Requirements
+    requirements: Requirements
     routing: Routing
-    candidates: Sequence["_Judged"]
+    candidates: Sequence["_Candidate"]
     """In order of preference."""
     at: int
 
     @property
     def usable(self) -> list[RouteState]:
-        return [standing for standing, rejection in self.candidates if rejection is None]
+        return [state for state, rejection in self.candidates if rejection is None]
 
     @property
     def rejections(self) -> list[Rejection]:
@@ -53,24 +53,24 @@ class Selection:
         return self.usable[0]
 
     def worth_probing(self) -> list[RouteState]:
-        """Routes that would be preferred to the choice if a probe passed, best first.
+        """Return the routes that would beat the choice if a probe passed, best first.
 
-        Only when nothing else can take the work: a route that failed altogether, whose key may
-        have been mended since, and one that would still lack an attestation.
+        If no route is usable, also return those whose probe failed (the key may have been fixed
+        since) and those that would still lack an attestation.
         """
-        hopeful: list[RouteState] = []
+        promising: list[RouteState] = []
         last_resort: list[RouteState] = []
-        for standing, rejection in self.candidates:
+        for state, rejection in self.candidates:
             if rejection is None:
-                if self.demand.spread or self.demand.failover:
+                if self.requirements.spread or self.requirements.failover:
                     continue
-                return hopeful
-            unproven = self._is_unproven(standing, rejection.reason)
-            if unproven and not lack_of_attestation(standing, self.demand.task):
-                hopeful.append(standing)
+                return promising
+            unproven = self._is_unproven(state, rejection.reason)
+            if unproven and not lack_of_attestation(state, self.requirements.task):
+                promising.append(state)
             elif unproven or rejection.reason == "UNAVAILABLE_AT_PROBE":
-                last_resort.append(standing)
-        return hopeful if self.usable else hopeful + last_resort
+                last_resort.append(state)
+        return promising if self.usable else promising + last_resort
 
     def refusal(self) -> Refusal:
         pool, rejections = self.routing.pool, self.rejections
@@ -86,57 +86,57 @@ class Selection:
                     ".",
                 ),
             )
-        causes = " ".join(f"{one.route}: {one.message}" for one in rejections)
+        causes = " ".join(f"{found.route}: {found.message}" for found in rejections)
         details = {"reasons": rejections}
         if pool is None:
             return Refusal(rejections[0].reason, causes, rejections[0].advice, details)
         message = f"No route in the {pool} pool can take this. {causes}"
         return Refusal("NO_QUALIFIED_ROUTE_IN_POOL", message, rejections[0].advice, details)
 
-    def _is_unproven(self, standing: RouteState, reason: str) -> bool:
-        if reason == "UNAVAILABLE_AT_PROBE" and (failed := standing.evidence):
+    def _is_unproven(self, state: RouteState, reason: str) -> bool:
+        if reason == "UNAVAILABLE_AT_PROBE" and (failed := state.evidence):
             ended = failed.issued_at + failed.duration_ms
             return failed.reason in _OUTAGES and self.at >= ended + _OUTAGE_MS
         if "PROBE_REQUIRED" in reason:
-            return bool(untried_probes(standing, self.demand))
-        return reason in _LAPSED
+            return bool(untried_probes(state, self.requirements))
+        return reason in _NO_VALID_EVIDENCE
 
 
-_Judged = tuple[RouteState, Rejection | None]
+_Candidate = tuple[RouteState, Rejection | None]
 
 
-def select(demand: Requirements, standings: Sequence[RouteState], now: int) -> Selection:
-    """With a pinned demand every standing is a candidate; otherwise those in the task's pool."""
-    pool, reason, grounds = choose_pool(demand.task)
-    if demand.pinned:
+def select(needs: Requirements, states: Sequence[RouteState], now: int) -> Selection:
+    """Rank the routes of the task's pool, or all given routes if the caller pinned them."""
+    pool, reason, grounds = choose_pool(needs.task)
+    if needs.pinned:
         routing = Routing(routed_by="CALLER_SUPPLIED")
-        candidates = list(standings)
+        candidates = list(states)
     else:
         routing = Routing(routed_by="SELECTOR", pool=pool, reason=reason, grounds=grounds)
-        candidates = [standing for standing in standings if pool in standing.route.pools]
-    candidates.sort(key=lambda standing: standing.route.pools.get(pool, math.inf))
-    candidates.sort(key=lambda one: not independent(one.route.provider, demand.authors))
-    judged = [(standing, check_eligibility(standing, demand, now)) for standing in candidates]
-    if demand.spread:
-        judged = _spread(judged, demand)
-    usable = [standing.route.id for standing, rejection in judged if rejection is None]
-    preferred = takewhile(bool, (rejection for _, rejection in judged))
+        candidates = [state for state in states if pool in state.route.pools]
+    candidates.sort(key=lambda state: state.route.pools.get(pool, math.inf))
+    candidates.sort(key=lambda state: not independent(state.route.provider, needs.authors))
+    checked = [(state, check_eligibility(state, needs, now)) for state in candidates]
+    if needs.spread:
+        checked = _spread(checked, needs)
+    usable = [state.route.id for state, rejection in checked if rejection is None]
+    preferred = takewhile(bool, (rejection for _, rejection in checked))
     routing = replace(
         routing,
-        passed_over={one.route: one.reason for one in preferred if one},
+        passed_over={found.route: found.reason for found in preferred if found},
         standby=tuple(usable[1:]),
-        spread=bool(demand.spread),
-        failover=demand.failover,
+        spread=bool(needs.spread),
+        failover=needs.failover,
     )
-    return Selection(demand=demand, routing=routing, candidates=judged, at=now)
+    return Selection(requirements=needs, routing=routing, candidates=checked, at=now)
 
 
-def _spread(judged: list[_Judged], demand: Requirements) -> list[_Judged]:
-    """Rotates the usable routes, or only the independent ones if there are any."""
-    usable = [at for at, (_, rejection) in enumerate(judged) if rejection is None]
-    apart = [at for at in usable if independent(judged[at][0].route.provider, demand.authors)]
+def _spread(checked: list[_Candidate], needs: Requirements) -> list[_Candidate]:
+    """Rotate the usable routes, or only the independent ones if there are any."""
+    usable = [at for at, (_, rejection) in enumerate(checked) if rejection is None]
+    apart = [at for at in usable if independent(checked[at][0].route.provider, needs.authors)]
     places = apart or usable
     # The plugin's hash, so that one key picks the same route in both.
-    key = reduce(lambda total, letter: (31 * total + ord(letter)) % 2**32, demand.spread or "", 0)
-    moved = {at: judged[places[(index + key) % len(places)]] for index, at in enumerate(places)}
-    return [moved.get(at, pair) for at, pair in enumerate(judged)]
+    key = reduce(lambda total, letter: (31 * total + ord(letter)) % 2**32, needs.spread or "", 0)
+    moved = {at: checked[places[(index + key) % len(places)]] for index, at in enumerate(places)}
+    return [moved.get(at, pair) for at, pair in enumerate(checked)]

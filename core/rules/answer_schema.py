@@ -26,7 +26,7 @@ def check_schema(schema: Mapping[str, Any]) -> None:
 
 
 def conforming(answer: str, schema: Mapping[str, Any]) -> str:
-    """The JSON in the answer, bare."""
+    """Return the answer's JSON without the text around it, or raise if it breaks the schema."""
     hint = Hint.of("`", Fix("send"), "` can ask it to try again.")
     if (value := json_in(answer)) is None:
         raise Problem("SCHEMA_NOT_MET", "The answer holds no JSON.", hint)

@@ -1,4 +1,4 @@
-"""What counts as a person's statement."""
+"""Checks that an attestation has a real name and basis, and widens the route."""
 
 import re
 from collections.abc import Collection
@@ -16,11 +16,11 @@ _TEMPLATE = re.compile(r"<.*>|\$?\{.*\}|\[.*\]|\$\w+", re.DOTALL)
 def check_statement(
     by: str, basis: str, data_classes: Collection[DataClass], *, domain: bool
 ) -> None:
-    for field, text, longest in (("name", by, 256), ("basis", basis, 2000)):
-        if fault := _fault_in(text.strip(), longest):
+    for field, text, limit in (("name", by, 256), ("basis", basis, 2000)):
+        if error := _error_in(text.strip(), limit):
             raise Refusal(
                 "ATTESTATION_AUTHOR_AND_BASIS_REQUIRED",
-                f"The {field} {fault}.",
+                f"The {field} {error}.",
                 "Give your real name, and say what you read or ran.",
             )
     if not domain and set(data_classes) <= set(UNATTESTED_CLASSES):
@@ -31,11 +31,11 @@ def check_statement(
         )
 
 
-def _fault_in(text: str, longest: int) -> str | None:
+def _error_in(text: str, limit: int) -> str | None:
     if not text:
         return "is missing"
-    if len(text) > longest:
-        return f"is longer than {longest} characters"
+    if len(text) > limit:
+        return f"is longer than {limit} characters"
     if _TEMPLATE.fullmatch(text) or _PLACEHOLDER.fullmatch(re.sub(r"[\W_]", "", text.casefold())):
         return "is a placeholder"
     return None

@@ -1,4 +1,4 @@
-"""What an item of a batch is asked for, and how its answer is read."""
+"""Builds the prompt of a batch item, and reads its answer."""
 
 from typing import Annotated, Literal
 
@@ -33,7 +33,7 @@ class ItemResult(Struct, frozen=True, forbid_unknown_fields=True):
     uncertainties: Annotated[tuple[Annotated[str, Meta(max_length=200)], ...], Meta(max_length=3)]
 
 
-def item_brief(brief: str, scope: str, prompt: str) -> str:
+def item_prompt(brief: str, scope: str, prompt: str) -> str:
     shared = "This is one part of a larger job. Others do the rest, so keep to your scope."
     context = [quoted(name, text) for name, text in (("job", brief), ("scope", scope)) if text]
     return "\n\n".join([prompt, shared, *context, _FORM])

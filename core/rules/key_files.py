@@ -1,4 +1,4 @@
-"""Tells the files that hold secrets, which a child that reads them would send to its provider."""
+"""Recognises files that hold secrets. A child that read one would send it to its provider."""
 
 import contextlib
 import fnmatch

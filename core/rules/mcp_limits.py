@@ -1,4 +1,4 @@
-"""How far an outside agent may reach through routedeck: what it may start, and what it may read."""
+"""Limits what an MCP client may start and read."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,24 +18,24 @@ from routedeck.core.model.tasks import DataClass, strictest
 class McpLimits(Struct, frozen=True, kw_only=True):
     permission: Permission
     folders: tuple[str, ...]
-    """They bind it below `full`."""
+    """It must stay inside these, unless its permission is `full`."""
     data_class: DataClass
 
     @classmethod
     def of_agent(cls, settings: McpSettings, folder: str) -> "McpLimits":
-        folders = (str(expanded(one).resolve()) for one in (folder, *settings.folders))
+        folders = (str(expanded(path).resolve()) for path in (folder, *settings.folders))
         return cls(
             permission=settings.permission, folders=tuple(folders), data_class=settings.data_class
         )
 
     def inside(self, run: Run | None, ceiling: Permission) -> "McpLimits":
-        """For an agent that is a child of ours. Its model is known, and so is what it may see."""
+        """Return the limits for a child of ours, whose model and data class are known."""
         own: tuple[str, ...] = (run.scope.cwd, run.folder) if run else ()
         folders = own
         if ceiling == "full":
             folders = self.folders
         elif self.permission != "full":
-            shared = (one for one in (*own, *self.folders) if _in(one, own) and self.holds(one))
+            shared = (path for path in (*own, *self.folders) if _in(path, own) and self.holds(path))
             folders = tuple(dict.fromkeys(shared))
         return replace(
             self,
@@ -66,7 +66,7 @@ class McpLimits(Struct, frozen=True, kw_only=True):
             )
 
     def check_reading(self, run: Run, floor: DataClass) -> None:
-        """`floor` is that of the run's folder now, which may have risen since the run."""
+        """Refuse a run that it may not read. `floor` is the folder's data class as of now."""
         self.check_scope(replace(run.scope, permission="readonly"))
         self.check_class(strictest(run.task.data_class, floor))
 

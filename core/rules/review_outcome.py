@@ -1,4 +1,4 @@
-"""What a review does after a verdict, and how a stop is put to the operator."""
+"""Decides what a review does after a verdict, and explains a stop to the operator."""
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Fix, Hint, OptionValue
@@ -18,7 +18,7 @@ def decide(
     checks_pass: bool = True,
     criteria: int = 0,
 ) -> str:
-    """The stop code after one review, or `REVISING`."""
+    """Return the stop code after one review, or `REVISING`."""
     if verdict is None:
         return "VERDICT_UNREADABLE"
     if review_state != "COMPLETED":
@@ -47,7 +47,7 @@ def unreadable_cause(review_state: str) -> str:
 
 
 def review_again(subject: Run, review: Review) -> Fix:
-    """The fix that reviews the work as it will be by then, on the same terms.
+    """Return the fix that reviews the work as it will be by then, on the same terms.
 
     A recorded `changes` run never changes, so the user's own changes are named by their source.
     """
@@ -98,14 +98,14 @@ def why_stopped(stop: str, reviewer: Run, review: Review, subject: Run) -> Probl
             return Problem("VERIFIED_WITHOUT_CRITERIA", message, read)
         case "NEEDS_CLARIFICATION":
             hint = Fix("answer", review.id, {"text": None})
-            return Problem(stop, "The reviewer has questions. It goes on once you answer.", hint)
+            return Problem(stop, "The reviewer has questions. It continues once you answer.", hint)
         case "CHECK_FAILED":
             return Problem(
                 stop,
                 "The reviewer declared it verified, but a check fails.",
-                Hint.of("To go on: ", again),
+                Hint.of("To continue: ", again),
             )
         case "UNCONVERGED":
             message = f"It was not verified at cycle {review.max_cycles}, the last."
-            return Problem(stop, message, Hint.of("To go on: ", again))
+            return Problem(stop, message, Hint.of("To continue: ", again))
     return None

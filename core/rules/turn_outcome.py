@@ -1,10 +1,10 @@
-"""How a turn's ending is recorded. Nothing uncertain is called done, and nothing is repeated."""
+"""Decides the state of a run whose turn ended. An uncertain ending is never marked done."""
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.model.records import Run, RunState
 
-_LOOK_FIRST = "It may have changed files. To see them and decide: "
+_RECONCILE_FIRST = "It may have changed files. To see them and decide: "
 CUT_OFF = frozenset(
     {"CANCELLED", "DEADLINE", "OUTPUT_LIMIT", "ENGINE_STOPPED", "ENGINE_LOST", "BUDGET_EXCEEDED"}
     | {"DISK_FULL", "JOURNAL_DAMAGED", "JOURNAL_UNAVAILABLE"}
@@ -12,10 +12,10 @@ CUT_OFF = frozenset(
 TOKEN_LIMIT = Problem(
     "TOKEN_LIMIT",
     "The model stopped at its token limit.",
-    Hint.of("`", Fix("send"), "` asks it to go on."),
+    Hint.of("`", Fix("send"), "` asks it to continue."),
 )
 NO_PROGRESS = Problem(
-    "NO_PROGRESS", "It was asked to go on after a token limit, and added nothing."
+    "NO_PROGRESS", "It was asked to continue after a token limit, and added nothing."
 )
 SESSION_SURVIVES = frozenset({"TOKEN_LIMIT", "NO_PROGRESS", "SCHEMA_NOT_MET"})
 UNCERTAIN = ("PARTIAL_NEEDS_RECONCILIATION", "INTERRUPTED_UNKNOWN")
@@ -29,16 +29,16 @@ ENGINE_LOST = Problem("ENGINE_LOST", "The engine died while it ran.")
 def ending(
     problem: Problem | None, run: Run, *, sent: bool, used_tools: bool
 ) -> tuple[RunState, Hint]:
-    """The state and the hint for a turn that ended with this problem, or with none."""
+    """Return the state and the hint for a turn that ended with this problem, or with none."""
     if problem is None:
         return "COMPLETED", Hint()
-    look_first = (
-        Hint.of(_LOOK_FIRST, Fix("reconcile", run.id)) if run.scope.writes and sent else None
+    reconcile = (
+        Hint.of(_RECONCILE_FIRST, Fix("reconcile", run.id)) if run.scope.writes and sent else None
     )
     if problem.reason == TOKEN_LIMIT.reason:
         return (
-            "PARTIAL_NEEDS_RECONCILIATION" if look_first else "PARTIAL",
-            look_first or problem.advice,
+            "PARTIAL_NEEDS_RECONCILIATION" if reconcile else "PARTIAL",
+            reconcile or problem.advice,
         )
     if problem.reason == NO_PROGRESS.reason:
         return "PARTIAL_NO_PROGRESS", Hint()
@@ -46,8 +46,8 @@ def ending(
         return "FAILED", problem.advice
     # An agent that dies may have acted without having told us.
     died = problem.reason == "AGENT_EXITED" and sent
-    if problem.reason in CUT_OFF or died or (look_first and used_tools):
+    if problem.reason in CUT_OFF or died or (reconcile and used_tools):
         return "INTERRUPTED_UNKNOWN", Hint.of(
-            problem.advice, " " if problem.hint and look_first else None, look_first
+            problem.advice, " " if problem.hint and reconcile else None, reconcile
         )
     return "FAILED", problem.advice

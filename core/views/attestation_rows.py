@@ -1,4 +1,4 @@
-"""Every attestation on record, whatever became of it."""
+"""Turns every attestation on record into a row, whatever its state."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ class AttestationRow(Struct, frozen=True, kw_only=True):
     route: str
     state: str
     applies_to: tuple[str, ...]
-    """The routes that it vouches for now: none once their endpoint or model has changed."""
+    """The routes that it applies to now: none once their endpoint or model has changed."""
     data_classes: tuple[str, ...]
     domain: bool
     by: str
@@ -25,19 +25,19 @@ class AttestationRow(Struct, frozen=True, kw_only=True):
 def attestation_rows(journal: JournalReader, routes: Sequence[Route]) -> list[AttestationRow]:
     return [
         AttestationRow(
-            id=one.id,
-            route=one.route,
-            state=one.state,
+            id=record.id,
+            route=record.route,
+            state=record.state,
             applies_to=tuple(
                 route.id
                 for route in routes
-                if route.identity == one.identity and one.state == "attested"
+                if route.identity == record.identity and record.state == "attested"
             ),
-            data_classes=one.data_classes,
-            domain=one.domain,
-            by=one.by,
-            basis=one.basis,
-            created_at=one.created_at,
+            data_classes=record.data_classes,
+            domain=record.domain,
+            by=record.by,
+            basis=record.basis,
+            created_at=record.created_at,
         )
-        for one in journal.select(Attestation, "1 ORDER BY rowid DESC")
+        for record in journal.select(Attestation, "1 ORDER BY rowid DESC")
     ]

@@ -15,7 +15,7 @@ _place_of = attrgetter("place")
 
 
 def index_of(listing: "Listing[Row]", row: Row) -> int | None:
-    """Where a row is now. It moves when its tree starts or stops being unfinished."""
+    """Return a row's index. It moves when its tree starts or stops being unfinished."""
     for place in (row.place, UNFINISHED + row.place[1:], FINISHED + row.place[1:]):
         index = listing.position(place)
         if list(listing.places(index, index + 1)) == [place]:
@@ -29,10 +29,10 @@ class Listing(Protocol[R]):
     def rows(self, start: int, stop: int) -> Sequence[R]: ...
 
     def places(self, start: int, stop: int) -> Sequence[str]:
-        """The same window as `rows`, but much cheaper."""
+        """Return the same window as `rows`, but much cheaper."""
 
     def position(self, place: str) -> int:
-        """How many rows come before this place."""
+        """Count the rows that come before this place."""
 
 
 class InMemoryListing(Generic[R]):

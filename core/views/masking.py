@@ -7,7 +7,7 @@ from routedeck.core.views.views import Views
 
 
 def result_is_masked(views: Views, row: Row) -> bool:
-    """A run's result is its answer. For other rows, any mask counts."""
+    """Whether a run's answer, or any text of another row, has a masked secret."""
     if isinstance(row, RunRow) and row.source == "local":
         run = views.local.journal.get(Run, row.id, skip=("prompt", "pending", "diff"))
         return bool(run and run.is_masked("output")) and not views.metadata_only

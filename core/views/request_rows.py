@@ -1,4 +1,4 @@
-"""Turns what waits for a person into rows."""
+"""Turns requests that wait for a person into rows."""
 
 from pathlib import Path
 

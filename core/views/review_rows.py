@@ -11,6 +11,8 @@ from routedeck.core.model.status import review_status
 from routedeck.core.model.verdicts import Check
 from routedeck.core.views.rows import CycleRow, ReviewRow
 
+_STALE = "Stale: the work has changed since this verdict."
+_NO_DIFF = "No diff is on record, so the reviewer was sent only the answer."
 _BUT_FINDINGS = tuple(name for name in BULKY_FIELDS if name not in ("checks", "seen"))
 
 
@@ -53,8 +55,7 @@ def review_row(
         left_out=seen.left_out if seen else (),
         parts=seen.parts if seen else None,
         range_warning=own.warning if own else None,
-        warnings=("Stale: the work has changed since this verdict.",) * stale
-        + ("No diff is on record, so the reviewer was sent only the answer.",) * no_diff,
+        warnings=tuple(text for text, applies in ((_STALE, stale), (_NO_DIFF, no_diff)) if applies),
         usage=reduce(add, usages) if usages else None,
         acceptance=review.acceptance,
         max_cycles=review.max_cycles,

@@ -41,8 +41,8 @@ def route_row(route: Route, journal: JournalReader, evidence: Evidence | None) -
         stand_in=route.stand_in,
         data_classes=standing.data_classes,
         domain=standing.domain,
-        attested_by=", ".join(dict.fromkeys(one.by for one in attestations)) or None,
-        basis="\n".join(one.basis for one in attestations) or None,
+        attested_by=", ".join(dict.fromkeys(given.by for given in attestations)) or None,
+        basis="\n".join(given.basis for given in attestations) or None,
     )
     if evidence is None:
         return row

@@ -1,4 +1,4 @@
-"""What every source reports, in one shape. Screens and `--json` draw from these alone.
+"""The rows that every source reports. Screens and `--json` draw from these alone.
 
 Times are Unix milliseconds. Text is already redacted, but not yet made safe to draw.
 """
@@ -29,11 +29,11 @@ class Row(Struct, frozen=True, kw_only=True, gc=False):
     key: str
     """Unique across sources and owners, which `id` is not."""
     place: str
-    """Sorts the row among its kind; unique. See `listing.place`."""
+    """Sorts the row among its kind; unique. See `model/sort_key.py`."""
     owner: str | None = None
     """The harness session that a plugin's record belongs to."""
     warnings: tuple[str, ...] = ()
-    """Sentences of ours, holding no foreign text."""
+    """Written by routedeck, without text from users or models."""
     forgotten: bool = False
     """Its text was deleted on purpose."""
 
@@ -70,7 +70,7 @@ class RunRow(Row, frozen=True, kw_only=True, gc=False):
     status: Status
     """What is true now, which the record alone does not always say."""
     known_by: str
-    """How the status is known: a sentence of ours."""
+    """How the status is known: a sentence written by routedeck."""
     reason: str | None = None
     intent: Free[str | None] = None
     excerpt: Free[str | None] = None
@@ -137,7 +137,7 @@ class CycleRow(Struct, frozen=True, kw_only=True):
     other_findings: Free[tuple[Finding, ...]] = ()
     """What was found, where there is no verdict."""
     declared: str | None = None
-    """Its one word, which outlasts forgetting."""
+    """The verdict's one word, which `forget` keeps."""
     decision: str | None = None
     revise: str | None = None
     revised_by: str | None = None
@@ -153,7 +153,7 @@ class ReviewRow(Row, frozen=True, kw_only=True, gc=False):
     final_subject: str | None = None
     status: Status
     stop: str | None = None
-    """None while it goes on, and when the ending cannot be known."""
+    """None while it runs, and when the ending cannot be known."""
     reason: str | None = None
     message: Free[str | None] = None
     hint: Free[str | None] = None
@@ -239,7 +239,7 @@ class WorkflowRow(Row, frozen=True, kw_only=True, gc=False):
 
 
 class RequestRow(Row, frozen=True, kw_only=True, gc=False):
-    """Something that waits for a person: an attestation, a child's wish, or a question."""
+    """Something that waits for a person: an attestation, an approval, or a question."""
 
     kind: Literal[
         "attestation",
@@ -290,7 +290,7 @@ class BatchRow(Row, frozen=True, kw_only=True, gc=False):
 
 
 class Detail(Struct, frozen=True, kw_only=True):
-    """What one row holds beyond its line. `show` prints the row and this as one object."""
+    """The rest of a record, beyond its row. `show` prints the row and this as one object."""
 
     facts: dict[str, Any] = {}
     """Further metadata, with snake_case keys."""

@@ -21,18 +21,18 @@ _COSTLY_USD = 1
 
 
 class EvidenceLinks:
-    """Recomputes whether runs rest on evidence that is on record, once for each id."""
+    """Tells whether a run's evidence is still on record and the latest. Caches each answer."""
 
     def __init__(self, journal: JournalReader, now: int) -> None:
         self._journal, self._now = journal, now
-        self._judged: dict[str, _Link] = {}
+        self._links: dict[str, _Link] = {}
 
     def of(self, evidence_id: str) -> _Link:
-        if evidence_id not in self._judged:
-            self._judged[evidence_id] = self._judge(evidence_id)
-        return self._judged[evidence_id]
+        if evidence_id not in self._links:
+            self._links[evidence_id] = self._look_up(evidence_id)
+        return self._links[evidence_id]
 
-    def _judge(self, evidence_id: str) -> _Link:
+    def _look_up(self, evidence_id: str) -> _Link:
         evidence = self._journal.get(Evidence, evidence_id)
         if evidence is None or validity(evidence, self._now) == "altered":
             return "missing"

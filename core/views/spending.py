@@ -1,4 +1,4 @@
-"""Tokens and money over time for each route, from the moments at which they were recorded."""
+"""Sums each route's tokens and cost over time, by when they were recorded."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -33,7 +33,7 @@ class RouteSpending:
 def spending_by_route(
     journal: JournalReader, since: int, step_ms: int, steps: int
 ) -> dict[str, RouteSpending]:
-    """Of runs and probes, the busiest route first."""
+    """Return the spending of runs and probes, the busiest route first."""
     routes: dict[str, RouteSpending] = defaultdict(
         lambda: RouteSpending([0] * steps, [0.0] * steps)
     )

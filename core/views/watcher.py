@@ -103,7 +103,7 @@ class SourceWatcher:
         touched: set[Path] | None = None
         stamps: object = None
         last_poll = poll_cost = 0.0
-        # A change that a poll found before any event told of it shows that events are silent.
+        # A change that a poll found before any event reported it shows that events are silent.
         silent = False
         while not self._stopping.is_set():
             period = poll_cost / _POLL_SHARE[self._events_work and not silent]
@@ -115,7 +115,7 @@ class SourceWatcher:
             if touched is None or due or stamps != before:
                 began = time.thread_time()
                 found = source.refresh(None)
-                # The first look reads everything, and says nothing of what a poll costs.
+                # The first refresh reads everything, and says nothing of what a poll costs.
                 poll_cost = time.thread_time() - began if last_poll else 0.0
                 last_poll = time.monotonic()
                 silent |= found and touched is not None and stamps == before

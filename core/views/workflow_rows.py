@@ -33,7 +33,7 @@ def workflow_row(
 ) -> WorkflowRow:
     execution = workflow.execution
     stages = tuple(_stage_rows(workflow, journal, engine_alive)) if execution else ()
-    status, known_by, step = _standing(workflow, stages, engine_alive)
+    status, known_by, step = _plan_status(workflow, stages, engine_alive)
     hint, fix = Hint.of(step)
     return WorkflowRow(
         id=workflow.id,
@@ -65,8 +65,8 @@ def workflow_row(
 
 def workflow_detail(workflow: Workflow, journal: JournalReader) -> Detail:
     versions = with_diffs(
-        PlanVersion(version=one.number, at=one.created_at, reason=one.reason, spec=one.spec)
-        for one in journal.tagged(Version, workflow.id)
+        PlanVersion(version=saved.number, at=saved.created_at, reason=saved.reason, spec=saved.spec)
+        for saved in journal.tagged(Version, workflow.id)
     )
     criteria: list[dict[str, Any]] = [
         {"criterion": text, "met": outcome.met, "note": outcome.note}
@@ -102,17 +102,20 @@ def with_diffs(versions: Iterable[PlanVersion]) -> tuple[PlanVersion, ...]:
 
 
 def _results(workflow: Workflow, journal: JournalReader) -> dict[str, str]:
-    """The answers of the finished stages that no other builds on."""
+    """Return the answers of the finished stages that no other builds on."""
     from routedeck.core.plans.progress import progress_of
 
-    standings = progress_of(journal, workflow)
+    stages = progress_of(journal, workflow)
     built_on = {
-        need for one in standings.values() if one.state != "skipped" for need in one.duty.needs
+        need
+        for stage in stages.values()
+        if stage.state != "skipped"
+        for need in stage.resolved.needs
     }
     runs = {
-        name: journal.get(Run, one.result, skip=("prompt", "diff"))
-        for name, one in standings.items()
-        if one.result and name not in built_on
+        name: journal.get(Run, stage.result, skip=("prompt", "diff"))
+        for name, stage in stages.items()
+        if stage.result and name not in built_on
     }
     return {name: run.output for name, run in runs.items() if run}
 
@@ -120,21 +123,21 @@ def _results(workflow: Workflow, journal: JournalReader) -> dict[str, str]:
 def _stage_rows(
     workflow: Workflow, journal: JournalReader, engine_alive: bool
 ) -> Iterator[StageRow]:
-    from routedeck.core.plans.progress import UNDER_WAY, progress_of
+    from routedeck.core.plans.progress import IN_PROGRESS, progress_of
 
-    for name, one in progress_of(journal, workflow).items():
-        attempt, work, status = one.attempt, one.work, _STATUS[one.state]
-        if one.state in UNDER_WAY and workflow.active and not engine_alive:
+    for name, stage in progress_of(journal, workflow).items():
+        attempt, work, status = stage.attempt, stage.work, _STATUS[stage.state]
+        if stage.state in IN_PROGRESS and workflow.active and not engine_alive:
             status = "lost"
-        elif one.state == "running" and work:
+        elif stage.state == "running" and work:
             asks = journal.select(Approval, "open AND tag = ?", [work.id], skip=("detail",))
             status = "waiting" if asks else "queued" if work.state == "QUEUED" else status
-        cycles = one.review.cycles if one.review else ()
+        cycles = stage.review.cycles if stage.review else ()
         yield StageRow(
             name=name,
-            state=one.state,
+            state=stage.state,
             status=status,
-            why=one.why,
+            why=stage.why,
             run=work and work.id,
             route=work and work.route.id,
             reviews=attempt.reviews if attempt else (),
@@ -142,14 +145,14 @@ def _stage_rows(
             independent=all(cycle.independent for cycle in cycles) if cycles else None,
             branch=attempt.branch if attempt else None,
             version=attempt.version if attempt else None,
-            outdated=one.outdated,
+            outdated=stage.outdated,
         )
 
 
-def _standing(
+def _plan_status(
     workflow: Workflow, stages: Sequence[StageRow], engine_alive: bool
 ) -> tuple[Status, str, HintLike]:
-    """The status, how it is known, and the next step."""
+    """Return the status, how it is known, and the next step."""
     if workflow.disposition:
         declared = "This outcome was declared. Nothing checked it."
         return OUTCOMES[workflow.disposition], declared, None

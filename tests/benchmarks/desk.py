@@ -12,7 +12,7 @@ import time
 import pexpect
 
 from routedeck.core.model import requests
-from routedeck.core.plans.prompts import planning_brief
+from routedeck.core.plans.prompts import planning_prompt
 from tests.benchmarks.history import SURVEYED
 from tests.core.journal.asking import done, job
 from tests.core.plans.specs import plan, stage
@@ -48,7 +48,7 @@ def script(conversation):
         if "Unclear." in prompt:
             return verdict("needs-clarification", clarifications=["Which total?"])
         return "No verdict." if "Doubtful" in prompt else verdict("verified")
-    if prompt.startswith(planning_brief("").partition("\n")[0]):
+    if prompt.startswith(planning_prompt("").partition("\n")[0]):
         return json.dumps(PLAN)
     if prompt.startswith("Write") and not conversation.results:
         note = {"path": f"{secrets.token_hex(4)}.txt", "content": "Round up.\n"}

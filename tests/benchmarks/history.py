@@ -20,7 +20,7 @@ from routedeck.core.model.records import (
 )
 from routedeck.core.model.usage import Usage
 from routedeck.core.model.verdicts import Verdict
-from routedeck.core.plans.resolved_stage import duties_of
+from routedeck.core.plans.resolved_stage import resolve_stages
 from routedeck.core.plans.validation import checked
 from tests.core.plans.specs import plan, stage
 from tests.kit.journals import WORK, Scribe
@@ -121,9 +121,13 @@ class _History:
             )
             self._add("version.recorded", version)
         inputs = []
-        for count, duty in enumerate(duties_of(_SPEC) if run else (), 1):
+        for count, resolved in enumerate(resolve_stages(_SPEC) if run else (), 1):
             work = self._run(f"{name}-{count}", number, workflow=name)
-            task = {"stage": duty.name, "fingerprint": duty.fingerprint(inputs), "run": work.id}
+            task = {
+                "stage": resolved.name,
+                "fingerprint": resolved.fingerprint(inputs),
+                "run": work.id,
+            }
             attempt = Attempt(id=f"{name}.{count}", version=2, **task, **ours)
             inputs = [self._add("attempt.made", attempt).id]
 

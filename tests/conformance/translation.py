@@ -99,7 +99,7 @@ class Product:
             self.journal.database.rollback()
 
     def _told(self, selection, request, ids):
-        routing, authors = selection.routing, selection.demand.authors
+        routing, authors = selection.routing, selection.requirements.authors
         rejections = [
             (*self._named(one.route), one.reason, self._asked_by(one.hint))
             for one in selection.rejections

@@ -24,7 +24,7 @@ from routedeck.core.model.backend import SessionSpec
 from routedeck.core.model.records import Scope
 from routedeck.core.plans.diff import plan_diff
 from routedeck.core.plans.graph import cycles_in, in_order
-from routedeck.core.plans.resolved_stage import brief_for, duties_of
+from routedeck.core.plans.resolved_stage import resolve_stages, stage_prompt
 from routedeck.core.plans.spec import as_written
 from routedeck.core.plans.validation import checked
 from routedeck.core.roles.library import RoleLibrary
@@ -139,9 +139,13 @@ def test_an_accepted_plan_survives_storing_and_rewriting(document):
         return
     assert checked(as_written(spec.stored())) == checked({}, spec.stored()) == spec
     assert not plan_diff(spec.stored(), spec.stored())
-    duties = duties_of(spec)
-    assert sorted(duty.name for duty in duties) == sorted(stage.name for stage in spec.stages)
-    assert all(duty.stage.detail in brief_for(duty, spec.analysis, []) for duty in duties)
+    duties = resolve_stages(spec)
+    assert sorted(resolved.name for resolved in duties) == sorted(
+        stage.name for stage in spec.stages
+    )
+    assert all(
+        resolved.stage.detail in stage_prompt(resolved, spec.analysis, []) for resolved in duties
+    )
 
 
 @given(

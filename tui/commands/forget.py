@@ -119,14 +119,14 @@ def revoke(
 
 
 def _confirm(context: OperatorContext, request: requests.Forget) -> None:
-    from routedeck.tui.services.forget import what_goes
+    from routedeck.tui.services.forget import forget_preview
 
     if request.id is None:
         summary = f"This forgets {request.qualifications} evidence. Routes must be probed again."
     else:
         if context.views.engine_lost():
             context.client.request(requests.Status())
-        _, summary = what_goes(context, request.id, force=request.force)
+        _, summary = forget_preview(context, request.id, force=request.force)
     output.remark(summary, "warn")
     if not confirm("Forget for good?", err=True):
         raise Refusal("NOT_CONFIRMED", "Nothing was forgotten.")

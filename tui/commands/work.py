@@ -94,9 +94,9 @@ def batch(
     as_json: opt.Json = False,
 ) -> int:
     """Run the read-only tasks of a file side by side."""
-    from routedeck.tui.services.batch_file import batch_in
+    from routedeck.tui.services.batch_file import read_batch_file
 
-    return start(operator(ctx), batch_in(file), start_options, as_json)
+    return start(operator(ctx), read_batch_file(file), start_options, as_json)
 
 
 @commands.add('routedeck send rounding "Add a test for it."')

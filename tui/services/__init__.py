@@ -1,1 +1,1 @@
-"""What the commands and the console share."""
+"""Services that the commands and the console share."""

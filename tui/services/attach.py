@@ -1,4 +1,4 @@
-"""Lends the terminal to an agent's own interface, for the `attach` command and the console."""
+"""Hands the terminal to an agent's own interface, for the `attach` command and the console."""
 
 import signal
 import subprocess
@@ -12,8 +12,8 @@ from routedeck.tui.services.context import OperatorContext
 
 
 @contextmanager
-def leaving_ctrl_c() -> Iterator[None]:
-    """To the program that has the terminal. A handler, unlike SIG_IGN, is not inherited by it."""
+def ignoring_ctrl_c() -> Iterator[None]:
+    """Leave Ctrl-C to the foreground program. A handler, unlike SIG_IGN, is not inherited."""
     previous = signal.signal(signal.SIGINT, lambda *_: None)
     try:
         yield
@@ -22,9 +22,9 @@ def leaving_ctrl_c() -> Iterator[None]:
 
 
 def hand_terminal_to(context: OperatorContext, handover: dict[str, Any]) -> int:
-    """`handover` is the engine's answer to `Attach`. Returns the interface's exit status."""
+    """Run the command that the engine answered `Attach` with, and return its exit status."""
     try:
-        with leaving_ctrl_c():
+        with ignoring_ctrl_c():
             return subprocess.call(handover["argv"], cwd=handover["cwd"], env=handover["env"])
     except OSError as error:
         message = f"Cannot start {handover['argv'][0]}: {error.strerror}."

@@ -9,7 +9,7 @@ from routedeck.core.model.requests import StartBatch
 from routedeck.tui.services.context import absolute
 
 
-def batch_in(file: Path, base: Path = Path()) -> StartBatch:
+def read_batch_file(file: Path, base: Path = Path()) -> StartBatch:
     document = {"cwd": ".", **read_document(file, "INVALID_BATCH")}
     request = shaped(document, StartBatch, file, "INVALID_BATCH")
     return replace(request, cwd=absolute(request.cwd, base))

@@ -1,4 +1,4 @@
-"""What a front end is given: a monitor gets views, and an operator also an engine client."""
+"""Gives a front end its views, and an operator's front end also an engine client."""
 
 import os
 import sys
@@ -25,7 +25,7 @@ _ENGINE = (sys.executable, "-P", "-m", "routedeck.tui.engine_main")
 
 
 def absolute(folder: str, base: Path = Path()) -> str:
-    """A folder as a person types it."""
+    """Return the absolute path of a typed folder, with ~ expanded."""
     try:
         return str((base / os.path.expanduser(folder.strip())).absolute())  # noqa: PTH111
     except FileNotFoundError:
@@ -34,7 +34,7 @@ def absolute(folder: str, base: Path = Path()) -> str:
 
 
 class ReadOnlyContext:
-    """Reads. It holds nothing that could act."""
+    """A monitor's context. It has no engine client, so it cannot act."""
 
     def __init__(self, env: Mapping[str, str], *, metadata_only: bool = False) -> None:
         self.env = env

@@ -46,14 +46,14 @@ def examine_backends(context: OperatorContext, catalog: RouteCatalog) -> list[Ba
     proven = []
     with suppress(Problem, OSError), journal_errors(context.home.journal):  # `_journal` reports it
         routes = Views(context.home).routes(list(catalog.routes.values()))
-        proven = [one.id for one in routes if one.state in ("qualified", "text-only", "probing")]
+        proven = [row.id for row in routes if row.state in ("qualified", "text-only", "probing")]
     return survey(catalog, known_agents(), context.env, proven)
 
 
 def _guarded(
     name: str, check: Callable[[OperatorContext], Iterator[DoctorCheck]], context: OperatorContext
 ) -> list[DoctorCheck]:
-    """One fault must not hide the checks after it."""
+    """Run a check, and report an error as its result, so that later checks still run."""
     try:
         with journal_errors(context.home.journal):
             return list(check(context))
@@ -75,7 +75,7 @@ def _home(context: OperatorContext) -> Iterator[DoctorCheck]:
     folder = context.home.folder
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        hint = "Mend that, or point ROUTEDECK_HOME at another folder."
+        hint = "Fix that, or point ROUTEDECK_HOME at another folder."
         yield DoctorCheck("home", "fail", f"{nearest} is not a folder that you can write.", hint)
     elif nearest != folder:
         yield DoctorCheck("home", "ok", f"{folder} will be made when it is needed.")
@@ -98,7 +98,7 @@ def _journal(context: OperatorContext) -> Iterator[DoctorCheck]:
     elif not os.access(path, os.W_OK):
         yield DoctorCheck("journal", "fail", f"You cannot write {path}.", "Check its permissions.")
     elif Views(context.home).engine_lost():
-        message = "An engine ended with work in hand, and its processes may still run."
+        message = "An engine ended with unfinished work, and its processes may still run."
         yield DoctorCheck("journal", "warn", message, "`routedeck engine stop` clears that up.")
     else:
         events = last_row_number(journal, "events")
@@ -144,7 +144,7 @@ def _roles(context: OperatorContext) -> Iterator[DoctorCheck]:
 def _pools(catalog: RouteCatalog, backends: Sequence[BackendHealth]) -> Iterator[DoctorCheck]:
     if not catalog.routes:
         return
-    working = {one.id: one for one in backends if one.in_use and one.can_work}
+    working = {item.id: item for item in backends if item.in_use and item.can_work}
     usable = [route for route in catalog.routes.values() if route.backend in working]
     # Ordinary work goes to the first two; the others are used only on request.
     for pool in dict.fromkeys(["balanced", "advanced", *catalog.config.pools]):
@@ -152,7 +152,7 @@ def _pools(catalog: RouteCatalog, backends: Sequence[BackendHealth]) -> Iterator
         if names := [name for name in members if catalog.routes[name] in usable]:
             yield DoctorCheck("pools", "ok", f"{pool}: {', '.join(names)}")
         elif members:
-            hint = "Mend the backend of one, or add another under [pools] in config.toml."
+            hint = "Fix the backend of one, or add another under [pools] in config.toml."
             yield DoctorCheck("pools", "fail", f"No route of {pool} can work.", hint)
         else:
             hint = f"Add one to `{pool}` under [pools] in config.toml."
@@ -166,7 +166,7 @@ def _pools(catalog: RouteCatalog, backends: Sequence[BackendHealth]) -> Iterator
     unchecked = [
         author.id
         for author in usable
-        if not any(independent(one.provider, [author.provider]) for one in reviewers)
+        if not any(independent(item.provider, [author.provider]) for item in reviewers)
     ]
     if unchecked:
         yield DoctorCheck(
@@ -187,7 +187,7 @@ def _harness(context: OperatorContext, catalog: RouteCatalog) -> Iterator[Doctor
     )
     for path in (*homes, *state_roots, *registries):
         if not os.access(path, os.R_OK):
-            hint = "Mend that place under [harness] in config.toml."
+            hint = "Fix that path under [harness] in config.toml."
             yield DoctorCheck("harness", "fail", f"{path} does not exist, or cannot be read.", hint)
     known = LocationFinder(context.env, homes, state_roots, registries).find(now())
     candidates = dict.fromkeys((*known.homes, *known.state_roots, *known.registries))

@@ -8,39 +8,39 @@ from routedeck.core.base.fixes import Hint
 from routedeck.core.model import requests
 from routedeck.core.model.records import DRAFTED_BY, RouteOverride, Scope
 from routedeck.core.model.tasks import Task
-from routedeck.core.plans.prompts import mending_brief, planning_brief
+from routedeck.core.plans.prompts import correction_prompt, planning_prompt
 from routedeck.core.text.json_in_text import json_in
 from routedeck.tui.services.context import OperatorContext
 
-_MENDS = 2
+_MAX_CORRECTIONS = 2
 _Ask = Callable[[requests.Request], dict[str, Any]]
 
 
-def written_by_a_model(
+def draft_plan(
     context: OperatorContext,
     ask: _Ask,
-    wish: str,
+    goal: str,
     folder: str,
     terms: dict[str, Any],
     *,
     route: str | None = None,
     probe: bool = True,
 ) -> dict[str, Any]:
-    """The planner reads the folder and changes nothing. It is told what was rejected.
+    """Have a read-only run write a plan and correct it if rejected. Return the stored plan.
 
-    `ask` sends the requests that take long, so that its caller can show how they go.
+    `ask` sends the requests that take long, so that its caller can show progress.
     """
-    if not wish.strip():
+    if not goal.strip():
         raise BadInput("INVALID_PROMPT", "The request is empty.")
     asking: requests.Request = requests.Delegate(
-        prompt=planning_brief(wish),
+        prompt=planning_prompt(goal),
         intent="write a plan",
         scope=Scope(cwd=folder),
         task=Task(role="deep", data_class=terms["data_class"]),
         pin=RouteOverride(route=route),
         probe=probe,
     )
-    for _ in range(1 + _MENDS):
+    for _ in range(1 + _MAX_CORRECTIONS):
         name = ask(asking)["id"]
         run = _answer_of(context, ask, name)
         spec = json_in(run["output"])
@@ -53,7 +53,7 @@ def written_by_a_model(
             return context.client.request(request)
         except BadInput as rejection:
             why = rejection.message
-        asking = requests.Send(id=name, prompt=mending_brief(why), probe=probe)
+        asking = requests.Send(id=name, prompt=correction_prompt(why), probe=probe)
     raise Problem("NO_USABLE_PLAN", f"{name} wrote no valid plan. {why}", f"routedeck show {name}")
 
 

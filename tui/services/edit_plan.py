@@ -28,7 +28,7 @@ _OLD_PROBLEMS = re.compile(rb"^#! .*\n?", re.MULTILINE)
 def adaptation(
     name: str, document: dict[str, Any], reason: str | None, version: int | None, latest: int
 ) -> AdaptPlan:
-    """A file of changes may hold its own reason, and the version that it builds on."""
+    """Build the request for a file of changes, which may hold its own reason and version."""
     changes = dict(document)
     written_reason, written_version = changes.pop("reason", None), changes.get("version", latest)
     reason, version = reason or written_reason, version or written_version
@@ -40,7 +40,7 @@ def adaptation(
 
 
 def edit_plan(context: OperatorContext, name: str, latest: PlanVersion) -> dict[str, Any] | None:
-    """The engine's answer, or None if nothing was changed."""
+    """Edit the plan and return the engine's answer, or None if nothing was changed."""
     draft, fresh = context.home.child_folder(name) / "draft.yaml", _as_draft(latest).encode()
     try:
         if not draft.exists():

@@ -33,7 +33,7 @@ def edit_preferences(context: OperatorContext) -> bool:
 
 
 def _edit(context: OperatorContext, file: Path, start: Callable[[], object]) -> bool:
-    """False if there was no such file, and none was saved."""
+    """Edit the file, creating it with `start` if needed. Return whether it exists afterwards."""
     if os.path.lexists(file):
         open_in_editor(file)
         return True
@@ -47,7 +47,7 @@ def _edit(context: OperatorContext, file: Path, start: Callable[[], object]) -> 
     try:
         open_in_editor(file)
     finally:
-        # A config ends discovery, which a mere look must not do.
+        # A config turns discovery off, so an unsaved starter must not stay.
         if file.exists() and not file.stat().st_mtime:
             file.unlink()
     return file.exists()

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from routedeck.core.base.errors import Problem
-from routedeck.tui.services.attach import leaving_ctrl_c
+from routedeck.tui.services.attach import ignoring_ctrl_c
 
 _NOT_FOUND = 127
 
@@ -14,7 +14,7 @@ _NOT_FOUND = 127
 def open_in_editor(file: Path) -> None:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     # Through a shell, as git does it, since the variable may hold arguments.
-    with leaving_ctrl_c():
+    with ignoring_ctrl_c():
         status = subprocess.call(f"{editor} {shlex.quote(str(file))}", shell=True)
     if status:
         ending = "was not found" if status == _NOT_FOUND else f"ended with status {status}"

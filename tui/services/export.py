@@ -32,7 +32,7 @@ def export_target(context: ReadOnlyContext, file: str, base: Path = Path()) -> P
 
 def write_export(target: Path, document: bytes, *, replace: bool = True) -> None:
     try:
-        # It holds what the journal does, so it starts out as private.
+        # It holds the journal's text, so only the user may read it.
         mode = "wb" if replace else "xb"
         with open(target, mode, opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
             stream.write(document)

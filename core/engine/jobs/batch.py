@@ -13,7 +13,7 @@ from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Batch, Run, Scope
 from routedeck.core.model.requests import BatchItem, Delegate, StartBatch
 from routedeck.core.roles.library import RoleLibrary
-from routedeck.core.rules.batch_results import item_brief, item_state
+from routedeck.core.rules.batch_results import item_prompt, item_state
 
 
 def start_batch(services: JobServices, request: StartBatch, caller: Caller) -> Batch:
@@ -64,7 +64,7 @@ class _BatchJob(Job):
 
     async def _carry_out(self, item: BatchItem) -> None:
         request = Delegate(
-            prompt=item_brief(self._request.brief, item.scope, item.prompt),
+            prompt=item_prompt(self._request.brief, item.scope, item.prompt),
             intent=item.intent or item.id,
             scope=self._scope,
             task=item.task,

@@ -90,7 +90,9 @@ class Prober:
                 selection.chosen()
                 return selection
             probed.add(state.route.fingerprint)
-            wanted = [name for name in further_probes(state, choice.demand) if name != "readonly"]
+            wanted = [
+                name for name in further_probes(state, choice.requirements) if name != "readonly"
+            ]
             try:
                 await self._probe(state.route, choice.catalog, caller, wanted)
             except Inconclusive as outage:

@@ -324,7 +324,7 @@ class Dispatcher:
                 on_route(run, choice.selection(self._journal).chosen()),
                 pending=(*pending, prompt) if prompt else pending,
                 masks_allowed=before.masks_allowed,
-                task=choice.demand.task,
+                task=choice.requirements.task,
                 check_commands=checks if run.check_commands is None else run.check_commands,
                 steered_by_agent=run.steered_by_agent or not caller.is_operator,
             )

@@ -68,7 +68,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
             kind=self.kind,
             state="PLANNED" if self.plan_only else "QUEUED",
             created_at=now(),
-            task=choice.demand.task,
+            task=choice.requirements.task,
             scope=choice.scope,
             route=chosen.route,
             evidence_id="",

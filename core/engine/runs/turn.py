@@ -27,7 +27,7 @@ from routedeck.core.model.backend import (
 )
 from routedeck.core.model.providers import maker_of_model
 from routedeck.core.model.records import Run
-from routedeck.core.rules.prompts import GO_ON
+from routedeck.core.rules.prompts import CONTINUE_PROMPT
 from routedeck.core.rules.turn_outcome import NO_PROGRESS, TOKEN_LIMIT
 
 
@@ -162,7 +162,7 @@ class Turn:
             if not text.strip() or not session.alive or not self._still_qualified():
                 break
             self.recorder.cut_short = True
-            said, before, prompt = said + text, self.recorder.answer, GO_ON
+            said, before, prompt = said + text, self.recorder.answer, CONTINUE_PROMPT
         raise TOKEN_LIMIT.with_traceback(None)
 
     def _still_qualified(self) -> bool:

@@ -26,7 +26,7 @@ from routedeck.core.journal.reader import TranscriptChunk
 from routedeck.core.model.backend import ApprovalRequest, Session
 from routedeck.core.model.records import Failover, Run
 from routedeck.core.routing.eligibility import RouteState
-from routedeck.core.routing.failover import ALLOWED, judge_failover
+from routedeck.core.routing.failover import ALLOWED, failover_decision
 from routedeck.core.routing.route_query import RouteQuery, on_route
 from routedeck.core.rules.turn_outcome import CANCELLED, SESSION_SURVIVES, SETTING_UP
 
@@ -349,7 +349,7 @@ class Worker:
         journal, run = self._journal, self.run
         started = replace(
             on_route(run, route),
-            task=self.choice.demand.task,
+            task=self.choice.requirements.task,
             state="RUNNING",
             turns=run.turns + 1,
             pending=tuple(later),
@@ -378,7 +378,9 @@ class Worker:
         if (standby := self.choice.standby_for(run, self._journal)) is None:
             return False
         produced = bool(turn.recorder.answer) or turn.recorder.used_tools
-        reason = judge_failover(problem.reason, produced_output=produced, writes=run.scope.writes)
+        reason = failover_decision(
+            problem.reason, produced_output=produced, writes=run.scope.writes
+        )
         to = standby.route.id if reason == ALLOWED else None
         record = Failover(
             route=run.route.id,

@@ -9,7 +9,7 @@ from collections import defaultdict
 from routedeck.core.model.records import RouteOverride, Scope
 from routedeck.core.model.requests import Delegate, StartReview, Wait
 from routedeck.core.model.verdicts import read_verdict
-from routedeck.core.rules.prompts import PromptParts, quoted, review_brief, revision_brief
+from routedeck.core.rules.prompts import PromptParts, quoted, review_prompt, revision_prompt
 from tests.benchmarks.figures import Figure
 from tests.kit.model_server import Call, ModelServer, Reply, Tokens
 from tests.kit.sandbox import verdict
@@ -122,9 +122,9 @@ def _a_new_child_at_each_step(sandbox, _):
     """The plugin's loop, in our own words and with our tools. It sends no diff."""
     for declared in map(read_verdict, VERDICTS):
         work = PromptParts(requests=[REQUEST], answer=ANSWER)
-        _delegate(sandbox, "reviewer", review_brief(work, in_folder=True))
+        _delegate(sandbox, "reviewer", review_prompt(work, in_folder=True))
         if declared.verdict != "verified":
-            brief = revision_brief(work, declared, writes=True)
+            brief = revision_prompt(work, declared, writes=True)
             _delegate(sandbox, "author", f"{quoted('request', REQUEST)}\n\n{brief}")
 
 

@@ -14,7 +14,7 @@ from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem
 from routedeck.core.model import requests
 from routedeck.core.model.records import Evidence, Review, RouteOverride, Run, Scope
-from routedeck.core.rules.prompts import GO_ON
+from routedeck.core.rules.prompts import CONTINUE_PROMPT
 from tests.core.engine.in_process import Rig
 from tests.kit.sandbox import verdict
 
@@ -162,7 +162,7 @@ class Story:
         sent = Counter()
         for asked in reversed(self.rig.asked):
             key = asked.run.thread_id, asked.run.review and asked.run.id, asked.prompt
-            if asked.prompt == GO_ON:
+            if asked.prompt == CONTINUE_PROMPT:
                 assert asked.spec.permission == "readonly"
             elif sent[key]:
                 assert asked.spec.permission == "readonly"

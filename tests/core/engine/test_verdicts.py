@@ -183,7 +183,7 @@ async def test_own_changes_are_sent_whole_in_each_review_of_them(shop, monkeypat
     assert "+THE_BUG" in asked.prompt and "THE_BUG" not in shop.run(subject).diff
     await shop.request(Clarify(id=shop.journal.unfinished(Question)[0].id, answer="Because."))
     assert "+THE_BUG" not in (await shop.declare("failed")).prompt
-    assert (await shop.ended("rev")).hint == "To go on: routedeck review --working-tree"
+    assert (await shop.ended("rev")).hint == "To continue: routedeck review --working-tree"
     await shop.restart()
     await shop.request(StartReview(id="again", subject=subject, cycles=1))
     assert "+THE_BUG" in (await shop.declare("failed")).prompt

@@ -9,7 +9,7 @@ from routedeck.core.base.errors import BadInput
 from routedeck.core.config.documents import read_document
 from routedeck.core.plans.diff import plan_diff
 from routedeck.core.plans.graph import needs_of
-from routedeck.core.plans.resolved_stage import duties_of
+from routedeck.core.plans.resolved_stage import resolve_stages
 from routedeck.core.plans.spec import as_written
 from routedeck.core.plans.validation import checked, readable_stages
 from routedeck.tui.display.layout.text import Span
@@ -78,7 +78,10 @@ def test_the_plugins_spec_is_taken_as_it_is():
     written = dict(list(OF_THE_PLUGIN.items())[4:])
     assert as_written(spec.stored()) == written | {"secondaryPatterns": ["router"]}
     assert checked(spec.stored()) == spec
-    assert [(duty.name, bool(duty.role)) for duty in duties_of(spec)] == [("b", False), ("a", True)]
+    assert [(resolved.name, bool(resolved.role)) for resolved in resolve_stages(spec)] == [
+        ("b", False),
+        ("a", True),
+    ]
 
 
 def test_every_problem_is_listed_at_once():
@@ -120,11 +123,11 @@ def test_an_accepted_plan_can_run_in_order_and_any_plan_can_be_drawn(stages):
     needs = needs_of(readable_stages({"stages": [in_snake_case(one) for one in stages]}))
     assert graph(needs, dict.fromkeys(needs, Span("o", "plain"))).keys() == needs.keys()
     try:
-        duties = duties_of(checked(plan(*stages)))
+        duties = resolve_stages(checked(plan(*stages)))
     except BadInput:
         return
-    order = [duty.name for duty in duties]
-    assert all(set(duty.needs) <= set(order[:at]) for at, duty in enumerate(duties))
+    order = [resolved.name for resolved in duties]
+    assert all(set(resolved.needs) <= set(order[:at]) for at, resolved in enumerate(duties))
 
 
 def in_snake_case(one):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from routedeck.core.model.verdicts import read_verdict
-from routedeck.core.rules.prompts import PromptParts, review_brief
+from routedeck.core.rules.prompts import PromptParts, review_prompt
 from routedeck.core.rules.review_outcome import decide
 from tests.kit.sandbox import verdict
 
@@ -28,7 +28,9 @@ def test_prose_is_never_a_verdict(text):
 
 def test_an_echo_of_the_brief_is_no_verdict():
     assert (
-        read_verdict(review_brief(PromptParts(requests=["Do it."], answer="Done."), in_folder=True))
+        read_verdict(
+            review_prompt(PromptParts(requests=["Do it."], answer="Done."), in_folder=True)
+        )
         is None
     )
 

@@ -50,7 +50,7 @@ def create(
 ) -> None:
     """Record a plan. No stage runs until `plan run`."""
     from routedeck.core.config.documents import read_document
-    from routedeck.tui.services.draft_plan import written_by_a_model
+    from routedeck.tui.services.draft_plan import draft_plan
 
     if [file, request, copy].count(None) != 2:
         raise BadInput("INVALID_INPUT", "Give one of FILE, --from and --copy.")
@@ -69,7 +69,7 @@ def create(
         spec = as_written(detail.versions[-1].spec)
         made = context.client.request(requests.CreatePlan(spec=spec, made_from=source, **terms))
     else:
-        made = written_by_a_model(
+        made = draft_plan(
             context,
             partial(_request_with_progress, context),
             opt.prompt_text(request or ""),

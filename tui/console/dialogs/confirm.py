@@ -174,9 +174,9 @@ class ForgetDialog(Confirmation):
         return requests.Forget(id=self._row.id, force=self._force)
 
     def preview(self) -> Sequence[Paragraph]:
-        from routedeck.tui.services.forget import what_goes
+        from routedeck.tui.services.forget import forget_preview
 
-        extent, told = what_goes(self._operator, self._row.id, force=True)
+        extent, told = forget_preview(self._operator, self._row.id, force=True)
         # Only what was named here may go with it.
         self._force = bool(extent.references)
         copies = "\n".join(copy.where for copy in extent.copies)

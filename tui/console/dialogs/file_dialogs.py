@@ -20,9 +20,9 @@ from routedeck.tui.console.widgets.form import Chooser, TextField, one_of
 from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.fields import field
 from routedeck.tui.display.layout.text import Paragraph, paragraphs
-from routedeck.tui.services.batch_file import batch_in
+from routedeck.tui.services.batch_file import read_batch_file
 from routedeck.tui.services.context import OperatorContext, absolute
-from routedeck.tui.services.draft_plan import written_by_a_model
+from routedeck.tui.services.draft_plan import draft_plan
 from routedeck.tui.services.export import document_of, export_target, write_export
 
 _MAX_LISTED = 8
@@ -70,7 +70,7 @@ class NewPlanDialog(Dialog):
                 return context.client.request(request, tell)
 
             context = OperatorContext(self._operator.env)
-            return written_by_a_model(context, ask, goal, str(self._host.folder), terms)
+            return draft_plan(context, ask, goal, str(self._host.folder), terms)
 
         return write
 
@@ -90,7 +90,7 @@ class BatchDialog(Dialog):
         super().__init__(console, "Run a batch", "start", {"File": self._file})
 
     def request(self) -> requests.StartBatch:
-        return batch_in(_named_file(self._host, self._file), self._host.folder)
+        return read_batch_file(_named_file(self._host, self._file), self._host.folder)
 
     def preview(self) -> Sequence[Paragraph]:
         if not self._file.value.strip():

@@ -165,7 +165,7 @@ class DelegateDialog(_Routed):
             return []
         author = likely[0].route.provider
         choice = RouteQuery.of_review(
-            work.catalog, work.demand.task, work.scope, RouteOverride(), [author]
+            work.catalog, work.requirements.task, work.scope, RouteOverride(), [author]
         )
         first = self.explained(choice, probe=self._probe.value)[0]
         return [Paragraph([Span("review: ", "dim"), *first.body], first.lead)]

@@ -9,7 +9,7 @@ from routedeck.core.base.structs import replace
 from routedeck.core.engine.common.questions import close_questions, open_question, put_question
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Attempt, Question, StageDecision, Workflow
-from routedeck.core.plans.progress import FOR_A_PERSON, UNDER_WAY, StageProgress, progress_of
+from routedeck.core.plans.progress import IN_PROGRESS, NEEDS_DECISION, StageProgress, progress_of
 
 
 def close_execution(
@@ -43,7 +43,7 @@ def sync_questions(
         # A writer's files come first: undoing them answers this too.
         if progress.work and not asked and not open_question(journal, progress.work.id):
             text = (
-                f'Stage "{progress.duty.name}" of {workflow.id} was cut off. {progress.why}\n'
+                f'Stage "{progress.resolved.name}" of {workflow.id} was cut off. {progress.why}\n'
                 f"A yes lets it run again. `{Fix('show', progress.work.id)}` has what it did."
             )
             put_question(journal, name, "retry", text)
@@ -60,15 +60,15 @@ def decide(journal: JournalWriter, attempt: Attempt, decision: StageDecision) ->
 
 
 def decidable(progress: StageProgress, decision: StageDecision) -> Attempt:
-    name, attempt = progress.duty.name, progress.attempt
-    if progress.state in UNDER_WAY:
+    name, attempt = progress.resolved.name, progress.attempt
+    if progress.state in IN_PROGRESS:
         raise Refusal("STAGE_IS_ACTIVE", f'Stage "{name}" is {progress.state}.')
     if attempt is None or progress.state in ("pending", "gated"):
         raise Refusal("NOTHING_TO_DECIDE", f'Stage "{name}" has yet to run.')
     if decision == "accepted":
-        if not progress.work or progress.state not in (*FOR_A_PERSON, "unchecked", "failed"):
+        if not progress.work or progress.state not in (*NEEDS_DECISION, "unchecked", "failed"):
             message = f'Stage "{name}" is {progress.state}, with no open result to accept.'
             raise Refusal("NOTHING_TO_DECIDE", message)
-        if progress.duty.branches and not attempt.branch:
+        if progress.resolved.branches and not attempt.branch:
             raise Refusal("NOTHING_TO_DECIDE", f'Stage "{name}" declared no branch.', "Retry it.")
     return attempt

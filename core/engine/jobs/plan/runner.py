@@ -16,7 +16,7 @@ from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.model.records import Attempt, Execution, Review, Workflow
 from routedeck.core.model.requests import RunPlan
 from routedeck.core.model.usage import Budget
-from routedeck.core.plans.progress import SETTLED, UNDER_WAY, StageProgress, progress_of, spec_of
+from routedeck.core.plans.progress import IN_PROGRESS, SETTLED, StageProgress, progress_of, spec_of
 from routedeck.core.plans.spec import PlanSpec
 from routedeck.core.rules.turn_outcome import CANCELLED
 
@@ -117,19 +117,19 @@ class PlanJob(Job):
         spec: PlanSpec,
         stages: Mapping[str, StageProgress],
     ) -> Coroutine[Any, Any, None] | None:
-        if progress.state in UNDER_WAY:
+        if progress.state in IN_PROGRESS:
             return self._follow(progress)
         if self._held_by or progress.fingerprint is None:
             return None
         if progress.state == "unchecked":
-            if progress.duty.reviewed and not progress.verified:
+            if progress.resolved.reviewed and not progress.verified:
                 first = self._is_first(progress, "review")
                 return self._runner.review(progress, spec) if first else None
             return self._runner.check_answer(progress, workflow)
         if progress.state not in ("pending", "failed") or not self._is_first(progress, "start"):
             return None
         attempt = self._runner.attempt_for(workflow, progress)
-        if progress.duty.stage.gate and attempt.decision != "approved":
+        if progress.resolved.stage.gate and attempt.decision != "approved":
             self._changed.set()
             return None
         return self._runner.start(attempt, workflow, stages)
@@ -162,7 +162,7 @@ class PlanJob(Job):
             progress = stages.get(name)
             if progress and progress.fingerprint == taken_up.fingerprint and not progress.outdated:
                 continue
-            if taken_up.state not in UNDER_WAY:
+            if taken_up.state not in IN_PROGRESS:
                 task.cancel()
             elif not taken_up.writes and task not in self._stopping:
                 task.cancel()
@@ -188,7 +188,7 @@ class PlanJob(Job):
         await asyncio.gather(*tasks, *jobs, *stops, return_exceptions=True)
 
     def _report_progress(self, progress: StageProgress) -> None:
-        name, state = progress.duty.name, progress.state
+        name, state = progress.resolved.name, progress.state
         earlier = self._reported.get(name)
         self._reported[name] = state
         if state in (earlier, "pending", "unchecked") or (not earlier and state != "gated"):

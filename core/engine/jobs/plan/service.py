@@ -81,7 +81,7 @@ class PlanService:
             stages = StageRunner(self._services, self._reviews, request, caller)
             for progress in progresses:
                 if progress.state in ("pending", "gated", "failed"):
-                    stages.check_startable(progress.duty)
+                    stages.check_startable(progress.resolved)
             workflow = journal.change(
                 "workflow.started",
                 workflow,
@@ -155,11 +155,11 @@ def _children_needed(progresses: list[StageProgress]) -> int:
     optional: set[str] = set()
     count = 0
     for progress in progresses:
-        duty = progress.duty
+        resolved = progress.resolved
         if progress.state not in SETTLED:
-            optional.update(duty.branches)
-        if duty.needs and optional.issuperset(duty.needs):
-            optional.add(duty.name)
-        if duty.name not in optional and progress.state in ("pending", "gated", "failed"):
-            count += 1 + duty.reviewed
+            optional.update(resolved.branches)
+        if resolved.needs and optional.issuperset(resolved.needs):
+            optional.add(resolved.name)
+        if resolved.name not in optional and progress.state in ("pending", "gated", "failed"):
+            count += 1 + resolved.reviewed
     return count

@@ -19,7 +19,12 @@ from routedeck.core.model.records import Attempt, Review, RouteOverride, Scope, 
 from routedeck.core.model.requests import DEFAULT_CYCLES, MAX_CYCLES, Delegate, RunPlan, StartReview
 from routedeck.core.model.tasks import Task
 from routedeck.core.plans.progress import StageProgress, spec_of
-from routedeck.core.plans.resolved_stage import ResolvedStage, StageResult, brief_for, duties_of
+from routedeck.core.plans.resolved_stage import (
+    ResolvedStage,
+    StageResult,
+    resolve_stages,
+    stage_prompt,
+)
 from routedeck.core.plans.spec import PlanSpec
 from routedeck.core.roles.library import RoleLibrary
 from routedeck.core.routing.route_query import RouteQuery
@@ -33,26 +38,26 @@ class StageRunner:
         self._dispatcher = services.dispatcher
         self._reviews, self._terms, self._caller = reviews, terms, caller
 
-    def permission_for(self, duty: ResolvedStage) -> Permission:
+    def permission_for(self, resolved: ResolvedStage) -> Permission:
         """Never more than the operator gave. Less than it needs would pass for done, so refuse."""
-        given, needed = self._terms.permission, duty.stage.permission
-        role = RoleLibrary(self._home).get(duty.library_role) if duty.library_role else None
+        given, needed = self._terms.permission, resolved.stage.permission
+        role = RoleLibrary(self._home).get(resolved.library_role) if resolved.library_role else None
         if needed and exceeds(needed, given):
             raise Refusal(
                 "PERMISSION_ESCALATION_BLOCKED",
-                f'Stage "{duty.name}" needs the permission {needed}, and the plan has {given}.',
+                f'Stage "{resolved.name}" needs the permission {needed}, and the plan has {given}.',
                 Hint.of("If you agree: ", Fix("plan_run", self._terms.id, {"permission": needed})),
             )
-        only_reads = duty.branches or (role and role.permission == "readonly")
+        only_reads = resolved.branches or (role and role.permission == "readonly")
         return needed or ("readonly" if only_reads else given)
 
-    def check_startable(self, duty: ResolvedStage) -> None:
-        scope = Scope(cwd=self._terms.cwd, permission=self.permission_for(duty))
-        RouteQuery(self._caller.catalog(), Task(), scope, RouteOverride(route=duty.stage.route))
+    def check_startable(self, resolved: ResolvedStage) -> None:
+        scope = Scope(cwd=self._terms.cwd, permission=self.permission_for(resolved))
+        RouteQuery(self._caller.catalog(), Task(), scope, RouteOverride(route=resolved.stage.route))
 
     def attempt_for(self, workflow: Workflow, progress: StageProgress) -> Attempt:
         """On record before anything is started. It waits at its gate if it has one."""
-        duty, earlier = progress.duty, progress.attempt
+        resolved, earlier = progress.resolved, progress.attempt
         assert progress.fingerprint
         # A yes holds until the stage has really had its turn.
         unused = progress.state == "pending" and not (progress.work and progress.work.turns)
@@ -66,35 +71,35 @@ class StageRunner:
             version=workflow.version,
             created_at=now(),
             run=new_id(self._journal, stem, preferred=f"{stem}-{number}"),
-            stage=duty.name,
+            stage=resolved.name,
             fingerprint=progress.fingerprint,
             decision="approved" if approved else None,
         )
         with self._journal.transaction():
             self._journal.add("attempt.begun", attempt)
-            if duty.stage.gate and not approved:
-                text = f'Stage "{duty.name}" of {workflow.id} is next.\n{duty.stage.detail}'
+            if resolved.stage.gate and not approved:
+                text = f'Stage "{resolved.name}" of {workflow.id} is next.\n{resolved.stage.detail}'
                 put_question(self._journal, attempt.id, "gate", text.strip())
         return attempt
 
     async def start(
         self, attempt: Attempt, workflow: Workflow, stages: Mapping[str, StageProgress]
     ) -> None:
-        needs = stages[attempt.stage].duty.needs
+        needs = stages[attempt.stage].resolved.needs
         try:
-            spec, duty = self._original(workflow, attempt.stage)
-            await check_schema(duty.schema)
+            spec, resolved = self._original(workflow, attempt.stage)
+            await check_schema(resolved.schema)
             handed = ((need, stages[need].result) for need in needs)
             results = [self._result(need, run) for need, run in handed if run]
             request = Delegate(
                 id=attempt.run,
-                prompt=brief_for(duty, spec.analysis, results),
-                intent=" ".join(duty.name.split())[:200],
-                scope=Scope(cwd=self._terms.cwd, permission=self.permission_for(duty)),
+                prompt=stage_prompt(resolved, spec.analysis, results),
+                intent=" ".join(resolved.name.split())[:200],
+                scope=Scope(cwd=self._terms.cwd, permission=self.permission_for(resolved)),
                 task=Task(data_class=workflow.data_class),
-                role=duty.library_role,
-                pin=RouteOverride(route=duty.stage.route),
-                acceptance=duty.acceptance,
+                role=resolved.library_role,
+                pin=RouteOverride(route=resolved.stage.route),
+                acceptance=resolved.acceptance,
                 probe=self._terms.probe,
                 worktree=False,  # Each stage builds on the files of those before it.
             )
@@ -130,14 +135,14 @@ class StageRunner:
         attempt = progress.attempt
         assert attempt and progress.work
         try:
-            _, duty = self._original(workflow, attempt.stage)
-            assert duty.schema
+            _, resolved = self._original(workflow, attempt.stage)
+            assert resolved.schema
             result = self._result(attempt.stage, progress.work.id)
-            answer = await conforming(result.answer, duty.schema)
+            answer = await conforming(result.answer, resolved.schema)
         except Problem as problem:
             self._record_problem(attempt, Problem(problem.reason, problem.message))
         else:
-            branch = json.loads(answer)["branch"] if duty.branches else None
+            branch = json.loads(answer)["branch"] if resolved.branches else None
             attempt = self._journal.require(Attempt, attempt.id)
             self._journal.change(
                 "attempt.checked", attempt, replace(attempt, conforms=True, branch=branch)
@@ -146,8 +151,8 @@ class StageRunner:
     def _original(self, workflow: Workflow, stage: str) -> tuple[PlanSpec, ResolvedStage]:
         """The plan and one of its stages, without masks."""
         spec = original_spec(self._journal, workflow)
-        stored = [duty.name for duty in duties_of(spec_of(self._journal, workflow))]
-        return spec, duties_of(spec)[stored.index(stage)]
+        stored = [resolved.name for resolved in resolve_stages(spec_of(self._journal, workflow))]
+        return spec, resolve_stages(spec)[stored.index(stage)]
 
     def _result(self, stage: str, run_id: str) -> StageResult:
         run = self._runs.find(run_id)

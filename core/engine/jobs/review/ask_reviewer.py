@@ -11,7 +11,7 @@ from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.findings import Finding
 from routedeck.core.model.records import Run
 from routedeck.core.model.verdicts import Verdict, combined, restated
-from routedeck.core.rules.prompts import restate_prompt, review_brief
+from routedeck.core.rules.prompts import restate_prompt, review_prompt
 from routedeck.core.rules.review_outcome import RESTATED, is_usable
 
 Ask = Callable[[str, str, Run | None], Awaitable[Run]]
@@ -25,7 +25,7 @@ async def ask_for_verdict(
     verdicts: list[Verdict] = []
     for work in briefing.parts:
         name = f"{label} part {work.part}" if work.parts > 1 else label
-        brief = review_brief(
+        brief = review_prompt(
             dataclasses.replace(work, earlier_parts=verdicts),
             again=bool(briefing.continues),
             in_folder=briefing.in_folder,

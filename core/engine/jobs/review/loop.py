@@ -177,7 +177,7 @@ class ReviewLoop(Job):
             subject, checkout, earlier, checks, summary, findings
         )
         if new:
-            new = replace(new, independent=independent(route.provider, choice.demand.authors))
+            new = replace(new, independent=independent(route.provider, choice.requirements.authors))
         copy = None
         if checkout and not checkout.is_worktree:
             copy = str(checkout.place_of(Path(subject.scope.cwd)))
@@ -208,7 +208,7 @@ class ReviewLoop(Job):
 
     def _note_who_served(self, run: Run, choice: RouteQuery) -> Run:
         """The model that answered may be another than the route promised."""
-        apart = all(independent(name, choice.demand.authors) for name in run.providers)
+        apart = all(independent(name, choice.requirements.authors) for name in run.providers)
         self._update(
             "review.served", replace(self._cycle, independent=apart and self._cycle.independent)
         )
@@ -295,7 +295,7 @@ class ReviewLoop(Job):
             self._update("review.compacted", replace(self._cycle, compaction=refusal.reason))
             return None
         answer = answer_of(self._journal, subject)
-        brief = prompts.compaction_brief(answer)
+        brief = prompts.compaction_prompt(answer)
         spec = self._spec("compact", f"compact {number - 1}", brief)
         run = await self._runs.finished(self._launch(spec, choice).id)
         reply = answer_of(self._journal, run)

@@ -18,7 +18,7 @@ from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.findings import Finding
 from routedeck.core.model.records import Question, Review, ReviewedState, Run
 from routedeck.core.model.verdicts import Check, Verdict
-from routedeck.core.rules.prompts import PromptParts, revision_brief
+from routedeck.core.rules.prompts import PromptParts, revision_prompt
 from routedeck.core.text.free_text import map_text
 
 
@@ -132,7 +132,7 @@ class ReviewPromptBuilder:
             checks=[check for check in reviewer.checks if not check.passed],
             clarified=clarified(self._journal, self.review),
         )
-        return revision_brief(work, verdict, writes=subject.scope.writes)
+        return revision_prompt(work, verdict, writes=subject.scope.writes)
 
     def _changes(
         self, subject: Run, checkout: Checkout | None

@@ -80,7 +80,7 @@ class ReviewService:
         self._check_terms(terms, author.scope, caller)
         reviewer = RouteQuery.of_review(
             author.catalog,
-            author.demand.task,
+            author.requirements.task,
             author.scope,
             terms.pin,
             [prepared.route.provider],
