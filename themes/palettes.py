@@ -58,6 +58,7 @@ class Palette(NamedTuple):
         )
 
 
+NO_COLOUR = Palette(*["default"] * len(Palette._fields))
 PALETTES = {
     "dark": Palette(
         background="#11151c",
@@ -116,19 +117,5 @@ PALETTES = {
         warn="#f7ea5c",
         bad="#f07a3a",
     ),
-    "ansi": Palette(
-        background="default",
-        surface="default",
-        cursor="default",
-        border="default",
-        plain="default",
-        strong="default",
-        dim="default",
-        accent="cyan",
-        info="magenta",
-        ok="green",
-        warn="yellow",
-        bad="red",
-    ),
+    "ansi": NO_COLOUR._replace(accent="cyan", info="magenta", ok="green", warn="yellow", bad="red"),
 }
-NO_COLOUR = Palette(*["default"] * len(Palette._fields))

@@ -31,6 +31,7 @@ from routedeck.tui.console.widgets.canvas import Canvas, LeanUpdate, Scroller, p
 from routedeck.tui.console.widgets.guarded_screen import GuardedScreen
 from routedeck.tui.console.widgets.panes import Panes
 from routedeck.tui.console.widgets.row_list import RowList
+from routedeck.tui.display.details import problem_notes
 from routedeck.tui.display.layout.text import Line, Paragraph, Span, paragraphs
 from routedeck.tui.services.context import ReadOnlyContext
 
@@ -287,15 +288,11 @@ class Console(TypeAheadApp):
             return
         detail.waiting = self.waiting
         if self.shows_config_errors:
-            notes = [
-                line for error in errors.values() for line in empty_states.problem_notes(error)
-            ]
+            notes = [line for error in errors.values() for line in problem_notes(error)]
             detail.show_notes(", ".join(errors), notes)
         elif row:
-            phrase = self.history.stage or (
-                self.panes.current.phrase if isinstance(row, RunRow) else ""
-            )
-            detail.show_row(row, phrase, records_changed=records_changed)
+            searched = self.panes.current.phrase if isinstance(row, RunRow) else ""
+            detail.show_row(row, self.history.stage or searched, records_changed=records_changed)
         elif self.panes.lists["runs"].max_rows:
             detail.show_notes("Detail", paragraphs("Nothing is selected.", "dim"))
         else:
@@ -340,9 +337,7 @@ class Console(TypeAheadApp):
 
     def _show_keys(self) -> None:
         lines = self._size_footer()
-        typing = any(
-            widget.has_focus and widget.has_class("box") for widget in self._footer.siblings
-        )
+        typing = any(box.has_focus and box.has_class("box") for box in self._footer.siblings)
         # In a box or a dialog the same keys mean other things.
         elsewhere = typing or len(self.screen_stack) > 1
         self._footer.show(*[((), ())] * lines if elsewhere else header_footer.footer(self, lines))

@@ -13,6 +13,7 @@ from routedeck.tui.display.layout.text import Line, Span, joined
 
 _OFTEN = ["mend", "apply", "discard", "undo", "review", "send", "resume", "launch", "edit"]
 _OFTEN += ["cancel", "probe"]
+_ABOUT_ROUTES = ["probe_all", "attest", "setup", "configure"]
 _SELDOM = ["complete", "fork", "attach", "revoke", "forget", "export"]
 _IN_A_LIST = ["go_to", "versions", "filter", "follow", "search", "copy", "zoom", "timeline"]
 _IN_A_LIST += ["usage"]
@@ -49,11 +50,7 @@ def footer(console: ConsoleHost, lines: int) -> list[Sides]:
         ]
 
     # Beside a run, these would seem to be about that run.
-    routes = (
-        ["probe_all", "attest", "setup", "configure"]
-        if isinstance(console.selected, RouteRow | None)
-        else []
-    )
+    routes = _ABOUT_ROUTES if isinstance(console.selected, RouteRow | None) else []
     if console.panes.detail.has_focus:
         names = [*_OFTEN, *_IN_THE_DETAIL, *routes, *_SELDOM]
     else:
@@ -81,11 +78,8 @@ def _counts(summary: Summary) -> Line:
 
 def _needs_you(summary: Summary) -> Line:
     count = summary.needs_you
-    return [
-        Span(f"! {count} {'needs' if count == 1 else 'need'} you", "warn")
-        if count
-        else Span("0 need you", "dim")
-    ]
+    text = f"{count} {'needs' if count == 1 else 'need'} you"
+    return [Span(f"! {text}", "warn") if count else Span(text, "dim")]
 
 
 def _spending(summary: Summary) -> Line:

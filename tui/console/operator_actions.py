@@ -8,6 +8,7 @@ from routedeck.core.views.rows import ReviewRow, RouteRow, Row, RunRow, Workflow
 from routedeck.tui.console.dialogs import confirm, file_dialogs, plan, start_work
 from routedeck.tui.console.dialogs.attach import AttachDialog
 from routedeck.tui.console.dialogs.attest import AttestDialog
+from routedeck.tui.console.dialogs.clean import CleanDialog
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.dialogs.reply import ReplyBox
 from routedeck.tui.console.host import OperatorHost
@@ -100,8 +101,6 @@ class OperatorActions:
         self._open(confirm.StopDialog(self._console))
 
     def clean(self) -> None:
-        from routedeck.tui.console.dialogs.clean import CleanDialog
-
         self._open(CleanDialog(self._console))
 
     def trust(self) -> None:

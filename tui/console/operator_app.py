@@ -14,6 +14,7 @@ from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.views.rows import RequestRow, Row, WorkflowRow
 from routedeck.tui.console.action_availability import is_open_to
 from routedeck.tui.console.app import Console
+from routedeck.tui.console.background import run_in_thread
 from routedeck.tui.console.state import empty_states, keys
 from routedeck.tui.console.state.preferences import remember_theme
 from routedeck.tui.console.state.suggested_fix import SuggestedFix, suggest_fix
@@ -133,8 +134,6 @@ class OperatorConsole(Console):
         super().report(problem)
 
     def ask(self, request: "Request") -> None:
-        from routedeck.tui.console.background import run_in_thread
-
         run_in_thread(
             self,
             lambda tell: self.operator.client.request(request, tell),

@@ -89,10 +89,8 @@ def diff_within(detail: Detail, lines: int, shown_by: str) -> list[Paragraph]:
     if diff.count("\n") <= lines:
         return diff_lines(diff)
     *others, last = changed_files(detail)
-    return [
-        *others,
-        Paragraph([*last.body, span(f"  {shown_by} shows the diff", "dim")], last.lead),
-    ]
+    note = span(f"  {shown_by} shows the diff", "dim")
+    return [*others, Paragraph([*last.body, note], last.lead)]
 
 
 def changed_files(detail: Detail) -> list[Paragraph]:

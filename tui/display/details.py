@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Hint
+from routedeck.core.model.file_diffs import by_folder
 from routedeck.core.model.findings import Finding
 from routedeck.core.model.verdicts import Verdict
 from routedeck.core.views.rows import (
@@ -29,7 +31,6 @@ from routedeck.tui.display.layout.text import (
     paragraphs,
     span,
 )
-from routedeck.tui.display.left_out import ignored_lines, reviewed_lines
 from routedeck.tui.display.tables import run_label
 
 # Facts that have their own lines, and so are left out of the table of other facts.
@@ -39,6 +40,7 @@ _SHOWN |= {"fix", "todos", "results", "session", "record", "criteria"}
 _SHOWN_LOCAL = {"session_id", "reconnects", "unobserved", "failovers", "budget", "thread", "diff"}
 _SHOWN_LOCAL |= {"checks", "check_commands", "checked_content"}
 _UNCERTAIN = ("lost", "crashed", "overdue", "unknown", "damaged")
+_MAX_NAMES = 12
 _CHECK_LINES = 4
 _OWN_CHECK_LINES = 12
 _Lines = Iterator[Paragraph]
@@ -145,15 +147,17 @@ def next_step(hint: str | None) -> list[Paragraph]:
 
 
 def statement(row: RequestRow) -> _Lines:
-    widened = [f"{name} data" for name in row.data_classes] + (
-        ["specialist work"] if row.domain else []
-    )
     yield from field("route", row.route, "strong")
-    yield from field("fit for", ", ".join(widened), "strong")
+    yield from field("fit for", _takes(row, " data"), "strong")
     yield from field("stated by", row.by)
     yield from field("basis", row.basis)
     yield from field("asked by", row.requested_by and f"the child {row.requested_by}", "warn")
     yield from field("sent by", row.via, "warn")
+
+
+def _takes(row: RouteRow | RequestRow, suffix: str = "") -> str:
+    kinds = [name + suffix for name in row.data_classes]
+    return ", ".join([*kinds, "specialist work"] if row.domain else kinds)
 
 
 def routing(known: Mapping[str, Any]) -> str:
@@ -196,15 +200,35 @@ def _run(row: RunRow, detail: Detail, brief: bool) -> _Lines:
     tone: Tone = "bad" if row.evidence_link == "missing" else "plain"
     yield from field("evidence", listed(evidence, row.evidence_link), tone)
     yield from field("folder", row.cwd and formats.short_path(row.cwd))
-    yield from ignored_lines(row)
+    ignored = (f"{file.name}: {file.summary}" for file in row.ignored)
+    yield from field("ignored", "\n".join(ignored), "warn")
     turns = row.source == "harness" and row.turns and formats.plural(row.turns, "turn")
     yield from field("started", listed(formats.timestamp(row.created_at), turns))
     yield from field("tokens", formats.spent(row.usage))
     if row.source == "local":
-        from routedeck.tui.display.sessions import session_lines
-
-        yield from session_lines(row, detail, brief=brief)
+        yield from _session(row, detail, brief=brief)
     yield from field("owner", row.owner and row.owner[: 16 if brief else None])
+
+
+def _session(row: RunRow, detail: Detail, *, brief: bool) -> _Lines:
+    facts = detail.facts
+    turns = row.turns and formats.plural(row.turns, "turn")
+    reconnects = facts.get("reconnects") and formats.plural(facts["reconnects"], "reconnect")
+    name = (facts.get("session_id") or "")[: 13 if brief else None]
+    yield from field("session", listed(row.session, turns, reconnects, name))
+    unobserved = (
+        f"{formats.timestamp(start)} to {formats.timestamp(end) or 'now'}"
+        for start, end in facts.get("unobserved", ())
+    )
+    yield from field("unobserved", "\n".join(unobserved), "warn")
+    for failover in facts.get("failovers", ()):
+        outcome = f"→ {failover.to}" if failover.to else "was not left"
+        why = listed(glyphs.words(failover.code), glyphs.words(failover.reason))
+        yield from field("failover", f"{failover.route} {outcome}: {why}", "warn")
+    yield from field("budget", facts.get("budget") and formats.ceiling(facts["budget"]))
+    yield from field("batch", row.batch)
+    if row.worktree and row.permission != "readonly":
+        yield from field("worktree", formats.short_path(row.worktree))
 
 
 def _route(row: RouteRow, now: int) -> _Lines:
@@ -218,12 +242,9 @@ def _route(row: RouteRow, now: int) -> _Lines:
     yield from field("probes", listed(*results, formats.timestamp(row.issued_at)))
     if row.expires_at:
         ends = "expires" if row.expires_at > now else "expired"
-        yield from field(
-            "evidence", listed(row.evidence_id, f"{ends} {formats.timestamp(row.expires_at)}")
-        )
-    yield from field(
-        "takes", ", ".join([*row.data_classes, *(["specialist work"] if row.domain else [])])
-    )
+        until = f"{ends} {formats.timestamp(row.expires_at)}"
+        yield from field("evidence", listed(row.evidence_id, until))
+    yield from field("takes", _takes(row))
     yield from field("attested by", row.attested_by, "info")
     yield from field("basis", row.basis)
     yield from field("owner", row.owner and f"{row.owner}; the evidence is that session's alone")
@@ -249,19 +270,36 @@ def review_heading(row: ReviewRow) -> _Lines:
         yield from paragraphs(row.range_warning, "warn", [Span("▲ ", "warn")])
     about = listed(row.reason if row.reason != row.stop else None, row.message)
     yield _marked("status", readiness.row_mark(row), row.stop or row.status, about)
-    work = (
-        row.subject
-        if row.final_subject in (None, row.subject)
-        else f"{row.subject} → {row.final_subject}"
-    )
-    yield from field("work", work)
-    yield from reviewed_lines(row)
+    revised = row.final_subject not in (None, row.subject)
+    yield from field("work", f"{row.subject} → {row.final_subject}" if revised else row.subject)
+    yield from _coverage(row)
     yield from field("objective", row.objective)
     criteria = (f"{number}. {text}" for number, text in enumerate(row.acceptance, 1))
     yield from field("criteria", "\n".join(criteria))
     yield from field("changed", "\n".join(map(formats.short_path, row.changed_since)), "warn")
     yield from field("tokens", row.usage and formats.spent(row.usage))
     yield from field("owner", row.owner)
+
+
+def _coverage(row: ReviewRow) -> _Lines:
+    """Yield how much the review covered, and the files that were not sent."""
+    if row.changed_files is None:
+        return
+    commits = row.commits and formats.plural(row.commits, "commit")
+    by_name = len({file.name for file in row.left_out if file.reason != "ignored"})
+    files = formats.plural(row.changed_files, "file")
+    files += f", {by_name:,} by name only" if by_name else ""
+    parts = (row.parts or 1) > 1 and f"in {row.parts} parts"
+    yield from field("reviewed", listed(commits, files, parts))
+    lines = []
+    for reason in dict.fromkeys(file.reason for file in row.left_out):
+        names = {file.name for file in row.left_out if file.reason == reason}
+        shown = (
+            name if name in names else f"{name} ({count:,})"
+            for name, count in by_folder(names, _MAX_NAMES).items()
+        )
+        lines.append(f"{reason}: {', '.join(shown)}")
+    yield from field("not sent", "\n".join(lines), "warn")
 
 
 def cycle_lines(cycle: CycleRow) -> _Lines:
@@ -303,3 +341,7 @@ def _workflow(row: WorkflowRow, detail: Detail) -> _Lines:
 
     yield _marked("status", glyphs.STATUS[row.status], listed(row.state, row.outcome), row.known_by)
     yield from plan_lines(row, detail)
+
+
+def problem_notes(problem: Problem) -> list[Paragraph]:
+    return [*paragraphs(problem.message, "bad", [Span("✗ ", "bad")]), *next_step(problem.hint)]

@@ -6,6 +6,9 @@ from typing import Any
 from routedeck.tui.display.details import next_step, routing
 from routedeck.tui.display.layout.text import Paragraph, Span, joined, span
 
+_INDEPENDENT_REVIEW = Span("independent review", "ok")
+_NO_INDEPENDENT_REVIEW = Span("no independent review", "warn")
+
 
 def explanation(facts: Mapping[str, Any], *, probe: bool) -> list[Paragraph]:
     """`facts` come from `RouteQuery.explanation`."""
@@ -34,15 +37,9 @@ def capacities(pools: Sequence[Mapping[str, Any]]) -> list[Paragraph]:
     lines = []
     for pool in pools:
         usable, total = pool["usable"], len(pool["usable"]) + len(pool["reasons"])
-        independent = pool["independent_review"]
-        review = span(
-            "independent review" if independent else "no independent review",
-            "ok" if independent else "warn",
-        )
-        ready = span(
-            f"{len(usable)} of {total} ready" if total else "no routes",
-            "plain" if usable else "dim",
-        )
+        review = _INDEPENDENT_REVIEW if pool["independent_review"] else _NO_INDEPENDENT_REVIEW
+        count = f"{len(usable)} of {total} ready" if total else "no routes"
+        ready = span(count, "plain" if usable else "dim")
         body = joined([ready, span(", ".join(usable), "strong"), review if usable else None])
         lines.append(Paragraph(body, [span(pool["pool"].ljust(14), "accent")]))
         for rejection in pool["reasons"]:

@@ -165,11 +165,8 @@ def _workflow_state(row: WorkflowRow, _now: int) -> Line:
         text = text or _PLAN_WORDS.get(row.status, row.status)
         text = "not run" if row.status == "idle" and not row.progress else text
     text = text or ("active" if row.status in ACTIVE else f"{row.state}, {row.status}")
-    return [
-        *_flag(row),
-        span(text, glyphs.STATUS[row.status].tone),
-        span(f"  {row.excerpt or ''}", "dim"),
-    ]
+    state = span(text, glyphs.STATUS[row.status].tone)
+    return [*_flag(row), state, span(f"  {row.excerpt or ''}", "dim")]
 
 
 def _stages(row: WorkflowRow, _now: int) -> Line:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from routedeck.core.model.requests import Attach, Detach, Request
+from routedeck.core.model.requests import Attach, Detach
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.host import OperatorHost
@@ -18,9 +18,7 @@ class AttachDialog(Dialog):
     def __init__(self, console: OperatorHost, run: RunRow) -> None:
         self._run = run
         super().__init__(console, f"Attach to {run_label(run)[:50]}", "attach", {})
-
-    def request(self) -> Request:
-        return Attach(id=self._run.id)
+        self._request = Attach(id=run.id)
 
     def preview(self) -> Sequence[Paragraph]:
         return paragraphs(

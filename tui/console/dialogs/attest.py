@@ -37,9 +37,7 @@ class AttestDialog(Dialog):
         self._model = next(iter(asked.values("model")), None) if asked else None
         if asked:
             wanted = set(asked.values("data_class"))
-            fitting = (
-                classes for classes in _CLASSES.values() if wanted and wanted <= set(classes)
-            )
+            fitting = (group for group in _CLASSES.values() if wanted and wanted <= set(group))
             self._data_classes.choose(next(fitting, ()))
             self._domain.choose(bool(asked.options.get("domain")))
         fields: dict[str, Widget] = {

@@ -18,6 +18,7 @@ from routedeck.tui.console.widgets.guarded_screen import GuardedKey, GuardedScre
 from routedeck.tui.display import readiness
 from routedeck.tui.display.changes import changed_files, notes_on_disposal
 from routedeck.tui.display.layout import formats
+from routedeck.tui.display.layout.code import exact_lines
 from routedeck.tui.display.layout.fields import field
 from routedeck.tui.display.layout.text import GAP, Paragraph, Span, joined, paragraphs
 from routedeck.tui.display.tables import run_label
@@ -65,13 +66,10 @@ class Confirmation(Dialog, GuardedScreen):
 
 class CancelDialog(Dialog):
     def __init__(self, console: OperatorHost, row: Row) -> None:
-        self._row = row
+        self._request = requests.Cancel(id=row.id)
         name = run_label(row) if isinstance(row, RunRow) else row.id
         name = f"the review of {row.subject}" if isinstance(row, ReviewRow) else name
         super().__init__(console, f"Cancel {name[:50]}?", "cancel it", {})
-
-    def request(self) -> Request:
-        return requests.Cancel(id=self._row.id)
 
     def preview(self) -> Sequence[Paragraph]:
         return paragraphs("Its processes and children are ended. Files stay as it left them.")
@@ -80,9 +78,7 @@ class CancelDialog(Dialog):
 class StopDialog(Confirmation):
     def __init__(self, console: OperatorHost) -> None:
         super().__init__(console, "Stop the engine?", "stop it")
-
-    def request(self) -> Request:
-        return requests.Stop()
+        self._request = requests.Stop()
 
     def preview(self) -> Sequence[Paragraph]:
         counts = self._host.views.unfinished()
@@ -102,9 +98,8 @@ class DisposeDialog(Confirmation):
             return super()._offer_keys()
         # Not the usual key, so that a habit cannot apply failed work.
         self._force = True
-        return self.offer(
-            [GuardedKey(self._host.keymap.keys["force"], "apply it anyway", self.send)]
-        )
+        key = GuardedKey(self._host.keymap.keys["force"], "apply it anyway", self.send)
+        return self.offer([key])
 
     def request(self) -> Request:
         return requests.Dispose(id=self._run.id, how=self._how, force=self._force)
@@ -154,10 +149,7 @@ class TrustDialog(Confirmation):
         effect = "Its commands will run as you. After any change it needs your trust again."
         return [
             *paragraphs(path, "dim"),
-            *(
-                line._replace(exact=True)
-                for line in paragraphs(settings_text(file.settings), "strong")
-            ),
+            *exact_lines(paragraphs(settings_text(file.settings), "strong")),
             GAP,
             *paragraphs("It is trusted already." if is_trusted(journal, file) else effect),
         ]
@@ -187,9 +179,7 @@ class RevokeDialog(Confirmation):
     def __init__(self, console: OperatorHost, route: RouteRow) -> None:
         self._route = route
         super().__init__(console, f"Revoke the attestations of {route.id}?", "revoke")
-
-    def request(self) -> Request:
-        return requests.Revoke(id=self._route.id)
+        self._request = requests.Revoke(id=route.id)
 
     def preview(self) -> Sequence[Paragraph]:
         return [

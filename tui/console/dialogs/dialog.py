@@ -12,10 +12,10 @@ from routedeck.core.base.fixes import Hint
 from routedeck.core.model.requests import Request
 from routedeck.tui.console.background import Tell, run_in_thread
 from routedeck.tui.console.host import OperatorHost
-from routedeck.tui.console.state.empty_states import problem_notes
 from routedeck.tui.console.state.suggested_fix import SuggestedFix, suggest_fix
 from routedeck.tui.console.widgets.bars import Button, key_hint
 from routedeck.tui.console.widgets.form import Chooser, Form, PromptBox
+from routedeck.tui.display.details import problem_notes
 from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs
 
 Work = Callable[[Tell], dict[str, Any]]
@@ -24,6 +24,8 @@ Work = Callable[[Tell], dict[str, Any]]
 class Dialog(Form):
     permission: Chooser[Any] | None = None
     """The field that a fix's `permission` option sets."""
+    _request: Request
+    """Set by a dialog whose request depends on no field."""
     _draft: tuple[str, PromptBox] | None = None
 
     def __init__(
@@ -40,7 +42,7 @@ class Dialog(Form):
 
     def request(self) -> Request:
         """Return the request to send. A dialog that needs several overrides `work`."""
-        raise NotImplementedError
+        return self._request
 
     def preview(self) -> Sequence[Paragraph]:
         """Describe what submitting would do, or raise the problem that it would meet."""

@@ -80,16 +80,12 @@ def narrowing_menu(console: ConsoleHost) -> Menu:
     runs = [console.selected, *console.views.listing("runs").rows(0, _LATEST_RUNS)]
     folders = dict.fromkeys(filter(None, (getattr(run, "cwd", None) for run in runs)))
     entries = [
-        *(
-            [MenuItem("clear", [span(pane.filter, "dim")], partial(pane.set_filter, ""))]
-            if pane.filter
-            else []
-        ),
         *terms("state", _STATES[pane.kind]),
         *terms("source", SOURCES),
         *terms("project", (f"{formats.short_path(path)}/" for path in [*folders][:_MAX_PROJECTS])),
     ]
-    return Menu("Keep only", entries)
+    clear = MenuItem("clear", [span(pane.filter, "dim")], partial(pane.set_filter, ""))
+    return Menu("Keep only", [clear, *entries] if pane.filter else entries)
 
 
 def theme_menu(console: ConsoleHost) -> Menu:

@@ -11,8 +11,8 @@ from routedeck.tui.console.background import run_in_thread
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.dialogs.inbox import Inbox
 from routedeck.tui.console.host import OperatorHost
-from routedeck.tui.console.state.empty_states import problem_notes
 from routedeck.tui.console.widgets.guarded_screen import GuardedKey
+from routedeck.tui.display.details import problem_notes
 from routedeck.tui.display.layout.text import GAP, Paragraph, Span, paragraphs
 
 _WORDS = {

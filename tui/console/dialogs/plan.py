@@ -55,14 +55,11 @@ class RunPlanDialog(Dialog):
 
     def preview(self) -> Sequence[Paragraph]:
         check_folder(self.request().cwd)
-        if self._permission.value != "full":
-            return [
-                *paragraphs("No stage gets more than this permission.", "dim"),
-                GAP,
-                *self._stages,
-            ]
-        caution = "Its stages may change any file and run any command, without asking."
-        return [*paragraphs(caution, "warn", [Span("! ", "warn")]), GAP, *self._stages]
+        note = paragraphs("No stage gets more than this permission.", "dim")
+        if self._permission.value == "full":
+            caution = "Its stages may change any file and run any command, without asking."
+            note = paragraphs(caution, "warn", [Span("! ", "warn")])
+        return [*note, GAP, *self._stages]
 
 
 def edit(console: OperatorHost, row: WorkflowRow) -> None:
@@ -110,17 +107,14 @@ class DecideDialog(Confirmation):
     def __init__(
         self, console: OperatorHost, row: WorkflowRow, stage: StageRow, decision: _Decision
     ) -> None:
-        self._stage = stage
+        self._stage, self._decision = stage, decision
         self._request = requests.DecideStage(id=row.id, stage=stage.name, decision=decision)
         verb = _DECISIONS[decision][0]
         super().__init__(console, f"{verb.capitalize()} {stage.name[:50]}?", verb)
 
-    def request(self) -> requests.DecideStage:
-        return self._request
-
     def preview(self) -> Sequence[Paragraph]:
         why = paragraphs(self._stage.why, "dim") if self._stage.why else []
-        effect = paragraphs(_DECISIONS[self._request.decision][1])
+        effect = paragraphs(_DECISIONS[self._decision][1])
         return [Paragraph(stage_state(self._stage)), *why, GAP, *effect]
 
 

@@ -65,11 +65,10 @@ def _objective_field() -> TextField:
 
 
 def _permission_note(permission: Permission) -> list[Paragraph]:
+    note = _PERMISSION_NOTES.get(permission, "")
     if permission == "full":
-        return paragraphs(_PERMISSION_NOTES[permission], "warn", [Span("! ", "warn")])
-    return (
-        paragraphs(_PERMISSION_NOTES[permission], "dim") if permission in _PERMISSION_NOTES else []
-    )
+        return paragraphs(note, "warn", [Span("! ", "warn")])
+    return paragraphs(note, "dim") if note else []
 
 
 class DelegateDialog(_Routed):

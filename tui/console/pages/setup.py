@@ -9,8 +9,8 @@ from routedeck.core.routing.route_query import capacity
 from routedeck.tui.console.background import run_in_thread
 from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.pages.page import TabbedPage
-from routedeck.tui.console.state.empty_states import problem_notes
 from routedeck.tui.console.widgets.bars import key_hint
+from routedeck.tui.display.details import problem_notes
 from routedeck.tui.display.health import describe_backends, describe_checks
 from routedeck.tui.display.layout.text import Paragraph, paragraphs
 from routedeck.tui.display.roles import describe_roles

@@ -5,7 +5,7 @@ from routedeck.core.views.spending import RouteSpending, spending_by_route
 from routedeck.tui.console.background import run_in_thread
 from routedeck.tui.console.host import ConsoleHost
 from routedeck.tui.console.pages.page import TabbedPage
-from routedeck.tui.console.state.empty_states import problem_notes
+from routedeck.tui.display.details import problem_notes
 from routedeck.tui.display.layout.formats import on_the_clock
 from routedeck.tui.display.layout.text import GAP, Paragraph, Span, joined, paragraphs
 from routedeck.tui.display.usage import RouteChart, totals
@@ -74,10 +74,8 @@ class UsagePage(TabbedPage):
             self.body.show(paragraphs(f"No route reported usage in the last {self.tab}.", "dim"))
             return
         spent = list(routes.values())
-        peaks = (
-            max(max(route.tokens) for route in spent),
-            max(max(route.cost_usd) for route in spent),
-        )
+        max_tokens = max(max(route.tokens) for route in spent)
+        peaks = max_tokens, max(max(route.cost_usd) for route in spent)
         scale = Span(f"one bar is {each}", "dim")
         room = (self.body.size.height - 2) // len(routes) - 3
         charts = [RouteChart(*route, peaks, since, step, room) for route in routes.items()]

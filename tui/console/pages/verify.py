@@ -3,8 +3,8 @@
 from routedeck.core.journal import verify
 from routedeck.tui.console.background import run_in_thread
 from routedeck.tui.console.host import ConsoleHost
-from routedeck.tui.console.state.empty_states import problem_notes
 from routedeck.tui.console.widgets.form import Form
+from routedeck.tui.display.details import problem_notes
 from routedeck.tui.display.layout.fields import field
 from routedeck.tui.display.layout.formats import plural
 from routedeck.tui.display.layout.text import Span, paragraphs

@@ -2,10 +2,8 @@
 
 from collections.abc import Callable
 
-from routedeck.core.base.errors import Problem
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.views.rows import Kind
-from routedeck.tui.display.details import next_step
 from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.text import GAP, Paragraph, Span, paragraphs, span
 
@@ -22,10 +20,6 @@ def when_empty(kind: Kind, key_of: KeyOf) -> Paragraph:
     fact, action, does = _WHEN_EMPTY[kind]
     key = action and key_of(action)
     return Paragraph([Span(fact, "dim"), span(f" {key} {does}" if key else "", "dim")])
-
-
-def problem_notes(problem: Problem) -> list[Paragraph]:
-    return [*paragraphs(problem.message, "bad", [Span("✗ ", "bad")]), *next_step(problem.hint)]
 
 
 def first_steps(

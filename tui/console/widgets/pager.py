@@ -73,9 +73,7 @@ class Pager(Scroller):
 
     def move(self, lines: int) -> None:
         last, top = self._last_top(), self._first_in_view()
-        positions = (
-            self._before(top) if lines < 0 else (position for position, _ in self._from(top))
-        )
+        positions = self._before(top) if lines < 0 else (at for at, _ in self._from(top))
         passed = [top, *islice(positions, abs(lines) + (lines > 0))]
         self._top = None if passed[-1] >= last and lines > 0 else passed[-1]
         self.draw()

@@ -192,9 +192,8 @@ class RowList(Scroller):
         title = [Span(f"[{self._number}] ", "dim"), Span(self._title, tone), narrowed]
         # Not the cursor's number: a new caption repaints the whole pane.
         count = Span(f"{total:,} rows" if total > height else "", "dim")
-        self.caption(
-            title, joined([Span("searching…" if self._searching else "", "accent"), count])
-        )
+        searching = Span("searching…" if self._searching else "", "accent")
+        self.caption(title, joined([searching, count]))
         strips = []
         for row, line in enumerate(self._lines, -self._has_headings):
             here = row == row_of_cursor

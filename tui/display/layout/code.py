@@ -3,14 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from routedeck.tui.display.layout.text import (
-    Paragraph,
-    Span,
-    Tone,
-    paragraphs,
-    span,
-    split_lines,
-)
+from routedeck.tui.display.layout.text import Paragraph, Span, Tone, paragraphs, span, split_lines
 
 # A few, by name: looking for any other would search the installed packages.
 _LANGUAGES = {"python", "py", "javascript", "js", "typescript", "ts", "bash", "sh", "shell"}

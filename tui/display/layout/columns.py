@@ -51,10 +51,7 @@ def lay_out(
     `following` holds the sort keys after these rows, which show whether a tree continues.
     """
     if width is not None:
-        columns = [
-            column.narrow if column.narrow and width < column.needs else column
-            for column in columns
-        ]
+        columns = [col.narrow if col.narrow and width < col.needs else col for col in columns]
     cells: dict[Column, list[Line]] = {}
     for column in columns:
         lines = [column.cell(row, now) for row in rows]
@@ -109,9 +106,7 @@ def _fit_widths(natural: dict[Column, int], width: int) -> dict[Column, int]:
     for column in sorted(sizes, key=lambda column: -column.drop_order):
         if column.drop_order and spare() < 0:
             del sizes[column]
-    while spare() < 0 and (
-        cuttable := [column for column in sizes if column.min_width and sizes[column] > 1]
-    ):
+    while spare() < 0 and (cuttable := [col for col in sizes if col.min_width and sizes[col] > 1]):
         sizes[max(cuttable, key=sizes.__getitem__)] -= 1
     for column in sizes:
         if not column.fills:

@@ -151,14 +151,12 @@ def _end_of(node: "Node", end: int) -> int:
 def _block(node: "Node", width: int) -> Iterator[Line]:
     match node.type:
         case "heading" | "paragraph":
-            yield from wrapped(
-                _inline(node, "heading" if node.type == "heading" else "plain"), width
-            )
+            tone: Tone = "heading" if node.type == "heading" else "plain"
+            yield from wrapped(_inline(node, tone), width)
         case "fence" | "code_block":
             if node.info.strip() and not node.meta.get("continued"):
-                yield from wrapped(
-                    [Paragraph([Span(node.info, "dim")], [Span("╭ ", "border")])], width
-                )
+                label = Paragraph([Span(node.info, "dim")], [Span("╭ ", "border")])
+                yield from wrapped([label], width)
             yield from wrapped(code_lines(node.content, node.info), width)
         case "bullet_list" | "ordered_list":
             yield from _blocks(node.children, width)
@@ -169,9 +167,8 @@ def _block(node: "Node", width: int) -> Iterator[Line]:
             for number, line in enumerate(lines):
                 yield [blank(len(mark.text)) if number else mark, *line]
         case "table":
-            yield from _table(
-                [row.children for part in node.children for row in part.children], width
-            )
+            rows = [row.children for part in node.children for row in part.children]
+            yield from _table(rows, width)
         case "hr":
             yield [Span("─" * min(width, 40), "border")]
 
