@@ -1,4 +1,4 @@
-"""Answers requests. Knows nothing of sockets."""
+"""Dispatches each request to its handler. The socket is in `server.py`."""
 
 import asyncio
 import contextlib
@@ -75,7 +75,7 @@ class Engine:
 
     def recover(self) -> None:
         """Closes what the previous engine left unfinished. Call it before the first request."""
-        # Processes first: a run is called interrupted only once nothing of it is left.
+        # End the processes first, so that none outlives its run's record.
         self.tracker.end_orphans()
         with self.journal.transaction():
             recover_lost_work(self.journal, self._home)
@@ -88,7 +88,7 @@ class Engine:
 
     @property
     def idle(self) -> bool:
-        """Nothing runs or queues, and no warm session waits for a follow-up."""
+        """Whether nothing runs or queues, and no warm session waits for a follow-up."""
         sessions = self._runs.workers or self._attachments.held or self._sessions.closing
         return not (
             self.working or sessions or self.journal.pending_writes or self._runs.diffs.pending
@@ -116,7 +116,7 @@ class Engine:
             case requests.Qualify():
                 self._services.budget_guard.check_day(caller.catalog())
                 evidence = await self._prober.qualify(request, caller)
-                return {"evidence_ids": [one.id for one in evidence]}
+                return {"evidence_ids": [item.id for item in evidence]}
             case requests.Attest():
                 attestation = attestations.attest(self.journal, request, caller)
                 return {"id": attestation.id, "state": attestation.state}
@@ -135,10 +135,10 @@ class Engine:
                 prepared = await self._dispatcher.prepare(request, caller)
                 return _accepted(await self._dispatcher.start(prepared))
             case requests.Send():
-                self._not_under_review(request.id)
+                self._reviews.not_under_review(request.id)
                 return _accepted(await self._dispatcher.send(request, caller))
             case requests.Attach():
-                self._not_under_review(request.id)
+                self._reviews.not_under_review(request.id)
                 return await self._attachments.attach(request.id, caller)
             case requests.Detach():
                 caller.check_operator("hand a session back")
@@ -160,17 +160,18 @@ class Engine:
             case requests.DecideStage():
                 return self._plans.decide(request, caller)
             case requests.Dispose():
-                run = self._not_under_review(request.id)
+                run = self._reviews.not_under_review(request.id)
                 return await dispose(self._services, run, request, caller)
             case requests.Refresh():
-                await refresh(self._services, run := self._not_under_review(request.id), caller)
+                await refresh(
+                    self._services, run := self._reviews.not_under_review(request.id), caller
+                )
                 return {"id": run.id}
             case requests.Clean():
-                return await Cleaner(
-                    self._services, request, caller, self._not_under_review
-                ).clean()
+                cleaner = Cleaner(self._services, request, caller, self._reviews.not_under_review)
+                return await cleaner.clean()
             case requests.Reconcile():
-                run = self._not_under_review(request.id)
+                run = self._reviews.not_under_review(request.id)
                 return {"id": (await reconcile(self._services, run, request, caller)).id}
             case requests.Wait():
                 return {"ended": await self._waiters.wait(request, caller)}
@@ -189,7 +190,9 @@ class Engine:
     async def shutdown(self) -> None:
         """Interrupt all work and end every process."""
         stops = [job.interrupt(ENGINE_STOPPED) for job in self._jobs.values()]
-        stops += (self._runs.cancel(one.run, ENGINE_STOPPED) for one in self._runs.workers.values())
+        stops += (
+            self._runs.cancel(worker.run, ENGINE_STOPPED) for worker in self._runs.workers.values()
+        )
         probes = list(self._prober.running.values())
         for probe in probes:
             probe.cancel()
@@ -200,7 +203,7 @@ class Engine:
         await asyncio.gather(*self._sessions.closing, return_exceptions=True)
 
     def tick(self) -> None:
-        """What no request would bring about."""
+        """Periodic housekeeping: retries failed writes, expires originals, rereads the caps."""
         with contextlib.suppress(sqlite3.Error):
             self.journal.pending_writes.flush()
         busy = {name for name, worker in self._runs.workers.items() if worker.task}
@@ -208,13 +211,13 @@ class Engine:
         self._notice_config()
 
     def _stop_turns(self, why: Problem) -> None:
-        """Whatever more they did or cost could not be recorded."""
+        """Stops all turns, because the disk is full and their work could not be recorded."""
         for worker in self._runs.workers.values():
             if worker.turn:
                 worker.stop(why)
 
     def _notice_config(self) -> None:
-        """A changed cap applies to the queue at once, without waiting for a request."""
+        """Applies changed concurrency caps without waiting for a request."""
         with contextlib.suppress(OSError, Problem):
             stamp, self._config_stamp = self._config_stamp, self._home.config.stat().st_mtime_ns
             if stamp != self._config_stamp:
@@ -223,11 +226,6 @@ class Engine:
     def _set_caps(self, config: Config) -> None:
         caps = {name: backend.max_concurrent for name, backend in config.backends.items()}
         self._runs.scheduler.set_caps(config.limits.max_concurrent, caps)
-
-    def _not_under_review(self, run_id: str) -> Run:
-        run = self._runs.get_available(run_id)
-        self._reviews.check_not_under_review(run)
-        return run
 
     def _answer(self, request: requests.Answer, caller: Caller) -> dict[str, Any]:
         caller.check_operator("answer a request")

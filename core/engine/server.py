@@ -1,4 +1,4 @@
-"""The engine as a process: one per home, behind an owner-only socket, gone when it is idle."""
+"""The engine's process: one per home, with an owner-only socket. It exits when idle."""
 
 import asyncio
 import contextlib
@@ -45,7 +45,7 @@ _MAX_UNSENT = 64 * 1024
 
 
 def serve(home: Home, dependencies: EngineDependencies, announce: Callable[[Reply], None]) -> None:
-    """`announce` is called once: when some engine listens, or with the reason why none can."""
+    """Runs the engine. Calls `announce` once: when an engine listens, or with the error."""
     raise_file_limit()
     try:
         lock = os.open(home.lock, os.O_RDWR | os.O_CREAT, 0o600)
@@ -63,7 +63,7 @@ def serve(home: Home, dependencies: EngineDependencies, announce: Callable[[Repl
 
 
 def _become_the_engine(home: Home, lock: int) -> bool:
-    """Whoever holds the lock is starting, serving or leaving. Wait until it is clear which."""
+    """Takes the home's lock. Returns False if another engine holds it and is listening."""
     while True:
         with contextlib.suppress(BlockingIOError):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -113,7 +113,7 @@ class Server:
                 await asyncio.wait_for(self._leaving.wait(), _TICK_SECONDS)
         self._leaving.set()
         self._home.socket.unlink(missing_ok=True)
-        # Work that one of them started later would escape the wind-down.
+        # Cancel these first, or they could start work after the shutdown.
         for task in (accepting, *self._unaccepted):
             task.cancel()
         await asyncio.wait([accepting])
@@ -143,7 +143,7 @@ class Server:
         return True
 
     async def _accept(self) -> None:
-        """One at a time, so that clients for whom there is no room wait in the system's queue."""
+        """Accepts clients while there are spare files. The rest wait in the listen queue."""
         open_files = self._engine.open_files
         while True:
             await open_files.for_client()
@@ -206,7 +206,7 @@ class Server:
             self._clients[task] = request
             result = await self._handle(request, caller, reader)
             if isinstance(request, requests.Stop):
-                # Its sender reads to the end, and so goes on only once the journal is closed.
+                # The client reads until EOF, so it continues only once the journal is closed.
                 self._until_closed.enter_context(writer.get_extra_info("socket").dup())
                 self._leaving.set()
                 await self._gone.wait()
@@ -218,7 +218,7 @@ class Server:
     async def _handle(
         self, request: requests.AnyRequest, caller: Caller, reader: asyncio.StreamReader
     ) -> dict[str, Any]:
-        """A request outlives its client, unless it is withdrawn or only waits."""
+        """Handles a request. It continues if the client leaves, unless withdrawn or a `Wait`."""
         handling = asyncio.create_task(self._engine.handle(request, caller))
         if isinstance(request, requests.NewWork):
             self._unaccepted.add(handling)
@@ -252,7 +252,6 @@ class Server:
         sent = {name: os.fsdecode(value) for name, value in envelope.env.items()}
         env = without_repository_variables(sent)
         engine, peer, origin = self._engine, writer.get_extra_info("socket"), envelope.origin
-        identity = identify(peer, env, engine.tracker, engine.journal, over_mcp=bool(origin))
 
         def notify(notice: str) -> None:
             # A client that has stopped reading must not make the engine grow.
@@ -260,7 +259,8 @@ class Server:
                 writer.write(Reply(notice=engine.journal.masker.mask(notice)).line())
 
         catalog = partial(RouteCatalog, self._home, env, self._dependencies.agents)
-        return Caller(env=env, catalog=catalog, notify=notify, origin=origin, **vars(identity))
+        caller = Caller(env=env, catalog=catalog, notify=notify, origin=origin)
+        return identify(peer, caller, engine.tracker, engine.journal)
 
 
 def _release(version: str) -> list[int]:

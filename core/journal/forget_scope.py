@@ -1,4 +1,4 @@
-"""How far a record's text has spread: what is forgotten with it, and what can only be named."""
+"""Finds what is forgotten together with a record, and where copies may remain."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -37,7 +37,7 @@ class RemainingCopy(Struct, frozen=True):
 
     where: str
     id: str | None = None
-    """If it is a record, which can be forgotten in turn."""
+    """Set if the place is a record, which can be forgotten too."""
 
 
 class Reference(NamedTuple):
@@ -52,14 +52,14 @@ class ForgetScope:
     parts: list[Record] = field(default_factory=list)
     """Its approvals and questions, and a plan's versions and attempts."""
     references: list[Reference] = field(default_factory=list)
-    """Other work that rests on it, and so calls for force."""
+    """Other work that depends on it. Forgetting then needs `--force`."""
     active_around: list[str] = field(default_factory=list)
     """Unfinished jobs that stay, and that some of it is a part of."""
     copies: list[RemainingCopy] = field(default_factory=list)
 
     @property
     def runs(self) -> list[Run]:
-        return [one for one in self.work.values() if isinstance(one, Run)]
+        return [work for work in self.work.values() if isinstance(work, Run)]
 
 
 def forget_scope_of(journal: JournalReader, record_id: str) -> ForgetScope:
@@ -95,11 +95,13 @@ class _Survey:
                 scope.parts += self._parts_of(name)
         # In the order of the plugin's checks.
         order = ("BATCH", "WORKFLOW", "REVIEW", "FORK")
-        found = (one for one in self._references() if not self._find(one.by).forgotten)
-        scope.references = sorted(found, key=lambda one: order.index(one.kind))
+        found = (
+            reference for reference in self._references() if not self._find(reference.by).forgotten
+        )
+        scope.references = sorted(found, key=lambda reference: order.index(reference.kind))
         wholes = filter(None, map(self._whole_of, scope.work.values()))
         scope.active_around = [whole.id for whole in wholes if whole.active]
-        left = (one for one in self._copies() if not (one.id and self._is_gone(one.id)))
+        left = (copy for copy in self._copies() if not (copy.id and self._is_gone(copy.id)))
         scope.copies = list(dict.fromkeys(left))
         return scope
 
@@ -196,7 +198,9 @@ class _Survey:
                     f"the store of {run.route.backend}, as session {run.session_id}"
                 )
         for run in self._scope.runs:
-            routes = (*(one.route for one in run.failovers), run.route.id) if run.turns else ()
+            routes = (
+                (*(failover.route for failover in run.failovers), run.route.id) if run.turns else ()
+            )
             yield from (RemainingCopy(f"the provider behind route {route}") for route in routes)
         yield RemainingCopy(_OUTSIDE)
 
@@ -214,7 +218,9 @@ def check_forgettable(scope: ForgetScope, home: Home, *, force: bool) -> None:
     for job in scope.active_around:
         raise Refusal("RUN_IS_ACTIVE", f"{job} still needs {name}.", Fix("wait", job))
     if scope.references and not force:
-        names = ", ".join(f"{one.kind.lower()} {one.by}" for one in scope.references)
+        names = ", ".join(
+            f"{reference.kind.lower()} {reference.by}" for reference in scope.references
+        )
         raise Refusal(
             f"ASSIGNMENT_REFERENCED_BY_{scope.references[0].kind}",
             f"Other work rests on {name}: {names}.",

@@ -44,14 +44,14 @@ class Masker:
         self._on_rollback = on_rollback
 
     def learn(self, env: Mapping[str, str], *, trusted: bool) -> None:
-        """An agent's secrets must look like one, or it could have any text hidden from a person."""
+        """Adds a caller's secrets. An agent's must look like tokens, or it could hide text."""
         # Each session has a token of its own, and they would pile up.
         own = {name: value for name, value in env.items() if name != "ROUTEDECK_RUN_TOKEN"}
         found = (value for value in secrets_in(own) if trusted or _is_token(value))
         self.secrets = tuple(sorted({*self.secrets, *found}, key=len, reverse=True))
 
     def mask(self, text: str) -> str:
-        """For text that is not a `Free` field, or that must be masked before it is cut."""
+        """Masks text that is not a `Free` field, or that must be masked before it is cut."""
         return redact(text, self.secrets)
 
     def mask_problem(self, problem: Problem) -> Problem:
@@ -84,7 +84,7 @@ class Masker:
             self._on_rollback(lambda: self._originals.update({subject: before}))
 
     def kept(self, record: Record, name: str) -> Any:
-        """What `keep` was given, or None."""
+        """Returns what `keep_original` was given, or None."""
         original = self._originals.get((type(record), record.id), {}).get(name)
         return original and original.value
 
@@ -140,13 +140,13 @@ class Masker:
     def trim(self, spare: Container[str]) -> None:
         """Drops what has expired, and then the oldest until the rest fits. `spare` has ids."""
         aged = [
-            (max(one.kept_at for one in kept.values()) if kept else 0, subject)
+            (max(original.kept_at for original in kept.values()) if kept else 0, subject)
             for subject, kept in self._originals.items()
             if subject[1] not in spare
         ]
         room, oldest = MAX_KEPT, now() - KEPT_MS
-        for kept_at, subject in sorted(aged, key=lambda one: one[0], reverse=True):
-            room -= sum(one.size for one in self._originals[subject].values())
+        for kept_at, subject in sorted(aged, key=lambda entry: entry[0], reverse=True):
+            room -= sum(original.size for original in self._originals[subject].values())
             if room < 0 or kept_at < oldest:
                 del self._originals[subject]
 

@@ -1,4 +1,4 @@
-"""What lets the engine say how work ended, even when the disk is full."""
+"""Lets the engine record how work ended, even when the disk is full."""
 
 import contextlib
 import errno
@@ -20,7 +20,7 @@ class DiskReserve:
         self._file: IO[bytes] | None = None
 
     def secure(self) -> None:
-        """No work begins without it."""
+        """Reserves the space, or raises. Call it before any work starts."""
         if self._file:
             return
         try:
@@ -38,7 +38,7 @@ class DiskReserve:
 
 
 class PendingWrites:
-    """Endings that have happened, and that the journal has yet to take."""
+    """Writes that failed, as on a full disk, and are retried."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
@@ -48,9 +48,9 @@ class PendingWrites:
         return bool(self._writes)
 
     def record(self, write: Callable[[], object]) -> None:
-        """Now, or as soon as it can be. `write` is one transaction, and may be called again."""
+        """Writes now, or retries later. `write` is one transaction, and may be called again."""
         if self._database.in_transaction:
-            write()  # It stands or falls with the rest.
+            write()  # It is part of the caller's transaction.
             return
         self._writes.append(write)
         if len(self._writes) == 1:
@@ -58,7 +58,7 @@ class PendingWrites:
                 self.flush()
 
     def flush(self) -> None:
-        """Raises what still stands in the way."""
+        """Retries all writes, and raises the first error."""
         obstacles = []
         for write in list(self._writes):
             self._writes.remove(write)

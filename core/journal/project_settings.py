@@ -38,7 +38,7 @@ class UntrustedFile(Refusal):
 
 
 class Project:
-    """Each setting is looked up when it is needed, so only one that would count needs trust."""
+    """A folder's settings. Each is read on demand, so only one that is used needs trust."""
 
     def __init__(self, config: Config, home: Home, journal: JournalReader, cwd: str) -> None:
         self._journal = journal

@@ -51,7 +51,7 @@ class Projection(Struct, frozen=True, kw_only=True):
     status_words: dict[str, str]
 
     def sort_key_and_tag(self, journal: JournalReader, record: Record) -> tuple[str, str]:
-        """A new record's place in its list, and the tag that groups it with others."""
+        """Returns a new record's sort key, and the tag that groups it with others."""
         match record:
             case Run(under=str(under)):
                 query = "SELECT place, tag FROM records WHERE kind = 'run' AND id = ?"
@@ -137,7 +137,7 @@ FIRST = Projection(
 
 
 def recorded_projection(journal: JournalReader) -> Projection:
-    """Read from the chain, so that nobody can excuse an edited row by naming other rules."""
+    """Reads the journal's rules from the hash chain, where an edit would be detected."""
     query = "SELECT facts FROM events WHERE subject = ? ORDER BY seq DESC LIMIT 1"
     facts = journal.value(query, [PROJECTION_SUBJECT])
     try:
@@ -195,7 +195,7 @@ def add_spending(journal: JournalReader, hour: int, amounts: list[float]) -> Non
 
 
 def reorder_family(journal: JournalReader, record: Record) -> None:
-    """A tree stays among the unfinished work for as long as any of it is."""
+    """Sorts a tree among the unfinished work for as long as any of it is unfinished."""
     if isinstance(record, Run | Review | Workflow):
         kind = kind_of(type(record))
         tag = journal.value("SELECT tag FROM records WHERE kind = ? AND id = ?", [kind, record.id])

@@ -70,8 +70,8 @@ class EngineIdentity(NamedTuple):
 
 
 def check_length(path: Path) -> None:
-    """SQLite would take a file cut to nothing for a new one, and delete the log beside it."""
-    with suppress(OSError):  # Opening it says more of that.
+    """Raises for a truncated file. SQLite would treat it as new, and delete its log."""
+    with suppress(OSError):  # Opening it gives a better error.
         # An agent's sandbox hides it behind an empty file that cannot be read.
         if path.stat().st_size < _SMALLEST_PAGE and os.access(path, os.R_OK):
             raise JournalDamaged("it is empty, or cut short")
@@ -83,7 +83,7 @@ def connect_read_only(path: Path) -> sqlite3.Connection:
 
 
 def format_of(database: sqlite3.Connection, path: Path) -> int:
-    """0 for a journal that is still empty."""
+    """Returns the journal's format number, or 0 if it is still empty."""
     query = "SELECT user_version, EXISTS (SELECT 1 FROM sqlite_master) FROM pragma_user_version"
     found: int = database.execute("PRAGMA user_version").fetchone()[0]
     if found > FORMAT:
@@ -119,7 +119,7 @@ def journal_problem(error: sqlite3.Error, path: Path) -> Problem:
             Fix("engine_stop"),
             f"`, restore it from a backup, or move {path.name}* away to start an empty one.",
         )
-        # SQLite goes on to quote the text that it could not read.
+        # SQLite's message then quotes the text that it could not read.
         what = str(error).partition(" with text ")[0]
         return Problem("JOURNAL_DAMAGED", f"{path} is damaged: {what}.", hint)
     if code == "SQLITE_FULL" or (code.startswith(_SIGNS_OF_NO_SPACE) and _is_full(path.parent)):
@@ -144,7 +144,7 @@ class JournalReader:
         return next(iter(self.select(kind, "id = ?", [record_id], skip=skip)), None)
 
     def require(self, kind: type[R], record_id: str | None, *, skip: Collection[str] = ()) -> R:
-        """A record that another refers to."""
+        """Returns a record that another refers to. A missing one means a damaged journal."""
         if record := self.get(kind, record_id or "", skip=skip):
             return record
         raise JournalDamaged(f"{kind_of(kind)} {record_id} is missing")
@@ -176,7 +176,11 @@ class JournalReader:
         return next(iter(found), None)
 
     def attestations(self, identity: str) -> list[Attestation]:
-        return [one for one in self.tagged(Attestation, identity) if one.state == "attested"]
+        return [
+            attestation
+            for attestation in self.tagged(Attestation, identity)
+            if attestation.state == "attested"
+        ]
 
     def family_of(self, run_id: str) -> list[Run]:
         """Every run of the tree that this one is in, oldest first, without bulky text."""
@@ -198,7 +202,7 @@ class JournalReader:
     def with_reviewed_trees(self, runs: list[Run]) -> list[Run]:
         """These trees, and each other one in which a run of theirs has ordered a review."""
         names = "(SELECT value FROM json_each(?1))"
-        # A review is younger than whoever ordered it, which spares most of the journal.
+        # A review is newer than the run that ordered it, which skips most of the journal.
         eldest = f"SELECT min(rowid) FROM records WHERE kind = 'run' AND id IN {names}"
         # Without the plus, SQLite would walk the index of every run's tag to find them distinct.
         query = (
@@ -223,7 +227,7 @@ class JournalReader:
         return [run for run in self.with_reviewed_trees(runs) if run.workflow == workflow_id]
 
     def latest_of_thread(self, run: Run) -> str:
-        """A revision takes over its author's session and changes, so it stands for the author."""
+        """Returns the id of the run's latest revision, or else its own."""
         family = "SELECT tag FROM records WHERE kind = 'run' AND id = ?1"
         query = (
             f"SELECT id FROM records WHERE kind = 'run' AND tag = ({family}) "
@@ -232,7 +236,7 @@ class JournalReader:
         return self.value(query, [run.thread_id]) or run.id
 
     def spending(self) -> Spending:
-        """Of the last 24 hours, to the hour."""
+        """Returns the spending of the last 24 hours, to the hour."""
         totals = "total(cost_usd), ifnull(sum(tokens), 0), ifnull(sum(unpriced), 0)"
         query = f"SELECT {totals} FROM spending WHERE hour >= ?"
         return Spending(*self.database.execute(query, [now() // HOUR_MS - 24]).fetchone())
@@ -245,7 +249,7 @@ class JournalReader:
     def placed(
         self, kind: type[R], clause: str, values: Sequence[Any] = (), *, skip: Collection[str] = ()
     ) -> list[tuple[str, R]]:
-        """Records with their places. Fields in `skip` are left at their defaults."""
+        """Returns records with their sort keys. Fields in `skip` are left at their defaults."""
         query = f"SELECT place, id, facts, contents FROM records WHERE kind = ? AND {clause}"
         with self.consistent():
             rows = self.database.execute(query, [kind_of(kind), *values]).fetchall()
@@ -329,7 +333,7 @@ class JournalReader:
         return records
 
     def _bodies(self, ids: list[int]) -> dict[int, str]:
-        """One query for a whole list takes a fraction of the time of one for each text."""
+        """Reads texts by id, in one query, which is much faster than one for each."""
         query = "SELECT c.id, body FROM json_each(?) CROSS JOIN contents c ON c.id = value"
         return dict(
             self.database.execute(query, [msgspec.json.encode(ids).decode()]) if ids else ()

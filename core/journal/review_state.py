@@ -56,7 +56,7 @@ def staleness(journal: JournalReader, home: Home, reviewer: Run) -> Staleness:
 
 
 def _review_by_its_steps(journal: JournalReader, run: Run) -> str | None:
-    """For a revision, and for a run of 0.3.0, which does not name its review."""
+    """Finds the review of a revision or of a 0.3.0 run, which do not name it."""
     query = (
         "SELECT json_extract(facts, '$.review') FROM records WHERE kind = 'run' "
         "AND tag = (SELECT tag FROM records WHERE kind = 'run' AND id = ?1) "

@@ -36,7 +36,7 @@ class Verified(Struct, frozen=True, kw_only=True):
     events: int
     records: int
     unsealed: list[str]
-    """Runs in a turn, whose newest pieces nothing vouches for yet."""
+    """Runs in a turn, whose newest chunks are not sealed yet."""
 
 
 def verify_journal(
@@ -165,7 +165,7 @@ class _Audit:
                 if entry:
                     content_ids[field] = entry[0]
                     kept.append(entry)
-                    seals += [entry[0]] * (kind is Run and field == "seal")
+                    seals += [entry[0]] if kind is Run and field == "seal" else []
         if not fields:
             raise _altered(subject, "no event made it")
 
@@ -197,12 +197,12 @@ class _Audit:
         query = "SELECT DISTINCT turn FROM pieces WHERE run = ? AND id > ?"
         if turns := self._journal.column(query, [run.id, before[0] if before else -math.inf]):
             if run.state != "RUNNING" or turns != [run.turns]:
-                raise _altered(f"run/{run.id}", "its transcript goes on past its seal")
+                raise _altered(f"run/{run.id}", "its transcript continues past its seal")
             self.unsealed.append(run.id)
 
     def _check_grounds(self, run: Run) -> None:
         # Changes made elsewhere are a run that no route made.
-        relied_on = [run.evidence_id] * bool(run.route.id)
+        relied_on = [run.evidence_id] if run.route.id else []
         for name in (*relied_on, *(failover.evidence_id for failover in run.failovers)):
             with _readable(f"evidence/{name}"):
                 evidence = self._evidence(name)
@@ -221,7 +221,7 @@ class _Audit:
                 raise _altered(f"{kind}/{name}", "its place in the list does not follow from it")
 
     def _check_strays(self) -> None:
-        """Rows that belong to no record, and so were not met above."""
+        """Checks that no row belongs to a missing record."""
         for table, subject in (
             ("events", "subject"),
             ("contents", "subject"),

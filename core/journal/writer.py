@@ -66,7 +66,7 @@ def _new_in(changes: dict[str, Any], record: Record) -> dict[str, Any]:
 
 
 def _create(path: Path) -> None:
-    """It gets its name only once it is a database, so an empty file is always damage."""
+    """Creates the journal under another name first, so an empty file is always damage."""
     log, draft = Path(f"{path}-wal"), path.resolve().with_suffix(".new")
     if log.exists() and log.stat().st_size:
         raise JournalDamaged(f"it is gone, and {log.name} holds a part of it")
@@ -79,7 +79,7 @@ def _create(path: Path) -> None:
 
 
 class JournalWriter(JournalReader):
-    """For the engine alone, which holds the home's lock. It masks the secrets in `Free` fields."""
+    """Writes records and masks their `Free` fields. Only the engine, with the lock, has one."""
 
     def __init__(self, home: Home) -> None:
         if not home.journal.exists():
@@ -127,7 +127,7 @@ class JournalWriter(JournalReader):
 
     @contextmanager
     def transaction(self, *, durable: bool = True) -> Iterator[None]:
-        """Any commit survives a killed engine; a durable one also survives a power cut."""
+        """Opens or joins a transaction. Only a durable one also survives a power cut."""
         if self.database.in_transaction:
             yield
             return
@@ -147,12 +147,12 @@ class JournalWriter(JournalReader):
         self.on_commit(touched)
 
     def on_rollback(self, undo: Callable[[], object]) -> None:
-        """For what was done in memory on the strength of the transaction under way, if one is."""
+        """Registers a step that undoes a change in memory if the transaction is rolled back."""
         if self.database.in_transaction:
             self._undo.append(undo)
 
     def add(self, event: str, record: R) -> R:
-        """Returns the record as it is stored."""
+        """Stores a new record, and returns it as it is stored."""
         with self.transaction():
             record = replace(record, **self.masker.mask_fields(record, asdict(record)))
             if isinstance(record, Evidence) and not record.id:
@@ -198,11 +198,11 @@ class JournalWriter(JournalReader):
                 self.database.execute("DELETE FROM pieces WHERE run = ?", [record_id])
 
     def rewrite(self) -> None:
-        """A secure delete misses the copies that rows left behind as they moved between pages."""
+        """Rewrites the file, since a secure delete misses old copies of rows that moved."""
         self.database.execute("VACUUM")
 
     def empty_log(self) -> bool:
-        """False while a reader holds on to an older state of the journal."""
+        """Truncates the WAL. Returns False while a reader still needs it."""
         patience = self.value("PRAGMA busy_timeout")
         self.database.execute("PRAGMA busy_timeout = 0")
         try:
@@ -220,7 +220,7 @@ class JournalWriter(JournalReader):
                 self._touched.add(piece.run)
 
     def replace_runtime_rows(self, table: RuntimeTable, rows: Iterable[tuple[Any, ...]]) -> None:
-        """Replace one of the tables that say what the engine has in hand."""
+        """Replaces all rows of a runtime table."""
         with self.transaction(durable=False):
             self.database.execute(f"DELETE FROM {table}")
             for row in rows:
@@ -228,7 +228,7 @@ class JournalWriter(JournalReader):
                 self.database.execute(f"INSERT INTO {table} VALUES ({marks})", row)
 
     def set_runtime_flag(self, table: RuntimeTable, key: str, *, present: bool) -> None:
-        """Add a key to one of those tables, or take it out."""
+        """Adds a key to a runtime table, or removes it."""
         adding = f"INSERT OR IGNORE INTO {table} VALUES (?)"
         with self.transaction(durable=False):
             self.database.execute(
@@ -265,7 +265,7 @@ class JournalWriter(JournalReader):
                 self.on_full(problem)
 
     def _store(self, event: str, record: Record, changes: dict[str, Any]) -> int:
-        """Returns the event's time."""
+        """Appends the event and updates the record's row. Returns the event's time."""
         kind = kind_of(type(record))
         subject, free = f"{kind}/{record.id}", free_fields(type(record))
         where = "WHERE kind = ? AND id = ?"

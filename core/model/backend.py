@@ -1,4 +1,4 @@
-"""The seam between the engine and a way to reach a model.
+"""The protocol between the engine and a backend.
 
 A backend only translates. Deadlines, queueing, redaction and the record belong to the engine.
 Known failures are raised as `Problem`, with a hint that says what to do.
@@ -29,7 +29,7 @@ class ResumeSpec:
     history: Sequence[Exchange]
     """For backends that keep no history of their own."""
     fork: bool = False
-    """Go on in a copy, and leave that session as it is. If it cannot: `FORK_UNSUPPORTED`."""
+    """Continue in a copy of that session. If it cannot: `FORK_UNSUPPORTED`."""
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ StopReason = Literal["completed", "token-limit"]
 
 @dataclass(frozen=True, kw_only=True)
 class ApprovalRequest:
-    """Something that a child wants to do and may not do unasked."""
+    """An action of a child that needs approval."""
 
     kind: Literal["edit", "command", "other"]
     tool: str

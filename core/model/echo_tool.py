@@ -11,7 +11,7 @@ TOOL_DESCRIPTION = "Takes the token from the prompt and returns a marker."
 
 @dataclass(frozen=True)
 class EchoTool:
-    """Calls go to a file, because an agent program runs the tool in a process of its own."""
+    """Logs its calls to a file, because an agent runs the tool in a separate process."""
 
     log: Path
 

@@ -43,7 +43,7 @@ class FileDiff(Struct, frozen=True):
 
 
 def size_of(text: str) -> int:
-    """In bytes, which follow the count of tokens across languages better than characters do."""
+    """Returns the size in bytes, which tracks tokens across languages better than length."""
     return len(text.encode())
 
 
@@ -80,7 +80,7 @@ def in_parts(files: Iterable[FileDiff], limit: int = PART_BYTES) -> list[str]:
 
 
 def _pieces(file: FileDiff, limit: int) -> Iterator[str]:
-    """Cuts after a line where it can. Each later piece says where it continues."""
+    """Splits a file's diff, at line ends if possible. Later pieces say where they continue."""
     data, start, heading = file.text.encode(), 0, b""
     while len(data) - start > (room := max(limit - len(heading), limit // 2)):
         end = data.rfind(b"\n", start + room // 2, start + room) + 1

@@ -53,7 +53,7 @@ def has_severity(item: dict[str, Any]) -> bool:
 
 
 def finding_of(item: dict[str, Any], heading: str = "") -> Finding:
-    """`heading` is the severity under which it was listed. Other keys become part of the detail."""
+    """Reads one finding, listed under the severity `heading`. Other keys join the detail."""
     words, texts, rest = [], [], []
     place: list[str] = []
     for key, value in item.items():
@@ -105,7 +105,7 @@ def _findings(value: Any, heading: str) -> Iterator[Finding]:
 
 
 def _rated(words: list[str], detail: str) -> Finding:
-    """With no word for it, the severity may open the text, as in `[P1] The total is wrong`."""
+    """Builds a finding. Without `words`, a label such as `[P1]` gives the severity."""
     if not any(words) and (label := _LABEL.match(detail)) and _severity(label[1]) != "unknown":
         words, detail = [label[1]], detail[label.end() :]
     severity = min(map(_severity, words), key=_rank)
@@ -115,7 +115,7 @@ def _rated(words: list[str], detail: str) -> Finding:
 
 
 def _severity(word: str) -> Severity:
-    """Of several words, as in `high/critical`, the worst."""
+    """Maps a word to its severity. Of several, as in `high/critical`, takes the worst."""
     if known := _SEVERITIES.get(plain_word(word)):
         return known
     several = [_SEVERITIES.get(part, "unknown") for part in re.findall(r"\w+", word.casefold())]

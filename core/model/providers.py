@@ -23,11 +23,11 @@ def maker(provider: str | None) -> str | None:
     name = re.sub(r"[\W_]", "", (provider or "").casefold()).removesuffix("official")
     if name in ("", "unknown"):
         return None
-    return next((one for one, names in _NAMES.items() if name.startswith(names)), name)
+    return next((known for known, names in _NAMES.items() if name.startswith(names)), name)
 
 
 def maker_of_model(model: str | None) -> str | None:
-    """Only for the families of models that are known by name."""
+    """Infers the maker from a model's name, for known families only."""
     named = maker((model or "").rpartition("/")[2])
     return named if named in _NAMES else None
 

@@ -17,7 +17,7 @@ def why_not_ready(
     review: ReviewState | None = None,
     review_id: str | None = None,
 ) -> Refusal | None:
-    """What stands against applying the work, and the next step. None for unchecked work too."""
+    """Returns why the work cannot be applied, or None. Unchecked work is ready."""
     step: HintLike
     if review == "under-review":
         reason, why, step = "UNDER_REVIEW", "its review is under way", Fix("wait", review_id)

@@ -73,7 +73,7 @@ class Origin(Struct, frozen=True, kw_only=True):
 class Route(Record, frozen=True, kw_only=True):
     backend: str
     fingerprint: str
-    """All that a probe's result depends on. Evidence is kept under it."""
+    """A digest of all that a probe's result depends on. Evidence is stored under it."""
     identity: str
     """Endpoint, provider and model. Attestations are kept under it."""
     provider: str | None = None
@@ -185,7 +185,7 @@ class Scope(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_
 class RouteOverride(
     Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True
 ):
-    """The caller's say in the choice of route. Empty leaves it to the selector."""
+    """The caller's choice of route. Empty leaves it to the selector."""
 
     route: str | None = None
     backend: str | None = None
@@ -214,7 +214,7 @@ class OwnChanges(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The range that the user's own changes were taken from. Empty for the working tree."""
 
     commit: str | None = None
-    """The last."""
+    """The last commit of the range."""
     commits: int | None = None
     growing_range: str | None = None
     """The range that will hold these commits and those that follow them."""
@@ -268,7 +268,7 @@ class Run(Record, frozen=True, kw_only=True):
     worktree: str | None = None
     """Where it works in place of `scope.cwd`."""
     checkout: str | None = None
-    """The same for a reviewer: a copy with its subject's snapshot, which goes after the review."""
+    """A reviewer's folder: a copy of its subject's snapshot, removed after the review."""
     role: str | None = None
     """As the caller named it."""
     schema: Free[dict[str, Any] | None] = None
@@ -282,7 +282,7 @@ class Run(Record, frozen=True, kw_only=True):
     continues: str | None = None
     """The run whose session it took over: a revision its author's, a reviewer its own."""
     thread: str | None = None
-    """The first run of such a line, if that is another."""
+    """The first run of that chain, if it is another."""
     batch: str | None = None
     workflow: str | None = None
     forked_from: str | None = None
@@ -305,7 +305,7 @@ class Run(Record, frozen=True, kw_only=True):
     unobserved: tuple[tuple[int, int | None], ...] = ()
     served_model: str | None = None
     served_makers: tuple[str, ...] = ()
-    """Whom the name of any model that served it gave away, the last or an earlier one."""
+    """Providers inferred from the served models' names."""
     usage: Usage | None = None
     started_at: int | None = None
     finished_at: int | None = None
@@ -321,7 +321,7 @@ class Run(Record, frozen=True, kw_only=True):
     """The same change, masked, for reading. None outside a git repository."""
     changed_files: int | None = None
     snapshot: str | None = None
-    """Names the content of the files. A check or a verdict counts for no other."""
+    """The id of the files' content. A check or a verdict is valid for this one only."""
     cleaned: bool = False
     """`clean` has removed its snapshots."""
     fate: Fate | None = None
@@ -357,18 +357,18 @@ class Run(Record, frozen=True, kw_only=True):
 
     @property
     def thread_id(self) -> str:
-        """What its session and its changes are kept under."""
+        """The id that its session and its changes are stored under."""
         return self.thread or self.id
 
     @property
     def providers(self) -> list[str | None]:
-        """The one that its route promised, and those that really served it."""
+        """The route's provider, and those that really served it."""
         return [self.route.provider, *self.served_makers]
 
     @property
     def failed_over(self) -> int:
         """How many of its first turns were handed on to another route."""
-        return sum(bool(one.to) for one in self.failovers)
+        return sum(bool(failover.to) for failover in self.failovers)
 
     @property
     def avoided_provider(self) -> bool | None:
@@ -481,9 +481,9 @@ class Workflow(Record, frozen=True, kw_only=True):
     outcome: Free[str | None] = None
     criteria: Free[tuple[CriterionOutcome, ...]] = ()
     execution: Execution | None = None
-    """The latest."""
+    """The latest `plan run`."""
     message: Free[str | None] = None
-    """What cut that short."""
+    """Why that was interrupted."""
 
     @property
     def active(self) -> bool:
@@ -505,7 +505,7 @@ class Version(Record, frozen=True, kw_only=True):
 
 
 class Attempt(Record, frozen=True, kw_only=True):
-    """One go at a stage. It names its run before that exists, so a crash leaves no stray work."""
+    """One attempt at a stage. It names its run beforehand, so a crash leaves no stray work."""
 
     workflow: str
     version: int
@@ -513,13 +513,12 @@ class Attempt(Record, frozen=True, kw_only=True):
     run: str
     stage: Free[str] = ""
     fingerprint: Free[str] = ""
-    """Of what the stage asks for, and of the attempts whose results it is handed."""
+    """A digest of the stage, and of the attempts whose results it gets."""
     reviews: tuple[str, ...] = ()
     conforms: bool = False
     """Its answer was found to meet its schema."""
     branch: Free[str | None] = None
     decision: StageDecision | None = None
-    """The operator's."""
     reason: str | None = None
     message: Free[str | None] = None
     """Why its run or its review could not start, or what is wrong with its answer."""
@@ -529,7 +528,7 @@ Work = Run | Review | Batch | Workflow
 """What can be waited for, cancelled and forgotten."""
 
 DRAFTED_BY = "the answer of "
-"""How a plan's `made_from` begins if it goes on to name the run that wrote it."""
+"""How a plan's `made_from` begins if the id of the run that wrote it follows."""
 
 
 def drafter_in(made_from: str | None) -> str | None:

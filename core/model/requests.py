@@ -30,7 +30,7 @@ _Criteria = Annotated[
 class Request(
     Struct, frozen=True, kw_only=True, tag=True, forbid_unknown_fields=True, omit_defaults=True
 ):
-    """Each names its tag, and defaults are not sent, so that other versions understand it."""
+    """The base of requests. Tags are explicit and defaults omitted, for other versions."""
 
 
 class Qualify(Request, frozen=True, kw_only=True, tag="Qualify"):
@@ -69,7 +69,7 @@ class Answer(Request, frozen=True, kw_only=True, tag="Answer"):
 
 
 class ReviewTerms(Request, frozen=True, kw_only=True, tag="ReviewTerms"):
-    """What any review takes, whatever it is of."""
+    """The options of a review."""
 
     id: str | None = None
     cycles: int = DEFAULT_CYCLES
@@ -177,7 +177,7 @@ class ReviewChanges(Request, frozen=True, kw_only=True, tag="ReviewChanges"):
 
 class Clarify(Request, frozen=True, kw_only=True, tag="Clarify"):
     id: str
-    """The question's, or its review's."""
+    """The id of the question or of its review."""
     answer: str
 
 
@@ -275,7 +275,7 @@ class Reconcile(Request, frozen=True, kw_only=True, tag="Reconcile"):
 
 
 class Wait(Request, frozen=True, kw_only=True, tag="Wait"):
-    """Answered when the run or review ends, with a sign of life at each change before."""
+    """Answered when the work ends, with an empty notice at each change before."""
 
     id: str
     timeout: float | None = None
@@ -295,11 +295,11 @@ class Forget(Request, frozen=True, kw_only=True, tag="Forget"):
 
 class Revoke(Request, frozen=True, kw_only=True, tag="Revoke"):
     id: str
-    """An attestation's, or a route's for all that speak of it."""
+    """An attestation's id, or a route's for all of its attestations."""
 
 
 class AskReach(Request, frozen=True, kw_only=True, tag="AskReach"):
-    """Answered with an outside agent's `Reach`, since only the engine knows whose child it is."""
+    """Answered with the caller's `McpLimits`. Only the engine knows whose child it is."""
 
 
 class Status(Request, frozen=True, kw_only=True, tag="Status"):

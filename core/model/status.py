@@ -78,7 +78,7 @@ def status_key(run: Run) -> str:
 
 def status_of(run: Run, *, engine_alive: bool, silent_ms: int) -> tuple[Status, str]:
     if run.active and not engine_alive:
-        return "lost", "The engine that held it is gone. The next one settles it, without a repeat."
+        return "lost", "The engine that held it is gone. The next one closes it, without a repeat."
     if run.state == "RUNNING" and silent_ms > QUIET_AFTER_MS:
         return "quiet", "The engine is alive, but the child has sent nothing for a while."
     return STATUS_WORDS[status_key(run)], _RECORDED[run.state][1]

@@ -50,7 +50,7 @@ class Usage(Struct, frozen=True):
         return self.input_tokens + self.output_tokens + cached
 
     def at(self, price: Price | None) -> "Usage":
-        """With the operator's price, where there is one, in place of the backend's."""
+        """Returns the usage at the operator's price, if there is one."""
         if price is None or not self.tokens or self.subscription:
             return self
         rates = (

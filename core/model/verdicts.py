@@ -151,7 +151,7 @@ def check_verdict(declared: Any) -> Verdict | None:
 
 
 def combined(verdicts: Sequence[Verdict]) -> Verdict:
-    """The worst of them, with everything that any of them found, asked or checked."""
+    """Merges verdicts: the worst result, with all their findings, questions and criteria."""
     if len(verdicts) == 1:
         return verdicts[0]
     return Verdict(

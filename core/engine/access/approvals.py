@@ -1,4 +1,4 @@
-"""What a child may not do unasked waits here for the operator."""
+"""Decides a child's requests for approval, or holds them for the operator."""
 
 import asyncio
 import os
@@ -19,7 +19,7 @@ from routedeck.core.model.requests import Answer
 from routedeck.core.rules.key_files import is_key_file, names_key_file
 from routedeck.core.text.terminal_safe import spelled_out
 
-# A change to these decides what runs next, so it is as good as a command.
+# Edits to hooks and to shell or agent settings need approval, as commands do.
 _SETTINGS = frozenset(
     {".git", ".husky", ".envrc", ".mcp.json", ".vscode", "opencode.json", "opencode.jsonc"}
     | {".agents", ".claude", ".codex", ".dsh", ".gemini", ".grok", ".opencode", ".qwen"}
@@ -55,7 +55,7 @@ class Approvals:
         self._waiting: dict[str, asyncio.Future[bool]] = {}
 
     def auto_decision(self, run: Run, proposal: ApprovalRequest) -> bool | None:
-        """The answer, where nobody need be asked."""
+        """Returns the decision if the permission or an earlier answer gives it, else None."""
         permission = run.scope.permission
         if permission in ("readonly", "full"):
             return permission == "full"
@@ -117,16 +117,19 @@ class Approvals:
         return decided
 
     def withdraw_all(self, run_id: str) -> None:
-        """A turn is over, so its questions are."""
+        """Withdraws a run's open requests, when its turn ends."""
         if self._waiting:
             for approval in self._journal.unfinished(Approval, skip=("detail",)):
                 if approval.run == run_id:
                     self._withdraw(approval.id)
 
     def _allowed_for(self, run: Run, covers: str | None) -> bool:
-        """A revision is more of its author's run. A fork is another."""
+        """Whether this was allowed for the whole run. A revision inherits that, a fork does not."""
         earlier = self._journal.tagged(Approval, run.id, skip=("detail",))
-        if any(one.state == "allowed-for-run" and one.covers == covers for one in earlier):
+        if any(
+            previous.state == "allowed-for-run" and previous.covers == covers
+            for previous in earlier
+        ):
             return True
         author = self._journal.get(Run, run.continues or "", skip=BULKY_FIELDS)
         return bool(author and self._allowed_for(author, covers))
@@ -136,10 +139,9 @@ class Approvals:
             self._decide(approval, "withdrawn")
 
     def _decide(self, approval: Approval, state: ApprovalState) -> Approval:
-        # On record before the child hears of it.
-        approval = self._journal.change(
-            f"approval.{state}", approval, replace(approval, state=state)
-        )
+        # Record the decision before the child gets it.
+        changed = replace(approval, state=state)
+        approval = self._journal.change(f"approval.{state}", approval, changed)
         answered = self._waiting.pop(approval.id)
         if not answered.done():
             answered.set_result(state.startswith("allowed"))

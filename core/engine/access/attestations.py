@@ -1,4 +1,4 @@
-"""Only a person attests. From anywhere else it becomes a request that waits for one."""
+"""Records attestations. One that no person confirmed becomes a request."""
 
 import contextlib
 from typing import Any
@@ -54,24 +54,27 @@ def answer(
 
 
 def revoke(journal: JournalWriter, request: Revoke, caller: Caller) -> dict[str, Any]:
-    """Every turn is judged as it leaves the queue, so only one that has begun goes on."""
+    """Revokes attestations. Running turns continue; queued ones are checked as they start."""
     caller.check_operator("revoke an attestation")
     identity = None
     # A statement made under another name for the same model vouches for this route too.
     with contextlib.suppress(Problem):
         identity = caller.catalog().route(request.id).identity
-    in_force = [one for one in journal.all(Attestation) if one.state == "attested"]
-    named = [one for one in in_force if one.id == request.id] or [
-        one for one in in_force if one.route == request.id or one.identity == identity
+    in_force = [
+        attestation for attestation in journal.all(Attestation) if attestation.state == "attested"
+    ]
+    named = [attestation for attestation in in_force if attestation.id == request.id] or [
+        attestation
+        for attestation in in_force
+        if attestation.route == request.id or attestation.identity == identity
     ]
     if not named:
         message = f'No attestation in force has the id or the route "{request.id}".'
         raise Refusal("UNKNOWN_ATTESTATION", message, Fix("attestations"))
     with journal.transaction():
         for attestation in named:
-            journal.change(
-                "attestation.revoked", attestation, replace(attestation, state="revoked")
-            )
+            changed = replace(attestation, state="revoked")
+            journal.change("attestation.revoked", attestation, changed)
     revoked = [attestation.id for attestation in named]
     running = [
         run.id

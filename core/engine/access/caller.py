@@ -1,12 +1,12 @@
 """Who is asking: the operator, a child of ours or an outside agent, and what that allows."""
 
 import contextlib
+import dataclasses
 import os
 import socket
 import struct
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
@@ -16,7 +16,6 @@ from routedeck.core.base.home import TOKEN_VARIABLE
 from routedeck.core.base.processes import ProcessId
 from routedeck.core.base.structs import replace
 from routedeck.core.config.catalog import RouteCatalog
-from routedeck.core.engine.access.peer_identity import PeerIdentity
 from routedeck.core.engine.sessions.process_tracker import ProcessTracker
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model.permissions import Permission, exceeds, lowest
@@ -27,7 +26,7 @@ from routedeck.core.rules.mcp_limits import McpLimits
 _LOCAL_PEERPID = (0, 2)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Caller:
     env: Mapping[str, str]
     catalog: Callable[[], RouteCatalog]
@@ -57,7 +56,7 @@ class Caller:
         return reach.inside(self.run, self.ceiling) if self.is_child else reach
 
     def raise_data_class(self, task: Task) -> Task:
-        """What a child passes on is as confidential as what it was given."""
+        """Returns the task with at least the data class of the calling child's own run."""
         if self.origin:
             self.reach(self.catalog()).check_class(task.data_class)
         given = self.run.task.data_class if self.run else "public"
@@ -96,7 +95,7 @@ class Caller:
             raise Refusal("OPERATOR_ONLY", f"{who} cannot {act}.", "Ask the operator.")
 
     def _check_child_scope(self, scope: Scope, reads: Sequence[str]) -> None:
-        """A child gets no more from routedeck than it has itself."""
+        """Refuses a scope that exceeds the calling child's own."""
         if exceeds(scope.permission, self.ceiling):
             raise _escalation(f"A {self.ceiling} child cannot direct {scope.permission} work.")
         if self.ceiling == "full":
@@ -112,32 +111,29 @@ class Caller:
 
 
 def identify(
-    connection: socket.socket,
-    env: Mapping[str, str],
-    tracker: ProcessTracker,
-    journal: JournalReader,
-    *,
-    over_mcp: bool,
-) -> PeerIdentity:
-    """By the peer's ancestry and by the token in its environment; the lower permission wins."""
+    connection: socket.socket, caller: Caller, tracker: ProcessTracker, journal: JournalReader
+) -> Caller:
+    """Identifies a client by its ancestors and its token. The lower permission wins."""
     ancestry, at_terminal = _ancestry(_peer_pid(connection))
-    token = env.get(TOKEN_VARIABLE)
-    if token is None and over_mcp:
+    token = caller.env.get(TOKEN_VARIABLE)
+    if token is None and caller.origin:
         token = _dropped_token(ancestry)
     hosts = tracker.hosts_of(ancestry, token)
     if not hosts and token is None and ancestry:
-        return PeerIdentity(False, None, "full", at_terminal, ancestry[0])
+        return dataclasses.replace(caller, at_terminal=at_terminal, process=ancestry[0])
     runs = [journal.get(Run, host.run_id or "", skip=BULKY_FIELDS) for host in hosts]
     known = [run for run in runs if run]
     # A probe, a token from a session that has ended, or a peer that left before it was seen.
     unplaced = not hosts or None in runs or token not in (None, *(host.token for host in hosts))
     ceiling = "readonly" if unplaced else lowest(*(run.scope.permission for run in known))
     run = min(known, key=lambda run: exceeds(run.scope.permission, ceiling), default=None)
-    return PeerIdentity(True, run, ceiling, at_terminal)
+    return dataclasses.replace(
+        caller, is_child=True, run=run, ceiling=ceiling, at_terminal=at_terminal
+    )
 
 
 def _dropped_token(ancestry: Sequence[ProcessId]) -> str | None:
-    """An MCP client passes few variables to its servers, but still holds the token itself."""
+    """Finds the token in an ancestor, since an MCP client passes on few variables."""
     for ancestor in ancestry:
         with contextlib.suppress(psutil.Error, OSError):
             if token := psutil.Process(ancestor.pid).environ().get(TOKEN_VARIABLE):
@@ -166,7 +162,7 @@ def _ancestry(pid: int) -> tuple[list[ProcessId], bool]:
 
 
 def _look_up(pid: int) -> tuple[ProcessId, int, bool]:
-    """With its parent's pid, and whether it has a terminal."""
+    """Returns the process, its parent's pid, and whether it has a terminal."""
     if sys.platform != "linux":
         process = psutil.Process(pid)
         return ProcessId.of(process), process.ppid(), process.terminal() is not None

@@ -22,14 +22,14 @@ def admit(request: requests.AnyRequest, caller: Caller, journal: JournalReader, 
             caller.check_creator(record.origin, act)
 
     def check_readable(name: str) -> None:
-        """A request acts on the latest run of a thread, which holds all that went before."""
+        """Refuses unless the caller may read the thread's latest run, which holds its past."""
         if run := journal.get(Run, name, skip=BULKY_FIELDS):
             latest = journal.get(Run, journal.latest_of_thread(run), skip=BULKY_FIELDS)
             caller.check_reading(latest or run)
             check_folder(run.scope)
 
     def check_folder(scope: Scope) -> None:
-        """A child that can look into the home can read what earlier runs have left there."""
+        """Refuses a folder that exposes the home, if that holds data above the caller's class."""
         # A child of ours gives its own children no folder that it could not read itself.
         if scope.has_tools and not caller.is_child and Path(scope.cwd).is_dir():
             folder = Path(scope.cwd).resolve()
@@ -56,9 +56,9 @@ def admit(request: requests.AnyRequest, caller: Caller, journal: JournalReader, 
         case requests.Qualify() | requests.Attest() | requests.TrustProject():
             pass
         case requests.CreatePlan() | requests.AdaptPlan() | requests.CompletePlan():
-            pass  # The ledger checks whose plan it is.
+            pass  # `versions.py` checks whose plan it is.
         case requests.Forget():
-            pass  # All that it would take along is checked, once that is known.
+            pass  # The handler checks all that would be forgotten.
         case requests.Wait() | requests.AskReach() | requests.Status():
             pass
         case _:

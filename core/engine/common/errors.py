@@ -1,4 +1,4 @@
-"""Whatever goes wrong in the engine still ends in a record and one clear message."""
+"""Turns any exception into a `Problem`, and masks the log."""
 
 import errno
 import logging
@@ -11,7 +11,7 @@ from routedeck.core.base.home import NO_SPACE, Home, disk_full
 from routedeck.core.journal.reader import journal_problem
 
 SHORTAGES = ("DISK_FULL", "TOO_MANY_OPEN_FILES", "OUT_OF_MEMORY")
-"""These say something of this machine, and nothing of a route."""
+"""The errors that come from this machine, not from a route."""
 _log = logging.getLogger(__name__)
 
 
@@ -41,6 +41,6 @@ def as_problem(error: Exception, home: Home) -> Problem:
             return Problem("SYSTEM_ERROR", f"Cannot use {error.filename!s:.500}: {error.strerror}.")
         case MemoryError():
             return Problem("OUT_OF_MEMORY", "The engine ran out of memory.")
-    _log.error("Unexpected fault", exc_info=error)
+    _log.error("Unexpected error", exc_info=error)
     message = f"Unexpected {type(error).__name__}: {error}"
     return Problem("INTERNAL_ERROR", message, "engine.log in the home has the details.")

@@ -50,21 +50,23 @@ def keep_turn(journal: JournalWriter, run: Run, prompt: str, said: str) -> tuple
 
 
 class History:
-    """The turns of a run, up to a given one, after those of the runs that it goes on from."""
+    """A run's turns up to a given one, after those of the runs that it continues or forks."""
 
     def __init__(self, journal: JournalWriter, run: Run, upto: int | None = None) -> None:
         self._journal, self._allowed = journal, _masks_allowed(journal, run)
         self._turns: list[tuple[Run, int, Exchange]] = []
-        for one in _lineage(journal, run):
-            self._turns[:0] = _stored_turns(journal, one, one.turns if upto is None else upto)
-            upto = one.forked_at or None
+        for ancestor in _lineage(journal, run):
+            self._turns[:0] = _stored_turns(
+                journal, ancestor, ancestor.turns if upto is None else upto
+            )
+            upto = ancestor.forked_at or None
 
     @property
     def has_answer(self) -> bool:
         return any(stored.answer for _, _, stored in self._turns)
 
     def exchanges(self) -> list[Exchange]:
-        """With the prompts that got no answer, since a follow-up may only say to try again."""
+        """Returns all turns unmasked, also unanswered ones: a follow-up may say to try again."""
         exchanges = []
         for run, turn, stored in self._turns:
             prompt = self._original(run, _name("prompt", turn), stored.prompt)
@@ -114,11 +116,11 @@ def _lineage(journal: JournalWriter, run: Run | None) -> Iterator[Run]:
 
 
 def _masks_allowed(journal: JournalWriter, run: Run) -> bool:
-    return any(one.masks_allowed for one in _lineage(journal, run))
+    return any(ancestor.masks_allowed for ancestor in _lineage(journal, run))
 
 
 def originals_are_needed(journal: JournalWriter) -> bool:
-    """Whether work that waits for the operator could not go on after this engine has left."""
+    """Whether work that waits for the operator needs originals that this engine holds."""
     holders = (journal.get(kind, name, skip=("diff",)) for kind, name in journal.masker.holders())
     return any(_waits(journal, record) for record in holders)
 

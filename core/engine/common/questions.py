@@ -8,7 +8,7 @@ from routedeck.core.model.records import Question, QuestionKind
 
 
 def put_question(journal: JournalWriter, about: str, kind: QuestionKind, text: str) -> Question:
-    """It takes the place of an earlier one about the same thing."""
+    """Records a question, and dismisses any earlier one about the same record."""
     with journal.transaction():
         close_questions(journal, about, None)
         question = Question(
@@ -23,8 +23,15 @@ def put_question(journal: JournalWriter, about: str, kind: QuestionKind, text: s
 
 
 def open_question(journal: JournalWriter, name: str) -> Question | None:
-    """By its own id, or that of what it is about."""
-    return next((one for one in journal.unfinished(Question) if name in (one.id, one.about)), None)
+    """Finds an open question by its id, or by the id of what it is about."""
+    return next(
+        (
+            question
+            for question in journal.unfinished(Question)
+            if name in (question.id, question.about)
+        ),
+        None,
+    )
 
 
 def close_questions(journal: JournalWriter, about: str, answer: str | None) -> None:

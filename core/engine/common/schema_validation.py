@@ -15,5 +15,5 @@ async def check_schema(schema: Mapping[str, Any] | None) -> None:
 
 
 async def conforming(answer: str, schema: Mapping[str, Any]) -> str:
-    """The JSON in the answer, bare."""
+    """Validates the JSON in the answer against the schema, and returns it alone."""
     return str(await asyncio.to_thread(lambda: load_module(_CHECKER).conforming(answer, schema)))

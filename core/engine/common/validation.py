@@ -27,7 +27,7 @@ def check_prompt(prompt: str) -> None:
 
 
 def excerpt_of(text: str) -> str:
-    """Its start, on one line. Only that much is split, however long it is."""
+    """Returns the start of the text, on one line."""
     return " ".join(text.lstrip()[: _EXCERPT * 4].split())[:_EXCERPT]
 
 

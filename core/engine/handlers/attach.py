@@ -46,7 +46,7 @@ class AttachHandler:
         self._inherited = self._journal.runtime_rows("attached")
 
     async def catch_up(self) -> None:
-        """Hold what the last engine held, and close what a person has left without a word."""
+        """Takes over the last engine's attachments, and detaches those whose process ended."""
         while self._inherited:
             run_id, folder = self._inherited.pop()
             with contextlib.ExitStack() as stack:
@@ -109,17 +109,14 @@ class AttachHandler:
             with journal.transaction():
                 self._note(run, "The operator took the session over. What was said is not kept.")
                 journal.add_attached(run.id, folder)
-                run = journal.change(
-                    "run.attached",
+                changed = replace(
                     run,
-                    replace(
-                        run,
-                        attached_to=caller.process,
-                        unobserved=(*run.unobserved, (now(), None)),
-                        fate=None,
-                        seal=journal.seal_of(run),
-                    ),
+                    attached_to=caller.process,
+                    unobserved=(*run.unobserved, (now(), None)),
+                    fate=None,
+                    seal=journal.seal_of(run),
                 )
+                run = journal.change("run.attached", run, changed)
             self._hold(run, stack.pop_all())
 
     def _hold(self, run: Run, folder: contextlib.ExitStack) -> None:
@@ -145,7 +142,7 @@ class AttachHandler:
         return await self._runs.diffs.record(run, ChangeTracker(store))
 
     def _close(self, run_id: str, failure: str | None) -> None:
-        """If the person's command died, this is later than they left, so nothing is understated."""
+        """Records the end of the unobserved time. After a crash that is late, never early."""
         run = self._runs.find(run_id)
         *earlier, (began, _) = run.unobserved
         unobserved = (*earlier, (began, now()))
@@ -154,11 +151,8 @@ class AttachHandler:
                 self._note(run, failure)
             seal = self._journal.seal_of(run)
             self._journal.set_runtime_flag("attached", run.id, present=False)
-            self._journal.change(
-                "run.detached",
-                run,
-                replace(run, attached_to=None, unobserved=unobserved, seal=seal),
-            )
+            changed = replace(run, attached_to=None, unobserved=unobserved, seal=seal)
+            self._journal.change("run.detached", run, changed)
 
     def _note(self, run: Run, text: str) -> None:
         self._journal.append([TranscriptChunk(run.id, 0, now(), "note", text)])

@@ -10,7 +10,6 @@ from typing import Any
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.base.structs import replace
-from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.questions import close_questions
 from routedeck.core.engine.jobs.job import JobServices
@@ -28,7 +27,7 @@ async def dispose(
     caller.check_operator(f"{request.how} changes")
     runs = services.runs
     await runs.diffs.catch_up(run.thread_id)
-    workspace = ChangeTracker(services.home.changes_folder(run.thread_id), caller.env)
+    workspace = services.workspace(run, caller)
     folder = None if request.how == "discard" else await runs.lock_for(run, caller, own=False)
     act = {"undo": workspace.undo, "apply": workspace.apply}.get(request.how)
 
@@ -55,7 +54,7 @@ async def dispose(
                 await runs.diffs.refresh(runs.find(latest.id), caller)
         return {"id": run.id, **outcome._asdict()}
 
-    # Once files move, the record must follow, whatever becomes of the request.
+    # Shielded: once files change, the record must follow even if the request is cancelled.
     return await asyncio.shield(carry_out())
 
 
@@ -79,11 +78,8 @@ async def reconcile(services: JobServices, run: Run, request: Reconcile, caller:
     with services.journal.transaction():
         close_questions(services.journal, run.id, request.decision)
         run = services.runs.find(run.id)
-        return services.journal.change(
-            "run.reconciled",
-            run,
-            replace(run, decision=request.decision, decision_note=request.note),
-        )
+        changed = replace(run, decision=request.decision, decision_note=request.note)
+        return services.journal.change("run.reconciled", run, changed)
 
 
 def _check_ready(services: JobServices, run: Run, name: str) -> None:

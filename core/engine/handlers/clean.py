@@ -109,7 +109,7 @@ class Cleaner:
         return bool(run.active or waits or shared)
 
     async def _free(self, name: str, *, confirmed: bool) -> bool:
-        """Returns whether it did."""
+        """Frees a run's folder if it may still go. Returns whether it did."""
         folder, runs = self._changes / name, self._services.runs
         kind, run = await self._classify(name)
         if kind not in FREED and not (confirmed and kind == "unapplied"):

@@ -1,4 +1,4 @@
-"""Takes text off the disk. Who ran what, where and on which evidence stays on record."""
+"""Deletes a record's text from the disk. Who ran what, and on which evidence, stays."""
 
 import asyncio
 import contextlib
@@ -33,18 +33,18 @@ async def forget(services: JobServices, request: Forget, caller: Caller) -> dict
         caller.check_operator("forget evidence")
         evidence = services.journal.all(Evidence, skip=free_fields(Evidence))
         if request.qualifications == "expired":
-            evidence = [one for one in evidence if one.expires_at <= now()]
-        evidence = [one for one in evidence if not one.forgotten]
+            evidence = [item for item in evidence if item.expires_at <= now()]
+        evidence = [item for item in evidence if not item.forgotten]
         with services.journal.transaction():
-            for one in evidence:
-                services.journal.forget(Evidence, one.id)
+            for item in evidence:
+                services.journal.forget(Evidence, item.id)
         await _scrub(services)
-        return {"forgotten": [one.id for one in evidence], "copies": []}
+        return {"forgotten": [item.id for item in evidence], "copies": []}
 
     scope = forget_scope_of(services.journal, request.id)
     _check_created(scope, caller)
     check_forgettable(scope, services.home, force=request.force)
-    # Once files go, the record must follow, whatever becomes of the request.
+    # Once files are removed, the record must follow even if the request is cancelled.
     with contextlib.ExitStack() as held:
         for name in scope.work:
             held.enter_context(services.runs.reserved(name))
@@ -63,7 +63,7 @@ def _check_created(scope: ForgetScope, caller: Caller) -> None:
 
 
 async def _erase(services: JobServices, scope: ForgetScope, reserved: contextlib.ExitStack) -> None:
-    """Files go before the record says so: a request that is cut off can simply be repeated."""
+    """Removes the files and then the text, so that an interrupted request can be repeated."""
     journal = services.journal
     with reserved:
         await asyncio.gather(*map(services.runs.release, scope.runs))
@@ -90,11 +90,11 @@ def _remove_folders(home: Home, names: Sequence[str]) -> None:
         remove_work(home.changes_folder(""), names)
     except OSError as error:
         message = f"Not all its files could be removed: {error}."
-        raise Problem("FORGET_INCOMPLETE", message, "Mend that, and forget it again.") from None
+        raise Problem("FORGET_INCOMPLETE", message, "Fix that, and forget it again.") from None
 
 
 async def _scrub(services: JobServices) -> None:
-    # A fault that was logged may quote what it was working on.
+    # A logged error may quote the text.
     with contextlib.suppress(FileNotFoundError):
         os.truncate(services.home.log, 0)
     services.journal.rewrite()

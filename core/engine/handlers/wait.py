@@ -1,4 +1,4 @@
-"""Callers who wait for work to end, and are told of each change on the way."""
+"""Lets callers wait for work to end, and notifies them of each change."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Set
@@ -18,13 +18,13 @@ class WaitHandler:
         self._followers: dict[str, list[Callable[[str], None]]] = {}
 
     def notify(self, changed: Set[str] | None = None) -> None:
-        """Those who follow these records, or all."""
+        """Notifies the callers that wait for these records, or all of them."""
         for name in self._followers.keys() if changed is None else self._followers.keys() & changed:
             for notify in self._followers[name]:
                 notify("")
 
     async def wait(self, request: Wait, caller: Caller) -> bool:
-        """Whether it has ended."""
+        """Waits, and returns whether the work has ended."""
         work, own = self._services.find(request.id), caller.run
         if own and work.id in (own.id, own.workflow, *self._runs.ancestors(own.parent)):
             raise Refusal("WAIT_WOULD_NEVER_END", "A child cannot wait for itself or an ancestor.")
@@ -35,20 +35,20 @@ class WaitHandler:
             slots.lend(own and own.id, to=to, steps=lambda: job.steps if job else ()) as loan,
         ):
             ended = await self._until_ended(request, caller, loan)
-            # Even past its timeout, or it would go on writing beside its child.
+            # Wait even past the timeout, or the run would write beside its child.
             if own:
                 await slots.folder_returned(own.id)
         pending_writes = self._services.journal.pending_writes
         if (ended and not pending_writes) or not self._services.find(work.id).active:
             return True
         pending_writes.flush()
-        # A timeout of 0 only asks how it stands.
+        # A timeout of 0 only polls.
         if loan.deadlocked.is_set() and request.timeout != 0:
             raise Refusal(
                 "WAIT_WOULD_NEVER_END",
-                f"{work.id} cannot go on before your turn ends: it is held up by work that waits "
-                "for you, or needs the folder or the slot that you hold.",
-                "End your turn, and it will go on. Or cancel it.",
+                f"{work.id} cannot continue before your turn ends: it is blocked by work that "
+                "waits for you, or needs the folder or the slot that you hold.",
+                "End your turn, and it will continue. Or cancel it.",
             )
         return ended
 

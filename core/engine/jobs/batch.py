@@ -54,8 +54,8 @@ class _BatchJob(Job):
             async with asyncio.timeout(seconds), asyncio.TaskGroup() as items:
                 for item in self._request.tasks:
                     items.create_task(self._carry_out(item))
-        except ExceptionGroup as faults:
-            raise faults.exceptions[0] from None
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
         except TimeoutError:
             raise Problem("DEADLINE", f"The batch passed its deadline of {seconds:g} s.") from None
 

@@ -1,4 +1,4 @@
-"""Work of several runs that the engine sees through by itself, such as a review or a batch."""
+"""The base of jobs: work of several runs, such as a review, a batch or a plan."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -8,6 +8,7 @@ from functools import partial
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.home import Home
+from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.errors import as_problem
 from routedeck.core.engine.limits.budgets import BudgetGuard
@@ -17,7 +18,7 @@ from routedeck.core.engine.runs.dispatcher import Dispatcher
 from routedeck.core.engine.runs.registry import RunRegistry
 from routedeck.core.engine.sessions.managed_session import SessionFactory
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import Work
+from routedeck.core.model.records import Run, Work
 
 
 class Jobs(dict[str, "Job"]):
@@ -31,7 +32,7 @@ class Jobs(dict[str, "Job"]):
 
 @dataclass(frozen=True)
 class JobServices:
-    """What every job works with."""
+    """The services that jobs and request handlers use."""
 
     home: Home
     journal: JournalWriter
@@ -42,6 +43,9 @@ class JobServices:
     budget_guard: BudgetGuard
     diffs: DiffRecorder
     jobs: Jobs = field(default_factory=Jobs)
+
+    def workspace(self, run: Run, caller: Caller) -> ChangeTracker:
+        return ChangeTracker(self.home.changes_folder(run.thread_id), caller.env)
 
     def find(self, name: str) -> Work:
         """The run, review, batch or plan with this id. Refuses if there is none."""
@@ -106,7 +110,7 @@ class Job(ABC):
         self.services.journal.pending_writes.record(partial(self.close, why))
 
     def _on_rollback(self) -> None:
-        """Its record was rolled back before it could begin."""
+        """Cancels a job whose record was rolled back."""
         self._task.cancel()
         self._working.cancel()
         del self.services.jobs[self.id]

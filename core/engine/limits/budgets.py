@@ -1,4 +1,4 @@
-"""Holds runs, reviews, plans and the day to their budgets. What descendants spend counts too."""
+"""Enforces the budgets of runs, reviews, plans and the day. Descendants' spending counts."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -11,7 +11,7 @@ from routedeck.core.model.records import Execution, Review, Run, Workflow
 from routedeck.core.model.usage import Budget
 
 _ANEW = Hint.of(
-    "To go on, start new work with a larger budget; `", Fix("fork"), "` keeps the conversation."
+    "To continue, start new work with a larger budget; `", Fix("fork"), "` keeps the conversation."
 )
 
 
@@ -31,11 +31,11 @@ class BudgetGuard:
             )
 
     def budgets_above(self, run: Run | None) -> Budget:
-        """Enough of those that bind this run's children to tell what a route must report."""
+        """Merges the budgets above a run's children, to tell what usage a route must report."""
         budget = Budget()
-        for one in self._lineage(run):
-            review = self._journal.get(Review, one.review or "")
-            budget = budget.or_else(one.budget).or_else(review.budget if review else Budget())
+        for ancestor in self._lineage(run):
+            review = self._journal.get(Review, ancestor.review or "")
+            budget = budget.or_else(ancestor.budget).or_else(review.budget if review else Budget())
         return budget
 
     def check_review(self, review: Review, catalog: RouteCatalog) -> None:
@@ -46,12 +46,12 @@ class BudgetGuard:
             _check_runs(review.budget, self._with_descendants(steps, family), f"review {review.id}")
 
     def check_plan(self, workflow_id: str, *, more_children: int = 0) -> None:
-        """While it runs, and counting all that its earlier runs spent."""
+        """Refuses if a running plan is over its limits. Its earlier executions count."""
         limits = self._limits_of(workflow_id)
         if not limits or not (limits.budget or (limits.max_subagents and more_children)):
             return
         runs, what = self._journal.runs_of_plan(workflow_id), f"plan {workflow_id}"
-        hint = Hint.of("To go on, raise its budget: ", Fix("plan_edit", workflow_id))
+        hint = Hint.of("To continue, raise its budget: ", Fix("plan_edit", workflow_id))
         _check_runs(limits.budget, runs, what, hint)
         used = len({run.thread_id for run in runs if run.turns or run.active})
         if more_children and used + more_children > (limits.max_subagents or math.inf):
@@ -62,11 +62,11 @@ class BudgetGuard:
             raise Refusal("BUDGET_EXCEEDED", message, hint)
 
     def check_run(self, run: Run, catalog: RouteCatalog) -> None:
-        """Every budget that it is under: its own, and its review's, plan's and ancestors'."""
+        """Refuses if the run's budget, or its review's, plan's or an ancestor's, is spent."""
         self.check_day(catalog)
         if run.budget:
             family = self._journal.family_of(run.id)
-            thread = {one.id for one in family if one.thread_id == run.thread_id}
+            thread = {member.id for member in family if member.thread_id == run.thread_id}
             _check_runs(run.budget, self._with_descendants(thread, family), run.thread_id)
         if run.review and (review := self._journal.get(Review, run.review)):
             self.check_review(review, catalog)
@@ -76,16 +76,16 @@ class BudgetGuard:
             self.check_run(parent, catalog)
 
     def check_chargeable(self, run: Run, asker: Run) -> None:
-        """A turn is charged to its run, so a child would slip its budget by using another's."""
-        payers = {one.thread_id for one in self._lineage(run)}
-        reviews = {one.review for one in self._lineage(run)}
-        for one in self._lineage(asker):
-            review = self._journal.get(Review, one.review or "")
-            limits = self._limits_of(one.workflow)
+        """Refuses a child's follow-up to a run outside the child's budget, which would evade it."""
+        payers = {ancestor.thread_id for ancestor in self._lineage(run)}
+        reviews = {ancestor.review for ancestor in self._lineage(run)}
+        for ancestor in self._lineage(asker):
+            review = self._journal.get(Review, ancestor.review or "")
+            limits = self._limits_of(ancestor.workflow)
             if (
-                (one.budget and one.thread_id not in payers)
+                (ancestor.budget and ancestor.thread_id not in payers)
                 or (review and review.budget and review.id not in reviews)
-                or (limits and limits.budget and one.workflow != run.workflow)
+                or (limits and limits.budget and ancestor.workflow != run.workflow)
             ):
                 message = f"{run.id} is outside a budget that you are under."
                 raise Refusal("OUTSIDE_BUDGET", message, Fix("fork", run.id, {"text": None}))
@@ -108,7 +108,9 @@ class BudgetGuard:
 
 def _check_runs(budget: Budget, runs: Iterable[Run], what: str, hint: HintLike = _ANEW) -> None:
     usages = [run.usage for run in runs if run.usage]
-    unpriced = any(one.cost_usd is None and one.tokens and not one.subscription for one in usages)
+    unpriced = any(
+        usage.cost_usd is None and usage.tokens and not usage.subscription for usage in usages
+    )
     if budget.usd and unpriced:
         raise Refusal(
             "BUDGET_EXCEEDED", f"The cost of {what} is unknown, so its budget cannot be kept.", hint

@@ -1,4 +1,4 @@
-"""A time limit that stands still while a person is being waited for."""
+"""A time limit that can be paused while a person is asked."""
 
 import asyncio
 from collections.abc import Callable, Iterator

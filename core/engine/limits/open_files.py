@@ -15,7 +15,7 @@ PIPES_OF_A_PROGRAM = 3
 
 
 def raise_file_limit() -> None:
-    """Shells give 256 or 1,024 for the sake of old programs, and allow far more."""
+    """Raises the soft limit on open files, which shells set to only 256 or 1,024."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = _WANTED if hard == resource.RLIM_INFINITY else min(_WANTED, hard)
     if 0 <= soft < wanted:
@@ -34,7 +34,7 @@ class OpenFileLimit:
         self.clients = 0
 
     async def for_client(self) -> None:
-        """Clients get half at most, or they could all be waiting for work that has no room."""
+        """Waits for room for a client. Clients get half at most, so that their work can run."""
         await _until(
             lambda: (
                 self.clients < _CLIENTS_ALWAYS_SERVED
@@ -53,7 +53,7 @@ class OpenFileLimit:
         self._sessions.pop(holder, None)
 
     def _make_room(self, count: int) -> bool:
-        """Whether there is room now. If not, a warm session goes, to be resumed when needed."""
+        """Returns whether there is room. If not, it closes an idle session."""
         free = self._room - self.clients - sum(self._sessions.values())
         if free < count:
             self._end_idle_session()
@@ -61,6 +61,6 @@ class OpenFileLimit:
 
 
 async def _until(there_is_room: Callable[[], bool]) -> None:
-    # Room comes free in many ways, and at most two tasks ever look for it.
+    # Polls, since files are freed in many places and at most two tasks wait.
     while not there_is_room():  # noqa: ASYNC110
         await asyncio.sleep(_POLL_SECONDS)

@@ -41,7 +41,7 @@ class SlotLoan:
     """None for a review or a batch, whose steps are not known beforehand."""
     steps: Callable[[], Collection[str]]
     deadlocked: asyncio.Event = field(default_factory=asyncio.Event)
-    """Set if it closes a circle of waits."""
+    """Set if this wait completes a deadlock."""
 
 
 class _Folders:
@@ -67,7 +67,7 @@ class Scheduler:
         self._queue: dict[_Claim, None] = {}
         self._held: list[_Claim] = []
         self._loans: dict[str, list[SlotLoan]] = {}
-        """By the run that waits, in the order in which they began to."""
+        """By waiting run, oldest first."""
 
     def set_caps(self, total: int, per_backend: dict[str, int | None]) -> None:
         if total != self._total or not per_backend.items() <= self._per_backend.items():
@@ -76,7 +76,7 @@ class Scheduler:
             self._admit()
 
     def writer_in(self, folder: Path) -> str | None:
-        return next((one.run for one in self._held if one.writes_in(folder.parts)), None)
+        return next((other.run for other in self._held if other.writes_in(folder.parts)), None)
 
     @contextmanager
     def claim(
@@ -93,7 +93,7 @@ class Scheduler:
 
     @contextmanager
     def lock_now(self, run: str, folder: Path | None) -> Iterator[None]:
-        """A folder for the operator, who does not queue and takes no slot."""
+        """Locks a folder for the operator, without a slot. Refuses if it is busy."""
         if writer := folder and self.writer_in(folder):
             message = f"{writer} is writing in {folder}."
             raise Refusal("FOLDER_BUSY", message, Fix("wait", writer))
@@ -110,7 +110,7 @@ class Scheduler:
     ) -> Iterator[SlotLoan]:
         """While a run waits, the descendant that it waits for may take its slot and folder.
 
-        Otherwise they deadlock. Any other would still be writing when the run goes on.
+        Otherwise they deadlock. Any other would still be writing when the run continues.
         """
         loan = SlotLoan(run, to, steps)
         if run is None:
@@ -126,10 +126,10 @@ class Scheduler:
                 del self._loans[run]
 
     async def folder_returned(self, run: str) -> None:
-        """Until no borrower is left writing in the folder that this run lent."""
-        own = next((one.folder for one in self._held if one.run == run), ())
+        """Waits until no borrower writes in the folder that this run lent."""
+        own = next((other.folder for other in self._held if other.run == run), ())
         while borrowers := [
-            one for one in self._held if run in one.ancestors and one.writes_in(own)
+            other for other in self._held if run in other.ancestors and other.writes_in(own)
         ]:
             await borrowers[0].ended.wait()
 
@@ -142,7 +142,7 @@ class Scheduler:
         self._admit()
 
     def _admit(self) -> None:
-        """One pass, which costs a look-up for each claim like one that was already turned down."""
+        """Grants the claims that fit, in one pass. One like a rejected claim is skipped."""
         if self._full():
             return
         granted = []
@@ -160,7 +160,7 @@ class Scheduler:
                     break
             else:
                 rejected.add(need)
-                # Else writers in its subfolders could take turns for ever.
+                # Reserve the folder, to prevent starvation by writers in its subfolders.
                 reserved.add(claim.folder)
         for claim in granted:
             del self._queue[claim]
@@ -178,38 +178,40 @@ class Scheduler:
         return True
 
     def _fits(self, claim: _Claim, lenders: list[_Claim], held: list[_Claim]) -> bool:
-        if any(one.writes_in(claim.folder) and one not in lenders for one in held):
+        if any(other.writes_in(claim.folder) and other not in lenders for other in held):
             return False
         working = self._working(held, _first_unlent(lenders, held))
         # Two runs may each wait for a child on the other's backend.
         resting = self._loans if lenders else {}
-        beside = sum(one.backend == claim.backend and one.run not in resting for one in held)
+        beside = sum(other.backend == claim.backend and other.run not in resting for other in held)
         cap = self._per_backend.get(claim.backend or "")
         return len(working) < self._total and not (cap and beside >= cap)
 
     def _resolve_deadlocks(self) -> None:
-        """Give up the latest wait of each circle, and none that only waits for a circle."""
-        loans = [one for own in self._loans.values() for one in own if not one.deadlocked.is_set()]
+        """Fails the latest wait of each deadlock, but none that only waits for one."""
+        loans = [
+            other for own in self._loans.values() for other in own if not other.deadlocked.is_set()
+        ]
         endless = self._endless(loans)
         for loan in reversed(endless):
-            others = self._endless([one for one in endless if one is not loan])
+            others = self._endless([other for other in endless if other is not loan])
             if loan in endless and not self._held_up([loan], others):
                 loan.deadlocked.set()
                 endless = others
 
     def _endless(self, loans: list[SlotLoan]) -> list[SlotLoan]:
-        """Those that would still be waiting once all other work had ended."""
+        """Returns the waits that would remain once all other work had ended."""
         while loans and (left := self._held_up(loans, loans)) != loans:
             loans = left
         return loans
 
     def _held_up(self, loans: list[SlotLoan], lasting: list[SlotLoan]) -> list[SlotLoan]:
-        """The offers that cannot end while the runs of the `lasting` ones keep what they hold."""
+        """Returns the waits that cannot end while the `lasting` ones keep their claims."""
         waiting = {loan.run for loan in lasting}
-        held = [one for one in self._held if one.run in waiting]
+        held = [other for other in self._held if other.run in waiting]
         awaited = {loan: {loan.to} if loan.to else set(loan.steps()) for loan in loans}
         wanted = set().union(*awaited.values())
-        stuck = {one.run for one in held}
+        stuck = {other.run for other in held}
         for claim in self._queue:
             if claim.run in wanted and not self._fits(claim, self._lenders_of(claim), held):
                 stuck.add(claim.run)
@@ -221,20 +223,20 @@ class Scheduler:
         for run in claim.ancestors:
             if any(loan.to in blocked for loan in self._loans.get(run, ())):
                 blocked.add(run)
-        return [one for one in self._held if one.run in blocked]
+        return [other for other in self._held if other.run in blocked]
 
     def _working(self, held: list[_Claim], also_lent: _Claim | None = None) -> list[_Claim]:
-        lent = {also_lent, *(one.lender for one in held)}
+        lent = {also_lent, *(other.lender for other in held)}
         return [
-            one
-            for one in held
-            if one.backend is not None and not (one in lent and one.run in self._loans)
+            other
+            for other in held
+            if other.backend is not None and not (other in lent and other.run in self._loans)
         ]
 
 
 def _first_unlent(lenders: list[_Claim], held: list[_Claim]) -> _Claim | None:
-    lent = {one.lender for one in held}
-    return next((one for one in lenders if one not in lent), None)
+    lent = {other.lender for other in held}
+    return next((lender for lender in lenders if lender not in lent), None)
 
 
 def _levels(folder: _Folder) -> Iterator[_Folder]:

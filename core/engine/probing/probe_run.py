@@ -47,7 +47,7 @@ class ProbeRun:
         self._open: tuple[SessionSpec, ManagedSession] | None = None
 
     async def run(self, further: Sequence[str]) -> None:
-        """Tools, or failing that text; then the further probes, which never change that result."""
+        """Probes tools, or else text, and then the further probes, which never change that."""
         with tempfile.TemporaryDirectory(prefix="routedeck-probe-") as scratch:
             self._scratch = Path(scratch).resolve()
             folder, echo = self._scratch / "work", EchoTool(self._scratch / "calls")
@@ -70,7 +70,7 @@ class ProbeRun:
         return False
 
     async def _try(self, name: str, context: ProbeContext) -> None:
-        """A probe that could not be carried out has no result, so it is tried again when needed."""
+        """Runs one probe. One that could not run has no result, so it is retried when needed."""
         try:
             await PROBES[name](context)
         except Exception as error:

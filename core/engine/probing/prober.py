@@ -49,7 +49,7 @@ class Prober:
         self._recorded: dict[str, Route] | None = None
 
     def record_routes(self, catalog: RouteCatalog) -> None:
-        """So that a monitor shows the engine's routes, whatever its own environment holds."""
+        """Records the routes, so that a monitor shows the engine's, whatever its environment."""
         if catalog.routes == self._recorded:
             return
         stored = {route.id: route for route in self._journal.all(Route)}
@@ -78,13 +78,15 @@ class Prober:
         return [probe.result() for probe in probes]
 
     async def choose(self, choice: RouteQuery, caller: Caller, *, probe: bool) -> Selection:
-        """A selection with a usable route, or the selector's refusal."""
+        """Probes until a route is usable, and returns the selection, or raises the refusal."""
         choice.add_budget(BudgetGuard(self._journal).budgets_above(caller.run))
         probed: set[str] = set()
         while True:
             selection = choice.selection(self._journal)
             fresh = (
-                one for one in selection.worth_probing() if one.route.fingerprint not in probed
+                candidate
+                for candidate in selection.worth_probing()
+                if candidate.route.fingerprint not in probed
             )
             if not probe or (state := next(fresh, None)) is None:
                 selection.chosen()
@@ -101,7 +103,7 @@ class Prober:
     async def _probe(
         self, route: Route, catalog: RouteCatalog, caller: Caller, asked: Sequence[str]
     ) -> Evidence:
-        """Those who ask at the same time share one probe, if it covers what they ask."""
+        """Probes a route. Concurrent callers share one probe, if it covers what they ask."""
         first = route_state(route, catalog, self._journal).evidence is None
         forewarning = catalog.forewarning(route) if first else None
         caller.notify(f"Probing {route.id}… {forewarning or ''}".rstrip())
@@ -142,7 +144,7 @@ class Prober:
         route = state.route
         probe_run = ProbeRun(route, catalog, caller.env, self._sessions)
         earlier = state.evidence.probes if state.evidence else {}
-        further = {*asked, *earlier, *["readonly"] * (not state.own_tools)} - {"tools", "text"}
+        further = {*asked, *earlier, *([] if state.own_tools else ["readonly"])} - {"tools", "text"}
         if "readonly" not in state.permissions:
             further.discard("readonly")
         elif earlier.get("readonly") is False:
@@ -170,7 +172,7 @@ class Prober:
 
 
 def _is_inconclusive(evidence: Evidence, state: RouteState) -> bool:
-    """Whether an outage alone would take from a route what it has shown."""
+    """Whether only an outage failed the probe of a route whose evidence is still valid."""
     if evidence.reason not in _INCONCLUSIVE or evidence.probes.get("tools"):
         return False
     plain = Requirements(task=Task(), tools=evidence.available, permission="full")

@@ -1,7 +1,7 @@
 """Provides the folder with a run's snapshot for as long as a check or a review needs it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -27,7 +27,7 @@ class Checkouts:
 
     @asynccontextmanager
     async def retain(self, thread_id: str) -> AsyncIterator[None]:
-        """Whatever `prepare` makes stays until the last such block ends."""
+        """Keeps the copy that `prepare` makes until the last such block ends."""
         use = self._uses.setdefault(thread_id, _Use())
         use.users += 1
         try:
@@ -39,7 +39,7 @@ class Checkouts:
     async def prepare(
         self, run: Run, env: Mapping[str, str], *, dependencies: bool
     ) -> tuple[Checkout | None, bool]:
-        """The checkout, or None if the run has no snapshot, and whether it was just filled."""
+        """Returns the checkout (None without a snapshot), and whether it was just filled."""
         use = self._uses[run.thread_id]
 
         def fill() -> tuple[Checkout | None, bool]:
@@ -55,25 +55,22 @@ class Checkouts:
             use.holds = run.snapshot, dependencies
             return checkout, True
 
-        return await asyncio.shield(self._locked(use, fill))
+        async def locked() -> tuple[Checkout | None, bool]:
+            async with use.lock:
+                return await asyncio.to_thread(fill)
+
+        return await asyncio.shield(locked())
 
     def invalidate(self, run: Run) -> None:
-        """The copy's files have changed, so the next `prepare` fills it again."""
+        """Makes the next `prepare` refill the copy, whose files have changed."""
         self._uses[run.thread_id].holds = None
 
     async def _release(self, thread_id: str, use: _Use) -> None:
         async with use.lock:
             if use.checkout and not use.users:
                 checkout, use.checkout, use.holds = use.checkout, None, None
-                # What stays behind is found by `clean`, and must not fail a review.
+                # A failed removal must not fail a review. `clean` finds what is left.
                 with suppress(Problem, OSError):
                     await asyncio.to_thread(checkout.release)
             if not use.users and self._uses.get(thread_id) is use:
                 del self._uses[thread_id]
-
-    @staticmethod
-    async def _locked(
-        use: _Use, fill: Callable[[], tuple[Checkout | None, bool]]
-    ) -> tuple[Checkout | None, bool]:
-        async with use.lock:
-            return await asyncio.to_thread(fill)

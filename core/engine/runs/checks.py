@@ -71,7 +71,7 @@ def start_failure(check: Check, run_id: str) -> Problem:
 
 
 def failure_report(checks: Sequence[Check]) -> str:
-    """What is added to a follow-up, since the writer has not seen its checks fail."""
+    """Describes the failed checks for a follow-up, since the writer has not seen them."""
     report = "\n\n".join(
         f"After your last turn, the check `{check.command}` {check.outcome}:\n{check.output}"
         for check in checks
@@ -102,7 +102,7 @@ class CheckRunner:
         caller: Caller,
         typed: Sequence[str] = (),
     ) -> tuple[str, ...]:
-        """A record's commands without masks. Nothing from the journal is run but through here.
+        """Returns a record's commands unmasked. Every stored command is read through here.
 
         A lost original is taken from the commands that were typed again, or from the project.
         """
@@ -182,7 +182,7 @@ class CheckRunner:
             results |= await self._run_round(run, due, checkout, caller, on_start)
             rewrote = any(result and result.rewrote for result in results.values())
             if rewrote and checkout and checkout.is_worktree:
-                # As with a formatter. What they wrote is in the diff now, and must pass in turn.
+                # A check such as a formatter changed the diff, so the new diff must pass too.
                 results |= await self._run_round(run, commands, checkout, caller, on_start)
         snapshot = self._journal.require(Run, run.id, skip=BULKY_FIELDS).snapshot
         return CheckResults(tuple(filter(None, results.values())), snapshot)

@@ -1,4 +1,4 @@
-"""Records what a writer's turn changed. What does not fit on the disk follows when it does."""
+"""Records what a writer's turn changed, and retries if the disk is full."""
 
 import asyncio
 import contextlib
@@ -61,7 +61,7 @@ class DiffRecorder:
         self._home, self._pending_writes, self._store = home, pending_writes, store
 
     async def record(self, run: Run, workspace: ChangeTracker) -> str | None:
-        """While the run still has its folder. Returns a note for the transcript if it failed."""
+        """Records the turn's change while the folder is locked. Returns a note on failure."""
 
         async def write() -> None:
             change = await asyncio.to_thread(end_turn, workspace)
@@ -74,7 +74,7 @@ class DiffRecorder:
         except Exception as error:
             note = f"Its changes were not recorded. {as_problem(error, self._home).message}"
             self._pending_writes.record(partial(self._store, run.id, None))
-            # A failed commit frees the reserve, and the turn's ending depends on this one.
+            # A failed commit frees the disk reserve, so try again before the turn ends.
             with contextlib.suppress(sqlite3.Error):
                 self._pending_writes.flush()
             with contextlib.suppress(Problem, OSError, MemoryError):
@@ -96,7 +96,7 @@ class DiffRecorder:
             self._store(run.id, await asyncio.to_thread(end_turn, workspace))
 
     async def catch_up(self, thread_id: str) -> None:
-        """Comes before any other use of its workspace. Raises what still stands in the way."""
+        """Records a pending diff, or raises. Call it before any other use of the workspace."""
         if pending := self.pending.get(thread_id):
             if pending.attempt is None or pending.attempt.done():
                 pending.attempt = asyncio.create_task(pending.write())

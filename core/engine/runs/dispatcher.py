@@ -1,4 +1,4 @@
-"""Accepts work for children: checks it, routes it, records it and hands it to a worker."""
+"""Validates, routes and records new runs and follow-ups, and hands them to workers."""
 
 import contextlib
 import dataclasses
@@ -26,7 +26,7 @@ from routedeck.core.engine.probing.prober import Prober
 from routedeck.core.engine.runs.checks import failure_report, validate_checks
 from routedeck.core.engine.runs.registry import RunRegistry
 from routedeck.core.engine.runs.spec import RunSpec
-from routedeck.core.engine.runs.turn_end import without_problem
+from routedeck.core.engine.runs.turn_end import with_problem
 from routedeck.core.engine.runs.worktrees import check_recordable, check_unused, new_work
 from routedeck.core.journal.ids import check_chosen_id, check_id_unused, new_id
 from routedeck.core.journal.project_settings import Project
@@ -230,7 +230,7 @@ class Dispatcher:
     async def _writer_options(
         self, request: NewRun, scope: Scope, caller: Caller, source: Run | None = None
     ) -> _WriterOptions:
-        """What the request says, and otherwise a fork's source, and otherwise the project."""
+        """Takes each option from the request, else a fork's source, else the project."""
         checks = request.checks
         if checks is not None:
             validate_checks(checks, caller)
@@ -273,11 +273,11 @@ class Dispatcher:
     async def requalify(
         self, run: Run, caller: Caller, owner: Caller, *, probe: bool
     ) -> RouteQuery:
-        """A run goes on only where it began, and only on current evidence."""
+        """Checks that a run may continue on its own route, and probes the route if needed."""
         caller.check_scope(checked_scope(run.scope))
         # A reader that was forked from a writer works in that one's worktree.
         if run.live_worktree and not Path(run.folder).is_dir():
-            message = f"{run.id} cannot go on: the worktree that it worked in is gone."
+            message = f"{run.id} cannot continue: the worktree that it worked in is gone."
             raise Refusal("RUN_IS_CLOSED", message, "Delegate anew.")
         self._budget_guard.check_day(catalog := owner.catalog())
         self.check_originals(run)
@@ -289,7 +289,7 @@ class Dispatcher:
         return choice
 
     def check_originals(self, run: Run) -> None:
-        """Refuse before anything is spent, if its next session could only be given masked text."""
+        """Refuses if the run's next session could only be given masked text."""
         with_originals(self._journal, run, "persona", "schema")
         worker = self._runs.workers.get(run.id)
         if not (run.session_id or (worker and worker.session.warm)):
@@ -308,7 +308,7 @@ class Dispatcher:
         if run.scope.writes and run.check_commands is None:
             checks = self.project_of(run.scope, owner).commands("check") or None
         elif run.scope.writes:
-            self._runs.checks.commands_of(run, "check_commands", owner)  # Or it is refused now.
+            self._runs.checks.commands_of(run, "check_commands", owner)  # Raises if one is lost.
         choice = await self.requalify(run, caller, owner, probe=request.probe)
 
         self._runs.check_still_wanted(caller)
@@ -329,7 +329,7 @@ class Dispatcher:
                 steered_by_agent=run.steered_by_agent or not caller.is_operator,
             )
             if not run.active:
-                run = without_problem(run)
+                run = with_problem(run, None)
                 run = replace(run, state="QUEUED", finished_at=None, fate=None, decision=None)
             worker.change("run.continued", run)
         worker.choice = choice

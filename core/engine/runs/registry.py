@@ -1,4 +1,4 @@
-"""The runs that the engine has in hand: finds, reserves, awaits and stops them."""
+"""Finds, reserves, awaits and stops runs, and holds their workers."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Mapping
@@ -77,7 +77,7 @@ class RunRegistry:
         )
 
     def get_available(self, run_id: str) -> Run:
-        """The latest run of its thread, unless someone has its session or its files in hand."""
+        """Returns the latest run of the thread. Refuses one that is reserved or attached."""
         run = self.find(self._journal.latest_of_thread(self.find(run_id)))
         if run.id in self._reserved:
             raise Refusal("RUN_CHANGED", f"{run.id} is being changed just now.", "Try again.")
@@ -86,7 +86,7 @@ class RunRegistry:
         return run
 
     def check_still_wanted(self, caller: Caller) -> None:
-        """A child's request can outlast the child, behind a probe or as a step of its review."""
+        """Refuses if the calling child was cancelled while its request waited."""
         if caller.run:
             worker = self.workers.get(name := caller.run.id)
             if worker.cancelled if worker else self.find(name).reason == CANCELLED.reason:
@@ -97,7 +97,7 @@ class RunRegistry:
 
     @contextmanager
     def reserved(self, run_id: str) -> Iterator[None]:
-        """Keeps other requests away from an id while something about it is awaited."""
+        """Locks an id against other requests for the duration of the block."""
         if run_id in self._reserved:
             raise Refusal("ASSIGNMENT_ALREADY_EXISTS", f'Another request is using "{run_id}".')
         self._reserved.add(run_id)
@@ -107,14 +107,14 @@ class RunRegistry:
             self._reserved.remove(run_id)
 
     async def release(self, run: Run) -> None:
-        """End a resting run's session. After this, only the journal holds its record."""
+        """Records an idle run's pending diff, and closes its session."""
         await self.diffs.catch_up(run.thread_id)
         if worker := self.workers.get(run.id):
             worker.shutdown()
         await self._services.sessions.closed(run)
 
     async def lock_for(self, run: Run, caller: Caller, *, own: bool = True) -> Path:
-        """The folder that a writer must have to itself, for the run's own files or the user's."""
+        """Returns the folder to lock for writing: the run's own, or else the user's."""
         folder = Path(run.folder if own else run.scope.cwd)
         return await asyncio.to_thread(repository_root, folder, caller.env) or folder
 
@@ -124,7 +124,11 @@ class RunRegistry:
             cancelled = hold_unstarted(self._journal, run, why)
             if worker := self.workers.get(run.id):
                 worker.run = cancelled
-        family = [one for one in self.workers.values() if run.id in (one.run.id, *one.ancestors)]
+        family = [
+            worker
+            for worker in self.workers.values()
+            if run.id in (worker.run.id, *worker.ancestors)
+        ]
         for worker in family:
             worker.stop(why)
         if tasks := [worker.task for worker in family if worker.task]:
@@ -135,7 +139,7 @@ class RunRegistry:
             await asyncio.wait([worker.task])
 
     async def finished(self, run_id: str) -> Run:
-        """Raises what keeps its ending from being recorded."""
+        """Waits for the run to end and returns it. Raises if its end cannot be recorded."""
         await self.wait_idle(run_id)
         if self._journal.pending_writes and self.find(run_id).active:
             self._journal.pending_writes.flush()
@@ -179,12 +183,14 @@ class RunRegistry:
         return caller.env
 
     def _evict_idle_sessions(self, max_concurrent: int) -> None:
-        """Each holds hundreds of megabytes. One with a session's id can be resumed."""
-        idle = [one for one in self.workers.values() if not one.task and one.run.session_id]
-        idle.sort(key=lambda one: one.run.finished_at or 0)
+        """Closes the oldest resumable sessions, since each holds hundreds of megabytes."""
+        idle = [
+            worker for worker in self.workers.values() if not worker.task and worker.run.session_id
+        ]
+        idle.sort(key=lambda worker: worker.run.finished_at or 0)
         for worker in idle[: -2 * max_concurrent]:
             worker.shutdown()
 
     def _end_idle_session(self) -> None:
-        if worker := next((one for one in self.workers.values() if not one.task), None):
+        if worker := next((worker for worker in self.workers.values() if not worker.task), None):
             worker.shutdown()

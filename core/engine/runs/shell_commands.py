@@ -93,6 +93,5 @@ class _Ends:
     @property
     def text(self) -> str:
         left_out = self._length - len(self._start) - len(self._end)
-        return (
-            self._start + f"\n[… {left_out:,} characters left out …]\n" * bool(left_out) + self._end
-        )
+        gap = f"\n[… {left_out:,} characters left out …]\n" if left_out else ""
+        return self._start + gap + self._end

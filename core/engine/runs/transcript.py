@@ -1,4 +1,4 @@
-"""Turns what a backend streams into redacted, coalesced pieces of transcript."""
+"""Turns a backend's updates into masked transcript chunks, written in batches."""
 
 import asyncio
 import contextlib
@@ -29,7 +29,7 @@ _MAX_PIECE = 32_000
 
 
 class ChunkBatcher:
-    """Pieces of all runs, written in one commit every few hundredths of a second."""
+    """Writes the chunks of all runs in one commit every few hundredths of a second."""
 
     def __init__(self, journal: JournalWriter) -> None:
         self._journal = journal
@@ -58,11 +58,11 @@ class ChunkBatcher:
             self._journal.on_rollback(lambda: self._put_back(written))
 
     def take(self, run_id: str) -> list[TranscriptChunk]:
-        """What is unwritten of one run, for a caller that will write it."""
+        """Removes and returns a run's unwritten chunks."""
         return self._pieces.pop(run_id, [])
 
     def _flush_if_able(self) -> None:
-        # Else the pieces stay, and the end of their turn meets the same fault and reports it.
+        # On failure the chunks stay, and the end of their turn reports the error.
         with contextlib.suppress(sqlite3.Error):
             self.flush()
 
@@ -85,13 +85,9 @@ class TurnRecorder:
         self.cut_short = False
         """The last passage met a token limit, so it stays in the answer past later tool calls."""
         self.final: str | None = None
-        """The answer, where it is not simply what was said last."""
-        self._chunk_batcher, self._run, self._turn, self._secrets = (
-            chunk_batcher,
-            run,
-            turn,
-            secrets,
-        )
+        """The answer, if it differs from the last passage of text."""
+        self._chunk_batcher, self._secrets = chunk_batcher, secrets
+        self._run, self._turn = run, turn
         self._on_overflow = on_overflow
         self._streams: dict[EntryKind, StreamRedactor] = {
             "text": StreamRedactor(secrets),
@@ -142,12 +138,12 @@ class TurnRecorder:
             self._put(kind, shown)
 
     def flush(self) -> None:
-        """Let out what the redactors hold back: no more of it will come."""
+        """Writes the text that the redactors hold back."""
         for kind in ("thought", "text"):
             self._put(kind, self._streams[kind].flush())
 
     def close(self) -> None:
-        """The turn is about to be sealed, so what a backend sends late has no place in it."""
+        """Writes what is left and ignores later updates, before the transcript is sealed."""
         self._room, self._closed = -1, True
         self._chunk_batcher.flush()
 

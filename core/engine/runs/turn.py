@@ -1,4 +1,4 @@
-"""One turn of a run: from getting a session to the last word of the answer."""
+"""Runs one turn: sends the prompt, records the reply and asks for approvals."""
 
 import asyncio
 import dataclasses
@@ -74,7 +74,7 @@ class Turn:
         self._deadline = Deadline(seconds, lambda: worker.stop(late))
 
     async def execute(self, prompt: str) -> None:
-        """May be cancelled at any point. `finalize` follows in every case."""
+        """Runs the turn. It may be cancelled at any point, and `finalize` always follows."""
         worker = self._worker
         self._deadline.start()
         schema = with_originals(self._services.journal, worker.run, "schema").schema
@@ -99,7 +99,7 @@ class Turn:
         self._services.approvals.withdraw_all(self._worker.run.id)
 
     async def finalize(self) -> None:
-        """Once nothing of the turn can write any more."""
+        """Records the turn's diff. Call it once no process of the turn can write."""
         self.recorder.flush()
         if self._workspace and self._snapshot:
             await asyncio.wait([self._snapshot])
@@ -146,7 +146,7 @@ class Turn:
         return observable
 
     async def _rounds(self, session: Session, prompt: str) -> None:
-        """Read-only work that meets a token limit goes on, for as long as it gets further."""
+        """Sends the prompt. After a token limit, a reader continues while it makes progress."""
         run, said, before = self._worker.run, "", None
         for _ in range(1 if run.scope.writes else run.max_rounds):
             if self._overspent:
@@ -168,8 +168,8 @@ class Turn:
     def _still_qualified(self) -> bool:
         try:
             self._worker.require_route()
-        except Problem as lapse:
-            self.note(lapse.message)
+        except Problem as problem:
+            self.note(problem.message)
             return False
         return True
 
@@ -181,10 +181,10 @@ class Turn:
         if isinstance(update, TextDelta) and not update.thought:
             self._round.append(update.text)
         if isinstance(update, TextDelta | ToolCalled | StructuredOutput):
-            # Usage that follows an answer is most likely the last word, and that is paid for.
+            # Do not stop for budget after the final answer, which is already paid for.
             self._answering = not isinstance(update, ToolCalled)
-        goes_on = isinstance(update, TextDelta | ToolCalled) or not self._answering
-        if self._overspent and goes_on:
+        continues = isinstance(update, TextDelta | ToolCalled) or not self._answering
+        if self._overspent and continues:
             self._worker.stop(self._overspent)
 
     def _count(self, spent: UsageReport) -> None:
@@ -193,13 +193,11 @@ class Turn:
         served = spent.served_model and self._services.journal.masker.mask(spent.served_model)[:200]
         makers = filter(None, [*run.served_makers, maker_of_model(served)])
         with self._services.journal.transaction(durable=False):
-            worker.change(
-                "run.spent",
-                replace(
-                    worker.run,
-                    usage=run.usage + usage if run.usage else usage,
-                    served_model=served or run.served_model,
-                    served_makers=tuple(dict.fromkeys(makers)),
-                ),
+            changed = replace(
+                worker.run,
+                usage=run.usage + usage if run.usage else usage,
+                served_model=served or run.served_model,
+                served_makers=tuple(dict.fromkeys(makers)),
             )
+            worker.change("run.spent", changed)
         self._overspent = self._overspent or worker.overspent()

@@ -1,4 +1,6 @@
-"""Records how a turn ended, for a worker and for an engine that finds a dead one's runs."""
+"""Records how a turn ended. Used by workers and by crash recovery."""
+
+from typing import TypeVar
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem
@@ -9,8 +11,10 @@ from routedeck.core.engine.runs.verdict_reader import reading_of
 from routedeck.core.journal.reader import TranscriptChunk
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.readiness import other_check
-from routedeck.core.model.records import Run
+from routedeck.core.model.records import Review, Run
 from routedeck.core.rules.turn_outcome import CANCELLED, UNCERTAIN, ending
+
+_Ended = TypeVar("_Ended", Run, Review)
 
 
 def close_turn(
@@ -27,7 +31,7 @@ def close_turn(
     with journal.transaction():
         if problem:
             _note_unsent(journal, run, run.turns)
-        # Someone who cancels knows of it, and a diff without files leaves nothing to decide.
+        # No question after a cancel, or if the diff has no files.
         may_have_written = run.scope.writes and sent and run.changed_files != 0
         if (
             problem
@@ -36,23 +40,16 @@ def close_turn(
             and problem.reason != CANCELLED.reason
         ):
             put_question(journal, run.id, "reconcile", problem.message)
-        return journal.change(
-            "run.ended",
-            run,
-            replace(
-                run,
-                state="QUEUED" if more else state,
-                pending=run.pending if more else (),
-                output=answer,
-                verdict=reading_of(journal, run, answer).verdict if run.kind == "review" else None,
-                seal=journal.seal_of(run),
-                finished_at=None if more else now(),
-                reason=problem.reason if problem else None,
-                message=problem.message if problem else None,
-                hint=hint.text,
-                fix=hint.fix,
-            ),
+        ended = replace(
+            with_problem(run, problem and Problem(problem.reason, problem.message, hint)),
+            state="QUEUED" if more else state,
+            pending=run.pending if more else (),
+            output=answer,
+            verdict=reading_of(journal, run, answer).verdict if run.kind == "review" else None,
+            seal=journal.seal_of(run),
+            finished_at=None if more else now(),
         )
+        return journal.change("run.ended", run, ended)
 
 
 def close_checks(journal: JournalWriter, run: Run, problem: Problem | None) -> Run:
@@ -69,60 +66,34 @@ def close_checks(journal: JournalWriter, run: Run, problem: Problem | None) -> R
         hint = Hint.of("They run again before a review: ", Fix("review", run.id))
         if problem.reason == "CHECK_NOT_ISOLATED":
             hint = Hint.of(problem.advice, " To give another check: ", other_check(run.id))
-        return journal.change(
-            "run.checked",
-            run,
-            replace(
-                run,
-                reason=problem.reason,
-                message=f"Its turn ended, but its checks did not. {problem.message}",
-                hint=hint.text,
-                fix=hint.fix,
-            ),
-        )
+        message = f"Its turn ended, but its checks did not. {problem.message}"
+        ended = with_problem(run, Problem(problem.reason, message, hint))
+        return journal.change("run.checked", run, ended)
 
 
-def without_problem(run: Run) -> Run:
-    return replace(run, reason=None, message=None, hint=None, fix=())
+def with_problem(record: _Ended, problem: Problem | None) -> _Ended:
+    """The run or review with the problem's reason, message and hint. None clears them."""
+    if problem is None:
+        return replace(record, reason=None, message=None, hint=None, fix=())
+    reason, message = problem.reason, problem.message
+    return replace(record, reason=reason, message=message, hint=problem.hint, fix=problem.fix)
 
 
 def hold_unstarted(journal: JournalWriter, run: Run, problem: Problem) -> Run:
-    """Nothing was sent, so the work can wait for a resume, unless it was cancelled."""
+    """Records a turn that never started: it waits for `resume`, or is cancelled."""
     if problem.reason != CANCELLED.reason:
-        resume = Fix("resume", run.id)
-        return journal.change(
-            "run.held",
-            run,
-            replace(
-                run,
-                state="PLANNED",
-                reason=problem.reason,
-                message=f"{problem.message} This turn had not started.",
-                hint=str(resume),
-                fix=(resume,),
-            ),
-        )
+        message = f"{problem.message} This turn had not started."
+        held = with_problem(run, Problem(problem.reason, message, Fix("resume", run.id)))
+        return journal.change("run.held", run, replace(held, state="PLANNED"))
     with journal.transaction():
         _note_unsent(journal, run, run.turns + 1)
-        return journal.change(
-            "run.cancelled",
-            run,
-            replace(
-                run,
-                state="NOT_STARTED",
-                pending=(),
-                seal=journal.seal_of(run),
-                finished_at=now(),
-                reason=problem.reason,
-                message="It was cancelled before this turn started.",
-                hint=None,
-                fix=(),
-            ),
-        )
+        why = Problem(problem.reason, "It was cancelled before this turn started.")
+        ended = replace(with_problem(run, why), state="NOT_STARTED", pending=(), finished_at=now())
+        return journal.change("run.cancelled", run, replace(ended, seal=journal.seal_of(run)))
 
 
 def _note_unsent(journal: JournalWriter, run: Run, turn: int) -> None:
-    """Follow-ups assume that the turn before went well. Their text stays in the transcript."""
+    """Notes the queued follow-ups as not sent, since they assumed a successful turn."""
     journal.append(
         TranscriptChunk(run.id, turn, now(), "note", f"Not sent: {text}") for text in run.pending
     )

@@ -12,7 +12,7 @@ def reading_of(journal: JournalWriter, reviewer: Run, reply: str) -> Reading:
 
 
 def _shown_to(journal: JournalWriter, reviewer: Run | None) -> Iterator[str]:
-    """Its prompts, and what its tools returned. Of a diff or a result, only the masked form."""
+    """Yields a reviewer's prompts and tool results. Diffs and results are masked."""
     while reviewer:
         yield journal.masker.kept(reviewer, "prompt") or reviewer.prompt
         yield from journal.texts(reviewer.id, "result")

@@ -56,7 +56,6 @@ class Worker:
 
     @property
     def run(self) -> Run:
-        """As the journal has it."""
         return self._run
 
     @run.setter
@@ -66,7 +65,7 @@ class Worker:
 
     @property
     def cancelled(self) -> bool:
-        """Also before that is on record."""
+        """Whether the run is cancelled, even if that is not recorded yet."""
         stop = self._stopped_by if self.task else self.run
         return bool(stop and stop.reason == CANCELLED.reason)
 
@@ -78,7 +77,7 @@ class Worker:
         self.run = self._journal.change(event, self.run, changed)
 
     def take_over(self, earlier: "Worker") -> None:
-        """Go on in the warm session of the run that this one continues."""
+        """Takes the warm session of the run that this one continues."""
         self.session.adopt(earlier.session, self.run.id)
         earlier.shutdown()
         self._journal.set_runtime_flag("warm", self.run.id, present=self.session.warm)
@@ -105,10 +104,8 @@ class Worker:
         self.session.release()
         self.services.on_shutdown(self.run.id)
         self.services.open_files.give_back(self)
-        journal = self._journal
-        journal.pending_writes.record(
-            partial(journal.set_runtime_flag, "warm", self.run.id, present=False)
-        )
+        unmark = partial(self._journal.set_runtime_flag, "warm", self.run.id, present=False)
+        self._journal.pending_writes.record(unmark)
 
     def abandon(self) -> None:
         """Shuts down, because the transaction that created this worker was rolled back."""
@@ -139,9 +136,8 @@ class Worker:
             run, session_id = self.run, self.session.current.id
             reconnects = run.reconnects + bool(run.session_id)
             with self._journal.transaction():
-                self.change(
-                    "run.connected", replace(run, session_id=session_id, reconnects=reconnects)
-                )
+                changed = replace(run, session_id=session_id, reconnects=reconnects)
+                self.change("run.connected", changed)
                 self._journal.set_runtime_flag("warm", run.id, present=True)
         return self.session.current, self.session.activity, prompt
 
@@ -159,7 +155,7 @@ class Worker:
                 await self._take_turn(waited=waited)
                 waited = True
         except Exception as error:
-            await self._abort(self._as_problem(error))
+            await self._abort(as_problem(error, self.services.home))
         finally:
             self.task = None
             # A batch's runs take no follow-up, and hundreds of idle agents would fill the memory.
@@ -173,7 +169,7 @@ class Worker:
     async def _take_turn(self, *, waited: bool) -> None:
         run, folder = self.run, None
         if run.scope.writes:
-            # A diff covers a whole repository, so that is what a writer has to itself.
+            # A diff covers a whole repository, so a writer locks all of it.
             self._repository = self._repository or await asyncio.to_thread(
                 self._workspace().root_for, Path(run.folder)
             )
@@ -203,9 +199,8 @@ class Worker:
         """Run the project's setup in the new worktree. False if the run ends here."""
 
         def on_start(command: str) -> None:
-            self.change(
-                "run.queued", replace(self.run, reason=SETTING_UP, message=f"Setting up: {command}")
-            )
+            changed = replace(self.run, reason=SETTING_UP, message=f"Setting up: {command}")
+            self.change("run.queued", changed)
 
         problem = await self._stoppable(
             self.services.checks.run_setup(self.run, self.caller, on_start)
@@ -213,8 +208,9 @@ class Worker:
         if self._stopped_by:
             self._hold(self._stopped_by)
         elif problem:
-            journal = self._journal
-            self.run = close_turn(journal, self.run, problem, "", sent=False, used_tools=False)
+            self.run = close_turn(
+                self._journal, self.run, problem, "", sent=False, used_tools=False
+            )
         return problem is None
 
     async def _check(self) -> None:
@@ -226,7 +222,7 @@ class Worker:
             checking.cancel()
         await asyncio.wait([checking])
         if not checking.cancelled() and isinstance(error := checking.exception(), Exception):
-            problem = problem or self._as_problem(error)
+            problem = problem or as_problem(error, self.services.home)
         problem = self._stopped_by or problem
         with self._journal.transaction():
             if not (problem or checking.cancelled()):
@@ -238,10 +234,8 @@ class Worker:
         commands = checks.commands_of(self.run, "check_commands", self.caller)
 
         def on_start(command: str) -> None:
-            note = TranscriptChunk(
-                self.run.id, self.run.turns, now(), "note", f"Checking: {command}"
-            )
-            self._journal.append([note])
+            run, text = self.run, f"Checking: {command}"
+            self._journal.append([TranscriptChunk(run.id, run.turns, now(), "note", text)])
 
         await checks.require_approval(self.run, "checks", commands, self.caller)
         return await checks.run_checks(self.run, commands, self.caller, on_start)
@@ -258,7 +252,7 @@ class Worker:
         await self.services.open_files.for_session(self, count, at_once=at_once)
 
     def _recheck(self, *, reread_config: bool) -> RouteState:
-        """What a run was accepted on may be gone by the time that its turn comes."""
+        """Checks the budget and the route again, since both may change while a run queues."""
         route = self.run.route
         if reread_config:
             route = self.choice.reread(self.caller.catalog(), self.run)
@@ -269,7 +263,7 @@ class Worker:
         self.run = hold_unstarted(self._journal, self.run, problem)
 
     async def _abort(self, problem: Problem) -> None:
-        """After a fault of ours or of the disk. Else the run would read as working for ever."""
+        """Ends the run after a bug or a disk error, so that it does not stay active."""
         await self.session.close(self.run)
         journal, unwritten = self._journal, self.services.chunk_batcher.take(self.run.id)
 
@@ -287,9 +281,6 @@ class Worker:
 
         journal.pending_writes.record(record)
 
-    def _as_problem(self, error: Exception) -> Problem:
-        return as_problem(error, self.services.home)
-
     def _record_queue_reason(self, folder: Path | None) -> None:
         reason, message = "NO_FREE_SLOT", "It waits for a free slot."
         if writer := folder and self.services.scheduler.writer_in(folder):
@@ -298,7 +289,7 @@ class Worker:
             self.change("run.queued", replace(self.run, reason=reason, message=message))
 
     async def _stoppable(self, step: Awaitable[Any]) -> Problem | None:
-        """Only this step is ever cancelled, so the records around it are always written."""
+        """Awaits a step that `stop` can cancel, and returns its problem, if any."""
         self._step = asyncio.ensure_future(step)
         if self._stopped_by:
             self._step.cancel()
@@ -308,7 +299,7 @@ class Worker:
             if self._stopped_by is None:
                 raise
         except Exception as error:
-            return self._stopped_by or self._as_problem(error)
+            return self._stopped_by or as_problem(error, self.services.home)
         finally:
             self._step = None
         return self._stopped_by
@@ -329,12 +320,10 @@ class Worker:
             if problem and not self._stopped_by and self._fails_over(turn, problem):
                 turn.recorder.close()
                 pending = (prompt, *pending_prompts(journal, self.run))
-                self.change(
-                    "run.ended",
-                    replace(
-                        self.run, state="QUEUED", pending=pending, seal=journal.seal_of(self.run)
-                    ),
+                changed = replace(
+                    self.run, state="QUEUED", pending=pending, seal=journal.seal_of(self.run)
                 )
+                self.change("run.ended", changed)
                 return
             turn.recorder.close()
             answer, used_tools = turn.recorder.answer, turn.recorder.used_tools

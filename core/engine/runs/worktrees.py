@@ -1,4 +1,4 @@
-"""A new writer's place for its changes, which exists before the run does."""
+"""Creates a new writer's changes folder and worktree, before its run is recorded."""
 
 import asyncio
 import contextlib
@@ -16,7 +16,7 @@ _Made = TypeVar("_Made")
 
 
 def check_unused(store: Path) -> None:
-    """The turns of a run that is off the record would count as the new one's, and be undone."""
+    """Refuses a folder with an unrecorded run's turns, which undo would take for ours."""
     if ChangeTracker(store).begun:
         raise Refusal(
             "ASSIGNMENT_ALREADY_EXISTS",
@@ -37,7 +37,7 @@ def unrecorded_warning(folder: Path) -> str:
 
 @contextlib.asynccontextmanager
 async def new_work(store: Path, make: Callable[[], _Made]) -> AsyncIterator[_Made]:
-    """Fills a folder of changes. If the block fails it goes again, since it would have no run."""
+    """Fills a changes folder, and removes it if the block fails."""
     making = asyncio.ensure_future(asyncio.to_thread(make))
     try:
         yield await asyncio.shield(making)

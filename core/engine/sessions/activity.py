@@ -49,7 +49,7 @@ class SessionActivity:
             self._workspace, self._report_lost = workspace, False
             self._observed &= observable
             if observable and not self._observed:
-                # The session found that out while it opened.
+                # The session became unobserved while it opened.
                 await self._report(workspace.commands_started, _ANY_TIME)
             await self._note_idle_processes()
 
@@ -132,7 +132,7 @@ class SessionActivity:
         return not await asyncio.to_thread(self._find_processes) <= self._idle_processes
 
     async def _report(self, method: Callable[..., None], *arguments: object) -> None:
-        """Report what has happened already, and so cannot be refused if the report fails."""
+        """Reports a past event. A failure is noted, since the event cannot be refused."""
         try:
             await asyncio.to_thread(method, *arguments)
         except (Problem, OSError):

@@ -18,7 +18,7 @@ from routedeck.core.model.records import Run
 
 
 class SessionFactory:
-    """Opens them, and holds those that are being closed until they are."""
+    """Creates sessions, and tracks those that are closing."""
 
     def __init__(
         self, home: Home, dependencies: EngineDependencies, tracker: ProcessTracker
@@ -27,7 +27,7 @@ class SessionFactory:
         self.dependencies = dependencies
         self.tracker = tracker
         self.closing: dict[asyncio.Task[None], Path] = {}
-        """Each with its session's folder."""
+        """The tasks that close sessions, each with its session's folder."""
 
     def new(
         self,
@@ -40,14 +40,14 @@ class SessionFactory:
         return ManagedSession(self, settings, spec, self.tracker.host(folder, run_id, approve))
 
     async def closed(self, run: Run) -> None:
-        """Until the run's released sessions have no process left."""
+        """Waits until the run's released sessions have no process left."""
         folder = self.home.child_folder(run.thread_id)
         if tasks := [task for task, place in self.closing.items() if place == folder]:
             await asyncio.wait(tasks)
 
 
 class ManagedSession:
-    """Opened at its first turn."""
+    """A session that opens on first use, and ends its processes when it closes."""
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class ManagedSession:
         return await (await self.open()).turn(prompt, emit)
 
     def release(self) -> asyncio.Task[None]:
-        """Begin to close. The task goes on whatever happens to the caller."""
+        """Starts closing, in a task that survives the caller's cancellation."""
         if self._closing is None:
             self._closing = asyncio.create_task(self._close())
             self._owner.closing[self._closing] = self.host.place

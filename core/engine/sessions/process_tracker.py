@@ -1,4 +1,4 @@
-"""Knows which processes belong to which session, and keeps that where a next engine finds it."""
+"""Tracks each session's processes, and records them for the next engine."""
 
 import asyncio
 import contextlib
@@ -50,7 +50,7 @@ class EngineSessionHost:
         self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]
     ) -> ChildProcess:
         child = await ChildProcess.start(argv, cwd=cwd, env=env, mark=self._tracker.new_mark())
-        self.children = [*(one for one in self.children if not one.ended), child]
+        self.children = [*(other for other in self.children if not other.ended), child]
         self._tracker.record()
         return child
 
@@ -104,13 +104,13 @@ class ProcessTracker:
     def record(self) -> None:
         members = {member for child in self._living() for member in child.members}
         if members != self._recorded:
-            # On a full disk the next look tries again. Until then, their mark finds them.
+            # On a full disk the next poll retries. Until then their marker variable finds them.
             with contextlib.suppress(sqlite3.Error):
                 self._journal.replace_runtime_rows("processes", members)
                 self._recorded = members
 
     async def poll_descendants(self) -> None:
-        """Meet descendants while their parents live: one that clears its mark has no other tie."""
+        """Polls for child processes. An orphan that clears its marker cannot be found later."""
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             if children := self._living():

@@ -23,7 +23,7 @@ from routedeck.core.rules.prompts import history_prompt
 
 
 def spec_of(run: Run, env: Mapping[str, str], catalog: RouteCatalog) -> SessionSpec:
-    """From the record alone, so a resumed session has the permission that the first had."""
+    """Builds the session's settings from the record, so a resume has the same permission."""
     scope = run.scope
     return SessionSpec(
         cwd=Path(run.folder),
@@ -42,7 +42,7 @@ def spec_of(run: Run, env: Mapping[str, str], catalog: RouteCatalog) -> SessionS
 
 
 def _resume_of(run: Run, past: History) -> ResumeSpec:
-    """An agent that names its sessions keeps their history itself, and that has no masks."""
+    """Says what to resume: the agent's own session by id, or else the stored history."""
     return ResumeSpec(run.session_id, () if run.session_id else past.exchanges())
 
 
@@ -113,17 +113,17 @@ class RunSession:
         history = past.exchanges()
         if isinstance(settings, PtySettings):
             # Typed again, a line that was cut off would run again.
-            history = [one for one in history if one.answer]
+            history = [exchange for exchange in history if exchange.answer]
         await self._open(run, settings, spec)
         if not history:
             return prompt
         source = run.continues or run.forked_from
         told = f"what {source} had said" if source else "the prompts that got no answer"
         note(f"This is a new session. It was told {told}.")
-        return history_prompt([(one.prompt, one.answer) for one in history], prompt)
+        return history_prompt([(exchange.prompt, exchange.answer) for exchange in history], prompt)
 
     async def _resume(self, run: Run, settings: BackendSettings, spec: SessionSpec) -> bool:
-        """A new run can do with a new session. One that has a transcript of its own cannot."""
+        """Resumes a session. If it is lost, returns False on a first turn and raises later."""
         try:
             await self._open(run, settings, spec)
         except Problem as problem:
@@ -140,7 +140,7 @@ class RunSession:
     async def _fork(
         self, run: Run, settings: BackendSettings, spec: SessionSpec, past: History
     ) -> bool:
-        """The agent's own fork keeps tool results too, but can only copy a session as it is now."""
+        """Tries the agent's own fork. It keeps tool results, but copies only the latest state."""
         source = self._journal.require(Run, run.forked_from)
         unchanged = source.turns == run.forked_at and source.state == "COMPLETED"
         if source.session_id and not (unchanged and source.route.identity == run.route.identity):

@@ -19,11 +19,10 @@ def close_execution(
     execution = replace(workflow.execution, stop=stop, finished_at=now())
     with journal.transaction():
         sync_questions(journal, workflow, progress_of(journal, workflow))
-        return journal.change(
-            "workflow.stopped",
-            workflow,
-            replace(workflow, execution=execution, message=problem.message if problem else None),
+        changed = replace(
+            workflow, execution=execution, message=problem.message if problem else None
         )
+        return journal.change("workflow.stopped", workflow, changed)
 
 
 def sync_questions(
@@ -31,16 +30,16 @@ def sync_questions(
 ) -> None:
     """Ask once about each uncertain stage, and withdraw what no longer needs an answer."""
     waiting = {
-        one.attempt.id: one
-        for one in stages.values()
-        if one.attempt and one.state in ("gated", "uncertain") and workflow.state == "active"
+        stage.attempt.id: stage
+        for stage in stages.values()
+        if stage.attempt and stage.state in ("gated", "uncertain") and workflow.state == "active"
     }
     for question in questions_of(journal, workflow.id):
         if question.about not in waiting:
             close_questions(journal, question.about, None)
     for name, progress in waiting.items():
-        asked = any(one.kind == "retry" for one in journal.tagged(Question, name))
-        # A writer's files come first: undoing them answers this too.
+        asked = any(question.kind == "retry" for question in journal.tagged(Question, name))
+        # An open question about a writer's files comes first: an undo answers both.
         if progress.work and not asked and not open_question(journal, progress.work.id):
             text = (
                 f'Stage "{progress.resolved.name}" of {workflow.id} was cut off. {progress.why}\n'
@@ -50,7 +49,11 @@ def sync_questions(
 
 
 def questions_of(journal: JournalWriter, workflow_id: str) -> list[Question]:
-    return [one for one in journal.unfinished(Question) if one.about.startswith(f"{workflow_id}.")]
+    return [
+        question
+        for question in journal.unfinished(Question)
+        if question.about.startswith(f"{workflow_id}.")
+    ]
 
 
 def decide(journal: JournalWriter, attempt: Attempt, decision: StageDecision) -> Attempt:

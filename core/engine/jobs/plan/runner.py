@@ -1,4 +1,4 @@
-"""One `plan run`. Whenever anything changes, it looks at the whole plan and does what is due."""
+"""Runs a plan. After each change it checks all stages and starts the due steps."""
 
 import asyncio
 from collections.abc import Coroutine, Mapping
@@ -24,7 +24,7 @@ _OUTDATED = Problem(CANCELLED.reason, "Its stage was changed or removed while it
 
 
 def with_limits(execution: Execution, spec: PlanSpec, given: Budget) -> Execution:
-    """Of the plan's limit and the operator's, the lower holds."""
+    """Returns the execution with the lower of the plan's and the operator's limits."""
     budget = Budget(
         usd=min(filter(None, (spec.budget.max_usd, given.usd)), default=None),
         tokens=min(filter(None, (spec.budget.max_tokens, given.tokens)), default=None),
@@ -43,7 +43,7 @@ class PlanJob(Job):
         self._busy: dict[str, tuple[StageProgress, asyncio.Task[None]]] = {}
         self._stopping: set[asyncio.Task[None]] = set()
         self._tried: set[tuple[str | None, str]] = set()
-        """Each step is taken once for a stage as it is, unless the operator asks for another."""
+        """The steps tried, by fingerprint. Only the operator's decision repeats one."""
         self._reported: dict[str, str] = {}
         self._held_by: Problem | None = None
 
@@ -73,7 +73,7 @@ class PlanJob(Job):
     def close(self, cut_off_by: Problem | None) -> None:
         workflow, why = versions.find(self._journal, self.id), cut_off_by or self._held_by
         stages = progress_of(self._journal, workflow).values()
-        stop = "FINISHED" if all(one.state in SETTLED for one in stages) else "INCOMPLETE"
+        stop = "FINISHED" if all(stage.state in SETTLED for stage in stages) else "INCOMPLETE"
         with self._journal.transaction():
             for question in questions_of(self._journal, self.id) if why is CANCELLED else ():
                 if question.kind == "gate":
@@ -81,7 +81,7 @@ class PlanJob(Job):
             close_execution(self._journal, workflow, why.reason if why else stop, why)
 
     def _advance(self) -> bool:
-        """Whether there is anything left to wait for."""
+        """Starts the due steps. Returns whether anything is left to wait for."""
         self._changed.clear()
         for name, (_, task) in list(self._busy.items()):
             if task.done():
@@ -99,15 +99,14 @@ class PlanJob(Job):
         if not self._held_by:
             assert workflow.execution
             limits = with_limits(workflow.execution, spec, self._terms.budget)
-            workflow = self._journal.change(
-                "workflow.limited", workflow, replace(workflow, execution=limits)
-            )
+            changed = replace(workflow, execution=limits)
+            workflow = self._journal.change("workflow.limited", workflow, changed)
             self._drop_outdated(stages)
         for name, progress in stages.items():
             self._report_progress(progress)
             if name not in self._busy and (step := self._due(progress, workflow, spec, stages)):
                 self._busy[name] = progress, self._begin(step)
-        gated = any(one.state == "gated" for one in stages.values()) and not self._held_by
+        gated = any(stage.state == "gated" for stage in stages.values()) and not self._held_by
         return bool(self._busy) or gated or self._changed.is_set()
 
     def _due(
@@ -157,7 +156,7 @@ class PlanJob(Job):
         return bool(review and review.active and review.id not in self.services.jobs)
 
     def _drop_outdated(self, stages: Mapping[str, StageProgress]) -> None:
-        """A writer is left to finish: cutting it off would leave its files in doubt."""
+        """Stops the steps of edited stages. A writer finishes, to keep its files consistent."""
         for name, (taken_up, task) in list(self._busy.items()):
             progress = stages.get(name)
             if progress and progress.fingerprint == taken_up.fingerprint and not progress.outdated:
@@ -181,7 +180,9 @@ class PlanJob(Job):
             task.cancel()
         runs, why = self._journal.runs_of_plan(self.id), self._interrupted_by or CANCELLED
         self.steps = [run.id for run in runs if run.active]
-        reviews = {name for one in self._journal.tagged(Attempt, self.id) for name in one.reviews}
+        reviews = {
+            name for attempt in self._journal.tagged(Attempt, self.id) for name in attempt.reviews
+        }
         jobs = [job.interrupt(why) for name, job in self.services.jobs.items() if name in reviews]
         # All at once, or a queued run would take the slot of one that had just been stopped.
         stops = [self.cancel_step(step, why) for step in self.steps]

@@ -61,7 +61,7 @@ class PlanService:
         }
 
     def run(self, request: RunPlan, caller: Caller) -> dict[str, Any]:
-        """Whatever can be seen to be wrong beforehand is refused before anything is spent."""
+        """Validates the plan and starts it. Known errors are refused before any spending."""
         caller.check_operator("run a plan")
         journal = self._journal
         workflow = versions.still_active(versions.find(journal, request.id))
@@ -82,16 +82,13 @@ class PlanService:
             for progress in progresses:
                 if progress.state in ("pending", "gated", "failed"):
                     stages.check_startable(progress.resolved)
-            workflow = journal.change(
-                "workflow.started",
+            changed = replace(
                 workflow,
-                replace(
-                    workflow,
-                    execution=with_limits(execution, spec_of(journal, workflow), request.budget),
-                    data_class=strictest(workflow.data_class, request.data_class, floor),
-                    message=None,
-                ),
+                execution=with_limits(execution, spec_of(journal, workflow), request.budget),
+                data_class=strictest(workflow.data_class, request.data_class, floor),
+                message=None,
             )
+            workflow = journal.change("workflow.started", workflow, changed)
             if children := _children_needed(progresses):
                 budget_guard.check_day(catalog)
                 budget_guard.check_plan(workflow.id, more_children=children)
@@ -141,7 +138,7 @@ class PlanService:
 
 
 def _check_folder(workflow: Workflow, progresses: list[StageProgress], folder: str) -> None:
-    for work in (one.work for one in progresses if one.state not in ("pending", "failed")):
+    for work in (stage.work for stage in progresses if stage.state not in ("pending", "failed")):
         if work and work.scope.cwd != folder:
             raise Refusal(
                 "FOLDER_CHANGED",
@@ -151,7 +148,7 @@ def _check_folder(workflow: Workflow, progresses: list[StageProgress], folder: s
 
 
 def _children_needed(progresses: list[StageProgress]) -> int:
-    """At the least: a branch, and what follows only from branches, may never run."""
+    """Counts the children that the plan needs at least. Branches may never run."""
     optional: set[str] = set()
     count = 0
     for progress in progresses:

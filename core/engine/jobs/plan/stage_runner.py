@@ -39,7 +39,7 @@ class StageRunner:
         self._reviews, self._terms, self._caller = reviews, terms, caller
 
     def permission_for(self, resolved: ResolvedStage) -> Permission:
-        """Never more than the operator gave. Less than it needs would pass for done, so refuse."""
+        """Returns the stage's permission. Refuses if it needs more than the operator gave."""
         given, needed = self._terms.permission, resolved.stage.permission
         role = RoleLibrary(self._home).get(resolved.library_role) if resolved.library_role else None
         if needed and exceeds(needed, given):
@@ -56,10 +56,10 @@ class StageRunner:
         RouteQuery(self._caller.catalog(), Task(), scope, RouteOverride(route=resolved.stage.route))
 
     def attempt_for(self, workflow: Workflow, progress: StageProgress) -> Attempt:
-        """On record before anything is started. It waits at its gate if it has one."""
+        """Records an attempt at the stage, and asks the operator if it has a gate."""
         resolved, earlier = progress.resolved, progress.attempt
         assert progress.fingerprint
-        # A yes holds until the stage has really had its turn.
+        # An approval stays valid until the stage has run a turn.
         unused = progress.state == "pending" and not (progress.work and progress.work.turns)
         approved = bool(earlier and earlier.decision == "approved" and unused)
         if earlier and approved and not progress.work:
@@ -112,7 +112,9 @@ class StageRunner:
         attempt, work = progress.attempt, progress.work
         assert attempt and work
         earlier = (self._journal.get(Review, name) for name in attempt.reviews)
-        revisions = sum(bool(cycle.revise) for one in earlier if one for cycle in one.cycles)
+        revisions = sum(
+            bool(cycle.revise) for previous in earlier if previous for cycle in previous.cycles
+        )
         rounds = min(spec.budget.max_rounds or DEFAULT_CYCLES, MAX_CYCLES) - revisions
         # A revision has its author's permission, which an earlier `plan run` may have given.
         if exceeds(work.scope.permission, self._terms.permission):
@@ -122,16 +124,13 @@ class StageRunner:
             with self._journal.transaction():
                 reviews = (*attempt.reviews, self._reviews.of_run(request, self._caller).id)
                 attempt = self._journal.require(Attempt, attempt.id)
-                self._journal.change(
-                    "attempt.reviewed",
-                    attempt,
-                    replace(attempt, reviews=reviews, reason=None, message=None),
-                )
+                changed = replace(attempt, reviews=reviews, reason=None, message=None)
+                self._journal.change("attempt.reviewed", attempt, changed)
         except Problem as problem:
             self._record_problem(attempt, problem)
 
     async def check_answer(self, progress: StageProgress, workflow: Workflow) -> None:
-        """Here and not by the backend, since most agent programs take no schema."""
+        """Validates the answer against the stage's schema, as most agents take no schema."""
         attempt = progress.attempt
         assert attempt and progress.work
         try:
@@ -144,9 +143,8 @@ class StageRunner:
         else:
             branch = json.loads(answer)["branch"] if resolved.branches else None
             attempt = self._journal.require(Attempt, attempt.id)
-            self._journal.change(
-                "attempt.checked", attempt, replace(attempt, conforms=True, branch=branch)
-            )
+            changed = replace(attempt, conforms=True, branch=branch)
+            self._journal.change("attempt.checked", attempt, changed)
 
     def _original(self, workflow: Workflow, stage: str) -> tuple[PlanSpec, ResolvedStage]:
         """The plan and one of its stages, without masks."""
@@ -164,8 +162,5 @@ class StageRunner:
 
     def _record_problem(self, attempt: Attempt, problem: Problem) -> None:
         attempt = self._journal.require(Attempt, attempt.id)
-        self._journal.change(
-            "attempt.refused",
-            attempt,
-            replace(attempt, reason=problem.reason, message=problem.with_hint),
-        )
+        changed = replace(attempt, reason=problem.reason, message=problem.with_hint)
+        self._journal.change("attempt.refused", attempt, changed)

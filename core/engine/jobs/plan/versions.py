@@ -1,4 +1,4 @@
-"""The chain of a plan's versions. Each request is checked whole, and then written in one commit."""
+"""Creates, adapts and completes plans. Each request is one transaction."""
 
 import secrets
 from typing import Any
@@ -67,18 +67,15 @@ def adapt(journal: JournalWriter, request: AdaptPlan, caller: Caller) -> Workflo
     hint = Hint.of(_WRITE_AGAIN, Fix("plan_edit", workflow.id))
     spec = _checked(journal, journal.masker.restore_parts(edited, base, "spec", hint=hint))
     with journal.transaction():
-        workflow = journal.change(
-            "workflow.adapted",
+        changed = replace(
             workflow,
-            replace(
-                workflow,
-                version=workflow.version + 1,
-                updated_at=now(),
-                pattern=spec.pattern,
-                stages=len(spec.stages),
-                excerpt=_excerpt(journal, spec),
-            ),
+            version=workflow.version + 1,
+            updated_at=now(),
+            pattern=spec.pattern,
+            stages=len(spec.stages),
+            excerpt=_excerpt(journal, spec),
         )
+        workflow = journal.change("workflow.adapted", workflow, changed)
         _add_version(journal, workflow, spec, request.reason, caller)
     return workflow
 
@@ -93,24 +90,21 @@ def complete(journal: JournalWriter, request: CompletePlan, caller: Caller) -> W
     if criteria and len(criteria) != count:
         message = f"The plan has {count} success criteria, and {len(criteria)} were answered."
         raise BadInput("INVALID_OUTCOME", message, Fix("show", workflow.id))
-    all_met = all(one.met for one in criteria)
+    all_met = all(criterion.met for criterion in criteria)
     if criteria and request.disposition == ("partial" if all_met else "achieved"):
         message = "A plan is achieved when every criterion is met, and only then."
         raise BadInput("INVALID_OUTCOME", message)
     if request.disposition == "achieved" and not criteria:
         criteria = (CriterionOutcome(met=True),) * count
-    return journal.change(
-        "workflow.completed",
+    changed = replace(
         workflow,
-        replace(
-            workflow,
-            state="completed",
-            updated_at=now(),
-            disposition=request.disposition,
-            outcome=request.outcome,
-            criteria=criteria,
-        ),
+        state="completed",
+        updated_at=now(),
+        disposition=request.disposition,
+        outcome=request.outcome,
+        criteria=criteria,
     )
+    return journal.change("workflow.completed", workflow, changed)
 
 
 def find(journal: JournalWriter, name: str) -> Workflow:
@@ -187,9 +181,9 @@ def _excerpt(journal: JournalWriter, spec: PlanSpec) -> str:
 
 
 def _checked(journal: JournalWriter, document: dict[str, Any]) -> PlanSpec:
-    """It may be an export or a copy, and its stages must not be given that one's masks.
+    """Validates a plan, and refuses one with masks, as an export or a copy may have.
 
-    Its stored form must be a plan too: two names may differ only in a secret.
+    Its masked form must be valid too: two names may differ only in a secret.
     """
     _check_depth(document)
     if has_mask(document):
@@ -204,7 +198,7 @@ def _checked(journal: JournalWriter, document: dict[str, Any]) -> PlanSpec:
 
 
 def _as_written(journal: JournalWriter, request: CreatePlan, caller: Caller) -> dict[str, Any]:
-    """A plan that a model wrote reached the client masked, so it is read again from the answer."""
+    """Returns the request's plan. A model's draft is reread unmasked from its answer."""
     source = request.made_from or ""
     run = (
         journal.get(Run, source.removeprefix(DRAFTED_BY)) if source.startswith(DRAFTED_BY) else None

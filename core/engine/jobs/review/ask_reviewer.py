@@ -19,19 +19,19 @@ Ask = Callable[[str, str, Run | None], Awaitable[Run]]
 
 
 async def ask_for_verdict(
-    journal: JournalWriter, runs: RunRegistry, briefing: ReviewPrompts, label: str, ask: Ask
+    journal: JournalWriter, runs: RunRegistry, inputs: ReviewPrompts, label: str, ask: Ask
 ) -> Run:
     """Returns the last reviewer's run, which then holds the verdict on all parts."""
     verdicts: list[Verdict] = []
-    for work in briefing.parts:
+    for work in inputs.parts:
         name = f"{label} part {work.part}" if work.parts > 1 else label
-        brief = review_prompt(
+        prompt = review_prompt(
             dataclasses.replace(work, earlier_parts=verdicts),
-            again=bool(briefing.continues),
-            in_folder=briefing.in_folder,
+            again=bool(inputs.continues),
+            in_folder=inputs.in_folder,
         )
         criteria = len(work.acceptance) if work.part == work.parts else 0
-        run = await ask(name, brief, briefing.continues)
+        run = await ask(name, prompt, inputs.continues)
         run, verdict, findings = await _usable_reply(journal, run, name, criteria, ask)
         if verdict is None:
             earlier = (finding for part in verdicts for finding in part.findings)

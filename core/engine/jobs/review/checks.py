@@ -6,7 +6,7 @@ from routedeck.core.base.structs import replace
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.runs.checks import could_start, start_failure
 from routedeck.core.engine.runs.registry import RunRegistry
-from routedeck.core.engine.runs.turn_end import without_problem
+from routedeck.core.engine.runs.turn_end import with_problem
 from routedeck.core.model.records import Run
 from routedeck.core.model.verdicts import Check
 
@@ -20,7 +20,7 @@ async def check_for_review(
     caller: Caller,
     just_ran: bool,
 ) -> Sequence[Check]:
-    """Raises if a check cannot start or is not allowed, so that no reviewer is paid for it."""
+    """Runs the due checks. Raises if one cannot start or is denied, before a reviewer is paid."""
     reuse = runs.checks.reusable(subject, just_ran=just_ran)
     known = {check.command for check in reuse}
     due = [command for command in commands if command not in known]
@@ -40,6 +40,6 @@ async def check_for_review(
     # Recorded only now, so that a mistyped check does not stay with the run.
     run = replace(results.added_to(runs.find(subject.id)), check_commands=tuple(commands))
     if subject.state == "COMPLETED":
-        run = without_problem(run)  # It said why its checks were cut short.
+        run = with_problem(run, None)  # It said why its checks were cut short.
     runs.update("run.checked", run)
     return results.checks

@@ -34,7 +34,7 @@ def require_whole(change: Change, name: str) -> None:
 def parts_of(
     change: Change, mask: Callable[[str], str], known: Container[LeftOut] = ()
 ) -> list[str]:
-    """`known` are the notes that the reviewer has had. Masks first, as a cut could split a key."""
+    """Masks the diff, then splits it, as a cut could split a key. Omits `known` notes."""
     notes = (FileDiff(file.name, file.note) for file in change.left_out if file not in known)
     return in_parts(map_text([*notes, *change.file_diffs], mask))
 

@@ -1,4 +1,4 @@
-"""One review, cycle by cycle."""
+"""Runs one review: checks, verdict and revision, for each cycle."""
 
 import asyncio
 from collections.abc import Sequence
@@ -9,7 +9,6 @@ from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import Hint
 from routedeck.core.base.structs import replace
-from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.originals import with_originals
 from routedeck.core.engine.common.questions import put_question
@@ -22,6 +21,7 @@ from routedeck.core.engine.jobs.review.prompt_builder import (
     verdict_of,
 )
 from routedeck.core.engine.runs.spec import RunSpec
+from routedeck.core.engine.runs.turn_end import with_problem
 from routedeck.core.journal.ids import new_id
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.providers import independent
@@ -103,7 +103,7 @@ class ReviewLoop(Job):
                 put_question(self._journal, self.id, "clarification", asked)
 
     async def _end_sessions_in_the_copy(self) -> None:
-        """Before the copy goes to other work."""
+        """Ends the reviewers' sessions in the copy, before other work reuses it."""
         for worker in list(self._runs.workers.values()):
             if worker.run.review == self.id and worker.run.checkout:
                 await self._runs.cancel(worker.run, self._interrupted_by or CANCELLED)
@@ -131,10 +131,12 @@ class ReviewLoop(Job):
                 self._subject = self._runs.find(self._subject.id)
             checks = await self._run_checks()
             summary = await self._compact(number) if self._review.compact and number > 1 else None
-            cycle = Cycle(review="", independent=False, checks=tuple(one.status for one in checks))
+            cycle = Cycle(
+                review="", independent=False, checks=tuple(check.status for check in checks)
+            )
             run = await self._run_reviewer(choice, cycle, f"review {number}", checks, summary)
             if summary and run.verdict and run.verdict.verdict == "verified":
-                # A summary can hide a fault, so what it earned is confirmed on the work itself.
+                # A summary can hide a bug, so a pass is confirmed on the work itself.
                 run = await self._run_reviewer(choice, None, f"confirm {number}", checks, None)
         except Problem as problem:
             raise _unavailable("REVIEW_UNAVAILABLE", problem) from None
@@ -165,7 +167,7 @@ class ReviewLoop(Job):
     ) -> Run:
         cycles = self._review.cycles
         earlier = self._runs.find(cycles[-1].review) if cycles else None
-        # The masked ones serve, with a note, if the original has gone with an earlier engine.
+        # If the original went with an earlier engine, use the masked findings.
         verdict = earlier and (self._journal.masker.kept(earlier, "verdict") or earlier.verdict)
         findings = verdict.findings if verdict else ()
         route = choice.selection(self._journal).chosen().route
@@ -173,7 +175,7 @@ class ReviewLoop(Job):
             earlier = None
         subject, env = self._subject, self.caller.env
         checkout, _ = await self._runs.checkouts.prepare(subject, env, dependencies=False)
-        briefing = await self._prompt_builder.for_reviewer(
+        inputs = await self._prompt_builder.for_reviewer(
             subject, checkout, earlier, checks, summary, findings
         )
         if new:
@@ -182,15 +184,15 @@ class ReviewLoop(Job):
         if checkout and not checkout.is_worktree:
             copy = str(checkout.place_of(Path(subject.scope.cwd)))
 
-        async def ask(name: str, brief: str, continues: Run | None) -> Run:
+        async def ask(name: str, prompt: str, continues: Run | None) -> Run:
             nonlocal new
             self.services.budget_guard.check_review(self._review, choice.catalog)
             spec = replace(
-                self._spec("review", name, brief),
+                self._spec("review", name, prompt),
                 continues=continues,
                 checkout=copy,
                 checks=tuple(checks),
-                seen=briefing.seen,
+                seen=inputs.seen,
             )
             with self._journal.transaction():
                 run = self._launch(spec, choice)
@@ -204,10 +206,10 @@ class ReviewLoop(Job):
             new = None
             return self._note_who_served(await self._runs.finished(run.id), choice)
 
-        return await ask_for_verdict(self._journal, self._runs, briefing, label, ask)
+        return await ask_for_verdict(self._journal, self._runs, inputs, label, ask)
 
     def _note_who_served(self, run: Run, choice: RouteQuery) -> Run:
-        """The model that answered may be another than the route promised."""
+        """Records whether the model that answered is independent. It may not be the route's."""
         apart = all(independent(name, choice.requirements.authors) for name in run.providers)
         self._update(
             "review.served", replace(self._cycle, independent=apart and self._cycle.independent)
@@ -218,7 +220,7 @@ class ReviewLoop(Job):
         return run
 
     def _can_continue(self, reviewer: Run, route: Route) -> bool:
-        """It is told only of revisions, so any other turn of the author calls for a new one."""
+        """Whether a reviewer's session can continue: since then, the work was only revised."""
         seen, subject = reviewer.seen, self._subject
         if reviewer.forgotten or not seen or reviewer.route.fingerprint != route.fingerprint:
             return False
@@ -233,19 +235,18 @@ class ReviewLoop(Job):
     async def _revise(self, reviewer: Run, number: int) -> None:
         try:
             if self._subject.changed_files:
-                work = self.services.home.changes_folder(self.thread)
-                await asyncio.to_thread(ChangeTracker(work, self.caller.env).check_in_place)
-            check_allowed(self._subject, "send")
+                workspace = self.services.workspace(self._subject, self.caller)
+                await asyncio.to_thread(workspace.check_in_place)
             # The author's own route, so that a revision never brings in the reviewer's provider.
             choice = await self.services.dispatcher.requalify(
                 self._subject, self.caller, self.caller, probe=self._review.probe
             )
             choice.add_budget(self._review.budget)
             self.services.budget_guard.check_review(self._review, choice.catalog)
-            brief = self._prompt_builder.for_reviser(self._subject, reviewer, self._cycle.earlier)
+            prompt = self._prompt_builder.for_reviser(self._subject, reviewer, self._cycle.earlier)
             author = with_originals(self._journal, self._subject, "persona", "schema")
             spec = replace(
-                self._spec("revise", f"revise {number}", brief),
+                self._spec("revise", f"revise {number}", prompt),
                 continues=self._subject,
                 routing=Routing(routed_by="AUTHOR"),
                 check_commands=tuple(self._checks),
@@ -282,7 +283,7 @@ class ReviewLoop(Job):
         return checks
 
     async def _compact(self, number: int) -> str | None:
-        """A shorter form of the answer, or None with the reason on record. The loop goes on."""
+        """Returns a shorter form of the answer, or records why not and returns None."""
         subject = self._subject
         task = Task(pool="economy", data_class=subject.task.data_class)
         scope = Scope(cwd=subject.scope.cwd, tools=frozenset())
@@ -295,8 +296,8 @@ class ReviewLoop(Job):
             self._update("review.compacted", replace(self._cycle, compaction=refusal.reason))
             return None
         answer = answer_of(self._journal, subject)
-        brief = prompts.compaction_prompt(answer)
-        spec = self._spec("compact", f"compact {number - 1}", brief)
+        prompt = prompts.compaction_prompt(answer)
+        spec = self._spec("compact", f"compact {number - 1}", prompt)
         run = await self._runs.finished(self._launch(spec, choice).id)
         reply = answer_of(self._journal, run)
         summary = prompts.condensed(reply, answer) if run.state == "COMPLETED" else None
@@ -356,16 +357,5 @@ def _unavailable(code: str, problem: Problem) -> _Stopped:
 def close_review(
     journal: JournalWriter, review: Review, stop: str, problem: Problem | None
 ) -> Review:
-    return journal.change(
-        "review.ended",
-        review,
-        replace(
-            review,
-            stop=stop,
-            finished_at=now(),
-            reason=problem.reason if problem else None,
-            message=problem.message if problem else None,
-            hint=problem.hint if problem else None,
-            fix=problem.fix if problem else (),
-        ),
-    )
+    ended = replace(with_problem(review, problem), stop=stop, finished_at=now())
+    return journal.change("review.ended", review, ended)

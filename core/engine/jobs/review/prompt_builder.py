@@ -1,4 +1,4 @@
-"""Gathers what a reviewer or a reviser is told. One that goes on in its session gets only news."""
+"""Builds the prompts of reviewers and revisers. A continued session gets only what is new."""
 
 import asyncio
 from collections.abc import Sequence
@@ -9,7 +9,6 @@ from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.changes.checkout import Checkout
 from routedeck.core.changes.diffs.builder import Change
 from routedeck.core.changes.snapshots.file_digests import stamp
-from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.originals import History, with_originals
 from routedeck.core.engine.jobs.job import JobServices
@@ -46,19 +45,19 @@ def with_terms(journal: JournalWriter, review: Review) -> Review:
 def clarified(journal: JournalWriter, review: Review) -> list[tuple[str, str]]:
     hint = _review_again(review.final_subject)
     questions = (
-        journal.masker.restore(one, "text", "answer", hint=hint)
-        for one in journal.tagged(Question, review.id)
-        if one.state != "dismissed"
+        journal.masker.restore(question, "text", "answer", hint=hint)
+        for question in journal.tagged(Question, review.id)
+        if question.state != "dismissed"
     )
-    return [(one.text, one.answer) for one in questions if one.answer]
+    return [(question.text, question.answer) for question in questions if question.answer]
 
 
 class ReviewPrompts(NamedTuple):
     parts: list[PromptParts]
     seen: ReviewedState
-    """The state of the files that it speaks of."""
+    """The state of the files that the prompts describe."""
     continues: Run | None
-    """The reviewer whose session goes on, and who is told only what is new."""
+    """The reviewer whose session continues."""
     in_folder: bool
 
 
@@ -78,7 +77,7 @@ class ReviewPromptBuilder:
         summary: str | None,
         findings: Sequence[Finding],
     ) -> ReviewPrompts:
-        """`earlier` may go on in its session. A new reviewer gets the last cycle's `findings`."""
+        """Builds the prompts. `earlier` may continue; a new reviewer gets the last `findings`."""
         change, files = await asyncio.to_thread(self._changes, subject, checkout)
         diffs: Sequence[str | None] = [None]
         if change:
@@ -98,7 +97,7 @@ class ReviewPromptBuilder:
             condensed=bool(summary),
             leaves_out=bool(change and change.left_out),
             parts=len(diffs),
-            names=[self._journal.masker.mask(one.name) for one in change.file_diffs]
+            names=[self._journal.masker.mask(file.name) for file in change.file_diffs]
             if change
             else (),
             earlier_findings=() if earlier else findings,
@@ -118,7 +117,7 @@ class ReviewPromptBuilder:
         return ReviewPrompts(parts, seen, earlier, subject.scope.has_tools)
 
     def for_reviser(self, subject: Run, reviewer: Run, earlier: Sequence[str]) -> str:
-        """`earlier` are the other reviewers' runs of that cycle."""
+        """Builds the prompt. `earlier` are the cycle's other reviewer runs."""
         unread = (run for run in map(self._services.runs.find, earlier) if run.verdict is None)
         review, verdict = self.review, verdict_of(self._journal, reviewer)
         assert verdict
@@ -143,9 +142,8 @@ class ReviewPromptBuilder:
         folder = self._services.home.changes_folder(subject.thread_id)
         if subject.kind == "changes":
             return saved_change(folder, subject), stamp(subject.files)
-        return ChangeTracker(
-            folder, self._caller.env
-        ).change(), checkout.stamp() if checkout else {}
+        change = self._services.workspace(subject, self._caller).change()
+        return change, checkout.stamp() if checkout else {}
 
     def _diff_since(self, subject: Run, whole: Change, earlier: Run | None) -> list[str] | None:
         """What changed since that reviewer's verdict. None if a new reviewer must read it all."""
@@ -153,10 +151,7 @@ class ReviewPromptBuilder:
             return None
         if subject.kind == "changes":
             return [""]
-        workspace = ChangeTracker(
-            self._services.home.changes_folder(subject.thread_id), self._caller.env
-        )
-        new = workspace.change(since=earlier.seen.mark)
+        new = self._services.workspace(subject, self._caller).change(since=earlier.seen.mark)
         # Such as a file that one turn marked as generated and the next one edited.
         left_out = {file.name for file in (*new.left_out, *earlier.seen.left_out)}
         if new.too_large or any(file.name in left_out for file in whole.file_diffs):

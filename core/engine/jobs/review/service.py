@@ -19,6 +19,7 @@ from routedeck.core.engine.jobs.review.loop import ReviewLoop, check_reviewable
 from routedeck.core.engine.jobs.review.prompt_builder import answer_of, requests_of, with_terms
 from routedeck.core.engine.runs.checks import validate_checks
 from routedeck.core.engine.runs.diff_recorder import with_change
+from routedeck.core.engine.runs.turn_end import with_problem
 from routedeck.core.engine.runs.worktrees import new_work
 from routedeck.core.journal.ids import check_chosen_id, new_id
 from routedeck.core.model.records import OwnChanges, Question, Review, Route, Routing, Run, Scope
@@ -40,13 +41,12 @@ class ReviewService:
         self._journal, self._runs = services.journal, services.runs
 
     def of_run(self, request: StartReview, caller: Caller) -> Review:
-        subject = self._runs.get_available(request.subject)
-        self.check_not_under_review(subject)
+        subject = self.not_under_review(request.subject)
         check_reviewable(subject)
         self._check_terms(request, subject.scope, caller)
         subject = replace(subject, masks_allowed=subject.masks_allowed or request.allow_masked)
         self._check_originals(subject, revises=request.cycles > 1)
-        # A mistyped route is the caller's error, not a review that could not be had.
+        # Refuse a mistyped route now, not as a failed review.
         RouteQuery.of_reviewer(caller.catalog(), self._journal, subject, request.pin)
         return self._start(request, subject, self._checks_for(request, subject, caller), caller)
 
@@ -71,7 +71,7 @@ class ReviewService:
     async def of_new_run(
         self, request: Delegate | Fork, terms: ReviewTerms, caller: Caller
     ) -> Review:
-        """The reviewer is found before the author spends anything."""
+        """Starts a run and its review. The reviewer is found before the author spends anything."""
         if terms.checks or terms.drop_checks:
             request = replace(request, checks=(*(request.checks or ()), *terms.checks))
 
@@ -93,7 +93,7 @@ class ReviewService:
         return self._start(replace(terms, probe=request.probe), subject, checks, caller)
 
     async def of_changes(self, request: ReviewChanges, caller: Caller) -> Review:
-        """They are recorded as a run that no route made, and so none can revise."""
+        """Reviews the user's own changes, recorded as a run without a route or revisions."""
         scope = checked_scope(Scope(cwd=request.cwd))
         terms = replace(request.terms, cycles=1, probe=request.probe)
         self._check_terms(terms, scope, caller)
@@ -123,7 +123,7 @@ class ReviewService:
             raise Refusal("REVIEW_SUBJECT_EMPTY", f"There is no change in {name}.", hint)
         require_whole(change, name)
         task = caller.raise_data_class(Task(data_class=request.data_class))
-        asked = "Review this change for faults." + "\nIts commits say:\n" * bool(change.log)
+        asked = "Review this change for faults." + ("\nIts commits say:\n" if change.log else "")
         subject = Run(
             id=run_id,
             kind="changes",
@@ -155,11 +155,10 @@ class ReviewService:
         return self._start(terms, self._journal.add("run.recorded", subject), checks, caller)
 
     def resume(self, question: Question, answer: str, caller: Caller) -> Review:
-        """A cycle that ended in a question does not count against the cap."""
+        """Continues a review with the answer to its question. That cycle is not counted."""
         check_prompt(answer)
         review = self._journal.require(Review, question.about)
-        subject = self._runs.get_available(review.final_subject)
-        self.check_not_under_review(subject)
+        subject = self.not_under_review(review.final_subject)
         check_reviewable(subject)
         with_terms(self._journal, review)
         self._check_originals(subject, revises=review.max_cycles > len(review.cycles))
@@ -169,29 +168,20 @@ class ReviewService:
                 "run.reviewed", replace(self._runs.find(subject.id), last_review=review.id)
             )
             close_questions(self._journal, review.id, answer)
-            review = self._journal.change(
-                "review.answered",
-                review,
-                replace(
-                    review,
-                    max_cycles=review.max_cycles + 1,
-                    final_subject=subject.id,
-                    fix=(),
-                    stop=None,
-                    reason=None,
-                    message=None,
-                    hint=None,
-                    finished_at=None,
-                ),
-            )
+            reopened = replace(with_problem(review, None), stop=None, finished_at=None)
+            reopened = replace(reopened, max_cycles=review.max_cycles + 1, final_subject=subject.id)
+            review = self._journal.change("review.answered", review, reopened)
         self._services.jobs.start(ReviewLoop(self._services, review, caller, checks))
         return review
 
-    def check_not_under_review(self, run: Run) -> None:
+    def not_under_review(self, run_id: str) -> Run:
+        """Returns the latest run of the thread. Refuses one that is in use or under review."""
+        run = self._runs.get_available(run_id)
         for job in self._services.jobs.values():
             if isinstance(job, ReviewLoop) and job.thread == run.thread_id:
                 message = f"Review {job.id} of {run.id} is under way."
                 raise Refusal("UNDER_REVIEW", message, Fix("wait", job.id))
+        return run
 
     def _check_originals(self, subject: Run, *, revises: bool) -> None:
         """Refuse before a reviewer is paid, if a model could only be given masked text."""
