@@ -73,3 +73,10 @@ async def test_a_prompt_that_failed_over_is_told_once(rig):
     await rig.restart()
     await rig.request(requests.Send(id="job", prompt="More."))
     assert [one.prompt for one in rig.asked[-1].spec.resume.history] == ["Do job."]
+
+
+async def test_of_two_requests_that_are_prepared_with_one_id_only_one_starts(rig):
+    results = await asyncio.gather(rig.delegate("job"), rig.delegate("job"), return_exceptions=True)
+    (refusal,) = (result for result in results if isinstance(result, Exception))
+    assert refusal.reason == "ASSIGNMENT_ALREADY_EXISTS"
+    assert [asked.run.id for asked in rig.asked] == ["job"]
