@@ -39,10 +39,6 @@ class ErrorMapper(ProgramFailures):
     def reported(self, error: RequestError) -> Problem:
         text = error_text(error)
         name = error.data.get("errorName", "") if isinstance(error.data, dict) else ""
-        if error.code in _RATE_CODES or _RATE.search(text):
-            return self.rate_limited(text)
-        if error.code in _AUTH_CODES or _AUTH.search(f"{text} {name}"):
-            return self.not_logged_in(text)
-        if _MODEL.search(text):
-            return self.model_not_found(text)
-        return self.failed(f"failed: {text}")
+        limited = error.code in _RATE_CODES or bool(_RATE.search(text))
+        auth = not limited and (error.code in _AUTH_CODES or bool(_AUTH.search(f"{text} {name}")))
+        return self.classified(text, auth=auth, rate_limit=limited, model=bool(_MODEL.search(text)))

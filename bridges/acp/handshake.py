@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
@@ -20,39 +21,35 @@ _CATEGORIES = {"mode": "mode", "model": "model", "effort": "thought_level"}
 _CHOICES_NAMED = 12
 
 
+@dataclass(frozen=True)
 class Handshake:
-    def __init__(
-        self, request: Request, spec: SessionSpec, launch: Launch, failures: ErrorMapper
-    ) -> None:
-        self._launch = launch
-        self._request = request
-        self._spec = spec
-        self._failures = failures
+    request: Request
+    spec: SessionSpec
+    launch: Launch
+    failures: ErrorMapper
 
     async def run(self) -> str:
         """Opens the session, ready for its first prompt, and returns its id."""
         hello = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}}
-        agent = schema.InitializeResponse.model_validate(await self._request("initialize", hello))
+        agent = schema.InitializeResponse.model_validate(await self.request("initialize", hello))
         if agent.protocol_version != PROTOCOL_VERSION:
-            raise self._failures.failed(
+            raise self.failures.failed(
                 f"speaks version {agent.protocol_version} of ACP, not {PROTOCOL_VERSION}"
             )
-        if resume := self._spec.resume:
-            if resume.session_id is None:
-                raise self._failures.session_lost("its id was not recorded")
+        if resume := self.spec.resume:
             abilities = agent.agent_capabilities or schema.AgentCapabilities()
             reopen = self._fork if resume.fork else self._resume
-            session, state = await reopen(resume.session_id, abilities)
+            session, state = await reopen(self.failures.session_id(resume), abilities)
         else:
-            state = await self._request("session/new", self._place())
+            state = await self.request("session/new", self._place())
             session = schema.NewSessionResponse.model_validate(state).session_id
-        if self._launch.settings.fork_request:
-            self._launch.record.write_bytes(bytes(self._launch.cwd))
+        if self.launch.settings.fork_request:
+            self.launch.record.write_bytes(bytes(self.launch.cwd))
         # The order matters: a mode can change the model, and a model can change the efforts.
         wanted = {
-            "mode": self._launch.mode.session_mode,
-            "model": None if self._launch.settings.model_args else self._spec.model,
-            "effort": self._spec.effort,
+            "mode": self.launch.mode.session_mode,
+            "model": None if self.launch.settings.model_args else self.spec.model,
+            "effort": self.spec.effort,
         }
         for what, value in wanted.items():
             if value is not None:
@@ -64,10 +61,10 @@ class Handshake:
         env = [{"name": "PYTHONPATH", "value": ""}]
         servers = [
             {"name": name, "command": program, "args": args, "env": env}
-            for name, (program, *args) in self._launch.servers.items()
+            for name, (program, *args) in self.launch.servers.items()
         ]
-        place = {"cwd": str(self._launch.cwd), "mcpServers": servers}
-        return place | ({"_meta": meta} if (meta := self._launch.mode.session_meta) else {})
+        place = {"cwd": str(self.launch.cwd), "mcpServers": servers}
+        return place | ({"_meta": meta} if (meta := self.launch.mode.session_meta) else {})
 
     async def _resume(self, session: str, abilities: schema.AgentCapabilities) -> tuple[str, Any]:
         if abilities.session_capabilities and abilities.session_capabilities.resume:
@@ -75,32 +72,32 @@ class Handshake:
         elif abilities.load_session:
             method = "session/load"
         else:
-            raise self._failures.session_lost("it does not keep sessions")
+            raise self.failures.session_lost("it does not keep sessions")
         return session, await self._reopen(method, {"sessionId": session, **self._place()})
 
     async def _fork(self, session: str, abilities: schema.AgentCapabilities) -> tuple[str, Any]:
-        launch = self._launch
+        launch = self.launch
         if (own := launch.settings.fork_request) and launch.record.exists():
             source = os.fsdecode(launch.record.read_bytes())
             values = {"session": session, "source_cwd": source, "cwd": str(launch.cwd)}
             params = dict(zip(own.params, filled([*own.params.values()], values), strict=True))
             reply = await self._reopen(own.method, params)
             if not isinstance(reply, dict) or not isinstance(copy := reply.get(own.id_key), str):
-                raise self._failures.session_lost("it named no copy of it")
+                raise self.failures.session_lost("it named no copy of it")
             return await self._resume(copy, abilities)
         if abilities.session_capabilities and abilities.session_capabilities.fork:
             state = await self._reopen("session/fork", {"sessionId": session, **self._place()})
             return schema.ForkSessionResponse.model_validate(state).session_id, state
-        raise self._failures.cannot_fork()
+        raise self.failures.cannot_fork()
 
     async def _reopen(self, method: str, params: dict[str, Any]) -> Any:
         try:
-            return await self._request(method, params)
+            return await self.request(method, params)
         except RequestError as error:
             # A login or rate-limit error does not mean that the session is lost.
-            if self._failures.reported(error).reason != "BACKEND_ERROR":
+            if self.failures.reported(error).reason != "BACKEND_ERROR":
                 raise
-            raise self._failures.session_lost(error_text(error)) from error
+            raise self.failures.session_lost(error_text(error)) from error
 
     async def _select(self, session: str, state: Any, what: str, value: str) -> Any:
         option = _option(state, what)
@@ -113,13 +110,13 @@ class Handshake:
         if option.current_value == value:
             return state
         change = {"sessionId": session, "configId": option.id, "value": value}
-        state = await self._request("session/set_config_option", change)
+        state = await self.request("session/set_config_option", change)
         if (after := _option(state, what)) is None or after.current_value != value:
-            raise self._failures.failed(f"did not switch to the {what} {value}")
+            raise self.failures.failed(f"did not switch to the {what} {value}")
         return state
 
     def _not_offered(self, what: str, value: str, offered: list[str]) -> Problem:
-        program = self._failures.program
+        program = self.failures.program
         if not offered:
             return Problem(
                 "UNSUPPORTED_OPTION",

@@ -1,6 +1,5 @@
 """Builds a prompt's content blocks so that the agent treats all of it as text."""
 
-import base64
 import contextlib
 import re
 from pathlib import Path
@@ -22,8 +21,7 @@ def blocks(prompt: str, spec: SessionSpec, *, first: bool, outside: bool) -> lis
         prompt = _ELSEWHERE.format(folder=spec.cwd.absolute()) + prompt
     content = [{"type": "text", "text": encodable(_inert(prompt, spec.cwd))}]
     for image in spec.images if first else ():
-        data = base64.b64encode(image.data).decode()
-        content.append({"type": "image", "mimeType": image.media_type, "data": data})
+        content.append({"type": "image", "mimeType": image.media_type, "data": image.base64})
     return content
 
 

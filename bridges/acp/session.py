@@ -15,7 +15,7 @@ from routedeck.bridges.acp.events import EventTranslator, ToolCall
 from routedeck.bridges.acp.handshake import Handshake
 from routedeck.bridges.acp.launch import Launch
 from routedeck.bridges.acp.retries import Retries
-from routedeck.bridges.acp.transport import PipeTransport
+from routedeck.bridges.acp.transport import PipeTransport, is_rpc
 from routedeck.bridges.acp.turn_tasks import TurnTasks
 from routedeck.bridges.acp.usage import UsageMeter, is_subscribed
 from routedeck.bridges.common.update_sink import UpdateSink
@@ -72,7 +72,10 @@ class AcpSession:
         self._fault: asyncio.Future[Exception] = asyncio.Future()
         self._closed = False
         transport = PipeTransport(
-            child, on_noise=self._outlet.note, on_oversize=lambda: self._fail(failures.oversize())
+            child,
+            is_message=is_rpc,
+            on_noise=self._outlet.note,
+            on_oversize=lambda: self._fail(failures.oversize()),
         )
         self._connection = Connection(self._handle, transport)
 

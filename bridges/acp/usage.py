@@ -1,8 +1,6 @@
 """Computes usage from running totals, from per-call counts, or from a turn's final count."""
 
-import contextlib
 import math
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,7 +9,7 @@ from msgspec.structs import replace
 
 from routedeck.bridges.common.token_counts import counted, growth, tokens
 from routedeck.core.config.backend_settings import AcpSettings
-from routedeck.core.config.discovery import expand
+from routedeck.core.config.discovery import file_matches
 from routedeck.core.model.backend import UsageReport
 from routedeck.core.model.usage import Usage
 from routedeck.core.text.terminal_safe import encodable
@@ -28,14 +26,9 @@ def _tokens(count: schema.Usage | schema.CumulativeUsage) -> Usage:
 
 
 def is_subscribed(settings: AcpSettings, env: Mapping[str, str]) -> bool:
-    def matches(path: str, pattern: str) -> bool:
-        text = ""
-        with contextlib.suppress(OSError):
-            text = expand(path, env).read_text("utf-8", "replace")
-        return bool(re.search(pattern, text))
 
     files = settings.subscription_files
-    return bool(files) and all(matches(*file) for file in files.items())
+    return bool(files) and all(file_matches(*file, env) for file in files.items())
 
 
 class UsageMeter:

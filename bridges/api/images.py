@@ -5,13 +5,12 @@ from pathlib import Path
 
 import msgspec
 
+from routedeck.core.base.files import replace_file
 from routedeck.core.model.backend import Image
 
 
 def keep(folder: Path, turn: int, images: Sequence[Image]) -> None:
-    draft = folder / "images.draft"
-    draft.write_bytes(msgspec.msgpack.encode(images))
-    draft.replace(_file(folder, turn))
+    replace_file(_file(folder, turn), msgspec.msgpack.encode(images), durable=False)
 
 
 def kept(folder: Path, turn: int) -> list[Image]:

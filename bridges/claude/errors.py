@@ -2,23 +2,15 @@
 
 from typing import Any
 
-from routedeck.bridges.common.errors import ProgramFailures, clause
+from routedeck.bridges.common.errors import ProgramFailures
 from routedeck.core.base.errors import Problem, Refusal
 
 
 class ErrorMapper(ProgramFailures):
     def reported(self, text: str, kind: Any, status: Any) -> Problem:
-        if kind == "authentication_failed" or status == 401:
-            return self.not_logged_in(text)
-        if kind == "rate_limit" or status == 429:
-            return self.rate_limited(text)
-        if kind == "model_not_found":
-            return self.model_not_found(text)
-        return self.failed(f"failed: {clause(text)}")
-
-    def unsupported(self, what: str) -> Refusal:
-        hint = "Change that, or choose another route."
-        return Refusal("UNSUPPORTED_OPTION", f"{self.program} {what}.", hint)
+        auth = kind == "authentication_failed" or status == 401
+        limited = kind == "rate_limit" or status == 429
+        return self.classified(text, auth=auth, rate_limit=limited, model=kind == "model_not_found")
 
     def not_held(self, permission: str, why: str) -> Refusal:
         return Refusal(

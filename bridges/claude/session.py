@@ -1,7 +1,6 @@
 """One conversation with a running Claude Code."""
 
 import asyncio
-import base64
 import contextlib
 import re
 from typing import Any
@@ -108,9 +107,7 @@ class ClaudeSession:
     def _logged_in_as(self, account: Any) -> None:
         match account:
             case {"tokenSource": "claude.ai", "apiKeySource": str(key)} if key != "none":
-                self._outlet.note(
-                    f"The key from {encodable(key)} is used, and not your subscription."
-                )
+                self._outlet.note(f"The key from {key} is used, and not your subscription.")
             case {"apiKeySource": str(key)} if key != "none":
                 pass
             case {"subscriptionType": str()} | {"tokenSource": "CLAUDE_CODE_OAUTH_TOKEN"}:
@@ -119,8 +116,7 @@ class ClaudeSession:
     def _user_message(self, prompt: str) -> Message:
         content: list[Message] = []
         for image in self._images:
-            data = base64.b64encode(image.data).decode()
-            source = {"type": "base64", "media_type": image.media_type, "data": data}
+            source = {"type": "base64", "media_type": image.media_type, "data": image.base64}
             content.append({"type": "image", "source": source})
         self._images = ()
         content.append({"type": "text", "text": encodable(prompt)})

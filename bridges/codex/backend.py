@@ -43,8 +43,7 @@ class CodexBackend:
         return True
 
     def hand_over(self, spec: SessionSpec, host: SessionHost) -> AttachCommand:
-        if not (spec.resume and spec.resume.session_id):
-            raise self._failures.session_lost("its id was not recorded")
+        session = self._failures.session_id(spec.resume)
         if spec.tools is not None:
             message = "The interface of codex cannot be kept from using tools."
             raise Refusal(
@@ -56,4 +55,4 @@ class CodexBackend:
         argv += ["--cd", str(spec.cwd), "--ask-for-approval", launch.approval_policy]
         for key, value in ("model", spec.model), ("model_reasoning_effort", spec.effort):
             argv += ["-c", f"{key}={toml(value)}"] if value else []
-        return AttachCommand([*argv, "--", spec.resume.session_id], launch.env)
+        return AttachCommand([*argv, "--", session], launch.env)

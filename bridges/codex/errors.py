@@ -5,22 +5,16 @@ from routedeck.bridges.common.json_lines import Message
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import Hint, option
 
+_LIMITS = ("rateLimitExceeded", "usageLimitExceeded")
+
 
 class ErrorMapper(ProgramFailures):
     def reported(self, error: Message) -> Problem:
         kind, status = kind_of(error)
         text = str(error.get("additionalDetails") or error.get("message") or "no reason given")
-        if kind == "unauthorized" or status == 401:
-            return self.not_logged_in(text)
-        if (
-            kind in ("rateLimitExceeded", "usageLimitExceeded")
-            or "SpendLimit" in kind
-            or status == 429
-        ):
-            return self.rate_limited(text)
-        if kind == "modelNotFound":
-            return self.model_not_found(text)
-        return self.failed(f"failed: {clause(text)}")
+        auth = kind == "unauthorized" or status == 401
+        limited = kind in _LIMITS or "SpendLimit" in kind or status == 429
+        return self.classified(text, auth=auth, rate_limit=limited, model=kind == "modelNotFound")
 
     def not_resumed(self, why: str) -> Problem:
         if "active writer" in why:
@@ -52,11 +46,6 @@ class ErrorMapper(ProgramFailures):
             f"{self.program} did not take the settings of the permission {permission}.",
             "A managed requirements.toml may forbid them. Update it, or choose another route.",
         )
-
-    def unsupported(
-        self, what: str, hint: str = "Leave it out, or choose another route."
-    ) -> Refusal:
-        return Refusal("UNSUPPORTED_OPTION", f"{self.program} does not support {what}.", hint)
 
 
 def kind_of(error: Message) -> tuple[str, int | None]:

@@ -102,9 +102,7 @@ class Handshake:
         }
 
     async def _continue(self, resume: ResumeSpec, settings: Message) -> Message:
-        if resume.session_id is None:
-            raise self._failures.session_lost("its id was not recorded")
-        thread = {"threadId": resume.session_id}
+        thread = {"threadId": self._failures.session_id(resume)}
         settings = settings | thread | {"cwd": str(self._spec.cwd), "excludeTurns": True}
         try:
             if resume.fork:
@@ -148,9 +146,9 @@ class Handshake:
             efforts = [one["reasoningEffort"] for one in model["supportedReasoningEfforts"]]
             if spec.effort and spec.effort not in efforts:
                 hint = f"It offers {', '.join(efforts) or 'none'}."
-                raise self._failures.unsupported(f"the effort {spec.effort} with {name}", hint)
+                raise self._failures.unsupported(f"has no effort {spec.effort} with {name}", hint)
             if spec.images and "image" not in model["inputModalities"]:
-                raise self._failures.unsupported(f"images with {name}")
+                raise self._failures.unsupported(f"does not support images with {name}")
 
     def _at_list_prices(self, opened: Message, config: Message) -> bool:
         elsewhere = config.get("openai_base_url") or self._launch.env.get("OPENAI_BASE_URL")

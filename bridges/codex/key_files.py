@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from routedeck.bridges.codex.read_rules import mount_points
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Hint, option
 from routedeck.core.rules.key_files import named_as_key_file
@@ -27,9 +28,7 @@ def key_files(folders: Iterable[Path], home: Path, codex_home: Path) -> list[Pat
     named = [codex_home / name for name in _IN_CODEX_HOME]
     named += [path for place in _IN_HOME for path in _among(_entries(home / place))]
     named += [path for folder in folders for path in _in_project(folder, home)]
-    # A link cannot be hidden, only what it leads to. Nothing can be mounted in a hidden folder.
-    found = {Path(os.path.realpath(path)) for path in named if os.access(path, os.F_OK)}
-    outermost = sorted(path for path in found if found.isdisjoint(path.parents))
+    outermost = mount_points(named)
     if len(outermost) > MAX_KEY_FILES:
         raise _cannot_hide(f"there are more than {MAX_KEY_FILES} of them")
     for name in map(str, outermost):

@@ -19,10 +19,13 @@ def read_rules(spec: SessionSpec, env: Mapping[str, str], hidden: Iterable[Path]
     paths = [*hidden, *spec.unreadable]
     if HOME_VARIABLE in env:
         paths += _in_home(Home.of(env), spec)
-    found = {path.resolve() for path in paths if os.access(path, os.F_OK)}
-    # Nothing can be mounted in a hidden folder.
-    outermost = sorted(path for path in found if found.isdisjoint(path.parents))
-    return {":root": "read"} | {_literal(path): "deny" for path in outermost}
+    return {":root": "read"} | {_literal(path): "deny" for path in mount_points(paths)}
+
+
+def mount_points(paths: Iterable[Path]) -> list[Path]:
+    """The outermost real paths: a link cannot be hidden, nor can a path in a hidden folder."""
+    found = {Path(os.path.realpath(path)) for path in paths if os.access(path, os.F_OK)}
+    return sorted(path for path in found if found.isdisjoint(path.parents))
 
 
 def _in_home(home: Home, spec: SessionSpec) -> list[Path]:

@@ -1,11 +1,9 @@
 """One thread of a running app-server."""
 
 import asyncio
-import base64
 import contextlib
 import json
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,21 +17,19 @@ from routedeck.bridges.codex.reporting import hides_activity, report
 from routedeck.bridges.codex.usage import UsageMeter
 from routedeck.bridges.common.errors import clause
 from routedeck.bridges.common.json_lines import Message
+from routedeck.bridges.common.update_sink import UpdateSink
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.processes import ChildProcess
 from routedeck.core.model.backend import (
-    Diagnostic,
     Emit,
     SessionHost,
     SessionSpec,
     StopReason,
     StructuredOutput,
-    Update,
 )
 from routedeck.core.text.terminal_safe import encodable
 
 _PARTING_SECONDS = 1.0
-_UPDATES_HELD = 1000
 # Our own settings cause these warnings, which would start every transcript.
 _EXPECTED_WARNINGS = ("is marked as untrusted", "will use the bundled bubblewrap")
 # For a model that it does not list, Codex repeats this warning at every turn.
@@ -62,7 +58,7 @@ class CodexSession:
         self._meter = UsageMeter()
         self._approvals = Approvals(spec, host)
         self._turn: _Turn | None = None
-        self._held: deque[Update] = deque(maxlen=_UPDATES_HELD)
+        self._outlet = UpdateSink(self._fail, buffered=1000)
         self._passed_over = [*_EXPECTED_WARNINGS]
         self._usable = True
         self._connection = Connection(
@@ -70,7 +66,7 @@ class CodexSession:
             failures,
             on_notification=self._notified,
             on_request=self._asked,
-            on_noise=self._note,
+            on_noise=self._outlet.note,
             on_fault=self._fail,
         )
 
@@ -93,8 +89,7 @@ class CodexSession:
         self._turn = turn = _Turn(emit)
         self._meter.served_model = None
         try:
-            while self._held:
-                emit(self._held.popleft())
+            self._outlet.begin(emit)
             with self._as_problems():
                 await self._connection.request("turn/start", self._start(prompt))
                 self._images = ()
@@ -107,7 +102,7 @@ class CodexSession:
             self._connection.withdraw()
             if not turn.completed.done():
                 await self._interrupt(turn)
-            self._publish(turn.activity.finish())
+            self._outlet.end(turn.activity.finish())
             self._turn = None
 
     async def close(self) -> None:
@@ -115,10 +110,8 @@ class CodexSession:
         await self._connection.close()
 
     def _start(self, prompt: str) -> Message:
-        images = [
-            {"type": "image", "url": f"data:{one.media_type};base64,{_base64(one.data)}"}
-            for one in self._images
-        ]
+        urls = (f"data:{image.media_type};base64,{image.base64}" for image in self._images)
+        images = [{"type": "image", "url": url} for url in urls]
         return {
             "threadId": self.id,
             "input": [{"type": "text", "text": encodable(prompt)}, *images],
@@ -159,7 +152,7 @@ class CodexSession:
                 await self._connection.request("turn/interrupt", thread | {"turnId": turn.id})
                 # An interrupt leaves running commands as background terminals.
                 await self._connection.request("thread/backgroundTerminals/clean", thread)
-        self._publish([self._meter.uncounted()])
+        self._outlet.deliver([self._meter.uncounted()])
 
     @contextlib.contextmanager
     def _as_problems(self) -> Iterator[None]:
@@ -187,13 +180,13 @@ class CodexSession:
         elif turn is None:
             return
         elif method.startswith("item/"):
-            self._publish(turn.activity.translate(method, params, own=own))
+            self._outlet.deliver(turn.activity.translate(method, params, own=own))
         elif own:
             self._follow(turn, method, params)
 
     def _warn(self, text: str) -> None:
         if not any(part in text for part in self._passed_over):
-            self._note(text)
+            self._outlet.note(text)
             if _WORTH_SAYING_ONCE in text:
                 self._passed_over.append(_WORTH_SAYING_ONCE)
 
@@ -210,10 +203,10 @@ class CodexSession:
             if problem.reason == "AUTH_FAILED":
                 self._fail(problem)
             else:
-                self._note(f"{problem.message} It tries again.")
-                self._publish(turn.activity.restart())
+                self._outlet.note(f"{problem.message} It tries again.")
+                self._outlet.deliver(turn.activity.restart())
                 if kind_of(params["error"]) == ("responseStreamDisconnected", None):
-                    self._publish([self._meter.uncounted()])
+                    self._outlet.deliver([self._meter.uncounted()])
 
     def _count(self, params: Message, *, own: bool) -> None:
         # A sub-agent may use another model, at another price.
@@ -221,25 +214,8 @@ class CodexSession:
         # On a resume, Codex repeats the last report of an earlier turn.
         current = self._turn is not None and params["turnId"] == self._turn.id
         if spent and (current or (self.id and not own)):
-            self._publish([spent])
-
-    def _publish(self, updates: Iterable[Update]) -> None:
-        for update in updates:
-            if self._turn is None:
-                self._held.append(update)
-                continue
-            try:
-                self._turn.emit(update)
-            except Exception as error:  # it must fail the turn, not the reader
-                self._fail(error)
-
-    def _note(self, text: str) -> None:
-        self._publish([Diagnostic(encodable(text))])
+            self._outlet.deliver([spent])
 
     def _fail(self, error: Exception) -> None:
         if self._turn and not self._turn.fault.done():
             self._turn.fault.set_result(error)
-
-
-def _base64(data: bytes) -> str:
-    return base64.b64encode(data).decode()

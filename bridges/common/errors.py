@@ -6,6 +6,7 @@ import contextlib
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import edit_config
 from routedeck.core.base.processes import LINE_LIMIT, ChildProcess
+from routedeck.core.model.backend import ResumeSpec
 from routedeck.core.text.redaction import WORD_CHARACTERS
 from routedeck.core.text.terminal_safe import terminal_safe
 
@@ -36,12 +37,19 @@ class ProgramFailures:
         message = f"{self.program} could not log in: {clause(why)}."
         return Problem("AUTH_FAILED", message, self._login_hint)
 
-    def rate_limited(self, why: str) -> Problem:
-        return Problem(
-            "RATE_LIMITED",
-            f"{self.program} hit a rate limit: {clause(why)}.",
-            "Wait and try again, or choose another route.",
-        )
+    def classified(self, text: str, *, auth: bool, rate_limit: bool, model: bool) -> Problem:
+        """The problem for an error that the program reported, by the first kind that applies."""
+        if auth:
+            return self.not_logged_in(text)
+        if rate_limit:
+            message = f"{self.program} hit a rate limit: {clause(text)}."
+            return Problem("RATE_LIMITED", message, "Wait and try again, or choose another route.")
+        return self.model_not_found(text) if model else self.failed(f"failed: {clause(text)}")
+
+    def unsupported(
+        self, what: str, hint: str = "Change that, or choose another route."
+    ) -> Refusal:
+        return Refusal("UNSUPPORTED_OPTION", f"{self.program} {what}.", hint)
 
     def model_not_found(self, why: str) -> Problem:
         return Problem(
@@ -82,6 +90,12 @@ class ProgramFailures:
     def cannot_fork(self) -> Refusal:
         message = f"{self.program} cannot copy a session."
         return Refusal("FORK_UNSUPPORTED", message, "Start a new run.")
+
+    def session_id(self, resume: ResumeSpec | None) -> str:
+        """The id of the session to continue. Raises if there is none."""
+        if not (resume and resume.session_id):
+            raise self.session_lost("its id was not recorded")
+        return resume.session_id
 
     def session_lost(self, why: str) -> Problem:
         return Problem(

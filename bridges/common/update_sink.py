@@ -1,18 +1,17 @@
-"""Passes a session's updates to the current turn, and buffers diagnostics between turns."""
+"""Passes a session's updates to the current turn, and buffers some between turns."""
 
 from collections import deque
 from collections.abc import Callable, Iterable
 
 from routedeck.core.model.backend import Diagnostic, Emit, Update
-
-_NOTES_HELD = 100
+from routedeck.core.text.terminal_safe import encodable
 
 
 class UpdateSink:
-    def __init__(self, on_error: Callable[[Exception], None]) -> None:
+    def __init__(self, on_error: Callable[[Exception], None], buffered: int = 100) -> None:
         self._on_error = on_error
         self._emit: Emit | None = None
-        self._held: deque[Diagnostic] = deque(maxlen=_NOTES_HELD)
+        self._held: deque[Update] = deque(maxlen=buffered)
 
     @property
     def in_turn(self) -> bool:
@@ -36,9 +35,12 @@ class UpdateSink:
             except Exception as error:  # it must fail the turn, not the reading task
                 self._on_error(error)
 
-    def note(self, text: str) -> None:
-        """Emits a diagnostic. Outside a turn it is buffered for the next one."""
+    def deliver(self, updates: Iterable[Update]) -> None:
+        """Emits updates. Outside a turn they are buffered for the next one."""
         if self._emit:
-            self.publish([Diagnostic(text)])
+            self.publish(updates)
         else:
-            self._held.append(Diagnostic(text))
+            self._held.extend(updates)
+
+    def note(self, text: str) -> None:
+        self.deliver([Diagnostic(encodable(text))])

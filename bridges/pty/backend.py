@@ -10,7 +10,7 @@ from routedeck.bridges.common.json_lines import JsonLines
 from routedeck.bridges.common.launch import refuse_unsupported
 from routedeck.core.base.errors import BadInput, Problem, Refusal
 from routedeck.core.base.fixes import edit_config
-from routedeck.core.base.processes import ChildProcess
+from routedeck.core.base.processes import ChildProcess, not_started
 from routedeck.core.config.backend_settings import PtySettings
 from routedeck.core.model.backend import (
     Diagnostic,
@@ -84,8 +84,8 @@ def _refuse_the_impossible(spec: SessionSpec, failures: ProgramFailures) -> None
     if spec.resume:
         raise failures.session_lost("the process that held it has ended")
     if spec.echo:
-        message = f"{failures.program} takes only typed text, and cannot be given a tool."
-        raise Refusal("UNSUPPORTED_OPTION", message, "Use a route on another kind of backend.")
+        what = "takes only typed text, and cannot be given a tool"
+        raise failures.unsupported(what, "Use a route on another kind of backend.")
 
 
 class PtySession:
@@ -158,13 +158,7 @@ class PtySession:
                 case {"late": text}:
                     emit(Diagnostic(f"{_CUT_SHORT}{_quoting(text)}."))
                 case {"unstarted": why}:
-                    raise Problem(
-                        "PROGRAM_NOT_STARTED",
-                        f"Cannot start {self._failures.program}: {why}.",
-                        edit_config(
-                            "Install it, or give its full path as `command` in config.toml."
-                        ),
-                    )
+                    raise not_started(self._failures.program, why)
                 case {"waiting": True}:
                     self._waiting = True
                     return

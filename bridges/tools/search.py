@@ -1,12 +1,15 @@
 """Glob and grep. Both match with RE2, whose time is linear whatever pattern a model writes."""
 
 import collections
+import contextlib
+import functools
 import io
 import os
 import re
 import threading
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Annotated, Any
 
 import re2  # type: ignore[import-untyped]
@@ -14,7 +17,9 @@ from msgspec import Meta
 
 from routedeck.bridges.tools.folder_access import FolderAccess, KeyFile, NotText, ToolError
 from routedeck.bridges.tools.tool import FileTool, Limit, Offset, page
-from routedeck.bridges.tools.walk import files_below
+from routedeck.core.base.errors import Problem
+from routedeck.core.changes.git.environment import git_variables
+from routedeck.core.changes.git.listing import unignored_files
 
 MAX_SECONDS = 30
 _MAX_LINE = 400
@@ -104,7 +109,7 @@ def _files(
         raise ToolError("A file pattern is relative to `path`, and stays below it.")
     pattern = _compile(f"(?s){_glob_as_regex(glob)}")
     prefix = "".join(f"{part}/" for part in folder.relative_to(workspace.root).parts)
-    for name in files_below(workspace, folder, check):
+    for name in _files_below(workspace, folder, check):
         if pattern.fullmatch(os.fsencode(name).decode(errors="replace").encode()):
             yield prefix + name
 
@@ -152,3 +157,25 @@ def _watch(abandoned: threading.Event) -> Callable[[], None]:
             raise ToolError(f"The search stopped after {MAX_SECONDS} s. Narrow its path or glob.")
 
     return check
+
+
+def _files_below(workspace: FolderAccess, folder: Path, check: Callable[[], None]) -> Iterator[str]:
+    """The readable files that git does not ignore, relative to `folder`, in a stable order."""
+    try:
+        names = unignored_files(folder, workspace.root, git_variables(workspace.spec.env), check)
+    except Problem as problem:
+        raise ToolError(f"{problem.message} {problem.hint}") from None
+
+    @functools.cache
+    def is_allowed(path: Path) -> bool:
+        with contextlib.suppress(ToolError):
+            return bool(workspace.resolve(str(path)))
+        return False
+
+    for name in sorted(names, key=lambda name: (name.split("/")[:-1], name)):
+        check()
+        path = folder / name
+        # Check the parent of a plain file: git still lists it after a link replaced its folder.
+        with contextlib.suppress(OSError):
+            if is_allowed(path if path.is_symlink() else path.parent) and path.is_file():
+                yield name

@@ -1,4 +1,4 @@
-"""Reads user-written files with a size limit, and validates folder names."""
+"""Reads files with a size limit, replaces them atomically, and validates folder names."""
 
 import errno
 import io
@@ -23,3 +23,17 @@ def check_folder(name: str) -> Path:
     if not (Path(name).is_absolute() and os.path.isdir(name)):  # noqa: PTH112
         raise BadInput("INVALID_FOLDER", f"{name:.500} is not an existing folder.")
     return Path(name)
+
+
+def replace_file(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """Replaces the file atomically. `durable` also flushes its content to the disk."""
+    draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}.new")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

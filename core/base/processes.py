@@ -18,13 +18,17 @@ from typing import NamedTuple
 import psutil
 
 from routedeck.core.base.errors import Problem
-from routedeck.core.base.fixes import edit_config
 from routedeck.core.base.umask import umask_in
 
 MARK_VARIABLE = "ROUTEDECK_TREE"
 LINE_LIMIT = 32 * 1024 * 1024
 _GRACE_SECONDS = 1.0
 _STDERR_KEPT = 4096
+
+
+def not_started(program: str, why: object) -> Problem:
+    hint = "Install it, or give its full path as `command` in config.toml."
+    return Problem("PROGRAM_NOT_STARTED", f"Cannot start {program}: {why}.", hint)
 
 
 class ProcessId(NamedTuple):
@@ -180,11 +184,8 @@ class ChildProcess:
                 umask=umask_in(env),
             )
         except (OSError, ValueError) as error:
-            raise Problem(
-                "PROGRAM_NOT_STARTED",
-                f"Cannot start {argv[0]} in {cwd}: {getattr(error, 'strerror', error)}.",
-                edit_config("Install it, or give its full path as `command` in config.toml."),
-            ) from error
+            why = getattr(error, "strerror", error)
+            raise not_started(f"{argv[0]} in {cwd}", why) from error
         return cls(process, pipes, mark)
 
     @property

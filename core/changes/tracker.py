@@ -5,7 +5,7 @@ Every method blocks and works from the state on disk, so any process can use it.
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from routedeck.core.base.errors import BadInput, Refusal
@@ -226,10 +226,8 @@ class ChangeTracker:
     def _read(self) -> StateStore:
         return StateStore(self.folder, self._env)
 
-    @contextmanager
-    def _locked(self) -> Iterator[StateStore]:
-        with StateStore.locked(self.folder, self._env) as store:
-            yield store
+    def _locked(self) -> AbstractContextManager[StateStore]:
+        return StateStore.locked(self.folder, self._env)
 
     @contextmanager
     def _between_turns(self) -> Iterator[StateStore]:

@@ -96,13 +96,18 @@ def expand(path: str, env: Mapping[str, str]) -> Path:
     return Path(env.get("HOME", "/"), path[2:]) if path.startswith("~/") else Path(path)
 
 
+def file_matches(path: str, pattern: str, env: Mapping[str, str]) -> bool:
+    """Whether the file at the expanded path matches. An unreadable file counts as empty."""
+    text = ""
+    with contextlib.suppress(OSError):
+        text = expand(path, env).read_text("utf-8", "replace")
+    return bool(re.search(pattern, text))
+
+
 def _pointed_elsewhere(agent: KnownAgent, env: Mapping[str, str]) -> bool:
     """Whether the agent uses another endpoint, which makes its model's provider unknown."""
-    for path, pattern in agent.elsewhere_files.items():
-        with contextlib.suppress(OSError):
-            if re.search(pattern, expand(path, env).read_text("utf-8", "replace")):
-                return True
-    return any(map(env.get, agent.elsewhere_env))
+    in_files = (file_matches(path, pattern, env) for path, pattern in agent.elsewhere_files.items())
+    return any(in_files) or any(map(env.get, agent.elsewhere_env))
 
 
 def looked_for(agents: Mapping[str, KnownAgent]) -> str:

@@ -4,6 +4,7 @@ A backend only translates. Deadlines, queueing, redaction and the record belong 
 Known failures are raised as `Problem`, with a hint that says what to do.
 """
 
+from base64 import b64encode
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +37,10 @@ class ResumeSpec:
 class Image:
     media_type: str
     data: bytes
+
+    @property
+    def base64(self) -> str:
+        return b64encode(self.data).decode()
 
 
 @dataclass(frozen=True, kw_only=True)

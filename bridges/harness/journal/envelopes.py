@@ -49,11 +49,7 @@ def open_bridged(
     envelope = _opened(decoder, raw, raw[:-_TAIL] + b"}")
     if envelope.version != 1:
         raise Unreadable("NEWER_FORMAT")
-    if (folder_of(envelope.owner), envelope.key, envelope.revision) != (
-        at.owner,
-        at.name,
-        at.revision,
-    ):
+    if Address(folder_of(envelope.owner), envelope.key, envelope.revision) != at:
         raise Unreadable("MISPLACED")
     return envelope
 

@@ -12,16 +12,18 @@ from pathlib import Path
 from msgspec import Struct, field, msgpack
 
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.files import replace_file
 from routedeck.core.changes.copies import git_folder
 from routedeck.core.changes.copies.selection import Selection, Selector
 from routedeck.core.changes.environments import relocation
+from routedeck.core.changes.environments.layout import Copy
 from routedeck.core.changes.files import mirror
 from routedeck.core.changes.files.mirror import Manifest
 from routedeck.core.changes.files.scan import Listing, differing
 from routedeck.core.changes.git.command import at
 from routedeck.core.changes.git.repository import Repository
 from routedeck.core.changes.snapshots.coverage import Coverage
-from routedeck.core.changes.snapshots.shared_store import load, replace_file
+from routedeck.core.changes.snapshots.shared_store import load
 from routedeck.core.changes.snapshots.snapshot import Context, Snapshot
 from routedeck.core.changes.snapshots.state import StateStore
 
@@ -75,8 +77,8 @@ def fill(
     return source, selection
 
 
-def layout(store: StateStore) -> relocation.Copy:
-    return relocation.Copy(store.state.home, store.worktree, store.folder / "side")
+def layout(store: StateStore) -> Copy:
+    return Copy(store.state.home, store.worktree, store.folder / "side")
 
 
 def relocate(store: StateStore, selection: Selection) -> None:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from routedeck.core.changes.git.command import Git, at, joined
 from routedeck.core.changes.git.object_store import FILE_LIMIT
+from routedeck.core.changes.git.repository import GITLINK
 from routedeck.core.changes.snapshots.read_files import link_target
 
 PLAIN = ("--no-ext-diff", "--no-textconv", "--no-color", "-r")
-_ABSENT, _GITLINK = b"000000", b"160000"
+_ABSENT = b"000000"
 _FILES_PER_CALL = 200  # Their names must fit on a command line.
 _ESCAPES = dict(zip(b'\a\b\t\n\v\f\r"\\', b'abtnvfr"\\', strict=True))
 
@@ -27,7 +28,7 @@ class Side(NamedTuple):
 
     @property
     def stored(self) -> bool:
-        return self.mode != _GITLINK and bool(self.oid.strip(b"0"))
+        return self.mode != GITLINK and bool(self.oid.strip(b"0"))
 
 
 class Pair(NamedTuple):
@@ -40,10 +41,7 @@ class Pair(NamedTuple):
 
     @property
     def is_submodule(self) -> bool:
-        return self.after.mode == _GITLINK or (self.before.mode, self.after.mode) == (
-            _GITLINK,
-            _ABSENT,
-        )
+        return (self.after if self.after.exists else self.before).mode == GITLINK
 
 
 class AttributeSource(NamedTuple):
@@ -98,7 +96,7 @@ class Comparison:
             stream.seek(0)
 
             def content(side: Side, name: bytes) -> bytes | None:
-                if side.mode in (_ABSENT, _GITLINK):
+                if side.mode in (_ABSENT, GITLINK):
                     return b""
                 if not side.stored:
                     return self._working_file(name)

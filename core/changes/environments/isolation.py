@@ -10,7 +10,6 @@ import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from routedeck.core.base.errors import Refusal
 from routedeck.core.changes.environments.commands import Commands
 from routedeck.core.changes.environments.installed_copies import PATH_FILE, installed_copies
 from routedeck.core.changes.environments.layout import Copy, Notes
@@ -39,30 +38,13 @@ _TOOLS = (
 _COMPILED = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90")
 
 
-def refuse_leaks(
-    copy: Copy,
-    notes: Notes,
-    changed: Collection[bytes],
-    env: Mapping[str, str],
-    commands: Commands,
-) -> None:
-    for cause, fix in _Search(copy, notes, changed, env, commands).leaks():
-        message = f"The checks would not test the changed files: {cause}."
-        raise Refusal("CHECK_NOT_ISOLATED", message, fix)
-
-
-class _Search:
+class LeakSearch:
     def __init__(
-        self,
-        copy: Copy,
-        notes: Notes,
-        changed: Collection[bytes],
-        env: Mapping[str, str],
-        commands: Commands,
+        self, copy: Copy, changed: Collection[bytes], env: Mapping[str, str], commands: Commands
     ) -> None:
-        self.copy, self.notes, self.env, self.commands = copy, notes, env, commands
+        self.copy, self.notes, self.env, self.commands = copy, Notes.load(copy), env, commands
         self.changed = [at(copy.root, name) for name in sorted(changed)]
-        self.projects = [Path(os.fsdecode(project)) for project in notes.projects]
+        self.projects = [Path(os.fsdecode(project)) for project in self.notes.projects]
         self.moves = copy.moves()
 
     def leaks(self) -> Iterator[Leak]:
@@ -130,7 +112,8 @@ class _Search:
         # An environment that a check activates, or names by its folder or its name.
         prefixes = [self.commands.folder / path for path in paths]
         prefixes += [path.parent.parent for path in prefixes if path.stem == "activate"]
-        prefixes += filter(None, map(self._environment, self.commands.environment_names()))
+        names = self.commands.environment_names()
+        prefixes += filter(None, (environment_named(name, self.env) for name in names))
         programs += [prefix / "bin/python" for prefix in prefixes]
         if self.notes.python and (default := python_on_path(self.env)):
             programs.append(Path(default))
@@ -141,9 +124,6 @@ class _Search:
                 yield from self._base_sites(prefix, own)
             else:
                 yield from self._asked_sites(python)
-
-    def _environment(self, name: str) -> Path | None:
-        return environment_named(name, self.env)
 
     def _base_sites(self, prefix: Path, own: Sequence[Path]) -> Iterator[Path]:
         config = read(prefix / "pyvenv.cfg")

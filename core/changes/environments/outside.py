@@ -34,7 +34,8 @@ def copy_folder(source: Path, place: Path) -> Listing:
     with suppress(FileNotFoundError, msgspec.DecodeError):
         manifest = msgspec.msgpack.decode(_manifest_of(place).read_bytes(), type=mirror.Manifest)
     place.mkdir(parents=True, exist_ok=True)
-    mirror.sync(source, place, scan(source), manifest)
+    mirror.drop_changes(place, manifest)
+    mirror.update(source, place, scan(source), manifest)
     _manifest_of(place).write_bytes(msgspec.msgpack.encode(manifest))
     return manifest.target
 

@@ -9,10 +9,11 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from routedeck.core.base.errors import Refusal
 from routedeck.core.changes.environments import cargo, outside
 from routedeck.core.changes.environments.commands import Commands
 from routedeck.core.changes.environments.installed_copies import installed_copies, prefer_sources
-from routedeck.core.changes.environments.isolation import refuse_leaks
+from routedeck.core.changes.environments.isolation import LeakSearch
 from routedeck.core.changes.environments.layout import Copy, Notes
 from routedeck.core.changes.environments.moves import Moves
 from routedeck.core.changes.environments.overlay import make_overlay
@@ -29,8 +30,6 @@ from routedeck.core.changes.environments.uv_stamps import renew_stamp
 from routedeck.core.changes.files.scan import Listing, scan
 from routedeck.core.changes.git.command import at
 from routedeck.core.rules.key_files import named_as_key_file
-
-__all__ = ["Copy", "as_if_copied", "check_isolated", "environment", "relocate"]
 
 _MANIFEST = re.compile(
     rb"/(?:pyproject\.toml|setup\.(?:py|cfg)|requirements[^/\0]*\.txt|Pipfile|environment\.ya?ml"
@@ -130,7 +129,9 @@ def check_isolated(
     """Raises a Refusal if a check in `folder` would run the user's version of a changed file."""
     if changed:
         env = environment(copy, env)
-        refuse_leaks(copy, Notes.load(copy), changed, env, Commands(commands, folder, env))
+        for cause, fix in LeakSearch(copy, changed, env, Commands(commands, folder, env)).leaks():
+            message = f"The checks would not test the changed files: {cause}."
+            raise Refusal("CHECK_NOT_ISOLATED", message, fix)
 
 
 def _survey(

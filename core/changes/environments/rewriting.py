@@ -41,8 +41,7 @@ def named(files: Iterable[bytes], ending: re.Pattern[bytes]) -> list[bytes]:
 
 
 def links_in(files: Mapping[bytes, StatKey]) -> list[bytes]:
-    is_link = stat.S_ISLNK
-    return [name for name, status in files.items() if is_link(status[0])]
+    return [name for name, status in files.items() if stat.S_ISLNK(status[0])]
 
 
 def rewrite_folder(

@@ -35,12 +35,6 @@ class Manifest(Struct):
     """The target's folders."""
 
 
-def sync(source: Path, target: Path, wanted: Tree, manifest: Manifest) -> None:
-    """Gives `target` exactly the files in `wanted`, a scan of `source`. Updates `manifest`."""
-    drop_changes(target, manifest)
-    update(source, target, wanted, manifest)
-
-
 def drop_changes(target: Path, manifest: Manifest, present: Tree | None = None) -> None:
     """Removes the files that were added or changed in the copy. `present` is a scan of it."""
     present = present or scan_all(target)

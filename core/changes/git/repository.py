@@ -1,6 +1,5 @@
 """A repository's index and untracked files, and the repositories nested in it."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -63,33 +62,17 @@ class Repository:
 
     @cached_property
     def untracked(self) -> list[bytes]:
-        return self._others()
+        return self.git.names("ls-files", "-z", "--others", "--exclude-standard")
 
-    def family(self) -> list["Repository"]:
+    def family(self) -> Iterator["Repository"]:
         """This repository, its checked-out submodules and its nested repositories."""
-        return [self, *(member for inner in self._inner[0] for member in inner.family())]
-
-    def _others(self, *options: str) -> list[bytes]:
-        return self.git.names("ls-files", "-z", "--others", "--exclude-standard", *options)
-
-    @cached_property
-    def _inner(self) -> tuple[list["Repository"], list[bytes]]:
-        """The repositories inside, and files in a submodule that is not checked out."""
+        yield self
         names = {row.name for row in self.index if row.mode == GITLINK}
         names |= {name[:-1] for name in self.untracked if name.endswith(b"/")}
-        repositories, files = [], []
         for name in sorted(names):
             folder = at(self.root, name)
-            if folder.resolve() != folder:
-                continue
-            if repository_root(folder, self._env) == folder:
-                repositories.append(Repository(folder, self._env, self.prefix + name + b"/"))
-                continue
-            for parent, folders, leaves in os.walk(bytes(folder)):
-                folders[:] = [inner for inner in folders if inner != b".git"]
-                place = os.path.relpath(parent, bytes(self.root))
-                files += [place + b"/" + leaf for leaf in leaves if leaf != b".git"]
-        return repositories, files
+            if folder.resolve() == folder and repository_root(folder, self._env) == folder:
+                yield from Repository(folder, self._env, self.prefix + name + b"/").family()
 
 
 def parents(name: bytes) -> Iterator[bytes]:

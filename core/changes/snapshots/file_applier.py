@@ -7,6 +7,7 @@ import shutil
 import stat
 from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from routedeck.core.base.digests import digest
@@ -32,37 +33,29 @@ def refusal(
     return Refusal(reason, message.format(listed), hint, {"files": files})
 
 
+@dataclass(frozen=True)
 class FileApplier:
-    def __init__(
-        self,
-        root: Path,
-        objects: ObjectStore,
-        folders: Container[bytes],
-        shelf: Path,
-        sources: Sequence[Path] = (),
-        umask: int = OWN_UMASK,
-    ) -> None:
-        self._root = root
-        self._umask = umask
-        self._objects = objects
-        self._folders = folders
-        """The folders to keep when they become empty."""
-        self._shelf = shelf
-        """Receives each replaced or removed file that is too large for the object store."""
-        self._sources = sources
-        """Other folders that large files can be copied from."""
+    root: Path
+    objects: ObjectStore
+    folders: Container[bytes]
+    """The folders to keep when they become empty."""
+    shelf: Path
+    """Receives each replaced or removed file that is too large for the object store."""
+    sources: Sequence[Path] = ()
+    """Other folders that large files can be copied from."""
+    umask: int = OWN_UMASK
 
     def present(self, expected: Mapping[bytes, FileEdit]) -> dict[bytes, FileVersion]:
         """The files' current versions. One too large to store is compared with the edit's sides."""
-        found = dict(statuses(self._root, expected))
-        entries = read(self._root, found, self._objects, math.inf)
+        found = dict(statuses(self.root, expected))
+        entries = read(self.root, found, self.objects, math.inf)
         for name, status in found.items():
             sides = [side for side in (expected[name].before, expected[name].after) if side]
             if unkept(status) in sides:
                 entries[name] = unkept(status)
             elif not entries[name].oid:
-                with suppress(OSError), at(self._root, name).open("rb") as file:
-                    oid = hashlib.file_digest(file, self._objects.hasher(status.st_size).copy)
+                with suppress(OSError), at(self.root, name).open("rb") as file:
+                    oid = hashlib.file_digest(file, self.objects.hasher(status.st_size).copy)
                     if (whole := FileVersion(status.st_mode, oid.hexdigest())) in sides:
                         entries[name] = whole
         return entries
@@ -74,7 +67,7 @@ class FileApplier:
             entry = now.get(name)
             try:
                 for edit in edits if entry != edits[-1].after else ():
-                    entry = carry(edit, entry, self._objects)
+                    entry = carry(edit, entry, self.objects)
             except Conflict:
                 conflicts.append(name)
                 continue
@@ -87,7 +80,7 @@ class FileApplier:
                 "CONFLICT",
                 "Nothing was changed, because other edits conflict in {}.",
                 "Set those edits aside and try again, or make the change by hand from its diff.",
-                self._root,
+                self.root,
                 conflicts,
             )
         if lost := [name for name, edit in plan.items() if not self.can_write(name, edit.after)]:
@@ -95,7 +88,7 @@ class FileApplier:
                 "CONTENT_NOT_KEPT",
                 "Nothing was changed, because no copy was kept of {}.",
                 "Make the change by hand from its diff.",
-                self._root,
+                self.root,
                 lost,
             )
         return plan
@@ -112,7 +105,7 @@ class FileApplier:
                 outcome = "Some files were changed; the next attempt puts them back first."
             raise Problem(
                 "WRITE_FAILED",
-                f"Could not write in {self._root}: {error.strerror or error}. {outcome}",
+                f"Could not write in {self.root}: {error.strerror or error}. {outcome}",
                 "Check the folder's permissions and free space, then try again.",
             ) from error
 
@@ -138,19 +131,19 @@ class FileApplier:
         new = {name: edit.after for name, edit in plan.items() if edit.after}
         drafts = {name: self._drafts(name)[0] for name in new}
         try:
-            self._objects.extract({drafts[name]: e.oid for name, e in new.items() if e.oid})
+            self.objects.extract({drafts[name]: e.oid for name, e in new.items() if e.oid})
             for name, entry in new.items():
                 self._finish(drafts[name], name, entry)
-            shelve(self._root, {name: edit.before for name, edit in plan.items()}, self._shelf)
-            for name, _ in list(statuses(self._root, sorted(plan.keys() - new.keys()))):
-                at(self._root, name).unlink()
+            shelve(self.root, {name: edit.before for name, edit in plan.items()}, self.shelf)
+            for name, _ in list(statuses(self.root, sorted(plan.keys() - new.keys()))):
+                at(self.root, name).unlink()
                 done.append(name)
             for name, draft in drafts.items():
-                path = at(self._root, name)
+                path = at(self.root, name)
                 if path.is_dir() and not path.is_symlink():
                     for folder, _, _ in os.walk(path, topdown=False):
                         Path(folder).rmdir()
-                make_folders(path.parent, self._umask)
+                make_folders(path.parent, self.umask)
                 draft.replace(path)
                 done.append(name)
         finally:
@@ -162,10 +155,10 @@ class FileApplier:
 
     def _drafts(self, name: bytes) -> list[Path]:
         """The possible paths of a file's draft: one in each real parent folder, nearest first."""
-        folders = (at(self._root, parent) for parent in parents(name))
+        folders = (at(self.root, parent) for parent in parents(name))
         real = [folder for folder in folders if folder.is_dir() and folder.resolve() == folder]
         leaf = f".routedeck-{hashlib.sha256(name).hexdigest()[:16]}"
-        return [folder / leaf for folder in (*real, self._root)]
+        return [folder / leaf for folder in (*real, self.root)]
 
     def _finish(self, draft: Path, name: bytes, entry: FileVersion) -> None:
         if not entry.oid:
@@ -182,8 +175,8 @@ class FileApplier:
     def _prune(self, name: bytes) -> None:
         with suppress(OSError):
             for parent in parents(name):
-                folder = at(self._root, parent)
-                if parent in self._folders or folder.resolve() != folder:
+                folder = at(self.root, parent)
+                if parent in self.folders or folder.resolve() != folder:
                     return
                 with suppress(FileNotFoundError):
                     folder.rmdir()
@@ -191,30 +184,30 @@ class FileApplier:
     def _blocked(self, name: bytes, leaving: set[bytes]) -> bool:
         """Whether something that is not being removed occupies this path or a parent's."""
         for parent in reversed(list(parents(name))):
-            folder = at(self._root, parent)
+            folder = at(self.root, parent)
             if folder.is_symlink() or not folder.is_dir():
                 return os.path.lexists(folder) and parent not in leaving
-        path = at(self._root, name)
+        path = at(self.root, name)
         if path.is_symlink() or path.is_file() or not path.exists():
             return False
         inside = (inner for inner in path.rglob("*") if inner.is_symlink() or not inner.is_dir())
         return not path.is_dir() or any(
-            bytes(inner.relative_to(self._root)) not in leaving for inner in inside
+            bytes(inner.relative_to(self.root)) not in leaving for inner in inside
         )
 
     def is_free(self, name: bytes) -> bool:
         """Whether a file can be created here without replacing anything."""
-        return not (os.path.lexists(at(self._root, name)) or self._blocked(name, set()))
+        return not (os.path.lexists(at(self.root, name)) or self._blocked(name, set()))
 
     def can_write(self, name: bytes, entry: FileVersion | None) -> bool:
         return not entry or bool(entry.oid or self._copy_of(name, entry))
 
     def _copy_of(self, name: bytes, entry: FileVersion) -> Path | None:
         """The path of a copy of this version, for content that the object store lacks."""
-        for source in self._sources:
+        for source in self.sources:
             if any(unkept(status) == entry for _, status in statuses(source, [name])):
                 return at(source, name)
-        shelved = shelf_place(self._shelf, name, entry)
+        shelved = shelf_place(self.shelf, name, entry)
         return shelved if os.path.lexists(shelved) else None
 
 

@@ -2,7 +2,6 @@
 
 import fcntl
 import hashlib
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -12,6 +11,7 @@ from typing import TypeVar
 from msgspec import DecodeError, Struct, msgpack
 
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.files import replace_file
 from routedeck.core.changes.files.scan import Listing, StatKey
 from routedeck.core.changes.snapshots.snapshot import Context, Snapshot
 
@@ -98,19 +98,6 @@ def load(path: Path, kind: type[_Stored]) -> _Stored:
         return _decoded(path, kind)
     except FileNotFoundError:
         return kind()
-
-
-def replace_file(path: Path, content: bytes, *, durable: bool = True) -> None:
-    draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}.new")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 @lru_cache(maxsize=3)

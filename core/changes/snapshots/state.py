@@ -12,6 +12,7 @@ from msgspec import Struct, msgpack
 
 from routedeck.core.base.digests import digest
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.files import replace_file
 from routedeck.core.changes.git.environment import git_variables
 from routedeck.core.changes.git.object_store import FileVersion, ObjectStore
 from routedeck.core.changes.git.repository import Repository
@@ -24,7 +25,6 @@ from routedeck.core.changes.snapshots.shared_store import (
     SavedSnapshot,
     SharedStore,
     load,
-    replace_file,
     shared_lock,
 )
 from routedeck.core.changes.snapshots.snapshot import Snapshot

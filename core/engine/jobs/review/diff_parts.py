@@ -6,10 +6,10 @@ from pathlib import Path
 from msgspec import msgpack
 
 from routedeck.core.base.errors import Refusal
+from routedeck.core.base.files import replace_file
 from routedeck.core.base.fixes import Hint, option
 from routedeck.core.base.structs import replace
 from routedeck.core.changes.diffs.builder import CUT_NOTICE, Change
-from routedeck.core.changes.snapshots.shared_store import replace_file
 from routedeck.core.model.file_diffs import MAX_REVIEW_BYTES, FileDiff, LeftOut, in_parts
 from routedeck.core.model.records import Run
 from routedeck.core.text.free_text import map_text
