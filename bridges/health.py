@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from routedeck.bridges.common.errors import ProgramFailures, clause
+from routedeck.bridges.common.errors import ProgramErrors, clause
 from routedeck.bridges.pty.backend import command_for
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.processes import ChildProcess
@@ -72,10 +72,12 @@ def survey(
     """Checks the backends in use, then the other known agents. `proven` routes need no probe."""
     entries = [(name, settings, True) for name, settings in catalog.backends.items()]
     covered = {_agent_name(settings) for settings in catalog.backends.values()}
-    entries += [(name, one.backend, False) for name, one in agents.items() if name not in covered]
+    entries += [
+        (name, agent.backend, False) for name, agent in agents.items() if name not in covered
+    ]
 
     async def examine(name: str, settings: BackendSettings, in_use: bool) -> BackendHealth:
-        routes = [one for one in catalog.routes.values() if in_use and one.backend == name]
+        routes = [route for route in catalog.routes.values() if in_use and route.backend == name]
         health = BackendHealth(
             id=name,
             type=type_of(settings),
@@ -98,10 +100,10 @@ def survey(
         health.next_step = health.next_step or _next_step(health, proven)
         return health
 
-    async def side_by_side() -> list[BackendHealth]:
+    async def examine_all() -> list[BackendHealth]:
         return await asyncio.gather(*(examine(*entry) for entry in entries))
 
-    return asyncio.run(side_by_side())
+    return asyncio.run(examine_all())
 
 
 def _agent_name(settings: BackendSettings) -> str:
@@ -142,9 +144,9 @@ async def _examine_program(
         files = (expand(path, env) for path in known.login_files)
         health.login = next((str(file) for file in files if os.access(file, os.R_OK)), None)
     if not health.location:
-        mend = "Install it, or give its full path as `command` in config.toml."
+        fix = "Install it, or give its full path as `command` in config.toml."
         what = "is not a program" if "/" in name else "is not on PATH"
-        return health.mark("missing", f"{name} {what}.", known.install_hint if known else mend)
+        return health.mark("missing", f"{name} {what}.", known.install_hint if known else fix)
     # Do not run an unknown program with `--version`, whose effect is unknown.
     if not known:
         return None
@@ -169,7 +171,7 @@ async def _examine_program(
 async def _version_of(
     program: str, settings: ProgramSettings, env: Mapping[str, str]
 ) -> str | None:
-    failures = ProgramFailures(f"{Path(program).name} --version", None)
+    errors = ProgramErrors(f"{Path(program).name} --version", None)
     # In an empty folder, so that no project's settings are read.
     with tempfile.TemporaryDirectory(prefix="routedeck-version-") as scratch:
         if isinstance(settings, DshSettings):
@@ -183,11 +185,11 @@ async def _version_of(
         try:
             status = await asyncio.wait_for(child.exited(), VERSION_SECONDS)
         except TimeoutError:
-            raise failures.failed(f"did not finish within {VERSION_SECONDS:g} s") from None
+            raise errors.failed(f"did not finish within {VERSION_SECONDS:g} s") from None
         finally:
             await child.end()
     if status:
-        raise await failures.exited(child)
+        raise await errors.exited(child)
     output = (await child.stdout.read(_OUTPUT_READ)).decode(errors="replace")
     found = _VERSION.search(clause(output or child.stderr))
     return found[0] if found else None

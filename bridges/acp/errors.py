@@ -4,7 +4,7 @@ import re
 
 from acp import RequestError
 
-from routedeck.bridges.common.errors import ProgramFailures, clause
+from routedeck.bridges.common.errors import ProgramErrors, clause
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import edit_config
 
@@ -33,7 +33,7 @@ def is_token_limit(error: RequestError) -> bool:
     return isinstance(error.data, dict) and error.data.get("error_kind") == "max_tokens_truncation"
 
 
-class ErrorMapper(ProgramFailures):
+class ErrorMapper(ProgramErrors):
     start_hint = edit_config("Check that `command` in config.toml starts it in ACP mode.")
 
     def reported(self, error: RequestError) -> Problem:

@@ -78,7 +78,9 @@ class ToolCall:
     @property
     def diff(self) -> str:
         changes = (part for part in self.state.content or () if part.type == "diff")
-        return encodable("".join(unified(one.path, one.old_text, one.new_text) for one in changes))
+        return encodable(
+            "".join(unified(change.path, change.old_text, change.new_text) for change in changes)
+        )
 
     @property
     def output(self) -> str:
@@ -101,14 +103,14 @@ class EventTranslator:
     def __init__(
         self,
         meter: UsageMeter,
-        lent_edits: list[ToolReturned] | None = None,
+        provided_edits: list[ToolReturned] | None = None,
         on_ended: Callable[[ToolCall], None] = lambda call: None,
     ) -> None:
         self._on_ended = on_ended
         self._meter = meter
-        self._lent_edits = [] if lent_edits is None else lent_edits
+        self._provided_edits = [] if provided_edits is None else provided_edits
         self._calls: dict[str, ToolCall] = {}
-        self._speech = SurrogateBuffer()
+        self._text = SurrogateBuffer()
         self._live = False
 
     def translate(self, update: dict[str, Any]) -> Iterator[Update]:
@@ -121,7 +123,7 @@ class EventTranslator:
                     return
                 content = chunk.content
                 text = getattr(content, "text", f"[{content.type}]")
-                yield from self._speech.add(text, thought=kind == "agent_thought_chunk")
+                yield from self._text.add(text, thought=kind == "agent_thought_chunk")
             case "tool_call" | "tool_call_update":
                 yield from self._progress(schema.ToolCallUpdate.model_validate(update))
             case "usage_update":
@@ -140,7 +142,7 @@ class EventTranslator:
 
     def finish(self) -> Iterator[Update]:
         """Flushes the buffered text at the end of a turn."""
-        yield from self._speech.finish()
+        yield from self._text.finish()
         self._calls.clear()
 
     def _progress(self, report: schema.ToolCallUpdate) -> Iterator[Update]:
@@ -153,13 +155,13 @@ class EventTranslator:
             del self._calls[report.tool_call_id]
             self._on_ended(call)
             output = call.output
-            diff = call.diff or self._lent_diff(output)
+            diff = call.diff or self._provided_diff(output)
             yield ToolReturned(call.name, output, status == "failed", diff)
 
-    def _lent_diff(self, output: str) -> str:
+    def _provided_diff(self, output: str) -> str:
         """The diff of an edit by our tools, matched by output, since call ids do not reach them."""
-        for edit in self._lent_edits:
+        for edit in self._provided_edits:
             if edit.output in output:
-                self._lent_edits.remove(edit)
+                self._provided_edits.remove(edit)
                 return edit.diff
         return ""

@@ -26,20 +26,20 @@ class Handshake:
     request: Request
     spec: SessionSpec
     launch: Launch
-    failures: ErrorMapper
+    errors: ErrorMapper
 
     async def run(self) -> str:
         """Opens the session, ready for its first prompt, and returns its id."""
         hello = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}}
         agent = schema.InitializeResponse.model_validate(await self.request("initialize", hello))
         if agent.protocol_version != PROTOCOL_VERSION:
-            raise self.failures.failed(
+            raise self.errors.failed(
                 f"speaks version {agent.protocol_version} of ACP, not {PROTOCOL_VERSION}"
             )
         if resume := self.spec.resume:
             abilities = agent.agent_capabilities or schema.AgentCapabilities()
             reopen = self._fork if resume.fork else self._resume
-            session, state = await reopen(self.failures.session_id(resume), abilities)
+            session, state = await reopen(self.errors.session_id(resume), abilities)
         else:
             state = await self.request("session/new", self._place())
             session = schema.NewSessionResponse.model_validate(state).session_id
@@ -72,7 +72,7 @@ class Handshake:
         elif abilities.load_session:
             method = "session/load"
         else:
-            raise self.failures.session_lost("it does not keep sessions")
+            raise self.errors.session_lost("it does not keep sessions")
         return session, await self._reopen(method, {"sessionId": session, **self._place()})
 
     async def _fork(self, session: str, abilities: schema.AgentCapabilities) -> tuple[str, Any]:
@@ -83,27 +83,27 @@ class Handshake:
             params = dict(zip(own.params, filled([*own.params.values()], values), strict=True))
             reply = await self._reopen(own.method, params)
             if not isinstance(reply, dict) or not isinstance(copy := reply.get(own.id_key), str):
-                raise self.failures.session_lost("it named no copy of it")
+                raise self.errors.session_lost("it named no copy of it")
             return await self._resume(copy, abilities)
         if abilities.session_capabilities and abilities.session_capabilities.fork:
             state = await self._reopen("session/fork", {"sessionId": session, **self._place()})
             return schema.ForkSessionResponse.model_validate(state).session_id, state
-        raise self.failures.cannot_fork()
+        raise self.errors.cannot_fork()
 
     async def _reopen(self, method: str, params: dict[str, Any]) -> Any:
         try:
             return await self.request(method, params)
         except RequestError as error:
             # A login or rate-limit error does not mean that the session is lost.
-            if self.failures.reported(error).reason != "BACKEND_ERROR":
+            if self.errors.reported(error).reason != "BACKEND_ERROR":
                 raise
-            raise self.failures.session_lost(error_text(error)) from error
+            raise self.errors.session_lost(error_text(error)) from error
 
     async def _select(self, session: str, state: Any, what: str, value: str) -> Any:
         option = _option(state, what)
         offered = _choices(option) if option else []
         # DSH offers `["provider","model"]`. Accept the model's name alone if it is unambiguous.
-        if len(pairs := [one for one in offered if one.endswith(f',"{value}"]')]) == 1:
+        if len(pairs := [choice for choice in offered if choice.endswith(f',"{value}"]')]) == 1:
             value = pairs[0]
         if option is None or value not in offered:
             raise self._not_offered(what, value, offered)
@@ -112,11 +112,11 @@ class Handshake:
         change = {"sessionId": session, "configId": option.id, "value": value}
         state = await self.request("session/set_config_option", change)
         if (after := _option(state, what)) is None or after.current_value != value:
-            raise self.failures.failed(f"did not switch to the {what} {value}")
+            raise self.errors.failed(f"did not switch to the {what} {value}")
         return state
 
     def _not_offered(self, what: str, value: str, offered: list[str]) -> Problem:
-        program = self.failures.program
+        program = self.errors.program
         if not offered:
             return Problem(
                 "UNSUPPORTED_OPTION",

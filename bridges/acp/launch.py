@@ -35,13 +35,17 @@ class Launch:
 
 
 def prepare_launch(
-    settings: AcpSettings, mode: PermissionMode, spec: SessionSpec, folder: Path, lender: list[str]
+    settings: AcpSettings,
+    mode: PermissionMode,
+    spec: SessionSpec,
+    folder: Path,
+    tool_command: list[str],
 ) -> Launch:
     """`folder` is the run's private folder, and `tool_command` starts our tool server."""
-    values = _values(folder, lender)
+    values = _values(folder, tool_command)
     env = _environment(settings, mode, spec, values)
     cwd = _outside(settings, spec, folder) if mode.outside else spec.cwd.absolute()
-    _furnish(folder, mode, values, {**spec.env, **settings.env})
+    _create_files(folder, mode, values, {**spec.env, **settings.env})
 
     argv = list(settings.command)
     if not set(settings.acp_args[:1]) <= set(argv[1:]):
@@ -51,11 +55,11 @@ def prepare_launch(
 
     servers = {"probe": echo_command(spec.echo)} if spec.echo else {}
     if mode.lent_tools == "acp":
-        servers["folder"] = lender
+        servers["folder"] = tool_command
     return Launch(settings, mode, argv, env, cwd, servers, folder / "started-in")
 
 
-def prepare_handover(
+def attach_command(
     settings: AcpSettings, mode: PermissionMode, spec: SessionSpec, folder: Path
 ) -> AttachCommand:
     program = settings.agent_name
@@ -67,7 +71,7 @@ def prepare_handover(
             "ATTACH_UNSUPPORTED", f"{program} {why}.", Hint.of("Use `", Fix("send"), "`.")
         )
     values = _values(folder, []) | {"session": spec.resume.session_id}
-    _furnish(folder, mode, values, {**spec.env, **settings.env})
+    _create_files(folder, mode, values, {**spec.env, **settings.env})
     argv = list(settings.command)
     if settings.acp_args and settings.acp_args[0] in argv[1:]:
         del argv[argv.index(settings.acp_args[0], 1) :]
@@ -80,10 +84,10 @@ def filled(texts: Sequence[str], values: Mapping[str, str]) -> list[str]:
     return [_PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), text) for text in texts]
 
 
-def _values(folder: Path, lender: list[str]) -> dict[str, str]:
+def _values(folder: Path, tool_command: list[str]) -> dict[str, str]:
     values = {"folder": str(folder.absolute()), "agents": str(Path(agents.__file__).parent)}
-    if lender:
-        values["server"] = json.dumps({"command": lender[0], "args": lender[1:]})[1:-1]
+    if tool_command:
+        values["server"] = json.dumps({"command": tool_command[0], "args": tool_command[1:]})[1:-1]
     return values
 
 
@@ -119,7 +123,7 @@ def _outside(settings: AcpSettings, spec: SessionSpec, folder: Path) -> Path:
     return outside
 
 
-def _furnish(
+def _create_files(
     folder: Path, mode: PermissionMode, values: Mapping[str, str], env: Mapping[str, str]
 ) -> None:
     for name in (*mode.files, *mode.links):

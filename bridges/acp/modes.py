@@ -30,15 +30,15 @@ def mode_for(settings: AcpSettings, spec: SessionSpec) -> PermissionMode:
     return mode
 
 
-def acts_only_through_lent_tools(settings: AcpSettings, spec: SessionSpec) -> bool:
+def uses_only_provided_tools(settings: AcpSettings, spec: SessionSpec) -> bool:
     """Whether the agent has no tools or hooks of its own, which ACP does not reliably report."""
     mode = settings.mode(spec.permission)
     if not (mode and mode.lent_tools):
         return False
     env = {name: glob.escape(value) for name, value in {**spec.env, **settings.env}.items()}
     return not any(
-        _may_hold(Path(file), mark)
-        for pattern, mark in settings.hook_files.items()
+        _may_match(Path(file), expression)
+        for pattern, expression in settings.hook_files.items()
         for file in glob.iglob(str(expand(pattern, env)))  # noqa: PTH207
     )
 
@@ -55,9 +55,9 @@ def _refuse_project_code(program: str, mode: PermissionMode, cwd: Path, home: st
     # Agents also read settings from parent folders. Those in the home folder are the user's own.
     start, own = cwd.resolve(), home and Path(home).resolve()
     folders = [folder for folder in (start, *start.parents) if folder != own]
-    for folder, (pattern, mark) in product(folders, mode.refused_files.items()):
+    for folder, (pattern, expression) in product(folders, mode.refused_files.items()):
         for file in folder.glob(pattern):
-            if _may_hold(file, mark):
+            if _may_match(file, expression):
                 raise Refusal(
                     "PERMISSION_NOT_SUPPORTED",
                     f"{program} would run the project's own code, from {file}, so it cannot be "
@@ -70,10 +70,10 @@ def _refuse_project_code(program: str, mode: PermissionMode, cwd: Path, home: st
                 )
 
 
-def _may_hold(file: Path, mark: str) -> bool:
+def _may_match(file: Path, expression: str) -> bool:
     if not file.is_file() or file.stat().st_size > _SETTINGS_BYTES:
         return True
     try:
-        return bool(re.search(mark, file.read_text("utf-8", "replace")))
+        return bool(re.search(expression, file.read_text("utf-8", "replace")))
     except OSError:
         return True

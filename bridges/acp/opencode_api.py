@@ -31,8 +31,8 @@ def _ports(child: ChildProcess) -> list[int]:
     """The ports of the oldest listening process. A launcher may be opencode's parent."""
     members = sorted(child.members, key=lambda member: member.born)
     for process in filter(None, map(ProcessId.find, members[:1])):
-        for one in sorted((process, *process.children(True)), key=psutil.Process.create_time):
-            links = one.net_connections("tcp")
+        for candidate in sorted((process, *process.children(True)), key=psutil.Process.create_time):
+            links = candidate.net_connections("tcp")
             if ports := [link.laddr.port for link in links if link.status == psutil.CONN_LISTEN]:
                 return ports
     return []

@@ -29,7 +29,7 @@ from routedeck.core.model.backend import (
     StructuredOutput,
 )
 
-_PARTING_SECONDS = 1.0
+_GRACE_SECONDS = 1.0
 _STOPS: dict[str, StopReason] = {
     "end_turn": "completed",
     "max_tokens": "token-limit",
@@ -45,7 +45,7 @@ class AcpSession:
         spec: SessionSpec,
         host: SessionHost,
         work: TurnTasks,
-        held: contextlib.AsyncExitStack,
+        resources: contextlib.AsyncExitStack,
     ) -> None:
         """`resources` are released when the session closes."""
         self.id: str | None = None
@@ -54,28 +54,28 @@ class AcpSession:
         self._spec = spec
         self._host = host
         self._work = work
-        self._held = held
+        self._resources = resources
         settings = launch.settings
-        self._failures = failures = ErrorMapper(settings.agent_name, settings.login_hint)
+        self._errors = errors = ErrorMapper(settings.agent_name, settings.login_hint)
         self._meter = UsageMeter(
             complete=settings.usage_is_complete,
             resumed=spec.resume is not None,
             subscription=is_subscribed(settings, launch.env),
         )
-        self._activity = EventTranslator(self._meter, work.edits, self._call_ended)
+        self._translator = EventTranslator(self._meter, work.edits, self._call_ended)
         self._retries = Retries()
         self._first = True
         awaited = (settings.loaded_notice, settings.ready_notice)
         self._notices = {notice: asyncio.Event() for notice in awaited if notice}
-        self._outlet = UpdateSink(on_error=self._fail)
+        self._sink = UpdateSink(on_error=self._fail)
         self._prompting: asyncio.Task[Any] | None = None
-        self._fault: asyncio.Future[Exception] = asyncio.Future()
+        self._error: asyncio.Future[Exception] = asyncio.Future()
         self._closed = False
         transport = PipeTransport(
             child,
             is_message=is_rpc,
-            on_noise=self._outlet.note,
-            on_oversize=lambda: self._fail(failures.oversize()),
+            on_noise=self._sink.note,
+            on_oversize=lambda: self._fail(errors.oversize()),
         )
         self._connection = Connection(self._handle, transport)
 
@@ -86,38 +86,40 @@ class AcpSession:
 
     async def begin(self, timeout: float) -> None:
         launch = self._launch
-        handshake = Handshake(self._connection.send_request, self._spec, launch, self._failures)
+        handshake = Handshake(self._connection.send_request, self._spec, launch, self._errors)
         try:
             async with self._as_problems(), asyncio.timeout(timeout):
                 await self._until(launch.settings.loaded_notice)
                 self.id = await handshake.run()
                 await self._until(launch.settings.ready_notice if launch.servers else None)
         except TimeoutError:
-            raise self._failures.silent(self._child, timeout) from None
+            raise self._errors.silent(self._child, timeout) from None
 
     async def turn(self, prompt: str, emit: Emit) -> StopReason:
-        self._fault, self._retries = asyncio.Future(), Retries()
+        self._error, self._retries = asyncio.Future(), Retries()
         try:
-            self._outlet.begin(emit)
+            self._sink.begin(emit)
             async with self._as_problems():
                 reason = await self._prompt(prompt)
         finally:
-            self._outlet.end(self._activity.finish())
+            self._sink.end(self._translator.finish())
         if reason not in _STOPS:
-            raise self._failures.failed(f"stopped the turn early: {reason}")
+            raise self._errors.failed(f"stopped the turn early: {reason}")
         return _STOPS[reason]
 
     async def close(self) -> None:
         self._closed = True
         await self._child.end()
         await self._connection.close()
-        await self._held.aclose()
+        await self._resources.aclose()
 
     async def _until(self, notice: str | None) -> None:
         if notice is None:
             return
         came = self._notices[notice]
-        waits = [asyncio.create_task(one) for one in (came.wait(), self._child.exited())]
+        waits = [
+            asyncio.create_task(awaitable) for awaitable in (came.wait(), self._child.exited())
+        ]
         try:
             await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -131,15 +133,15 @@ class AcpSession:
         self._prompting = prompting = asyncio.create_task(self._exchange(prompt))
         # Retrieve the exception: an interrupted turn never does, and asyncio would log that.
         prompting.add_done_callback(lambda task: task.cancelled() or task.exception())
-        outcomes: list[asyncio.Future[Any]] = [prompting, self._fault]
+        outcomes: list[asyncio.Future[Any]] = [prompting, self._error]
         try:
             await asyncio.wait(outcomes, return_when=asyncio.FIRST_COMPLETED)
         finally:
             self._work.end()
             if not prompting.done():
                 await self._interrupt(prompting)
-        if self._fault.done():
-            raise self._fault.result()
+        if self._error.done():
+            raise self._error.result()
         return prompting.result()
 
     async def _exchange(self, prompt: str) -> str:
@@ -158,9 +160,9 @@ class AcpSession:
         reply = schema.PromptResponse.model_validate(result)
         with contextlib.suppress(ValidationError):  # `usage` here is not part of the protocol
             if spent := self._meter.closing(result.get("usage"), reply.field_meta):
-                self._outlet.publish([spent])
+                self._sink.publish([spent])
         if keys and (value := (reply.field_meta or {}).get(keys[1])) is not None:
-            self._outlet.publish([StructuredOutput(value)])
+            self._sink.publish([StructuredOutput(value)])
         if reply.stop_reason == "end_turn" and await self._hides_token_limit():
             return "max_tokens"
         return reply.stop_reason
@@ -173,13 +175,13 @@ class AcpSession:
             opencode_api.met_token_limit, self._child, launch.env, self.id
         )
         if met is None:
-            self._outlet.note("opencode did not say whether its reply met the token limit.")
+            self._sink.note("opencode did not say whether its reply met the token limit.")
         return bool(met)
 
     async def _interrupt(self, prompting: asyncio.Task[str]) -> None:
         """Cancel the prompt, and give the agent time to stop its tools and report its usage."""
         with contextlib.suppress(ConnectionError, TimeoutError):
-            async with asyncio.timeout(_PARTING_SECONDS):
+            async with asyncio.timeout(_GRACE_SECONDS):
                 await self._connection.send_notification("session/cancel", {"sessionId": self.id})
                 await asyncio.wait([prompting])
 
@@ -188,11 +190,11 @@ class AcpSession:
         try:
             yield
         except RequestError as error:
-            raise self._failures.reported(error) from error
+            raise self._errors.reported(error) from error
         except ValidationError as error:
-            raise self._failures.failed("sent a reply that is not valid ACP") from error
+            raise self._errors.failed("sent a reply that is not valid ACP") from error
         except ConnectionError as error:
-            raise await self._failures.exited(self._child) from error
+            raise await self._errors.exited(self._child) from error
 
     async def _handle(self, method: str, params: Any, is_notification: bool) -> Any:
         if is_notification:
@@ -213,32 +215,32 @@ class AcpSession:
                 # text.
                 ours = method == "session/update" and self.id in (None, session)
                 if session == self.id and self._retries.restarts(update, params.get("_meta")):
-                    self._outlet.publish([ReplyRestarted()] if self._outlet.in_turn else ())
+                    self._sink.publish([ReplyRestarted()] if self._sink.in_turn else ())
                 try:
-                    self._outlet.publish(self._meter.per_call(update))
-                    self._outlet.publish(self._activity.translate(update) if ours else ())
+                    self._sink.publish(self._meter.per_call(update))
+                    self._sink.publish(self._translator.translate(update) if ours else ())
                 except ValidationError:
-                    self._outlet.note(f"Skipped a malformed {update.get('sessionUpdate')}.")
-                if not self._outlet.in_turn:
-                    self._outlet.publish(self._activity.finish())
+                    self._sink.note(f"Skipped a malformed {update.get('sessionUpdate')}.")
+                if not self._sink.in_turn:
+                    self._sink.publish(self._translator.finish())
 
     def _call_ended(self, call: ToolCall) -> None:
         # A session that is being loaded repeats the calls of earlier turns.
-        if self._outlet.in_turn and (names := call.written):
+        if self._sink.in_turn and (names := call.written):
             self._host.activity.ended(call.state.tool_call_id)
             if call.state.status == "completed":
                 self._host.activity.saw_write([self._spec.cwd / name for name in names])
 
     async def _decide(self, request: schema.RequestPermissionRequest) -> dict[str, Any]:
-        call = self._activity.call(request.tool_call)
-        lent = self._launch.mode.lent_tools is not None
+        call = self._translator.call(request.tool_call)
+        provided = self._launch.mode.lent_tools is not None
         allow = await self._work.do(
-            lambda: approvals.is_allowed(call, self._spec, self._host, lent=lent)
+            lambda: approvals.is_allowed(call, self._spec, self._host, provided=provided)
         )
         if not allow:
-            self._outlet.note(f"Refused permission for {call.name} {call.target}".strip())
+            self._sink.note(f"Refused permission for {call.name} {call.target}".strip())
         return approvals.answer(() if allow is None else request.options, allow=bool(allow))
 
     def _fail(self, error: Exception) -> None:
-        if not self._fault.done():
-            self._fault.set_result(error)
+        if not self._error.done():
+            self._error.set_result(error)

@@ -32,21 +32,21 @@ async def serving(
 ) -> AsyncIterator[list[str]]:
     """Runs the MCP server, and yields the command that connects to it."""
     # The probe's tool has its own server, since not every mode uses this one.
-    lender = _Lender(Toolbox(replace(spec, echo=None), host), work)
+    tool_server = _ToolServer(Toolbox(replace(spec, echo=None), host), work)
     # Not in the host's folder, which a fork copies and whose path may be too long for a socket.
     with tempfile.TemporaryDirectory(prefix="routedeck-", dir="/tmp") as folder:
         socket = f"{folder}/tools"
-        server = await asyncio.start_unix_server(lender.accept, socket, limit=LINE_LIMIT)
+        server = await asyncio.start_unix_server(tool_server.accept, socket, limit=LINE_LIMIT)
         try:
             yield [*_RELAY, socket]
         finally:
             server.close()
-            for task in lender.connections:
+            for task in tool_server.connections:
                 task.cancel()
-            await asyncio.gather(*lender.connections, return_exceptions=True)
+            await asyncio.gather(*tool_server.connections, return_exceptions=True)
 
 
-class _Lender:
+class _ToolServer:
     def __init__(self, toolbox: Toolbox, work: TurnTasks) -> None:
         self.connections: set[asyncio.Task[None]] = set()
         self._toolbox = toolbox
@@ -64,20 +64,22 @@ class _Lender:
     async def _list(self, context: Any, params: Any) -> types.ListToolsResult:
         tools = [
             types.Tool(
-                name=one.name, description=one.description, input_schema=one.parameters_json_schema
+                name=tool.name,
+                description=tool.description,
+                input_schema=tool.parameters_json_schema,
             )
-            for one in self._toolbox.definitions
+            for tool in self._toolbox.definitions
         ]
         return types.ListToolsResult(tools=tools)
 
     async def _call(self, context: Any, call: types.CallToolRequestParams) -> types.CallToolResult:
         part = ToolCallPart(call.name, call.arguments)
-        result = await self._work.do(lambda: self._toolbox.run(part, self._hear))
+        result = await self._work.do(lambda: self._toolbox.run(part, self._on_update))
         text = types.TextContent(text=str(result.content) if result else "The turn is over.")
         failed = not result or result.outcome != "success"
         return types.CallToolResult(content=[text], is_error=failed)
 
-    def _hear(self, update: Update) -> None:
+    def _on_update(self, update: Update) -> None:
         # Keep only the diffs, since the agent reports the calls itself.
         if isinstance(update, ToolReturned) and update.diff:
             self._work.edits.append(update)

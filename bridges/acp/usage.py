@@ -41,14 +41,14 @@ class UsageMeter:
         self._charged: float | None = None if resumed else 0.0
         self._cost: float | None = None
         self._by_model: dict[str, int] = {}
-        self._counts_as_it_goes = False
+        self._reports_per_call = False
 
     def running(self, update: schema.UsageUpdate) -> UsageReport | None:
         if update.cost and update.cost.currency == "USD" and math.isfinite(update.cost.amount):
             self._cost = update.cost.amount
         if (totals := update.cumulative_usage) is None:
             return None
-        self._counts_as_it_goes = True
+        self._reports_per_call = True
         for share in totals.models or ():
             if self._by_model.get(share.model) != share.usage.total_tokens:
                 self._by_model[share.model] = share.usage.total_tokens
@@ -68,18 +68,18 @@ class UsageMeter:
                 usage = counted(count)
             case _:
                 return
-        self._counts_as_it_goes = True
+        self._reports_per_call = True
         yield self._spent(usage)
 
     def closing(self, count: Any, meta: Any = None) -> UsageReport | None:
-        uncounted = count and not self._counts_as_it_goes
+        uncounted = count and not self._reports_per_call
         usage = _tokens(schema.Usage.model_validate(count)) if uncounted else None
         match meta:
             case {"usage": {"modelUsage": dict(models)}} if models:
                 self.served_model = encodable(", ".join(models))
                 spent = self._spent(usage or Usage())
                 # All calls are already counted. Report the model, with zero and not unknown cost.
-                if self._counts_as_it_goes and spent.usage.cost_usd is None:
+                if self._reports_per_call and spent.usage.cost_usd is None:
                     return UsageReport(replace(spent.usage, cost_usd=0.0), spent.served_model)
                 return spent
         return self._spent(usage) if usage else None

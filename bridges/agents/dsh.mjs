@@ -30,7 +30,7 @@ export function apply(ctx, config) {
   const steps = new WeakMap();
   const relay = ({ agent, frame: { type, turn, step, chunk } }) => {
     if (type === "start") {
-      // A step that starts twice is asked again, and its earlier text is void.
+      // A step that starts twice is a retry, so its earlier text is discarded.
       if (steps.get(agent) === `${turn}.${step}`) send(agent, KINDS["text-delta"], "", { reset: true });
       steps.set(agent, `${turn}.${step}`);
     }
@@ -40,7 +40,7 @@ export function apply(ctx, config) {
   ctx.on("agent/assistant-stream", relay, { global: true });
 
   if (config?.lentToolsOnly) {
-    // No other plugin can overrule a guard. The second part only spares the model useless tools.
+    // No other plugin can overrule a guard. The second part only hides the refused tools.
     ctx.tools.guard(({ name }) => (OURS.test(name) ? undefined : "That tool is not available."));
     ctx.on("system-prompt/assemble", async (_assembly, _context, next) => {
       const assembled = await next();
@@ -48,6 +48,6 @@ export function apply(ctx, config) {
     }, { global: true });
   }
 
-  // The server answers while the user's providers and the lent tools are still loading.
+  // The server answers while the user's providers and our tools are still loading.
   ctx.root.loader.await().then(() => notify("_routedeck/loaded", {}));
 }

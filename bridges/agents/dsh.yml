@@ -1,4 +1,4 @@
-# The user's own file, in place: a refreshed login that went to a copy would be lost to them.
+# Use the user's own file: they would lose a refreshed login that was written to a copy.
 - id: credentials
   config:
     path: !!js dshHomePath('..', 'users-dsh', '.credentials.yaml')

@@ -83,8 +83,8 @@ class ApiSession:
         self._model = model
         self._endpoint = endpoint
         self._prices = Prices(endpoint.url, model.model_name)
-        self._readings = ReadCache()
-        self._tools = Toolbox(spec, host, self._readings)
+        self._read_cache = ReadCache()
+        self._tools = Toolbox(spec, host, self._read_cache)
         self._images = spec.images
         self._wants_json = spec.schema is not None
         self._constraint = schemas.constraint(spec, model, tools=bool(self._tools.definitions))
@@ -94,23 +94,23 @@ class ApiSession:
         self._history: list[ModelMessage] = []
         earlier = spec.resume.history if spec.resume else ()
         for turn, exchange in enumerate(earlier):
-            asked = self._asking(exchange.prompt, images.kept(host.folder, turn))
-            self._history += [asked, _answering(exchange.answer)]
+            asked = self._user_message(exchange.prompt, images.kept(host.folder, turn))
+            self._history += [asked, _assistant_message(exchange.answer)]
         if spec.images:
             images.keep(host.folder, len(earlier), spec.images)
 
     async def turn(self, prompt: str, emit: Emit) -> StopReason:
         # Until the turn completes, the history may contain a call without its result.
         self.alive = False
-        self._history.append(self._asking(prompt, self._images))
+        self._history.append(self._user_message(prompt, self._images))
         self._images = ()
-        self._readings.begin_turn()
+        self._read_cache.begin_turn()
         response = await self._respond(emit, mid_turn=False)
         while response.tool_calls and response.finish_reason != "length":
             results = [await self._tools.run(call, emit) for call in response.tool_calls]
             self._history += [response, ModelRequest(results, instructions=self._instructions)]
             response = await self._respond(emit, mid_turn=True)
-        self._history.append(_closing(response))
+        self._history.append(_final_message(response))
         self.alive = True
         if response.finish_reason == "length":
             return "token-limit"
@@ -122,7 +122,7 @@ class ApiSession:
         self.alive = False
         await self._endpoint.http.aclose()
 
-    def _asking(self, prompt: str, pictures: Sequence[Image] = ()) -> ModelRequest:
+    def _user_message(self, prompt: str, pictures: Sequence[Image] = ()) -> ModelRequest:
         text = encodable(prompt)
         shown = [BinaryContent(image.data, media_type=image.media_type) for image in pictures]
         part = UserPromptPart([*shown, text] if shown else text)
@@ -142,7 +142,7 @@ class ApiSession:
                     model_request_parameters=parameters,
                 ) as stream:
                     response = await self._listen(stream, emit)
-            except errors.OF_A_REQUEST as error:
+            except errors.REQUEST_ERRORS as error:
                 begun = stream is not None
                 problem = errors.explain(error, self._endpoint, self._model.model_name, begun)
                 if self._constraint and errors.is_rejection(error):
@@ -166,15 +166,15 @@ class ApiSession:
     async def _listen(self, stream: StreamedResponse, emit: Emit) -> ModelResponse:
         try:
             async for event in stream:
-                for said in _said(event):
-                    emit(said)
+                for delta in _text_deltas(event):
+                    emit(delta)
         finally:
             response = stream.get()
             emit(self._prices.spent(response))
         return _sendable(response)
 
 
-def _said(event: ModelResponseStreamEvent) -> Iterator[TextDelta]:
+def _text_deltas(event: ModelResponseStreamEvent) -> Iterator[TextDelta]:
     match event:
         case PartStartEvent(part=TextPart(content=str(text))) if text:
             yield TextDelta(text)
@@ -195,14 +195,14 @@ def _sendable(response: ModelResponse) -> ModelResponse:
     return response
 
 
-def _answering(text: str) -> ModelResponse:
+def _assistant_message(text: str) -> ModelResponse:
     # Endpoints refuse an empty message, and some refuse two prompts in a row.
     return ModelResponse([TextPart(encodable(text) if text.strip() else "(no answer)")])
 
 
-def _closing(response: ModelResponse) -> ModelResponse:
+def _final_message(response: ModelResponse) -> ModelResponse:
     """A turn's last reply for the history, without the calls that a token limit cut off."""
     if not (response.text or "").strip():
-        return _answering("")
+        return _assistant_message("")
     parts = [part for part in response.parts if not isinstance(part, ToolCallPart)]
     return dataclasses.replace(response, parts=parts)

@@ -56,10 +56,10 @@ def _key(variable: str, env: Mapping[str, str]) -> str:
     key = env.get(variable, "").strip()
     if key and key.isascii() and key.isprintable():
         return key
-    fault = "holds characters that no key has" if key else "is not set"
+    why = "holds characters that no key has" if key else "is not set"
     raise Problem(
         "KEY_MISSING",
-        f"The variable {variable} {fault}.",
+        f"The variable {variable} {why}.",
         f"Export the key as {variable} where you run routedeck, or change `api_key_env`.",
     )
 

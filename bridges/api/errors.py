@@ -8,7 +8,7 @@ from routedeck.bridges.common.errors import clause
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Hint, HintLike, edit_config
 
-OF_A_REQUEST = (
+REQUEST_ERRORS = (
     errors.AgentRunError,
     *(ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError),
 )
@@ -27,14 +27,14 @@ _TRY_AGAIN = "Try again, or use another route."
 
 def pause(error: Exception, retries: int, *, mid_turn: bool) -> float | None:
     """Seconds to wait before the next try, or None to give up."""
-    passing = (
+    transient = (
         errors.ModelRateLimitError,
         errors.ModelUnavailableError,
         errors.ModelServerError,
         errors.ModelConnectionError,
     )
     slow = isinstance(error, errors.ModelTimeoutError)
-    if not isinstance(error, passing) or slow or retries >= len(_PAUSES):
+    if not isinstance(error, transient) or slow or retries >= len(_PAUSES):
         return None
     seconds = error.retry_after or _PAUSES[retries]
     # Wait longer in mid-turn, to save the work done. At the start, fail fast.

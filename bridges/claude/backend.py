@@ -3,7 +3,7 @@
 import asyncio
 
 from routedeck.bridges.claude.errors import ErrorMapper
-from routedeck.bridges.claude.launch import plan_handover, plan_launch
+from routedeck.bridges.claude.launch import attach_command, plan_launch
 from routedeck.bridges.claude.session import ClaudeSession
 from routedeck.bridges.common.errors import clause
 from routedeck.core.config.backend_settings import ClaudeSettings
@@ -18,21 +18,21 @@ class ClaudeBackend:
     ) -> None:
         self._settings = settings
         self._handshake_seconds = handshake_seconds
-        self._failures = ErrorMapper("claude", settings.login_hint)
+        self._errors = ErrorMapper("claude", settings.login_hint)
 
     async def open(self, spec: SessionSpec, host: SessionHost) -> Session:
-        launch = await asyncio.to_thread(plan_launch, self._settings, spec, host, self._failures)
+        launch = await asyncio.to_thread(plan_launch, self._settings, spec, host, self._errors)
         child = await host.start(launch.argv, cwd=spec.cwd, env=launch.env)
-        session = ClaudeSession(launch.session_id, child, spec, host, self._failures)
+        session = ClaudeSession(launch.session_id, child, spec, host, self._errors)
         try:
             async with asyncio.timeout(self._handshake_seconds):
                 await session.begin(launch)
         except BaseException as error:
             await session.close()
             if isinstance(error, TimeoutError):
-                raise self._failures.silent(child, self._handshake_seconds) from None
-            if fault := child.stderr.partition("not a valid JSON Schema: ")[2]:
-                raise self._failures.unsupported(f"rejects the schema: {clause(fault)}") from error
+                raise self._errors.silent(child, self._handshake_seconds) from None
+            if why := child.stderr.partition("not a valid JSON Schema: ")[2]:
+                raise self._errors.unsupported(f"rejects the schema: {clause(why)}") from error
             raise
         return session
 
@@ -40,4 +40,4 @@ class ClaudeBackend:
         return True
 
     def hand_over(self, spec: SessionSpec, host: SessionHost) -> AttachCommand:
-        return plan_handover(self._settings, spec, host, self._failures)
+        return attach_command(self._settings, spec, host, self._errors)

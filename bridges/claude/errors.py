@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from routedeck.bridges.common.errors import ProgramFailures
+from routedeck.bridges.common.errors import ProgramErrors
 from routedeck.core.base.errors import Problem, Refusal
 
 
-class ErrorMapper(ProgramFailures):
+class ErrorMapper(ProgramErrors):
     def reported(self, text: str, kind: Any, status: Any) -> Problem:
         auth = kind == "authentication_failed" or status == 401
         limited = kind == "rate_limit" or status == 429
         return self.classified(text, auth=auth, rate_limit=limited, model=kind == "model_not_found")
 
-    def not_held(self, permission: str, why: str) -> Refusal:
+    def not_enforced(self, permission: str, why: str) -> Refusal:
         return Refusal(
             "PERMISSION_NOT_SUPPORTED",
             f"{self.program} cannot be given the permission {permission}: {why}.",

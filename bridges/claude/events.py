@@ -24,12 +24,12 @@ class EventTranslator:
         self.error: Any = None
         """The kind of error that the last reply reported, if any."""
         self._meter = meter
-        self._speech = SurrogateBuffer()
+        self._text = SurrogateBuffer()
         self._tools: dict[str, str] = {}
         self._streamed: Any = None
         # Since the last tool call: the completed text blocks, and whether one is streaming.
         self._kept: list[str] = []
-        self._speaking = False
+        self._streaming = False
 
     def translate(self, message: Message) -> Iterator[Update]:
         own = message.get("parent_tool_use_id") is None
@@ -67,7 +67,7 @@ class EventTranslator:
 
     def finish(self) -> list[Update]:
         """Flushes the buffered text and usage at the end of a turn."""
-        return [*self._speech.finish(), *self._meter.turn_cut()]
+        return [*self._text.finish(), *self._meter.turn_cut()]
 
     def _event(self, event: Any) -> Iterator[Update]:
         match event:
@@ -76,20 +76,20 @@ class EventTranslator:
                 self._streamed = reply.get("id")
                 self._meter.call_began(counts)
             case {"delta": {"type": "text_delta", "text": str(text)}}:
-                self._speaking = True
-                yield from self._speech.add(text)
+                self._streaming = True
+                yield from self._text.add(text)
             case {"delta": {"type": "thinking_delta", "thinking": str(text)}}:
-                yield from self._speech.add(text, thought=True)
+                yield from self._text.add(text, thought=True)
             case {"type": "message_delta", "usage": dict(counts)}:
                 yield from self._meter.call_ended(counts)
 
     def _begin(self, reply: Message) -> Iterator[Update]:
         self._meter.served_by(reply.get("model"))
-        if self._speaking:
-            self._speaking = False
-            yield from self._speech.finish()
+        if self._streaming:
+            self._streaming = False
+            yield from self._text.finish()
             yield ReplyRestarted()
-            yield from self._speech.add("".join(self._kept))
+            yield from self._text.add("".join(self._kept))
 
     def _reply(self, reply: Message, blocks: list[Any]) -> Iterator[Update]:
         # After a broken stream, it retries without streaming.
@@ -99,12 +99,12 @@ class EventTranslator:
         for block in blocks:
             match block:
                 case {"type": "text", "text": str(text)}:
-                    self._speaking = False
+                    self._streaming = False
                     self._kept.append(text)
                     if whole:
-                        yield from self._speech.add(text)
+                        yield from self._text.add(text)
                 case {"type": "thinking", "thinking": str(text)} if whole:
-                    yield from self._speech.add(text, thought=True)
+                    yield from self._text.add(text, thought=True)
 
     def _called(self, block: Any) -> Iterator[Update]:
         match block:

@@ -48,19 +48,19 @@ class Launch:
 
 
 def plan_launch(
-    settings: ClaudeSettings, spec: SessionSpec, host: SessionHost, failures: ErrorMapper
+    settings: ClaudeSettings, spec: SessionSpec, host: SessionHost, errors: ErrorMapper
 ) -> Launch:
-    refuse_unsupported(failures.program, settings, spec)
+    refuse_unsupported(errors.program, settings, spec)
     mode = mode_for(spec)
     argv = [*_command(settings, spec, host, mode), *_STREAMING]
     session_id = str(uuid.uuid4())
     if spec.resume is None:
         argv.append(f"--session-id={session_id}")
     elif spec.resume.fork:
-        earlier = _earlier(spec.resume, failures)
+        earlier = _earlier(spec.resume, errors)
         argv += [f"--resume={earlier}", "--fork-session", f"--session-id={session_id}"]
     else:
-        session_id = _earlier(spec.resume, failures)
+        session_id = _earlier(spec.resume, errors)
         argv.append(f"--resume={session_id}")
     if spec.echo:
         program, *arguments = echo_command(spec.echo)
@@ -68,17 +68,17 @@ def plan_launch(
         argv.append(f"--mcp-config={json.dumps({'mcpServers': servers})}")
         argv.append(f"--allowedTools=mcp__probe__{TOOL_NAME}")
     if spec.schema is not None:
-        argv.append(f"--json-schema={_schema(spec.schema, failures)}")
+        argv.append(f"--json-schema={_schema(spec.schema, errors)}")
     env = _environment(settings, spec, host) | _UNATTENDED_ENV
     notes = mode.restricted and spec.tools is None and project.notes(FolderAccess(spec, host))
     instructions = "\n\n".join(text for text in (spec.persona, notes) if text)
     return Launch(argv, env, mode, session_id, instructions)
 
 
-def plan_handover(
-    settings: ClaudeSettings, spec: SessionSpec, host: SessionHost, failures: ErrorMapper
+def attach_command(
+    settings: ClaudeSettings, spec: SessionSpec, host: SessionHost, errors: ErrorMapper
 ) -> AttachCommand:
-    resume = f"--resume={_earlier(spec.resume, failures)}"
+    resume = f"--resume={_earlier(spec.resume, errors)}"
     argv = [*_command(settings, spec, host, mode_for(spec)), resume]
     return AttachCommand(argv, _environment(settings, spec, host))
 
@@ -109,17 +109,17 @@ def _environment(settings: ClaudeSettings, spec: SessionSpec, host: SessionHost)
     return env | settings.env
 
 
-def _earlier(resume: ResumeSpec | None, failures: ErrorMapper) -> str:
+def _earlier(resume: ResumeSpec | None, errors: ErrorMapper) -> str:
     try:
         # Claude Code treats anything but a UUID as a name to search for.
         return str(uuid.UUID((resume and resume.session_id) or ""))
     except ValueError:
-        raise failures.session_lost("its id was not recorded") from None
+        raise errors.session_lost("its id was not recorded") from None
 
 
-def _schema(schema: Mapping[str, Any], failures: ErrorMapper) -> str:
+def _schema(schema: Mapping[str, Any], errors: ErrorMapper) -> str:
     # The answer arrives as a tool's arguments, which must be an object.
     if schema.get("type") != "object":
-        raise failures.unsupported('takes only a schema whose "type" is "object"')
+        raise errors.unsupported('takes only a schema whose "type" is "object"')
     # Its validator rejects a `$schema` of any draft but draft 7.
     return json.dumps({key: value for key, value in schema.items() if key != "$schema"})

@@ -28,7 +28,7 @@ from routedeck.core.text.terminal_safe import encodable
 
 # Earlier versions run a prompt's /commands and read its @files.
 OLDEST = (2, 1, 248)
-_PARTING_SECONDS = 1.0
+_GRACE_SECONDS = 1.0
 
 
 class ClaudeSession:
@@ -38,22 +38,22 @@ class ClaudeSession:
         child: ChildProcess,
         spec: SessionSpec,
         host: SessionHost,
-        failures: ErrorMapper,
+        errors: ErrorMapper,
     ) -> None:
         self.id = session_id
-        self._child, self._spec, self._host, self._failures = child, spec, host, failures
+        self._child, self._spec, self._host, self._errors = child, spec, host, errors
         self._images = spec.images
         self._last_401: int | None = None
         self._meter = UsageMeter()
-        self._activity = EventTranslator(self._meter)
-        self._outlet = UpdateSink(on_error=self._fail)
+        self._translator = EventTranslator(self._meter)
+        self._sink = UpdateSink(on_error=self._fail)
         self._result: asyncio.Future[Message] = asyncio.Future()
-        self._fault: asyncio.Future[Exception] = asyncio.Future()
+        self._error: asyncio.Future[Exception] = asyncio.Future()
         self._lines = JsonLines(
             child,
             is_message=lambda message: isinstance(message.get("type"), str),
-            on_noise=self._outlet.note,
-            on_oversize=lambda: self._fail(failures.oversize()),
+            on_noise=self._sink.note,
+            on_oversize=lambda: self._fail(errors.oversize()),
         )
         self._gate = Gate(spec, host)
         self._control = ControlChannel(self._lines, self._decide, self._on_hook)
@@ -61,7 +61,7 @@ class ClaudeSession:
 
     @property
     def alive(self) -> bool:
-        return not self._fault.done() and self._child.returncode is None
+        return not self._error.done() and self._child.returncode is None
 
     async def begin(self, launch: Launch) -> None:
         """Check the program's version and effective settings, before any prompt."""
@@ -70,36 +70,36 @@ class ClaudeSession:
         greeting = await self._request("initialize", hooks=self._gate.hooks, **extra)
         version = re.findall(r"\d{1,9}", str(greeting.get("claude_code_version")))
         if tuple(map(int, version)) < OLDEST:
-            raise self._failures.too_old(".".join(map(str, OLDEST)))
+            raise self._errors.too_old(".".join(map(str, OLDEST)))
         self._logged_in_as(greeting.get("account"))
 
         settings = await self._request("get_settings")
         self._gate.check_settings(greeting, settings)
         if why := obstacle(launch.mode, settings.get("effective")):
-            raise self._failures.not_held(self._spec.permission, why)
+            raise self._errors.not_enforced(self._spec.permission, why)
         match self._spec.effort, settings:
             case None, _:
                 pass
             case effort, {"applied": {"effort": applied}} if applied == effort:
                 pass
             case effort, _:
-                raise self._failures.unsupported(f"would not use the effort {effort} on this model")
+                raise self._errors.unsupported(f"would not use the effort {effort} on this model")
 
     async def turn(self, prompt: str, emit: Emit) -> StopReason:
-        self._result, self._activity = asyncio.Future(), EventTranslator(self._meter)
+        self._result, self._translator = asyncio.Future(), EventTranslator(self._meter)
         try:
-            self._outlet.begin(emit)
-            if not self._fault.done():
+            self._sink.begin(emit)
+            if not self._error.done():
                 await self._control.send(self._user_message(prompt))
             return self._stop(await self._outcome(self._result))
         finally:
             self._control.withdraw()
             if not self._result.done():
                 await self._interrupt()
-            self._outlet.end(self._activity.finish())
+            self._sink.end(self._translator.finish())
 
     async def close(self) -> None:
-        self._fail(self._failures.failed("was closed"))
+        self._fail(self._errors.failed("was closed"))
         self._reading.cancel()
         self._control.withdraw()
         await self._lines.close()
@@ -107,7 +107,7 @@ class ClaudeSession:
     def _logged_in_as(self, account: Any) -> None:
         match account:
             case {"tokenSource": "claude.ai", "apiKeySource": str(key)} if key != "none":
-                self._outlet.note(f"The key from {key} is used, and not your subscription.")
+                self._sink.note(f"The key from {key} is used, and not your subscription.")
             case {"apiKeySource": str(key)} if key != "none":
                 pass
             case {"subscriptionType": str()} | {"tokenSource": "CLAUDE_CODE_OAUTH_TOKEN"}:
@@ -125,14 +125,14 @@ class ClaudeSession:
         return {"type": "user", "message": message, "client_composed": True}
 
     def _stop(self, result: Message) -> StopReason:
-        if self._activity.error == "max_output_tokens":
+        if self._translator.error == "max_output_tokens":
             return "token-limit"
         # A failed model call has the subtype "success" too.
         if result.get("is_error") or result.get("subtype") != "success":
             status = result.get("api_error_status")
-            raise self._failures.reported(_complaint(result), self._activity.error, status)
+            raise self._errors.reported(_error_text(result), self._translator.error, status)
         if (reason := result.get("terminal_reason")) not in (None, "completed"):
-            raise self._failures.failed(f"stopped the turn early: {clause(str(reason))}")
+            raise self._errors.failed(f"stopped the turn early: {clause(str(reason))}")
         return "completed"
 
     async def _request(self, subtype: str, **arguments: Any) -> Message:
@@ -140,20 +140,20 @@ class ClaudeSession:
             case {"subtype": "success", "response": dict(response)}:
                 return response
             case other:
-                raise self._failures.failed(f"refused {subtype}: {clause(str(other.get('error')))}")
+                raise self._errors.failed(f"refused {subtype}: {clause(str(other.get('error')))}")
 
     async def _outcome(self, awaited: asyncio.Future[Message]) -> Message:
-        outcomes: list[asyncio.Future[Any]] = [awaited, self._fault]
+        outcomes: list[asyncio.Future[Any]] = [awaited, self._error]
         await asyncio.wait(outcomes, return_when=asyncio.FIRST_COMPLETED)
-        if self._fault.done():
-            raise self._fault.result()
+        if self._error.done():
+            raise self._error.result()
         return awaited.result()
 
     async def _interrupt(self) -> None:
         """Let it stop its tools and report its usage. The session cannot be used afterwards."""
-        self._fail(self._failures.failed("was interrupted"))
+        self._fail(self._errors.failed("was interrupted"))
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_PARTING_SECONDS):
+            async with asyncio.timeout(_GRACE_SECONDS):
                 await self._control.ask("interrupt")
                 endings: list[asyncio.Future[Any]] = [self._result, self._reading]
                 await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
@@ -163,36 +163,36 @@ class ClaudeSession:
             while message := await self._lines.receive():
                 self._control.handle(message)
                 self._received(message)
-            self._fail(await self._failures.exited(self._child))
+            self._fail(await self._errors.exited(self._child))
         except Exception as error:  # otherwise the turn would hang
             self._fail(error)
 
     def _received(self, message: Message) -> None:
         self._gate.check_message(message)
-        if not self._outlet.in_turn or self._result.done():
+        if not self._sink.in_turn or self._result.done():
             # For example at the start, when it cannot find the session to resume.
             if message["type"] == "result" and message.get("is_error"):
-                self._fail(self._not_started(_complaint(message)))
+                self._fail(self._not_started(_error_text(message)))
             return
-        self._outlet.publish(self._activity.translate(message))
+        self._sink.publish(self._translator.translate(message))
         match message:
             case {"type": "result"}:
                 if (value := message.get("structured_output")) is not None:
-                    self._outlet.publish([StructuredOutput(value)])
+                    self._sink.publish([StructuredOutput(value)])
                 self._result.set_result(message)
             # It would retry for three minutes. Allow one retry, which may use a renewed login.
             case {"subtype": "api_retry", "error_status": 401, "attempt": int(attempt)}:
                 if attempt - 1 == self._last_401:
-                    self._fail(self._failures.not_logged_in("the endpoint answered 401"))
+                    self._fail(self._errors.not_logged_in("the endpoint answered 401"))
                 self._last_401 = attempt
 
-    def _not_started(self, complaint: str) -> Problem:
+    def _not_started(self, error_text: str) -> Problem:
         if self._spec.resume:
-            return self._failures.session_lost(clause(complaint))
-        return self._failures.reported(complaint, None, None)
+            return self._errors.session_lost(clause(error_text))
+        return self._errors.reported(error_text, None, None)
 
     async def _decide(self, call: ToolCall) -> dict[str, Any] | None:
-        if self._outlet.in_turn and self.alive:
+        if self._sink.in_turn and self.alive:
             try:
                 return await self._gate.decide(call)
             except Exception as error:
@@ -200,7 +200,7 @@ class ClaudeSession:
         return None
 
     async def _on_hook(self, event: str, call: ToolCall) -> Message:
-        if self._outlet.in_turn and self.alive:
+        if self._sink.in_turn and self.alive:
             try:
                 return await self._gate.on_hook(event, call)
             except Exception as error:
@@ -208,11 +208,11 @@ class ClaudeSession:
         return hook_decision("deny", "The turn is over.") if event == BEFORE else {}
 
     def _fail(self, error: Exception) -> None:
-        if not self._fault.done():
-            self._fault.set_result(error)
+        if not self._error.done():
+            self._error.set_result(error)
 
 
-def _complaint(result: Message) -> str:
+def _error_text(result: Message) -> str:
     match result:
         case {"errors": [str(text), *_]} | {"result": str(text)} if text:
             return text

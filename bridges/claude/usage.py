@@ -23,7 +23,7 @@ class UsageMeter:
         """Whether a sub-agent has run. Its calls are not streamed."""
         self._model: str | None = None
         self._call: dict[str, Any] | None = None
-        self._told = self._held = _NOTHING
+        self._reported = self._held = _NOTHING
 
     def served_by(self, model: Any) -> None:
         if isinstance(model, str):
@@ -41,18 +41,18 @@ class UsageMeter:
             if usage.cost_usd is None:
                 self._held += usage
                 return []
-        self._told += usage
+        self._reported += usage
         return [self._spent(usage)]
 
     def turn_ended(self, by_model: dict[str, Any]) -> list[UsageReport]:
         """Reports the rest of the totals: sub-agents, summaries and unstreamed calls."""
         total = sum(map(_share, by_model.values()), _NOTHING)
-        told = self._told
+        reported = self._reported
         self._clear()
         cost = None
         if self._priced and total.cost_usd is not None:
-            cost = max(round(total.cost_usd - (told.cost_usd or 0), 9), 0.0)
-        rest = replace(growth(total, told), cost_usd=cost)
+            cost = max(round(total.cost_usd - (reported.cost_usd or 0), 9), 0.0)
+        rest = replace(growth(total, reported), cost_usd=cost)
         return [self._spent(rest)] if rest.tokens or cost else []
 
     def turn_cut(self) -> list[UsageReport]:
@@ -63,7 +63,7 @@ class UsageMeter:
         return [self._spent(replace(rest, complete=False))] if incomplete else []
 
     def _clear(self) -> None:
-        self._told = self._held = _NOTHING
+        self._reported = self._held = _NOTHING
         self._call, self.awaits_totals = None, False
 
     @property

@@ -21,7 +21,7 @@ class CodexBackend:
     ) -> None:
         self._settings = settings
         self._handshake_seconds = handshake_seconds
-        self._failures = ErrorMapper("codex", settings.login_hint)
+        self._errors = ErrorMapper("codex", settings.login_hint)
 
     async def open(self, spec: SessionSpec, host: SessionHost) -> Session:
         refuse_unsupported("codex", self._settings, spec)
@@ -31,7 +31,7 @@ class CodexBackend:
         launch = await asyncio.to_thread(plan_launch, self._settings, spec, host)
         argv = [*self._settings.command, "app-server", *launch.flags]
         child = await host.start(argv, cwd=spec.cwd, env=launch.env)
-        session = CodexSession(child, spec, host, self._failures)
+        session = CodexSession(child, spec, host, self._errors)
         try:
             await session.begin(launch, self._handshake_seconds)
         except BaseException:
@@ -43,7 +43,7 @@ class CodexBackend:
         return True
 
     def hand_over(self, spec: SessionSpec, host: SessionHost) -> AttachCommand:
-        session = self._failures.session_id(spec.resume)
+        session = self._errors.session_id(spec.resume)
         if spec.tools is not None:
             message = "The interface of codex cannot be kept from using tools."
             raise Refusal(

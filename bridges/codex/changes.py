@@ -10,7 +10,9 @@ from routedeck.bridges.tools.folder_access import MAX_FILE_MIB
 
 
 def paths_of(changes: list[Message]) -> list[str]:
-    named = (path for one in changes for path in (one["path"], one["kind"].get("move_path")))
+    named = (
+        path for change in changes for path in (change["path"], change["kind"].get("move_path"))
+    )
     return list(dict.fromkeys(filter(None, named)))
 
 

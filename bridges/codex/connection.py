@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from routedeck.bridges.common.errors import ProgramFailures
+from routedeck.bridges.common.errors import ProgramErrors
 from routedeck.bridges.common.json_lines import JsonLines, Message
 from routedeck.core.base.processes import ChildProcess
 
@@ -23,19 +23,19 @@ class Connection:
     def __init__(
         self,
         child: ChildProcess,
-        failures: ProgramFailures,
+        errors: ProgramErrors,
         *,
         on_notification: Callable[[str, Message], None],
         on_request: Callable[[str, Message], Awaitable[Message | None]],
         on_noise: Callable[[str], None],
-        on_fault: Callable[[Exception], None],
+        on_error: Callable[[Exception], None],
     ) -> None:
         self._child = child
-        self._failures = failures
+        self._errors = errors
         self._on_notification = on_notification
         self._on_request = on_request
         self._on_noise = on_noise
-        self._on_fault = on_fault
+        self._on_error = on_error
         self._ids = itertools.count(1)
         self._replies: dict[int, asyncio.Future[Any]] = {}
         self._answering: dict[int | str, asyncio.Task[None]] = {}
@@ -44,7 +44,7 @@ class Connection:
             child,
             is_message=_is_message,
             on_noise=on_noise,
-            on_oversize=lambda: self._fail(failures.oversize()),
+            on_oversize=lambda: self._fail(errors.oversize()),
         )
         self._reading = asyncio.create_task(self._read())
 
@@ -76,7 +76,7 @@ class Connection:
         try:
             await self._lines.send(message)
         except ConnectionError:
-            self._fail(await self._failures.exited(self._child))
+            self._fail(await self._errors.exited(self._child))
 
     async def _read(self) -> None:
         while message := await self._lines.receive():
@@ -84,7 +84,7 @@ class Connection:
                 self._dispatch(message)
             except MALFORMED:
                 self._on_noise(f"Skipped a malformed {message.get('method', 'reply')}.")
-        self._exit = await self._failures.exited(self._child)
+        self._exit = await self._errors.exited(self._child)
         self._fail(self._exit)
 
     def _dispatch(self, message: Message) -> None:
@@ -117,7 +117,7 @@ class Connection:
         except MALFORMED:
             self._on_noise(f"Refused a malformed {method}.")
         except Exception as error:
-            self._on_fault(error)
+            self._on_error(error)
         finally:
             # Reply even when cancelled, or Codex would hang. It treats an error as a refusal.
             with contextlib.suppress(ConnectionError):
@@ -127,7 +127,7 @@ class Connection:
         for reply in self._replies.values():
             if not reply.done():
                 reply.set_exception(error)
-        self._on_fault(error)
+        self._on_error(error)
 
 
 def _is_message(message: Message) -> bool:

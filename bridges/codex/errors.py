@@ -1,6 +1,6 @@
 """Maps Codex's errors to problems with a hint."""
 
-from routedeck.bridges.common.errors import ProgramFailures, clause
+from routedeck.bridges.common.errors import ProgramErrors, clause
 from routedeck.bridges.common.json_lines import Message
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import Hint, option
@@ -8,7 +8,7 @@ from routedeck.core.base.fixes import Hint, option
 _LIMITS = ("rateLimitExceeded", "usageLimitExceeded")
 
 
-class ErrorMapper(ProgramFailures):
+class ErrorMapper(ProgramErrors):
     def reported(self, error: Message) -> Problem:
         kind, status = kind_of(error)
         text = str(error.get("additionalDetails") or error.get("message") or "no reason given")
@@ -40,7 +40,7 @@ class ErrorMapper(ProgramFailures):
             ),
         )
 
-    def not_held(self, permission: str) -> Refusal:
+    def not_enforced(self, permission: str) -> Refusal:
         return Refusal(
             "PERMISSION_NOT_SUPPORTED",
             f"{self.program} did not take the settings of the permission {permission}.",

@@ -15,9 +15,9 @@ _THOUGHTS = ("item/reasoning/summaryTextDelta", "item/reasoning/textDelta")
 class EventTranslator:
     def __init__(self) -> None:
         self.last_message = ""
-        self._speech = SurrogateBuffer()
+        self._text = SurrogateBuffer()
         self._streamed: set[str] = set()
-        self._speaking: dict[bool, object] = {}
+        self._streaming: dict[bool, object] = {}
         """The id of the latest message and of the latest thought since the last tool call."""
         self._called: set[str] = set()
         self._whole: list[tuple[str, str]] = []
@@ -48,25 +48,25 @@ class EventTranslator:
         """Restarts the reply after a broken stream. Codex keeps only its completed messages."""
         if self._unfinished:
             self._unfinished = False
-            yield from self._speech.finish()
+            yield from self._text.finish()
             yield ReplyRestarted()
-            self._speaking.clear()
+            self._streaming.clear()
             for name, text in self._whole:
                 yield from self._say(name, text)
 
     def finish(self) -> list[TextDelta]:
-        return self._speech.finish()
+        return self._text.finish()
 
     def _say(self, passage: object, text: str, *, thought: bool = False) -> list[TextDelta]:
-        apart = self._speaking.get(thought, passage) != passage
-        self._speaking[thought] = passage
-        return self._speech.add("\n\n" + text if apart else text, thought=thought)
+        apart = self._streaming.get(thought, passage) != passage
+        self._streaming[thought] = passage
+        return self._text.add("\n\n" + text if apart else text, thought=thought)
 
     def _tool(self, item: Message, call: tuple[str, str], *, done: bool) -> Iterator[Update]:
         name, target = map(encodable, call)
         if item["id"] not in self._called:
             self._called.add(item["id"])
-            self._speaking.clear()
+            self._streaming.clear()
             self._whole.clear()
             yield ToolCalled(name, target)
         if done:

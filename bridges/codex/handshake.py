@@ -27,13 +27,13 @@ _HOW_TO_RUN = (
 
 class Handshake:
     def __init__(
-        self, connection: Connection, spec: SessionSpec, launch: Launch, failures: ErrorMapper
+        self, connection: Connection, spec: SessionSpec, launch: Launch, errors: ErrorMapper
     ) -> None:
         self._connection = connection
         self._request = connection.request
         self._spec = spec
         self._launch = launch
-        self._failures = failures
+        self._errors = errors
         self.config: Message = {}
         """The effective settings, available after `run`."""
 
@@ -67,7 +67,7 @@ class Handshake:
         if not state["requiresOpenaiAuth"]:
             return None
         if not state["account"]:
-            raise self._failures.not_logged_in("it has no stored login")
+            raise self._errors.not_logged_in("it has no stored login")
         return str(state["account"]["type"])
 
     async def _try_sandbox(self) -> None:
@@ -76,9 +76,9 @@ class Handshake:
         try:
             outcome = await self._request("command/exec", trial)
         except Rejected as error:
-            raise self._failures.no_sandbox(str(error)) from error
+            raise self._errors.no_sandbox(str(error)) from error
         if outcome["exitCode"]:
-            raise self._failures.no_sandbox(outcome["stderr"] or outcome["stdout"])
+            raise self._errors.no_sandbox(outcome["stderr"] or outcome["stdout"])
 
     def _settings(self, config: Message) -> Message:
         # A thread remembers the settings of its last turn, so the command line is not enough.
@@ -102,7 +102,7 @@ class Handshake:
         }
 
     async def _continue(self, resume: ResumeSpec, settings: Message) -> Message:
-        thread = {"threadId": self._failures.session_id(resume)}
+        thread = {"threadId": self._errors.session_id(resume)}
         settings = settings | thread | {"cwd": str(self._spec.cwd), "excludeTurns": True}
         try:
             if resume.fork:
@@ -115,7 +115,7 @@ class Handshake:
                 "thread/fork" if resume.fork else "thread/resume", settings
             )
         except Rejected as error:
-            raise self._failures.not_resumed(str(error)) from error
+            raise self._errors.not_resumed(str(error)) from error
         return opened
 
     def _check_permission(self, opened: Message) -> None:
@@ -131,24 +131,24 @@ class Handshake:
         else:
             held = sandbox["type"] == "dangerFullAccess"
         if not held:
-            raise self._failures.not_held(self._spec.permission)
+            raise self._errors.not_enforced(self._spec.permission)
 
     async def _check_model(self, name: str) -> None:
         spec = self._spec
         if spec.model and name != spec.model:
-            raise self._failures.model_not_found(f"it chose {name} in place of {spec.model}")
+            raise self._errors.model_not_found(f"it chose {name} in place of {spec.model}")
         if not (spec.effort or spec.images):
             return
         # For a model that it does not list, Codex leaves both checks to the provider.
         for model in (await self._request("model/list", {"includeHidden": True}))["data"]:
             if model["model"] != name:
                 continue
-            efforts = [one["reasoningEffort"] for one in model["supportedReasoningEfforts"]]
+            efforts = [entry["reasoningEffort"] for entry in model["supportedReasoningEfforts"]]
             if spec.effort and spec.effort not in efforts:
                 hint = f"It offers {', '.join(efforts) or 'none'}."
-                raise self._failures.unsupported(f"has no effort {spec.effort} with {name}", hint)
+                raise self._errors.unsupported(f"has no effort {spec.effort} with {name}", hint)
             if spec.images and "image" not in model["inputModalities"]:
-                raise self._failures.unsupported(f"does not support images with {name}")
+                raise self._errors.unsupported(f"does not support images with {name}")
 
     def _at_list_prices(self, opened: Message, config: Message) -> bool:
         elsewhere = config.get("openai_base_url") or self._launch.env.get("OPENAI_BASE_URL")

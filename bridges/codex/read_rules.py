@@ -41,10 +41,10 @@ def _in_home(home: Home, spec: SessionSpec) -> list[Path]:
     paths += [run / name for run in own for name in _names(run) - {*_COPY, *_WITHOUT_CONTENT}]
     others = {changes / name for name in _names(changes)} - own
     with_content = [run for run in others if _names(run) - _WITHOUT_CONTENT]
-    return paths + sorted(with_content, key=_urgency, reverse=True)[:MAX_OTHER_RUNS]
+    return paths + sorted(with_content, key=_priority, reverse=True)[:MAX_OTHER_RUNS]
 
 
-def _urgency(run: Path) -> tuple[bool, bool]:
+def _priority(run: Path) -> tuple[bool, bool]:
     """The priority for hiding a folder: the shared store first, then copies of projects."""
     return run.name.startswith("."), (run / "worktree").exists()
 

@@ -29,45 +29,45 @@ from routedeck.core.model.backend import (
 )
 from routedeck.core.text.terminal_safe import encodable
 
-_PARTING_SECONDS = 1.0
+_GRACE_SECONDS = 1.0
 # Our own settings cause these warnings, which would start every transcript.
 _EXPECTED_WARNINGS = ("is marked as untrusted", "will use the bundled bubblewrap")
 # For a model that it does not list, Codex repeats this warning at every turn.
-_WORTH_SAYING_ONCE = "Defaulting to fallback metadata"
+_SHOWN_ONCE = "Defaulting to fallback metadata"
 
 
 @dataclass
 class _Turn:
     emit: Emit
     id: str | None = None
-    activity: EventTranslator = field(default_factory=EventTranslator)
+    translator: EventTranslator = field(default_factory=EventTranslator)
     completed: asyncio.Future[Message] = field(default_factory=asyncio.Future)
-    fault: asyncio.Future[Exception] = field(default_factory=asyncio.Future)
+    error: asyncio.Future[Exception] = field(default_factory=asyncio.Future)
 
 
 class CodexSession:
     def __init__(
-        self, child: ChildProcess, spec: SessionSpec, host: SessionHost, failures: ErrorMapper
+        self, child: ChildProcess, spec: SessionSpec, host: SessionHost, errors: ErrorMapper
     ) -> None:
         self.id: str | None = None
         self._child = child
         self._spec = spec
         self._activity_log = host.activity
-        self._failures = failures
+        self._errors = errors
         self._images = spec.images
         self._meter = UsageMeter()
         self._approvals = Approvals(spec, host)
         self._turn: _Turn | None = None
-        self._outlet = UpdateSink(self._fail, buffered=1000)
-        self._passed_over = [*_EXPECTED_WARNINGS]
+        self._sink = UpdateSink(self._fail, buffered=1000)
+        self._ignored_warnings = [*_EXPECTED_WARNINGS]
         self._usable = True
         self._connection = Connection(
             child,
-            failures,
+            errors,
             on_notification=self._notified,
             on_request=self._asked,
-            on_noise=self._outlet.note,
-            on_fault=self._fail,
+            on_noise=self._sink.note,
+            on_error=self._fail,
         )
 
     @property
@@ -75,34 +75,34 @@ class CodexSession:
         return self._usable and self._child.returncode is None
 
     async def begin(self, launch: Launch, timeout: float) -> None:
-        opening = Handshake(self._connection, self._spec, launch, self._failures)
+        handshake = Handshake(self._connection, self._spec, launch, self._errors)
         try:
             with self._as_problems():
                 async with asyncio.timeout(timeout):
-                    self.id = await opening.run(self._meter)
-                if self._spec.permission == "full" and hides_activity(opening.config):
+                    self.id = await handshake.run(self._meter)
+                if self._spec.permission == "full" and hides_activity(handshake.config):
                     self._activity_log.mark_unobserved()
         except TimeoutError:
-            raise self._failures.silent(self._child, timeout) from None
+            raise self._errors.silent(self._child, timeout) from None
 
     async def turn(self, prompt: str, emit: Emit) -> StopReason:
         self._turn = turn = _Turn(emit)
         self._meter.served_model = None
         try:
-            self._outlet.begin(emit)
+            self._sink.begin(emit)
             with self._as_problems():
                 await self._connection.request("turn/start", self._start(prompt))
                 self._images = ()
-                outcomes: list[asyncio.Future[Any]] = [turn.completed, turn.fault]
+                outcomes: list[asyncio.Future[Any]] = [turn.completed, turn.error]
                 await asyncio.wait(outcomes, return_when=asyncio.FIRST_COMPLETED)
-                if turn.fault.done():
-                    raise turn.fault.result()
+                if turn.error.done():
+                    raise turn.error.result()
                 return self._stop(turn)
         finally:
             self._connection.withdraw()
             if not turn.completed.done():
                 await self._interrupt(turn)
-            self._outlet.end(turn.activity.finish())
+            self._sink.end(turn.translator.finish())
             self._turn = None
 
     async def close(self) -> None:
@@ -126,13 +126,13 @@ class CodexSession:
         if error := ended.get("error"):
             if "max_output_tokens" in error["message"]:
                 return "token-limit"
-            raise self._failures.reported(error)
+            raise self._errors.reported(error)
         if ended["status"] != "completed":
-            raise self._failures.failed(f"stopped the turn early: {clause(ended['status'])}")
+            raise self._errors.failed(f"stopped the turn early: {clause(ended['status'])}")
         if self._spec.schema is not None:
             # Only the last message follows the schema. Commentary may come before it.
             try:
-                value = json.loads(turn.activity.last_message)
+                value = json.loads(turn.translator.last_message)
             except (ValueError, RecursionError):
                 return "completed"
             turn.emit(StructuredOutput(value))
@@ -148,20 +148,20 @@ class CodexSession:
             return
         thread = {"threadId": self.id}
         with contextlib.suppress(Problem, Rejected, TimeoutError):
-            async with asyncio.timeout(_PARTING_SECONDS):
+            async with asyncio.timeout(_GRACE_SECONDS):
                 await self._connection.request("turn/interrupt", thread | {"turnId": turn.id})
                 # An interrupt leaves running commands as background terminals.
                 await self._connection.request("thread/backgroundTerminals/clean", thread)
-        self._outlet.deliver([self._meter.uncounted()])
+        self._sink.deliver([self._meter.uncounted()])
 
     @contextlib.contextmanager
     def _as_problems(self) -> Iterator[None]:
         try:
             yield
         except Rejected as error:
-            raise self._failures.failed(f"refused a request: {clause(str(error))}") from error
+            raise self._errors.failed(f"refused a request: {clause(str(error))}") from error
         except MALFORMED as error:
-            raise self._failures.failed("sent a reply that is not of its protocol") from error
+            raise self._errors.failed("sent a reply that is not of its protocol") from error
 
     async def _asked(self, method: str, params: Message) -> Message | None:
         # Between turns nobody can approve. At full permission, sub-agents keep running.
@@ -180,15 +180,15 @@ class CodexSession:
         elif turn is None:
             return
         elif method.startswith("item/"):
-            self._outlet.deliver(turn.activity.translate(method, params, own=own))
+            self._sink.deliver(turn.translator.translate(method, params, own=own))
         elif own:
             self._follow(turn, method, params)
 
     def _warn(self, text: str) -> None:
-        if not any(part in text for part in self._passed_over):
-            self._outlet.note(text)
-            if _WORTH_SAYING_ONCE in text:
-                self._passed_over.append(_WORTH_SAYING_ONCE)
+        if not any(part in text for part in self._ignored_warnings):
+            self._sink.note(text)
+            if _SHOWN_ONCE in text:
+                self._ignored_warnings.append(_SHOWN_ONCE)
 
     def _follow(self, turn: _Turn, method: str, params: Message) -> None:
         if method == "turn/started":
@@ -198,15 +198,15 @@ class CodexSession:
         elif method == "model/rerouted":
             self._meter.served_model = encodable(params["toModel"])
         elif method == "error" and params["willRetry"]:
-            problem = self._failures.reported(params["error"])
+            problem = self._errors.reported(params["error"])
             # Codex has already tried to renew the login, so more retries cannot fix it.
             if problem.reason == "AUTH_FAILED":
                 self._fail(problem)
             else:
-                self._outlet.note(f"{problem.message} It tries again.")
-                self._outlet.deliver(turn.activity.restart())
+                self._sink.note(f"{problem.message} It tries again.")
+                self._sink.deliver(turn.translator.restart())
                 if kind_of(params["error"]) == ("responseStreamDisconnected", None):
-                    self._outlet.deliver([self._meter.uncounted()])
+                    self._sink.deliver([self._meter.uncounted()])
 
     def _count(self, params: Message, *, own: bool) -> None:
         # A sub-agent may use another model, at another price.
@@ -214,8 +214,8 @@ class CodexSession:
         # On a resume, Codex repeats the last report of an earlier turn.
         current = self._turn is not None and params["turnId"] == self._turn.id
         if spent and (current or (self.id and not own)):
-            self._outlet.deliver([spent])
+            self._sink.deliver([spent])
 
     def _fail(self, error: Exception) -> None:
-        if self._turn and not self._turn.fault.done():
-            self._turn.fault.set_result(error)
+        if self._turn and not self._turn.error.done():
+            self._turn.error.set_result(error)

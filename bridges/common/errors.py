@@ -11,7 +11,7 @@ from routedeck.core.text.redaction import WORD_CHARACTERS
 from routedeck.core.text.terminal_safe import terminal_safe
 
 _DETAIL_KEPT = 400
-_PARTING_SECONDS = 1.0
+_GRACE_SECONDS = 1.0
 
 
 def clause(text: str, *, end: bool = False) -> str:
@@ -25,7 +25,7 @@ def clause(text: str, *, end: bool = False) -> str:
     return f"{words[:_DETAIL_KEPT].rstrip(WORD_CHARACTERS).rstrip()} …"
 
 
-class ProgramFailures:
+class ProgramErrors:
     start_hint = edit_config("Check `command` in config.toml, and that the program is up to date.")
 
     def __init__(self, program: str, login_hint: str | None) -> None:
@@ -67,16 +67,16 @@ class ProgramFailures:
         Waits briefly for its exit, then ends it.
         """
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(child.exited(), _PARTING_SECONDS)
+            await asyncio.wait_for(child.exited(), _GRACE_SECONDS)
         await child.end()
         status = child.returncode or 0
         how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
-        return Problem("AGENT_EXITED", f"{self.program} {how}{_last_words(child)}.", self._try_it)
+        return Problem("AGENT_EXITED", f"{self.program} {how}{_stderr_tail(child)}.", self._try_it)
 
     def silent(self, child: ChildProcess, seconds: float) -> Problem:
         return Problem(
             "HANDSHAKE_TIMEOUT",
-            f"{self.program} did not open a session within {seconds:g} s{_last_words(child)}.",
+            f"{self.program} did not open a session within {seconds:g} s{_stderr_tail(child)}.",
             self.start_hint,
         )
 
@@ -105,5 +105,5 @@ class ProgramFailures:
         )
 
 
-def _last_words(child: ChildProcess) -> str:
+def _stderr_tail(child: ChildProcess) -> str:
     return f": {clause(child.stderr, end=True)}" if child.stderr else ""

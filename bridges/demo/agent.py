@@ -41,9 +41,9 @@ def act(turn: Turn) -> None:
     elif turn.prompt.startswith("Review the work below"):
         _review(turn)
     elif _is_about(turn, r"\bround") and "--may-write" in sys.argv:
-        _mend_cart(turn)
+        _fix_cart(turn)
     elif _is_about(turn, r"\bmd5\b") and "--may-write" in sys.argv:
-        _mend_auth(turn)
+        _fix_auth(turn)
     elif "--no-tools" in sys.argv:
         _say(turn, f"A scripted stand-in has no answer to those {len(turn.prompt.split())} words.")
     else:
@@ -53,8 +53,8 @@ def act(turn: Turn) -> None:
 
 def _is_about(turn: Turn, pattern: str) -> bool:
     """Whether the prompt matches. For a revision or second review, earlier prompts count too."""
-    goes_on = turn.prompt.startswith(("Revise the work below", "Review the work below again"))
-    prompts = [turn.prompt, *turn.earlier] if goes_on else [turn.prompt]
+    continues = turn.prompt.startswith(("Revise the work below", "Review the work below again"))
+    prompts = [turn.prompt, *turn.earlier] if continues else [turn.prompt]
     return any(re.search(pattern, prompt, re.IGNORECASE) for prompt in prompts)
 
 
@@ -71,14 +71,14 @@ def _read(turn: Turn, name: str, seconds: float = _TOOL_SECONDS) -> str:
     return output[0]
 
 
-def _edit(turn: Turn, name: str, source: str, mended: str) -> bool:
-    if "--asks" in sys.argv and not turn.may_write(name, mended):
+def _edit(turn: Turn, name: str, source: str, fixed: str) -> bool:
+    if "--asks" in sys.argv and not turn.may_write(name, fixed):
         _say(turn, f"You said no, so {name} stays as it is.")
         return False
     with turn.tool("edit", name) as output:
         turn.pause(_TOOL_SECONDS)
-        (turn.cwd / name).write_text(mended)
-        before, after = (text.splitlines(keepends=True) for text in (source, mended))
+        (turn.cwd / name).write_text(fixed)
+        before, after = (text.splitlines(keepends=True) for text in (source, fixed))
         output.append("".join(difflib.unified_diff(before, after, name, name, n=1)))
     return True
 
@@ -103,31 +103,31 @@ def _survey(turn: Turn) -> None:
     )
 
 
-def _mend_cart(turn: Turn) -> None:
+def _fix_cart(turn: Turn) -> None:
     revising = turn.prompt.startswith("Revise the work below")
     _say(turn, "The reviewer has a point.\n" if revising else "Let me see how totals are made.\n")
     source = _read(turn, "cart.py")
-    mended = source.replace(_TRUNCATING, _ROUNDING)
-    if revising and _GUARD not in mended:
-        mended = mended.replace(_ROUNDING, _GUARD + _ROUNDING)
-    if mended == source:
+    fixed = source.replace(_TRUNCATING, _ROUNDING)
+    if revising and _GUARD not in fixed:
+        fixed = fixed.replace(_ROUNDING, _GUARD + _ROUNDING)
+    if fixed == source:
         return _say(turn, "total() already rounds to the nearest cent. I changed nothing.")
     _say(turn, _WHY_A_GUARD if revising else _WHY_IT_IS_SHORT)
-    if not _edit(turn, "cart.py", source, mended):
+    if not _edit(turn, "cart.py", source, fixed):
         return None
-    guard = " A discount outside 0 to 100 is refused." * (_GUARD in mended)
+    guard = " A discount outside 0 to 100 is refused." if _GUARD in fixed else ""
     return _say(turn, f"`total()` now rounds to the nearest cent, in whole numbers.{guard}")
 
 
-def _mend_auth(turn: Turn) -> None:
+def _fix_auth(turn: Turn) -> None:
     source = _read(turn, "auth.py")
-    mended = source.replace(_MD5, _SCRYPT).replace("(password):", "(password, salt):", 1)
-    mended = mended.replace("password_hash(password):", "password_hash(password, user.salt):")
+    fixed = source.replace(_MD5, _SCRYPT).replace("(password):", "(password, salt):", 1)
+    fixed = fixed.replace("password_hash(password):", "password_hash(password, user.salt):")
     if _MD5 not in source:
         _say(turn, "auth.py does not use MD5. I changed nothing.")
         return
     _say(turn, "MD5 is fast and unsalted here. scrypt is in the standard library.\n")
-    if _edit(turn, "auth.py", source, mended):
+    if _edit(turn, "auth.py", source, fixed):
         _say(turn, "Passwords are now hashed with scrypt, and a salt for each user.")
 
 
@@ -137,13 +137,11 @@ def _review(turn: Turn) -> None:
     if can_read and _is_about(turn, r"\bcent\b"):
         _say(turn, "The author says that totals round. I will check the file itself.\n")
         source = _read(turn, "cart.py")
-        faults = {
+        bugs = {
             "cart.py: total() still cuts off fractions of a cent.": _ROUNDING not in source,
             "cart.py: a discount over 100 makes total() negative.": _GUARD not in source,
         }
-        findings = [
-            {"severity": "major", "detail": text} for text, holds in faults.items() if holds
-        ]
+        findings = [{"severity": "major", "detail": text} for text, holds in bugs.items() if holds]
         if findings:
             verdict |= {"verdict": "partial", "summary": "Not every total is right yet."}
         else:

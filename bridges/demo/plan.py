@@ -15,7 +15,7 @@ def play_plan(client: Client, project: Path, show: Callable[[str], object]) -> N
         return {"name": name, "detail": detail, "dependsOn": []}
 
     def with_report(*pieces: dict[str, object]) -> list[dict[str, object]]:
-        after = [one["name"] for one in pieces]
+        after = [stage["name"] for stage in pieces]
         return [*pieces, {"name": "report", "detail": "List the findings.", "dependsOn": after}]
 
     first = (

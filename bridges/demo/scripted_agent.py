@@ -6,7 +6,7 @@ It imports only the standard library, so that such an agent starts at once:
         if not answer_probe(turn):
             turn.say("Hello.")
 
-    StandIn(act, store=folder).serve()
+    ScriptedAgent(act, store=folder).serve()
 """
 
 import json

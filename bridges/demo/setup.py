@@ -51,11 +51,11 @@ def environment(folder: Path, users: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def set_stage(folder: Path, env: Mapping[str, str]) -> Path:
+def create_demo(folder: Path, env: Mapping[str, str]) -> Path:
     """Creates the demo's folder, and returns the sample project in it."""
     home, project = folder / "home", folder / "shop"
-    for one in (folder, home, project, folder / "tmp"):
-        one.mkdir(mode=0o700)
+    for path in (folder, home, project, folder / "tmp"):
+        path.mkdir(mode=0o700)
     sample = Path(__file__).with_name("sample.toml").read_text(encoding="utf-8")
     for name, content in tomllib.loads(sample).items():
         (project / name).write_text(content, encoding="utf-8")

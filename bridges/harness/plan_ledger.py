@@ -71,7 +71,7 @@ class Workflow:
     """Each with its full spec."""
     closing: Mutation | None = None
     superseded_by: str | None = None
-    fault: str | None = None
+    error_code: str | None = None
 
 
 _STAMPED, _LEDGER, _CHAIN = Decoder(_Stamped), Decoder(_Ledger), Decoder(_Chain)
@@ -89,7 +89,7 @@ class LedgerReader:
             raise Unreadable("NEWER_FORMAT")
         chains = decode(_LEDGER, raw).tables.workflows
         found = ((session, bytes(chain)) for session, chain in chains.items())
-        self._chains = {one: self._chains.get(one) or _workflows(*one) for one in found}
+        self._chains = {key: self._chains.get(key) or _workflows(*key) for key in found}
         return [workflow for chain in self._chains.values() for workflow in chain]
 
 
@@ -97,7 +97,7 @@ def _workflows(session: str, raw: bytes) -> list[Workflow]:
     try:
         chain = decode(_CHAIN, raw)
     except Unreadable:
-        return [Workflow(session, session, fault="MALFORMED")]
+        return [Workflow(session, session, error_code="MALFORMED")]
     workflows: dict[str, Workflow] = {}
     for line in map(bytes, chain.mutations):
         name = session
@@ -108,7 +108,7 @@ def _workflows(session: str, raw: bytes) -> list[Workflow]:
             found = None
         workflow = workflows.setdefault(name, Workflow(name, session, chain.session_created_at))
         if found is None:
-            workflow.fault = "MALFORMED"
+            workflow.error_code = "MALFORMED"
             continue
         mutation = found[0]
         if mutation.operation != "complete" or not workflow.versions:

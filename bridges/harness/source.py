@@ -44,7 +44,7 @@ class HarnessSource(SnapshotSource):
         self._clock = clock
         self._redactor = Redactor(secrets_in(env))
         self._finder = LocationFinder(env, homes, state_roots, registries)
-        self._places: Locations | None = None
+        self._locations: Locations | None = None
         self._roots: dict[str, StateRoot] = {}
         self._owners: dict[str, OwnerRecords] = {}
         self._workflows: dict[str, Workflows] = {}
@@ -60,50 +60,52 @@ class HarnessSource(SnapshotSource):
         With no paths, it continues reading long logs, and rechecks deadlines and liveness.
         """
         moment = self._clock()
-        paths = None if changed is None or self._places is None else set(map(str, changed))
+        paths = None if changed is None or self._locations is None else set(map(str, changed))
         if paths is None:
-            self._find_places(moment, under=["/"])
+            self._find_locations(moment, under=["/"])
         elif strays := [path for path in paths if not self._touch(path, moment)]:
             real = [os.path.realpath(path) for path in strays]
-            self._find_places(moment, under=[p for p in real if not self._touch(p, moment)])
-        return self._publish(moment, look=paths is None or bool(paths), ask_again=not paths)
+            self._find_locations(moment, under=[p for p in real if not self._touch(p, moment)])
+        return self._publish(moment, reload=paths is None or bool(paths), ask_again=not paths)
 
     def read_to_end(self, cache: Path | None) -> None:
-        self._find_places(self._clock(), under=["/"])
-        logs, places = self._sessions.logs, self._known_places()
-        theirs = (*places.homes, *places.state_roots)
-        bookmarks = None
+        self._find_locations(self._clock(), under=["/"])
+        logs, locations = self._sessions.logs, self._known_locations()
+        theirs = (*locations.homes, *locations.state_roots)
+        summaries = None
         if cache and not any(map(Path(os.path.realpath(cache)).is_relative_to, theirs)):
-            bookmarks = SummaryCache(cache, self._redactor)
-            bookmarks.resume(logs.by_folder.values())
+            summaries = SummaryCache(cache, self._redactor)
+            summaries.resume(logs.by_folder.values())
         logs.read(math.inf)
-        if bookmarks:
-            bookmarks.save(logs.by_folder.values())
-        self._publish(self._clock(), look=True, ask_again=True)
+        if summaries:
+            summaries.save(logs.by_folder.values())
+        self._publish(self._clock(), reload=True, ask_again=True)
         while self.pending:
             self.refresh(())
 
     def folders(self) -> list[Path]:
         """The folders to watch recursively. A refresh can change the list."""
-        places = self._known_places()
-        sessions = (f"{home}/sessions" for home in places.homes)
-        return _existing([*places.state_roots, *sessions])
+        locations = self._known_locations()
+        sessions = (f"{home}/sessions" for home in locations.homes)
+        return _existing([*locations.state_roots, *sessions])
 
     def shallow_folders(self) -> list[Path]:
         """The folders to watch without recursion. A refresh can change the list."""
-        places, deep = self._known_places(), self.folders()
-        inside = (f"{home}/{name}" for home in places.homes for name in ("storages", "profiles"))
-        absent = (path for path in (*places.homes, *places.state_roots) if not os.path.isdir(path))
-        around = (str(Path(path).parent) for path in (*places.registries, *absent))
-        folders = _existing([*places.homes, *inside, *places.profiles, *around])
-        return [one for one in folders if not any(map(one.is_relative_to, deep))]
+        locations, deep = self._known_locations(), self.folders()
+        inside = (f"{home}/{name}" for home in locations.homes for name in ("storages", "profiles"))
+        absent = (
+            path for path in (*locations.homes, *locations.state_roots) if not os.path.isdir(path)
+        )
+        around = (str(Path(path).parent) for path in (*locations.registries, *absent))
+        folders = _existing([*locations.homes, *inside, *locations.profiles, *around])
+        return [folder for folder in folders if not any(map(folder.is_relative_to, deep))]
 
     def detail(self, row: Row, *, brief: bool = False) -> Detail:
         """Empty for a row that has gone."""
         if isinstance(row, WorkflowRow):
             details = (home.detail(row.key) for home in self._workflows.values())
         else:
-            details = (detail_of(self._redactor, one, row.key) for one in self._owners.values())
+            details = (detail_of(self._redactor, owner, row.key) for owner in self._owners.values())
         return self._sessions.detail(row.key) or next(filter(None, details), Detail())
 
     def transcript(self, row: RunRow, *, tail: bool, from_turn: int = 0) -> Transcript:
@@ -113,8 +115,8 @@ class HarnessSource(SnapshotSource):
         nothing = RecordTranscript(self._redactor, lambda: None)
         return self._sessions.transcript(row.key, tail=tail) or nothing
 
-    def _known_places(self) -> Locations:
-        return self._places or self._finder.find(self._clock())
+    def _known_locations(self) -> Locations:
+        return self._locations or self._finder.find(self._clock())
 
     def _touch(self, path: str, moment: int) -> bool:
         """Rereads a changed path. False if it is not in a state root or among the logs."""
@@ -129,15 +131,16 @@ class HarnessSource(SnapshotSource):
                 touched |= folder not in self._workflows or len(parts) > 1
         return touched
 
-    def _find_places(self, moment: int, under: Sequence[str]) -> None:
+    def _find_locations(self, moment: int, under: Sequence[str]) -> None:
         """Finds the locations again, and scans those that are new or under these folders."""
         known, homes = self._roots, self._workflows
-        self._places = places = self._finder.find(moment)
+        self._locations = locations = self._finder.find(moment)
         self._roots = {
-            path: known.get(path) or StateRoot(path, self._redactor) for path in places.state_roots
+            path: known.get(path) or StateRoot(path, self._redactor)
+            for path in locations.state_roots
         }
         self._workflows = {
-            home: homes.get(home) or Workflows(home, self._redactor) for home in places.homes
+            home: homes.get(home) or Workflows(home, self._redactor) for home in locations.homes
         }
 
         def affected(place: str) -> bool:
@@ -149,18 +152,18 @@ class HarnessSource(SnapshotSource):
         for home in homes.keys() - self._workflows.keys():
             self._sessions.logs.leave(home)
             self._workflow_rows.replace(home, ())
-        for home in places.homes:
+        for home in locations.homes:
             if home not in homes or affected(home):
                 self._sessions.logs.touch(home, ())
 
-    def _publish(self, moment: int, *, look: bool, ask_again: bool) -> bool:
+    def _publish(self, moment: int, *, reload: bool, ask_again: bool) -> bool:
         sessions = self._sessions
-        if look and self._places:
-            sessions.look_at_registries(self._places.registries, moment)
+        if reload and self._locations:
+            sessions.refresh_registries(self._locations.registries, moment)
         if sessions_changed := sessions.update(moment, ask_again=ask_again):
             self._run_rows.replace("sessions", sessions.rows)
         for home, workflows in self._workflows.items():
-            if workflows.update(sessions, moment, look=look, sessions_changed=sessions_changed):
+            if workflows.update(sessions, moment, reload=reload, sessions_changed=sessions_changed):
                 self._workflow_rows.replace(home, workflows.rows)
         owners = {o.address: o for root in self._roots.values() for o in root.owners.values()}
         for address in self._owners.keys() - owners.keys():
@@ -173,10 +176,10 @@ class HarnessSource(SnapshotSource):
                 self._review_rows.replace(address, owner.reviews)
         self._owners = owners
         snapshot = SourceSnapshot(
-            self._route_rows.settled(),
-            self._run_rows.settled(),
-            self._review_rows.settled(),
-            self._workflow_rows.settled(),
+            self._route_rows.current(),
+            self._run_rows.current(),
+            self._review_rows.current(),
+            self._workflow_rows.current(),
         )
         changed = any(
             rows is not vars(self.snapshot)[kind] for kind, rows in vars(snapshot).items()

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from routedeck.bridges.harness.io.errors import FAULTS
+from routedeck.bridges.harness.io.errors import ERROR_TEXTS
 from routedeck.bridges.harness.io.files import key_for
 from routedeck.bridges.harness.io.json_file import JsonFile
 from routedeck.bridges.harness.io.redactor import Redactor
@@ -23,14 +23,16 @@ class Workflows:
         self.rows: list[WorkflowRow] = []
         self._recorded: dict[str, tuple[Workflow, WorkflowRow]] = {}
 
-    def update(self, sessions: Sessions, now: int, *, look: bool, sessions_changed: bool) -> bool:
+    def update(self, sessions: Sessions, now: int, *, reload: bool, sessions_changed: bool) -> bool:
         """Updates the rows, and returns whether they may have changed."""
-        if (look or self._ledger.retry_until is not None) and self._ledger.look(now):
-            self._take_in()
+        if (reload or self._ledger.retry_until is not None) and self._ledger.reload(now):
+            self._load_rows()
         elif not sessions_changed:
             return False
         self.rows = [
-            _judged(workflow, row, sessions.at_home.get((self._home, row.owner or "")))
+            _with_inferred_status(
+                workflow, row, sessions.at_home.get((self._home, row.owner or ""))
+            )
             for workflow, row in self._recorded.values()
         ]
         return True
@@ -52,29 +54,31 @@ class Workflows:
         facts = {"session": row.owner, "supersedes": supersedes, "file": self._ledger.path}
         return Detail(facts=self._redactor.json(facts), versions=versions)
 
-    def _take_in(self) -> None:
-        fault, before = self._ledger.fault, self._recorded
+    def _load_rows(self) -> None:
+        error_code, before = self._ledger.error_code, self._recorded
         recorded = {}
-        for workflow in [Workflow(_FILE, "", fault=fault)] if fault else self._ledger.value or ():
+        for workflow in (
+            [Workflow(_FILE, "", error_code=error_code)] if error_code else self._ledger.value or ()
+        ):
             key = key_for(f"{self._ledger.path}\0{workflow.session}\0{workflow.id}")
             same = key in before and before[key][0] is workflow
             recorded[key] = before[key] if same else (workflow, self._row(workflow, key))
         self._recorded = recorded
 
     def _row(self, workflow: Workflow, key: str) -> WorkflowRow:
-        redactor, fault = self._redactor, FAULTS[workflow.fault or "MALFORMED"]
+        redactor, error_code = self._redactor, ERROR_TEXTS[workflow.error_code or "MALFORMED"]
         row = WorkflowRow(
             id=redactor.name(workflow.id),
             source="harness",
             key=key,
             place=sort_key(workflow.session_created_at, key, active=False),
             owner=redactor.name(workflow.session) or None,
-            warnings=(fault,),
+            warnings=(error_code,),
             state="damaged",
             status="damaged",
-            known_by=fault,
+            known_by=error_code,
         )
-        if workflow.fault:
+        if workflow.error_code:
             return row
         spec, closing = workflow.versions[-1][0].spec, workflow.closing
         row = replace(
@@ -111,7 +115,9 @@ class Workflows:
         return row
 
 
-def _judged(workflow: Workflow, row: WorkflowRow, session: Session | None) -> WorkflowRow:
+def _with_inferred_status(
+    workflow: Workflow, row: WorkflowRow, session: Session | None
+) -> WorkflowRow:
     if session is None or row.state in ("damaged", "superseded"):
         return row
     if session.row.created_at not in (None, workflow.session_created_at):
@@ -120,22 +126,22 @@ def _judged(workflow: Workflow, row: WorkflowRow, session: Session | None) -> Wo
         return replace(row, warnings=(warning,), known_by=known_by)
     if row.state == "completed":
         # Only the log has the time of completion.
-        closed_at = session.log.digest.tally.workflows_closed.get(workflow.id)
+        closed_at = session.log.summary.totals.workflows_closed.get(workflow.id)
         return replace(row, updated_at=closed_at or row.updated_at)
-    status, known_by = _standing(session)
+    status, known_by = _inferred_status(session)
     where = sort_key(row.created_at, row.key, active=status in ACTIVE)
     return replace(row, status=status, known_by=f"It has not been closed. {known_by}", place=where)
 
 
-def _standing(session: Session) -> tuple[Status, str]:
+def _inferred_status(session: Session) -> tuple[Status, str]:
     own = session.row
-    family = [one for one in session.tree if one.place.startswith(own.place)]
+    family = [row for row in session.tree if row.place.startswith(own.place)]
     if own.status in ACTIVE | {"crashed"}:
         return own.status, f"Its session is {own.status}."
-    if any(one.status in ACTIVE for one in family):
+    if any(row.status in ACTIVE for row in family):
         return "working", "A child of its session is still at work."
-    turn_began = session.log.digest.tally.began_at or 0
-    if any(one.status == "crashed" and (one.heard_at or 0) >= turn_began for one in family):
+    turn_began = session.log.summary.totals.began_at or 0
+    if any(row.status == "crashed" and (row.heard_at or 0) >= turn_began for row in family):
         return "crashed", "A child crashed, and its session has not begun a turn since."
     if own.status in ("unknown", "damaged"):
         return "unknown", "What its session is doing is not known."

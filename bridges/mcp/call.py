@@ -112,7 +112,7 @@ class ToolCall:
         """Returns a run if the caller may read it. Every tool reads runs through this."""
         run = self.journal.get(Run, run_id, skip=skip)
         assert run
-        self.limits.check_reading(run, self.catalog.floor_of(run.scope))
+        self.limits.check_reading(run, self.catalog.min_data_class(run.scope))
         return run
 
     def answered(self, row: RunRow) -> tuple[Run, RunRow]:

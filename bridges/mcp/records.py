@@ -83,7 +83,7 @@ def orchestrator_forget(call: ToolCall, given: ForgetArguments) -> Json:
 def runs_in_folder(call: ToolCall, *, tools: bool = True) -> Iterator[Run]:
     for run in latest_from_mcp(call.journal, Run, call.origin.folder, _LISTED, tools=tools):
         try:
-            call.limits.check_reading(run, call.catalog.floor_of(run.scope))
+            call.limits.check_reading(run, call.catalog.min_data_class(run.scope))
         except Refusal:
             continue
         yield run

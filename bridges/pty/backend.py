@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 
-from routedeck.bridges.common.errors import ProgramFailures, clause
+from routedeck.bridges.common.errors import ProgramErrors, clause
 from routedeck.bridges.common.json_lines import JsonLines
 from routedeck.bridges.common.launch import refuse_unsupported
 from routedeck.core.base.errors import BadInput, Problem, Refusal
@@ -29,7 +29,7 @@ from routedeck.core.text.terminal_safe import encodable
 _RELAY = (sys.executable, "-E", "-P", "-m", "routedeck.bridges.pty.relay")
 _KEYS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 _PLACEHOLDER = re.compile(r"\{(model|effort)\}")
-_LAST_WORDS = 2000
+_TAIL_CHARACTERS = 2000
 _CUT_SHORT = (
     "The last answer may have been cut short; raise `quiet_seconds` if so. "
     "After what looked like its prompt, the program printed"
@@ -42,16 +42,16 @@ class PtyBackend:
 
     async def open(self, spec: SessionSpec, host: SessionHost) -> Session:
         settings = self._settings
-        failures = ProgramFailures(settings.command[0], settings.login_hint)
-        refuse_unsupported(failures.program, settings, spec)
-        _refuse_the_impossible(spec, failures)
+        errors = ProgramErrors(settings.command[0], settings.login_hint)
+        refuse_unsupported(errors.program, settings, spec)
+        _refuse_unsupported_use(spec, errors)
         command = command_for(settings, spec.model, spec.effort)
         argv = [*_RELAY, settings.prompt, str(settings.quiet_seconds), *command]
         # A plain terminal keeps most programs from colours, pagers and redrawing.
         env = {**spec.env, "TERM": "dumb", "NO_COLOR": "1", "PAGER": "cat", **settings.env}
         for size in "COLUMNS", "LINES":
             env.pop(size, None)
-        session = PtySession(await host.start(argv, cwd=spec.cwd, env=env), settings, failures)
+        session = PtySession(await host.start(argv, cwd=spec.cwd, env=env), settings, errors)
         try:
             await session.await_first_prompt()
         except BaseException:
@@ -66,10 +66,10 @@ def command_for(settings: PtySettings, model: str | None, effort: str | None) ->
     places = {name for word in command for name in _PLACEHOLDER.findall(word)}
     for name, value in given.items():
         if bool(value) != (name in places):
-            fault = f"has no place for the {name} {value}" if value else f"needs the {name}"
+            why = f"has no place for the {name} {value}" if value else f"needs the {name}"
             raise Refusal(
                 "UNSUPPORTED_OPTION",
-                f"The command of {command[0]} {fault}.",
+                f"The command of {command[0]} {why}.",
                 edit_config(
                     f"In config.toml, give both `{{{name}}}` in `command` and the route's "
                     f"`{name}`, or neither."
@@ -78,25 +78,23 @@ def command_for(settings: PtySettings, model: str | None, effort: str | None) ->
     return [_PLACEHOLDER.sub(lambda found: given[found[1]] or "", word) for word in command]
 
 
-def _refuse_the_impossible(spec: SessionSpec, failures: ProgramFailures) -> None:
+def _refuse_unsupported_use(spec: SessionSpec, errors: ProgramErrors) -> None:
     if spec.resume and spec.resume.fork:
-        raise failures.cannot_fork()
+        raise errors.cannot_fork()
     if spec.resume:
-        raise failures.session_lost("the process that held it has ended")
+        raise errors.session_lost("the process that held it has ended")
     if spec.echo:
         what = "takes only typed text, and cannot be given a tool"
-        raise failures.unsupported(what, "Use a route on another kind of backend.")
+        raise errors.unsupported(what, "Use a route on another kind of backend.")
 
 
 class PtySession:
     id = None
 
-    def __init__(
-        self, child: ChildProcess, settings: PtySettings, failures: ProgramFailures
-    ) -> None:
+    def __init__(self, child: ChildProcess, settings: PtySettings, errors: ProgramErrors) -> None:
         self._child = child
         self._settings = settings
-        self._failures = failures
+        self._errors = errors
         self._relay = JsonLines(
             child, is_message=lambda _: True, on_noise=lambda _: None, on_oversize=lambda: None
         )
@@ -115,7 +113,7 @@ class PtySession:
         except TimeoutError:
             raise Problem(
                 "HANDSHAKE_TIMEOUT",
-                f"{self._failures.program} showed no prompt within {seconds:g} s"
+                f"{self._errors.program} showed no prompt within {seconds:g} s"
                 f"{_quoting(self._printed + self._stuck_at)}.",
                 edit_config(
                     "Make `prompt` in config.toml match the end of that, or raise `start_seconds`."
@@ -130,9 +128,9 @@ class PtySession:
         emit(UsageReport(Usage(complete=False)))
         answer = _Answer()
 
-        def hear(text: str) -> None:
-            for said in answer.add(text):
-                emit(said)
+        def on_text(text: str) -> None:
+            for delta in answer.add(text):
+                emit(delta)
 
         for line in lines:
             self._waiting, self._printed = False, ""
@@ -140,32 +138,32 @@ class PtySession:
                 await self._relay.send({"line": line})
             except ConnectionError:
                 raise await self._exited() from None
-            await self._until_prompt(hear, emit)
+            await self._until_prompt(on_text, emit)
         return "completed"
 
     async def close(self) -> None:
         self._waiting = False
         await self._relay.close()
 
-    async def _until_prompt(self, hear: Callable[[str], None], emit: Emit) -> None:
+    async def _until_prompt(self, on_text: Callable[[str], None], emit: Emit) -> None:
         while message := await self._relay.receive():
             match message:
                 case {"text": text}:
-                    self._printed, self._stuck_at = (self._printed + text)[-_LAST_WORDS:], ""
-                    hear(text)
+                    self._printed, self._stuck_at = (self._printed + text)[-_TAIL_CHARACTERS:], ""
+                    on_text(text)
                 case {"stuck": line}:
                     self._stuck_at = line
                 case {"late": text}:
                     emit(Diagnostic(f"{_CUT_SHORT}{_quoting(text)}."))
                 case {"unstarted": why}:
-                    raise not_started(self._failures.program, why)
+                    raise not_started(self._errors.program, why)
                 case {"waiting": True}:
                     self._waiting = True
                     return
         raise await self._exited()
 
     async def _exited(self) -> Problem:
-        problem = await self._failures.exited(self._child)
+        problem = await self._errors.exited(self._child)
         # On a terminal, its errors came with its output.
         message = f"{problem.message.removesuffix('.')}{_quoting(self._printed)}."
         return Problem(problem.reason, message, problem.advice)

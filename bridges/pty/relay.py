@@ -78,7 +78,7 @@ class Relay:
                     self._type(keys)
                 elif not self._program.isalive():
                     raise Gone
-                elif news and not keys and not self._is_away_from_editor():
+                elif news and not keys and not self._editor_is_inactive():
                     if (rest := screen.before_prompt()) is not None:
                         _say(rest)
                         return _send(waiting=True)
@@ -112,7 +112,7 @@ class Relay:
         except pexpect.EOF:
             raise Gone from None
 
-    def _is_away_from_editor(self) -> bool:
+    def _editor_is_inactive(self) -> bool:
         """Whether the line editor has released the terminal, so the program is not at a prompt."""
         return self._has_editor and self._is_set(termios.ICANON)
 

@@ -10,6 +10,6 @@ class Echo(Tool, frozen=True):
 
     token: str
 
-    async def run(self, workspace: FolderAccess) -> Result:
-        assert workspace.spec.echo
-        return Result(workspace.spec.echo.call(self.token))
+    async def run(self, access: FolderAccess) -> Result:
+        assert access.spec.echo
+        return Result(access.spec.echo.call(self.token))

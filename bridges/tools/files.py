@@ -39,8 +39,8 @@ class Read(FileTool, frozen=True):
     limit: Limit = 2000
     column: Annotated[int, Meta(ge=1, description="Where to start within long lines.")] = 1
 
-    def work(self, workspace: FolderAccess, abandoned: threading.Event) -> str:
-        lines = enumerate(io.BytesIO(workspace.read(self.path)), 1)
+    def work(self, access: FolderAccess, abandoned: threading.Event) -> str:
+        lines = enumerate(io.BytesIO(access.read(self.path)), 1)
         shown = page(itertools.starmap(self._numbered, lines), self.offset, self.limit)
         nothing = "The file is empty." if self.offset == 1 else "The file ends before that line."
         return "\n".join(shown) or f"[{nothing}]"
@@ -48,7 +48,7 @@ class Read(FileTool, frozen=True):
     def _numbered(self, number: int, line: bytes) -> str:
         text = line.decode(errors="replace").removesuffix("\n").removesuffix("\r")
         end = self.column - 1 + _MAX_LINE
-        more = f"[The line goes on: column={end + 1}.]" if len(text) > end else ""
+        more = f"[The line continues: column={end + 1}.]" if len(text) > end else ""
         return f"{number}\t{text[self.column - 1 : end]}{more}"
 
 
@@ -64,54 +64,54 @@ class WritingTool(Tool, frozen=True):
 
     path: FilePath
 
-    def draft(self, workspace: FolderAccess) -> Draft:
+    def draft(self, access: FolderAccess) -> Draft:
         raise NotImplementedError
 
-    async def run(self, workspace: FolderAccess) -> Result:
-        target = workspace.resolve(self.path)
-        draft, is_key_file = await self._prepare(workspace)
+    async def run(self, access: FolderAccess) -> Result:
+        target = access.resolve(self.path)
+        draft, is_key_file = await self._prepare(access)
         # When no approval is needed, `write` does not read the old content.
         known = draft.before is not None or not os.path.lexists(target)
-        worth_it = workspace.asks or (known and len(draft.after) < _MAX_SHOWN)
-        name = os.path.relpath(target, workspace.root)
-        diff = await in_thread(_diff, name, draft) if worth_it else ""
-        if workspace.asks:
+        needs_diff = access.asks or (known and len(draft.after) < _MAX_SHOWN)
+        name = os.path.relpath(target, access.root)
+        diff = await in_thread(_diff, name, draft) if needs_diff else ""
+        if access.asks:
             edit = ApprovalRequest(
                 kind="edit", tool=self.name, detail=diff, paths=[target], always_ask=is_key_file
             )
-            await workspace.get_leave(edit)
-        activity, call = workspace.host.activity, object()
+            await access.require_approval(edit)
+        activity, call = access.host.activity, object()
         await activity.before_write(call, [target])
         try:
-            await in_thread(self._apply, workspace.unguarded(), target, draft)
+            await in_thread(self._apply, access.unguarded(), target, draft)
         finally:
             await activity.ended(call)
         return Result(draft.report, diff)
 
-    async def _prepare(self, workspace: FolderAccess) -> tuple[Draft, bool]:
+    async def _prepare(self, access: FolderAccess) -> tuple[Draft, bool]:
         """Return the draft, and whether it changes a guarded key file."""
         try:
-            return await in_thread(self.draft, workspace), False
+            return await in_thread(self.draft, access), False
         except KeyFile as key_file:
             try:
-                return await in_thread(self.draft, workspace.unguarded()), True
+                return await in_thread(self.draft, access.unguarded()), True
             except ToolError:
                 # "It does not hold that text" would let a model guess the content.
-                await workspace.ask_to_read(self.name, key_file)
+                await access.ask_to_read(self.name, key_file)
                 raise
 
-    def _apply(self, workspace: FolderAccess, target: Path, draft: Draft) -> None:
+    def _apply(self, access: FolderAccess, target: Path, draft: Draft) -> None:
         # The approval was for one diff to one file, perhaps hours ago.
-        if workspace.asks and (
-            workspace.resolve(self.path) != target or self._present(workspace) != draft.before
+        if access.asks and (
+            access.resolve(self.path) != target or self._present(access) != draft.before
         ):
             raise ToolError(
                 f"{self.path} changed meanwhile, so nothing was written. Read it again."
             )
-        workspace.write(self.path, draft.after)
+        access.write(self.path, draft.after)
 
-    def _present(self, workspace: FolderAccess) -> bytes | None:
-        return workspace.read(self.path) if os.path.lexists(workspace.resolve(self.path)) else None
+    def _present(self, access: FolderAccess) -> bytes | None:
+        return access.read(self.path) if os.path.lexists(access.resolve(self.path)) else None
 
 
 class Write(WritingTool, frozen=True):
@@ -119,8 +119,8 @@ class Write(WritingTool, frozen=True):
 
     content: str
 
-    def draft(self, workspace: FolderAccess) -> Draft:
-        before = self._present(workspace) if workspace.asks else None
+    def draft(self, access: FolderAccess) -> Draft:
+        before = self._present(access) if access.asks else None
         content = self.content.encode()
         return Draft(before, content, f"Wrote {len(content)} bytes to {self.path}.")
 
@@ -132,8 +132,8 @@ class Edit(WritingTool, frozen=True):
     new: str
     replace_all: bool = False
 
-    def draft(self, workspace: FolderAccess) -> Draft:
-        content = workspace.read(self.path)
+    def draft(self, access: FolderAccess) -> Draft:
+        content = access.read(self.path)
         # `read` hides line endings, so the model cannot be expected to repeat them.
         plain, old = (text.replace(b"\r\n", b"\n") for text in (content, self.old.encode()))
         if old not in plain:

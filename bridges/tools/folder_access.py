@@ -54,7 +54,7 @@ class FolderAccess:
         self.asks = spec.permission != "full"
         self.off_limits = private_home(spec)
 
-    async def get_leave(self, proposal: ApprovalRequest) -> None:
+    async def require_approval(self, proposal: ApprovalRequest) -> None:
         if self.asks and not await self.host.approve(proposal):
             raise ToolError("The operator refused this. Do not try to get the same done otherwise.")
 
@@ -68,7 +68,7 @@ class FolderAccess:
         """Return once the operator allows one call to read the key file, or raise."""
         if self.spec.permission == "readonly":
             raise key_file
-        await self.get_leave(key_file_request(tool, key_file.name))
+        await self.require_approval(key_file_request(tool, key_file.name))
 
     def resolve(self, name: str) -> Path:
         """The real path of a name, which need not exist. Raises if it is out of bounds."""
@@ -87,7 +87,7 @@ class FolderAccess:
         size = _regular(path, name).st_size
         if self._guards_keys and any(map(named_as_key_file, (self.root / name, path))):
             raise KeyFile(name)
-        with open(path, "rb", opener=_open_only_itself) as file:
+        with open(path, "rb", opener=_open_no_follow) as file:
             if b"\0" in file.peek(_SNIFFED)[:_SNIFFED]:
                 raise NotText(f"{name} is not a text file.")
             if size > MAX_FILE_MIB << 20:
@@ -129,6 +129,6 @@ def _regular(path: Path, name: str) -> os.stat_result:
     return status
 
 
-def _open_only_itself(path: str, flags: int) -> int:
+def _open_no_follow(path: str, flags: int) -> int:
     """Opens without following or blocking, in case a link or a pipe has replaced the file."""
     return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)

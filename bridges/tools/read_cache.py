@@ -21,8 +21,8 @@ class ReadCache:
 
     def answer(self, call: Read, text: str) -> str:
         # A model that repeats the call may have lost the text: some servers drop old messages.
-        insists = self._abridged.pop(call, None) == text
-        if call in self._whole and not insists:
+        repeated = self._abridged.pop(call, None) == text
+        if call in self._whole and not repeated:
             short = _abridged(self._whole[call], text, call.offset)
             if len(short) < len(text) / 2:
                 self._abridged[call] = text
@@ -35,10 +35,10 @@ def _abridged(before: str, after: str, first: int) -> str:
     if before == after:
         return f"[Unchanged since this call last gave the whole text. {_HOW_TO_GET_ALL}]"
     heading = f"[Changed since this call last gave the whole text. {_HOW_TO_GET_ALL}]"
-    return "\n".join([heading, *_news(before.split("\n"), after.split("\n"), first)])
+    return "\n".join([heading, *_changed_lines(before.split("\n"), after.split("\n"), first)])
 
 
-def _news(old: list[str], new: list[str], first: int) -> Iterator[str]:
+def _changed_lines(old: list[str], new: list[str], first: int) -> Iterator[str]:
     """The lines of `new`, with unchanged stretches replaced by their line numbers in `old`."""
     shown_to = 0
     for was, at, size in PatienceMatcher(_texts(old), _texts(new)).get_matching_blocks():

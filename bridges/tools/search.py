@@ -40,8 +40,8 @@ class Glob(FileTool, frozen=True):
     offset: Offset = 1
     limit: Limit = 500
 
-    def work(self, workspace: FolderAccess, abandoned: threading.Event) -> str:
-        names = _files(workspace, self.path, self.pattern, _watch(abandoned))
+    def work(self, access: FolderAccess, abandoned: threading.Event) -> str:
+        names = _files(access, self.path, self.pattern, _watch(abandoned))
         return "\n".join(page(names, self.offset, self.limit)) or "[No files match.]"
 
 
@@ -56,22 +56,22 @@ class Grep(FileTool, frozen=True):
     offset: Offset = 1
     limit: Limit = 200
 
-    def work(self, workspace: FolderAccess, abandoned: threading.Event) -> str:
+    def work(self, access: FolderAccess, abandoned: threading.Event) -> str:
         skipped: collections.Counter[str] = collections.Counter()
-        hits = page(self._hits(workspace, _watch(abandoned), skipped), self.offset, self.limit)
+        hits = page(self._hits(access, _watch(abandoned), skipped), self.offset, self.limit)
         notes = [f"[Files not searched because {why}: {count}.]" for why, count in skipped.items()]
         return "\n".join([*(hits or ["[No lines match.]"]), *notes])
 
     def _hits(
-        self, workspace: FolderAccess, check: Callable[[], None], skipped: collections.Counter[str]
+        self, access: FolderAccess, check: Callable[[], None], skipped: collections.Counter[str]
     ) -> Iterator[str]:
         pattern = _compile(f"(?m{'i' if self.ignore_case else ''}){self.pattern}")
-        if not workspace.resolve(self.path).is_dir():
-            yield from _matches(pattern, self.path, workspace.read(self.path), check)
+        if not access.resolve(self.path).is_dir():
+            yield from _matches(pattern, self.path, access.read(self.path), check)
             return
-        for name in _files(workspace, self.path, self.glob, check):
+        for name in _files(access, self.path, self.glob, check):
             try:
-                content = workspace.read(name)
+                content = access.read(name)
             except NotText:
                 continue
             except KeyFile:
@@ -97,10 +97,8 @@ def _matches(pattern: Any, name: str, content: bytes, check: Callable[[], None])
             yield f"{name}:{number}:{'…' if start else ''}{text}{'…' if len(line) > end else ''}"
 
 
-def _files(
-    workspace: FolderAccess, path: str, glob: str, check: Callable[[], None]
-) -> Iterator[str]:
-    folder = workspace.resolve(path)
+def _files(access: FolderAccess, path: str, glob: str, check: Callable[[], None]) -> Iterator[str]:
+    folder = access.resolve(path)
     if not folder.is_dir():
         raise ToolError(f"{path} is not a folder.")
     glob = glob if "/" in glob else f"**/{glob}"
@@ -108,8 +106,8 @@ def _files(
     if glob.startswith(("/", "../")):
         raise ToolError("A file pattern is relative to `path`, and stays below it.")
     pattern = _compile(f"(?s){_glob_as_regex(glob)}")
-    prefix = "".join(f"{part}/" for part in folder.relative_to(workspace.root).parts)
-    for name in _files_below(workspace, folder, check):
+    prefix = "".join(f"{part}/" for part in folder.relative_to(access.root).parts)
+    for name in _files_below(access, folder, check):
         if pattern.fullmatch(os.fsencode(name).decode(errors="replace").encode()):
             yield prefix + name
 
@@ -159,17 +157,17 @@ def _watch(abandoned: threading.Event) -> Callable[[], None]:
     return check
 
 
-def _files_below(workspace: FolderAccess, folder: Path, check: Callable[[], None]) -> Iterator[str]:
+def _files_below(access: FolderAccess, folder: Path, check: Callable[[], None]) -> Iterator[str]:
     """The readable files that git does not ignore, relative to `folder`, in a stable order."""
     try:
-        names = unignored_files(folder, workspace.root, git_variables(workspace.spec.env), check)
+        names = unignored_files(folder, access.root, git_variables(access.spec.env), check)
     except Problem as problem:
         raise ToolError(f"{problem.message} {problem.hint}") from None
 
     @functools.cache
     def is_allowed(path: Path) -> bool:
         with contextlib.suppress(ToolError):
-            return bool(workspace.resolve(str(path)))
+            return bool(access.resolve(str(path)))
         return False
 
     for name in sorted(names, key=lambda name: (name.split("/")[:-1], name)):

@@ -24,22 +24,22 @@ class Shell(Tool, frozen=True):
     command: Annotated[str, Meta(min_length=1, max_length=100_000)]
     timeout: Annotated[float, Meta(gt=0, le=3600, description="In seconds.")] = 120
 
-    async def run(self, workspace: FolderAccess) -> Result:
-        await workspace.get_leave(
+    async def run(self, access: FolderAccess) -> Result:
+        await access.require_approval(
             ApprovalRequest(kind="command", tool="shell", detail=self.command)
         )
-        activity, call = workspace.host.activity, object()
+        activity, call = access.host.activity, object()
         await activity.before_command(call)
         try:
-            return await self._execute(workspace)
+            return await self._execute(access)
         finally:
             await activity.ended(call)
 
-    async def _execute(self, workspace: FolderAccess) -> Result:
-        env = workspace.spec.env
+    async def _execute(self, access: FolderAccess) -> Result:
+        env = access.spec.env
         shell = shutil.which("bash", path=env.get("PATH", os.defpath)) or "/bin/sh"
         argv = ["/bin/sh", "-c", _WRAPPER, shell, self.command]
-        child = await workspace.host.start(argv, cwd=workspace.root, env=env)
+        child = await access.host.start(argv, cwd=access.root, env=env)
         output = _Output()
         reading = asyncio.create_task(output.collect(child.stdout))
         status = None

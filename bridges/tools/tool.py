@@ -38,24 +38,24 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True):
     def name(self) -> str:
         return type(self).__name__.lower()
 
-    async def run(self, workspace: FolderAccess) -> Result:
+    async def run(self, access: FolderAccess) -> Result:
         raise NotImplementedError
 
 
 class FileTool(Tool, frozen=True):
     """A tool that blocks, and so runs in a thread."""
 
-    async def run(self, workspace: FolderAccess) -> Result:
+    async def run(self, access: FolderAccess) -> Result:
         abandoned = threading.Event()
         try:
-            return Result(await in_thread(self.work, workspace, abandoned))
+            return Result(await in_thread(self.work, access, abandoned))
         except KeyFile as key_file:
-            await workspace.ask_to_read(self.name, key_file)
-            return Result(await in_thread(self.work, workspace.unguarded(), abandoned))
+            await access.ask_to_read(self.name, key_file)
+            return Result(await in_thread(self.work, access.unguarded(), abandoned))
         finally:
             abandoned.set()
 
-    def work(self, workspace: FolderAccess, abandoned: threading.Event) -> str:
+    def work(self, access: FolderAccess, abandoned: threading.Event) -> str:
         raise NotImplementedError
 
 

@@ -32,13 +32,13 @@ _TOOLS: dict[str, type[Tool]] = {
 
 class Toolbox:
     def __init__(
-        self, spec: SessionSpec, host: SessionHost, readings: ReadCache | None = None
+        self, spec: SessionSpec, host: SessionHost, read_cache: ReadCache | None = None
     ) -> None:
-        self._readings = readings
-        self._workspace = FolderAccess(spec, host)
+        self._read_cache = read_cache
+        self._access = FolderAccess(spec, host)
         wanted = _TOOLS if spec.tools is None else spec.tools
         self._tools = {name: _TOOLS[name] for name in tools_for(spec.permission) if name in wanted}
-        self.instructions = _instructions(self._workspace) if self._tools else None
+        self.instructions = _instructions(self._access) if self._tools else None
         if spec.echo:
             self._tools[echo_tool.TOOL_NAME] = Echo
         self.definitions = [_definition(name, tool) for name, tool in self._tools.items()]
@@ -52,7 +52,7 @@ class Toolbox:
                 tool = self._parse(call)
             finally:
                 emit(ToolCalled(name, msgspec.structs.astuple(tool)[0] if tool else ""))
-            output, diff = await tool.run(self._workspace)
+            output, diff = await tool.run(self._access)
             failed = False
         except OSError as error:
             output = f"{error.strerror}."
@@ -62,8 +62,8 @@ class Toolbox:
         output = encodable(output)
         emit(ToolReturned(name, output, failed, encodable(diff)))
         # Shorten only for the model: masking the transcript needs the lines around a secret.
-        if self._readings and isinstance(tool, Read) and not failed:
-            output = self._readings.answer(tool, output)
+        if self._read_cache and isinstance(tool, Read) and not failed:
+            output = self._read_cache.answer(tool, output)
         outcome: Any = "failed" if failed else "success"
         return ToolReturnPart(name, output, call.tool_call_id, outcome=outcome)
 
@@ -81,11 +81,11 @@ class Toolbox:
             raise ToolError(f"Bad arguments: {error}.") from error
 
 
-def _instructions(workspace: FolderAccess) -> str:
+def _instructions(access: FolderAccess) -> str:
     reach = "You can read files there but change nothing. "
     return (
-        f"Your working folder is {workspace.root}. "
-        f"{reach if workspace.spec.permission == 'readonly' else ''}"
+        f"Your working folder is {access.root}. "
+        f"{reach if access.spec.permission == 'readonly' else ''}"
         "Use your tools to find out what you need, then finish with your answer."
     )
 

@@ -10,11 +10,11 @@ from routedeck.core.base.errors import BadInput
 MAX_SETTINGS = 1024 * 1024
 
 
-def read_text(path: Path, most_bytes: int = MAX_SETTINGS) -> str:
+def read_text(path: Path, max_bytes: int = MAX_SETTINGS) -> str:
     with path.open("rb") as file:
-        content = file.read(most_bytes + 1)
-    if len(content) > most_bytes:
-        raise OSError(errno.EFBIG, f"it is over {most_bytes >> 20} MiB")
+        content = file.read(max_bytes + 1)
+    if len(content) > max_bytes:
+        raise OSError(errno.EFBIG, f"it is over {max_bytes >> 20} MiB")
     return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
 
 

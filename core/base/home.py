@@ -56,7 +56,7 @@ class Home:
         return Problem(
             "HOME_UNWRITABLE",
             f"Cannot write {error.filename or self.folder}: {error.strerror}.",
-            "Mend its permissions, or point ROUTEDECK_HOME at another folder.",
+            "Fix its permissions, or point ROUTEDECK_HOME at another folder.",
         )
 
     def create(self) -> None:

@@ -59,7 +59,7 @@ def _by_session() -> dict[int, list[int]]:
     return sessions
 
 
-def _living(pids: Iterable[int]) -> set[ProcessId]:
+def _alive(pids: Iterable[int]) -> set[ProcessId]:
     found = set()
     for pid in pids:
         with contextlib.suppress(psutil.Error):
@@ -83,12 +83,12 @@ def with_descendants(trees: Iterable[Iterable[ProcessId]]) -> list[set[ProcessId
             if (pid := pending.pop()) not in found:
                 found.add(pid)
                 pending += below.get(pid, ())
-        return _living(found)
+        return _alive(found)
 
     return [grow(tree) for tree in trees]
 
 
-def _marked(matches: Callable[[str], bool]) -> set[ProcessId]:
+def _with_marker(matches: Callable[[str], bool]) -> set[ProcessId]:
     found = set()
     # An engine that was started from inside a run has that run's marker itself.
     for pid in set(psutil.pids()) - {os.getpid()}:
@@ -108,16 +108,16 @@ def end_tree(mark: str, known: Iterable[ProcessId]) -> None:
 
 def _end(matches: Callable[[str], bool], known: Iterable[ProcessId]) -> None:
     members = set(known)
-    polite = True
+    use_sigterm = True
     # Scan again after each round, to catch processes forked while the signals were sent.
     for _ in range(5):
-        (members,) = with_descendants([members | _marked(matches)])
+        (members,) = with_descendants([members | _with_marker(matches)])
         if not members:
             return
         for process in filter(None, map(ProcessId.find, members)):
             with contextlib.suppress(psutil.Error):
-                process.terminate() if polite else process.kill()
-        polite = False
+                process.terminate() if use_sigterm else process.kill()
+        use_sigterm = False
         deadline = time.monotonic() + _GRACE_SECONDS
         while any(map(ProcessId.find, members)) and time.monotonic() < deadline:
             time.sleep(0.01)
@@ -142,7 +142,7 @@ class ChildProcess:
         assert pipes.stdin and pipes.stdout and pipes.stderr
         self.stdin = pipes.stdin
         self.stdout = pipes.stdout
-        self.members = _living([process.get_pid()])
+        self.members = _alive([process.get_pid()])
         self.ended = False
         self._orphans: set[ProcessId] = set()
         self._process = process
@@ -201,7 +201,7 @@ class ChildProcess:
 
     def find_processes(self) -> set[ProcessId]:
         """Return the process and its living descendants, including orphans. Blocks."""
-        marked = _marked(lambda found: found == self._mark)
+        marked = _with_marker(lambda found: found == self._mark)
         return with_descendants([self.members | self._orphans | marked])[0]
 
     async def exited(self) -> int:
@@ -230,7 +230,7 @@ class ChildProcess:
     async def _adopt_orphans(self, exited: asyncio.Event) -> None:
         await exited.wait()
         # Do this at once: later the pid may be reused as another session's id.
-        self._orphans = _living(_by_session().get(self._process.get_pid(), ()))
+        self._orphans = _alive(_by_session().get(self._process.get_pid(), ()))
 
     async def _drain(self, stream: asyncio.StreamReader) -> None:
         while chunk := await stream.read(65536):

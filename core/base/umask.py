@@ -17,7 +17,7 @@ def umask_in(env: Mapping[str, str]) -> int:
 
 def make_folders(folder: Path, umask: int) -> None:
     """Like `mkdir -p` under this umask, without changing the process-wide one."""
-    for one in reversed([one for one in (folder, *folder.parents) if not one.is_dir()]):
-        one.mkdir(mode=0o777 & ~umask, exist_ok=True)
+    for path in reversed([path for path in (folder, *folder.parents) if not path.is_dir()]):
+        path.mkdir(mode=0o777 & ~umask, exist_ok=True)
         if umask != OWN_UMASK:
-            one.chmod(0o777 & ~umask | one.stat().st_mode & stat.S_ISGID)
+            path.chmod(0o777 & ~umask | path.stat().st_mode & stat.S_ISGID)

@@ -16,7 +16,7 @@ from routedeck.core.changes.git.command import at
 from routedeck.core.changes.git.object_store import FileVersion
 from routedeck.core.changes.snapshots import edits
 from routedeck.core.changes.snapshots.edits import FileEdit, Steps, TurnEdits
-from routedeck.core.changes.snapshots.file_applier import FileApplier, refusal, shelve
+from routedeck.core.changes.snapshots.file_applier import FileApplier, back_up_large, refusal
 from routedeck.core.changes.snapshots.file_digests import file_digest
 from routedeck.core.changes.snapshots.state import StateStore, Undone
 
@@ -37,9 +37,9 @@ def apply(store: StateStore) -> Outcome:
         _apply_worktree(store)
         return Outcome([], _release(store))
     if state.undone:
-        _take_back_undo(store)
+        _reverse_undo(store)
     elif state.fate == "undone":  # Undone by 0.3.0, which did not record what an undo wrote.
-        state.landed = [_write(store, edits.total(state.standing, store.objects))]
+        state.landed = [_write(store, edits.combine(state.active_turns, store.objects))]
         state.fate = "applied"
         store.save()
     else:
@@ -50,10 +50,10 @@ def apply(store: StateStore) -> Outcome:
 
 def undo(store: StateStore) -> Outcome:
     state = store.state
-    landed = edits.total(state.landed, store.objects)
+    landed = edits.combine(state.landed, store.objects)
     back = {name: [edit.reverse() for edit in made[::-1]] for name, made in landed.items()}
     replaced = {} if state.isolated else _replaced_ignored(store)
-    deleted = {name for name in replaced if not os.path.lexists(at(state.home, name))}
+    deleted = {name for name in replaced if not os.path.lexists(at(state.repo_root, name))}
     back |= {name: [FileEdit(None, replaced.pop(name).after)] for name in deleted}
     if not (back or replaced) or state.fate == "undone":
         hint = "Discard the worktree instead." if state.in_worktree else None
@@ -66,7 +66,7 @@ def undo(store: StateStore) -> Outcome:
     state.undone.append(Undone(plan, len(state.turns)))
     state.landed, state.fate = [], "undone"
     store.save()
-    return Outcome(_paths(state.home, state.uncertain & plan.keys()), kept)
+    return Outcome(_paths(state.repo_root, state.uncertain & plan.keys()), kept)
 
 
 def discard(store: StateStore, *, force: bool) -> Outcome:
@@ -75,8 +75,8 @@ def discard(store: StateStore, *, force: bool) -> Outcome:
     if not (state.isolated or store.worktree.exists()):
         hint = "Its changes are in your files already."
         raise Refusal("NO_WORKTREE", "This work has no worktree.", hint)
-    by_hand = record_turn.edits_by_hand(store)
-    if not force and (names := by_hand.keys() - store.snapshot.coverage.ignored):
+    manual = record_turn.manual_edits(store)
+    if not force and (names := manual.keys() - store.snapshot.coverage.ignored):
         raise refusal(
             "UNRECORDED_WORK",
             "The worktree holds edits that no turn made, in {}.",
@@ -86,10 +86,10 @@ def discard(store: StateStore, *, force: bool) -> Outcome:
         )
     kept = []
     if state.in_worktree:
-        record_turn.close_turn(store, by_hand)
+        record_turn.close_turn(store, manual)
         state.fate = "discarded"
     else:
-        kept = set_aside(store, {name for name in by_hand if not is_cache_file(name)})
+        kept = set_aside(store, {name for name in manual if not is_cache_file(name)})
     store.save()
     return Outcome([], kept + _release(store))
 
@@ -97,7 +97,7 @@ def discard(store: StateStore, *, force: bool) -> Outcome:
 def roll_back(store: StateStore) -> None:
     """Reverts an apply or undo that was interrupted."""
     if store.state.writing:
-        _writer(store).roll_back(store.state.writing)
+        _applier(store).roll_back(store.state.writing)
         store.state.writing = {}
         store.save()
 
@@ -132,11 +132,11 @@ def _kept_folder(store: StateStore, name: bytes) -> Path:
 
 def _apply_worktree(store: StateStore) -> None:
     state = store.state
-    record_turn.record_edits_by_hand(store)
-    steps = edits.total(state.turns, store.objects)
-    whole = edits.ends(steps)
+    record_turn.record_manual_edits(store)
+    steps = edits.combine(state.turns, store.objects)
+    whole = edits.net_edits(steps)
     # Also apply the ignored files that commands created, since the checks ran with them.
-    writer = _writer(store)
+    writer = _applier(store)
     made = {
         name: edit
         for name, edit in state.ignored.items()
@@ -144,14 +144,14 @@ def _apply_worktree(store: StateStore) -> None:
     }
     state.landed = [_write(store, steps | {name: [edit] for name, edit in made.items()})]
     state.merged |= {
-        name: (file_digest(at(store.worktree, name)), file_digest(at(state.home, name)))
+        name: (file_digest(at(store.worktree, name)), file_digest(at(state.repo_root, name)))
         for name in whole
     }
     state.fate = "applied"
     store.save()
 
 
-def _take_back_undo(store: StateStore) -> None:
+def _reverse_undo(store: StateStore) -> None:
     state = store.state
     undone = state.undone[-1]
     plan = _write(store, {name: [edit.reverse()] for name, edit in undone.edits.items()})
@@ -159,7 +159,7 @@ def _take_back_undo(store: StateStore) -> None:
     # A turn after an undo starts a new diff, so the restored edits are added to that diff.
     if undone.turns <= state.first:
         state.turns.append(plan)
-        store.snapshotter(state.home).restart_from_disk(store.snapshot, state.touched)
+        store.snapshotter(state.repo_root).restart_from_disk(store.snapshot, state.touched)
     state.landed.append(plan)
     state.fate = "applied"
     store.save()
@@ -177,7 +177,9 @@ def _release(store: StateStore) -> list[str]:
     if store.worktree.exists():
         applied = {name for turn in state.landed for name in turn}
         last = {name: edit.after for turn in state.turns for name, edit in turn.items()}
-        shelve(store.worktree, {n: e for n, e in last.items() if n not in applied}, store.large)
+        back_up_large(
+            store.worktree, {n: e for n, e in last.items() if n not in applied}, store.large
+        )
         kept = set_aside(store, (state.ignored.keys() | _uncovered_work(store)) - applied)
         last_seen = {(name, edit.after) for name, edit in state.ignored.items()}
         kept += _keep_versions(store, (row for row in state.superseded if row not in last_seen))
@@ -197,14 +199,14 @@ def _uncovered_work(store: StateStore) -> set[bytes]:
     return {name for name in changed if not is_cache_file(name)}
 
 
-def _writer(store: StateStore) -> FileApplier:
+def _applier(store: StateStore) -> FileApplier:
     state, sources = store.state, (store.worktree, store.kept)
     umask = umask_in(store.given_env)
-    return FileApplier(state.home, store.objects, state.folders, store.large, sources, umask)
+    return FileApplier(state.repo_root, store.objects, state.folders, store.large, sources, umask)
 
 
 def _write(store: StateStore, steps: Steps) -> TurnEdits:
-    writer = _writer(store)
+    writer = _applier(store)
     plan = store.state.writing = writer.plan(steps)
     store.save()
     writer.write(plan)

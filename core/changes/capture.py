@@ -21,12 +21,12 @@ def capture_change(
     if revisions:
         change = range_change(folder, revisions, env)
         workspace.capture(folder, change.commit)
-        return replace(change, mark=change.commit)
+        return replace(change, snapshot_id=change.commit)
     for _ in range(_ATTEMPTS):
         workspace.capture(folder, None)
         change = working_tree_change(folder, env)
         if not workspace.has_drifted():
-            return replace(change, mark=workspace.mark)
+            return replace(change, snapshot_id=workspace.snapshot_id)
     raise Refusal(
         "FILES_CHANGING",
         f"Files in {folder} kept changing while they were read.",

@@ -23,7 +23,7 @@ class Checkout:
         """`work` is the folder of the run's `ChangeTracker`."""
         self._work, self._env = work.resolve(), env
         store = StateStore(self._work, env)
-        self.original = store.state.home
+        self.original = store.state.repo_root
         self.is_worktree = store.state.in_worktree and store.worktree.is_dir()
         self._folder = self._work if self.is_worktree else checkout_folder(self._work)
         self.root = self._folder / "worktree"
@@ -41,7 +41,7 @@ class Checkout:
         with StateStore.locked(self._folder, self._env) as copy:
             work = StateStore(self._work, self._env)
             copy.state = TrackerState()
-            copy.adopt(self.original)
+            copy.bind(self.original)
             commit = work.state.commit
             source, selection = working_copy.fill(copy, untracked=not commit, ignored=dependencies)
             if commit:
@@ -50,7 +50,7 @@ class Checkout:
                 contents.put_snapshot(work, copy, source)
             if dependencies:
                 working_copy.relocate(copy, selection)
-                copy.snapshotter().advance(copy.snapshot)
+                copy.snapshotter().refresh_all(copy.snapshot)
             copy.save()
 
     def release(self) -> None:
@@ -73,7 +73,7 @@ class Checkout:
     def accept_setup(self) -> set[str]:
         """Excludes what the setup wrote from the diff. Returns its paths in the user's folder."""
         with StateStore.locked(self._folder, self._env) as store:
-            written = record_turn.look(store)
+            written = record_turn.detect_edits(store)
             store.snapshot.context.earlier_rules.clear()
             store.save()
         return {str(at(self.original, name)) for name in written}
@@ -82,7 +82,7 @@ class Checkout:
         """The digest of each changed file in the snapshot, by path."""
         store = StateStore(self._work, self._env)
         with store.objects.scratch() as scratch:
-            names = list(edits.total(store.state.standing, scratch))
+            names = list(edits.combine(store.state.active_turns, scratch))
         # `ChangeTracker.changed_since` maps worktree paths to where the files were applied.
         base = store.worktree if store.state.isolated else self.original
         return file_digests.stamp([at(base, n) for n in names], [at(self.root, n) for n in names])
@@ -94,7 +94,7 @@ class Checkout:
         that no later step depends on a file that would not be applied.
         """
         with StateStore.locked(self._folder, self._env) as store:
-            made, snapshot = record_turn.look(store), store.snapshot
+            made, snapshot = record_turn.detect_edits(store), store.snapshot
             seen = made.keys() - snapshot.coverage.ignored
             rewritten = {name: made[name] for name in seen if made[name].before}
             output = seen - rewritten.keys()

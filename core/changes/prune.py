@@ -56,7 +56,7 @@ def _prune(changes: Path, name: str, leaving: Collection[Path], touched: set[byt
             rules = snapshot.context.earlier_rules.values()
             wanted.update(entry.oid for entry in rules if entry)
         wanted.update(version.oid for _, version in store.state.superseded)
-        edits = (edit for turn in _turns_of(store) for edit in turn.values())
+        edits = (edit for turn in _all_edits(store) for edit in turn.values())
         wanted.update(side.oid for edit in edits for side in (edit.before, edit.after) if side)
     for table in list(shared.tables.glob("*")):
         if table.name not in tables:
@@ -64,7 +64,7 @@ def _prune(changes: Path, name: str, leaving: Collection[Path], touched: set[byt
     staying[0].objects.keep_only(wanted)
 
 
-def _turns_of(store: StateStore) -> Iterator[TurnEdits]:
+def _all_edits(store: StateStore) -> Iterator[TurnEdits]:
     state = store.state
     yield from (*state.turns, *state.landed, state.ignored, state.writing)
     yield from (undone.edits for undone in state.undone)

@@ -15,14 +15,14 @@ from routedeck.core.changes.snapshots.edits import (
     Conflict,
     FileEdit,
     TurnEdits,
-    carry,
-    ends,
-    secured,
-    total,
+    combine,
+    net_edits,
+    rebase_edit,
+    with_originals_stored,
 )
-from routedeck.core.changes.snapshots.file_applier import FileApplier, shelve
+from routedeck.core.changes.snapshots.file_applier import FileApplier, back_up_large
 from routedeck.core.changes.snapshots.format_1 import old_worktree_snapshot
-from routedeck.core.changes.snapshots.snapshotter import lenders_of
+from routedeck.core.changes.snapshots.snapshotter import alternates_of
 from routedeck.core.changes.snapshots.state import StateStore
 from routedeck.core.rules.key_files import named_as_key_file
 
@@ -38,11 +38,11 @@ def open_turn(store: StateStore, folder: Path, *, observed: bool) -> None:
         state.isolated, state.fate = False, None
     if state.isolated:
         if time.time() - state.made_at > _UNTOUCHED_SECONDS:
-            record_edits_by_hand(store)
+            record_manual_edits(store)
         state.made_at = 0
         store.snapshot.context.earlier_rules.clear()
     else:
-        _look_before(store, folder)
+        _snapshot_before_turn(store, folder)
     state.turn_open, state.turn = True, OpenTurn(commands_run=state.isolated or not observed)
     store.save()
     share_snapshot(store)
@@ -50,15 +50,15 @@ def open_turn(store: StateStore, folder: Path, *, observed: bool) -> None:
 
 def before_write(store: StateStore, paths: Iterable[Path]) -> None:
     turn, snapshot, names = _turn(store), store.snapshot, names_in(store, paths)
-    _count(store, names)
-    edits = store.snapshotter().look_at(snapshot, names)
+    _always_cover(store, names)
+    edits = store.snapshotter().refresh_files(snapshot, names)
     # A file first seen in a folder that no snapshot covers existed before, so it is no edit.
     edits = {n: e for n, e in edits.items() if e.before or not snapshot.coverage.is_skipped(n)}
     # The tool may be about to replace the user's only copy.
     turn.written -= names
     turn.add(edits)
     turn.writing |= names
-    shelve(store.place, {name: snapshot.entry(name) for name in names}, store.large)
+    back_up_large(store.work_root, {name: snapshot.entry(name) for name in names}, store.large)
     store.save()
 
 
@@ -67,15 +67,15 @@ def wrote(store: StateStore, paths: Iterable[Path]) -> None:
     unannounced = names - turn.writing
     # These have no earlier version to compare with, so they are listed but not diffed.
     unknown = {n for n in unannounced - snapshot.keys.keys() if snapshot.coverage.is_skipped(n)}
-    edits = store.snapshotter().look_at(snapshot, unknown)
+    edits = store.snapshotter().refresh_files(snapshot, unknown)
     store.state.ignored |= edits
     snapshot.drop(unknown)
 
     names -= unknown
-    _count(store, names)
+    _always_cover(store, names)
     turn.claim(unannounced - turn.written)
     turn.writing |= names
-    turn.add(store.snapshotter().look_at(snapshot, names))
+    turn.add(store.snapshotter().refresh_files(snapshot, names))
     turn.writing -= names
     turn.written |= names
     store.save()
@@ -85,12 +85,12 @@ def set_commands(store: StateStore, *, running: bool, since_ns: int | None = Non
     turn = _turn(store)
     if store.state.isolated or turn.commands_run == running:
         return
-    edits = store.snapshotter().advance(store.snapshot)
+    edits = store.snapshotter().refresh_all(store.snapshot)
     if since_ns is None:
         turn.add(edits)
     else:
         turn.commands_run = True
-        turn.add(edits, {name for name in edits if _last_change(store.place, name) < since_ns})
+        turn.add(edits, {name for name in edits if _last_change(store.work_root, name) < since_ns})
     turn.commands_run = running
     store.save()
 
@@ -98,10 +98,10 @@ def set_commands(store: StateStore, *, running: bool, since_ns: int | None = Non
 def close_turn(store: StateStore, last_edits: TurnEdits | None = None) -> None:
     """Ends the turn and records its edits. `last_edits` replaces the final scan."""
     state, snapshot, turn = store.state, store.snapshot, _turn(store)
-    if last_edits is None and not turn.commands_run and store.place.is_dir():
+    if last_edits is None and not turn.commands_run and store.work_root.is_dir():
         # Any other change since the last command is the user's, so no full scan is needed.
-        last_edits = store.snapshotter().look_at(snapshot, turn.written | turn.writing)
-    turn.add(look(store) if last_edits is None else last_edits)
+        last_edits = store.snapshotter().refresh_files(snapshot, turn.written | turn.writing)
+    turn.add(detect_edits(store) if last_edits is None else last_edits)
     # A key file usually has no other copy, so `undo` must be able to restore it.
     overwritten = (
         name
@@ -109,11 +109,16 @@ def close_turn(store: StateStore, last_edits: TurnEdits | None = None) -> None:
         for name, edit in edits.items()
         if author != "user" and name in snapshot.coverage.ignored and edit.before and edit.kept
     )
-    _count(store, {name for name in overwritten if named_as_key_file(at(store.place, name))})
+    _always_cover(
+        store, {name for name in overwritten if named_as_key_file(at(store.work_root, name))}
+    )
 
     result = attribute(turn, snapshot.coverage.ignored)
-    turns = [secured(edits, lenders_of(snapshot), store.objects) for edits in result.turns]
-    _count(store, {name for edits in turns for name in edits})
+    turns = [
+        with_originals_stored(edits, alternates_of(snapshot), store.objects)
+        for edits in result.turns
+    ]
+    _always_cover(store, {name for edits in turns for name in edits})
     state.turns += turns if turns or not result.by_user else [{}]
     if not state.isolated:
         state.landed += turns
@@ -127,25 +132,25 @@ def close_turn(store: StateStore, last_edits: TurnEdits | None = None) -> None:
     share_snapshot(store)
 
 
-def look(store: StateStore) -> TurnEdits:
+def detect_edits(store: StateStore) -> TurnEdits:
     """The edits since the last snapshot. Empty if the folder was deleted."""
-    return store.snapshotter().advance(store.snapshot) if store.place.is_dir() else {}
+    return store.snapshotter().refresh_all(store.snapshot) if store.work_root.is_dir() else {}
 
 
-def edits_by_hand(store: StateStore) -> TurnEdits:
+def manual_edits(store: StateStore) -> TurnEdits:
     """The edits in the worktree since the last snapshot."""
     if not store.worktree.is_dir():
         return {}
     if store.state.isolated:
-        return store.snapshotter(store.worktree).advance(store.snapshot)
+        return store.snapshotter(store.worktree).refresh_all(store.snapshot)
     # 0.3.0 kept an applied worktree that had manual edits. Later turns ran in the user's folder.
     snapshot = old_worktree_snapshot(store.folder, store.state.turns, store.objects)
-    return store.snapshotter(store.worktree).advance(snapshot)
+    return store.snapshotter(store.worktree).refresh_all(snapshot)
 
 
-def record_edits_by_hand(store: StateStore) -> None:
+def record_manual_edits(store: StateStore) -> None:
     """Records manual edits as a turn, since a worktree's diff covers all its changes."""
-    if store.state.in_worktree and (edits := edits_by_hand(store)):
+    if store.state.in_worktree and (edits := manual_edits(store)):
         for name in edits.keys() & store.snapshot.coverage.ignored:
             _note_superseded(store, name, edits[name].after)
         close_turn(store, edits)
@@ -153,11 +158,11 @@ def record_edits_by_hand(store: StateStore) -> None:
 
 def reverted(store: StateStore, turns: list[TurnEdits]) -> TurnEdits:
     """The reverse of each edit in these turns that the user's folder no longer contains."""
-    whole, gone = ends(total(turns, store.objects)), {}
-    present = FileApplier(store.state.home, store.objects, (), store.large).present(whole)
+    whole, gone = net_edits(combine(turns, store.objects)), {}
+    present = FileApplier(store.state.repo_root, store.objects, (), store.large).present(whole)
     for name, edit in whole.items():
         with suppress(Conflict):
-            if carry(edit.reverse(), present.get(name), store.objects) == present.get(name):
+            if rebase_edit(edit.reverse(), present.get(name), store.objects) == present.get(name):
                 gone[name] = edit.reverse()
     return gone
 
@@ -181,7 +186,7 @@ def _note_superseded(store: StateStore, name: bytes, version: FileVersion | None
 def is_ignored(store: StateStore, path: Path) -> bool:
     snapshot = store.snapshot
     for name in names_in(store, [path]) - snapshot.coverage.counted:
-        if not os.path.lexists(at(store.place, name)):
+        if not os.path.lexists(at(store.work_root, name)):
             return False
         if name in snapshot.keys:
             return name in snapshot.coverage.ignored
@@ -194,18 +199,18 @@ def is_ignored(store: StateStore, path: Path) -> bool:
 def names_in(store: StateStore, paths: Iterable[Path]) -> set[bytes]:
     """The names of these paths and their link targets that lie in the working tree."""
     both = (end for path in paths for end in (path.parent.resolve() / path.name, path.resolve()))
-    inside = (end.relative_to(store.place) for end in both if store.place in end.parents)
+    inside = (end.relative_to(store.work_root) for end in both if store.work_root in end.parents)
     return {bytes(name) for name in inside if ".git" not in name.parts}
 
 
-def _look_before(store: StateStore, folder: Path) -> None:
+def _snapshot_before_turn(store: StateStore, folder: Path) -> None:
     state = store.state
     tree, changed = store.snapshotter().restart_from_disk(store.snapshot, state.touched)
     if changed and state.snapshot:
         # Remove from the diff what the user has reverted, so that it matches the snapshot.
-        state.turns.append(reverted(store, state.standing))
+        state.turns.append(reverted(store, state.active_turns))
         state.landed.append(reverted(store, state.landed))
-    inside = bytes(folder.resolve().relative_to(state.home))
+    inside = bytes(folder.resolve().relative_to(state.repo_root))
     with_files = {name.rpartition(b"/")[0] for name in tree.files}
     made = {parent for turn in state.landed for name in turn for parent in parents(name)}
     state.folders |= {inside, *parents(inside), *(tree.folders.keys() - with_files)} - made
@@ -216,7 +221,7 @@ def _turn(store: StateStore) -> OpenTurn:
     return store.state.turn
 
 
-def _count(store: StateStore, names: set[bytes]) -> None:
+def _always_cover(store: StateStore, names: set[bytes]) -> None:
     coverage = store.snapshot.coverage
     coverage.counted |= names
     coverage.ignored -= names

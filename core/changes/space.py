@@ -38,7 +38,7 @@ def spare_folders(changes: Path) -> list[Path]:
     return list(changes.glob(f"{SHARED_FOLDER}/*/spares"))
 
 
-def holds_only_copies(folder: Path) -> bool:
+def has_unique_files(folder: Path) -> bool:
     """Whether it holds the only copy of something: kept ignored files, or worktree commits."""
     return (folder / "kept").exists() or (folder / "commits").exists()
 

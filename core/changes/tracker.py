@@ -23,7 +23,7 @@ from routedeck.core.changes.snapshots.file_digests import differing, stamped
 from routedeck.core.changes.snapshots.snapshot import Snapshot
 from routedeck.core.changes.snapshots.state import Fate, StateStore
 
-HELD_LIMIT = 64 * 2**20
+MAX_BUFFERED_BYTES = 64 * 2**20
 """The most bytes held in memory for a turn whose end could not be written to a full disk."""
 
 
@@ -31,7 +31,7 @@ class ChangeTracker:
     def __init__(self, folder: Path, env: Mapping[str, str] | None = None) -> None:
         self.folder = folder.resolve()
         self._env = env
-        self._ending: tuple[Snapshot, TurnEdits, InMemoryObjectStore] | None = None
+        self._buffered_end: tuple[Snapshot, TurnEdits, InMemoryObjectStore] | None = None
 
     @property
     def begun(self) -> bool:
@@ -42,9 +42,9 @@ class ChangeTracker:
         return self._read().state.fate
 
     @property
-    def mark(self) -> str:
+    def snapshot_id(self) -> str:
         """Identifies the current snapshot among those of this thread."""
-        return self._read().state.mark()
+        return self._read().state.snapshot_id()
 
     @property
     def worktree(self) -> Path | None:
@@ -56,7 +56,7 @@ class ChangeTracker:
     def root_for(self, folder: Path) -> Path | None:
         """The root under which a turn in this folder would be recorded, if any."""
         store = self._read()
-        return store.place if store.state.root else repository_root(folder, store.env)
+        return store.work_root if store.state.root else repository_root(folder, store.env)
 
     def begin(self, folder: Path, *, observed: bool = False) -> None:
         """Starts a turn, or continues one that was never ended.
@@ -64,17 +64,17 @@ class ChangeTracker:
         `observed` means that the child's writes and commands will be reported.
         """
         with self._locked() as store:
-            root = store.place if store.state.root else required_root(folder, store.env)
+            root = store.work_root if store.state.root else required_root(folder, store.env)
             here = folder.resolve()
             if not here.is_relative_to(root) or (
                 here.is_relative_to(self.folder) and root != self.worktree
             ):
                 raise Refusal(
-                    "WRONG_FOLDER", f"This work goes on in {root}.", "Start a new run for others."
+                    "WRONG_FOLDER", f"This work continues in {root}.", "Start a new run for others."
                 )
             if not store.state.turn_open:
                 apply.roll_back(store)
-                store.adopt(root)
+                store.bind(root)
                 record_turn.open_turn(store, folder, observed=observed)
 
     def before_write(self, paths: Iterable[Path]) -> None:
@@ -106,18 +106,20 @@ class ChangeTracker:
             with self._between_turns():
                 pass
 
-    def hold_ending(self) -> None:
+    def buffer_turn_end(self) -> None:
         """Holds the turn's last edits in memory after `end` failed, for a later `end`."""
         store = self._read()
-        if store.state.turn_open and store.place.is_dir():
+        if store.state.turn_open and store.work_root.is_dir():
             held = InMemoryObjectStore(store.objects)
-            last = store.snapshotter(objects=held, budget=HELD_LIMIT).advance(store.snapshot)
-            self._ending = store.snapshot, last, held
+            last = store.snapshotter(objects=held, budget=MAX_BUFFERED_BYTES).refresh_all(
+                store.snapshot
+            )
+            self._buffered_end = store.snapshot, last, held
 
     def capture(self, folder: Path, commit: str | None) -> None:
         """Snapshots a commit, or the current files, for changes that no run made."""
         with self._locked() as store:
-            store.adopt(required_root(folder, store.env))
+            store.bind(required_root(folder, store.env))
             store.state.commit = commit or ""
             if not commit:
                 store.snapshotter().restart_from_disk(store.snapshot, set())
@@ -127,7 +129,7 @@ class ChangeTracker:
     def has_drifted(self) -> bool:
         """Whether a file that is not ignored may differ from the snapshot. Writes nothing."""
         store = self._read()
-        if store.state.commit or store.state.turn_open or not store.place.is_dir():
+        if store.state.commit or store.state.turn_open or not store.work_root.is_dir():
             return False
         return store.snapshotter().has_drifted(store.snapshot)
 
@@ -135,10 +137,10 @@ class ChangeTracker:
         """Refuses if changes made in the user's folder have since been reverted there."""
         with self._locked() as store:
             state = store.state
-            if not state.isolated and (gone := record_turn.reverted(store, state.standing)):
+            if not state.isolated and (gone := record_turn.reverted(store, state.active_turns)):
                 message = "Your files no longer hold its changes to {}."
                 hint = "Bring them back, as with `git stash pop`, and review it again."
-                raise refusal("CHANGE_NOT_IN_FILES", message, hint, state.home, gone)
+                raise refusal("CHANGE_NOT_IN_FILES", message, hint, state.repo_root, gone)
 
     # Reading the change
 
@@ -148,15 +150,15 @@ class ChangeTracker:
         state, first = store.state, store.state.first
         if since is not None:
             counts = reversed(range(len(state.turns) + 1))
-            first = next((n for n in counts if state.mark(n) == since), -1)
+            first = next((n for n in counts if state.snapshot_id(n) == since), -1)
             if first < 0:
-                raise BadInput("UNKNOWN_MARK", f"{since!r} is no mark of this work.")
-        report = DiffBuilder(state.home)
+                raise BadInput("UNKNOWN_MARK", f"{since!r} is not a snapshot of this work.")
+        report = DiffBuilder(state.repo_root)
         if any(state.turns[first:]):
             with store.objects.scratch() as scratch:
-                report.include(edits.total(state.turns[first:], scratch), scratch)
+                report.include(edits.combine(state.turns[first:], scratch), scratch)
         report.name_ignored(state.ignored)
-        return report.change(state.mark())
+        return report.change(state.snapshot_id())
 
     def patch(self) -> bytes:
         """The change as a patch for `git apply` at the repository's root."""
@@ -164,10 +166,12 @@ class ChangeTracker:
         if not store.state.turns:
             return b""
         with store.objects.scratch() as scratch:
-            whole = edits.ends(edits.total(store.state.standing, scratch))
+            whole = edits.net_edits(edits.combine(store.state.active_turns, scratch))
             if lost := [name for name, edit in whole.items() if not edit.kept]:
                 message = "A patch would be incomplete, because no copy was kept of {}."
-                raise refusal("CONTENT_NOT_KEPT", message, "Read the diff.", store.state.home, lost)
+                raise refusal(
+                    "CONTENT_NOT_KEPT", message, "Read the diff.", store.state.repo_root, lost
+                )
             return builder.patch(whole, scratch)
 
     def changed_since(self, stamp: Mapping[str, str]) -> list[str]:
@@ -177,7 +181,7 @@ class ChangeTracker:
             if path.is_relative_to(store.worktree):
                 name = bytes(path.relative_to(store.worktree))
                 applied, landed = store.state.merged.get(name, ("", ""))
-                path, was = at(_where_files_are(store), name), landed if was == applied else was
+                path, was = at(_current_root(store), name), landed if was == applied else was
             digests.append((path, was))
         return differing(digests)
 
@@ -189,13 +193,13 @@ class ChangeTracker:
             root = required_root(folder, store.env)
             place = store.worktree / folder.resolve().relative_to(root)
             if not store.state.root:
-                store.adopt(root)
+                store.bind(root)
                 selection = working_copy.fill(store)[1]
                 working_copy.relocate(store, selection)
                 store.state.left_out = selection.too_large
                 store.state.made_at = time.time()
                 store.save()
-            elif not (store.state.in_worktree and root == store.state.home):
+            elif not (store.state.in_worktree and root == store.state.repo_root):
                 raise Refusal(
                     "ALREADY_BEGUN", "This work has begun elsewhere.", "Start a new run for it."
                 )
@@ -207,9 +211,9 @@ class ChangeTracker:
         """The untracked files and folders that were too large to copy into the worktree."""
         return [name.decode(errors="replace") for name in self._read().state.left_out]
 
-    def record_edits_by_hand(self) -> None:
+    def record_manual_edits(self) -> None:
         with self._between_turns() as store:
-            record_turn.record_edits_by_hand(store)
+            record_turn.record_manual_edits(store)
 
     def apply(self) -> Outcome:
         with self._between_turns() as store:
@@ -235,16 +239,16 @@ class ChangeTracker:
             apply.roll_back(store)
             if store.state.turn_open:
                 last = None
-                if self._ending:
-                    store.snapshot, last, held = self._ending
+                if self._buffered_end:
+                    store.snapshot, last, held = self._buffered_end
                     with store.objects.adding() as add:
                         for content in held.contents:
                             add(content)
                 record_turn.close_turn(store, last)
-                self._ending = None
+                self._buffered_end = None
             yield store
 
 
-def _where_files_are(store: StateStore) -> Path:
+def _current_root(store: StateStore) -> Path:
     away = store.state.isolated and store.state.fate in (None, "discarded")
-    return store.worktree if away else store.state.home
+    return store.worktree if away else store.state.repo_root

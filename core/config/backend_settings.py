@@ -142,7 +142,11 @@ class AcpSettings(ProgramSettings, frozen=True, kw_only=True, tag="acp"):
 
     @property
     def permissions(self) -> tuple[Permission, ...]:
-        return tuple(one for one in PERMISSIONS if one == "full" or self.mode(one))
+        return tuple(
+            permission
+            for permission in PERMISSIONS
+            if permission == "full" or self.mode(permission)
+        )
 
     @property
     def options(self) -> tuple[Option, ...]:

@@ -45,9 +45,9 @@ class RouteCatalog:
         self.looked_for = looked_for(agents)
         self._file = home.config
         self.backends = {
-            name: _completed(settings, env, agents) for name, settings in config.backends.items()
+            name: _resolved(settings, env, agents) for name, settings in config.backends.items()
         }
-        self.routes = {name: self._route(name, one) for name, one in config.routes.items()}
+        self.routes = {name: self._route(name, route) for name, route in config.routes.items()}
 
     @property
     def no_routes(self) -> Refusal:
@@ -83,18 +83,20 @@ class RouteCatalog:
             # One endpoint may serve several providers' models, so provider and price are not kept.
             siblings = self.config.routes.values()
             same = (
-                one for one in siblings if (one.backend, one.model) == (settings.backend, model)
+                route
+                for route in siblings
+                if (route.backend, route.model) == (settings.backend, model)
             )
-            provider = next((one.provider for one in same), None)
+            provider = next((route.provider for route in same), None)
             settings = replace(settings, model=model, provider=provider, price=None)
         return self._route(name, replace(settings, effort=effort or settings.effort))
 
-    def forewarning(self, route: Route) -> str | None:
+    def settings_warning(self, route: Route) -> str | None:
         """What starting this route's agent would change in its own settings."""
         known = _known_agent(self.backends[route.backend], self._agents)
         return known.writes_settings if known else None
 
-    def floor_of(self, scope: Scope) -> DataClass:
+    def min_data_class(self, scope: Scope) -> DataClass:
         """The minimum data class for a scope. With tools, projects below its folder count too."""
         folder = Path(scope.cwd).resolve()
         floors = [data_class_in_file(folder)]
@@ -106,7 +108,7 @@ class RouteCatalog:
 
     def stricter_projects(self, scope: Scope, data_class: DataClass) -> list[Path]:
         """The project folders that a run of this class and scope must not show to its model."""
-        allowed = strictest(data_class, self.floor_of(scope), *UNATTESTED_CLASSES)
+        allowed = strictest(data_class, self.min_data_class(scope), *UNATTESTED_CLASSES)
         return [
             expanded(path).resolve()
             for path, project in self.config.projects.items()
@@ -118,16 +120,16 @@ class RouteCatalog:
         endpoint: object
         if isinstance(backend, ApiSettings):
             endpoint = (backend.protocol, backend.base_url.rstrip("/"))
-            means: object = backend.api_key_env
+            settings_used: object = backend.api_key_env
         else:
             configured = self.config.backends[settings.backend]
             assert not isinstance(configured, ApiSettings)
             endpoint = (configured.command, configured.env)
-            means = (_program_stamp(backend.command[0]), _probed_settings(backend))
+            settings_used = (_program_stamp(backend.command[0]), _probed_settings(backend))
         return Route(
             id=name,
             backend=settings.backend,
-            fingerprint=digest(endpoint, means, settings.model, settings.effort)[:32],
+            fingerprint=digest(endpoint, settings_used, settings.model, settings.effort)[:32],
             identity=digest(endpoint, settings.provider, settings.model)[:32],
             provider=settings.provider,
             model=settings.model,
@@ -163,7 +165,7 @@ def _known_agent(settings: BackendSettings, agents: KnownAgents) -> KnownAgent |
     return agents.get(settings.agent_name)
 
 
-def _completed(
+def _resolved(
     settings: BackendSettings, env: Mapping[str, str], agents: KnownAgents
 ) -> BackendSettings:
     """Resolves the program's path, and merges the operator's settings over a known agent's."""

@@ -68,7 +68,7 @@ def discover(env: Mapping[str, str], agents: Mapping[str, KnownAgent]) -> Config
     for name, agent in agents.items():
         if find_program(agent.backend.command[0], env):
             backends[name] = type(agent.backend)(command=agent.backend.command)
-            provider = None if _pointed_elsewhere(agent, env) else agent.provider
+            provider = None if _uses_other_endpoint(agent, env) else agent.provider
             routes[name] = RouteSettings(backend=name, provider=provider)
             pools = {pool: (*members, name) for pool, members in pools.items()}
     for vendor in VENDORS:
@@ -104,7 +104,7 @@ def file_matches(path: str, pattern: str, env: Mapping[str, str]) -> bool:
     return bool(re.search(pattern, text))
 
 
-def _pointed_elsewhere(agent: KnownAgent, env: Mapping[str, str]) -> bool:
+def _uses_other_endpoint(agent: KnownAgent, env: Mapping[str, str]) -> bool:
     """Whether the agent uses another endpoint, which makes its model's provider unknown."""
     in_files = (file_matches(path, pattern, env) for path, pattern in agent.elsewhere_files.items())
     return any(in_files) or any(map(env.get, agent.elsewhere_env))

@@ -14,14 +14,14 @@ import msgspec
 from routedeck.core.base.errors import BadInput
 from routedeck.core.base.files import MAX_SETTINGS, read_text
 from routedeck.core.base.fixes import Fix, Hint
-from routedeck.core.config.validation import ValidationIssue, nul_faults, shape_faults
+from routedeck.core.config.validation import ValidationIssue, nul_issues, type_issues
 from routedeck.core.text.terminal_safe import encodable
 
 MAX_DOCUMENT = 4 * 1024 * 1024
 _Kind = TypeVar("_Kind")
 _ANY = (".json", ".toml", ".yaml", ".yml")
 _NUMBERED = re.compile(r" #\d")
-_SLIPS = (
+_COMMON_MISTAKES = (
     (_ANY, r"^```", "is a Markdown code fence. Remove it, and the one that closes it."),
     (_ANY, r"(^ *|[:=-])\xa0", "has a no-break space, as web pages do. Type a plain one."),
     ((".yaml", ".yml"), r"^ *\t", "is indented with a tab. YAML takes only spaces."),
@@ -42,16 +42,16 @@ _SLIPS = (
 
 
 def read_document(
-    path: Path, reason: str, ending: str | None = None, most_bytes: int = MAX_DOCUMENT
+    path: Path, reason: str, ending: str | None = None, max_bytes: int = MAX_DOCUMENT
 ) -> dict[str, Any]:
     """Parses a file. `reason` is the code of any error. `ending` overrides the file's suffix."""
     ending = ending or path.suffix.lower()
     if ending not in _PARSERS:
         raise BadInput(reason, f"{path} has no known ending.", "Use .json, .toml, .yaml or .yml.")
-    with _reading(path, reason, ending, most_bytes) as text:
+    with _parsing(path, reason, ending, max_bytes) as text:
         if not text.strip():
             raise BadInput(reason, f"{path} is empty.")
-        document = _plain(_PARSERS[ending](text))
+        document = _as_json(_PARSERS[ending](text))
     if not isinstance(document, dict):
         raise BadInput(reason, f"{path} must hold keys and values at its top.")
     return document
@@ -59,37 +59,35 @@ def read_document(
 
 def read_toml(path: Path, reason: str) -> dict[str, Any]:
     """Parses a settings file, which may be empty."""
-    with _reading(path, reason, ".toml", MAX_SETTINGS) as text:
+    with _parsing(path, reason, ".toml", MAX_SETTINGS) as text:
         document = tomllib.loads(text)
-        refuse_faults(path, nul_faults(document), reason)
+        raise_issues(path, nul_issues(document), reason)
     return document
 
 
-def shaped(document: dict[str, Any], kind: type[_Kind], path: Path, reason: str) -> _Kind:
+def validated(document: dict[str, Any], kind: type[_Kind], path: Path, reason: str) -> _Kind:
     try:
         return msgspec.convert(document, kind)
     except msgspec.ValidationError as error:
-        refuse_faults(path, shape_faults(document, kind), reason)
+        raise_issues(path, type_issues(document, kind), reason)
         raise _invalid(path, reason, f"{path} is not valid: {error}.") from None
 
 
-def refuse_faults(
-    path: Path, faults: Iterable[ValidationIssue], reason: str = "BAD_CONFIG"
-) -> None:
-    if found := list(faults):
-        what = "; ".join(f"{fault.key} {fault.what}" for fault in found)
+def raise_issues(path: Path, issues: Iterable[ValidationIssue], reason: str = "BAD_CONFIG") -> None:
+    if found := list(issues):
+        what = "; ".join(f"{issue.key} {issue.what}" for issue in found)
         keys: dict[str, list[str]] = {}
-        for fault in found:
-            keys.setdefault(fault.mend, []).append(fault.key)
-        mends = [f"{', '.join(keys[mend])}: {mend}" if found[1:] else mend for mend in keys]
-        raise _invalid(path, reason, f"{path}: {what}.", "\n".join(mends))
+        for issue in found:
+            keys.setdefault(issue.fix, []).append(issue.key)
+        fixes = [f"{', '.join(keys[fix])}: {fix}" if found[1:] else fix for fix in keys]
+        raise _invalid(path, reason, f"{path}: {what}.", "\n".join(fixes))
 
 
 @contextmanager
-def _reading(path: Path, reason: str, ending: str, most_bytes: int) -> Iterator[str]:
+def _parsing(path: Path, reason: str, ending: str, max_bytes: int) -> Iterator[str]:
     """Yields the file's text, and turns read and parse errors into `BadInput`."""
     try:
-        text = read_text(path, most_bytes)
+        text = read_text(path, max_bytes)
     except OSError as error:
         raise _invalid(path, reason, f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
@@ -99,16 +97,16 @@ def _reading(path: Path, reason: str, ending: str, most_bytes: int) -> Iterator[
     except (ValueError, RecursionError) as error:
         message = f"{path} is not valid {ending[1:].upper()}: {error}."
         raise _invalid(
-            path, reason, message, _likely_cause(text, ending) or "Mend that line."
+            path, reason, message, _likely_cause(text, ending) or "Fix that line."
         ) from None
 
 
 def _likely_cause(text: str, ending: str) -> str | None:
     """A hint for a common mistake in the text. A parser's own message rarely names the cause."""
-    for endings, slip, mend in _SLIPS:
-        if ending in endings and (found := re.search(slip, text, re.MULTILINE)):
+    for endings, mistake, fix in _COMMON_MISTAKES:
+        if ending in endings and (found := re.search(mistake, text, re.MULTILINE)):
             line = text.count("\n", 0, found.start()) + 1
-            return f"Line {line} {mend}"
+            return f"Line {line} {fix}"
     return None
 
 
@@ -117,15 +115,15 @@ def _json(text: str) -> Any:
         table: dict[str, Any] = {}
         for key, value in pairs:
             if key in table:
-                raise ValueError(f'the key "{key}" stands twice')
+                raise ValueError(f'the key "{key}" appears twice')
             table[key] = value
         return table
 
     try:
         return json.loads(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
-        said = error.msg.removesuffix(" at")
-        raise ValueError(f"{said} (at line {error.lineno}, column {error.colno})") from None
+        message = error.msg.removesuffix(" at")
+        raise ValueError(f"{message} (at line {error.lineno}, column {error.colno})") from None
 
 
 def _yaml(text: str) -> Any:
@@ -140,14 +138,14 @@ def _yaml(text: str) -> Any:
                 raise ValueError(f"the # in line {line} would cut its text off; put that in quotes")
         return YAML(typ="safe", pure=True).load(text)
     except YAMLError as error:
-        said = str(error).replace('in "<unicode string>", ', "at ")
-        raise ValueError(" ".join(said.split())) from None
+        message = str(error).replace('in "<unicode string>", ', "at ")
+        raise ValueError(" ".join(message.split())) from None
     except (AssertionError, LookupError, TypeError, AttributeError):
         # The library does not check a value against its !!tag, nor the number after %YAML.
         raise ValueError("a tag or a directive does not fit what follows it") from None
 
 
-def _plain(document: Any) -> Any:
+def _as_json(document: Any) -> Any:
     """Converts a document to JSON values, so that a date stays the text that was written."""
     pieces, size = io.StringIO(), 0
     encoder = json.JSONEncoder(default=str, ensure_ascii=False, allow_nan=False)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from routedeck.core.base.digests import digest
 from routedeck.core.base.files import read_text
-from routedeck.core.config.documents import read_toml, shaped
+from routedeck.core.config.documents import read_toml, validated
 from routedeck.core.config.settings import ProjectSettings
 from routedeck.core.model.tasks import DataClass
 
@@ -34,7 +34,7 @@ def read_project_file(folder: Path) -> ProjectFile | None:
     if not os.path.lexists(path):
         return None
     document = read_toml(path, "BAD_CONFIG")
-    settings = shaped(document, ProjectSettings, path, "BAD_CONFIG")
+    settings = validated(document, ProjectSettings, path, "BAD_CONFIG")
     # Include the parsed document, in case the file changes between the two reads.
     return ProjectFile(path, settings, digest(read_text(path), document))
 
@@ -45,4 +45,4 @@ def data_class_in_file(folder: Path) -> DataClass:
     document = read_toml(path, "BAD_CONFIG") if os.path.lexists(path) else {}
     # Validate only this key: a mistake in another one affects only writers.
     wanted = {"data_class": document.get("data_class", "public")}
-    return shaped(wanted, ProjectSettings, path, "BAD_CONFIG").data_class
+    return validated(wanted, ProjectSettings, path, "BAD_CONFIG").data_class

@@ -22,7 +22,7 @@ _Path = tuple[str, ...]
 class ValidationIssue(NamedTuple):
     path: _Path
     what: str
-    mend: str
+    fix: str
 
     @property
     def key(self) -> str:
@@ -31,34 +31,34 @@ class ValidationIssue(NamedTuple):
         )
 
 
-def shape_faults(document: dict[str, Any], kind: type) -> Iterator[ValidationIssue]:
-    return _faults((), document, kind)
+def type_issues(document: dict[str, Any], kind: type) -> Iterator[ValidationIssue]:
+    return _issues((), document, kind)
 
 
-def nul_faults(value: object, path: _Path = ()) -> Iterator[ValidationIssue]:
+def nul_issues(value: object, path: _Path = ()) -> Iterator[ValidationIssue]:
     """Finds NUL characters, which TOML allows but no path, command or variable can contain."""
     if isinstance(value, str) and "\0" in value:
         yield ValidationIssue(path, "holds a NUL character", "Remove the \\u0000.")
     elif isinstance(value, list):
         for item in value:
-            yield from nul_faults(item, path)
+            yield from nul_issues(item, path)
     elif isinstance(value, dict):
         for key, item in value.items():
-            yield from nul_faults(key, path)
-            yield from nul_faults(item, (*path, key))
+            yield from nul_issues(key, path)
+            yield from nul_issues(item, (*path, key))
 
 
-def reference_faults(config: Config) -> Iterator[ValidationIssue]:
+def reference_issues(config: Config) -> Iterator[ValidationIssue]:
     for table, names in (("backends", config.backends), ("routes", config.routes)):
         for name in names:
             if not _NAME.fullmatch(name):
-                mend = "Use up to 64 letters, digits and . : / _ -"
-                yield ValidationIssue((table, name), "is not a usable name", mend)
+                fix = "Use up to 64 letters, digits and . : / _ -"
+                yield ValidationIssue((table, name), "is not a usable name", fix)
     for name, route in config.routes.items():
         backend = config.backends.get(route.backend)
         if backend is None:
-            mend = choose(route.backend, config.backends, f"Add [backends.{route.backend}].")
-            yield ValidationIssue(("routes", name, "backend"), "names no backend", mend)
+            fix = choose(route.backend, config.backends, f"Add [backends.{route.backend}].")
+            yield ValidationIssue(("routes", name, "backend"), "names no backend", fix)
         elif isinstance(backend, ApiSettings) and route.model is None:
             yield ValidationIssue(
                 ("routes", name, "model"), "is missing", "An `api` route needs a model."
@@ -66,8 +66,8 @@ def reference_faults(config: Config) -> Iterator[ValidationIssue]:
     for pool, members in config.pools.items():
         for member in members:
             if member not in config.routes:
-                mend = choose(member, config.routes, f"Add [routes.{member}].")
-                yield ValidationIssue(("pools", pool), f'lists "{member}", which is no route', mend)
+                fix = choose(member, config.routes, f"Add [routes.{member}].")
+                yield ValidationIssue(("pools", pool), f'lists "{member}", which is no route', fix)
     folders = [(("projects", folder), folder) for folder in config.projects]
     for key, places in msgspec.structs.asdict(config.harness).items():
         folders += ((("harness", key), place) for place in places)
@@ -77,7 +77,7 @@ def reference_faults(config: Config) -> Iterator[ValidationIssue]:
             yield ValidationIssue(path, "is not an absolute path", "Start it with / or ~/.")
 
 
-def _faults(path: _Path, value: Any, annotation: Any) -> Iterator[ValidationIssue]:
+def _issues(path: _Path, value: Any, annotation: Any) -> Iterator[ValidationIssue]:
     try:
         msgspec.convert(value, annotation)
         return
@@ -91,9 +91,11 @@ def _faults(path: _Path, value: Any, annotation: Any) -> Iterator[ValidationIssu
         and isinstance(first, types.VarTupleType)
         and isinstance(first.item_type, types.StructType)
     ):
-        yield from _entry_faults(path, value, first, first.item_type.cls)
+        yield from _entry_issues(path, value, first, first.item_type.cls)
         return
-    tables = {str(one.tag): one.cls for one in options if isinstance(one, types.StructType)}
+    tables = {
+        str(option.tag): option.cls for option in options if isinstance(option, types.StructType)
+    }
     if not tables and not isinstance(first, types.DictType):
         yield ValidationIssue(path, "has a wrong value", f"It takes {_describe(first)}.")
     elif not isinstance(value, dict):
@@ -103,39 +105,39 @@ def _faults(path: _Path, value: Any, annotation: Any) -> Iterator[ValidationIssu
         for key, item in value.items():
             if get_origin(key_type) is Literal and key not in get_args(key_type):
                 yield ValidationIssue((*path, key), "is unknown", choose(key, get_args(key_type)))
-            elif any(_faults(path, key, key_type)):
-                mend = f"It takes {_describe(_options(key_type)[0])}."
-                yield ValidationIssue((*path, key), "is not a usable name", mend)
+            elif any(_issues(path, key, key_type)):
+                fix = f"It takes {_describe(_options(key_type)[0])}."
+                yield ValidationIssue((*path, key), "is not a usable name", fix)
             else:
-                yield from _faults((*path, key), item, item_type)
+                yield from _issues((*path, key), item, item_type)
     elif len(tables) == 1:
-        yield from list(_table_faults(path, value, *tables.values())) or [as_a_whole]
+        yield from list(_table_issues(path, value, *tables.values())) or [as_a_whole]
     elif (tag := str(value.get("type", ""))) in tables:
         rest = {key: item for key, item in value.items() if key != "type"}
-        yield from list(_table_faults(path, rest, tables[tag])) or [as_a_whole]
+        yield from list(_table_issues(path, rest, tables[tag])) or [as_a_whole]
     else:
         yield ValidationIssue(
             (*path, "type"), "is unknown" if tag else "is missing", choose(tag, tables)
         )
 
 
-def _entry_faults(
+def _entry_issues(
     path: _Path, entries: list[Any], listed: types.VarTupleType, kind: type
 ) -> Iterator[ValidationIssue]:
     least, most = listed.min_length or 0, listed.max_length
     if not least <= len(entries) <= (most or len(entries)):
-        mend = f"It takes {least} to {most or 'any number of'} entries."
-        yield ValidationIssue(path, f"has {len(entries)} entries", mend)
+        fix = f"It takes {least} to {most or 'any number of'} entries."
+        yield ValidationIssue(path, f"has {len(entries)} entries", fix)
         return
     for number, entry in enumerate(entries, 1):
-        yield from _faults((*path, str(number)), entry, kind)
+        yield from _issues((*path, str(number)), entry, kind)
 
 
-def _table_faults(path: _Path, table: dict[str, Any], kind: Any) -> Iterator[ValidationIssue]:
+def _table_issues(path: _Path, table: dict[str, Any], kind: Any) -> Iterator[ValidationIssue]:
     fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
     for key, value in table.items():
         if key in fields:
-            yield from _faults((*path, key), value, fields[key].type)
+            yield from _issues((*path, key), value, fields[key].type)
         elif not kind.__struct_config__.forbid_unknown_fields:
             continue
         elif isinstance(value, dict) and value.keys() & fields and len(path) > 1:

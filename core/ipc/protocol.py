@@ -65,12 +65,12 @@ def too_long() -> BadInput:
 
 
 def read_envelope(line: bytes) -> Envelope:
-    with _understood():
+    with _decoding():
         return msgspec.json.decode(line, type=Envelope)
 
 
 def read_request(envelope: Envelope) -> AnyRequest:
-    with _understood():
+    with _decoding():
         request: AnyRequest = _request_decoder().decode(envelope.request)
         return request
 
@@ -81,7 +81,7 @@ def _request_decoder() -> msgspec.json.Decoder[Any]:
 
 
 @contextmanager
-def _understood() -> Iterator[None]:
+def _decoding() -> Iterator[None]:
     try:
         yield
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

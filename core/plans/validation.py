@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import fields, replace
 
 from routedeck.core.base.errors import BadInput
-from routedeck.core.config.validation import ValidationIssue, choose, shape_faults
+from routedeck.core.config.validation import ValidationIssue, choose, type_issues
 from routedeck.core.plans.graph import cycles_in, needs_of
 from routedeck.core.plans.spec import (
     CAMEL,
@@ -40,8 +40,8 @@ def checked(document: Mapping[str, Any], base: Mapping[str, Any] | None = None) 
         hint = "Put the material in files, and name them."
         raise BadInput("INVALID_PLAN", f"The plan is over {MAX_PLAN:,} bytes.", hint)
     problems = [
-        _SNAKE_KEY.sub(lambda key: CAMEL[key[0]], f"{issue.key} {issue.what}. {issue.mend}")
-        for issue in (*shape_faults(given, PlanSpec), *_blanks(given))
+        _SNAKE_KEY.sub(lambda key: CAMEL[key[0]], f"{issue.key} {issue.what}. {issue.fix}")
+        for issue in (*type_issues(given, PlanSpec), *_blanks(given))
     ]
     problems += _graph_problems(readable_stages(given)[:MAX_STAGES])
     if problems:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.base.files import MAX_SETTINGS
 from routedeck.core.base.home import Home
-from routedeck.core.config.documents import read_document, read_toml, shaped
+from routedeck.core.config.documents import read_document, read_toml, validated
 from routedeck.core.model.requests import Delegate
 from routedeck.core.model.tasks import ROLE_ALIASES, Role
 from routedeck.core.roles.plugin_format import plugin_role
@@ -33,7 +33,7 @@ class RoleLibrary:
         } | msgspec.convert(shipped, dict[str, NamedRole])
         # If two files have the same name, the one in our own format wins.
         found = sorted(home.roles.glob("*"))
-        files = [one for end in (".json", ".toml") for one in found if one.suffix.lower() == end]
+        files = [path for end in (".json", ".toml") for path in found if path.suffix.lower() == end]
         self.files = {file.stem: file for file in files if not file.name.startswith(".")}
 
     @property
@@ -73,9 +73,9 @@ class RoleLibrary:
 def _role_in(file: Path) -> NamedRole:
     if file.suffix.lower() == ".toml":
         document = read_toml(file, "BAD_CONFIG")
-        role = shaped(document, NamedRole, file, "BAD_CONFIG")
+        role = validated(document, NamedRole, file, "BAD_CONFIG")
     else:
-        document = read_document(file, "BAD_CONFIG", most_bytes=MAX_SETTINGS)
+        document = read_document(file, "BAD_CONFIG", max_bytes=MAX_SETTINGS)
         role = plugin_role(document, file)
     # An empty file would replace a built-in role and remove its limits.
     if not document:

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from routedeck.core.base.errors import BadInput
-from routedeck.core.config.documents import refuse_faults, shaped
+from routedeck.core.config.documents import raise_issues, validated
 from routedeck.core.config.validation import ValidationIssue
 from routedeck.core.model.permissions import READING_TOOLS, WRITING_TOOLS, Permission, Tool
 from routedeck.core.roles.role import NamedRole
@@ -66,8 +66,8 @@ def permission_of(plugin_mode: object) -> Permission:
 
 
 def plugin_role(document: dict[str, Any], file: Path) -> NamedRole:
-    refuse_faults(file, _lost_keys(document))
-    role = shaped(document, _PluginRole, file, "BAD_CONFIG")
+    raise_issues(file, _misplaced_keys(document))
+    role = validated(document, _PluginRole, file, "BAD_CONFIG")
     overrides = role.overrides
     if (overrides.persona or "").startswith("@preset:"):
         message = f"{file}: overrides.persona names a harness preset, which routedeck cannot read."
@@ -91,15 +91,15 @@ def plugin_role(document: dict[str, Any], file: Path) -> NamedRole:
     )
 
 
-def _lost_keys(document: dict[str, Any]) -> Iterator[ValidationIssue]:
+def _misplaced_keys(document: dict[str, Any]) -> Iterator[ValidationIssue]:
     """Finds misplaced and misspelt keys. Ignoring them, as the plugin does, could drop a limit."""
-    theirs = _PluginRole.__struct_encode_fields__
+    plugin_keys = _PluginRole.__struct_encode_fields__
     for key in document:
-        if key in theirs:
+        if key in plugin_keys:
             continue
         if key in _Overrides.__struct_encode_fields__:
             yield ValidationIssue((key,), "is misplaced", "Put it in overrides.")
-        elif close := difflib.get_close_matches(key, theirs, n=1, cutoff=0.8):
+        elif close := difflib.get_close_matches(key, plugin_keys, n=1, cutoff=0.8):
             yield ValidationIssue((key,), "is unknown", f'Did you mean "{close[0]}"?')
         elif key in NamedRole.__struct_fields__:
             yield ValidationIssue(

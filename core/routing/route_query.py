@@ -41,7 +41,7 @@ class RouteQuery:
         failover: bool = False,
     ) -> None:
         budgets = catalog.config.budgets
-        floor = catalog.floor_of(scope)
+        floor = catalog.min_data_class(scope)
         options = required_options(
             persona=persona,
             tools=scope.tools,

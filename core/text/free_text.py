@@ -48,13 +48,13 @@ def map_text(value: Any, function: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
         return {map_text(key, function): map_text(item, function) for key, item in value.items()}
     if isinstance(value, Struct):
-        names = _open_fields(type(value))
+        names = _changeable_fields(type(value))
         return replace(value, **{name: map_text(getattr(value, name), function) for name in names})
     return value
 
 
 @cache
-def _open_fields(kind: type[Struct]) -> list[str]:
+def _changeable_fields(kind: type[Struct]) -> list[str]:
     """The fields that are not `Literal`s. A changed literal could not be decoded again."""
     hints = get_type_hints(kind)
     return [name for name in kind.__struct_fields__ if get_origin(hints[name]) is not Literal]

@@ -111,8 +111,8 @@ class StreamRedactor:
         return rest
 
     def _undecided_from(self, text: str) -> int:
-        half_a_pair = "\ud800" <= text[-1:] <= "\udbff"
-        cut = len(text) - half_a_pair
+        half_surrogate = "\ud800" <= text[-1:] <= "\udbff"
+        cut = len(text) - half_surrogate
         while True:
             settled = text[:cut].rstrip(WORD_CHARACTERS)
             starts = [len(settled)]

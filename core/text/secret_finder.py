@@ -136,15 +136,17 @@ def _secret_after(text: str, start: int) -> Secret | None:
         value = lead["value"]
         if rule == "bearer":
             words = lookalikes.is_plain_words(value) or lookalikes.is_placeholder(value)
-            spared = words or (len(value) < 24 and value.isalpha() and value.islower())
+            harmless = words or (len(value) < 24 and value.isalpha() and value.islower())
         elif rule == "jwt":
-            spared = False
+            harmless = False
         else:
-            spared = value == lead["user"] or lookalikes.is_placeholder(value)
+            harmless = value == lead["user"] or lookalikes.is_placeholder(value)
             # `docker run -u` takes a user and a group.
-            spared |= rule == "user" and (value.isdigit() or (value.isalpha() and value.islower()))
+            harmless |= rule == "user" and (
+                value.isdigit() or (value.isalpha() and value.islower())
+            )
         kind = rule if rule in ("bearer", "jwt") else "password"
-        return None if spared else Secret(*lead.span("value"), kind)
+        return None if harmless else Secret(*lead.span("value"), kind)
     return None
 
 

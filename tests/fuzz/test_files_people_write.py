@@ -179,7 +179,7 @@ def test_a_config_is_refused_or_can_be_used(home, text):
         assert (refusal.reason, bool(refusal.hint)) == ("BAD_CONFIG", True)
         return
     assert all(route.backend in catalog.backends for route in catalog.routes.values())
-    catalog.floor_of(Scope(cwd=str(home.folder)))
+    catalog.min_data_class(Scope(cwd=str(home.folder)))
     for settings in catalog.backends.values():
         if isinstance(settings, AcpSettings):
             is_subscribed(settings, env)

@@ -13,7 +13,7 @@ from pathlib import Path
 from textual import events
 
 from routedeck.bridges.demo.plan import play_plan
-from routedeck.bridges.demo.setup import environment, play_opening, set_stage
+from routedeck.bridges.demo.setup import create_demo, environment, play_opening
 from routedeck.core.base.errors import Problem
 from routedeck.tui.console.launch import launch
 from routedeck.tui.console.operator_app import OperatorConsole
@@ -81,7 +81,7 @@ def run_demo(env: Mapping[str, str]) -> int:
         shutil.rmtree(folder, ignore_errors=True)
 
     def make() -> DemoConsole:
-        project = set_stage(folder, context.env)
+        project = create_demo(folder, context.env)
         os.environ["HOME"] = str(folder)  # so that the project reads as ~/shop
         return DemoConsole(context, project)
 

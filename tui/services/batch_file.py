@@ -4,12 +4,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from routedeck.core.config.documents import read_document, shaped
+from routedeck.core.config.documents import read_document, validated
 from routedeck.core.model.requests import StartBatch
 from routedeck.tui.services.context import absolute
 
 
 def read_batch_file(file: Path, base: Path = Path()) -> StartBatch:
     document = {"cwd": ".", **read_document(file, "INVALID_BATCH")}
-    request = shaped(document, StartBatch, file, "INVALID_BATCH")
+    request = validated(document, StartBatch, file, "INVALID_BATCH")
     return replace(request, cwd=absolute(request.cwd, base))

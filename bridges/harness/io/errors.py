@@ -3,7 +3,7 @@
 from routedeck.core.model.sort_key import sort_key
 from routedeck.core.views.rows import RunRow
 
-FAULTS = {
+ERROR_TEXTS = {
     "INCOMPLETE": "The file ends early, and is no longer being written.",
     "BAD_CHECKSUM": "The checksum does not match the content.",
     "MALFORMED": "The content is not in the form that the harness writes.",
@@ -15,13 +15,13 @@ FAULTS = {
 
 
 class Unreadable(Exception):
-    def __init__(self, fault: str) -> None:
-        super().__init__(FAULTS[fault])
-        self.fault = fault
+    def __init__(self, error_code: str) -> None:
+        super().__init__(ERROR_TEXTS[error_code])
+        self.error_code = error_code
 
 
 def damaged_run(
-    run_id: str, key: str, kind: str, fault: str, at: int | None, owner: str | None = None
+    run_id: str, key: str, kind: str, error_code: str, at: int | None, owner: str | None = None
 ) -> RunRow:
     return RunRow(
         id=run_id,
@@ -29,11 +29,11 @@ def damaged_run(
         key=key,
         place=sort_key(at, key, active=False),
         owner=owner,
-        warnings=(FAULTS[fault],),
+        warnings=(ERROR_TEXTS[error_code],),
         kind=kind,
         state="UNREADABLE",
         status="damaged",
-        known_by=FAULTS[fault],
-        reason=fault,
+        known_by=ERROR_TEXTS[error_code],
+        reason=error_code,
         created_at=at,
     )

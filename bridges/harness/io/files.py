@@ -62,7 +62,7 @@ def read_whole(path: str, largest: int) -> tuple[bytes, Stamp]:
         os.close(descriptor)
 
 
-def patience_ends(stamp: Stamp | None, now: int) -> int:
+def half_written_until(stamp: Stamp | None, now: int) -> int:
     """The time after which a truncated file counts as damaged instead of half-written."""
     return min(now, stamp[2] // 1_000_000 if stamp else now) + HALF_WRITTEN_FOR_MS
 

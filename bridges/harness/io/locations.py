@@ -81,7 +81,7 @@ class LocationFinder:
             path: self._patches.get(path) or JsonFile(path, _settings_in) for path in paths
         }
         for patch in self._patches.values():
-            patch.look(now)
+            patch.reload(now)
             yield from patch.value or ()
 
 

@@ -10,7 +10,7 @@ from routedeck.core.text.redaction import StreamRedactor, redact
 _MAX_NAME = 300
 _MAX_EXCERPT = 160
 _MAX_WORD = 16_384
-_DEEPEST = 24
+_MAX_DEPTH = 24
 _SPACE = re.compile(r"\s")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _CALLERS_OWN_KEYS = frozenset({"outputSchema", "code"})
@@ -47,7 +47,7 @@ class Redactor:
             return self.text(value)
         if not isinstance(value, dict | list | tuple):
             return value
-        if depth >= _DEEPEST:
+        if depth >= _MAX_DEPTH:
             return "[nested too deeply]"
         if not isinstance(value, dict):
             return [self.json(item, rename=rename, depth=depth + 1) for item in value]

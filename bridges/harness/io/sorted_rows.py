@@ -16,8 +16,8 @@ class SortedRows(Generic[R]):
     def __init__(self) -> None:
         self._groups: dict[str, dict[str, R]] = {}
         self._rows: tuple[R, ...] = ()
-        self._gone: list[R] = []
-        self._come: list[R] = []
+        self._removed: list[R] = []
+        self._added: list[R] = []
 
     def replace(self, group: str, rows: Iterable[R]) -> None:
         """Replaces a group's rows. Call it at most once per group between calls of `current`."""
@@ -28,23 +28,23 @@ class SortedRows(Generic[R]):
         for key, row in after.items():
             old = before.pop(key, None)
             if old is None:
-                self._come.append(row)
+                self._added.append(row)
             elif old != row:
-                self._gone.append(old)
-                self._come.append(row)
-        self._gone += before.values()
+                self._removed.append(old)
+                self._added.append(row)
+        self._removed += before.values()
 
-    def settled(self) -> tuple[R, ...]:
+    def current(self) -> tuple[R, ...]:
         """The sorted rows. Returns the same object until something changes."""
-        if len(self._gone) + len(self._come) > _FEW:
+        if len(self._removed) + len(self._added) > _FEW:
             every = [row for group in self._groups.values() for row in group.values()]
             self._rows = tuple(sorted(every, key=_place_of))
-        elif self._gone or self._come:
+        elif self._removed or self._added:
             rows = list(self._rows)
-            for row in self._gone:
+            for row in self._removed:
                 del rows[bisect_left(rows, row.place, key=_place_of)]
-            for row in self._come:
+            for row in self._added:
                 insort(rows, row, key=_place_of)
             self._rows = tuple(rows)
-        self._gone, self._come = [], []
+        self._removed, self._added = [], []
         return self._rows

@@ -18,7 +18,7 @@ from routedeck.core.model.status import Status
 from routedeck.core.model.verdicts import Verdict, check_verdict
 from routedeck.core.views.rows import Detail, RunRow
 
-_UNDER_WAY = frozenset({"PLANNED", "STARTING", "RUNNING"})
+_ACTIVE_STATES = frozenset({"PLANNED", "STARTING", "RUNNING"})
 _READING = frozenset({"read", "glob", "grep", "orchestrator_qualification_echo"})
 _RECONCILE = "It could write and was cut off, so its files may be half changed."
 
@@ -76,10 +76,10 @@ def read_assignment(redactor: Redactor, raw: bytes, at: Address, key: str) -> Wo
     # A state can look final while another round follows. Only old records rely on the state.
     finished_at = found.finished_at
     if finished_at is UNSET:
-        finished_at, active = None, found.state in _UNDER_WAY
+        finished_at, active = None, found.state in _ACTIVE_STATES
     else:
         active = finished_at is None
-    status, known_by = _under_way(found) if active else _ending(found)
+    status, known_by = _active_status(found) if active else _ending(found)
     provider, model, effort = name(found.provider), name(found.model), name(found.effort)
     evidence = redactor.maybe(found.evidence.evidence_id) if found.evidence else None
     step = _step(redactor, found) if found.reviews or found.verdict else None
@@ -133,15 +133,15 @@ def assignment_detail(redactor: Redactor, raw: bytes, at: Address) -> Detail:
         "evidence": evidence_facts(redactor, found.get("evidence")),
         "rounds": [
             redactor.picked(
-                route | one, "number child_id state provider model effort failover_reason"
+                route | entry, "number child_id state provider model effort failover_reason"
             )
-            for one in found["rounds"]
+            for entry in found["rounds"]
         ],
         "failovers": [
             redactor.picked(
-                one, "from to round code allowed reason independence_before independence_after"
+                entry, "from to round code allowed reason independence_before independence_after"
             )
-            for one in (failovers if isinstance(failovers, list) else ())
+            for entry in (failovers if isinstance(failovers, list) else ())
         ],
     }
     texts = redactor.picked(found, "prompt objective verdict worker_result")
@@ -179,7 +179,7 @@ def _permission(tools: list[str]) -> str:
     return "edit" if _READING.issuperset({*tools} - {"write", "edit"}) else "full"
 
 
-def _under_way(found: _Assignment) -> tuple[Status, str]:
+def _active_status(found: _Assignment) -> tuple[Status, str]:
     return "queued" if found.state == "PLANNED" else "working", UNFINISHED
 
 

@@ -120,20 +120,20 @@ def item_row(batch: RunRow, index: int, item: RunRow, assignment: RunRow | None)
 def batch_detail(redactor: Redactor, raw: bytes, at: Address, item: int | None = None) -> Detail:
     typed = open_bridged(_TYPED, raw, at).data
     found = open_bridged(_LOOSE, raw, at).data
-    asked = {one.id: one for one in typed.request.tasks}
+    asked = {entry.id: entry for entry in typed.request.tasks}
     facts, texts = [], []
-    for one in found["tasks"]:
-        request = asked.get(one["id"], _Asked(one["id"]))
+    for entry in found["tasks"]:
+        request = asked.get(entry["id"], _Asked(entry["id"]))
         facts.append(
             redactor.picked(
-                one,
+                entry,
                 "id run_id state provider model effort reason queue_wait_ms duration_ms "
                 "round_commitments observed_children",
             )
             | redactor.picked(request.task, "role risk complexity escalate pool dataClass")
         )
         texts.append(
-            redactor.picked(one, "id result")
+            redactor.picked(entry, "id result")
             | redactor.json({"scope": request.scope, "prompt": request.prompt})
         )
     if item is not None:

@@ -31,11 +31,11 @@ def detail_of(redactor: Redactor, owner: OwnerRecords, key: str) -> Detail | Non
 def transcript_of(redactor: Redactor, owner: OwnerRecords, key: str) -> RecordTranscript:
     seen: tuple[Stamp | None, bool] | None = None
 
-    def news() -> Reading | None:
+    def poll() -> Reading | None:
         nonlocal seen
         if (found := owner.runs.get(key)) is None:
             return None
-        row, shelf, record = found
+        row, store, record = found
         growing = row.status in ACTIVE
         if seen == (record.stamp, growing):
             return None
@@ -43,32 +43,32 @@ def transcript_of(redactor: Redactor, owner: OwnerRecords, key: str) -> RecordTr
         if key != record.key:
             return _run_detail(redactor, owner, key).texts.get("prompt", ""), "", growing
         text = {owner.tasks: tasks.task_text, owner.batches: batches.batch_text}.get(
-            shelf, assignments.assignment_text
+            store, assignments.assignment_text
         )
         with suppress(Unreadable):
-            return *text(*shelf.bytes_of(record, record.revision)), growing
+            return *text(*store.bytes_of(record, record.revision)), growing
         return None
 
-    return RecordTranscript(redactor, news)
+    return RecordTranscript(redactor, poll)
 
 
 def _run_detail(redactor: Redactor, owner: OwnerRecords, key: str) -> Detail:
     """A run's detail. For a damaged record, that of its last readable revision."""
     if (found := owner.runs.get(key)) is None:
         return Detail()
-    _, shelf, record = found
+    _, store, record = found
     detail = Detail(texts={"prompt": "", "output": ""})
     # The id may have been forgotten and reused for a shorter batch since the row was made.
     with suppress(Unreadable, IndexError):
-        raw, at = shelf.bytes_of(record, record.revision)
-        if shelf is owner.tasks:
+        raw, at = store.bytes_of(record, record.revision)
+        if store is owner.tasks:
             detail = tasks.task_detail(redactor, raw, at)
-        elif shelf is owner.batches:
+        elif store is owner.batches:
             item = None if key == record.key else int(key.rpartition(":")[2])
             detail = batches.batch_detail(redactor, raw, at, item)
         else:
             detail = assignments.assignment_detail(redactor, raw, at)
-    file = redactor.text(f"{shelf.folder}/{record.last}")
+    file = redactor.text(f"{store.folder}/{record.last}")
     return replace(detail, facts=detail.facts | {"revision": record.revision or None, "file": file})
 
 

@@ -16,7 +16,7 @@ from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.journal import assignments, batches, reviews, routes, tasks
 from routedeck.bridges.harness.journal.envelopes import folder_of
 from routedeck.bridges.harness.journal.record_folder import Record, RecordFolder
-from routedeck.bridges.harness.journal.status import InferredStatus, Witness
+from routedeck.bridges.harness.journal.status import InferredStatus, SessionLookup
 from routedeck.bridges.harness.journal.work_item import Step, WorkItem
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.rows import ReviewRow, RouteRow, RunRow
@@ -35,22 +35,22 @@ class OwnerRecords:
         self.bridge = ""
         self.join_bridge("")
         self._links: dict[routes.Claim, routes.Link] | None = None
-        self._judgement: InferredStatus | None = None
+        self._inferred: InferredStatus | None = None
         self.runs: dict[str, tuple[RunRow, RecordFolder[WorkItem], Record[WorkItem]]] = {}
         self.loops: dict[str, reviews.Loop] = {}
         self.routes: list[RouteRow] = []
         self.reviews: list[ReviewRow] = []
 
     def join_bridge(self, name: str) -> None:
-        def shelf(namespace: str, read: Callable[..., Any]) -> RecordFolder[Any]:
+        def store(namespace: str, read: Callable[..., Any]) -> RecordFolder[Any]:
             folder = f"{self._root}/bridge/{name or '-'}/{namespace}"
             return RecordFolder(folder, name, partial(read, self._redactor))
 
         self.bridge = name
-        self.qualifications: RecordFolder[RouteRow] = shelf("qualifications", routes.read_route)
-        self.assignments: RecordFolder[WorkItem] = shelf("assignments", assignments.read_assignment)
-        self.batches: RecordFolder[WorkItem] = shelf("batches", batches.read_batch)
-        self._shelves: dict[str, RecordFolder[Any]] = {
+        self.qualifications: RecordFolder[RouteRow] = store("qualifications", routes.read_route)
+        self.assignments: RecordFolder[WorkItem] = store("assignments", assignments.read_assignment)
+        self.batches: RecordFolder[WorkItem] = store("batches", batches.read_batch)
+        self._stores: dict[str, RecordFolder[Any]] = {
             "qualifications": self.qualifications,
             "assignments": self.assignments,
             "batches": self.batches,
@@ -59,90 +59,90 @@ class OwnerRecords:
 
     def touch(self, parts: Sequence[str], now: int) -> None:
         """Rereads what changed. `parts` are a namespace, then a record. Empty means all."""
-        for namespace, shelf in self._shelves.items():
+        for namespace, store in self._stores.items():
             if len(parts) > 1 and parts[0] == namespace:
                 # Any revision may be a run's evidence, so every change there counts.
-                self._note(shelf, shelf.look(parts[1], now) or shelf is self.qualifications)
+                self._note(store, store.reload(parts[1], now) or store is self.qualifications)
             elif not parts or parts[0] == namespace:
-                self._note(shelf, shelf.scan(now))
+                self._note(store, store.scan(now))
         if not parts or parts[0] == "tasks":
-            self._note(self.tasks, self._index.look(now))
+            self._note(self.tasks, self._index.reload(now))
 
-    def update(self, now: int, witness: Witness, *, sessions_changed: bool) -> bool:
+    def update(self, now: int, lookup: SessionLookup, *, sessions_changed: bool) -> bool:
         """Rebuilds the rows if any of their inputs changed. Returns whether it did."""
-        for shelf in self._shelves.values():
-            if shelf.unsettled:
-                self._note(shelf, shelf.retry(now))
+        for store in self._stores.values():
+            if store.unsettled:
+                self._note(store, store.retry(now))
         if self._index.retry_until is not None:
-            self._note(self.tasks, self._index.look(now))
-        if self._judgement and self._judgement.holds(now, sessions_changed=sessions_changed):
+            self._note(self.tasks, self._index.reload(now))
+        if self._inferred and self._inferred.holds(now, sessions_changed=sessions_changed):
             return False
-        self._judgement = judgement = InferredStatus(now, witness)
+        self._inferred = inferred = InferredStatus(now, lookup)
         owner_id = self._id()
         self.routes = routes.route_rows(self.qualifications, owner_id, now)
         for route in self.routes:
-            judgement.lapses_at(route.expires_at or 0)
-        self._build_runs(judgement, owner_id)
+            inferred.expires_at(route.expires_at or 0)
+        self._build_runs(inferred, owner_id)
         return True
 
-    def _note(self, shelf: RecordFolder[Any], changed: bool) -> None:
+    def _note(self, store: RecordFolder[Any], changed: bool) -> None:
         if changed:
-            self._judgement = None
-            if shelf is self.qualifications:
+            self._inferred = None
+            if store is self.qualifications:
                 self._links = None
 
     def _id(self) -> str | None:
         """The owner's id. Only the bridge store has it unhashed."""
-        for shelf in (self.assignments, self.batches):
-            for work in shelf.records.values():
+        for store in (self.assignments, self.batches):
+            for work in store.records.values():
                 if work.value:
                     return work.value.row.owner
         return next((r.value.owner for r in self.qualifications.records.values() if r.value), None)
 
-    def _build_runs(self, judgement: InferredStatus, owner_id: str | None) -> None:
+    def _build_runs(self, inferred: InferredStatus, owner_id: str | None) -> None:
         runs: dict[str, tuple[RunRow, RecordFolder[WorkItem], Record[WorkItem]]] = {}
         by_id: dict[str, RunRow] = {}
         steps: list[tuple[RunRow, Step | None]] = []
-        shelf = self.assignments
-        for record in shelf.records.values():
-            if row := self._row(shelf, record, "delegate", judgement, owner_id):
-                runs[row.key], by_id[row.id] = (row, shelf, record), row
-                if record.fault:
+        store = self.assignments
+        for record in store.records.values():
+            if row := self._row(store, record, "delegate", inferred, owner_id):
+                runs[row.key], by_id[row.id] = (row, store, record), row
+                if record.error_code:
                     steps.append((row, None))
                 elif record.value and record.value.step:
                     steps.append((row, record.value.step))
         for record in self.tasks.records.values():
-            if row := self._row(self.tasks, record, "ask", judgement, owner_id):
+            if row := self._row(self.tasks, record, "ask", inferred, owner_id):
                 task_id = self._redactor.maybe((self._index.value or {}).get(record.name))
                 runs[row.key] = replace(row, id=task_id or row.id), self.tasks, record
         for record in self.batches.records.values():
-            if batch := self._row(self.batches, record, "batch", judgement, owner_id):
+            if batch := self._row(self.batches, record, "batch", inferred, owner_id):
                 runs[batch.key] = batch, self.batches, record
-                items = record.value.items if record.value and not record.fault else ()
+                items = record.value.items if record.value and not record.error_code else ()
                 for index, item in enumerate(items):
                     row = batches.item_row(batch, index, item, by_id.get(item.id))
                     runs[row.key] = row, *(runs.get(row.key) or runs[batch.key])[1:]
         loops = list(reviews.loops_among(self.address, steps))
-        self.reviews = [reviews.review_row(loop, by_id, judgement.now) for loop in loops]
+        self.reviews = [reviews.review_row(loop, by_id, inferred.now) for loop in loops]
         for loop in loops:
-            judgement.lapses_at((reviews.last_finish(loop) or 0) + reviews.NEXT_STEP_WITHIN_MS)
+            inferred.expires_at((reviews.last_finish(loop) or 0) + reviews.NEXT_STEP_WITHIN_MS)
         self.runs, self.loops = runs, {loop.key: loop for loop in loops}
 
     def _row(
         self,
-        shelf: RecordFolder[WorkItem],
+        store: RecordFolder[WorkItem],
         record: Record[WorkItem],
         kind: str,
-        judgement: InferredStatus,
+        inferred: InferredStatus,
         owner_id: str | None,
     ) -> RunRow | None:
         work = record.value
-        if record.fault:
+        if record.error_code:
             if work:
                 name, kind, at = work.row.id, work.row.kind, work.row.created_at
             else:
-                name, at = self._salvaged_id(shelf, record), record.written_at
-            return damaged_run(name, record.key, kind, record.fault, at, owner_id)
+                name, at = self._salvaged_id(store, record), record.written_at
+            return damaged_run(name, record.key, kind, record.error_code, at, owner_id)
         if work is None:
             return None
         row = work.row if work.row.owner else replace(work.row, owner=owner_id)
@@ -153,12 +153,12 @@ class OwnerRecords:
             if link != "sound":
                 warnings = (*row.warnings, _MISSING) if link == "missing" else row.warnings
                 row = replace(row, evidence_link=link, warnings=warnings)
-        return judgement.of_unfinished(row, work) if row.status in ACTIVE else row
+        return inferred.of_unfinished(row, work) if row.status in ACTIVE else row
 
-    def _salvaged_id(self, shelf: RecordFolder[WorkItem], record: Record[WorkItem]) -> str:
+    def _salvaged_id(self, store: RecordFolder[WorkItem], record: Record[WorkItem]) -> str:
         """The id in an unreadable file, trusted only if it hashes to the folder's name."""
         with suppress(Unreadable):
-            raw, _ = shelf.bytes_of(record, int(record.last[-13:-5]))
+            raw, _ = store.bytes_of(record, int(record.last[-13:-5]))
             named = re.search(rb'"(?:run|batch)_id":\s*"([\w-]{1,64})"', raw)
             if named and folder_of(named[1].decode()) == record.name:
                 return self._redactor.name(named[1].decode())

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from routedeck.bridges.harness.io.errors import Unreadable
 from routedeck.bridges.harness.io.files import (
     Stamp,
+    half_written_until,
     key_for,
     names_in,
-    patience_ends,
     read_whole,
     stamp_at,
 )
@@ -22,7 +22,7 @@ from routedeck.bridges.harness.journal.envelopes import Address
 T = TypeVar("T")
 _RECORD = re.compile(r"x[0-9a-f]{63,64}").fullmatch
 _REVISION = re.compile(r"[0-9]{8}\.json").fullmatch
-_LARGEST = 3 * 2**20
+_MAX_BYTES = 3 * 2**20
 _LOOK_BACK = 4
 
 
@@ -36,7 +36,7 @@ class Record(Struct, Generic[T], frozen=True, gc=False):
     value: T | None
     """From the highest revision that can be read."""
     revision: int
-    fault: str | None
+    error_code: str | None
 
     @property
     def written_at(self) -> int | None:
@@ -53,13 +53,13 @@ class RecordFolder(Generic[T]):
         self._owner, self._read = owner, read
 
     def scan(self, now: int) -> bool:
-        doubtful = {*names_in(self.folder), *self.records}.difference(self._unchanged())
-        return self._look_at(doubtful | self.unsettled.keys(), now)
+        to_check = {*names_in(self.folder), *self.records}.difference(self._unchanged())
+        return self._reload_all(to_check | self.unsettled.keys(), now)
 
     def retry(self, now: int) -> bool:
-        return self._look_at(list(self.unsettled), now)
+        return self._reload_all(list(self.unsettled), now)
 
-    def look(self, name: str, now: int) -> bool:
+    def reload(self, name: str, now: int) -> bool:
         if not _RECORD(name):
             return False
         before = self.records.get(name)
@@ -67,12 +67,12 @@ class RecordFolder(Generic[T]):
         after = self._load(name)
         if after is None:
             return self.records.pop(name, None) is not None
-        if after.fault == "INCOMPLETE":
+        if after.error_code == "INCOMPLETE":
             same = before is not None and before.stamp == after.stamp
-            until = until if same else patience_ends(after.stamp, now)
+            until = until if same else half_written_until(after.stamp, now)
             if until is not None and now < until:
                 self.unsettled[name] = until
-                after = replace(after, fault=None)
+                after = replace(after, error_code=None)
         self.records[name] = after
         return after != before
 
@@ -82,13 +82,13 @@ class RecordFolder(Generic[T]):
     def bytes_of(self, record: Record[T], revision: int) -> tuple[bytes, Address]:
         """Reads a revision. Raises Unreadable, also if the record has since been deleted."""
         try:
-            raw, _ = read_whole(f"{self.folder}/{record.name}/{revision:08d}.json", _LARGEST)
+            raw, _ = read_whole(f"{self.folder}/{record.name}/{revision:08d}.json", _MAX_BYTES)
         except FileNotFoundError as error:
             raise Unreadable("NOT_READABLE") from error
         return raw, Address(self._owner, record.name, revision)
 
-    def _look_at(self, names: Iterable[str], now: int) -> bool:
-        return sum(self.look(name, now) for name in names) > 0
+    def _reload_all(self, names: Iterable[str], now: int) -> bool:
+        return sum(self.reload(name, now) for name in names) > 0
 
     def _unchanged(self) -> list[str]:
         """The unchanged records. Checks for a next revision, as an mtime can miss a quick write."""
@@ -116,18 +116,18 @@ class RecordFolder(Generic[T]):
         folder = f"{self.folder}/{name}"
         key, last = key_for(folder), f"{name}/{files[0]}"
         following = f"{name}/{int(files[0][:8]) + 1:08d}.json"
-        last_stamp, fault = None, None
+        last_stamp, error_code = None, None
         for file in files[:_LOOK_BACK]:
             revision = int(file[:8])
             try:
-                raw, stamp = read_whole(f"{folder}/{file}", _LARGEST)
-                last_stamp = last_stamp if fault else stamp
+                raw, stamp = read_whole(f"{folder}/{file}", _MAX_BYTES)
+                last_stamp = last_stamp if error_code else stamp
                 value = self._read(raw, Address(self._owner, name, revision), key)
-                return Record(key, name, last, following, last_stamp, value, revision, fault)
+                return Record(key, name, last, following, last_stamp, value, revision, error_code)
             except Unreadable as error:
-                fault = fault or error.fault
+                error_code = error_code or error.error_code
             except FileNotFoundError:
                 # The record is being deleted, or the file is a dangling link.
-                fault = fault or "INCOMPLETE"
+                error_code = error_code or "INCOMPLETE"
             last_stamp = last_stamp or stamp_at(f"{self.folder}/{last}")
-        return Record(key, name, last, following, last_stamp, None, 0, fault)
+        return Record(key, name, last, following, last_stamp, None, 0, error_code)

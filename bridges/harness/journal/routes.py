@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
-from routedeck.bridges.harness.io.errors import FAULTS, Unreadable
+from routedeck.bridges.harness.io.errors import ERROR_TEXTS, Unreadable
 from routedeck.bridges.harness.io.files import key_for
 from routedeck.bridges.harness.io.js_json import Time
 from routedeck.bridges.harness.io.redactor import Redactor
@@ -115,7 +115,7 @@ def read_route(redactor: Redactor, raw: bytes, at: Address, key: str) -> RouteRo
         raise Unreadable("MALFORMED")
     provider, model = name(found.provider), name(found.model)
     member = f"{route_id(provider, model)}:{found.effort}"
-    ranks = [rank for rank, (_, one) in enumerate(_RANKED) if one == member]
+    ranks = [rank for rank, (_, ranked) in enumerate(_RANKED) if ranked == member]
     probes = {name(case.name): case.passed for case in found.case_results}
     failed = ", ".join(case for case, passed in probes.items() if not passed)
     attestation = found.attestation or _Attestation()
@@ -143,18 +143,18 @@ def read_route(redactor: Redactor, raw: bytes, at: Address, key: str) -> RouteRo
     )
 
 
-def route_rows(shelf: RecordFolder[RouteRow], owner: str | None, now: int) -> list[RouteRow]:
+def route_rows(store: RecordFolder[RouteRow], owner: str | None, now: int) -> list[RouteRow]:
     rows = []
-    for record in shelf.records.values():
+    for record in store.records.values():
         row = record.value
-        if record.fault:
+        if record.error_code:
             row = RouteRow(
                 id=row.id if row else record.name[:13],
                 source="harness",
                 key=record.key,
                 place=f"99{record.key}",
                 owner=owner,
-                warnings=(FAULTS[record.fault],),
+                warnings=(ERROR_TEXTS[record.error_code],),
                 state="damaged",
             )
         elif row and row.state == "qualified" and (row.expires_at or 0) <= now:
@@ -163,26 +163,26 @@ def route_rows(shelf: RecordFolder[RouteRow], owner: str | None, now: int) -> li
             rows.append(row)
     # Sort after our own routes, grouped by owner, with the most recently probed owner first.
     newest = max((row.issued_at or 0 for row in rows), default=0)
-    group = "~" + sort_key(newest, key_for(shelf.folder), active=False)
+    group = "~" + sort_key(newest, key_for(store.folder), active=False)
     return [replace(row, place=group + row.place) for row in rows]
 
 
-def evidence_links(shelf: RecordFolder[RouteRow]) -> dict[Claim, Link]:
+def evidence_links(store: RecordFolder[RouteRow]) -> dict[Claim, Link]:
     """The state of each evidence id. All revisions count, since a run may cite any of them."""
     links: dict[Claim, Link] = {}
-    for record in shelf.records.values():
-        for revision, found in _history(shelf, record):
+    for record in store.records.values():
+        for revision, found in _history(store, record):
             if identity := evidence_id(found):
                 claim = (identity, found["provider"], found["model"], found["effort"])
-                current = revision == record.revision and not record.fault
+                current = revision == record.revision and not record.error_code
                 links.setdefault(claim, "sound" if current else "superseded")
     return links
 
 
 def route_detail(
-    redactor: Redactor, shelf: RecordFolder[RouteRow], record: Record[RouteRow]
+    redactor: Redactor, store: RecordFolder[RouteRow], record: Record[RouteRow]
 ) -> Detail:
-    history = dict(_history(shelf, record))
+    history = dict(_history(store, record))
     facts = redactor.picked(
         history.get(record.revision),
         "qualificationType issuer runtimeBuildId adapterFingerprint durationMs available "
@@ -196,7 +196,7 @@ def route_detail(
     return Detail(facts=facts)
 
 
-def _history(shelf: RecordFolder[RouteRow], record: Record[RouteRow]) -> Iterator[tuple[int, Any]]:
-    for revision in shelf.revisions(record):
+def _history(store: RecordFolder[RouteRow], record: Record[RouteRow]) -> Iterator[tuple[int, Any]]:
+    for revision in store.revisions(record):
         with suppress(Unreadable):
-            yield revision, open_bridged(_LOOSE, *shelf.bytes_of(record, revision)).data
+            yield revision, open_bridged(_LOOSE, *store.bytes_of(record, revision)).data

@@ -10,7 +10,7 @@ from routedeck.core.model.sort_key import sort_key
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.rows import RunRow
 
-Witness = Callable[[str], RunRow | None]
+SessionLookup = Callable[[str], RunRow | None]
 """Looks up a session's row by its id."""
 
 _CANCELLING_TAKES_MS = 5_000
@@ -19,20 +19,20 @@ _CANCELLING_TAKES_MS = 5_000
 class InferredStatus:
     """The statuses as of one moment. It records their inputs, to know when they expire."""
 
-    def __init__(self, now: int, witness: Witness) -> None:
+    def __init__(self, now: int, lookup: SessionLookup) -> None:
         self.now = now
-        self._witness = witness
+        self._lookup = lookup
         self._until: float = math.inf
-        self._heard: dict[str, RunRow | None] = {}
+        self._sessions_seen: dict[str, RunRow | None] = {}
 
     def holds(self, now: int, *, sessions_changed: bool) -> bool:
         if not self.now <= now < self._until:
             return False
         return not sessions_changed or all(
-            self._witness(session) == row for session, row in self._heard.items()
+            self._lookup(session) == row for session, row in self._sessions_seen.items()
         )
 
-    def lapses_at(self, moment: int) -> None:
+    def expires_at(self, moment: int) -> None:
         if moment > self.now:
             self._until = min(self._until, moment)
 
@@ -54,7 +54,7 @@ class InferredStatus:
                 return replace(row, status="crashed", known_by=known_by, place=settled)
         overdue_at = (work.deadline or row.created_at or 0) + _CANCELLING_TAKES_MS
         if self.now < overdue_at:
-            self.lapses_at(overdue_at)
+            self.expires_at(overdue_at)
             return row
         known_by = "Its deadline passed with no end on record. A live harness would have ended it."
         return replace(row, status="overdue", known_by=known_by, place=settled)
@@ -62,5 +62,5 @@ class InferredStatus:
     def _ask(self, session: str | None) -> RunRow | None:
         if session is None:
             return None
-        row = self._heard[session] = self._witness(session)
+        row = self._sessions_seen[session] = self._lookup(session)
         return row

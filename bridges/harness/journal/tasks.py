@@ -114,9 +114,9 @@ def task_detail(redactor: Redactor, raw: bytes, at: Address) -> Detail:
         "total_chars": utf16_length(output),
         "evidence": evidence_facts(redactor, found.get("evidence")),
         "rounds": [
-            redactor.picked(one, "attemptId status finish usage costMicros holdMicros")
-            | redactor.picked(one.get("route") or route, "provider model effort")
-            for one in found["rounds"]
+            redactor.picked(attempt, "attemptId status finish usage costMicros holdMicros")
+            | redactor.picked(attempt.get("route") or route, "provider model effort")
+            for attempt in found["rounds"]
         ],
     }
     return Detail(facts=facts, texts=redactor.json({"prompt": prompt, "output": output}))
@@ -124,7 +124,7 @@ def task_detail(redactor: Redactor, raw: bytes, at: Address) -> Detail:
 
 def task_text(raw: bytes, at: Address) -> tuple[str, str]:
     found = _opened(raw, at)
-    return found.request.prompt, "".join(one.visible_text for one in found.rounds)
+    return found.request.prompt, "".join(attempt.visible_text for attempt in found.rounds)
 
 
 def _opened(raw: bytes, at: Address) -> _Task:
@@ -135,7 +135,7 @@ def _opened(raw: bytes, at: Address) -> _Task:
 
 
 def _usage(found: _Task) -> Usage | None:
-    reported = [one.usage for one in found.rounds if one.usage]
+    reported = [attempt.usage for attempt in found.rounds if attempt.usage]
     if not reported:
         return None
     total = Tokens()

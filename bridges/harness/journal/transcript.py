@@ -12,14 +12,14 @@ Reading = tuple[str, str, bool]
 class RecordTranscript:
     cut = False
 
-    def __init__(self, redactor: Redactor, news: Callable[[], Reading | None]) -> None:
+    def __init__(self, redactor: Redactor, poll: Callable[[], Reading | None]) -> None:
         """`poll` returns None while nothing has changed."""
-        self._redactor, self._news = redactor, news
+        self._redactor, self._poll = redactor, poll
         self._stream = redactor.stream()
         self._shown: str | None = None
 
     def read(self) -> Sequence[TranscriptEntry]:
-        reading = self._news()
+        reading = self._poll()
         if reading is None:
             return ()
         prompt, output, growing = reading

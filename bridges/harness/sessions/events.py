@@ -149,7 +149,7 @@ def read_header(line: bytes) -> Header:
         return decode(_HEADER, line)
     except Unreadable as error:
         # The line is complete, so truncated JSON in it is malformed.
-        raise Unreadable("MALFORMED") if error.fault == "INCOMPLETE" else error from None
+        raise Unreadable("MALFORMED") if error.error_code == "INCOMPLETE" else error from None
 
 
 def last_time(lines: bytes) -> int | None:

@@ -17,7 +17,7 @@ _HALF_A_PAGE, _MANY_PAGES = 2048, 65536
 
 
 class Writer(NamedTuple):
-    is_: Literal["alive", "gone", "unknown"]
+    state: Literal["alive", "gone", "unknown"]
     how: str
 
 
@@ -55,7 +55,7 @@ class LivenessCheck:
         if lock and self.holds(lock):
             return LOCK_HELD
         writer = LOCK_FREE if lock and self._sees_locks else self._by_process(home, heard_at)
-        return REMOTE if writer.is_ == "gone" and self._is_shared(home) else writer
+        return REMOTE if writer.state == "gone" and self._is_shared(home) else writer
 
     def _read_locks(self) -> set[Lock]:
         try:
@@ -101,8 +101,8 @@ class LivenessCheck:
 
         if home not in self._shared:
             mounts = psutil.disk_partitions(all=True)
-            above = [one for one in mounts if Path(home).is_relative_to(one.mountpoint)]
-            nearest = max(reversed(above), key=lambda one: len(one.mountpoint), default=None)
+            above = [mount for mount in mounts if Path(home).is_relative_to(mount.mountpoint)]
+            nearest = max(reversed(above), key=lambda mount: len(mount.mountpoint), default=None)
             self._shared[home] = bool(nearest and nearest.fstype.startswith(_SHARED_FILE_SYSTEMS))
         return self._shared[home]
 

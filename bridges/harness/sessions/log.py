@@ -23,31 +23,31 @@ class SessionLog:
         self.writer: Writer | None = None
         """The result of the last liveness check while a turn was open."""
         self.lines = LogLines(self.path)
-        self.digest = SessionSummary()
-        self.fault: str | None = None
-        self._written_off_at: int | None = None
+        self.summary = SessionSummary()
+        self.error_code: str | None = None
+        self._gone_at_offset: int | None = None
         """The read offset when its writer was found to be gone."""
 
     @property
     def id(self) -> str:
-        if self.digest.header:
-            return self.digest.header.id
+        if self.summary.header:
+            return self.summary.header.id
         return _ESCAPED.sub(lambda unit: chr(int(unit[1], 16)), self.folder.rpartition("/")[2])
 
     @property
     def heard_at(self) -> int:
-        header = self.digest.header
-        return max(self.digest.heard_at or 0, header.created_at if header else 0)
+        header = self.summary.header
+        return max(self.summary.heard_at or 0, header.created_at if header else 0)
 
     @property
     def behind(self) -> bool:
-        return self.fault is None and not self.lines.caught_up
+        return self.error_code is None and not self.lines.caught_up
 
     @property
     def open(self) -> bool:
-        return self.fault is None and self.lines.caught_up and self.digest.tally.open
+        return self.error_code is None and self.lines.caught_up and self.summary.totals.open
 
-    def look(self) -> bool:
+    def reload(self) -> bool:
         """Checks the file, and returns whether it changed. Sets `stamp` to None if it is gone."""
         names = names_in(self.folder)
         # An upgrade leaves the older file beside the new one.
@@ -57,23 +57,23 @@ class SessionLog:
         stamp = stamp_at(path)
         if (path, stamp) == (self.path, self.stamp):
             return False
-        start_over = path != self.path or self.fault is not None
+        start_over = path != self.path or self.error_code is not None
         self.path, self.stamp = path, stamp
         if start_over:
             self._start_over()
         self.lines.caught_up = False
-        if self.writer and self.writer.is_ == "gone":
+        if self.writer and self.writer.state == "gone":
             self.writer = None
         return True
 
-    def resume(self, position: Position, digest: SessionSummary) -> None:
-        self.lines, self.digest = LogLines.at(self.path, position), digest
+    def resume(self, position: Position, summary: SessionSummary) -> None:
+        self.lines, self.summary = LogLines.at(self.path, position), summary
 
     def unabridged(self) -> "SessionLog":
-        if not self.digest.abridged:
+        if not self.summary.abridged:
             return self
         whole = SessionLog(self.home, self.folder)
-        whole.look()
+        whole.reload()
         while whole.behind:
             whole.read()
         return whole
@@ -82,39 +82,39 @@ class SessionLog:
         """Reads the next piece, and returns its size in bytes."""
         try:
             lines = self.lines.read()
-            self.digest.feed(lines)
+            self.summary.feed(lines)
         except Rewritten:
             self._start_over()
         except FileNotFoundError:
             self.stamp, self.lines.caught_up = None, True
         except Unreadable as error:
-            self.fault, self.lines = error.fault, LogLines(self.path)
+            self.error_code, self.lines = error.error_code, LogLines(self.path)
         else:
-            if not self.digest.tally.open:
-                self.writer = self._written_off_at = None
+            if not self.summary.totals.open:
+                self.writer = self._gone_at_offset = None
             return len(lines)
         return 0
 
-    def judge(self, writers: LivenessCheck) -> bool:
+    def check_writer(self, writers: LivenessCheck) -> bool:
         """Checks whether an open turn still has a writer. True if the answer has changed."""
         if self.writer is UNSEEN and not (self.lock and writers.holds(self.lock)):
             return False
         before, writer = self.writer, writers.of(self.home, self.lock, self.heard_at)
-        if writer.is_ == "gone" and self._written_off_at not in (None, self.lines.offset):
+        if writer.state == "gone" and self._gone_at_offset not in (None, self.lines.offset):
             # The log grew, so its writer may be in a container that hides locks and processes.
             writer = UNSEEN
-        elif writer.is_ == "gone" and stamp_at(self.path) != self.stamp:
+        elif writer.state == "gone" and stamp_at(self.path) != self.stamp:
             # The writer may have closed the turn and exited since the log was read.
-            self.look()
+            self.reload()
             self.writer = None
             return False
         self.writer = writer
-        self._written_off_at = self.lines.offset if writer.is_ == "gone" else None
+        self._gone_at_offset = self.lines.offset if writer.state == "gone" else None
         return writer != before
 
     def _start_over(self) -> None:
-        self.lines, self.digest = LogLines(self.path), SessionSummary()
-        self.fault = self.writer = self._written_off_at = None
+        self.lines, self.summary = LogLines(self.path), SessionSummary()
+        self.error_code = self.writer = self._gone_at_offset = None
 
 
 def _lock_at(path: str) -> Lock | None:

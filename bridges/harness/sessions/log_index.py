@@ -33,7 +33,7 @@ class Logs:
                 folders = {f"{folder}/{name}" for folder in folders for name in names_in(folder)}
             folders.update(folder for folder in self.by_folder if folder.startswith(f"{top}/"))
         logs = [self.by_folder.get(folder) or SessionLog(home, folder) for folder in folders]
-        self._queue([log for log in logs if log.look()])
+        self._queue([log for log in logs if log.reload()])
 
     def leave(self, home: str) -> None:
         logs = [log for log in self.by_folder.values() if log.home == home]
@@ -48,7 +48,7 @@ class Logs:
         `ask_again` is set.
         """
         self.read(BYTES_PER_REFRESH)
-        self._judge(ask_again)
+        self._check_writers(ask_again)
         changed, self._changed = self._changed, set()
         return changed
 
@@ -72,18 +72,18 @@ class Logs:
                 self._behind.pop(log.folder, None)
                 self._changed.add(log.folder)
 
-    def _judge(self, ask_again: bool) -> None:
+    def _check_writers(self, ask_again: bool) -> None:
         self._writers.forget()
         logs = list(self.by_folder.values())
         alive = False
         for log in logs:
             if not log.open:
                 continue
-            due = log.writer is None or (ask_again and log.writer.is_ != "gone")
-            if due and log.judge(self._writers):
+            due = log.writer is None or (ask_again and log.writer.state != "gone")
+            if due and log.check_writer(self._writers):
                 self._changed.add(log.folder)
             if log.behind:
                 self._queue([log])
-            alive |= log.writer is not None and log.writer.is_ == "alive"
+            alive |= log.writer is not None and log.writer.state == "alive"
         if alive or ask_again:
             self.live = alive or any(log.lock and self._writers.holds(log.lock) for log in logs)

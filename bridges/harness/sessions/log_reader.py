@@ -17,9 +17,9 @@ MAX_LINE = 32 * 2**20
 _ANCHOR = 64
 _FRAME_START = b"\x28\xb5\x2f\xfd"
 # The decompressor has no limit on output, but a byte of input yields 32 KiB at most.
-_SIP = 512
+_INPUT_STEP = 512
 _MAX_HELD_FRAME = 4 * 2**20
-_FREE_EXPANSION, _GREATEST_RATIO = 256 * 2**20, 1000
+_FREE_EXPANSION, _MAX_RATIO = 256 * 2**20, 1000
 
 
 class Rewritten(Exception):
@@ -113,12 +113,12 @@ class LogLines:
                     self.caught_up = True
                     break
             frame = frame or decompressor.decompressobj(write_size=32_768)
-            sip = data[used : used + _SIP]
+            step = data[used : used + _INPUT_STEP]
             try:
-                held += frame.decompress(sip)
+                held += frame.decompress(step)
             except ZstdError as error:
                 raise Unreadable("MALFORMED") from error
-            taken = len(sip) - len(frame.unused_data)
+            taken = len(step) - len(frame.unused_data)
             used, position = used + taken, position + taken
             if frame.eof or trusted or len(held) > _MAX_HELD_FRAME:
                 ready += held
@@ -132,7 +132,7 @@ class LogLines:
 
     def _whole_lines(self, ready: bytearray) -> bytes:
         self._expanded += len(ready)
-        if self._expanded > _FREE_EXPANSION + _GREATEST_RATIO * self.offset:
+        if self._expanded > _FREE_EXPANSION + _MAX_RATIO * self.offset:
             raise Unreadable("TOO_LARGE")
         end = ready.rfind(b"\n") + 1
         lines = b""

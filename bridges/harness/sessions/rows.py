@@ -41,19 +41,19 @@ def session_row(
     redactor: Redactor, log: SessionLog, bridge: Bridge | None, now: int
 ) -> RunRow | None:
     """The session's row. None until the header has been read."""
-    header, tally, name = log.digest.header, log.digest.tally, redactor.maybe
+    header, totals, name = log.summary.header, log.summary.totals, redactor.maybe
     kind = "child" if header and header.origin == "subagent" else "session"
     parent = name(header.parent_session) if header and kind == "child" else None
-    if log.fault:
+    if log.error_code:
         at = header.created_at if header else None
-        row = damaged_run(redactor.name(log.id), log.key, kind, log.fault, at)
+        row = damaged_run(redactor.name(log.id), log.key, kind, log.error_code, at)
         return replace(row, parent=parent)
     if header is None:
         return None
-    descriptor = tally.descriptor
-    title = (descriptor and descriptor.label) or tally.title or tally.prompt
-    provider = tally.provider or (descriptor.agent_provider if descriptor else None)
-    model = tally.model or (descriptor.agent_model if descriptor else None)
+    descriptor = totals.descriptor
+    title = (descriptor and descriptor.label) or totals.title or totals.prompt
+    provider = totals.provider or (descriptor.agent_provider if descriptor else None)
+    model = totals.model or (descriptor.agent_model if descriptor else None)
     row = RunRow(
         id=redactor.name(header.id),
         source="harness",
@@ -64,18 +64,18 @@ def session_row(
         status="unknown",
         known_by="Its log is still being read.",
         excerpt=redactor.start(title) if title else None,
-        backend=name(_backend(tally)),
+        backend=name(_backend(totals)),
         provider=name(provider),
         model=name(model),
         effort=name(descriptor.agent_reasoning_effort) if descriptor else None,
-        permission=_PERMISSIONS.get(tally.sandbox or ""),
-        cwd=name(tally.cwd or header.cwd),
+        permission=_PERMISSIONS.get(totals.sandbox or ""),
+        cwd=name(totals.cwd or header.cwd),
         parent=parent,
         created_at=header.created_at,
     )
     if not log.behind:
         row = _with_totals(redactor, row, log, now)
-    return _as_relay(redactor, row, log, bridge) if bridge or _is_relay(tally) else row
+    return _as_relay(redactor, row, log, bridge) if bridge or _is_relay(totals) else row
 
 
 def registry_row(redactor: Redactor, child: str, key: str, bridge: Bridge | None) -> RunRow:
@@ -100,34 +100,34 @@ def session_detail(
     redactor: Redactor, row: RunRow, log: SessionLog, bridge: Bridge | None
 ) -> Detail:
     """The session's detail. Copies containers first, as another thread may be reading the log."""
-    header, tally = log.digest.header, log.digest.tally
-    descriptor, relay = tally.descriptor, bridge is not None or _is_relay(tally)
+    header, totals = log.summary.header, log.summary.totals
+    descriptor, relay = totals.descriptor, bridge is not None or _is_relay(totals)
     facts: dict[str, Any] = {"log": log.path, "log_bytes": log.stamp and log.stamp[1]}
-    texts: dict[str, Any] = {"prompt": tally.prompt or "", "output": ""}
+    texts: dict[str, Any] = {"prompt": totals.prompt or "", "output": ""}
     if header:
         facts |= {"log_format": header.version, "agent_preset": header.agent_preset}
-        facts["forked_from"] = header.parent_session if log.digest.own_from != 0 else None
+        facts["forked_from"] = header.parent_session if log.summary.own_from != 0 else None
     if descriptor:
         facts["mode"], texts["label"] = descriptor.mode, descriptor.label
     if relay:
-        facts |= bridge_facts(bridge) | {"relay_model": tally.model}
+        facts |= bridge_facts(bridge) | {"relay_model": totals.model}
     if row.usage is not None:
         facts |= {
-            "sandbox": tally.sandbox,
-            "tool_calls": tally.tool_calls,
-            "pending_tools": [call.name for call in list(tally.open_calls.values())],
+            "sandbox": totals.sandbox,
+            "tool_calls": totals.tool_calls,
+            "pending_tools": [call.name for call in list(totals.open_calls.values())],
         }
         texts |= {
-            "title": tally.title,
-            "output": tally.submit_result if relay and tally.forwarded else tally.answer,
-            "todos": [{"content": t.content, "status": t.status} for t in tally.todos or ()],
-            "error": error.message if (error := tally.ending and tally.ending.error) else None,
+            "title": totals.title,
+            "output": totals.submit_result if relay and totals.forwarded else totals.answer,
+            "todos": [{"content": t.content, "status": t.status} for t in totals.todos or ()],
+            "error": error.message if (error := totals.ending and totals.ending.error) else None,
         }
         if relay:
-            facts |= {"submits": tally.submits, "failed_submits": tally.failed_submits}
-            texts["relay_message"] = tally.answer
-        if relay and tally.forwarded is False:
-            texts["error"] = tally.submit_result
+            facts |= {"submits": totals.submits, "failed_submits": totals.failed_submits}
+            texts["relay_message"] = totals.answer
+        if relay and totals.forwarded is False:
+            texts["error"] = totals.submit_result
     return Detail(facts=redactor.json(facts), texts=redactor.json(texts))
 
 
@@ -138,24 +138,24 @@ def bridge_facts(bridge: Bridge | None) -> dict[str, Any]:
     }
 
 
-def _backend(tally: SessionTotals) -> str:
-    if tally.descriptor is None:
+def _backend(totals: SessionTotals) -> str:
+    if totals.descriptor is None:
         return "dsh"
-    provider = tally.descriptor.provider
+    provider = totals.descriptor.provider
     return f"native:{provider}" if provider in _NATIVE else provider
 
 
-def _is_relay(tally: SessionTotals) -> bool:
-    return tally.descriptor is not None and tally.descriptor.provider not in _NATIVE
+def _is_relay(totals: SessionTotals) -> bool:
+    return totals.descriptor is not None and totals.descriptor.provider not in _NATIVE
 
 
 def _with_totals(redactor: Redactor, row: RunRow, log: SessionLog, now: int) -> RunRow:
-    header, tally = log.digest.header, log.digest.tally
-    state, status, known_by = _standing(log, now)
-    call = next(iter(tally.open_calls.values()), None)
+    header, totals = log.summary.header, log.summary.totals
+    state, status, known_by = _inferred_status(log, now)
+    call = next(iter(totals.open_calls.values()), None)
     warnings = {
-        "Some lines of its log cannot be read, so its totals may be low.": tally.bad_lines,
-        "An earlier turn crashed.": tally.interrupted_turns > (state == "interrupted"),
+        "Some lines of its log cannot be read, so its totals may be low.": totals.bad_lines,
+        "An earlier turn crashed.": totals.interrupted_turns > (state == "interrupted"),
         "Its log is in a format between the two that are known to be read right.": (
             header and 0 < header.version < NEWEST_FORMAT
         ),
@@ -166,33 +166,33 @@ def _with_totals(redactor: Redactor, row: RunRow, log: SessionLog, now: int) -> 
         state=redactor.name(state),
         status=status,
         known_by=known_by,
-        reason=redactor.maybe(tally.ending.code) if tally.ending else None,
-        turns=tally.turns,
+        reason=redactor.maybe(totals.ending.code) if totals.ending else None,
+        turns=totals.turns,
         tool=redactor.name(call.name) if call else None,
         tool_target=redactor.start(call.target) if call else None,
-        todos_done=sum(t.status == "completed" for t in tally.todos) if tally.todos else None,
-        todos_total=len(tally.todos) if tally.todos else None,
-        usage=tally.tokens.usage(complete=not (tally.unmetered or tally.bad_lines)),
-        started_at=tally.began_at,
+        todos_done=sum(t.status == "completed" for t in totals.todos) if totals.todos else None,
+        todos_total=len(totals.todos) if totals.todos else None,
+        usage=totals.tokens.usage(complete=not (totals.unmetered or totals.bad_lines)),
+        started_at=totals.began_at,
         heard_at=log.heard_at,
-        finished_at=tally.ended_at,
+        finished_at=totals.ended_at,
     )
 
 
-def _standing(log: SessionLog, now: int) -> tuple[str, Status, str]:
-    tally, writer = log.digest.tally, log.writer
-    if tally.ending:
-        return tally.ending.kind, *_ENDINGS.get(tally.ending.kind, _OTHER)
-    if writer is None or not tally.open:
+def _inferred_status(log: SessionLog, now: int) -> tuple[str, Status, str]:
+    totals, writer = log.summary.totals, log.writer
+    if totals.ending:
+        return totals.ending.kind, *_ENDINGS.get(totals.ending.kind, _OTHER)
+    if writer is None or not totals.open:
         return "starting", "idle", "No turn has started."
-    if writer.is_ == "gone":
+    if writer.state == "gone":
         return "crashed", "crashed", f"Its last turn was never closed. {writer.how}"
     lately = now < log.heard_at + QUIET_AFTER_MS
-    if writer.is_ == "unknown":
+    if writer.state == "unknown":
         return "open", "working" if lately else "unknown", f"A turn is open. {writer.how}"
-    if tally.approvals:
+    if totals.approvals:
         return "running", "waiting", f"It has asked a person for approval. {writer.how}"
-    doing = "It is retrying a request to its model." if tally.retrying else "A turn is open."
+    doing = "It is retrying a request to its model." if totals.retrying else "A turn is open."
     return "running", "working" if lately else "quiet", f"{doing} {writer.how}"
 
 
@@ -204,16 +204,16 @@ def _as_relay(redactor: Redactor, row: RunRow, log: SessionLog, bridge: Bridge |
         row = _with_bridge(redactor, row, bridge)
     if log.behind:
         return row
-    tally = log.digest.tally
-    cli_failed = row.status == "done" and tally.forwarded is False
+    totals = log.summary.totals
+    cli_failed = row.status == "done" and totals.forwarded is False
     warnings = {
-        _NEVER_FORWARDED: tally.never_forwarded,
+        _NEVER_FORWARDED: totals.never_forwarded,
         _CLI_FAILED: cli_failed,
-        "An earlier turn was never forwarded to the CLI.": tally.unforwarded_turns,
-        "A call of the CLI failed along the way.": tally.failed_submits > cli_failed,
+        "An earlier turn was never forwarded to the CLI.": totals.unforwarded_turns,
+        "A call of the CLI failed along the way.": totals.failed_submits > cli_failed,
     }
     row = replace(row, warnings=(*(w for w, holds in warnings.items() if holds), *row.warnings))
-    if tally.never_forwarded:
+    if totals.never_forwarded:
         return replace(row, status="failed", reason="NEVER_FORWARDED", known_by=_NEVER_FORWARDED)
     if cli_failed:
         return replace(row, status="failed", reason="CLI_FAILED", known_by=_CLI_FAILED)

@@ -49,18 +49,18 @@ class Sessions:
         self._quiet_at: dict[str, int] = {}
         self._registry_changed = False
 
-    def look_at_registries(self, paths: Sequence[str], now: int) -> None:
+    def refresh_registries(self, paths: Sequence[str], now: int) -> None:
         self._registry_changed |= list(paths) != list(self._registries)
         self._registries = {
             path: self._registries.get(path) or JsonFile(path, read_registry) for path in paths
         }
         for registry in self._registries.values():
-            self._registry_changed |= registry.look(now)
+            self._registry_changed |= registry.reload(now)
 
     def update(self, now: int, *, ask_again: bool) -> bool:
         """Updates the rows, and returns whether they may have changed."""
         if any(registry.retry_until is not None for registry in self._registries.values()):
-            self.look_at_registries(list(self._registries), now)
+            self.refresh_registries(list(self._registries), now)
         changed = self.logs.advance(ask_again=ask_again)
         changed.update(folder for folder, at in self._quiet_at.items() if at <= now)
         if self._registry_changed:
@@ -100,9 +100,9 @@ class Sessions:
         registered: dict[str, RunRow] = {}
         facts: dict[str, dict[str, str | None]] = {}
         for path, registry in self._registries.items():
-            if registry.fault:
+            if registry.error_code:
                 key, name = key_for(path), self._redactor.name(path.rpartition("/")[2])
-                registered[path] = damaged_run(name, key, "child", registry.fault, None)
+                registered[path] = damaged_run(name, key, "child", registry.error_code, None)
                 facts[key] = {"file": path}
             for child, bridge in (registry.value or {}).items():
                 if child not in bridges:
@@ -146,6 +146,6 @@ class Sessions:
 
 
 def _role(parent: SessionLog, child: SessionLog) -> str | None:
-    started, descriptor = parent.digest.tally, child.digest.tally.descriptor
+    started, descriptor = parent.summary.totals, child.summary.totals.descriptor
     label = descriptor.label if descriptor else None
     return started.roles.get(child.id) or started.roles_by_label.get(label or "")

@@ -213,7 +213,7 @@ class SessionSummary:
     own_from: int | None = None
     """The number of the session's first own event; None while inherited ones are being read."""
     heard_at: int | None = None
-    tally: SessionTotals = field(default_factory=SessionTotals)
+    totals: SessionTotals = field(default_factory=SessionTotals)
     abridged: bool = False
     """Whether it comes from the cache, and so lacks the text that only a detail shows."""
 
@@ -226,11 +226,11 @@ class SessionSummary:
         self.heard_at = last_time(lines) or self.heard_at
         for picked in _picker().pick(lines):
             if picked is None:
-                self.tally.bad_lines += 1
+                self.totals.bad_lines += 1
                 continue
             event, data = picked
             if event.type == "session/end-seed" and data.inherited:
                 # A fork of a fork has several such events, and the last one counts.
-                self.own_from, self.tally = event.number + 1, SessionTotals()
+                self.own_from, self.totals = event.number + 1, SessionTotals()
             elif self.own_from is not None and event.number >= self.own_from:
-                _HANDLERS[event.type][1](self.tally, event, data)
+                _HANDLERS[event.type][1](self.totals, event, data)

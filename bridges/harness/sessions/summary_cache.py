@@ -18,41 +18,41 @@ from routedeck.bridges.harness.sessions.log_reader import Position
 from routedeck.bridges.harness.sessions.summary import SessionSummary, Todo
 from routedeck.core import VERSION
 
-SHORTEST_LOG = 32 * 1024
-_LARGEST = 64 * 2**20
+MIN_LOG_BYTES = 32 * 1024
+_MAX_BYTES = 64 * 2**20
 
 
-class _Bookmark(msgspec.Struct):
+class _CacheEntry(msgspec.Struct):
     position: Position
-    digest: SessionSummary
+    summary: SessionSummary
 
 
 class _Stored(msgspec.Struct):
     version: str
-    bookmarks: dict[str, _Bookmark]
+    summaries: dict[str, _CacheEntry]
 
 
 class SummaryCache:
     def __init__(self, folder: Path, redactor: Redactor) -> None:
         self._file, self._redactor = folder / "session-logs.json", redactor
         self._raw = b""
-        self._known: dict[str, _Bookmark] = {}
+        self._known: dict[str, _CacheEntry] = {}
 
     def resume(self, logs: Iterable[SessionLog]) -> None:
         """Restores the logs' cached state. A log that was rewritten since restarts by itself."""
         with suppress(FileNotFoundError, Unreadable):
-            self._raw, _ = read_whole(str(self._file), _LARGEST)
+            self._raw, _ = read_whole(str(self._file), _MAX_BYTES)
             # Decode twice, since further reading changes a summary in place.
-            kept, lent = (decode(Decoder(_Stored), self._raw) for _ in range(2))
+            kept, working = (decode(Decoder(_Stored), self._raw) for _ in range(2))
             if kept.version == VERSION:
-                self._known = kept.bookmarks
+                self._known = kept.summaries
                 for log in logs:
-                    if found := lent.bookmarks.get(log.path):
-                        log.resume(found.position, found.digest)
+                    if found := working.summaries.get(log.path):
+                        log.resume(found.position, found.summary)
 
     def save(self, logs: Iterable[SessionLog]) -> None:
         """Writes the cache, dropping the entries of deleted logs."""
-        found = {log.path: one for log in logs if (one := self._bookmark(log))}
+        found = {log.path: entry for log in logs if (entry := self._entry(log))}
         if found == self._known and (found or not self._raw):
             return
         with suppress(OSError):
@@ -63,35 +63,35 @@ class SummaryCache:
                 draft.write_bytes(msgspec.json.encode(_Stored(VERSION, found)))
                 draft.replace(self._file)
 
-    def _bookmark(self, log: SessionLog) -> _Bookmark | None:
+    def _entry(self, log: SessionLog) -> _CacheEntry | None:
         position, known = log.lines.position, self._known.get(log.path)
-        if log.fault or log.lines.offset < SHORTEST_LOG or not log.path.isprintable():
+        if log.error_code or log.lines.offset < MIN_LOG_BYTES or not log.path.isprintable():
             return None
         # A row shows the arguments of an open call, which must not be stored.
         if (
             position is None
-            or log.digest.tally.open_calls
+            or log.summary.totals.open_calls
             or (known and known.position == position)
         ):
-            return known if log.digest.abridged else None
-        digest = self._abridged(log.digest)
-        plain = msgspec.to_builtins(digest)
+            return known if log.summary.abridged else None
+        summary = self._abridged(log.summary)
+        plain = msgspec.to_builtins(summary)
         holds_no_secret = self._redactor.json(plain, rename=False) == plain
-        return _Bookmark(position, digest) if holds_no_secret else None
+        return _CacheEntry(position, summary) if holds_no_secret else None
 
-    def _abridged(self, digest: SessionSummary) -> SessionSummary:
+    def _abridged(self, summary: SessionSummary) -> SessionSummary:
         """The summary with only the text that its row shows."""
-        tally = digest.tally
-        ending = tally.ending
+        totals = summary.totals
+        ending = totals.ending
         if ending and ending.error:
             error = msgspec.structs.replace(ending.error, message="")
             ending = msgspec.structs.replace(ending, error=error)
-        tally = replace(
-            tally,
-            prompt=tally.prompt and self._redactor.start(tally.prompt),
+        totals = replace(
+            totals,
+            prompt=totals.prompt and self._redactor.start(totals.prompt),
             answer="",
             submit_result="",
             ending=ending,
-            todos=tally.todos and [Todo("", todo.status) for todo in tally.todos],
+            todos=totals.todos and [Todo("", todo.status) for todo in totals.todos],
         )
-        return replace(digest, tally=tally, abridged=True)
+        return replace(summary, totals=totals, abridged=True)

@@ -45,8 +45,8 @@ class LogTranscript:
         self._start()
 
     def read(self) -> Sequence[TranscriptEntry]:
-        own_from = self._log.digest.own_from
-        if self._failed_on == self._log.stamp or (own_from is None and not self._log.fault):
+        own_from = self._log.summary.own_from
+        if self._failed_on == self._log.stamp or (own_from is None and not self._log.error_code):
             return ()
         try:
             if self._lines.path != self._log.path or self._failed_on:

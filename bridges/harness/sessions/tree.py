@@ -9,7 +9,7 @@ from routedeck.core.model.sort_key import sort_key, sort_key_under
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.rows import RunRow
 
-_DEEPEST = 32
+_MAX_DEPTH = 32
 
 
 def trees(rows: Sequence[RunRow]) -> Iterator[list[RunRow]]:
@@ -18,16 +18,16 @@ def trees(rows: Sequence[RunRow]) -> Iterator[list[RunRow]]:
     children: defaultdict[str | None, list[RunRow]] = defaultdict(list)
     for row in rows:
         children[row.parent].append(row)
-    planted: set[str] = set()
+    placed: set[str] = set()
     for root in sorted(rows, key=lambda row: (row.parent in ids, row.created_at or 0, row.key)):
-        if root.key in planted:
+        if root.key in placed:
             continue
-        planted.add(root.key)
+        placed.add(root.key)
         members = [(root, 0, 0)]
         for index, (row, depth, _) in enumerate(members):
-            for child in children.pop(row.id, ()) if depth < _DEEPEST else ():
-                if child.key not in planted:
-                    planted.add(child.key)
+            for child in children.pop(row.id, ()) if depth < _MAX_DEPTH else ():
+                if child.key not in placed:
+                    placed.add(child.key)
                     members.append((child, depth + 1, index))
         active = any(row.status in ACTIVE for row, _, _ in members)
         tree = [replace(root, place=sort_key(root.created_at, root.key, active=active))]

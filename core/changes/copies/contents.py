@@ -11,7 +11,7 @@ from routedeck.core.changes.git.repository import GITLINK, Repository
 from routedeck.core.changes.snapshots.edits import FileEdit
 from routedeck.core.changes.snapshots.file_applier import FileApplier, refusal
 from routedeck.core.changes.snapshots.snapshot import Snapshot
-from routedeck.core.changes.snapshots.snapshotter import lenders_of
+from routedeck.core.changes.snapshots.snapshotter import alternates_of
 from routedeck.core.changes.snapshots.state import StateStore
 from routedeck.core.rules.key_files import named_as_key_file
 
@@ -33,10 +33,10 @@ def put_snapshot(work: StateStore, copy: StateStore, source: Snapshot) -> None:
             plan[name] = FileEdit(None, wanted)
 
     # A run of 0.3.0 has its own object store.
-    lenders = [*lenders_of(reviewed), work.objects.folder / "objects"]
+    alternates = [*alternates_of(reviewed), work.objects.folder / "objects"]
     ids = {name: edit.after.oid for name, edit in plan.items() if edit.after}
-    lost = copy.objects.adopt(set(filter(None, ids.values())), lenders)
-    writer = FileApplier(copy.worktree, copy.objects, (), work.large, [work.state.home])
+    lost = copy.objects.copy_from(set(filter(None, ids.values())), alternates)
+    writer = FileApplier(copy.worktree, copy.objects, (), work.large, [work.state.repo_root])
     if gone := [
         n for n, oid in ids.items() if oid in lost or not writer.can_write(n, plan[n].after)
     ]:
@@ -44,7 +44,7 @@ def put_snapshot(work: StateStore, copy: StateStore, source: Snapshot) -> None:
             "CONTENT_NOT_KEPT",
             "The files cannot be put as the work left them, because no copy was kept of {}.",
             Hint.of("Review your files as they are: ", Fix("review", None, {"working_tree": True})),
-            work.state.home,
+            work.state.repo_root,
             gone,
         )
     writer.write(plan)

@@ -46,7 +46,7 @@ def fill(
 
     Returns the snapshot of the user's files, and what was copied.
     """
-    root, shared = store.state.home, store.shared
+    root, shared = store.state.repo_root, store.shared
     is_spare = not store.worktree.exists() and _take_spare(store, ignored)
     record = _record(store.folder)
     if not (is_spare and mirror.is_untouched(store.worktree, record.manifest)):
@@ -78,7 +78,7 @@ def fill(
 
 
 def layout(store: StateStore) -> Copy:
-    return Copy(store.state.home, store.worktree, store.folder / "side")
+    return Copy(store.state.repo_root, store.worktree, store.folder / "side")
 
 
 def relocate(store: StateStore, selection: Selection) -> None:
@@ -89,7 +89,7 @@ def relocate(store: StateStore, selection: Selection) -> None:
     coverage = store.snapshot.coverage
     covered = {name for name in written if not coverage.is_skipped(name)}
     coverage.ignored |= covered - store.snapshot.keys.keys()
-    store.snapshotter().look_at(store.snapshot, covered)
+    store.snapshotter().refresh_files(store.snapshot, covered)
 
 
 def not_as_copied(store: StateStore, files: Listing) -> set[bytes]:
@@ -117,7 +117,7 @@ def release(store: StateStore) -> None:
     present = mirror.scan_all(worktree, archive_repository)
     spares, kind = store.shared.spares, _kind(record.has_ignored)
     # Keep no spare of another run's worktree: it is useless once that worktree is removed.
-    is_wanted = store.state.shared and store.folder.parent not in store.state.home.parents
+    is_wanted = store.state.shared and store.folder.parent not in store.state.repo_root.parents
     if is_wanted and record.manifest.target and len(list(spares.glob(f"{kind}-*"))) < MAX_SPARES:
         mirror.drop_changes(worktree, record.manifest, present)
         replace_file(leaving / "copy", msgpack.encode(record), durable=False)
@@ -160,9 +160,9 @@ def _snapshot_of_copy(store: StateStore, source: Snapshot, record: _Record) -> S
         repositories=theirs.repositories,
     )
     snapshot.context = Context(
-        coverage=coverage, lenders=source.context.lenders, head=source.context.head
+        coverage=coverage, alternates=source.context.alternates, head=source.context.head
     )
-    store.snapshotter(store.worktree).look_at(snapshot, unsure)
+    store.snapshotter(store.worktree).refresh_files(snapshot, unsure)
     return snapshot
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Container, Sequence
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from routedeck.core.base.digests import digest
 from routedeck.core.base.errors import Problem
@@ -32,7 +32,7 @@ class Change(Struct, frozen=True, kw_only=True):
     """Files that a reviewer gets by name only. Ignored files are here and not in `files`."""
     added: int = 0
     removed: int = 0
-    mark: str = ""
+    snapshot_id: str = field(default="", name="mark")
     cut: bool = False
     """Whether `diff` is truncated. The files and counts are still complete."""
     too_large: bool = False
@@ -135,10 +135,10 @@ class DiffBuilder:
         for verb in ("added", "changed", "deleted"):
             names = {_text(name) for name, edit in edits.items() if _verb_of(edit) == verb}
             for name, count in by_folder(names, _MAX_IGNORED).items():
-                files = "" if name in names else f"{count:,} file{'s' * (count > 1)} "
+                files = "" if name in names else f"{count:,} file{'s' if count > 1 else ''} "
                 self._left_out.append(LeftOut(name, "ignored", f"{files}{verb} by a command"))
 
-    def change(self, mark: str | None = None) -> Change:
+    def change(self, snapshot_id: str | None = None) -> Change:
         notes = (file.note for file in self._left_out if file not in self._unsent_patches)
         # Lock files and the like come last, so that they are truncated first.
         text = "".join([*notes, *(file.text for file in self._files)]).encode()
@@ -155,7 +155,7 @@ class DiffBuilder:
             left_out=tuple(self._left_out),
             added=self._added,
             removed=self._removed,
-            mark=mark or digest(diff, self._added, self._removed)[:12],
+            snapshot_id=snapshot_id or digest(diff, self._added, self._removed)[:12],
             cut=cut,
             too_large=self._room < 0,
         )

@@ -43,9 +43,9 @@ def resolve_range(git: Git, revisions: str) -> Range:
     return Range(
         base,
         tip,
-        _count(git, commits),
+        _always_cover(git, commits),
         tuple(reversed(subjects)),
-        _growing(git, names, base, tip) or revisions,
+        _growing_range(git, names, base, tip) or revisions,
         _behind_upstream(git, *names, tip=tip) if starts else None,
     )
 
@@ -133,7 +133,7 @@ def _first_parent(git: Git, commit: str) -> str:
     return parent
 
 
-def _growing(git: Git, names: list[str], base: str, tip: str) -> str | None:
+def _growing_range(git: Git, names: list[str], base: str, tip: str) -> str | None:
     """A range that will still include these commits after new ones. None if the typed one will."""
     start, end = names[0] if names[1:] else None, names[-1]
     if not _full_name(git, end).startswith(("HEAD", "refs/heads/", "refs/remotes/")):
@@ -157,13 +157,15 @@ def _behind_upstream(git: Git, start: str, end: str, *, tip: str) -> str | None:
     if not branch.startswith("refs/heads/") or branch == _full_name(git, end):
         return None
     upstream = git.line("for-each-ref", "--format=%(upstream:short)", branch)
-    if not (_lookup(git, upstream) and (behind := _count(git, f"{branch}..{upstream}"))):
+    if not (_lookup(git, upstream) and (behind := _always_cover(git, f"{branch}..{upstream}"))):
         return None
     message = f"{start} is {behind} commit{'' if behind == 1 else 's'} behind {upstream}."
-    if theirs := _count(git, tip, f"^{branch}") - _count(git, tip, f"^{branch}", f"^{upstream}"):
+    if theirs := _always_cover(git, tip, f"^{branch}") - _always_cover(
+        git, tip, f"^{branch}", f"^{upstream}"
+    ):
         message += f" This range holds {theirs} of them; {upstream}..{end} holds none."
     return message
 
 
-def _count(git: Git, *commits: str) -> int:
+def _always_cover(git: Git, *commits: str) -> int:
     return int(git.line("rev-list", "--count", *commits, "--"))

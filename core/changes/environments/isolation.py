@@ -123,15 +123,15 @@ class LeakSearch:
                 yield from (own := sites_of(prefix))
                 yield from self._base_sites(prefix, own)
             else:
-                yield from self._asked_sites(python)
+                yield from self._interpreter_sites(python)
 
     def _base_sites(self, prefix: Path, own: Sequence[Path]) -> Iterator[Path]:
         config = read(prefix / "pyvenv.cfg")
         home = re.search(r"^home = (.*)", config, re.MULTILINE)
         if home and "site-packages = true" in config and not imports_from(own, self.copy.root):
-            yield from self._asked_sites(Path(home[1], "python3"))
+            yield from self._interpreter_sites(Path(home[1], "python3"))
 
-    def _asked_sites(self, python: Path) -> list[Path]:
+    def _interpreter_sites(self, python: Path) -> list[Path]:
         ours = any(map(python.resolve().is_relative_to, (self.copy.root, self.copy.side)))
         asked = None if ours else ask_interpreter(str(python), self.copy.original, self.env)
         return asked.sites if asked else []

@@ -34,7 +34,7 @@ class Interpreter:
 def ask_interpreter(program: str, folder: Path, env: Mapping[str, str]) -> Interpreter | None:
     """Runs a user's interpreter to get its paths. It may be a shim that depends on `folder`."""
     try:
-        said = subprocess.run(
+        output = subprocess.run(
             [program, "-B", "-c", _DESCRIBE],
             cwd=folder,
             env={name: value for name, value in env.items() if name != "PYTHONPATH"},
@@ -43,7 +43,7 @@ def ask_interpreter(program: str, folder: Path, env: Mapping[str, str]) -> Inter
             check=True,
             timeout=60,
         ).stdout
-        executable, prefix, version, sites, scripts = json.loads(said.splitlines()[-1])
+        executable, prefix, version, sites, scripts = json.loads(output.splitlines()[-1])
     except (OSError, subprocess.SubprocessError, ValueError, IndexError):
         return None
     folders = [*map(Path, scripts), Path(executable).parent]

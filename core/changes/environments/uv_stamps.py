@@ -44,8 +44,8 @@ def _creation(folder: Path) -> Any:
     """The folder's birth time, which Python lacks on Linux, or else its inode, as uv uses."""
     flags = ["-Lc", "%.9W"] if sys.platform == "linux" else ["-Lf", "%.9FB"]
     command = ["stat", *flags, str(folder)]
-    said = subprocess.run(command, env={"LC_ALL": "C"}, capture_output=True, check=False).stdout
-    born = int(said.replace(b".", b""))
+    output = subprocess.run(command, env={"LC_ALL": "C"}, capture_output=True, check=False).stdout
+    born = int(output.replace(b".", b""))
     return _as_time(born) if born else folder.stat().st_ino
 
 

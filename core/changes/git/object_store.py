@@ -35,11 +35,11 @@ class FileVersion(Struct, frozen=True, array_like=True):
         return b"100755" if self.mode & stat.S_IXUSR else b"100644"
 
 
-def unkept(status: os.stat_result) -> FileVersion:
-    return unkept_as(stat_key(status))
+def unstored(status: os.stat_result) -> FileVersion:
+    return unstored_from_key(stat_key(status))
 
 
-def unkept_as(key: StatKey) -> FileVersion:
+def unstored_from_key(key: StatKey) -> FileVersion:
     """The version of a file whose content is not stored."""
     mode, size, mtime, _ = key
     return FileVersion(mode, trace=f"{size}:{mtime}")
@@ -82,7 +82,7 @@ class ObjectStore:
         """A view of the store whose additions are discarded, so that readers write nothing."""
         with tempfile.TemporaryDirectory(prefix="routedeck-") as folder:
             view = ObjectStore(self.folder, self._env, self.hash_name)
-            view.git = self._borrowing([self.folder / "objects"]).with_env(
+            view.git = self._with_alternates([self.folder / "objects"]).with_env(
                 GIT_OBJECT_DIRECTORY=folder, GIT_INDEX_FILE=f"{folder}/index"
             )
             yield view
@@ -112,28 +112,30 @@ class ObjectStore:
                 stream.seek(0)
                 self.git.run("fast-import", "--quiet", "--depth=0", feed=stream)
 
-    def sizes(self, oids: Iterable[str], lenders: Iterable[Path] = ()) -> dict[str, int]:
+    def sizes(self, oids: Iterable[str], alternates: Iterable[Path] = ()) -> dict[str, int]:
         """The size of each of these blobs that exists."""
         if not (feed := _lines(oids)):
             return {}
-        listed = self._borrowing(lenders).run("cat-file", "--batch-check", "--buffer", feed=feed)
+        listed = self._with_alternates(alternates).run(
+            "cat-file", "--batch-check", "--buffer", feed=feed
+        )
         rows = (line.split() for line in listed.decode().splitlines())
         return {row[0]: int(row[2]) for row in rows if row[1] == "blob"}
 
-    def adopt(self, oids: set[str], lenders: list[Path]) -> set[str]:
+    def copy_from(self, oids: set[str], alternates: list[Path]) -> set[str]:
         """Copies objects in from the alternates. Returns the ids that were not found."""
         missing = oids - self.sizes(oids).keys()
-        if found := self.sizes(missing, lenders):
+        if found := self.sizes(missing, alternates):
             with tempfile.TemporaryFile(dir=self.folder) as pack:
                 packing = ("pack-objects", "--quiet", "--window=0", "--stdout")
-                self._borrowing(lenders).call(*packing, feed=_lines(found), into=pack)
+                self._with_alternates(alternates).call(*packing, feed=_lines(found), into=pack)
                 pack.seek(0)
                 self.git.run("unpack-objects", "-q", feed=pack)
         return missing - found.keys()
 
-    def content(self, oid: str, lenders: Iterable[Path] = ()) -> bytes:
+    def content(self, oid: str, alternates: Iterable[Path] = ()) -> bytes:
         """A blob's content. Empty if the blob is missing."""
-        return self._borrowing(lenders).run("cat-file", "blob", oid, ok=(0, 128))
+        return self._with_alternates(alternates).run("cat-file", "blob", oid, ok=(0, 128))
 
     def keep_only(self, wanted: Container[str]) -> None:
         """Deletes every object that is not wanted."""
@@ -191,9 +193,9 @@ class ObjectStore:
         self.git.run("update-index", "-z", "--index-info", feed=joined(rows))
         return self.git.line("write-tree")
 
-    def _borrowing(self, lenders: Iterable[Path]) -> Git:
+    def _with_alternates(self, alternates: Iterable[Path]) -> Git:
         # Do not use this to add files: git would touch an alternate's copy instead of writing one.
-        return self.git.with_env(GIT_ALTERNATE_OBJECT_DIRECTORIES=":".join(map(quoted, lenders)))
+        return self.git.with_env(GIT_ALTERNATE_OBJECT_DIRECTORIES=":".join(map(quoted, alternates)))
 
 
 class InMemoryObjectStore(ObjectStore):

@@ -64,7 +64,7 @@ class Repository:
     def untracked(self) -> list[bytes]:
         return self.git.names("ls-files", "-z", "--others", "--exclude-standard")
 
-    def family(self) -> Iterator["Repository"]:
+    def with_nested(self) -> Iterator["Repository"]:
         """This repository, its checked-out submodules and its nested repositories."""
         yield self
         names = {row.name for row in self.index if row.mode == GITLINK}
@@ -72,7 +72,7 @@ class Repository:
         for name in sorted(names):
             folder = at(self.root, name)
             if folder.resolve() == folder and repository_root(folder, self._env) == folder:
-                yield from Repository(folder, self._env, self.prefix + name + b"/").family()
+                yield from Repository(folder, self._env, self.prefix + name + b"/").with_nested()
 
 
 def parents(name: bytes) -> Iterator[bytes]:

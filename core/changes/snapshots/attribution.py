@@ -19,11 +19,11 @@ class OpenTurn(Struct, kw_only=True):
     parts: list[tuple[Author, TurnEdits]] = []
     """All edits since the turn began, in order."""
 
-    def add(self, edits: TurnEdits, the_users: Container[bytes] = ()) -> None:
-        """Records edits. Those in `the_users` are known to predate any running command."""
+    def add(self, edits: TurnEdits, user_files: Container[bytes] = ()) -> None:
+        """Records edits. Those in `user_files` are known to predate any running command."""
         parts: dict[Author, TurnEdits] = {}
         for name, edit in edits.items():
-            parts.setdefault(self._author(name, name in the_users), {})[name] = edit
+            parts.setdefault(self._author(name, name in user_files), {})[name] = edit
         self.parts += parts.items()
 
     def claim(self, names: Collection[bytes]) -> None:

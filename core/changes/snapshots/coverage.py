@@ -83,7 +83,7 @@ class Finder:
         """The files that are covered now. New caches are added to the skipped folders."""
         earlier_folders = cache(lambda: _folders_of(earlier))
         files: Listing = {}
-        doubtful: list[bytes] = []
+        uncertain: list[bytes] = []
         starts = {b""}
 
         def enter(folder: bytes, names: list[bytes]) -> bool:
@@ -94,17 +94,17 @@ class Finder:
             if is_environment(names):
                 coverage.skipped.add(folder)
             else:
-                doubtful.append(folder)
+                uncertain.append(folder)
             return False
 
         while starts:
             for start in starts:
                 files |= scan(self.root, enter, start).files
             # Use the current ignore rules here, since many caches contain their own .gitignore.
-            inside = self.ignored_of(coverage, [folder + b"/content" for folder in doubtful], {})
+            inside = self.ignored_of(coverage, [folder + b"/content" for folder in uncertain], {})
             coverage.skipped.update(name.rpartition(b"/")[0] for name in inside)
-            starts = set(doubtful) - coverage.skipped
-            doubtful.clear()
+            starts = set(uncertain) - coverage.skipped
+            uncertain.clear()
         return files
 
     def ignored_of(

@@ -30,10 +30,12 @@ class Conflict(Exception):
     pass
 
 
-def secured(turn: TurnEdits, lenders: list[Path], objects: ObjectStore) -> TurnEdits:
+def with_originals_stored(
+    turn: TurnEdits, alternates: list[Path], objects: ObjectStore
+) -> TurnEdits:
     """Copies the old versions in from the alternates. Any that git has pruned lose their id."""
     oids = {edit.before.oid for edit in turn.values() if edit.before and edit.before.oid}
-    lost = objects.adopt(oids, lenders)
+    lost = objects.copy_from(oids, alternates)
     return turn | {
         name: FileEdit(FileVersion(edit.before.mode, trace=edit.before.oid), edit.after)
         for name, edit in turn.items()
@@ -41,11 +43,11 @@ def secured(turn: TurnEdits, lenders: list[Path], objects: ObjectStore) -> TurnE
     }
 
 
-def ends(steps: Steps) -> TurnEdits:
+def net_edits(steps: Steps) -> TurnEdits:
     return {name: FileEdit(edits[0].before, edits[-1].after) for name, edits in steps.items()}
 
 
-def total(turns: Iterable[TurnEdits], objects: ObjectStore) -> Steps:
+def combine(turns: Iterable[TurnEdits], objects: ObjectStore) -> Steps:
     steps: Steps = {}
     for turn in turns:
         for name, edit in turn.items():
@@ -53,7 +55,7 @@ def total(turns: Iterable[TurnEdits], objects: ObjectStore) -> Steps:
             start = edit.before
             while edits:
                 try:
-                    start = carry(edits[-1].reverse(), start, objects)
+                    start = rebase_edit(edits[-1].reverse(), start, objects)
                 except Conflict:
                     break
                 edits.pop()
@@ -62,7 +64,9 @@ def total(turns: Iterable[TurnEdits], objects: ObjectStore) -> Steps:
     return {name: edits for name, edits in sorted(steps.items()) if edits}
 
 
-def carry(edit: FileEdit, onto: FileVersion | None, objects: ObjectStore) -> FileVersion | None:
+def rebase_edit(
+    edit: FileEdit, onto: FileVersion | None, objects: ObjectStore
+) -> FileVersion | None:
     """Applies an edit to another version of the file. Raises `Conflict` if it does not merge."""
     base, target = edit.before, edit.after
     if onto in (base, target):

@@ -16,9 +16,16 @@ from routedeck.core.base.fixes import HintLike
 from routedeck.core.base.umask import OWN_UMASK, make_folders
 from routedeck.core.changes.files.scan import statuses
 from routedeck.core.changes.git.command import at
-from routedeck.core.changes.git.object_store import FileVersion, ObjectStore, unkept
+from routedeck.core.changes.git.object_store import FileVersion, ObjectStore, unstored
 from routedeck.core.changes.git.repository import parents
-from routedeck.core.changes.snapshots.edits import Conflict, FileEdit, Steps, TurnEdits, carry, ends
+from routedeck.core.changes.snapshots.edits import (
+    Conflict,
+    FileEdit,
+    Steps,
+    TurnEdits,
+    net_edits,
+    rebase_edit,
+)
 from routedeck.core.changes.snapshots.read_files import read
 
 
@@ -39,7 +46,7 @@ class FileApplier:
     objects: ObjectStore
     folders: Container[bytes]
     """The folders to keep when they become empty."""
-    shelf: Path
+    large_folder: Path
     """Receives each replaced or removed file that is too large for the object store."""
     sources: Sequence[Path] = ()
     """Other folders that large files can be copied from."""
@@ -51,8 +58,8 @@ class FileApplier:
         entries = read(self.root, found, self.objects, math.inf)
         for name, status in found.items():
             sides = [side for side in (expected[name].before, expected[name].after) if side]
-            if unkept(status) in sides:
-                entries[name] = unkept(status)
+            if unstored(status) in sides:
+                entries[name] = unstored(status)
             elif not entries[name].oid:
                 with suppress(OSError), at(self.root, name).open("rb") as file:
                     oid = hashlib.file_digest(file, self.objects.hasher(status.st_size).copy)
@@ -61,13 +68,13 @@ class FileApplier:
         return entries
 
     def plan(self, steps: Steps) -> TurnEdits:
-        now = self.present(ends(steps))
+        now = self.present(net_edits(steps))
         plan, conflicts = {}, []
         for name, edits in steps.items():
             entry = now.get(name)
             try:
                 for edit in edits if entry != edits[-1].after else ():
-                    entry = carry(edit, entry, self.objects)
+                    entry = rebase_edit(edit, entry, self.objects)
             except Conflict:
                 conflicts.append(name)
                 continue
@@ -134,7 +141,9 @@ class FileApplier:
             self.objects.extract({drafts[name]: e.oid for name, e in new.items() if e.oid})
             for name, entry in new.items():
                 self._finish(drafts[name], name, entry)
-            shelve(self.root, {name: edit.before for name, edit in plan.items()}, self.shelf)
+            back_up_large(
+                self.root, {name: edit.before for name, edit in plan.items()}, self.large_folder
+            )
             for name, _ in list(statuses(self.root, sorted(plan.keys() - new.keys()))):
                 at(self.root, name).unlink()
                 done.append(name)
@@ -205,22 +214,24 @@ class FileApplier:
     def _copy_of(self, name: bytes, entry: FileVersion) -> Path | None:
         """The path of a copy of this version, for content that the object store lacks."""
         for source in self.sources:
-            if any(unkept(status) == entry for _, status in statuses(source, [name])):
+            if any(unstored(status) == entry for _, status in statuses(source, [name])):
                 return at(source, name)
-        shelved = shelf_place(self.shelf, name, entry)
-        return shelved if os.path.lexists(shelved) else None
+        backup = backup_path(self.large_folder, name, entry)
+        return backup if os.path.lexists(backup) else None
 
 
-def shelve(root: Path, versions: Mapping[bytes, FileVersion | None], shelf: Path) -> None:
+def back_up_large(
+    root: Path, versions: Mapping[bytes, FileVersion | None], large_folder: Path
+) -> None:
     """Copies into `large_folder` those files whose content the object store lacks."""
     large = {name: entry for name, entry in versions.items() if entry and not entry.oid}
     for name, status in statuses(root, large):
-        place = shelf_place(shelf, name, large[name])
-        if unkept(status) == large[name] and not os.path.lexists(place):
-            shelf.mkdir(exist_ok=True)
-            draft = shutil.copy2(at(root, name), shelf / "new", follow_symlinks=False)
+        place = backup_path(large_folder, name, large[name])
+        if unstored(status) == large[name] and not os.path.lexists(place):
+            large_folder.mkdir(exist_ok=True)
+            draft = shutil.copy2(at(root, name), large_folder / "new", follow_symlinks=False)
             Path(draft).replace(place)
 
 
-def shelf_place(shelf: Path, name: bytes, entry: FileVersion) -> Path:
-    return shelf / digest(name, entry)[:32]
+def backup_path(large_folder: Path, name: bytes, entry: FileVersion) -> Path:
+    return large_folder / digest(name, entry)[:32]

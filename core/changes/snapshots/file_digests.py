@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from routedeck.core.changes.files.scan import StatKey, settled_before, stat_key
-from routedeck.core.changes.git.object_store import FILE_LIMIT, FileVersion, unkept
+from routedeck.core.changes.git.object_store import FILE_LIMIT, FileVersion, unstored
 from routedeck.core.changes.snapshots.read_files import link_target
 
 
@@ -46,7 +46,7 @@ def file_digest(path: Path) -> str:
         if not stat.S_ISREG(status.st_mode):
             return "absent"
         if status.st_size > FILE_LIMIT:
-            return "large:" + unkept(status).trace
+            return "large:" + unstored(status).trace
         digest = _digest if status.st_mtime_ns < settled_before() else _digest.__wrapped__
         return f"{FileVersion(status.st_mode).git_mode.decode()}:{digest(path, stat_key(status))}"
     except (FileNotFoundError, NotADirectoryError):

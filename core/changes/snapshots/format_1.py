@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from routedeck.core.changes.files.scan import stat_key, statuses
 from routedeck.core.changes.git.object_store import FileVersion, InMemoryObjectStore, ObjectStore
@@ -17,7 +17,7 @@ class _Format1(Struct):
     files: dict[bytes, FileVersion] = {}
     seen: dict[bytes, tuple[int, int, int]] = {}
     ignored: set[bytes] = set()
-    lenders: list[bytes] = []
+    alternates: list[bytes] = field(default_factory=list, name="lenders")
 
 
 def old_snapshot(
@@ -54,7 +54,7 @@ def _converted(
     objects: ObjectStore,
 ) -> Snapshot:
     snapshot, without_stat = Snapshot(), {}
-    snapshot.context.lenders = last.lenders
+    snapshot.context.alternates = last.alternates
     snapshot.coverage.counted = {name for turn in turns for name in turn}
     for name, entry in files.items():
         if entry and entry == last.files.get(name) and name in last.seen:

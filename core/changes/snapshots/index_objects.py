@@ -14,7 +14,7 @@ from routedeck.core.changes.snapshots.snapshot import Snapshot
 _STAGED_ID = re.compile(r"\0\d{6} (\w+) ")
 
 
-class Lenders:
+class IndexObjects:
     """The object stores and indexes of a folder's repositories."""
 
     def __init__(
@@ -33,16 +33,18 @@ class Lenders:
             if index.exists()
         }
 
-    def withdrawn(self, snapshot: Snapshot) -> list[bytes]:
+    def unindexed(self, snapshot: Snapshot) -> list[bytes]:
         """The files whose content is neither stored nor in an index, so that git may prune it."""
         if snapshot.context.indexes == self.indexes or not snapshot.oids:
             return []
-        doubtful = set(snapshot.oids.values())
+        uncertain = set(snapshot.oids.values())
         for member in self._members:
             staged = os.fsdecode(b"\0" + member.git.run("ls-files", "-z", "--stage"))
-            doubtful.difference_update(_STAGED_ID.findall(staged))
-        doubtful -= self._objects.sizes(doubtful).keys()
-        return [name for name, oid in snapshot.oids.items() if oid in doubtful] if doubtful else []
+            uncertain.difference_update(_STAGED_ID.findall(staged))
+        uncertain -= self._objects.sizes(uncertain).keys()
+        return (
+            [name for name, oid in snapshot.oids.items() if oid in uncertain] if uncertain else []
+        )
 
     def ids_of(self, files: Listing) -> dict[bytes, str]:
         """The blob ids of those files that git stores byte for byte."""

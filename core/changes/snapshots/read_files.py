@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from routedeck.core.changes.git.command import at
-from routedeck.core.changes.git.object_store import FILE_LIMIT, FileVersion, ObjectStore, unkept
+from routedeck.core.changes.git.object_store import FILE_LIMIT, FileVersion, ObjectStore, unstored
 
 READ_LIMIT = 512 * 2**20
 """The most bytes that one snapshot reads, smallest files first."""
@@ -32,7 +32,7 @@ def read(
             fits = status.st_size <= largest and budget >= 0
             content = _content(at(root, name), status) if fits else None
             entries[name] = (
-                unkept(status) if content is None else FileVersion(status.st_mode, add(content))
+                unstored(status) if content is None else FileVersion(status.st_mode, add(content))
             )
     return entries
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+import msgspec
 from msgspec import Struct
 
 from routedeck.core.changes.files.scan import Listing, StatKey
-from routedeck.core.changes.git.object_store import FileVersion, unkept_as
+from routedeck.core.changes.git.object_store import FileVersion, unstored_from_key
 from routedeck.core.changes.snapshots.coverage import Coverage
 
 
@@ -18,7 +19,7 @@ class Context(Struct, kw_only=True):
     """Files so recent when read that their next change may not show in their stat."""
     earlier_rules: dict[bytes, FileVersion | None] = {}
     """The earlier version of each `.gitignore` that has changed in this turn."""
-    lenders: list[bytes] = []
+    alternates: list[bytes] = msgspec.field(default_factory=list, name="lenders")
     """The user's object stores, which hold the content of the files that were not read."""
     indexes: Listing = {}
     """The stat of each git index when it was last known to refer to that content."""
@@ -44,7 +45,7 @@ class Snapshot:
         if (key := self.keys.get(name)) is None:
             return None
         oid = self.oids.get(name)
-        return FileVersion(key[0], oid) if oid else unkept_as(key)
+        return FileVersion(key[0], oid) if oid else unstored_from_key(key)
 
     def put(self, name: bytes, key: StatKey, oid: str) -> None:
         self.keys[name] = key

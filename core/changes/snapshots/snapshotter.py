@@ -17,7 +17,7 @@ from routedeck.core.changes.git.ignore_rules import RULES_FILE
 from routedeck.core.changes.git.object_store import ObjectStore
 from routedeck.core.changes.snapshots.coverage import Coverage, Finder
 from routedeck.core.changes.snapshots.edits import FileEdit, TurnEdits
-from routedeck.core.changes.snapshots.index_objects import Lenders
+from routedeck.core.changes.snapshots.index_objects import IndexObjects
 from routedeck.core.changes.snapshots.read_files import READ_LIMIT, read
 from routedeck.core.changes.snapshots.snapshot import Context, Snapshot
 
@@ -55,22 +55,22 @@ class Snapshotter:
     def restart(self, snapshot: Snapshot, tree: Tree, coverage: Coverage) -> bool:
         """Like `restart_from_disk`, with a scan that was just made."""
         files = self._with_counted(tree.files, coverage.counted)
-        lenders = Lenders(self.root, self._env, coverage.repositories, self._objects)
+        alternates = IndexObjects(self.root, self._env, coverage.repositories, self._objects)
         earlier = snapshot.context
         names = differing(snapshot.keys, files) | earlier.unsettled
-        names.update(lenders.withdrawn(snapshot), earlier.coverage.ignored - coverage.ignored)
+        names.update(alternates.unindexed(snapshot), earlier.coverage.ignored - coverage.ignored)
         before = {name: snapshot.entry(name) for name in names}
         snapshot.context = Context(
             coverage=coverage,
-            lenders=lenders.folders,
-            indexes=lenders.indexes,
-            head=lenders.top.head,
+            alternates=alternates.folders,
+            indexes=alternates.indexes,
+            head=alternates.top.head,
         )
 
         unread = {name: files[name] for name in names - coverage.ignored if name in files}
         if len(unread) > _FEW_FILES or sum(key[1] for key in unread.values()) > _FEW_BYTES:
             settled = settled_before()
-            for name, oid in lenders.ids_of(unread).items():
+            for name, oid in alternates.ids_of(unread).items():
                 snapshot.put(name, files[name], oid)
                 names.remove(name)
                 if files[name][2] >= settled:
@@ -79,7 +79,7 @@ class Snapshotter:
         ignored = coverage.ignored | earlier.coverage.ignored
         return any(snapshot.entry(n) != was for n, was in before.items() if n not in ignored)
 
-    def advance(self, snapshot: Snapshot) -> TurnEdits:
+    def refresh_all(self, snapshot: Snapshot) -> TurnEdits:
         """Updates all covered files. Returns their edits since the last update."""
         files = self._present(snapshot)
         names = differing(snapshot.keys, files) | snapshot.context.unsettled
@@ -89,7 +89,7 @@ class Snapshotter:
         coverage.ignored |= self.ignored_of(snapshot, new)
         return self._edits(snapshot, names, files)
 
-    def look_at(self, snapshot: Snapshot, names: Collection[bytes]) -> TurnEdits:
+    def refresh_files(self, snapshot: Snapshot, names: Collection[bytes]) -> TurnEdits:
         """Updates only these files. Returns their edits since the last update."""
         self._note_rules(snapshot, names)
         return self._edits(snapshot, names, self._with_counted({}, names))
@@ -103,9 +103,9 @@ class Snapshotter:
         """The names that are ignored under the rules from before the turn."""
         if not names:
             return set()
-        earlier, lenders = snapshot.context.earlier_rules, lenders_of(snapshot)
+        earlier, alternates = snapshot.context.earlier_rules, alternates_of(snapshot)
         rules = {
-            name: self._objects.content(entry.oid, lenders) if entry and entry.oid else b""
+            name: self._objects.content(entry.oid, alternates) if entry and entry.oid else b""
             for name, entry in earlier.items()
         }
         return self.finder.ignored_of(snapshot.coverage, names, rules)
@@ -154,5 +154,5 @@ class Snapshotter:
                 unsettled.add(name)
 
 
-def lenders_of(snapshot: Snapshot) -> list[Path]:
-    return [Path(os.fsdecode(lender)) for lender in snapshot.context.lenders]
+def alternates_of(snapshot: Snapshot) -> list[Path]:
+    return [Path(os.fsdecode(alternate)) for alternate in snapshot.context.alternates]

@@ -83,23 +83,23 @@ class TrackerState(Struct, kw_only=True):
     fate: Fate | None = None
 
     @property
-    def home(self) -> Path:
+    def repo_root(self) -> Path:
         return Path(os.fsdecode(self.root))
 
     @property
-    def standing(self) -> list[TurnEdits]:
+    def active_turns(self) -> list[TurnEdits]:
         return self.turns[self.first :]
 
     @property
     def touched(self) -> set[bytes]:
-        return {name for turn in self.standing for name in turn}
+        return {name for turn in self.active_turns for name in turn}
 
     @property
     def in_worktree(self) -> bool:
         """Whether the work is in its worktree, waiting to be applied or discarded."""
         return self.isolated and not self.fate
 
-    def mark(self, turns: int | None = None) -> str:
+    def snapshot_id(self, turns: int | None = None) -> str:
         return digest(msgpack.encode(self.turns[:turns]))[:12]
 
 
@@ -147,9 +147,9 @@ class StateStore:
         return ObjectStore(self.shared.objects, self.env, self.state.hash_name)
 
     @property
-    def place(self) -> Path:
+    def work_root(self) -> Path:
         """The folder in which the next turn works."""
-        return self.worktree if self.state.in_worktree else self.state.home
+        return self.worktree if self.state.in_worktree else self.state.repo_root
 
     @cached_property
     def snapshot(self) -> Snapshot:
@@ -161,15 +161,15 @@ class StateStore:
             return self.shared.load_latest()
         if state.isolated:
             return old_worktree_snapshot(self.folder, state.turns, self.objects)
-        return old_snapshot(self.folder, state.home, state.standing, self.objects)
+        return old_snapshot(self.folder, state.repo_root, state.active_turns, self.objects)
 
     def snapshotter(
         self, root: Path | None = None, objects: ObjectStore | None = None, budget: int = READ_LIMIT
     ) -> Snapshotter:
         home = self.folder.parent.parent
-        return Snapshotter(root or self.place, self.env, home, objects or self.objects, budget)
+        return Snapshotter(root or self.work_root, self.env, home, objects or self.objects, budget)
 
-    def adopt(self, root: Path) -> None:
+    def bind(self, root: Path) -> None:
         """Binds the store to a repository if it has none yet, and saves the git variables."""
         state = self.state
         state.variables = {os.fsencode(key): os.fsencode(text) for key, text in self.env.items()}

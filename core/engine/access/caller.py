@@ -78,11 +78,11 @@ class Caller:
             catalog = self.catalog()
             reach = self.reach(catalog)
             reach.check_scope(scope, reads)
-            reach.check_class(catalog.floor_of(scope))
+            reach.check_class(catalog.min_data_class(scope))
 
     def check_reading(self, run: Run) -> None:
         catalog = self.catalog()
-        self.reach(catalog).check_reading(run, catalog.floor_of(run.scope))
+        self.reach(catalog).check_reading(run, catalog.min_data_class(run.scope))
 
     def check_creator(self, creator: Origin | None, act: str) -> None:
         if self.origin and creator != self.origin:

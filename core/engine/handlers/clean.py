@@ -96,7 +96,7 @@ class Cleaner:
             return "unapplied" if has_work else "worktree", run
         if not is_old:
             return "worktree" if checkout_folder(folder).exists() else "recent", run
-        return "unapplied" if space.holds_only_copies(folder) else "old", run
+        return "unapplied" if space.has_unique_files(folder) else "old", run
 
     def _is_needed(self, run: Run) -> bool:
         plan = self._services.journal.get(Workflow, run.workflow) if run.workflow else None
@@ -124,7 +124,7 @@ class Cleaner:
         run = self._find_idle(name)
         with runs.reserved(run.id):
             await asyncio.to_thread(remove, checkout_folder(folder))
-            may_go = confirmed or not space.holds_only_copies(folder)
+            may_go = confirmed or not space.has_unique_files(folder)
             if may_go and not run.active and (run.finished_at or 0) <= self._cutoff:
                 await runs.release(run)
                 # Recorded first: the snapshots must not be relied on once any part has gone.

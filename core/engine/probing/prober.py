@@ -105,8 +105,8 @@ class Prober:
     ) -> Evidence:
         """Probes a route. Concurrent callers share one probe, if it covers what they ask."""
         first = route_state(route, catalog, self._journal).evidence is None
-        forewarning = catalog.forewarning(route) if first else None
-        caller.notify(f"Probing {route.id}… {forewarning or ''}".rstrip())
+        settings_warning = catalog.settings_warning(route) if first else None
+        caller.notify(f"Probing {route.id}… {settings_warning or ''}".rstrip())
         while running := self.running.get(route.fingerprint):
             evidence = await asyncio.shield(running)
             if not evidence.available or set(asked) <= set(evidence.probes):

@@ -36,7 +36,7 @@ def with_change(run: Run, change: Change | None) -> Run:
         files=tuple(str(file) for file in change.files),
         changed_files=len(change.files),
         diff=change.diff,
-        snapshot=change.mark,
+        snapshot=change.snapshot_id,
         ignored=tuple(file for file in change.left_out if file.reason == "ignored"),
     )
 
@@ -78,7 +78,7 @@ class DiffRecorder:
             with contextlib.suppress(sqlite3.Error):
                 self._pending_writes.flush()
             with contextlib.suppress(Problem, OSError, MemoryError):
-                await asyncio.to_thread(workspace.hold_ending)
+                await asyncio.to_thread(workspace.buffer_turn_end)
                 retrying = asyncio.create_task(self._retry(run.thread_id))
                 self.pending[run.thread_id] = _PendingDiff(write, retrying)
                 note += " The engine holds them, and tries again for as long as it runs."
@@ -91,8 +91,8 @@ class DiffRecorder:
         workspace = ChangeTracker(self._home.changes_folder(run.thread_id), caller.env)
         if run.cleaned or not (run.scope.writes and workspace.begun):
             return
-        await asyncio.to_thread(workspace.record_edits_by_hand)
-        if await asyncio.to_thread(lambda: workspace.mark) != run.snapshot:
+        await asyncio.to_thread(workspace.record_manual_edits)
+        if await asyncio.to_thread(lambda: workspace.snapshot_id) != run.snapshot:
             self._store(run.id, await asyncio.to_thread(end_turn, workspace))
 
     async def catch_up(self, thread_id: str) -> None:

@@ -21,7 +21,7 @@ KEY = "sk-" + "a1B2" * 8
 
 @pytest.fixture(autouse=True, scope="module")
 def every_log_is_long():
-    with mock.patch.object(summary_cache, "SHORTEST_LOG", 1):
+    with mock.patch.object(summary_cache, "MIN_LOG_BYTES", 1):
         yield
 
 

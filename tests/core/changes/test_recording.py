@@ -24,9 +24,9 @@ def test_only_the_turns_own_work_is_recorded(repo):
     added = [line for line in change.diff.splitlines() if line[0] == "+" and line[:3] != "+++"]
     assert added == ["+edit 10", "+edit 20", "+new"]
     assert "['pic': added; content left out: binary]" in change.diff
-    later = repo.work.change(since=first.mark)
-    assert (repo.names(later), later.added, later.mark) == (["a.txt"], 1, change.mark)
-    assert repo.work.change(since=change.mark).files == ()
+    later = repo.work.change(since=first.snapshot_id)
+    assert (repo.names(later), later.added, later.snapshot_id) == (["a.txt"], 1, change.snapshot_id)
+    assert repo.work.change(since=change.snapshot_id).files == ()
 
     repo.work.undo()
     assert (repo.read("a.txt"), repo.read("src/b.txt")) == (edited(1, 15), "mine\n")
@@ -49,7 +49,7 @@ def test_an_unused_store_is_empty_and_stays_absent(repo):
     assert (change.files, repo.work.patch()) == ((), b"")
     assert not repo.store.exists()
     repo.turn({"n": "n\n"})
-    assert repo.names(repo.work.change(since=change.mark)) == ["n"]
+    assert repo.names(repo.work.change(since=change.snapshot_id)) == ["n"]
     with pytest.raises(BadInput):
         repo.work.change(since="nonsense")
 

@@ -87,7 +87,7 @@ def test_old_work_goes_on_and_can_be_taken_back(repo, old, worktree, ended):
 def test_an_old_review_knows_what_it_saw(repo, old, worktree):
     place = old_turn(repo, old, CHANGE, worktree=worktree)
     mark, stamp = old("change"), old("stamp")
-    assert repo.work.change().mark == mark and repo.work.changed_since(stamp) == []
+    assert repo.work.change().snapshot_id == mark and repo.work.changed_since(stamp) == []
     assert not repo.work.has_drifted()
     write(place, {"new/c.txt": "x\n"})
     assert repo.work.has_drifted()

@@ -101,8 +101,8 @@ async def test_a_child_can_only_ask_for_trust_and_its_copy_of_the_file_is_never_
 async def test_a_project_file_can_raise_a_data_class_and_never_lower_it(shop):
     file, scope = shop.project / ".routedeck.toml", Scope(cwd=str(shop.project))
     file.write_text('data_class = "confidential"')
-    assert shop.caller().catalog().floor_of(scope) == "confidential"
+    assert shop.caller().catalog().min_data_class(scope) == "confidential"
     file.write_text('data_class = "public"')
     shop.settings(data_class="restricted")
     await shop.request(TrustProject(cwd=scope.cwd))
-    assert shop.caller().catalog().floor_of(scope) == "restricted"
+    assert shop.caller().catalog().min_data_class(scope) == "restricted"

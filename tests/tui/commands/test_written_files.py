@@ -47,7 +47,7 @@ def test_a_prompt_that_is_not_utf8_is_refused(sandbox, encoding):
         ("a.toml", "role = deep", "Line 1 has text without quotes"),
         ("a.json", '{\n  "backend": "codex"\n  "a": 1}', "(at line 3, column 3)"),
         ("a.json", '{\n"backend": “codex”}', "Line 2 has curly quotes"),
-        ("a.json", '{"permissionMode": "x", "permissionMode": "full"}', "stands twice"),
+        ("a.json", '{"permissionMode": "x", "permissionMode": "full"}', "appears twice"),
         ("a.json", '{"permission": "readonly"}', 'Did you mean "permissionMode"?'),
         ("a.json", '{"toolFilter": {"deny": ["write"]}}', "Put it in overrides."),
         ("a.json", '{"levels": 0}', "Write the role as a .toml file."),

@@ -37,7 +37,7 @@ def first_steps(
         ]
     origin = "among your agents and API keys" if catalog.discovered else f"in {config_path}"
     found = f"Found {formats.plural(len(catalog.routes), 'route')} {origin}: "
-    warnings = dict.fromkeys(filter(None, map(catalog.forewarning, catalog.routes.values())))
+    warnings = dict.fromkeys(filter(None, map(catalog.settings_warning, catalog.routes.values())))
     return [
         Paragraph([span(found, "strong"), span(", ".join(catalog.routes))]),
         *paragraphs(" ".join(["Nothing is sent to a model until you ask.", *warnings]), "dim"),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from routedeck.core.base.home import Home
 from routedeck.core.config.backend_settings import Settings
-from routedeck.core.config.documents import refuse_faults
+from routedeck.core.config.documents import raise_issues
 from routedeck.core.config.load import read_settings
 from routedeck.core.config.validation import ValidationIssue, choose
 from routedeck.themes.palettes import PALETTES, Palette
@@ -33,7 +33,7 @@ class Preferences(Settings, frozen=True, kw_only=True):
 
 def read_preferences(path: Path) -> Preferences:
     preferences = read_settings(path, Preferences)
-    refuse_faults(path, [*remapping_issues(preferences.keys), *_theme_issues(preferences)])
+    raise_issues(path, [*remapping_issues(preferences.keys), *_theme_issues(preferences)])
     return preferences
 
 

@@ -72,7 +72,7 @@ class PlanService:
         catalog, budget_guard = caller.catalog(), self._services.budget_guard
         execution = Execution(cwd=request.cwd, permission=request.permission, started_at=now())
         # Results are handed on, so a class that held for one stage holds for all later ones.
-        floor = catalog.floor_of(Scope(cwd=request.cwd))
+        floor = catalog.min_data_class(Scope(cwd=request.cwd))
         with journal.transaction():
             if request.again:
                 self._start_over(workflow)

@@ -42,7 +42,7 @@ def parts_of(
 def save_change(folder: Path, change: Change, mask: Callable[[str], str]) -> None:
     """Keeps the user's own changes for each review of them, since the record's diff may be cut."""
     masked = map_text(replace(change, diff=""), mask)
-    replace_file(folder / _SAVED, msgpack.encode(replace(masked, mark=change.mark)))
+    replace_file(folder / _SAVED, msgpack.encode(replace(masked, snapshot_id=change.snapshot_id)))
 
 
 def saved_change(folder: Path, subject: Run) -> Change:
@@ -59,4 +59,4 @@ def saved_change(folder: Path, subject: Run) -> Change:
             ),
         )
     whole = FileDiff(subject.id, subject.diff or "")
-    return Change(files=subject.files, file_diffs=(whole,), mark="recorded")
+    return Change(files=subject.files, file_diffs=(whole,), snapshot_id="recorded")

@@ -105,7 +105,7 @@ class ReviewPromptBuilder:
             clarified=clarified(self._journal, self.review),
         )
         seen = ReviewedState(
-            mark=change.mark if change else None,
+            mark=change.snapshot_id if change else None,
             files=files,
             whole=not summary,
             turns=subject.turns,

@@ -48,7 +48,8 @@ class Copied:
         self.root.mkdir(exist_ok=True)
         self.side.mkdir(exist_ok=True)
         self.copy = relocation.Copy(self.repo.root, self.root, self.side)
-        mirror.sync(self.repo.root, self.root, scan(self.repo.root), self.manifest)
+        mirror.drop_changes(self.root, self.manifest)
+        mirror.update(self.repo.root, self.root, scan(self.repo.root), self.manifest)
         listed = self.repo.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard")
         ignored = {
             name: self.manifest.target[name] for name in os.fsencode(listed).split(b"\0")[:-1]
