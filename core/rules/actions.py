@@ -3,14 +3,14 @@
 Every function takes the latest run of a thread, since that one has the session and the changes.
 """
 
-from typing import Literal, get_args
+from collections.abc import Iterator
+from typing import Literal
 
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.model.records import Run
 
 Action = Literal["send", "resume", "fork", "attach", "review", "apply", "undo", "discard"]
-ACTIONS: tuple[Action, ...] = get_args(Action)
 
 
 def refusal(run: Run, action: Action, *, worktree_remains: bool = False) -> Refusal | None:
@@ -42,9 +42,7 @@ def check_allowed(run: Run, action: Action, *, worktree_remains: bool = False) -
 
 def offered_actions(run: Run) -> tuple[Action, ...]:
     """Return the allowed actions, without those that the record shows to be pointless now."""
-    return tuple(
-        action for action in ACTIONS if _is_useful(run, action) and not refusal(run, action)
-    )
+    return tuple(action for action in _candidates(run) if not refusal(run, action))
 
 
 def attached_refusal(run: Run) -> Refusal | None:
@@ -63,20 +61,21 @@ def cleaned_refusal(run: Run) -> Refusal | None:
     return None
 
 
-def _is_useful(run: Run, action: Action) -> bool:
+def _candidates(run: Run) -> Iterator[Action]:
+    """Yield the actions worth asking about. Wording a refusal for each would slow long lists."""
     if run.forgotten:
-        return False
-    if action in ("send", "resume", "fork"):
-        return True
+        return
+    yield "resume" if run.state == "PLANNED" else "send"
+    yield "fork"
     if run.check_state == "running" or run.kind in ("review", "compact"):
-        return False
-    if action in ("attach", "review"):
-        return True
-    if not run.scope.writes:
-        return False
-    if action == "apply" and not (run.live_worktree or run.fate in ("undone", "discarded")):
-        return False
-    return action == "discard" or bool(run.changed_files)
+        return
+    if run.session_id:
+        yield "attach"
+    yield "review"
+    if run.scope.writes and run.changed_files:
+        yield "apply" if run.live_worktree or run.fate in ("undone", "discarded") else "undo"
+    if run.scope.writes and run.live_worktree:
+        yield "discard"
 
 
 def _send(run: Run) -> Fix:

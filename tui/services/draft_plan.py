@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from routedeck.core.base.errors import BadInput, Problem
-from routedeck.core.base.fixes import Hint
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.model import requests
 from routedeck.core.model.records import DRAFTED_BY, RouteOverride, Scope
 from routedeck.core.model.tasks import Task
@@ -54,7 +54,7 @@ def draft_plan(
         except BadInput as rejection:
             why = rejection.message
         asking = requests.Send(id=name, prompt=correction_prompt(why), probe=probe)
-    raise Problem("NO_USABLE_PLAN", f"{name} wrote no valid plan. {why}", f"routedeck show {name}")
+    raise Problem("NO_USABLE_PLAN", f"{name} wrote no valid plan. {why}", Fix("show", name))
 
 
 def _answer_of(context: OperatorContext, ask: _Ask, name: str) -> dict[str, Any]:
