@@ -1,11 +1,9 @@
 """Our own journal as a source of rows."""
 
-import math
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -28,7 +26,7 @@ from routedeck.core.model.status import Status
 from routedeck.core.text.free_text import free_fields
 from routedeck.core.views.batch_rows import batch_row
 from routedeck.core.views.listing import InMemoryListing, Listing
-from routedeck.core.views.query import EVERYTHING, Query
+from routedeck.core.views.query import Query
 from routedeck.core.views.request_rows import (
     approval_row,
     attestation_request,
@@ -50,11 +48,8 @@ from routedeck.core.views.rows import (
     WorkflowRow,
 )
 from routedeck.core.views.run_rows import EvidenceLinks, run_detail, run_row
-from routedeck.core.views.source import Link, Summary, Transcript
+from routedeck.core.views.source import Filter, Link, Summary, Transcript
 from routedeck.core.views.workflow_rows import workflow_detail, workflow_row
-
-if TYPE_CHECKING:
-    from routedeck.core.views.filters.journal_filter import JournalFilter
 
 _BATCH = 200
 _BULKY_BUT_CHECKS = tuple(name for name in BULKY_FIELDS if name != "checks")
@@ -70,7 +65,6 @@ class JournalSource:
         self._home = home
         self.configured: Sequence[Route] | None = None
         """The routes to list. None lists those that the engine last recorded."""
-        self._filters: dict[Kind, JournalFilter] = {}
         self._on_disk: tuple[int, int] | None = None
         """The device and inode of the file that is open."""
         self._counts: dict[tuple[object, ...], int] = {}
@@ -85,7 +79,7 @@ class JournalSource:
         if not self._on_disk and (inode := self._inode()):
             database = connect_read_only(self._home.journal)
             if format_of(database, self._home.journal):
-                self.journal, self._on_disk, self._filters = JournalReader(database), inode, {}
+                self.journal, self._on_disk = JournalReader(database), inode
             else:
                 database.close()
         return self._on_disk, self.journal.value("PRAGMA data_version")
@@ -123,23 +117,13 @@ class JournalSource:
     def consistent(self) -> AbstractContextManager[None]:
         return self.journal.consistent()
 
-    def listing(
-        self, kind: Kind, query: Query = EVERYTHING, deadline: float = math.inf
-    ) -> Listing[Row]:
-        if not query.narrows:
-            self._filters.pop(kind, None)
-            return (
-                InMemoryListing(self.routes()) if kind == "routes" else _StoredListing(self, kind)
-            )
+    def listing(self, kind: Kind) -> Listing[Row]:
+        return InMemoryListing(self.routes()) if kind == "routes" else _StoredListing(self, kind)
+
+    def filter(self, kind: Kind, query: Query) -> Filter:
         from routedeck.core.views.filters.journal_filter import JournalFilter
 
-        if kind not in self._filters or self._filters[kind].query != query:
-            self._filters[kind] = JournalFilter(self, kind, query)
-        return self._filters[kind].listing(deadline)
-
-    def searching(self, kind: Kind) -> bool:
-        search = kind in self._filters and self._filters[kind].search
-        return bool(search and search.pending)
+        return JournalFilter(self, kind, query)
 
     def rows_at(self, kind: Kind, places: Sequence[str]) -> Sequence[Row]:
         among = "place IN (SELECT value FROM json_each(?)) ORDER BY place"

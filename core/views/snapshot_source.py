@@ -1,20 +1,16 @@
 """The reading half of `Source` for any source that holds its rows in memory."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import takewhile
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from routedeck.core.model.sort_key import FINISHED
 from routedeck.core.views.listing import InMemoryListing, Listing
-from routedeck.core.views.query import EVERYTHING, Query
+from routedeck.core.views.query import Query
 from routedeck.core.views.rows import BatchRow, Kind, RequestRow, ReviewRow, Row, RunRow
-from routedeck.core.views.source import ExternalSource, Link, SourceSnapshot, Summary
-
-if TYPE_CHECKING:
-    from routedeck.core.views.filters.snapshot_filter import SnapshotFilter
+from routedeck.core.views.source import ExternalSource, Filter, Link, SourceSnapshot, Summary
 
 
 class SnapshotSource:
@@ -22,7 +18,6 @@ class SnapshotSource:
 
     def __init__(self, name: str) -> None:
         self.name, self.snapshot = name, SourceSnapshot()
-        self._filters: dict[Kind, SnapshotFilter] = {}
 
     def rows_version(self) -> object:
         return self.snapshot
@@ -30,21 +25,13 @@ class SnapshotSource:
     def consistent(self) -> AbstractContextManager[None]:
         return nullcontext()  # A listing keeps the snapshot that it was made from.
 
-    def listing(
-        self, kind: Kind, query: Query = EVERYTHING, deadline: float = math.inf
-    ) -> Listing[Row]:
-        if not query.narrows:
-            self._filters.pop(kind, None)
-            return InMemoryListing(getattr(self.snapshot, kind))
+    def listing(self, kind: Kind) -> Listing[Row]:
+        return InMemoryListing(getattr(self.snapshot, kind))
+
+    def filter(self, kind: Kind, query: Query) -> Filter:
         from routedeck.core.views.filters.snapshot_filter import SnapshotFilter
 
-        if kind not in self._filters or self._filters[kind].query != query:
-            self._filters[kind] = SnapshotFilter(cast(ExternalSource, self), kind, query)
-        return self._filters[kind].listing(deadline)
-
-    def searching(self, kind: Kind) -> bool:
-        search = kind in self._filters and self._filters[kind].search
-        return bool(search and search.pending)
+        return SnapshotFilter(cast(ExternalSource, self), kind, query)
 
     def named(self, name: str, owner: str | None = None) -> list[Row]:
         """Match by id or key. An owner matches by prefix, unless it is another's whole name."""

@@ -75,6 +75,19 @@ class Summary:
     unpriced: int = 0
 
 
+class Filter(Protocol):
+    """One query on one list of a source. It is kept while the query stays, and may cache."""
+
+    query: Query
+
+    @property
+    def searching(self) -> bool:
+        """Whether the next listing continues a paused search."""
+
+    def listing(self, deadline: float) -> Listing[Row]:
+        """Return the matching rows. A search pauses at the monotonic `deadline`."""
+
+
 class Source(Protocol):
     """What `Views` needs in order to draw. A row's `source` is the name of the one that made it."""
 
@@ -87,11 +100,9 @@ class Source(Protocol):
     def consistent(self) -> AbstractContextManager[None]:
         """Keep rows from moving between the windows of a listing."""
 
-    def listing(self, kind: Kind, query: Query = ..., deadline: float = ...) -> Listing[Row]:
-        """Return the matching rows. A search pauses at the monotonic `deadline`."""
+    def listing(self, kind: Kind) -> Listing[Row]: ...
 
-    def searching(self, kind: Kind) -> bool:
-        """Whether the next listing of this kind continues a paused search."""
+    def filter(self, kind: Kind, query: Query) -> Filter: ...
 
     def named(self, name: str, owner: str | None = None) -> list[Row]:
         """Return the rows with this id."""

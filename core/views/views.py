@@ -32,6 +32,7 @@ from routedeck.core.views.rows import (
 )
 from routedeck.core.views.source import (
     ExternalSource,
+    Filter,
     Link,
     Source,
     Summary,
@@ -53,7 +54,7 @@ class Views:
         self.external: dict[str, ExternalSource] = {}
         self.reopened = 0
         """How often the journal has been replaced."""
-        self._searching: dict[Kind, bool] = {}
+        self._filters: dict[Kind, dict[Source, Filter]] = {}
 
     def add_source(self, source: ExternalSource) -> None:
         """Add a source, in place of any other with its name."""
@@ -110,13 +111,19 @@ class Views:
         query.check()
         deadline = time.monotonic() + seconds
         sources = [source for source in self.sources.values() if query.admits_source(source.name)]
-        merged = merge([source.listing(kind, query, deadline) for source in sources])
-        self._searching[kind] = any(source.searching(kind) for source in sources)
+        kept = self._filters.pop(kind, {})
+        if query.narrows:
+            kept = {source: old for source, old in kept.items() if old.query == query}
+            filters = {source: kept.get(source) or source.filter(kind, query) for source in sources}
+            self._filters[kind] = filters
+            merged = merge([applied.listing(deadline) for applied in filters.values()])
+        else:
+            merged = merge([source.listing(kind) for source in sources])
         return _WithoutText(merged) if self.metadata_only else merged
 
     def searching(self, kind: Kind) -> bool:
         """Whether the last listing of this kind may still gain rows."""
-        return self._searching.get(kind, False)
+        return any(applied.searching for applied in self._filters.get(kind, {}).values())
 
     def links(self, row: Row) -> list[Link]:
         found = self.sources[row.source].links(row)

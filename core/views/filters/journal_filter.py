@@ -41,18 +41,18 @@ class JournalFilter:
 
     def __init__(self, source: StoredRows, kind: Kind, query: Query) -> None:
         self.query, self._source, self._kind = query, source, kind
-        self.search = JournalSearch(query.said, source.journal) if query.said else None
+        self.search = JournalSearch(query.said, lambda: source.journal) if query.said else None
         # For another kind, the words and the states apply to its rows and not to their runs.
         of_runs = query if kind == "runs" else query._replace(words=(), states=())
         self._matching = MatchingRuns(of_runs, _TIES[kind])
+        self.searching = False
         self._version: object = None
         self._kept: Sequence[str] = ()
         """Sorted places, or for routes the ids that matching runs used."""
 
     def listing(self, deadline: float) -> Listing[Row]:
         query, kind = self.query, self._kind
-        if self.search:
-            self.search.advance(deadline)
+        self.searching = bool(self.search and self.search.advance(deadline))
         # A run falls quiet, or is lost, without any event.
         age = query.states and now() // _STATUS_HOLDS_MS
         version = self._source.rows_version(), self.search and self.search.found, age

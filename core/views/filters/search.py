@@ -7,7 +7,7 @@ and would be one more copy for `forget` to erase.
 import json
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
 
@@ -44,21 +44,22 @@ class Search(ABC):
         self._overlap = 2 * len(phrase) + 8
         self.found: frozenset[str] = frozenset()
         """The runs found. Replaced only as it doubles, since each new set costs a new listing."""
-        self.pending = False
+        self._pending = False
         self._found: set[str] = set()
         self._steps: Iterator[None] = iter(())
 
-    def advance(self, deadline: float) -> None:
-        """Search until the monotonic deadline. After one pass, only new text is read."""
-        if not self.pending:
-            self._steps, self.pending = self._pass(), True
+    def advance(self, deadline: float) -> bool:
+        """Search until the deadline, and return whether more is left. No text is read twice."""
+        if not self._pending:
+            self._steps, self._pending = self._pass(), True
         for _ in self._steps:
             if time.monotonic() > deadline:
                 break
         else:
-            self.pending = False
-        if len(self._found) > len(self.found) * (2 if self.pending else 1):
+            self._pending = False
+        if len(self._found) > len(self.found) * (2 if self._pending else 1):
             self.found = frozenset(self._found)
+        return self._pending
 
     @abstractmethod
     def _pass(self) -> Iterator[None]:
@@ -79,7 +80,8 @@ class Search(ABC):
 class JournalSearch(Search):
     """Finds the ids of our runs."""
 
-    def __init__(self, phrase: str, journal: JournalReader) -> None:
+    def __init__(self, phrase: str, journal: Callable[[], JournalReader]) -> None:
+        """`journal` is asked each time, since an empty home's reader is replaced later."""
         super().__init__(phrase)
         self._journal = journal
         self._last_piece = self._last_record = 0
@@ -89,7 +91,7 @@ class JournalSearch(Search):
         yield from self._in_unsent_prompts()
 
     def _in_transcripts(self) -> Iterator[None]:
-        journal = self._journal
+        journal = self._journal()
         last = journal.value("SELECT ifnull(max(id), 0) FROM pieces")
         done: set[str] = set()
         for span in _newest_first(self._last_piece, last):
@@ -105,7 +107,7 @@ class JournalSearch(Search):
         self._last_piece = last
 
     def _in_unsent_prompts(self) -> Iterator[None]:
-        journal = self._journal
+        journal = self._journal()
         last = journal.value("SELECT ifnull(max(rowid), 0) FROM records")
         for span in _newest_first(self._last_record, last):
             prompts = journal.database.execute(_UNSENT_PROMPTS, span)

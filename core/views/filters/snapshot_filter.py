@@ -18,12 +18,12 @@ class SnapshotFilter:
     def __init__(self, source: ExternalSource, kind: Kind, query: Query) -> None:
         self.query, self._source, self._kind = query, source, kind
         self.search = SnapshotSearch(query.said, source) if query.said else None
+        self.searching = False
         self._version: object = None
         self._kept: list[Row] = []
 
     def listing(self, deadline: float) -> Listing[Row]:
-        if self.search:
-            self.search.advance(deadline)
+        self.searching = bool(self.search and self.search.advance(deadline))
         snapshot = self._source.snapshot
         if (version := (snapshot, self.search and self.search.found)) != self._version:
             rows = (
