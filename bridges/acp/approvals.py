@@ -16,18 +16,18 @@ from routedeck.core.text.terminal_safe import encodable
 
 # Agents put the server's name before the tool's, or after it in brackets.
 _PROBE_TOOL = re.compile(rf"[\w.:/-]*{TOOL_NAME}( \([\w ]+\))?")
-_PROVIDED_TOOL = re.compile(rf"(mcp__?)?folder__?({'|'.join(tools_for('full'))})")
+_OUR_TOOL = re.compile(rf"(mcp__?)?folder__?({'|'.join(tools_for('full'))})")
 
 GATE_METHOD = "_x.ai/hooks/run"
-_GATE_PASSES = re.compile(rf"search_tool|probe__{TOOL_NAME}|{_PROVIDED_TOOL.pattern}")
+_GATE_PASSES = re.compile(rf"search_tool|probe__{TOOL_NAME}|{_OUR_TOOL.pattern}")
 
 
 async def is_allowed(
-    call: ToolCall, spec: SessionSpec, host: SessionHost, *, provided: bool
+    call: ToolCall, spec: SessionSpec, host: SessionHost, *, our_tools: bool
 ) -> bool:
     # Our own tools request approval themselves.
     if (spec.echo and _names(call.state, _PROBE_TOOL)) or (
-        provided and _names(call.state, _PROVIDED_TOOL)
+        our_tools and _names(call.state, _OUR_TOOL)
     ):
         return True
     if spec.tools is not None or spec.permission == "readonly":

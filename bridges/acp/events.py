@@ -77,10 +77,8 @@ class ToolCall:
 
     @property
     def diff(self) -> str:
-        changes = (part for part in self.state.content or () if part.type == "diff")
-        return encodable(
-            "".join(unified(change.path, change.old_text, change.new_text) for change in changes)
-        )
+        diffs = (part for part in self.state.content or () if part.type == "diff")
+        return encodable("".join(unified(d.path, d.old_text, d.new_text) for d in diffs))
 
     @property
     def output(self) -> str:

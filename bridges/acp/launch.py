@@ -35,14 +35,10 @@ class Launch:
 
 
 def prepare_launch(
-    settings: AcpSettings,
-    mode: PermissionMode,
-    spec: SessionSpec,
-    folder: Path,
-    tool_command: list[str],
+    settings: AcpSettings, mode: PermissionMode, spec: SessionSpec, folder: Path, server: list[str]
 ) -> Launch:
-    """`folder` is the run's private folder, and `tool_command` starts our tool server."""
-    values = _values(folder, tool_command)
+    """`folder` is the run's private folder, and `server` the command of our tool server."""
+    values = _values(folder, server)
     env = _environment(settings, mode, spec, values)
     cwd = _outside(settings, spec, folder) if mode.outside else spec.cwd.absolute()
     _create_files(folder, mode, values, {**spec.env, **settings.env})
@@ -55,7 +51,7 @@ def prepare_launch(
 
     servers = {"probe": echo_command(spec.echo)} if spec.echo else {}
     if mode.lent_tools == "acp":
-        servers["folder"] = tool_command
+        servers["folder"] = server
     return Launch(settings, mode, argv, env, cwd, servers, folder / "started-in")
 
 
@@ -84,10 +80,10 @@ def filled(texts: Sequence[str], values: Mapping[str, str]) -> list[str]:
     return [_PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), text) for text in texts]
 
 
-def _values(folder: Path, tool_command: list[str]) -> dict[str, str]:
+def _values(folder: Path, server: list[str]) -> dict[str, str]:
     values = {"folder": str(folder.absolute()), "agents": str(Path(agents.__file__).parent)}
-    if tool_command:
-        values["server"] = json.dumps({"command": tool_command[0], "args": tool_command[1:]})[1:-1]
+    if server:
+        values["server"] = json.dumps({"command": server[0], "args": server[1:]})[1:-1]
     return values
 
 

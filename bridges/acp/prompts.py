@@ -8,7 +8,7 @@ from typing import Any
 from routedeck.core.model.backend import SessionSpec
 from routedeck.core.text.terminal_safe import encodable
 
-_INVISIBLE = "\N{WORD JOINER}"
+_JOINER = "\N{WORD JOINER}"
 _MENTION = re.compile(r"@(?=[^\s@])(\w*)")
 _ELSEWHERE = (
     "[The folder to work in is {folder}, whatever else you were told. Only the tools of the MCP "
@@ -36,7 +36,7 @@ def _as_plain_text(prompt: str, cwd: Path) -> str:
         with contextlib.suppress(OSError):
             names = {re.split(r"\W", entry.name)[0].casefold() for entry in cwd.iterdir()}
         text = re.sub(r"\S+", lambda word: _without_mentions(word[0], names), prompt)
-    return _INVISIBLE + text if text.lstrip().startswith("/") else text
+    return _JOINER + text if text.lstrip().startswith("/") else text
 
 
 def _without_mentions(word: str, names: set[str]) -> str:
@@ -44,8 +44,6 @@ def _without_mentions(word: str, names: set[str]) -> str:
 
     def disabled(mention: re.Match[str]) -> str:
         name = mention[1]
-        return (
-            f"@{_INVISIBLE}{name}" if climbs or not name or name.casefold() in names else f"@{name}"
-        )
+        return f"@{_JOINER}{name}" if climbs or not name or name.casefold() in names else f"@{name}"
 
     return _MENTION.sub(disabled, word)

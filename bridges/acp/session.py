@@ -117,9 +117,7 @@ class AcpSession:
         if notice is None:
             return
         came = self._notices[notice]
-        waits = [
-            asyncio.create_task(awaitable) for awaitable in (came.wait(), self._child.exited())
-        ]
+        waits = [asyncio.create_task(wait) for wait in (came.wait(), self._child.exited())]
         try:
             await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -235,7 +233,7 @@ class AcpSession:
         call = self._translator.call(request.tool_call)
         provided = self._launch.mode.lent_tools is not None
         allow = await self._work.do(
-            lambda: approvals.is_allowed(call, self._spec, self._host, provided=provided)
+            lambda: approvals.is_allowed(call, self._spec, self._host, our_tools=provided)
         )
         if not allow:
             self._sink.note(f"Refused permission for {call.name} {call.target}".strip())

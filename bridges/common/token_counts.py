@@ -13,14 +13,12 @@ ANTHROPIC_NAMES = (
     "cache_read_input_tokens",
     "cache_creation_input_tokens",
 )
-_MAX_COUNT = 10**12
+_MAX = 10**12
 
 
 def tokens(*counts: object) -> Usage:
     """Usage from input, output, cache reads and cache writes, each clamped to a valid count."""
-    given, output, read, written = (
-        min(max(n, 0), _MAX_COUNT) if type(n) is int else 0 for n in counts
-    )
+    given, output, read, written = (min(max(n, 0), _MAX) if type(n) is int else 0 for n in counts)
     return Usage(given, output, read, written)
 
 

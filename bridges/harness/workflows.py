@@ -30,9 +30,7 @@ class Workflows:
         elif not sessions_changed:
             return False
         self.rows = [
-            _with_inferred_status(
-                workflow, row, sessions.at_home.get((self._home, row.owner or ""))
-            )
+            _with_status(workflow, row, sessions.at_home.get((self._home, row.owner or "")))
             for workflow, row in self._recorded.values()
         ]
         return True
@@ -115,9 +113,7 @@ class Workflows:
         return row
 
 
-def _with_inferred_status(
-    workflow: Workflow, row: WorkflowRow, session: Session | None
-) -> WorkflowRow:
+def _with_status(workflow: Workflow, row: WorkflowRow, session: Session | None) -> WorkflowRow:
     if session is None or row.state in ("damaged", "superseded"):
         return row
     if session.row.created_at not in (None, workflow.session_created_at):

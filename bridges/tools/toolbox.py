@@ -21,12 +21,7 @@ from routedeck.core.model.permissions import tools_for
 from routedeck.core.text.terminal_safe import encodable
 
 _TOOLS: dict[str, type[Tool]] = {
-    "read": Read,
-    "glob": Glob,
-    "grep": Grep,
-    "write": Write,
-    "edit": Edit,
-    "shell": Shell,
+    tool.__name__.lower(): tool for tool in (Read, Glob, Grep, Write, Edit, Shell)
 }
 
 

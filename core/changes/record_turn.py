@@ -17,8 +17,8 @@ from routedeck.core.changes.snapshots.edits import (
     TurnEdits,
     combine,
     net_edits,
-    rebase_edit,
-    with_originals_stored,
+    rebase,
+    store_originals,
 )
 from routedeck.core.changes.snapshots.file_applier import FileApplier, back_up_large
 from routedeck.core.changes.snapshots.format_1 import old_worktree_snapshot
@@ -50,7 +50,7 @@ def open_turn(store: StateStore, folder: Path, *, observed: bool) -> None:
 
 def before_write(store: StateStore, paths: Iterable[Path]) -> None:
     turn, snapshot, names = _turn(store), store.snapshot, names_in(store, paths)
-    _always_cover(store, names)
+    _cover(store, names)
     edits = store.snapshotter().refresh_files(snapshot, names)
     # A file first seen in a folder that no snapshot covers existed before, so it is no edit.
     edits = {n: e for n, e in edits.items() if e.before or not snapshot.coverage.is_skipped(n)}
@@ -72,7 +72,7 @@ def wrote(store: StateStore, paths: Iterable[Path]) -> None:
     snapshot.drop(unknown)
 
     names -= unknown
-    _always_cover(store, names)
+    _cover(store, names)
     turn.claim(unannounced - turn.written)
     turn.writing |= names
     turn.add(store.snapshotter().refresh_files(snapshot, names))
@@ -109,16 +109,13 @@ def close_turn(store: StateStore, last_edits: TurnEdits | None = None) -> None:
         for name, edit in edits.items()
         if author != "user" and name in snapshot.coverage.ignored and edit.before and edit.kept
     )
-    _always_cover(
-        store, {name for name in overwritten if named_as_key_file(at(store.work_root, name))}
-    )
+    _cover(store, {name for name in overwritten if named_as_key_file(at(store.work_root, name))})
 
     result = attribute(turn, snapshot.coverage.ignored)
     turns = [
-        with_originals_stored(edits, alternates_of(snapshot), store.objects)
-        for edits in result.turns
+        store_originals(edits, alternates_of(snapshot), store.objects) for edits in result.turns
     ]
-    _always_cover(store, {name for edits in turns for name in edits})
+    _cover(store, {name for edits in turns for name in edits})
     state.turns += turns if turns or not result.by_user else [{}]
     if not state.isolated:
         state.landed += turns
@@ -162,7 +159,7 @@ def reverted(store: StateStore, turns: list[TurnEdits]) -> TurnEdits:
     present = FileApplier(store.state.repo_root, store.objects, (), store.large).present(whole)
     for name, edit in whole.items():
         with suppress(Conflict):
-            if rebase_edit(edit.reverse(), present.get(name), store.objects) == present.get(name):
+            if rebase(edit.reverse(), present.get(name), store.objects) == present.get(name):
                 gone[name] = edit.reverse()
     return gone
 
@@ -221,7 +218,7 @@ def _turn(store: StateStore) -> OpenTurn:
     return store.state.turn
 
 
-def _always_cover(store: StateStore, names: set[bytes]) -> None:
+def _cover(store: StateStore, names: set[bytes]) -> None:
     coverage = store.snapshot.coverage
     coverage.counted |= names
     coverage.ignored -= names

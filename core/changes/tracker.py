@@ -23,7 +23,7 @@ from routedeck.core.changes.snapshots.file_digests import differing, stamped
 from routedeck.core.changes.snapshots.snapshot import Snapshot
 from routedeck.core.changes.snapshots.state import Fate, StateStore
 
-MAX_BUFFERED_BYTES = 64 * 2**20
+MAX_BUFFERED = 64 * 2**20
 """The most bytes held in memory for a turn whose end could not be written to a full disk."""
 
 
@@ -111,9 +111,7 @@ class ChangeTracker:
         store = self._read()
         if store.state.turn_open and store.work_root.is_dir():
             held = InMemoryObjectStore(store.objects)
-            last = store.snapshotter(objects=held, budget=MAX_BUFFERED_BYTES).refresh_all(
-                store.snapshot
-            )
+            last = store.snapshotter(objects=held, budget=MAX_BUFFERED).refresh_all(store.snapshot)
             self._buffered_end = store.snapshot, last, held
 
     def capture(self, folder: Path, commit: str | None) -> None:

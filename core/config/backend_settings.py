@@ -142,11 +142,7 @@ class AcpSettings(ProgramSettings, frozen=True, kw_only=True, tag="acp"):
 
     @property
     def permissions(self) -> tuple[Permission, ...]:
-        return tuple(
-            permission
-            for permission in PERMISSIONS
-            if permission == "full" or self.mode(permission)
-        )
+        return tuple(name for name in PERMISSIONS if name == "full" or self.mode(name))
 
     @property
     def options(self) -> tuple[Option, ...]:

@@ -82,11 +82,7 @@ class RouteCatalog:
         if model and model != settings.model:
             # One endpoint may serve several providers' models, so provider and price are not kept.
             siblings = self.config.routes.values()
-            same = (
-                route
-                for route in siblings
-                if (route.backend, route.model) == (settings.backend, model)
-            )
+            same = (r for r in siblings if (r.backend, r.model) == (settings.backend, model))
             provider = next((route.provider for route in same), None)
             settings = replace(settings, model=model, provider=provider, price=None)
         return self._route(name, replace(settings, effort=effort or settings.effort))

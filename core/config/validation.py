@@ -93,9 +93,7 @@ def _issues(path: _Path, value: Any, annotation: Any) -> Iterator[ValidationIssu
     ):
         yield from _entry_issues(path, value, first, first.item_type.cls)
         return
-    tables = {
-        str(option.tag): option.cls for option in options if isinstance(option, types.StructType)
-    }
+    tables = {str(kind.tag): kind.cls for kind in options if isinstance(kind, types.StructType)}
     if not tables and not isinstance(first, types.DictType):
         yield ValidationIssue(path, "has a wrong value", f"It takes {_describe(first)}.")
     elif not isinstance(value, dict):

@@ -136,17 +136,15 @@ def _secret_after(text: str, start: int) -> Secret | None:
         value = lead["value"]
         if rule == "bearer":
             words = lookalikes.is_plain_words(value) or lookalikes.is_placeholder(value)
-            harmless = words or (len(value) < 24 and value.isalpha() and value.islower())
+            benign = words or (len(value) < 24 and value.isalpha() and value.islower())
         elif rule == "jwt":
-            harmless = False
+            benign = False
         else:
-            harmless = value == lead["user"] or lookalikes.is_placeholder(value)
+            benign = value == lead["user"] or lookalikes.is_placeholder(value)
             # `docker run -u` takes a user and a group.
-            harmless |= rule == "user" and (
-                value.isdigit() or (value.isalpha() and value.islower())
-            )
+            benign |= rule == "user" and (value.isdigit() or (value.isalpha() and value.islower()))
         kind = rule if rule in ("bearer", "jwt") else "password"
-        return None if harmless else Secret(*lead.span("value"), kind)
+        return None if benign else Secret(*lead.span("value"), kind)
     return None
 
 

@@ -43,7 +43,7 @@ def resolve_range(git: Git, revisions: str) -> Range:
     return Range(
         base,
         tip,
-        _always_cover(git, commits),
+        _count(git, commits),
         tuple(reversed(subjects)),
         _growing_range(git, names, base, tip) or revisions,
         _behind_upstream(git, *names, tip=tip) if starts else None,
@@ -157,15 +157,13 @@ def _behind_upstream(git: Git, start: str, end: str, *, tip: str) -> str | None:
     if not branch.startswith("refs/heads/") or branch == _full_name(git, end):
         return None
     upstream = git.line("for-each-ref", "--format=%(upstream:short)", branch)
-    if not (_lookup(git, upstream) and (behind := _always_cover(git, f"{branch}..{upstream}"))):
+    if not (_lookup(git, upstream) and (behind := _count(git, f"{branch}..{upstream}"))):
         return None
     message = f"{start} is {behind} commit{'' if behind == 1 else 's'} behind {upstream}."
-    if theirs := _always_cover(git, tip, f"^{branch}") - _always_cover(
-        git, tip, f"^{branch}", f"^{upstream}"
-    ):
+    if theirs := _count(git, tip, f"^{branch}") - _count(git, tip, f"^{branch}", f"^{upstream}"):
         message += f" This range holds {theirs} of them; {upstream}..{end} holds none."
     return message
 
 
-def _always_cover(git: Git, *commits: str) -> int:
+def _count(git: Git, *commits: str) -> int:
     return int(git.line("rev-list", "--count", *commits, "--"))

@@ -34,9 +34,7 @@ def working_tree_change(folder: Path, env: Mapping[str, str] | None = None) -> C
         git = _without_filters(member.git)
         with _attributes_of(git, base) as committed:
             comparison = Comparison(git, "diff-index", [base], member.prefix)
-            report.compare(
-                comparison, [committed, AttributeSource(git)], _unchanged_content(git, base)
-            )
+            report.compare(comparison, [committed, AttributeSource(git)], _same_content(git, base))
         untracked += [member.prefix + name for name in member.untracked]
     if found := dict(statuses(top.root, untracked)):
         with tempfile.TemporaryDirectory(prefix="routedeck-") as temporary:
@@ -82,7 +80,7 @@ def _empty_tree(git: Git) -> str:
     return git.line("hash-object", "-t", "tree", "--stdin")
 
 
-def _unchanged_content(git: Git, base: str) -> set[bytes]:
+def _same_content(git: Git, base: str) -> set[bytes]:
     """Files with a new mtime but unchanged content.
 
     git reports them as changed if they are binary, or filtered while filters are off.

@@ -82,7 +82,7 @@ class ObjectStore:
         """A view of the store whose additions are discarded, so that readers write nothing."""
         with tempfile.TemporaryDirectory(prefix="routedeck-") as folder:
             view = ObjectStore(self.folder, self._env, self.hash_name)
-            view.git = self._with_alternates([self.folder / "objects"]).with_env(
+            view.git = self._git_with([self.folder / "objects"]).with_env(
                 GIT_OBJECT_DIRECTORY=folder, GIT_INDEX_FILE=f"{folder}/index"
             )
             yield view
@@ -116,9 +116,7 @@ class ObjectStore:
         """The size of each of these blobs that exists."""
         if not (feed := _lines(oids)):
             return {}
-        listed = self._with_alternates(alternates).run(
-            "cat-file", "--batch-check", "--buffer", feed=feed
-        )
+        listed = self._git_with(alternates).run("cat-file", "--batch-check", "--buffer", feed=feed)
         rows = (line.split() for line in listed.decode().splitlines())
         return {row[0]: int(row[2]) for row in rows if row[1] == "blob"}
 
@@ -128,14 +126,14 @@ class ObjectStore:
         if found := self.sizes(missing, alternates):
             with tempfile.TemporaryFile(dir=self.folder) as pack:
                 packing = ("pack-objects", "--quiet", "--window=0", "--stdout")
-                self._with_alternates(alternates).call(*packing, feed=_lines(found), into=pack)
+                self._git_with(alternates).call(*packing, feed=_lines(found), into=pack)
                 pack.seek(0)
                 self.git.run("unpack-objects", "-q", feed=pack)
         return missing - found.keys()
 
     def content(self, oid: str, alternates: Iterable[Path] = ()) -> bytes:
         """A blob's content. Empty if the blob is missing."""
-        return self._with_alternates(alternates).run("cat-file", "blob", oid, ok=(0, 128))
+        return self._git_with(alternates).run("cat-file", "blob", oid, ok=(0, 128))
 
     def keep_only(self, wanted: Container[str]) -> None:
         """Deletes every object that is not wanted."""
@@ -193,7 +191,7 @@ class ObjectStore:
         self.git.run("update-index", "-z", "--index-info", feed=joined(rows))
         return self.git.line("write-tree")
 
-    def _with_alternates(self, alternates: Iterable[Path]) -> Git:
+    def _git_with(self, alternates: Iterable[Path]) -> Git:
         # Do not use this to add files: git would touch an alternate's copy instead of writing one.
         return self.git.with_env(GIT_ALTERNATE_OBJECT_DIRECTORIES=":".join(map(quoted, alternates)))
 

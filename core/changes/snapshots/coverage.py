@@ -41,12 +41,12 @@ class Coverage(Struct, kw_only=True):
 
 class Finder:
     def __init__(self, root: Path, env: Mapping[str, str], home: Path) -> None:
-        self.root, self._env = root, env
+        self.root, self.env = root, env
         # routedeck's home may lie inside the repository, as with dotfiles.
         self._home = bytes(home.relative_to(root)) if root in home.parents else None
 
     def git(self, prefix: bytes = b"") -> Git:
-        return Git.at_root(at(self.root, prefix), self._env)
+        return Git.at_root(at(self.root, prefix), self.env)
 
     def is_home(self, folder: bytes) -> bool:
         return folder == self._home
@@ -83,7 +83,7 @@ class Finder:
         """The files that are covered now. New caches are added to the skipped folders."""
         earlier_folders = cache(lambda: _folders_of(earlier))
         files: Listing = {}
-        uncertain: list[bytes] = []
+        candidates: list[bytes] = []
         starts = {b""}
 
         def enter(folder: bytes, names: list[bytes]) -> bool:
@@ -94,17 +94,17 @@ class Finder:
             if is_environment(names):
                 coverage.skipped.add(folder)
             else:
-                uncertain.append(folder)
+                candidates.append(folder)
             return False
 
         while starts:
             for start in starts:
                 files |= scan(self.root, enter, start).files
             # Use the current ignore rules here, since many caches contain their own .gitignore.
-            inside = self.ignored_of(coverage, [folder + b"/content" for folder in uncertain], {})
+            inside = self.ignored_of(coverage, [folder + b"/content" for folder in candidates], {})
             coverage.skipped.update(name.rpartition(b"/")[0] for name in inside)
-            starts = set(uncertain) - coverage.skipped
-            uncertain.clear()
+            starts = set(candidates) - coverage.skipped
+            candidates.clear()
         return files
 
     def ignored_of(

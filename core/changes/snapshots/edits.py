@@ -30,9 +30,7 @@ class Conflict(Exception):
     pass
 
 
-def with_originals_stored(
-    turn: TurnEdits, alternates: list[Path], objects: ObjectStore
-) -> TurnEdits:
+def store_originals(turn: TurnEdits, alternates: list[Path], objects: ObjectStore) -> TurnEdits:
     """Copies the old versions in from the alternates. Any that git has pruned lose their id."""
     oids = {edit.before.oid for edit in turn.values() if edit.before and edit.before.oid}
     lost = objects.copy_from(oids, alternates)
@@ -55,7 +53,7 @@ def combine(turns: Iterable[TurnEdits], objects: ObjectStore) -> Steps:
             start = edit.before
             while edits:
                 try:
-                    start = rebase_edit(edits[-1].reverse(), start, objects)
+                    start = rebase(edits[-1].reverse(), start, objects)
                 except Conflict:
                     break
                 edits.pop()
@@ -64,9 +62,7 @@ def combine(turns: Iterable[TurnEdits], objects: ObjectStore) -> Steps:
     return {name: edits for name, edits in sorted(steps.items()) if edits}
 
 
-def rebase_edit(
-    edit: FileEdit, onto: FileVersion | None, objects: ObjectStore
-) -> FileVersion | None:
+def rebase(edit: FileEdit, onto: FileVersion | None, objects: ObjectStore) -> FileVersion | None:
     """Applies an edit to another version of the file. Raises `Conflict` if it does not merge."""
     base, target = edit.before, edit.after
     if onto in (base, target):

@@ -24,7 +24,7 @@ from routedeck.core.changes.snapshots.edits import (
     Steps,
     TurnEdits,
     net_edits,
-    rebase_edit,
+    rebase,
 )
 from routedeck.core.changes.snapshots.read_files import read
 
@@ -46,7 +46,7 @@ class FileApplier:
     objects: ObjectStore
     folders: Container[bytes]
     """The folders to keep when they become empty."""
-    large_folder: Path
+    backups: Path
     """Receives each replaced or removed file that is too large for the object store."""
     sources: Sequence[Path] = ()
     """Other folders that large files can be copied from."""
@@ -74,7 +74,7 @@ class FileApplier:
             entry = now.get(name)
             try:
                 for edit in edits if entry != edits[-1].after else ():
-                    entry = rebase_edit(edit, entry, self.objects)
+                    entry = rebase(edit, entry, self.objects)
             except Conflict:
                 conflicts.append(name)
                 continue
@@ -142,7 +142,7 @@ class FileApplier:
             for name, entry in new.items():
                 self._finish(drafts[name], name, entry)
             back_up_large(
-                self.root, {name: edit.before for name, edit in plan.items()}, self.large_folder
+                self.root, {name: edit.before for name, edit in plan.items()}, self.backups
             )
             for name, _ in list(statuses(self.root, sorted(plan.keys() - new.keys()))):
                 at(self.root, name).unlink()
@@ -216,22 +216,20 @@ class FileApplier:
         for source in self.sources:
             if any(unstored(status) == entry for _, status in statuses(source, [name])):
                 return at(source, name)
-        backup = backup_path(self.large_folder, name, entry)
+        backup = backup_path(self.backups, name, entry)
         return backup if os.path.lexists(backup) else None
 
 
-def back_up_large(
-    root: Path, versions: Mapping[bytes, FileVersion | None], large_folder: Path
-) -> None:
-    """Copies into `large_folder` those files whose content the object store lacks."""
+def back_up_large(root: Path, versions: Mapping[bytes, FileVersion | None], backups: Path) -> None:
+    """Copies into `backups` those files whose content the object store lacks."""
     large = {name: entry for name, entry in versions.items() if entry and not entry.oid}
     for name, status in statuses(root, large):
-        place = backup_path(large_folder, name, large[name])
+        place = backup_path(backups, name, large[name])
         if unstored(status) == large[name] and not os.path.lexists(place):
-            large_folder.mkdir(exist_ok=True)
-            draft = shutil.copy2(at(root, name), large_folder / "new", follow_symlinks=False)
+            backups.mkdir(exist_ok=True)
+            draft = shutil.copy2(at(root, name), backups / "new", follow_symlinks=False)
             Path(draft).replace(place)
 
 
-def backup_path(large_folder: Path, name: bytes, entry: FileVersion) -> Path:
-    return large_folder / digest(name, entry)[:32]
+def backup_path(backups: Path, name: bytes, entry: FileVersion) -> Path:
+    return backups / digest(name, entry)[:32]

@@ -37,14 +37,12 @@ class IndexObjects:
         """The files whose content is neither stored nor in an index, so that git may prune it."""
         if snapshot.context.indexes == self.indexes or not snapshot.oids:
             return []
-        uncertain = set(snapshot.oids.values())
+        oids = set(snapshot.oids.values())
         for member in self._members:
             staged = os.fsdecode(b"\0" + member.git.run("ls-files", "-z", "--stage"))
-            uncertain.difference_update(_STAGED_ID.findall(staged))
-        uncertain -= self._objects.sizes(uncertain).keys()
-        return (
-            [name for name, oid in snapshot.oids.items() if oid in uncertain] if uncertain else []
-        )
+            oids.difference_update(_STAGED_ID.findall(staged))
+        oids -= self._objects.sizes(oids).keys()
+        return [name for name, oid in snapshot.oids.items() if oid in oids] if oids else []
 
     def ids_of(self, files: Listing) -> dict[bytes, str]:
         """The blob ids of those files that git stores byte for byte."""

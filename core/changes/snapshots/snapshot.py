@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import msgspec
 from msgspec import Struct
+from msgspec import field as stored_field
 
 from routedeck.core.changes.files.scan import Listing, StatKey
 from routedeck.core.changes.git.object_store import FileVersion, unstored_from_key
@@ -19,7 +19,7 @@ class Context(Struct, kw_only=True):
     """Files so recent when read that their next change may not show in their stat."""
     earlier_rules: dict[bytes, FileVersion | None] = {}
     """The earlier version of each `.gitignore` that has changed in this turn."""
-    alternates: list[bytes] = msgspec.field(default_factory=list, name="lenders")
+    alternates: list[bytes] = stored_field(default_factory=list, name="lenders")
     """The user's object stores, which hold the content of the files that were not read."""
     indexes: Listing = {}
     """The stat of each git index when it was last known to refer to that content."""

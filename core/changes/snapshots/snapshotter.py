@@ -1,7 +1,8 @@
 """Updates a snapshot from its folder, reading only the files whose stat has changed."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 
 from routedeck.core.changes.files.caches import is_cache_file
@@ -18,7 +19,7 @@ from routedeck.core.changes.git.object_store import ObjectStore
 from routedeck.core.changes.snapshots.coverage import Coverage, Finder
 from routedeck.core.changes.snapshots.edits import FileEdit, TurnEdits
 from routedeck.core.changes.snapshots.index_objects import IndexObjects
-from routedeck.core.changes.snapshots.read_files import READ_LIMIT, read
+from routedeck.core.changes.snapshots.read_files import read
 from routedeck.core.changes.snapshots.snapshot import Context, Snapshot
 
 MAX_IGNORED_FILE = 2**20
@@ -27,20 +28,13 @@ MAX_IGNORED_READ = 32 * 2**20
 _FEW_FILES, _FEW_BYTES = 200, 2**20
 
 
+@dataclass
 class Snapshotter:
     """Each method updates the snapshot that it is given, in place."""
 
-    def __init__(
-        self,
-        root: Path,
-        env: Mapping[str, str],
-        home: Path,
-        objects: ObjectStore,
-        budget: int = READ_LIMIT,
-    ) -> None:
-        self.root = root
-        self.finder = Finder(root, env, home)
-        self._env, self._objects, self._budget = env, objects, budget
+    finder: Finder
+    objects: ObjectStore
+    budget: int
 
     def restart_from_disk(self, snapshot: Snapshot, counted: set[bytes]) -> tuple[Tree, bool]:
         """Recomputes the coverage under the current ignore rules, and updates the snapshot.
@@ -55,7 +49,9 @@ class Snapshotter:
     def restart(self, snapshot: Snapshot, tree: Tree, coverage: Coverage) -> bool:
         """Like `restart_from_disk`, with a scan that was just made."""
         files = self._with_counted(tree.files, coverage.counted)
-        alternates = IndexObjects(self.root, self._env, coverage.repositories, self._objects)
+        alternates = IndexObjects(
+            self.finder.root, self.finder.env, coverage.repositories, self.objects
+        )
         earlier = snapshot.context
         names = differing(snapshot.keys, files) | earlier.unsettled
         names.update(alternates.unindexed(snapshot), earlier.coverage.ignored - coverage.ignored)
@@ -105,7 +101,7 @@ class Snapshotter:
             return set()
         earlier, alternates = snapshot.context.earlier_rules, alternates_of(snapshot)
         rules = {
-            name: self._objects.content(entry.oid, alternates) if entry and entry.oid else b""
+            name: self.objects.content(entry.oid, alternates) if entry and entry.oid else b""
             for name, entry in earlier.items()
         }
         return self.finder.ignored_of(snapshot.coverage, names, rules)
@@ -121,7 +117,7 @@ class Snapshotter:
                 snapshot.context.earlier_rules.setdefault(name, snapshot.entry(name))
 
     def _with_counted(self, files: Listing, counted: Collection[bytes]) -> Listing:
-        found = statuses(self.root, (name for name in counted if name not in files))
+        found = statuses(self.finder.root, (name for name in counted if name not in files))
         more = {name: stat_key(status) for name, status in found}
         return files | more if more else files
 
@@ -140,11 +136,11 @@ class Snapshotter:
     def _read(self, snapshot: Snapshot, names: Collection[bytes], files: Listing) -> None:
         ignored, unsettled = snapshot.coverage.ignored, snapshot.context.unsettled
         settled = settled_before()
-        found = dict(statuses(self.root, (name for name in names if name in files)))
+        found = dict(statuses(self.finder.root, (name for name in names if name in files)))
         own = {name: status for name, status in found.items() if name not in ignored}
         small = {n: s for n, s in found.items() if n in ignored and not is_cache_file(n)}
-        entries = read(self.root, own, self._objects, self._budget)
-        entries |= read(self.root, small, self._objects, MAX_IGNORED_READ, MAX_IGNORED_FILE)
+        entries = read(self.finder.root, own, self.objects, self.budget)
+        entries |= read(self.finder.root, small, self.objects, MAX_IGNORED_READ, MAX_IGNORED_FILE)
         snapshot.drop(name for name in names if name not in found)
         unsettled.difference_update(names)
         for name, status in found.items():

@@ -17,6 +17,7 @@ from routedeck.core.changes.git.environment import git_variables
 from routedeck.core.changes.git.object_store import FileVersion, ObjectStore
 from routedeck.core.changes.git.repository import Repository
 from routedeck.core.changes.snapshots.attribution import OpenTurn
+from routedeck.core.changes.snapshots.coverage import Finder
 from routedeck.core.changes.snapshots.edits import TurnEdits
 from routedeck.core.changes.snapshots.format_1 import old_snapshot, old_worktree_snapshot
 from routedeck.core.changes.snapshots.read_files import READ_LIMIT
@@ -166,8 +167,8 @@ class StateStore:
     def snapshotter(
         self, root: Path | None = None, objects: ObjectStore | None = None, budget: int = READ_LIMIT
     ) -> Snapshotter:
-        home = self.folder.parent.parent
-        return Snapshotter(root or self.work_root, self.env, home, objects or self.objects, budget)
+        finder = Finder(root or self.work_root, self.env, home=self.folder.parent.parent)
+        return Snapshotter(finder, objects or self.objects, budget)
 
     def bind(self, root: Path) -> None:
         """Binds the store to a repository if it has none yet, and saves the git variables."""
