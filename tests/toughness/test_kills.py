@@ -21,6 +21,7 @@ def kill(engines):
     return hit
 
 
+@pytest.mark.unforked
 @pytest.mark.timeout(3600)
 def test_kills_under_load(sandbox, model_server, long, seed):
     load, lots = Load(sandbox, model_server, seed), random.Random(seed)

@@ -6,9 +6,13 @@ import pkgutil
 PACKAGES = ("routedeck.core", "routedeck.bridges", "routedeck.tui", "routedeck.themes")
 # What the libraries import only when they are first used.
 LIBRARIES = (
-    "anthropic.resources",
+    "anthropic.resources.beta.messages",
+    "anthropic.resources.messages",
+    "anyio._backends._asyncio",
     "genai_prices.data",
-    "openai.resources",
+    "openai.resources.chat.completions",
+    "openai.resources.models",
+    "openai.resources.responses",
     "textual.drivers.linux_driver",
 )
 

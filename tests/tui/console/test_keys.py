@@ -103,20 +103,21 @@ def test_the_selection_stays_put_while_rows_come_and_move(sandbox, terminal):
 
 
 @pytest.mark.timeout(400)
-def test_a_hundred_thousand_rows_page_to_the_end_and_back(sandbox, terminal):
-    fill_journal(sandbox.home, 100_000)
+@pytest.mark.parametrize("count", [10_000, pytest.param(100_000, marks=pytest.mark.long)])
+def test_many_rows_page_to_the_end_and_back(sandbox, terminal, count):
+    fill_journal(sandbox.home, count)
     console = terminal("watch")
-    console.wait_for("100,000 rows")
+    console.wait_for(f"{count:,} rows")
     console.press("end")
-    screen = wait_for_cursor(console, "api-audit-99999")
+    screen = wait_for_cursor(console, f"api-audit-{count - 1}")
     numbers = [int(number) for number in re.findall(r"││.. [a-z-]+(\d+)", screen)]
-    assert numbers == list(range(100_000 - len(numbers), 100_000))
+    assert numbers == list(range(count - len(numbers), count))
     console.press("pageup", "pageup")
     console.wait_until(
-        lambda text: (pointed_at(text) or "").endswith(f"-{99_999 - 2 * len(numbers)}")
+        lambda text: (pointed_at(text) or "").endswith(f"-{count - 1 - 2 * len(numbers)}")
     )
-    console.type("/scan-54320\r")
-    wait_for_cursor(console, "auth-scan-54320")
+    console.type(f"/scan-{count // 2 + 4320}\r")
+    wait_for_cursor(console, f"auth-scan-{count // 2 + 4320}")
     console.press("escape", "j")
     wait_for_cursor(console, "cart-rounding-1")
 

@@ -1,6 +1,7 @@
 """What the forced command lets through. sshd hands it the asked command in a variable."""
 
 import json
+import re
 
 import pytest
 
@@ -139,6 +140,11 @@ def plant_in_the_harness(dsh, state_root):
     )
 
 
+def detail_title(screen):
+    """Of the lowest pane, which describes the row under the cursor."""
+    return re.findall(r"╭─ ([^─]*)", screen)[-1]
+
+
 def test_a_metadata_only_key_gets_no_text(sandbox, dsh, state_root, door, terminal, model_server):
     places = [
         *plant_in_our_journal(sandbox, model_server).split(),
@@ -166,9 +172,10 @@ def test_a_metadata_only_key_gets_no_text(sandbox, dsh, state_root, door, termin
     console = terminal("watch", "--ssh", "--metadata-only", env=asked, size=(200, 80))
     console.wait_for("metadata only", "wf-1")
     for pane, kind in zip("1234", ("routes", "runs", "reviews", "workflows"), strict=True):
-        for key in (pane, *["down"] * len(rows[kind])):
+        for key in (pane, *["down"] * (len(rows[kind]) - 1)):
+            before = detail_title(console.text)
             console.press(key)
-            console.sent_during(0.15)
+            console.wait_until(lambda text, before=before: detail_title(text) != before)
             assert MARK not in console.text
     console.wait_for("achieved")
     assert MARK.encode() not in console.raw
