@@ -29,7 +29,7 @@ class _CacheEntry(msgspec.Struct):
 
 class _Stored(msgspec.Struct):
     version: str
-    summaries: dict[str, _CacheEntry]
+    summaries: dict[str, _CacheEntry] = msgspec.field(name="bookmarks")
 
 
 class SummaryCache:

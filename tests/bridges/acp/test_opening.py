@@ -145,7 +145,8 @@ async def test_a_failed_resume_never_starts_an_empty_session(start, tmp_path, fl
     ],
 )
 async def test_permission_is_given_only_at_full(start, spec, verdict):
-    turn = await Turn(await start(**spec), f"DO:ask {TOOL_NAME} other")
+    modes = {"readonly": PermissionMode(), "no-tools": PermissionMode()}
+    turn = await Turn(await start(settings={"modes": modes}, **spec), f"DO:ask {TOOL_NAME} other")
     assert turn.answer == verdict
     assert bool(turn.of(Diagnostic)) == (verdict == "refused")
 

@@ -19,7 +19,7 @@ def add_role(deck, name, **fields):
 def test_a_role_adds_its_instructions_pool_and_permission(deck, model_server):
     run = deck.json("delegate", "Why does it crash?", "--role", "debug")
     assert (run["role"], run["pool"], run["permission"]) == ("debug", "advanced", "ask")
-    assert model_server.requests[-1].prompt.startswith("Reproduce the fault")
+    assert model_server.requests[-1].prompt.startswith("Reproduce the bug")
     assert run["excerpt"] == "Why does it crash?"
     assert deck.json("explain", "--role", "R03")["pool"] == "advanced"
 
