@@ -4,8 +4,6 @@ from itertools import accumulate
 
 UNFINISHED, FINISHED = "0", "1"
 """A sort key starts with one of these."""
-
-
 _FAR_FUTURE = 10**13 - 1
 
 

@@ -21,14 +21,8 @@ Status = Literal[
     "unknown",
     "damaged",  # the record cannot be read
 ]
-
-
 ACTIVE: frozenset[Status] = frozenset({"queued", "working", "quiet", "waiting"})
-
-
 QUIET_AFTER_MS = 30_000
-
-
 StageState = Literal[
     "pending",
     "gated",  # waits for the operator's yes
@@ -41,11 +35,7 @@ StageState = Literal[
     "uncertain",  # cut off; waits for a person
     "unverified",  # its review did not pass it; waits for a person
 ]
-
-
 EntryKind = Literal["prompt", "text", "thought", "tool", "result", "error", "note"]
-
-
 _RECORDED: dict[RunState, tuple[Status, str]] = {
     "QUEUED": ("queued", "The engine holds it until a slot, and a writer's folder, is free."),
     "RUNNING": ("working", "The engine is alive and has heard from the child lately."),

@@ -190,12 +190,15 @@ class JournalSource:
     def find(self, record_id: str) -> RunRow | ReviewRow | BatchRow | WorkflowRow | None:
         if not self._on_disk:
             self.version()  # a command may have read an empty home before its request
-        runs = self.journal.placed(Run, "id = ?", [record_id], skip=BULKY_FIELDS)
-        reviews = self.journal.placed(Review, "id = ?", [record_id])
-        found: list[RunRow | ReviewRow | WorkflowRow]
-        found = [*self._run_rows(runs), *self._review_rows(reviews)]
-        found += self._workflow_rows(self.journal.placed(Workflow, "id = ?", [record_id]))
-        return found[0] if found else next(iter(self.batches("id = ?", record_id)), None)
+        kind, placed = self.journal.type_of(record_id), self.journal.placed
+        if kind is Run:
+            runs = placed(Run, "id = ?", [record_id], skip=BULKY_FIELDS)
+            return next(iter(self._run_rows(runs)), None)
+        if kind is Review:
+            return next(iter(self._review_rows(placed(Review, "id = ?", [record_id]))), None)
+        if kind is Workflow:
+            return next(iter(self._workflow_rows(placed(Workflow, "id = ?", [record_id]))), None)
+        return next(iter(self.batches("id = ?", record_id)), None)
 
     def named(self, name: str, owner: str | None = None) -> list[Row]:
         if owner is not None:
