@@ -51,6 +51,9 @@ def test_a_home_of_0_3_0_opens_whole(repo, model_server, old_version):
     repo.add_api("author", model_server, "north", price={"input": 3, "output": 15})
     repo.add_api("judge", model_server, "south")
     repo.add_stand_in("agent", "east", pools=())
+    # With -E the agent imports today's modules, also when 0.3.0 starts it.
+    repo.config["backends"]["agent"]["command"].insert(1, "-E")
+    repo.save()
     model_server.script = script
     head = write_home(repo, old_version)
     probes = "SELECT count(*) FROM records WHERE kind = 'evidence'"
