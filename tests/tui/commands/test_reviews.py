@@ -171,3 +171,15 @@ def test_work_under_review_is_left_alone_until_the_review_is_cancelled(sandbox, 
     assert (cancelled["stop"], cancelled["status"]) == ("INTERRUPTED_UNKNOWN", "cancelled")
     assert cancelled["cycles"][0]["review_state"] == "INTERRUPTED_UNKNOWN"
     sandbox.run("send", "work", "More.")
+
+
+def test_cycles_need_no_review_option_where_the_project_asks_for_reviews(sandbox):
+    sandbox.add_stand_in("author", "north")
+    sandbox.add_stand_in("judge", "south")
+    command = ("delegate", "Go.", "--permission", "edit", "--cycles", "1", "--background")
+    assert sandbox.json(*command, status=2)["fix"] == [
+        {"action": "repeat", "target": None, "options": {"review": True}}
+    ]
+    (sandbox.project / ".routedeck.toml").write_text("review = true\n")
+    sandbox.run("trust")
+    assert sandbox.json(*command)["max_cycles"] == 1
