@@ -16,4 +16,8 @@ def old_version(tmp_path_factory):
     folder = tmp_path_factory.mktemp("release")
     with tarfile.open(Path(__file__).with_name("routedeck-0.3.0.tar.xz")) as files:
         files.extractall(folder, filter="data")
+    # 0.3.0 clears PYTHONPATH for the probe's MCP server, whose module has another name today.
+    launching = folder / "routedeck/bridges/launching.py"
+    with_path = f"['/usr/bin/env', {f'PYTHONPATH={folder}'!r}, sys.executable"
+    launching.write_text(launching.read_text().replace("[sys.executable", with_path))
     return {"PYTHONPATH": str(folder)}
