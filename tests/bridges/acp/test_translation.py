@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from routedeck.bridges.acp.events import EventTranslator
-from routedeck.bridges.acp.transport import PipeTransport
+from routedeck.bridges.acp.transport import PipeTransport, is_rpc
 from routedeck.bridges.acp.usage import UsageMeter
 from routedeck.core.model.usage import Price, Usage
 
@@ -63,7 +63,9 @@ def test_a_closing_count_is_kept_beside_the_served_model():
 async def test_an_error_beside_an_empty_result_is_an_error(host, tmp_path):
     reply = {"jsonrpc": "2.0", "id": 0, "result": None, "error": "No such session"}
     child = await host.start(["/bin/echo", json.dumps(reply)], cwd=tmp_path, env={})
-    transport = PipeTransport(child, on_noise=pytest.fail, on_oversize=pytest.fail)
+    transport = PipeTransport(
+        child, is_message=is_rpc, on_noise=pytest.fail, on_oversize=pytest.fail
+    )
     received = await transport.receive()
     await transport.close()
     assert received == {"jsonrpc": "2.0", "id": 0, "error": {"message": "No such session"}}

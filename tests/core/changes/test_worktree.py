@@ -119,7 +119,7 @@ def test_edits_by_hand_in_a_worktree_are_part_of_its_change(repo):
     repo.work.apply()
     assert (repo.read("a.txt"), repo.read("by-hand")) == (edited(1, 9), "x")
     assert repo.names(repo.work.change()) == ["a.txt", "by-hand"]
-    with pytest.raises(Refusal, match="goes on in"):
+    with pytest.raises(Refusal, match="continues in"):
         repo.work.begin(place)
 
 
