@@ -1,5 +1,6 @@
 """The engine's entry point: `python -m routedeck.tui.engine_main HOME`, run by the client."""
 
+import contextlib
 import gc
 import logging
 import os
@@ -16,7 +17,8 @@ from routedeck.core.ipc.protocol import Reply
 
 def _announce(reply: Reply) -> None:
     """Sends the reply to the client that started us, which reads until standard output closes."""
-    os.write(1, reply.line())
+    with contextlib.suppress(BrokenPipeError):  # The starter may have quit meanwhile.
+        os.write(1, reply.line())
     os.dup2(2, 1)
 
 
