@@ -49,6 +49,7 @@ def write_our_work(sandbox):
 
         failure = {"state": "FAILED", "reason": "RATE_LIMITED", "message": "Too many calls."}
         scribe.run("docs", *by_birch, "Tidy the README.", ago=2 * HOUR_MS, **failure)
+        writes = Scope(cwd="/srv/shop", permission="full")
         scribe.run(
             "cart",
             *by_atlas,
@@ -56,14 +57,14 @@ def write_our_work(sandbox):
             said=[("tool", "edit cart.py"), ("result", "1 line"), ("text", "Totals now round.")],
             ago=9 * MINUTE,
             intent="cart-rounding",
-            scope=Scope(cwd="/srv/shop", permission="full"),
+            scope=writes,
             usage=Usage(4100, 300, cost_usd=0.03),
         )
         partial = Verdict("partial", True, "Nearly.", (Finding("major", "Discounts over 100."),))
         verified = Verdict("verified", True, "Every total is right.")
         steps = [
             ("review", 1, by_birch, partial, {"subject": "cart"}),
-            ("revise", 1, by_atlas, None, {"continues": "cart", "thread": "cart"}),
+            ("revise", 1, by_atlas, None, {"continues": "cart", "thread": "cart", "scope": writes}),
             ("review", 2, by_birch, verified, {"subject": "revise-1"}),
         ]
         for order, (kind, cycle, by, verdict, links) in enumerate(steps):
