@@ -1,4 +1,7 @@
-"""Applies, undoes and discards a run's changes. Each step is reversible."""
+"""Applies, undoes and discards a run's changes. Each step is reversible.
+
+Whether work may be applied is decided before this, in `core/rules/readiness.py`.
+"""
 
 import os
 from collections.abc import Iterable

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from routedeck.core.base.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
-from routedeck.core.model.readiness import ReviewState
+from routedeck.core.model.check_states import ReviewState
 from routedeck.core.model.records import Review, Run
 from routedeck.core.text.free_text import free_fields
 

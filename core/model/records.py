@@ -11,11 +11,11 @@ from msgspec import Meta, Struct, to_builtins
 from routedeck.core.base.digests import digest
 from routedeck.core.base.fixes import Fix
 from routedeck.core.base.structs import replace
+from routedeck.core.model.check_states import CheckState
 from routedeck.core.model.file_diffs import LeftOut
 from routedeck.core.model.findings import Finding
 from routedeck.core.model.permissions import Permission
 from routedeck.core.model.providers import independent
-from routedeck.core.model.readiness import CheckState
 from routedeck.core.model.tasks import DataClass, Pool, Task
 from routedeck.core.model.usage import Budget, Price, Usage
 from routedeck.core.model.verdicts import Check, Verdict

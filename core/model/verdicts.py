@@ -1,4 +1,4 @@
-"""Reads a reviewer's declared verdict, and adds up the verdicts of several replies."""
+"""A check's result and a reviewer's verdict, and how verdicts are read and added up."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -11,11 +11,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
-from routedeck.core.model.readiness import why_not_ready
 from routedeck.core.model.records import Attempt, Question, Review, Run, Version, Workflow
 from routedeck.core.model.status import StageState
 from routedeck.core.plans.resolved_stage import ResolvedStage, resolve_stages
 from routedeck.core.plans.spec import PlanSpec
+from routedeck.core.rules.readiness import why_not_ready
 from routedeck.core.rules.turn_outcome import ENGINE_LOST, ENGINE_STOPPED
 
 SETTLED: frozenset[StageState] = frozenset({"done", "skipped"})

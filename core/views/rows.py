@@ -9,14 +9,15 @@ from msgspec import Struct
 
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix
+from routedeck.core.model.check_states import CheckState, ReviewState
 from routedeck.core.model.file_diffs import LeftOut
 from routedeck.core.model.findings import Finding
-from routedeck.core.model.readiness import CheckState, ReviewState, why_not_ready
 from routedeck.core.model.status import EntryKind, StageState, Status
 from routedeck.core.model.usage import Usage
 from routedeck.core.model.verdicts import Check, Verdict
 from routedeck.core.rules.actions import Action
 from routedeck.core.rules.batch_results import ItemResult
+from routedeck.core.rules.readiness import why_not_ready
 from routedeck.core.text.free_text import Free
 
 Kind = Literal["routes", "runs", "reviews", "workflows"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from routedeck.core.model.readiness import CheckState, ReviewState
+from routedeck.core.model.check_states import CheckState, ReviewState
 from routedeck.core.model.verdicts import Check
 from routedeck.core.views.rows import ReviewRow, RunRow, WorkflowRow
 from routedeck.tui.display.layout import glyphs

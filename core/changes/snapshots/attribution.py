@@ -34,10 +34,10 @@ class OpenTurn(Struct, kw_only=True):
             self.parts += [(author, edits), ("child", claimed)]
         self.parts = [part for part in self.parts if part[1]]
 
-    def _author(self, name: bytes, is_older: bool) -> Author:
+    def _author(self, name: bytes, predates_commands: bool) -> Author:
         if name in self.writing:
             return "child"
-        if self.commands_run and not is_older:
+        if self.commands_run and not predates_commands:
             return "child" if name in self.written else "either"
         return "either" if name in self.written else "user"
 

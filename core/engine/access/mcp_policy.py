@@ -15,7 +15,7 @@ from routedeck.core.model.tasks import strictest
 
 def admit(request: requests.AnyRequest, caller: Caller, journal: JournalReader, home: Home) -> None:
     if caller.origin is None:
-        return
+        return  # It is no MCP client.
 
     def check_created(name: str, act: str) -> None:
         if isinstance(record := journal.find(name, skip=BULKY_FIELDS), Work):
@@ -54,7 +54,7 @@ def admit(request: requests.AnyRequest, caller: Caller, journal: JournalReader, 
         case requests.StartBatch():
             check_folder(Scope(cwd=request.cwd))
         case requests.Qualify() | requests.Attest() | requests.TrustProject():
-            pass
+            pass  # The last two become requests that wait for the operator.
         case requests.CreatePlan() | requests.AdaptPlan() | requests.CompletePlan():
             pass  # `versions.py` checks whose plan it is.
         case requests.Forget():

@@ -14,16 +14,17 @@ from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.questions import close_questions
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.journal.review_state import latest_review, review_state
-from routedeck.core.model.readiness import why_not_ready
 from routedeck.core.model.records import Run
 from routedeck.core.model.requests import Dispose, Reconcile
 from routedeck.core.rules.actions import check_allowed
+from routedeck.core.rules.readiness import why_not_ready
 from routedeck.core.rules.turn_outcome import UNCERTAIN
 
 
 async def dispose(
     services: JobServices, run: Run, request: Dispose, caller: Caller
 ) -> dict[str, Any]:
+    """Apply, undo or discard a run's changes."""
     caller.check_operator(f"{request.how} changes")
     runs = services.runs
     await runs.diffs.catch_up(run.thread_id)

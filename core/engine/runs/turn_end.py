@@ -10,8 +10,8 @@ from routedeck.core.engine.common.questions import put_question
 from routedeck.core.engine.runs.verdict_reader import reading_of
 from routedeck.core.journal.reader import TranscriptChunk
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.readiness import other_check
 from routedeck.core.model.records import Review, Run
+from routedeck.core.rules.readiness import other_check
 from routedeck.core.rules.turn_outcome import CANCELLED, UNCERTAIN, ending
 
 _Ended = TypeVar("_Ended", Run, Review)

@@ -8,8 +8,8 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.config.project_file import FILE_NAME, project_file_path, read_project_file
 from routedeck.core.journal.project_settings import is_trusted, settings_text, users_folder
 from routedeck.core.model import requests
-from routedeck.core.model.readiness import NOT_READY_REASONS
 from routedeck.core.model.requests import Request
+from routedeck.core.rules.readiness import NOT_READY_REASONS
 from routedeck.core.views.rows import ReviewRow, RouteRow, Row, RunRow
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.host import OperatorHost

@@ -1,12 +1,9 @@
 """Whether a run's work is ready to apply. The engine enforces this rule and the views show it."""
 
-from typing import Literal
-
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix, Hint, HintLike
+from routedeck.core.model.check_states import CheckState, ReviewState
 
-CheckState = Literal["running", "passed", "failed", "unfinished"]
-ReviewState = Literal["under-review", "verified", "not-verified", "stale"]
 NOT_READY_REASONS = ("CHECK_FAILED", "CHECKS_UNFINISHED", "NOT_VERIFIED", "REVIEW_STALE")
 """The refusals that `--force` overrides."""
 
