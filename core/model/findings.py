@@ -10,6 +10,7 @@ from routedeck.core.text.free_text import Free
 
 Severity = Literal["blocker", "unknown", "major", "minor", "note"]
 """The worst comes first. `unknown` stands for a missing or unknown word, and blocks a pass."""
+FindingStatus = Literal["new", "open", "fixed", "dismissed"]
 
 _SCALES: dict[Severity, str] = {
     "blocker": "blocker blocking critical fatal severe showstopper mustfix error highest p0 sev0",
@@ -29,6 +30,25 @@ _LABEL = re.compile(r"[\W_]{0,4}([\w -]{2,20}?)(?:[*_]*[\]):]| [-—] )[\s*_:]*(
 class Finding(Struct, frozen=True):
     severity: Severity
     detail: Free[str] = ""
+    id: str = ""
+    """The id of the review that first found it, a dot and a number. It stays the same later."""
+    file: Free[str | None] = None
+    """From the top of the repository. Like `line`, it exists in the reviewed snapshot."""
+    line: int | None = None
+    status: FindingStatus = "new"
+    reason: Free[str | None] = None
+    """Why the operator dismissed it."""
+    reviewers: tuple[str, ...] = ()
+    """The routes that reported it."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in ("new", "open")
+
+    @property
+    def place(self) -> str:
+        """`file:line`, `file`, or empty."""
+        return f"{self.file}:{self.line}" if self.file and self.line else self.file or ""
 
 
 def plain_word(text: str) -> str:

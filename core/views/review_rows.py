@@ -46,6 +46,7 @@ def review_row(
         hint=review.hint,
         fix=review.fix,
         independent=bool(review.cycles) and all(cycle.independent for cycle in review.cycles),
+        findings=(last.verdict.findings if last.verdict else last.other_findings) if last else (),
         cycles=tuple(_cycle_row(runs, *pair) for pair in enumerate(review.cycles, 1)),
         forgotten=review.forgotten,
         stale=stale,

@@ -173,11 +173,17 @@ class ReviewRow(Row, frozen=True, kw_only=True, gc=False):
     range_warning: Free[str | None] = None
     usage: Usage | None = None
     acceptance: Free[tuple[str, ...]] = ()
+    findings: Free[tuple[Finding, ...]] = ()
+    """Every finding of its cycles once, with the status that it has now."""
     cycles: tuple[CycleRow, ...] = ()
     max_cycles: int | None = None
     objective: Free[str | None] = None
     created_at: int | None = None
     finished_at: int | None = None
+
+    @property
+    def open_findings(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.is_open]
 
     @property
     def steps(self) -> dict[str, int]:

@@ -20,8 +20,12 @@ def answers(vector):
     verdict = read_verdict(reply)
     stop = decide(verdict, loop.get("reviewState", "COMPLETED"), loop["cycle"], loop["maxCycles"])
     theirs = declared and {_NAMES.get(k, k): v for k, v in declared.items() if k != "source"}
+    ours = json.loads(msgspec.json.encode(verdict))
+    if ours:  # The plugin does not follow findings across cycles.
+        ours.pop("fixed", None)
+        ours["findings"] = [{k: one[k] for k in ("severity", "detail")} for one in ours["findings"]]
     return (
-        (json.loads(msgspec.json.encode(verdict)), stop, stop == "REVISING"),
+        (ours, stop, stop == "REVISING"),
         (theirs, decision["state"], decision["continue"]),
     )
 
