@@ -181,7 +181,11 @@ def test_review_loops(state):
         assert reader.detail(row).facts["compactions"] == snake(loop.get("compactions", []))
         for cycle, theirs in zip(row.cycles, loop["cycles"], strict=True):
             found = {name: getattr(cycle, name) for name in cycle.__struct_fields__}
-            agree(found, theirs, " ".join(found.keys() - {"verdict", "checks"}))
+            agree(
+                found,
+                theirs,
+                " ".join(found.keys() - {"verdict", "checks", "earlier", "other_findings"}),
+            )
             assert (cycle.verdict and cycle.verdict.verdict) == theirs["verdict"]
     assert not reader.one("reviews", "auth-review-moved").independent
     assert reader.one("reviews", "auth-review").cycles[0].verdict.summary.endswith("\ufffd")

@@ -1,6 +1,7 @@
 """A journal of an older format, or of older rules, is migrated whole or not at all."""
 
 import contextlib
+import gc
 import itertools
 import multiprocessing
 import os
@@ -59,6 +60,7 @@ def migrate(home, on_step):
         return database
 
     sqlite3.connect = watched
+    gc.disable()  # A collection would add steps of its own.
     sys.setprofile(lambda _frame, event, _function: event == "c_call" and on_step())
     JournalWriter(home).close()
     sys.setprofile(None)

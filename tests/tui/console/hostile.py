@@ -24,7 +24,7 @@ def write_everywhere(sandbox, text):
         told = {"intent": text, "scope": Scope(cwd=f"/{text}".replace("\0", "")), "said": said}
         scribe.run("busy", *grounds, text, state="RUNNING", ago=0, **told)
         verdict = Verdict("partial", True, text, (Finding("major", text),), (text,), (text,))
-        judged = {"verdict": verdict, "subject": "over"}
+        judged = {"verdict": verdict, "subject": "over", "output": text}
         scribe.run("over", *grounds, text, message=text, hint=text, **judged | told)
         about = {"subject": "over", "final_subject": "over", "max_cycles": 1, "created_at": NOON}
         cycle = Cycle(review="over", independent=False, decision="UNCONVERGED")

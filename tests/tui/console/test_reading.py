@@ -109,7 +109,7 @@ def test_a_filter_needs_no_letter_key(sandbox, terminal):
     console.press("f4", *["down"] * 4, "enter")
     assert "cart-rounding  atlas" not in console.wait_for("/state:failed", "▎✗ Tidy the README.")
     console.press("f10", "enter")
-    console.wait_for("Review Tidy the README.")
+    console.wait_for("Reply to Tidy the README.")
 
 
 def test_the_mouse_does_what_the_keys_do(sandbox, terminal):

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from routedeck.core.base.clock import HOUR_MS
+from routedeck.core.base.structs import replace
 from routedeck.core.model.records import Run
 from routedeck.core.model.usage import Usage
 from routedeck.core.views.rows import RunRow
@@ -20,8 +21,9 @@ def test_usage_counts_when_it_was_spent_and_on_the_route_that_spent_it(sandbox):
         scribe.run("old", one, scribe.evidence(one), usage=Usage(100, cost_usd=1))
     with Scribe(sandbox.home, at=NOON + HOUR_MS) as scribe:
         change, old = scribe.journal.change, scribe.journal.get(Run, "old")
-        old = change("run.spent", old, usage=Usage(130, cost_usd=1.5))
-        change("run.spent", change("run.failover", old, route=two), usage=Usage(200))
+        old = change("run.spent", old, replace(old, usage=Usage(130, cost_usd=1.5)))
+        old = change("run.failover", old, replace(old, route=two))
+        change("run.spent", old, replace(old, usage=Usage(200)))
     with Scribe(sandbox.home, at=NOON + 2 * HOUR_MS) as scribe:
         scribe.evidence(two, usage=Usage(5, subscription=True))
         assert spending_by_route(scribe.journal, NOON, HOUR_MS, 3) == {
