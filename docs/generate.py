@@ -30,9 +30,11 @@ def page() -> str:
     for name, command in COMMANDS.commands.items():
         commands[command.rich_help_panel].append(f"`{name}`")
     shown = keys.Keymap({}).shown
+    in_a_diff = (*keys.READING_A_DIFF, *keys.ACTING_IN_A_DIFF)
+    groups = {**keys.GROUPS, "In dialogs": keys.ANSWERS, "In a diff": in_a_diff}
     actions = {
         title: [f"`{action.name}` {shown(action.name)}" for action in group]
-        for title, group in {**keys.GROUPS, "In dialogs": keys.ANSWERS}.items()
+        for title, group in groups.items()
     }
     return TEMPLATE.format(commands=_bullets(commands), keys=_bullets(actions))
 

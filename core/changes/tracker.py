@@ -142,7 +142,7 @@ class ChangeTracker:
 
     # Reading the change
 
-    def change(self, since: str | None = None) -> Change:
+    def change(self, since: str | None = None, *, limit: int | None = None) -> Change:
         """The change of all ended turns, or of those after the snapshot with the id `since`."""
         store = self._read()
         state, first = store.state, store.state.first
@@ -151,7 +151,7 @@ class ChangeTracker:
             first = next((n for n in counts if state.snapshot_id(n) == since), -1)
             if first < 0:
                 raise BadInput("UNKNOWN_MARK", f"{since!r} is not a snapshot of this work.")
-        report = DiffBuilder(state.repo_root)
+        report = DiffBuilder(state.repo_root, limit)
         if any(state.turns[first:]):
             with store.objects.scratch() as scratch:
                 report.include(edits.combine(state.turns[first:], scratch), scratch)

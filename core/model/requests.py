@@ -134,6 +134,8 @@ class Delegate(NewRun, frozen=True, kw_only=True, tag="Delegate"):
 class Send(Request, frozen=True, kw_only=True, tag="Send"):
     id: str
     prompt: str
+    at: str | None = None
+    """FILE:LINE. It makes the prompt a comment on that line."""
     probe: bool = True
     allow_masked: bool = False
 

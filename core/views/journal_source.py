@@ -4,6 +4,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -50,6 +51,9 @@ from routedeck.core.views.rows import (
 from routedeck.core.views.run_rows import EvidenceLinks, run_detail, run_row
 from routedeck.core.views.source import Filter, Link, Summary, Transcript
 from routedeck.core.views.workflow_rows import workflow_detail, workflow_row
+
+if TYPE_CHECKING:
+    from routedeck.core.views.change_rows import ChangeView
 
 _BATCH = 200
 _BULKY_BUT_CHECKS = tuple(name for name in BULKY_FIELDS if name != "checks")
@@ -224,6 +228,11 @@ class JournalSource:
 
     def transcript(self, row: RunRow, *, tail: bool, from_turn: int = 0) -> Transcript:
         return _StoredTranscript(self.journal, row.id, tail, from_turn)
+
+    def change(self, row: Row) -> "ChangeView | None":
+        from routedeck.core.views.change_rows import change_view
+
+        return change_view(self.journal, self._home, self.find, row)
 
     def links(self, row: Row) -> Iterable[Link]:
         from routedeck.core.views.links import journal_links

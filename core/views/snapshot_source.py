@@ -4,13 +4,16 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import takewhile
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from routedeck.core.model.sort_key import FINISHED
 from routedeck.core.views.listing import InMemoryListing, Listing
 from routedeck.core.views.query import Query
 from routedeck.core.views.rows import BatchRow, Kind, RequestRow, ReviewRow, Row, RunRow
 from routedeck.core.views.source import ExternalSource, Filter, Link, SourceSnapshot, Summary
+
+if TYPE_CHECKING:
+    from routedeck.core.views.change_rows import ChangeView
 
 
 class SnapshotSource:
@@ -43,6 +46,9 @@ class SnapshotSource:
         exact = [row for row in found if row.owner == owner]
         starts = owner, f"session-{owner}"  # Lists leave the prefix out.
         return exact or [row for row in found if (row.owner or "").startswith(starts)]
+
+    def change(self, row: Row) -> "ChangeView | None":
+        return None
 
     def links(self, row: Row) -> Iterable[Link]:
         from routedeck.core.views.links import snapshot_links

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from routedeck.core.model.status import Status
 from routedeck.core.views.listing import Listing
@@ -22,6 +22,9 @@ from routedeck.core.views.rows import (
     TranscriptEntry,
     WorkflowRow,
 )
+
+if TYPE_CHECKING:
+    from routedeck.core.views.change_rows import ChangeView
 
 
 class Transcript(Protocol):
@@ -112,6 +115,9 @@ class Source(Protocol):
 
     def transcript(self, row: RunRow, *, tail: bool, from_turn: int = 0) -> Transcript:
         """With `tail`, begin near the end, however long it is."""
+
+    def change(self, row: Row) -> "ChangeView | None":
+        """Return the change that a run made, or that a review is about."""
 
     def links(self, row: Row) -> Iterable[Link]: ...
 

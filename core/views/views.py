@@ -41,6 +41,7 @@ from routedeck.core.views.source import (
 
 if TYPE_CHECKING:
     from routedeck.core.views.attestation_rows import AttestationRow
+    from routedeck.core.views.change_rows import ChangeView
 
 _Shown = TypeVar("_Shown", bound=msgspec.Struct)
 
@@ -227,6 +228,10 @@ class Views:
         name = row.id if isinstance(row, RunRow) and row.permission != "readonly" else name
         work = self.latest_work(name) if name and row.source == "local" else None
         return work if work and work.permission != "readonly" else None
+
+    def change(self, row: Row) -> "ChangeView | None":
+        """Return the whole change that a run made, or that a review is about."""
+        return None if self.metadata_only else self.sources[row.source].change(row)
 
     def whole(self, row: Row) -> dict[str, Any]:
         """Return the row and its detail as one object."""

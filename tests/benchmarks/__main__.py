@@ -18,7 +18,7 @@ from tests.benchmarks.figures import HEADINGS
 
 SECTIONS = {
     "The console": ("start", "keys", "changes", "idle", "memory", "hangup"),
-    "Panes": ("panes",),
+    "Panes": ("panes", "diff"),
     "The harness's files": ("assignments", "long_log"),
     "Turns and plans": ("follow_up", "plans"),
     "Writers": ("writers",),

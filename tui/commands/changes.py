@@ -7,10 +7,13 @@ from typer import Context, Option
 
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.base.fixes import Fix
+from routedeck.core.base.structs import replace
+from routedeck.core.journal.full_diffs import read_full_diff
 from routedeck.core.model import requests
 from routedeck.core.model.records import Decision, Run
 from routedeck.core.rules.actions import cleaned_refusal
 from routedeck.core.rules.turn_outcome import UNCERTAIN
+from routedeck.core.text.terminal_safe import terminal_safe
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.commands.support import options as opt
 from routedeck.tui.commands.support.command import Commands, operator
@@ -39,6 +42,8 @@ def diff(
     if latest.diff is None:
         hint = "Changes are recorded at the end of a writer's turn, in a git repository."
         raise Refusal("NO_RECORDED_CHANGES", f"No changes of {latest.id} are on record.", hint)
+    if whole := read_full_diff(context.home.changes_folder(latest.thread_id), latest).text:
+        latest = replace(latest, diff=whole)
     if as_json:
         output.print_json(
             {
@@ -59,7 +64,7 @@ def diff(
             ChangeTracker(context.home.changes_folder(latest.thread_id), context.env).patch()
         )
     else:
-        _print_changes(latest)
+        _print_changes(context, latest)
     if as_json or not patch or latest.kind == "changes":
         warn_of_masked_diff(latest, as_json=as_json)
 
@@ -133,7 +138,7 @@ def reconcile(
         print(f"{latest.id}: its changes were {latest.decision}.")
     else:
         output.remark(f"{latest.id} {latest.state}: {latest.message}", "warn")
-        _print_changes(latest)
+        _print_changes(context, latest)
         output.hint(f"routedeck reconcile {latest.id} --keep, or --undo")
 
 
@@ -159,11 +164,14 @@ def _was_edited_by_hand(context: OperatorContext, run: Run) -> bool:
     )
 
 
-def _print_changes(run: Run) -> None:
-    from routedeck.tui.display.layout.code import diff_lines
+def _print_changes(context: OperatorContext, run: Run) -> None:
+    change = context.views.change(context.views.find(run.id))
+    if change and change.diff.text and (width := output.width(sys.stdout)):
+        from routedeck.tui.terminal.diff import print_change
 
-    if run.diff:
-        output.print_lines([*line.lead, *line.body] for line in diff_lines(run.diff))
+        print_change(change, width)
+    elif change and change.diff.text:
+        print(terminal_safe(change.diff.text), end="")
     elif run.diff is None:
         output.remark(
             f"No diff is on record. `routedeck logs {run.id}` shows the tools that it used."

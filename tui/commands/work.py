@@ -105,6 +105,9 @@ def send(
     run: opt.RunId,
     prompt: opt.Prompt,
     start_options: opt.StartOptions,
+    at: Annotated[
+        str | None, Option(metavar="FILE:LINE", help="Send it as a comment on this line.")
+    ] = None,
     allow_masked: opt.AllowMasked = False,
     as_json: opt.Json = False,
 ) -> int:
@@ -112,7 +115,9 @@ def send(
 
     A child that is still working gets it next.
     """
-    request = requests.Send(id=run, prompt=opt.prompt_text(prompt), allow_masked=allow_masked)
+    request = requests.Send(
+        id=run, prompt=opt.prompt_text(prompt), at=at, allow_masked=allow_masked
+    )
     return start(operator(ctx), request, start_options, as_json)
 
 

@@ -12,6 +12,7 @@ from textual._compositor import ChopsUpdate
 from textual.app import ComposeResult
 from textual.message import Message
 from textual.screen import Screen
+from textual.signal import Signal
 from textual.timer import Timer
 
 from routedeck.core.base.errors import Problem
@@ -74,6 +75,7 @@ class Console(TypeAheadApp):
         self.preferences = Preferences()
         self.keymap = keys.Keymap(keys.WITHOUT_LETTERS)
         self.palette_name = ""
+        self.rows_changed = Signal[None](self, "rows")
         self.panes = Panes(self.views, self.key_of, self.show_detail)
         self.history = NavigationHistory(self.panes)
         self.failure: BaseException | None = None
@@ -241,6 +243,7 @@ class Console(TypeAheadApp):
         if everything:
             self.panes.update_sizes()
             self._show_header()
+            self.rows_changed.publish(None)
         self.show_detail(records_changed=everything)
 
     def on_source_changed(self) -> None:

@@ -38,6 +38,7 @@ class ConsoleHost(Protocol):
     keymap: Keymap
     preferences: Preferences
     palette_name: str
+    rows_changed: Signal[None]
 
     @property
     def app(self) -> App[Any]: ...

@@ -41,6 +41,11 @@ class OperatorActions:
     def send(self) -> None:
         self._open(ReplyBox(self._console, self._row(RunRow)))
 
+    def diff(self) -> None:
+        from routedeck.tui.console.dialogs.operator_diff import OperatorDiffScreen
+
+        OperatorDiffScreen.open(self._console)
+
     def attach(self) -> None:
         self._open(AttachDialog(self._console, self._row(RunRow)))
 

@@ -17,6 +17,10 @@ class ViewActions:
         match action:
             case "open" | "go_to" | "copy":
                 return bool(row) and (action != "open" or self._panes.zoomed is not self._detail)
+            case "diff":
+                return bool(getattr(row, "changed_files", 0)) and not (
+                    console.views.metadata_only or (row and row.forgotten)
+                )
             case "inbox":
                 return bool(console.waiting)
             case "versions":
@@ -153,6 +157,11 @@ class ViewActions:
 
         if isinstance(row := self._console.selected, WorkflowRow):
             self._console.push_screen(VersionsPage(self._console, row))
+
+    def diff(self) -> None:
+        from routedeck.tui.console.pages.diff import DiffScreen
+
+        DiffScreen.open(self._console)
 
     def usage(self) -> None:
         from routedeck.tui.console.pages.usage import UsagePage

@@ -13,9 +13,9 @@ from routedeck.core.changes.git.command import Git, at
 from routedeck.core.changes.git.object_store import ObjectStore
 from routedeck.core.changes.snapshots.edits import FileEdit, Steps, TurnEdits
 from routedeck.core.model.file_diffs import MAX_REVIEW_BYTES, FileDiff, LeftOut, Omission, by_folder
+from routedeck.core.model.patches import CUT_NOTICE
 
 DIFF_LIMIT = 512 * 2**10
-CUT_NOTICE = "[The diff is cut here"
 _SHOWN_TO_THE_USER = ("lock file", "generated", "submodule")
 _FILTERED = ("encrypted", "in Git LFS")
 _MAX_HOSTS = 10
@@ -26,6 +26,8 @@ class Change(Struct, frozen=True, kw_only=True):
     files: tuple[str, ...] = ()
     diff: str = ""
     """For the journal and the screen."""
+    uncut: str = ""
+    """All of `diff`, if that is cut."""
     file_diffs: tuple[FileDiff, ...] = ()
     """For a reviewer. Complete, unless `too_large` is set."""
     left_out: tuple[LeftOut, ...] = ()
@@ -48,15 +50,16 @@ class Change(Struct, frozen=True, kw_only=True):
 
 
 class DiffBuilder:
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, root: Path, limit: int | None = None) -> None:
+        """`limit` is the most bytes of patches to read, by default what a review takes."""
+        self._root, self._limit = root, limit or MAX_REVIEW_BYTES
         self._names: set[bytes] = set()
         self._files: list[FileDiff] = []
         self._left_out: list[LeftOut] = []
         self._remarks: dict[bytes, str] = {}
         self._unsent_patches: dict[LeftOut, bytes] = {}
         self._key_lines: set[bytes] = set()
-        self._room = MAX_REVIEW_BYTES
+        self._room = self._limit
         self._added = self._removed = 0
 
     def compare(
@@ -75,7 +78,7 @@ class DiffBuilder:
         sent = comparison.patches([pair for pair in pairs if pair not in left_out], self._room + 1)
         self._room -= sum(map(len, sent.values()))
         shown = [pair for pair, (why, _) in left_out.items() if why in _SHOWN_TO_THE_USER]
-        room = DIFF_LIMIT + 1 - sum(map(len, self._unsent_patches.values()))
+        room = self._limit + 1 - sum(map(len, self._unsent_patches.values()))
         unsent = comparison.patches(shown, room)
         for pair in pairs:
             name, patch = prefix + pair.names[-1], sent.get(pair, b"")
@@ -151,6 +154,7 @@ class DiffBuilder:
         return Change(
             files=tuple(str(at(self._root, name)) for name in sorted(self._names)),
             diff=diff,
+            uncut=self._uncut(text) if cut else "",
             file_diffs=tuple(self._files),
             left_out=tuple(self._left_out),
             added=self._added,
@@ -159,6 +163,11 @@ class DiffBuilder:
             cut=cut,
             too_large=self._room < 0,
         )
+
+    def _uncut(self, text: bytes) -> str:
+        if self._room >= 0 and sum(map(len, self._unsent_patches.values())) <= self._limit:
+            return _text(text)
+        return f"{_text(text)}\n{CUT_NOTICE}, at {self._limit >> 10:,} KiB.]\n"
 
     def _omissions(
         self, comparison: Comparison, pairs: Sequence[Pair], attributes: Sequence[AttributeSource]

@@ -15,7 +15,8 @@ from routedeck.core.changes.diffs.builder import Change
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.errors import as_problem
-from routedeck.core.journal.pending_writes import PendingWrites
+from routedeck.core.engine.runs.full_diff import reviewed_snapshot, store_full_diff
+from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Run
 
 _FIRST_PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 0.25, 4.0
@@ -52,19 +53,20 @@ class DiffRecorder:
     def __init__(
         self,
         home: Home,
-        pending_writes: PendingWrites,
+        journal: JournalWriter,
         store: Callable[[str, Change | None], None],
     ) -> None:
         """`store` records a change on the run with that id."""
         self.pending: dict[str, _PendingDiff] = {}
         """By thread."""
-        self._home, self._pending_writes, self._store = home, pending_writes, store
+        self._home, self._journal, self._store = home, journal, store
+        self._pending_writes = journal.pending_writes
 
     async def record(self, run: Run, workspace: ChangeTracker) -> str | None:
         """Records the turn's change while the folder is locked. Returns a note on failure."""
 
         async def write() -> None:
-            change = await asyncio.to_thread(end_turn, workspace)
+            change = await self._end_turn(run, workspace, after_turn=True)
             self._pending_writes.flush()  # The removal of the old diff may be among them.
             self._store(run.id, change)
             self.pending.pop(run.thread_id, None)
@@ -93,7 +95,7 @@ class DiffRecorder:
             return
         await asyncio.to_thread(workspace.record_manual_edits)
         if await asyncio.to_thread(lambda: workspace.snapshot_id) != run.snapshot:
-            self._store(run.id, await asyncio.to_thread(end_turn, workspace))
+            self._store(run.id, await self._end_turn(run, workspace, after_turn=False))
 
     async def catch_up(self, thread_id: str) -> None:
         """Records a pending diff, or raises. Call it before any other use of the workspace."""
@@ -108,6 +110,16 @@ class DiffRecorder:
         for pending in self.pending.values():
             pending.retrying.cancel()
         await asyncio.gather(*map(self.catch_up, self.pending), return_exceptions=True)
+
+    async def _end_turn(self, run: Run, workspace: ChangeTracker, *, after_turn: bool) -> Change:
+        reviewed, mask = reviewed_snapshot(self._journal, run), self._journal.masker.mask
+
+        def end() -> Change:
+            change = end_turn(workspace)
+            store_full_diff(workspace, run, change, reviewed, mask, after_turn=after_turn)
+            return change
+
+        return await asyncio.to_thread(end)
 
     async def _retry(self, thread_id: str) -> None:
         pause = _FIRST_PAUSE_SECONDS

@@ -24,6 +24,7 @@ from routedeck.core.engine.common.validation import (
 )
 from routedeck.core.engine.probing.prober import Prober
 from routedeck.core.engine.runs.checks import failure_report, validate_checks
+from routedeck.core.engine.runs.full_diff import prompt_at
 from routedeck.core.engine.runs.registry import RunRegistry
 from routedeck.core.engine.runs.spec import RunSpec
 from routedeck.core.engine.runs.turn_end import with_problem
@@ -256,10 +257,12 @@ class Dispatcher:
         return _WriterOptions(checks, worktree, project.commands("setup") if worktree else ())
 
     async def send(self, request: Send, caller: Caller) -> Run:
-        check_prompt(request.prompt)
+        check_prompt(prompt := request.prompt)
         run = self._runs.get_available(request.id)
         check_allowed(run, "send")
-        prompt = request.prompt
+        if request.at is not None:
+            workspace = ChangeTracker(self._home.changes_folder(run.thread_id), caller.env)
+            prompt = prompt_at(workspace, run, request.at, prompt)
         if run.check_state == "failed" and not run.active:
             prompt += failure_report(run.checks)
         return await self._continue(run, caller, prompt, request)

@@ -44,7 +44,7 @@ class RunRegistry:
         self.open_files = OpenFileLimit(lambda: len(sessions.closing), self._end_idle_session)
         self._journal = journal
         self.budget_guard = BudgetGuard(journal)
-        self.diffs = DiffRecorder(sessions.home, journal.pending_writes, self._record_change)
+        self.diffs = DiffRecorder(sessions.home, journal, self._record_change)
         home = sessions.home
         self.checkouts = Checkouts(home)
         self.checks = CheckRunner(

@@ -24,28 +24,28 @@ def measure(bench):
         for _ in range(bench.size(10, 1)):
             with _paused(psutil.Process(sandbox.engine_pid())):
                 ours.listen(0.3)
-                idle += _presses(floor, _floors_cursor, bench.size(3, 1))
+                idle += presses(floor, floors_cursor, bench.size(3, 1))
             ours.listen(0.5)
-            streaming += _presses(ours, _our_cursor, bench.size(10, 1))
+            streaming += presses(ours, our_cursor, bench.size(10, 1))
     name, usual = f"Key to repaint, {count} children streaming", median(idle)
     slowest = quantiles(streaming, n=100, method="inclusive")[-1]
     yield Figure(f"{name}: median", "ms", median(streaming), usual, "idle floor", most_ratio=2)
     yield Figure(f"{name}: p99", "ms", slowest, usual, "idle floor", most_ratio=10)
 
 
-def _presses(screen, cursor, rounds):
+def presses(screen, cursor, rounds):
     for key, step in [("down", 1), ("down", 1), ("up", -1), ("up", -1)] * rounds:
         row = cursor(screen.catch_up()) + step
         pressed = screen.press(KEYS[key])
         yield screen.when(lambda cells, row=row: cursor(cells) == row, within=0.1) - pressed
 
 
-def _floors_cursor(cells):
+def floors_cursor(cells):
     plain = cells[20][2].bg
     return next((y for y in range(1, 20) if cells[y][2].bg != plain), None)
 
 
-def _our_cursor(cells):
+def our_cursor(cells):
     # The pane of children is the right one of the upper two.
     marked = (y for y in range(LINES) for x in range(9, COLUMNS) if cells[y][x].data == "▎")
     return next(marked, None)

@@ -31,6 +31,16 @@ _TERMS = {
     "said:": "In a prompt or an answer",
 }
 
+_SHARED_READING = (
+    keys.ACTIONS["next_pane"],
+    keys.ACTIONS["zoom"]._replace(does="Hide or show the files"),
+    keys.ACTIONS["back"]._replace(does="Leave the diff"),
+)
+_SHARED_ACTING = (
+    keys.ACTIONS["send"]._replace(does="Send the comments in one turn"),
+    *(keys.ACTIONS[name] for name in ("review", "apply")),
+)
+
 
 class _Columns(LazyBlock):
     """Groups of paragraphs, in as many balanced columns as fit."""
@@ -50,9 +60,9 @@ class _Columns(LazyBlock):
 class Help(PageScreen):
     BINDINGS = [Binding("question_mark,f1", "close", show=False)]
 
-    def __init__(self, console: ConsoleHost) -> None:
+    def __init__(self, console: ConsoleHost, *, in_a_diff: bool = False) -> None:
         super().__init__()
-        self._host = console
+        self._host, self._in_a_diff = console, in_a_diff
 
     def on_mount(self) -> None:
         offered, keymap = {*self._host.ACTIONS, *keys.MOVES}, self._host.keymap
@@ -67,6 +77,11 @@ class Help(PageScreen):
         groups["Filter terms"] = [_entry(*pair) for pair in _TERMS.items()]
         if offered.issuperset(keys.OPERATING):
             groups["When asked"] = entries(keys.ANSWERS)
+        if self._in_a_diff:
+            groups = {"Read the diff": entries([*keys.READING_A_DIFF, *_SHARED_READING])}
+            if offered.issuperset(keys.OPERATING):
+                groups["Act"] = entries([*keys.ACTING_IN_A_DIFF, *_SHARED_ACTING])
+            groups["Move"] = entries(keys.MOVES)
         headed = [[Paragraph([Span(name, "heading")]), *lines] for name, lines in groups.items()]
         self.body.show([_Columns(headed)])
         self.set_title([Span("Keys", "accent")])

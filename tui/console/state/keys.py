@@ -90,6 +90,7 @@ SETTING_UP = (
 )
 READING = (
     Action("open", "enter", "Show all of the row", "Nothing is selected."),
+    Action("diff", "i", "Read its diff", "Select work that changed files first."),
     Action("go_to", "o >", "To its evidence, review…", "Nothing is selected."),
     Action("versions", "v", "Compare two versions", "Select a plan with several versions first."),
     Action("fold", "+ -", "Unfold or fold tool calls", _TRANSCRIPT),
@@ -122,6 +123,22 @@ ANSWERS = (
     Action("force", "F f4", "Apply work that is not ready"),
     Action("take_back", "U f3", "Undo a cut-off writer"),
 )
+# These apply only in the diff screen, where they come before the panes' keys.
+READING_A_DIFF = (
+    Action("next_finding", "]", "To the next finding or comment"),
+    Action("previous_finding", "[", "To the one before"),
+    Action("next_change", "}", "To the next change"),
+    Action("previous_change", "{", "To the one before"),
+    Action("next_file", "J .", "To the next file"),
+    Action("previous_file", "K ,", "To the one before"),
+    Action("last_cycle", "v", "Only the last cycle, or all"),
+    Action("side_by_side", "|", "Side by side, or one column"),
+)
+ACTING_IN_A_DIFF = (
+    Action("comment", "c", "Comment on the line"),
+    Action("drop", "x delete", "Dismiss a finding or comment"),
+    Action("editor", "e", "Open the line in an editor"),
+)
 GROUPS: dict[str, Sequence[Action]] = {
     "The selected row": ABOUT_A_ROW,
     "Work": OPERATING,
@@ -134,6 +151,7 @@ GROUPS: dict[str, Sequence[Action]] = {
 }
 ACTIONS = {action.name: action for group in GROUPS.values() for action in group}
 _ANSWERS = {action.name: action for action in ANSWERS}
+_IN_A_DIFF = {action.name: action for action in (*READING_A_DIFF, *ACTING_IN_A_DIFF)}
 _OF_DIALOGS = {"enter", "escape", "tab", "shift+tab", "up", "down", "left", "right"}
 _OF_DIALOGS |= {"pageup", "pagedown", "q"}
 _NEVER_TOGETHER = {"yes_to_all", "take_back"}
@@ -148,9 +166,20 @@ class Keymap:
     def __init__(self, remapped: Remapped) -> None:
         self.keys = _assigned(ACTIONS, remapped) | _assigned(_ANSWERS, remapped)
         self._actions = {key: name for name in ACTIONS for key in self.keys[name]}
+        self.keys |= (in_a_diff := _assigned(_IN_A_DIFF, remapped))
+        self._in_a_diff = {key: name for name, keys in in_a_diff.items() for key in keys}
 
     def action_of(self, key: str, character: str | None) -> str | None:
         return self._actions.get(key) or self._actions.get(as_written(key, character))
+
+    def action_in_diff(self, key: str, character: str | None) -> str | None:
+        own = self._in_a_diff.get(key) or self._in_a_diff.get(as_written(key, character))
+        return own or self.action_of(key, character)
+
+    def shown_in_diff(self, name: str) -> str:
+        """Return an action's first key that the diff screen does not use for another."""
+        free = (key for key in self.keys[name] if self._in_a_diff.get(key, name) == name)
+        return next(map(spelled, free), "")
 
     def shown(self, name: str) -> str:
         return next(map(spelled, self.keys[name]), "")
@@ -171,13 +200,13 @@ def as_written(key: str, character: str | None) -> str:
 
 
 def remapping_issues(remapped: Remapped) -> Iterator[ValidationIssue]:
-    owners: dict[tuple[bool, str], str] = {}
+    owners: dict[tuple[bool, bool, str], str] = {}
     for name, keys in remapped.items():
         issue, answers = partial(ValidationIssue, ("keys", name)), name in _ANSWERS
-        if not (answers or name in ACTIONS):
-            yield issue("is not an action", choose(name, ACTIONS | _ANSWERS))
+        if not (answers or name in ACTIONS or name in _IN_A_DIFF):
+            yield issue("is not an action", choose(name, ACTIONS | _ANSWERS | _IN_A_DIFF))
         for key in _normalised(keys):
-            owner = owners.setdefault((answers, key), name)
+            owner = owners.setdefault((answers, name in _IN_A_DIFF, key), name)
             if not _is_key(key):
                 yield issue("has an unknown key", 'Write it as "x", "ctrl+x" or "f2".')
             elif answers and key in _OF_DIALOGS:

@@ -1,8 +1,8 @@
 """Draws styled lines, and repaints only the cells that changed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from rich.console import Console
 from rich.control import Control
@@ -16,6 +16,9 @@ from textual.widget import Widget
 
 from routedeck.themes.palettes import PALETTES, Palette
 from routedeck.tui.display.layout.text import Colour, Line, Span, Tone, fit
+
+if TYPE_CHECKING:
+    from routedeck.tui.display.diff.shading import Shade, Shaded
 
 Ground = Literal["background", "surface", "cursor"]
 _palette = PALETTES["dark"]
@@ -53,6 +56,24 @@ def as_text(line: Line) -> Text:
 def strip(line: Line, width: int, ground: Ground = "background") -> Strip:
     styles = _styles(_palette, ground)
     return Strip([Segment(text, styles[tone]) for text, tone in fit(line, width) if text], width)
+
+
+def shaded_strip(line: "Iterable[Shaded]", width: int) -> Strip:
+    """Return a line whose parts have backgrounds of their own."""
+    parts = [Segment(text, _shaded(_palette, tone, shade)) for text, tone, shade in line if text]
+    return Strip(parts).adjust_cell_length(width, _styles(_palette, "background")["plain"])
+
+
+@cache
+def _shaded(palette: Palette, tone: Tone, shade: "Shade") -> Style:
+    from routedeck.tui.display.diff.shading import unshaded
+
+    if shade == "background" or shade == "surface" or shade == "cursor":
+        return _styles(palette, shade)[tone]
+    styles, (colour, is_word) = _styles(palette, "background"), unshaded(tone, shade)
+    if tint := palette.tint(getattr(palette, colour), strong=is_word):
+        return styles[tone] + Style(bgcolor=tint)
+    return styles[colour] + Style(reverse=is_word or None)
 
 
 def scrollbar(row: int, height: int, top: int, total: int) -> Span:

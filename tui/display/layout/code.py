@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from routedeck.tui.display.layout.text import Paragraph, Span, Tone, paragraphs, span, split_lines
 
@@ -18,7 +19,7 @@ _TONES: dict[str, Tone] = {
     "Token.Name.Class": "accent",
     "Token.Name.Tag": "accent",
 }
-_MAX_COLOURED_LINE = 300
+MAX_COLOURED_LINE = 300
 _HUNK = re.compile(r"^@@ .*@@", re.MULTILINE)
 _RAIL = Span("│ ", "border")
 
@@ -38,14 +39,19 @@ def code_lines(code: str, language: str) -> list[Paragraph]:
 
 def _coloured(code: str, language: str) -> Iterator[Span]:
     # A lexer's patterns can take quadratic time on a long line.
-    if language not in _LANGUAGES or max(map(len, code.split("\n"))) > _MAX_COLOURED_LINE:
+    if language not in _LANGUAGES or max(map(len, code.split("\n"))) > MAX_COLOURED_LINE:
         yield Span(code, "plain")
         return
     from pygments.lexers import get_lexer_by_name
 
     for kind, text in get_lexer_by_name(language, stripnl=False, ensurenl=False).get_tokens(code):
-        tones = (tone for start, tone in _TONES.items() if str(kind).startswith(start))
-        yield Span(text, next(tones, "plain"))
+        yield Span(text, tone_of(kind))
+
+
+@cache
+def tone_of(kind: tuple[str, ...]) -> Tone:
+    """Return the tone of one of Pygments' token types."""
+    return next((tone for start, tone in _TONES.items() if str(kind).startswith(start)), "plain")
 
 
 _DIFF: dict[str, Tone] = {"+": "ok", "-": "bad", "@": "info"}

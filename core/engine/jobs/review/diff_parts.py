@@ -9,8 +9,10 @@ from routedeck.core.base.errors import Refusal
 from routedeck.core.base.files import replace_file
 from routedeck.core.base.fixes import Hint, option
 from routedeck.core.base.structs import replace
-from routedeck.core.changes.diffs.builder import CUT_NOTICE, Change
+from routedeck.core.changes.diffs.builder import Change
+from routedeck.core.journal.full_diffs import FullDiff, save_full_diff
 from routedeck.core.model.file_diffs import MAX_REVIEW_BYTES, FileDiff, LeftOut, in_parts
+from routedeck.core.model.patches import CUT_NOTICE
 from routedeck.core.model.records import Run
 from routedeck.core.text.free_text import map_text
 
@@ -41,7 +43,8 @@ def parts_of(
 
 def save_change(folder: Path, change: Change, mask: Callable[[str], str]) -> None:
     """Keeps the user's own changes for each review of them, since the record's diff may be cut."""
-    masked = map_text(replace(change, diff=""), mask)
+    masked = map_text(replace(change, diff="", uncut=""), mask)
+    save_full_diff(folder, FullDiff(snapshot=change.snapshot_id, text=mask(change.uncut)))
     replace_file(folder / _SAVED, msgpack.encode(replace(masked, snapshot_id=change.snapshot_id)))
 
 

@@ -1,0 +1,1 @@
+"""Lays out a change as the diff screen and `diff` show it."""
