@@ -97,6 +97,14 @@ def discard(store: StateStore, *, force: bool) -> Outcome:
     return Outcome([], kept + _release(store))
 
 
+def mark_landed(store: StateStore, ignored: Iterable[bytes]) -> list[str]:
+    """Removes the worktree of a change that was committed. Returns the files moved to `kept`."""
+    kept = set_aside(store, set(ignored)) if store.state.in_worktree else []
+    store.state.fate = "landed"
+    store.save()
+    return kept + _release(store)
+
+
 def roll_back(store: StateStore) -> None:
     """Reverts an apply or undo that was interrupted."""
     if store.state.writing:
@@ -136,7 +144,7 @@ def _kept_folder(store: StateStore, name: bytes) -> Path:
 def _apply_worktree(store: StateStore) -> None:
     state = store.state
     record_turn.record_manual_edits(store)
-    steps = edits.combine(state.turns, store.objects)
+    steps = edits.combine(state.active_turns, store.objects)
     whole = edits.net_edits(steps)
     # Also apply the ignored files that commands created, since the checks ran with them.
     writer = _applier(store)

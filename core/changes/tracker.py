@@ -16,6 +16,7 @@ from routedeck.core.changes.diffs import builder
 from routedeck.core.changes.diffs.builder import Change, DiffBuilder
 from routedeck.core.changes.git.command import at, repository_root, required_root
 from routedeck.core.changes.git.object_store import InMemoryObjectStore
+from routedeck.core.changes.landing.rebase import finish_rebase, rebase_worktree
 from routedeck.core.changes.snapshots import edits
 from routedeck.core.changes.snapshots.edits import TurnEdits
 from routedeck.core.changes.snapshots.file_applier import refusal
@@ -73,7 +74,7 @@ class ChangeTracker:
                     "WRONG_FOLDER", f"This work continues in {root}.", "Start a new run for others."
                 )
             if not store.state.turn_open:
-                apply.roll_back(store)
+                _repair(store)
                 store.bind(root)
                 record_turn.open_turn(store, folder, observed=observed)
 
@@ -102,7 +103,7 @@ class ChangeTracker:
     def end(self) -> None:
         """Records the open turn, and rolls back an interrupted apply or undo."""
         state = self._read().state
-        if state.turn_open or state.writing:
+        if state.turn_open or state.writing or state.rebasing_onto:
             with self._between_turns():
                 pass
 
@@ -225,6 +226,15 @@ class ChangeTracker:
         with self._between_turns() as store:
             return apply.discard(store, force=force)
 
+    def rebase(self, commit: str) -> list[str]:
+        """Moves the worktree and its change onto a commit. Returns the files with conflicts."""
+        with self._between_turns() as store:
+            return [name.decode(errors="replace") for name in rebase_worktree(store, commit)]
+
+    def mark_landed(self, ignored: Iterable[bytes] = ()) -> list[str]:
+        with self._between_turns() as store:
+            return apply.mark_landed(store, ignored)
+
     def _read(self) -> StateStore:
         return StateStore(self.folder, self._env)
 
@@ -234,7 +244,7 @@ class ChangeTracker:
     @contextmanager
     def _between_turns(self) -> Iterator[StateStore]:
         with self._locked() as store:
-            apply.roll_back(store)
+            _repair(store)
             if store.state.turn_open:
                 last = None
                 if self._buffered_end:
@@ -245,6 +255,13 @@ class ChangeTracker:
                 record_turn.close_turn(store, last)
                 self._buffered_end = None
             yield store
+
+
+def _repair(store: StateStore) -> None:
+    """Deals with an apply, an undo or a rebase that was interrupted."""
+    apply.roll_back(store)
+    if store.state.rebasing_onto:
+        finish_rebase(store)
 
 
 def _current_root(store: StateStore) -> Path:

@@ -27,7 +27,7 @@ QuestionKind = Literal["clarification", "reconcile", "gate", "retry"]
 StageDecision = Literal["approved", "denied", "retry", "accepted"]
 Decision = Literal["kept", "undone"]
 ApprovalState = Literal["requested", "allowed", "allowed-for-run", "denied", "withdrawn"]
-Fate = Literal["applied", "discarded", "undone"]
+Fate = Literal["applied", "discarded", "undone", "landed"]
 Disposition = Literal["achieved", "partial", "abandoned"]
 Seal = tuple[int, str]
 """The last piece of a transcript that is sealed, and a digest of all up to there."""

@@ -1,6 +1,7 @@
 """Gives a copy its own repository, which reads the user's objects but cannot change them."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,11 @@ _SETTINGS = (
     r"^((user|filter|diff|merge|alias|i18n|index|status)\..*|submodule\..*\.(active|ignore)"
     r"|core\.(autocrlf|eol|safecrlf|filemode|symlinks|ignorecase|precomposeunicode|whitespace"
     r"|excludesfile|attributesfile|sparsecheckout|sparsecheckoutcone))$"
+)
+# What `git commit` and its hooks do not get: the repository's layout, and ways to reach a remote.
+_NOT_FOR_COMMITS = re.compile(
+    rb"(extensions|include|includeif|remote|branch|url|credential|http|submodule|gc|maintenance)\."
+    rb"|core\.(repositoryformatversion|bare|worktree|fsmonitor|untrackedcache|splitindex)\b"
 )
 _FILES = ("shallow", "info/exclude", "info/attributes", "info/sparse-checkout")
 _FILTER_KEYS = ("git-crypt", "crypt")
@@ -27,7 +33,8 @@ def create(original: Repository, place: Path) -> None:
     for folder in ("objects/info", "refs", "info"):
         (own / folder).mkdir(parents=True)
     (own / "objects/info/alternates").write_bytes(_alternate(original.path("objects")) + b"\n")
-    (own / "config").write_bytes(_config(original))
+    settings = git.names("config", "-z", "--get-regexp", _SETTINGS, ok=(0, 1))
+    (own / "config").write_bytes(_config(original, settings))
     branch = git.line("symbolic-ref", "--quiet", "HEAD", ok=(0, 1))
     (own / "HEAD").write_bytes(os.fsencode(f"ref: {branch}\n" if branch else f"{original.head}\n"))
     refs = git.run("for-each-ref", "--format=%(objectname) %(refname)", *_REFS)
@@ -41,6 +48,23 @@ def create(original: Repository, place: Path) -> None:
     for name in _FILTER_KEYS:
         if (path := original.path("objects").parent / name).is_dir():
             shutil.copytree(path, own / name, dirs_exist_ok=True)
+
+
+def configure_for_commits(original: Repository, place: Path) -> None:
+    """Gives a copy the user's hooks, and the settings as they resolve in the user's folder."""
+    settings = original.git.with_users_hooks().names("config", "-z", "--list")
+    wanted = [setting for setting in settings if not _NOT_FOR_COMMITS.match(setting)]
+    hooks = original.git.with_users_hooks().line("rev-parse", "--git-path", "hooks")
+    own = {"core.hooksPath": str(original.root / hooks), **lfs_settings(original)}
+    own |= {"gc.auto": "0", "maintenance.auto": "false"}
+    wanted += [os.fsencode(f"{key}\n{value}") for key, value in own.items()]
+    (place / ".git/config").write_bytes(_config(original, wanted))
+
+
+def lfs_settings(original: Repository) -> dict[str, str]:
+    """Makes git-lfs in a copy use the user's store, since a commit holds only pointers."""
+    storage = original.git.line("config", "lfs.storage", ok=(0, 1)) or "lfs"
+    return {"lfs.storage": str(original.path("objects").parent / storage)}
 
 
 def archive(place: Path, target: Path) -> None:
@@ -64,12 +88,12 @@ def _alternate(objects: Path) -> bytes:
     return quoted(objects).encode() if b"\n" in bytes(objects) else bytes(objects)
 
 
-def _config(original: Repository) -> bytes:
+def _config(original: Repository, copied: list[bytes]) -> bytes:
     settings = [(b"core.repositoryformatversion", b"0")]
     if original.hash_name != "sha1":
         settings = [(b"core.repositoryformatversion", b"1")]
         settings.append((b"extensions.objectformat", original.hash_name.encode()))
-    for setting in original.git.names("config", "-z", "--get-regexp", _SETTINGS, ok=(0, 1)):
+    for setting in copied:
         key, has_value, value = setting.partition(b"\n")
         settings.append((key, value if has_value else b"true"))
     # Copying preserves only size and mtime, so the copied index must compare only those.

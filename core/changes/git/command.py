@@ -45,6 +45,7 @@ class Git:
         self.folder = folder
         self.env = env
         self._settings = settings
+        self._umask: int | None = None
 
     @classmethod
     def at_root(cls, root: Path, env: Mapping[str, str]) -> "Git":
@@ -56,6 +57,19 @@ class Git:
 
     def with_settings(self, settings: Mapping[str, str]) -> "Git":
         return Git(self.folder, self.env, {**self._settings, **settings})
+
+    def with_users_hooks(self) -> "Git":
+        """Git that sees `core.hooksPath` as the user set it. Only for commands that run no hook."""
+        return Git(self.folder, self.env, {})
+
+    def with_umask(self, umask: int) -> "Git":
+        """Git for writing in the user's repository.
+
+        It has a session of its own, so that a signal to ours cannot make it leave a lock file.
+        """
+        git = Git(self.folder, self.env, self._settings)
+        git._umask = umask
+        return git
 
     def run(self, *args: str, feed: bytes | IO[bytes] = b"", ok: Container[int] = (0,)) -> bytes:
         return self.call(*args, feed=feed, ok=ok)[1]
@@ -125,7 +139,15 @@ class Git:
         for number, (key, value) in enumerate(self._settings.items()):
             env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         command = [program, "-C", str(self.folder), *args]
-        return subprocess.Popen(command, env=env, stdin=stdin, stdout=stdout, stderr=stderr)
+        return subprocess.Popen(
+            command,
+            env=env,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            umask=-1 if self._umask is None else self._umask,
+            start_new_session=self._umask is not None,
+        )
 
     def _failure(self, args: tuple[str, ...], errors: bytes) -> Problem:
         return Problem(

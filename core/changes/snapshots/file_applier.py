@@ -81,7 +81,7 @@ class FileApplier:
             if entry != now.get(name):
                 plan[name] = FileEdit(now.get(name), entry)
         leaving = {name for name, edit in plan.items() if not edit.after}
-        conflicts += [name for name in plan.keys() - leaving if self._blocked(name, leaving)]
+        conflicts += [name for name in plan.keys() - leaving if self.is_blocked(name, leaving)]
         if conflicts:
             raise refusal(
                 "CONFLICT",
@@ -129,7 +129,7 @@ class FileApplier:
                 name: plan[name].reverse()
                 for name in done
                 if name in leaving
-                or (self.can_write(name, plan[name].before) and not self._blocked(name, leaving))
+                or (self.can_write(name, plan[name].before) and not self.is_blocked(name, leaving))
             }
         )
 
@@ -190,7 +190,7 @@ class FileApplier:
                 with suppress(FileNotFoundError):
                     folder.rmdir()
 
-    def _blocked(self, name: bytes, leaving: set[bytes]) -> bool:
+    def is_blocked(self, name: bytes, leaving: set[bytes]) -> bool:
         """Whether something that is not being removed occupies this path or a parent's."""
         for parent in reversed(list(parents(name))):
             folder = at(self.root, parent)
@@ -206,7 +206,7 @@ class FileApplier:
 
     def is_free(self, name: bytes) -> bool:
         """Whether a file can be created here without replacing anything."""
-        return not (os.path.lexists(at(self.root, name)) or self._blocked(name, set()))
+        return not (os.path.lexists(at(self.root, name)) or self.is_blocked(name, set()))
 
     def can_write(self, name: bytes, entry: FileVersion | None) -> bool:
         return not entry or bool(entry.oid or self._copy_of(name, entry))

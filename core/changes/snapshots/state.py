@@ -31,7 +31,7 @@ from routedeck.core.changes.snapshots.shared_store import (
 from routedeck.core.changes.snapshots.snapshot import Snapshot
 from routedeck.core.changes.snapshots.snapshotter import Snapshotter
 
-Fate = Literal["applied", "discarded", "undone"]
+Fate = Literal["applied", "discarded", "undone", "landed"]
 
 
 class Undone(Struct):
@@ -82,6 +82,8 @@ class TrackerState(Struct, kw_only=True):
     merged: dict[bytes, tuple[str, str]] = {}
     """Each applied file's digest in the worktree, and in the user's folder."""
     fate: Fate | None = None
+    rebasing_onto: str = ""
+    """The commit that the worktree is being moved onto."""
 
     @property
     def repo_root(self) -> Path:

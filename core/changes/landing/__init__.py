@@ -1,0 +1,1 @@
+"""Turns runs' changes into commits, and moves a branch to them."""
