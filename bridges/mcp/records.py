@@ -1,7 +1,9 @@
 """Tools that list, cancel and forget work."""
 
 from collections.abc import Callable, Iterator
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
@@ -9,8 +11,8 @@ from routedeck.bridges.mcp.inventory import qualifications
 from routedeck.bridges.mcp.results import readiness, route_of
 from routedeck.bridges.mcp.tool import Arguments, Tools
 from routedeck.core.base.errors import BadInput, Refusal
-from routedeck.core.model.records import Batch, Review, Run
-from routedeck.core.model.requests import Cancel, Forget
+from routedeck.core.model.records import Batch, LandTerms, Review, Run
+from routedeck.core.model.requests import Cancel, Forget, Land
 from routedeck.core.views.lookups import latest_from_mcp
 from routedeck.core.views.rows import RunRow
 
@@ -24,6 +26,13 @@ class ListArguments(Arguments, frozen=True, kw_only=True):
 
 class CancelArguments(Arguments, frozen=True, kw_only=True):
     id: str
+
+
+class LandArguments(Arguments, frozen=True, kw_only=True):
+    run_ids: Annotated[tuple[str, ...], Meta(min_length=1, max_length=200)]
+    onto: str | None = None
+    branch: str | None = None
+    pr: bool = False
 
 
 class ForgetArguments(Arguments, frozen=True, kw_only=True):
@@ -64,6 +73,13 @@ def orchestrator_cancel(call: ToolCall, given: CancelArguments) -> Json:
         raise Refusal("STILL_STARTING", f"{given.id} waits for a probe.", "Cancel it again.")
     call.request(Cancel(id=given.id))
     return {"id": given.id, "status": call.find(given.id, object).status}
+
+
+@tools.add()
+def orchestrator_land(call: ToolCall, given: LandArguments) -> Json:
+    """Ask the operator to commit these runs' changes."""
+    terms = LandTerms(ids=given.run_ids, onto=given.onto, branch=given.branch, pr=given.pr)
+    return call.request(Land(terms=terms))
 
 
 @tools.add(

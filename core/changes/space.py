@@ -6,7 +6,12 @@ from pathlib import Path
 
 from routedeck.core.changes.files.mirror import remove
 from routedeck.core.changes.snapshots.shared_store import SHARED_FOLDER
-from routedeck.core.changes.snapshots.state import StateStore, TrackerState, checkout_folder
+from routedeck.core.changes.snapshots.state import (
+    LANDING_SUFFIX,
+    StateStore,
+    TrackerState,
+    checkout_folder,
+)
 
 _BLOCK = 512
 
@@ -30,6 +35,7 @@ def disk_usage(*paths: Path) -> int:
 def work_folders(changes: Path) -> dict[str, list[Path]]:
     """Each thread's folder and its checkout's folder, by thread id."""
     found = {path for path in changes.iterdir() if path.name != SHARED_FOLDER}
+    found = {path for path in found if not path.name.endswith(LANDING_SUFFIX)}
     own = found - set(map(checkout_folder, found))
     return {path.name: [path, checkout_folder(path)] for path in sorted(own)}
 

@@ -48,6 +48,11 @@ class ChangeTracker:
         return self._read().state.snapshot_id()
 
     @property
+    def base_commit(self) -> str:
+        """The commit that was checked out under the snapshot."""
+        return self._read().snapshot.context.head
+
+    @property
     def worktree(self) -> Path | None:
         """The worktree's root, or None if it does not exist."""
         return place if (place := self.folder / "worktree").is_dir() else None

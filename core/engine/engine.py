@@ -29,6 +29,9 @@ from routedeck.core.engine.handlers.recovery import recover_lost_work
 from routedeck.core.engine.handlers.wait import WaitHandler
 from routedeck.core.engine.jobs.batch import start_batch
 from routedeck.core.engine.jobs.job import JobServices
+from routedeck.core.engine.jobs.landing.queue import queue_of
+from routedeck.core.engine.jobs.landing.recovery import recover_landings
+from routedeck.core.engine.jobs.landing.service import LandingService
 from routedeck.core.engine.jobs.plan.service import PlanService
 from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.engine.probing.prober import Prober
@@ -67,6 +70,7 @@ class Engine:
         self._jobs = self._services.jobs
         self._reviews = ReviewService(self._services)
         self._plans = PlanService(self._services, self._reviews)
+        self._landings = LandingService(self._services, self._reviews)
         self._attachments = AttachHandler(self._services)
         self._waiters: WaitHandler = WaitHandler(self._services)
         self.journal.on_commit = self._waiters.notify
@@ -80,6 +84,7 @@ class Engine:
         with self.journal.transaction():
             recover_lost_work(self.journal, self._home)
             self.tracker.take_over()
+        recover_landings(self.journal, self._home)
 
     @property
     def working(self) -> bool:
@@ -127,7 +132,7 @@ class Engine:
             case requests.Forget():
                 return await forget(self._services, request, caller)
             case requests.Answer():
-                return self._answer(request, caller)
+                return await self._answer(request, caller)
             case requests.Delegate() | requests.Fork():
                 if terms := self._reviews.terms_for(request, caller):
                     review = await self._reviews.of_new_run(request, terms, caller)
@@ -162,6 +167,8 @@ class Engine:
             case requests.Dispose():
                 run = self._reviews.not_under_review(request.id)
                 return await dispose(self._services, run, request, caller)
+            case requests.Land():
+                return await self._landings.land(request, caller)
             case requests.Refresh():
                 await refresh(
                     self._services, run := self._reviews.not_under_review(request.id), caller
@@ -227,9 +234,11 @@ class Engine:
         caps = {name: backend.max_concurrent for name, backend in config.backends.items()}
         self._runs.scheduler.set_caps(config.limits.max_concurrent, caps)
 
-    def _answer(self, request: requests.Answer, caller: Caller) -> dict[str, Any]:
+    async def _answer(self, request: requests.Answer, caller: Caller) -> dict[str, Any]:
         caller.check_operator("answer a request")
         if question := open_question(self.journal, request.id):
+            if question.landing and request.allow:
+                return await self._landings.approve(question, caller)
             if question.kind in ("gate", "retry"):
                 return self._plans.answer(question, allow=request.allow)
             if request.allow:
@@ -237,7 +246,7 @@ class Engine:
                     "answer" if question.kind == "clarification" else "reconcile", question.about
                 )
                 raise Refusal("NOT_AN_APPROVAL", "That takes more than a yes.", fix)
-            close_questions(self.journal, question.about, None)
+            close_questions(self.journal, question.about, None, only=question.kind)
             return {"id": question.id, "state": "dismissed"}
         state: str
         match waiting := self.journal.find(request.id):
@@ -272,6 +281,9 @@ class Engine:
             caller.check_operator("stop a plan")
         if caller.is_child and not (caller.run and caller.run.id in above):
             caller.check_operator("cancel work that it did not ask for")
+        if isinstance(record, Run) and (queue := queue_of(self._jobs, record)):
+            caller.check_operator("stop a landing")
+            await queue.interrupt(CANCELLED)
         if isinstance(record, Run):
             await self._runs.cancel(record)
         elif job := self._jobs.get(record.id):

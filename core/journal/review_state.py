@@ -42,7 +42,8 @@ def staleness(journal: JournalReader, home: Home, reviewer: Run) -> Staleness:
         or bool(subject.snapshot and reviewer.seen and reviewer.seen.mark != subject.snapshot)
     )
     changed: list[str] = []
-    if reviewer.seen and reviewer.seen.files:
+    # A landed change is a commit, whatever happens to the files afterwards.
+    if reviewer.seen and reviewer.seen.files and not subject.commit:
         from routedeck.core.changes.snapshots.file_digests import changed_since
         from routedeck.core.changes.tracker import ChangeTracker
 

@@ -23,7 +23,7 @@ from routedeck.core.text.free_text import Free
 from routedeck.core.text.masks import has_mask
 
 RunKind = Literal["delegate", "ask", "review", "revise", "compact", "changes"]
-QuestionKind = Literal["clarification", "reconcile", "gate", "retry"]
+QuestionKind = Literal["clarification", "reconcile", "gate", "retry", "land"]
 StageDecision = Literal["approved", "denied", "retry", "accepted"]
 Decision = Literal["kept", "undone"]
 ApprovalState = Literal["requested", "allowed", "allowed-for-run", "denied", "withdrawn"]
@@ -153,6 +153,31 @@ class Approval(Record, frozen=True, kw_only=True):
     detail: Free[str] = ""
 
 
+class LandTerms(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    ids: Annotated[tuple[str, ...], Meta(min_length=1, max_length=200)]
+    onto: str | None = None
+    branch: str | None = None
+    pr: bool = False
+    force: bool = False
+    messages: dict[str, Annotated[str, Meta(max_length=100_000)]] = {}
+    """By id. A run without one gets its task as the message."""
+
+    @property
+    def new_branch(self) -> str | None:
+        """The branch to make. A pull request always needs one."""
+        return f"routedeck/{self.ids[0]}" if self.pr and self.branch is None else self.branch
+
+
+class HeldBack(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Why a run's last landing left it out."""
+
+    reason: str
+    message: str
+    hint: str | None = None
+    fix: tuple[Fix, ...] = ()
+    snapshot: str | None = None
+
+
 class Question(Record, frozen=True, kw_only=True):
     about: str
     kind: QuestionKind
@@ -160,6 +185,8 @@ class Question(Record, frozen=True, kw_only=True):
     created_at: int
     text: Free[str] = ""
     answer: Free[str | None] = None
+    landing: Free[LandTerms | None] = None
+    """What a child or an MCP client asks to land."""
 
 
 class Scope(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -325,6 +352,13 @@ class Run(Record, frozen=True, kw_only=True):
     cleaned: bool = False
     """`clean` has removed its snapshots."""
     fate: Fate | None = None
+    landing: bool = False
+    """It is in the queue of a landing."""
+    commit: str | None = None
+    """Recorded before the branch moves. Until `fate` is set, only git knows whether it has."""
+    branch: str | None = None
+    pull_request: Free[str | None] = None
+    held_back: Free[HeldBack | None] = None
     decision: Decision | None = None
     """How a person reconciled it."""
     decision_note: Free[str | None] = None

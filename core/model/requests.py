@@ -9,6 +9,7 @@ from routedeck.core.model.records import (
     CriterionOutcome,
     Decision,
     Disposition,
+    LandTerms,
     RouteOverride,
     Scope,
 )
@@ -256,6 +257,13 @@ class Dispose(Request, frozen=True, kw_only=True, tag="Dispose"):
     force: bool = False
 
 
+class Land(Request, frozen=True, kw_only=True, tag="Land"):
+    """Answered when every run has landed or is held back. From an agent it waits as a request."""
+
+    terms: LandTerms
+    outlives_client: bool = False
+
+
 class Refresh(Request, frozen=True, kw_only=True, tag="Refresh"):
     """Bring edits by hand in a run's worktree into its diff."""
 
@@ -324,6 +332,7 @@ NewWork = (
     | Clarify
     | StartBatch
     | RunPlan
+    | Land
 )
 PlanEdit = CreatePlan | AdaptPlan | CompletePlan
 AnyRequest = (

@@ -10,7 +10,7 @@ from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.model.records import Run
 
-Action = Literal["send", "resume", "fork", "attach", "review", "apply", "undo", "discard"]
+Action = Literal["send", "resume", "fork", "attach", "review", "apply", "undo", "discard", "land"]
 
 
 def refusal(run: Run, action: Action, *, worktree_remains: bool = False) -> Refusal | None:
@@ -20,7 +20,11 @@ def refusal(run: Run, action: Action, *, worktree_remains: bool = False) -> Refu
     """
     if refused := attached_refusal(run):
         return refused
+    if run.fate == "landed" and action != "fork" and not worktree_remains:
+        return _landed(run)
     match action:
+        case "land":
+            return _active(run) or cleaned_refusal(run) or _not_landable(run)
         case "send":
             return _not_started(run) or _closed(run)
         case "resume":
@@ -65,6 +69,9 @@ def _candidates(run: Run) -> Iterator[Action]:
     """Yield the actions worth asking about. Wording a refusal for each would slow long lists."""
     if run.forgotten:
         return
+    if run.fate == "landed":
+        yield "fork"
+        return
     yield "resume" if run.state == "PLANNED" else "send"
     yield "fork"
     if run.check_state == "running" or run.kind in ("review", "compact"):
@@ -74,6 +81,8 @@ def _candidates(run: Run) -> Iterator[Action]:
     yield "review"
     if run.scope.writes and run.changed_files:
         yield "apply" if run.live_worktree or run.fate in ("undone", "discarded") else "undo"
+        if run.fate in (None, "applied"):
+            yield "land"
     if run.scope.writes and run.live_worktree:
         yield "discard"
 
@@ -145,6 +154,23 @@ def _not_reviewable(run: Run) -> Refusal | None:
         message = f"{run.id} gave nothing to review."
         return Refusal("REVIEW_SUBJECT_EMPTY", message, Fix("show", run.id))
     return cleaned_refusal(run)
+
+
+def _landed(run: Run) -> Refusal:
+    commit = (run.commit or "")[:10]
+    message = f"{run.id} has landed on {run.branch} as {commit}."
+    hint = f"Delegate anew to build on it. To take it back: git revert {commit}"
+    return Refusal("ALREADY_SETTLED", message, hint)
+
+
+def _not_landable(run: Run) -> Refusal | None:
+    if run.fate in ("undone", "discarded"):
+        hint = Hint.of("To bring them back first: ", Fix("apply", run.id))
+        return Refusal("ALREADY_SETTLED", f"The changes of {run.id} were {run.fate}.", hint)
+    if run.forgotten or not (run.scope.writes and run.changed_files):
+        advice = "Changes are recorded for a writing run in a git repository."
+        return Refusal("NO_RECORDED_CHANGES", f"No changes of {run.id} are on record.", advice)
+    return None
 
 
 def _not_disposable(run: Run, action: Action, worktree_remains: bool) -> Refusal | None:

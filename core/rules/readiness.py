@@ -4,7 +4,13 @@ from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix, Hint, HintLike
 from routedeck.core.model.check_states import CheckState, ReviewState
 
-NOT_READY_REASONS = ("CHECK_FAILED", "CHECKS_UNFINISHED", "NOT_VERIFIED", "REVIEW_STALE")
+NOT_READY_REASONS = (
+    "CHECK_FAILED",
+    "CHECKS_UNFINISHED",
+    "NOT_VERIFIED",
+    "REVIEW_STALE",
+    "NOT_COMPLETED",
+)
 """The refusals that `--force` overrides."""
 
 

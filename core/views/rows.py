@@ -12,6 +12,7 @@ from routedeck.core.base.fixes import Fix
 from routedeck.core.model.check_states import CheckState, ReviewState
 from routedeck.core.model.file_diffs import LeftOut
 from routedeck.core.model.findings import Finding
+from routedeck.core.model.records import HeldBack
 from routedeck.core.model.status import EntryKind, StageState, Status
 from routedeck.core.model.usage import Usage
 from routedeck.core.model.verdicts import Check, Verdict
@@ -98,7 +99,13 @@ class RunRow(Row, frozen=True, kw_only=True, gc=False):
     """What its commands did to ignored files."""
     worktree: str | None = None
     fate: str | None = None
-    """Of its changes: applied, discarded or undone."""
+    """Of its changes: applied, discarded, undone or landed."""
+    landing: bool = False
+    commit: str | None = None
+    """Like the next two, once it has landed."""
+    branch: str | None = None
+    pull_request: Free[str | None] = None
+    held_back: Free[HeldBack | None] = None
     check_state: CheckState | None = None
     """Like the next two, of its latest revision. None if it has no checks."""
     review_state: ReviewState | None = None
@@ -260,6 +267,7 @@ class RequestRow(Row, frozen=True, kw_only=True, gc=False):
         "reconcile",
         "gate",
         "retry",
+        "land",
     ] = "attestation"
     route: str
     requested_by: str | None = None

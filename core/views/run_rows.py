@@ -1,10 +1,13 @@
 """Turns a run into a row, and into the row's detail."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, Literal
 
 from msgspec.structs import replace
 
+from routedeck.core.base.errors import Problem
 from routedeck.core.base.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.journal.review_state import latest_review, review_state
@@ -70,6 +73,10 @@ def run_row(
         if (name := journal.latest_of_thread(run)) != run.id:
             last = journal.require(Run, name, skip=BULKY_FIELDS)
         review = latest_review(journal, last)
+    if not engine_alive and last.commit and last.fate != "landed" and _has_landed(last):
+        run, last = replace(run, fate="landed"), replace(last, fate="landed")
+    landed = last if last.fate == "landed" else None
+    held = last.held_back if last.fate in (None, "applied") and not last.active else None
     fate = last.fate if run.live_worktree and run.scope.writes else run.fate
     checks, verdict = last.check_state, review_state(journal, home, review)
     if not engine_alive:
@@ -104,6 +111,11 @@ def run_row(
         ignored=run.ignored,
         worktree=None if fate else run.worktree,
         fate=fate,
+        landing=engine_alive and (run.landing or last.landing),
+        commit=landed and landed.commit,
+        branch=landed and landed.branch,
+        pull_request=last.pull_request,
+        held_back=held if held and held.snapshot == last.snapshot else None,
         check_state=checks,
         review_state=verdict,
         last_review=review.id if review else None,
@@ -132,6 +144,17 @@ def _actions(run: Run, journal: JournalReader) -> tuple[Action, ...]:
     if run.attached_to and not _is_attached(run):
         run = replace(run, attached_to=None)  # The engine detaches it before the next request.
     return offered_actions(run)
+
+
+def _has_landed(run: Run) -> bool:
+    """Asks git, for a run whose engine died as it moved the branch."""
+    from routedeck.core.changes.git.environment import git_variables
+    from routedeck.core.changes.landing.branch import is_on_branch
+
+    with suppress(Problem):
+        folder, env = Path(run.scope.cwd), git_variables(None)
+        return is_on_branch(folder, env, run.commit or "", run.branch or "")
+    return False
 
 
 def _is_attached(run: Run) -> bool:

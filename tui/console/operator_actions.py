@@ -10,6 +10,7 @@ from routedeck.tui.console.dialogs.attach import AttachDialog
 from routedeck.tui.console.dialogs.attest import AttestDialog
 from routedeck.tui.console.dialogs.clean import CleanDialog
 from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.dialogs.land import LandDialog
 from routedeck.tui.console.dialogs.reply import ReplyBox
 from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.services.context import OperatorContext
@@ -57,6 +58,10 @@ class OperatorActions:
 
     def apply(self) -> None:
         self._dispose("apply")
+
+    def land(self) -> None:
+        if work := self._console.views.changes_of(self._row(Row)):
+            self._open(LandDialog(self._console, work))
 
     def discard(self) -> None:
         self._dispose("discard")

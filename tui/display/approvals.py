@@ -11,6 +11,7 @@ _HEADER = re.compile(r"^--- .*\n\+\+\+ .*\n@@", re.MULTILINE)
 _WANTS = {
     "clarification": "has a question",
     "reconcile": "was cut off while it could write",
+    "land": "waits for you to land it",
     "gate": "waits for your go-ahead",
     "retry": "waits for your decision",
     "edit": "wants to change files",

@@ -7,6 +7,7 @@ from typing import Any
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.model.tasks import ROLE_ALIASES, ROLES
 from routedeck.core.views.rows import Detail, RunRow
+from routedeck.tui.display.landing import about_landing
 from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.code import diff_lines, diff_size
 from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs, span
@@ -47,6 +48,8 @@ def about_changes(row: RunRow, *, by_keys: bool = False) -> list[Paragraph]:
     if row.changed_files is None:
         return paragraphs("Its changes are not on record: that takes a git repository.", "dim")
     files = formats.plural(row.changed_files, "file")
+    if landing := about_landing(row):
+        return landing
     if row.fate:
         return paragraphs(f"Its changes to {files} were {row.fate}.", "dim")
     ignored = _listed([file.name for file in row.ignored])
@@ -68,7 +71,7 @@ def _next_step(row: RunRow, files: str, by_keys: bool) -> list[Paragraph]:
         return paragraphs(text if by_keys else f"{text} To read the change:{see}", "warn")
     then = "any `undo`"
     if row.worktree:
-        then = "`apply` or `discard`" if row.status == "done" else "you decide on it"
+        then = "`land`, `apply` or `discard`" if row.status == "done" else "you decide on it"
     return paragraphs(changed if by_keys else f"{changed} Before {then}, see:{see}", "info")
 
 

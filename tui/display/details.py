@@ -124,6 +124,8 @@ def hint_of(row: Row, detail: Detail) -> Hint:
     """The next step: the one on record, or for a run the one that makes its work ready."""
     if isinstance(row, RouteRow | ReviewRow | WorkflowRow) and row.hint:
         return Hint(row.hint, row.fix)
+    if isinstance(row, RunRow) and row.held_back:
+        return Hint(row.held_back.hint, row.held_back.fix)
     if text := detail.texts.get("hint"):
         return Hint(text, detail.texts.get("fix", ()))
     if isinstance(row, RunRow) and row.status == "done" and row.kind != "changes":

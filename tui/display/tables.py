@@ -81,6 +81,9 @@ def activity(row: RunRow, _now: int = 0) -> Line:
         status = [Span("asks: ", "warn"), span(_asked(row.tool, row.tool_target or ""))]
     elif row.session == "attached":
         status = [Span("attached", "info")]
+    elif row.status == "done" and (row.landing or row.held_back):
+        label = Span("landing", "accent") if row.landing else Span("held back", "warn")
+        status = joined([label, *readiness.results(row)], ", ")
     elif row.status == "done":
         ready = row.worktree and row.changed_files and not row.not_ready
         parts = [Span(row.fate, "dim") if row.fate else _DONE, *readiness.results(row)]

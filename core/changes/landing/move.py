@@ -193,7 +193,7 @@ def _writer(store: StateStore, move: Move) -> Git:
 
 @contextmanager
 def _input(store: StateStore, data: bytes) -> Iterator[IO[bytes]]:
-    """A locked file for git's input. git gets all of it if we die, and holds the lock to its end."""
+    """A locked file as input. If we die, git still gets it all, and holds the lock to its end."""
     with (store.folder / "input").open("a+b") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.truncate(0)

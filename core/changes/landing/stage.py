@@ -15,13 +15,12 @@ from routedeck.core.changes.git.command import Git, at, joined
 from routedeck.core.changes.git.ignore_rules import matched
 from routedeck.core.changes.git.object_store import FileVersion
 from routedeck.core.changes.git.repository import GITLINK, Repository, parents
-from routedeck.core.changes.landing.branch import Target
+from routedeck.core.changes.landing.branch import Target, tip_of
 from routedeck.core.changes.landing.merge import OURS_LABEL, change_of, merge_onto
 from routedeck.core.changes.snapshots.edits import FileEdit, Steps, TurnEdits, net_edits
 from routedeck.core.changes.snapshots.file_applier import FileApplier, refusal
 from routedeck.core.changes.snapshots.state import StateStore
 
-SUFFIX = ".landing"
 _NO_EDIT = FileEdit(None, None)
 
 
@@ -49,7 +48,7 @@ class Stage:
         self._untracked: set[bytes] = set()
         self._written: set[bytes] = set()
 
-    def create(self, original: Path, target: Target, tip: str) -> None:
+    def create(self, original: Path, target: Target) -> None:
         """Copies the repository with its dependencies, its settings and the path of its hooks."""
         with StateStore.locked(self.folder, self.env) as store:
             store.bind(original)
@@ -59,7 +58,7 @@ class Stage:
             selection = working_copy.fill(store, untracked=False)[1]
             git_folder.configure_for_commits(self.original, self.root)
             self._ref = target.ref
-            self._check_out(tip)
+            self._check_out(tip_of(self.original.git, target.ref) or target.start)
             working_copy.relocate(store, selection)
             self._untracked = self._others()
             self._layout = working_copy.layout(store)

@@ -32,6 +32,8 @@ from routedeck.core.changes.snapshots.snapshot import Snapshot
 from routedeck.core.changes.snapshots.snapshotter import Snapshotter
 
 Fate = Literal["applied", "discarded", "undone", "landed"]
+LANDING_SUFFIX = ".landing"
+"""Marks the folder of a landing under way, which belongs to no run."""
 
 
 class Undone(Struct):

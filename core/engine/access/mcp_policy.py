@@ -42,6 +42,9 @@ def admit(request: requests.AnyRequest, caller: Caller, journal: JournalReader, 
         case requests.Send(id=name) | requests.Resume(id=name):
             check_created(name, "steer")
             check_readable(name)
+        case requests.Land():
+            for name in request.terms.ids:
+                check_readable(name)
         case requests.Cancel(id=name):
             check_created(name, "cancel")
         case requests.Fork(source=name) | requests.StartReview(subject=name, cycles=1):

@@ -4,13 +4,19 @@ from routedeck.core.base.clock import now
 from routedeck.core.base.structs import replace
 from routedeck.core.journal.ids import new_id
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import Question, QuestionKind
+from routedeck.core.model.records import LandTerms, Question, QuestionKind
 
 
-def put_question(journal: JournalWriter, about: str, kind: QuestionKind, text: str) -> Question:
+def put_question(
+    journal: JournalWriter,
+    about: str,
+    kind: QuestionKind,
+    text: str,
+    landing: LandTerms | None = None,
+) -> Question:
     """Records a question, and dismisses any earlier one about the same record."""
     with journal.transaction():
-        close_questions(journal, about, None)
+        close_questions(journal, about, None, only="land" if landing else None)
         question = Question(
             id=new_id(journal, "q"),
             about=about,
@@ -18,6 +24,7 @@ def put_question(journal: JournalWriter, about: str, kind: QuestionKind, text: s
             state="requested",
             created_at=now(),
             text=text,
+            landing=landing,
         )
         return journal.add("question.requested", question)
 
@@ -34,8 +41,12 @@ def open_question(journal: JournalWriter, name: str) -> Question | None:
     )
 
 
-def close_questions(journal: JournalWriter, about: str, answer: str | None) -> None:
+def close_questions(
+    journal: JournalWriter, about: str, answer: str | None, only: QuestionKind | None = None
+) -> None:
     for question in journal.open_tagged(Question, about):
+        if only not in (None, question.kind):
+            continue
         closed = replace(
             question, state="dismissed" if answer is None else "answered", answer=answer
         )

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 from routedeck.core.base.errors import Refusal
 from routedeck.core.engine.access.caller import Caller
-from routedeck.core.engine.jobs.job import JobServices
+from routedeck.core.engine.jobs.job import Job, JobServices
+from routedeck.core.engine.jobs.landing.queue import queue_of
 from routedeck.core.engine.limits.scheduler import SlotLoan
 from routedeck.core.model.records import Run
 from routedeck.core.model.requests import Wait
@@ -53,7 +54,7 @@ class WaitHandler:
         return ended
 
     async def _until_ended(self, request: Wait, caller: Caller, loan: SlotLoan) -> bool:
-        if job := self._services.jobs.get(request.id):
+        if job := self._services.jobs.get(request.id) or self._landing_of(request.id, caller):
             ending = asyncio.create_task(job.finished(caller.notify))
         else:
             ending = asyncio.create_task(self._runs.wait_idle(request.id))
@@ -66,6 +67,11 @@ class WaitHandler:
             ending.cancel()
             deadlocked.cancel()
         return ending in done
+
+    def _landing_of(self, name: str, caller: Caller) -> Job | None:
+        """The landing that a run is in. A child does not wait for it, as it may need its folder."""
+        run = None if caller.is_child else self._services.find(name)
+        return queue_of(self._services.jobs, run) if isinstance(run, Run) else None
 
     @contextmanager
     def _following(self, name: str, caller: Caller) -> Iterator[None]:

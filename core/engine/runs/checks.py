@@ -195,6 +195,10 @@ class CheckRunner:
         checks = self.commands_of(run, "check_commands", caller)
         await self.require_startable(checks, run.folder, caller)
 
+    async def run_in(self, folder: Path, command: str, run: Run, caller: Caller) -> Check:
+        """Run one command for a run in a folder of any copy."""
+        return await self._run(command, run, await self._place(folder, caller), caller)
+
     async def _checkout_for(
         self, run: Run, commands: Sequence[str], caller: Caller, on_start: Callable[[str], None]
     ) -> Checkout | None:

@@ -18,6 +18,7 @@ from routedeck.tui.display.layout.text import GAP, Paragraph, Span, paragraphs
 _WORDS = {
     "attestation": ("it is my statement", "deny"),
     "trust": ("trust it", "deny"),
+    "land": ("land it", "deny"),
     "gate": ("go ahead", "deny"),
     "retry": ("run it again", "leave it"),
 }

@@ -45,6 +45,7 @@ PANES = (
 )
 ABOUT_A_ROW = (
     Action("mend", "f5 ctrl+r", "Do what the hint says", "This row suggests no fix."),
+    Action("land", "L", "Land it as a commit", "Select a child that changed files first."),
     Action("apply", "A", "Apply its worktree", _WORKTREE),
     Action("discard", "D", "Discard its worktree", _WORKTREE),
     Action("undo", "U", "Take its changes back", "Select a child that changed your files first."),

@@ -20,6 +20,7 @@ _ACTIONS = {
     "send": ("send", "reply to"),
     "undo": ("undo", "undo"),
     "apply": ("apply", "apply"),
+    "land": ("land", "land"),
     "discard": ("discard", "discard"),
     "plan_run": ("launch", "launch"),
     "plan_complete": ("complete", "complete"),

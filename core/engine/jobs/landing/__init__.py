@@ -1,0 +1,1 @@
+"""Lands runs as commits."""

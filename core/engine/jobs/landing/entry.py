@@ -1,0 +1,74 @@
+"""One run in a landing's queue, and what the record says about it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import ParamSpec, TypeVar
+
+from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.fixes import Fix, Hint
+from routedeck.core.engine.jobs.job import JobServices
+from routedeck.core.journal.review_state import latest_review, review_state
+from routedeck.core.model.check_states import ReviewState
+from routedeck.core.model.records import Run
+from routedeck.core.rules.readiness import NOT_READY_REASONS, why_not_ready
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+@dataclass(eq=False)
+class Entry:
+    name: str
+    """The id that the operator gave."""
+    run: Run
+    """The latest run of its thread."""
+    message: str
+    checks: tuple[str, ...] = ()
+    setup: tuple[str, ...] = ()
+    review_state: ReviewState | None = None
+    reviewers: list[Run] = field(default_factory=list)
+    problem: Problem | None = None
+    """Why it has not landed."""
+    report: str = ""
+    """What its author would be told about that. Empty if the author cannot fix it."""
+    sent_back_at: str | None = None
+    """The branch's tip when it last went back to its author."""
+    commit: str | None = None
+    kept: list[str] = field(default_factory=list)
+
+    def hold(self, problem: Problem, report: str = "") -> None:
+        self.problem, self.report = problem, report
+
+    def check_ready(self, services: JobServices, *, force: bool) -> None:
+        """Reads its review, and refuses work that failed, or that changed since it passed."""
+        journal, run = services.journal, self.run
+        review = latest_review(journal, run)
+        self.review_state = review_state(journal, services.home, review)
+        judged = [cycle.review for cycle in review.cycles[-1:]] if review else []
+        self.reviewers = [journal.require(Run, name) for name in judged]
+        refusal = why_not_ready(self.name, run.check_state, self.review_state, review and review.id)
+        if not refusal and run.state != "COMPLETED" and run.decision != "kept":
+            message = f"{self.name} is not ready: its last turn did not complete."
+            refusal = Refusal("NOT_COMPLETED", message, Fix("show", self.name))
+        if refusal and not (force and refusal.reason in NOT_READY_REASONS):
+            forced = Fix("land", self.name, {"force": True})
+            hint = Hint.of(refusal.advice, "\nTo take it as it is: ", forced)
+            raise Refusal(refusal.reason, refusal.message, hint)
+
+
+async def uninterrupted(work: Awaitable[_Result]) -> _Result:
+    """Awaits work that must not be left half done. A cancellation takes effect after it."""
+    task = asyncio.ensure_future(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.gather(task, return_exceptions=True)
+        raise
+
+
+async def in_thread(
+    function: Callable[_Arguments, _Result], *args: _Arguments.args, **kwargs: _Arguments.kwargs
+) -> _Result:
+    return await uninterrupted(asyncio.to_thread(partial(function, *args, **kwargs)))

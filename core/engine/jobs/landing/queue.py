@@ -1,0 +1,331 @@
+"""Lands a queue of runs: checks them together, splits on failure, and moves the branch."""
+
+import asyncio
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.fixes import Fix, Hint
+from routedeck.core.base.structs import replace
+from routedeck.core.changes.landing.branch import Target, checkout_of, tip_of
+from routedeck.core.changes.landing.move import BranchMoved, Move, check_fits, move_branch
+from routedeck.core.changes.landing.stage import Commit, Stage
+from routedeck.core.changes.snapshots.edits import Steps
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.common.questions import close_questions
+from routedeck.core.engine.jobs.job import Job, Jobs, JobServices
+from routedeck.core.engine.jobs.landing.author import send_back
+from routedeck.core.engine.jobs.landing.builder import CommitBuilder, last_lines
+from routedeck.core.engine.jobs.landing.entry import Entry, in_thread, uninterrupted
+from routedeck.core.engine.jobs.landing.pull_request import describe, open_pull_request
+from routedeck.core.engine.jobs.landing.recovery import note_threads, stage_folder
+from routedeck.core.engine.jobs.review.service import ReviewService
+from routedeck.core.model.records import HeldBack, Run
+from routedeck.core.model.verdicts import Check
+from routedeck.core.rules.actions import check_allowed
+
+_MAX_MOVES = 5
+"""How often the commits are made again because someone else has moved the branch."""
+
+
+class Destination(NamedTuple):
+    root: Path
+    target: Target
+    remote: str | None
+    """Where to push, for a pull request."""
+    lock: asyncio.Lock
+    """Held by the one landing that makes commits for this repository."""
+
+
+class LandingQueue(Job):
+    def __init__(
+        self,
+        services: JobServices,
+        reviews: ReviewService,
+        entries: list[Entry],
+        to: Destination,
+        caller: Caller,
+        *,
+        force: bool,
+    ) -> None:
+        super().__init__(services, f"land-{os.urandom(4).hex()}", caller)
+        self.entries, self._reviews, self._to, self._force = entries, reviews, to, force
+        self._runs, self._branch = services.runs, to.target.name
+        self._stage = Stage(stage_folder(services.home, self.id), caller.env)
+        self._builder = CommitBuilder(services, self._stage, self.caller)
+        self._queued = [entry for entry in entries if not entry.problem]
+        self._landed: list[Entry] = []
+        self._pull_request: str | None = None
+        self._push_problem: Problem | None = None
+
+    @property
+    def result(self) -> dict[str, Any]:
+        mask = self.services.journal.masker.mask_problem
+        landed = [
+            {"id": e.name, "commit": e.commit, "subject": e.message.split("\n")[0], "kept": e.kept}
+            for e in self._landed
+        ]
+        held = [{"id": e.name, **mask(e.problem).as_dict()} for e in self.entries if e.problem]
+        return {
+            "branch": self._branch,
+            "landed": landed,
+            "held_back": held,
+            "pull_request": self._pull_request,
+            "error": self._push_problem and mask(self._push_problem).as_dict(),
+        }
+
+    def holds(self, run: Run) -> bool:
+        return any(entry.run.thread_id == run.thread_id for entry in self._queued)
+
+    async def work(self) -> None:
+        queue = self._queued
+        note_threads(self._stage.folder, [entry.run.thread_id for entry in queue])
+        try:
+            with self.services.journal.transaction():
+                for entry in queue:
+                    self._record("run.landing", entry, _landing)
+            while queue:
+                tip = await self._round(queue)
+                queue = await self._return_to_authors(tip) if tip else []
+        except Problem as problem:
+            self._hold_the_rest(problem)
+        finally:
+            with suppress(Problem, OSError):
+                await in_thread(self._stage.release)
+        if self._to.remote and self._landed:
+            await self._publish(self._to.remote)
+
+    def close(self, cut_off_by: Problem | None) -> None:
+        if cut_off_by:
+            self._hold_the_rest(cut_off_by)
+        with self.services.journal.transaction():
+            for entry in self.entries:
+                if (problem := entry.problem) and entry in self._queued:
+                    held = HeldBack(
+                        reason=problem.reason,
+                        message=problem.message,
+                        hint=problem.hint,
+                        fix=problem.fix,
+                        snapshot=self._latest(entry).snapshot,
+                    )
+                    self._record("run.held", entry, partial(_held, held=held))
+
+    async def _round(self, queue: list[Entry]) -> str:
+        """Lands those that can land as they are. Returns the branch's tip."""
+        with ExitStack() as reservations:
+            ready = [entry for entry in queue if await self._admit(entry, reservations)]
+            if not ready:
+                return ""
+            async with self._to.lock:
+                if not self._stage.root.exists():
+                    await in_thread(self._stage.create, self._to.root, self._to.target)
+                await self._land(ready)
+                return (await in_thread(self._tips))[1]
+
+    async def _admit(self, entry: Entry, reservations: ExitStack) -> bool:
+        """Reserves a run whose change is ready, and reads its commands."""
+        services, caller = self.services, self.caller
+        entry.problem, entry.report = None, ""
+        try:
+            check_allowed(run := self._reviews.not_under_review(entry.name), "land")
+            reservations.enter_context(self._runs.reserved(run.id))
+            await uninterrupted(services.diffs.refresh(run, caller))
+            await in_thread(services.workspace(run, caller).check_in_place)
+            entry.run = run = self._runs.find(run.id)
+            entry.check_ready(services, force=self._force)
+            project = services.dispatcher.project_of(run.scope, caller)
+            if run.check_commands is None:
+                entry.checks = project.commands("check")
+            else:
+                entry.checks = self._runs.checks.commands_of(run, "check_commands", caller)
+            if self._force and run.check_state == "failed":
+                passed = {check.command for check in run.checks if check.passed}
+                mask = services.journal.masker.mask
+                entry.checks = tuple(text for text in entry.checks if mask(text) in passed)
+            entry.setup = project.commands("setup") if entry.checks else ()
+        except Problem as problem:
+            entry.hold(problem)
+        return not entry.problem
+
+    async def _land(self, group: Sequence[Entry]) -> None:
+        for _ in range(_MAX_MOVES):
+            old, base = await in_thread(self._tips)
+            checkout = await in_thread(checkout_of, self._stage.original.git, self._to.target)
+            made, steps = await self._commit_each(group, base, checkout)
+            if not made:
+                return None
+            group, last = list(made), list(made.values())[-1].id
+            if failed := await self._builder.first_failure([*self._landed, *group]):
+                if len(group) > 1:
+                    await self._land(group[: len(group) // 2])
+                    return await self._land(group[len(group) // 2 :])
+                return await self._blame(group[0], *failed, base)
+            place = bytes(checkout) if checkout else None
+            move = Move(target=self._to.target, old=old, base=base, new=last, checkout=place)
+            try:
+                return await self._move(move, made, steps, checkout)
+            except BranchMoved:
+                self.caller.notify(f"{self._branch} has moved, so the commits are made again.")
+        raise Problem("BRANCH_MOVED", f"{self._branch} keeps moving.", "Land again.")
+
+    async def _commit_each(
+        self, group: Sequence[Entry], base: str, checkout: Path | None
+    ) -> tuple[dict[Entry, Commit], Steps]:
+        """Returns the commits, and the edits that the checkout's files lack for them."""
+        made: dict[Entry, Commit] = {}
+        steps: Steps = {}
+        parent = base
+        await in_thread(self._stage.reset, base)
+        for entry in group:
+            try:
+                commit = await self._builder.commit(entry, parent)
+                has_it = checkout == self._to.root and not entry.run.live_worktree
+                lacking = commit.hook_edits if has_it else commit.edits
+                more = steps | {n: [*steps.get(n, ()), edit] for n, edit in lacking.items()}
+                if checkout:
+                    await in_thread(check_fits, self._stage, checkout, base, commit.id, more)
+            except Problem as problem:
+                can_fix = problem.reason == "CONFLICT" and entry.run.live_worktree
+                entry.hold(problem, problem.message if can_fix else "")
+                await in_thread(self._stage.reset, parent)
+            else:
+                made[entry], steps, parent = commit, more, commit.id
+        return made, steps
+
+    async def _blame(self, entry: Entry, check: Check, owner: Entry, base: str) -> None:
+        """Holds back the one run with which a check fails."""
+        failure = f"`{check.command}` {check.outcome} on {self._branch} with this change"
+        passed_alone = entry.run.check_state == "passed" and check.command in entry.checks
+        if owner in self._landed or await self._builder.passes(check.command, owner, base):
+            why, report = ".", f"There, {failure}. Make it pass:\n{check.output}"
+        else:
+            why, report = ", and without it too.", ""
+        # A check that needs the change itself, such as a test that it adds, fails without it.
+        if passed_alone and not report and base != await in_thread(self._base_of, entry):
+            report = f"There, {failure}. Make it pass if your change is the cause:\n{check.output}"
+        hint = None if report else "Fix the branch, or commit what the check needs."
+        message = f"{failure}{why}\n{last_lines(check)}".strip()
+        entry.hold(Refusal("CHECK_FAILED", message, hint), report)
+
+    async def _move(
+        self, move: Move, made: dict[Entry, Commit], steps: Steps, checkout: Path | None
+    ) -> None:
+        async def move_and_record() -> None:
+            # Recorded first, so that a reader or the next engine can ask git whether it landed.
+            with self.services.journal.transaction():
+                for entry, commit in made.items():
+                    self._record(
+                        "run.committed",
+                        entry,
+                        partial(_committed, commit=commit.id, branch=self._branch),
+                    )
+            reason = f"routedeck land {' '.join(entry.name for entry in made)}"
+            await asyncio.to_thread(move_branch, self._stage, move, steps, reason)
+            for entry, commit in made.items():
+                entry.commit = commit.id
+                self._landed.append(entry)
+            for entry, commit in made.items():
+                with suppress(Problem, OSError):  # `clean` removes a worktree that is left.
+                    await self._runs.release(entry.run)
+                    workspace = self.services.workspace(entry.run, self.caller)
+                    entry.kept = await asyncio.to_thread(workspace.mark_landed, commit.ignored)
+            self.services.journal.pending_writes.record(record_landed)
+
+        def record_landed() -> None:
+            for entry in made:
+                self._record(
+                    "run.landed", entry, lambda r: replace(r, fate="landed", landing=False)
+                )
+                close_questions(self.services.journal, entry.run.id, None)
+
+        with self._runs.scheduler.claim(self.id, "", (), checkout) as granted:
+            if not granted.is_set():
+                self.caller.notify(f"Waiting for the writer in {checkout}.")
+            await granted.wait()
+            await uninterrupted(move_and_record())
+
+    async def _return_to_authors(self, tip: str) -> list[Entry]:
+        """Has the authors fix what they can, once for each tip. Returns those runs."""
+
+        async def fixed(entry: Entry) -> bool:
+            assert entry.problem
+            entry.sent_back_at, first = tip, entry.problem.message.partition("\n")[0]
+            self.caller.notify(f"{entry.name} goes back to its author. {first}")
+            try:
+                await send_back(self, self._reviews, entry, self._branch, tip)
+            except Problem as problem:
+                hint = problem.advice if problem.hint else Hint.of(Fix("show", entry.name))
+                entry.hold(Refusal(entry.problem.reason, f"{first} {problem.message}", hint))
+                return False
+            return True
+
+        checkout = await in_thread(checkout_of, self._stage.original.git, self._to.target)
+        going = [
+            entry
+            for entry in self.entries
+            if entry.problem and entry.report and entry.sent_back_at != tip
+            if entry.run.live_worktree or (checkout == self._to.root and not entry.run.worktree)
+        ]
+        results = await asyncio.gather(*map(fixed, going))
+        return [entry for entry, is_fixed in zip(going, results, strict=True) if is_fixed]
+
+    async def _publish(self, remote: str) -> None:
+        self.caller.notify(f"Pushing {self._branch} to {remote}.")
+        title, body = map(self.services.journal.masker.mask, describe(self._landed))
+        opening = open_pull_request(
+            self._to.root, remote, self._to.target, (title, body), self.caller.env
+        )
+        try:
+            address = await asyncio.wait_for(opening, self.caller.catalog().limits.check_seconds)
+        except TimeoutError:
+            self._push_problem = Problem("PR_FAILED", "The push or `gh` ran out of time.")
+        except Problem as problem:
+            self._push_problem = problem
+        else:
+            self._pull_request = address
+            for entry in self._landed:
+                self._record("run.pushed", entry, lambda run: replace(run, pull_request=address))
+
+    def _tips(self) -> tuple[str, str]:
+        """The branch's commit, and the one to build on. They differ until a new branch exists."""
+        target = self._to.target
+        old = tip_of(self._stage.original.git, target.ref)
+        if old and target.start and not self._landed:
+            raise Refusal("BRANCH_EXISTS", f"The branch {target.name} was made meanwhile.")
+        return old, old or target.start
+
+    def _base_of(self, entry: Entry) -> str:
+        return self.services.workspace(entry.run, self.caller).base_commit
+
+    def _hold_the_rest(self, problem: Problem) -> None:
+        for entry in self.entries:
+            if not (entry.commit or entry.problem):
+                entry.hold(problem)
+
+    def _latest(self, entry: Entry) -> Run:
+        return self._runs.find(self.services.journal.latest_of_thread(entry.run))
+
+    def _record(self, event: str, entry: Entry, edit: Callable[[Run], Run]) -> None:
+        self._runs.update_thread(event, self._runs.find(entry.run.thread_id), edit)
+
+
+def queue_of(jobs: Jobs, run: Run) -> LandingQueue | None:
+    """The landing under way that has this run."""
+    queues = (job for job in jobs.values() if isinstance(job, LandingQueue))
+    return next((queue for queue in queues if queue.holds(run)), None)
+
+
+def _landing(run: Run) -> Run:
+    return replace(run, landing=True, held_back=None)
+
+
+def _committed(run: Run, commit: str, branch: str) -> Run:
+    return replace(run, commit=commit, branch=branch)
+
+
+def _held(run: Run, held: HeldBack) -> Run:
+    return replace(run, landing=False, branch=None, commit=None, held_back=held)

@@ -1,0 +1,97 @@
+"""The dialog that lands a run, with its commit message to edit."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from textual.widget import Widget
+
+from routedeck.core.changes.git.command import Git, required_root
+from routedeck.core.changes.git.environment import git_variables
+from routedeck.core.changes.landing.branch import choose_target
+from routedeck.core.model.records import LandTerms
+from routedeck.core.model.requests import Land, Request
+from routedeck.core.views.rows import RunRow
+from routedeck.tui.console.background import run_in_thread
+from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.host import OperatorHost
+from routedeck.tui.console.widgets.form import Chooser, TextField
+from routedeck.tui.display import readiness
+from routedeck.tui.display.changes import changed_files
+from routedeck.tui.display.landing import landing_report
+from routedeck.tui.display.layout.text import GAP, Paragraph, Span, joined, paragraphs
+from routedeck.tui.services.landing import proposed_message
+
+
+class LandDialog(Dialog):
+    def __init__(self, console: OperatorHost, run: RunRow) -> None:
+        self._run, self._proposed = run, proposed_message(console.operator, run.id)
+        console.drafts.setdefault(draft := f"land/{run.id}", self._proposed)
+        self._message = self.draft_box(console, draft, "The commit message.")
+        self._onto = TextField(placeholder="the current branch")
+        self._branch = TextField(placeholder="none")
+        self._pr = Chooser({"no": False, "push and open one": True})
+        self._force = Chooser({"hold it back": False, "land it anyway": True})
+        self._git: Git | None = None
+        self._effects: dict[tuple[str | None, str | None, bool], str] = {}
+        fields: dict[str, Widget] = {"Message": self._message}
+        if run.not_ready or run.status != "done":
+            fields["Not ready"] = self._force
+        fields |= {"Onto": self._onto, "New branch": self._branch, "Pull request": self._pr}
+        super().__init__(console, f"Land {run.id}", "land", fields)
+
+    def request(self) -> Request:
+        return Land(terms=self._terms(), outlives_client=True)
+
+    def preview(self) -> Sequence[Paragraph]:
+        results = readiness.results(self._run)
+        lines = [Paragraph(joined(results))] if results else []
+        if refusal := self._run.not_ready:
+            self.advice = refusal.advice
+            lines = paragraphs(refusal.message, "bad", [Span("✗ ", "bad")]) + lines
+        files = changed_files(self._host.views.detail(self._run))
+        return [*lines, *files, GAP, *paragraphs(self._effect(), "dim")]
+
+    def unsent(self) -> str:
+        return "" if self._message.text == self._proposed else super().unsent()
+
+    def send(self) -> None:
+        # It closes at once: landing takes as long as the checks, and an author may need the inbox.
+        work = partial(self._operator.client.request, self.request())
+        self._host.drop_held_keys()
+        self.dismiss()
+        run_in_thread(self._host, work, on_done=self.accepted, on_problem=self.refused)
+
+    def refused_text(self) -> str:
+        return self.unsent()
+
+    def accepted(self, result: dict[str, Any]) -> None:
+        self._host.refresh_panes()
+        lines = ("".join(part.text for part in line.body) for line in landing_report(result))
+        if result["held_back"] or result["error"]:
+            self.restore_draft(self.unsent() if result["held_back"] else "")
+            self._host.warn(next(lines) if result["held_back"] else "\n".join(lines))
+        else:
+            self._host.notify_info("\n".join(lines))
+
+    def _terms(self) -> LandTerms:
+        return LandTerms(
+            ids=(self._run.id,),
+            onto=self._onto.value.strip() or None,
+            branch=self._branch.value.strip() or None,
+            pr=self._pr.value,
+            force=self._force.value,
+            messages={self._run.id: self._message.text},
+        )
+
+    def _effect(self) -> str:
+        """Names the branch. git is asked again only when a field about it has changed."""
+        terms, env = self._terms(), git_variables(self._operator.env)
+        if (key := (terms.onto, terms.branch, terms.pr)) not in self._effects:
+            self._git = self._git or Git(required_root(Path(self._run.cwd or ""), env), env)
+            target = choose_target(self._git, terms.onto, terms.new_branch)
+            where = f"the new branch {target.name}" if terms.new_branch else target.name
+            pushed = " It is then pushed." if terms.pr else ""
+            self._effects[key] = f"One commit goes on {where}, once the checks pass there.{pushed}"
+        return self._effects[key]
