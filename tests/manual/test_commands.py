@@ -21,7 +21,10 @@ FILES = [example("guides/scripting", "yaml"), example("guides/plans", "yaml")]
 GUIDES = [
     *examples("guides/scripting", "sh"),
     *examples("guides/reviews", "sh"),
-    *(example("guides/changes", "sh", words) for words in ("undo quantity", "routedeck clean")),
+    *(
+        example("guides/changes", "sh", words)
+        for words in ("undo quantity", "routedeck land", "routedeck clean")
+    ),
     *examples("guides/routing", "sh"),
     *examples("guides/plans", "sh"),
 ]
@@ -52,7 +55,8 @@ def scripted(seen):
 def make_shop(sandbox):
     (sandbox.project / "page.png").write_bytes(b"\x89PNG\r\n\x1a\n")
     reader.put_on_path(sandbox, "pytest", "echo a stand-in for the tests of a project")
-    commit = "git add .; git -c user.name=a -c user.email=a@b commit -m a"
+    (sandbox.user / ".gitconfig").write_text("[user]\nname = a\nemail = a@b\n")
+    commit = "git add .; git commit -m a"
     history = f"git init -b main; {commit}; git switch -c work; echo 1 > cart.py; {commit}"
     subprocess.run(["sh", "-ec", history], env=sandbox.env, cwd=sandbox.project, check=True)
     (sandbox.project / "cart.py").write_text("2\n")

@@ -11,7 +11,19 @@ from routedeck.tui.console.widgets.bars import Button, Sides, key_hint
 from routedeck.tui.display.layout import formats, glyphs
 from routedeck.tui.display.layout.text import Line, Span, joined
 
-_OFTEN = ["mend", "diff", "land", "apply", "discard", "undo", "review", "send", "resume", "launch", "edit"]
+_OFTEN = [
+    "mend",
+    "diff",
+    "land",
+    "apply",
+    "discard",
+    "undo",
+    "review",
+    "send",
+    "resume",
+    "launch",
+    "edit",
+]
 _OFTEN += ["cancel", "probe"]
 _ABOUT_ROUTES = ["probe_all", "attest", "setup", "configure"]
 _SELDOM = ["complete", "fork", "attach", "revoke", "forget", "export"]

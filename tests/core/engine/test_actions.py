@@ -19,10 +19,10 @@ REQUESTS = {
 @pytest.mark.parametrize(
     ("worktree", "steps", "offered"),
     [
-        (False, [], {"send", "fork", "review", "undo"}),
+        (False, [], {"send", "fork", "review", "undo", "land"}),
         (False, ["undo"], {"send", "fork", "apply"}),
         (False, ["clean"], {"fork"}),
-        (True, ["apply"], {"fork", "review", "undo"}),
+        (True, ["apply"], {"fork", "review", "undo", "land"}),
         (True, ["apply", "undo"], {"fork", "apply"}),
         (True, ["discard"], {"fork", "apply"}),
     ],

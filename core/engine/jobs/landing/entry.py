@@ -48,7 +48,9 @@ class Entry:
         self.review_state = review_state(journal, services.home, review)
         judged = [cycle.review for cycle in review.cycles[-1:]] if review else []
         self.reviewers = [journal.require(Run, name) for name in judged]
-        refusal = why_not_ready(self.name, run.check_state, self.review_state, review and review.id)
+        refusal = why_not_ready(
+            self.name, run.check_state, self.review_state, review.id if review else None
+        )
         if not refusal and run.state != "COMPLETED" and run.decision != "kept":
             message = f"{self.name} is not ready: its last turn did not complete."
             refusal = Refusal("NOT_COMPLETED", message, Fix("show", self.name))
