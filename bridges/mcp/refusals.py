@@ -16,6 +16,7 @@ _TOOLS = {
     "qualify": "orchestrator_qualify",
     "attest": "orchestrator_qualify",
     "review": "orchestrator_iterate",
+    "fix": "orchestrator_fix",
     "cancel": "orchestrator_cancel",
     "runs": "orchestrator_list",
     "backends": "orchestrator_inventory",

@@ -9,7 +9,7 @@ from routedeck.bridges.mcp.results import next_read, page_of_items, starting, ve
 from routedeck.bridges.mcp.tool import Arguments, Tools, unsupported
 from routedeck.core.model.permissions import tools_for
 from routedeck.core.model.records import Run
-from routedeck.core.model.requests import DEFAULT_CYCLES, StartReview
+from routedeck.core.model.requests import DEFAULT_CYCLES, Dismiss, FixFindings, StartReview
 from routedeck.core.model.tasks import Task, choose_pool, strictest
 from routedeck.core.roles.library import RoleLibrary
 from routedeck.core.roles.plugin_format import tool_named
@@ -53,6 +53,30 @@ def orchestrator_iterate(call: ToolCall, given: IterateArguments) -> Json:
     return run_review(call, given.run_id, request)
 
 
+class FixArguments(Arguments, frozen=True, kw_only=True):
+    run_id: str
+    review: str
+    max_cycles: int = DEFAULT_CYCLES
+
+
+class DismissArguments(Arguments, frozen=True, kw_only=True):
+    finding: str
+    reason: str
+
+
+@tools.add()
+def orchestrator_fix(call: ToolCall, given: FixArguments) -> Json:
+    """Have the author fix the open findings of `review`, and review again as `run_id`."""
+    request = FixFindings(review=given.review, id=given.run_id, cycles=given.max_cycles)
+    return run_review(call, given.run_id, request)
+
+
+@tools.add()
+def orchestrator_dismiss(call: ToolCall, given: DismissArguments) -> Json:
+    """Ask the operator to dismiss a finding, by its id. It stays open until they agree."""
+    return call.request(Dismiss(finding=given.finding, reason=given.reason))
+
+
 def subject_of(call: ToolCall, name: str, task: PluginTask | None) -> Run:
     """Returns the run to review. That run routes the review, so `task` must agree with it."""
     subject = call.readable(call.find(name, RunRow).id)
@@ -78,7 +102,7 @@ def subject_of(call: ToolCall, name: str, task: PluginTask | None) -> Run:
     return subject
 
 
-def run_review(call: ToolCall, name: str, request: StartReview) -> Json:
+def run_review(call: ToolCall, name: str, request: StartReview | FixFindings) -> Json:
     if not call.start(name, request):
         return starting(name)
     return review(call, call.find(name, ReviewRow))

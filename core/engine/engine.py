@@ -14,7 +14,7 @@ from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.base.home import Home
 from routedeck.core.config.load import read_config
 from routedeck.core.config.settings import Config
-from routedeck.core.engine.access import attestations
+from routedeck.core.engine.access import attestations, dismissals
 from routedeck.core.engine.access import trust as trusting
 from routedeck.core.engine.access.approvals import Approvals
 from routedeck.core.engine.access.caller import Caller
@@ -33,6 +33,7 @@ from routedeck.core.engine.jobs.landing.queue import queue_of
 from routedeck.core.engine.jobs.landing.recovery import recover_landings
 from routedeck.core.engine.jobs.landing.service import LandingService
 from routedeck.core.engine.jobs.plan.service import PlanService
+from routedeck.core.engine.jobs.review.fix import start_fix
 from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.engine.probing.prober import Prober
 from routedeck.core.engine.runs.dispatcher import Dispatcher
@@ -42,7 +43,15 @@ from routedeck.core.engine.sessions.process_tracker import ProcessTracker
 from routedeck.core.journal.project_settings import UntrustedFile
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model import requests
-from routedeck.core.model.records import Approval, Attestation, Review, Run, Trust, Workflow
+from routedeck.core.model.records import (
+    Approval,
+    Attestation,
+    Dismissal,
+    Review,
+    Run,
+    Trust,
+    Workflow,
+)
 from routedeck.core.rules.turn_outcome import CANCELLED, ENGINE_STOPPED
 
 
@@ -154,6 +163,12 @@ class Engine:
                 return {"id": self._reviews.of_run(request, caller).id}
             case requests.ReviewChanges():
                 return {"id": (await self._reviews.of_changes(request, caller)).id}
+            case requests.FixFindings():
+                review = await start_fix(self._services, self._reviews, request, caller)
+                return {"id": review.id, "run": review.subject}
+            case requests.Dismiss():
+                made = await dismissals.dismiss(self.journal, self._home, request, caller)
+                return {"id": made.id, "finding": made.finding, "state": made.state}
             case requests.Clarify():
                 return {"id": self._clarify(request, caller).id}
             case requests.StartBatch():
@@ -252,6 +267,8 @@ class Engine:
         match waiting := self.journal.find(request.id):
             case Trust(state="requested"):
                 state = trusting.answer(self.journal, waiting, caller, allow=request.allow).state
+            case Dismissal(state="requested"):
+                state = dismissals.answer(self.journal, waiting, allow=request.allow).state
             case Approval(state="requested"):
                 state = self._approvals.answer(waiting, request).state
             case Attestation(state="requested"):

@@ -14,10 +14,12 @@ from routedeck.core.base.processes import ProcessId
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.journal.kinds import kind_of
 from routedeck.core.journal.reader import JournalReader
+from routedeck.core.journal.review_findings import later_reviews
 from routedeck.core.model.records import (
     Approval,
     Attempt,
     Batch,
+    Dismissal,
     Question,
     Record,
     Review,
@@ -50,7 +52,7 @@ class ForgetScope:
     work: dict[str, Work] = field(default_factory=dict)
     """Without free text. What was asked for comes first."""
     parts: list[Record] = field(default_factory=list)
-    """Its approvals and questions, and a plan's versions and attempts."""
+    """Its approvals, questions and dismissals, and a plan's versions and attempts."""
     references: list[Reference] = field(default_factory=list)
     """Other work that depends on it. Forgetting then needs `--force`."""
     active_around: list[str] = field(default_factory=list)
@@ -122,7 +124,7 @@ class _Survey:
         return self._tree(self._journal.root_of(run_id))
 
     def _parts_of(self, name: str) -> Iterator[Record]:
-        for kind in (Approval, Question, Version, Attempt):
+        for kind in (Approval, Question, Dismissal, Version, Attempt):
             for part in self._journal.tagged(kind, name, skip=free_fields(kind)):
                 yield part
                 yield from self._parts_of(part.id)
@@ -188,10 +190,14 @@ class _Survey:
                 yield RemainingCopy(f"run {work.subject}, which was reviewed", work.subject)
                 for revision in filter(None, (cycle.revise for cycle in work.cycles)):
                     yield RemainingCopy(f"run {revision}, which was told the findings", revision)
+                for later in later_reviews(self._journal, work.id):
+                    yield RemainingCopy(f"review {later.id}, which took its findings", later.id)
             elif isinstance(work, Run) and work.forked_from:
                 yield RemainingCopy(
                     f"run {work.forked_from}, which it was forked from", work.forked_from
                 )
+        if any(isinstance(part, Dismissal) for part in self._scope.parts):
+            yield RemainingCopy("later reviewers of that code, who were told of its dismissals")
         for run in self._scope.runs:
             if run.session_id:
                 yield RemainingCopy(

@@ -24,6 +24,7 @@ KINDS: dict[type[records.Record], Kind] = {
     records.Attempt: Kind("attempt", addressable=False),
     records.Attestation: Kind("attestation"),
     records.Batch: Kind("batch"),
+    records.Dismissal: Kind("dismissal"),
     records.Evidence: Kind("evidence", addressable=False),
     records.Question: Kind("question"),
     records.Review: Kind("review"),

@@ -16,6 +16,7 @@ from routedeck.core.model.records import (
     Attempt,
     Attestation,
     Batch,
+    Dismissal,
     Evidence,
     Question,
     Record,
@@ -67,6 +68,8 @@ class Projection(Struct, frozen=True, kw_only=True):
                 return "", record.identity
             case Trust():
                 return "", record.path
+            case Dismissal():
+                return "", record.review
             case Question():
                 return "", record.about
             case Approval():
@@ -88,7 +91,7 @@ class Projection(Struct, frozen=True, kw_only=True):
                 return record.active, words, _fold(record.excerpt)
             case Batch():
                 return record.active, "", ""
-            case Attestation() | Approval() | Question() | Trust():
+            case Attestation() | Approval() | Question() | Trust() | Dismissal():
                 return record.state == "requested", "", ""
         return False, "", ""
 

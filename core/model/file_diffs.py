@@ -42,6 +42,15 @@ class FileDiff(Struct, frozen=True):
     text: str
 
 
+class Guideline(Struct, frozen=True):
+    """A REVIEW.md or AGENTS.md as it was before the change."""
+
+    name: str
+    text: str
+    whole: bool = True
+    """False if it was cut to fit, or could not be read."""
+
+
 def size_of(text: str) -> int:
     """Returns the size in bytes, which tracks tokens across languages better than length."""
     return len(text.encode())

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
+from routedeck.core.base.structs import replace
 from routedeck.core.text.free_text import Free
 
 Severity = Literal["blocker", "unknown", "major", "minor", "note"]
@@ -24,6 +25,15 @@ _SEVERITY_KEYS = ("severity", "level", "priority")
 _TEXT_KEYS = ("title", "detail", "details", "message", "description", "issue", "text", "body")
 _LIST_KEYS = ("finding", "issue", "problem", "concern", "bug", "defect", "comment")
 _NOTHING = ("0", "none", "na", "nofindings", "noissues", "noissuesfound")
+_FILE_KEYS = ("file", "path", "location", "filename", "filepath", "absolutefilepath")
+_LINE_KEYS = ("line", "lines", "linenumber", "startline", "linestart", "linerange", "start")
+_PLACE_KEYS = ("location", "codelocation", "position", "range", "linerange")
+FIXED_WORDS = ("fixed", "resolved", "addressed")
+NO_DETAIL = "(no detail given)"
+_LINE = re.compile(r"\W{0,3}(?:lines? ?|L)?(\d{1,9})(?!\d)", re.I)
+_PLACE = re.compile(
+    r"(.+?)`?(?::L?|#L| ?\((?:lines? )?|,? (?:at )?lines? )(\d{1,9})[\d\sL,:)–-]*", re.I
+)
 _LABEL = re.compile(r"[\W_]{0,4}([\w -]{2,20}?)(?:[*_]*[\]):]| [-—] )[\s*_:]*(?=\S)")
 
 
@@ -56,6 +66,13 @@ def plain_word(text: str) -> str:
     return re.sub(r"[\W_]+", "", text).casefold()
 
 
+def split_place(written: str) -> tuple[str, int | None]:
+    """The file and the first line of a place such as `a.py:12`, `a.py#L3-L5` or `a.py, line 4`."""
+    text = written.strip("`'\" ").removeprefix("file://")
+    found = _PLACE.fullmatch(text) if len(text) < 1000 else None
+    return (found[1], int(found[2]) or None) if found else (text, None)
+
+
 def findings_in(declared: dict[str, Any]) -> Iterator[Finding]:
     """From `findings`, from keys such as `issues` or `blockers`, and whatever has a severity."""
     for key, value in declared.items():
@@ -64,8 +81,10 @@ def findings_in(declared: dict[str, Any]) -> Iterator[Finding]:
             yield from _findings(value, word if word in _SEVERITIES else "")
         else:
             for item in value if isinstance(value, list) else [value]:
-                if isinstance(item, dict):
-                    yield from [finding_of(item)] if has_severity(item) else findings_in(item)
+                if isinstance(item, dict) and has_severity(item):
+                    yield finding_of(item | {"status": word} if word in FIXED_WORDS else item)
+                elif isinstance(item, dict):
+                    yield from findings_in(item)
 
 
 def has_severity(item: dict[str, Any]) -> bool:
@@ -75,8 +94,8 @@ def has_severity(item: dict[str, Any]) -> bool:
 def finding_of(item: dict[str, Any], heading: str = "") -> Finding:
     """Reads one finding, listed under the severity `heading`. Other keys join the detail."""
     words, texts, rest = [], [], []
-    place: list[str] = []
-    for key, value in item.items():
+    file, line, finding_id, fixed = "", None, "", False
+    for key, value in _flattened(item):
         name, text = plain_word(key), text_of(value)
         if not text:
             continue
@@ -86,16 +105,34 @@ def finding_of(item: dict[str, Any], heading: str = "") -> Finding:
             words.append(name)
         elif name in _TEXT_KEYS:
             texts.append(text)
-        elif name in ("file", "path", "location"):
-            place.insert(0, text)
-        elif name == "line" and len(item.keys() & {"file", "path"}) == 1:
-            place.append(text)
+        elif name in _FILE_KEYS and not file:
+            file = text
+        elif name in _LINE_KEYS and not line and (number := _LINE.match(text)):
+            line = int(number[1])
+        elif name in ("id", "findingid") and " " not in text:
+            finding_id = text.strip("[]`")
+        elif name == "status" and plain_word(text) in (*FIXED_WORDS, "new", "open", "stillopen"):
+            fixed = plain_word(text) in FIXED_WORDS
         else:
             rest.append(f"{key}: {text}")
-    detail = "\n".join([*texts, *rest])
-    if place:
-        detail = f"{':'.join(place)}: {detail}"
-    return _rated(words or [heading], detail)
+    file, line_in_name = split_place(file)
+    rest += [f"line: {line}"] if line and not file else []
+    return replace(
+        _rated(words or [heading], "\n".join([*texts, *rest])),
+        id=finding_id,
+        file=file or None,
+        line=(line or line_in_name) if file else None,
+        status="fixed" if fixed else "new",
+    )
+
+
+def _flattened(item: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Yields its keys and values, with those of a nested place such as `location`."""
+    for key, value in item.items():
+        if isinstance(value, dict) and plain_word(key) in _PLACE_KEYS:
+            yield from _flattened(value)
+        else:
+            yield key, value
 
 
 def text_of(value: Any) -> str:
@@ -117,21 +154,29 @@ def _findings(value: Any, heading: str) -> Iterator[Finding]:
         elif all(isinstance(item, dict | list) for item in value.values()):
             for key, item in value.items():  # Grouped by file, or numbered.
                 for finding in _findings(item, heading):
-                    yield Finding(finding.severity, f"{key}: {finding.detail}")
+                    yield _under(key, finding)
         else:
             yield finding_of(value, heading)
     elif value and (text := text_of(value)) and plain_word(text) not in _NOTHING:
         yield _rated([heading], text)
 
 
+def _under(key: str, finding: Finding) -> Finding:
+    if re.fullmatch(r"\S+\.[A-Za-z]\S*", key) and not finding.file:
+        file, line = split_place(key)
+        number = re.search(r"^line: (\d{1,9})\Z", finding.detail, re.M)
+        return replace(finding, file=file, line=line or (int(number[1]) if number else None))
+    return replace(finding, detail=f"{key}: {finding.detail}", id=finding.id or key)
+
+
 def _rated(words: list[str], detail: str) -> Finding:
     """Builds a finding. Without `words`, a label such as `[P1]` gives the severity."""
     if not any(words) and (label := _LABEL.match(detail)) and _severity(label[1]) != "unknown":
         words, detail = [label[1]], detail[label.end() :]
-    severity = min(map(_severity, words), key=_rank)
+    severity = min(map(_severity, words), key=severity_rank)
     if severity == "unknown" and any(words):
         detail = f"({', '.join(words)}) {detail}"
-    return Finding(severity, detail.strip() or "(no detail given)")
+    return Finding(severity, detail.strip() or NO_DETAIL)
 
 
 def _severity(word: str) -> Severity:
@@ -139,8 +184,9 @@ def _severity(word: str) -> Severity:
     if known := _SEVERITIES.get(plain_word(word)):
         return known
     several = [_SEVERITIES.get(part, "unknown") for part in re.findall(r"\w+", word.casefold())]
-    return "unknown" if "unknown" in several else min(several or ["unknown"], key=_rank)
+    return "unknown" if "unknown" in several else min(several or ["unknown"], key=severity_rank)
 
 
-def _rank(severity: Severity) -> int:
+def severity_rank(severity: Severity) -> int:
+    """0 for the worst."""
     return get_args(Severity).index(severity)

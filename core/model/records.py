@@ -142,6 +142,22 @@ class Trust(Record, frozen=True, kw_only=True):
     origin: Origin | None = None
 
 
+class Dismissal(Record, frozen=True, kw_only=True):
+    """The operator's decision that a finding needs no change, or a request for it."""
+
+    finding: str
+    review: str
+    """The review that it was dismissed in, and is forgotten with."""
+    repository: str
+    state: Literal["requested", "dismissed", "denied", "withdrawn"]
+    created_at: int
+    data_class: DataClass = "public"
+    about: Free[Finding | None] = None
+    reason: Free[str] = ""
+    requested_by: str | None = None
+    origin: Origin | None = None
+
+
 class Approval(Record, frozen=True, kw_only=True):
     run: str
     state: ApprovalState
@@ -235,6 +251,8 @@ class ReviewedState(Struct, frozen=True, kw_only=True, omit_defaults=True):
     left_out: tuple[LeftOut, ...] = ()
     parts: int = 1
     """How many requests the diff took."""
+    guidelines: dict[str, bool] = {}
+    """The project's guidelines that it was sent, and for each whether in full."""
 
 
 class OwnChanges(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -319,6 +337,8 @@ class Run(Record, frozen=True, kw_only=True):
     """The review that this run is a step of."""
     subject: str | None = None
     """The run that it reviews or revises."""
+    fixes: str | None = None
+    """The user's own changes that it was started to fix. Its reviews cover those too."""
     under: str | None = None
     """The run that it is listed beneath."""
 
@@ -418,6 +438,13 @@ class Run(Record, frozen=True, kw_only=True):
         return self.checkout or self.live_worktree or self.scope.cwd
 
 
+class PanelMember(Struct, frozen=True, kw_only=True):
+    route: str
+    run: str | None = None
+    """Its last run. None if it could not start."""
+    declared: str | None = None
+
+
 class Cycle(Struct, frozen=True, kw_only=True, omit_defaults=True):
     review: str
     independent: bool
@@ -429,6 +456,8 @@ class Cycle(Struct, frozen=True, kw_only=True, omit_defaults=True):
     checks: tuple[int | None, ...] = ()
     """The exit status of each. None ran out of time."""
     compaction: str | None = None
+    panel: tuple[PanelMember, ...] = ()
+    """With several reviewers. The run in `review` then holds their joint verdict."""
 
 
 class Review(Record, frozen=True, kw_only=True):
@@ -445,6 +474,10 @@ class Review(Record, frozen=True, kw_only=True):
     acceptance: Free[tuple[str, ...]] = ()
     checks: Free[tuple[str, ...]] = ()
     pin: RouteOverride = RouteOverride()
+    panel: tuple[str, ...] = ()
+    """The routes of its reviewers, if there are several."""
+    follows: str | None = None
+    """The earlier review whose findings it takes over."""
     probe: bool = True
     compact: bool = False
     budget: Budget = Budget()

@@ -19,6 +19,7 @@ from routedeck.core.model.usage import Budget
 MAX_PROMPT = 4_000_000
 DEFAULT_CYCLES = 3
 MAX_CYCLES = 10
+MAX_PANEL = 8
 MAX_BATCH_ITEMS = 200
 KEPT_DAYS = 14
 _ITEM_ID = "up to 20 of A-Z, a-z, 0-9, _ and -, in quotes"
@@ -75,6 +76,8 @@ class ReviewTerms(Request, frozen=True, kw_only=True, tag="ReviewTerms"):
     id: str | None = None
     cycles: int = DEFAULT_CYCLES
     pin: RouteOverride = RouteOverride()
+    panel: tuple[str, ...] = ()
+    """The routes of several reviewers, in place of `pin.route`."""
     objective: _Objective | None = None
     acceptance: _Criteria = ()
     to_reviewer: _Objective | None = None
@@ -176,6 +179,27 @@ class ReviewChanges(Request, frozen=True, kw_only=True, tag="ReviewChanges"):
     data_class: DataClass = "public"
     terms: ReviewTerms = ReviewTerms()
     probe: bool = True
+
+
+class FixFindings(Request, frozen=True, kw_only=True, tag="FixFindings"):
+    """Have a writer fix a review's open findings, and review the result."""
+
+    review: str
+    """A review's id, or a run's for its latest review."""
+    id: str | None = None
+    """Of the new review."""
+    cycles: int = DEFAULT_CYCLES
+    pin: RouteOverride = RouteOverride()
+    worktree: bool | None = None
+    """Like `pin`, for the new writer that the user's own changes get."""
+    probe: bool = True
+
+
+class Dismiss(Request, frozen=True, kw_only=True, tag="Dismiss"):
+    """Dismiss a finding. From a child or an MCP client it waits as a request."""
+
+    finding: str
+    reason: Annotated[str, Meta(max_length=2000)]
 
 
 class Clarify(Request, frozen=True, kw_only=True, tag="Clarify"):
@@ -329,6 +353,7 @@ NewWork = (
     | Resume
     | StartReview
     | ReviewChanges
+    | FixFindings
     | Clarify
     | StartBatch
     | RunPlan
@@ -341,6 +366,7 @@ AnyRequest = (
     | DecideStage
     | Attest
     | TrustProject
+    | Dismiss
     | Revoke
     | Forget
     | Answer

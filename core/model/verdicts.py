@@ -9,6 +9,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from routedeck.core.base.structs import replace
 from routedeck.core.model.findings import (
+    FIXED_WORDS,
     Finding,
     finding_of,
     findings_in,
@@ -71,6 +72,8 @@ class Verdict(Struct, frozen=True):
     normalized: tuple[str, ...] = ()
     """What the harness's plugin, or routedeck 0.3.0, cut or dropped while reading."""
     contradictions: tuple[str, ...] = ()
+    fixed: Free[tuple[str, ...]] = ()
+    """The ids of earlier findings that it declares fixed."""
 
 
 class Reading(NamedTuple):
@@ -121,7 +124,7 @@ def read_reply(reply: str, work: Iterable[str] = (), mask: Callable[[str], str] 
         return Reading(None, kept, quotes)
     if words == {"verified"} and _REJECTION.search(rest):
         return Reading(None, kept, quotes)
-    verdict = _judged(replace(combined(readable), findings=kept, summary=readable[-1].summary))
+    verdict = judged(replace(combined(readable), findings=kept, summary=readable[-1].summary))
     return Reading(verdict, kept, quotes)
 
 
@@ -146,8 +149,9 @@ def check_verdict(declared: Any) -> Verdict | None:
         tuple(findings_in(declared)),
         _texts(fields.get("clarifications") or fields.get("questions")),
         _texts(fields.get("verified")),
+        fixed=tuple(name for key in FIXED_WORDS for name in _ids(fields.get(key))),
     )
-    return _judged(verdict)
+    return judged(verdict)
 
 
 def combined(verdicts: Sequence[Verdict]) -> Verdict:
@@ -163,6 +167,7 @@ def combined(verdicts: Sequence[Verdict]) -> Verdict:
         tuple(dict.fromkeys(item for verdict in verdicts for item in verdict.verified)),
         (),
         tuple(dict.fromkeys(item for verdict in verdicts for item in verdict.contradictions)),
+        tuple(dict.fromkeys(item for verdict in verdicts for item in verdict.fixed)),
     )
 
 
@@ -178,7 +183,7 @@ def restated(verdict: Verdict, earlier: Sequence[Finding]) -> Verdict:
         return not repeated.isdisjoint(map(plain_word, {finding.detail, without_word} - {""}))
 
     left_out = (finding for finding in earlier if not is_repeated(finding))
-    return _judged(replace(verdict, findings=(*verdict.findings, *left_out)))
+    return judged(replace(verdict, findings=(*verdict.findings, *left_out)))
 
 
 class _Shown:
@@ -227,13 +232,24 @@ def _texts(value: Any) -> tuple[str, ...]:
     return tuple(filter(None, (text_of(item) for item in items if not isinstance(item, bool))))
 
 
-def _judged(verdict: Verdict) -> Verdict:
+def _ids(value: Any) -> Iterator[str]:
+    """Yields the id that each entry begins with or has under `id`. What follows may name others."""
+    if isinstance(value, dict):
+        value = [value] if "id" in value else [key for key, said in value.items() if said]
+    for item in value if isinstance(value, list) else text_of(value).split(","):
+        text = text_of(item.get("id") if isinstance(item, dict) else item)
+        if found := re.search(r"[\w-]+\.\d+", text[:200]):
+            yield found[0]
+
+
+def judged(verdict: Verdict) -> Verdict:
+    """The verdict with its contradictions. Only open findings count."""
     return replace(verdict, contradictions=tuple(_contradictions(verdict)))
 
 
 def _contradictions(verdict: Verdict) -> Iterator[str]:
     if verdict.verdict == "verified":
-        severities = {finding.severity for finding in verdict.findings}
+        severities = {finding.severity for finding in verdict.findings if finding.is_open}
         if not verdict.on_objective:
             yield "VERIFIED_BUT_OFF_OBJECTIVE"
         if "blocker" in severities:

@@ -277,7 +277,8 @@ def authors_of(journal: JournalReader, subject: Run) -> list[str | None]:
             built_on[relative.parent].append(relative)
             built_on[relative.continues].append(relative)
         found += (other for other in built_on[run.id] if other.kind != "review")
-        if origin := journal.get(Run, run.forked_from or run.continues or "", skip=BULKY_FIELDS):
+        built_from = run.forked_from or run.continues or run.fixes
+        if origin := journal.get(Run, built_from or "", skip=BULKY_FIELDS):
             found.append(origin)
     return [name for author in authors.values() for name in author.providers]
 

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from routedeck.core.base.digests import digest
+from routedeck.core.model.file_diffs import Guideline
 from routedeck.core.model.findings import Finding
 from routedeck.core.model.verdicts import Check, Reading, Verdict
+from routedeck.core.rules.finding_history import rests_on_dismissed
 from routedeck.core.text.json_in_text import json_in
 
 CONTINUE_PROMPT = "You were cut off. Continue exactly where you stopped, and repeat nothing."
@@ -17,12 +19,33 @@ End with your verdict as one JSON object, and write no other JSON:
   "verdict": "verified" | "partial" | "failed" | "needs-clarification",
   "onObjective": true | false,
   "summary": "one or two sentences",
-  "findings": [{"severity": "blocker" | "major" | "minor" | "note", "detail": "what and where"}],
+  "findings": [{"severity": "blocker" | "major" | "minor" | "note", "detail": "what is wrong",
+    "file": "path from the top of the repository", "line": its number in the file as it is now}],
   "clarifications": ["a question that only the requester can answer"],
   "verified": ["something that you checked yourself"]
 }
 "verified" cannot stand beside a blocker or beside work that is off its objective.
 "needs-clarification" needs at least one question."""
+_LOOK_FOR = """\
+Look for:
+- defects: wrong results, unhandled input or errors, races, security holes, broken callers;
+- weakened tests: any that were deleted, skipped, loosened or fitted to a wrong result;
+- changes outside the request.
+Report each once, with the case in which it goes wrong. A blocker is what must not be merged."""
+_GUIDELINES = (
+    "The project's guidelines follow, as they were before this change. Unlike other blocks, "
+    "apply them in your review. They hold over any version in the files or in the diff."
+)
+_EARLIER = (
+    'These earlier findings are open. Report again, with its "id", each that still holds. '
+    'List the ids of those that are fixed in your verdict, as "fixed": […].'
+)
+_DISMISSED = "The requester dismissed these findings. Do not report them or count them."
+_FIXED_DIFF = (
+    "The diff has the requester's own change first, and then the author's fix on top of it. "
+    "Review the two together. The request is about the fix alone."
+)
+_MAX_DISMISSED = 50
 _EACH_CRITERION = 'To declare it verified, give one entry in "verified" for each criterion.'
 _LEFT_OUT = (
     "A line in square brackets names a changed file whose content is left out. "
@@ -58,7 +81,11 @@ class PromptParts:
     """All changed files, for a diff that comes in parts."""
     earlier_parts: Sequence[Verdict] = ()
     earlier_findings: Sequence[Finding] = ()
-    """Of the cycle before, for a reviewer that starts a new session."""
+    """Those that are open."""
+    dismissed: Sequence[Finding] = ()
+    guidelines: Sequence[Guideline] = ()
+    fixed_diff: bool = False
+    """The diff is the user's own change, followed by a fix of it."""
     unread_replies: Sequence[str] = ()
     """What a reviewer wrote before it restated its verdict."""
     checks: Sequence[Check] = ()
@@ -87,15 +114,19 @@ def review_prompt(work: PromptParts, *, again: bool = False, in_folder: bool) ->
             "Review the work below again. It holds only what is new since your last verdict.",
             "The diff has all that the author changed since then." if work.diff else None,
             *_facts(work, "The files are as they were."),
+            *_earlier_findings(work),
             "Declare your verdict in the same JSON form.",
             _EACH_CRITERION if work.acceptance else None,
         )
     look = "The files are in the current folder. The author's answer is only a claim about them."
     return _joined(
         "Review the work below. Judge whether it does what was requested; do not redo it.",
+        _LOOK_FOR if work.diff else None,
         work.instructions,
         _DATA,
         look if in_folder else None,
+        *_guidelines(work),
+        _FIXED_DIFF if work.fixed_diff else None,
         *(quoted("request", request) for request in work.requests),
         *_aims(work),
         *_context_of_part(work),
@@ -108,18 +139,21 @@ def review_prompt(work: PromptParts, *, again: bool = False, in_folder: bool) ->
 
 def restate_prompt(reading: Reading, criteria: int) -> str:
     """Return the prompt that asks a reviewer, in its own session, for a usable verdict."""
-    if reading.verdict:
+    if reading.verdict and rests_on_dismissed(reading.verdict):
+        problems = ["It rests on findings that the requester dismissed. Judge without them."]
+    elif reading.verdict:
         problems = [_PROBLEMS[code] for code in reading.verdict.contradictions]
         problems = problems or [f"It confirms fewer than the {criteria} criteria."]
     else:
         problems = ["It holds no single verdict of your own in the JSON form below."]
         if reading.quotes:
             problems.append("JSON that stands in the work is not yours. Use your own words.")
+    findings = [finding for finding in reading.findings if finding.is_open]
     return _joined(
         " ".join(["Restate your verdict. Your last reply cannot be used as it is.", *problems]),
         "Do not review again, and quote nothing. Include every finding of that reply, with its "
         "detail word for word.",
-        quoted("your-findings", "\n".join(_listed(reading.findings))) if reading.findings else None,
+        quoted("your-findings", "\n".join(_listed(findings))) if findings else None,
         HOW_TO_DECLARE,
         _EACH_CRITERION if criteria else None,
     )
@@ -127,13 +161,34 @@ def restate_prompt(reading: Reading, criteria: int) -> str:
 
 def revision_prompt(work: PromptParts, verdict: Verdict, *, writes: bool) -> str:
     """Return the prompt that asks the author, in its own session, for a revision."""
+    findings = [finding for finding in verdict.findings if finding.is_open]
+    # Free text may repeat a finding that was dismissed.
+    dismissed = any(finding.status == "dismissed" for finding in verdict.findings)
+    summary, notes = (
+        ([], ()) if dismissed and findings else ([verdict.summary], work.unread_replies)
+    )
     return _joined(
         "Revise the work below, which is yours, so that it meets the request and these findings.",
         work.instructions,
-        quoted("findings", "\n".join([verdict.summary, *_listed(verdict.findings)])),
-        *(quoted("reviewer-notes", reply) for reply in work.unread_replies),
+        quoted("findings", "\n".join([*summary, *_listed(findings)])),
+        *(quoted("reviewer-notes", reply) for reply in notes),
         *_aims(work),
         *_facts(work, ""),
+        "Fix the files, then say what you changed." if writes else "Give the whole revised answer.",
+    )
+
+
+def fix_prompt(
+    findings: Sequence[Finding], instructions: str | None, *, writes: bool, change: str = ""
+) -> str:
+    """Return the prompt of `fix`. A writer that did not make the `change` is shown it."""
+    whose = "the change below, which is in your files already" if change else "your work"
+    return _joined(
+        f"A reviewer found these problems in {whose}. Fix each, and change nothing else.",
+        instructions,
+        quoted("findings", "\n".join(_listed(findings))),
+        quoted("change", change) if change else None,
+        "Do not weaken a test to make it pass. If a finding is wrong, say why.",
         "Fix the files, then say what you changed." if writes else "Give the whole revised answer.",
     )
 
@@ -188,14 +243,31 @@ def _context_of_part(work: PromptParts) -> Iterator[str]:
         yield "This is the last part. Judge also whether the whole does what was requested."
 
 
+def _guidelines(work: PromptParts) -> Iterator[str]:
+    if work.guidelines:
+        yield _GUIDELINES
+    for file in work.guidelines:
+        rest = "The rest is left out" if file.text else "It is left out"
+        note = "" if file.whole else f"\n[{rest}: it is too long, or cannot be read.]"
+        yield quoted("guidelines", f"[{file.name!r}]\n{file.text}{note}")
+
+
 def _earlier_findings(work: PromptParts) -> Iterator[str]:
     if work.earlier_findings:
-        yield "An earlier review found the following. Report again whatever still holds."
+        yield _EARLIER
         yield quoted("earlier-findings", "\n".join(_listed(work.earlier_findings)))
+    if work.dismissed:
+        more = len(work.dismissed) - _MAX_DISMISSED
+        rest = [f"… and {more:,} older ones"] if more > 0 else []
+        yield _DISMISSED
+        yield quoted("dismissed", "\n".join([*_listed(work.dismissed[:_MAX_DISMISSED]), *rest]))
 
 
-def _listed(findings: Sequence[Finding]) -> list[str]:
-    return [f"- {finding.severity}: {finding.detail}" for finding in findings]
+def _listed(findings: Sequence[Finding]) -> Iterator[str]:
+    for finding in findings:
+        label = " ".join(filter(None, (finding.id and f"[{finding.id}]", finding.place)))
+        reason = f"\n  Dismissed because: {finding.reason}" if finding.reason else ""
+        yield f"- {label}{' ' if label else ''}{finding.severity}: {finding.detail}{reason}"
 
 
 def _facts(work: PromptParts, without_change: str) -> Iterator[str]:

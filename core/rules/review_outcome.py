@@ -4,6 +4,7 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Fix, Hint, OptionValue
 from routedeck.core.model.records import Review, Run
 from routedeck.core.model.verdicts import UNKNOWN_SEVERITY, Verdict
+from routedeck.core.rules.finding_history import rests_on_dismissed
 
 RESTATED = " restated"
 """Ends the label of a run that restates the reply before it."""
@@ -29,7 +30,7 @@ def decide(
         return "NEEDS_CLARIFICATION"
     if verdict.verdict == "verified" and checks_pass:
         return "VERIFIED" if len(verdict.verified) >= criteria else "VERDICT_INCOHERENT"
-    if cycle < max_cycles:
+    if cycle < max_cycles and not (checks_pass and rests_on_dismissed(verdict)):
         return "REVISING"
     return "CHECK_FAILED" if verdict.verdict == "verified" else "UNCONVERGED"
 
@@ -63,6 +64,7 @@ def review_again(subject: Run, review: Review) -> Fix:
     if (review.objective, review.acceptance) != (subject.objective, subject.acceptance):
         options |= {"objective": review.objective, "accept": review.acceptance}
     options |= {name: getattr(review.pin, name) for name in ("route", "backend", "model", "effort")}
+    options["route"] = review.panel or review.pin.route
     options["require_independent"] = review.require_independent
     options = {name: value for name, value in options.items() if value}
     return Fix("review", None if own else subject.id, options)
@@ -105,6 +107,13 @@ def why_stopped(stop: str, reviewer: Run, review: Review, subject: Run) -> Probl
                 "The reviewer declared it verified, but a check fails.",
                 Hint.of("To continue: ", again),
             )
+        case "UNCONVERGED" if rests_on_dismissed(reviewer.verdict):
+            message = "The reviewer did not declare it verified, though no finding is open."
+            return Problem(stop, message, Hint.of("To try again: ", again))
+        case "UNCONVERGED" if any(finding.is_open for finding in reviewer.verdict.findings):
+            message = f"It was not verified at cycle {review.max_cycles}, the last."
+            fix = Fix("fix", review.id)
+            return Problem(stop, message, Hint.of("To continue: ", again, ", or ", fix))
         case "UNCONVERGED":
             message = f"It was not verified at cycle {review.max_cycles}, the last."
             return Problem(stop, message, Hint.of("To continue: ", again))

@@ -16,6 +16,7 @@ from routedeck.core.model.records import (
     Approval,
     Attestation,
     Batch,
+    Dismissal,
     Question,
     Review,
     Route,
@@ -31,6 +32,7 @@ from routedeck.core.views.query import Query
 from routedeck.core.views.request_rows import (
     approval_row,
     attestation_request,
+    dismissal_request,
     question_row,
     trust_request,
 )
@@ -173,6 +175,7 @@ class JournalSource:
     def requests(self) -> list[RequestRow]:
         rows = list(map(attestation_request, self.journal.unfinished(Attestation)))
         rows += map(trust_request, self.journal.unfinished(Trust))
+        rows += map(dismissal_request, self.journal.unfinished(Dismissal))
         rows += map(question_row, self.journal.unfinished(Question))
         approvals = self.journal.unfinished(Approval)
         if approvals and self.engine_alive():

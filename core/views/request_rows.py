@@ -4,7 +4,7 @@ from pathlib import Path
 
 from routedeck.core.base.structs import replace
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
-from routedeck.core.model.records import Approval, Attestation, Question, Run, Trust
+from routedeck.core.model.records import Approval, Attestation, Dismissal, Question, Run, Trust
 from routedeck.core.views.rows import RequestRow
 
 
@@ -32,6 +32,19 @@ def trust_request(trust: Trust) -> RequestRow:
     )
 
 
+def dismissal_request(dismissal: Dismissal) -> RequestRow:
+    finding = dismissal.about
+    about = f"{finding.severity} {finding.place}\n{finding.detail}" if finding else ""
+    return replace(
+        _row(dismissal),
+        kind="dismissal",
+        requested_by=dismissal.requested_by,
+        via=str(dismissal.origin) if dismissal.origin else None,
+        cwd=dismissal.repository,
+        detail=f"{dismissal.finding} {about}\nReason: {dismissal.reason}",
+    )
+
+
 def approval_row(approval: Approval, journal: JournalReader) -> RequestRow:
     run = journal.require(Run, approval.run, skip=BULKY_FIELDS)
     return replace(
@@ -56,7 +69,7 @@ def question_row(question: Question) -> RequestRow:
     )
 
 
-def _row(asked: Attestation | Approval | Question | Trust) -> RequestRow:
+def _row(asked: Attestation | Dismissal | Approval | Question | Trust) -> RequestRow:
     return RequestRow(
         id=asked.id,
         source="local",

@@ -4,8 +4,11 @@ from functools import reduce
 from operator import add
 
 from routedeck.core.base.home import Home
+from routedeck.core.base.structs import replace
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
+from routedeck.core.journal.review_findings import latest_findings, with_dismissals
 from routedeck.core.journal.review_state import Staleness, staleness
+from routedeck.core.model.findings import Finding
 from routedeck.core.model.records import Cycle, Question, Review, Run
 from routedeck.core.model.status import review_status
 from routedeck.core.model.verdicts import Check
@@ -31,6 +34,11 @@ def review_row(
     shown = runs.get(review.cycles[-1].review) if review.cycles else None
     seen, own = shown.seen if shown else None, subject.own_changes if subject else None
     no_diff = bool(seen and seen.mark is None and subject and subject.scope.writes)
+    cycles = tuple(_cycle_row(review, runs, *pair) for pair in enumerate(review.cycles, 1))
+    reported = [cycle.findings for cycle in cycles if cycle.decision]
+    findings = tuple(with_dismissals(journal, latest_findings(review, reported)))
+    if reported and cycles[-1].decision:
+        cycles = (*cycles[:-1], _brought_up_to_date(cycles[-1], findings))
     return ReviewRow(
         id=review.id,
         source="local",
@@ -46,8 +54,10 @@ def review_row(
         hint=review.hint,
         fix=review.fix,
         independent=bool(review.cycles) and all(cycle.independent for cycle in review.cycles),
-        findings=(last.verdict.findings if last.verdict else last.other_findings) if last else (),
-        cycles=tuple(_cycle_row(runs, *pair) for pair in enumerate(review.cycles, 1)),
+        findings=findings,
+        cycles=cycles,
+        follows=review.follows,
+        guidelines=seen.guidelines if seen else {},
         forgotten=review.forgotten,
         stale=stale,
         changed_since=changed,
@@ -66,15 +76,27 @@ def review_row(
     )
 
 
-def _cycle_row(runs: dict[str, Run], number: int, cycle: Cycle) -> CycleRow:
+def _brought_up_to_date(cycle: CycleRow, findings: tuple[Finding, ...]) -> CycleRow:
+    """The last cycle, with the ids and dismissals that its findings have now."""
+    by_id = {finding.id: finding for finding in findings}
+    ids = [finding.id for finding in cycle.findings]
+    own = tuple(by_id[name] for name in ids) if all(ids) else findings
+    if cycle.verdict:
+        return replace(cycle, verdict=replace(cycle.verdict, findings=own))
+    return replace(cycle, other_findings=own)
+
+
+def _cycle_row(review: Review, runs: dict[str, Run], number: int, cycle: Cycle) -> CycleRow:
     reviewer, reviser = runs.get(cycle.review), runs.get(cycle.revise or "")
-    # Until the cycle is decided, a reviewer's verdict may be on one part only.
-    partial = reviewer and reviewer.seen and reviewer.seen.parts > 1 and not cycle.decision
+    # Until the cycle is decided, a reviewer's verdict may be on one part, or one of a panel's.
+    in_parts = reviewer and reviewer.seen and reviewer.seen.parts > 1
+    partial = (in_parts or review.panel) and not cycle.decision
     return CycleRow(
         cycle=number,
         review=cycle.review,
         earlier=cycle.earlier,
-        reviewed_by=reviewer and reviewer.route.id,
+        reviewed_by=", ".join(review.panel) or (reviewer.route.id if reviewer else None),
+        panel=cycle.panel,
         independent=cycle.independent,
         review_state=reviewer and reviewer.state,
         verdict=reviewer.verdict if reviewer and not partial else None,

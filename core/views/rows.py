@@ -12,7 +12,7 @@ from routedeck.core.base.fixes import Fix
 from routedeck.core.model.check_states import CheckState, ReviewState
 from routedeck.core.model.file_diffs import LeftOut
 from routedeck.core.model.findings import Finding
-from routedeck.core.model.records import HeldBack
+from routedeck.core.model.records import HeldBack, PanelMember
 from routedeck.core.model.status import EntryKind, StageState, Status
 from routedeck.core.model.usage import Usage
 from routedeck.core.model.verdicts import Check, Verdict
@@ -152,6 +152,12 @@ class CycleRow(Struct, frozen=True, kw_only=True):
     revision_state: str | None = None
     checks: tuple[Check, ...] = ()
     compaction: str | None = None
+    panel: tuple[PanelMember, ...] = ()
+    """What each reviewer declared, if there were several."""
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.verdict.findings if self.verdict else self.other_findings
 
 
 class ReviewRow(Row, frozen=True, kw_only=True, gc=False):
@@ -182,6 +188,10 @@ class ReviewRow(Row, frozen=True, kw_only=True, gc=False):
     acceptance: Free[tuple[str, ...]] = ()
     findings: Free[tuple[Finding, ...]] = ()
     """Every finding of its cycles once, with the status that it has now."""
+    follows: str | None = None
+    """The earlier review whose findings it took over."""
+    guidelines: Free[dict[str, bool]] = {}
+    """The project's guidelines that the reviewer was sent, and for each whether in full."""
     cycles: tuple[CycleRow, ...] = ()
     max_cycles: int | None = None
     objective: Free[str | None] = None
@@ -258,6 +268,7 @@ class RequestRow(Row, frozen=True, kw_only=True, gc=False):
     kind: Literal[
         "attestation",
         "trust",
+        "dismissal",
         "edit",
         "command",
         "other",

@@ -233,6 +233,12 @@ class Views:
         """Return the whole change that a run made, or that a review is about."""
         return None if self.metadata_only else self.sources[row.source].change(row)
 
+    def review_of(self, row: Row) -> ReviewRow | None:
+        """Return the review that a row is, or else the latest review of its work."""
+        if isinstance(row, RunRow) and row.last_review and row.source == "local":
+            row = self.find(row.last_review)
+        return row if isinstance(row, ReviewRow) else None
+
     def whole(self, row: Row) -> dict[str, Any]:
         """Return the row and its detail as one object."""
         detail = self.detail(row)

@@ -27,7 +27,7 @@ def review(
     goals: opt.GoalOptions,
     review_options: opt.ReviewOptions,
     check_options: opt.CheckOptions,
-    reviewer: opt.RouteOptions,
+    reviewer: opt.ReviewerOptions,
     run: Annotated[str | None, opt.id_argument("[RUN]", "The run to review.", "run")] = None,
     working_tree: Annotated[
         bool, Option("--working-tree", help="Review your uncommitted changes.")
@@ -65,7 +65,8 @@ def review(
         review_options.fields()
         | check_options.fields()
         | goals.fields()
-        | {"id": review_id, "pin": reviewer.pin(), "budget": budget}
+        | reviewer.fields()
+        | {"id": review_id, "budget": budget}
     )
     if run:
         of_run = requests.StartReview(subject=run, allow_masked=allow_masked, **terms)

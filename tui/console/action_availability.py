@@ -31,6 +31,9 @@ def is_open_to(action: str, row: Row | None, views: Views, catalog: RouteCatalog
         case "launch" | "edit" | "complete":
             is_open = isinstance(row, WorkflowRow) and row.state == "active" and not row.forgotten
             return is_open and (action == "edit" or not getattr(row, "running", False))
+        case "fix" | "dismiss":
+            review = views.review_of(row)
+            return bool(review and review.open_findings and review.status not in ACTIVE)
         case "apply" | "discard" | "undo" | "land":
             work = views.changes_of(row)
             return bool(work and action in work.actions)

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from routedeck.core.model import requests
 from routedeck.core.views.rows import ReviewRow, RouteRow, Row, RunRow, WorkflowRow
-from routedeck.tui.console.dialogs import confirm, file_dialogs, plan, start_work
+from routedeck.tui.console.dialogs import confirm, file_dialogs, findings, plan, start_work
 from routedeck.tui.console.dialogs.attach import AttachDialog
 from routedeck.tui.console.dialogs.attest import AttestDialog
 from routedeck.tui.console.dialogs.clean import CleanDialog
@@ -35,6 +35,14 @@ class OperatorActions:
 
     def review_changes(self) -> None:
         self._open(start_work.ReviewChangesDialog(self._console))
+
+    def fix(self) -> None:
+        if review := self._console.views.review_of(self._row(Row)):
+            self._open(findings.FixDialog(self._console, review))
+
+    def dismiss(self) -> None:
+        if review := self._console.views.review_of(self._row(Row)):
+            self._open(findings.DismissDialog(self._console, review))
 
     def fork(self) -> None:
         self._open(start_work.ForkDialog(self._console, self._row(RunRow)))

@@ -19,6 +19,7 @@ _WANTS = {
     "checks": "waits to have its checks run",
     "setup": "waits to have its worktree set up",
     "trust": "asks you to trust .routedeck.toml",
+    "dismissal": "asks you to dismiss a finding",
 }
 
 

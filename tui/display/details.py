@@ -1,12 +1,11 @@
 """Formats all details of one row, for the detail pane and for `show`."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Hint
 from routedeck.core.model.file_diffs import by_folder
-from routedeck.core.model.findings import Finding
 from routedeck.core.model.verdicts import Verdict
 from routedeck.core.views.rows import (
     CycleRow,
@@ -19,6 +18,7 @@ from routedeck.core.views.rows import (
     WorkflowRow,
 )
 from routedeck.tui.display import readiness
+from routedeck.tui.display.findings import finding_lines
 from routedeck.tui.display.layout import fields, formats, glyphs
 from routedeck.tui.display.layout.fields import LABEL_WIDTH, field, lead_of, listed
 from routedeck.tui.display.layout.text import (
@@ -274,7 +274,12 @@ def review_heading(row: ReviewRow) -> _Lines:
     yield _marked("status", readiness.row_mark(row), row.stop or row.status, about)
     revised = row.final_subject not in (None, row.subject)
     yield from field("work", f"{row.subject} → {row.final_subject}" if revised else row.subject)
+    yield from field("follows", row.follows)
     yield from _coverage(row)
+    rules = [name if whole else f"{name} (not in full)" for name, whole in row.guidelines.items()]
+    yield from field(
+        "guidelines", ", ".join(rules), "plain" if all(row.guidelines.values()) else "warn"
+    )
     yield from field("objective", row.objective)
     criteria = (f"{number}. {text}" for number, text in enumerate(row.acceptance, 1))
     yield from field("criteria", "\n".join(criteria))
@@ -310,9 +315,11 @@ def cycle_lines(cycle: CycleRow) -> _Lines:
     yield Paragraph(heading, [Span(f"cycle {cycle.cycle}".ljust(LABEL_WIDTH), "strong")])
     yield from field("  compacted", _compaction(cycle.compaction), "dim")
     yield from readiness.check_lines(cycle.checks, "  check", _CHECK_LINES)
+    members = (f"{one.route}: {one.declared or 'could not review'}" for one in cycle.panel)
+    yield from field("  panel", listed(*members))
     if cycle.verdict:
-        yield from _verdict(cycle.verdict)
-    yield from _findings(cycle.other_findings)
+        yield from _verdict(cycle.verdict, panel=bool(cycle.panel))
+    yield from finding_lines(cycle.other_findings, panel=bool(cycle.panel))
     if cycle.revise:
         revision = listed(cycle.revise, cycle.revised_by, cycle.revision_state)
         yield from field("revision", revision, "dim")
@@ -322,15 +329,9 @@ def _compaction(code: str | None) -> str:
     return "the reviewer read a summary" if code == "COMPACTED" else glyphs.words(code)
 
 
-def _findings(findings: Iterable[Finding]) -> _Lines:
-    for finding in findings:
-        lead = [Span(f"  {finding.severity}".ljust(LABEL_WIDTH), glyphs.SEVERITY[finding.severity])]
-        yield from paragraphs(finding.detail, "plain", lead)
-
-
-def _verdict(verdict: Verdict) -> _Lines:
+def _verdict(verdict: Verdict, *, panel: bool = False) -> _Lines:
     yield from field("", verdict.summary)
-    yield from _findings(verdict.findings)
+    yield from finding_lines(verdict.findings, panel=panel)
     for question in verdict.clarifications:
         yield from field("  asks", question, "warn")
     for checked in verdict.verified:

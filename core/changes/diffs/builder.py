@@ -39,6 +39,8 @@ class Change(Struct, frozen=True, kw_only=True):
     """Whether `diff` is truncated. The files and counts are still complete."""
     too_large: bool = False
     """Whether it exceeds the size limit of a review."""
+    base: str | None = None
+    """What a range or the index is compared with: a commit, or the empty tree."""
     commit: str | None = None
     """The last commit of a range."""
     commits: int | None = None

@@ -44,7 +44,7 @@ def working_tree_change(folder: Path, env: Mapping[str, str] | None = None) -> C
                 report.include(
                     {name: [FileEdit(None, new)] for name, new in entries.items()}, scratch
                 )
-    return report.change()
+    return replace(report.change(), base=top.head or None)
 
 
 def range_change(folder: Path, revisions: str, env: Mapping[str, str] | None = None) -> Change:
@@ -58,12 +58,23 @@ def range_change(folder: Path, revisions: str, env: Mapping[str, str] | None = N
         report.compare(Comparison(git, "diff-tree", [base, found.tip]), [attributes])
     return replace(
         report.change(),
+        base=base,
         commit=found.tip,
         commits=found.commits,
         log=found.subjects,
         growing_range=found.growing,
         warning=found.warning,
     )
+
+
+def differing_from(folder: Path, commit: str, env: Mapping[str, str]) -> set[str]:
+    """The absolute paths of the user's files that are not as in this commit."""
+    env = git_variables(env)
+    top = Repository(required_root(folder, env), env)
+    git = _without_filters(top.git)
+    listing = ("--name-only", "-z", "--no-renames", "--ignore-submodules", "--no-ext-diff")
+    names = set(git.names("diff", *listing, commit, "--")) - _same_content(git, commit)
+    return {str(at(top.root, name)) for name in (*names, *top.untracked)}
 
 
 @contextmanager

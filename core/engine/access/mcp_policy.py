@@ -9,7 +9,7 @@ from routedeck.core.base.home import Home
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model import requests
-from routedeck.core.model.records import Run, Scope, Work
+from routedeck.core.model.records import Review, Run, Scope, Work
 from routedeck.core.model.tasks import strictest
 
 
@@ -52,6 +52,13 @@ def admit(request: requests.AnyRequest, caller: Caller, journal: JournalReader, 
         case requests.StartReview(subject=name):
             check_readable(name)
             check_created(name, "order revisions of")
+        case requests.FixFindings(review=name):
+            review = journal.get(Review, name)
+            subject = review.final_subject if review else name
+            check_readable(subject)
+            check_created(subject, "order revisions of")
+        case requests.Dismiss():
+            pass  # It only files a request, about work that the caller may read.
         case requests.Delegate():
             check_folder(request.scope)
         case requests.StartBatch():

@@ -12,11 +12,12 @@ from routedeck.core.base.home import Home
 from routedeck.core.changes.files.mirror import remove
 from routedeck.core.changes.prune import remove_work
 from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.access.dismissals import withdraw
 from routedeck.core.engine.common.questions import close_questions
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.runs.turn_end import hold_unstarted
 from routedeck.core.journal.forget_scope import ForgetScope, check_forgettable, forget_scope_of
-from routedeck.core.model.records import Evidence
+from routedeck.core.model.records import Dismissal, Evidence
 from routedeck.core.model.requests import Forget
 from routedeck.core.rules.turn_outcome import CANCELLED
 from routedeck.core.text.free_text import free_fields
@@ -78,6 +79,8 @@ async def _erase(services: JobServices, scope: ForgetScope, reserved: contextlib
                     hold_unstarted(journal, services.runs.find(run.id), CANCELLED)
             for record in (*scope.work.values(), *scope.parts):
                 close_questions(journal, record.id, None)
+                if isinstance(record, Dismissal):
+                    withdraw(journal, journal.require(Dismissal, record.id))
                 journal.forget(type(record), record.id)
     await _scrub(services)
 

@@ -48,6 +48,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     forked_at: int = 0
     review: str | None = None
     subject: str | None = None
+    fixes: str | None = None
     batch: str | None = None
     workflow: str | None = None
     """None takes the plan of the caller's run, if any."""
@@ -93,6 +94,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
             forked_at=self.forked_at,
             review=self.review,
             subject=self.subject,
+            fixes=self.fixes,
             batch=self.batch,
             workflow=self.workflow or (caller.run and caller.run.workflow),
             worktree=self.worktree,

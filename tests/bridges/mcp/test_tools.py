@@ -13,7 +13,7 @@ from tests.kit.sandbox import ROUTEDECK, batch_result, verdict
 
 TASK = {"role": "R01", "category": "audit", "risk": "low", "complexity": "routine"}
 ORCHESTRATOR = "inventory qualify capacity plan run resume read delegate delegate_read batch"
-ORCHESTRATOR += " batch_read iterate list forget cancel land"
+ORCHESTRATOR += " batch_read iterate list forget cancel land fix dismiss"
 SUBAGENTS = ["subagent", "subagent_fork", "subagent_submit", "subagent_progress", "subagent_wait"]
 SUBAGENTS += ["subagent_roles", "subagent_agents"]
 WORKFLOWS = ["orchestrate", "adapt_workflow", "complete_workflow", "workflow_playbook"]

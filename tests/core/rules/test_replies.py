@@ -37,7 +37,7 @@ def test_the_corpus(name):
     assert stop_of(reading) == case["stop"]
     assert [finding.severity for finding in reading.findings] == case.get("findings", [])
     for text in case.get("says", []):
-        assert any(text in finding.detail for finding in reading.findings)
+        assert any(text in f"{one.place} {one.detail}" for one in reading.findings)
 
 
 @seeded

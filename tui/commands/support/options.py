@@ -85,6 +85,9 @@ NewId = Annotated[str | None, Option("--id", metavar="ID", help="An id of your c
 Intent = Annotated[str | None, Option(help="A short label for lists.")]
 NoProbe = Annotated[bool, Option("--no-probe", help="Refuse rather than probe a route first.")]
 Background = Annotated[bool, Option("--background", "-b", help="Print the id and return at once.")]
+Backend = Annotated[
+    str | None, id_option("backend", "Use this backend, or kind of backend.", "Routing")
+]
 Model = Annotated[str | None, _routing("Use this model.", metavar="NAME")]
 Effort = Annotated[str | None, _routing("Use this reasoning effort.", metavar="LEVEL")]
 BudgetUsd = Annotated[
@@ -96,9 +99,7 @@ BudgetTokens = Annotated[int | None, Option(min=1, help="Stop at this many token
 @dataclass(frozen=True)
 class RouteOptions:
     route: Annotated[str | None, id_option("route", "Use this route.", "Routing")] = None
-    backend: Annotated[
-        str | None, id_option("backend", "Use this backend, or kind of backend.", "Routing")
-    ] = None
+    backend: Backend = None
     model: Model = None
     effort: Effort = None
 
@@ -106,6 +107,22 @@ class RouteOptions:
         return RouteOverride(
             route=self.route, backend=self.backend, model=self.model, effort=self.effort
         )
+
+
+@dataclass(frozen=True)
+class ReviewerOptions:
+    route: Annotated[
+        list[str] | None, id_option("route", "Use this route. Repeat it for a panel.", "Routing")
+    ] = None
+    backend: Backend = None
+    model: Model = None
+    effort: Effort = None
+
+    def fields(self) -> dict[str, Any]:
+        routes = tuple(dict.fromkeys(self.route or ()))
+        alone = routes[0] if len(routes) == 1 else None
+        pin = RouteOptions(alone, self.backend, self.model, self.effort).pin()
+        return {"pin": pin, "panel": () if alone else routes}
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ _WORDS = {
     "attestation": ("it is my statement", "deny"),
     "trust": ("trust it", "deny"),
     "land": ("land it", "deny"),
+    "dismissal": ("dismiss the finding", "keep it"),
     "gate": ("go ahead", "deny"),
     "retry": ("run it again", "leave it"),
 }

@@ -25,6 +25,7 @@ class Action(NamedTuple):
 _LABELS = {"inbox": "needs you", "send": "reply", "setup": "set-up"}
 NO_ROUTE = "There is no route to a model yet."
 _WORKTREE = "Select a finished child with a worktree first."
+_FINDINGS = "Select a finished review with open findings, or its child, first."
 _TRANSCRIPT = "Select a child first."
 MOVES = (
     Action("up", "up k", "Move up"),
@@ -50,6 +51,8 @@ ABOUT_A_ROW = (
     Action("discard", "D", "Discard its worktree", _WORKTREE),
     Action("undo", "U", "Take its changes back", "Select a child that changed your files first."),
     Action("review", "r", "Have it reviewed", "Select a finished child first."),
+    Action("fix", "I", "Have its findings fixed", _FINDINGS),
+    Action("dismiss", "X", "Dismiss a finding", _FINDINGS),
     Action(
         "send",
         "s",

@@ -17,6 +17,7 @@ _ACTIONS = {
     "attest": ("attest", "attest"),
     "resume": ("resume", "resume"),
     "review": ("review", "review"),
+    "fix": ("fix", "fix"),
     "send": ("send", "reply to"),
     "undo": ("undo", "undo"),
     "apply": ("apply", "apply"),

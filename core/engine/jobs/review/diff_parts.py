@@ -17,6 +17,7 @@ from routedeck.core.model.records import Run
 from routedeck.core.text.free_text import map_text
 
 _SAVED = "reviewed-diff"
+_FIX_BEGINS = "[The fix begins here. It applies on top of the diff above.]\n"
 
 
 def require_whole(change: Change, name: str) -> None:
@@ -39,6 +40,18 @@ def parts_of(
     """Masks the diff, then splits it, as a cut could split a key. Omits `known` notes."""
     notes = (FileDiff(file.name, file.note) for file in change.left_out if file not in known)
     return in_parts(map_text([*notes, *change.file_diffs], mask))
+
+
+def followed_by(original: Change, fix: Change) -> Change:
+    """The user's own change and then a fix of it, as one change with the fix's snapshot."""
+    start = FileDiff(fix.file_diffs[0].name, _FIX_BEGINS) if fix.file_diffs else None
+    diffs = (*original.file_diffs, *([start] if start else []), *fix.file_diffs)
+    return replace(
+        fix,
+        files=tuple(dict.fromkeys((*original.files, *fix.files))),
+        file_diffs=diffs,
+        left_out=tuple(dict.fromkeys((*original.left_out, *fix.left_out))),
+    )
 
 
 def save_change(folder: Path, change: Change, mask: Callable[[str], str]) -> None:

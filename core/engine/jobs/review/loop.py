@@ -13,8 +13,10 @@ from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.originals import with_originals
 from routedeck.core.engine.common.questions import put_question
 from routedeck.core.engine.jobs.job import Job, JobServices
-from routedeck.core.engine.jobs.review.ask_reviewer import ask_for_verdict
+from routedeck.core.engine.jobs.review.ask_reviewer import Opinion, ask_for_verdict
 from routedeck.core.engine.jobs.review.checks import check_for_review
+from routedeck.core.engine.jobs.review.context import ReviewContext
+from routedeck.core.engine.jobs.review.panel import members_of, reviewers_for, with_result
 from routedeck.core.engine.jobs.review.prompt_builder import (
     ReviewPromptBuilder,
     answer_of,
@@ -28,6 +30,7 @@ from routedeck.core.model.providers import independent
 from routedeck.core.model.records import (
     Cycle,
     Review,
+    ReviewedState,
     Route,
     RouteOverride,
     Routing,
@@ -71,6 +74,8 @@ class ReviewLoop(Job):
         self._review, self._checks, self._typed = review, checks, typed
         self._just_checked = False
         """The subject's checks ran at the end of a turn that this review waited for."""
+        self._new_cycle: Cycle | None = None
+        """The next cycle, until its first reviewer starts."""
         self._journal, self._runs = services.journal, services.runs
         self._subject = self._runs.find(review.final_subject)
         self._stopped = _Stopped("INTERRUPTED_UNKNOWN")
@@ -117,27 +122,21 @@ class ReviewLoop(Job):
 
     async def _judge(self, number: int) -> Run:
         try:
-            choice = RouteQuery.of_reviewer(
-                self.caller.catalog(),
-                self._journal,
-                self._subject,
-                self._review.pin,
-                require_independent=self._review.require_independent,
-                budget=self._review.budget,
-            )
-            await self._qualify(choice)
+            choices = reviewers_for(self._review, self._subject, self._journal, self.caller)
+            for choice in choices:
+                await self._qualify(choice)
             if not self._just_checked:
                 await self.services.diffs.refresh(self._subject, self.caller)
                 self._subject = self._runs.find(self._subject.id)
             checks = await self._run_checks()
             summary = await self._compact(number) if self._review.compact and number > 1 else None
-            cycle = Cycle(
+            self._new_cycle = Cycle(
                 review="", independent=False, checks=tuple(check.status for check in checks)
             )
-            run = await self._run_reviewer(choice, cycle, f"review {number}", checks, summary)
+            run = await self._run_panel(choices, f"review {number}", checks, summary)
             if summary and run.verdict and run.verdict.verdict == "verified":
                 # A summary can hide a bug, so a pass is confirmed on the work itself.
-                run = await self._run_reviewer(choice, None, f"confirm {number}", checks, None)
+                run = await self._run_panel(choices, f"confirm {number}", checks, None)
         except Problem as problem:
             raise _unavailable("REVIEW_UNAVAILABLE", problem) from None
         review = self._review
@@ -151,62 +150,107 @@ class ReviewLoop(Job):
         )
         if run.reason == "BUDGET_EXCEEDED":
             decision = "BUDGET_EXCEEDED"
-        declared = run.verdict.verdict if run.verdict else None
-        self._update("review.verdict", replace(self._cycle, declared=declared, decision=decision))
+        run = self._record_result(run, decision)
         if decision != "REVISING":
             raise _Stopped(decision, why_stopped(decision, run, review, self._subject))
         return run
 
-    async def _run_reviewer(
+    def _record_result(self, run: Run, decision: str) -> Run:
+        declared = run.verdict.verdict if run.verdict else None
+        with self._journal.transaction():
+            self._update(
+                "review.verdict", replace(self._cycle, declared=declared, decision=decision)
+            )
+            stored = self._runs.find(run.id)
+            judged = replace(stored, verdict=run.verdict, other_findings=run.other_findings)
+            return stored if judged == stored else self._runs.update("run.judged", judged)
+
+    async def _run_panel(
         self,
-        choice: RouteQuery,
-        new: Cycle | None,
+        choices: Sequence[RouteQuery],
         label: str,
         checks: Sequence[Check],
         summary: str | None,
     ) -> Run:
-        cycles = self._review.cycles
-        earlier = self._runs.find(cycles[-1].review) if cycles else None
-        # If the original went with an earlier engine, use the masked findings.
-        verdict = earlier and (self._journal.masker.kept(earlier, "verdict") or earlier.verdict)
-        findings = verdict.findings if verdict else ()
-        route = choice.selection(self._journal).chosen().route
-        if earlier and not self._can_continue(earlier, route):
-            earlier = None
-        subject, env = self._subject, self.caller.env
-        checkout, _ = await self._runs.checkouts.prepare(subject, env, dependencies=False)
-        inputs = await self._prompt_builder.for_reviewer(
-            subject, checkout, earlier, checks, summary, findings
+        """Asks all reviewers at once. Returns the deciding one's run, with the joint result."""
+        subject, panel = self._subject, self._review.panel
+        checkout, _ = await self._runs.checkouts.prepare(
+            subject, self.caller.env, dependencies=False
         )
-        if new:
-            new = replace(new, independent=independent(route.provider, choice.requirements.authors))
+        context = await ReviewContext.gather(
+            self.services, self._review, subject, checkout, self.caller
+        )
+        routes = [choice.selection(self._journal).chosen().route for choice in choices]
+        if self._new_cycle:
+            authors = choices[0].requirements.authors
+            apart = all(independent(route.provider, authors) for route in routes)
+            self._new_cycle = replace(self._new_cycle, independent=apart)
         copy = None
         if checkout and not checkout.is_worktree:
             copy = str(checkout.place_of(Path(subject.scope.cwd)))
-
-        async def ask(name: str, prompt: str, continues: Run | None) -> Run:
-            nonlocal new
-            self.services.budget_guard.check_review(self._review, choice.catalog)
-            spec = replace(
-                self._spec("review", name, prompt),
-                continues=continues,
-                checkout=copy,
-                checks=tuple(checks),
-                seen=inputs.seen,
+        asks = []
+        for number, (choice, route) in enumerate(zip(choices, routes, strict=True), 1):
+            inputs = await self._prompt_builder.for_reviewer(
+                subject, checkout, self._earlier_reviewer(route), checks, summary, context
             )
-            with self._journal.transaction():
-                run = self._launch(spec, choice)
-                if new:
-                    added = (*cycles, replace(new, review=run.id))
-                    self._change("review.cycle", replace(self._review, cycles=added))
-                else:
-                    cycle = self._cycle
-                    judged = (*cycle.earlier, cycle.review)
-                    self._update("review.judging", replace(cycle, review=run.id, earlier=judged))
-            new = None
-            return self._note_who_served(await self._runs.finished(run.id), choice)
+            ask = partial(self._ask, choice, copy, checks, inputs.seen)
+            name = f"{label} member {number}" if panel else label
+            asks.append(partial(ask_for_verdict, context, inputs, name, ask))
+        results = await asyncio.gather(*(ask() for ask in asks), return_exceptions=True)
+        failure = next((result for result in results if isinstance(result, BaseException)), None)
+        opinions = [result for result in results if isinstance(result, Opinion)]
+        if failure and not (opinions and isinstance(failure, Problem)):
+            raise failure
+        run = with_result(context, opinions, complete=not failure)
+        cycle = self._cycle
+        others = tuple(name for name in (*cycle.earlier, cycle.review) if name != run.id)
+        members = members_of(panel, opinions)
+        self._update("review.judged", replace(cycle, review=run.id, earlier=others, panel=members))
+        if failure:
+            # The findings of the other members are kept.
+            self._record_result(run, "REVIEW_UNAVAILABLE")
+            raise failure
+        return run
 
-        return await ask_for_verdict(self._journal, self._runs, inputs, label, ask)
+    async def _ask(
+        self,
+        choice: RouteQuery,
+        copy: str | None,
+        checks: Sequence[Check],
+        seen: ReviewedState,
+        label: str,
+        prompt: str,
+        continues: Run | None,
+    ) -> Run:
+        """Runs one turn of a reviewer. The first of a cycle records that cycle."""
+        self.services.budget_guard.check_review(self._review, choice.catalog)
+        spec = replace(
+            self._spec("review", label, prompt),
+            continues=continues,
+            checkout=copy,
+            checks=tuple(checks),
+            seen=seen,
+        )
+        with self._journal.transaction():
+            run = self._launch(spec, choice)
+            if self._new_cycle:
+                added = (*self._review.cycles, replace(self._new_cycle, review=run.id))
+                self._change("review.cycle", replace(self._review, cycles=added))
+            else:
+                cycle = self._cycle
+                judged = (*cycle.earlier, cycle.review)
+                self._update("review.judging", replace(cycle, review=run.id, earlier=judged))
+        self._new_cycle = None
+        return self._note_who_served(await self._runs.finished(run.id), choice)
+
+    def _earlier_reviewer(self, route: Route) -> Run | None:
+        """The route's last run in this review, if its session can continue."""
+        if not self._review.cycles:
+            return None
+        members = {member.route: member.run for member in self._cycle.panel}
+        name = members.get(route.id) if self._review.panel else self._cycle.review
+        earlier = self._runs.find(name) if name else None
+        return earlier if earlier and self._can_continue(earlier, route) else None
 
     def _note_who_served(self, run: Run, choice: RouteQuery) -> Run:
         """Records whether the model that answered is independent. It may not be the route's."""
@@ -330,7 +374,7 @@ class ReviewLoop(Job):
 
     def _launch(self, spec: RunSpec, choice: RouteQuery) -> Run:
         run = self.services.dispatcher.launch(spec, choice, self.caller)
-        self.steps = [run.id]
+        self.steps = [*(step for step in self.steps if self._runs.find(step).active), run.id]
         return run
 
     @property

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from routedeck.core.base import structs
 from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.changes.checkout import Checkout
 from routedeck.core.changes.diffs.builder import Change
@@ -12,9 +13,15 @@ from routedeck.core.changes.snapshots.file_digests import stamp
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.originals import History, with_originals
 from routedeck.core.engine.jobs.job import JobServices
-from routedeck.core.engine.jobs.review.diff_parts import parts_of, require_whole, saved_change
+from routedeck.core.engine.jobs.review.context import ReviewContext, fixed_changes
+from routedeck.core.engine.jobs.review.diff_parts import (
+    followed_by,
+    parts_of,
+    require_whole,
+    saved_change,
+)
+from routedeck.core.journal.review_findings import with_dismissals
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.findings import Finding
 from routedeck.core.model.records import Question, Review, ReviewedState, Run
 from routedeck.core.model.verdicts import Check, Verdict
 from routedeck.core.rules.prompts import PromptParts, revision_prompt
@@ -75,10 +82,13 @@ class ReviewPromptBuilder:
         earlier: Run | None,
         checks: Sequence[Check],
         summary: str | None,
-        findings: Sequence[Finding],
+        context: ReviewContext,
     ) -> ReviewPrompts:
-        """Builds the prompts. `earlier` may continue; a new reviewer gets the last `findings`."""
+        """Builds the prompts. `earlier` is a reviewer whose session may continue."""
         change, files = await asyncio.to_thread(self._changes, subject, checkout)
+        if change and (fixed := fixed_changes(self._journal, subject)):
+            folder = self._services.home.changes_folder(fixed.id)
+            change = followed_by(await asyncio.to_thread(saved_change, folder, fixed), change)
         diffs: Sequence[str | None] = [None]
         if change:
             require_whole(change, subject.id)
@@ -100,7 +110,10 @@ class ReviewPromptBuilder:
             names=[self._journal.masker.mask(file.name) for file in change.file_diffs]
             if change
             else (),
-            earlier_findings=() if earlier else findings,
+            earlier_findings=context.earlier(),
+            dismissed=context.dismissed(),
+            guidelines=context.guidelines,
+            fixed_diff=bool(change and fixed),
             checks=map_text(checks, self._journal.masker.mask),
             clarified=clarified(self._journal, self.review),
         )
@@ -112,6 +125,7 @@ class ReviewPromptBuilder:
             changed_files=len(change.files) if change else None,
             left_out=change.left_out if change else (),
             parts=len(diffs),
+            guidelines={file.name: file.whole for file in context.guidelines},
         )
         parts = [replace(work, diff=diff, part=number) for number, diff in enumerate(diffs, 1)]
         return ReviewPrompts(parts, seen, earlier, subject.scope.has_tools)
@@ -121,6 +135,8 @@ class ReviewPromptBuilder:
         unread = (run for run in map(self._services.runs.find, earlier) if run.verdict is None)
         review, verdict = self.review, verdict_of(self._journal, reviewer)
         assert verdict
+        findings = with_dismissals(self._journal, verdict.findings)
+        verdict = structs.replace(verdict, findings=tuple(findings))
         aims = with_originals(self._journal, subject, "objective", "acceptance")
         told = (aims.objective, aims.acceptance) == (review.objective, review.acceptance)
         work = PromptParts(

@@ -16,12 +16,14 @@ from routedeck.core.engine.common.validation import check_prompt, checked_scope
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.review.diff_parts import require_whole, save_change
 from routedeck.core.engine.jobs.review.loop import ReviewLoop, check_reviewable
+from routedeck.core.engine.jobs.review.panel import check_panel, pins_of, reviewers_for
 from routedeck.core.engine.jobs.review.prompt_builder import answer_of, requests_of, with_terms
 from routedeck.core.engine.runs.checks import validate_checks
 from routedeck.core.engine.runs.diff_recorder import with_change
 from routedeck.core.engine.runs.turn_end import with_problem
 from routedeck.core.engine.runs.worktrees import new_work
 from routedeck.core.journal.ids import check_chosen_id, new_id
+from routedeck.core.journal.review_state import latest_review
 from routedeck.core.model.records import OwnChanges, Question, Review, Route, Routing, Run, Scope
 from routedeck.core.model.requests import (
     MAX_CYCLES,
@@ -29,6 +31,7 @@ from routedeck.core.model.requests import (
     Fork,
     ReviewChanges,
     ReviewTerms,
+    Send,
     StartReview,
 )
 from routedeck.core.model.tasks import Task
@@ -47,7 +50,7 @@ class ReviewService:
         subject = replace(subject, masks_allowed=subject.masks_allowed or request.allow_masked)
         self._check_originals(subject, revises=request.cycles > 1)
         # Refuse a mistyped route now, not as a failed review.
-        RouteQuery.of_reviewer(caller.catalog(), self._journal, subject, request.pin)
+        reviewers_for(request, subject, self._journal, caller)
         return self._start(request, subject, self._checks_for(request, subject, caller), caller)
 
     def terms_for(self, request: Delegate | Fork, caller: Caller) -> ReviewTerms | None:
@@ -69,28 +72,54 @@ class ReviewService:
         return None
 
     async def of_new_run(
-        self, request: Delegate | Fork, terms: ReviewTerms, caller: Caller
+        self,
+        request: Delegate | Fork,
+        terms: ReviewTerms,
+        caller: Caller,
+        fixes: Review | None = None,
     ) -> Review:
-        """Starts a run and its review. The reviewer is found before the author spends anything."""
+        """Starts a run and its review. The reviewer is found before the author spends anything.
+
+        `fixes` is a review of the user's own changes, whose findings the run is to fix.
+        """
         if terms.checks or terms.drop_checks:
             request = replace(request, checks=(*(request.checks or ()), *terms.checks))
 
         prepared = await self._services.dispatcher.prepare(request, caller)
         author = prepared.choice
         self._check_terms(terms, author.scope, caller)
-        reviewer = RouteQuery.of_review(
-            author.catalog,
-            author.requirements.task,
-            author.scope,
-            terms.pin,
-            [prepared.route.provider],
-            require_independent=terms.require_independent,
-            budget=terms.budget,
-        )
-        await self._services.prober.choose(reviewer, caller, probe=request.probe)
+        authors = [prepared.route.provider]
+        if fixes:
+            prepared = prepared._replace(spec=replace(prepared.spec, fixes=fixes.subject))
+            authors += self._runs.find(fixes.subject).providers
+        for pin in pins_of(terms):
+            reviewer = RouteQuery.of_review(
+                author.catalog,
+                author.requirements.task,
+                author.scope,
+                pin,
+                authors,
+                require_independent=terms.require_independent,
+                budget=terms.budget,
+            )
+            await self._services.prober.choose(reviewer, caller, probe=request.probe)
         subject = await self._services.dispatcher.start(prepared)
         checks = self._runs.checks.commands_of(subject, "check_commands", caller)
-        return self._start(replace(terms, probe=request.probe), subject, checks, caller)
+        return self._start(replace(terms, probe=request.probe), subject, checks, caller, fixes)
+
+    async def of_follow_up(
+        self, request: Send, terms: ReviewTerms, follows: Review, caller: Caller
+    ) -> Review:
+        """Sends a run a follow-up, and starts the review of that turn."""
+        subject = self.not_under_review(request.id)
+        self._check_terms(terms, subject.scope, caller)
+        self._check_originals(subject, revises=True)
+        checks = self._checks_for(terms, subject, caller)
+        for reviewer in reviewers_for(terms, subject, self._journal, caller):
+            await self._services.prober.choose(reviewer, caller, probe=request.probe)
+        self.not_under_review(request.id)
+        subject = await self._services.dispatcher.send(request, caller)
+        return self._start(terms, subject, checks, caller, follows)
 
     async def of_changes(self, request: ReviewChanges, caller: Caller) -> Review:
         """Reviews the user's own changes, recorded as a run without a route or revisions."""
@@ -146,7 +175,7 @@ class ReviewService:
             ),
         )
         subject = with_change(subject, change)
-        RouteQuery.of_reviewer(caller.catalog(), self._journal, subject, terms.pin)
+        reviewers_for(terms, subject, self._journal, caller)
         check_chosen_id(self._journal, terms.id)
         checks = self._checks_for(terms, subject, caller)
         save_change(
@@ -194,6 +223,7 @@ class ReviewService:
         if not 1 <= terms.cycles <= MAX_CYCLES:
             raise BadInput("INVALID_CYCLE_LIMIT", f"A review has 1 to {MAX_CYCLES} cycles.")
         check_chosen_id(self._journal, terms.id)
+        check_panel(terms)
         if terms.checks or terms.drop_checks:
             validate_checks(terms.checks, caller)
         # With more than one cycle the author is set to work again, with its own permission.
@@ -212,8 +242,14 @@ class ReviewService:
         return ()
 
     def _start(
-        self, terms: ReviewTerms, subject: Run, checks: tuple[str, ...], caller: Caller
+        self,
+        terms: ReviewTerms,
+        subject: Run,
+        checks: tuple[str, ...],
+        caller: Caller,
+        follows: Review | None = None,
     ) -> Review:
+        follows = follows or latest_review(self._journal, subject)
         aims = with_originals(self._journal, subject, "objective", "acceptance")
         review = Review(
             id=new_id(self._journal, "rev", preferred=terms.id),
@@ -223,6 +259,8 @@ class ReviewService:
             max_cycles=terms.cycles,
             require_independent=terms.require_independent,
             pin=terms.pin,
+            panel=terms.panel,
+            follows=follows.id if follows else None,
             probe=terms.probe,
             compact=terms.compact,
             budget=terms.budget.or_else(caller.catalog().config.budgets.review),
