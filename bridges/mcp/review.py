@@ -66,14 +66,14 @@ class DismissArguments(Arguments, frozen=True, kw_only=True):
 
 @tools.add()
 def orchestrator_fix(call: ToolCall, given: FixArguments) -> Json:
-    """Have the author fix the open findings of `review`, and review again as `run_id`."""
+    """Fix `review`'s findings; review again."""
     request = FixFindings(review=given.review, id=given.run_id, cycles=given.max_cycles)
     return run_review(call, given.run_id, request)
 
 
 @tools.add()
 def orchestrator_dismiss(call: ToolCall, given: DismissArguments) -> Json:
-    """Ask the operator to dismiss a finding, by its id. It stays open until they agree."""
+    """Ask the operator to dismiss it."""
     return call.request(Dismiss(finding=given.finding, reason=given.reason))
 
 
