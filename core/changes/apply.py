@@ -88,7 +88,7 @@ def discard(store: StateStore, *, force: bool) -> Outcome:
             names,
         )
     kept = []
-    if state.in_worktree:
+    if state.in_worktree or state.fate == "merged":
         record_turn.close_turn(store, manual)
         state.fate = "discarded"
     else:
@@ -105,8 +105,19 @@ def mark_landed(store: StateStore, ignored: Iterable[bytes]) -> list[str]:
     return kept + _release(store)
 
 
+def mark_merged(store: StateStore) -> list[str]:
+    """Removes the worktree of a stage that is in its plan's work. Returns what moved to `kept`."""
+    store.state.fate = "merged"
+    store.save()
+    return _release(store)
+
+
 def roll_back(store: StateStore) -> None:
-    """Reverts an apply or undo that was interrupted."""
+    """Reverts an apply, an undo or a merge that was interrupted."""
+    if store.state.merging:
+        FileApplier(store.worktree, store.objects, (), store.large).roll_back(store.state.merging)
+        store.state.merging = {}
+        store.save()
     if store.state.writing:
         _applier(store).roll_back(store.state.writing)
         store.state.writing = {}

@@ -66,7 +66,7 @@ def _prune(changes: Path, name: str, leaving: Collection[Path], touched: set[byt
 
 def _all_edits(store: StateStore) -> Iterator[TurnEdits]:
     state = store.state
-    yield from (*state.turns, *state.landed, state.ignored, state.writing)
+    yield from (*state.turns, *state.landed, state.ignored, state.writing, state.merging)
     yield from (undone.edits for undone in state.undone)
     yield from (edits for _, edits in (state.turn.parts if state.turn else ()))
 

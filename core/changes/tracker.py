@@ -11,7 +11,7 @@ from pathlib import Path
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.changes import apply, record_turn
 from routedeck.core.changes.apply import Outcome
-from routedeck.core.changes.copies import working_copy
+from routedeck.core.changes.copies import contents, working_copy
 from routedeck.core.changes.diffs import builder
 from routedeck.core.changes.diffs.builder import Change, DiffBuilder
 from routedeck.core.changes.git.command import at, repository_root, required_root
@@ -109,7 +109,7 @@ class ChangeTracker:
         """Records the open turn, and rolls back an interrupted apply or undo."""
         state = self._read().state
         if state.turn_open or state.writing or state.rebasing_onto:
-            with self._between_turns():
+            with self.between_turns():
                 pass
 
     def buffer_turn_end(self) -> None:
@@ -181,6 +181,8 @@ class ChangeTracker:
     def changed_since(self, stamp: Mapping[str, str]) -> list[str]:
         """The stamped files that have changed since, wherever they were applied. Runs no git."""
         store, digests = self._read(), []
+        if store.state.fate == "merged":
+            return []
         for path, was in stamped(stamp):
             if path.is_relative_to(store.worktree):
                 name = bytes(path.relative_to(store.worktree))
@@ -191,14 +193,24 @@ class ChangeTracker:
 
     # The worktree
 
-    def make_worktree(self, folder: Path) -> Path:
-        """Creates the worktree, and returns the counterpart of `folder` in it."""
+    def make_worktree(self, folder: Path, plan_work: Path | None = None) -> Path:
+        """Creates the worktree, and returns the counterpart of `folder` in it.
+
+        With the folder of a plan's work, it starts from that work's files instead of the user's.
+        """
         with self._locked() as store:
             root = required_root(folder, store.env)
             place = store.worktree / folder.resolve().relative_to(root)
             if not store.state.root:
                 store.bind(root)
-                selection = working_copy.fill(store)[1]
+                source, selection = working_copy.fill(store)
+                if plan_work:
+                    with ChangeTracker(plan_work, self._env).between_turns() as plan:
+                        contents.put_snapshot(plan, store, source)
+                        store.state.plan_turns = len(plan.state.turns)
+                    store.snapshotter().refresh_files(
+                        store.snapshot, store.snapshot.coverage.counted
+                    )
                 working_copy.relocate(store, selection)
                 store.state.left_out = selection.too_large
                 store.state.made_at = time.time()
@@ -216,28 +228,28 @@ class ChangeTracker:
         return [name.decode(errors="replace") for name in self._read().state.left_out]
 
     def record_manual_edits(self) -> None:
-        with self._between_turns() as store:
+        with self.between_turns() as store:
             record_turn.record_manual_edits(store)
 
     def apply(self) -> Outcome:
-        with self._between_turns() as store:
+        with self.between_turns() as store:
             return apply.apply(store)
 
     def undo(self) -> Outcome:
-        with self._between_turns() as store:
+        with self.between_turns() as store:
             return apply.undo(store)
 
     def discard(self, *, force: bool = False) -> Outcome:
-        with self._between_turns() as store:
+        with self.between_turns() as store:
             return apply.discard(store, force=force)
 
     def rebase(self, commit: str) -> list[str]:
         """Moves the worktree and its change onto a commit. Returns the files with conflicts."""
-        with self._between_turns() as store:
+        with self.between_turns() as store:
             return [name.decode(errors="replace") for name in rebase_worktree(store, commit)]
 
     def mark_landed(self, ignored: Iterable[bytes] = ()) -> list[str]:
-        with self._between_turns() as store:
+        with self.between_turns() as store:
             return apply.mark_landed(store, ignored)
 
     def _read(self) -> StateStore:
@@ -247,7 +259,8 @@ class ChangeTracker:
         return StateStore.locked(self.folder, self._env)
 
     @contextmanager
-    def _between_turns(self) -> Iterator[StateStore]:
+    def between_turns(self) -> Iterator[StateStore]:
+        """Locks the state, with no turn open and nothing half written."""
         with self._locked() as store:
             _repair(store)
             if store.state.turn_open:

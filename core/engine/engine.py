@@ -176,7 +176,7 @@ class Engine:
             case requests.CreatePlan() | requests.AdaptPlan() | requests.CompletePlan():
                 return self._plans.edit(request, caller)
             case requests.RunPlan():
-                return self._plans.run(request, caller)
+                return await self._plans.run(request, caller)
             case requests.DecideStage():
                 return self._plans.decide(request, caller)
             case requests.Dispose():

@@ -139,7 +139,8 @@ class _Survey:
     def _bound_to(self, work: Work) -> Iterable[str]:
         if isinstance(work, Workflow):
             # The steps of a review follow from the review, whose subject may not be the plan's.
-            return [run.id for run in self._journal.runs_of_plan(work.id) if not run.review]
+            runs = self._journal.runs_of_plan(work.id)
+            return [*work.merged_works, *(run.id for run in runs if not run.review)]
         if isinstance(work, Batch):
             return work.runs.values()
         if isinstance(work, Review):
@@ -239,8 +240,9 @@ def check_forgettable(scope: ForgetScope, home: Home, *, force: bool) -> None:
         if run.worktree and folder.exists():
             workspace = ChangeTracker(folder)
             if workspace.worktree or not workspace.fate:
+                owner = (run.kind == "merged" and run.workflow) or run.id
                 raise Refusal(
                     "WORKTREE_IN_USE",
-                    f"The worktree of {run.id} may hold work that exists nowhere else.",
-                    Hint.of("First: ", Fix("apply", run.id), ", or ", Fix("discard", run.id)),
+                    f"The worktree of {owner} may hold work that exists nowhere else.",
+                    Hint.of("First: ", Fix("apply", owner), ", or ", Fix("discard", owner)),
                 )

@@ -13,11 +13,19 @@ import msgspec
 
 from routedeck.core.base.clock import HOUR_MS, now
 from routedeck.core.base.digests import digest
-from routedeck.core.base.errors import Problem
+from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import Fix, Hint, HintLike
 from routedeck.core.base.home import disk_full
 from routedeck.core.journal.kinds import ADDRESSABLE, RECORD_TYPES, R, kind_of, load_record
-from routedeck.core.model.records import Attestation, Evidence, Record, Run, Seal, evidence_id
+from routedeck.core.model.records import (
+    Attestation,
+    Evidence,
+    Record,
+    Run,
+    Seal,
+    Workflow,
+    evidence_id,
+)
 from routedeck.core.model.status import EntryKind
 from routedeck.core.model.tasks import DataClass
 
@@ -225,6 +233,14 @@ class JournalReader:
         )
         runs = self.select(Run, f"tag IN ({roots})", [workflow_id], skip=BULKY_FIELDS)
         return [run for run in self.with_reviewed_trees(runs) if run.workflow == workflow_id]
+
+    def changes_named(self, name: str) -> str:
+        """Returns the id of a plan's merged work for the plan's id, and any other id as it is."""
+        plan = self.get(Workflow, name)
+        if plan and not plan.merged_works:
+            hint = "Its stages' runs hold their own changes."
+            raise Refusal("NO_WORKTREE", f"{name} is a plan that has not run in a worktree.", hint)
+        return plan.merged_works[-1] if plan else name
 
     def latest_of_thread(self, run: Run) -> str:
         """Returns the id of the run's latest revision, or else its own."""

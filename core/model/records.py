@@ -22,12 +22,12 @@ from routedeck.core.model.verdicts import Check, Verdict
 from routedeck.core.text.free_text import Free
 from routedeck.core.text.masks import has_mask
 
-RunKind = Literal["delegate", "ask", "review", "revise", "compact", "changes"]
+RunKind = Literal["delegate", "ask", "review", "revise", "compact", "changes", "merged"]
 QuestionKind = Literal["clarification", "reconcile", "gate", "retry", "land"]
 StageDecision = Literal["approved", "denied", "retry", "accepted"]
 Decision = Literal["kept", "undone"]
 ApprovalState = Literal["requested", "allowed", "allowed-for-run", "denied", "withdrawn"]
-Fate = Literal["applied", "discarded", "undone", "landed"]
+Fate = Literal["applied", "discarded", "undone", "landed", "merged"]
 Disposition = Literal["achieved", "partial", "abandoned"]
 Seal = tuple[int, str]
 """The last piece of a transcript that is sealed, and a digest of all up to there."""
@@ -330,6 +330,8 @@ class Run(Record, frozen=True, kw_only=True):
     """The first run of that chain, if it is another."""
     batch: str | None = None
     workflow: str | None = None
+    merges_into: str | None = None
+    """For a stage that writes in a worktree: the run that holds its plan's merged work."""
     forked_from: str | None = None
     forked_at: int = 0
     """How many of that run's turns it starts from."""
@@ -395,7 +397,7 @@ class Run(Record, frozen=True, kw_only=True):
     setup_commands: Free[tuple[str, ...]] = ()
     """They run in its new worktree, before its first turn."""
     steered_by_agent: bool = False
-    """A child or an MCP client sent it a follow-up."""
+    """A child or an MCP client sent it a follow-up, or wrote its plan."""
     masks_allowed: bool = False
     """Where an original is gone, models may be told its past in masked form."""
     last_review: str | None = None
@@ -525,6 +527,7 @@ class Execution(Struct, frozen=True, kw_only=True, omit_defaults=True):
     started_at: int
     budget: Budget = Budget()
     max_subagents: int | None = None
+    worktree: bool = False
     stop: str | None = None
     finished_at: int | None = None
 
@@ -551,6 +554,10 @@ class Workflow(Record, frozen=True, kw_only=True):
     """The latest `plan run`."""
     message: Free[str | None] = None
     """Why that was interrupted."""
+    checks: Free[tuple[str, ...] | None] = None
+    """Those that the operator last named. None leaves them to the project."""
+    merged_works: tuple[str, ...] = ()
+    """The runs of kind `merged` that it has had. The plan's id stands for the last."""
 
     @property
     def active(self) -> bool:
@@ -589,6 +596,14 @@ class Attempt(Record, frozen=True, kw_only=True):
     reason: str | None = None
     message: Free[str | None] = None
     """Why its run or its review could not start, or what is wrong with its answer."""
+    merging: bool = False
+    """Its work passed its checks and review, and its merge has begun."""
+    not_merged: Free[str | None] = None
+    """Why its merge stopped."""
+    repairs: int = 0
+    """How often its merge sent it back to its author."""
+    outdated_reviews: int = 0
+    """How many of its reviews came before the last of those."""
 
 
 Work = Run | Review | Batch | Workflow

@@ -266,6 +266,10 @@ class RunPlan(Request, frozen=True, kw_only=True, tag="RunPlan"):
     budget: Budget = Budget()
     again: bool = False
     """Keep no finished stage."""
+    worktree: bool | None = None
+    """None is as at its last run, or else as the project says."""
+    checks: tuple[str, ...] | None = None
+    """None is those that were last named, or else the project's."""
     probe: bool = True
 
 

@@ -29,6 +29,7 @@ StageState = Literal[
     "running",
     "reviewing",
     "unchecked",  # its run is over; its review, or the check of its answer, is still due
+    "unmerged",  # its change is yet to join the plan's work
     "done",
     "skipped",  # a router chose another branch
     "failed",  # the next `plan run` tries it again

@@ -23,6 +23,8 @@ IN_PROGRESS: frozenset[StageState] = frozenset({"running", "reviewing"})
 NEEDS_DECISION: frozenset[StageState] = frozenset({"uncertain", "unverified"})
 # These reviews ended without a verdict, so asking again repeats nothing.
 _NO_VERDICT = ("INTERRUPTED_UNKNOWN", "REVIEW_UNAVAILABLE", "BUDGET_EXCEEDED")
+_BUT_CHECKS = tuple(name for name in BULKY_FIELDS if name != "checks")
+_GONE = ("undone", "discarded")
 
 
 class StageProgress(Struct, frozen=True, kw_only=True):
@@ -61,16 +63,23 @@ def spec_of(journal: JournalReader, workflow: Workflow) -> PlanSpec:
     return msgspec.convert(version.spec, PlanSpec)
 
 
-def progress_of(journal: JournalReader, workflow: Workflow) -> dict[str, StageProgress]:
+def progress_of(
+    journal: JournalReader, workflow: Workflow, restored: str | None = None
+) -> dict[str, StageProgress]:
+    """`restored` names a merged work that counts as kept, even if it was discarded or undone."""
     if workflow.forgotten:
         return {}
     latest = {attempt.stage: attempt for attempt in journal.tagged(Attempt, workflow.id)}
     stages: dict[str, StageProgress] = {}
+    works = (journal.require(Run, name, skip=BULKY_FIELDS) for name in workflow.merged_works)
+    gone = {work.id: work.fate for work in works if work.fate in _GONE and work.id != restored}
     for resolved in resolve_stages(spec_of(journal, workflow)):
         attempt = latest.get(resolved.name)
         own = (
             _of_attempt(journal, resolved, attempt) if attempt else StageProgress(resolved=resolved)
         )
+        if own.work and own.work.changed_files and (fate := gone.get(own.work.merges_into or "")):
+            own = StageProgress(resolved=resolved, why=f"The plan's work was {fate}.")
         stages[resolved.name] = _with_dependencies(own, stages)
     return stages
 
@@ -91,8 +100,9 @@ def _with_dependencies(own: StageProgress, earlier: Mapping[str, StageProgress])
         return replace(own, fingerprint=fingerprint, outdated=True)
     if skipped:
         return StageProgress(resolved=resolved, state="skipped")
+    lost = None if attempt else own.why
     redone = own.work and undecided and "It, or a stage before it, changed since it ran."
-    return StageProgress(resolved=resolved, fingerprint=fingerprint, why=redone or None)
+    return StageProgress(resolved=resolved, fingerprint=fingerprint, why=redone or lost)
 
 
 def _passes_over(router: StageProgress, name: str) -> bool:
@@ -102,14 +112,21 @@ def _passes_over(router: StageProgress, name: str) -> bool:
 
 
 def _of_attempt(journal: JournalReader, resolved: ResolvedStage, attempt: Attempt) -> StageProgress:
-    run = journal.get(Run, attempt.run, skip=BULKY_FIELDS)
+    run = journal.get(Run, attempt.run, skip=_BUT_CHECKS)
     if run is None or (run.workflow, run.parent) != (attempt.workflow, None):
         state, why = _unstarted(journal, attempt)
         return StageProgress(resolved=resolved, attempt=attempt, state=state, why=why)
     latest = journal.latest_of_thread(run)
-    work = run if latest == run.id else journal.require(Run, latest, skip=BULKY_FIELDS)
-    review = journal.get(Review, attempt.reviews[-1]) if attempt.reviews else None
+    work = run if latest == run.id else journal.require(Run, latest, skip=_BUT_CHECKS)
+    reviews = attempt.reviews[attempt.outdated_reviews :]
+    review = journal.get(Review, reviews[-1]) if reviews else None
     state, why = _state_of_work(resolved, attempt, work, review)
+    if work.merges_into and not work.fate and state not in IN_PROGRESS:
+        # A merge changes the stage's files, so its checks are due again while it lasts.
+        if state == "done" or (attempt.merging and work.state == "COMPLETED"):
+            state, why = "unmerged", attempt.not_merged
+        elif attempt.repairs and state == "unverified":
+            why = f"It went back to its author after a merge with other stages. {why}"
     return StageProgress(
         resolved=resolved, attempt=attempt, work=work, review=review, state=state, why=why
     )
@@ -131,7 +148,7 @@ def _state_of_work(
         return "reviewing", None
     if work.active:
         return "running", None
-    if work.fate in ("undone", "discarded"):
+    if work.fate in _GONE or (work.merges_into and work.fate not in (None, "merged")):
         return "pending", f"Its changes were {work.fate}."
     if attempt.decision == "accepted":
         return "done", "The operator accepted it as it was."
@@ -142,7 +159,10 @@ def _state_of_work(
             return "unchecked", attempt.message or (review.message if review else None)
         return "unverified", review.message
     if refusal := why_not_ready(work.id, work.check_state):
-        return "unverified", refusal.message
+        failed = (
+            f"`{check.command}` {check.outcome}." for check in work.checks if not check.passed
+        )
+        return "unverified", " ".join([refusal.message, *failed])
     if attempt.reason == "SCHEMA_NOT_MET":
         return "unverified" if work.scope.writes else "failed", attempt.message
     if resolved.schema and not attempt.conforms:

@@ -1,4 +1,6 @@
-"""Builds the prompts that ask a model to write a plan."""
+"""Builds the prompts that ask a model to write a plan, or to repair a stage's merge."""
+
+from collections.abc import Sequence
 
 from routedeck.core.plans.playbooks import PLAYBOOKS
 from routedeck.core.rules.prompts import quoted
@@ -22,6 +24,12 @@ Answer with one JSON object, and write no other JSON:
 A stage may also have "permission" ("readonly", or "edit" if it must change files), "review": true \
 to have another model judge it, "gate": true to wait for a person first, and, for a router, \
 "branches". The plan may have "budget": {"maxRounds": 3}. Use as few stages as the work needs."""
+_MERGED = "The work of other stages has been merged into your folder."
+_ANSWER_AGAIN = "Then give your whole answer for the stage again."
+CHECKS_FAIL_MERGED = (
+    f"{_MERGED} Your change passed its checks alone, but not together with that work. "
+    f"Make them pass, and keep what the other stages did. {_ANSWER_AGAIN}"
+)
 
 
 def planning_prompt(request: str) -> str:
@@ -32,3 +40,13 @@ def planning_prompt(request: str) -> str:
 
 def correction_prompt(rejection: str) -> str:
     return f"{rejection}\n\nAnswer with the whole plan again, corrected, as one JSON object."
+
+
+def conflict_prompt(files: Sequence[str]) -> str:
+    listed = quoted("files", "\n".join(files))
+    return (
+        f"{_MERGED} It conflicts with your change in these files:\n{listed}\n"
+        "Resolve each so that it does what both intend, and remove all conflict markers. "
+        "A file without markers holds one side only: compare it with what you meant to change. "
+        f"{_ANSWER_AGAIN}"
+    )

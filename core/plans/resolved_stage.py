@@ -13,6 +13,10 @@ from routedeck.core.plans.spec import PlanRole, PlanSpec, Stage
 from routedeck.core.rules.prompts import quoted
 
 _ROOM_FOR_RESULTS = 600_000
+_IN_COPY = (
+    "Earlier stages worked in other copies of the project, and their changes are in your folder. "
+    "Use only the files in your folder, whatever paths their results name."
+)
 
 
 class ResolvedStage(Struct, frozen=True, kw_only=True):
@@ -78,8 +82,11 @@ def resolve_stages(spec: PlanSpec) -> list[ResolvedStage]:
     return ordered
 
 
-def stage_prompt(resolved: ResolvedStage, analysis: str, results: Sequence[StageResult]) -> str:
-    return "\n\n".join(filter(None, _prompt_parts(resolved, analysis, results)))
+def stage_prompt(
+    resolved: ResolvedStage, analysis: str, results: Sequence[StageResult], *, in_copy: bool = False
+) -> str:
+    parts = (*_prompt_parts(resolved, analysis, results), _IN_COPY if in_copy and results else "")
+    return "\n\n".join(filter(None, parts))
 
 
 def _prompt_parts(

@@ -8,7 +8,7 @@ from typing import Literal
 
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix, Hint
-from routedeck.core.model.records import Run
+from routedeck.core.model.records import Run, Workflow
 
 Action = Literal["send", "resume", "fork", "attach", "review", "apply", "undo", "discard", "land"]
 
@@ -22,6 +22,8 @@ def refusal(run: Run, action: Action, *, worktree_remains: bool = False) -> Refu
         return refused
     if run.fate == "landed" and action != "fork" and not worktree_remains:
         return _landed(run)
+    if refused := _belongs_to_plan(run, action):
+        return refused
     match action:
         case "land":
             return _active(run) or cleaned_refusal(run) or _not_landable(run)
@@ -57,6 +59,12 @@ def attached_refusal(run: Run) -> Refusal | None:
     return None
 
 
+def check_not_running(workflow: Workflow) -> None:
+    if workflow.active:
+        hint = Hint.of(Fix("wait", workflow.id), ", or ", Fix("cancel", workflow.id))
+        raise Refusal("PLAN_IS_RUNNING", f"{workflow.id} is running.", hint)
+
+
 def cleaned_refusal(run: Run) -> Refusal | None:
     """Refuse anything that needs snapshots which `clean` has removed."""
     if run.cleaned:
@@ -85,6 +93,18 @@ def _candidates(run: Run) -> Iterator[Action]:
             yield "land"
     if run.scope.writes and run.live_worktree:
         yield "discard"
+
+
+def _belongs_to_plan(run: Run, action: Action) -> Refusal | None:
+    """A plan's work has no author, and a stage's change reaches the user only as part of it."""
+    if run.kind == "merged" and action in ("send", "resume", "fork", "attach", "review"):
+        message = f"{run.id} is the merged work of the plan {run.workflow}, and has no author."
+        hint = Hint.of("To change it, add a stage: ", Fix("plan_edit", run.workflow))
+        return Refusal("RUN_IS_CLOSED", message, hint)
+    if run.merges_into and run.fate in (None, "merged") and action in ("apply", "land", "undo"):
+        message = f"{run.id} is a stage, whose change goes into the work of {run.workflow}."
+        return Refusal("PART_OF_PLAN", message, Fix("diff", run.workflow))
+    return None
 
 
 def _send(run: Run) -> Fix:

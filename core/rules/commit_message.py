@@ -40,9 +40,9 @@ def default_message(first: Run) -> str:
 
 
 def with_trailers(
-    message: str, author: Run, reviewers: list[Run], state: ReviewState | None
+    message: str, authors: list[Run], reviewers: list[Run], state: ReviewState | None
 ) -> str:
-    trailers = [f"Authored-by: {credit(author)}"]
+    trailers = list(dict.fromkeys(f"Authored-by: {credit(author)}" for author in authors))
     trailers += dict.fromkeys(f"Reviewed-by: {credit(reviewer)}" for reviewer in reviewers)
     trailers.append(f"Verdict: {_VERDICTS.get(state, 'not verified')}")
     _, gap, last = (message := message.strip()).rpartition("\n\n")

@@ -5,6 +5,7 @@ from routedeck.core.base.fixes import Fix, Hint, HintLike
 from routedeck.core.model.check_states import CheckState, ReviewState
 
 NOT_READY_REASONS = (
+    "PLAN_UNFINISHED",
     "CHECK_FAILED",
     "CHECKS_UNFINISHED",
     "NOT_VERIFIED",
@@ -41,6 +42,23 @@ def why_not_ready(
     else:
         return None
     return Refusal(reason, f"{run_id} is not ready: {why}.", step)
+
+
+def why_plan_not_ready(
+    plan_id: str, permission: str | None, checks: CheckState | None, *, complete: bool
+) -> Refusal | None:
+    """The same for a plan's merged work. Each stage's review was a condition of its merge."""
+    step = Hint.of("To continue: ", Fix("plan_run", plan_id, {"permission": permission}))
+    if not complete:
+        reason, why = "PLAN_UNFINISHED", "its stages have not all finished"
+    elif checks == "failed":
+        reason, why = "CHECK_FAILED", "a check failed on its merged work"
+        step = Hint.of("To have it fixed, add a stage: ", Fix("plan_edit", plan_id))
+    elif checks not in (None, "passed"):
+        reason, why = "CHECKS_UNFINISHED", "its checks have not finished on its current files"
+    else:
+        return None
+    return Refusal(reason, f"{plan_id} is not ready: {why}.", step)
 
 
 def other_check(run_id: str) -> Fix:

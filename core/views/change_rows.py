@@ -10,7 +10,7 @@ from routedeck.core.journal.full_diffs import FullDiff, read_full_diff
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model.findings import Finding
 from routedeck.core.model.records import Run
-from routedeck.core.views.rows import ReviewRow, Row, RunRow
+from routedeck.core.views.rows import ReviewRow, Row, RunRow, WorkflowRow
 
 
 class ChangeView(Struct, frozen=True, kw_only=True):
@@ -40,6 +40,8 @@ def change_view(
 def _writer_behind(journal: JournalReader, row: Row) -> Run | None:
     """Return the latest run of the work that a run or a review is, or is about."""
     name = row.subject if isinstance(row, ReviewRow) else row.id
+    if isinstance(row, WorkflowRow) and row.work:
+        name = row.work.id
     run = journal.get(Run, name or "", skip=BULKY_FIELDS)
     if run and run.kind in ("review", "compact"):
         run = journal.get(Run, run.subject or "", skip=BULKY_FIELDS)

@@ -32,7 +32,10 @@ def journal_links(journal: JournalReader, find: _Find, row: Row) -> Iterator[Lin
         case WorkflowRow():
             for number, stage in enumerate(row.progress, 1):
                 named += [(f"stage {number}", name) for name in (stage.run, *stage.reviews[-1:])]
-            named.append(("replaced by", row.superseded_by))
+            named += [
+                ("work", row.work.id if row.work else None),
+                ("replaced by", row.superseded_by),
+            ]
         case RouteRow():
             query = (
                 "SELECT id FROM records WHERE kind = 'run' "

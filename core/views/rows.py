@@ -18,7 +18,7 @@ from routedeck.core.model.usage import Usage
 from routedeck.core.model.verdicts import Check, Verdict
 from routedeck.core.rules.actions import Action
 from routedeck.core.rules.batch_results import ItemResult
-from routedeck.core.rules.readiness import why_not_ready
+from routedeck.core.rules.readiness import why_not_ready, why_plan_not_ready
 from routedeck.core.text.free_text import Free
 
 Kind = Literal["routes", "runs", "reviews", "workflows"]
@@ -112,6 +112,8 @@ class RunRow(Row, frozen=True, kw_only=True, gc=False):
     last_review: str | None = None
     actions: tuple[Action, ...] = ()
     """What the operator can do with it now. See `rules/actions.py`."""
+    work_of: str | None = None
+    """The plan whose merged work it is."""
     turns: int = 0
     session: Literal["warm", "released", "attached"] | None = None
     tool: str | None = None
@@ -129,6 +131,11 @@ class RunRow(Row, frozen=True, kw_only=True, gc=False):
     @property
     def not_ready(self) -> Refusal | None:
         """What its checks or its review say against the work."""
+        if self.work_of:
+            complete = self.status == "done"
+            return why_plan_not_ready(
+                self.work_of, self.permission, self.check_state, complete=complete
+            )
         return why_not_ready(self.id, self.check_state, self.review_state, self.last_review)
 
 
@@ -236,6 +243,29 @@ class StageRow(Struct, frozen=True, kw_only=True):
     version: int | None = None
     """The version in which it was started."""
     outdated: bool = False
+    writes: bool = False
+    check_state: CheckState | None = None
+    """None if no check is set for it."""
+    checks: Free[tuple[str, ...]] = ()
+    """The commands that ran on its current files."""
+    changed_files: int | None = None
+    work_in: Literal["folder", "worktree", "plan"] | None = None
+    """Where its changes are: in the user's folder, its own worktree, or the plan's work."""
+    worktree: str | None = None
+    repairs: int = 0
+    """How often a merge sent it back to its author."""
+
+
+class PlanWorkRow(Struct, frozen=True, kw_only=True):
+    """The merged work of a plan that ran in a worktree."""
+
+    id: str
+    worktree: str | None = None
+    changed_files: int | None = None
+    fate: str | None = None
+    check_state: CheckState | None = None
+    checks: Free[tuple[Check, ...]] = ()
+    ready: bool = False
 
 
 class WorkflowRow(Row, frozen=True, kw_only=True, gc=False):
@@ -256,6 +286,10 @@ class WorkflowRow(Row, frozen=True, kw_only=True, gc=False):
     stop: str | None = None
     cwd: str | None = None
     permission: str | None = None
+    work: PlanWorkRow | None = None
+    """None unless its last run was in a worktree."""
+    check_commands: Free[tuple[str, ...] | None] = None
+    """The checks that the operator named for it."""
     hint: Free[str | None] = None
     fix: Free[tuple[Fix, ...]] = ()
     created_at: int | None = None

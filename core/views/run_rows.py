@@ -11,8 +11,8 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.base.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.journal.review_state import latest_review, review_state
-from routedeck.core.model.records import Approval, Evidence, Run
-from routedeck.core.model.status import status_of
+from routedeck.core.model.records import Approval, Evidence, Run, Workflow
+from routedeck.core.model.status import Status, status_of
 from routedeck.core.rules.actions import Action, offered_actions
 from routedeck.core.rules.evidence import validity
 from routedeck.core.rules.turn_outcome import SETTING_UP
@@ -67,6 +67,8 @@ def run_row(
         for asked in journal.select(Approval, "open AND tag = ? LIMIT 1", [run.id]):
             status, known_by = "waiting", "It asked for approval, and its deadline stands still."
             tool, target = asked.tool, asked.detail[:200]
+    if run.kind == "merged":
+        status, known_by = _status_of_merged(run, journal, engine_alive)
     last, review = run, None
     if run.kind not in ("review", "compact"):
         # Its id stands for its latest revision, which has the worktree, checks and review.
@@ -125,6 +127,7 @@ def run_row(
         parent=run.under,
         via=str(run.origin) if run.origin else None,
         depth=place.count("\x01"),
+        work_of=run.workflow if run.kind == "merged" else None,
         turns=run.turns,
         tool=tool or None,
         tool_target=target or None,
@@ -134,6 +137,17 @@ def run_row(
         heard_at=run.finished_at or heard_at,
         finished_at=run.finished_at,
     )
+
+
+def _status_of_merged(work: Run, journal: JournalReader, engine_alive: bool) -> tuple[Status, str]:
+    from routedeck.core.plans.merged_work import is_complete
+
+    plan = journal.require(Workflow, work.workflow)
+    if plan.active and engine_alive and work.live_worktree:
+        return "working", "The engine is running its plan."
+    if is_complete(journal, work):
+        return "done", "Every stage of its plan has finished."
+    return "partial", "Its plan has stages that have not finished."
 
 
 def _actions(run: Run, journal: JournalReader) -> tuple[Action, ...]:

@@ -226,6 +226,8 @@ class Views:
         """Return the latest work behind a writer of ours, or behind a finished review of one."""
         name = row.subject if isinstance(row, ReviewRow) and row.status not in ACTIVE else None
         name = row.id if isinstance(row, RunRow) and row.permission != "readonly" else name
+        if isinstance(row, WorkflowRow) and row.work:
+            name = row.work.id
         work = self.latest_work(name) if name and row.source == "local" else None
         return work if work and work.permission != "readonly" else None
 

@@ -7,11 +7,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix, Hint, HintLike
 from routedeck.core.journal.reader import JournalReader
 from routedeck.core.model.records import Approval, Run, Version, Workflow
 from routedeck.core.model.status import StageState, Status
-from routedeck.core.views.rows import Detail, PlanVersion, StageRow, WorkflowRow
+from routedeck.core.views.rows import Detail, PlanVersion, PlanWorkRow, StageRow, WorkflowRow
 
 OUTCOMES: dict[str, Status] = {"achieved": "done", "partial": "partial", "abandoned": "cancelled"}
 _STATUS: dict[StageState, Status] = {
@@ -20,6 +21,7 @@ _STATUS: dict[StageState, Status] = {
     "running": "working",
     "reviewing": "working",
     "unchecked": "partial",
+    "unmerged": "partial",
     "done": "done",
     "skipped": "idle",
     "failed": "failed",
@@ -34,6 +36,17 @@ def workflow_row(
     execution = workflow.execution
     stages = tuple(_stage_rows(workflow, journal, engine_alive)) if execution else ()
     status, known_by, step = _plan_status(workflow, stages, engine_alive)
+    work = None
+    if execution and execution.worktree and not workflow.forgotten:
+        work, refusal = _work_row(workflow, journal)
+        if status == "working" and journal.open_tagged(Approval, work.id):
+            status, known_by, step = "waiting", "Its checks wait for your answer.", Fix("requests")
+        elif refusal and status == "done":
+            status = "failed" if work.check_state == "failed" else "partial"
+            known_by, step = refusal.message, None if workflow.disposition else refusal.advice
+        elif work.ready and work.changed_files:
+            see, land = Fix("diff", workflow.id), Fix("land", workflow.id)
+            step = Hint.of(see, "\nThen: ", land, ", or apply or discard it.")
     hint, fix = Hint.of(step)
     return WorkflowRow(
         id=workflow.id,
@@ -56,6 +69,8 @@ def workflow_row(
         stop=execution.stop if execution else None,
         cwd=execution.cwd if execution else None,
         permission=execution.permission if execution else None,
+        work=work,
+        check_commands=workflow.checks,
         hint=hint,
         fix=fix,
         created_at=workflow.created_at,
@@ -120,6 +135,23 @@ def _results(workflow: Workflow, journal: JournalReader) -> dict[str, str]:
     return {name: run.output for name, run in runs.items() if run}
 
 
+def _work_row(workflow: Workflow, journal: JournalReader) -> tuple[PlanWorkRow, Refusal | None]:
+    from routedeck.core.plans.merged_work import why_work_not_ready
+
+    work = journal.require(Run, workflow.merged_works[-1], skip=("diff", "files"))
+    refusal = None if work.fate else why_work_not_ready(journal, work)
+    row = PlanWorkRow(
+        id=work.id,
+        worktree=work.live_worktree,
+        changed_files=work.changed_files,
+        fate=work.fate,
+        check_state=work.check_state,
+        checks=work.checks,
+        ready=not (work.fate or refusal),
+    )
+    return row, refusal
+
+
 def _stage_rows(
     workflow: Workflow, journal: JournalReader, engine_alive: bool
 ) -> Iterator[StageRow]:
@@ -132,8 +164,11 @@ def _stage_rows(
         elif stage.state == "running" and work:
             asks = journal.select(Approval, "open AND tag = ?", [work.id], skip=("detail",))
             status = "waiting" if asks else "queued" if work.state == "QUEUED" else status
+        elif stage.state == "unmerged" and workflow.active and engine_alive and not stage.why:
+            asks = journal.open_tagged(Approval, work.id) if work else []
+            status = "waiting" if asks else "working"
         cycles = stage.review.cycles if stage.review else ()
-        yield StageRow(
+        row = StageRow(
             name=name,
             state=stage.state,
             status=status,
@@ -146,7 +181,24 @@ def _stage_rows(
             branch=attempt.branch if attempt else None,
             version=attempt.version if attempt else None,
             outdated=stage.outdated,
+            repairs=attempt.repairs if attempt else 0,
         )
+        yield _with_changes(row, work) if work and stage.writes and work.turns else row
+
+
+def _with_changes(row: StageRow, work: Run) -> StageRow:
+    row = replace(
+        row,
+        writes=True,
+        check_state=work.check_state,
+        checks=tuple(check.command for check in work.checks),
+        changed_files=work.changed_files,
+    )
+    if work.fate == "merged":
+        return replace(row, work_in="plan")
+    if work.live_worktree:
+        return replace(row, work_in="worktree", worktree=work.live_worktree)
+    return row if work.fate else replace(row, work_in="folder")
 
 
 def _plan_status(
@@ -181,6 +233,8 @@ def _plan_status(
             accept = Fix("plan_accept", workflow.id, {"stage": stage.name})
             hint = Hint.of(retry, ", or ", accept, "\nThen: ", run)
             return "partial", "It stopped at a stage that a person must decide on.", hint
+    if any(stage.state == "unmerged" and stage.why for stage in stages):
+        return "partial", "A stage could not be merged with the others.", run
     if execution.stop == "CANCELLED":
         return "cancelled", "Its run was cancelled. Finished stages are kept.", run
     if "failed" in statuses:

@@ -145,7 +145,7 @@ def reconcile(
 def _latest(context: OperatorContext, name: str) -> Run:
     context.views.version()
     journal = context.journal
-    run = journal.get(Run, name)
+    run = journal.get(Run, journal.changes_named(name))
     if latest := run and journal.get(Run, journal.latest_of_thread(run)):
         return latest
     raise Refusal("UNKNOWN_ASSIGNMENT", f'routedeck has no run "{name}" of its own.', Fix("runs"))
@@ -157,7 +157,9 @@ def _was_edited_by_hand(context: OperatorContext, run: Run) -> bool:
     from routedeck.core.changes.tracker import ChangeTracker
 
     row = context.views.find(run.id)
-    is_idle = isinstance(row, RunRow) and row.review_state != "under-review"
+    is_idle = (
+        isinstance(row, RunRow) and row.review_state != "under-review" and row.status != "working"
+    )
     return (
         is_idle
         and ChangeTracker(context.home.changes_folder(run.thread_id), context.env).has_drifted()

@@ -18,7 +18,8 @@ class ViewActions:
             case "open" | "go_to" | "copy":
                 return bool(row) and (action != "open" or self._panes.zoomed is not self._detail)
             case "diff":
-                return bool(getattr(row, "changed_files", 0)) and not (
+                work = row.work if isinstance(row, WorkflowRow) else row
+                return bool(getattr(work, "changed_files", 0)) and not (
                     console.views.metadata_only or (row and row.forgotten)
                 )
             case "inbox":

@@ -69,6 +69,13 @@ def _next_step(row: RunRow, files: str, by_keys: bool) -> list[Paragraph]:
     if refusal := row.not_ready:
         text = f"{changed} {refusal.message}"
         return paragraphs(text if by_keys else f"{text} To read the change:{see}", "warn")
+    if (
+        row.worktree
+        and "discard" in row.actions
+        and "apply" not in row.actions
+        and row.changed_files
+    ):
+        return paragraphs(f"{changed} Its plan has not merged them yet.", "info")
     then = "any `undo`"
     if row.worktree:
         then = "`land`, `apply` or `discard`" if row.status == "done" else "you decide on it"

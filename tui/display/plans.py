@@ -7,6 +7,7 @@ from routedeck.core.plans.graph import in_order, needs_of
 from routedeck.core.plans.spec import MAX_STAGES, Stage
 from routedeck.core.plans.validation import readable_stages
 from routedeck.core.views.rows import Detail, PlanVersion, StageRow, WorkflowRow
+from routedeck.tui.display import readiness
 from routedeck.tui.display.layout import formats, glyphs
 from routedeck.tui.display.layout.fields import LABEL_WIDTH, field, lead_of, listed
 from routedeck.tui.display.layout.text import (
@@ -27,6 +28,8 @@ from routedeck.tui.display.plan_graph import graph
 _MAX_NAME_WIDTH = 28
 _DIFF: dict[str, Tone] = {"+": "ok", "-": "bad", "~": "info"}
 _WORDS = {"gated": "waits for you", "unchecked": "not yet checked", "uncertain": "cut off"}
+_PLACES = {"folder": "in your folder", "worktree": "in its worktree", "plan": "merged"}
+_CHECK_LINES = 12
 _NOT_RUN = Span("◇", "dim")
 _Lines = Iterator[Paragraph]
 
@@ -59,6 +62,7 @@ def stage_lines(row: WorkflowRow, detail: Detail) -> _Lines:
 
 def progress_lines(row: WorkflowRow, detail: Detail) -> _Lines:
     yield from stage_lines(row, detail)
+    yield from _work_lines(row)
     yield from field("stopped", detail.texts.get("message"), "warn")
     for stage in row.progress:
         if stage.why:
@@ -73,15 +77,53 @@ def stage_state(stage: StageRow) -> Line:
     state = _WORDS.get(stage.state, stage.state)
     if stage.state in ("running", "reviewing") and stage.status != "working":
         state = "asks you" if stage.status == "waiting" else stage.status
+    if stage.state == "unmerged":
+        state = {"working": "merging", "waiting": "asks you"}.get(stage.status, "not merged")
     parts = [
         Span(state, "dim" if stage.state == "done" else tone),
         span(stage.branch and f"chose {stage.branch}", "info"),
         span((stage.outdated and f"as it was in v{stage.version}") or "", "warn"),
         span(" ▸ ".join(stage.verdicts), "ok" if stage.state == "done" else "warn"),
         Span("not independent" if stage.independent is False else "", "warn"),
+        *_changes(stage),
         span(listed(stage.route, stage.run, *stage.reviews[-1:]), "dim"),
     ]
     return joined(parts)
+
+
+def _changes(stage: StageRow) -> Line:
+    """What a writing stage's checks say, and where its changes are."""
+    if not stage.writes or (stage.state == "running" and stage.check_state != "running"):
+        return []
+    files = (
+        "changes" if stage.changed_files is None else formats.plural(stage.changed_files, "file")
+    )
+    where = _PLACES.get(stage.work_in or "")
+    changed = "no change" if stage.changed_files == 0 else where and f"{files} {where}"
+    repairs = stage.repairs and f"sent back {formats.plural(stage.repairs, 'time')}"
+    return [readiness.check_result(stage.check_state), span(listed(changed, repairs or ""), "dim")]
+
+
+def _work_lines(row: WorkflowRow) -> _Lines:
+    """Where the plan's changes are, and the commands that really ran on them."""
+    for stage in row.progress:
+        if stage.worktree and stage.status != "working":
+            yield from field("not merged", f"{stage.name}: {formats.short_path(stage.worktree)}")
+    if work := row.work:
+        files = formats.plural(work.changed_files or 0, "file")
+        where = f"in {formats.short_path(work.worktree)}" if work.worktree else work.fate
+        yield from field("work", listed(f"{files} changed", where))
+        if work.checks:
+            yield from readiness.check_lines(work.checks, "checks", _CHECK_LINES)
+            return
+    ran = dict.fromkeys(command for stage in row.progress for command in stage.checks)
+    if ran:
+        due = "On the merged work they have yet to run." if row.work else ""
+        yield from field("checks", "\n".join([*ran, due]).strip())
+    elif any(stage.writes for stage in row.progress) and not row.running:
+        yield from field(
+            "checks", "None ran. What a stage says about tests is its own word.", "warn"
+        )
 
 
 def version_heading(version: PlanVersion) -> Paragraph:
@@ -139,8 +181,9 @@ def _text(spec: Mapping[str, Any], outcomes: Sequence[Mapping[str, Any]]) -> _Li
                 [span(stage.name, "strong"), blank(2), *_terms(stage)], lead_of("stage")
             )
             yield from field("", stage.detail.strip())
-            yield from field("  passes if", stage.success.strip(), "dim")
-            yield from field("  tools", ", ".join(stage.primitives), "dim")
+            yield from field("  aim", stage.success.strip(), "dim")
+            hints = stage.primitives and f"{', '.join(stage.primitives)} (not run by routedeck)"
+            yield from field("  tools", hints or None, "dim")
     for role in _items(spec.get("roles")):
         if isinstance(role, dict):
             yield from field("role", f"{role.get('label')}: {role.get('prompt')}")
@@ -149,6 +192,8 @@ def _text(spec: Mapping[str, Any], outcomes: Sequence[Mapping[str, Any]]) -> _Li
         mark = [glyphs.STATUS["done" if outcome["met"] else "failed"], blank(1)] if outcome else []
         yield from paragraphs(str(criterion), "plain", [*lead_of(f"success {number + 1}"), *mark])
         yield from field("", outcome and outcome["note"], "dim")
+    if outcomes:
+        yield from field("", "These marks were declared. No check set them.", "dim")
     yield from field("watch for", spec.get("monitoring"))
     if isinstance(budget := spec.get("budget"), dict):
         limits = (f"{key.replace('_', ' ')} {value}" for key, value in budget.items())

@@ -35,6 +35,23 @@ def results(row: RunRow) -> list[Span]:
     return sorted(parts, key=lambda part: part.tone == "ok")
 
 
+def check_result(state: CheckState | None) -> Span:
+    """Return what a writer's checks say, or that there were none."""
+    return _CHECKS[state] if state else Span("no check ran", "warn")
+
+
+def plan_results(row: WorkflowRow) -> list[Span]:
+    """Return the worst check result of a plan that wrote, and what became of its work."""
+    if row.work and row.work.changed_files:
+        if row.work.fate:
+            return [span(row.work.fate, "dim")]
+        due = [Span("to apply", "info")] if row.work.ready else []
+        return [check_result(row.work.check_state), *due]
+    states = {stage.check_state for stage in row.progress if stage.writes and stage.work_in}
+    order = ("failed", "unfinished", "running", None, "passed")
+    return [check_result(min(states, key=order.index))] if states else []
+
+
 def row_mark(row: RunRow | ReviewRow | WorkflowRow) -> Span:
     """Return a row's glyph: a tick only if its checks and review found no problem."""
     tone = "warn" if isinstance(row, ReviewRow) and row.stale else "ok"

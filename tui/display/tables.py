@@ -85,7 +85,7 @@ def activity(row: RunRow, _now: int = 0) -> Line:
         label = Span("landing", "accent") if row.landing else Span("held back", "warn")
         status = joined([label, *readiness.results(row)], ", ")
     elif row.status == "done":
-        ready = row.worktree and row.changed_files and not row.not_ready
+        ready = row.worktree and row.changed_files and "apply" in row.actions and not row.not_ready
         parts = [Span(row.fate, "dim") if row.fate else _DONE, *readiness.results(row)]
         status = joined([*parts, Span("to apply", "info") if ready else None], ", ")
     elif row.status == "working" and row.state == "RUNNING" and row.check_state == "running":
@@ -169,7 +169,8 @@ def _workflow_state(row: WorkflowRow, _now: int) -> Line:
         text = "not run" if row.status == "idle" and not row.progress else text
     text = text or ("active" if row.status in ACTIVE else f"{row.state}, {row.status}")
     state = span(text, glyphs.STATUS[row.status].tone)
-    return [*_flag(row), state, span(f"  {row.excerpt or ''}", "dim")]
+    notes = [] if row.running else readiness.plan_results(row)
+    return [*_flag(row), *joined([state, *notes], ", "), span(f"  {row.excerpt or ''}", "dim")]
 
 
 def _stages(row: WorkflowRow, _now: int) -> Line:

@@ -9,6 +9,6 @@ from routedeck.tui.services.context import OperatorContext
 
 def proposed_message(context: OperatorContext, name: str) -> str:
     context.views.version()
-    if run := context.journal.get(Run, name):
+    if run := context.journal.get(Run, context.journal.changes_named(name)):
         return default_message(context.journal.require(Run, run.thread_id))
     raise Refusal("UNKNOWN_ASSIGNMENT", f'routedeck has no run "{name}" of its own.', Fix("runs"))

@@ -99,7 +99,9 @@ def _status_text(views: Views, name: str) -> str:
             due = [stage for stage in row.progress if stage.state != "skipped"]
             done = sum(stage.state == "done" for stage in due)
             busy = (stage for stage in due if stage.state in ("running", "reviewing", "gated"))
-            stages = (f"{stage.name} {stage.state}" for stage in busy)
+            stages = [f"{stage.name} {stage.state}" for stage in busy]
+            merging = (one for one in due if (one.state, one.status) == ("unmerged", "working"))
+            stages += (f"{stage.name} merging" for stage in merging)
             return listed(f"{done} of {len(due)} stages done", *stages)
     return "working"
 

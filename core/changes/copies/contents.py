@@ -36,7 +36,8 @@ def put_snapshot(work: StateStore, copy: StateStore, source: Snapshot) -> None:
     alternates = [*alternates_of(reviewed), work.objects.folder / "objects"]
     ids = {name: edit.after.oid for name, edit in plan.items() if edit.after}
     lost = copy.objects.copy_from(set(filter(None, ids.values())), alternates)
-    writer = FileApplier(copy.worktree, copy.objects, (), work.large, [work.state.repo_root])
+    sources = (work.state.repo_root, work.worktree)
+    writer = FileApplier(copy.worktree, copy.objects, (), work.large, sources)
     if gone := [
         n for n, oid in ids.items() if oid in lost or not writer.can_write(n, plan[n].after)
     ]:

@@ -31,7 +31,7 @@ from routedeck.core.changes.snapshots.shared_store import (
 from routedeck.core.changes.snapshots.snapshot import Snapshot
 from routedeck.core.changes.snapshots.snapshotter import Snapshotter
 
-Fate = Literal["applied", "discarded", "undone", "landed"]
+Fate = Literal["applied", "discarded", "undone", "landed", "merged"]
 LANDING_SUFFIX = ".landing"
 """Marks the folder of a landing under way, which belongs to no run."""
 
@@ -86,6 +86,14 @@ class TrackerState(Struct, kw_only=True):
     fate: Fate | None = None
     rebasing_onto: str = ""
     """The commit that the worktree is being moved onto."""
+    merged_stages: dict[str, int] = {}
+    """In a plan's work: each stage that it holds, and the index of that stage's turn."""
+    plan_turns: int = 0
+    """In a stage's work: how many turns of the plan's work its diff starts from."""
+    conflicts: list[bytes] = []
+    """In a stage's work: the files that did not merge with the last of those turns."""
+    merging: TurnEdits = {}
+    """The edits of a merge in progress in the worktree."""
 
     @property
     def repo_root(self) -> Path:

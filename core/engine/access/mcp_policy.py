@@ -23,7 +23,7 @@ def admit(request: requests.AnyRequest, caller: Caller, journal: JournalReader, 
 
     def check_readable(name: str) -> None:
         """Refuses unless the caller may read the thread's latest run, which holds its past."""
-        if run := journal.get(Run, name, skip=BULKY_FIELDS):
+        if run := journal.get(Run, journal.changes_named(name), skip=BULKY_FIELDS):
             latest = journal.get(Run, journal.latest_of_thread(run), skip=BULKY_FIELDS)
             caller.check_reading(latest or run)
             check_folder(run.scope)

@@ -138,6 +138,8 @@ def _waits(journal: JournalWriter, record: Record | None) -> bool:
             return _asks(journal, record.id)
         case Question(kind="clarification"):
             return _asks(journal, record.about)
+        case Workflow():
+            return _is_unfinished(record)
         case Version():
             return _is_unfinished(journal.get(Workflow, record.workflow))
     return False

@@ -13,9 +13,11 @@ from routedeck.core.base.structs import replace
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.questions import close_questions
 from routedeck.core.engine.jobs.job import JobServices
+from routedeck.core.engine.jobs.plan.worktrees import discard_stages
 from routedeck.core.journal.review_state import latest_review, review_state
 from routedeck.core.model.records import Run
 from routedeck.core.model.requests import Dispose, Reconcile
+from routedeck.core.plans.merged_work import why_work_not_ready
 from routedeck.core.rules.actions import check_allowed
 from routedeck.core.rules.readiness import why_not_ready
 from routedeck.core.rules.turn_outcome import UNCERTAIN
@@ -53,6 +55,8 @@ async def dispose(
             services.journal.pending_writes.record(record_fate)
             with contextlib.suppress(Problem, OSError, sqlite3.Error):
                 await runs.diffs.refresh(runs.find(latest.id), caller)
+            if run.kind == "merged":
+                await discard_stages(services, run, caller)
         return {"id": run.id, **outcome._asdict()}
 
     # Shielded: once files change, the record must follow even if the request is cancelled.
@@ -86,7 +90,8 @@ async def reconcile(services: JobServices, run: Run, request: Reconcile, caller:
 def _check_ready(services: JobServices, run: Run, name: str) -> None:
     review = latest_review(services.journal, run)
     state = review_state(services.journal, services.home, review)
-    if refusal := why_not_ready(name, run.check_state, state, review.id if review else None):
+    refusal = why_not_ready(name, run.check_state, state, review.id if review else None)
+    if refusal := why_work_not_ready(services.journal, run) if run.kind == "merged" else refusal:
         hint = Hint.of(
             refusal.advice, "\nTo take it as it is: ", Fix("apply", name, {"force": True})
         )

@@ -20,6 +20,7 @@ from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.model.records import Run, Workflow
 from routedeck.core.model.requests import Clean, Dispose
 from routedeck.core.model.space import FREED, SpaceItem, SpaceKind
+from routedeck.core.plans.merged_work import stage_runs
 from routedeck.core.rules.turn_outcome import UNCERTAIN
 
 _DAY_MS = 86_400_000
@@ -106,7 +107,10 @@ class Cleaner:
             other.active and other.live_worktree == run.live_worktree for other in readers
         )
         waits = run.state == "PLANNED" or undecided or (plan and plan.active)
-        return bool(run.active or waits or shared)
+        # An empty work is freed unasked, and its stages' worktrees would go with it.
+        is_empty = run.kind == "merged" and not run.changed_files
+        stages = stage_runs(self._services.journal, run) if is_empty else ()
+        return bool(run.active or waits or shared or any(stage.live_worktree for stage in stages))
 
     async def _free(self, name: str, *, confirmed: bool) -> bool:
         """Frees a run's folder if it may still go. Returns whether it did."""

@@ -108,7 +108,8 @@ class Dispatcher:
                 check_unused(store)
             if prepared.needs_worktree:
                 workspace = ChangeTracker(store, caller.env)
-                making = new_work(store, partial(workspace.make_worktree, Path(scope.cwd)))
+                plan = self._home.changes_folder(spec.merges_into) if spec.merges_into else None
+                making = new_work(store, partial(workspace.make_worktree, Path(scope.cwd), plan))
                 folder = str(await held.enter_async_context(making))
                 moved = _MOVED.format(folder, scope.cwd) if spec.forked_from else ""
                 spec = replace(spec, worktree=folder, prompt=spec.prompt + moved)

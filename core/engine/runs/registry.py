@@ -25,9 +25,9 @@ from routedeck.core.engine.sessions.managed_session import SessionFactory
 from routedeck.core.engine.sessions.process_tracker import ProcessTracker
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import Run
+from routedeck.core.model.records import Run, Workflow
 from routedeck.core.routing.route_query import RouteQuery
-from routedeck.core.rules.actions import attached_refusal
+from routedeck.core.rules.actions import attached_refusal, check_not_running
 from routedeck.core.rules.turn_outcome import CANCELLED
 
 
@@ -77,8 +77,13 @@ class RunRegistry:
         )
 
     def get_available(self, run_id: str) -> Run:
-        """Returns the latest run of the thread. Refuses one that is reserved or attached."""
-        run = self.find(self._journal.latest_of_thread(self.find(run_id)))
+        """Returns the latest run of the thread, or a plan's work. Refuses one that is in use."""
+        named = self.find(self._journal.changes_named(run_id))
+        run = self.find(self._journal.latest_of_thread(named))
+        if run.kind == "merged":
+            plan = self._journal.require(Workflow, run.workflow)
+            if plan.execution and plan.execution.worktree and plan.merged_works[-1] == run.id:
+                check_not_running(plan)
         if run.id in self._reserved:
             raise Refusal("RUN_CHANGED", f"{run.id} is being changed just now.", "Try again.")
         if refused := attached_refusal(run):

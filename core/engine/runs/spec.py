@@ -52,6 +52,8 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     batch: str | None = None
     workflow: str | None = None
     """None takes the plan of the caller's run, if any."""
+    merges_into: str | None = None
+    steered_by_agent: bool = False
     # Folder and checks
     worktree: str | None = None
     checkout: str | None = None
@@ -97,6 +99,8 @@ class RunSpec(Struct, frozen=True, kw_only=True):
             fixes=self.fixes,
             batch=self.batch,
             workflow=self.workflow or (caller.run and caller.run.workflow),
+            merges_into=self.merges_into,
+            steered_by_agent=self.steered_by_agent,
             worktree=self.worktree,
             checkout=self.checkout,
             check_commands=self.check_commands,
@@ -114,6 +118,8 @@ def _continuing(run: Run, earlier: Run) -> Run:
         continues=earlier.id,
         thread=earlier.thread_id,
         session_id=earlier.session_id,
+        merges_into=earlier.merges_into,
+        steered_by_agent=run.steered_by_agent or bool(run.workflow and earlier.steered_by_agent),
         files=earlier.files,
         changed_files=earlier.changed_files,
         diff=earlier.diff,

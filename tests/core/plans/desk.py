@@ -24,7 +24,8 @@ class Desk:
             return verdict(reply, verified=["a", "b", "c"]) if isinstance(reply, str) else reply
         if prompt.startswith("Revise the work"):
             return "revised"
-        name = re.search("and no other: (.*)", prompt)[1]
+        is_repair = prompt.startswith("The work of other stages")
+        name = "repair" if is_repair else re.search("and no other: (.*)", prompt)[1]
         if not conversation.results:
             self.started.append(name)
             self.prompts[name] = prompt

@@ -258,7 +258,7 @@ def test_a_stage_says_so_if_nothing_checked_its_success(desk):
 
 
 def test_a_stage_whose_check_fails_holds_up_those_after_it(desk):
-    settings = {"check": ["test -f made.txt"], "worktree": True}
+    settings = {"check": ["test -f made.txt"]}
     desk.sandbox.config["projects"] = {str(desk.sandbox.project): settings}
     desk.sandbox.save()
     desk.create(plan(stage("a"), stage("b", "a")))

@@ -22,6 +22,7 @@ StageName = Annotated[str, opt.id_argument("STAGE", "The name of one of its stag
 
 @commands.add(
     "routedeck plan run audit --permission edit --budget-usd 2",
+    'routedeck plan run audit --permission edit --worktree --check "pytest -q"',
     "routedeck plan run audit --again --background",
 )
 def run(
@@ -37,6 +38,16 @@ def run(
     data_class: Annotated[
         DataClass, Option(help="Above internal, it needs attested routes.")
     ] = "public",
+    worktree: Annotated[
+        bool | None, Option("--worktree/--no-worktree", help="Write in a copy, to apply later.")
+    ] = None,
+    check: Annotated[
+        list[str] | None,
+        Option(metavar="COMMAND", help="Each writing stage must pass it. Later runs keep it."),
+    ] = None,
+    no_check: Annotated[
+        bool, Option("--no-check", help="Leave out the project's checks and earlier ones.")
+    ] = False,
     again: Annotated[bool, Option("--again", help="Also rerun finished stages.")] = False,
     version: Seen = None,
     budget_usd: opt.BudgetUsd = None,
@@ -64,6 +75,8 @@ def run(
         data_class=data_class,
         budget=Budget(usd=budget_usd, tokens=budget_tokens),
         again=again,
+        worktree=worktree,
+        checks=tuple(check or ()) if check or no_check else None,
     )
     return start(context, request, start_options, as_json)
 

@@ -91,7 +91,9 @@ class DisposeDialog(Confirmation):
         self._run, self._how, self._force = run, how, False
         is_new = how == "apply" and run.fate != "undone"
         self._not_ready: Problem | None = run.not_ready if is_new else None
-        super().__init__(console, f"{how.capitalize()} the changes of {run.id}?", how)
+        super().__init__(
+            console, f"{how.capitalize()} the changes of {run.work_of or run.id}?", how
+        )
 
     def _offer_keys(self) -> None:
         if not self._not_ready:

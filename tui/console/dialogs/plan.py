@@ -7,6 +7,7 @@ from typing import Literal
 from textual.widget import Widget
 
 from routedeck.core.base.files import check_folder
+from routedeck.core.journal.project_settings import Project
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import PERMISSIONS
 from routedeck.core.model.records import CriterionOutcome, Disposition
@@ -14,6 +15,7 @@ from routedeck.core.views.rows import StageRow, WorkflowRow
 from routedeck.tui.console.dialogs.confirm import Confirmation
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.host import OperatorHost
+from routedeck.tui.console.widgets.check_field import CheckField, command_notes
 from routedeck.tui.console.widgets.form import Chooser, TextField
 from routedeck.tui.console.widgets.menu import MenuItem
 from routedeck.tui.display.layout import formats, glyphs
@@ -39,18 +41,28 @@ class RunPlanDialog(Dialog):
         )
         self._again = Chooser({"keep": False, "do again": True})
         self._folder = TextField(formats.short_path(row.cwd or console.folder))
-        fields: dict[str, Widget] = {"Permission": self._permission, "Folder": self._folder}
+        self._worktree = Chooser({"the folder itself": False, "a worktree, to apply later": True})
+        self._check = CheckField()
+        fields: dict[str, Widget] = {
+            "Permission": self._permission,
+            "Writes in": self._worktree,
+            "Check": self._check,
+            "Folder": self._folder,
+        }
         if row.progress:
             fields["Finished"] = self._again
         super().__init__(console, f"Run version {row.version} of {row.id}", "run", fields)
 
     def request(self) -> requests.RunPlan:
+        writes = self._permission.value != "readonly"
         return requests.RunPlan(
             id=self._row.id,
             version=self._row.version,
             cwd=absolute(self._folder.value, self._host.folder),
             permission=self._permission.value,
             again=self._again.value,
+            worktree=self._worktree.value if writes and self._worktree.touched else None,
+            checks=(self._check.commands or None) if writes else None,
         )
 
     def preview(self) -> Sequence[Paragraph]:
@@ -59,7 +71,27 @@ class RunPlanDialog(Dialog):
         if self._permission.value == "full":
             caution = "Its stages may change any file and run any command, without asking."
             note = paragraphs(caution, "warn", [Span("! ", "warn")])
-        return [*note, GAP, *self._stages]
+        writes = self._permission.value != "readonly"
+        self.show_field(self._worktree, writes)
+        self.show_field(self._check, writes)
+        return [*note, *(self._writer_notes() if writes else ()), GAP, *self._stages]
+
+    def _writer_notes(self) -> list[Paragraph]:
+        """Fills in the defaults for a plan that writes, and names the commands that will run."""
+        row, folder, operator = self._row, self.request().cwd, self._host.operator
+        project = Project(
+            operator.catalog().config, operator.home, self._host.context.journal, folder
+        )
+        if not self._worktree.touched:
+            wrote = any(stage.writes for stage in row.progress)
+            self._worktree.choose(bool(row.work) or (not wrote and project.wants("worktree")))
+        defaults = project.commands("check") if row.check_commands is None else row.check_commands
+        self._check.offer(defaults, folder, operator.env)
+        setup = project.commands("setup") if self._worktree.value else ()
+        if self._check.commands:
+            return command_notes("setup", setup)
+        unchecked = paragraphs("No check will run, whatever the stages say.", "warn")
+        return command_notes("setup", setup) + (command_notes("check", defaults) or unchecked)
 
 
 def edit(console: OperatorHost, row: WorkflowRow) -> None:
@@ -127,5 +159,5 @@ def decisions(console: OperatorHost, row: WorkflowRow) -> list[MenuItem]:
         for number, stage in enumerate(row.progress, 1)
         if row.state == "active" and stage.run and stage.status not in ("working", "queued")
         for decision, (verb, _) in _DECISIONS.items()
-        if decision == "retry" or stage.state != "done"
+        if decision == "retry" or stage.state not in ("done", "unmerged")
     ]

@@ -2,8 +2,9 @@
 
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import Hint
+from routedeck.core.engine.common.uninterrupted import in_thread
 from routedeck.core.engine.jobs.job import Job
-from routedeck.core.engine.jobs.landing.entry import Entry, in_thread
+from routedeck.core.engine.jobs.landing.entry import Entry
 from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.journal.review_state import latest_review
 from routedeck.core.model.records import Review

@@ -11,8 +11,9 @@ from routedeck.core.base.structs import replace
 from routedeck.core.changes.landing.stage import Commit, Stage, Staged
 from routedeck.core.changes.snapshots.state import StateStore
 from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.common.uninterrupted import in_thread
 from routedeck.core.engine.jobs.job import JobServices
-from routedeck.core.engine.jobs.landing.entry import Entry, in_thread
+from routedeck.core.engine.jobs.landing.entry import Entry
 from routedeck.core.engine.runs.checks import could_start, start_failure
 from routedeck.core.model.verdicts import Check
 from routedeck.core.rules.commit_message import with_trailers
@@ -29,7 +30,7 @@ class CommitBuilder:
         stage = self._stage
         work = StateStore(self._services.home.changes_folder(entry.run.thread_id), stage.env)
         staged = await in_thread(stage.add, work, parent)
-        message = with_trailers(entry.message, entry.run, entry.reviewers, entry.review_state)
+        message = with_trailers(entry.message, entry.authors, entry.reviewers, entry.review_state)
         file = stage.root / ".git/LANDING_MESSAGE"
         file.write_text(self._services.journal.masker.mask(message), errors="replace")
         result = await self._git_commit(entry, file)

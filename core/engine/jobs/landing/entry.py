@@ -1,10 +1,6 @@
 """One run in a landing's queue, and what the record says about it."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from functools import partial
-from typing import ParamSpec, TypeVar
 
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import Fix, Hint
@@ -12,10 +8,8 @@ from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.journal.review_state import latest_review, review_state
 from routedeck.core.model.check_states import ReviewState
 from routedeck.core.model.records import Run
+from routedeck.core.plans.merged_work import stage_runs, why_work_not_ready
 from routedeck.core.rules.readiness import NOT_READY_REASONS, why_not_ready
-
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
 
 
 @dataclass(eq=False)
@@ -28,6 +22,8 @@ class Entry:
     checks: tuple[str, ...] = ()
     setup: tuple[str, ...] = ()
     review_state: ReviewState | None = None
+    authors: list[Run] = field(default_factory=list)
+    """The run itself, or the stages of a plan's work."""
     reviewers: list[Run] = field(default_factory=list)
     problem: Problem | None = None
     """Why it has not landed."""
@@ -51,6 +47,10 @@ class Entry:
         refusal = why_not_ready(
             self.name, run.check_state, self.review_state, review.id if review else None
         )
+        self.authors = [run]
+        if run.kind == "merged":
+            refusal = why_work_not_ready(journal, run)
+            self.authors = [stage for stage in stage_runs(journal, run) if stage.fate == "merged"]
         if not refusal and run.state != "COMPLETED" and run.decision != "kept":
             message = f"{self.name} is not ready: its last turn did not complete."
             refusal = Refusal("NOT_COMPLETED", message, Fix("show", self.name))
@@ -58,19 +58,3 @@ class Entry:
             forced = Fix("land", self.name, {"force": True})
             hint = Hint.of(refusal.advice, "\nTo take it as it is: ", forced)
             raise Refusal(refusal.reason, refusal.message, hint)
-
-
-async def uninterrupted(work: Awaitable[_Result]) -> _Result:
-    """Awaits work that must not be left half done. A cancellation takes effect after it."""
-    task = asyncio.ensure_future(work)
-    try:
-        return await asyncio.shield(task)
-    except asyncio.CancelledError:
-        await asyncio.gather(task, return_exceptions=True)
-        raise
-
-
-async def in_thread(
-    function: Callable[_Arguments, _Result], *args: _Arguments.args, **kwargs: _Arguments.kwargs
-) -> _Result:
-    return await uninterrupted(asyncio.to_thread(partial(function, *args, **kwargs)))

@@ -17,12 +17,14 @@ from routedeck.core.changes.landing.stage import Commit, Stage
 from routedeck.core.changes.snapshots.edits import Steps
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.questions import close_questions
+from routedeck.core.engine.common.uninterrupted import in_thread, uninterrupted
 from routedeck.core.engine.jobs.job import Job, Jobs, JobServices
 from routedeck.core.engine.jobs.landing.author import send_back
 from routedeck.core.engine.jobs.landing.builder import CommitBuilder, last_lines
-from routedeck.core.engine.jobs.landing.entry import Entry, in_thread, uninterrupted
+from routedeck.core.engine.jobs.landing.entry import Entry
 from routedeck.core.engine.jobs.landing.pull_request import describe, open_pull_request
 from routedeck.core.engine.jobs.landing.recovery import note_threads, stage_folder
+from routedeck.core.engine.jobs.plan.worktrees import discard_stages
 from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.model.records import HeldBack, Run
 from routedeck.core.model.verdicts import Check
@@ -234,6 +236,10 @@ class LandingQueue(Job):
                     workspace = self.services.workspace(entry.run, self.caller)
                     entry.kept = await asyncio.to_thread(workspace.mark_landed, commit.ignored)
             self.services.journal.pending_writes.record(record_landed)
+            for entry in made:
+                if entry.run.kind == "merged":
+                    with suppress(Problem, OSError):
+                        await discard_stages(self.services, entry.run, self.caller)
 
         def record_landed() -> None:
             for entry in made:
@@ -254,6 +260,15 @@ class LandingQueue(Job):
         async def fixed(entry: Entry) -> bool:
             assert entry.problem
             entry.sent_back_at, first = tip, entry.problem.message.partition("\n")[0]
+            if (run := entry.run).kind == "merged":
+                again = Fix(
+                    "plan_run", run.workflow, {"permission": run.scope.permission, "again": True}
+                )
+                hint = Hint.of(
+                    "A plan has no one author. To redo it on your current files: ", again
+                )
+                entry.hold(Refusal(entry.problem.reason, entry.problem.message, hint))
+                return False
             self.caller.notify(f"{entry.name} goes back to its author. {first}")
             try:
                 await send_back(self, self._reviews, entry, self._branch, tip)

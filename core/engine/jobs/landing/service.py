@@ -80,7 +80,9 @@ class LandingService:
         entries: dict[str, Entry] = {}
         for name in terms.ids:
             runs = self._services.runs
-            run = runs.find(self._journal.latest_of_thread(runs.find(name)))
+            run = runs.find(
+                self._journal.latest_of_thread(runs.find(self._journal.changes_named(name)))
+            )
             typed = terms.messages.get(name)
             if typed is not None:
                 self._check_message(typed)

@@ -11,11 +11,14 @@ from routedeck.core.engine.common.questions import close_questions
 from routedeck.core.engine.jobs.job import Job, JobServices
 from routedeck.core.engine.jobs.plan import versions
 from routedeck.core.engine.jobs.plan.decisions import close_execution, questions_of, sync_questions
+from routedeck.core.engine.jobs.plan.merger import Merger
 from routedeck.core.engine.jobs.plan.stage_runner import StageRunner
+from routedeck.core.engine.jobs.plan.worktrees import discard_replaced
 from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.model.records import Attempt, Execution, Review, Workflow
 from routedeck.core.model.requests import RunPlan
 from routedeck.core.model.usage import Budget
+from routedeck.core.plans.merged_work import merged_work_of
 from routedeck.core.plans.progress import IN_PROGRESS, SETTLED, StageProgress, progress_of, spec_of
 from routedeck.core.plans.spec import PlanSpec
 from routedeck.core.rules.turn_outcome import CANCELLED
@@ -39,6 +42,10 @@ class PlanJob(Job):
         super().__init__(services, terms.id, caller)
         self._journal, self._runs, self._terms = services.journal, services.runs, terms
         self._runner = StageRunner(services, reviews, terms, self.caller)
+        work = merged_work_of(self._journal, versions.find(self._journal, self.id))
+        self._merger = None
+        if terms.worktree and work and work.live_worktree:
+            self._merger = Merger(services, reviews, terms, self.caller, self.decided)
         self._changed = asyncio.Event()
         self._busy: dict[str, tuple[StageProgress, asyncio.Task[None]]] = {}
         self._stopping: set[asyncio.Task[None]] = set()
@@ -61,19 +68,37 @@ class PlanJob(Job):
 
     async def work(self) -> None:
         try:
+            if self._merger:
+                self._merger.take_terms()
             for run in self._journal.runs_of_plan(self.id):
                 if run.state == "PLANNED" and not run.turns:
                     await self.cancel_step(run.id, CANCELLED)
-            while self._advance():
-                await self._changed.wait()
+            await discard_replaced(
+                self.services, versions.find(self._journal, self.id), self.caller
+            )
+            while True:
+                while self._advance():
+                    await self._changed.wait()
+                await self._finish()
+                if not self._changed.is_set():  # It may have been adapted during the last checks.
+                    return
         except BaseException:
             await self._abort()
             raise
 
+    async def _finish(self) -> None:
+        if self._merger and not self._held_by:
+            await self._merger.drop_outdated()
+            stages = progress_of(self._journal, versions.find(self._journal, self.id))
+            if all(stage.state in SETTLED for stage in stages.values()):
+                await self._merger.check_all()
+
     def close(self, cut_off_by: Problem | None) -> None:
         workflow, why = versions.find(self._journal, self.id), cut_off_by or self._held_by
         stages = progress_of(self._journal, workflow).values()
-        stop = "FINISHED" if all(stage.state in SETTLED for stage in stages) else "INCOMPLETE"
+        checked = not self._merger or self._merger.work.check_state in (None, "passed")
+        finished = checked and all(stage.state in SETTLED for stage in stages)
+        stop = "FINISHED" if finished else "INCOMPLETE"
         with self._journal.transaction():
             for question in questions_of(self._journal, self.id) if why is CANCELLED else ():
                 if question.kind == "gate":
@@ -120,9 +145,13 @@ class PlanJob(Job):
             return self._follow(progress)
         if self._held_by or progress.fingerprint is None:
             return None
+        repairs = progress.attempt.repairs if progress.attempt else 0
+        if progress.state == "unmerged":
+            first = self._is_first(progress, f"merge {repairs}")
+            return self._merger.merge(progress) if self._merger and first else None
         if progress.state == "unchecked":
             if progress.resolved.reviewed and not progress.verified:
-                first = self._is_first(progress, "review")
+                first = self._is_first(progress, f"review {repairs}")
                 return self._runner.review(progress, spec) if first else None
             return self._runner.check_answer(progress, workflow)
         if progress.state not in ("pending", "failed") or not self._is_first(progress, "start"):
@@ -131,7 +160,14 @@ class PlanJob(Job):
         if progress.resolved.stage.gate and attempt.decision != "approved":
             self._changed.set()
             return None
-        return self._runner.start(attempt, workflow, stages)
+        return self._start(attempt, workflow, stages)
+
+    async def _start(
+        self, attempt: Attempt, workflow: Workflow, stages: Mapping[str, StageProgress]
+    ) -> None:
+        if self._merger:
+            await self._merger.drop_outdated()
+        await self._runner.start(attempt, workflow, stages)
 
     def _is_first(self, progress: StageProgress, step: str) -> bool:
         first = (progress.fingerprint, step) not in self._tried
@@ -187,6 +223,8 @@ class PlanJob(Job):
         # All at once, or a queued run would take the slot of one that had just been stopped.
         stops = [self.cancel_step(step, why) for step in self.steps]
         await asyncio.gather(*tasks, *jobs, *stops, return_exceptions=True)
+        if self._merger:
+            await asyncio.gather(self._merger.discard_unused(), return_exceptions=True)
 
     def _report_progress(self, progress: StageProgress) -> None:
         name, state = progress.resolved.name, progress.state
@@ -195,4 +233,12 @@ class PlanJob(Job):
         if state in (earlier, "pending", "unchecked") or (not earlier and state != "gated"):
             return
         where = f" on {progress.work.route.id}" if progress.work and state == "running" else ""
-        self.caller.notify(f"{name}: {state}{where}")
+        checks = progress.work.checks if progress.work and progress.writes else ()
+        if state == "unmerged":
+            self.caller.notify(f"{name}: {'not merged' if progress.why else 'merging'}")
+        elif state == "done" and progress.writes:
+            passed = "its checks passed" if all(c.passed for c in checks) else "a check failed"
+            merged = ", merged" if progress.work and progress.work.fate == "merged" else ""
+            self.caller.notify(f"{name}: done{merged}, {passed if checks else 'no check ran'}")
+        else:
+            self.caller.notify(f"{name}: {state}{where}")

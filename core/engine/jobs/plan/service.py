@@ -15,6 +15,7 @@ from routedeck.core.engine.jobs.plan import versions
 from routedeck.core.engine.jobs.plan.decisions import decidable, decide, sync_questions
 from routedeck.core.engine.jobs.plan.runner import PlanJob, with_limits
 from routedeck.core.engine.jobs.plan.stage_runner import StageRunner
+from routedeck.core.engine.jobs.plan.terms import Terms, settled_terms
 from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.model.records import (
     Attempt,
@@ -27,6 +28,7 @@ from routedeck.core.model.records import (
 from routedeck.core.model.requests import AdaptPlan, CreatePlan, DecideStage, PlanEdit, RunPlan
 from routedeck.core.model.tasks import strictest
 from routedeck.core.plans.progress import SETTLED, StageProgress, progress_of, spec_of
+from routedeck.core.rules.actions import check_not_running
 
 
 class PlanService:
@@ -60,17 +62,34 @@ class PlanService:
             "disposition": workflow.disposition,
         }
 
-    def run(self, request: RunPlan, caller: Caller) -> dict[str, Any]:
+    async def run(self, request: RunPlan, caller: Caller) -> dict[str, Any]:
         """Validates the plan and starts it. Known errors are refused before any spending."""
         caller.check_operator("run a plan")
-        journal = self._journal
-        workflow = versions.still_active(versions.find(journal, request.id))
-        versions.check_version(workflow, request.version)
-        versions.check_not_running(workflow)
-        versions.original_spec(journal, workflow)
+        workflow = self._runnable(request)
         request = replace(request, cwd=checked_scope(Scope(cwd=request.cwd)).cwd)
+        async with settled_terms(self._services, workflow, request, caller) as terms:
+            # The plan may have been run or changed while its worktree was made.
+            if (latest := self._runnable(request)).merged_works != workflow.merged_works:
+                raise Refusal("RUN_CHANGED", f"{workflow.id} has run meanwhile.", "Try again.")
+            self._start(latest, terms, caller)
+        return {"id": workflow.id}
+
+    def _runnable(self, request: RunPlan) -> Workflow:
+        workflow = versions.still_active(versions.find(self._journal, request.id))
+        versions.check_version(workflow, request.version)
+        check_not_running(workflow)
+        versions.original_spec(self._journal, workflow)
+        return workflow
+
+    def _start(self, workflow: Workflow, terms: Terms, caller: Caller) -> None:
+        journal, (request, new_work) = self._journal, terms
         catalog, budget_guard = caller.catalog(), self._services.budget_guard
-        execution = Execution(cwd=request.cwd, permission=request.permission, started_at=now())
+        execution = Execution(
+            cwd=request.cwd,
+            permission=request.permission,
+            started_at=now(),
+            worktree=bool(request.worktree),
+        )
         # Results are handed on, so a class that held for one stage holds for all later ones.
         floor = catalog.min_data_class(Scope(cwd=request.cwd))
         with journal.transaction():
@@ -82,8 +101,11 @@ class PlanService:
             for progress in progresses:
                 if progress.state in ("pending", "gated", "failed"):
                     stages.check_startable(progress.resolved)
+            made = (journal.add("run.recorded", new_work).id,) if new_work else ()
             changed = replace(
                 workflow,
+                checks=request.checks,
+                merged_works=(*workflow.merged_works, *made),
                 execution=with_limits(execution, spec_of(journal, workflow), request.budget),
                 data_class=strictest(workflow.data_class, request.data_class, floor),
                 message=None,
@@ -93,7 +115,6 @@ class PlanService:
                 budget_guard.check_day(catalog)
                 budget_guard.check_plan(workflow.id, more_children=children)
         self._services.jobs.start(PlanJob(self._services, self._reviews, request, caller))
-        return {"id": workflow.id}
 
     def decide(self, request: DecideStage, caller: Caller) -> dict[str, Any]:
         caller.check_operator("decide on a stage")

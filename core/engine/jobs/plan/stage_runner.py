@@ -1,6 +1,7 @@
 """The steps of one stage: its gate, its run, its review and the check of its answer."""
 
 import json
+import os
 from collections.abc import Mapping
 
 from routedeck.core.base.clock import now
@@ -11,13 +12,14 @@ from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.questions import put_question
 from routedeck.core.engine.common.schema_validation import check_schema, conforming
 from routedeck.core.engine.jobs.job import JobServices
-from routedeck.core.engine.jobs.plan.versions import original_spec
+from routedeck.core.engine.jobs.plan.versions import original_spec, written_by_agent
 from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.journal.ids import new_id
 from routedeck.core.model.permissions import Permission, exceeds
 from routedeck.core.model.records import Attempt, Review, RouteOverride, Scope, Workflow
 from routedeck.core.model.requests import DEFAULT_CYCLES, MAX_CYCLES, Delegate, RunPlan, StartReview
 from routedeck.core.model.tasks import Task
+from routedeck.core.plans.merged_work import merged_work_of
 from routedeck.core.plans.progress import StageProgress, spec_of
 from routedeck.core.plans.resolved_stage import (
     ResolvedStage,
@@ -91,20 +93,29 @@ class StageRunner:
             await check_schema(resolved.schema)
             handed = ((need, stages[need].result) for need in needs)
             results = [self._result(need, run) for need, run in handed if run]
+            scope = Scope(cwd=self._terms.cwd, permission=self.permission_for(resolved))
+            work = merged_work_of(self._journal, workflow) if self._terms.worktree else None
             request = Delegate(
                 id=attempt.run,
-                prompt=stage_prompt(resolved, spec.analysis, results),
+                prompt=stage_prompt(resolved, spec.analysis, results, in_copy=bool(work)),
                 intent=" ".join(resolved.name.split())[:200],
-                scope=Scope(cwd=self._terms.cwd, permission=self.permission_for(resolved)),
+                scope=scope,
                 task=Task(data_class=workflow.data_class),
                 role=resolved.library_role,
                 pin=RouteOverride(route=resolved.stage.route),
                 acceptance=resolved.acceptance,
                 probe=self._terms.probe,
-                worktree=False,  # Each stage builds on the files of those before it.
+                worktree=bool(work and scope.writes),
+                checks=self._terms.checks if scope.writes else None,
             )
             prepared = await self._dispatcher.prepare(request, self._caller)
-            await self._dispatcher.start(prepared, workflow=workflow.id)
+            placed = replace(
+                prepared.spec,
+                merges_into=work.id if work and scope.writes else None,
+                worktree=work.worktree if work and not scope.writes else None,
+                steered_by_agent=written_by_agent(self._journal, workflow.id),
+            )
+            await self._dispatcher.start(prepared._replace(spec=placed), workflow=workflow.id)
         except Problem as problem:
             self._record_problem(attempt, problem)
 
@@ -158,7 +169,11 @@ class StageRunner:
         if run.forgotten:
             raise Refusal("RESULT_FORGOTTEN", f'The result of "{stage}" was forgotten.', hint)
         run = self._journal.masker.restore(run, "output", "files", hint=hint)
-        return StageResult(stage, run.output, run.files)
+        if not self._terms.worktree:
+            return StageResult(stage, run.output, run.files)
+        # The recorded paths are in the user's folder, which does not have these changes.
+        files = [os.path.relpath(file, self._terms.cwd) for file in run.files]
+        return StageResult(stage, run.output, files)
 
     def _record_problem(self, attempt: Attempt, problem: Problem) -> None:
         attempt = self._journal.require(Attempt, attempt.id)

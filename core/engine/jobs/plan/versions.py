@@ -18,6 +18,7 @@ from routedeck.core.model.requests import AdaptPlan, CompletePlan, CreatePlan
 from routedeck.core.model.tasks import Task
 from routedeck.core.plans.spec import PlanSpec
 from routedeck.core.plans.validation import checked
+from routedeck.core.rules.actions import check_not_running
 from routedeck.core.text.free_text import map_text
 from routedeck.core.text.json_in_text import json_in
 from routedeck.core.text.masks import has_mask
@@ -147,10 +148,9 @@ def check_version(workflow: Workflow, seen: int | None) -> None:
         raise Refusal("VERSION_CONFLICT", message, hint, {"version": workflow.version})
 
 
-def check_not_running(workflow: Workflow) -> None:
-    if workflow.active:
-        hint = Hint.of(Fix("wait", workflow.id), ", or ", Fix("cancel", workflow.id))
-        raise Refusal("PLAN_IS_RUNNING", f"{workflow.id} is running.", hint)
+def written_by_agent(journal: JournalWriter, name: str) -> bool:
+    """Whether a child or an MCP client wrote any version of the plan."""
+    return not all(saved.by_operator for saved in journal.tagged(Version, name, skip=("spec",)))
 
 
 def _own(journal: JournalWriter, name: str, caller: Caller) -> Workflow:
