@@ -1,5 +1,7 @@
 """Reviews: the loop of `orchestrator_iterate`, and the single one of `orchestrator_delegate`."""
 
+from typing import Literal
+
 from msgspec import to_builtins
 
 from routedeck.bridges.mcp.call import ToolCall
@@ -9,7 +11,15 @@ from routedeck.bridges.mcp.results import next_read, page_of_items, starting, ve
 from routedeck.bridges.mcp.tool import Arguments, Tools, unsupported
 from routedeck.core.model.permissions import tools_for
 from routedeck.core.model.records import Run
-from routedeck.core.model.requests import DEFAULT_CYCLES, Dismiss, FixFindings, StartReview
+from routedeck.core.model.requests import (
+    DEFAULT_CYCLES,
+    Dismiss,
+    FixFindings,
+    Request,
+    ReviewChanges,
+    ReviewTerms,
+    StartReview,
+)
 from routedeck.core.model.tasks import Task, choose_pool, strictest
 from routedeck.core.roles.library import RoleLibrary
 from routedeck.core.roles.plugin_format import tool_named
@@ -77,6 +87,28 @@ def orchestrator_dismiss(call: ToolCall, given: DismissArguments) -> Json:
     return call.request(Dismiss(finding=given.finding, reason=given.reason))
 
 
+class ChangesArguments(Arguments, frozen=True, kw_only=True):
+    run_id: str
+    changes: Literal["uncommitted", "staged", "branch"] = "uncommitted"
+    base: str | None = None
+    author: str | None = None
+
+
+@tools.add()
+def orchestrator_review(call: ToolCall, given: ChangesArguments) -> Json:
+    """Have this repository's changes reviewed. `base` is a branch's; `author` is your provider."""
+    if given.base and given.changes != "branch":
+        raise unsupported("base", "only a branch has one")
+    request = ReviewChanges(
+        cwd=call.origin.folder,
+        staged=given.changes == "staged",
+        branch=(given.base or "") if given.changes == "branch" else None,
+        author=given.author,
+        terms=ReviewTerms(id=given.run_id),
+    )
+    return run_review(call, given.run_id, request)
+
+
 def subject_of(call: ToolCall, name: str, task: PluginTask | None) -> Run:
     """Returns the run to review. That run routes the review, so `task` must agree with it."""
     subject = call.readable(call.find(name, RunRow).id)
@@ -102,7 +134,7 @@ def subject_of(call: ToolCall, name: str, task: PluginTask | None) -> Run:
     return subject
 
 
-def run_review(call: ToolCall, name: str, request: StartReview | FixFindings) -> Json:
+def run_review(call: ToolCall, name: str, request: Request) -> Json:
     if not call.start(name, request):
         return starting(name)
     return review(call, call.find(name, ReviewRow))

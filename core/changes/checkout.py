@@ -44,8 +44,11 @@ class Checkout:
             copy.bind(self.original)
             commit = work.state.commit
             source, selection = working_copy.fill(copy, untracked=not commit, ignored=dependencies)
-            if commit:
-                contents.put_commit(Repository(copy.worktree, copy.env), commit, copy.env)
+            repository = Repository(copy.worktree, copy.env)
+            if work.state.staged:
+                contents.put_staged(repository, commit, work.state.staged, copy.env)
+            elif commit:
+                contents.put_commit(repository, commit, copy.env)
             else:
                 contents.put_snapshot(work, copy, source)
             if dependencies:

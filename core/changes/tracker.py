@@ -120,11 +120,11 @@ class ChangeTracker:
             last = store.snapshotter(objects=held, budget=MAX_BUFFERED).refresh_all(store.snapshot)
             self._buffered_end = store.snapshot, last, held
 
-    def capture(self, folder: Path, commit: str | None) -> None:
-        """Snapshots a commit, or the current files, for changes that no run made."""
+    def capture(self, folder: Path, commit: str | None, staged: bytes = b"") -> None:
+        """Snapshots changes that no run made: a commit with what is staged on it, or the files."""
         with self._locked() as store:
             store.bind(required_root(folder, store.env))
-            store.state.commit = commit or ""
+            store.state.commit, store.state.staged = commit or "", staged
             if not commit:
                 store.snapshotter().restart_from_disk(store.snapshot, set())
             store.save()

@@ -162,7 +162,8 @@ class Engine:
             case requests.StartReview():
                 return {"id": self._reviews.of_run(request, caller).id}
             case requests.ReviewChanges():
-                return {"id": (await self._reviews.of_changes(request, caller)).id}
+                review, reused = await self._reviews.of_changes(request, caller)
+                return {"id": review.id, "reused": reused}
             case requests.FixFindings():
                 review = await start_fix(self._services, self._reviews, request, caller)
                 return {"id": review.id, "run": review.subject}

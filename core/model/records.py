@@ -264,6 +264,8 @@ class OwnChanges(Struct, frozen=True, kw_only=True, omit_defaults=True):
     growing_range: str | None = None
     """The range that will hold these commits and those that follow them."""
     warning: str | None = None
+    staged: bool = False
+    """Whether they were taken from the index."""
 
 
 class Failover(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -483,6 +485,8 @@ class Review(Record, frozen=True, kw_only=True):
     probe: bool = True
     compact: bool = False
     budget: Budget = Budget()
+    fingerprint: str | None = None
+    """Of a review of commits: the same for the same commits and terms."""
     cycles: tuple[Cycle, ...] = ()
     stop: str | None = None
     reason: str | None = None

@@ -174,7 +174,14 @@ class Resume(Request, frozen=True, kw_only=True, tag="Resume"):
 class ReviewChanges(Request, frozen=True, kw_only=True, tag="ReviewChanges"):
     cwd: str
     revisions: str | None = None
-    """A commit or a range. Without one, the working tree's changes."""
+    """A commit or a range. Without this, `branch` or `staged`, the working tree's changes."""
+    branch: str | None = None
+    """The base of the current branch. Empty for the default one."""
+    staged: bool = False
+    index_file: str | None = None
+    """The index, if it is not the repository's own: `git commit -a` gives its hooks another."""
+    reuse: bool = False
+    """Answer with an earlier review of the same commits on the same terms, if there is one."""
     author: Annotated[str, Meta(max_length=100)] | None = None
     data_class: DataClass = "public"
     terms: ReviewTerms = ReviewTerms()

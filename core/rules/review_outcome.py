@@ -56,7 +56,8 @@ def review_again(subject: Run, review: Review) -> Fix:
     if own := subject.own_changes:
         options = {
             "commits": own.growing_range,
-            "working_tree": not own.growing_range,
+            "staged": own.staged,
+            "working_tree": not (own.growing_range or own.staged),
             "author": subject.route.provider,
             "data_class": subject.task.data_class != "public" and subject.task.data_class,
             "check": review.checks,

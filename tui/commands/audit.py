@@ -60,7 +60,9 @@ def verify(
 
 
 @commands.add(
-    "routedeck export rounding --output rounding.md", "routedeck export rev-3f2a91 --format json"
+    "routedeck export rounding --output rounding.md",
+    "routedeck export rev-3f2a91 --format json",
+    "routedeck export rev-3f2a91 --format sarif",
 )
 def export(
     ctx: Context,
@@ -69,8 +71,8 @@ def export(
         id_argument("ID", "A run or a review, of either source.", "run", "review", harness=True),
     ],
     form: Annotated[
-        Literal["markdown", "json"] | None,
-        Option("--format", help="If not given, Markdown, unless the file ends in .json."),
+        Literal["markdown", "json", "sarif"] | None,
+        Option("--format", help="If not given, Markdown, unless the file ends in .json or .sarif."),
     ] = None,
     file: Annotated[
         str | None,
@@ -79,8 +81,11 @@ def export(
     owner: Owner = None,
     as_json: Json = False,
 ) -> None:
-    """Write out a run or a review, with facts and transcripts."""
-    from routedeck.tui.services.export import document_of, export_target, write_export
+    """Write out a run or a review, with facts and transcripts.
+
+    As SARIF, it writes a review's findings.
+    """
+    from routedeck.tui.services.export import document_of, export_target, format_of, write_export
 
     context = monitor(ctx)
     if as_json and form == "markdown":
@@ -88,8 +93,9 @@ def export(
     target = export_target(context, file) if file is not None else None
     row = find(context, name, owner)
     with progress.showing(lambda: f"Exporting {name}"):
-        by_ending = form is None and target is not None and target.suffix == ".json"
-        document = document_of(context.views, row, as_json=as_json or form == "json" or by_ending)
+        document = document_of(
+            context.views, row, form or ("json" if as_json else format_of(target))
+        )
     warn_of_masks(document.decode(), f"the export of {row.id}")
     if target is None:
         return output.write_json(document)

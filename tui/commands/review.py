@@ -1,25 +1,37 @@
 """The command that starts a review."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Context, Option
 
 from routedeck.core.base.errors import BadInput
+from routedeck.core.config.project_file import checkout_top
 from routedeck.core.model import requests
 from routedeck.core.model.tasks import DataClass
 from routedeck.core.model.usage import Budget
+from routedeck.core.rules.gate import Threshold
 from routedeck.tui.commands.support import options as opt
-from routedeck.tui.commands.support.command import Commands, operator
+from routedeck.tui.commands.support.command import Command, Commands, operator
 from routedeck.tui.commands.support.follow import start
 from routedeck.tui.services.context import absolute
 
 commands = Commands("Reviews and changes")
 
 
+class _ReviewCommand(Command):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Reads `--branch=BASE` as `--branch BASE`. Typer has no options with optional values."""
+        split = (word.split("=", 1) if word.startswith("--branch=") else [word] for word in args)
+        return super().parse_args(ctx, [word for words in split for word in words])
+
+
 @commands.add(
     "routedeck review rounding --check 'pytest -q'",
     "routedeck review --working-tree --author anthropic",
     "routedeck review --commits main..HEAD",
+    "routedeck review --branch --fail-on major",
+    cls=_ReviewCommand,
 )
 def review(
     ctx: Context,
@@ -28,9 +40,15 @@ def review(
     review_options: opt.ReviewOptions,
     check_options: opt.CheckOptions,
     reviewer: opt.ReviewerOptions,
-    run: Annotated[str | None, opt.id_argument("[RUN]", "The run to review.", "run")] = None,
+    run: Annotated[
+        str | None, opt.id_argument("[RUN]", "The run to review, or the BASE of --branch.", "run")
+    ] = None,
     working_tree: Annotated[
         bool, Option("--working-tree", help="Review your uncommitted changes.")
+    ] = False,
+    staged: Annotated[bool, Option("--staged", help="Review what you have staged.")] = False,
+    branch: Annotated[
+        bool, Option("--branch", help="Review this branch since it left BASE, or the default one.")
     ] = False,
     commits: Annotated[
         str | None, Option(metavar="RANGE", help="Review a commit or a range.")
@@ -39,6 +57,13 @@ def review(
         str | None, Option(metavar="PROVIDER", help="Whose model wrote your changes.")
     ] = None,
     data_class: Annotated[DataClass | None, Option(help="The class of your changes.")] = None,
+    fail_on: Annotated[
+        Threshold | None,
+        Option(
+            metavar="SEVERITY",
+            help="Exit 1 only for a failed check, no verdict, or an open finding this severe.",
+        ),
+    ] = None,
     review_id: opt.NewId = None,
     budget_usd: opt.BudgetUsd = None,
     budget_tokens: opt.BudgetTokens = None,
@@ -50,10 +75,13 @@ def review(
     A run's author revises until the reviewer declares it verified or the cycles run out. Your own
     changes get one cycle. The routing options choose the reviewer.
     """
-    if sum(map(bool, (run, working_tree, commits))) != 1:
-        raise BadInput(
-            "INVALID_INPUT", "Name one thing to review: RUN, --working-tree or --commits."
-        )
+    run, base = (None, run or "") if branch else (run, None)
+    if sum(map(bool, (run, working_tree, staged, branch, commits))) != 1:
+        message = "Name one thing to review: RUN, --working-tree, --staged, --branch or --commits."
+        raise BadInput("INVALID_INPUT", message)
+    if fail_on and start_options.background:
+        message = "--fail-on needs the review's result."
+        raise BadInput("INVALID_INPUT", message, "Leave out --background.")
     if run and (author or data_class):
         message = "A run has its author and its data class on record."
         raise BadInput("INVALID_INPUT", message, "Leave out --author and --data-class.")
@@ -70,12 +98,18 @@ def review(
     )
     if run:
         of_run = requests.StartReview(subject=run, allow_masked=allow_masked, **terms)
-        return start(operator(ctx), of_run, start_options, as_json)
+        return start(operator(ctx), of_run, start_options, as_json, fail_on)
+    index = operator(ctx).env.get("GIT_INDEX_FILE")
     request = requests.ReviewChanges(
         cwd=absolute("."),
         revisions=commits,
+        branch=base,
+        staged=staged,
+        index_file=absolute(index, checkout_top(Path.cwd()) or Path())
+        if staged and index
+        else None,
         author=author,
         data_class=data_class or "public",
         terms=requests.ReviewTerms(**terms),
     )
-    return start(operator(ctx), request, start_options, as_json)
+    return start(operator(ctx), request, start_options, as_json, fail_on)

@@ -11,7 +11,7 @@ def is_open_to(action: str, row: Row | None, views: Views, catalog: RouteCatalog
     match action:
         case "delegate" | "probe_all" | "attest" | "review_changes" | "batch":
             return bool(catalog and catalog.routes)
-        case "new_plan" | "setup" | "configure" | "preferences" | "trust" | "clean":
+        case "new_plan" | "setup" | "configure" | "preferences" | "trust" | "clean" | "hook":
             return True
         case "stop_engine":
             return views.engine_alive()

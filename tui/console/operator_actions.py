@@ -11,6 +11,7 @@ from routedeck.tui.console.dialogs.attest import AttestDialog
 from routedeck.tui.console.dialogs.clean import CleanDialog
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.dialogs.land import LandDialog
+from routedeck.tui.console.dialogs.push_hook import PushHookDialog
 from routedeck.tui.console.dialogs.reply import ReplyBox
 from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.services.context import OperatorContext
@@ -120,6 +121,9 @@ class OperatorActions:
 
     def clean(self) -> None:
         self._open(CleanDialog(self._console))
+
+    def hook(self) -> None:
+        self._open(PushHookDialog(self._console))
 
     def trust(self) -> None:
         self._open(confirm.TrustDialog(self._console, str(self._console.folder)))

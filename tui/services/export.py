@@ -2,20 +2,34 @@
 
 import os
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.views.export import export_of
 from routedeck.core.views.rows import Row
+from routedeck.core.views.sarif import sarif_of
 from routedeck.core.views.views import Views
 from routedeck.tui.display.export_markdown import markdown
 from routedeck.tui.services.context import OperatorContext, ReadOnlyContext, absolute
 
+Format = Literal["markdown", "json", "sarif"]
 
-def document_of(views: Views, row: Row, *, as_json: bool) -> bytes:
-    encoded = msgspec.json.encode(export_of(views, row))
-    if as_json:
+
+def format_of(file: Path | None) -> Format:
+    """The format that a file's name asks for."""
+    name = file.name if file else ""
+    if name.endswith((".sarif", ".sarif.json")):
+        return "sarif"
+    return "json" if name.endswith(".json") else "markdown"
+
+
+def document_of(views: Views, row: Row, form: Format) -> bytes:
+    if form == "sarif" and views.metadata_only:
+        raise Refusal("MONITOR_ONLY", "This key cannot read findings.")
+    encoded = msgspec.json.encode(sarif_of(row) if form == "sarif" else export_of(views, row))
+    if form != "markdown":
         return msgspec.json.format(encoded) + b"\n"
     return "".join(f"{line}\n" for line in markdown(msgspec.json.decode(encoded))).encode()
 

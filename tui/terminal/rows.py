@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from routedeck.core.base.clock import now
-from routedeck.core.views.rows import BatchRow, Kind, RequestRow, Row, RunRow
+from routedeck.core.views.rows import BatchRow, Kind, RequestRow, ReviewRow, Row, RunRow
 from routedeck.core.views.views import Views
 from routedeck.tui.display import details
 from routedeck.tui.display.approvals import heading, how_to_answer, proposal
@@ -26,6 +26,7 @@ from routedeck.tui.display.layout.text import (
 )
 from routedeck.tui.display.tables import COLUMNS, ID_COLUMN
 from routedeck.tui.terminal import output
+from routedeck.tui.terminal.findings import finding_lines, without_open_findings
 
 _CHOICES = (
     Column("KEY", lambda row, _: [span(row.key, "accent")], max_width=sys.maxsize),
@@ -53,6 +54,12 @@ def print_row(views: Views, row: Row) -> None:
             [*request_lines(row), *details.next_step(how_to_answer(row))]
         )
     detail = views.detail(row)
+    if isinstance(row, ReviewRow) and (findings := finding_lines(views, row)):
+        rest = without_open_findings(row)
+        output.print_paragraphs(
+            [Paragraph(details.title(row)), *details.describe(rest, detail, now())]
+        )
+        return output.print_lines([[], *findings])
     lines = [Paragraph(details.title(row)), *details.describe(row, detail, now())]
     if isinstance(row, RunRow):
         for name in ("prompt", "output"):

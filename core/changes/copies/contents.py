@@ -1,12 +1,14 @@
-"""Fills a copy with a run's snapshot or a commit, whatever the user's files are now."""
+"""Fills a copy with a run's snapshot, a commit or the index, whatever the user's files are now."""
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Fix, Hint
+from routedeck.core.changes.files.mirror import remove
 from routedeck.core.changes.files.scan import differing
-from routedeck.core.changes.git.command import Git, at
+from routedeck.core.changes.git.command import Git, at, joined
 from routedeck.core.changes.git.repository import GITLINK, Repository
 from routedeck.core.changes.snapshots.edits import FileEdit
 from routedeck.core.changes.snapshots.file_applier import FileApplier, refusal
@@ -64,6 +66,33 @@ def put_commit(repository: Repository, commit: str, env: Mapping[str, str]) -> N
     repository.git.run(
         "checkout", "--quiet", "--force", "--no-recurse-submodules", "--detach", commit
     )
+    _put_submodules(repository, env)
+
+
+def put_staged(repository: Repository, base: str, entries: bytes, env: Mapping[str, str]) -> None:
+    """Checks out `base` with these index entries staged on it.
+
+    It writes no tree, since git would touch the user's copy of each one that exists.
+    """
+    git = repository.git
+    if git.line("cat-file", "-t", base) == "commit" and repository.head != base:
+        git.run("update-ref", "--no-deref", "HEAD", base)
+    git.run("read-tree", "--reset", "-u", "--no-recurse-submodules", base)
+    rows = [row.partition(b"\t") for row in entries.split(b"\0")[:-1]]
+    removed = [name for entry, _, name in rows if entry.startswith(b"000000")]
+    for path in (at(repository.root, name) for name in removed):
+        if path.parent.resolve() != path.parent:
+            continue  # Outside a sparse checkout, a link may stand where the folder was.
+        remove(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
+        with suppress(OSError):
+            os.removedirs(path.parent)  # Python would import an empty folder as a package.
+    git.run("update-index", "-z", "--index-info", feed=entries)
+    written = {name for _, _, name in rows}.difference(removed)
+    git.run("checkout-index", "--force", "-u", "-z", "--stdin", feed=joined(written))
+    _put_submodules(repository, env)
+
+
+def _put_submodules(repository: Repository, env: Mapping[str, str]) -> None:
     for row in repository.index:
         folder = at(repository.root, row.name)
         if row.mode == GITLINK and (folder / ".git").is_dir():

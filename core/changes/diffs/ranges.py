@@ -8,7 +8,10 @@ from routedeck.core.base.fixes import Hint, HintLike, option
 from routedeck.core.changes.git.command import Git
 
 LOG_LIMIT = 200
-_HINT = "Give a commit or a range, such as HEAD, main..HEAD or main...topic."
+_HINTS = {
+    "commits": "Give a commit or a range, such as HEAD, main..HEAD or main...topic.",
+    "branch": "Give the branch that this one grew from, such as main.",
+}
 _UNSHALLOW = "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
 _BRANCH = re.compile(r"[\w][\w./-]*")
 
@@ -31,8 +34,12 @@ def resolve_range(git: Git, revisions: str) -> Range:
         [revisions] if revisions.startswith(":/") else re.split(r"\.\.\.?", revisions, maxsplit=1)
     )
     names = [side or "HEAD" for side in sides] if sides[1:] else sides
-    *starts, tip = (_commit(git, name, names) for name in names)
-    if starts:
+    # A range that starts at the empty tree, as in `git diff`, holds the whole history.
+    whole = bool(names[1:]) and names[0] == empty_tree(git)
+    *starts, tip = (_commit(git, name, names) for name in names[whole:])
+    if whole:
+        base, commits = "", tip
+    elif starts:
         base, commits = _merge_base(git, starts[0], tip, revisions), f"{starts[0]}..{tip}"
     else:
         base, commits = _first_parent(git, tip), f"{tip}^!"
@@ -45,9 +52,35 @@ def resolve_range(git: Git, revisions: str) -> Range:
         tip,
         _count(git, commits),
         tuple(reversed(subjects)),
-        _growing_range(git, names, base, tip) or revisions,
+        _growing_range(git, names, names[0] if whole else base[:12], tip) or revisions,
         _behind_upstream(git, *names, tip=tip) if starts else None,
     )
+
+
+def branch_range(git: Git, base: str) -> str:
+    """The range of this branch since it left `base`, or the default branch if that is empty."""
+    base = base or _default_branch(git)
+    _commit(git, base, [base], given_as="branch")
+    return f"{base}..HEAD"
+
+
+def pushed_range(git: Git, tip: str, replaced: str) -> str | None:
+    """The range of the commits up to `tip` that no remote has. None if there are none.
+
+    `replaced` is what the remote's ref points at now, which this clone may lack.
+    """
+    known = filter(None, [lookup(git, replaced)])
+    listed = git.line("rev-list", "--boundary", tip, "--not", "--remotes", *known, "--").split()
+    if not listed:
+        return None
+    # After a merge there are several; the nearest adds the fewest commits that were pushed before.
+    bases = [name[1:] for name in listed if name.startswith("-")]
+    nearest = min(bases, key=lambda base: _count(git, f"{base}..{tip}"), default="")
+    return f"{nearest[:12] or empty_tree(git)}..{tip[:12]}"
+
+
+def empty_tree(git: Git) -> str:
+    return git.line("hash-object", "-t", "tree", "--stdin")
 
 
 def require_content(git: Git, base: str, tip: str) -> None:
@@ -61,14 +94,34 @@ def require_content(git: Git, base: str, tip: str) -> None:
         )
 
 
-def _commit(git: Git, name: str, names: list[str]) -> str:
-    if found := _lookup(git, name):
+def _default_branch(git: Git) -> str:
+    """The remote's default branch, else main or master. A remote's comes before a local one."""
+    remotes = sorted(git.line("remote").split(), key=lambda remote: remote != "origin")
+    heads = (
+        git.line("symbolic-ref", "--quiet", "--short", f"refs/remotes/{remote}/HEAD", ok=(0, 1))
+        for remote in remotes
+    )
+    places = [*(f"{remote}/" for remote in remotes), ""]
+    for name in (*heads, *(place + name for place in places for name in ("main", "master"))):
+        if lookup(git, name):
+            return name
+    fetch = f"{_UNSHALLOW} Or name it: " if _shallow_ends(git) else "Name it: "
+    raise BadInput(
+        "UNKNOWN_REVISION",
+        "The base is not known: there is no default branch of a remote here, nor main or master.",
+        Hint.of(fetch, option("branch", None)),
+    )
+
+
+def _commit(git: Git, name: str, names: list[str], given_as: str = "commits") -> str:
+    if found := lookup(git, name):
         return found
     message = f"{name!r} names no commit in {git.folder}."
-    raise BadInput("UNKNOWN_REVISION", message, _how_to_get(git, name, names))
+    raise BadInput("UNKNOWN_REVISION", message, _how_to_get(git, name, names, given_as))
 
 
-def _lookup(git: Git, name: str) -> str | None:
+def lookup(git: Git, name: str) -> str | None:
+    """The id of the commit that a name stands for, if any."""
     for suffix in ("", "^{commit}"):
         if not name or name.startswith(("-", "^")) or "\0" in name:
             return None
@@ -79,19 +132,19 @@ def _lookup(git: Git, name: str) -> str | None:
     return name
 
 
-def _how_to_get(git: Git, name: str, names: list[str]) -> HintLike:
+def _how_to_get(git: Git, name: str, names: list[str], given_as: str) -> HintLike:
     """The hint for an unknown revision. A CI checkout often has `main` only as `origin/main`."""
     remotes, shallow = git.line("remote").split(), bool(_shallow_ends(git))
     if not (remotes and _BRANCH.fullmatch(name)) or re.fullmatch("[0-9a-f]{7,}", name):
-        return _UNSHALLOW if shallow else _HINT
+        return _UNSHALLOW if shallow else _HINTS[given_as]
     remote, _, branch = name.partition("/")
     if remote not in remotes:
-        holders = [remote for remote in remotes if _lookup(git, f"{remote}/{name}")]
+        holders = [remote for remote in remotes if lookup(git, f"{remote}/{name}")]
         choices = holders or remotes
         remote, branch = "origin" if "origin" in choices else choices[0], name
     theirs = f"{remote}/{branch}"
-    commits = option("commits", "..".join(theirs if side == name else side for side in names))
-    if _lookup(git, theirs):
+    commits = option(given_as, "..".join(theirs if side == name else side for side in names))
+    if lookup(git, theirs):
         return Hint.of(f"It is here as {theirs}: give ", commits)
     fetch = f"git fetch{' --unshallow' if shallow else ''} {remote} {branch}:refs/remotes/{theirs}"
     return Hint.of(f"If {remote} has such a branch, run `{fetch}`, then give ", commits)
@@ -137,12 +190,12 @@ def _growing_range(git: Git, names: list[str], base: str, tip: str) -> str | Non
     """A range that will still include these commits after new ones. None if the typed one will."""
     start, end = names[0] if names[1:] else None, names[-1]
     if not _full_name(git, end).startswith(("HEAD", "refs/heads/", "refs/remotes/")):
-        if tip != _lookup(git, "HEAD"):
+        if tip != lookup(git, "HEAD"):
             return None
         end = "HEAD"
     if start and start != "HEAD" and _full_name(git, start):
         return None if end == names[-1] else f"{start}..{end}"
-    return f"{base[:12]}..{end}" if base else None
+    return f"{base}..{end}" if base else None
 
 
 def _full_name(git: Git, name: str) -> str:
@@ -157,7 +210,7 @@ def _behind_upstream(git: Git, start: str, end: str, *, tip: str) -> str | None:
     if not branch.startswith("refs/heads/") or branch == _full_name(git, end):
         return None
     upstream = git.line("for-each-ref", "--format=%(upstream:short)", branch)
-    if not (_lookup(git, upstream) and (behind := _count(git, f"{branch}..{upstream}"))):
+    if not (lookup(git, upstream) and (behind := _count(git, f"{branch}..{upstream}"))):
         return None
     message = f"{start} is {behind} commit{'' if behind == 1 else 's'} behind {upstream}."
     if theirs := _count(git, tip, f"^{branch}") - _count(git, tip, f"^{branch}", f"^{upstream}"):

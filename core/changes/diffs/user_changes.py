@@ -1,4 +1,4 @@
-"""Computes the changes that no run recorded: uncommitted work, and commits."""
+"""Computes the changes that no run recorded: uncommitted work, the index, and commits."""
 
 import hashlib
 import os
@@ -10,12 +10,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from routedeck.core.base.errors import Refusal
 from routedeck.core.changes.diffs.builder import Change, DiffBuilder
 from routedeck.core.changes.diffs.comparison import AttributeSource, Comparison
 from routedeck.core.changes.diffs.omissions import LFS_POINTER
-from routedeck.core.changes.diffs.ranges import require_content, resolve_range
+from routedeck.core.changes.diffs.ranges import empty_tree, require_content, resolve_range
 from routedeck.core.changes.files.scan import statuses
-from routedeck.core.changes.git.command import Git, at, required_root
+from routedeck.core.changes.git.command import Git, at, joined, required_root
 from routedeck.core.changes.git.environment import git_variables
 from routedeck.core.changes.git.object_store import ObjectStore
 from routedeck.core.changes.git.repository import Repository
@@ -30,7 +31,7 @@ def working_tree_change(folder: Path, env: Mapping[str, str] | None = None) -> C
     report = DiffBuilder(top.root)
     untracked = []
     for member in top.with_nested():
-        base = member.head or _empty_tree(member.git)
+        base = member.head or empty_tree(member.git)
         git = _without_filters(member.git)
         with _attributes_of(git, base) as committed:
             comparison = Comparison(git, "diff-index", [base], member.prefix)
@@ -47,12 +48,43 @@ def working_tree_change(folder: Path, env: Mapping[str, str] | None = None) -> C
     return replace(report.change(), base=top.head or None)
 
 
+def staged_change(
+    folder: Path, index_file: Path | None, env: Mapping[str, str] | None = None
+) -> tuple[Change, bytes]:
+    """What the index adds to HEAD, and those entries as `git update-index --index-info` reads them.
+
+    Both come from one copy of the index, so they agree whatever is staged meanwhile.
+    """
+    env = git_variables(env)
+    top = Repository(required_root(folder, env), env)
+    base, report = top.head or empty_tree(top.git), DiffBuilder(top.root)
+    with tempfile.TemporaryDirectory(prefix="routedeck-") as temporary:
+        index = index_file or top.path("index")
+        if index_file or index.exists():
+            shutil.copyfile(index, f"{temporary}/index")
+        git = top.git.with_env(GIT_INDEX_FILE=f"{temporary}/index")
+        if git.run("ls-files", "--unmerged"):
+            hint = "Resolve them, and `git add` the files."
+            raise Refusal("UNMERGED_FILES", "The index holds conflicts.", hint)
+        sides = ["--cached", "--ita-invisible-in-index", base]
+        with _attributes_of(git, base) as committed:
+            attributes = [committed, AttributeSource(git, cached=True)]
+            report.compare(Comparison(git, "diff-index", sides), attributes)
+        raw = ("-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=dirty")
+        fields = git.names("diff-index", *raw, *sides, "--")
+    entries = joined(
+        b"%s %s\t%s" % (*row.split()[1:4:2], name)
+        for row, name in zip(fields[::2], fields[1::2], strict=True)
+    )
+    return replace(report.change(), base=base), entries
+
+
 def range_change(folder: Path, revisions: str, env: Mapping[str, str] | None = None) -> Change:
     """One commit against its first parent, or a range against its merge base."""
     env = git_variables(env)
     git = Git.at_root(required_root(folder, env), env)
     found = resolve_range(git, revisions)
-    base, report = found.base or _empty_tree(git), DiffBuilder(git.folder)
+    base, report = found.base or empty_tree(git), DiffBuilder(git.folder)
     require_content(git, base, found.tip)
     with _attributes_of(git, base) as attributes:
         report.compare(Comparison(git, "diff-tree", [base, found.tip]), [attributes])
@@ -85,10 +117,6 @@ def _attributes_of(git: Git, tree: str) -> Iterator[AttributeSource]:
         apart = apart.with_settings({"core.splitIndex": "false", "index.sparse": "false"})
         apart.run("read-tree", tree)
         yield AttributeSource(apart, cached=True)
-
-
-def _empty_tree(git: Git) -> str:
-    return git.line("hash-object", "-t", "tree", "--stdin")
 
 
 def _same_content(git: Git, base: str) -> set[bytes]:

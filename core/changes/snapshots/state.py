@@ -61,6 +61,8 @@ class TrackerState(Struct, kw_only=True):
     snapshot: SavedSnapshot | None = None
     commit: str = ""
     """Replaces the snapshot in a review of commits."""
+    staged: bytes = b""
+    """In a review of the index: its entries that differ from `commit`."""
     turn_open: bool = False
     turn: OpenTurn | None = None
     turns: list[TurnEdits] = []

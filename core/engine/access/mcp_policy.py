@@ -6,6 +6,7 @@ The scope and the data class of new work are checked where they become known, th
 from pathlib import Path
 
 from routedeck.core.base.home import Home
+from routedeck.core.config.project_file import checkout_top
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model import requests
@@ -61,6 +62,11 @@ def admit(request: requests.AnyRequest, caller: Caller, journal: JournalReader, 
             pass  # It only files a request, about work that the caller may read.
         case requests.Delegate():
             check_folder(request.scope)
+        case requests.ReviewChanges(index_file=None):
+            # The diff covers the whole repository, whatever folder is named.
+            top = checkout_top(Path(request.cwd).resolve()) if Path(request.cwd).is_dir() else None
+            caller.check_scope(whole := Scope(cwd=str(top or request.cwd)))
+            check_folder(whole)
         case requests.StartBatch():
             check_folder(Scope(cwd=request.cwd))
         case requests.Qualify() | requests.Attest() | requests.TrustProject():

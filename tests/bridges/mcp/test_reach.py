@@ -83,6 +83,7 @@ def test_the_engine_refuses_whatever_a_server_might_send(sandbox, configure):
     configure(permission="full")
     allowed = "Qualify Attest Delegate Send Fork Resume StartReview StartBatch Wait Cancel Forget"
     allowed += " CreatePlan AdaptPlan CompletePlan AskReach Status TrustProject"
+    allowed += " ReviewChanges"
     for kind in get_args(requests.AnyRequest):
         if kind.__name__ not in allowed.split():
             needed = [field for field in msgspec.structs.fields(kind) if field.required]
@@ -90,6 +91,9 @@ def test_the_engine_refuses_whatever_a_server_might_send(sandbox, configure):
             assert reason_of(client.request, request) == "OPERATOR_ONLY", kind
     checked = requests.StartReview(subject="theirs", cycles=1, checks=("touch checked",))
     assert reason_of(client.request, checked) == "OPERATOR_ONLY"
+    for more in ({"terms": requests.ReviewTerms(checks=("true",))}, {"index_file": "/index"}):
+        changes = requests.ReviewChanges(cwd=folder, staged=True, **more)
+        assert reason_of(client.request, changes) == "OPERATOR_ONLY"
     assert reason_of(client.request, requests.Forget(qualifications="all")) == "OPERATOR_ONLY"
 
     other = operator.on_behalf_of(Origin(client="c", connection="2", folder=folder))

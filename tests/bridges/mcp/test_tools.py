@@ -13,7 +13,7 @@ from tests.kit.sandbox import ROUTEDECK, batch_result, verdict
 
 TASK = {"role": "R01", "category": "audit", "risk": "low", "complexity": "routine"}
 ORCHESTRATOR = "inventory qualify capacity plan run resume read delegate delegate_read batch"
-ORCHESTRATOR += " batch_read iterate list forget cancel land fix dismiss"
+ORCHESTRATOR += " batch_read iterate review list forget cancel land fix dismiss"
 SUBAGENTS = ["subagent", "subagent_fork", "subagent_submit", "subagent_progress", "subagent_wait"]
 SUBAGENTS += ["subagent_roles", "subagent_agents"]
 WORKFLOWS = ["orchestrate", "adapt_workflow", "complete_workflow", "workflow_playbook"]
@@ -24,7 +24,7 @@ def test_the_list_is_small_and_every_tool_refuses_what_it_does_not_know(sandbox,
     tools = agent.ask("tools/list")["tools"]
     names = [f"orchestrator_{name}" for name in ORCHESTRATOR.split()] + SUBAGENTS + WORKFLOWS
     assert sorted(tool["name"] for tool in tools) == sorted(names)
-    assert len(json.dumps(tools, separators=(",", ":"))) < 14_000
+    assert len(json.dumps(tools, separators=(",", ":"))) < 15_000
     for tool in tools:
         jsonschema.Draft202012Validator.check_schema(tool["inputSchema"])
         told = agent.refusal(tool["name"], colour="red")
@@ -266,3 +266,18 @@ def test_each_connection_has_its_own_workflow(sandbox, connect):
     assert one.call("complete_workflow", **done) == closed
     assert one.refused("adapt_workflow", **change) == "WORKFLOW_CLOSED"
     assert sandbox.row(theirs["id"]).state == "active"
+
+
+def test_an_agent_has_the_index_reviewed_but_not_from_a_part_of_the_repository(sandbox, connect):
+    sandbox.add_stand_in("judge", "south", "--script=DO:quiet-run cat $HOME/verdict")
+    (sandbox.user / "verdict").write_text(verdict("verified"))
+    (inner := sandbox.project / "inner").mkdir()
+    for name in ("staged", "other"):
+        (sandbox.project / name).write_text(name)
+    git(sandbox, "init", "-q")
+    git(sandbox, "add", "staged")
+    asked = {"run_id": "mine", "changes": "staged", "author": "north"}
+    refused = connect(inner).refusal("orchestrator_review", **asked)
+    assert refused["reason"] == "PERMISSION_ESCALATION_BLOCKED"
+    told = connect().call("orchestrator_review", **asked)
+    assert (told["stopped"], told["changedFiles"], told["independent"]) == ("VERIFIED", 1, True)

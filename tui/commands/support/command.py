@@ -54,10 +54,12 @@ class Commands(Typer):
         super().__init__(cls=Group, pretty_exceptions_enable=False, **settings)
         self._heading = heading
 
-    def add(self, *examples: str, heading: str | None = None) -> Callable[[_Function], _Function]:
+    def add(
+        self, *examples: str, heading: str | None = None, cls: type[Command] = Command
+    ) -> Callable[[_Function], _Function]:
         """Registers a function, which returns an exit status or raises a `Problem`."""
         register = self.command(
-            cls=Command, epilog="\n".join(examples), rich_help_panel=heading or self._heading
+            cls=cls, epilog="\n".join(examples), rich_help_panel=heading or self._heading
         )
         return lambda function: register(_with_error_report(_with_option_groups(function)))
 

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from routedeck.core.model.requests import Cancel, Clarify, Delegate, Request, Wait
+from routedeck.core.rules.gate import Threshold, why_blocked
 from routedeck.core.text.terminal_safe import terminal_safe
 from routedeck.core.views.rows import BatchRow, Detail, ReviewRow, RunRow, WorkflowRow
 from routedeck.tui.commands.support.command import INTERRUPTED
@@ -17,7 +18,11 @@ from routedeck.tui.terminal.masking import warn_of_masked_answer
 
 
 def start(
-    context: OperatorContext, request: Request, start_options: StartOptions, as_json: bool
+    context: OperatorContext,
+    request: Request,
+    start_options: StartOptions,
+    as_json: bool,
+    fail_on: Threshold | None = None,
 ) -> int:
     accepted = progress.request(
         context, replace(request, probe=False) if start_options.no_probe else request
@@ -26,9 +31,23 @@ def start(
     status = wait_and_report(
         context, accepted, background=start_options.background or planned, as_json=as_json
     )
+    if fail_on and status != INTERRUPTED:
+        return gate_status(context, accepted["id"], fail_on)
     if planned and not as_json:
         output.hint(f"routedeck resume {accepted['id']}")
     return status
+
+
+def gate_status(context: OperatorContext, review_id: str, threshold: Threshold) -> int:
+    """Says whether a review passes the gate, and returns the exit status."""
+    row = context.views.find(review_id)
+    assert isinstance(row, ReviewRow)
+    checks = row.cycles[-1].checks if row.cycles else ()
+    if reasons := why_blocked(row.stop, checks, row.findings, threshold):
+        output.remark(f"The gate fails: {', and '.join(reasons)}.", "bad", "✗")
+        return 1
+    output.remark(f"The gate passes: no open finding is at or above {threshold}.", mark="✓")
+    return 0
 
 
 def wait_and_report(

@@ -11,7 +11,7 @@ from routedeck.core.base.errors import BadInput
 from routedeck.core.config.documents import read_document
 from routedeck.core.model import requests
 from routedeck.core.model.tasks import DATA_CLASSES
-from routedeck.core.views.rows import Row
+from routedeck.core.views.rows import ReviewRow, Row
 from routedeck.core.views.views import Views
 from routedeck.tui.console.background import Tell
 from routedeck.tui.console.dialogs.dialog import Dialog, Work
@@ -23,7 +23,7 @@ from routedeck.tui.display.layout.text import Paragraph, paragraphs
 from routedeck.tui.services.batch_file import read_batch_file
 from routedeck.tui.services.context import OperatorContext, absolute
 from routedeck.tui.services.draft_plan import draft_plan
-from routedeck.tui.services.export import document_of, export_target, write_export
+from routedeck.tui.services.export import document_of, export_target, format_of, write_export
 
 _MAX_LISTED = 8
 
@@ -119,7 +119,7 @@ class ExportDialog(Dialog):
         def write(_tell: Tell) -> dict[str, Any]:
             views = Views(self._operator.home)
             views.external = external
-            document = document_of(views, self._row, as_json=target.suffix == ".json")
+            document = document_of(views, self._row, format_of(target))
             write_export(target, document, replace=False)
             return {"file": target}
 
@@ -127,7 +127,10 @@ class ExportDialog(Dialog):
 
     def preview(self) -> Sequence[Paragraph]:
         target = self._target()
-        form = "JSON" if target.suffix == ".json" else "Markdown; end the name in .json for JSON"
+        sarif = ", or .sarif for SARIF" if isinstance(self._row, ReviewRow) else ""
+        form = format_of(target).upper()
+        if form == "MARKDOWN":
+            form = f"Markdown; end the name in .json for JSON{sarif}"
         return [*field("to", formats.short_path(target)), *field("as", form, "dim")]
 
     def accepted(self, result: dict[str, Any]) -> None:

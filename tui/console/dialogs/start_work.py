@@ -272,7 +272,9 @@ class ReviewChangesDialog(_Routed):
         """`again` is the id of a review to repeat on the current changes."""
         self._host, self._kept = console, requests.ReviewTerms()
         """The terms of that review that have no field here."""
-        self._commits = TextField(placeholder="a commit or a range; empty for uncommitted changes")
+        self._what = one_of(("uncommitted", "staged", "branch", "commits"))
+        self._base = TextField(placeholder="where it started; empty for the default branch")
+        self._commits = TextField(placeholder="a commit or a range; empty for the last commit")
         self._author = TextField(placeholder="the provider that wrote it, if any", longest=100)
         self._route = self.route_chooser("by evidence")
         self._data_class = one_of(DATA_CLASSES)
@@ -280,6 +282,8 @@ class ReviewChangesDialog(_Routed):
         self._check = CheckField()
         self._folder = TextField(formats.short_path(console.folder))
         fields: dict[str, Widget] = {
+            "Changes": self._what,
+            "Base": self._base,
             "Commits": self._commits,
             "Author": self._author,
             "Reviewer": self._route,
@@ -297,7 +301,11 @@ class ReviewChangesDialog(_Routed):
         subject = journal.get(Run, review.subject, skip=("diff",)) if review else None
         if not (review and subject and subject.own_changes):
             return
-        self._commits.value = subject.own_changes.growing_range or ""
+        if subject.own_changes.growing_range:
+            self._what.choose("commits")
+            self._commits.value = subject.own_changes.growing_range
+        elif subject.own_changes.staged:
+            self._what.choose("staged")
         self._author.value = subject.route.provider or ""
         self._objective.value = review.objective or ""
         self._folder.value = formats.short_path(subject.scope.cwd)
@@ -313,9 +321,12 @@ class ReviewChangesDialog(_Routed):
         )
 
     def request(self) -> requests.ReviewChanges:
+        what = self._what.value
         return requests.ReviewChanges(
             cwd=self.folder(),
-            revisions=self._commits.value.strip() or None,
+            revisions=(self._commits.value.strip() or "HEAD") if what == "commits" else None,
+            branch=self._base.value.strip() if what == "branch" else None,
+            staged=what == "staged",
             author=self._author.value.strip() or None,
             data_class=self._data_class.value,
             terms=replace(
@@ -330,6 +341,8 @@ class ReviewChangesDialog(_Routed):
         return absolute(self._folder.value, self._host.folder)
 
     def preview(self) -> Sequence[Paragraph]:
+        self.show_field(self._base, self._what.value == "branch")
+        self.show_field(self._commits, self._what.value == "commits")
         asked = self.request()
         check_folder(asked.cwd)
         defaults = self._kept.checks if asked.terms.checks else self.project().commands("check")

@@ -89,6 +89,7 @@ SETTING_UP = (
     Action("setup", "H f8", "Doctor, backends, roles…"),
     Action("configure", "f9 , ，", "Edit or init config.toml"),
     Action("trust", "Y", "Trust .routedeck.toml"),
+    Action("hook", "O", "Review before each push"),
     Action("clean", "K", "Free disk space"),
     Action("preferences", ";", "Edit your keys and themes"),
 )

@@ -1,19 +1,18 @@
 """Starts reviews: of a run, of a run that is yet to finish, or of changes made elsewhere."""
 
 from functools import partial
-from pathlib import Path
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.base.structs import replace
-from routedeck.core.changes.capture import capture_change
 from routedeck.core.changes.diffs.builder import Change
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.originals import with_originals
 from routedeck.core.engine.common.questions import close_questions
 from routedeck.core.engine.common.validation import check_prompt, checked_scope
 from routedeck.core.engine.jobs.job import JobServices
+from routedeck.core.engine.jobs.review import own_changes
 from routedeck.core.engine.jobs.review.diff_parts import require_whole, save_change
 from routedeck.core.engine.jobs.review.loop import ReviewLoop, check_reviewable
 from routedeck.core.engine.jobs.review.panel import check_panel, pins_of, reviewers_for
@@ -121,17 +120,30 @@ class ReviewService:
         subject = await self._services.dispatcher.send(request, caller)
         return self._start(terms, subject, checks, caller, follows)
 
-    async def of_changes(self, request: ReviewChanges, caller: Caller) -> Review:
-        """Reviews the user's own changes, recorded as a run without a route or revisions."""
+    async def of_changes(self, request: ReviewChanges, caller: Caller) -> tuple[Review, bool]:
+        """Reviews the user's own changes, recorded as a run without a route or revisions.
+
+        Also returns whether the review is an earlier one.
+        """
         scope = checked_scope(Scope(cwd=request.cwd))
         terms = replace(request.terms, cycles=1, probe=request.probe)
+        request = await own_changes.with_range(request, caller)
+        if request.reuse and (earlier := await self._earlier(request, scope, caller)):
+            return earlier, True
         self._check_terms(terms, scope, caller)
         run_id = new_id(self._journal, "changes")
         work = self._services.home.changes_folder(run_id)
-        capture = partial(capture_change, work, Path(scope.cwd), request.revisions, caller.env)
         with self._runs.reserved(run_id):
-            async with new_work(work, capture) as change:
-                return self._of_captured(run_id, change, request, terms, caller)
+            async with new_work(
+                work, partial(own_changes.capture, work, request, caller)
+            ) as change:
+                return self._of_captured(run_id, change, request, terms, caller), False
+
+    async def _earlier(self, request: ReviewChanges, scope: Scope, caller: Caller) -> Review | None:
+        caller.check_scope(scope)
+        terms, project = request.terms, self._services.dispatcher.project_of(scope, caller)
+        checks = terms.checks if terms.checks or terms.drop_checks else project.commands("check")
+        return await own_changes.earlier_review(self._journal, request, checks, caller)
 
     def _of_captured(
         self,
@@ -142,13 +154,9 @@ class ReviewService:
         caller: Caller,
     ) -> Review:
         scope = checked_scope(Scope(cwd=request.cwd))
-        name = request.revisions or "working tree"
+        name = request.revisions or ("the index" if request.staged else "working tree")
         if not change.files:
-            hint = (
-                None
-                if request.revisions
-                else Hint.of("For what is committed, give ", option("commits"), ".")
-            )
+            hint = own_changes.hint_if_empty(request)
             raise Refusal("REVIEW_SUBJECT_EMPTY", f"There is no change in {name}.", hint)
         require_whole(change, name)
         task = caller.raise_data_class(Task(data_class=request.data_class))
@@ -172,6 +180,7 @@ class ReviewService:
                 commits=change.commits,
                 growing_range=change.growing_range,
                 warning=change.warning,
+                staged=request.staged,
             ),
         )
         subject = with_change(subject, change)
@@ -181,7 +190,11 @@ class ReviewService:
         save_change(
             self._services.home.changes_folder(subject.id), change, self._journal.masker.mask
         )
-        return self._start(terms, self._journal.add("run.recorded", subject), checks, caller)
+        subject = self._journal.add("run.recorded", subject)
+        same = change.commit and own_changes.fingerprint(
+            request, change.base, change.commit, checks
+        )
+        return self._start(terms, subject, checks, caller, fingerprint=same)
 
     def resume(self, question: Question, answer: str, caller: Caller) -> Review:
         """Continues a review with the answer to its question. That cycle is not counted."""
@@ -248,6 +261,8 @@ class ReviewService:
         checks: tuple[str, ...],
         caller: Caller,
         follows: Review | None = None,
+        *,
+        fingerprint: str | None = None,
     ) -> Review:
         follows = follows or latest_review(self._journal, subject)
         aims = with_originals(self._journal, subject, "objective", "acceptance")
@@ -271,6 +286,7 @@ class ReviewService:
             objective=terms.objective or aims.objective,
             acceptance=terms.acceptance or aims.acceptance,
             checks=checks,
+            fingerprint=fingerprint,
         )
         with self._journal.transaction():
             review = self._journal.add("review.started", review)
