@@ -36,12 +36,18 @@ if [ "${0##*/}" != pre-push ] && [ "$(cat "$earlier" 2>&1)" = "$(cat "${0%/*}/pr
 fi
 """
 _FIND_CONFIGURED = """\
-folder=$(git config --type=path --get-all core.hooksPath | {
+common=${0%/*}/..
+folder=$(git --git-dir="$common" config --type=path --get-all core.hooksPath | {
   while IFS= read -r path; do
     case $path in */routedeck-hooks) ;; *) last=$path ;; esac
   done
-  printf %s "${last:-${0%/*}/../hooks}"
+  printf %s "${last:-$common/hooks}"
 })
+# `routedeck land` commits in a copy, whose hooks are not yours.
+case $folder in
+  /*) ;;
+  *) [ "$(git rev-parse --git-common-dir)" -ef "$common" ] || folder=$root/$folder ;;
+esac
 earlier=$folder/${0##*/}
 """
 _FORWARD = 'if [ -x "$earlier" ]; then exec "$earlier" "$@"; fi\n'
@@ -64,8 +70,7 @@ class PushHook:
     def __init__(self, folder: Path, env: Mapping[str, str]) -> None:
         self._home = env.get(HOME_VARIABLE)
         variables = git_variables(env)
-        # Without our usual settings, which hide core.hooksPath.
-        self._git = Git(required_root(folder, variables), variables, settings={})
+        self._git = Git.at_root(required_root(folder, variables), variables).with_users_hooks()
         common = (self._git.folder / self._git.line("rev-parse", "--git-common-dir")).resolve()
         self._default = common / "hooks"
         self._moved = common / "hooks-before-routedeck"
@@ -142,9 +147,10 @@ class PushHook:
         present = (path.name for path in self._active_folder().glob("*") if path.is_file())
         names = {*_FORWARDED.split(), *(n for n in present if re.fullmatch(r"\w+-[\w-]+", n))}
         self._forwarders.mkdir()
+        find = f"root={shlex.quote(str(self._git.folder))}\n{_FIND_CONFIGURED}"
         for name in names - {_NAME}:
-            _write(self._forwarders / name, _FIND_CONFIGURED + _FORWARD)
-        script = _write(self._forwarders / _NAME, _FIND_CONFIGURED + review)
+            _write(self._forwarders / name, find + _FORWARD)
+        script = _write(self._forwarders / _NAME, find + review)
         # An include leaves the user's setting in place, and outlasts husky setting it again.
         included = str(self._forwarders / "config")
         self._git.run("config", "--file", included, "core.hooksPath", str(self._forwarders))

@@ -169,3 +169,16 @@ def test_which_commits_of_a_push_are_reviewed(shop):
     push(shop, "main")
     git(shop, "rebase", "-q", "main", "topic")
     assert reviewed((commit(shop, "c"), "heads/topic", new)) == [["a", "b", "c"]]
+
+
+def test_land_still_runs_the_users_commit_hooks_and_not_the_changes(shop):
+    write(shop.project / ".githooks/pre-commit", '#!/bin/sh\necho yours >> "$HOME/log"\n')
+    commit(shop, "second")
+    for setting in ("core.hooksPath .githooks", "user.name T", "user.email t@example.com"):
+        git(shop, "config", *setting.split())
+    install(shop)
+    shop.add_stand_in("author", "north")
+    task = "DO:write .githooks/pre-commit true"
+    shop.run("delegate", task, "--id", "work", "--permission", "full", "--worktree")
+    shop.run("land", "work")
+    assert (shop.user / "log").read_text() == "yours\n"
