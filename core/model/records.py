@@ -237,6 +237,10 @@ class RouteOverride(
     role_backend: str | None = None
     """The backend that the role calls for, which the rest must agree with."""
 
+    def for_each(self, panel: tuple[str, ...]) -> list["RouteOverride"]:
+        """The choice for each route of a panel. Without one, only itself."""
+        return [replace(self, route=route) for route in panel] or [self]
+
 
 class ReviewedState(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The work as a reviewer was shown it."""

@@ -9,7 +9,7 @@ from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.journal.review_findings import latest_findings, with_dismissals
 from routedeck.core.journal.review_state import Staleness, staleness
 from routedeck.core.model.findings import Finding
-from routedeck.core.model.records import Cycle, Question, Review, Run
+from routedeck.core.model.records import Cycle, PanelMember, Question, Review, Run
 from routedeck.core.model.status import review_status
 from routedeck.core.model.verdicts import Check
 from routedeck.core.views.rows import CycleRow, ReviewRow
@@ -96,7 +96,7 @@ def _cycle_row(review: Review, runs: dict[str, Run], number: int, cycle: Cycle) 
         review=cycle.review,
         earlier=cycle.earlier,
         reviewed_by=", ".join(review.panel) or (reviewer.route.id if reviewer else None),
-        panel=cycle.panel,
+        panel=cycle.panel or tuple(PanelMember(route=route) for route in review.panel),
         independent=cycle.independent,
         review_state=reviewer and reviewer.state,
         verdict=reviewer.verdict if reviewer and not partial else None,

@@ -14,6 +14,8 @@ from routedeck.tui.display.layout.text import Line, Span, joined
 _OFTEN = [
     "mend",
     "diff",
+    "fix",
+    "dismiss",
     "land",
     "apply",
     "discard",

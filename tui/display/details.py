@@ -316,7 +316,7 @@ def cycle_lines(cycle: CycleRow) -> _Lines:
     yield from field("  compacted", _compaction(cycle.compaction), "dim")
     yield from readiness.check_lines(cycle.checks, "  check", _CHECK_LINES)
     members = (f"{one.route}: {one.declared or 'could not review'}" for one in cycle.panel)
-    yield from field("  panel", listed(*members))
+    yield from field("  panel", cycle.decision and listed(*members))
     if cycle.verdict:
         yield from _verdict(cycle.verdict, panel=bool(cycle.panel))
     yield from finding_lines(cycle.other_findings, panel=bool(cycle.panel))

@@ -161,6 +161,8 @@ class _Follower:
         for cycle in row.cycles:
             begun = not self._reported.isdisjoint(cycle.earlier)
             steps = [(cycle.review, f"{cycle.reviewed_by} {'continues' if begun else 'reviews'}")]
+            if cycle.panel:
+                steps = [(f"{name} panel {cycle.cycle}", f"{cycle.reviewed_by} review")]
             if cycle.revise and cycle.verdict:
                 steps.append((cycle.revise, f"{cycle.verdict.verdict}; {cycle.revised_by} revises"))
             for step, text in steps:

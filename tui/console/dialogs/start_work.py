@@ -206,6 +206,24 @@ class ForkDialog(_Routed):
         return [*_permission_note(self._permission.value), *paragraphs(note, "dim")]
 
 
+class _PanelField(TextField):
+    """The reviewers beside the one that is chosen."""
+
+    def __init__(self, first: Chooser[str | None]) -> None:
+        super().__init__(placeholder="further routes that review at once, if any")
+        self._first = first
+
+    @property
+    def panel(self) -> tuple[str, ...]:
+        routes = dict.fromkeys([self._first.value or "", *self.value.replace(",", " ").split()])
+        return tuple(routes) if self._first.value and len(routes) > 1 else ()
+
+    @property
+    def route(self) -> str | None:
+        """The reviewer's route, if there is only one."""
+        return None if self.panel else self._first.value
+
+
 class ReviewDialog(_Routed):
     def __init__(self, console: OperatorHost, subject: RunRow) -> None:
         self._host, self._subject = console, subject
@@ -217,6 +235,7 @@ class ReviewDialog(_Routed):
         self._objective = _objective_field()
         self._check = CheckField()
         self._probe = _probe_chooser()
+        self._panel = _PanelField(self._route)
         fields: dict[str, Widget] = {
             "Reviewer": self._route,
             "Cycles": self._cycles,
@@ -224,6 +243,7 @@ class ReviewDialog(_Routed):
             "Objective": self._objective,
             "Check": self._check,
             "If expired": self._probe,
+            "Panel": self._panel,
         }
         super().__init__(console, f"Review {run_label(subject)[:50]}", "start", fields)
 
@@ -231,7 +251,8 @@ class ReviewDialog(_Routed):
         return requests.StartReview(
             subject=self._subject.id,
             cycles=self._cycles.value,
-            pin=RouteOverride(route=self._route.value),
+            pin=RouteOverride(route=self._panel.route),
+            panel=self._panel.panel,
             objective=self._objective.value.strip() or None,
             checks=self._check.commands,
             require_independent=self._independent.value,
@@ -242,6 +263,7 @@ class ReviewDialog(_Routed):
         return self._subject.cwd
 
     def preview(self) -> Sequence[Paragraph]:
+        self.show_field(self._panel, bool(self._route.value))
         asked, journal = self.request(), self._host.context.journal
         subject = journal.require(
             Run, journal.latest_of_thread(journal.require(Run, asked.subject))
@@ -253,18 +275,21 @@ class ReviewDialog(_Routed):
         self._check.offer(
             defaults, subject.scope.cwd, self._operator.env, adds=bool(subject.check_commands)
         )
-        choice = RouteQuery.of_reviewer(
-            self._operator.catalog(),
-            journal,
-            subject,
-            asked.pin,
-            require_independent=asked.require_independent,
-        )
+        choices = [
+            RouteQuery.of_reviewer(
+                self._operator.catalog(),
+                journal,
+                subject,
+                pin,
+                require_independent=asked.require_independent,
+            )
+            for pin in asked.pin.for_each(asked.panel)
+        ]
         author = f"Written by {subject.route.id} ({subject.route.provider or 'provider unknown'})."
         if subject.scope.writes and asked.cycles > 1:
             author += " Its revisions may change files."
         notes = paragraphs(author, "dim") + command_notes("check", defaults)
-        return notes + self.explained(choice, probe=asked.probe)
+        return notes + [line for one in choices for line in self.explained(one, probe=asked.probe)]
 
 
 class ReviewChangesDialog(_Routed):
@@ -277,6 +302,7 @@ class ReviewChangesDialog(_Routed):
         self._commits = TextField(placeholder="a commit or a range; empty for the last commit")
         self._author = TextField(placeholder="the provider that wrote it, if any", longest=100)
         self._route = self.route_chooser("by evidence")
+        self._panel = _PanelField(self._route)
         self._data_class = one_of(DATA_CLASSES)
         self._objective = _objective_field()
         self._check = CheckField()
@@ -291,6 +317,7 @@ class ReviewChangesDialog(_Routed):
             "Objective": self._objective,
             "Check": self._check,
             "Folder": self._folder,
+            "Panel": self._panel,
         }
         super().__init__(console, "Review your own changes", "start", fields)
         self._again = again
@@ -310,8 +337,10 @@ class ReviewChangesDialog(_Routed):
         self._objective.value = review.objective or ""
         self._folder.value = formats.short_path(subject.scope.cwd)
         self._data_class.choose(subject.task.data_class)
-        if self._route.offers(review.pin.route):
-            self._route.choose(review.pin.route)
+        first, *others = review.panel or [review.pin.route]
+        if self._route.offers(first):
+            self._route.choose(first)
+            self._panel.value = " ".join(filter(None, others))
         self._kept = requests.ReviewTerms(
             pin=review.pin,
             acceptance=review.acceptance,
@@ -331,7 +360,8 @@ class ReviewChangesDialog(_Routed):
             data_class=self._data_class.value,
             terms=replace(
                 self._kept,
-                pin=replace(self._kept.pin, route=self._route.value),
+                pin=replace(self._kept.pin, route=self._panel.route),
+                panel=self._panel.panel,
                 objective=self._objective.value.strip() or None,
                 checks=(*self._kept.checks, *self._check.commands),
             ),
@@ -348,7 +378,11 @@ class ReviewChangesDialog(_Routed):
         defaults = self._kept.checks if asked.terms.checks else self.project().commands("check")
         self._check.offer(defaults, asked.cwd, self._operator.env, adds=bool(self._kept.checks))
         task, scope = Task(data_class=asked.data_class), Scope(cwd=asked.cwd)
-        choice = RouteQuery.of_review(
-            self._operator.catalog(), task, scope, asked.terms.pin, [asked.author]
-        )
-        return command_notes("check", defaults) + self.explained(choice, probe=True)
+        self.show_field(self._panel, bool(self._route.value))
+        notes = command_notes("check", defaults)
+        for pin in asked.terms.pin.for_each(asked.terms.panel):
+            choice = RouteQuery.of_review(
+                self._operator.catalog(), task, scope, pin, [asked.author]
+            )
+            notes += self.explained(choice, probe=True)
+        return notes

@@ -71,6 +71,7 @@ def _terms(job: Job, run_id: str, earlier: Review | None) -> StartReview:
     return StartReview(
         subject=run_id,
         pin=earlier.pin,
+        panel=earlier.panel,
         require_independent=earlier.require_independent,
         budget=earlier.budget,
         to_reviewer=own if own and _TO_REVIEWER in own else f"{own or ''}\n{_TO_REVIEWER}".strip(),

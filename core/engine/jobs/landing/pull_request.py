@@ -15,6 +15,7 @@ from routedeck.core.changes.git.command import Git
 from routedeck.core.changes.git.environment import without_repository_variables
 from routedeck.core.changes.landing.branch import Target
 from routedeck.core.engine.jobs.landing.entry import Entry
+from routedeck.core.model.findings import Finding
 from routedeck.core.rules.commit_message import credit, publishable
 from routedeck.core.text.terminal_safe import terminal_safe
 
@@ -56,7 +57,7 @@ def describe(entries: Sequence[Entry]) -> tuple[str, str]:
             state = (entry.review_state or "").replace("-", " ")
             lines.append(f"Reviewed by {credit(reviewer)}: **{state}**.")
             if verdict := reviewer.verdict:
-                findings = (f"- {item.severity}: {item.detail}" for item in verdict.findings)
+                findings = map(_finding_line, verdict.findings)
                 lines += [_quoted(verdict.summary), _quoted("\n".join(findings))]
         if not entry.reviewers:
             lines.append("Not reviewed.")
@@ -102,6 +103,12 @@ async def _run(
         message = f"`{' '.join(command[:2])}` failed: {said}"
         raise Problem(reason, message, f"The commits are on the branch. To try again: {retry}")
     return terminal_safe(output.decode(errors="replace")).strip()
+
+
+def _finding_line(finding: Finding) -> str:
+    status = "" if finding.is_open else f" ({finding.status})"
+    place = f"{finding.place}: " if finding.place else ""
+    return f"- {finding.severity}{status}: {place}{finding.detail}"
 
 
 def _quoted(text: str) -> str:

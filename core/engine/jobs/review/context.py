@@ -31,7 +31,7 @@ from routedeck.core.model.verdicts import Verdict, judged
 from routedeck.core.rules.finding_history import recognised
 
 
-def original_findings(journal: JournalWriter, review: Review) -> list[Finding]:
+def _original_findings(journal: JournalWriter, review: Review) -> list[Finding]:
     """A review's findings as they were written, or masked where the original is gone."""
     cycles = []
     for run in deciding_runs(journal, review):
@@ -44,7 +44,7 @@ def known_findings(journal: JournalWriter, review: Review) -> list[Finding]:
     """The review's findings so far. Until it has a cycle, those of the review that it follows."""
     while not any(cycle.decision for cycle in review.cycles) and review.follows:
         review = journal.require(Review, review.follows)
-    return original_findings(journal, review)
+    return _original_findings(journal, review)
 
 
 def fixed_changes(journal: JournalReader, run: Run) -> Run | None:

@@ -8,7 +8,7 @@ from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.changes.diffs.user_changes import differing_from
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.jobs.job import JobServices
-from routedeck.core.engine.jobs.review.context import original_findings
+from routedeck.core.engine.jobs.review.context import known_findings
 from routedeck.core.engine.jobs.review.diff_parts import parts_of, saved_change
 from routedeck.core.engine.jobs.review.prompt_builder import with_terms
 from routedeck.core.engine.jobs.review.service import ReviewService
@@ -30,7 +30,7 @@ async def start_fix(
     """Starts the writer, and returns the new review, which waits for it."""
     journal = services.journal
     review = _fixable(services, request.review)
-    findings = [finding for finding in original_findings(journal, review) if finding.is_open]
+    findings = [finding for finding in known_findings(journal, review) if finding.is_open]
     if not findings:
         message = f"{review.id} has no open finding."
         raise Refusal("NOTHING_TO_FIX", message, Fix("show", review.id))

@@ -10,17 +10,12 @@ from routedeck.core.engine.jobs.review.ask_reviewer import Opinion
 from routedeck.core.engine.jobs.review.context import ReviewContext, known_findings
 from routedeck.core.journal.reader import JournalReader
 from routedeck.core.journal.review_findings import with_dismissals
-from routedeck.core.model.records import PanelMember, Review, RouteOverride, Run
+from routedeck.core.model.records import PanelMember, Review, Run
 from routedeck.core.model.requests import MAX_PANEL, ReviewTerms
 from routedeck.core.model.verdicts import Declared, combined
 from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.rules.finding_history import after_cycle, merged, numbered
 from routedeck.core.rules.review_outcome import is_usable
-
-
-def pins_of(terms: Review | ReviewTerms) -> list[RouteOverride]:
-    """The choice of route for each reviewer."""
-    return [replace(terms.pin, route=route) for route in terms.panel] or [terms.pin]
 
 
 def check_panel(terms: ReviewTerms) -> None:
@@ -45,7 +40,7 @@ def reviewers_for(
             require_independent=terms.require_independent,
             budget=terms.budget,
         )
-        for pin in pins_of(terms)
+        for pin in terms.pin.for_each(terms.panel)
     ]
 
 

@@ -15,7 +15,7 @@ from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.review import own_changes
 from routedeck.core.engine.jobs.review.diff_parts import require_whole, save_change
 from routedeck.core.engine.jobs.review.loop import ReviewLoop, check_reviewable
-from routedeck.core.engine.jobs.review.panel import check_panel, pins_of, reviewers_for
+from routedeck.core.engine.jobs.review.panel import check_panel, reviewers_for
 from routedeck.core.engine.jobs.review.prompt_builder import answer_of, requests_of, with_terms
 from routedeck.core.engine.runs.checks import validate_checks
 from routedeck.core.engine.runs.diff_recorder import with_change
@@ -91,7 +91,7 @@ class ReviewService:
         if fixes:
             prepared = prepared._replace(spec=replace(prepared.spec, fixes=fixes.subject))
             authors += self._runs.find(fixes.subject).providers
-        for pin in pins_of(terms):
+        for pin in terms.pin.for_each(terms.panel):
             reviewer = RouteQuery.of_review(
                 author.catalog,
                 author.requirements.task,
