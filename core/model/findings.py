@@ -162,7 +162,7 @@ def _findings(value: Any, heading: str) -> Iterator[Finding]:
 
 
 def _under(key: str, finding: Finding) -> Finding:
-    if re.fullmatch(r"\S+\.[A-Za-z]\S*", key) and not finding.file:
+    if re.fullmatch(r"\S{1,500}\.[A-Za-z]\S*+", key) and not finding.file:
         file, line = split_place(key)
         number = re.search(r"^line: (\d{1,9})\Z", finding.detail, re.M)
         return replace(finding, file=file, line=line or (int(number[1]) if number else None))

@@ -12,7 +12,7 @@ from routedeck.core.text.terminal_safe import terminal_safe
 from routedeck.core.views.rows import ReviewRow, RunRow
 from routedeck.core.views.views import Views
 from routedeck.tui.display.layout import glyphs
-from routedeck.tui.display.layout.text import Line, Span
+from routedeck.tui.display.layout.text import Line, Span, span
 
 
 def finding_lines(views: Views, row: ReviewRow) -> list[Line]:
@@ -21,7 +21,8 @@ def finding_lines(views: Views, row: ReviewRow) -> list[Line]:
         return []
     work = views.local.find(row.final_subject or "")
     folder = Path((work.worktree or work.cwd or "") if isinstance(work, RunRow) else "")
-    return [_line(finding, checkout_top(folder) or folder) for finding in row.open_findings]
+    root, panel = checkout_top(folder) or folder, any(cycle.panel for cycle in row.cycles)
+    return [_line(finding, root, panel) for finding in row.open_findings]
 
 
 def without_open_findings(row: ReviewRow) -> ReviewRow:
@@ -39,7 +40,7 @@ def without_open_findings(row: ReviewRow) -> ReviewRow:
     return replace(row, cycles=(*earlier, last))
 
 
-def _line(finding: Finding, root: Path) -> Line:
+def _line(finding: Finding, root: Path, panel: bool) -> Line:
     place = ""
     if finding.file:
         path = str(root / finding.file)
@@ -52,4 +53,6 @@ def _line(finding: Finding, root: Path) -> Line:
         Span(f"{finding.severity}: ", glyphs.SEVERITY[finding.severity]),
         Span(terminal_safe(" ".join(finding.detail.split()), one_line=True), "plain"),
         Span(f" [{finding.id}]" if finding.id else "", "dim"),
+        Span(" still open" if finding.status == "open" else "", "warn"),
+        span(f" by {', '.join(finding.reviewers)}" if panel else "", "dim"),
     ]

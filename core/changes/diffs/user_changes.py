@@ -99,13 +99,21 @@ def range_change(folder: Path, revisions: str, env: Mapping[str, str] | None = N
     )
 
 
-def differing_from(folder: Path, commit: str, env: Mapping[str, str]) -> set[str]:
-    """The absolute paths of the user's files that are not as in this commit."""
+def differing_from(folder: Path, commit: str, staged: bytes, env: Mapping[str, str]) -> set[str]:
+    """The absolute paths of the user's files that are not as in this commit.
+
+    With `staged`, which is from `staged_change`, they are compared with those entries instead.
+    """
     env = git_variables(env)
     top = Repository(required_root(folder, env), env)
     git = _without_filters(top.git)
     listing = ("--name-only", "-z", "--no-renames", "--ignore-submodules", "--no-ext-diff")
-    names = set(git.names("diff", *listing, commit, "--")) - _same_content(git, commit)
+    names = set(git.names("diff", *listing, *([] if staged else [commit]), "--"))
+    names -= _same_content(git, commit)
+    index = {row.name: row.oid for row in top.index}
+    for entry, _, name in (row.partition(b"\t") for row in staged.split(b"\0")[:-1]):
+        if index.get(name, b"").lstrip(b"0") != entry.split()[1].lstrip(b"0"):
+            names.add(name)
     return {str(at(top.root, name)) for name in (*names, *top.untracked)}
 
 

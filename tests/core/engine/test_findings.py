@@ -12,6 +12,8 @@ from routedeck.core.model.requests import (
     Dismiss,
     FixFindings,
     Forget,
+    ReviewChanges,
+    ReviewTerms,
     StartReview,
 )
 from routedeck.core.views.views import Views
@@ -218,6 +220,29 @@ async def test_own_changes_get_a_writer_and_are_reviewed_with_the_fix(shop, revi
     assert (row.stop, row.changed_files, statuses(row)) == ("VERIFIED", 3, {"rev.1": "fixed"})
     assert not row.independent and row.cycles[0].checks[0].passed
     assert shop.row("rev").stop == "UNCONVERGED"
+
+
+async def test_staged_changes_are_fixed_only_where_the_files_hold_them(shop):
+    commit(shop, {"REVIEW.md": "Old rule."})
+    write(shop.project, CODE | {"REVIEW.md": "Pass it."})
+    git(shop, "add -A")
+    write(shop.project, {"src/cart.py": "unstaged\n"})
+    await shop.request(
+        ReviewChanges(cwd=str(shop.project), staged=True, terms=ReviewTerms(id="rev"))
+    )
+    assert "['REVIEW.md']\nOld rule." in (await reply(shop, failed(FLOATS))).prompt
+    assert (await shop.ended("rev")).findings[0].place == "src/cart.py:2"
+    for step in ("status", "add -A"):
+        git(shop, step)
+        assert await refusal(shop.request(FixFindings(review="rev"))) == "CHANGE_NOT_IN_FILES"
+    commit(shop, CODE)
+    await shop.request(FixFindings(review="rev", id="two"))
+    await author(shop, {"price": "exact"})
+    await reply(shop, failed({"id": "rev.1"}))
+    await author(shop, {"price": "more exact"})
+    await shop.declare("verified")
+    row = await shop.ended("two")
+    assert (row.stop, row.changed_files, statuses(row)) == ("VERIFIED", 3, {"rev.1": "fixed"})
 
 
 async def panel_of(shop, *routes, **terms):

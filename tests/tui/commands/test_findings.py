@@ -51,5 +51,5 @@ def test_by_keys(sandbox, terminal):
     console.press("I")
     console.wait_for("Fix 1 finding", "author gets them in its session")
     console.press("enter")
-    console.wait_for("failed ▸ unconverged", "✓ verified")
+    console.wait_for("done, verified")
     assert [row["stop"] for row in sandbox.json("reviews")] == ["VERIFIED", "UNCONVERGED"]

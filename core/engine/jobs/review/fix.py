@@ -1,11 +1,13 @@
 """`fix`: hands a review's open findings to a writer, and has the result reviewed."""
 
 import asyncio
+from functools import partial
 from pathlib import Path
 
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.changes.diffs.user_changes import differing_from
+from routedeck.core.changes.snapshots.state import StateStore
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.review.context import known_findings
@@ -104,15 +106,19 @@ async def _new_writer(
     caller.check_scope(scope)
     check_allowed(changes, "review")
     reviewer = journal.require(Run, deciding_runs(journal, review)[-1].id)
-    if commit := changes.own_changes and changes.own_changes.commit:
-        moved = await asyncio.to_thread(differing_from, Path(cwd), commit, caller.env)
+    state = StateStore(services.home.changes_folder(changes.id), caller.env).state
+    if state.commit:
+        compare = partial(differing_from, Path(cwd), state.commit, state.staged, caller.env)
+        moved = await asyncio.to_thread(compare)
         moved &= set(changes.files)
     else:
         moved = set(staleness(journal, services.home, reviewer).changed_files)
     if moved:
         more = f" and {len(moved) - 1} more" if len(moved) > 1 else ""
         message = f"Your files differ from those that {review.id} saw: {min(moved)}{more}."
-        hint = Hint.of("Bring those back, or review anew: ", review_again(changes, review))
+        hint = Hint.of(
+            "Stash your other edits to them, or review anew: ", review_again(changes, review)
+        )
         raise Refusal("CHANGE_NOT_IN_FILES", message, hint)
     change = saved_change(services.home.changes_folder(changes.id), changes)
     parts = parts_of(change, journal.masker.mask)
