@@ -30,7 +30,7 @@ class Palette(NamedTuple):
         """Return the background tinted with a colour. None for ANSI colours, which are unknown."""
         if not (colour.startswith("#") and self.background.startswith("#")):
             return None
-        return Color.parse(self.background).blend(Color.parse(colour), 0.3 if strong else 0.11).hex
+        return Color.parse(self.background).blend(Color.parse(colour), 0.26 if strong else 0.11).hex
 
     def theme(self, name: str) -> Theme:
         css = Palette(*(value if value.startswith("#") else f"ansi_{value}" for value in self))

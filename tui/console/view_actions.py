@@ -113,7 +113,7 @@ class ViewActions:
 
         pane = self._panes.current
         if self._detail.has_focus:
-            box: Widget = FindBox(self._detail)
+            box: Widget = FindBox(self._detail, self._detail)
         else:
             text = pane.filter if term in pane.filter else f"{pane.filter} {term}".lstrip()
             box = FilterBox(pane, text)

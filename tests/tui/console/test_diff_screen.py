@@ -141,6 +141,8 @@ async def test_findings_files_and_the_last_cycle_by_remapped_keys(sandbox):
         await seen(pilot, "binary: its content is not shown")
         await pilot.press("J")
         await seen(pilot, "lock file: reviewers get only its name", "version = 2")
+        await pilot.press("/", "p", "a", "y", "enter", "escape")
+        assert "what the customer pays" in under_cursor(pilot.app)
         await pilot.press("v")
         assert "uv.lock" not in await seen(pilot, "since the last review", "- import decimal")
 

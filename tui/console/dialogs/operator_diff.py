@@ -10,6 +10,7 @@ from routedeck.core.model.requests import Request, Send
 from routedeck.core.rules.line_comments import LineComment, comment_on, comments_prompt
 from routedeck.core.views.change_rows import ChangeView
 from routedeck.core.views.rows import Row
+from routedeck.tui.console.action_availability import is_open_to
 from routedeck.tui.console.dialogs.dialog import Dialog, Work
 from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.pages.diff import DiffScreen
@@ -57,6 +58,7 @@ class OperatorDiffScreen(DiffScreen):
         if name not in _OF_THE_PANES:
             super().perform(name)
         elif self._can(name):
+            self._host.history.point_at(self._row)
             self._host.perform(name)
         else:
             self._decline(keys.ACTIONS[name].needs)
@@ -111,9 +113,7 @@ class OperatorDiffScreen(DiffScreen):
         return self.note.about if self.note and isinstance(self.note.about, Finding) else None
 
     def _can(self, action: str) -> bool:
-        selected = self._host.selected
-        is_same = selected is not None and selected.key == self._row.key
-        return is_same and action in keys.ACTIONS and self._host.can(action)
+        return is_open_to(action, self._row, self._host.views, None)
 
     def _decline(self, why: str) -> None:
         self._host.drop_held_keys()

@@ -1,5 +1,6 @@
 """The diff screen: a change file by file, with findings at their lines. It only reads."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -9,12 +10,14 @@ from textual.containers import Horizontal
 from textual.screen import ModalScreen
 
 from routedeck.core.model.findings import Finding
+from routedeck.core.model.patches import FilePatch
 from routedeck.core.rules.line_comments import LineComment
 from routedeck.core.views.change_rows import ChangeView
 from routedeck.core.views.rows import Row
 from routedeck.tui.console.host import ConsoleHost
 from routedeck.tui.console.widgets.bars import Bar, Button, key_hint
 from routedeck.tui.console.widgets.diff_panes import CodePane, FileList
+from routedeck.tui.console.widgets.search_boxes import FindBox
 from routedeck.tui.display.diff.file_view import SIDE_BY_SIDE_FROM, FileView
 from routedeck.tui.display.diff.notes import Note
 from routedeck.tui.display.diff.outline import Outline
@@ -35,6 +38,7 @@ class DiffScreen(ModalScreen[None], inherit_bindings=False):
         super().__init__()
         self._host, self._row, self.change = console, row, change
         self._recent = False
+        self._sought: re.Pattern[str] | None = None
         self._side_by_side: bool | None = None
         """None leaves it to the width."""
         self._hinted: object = None
@@ -86,7 +90,8 @@ class DiffScreen(ModalScreen[None], inherit_bindings=False):
         self.code.draw()
 
     def on_key(self, event: events.Key) -> None:
-        if name := self._host.keymap.action_in_diff(event.key, event.character):
+        name = self._host.keymap.action_in_diff(event.key, event.character)
+        if name and not isinstance(self.focused, FindBox):
             event.stop()
             self.perform(_ALIASES.get(name, name))
 
@@ -96,7 +101,12 @@ class DiffScreen(ModalScreen[None], inherit_bindings=False):
 
     def reload(self, *, force: bool = False) -> None:
         """Follow the record: a new turn, a verdict, a dismissal."""
-        change = self._host.views.change(self._row)
+        views, selected = self._host.views, self._host.selected
+        # Starting a review or a fix from here selects the new review.
+        if selected and selected.key != self._row.key:
+            newer = views.change(selected)
+            self._row = selected if newer and newer.thread == self.change.thread else self._row
+        change = views.change(self._row)
         if change is None:  # It was forgotten.
             self.display = False
             return self.do_back()
@@ -148,7 +158,7 @@ class DiffScreen(ModalScreen[None], inherit_bindings=False):
         self.files.move(-1)
 
     def do_next_change(self, step: int = 1) -> None:
-        self._seek(step, FileView.starts_change, lambda index: any(self._file_counts(index)))
+        self._seek(step, FileView.starts_change, lambda file: file.hunks)
 
     def do_previous_change(self) -> None:
         self.do_next_change(-1)
@@ -160,11 +170,26 @@ class DiffScreen(ModalScreen[None], inherit_bindings=False):
         self._seek(
             step,
             lambda view, index: isinstance(view.rows[index], Note),
-            lambda index: outline.files[index].name in outline.notes,
+            lambda file: file.name in outline.notes,
         )
 
     def do_previous_finding(self) -> None:
         self.do_next_finding(-1)
+
+    def do_filter(self) -> None:
+        self.mount(box := FindBox(self.code, self))
+        self.set_focus(box)
+
+    def find(self, phrase: str) -> None:
+        """Highlight a phrase in the code, and go to it."""
+        self._sought = re.compile(re.escape(phrase), re.IGNORECASE) if phrase else None
+        self._reopen()
+        if self.code.row is None or not self.code.view.has_match(self.code.cursor):
+            self.go_to_found(1)
+
+    def go_to_found(self, step: int) -> None:
+        if sought := self._sought:
+            self._seek(step, FileView.has_match, lambda file: sought.search(file.hunks))
 
     def do_side_by_side(self) -> None:
         self._side_by_side = not self._splits()
@@ -176,9 +201,6 @@ class DiffScreen(ModalScreen[None], inherit_bindings=False):
         else:
             self._recent = not self._recent
             self.reload(force=True)
-
-    def _file_counts(self, index: int) -> tuple[int, int]:
-        return self.files.outline.files[index].counts
 
     def _fit(self) -> None:
         width = self.app.size.width
@@ -195,7 +217,9 @@ class DiffScreen(ModalScreen[None], inherit_bindings=False):
         if not outline.files:
             return FileView.empty()
         file = outline.files[index]
-        return FileView(file, outline.notes.get(file.name, ()), side_by_side=self._splits())
+        return FileView(
+            file, outline.notes.get(file.name, ()), side_by_side=self._splits(), sought=self._sought
+        )
 
     def _open_file(self, index: int) -> None:
         view = self._view_of(index)
@@ -222,12 +246,16 @@ class DiffScreen(ModalScreen[None], inherit_bindings=False):
             self._show(index, view, 0 if step > 0 else len(view.rows) - 1)
 
     def _seek(
-        self, step: int, wanted: Callable[[FileView, int], bool], in_file: Callable[[int], bool]
+        self,
+        step: int,
+        wanted: Callable[[FileView, int], bool],
+        in_file: Callable[[FilePatch], object],
     ) -> None:
         """Go to the next row that is wanted, through the files and round to the start."""
         count = len(self.files.outline.files)
         for turn in range(count + 1 if count else 0):
-            if not in_file(index := (self.files.index + turn * step) % count):
+            index = (self.files.index + turn * step) % count
+            if not in_file(self.files.outline.files[index]):
                 continue
             view = self._view_of(index) if turn else self.code.view
             rows = range(len(view.rows))[::step]
@@ -235,7 +263,8 @@ class DiffScreen(ModalScreen[None], inherit_bindings=False):
             if (found := next((at for at in ahead if wanted(view, at)), None)) is not None:
                 self._show(index, view, found)
                 self.code.point_at(found, centre=True)
-                self.code.focus()
+                if self.files.has_focus:
+                    self.code.focus()
                 return
 
     def _show_header(self) -> None:
@@ -261,6 +290,7 @@ class DiffScreen(ModalScreen[None], inherit_bindings=False):
             "next_file": "next file" * (len(self.files.outline.files) > 1),
             "last_cycle": recent * (self.change.diff.recent is not None),
             "next_change": "next change",
+            "filter": "find",
             "side_by_side": "one column" if self._splits() else "side by side",
             "zoom": "hide files" if self.files.display else "show files",
         }

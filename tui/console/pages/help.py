@@ -32,13 +32,14 @@ _TERMS = {
 }
 
 _SHARED_READING = (
+    keys.ACTIONS["filter"]._replace(does="Find a phrase in the code"),
     keys.ACTIONS["next_pane"],
     keys.ACTIONS["zoom"]._replace(does="Hide or show the files"),
     keys.ACTIONS["back"]._replace(does="Leave the diff"),
 )
 _SHARED_ACTING = (
     keys.ACTIONS["send"]._replace(does="Send the comments in one turn"),
-    *(keys.ACTIONS[name] for name in ("review", "apply")),
+    *(keys.ACTIONS[name] for name in ("review", "land", "apply")),
 )
 
 

@@ -171,8 +171,12 @@ class Keymap:
     def __init__(self, remapped: Remapped) -> None:
         self.keys = _assigned(ACTIONS, remapped) | _assigned(_ANSWERS, remapped)
         self._actions = {key: name for name in ACTIONS for key in self.keys[name]}
-        self.keys |= (in_a_diff := _assigned(_IN_A_DIFF, remapped))
+        moves = {move.name: self.keys[move.name] for move in MOVES}
+        in_a_diff = _assigned(
+            _IN_A_DIFF | {move.name: move for move in MOVES}, {**remapped, **moves}
+        )
         self._in_a_diff = {key: name for name, keys in in_a_diff.items() for key in keys}
+        self.keys |= in_a_diff
 
     def action_of(self, key: str, character: str | None) -> str | None:
         return self._actions.get(key) or self._actions.get(as_written(key, character))
@@ -218,6 +222,13 @@ def remapping_issues(remapped: Remapped) -> Iterator[ValidationIssue]:
                 yield issue(f"has {key}, which dialogs need", "Give it another key.")
             elif owner != name and {owner, name} != _NEVER_TOGETHER:
                 yield issue(f"has the key of {owner}", "Give each its own.")
+    assigned = _assigned(ACTIONS, remapped)
+    for name in remapped.keys() & _IN_A_DIFF:
+        for move in MOVES:
+            if set(assigned[move.name]).intersection(_normalised(remapped[name])):
+                yield ValidationIssue(
+                    ("keys", name), f"has the key of {move.name}", "Give each its own."
+                )
     for name, keys in _assigned(_ANSWERS, remapped).items():
         if not keys:
             yield ValidationIssue(

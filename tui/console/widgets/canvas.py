@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 from typing import TYPE_CHECKING, Literal, get_args
 
 from rich.console import Console
@@ -60,7 +62,12 @@ def strip(line: Line, width: int, ground: Ground = "background") -> Strip:
 
 def shaded_strip(line: "Iterable[Shaded]", width: int) -> Strip:
     """Return a line whose parts have backgrounds of their own."""
-    parts = [Segment(text, _shaded(_palette, tone, shade)) for text, tone, shade in line if text]
+    # Fewer segments are quicker to draw, and fewer bytes to send.
+    runs = groupby((part for part in line if part.text), itemgetter(1, 2))
+    parts = [
+        Segment("".join(part.text for part in same), _shaded(_palette, *look))
+        for look, same in runs
+    ]
     return Strip(parts).adjust_cell_length(width, _styles(_palette, "background")["plain"])
 
 

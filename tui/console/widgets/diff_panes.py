@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 from textual import events
+from textual.strip import Strip
 
 from routedeck.core.model.patches import FilePatch
 from routedeck.tui.console.widgets.canvas import Scroller, scrollbar, shaded_strip, strip
@@ -31,6 +32,7 @@ class FileList(Scroller):
         index = max(0, min(self.index + lines, len(self.outline.files) - 1))
         if index != self.index:
             self._choose(index)
+            self.flush()
 
     def jump(self, *, to_end: bool) -> None:
         self.move(len(self.outline.files) * (1 if to_end else -1))
@@ -70,6 +72,7 @@ class CodePane(Scroller):
         self._top: _Position = (0, 0)
         self._in_view: list[_Position] = []
         self._width = 0
+        self._painted: dict[tuple[int, int, bool, Span], Strip] = {}
 
     @property
     def row(self) -> DiffRow | None:
@@ -79,6 +82,7 @@ class CodePane(Scroller):
         """Show a file. If it is the same one, the cursor keeps its place on the screen."""
         shift = cursor - self.cursor if view.file.name == self.view.file.name else -self._top[0]
         self.view, self._top = view, (max(0, min(self._top[0] + shift, cursor)), 0)
+        self._painted = {}
         self.point_at(cursor)
 
     def point_at(self, index: int, *, centre: bool = False) -> None:
@@ -133,6 +137,7 @@ class CodePane(Scroller):
 
     def on_resize(self) -> None:
         self._width, self._top = self.size.width - 2, (self._top[0], 0)
+        self._painted = {}
         self.point_at(self.cursor)
 
     def draw(self) -> None:
@@ -141,17 +146,28 @@ class CodePane(Scroller):
         self._in_view = list(islice(self._from(self._top), height))
         # The bar counts rows: counting lines would mean laying them all out.
         hidden = len(rows) - len({index for index, _ in self._in_view})
-        strips = []
+        before, self._painted = self._painted, {}
         for y, (index, number) in enumerate(self._in_view):
-            gutter, *rest = self._lines(index)[number]
-            pointer = Shaded(" ", "accent", gutter.shade)
-            if index == self.cursor:
-                pointer = Shaded("▎", "accent", "cursor")
-                gutter = Shaded(gutter.text, "strong", "cursor")
-            bar = Shaded(*scrollbar(y, height, min(self._top[0], hidden), hidden + height))
-            strips.append(shaded_strip((pointer, gutter, *rest, bar), width))
+            bar = scrollbar(y, height, min(self._top[0], hidden), hidden + height)
+            look = index, number, index == self.cursor, bar
+            self._painted[look] = before.get(look) or self._strip(*look)
+        strips = list(self._painted.values())
         self.caption([span(self.view.file.name, "heading" if self.has_focus else "plain")])
         self.paint(strips if rows else [strip([Span(" Nothing changed.", "dim")], width)])
+
+    def recolour(self) -> None:
+        self._painted = {}
+        super().recolour()
+
+    def _strip(self, index: int, number: int, has_cursor: bool, bar: Span) -> Strip:
+        gutter, *rest = self._lines(index)[number]
+        pointer = gutter._replace(text=" ")
+        if has_cursor:
+            pointer, gutter = (
+                Shaded("▎", "accent", "cursor"),
+                Shaded(gutter.text, "strong", "cursor"),
+            )
+        return shaded_strip((pointer, gutter, *rest, Shaded(*bar)), self._width + 2)
 
     def _wheel(self, event: events.MouseEvent | None, lines: int) -> None:
         if event:

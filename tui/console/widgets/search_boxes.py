@@ -1,9 +1,11 @@
-"""The input boxes for a list's filter and for finding a phrase in the detail."""
+"""The input boxes for a list's filter and for finding a phrase in a text."""
+
+from typing import Protocol
 
 from textual.binding import Binding
 from textual.timer import Timer
+from textual.widget import Widget
 
-from routedeck.tui.console.widgets.detail_pane import DetailPane
 from routedeck.tui.console.widgets.form import TextField
 from routedeck.tui.console.widgets.row_list import RowList
 
@@ -11,12 +13,17 @@ from routedeck.tui.console.widgets.row_list import RowList
 _PAUSE_SECONDS = 0.04
 
 
+class Searchable(Protocol):
+    def find(self, phrase: str) -> None: ...
+    def go_to_found(self, step: int) -> None: ...
+
+
 class _Box(TextField):
     BINDINGS = [Binding("escape", "clear", show=False)]
     _pause: Timer | None = None
     _before = ""
 
-    def __init__(self, pane: RowList | DetailPane, text: str, placeholder: str) -> None:
+    def __init__(self, pane: Widget, text: str, placeholder: str) -> None:
         super().__init__(text, placeholder)
         self.select_on_focus = False
         self.add_class("box")
@@ -70,17 +77,17 @@ class FindBox(_Box):
         Binding("up", "step(-1)", show=False),
     ]
 
-    def __init__(self, pane: DetailPane) -> None:
+    def __init__(self, pane: Widget, text: Searchable) -> None:
         super().__init__(pane, "", "a phrase to find   ⏎ ↓ next  ↑ previous  esc close")
-        self._detail, self._applied = pane, ""
+        self._text, self._applied = text, ""
 
     def apply(self) -> None:
         if self.value != self._applied:
             self._applied = self.value
-            self._detail.find(self.value)
+            self._text.find(self.value)
 
     def action_step(self, by: int) -> None:
         if self.value == self._applied:
-            self._detail.go_to_found(by)
+            self._text.go_to_found(by)
         else:
             self.apply()

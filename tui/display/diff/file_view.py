@@ -1,6 +1,7 @@
 """One file of a change as rows: its code, with findings and comments at their lines."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, zip_longest
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from routedeck.tui.display.diff.notes import Note
 from routedeck.tui.display.diff.shading import Shade, Shaded, code_parts, folded, shaded
 from routedeck.tui.display.diff.syntax import Syntax
 from routedeck.tui.display.diff.words import Pair, aligned, changed_words
+from routedeck.tui.display.layout import highlight
 from routedeck.tui.display.layout.text import Span, Tone, blank, span, wrap
 
 SIDE_BY_SIDE_FROM = 140
@@ -37,7 +39,16 @@ DiffRow = CodeRow | Note | Span
 
 
 class FileView:
-    def __init__(self, file: FilePatch, notes: Sequence[Note], *, side_by_side: bool) -> None:
+    def __init__(
+        self,
+        file: FilePatch,
+        notes: Sequence[Note],
+        *,
+        side_by_side: bool,
+        sought: re.Pattern[str] | None = None,
+    ) -> None:
+        """What matches `sought` is highlighted."""
+        self._sought = sought
         self.file, self._lines, self.side_by_side = file, file.lines, side_by_side
         # A new or a deleted file would leave one side empty.
         self._two_sides = side_by_side and len({line.sign for line in self._lines} - {"@"}) > 1
@@ -90,6 +101,13 @@ class FileView:
         above = (self.rows[at] for at in reversed(range(index)))
         code = (row for row in above if isinstance(row, CodeRow))
         return is_change(self.rows[index]) and not is_change(next(code, blank(0)))
+
+    def has_match(self, index: int) -> bool:
+        row, sought = self.rows[index], self._sought
+        lines = (
+            (self._lines[at] for at in row if at is not None) if isinstance(row, CodeRow) else ()
+        )
+        return any(sought and line.sign != "@" and sought.search(line.text) for line in lines)
 
     def draw(self, index: int, width: int) -> list[list[Shaded]]:
         """Return a row's screen lines, each `width` wide. The first part is the gutter."""
@@ -146,6 +164,8 @@ class FileView:
         if line.text.endswith("\r") and not any(len(line.text) - 1 in mark for mark in marks):
             spans = [part for part in spans if part.text]
             spans[-1] = spans[-1]._replace(text=spans[-1].text[:-1])
+        if self._sought:
+            spans = list(highlight.marked([spans], self._sought)[0][0])
         parts = list(code_parts(spans, marks, shade, marked))
         if line.ends_without_newline:
             parts.append(Shaded("  (no newline at the end)", "dim", shade))

@@ -48,7 +48,7 @@ def code_parts(
             shown = _visible(text[start - at : stop - at], column)
             column += cell_len(shown)
             if any(start in mark for mark in marks):
-                yield Shaded(shown, "strong" if tone == "dim" else tone, marked)
+                yield Shaded(shown, "plain" if tone == "dim" else tone, marked)
             else:
                 yield Shaded(shown, tone, shade)
         at += len(text)
