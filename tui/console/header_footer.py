@@ -74,7 +74,9 @@ def footer(console: ConsoleHost, lines: int) -> list[Sides]:
         return [(hints(names), always)]
     # Keys that act come first, so that none is dropped.
     acting = [name for name in names if keys.ACTIONS[name] in keys.ABOUT_A_ROW or name in routes]
-    of_the_row = acting + [name for name in names if keys.ACTIONS[name] in keys.READING]
+    # The diff's key goes on the second line, since the first is often full.
+    reading = [name for name in names if keys.ACTIONS[name] in keys.READING and name != "diff"]
+    of_the_row = acting + reading
     others = [name for name in names if name not in of_the_row]
     return [(hints(of_the_row), []), (hints(others), always)]
 

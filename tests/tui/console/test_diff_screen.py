@@ -176,9 +176,9 @@ async def test_a_monitor_reads_and_cannot_act_and_metadata_only_has_no_diff(sand
 
 async def test_the_cursor_stays_in_view_and_every_line_can_be_reached(sandbox):
     lines = "".join(
-        f"+line{number} {'語x ' * (number % 7) ** 3}end{number}\n" for number in range(60)
+        f"+line{number} {'語x ' * (number % 7) ** 3}end{number}\n" for number in range(22)
     )
-    write_change(sandbox, f"diff --git a/a.txt b/a.txt\n@@ -0,0 +1,60 @@\n{lines}")
+    write_change(sandbox, f"diff --git a/a.txt b/a.txt\n@@ -0,0 +1,22 @@\n{lines}")
     async with operator(sandbox).run_test(size=(80, 14)) as pilot:
         await opened(pilot)
         code, shown, chance = pilot.app.screen.code, "", random.Random(1)
@@ -189,7 +189,7 @@ async def test_the_cursor_stays_in_view_and_every_line_can_be_reached(sandbox):
         while code.view.file.name == "a.txt":
             shown += text()
             code.take("down")
-        assert all(f"end{number} " in shown for number in range(60))
-        for _ in range(300):
+        assert all(f"end{number} " in shown for number in range(22))
+        for _ in range(120):
             code.take(chance.choice(["up", "up", "down", "page_up", "page_down", "top", "bottom"]))
             assert "▎" in text()

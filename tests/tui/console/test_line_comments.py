@@ -4,7 +4,7 @@ import pytest
 
 from tests.kit.git import git
 from tests.kit.model_server import Call, Reply
-from tests.kit.sandbox import eventually
+from tests.kit.sandbox import eventually, verdict
 
 SECRET = "plain-words-only-7"
 
@@ -22,6 +22,8 @@ def shop(sandbox, model_server):
     sandbox.turns = [{"src/cart.py": "a = 1\nb = 20\n"}]
 
     def script(conversation):
+        if conversation.model == "judge":
+            return sandbox.verdicts.pop(0)
         if not sandbox.turns:
             return "Done."
         files = sandbox.turns.pop().items()
@@ -78,3 +80,29 @@ def test_send_at_and_a_diff_beyond_the_record(shop, model_server, terminal):
     monitor.wait_for("i diff")
     monitor.press("i", "G")
     monitor.wait_for("3001 + last [REDACTED:key]", "lock file")
+
+
+def test_findings_are_dismissed_and_fixed_and_the_change_lands(shop, model_server, terminal):
+    shop.add_api("judge", model_server, "south")
+    git(shop, "config", "user.name", "maintainers")
+    git(shop, "config", "user.email", "maintainers@example.com")
+    findings = [
+        {"severity": "major", "detail": detail, "file": "src/cart.py", "line": line}
+        for line, detail in ((1, "Rename a."), (2, "It must be odd."))
+    ]
+    shop.verdicts = [verdict("partial", findings=findings), verdict("verified")]
+    shop.run("review", "fix", "--cycles", "1", status=1)
+    shop.turns = [{"src/cart.py": "a = 1\nb = 21\n"}]
+    console = terminal()
+    console.wait_for("i diff")
+    console.type("igjjxIt is public.\r")
+    console.wait_for("dismissed  Rename a.", "Reason: It is public.", "f fix")
+    console.type("f\r")
+    console.wait_for("✓ verified", "+ b = 21", "fixed  It must be odd.", "L land")
+    console.press("v")
+    console.wait_for("since the last review", "- b = 20")
+    console.press("L")
+    console.wait_for("enter land")
+    console.press("enter")
+    eventually(lambda: git(shop, "show", "HEAD:src/cart.py") == "a = 1\nb = 21\n")
+    console.wait_for("· landed")

@@ -12,6 +12,7 @@ from routedeck.core.views.change_rows import ChangeView
 from routedeck.core.views.rows import Row
 from routedeck.tui.console.action_availability import is_open_to
 from routedeck.tui.console.dialogs.dialog import Dialog, Work
+from routedeck.tui.console.dialogs.findings import DismissDialog
 from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.pages.diff import DiffScreen
 from routedeck.tui.console.state import keys
@@ -24,7 +25,7 @@ from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs
 from routedeck.tui.services.edit_line import edit_line
 from routedeck.tui.services.saved_comments import SavedComments
 
-_OF_THE_PANES = ("land", "apply", "review")
+_OF_THE_PANES = ("fix", "land", "apply", "review")
 """These act on the row that the screen was opened from."""
 
 
@@ -49,10 +50,11 @@ class OperatorDiffScreen(DiffScreen):
         labels = {
             "comment": ("edit comment" if on_comment else "comment") * self._takes_comments,
             "send": "send" * bool(self._comments),
-            "drop": "delete" if on_comment else "",
+            "fix_findings": "fix" * ("fix" in self._possible[1]),
+            "drop": "delete" if on_comment else "dismiss" * bool(self._open_finding),
             "editor": "editor",
         }
-        return labels | {name: name for name in self._possible[1]}
+        return labels | {name: name for name in self._possible[1] if name != "fix"}
 
     def perform(self, name: str) -> None:
         if name not in _OF_THE_PANES:
@@ -77,9 +79,20 @@ class OperatorDiffScreen(DiffScreen):
 
     def do_drop(self) -> None:
         if old := self._comment:
-            self._replace(old, None)
+            try:
+                self._replace(old, None)
+            except Problem as problem:
+                self._host.report(problem)
+        elif (finding := self._open_finding) and (review := self.change.review):
+            self._host.push_screen(DismissDialog(self._host, review, finding.id))
         else:
-            self._decline("Select a finding or a comment first.")
+            self._decline("Select an open finding or a comment first.")
+
+    def do_dismiss(self) -> None:
+        self.do_drop()
+
+    def do_fix_findings(self) -> None:
+        self.perform("fix")
 
     def do_send(self) -> None:
         if not self._comments:
@@ -109,8 +122,9 @@ class OperatorDiffScreen(DiffScreen):
         return self.note.about if self.note and isinstance(self.note.about, LineComment) else None
 
     @property
-    def _finding(self) -> Finding | None:
-        return self.note.about if self.note and isinstance(self.note.about, Finding) else None
+    def _open_finding(self) -> Finding | None:
+        about = self.note.about if self.note else None
+        return about if isinstance(about, Finding) and about.is_open else None
 
     def _can(self, action: str) -> bool:
         return is_open_to(action, self._row, self._host.views, None)

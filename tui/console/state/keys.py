@@ -141,6 +141,7 @@ READING_A_DIFF = (
 )
 ACTING_IN_A_DIFF = (
     Action("comment", "c", "Comment on the line"),
+    Action("fix_findings", "f", "Have the findings fixed"),
     Action("drop", "x delete", "Dismiss a finding or comment"),
     Action("editor", "e", "Open the line in an editor"),
 )
