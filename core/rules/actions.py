@@ -77,7 +77,7 @@ def _candidates(run: Run) -> Iterator[Action]:
     """Yield the actions worth asking about. Wording a refusal for each would slow long lists."""
     if run.forgotten:
         return
-    if run.fate == "landed":
+    if run.landing or run.fate == "landed":
         yield "fork"
         return
     yield "resume" if run.state == "PLANNED" else "send"

@@ -122,7 +122,9 @@ def run_row(
         review_state=verdict,
         last_review=review.id if review else None,
         forgotten=run.forgotten,
-        actions=_actions(last, journal),
+        actions=_actions(
+            last if engine_alive or not last.landing else replace(last, landing=False), journal
+        ),
         warnings=tuple(_warnings(run)),
         parent=run.under,
         via=str(run.origin) if run.origin else None,

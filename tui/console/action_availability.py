@@ -24,6 +24,8 @@ def is_open_to(action: str, row: Row | None, views: Views, catalog: RouteCatalog
             return isinstance(row, RouteRow)
         case "revoke":
             return isinstance(row, RouteRow) and bool(row.attested_by)
+        case "cancel" if isinstance(row, RunRow) and row.landing:
+            return True
         case "cancel":
             return isinstance(row, RunRow | ReviewRow | WorkflowRow) and row.status in ACTIVE
         case "forget":

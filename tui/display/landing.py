@@ -17,6 +17,9 @@ def landing_report(result: Mapping[str, Any]) -> list[Paragraph]:
             f"{run['id']} landed on {result['branch']}: {run['commit'][:_SHORT]} {run['subject']}"
         )
         lines += paragraphs(text, "plain", [Span("✓ ", "ok")])
+        if run["still_in_files"]:
+            text = "Its change is also still in your files, uncommitted."
+            lines += paragraphs(text, "warn", [Span("▲ ", "warn")])
         if kept := ", ".join(map(formats.short_path, run["kept"])):
             text = f"Ignored files are in no commit, and are kept: {kept}"
             lines += paragraphs(text, "warn", [Span("▲ ", "warn")])

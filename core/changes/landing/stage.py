@@ -203,7 +203,8 @@ class Stage:
         if edited:
             message = "It builds on uncommitted work in {}."
             return self._refusal("NEEDS_UNCOMMITTED", message, "Commit or land that first.", edited)
-        return self._refusal("CONFLICT", "It conflicts with the branch in {}.", None, steps)
+        hint = None if work.state.in_worktree else "Land it on the branch that it was made on."
+        return self._refusal("CONFLICT", "It conflicts with the branch in {}.", hint, steps)
 
     def _versions_in(self, commit: str, names: Collection[bytes]) -> dict[bytes, FileVersion]:
         """These files as git would check them out."""

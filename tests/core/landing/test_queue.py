@@ -5,6 +5,8 @@ import asyncio
 import pytest
 
 from routedeck.core.base.errors import Refusal
+from routedeck.core.changes.landing import rebase
+from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.model import requests
 from routedeck.core.model.records import LandTerms, Origin
 from routedeck.core.views.views import Views
@@ -67,10 +69,23 @@ async def test_conflict_markers_never_land(project):
     assert "markers are left in a" in project.row("two").held_back.message
 
 
+async def test_a_rebase_that_was_cut_off_loses_nothing(project, monkeypatch):
+    await project.change("one", {"a": edited(1), "c": "c"})
+    project.repo.commit({"a": LINES + "more\n", "d": "d"})
+    tracker = ChangeTracker(project.home.changes_folder("one"), project.env)
+    with monkeypatch.context() as patched, pytest.raises(TypeError):
+        patched.setattr(rebase, "merge_onto", None)
+        tracker.rebase(project.git("rev-parse", "HEAD").strip())
+    assert not (tracker.worktree / "c").exists()
+    await project.request(requests.Dispose(id="one", how="apply"))
+    assert (project.status(), project.repo.read("a")) == ([" M a", "?? c"], edited(1) + "more\n")
+
+
 async def test_work_that_is_not_verified_needs_force_and_says_so(project):
     project.declared = "failed"
     await project.change("bad", {"c": ""}, review=True)
     assert await project.land("bad") == ([], {"bad": "NOT_VERIFIED"})
+    assert project.row("bad").held_back is None
     assert await project.land("bad", force=True) == (["bad"], {})
     assert "Verdict: not verified" in project.git("log", "-1")
 

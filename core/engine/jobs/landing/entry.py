@@ -1,14 +1,15 @@
 """One run in a landing's queue, and what the record says about it."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.journal.review_state import latest_review, review_state
 from routedeck.core.model.check_states import ReviewState
-from routedeck.core.model.records import Run
 from routedeck.core.plans.merged_work import stage_runs, why_work_not_ready
+from routedeck.core.model.records import HeldBack, Run
 from routedeck.core.rules.readiness import NOT_READY_REASONS, why_not_ready
 
 
@@ -25,6 +26,7 @@ class Entry:
     authors: list[Run] = field(default_factory=list)
     """The run itself, or the stages of a plan's work."""
     reviewers: list[Run] = field(default_factory=list)
+    was_ready: bool = False
     problem: Problem | None = None
     """Why it has not landed."""
     report: str = ""
@@ -32,10 +34,36 @@ class Entry:
     sent_back_at: str | None = None
     """The branch's tip when it last went back to its author."""
     commit: str | None = None
+    still_in_files: bool = False
+    """It was in the user's files, and has landed on a branch that is not checked out there."""
     kept: list[str] = field(default_factory=list)
 
     def hold(self, problem: Problem, report: str = "") -> None:
+        if report and not problem.hint:
+            fix = Fix("send", self.name, {"text": None})
+            problem.hint, problem.fix = Hint.of("To tell its author more: ", fix)
         self.problem, self.report = problem, report
+
+    def held_back(self, snapshot: str | None) -> HeldBack | None:
+        """What to record. Nothing for a run that was not ready, since its row says why."""
+        if not ((problem := self.problem) and self.was_ready):
+            return None
+        return HeldBack(
+            reason=problem.reason,
+            message=problem.message,
+            hint=problem.hint,
+            fix=problem.fix,
+            snapshot=snapshot,
+        )
+
+    def as_landed(self) -> dict[str, Any]:
+        return {
+            "id": self.name,
+            "commit": self.commit,
+            "subject": self.message.partition("\n")[0],
+            "kept": self.kept,
+            "still_in_files": self.still_in_files,
+        }
 
     def check_ready(self, services: JobServices, *, force: bool) -> None:
         """Reads its review, and refuses work that failed, or that changed since it passed."""

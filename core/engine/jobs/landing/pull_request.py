@@ -12,7 +12,6 @@ from pathlib import Path
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import Hint, option
 from routedeck.core.changes.git.command import Git
-from routedeck.core.changes.git.environment import without_repository_variables
 from routedeck.core.changes.landing.branch import Target
 from routedeck.core.engine.jobs.landing.entry import Entry
 from routedeck.core.model.findings import Finding
@@ -75,7 +74,7 @@ async def open_pull_request(
     push = ["git", "push", "--set-upstream", "--no-follow-tags", remote]
     push.append(f"{target.ref}:{target.ref}")
     create = ["gh", "pr", "create", f"--head={target.name}", f"--base={target.base}"]
-    env = {**without_repository_variables(env), **_NO_PROMPTS}
+    env = {**env, **_NO_PROMPTS}
     by_hand = shlex.join([*create, "--fill"])
     await _run(push, "", root, env, "PUSH_FAILED", f"{shlex.join(push)} && {by_hand}")
     said = await _run(

@@ -67,14 +67,10 @@ class LandingQueue(Job):
     @property
     def result(self) -> dict[str, Any]:
         mask = self.services.journal.masker.mask_problem
-        landed = [
-            {"id": e.name, "commit": e.commit, "subject": e.message.split("\n")[0], "kept": e.kept}
-            for e in self._landed
-        ]
         held = [{"id": e.name, **mask(e.problem).as_dict()} for e in self.entries if e.problem]
         return {
             "branch": self._branch,
-            "landed": landed,
+            "landed": [entry.as_landed() for entry in self._landed],
             "held_back": held,
             "pull_request": self._pull_request,
             "error": self._push_problem and mask(self._push_problem).as_dict(),
@@ -104,16 +100,12 @@ class LandingQueue(Job):
     def close(self, cut_off_by: Problem | None) -> None:
         if cut_off_by:
             self._hold_the_rest(cut_off_by)
+            if self._to.remote and self._landed and not self._pull_request:
+                self._push_problem = cut_off_by
         with self.services.journal.transaction():
-            for entry in self.entries:
-                if (problem := entry.problem) and entry in self._queued:
-                    held = HeldBack(
-                        reason=problem.reason,
-                        message=problem.message,
-                        hint=problem.hint,
-                        fix=problem.fix,
-                        snapshot=self._latest(entry).snapshot,
-                    )
+            for entry in self._queued:
+                if not entry.commit:
+                    held = entry.held_back(self._latest(entry).snapshot)
                     self._record("run.held", entry, partial(_held, held=held))
 
     async def _round(self, queue: list[Entry]) -> str:
@@ -131,7 +123,7 @@ class LandingQueue(Job):
     async def _admit(self, entry: Entry, reservations: ExitStack) -> bool:
         """Reserves a run whose change is ready, and reads its commands."""
         services, caller = self.services, self.caller
-        entry.problem, entry.report = None, ""
+        entry.problem, entry.report, entry.was_ready = None, "", False
         try:
             check_allowed(run := self._reviews.not_under_review(entry.name), "land")
             reservations.enter_context(self._runs.reserved(run.id))
@@ -139,6 +131,7 @@ class LandingQueue(Job):
             await in_thread(services.workspace(run, caller).check_in_place)
             entry.run = run = self._runs.find(run.id)
             entry.check_ready(services, force=self._force)
+            entry.was_ready = True
             project = services.dispatcher.project_of(run.scope, caller)
             if run.check_commands is None:
                 entry.checks = project.commands("check")
@@ -229,6 +222,7 @@ class LandingQueue(Job):
             await asyncio.to_thread(move_branch, self._stage, move, steps, reason)
             for entry, commit in made.items():
                 entry.commit = commit.id
+                entry.still_in_files = checkout != self._to.root and not entry.run.live_worktree
                 self._landed.append(entry)
             for entry, commit in made.items():
                 with suppress(Problem, OSError):  # `clean` removes a worktree that is left.
@@ -342,5 +336,5 @@ def _committed(run: Run, commit: str, branch: str) -> Run:
     return replace(run, commit=commit, branch=branch)
 
 
-def _held(run: Run, held: HeldBack) -> Run:
+def _held(run: Run, held: HeldBack | None) -> Run:
     return replace(run, landing=False, branch=None, commit=None, held_back=held)

@@ -116,9 +116,7 @@ class LandingService:
         given: dict[str, OptionValue] = {name: value for name, value in options.items() if value}
         command = str(Fix("land", None, given)) + "".join(f" {entry.name}" for entry in entries)
         asker = caller.run.id if caller.run else str(caller.origin or "A child")
-        text = "\n\n".join([f"{asker} asks for: {command}", *(entry.message for entry in entries)])
-        # The messages that were shown are the ones that the commits get.
-        shown = replace(terms, messages={entry.name: entry.message for entry in entries})
-        question = put_question(self._journal, entries[0].run.id, "land", text, landing=shown)
+        text = "\n\n".join([f"{asker} asks for: {command}", *terms.messages.values()])
+        question = put_question(self._journal, entries[0].run.id, "land", text, landing=terms)
         hint = "Only the operator lands. The request waits for them."
         return {"id": question.id, "state": "requested", "hint": hint}
