@@ -47,6 +47,18 @@ async def test_two_changes_that_pass_alone_and_fail_together_never_both_land(pro
     assert "failed with status 1 on main" in project.row("y").held_back.message
 
 
+async def test_nor_do_they_when_they_are_landed_apart(project):
+    await project.change("old", {"old": ""}, checks=("test -e old",))
+    await project.change("x", {"x": ""}, checks=(NOT_BOTH,))
+    await project.change("y", {"y": ""})
+    await project.land("old")
+    project.repo.commit({"old": None}, "Make its check obsolete")
+    assert await project.land("x") == (["x"], {})
+    for _ in range(2):
+        assert await project.land("y") == ([], {"y": "CHECK_FAILED"})
+    assert not (project.project / "y").exists()
+
+
 async def test_a_conflict_goes_back_to_the_author_and_what_it_changes_is_reviewed(project):
     def resolve(folder):
         assert "<<<<<<< " in (folder / "a").read_text() and (folder / "c").exists()

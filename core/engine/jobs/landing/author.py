@@ -2,6 +2,7 @@
 
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import Hint
+from routedeck.core.base.structs import replace
 from routedeck.core.engine.common.uninterrupted import in_thread
 from routedeck.core.engine.jobs.job import Job
 from routedeck.core.engine.jobs.landing.entry import Entry
@@ -34,6 +35,12 @@ async def send_back(job: Job, reviews: ReviewService, entry: Entry, branch: str,
     check_allowed(run, "send")
     # Before the worktree changes, so that it gets no markers that nobody will resolve.
     await services.dispatcher.requalify(run, caller, caller, probe=True)
+    if entry.failed_check and entry.failed_check not in entry.checks:
+        # It is another run's, and from now on this one's too.
+        checks = (*entry.checks, entry.failed_check)
+        services.runs.update(
+            "run.changed", replace(services.runs.find(run.id), check_commands=checks)
+        )
     parts = [f"Your change is being landed on the branch {branch}."]
     if run.live_worktree:
         with services.runs.reserved(run.id):

@@ -14,7 +14,6 @@ from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.uninterrupted import in_thread
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.landing.entry import Entry
-from routedeck.core.engine.runs.checks import could_start, start_failure
 from routedeck.core.model.verdicts import Check
 from routedeck.core.rules.commit_message import with_trailers
 
@@ -54,8 +53,6 @@ class CommitBuilder:
         before = await in_thread(self._stage.modified) if checks else set()
         for (_, command), entry in checks.items():
             result = await self._run(command, entry)
-            if not could_start(result):
-                raise start_failure(result, entry.name)
             rewrote = sorted(await in_thread(self._stage.modified) - before)[:_SHOWN_LINES]
             names = tuple(name.decode(errors="replace") for name in rewrote)
             if not (result := replace(result, rewrote=names or UNSET)).passed:

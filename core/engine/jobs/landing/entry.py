@@ -8,8 +8,8 @@ from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.journal.review_state import latest_review, review_state
 from routedeck.core.model.check_states import ReviewState
-from routedeck.core.plans.merged_work import stage_runs, why_work_not_ready
 from routedeck.core.model.records import HeldBack, Run
+from routedeck.core.plans.merged_work import stage_runs, why_work_not_ready
 from routedeck.core.rules.readiness import NOT_READY_REASONS, why_not_ready
 
 
@@ -22,6 +22,9 @@ class Entry:
     message: str
     checks: tuple[str, ...] = ()
     setup: tuple[str, ...] = ()
+    waived: set[str] = field(default_factory=set)
+    """The checks that had failed before a forced landing began."""
+    failed_check: str | None = None
     review_state: ReviewState | None = None
     authors: list[Run] = field(default_factory=list)
     """The run itself, or the stages of a plan's work."""

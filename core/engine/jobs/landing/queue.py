@@ -21,11 +21,13 @@ from routedeck.core.engine.common.uninterrupted import in_thread, uninterrupted
 from routedeck.core.engine.jobs.job import Job, Jobs, JobServices
 from routedeck.core.engine.jobs.landing.author import send_back
 from routedeck.core.engine.jobs.landing.builder import CommitBuilder, last_lines
+from routedeck.core.engine.jobs.landing.checks import landed_since, read_commands
 from routedeck.core.engine.jobs.landing.entry import Entry
 from routedeck.core.engine.jobs.landing.pull_request import describe, open_pull_request
 from routedeck.core.engine.jobs.landing.recovery import note_threads, stage_folder
 from routedeck.core.engine.jobs.plan.worktrees import discard_stages
 from routedeck.core.engine.jobs.review.service import ReviewService
+from routedeck.core.engine.runs.checks import could_start, start_failure
 from routedeck.core.model.records import HeldBack, Run
 from routedeck.core.model.verdicts import Check
 from routedeck.core.rules.actions import check_allowed
@@ -123,7 +125,7 @@ class LandingQueue(Job):
     async def _admit(self, entry: Entry, reservations: ExitStack) -> bool:
         """Reserves a run whose change is ready, and reads its commands."""
         services, caller = self.services, self.caller
-        entry.problem, entry.report, entry.was_ready = None, "", False
+        earlier, entry.problem, entry.was_ready = entry.problem, None, False
         try:
             check_allowed(run := self._reviews.not_under_review(entry.name), "land")
             reservations.enter_context(self._runs.reserved(run.id))
@@ -132,33 +134,35 @@ class LandingQueue(Job):
             entry.run = run = self._runs.find(run.id)
             entry.check_ready(services, force=self._force)
             entry.was_ready = True
-            project = services.dispatcher.project_of(run.scope, caller)
-            if run.check_commands is None:
-                entry.checks = project.commands("check")
-            else:
-                entry.checks = self._runs.checks.commands_of(run, "check_commands", caller)
-            if self._force and run.check_state == "failed":
-                passed = {check.command for check in run.checks if check.passed}
-                mask = services.journal.masker.mask
-                entry.checks = tuple(text for text in entry.checks if mask(text) in passed)
-            entry.setup = project.commands("setup") if entry.checks else ()
+            if self._force and not earlier:
+                entry.waived = {check.command for check in run.checks if not check.passed}
+            read_commands(services, entry, caller)
         except Problem as problem:
+            if earlier:
+                first = earlier.message.partition("\n")[0]
+                problem.message = f"{first} It went back to its author. {problem.message}"
             entry.hold(problem)
         return not entry.problem
 
     async def _land(self, group: Sequence[Entry]) -> None:
+        git = self._stage.original.git
+        if not group:
+            return None
         for _ in range(_MAX_MOVES):
             old, base = await in_thread(self._tips)
-            checkout = await in_thread(checkout_of, self._stage.original.git, self._to.target)
+            checkout = await in_thread(checkout_of, git, self._to.target)
             made, steps = await self._commit_each(group, base, checkout)
             if not made:
                 return None
-            group, last = list(made), list(made.values())[-1].id
-            if failed := await self._builder.first_failure([*self._landed, *group]):
-                if len(group) > 1:
+            last = list(made.values())[-1].id
+            if failed := await self._first_failure(list(made), base, last):
+                if len(made) > 1:
                     await self._land(group[: len(group) // 2])
                     return await self._land(group[len(group) // 2 :])
-                return await self._blame(group[0], *failed, base)
+                (culprit,) = made
+                await self._blame(culprit, *failed, base)
+                # Those behind it may have clashed only with it.
+                return await self._land(group[group.index(culprit) + 1 :])
             place = bytes(checkout) if checkout else None
             move = Move(target=self._to.target, old=old, base=base, new=last, checkout=place)
             try:
@@ -166,6 +170,22 @@ class LandingQueue(Job):
             except BranchMoved:
                 self.caller.notify(f"{self._branch} has moved, so the commits are made again.")
         raise Problem("BRANCH_MOVED", f"{self._branch} keeps moving.", "Land again.")
+
+    async def _first_failure(
+        self, group: list[Entry], base: str, last: str
+    ) -> tuple[Check, Entry] | None:
+        """Runs the group's checks, and those of earlier runs that still pass without the group."""
+        git = self._stage.original.git
+        earlier = await landed_since(self.services, group, git, base, self.caller)
+        while failed := await self._builder.first_failure([*earlier, *self._landed, *group]):
+            check, owner = failed
+            if owner not in earlier or await self._builder.passes(check.command, owner, base):
+                return failed
+            earlier = [
+                entry for entry in earlier if check.command not in entry.checks + entry.setup
+            ]
+            await in_thread(self._stage.reset, last)
+        return None
 
     async def _commit_each(
         self, group: Sequence[Entry], base: str, checkout: Path | None
@@ -176,6 +196,7 @@ class LandingQueue(Job):
         parent = base
         await in_thread(self._stage.reset, base)
         for entry in group:
+            entry.problem = None
             try:
                 commit = await self._builder.commit(entry, parent)
                 has_it = checkout == self._to.root and not entry.run.live_worktree
@@ -193,18 +214,21 @@ class LandingQueue(Job):
 
     async def _blame(self, entry: Entry, check: Check, owner: Entry, base: str) -> None:
         """Holds back the one run with which a check fails."""
+        if not could_start(check):
+            return entry.hold(start_failure(check, owner.name))
         failure = f"`{check.command}` {check.outcome} on {self._branch} with this change"
-        passed_alone = entry.run.check_state == "passed" and check.command in entry.checks
-        if owner in self._landed or await self._builder.passes(check.command, owner, base):
-            why, report = ".", f"There, {failure}. Make it pass:\n{check.output}"
-        else:
-            why, report = ", and without it too.", ""
-        # A check that needs the change itself, such as a test that it adds, fails without it.
-        if passed_alone and not report and base != await in_thread(self._base_of, entry):
-            report = f"There, {failure}. Make it pass if your change is the cause:\n{check.output}"
-        hint = None if report else "Fix the branch, or commit what the check needs."
-        message = f"{failure}{why}\n{last_lines(check)}".strip()
-        entry.hold(Refusal("CHECK_FAILED", message, hint), report)
+        is_new = owner is not entry or await self._builder.passes(check.command, owner, base)
+        # A check that needs the change itself, such as a test that it adds, fails without it too.
+        passed_elsewhere = entry.run.check_state == "passed" and base != await in_thread(
+            lambda: self.services.workspace(entry.run, self.caller).base_commit
+        )
+        report, hint = f"There, {failure}. Make it pass:\n{check.output}", None
+        if not (is_new or passed_elsewhere):
+            report, hint = "", "Fix the branch, or commit what the check needs."
+        if check.command in owner.checks and owner.run.scope.cwd == entry.run.scope.cwd:
+            entry.failed_check = check.command
+        message = f"{failure}{'' if is_new else ', and without it too'}.\n{last_lines(check)}"
+        return entry.hold(Refusal("CHECK_FAILED", message.strip(), hint), report)
 
     async def _move(
         self, move: Move, made: dict[Entry, Commit], steps: Steps, checkout: Path | None
@@ -306,9 +330,6 @@ class LandingQueue(Job):
         if old and target.start and not self._landed:
             raise Refusal("BRANCH_EXISTS", f"The branch {target.name} was made meanwhile.")
         return old, old or target.start
-
-    def _base_of(self, entry: Entry) -> str:
-        return self.services.workspace(entry.run, self.caller).base_commit
 
     def _hold_the_rest(self, problem: Problem) -> None:
         for entry in self.entries:
