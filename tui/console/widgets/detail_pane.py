@@ -227,7 +227,8 @@ class DetailPane(Pager):
         room = self.size.height - 5 if isinstance(row, RunRow) else 0
         room = _MAX_DIFF if self.has_class("zoomed") else room
         results = work.check_state, work.review_state
-        state = row.key, work.key, work.finished_at, work.fate, work.forgotten, results, room
+        fate = work.fate, work.landing, work.held_back, work.pull_request
+        state = row.key, work.key, work.finished_at, fate, work.forgotten, results, room
         if state != self._changes[0]:
             shown_by = (
                 f"`routedeck diff {work.id}`" if self.has_class("zoomed") else self._key_of("open")
