@@ -1,6 +1,8 @@
 """Plans that write: worktrees, merges and checks, with a real engine, git and shell."""
 
+import random
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,7 @@ from routedeck.core.model.requests import (
     Dispose,
     Forget,
     Send,
+    Status,
 )
 from tests.core.plans.specs import plan, stage
 from tests.kit.git import git
@@ -234,3 +237,45 @@ def test_land_takes_a_plan_only_once_it_has_finished_and_credits_its_stages(desk
     assert "The shop needs work" in log and "a.txt" in log and "b.txt" in log
     assert log.count("Authored-by") == 2
     assert desk.states == {"a": "done", "b": "done"} and worktrees(desk) == []
+
+
+@pytest.mark.long
+def test_the_console_runs_a_plan_in_a_worktree_and_applies_it(desk, shop, terminal):
+    desk.replies["a"] = writes(a="Added.\n")
+    desk.create(plan("a"))
+    console = terminal()
+    console.wait_for("not run")
+    console.press("4", "l")
+    console.wait_for("● read-only")
+    console.press("right", "right")
+    console.wait_for("No check will run")
+    console.press("tab", "right", "tab")
+    console.type("test -e a.txt\r")
+    console.wait_for("checks pass", "1 file merged", "A apply")
+    assert "a" not in files_of(shop)
+    console.press("A")
+    console.wait_for(f"Apply the changes of {desk.name}?")
+    eventually(lambda: console.press("y") or "a" in files_of(shop))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(12))
+def test_a_kill_at_any_moment_loses_and_repeats_no_stage(desk, shop, seed):
+    """A stage that was cut off is retried. The merged work must come out the same."""
+    desk.replies |= {"a": writes(cart="ONE\ntwo\nthree\n"), "b": writes(cart="one\ntwo\nTHREE\n")}
+    desk.replies |= {"c": writes(c="c"), "d": writes(d="d")}
+    desk.create(plan(stage("a"), stage("b"), stage("c"), stage("d", "a", "b")))
+    desk.start(**WRITE, checks=("test -e cart.txt",))
+    eventually(lambda: {"unmerged", "done"} & set(desk.states.values()))
+    time.sleep(random.Random(seed).uniform(0, 0.6))
+    desk.sandbox.kill_engine()
+    desk.ask(Status())
+    kept = [name for name, state in desk.states.items() if state in ("done", "unmerged")]
+    for name, state in desk.states.items():
+        if state in ("uncertain", "unverified"):
+            desk.ask(DecideStage(id=desk.name, stage=name, decision="retry"))
+    assert set(desk.run(permission="edit").values()) == {"done"}
+    assert all(desk.started.count(name) == 1 for name in kept)
+    desk.ask(Dispose(id=desk.name, how="apply"))
+    assert files_of(shop) == {"cart": "ONE\ntwo\nTHREE\n", "c": "c", "d": "d"}
+    assert worktrees(desk) == []
