@@ -244,6 +244,8 @@ class StageRow(Struct, frozen=True, kw_only=True):
     """The version in which it was started."""
     outdated: bool = False
     writes: bool = False
+    only_read: bool = False
+    """It ran read-only, in a plan that may write."""
     check_state: CheckState | None = None
     """None if no check is set for it."""
     checks: Free[tuple[str, ...]] = ()

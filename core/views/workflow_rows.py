@@ -157,6 +157,7 @@ def _stage_rows(
 ) -> Iterator[StageRow]:
     from routedeck.core.plans.progress import IN_PROGRESS, progress_of
 
+    may_write = workflow.execution and workflow.execution.permission != "readonly"
     for name, stage in progress_of(journal, workflow).items():
         attempt, work, status = stage.attempt, stage.work, _STATUS[stage.state]
         if stage.state in IN_PROGRESS and workflow.active and not engine_alive:
@@ -181,6 +182,7 @@ def _stage_rows(
             branch=attempt.branch if attempt else None,
             version=attempt.version if attempt else None,
             outdated=stage.outdated,
+            only_read=bool(may_write and work and not stage.writes),
             repairs=attempt.repairs if attempt else 0,
         )
         yield _with_changes(row, work) if work and stage.writes and work.turns else row

@@ -197,7 +197,7 @@ def _run(row: RunRow, detail: Detail, brief: bool) -> _Lines:
     names = dict.fromkeys([row.route, row.provider, row.model, row.effort, served])
     yield from field("route", listed(*names))
     yield from field("sent by", row.via)
-    yield from field("chosen", routing(detail.facts))
+    yield from field("chosen", not row.work_of and routing(detail.facts))
     yield from field("data", detail.facts.get("data_class"))
     tone: Tone = "bad" if row.evidence_link == "missing" else "plain"
     yield from field("evidence", listed(evidence, row.evidence_link), tone)
@@ -206,7 +206,7 @@ def _run(row: RunRow, detail: Detail, brief: bool) -> _Lines:
     yield from field("ignored", "\n".join(ignored), "warn")
     turns = row.source == "harness" and row.turns and formats.plural(row.turns, "turn")
     yield from field("started", listed(formats.timestamp(row.created_at), turns))
-    yield from field("tokens", formats.spent(row.usage))
+    yield from field("tokens", not row.work_of and formats.spent(row.usage))
     if row.source == "local":
         yield from _session(row, detail, brief=brief)
     yield from field("owner", row.owner and row.owner[: 16 if brief else None])

@@ -93,6 +93,8 @@ def stage_state(stage: StageRow) -> Line:
 
 def _changes(stage: StageRow) -> Line:
     """What a writing stage's checks say, and where its changes are."""
+    if stage.only_read:
+        return [Span("read-only", "dim")]
     if not stage.writes or (stage.state == "running" and stage.check_state != "running"):
         return []
     files = (

@@ -170,7 +170,10 @@ def _workflow_state(row: WorkflowRow, _now: int) -> Line:
     text = text or ("active" if row.status in ACTIVE else f"{row.state}, {row.status}")
     state = span(text, glyphs.STATUS[row.status].tone)
     notes = [] if row.running else readiness.plan_results(row)
-    return [*_flag(row), *joined([state, *notes], ", "), span(f"  {row.excerpt or ''}", "dim")]
+    # A narrow pane cuts the end off, so a problem with the checks comes first.
+    first = notes and notes[0].tone in ("warn", "bad") and row.status == "done"
+    parts = [*notes, state] if first else [state, *notes]
+    return [*_flag(row), *joined(parts, ", "), span(f"  {row.excerpt or ''}", "dim")]
 
 
 def _stages(row: WorkflowRow, _now: int) -> Line:

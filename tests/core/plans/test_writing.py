@@ -177,7 +177,7 @@ def test_a_removed_stage_is_taken_out_and_again_starts_from_the_users_files(desk
     assert desk.states == {"b": "done"} and "b" in files_of(shop)
 
 
-@pytest.mark.parametrize("how", ["cancel", "kill"])
+@pytest.mark.parametrize("how", ["cancel", pytest.param("kill", marks=pytest.mark.long)])
 def test_a_plan_that_is_cut_off_keeps_its_work_and_leaves_nothing_once_discarded(desk, shop, how):
     desk.replies |= {"a": writes(a="a"), "b": writes(Gate(), b="b")}
     desk.create(plan(stage("a"), stage("b"))).start(**WRITE)
@@ -203,6 +203,9 @@ def test_checks_gate_a_stage_in_the_users_folder_and_its_own_word_counts_for_not
     assert reason_of(desk.start, **WRITE, checks=("no-such-program",)) == "CHECK_CANNOT_START"
     unchecked = desk.sandbox.run("plan", "run", desk.name, "--permission", "edit").err
     assert "no check ran" in unchecked and "checks pass" not in unchecked
+    assert desk.stage("b").only_read
+    desk.run(**WRITE)
+    assert (desk.row.status, desk.row.work) == ("done", None)
     for checks in (("false",), None):
         states = desk.run(permission="edit", again=True, checks=checks)
         assert states == {"a": "unverified", "b": "pending"}
@@ -223,6 +226,7 @@ def test_checks_of_a_plan_that_an_agent_wrote_wait_for_the_operator(desk, shop, 
     assert desk.wait() == {"a": "done"} and desk.row.work.ready
 
 
+@pytest.mark.long
 def test_land_takes_a_plan_only_once_it_has_finished_and_credits_its_stages(desk, shop):
     git(desk.sandbox, "config", "user.name", "maintainers")
     git(desk.sandbox, "config", "user.email", "maintainers@example.com")
@@ -232,6 +236,11 @@ def test_land_takes_a_plan_only_once_it_has_finished_and_credits_its_stages(desk
     assert "not all finished" in held and "a" not in files_of(shop)
     desk.replies["b"] = writes(b="b")
     desk.run(permission="edit")
+    (shop / "a.txt").write_text("mine")
+    git(desk.sandbox, "add", "a.txt")
+    git(desk.sandbox, "commit", "-m", "Mine")
+    assert "--again" in desk.sandbox.run("land", desk.name, status=1).out
+    git(desk.sandbox, "reset", "--hard", "HEAD~")
     desk.sandbox.run("land", desk.name)
     log = git(desk.sandbox, "show", "--stat")
     assert "The shop needs work" in log and "a.txt" in log and "b.txt" in log
@@ -254,8 +263,9 @@ def test_the_console_runs_a_plan_in_a_worktree_and_applies_it(desk, shop, termin
     console.wait_for("checks pass", "1 file merged", "A apply")
     assert "a" not in files_of(shop)
     console.press("A")
-    console.wait_for(f"Apply the changes of {desk.name}?")
-    eventually(lambda: console.press("y") or "a" in files_of(shop))
+    console.wait_for(f"Apply the changes of {desk.name}?", "y apply")
+    console.press("y")
+    eventually(lambda: "a" in files_of(shop))
 
 
 @pytest.mark.long

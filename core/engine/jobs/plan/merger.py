@@ -17,6 +17,7 @@ from routedeck.core.engine.jobs.plan.versions import find, written_by_agent
 from routedeck.core.engine.jobs.plan.worktrees import discard_worktrees
 from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.engine.runs.checks import with_checks_due
+from routedeck.core.model.permissions import exceeds
 from routedeck.core.model.records import Attempt, Run
 from routedeck.core.model.requests import RunPlan, Send
 from routedeck.core.model.tasks import Task
@@ -153,6 +154,9 @@ class Merger:
             retry = Fix("plan_retry", self._terms.id, {"stage": stage})
             hint = Hint.of("Mend it in ", run.folder, " and run the plan again, or: ", retry)
             raise Problem("CONFLICT", f"It still {why}.", hint)
+        if exceeds(needed := run.scope.permission, self._terms.permission):
+            fix = Fix("plan_run", self._terms.id, {"permission": needed})
+            raise Problem("CONFLICT", f"It {why}.", Hint.of("To have its author mend it: ", fix))
         self._asked.add((run.thread_id, caught_up.base))
         self._caller.notify(f"{stage}: {why}, so it goes back to {run.route.id}")
         return conflict_prompt(conflicts) if conflicts else CHECKS_FAIL_MERGED

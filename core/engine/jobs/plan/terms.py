@@ -58,8 +58,10 @@ async def settled_terms(
         worktree = bool(live and not request.again) or (
             scope.writes and _wants_worktree(services, workflow, stages, scope, caller)
         )
-    request = replace(request, worktree=worktree)
     is_due = request.again or any(stage.state not in SETTLED for stage in stages)
+    if not (is_due or live):  # Nothing will run, so the work stays where it was done.
+        worktree = bool(workflow.execution and workflow.execution.worktree)
+    request = replace(request, worktree=worktree)
     if scope.writes and is_due:
         await _require_startable(services, request, scope, caller)
     if not (worktree and is_due) or (live and not request.again):
