@@ -2,6 +2,7 @@
 
 import ast
 import codecs
+import contextlib
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ _NOTE = re.compile(
 )
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _HEADER = re.compile(r"(?m)^(rename from|rename to|old mode|new mode|\w+ file mode) (.*)")
+_STATUSES = {"new file mode": "A", "deleted file mode": "D", "rename to": "R"}
 _MODES = {"100755": "executable", "120000": "symbolic link", "160000": "submodule"}
 
 Sign = Literal["@", " ", "+", "-"]
@@ -45,6 +47,8 @@ class FilePatch:
     """What the lines do not show, such as a rename or a new mode."""
     left_out: str | None = None
     """Why a reviewer gets it by name only."""
+    status: str = ""
+    """A, D or R if it was added, deleted or renamed."""
 
     @cached_property
     def counts(self) -> tuple[int, int]:
@@ -91,6 +95,7 @@ def parse_patch(diff: str, left_out: Iterable[LeftOut] = ()) -> Patch:
         if part and (file := files.setdefault(part.name, part)) is not part:
             file.hunks += part.hunks
             file.remarks += part.remarks
+            file.status = ""
     for omitted in left_out:
         if omitted.name in files:
             files[omitted.name].left_out = omitted.reason
@@ -99,7 +104,10 @@ def parse_patch(diff: str, left_out: Iterable[LeftOut] = ()) -> Patch:
 
 def _file_of(section: str) -> FilePatch | None:
     if note := _NOTE.match(section) and _NOTE.fullmatch(section):
-        return FilePatch(ast.literal_eval(note[1]), remarks=(note[2],), left_out=note[3])
+        name = note[1]
+        with contextlib.suppress(SyntaxError):  # A mask may have cut an escape in two.
+            name = ast.literal_eval(name)
+        return FilePatch(name, remarks=(note[2],), left_out=note[3])
     if not section.startswith("diff --git "):
         return None
     header, mark, hunks = section.partition("\n@@")
@@ -111,7 +119,8 @@ def _file_of(section: str) -> FilePatch | None:
         # Both names are the same, and may hold spaces.
         names = first.removeprefix("diff --git ")
         name = _unquoted(names[len(names) // 2 + 1 :]).removeprefix("b/")
-    return FilePatch(name, mark + hunks, tuple(_remarks(facts)))
+    status = next((letter for fact, letter in _STATUSES.items() if fact in facts), "")
+    return FilePatch(name, mark + hunks, tuple(_remarks(facts)), status=status)
 
 
 def _remarks(facts: dict[str, str]) -> Iterator[str]:

@@ -193,3 +193,7 @@ async def test_the_cursor_stays_in_view_and_every_line_can_be_reached(sandbox):
         for _ in range(120):
             code.take(chance.choice(["up", "up", "down", "page_up", "page_down", "top", "bottom"]))
             assert "▎" in text()
+        for size in ((3, 2), (20, 6), LARGE):
+            await pilot.resize_terminal(*size)
+            await pilot.press("pagedown", "]")
+        assert "▎" in text()

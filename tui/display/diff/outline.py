@@ -72,6 +72,8 @@ class Outline:
         size = [span(file.left_out, "dim")] if file.left_out else _size(*file.counts)
         if not (size or file.name == _OTHER):
             size = [span(" ".join(file.remarks).partition(" ")[0], "dim")]
+        elif file.status and not file.left_out:
+            size = [Span(f"{file.status} ", "dim"), *size]
         room = max(width - width_of(size) - 3, 1)
         folder, slash, base = _shortened(span(file.name).text, room).rpartition("/")
         name = [Span(folder + slash, "dim"), Span(base, "dim" if file.left_out else "plain")]

@@ -10,7 +10,7 @@ from pygments.lexers import get_all_lexers, get_lexer_by_name
 
 from routedeck.core.model.patches import PatchLine
 from routedeck.tui.display.layout.code import MAX_COLOURED_LINE, tone_of
-from routedeck.tui.display.layout.text import Span
+from routedeck.tui.display.layout.text import Span, Tone
 
 _BLOCK = 400
 """Lexing starts anew after this many lines, so that a jump to the end stays quick."""
@@ -59,10 +59,15 @@ class Syntax:
         for _, kind, token in lexer.get_tokens_unprocessed(code):
             *ended, rest = token.split("\n")
             for text in ended:
-                self._spans.setdefault(next(remaining, -1), [*line, Span(text, tone_of(kind))])
+                self._spans.setdefault(next(remaining, -1), [*line, Span(text, _tone(kind))])
                 line = []
                 yield
-            line.append(Span(rest, tone_of(kind)))
+            line.append(Span(rest, _tone(kind)))
+
+
+def _tone(kind: tuple[str, ...]) -> Tone:
+    """Strings are not green here, or they would look like added lines."""
+    return "warn" if (tone := tone_of(kind)) == "ok" else tone
 
 
 def _lexer_for(name: str) -> Lexer | None:
