@@ -103,7 +103,9 @@ class DiffScreen(ModalScreen[None], inherit_bindings=False):
         """Follow the record: a new turn, a verdict, a dismissal."""
         views, selected = self._host.views, self._host.selected
         # Starting a review or a fix from here selects the new review.
-        if selected and selected.key != self._row.key:
+        if selected and selected.key == self._row.key:
+            self._row = selected
+        elif selected:
             newer = views.change(selected)
             self._row = selected if newer and newer.thread == self.change.thread else self._row
         change = views.change(self._row)
