@@ -124,9 +124,9 @@ def play_opening(client: Client, project: Path, show: Callable[[str], object]) -
 
 def _commit(project: Path, env: Mapping[str, str]) -> None:
     """Makes the project a git repository, if git is installed."""
-    git = ["git", "-c", "user.name=demo", "-c", "user.email=demo@example.com"]
+    identity = (["config", "user.name", "demo"], ["config", "user.email", "demo@example.com"])
     try:
-        for step in (["init"], ["add", "."], ["commit", "-m", "Open the shop"]):
-            subprocess.run([*git, *step], cwd=project, env=env, capture_output=True, check=True)
+        for step in (["init"], *identity, ["add", "."], ["commit", "-m", "Open the shop"]):
+            subprocess.run(["git", *step], cwd=project, env=env, capture_output=True, check=True)
     except (OSError, subprocess.CalledProcessError):
         shutil.rmtree(project / ".git", ignore_errors=True)

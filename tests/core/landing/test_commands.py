@@ -96,6 +96,22 @@ def test_a_kill_leaves_the_old_tip_or_the_new_one_and_the_record_agrees(shop, lo
     shop.run("verify")
 
 
+def test_the_message_can_be_edited_in_an_editor_and_in_the_console(shop, terminal):
+    delegate(shop, "one")
+    delegate(shop, "two")
+    (editor := shop.bin / "editor").write_text('#!/bin/sh\necho "#1: $(head -n1 "$1")" > "$1"\n')
+    editor.chmod(0o755)
+    assert "landed on main" in shop.run("land", "one", "--edit", env={"EDITOR": str(editor)}).out
+    console = terminal()
+    console.wait_for("L land")
+    console.press("L")
+    console.wait_for("One commit goes on main")
+    console.press("ctrl+u", "backspace", "backspace")
+    console.type(", too\r")
+    console.wait_for("It landed on main")
+    assert git(shop, "log", "--format=%s") == "Add two, too\n#1: Add one\nStart\n"
+
+
 class GitHub(BaseHTTPRequestHandler):
     """Answers the GraphQL of `gh pr create`. gh reaches it as the proxy for github.localhost."""
 
