@@ -62,6 +62,16 @@ def test_calls_at_the_same_time_each_get_their_turn(sandbox, connect):
     assert sandbox.row("child").turns == 9
 
 
+def test_a_follow_up_can_be_a_comment_on_a_line(sandbox, connect):
+    sandbox.add_stand_in("one", "north")
+    (sandbox.project / "a.py").write_text("a = 1\n")
+    agent = connect()
+    agent.delegate("child", "Go.")
+    comment = {"subagent_id": "child", "task": "DO:prompt"}
+    assert "a.py:1\nDO:prompt" in agent.call("subagent_submit", **comment, at="a.py:1")["answer"]
+    assert agent.refused("subagent_submit", **comment, at="a.py:2") == "INVALID_INPUT"
+
+
 def test_a_lost_run_is_not_called_running(sandbox, connect):
     sandbox.add_stand_in("one", "north")
     agent = connect()

@@ -197,3 +197,17 @@ async def test_the_cursor_stays_in_view_and_every_line_can_be_reached(sandbox):
             await pilot.resize_terminal(*size)
             await pilot.press("pagedown", "]")
         assert "▎" in text()
+
+
+def test_with_256_colours_the_text_tells_added_from_removed(sandbox, terminal):
+    write_change(sandbox)
+    console = terminal("watch", env={"COLORTERM": "", "TERM": "xterm-256color"})
+    console.wait_for("i diff")
+    console.press("i")
+    console.wait_for("-     subtotal", "+     subtotal")
+    colours = {
+        console.cells[y][line.index("subtotal")].fg
+        for y, line in enumerate(console.lines)
+        if "subtotal =" in line
+    }
+    assert len(colours) == 2

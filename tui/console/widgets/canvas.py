@@ -60,25 +60,25 @@ def strip(line: Line, width: int, ground: Ground = "background") -> Strip:
     return Strip([Segment(text, styles[tone]) for text, tone in fit(line, width) if text], width)
 
 
-def shaded_strip(line: "Iterable[Shaded]", width: int) -> Strip:
-    """Return a line whose parts have backgrounds of their own."""
+def shaded_strip(line: "Iterable[Shaded]", width: int, *, tinted: bool) -> Strip:
+    """Return a line with shaded parts: by background if `tinted`, or else by text colour."""
     # Fewer segments are quicker to draw, and fewer bytes to send.
     runs = groupby((part for part in line if part.text), itemgetter(1, 2))
     parts = [
-        Segment("".join(part.text for part in same), _shaded(_palette, *look))
+        Segment("".join(part.text for part in same), _shaded(_palette, tinted, *look))
         for look, same in runs
     ]
     return Strip(parts).adjust_cell_length(width, _styles(_palette, "background")["plain"])
 
 
 @cache
-def _shaded(palette: Palette, tone: Tone, shade: "Shade") -> Style:
+def _shaded(palette: Palette, tinted: bool, tone: Tone, shade: "Shade") -> Style:
     from routedeck.tui.display.diff.shading import unshaded
 
     if shade == "background" or shade == "surface" or shade == "cursor":
         return _styles(palette, shade)[tone]
     styles, (colour, is_word) = _styles(palette, "background"), unshaded(tone, shade)
-    if tint := palette.tint(getattr(palette, colour), strong=is_word):
+    if tinted and (tint := palette.tint(getattr(palette, colour), strong=is_word)):
         return styles[tone] + Style(bgcolor=tint)
     return styles[colour] + Style(reverse=is_word or None)
 

@@ -167,7 +167,9 @@ class CodePane(Scroller):
                 Shaded("▎", "accent", "cursor"),
                 Shaded(gutter.text, "strong", "cursor"),
             )
-        return shaded_strip((pointer, gutter, *rest, Shaded(*bar)), self._width + 2)
+        # With 256 colours, the tints of added and removed lines would round to the same one.
+        tinted = self.app.is_headless or self.app.console.color_system == "truecolor"
+        return shaded_strip((pointer, gutter, *rest, Shaded(*bar)), self._width + 2, tinted=tinted)
 
     def _wheel(self, event: events.MouseEvent | None, lines: int) -> None:
         if event:
