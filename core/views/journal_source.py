@@ -269,7 +269,7 @@ class JournalSource:
 
     def _run_rows(self, placed: Sequence[tuple[str, Run]]) -> list[RunRow]:
         warm = set(self.journal.column("SELECT key FROM warm"))
-        busy = "SELECT 1 FROM records WHERE open AND kind IN ('run', 'review')"
+        busy = "SELECT 1 FROM records WHERE open AND kind IN ('run', 'review', 'workflow')"
         alive = bool(warm or self.journal.value(busy)) and self.engine_alive()
         at = now()
         evidence = EvidenceLinks(self.journal, at)

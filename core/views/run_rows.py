@@ -84,6 +84,8 @@ def run_row(
     if not engine_alive:
         checks = "unfinished" if checks == "running" else checks
         verdict = "not-verified" if verdict == "under-review" else verdict
+    plan_is_running = run.kind == "merged" and status == "working"
+    latest = last if engine_alive or not last.landing else replace(last, landing=False)
     return RunRow(
         id=run.id,
         source="local",
@@ -122,9 +124,7 @@ def run_row(
         review_state=verdict,
         last_review=review.id if review else None,
         forgotten=run.forgotten,
-        actions=_actions(
-            last if engine_alive or not last.landing else replace(last, landing=False), journal
-        ),
+        actions=() if plan_is_running else _actions(latest, journal),
         warnings=tuple(_warnings(run)),
         parent=run.under,
         via=str(run.origin) if run.origin else None,
