@@ -90,10 +90,10 @@ class Engine:
         """Closes what the previous engine left unfinished. Call it before the first request."""
         # End the processes first, so that none outlives its run's record.
         self.tracker.end_orphans()
+        recover_landings(self.journal, self._home)
         with self.journal.transaction():
             recover_lost_work(self.journal, self._home)
             self.tracker.take_over()
-        recover_landings(self.journal, self._home)
 
     @property
     def working(self) -> bool:

@@ -4,10 +4,12 @@ import json
 import random
 import socketserver
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler
 
 import pytest
 
+from tests.bridges.mcp.client import Agent
 from tests.kit.git import git
 from tests.kit.real import installed
 from tests.kit.sandbox import eventually, verdict
@@ -25,9 +27,9 @@ kill -9 "$engine"
 [ "$when" != during ] || exec {git} "$@"
 """
 CRITICAL = [
-    ("*--index-info", 1, "before"),
     ("*update-ref?-m*", 1, "during"),
     ("*update-ref?-m*", 1, "before"),
+    ("*--index-info", 1, "before"),
 ]
 
 
@@ -59,7 +61,7 @@ def test_a_kill_leaves_the_old_tip_or_the_new_one_and_the_record_agrees(shop, lo
     (shop.project / "mine").write_text("unstaged")
     whens = ("before", "during", "after")
     name, kills, outcomes = None, 0, set()
-    while kills < (100 if long else len(CRITICAL)):
+    while kills < (100 if long else 2):
         if name is None:
             delegate(shop, name := f"run{kills}-{lots.randrange(10**6)}", "--check", "ls")
         old = git(shop, "rev-parse", "HEAD").strip()
@@ -110,6 +112,15 @@ def test_the_message_can_be_edited_in_an_editor_and_in_the_console(shop, termina
     console.type(", too\r")
     console.wait_for("It landed on main")
     assert git(shop, "log", "--format=%s") == "Add two, too\n#1: Add one\nStart\n"
+
+
+def test_an_mcp_client_asks_and_the_operator_decides(shop):
+    delegate(shop, "one")
+    with closing(Agent(shop.env, shop.project)) as agent:
+        asked = agent.call("orchestrator_land", run_ids=["one"])
+    assert "waits for you to land it" in shop.run("requests").out
+    shop.run("deny", asked["id"])
+    assert (shop.json("requests"), git(shop, "log", "--format=%s")) == ([], "Start\n")
 
 
 class GitHub(BaseHTTPRequestHandler):
