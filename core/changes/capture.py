@@ -16,6 +16,7 @@ from routedeck.core.changes.diffs.user_changes import (
 )
 from routedeck.core.changes.git.command import Git, required_root
 from routedeck.core.changes.git.environment import git_variables
+from routedeck.core.changes.snapshots.file_digests import stamp
 from routedeck.core.changes.tracker import ChangeTracker
 
 _ATTEMPTS = 3
@@ -56,8 +57,9 @@ def capture_change(
     for _ in range(_ATTEMPTS):
         workspace.capture(folder, None)
         change = working_tree_change(folder, env)
+        digests = stamp(change.files)
         if not workspace.has_drifted():
-            return replace(change, snapshot_id=workspace.snapshot_id)
+            return replace(change, snapshot_id=workspace.snapshot_id, digests=digests)
     raise Refusal(
         "FILES_CHANGING",
         f"Files in {folder} kept changing while they were read.",

@@ -49,6 +49,8 @@ class Change(Struct, frozen=True, kw_only=True):
     growing_range: str | None = None
     """A range that covers these commits and any that are added later."""
     warning: str | None = None
+    digests: dict[str, str] = {}
+    """Of a working tree's changed files when they were captured, by path."""
 
 
 class DiffBuilder:

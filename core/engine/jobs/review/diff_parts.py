@@ -58,7 +58,8 @@ def save_change(folder: Path, change: Change, mask: Callable[[str], str]) -> Non
     """Keeps the user's own changes for each review of them, since the record's diff may be cut."""
     masked = map_text(replace(change, diff="", uncut=""), mask)
     save_full_diff(folder, FullDiff(snapshot=change.snapshot_id, text=mask(change.uncut)))
-    replace_file(folder / _SAVED, msgpack.encode(replace(masked, snapshot_id=change.snapshot_id)))
+    masked = replace(masked, snapshot_id=change.snapshot_id, digests=change.digests)
+    replace_file(folder / _SAVED, msgpack.encode(masked))
 
 
 def saved_change(folder: Path, subject: Run) -> Change:

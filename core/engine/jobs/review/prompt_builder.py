@@ -157,7 +157,8 @@ class ReviewPromptBuilder:
             return None, {}
         folder = self._services.home.changes_folder(subject.thread_id)
         if subject.kind == "changes":
-            return saved_change(folder, subject), stamp(subject.files)
+            saved = saved_change(folder, subject)
+            return saved, saved.digests or stamp(subject.files)
         change = self._services.workspace(subject, self._caller).change()
         return change, checkout.stamp() if checkout else {}
 
