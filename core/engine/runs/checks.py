@@ -178,6 +178,12 @@ class CheckRunner:
         if not (due := [command for command, result in results.items() if result is None]):
             return CheckResults(tuple(filter(None, results.values())), run.snapshot)
         async with self._checkouts.retain(run.thread_id):
+            if run.live_worktree:
+                # Edits made while the checks waited must not be taken for the checks' output.
+                await self._diffs.refresh(run, caller)
+                latest = self._journal.require(Run, run.id)
+                if latest.snapshot != run.snapshot:
+                    run, due = latest, list(results)
             checkout = await self._checkout_for(run, due, caller, on_start)
             results |= await self._run_round(run, due, checkout, caller, on_start)
             rewrote = any(result and result.rewrote for result in results.values())
