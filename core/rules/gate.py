@@ -8,7 +8,7 @@ from routedeck.core.model.verdicts import Check
 
 Threshold = Literal["blocker", "major", "minor", "note"]
 DEFAULT_THRESHOLD: Threshold = "major"
-DECIDED = ("VERIFIED", "UNCONVERGED", "CHECK_FAILED", "VERDICT_INCOHERENT")
+DECIDED = ("VERIFIED", "UNCONVERGED", "CHECK_FAILED")
 """The stops of a review whose reviewer judged the whole change."""
 
 

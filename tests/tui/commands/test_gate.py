@@ -52,7 +52,7 @@ def shop(sandbox, model_server):
         ("UNCONVERGED", Check(0), Finding("major"), "blocker", True),
         ("UNCONVERGED", Check(0), Finding("unknown"), "blocker", False),
         ("UNCONVERGED", Check(0), Finding("blocker", status="open"), "note", False),
-        ("VERDICT_INCOHERENT", Check(0), Finding("blocker", status="dismissed"), "note", True),
+        ("UNCONVERGED", Check(0), Finding("blocker", status="dismissed"), "note", True),
         ("UNCONVERGED", Check(1), Finding("note"), "blocker", False),
         ("UNCONVERGED", Check(0, rewrote=("a",)), Finding("note"), "blocker", False),
         *(
@@ -166,3 +166,9 @@ def test_the_console_reviews_the_index_and_a_branch_exports_and_sets_the_hook(sh
         console.press(*keys, "enter")
         console.wait_for(notice)
         assert (shop.project / ".git/hooks/pre-push").exists() == exists
+
+
+def test_a_verdict_that_contradicts_itself_passes_no_gate(shop, model_server):
+    model_server.script = lambda seen: verdict("verified", onObjective=False)
+    printed = shop.run("review", "--branch", "main", "--fail-on", "major", status=1)
+    assert "there is no verdict" in printed.err

@@ -17,10 +17,11 @@ from routedeck.core.changes.capture import (
 from routedeck.core.changes.diffs.builder import Change
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.journal.reader import JournalReader
+from routedeck.core.journal.review_findings import findings_of
 from routedeck.core.model.records import Review
 from routedeck.core.model.requests import ReviewChanges
 from routedeck.core.model.usage import Budget
-from routedeck.core.rules.gate import DECIDED
+from routedeck.core.rules.gate import DECIDED, blocking
 
 _REUSABLE = (*DECIDED, "NEEDS_CLARIFICATION", None)
 """The stops of a review that has an answer, or will have one."""
@@ -67,4 +68,11 @@ async def earlier_review(
     ends = await asyncio.to_thread(ends_of_range, Path(request.cwd), request.revisions, caller.env)
     clause = "json_extract(facts, '$.fingerprint') = ? ORDER BY rowid DESC"
     same = journal.select(Review, clause, [fingerprint(request, *ends, checks)])
-    return next((one for one in same if one.stop in _REUSABLE and not one.forgotten), None)
+    return next((one for one in same if not one.forgotten and _is_reusable(journal, one)), None)
+
+
+def _is_reusable(journal: JournalReader, review: Review) -> bool:
+    if review.stop == "VERDICT_INCOHERENT":
+        # Its blocker holds until it is dismissed. A second review might miss it.
+        return bool(blocking(findings_of(journal, review), "blocker"))
+    return review.stop in _REUSABLE
