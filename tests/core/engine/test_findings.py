@@ -278,6 +278,19 @@ async def test_a_panel_reviews_at_once_and_any_blocker_blocks(shop):
     assert "b: verified · c: failed" in result(row) and shop.row("job").review_state == "verified"
 
 
+async def test_only_the_member_that_reported_a_finding_declares_it_fixed(shop):
+    b, c = await panel_of(shop, "b", "c", cycles=2)
+    b.say(failed(FLOATS)).end()
+    c.say(failed(NAME)).end()
+    await until(lambda: shop.waiting, 20)
+    await author(shop, {"price": "2"})
+    b, c = await members(shop)
+    b.say(failed({"severity": "note", "detail": "And no test."})).end()
+    c.say(verdict("verified", fixed=["rev.1", "rev.2"])).end()
+    row = await shop.ended("rev")
+    assert statuses(row) == {"rev.1": "open", "rev.2": "fixed", "rev.3": "new"}
+
+
 @pytest.mark.parametrize("broken", [0, 1])
 async def test_a_member_that_could_not_review_is_no_pass(shop, broken):
     panel = await panel_of(shop, "a", "b")

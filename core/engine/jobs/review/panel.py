@@ -10,6 +10,7 @@ from routedeck.core.engine.jobs.review.ask_reviewer import Opinion
 from routedeck.core.engine.jobs.review.context import ReviewContext, known_findings
 from routedeck.core.journal.reader import JournalReader
 from routedeck.core.journal.review_findings import with_dismissals
+from routedeck.core.model.findings import Finding
 from routedeck.core.model.records import PanelMember, Review, Run
 from routedeck.core.model.requests import MAX_PANEL, ReviewTerms
 from routedeck.core.model.verdicts import Declared, combined
@@ -75,9 +76,9 @@ def with_result(context: ReviewContext, opinions: Sequence[Opinion], *, complete
         verdicts = [opinion.verdict for opinion in opinions if opinion.verdict]
         # Each member must confirm the criteria itself.
         verdict = replace(combined(verdicts), verified=own.verified)
-    reported = merged((opinion.run.route.id, opinion.findings) for opinion in opinions)
     known = known_findings(journal, review)
     earlier, ids = list(map(context.places.rechecked, known)), numbered(review.id, known)
+    reported = merged((one.run.route.id, _upheld(one, earlier)) for one in opinions)
     settled = verdict if run.state == "COMPLETED" else None
     tracked = with_dismissals(journal, after_cycle(reported, earlier, settled, ids))
     # A reason is stored only with its dismissal, so that it is forgotten with that.
@@ -85,3 +86,16 @@ def with_result(context: ReviewContext, opinions: Sequence[Opinion], *, complete
     if verdict:
         return replace(run, verdict=replace(verdict, findings=found))
     return replace(run, verdict=None, other_findings=found)
+
+
+def _upheld(opinion: Opinion, earlier: Sequence[Finding]) -> list[Finding]:
+    """What a member reports, and its own earlier findings that it does not declare fixed.
+
+    Another member's word does not close those.
+    """
+    run, verdict, findings = opinion
+    if not verdict or (verdict.verdict == "verified" and not verdict.contradictions):
+        return list(findings)
+    named = {*verdict.fixed, *(finding.id for finding in findings)}
+    own = (one for one in earlier if one.is_open and run.route.id in one.reviewers)
+    return [*findings, *(replace(one, status="open") for one in own if one.id not in named)]
