@@ -20,7 +20,7 @@ from routedeck.core.base.umask import umask_in
 from routedeck.core.changes.git.command import Git, joined
 from routedeck.core.changes.landing.branch import Target, checkout_of, is_on_branch, tip_of
 from routedeck.core.changes.landing.merge import merge_onto
-from routedeck.core.changes.landing.stage import Stage
+from routedeck.core.changes.landing.stage import Stage, hidden_files
 from routedeck.core.changes.snapshots.edits import Steps, TurnEdits
 from routedeck.core.changes.snapshots.file_applier import FileApplier, refusal
 from routedeck.core.changes.snapshots.state import StateStore
@@ -160,9 +160,13 @@ def _write_index(store: StateStore, move: Move, entries: Mapping[bytes, _Entry |
     git, absent = _writer(store, move), (b"0", b"0" * len(move.new))
     ordered = sorted(entries.items(), key=lambda item: item[1] is not None)
     rows = joined(b"%s %s\t%s" % (*(entry or absent), name) for name, entry in ordered)
+    hidden = hidden_files(git)
     try:
         with _input(store, rows) as feed:
             git.run("update-index", "-z", "--index-info", feed=feed)
+        for flag, names in hidden.items():  # A new entry has lost its flags.
+            with _input(store, joined(name for name in names if entries.get(name))) as feed:
+                git.run("update-index", f"--{flag}", "-z", "--stdin", feed=feed)
     except Problem as failure:
         raise Refusal(
             "GIT_BUSY", failure.message, "Let the other git end, then land again."

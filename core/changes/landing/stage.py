@@ -58,6 +58,10 @@ class Stage:
             selection = working_copy.fill(store, untracked=False)[1]
             git_folder.configure_for_commits(self.original, self.root)
             self._ref = target.ref
+            # Under these flags the copy would keep the user's edits, and commit none of a run's.
+            for flag, names in hidden_files(self.git).items():
+                present = [name for name in names if os.path.lexists(at(self.root, name))]
+                self.git.run("update-index", f"--no-{flag}", "-z", "--stdin", feed=joined(present))
             self._check_out(tip_of(self.original.git, target.ref) or target.start)
             working_copy.relocate(store, selection)
             self._untracked = self._others()
@@ -221,6 +225,17 @@ class Stage:
         self, reason: str, message: str, hint: str | None, names: Collection[bytes]
     ) -> Refusal:
         return refusal(reason, message, hint, self.original.root, names)
+
+
+def hidden_files(git: Git) -> dict[str, list[bytes]]:
+    """The files whose edits git overlooks, by the flag of `update-index` that says so."""
+    found: dict[str, list[bytes]] = {}
+    for row in git.names("ls-files", "-z", "-v"):
+        if row[:1].islower():
+            found.setdefault("assume-unchanged", []).append(row[2:])
+        if row[:1] in b"Ss":
+            found.setdefault("skip-worktree", []).append(row[2:])
+    return found
 
 
 def _oid(version: FileVersion | None) -> str | None:

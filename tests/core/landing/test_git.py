@@ -41,6 +41,17 @@ async def test_a_run_that_would_overwrite_or_needs_uncommitted_work_is_held_back
     assert (on_disk(project.project), project.git("ls-files", "--stage")) == before
 
 
+@pytest.mark.parametrize("flag", ["--skip-worktree", "--assume-unchanged"])
+async def test_edits_hidden_from_git_are_neither_checked_nor_committed(project, flag):
+    await project.change("one", {"a": edited(1)}, checks=("cat b > $LOG",))
+    write(project.project, {"a": edited(20), "b": "mine\n"})
+    project.git("update-index", flag, "a", "b")
+    assert await project.land("one") == (["one"], {})
+    assert (project.log.read_text(), project.git("show", "HEAD:a")) == ("b\n", edited(1))
+    assert (project.repo.read("a"), project.repo.read("b")) == (edited(1, 20), "mine\n")
+    assert project.status() == []
+
+
 async def test_the_checks_see_what_the_users_hooks_rewrote(project):
     project.git("config", "core.hooksPath", "hooks")
     # As under pre-commit, which fails once it has rewritten a file.
