@@ -13,4 +13,7 @@ def forget_preview(
     warning = f"This deletes the text and sessions of {', '.join(extent.work)}."
     if any(context.home.changes_folder(name).exists() for name in extent.work):
         warning += "\nIts changes can then not be undone, and commits made in its worktree go too."
+    for name in extent.work:
+        if (kept := context.home.changes_folder(name) / "kept").exists():
+            warning += f"\nIt also deletes {kept}, whose files may exist nowhere else."
     return extent, warning

@@ -11,6 +11,7 @@ from routedeck.core.base.errors import BadInput, Problem
 from routedeck.core.base.home import Home
 from routedeck.core.changes.files.mirror import remove
 from routedeck.core.changes.prune import remove_work
+from routedeck.core.changes.space import has_unique_files
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.access.dismissals import withdraw
 from routedeck.core.engine.common.questions import close_questions
@@ -44,6 +45,8 @@ async def forget(services: JobServices, request: Forget, caller: Caller) -> dict
 
     scope = forget_scope_of(services.journal, request.id)
     _check_created(scope, caller)
+    if any(has_unique_files(services.home.changes_folder(name)) for name in scope.work):
+        caller.check_operator("forget files or commits that may exist nowhere else")
     check_forgettable(scope, services.home, force=request.force)
     # Once files are removed, the record must follow even if the request is cancelled.
     with contextlib.ExitStack() as held:

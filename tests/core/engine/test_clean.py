@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from routedeck.core.model.requests import Clean, Dispose, Send, StartReview
+from routedeck.core.model.records import Origin, Scope
+from routedeck.core.model.requests import Clean, Delegate, Dispose, Forget, Send, StartReview
+from routedeck.tui.services.forget import forget_preview
 from tests.kit.problems import problem
 
 
@@ -70,3 +72,19 @@ async def test_the_only_copy_of_an_ignored_file_waits_for_a_yes(shop):
     assert Path(kept).exists()
     await shop.request(Clean(days=0, unapplied=("job",)))
     assert not Path(kept).exists()
+
+
+async def test_forget_names_kept_files_and_leaves_them_to_the_operator(shop):
+    (shop.project / ".gitignore").write_text("*.bin\n")
+    shop.configure(mcp={"permission": "edit"})
+    origin = Origin(client="agent", connection="1", folder=str(shop.project))
+    scope = Scope(cwd=str(shop.project), permission="edit")
+    await shop.request(Delegate(id="job", prompt="Go.", scope=scope, worktree=True), origin=origin)
+    await shop.write("new")
+    await shop.ended("job")
+    Path(shop.run("job").folder, "model.bin").write_text("weights")
+    (kept,) = map(Path, (await shop.request(Dispose(id="job", how="discard")))["kept"])
+    assert (await problem(shop.request(Forget(id="job"), origin=origin))).reason == "OPERATOR_ONLY"
+    assert str(kept.parent) in forget_preview(shop, "job", force=False)[1]
+    await shop.request(Forget(id="job"))
+    assert not kept.exists()
