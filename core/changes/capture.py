@@ -42,7 +42,8 @@ def capture_staged(
         raise BadInput("INVALID_INPUT", f"The index {index_file:.500} is not a file.")
     change, entries = staged_change(folder, index, env)
     ChangeTracker(work, env).capture(folder, change.base, entries)
-    return replace(change, snapshot_id=digest(change.base, entries)[:12])
+    snapshot_id = digest(change.base, entries)[:12]
+    return replace(change, snapshot_id=snapshot_id, digests=stamp(change.files))
 
 
 def capture_change(

@@ -50,7 +50,7 @@ class Change(Struct, frozen=True, kw_only=True):
     """A range that covers these commits and any that are added later."""
     warning: str | None = None
     digests: dict[str, str] = {}
-    """Of a working tree's changed files when they were captured, by path."""
+    """Of the changed files when uncommitted changes were captured, by path."""
 
 
 class DiffBuilder:

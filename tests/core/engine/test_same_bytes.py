@@ -1,17 +1,22 @@
 """Checks and verdicts hold only for the files that they saw, whenever the user edits them."""
 
+import subprocess
 from pathlib import Path
+
+import pytest
 
 from routedeck.core.model.records import Origin, Scope
 from routedeck.core.model.requests import Answer, Delegate, Dispose, ReviewChanges, ReviewTerms
 from tests.kit.sandbox import until
 
 
-async def test_an_edit_during_the_checks_makes_a_working_tree_verdict_stale(shop):
+@pytest.mark.parametrize("staged", [False, True])
+async def test_an_edit_during_the_checks_makes_the_verdict_stale(shop, staged):
     (shop.project / "price").write_text("good")
+    subprocess.run(["git", "add", "price"], cwd=shop.project, env=shop.env, check=True)
     waits = 'echo ran >> "$LOG"; until grep -q go "$LOG"; do sleep 0.02; done'
     terms = ReviewTerms(id="rev", checks=(waits,))
-    await shop.request(ReviewChanges(cwd=str(shop.project), terms=terms))
+    await shop.request(ReviewChanges(cwd=str(shop.project), terms=terms, staged=staged))
     await until(lambda: shop.logged, 20)
     (shop.project / "price").write_text("bad")
     shop.log.write_text("go")
