@@ -47,8 +47,8 @@ def pytest_collection_finish():
 
 @pytest.hookimpl(wrapper=True, optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    # A fifth of a worker's time goes on waiting for timers, which one more worker fills.
-    return (yield) + 1
+    # Much of a worker's time goes on waiting for timers, which more workers fill.
+    return (yield) + 2
 
 
 def pytest_configure(config):

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -44,8 +45,9 @@ class Cleaner:
             for item in items:
                 confirmed = item.kind == "unapplied" and item.id in self._request.unapplied
                 if item.id and (confirmed or item.kind in FREED):
-                    # Work may have begun on it since the survey.
-                    item.freed = await self._free(item.id, confirmed=confirmed)
+                    # Work may have begun on it since the survey. The rest is still cleaned.
+                    with suppress(Refusal):
+                        item.freed = await self._free(item.id, confirmed=confirmed)
                 else:
                     item.freed = item.kind == "spares"
             await asyncio.to_thread(prune_all, self._changes)

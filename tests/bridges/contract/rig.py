@@ -75,17 +75,19 @@ class Rig:
 
     def marks_for(self, case):
         only = getattr(case, "only", ())
-        return [*self.marks, pytest.mark.long] if only and self.name not in only else self.marks
+        is_long = (only and self.name not in only) or self.name in getattr(case, "slow_on", ())
+        return [*self.marks, pytest.mark.long] if is_long else self.marks
 
 
-def needs(*abilities, essential=False, only=()):
+def needs(*abilities, essential=False, only=(), slow_on=()):
     """Keeps a case to the rigs whose settings declare these permissions and options.
 
-    With `only`, the rigs of other names take it only under `--long`.
+    With `only`, the rigs of other names take it only under `--long`, as do those of `slow_on`.
     """
 
     def mark(case):
         case.needs, case.essential, case.only = set(abilities), essential, only
+        case.slow_on = slow_on
         return case
 
     return mark

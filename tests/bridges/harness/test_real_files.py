@@ -184,7 +184,9 @@ def test_review_loops(state):
             agree(
                 found,
                 theirs,
-                " ".join(found.keys() - {"verdict", "checks", "earlier", "other_findings"}),
+                " ".join(
+                    found.keys() - {"verdict", "checks", "earlier", "other_findings", "panel"}
+                ),
             )
             assert (cycle.verdict and cycle.verdict.verdict) == theirs["verdict"]
     assert not reader.one("reviews", "auth-review-moved").independent

@@ -174,7 +174,7 @@ class ReviewService:
             evidence_id="",
             parent=caller.run and caller.run.id,
             intent=name,
-            prompt=asked + "\n".join(change.log),
+            prompt=asked + self._journal.masker.mask("\n".join(change.log)),
             own_changes=OwnChanges(
                 commit=change.commit,
                 commits=change.commits,
