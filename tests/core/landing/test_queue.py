@@ -59,6 +59,15 @@ async def test_nor_do_they_when_they_are_landed_apart(project):
     assert not (project.project / "y").exists()
 
 
+async def test_nor_when_one_landed_from_another_git_worktree(project, tmp_path):
+    project.git("worktree", "add", "-qb", "side", str(tmp_path / "side"))
+    await project.change("y", {"y": ""})
+    project.project = tmp_path / "side"
+    await project.change("x", {"x": ""}, checks=(NOT_BOTH,))
+    assert await project.land("x", onto="main") == (["x"], {})
+    assert await project.land("y") == ([], {"y": "CHECK_FAILED"})
+
+
 async def test_a_conflict_goes_back_to_the_author_and_what_it_changes_is_reviewed(project):
     def resolve(folder):
         assert "<<<<<<< " in (folder / "a").read_text() and (folder / "c").exists()

@@ -3,9 +3,12 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.structs import replace
 from routedeck.core.changes.git.command import Git
+from routedeck.core.changes.snapshots.state import StateStore
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.uninterrupted import in_thread
 from routedeck.core.engine.jobs.job import JobServices
@@ -50,5 +53,14 @@ async def landed_since(
         if journal.latest_of_thread(run) == run.id and not run.forgotten:
             with suppress(Problem):  # A masked command's original may be gone.
                 read_commands(services, entry := Entry(run.thread_id, run, ""), caller)
+                entry.run = await in_thread(_in_checkout, services, run, git.folder)
                 earlier.append(entry)
     return earlier
+
+
+def _in_checkout(services: JobServices, run: Run, root: Path) -> Run:
+    """The run with its folder under `root`. It may have landed from another git worktree."""
+    own = StateStore(services.home.changes_folder(run.thread_id), None).state.repo_root
+    cwd = Path(run.scope.cwd).resolve()
+    top = next((one for one in (own, root) if cwd.is_relative_to(one)), cwd)
+    return replace(run, scope=replace(run.scope, cwd=str(root / cwd.relative_to(top))))
