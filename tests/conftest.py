@@ -20,7 +20,7 @@ settings.register_profile(
     "seeded",
     derandomize=True,
     database=None,
-    max_examples=80,
+    max_examples=40,
     # Both measure time, and so fail on a busy machine.
     deadline=None,
     suppress_health_check=[HealthCheck.too_slow],

@@ -37,6 +37,7 @@ def clone(sandbox):
     return folder
 
 
+@pytest.mark.long
 def test_from_a_git_url_the_demo_runs(sandbox, clone):
     commit = "git init; git add .; git -c user.name=a -c user.email=a@b commit -m a"
     subprocess.run(["sh", "-ec", commit], env=sandbox.env, cwd=clone, check=True)

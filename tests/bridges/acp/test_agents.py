@@ -80,6 +80,7 @@ async def test_its_own_interface_opens_on_the_session(bench):
     [("grok", "drop"), ("dsh", "drop"), ("gemini", "unfinished")],
     indirect=["bench"],
 )
+@pytest.mark.long
 async def test_the_text_of_a_broken_reply_is_no_part_of_the_answer(bench, fault):
     broken = [Reply("Half of an answer", fault=fault)]
     bench.server.script = lambda seen: broken.pop() if broken and seen.tools else "Whole."
@@ -88,6 +89,7 @@ async def test_the_text_of_a_broken_reply_is_no_part_of_the_answer(bench, fault)
 
 
 @pytest.mark.parametrize("bench", ["opencode"], indirect=True)
+@pytest.mark.long
 async def test_opencode_is_asked_whether_a_reply_met_the_token_limit(bench):
     session = await bench.open()
     for cut, stop in (True, "token-limit"), (False, "completed"):

@@ -135,6 +135,7 @@ async def test_read_only_holds_against_settings_that_allow_everything(
         assert contents(project) == before
 
 
+@pytest.mark.long
 async def test_what_the_ready_settings_guard_against_does_happen_without_them(
     start, opencode, model_server, project, tmp_path
 ):
@@ -175,6 +176,7 @@ async def test_without_tools_none_is_offered_and_model_and_effort_reach_the_prov
     assert contents(project) == before
 
 
+@pytest.mark.long
 async def test_full_answers_requests_keeps_the_users_bans_and_never_waits_on_a_sub_agent(
     start, host, opencode, model_server, project, tmp_path
 ):
@@ -195,6 +197,7 @@ async def test_full_answers_requests_keeps_the_users_bans_and_never_waits_on_a_s
         direct.open(f"http://127.0.0.1:{port}/session")
 
 
+@pytest.mark.long
 async def test_an_unknown_model_or_session_is_named(start, opencode, model_server, tmp_path):
     env = opencode.configure(tmp_path / "home", model_server.url)
     failure = await problem(start(env, model="test-model"))

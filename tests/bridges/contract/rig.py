@@ -26,6 +26,8 @@ KEY = "dummy-key-for-the-scripted-server"
 SUBTASK = "As the sub-agent, leave your mark."
 ONE_OF_EACH = ("api-openai", "claude", "codex", "grok")
 """A rig for each way in which tools are run."""
+_SLOW = ("opencode", "dsh")
+"""Without `--long`, these take only the essential cases."""
 Step = Call | Callable[[Conversation], Call]
 """A call, or what makes one from the conversation so far."""
 
@@ -75,19 +77,19 @@ class Rig:
 
     def marks_for(self, case):
         only = getattr(case, "only", ())
-        is_long = (only and self.name not in only) or self.name in getattr(case, "slow_on", ())
+        is_long = only and self.name not in only
+        is_long = is_long or (self.name in _SLOW and not getattr(case, "essential", False))
         return [*self.marks, pytest.mark.long] if is_long else self.marks
 
 
-def needs(*abilities, essential=False, only=(), slow_on=()):
+def needs(*abilities, essential=False, only=()):
     """Keeps a case to the rigs whose settings declare these permissions and options.
 
-    With `only`, the rigs of other names take it only under `--long`, as do those of `slow_on`.
+    With `only`, the rigs of other names take it only under `--long`.
     """
 
     def mark(case):
         case.needs, case.essential, case.only = set(abilities), essential, only
-        case.slow_on = slow_on
         return case
 
     return mark

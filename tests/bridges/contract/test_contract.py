@@ -41,7 +41,6 @@ async def test_the_probe_tool_makes_a_round_trip(bench, tmp_path):
     assert turn.stop == "completed"
 
 
-@needs(slow_on=("opencode", "dsh"))
 async def test_a_warm_session_streams_remembers_and_counts_each_turn(bench):
     gate = Gate()
     first, second = Tokens(input=700, output=30), Tokens(input=50, output=9, cache_read=640)
@@ -61,7 +60,6 @@ async def test_a_warm_session_streams_remembers_and_counts_each_turn(bench):
     assert_remembered(bench.server.requests[-1], turn.answer)
 
 
-@needs(slow_on=("opencode", "dsh"))
 async def test_a_killed_session_resumes_with_its_history_and_nothing_of_its_fork(bench):
     bench.server.script = remembering
     session = await bench.open()

@@ -145,6 +145,7 @@ def test_an_unborn_branch_in_an_oddly_named_folder(tmp_path, hash_name):
     assert repo.read("a") == "2\n"
 
 
+@pytest.mark.long
 def test_a_huge_file_is_named_but_never_read(repo):
     def grow(name):
         with (repo.root / name).open("ab") as file:

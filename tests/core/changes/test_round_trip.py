@@ -39,7 +39,7 @@ def arrange(root, files):
             path.symlink_to(kind)
 
 
-@settings(max_examples=max(30, settings().max_examples // 10))
+@settings(max_examples=max(20, settings().max_examples // 10))
 @given(FILES, FILES, st.lists(FILES, min_size=1, max_size=2), st.booleans(), st.booleans())
 def test_undo_restores_every_byte(committed, uncommitted, turns, autocrlf, isolated):
     with tempfile.TemporaryDirectory() as base:

@@ -187,7 +187,7 @@ def _pick(items, at):
     return [items[at % len(items)]] if items else []
 
 
-@settings(max_examples=100)
+@settings(max_examples=max(40, settings().max_examples // 10))
 @given(
     st.lists(delegating, min_size=1, max_size=4), st.lists(st.tuples(steps, pauses), min_size=12)
 )

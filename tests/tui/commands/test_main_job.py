@@ -44,6 +44,7 @@ def test_with_two_api_routes(sandbox, model_server):
 
 
 @pytest.mark.real
+@pytest.mark.long
 def test_with_opencode_as_the_author(sandbox, model_server, opencode):
     sandbox.env |= opencode.configure(sandbox.user, model_server.url)
     backend = {"type": "acp", "command": ["opencode", "acp"]}
@@ -56,6 +57,7 @@ def test_with_opencode_as_the_author(sandbox, model_server, opencode):
 
 
 @pytest.mark.real
+@pytest.mark.long
 def test_a_small_real_model_answers_but_gets_no_tools(sandbox, llama_server):
     backend = {"type": "api", "base_url": llama_server.url}
     sandbox.add_route("small", backend, provider="huggingface", model=llama_server.model)

@@ -54,6 +54,7 @@ def test_the_opening_and_then_the_things_to_try(sandbox, terminal):
     check_gone(sandbox, demo)
 
 
+@pytest.mark.long
 def test_without_git_the_child_asks_all_the_same(sandbox, terminal):
     (sandbox.bin / "git").unlink()
     demo = terminal("demo")

@@ -62,6 +62,7 @@ def test_with_stand_ins(sandbox, terminal):
 
 
 @pytest.mark.real
+@pytest.mark.long
 def test_with_opencode_as_the_author(sandbox, terminal, model_server, opencode):
     sandbox.env |= opencode.configure(sandbox.user, model_server.url)
     backend = {"type": "acp", "command": ["opencode", "acp"]}

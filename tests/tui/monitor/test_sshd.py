@@ -46,6 +46,7 @@ def test_the_guides_commands_run(sandbox, ssh):
             assert (command.wait_for_exit(), shown in command.raw) == (0, True), command.text
 
 
+@pytest.mark.long
 def test_no_key_or_palette_entry_does_anything(sandbox, busy, dsh, ssh):
     trace = Trace(sandbox.folder)
     ssh.program.unlink()
