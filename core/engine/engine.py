@@ -43,15 +43,8 @@ from routedeck.core.engine.sessions.process_tracker import ProcessTracker
 from routedeck.core.journal.project_settings import UntrustedFile
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model import requests
-from routedeck.core.model.records import (
-    Approval,
-    Attestation,
-    Dismissal,
-    Review,
-    Run,
-    Trust,
-    Workflow,
-)
+from routedeck.core.model.plan_records import Workflow
+from routedeck.core.model.records import Approval, Attestation, Dismissal, Review, Run, Trust
 from routedeck.core.rules.turn_outcome import CANCELLED, ENGINE_STOPPED
 
 

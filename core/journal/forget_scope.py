@@ -15,20 +15,9 @@ from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.journal.kinds import kind_of
 from routedeck.core.journal.reader import JournalReader
 from routedeck.core.journal.review_findings import later_reviews
-from routedeck.core.model.records import (
-    Approval,
-    Attempt,
-    Batch,
-    Dismissal,
-    Question,
-    Record,
-    Review,
-    Run,
-    Version,
-    Work,
-    Workflow,
-    drafter_in,
-)
+from routedeck.core.model.plan_records import Attempt, Version, Workflow, drafter_in
+from routedeck.core.model.records import Approval, Batch, Dismissal, Question, Record, Review, Run
+from routedeck.core.model.work import Work
 from routedeck.core.text.free_text import free_fields
 
 _OUTSIDE = "whatever was exported, printed or backed up, and the files that it wrote for you"

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from routedeck.core.model import records
+from routedeck.core.model import plan_records, records
 
 R = TypeVar("R", bound=records.Record)
 
@@ -21,7 +21,7 @@ class Kind(NamedTuple):
 
 KINDS: dict[type[records.Record], Kind] = {
     records.Approval: Kind("approval"),
-    records.Attempt: Kind("attempt", addressable=False),
+    plan_records.Attempt: Kind("attempt", addressable=False),
     records.Attestation: Kind("attestation"),
     records.Batch: Kind("batch"),
     records.Dismissal: Kind("dismissal"),
@@ -31,8 +31,8 @@ KINDS: dict[type[records.Record], Kind] = {
     records.Route: Kind("route", addressable=False),
     records.Run: Kind("run"),
     records.Trust: Kind("trust"),
-    records.Version: Kind("version", addressable=False),
-    records.Workflow: Kind("workflow"),
+    plan_records.Version: Kind("version", addressable=False),
+    plan_records.Workflow: Kind("workflow"),
 }
 RECORD_TYPES = {kind.name: record_type for record_type, kind in KINDS.items()}
 ADDRESSABLE = tuple(kind.name for kind in KINDS.values() if kind.addressable)

@@ -11,9 +11,9 @@ from msgspec import Struct
 from routedeck.core.base.clock import HOUR_MS
 from routedeck.core.journal.kinds import kind_of, load_record
 from routedeck.core.journal.reader import JournalDamaged, JournalReader
+from routedeck.core.model.plan_records import Attempt, Version, Workflow
 from routedeck.core.model.records import (
     Approval,
-    Attempt,
     Attestation,
     Batch,
     Dismissal,
@@ -23,8 +23,6 @@ from routedeck.core.model.records import (
     Review,
     Run,
     Trust,
-    Version,
-    Workflow,
 )
 from routedeck.core.model.sort_key import FINISHED, UNFINISHED, sort_key, sort_key_under
 from routedeck.core.model.status import STATUS_WORDS, status_key

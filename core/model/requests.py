@@ -5,14 +5,8 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from routedeck.core.model.permissions import Permission
-from routedeck.core.model.records import (
-    CriterionOutcome,
-    Decision,
-    Disposition,
-    LandTerms,
-    RouteOverride,
-    Scope,
-)
+from routedeck.core.model.plan_records import CriterionOutcome, Disposition
+from routedeck.core.model.records import Decision, LandTerms, RouteOverride, Scope
 from routedeck.core.model.tasks import DataClass, FurtherProbe, Task
 from routedeck.core.model.usage import Budget
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from routedeck.core.base.errors import Refusal
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
-from routedeck.core.model.records import Run, Workflow
+from routedeck.core.model.plan_records import Workflow
+from routedeck.core.model.records import Run
 from routedeck.core.plans.progress import SETTLED, StageProgress, progress_of
 from routedeck.core.rules.readiness import why_plan_not_ready
 

@@ -11,7 +11,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
-from routedeck.core.model.records import Attempt, Question, Review, Run, Version, Workflow
+from routedeck.core.model.plan_records import Attempt, Version, Workflow
+from routedeck.core.model.records import Question, Review, Run
 from routedeck.core.model.status import StageState
 from routedeck.core.plans.resolved_stage import ResolvedStage, resolve_stages
 from routedeck.core.plans.spec import PlanSpec

@@ -8,7 +8,8 @@ from typing import Literal
 
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix, Hint
-from routedeck.core.model.records import Run, Workflow
+from routedeck.core.model.plan_records import Workflow
+from routedeck.core.model.records import Run
 
 Action = Literal["send", "resume", "fork", "attach", "review", "apply", "undo", "discard", "land"]
 

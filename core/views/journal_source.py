@@ -12,6 +12,7 @@ from routedeck.core.base.clock import now
 from routedeck.core.base.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader, connect_read_only, format_of
 from routedeck.core.journal.schema import create_tables
+from routedeck.core.model.plan_records import Workflow
 from routedeck.core.model.records import (
     Approval,
     Attestation,
@@ -22,7 +23,6 @@ from routedeck.core.model.records import (
     Route,
     Run,
     Trust,
-    Workflow,
 )
 from routedeck.core.model.status import Status
 from routedeck.core.text.free_text import free_fields

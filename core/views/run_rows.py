@@ -11,7 +11,8 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.base.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.journal.review_state import latest_review, review_state
-from routedeck.core.model.records import Approval, Evidence, Run, Workflow
+from routedeck.core.model.plan_records import Workflow
+from routedeck.core.model.records import Approval, Evidence, Run
 from routedeck.core.model.status import Status, status_of
 from routedeck.core.rules.actions import Action, offered_actions
 from routedeck.core.rules.evidence import validity

@@ -10,8 +10,9 @@ from routedeck.core.config.project_file import checkout_top
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model import requests
-from routedeck.core.model.records import Review, Run, Scope, Work
+from routedeck.core.model.records import Review, Run, Scope
 from routedeck.core.model.tasks import strictest
+from routedeck.core.model.work import Work
 
 
 def admit(request: requests.AnyRequest, caller: Caller, journal: JournalReader, home: Home) -> None:

@@ -8,7 +8,8 @@ from routedeck.core.journal.masking import original_gone
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.backend import Exchange
-from routedeck.core.model.records import Question, Record, Review, Run, Version, Workflow
+from routedeck.core.model.plan_records import Version, Workflow
+from routedeck.core.model.records import Question, Record, Review, Run
 from routedeck.core.text.masks import has_mask, with_mask_note
 
 _ALLOW_MASKED = Hint.of(

@@ -12,7 +12,8 @@ from routedeck.core.engine.jobs.review.loop import close_review
 from routedeck.core.engine.runs.diff_recorder import end_turn, with_change
 from routedeck.core.engine.runs.turn_end import close_checks, close_turn, hold_unstarted
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import Approval, Batch, Review, Run, Workflow
+from routedeck.core.model.plan_records import Workflow
+from routedeck.core.model.records import Approval, Batch, Review, Run
 from routedeck.core.rules.turn_outcome import ENGINE_LOST
 
 

@@ -7,7 +7,8 @@ from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix, Hint, HintLike
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
-from routedeck.core.model.records import Execution, Review, Run, Workflow
+from routedeck.core.model.plan_records import Execution, Workflow
+from routedeck.core.model.records import Review, Run
 from routedeck.core.model.usage import Budget
 
 _ANEW = Hint.of(

@@ -12,7 +12,8 @@ from typer._completion_shared import _completion_scripts
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.journal.reader import journal_errors
-from routedeck.core.model.records import Batch, Review, Run, Workflow
+from routedeck.core.model.plan_records import Workflow
+from routedeck.core.model.records import Batch, Review, Run
 from routedeck.core.views.lookups import latest_with_prefix
 from routedeck.core.views.rows import Row, WorkflowRow
 from routedeck.tui.services.context import OperatorContext

@@ -10,7 +10,7 @@ from routedeck.core.base.files import check_folder
 from routedeck.core.journal.project_settings import Project
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import PERMISSIONS
-from routedeck.core.model.records import CriterionOutcome, Disposition
+from routedeck.core.model.plan_records import CriterionOutcome, Disposition
 from routedeck.core.views.rows import StageRow, WorkflowRow
 from routedeck.tui.console.dialogs.confirm import Confirmation
 from routedeck.tui.console.dialogs.dialog import Dialog

@@ -16,7 +16,8 @@ from routedeck.core.engine.jobs.plan.versions import original_spec, written_by_a
 from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.journal.ids import new_id
 from routedeck.core.model.permissions import Permission, exceeds
-from routedeck.core.model.records import Attempt, Review, RouteOverride, Scope, Workflow
+from routedeck.core.model.plan_records import Attempt, Workflow
+from routedeck.core.model.records import Review, RouteOverride, Scope
 from routedeck.core.model.requests import DEFAULT_CYCLES, MAX_CYCLES, Delegate, RunPlan, StartReview
 from routedeck.core.model.tasks import Task
 from routedeck.core.plans.merged_work import merged_work_of

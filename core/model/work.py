@@ -1,0 +1,7 @@
+"""The records that stand for work."""
+
+from routedeck.core.model.plan_records import Workflow
+from routedeck.core.model.records import Batch, Review, Run
+
+Work = Run | Review | Batch | Workflow
+"""What can be waited for, cancelled and forgotten."""
