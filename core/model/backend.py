@@ -10,10 +10,33 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol, runtime_checkable
 
+from routedeck.core.base.errors import Problem
+from routedeck.core.base.fixes import HintLike
 from routedeck.core.base.processes import ChildProcess
 from routedeck.core.model.echo_tool import EchoTool
 from routedeck.core.model.permissions import Permission
 from routedeck.core.model.usage import Usage
+
+
+class LimitReached(Problem):
+    """A rate limit or a used-up quota. The backend does not retry: the engine pauses the route."""
+
+    def __init__(
+        self,
+        message: str,
+        hint: HintLike = None,
+        *,
+        resets_at: int | None = None,
+        whole_account: bool = False,
+        used_up: bool = False,
+    ) -> None:
+        super().__init__("RATE_LIMITED", message, hint)
+        self.resets_at = resets_at
+        """In Unix milliseconds, if the backend says."""
+        self.whole_account = whole_account
+        """The backend says that it covers the login or key. Otherwise it covers the model."""
+        self.used_up = used_up
+        """A quota or a balance is spent, so trying again in a few seconds cannot help."""
 
 
 @dataclass(frozen=True)
