@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from routedeck.core.model import plan_records, records
+from routedeck.core.model import plan_records, race_records, records
 
 R = TypeVar("R", bound=records.Record)
 
@@ -27,6 +27,7 @@ KINDS: dict[type[records.Record], Kind] = {
     records.Dismissal: Kind("dismissal"),
     records.Evidence: Kind("evidence", addressable=False),
     records.Question: Kind("question"),
+    race_records.Race: Kind("race"),
     records.Review: Kind("review"),
     records.Route: Kind("route", addressable=False),
     records.Run: Kind("run"),

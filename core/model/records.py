@@ -333,6 +333,8 @@ class Run(Record, frozen=True, kw_only=True):
     thread: str | None = None
     """The first run of that chain, if it is another."""
     batch: str | None = None
+    race: str | None = None
+    """The race of an attempt, of its revisions and of its reviewers."""
     workflow: str | None = None
     merges_into: str | None = None
     """For a stage that writes in a worktree: the run that holds its plan's merged work."""
