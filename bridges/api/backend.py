@@ -29,6 +29,7 @@ from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 from routedeck.bridges.api import errors, images, schemas
 from routedeck.bridges.api.endpoint import Endpoint
 from routedeck.bridges.api.pricing import Prices
+from routedeck.bridges.api.retries import Retries
 from routedeck.bridges.tools.read_cache import ReadCache
 from routedeck.bridges.tools.toolbox import Toolbox
 from routedeck.core.base.errors import Problem
@@ -39,6 +40,8 @@ from routedeck.core.model.backend import (
     Diagnostic,
     Emit,
     Image,
+    ReplyRestarted,
+    Retrying,
     Session,
     SessionHost,
     SessionSpec,
@@ -86,6 +89,7 @@ class ApiSession:
         self._read_cache = ReadCache()
         self._tools = Toolbox(spec, host, self._read_cache)
         self._images = spec.images
+        self._backoff, self._has_standby = spec.backoff, spec.has_standby
         self._wants_json = spec.schema is not None
         self._constraint = schemas.constraint(spec, model, tools=bool(self._tools.definitions))
         parts = [spec.persona, self._tools.instructions, schemas.instructions(spec)]
@@ -105,11 +109,11 @@ class ApiSession:
         self._history.append(self._user_message(prompt, self._images))
         self._images = ()
         self._read_cache.begin_turn()
-        response = await self._respond(emit, mid_turn=False)
+        response = await self._respond(emit)
         while response.tool_calls and response.finish_reason != "length":
             results = [await self._tools.run(call, emit) for call in response.tool_calls]
             self._history += [response, ModelRequest(results, instructions=self._instructions)]
-            response = await self._respond(emit, mid_turn=True)
+            response = await self._respond(emit)
         self._history.append(_final_message(response))
         self.alive = True
         if response.finish_reason == "length":
@@ -128,10 +132,10 @@ class ApiSession:
         part = UserPromptPart([*shown, text] if shown else text)
         return ModelRequest([part], instructions=self._instructions)
 
-    async def _respond(self, emit: Emit, *, mid_turn: bool) -> ModelResponse:
-        """Makes one model request. Retries only if no part of the reply has arrived."""
+    async def _respond(self, emit: Emit) -> ModelResponse:
+        """Makes one model request, and repeats it while it fails for a passing reason."""
         parameters = ModelRequestParameters(function_tools=self._tools.definitions)
-        retries = 0
+        retries = Retries(self._backoff)
         while True:
             stream = None
             try:
@@ -142,26 +146,33 @@ class ApiSession:
                     model_request_parameters=parameters,
                 ) as stream:
                     response = await self._listen(stream, emit)
-            except errors.REQUEST_ERRORS as error:
-                begun = stream is not None
-                problem = errors.explain(error, self._endpoint, self._model.model_name, begun)
-                if self._constraint and errors.is_rejection(error):
-                    self._constraint = None
-                    emit(
-                        Diagnostic(
-                            f"{problem.message} Trying with the schema as an instruction only."
-                        )
-                    )
-                    continue
-                pause = None if begun else errors.pause(error, retries, mid_turn=mid_turn)
-                if pause is None:
-                    raise problem from error
-                emit(Diagnostic(f"{problem.message} Trying again in {pause:g} s."))
-                await asyncio.sleep(pause)
-                retries += 1
-            else:
                 errors.check_finish(response, self._endpoint)
+            except errors.REQUEST_ERRORS as error:
+                await self._recover(error, stream.get() if stream else None, retries, emit)
+            else:
+                self._has_standby = False
                 return response
+
+    async def _recover(
+        self, error: Exception, partial: ModelResponse | None, retries: Retries, emit: Emit
+    ) -> None:
+        """Returns when a failed request should be sent again, or raises its problem."""
+        problem = errors.explain(error, self._endpoint, self._model.model_name, bool(partial))
+        if self._constraint and errors.is_rejection(error):
+            self._constraint = None
+            emit(Diagnostic(f"{problem.message} Trying with the schema as an instruction only."))
+            return
+        fails_over = self._has_standby and problem.reason == "ENDPOINT_UNREACHABLE"
+        if not errors.is_passing(error) or (fails_over and retries.count):
+            raise problem from error
+        had_content = bool(partial and (partial.text or partial.thinking or partial.tool_calls))
+        pause = retries.next_pause(getattr(error, "retry_after", None), had_content=had_content)
+        if pause is None:
+            raise problem from error
+        if partial and partial.text:
+            emit(ReplyRestarted())
+        emit(Retrying(f"{problem.message} Retry {retries.count} follows in {pause:.1f} s."))
+        await asyncio.sleep(pause)
 
     async def _listen(self, stream: StreamedResponse, emit: Emit) -> ModelResponse:
         try:

@@ -1,5 +1,8 @@
 """Maps a failed model request to a problem, and decides whether to retry it."""
 
+import ssl
+from collections.abc import Iterator
+
 from pydantic_ai import exceptions as errors
 from pydantic_ai.messages import ModelResponse
 
@@ -16,29 +19,30 @@ REQUEST_ERRORS = (
 
 # Servers of open models use their own finish reasons for a normal end.
 _OTHER_FINISHES = ("eos", "eos_token", "stop_sequence", "end_turn")
-_PAUSES = (0.5, 1.5)
-_MAX_PAUSE = 3
-_MAX_PAUSE_MID_TURN = 60
+_PASSING = (
+    *(errors.ModelUnavailableError, errors.ModelServerError),
+    *(errors.ModelConnectionError, errors.ModelEmptyResponseError),
+)
 _CHECK_ADDRESS = edit_config(
     "Check `base_url` and `protocol` in config.toml; most addresses end in /v1."
 )
 _TRY_AGAIN = "Try again, or use another route."
 
 
-def pause(error: Exception, retries: int, *, mid_turn: bool) -> float | None:
-    """Seconds to wait before the next try, or None to give up."""
-    transient = (
-        errors.ModelRateLimitError,
-        errors.ModelUnavailableError,
-        errors.ModelServerError,
-        errors.ModelConnectionError,
-    )
-    slow = isinstance(error, errors.ModelTimeoutError)
-    if not isinstance(error, transient) or slow or retries >= len(_PAUSES):
-        return None
-    seconds = error.retry_after or _PAUSES[retries]
-    # Wait longer in mid-turn, to save the work done. At the start, fail fast.
-    return seconds if seconds <= (_MAX_PAUSE_MID_TURN if mid_turn else _MAX_PAUSE) else None
+def is_passing(error: Exception) -> bool:
+    """Whether the same request may succeed later. Waiting out a rate limit is the engine's job."""
+    if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in _causes(error)):
+        return False
+    # An error inside a stream often has no kind.
+    unnamed = type(error) is errors.ModelAPIError
+    return (unnamed or isinstance(error, _PASSING)) and not is_overflow(error)
+
+
+def is_overflow(error: Exception) -> bool:
+    """Whether the conversation does not fit the model's context."""
+    # pydantic-ai does not recognise llama.cpp's message for this.
+    named = "exceeds the available context" in _detail(error)
+    return named or isinstance(error, errors.ModelContextWindowExceededError)
 
 
 def is_rejection(error: Exception) -> bool:
@@ -51,8 +55,6 @@ def explain(error: Exception, endpoint: Endpoint, model: str, begun: bool) -> Pr
         return Problem(reason, f"{endpoint} {what}: {_detail(error)}.", hint)
 
     status = error.status_code if isinstance(error, errors.ModelHTTPError) else None
-    # pydantic-ai does not recognise llama.cpp's message for this.
-    overflow = "exceeds the available context" in _detail(error)
     match error:
         case _ if isinstance(error, errors.ModelAuthenticationError) or status in (401, 403):
             if variable := endpoint.key_variable:
@@ -69,7 +71,7 @@ def explain(error: Exception, endpoint: Endpoint, model: str, begun: bool) -> Pr
             wait = f"Wait {seconds:.0f} s" if seconds else "Wait"
             hint = f"{wait}, or lower the backend's `max_concurrent`."
             return problem("RATE_LIMITED", "is limiting requests", hint)
-        case _ if isinstance(error, errors.ModelContextWindowExceededError) or overflow:
+        case _ if is_overflow(error):
             hint = "Start a new run with less input, or use a model with a larger context."
             return problem("BACKEND_ERROR", f"cannot fit the conversation into {model}", hint)
         case _ if begun:
@@ -99,7 +101,7 @@ def check_finish(response: ModelResponse, endpoint: Endpoint) -> None:
         message = f"{endpoint} declined to answer: {why}."
         raise Problem("BACKEND_ERROR", message, "Reword the task, or use another route.")
     why = clause(str(declared or "the stream ended with no finish"))
-    raise Problem("BACKEND_ERROR", f"{endpoint} broke off its reply: {why}.", _TRY_AGAIN)
+    raise errors.ModelConnectionError(str(response.model_name), why, phase="read")
 
 
 def _detail(error: BaseException) -> str:
@@ -109,7 +111,10 @@ def _detail(error: BaseException) -> str:
         body = body.get("message") or body.get("error") or body.get("detail")
     if body:
         return clause(str(body))
-    words = str(error)
-    while cause := error.__cause__:
-        error, words = cause, str(cause) or words
-    return clause(words)
+    return clause(next(filter(None, map(str, reversed([*_causes(error)]))), ""))
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__

@@ -9,6 +9,7 @@ from routedeck.bridges.common.unified_diff import unified
 from routedeck.core.model.backend import (
     Diagnostic,
     ReplyRestarted,
+    Retrying,
     ToolCalled,
     ToolReturned,
     Update,
@@ -51,7 +52,8 @@ class EventTranslator:
                     yield from self._returned(block, message.get("tool_use_result"))
             case {"type": "system", "subtype": "api_retry"}:
                 cause = message.get("error_status") or "no answer"
-                yield _noted(f"The model call failed ({cause}); retry {message.get('attempt')}.")
+                why = f"The model call failed ({cause}); retry {message.get('attempt')}."
+                yield Retrying(encodable(why))
             case {"type": "system", "subtype": "compact_boundary"}:
                 yield Diagnostic("The context was full, and was replaced by a summary.")
             case {"type": "system", "content": str(text)}:

@@ -22,6 +22,7 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.base.processes import ChildProcess
 from routedeck.core.model.backend import (
     Emit,
+    Retrying,
     SessionHost,
     SessionSpec,
     StopReason,
@@ -203,8 +204,7 @@ class CodexSession:
             if problem.reason == "AUTH_FAILED":
                 self._fail(problem)
             else:
-                self._sink.note(f"{problem.message} It tries again.")
-                self._sink.deliver(turn.translator.restart())
+                self._sink.deliver([*turn.translator.restart(), Retrying(problem.message)])
                 if kind_of(params["error"]) == ("responseStreamDisconnected", None):
                     self._sink.deliver([self._meter.uncounted()])
 

@@ -134,6 +134,7 @@ def subagent_progress(call: ToolCall, given: SubagentId) -> Json:
         "turns": run.turns,
         "stepCount": tool_call_count(call.journal, run.id),
         "tool": row.tool,
+        "retrying": row.retrying,
         "lastTask": last_prompt(call.journal, run.id, _EXCERPT_CHARS)
         or run.prompt[:_EXCERPT_CHARS],
         "lastAnswer": run.output[:_EXCERPT_CHARS] or None,

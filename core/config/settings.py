@@ -30,6 +30,8 @@ class Limits(Settings, frozen=True, kw_only=True):
     max_depth: Count = 3
     deadline_seconds: Seconds = 2500
     idle_seconds: Seconds = 600
+    retry_seconds: Annotated[float, Meta(ge=0, le=_A_YEAR)] = 600
+    retry_pause_seconds: Seconds = 0.5
     check_seconds: Seconds = 900
     probe_seconds: Seconds = 180
     evidence_seconds: Seconds = 24 * 3600

@@ -66,6 +66,15 @@ class Image:
         return b64encode(self.data).decode()
 
 
+@dataclass(frozen=True)
+class Backoff:
+    """How a backend that calls the model itself retries. The default allows two retries."""
+
+    first_pause: float = 0.5
+    seconds: float = 1.5
+    """The most that the pauses for one request add up to."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class SessionSpec:
     cwd: Path
@@ -90,6 +99,9 @@ class SessionSpec:
     echo: EchoTool | None = None
     """Offer the probe's tool."""
     resume: ResumeSpec | None = None
+    backoff: Backoff = Backoff()
+    has_standby: bool = False
+    """Another route takes over if the first request cannot connect, so that is not waited out."""
 
     @property
     def guards_key_files(self) -> bool:
@@ -148,9 +160,17 @@ class ReplyRestarted:
     """A reply broke off and is being made anew. The text since the last tool call is void."""
 
 
+@dataclass(frozen=True)
+class Retrying:
+    """A request to the model failed, and will be sent again."""
+
+    why: str
+
+
 Update = (
     TextDelta
     | ReplyRestarted
+    | Retrying
     | StructuredOutput
     | ToolCalled
     | ToolReturned

@@ -23,6 +23,8 @@ Status = Literal[
 ]
 ACTIVE: frozenset[Status] = frozenset({"queued", "working", "quiet", "waiting"})
 QUIET_AFTER_MS = 30_000
+RETRYING = "Retrying: "
+"""Starts the note of a failed model request. A run is retrying while that is its last entry."""
 StageState = Literal[
     "pending",
     "gated",  # waits for the operator's yes

@@ -119,6 +119,8 @@ class RunRow(Row, frozen=True, kw_only=True, gc=False):
     tool: str | None = None
     """The tool that it is in now."""
     tool_target: Free[str | None] = None
+    retrying: Free[str | None] = None
+    """Why its last request to the model failed, while that is being sent again."""
     todos_done: int | None = None
     todos_total: int | None = None
     usage: Usage | None = None

@@ -13,7 +13,7 @@ from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.journal.review_state import latest_review, review_state
 from routedeck.core.model.plan_records import Workflow
 from routedeck.core.model.records import Approval, Evidence, Run
-from routedeck.core.model.status import Status, status_of
+from routedeck.core.model.status import RETRYING, Status, status_of
 from routedeck.core.rules.actions import Action, offered_actions
 from routedeck.core.rules.evidence import validity
 from routedeck.core.rules.turn_outcome import SETTING_UP
@@ -56,12 +56,17 @@ def run_row(
     now: int,
 ) -> RunRow:
     heard_at, tool, target = run.started_at or run.created_at, "", ""
+    retrying = None
     if run.state == "RUNNING":
         query = "SELECT at, kind, substr(text, 1, 200) FROM pieces WHERE run = ? ORDER BY id DESC"
         for heard_at, kind, text in journal.database.execute(f"{query} LIMIT 1", [run.id]):  # noqa: B007
             if kind == "tool":
                 tool, _, target = text.partition(" ")
+            elif engine_alive and kind == "note" and text.startswith(RETRYING):
+                retrying = text.removeprefix(RETRYING)
     status, known_by = status_of(run, engine_alive=engine_alive, silent_ms=now - heard_at)
+    if retrying:
+        known_by = "A request to its model failed, and is being sent again."
     if engine_alive and (run.check_state == "running" or run.reason == SETTING_UP):
         status, known_by = "working", "The engine is running the project's commands."
     if status in ("working", "quiet", "queued") and run.scope.writes:
@@ -134,6 +139,7 @@ def run_row(
         turns=run.turns,
         tool=tool or None,
         tool_target=target or None,
+        retrying=retrying,
         usage=run.usage,
         created_at=run.created_at,
         started_at=run.started_at,

@@ -77,6 +77,8 @@ def activity(row: RunRow, _now: int = 0) -> Line:
     if row.tool and row.status in ("working", "quiet"):
         quiet = Span("quiet in " if row.status == "quiet" else "", "dim")
         status = [quiet, span(row.tool, "info"), span(f" {row.tool_target or ''}", "dim")]
+    elif row.retrying and row.status in ("working", "quiet"):
+        status = [Span("retrying", "warn"), span(f" {row.retrying}", "dim")]
     elif row.tool and row.status == "waiting" and row.source == "local":
         status = [Span("asks: ", "warn"), span(_asked(row.tool, row.tool_target or ""))]
     elif row.session == "attached":

@@ -13,6 +13,7 @@ from routedeck.core.engine.common.errors import as_problem
 from routedeck.core.engine.probing.probes import PROBES, ProbeContext, ProbeFailed, ProbeRequest
 from routedeck.core.engine.sessions.managed_session import ManagedSession, SessionFactory
 from routedeck.core.model.backend import (
+    ReplyRestarted,
     SessionSpec,
     StructuredOutput,
     TextDelta,
@@ -115,6 +116,8 @@ class ProbeRun:
             if isinstance(update, UsageReport):
                 usage = update.usage.at(self._route.price)
                 self.usage = self.usage + usage if self.usage else usage
+            elif isinstance(update, ReplyRestarted):
+                reply = ""
             elif isinstance(update, StructuredOutput):
                 reply = json.dumps(update.value)
             elif isinstance(update, TextDelta) and not update.thought and len(reply) <= _MAX_REPLY:

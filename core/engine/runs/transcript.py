@@ -12,13 +12,14 @@ from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.backend import (
     Diagnostic,
     ReplyRestarted,
+    Retrying,
     StructuredOutput,
     TextDelta,
     ToolCalled,
     ToolReturned,
     Update,
 )
-from routedeck.core.model.status import EntryKind
+from routedeck.core.model.status import RETRYING, EntryKind
 from routedeck.core.text.redaction import StreamRedactor, redact
 from routedeck.core.text.terminal_safe import encodable
 
@@ -82,8 +83,6 @@ class TurnRecorder:
         on_overflow: Callable[[], None],
     ) -> None:
         self.used_tools = False
-        self.cut_short = False
-        """The last passage met a token limit, so it stays in the answer past later tool calls."""
         self.final: str | None = None
         """The answer, if it differs from the last passage of text."""
         self._chunk_batcher, self._secrets = chunk_batcher, secrets
@@ -94,7 +93,10 @@ class TurnRecorder:
             "thought": StreamRedactor(secrets),
         }
         self._passages: list[list[str]] = [[]]
+        self._cut_short = False
         self._carried: list[str] = []
+        self._settled: list[str] = []
+        """The start of the last passage, which a restarted reply does not replace."""
         self._said: list[str] = []
         self._room = MAX_OUTPUT
         self._closed = False
@@ -109,8 +111,9 @@ class TurnRecorder:
             case ToolCalled(name, target):
                 self.flush()
                 self.used_tools = True
-                if self.cut_short:
-                    self._carried, self.cut_short = self._passages[-1], False
+                if self._cut_short:
+                    self._carried, self._cut_short = self._passages[-1], False
+                self._settled = self._carried
                 self._passages.append([*self._carried])
                 self.add_entry("tool", f"{name} {target}".strip())
             case ToolReturned(_, output, True):
@@ -119,8 +122,11 @@ class TurnRecorder:
                 self.add_entry("result", diff or output or "(nothing)")
             case ReplyRestarted():
                 self.flush()
-                self._passages[-1] = [*self._carried]
+                self._passages[-1] = [*self._settled]
                 self.add_entry("note", "The reply broke off, and begins again.")
+            case Retrying(why):
+                self.flush()
+                self.add_entry("note", RETRYING + why)
             case Diagnostic(text):
                 self.add_entry("note", text)
             case StructuredOutput(value):
@@ -128,6 +134,10 @@ class TurnRecorder:
                 self.final = encodable(json.dumps(value, ensure_ascii=False))
                 self._on_update("text", f"\n{self.final}" if any(self._passages) else self.final)
                 self.flush()
+
+    def cut_short(self) -> None:
+        """The last passage met a token limit, so it stays in the answer whatever follows."""
+        self._cut_short, self._settled = True, [*self._passages[-1]]
 
     def add_entry(self, kind: EntryKind, text: str) -> None:
         # Cut after redacting, or the cut could leave the first half of a secret unrecognised.

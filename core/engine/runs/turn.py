@@ -161,7 +161,7 @@ class Turn:
                 return
             if not text.strip() or not session.alive or not self._still_qualified():
                 break
-            self.recorder.cut_short = True
+            self.recorder.cut_short()
             said, before, prompt = said + text, self.recorder.answer, CONTINUE_PROMPT
         raise TOKEN_LIMIT.with_traceback(None)
 

@@ -17,14 +17,21 @@ from routedeck.core.engine.sessions.activity import SessionActivity
 from routedeck.core.engine.sessions.managed_session import ManagedSession, SessionFactory
 from routedeck.core.engine.sessions.process_tracker import Approve
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.backend import Image, Observable, ResumeSpec, Session, SessionSpec
+from routedeck.core.model.backend import (
+    Backoff,
+    Image,
+    Observable,
+    ResumeSpec,
+    Session,
+    SessionSpec,
+)
 from routedeck.core.model.records import Run
 from routedeck.core.rules.prompts import history_prompt
 
 
 def spec_of(run: Run, env: Mapping[str, str], catalog: RouteCatalog) -> SessionSpec:
     """Builds the session's settings from the record, so a resume has the same permission."""
-    scope = run.scope
+    scope, limits = run.scope, catalog.limits
     return SessionSpec(
         cwd=Path(run.folder),
         checkout=None if run.folder == scope.cwd else Path(scope.cwd),
@@ -38,6 +45,10 @@ def spec_of(run: Run, env: Mapping[str, str], catalog: RouteCatalog) -> SessionS
         unreadable=catalog.stricter_projects(scope, run.task.data_class),
         max_tokens=scope.max_tokens,
         schema=run.schema,
+        backoff=Backoff(limits.retry_pause_seconds, limits.retry_seconds),
+        has_standby=bool(run.routing.failover and run.routing.standby)
+        and run.turns == 1
+        and not scope.writes,
     )
 
 

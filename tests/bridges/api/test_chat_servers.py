@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from routedeck.core.base.errors import Problem
+from routedeck.core.model.backend import Backoff
 from tests.kit.model_server import Reply
 
 
@@ -86,7 +87,7 @@ async def test_either_a_finish_reason_or_done_ends_a_reply(chat, ending, stop):
 async def test_with_neither_or_with_no_reply_it_broke_off(chat, events):
     chat.server.script = lambda _: Reply(events=events)
     with pytest.raises(Problem, match="broke off"):
-        await chat.ask()
+        await chat.ask(backoff=Backoff(seconds=0))
 
 
 class NoFinish(Plain):

@@ -7,9 +7,9 @@ import pytest
 
 from routedeck.bridges.api.backend import ApiBackend
 from routedeck.core.config.backend_settings import ApiSettings
-from routedeck.core.model.backend import Diagnostic
+from routedeck.core.model.backend import Backoff
 from tests.bridges.contract.rig import KEY
-from tests.kit.model_server import Call, ModelServer, Reply
+from tests.kit.model_server import ModelServer, Reply
 from tests.kit.ports import reserved_port
 from tests.kit.problems import problem
 
@@ -22,13 +22,8 @@ def closed_url():
         yield f"http://127.0.0.1:{port}"
 
 
-@pytest.fixture(autouse=True)
-def short_pauses(monkeypatch):
-    monkeypatch.setattr("routedeck.bridges.api.errors._PAUSES", (0.01, 0.01))
-
-
 async def failure(bench, **settings):
-    told = await problem(bench.ask(**settings))
+    told = await problem(bench.ask(backoff=Backoff(0.001, 0.003), **settings))
     assert told.hint
     assert "\n" not in told.message
     return told
@@ -112,7 +107,7 @@ async def test_a_closed_port_is_unreachable(chat, closed_url, protocol):
         (401, "AUTH_FAILED", 1),
         (403, "AUTH_FAILED", 1),
         (404, "MODEL_NOT_FOUND", 1),
-        (429, "RATE_LIMITED", 3),
+        (429, "RATE_LIMITED", 1),
         (500, "BACKEND_ERROR", 3),
         (503, "BACKEND_ERROR", 3),
     ],
@@ -154,20 +149,6 @@ async def test_a_long_wait_before_any_work_is_left_to_the_operator(bench):
     told = await failure(bench)
     assert (told.reason, len(bench.server.requests)) == ("RATE_LIMITED", 1)
     assert "45 s" in told.hint
-
-
-async def test_a_passing_failure_neither_ends_the_turn_nor_repeats_a_tool(bench):
-    outage = [Reply(status=503), Reply(status=429)]
-
-    def script(conversation):
-        if not conversation.results:
-            return Reply(calls=[Call("shell", {"command": "echo ran >> log"})])
-        return outage.pop() if outage else "Done."
-
-    bench.server.script = script
-    turn = await bench.ask(permission="full")
-    assert (turn.answer, len(turn.of(Diagnostic))) == ("Done.", 2)
-    assert (bench.folder / "log").read_text() == "ran\n"
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import pytest
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.model.backend import (
+    Backoff,
     Exchange,
     Image,
     ResumeSpec,
@@ -177,25 +178,10 @@ async def test_lone_surrogates_do_not_break_the_next_request(bench):
     assert bench.server.requests[-1].said("assistant")[-1] == "a\ufffdb"
 
 
-@pytest.mark.parametrize("fault", ["drop", "unfinished", "error"])
-@pytest.mark.parametrize("text", ["", "Half"])
-async def test_a_reply_that_breaks_off_is_a_failure(bench, fault, text):
-    write = Call("write", {"path": "a", "content": "a"})
-    bench.server.script = lambda _: Reply(text, calls=[write], fault=fault)
-    session = await bench.open(permission="full")
-    turn = Turn(session, "Go.")
-    with pytest.raises(Problem, match="broke off") as raised:
-        await turn
-    assert raised.value.reason == "BACKEND_ERROR"
-    assert (turn.answer, turn.usage.complete, session.alive) == (text, False, False)
-    assert len(bench.server.requests) == 1
-    assert not list(bench.folder.iterdir())
-
-
 async def ending(chat, finish):
     choice = {"index": 0, "delta": {"content": "Hi."}, "finish_reason": finish}
     chat.server.script = lambda _: Reply(events=[{"choices": [choice]}, "[DONE]"])
-    return await chat.ask()
+    return await chat.ask(backoff=Backoff(seconds=0))
 
 
 async def test_only_a_finish_that_means_done_completes_a_turn(chat):

@@ -11,7 +11,7 @@ from routedeck.bridges.claude.approvals import proposal
 from routedeck.bridges.claude.backend import ClaudeBackend
 from routedeck.core.base.errors import Problem
 from routedeck.core.config.backend_settings import ClaudeSettings
-from routedeck.core.model.backend import Diagnostic, ResumeSpec, SessionSpec
+from routedeck.core.model.backend import Diagnostic, ResumeSpec, Retrying, SessionSpec
 from tests.bridges.contract.rig import Turn
 
 STAND_IN = str(Path(__file__).with_name("stand_in.py"))
@@ -123,7 +123,7 @@ async def test_a_session_that_would_not_be_as_asked_does_not_open(
 async def test_one_401_is_left_to_a_renewed_login(start):
     retry = "send('system', subtype='api_retry', attempt={}, error_status={})\n".format
     turn = await Turn(await start(), retry(1, 500) + retry(2, 401) + retry(1, 401) + "finish()")
-    assert (turn.stop, len(turn.of(Diagnostic))) == ("completed", 3)
+    assert (turn.stop, len(turn.of(Retrying))) == ("completed", 3)
 
 
 def billed_call(model):

@@ -8,6 +8,7 @@ import pytest
 from routedeck.core.model.backend import (
     Diagnostic,
     ResumeSpec,
+    Retrying,
     StructuredOutput,
     TextDelta,
     UsageReport,
@@ -47,7 +48,7 @@ async def test_each_way_for_a_turn_to_end(real):
     assert mended.of(StructuredOutput) == [StructuredOutput({"a": 1})]
     assert mended.answer == '{"a": 1}'
     assert TextDelta("Hm.", thought=True) in mended.updates
-    assert any("tries again" in noted.text for noted in mended.of(Diagnostic))
+    assert mended.of(Retrying)
     assert mended.usage == Usage(100, 20, complete=False)
     assert {seen.body["reasoning"]["effort"] for seen in real.server.requests} == {"high"}
 

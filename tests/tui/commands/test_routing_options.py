@@ -59,6 +59,7 @@ def test_failover_repeats_a_refused_start_on_the_standby_with_its_evidence(deck,
     ],
 )
 def test_failover_never_repeats_what_may_have_begun(deck, model_server, reply, permission, reason):
+    deck.limit(retry_seconds=0)
     model_server.script = lambda c: reply
     run = deck.json("delegate", "Go.", "--failover", "--permission", permission, status=1)
     assert (run["route"], [one["reason"] for one in run["failovers"]]) == ("first", [reason])
