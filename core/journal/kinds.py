@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from routedeck.core.model import plan_records, race_records, records
+from routedeck.core.model import plan_records, race_records, records, trial_records
 
 R = TypeVar("R", bound=records.Record)
 
@@ -31,6 +31,8 @@ KINDS: dict[type[records.Record], Kind] = {
     records.Review: Kind("review"),
     records.Route: Kind("route", addressable=False),
     records.Run: Kind("run"),
+    trial_records.Trial: Kind("trial"),
+    trial_records.TrialAttempt: Kind("trial_attempt", addressable=False),
     records.Trust: Kind("trust"),
     plan_records.Version: Kind("version", addressable=False),
     plan_records.Workflow: Kind("workflow"),

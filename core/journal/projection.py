@@ -26,6 +26,7 @@ from routedeck.core.model.records import (
 )
 from routedeck.core.model.sort_key import FINISHED, UNFINISHED, sort_key, sort_key_under
 from routedeck.core.model.status import STATUS_WORDS, status_key
+from routedeck.core.model.trial_records import Trial, TrialAttempt
 from routedeck.core.model.usage import Usage
 
 PROJECTION_SUBJECT = "journal/projection"
@@ -60,6 +61,10 @@ class Projection(Struct, frozen=True, kw_only=True):
                 return sort_key(record.created_at, record.id, active=record.active), record.id
             case Version() | Attempt():
                 return "", record.workflow
+            case Trial():
+                return "", record.repository
+            case TrialAttempt():
+                return "", record.trial
             case Evidence():
                 return "", record.fingerprint
             case Attestation():
@@ -88,6 +93,8 @@ class Projection(Struct, frozen=True, kw_only=True):
                 words = _fold(record.id, record.state, record.pattern, record.disposition)
                 return record.active, words, _fold(record.excerpt)
             case Batch():
+                return record.active, "", ""
+            case Trial():
                 return record.active, "", ""
             case Attestation() | Approval() | Question() | Trust() | Dismissal():
                 return record.state == "requested", "", ""

@@ -335,6 +335,8 @@ class Run(Record, frozen=True, kw_only=True):
     batch: str | None = None
     race: str | None = None
     """The race of an attempt, of its revisions and of its reviewers."""
+    trial: str | None = None
+    """The trial of an attempt and of its reviewers. Such work is never applied or landed."""
     workflow: str | None = None
     merges_into: str | None = None
     """For a stage that writes in a worktree: the run that holds its plan's merged work."""
