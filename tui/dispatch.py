@@ -77,8 +77,17 @@ class Routedeck:
         )
         return self._start(request, wait)
 
-    def send(self, run: str, prompt: str, *, allow_masked: bool = False, wait: bool = True) -> Json:
-        return self._start(requests.Send(id=run, prompt=prompt, allow_masked=allow_masked), wait)
+    def send(
+        self,
+        run: str,
+        prompt: str,
+        *,
+        now: bool = False,
+        allow_masked: bool = False,
+        wait: bool = True,
+    ) -> Json:
+        request = requests.Send(id=run, prompt=prompt, now=now, allow_masked=allow_masked)
+        return self._start(request, wait)
 
     def fork(self, run: str, prompt: str, *, allow_masked: bool = False, wait: bool = True) -> Json:
         request = requests.Fork(source=run, prompt=prompt, allow_masked=allow_masked)

@@ -45,6 +45,7 @@ from routedeck.core.model.backend import (
     Session,
     SessionHost,
     SessionSpec,
+    Steered,
     StopReason,
     StructuredOutput,
     TextDelta,
@@ -89,6 +90,7 @@ class ApiSession:
         self._read_cache = ReadCache()
         self._tools = Toolbox(spec, host, self._read_cache)
         self._images = spec.images
+        self._steer: str | None = None
         self._backoff, self._has_standby = spec.backoff, spec.has_standby
         self._wants_json = spec.schema is not None
         self._constraint = schemas.constraint(spec, model, tools=bool(self._tools.definitions))
@@ -108,11 +110,19 @@ class ApiSession:
         self.alive = False
         self._history.append(self._user_message(prompt, self._images))
         self._images = ()
+        self._steer = None
         self._read_cache.begin_turn()
         response = await self._respond(emit)
         while response.tool_calls and response.finish_reason != "length":
-            results = [await self._tools.run(call, emit) for call in response.tool_calls]
+            results = [
+                await self._tools.run(call, emit, superseded=bool(self._steer))
+                for call in response.tool_calls
+            ]
             self._history += [response, ModelRequest(results, instructions=self._instructions)]
+            if steer := self._steer:
+                self._steer = None
+                self._history.append(self._user_message(steer))
+                emit(Steered())
             response = await self._respond(emit)
         self._history.append(_final_message(response))
         self.alive = True
@@ -121,6 +131,10 @@ class ApiSession:
         if self._wants_json and (value := json_in(response.text or "")) is not None:
             emit(StructuredOutput(value))
         return "completed"
+
+    async def steer(self, text: str) -> bool:
+        self._steer = text
+        return True
 
     async def close(self) -> None:
         self.alive = False

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
 from routedeck.bridges.common.json_lines import JsonLines, Message
+from routedeck.core.model.backend import Consent
 
 
 class ToolCall(NamedTuple):
@@ -15,10 +16,9 @@ class ToolCall(NamedTuple):
     arguments: dict[str, Any]
 
 
-Decide = Callable[[ToolCall], Awaitable[dict[str, Any] | None]]
-"""Returns the arguments that the call may run with, or None to refuse it."""
+Decide = Callable[[ToolCall], Awaitable[dict[str, Any] | Consent]]
+"""Returns the arguments that the call may run with, or its refusal."""
 OnHook = Callable[[str, ToolCall], Awaitable[Message]]
-_REFUSED = "The operator refused this. Do not try to reach the same end another way."
 
 
 class ControlChannel:
@@ -67,8 +67,9 @@ class ControlChannel:
         match request:
             case {"subtype": "can_use_tool", "tool_name": str(tool), "input": dict(arguments)}:
                 call = ToolCall(str(request.get("tool_use_id")), tool, arguments)
-                decision: Message = {"behavior": "deny", "message": _REFUSED}
-                if (allowed := await self._decide(call)) is not None:
+                if isinstance(allowed := await self._decide(call), Consent):
+                    decision: Message = {"behavior": "deny", "message": allowed.refusal}
+                else:
                     # Never with the rules that it suggests: it would save them in the settings.
                     decision = {"behavior": "allow", "updatedInput": allowed}
                 response = {"subtype": "success", "response": decision}

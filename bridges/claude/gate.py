@@ -8,7 +8,7 @@ from routedeck.bridges.claude.approvals import proposal, written_paths
 from routedeck.bridges.claude.control import ToolCall
 from routedeck.bridges.common.json_lines import Message
 from routedeck.bridges.tools.folder_access import key_file_request
-from routedeck.core.model.backend import SessionHost, SessionSpec
+from routedeck.core.model.backend import REFUSED, Consent, SessionHost, SessionSpec
 
 BEFORE = "PreToolUse"
 _AFTER = ("PostToolUse", "PostToolUseFailure")
@@ -54,21 +54,21 @@ class Gate:
                     if isinstance(block, dict) and isinstance(block.get("tool_use_id"), str):
                         self._host.activity.ended(block["tool_use_id"])
 
-    async def decide(self, call: ToolCall) -> dict[str, Any] | None:
-        """Answer a request for permission with the arguments to use, or None to refuse."""
+    async def decide(self, call: ToolCall) -> dict[str, Any] | Consent:
+        """Answer a request for permission with the arguments to use, or a refusal."""
         spec, host = self._spec, self._host
         if spec.tools is not None or spec.permission == "readonly":
-            return None
+            return REFUSED
         if spec.permission == "full":
             return call.arguments
         if key_file := await asyncio.to_thread(key_files.key_file_read_by, call, spec):
             allowed = await host.approve(key_file_request(call.tool, str(key_file)))
-            return call.arguments if allowed else None
+            return call.arguments if allowed else allowed
         guarded_search = call.tool == "Grep" and spec.guards_key_files
         if not (guarded_search and key_files.is_search_inside(call, spec)):
             shown = await asyncio.to_thread(proposal, call.tool, call.arguments, spec.cwd)
-            if not await host.approve(shown):
-                return None
+            if not (consent := await host.approve(shown)):
+                return consent
             await self._report(call)
         return key_files.without_key_files(call.arguments) if guarded_search else call.arguments
 

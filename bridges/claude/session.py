@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import re
+import uuid
 from typing import Any
 
 from routedeck.bridges.claude.control import ControlChannel, ToolCall
@@ -18,9 +19,12 @@ from routedeck.bridges.common.update_sink import UpdateSink
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.processes import ChildProcess
 from routedeck.core.model.backend import (
+    REFUSED,
+    Consent,
     Emit,
     SessionHost,
     SessionSpec,
+    Steered,
     StopReason,
     StructuredOutput,
 )
@@ -44,6 +48,11 @@ class ClaudeSession:
         self._child, self._spec, self._host, self._errors = child, spec, host, errors
         self._images = spec.images
         self._last_401: int | None = None
+        self._takes_steers = False
+        self._under_way = asyncio.Event()
+        """Set once the last message is in the conversation. A steer would overtake it before."""
+        self._steer_id: str | None = None
+        """Of the steer that was sent and has not started."""
         self._meter = UsageMeter()
         self._translator = EventTranslator(self._meter)
         self._sink = UpdateSink(on_error=self._fail)
@@ -87,6 +96,7 @@ class ClaudeSession:
 
     async def turn(self, prompt: str, emit: Emit) -> StopReason:
         self._result, self._translator = asyncio.Future(), EventTranslator(self._meter)
+        self._under_way.clear()
         try:
             self._sink.begin(emit)
             if not self._error.done():
@@ -97,6 +107,16 @@ class ClaudeSession:
             if not self._result.done():
                 await self._interrupt()
             self._sink.end(self._translator.finish())
+
+    async def steer(self, text: str) -> bool:
+        """Sends it with the priority `now`, which cuts off the reply or the tool under way."""
+        await self._under_way.wait()
+        if self._takes_steers and not self._result.done():
+            self._under_way.clear()
+            self._steer_id = str(uuid.uuid4())
+            urgent = {"priority": "now", "uuid": self._steer_id}
+            await self._control.send(self._user_message(text) | urgent)
+        return self._takes_steers
 
     async def close(self) -> None:
         self._fail(self._errors.failed("was closed"))
@@ -175,7 +195,10 @@ class ClaudeSession:
                 self._fail(self._not_started(_error_text(message)))
             return
         self._sink.publish(self._translator.translate(message))
+        self._follow_steer(message)
         match message:
+            case {"type": "result"} if self._steer_id and not self._error.done():
+                pass  # It ends what the steer cut off. The steer gets a result of its own.
             case {"type": "result"}:
                 if (value := message.get("structured_output")) is not None:
                     self._sink.publish([StructuredOutput(value)])
@@ -186,18 +209,36 @@ class ClaudeSession:
                     self._fail(self._errors.not_logged_in("the endpoint answered 401"))
                 self._last_401 = attempt
 
+    def _follow_steer(self, message: Message) -> None:
+        match message:
+            case {"type": "system", "subtype": "init"}:
+                self._takes_steers = "msg_lifecycle_v1" in str(message.get("capabilities"))
+                if not self._steer_id:
+                    self._under_way.set()
+            case {"type": "stream_event"} if not self._steer_id:
+                self._under_way.set()
+            case {"type": "command_lifecycle", "command_uuid": name, "state": state} if (
+                name == self._steer_id and state != "queued"
+            ):
+                self._steer_id = None
+                if state == "started":
+                    self._sink.publish([*self._translator.finish(), Steered()])
+                    self._translator = EventTranslator(self._meter)
+                else:
+                    self._fail(self._errors.failed(f"did not take a steer: {clause(str(state))}"))
+
     def _not_started(self, error_text: str) -> Problem:
         if self._spec.resume:
             return self._errors.session_lost(clause(error_text))
         return self._errors.reported(error_text, None, None)
 
-    async def _decide(self, call: ToolCall) -> dict[str, Any] | None:
+    async def _decide(self, call: ToolCall) -> dict[str, Any] | Consent:
         if self._sink.in_turn and self.alive:
             try:
                 return await self._gate.decide(call)
             except Exception as error:
                 self._fail(error)
-        return None
+        return REFUSED
 
     async def _on_hook(self, event: str, call: ToolCall) -> Message:
         if self._sink.in_turn and self.alive:

@@ -54,6 +54,12 @@ class EventTranslator:
             for name, text in self._whole:
                 yield from self._say(name, text)
 
+    def forget_reply(self) -> None:
+        """Begins a new reply, which a broken stream does not replace with earlier messages."""
+        self._streaming.clear()
+        self._whole.clear()
+        self._unfinished = False
+
     def finish(self) -> list[TextDelta]:
         return self._text.finish()
 

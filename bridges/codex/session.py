@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,6 +26,7 @@ from routedeck.core.model.backend import (
     Retrying,
     SessionHost,
     SessionSpec,
+    Steered,
     StopReason,
     StructuredOutput,
 )
@@ -35,6 +37,7 @@ _GRACE_SECONDS = 1.0
 _EXPECTED_WARNINGS = ("is marked as untrusted", "will use the bundled bubblewrap")
 # For a model that it does not list, Codex repeats this warning at every turn.
 _SHOWN_ONCE = "Defaulting to fallback metadata"
+_ANSWER_STEER = "Act on my last message."
 
 
 @dataclass
@@ -44,6 +47,10 @@ class _Turn:
     translator: EventTranslator = field(default_factory=EventTranslator)
     completed: asyncio.Future[Message] = field(default_factory=asyncio.Future)
     error: asyncio.Future[Exception] = field(default_factory=asyncio.Future)
+    under_way: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set once the prompt is in the conversation."""
+    owes_reply: bool = False
+    """Codex took a steer, and the model has not begun a reply to it."""
 
 
 class CodexSession:
@@ -59,6 +66,8 @@ class CodexSession:
         self._meter = UsageMeter()
         self._approvals = Approvals(spec, host)
         self._turn: _Turn | None = None
+        self._steer_id: str | None = None
+        """Of the steer that was sent and is not in the conversation yet."""
         self._sink = UpdateSink(self._fail, buffered=1000)
         self._ignored_warnings = [*_EXPECTED_WARNINGS]
         self._usable = True
@@ -92,23 +101,52 @@ class CodexSession:
         try:
             self._sink.begin(emit)
             with self._as_problems():
-                await self._connection.request("turn/start", self._start(prompt))
-                self._images = ()
-                outcomes: list[asyncio.Future[Any]] = [turn.completed, turn.error]
-                await asyncio.wait(outcomes, return_when=asyncio.FIRST_COMPLETED)
-                if turn.error.done():
-                    raise turn.error.result()
-                return self._stop(turn)
+                stop = await self._exchange(turn, prompt)
+                if turn.owes_reply:
+                    # Codex stores a steer that comes as the turn ends, and asks the model nothing.
+                    turn.completed, turn.owes_reply = asyncio.Future(), False
+                    stop = await self._exchange(turn, _ANSWER_STEER)
+                return stop
         finally:
             self._connection.withdraw()
             if not turn.completed.done():
                 await self._interrupt(turn)
             self._sink.end(turn.translator.finish())
-            self._turn = None
+            self._turn = self._steer_id = None
+
+    async def steer(self, text: str) -> bool:
+        if (turn := self._turn) is None:
+            return False
+        await turn.under_way.wait()
+        self._steer_id = str(uuid.uuid4())
+        params = {
+            "threadId": self.id,
+            "expectedTurnId": turn.id,
+            "clientUserMessageId": self._steer_id,
+            "input": [{"type": "text", "text": encodable(text)}],
+        }
+        try:
+            await self._connection.request("turn/steer", params)
+        except Rejected:
+            self._steer_id = None
+            # The refusal of a turn that has just ended can come before the notice of that.
+            await asyncio.wait([turn.completed], timeout=_GRACE_SECONDS)
+            return turn.completed.done()
+        turn.owes_reply |= self._steer_id is not None
+        return True
 
     async def close(self) -> None:
         self._usable = False
         await self._connection.close()
+
+    async def _exchange(self, turn: _Turn, prompt: str) -> StopReason:
+        await self._connection.request("turn/start", self._start(prompt))
+        self._images = ()
+        outcomes: list[asyncio.Future[Any]] = [turn.completed, turn.error]
+        await asyncio.wait(outcomes, return_when=asyncio.FIRST_COMPLETED)
+        if turn.error.done():
+            raise turn.error.result()
+        return self._stop(turn)
 
     def _start(self, prompt: str) -> Message:
         urls = (f"data:{image.media_type};base64,{image.base64}" for image in self._images)
@@ -181,9 +219,21 @@ class CodexSession:
         elif turn is None:
             return
         elif method.startswith("item/"):
+            if own and method == "item/started":
+                self._item_started(turn, params["item"])
             self._sink.deliver(turn.translator.translate(method, params, own=own))
         elif own:
             self._follow(turn, method, params)
+
+    def _item_started(self, turn: _Turn, item: Message) -> None:
+        turn.under_way.set()
+        if self._steer_id is None:
+            turn.owes_reply &= item["type"] == "userMessage"
+        elif item.get("clientId") == self._steer_id:
+            self._steer_id, turn.owes_reply = None, True
+            # The steer may have cut off a request, whose usage Codex does not give.
+            self._sink.deliver([*turn.translator.finish(), self._meter.uncounted(), Steered()])
+            turn.translator.forget_reply()
 
     def _warn(self, text: str) -> None:
         if not any(part in text for part in self._ignored_warnings):

@@ -65,6 +65,7 @@ class SubagentId(Arguments, frozen=True, kw_only=True):
 class SubmitArguments(SubagentId, frozen=True, kw_only=True):
     task: str
     at: str | None = None
+    now: bool = False
 
 
 class WaitArguments(SubagentId, frozen=True, kw_only=True):
@@ -114,9 +115,9 @@ def subagent_fork(call: ToolCall, given: ForkArguments) -> Json:
 
 @tools.add()
 def subagent_submit(call: ToolCall, given: SubmitArguments) -> Json:
-    """Send a child a follow-up in its own session, and return the answer. `at` is FILE:LINE."""
+    """Send a child a follow-up, and return the answer. `at` is FILE:LINE. `now` steers its turn."""
     name = given.subagent_id
-    call.start(name, Send(id=name, prompt=given.task, at=given.at))
+    call.start(name, Send(id=name, prompt=given.task, at=given.at, now=given.now))
     return subagent_wait(call, WaitArguments(subagent_id=name))
 
 

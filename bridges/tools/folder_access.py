@@ -9,7 +9,7 @@ from pathlib import Path
 
 from routedeck.core.base.home import HOME_VARIABLE, Home
 from routedeck.core.base.umask import OWN_UMASK, make_folders, umask_in
-from routedeck.core.model.backend import ApprovalRequest, SessionHost, SessionSpec
+from routedeck.core.model.backend import ALLOWED, ApprovalRequest, Consent, SessionHost, SessionSpec
 from routedeck.core.rules.key_files import holds_private_key, named_as_key_file
 from routedeck.core.text.terminal_safe import encodable
 
@@ -54,9 +54,11 @@ class FolderAccess:
         self.asks = spec.permission != "full"
         self.off_limits = private_home(spec)
 
-    async def require_approval(self, proposal: ApprovalRequest) -> None:
-        if self.asks and not await self.host.approve(proposal):
-            raise ToolError("The operator refused this. Do not try to get the same done otherwise.")
+    async def require_approval(self, proposal: ApprovalRequest) -> Consent:
+        consent = await self.host.approve(proposal) if self.asks else ALLOWED
+        if not consent:
+            raise ToolError(consent.refusal)
+        return consent
 
     def unguarded(self) -> "FolderAccess":
         """The same folder, with its key files readable."""

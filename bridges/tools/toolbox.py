@@ -16,7 +16,14 @@ from routedeck.bridges.tools.shell import Shell
 from routedeck.bridges.tools.tool import MAX_OUTPUT, Tool, described
 from routedeck.core.base.errors import Problem
 from routedeck.core.model import echo_tool
-from routedeck.core.model.backend import Emit, SessionHost, SessionSpec, ToolCalled, ToolReturned
+from routedeck.core.model.backend import (
+    SUPERSEDED,
+    Emit,
+    SessionHost,
+    SessionSpec,
+    ToolCalled,
+    ToolReturned,
+)
 from routedeck.core.model.permissions import tools_for
 from routedeck.core.text.terminal_safe import encodable
 
@@ -38,7 +45,10 @@ class Toolbox:
             self._tools[echo_tool.TOOL_NAME] = Echo
         self.definitions = [_definition(name, tool) for name, tool in self._tools.items()]
 
-    async def run(self, call: ToolCallPart, emit: Emit) -> ToolReturnPart:
+    async def run(
+        self, call: ToolCallPart, emit: Emit, *, superseded: bool = False
+    ) -> ToolReturnPart:
+        """Runs a call. One that a steer has `superseded` is only answered."""
         name = call.tool_name
         tool = None
         failed, diff = True, ""
@@ -47,6 +57,8 @@ class Toolbox:
                 tool = self._parse(call)
             finally:
                 emit(ToolCalled(name, msgspec.structs.astuple(tool)[0] if tool else ""))
+            if superseded:
+                raise ToolError(SUPERSEDED.refusal)
             output, diff = await tool.run(self._access)
             failed = False
         except OSError as error:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import sqlite3
+from functools import partial
 from typing import Any, assert_never
 
 from msgspec.structs import asdict
@@ -142,8 +143,8 @@ class Engine:
                 prepared = await self._dispatcher.prepare(request, caller)
                 return _accepted(await self._dispatcher.start(prepared))
             case requests.Send():
-                self._reviews.not_under_review(request.id)
-                return _accepted(await self._dispatcher.send(request, caller))
+                (admit_send := partial(self._admit_send, request))()
+                return _accepted(await self._dispatcher.send(request, caller, admit_send))
             case requests.Attach():
                 self._reviews.not_under_review(request.id)
                 return await self._attachments.attach(request.id, caller)
@@ -225,6 +226,11 @@ class Engine:
         busy = {name for name, worker in self._runs.workers.items() if worker.task}
         self.journal.masker.trim(spare=busy | self._jobs.keys())
         self._notice_config()
+
+    def _admit_send(self, request: requests.Send) -> None:
+        """Refuses a run under review, unless it steers an author whom the review still awaits."""
+        if not (request.now and self._runs.get_available(request.id).active):
+            self._reviews.not_under_review(request.id)
 
     def _stop_turns(self, why: Problem) -> None:
         """Stops all turns, because the disk is full and their work could not be recorded."""

@@ -167,6 +167,11 @@ class Retrying:
     why: str
 
 
+@dataclass(frozen=True)
+class Steered:
+    """The message given to `steer` is now in the conversation, and the model answers it next."""
+
+
 Update = (
     TextDelta
     | ReplyRestarted
@@ -176,6 +181,7 @@ Update = (
     | ToolReturned
     | UsageReport
     | Diagnostic
+    | Steered
 )
 Emit = Callable[[Update], None]
 StopReason = Literal["completed", "token-limit"]
@@ -193,6 +199,26 @@ class ApprovalRequest:
     """Every file that it would create, change, move or delete."""
     always_ask: bool = False
     """Neither `edit` nor an answer for the whole run covers it, as when it shows a key file."""
+
+
+@dataclass(frozen=True)
+class Consent:
+    """The answer to an `ApprovalRequest`. It is true if the action may go ahead."""
+
+    refusal: str | None = None
+    """What the model is told in place of a result."""
+    withheld: frozenset[str] = frozenset()
+    """The variables that a command must run without, because nobody has seen it."""
+
+    def __bool__(self) -> bool:
+        return self.refusal is None
+
+
+ALLOWED = Consent()
+REFUSED = Consent("The operator refused this. Do not try to get the same done otherwise.")
+SUPERSEDED = Consent(
+    "Not run, because a new message has arrived. Read it, and call again if this is still wanted."
+)
 
 
 @dataclass(frozen=True)
@@ -238,7 +264,7 @@ class SessionHost(Protocol):
     def folder(self) -> Path:
         """Private, and the same for all sessions of one run. A fork gets a copy."""
 
-    async def approve(self, proposal: ApprovalRequest) -> bool:
+    async def approve(self, proposal: ApprovalRequest) -> Consent:
         """Decide on anything but ordinary reading, under `ask` and `edit`. It may take hours."""
 
     async def start(
@@ -263,6 +289,18 @@ class Session(Protocol):
 
     async def close(self) -> None:
         """Release everything. Safe to call twice, and after any failure."""
+
+
+@runtime_checkable
+class Steerable(Protocol):
+    """A session that takes a message during a turn. Others are stopped, and then continued."""
+
+    async def steer(self, text: str) -> bool:
+        """Offer a message to the turn under way, or return False to have the turn stopped.
+
+        The turn emits `Steered` once the model has it, and only then is another offered. If the
+        turn ends without that, the session must have dropped the message.
+        """
 
 
 class Backend(Protocol):

@@ -134,6 +134,8 @@ class Send(Request, frozen=True, kw_only=True, tag="Send"):
     prompt: str
     at: str | None = None
     """FILE:LINE. It makes the prompt a comment on that line."""
+    now: bool = False
+    """Steer the turn under way, if there is one."""
     probe: bool = True
     allow_masked: bool = False
 

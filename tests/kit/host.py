@@ -9,6 +9,7 @@ import pytest
 
 from routedeck.core.base.processes import ChildProcess
 from routedeck.core.engine.sessions.activity import SessionActivity
+from routedeck.core.model.backend import ALLOWED, REFUSED
 
 
 class Host:
@@ -23,7 +24,7 @@ class Host:
 
     async def approve(self, proposal):
         self.proposals.append(proposal)
-        return self.allows(proposal)
+        return ALLOWED if self.allows(proposal) else REFUSED
 
     async def start(self, argv, *, cwd, env):
         child = await ChildProcess.start(

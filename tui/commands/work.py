@@ -99,7 +99,10 @@ def batch(
     return start(operator(ctx), read_batch_file(file), start_options, as_json)
 
 
-@commands.add('routedeck send rounding "Add a test for it."')
+@commands.add(
+    'routedeck send rounding "Add a test for it."',
+    'routedeck send rounding "Leave cart.py alone." --now',
+)
 def send(
     ctx: Context,
     run: opt.RunId,
@@ -108,15 +111,16 @@ def send(
     at: Annotated[
         str | None, Option(metavar="FILE:LINE", help="Send it as a comment on this line.")
     ] = None,
+    now: Annotated[bool, Option("--now", help="Steer the turn that is under way.")] = False,
     allow_masked: opt.AllowMasked = False,
     as_json: opt.Json = False,
 ) -> int:
     """Send a follow-up to a run.
 
-    A child that is still working gets it next.
+    A child that is still working gets it after its turn, or at once with --now.
     """
     request = requests.Send(
-        id=run, prompt=opt.prompt_text(prompt), at=at, allow_masked=allow_masked
+        id=run, prompt=opt.prompt_text(prompt), at=at, now=now, allow_masked=allow_masked
     )
     return start(operator(ctx), request, start_options, as_json)
 

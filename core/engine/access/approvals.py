@@ -52,7 +52,7 @@ def leaves_worktree(run: Run, proposal: ApprovalRequest, workspace: ChangeTracke
 class Approvals:
     def __init__(self, journal: JournalWriter, home: Home, on_asked: Callable[[], None]) -> None:
         self._journal, self._home, self._on_asked = journal, home, on_asked
-        self._waiting: dict[str, asyncio.Future[bool]] = {}
+        self._waiting: dict[str, asyncio.Future[ApprovalState]] = {}
 
     def auto_decision(self, run: Run, proposal: ApprovalRequest) -> bool | None:
         """Returns the decision if the permission or an earlier answer gives it, else None."""
@@ -64,7 +64,7 @@ class Approvals:
             return True
         return self._allowed_for(run, covers) or None
 
-    async def ask(self, run: Run, proposal: ApprovalRequest) -> bool:
+    async def ask(self, run: Run, proposal: ApprovalRequest) -> ApprovalState:
         covers = self._covers(run, proposal)
         return await self._ask(run, proposal.kind, proposal.tool, proposal.detail, covers)
 
@@ -78,7 +78,8 @@ class Approvals:
         covers = "checks" if purpose == "checks" else None
         if covers and self._allowed_for(run, covers):
             return True
-        return await self._ask(run, purpose, purpose, "\n".join(commands), covers)
+        state = await self._ask(run, purpose, purpose, "\n".join(commands), covers)
+        return state.startswith("allowed")
 
     async def _ask(
         self,
@@ -87,7 +88,7 @@ class Approvals:
         tool: str,
         detail: str,
         covers: str | None,
-    ) -> bool:
+    ) -> ApprovalState:
         mask = self._journal.masker.mask  # Once cut or spelled out, a secret may not be recognised.
         approval = Approval(
             id=new_id(self._journal, "ask"),
@@ -100,7 +101,7 @@ class Approvals:
             detail=spelled_out(mask(detail)),
         )
         self._journal.add("approval.requested", approval)
-        answered = self._waiting[approval.id] = asyncio.Future[bool]()
+        answered = self._waiting[approval.id] = asyncio.Future[ApprovalState]()
         self._on_asked()
         try:
             return await answered
@@ -117,7 +118,7 @@ class Approvals:
         return decided
 
     def withdraw_all(self, run_id: str) -> None:
-        """Withdraws a run's open requests, when its turn ends."""
+        """Withdraws a run's open requests, when its turn ends or is steered."""
         if self._waiting:
             for approval in self._journal.unfinished(Approval, skip=("detail",)):
                 if approval.run == run_id:
@@ -144,7 +145,7 @@ class Approvals:
         approval = self._journal.change(f"approval.{state}", approval, changed)
         answered = self._waiting.pop(approval.id)
         if not answered.done():
-            answered.set_result(state.startswith("allowed"))
+            answered.set_result(state)
         return approval
 
     def _covers(self, run: Run, proposal: ApprovalRequest) -> str | None:

@@ -104,7 +104,7 @@ def _stored_turns(
         if run.failed_over < piece.turn <= last_turn:
             turns.setdefault(piece.turn, {}).setdefault(piece.kind, []).append(piece.text)
     return [
-        (run, turn, Exchange("".join(texts["prompt"]), "".join(texts.get("text", ()))))
+        (run, turn, Exchange("\n\n".join(texts["prompt"]), "".join(texts.get("text", ()))))
         for turn, texts in turns.items()
         if "prompt" in texts
     ]

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -257,7 +258,10 @@ class Dispatcher:
             checks = project.commands("check") or None
         return _WriterOptions(checks, worktree, project.commands("setup") if worktree else ())
 
-    async def send(self, request: Send, caller: Caller) -> Run:
+    async def send(
+        self, request: Send, caller: Caller, recheck: Callable[[], None] | None = None
+    ) -> Run:
+        """Queues a follow-up. `recheck` may still refuse it, once nothing more is awaited."""
         check_prompt(prompt := request.prompt)
         run = self._runs.get_available(request.id)
         check_allowed(run, "send")
@@ -266,7 +270,7 @@ class Dispatcher:
             prompt = prompt_at(workspace, run, request.at, prompt)
         if run.check_state == "failed" and not run.active:
             prompt += failure_report(run.checks)
-        return await self._continue(run, caller, prompt, request)
+        return await self._continue(run, caller, prompt, request, recheck)
 
     async def resume(self, request: Resume, caller: Caller) -> Run:
         run = self._runs.get_available(request.id)
@@ -300,7 +304,12 @@ class Dispatcher:
             History(self._journal, run, run.turns - (run.state == "RUNNING")).exchanges()
 
     async def _continue(
-        self, run: Run, caller: Caller, prompt: str | None, request: Send | Resume
+        self,
+        run: Run,
+        caller: Caller,
+        prompt: str | None,
+        request: Send | Resume,
+        recheck: Callable[[], None] | None = None,
     ) -> Run:
         run = replace(run, masks_allowed=run.masks_allowed or request.allow_masked)
         owner = self._runs.workers[run.id].caller if run.id in self._runs.workers else caller
@@ -316,17 +325,24 @@ class Dispatcher:
         choice = await self.requalify(run, caller, owner, probe=request.probe)
 
         self._runs.check_still_wanted(caller)
+        if recheck:
+            recheck()
         before, run = run, self._runs.get_available(run.id)
         moved = (run.id, run.route.id, run.fate) != (before.id, before.route.id, before.fate)
         if moved or run.forgotten or (run.state == "PLANNED") != (prompt is None):
             raise Refusal("RUN_CHANGED", f"{before.id} has changed meanwhile.", "Try again.")
+        steer = prompt if isinstance(request, Send) and request.now and run.active else None
         with self._journal.transaction():
             pending = pending_prompts(self._journal, run)
             worker = self._runs.workers.get(run.id) or self._runs.create_worker(run, caller, choice)
             close_questions(self._journal, run.id, None)
+            if steer:
+                pending = worker.steering.placed(pending, steer, queued=run.state == "QUEUED")
+            elif prompt:
+                pending = (*pending, prompt)
             run = replace(
                 on_route(run, choice.selection(self._journal).chosen()),
-                pending=(*pending, prompt) if prompt else pending,
+                pending=pending,
                 masks_allowed=before.masks_allowed,
                 task=choice.requirements.task,
                 check_commands=checks if run.check_commands is None else run.check_commands,
@@ -337,5 +353,7 @@ class Dispatcher:
                 run = replace(run, state="QUEUED", finished_at=None, fate=None, decision=None)
             worker.change("run.continued", run)
         worker.choice = choice
+        if steer:
+            worker.steer(steer)
         worker.work()
         return worker.run

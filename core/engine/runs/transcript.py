@@ -135,6 +135,16 @@ class TurnRecorder:
                 self._on_update("text", f"\n{self.final}" if any(self._passages) else self.final)
                 self.flush()
 
+    def steered(self, note: str, steers: Sequence[str]) -> None:
+        """Writes steers at this point. The answer is what follows them."""
+        self.flush()
+        self._passages.append([])
+        self._carried, self._settled, self._cut_short, self.final = [], [], False, None
+        self._put("note", note)
+        for text in steers:
+            self._put("prompt", text)
+        self._chunk_batcher.flush()
+
     def cut_short(self) -> None:
         """The last passage met a token limit, so it stays in the answer whatever follows."""
         self._cut_short, self._settled = True, [*self._passages[-1]]

@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
@@ -10,15 +11,21 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.base.structs import replace
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.approvals import leaves_worktree, needs_own_answer
-from routedeck.core.engine.common.originals import with_originals
+from routedeck.core.engine.common.originals import pending_prompts, with_originals
 from routedeck.core.engine.common.schema_validation import conforming
 from routedeck.core.engine.limits.deadline import Deadline
 from routedeck.core.engine.runs.services import WorkerServices
+from routedeck.core.engine.runs.steering import SEPARATOR, Steering, without
 from routedeck.core.engine.runs.transcript import MAX_OUTPUT, TurnRecorder
 from routedeck.core.engine.sessions.activity import SessionActivity, assume_commands_ran
 from routedeck.core.model.backend import (
+    ALLOWED,
+    REFUSED,
+    SUPERSEDED,
     ApprovalRequest,
+    Consent,
     Session,
+    Steered,
     StructuredOutput,
     TextDelta,
     ToolCalled,
@@ -33,6 +40,8 @@ from routedeck.core.rules.turn_outcome import NO_PROGRESS, TOKEN_LIMIT
 
 class TurnOwner(Protocol):
     """What a turn needs of the worker that runs it."""
+
+    steering: Steering
 
     @property
     def run(self) -> Run: ...
@@ -63,7 +72,9 @@ class Turn:
             self._services.journal.masker.secrets,
             on_overflow=lambda: worker.stop(overflow),
         )
-        self.sent = self._ended = False
+        self.sent = self._ended = self._stopped_for_steer = False
+        self.left_session_unusable = False
+        self._steers: list[str] = []
         self._worker, self._workspace = worker, workspace
         self._snapshot: asyncio.Future[None] | None = None
         self._activity: SessionActivity | None = None
@@ -90,8 +101,12 @@ class Turn:
             # Some agents name a session only during its first turn.
             worker.change("run.connected", replace(worker.run, session_id=session.id))
         self.recorder.flush()
-        if schema is not None:
+        if schema is not None and not self._stopped_for_steer:
             self.recorder.final = await conforming(self.recorder.answer, schema)
+
+    def with_steers(self, prompt: str) -> str:
+        """All that the model was asked in this turn."""
+        return SEPARATOR.join([prompt, *self._steers])
 
     def stop_timers(self) -> None:
         self._ended = True
@@ -115,25 +130,44 @@ class Turn:
     def note(self, text: str) -> None:
         self.recorder.add_entry("note", text)
 
-    async def approve(self, proposal: ApprovalRequest) -> bool:
+    async def approve(self, proposal: ApprovalRequest) -> Consent:
         approvals, worker = self._services.approvals, self._worker
         if await asyncio.to_thread(needs_own_answer, worker.run, proposal, self._workspace):
             proposal = dataclasses.replace(proposal, always_ask=True)
         outside = await asyncio.to_thread(leaves_worktree, worker.run, proposal, self._workspace)
         if self._ended:
-            return False
+            return REFUSED
+        if worker.steering.waiting:
+            return self._superseded(proposal)
         if outside:
             self.note(f"{proposal.tool} was denied: it leaves the worktree.")
-            return False
+            return REFUSED
         if (decision := approvals.auto_decision(worker.run, proposal)) is not None:
-            return decision
+            return ALLOWED if decision else REFUSED
         self.recorder.flush()
         self._services.chunk_batcher.flush()
         with self._deadline.paused():
-            allowed = await approvals.ask(worker.run, proposal)
-        if not self._ended:
-            self.note(f"{proposal.tool} was {'allowed' if allowed else 'denied'}.")
-        return allowed
+            state = await approvals.ask(worker.run, proposal)
+        if self._ended:
+            return REFUSED
+        if state == "withdrawn":
+            return self._superseded(proposal)
+        self.note(f"{proposal.tool} was {'denied' if state == 'denied' else 'allowed'}.")
+        return REFUSED if state == "denied" else ALLOWED
+
+    def _superseded(self, proposal: ApprovalRequest) -> Consent:
+        self.note(f"{proposal.tool} was not run: a steer came first.")
+        return SUPERSEDED
+
+    def _deliver(self, steers: list[str]) -> None:
+        """Moves steers from the run's pending prompts to its transcript, in one commit."""
+        worker, journal = self._worker, self._services.journal
+        if steers:
+            with journal.transaction():
+                pending = without(pending_prompts(journal, worker.run), steers)
+                self.recorder.steered(f"A steer arrived at {time.strftime('%H:%M:%S')}.", steers)
+                worker.change("run.steered", replace(worker.run, pending=pending))
+            self._steers += steers
 
     async def _begin_recording(self, workspace: ChangeTracker) -> bool:
         """Begin the turn in the workspace. Returns whether the backend reports its commands."""
@@ -148,11 +182,18 @@ class Turn:
     async def _rounds(self, session: Session, prompt: str) -> None:
         """Sends the prompt. After a token limit, a reader continues while it makes progress."""
         run, said, before = self._worker.run, "", None
+        steering = self._worker.steering
         for _ in range(1 if run.scope.writes else run.max_rounds):
             if self._overspent:
                 raise self._overspent
             self._round = []
-            stop = await session.turn(prompt, self._on_update)
+            self._deliver(early := steering.take_all())
+            stop = await steering.run(session, SEPARATOR.join([prompt, *early]), self._on_update)
+            if stop is None:
+                self._stopped_for_steer, self.left_session_unusable = True, not session.alive
+                self.recorder.flush()
+                self.note(f"The turn was stopped for a steer at {time.strftime('%H:%M:%S')}.")
+                return
             text = "".join(self._round)
             if before is not None and text.strip() in said:
                 self.recorder.final = before
@@ -176,6 +217,8 @@ class Turn:
     def _on_update(self, update: Update) -> None:
         if isinstance(update, UsageReport):
             self._count(update)
+        elif isinstance(update, Steered):
+            self._deliver(self._worker.steering.take_offered())
         else:
             self.recorder.emit(update)
         if isinstance(update, TextDelta) and not update.thought:

@@ -17,13 +17,14 @@ from routedeck.core.engine.common.originals import keep_turn, pending_prompts
 from routedeck.core.engine.limits.open_files import PIPES_OF_A_PROGRAM
 from routedeck.core.engine.runs.checks import CheckResults, with_checks_due
 from routedeck.core.engine.runs.services import WorkerServices
+from routedeck.core.engine.runs.steering import Steering
 from routedeck.core.engine.runs.turn import Turn
 from routedeck.core.engine.runs.turn_end import close_checks, close_turn, hold_unstarted
 from routedeck.core.engine.runs.worktrees import unrecorded_warning
 from routedeck.core.engine.sessions.activity import SessionActivity
 from routedeck.core.engine.sessions.run_session import RunSession
 from routedeck.core.journal.reader import TranscriptChunk
-from routedeck.core.model.backend import ApprovalRequest, Session
+from routedeck.core.model.backend import REFUSED, ApprovalRequest, Consent, Session
 from routedeck.core.model.records import Failover, Run
 from routedeck.core.routing.eligibility import RouteState
 from routedeck.core.routing.failover import ALLOWED, failover_decision
@@ -47,6 +48,7 @@ class Worker:
         self.ancestors = ancestors
         self.task: asyncio.Task[None] | None = None
         self.turn: Turn | None = None
+        self.steering = Steering()
         self.session = RunSession(services.journal, services.sessions, caller.env, self._approve)
         self._idle: asyncio.TimerHandle | None = None
         self._step: asyncio.Future[Any] | None = None
@@ -91,6 +93,12 @@ class Worker:
         if self.task is None:
             self._stopped_by = None
             self.task = asyncio.create_task(self._work())
+
+    def steer(self, text: str) -> None:
+        """Takes one of the pending prompts to the turn under way, or else to the next."""
+        self.steering.add(text)
+        if self.turn:
+            self.services.approvals.withdraw_all(self.run.id)
 
     def stop(self, why: Problem) -> None:
         if self._stopped_by is None:
@@ -308,10 +316,12 @@ class Worker:
         journal = self._journal
         prompt, *later = pending_prompts(journal, self.run)
         turn = self.turn = self._begin_turn(prompt, later, route)
+        self.steering.begin_turn(prompt, later)
         problem = await self._stoppable(turn.execute(prompt))
         self.turn = None
         turn.stop_timers()
-        if problem and problem.reason not in SESSION_SURVIVES:
+        prompt = turn.with_steers(prompt)
+        if (problem and problem.reason not in SESSION_SURVIVES) or turn.left_session_unusable:
             await self.session.close(self.run)
         await turn.finalize()
         with journal.transaction():
@@ -388,5 +398,5 @@ class Worker:
         store = self.services.home.changes_folder(self.run.thread_id)
         return ChangeTracker(store, self.caller.env)
 
-    async def _approve(self, proposal: ApprovalRequest) -> bool:
-        return bool(self.turn and await self.turn.approve(proposal))
+    async def _approve(self, proposal: ApprovalRequest) -> Consent:
+        return await self.turn.approve(proposal) if self.turn else REFUSED

@@ -13,12 +13,12 @@ import psutil
 from routedeck.core.base.processes import ChildProcess, ProcessId, end_tree, with_descendants
 from routedeck.core.engine.sessions.activity import SessionActivity
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.backend import ApprovalRequest
+from routedeck.core.model.backend import REFUSED, ApprovalRequest, Consent
 
 _POLL_SECONDS = 1.0
 
 
-Approve = Callable[[ApprovalRequest], Awaitable[bool]]
+Approve = Callable[[ApprovalRequest], Awaitable[Consent]]
 
 
 class EngineSessionHost:
@@ -43,8 +43,8 @@ class EngineSessionHost:
         self.place.mkdir(mode=0o700, parents=True, exist_ok=True)
         return self.place
 
-    async def approve(self, proposal: ApprovalRequest) -> bool:
-        return bool(self.ask and await self.ask(proposal))
+    async def approve(self, proposal: ApprovalRequest) -> Consent:
+        return await self.ask(proposal) if self.ask else REFUSED
 
     async def start(
         self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]

@@ -87,7 +87,7 @@ async def test_waiting_pauses_the_deadline(rig, monkeypatch):
     await let_pass(5000)
     await rig.allow()
     await let_pass(400)
-    assert (asking.result(), rig.run("job").state) == (True, "RUNNING")
+    assert (bool(asking.result()), rig.run("job").state) == (True, "RUNNING")
     await let_pass(400)
     assert rig.run("job").reason == "DEADLINE"
 
@@ -134,7 +134,7 @@ async def test_what_is_allowed_for_a_run_holds_for_its_revision_but_not_for_a_fo
     await rig.allow(for_run=True)
     await rig.answer()
     await rig.answer(verdict("partial"))
-    assert (await rig.propose()).result() is True
+    assert (await rig.propose()).result()
     await rig.answer()
     await rig.answer(verdict("verified"))
     await rig.request(requests.Fork(source="job", prompt="Again."))

@@ -3,19 +3,25 @@
 from collections.abc import Sequence
 from typing import Any
 
+from textual.binding import Binding
+
 from routedeck.core.base.errors import Problem
 from routedeck.core.model.requests import Request, Send
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.host import OperatorHost
+from routedeck.tui.console.widgets.bars import Button, key_hint
 from routedeck.tui.display.layout.text import Paragraph, paragraphs
 from routedeck.tui.display.tables import run_label
 
 
 class ReplyBox(Dialog):
+    BINDINGS = [Binding("tab", "switch", show=False, priority=True)]
+
     def __init__(self, console: OperatorHost, run: RunRow) -> None:
         self._run = run
-        self._outbox: list[str] = []
+        self._now = True
+        self._outbox: list[Send] = []
         """Messages not yet accepted. They are sent one at a time, to keep their order."""
         self._prompt = self.draft_box(console, f"reply/{run.id}", "A follow-up.")
         super().__init__(console, f"Reply to {run_label(run)[:50]}", "send", {"": self._prompt})
@@ -29,24 +35,32 @@ class ReplyBox(Dialog):
         self._host.panes.make_room_to_reply(False)
 
     def request(self) -> Request:
-        return Send(id=self._run.id, prompt=self._outbox[0])
+        return self._outbox[0]
 
     def preview(self) -> Sequence[Paragraph]:
-        note = f"{self._run.route} gets it in the same session, after any turn that it is in."
-        return paragraphs(note, "dim")
+        when = "at once, also in the middle of a turn" if self._now else "after any turn under way"
+        return paragraphs(f"{self._run.route} gets it {when}.", "dim")
+
+    def buttons(self) -> list[Button]:
+        other = "after the turn" if self._now else "at once"
+        return [*super().buttons(), key_hint("tab", other, self.action_switch)]
+
+    def action_switch(self) -> None:
+        self._now = not self._now
+        self.changed()
 
     def unsent(self) -> str:
         return self._prompt.text
 
     def refused_text(self) -> str:
-        text = "\n".join(self._outbox)
+        text = "\n".join(message.prompt for message in self._outbox)
         self._outbox.clear()
         return text
 
     def action_submit(self) -> None:
         # The box is emptied at once, so that the next message can be typed ahead.
         if self._prompt.text.strip():
-            self._outbox.append(self._prompt.text)
+            self._outbox.append(Send(id=self._run.id, prompt=self._prompt.text, now=self._now))
             self._prompt.clear()
             self.send()
 
