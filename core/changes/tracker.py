@@ -164,6 +164,18 @@ class ChangeTracker:
         report.name_ignored(state.ignored)
         return report.change(state.snapshot_id())
 
+    def difference_from(self, other: "ChangeTracker") -> Change:
+        """The change that leads from the result of other work, on the same files, to this one's."""
+        store = self._read()
+        report = DiffBuilder(store.state.repo_root)
+        with store.objects.scratch() as scratch:
+            theirs, ours = (
+                edits.net_edits(edits.combine(state.active_turns, scratch))
+                for state in (other._read().state, store.state)
+            )
+            report.include(edits.between(theirs, ours), scratch)
+        return report.change()
+
     def patch(self) -> bytes:
         """The change as a patch for `git apply` at the repository's root."""
         store = self._read()
@@ -196,7 +208,7 @@ class ChangeTracker:
     def make_worktree(self, folder: Path, plan_work: Path | None = None) -> Path:
         """Creates the worktree, and returns the counterpart of `folder` in it.
 
-        With the folder of a plan's work, it starts from that work's files instead of the user's.
+        With the folder of other work, such as a plan's, it starts from that work's files.
         """
         with self._locked() as store:
             root = required_root(folder, store.env)

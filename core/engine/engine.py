@@ -23,7 +23,7 @@ from routedeck.core.engine.access.mcp_policy import admit
 from routedeck.core.engine.common.dependencies import EngineDependencies
 from routedeck.core.engine.common.questions import close_questions, open_question
 from routedeck.core.engine.handlers.attach import AttachHandler
-from routedeck.core.engine.handlers.changes import dispose, reconcile, refresh
+from routedeck.core.engine.handlers.changes import discard_race, dispose, reconcile, refresh
 from routedeck.core.engine.handlers.clean import Cleaner
 from routedeck.core.engine.handlers.forget import forget
 from routedeck.core.engine.handlers.recovery import recover_lost_work
@@ -34,6 +34,8 @@ from routedeck.core.engine.jobs.landing.queue import queue_of
 from routedeck.core.engine.jobs.landing.recovery import recover_landings
 from routedeck.core.engine.jobs.landing.service import LandingService
 from routedeck.core.engine.jobs.plan.service import PlanService
+from routedeck.core.engine.jobs.race.choice import compare
+from routedeck.core.engine.jobs.race.start import start_race
 from routedeck.core.engine.jobs.review.fix import start_fix
 from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.engine.probing.prober import Prober
@@ -45,6 +47,7 @@ from routedeck.core.journal.project_settings import UntrustedFile
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model import requests
 from routedeck.core.model.plan_records import Workflow
+from routedeck.core.model.race_records import Race
 from routedeck.core.model.records import Approval, Attestation, Dismissal, Review, Run, Trust
 from routedeck.core.rules.turn_outcome import CANCELLED, ENGINE_STOPPED
 
@@ -136,6 +139,11 @@ class Engine:
                 return await forget(self._services, request, caller)
             case requests.Answer():
                 return await self._answer(request, caller)
+            case requests.Delegate(race=requests.RaceTerms()):
+                race = await start_race(self._services, self._reviews, request, caller)
+                return {"id": race.id, "attempts": race.attempts}
+            case requests.Compare():
+                return await compare(self._services, request, caller)
             case requests.Delegate() | requests.Fork():
                 if terms := self._reviews.terms_for(request, caller):
                     review = await self._reviews.of_new_run(request, terms, caller)
@@ -174,6 +182,9 @@ class Engine:
                 return await self._plans.run(request, caller)
             case requests.DecideStage():
                 return self._plans.decide(request, caller)
+            case requests.Dispose(how="discard") if self.journal.type_of(request.id) is Race:
+                find = self._reviews.not_under_review
+                return await discard_race(self._services, find, request, caller)
             case requests.Dispose():
                 run = self._reviews.not_under_review(request.id)
                 return await dispose(self._services, run, request, caller)

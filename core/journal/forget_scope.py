@@ -16,6 +16,7 @@ from routedeck.core.journal.kinds import kind_of
 from routedeck.core.journal.reader import JournalReader
 from routedeck.core.journal.review_findings import later_reviews
 from routedeck.core.model.plan_records import Attempt, Version, Workflow, drafter_in
+from routedeck.core.model.race_records import Race
 from routedeck.core.model.records import Approval, Batch, Dismissal, Question, Record, Review, Run
 from routedeck.core.model.work import Work
 from routedeck.core.text.free_text import free_fields
@@ -66,7 +67,8 @@ class _Survey:
         self._jobs: dict[str, list[str]] = {}
         """The reviews of each run, and the jobs that it started."""
         links = "json_extract(facts, '$.subject'), json_extract(facts, '$.parent')"
-        query = f"SELECT id, {links} FROM records WHERE kind IN ('review', 'batch', 'workflow')"
+        kinds = "'review', 'batch', 'race', 'workflow'"
+        query = f"SELECT id, {links} FROM records WHERE kind IN ({kinds})"
         for job, *runs in journal.database.execute(query):
             for run in filter(None, runs):
                 self._jobs.setdefault(run, []).append(job)
@@ -85,7 +87,7 @@ class _Survey:
                 waiting += self._bound_to(work)
                 scope.parts += self._parts_of(name)
         # In the order of the plugin's checks.
-        order = ("BATCH", "WORKFLOW", "REVIEW", "FORK")
+        order = ("BATCH", "RACE", "WORKFLOW", "REVIEW", "FORK")
         found = (
             reference for reference in self._references() if not self._find(reference.by).forgotten
         )
@@ -119,10 +121,10 @@ class _Survey:
                 yield from self._parts_of(part.id)
 
     def _whole_of(self, work: Work) -> Work | None:
-        """The batch or the plan that it is a part of."""
+        """The batch, the race or the plan that it is a part of."""
         if isinstance(work, Review):
             work = self._find(work.subject)
-        name = isinstance(work, Run) and (work.batch or work.workflow)
+        name = isinstance(work, Run) and (work.batch or work.race or work.workflow)
         return self._find(name) if name else None
 
     def _bound_to(self, work: Work) -> Iterable[str]:
@@ -130,6 +132,8 @@ class _Survey:
             # The steps of a review follow from the review, whose subject may not be the plan's.
             runs = self._journal.runs_of_plan(work.id)
             return [*work.merged_works, *(run.id for run in runs if not run.review)]
+        if isinstance(work, Race):
+            return work.attempts
         if isinstance(work, Batch):
             return work.runs.values()
         if isinstance(work, Review):
@@ -154,8 +158,8 @@ class _Survey:
         if whole := self._whole_of(asked):
             yield Reference(kind_of(type(whole)).upper(), whole.id)
         for work in others:
-            # A plan's reviews are its own.
-            if isinstance(work, Review) and not isinstance(asked, Workflow):
+            # A plan's or a race's reviews are its own.
+            if isinstance(work, Review) and not isinstance(asked, Workflow | Race):
                 yield Reference("REVIEW", work.id)
             elif isinstance(work, Run) and work.forked_from in self._scope.work:
                 yield Reference("FORK", work.id)

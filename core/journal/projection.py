@@ -12,6 +12,7 @@ from routedeck.core.base.clock import HOUR_MS
 from routedeck.core.journal.kinds import kind_of, load_record
 from routedeck.core.journal.reader import JournalDamaged, JournalReader
 from routedeck.core.model.plan_records import Attempt, Version, Workflow
+from routedeck.core.model.race_records import Race
 from routedeck.core.model.records import (
     Approval,
     Attestation,
@@ -92,7 +93,7 @@ class Projection(Struct, frozen=True, kw_only=True):
             case Workflow():
                 words = _fold(record.id, record.state, record.pattern, record.disposition)
                 return record.active, words, _fold(record.excerpt)
-            case Batch():
+            case Batch() | Race():
                 return record.active, "", ""
             case Trial():
                 return record.active, "", ""

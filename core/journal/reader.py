@@ -18,6 +18,7 @@ from routedeck.core.base.fixes import Fix, Hint, HintLike
 from routedeck.core.base.home import disk_full
 from routedeck.core.journal.kinds import ADDRESSABLE, RECORD_TYPES, R, kind_of, load_record
 from routedeck.core.model.plan_records import Workflow
+from routedeck.core.model.race_records import Race
 from routedeck.core.model.records import Attestation, Evidence, Record, Run, Seal, evidence_id
 from routedeck.core.model.status import EntryKind
 from routedeck.core.model.tasks import DataClass
@@ -228,7 +229,9 @@ class JournalReader:
         return [run for run in self.with_reviewed_trees(runs) if run.workflow == workflow_id]
 
     def changes_named(self, name: str) -> str:
-        """Returns the id of a plan's merged work for the plan's id, and any other id as it is."""
+        """Returns the run that a plan's or a race's id stands for, and any other id as it is."""
+        if race := self.get(Race, name):
+            return race.winner()
         plan = self.get(Workflow, name)
         if plan and not plan.merged_works:
             hint = "Its stages' runs hold their own changes."

@@ -2,11 +2,29 @@
 
 from typing import Literal
 
+from msgspec import Struct
+
+from routedeck.core.base.errors import Refusal
+from routedeck.core.base.fixes import Fix, Hint
+from routedeck.core.model.check_states import CheckState
 from routedeck.core.model.records import Origin, Record
+from routedeck.core.model.status import Status
 from routedeck.core.model.usage import Budget
 from routedeck.core.text.free_text import Free
 
 RaceState = Literal["RUNNING", "COMPLETED", "CANCELLED", "INTERRUPTED_UNKNOWN"]
+AttemptVerdict = Literal["verified", "partial", "missing", "failed"]
+
+
+class AttemptResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What an attempt is ranked by. A field is None where it does not apply, or is unknown."""
+
+    id: str
+    status: Status
+    changed_files: int | None = None
+    checks: CheckState | None = None
+    verdict: AttemptVerdict | None = None
+    cost_usd: float | None = None
 
 
 class Race(Record, frozen=True, kw_only=True):
@@ -21,6 +39,8 @@ class Race(Record, frozen=True, kw_only=True):
     """The first attempt to pass stops the others."""
     budget: Budget = Budget()
     """For all attempts and their reviews together."""
+    results: tuple[AttemptResult, ...] = ()
+    """As they stood when it ended."""
     best: str | None = None
     """The first in rank when it ended. None if no attempt had passed."""
     tied: tuple[str, ...] = ()
@@ -37,3 +57,13 @@ class Race(Record, frozen=True, kw_only=True):
     @property
     def active(self) -> bool:
         return self.state == "RUNNING"
+
+    def winner(self) -> str:
+        """The attempt that its id stands for: the chosen one, or else the one best."""
+        if winner := self.chosen or (None if self.tied else self.best):
+            return winner
+        if self.active:
+            raise Refusal("RUN_IS_ACTIVE", f"{self.id} is under way.", Fix("wait", self.id))
+        why = f"{' and '.join(self.tied)} tie" if self.tied else "no attempt passed"
+        hint = Hint.of("Name an attempt. To see them: ", Fix("show", self.id))
+        raise Refusal("NO_BEST_ATTEMPT", f"{self.id} has no winner: {why}.", hint)

@@ -14,6 +14,7 @@ MAX_PROMPT = 4_000_000
 DEFAULT_CYCLES = 3
 MAX_CYCLES = 10
 MAX_PANEL = 8
+MAX_ATTEMPTS = 8
 MAX_BATCH_ITEMS = 200
 KEPT_DAYS = 14
 _ITEM_ID = "up to 20 of A-Z, a-z, 0-9, _ and -, in quotes"
@@ -105,6 +106,14 @@ class NewRun(Request, frozen=True, kw_only=True):
     """Terms for the review that the project asks for. They are refused if it asks for none."""
 
 
+class RaceTerms(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    routes: tuple[str, ...] = ()
+    """One for each attempt. Without any, the selector chooses `size` different ones."""
+    size: int | None = None
+    first: bool = False
+    """Stop the others once an attempt has passed."""
+
+
 class Delegate(NewRun, frozen=True, kw_only=True, tag="Delegate"):
     prompt: str
     scope: Scope
@@ -127,6 +136,8 @@ class Delegate(NewRun, frozen=True, kw_only=True, tag="Delegate"):
     plan_only: bool = False
     persona: Annotated[str, Meta(max_length=100_000)] | None = None
     probe: bool = True
+    race: RaceTerms | None = None
+    """Give the task to several routes. `id` and `budget` are then the race's."""
 
 
 class Send(Request, frozen=True, kw_only=True, tag="Send"):
@@ -301,6 +312,13 @@ class Refresh(Request, frozen=True, kw_only=True, tag="Refresh"):
     id: str
 
 
+class Compare(Request, frozen=True, kw_only=True, tag="Compare"):
+    """Answered with the diff from one attempt of a race to another."""
+
+    id: str
+    against: str
+
+
 class Clean(Request, frozen=True, kw_only=True, tag="Clean"):
     days: Annotated[int, Meta(ge=0, le=100_000)] = KEPT_DAYS
     """The snapshots of runs that ended longer ago are removed."""
@@ -379,6 +397,7 @@ AnyRequest = (
     | Answer
     | Dispose
     | Refresh
+    | Compare
     | Clean
     | Reconcile
     | Detach

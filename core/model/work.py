@@ -1,7 +1,8 @@
 """The records that stand for work."""
 
 from routedeck.core.model.plan_records import Workflow
+from routedeck.core.model.race_records import Race
 from routedeck.core.model.records import Batch, Review, Run
 
-Work = Run | Review | Batch | Workflow
+Work = Run | Review | Batch | Race | Workflow
 """What can be waited for, cancelled and forgotten."""

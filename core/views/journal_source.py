@@ -13,6 +13,7 @@ from routedeck.core.base.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader, connect_read_only, format_of
 from routedeck.core.journal.schema import create_tables
 from routedeck.core.model.plan_records import Workflow
+from routedeck.core.model.race_records import Race
 from routedeck.core.model.records import (
     Approval,
     Attestation,
@@ -42,6 +43,7 @@ from routedeck.core.views.rows import (
     BatchRow,
     Detail,
     Kind,
+    RaceRow,
     RequestRow,
     ReviewRow,
     RouteRow,
@@ -116,7 +118,7 @@ class JournalSource:
         """Whether an engine died with unfinished work or live processes."""
         held = "SELECT 1 FROM processes UNION ALL SELECT 1 FROM records WHERE open AND kind IN "
         return (
-            bool(self.journal.value(f"{held} ('run', 'review', 'batch', 'workflow')"))
+            bool(self.journal.value(f"{held} ('run', 'review', 'batch', 'race', 'workflow')"))
             and not self.engine_alive()
         )
 
@@ -185,7 +187,7 @@ class JournalSource:
     def works_for(self, run_id: str, record_id: str) -> bool:
         """Whether a run is that run, a step of that review, or a descendant of either."""
         run = self.journal.get(Run, run_id, skip=BULKY_FIELDS)
-        if run is None or record_id in (run.id, run.review, run.batch, run.workflow):
+        if run is None or record_id in (run.id, run.review, run.batch, run.race, run.workflow):
             return run is not None
         return bool(run.parent and self.works_for(run.parent, record_id))
 
@@ -194,7 +196,7 @@ class JournalSource:
         alive = any(batch.active for batch in batches) and self.engine_alive()
         return [batch_row(batch, self.journal, engine_alive=alive) for batch in batches]
 
-    def find(self, record_id: str) -> RunRow | ReviewRow | BatchRow | WorkflowRow | None:
+    def find(self, record_id: str) -> RunRow | ReviewRow | BatchRow | RaceRow | WorkflowRow | None:
         if not self._on_disk:
             self.version()  # a command may have read an empty home before its request
         kind, placed = self.journal.type_of(record_id), self.journal.placed
@@ -203,6 +205,13 @@ class JournalSource:
             return next(iter(self._run_rows(runs)), None)
         if kind is Review:
             return next(iter(self._review_rows(placed(Review, "id = ?", [record_id]))), None)
+        if kind is Race:
+            from routedeck.core.views.race_rows import race_row
+
+            with self.journal.consistent():
+                race = self.journal.require(Race, record_id)
+                alive = race.active and self.engine_alive()
+                return race_row(race, self.journal, self.find, engine_alive=alive)
         if kind is Workflow:
             return next(iter(self._workflow_rows(placed(Workflow, "id = ?", [record_id]))), None)
         return next(iter(self.batches("id = ?", record_id)), None)

@@ -14,7 +14,7 @@ from routedeck.core.model.file_diffs import LeftOut
 from routedeck.core.model.findings import Finding
 from routedeck.core.model.records import HeldBack, PanelMember
 from routedeck.core.model.status import EntryKind, StageState, Status
-from routedeck.core.model.usage import Usage
+from routedeck.core.model.usage import Budget, Usage
 from routedeck.core.model.verdicts import Check, Verdict
 from routedeck.core.rules.actions import Action
 from routedeck.core.rules.batch_results import ItemResult
@@ -93,6 +93,7 @@ class RunRow(Row, frozen=True, kw_only=True, gc=False):
     """The outside agent that asked for it."""
     depth: int = 0
     batch: str | None = None
+    race: str | None = None
     changed_files: int | None = None
     """None where changes are not recorded."""
     ignored: Free[tuple[LeftOut, ...]] = ()
@@ -349,6 +350,41 @@ class BatchRow(Row, frozen=True, kw_only=True, gc=False):
     status: Status
     brief: Free[str] = ""
     tasks: tuple[BatchItemRow, ...] = ()
+    created_at: int
+    finished_at: int | None = None
+
+
+class AttemptRow(Struct, frozen=True, kw_only=True):
+    id: str
+    """Of its first run."""
+    run: RunRow
+    """Its latest revision."""
+    usage: Usage | None = None
+    """Of its author, with revisions and children. Reviewers count only for the race."""
+    rank: int | None = None
+    """Like the next two, as it stood when the race ended."""
+    passed: bool | None = None
+    why: str | None = None
+
+
+class RaceRow(Row, frozen=True, kw_only=True, gc=False):
+    state: str
+    status: Status
+    intent: Free[str | None] = None
+    excerpt: Free[str | None] = None
+    attempts: tuple[AttemptRow, ...] = ()
+    best: str | None = None
+    tied: tuple[str, ...] = ()
+    chosen: str | None = None
+    why: str | None = None
+    """The result and its reason, once it has ended."""
+    first: bool = False
+    usage: Usage | None = None
+    budget: Budget | None = None
+    reason: str | None = None
+    message: Free[str | None] = None
+    hint: str | None = None
+    fix: tuple[Fix, ...] = ()
     created_at: int
     finished_at: int | None = None
 

@@ -117,6 +117,7 @@ def run_row(
         evidence_id=run.evidence_id or None,
         evidence_link=links.of(run.evidence_id) if run.evidence_id else None,
         batch=run.batch,
+        race=run.race,
         changed_files=run.changed_files,
         ignored=run.ignored,
         worktree=None if fate else run.worktree,

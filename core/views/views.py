@@ -23,6 +23,7 @@ from routedeck.core.views.rows import (
     BatchRow,
     Detail,
     Kind,
+    RaceRow,
     RequestRow,
     ReviewRow,
     RouteRow,
@@ -166,7 +167,7 @@ class Views:
     def works_for(self, run_id: str, record_id: str) -> bool:
         return self.local.works_for(run_id, record_id)
 
-    def find_work(self, name: str) -> RunRow | ReviewRow | BatchRow | WorkflowRow | None:
+    def find_work(self, name: str) -> RunRow | ReviewRow | BatchRow | RaceRow | WorkflowRow | None:
         """Return a run, review, batch or plan of ours."""
         row = self.local.find(name)
         return row and self._shown(row)
@@ -241,8 +242,21 @@ class Views:
             row = self.find(row.last_review)
         return row if isinstance(row, ReviewRow) else None
 
+    def race_of(self, row: Row | None) -> RaceRow | None:
+        """Return the race that a run or a review of ours is a part of."""
+        if isinstance(row, ReviewRow) and row.source == "local":
+            row = self.find_work(row.subject or "")
+        race = self.find_work(row.race) if isinstance(row, RunRow) and row.race else None
+        return race if isinstance(race, RaceRow) else None
+
     def whole(self, row: Row) -> dict[str, Any]:
         """Return the row and its detail as one object."""
+        if isinstance(row, RaceRow):
+            attempts = []
+            for attempt in row.attempts:
+                own = msgspec.structs.asdict(attempt) | {"run": attempt.run.id}
+                attempts.append(self.whole(attempt.run) | own)
+            return msgspec.structs.asdict(row) | {"attempts": attempts}
         detail = self.detail(row)
         versions = {"versions": detail.versions} if detail.versions else {}
         return {**msgspec.structs.asdict(row), **detail.facts, **detail.texts, **versions}

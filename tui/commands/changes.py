@@ -31,10 +31,18 @@ def diff(
     patch: Annotated[
         bool, Option("--patch", help="Print it exact and unredacted, for git apply.")
     ] = False,
+    against: Annotated[
+        str | None, opt.id_option("run", "Show how it differs from this attempt of its race.")
+    ] = None,
     as_json: opt.Json = False,
 ) -> None:
     """Show what a run and its revisions changed."""
     context = operator(ctx)
+    if against:
+        if patch:
+            raise BadInput("INVALID_INPUT", "Give --against or --patch, not both.")
+        _compare(context, requests.Compare(id=run, against=against), as_json)
+        return
     latest = _latest(context, run)
     if _was_edited_by_hand(context, latest):
         context.client.request(requests.Refresh(id=run))
@@ -142,6 +150,21 @@ def reconcile(
         output.hint(f"routedeck reconcile {latest.id} --keep, or --undo")
 
 
+def _compare(context: OperatorContext, request: requests.Compare, as_json: bool) -> None:
+    result = progress.request(context, request, "Comparing")
+    if as_json:
+        output.print_json(result)
+    elif not result["diff"]:
+        output.remark("They made the same change.")
+    elif width := output.width(sys.stdout):
+        from routedeck.tui.terminal.diff import print_change
+
+        if change := context.views.change(context.views.find(result["id"])):
+            print_change(change.compared(result["against"], result["diff"]), width)
+    else:
+        print(terminal_safe(result["diff"]), end="")
+
+
 def _latest(context: OperatorContext, name: str) -> Run:
     context.views.version()
     journal = context.journal
@@ -187,10 +210,16 @@ def _dispose(context: OperatorContext, request: requests.Dispose, as_json: bool)
     from routedeck.tui.display.layout.formats import plural
 
     result = progress.request(context, request, f"{request.id}: {request.how}")
-    done = _latest(context, result["id"])
     for note in notes_on_disposal(result):
         output.remark(note, "warn", "▲")
+    if discarded := result.get("discarded"):
+        text = f"{request.id}: the changes of {', '.join(discarded)} were discarded."
+        output.print_json(result) if as_json else print(text)
+        return
+    done = _latest(context, result["id"])
     if as_json:
         output.print_json({**result, "fate": done.fate, "files": done.files})
     else:
         print(f"{request.id}: changes to {plural(len(done.files), 'file')} were {done.fate}.")
+        if done.race and request.how == "apply":
+            output.remark("The other attempts of its race are discarded.")

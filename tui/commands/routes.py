@@ -158,6 +158,8 @@ def explain(
 
     context = operator(ctx)
     journal = context.journal
+    if len(task_options.route or ()) > 1:
+        raise BadInput("INVALID_INPUT", "`explain` takes one --route.")
     if reviews is None:
         request, _ = with_role(
             task_options.request("", tools="" if no_tools else None), context.home

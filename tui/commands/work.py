@@ -18,7 +18,7 @@ from routedeck.tui.commands.support.lookup import refuse_harness_ids
 from routedeck.tui.terminal import output, progress
 
 commands = Commands("Work")
-_ANY_WORK = "A run, a review, a batch or a plan."
+_ANY_WORK = "A run, a review, a batch, a race or a plan."
 Plan = Annotated[bool, Option("--plan", help="Choose the route and stop; `resume` starts it.")]
 
 
@@ -26,6 +26,7 @@ Plan = Annotated[bool, Option("--plan", help="Choose the route and stop; `resume
     'routedeck delegate "Where are prices rounded?"',
     'routedeck delegate "Round totals" --id rounding --permission edit --worktree',
     'routedeck delegate "Round totals" --permission edit --review --check pytest',
+    'routedeck delegate "Round totals" --permission edit --review --race 2',
     "routedeck delegate - --role code-review --background < task.md",
 )
 def delegate(
@@ -34,6 +35,7 @@ def delegate(
     start_options: opt.StartOptions,
     goals: opt.GoalOptions,
     task_options: opt.TaskOptions,
+    race_options: opt.RaceOptions,
     writer_options: opt.WriterOptions,
     review_options: opt.ReviewOptions,
     run_id: opt.NewId = None,
@@ -59,6 +61,7 @@ def delegate(
         **writer_options.run_fields(review_options),
         **goals.fields(),
     )
+    request = race_options.added_to(request, task_options.route)
     return start(operator(ctx), request, start_options, as_json)
 
 
@@ -73,6 +76,7 @@ def ask(
     start_options: opt.StartOptions,
     goals: opt.GoalOptions,
     task_options: opt.TaskOptions,
+    race_options: opt.RaceOptions,
     run_id: opt.NewId = None,
     intent: opt.Intent = None,
     plan: Plan = False,
@@ -83,6 +87,7 @@ def ask(
     request = task_options.request(
         text, tools="", id=run_id, intent=intent, plan_only=plan, **goals.fields()
     )
+    request = race_options.added_to(request, task_options.route)
     return start(operator(ctx), request, start_options, as_json)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from routedeck.core.base.errors import Problem
 from routedeck.core.journal.reader import journal_errors
 from routedeck.core.model.requests import Request
-from routedeck.core.views.rows import BatchRow, ReviewRow, RunRow, WorkflowRow
+from routedeck.core.views.rows import BatchRow, RaceRow, ReviewRow, RunRow, WorkflowRow
 from routedeck.core.views.views import Views
 from routedeck.tui.services.context import OperatorContext, ReadOnlyContext
 from routedeck.tui.terminal import output
@@ -95,6 +95,12 @@ def _status_text(views: Views, name: str) -> str:
             states = Counter(task.state for task in row.tasks)
             ended = len(row.tasks) - states["QUEUED"] - states["RUNNING"]
             return f"{ended} of {len(row.tasks)} tasks ended · {states['RUNNING']} working"
+        case RaceRow():
+            from routedeck.tui.display import races
+
+            doing = ("".join(part.text for part in races.state(one)) for one in row.attempts)
+            pairs = zip(row.attempts, doing, strict=True)
+            return listed(*(f"{one.run.route} {text[:30]}" for one, text in pairs))
         case WorkflowRow():
             due = [stage for stage in row.progress if stage.state != "skipped"]
             done = sum(stage.state == "done" for stage in due)

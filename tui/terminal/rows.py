@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from routedeck.core.base.clock import now
-from routedeck.core.views.rows import BatchRow, Kind, RequestRow, ReviewRow, Row, RunRow
+from routedeck.core.views.rows import BatchRow, Kind, RaceRow, RequestRow, ReviewRow, Row, RunRow
 from routedeck.core.views.views import Views
 from routedeck.tui.display import details
 from routedeck.tui.display.approvals import heading, how_to_answer, proposal
@@ -49,6 +49,10 @@ _BATCHES = (
 def print_row(views: Views, row: Row) -> None:
     if isinstance(row, BatchRow):
         return output.print_paragraphs([Paragraph([span(row.id, "strong")]), *batch_lines(row)])
+    if isinstance(row, RaceRow):
+        from routedeck.tui.terminal.races import print_race
+
+        return print_race(views, row)
     if isinstance(row, RequestRow):
         return output.print_paragraphs(
             [*request_lines(row), *details.next_step(how_to_answer(row))]

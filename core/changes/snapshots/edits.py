@@ -45,6 +45,17 @@ def net_edits(steps: Steps) -> TurnEdits:
     return {name: FileEdit(edits[0].before, edits[-1].after) for name, edits in steps.items()}
 
 
+def between(one: TurnEdits, other: TurnEdits) -> Steps:
+    """The edits from one result to another, of work that began with the same files."""
+    steps = {}
+    for name in sorted(one.keys() | other.keys()):
+        before = one[name].after if name in one else other[name].before
+        after = other[name].after if name in other else one[name].before
+        if before != after:
+            steps[name] = [FileEdit(before, after)]
+    return steps
+
+
 def combine(turns: Iterable[TurnEdits], objects: ObjectStore) -> Steps:
     steps: Steps = {}
     for turn in turns:

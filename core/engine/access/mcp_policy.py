@@ -47,6 +47,9 @@ def admit(request: requests.AnyRequest, caller: Caller, journal: JournalReader, 
         case requests.Land():
             for name in request.terms.ids:
                 check_readable(name)
+        case requests.Compare():
+            check_readable(request.id)
+            check_readable(request.against)
         case requests.Cancel(id=name):
             check_created(name, "cancel")
         case requests.Fork(source=name) | requests.StartReview(subject=name, cycles=1):

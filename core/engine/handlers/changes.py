@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import sqlite3
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,9 @@ from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.questions import close_questions
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.plan.worktrees import discard_stages
+from routedeck.core.engine.jobs.race.choice import discard_others, record_choice
 from routedeck.core.journal.review_state import latest_review, review_state
+from routedeck.core.model.race_records import Race
 from routedeck.core.model.records import Run
 from routedeck.core.model.requests import Dispose, Reconcile
 from routedeck.core.plans.merged_work import why_work_not_ready
@@ -36,6 +39,8 @@ async def dispose(
 
     def record_fate() -> None:
         runs.update_thread("run.disposed", run, lambda member: replace(member, fate=workspace.fate))
+        if request.how == "apply":
+            record_choice(services.journal, run)
 
     async def carry_out() -> dict[str, Any]:
         # Checked only now, since the run may have been set to work meanwhile.
@@ -57,10 +62,31 @@ async def dispose(
                 await runs.diffs.refresh(runs.find(latest.id), caller)
             if run.kind == "merged":
                 await discard_stages(services, run, caller)
+        if request.how == "apply":
+            await discard_others(services, run, caller)
         return {"id": run.id, **outcome._asdict()}
 
     # Shielded: once files change, the record must follow even if the request is cancelled.
     return await asyncio.shield(carry_out())
+
+
+async def discard_race(
+    services: JobServices, find: Callable[[str], Run], request: Dispose, caller: Caller
+) -> dict[str, Any]:
+    """Discard every attempt that still has a worktree."""
+    caller.check_operator("discard changes")
+    race = services.journal.require(Race, request.id)
+    if race.active:
+        hint = Hint.of(Fix("wait", race.id), ", or ", Fix("cancel", race.id))
+        raise Refusal("RUN_IS_ACTIVE", f"{race.id} is under way.", hint)
+    runs = [run for run in map(find, race.attempts) if run.live_worktree]
+    if not runs:
+        raise Refusal("NO_WORKTREE", f"No attempt of {race.id} has a worktree.")
+    kept = []
+    for run in runs:
+        kept += (await dispose(services, run, request, caller))["kept"]
+    discarded = [run.thread_id for run in runs]
+    return {"id": race.id, "discarded": discarded, "uncertain": [], "kept": kept}
 
 
 async def refresh(services: JobServices, run: Run, caller: Caller) -> None:

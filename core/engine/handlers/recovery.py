@@ -8,11 +8,13 @@ from routedeck.core.base.structs import replace
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.jobs.batch import close_batch
 from routedeck.core.engine.jobs.plan.decisions import close_execution
+from routedeck.core.engine.jobs.race.job import close_race
 from routedeck.core.engine.jobs.review.loop import close_review
 from routedeck.core.engine.runs.diff_recorder import end_turn, with_change
 from routedeck.core.engine.runs.turn_end import close_checks, close_turn, hold_unstarted
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.plan_records import Workflow
+from routedeck.core.model.race_records import Race
 from routedeck.core.model.records import Approval, Batch, Review, Run
 from routedeck.core.rules.turn_outcome import ENGINE_LOST
 
@@ -36,6 +38,8 @@ def recover_lost_work(journal: JournalWriter, home: Home) -> None:
             journal.change("run.changed", run, replace(run, literal_masks=literal))
     for review in journal.unfinished(Review):
         close_review(journal, review, "INTERRUPTED_UNKNOWN", ENGINE_LOST)
+    for race in journal.unfinished(Race):
+        close_race(journal, home, race, ENGINE_LOST)
     for batch in journal.unfinished(Batch):
         close_batch(journal, batch, cut_off=True)
     for workflow in journal.unfinished(Workflow):

@@ -1,4 +1,4 @@
-"""Enforces the budgets of runs, reviews, plans and the day. Descendants' spending counts."""
+"""Enforces the budgets of runs, reviews, races, plans and the day. Descendants count too."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix, Hint, HintLike
 from routedeck.core.config.catalog import RouteCatalog
+from routedeck.core.journal.race_results import runs_of_race
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model.plan_records import Execution, Workflow
+from routedeck.core.model.race_records import Race
 from routedeck.core.model.records import Review, Run
 from routedeck.core.model.usage import Budget
 
@@ -42,6 +44,7 @@ class BudgetGuard:
     def check_review(self, review: Review, catalog: RouteCatalog) -> None:
         self.check_day(catalog)
         if review.budget:
+            self._check_race(self._journal.require(Run, review.subject, skip=BULKY_FIELDS))
             family = self._journal.family_of(review.subject)
             steps = {run.id for run in family if run.review == review.id}
             _check_runs(review.budget, self._with_descendants(steps, family), f"review {review.id}")
@@ -65,6 +68,7 @@ class BudgetGuard:
     def check_run(self, run: Run, catalog: RouteCatalog) -> None:
         """Refuses if the run's budget, or its review's, plan's or an ancestor's, is spent."""
         self.check_day(catalog)
+        self._check_race(run)
         if run.budget:
             family = self._journal.family_of(run.id)
             thread = {member.id for member in family if member.thread_id == run.thread_id}
@@ -90,6 +94,11 @@ class BudgetGuard:
             ):
                 message = f"{run.id} is outside a budget that you are under."
                 raise Refusal("OUTSIDE_BUDGET", message, Fix("fork", run.id, {"text": None}))
+
+    def _check_race(self, run: Run) -> None:
+        race = self._journal.get(Race, run.race) if run.race else None
+        if race and race.active and race.budget:
+            _check_runs(race.budget, runs_of_race(self._journal, race), f"race {race.id}")
 
     def _limits_of(self, workflow_id: str | None) -> Execution | None:
         workflow = self._journal.get(Workflow, workflow_id or "")

@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -98,9 +98,17 @@ class Dispatcher:
     async def start(
         self, prepared: Prepared, *, batch: str | None = None, workflow: str | None = None
     ) -> Run:
-        """Makes the worktree, if any, sees that the checks can start, and launches the run."""
-        spec = replace(prepared.spec, batch=batch, workflow=workflow)
-        caller, scope = prepared.caller, prepared.choice.scope
+        async with self.staged(prepared) as spec:
+            spec = replace(spec, batch=batch, workflow=workflow)
+            return self.launch(spec, prepared.choice, prepared.caller)
+
+    @contextlib.asynccontextmanager
+    async def staged(self, prepared: Prepared, like: str | None = None) -> AsyncIterator[RunSpec]:
+        """Makes the worktree, if any, and sees that the checks can start. The block launches it.
+
+        The worktree gets the files of the run `like`, and is removed if the block fails.
+        """
+        spec, caller, scope = prepared.spec, prepared.caller, prepared.choice.scope
         store, folder = self._home.changes_folder(spec.id), scope.cwd
         async with contextlib.AsyncExitStack() as held:
             held.enter_context(self._runs.reserved(spec.id))
@@ -109,8 +117,9 @@ class Dispatcher:
                 check_unused(store)
             if prepared.needs_worktree:
                 workspace = ChangeTracker(store, caller.env)
-                plan = self._home.changes_folder(spec.merges_into) if spec.merges_into else None
-                making = new_work(store, partial(workspace.make_worktree, Path(scope.cwd), plan))
+                like = like or spec.merges_into
+                base = self._home.changes_folder(like) if like else None
+                making = new_work(store, partial(workspace.make_worktree, Path(scope.cwd), base))
                 folder = str(await held.enter_async_context(making))
                 moved = _MOVED.format(folder, scope.cwd) if spec.forked_from else ""
                 spec = replace(spec, worktree=folder, prompt=spec.prompt + moved)
@@ -123,7 +132,7 @@ class Dispatcher:
                 await self._runs.checks.require_startable(spec.check_commands, folder, caller)
             if spec.forked_from and self._runs.get_available(spec.forked_from).forgotten:
                 raise Refusal("NOTHING_TO_FORK", f"{spec.forked_from} was forgotten meanwhile.")
-            return self.launch(spec, prepared.choice, caller)
+            yield spec
 
     def launch(self, spec: RunSpec, choice: RouteQuery, caller: Caller) -> Run:
         """Records the run and hands it to a worker. It may be part of the caller's transaction."""

@@ -50,6 +50,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     subject: str | None = None
     fixes: str | None = None
     batch: str | None = None
+    race: str | None = None
     workflow: str | None = None
     """None takes the plan of the caller's run, if any."""
     merges_into: str | None = None
@@ -98,6 +99,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
             subject=self.subject,
             fixes=self.fixes,
             batch=self.batch,
+            race=self.race,
             workflow=self.workflow or (caller.run and caller.run.workflow),
             merges_into=self.merges_into,
             steered_by_agent=self.steered_by_agent,

@@ -13,6 +13,7 @@ from typer._completion_shared import _completion_scripts
 from routedeck.core.base.errors import Problem
 from routedeck.core.journal.reader import journal_errors
 from routedeck.core.model.plan_records import Workflow
+from routedeck.core.model.race_records import Race
 from routedeck.core.model.records import Batch, Review, Run
 from routedeck.core.views.lookups import latest_with_prefix
 from routedeck.core.views.rows import Row, WorkflowRow
@@ -22,6 +23,7 @@ Named = Literal[
     "run",
     "review",
     "batch",
+    "race",
     "plan",
     "unfinished",
     "stage",
@@ -31,12 +33,13 @@ Named = Literal[
     "backend",
     "role",
 ]
-WORK: tuple[Named, ...] = ("run", "review", "batch", "plan")
+WORK: tuple[Named, ...] = ("run", "review", "batch", "race", "plan")
 _Offer = tuple[str, str | None]
-_RECORDS: dict[str, type[Run | Review | Batch | Workflow]] = {
+_RECORDS: dict[str, type[Run | Review | Batch | Race | Workflow]] = {
     "run": Run,
     "review": Review,
     "batch": Batch,
+    "race": Race,
     "plan": Workflow,
 }
 _LATEST = 50

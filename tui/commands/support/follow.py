@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from routedeck.core.model.requests import Cancel, Clarify, Delegate, Request, Wait
 from routedeck.core.rules.gate import Threshold, why_blocked
 from routedeck.core.text.terminal_safe import terminal_safe
-from routedeck.core.views.rows import BatchRow, Detail, ReviewRow, RunRow, WorkflowRow
+from routedeck.core.views.rows import BatchRow, Detail, RaceRow, ReviewRow, RunRow, WorkflowRow
 from routedeck.tui.commands.support.command import INTERRUPTED
 from routedeck.tui.commands.support.options import StartOptions
 from routedeck.tui.commands.support.prompts import InlineAnswers
@@ -101,6 +101,9 @@ class _Follower:
 
                 printer = TranscriptPrinter(transcript, prompts=False)
 
+        if isinstance(row, RaceRow) and not self._as_json and not row.finished_at:
+            output.remark(f"{name}: {', '.join(one.run.route or '' for one in row.attempts)} race")
+
         def on_notice(notice: str) -> None:
             output.remark(notice)
             if printer:
@@ -135,6 +138,8 @@ class _Follower:
 
             print_row(self._views, row)
         warn_of_masked_answer(self._views, row, as_json=self._as_json)
+        if isinstance(row, RaceRow):
+            return 0 if row.best else 1
         if isinstance(row, WorkflowRow):
             return 0 if row.status == "done" else 1
         if isinstance(row, ReviewRow):

@@ -12,10 +12,18 @@ from typer import Argument, BadParameter, Option
 
 from routedeck.core.base.errors import BadInput
 from routedeck.core.base.files import MAX_SETTINGS
+from routedeck.core.base.structs import replace
 from routedeck.core.config.documents import read_document
 from routedeck.core.model.permissions import Permission
 from routedeck.core.model.records import RouteOverride, Scope
-from routedeck.core.model.requests import DEFAULT_CYCLES, MAX_PROMPT, Delegate, ReviewTerms
+from routedeck.core.model.requests import (
+    DEFAULT_CYCLES,
+    MAX_ATTEMPTS,
+    MAX_PROMPT,
+    Delegate,
+    RaceTerms,
+    ReviewTerms,
+)
 from routedeck.core.model.tasks import Complexity, DataClass, Pool, Risk, Task
 from routedeck.core.model.usage import Budget
 from routedeck.tui.commands.support.completion import Named, completing_ids
@@ -126,9 +134,15 @@ class ReviewerOptions:
 
 
 @dataclass(frozen=True)
-class TaskOptions(RouteOptions):
+class TaskOptions:
     """The options that affect the choice of a route."""
 
+    route: Annotated[
+        list[str] | None, id_option("route", "Use this route. Repeat it for a race.", "Routing")
+    ] = None
+    backend: Backend = None
+    model: Model = None
+    effort: Effort = None
     role: Annotated[
         str | None, id_option("role", "The kind of work; `routedeck roles` lists them.", "Routing")
     ] = None
@@ -164,6 +178,10 @@ class TaskOptions(RouteOptions):
     budget_usd: BudgetUsd = None
     budget_tokens: BudgetTokens = None
 
+    def pin(self) -> RouteOverride:
+        route = self.route[0] if self.route else None
+        return RouteOptions(route, self.backend, self.model, self.effort).pin()
+
     def request(
         self, prompt: str, *, tools: str | None, read_key_files: bool = False, **rest: Any
     ) -> Delegate:
@@ -197,6 +215,29 @@ class TaskOptions(RouteOptions):
             ),
             **rest,
         )
+
+
+@dataclass(frozen=True)
+class RaceOptions:
+    race: Annotated[
+        int | None, _routing("Give the task to this many routes, and rank them.", metavar="N")
+    ] = None
+    first: Annotated[
+        bool, _routing("In a race, stop the others once one has passed.", "--first")
+    ] = False
+
+    def added_to(self, request: Delegate, routes: list[str] | None) -> Delegate:
+        """Makes it a race if several routes, or a number, were given."""
+        named = tuple(routes or ())
+        if self.race is None and len(named) < 2:
+            if self.first:
+                hint = "Repeat --route, or add --race N."
+                raise BadInput("INVALID_INPUT", "--first is for a race.", hint)
+            return request
+        if len(named) == 1:
+            named *= min(self.race or 0, MAX_ATTEMPTS + 1)
+        terms = RaceTerms(routes=named, size=self.race, first=self.first)
+        return replace(request, race=terms, pin=replace(request.pin, route=None))
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,9 @@ class Outline:
         added, removed = (sum(file.counts[side] for file in self.files) for side in (0, 1))
         size = [Span(f"{formats.plural(self._count, 'file')} ", "plain"), *_size(added, removed)]
         cut = [Span("▲ cut: the rest is not kept" if self.cut else "", "warn")]
+        if against := self.change.against:
+            sides = [span(f"− {against}", "bad")], [span(f"+ {self.change.thread}", "ok")]
+            return [*sides, cut, size]
         return [title, *([part] for part in marked), cut, size, [span(routes, "dim")]]
 
     def entry(self, file: FilePatch, width: int) -> list[Span]:
@@ -83,7 +86,7 @@ class Outline:
         notes = [note for note in self.notes.get(file.name, ()) if not note.settled]
         if notes:
             return min(notes, key=_rank).mark
-        is_verified = self.change.run.review_state == "verified"
+        is_verified = self.change.run.review_state == "verified" and not self.change.against
         return Span("✓", "ok") if is_verified and not file.left_out else blank(1)
 
 

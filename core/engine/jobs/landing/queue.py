@@ -26,6 +26,7 @@ from routedeck.core.engine.jobs.landing.entry import Entry
 from routedeck.core.engine.jobs.landing.pull_request import describe, open_pull_request
 from routedeck.core.engine.jobs.landing.recovery import note_threads, stage_folder
 from routedeck.core.engine.jobs.plan.worktrees import discard_stages
+from routedeck.core.engine.jobs.race.choice import discard_others, record_choice
 from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.engine.runs.checks import could_start, start_failure
 from routedeck.core.model.records import HeldBack, Run
@@ -255,6 +256,7 @@ class LandingQueue(Job):
                     entry.kept = await asyncio.to_thread(workspace.mark_landed, commit.ignored)
             self.services.journal.pending_writes.record(record_landed)
             for entry in made:
+                await discard_others(self.services, entry.run, self.caller)
                 if entry.run.kind == "merged":
                     with suppress(Problem, OSError):
                         await discard_stages(self.services, entry.run, self.caller)
@@ -265,6 +267,7 @@ class LandingQueue(Job):
                     "run.landed", entry, lambda r: replace(r, fate="landed", landing=False)
                 )
                 close_questions(self.services.journal, entry.run.id, None)
+                record_choice(self.services.journal, entry.run)
 
         with self._runs.scheduler.claim(self.id, "", (), checkout) as granted:
             if not granted.is_set():

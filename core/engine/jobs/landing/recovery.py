@@ -13,6 +13,7 @@ from routedeck.core.changes.landing.move import recover
 from routedeck.core.changes.landing.stage import Stage
 from routedeck.core.changes.snapshots.state import LANDING_SUFFIX, StateStore
 from routedeck.core.changes.tracker import ChangeTracker
+from routedeck.core.engine.jobs.race.choice import record_choice
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Run
 
@@ -48,6 +49,7 @@ def _settle(journal: JournalWriter, home: Home, thread: str) -> None:
     landed = commit and branch and is_on_branch(store.state.repo_root, store.env, commit, branch)
     if landed:
         tracker.mark_landed()
+        record_choice(journal, first)
     with journal.transaction():
         for member in journal.family_of(thread):
             if member.thread_id == thread:

@@ -17,6 +17,7 @@ from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.landing.entry import Entry
 from routedeck.core.engine.jobs.landing.pull_request import remote_for
 from routedeck.core.engine.jobs.landing.queue import Destination, LandingQueue, queue_of
+from routedeck.core.engine.jobs.race.choice import check_one_of_each_race
 from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.model.records import LandTerms, Question
 from routedeck.core.model.requests import Land
@@ -92,6 +93,7 @@ class LandingService:
                 entry.hold(Refusal("RUN_CHANGED", f"{name} is landing already.", Fix("wait", name)))
             elif refused := refusal(run, "land"):
                 entry.hold(refused)
+        check_one_of_each_race(entry.run for entry in entries.values() if not entry.problem)
         if unknown := terms.messages.keys() - {*terms.ids}:
             raise BadInput(
                 "INVALID_INPUT", f"There is a message for {min(unknown)}, but no such id."

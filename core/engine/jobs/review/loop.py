@@ -365,6 +365,7 @@ class ReviewLoop(Job):
             objective=self._prompt_builder.review.objective,
             acceptance=self._prompt_builder.review.acceptance,
             review=self.id,
+            race=self._subject.race,
             workflow=(self.caller.run and self.caller.run.workflow) or self._subject.workflow,
             subject=self._subject.id,
             under=self._runs.find(self._review.subject).thread_id,

@@ -19,6 +19,7 @@ from routedeck.core.engine.jobs.review.panel import check_panel, reviewers_for
 from routedeck.core.engine.jobs.review.prompt_builder import answer_of, requests_of, with_terms
 from routedeck.core.engine.runs.checks import validate_checks
 from routedeck.core.engine.runs.diff_recorder import with_change
+from routedeck.core.engine.runs.dispatcher import Prepared
 from routedeck.core.engine.runs.turn_end import with_problem
 from routedeck.core.engine.runs.worktrees import new_work
 from routedeck.core.journal.ids import check_chosen_id, new_id
@@ -81,10 +82,22 @@ class ReviewService:
 
         `fixes` is a review of the user's own changes, whose findings the run is to fix.
         """
+        prepared = await self.prepare_new_run(request, terms, caller, fixes)
+        subject = await self._services.dispatcher.start(prepared)
+        return self.of_started(subject, terms, request, caller, fixes)
+
+    async def prepare_new_run(
+        self,
+        request: Delegate | Fork,
+        terms: ReviewTerms,
+        caller: Caller,
+        fixes: Review | None = None,
+        run_id: str | None = None,
+    ) -> Prepared:
+        """Finds the routes of a new run and of its reviewers."""
         if terms.checks or terms.drop_checks:
             request = replace(request, checks=(*(request.checks or ()), *terms.checks))
-
-        prepared = await self._services.dispatcher.prepare(request, caller)
+        prepared = await self._services.dispatcher.prepare(request, caller, run_id)
         author = prepared.choice
         self._check_terms(terms, author.scope, caller)
         authors = [prepared.route.provider]
@@ -102,7 +115,17 @@ class ReviewService:
                 budget=terms.budget,
             )
             await self._services.prober.choose(reviewer, caller, probe=request.probe)
-        subject = await self._services.dispatcher.start(prepared)
+        return prepared
+
+    def of_started(
+        self,
+        subject: Run,
+        terms: ReviewTerms,
+        request: Delegate | Fork,
+        caller: Caller,
+        fixes: Review | None = None,
+    ) -> Review:
+        """Starts the review of a run that `prepare_new_run` prepared, and that is now launched."""
         checks = self._runs.checks.commands_of(subject, "check_commands", caller)
         return self._start(replace(terms, probe=request.probe), subject, checks, caller, fixes)
 

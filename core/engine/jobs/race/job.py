@@ -1,0 +1,71 @@
+"""Waits for the attempts of a race and their reviews, and records the ranking."""
+
+import asyncio
+from collections.abc import Mapping
+
+from routedeck.core.base.clock import now
+from routedeck.core.base.errors import Problem
+from routedeck.core.base.home import Home
+from routedeck.core.base.structs import replace
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.jobs.job import Job, JobServices
+from routedeck.core.journal.race_results import result_of
+from routedeck.core.journal.writer import JournalWriter
+from routedeck.core.model.race_records import Race, RaceState
+from routedeck.core.rules.race_ranking import passes, rank
+from routedeck.core.rules.turn_outcome import CANCELLED
+
+
+class RaceJob(Job):
+    def __init__(
+        self, services: JobServices, race: Race, reviews: Mapping[str, str], caller: Caller
+    ) -> None:
+        """`reviews` has the id of each attempt's review, if they are reviewed."""
+        super().__init__(services, race.id, caller)
+        self._race, self._reviews = race, reviews
+        self.steps = [*race.attempts]
+
+    async def work(self) -> None:
+        await asyncio.gather(*map(self._follow, self.steps))
+
+    def close(self, cut_off_by: Problem | None) -> None:
+        journal = self.services.journal
+        close_race(journal, self.services.home, journal.require(Race, self.id), cut_off_by)
+
+    async def cancel_step(self, run_id: str, why: Problem) -> None:
+        if review := self.services.jobs.get(self._reviews.get(run_id, "")):
+            await review.interrupt(why)
+        await super().cancel_step(run_id, why)
+
+    async def _follow(self, attempt: str) -> None:
+        services = self.services
+        if review := services.jobs.get(self._reviews.get(attempt, "")):
+            await review.finished(self.caller.notify)
+        await services.runs.finished(attempt)
+        if not self._race.first:
+            return
+        result = result_of(services.journal, services.home, self._race, attempt)
+        if passes(result) and result.changed_files != 0:
+            why = Problem(CANCELLED.reason, f"It was stopped, because {attempt} passed first.")
+            others = (other for other in self.steps if other != attempt)
+            await asyncio.gather(*(self.cancel_step(other, why) for other in others))
+
+
+def close_race(journal: JournalWriter, home: Home, race: Race, cut_off_by: Problem | None) -> Race:
+    """Records the ranking. The attempts and their reviews have ended by now."""
+    results = tuple(result_of(journal, home, race, attempt) for attempt in race.attempts)
+    leaders = rank(results).leaders
+    state: RaceState = "COMPLETED"
+    if cut_off_by:
+        state = "CANCELLED" if cut_off_by.reason == CANCELLED.reason else "INTERRUPTED_UNKNOWN"
+    ended = replace(
+        race,
+        state=state,
+        reason=cut_off_by.reason if cut_off_by else None,
+        message=cut_off_by.message if cut_off_by else None,
+        results=results,
+        best=leaders[0] if leaders else None,
+        tied=tuple(leaders) if leaders[1:] else (),
+        finished_at=now(),
+    )
+    return journal.change("race.ended", race, ended)

@@ -1,0 +1,25 @@
+"""Decides which options a race takes."""
+
+from routedeck.core.base.errors import BadInput
+from routedeck.core.model.requests import MAX_ATTEMPTS, Delegate
+
+
+def check_race(request: Delegate, *, writes: bool) -> None:
+    terms, pin = request.race, request.pin
+    assert terms
+    size = len(terms.routes) or terms.size or 0
+    rules = {
+        f"A race has 2 to {MAX_ATTEMPTS} attempts.": 2 <= size <= MAX_ATTEMPTS,
+        f"A race of {terms.size} cannot have {size} routes.": terms.size in (None, size),
+        "A race's routes are named alone, without a backend or a model.": not (
+            pin.route or (len({*terms.routes}) > 1 and (pin.backend or pin.model))
+        ),
+        "Each attempt keeps its route, so a race takes no failover or spread.": not (
+            request.failover or request.spread
+        ),
+        "A race cannot be only planned.": not request.plan_only,
+        "Each writer in a race needs its own worktree.": not (writes and request.worktree is False),
+    }
+    for message, holds in rules.items():
+        if not holds:
+            raise BadInput("INVALID_INPUT", message)
