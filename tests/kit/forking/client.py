@@ -11,6 +11,7 @@ import sys
 
 FORWARDED = ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "WINCH", "CONT")
 READ_AT_START_UP = (b"PYTHON", b"TEXTUAL", b"LD_", b"LC_", b"LANG")
+AS_IN_SERVER = (b"", b"C.UTF-8")
 
 
 def give_up_terminal():
@@ -29,7 +30,9 @@ def main(address, *argv):
     env = posix.environ
     posix.umask(umask := posix.umask(0))
     server = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-    differs = any(name.startswith(READ_AT_START_UP) and env[name] != b"C.UTF-8" for name in env)
+    differs = any(
+        env[name] not in AS_IN_SERVER for name in env if name.startswith(READ_AT_START_UP)
+    )
     if differs or server.connect_ex(address):
         posix.execv(argv[0], argv)
 
