@@ -5,9 +5,9 @@ limits, and retries by itself after a token limit that the engine must see.
 """
 
 import asyncio
-import dataclasses
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.messages import (
     BinaryContent,
@@ -22,14 +22,16 @@ from pydantic_ai.messages import (
     ThinkingPart,
     ThinkingPartDelta,
     ToolCallPart,
+    ToolReturnPart,
     UserPromptPart,
 )
 from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 
-from routedeck.bridges.api import errors, images, schemas
+from routedeck.bridges.api import errors, history, images, schemas
 from routedeck.bridges.api.endpoint import Endpoint
 from routedeck.bridges.api.pricing import Prices
 from routedeck.bridges.api.retries import Retries
+from routedeck.bridges.api.trimming import Trimmer
 from routedeck.bridges.tools.read_cache import ReadCache
 from routedeck.bridges.tools.toolbox import Toolbox
 from routedeck.core.base.errors import Problem
@@ -49,6 +51,8 @@ from routedeck.core.model.backend import (
     StopReason,
     StructuredOutput,
     TextDelta,
+    ToolReturned,
+    Update,
 )
 from routedeck.core.text.json_in_text import json_in
 from routedeck.core.text.terminal_safe import encodable
@@ -74,18 +78,26 @@ class ApiBackend:
     def _open(self, spec: SessionSpec, host: SessionHost) -> "ApiSession":
         endpoint = Endpoint(self._settings, spec.env)
         protocol = load_module(f"{__package__}.{self._settings.protocol}_model")
-        return ApiSession(protocol.connect(endpoint, spec), endpoint, spec, host)
+        model: Model = protocol.connect(endpoint, spec)
+        trimmer = Trimmer(self._settings.context_tokens or model.context_window)
+        return ApiSession(model, endpoint, trimmer, spec, host)
 
 
 class ApiSession:
     id = None
 
     def __init__(
-        self, model: Model, endpoint: Endpoint, spec: SessionSpec, host: SessionHost
+        self,
+        model: Model,
+        endpoint: Endpoint,
+        trimmer: Trimmer,
+        spec: SessionSpec,
+        host: SessionHost,
     ) -> None:
         self.alive = True
         self._model = model
         self._endpoint = endpoint
+        self._trimmer = trimmer
         self._prices = Prices(endpoint.url, model.model_name)
         self._read_cache = ReadCache()
         self._tools = Toolbox(spec, host, self._read_cache)
@@ -101,7 +113,8 @@ class ApiSession:
         earlier = spec.resume.history if spec.resume else ()
         for turn, exchange in enumerate(earlier):
             asked = self._user_message(exchange.prompt, images.kept(host.folder, turn))
-            self._history += [asked, _assistant_message(exchange.answer)]
+            self._history += [asked, *history.replayed(exchange.tool_uses)]
+            self._history.append(history.assistant_message(exchange.answer))
         if spec.images:
             images.keep(host.folder, len(earlier), spec.images)
 
@@ -114,17 +127,14 @@ class ApiSession:
         self._read_cache.begin_turn()
         response = await self._respond(emit)
         while response.tool_calls and response.finish_reason != "length":
-            results = [
-                await self._tools.run(call, emit, superseded=bool(self._steer))
-                for call in response.tool_calls
-            ]
+            results = [await self._run_tool(call, emit) for call in response.tool_calls]
             self._history += [response, ModelRequest(results, instructions=self._instructions)]
             if steer := self._steer:
                 self._steer = None
                 self._history.append(self._user_message(steer))
                 emit(Steered())
             response = await self._respond(emit)
-        self._history.append(_final_message(response))
+        self._history.append(history.final_message(response))
         self.alive = True
         if response.finish_reason == "length":
             return "token-limit"
@@ -146,10 +156,27 @@ class ApiSession:
         part = UserPromptPart([*shown, text] if shown else text)
         return ModelRequest([part], instructions=self._instructions)
 
+    async def _run_tool(self, call: ToolCallPart, emit: Emit) -> ToolReturnPart:
+        def on_update(update: Update) -> None:
+            emit(update)
+            # Not the abridged result: a secret is recognised by the lines around it.
+            if isinstance(update, ToolReturned):
+                emit(replace(use, result=update.output, failed=update.failed))
+
+        emit(use := history.tool_use(call))
+        return await self._tools.run(call, on_update, superseded=bool(self._steer))
+
+    def _report_trim(self, done: str | None, emit: Emit) -> bool:
+        if done:
+            self._read_cache.clear()
+            emit(Diagnostic(done))
+        return bool(done)
+
     async def _respond(self, emit: Emit) -> ModelResponse:
         """Makes one model request, and repeats it while it fails for a passing reason."""
         parameters = ModelRequestParameters(function_tools=self._tools.definitions)
         retries = Retries(self._backoff)
+        self._report_trim(self._trimmer.before_request(self._history), emit)
         while True:
             stream = None
             try:
@@ -165,6 +192,7 @@ class ApiSession:
                 await self._recover(error, stream.get() if stream else None, retries, emit)
             else:
                 self._has_standby = False
+                self._trimmer.answered(self._history, response.usage.input_tokens)
                 return response
 
     async def _recover(
@@ -172,7 +200,10 @@ class ApiSession:
     ) -> None:
         """Returns when a failed request should be sent again, or raises its problem."""
         problem = errors.explain(error, self._endpoint, self._model.model_name, bool(partial))
-        if self._constraint and errors.is_rejection(error):
+        if errors.is_overflow(error) and not (partial and partial.text):
+            if self._report_trim(self._trimmer.after_overflow(self._history), emit):
+                return
+        elif self._constraint and errors.is_rejection(error):
             self._constraint = None
             emit(Diagnostic(f"{problem.message} Trying with the schema as an instruction only."))
             return
@@ -218,16 +249,3 @@ def _sendable(response: ModelResponse) -> ModelResponse:
             if isinstance(value, str):
                 setattr(part, field, encodable(value))
     return response
-
-
-def _assistant_message(text: str) -> ModelResponse:
-    # Endpoints refuse an empty message, and some refuse two prompts in a row.
-    return ModelResponse([TextPart(encodable(text) if text.strip() else "(no answer)")])
-
-
-def _final_message(response: ModelResponse) -> ModelResponse:
-    """A turn's last reply for the history, without the calls that a token limit cut off."""
-    if not (response.text or "").strip():
-        return _assistant_message("")
-    parts = [part for part in response.parts if not isinstance(part, ToolCallPart)]
-    return dataclasses.replace(response, parts=parts)

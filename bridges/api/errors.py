@@ -19,6 +19,8 @@ REQUEST_ERRORS = (
 
 # Servers of open models use their own finish reasons for a normal end.
 _OTHER_FINISHES = ("eos", "eos_token", "stop_sequence", "end_turn")
+# From llama.cpp and Moonshot. pydantic-ai recognises neither.
+_OVERFLOWS = ("exceeds the available context", "exceeded model token limit")
 _PASSING = (
     *(errors.ModelUnavailableError, errors.ModelServerError),
     *(errors.ModelConnectionError, errors.ModelEmptyResponseError),
@@ -40,8 +42,7 @@ def is_passing(error: Exception) -> bool:
 
 def is_overflow(error: Exception) -> bool:
     """Whether the conversation does not fit the model's context."""
-    # pydantic-ai does not recognise llama.cpp's message for this.
-    named = "exceeds the available context" in _detail(error)
+    named = any(words in _detail(error) for words in _OVERFLOWS)
     return named or isinstance(error, errors.ModelContextWindowExceededError)
 
 

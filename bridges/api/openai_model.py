@@ -1,5 +1,6 @@
 """Connects to OpenAI and to endpoints that use its protocol."""
 
+import re
 from collections.abc import AsyncIterator
 from typing import cast
 
@@ -16,6 +17,9 @@ from pydantic_ai.models.openai import (
     OpenAIStreamedResponse,
 )
 from pydantic_ai.profiles.openai import OpenAIModelProfile
+from pydantic_ai.providers import Provider
+from pydantic_ai.providers.deepseek import DeepSeekProvider
+from pydantic_ai.providers.moonshotai import MoonshotAIProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from routedeck.bridges.api.chat_client import said_done
@@ -39,7 +43,7 @@ def connect(endpoint: Endpoint, spec: SessionSpec) -> Model:
     # The SDK fills these from the engine's environment, and no argument disables that.
     client.organization = client.project = client.admin_api_key = None
     client._custom_headers = {}
-    provider = OpenAIProvider(openai_client=client)
+    provider = _provider(client, spec.model)
 
     settings = OpenAIChatModelSettings()
     if spec.max_tokens:
@@ -62,8 +66,22 @@ def connect(endpoint: Endpoint, spec: SessionSpec) -> Model:
         # OpenAI's reasoning models refuse `max_tokens`; many other servers know only that.
         openai_chat_supports_max_completion_tokens=bool(known.get("openai_supports_reasoning")),
     )
+    if known.get("openai_chat_send_back_thinking_parts") == "field":
+        # The calls of a resumed session have no reasoning, and still need the field.
+        profile["openai_chat_thinking_requires_field_on_tool_calls"] = True
+        if known.get("thinking_always_enabled"):
+            profile["thinking_enabled_by_default"] = True
     _ = client.chat.completions
     return _ChatModel(spec.model, provider=provider, settings=settings, profile=profile)
+
+
+def _provider(client: AsyncOpenAI, model: str) -> Provider[AsyncOpenAI]:
+    """Chosen by the vendor's own names for its models, which a gateway in front of it keeps."""
+    if re.match(r"deepseek-(chat|reasoner|flash|pro|v\d)", model):
+        return DeepSeekProvider(openai_client=client)
+    if model.startswith(("kimi-", "moonshot-")):
+        return MoonshotAIProvider(openai_client=client)
+    return OpenAIProvider(openai_client=client)
 
 
 class _ChatStream(OpenAIStreamedResponse):

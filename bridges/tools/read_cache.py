@@ -19,6 +19,10 @@ class ReadCache:
     def begin_turn(self) -> None:
         self._abridged.clear()
 
+    def clear(self) -> None:
+        """For when the conversation has lost results."""
+        self._whole.clear()
+
     def answer(self, call: Read, text: str) -> str:
         # A model that repeats the call may have lost the text: some servers drop old messages.
         repeated = self._abridged.pop(call, None) == text

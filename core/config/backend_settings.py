@@ -47,6 +47,8 @@ class ApiSettings(Settings, frozen=True, kw_only=True, tag="api"):
         Annotated[str, Meta(pattern=r"^[A-Za-z_]\w*$", description="a variable's name, not a key")]
         | None
     ) = None
+    context_tokens: Count | None = None
+    """The size of its models' context. By default, what the price table says of each."""
     max_concurrent: Count | None = None
 
     permissions: ClassVar[tuple[Permission, ...]] = PERMISSIONS

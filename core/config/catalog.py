@@ -1,6 +1,5 @@
 """The routes available to one caller: configured or discovered, resolved in its environment."""
 
-import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,6 +17,7 @@ from routedeck.core.config.discovery import discover, find_program, looked_for
 from routedeck.core.config.load import read_config
 from routedeck.core.config.project_file import data_class_in_file
 from routedeck.core.config.settings import Config, RouteSettings
+from routedeck.core.config.tilde import with_home
 from routedeck.core.model.records import Route, Scope
 from routedeck.core.model.tasks import UNATTESTED_CLASSES, DataClass, strictest
 
@@ -167,9 +167,9 @@ def _resolved(
     """Resolves the program's path, and merges the operator's settings over a known agent's."""
     if isinstance(settings, ApiSettings):
         return settings
+    settings = with_home(settings, env)
     name, *arguments = settings.command
-    program = find_program(os.path.expanduser(name), env) or name  # noqa: PTH111
-    settings = replace(settings, command=(program, *arguments))
+    settings = replace(settings, command=(find_program(name, env) or name, *arguments))
     known = _known_agent(settings, agents)
     if known is None or not isinstance(known.backend, type(settings)):
         return settings

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from routedeck.core.config.backend_settings import ApiSettings, BackendSettings, KnownAgent
 from routedeck.core.config.settings import Config, RouteSettings
+from routedeck.core.config.tilde import expand_tilde
 from routedeck.core.model.tasks import Pool
 
 
@@ -93,7 +94,7 @@ def discover(env: Mapping[str, str], agents: Mapping[str, KnownAgent]) -> Config
 def expand(path: str, env: Mapping[str, str]) -> Path:
     """Expands `${NAME:-default}` and `~` from the caller's environment, not this process's."""
     path = re.sub(r"\$\{(\w+):-([^}]*)\}", lambda found: env.get(found[1]) or found[2], path)
-    return Path(env.get("HOME", "/"), path[2:]) if path.startswith("~/") else Path(path)
+    return Path(expand_tilde(path, env))
 
 
 def file_matches(path: str, pattern: str, env: Mapping[str, str]) -> bool:

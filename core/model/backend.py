@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol, runtime_checkable
 
+from msgspec import Struct
+
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import HintLike
 from routedeck.core.base.processes import ChildProcess
@@ -39,10 +41,24 @@ class LimitReached(Problem):
         """A quota or a balance is spent, so trying again in a few seconds cannot help."""
 
 
+class ToolUse(Struct, frozen=True):
+    """A call for the engine to store, from a backend that keeps no history of its own.
+
+    It is sent before the tool runs, and again with the result.
+    """
+
+    id: str
+    name: str
+    arguments: dict[str, Any]
+    result: str | None = None
+    failed: bool = False
+
+
 @dataclass(frozen=True)
 class Exchange:
     prompt: str
     answer: str
+    tool_uses: Sequence[ToolUse] = ()
 
 
 @dataclass(frozen=True)
@@ -179,6 +195,7 @@ Update = (
     | StructuredOutput
     | ToolCalled
     | ToolReturned
+    | ToolUse
     | UsageReport
     | Diagnostic
     | Steered

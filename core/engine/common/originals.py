@@ -1,13 +1,13 @@
 """Gives models a run's past without masks, and tells which originals waiting work still needs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.base.structs import replace
 from routedeck.core.journal.masking import original_gone
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.backend import Exchange
+from routedeck.core.model.backend import Exchange, ToolUse
 from routedeck.core.model.plan_records import Version, Workflow
 from routedeck.core.model.records import Question, Record, Review, Run
 from routedeck.core.text.masks import has_mask, with_mask_note
@@ -66,14 +66,20 @@ class History:
     def has_answer(self) -> bool:
         return any(stored.answer for _, _, stored in self._turns)
 
-    def exchanges(self) -> list[Exchange]:
+    @property
+    def turns(self) -> list[tuple[Run, int]]:
+        return [(run, turn) for run, turn, _ in self._turns]
+
+    def exchanges(
+        self, tool_uses: Callable[[Run, int], Sequence[ToolUse]] = lambda _run, _turn: ()
+    ) -> list[Exchange]:
         """Returns all turns unmasked, also unanswered ones: a follow-up may say to try again."""
         exchanges = []
         for run, turn, stored in self._turns:
             prompt = self._original(run, _name("prompt", turn), stored.prompt)
             answer = self._original(run, _name("answer", turn), stored.answer)
             noted = with_mask_note(prompt, prompt, answer) if self._allowed else prompt
-            exchanges.append(Exchange(noted, answer))
+            exchanges.append(Exchange(noted, answer, tool_uses(run, turn)))
         return exchanges
 
     def requests(self) -> list[str]:

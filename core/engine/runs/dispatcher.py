@@ -322,7 +322,10 @@ class Dispatcher:
     ) -> Run:
         run = replace(run, masks_allowed=run.masks_allowed or request.allow_masked)
         owner = self._runs.workers[run.id].caller if run.id in self._runs.workers else caller
-        owner = dataclasses.replace(owner, catalog=cache(owner.catalog))
+        # A child's environment is restricted, and an agent may not set that of another's run.
+        is_own = (caller.run and caller.run.id, caller.origin) == (run.parent, run.origin)
+        sender = caller if caller.is_operator or is_own else owner
+        owner = dataclasses.replace(owner, env=sender.env, catalog=cache(sender.catalog))
         self._budget_guard.check_run(run, owner.catalog())
         if caller.run:
             self._budget_guard.check_chargeable(run, caller.run)
@@ -362,6 +365,7 @@ class Dispatcher:
                 run = replace(run, state="QUEUED", finished_at=None, fate=None, decision=None)
             worker.change("run.continued", run)
         worker.choice = choice
+        worker.use_environment_of(sender)
         if steer:
             worker.steer(steer)
         worker.work()

@@ -18,6 +18,7 @@ from routedeck.core.engine.runs.services import WorkerServices
 from routedeck.core.engine.runs.steering import SEPARATOR, Steering, without
 from routedeck.core.engine.runs.transcript import MAX_OUTPUT, TurnRecorder
 from routedeck.core.engine.sessions.activity import SessionActivity, assume_commands_ran
+from routedeck.core.engine.sessions.tool_history import ToolHistory
 from routedeck.core.model.backend import (
     ALLOWED,
     REFUSED,
@@ -29,6 +30,7 @@ from routedeck.core.model.backend import (
     StructuredOutput,
     TextDelta,
     ToolCalled,
+    ToolUse,
     Update,
     UsageReport,
 )
@@ -78,6 +80,7 @@ class Turn:
         self._worker, self._workspace = worker, workspace
         self._snapshot: asyncio.Future[None] | None = None
         self._activity: SessionActivity | None = None
+        self._tool_history = ToolHistory(services.home, services.journal.masker)
         self._round: list[str] = []
         self._answering = False
         self._overspent: Problem | None = None
@@ -219,6 +222,8 @@ class Turn:
             self._count(update)
         elif isinstance(update, Steered):
             self._deliver(self._worker.steering.take_offered())
+        elif isinstance(update, ToolUse):
+            self._tool_history.add(self._worker.run, update)
         else:
             self.recorder.emit(update)
         if isinstance(update, TextDelta) and not update.thought:

@@ -1,6 +1,7 @@
 """Takes one run through the queue and its turns, and keeps its session warm between them."""
 
 import asyncio
+import dataclasses
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
@@ -83,6 +84,10 @@ class Worker:
         self.session.adopt(earlier.session, self.run.id)
         earlier.shutdown()
         self._journal.set_runtime_flag("warm", self.run.id, present=self.session.warm)
+
+    def use_environment_of(self, caller: Caller) -> None:
+        self.caller = dataclasses.replace(self.caller, env=caller.env, catalog=caller.catalog)
+        self.session.use_env(caller.env)
 
     def work(self) -> None:
         """Send the prompts that wait, unless that is already under way."""

@@ -57,7 +57,7 @@ class ManagedSession:
         host: EngineSessionHost,
     ) -> None:
         self._owner = owner
-        self._settings = settings
+        self.settings = settings
         self.host = host
         ours: Mapping[str, str] = {
             HOME_VARIABLE: str(owner.home.folder),
@@ -71,9 +71,13 @@ class ManagedSession:
     def warm(self) -> bool:
         return self._closing is None and self.session is not None and self.session.alive
 
+    @property
+    def is_released(self) -> bool:
+        return self._closing is not None
+
     async def open(self) -> Session:
         if self.session is None:
-            backend = await asyncio.to_thread(self._owner.dependencies.backend_for, self._settings)
+            backend = await asyncio.to_thread(self._owner.dependencies.backend_for, self.settings)
             self.session = await backend.open(self._spec, self.host)
         return self.session
 

@@ -4,6 +4,7 @@ import asyncio
 import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 
 from routedeck.core.base.errors import Problem
@@ -13,6 +14,7 @@ from routedeck.core.changes.checkout import environment_in
 from routedeck.core.config.backend_settings import BackendSettings, PtySettings
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.engine.common.originals import History, with_instructions
+from routedeck.core.engine.sessions import tool_history
 from routedeck.core.engine.sessions.activity import SessionActivity
 from routedeck.core.engine.sessions.managed_session import ManagedSession, SessionFactory
 from routedeck.core.engine.sessions.process_tracker import Approve
@@ -26,6 +28,7 @@ from routedeck.core.model.backend import (
     SessionSpec,
 )
 from routedeck.core.model.records import Run
+from routedeck.core.rules.environment import needs_new_session
 from routedeck.core.rules.prompts import history_prompt
 
 
@@ -52,11 +55,6 @@ def spec_of(run: Run, env: Mapping[str, str], catalog: RouteCatalog) -> SessionS
     )
 
 
-def _resume_of(run: Run, past: History) -> ResumeSpec:
-    """Says what to resume: the agent's own session by id, or else the stored history."""
-    return ResumeSpec(run.session_id, () if run.session_id else past.exchanges())
-
-
 class RunSession:
     def __init__(
         self,
@@ -69,10 +67,20 @@ class RunSession:
         self._journal, self._sessions = journal, sessions
         self._home: Home = sessions.home
         self._env, self._approve = env, approve
+        self._tool_history = tool_history.ToolHistory(self._home, journal.masker)
+        self._outdated = False
+        """The open session has the environment of an earlier request."""
 
     @property
     def warm(self) -> bool:
-        return bool(self.managed and self.managed.warm)
+        return bool(self.managed and self.managed.warm and not self._outdated)
+
+    def use_env(self, env: Mapping[str, str]) -> None:
+        """Sets the environment of the next turns. A turn that is under way keeps its own."""
+        if self.managed and not self.managed.is_released:
+            can_resume = not isinstance(self.managed.settings, PtySettings)
+            self._outdated |= needs_new_session(self._env, env, can_resume=can_resume)
+        self._env = env
 
     def release(self) -> None:
         if self.managed:
@@ -99,6 +107,8 @@ class RunSession:
         if other.managed and other.warm:
             self.managed, other.managed = other.managed, None
             self.managed.host.run_id, self.managed.host.ask = run_id, self._approve
+            env, self._env = self._env, other._env
+            self.use_env(env)
 
     async def close(self, run: Run) -> None:
         self.release()
@@ -110,12 +120,16 @@ class RunSession:
         """Open a session for the turn that the run has begun. Returns the prompt to send."""
         # Some agents refuse a session that another of their processes still holds.
         await self.close(run)
+        replaced, self._outdated = self._outdated, False
         past = History(self._journal, run, run.turns - 1)
         settings = catalog.backends[run.route.backend]
         spec = spec_of(with_instructions(self._journal, run), self._env, catalog)
-        if run.session_id or (past.has_answer and (run.turns > 1 or run.continues)):
-            if await self._resume(run, settings, replace(spec, resume=_resume_of(run, past))):
-                note("The session was resumed.")
+        has_work = past.has_answer or any(starmap(self._tool_history.has_calls, past.turns))
+        if run.session_id or (has_work and (run.turns > 1 or run.continues)):
+            resumed = replace(spec, resume=self._resume_of(run, past))
+            if await self._resume(run, settings, resumed, may_be_lost=replaced or run.turns == 1):
+                why = ", with this request's environment" if replaced else ""
+                note(f"The session was resumed{why}.")
                 return prompt
         else:
             spec = replace(spec, images=self._images(run))
@@ -130,23 +144,32 @@ class RunSession:
             return prompt
         source = run.continues or run.forked_from
         told = f"what {source} had said" if source else "the prompts that got no answer"
+        if replaced:
+            told = "what was said before the environment changed"
         note(f"This is a new session. It was told {told}.")
         return history_prompt([(exchange.prompt, exchange.answer) for exchange in history], prompt)
 
-    async def _resume(self, run: Run, settings: BackendSettings, spec: SessionSpec) -> bool:
-        """Resumes a session. If it is lost, returns False on a first turn and raises later."""
+    def _resume_of(self, run: Run, past: History) -> ResumeSpec:
+        """Says what to resume: the agent's own session by id, or else the stored history."""
+        history = () if run.session_id else past.exchanges(self._tool_history.of_turn)
+        return ResumeSpec(run.session_id, history)
+
+    async def _resume(
+        self, run: Run, settings: BackendSettings, spec: SessionSpec, *, may_be_lost: bool
+    ) -> bool:
+        """Resumes a session. If it is lost, returns False where that is allowed, or raises."""
         try:
             await self._open(run, settings, spec)
         except Problem as problem:
             if problem.reason != "SESSION_LOST":
                 raise
-            if run.turns > 1:
+            if not may_be_lost:
                 fork = Fix("fork", run.id, {"text": None})
                 problem.hint, problem.fix = Hint.of(
                     "A new session can be told what was said: ", fork
                 )
                 raise
-        return self.warm
+        return bool(self.managed and self.managed.warm)
 
     async def _fork(
         self, run: Run, settings: BackendSettings, spec: SessionSpec, past: History
@@ -161,16 +184,18 @@ class RunSession:
             self._home.child_folder(run.thread_id),
         )
         if theirs.exists():
+            # Stored calls stay with their run, so that forgetting it removes them.
+            ignore = shutil.ignore_patterns(tool_history.FILES)
             await asyncio.to_thread(
-                shutil.copytree, theirs, ours, symlinks=True, dirs_exist_ok=True
+                shutil.copytree, theirs, ours, symlinks=True, ignore=ignore, dirs_exist_ok=True
             )
-        resume = replace(_resume_of(source, past), fork=True)
+        resume = replace(self._resume_of(source, past), fork=True)
         try:
             await self._open(run, settings, replace(spec, resume=resume))
         except Problem as problem:
             if problem.reason not in ("FORK_UNSUPPORTED", "SESSION_LOST"):
                 raise
-        return self.warm
+        return bool(self.managed and self.managed.warm)
 
     async def _open(self, run: Run, settings: BackendSettings, spec: SessionSpec) -> None:
         self.release()

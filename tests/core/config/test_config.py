@@ -108,3 +108,21 @@ def test_init_writes_what_was_found_and_never_overwrites(sandbox, env):
     assert sandbox.json("routes") == found
     assert b"dummy-value" not in sandbox.stored_bytes()
     assert sandbox.json("init", status=3)["reason"] == "CONFIG_EXISTS"
+
+
+def test_a_tilde_is_the_callers_home_in_a_programs_arguments_and_variables(load):
+    config = """
+    [backends.b]
+    type = "acp"
+    command = ["~/agent", "~/main.js", "--state=~/state", "HEAD~/1", "~nobody-known/x"]
+    env = { DIR = "~", PATH = "/bin:~/bin", URL = "http://host/~/a" }
+    modes.full = { args = ["~/policy"], env = { RULES = "~/rules" } }
+    """
+    backend = load(config, HOME="/me").backends["b"]
+    assert backend.command == (
+        *("/me/agent", "/me/main.js", "--state=/me/state"),
+        *("HEAD~/1", "~nobody-known/x"),
+    )
+    assert backend.env == {"DIR": "/me", "PATH": "/bin:/me/bin", "URL": "http://host/~/a"}
+    mode = backend.modes["full"]
+    assert (mode.args, mode.env) == (("/me/policy",), {"RULES": "/me/rules"})
