@@ -59,6 +59,17 @@ class HarnessSettings(Settings, frozen=True, kw_only=True):
     registries: tuple[Word, ...] = ()
 
 
+class HostSettings(Settings, frozen=True, kw_only=True):
+    ssh: Annotated[
+        str, Meta(pattern=r"\A[^-\s]\S*\Z", description="a destination for ssh, such as me@build")
+    ]
+    program: (
+        Annotated[str, Meta(pattern=r"""\A~?/[^'"$`\\!\n]+\Z""", description="a plain, full path")]
+        | None
+    ) = None
+    """Where routedeck is on that host, if a login there does not find it."""
+
+
 class McpSettings(Settings, frozen=True, kw_only=True):
     permission: Permission = "readonly"
     folders: tuple[Word, ...] = ()
@@ -78,4 +89,5 @@ class Config(Settings, frozen=True, kw_only=True):
     budgets: Budgets = Budgets()
     projects: dict[str, ProjectSettings] = {}
     harness: HarnessSettings = HarnessSettings()
+    hosts: dict[str, HostSettings] = {}
     mcp: McpSettings = McpSettings()

@@ -16,6 +16,7 @@ from routedeck.core.config.backend_settings import ApiSettings
 from routedeck.core.config.settings import Config
 
 _NAME = re.compile(r"\w[\w.:/-]{0,63}")
+_HOST_NAME = re.compile(r"\w[\w.-]{0,63}")
 _Path = tuple[str, ...]
 
 
@@ -54,6 +55,10 @@ def reference_issues(config: Config) -> Iterator[ValidationIssue]:
             if not _NAME.fullmatch(name):
                 fix = "Use up to 64 letters, digits and . : / _ -"
                 yield ValidationIssue((table, name), "is not a usable name", fix)
+    for name in config.hosts:
+        if not _HOST_NAME.fullmatch(name) or name.casefold() == "local":
+            fix = 'Use up to 64 letters, digits and . _ -, other than "local".'
+            yield ValidationIssue(("hosts", name), "is not a usable name", fix)
     for name, route in config.routes.items():
         backend = config.backends.get(route.backend)
         if backend is None:

@@ -208,6 +208,9 @@ class Engine:
                 return {"id": request.id}
             case requests.AskReach():
                 return asdict(caller.reach(caller.catalog()))
+            case requests.ReachHost():
+                caller.check_operator("reach another host")
+                return {}
             case requests.Status():
                 return self._status()
             case requests.Stop():

@@ -20,6 +20,7 @@ from routedeck.core.base.home import Home
 from routedeck.core.changes.git.environment import without_repository_variables
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.engine.access.caller import Caller, identify
+from routedeck.core.engine.access.receipts import Receipts
 from routedeck.core.engine.common.dependencies import EngineDependencies
 from routedeck.core.engine.common.errors import MaskingFormatter, as_problem
 from routedeck.core.engine.common.originals import originals_are_needed
@@ -40,6 +41,8 @@ from routedeck.core.rules.turn_outcome import ENGINE_STOPPED
 
 # Long enough for the next command of a script to find the libraries still loaded.
 _LINGER_SECONDS = 10.0
+# Long enough for another host to reconnect and ask for an answer that it missed.
+_RECEIPT_SECONDS = 70.0
 _TICK_SECONDS = 0.25
 _MAX_UNSENT = 64 * 1024
 
@@ -83,6 +86,7 @@ class Server:
         self._clients: dict[asyncio.Task[Any], requests.Request | None] = {}
         self._unaccepted: set[asyncio.Task[Any]] = set()
         """Requests for new work that wait for a probe, a worktree or the like."""
+        self._receipts = Receipts(home)
         self._leaving = asyncio.Event()
         self._gone = asyncio.Event()
         self._until_closed = contextlib.ExitStack()
@@ -136,6 +140,8 @@ class Server:
         if self._clients or not self._engine.idle:
             self._last_client = time.monotonic()
         if time.monotonic() - self._last_client <= _LINGER_SECONDS:
+            return False
+        if self._receipts.awaited(_RECEIPT_SECONDS):
             return False
         self._last_client = time.monotonic()
         with contextlib.suppress(sqlite3.Error):
@@ -204,7 +210,7 @@ class Server:
             if held and isinstance(request, requests.NewWork):
                 return await self._hand_over(caller)
             self._clients[task] = request
-            result = await self._handle(request, caller, reader)
+            result = await self._handle(request, caller, reader, envelope.id)
             if isinstance(request, requests.Stop):
                 # The client reads until EOF, so it continues only once the journal is closed.
                 self._until_closed.enter_context(writer.get_extra_info("socket").dup())
@@ -216,10 +222,19 @@ class Server:
             return Reply.of(self._engine.journal.masker.mask_problem(problem))
 
     async def _handle(
-        self, request: requests.AnyRequest, caller: Caller, reader: asyncio.StreamReader
+        self,
+        request: requests.AnyRequest,
+        caller: Caller,
+        reader: asyncio.StreamReader,
+        once: str | None,
     ) -> dict[str, Any]:
         """Handles a request. It continues if the client leaves, unless withdrawn or a `Wait`."""
-        handling = asyncio.create_task(self._engine.handle(request, caller))
+        handle = partial(self._engine.handle, request, caller)
+        if once is None or isinstance(request, requests.Wait):
+            handling = asyncio.create_task(handle())
+        else:
+            caller.check_operator("give a request an id")
+            handling = self._receipts.once(once, handle)
         if isinstance(request, requests.NewWork):
             self._unaccepted.add(handling)
             handling.add_done_callback(self._unaccepted.discard)

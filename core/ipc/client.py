@@ -53,16 +53,21 @@ class Client:
     def on_behalf_of(self, origin: Origin) -> "Client":
         return Client(self._home, self._env, self._engine_command, origin)
 
-    def request(self, request: Request, notify: Notify = lambda _notice: None) -> dict[str, Any]:
-        """Sends a request and returns its result. Raises the engine's `Problem`, if any."""
-        line = self._line(request, VERSION)
+    def request(
+        self, request: Request, notify: Notify = lambda _notice: None, *, once: str | None = None
+    ) -> dict[str, Any]:
+        """Sends a request and returns its result. Raises the engine's `Problem`, if any.
+
+        `once` is an id under which the request can safely be sent again.
+        """
+        line = self._line(request, VERSION, once)
         while True:
             with self._connect_or_start() as stream:
                 reply = self._exchange(stream, line, notify)
             if not reply.ask_successor:
                 return reply.result or {}
             # The next engine is the installed version. Send none, so that an older one stays too.
-            line = self._line(request, "")
+            line = self._line(request, "", once)
 
     def request_if_running(self, request: Request) -> dict[str, Any] | None:
         """Sends a request and waits for the connection to close. None if no engine runs."""
@@ -82,14 +87,15 @@ class Client:
             self._may_start = False
         self.request_if_running(Stop())
 
-    def _line(self, request: Request, version: str) -> bytes:
+    def _line(self, request: Request, version: str, once: str | None = None) -> bytes:
         env = {name: os.fsencode(value) for name, value in self._env.items() if name.isascii()}
         env[UMASK_VARIABLE] = b"%03o" % OWN_UMASK
         try:
             body = msgspec.json.encode(request)
         except UnicodeEncodeError:
             raise BadInput("INVALID_INPUT", "An argument or a path is not UTF-8 text.") from None
-        line = msgspec.json.encode(Envelope(version, env, msgspec.Raw(body), self._origin)) + b"\n"
+        envelope = Envelope(version, env, msgspec.Raw(body), self._origin, once)
+        line = msgspec.json.encode(envelope) + b"\n"
         if len(line) > MAX_REQUEST:
             raise too_long()
         return line

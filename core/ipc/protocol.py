@@ -31,6 +31,8 @@ class Envelope(msgspec.Struct):
     request: msgspec.Raw
     origin: Origin | None = None
     """Set for an outside agent. It can only lower what the sender may do."""
+    id: str | None = None
+    """The engine carries out only the first request with this id, and answers the rest alike."""
 
 
 class Reply(msgspec.Struct, omit_defaults=True):

@@ -361,6 +361,10 @@ class AskReach(Request, frozen=True, kw_only=True, tag="AskReach"):
     """Answered with the caller's `McpLimits`. Only the engine knows whose child it is."""
 
 
+class ReachHost(Request, frozen=True, kw_only=True, tag="ReachHost"):
+    """Refused unless the caller is the operator, who alone may reach other hosts."""
+
+
 class Status(Request, frozen=True, kw_only=True, tag="Status"):
     pass
 
@@ -404,6 +408,7 @@ AnyRequest = (
     | Wait
     | Cancel
     | AskReach
+    | ReachHost
     | Status
     | Stop
 )

@@ -5,13 +5,14 @@ Each `admits_*` method is the only definition of its term: every source calls it
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from routedeck.core.base.errors import Refusal
 from routedeck.core.views.rows import Row
 
 SOURCES = ("local", "harness")
+THIS_HOST = "local"
 MARKS = "*`"
 """Markdown marks. They are not shown, so a phrase without any matches across them."""
 _MAX_TERMS = 100
@@ -19,7 +20,7 @@ _SEARCHED = ["id", "owner", "kind", "state", "status", "stop", "subject"]
 _SEARCHED += ["route", "provider", "model", "cwd", "pattern"]
 # An input method may type the colon at full width.
 _SAID = re.compile(r'(?:^|\s)said[:：]\s*(?:"([^"]*)"?|(.*))', re.IGNORECASE | re.DOTALL)
-_TERM = re.compile(r"(state|source|project)[:：](.*)", re.IGNORECASE)
+_TERM = re.compile(r"(state|source|project|host)[:：](.*)", re.IGNORECASE)
 _WORD = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
 
 
@@ -30,6 +31,7 @@ class Query(NamedTuple):
     states: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()
     projects: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
     said: str = ""
     folder: str | None = None
     """Like `file`, an absolute path with links resolved."""
@@ -45,7 +47,7 @@ class Query(NamedTuple):
     def of(cls, text: str) -> "Query":
         said, terms = _SAID.search(text), _SAID.sub(" ", text, count=1)
         words: list[str] = []
-        values: dict[str, list[str]] = {"state": [], "source": [], "project": []}
+        values: dict[str, list[str]] = {"state": [], "source": [], "project": [], "host": []}
         for word in (found.replace('"', "") for found in _WORD.findall(terms)):
             if term := _TERM.fullmatch(word):
                 field = term[1].casefold()
@@ -60,9 +62,14 @@ class Query(NamedTuple):
             words=_folded(words),
             states=_folded(values["state"]),
             sources=_folded(values["source"]),
-            projects=_folded(map(os.path.expanduser, values["project"])),
+            projects=cls.expanded(values["project"]),
+            hosts=_folded(values["host"]),
             said=" ".join((said[1] or said[2] or "").split()) if said else "",
         )
+
+    @staticmethod
+    def expanded(projects: Iterable[str]) -> tuple[str, ...]:
+        return _folded(map(os.path.expanduser, projects))
 
     def check(self) -> None:
         """Refuse a query that is too long, or that would reveal hidden text."""
@@ -101,6 +108,14 @@ class Query(NamedTuple):
 
     def admits_source(self, name: str) -> bool:
         return not self.sources or name.startswith(self.sources)
+
+    def admits_host(self, name: str, others: Collection[str]) -> bool:
+        """Match by prefix, unless a term is the whole name of one of the `others`."""
+        whole = {*_folded(others), THIS_HOST}
+        return not self.hosts or any(
+            name.casefold() == term if term in whole else name.casefold().startswith(term)
+            for term in self.hosts
+        )
 
     def admits_state(self, *names: str | None) -> bool:
         """Match by prefix, so that rows show while a state is being typed."""

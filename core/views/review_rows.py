@@ -46,6 +46,7 @@ def review_row(
         place=place,
         subject=review.subject,
         intent=subject and subject.intent,
+        cwd=subject.scope.cwd if subject else None,
         final_subject=review.final_subject,
         status=status,
         stop=review.stop,

@@ -38,6 +38,10 @@ class Row(Struct, frozen=True, kw_only=True, gc=False):
     """Written by routedeck, without text from users or models."""
     forgotten: bool = False
     """Its text was deleted on purpose."""
+    host: str | None = None
+    """The other host that it comes from. `source` is then one of that host's."""
+    last_seen: int | None = None
+    """Set while that host is down."""
 
 
 class RouteRow(Row, frozen=True, kw_only=True, gc=False):
@@ -173,7 +177,8 @@ class CycleRow(Struct, frozen=True, kw_only=True):
 class ReviewRow(Row, frozen=True, kw_only=True, gc=False):
     subject: str | None
     intent: Free[str | None] = None
-    """The subject's."""
+    """Like `cwd`, the subject's."""
+    cwd: str | None = None
     final_subject: str | None = None
     status: Status
     stop: str | None = None
