@@ -15,6 +15,8 @@ from routedeck.core.changes.files.mirror import remove
 from routedeck.core.changes.git.command import at
 from routedeck.core.changes.git.repository import Repository
 from routedeck.core.changes.snapshots import edits, file_digests
+from routedeck.core.changes.snapshots.file_applier import FileApplier, refusal
+from routedeck.core.changes.snapshots.snapshotter import alternates_of
 from routedeck.core.changes.snapshots.state import StateStore, TrackerState, checkout_folder
 
 
@@ -73,13 +75,30 @@ class Checkout:
         copy = working_copy.layout(StateStore(self._folder, self._env))
         relocation.check_isolated(copy, names, self._env, commands, self.place_of(folder))
 
-    def accept_setup(self) -> set[str]:
-        """Excludes what the setup wrote from the diff. Returns its paths in the user's folder."""
+    def accept_setup(self) -> list[str]:
+        """Keeps the setup's new and ignored files out of the diff, and puts all others back.
+
+        In a worktree the replaced versions go to `kept`, since the user may have written them.
+        Returns their paths.
+        """
+        touched = StateStore(self._work, self._env).state.touched
         with StateStore.locked(self._folder, self._env) as store:
-            written = record_turn.detect_edits(store)
-            store.snapshot.context.earlier_rules.clear()
+            written, snapshot = record_turn.detect_edits(store), store.snapshot
+            names = written.keys() - snapshot.coverage.ignored
+            undone = {n: written[n] for n in names if written[n].before or n in touched}
+            undone = edits.store_originals(undone, alternates_of(snapshot), store.objects)
+            back = {name: edit.reverse() for name, edit in undone.items()}
+            writer = FileApplier(store.worktree, store.objects, (), store.large, [self.original])
+            if lost := [n for n, edit in back.items() if not writer.can_write(n, edit.after)]:
+                message = "The setup rewrote {}, of which no copy was kept."
+                hint = "Run it in your own folder first."
+                raise refusal("SETUP_FAILED", message, hint, self.original, lost)
+            kept = apply.set_aside(store, set(back)) if self.is_worktree else []
+            writer.write(back)
+            store.snapshotter().refresh_files(snapshot, back)
+            snapshot.context.earlier_rules.clear()
             store.save()
-        return {str(at(self.original, name)) for name in written}
+        return kept
 
     def stamp(self) -> dict[str, str]:
         """The digest of each changed file in the snapshot, by path."""
@@ -90,11 +109,12 @@ class Checkout:
         base = store.worktree if store.state.isolated else self.original
         return file_digests.stamp([at(base, n) for n in names], [at(self.root, n) for n in names])
 
-    def rewritten_by_checks(self) -> list[str]:
-        """The snapshot's files that the checks changed. In a worktree they join the diff.
+    def after_checks(self) -> tuple[list[str], list[str]]:
+        """Returns the snapshot's files that the checks changed, and the paths moved to `kept`.
 
-        New files count as the checks' output. Those that git does not ignore are moved away, so
-        that no later step depends on a file that would not be applied.
+        In a worktree the former join the diff. New files count as the checks' output. Those that
+        git does not ignore are moved away, so that no later step depends on a file that would not
+        be applied. The user may have written any of these meanwhile, so ignored ones are kept too.
         """
         with StateStore.locked(self._folder, self._env) as store:
             made, snapshot = record_turn.detect_edits(store), store.snapshot
@@ -103,10 +123,12 @@ class Checkout:
             output = seen - rewritten.keys()
             for name in filter(is_cache_file, output):
                 at(store.worktree, name).unlink(missing_ok=True)
-            apply.set_aside(store, output)
+            kept = apply.set_aside(store, output)
             snapshot.drop(output)
+            record_turn.note_manual_ignored(store, made)
             record_turn.close_turn(store, rewritten)
-        return [name.decode(errors="replace") for name in sorted(rewritten)]
+        names = [name.decode(errors="replace") for name in sorted(rewritten)]
+        return names, kept if self.is_worktree else []
 
 
 def environment_in(folder: Path, env: Mapping[str, str]) -> Mapping[str, str]:

@@ -14,7 +14,7 @@ from routedeck.core.base.errors import Refusal
 from routedeck.core.base.umask import umask_in
 from routedeck.core.changes import apply, record_turn
 from routedeck.core.changes.landing.merge import OURS_LABEL, change_of, merge_onto, with_markers
-from routedeck.core.changes.snapshots.edits import FileEdit, TurnEdits, net_edits
+from routedeck.core.changes.snapshots.edits import FileEdit, TurnEdits, combine, net_edits
 from routedeck.core.changes.snapshots.file_applier import FileApplier, refusal
 from routedeck.core.changes.snapshots.state import StateStore
 from routedeck.core.changes.tracker import ChangeTracker
@@ -40,6 +40,14 @@ class PlanWork:
     def stages(self) -> list[str]:
         """The stages whose changes it holds, in the order of their merges."""
         return list(StateStore(self._folder, self._env).state.merged_stages)
+
+    def has_other_edits(self) -> bool:
+        """Whether it holds more than its stages' changes, such as edits by hand."""
+        store = StateStore(self._folder, self._env)
+        stages = [store.state.turns[turn] for turn in store.state.merged_stages.values()]
+        with store.objects.scratch() as scratch:
+            whole = net_edits(combine(store.state.active_turns, scratch))
+            return whole != net_edits(combine(stages, scratch))
 
     def catch_up(self, name: str) -> CaughtUp:
         """Moves a stage's change onto the plan's current files, with markers where it conflicts."""

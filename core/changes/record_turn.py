@@ -148,9 +148,14 @@ def manual_edits(store: StateStore) -> TurnEdits:
 def record_manual_edits(store: StateStore) -> None:
     """Records manual edits as a turn, since a worktree's diff covers all its changes."""
     if store.state.in_worktree and (edits := manual_edits(store)):
-        for name in edits.keys() & store.snapshot.coverage.ignored:
-            _note_superseded(store, name, edits[name].after)
+        note_manual_ignored(store, edits)
         close_turn(store, edits)
+
+
+def note_manual_ignored(store: StateStore, edits: TurnEdits) -> None:
+    """Notes what the user may have written in ignored files, to keep when the worktree goes."""
+    for name in edits.keys() & store.snapshot.coverage.ignored:
+        _note_superseded(store, name, edits[name].after)
 
 
 def reverted(store: StateStore, turns: list[TurnEdits]) -> TurnEdits:

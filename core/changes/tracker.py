@@ -16,7 +16,7 @@ from routedeck.core.changes.diffs import builder
 from routedeck.core.changes.diffs.builder import Change, DiffBuilder
 from routedeck.core.changes.git.command import at, repository_root, required_root
 from routedeck.core.changes.git.object_store import InMemoryObjectStore
-from routedeck.core.changes.landing.rebase import finish_rebase, rebase_worktree
+from routedeck.core.changes.landing.rebase import finish_rebase, rebase_worktree, take_over
 from routedeck.core.changes.snapshots import edits
 from routedeck.core.changes.snapshots.edits import TurnEdits
 from routedeck.core.changes.snapshots.file_applier import refusal
@@ -255,10 +255,17 @@ class ChangeTracker:
         with self.between_turns() as store:
             return apply.discard(store, force=force)
 
-    def rebase(self, commit: str) -> list[str]:
-        """Moves the worktree and its change onto a commit. Returns the files with conflicts."""
+    def rebase(self, commit: str, source: Path | None = None) -> list[str]:
+        """Moves the worktree and its change onto a commit. Returns the files with conflicts.
+
+        With the folder of another work, it takes that work's change in place of its own.
+        """
         with self.between_turns() as store:
-            return [name.decode(errors="replace") for name in rebase_worktree(store, commit)]
+            if source:
+                names = take_over(store, StateStore(source, self._env), commit)
+            else:
+                names = rebase_worktree(store, commit)
+            return [name.decode(errors="replace") for name in names]
 
     def mark_landed(self, ignored: Iterable[bytes] = ()) -> list[str]:
         with self.between_turns() as store:

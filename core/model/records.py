@@ -349,6 +349,8 @@ class Run(Record, frozen=True, kw_only=True):
     """The run that it reviews or revises."""
     fixes: str | None = None
     """The user's own changes that it was started to fix. Its reviews cover those too."""
+    repairs: tuple[str, str] | None = None
+    """The thread and the snapshot whose change it took over at a landing, and lands in place of."""
     under: str | None = None
     """The run that it is listed beneath."""
 

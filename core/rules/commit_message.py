@@ -3,7 +3,6 @@
 import re
 import textwrap
 
-from routedeck.core.model.check_states import ReviewState
 from routedeck.core.model.records import Run
 from routedeck.core.text.masks import has_mask
 from routedeck.core.text.terminal_safe import terminal_safe
@@ -12,11 +11,6 @@ _WIDTH, _MAX_BODY_LINES = 72, 30
 _SENTENCE_END = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?])\s+")
 _POLITE = re.compile(r"(?i)^(#+ +)?((can|could|would) you )?(please,? )?")
 _TRAILER = re.compile(r"[\w-]+: \S")
-_VERDICTS: dict[ReviewState | None, str] = {
-    "verified": "verified",
-    "stale": "stale",
-    None: "not reviewed",
-}
 
 
 def default_message(first: Run) -> str:
@@ -39,12 +33,10 @@ def default_message(first: Run) -> str:
     return f"{subject}\n\n" + "\n".join(wrapped).strip("\n") if any(wrapped) else subject
 
 
-def with_trailers(
-    message: str, authors: list[Run], reviewers: list[Run], state: ReviewState | None
-) -> str:
+def with_trailers(message: str, authors: list[Run], reviewers: list[Run], verdict: str) -> str:
     trailers = list(dict.fromkeys(f"Authored-by: {credit(author)}" for author in authors))
     trailers += dict.fromkeys(f"Reviewed-by: {credit(reviewer)}" for reviewer in reviewers)
-    trailers.append(f"Verdict: {_VERDICTS.get(state, 'not verified')}")
+    trailers.append(f"Verdict: {verdict}")
     _, gap, last = (message := message.strip()).rpartition("\n\n")
     has_trailers = gap and all(map(_TRAILER.match, last.split("\n")))
     return message + ("\n" if has_trailers else "\n\n") + "\n".join(trailers) + "\n"

@@ -42,7 +42,7 @@ def land(
     ] = None,
     edit: Annotated[bool, Option("--edit", "-e", help="Edit each message first.")] = False,
     force: Annotated[
-        bool, Option("--force", help="Even if its own check or review failed, or that is stale.")
+        bool, Option("--force", help="Even if it is not ready. The checks must still pass.")
     ] = False,
     as_json: opt.Json = False,
 ) -> int:

@@ -20,6 +20,17 @@ def rebase_worktree(store: StateStore, commit: str) -> list[bytes]:
     return finish_rebase(store)
 
 
+def take_over(store: StateStore, work: StateStore, commit: str) -> list[bytes]:
+    """Gives a new worktree the change of another work, on this commit. Returns the conflicts."""
+    steps = change_of(work, store.objects)
+    store.state.first = len(store.state.turns)
+    for step in range(max(map(len, steps.values()), default=0)):
+        store.state.turns.append({n: edits[step] for n, edits in steps.items() if edits[step:]})
+    last = {name: edit.after for name, edit in net_edits(steps).items()}
+    back_up_large(work.work_root, last, store.large)
+    return rebase_worktree(store, commit)
+
+
 def finish_rebase(store: StateStore) -> list[bytes]:
     """Does the rebase that the state names, if any. It can be repeated after an interruption."""
     state, snapshot = store.state, store.snapshot

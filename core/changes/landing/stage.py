@@ -19,7 +19,7 @@ from routedeck.core.changes.landing.branch import Target, tip_of
 from routedeck.core.changes.landing.merge import OURS_LABEL, change_of, merge_onto
 from routedeck.core.changes.snapshots.edits import FileEdit, Steps, TurnEdits, net_edits
 from routedeck.core.changes.snapshots.file_applier import FileApplier, refusal
-from routedeck.core.changes.snapshots.state import StateStore
+from routedeck.core.changes.snapshots.state import StateStore, TrackerState
 
 _NO_EDIT = FileEdit(None, None)
 
@@ -47,22 +47,33 @@ class Stage:
         self.folder, self.root, self.env = folder, folder / "worktree", env
         self._untracked: set[bytes] = set()
         self._written: set[bytes] = set()
+        self._was_checked = False
 
     def create(self, original: Path, target: Target) -> None:
-        """Copies the repository with its dependencies, its settings and the path of its hooks."""
+        """Copies the repository with its dependencies, its settings and the path of its hooks.
+
+        In an existing copy it undoes every change, and keeps only the commits that were made.
+        """
+        objects, aside = self.root / ".git/objects", self.folder / "commits-made"
         with StateStore.locked(self.folder, self.env) as store:
+            store.state = TrackerState()
             store.bind(original)
             store.save()
             self.original, self.objects = Repository(original, store.env), store.objects
             self.git = Git.at_root(self.root, store.env)
+            if objects.exists():
+                objects.rename(aside)
             selection = working_copy.fill(store, untracked=False)[1]
+            if aside.exists():
+                remove(objects)
+                aside.rename(objects)
             git_folder.configure_for_commits(self.original, self.root)
-            self._ref = target.ref
+            self._target, self._was_checked = target, False
             # Under these flags the copy would keep the user's edits, and commit none of a run's.
             for flag, names in hidden_files(self.git).items():
                 present = [name for name in names if os.path.lexists(at(self.root, name))]
                 self.git.run("update-index", f"--no-{flag}", "-z", "--stdin", feed=joined(present))
-            self._check_out(tip_of(self.original.git, target.ref) or target.start)
+            self.put_back(tip_of(self.original.git, target.ref) or target.start)
             working_copy.relocate(store, selection)
             self._untracked = self._others()
             self._layout = working_copy.layout(store)
@@ -80,9 +91,27 @@ class Stage:
 
     def reset(self, commit: str) -> None:
         """Makes the copy hold this commit and nothing that hooks or checks have left."""
-        self._check_out(commit)
+        if self._was_checked:  # Ignored output, such as a build, would pass for the next change's.
+            self.create(self.original.root, self._target)
+        self.put_back(commit)
         for name in self._others() - self._untracked:
-            remove(at(self.root, name))
+            path = at(self.root, name)
+            remove(path) if name.endswith(b"/") else path.unlink(missing_ok=True)
+
+    def put_back(self, commit: str) -> None:
+        """Makes the tracked files those of this commit, and leaves all others."""
+        ref = self._target.ref
+        self.git.run("symbolic-ref", "HEAD", ref)
+        self.git.run("update-ref", *((ref, commit) if commit else ("-d", ref)))
+        self.git.run("read-tree", "--reset", "-u", "--no-recurse-submodules", self.tree_of(commit))
+
+    def taking_out(self, work: StateStore) -> Steps:
+        """The edits that remove a change from files that hold it on top of the copy's commit."""
+        steps = change_of(work, self.objects)
+        for name in self._ignored(steps, work):
+            del steps[name]
+        edits = merge_onto(steps, self.applier(self.root)).edits
+        return {name: [edit.reverse()] for name, edit in edits.items()}
 
     def add(self, work: StateStore, parent: str) -> Staged:
         """Merges a run's change onto `parent`, which the copy holds. Refuses if it cannot."""
@@ -108,7 +137,9 @@ class Stage:
         if marked := self.git.names("diff", "--cached", "--name-only", "-z", marker):
             added = [n for n in marked if self._holds(edits.get(n, _NO_EDIT).after, marker[2:])]
             if added:
-                raise self._refusal("CONFLICT", "Conflict markers are left in {}.", None, added)
+                raise self._refusal(
+                    "CONFLICT", "Conflict markers are left in {}.", None, added
+                )
         return Staged(parent, edits, sorted(ignored))
 
     def restage(self, names: Collection[bytes]) -> None:
@@ -146,6 +177,7 @@ class Stage:
 
     def prepare_checks(self, commands: Collection[str], folder: Path) -> Path:
         """Returns the counterpart of a folder. Refuses commands that would run the user's code."""
+        self._was_checked = True
         place = self.root / folder.resolve().relative_to(self.original.root)
         place.mkdir(parents=True, exist_ok=True)
         relocation.check_isolated(self._layout, [*self._written], self.env, [*commands], place)
@@ -164,11 +196,6 @@ class Stage:
             pack.seek(0)
             shared = self.original.git.with_umask(umask_in(self.env))
             shared.run("unpack-objects", "-q", feed=pack)
-
-    def _check_out(self, commit: str) -> None:
-        self.git.run("symbolic-ref", "HEAD", self._ref)
-        self.git.run("update-ref", *((self._ref, commit) if commit else ("-d", self._ref)))
-        self.git.run("read-tree", "--reset", "-u", "--no-recurse-submodules", self.tree_of(commit))
 
     def _others(self) -> set[bytes]:
         return set(self.git.names("ls-files", "-z", "--others", "--exclude-standard"))
@@ -191,7 +218,9 @@ class Stage:
         nested |= {name for name in folders if at(self.original.root, name + b"/.git").exists()}
         if inside := [name for name in steps if not nested.isdisjoint(parents(name))]:
             message = "It changes another repository inside this one, in {}."
-            raise self._refusal("NESTED_REPOSITORY", message, "Apply it, and commit there.", inside)
+            raise self._refusal(
+                "NESTED_REPOSITORY", message, "Apply it, and commit there.", inside
+            )
 
     def _conflict(self, steps: Steps, work: StateStore) -> Refusal:
         """Tells a conflict with the branch from a change that needs the user's own edits."""
@@ -206,9 +235,10 @@ class Stage:
             edited = {n for n in edited if _oid(whole[n].before) != _oid(starts.get(n))}
         if edited:
             message = "It builds on uncommitted work in {}."
-            return self._refusal("NEEDS_UNCOMMITTED", message, "Commit or land that first.", edited)
-        hint = None if work.state.in_worktree else "Land it on the branch that it was made on."
-        return self._refusal("CONFLICT", "It conflicts with the branch in {}.", hint, steps)
+            return self._refusal(
+                "NEEDS_UNCOMMITTED", message, "Commit or land that first.", edited
+            )
+        return self._refusal("CONFLICT", "It conflicts with the branch in {}.", None, steps)
 
     def _versions_in(self, commit: str, names: Collection[bytes]) -> dict[bytes, FileVersion]:
         """These files as git would check them out."""

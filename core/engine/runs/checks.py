@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import UNSET
 
+from routedeck.core.base.clock import now
 from routedeck.core.base.errors import BadInput, Problem
 from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.base.home import Home
@@ -21,7 +22,7 @@ from routedeck.core.engine.runs.diff_recorder import DiffRecorder
 from routedeck.core.engine.runs.shell_commands import Place, run_command, why_cannot_start
 from routedeck.core.engine.sessions.process_tracker import ProcessTracker
 from routedeck.core.journal.project_settings import Project
-from routedeck.core.journal.reader import BULKY_FIELDS
+from routedeck.core.journal.reader import BULKY_FIELDS, TranscriptChunk
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Review, Run
 from routedeck.core.model.verdicts import Check
@@ -31,7 +32,7 @@ from routedeck.core.text.masks import with_mask_note
 Purpose = Literal["checks", "setup"]
 _NOT_STARTED = (126, 127)
 """The shell's exit statuses for a command that is not executable, and for one that is not found."""
-_SHOWN_LINES = 20
+_SHOWN_LINES, _SHOWN_FILES = 20, 5
 
 
 class CheckResults(NamedTuple):
@@ -245,7 +246,11 @@ class CheckRunner:
         self, run: Run, checkout: Checkout | None, caller: Caller
     ) -> tuple[str, ...]:
         """The files of the snapshot that the checks have changed."""
-        if not (checkout and (names := await asyncio.to_thread(checkout.rewritten_by_checks))):
+        if not checkout:
+            return ()
+        names, kept = await asyncio.to_thread(checkout.after_checks)
+        self._announce(run, caller, "Files that appeared during the checks were moved", kept)
+        if not names:
             return ()
         if checkout.is_worktree:
             await self._diffs.refresh(run, caller)
@@ -264,6 +269,9 @@ class CheckRunner:
         if not commands:
             return
         await self.require_approval(run, "setup", commands, caller)
+        if checkout.is_worktree:
+            # Edits made while it waited must not be taken for the setup's output.
+            await self._diffs.refresh(run, caller)
         place = await self._place(checkout.place_of(Path(run.scope.cwd)), caller)
         try:
             for command in commands:
@@ -272,10 +280,16 @@ class CheckRunner:
                 if not result.passed:
                     raise _setup_failure(result, run)
         finally:
-            written = await asyncio.to_thread(checkout.accept_setup)
-        if rewritten := sorted(written.intersection(self._files(run))):
-            message = f"The setup rewrote {', '.join(rewritten[:_SHOWN_LINES])}, of the change."
-            raise Problem("SETUP_FAILED", message, "Run it in your own folder first.")
+            kept = await asyncio.to_thread(checkout.accept_setup)
+            self._announce(run, caller, "What the setup changed was put back, and is kept", kept)
+
+    def _announce(self, run: Run, caller: Caller, what: str, kept: Sequence[str]) -> None:
+        """Names the files that went to `kept`, in the transcript and to whoever waits."""
+        if kept:
+            more = f" and {len(kept) - _SHOWN_FILES} more" if kept[_SHOWN_FILES:] else ""
+            text = f"{what}: {', '.join(kept[:_SHOWN_FILES])}{more}"
+            self._journal.append([TranscriptChunk(run.id, run.turns, now(), "note", text)])
+            caller.notify(self._journal.masker.mask(text))
 
     def _files(self, run: Run) -> Sequence[str]:
         """Its changed files, with the original of a path that was masked."""

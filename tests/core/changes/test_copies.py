@@ -83,7 +83,7 @@ def test_a_checkout_holds_the_snapshot_whatever_happened_since(repo):
     checkout.prepare(dependencies=True)
     assert on_disk(checkout.root) == snapshot
     write(checkout.root, {"a.txt": "formatted\n", "report.xml": "<ok/>"})
-    assert checkout.rewritten_by_checks() == ["a.txt"]
+    assert checkout.after_checks()[0] == ["a.txt"]
     checkout.prepare(dependencies=True)
     assert on_disk(checkout.root) == snapshot
     checkout.release()

@@ -108,7 +108,7 @@ def test_a_check_of_old_work_sees_its_snapshot(repo, old, worktree):
     assert files["a.txt"].decode() == edited(3) and files["mine.txt"] == b"mine\n"
     assert not files.keys() & {"src/b.txt", "later.txt"}
     checkout.check_isolated(repo.work.change().files, ["true"], repo.root)
-    assert checkout.rewritten_by_checks() == []
+    assert checkout.after_checks()[0] == []
     checkout.release()
 
 

@@ -236,11 +236,6 @@ def test_land_takes_a_plan_only_once_it_has_finished_and_credits_its_stages(desk
     assert "not all finished" in held and "a" not in files_of(shop)
     desk.replies["b"] = writes(b="b")
     desk.run(permission="edit")
-    (shop / "a.txt").write_text("mine")
-    git(desk.sandbox, "add", "a.txt")
-    git(desk.sandbox, "commit", "-m", "Mine")
-    assert "--again" in desk.sandbox.run("land", desk.name, status=1).out
-    git(desk.sandbox, "reset", "--hard", "HEAD~")
     desk.sandbox.run("land", desk.name)
     log = git(desk.sandbox, "show", "--stat")
     assert "The shop needs work" in log and "a.txt" in log and "b.txt" in log

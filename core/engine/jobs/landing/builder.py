@@ -9,11 +9,13 @@ from msgspec import UNSET
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.structs import replace
 from routedeck.core.changes.landing.stage import Commit, Stage, Staged
+from routedeck.core.changes.snapshots.edits import Steps
 from routedeck.core.changes.snapshots.state import StateStore
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.uninterrupted import in_thread
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.landing.entry import Entry
+from routedeck.core.model.records import Run
 from routedeck.core.model.verdicts import Check
 from routedeck.core.rules.commit_message import with_trailers
 
@@ -27,9 +29,8 @@ class CommitBuilder:
     async def commit(self, entry: Entry, parent: str) -> Commit:
         """Commits a run's change on `parent`, which the stage holds. Raises if it cannot."""
         stage = self._stage
-        work = StateStore(self._services.home.changes_folder(entry.run.thread_id), stage.env)
-        staged = await in_thread(stage.add, work, parent)
-        message = with_trailers(entry.message, entry.authors, entry.reviewers, entry.review_state)
+        staged = await in_thread(stage.add, self._work_of(entry.run), parent)
+        message = with_trailers(entry.message, entry.authors, entry.reviewers, entry.verdict)
         file = stage.root / ".git/LANDING_MESSAGE"
         file.write_text(self._services.journal.masker.mask(message), errors="replace")
         result = await self._git_commit(entry, file)
@@ -42,14 +43,22 @@ class CommitBuilder:
             raise Refusal("COMMIT_FAILED", message, hint)
         return await in_thread(stage.committed, staged)
 
-    async def first_failure(self, entries: Sequence[Entry]) -> tuple[Check, Entry] | None:
-        """Runs each of these runs' checks once on what the stage holds, after their setup."""
+    async def taking_out(self, run: Run) -> Steps:
+        """The edits that remove a run's change from the user's files."""
+        return await in_thread(self._stage.taking_out, self._work_of(run))
+
+    async def first_failure(
+        self, entries: Sequence[Entry], commit: str
+    ) -> tuple[Check, Entry] | None:
+        """Runs each of these runs' checks once on the stage's commit, after their setup."""
         checked = [entry for entry in entries if entry.checks]
         setup = {(e.run.scope.cwd, command): e for e in checked for command in e.setup}
         checks = {(e.run.scope.cwd, command): e for e in checked for command in e.checks}
         for (_, command), entry in setup.items():
             if not (result := await self._run(command, entry)).passed:
                 return result, entry
+        if setup:
+            await in_thread(self._stage.put_back, commit)
         before = await in_thread(self._stage.modified) if checks else set()
         for (_, command), entry in checks.items():
             result = await self._run(command, entry)
@@ -64,7 +73,7 @@ class CommitBuilder:
         await in_thread(self._stage.reset, commit)
         alone = Entry(entry.name, entry.run, "", checks=(command,), setup=entry.setup)
         try:
-            return not await self.first_failure([alone])
+            return not await self.first_failure([alone], commit)
         except Problem:
             return False
 
@@ -77,6 +86,9 @@ class CommitBuilder:
         command = f"git commit --quiet --cleanup=whitespace --file {shlex.quote(str(message))}"
         checks = self._services.runs.checks
         return await checks.run_in(self._stage.root, command, entry.run, self._caller)
+
+    def _work_of(self, run: Run) -> StateStore:
+        return StateStore(self._services.home.changes_folder(run.thread_id), self._stage.env)
 
     def _restage_rewritten(self, staged: Staged) -> bool:
         rewritten = self._stage.modified() & staged.edits.keys()

@@ -20,14 +20,13 @@ _MAX_COMMITS = 200
 
 
 def read_commands(services: JobServices, entry: Entry, caller: Caller) -> None:
-    """Gives the entry its run's checks, or else its project's, without those that are waived."""
-    run, mask = entry.run, services.journal.masker.mask
+    """Gives the entry its run's checks, or else its project's."""
+    run = entry.run
     project = services.dispatcher.project_of(run.scope, caller)
     if run.check_commands is None:
-        checks = project.commands("check")
+        entry.checks = project.commands("check")
     else:
-        checks = services.runs.checks.commands_of(run, "check_commands", caller)
-    entry.checks = tuple(command for command in checks if mask(command) not in entry.waived)
+        entry.checks = services.runs.checks.commands_of(run, "check_commands", caller)
     entry.setup = project.commands("setup") if entry.checks else ()
 
 

@@ -5,11 +5,16 @@ from typing import Any
 
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import Fix, Hint
+from routedeck.core.changes.plan_work import PlanWork
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.journal.review_state import latest_review, review_state
-from routedeck.core.model.check_states import ReviewState
 from routedeck.core.model.records import HeldBack, Run
-from routedeck.core.plans.merged_work import stage_runs, why_work_not_ready
+from routedeck.core.plans.merged_work import (
+    authors_of,
+    joint_verdict,
+    stage_reviews,
+    why_work_not_ready,
+)
 from routedeck.core.rules.readiness import NOT_READY_REASONS, why_not_ready
 
 
@@ -22,12 +27,13 @@ class Entry:
     message: str
     checks: tuple[str, ...] = ()
     setup: tuple[str, ...] = ()
-    waived: set[str] = field(default_factory=set)
-    """The checks that had failed before a forced landing began."""
+    original: Run | None = None
+    """The work whose change `run` has taken over, to repair it in a worktree."""
     failed_check: str | None = None
-    review_state: ReviewState | None = None
+    verdict: str = ""
+    """For the commit's trailer."""
     authors: list[Run] = field(default_factory=list)
-    """The run itself, or the stages of a plan's work."""
+    """The run itself or the stages of a plan's work, and any repair."""
     reviewers: list[Run] = field(default_factory=list)
     was_ready: bool = False
     problem: Problem | None = None
@@ -41,9 +47,19 @@ class Entry:
     """It was in the user's files, and has landed on a branch that is not checked out there."""
     kept: list[str] = field(default_factory=list)
 
+    @property
+    def runs(self) -> list[Run]:
+        """All that share its fate. The first is the work that the operator began."""
+        return [self.original, self.run] if self.original else [self.run]
+
+    @property
+    def subject(self) -> str:
+        """The id under which the operator can act on what would land."""
+        return self.run.thread_id if self.original else self.name
+
     def hold(self, problem: Problem, report: str = "") -> None:
         if report and not problem.hint:
-            fix = Fix("send", self.name, {"text": None})
+            fix = Fix("send", self.subject, {"text": None})
             problem.hint, problem.fix = Hint.of("To tell its author more: ", fix)
         self.problem, self.report = problem, report
 
@@ -72,20 +88,25 @@ class Entry:
         """Reads its review, and refuses work that failed, or that changed since it passed."""
         journal, run = services.journal, self.run
         review = latest_review(journal, run)
-        self.review_state = review_state(journal, services.home, review)
-        judged = [cycle.review for cycle in review.cycles[-1:]] if review else []
-        self.reviewers = [journal.require(Run, name) for name in judged]
-        refusal = why_not_ready(
-            self.name, run.check_state, self.review_state, review.id if review else None
-        )
-        self.authors = [run]
+        state = review_state(journal, services.home, review)
+        refusal = why_not_ready(self.subject, run.check_state, state, review.id if review else None)
+        reviews, self.verdict = [review], (state or "not-reviewed").replace("-", " ")
         if run.kind == "merged":
             refusal = why_work_not_ready(journal, run)
-            self.authors = [stage for stage in stage_runs(journal, run) if stage.fate == "merged"]
+            reviews = stage_reviews(journal, run)
+            is_edited = PlanWork(services.home.changes_folder(run.id), {}).has_other_edits()
+            self.verdict = joint_verdict(reviews, is_edited=is_edited)
+        self.authors = [author for one in self.runs for author in authors_of(journal, one)]
+        cycles = (one.cycles[-1] for one in reviews if one and one.cycles)
+        self.reviewers = [journal.require(Run, cycle.review) for cycle in cycles]
         if not refusal and run.state != "COMPLETED" and run.decision != "kept":
-            message = f"{self.name} is not ready: its last turn did not complete."
-            refusal = Refusal("NOT_COMPLETED", message, Fix("show", self.name))
+            message = f"{self.subject} is not ready: its last turn did not complete."
+            refusal = Refusal("NOT_COMPLETED", message, Fix("show", self.subject))
         if refusal and not (force and refusal.reason in NOT_READY_REASONS):
             forced = Fix("land", self.name, {"force": True})
-            hint = Hint.of(refusal.advice, "\nTo take it as it is: ", forced)
+            hint = Hint.of(
+                refusal.advice, "\nTo land it if its checks pass on the branch: ", forced
+            )
+            if not run.check_state:
+                hint = Hint.of(refusal.advice, "\nTo take it as it is: ", forced)
             raise Refusal(refusal.reason, refusal.message, hint)

@@ -49,12 +49,12 @@ def describe(entries: Sequence[Entry]) -> tuple[str, str]:
     sections = []
     for entry in entries:
         subject, _, body = entry.message.strip().partition("\n")
-        lines = [f"## {subject}", body.strip(), f"Written by {credit(entry.run)}."]
+        authors = ", ".join(dict.fromkeys(map(credit, entry.authors)))
+        lines = [f"## {subject}", body.strip(), f"Written by {authors}."]
         if entry.checks:
             lines.append("Passed on this branch: " + ", ".join(f"`{c}`" for c in entry.checks))
         for reviewer in entry.reviewers:
-            state = (entry.review_state or "").replace("-", " ")
-            lines.append(f"Reviewed by {credit(reviewer)}: **{state}**.")
+            lines.append(f"Reviewed by {credit(reviewer)}: **{entry.verdict}**.")
             if verdict := reviewer.verdict:
                 findings = map(_finding_line, verdict.findings)
                 lines += [_quoted(verdict.summary), _quoted("\n".join(findings))]

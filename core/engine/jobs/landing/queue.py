@@ -80,15 +80,12 @@ class LandingQueue(Job):
         }
 
     def holds(self, run: Run) -> bool:
-        return any(entry.run.thread_id == run.thread_id for entry in self._queued)
+        return run.thread_id in self._threads()
 
     async def work(self) -> None:
         queue = self._queued
-        note_threads(self._stage.folder, [entry.run.thread_id for entry in queue])
         try:
-            with self.services.journal.transaction():
-                for entry in queue:
-                    self._record("run.landing", entry, _landing)
+            self._record_landing(queue)
             while queue:
                 tip = await self._round(queue)
                 queue = await self._return_to_authors(tip) if tip else []
@@ -108,8 +105,10 @@ class LandingQueue(Job):
         with self.services.journal.transaction():
             for entry in self._queued:
                 if not entry.commit:
-                    held = entry.held_back(self._latest(entry).snapshot)
-                    self._record("run.held", entry, partial(_held, held=held))
+                    for run in entry.runs:
+                        latest = self._runs.find(self.services.journal.latest_of_thread(run))
+                        held = partial(_held, held=entry.held_back(latest.snapshot))
+                        self._runs.update_thread("run.held", run, held)
 
     async def _round(self, queue: list[Entry]) -> str:
         """Lands those that can land as they are. Returns the branch's tip."""
@@ -126,17 +125,20 @@ class LandingQueue(Job):
     async def _admit(self, entry: Entry, reservations: ExitStack) -> bool:
         """Reserves a run whose change is ready, and reads its commands."""
         services, caller = self.services, self.caller
-        earlier, entry.problem, entry.was_ready = entry.problem, None, False
+        earlier, entry.problem = entry.problem, None
+        entry.was_ready = bool(earlier or entry.original)
         try:
-            check_allowed(run := self._reviews.not_under_review(entry.name), "land")
-            reservations.enter_context(self._runs.reserved(run.id))
-            await uninterrupted(services.diffs.refresh(run, caller))
-            await in_thread(services.workspace(run, caller).check_in_place)
-            entry.run = run = self._runs.find(run.id)
-            entry.check_ready(services, force=self._force)
+            if original := entry.original:
+                entry.original = await self._reserve(original, reservations)
+                if entry.original.snapshot != original.snapshot:
+                    message = f"{original.id} has changed since {entry.subject} took its change."
+                    raise Refusal("RUN_CHANGED", message, Fix("land", original.thread_id))
+            entry.run = await self._reserve(entry.run, reservations)
+            if not entry.original:
+                await in_thread(services.workspace(entry.run, caller).check_in_place)
+            # Force covers what the operator could see, and not what an author has changed since.
+            entry.check_ready(services, force=self._force and not earlier)
             entry.was_ready = True
-            if self._force and not earlier:
-                entry.waived = {check.command for check in run.checks if not check.passed}
             read_commands(services, entry, caller)
         except Problem as problem:
             if earlier:
@@ -144,6 +146,13 @@ class LandingQueue(Job):
                 problem.message = f"{first} It went back to its author. {problem.message}"
             entry.hold(problem)
         return not entry.problem
+
+    async def _reserve(self, run: Run, reservations: ExitStack) -> Run:
+        """Returns the latest run of the thread, with any edits by hand in its diff."""
+        check_allowed(run := self._reviews.not_under_review(run.thread_id), "land")
+        reservations.enter_context(self._runs.reserved(run.id))
+        await uninterrupted(self.services.diffs.refresh(run, self.caller))
+        return self._runs.find(run.id)
 
     async def _land(self, group: Sequence[Entry]) -> None:
         git = self._stage.original.git
@@ -178,7 +187,7 @@ class LandingQueue(Job):
         """Runs the group's checks, and those of earlier runs that still pass without the group."""
         git = self._stage.original.git
         earlier = await landed_since(self.services, group, git, base, self.caller)
-        while failed := await self._builder.first_failure([*earlier, *self._landed, *group]):
+        while failed := await self._builder.first_failure([*earlier, *self._landed, *group], last):
             check, owner = failed
             if owner not in earlier or await self._builder.passes(check.command, owner, base):
                 return failed
@@ -199,15 +208,20 @@ class LandingQueue(Job):
         for entry in group:
             entry.problem = None
             try:
+                has_it = checkout == self._to.root and not entry.runs[0].live_worktree
+                # A repair replaces the version of the change that the user's files hold.
+                old = (
+                    await self._builder.taking_out(entry.original)
+                    if has_it and entry.original
+                    else {}
+                )
                 commit = await self._builder.commit(entry, parent)
-                has_it = checkout == self._to.root and not entry.run.live_worktree
-                lacking = commit.hook_edits if has_it else commit.edits
-                more = steps | {n: [*steps.get(n, ()), edit] for n, edit in lacking.items()}
+                lacking = commit.hook_edits if has_it and not entry.original else commit.edits
+                more = _joined(steps, old, {name: [edit] for name, edit in lacking.items()})
                 if checkout:
                     await in_thread(check_fits, self._stage, checkout, base, commit.id, more)
             except Problem as problem:
-                can_fix = problem.reason == "CONFLICT" and entry.run.live_worktree
-                entry.hold(problem, problem.message if can_fix else "")
+                entry.hold(problem, problem.message if problem.reason == "CONFLICT" else "")
                 await in_thread(self._stage.reset, parent)
             else:
                 made[entry], steps, parent = commit, more, commit.id
@@ -225,7 +239,7 @@ class LandingQueue(Job):
         )
         report, hint = f"There, {failure}. Make it pass:\n{check.output}", None
         if not (is_new or passed_elsewhere):
-            report, hint = "", "Fix the branch, or commit what the check needs."
+            report, hint = "", "Fix the branch or the change, or commit what the check needs."
         if check.command in owner.checks and owner.run.scope.cwd == entry.run.scope.cwd:
             entry.failed_check = check.command
         message = f"{failure}{'' if is_new else ', and without it too'}.\n{last_lines(check)}"
@@ -247,27 +261,29 @@ class LandingQueue(Job):
             await asyncio.to_thread(move_branch, self._stage, move, steps, reason)
             for entry, commit in made.items():
                 entry.commit = commit.id
-                entry.still_in_files = checkout != self._to.root and not entry.run.live_worktree
+                entry.still_in_files = checkout != self._to.root and not entry.runs[0].live_worktree
                 self._landed.append(entry)
             for entry, commit in made.items():
-                with suppress(Problem, OSError):  # `clean` removes a worktree that is left.
-                    await self._runs.release(entry.run)
-                    workspace = self.services.workspace(entry.run, self.caller)
-                    entry.kept = await asyncio.to_thread(workspace.mark_landed, commit.ignored)
+                for run in entry.runs:
+                    with suppress(Problem, OSError):  # `clean` removes a worktree that is left.
+                        await self._runs.release(run)
+                        workspace = self.services.workspace(run, self.caller)
+                        entry.kept += await asyncio.to_thread(workspace.mark_landed, commit.ignored)
             self.services.journal.pending_writes.record(record_landed)
-            for entry in made:
-                await discard_others(self.services, entry.run, self.caller)
-                if entry.run.kind == "merged":
+            for work in (entry.runs[0] for entry in made):
+                await discard_others(self.services, work, self.caller)
+                if work.kind == "merged":
                     with suppress(Problem, OSError):
-                        await discard_stages(self.services, entry.run, self.caller)
+                        await discard_stages(self.services, work, self.caller)
 
         def record_landed() -> None:
             for entry in made:
                 self._record(
                     "run.landed", entry, lambda r: replace(r, fate="landed", landing=False)
                 )
-                close_questions(self.services.journal, entry.run.id, None)
-                record_choice(self.services.journal, entry.run)
+                for run in entry.runs:
+                    close_questions(self.services.journal, run.id, None)
+                    record_choice(self.services.journal, run)
 
         with self._runs.scheduler.claim(self.id, "", (), checkout) as granted:
             if not granted.is_set():
@@ -281,31 +297,17 @@ class LandingQueue(Job):
         async def fixed(entry: Entry) -> bool:
             assert entry.problem
             entry.sent_back_at, first = tip, entry.problem.message.partition("\n")[0]
-            if (run := entry.run).kind == "merged":
-                again = Fix(
-                    "plan_run", run.workflow, {"permission": run.scope.permission, "again": True}
-                )
-                hint = Hint.of(
-                    "A plan has no one author. To redo it on your current files: ", again
-                )
-                entry.hold(Refusal(entry.problem.reason, entry.problem.message, hint))
-                return False
             self.caller.notify(f"{entry.name} goes back to its author. {first}")
             try:
-                await send_back(self, self._reviews, entry, self._branch, tip)
+                on_repair = partial(self._record_landing, [entry])
+                await send_back(self, self._reviews, entry, self._branch, tip, on_repair)
             except Problem as problem:
-                hint = problem.advice if problem.hint else Hint.of(Fix("show", entry.name))
+                hint = problem.advice if problem.hint else Hint.of(Fix("show", entry.subject))
                 entry.hold(Refusal(entry.problem.reason, f"{first} {problem.message}", hint))
                 return False
             return True
 
-        checkout = await in_thread(checkout_of, self._stage.original.git, self._to.target)
-        going = [
-            entry
-            for entry in self.entries
-            if entry.problem and entry.report and entry.sent_back_at != tip
-            if entry.run.live_worktree or (checkout == self._to.root and not entry.run.worktree)
-        ]
+        going = [e for e in self.entries if e.problem and e.report and e.sent_back_at != tip]
         results = await asyncio.gather(*map(fixed, going))
         return [entry for entry, is_fixed in zip(going, results, strict=True) if is_fixed]
 
@@ -339,17 +341,29 @@ class LandingQueue(Job):
             if not (entry.commit or entry.problem):
                 entry.hold(problem)
 
-    def _latest(self, entry: Entry) -> Run:
-        return self._runs.find(self.services.journal.latest_of_thread(entry.run))
+    def _threads(self) -> list[str]:
+        return [run.thread_id for entry in self._queued for run in entry.runs]
+
+    def _record_landing(self, entries: Sequence[Entry]) -> None:
+        note_threads(self._stage.folder, self._threads())
+        with self.services.journal.transaction():
+            for entry in entries:
+                self._record("run.landing", entry, _landing)
 
     def _record(self, event: str, entry: Entry, edit: Callable[[Run], Run]) -> None:
-        self._runs.update_thread(event, self._runs.find(entry.run.thread_id), edit)
+        for run in entry.runs:
+            self._runs.update_thread(event, self._runs.find(run.thread_id), edit)
 
 
 def queue_of(jobs: Jobs, run: Run) -> LandingQueue | None:
     """The landing under way that has this run."""
     queues = (job for job in jobs.values() if isinstance(job, LandingQueue))
     return next((queue for queue in queues if queue.holds(run)), None)
+
+
+def _joined(*parts: Steps) -> Steps:
+    names = {name for part in parts for name in part}
+    return {name: [edit for part in parts for edit in part.get(name, ())] for name in names}
 
 
 def _landing(run: Run) -> Run:

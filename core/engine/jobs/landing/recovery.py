@@ -24,7 +24,7 @@ def stage_folder(home: Home, landing_id: str) -> Path:
 
 def note_threads(folder: Path, threads: Sequence[str]) -> None:
     """Lists a landing's runs in its folder, so that recovery need not search the journal."""
-    folder.mkdir(mode=0o700, parents=True)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     replace_file(folder / "threads", "\n".join(threads).encode())
 
 

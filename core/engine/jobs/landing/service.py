@@ -19,6 +19,7 @@ from routedeck.core.engine.jobs.landing.pull_request import remote_for
 from routedeck.core.engine.jobs.landing.queue import Destination, LandingQueue, queue_of
 from routedeck.core.engine.jobs.race.choice import check_one_of_each_race
 from routedeck.core.engine.jobs.review.service import ReviewService
+from routedeck.core.journal.repairs import first_run_to_land, original_of, repair_of
 from routedeck.core.model.records import LandTerms, Question
 from routedeck.core.model.requests import Land
 from routedeck.core.rules.actions import refusal
@@ -87,9 +88,11 @@ class LandingService:
             typed = terms.messages.get(name)
             if typed is not None:
                 self._check_message(typed)
-            message = typed or default_message(runs.find(run.thread_id))
-            entry = entries.setdefault(run.thread_id, Entry(name, run, message.strip()))
-            if queue_of(self._services.jobs, run):
+            message = typed or default_message(first_run_to_land(self._journal, run))
+            run = repair_of(self._journal, run) or run
+            entry = Entry(name, run, message.strip(), original=original_of(self._journal, run))
+            entry = entries.setdefault(entry.runs[0].thread_id, entry)
+            if any(queue_of(self._services.jobs, one) for one in entry.runs):
                 entry.hold(Refusal("RUN_CHANGED", f"{name} is landing already.", Fix("wait", name)))
             elif refused := refusal(run, "land"):
                 entry.hold(refused)
