@@ -17,6 +17,7 @@ from routedeck.core.model.requests import Delegate, StartReview
 from routedeck.core.model.tasks import ROLE_ALIASES
 from routedeck.core.rules.prompts import with_verdict
 from routedeck.core.views.rows import ReviewRow, RunRow
+from routedeck.core.views.sarif import sarif_of
 
 tools = Tools()
 
@@ -39,6 +40,7 @@ class DelegateArguments(Arguments, frozen=True, kw_only=True):
 class ReadArguments(Arguments, frozen=True, kw_only=True):
     run_id: str
     offset: Offset = 0
+    sarif: bool = False
 
 
 @tools.add()
@@ -72,10 +74,15 @@ def orchestrator_delegate_read(call: ToolCall, given: ReadArguments) -> Json:
         return results.starting(given.run_id)
     row = call.find(given.run_id, RunRow | ReviewRow)
     if isinstance(row, RunRow):
+        if given.sarif:
+            raise unsupported("sarif", "it holds a review's findings, and this is a run")
         return results.delegation(*call.answered(row), given.offset)
     if given.offset:
         raise unsupported("offset", "a review has no pages; its steps are runs, which do")
-    return review.review(call, row)
+    result = review.review(call, row)
+    if given.sarif and result["stopped"]:
+        result["sarif"] = sarif_of(call.find(row.id, ReviewRow))
+    return result
 
 
 def _review_once(call: ToolCall, given: DelegateArguments, subject: str) -> Json:

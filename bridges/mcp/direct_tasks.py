@@ -24,6 +24,10 @@ class PlanArguments(TaskId, frozen=True, kw_only=True):
     max_tokens: Count | None = None
 
 
+class ResumeArguments(TaskId, frozen=True, kw_only=True):
+    allow_masked: bool = False
+
+
 class PageArguments(TaskId, frozen=True, kw_only=True):
     page: Offset = 0
 
@@ -53,9 +57,10 @@ def orchestrator_run(call: ToolCall, given: TaskId) -> Json:
 
 
 @tools.add()
-def orchestrator_resume(call: ToolCall, given: TaskId) -> Json:
+def orchestrator_resume(call: ToolCall, given: ResumeArguments) -> Json:
     """Start work that was accepted and never sent. Nothing uncertain is repeated."""
-    return orchestrator_run(call, given)
+    call.start(given.task_id, Resume(id=given.task_id, allow_masked=given.allow_masked))
+    return _task(call, given.task_id)
 
 
 @tools.add(reads_only=True)

@@ -7,7 +7,7 @@ import msgspec
 
 from routedeck.bridges.mcp.connection import Json
 from routedeck.core.base.errors import Problem
-from routedeck.core.base.fixes import Fix
+from routedeck.core.base.fixes import Fix, option
 from routedeck.core.base.home import Home
 from routedeck.core.views.journal_source import JournalSource
 from routedeck.core.views.rows import ReviewRow, RunRow
@@ -35,6 +35,8 @@ def refusal_result(problem: Problem, offered: Container[str | None], home: Home)
     steps = dict.fromkeys((_tool_for(fix, home), fix.target) for fix in problem.fix)
     fixes = [{"tool": tool, "target": target} for tool, target in steps if tool in offered]
     result["fix"] = fixes or None
+    if option("allow_masked") in problem.fix:
+        result["repeat_with"] = {"allow_masked": True}
     # A model that has a shell must not take a command line as meant for it.
     if any(fix.action != "edit" for fix in problem.fix):
         result["hint_for_operator"] = result.pop("hint")

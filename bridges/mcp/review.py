@@ -38,12 +38,14 @@ class IterateArguments(Arguments, frozen=True, kw_only=True):
     max_cycles: int = DEFAULT_CYCLES
     compact: bool = False
     allowed_tools: tuple[str, ...] | None = None
+    panel: tuple[str, ...] = ()
+    allow_masked: bool = False
 
 
 @tools.add(refused={"max_tokens": "a revision keeps its author's limit, and a reviewer has none"})
 def orchestrator_iterate(call: ToolCall, given: IterateArguments) -> Json:
     """Have another provider review the finished run `reviews`, and its author revise it, until it
-    is verified or the cycles run out. `run_id` names the loop."""
+    is verified or the cycles run out. `run_id` names the loop. `panel` is the reviewers' routes."""
     subject = subject_of(call, given.reviews, given.task)
     own = (
         tools_for(subject.scope.permission) if subject.scope.tools is None else subject.scope.tools
@@ -56,6 +58,8 @@ def orchestrator_iterate(call: ToolCall, given: IterateArguments) -> Json:
         subject=given.reviews,
         cycles=given.max_cycles,
         compact=given.compact,
+        panel=given.panel,
+        allow_masked=given.allow_masked,
         to_reviewer=given.review_prompt,
         to_reviser=given.revise_prompt,
         **objective_fields(given.objective),
@@ -92,6 +96,7 @@ class ChangesArguments(Arguments, frozen=True, kw_only=True):
     changes: Literal["uncommitted", "staged", "branch"] = "uncommitted"
     base: str | None = None
     author: str | None = None
+    panel: tuple[str, ...] = ()
 
 
 @tools.add()
@@ -104,7 +109,7 @@ def orchestrator_review(call: ToolCall, given: ChangesArguments) -> Json:
         staged=given.changes == "staged",
         branch=(given.base or "") if given.changes == "branch" else None,
         author=given.author,
-        terms=ReviewTerms(id=given.run_id),
+        terms=ReviewTerms(id=given.run_id, panel=given.panel),
     )
     return run_review(call, given.run_id, request)
 
@@ -152,6 +157,7 @@ def review(call: ToolCall, row: ReviewRow) -> Json:
             "review": cycle.review,
             "reviewedBy": cycle.reviewed_by,
             "independent": cycle.independent,
+            "panel": to_builtins(cycle.panel) or None,
             "verdict": cycle.verdict and cycle.verdict.verdict,
             "onObjective": cycle.verdict and cycle.verdict.on_objective,
             "reviewState": cycle.review_state,

@@ -56,6 +56,7 @@ class SubagentArguments(
 class ForkArguments(StartArguments, frozen=True, kw_only=True):
     subagent_id: str
     run_in_background: bool = False
+    allow_masked: bool = False
 
 
 class SubagentId(Arguments, frozen=True, kw_only=True):
@@ -66,6 +67,7 @@ class SubmitArguments(SubagentId, frozen=True, kw_only=True):
     task: str
     at: str | None = None
     now: bool = False
+    allow_masked: bool = False
 
 
 class WaitArguments(SubagentId, frozen=True, kw_only=True):
@@ -109,6 +111,7 @@ def subagent_fork(call: ToolCall, given: ForkArguments) -> Json:
         prompt=given.prompt,
         intent=label(given.description),
         permission=given.permission,
+        allow_masked=given.allow_masked,
     )
     return _started(call, name, request, given.run_in_background)
 
@@ -117,7 +120,10 @@ def subagent_fork(call: ToolCall, given: ForkArguments) -> Json:
 def subagent_submit(call: ToolCall, given: SubmitArguments) -> Json:
     """Send a child a follow-up, and return the answer. `at` is FILE:LINE. `now` steers its turn."""
     name = given.subagent_id
-    call.start(name, Send(id=name, prompt=given.task, at=given.at, now=given.now))
+    request = Send(
+        id=name, prompt=given.task, at=given.at, now=given.now, allow_masked=given.allow_masked
+    )
+    call.start(name, request)
     return subagent_wait(call, WaitArguments(subagent_id=name))
 
 

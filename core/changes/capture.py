@@ -54,7 +54,7 @@ def capture_change(
     if revisions:
         change = range_change(folder, revisions, env)
         workspace.capture(folder, change.commit)
-        return replace(change, snapshot_id=change.commit)
+        return replace(change, snapshot_id=change.commit, digests=stamp(change.files))
     for _ in range(_ATTEMPTS):
         workspace.capture(folder, None)
         change = working_tree_change(folder, env)

@@ -93,7 +93,7 @@ class OperatorConsole(Console):
             return suggest_fix([Fix("edit", next(iter(self.watcher.config_errors)))])
         suggested, row = suggest_fix(self.panes.detail.advice.fix), self.selected
         # The row has its own key for a plain action on itself.
-        if suggested and row and suggested.fix.target == row.id:
+        if suggested and row and suggested.fix.target == row.id and suggested.action != "fix":
             return suggested if suggested.fix.options.keys() - {"text", "stage"} else None
         return suggested
 
@@ -134,11 +134,19 @@ class OperatorConsole(Console):
         super().report(problem)
 
     def ask(self, request: "Request") -> None:
+        def refused(problem: Problem) -> None:
+            from routedeck.tui.console.dialogs.dialog import MaskedTextDialog, with_masks_allowed
+
+            if again := with_masks_allowed(request, problem.fix):
+                self.push_screen(MaskedTextDialog(self, again, problem))
+            else:
+                self.report(problem)
+
         run_in_thread(
             self,
             lambda tell: self.operator.client.request(request, tell),
             on_done=lambda _: self.refresh_panes(),
-            on_problem=self.report,
+            on_problem=refused,
         )
 
     def with_terminal(self, use: Callable[[], object]) -> None:

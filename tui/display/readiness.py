@@ -45,7 +45,7 @@ def plan_results(row: WorkflowRow) -> list[Span]:
     if row.work and row.work.changed_files:
         if row.work.fate:
             return [span(row.work.fate, "dim")]
-        due = [Span("to apply", "info")] if row.work.ready else []
+        due = [Span("to land", "info")] if row.work.ready else []
         return [check_result(row.work.check_state), *due]
     states = {stage.check_state for stage in row.progress if stage.writes and stage.work_in}
     order = ("failed", "unfinished", "running", None, "passed")

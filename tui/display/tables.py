@@ -89,7 +89,7 @@ def activity(row: RunRow, _now: int = 0) -> Line:
     elif row.status == "done":
         ready = row.worktree and row.changed_files and "apply" in row.actions and not row.not_ready
         parts = [Span(row.fate, "dim") if row.fate else _DONE, *readiness.results(row)]
-        status = joined([*parts, Span("to apply", "info") if ready else None], ", ")
+        status = joined([*parts, Span("to land", "info") if ready else None], ", ")
     elif row.status == "working" and row.state == "RUNNING" and row.check_state == "running":
         status = [Span("checking", tone)]
     elif row.status == "working" and row.reason == SETTING_UP:

@@ -1,10 +1,14 @@
-"""Reads the commit message that a run would get, for the operator to edit."""
+"""Reads what the operator is offered at a landing: the message, and other runs to queue."""
+
+from pathlib import Path
 
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix
+from routedeck.core.config.project_file import checkout_top
 from routedeck.core.journal.repairs import first_run_to_land
 from routedeck.core.model.records import Run
 from routedeck.core.rules.commit_message import default_message
+from routedeck.core.views.rows import RunRow
 from routedeck.tui.services.context import OperatorContext
 
 
@@ -13,3 +17,19 @@ def proposed_message(context: OperatorContext, name: str) -> str:
     if run := context.journal.get(Run, context.journal.changes_named(name)):
         return default_message(first_run_to_land(context.journal, run))
     raise Refusal("UNKNOWN_ASSIGNMENT", f'routedeck has no run "{name}" of its own.', Fix("runs"))
+
+
+def other_ready_runs(context: OperatorContext, run: RunRow) -> list[RunRow]:
+    """The runs that wait in a worktree of the same repository and can land, oldest first."""
+    journal, top = context.journal, checkout_top(Path(run.cwd or ""))
+    own = first_run_to_land(journal, journal.require(Run, run.id)).id
+    ready = {}
+    for worktree in context.home.changes_folder("").glob("*/worktree"):
+        row = context.views.latest_work(worktree.parent.name)
+        if not (row and row.status == "done" and "land" in row.actions):
+            continue
+        if not (row.not_ready or row.held_back) and checkout_top(Path(row.cwd or "")) == top:
+            first = first_run_to_land(journal, journal.require(Run, row.id))
+            if first.id != own:
+                ready[first.created_at, first.id] = row
+    return [ready[key] for key in sorted(ready)]

@@ -137,9 +137,7 @@ class Stage:
         if marked := self.git.names("diff", "--cached", "--name-only", "-z", marker):
             added = [n for n in marked if self._holds(edits.get(n, _NO_EDIT).after, marker[2:])]
             if added:
-                raise self._refusal(
-                    "CONFLICT", "Conflict markers are left in {}.", None, added
-                )
+                raise self._refusal("CONFLICT", "Conflict markers are left in {}.", None, added)
         return Staged(parent, edits, sorted(ignored))
 
     def restage(self, names: Collection[bytes]) -> None:
@@ -218,9 +216,7 @@ class Stage:
         nested |= {name for name in folders if at(self.original.root, name + b"/.git").exists()}
         if inside := [name for name in steps if not nested.isdisjoint(parents(name))]:
             message = "It changes another repository inside this one, in {}."
-            raise self._refusal(
-                "NESTED_REPOSITORY", message, "Apply it, and commit there.", inside
-            )
+            raise self._refusal("NESTED_REPOSITORY", message, "Apply it, and commit there.", inside)
 
     def _conflict(self, steps: Steps, work: StateStore) -> Refusal:
         """Tells a conflict with the branch from a change that needs the user's own edits."""
@@ -235,9 +231,7 @@ class Stage:
             edited = {n for n in edited if _oid(whole[n].before) != _oid(starts.get(n))}
         if edited:
             message = "It builds on uncommitted work in {}."
-            return self._refusal(
-                "NEEDS_UNCOMMITTED", message, "Commit or land that first.", edited
-            )
+            return self._refusal("NEEDS_UNCOMMITTED", message, "Commit or land that first.", edited)
         return self._refusal("CONFLICT", "It conflicts with the branch in {}.", None, steps)
 
     def _versions_in(self, commit: str, names: Collection[bytes]) -> dict[bytes, FileVersion]:

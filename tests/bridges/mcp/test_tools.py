@@ -281,3 +281,18 @@ def test_an_agent_has_the_index_reviewed_but_not_from_a_part_of_the_repository(s
     assert refused["reason"] == "PERMISSION_ESCALATION_BLOCKED"
     told = connect().call("orchestrator_review", **asked)
     assert (told["stopped"], told["changedFiles"], told["independent"]) == ("VERIFIED", 1, True)
+
+
+def test_an_agent_asks_a_panel_and_reads_its_findings_as_sarif(sandbox, connect):
+    for name in ("judge", "jury"):
+        sandbox.add_stand_in(name, name, "--script=DO:quiet-run cat $HOME/verdict")
+    findings = [{"severity": "major", "detail": "It is wrong.", "file": "mine", "line": 1}]
+    (sandbox.user / "verdict").write_text(verdict("failed", findings=findings))
+    (sandbox.project / "mine").write_text("mine\n")
+    git(sandbox, "init", "-q")
+    agent = connect()
+    told = agent.call("orchestrator_review", run_id="mine", panel=["judge", "jury"])
+    assert [member["route"] for member in told["cycles"][0]["panel"]] == ["judge", "jury"]
+    sarif = agent.call("orchestrator_delegate_read", run_id="mine", sarif=True)["sarif"]
+    assert sarif == json.loads(sandbox.run("export", "mine", "--format", "sarif").out)
+    assert len(sarif["runs"][0]["results"]) == 1

@@ -42,14 +42,14 @@ async def test_checks_run_after_each_turn_and_failed_work_is_not_applied(shop):
 
     await shop.request(Send(id="job", prompt="Fix it."))
     assert "it is bad" in (await shop.write("good")).prompt
-    assert listed(await shop.ended("job")) == "✓ done, checks pass, to apply"
+    assert listed(await shop.ended("job")) == "✓ done, checks pass, to land"
     assert shop.run("job").checked_content not in (None, first_content)
 
     await shop.request(StartReview(id="rev", subject="job"))
     assert listed(shop.row("job")) == "● done, under review, checks pass"
     await shop.declare("verified")
     await shop.ended("rev")
-    assert listed(shop.row("job")) == "✓ done, verified, checks pass, to apply"
+    assert listed(shop.row("job")) == "✓ done, verified, checks pass, to land"
     assert shop.logged == ["ran", "ran"], "the review repeats no check on the same content"
 
     await shop.request(Send(id="job", prompt="More."))

@@ -64,3 +64,12 @@ async def test_edits_made_while_setup_awaits_approval_join_the_diff(project):
     await project.request(requests.Answer(id=Views(project.home).requests()[0].id, allow=True))
     await project.request(requests.Wait(id="one"))
     assert [Path(file).name for file in project.run("one").files] == ["b", "c", "d"]
+
+
+async def test_an_edit_during_the_checks_makes_a_verdict_on_commits_stale(project):
+    project.repo.commit({"b": "committed\n"})
+    terms = requests.ReviewTerms(id="rev", checks=("echo edited > $(dirname $LOG)/repo/b",))
+    cwd = str(project.project)
+    await project.request(requests.ReviewChanges(cwd=cwd, revisions="HEAD", terms=terms))
+    await project.request(requests.Wait(id="rev"))
+    assert (project.row("rev").stop, project.row("rev").stale) == ("VERIFIED", True)

@@ -100,6 +100,7 @@ def test_a_kill_leaves_the_old_tip_or_the_new_one_and_the_record_agrees(shop, lo
 
 def test_the_message_can_be_edited_in_an_editor_and_in_the_console(shop, terminal):
     delegate(shop, "one")
+    delegate(shop, "three")
     delegate(shop, "two")
     (editor := shop.bin / "editor").write_text('#!/bin/sh\necho "#1: $(head -n1 "$1")" > "$1"\n')
     editor.chmod(0o755)
@@ -109,9 +110,12 @@ def test_the_message_can_be_edited_in_an_editor_and_in_the_console(shop, termina
     console.press("L")
     console.wait_for("One commit goes on main")
     console.press("ctrl+u", "backspace", "backspace")
-    console.type(", too\r")
+    console.type(", too")
+    console.press("tab", "right")
+    console.wait_for("● with 1 other ready run", "One commit for each goes on main")
+    console.press("enter")
     console.wait_for("It landed on main")
-    assert git(shop, "log", "--format=%s") == "Add two, too\n#1: Add one\nStart\n"
+    assert git(shop, "log", "--format=%s") == "Add three\nAdd two, too\n#1: Add one\nStart\n"
 
 
 def test_an_mcp_client_asks_and_the_operator_decides(shop):

@@ -67,9 +67,9 @@ def test_worktree_check_fails_revise_check_passes_verified_apply(repo, model_ser
     )
 
     assert "+    return 2 * n" in repo.run("diff", "fix").out
-    assert repo.run("runs").out.count("to apply") == 2, "the author and its revision"
+    assert repo.run("runs").out.count("to land") == 2, "the author and its revision"
     repo.run("apply", "fix")
-    assert "to apply" not in repo.run("runs").out
+    assert "to land" not in repo.run("runs").out
     assert (repo.row("fix").fate, repo.row("fix").worktree) == ("applied", None)
     assert (repo.project / "double.py").read_text().endswith("2 * n\n")
     assert repo.json("show", review["id"])["stale"] is False

@@ -27,7 +27,7 @@ def test_a_worktree_is_checked_reviewed_applied_undone_and_forgotten(sandbox, te
     console.type("dMake it.\tmake\t")
     console.press("left", "left", "tab", "right", *["tab"] * 4, "right", "tab")
     console.type("test -f made.txt\r")
-    console.wait_for("done, verified, checks pass, to apply", "+marker-of-the-work")
+    console.wait_for("done, verified, checks pass, to land", "+marker-of-the-work")
     assert not made.exists()
 
     console.press("3")
@@ -36,7 +36,7 @@ def test_a_worktree_is_checked_reviewed_applied_undone_and_forgotten(sandbox, te
     console.wait_for("y discard")
     console.press("escape")
     confirm(console, "A", "apply")
-    console.wait_for_gone("to apply")
+    console.wait_for_gone("to land")
     assert made.read_text() == "marker-of-the-work"
     confirm(console, "U", "undo")
     assert not made.exists()
@@ -49,7 +49,7 @@ def test_a_worktree_is_checked_reviewed_applied_undone_and_forgotten(sandbox, te
     assert b"Make it." not in sandbox.stored_bytes()
 
     delegate(sandbox, "spare", "Again.", "full", worktree=True)
-    console.wait_for("done, to apply")
+    console.wait_for("done, to land")
     console.press("g")
     confirm(console, "D", "discard")
     console.wait_for("discarded")

@@ -37,7 +37,7 @@ def test_the_opening_and_then_the_things_to_try(sandbox, terminal):
     demo.press("n")
     demo.wait_for("+def password_hash(password, salt):", "y allow once")
     demo.press("y")
-    demo.wait_for("done, to apply")
+    demo.wait_for("done, to land")
 
     demo.type("dRead the payroll.\tpayroll\t\t\t\t")
     demo.press("right", "right", "enter")

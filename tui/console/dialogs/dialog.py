@@ -1,6 +1,6 @@
 """The base of dialogs that send a request. Typed text is kept until the engine accepts it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,8 +8,9 @@ from textual import events
 from textual.widget import Widget
 
 from routedeck.core.base.errors import Problem
-from routedeck.core.base.fixes import Hint
-from routedeck.core.model.requests import Request
+from routedeck.core.base.fixes import Fix, Hint, option
+from routedeck.core.base.structs import replace
+from routedeck.core.model.requests import Fork, Request, Resume, Send, StartReview
 from routedeck.tui.console.background import Tell, run_in_thread
 from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.state.suggested_fix import SuggestedFix, suggest_fix
@@ -21,12 +22,22 @@ from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs
 Work = Callable[[Tell], dict[str, Any]]
 
 
+def with_masks_allowed(request: Request | None, fixes: Iterable[Fix]) -> Request | None:
+    """The request with `allow_masked`, if it has that option and its refusal suggests it."""
+    if isinstance(request, Send | Fork | Resume | StartReview) and option("allow_masked") in fixes:
+        return replace(request, allow_masked=True)
+    return None
+
+
 class Dialog(Form):
     permission: Chooser[Any] | None = None
     """The field that a fix's `permission` option sets."""
     _request: Request
     """Set by a dialog whose request depends on no field."""
     _draft: tuple[str, PromptBox] | None = None
+    _sent: Request | None = None
+    _chosen_fixes: tuple[Fix, ...] = ()
+    """What the user has accepted with F5, for each later request of this dialog."""
 
     def __init__(
         self, console: OperatorHost, title: str, verb: str, fields: dict[str, Widget]
@@ -54,7 +65,9 @@ class Dialog(Form):
 
     def work(self) -> Work:
         """Return the function that submitting runs in a thread."""
-        return partial(self._operator.client.request, self.request())
+        request = self._sent = self.request()
+        request = with_masks_allowed(request, self._chosen_fixes) or request
+        return partial(self._operator.client.request, request)
 
     def accepted(self, result: dict[str, Any]) -> None:
         if self.cancelled:
@@ -184,8 +197,14 @@ class Dialog(Form):
         for wanted in (name for fix in fixes for name in fix.values("permission")):
             if self.permission and self.permission.offers(wanted):
                 return f"permission {wanted}", partial(self.suggest, wanted)
+        if with_masks_allowed(self._sent, fixes):
+            return "go on with masked text", self._allow_masks
         suggested = suggest_fix(fixes)
         return suggested and (suggested.label, partial(self._apply_fix, suggested))
+
+    def _allow_masks(self) -> None:
+        self._chosen_fixes = (option("allow_masked"),)
+        self.action_submit()
 
     def _apply_fix(self, suggested: SuggestedFix) -> None:
         if suggested.action == "probe":
@@ -202,3 +221,14 @@ class Dialog(Form):
             self.changed()
         else:
             self.restore_draft(self.refused_text())
+
+
+class MaskedTextDialog(Dialog):
+    """Offers to repeat with masked text a refused request that had no dialog of its own."""
+
+    def __init__(self, console: OperatorHost, request: Request, problem: Problem) -> None:
+        self._request, self._problem = request, problem
+        super().__init__(console, "Go on with masked text?", "go on", {})
+
+    def preview(self) -> Sequence[Paragraph]:
+        return paragraphs(f"{self._problem.message} The model would get its masked form.", "warn")

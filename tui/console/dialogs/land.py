@@ -1,4 +1,4 @@
-"""The dialog that lands a run, with its commit message to edit."""
+"""The dialog that lands a run, with its commit message to edit, and other ready runs behind it."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -20,8 +20,10 @@ from routedeck.tui.console.widgets.form import Chooser, TextField
 from routedeck.tui.display import readiness
 from routedeck.tui.display.changes import changed_files
 from routedeck.tui.display.landing import landing_report
+from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.text import GAP, Paragraph, Span, joined, paragraphs
-from routedeck.tui.services.landing import proposed_message
+from routedeck.tui.display.tables import run_label
+from routedeck.tui.services.landing import other_ready_runs, proposed_message
 
 
 class LandDialog(Dialog):
@@ -32,10 +34,15 @@ class LandDialog(Dialog):
         self._onto = TextField(placeholder="the current branch")
         self._branch = TextField(placeholder="none")
         self._pr = Chooser({"no": False, "push and open one": True})
-        self._force = Chooser({"hold it back": False, "land it anyway": True})
+        self._force = Chooser({"hold it back": False, "land it if its checks pass": True})
+        others = other_ready_runs(console.operator, run)
+        also = f"with {formats.plural(len(others), 'other ready run')}"
+        self._queue = Chooser[list[RunRow]]({"this one alone": [], also: others})
         self._git: Git | None = None
         self._effects: dict[tuple[str | None, str | None, bool], str] = {}
         fields: dict[str, Widget] = {"Message": self._message}
+        if others:
+            fields["Queue"] = self._queue
         if run.not_ready or run.status != "done":
             fields["Not ready"] = self._force
         fields |= {"Onto": self._onto, "New branch": self._branch, "Pull request": self._pr}
@@ -50,7 +57,9 @@ class LandDialog(Dialog):
         if refusal := self._run.not_ready:
             self.advice = refusal.advice
             lines = paragraphs(refusal.message, "bad", [Span("✗ ", "bad")]) + lines
-        files = changed_files(self._host.views.detail(self._run))
+        files = [*changed_files(self._host.views.detail(self._run))]
+        for other in self._queue.value:
+            files += paragraphs(run_label(other), "plain", [Span("then ", "dim")])
         return [*lines, *files, GAP, *paragraphs(self._effect(), "dim")]
 
     def unsent(self) -> str:
@@ -70,14 +79,16 @@ class LandDialog(Dialog):
         self._host.refresh_panes()
         lines = ("".join(part.text for part in line.body) for line in landing_report(result))
         if result["held_back"] or result["error"]:
-            self.restore_draft(self.unsent() if result["held_back"] else "")
-            self._host.warn(next(lines) if result["held_back"] else "\n".join(lines))
+            is_held = any(run["id"] == self._run.id for run in result["held_back"])
+            self.restore_draft(self.unsent() if is_held else "")
+            alone = is_held and not self._queue.value
+            self._host.warn(next(lines) if alone else "\n".join(lines))
         else:
             self._host.notify_info("\n".join(lines))
 
     def _terms(self) -> LandTerms:
         return LandTerms(
-            ids=(self._run.id,),
+            ids=tuple(run.id for run in (self._run, *self._queue.value)),
             onto=self._onto.value.strip() or None,
             branch=self._branch.value.strip() or None,
             pr=self._pr.value,
@@ -93,5 +104,6 @@ class LandDialog(Dialog):
             target = choose_target(self._git, terms.onto, terms.new_branch)
             where = f"the new branch {target.name}" if terms.new_branch else target.name
             pushed = " It is then pushed." if terms.pr else ""
-            self._effects[key] = f"One commit goes on {where}, once the checks pass there.{pushed}"
-        return self._effects[key]
+            self._effects[key] = f"on {where}, once the checks pass there.{pushed}"
+        commits = "One commit for each goes" if self._queue.value else "One commit goes"
+        return f"{commits} {self._effects[key]}"

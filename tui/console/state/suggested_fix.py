@@ -31,6 +31,7 @@ _ACTIONS = {
     "wait": ("", "go to"),
     "show": ("", "go to"),
 }
+_RANKS = {"fix": -1, "show": 1, "edit": 2}
 _EDITORS = {"config.toml": "configure", "console.toml": "preferences"}
 
 
@@ -54,8 +55,8 @@ class SuggestedFix(NamedTuple):
 
 
 def suggest_fix(fixes: Iterable[Fix]) -> SuggestedFix | None:
-    """The first fix that the console can apply. To show or edit something is the last choice."""
-    ordered = sorted(fixes, key=lambda fix: (fix.action == "edit", fix.action == "show"))
+    """The first fix that the console can apply. Fixing findings comes first, and editing last."""
+    ordered = sorted(fixes, key=lambda fix: _RANKS.get(fix.action, 0))
     return next(filter(None, map(_worded, ordered)), None)
 
 

@@ -112,7 +112,10 @@ def _author_for(journal: JournalReader, entry: Entry) -> Run:
     authors = [journal.require(Run, name) for name in latest]
 
     def share(run: Run) -> tuple[int, bool]:
-        at_fault = (file in files if files else Path(file).name in words for file in run.files)
+        at_fault = (
+            file in files if isinstance(files, list) else Path(file).name in words
+            for file in run.files
+        )
         return sum(at_fault), bool(run.files)
 
     if not authors:
