@@ -30,6 +30,7 @@ def other_ready_runs(context: OperatorContext, run: RunRow) -> list[RunRow]:
             continue
         if not (row.not_ready or row.held_back) and checkout_top(Path(row.cwd or "")) == top:
             first = first_run_to_land(journal, journal.require(Run, row.id))
-            if first.id != own:
+            # Of a race's attempts only one can land, and the operator chooses it.
+            if first.id != own and not first.race:
                 ready[first.created_at, first.id] = row
     return [ready[key] for key in sorted(ready)]
