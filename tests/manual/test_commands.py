@@ -77,9 +77,9 @@ def test_the_examples_run(sandbox, model_server):
     # Both pages name their run `rounding`, and an id serves once.
     reader.run(sandbox, IN_SHORT.script.replace("rounding", "in-short") + script_of(FIRST_STEPS))
     reviews = {one["subject"]: one for one in sandbox.json("reviews")}
-    for name in ("in-short", "rounding"):
+    for name, fate in (("in-short", "landed"), ("rounding", "applied")):
         assert [cycle["declared"] for cycle in reviews[name]["cycles"]] == ["partial", "verified"]
-        assert (reviews[name]["independent"], sandbox.row(name).fate) == (True, "applied")
+        assert (reviews[name]["independent"], sandbox.row(name).fate) == (True, fate)
     review = reviews["rounding"]
     assert f"→ routedeck show {review['final_subject']}" in sandbox.run("show", "rounding").out
 
