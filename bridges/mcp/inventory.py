@@ -5,10 +5,11 @@ from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.plugin_arguments import probes_for
 from routedeck.bridges.mcp.results import model_of
 from routedeck.bridges.mcp.tool import Arguments, Tools
-from routedeck.core.model.records import Route
+from routedeck.core.model.records import Route, Scope
 from routedeck.core.model.requests import Attest, Qualify
 from routedeck.core.model.tasks import DataClass
 from routedeck.core.routing.route_query import capacity
+from routedeck.core.routing.scores import scores_in
 from routedeck.core.views.rows import RouteRow
 
 tools = Tools()
@@ -88,6 +89,16 @@ def orchestrator_capacity(call: ToolCall, given: Arguments) -> Json:
     }
     reserve = [route.id for route in call.catalog.routes.values() if not route.pools]
     return {"pools": pools, "reserveRoutes": reserve}
+
+
+@tools.add(reads_only=True)
+def orchestrator_scores(call: ToolCall, given: Arguments) -> Json:
+    """Say how well each route has written and reviewed in this repository, with 95% intervals.
+    Only a comparison's `result` names a winner."""
+    catalog, folder = call.catalog, call.origin.folder
+    call.limits.check_scope(Scope(cwd=folder))
+    routes = list(catalog.routes.values())
+    return {"scores": scores_in(folder, catalog.config, catalog.home, call.journal, routes)}
 
 
 def qualifications(call: ToolCall) -> list[Json]:

@@ -43,7 +43,7 @@ class RouteCatalog:
         self.limits = config.limits
         self._agents = agents
         self.looked_for = looked_for(agents)
-        self._file = home.config
+        self.home, self._file = home, home.config
         self.backends = {
             name: _resolved(settings, env, agents) for name, settings in config.backends.items()
         }

@@ -1,6 +1,7 @@
 """Finds and reads .routedeck.toml, the project settings that a team keeps in its repository."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,22 @@ class ProjectFile(NamedTuple):
 def checkout_top(folder: Path) -> Path | None:
     """The root of the git checkout that contains the folder. Fast, since it runs no git."""
     return next((top for top in (folder, *folder.parents) if os.path.lexists(top / ".git")), None)
+
+
+def repository_of(folder: Path) -> Path:
+    """One path for all git worktrees of a repository. Outside one, the folder. It runs no git."""
+    top = checkout_top(folder) or folder
+    try:
+        link = os.fsdecode((top / ".git").read_bytes()).removeprefix("gitdir:").strip()
+    except OSError:
+        return top
+    shared = top / link
+    with suppress(OSError, ValueError):
+        shared /= os.fsdecode((shared / "commondir").read_bytes()).strip()
+        shared = shared.resolve()
+        return shared.parent if shared.name == ".git" else shared
+    # Not a linked worktree, but a submodule or a repository that is stored elsewhere.
+    return Path(os.path.normpath(shared))
 
 
 def project_file_path(folder: Path) -> Path:

@@ -11,6 +11,7 @@ from routedeck.core.model.usage import Budget, Price
 
 _A_YEAR = 365 * 24 * 3600
 Seconds = Annotated[float, Meta(gt=0, le=_A_YEAR)]
+RouteBy = Literal["order", "score"]
 _Command = Annotated[str, Meta(pattern=r"\S")]
 
 
@@ -51,6 +52,7 @@ class ProjectSettings(Settings, frozen=True, kw_only=True, omit_defaults=True):
     setup: tuple[_Command, ...] | None = None
     worktree: bool | None = None
     review: bool | None = None
+    route_by: RouteBy | None = None
 
 
 class HarnessSettings(Settings, frozen=True, kw_only=True):

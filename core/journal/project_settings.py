@@ -7,16 +7,22 @@ from typing import Any, Literal
 
 import msgspec
 
-from routedeck.core.base.errors import Refusal
+from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.base.home import Home, expanded
-from routedeck.core.config.project_file import ProjectFile, checkout_top, read_project_file
-from routedeck.core.config.settings import Config, ProjectSettings
+from routedeck.core.config.project_file import (
+    FILE_NAME,
+    ProjectFile,
+    checkout_top,
+    read_project_file,
+    repository_of,
+)
+from routedeck.core.config.settings import Config, ProjectSettings, RouteBy
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model.records import Run, Trust
 from routedeck.core.text.terminal_safe import spelled_out
 
-Key = Literal["check", "setup", "worktree", "review"]
+Key = Literal["check", "setup", "worktree", "review", "route_by"]
 
 
 class UntrustedFile(Refusal):
@@ -60,6 +66,16 @@ class Project:
     def wants(self, key: Literal["worktree", "review"]) -> bool:
         return bool(self._look_up(key)[0])
 
+    def route_by(self) -> tuple[RouteBy, str | None]:
+        """How routes are chosen, and a note if the file asks for a way that does not count yet."""
+        try:
+            return self._look_up("route_by")[0] or "order", None
+        except UntrustedFile as untrusted:
+            note = f"{FILE_NAME} is not trusted, so the order stands."
+            return "order", note if untrusted.file.settings.route_by == "score" else None
+        except BadInput:  # A mistake in the file stops only writers, which read its other keys.
+            return "order", f"{FILE_NAME} has a mistake, so the order stands."
+
     def _look_up(self, key: Key) -> tuple[Any, Path]:
         """The value and the folder that it was set for. The innermost table wins."""
         for root, table in self._tables:
@@ -86,6 +102,11 @@ def settings_text(settings: ProjectSettings) -> str:
         for key, value in msgspec.to_builtins(settings).items()
     )
     return spelled_out("\n".join(lines)) or "(nothing)"
+
+
+def repository_at(home: Home, journal: JournalReader, folder: Path) -> str:
+    """The user's repository that work in this folder is about, which scores are kept under."""
+    return str(repository_of(users_folder(home, journal, folder.resolve())))
 
 
 def users_folder(home: Home, journal: JournalReader, folder: Path) -> Path:

@@ -13,6 +13,7 @@ from routedeck.core.base.clock import now
 from routedeck.core.base.digests import digest
 from routedeck.core.base.errors import Problem
 from routedeck.core.journal.kinds import RECORD_TYPES, kind_of, load_record
+from routedeck.core.journal.outcomes import REPOSITORIES_SUBJECT, OutcomeTable
 from routedeck.core.journal.projection import (
     PROJECTION_SUBJECT,
     HourlySpending,
@@ -115,6 +116,7 @@ class _Audit:
         self._check_order()
         self._check_strays()
         self._check_spending()
+        self._check_outcomes()
 
     def _check_record(
         self, kind: type[Record], name: str, facts: str, contents: str, *columns: Any
@@ -231,12 +233,20 @@ class _Audit:
                 f"SELECT name FROM (SELECT {subject} AS name FROM {table} GROUP BY "
                 f"{subject.rpartition(' ')[2]}) WHERE NOT EXISTS (SELECT 1 FROM records WHERE "
                 "kind = substr(name, 1, instr(name, '/') - 1) "
-                "AND id = substr(name, instr(name, '/') + 1)) AND name IS NOT ?"
+                "AND id = substr(name, instr(name, '/') + 1)) AND name IS NOT ? AND name IS NOT ?"
             )
-            recordless = PROJECTION_SUBJECT if table == "events" else None
-            if (name := self._journal.value(query, [recordless])) is not None:
+            recordless = (
+                [PROJECTION_SUBJECT, REPOSITORIES_SUBJECT] if table == "events" else [""] * 2
+            )
+            if (name := self._journal.value(query, recordless)) is not None:
                 raise _altered(str(name), f"it has {table}, and no current state")
 
     def _check_spending(self) -> None:
         for hour in self._spending.wrong_hours(self._journal):
             raise _altered(f"spending/{hour}", "it is not what runs and probes add up to")
+
+    def _check_outcomes(self) -> None:
+        with _readable(REPOSITORIES_SUBJECT):
+            task = OutcomeTable(self._journal).first_wrong()
+        if task is not None:
+            raise _altered(task, "its part in the scores does not follow from its events")

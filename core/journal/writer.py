@@ -20,6 +20,7 @@ from routedeck.core.base.home import Home
 from routedeck.core.journal.kinds import R, kind_of
 from routedeck.core.journal.masking import Masker
 from routedeck.core.journal.migration import back_up, rebuild_projection, remove_backups
+from routedeck.core.journal.outcomes import REPOSITORIES_SUBJECT, OutcomeTable
 from routedeck.core.journal.pending_writes import DiskReserve, PendingWrites
 from routedeck.core.journal.projection import (
     CURRENT,
@@ -101,6 +102,7 @@ class JournalWriter(JournalReader):
         self._undo: list[Callable[[], object]] = []
         self._marker = os.open(home.marker, os.O_WRONLY | os.O_CREAT, 0o600)
         self._touched: set[str] = set()
+        self._outcomes = OutcomeTable(self)
         self._migrate(found_format or FORMAT)
 
     @property
@@ -244,7 +246,7 @@ class JournalWriter(JournalReader):
     def _migrate(self, found_format: int) -> None:
         """Brings an older journal up to date in one transaction, after a backup."""
         recorded = recorded_projection(self)
-        if found_format == FORMAT and recorded == CURRENT:
+        if found_format == FORMAT and recorded == CURRENT and self._outcomes.exists:
             return
         if self.value("SELECT 1 FROM events"):
             back_up(self, self._home.journal)
@@ -252,6 +254,8 @@ class JournalWriter(JournalReader):
             if recorded != CURRENT:
                 rebuild_projection(self, recorded, CURRENT)
                 self._chain("journal.rebuilt", PROJECTION_SUBJECT, _json(CURRENT), "{}")
+            if not self._outcomes.exists and (places := self._outcomes.create(self._home)):
+                self._chain("journal.located", REPOSITORIES_SUBJECT, _json(places), "{}")
             self.database.execute(f"PRAGMA user_version = {FORMAT}")
 
     def _rolled_back(self, error: BaseException) -> None:
@@ -292,6 +296,7 @@ class JournalWriter(JournalReader):
         )
         if changes.keys() & {"state", "stop", "execution"}:
             reorder_family(self, record)
+        self._outcomes.update(record, changes.keys())
         self._touched.add(record.id)
         return at
 

@@ -293,6 +293,8 @@ class Routing(Struct, frozen=True, kw_only=True, omit_defaults=True):
     failover: bool = False
     avoid: str | None = None
     """A provider that the caller wanted to keep away from."""
+    why: str | None = None
+    """With `route_by`, a sentence on what the scores said."""
 
 
 @final
@@ -314,6 +316,8 @@ class Run(Record, frozen=True, kw_only=True):
     persona: Free[str | None] = None
     max_rounds: int = 1
     budget: Budget = Budget()
+    repository: str | None = None
+    """The user's repository that it is scored in."""
     worktree: str | None = None
     """Where it works in place of `scope.cwd`."""
     checkout: str | None = None

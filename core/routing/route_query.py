@@ -3,6 +3,7 @@
 import dataclasses
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from routedeck.core.base.clock import now
@@ -11,14 +12,18 @@ from routedeck.core.base.fixes import Fix, Hint, edit_config, option
 from routedeck.core.base.structs import replace
 from routedeck.core.config.backend_settings import ApiSettings, type_of
 from routedeck.core.config.catalog import RouteCatalog
+from routedeck.core.journal.outcomes import OutcomeTable
+from routedeck.core.journal.project_settings import Project, repository_at
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalDamaged, JournalReader
 from routedeck.core.model.options import required_options
+from routedeck.core.model.outcomes import Part
 from routedeck.core.model.providers import independent
 from routedeck.core.model.records import Route, RouteOverride, Run, Scope
 from routedeck.core.model.requests import Delegate
-from routedeck.core.model.tasks import POOLS, Capability, Task, strictest
+from routedeck.core.model.tasks import POOLS, Capability, Task, choose_pool, strictest
 from routedeck.core.model.usage import Budget
 from routedeck.core.routing.eligibility import Requirements, RouteState, check_eligibility
+from routedeck.core.routing.ranking import RECENT, Scoring
 from routedeck.core.routing.selector import Selection, select
 
 
@@ -39,7 +44,10 @@ class RouteQuery:
         require_independent: bool = False,
         spread: str | None = None,
         failover: bool = False,
+        seed: str | None = None,
+        author: tuple[Route, str | None] | None = None,
     ) -> None:
+        """Routing by score draws by `seed`. A reviewer's `author` has the model that served it."""
         budgets = catalog.config.budgets
         floor = catalog.min_data_class(scope)
         options = required_options(
@@ -65,7 +73,8 @@ class RouteQuery:
             failover=failover,
         )
         self.routes = _routes_for(catalog, pin)
-        self._pin = pin
+        self._pin, self._seed, self._author = pin, seed, author
+        self._scores: tuple[Scoring | None, str | None] | None = None
 
     @classmethod
     def of_request(cls, catalog: RouteCatalog, request: Delegate, run_id: str = "") -> "RouteQuery":
@@ -83,6 +92,8 @@ class RouteQuery:
             authors=[request.avoid_provider] if request.avoid_provider else [],
             spread=run_id or "any" if request.spread else None,
             failover=request.failover,
+            # Trying another route pays only if something will judge the work.
+            seed=run_id if run_id and (request.scope.writes or request.review) else None,
         )
 
     @classmethod
@@ -109,6 +120,8 @@ class RouteQuery:
         *,
         require_independent: bool = False,
         budget: Budget | None = None,
+        seed: str | None = None,
+        author: tuple[Route, str | None] | None = None,
     ) -> "RouteQuery":
         """Return the query for a reviewer: read-only, with the author's folder and data class."""
         reading = Scope(cwd=scope.cwd, tools=None if scope.has_tools else frozenset())
@@ -120,6 +133,8 @@ class RouteQuery:
             authors=authors,
             require_independent=require_independent,
             budget=budget,
+            seed=seed,
+            author=author,
         )
 
     @classmethod
@@ -141,6 +156,9 @@ class RouteQuery:
             authors_of(journal, subject),
             require_independent=require_independent,
             budget=budget,
+            # One seed for all cycles keeps the reviewer. The user's own changes are never scored.
+            seed=subject.thread_id if subject.route.id else None,
+            author=(subject.route, subject.served_model) if subject.route.id else None,
         )
 
     def add_budget(self, budget: Budget) -> None:
@@ -153,6 +171,7 @@ class RouteQuery:
         """Reload the config for a turn that was queued, and return the run's route as it is now."""
         own = RouteQuery.of_run(catalog, run)
         self.catalog, self.routes = catalog, _routes_for(catalog, self._pin)
+        self._scores = None
         self.requirements = dataclasses.replace(self.requirements, task=own.requirements.task)
         return own.routes[0]
 
@@ -170,7 +189,33 @@ class RouteQuery:
 
     def selection(self, journal: JournalReader) -> Selection:
         states = [route_state(route, self.catalog, journal) for route in self.routes]
-        return select(self.requirements, states, now())
+        # Read once, so that the route that was probed and announced is the one that starts.
+        scoring, note = self._scores = self._scores or self._read_scores(journal)
+        selection = select(self.requirements, states, now(), scoring)
+        if note:
+            return dataclasses.replace(selection, routing=replace(selection.routing, why=note))
+        return selection
+
+    def repository(self, journal: JournalReader) -> str:
+        return repository_at(self.catalog.home, journal, Path(self.scope.cwd))
+
+    def _read_scores(self, journal: JournalReader) -> tuple[Scoring | None, str | None]:
+        """The record to route by, if the project asks for that, or else a note on why not."""
+        needs, catalog = self.requirements, self.catalog
+        if needs.pinned or needs.spread:
+            return None, None
+        route_by, note = Project(catalog.config, catalog.home, journal, self.scope.cwd).route_by()
+        if route_by == "order":
+            return None, note
+        table, repository = OutcomeTable(journal), self.repository(journal)
+        pool = choose_pool(needs.task).pool
+        part: Part = "reviewer" if needs.task.role == "review" else "author"
+        models = {route.id: table.model_of(route) for route in self.routes if pool in route.pools}
+        recent = table.latest(repository, part, set(models.values()), RECENT)
+        author = self._author and table.model_of(*self._author)
+        return Scoring(
+            part=part, models=models, recent=recent, seed=self._seed, author=author
+        ), None
 
     def renewed(self, route: Route, journal: JournalReader) -> RouteState:
         """Check a run's route again, since its evidence can expire or be replaced."""
@@ -187,7 +232,7 @@ class RouteQuery:
         selection = self.selection(journal)
         chosen = next(iter(selection.usable), None)
         refusal = None if chosen else selection.refusal()
-        routing = selection.routing
+        routing, scoring = selection.routing, self._scores and self._scores[0]
         return {
             "route": chosen and chosen.route.id,
             "provider": chosen and chosen.route.provider,
@@ -196,6 +241,10 @@ class RouteQuery:
             "pool": routing.pool,
             "pool_reason": routing.reason,
             "grounds": routing.grounds,
+            "why": routing.why,
+            # A run's own id is its seed, so this shows where most such runs go.
+            "may_try_another": bool(scoring and scoring.recent and selection.usable[1:])
+            and self.scope.writes,
             "data_class": self.requirements.task.data_class,
             "independent": independent(chosen.route.provider, self.requirements.authors)
             if chosen and self.requirements.authors

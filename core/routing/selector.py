@@ -21,6 +21,7 @@ from routedeck.core.routing.eligibility import (
     lack_of_attestation,
     untried_probes,
 )
+from routedeck.core.routing.ranking import Ranking, Scoring
 
 _NO_VALID_EVIDENCE = frozenset(
     {"MISSING_EXACT_QUALIFICATION", "INVALID_QUALIFICATION"}
@@ -105,8 +106,13 @@ class Selection:
 _Candidate = tuple[RouteState, Rejection | None]
 
 
-def select(needs: Requirements, states: Sequence[RouteState], now: int) -> Selection:
-    """Rank the routes of the task's pool, or all given routes if the caller pinned them."""
+def select(
+    needs: Requirements, states: Sequence[RouteState], now: int, scoring: Scoring | None = None
+) -> Selection:
+    """Rank the routes of the task's pool, or all given routes if the caller pinned them.
+
+    Scores come before the pool's order, and independence comes before both.
+    """
     pool, reason, grounds = choose_pool(needs.task)
     if needs.pinned:
         routing = Routing(routed_by="CALLER_SUPPLIED")
@@ -115,6 +121,8 @@ def select(needs: Requirements, states: Sequence[RouteState], now: int) -> Selec
         routing = Routing(routed_by="SELECTOR", pool=pool, reason=reason, grounds=grounds)
         candidates = [state for state in states if pool in state.route.pools]
     candidates.sort(key=lambda state: state.route.pools.get(pool, math.inf))
+    if ranking := scoring and Ranking(scoring):
+        candidates.sort(key=lambda state: -ranking.drawn(state.route.id))
     candidates.sort(key=lambda state: not independent(state.route.provider, needs.authors))
     checked = [(state, check_eligibility(state, needs, now)) for state in candidates]
     if needs.spread:
@@ -128,14 +136,22 @@ def select(needs: Requirements, states: Sequence[RouteState], now: int) -> Selec
         spread=bool(needs.spread),
         failover=needs.failover,
     )
+    if ranking and usable:
+        rivals = [checked[at][0].route.id for at in _rivals(checked, needs)]
+        routing = replace(routing, why=ranking.reason(rivals))
     return Selection(requirements=needs, routing=routing, candidates=checked, at=now)
 
 
-def _spread(checked: list[_Candidate], needs: Requirements) -> list[_Candidate]:
-    """Rotate the usable routes, or only the independent ones if there are any."""
+def _rivals(checked: list[_Candidate], needs: Requirements) -> list[int]:
+    """The places of the usable routes, or only of the independent ones if there are any."""
     usable = [at for at, (_, rejection) in enumerate(checked) if rejection is None]
     apart = [at for at in usable if independent(checked[at][0].route.provider, needs.authors)]
-    places = apart or usable
+    return apart or usable
+
+
+def _spread(checked: list[_Candidate], needs: Requirements) -> list[_Candidate]:
+    """Rotate the routes that could take the task."""
+    places = _rivals(checked, needs)
     # The plugin's hash, so that one key picks the same route in both.
     key = reduce(lambda total, letter: (31 * total + ord(letter)) % 2**32, needs.spread or "", 0)
     moved = {at: checked[places[(index + key) % len(places)]] for index, at in enumerate(places)}

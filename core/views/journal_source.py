@@ -4,12 +4,16 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.home import Home
+from routedeck.core.base.structs import replace
+from routedeck.core.journal.outcomes import OutcomeTable
+from routedeck.core.journal.project_settings import repository_at
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader, connect_read_only, format_of
 from routedeck.core.journal.schema import create_tables
 from routedeck.core.model.plan_records import Workflow
@@ -26,6 +30,7 @@ from routedeck.core.model.records import (
     Trust,
 )
 from routedeck.core.model.status import Status
+from routedeck.core.routing.statistics import rate
 from routedeck.core.text.free_text import free_fields
 from routedeck.core.views.batch_rows import batch_row
 from routedeck.core.views.listing import InMemoryListing, Listing
@@ -73,6 +78,8 @@ class JournalSource:
         self._home = home
         self.configured: Sequence[Route] | None = None
         """The routes to list. None lists those that the engine last recorded."""
+        self.folder = Path()
+        """Routes show their scores in the repository of this folder."""
         self._on_disk: tuple[int, int] | None = None
         """The device and inode of the file that is open."""
         self._counts: dict[tuple[object, ...], int] = {}
@@ -168,11 +175,21 @@ class JournalSource:
         probing = self.journal.column("SELECT key FROM probing")
         if probing and not self.engine_alive():
             probing = []
+        outcomes, repository = OutcomeTable(self.journal), self._repository()
         rows = [
-            current_route_row(route, self.journal, probing=route.fingerprint in probing)
+            replace(
+                current_route_row(route, self.journal, probing=route.fingerprint in probing),
+                score=rate(*outcomes.successes(repository, outcomes.model_of(route))),
+            )
             for route in (self.routes_in_use() if routes is None else routes)
         ]
         return sorted(rows, key=lambda row: row.place)
+
+    def _repository(self) -> str:
+        try:
+            return repository_at(self._home, self.journal, self.folder)
+        except OSError:  # The folder has been deleted.
+            return ""
 
     def requests(self) -> list[RequestRow]:
         rows = list(map(attestation_request, self.journal.unfinished(Attestation)))

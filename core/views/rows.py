@@ -16,6 +16,7 @@ from routedeck.core.model.records import HeldBack, PanelMember
 from routedeck.core.model.status import EntryKind, StageState, Status
 from routedeck.core.model.usage import Budget, Usage
 from routedeck.core.model.verdicts import Check, Verdict
+from routedeck.core.routing.statistics import Rate
 from routedeck.core.rules.actions import Action
 from routedeck.core.rules.batch_results import ItemResult
 from routedeck.core.rules.readiness import why_not_ready, why_plan_not_ready
@@ -66,6 +67,8 @@ class RouteRow(Row, frozen=True, kw_only=True, gc=False):
     domain: bool = False
     attested_by: str | None = None
     basis: Free[str | None] = None
+    score: Rate | None = None
+    """Its model's tasks that succeeded, in the repository that the front end was started in."""
 
 
 class RunRow(Row, frozen=True, kw_only=True, gc=False):

@@ -208,6 +208,7 @@ def run_detail(run: Run) -> Detail:
         "pool": run.routing.pool,
         "pool_reason": run.routing.reason,
         "grounds": run.routing.grounds,
+        "why": run.routing.why,
         "data_class": run.task.data_class,
         "attestation_ids": run.attestation_ids,
         "tools": None if run.scope.tools is None else sorted(run.scope.tools),

@@ -78,8 +78,9 @@ class Views:
     def reopen_if_replaced(self) -> bool:
         """Reopen the journal if it was restored from a backup or started anew."""
         if replaced := self.local.replaced:
-            routes, self.local = self.configured, JournalSource(self._home)
-            self.configured, self.reopened = routes, self.reopened + 1
+            old, self.local = self.local, JournalSource(self._home)
+            self.configured, self.local.folder = old.configured, old.folder
+            self.reopened += 1
         return replaced
 
     def version(self) -> object:

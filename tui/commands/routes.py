@@ -1,5 +1,6 @@
 """Commands about evidence: probing, attesting and explaining."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Context, Option
@@ -18,6 +19,7 @@ from routedeck.tui.commands.support.command import Commands, operator
 from routedeck.tui.commands.support.completion import completing_words
 from routedeck.tui.commands.support.lookup import refuse_harness_ids
 from routedeck.tui.commands.support.prompts import confirmed_at_terminal
+from routedeck.tui.services.context import absolute
 from routedeck.tui.terminal import output, progress
 
 commands = Commands("Routes")
@@ -178,6 +180,28 @@ def explain(
         if due := facts["would_probe"]:
             output.remark(f"Without --no-probe, the work would first have {due[0]} probed.")
     return 0 if facts["route"] else Refusal.exit_status
+
+
+@commands.add("routedeck scores", "routedeck scores --cwd ~/shop --json")
+def scores(
+    ctx: Context,
+    cwd: Annotated[str, Option(metavar="FOLDER", help="The repository, if not this one.")] = ".",
+    as_json: opt.Json = False,
+) -> None:
+    """Say how well each route has done in this repository.
+
+    Every rate has its count and its 95% interval.
+    """
+    from routedeck.core.routing.scores import scores_in
+    from routedeck.tui.display.scores import describe_scores
+
+    context, folder = operator(ctx), absolute(cwd)
+    if not Path(folder).is_dir():
+        raise BadInput("INVALID_FOLDER", f"{folder} is not a folder.")
+    catalog = context.catalog()
+    routes = list(catalog.routes.values())
+    found = scores_in(folder, catalog.config, context.home, context.journal, routes)
+    output.print_json(found) if as_json else output.print_paragraphs(describe_scores(found))
 
 
 @commands.add("routedeck capacity")

@@ -27,7 +27,7 @@ _OFTEN = [
     "edit",
 ]
 _OFTEN += ["cancel", "probe"]
-_ABOUT_ROUTES = ["probe_all", "attest", "setup", "configure"]
+_ABOUT_ROUTES = ["scores", "probe_all", "attest", "setup", "configure"]
 _SELDOM = ["complete", "fork", "attach", "revoke", "forget", "export"]
 _IN_A_LIST = ["go_to", "versions", "filter", "follow", "search", "copy", "zoom", "timeline"]
 _IN_A_LIST += ["usage"]

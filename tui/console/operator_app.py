@@ -38,7 +38,7 @@ class OperatorConsole(Console):
 
     def __init__(self, context: OperatorContext, folder: Path | None = None) -> None:
         self.operator = context
-        self.folder = folder or Path(absolute("."))
+        self.folder = context.views.local.folder = folder or Path(absolute("."))
         self.catalog: RouteCatalog | None = None
         self.drafts: dict[str, str] = {}
         """The unsent text of closed dialogs."""

@@ -169,6 +169,11 @@ class ViewActions:
 
         self._console.push_screen(UsagePage(self._console))
 
+    def scores(self) -> None:
+        from routedeck.tui.console.pages.scores import ScoresPage
+
+        self._console.push_screen(ScoresPage(self._console))
+
     def verify(self) -> None:
         from routedeck.tui.console.pages.verify import VerifyPage
 

@@ -31,12 +31,13 @@ from routedeck.tui.display.layout.text import (
     paragraphs,
     span,
 )
+from routedeck.tui.display.scores import rate_line
 from routedeck.tui.display.tables import run_label
 
 # Facts that have their own lines, and so are left out of the table of other facts.
 _SHOWN = {"routed_by", "pool", "pool_reason", "grounds", "served_model", "data_class", "items"}
 _SHOWN |= {"prompt", "output", "original_prompt", "title", "label", "message", "hint", "error"}
-_SHOWN |= {"fix", "todos", "results", "session", "record", "criteria"}
+_SHOWN |= {"fix", "todos", "results", "session", "record", "criteria", "why"}
 _SHOWN_LOCAL = {"session_id", "reconnects", "unobserved", "failovers", "budget", "thread", "diff"}
 _SHOWN_LOCAL |= {"checks", "check_commands", "checked_content"}
 _UNCERTAIN = ("lost", "crashed", "overdue", "unknown", "damaged")
@@ -198,6 +199,7 @@ def _run(row: RunRow, detail: Detail, brief: bool) -> _Lines:
     yield from field("route", listed(*names))
     yield from field("sent by", row.via)
     yield from field("chosen", not row.work_of and routing(detail.facts))
+    yield from field("", detail.facts.get("why"))
     yield from field("data", detail.facts.get("data_class"))
     tone: Tone = "bad" if row.evidence_link == "missing" else "plain"
     yield from field("evidence", listed(evidence, row.evidence_link), tone)
@@ -246,6 +248,7 @@ def _route(row: RouteRow, now: int) -> _Lines:
         ends = "expires" if row.expires_at > now else "expired"
         until = f"{ends} {formats.timestamp(row.expires_at)}"
         yield from field("evidence", listed(row.evidence_id, until))
+    yield from rate_line("succeeded", row.score, LABEL_WIDTH)
     yield from field("takes", _takes(row))
     yield from field("attested by", row.attested_by, "info")
     yield from field("basis", row.basis)

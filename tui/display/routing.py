@@ -27,6 +27,9 @@ def explanation(facts: Mapping[str, Any], *, probe: bool) -> list[Paragraph]:
     else:
         message = "refused" if facts["reasons"] else facts["message"]
         lines = [Paragraph(joined([span(message, "bad"), why]), [Span("✗ ", "bad")])]
+    if facts["why"] and not to_probe:
+        another = " Some runs try another route." if facts["may_try_another"] else ""
+        lines.append(Paragraph([span(facts["why"] + another)], [Span("  ", "dim")]))
     for rejection in facts["reasons"]:
         body = [span(f"{rejection.route}: {rejection.message}", "dim")]
         lines.append(Paragraph(body, [Span("  ", "dim")]))

@@ -12,6 +12,7 @@ from routedeck.tui.display import readiness
 from routedeck.tui.display.layout import formats, glyphs
 from routedeck.tui.display.layout.columns import Column
 from routedeck.tui.display.layout.text import Line, Span, blank, joined, span, width_of
+from routedeck.tui.display.scores import score_cell
 
 _THEN = Span(" ▸ ", "dim")
 _DONE = Span("done", "dim")
@@ -196,6 +197,13 @@ def _dim(value: Callable[[Any], object]) -> Callable[[Any, int], Line]:
 
 
 _SOURCE = Column("SOURCE", _source("harness"), narrow=Column("", _source("h")))
+_SCORE = Column(
+    "SCORE",
+    lambda row, _now: score_cell(row.score, drawn=True),
+    drop_order=1,
+    narrow=Column("SCORE", lambda row, _now: score_cell(row.score, drawn=False), drop_order=1),
+    needs=56,
+)
 ID_COLUMN = Column("ID", _dim(lambda row: row.id))
 COLUMNS: dict[Kind, tuple[Column, ...]] = {
     "routes": (
@@ -209,6 +217,7 @@ COLUMNS: dict[Kind, tuple[Column, ...]] = {
         Column("MODEL", _dim(lambda row: None if row.model == row.id else row.model), drop_order=5),
         Column("EFFORT", _dim(lambda row: row.effort), drop_order=4),
         Column("POOLS", _pools, drop_order=3),
+        _SCORE,
         Column("EVIDENCE", _evidence, min_width=16, fills=True, shorten=_without_the_bar),
     ),
     "runs": (

@@ -146,7 +146,8 @@ class Dispatcher:
             (self._home.image_folder(run.id) / str(number)).write_bytes(image.data)
         # Masked before it is cut, or half a secret could be left.
         excerpt = excerpt_of(self._journal.masker.mask(spec.excerpt or spec.prompt))
-        run = self._journal.add("run.accepted", replace(run, excerpt=excerpt))
+        run = replace(run, excerpt=excerpt, repository=choice.repository(self._journal))
+        run = self._journal.add("run.accepted", run)
         if not spec.plan_only:
             worker = self._runs.create_worker(run, caller, choice)
             if earlier := self._runs.workers.get(run.continues or ""):

@@ -69,6 +69,8 @@ def test_a_home_of_0_3_0_opens_whole(repo, model_server, old_version):
     assert "+apart.py by the child" in repo.as_monitor("show apart --json").json["diff"]
     assert "+here.py by the child" in repo.run("diff", "here", "--patch").out
     assert repo.as_monitor("show plan --json").json["progress"][0]["state"] == "done"
+    scores = repo.json("scores")
+    assert [scores[0][name]["count"] for name in ("succeeded", "verified_first")] == [3, 2]
     assert (repo.home / "journal.db").read_bytes() == stored
     routes = {route["id"]: route for route in repo.json("routes")}
     assert [route["state"] for route in routes.values()] == ["qualified"] * 3
@@ -79,6 +81,7 @@ def test_a_home_of_0_3_0_opens_whole(repo, model_server, old_version):
     assert done(repo, requests.Send(id="private", prompt="DO:recall")).state == "COMPLETED"
     assert "Say a private word." in repo.json("show", "private")["output"]
     assert repo.sql("PRAGMA user_version") == [(FORMAT,)]
+    assert repo.json("scores") == scores
     assert done(repo, requests.Send(id="later", prompt="Write second.py")).changed_files == 2
     check = 'test "$(cat here.py)" = "here.py by the child"'
     assert done(repo, requests.StartReview(subject="here", checks=(check,))).stop == "VERIFIED"

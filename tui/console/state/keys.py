@@ -114,6 +114,7 @@ GENERAL = (
     Action("zoom", "z f7", "Give a pane the screen"),
     Action("timeline", "w", "A timeline of children"),
     Action("usage", "$", "Tokens and cost over time"),
+    Action("scores", "S", "Scores in this repository"),
     Action("verify", "V", "Verify the journal"),
     Action("theme", "T", "Choose the colours"),
     Action("menu", "ctrl+p f10 : ：", "Pick an action from a list"),

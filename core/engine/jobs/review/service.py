@@ -113,6 +113,8 @@ class ReviewService:
                 authors,
                 require_independent=terms.require_independent,
                 budget=terms.budget,
+                seed=prepared.spec.id,
+                author=(prepared.route, None),
             )
             await self._services.prober.choose(reviewer, caller, probe=request.probe)
         return prepared

@@ -1,0 +1,183 @@
+"""What real work adds to the scores, and routing by them."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from routedeck.core.base.errors import Problem
+from routedeck.core.journal.verify import verify_journal
+from routedeck.core.model import requests
+from routedeck.core.model.outcomes import model_name
+from routedeck.core.model.records import Route, RouteOverride, Scope
+from routedeck.core.routing.route_query import RouteQuery
+from routedeck.core.routing.scores import scores_in
+from routedeck.core.views.views import Views
+from tests.core.engine.shop import Shop
+
+CHECK = ["grep -q good price"]
+
+
+@pytest.fixture
+async def shop(tmp_path):
+    async with Shop(tmp_path) as shop:
+        yield shop
+        verify_journal(shop.journal)
+
+
+def scores(shop, folder=None):
+    catalog = shop.caller().catalog()
+    routes = list(catalog.routes.values())
+    found = scores_in(str(folder or shop.project), catalog.config, shop.home, shop.journal, routes)
+    return {score.route: score for score in found}
+
+
+def counts(*rates):
+    return [rate and (rate.count, rate.of) for rate in rates]
+
+
+async def task(shop, name, price, route="a", **options):
+    await shop.delegate(name, "edit", pin=RouteOverride(route=route), **options)
+    await shop.write(price)
+    return await shop.ended(name)
+
+
+async def review(shop, name, *verdicts, revision=None):
+    await shop.request(requests.StartReview(subject=name, id=f"of-{name}", cycles=len(verdicts)))
+    for number, declared in enumerate(verdicts):
+        if number:
+            await shop.write(revision)
+        await shop.declare(declared)
+    await shop.ended(f"of-{name}")
+
+
+async def test_the_first_attempt_is_scored_and_later_events_judge_the_reviewer(shop):
+    shop.settings(check=CHECK, worktree=True)
+    await task(shop, "revised", "good but odd")
+    await review(shop, "revised", "partial", "verified", revision="good 1")
+    await shop.request(requests.Dispose(id="revised", how="apply"))
+    await task(shop, "regretted", "good 2")
+    await review(shop, "regretted", "verified")
+    await shop.request(requests.Dispose(id="regretted", how="apply"))
+    assert counts(scores(shop)["a"].succeeded) == [(1, 2)]
+    await shop.request(requests.Dispose(id="regretted", how="undo"))
+    await task(shop, "mended", "bad")
+    await shop.request(requests.Send(id="mended", prompt="Again."))
+    await shop.write("good 3")
+    await shop.ended("mended")
+
+    before = a, b = list(scores(shop).values())
+    assert counts(a.succeeded, a.passed_checks, a.verified_first) == [(0, 3), (2, 3), (1, 2)]
+    assert counts(a.landed, a.undone) == [(1, 2), (1, 2)]
+    assert (b.tasks, [pair.author for pair in b.pairs]) == (0, [a.model])
+    assert counts(b.review.caught, b.review.rejected_good) == [(1, 2), None]
+
+    for name in ("revised", "regretted"):
+        await shop.request(requests.Forget(id=name, force=True))
+    assert list(scores(shop).values()) == before
+
+
+async def test_outages_limits_cancellations_and_idle_passes_count_for_nothing(shop):
+    shop.settings(check=["true"], worktree=True)
+    for name, ending in (("outage", "RATE_LIMITED"), ("limit", "max_tokens"), ("stopped", None)):
+        await shop.delegate(name, "edit")
+        turn = await shop.turn()
+        Path(turn.run.folder, "price").write_text("half")
+        await (shop.answer(how=ending) if ending else shop.request(requests.Cancel(id=name)))
+        await shop.ended(name)
+        await shop.request(requests.Dispose(id=name, how="discard"))
+    await task(shop, "idle", "old")
+    a = scores(shop)["a"]
+    assert (a.tasks, a.not_judged) == (4, 4)
+    assert counts(a.succeeded, a.passed_checks, a.landed, a.undone) == [None] * 4
+
+
+async def test_a_score_follows_the_repository_and_the_model(shop, monkeypatch):
+    shop.settings(worktree=False)
+    routes = {
+        "a": {"backend": "api", "model": "opus", "provider": "anthropic"},
+        "b": {"backend": "other", "model": "anthropic/claude-opus-4.5"},
+    }
+    other = {"type": "api", "base_url": "http://127.0.0.2"}
+    shop.configure(routes=routes, backends=shop.config["backends"] | {"other": other})
+    main, linked = shop.project, shop.project.with_name("linked")
+    subprocess.run(["git", "worktree", "add", "-q", linked], cwd=main, env=shop.env, check=True)
+    (linked / "src").mkdir()
+    shop.project = linked / "src"
+    await shop.delegate("one", "edit")
+    await shop.turn()
+    (linked / "price").write_text("new")
+    await shop.answer(served_by="claude-opus-4-5-20251101")
+    await shop.ended("one")
+
+    a, b = scores(shop, main).values()
+    assert counts(a.succeeded, b.succeeded) == [(1, 1)] * 2 and b.model == "claude-opus-4-5"
+    assert a.cost_per_success_usd is None
+    assert scores(shop, main.parent)["a"].tasks == 0
+    monkeypatch.chdir(main)
+    assert [row.score for row in Views(shop.home).routes()] == [a.succeeded] * 2
+
+
+def test_models_that_differ_are_kept_apart():
+    routes = [
+        {"model": "gpt-5"},
+        {"model": "gpt-5", "effort": "high"},
+        {"model": "gpt-5.1"},
+        {"model": "large", "provider": "north"},
+        {"model": "large", "provider": "south"},
+        {"backend": "one"},
+        {"backend": "two"},
+    ]
+    usual = {"id": "r", "backend": "b", "fingerprint": "", "identity": ""}
+    assert len({model_name(Route(**usual | route)) for route in routes}) == len(routes)
+    assert model_name(Route(**usual, model="auto"), "gpt-5") == "auto"
+    assert model_name(Route(**usual), "GPT-5-2025-08-07") == "gpt-5"
+
+
+async def test_routing_by_score_needs_the_key_and_records_why(shop):
+    shop.settings(check=CHECK, worktree=True)
+    await task(shop, "one", "bad", "a")
+    await task(shop, "two", "good", "b")
+
+    def explained(**options):
+        scope = Scope(cwd=str(shop.project), permission="edit")
+        request = requests.Delegate(prompt="", scope=scope, **options)
+        facts = RouteQuery.of_request(shop.caller().catalog(), request).explanation(shop.journal)
+        return facts["route"], facts["why"]
+
+    assert explained() == ("a", None)
+    (shop.project / ".routedeck.toml").write_text('route_by = "score"')
+    assert explained() == ("a", ".routedeck.toml is not trusted, so the order stands.")
+    shop.settings(route_by="score")
+    why = (
+        "b ranks first here (1 of 1 recent tasks succeeded), "
+        "ahead of a (0 of 1 recent tasks succeeded)."
+    )
+    assert explained() == ("b", why)
+    assert explained(pin=RouteOverride(route="a")) == ("a", None)
+    # Nothing will judge a question, so it is never spent on a try.
+    for number in range(8):
+        await shop.delegate(f"question-{number}")
+        run = (await shop.answer()).run
+        assert (run.route.id, run.routing.why) == ("b", why)
+    views = Views(shop.home)
+    assert views.detail(views.find("question-0")).facts["why"] == why
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "UPDATE outcomes SET succeeded = 1",
+        "UPDATE outcomes SET facts = replace(facts, 'false', 'true')",
+        "DELETE FROM outcomes",
+        "INSERT INTO outcomes SELECT 'run/none', seq, repository, part, asked, model, 1, facts "
+        "FROM outcomes",
+    ],
+)
+async def test_verify_finds_an_altered_score(shop, edit):
+    shop.settings(check=CHECK)
+    await task(shop, "one", "bad")
+    with shop.journal.consistent():
+        shop.journal.database.execute(edit)
+        with pytest.raises(Problem, match="its part in the scores"):
+            verify_journal(shop.journal)
