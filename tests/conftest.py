@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 pytest_plugins = [
     "tests.kit.forking.plugin",
+    "tests.kit.clock",
     "tests.kit.host",
     "tests.kit.model_server.fixture",
     "tests.kit.old_version",

@@ -15,6 +15,7 @@ _AUTH = re.compile(
 )
 _RATE_CODES = (-32003, 429)
 _RATE = re.compile(r"\b429\b|rate.?limit|too many requests|quota|usage limit", re.IGNORECASE)
+_USED_UP = re.compile(r"usage limit|daily quota|insufficient.quota", re.IGNORECASE)
 _MODEL = re.compile(r"model.{0,80}(not.found|does not exist)|unknown model", re.IGNORECASE)
 
 
@@ -39,6 +40,7 @@ class ErrorMapper(ProgramErrors):
     def reported(self, error: RequestError) -> Problem:
         text = error_text(error)
         name = error.data.get("errorName", "") if isinstance(error.data, dict) else ""
-        limited = error.code in _RATE_CODES or bool(_RATE.search(text))
-        auth = not limited and (error.code in _AUTH_CODES or bool(_AUTH.search(f"{text} {name}")))
-        return self.classified(text, auth=auth, rate_limit=limited, model=bool(_MODEL.search(text)))
+        if error.code in _RATE_CODES or _RATE.search(text):
+            return self.limited(text, used_up=bool(_USED_UP.search(text)))
+        auth = error.code in _AUTH_CODES or bool(_AUTH.search(f"{text} {name}"))
+        return self.classified(text, auth=auth, model=bool(_MODEL.search(text)))

@@ -42,6 +42,7 @@ from routedeck.core.model.backend import (
     Diagnostic,
     Emit,
     Image,
+    LimitReached,
     ReplyRestarted,
     Retrying,
     Session,
@@ -96,7 +97,7 @@ class ApiSession:
     ) -> None:
         self.alive = True
         self._model = model
-        self._endpoint = endpoint
+        self._endpoint, self._host = endpoint, host
         self._trimmer = trimmer
         self._prices = Prices(endpoint.url, model.model_name)
         self._read_cache = ReadCache()
@@ -178,6 +179,7 @@ class ApiSession:
         retries = Retries(self._backoff)
         self._report_trim(self._trimmer.before_request(self._history), emit)
         while True:
+            await self._host.quota.wait()
             stream = None
             try:
                 async with model_request_stream(
@@ -206,6 +208,11 @@ class ApiSession:
         elif self._constraint and errors.is_rejection(error):
             self._constraint = None
             emit(Diagnostic(f"{problem.message} Trying with the schema as an instruction only."))
+            return
+        if isinstance(problem, LimitReached):
+            if partial and partial.text:
+                emit(ReplyRestarted())
+            self._host.quota.met(problem)
             return
         fails_over = self._has_standby and problem.reason == "ENDPOINT_UNREACHABLE"
         if not errors.is_passing(error) or (fails_over and retries.count):

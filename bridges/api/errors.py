@@ -1,5 +1,6 @@
 """Maps a failed model request to a problem, and decides whether to retry it."""
 
+import math
 import ssl
 from collections.abc import Iterator
 
@@ -8,8 +9,10 @@ from pydantic_ai.messages import ModelResponse
 
 from routedeck.bridges.api.endpoint import Endpoint
 from routedeck.bridges.common.errors import clause
+from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Hint, HintLike, edit_config
+from routedeck.core.model.backend import LimitReached
 
 REQUEST_ERRORS = (
     errors.AgentRunError,
@@ -66,12 +69,8 @@ def explain(error: Exception, endpoint: Endpoint, model: str, begun: bool) -> Pr
         case _ if isinstance(error, errors.ModelNotFoundError) or status == 404:
             hint = Hint.of("Check the route's `model`. ", _CHECK_ADDRESS)
             return problem("MODEL_NOT_FOUND", f"has no model {model} at this address", hint)
-        case errors.ModelQuotaExceededError():
-            return problem("RATE_LIMITED", "says the quota is used up", "Check the account's plan.")
-        case errors.ModelRateLimitError(retry_after=seconds):
-            wait = f"Wait {seconds:.0f} s" if seconds else "Wait"
-            hint = f"{wait}, or lower the backend's `max_concurrent`."
-            return problem("RATE_LIMITED", "is limiting requests", hint)
+        case errors.ModelQuotaExceededError() | errors.ModelRateLimitError():
+            return _limit(error, endpoint)
         case _ if is_overflow(error):
             hint = "Start a new run with less input, or use a model with a larger context."
             return problem("BACKEND_ERROR", f"cannot fit the conversation into {model}", hint)
@@ -89,6 +88,19 @@ def explain(error: Exception, endpoint: Endpoint, model: str, begun: bool) -> Pr
             )
             return problem("ENDPOINT_UNREACHABLE", "cannot be reached", hint)
     return problem("BACKEND_ERROR", "did not answer as a model endpoint", _CHECK_ADDRESS)
+
+
+def _limit(error: errors.ModelAPIError, endpoint: Endpoint) -> LimitReached:
+    used_up, seconds = isinstance(error, errors.ModelQuotaExceededError), error.retry_after
+    what = "says the quota is used up" if used_up else "is limiting requests"
+    return LimitReached(
+        f"{endpoint} {what}: {_detail(error)}.",
+        "Check the account's plan." if used_up else "Wait, or lower `max_concurrent`.",
+        resets_at=now() + math.ceil(min(seconds, 1e9) * 1000) if seconds else None,
+        # A balance or a spend limit is the key's. A quota that resets may be one model's.
+        whole_account=used_up and "model" not in _detail(error),
+        used_up=used_up,
+    )
 
 
 def check_finish(response: ModelResponse, endpoint: Endpoint) -> None:

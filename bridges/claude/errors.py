@@ -9,8 +9,7 @@ from routedeck.core.base.errors import Problem, Refusal
 class ErrorMapper(ProgramErrors):
     def reported(self, text: str, kind: Any, status: Any) -> Problem:
         auth = kind == "authentication_failed" or status == 401
-        limited = kind == "rate_limit" or status == 429
-        return self.classified(text, auth=auth, rate_limit=limited, model=kind == "model_not_found")
+        return self.classified(text, auth=auth, model=kind == "model_not_found")
 
     def not_enforced(self, permission: str, why: str) -> Refusal:
         return Refusal(

@@ -12,6 +12,7 @@ from routedeck.bridges.claude.events import EventTranslator
 from routedeck.bridges.claude.gate import BEFORE, Gate, hook_decision
 from routedeck.bridges.claude.launch import Launch
 from routedeck.bridges.claude.modes import obstacle
+from routedeck.bridges.claude.quota import QuotaReader
 from routedeck.bridges.claude.usage import UsageMeter
 from routedeck.bridges.common.errors import clause
 from routedeck.bridges.common.json_lines import JsonLines, Message
@@ -22,6 +23,7 @@ from routedeck.core.model.backend import (
     REFUSED,
     Consent,
     Emit,
+    LimitReached,
     SessionHost,
     SessionSpec,
     Steered,
@@ -54,6 +56,7 @@ class ClaudeSession:
         self._steer_id: str | None = None
         """Of the steer that was sent and has not started."""
         self._meter = UsageMeter()
+        self._quota = QuotaReader(errors)
         self._translator = EventTranslator(self._meter)
         self._sink = UpdateSink(on_error=self._fail)
         self._result: asyncio.Future[Message] = asyncio.Future()
@@ -149,8 +152,8 @@ class ClaudeSession:
             return "token-limit"
         # A failed model call has the subtype "success" too.
         if result.get("is_error") or result.get("subtype") != "success":
-            status = result.get("api_error_status")
-            raise self._errors.reported(_error_text(result), self._translator.error, status)
+            error = _error_text(result), self._translator.error, result.get("api_error_status")
+            raise self._quota.limit(*error) or self._errors.reported(*error)
         if (reason := result.get("terminal_reason")) not in (None, "completed"):
             raise self._errors.failed(f"stopped the turn early: {clause(str(reason))}")
         return "completed"
@@ -195,6 +198,10 @@ class ClaudeSession:
                 self._fail(self._not_started(_error_text(message)))
             return
         self._sink.publish(self._translator.translate(message))
+        try:
+            self._quota.read(message, self._host.quota)
+        except LimitReached as limit:
+            self._fail(limit)
         self._follow_steer(message)
         match message:
             case {"type": "result"} if self._steer_id and not self._error.done():

@@ -5,16 +5,12 @@ from routedeck.bridges.common.json_lines import Message
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import Hint, option
 
-_LIMITS = ("rateLimitExceeded", "usageLimitExceeded")
-
 
 class ErrorMapper(ProgramErrors):
     def reported(self, error: Message) -> Problem:
         kind, status = kind_of(error)
-        text = str(error.get("additionalDetails") or error.get("message") or "no reason given")
         auth = kind == "unauthorized" or status == 401
-        limited = kind in _LIMITS or "SpendLimit" in kind or status == 429
-        return self.classified(text, auth=auth, rate_limit=limited, model=kind == "modelNotFound")
+        return self.classified(text_of(error), auth=auth, model=kind == "modelNotFound")
 
     def not_resumed(self, why: str) -> Problem:
         if "active writer" in why:
@@ -46,6 +42,10 @@ class ErrorMapper(ProgramErrors):
             f"{self.program} did not take the settings of the permission {permission}.",
             "A managed requirements.toml may forbid them. Update it, or choose another route.",
         )
+
+
+def text_of(error: Message) -> str:
+    return str(error.get("additionalDetails") or error.get("message") or "no reason given")
 
 
 def kind_of(error: Message) -> tuple[str, int | None]:

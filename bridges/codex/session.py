@@ -14,6 +14,7 @@ from routedeck.bridges.codex.errors import ErrorMapper, kind_of
 from routedeck.bridges.codex.events import EventTranslator
 from routedeck.bridges.codex.handshake import Handshake
 from routedeck.bridges.codex.launch import Launch
+from routedeck.bridges.codex.quota import QuotaReader
 from routedeck.bridges.codex.reporting import hides_activity, report
 from routedeck.bridges.codex.usage import UsageMeter
 from routedeck.bridges.common.errors import clause
@@ -23,6 +24,7 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.base.processes import ChildProcess
 from routedeck.core.model.backend import (
     Emit,
+    LimitReached,
     Retrying,
     SessionHost,
     SessionSpec,
@@ -64,6 +66,7 @@ class CodexSession:
         self._errors = errors
         self._images = spec.images
         self._meter = UsageMeter()
+        self._host, self._quota = host, QuotaReader(errors)
         self._approvals = Approvals(spec, host)
         self._turn: _Turn | None = None
         self._steer_id: str | None = None
@@ -165,7 +168,7 @@ class CodexSession:
         if error := ended.get("error"):
             if "max_output_tokens" in error["message"]:
                 return "token-limit"
-            raise self._errors.reported(error)
+            raise self._quota.limit(error) or self._errors.reported(error)
         if ended["status"] != "completed":
             raise self._errors.failed(f"stopped the turn early: {clause(ended['status'])}")
         if self._spec.schema is not None:
@@ -216,6 +219,8 @@ class CodexSession:
             self._warn(params.get("message") or params["summary"])
         elif method == "thread/tokenUsage/updated":
             self._count(params, own=own)
+        elif method == "account/rateLimits/updated":
+            self._quota.read(params.get("rateLimits"), self._host.quota)
         elif turn is None:
             return
         elif method.startswith("item/"):
@@ -249,7 +254,13 @@ class CodexSession:
         elif method == "model/rerouted":
             self._meter.served_model = encodable(params["toModel"])
         elif method == "error" and params["willRetry"]:
-            problem = self._errors.reported(params["error"])
+            problem = self._quota.limit(params["error"]) or self._errors.reported(params["error"])
+            if isinstance(problem, LimitReached):
+                try:
+                    self._host.quota.met(problem)
+                except LimitReached as limit:
+                    self._fail(limit)
+                    return
             # Codex has already tried to renew the login, so more retries cannot fix it.
             if problem.reason == "AUTH_FAILED":
                 self._fail(problem)

@@ -6,7 +6,7 @@ import contextlib
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import edit_config
 from routedeck.core.base.processes import LINE_LIMIT, ChildProcess
-from routedeck.core.model.backend import ResumeSpec
+from routedeck.core.model.backend import LimitReached, ResumeSpec
 from routedeck.core.text.redaction import WORD_CHARACTERS
 from routedeck.core.text.terminal_safe import terminal_safe
 
@@ -37,13 +37,27 @@ class ProgramErrors:
         message = f"{self.program} could not log in: {clause(why)}."
         return Problem("AUTH_FAILED", message, self._login_hint)
 
-    def classified(self, text: str, *, auth: bool, rate_limit: bool, model: bool) -> Problem:
+    def limited(
+        self,
+        text: str,
+        *,
+        used_up: bool = False,
+        resets_at: int | None = None,
+        whole_account: bool = False,
+    ) -> LimitReached:
+        what = "has used up its quota" if used_up else "hit a rate limit"
+        return LimitReached(
+            f"{self.program} {what}: {clause(text)}.",
+            "Wait and try again, or choose another route.",
+            resets_at=resets_at,
+            whole_account=whole_account,
+            used_up=used_up,
+        )
+
+    def classified(self, text: str, *, auth: bool, model: bool) -> Problem:
         """The problem for an error that the program reported, by the first kind that applies."""
         if auth:
             return self.not_logged_in(text)
-        if rate_limit:
-            message = f"{self.program} hit a rate limit: {clause(text)}."
-            return Problem("RATE_LIMITED", message, "Wait and try again, or choose another route.")
         return self.model_not_found(text) if model else self.failed(f"failed: {clause(text)}")
 
     def unsupported(

@@ -15,6 +15,7 @@ from routedeck.bridges.mcp.tool import Arguments, Tools, unsupported
 from routedeck.core.model.permissions import READING_TOOLS
 from routedeck.core.model.requests import Delegate, StartReview
 from routedeck.core.model.tasks import ROLE_ALIASES
+from routedeck.core.model.usage import OnLimit
 from routedeck.core.rules.prompts import with_verdict
 from routedeck.core.views.rows import ReviewRow, RunRow
 from routedeck.core.views.sarif import sarif_of
@@ -34,6 +35,7 @@ class DelegateArguments(Arguments, frozen=True, kw_only=True):
     expect_verdict: bool | None = None
     spread: bool = False
     failover: bool = False
+    on_limit: OnLimit | None = None
     avoid_provider: str | None = None
 
 
@@ -57,6 +59,7 @@ def orchestrator_delegate(call: ToolCall, given: DelegateArguments) -> Json:
         max_rounds=3 if given.max_rounds is None else given.max_rounds,
         spread=given.spread,
         failover=given.failover,
+        on_limit=given.on_limit,
         avoid_provider=given.avoid_provider,
         **(given.task or PluginTask()).fields(),
         **objective_fields(given.objective),
@@ -95,7 +98,7 @@ def _review_once(call: ToolCall, given: DelegateArguments, subject: str) -> Json
         "expect_verdict": given.expect_verdict is False,
         **{
             name: getattr(given, name)
-            for name in ("max_tokens", "spread", "failover", "avoid_provider")
+            for name in ("max_tokens", "spread", "failover", "on_limit", "avoid_provider")
         },
     }
     for name in filter(unsupported_given.get, unsupported_given):

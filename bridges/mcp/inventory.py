@@ -39,6 +39,8 @@ def orchestrator_inventory(call: ToolCall, given: Arguments) -> Json:
             "pools": row.pools,
             "reserve": not row.pools,
             "state": row.state,
+            "quota": row.windows or None,
+            "limited_until": row.limit and row.limit.until,
         }
         for row in _rows(call)
     ]

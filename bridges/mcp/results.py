@@ -65,6 +65,8 @@ def status_details(run: Run, row: RunRow) -> Json:
     return {
         "reason": run.reason,
         "message": run.message or (row.known_by if needs_explanation else None),
+        "limited_until": row.limit and row.limit.until,
+        "earlier_routes": row.earlier_routes or None,
         "forgotten": run.forgotten or None,
         "changed_files": run.changed_files,
         "ignored_files": run.ignored or None,

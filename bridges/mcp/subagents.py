@@ -16,6 +16,7 @@ from routedeck.core.journal.ids import new_id
 from routedeck.core.model.permissions import READING_TOOLS, WRITING_TOOLS, Permission, tools_for
 from routedeck.core.model.records import RouteOverride, Run, Scope
 from routedeck.core.model.requests import Delegate, Fork, Send
+from routedeck.core.model.usage import OnLimit
 from routedeck.core.roles.library import RoleLibrary, with_role
 from routedeck.core.roles.plugin_format import ToolFilter, backend_kind, tool_named
 from routedeck.core.views.lookups import last_prompt, tool_call_count
@@ -68,6 +69,8 @@ class SubmitArguments(SubagentId, frozen=True, kw_only=True):
     at: str | None = None
     now: bool = False
     allow_masked: bool = False
+    route: str | None = None
+    on_limit: OnLimit | None = None
 
 
 class WaitArguments(SubagentId, frozen=True, kw_only=True):
@@ -118,10 +121,17 @@ def subagent_fork(call: ToolCall, given: ForkArguments) -> Json:
 
 @tools.add()
 def subagent_submit(call: ToolCall, given: SubmitArguments) -> Json:
-    """Send a child a follow-up, and return the answer. `at` is FILE:LINE. `now` steers its turn."""
+    """Send a child a follow-up, and return the answer. `at` is FILE:LINE. `now` steers its turn.
+    `route` hands it over; at a limit, `on_limit` wait continues at the reset."""
     name = given.subagent_id
     request = Send(
-        id=name, prompt=given.task, at=given.at, now=given.now, allow_masked=given.allow_masked
+        id=name,
+        prompt=given.task,
+        at=given.at,
+        now=given.now,
+        route=given.route,
+        on_limit=given.on_limit,
+        allow_masked=given.allow_masked,
     )
     call.start(name, request)
     return subagent_wait(call, WaitArguments(subagent_id=name))
@@ -160,6 +170,8 @@ def subagent_wait(call: ToolCall, given: WaitArguments) -> Json:
         return {"status": "timeout", "state": "STARTING", "next": again}
     run, row = call.answered(_latest(call, name))
     state = {"state": run.state, **results.status_details(run, row)}
+    if run.failovers or run.handovers:
+        state |= results.route_of(run)
     if run.active:
         return {"status": "timeout", **state, "next": again}
     answer = results.answer_of(run)

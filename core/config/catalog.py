@@ -127,6 +127,7 @@ class RouteCatalog:
             backend=settings.backend,
             fingerprint=digest(endpoint, settings_used, settings.model, settings.effort)[:32],
             identity=digest(endpoint, settings.provider, settings.model)[:32],
+            account=digest(endpoint, isinstance(backend, ApiSettings) and settings_used)[:16],
             provider=settings.provider,
             model=settings.model,
             effort=settings.effort,

@@ -7,7 +7,7 @@ from msgspec import Meta
 from routedeck.core.config.backend_settings import BackendSettings, Count, Settings, Word
 from routedeck.core.model.permissions import Permission
 from routedeck.core.model.tasks import DataClass, Pool
-from routedeck.core.model.usage import Budget, Price
+from routedeck.core.model.usage import Budget, OnLimit, Price
 
 _A_YEAR = 365 * 24 * 3600
 Seconds = Annotated[float, Meta(gt=0, le=_A_YEAR)]
@@ -36,6 +36,7 @@ class Limits(Settings, frozen=True, kw_only=True):
     check_seconds: Seconds = 900
     probe_seconds: Seconds = 180
     evidence_seconds: Seconds = 24 * 3600
+    on_limit: OnLimit = "ask"
 
 
 class Budgets(Settings, frozen=True, kw_only=True):

@@ -26,7 +26,7 @@ from routedeck.core.engine.handlers.attach import AttachHandler
 from routedeck.core.engine.handlers.changes import discard_race, dispose, reconcile, refresh
 from routedeck.core.engine.handlers.clean import Cleaner
 from routedeck.core.engine.handlers.forget import forget
-from routedeck.core.engine.handlers.recovery import recover_lost_work
+from routedeck.core.engine.handlers.recovery import recover_lost_work, resume_waits, waits_cut_off
 from routedeck.core.engine.handlers.wait import WaitHandler
 from routedeck.core.engine.jobs.batch import start_batch
 from routedeck.core.engine.jobs.job import JobServices
@@ -59,10 +59,13 @@ class Engine:
         self._sessions = SessionFactory(home, dependencies, self.tracker)
         self._prober = Prober(self.journal, self._sessions)
         self._approvals = Approvals(self.journal, home, lambda: self._waiters.notify())
-        self._runs = RunRegistry(self.journal, self._sessions, self._approvals, self.tracker)
+        self._runs = RunRegistry(
+            self.journal, self._sessions, self._approvals, self.tracker, self._prober
+        )
         self._dispatcher = Dispatcher(home, self.journal, self._prober, self._runs)
         self._home = home
         self._config_stamp: object = None
+        self._cut_waits: list[str] = []
         self._services = JobServices(
             home,
             self.journal,
@@ -91,10 +94,13 @@ class Engine:
         with self.journal.transaction():
             recover_lost_work(self.journal, self._home)
             self.tracker.take_over()
+        self._cut_waits = waits_cut_off(self.journal)
 
     @property
     def working(self) -> bool:
-        turns = any(worker.task for worker in self._runs.workers.values())
+        # The next engine takes over a wait for a reset.
+        workers = self._runs.workers.values()
+        turns = any(worker.task and not worker.limits.waiting for worker in workers)
         return turns or bool(self._jobs or self._prober.running)
 
     @property
@@ -123,6 +129,10 @@ class Engine:
             self.journal.reserve.secure()
         if isinstance(request, requests.NewWork | requests.Attest):
             self._take_config(caller)
+        if self._cut_waits and caller.is_operator and not isinstance(request, requests.Stop):
+            with contextlib.suppress(Problem):  # A broken config only puts this off.
+                self._set_caps(caller.catalog().config)
+                self._cut_waits = resume_waits(self._services, self._cut_waits, caller)
         match request:
             case requests.Qualify():
                 self._services.budget_guard.check_day(caller.catalog())
@@ -242,8 +252,8 @@ class Engine:
         self._notice_config()
 
     def _admit_send(self, request: requests.Send) -> None:
-        """Refuses a run under review, unless it steers an author whom the review still awaits."""
-        if not (request.now and self._runs.get_available(request.id).active):
+        """Refuses a run under review, unless it steers or hands over an author not yet done."""
+        if not ((request.now or request.route) and self._runs.get_available(request.id).active):
             self._reviews.not_under_review(request.id)
 
     def _stop_turns(self, why: Problem) -> None:
@@ -268,6 +278,9 @@ class Engine:
         if question := open_question(self.journal, request.id):
             if question.landing and request.allow:
                 return await self._landings.approve(question, caller)
+            if question.kind == "limit" and request.allow:
+                await self._dispatcher.resume(requests.Resume(id=question.about), caller)
+                return {"id": question.id, "state": "answered"}
             if question.kind in ("gate", "retry"):
                 return self._plans.answer(question, allow=request.allow)
             if request.allow:

@@ -198,9 +198,9 @@ class _Survey:
                     f"the store of {run.route.backend}, as session {run.session_id}"
                 )
         for run in self._scope.runs:
-            routes = (
-                (*(failover.route for failover in run.failovers), run.route.id) if run.turns else ()
-            )
+            earlier = [move.route for move in run.failovers]
+            earlier += (move.route.id for move in run.handovers)
+            routes = (*earlier, run.route.id) if run.turns else ()
             yield from (RemainingCopy(f"the provider behind route {route}") for route in routes)
         yield RemainingCopy(_OUTSIDE)
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from routedeck.core.model import plan_records, race_records, records, trial_records
+from routedeck.core.model import plan_records, quota_records, race_records, records, trial_records
 
 R = TypeVar("R", bound=records.Record)
 
@@ -27,6 +27,7 @@ KINDS: dict[type[records.Record], Kind] = {
     records.Dismissal: Kind("dismissal"),
     records.Evidence: Kind("evidence", addressable=False),
     records.Question: Kind("question"),
+    quota_records.Quota: Kind("quota", addressable=False),
     race_records.Race: Kind("race"),
     records.Review: Kind("review"),
     records.Route: Kind("route", addressable=False),

@@ -205,7 +205,9 @@ class _Audit:
     def _check_grounds(self, run: Run) -> None:
         # Changes made elsewhere are a run that no route made.
         relied_on = [run.evidence_id] if run.route.id else []
-        for name in (*relied_on, *(failover.evidence_id for failover in run.failovers)):
+        earlier = [move.evidence_id for move in run.failovers]
+        earlier += (move.evidence_id for move in run.handovers)
+        for name in (*relied_on, *earlier):
             with _readable(f"evidence/{name}"):
                 evidence = self._evidence(name)
             if evidence is None:

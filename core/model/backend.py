@@ -17,7 +17,7 @@ from routedeck.core.base.fixes import HintLike
 from routedeck.core.base.processes import ChildProcess
 from routedeck.core.model.echo_tool import EchoTool
 from routedeck.core.model.permissions import Permission
-from routedeck.core.model.usage import Usage
+from routedeck.core.model.usage import Usage, Window
 
 
 class LimitReached(Problem):
@@ -271,11 +271,42 @@ class ActivityLog(Protocol):
         """Something may write unreported, such as a hook, for the rest of the session."""
 
 
+class QuotaGate(Protocol):
+    """Takes a session's reports of its quota, and holds back its requests during a limit.
+
+    The `LimitReached` that a method raises must end the turn.
+    """
+
+    def report(self, windows: Sequence[Window], *, whole_account: bool) -> None: ...
+
+    def met(self, limit: LimitReached) -> None:
+        """A request was refused. Returns if it may be sent again within this turn."""
+
+    async def wait(self) -> None:
+        """A backend that calls the model itself awaits this before each request."""
+
+
+class NoQuotaGate:
+    """For a session outside any turn or probe: it records nothing and waits for nothing."""
+
+    def report(self, windows: Sequence[Window], *, whole_account: bool) -> None:
+        pass
+
+    def met(self, limit: LimitReached) -> None:
+        raise limit
+
+    async def wait(self) -> None:
+        pass
+
+
 class SessionHost(Protocol):
     """What the engine does for a session."""
 
     @property
     def activity(self) -> ActivityLog: ...
+
+    @property
+    def quota(self) -> QuotaGate: ...
 
     @property
     def folder(self) -> Path:

@@ -17,13 +17,13 @@ from routedeck.core.model.findings import Finding
 from routedeck.core.model.permissions import Permission
 from routedeck.core.model.providers import independent
 from routedeck.core.model.tasks import DataClass, Pool, Task
-from routedeck.core.model.usage import Budget, Price, Usage
+from routedeck.core.model.usage import Budget, Limit, OnLimit, Price, Usage
 from routedeck.core.model.verdicts import Check, Verdict
 from routedeck.core.text.free_text import Free
 from routedeck.core.text.masks import has_mask
 
 RunKind = Literal["delegate", "ask", "review", "revise", "compact", "changes", "merged"]
-QuestionKind = Literal["clarification", "reconcile", "gate", "retry", "land"]
+QuestionKind = Literal["clarification", "reconcile", "gate", "retry", "land", "limit"]
 Decision = Literal["kept", "undone"]
 ApprovalState = Literal["requested", "allowed", "allowed-for-run", "denied", "withdrawn"]
 Fate = Literal["applied", "discarded", "undone", "landed", "merged"]
@@ -74,6 +74,8 @@ class Route(Record, frozen=True, kw_only=True):
     """A digest of all that a probe's result depends on. Evidence is stored under it."""
     identity: str
     """Endpoint, provider and model. Attestations are kept under it."""
+    account: str = ""
+    """A digest of the endpoint and its login or key variable. Quotas are kept under it."""
     provider: str | None = None
     model: str | None = None
     effort: str | None = None
@@ -279,6 +281,21 @@ class Failover(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """None if it was denied."""
 
 
+AT_A_LIMIT = "NO_WORK_DONE"
+"""The reason of a failover that needs no opt-in."""
+
+
+class Handover(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A route that did part of a run's work, and so is one of its authors."""
+
+    route: Route
+    evidence_id: str
+    turn: int
+    """Its last."""
+    to: str
+    served_model: str | None = None
+
+
 class Routing(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Why a run went where it did."""
 
@@ -375,6 +392,16 @@ class Run(Record, frozen=True, kw_only=True):
     output: Free[str] = ""
     seal: Free[Seal | None] = None
     failovers: tuple[Failover, ...] = ()
+    handovers: tuple[Handover, ...] = ()
+    """Those of its whole thread."""
+    void_turns: tuple[int, ...] = ()
+    """Turns whose prompt was sent again. No model is told of them."""
+    untouched: bool = False
+    """It is known to have run no command that could write, and to have written no file."""
+    on_limit: OnLimit | None = None
+    """None leaves it to the config."""
+    limit: Limit | None = None
+    """What its next request waits for."""
     files: Free[tuple[str, ...]] = ()
     """The absolute paths of what its thread has changed, up to and with this run."""
     ignored: Free[tuple[LeftOut, ...]] = ()
@@ -432,13 +459,19 @@ class Run(Record, frozen=True, kw_only=True):
 
     @property
     def providers(self) -> list[str | None]:
-        """The route's provider, and those that really served it."""
-        return [self.route.provider, *self.served_makers]
+        """The providers of its routes, and those that really served it."""
+        earlier = (handover.route.provider for handover in self.handovers)
+        return [self.route.provider, *earlier, *self.served_makers]
 
     @property
-    def failed_over(self) -> int:
-        """How many of its first turns were handed on to another route."""
-        return sum(bool(failover.to) for failover in self.failovers)
+    def skipped_turns(self) -> tuple[int, ...]:
+        """Its void turns. Before those were recorded, each failover voided one of the first."""
+        count = sum(bool(one.to) and one.reason != AT_A_LIMIT for one in self.failovers)
+        return self.void_turns or tuple(range(1, count + 1))
+
+    @property
+    def kept_turns(self) -> int:
+        return self.turns - len(self.skipped_turns)
 
     @property
     def avoided_provider(self) -> bool | None:

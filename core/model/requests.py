@@ -8,7 +8,7 @@ from routedeck.core.model.permissions import Permission
 from routedeck.core.model.plan_records import CriterionOutcome, Disposition
 from routedeck.core.model.records import Decision, LandTerms, RouteOverride, Scope
 from routedeck.core.model.tasks import DataClass, FurtherProbe, Task
-from routedeck.core.model.usage import Budget
+from routedeck.core.model.usage import Budget, OnLimit
 
 MAX_PROMPT = 4_000_000
 DEFAULT_CYCLES = 3
@@ -132,6 +132,7 @@ class Delegate(NewRun, frozen=True, kw_only=True, tag="Delegate"):
     budget: Budget = Budget()
     spread: bool = False
     failover: bool = False
+    on_limit: OnLimit | None = None
     avoid_provider: Annotated[str, Meta(max_length=100)] | None = None
     plan_only: bool = False
     persona: Annotated[str, Meta(max_length=100_000)] | None = None
@@ -145,6 +146,9 @@ class Send(Request, frozen=True, kw_only=True, tag="Send"):
     prompt: str
     at: str | None = None
     """FILE:LINE. It makes the prompt a comment on that line."""
+    route: str | None = None
+    """Hand the run over to this route. If a limit holds the run, the prompt may be empty."""
+    on_limit: OnLimit | None = None
     now: bool = False
     """Steer the turn under way, if there is one."""
     probe: bool = True
@@ -237,6 +241,7 @@ class StartBatch(Request, frozen=True, kw_only=True, tag="StartBatch"):
     brief: Annotated[str, Meta(max_length=100_000)] = ""
     id: str | None = None
     spread: bool = False
+    on_limit: OnLimit | None = None
     max_tokens: Annotated[int, Meta(ge=1)] | None = None
     deadline_seconds: Annotated[float, Meta(gt=0, le=1e8)] | None = None
     probe: bool = True

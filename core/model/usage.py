@@ -1,12 +1,15 @@
-"""Tokens and money spent."""
+"""Tokens and money spent, and the budgets and quotas that they count against."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from routedeck.core.base.clock import clock_time
 from routedeck.core.base.structs import replace
 
 _Dollars = Annotated[float, Meta(ge=0, le=1e9, description="dollars, without quotes or a sign")]
+OnLimit = Literal["ask", "wait", "handover"]
+"""What a run under way does when a quota is used up."""
 
 
 class Price(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -73,3 +76,45 @@ class Usage(Struct, frozen=True):
             self.complete and other.complete,
             self.subscription and other.subscription,
         )
+
+
+class Window(Struct, frozen=True, omit_defaults=True):
+    """How much of a quota is used."""
+
+    name: str
+    """Its length, such as 5h or 7d."""
+    used: float
+    """From 0 to 1."""
+    resets_at: int | None = None
+
+    @property
+    def is_nearly_used(self) -> bool:
+        return self.used >= 0.9
+
+    def __str__(self) -> str:
+        resets = f", and resets at {clock_time(self.resets_at)}" if self.resets_at else ""
+        return f"the {self.name} quota is {self.used:.0%} used{resets}"
+
+
+class Limit(Struct, frozen=True, kw_only=True):
+    """A time in which no request is sent."""
+
+    until: int
+    since: int
+    """The first of the refusals in a row that led to it."""
+    short: bool = False
+    """A rate limit, which all work waits out. Otherwise a quota is used up."""
+    estimated: bool = False
+    """The backend named no end."""
+    whole_account: bool = False
+    refusals: int = 1
+
+    @property
+    def is_brief(self) -> bool:
+        """Whether it is over sooner than another route would start."""
+        return self.short and self.until - self.since <= 3000
+
+    def __str__(self) -> str:
+        if self.estimated and not self.short:
+            return f"limited with no known reset, and not tried before {clock_time(self.until)}"
+        return f"{'paused' if self.short else 'limited'} until {clock_time(self.until)}"

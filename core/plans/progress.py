@@ -179,7 +179,7 @@ def _state_of_unfinished(work: Run) -> tuple[StageState, str | None]:
         if work.scope.writes or not known:
             return "uncertain", work.message
     # It has a finished draft or turn, and starting over would repeat that.
-    if work.continues or work.turns > 1 + len(work.failovers):
+    if work.continues or work.kept_turns > 1:
         return "unverified", work.message
     if not work.turns and work.reason in (ENGINE_LOST.reason, ENGINE_STOPPED.reason, "CANCELLED"):
         return "pending", None

@@ -11,7 +11,7 @@ from routedeck.core.model.permissions import Permission
 from routedeck.core.model.providers import independent
 from routedeck.core.model.records import Attestation, Evidence, Route
 from routedeck.core.model.tasks import FURTHER_PROBES, UNATTESTED_CLASSES, DataClass, Task
-from routedeck.core.model.usage import Budget
+from routedeck.core.model.usage import Budget, Limit
 from routedeck.core.rules.evidence import validity
 
 
@@ -30,6 +30,8 @@ class RouteState:
     """Whether its tools are routedeck's, whose permissions need no probe."""
     overrides: Mapping[str, str] = field(default_factory=dict)
     """The model and effort that differ from the configured route's."""
+    limit: Limit | None = None
+    """The one that is in force."""
 
     @property
     def data_classes(self) -> tuple[DataClass, ...]:
@@ -57,6 +59,8 @@ class Requirements:
     spread: str | None = None
     """A key that shares work out among the pool's routes, in place of their priority."""
     failover: bool = False
+    waits: bool = False
+    """It may wait for a used-up quota, and then have its route probed."""
 
 
 class Rejection(Struct, frozen=True):
@@ -89,13 +93,19 @@ def untried_probes(state: RouteState, needs: Requirements) -> list[str]:
 
 def check_eligibility(state: RouteState, needs: Requirements, now: int) -> Rejection | None:
     """Return the first reason why the route cannot take the task. Its hint fixes later ones too."""
-    found = (
-        _inability(state, needs)
-        or _lack_of_evidence(state, needs, now)
-        or _lack_of_capability(state, needs)
-        or _lack_of_metering(state, needs.budget)
-        or lack_of_attestation(state, needs.task)
-    )
+    if state.limit and not state.limit.short:
+        # No probe can be sent now. A run that waits gets one at the reset.
+        found = _inability(state, needs) or lack_of_attestation(state, needs.task)
+        if not (needs.waits and validity(state.evidence, now) in ("valid", "expired")):
+            found = found or limited(state, offers_wait=bool(state.evidence))
+    else:
+        found = (
+            _inability(state, needs)
+            or _lack_of_evidence(state, needs, now)
+            or _lack_of_capability(state, needs)
+            or _lack_of_metering(state, needs.budget)
+            or lack_of_attestation(state, needs.task)
+        )
     if not found:
         return None
     reason, message, hint = found
@@ -103,6 +113,13 @@ def check_eligibility(state: RouteState, needs: Requirements, now: int) -> Rejec
 
 
 _Cause = tuple[str, str, HintLike]
+
+
+def limited(state: RouteState, *, offers_wait: bool = False) -> _Cause:
+    wait = Hint.of(", or wait for it with ", option("on_limit", "wait")) if offers_wait else None
+    probe = Fix.of("qualify", state.route.id, {**state.overrides})
+    hint = Hint.of("Use another route", wait, ". If the limit is gone already: ", probe)
+    return "RATE_LIMITED", f"it is {state.limit}.", hint
 
 
 def _inability(state: RouteState, needs: Requirements) -> _Cause | None:

@@ -21,8 +21,9 @@ from routedeck.core.model.providers import independent
 from routedeck.core.model.records import Route, RouteOverride, Run, Scope
 from routedeck.core.model.requests import Delegate
 from routedeck.core.model.tasks import POOLS, Capability, Task, choose_pool, strictest
-from routedeck.core.model.usage import Budget
+from routedeck.core.model.usage import Budget, OnLimit
 from routedeck.core.routing.eligibility import Requirements, RouteState, check_eligibility
+from routedeck.core.routing.quota import limit_in_force, quotas_of
 from routedeck.core.routing.ranking import RECENT, Scoring
 from routedeck.core.routing.selector import Selection, select
 
@@ -46,6 +47,7 @@ class RouteQuery:
         failover: bool = False,
         seed: str | None = None,
         author: tuple[Route, str | None] | None = None,
+        on_limit: OnLimit | None = None,
     ) -> None:
         """Routing by score draws by `seed`. A reviewer's `author` has the model that served it."""
         budgets = catalog.config.budgets
@@ -71,7 +73,9 @@ class RouteQuery:
             require_independent=require_independent,
             spread=spread,
             failover=failover,
+            waits=(on_limit or catalog.limits.on_limit) != "ask",
         )
+        self.on_limit, self.may_probe = on_limit, True
         self.routes = _routes_for(catalog, pin)
         self._pin, self._seed, self._author = pin, seed, author
         self._scores: tuple[Scoring | None, str | None] | None = None
@@ -92,22 +96,42 @@ class RouteQuery:
             authors=[request.avoid_provider] if request.avoid_provider else [],
             spread=run_id or "any" if request.spread else None,
             failover=request.failover,
+            on_limit=request.on_limit,
             # Trying another route pays only if something will judge the work.
             seed=run_id if run_id and (request.scope.writes or request.review) else None,
         )
 
     @classmethod
-    def of_run(cls, catalog: RouteCatalog, run: Run) -> "RouteQuery":
-        """Return the query for another turn on the run's own route."""
-        pin = RouteOverride(route=run.route.id, model=run.route.model, effort=run.route.effort)
-        schema = bool(run.schema)
-        choice = cls(
-            catalog, run.task, run.scope, pin, persona=run.persona, schema=schema, budget=run.budget
-        )
-        if choice.routes[0].identity != run.route.identity:
+    def of_run(cls, catalog: RouteCatalog, run: Run, other: str | None = None) -> "RouteQuery":
+        """Return the query for another turn on the run's own route, or else on the `other`."""
+        own = RouteOverride(route=run.route.id, model=run.route.model, effort=run.route.effort)
+        choice = cls._for_turn(catalog, run, RouteOverride(route=other) if other else own)
+        if not other and choice.routes[0].identity != run.route.identity:
             message = f"Route {run.route.id} now leads elsewhere than when {run.id} began."
             raise Refusal("ROUTE_CHANGED", message, "Delegate anew, or restore the route.")
         return choice
+
+    @classmethod
+    def of_handover(cls, catalog: RouteCatalog, run: Run) -> "RouteQuery":
+        """Return the query for the other routes of the run's pool."""
+        choice = cls._for_turn(catalog, run, RouteOverride())
+        choice.routes = [route for route in choice.routes if route.identity != run.route.identity]
+        choice.require_free()
+        return choice
+
+    @classmethod
+    def _for_turn(cls, catalog: RouteCatalog, run: Run, pin: RouteOverride) -> "RouteQuery":
+        return cls(
+            catalog,
+            run.task,
+            run.scope,
+            pin,
+            persona=run.persona,
+            schema=bool(run.schema),
+            budget=run.budget,
+            authors=[run.routing.avoid] if run.routing.avoid else [],
+            on_limit=run.on_limit,
+        )
 
     @classmethod
     def of_review(
@@ -122,6 +146,7 @@ class RouteQuery:
         budget: Budget | None = None,
         seed: str | None = None,
         author: tuple[Route, str | None] | None = None,
+        on_limit: OnLimit | None = None,
     ) -> "RouteQuery":
         """Return the query for a reviewer: read-only, with the author's folder and data class."""
         reading = Scope(cwd=scope.cwd, tools=None if scope.has_tools else frozenset())
@@ -132,6 +157,7 @@ class RouteQuery:
             pin,
             authors=authors,
             require_independent=require_independent,
+            on_limit=on_limit,
             budget=budget,
             seed=seed,
             author=author,
@@ -154,6 +180,7 @@ class RouteQuery:
             subject.scope,
             pin,
             authors_of(journal, subject),
+            on_limit=subject.on_limit,
             require_independent=require_independent,
             budget=budget,
             # One seed for all cycles keeps the reviewer. The user's own changes are never scored.
@@ -166,6 +193,30 @@ class RouteQuery:
         self.requirements = dataclasses.replace(
             self.requirements, budget=self.requirements.budget.or_else(budget)
         )
+
+    def require_free(self) -> None:
+        """Reject a route whose quota is used up, even if the run would wait for it."""
+        self.requirements = dataclasses.replace(self.requirements, waits=False)
+
+    def elsewhere(self, run: Run, journal: JournalReader) -> "RouteQuery":
+        """Return the query for the routes that the run may move to unasked.
+
+        They are as independent as its own, and none has just failed its probe.
+        """
+        others, needs = RouteQuery.of_handover(self.catalog, run), self.requirements
+        others.may_probe = self.may_probe
+        others.requirements = dataclasses.replace(
+            others.requirements,
+            budget=needs.budget,
+            authors=needs.authors,
+            require_independent=bool(needs.authors)
+            and independent(run.route.provider, needs.authors),
+        )
+        selection = others.selection(journal)
+        others.routes = [
+            state.route for state, _ in selection.candidates if not selection.has_failed(state)
+        ]
+        return others
 
     def reread(self, catalog: RouteCatalog, run: Run) -> Route:
         """Reload the config for a turn that was queued, and return the run's route as it is now."""
@@ -183,7 +234,7 @@ class RouteQuery:
         for name in run.routing.standby:
             if name in routes and name not in tried:
                 state = route_state(routes[name], self.catalog, journal)
-                if not check_eligibility(state, self.requirements, now()):
+                if not (state.limit or check_eligibility(state, self.requirements, now())):
                     return state
         return None
 
@@ -219,7 +270,7 @@ class RouteQuery:
 
     def renewed(self, route: Route, journal: JournalReader) -> RouteState:
         """Check a run's route again, since its evidence can expire or be replaced."""
-        state = route_state(route, self.catalog, journal)
+        state = dataclasses.replace(route_state(route, self.catalog, journal), limit=None)
         if rejection := check_eligibility(state, self.requirements, now()):
             message = f"Its route can no longer take it: {rejection.message}"
             revoked = rejection.reason in ("DATA_CLASS_NOT_QUALIFIED", "DOMAIN_EVIDENCE_REQUIRED")
@@ -303,6 +354,7 @@ def route_state(route: Route, catalog: RouteCatalog, journal: JournalReader) -> 
         options=backend.options,
         own_tools=isinstance(backend, ApiSettings),
         overrides=overrides,
+        limit=limit_in_force(quotas_of(route, journal), now()),
     )
 
 

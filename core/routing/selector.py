@@ -19,6 +19,7 @@ from routedeck.core.routing.eligibility import (
     RouteState,
     check_eligibility,
     lack_of_attestation,
+    limited,
     untried_probes,
 )
 from routedeck.core.routing.ranking import Ranking, Scoring
@@ -28,7 +29,7 @@ _NO_VALID_EVIDENCE = frozenset(
     | {"EXPIRED_QUALIFICATION", "FUTURE_QUALIFICATION"}
 )
 # Outages pass, and asking again is quick, so one does not keep a route out for a day.
-_OUTAGES = ("RATE_LIMITED", "ENDPOINT_UNREACHABLE", "BACKEND_ERROR")
+_OUTAGES = ("ENDPOINT_UNREACHABLE", "BACKEND_ERROR")
 _OUTAGE_MS = 5 * 60_000
 
 
@@ -63,7 +64,7 @@ class Selection:
         last_resort: list[RouteState] = []
         for state, rejection in self.candidates:
             if rejection is None:
-                if self.requirements.spread or self.requirements.failover:
+                if self.requirements.spread or self.requirements.failover or _delay(state):
                     continue
                 return promising
             unproven = self._is_unproven(state, rejection.reason)
@@ -72,6 +73,12 @@ class Selection:
             elif unproven or rejection.reason == "UNAVAILABLE_AT_PROBE":
                 last_resort.append(state)
         return promising if self.usable else promising + last_resort
+
+    def has_failed(self, state: RouteState) -> bool:
+        """Whether its probe failed, and is not due again."""
+        code = "UNAVAILABLE_AT_PROBE"
+        failed = any(one.route == state.route.id and one.reason == code for one in self.rejections)
+        return failed and not self._is_unproven(state, code)
 
     def refusal(self) -> Refusal:
         pool, rejections = self.routing.pool, self.rejections
@@ -97,7 +104,8 @@ class Selection:
     def _is_unproven(self, state: RouteState, reason: str) -> bool:
         if reason == "UNAVAILABLE_AT_PROBE" and (failed := state.evidence):
             ended = failed.issued_at + failed.duration_ms
-            return failed.reason in _OUTAGES and self.at >= ended + _OUTAGE_MS
+            is_over = failed.reason in _OUTAGES and self.at >= ended + _OUTAGE_MS
+            return is_over or failed.reason == "RATE_LIMITED"  # The limit itself keeps the time.
         if "PROBE_REQUIRED" in reason:
             return bool(untried_probes(state, self.requirements))
         return reason in _NO_VALID_EVIDENCE
@@ -125,6 +133,7 @@ def select(
         candidates.sort(key=lambda state: -ranking.drawn(state.route.id))
     candidates.sort(key=lambda state: not independent(state.route.provider, needs.authors))
     checked = [(state, check_eligibility(state, needs, now)) for state in candidates]
+    checked = _without_delayed(checked, needs)
     if needs.spread:
         checked = _spread(checked, needs)
     usable = [state.route.id for state, rejection in checked if rejection is None]
@@ -156,3 +165,25 @@ def _spread(checked: list[_Candidate], needs: Requirements) -> list[_Candidate]:
     key = reduce(lambda total, letter: (31 * total + ord(letter)) % 2**32, needs.spread or "", 0)
     moved = {at: checked[places[(index + key) % len(places)]] for index, at in enumerate(places)}
     return [moved.get(at, pair) for at, pair in enumerate(checked)]
+
+
+def _delay(state: RouteState) -> int:
+    """When the route's limit ends. 0 if it has none that is worth avoiding."""
+    return state.limit.until if state.limit and not state.limit.is_brief else 0
+
+
+def _without_delayed(checked: list[_Candidate], needs: Requirements) -> list[_Candidate]:
+    """Pass over a limited route for one that is free sooner, unless that is less independent."""
+
+    def cost(state: RouteState) -> tuple[bool, int]:
+        return not independent(state.route.provider, needs.authors), _delay(state)
+
+    best = min((cost(state) for state, rejection in checked if not rejection), default=None)
+
+    def passed_over(state: RouteState) -> Rejection | None:
+        if not _delay(state) or cost(state) == best:
+            return None
+        reason, message, hint = limited(state)
+        return Rejection(state.route.id, reason, message, *Hint.of(hint))
+
+    return [(state, rejection or passed_over(state)) for state, rejection in checked]

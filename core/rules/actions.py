@@ -11,7 +11,9 @@ from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.model.plan_records import Workflow
 from routedeck.core.model.records import Run
 
-Action = Literal["send", "resume", "fork", "attach", "review", "apply", "undo", "discard", "land"]
+Action = Literal[
+    "send", "resume", "handover", "fork", "attach", "review", "apply", "undo", "discard", "land"
+]
 
 
 def refusal(run: Run, action: Action, *, worktree_remains: bool = False) -> Refusal | None:
@@ -30,6 +32,8 @@ def refusal(run: Run, action: Action, *, worktree_remains: bool = False) -> Refu
             return _active(run) or cleaned_refusal(run) or _not_landable(run)
         case "send":
             return _not_started(run) or _closed(run)
+        case "handover":
+            return (None if run.state == "QUEUED" and run.limit else _active(run)) or _closed(run)
         case "resume":
             return _not_resumable(run)
         case "fork":
@@ -82,6 +86,8 @@ def _candidates(run: Run) -> Iterator[Action]:
         yield "fork"
         return
     yield "resume" if run.state == "PLANNED" else "send"
+    if run.limit or not run.active:
+        yield "handover"
     yield "fork"
     if run.check_state == "running" or run.kind in ("review", "compact"):
         return
@@ -98,7 +104,14 @@ def _candidates(run: Run) -> Iterator[Action]:
 
 def _belongs_to_plan(run: Run, action: Action) -> Refusal | None:
     """A plan's work has no author, and a stage's change reaches the user only as part of it."""
-    if run.kind == "merged" and action in ("send", "resume", "fork", "attach", "review"):
+    if run.kind == "merged" and action in (
+        "send",
+        "resume",
+        "handover",
+        "fork",
+        "attach",
+        "review",
+    ):
         message = f"{run.id} is the merged work of the plan {run.workflow}, and has no author."
         hint = Hint.of("To change it, add a stage: ", Fix("plan_edit", run.workflow))
         return Refusal("RUN_IS_CLOSED", message, hint)
@@ -119,7 +132,7 @@ def _active(run: Run) -> Refusal | None:
 
 
 def _not_started(run: Run) -> Refusal | None:
-    if run.state == "PLANNED":
+    if run.state == "PLANNED" and not run.limit:
         message = f"{run.id} has a turn that never started."
         return Refusal("RUN_NOT_STARTED", message, Fix("resume", run.id))
     return None

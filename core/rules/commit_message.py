@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from routedeck.core.model.records import Run
+from routedeck.core.model.records import Handover, Run
 from routedeck.core.text.masks import has_mask
 from routedeck.core.text.terminal_safe import terminal_safe
 
@@ -34,7 +34,7 @@ def default_message(first: Run) -> str:
 
 
 def with_trailers(message: str, authors: list[Run], reviewers: list[Run], verdict: str) -> str:
-    trailers = list(dict.fromkeys(f"Authored-by: {credit(author)}" for author in authors))
+    trailers = [f"Authored-by: {name}" for name in all_credits(authors)]
     trailers += dict.fromkeys(f"Reviewed-by: {credit(reviewer)}" for reviewer in reviewers)
     trailers.append(f"Verdict: {verdict}")
     _, gap, last = (message := message.strip()).rpartition("\n\n")
@@ -42,7 +42,13 @@ def with_trailers(message: str, authors: list[Run], reviewers: list[Run], verdic
     return message + ("\n" if has_trailers else "\n\n") + "\n".join(trailers) + "\n"
 
 
-def credit(run: Run) -> str:
+def all_credits(authors: list[Run]) -> list[str]:
+    """Each model that did part of the work, in order."""
+    names = (name for run in authors for name in (*map(credit, run.handovers), credit(run)))
+    return list(dict.fromkeys(names))
+
+
+def credit(run: Run | Handover) -> str:
     """The model that did the work, with its provider and route."""
     model = run.served_model or run.route.model or run.route.id
     about = [name for name in (run.route.provider, run.route.id) if name and name != model]

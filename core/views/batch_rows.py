@@ -33,9 +33,10 @@ def _item_row(batch: Batch, item: str, journal: JournalReader) -> BatchItemRow:
     run = journal.get(Run, batch.runs.get(item, ""), skip=("prompt",))
     if run is None:
         return BatchItemRow(id=item, state=batch.items[item], why=batch.refusals.get(item))
+    not_started = batch.items[item] == "NOT_STARTED"  # It may have been resumed since.
     return BatchItemRow(
         id=item,
-        state=item_state(run) if batch.active else batch.items[item],
+        state=item_state(run) if batch.active or not_started else batch.items[item],
         run=run.id,
         route=run.route.id,
         result=read_result(run.output) if run.state == "COMPLETED" else None,

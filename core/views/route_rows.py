@@ -3,10 +3,12 @@
 from msgspec.structs import replace
 
 from routedeck.core.base.clock import now
+from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.journal.reader import JournalDamaged, JournalReader
 from routedeck.core.model.records import Evidence, Route
 from routedeck.core.model.tasks import POOLS
 from routedeck.core.routing.eligibility import RouteState
+from routedeck.core.routing.quota import current_windows, limit_in_force, quotas_of
 from routedeck.core.rules.evidence import validity
 from routedeck.core.views.rows import RouteRow
 
@@ -19,6 +21,14 @@ def current_route_row(route: Route, journal: JournalReader, *, probing: bool) ->
         row = route_row(route, journal, journal.latest_evidence(route.fingerprint))
     except JournalDamaged:
         row = replace(route_row(route, journal, None), state="damaged", why=_DAMAGED)
+    quotas = list(quotas_of(route, journal))
+    row = replace(row, windows=current_windows(quotas, now()), limit=limit_in_force(quotas, now()))
+    if row.limit:
+        whose = "Its account" if row.limit.whole_account else "Its model"
+        probe = None if row.limit.short else Fix("qualify", route.id)
+        hint, fix = Hint.of(probe and Hint.of("If the limit is gone already: ", probe))
+        why = f"{whose} is {row.limit}."
+        return replace(row, state="limited", reason="RATE_LIMITED", why=why, hint=hint, fix=fix)
     return replace(row, state="probing") if probing else row
 
 

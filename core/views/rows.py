@@ -14,7 +14,7 @@ from routedeck.core.model.file_diffs import LeftOut
 from routedeck.core.model.findings import Finding
 from routedeck.core.model.records import HeldBack, PanelMember
 from routedeck.core.model.status import EntryKind, StageState, Status
-from routedeck.core.model.usage import Budget, Usage
+from routedeck.core.model.usage import Budget, Limit, Usage, Window
 from routedeck.core.model.verdicts import Check, Verdict
 from routedeck.core.routing.statistics import Rate
 from routedeck.core.rules.actions import Action
@@ -46,7 +46,9 @@ class Row(Struct, frozen=True, kw_only=True, gc=False):
 
 
 class RouteRow(Row, frozen=True, kw_only=True, gc=False):
-    state: Literal["qualified", "text-only", "failed", "expired", "unprobed", "probing", "damaged"]
+    state: Literal[
+        "qualified", "text-only", "failed", "expired", "unprobed", "probing", "damaged", "limited"
+    ]
     backend: str | None = None
     provider: str | None = None
     model: str | None = None
@@ -69,6 +71,10 @@ class RouteRow(Row, frozen=True, kw_only=True, gc=False):
     basis: Free[str | None] = None
     score: Rate | None = None
     """Its model's tasks that succeeded, in the repository that the front end was started in."""
+    windows: tuple[Window, ...] = ()
+    """Of its account's quota, and then of its model's."""
+    limit: Limit | None = None
+    """The one that is in force."""
 
 
 class RunRow(Row, frozen=True, kw_only=True, gc=False):
@@ -129,6 +135,10 @@ class RunRow(Row, frozen=True, kw_only=True, gc=False):
     tool_target: Free[str | None] = None
     retrying: Free[str | None] = None
     """Why its last request to the model failed, while that is being sent again."""
+    limit: Limit | None = None
+    """What its next request waits for."""
+    earlier_routes: tuple[str, ...] = ()
+    """Those that handed it over, and so are authors too."""
     todos_done: int | None = None
     todos_total: int | None = None
     usage: Usage | None = None
@@ -325,6 +335,7 @@ class RequestRow(Row, frozen=True, kw_only=True, gc=False):
         "reconcile",
         "gate",
         "retry",
+        "limit",
         "land",
     ] = "attestation"
     route: str

@@ -13,8 +13,9 @@ from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.journal.review_state import latest_review, review_state
 from routedeck.core.model.plan_records import Workflow
 from routedeck.core.model.records import Approval, Evidence, Run
-from routedeck.core.model.status import RETRYING, Status, status_of
+from routedeck.core.model.status import ACTIVE, RETRYING, Status, status_of
 from routedeck.core.rules.actions import Action, offered_actions
+from routedeck.core.rules.at_limit import awaits_engine
 from routedeck.core.rules.evidence import validity
 from routedeck.core.rules.turn_outcome import SETTING_UP
 from routedeck.core.text.json_in_text import json_in
@@ -22,6 +23,12 @@ from routedeck.core.views.rows import Detail, RunRow
 
 _Link = Literal["sound", "superseded", "missing"]
 _COSTLY_USD = 1
+_WITHOUT_ENGINE = "It was waiting for a limit's end, and goes on once an engine runs."
+_AT_A_LIMIT = {
+    "RUNNING": "A short limit pauses it, and its deadline stands still.",
+    "QUEUED": "It waits for a limit's end, without a slot.",
+    "PLANNED": "A limit stopped it. It can continue at the reset, or be handed over.",
+}
 
 
 class EvidenceLinks:
@@ -67,6 +74,12 @@ def run_row(
     status, known_by = status_of(run, engine_alive=engine_alive, silent_ms=now - heard_at)
     if retrying:
         known_by = "A request to its model failed, and is being sent again."
+    limit = run.limit if status in ACTIVE else None
+    if limit and run.active and limit.until <= now:
+        limit = None
+    if limit:
+        status = "working" if status == "quiet" else status
+        known_by = _WITHOUT_ENGINE if awaits_engine(run) else _AT_A_LIMIT[run.state]
     if engine_alive and (run.check_state == "running" or run.reason == SETTING_UP):
         status, known_by = "working", "The engine is running the project's commands."
     if status in ("working", "quiet", "queued") and run.scope.writes:
@@ -141,6 +154,8 @@ def run_row(
         tool=tool or None,
         tool_target=target or None,
         retrying=retrying,
+        limit=limit,
+        earlier_routes=tuple(dict.fromkeys(one.route.id for one in run.handovers)),
         usage=run.usage,
         created_at=run.created_at,
         started_at=run.started_at,

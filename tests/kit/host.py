@@ -9,12 +9,13 @@ import pytest
 
 from routedeck.core.base.processes import ChildProcess
 from routedeck.core.engine.sessions.activity import SessionActivity
-from routedeck.core.model.backend import ALLOWED, REFUSED
+from routedeck.core.model.backend import ALLOWED, REFUSED, NoQuotaGate
 
 
 class Host:
     def __init__(self):
         self.activity = SessionActivity(self._find_processes)
+        self.quota = NoQuotaGate()
         self.children = []
         self._sessions = []
         self._scratch = tempfile.TemporaryDirectory()

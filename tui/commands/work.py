@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from routedeck.core.base.errors import BadInput
+from routedeck.core.base.structs import replace
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import Permission
 from routedeck.core.model.status import ACTIVE
@@ -96,36 +97,51 @@ def batch(
     ctx: Context,
     file: Annotated[Path, Argument(metavar="FILE", help="The tasks, in JSON, TOML or YAML.")],
     start_options: opt.StartOptions,
+    on_limit: opt.AtLimit = None,
     as_json: opt.Json = False,
 ) -> int:
     """Run the read-only tasks of a file side by side."""
     from routedeck.tui.services.batch_file import read_batch_file
 
-    return start(operator(ctx), read_batch_file(file), start_options, as_json)
+    request = read_batch_file(file)
+    request = replace(request, on_limit=on_limit or request.on_limit)
+    return start(operator(ctx), request, start_options, as_json)
 
 
 @commands.add(
     'routedeck send rounding "Add a test for it."',
     'routedeck send rounding "Leave cart.py alone." --now',
+    "routedeck send rounding --route codex",
 )
 def send(
     ctx: Context,
     run: opt.RunId,
-    prompt: opt.Prompt,
     start_options: opt.StartOptions,
+    prompt: opt.Prompt = "",
     at: Annotated[
         str | None, Option(metavar="FILE:LINE", help="Send it as a comment on this line.")
     ] = None,
     now: Annotated[bool, Option("--now", help="Steer the turn that is under way.")] = False,
+    route: Annotated[
+        str | None, opt.id_option("route", "Hand the run over to this route.", "Routing")
+    ] = None,
+    on_limit: opt.AtLimit = None,
     allow_masked: opt.AllowMasked = False,
     as_json: opt.Json = False,
 ) -> int:
     """Send a follow-up to a run.
 
-    A child that is still working gets it after its turn, or at once with --now.
+    A child that is still working gets it after its turn, or at once with --now. To hand over
+    a run that a limit has stopped, no prompt is needed.
     """
     request = requests.Send(
-        id=run, prompt=opt.prompt_text(prompt), at=at, now=now, allow_masked=allow_masked
+        id=run,
+        prompt=opt.prompt_text(prompt),
+        at=at,
+        now=now,
+        route=route,
+        on_limit=on_limit,
+        allow_masked=allow_masked,
     )
     return start(operator(ctx), request, start_options, as_json)
 
@@ -172,9 +188,9 @@ def resume(
     allow_masked: opt.AllowMasked = False,
     as_json: opt.Json = False,
 ) -> int:
-    """Start a run that never started.
+    """Start a run that never started, or continue one at a limit's reset.
 
-    That is one made with --plan, or still queued when its engine stopped.
+    The first is one made with --plan, or still queued when its engine stopped.
     """
     return start(
         operator(ctx), requests.Resume(id=run, allow_masked=allow_masked), start_options, as_json

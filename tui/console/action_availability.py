@@ -41,6 +41,8 @@ def is_open_to(action: str, row: Row | None, views: Views, catalog: RouteCatalog
             return bool(work and action in work.actions)
     if not (isinstance(row, RunRow) and action in row.actions):
         return False
+    if action == "handover":
+        return bool(catalog and catalog.routes.keys() - {row.route})
     return action != "attach" or _has_own_interface(row, catalog)
 
 

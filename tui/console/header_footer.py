@@ -28,7 +28,7 @@ _OFTEN = [
 ]
 _OFTEN += ["cancel", "probe"]
 _ABOUT_ROUTES = ["scores", "probe_all", "attest", "setup", "configure"]
-_SELDOM = ["complete", "fork", "attach", "revoke", "forget", "export"]
+_SELDOM = ["complete", "fork", "handover", "attach", "revoke", "forget", "export"]
 _IN_A_LIST = ["go_to", "versions", "filter", "follow", "search", "copy", "zoom", "timeline"]
 _IN_A_LIST += ["usage"]
 _IN_THE_DETAIL = ["follow", "filter", "fold", "copy", "go_to", "versions", "markdown"]
@@ -69,6 +69,8 @@ def footer(console: ConsoleHost, lines: int) -> list[Sides]:
         names = [*_OFTEN, *_IN_THE_DETAIL, *routes, *_SELDOM]
     else:
         names = ["delegate", *_OFTEN, *routes, "open", *_SELDOM, *_IN_A_LIST]
+    if getattr(console.selected, "limit", None):
+        names = list(dict.fromkeys(["resume", "handover", *names]))
     names, always = ["back", "inbox", *names], hints(["menu", "help", "quit"])
     if lines == 1:
         return [(hints(names), always)]

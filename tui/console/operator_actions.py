@@ -10,6 +10,7 @@ from routedeck.tui.console.dialogs.attach import AttachDialog
 from routedeck.tui.console.dialogs.attest import AttestDialog
 from routedeck.tui.console.dialogs.clean import CleanDialog
 from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.dialogs.handover import HandoverDialog
 from routedeck.tui.console.dialogs.land import LandDialog
 from routedeck.tui.console.dialogs.push_hook import PushHookDialog
 from routedeck.tui.console.dialogs.reply import ReplyBox
@@ -61,6 +62,9 @@ class OperatorActions:
 
     def resume(self) -> None:
         self._console.ask(requests.Resume(id=self._row(Row).id))
+
+    def handover(self) -> None:
+        self._open(HandoverDialog(self._console, self._row(RunRow)))
 
     def cancel(self) -> None:
         self._open(confirm.CancelDialog(self._console, self._row(Row)))

@@ -13,6 +13,7 @@ _WANTS = {
     "reconcile": "was cut off while it could write",
     "land": "waits for you to land it",
     "gate": "waits for your go-ahead",
+    "limit": "has met a limit",
     "retry": "waits for your decision",
     "edit": "wants to change files",
     "command": "wants to run a command",
@@ -37,6 +38,9 @@ def how_to_answer(row: RequestRow) -> str:
         return f'routedeck answer {row.requested_by} "…"'
     if row.kind == "reconcile":
         return f"routedeck reconcile {row.requested_by}"
+    if row.kind == "limit":
+        run = row.requested_by
+        return f"routedeck resume {run}, or routedeck send {run} --route …"
     return f"routedeck approve {row.id}, or routedeck deny {row.id}"
 
 

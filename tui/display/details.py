@@ -32,7 +32,7 @@ from routedeck.tui.display.layout.text import (
     span,
 )
 from routedeck.tui.display.scores import rate_line
-from routedeck.tui.display.tables import run_label
+from routedeck.tui.display.tables import gauge, run_label
 
 # Facts that have their own lines, and so are left out of the table of other facts.
 _SHOWN = {"routed_by", "pool", "pool_reason", "grounds", "served_model", "data_class", "items"}
@@ -197,6 +197,7 @@ def _run(row: RunRow, detail: Detail, brief: bool) -> _Lines:
     yield from fields.batch_items(detail.facts.get("items"), detail.texts.get("results"))
     names = dict.fromkeys([row.route, row.provider, row.model, row.effort, served])
     yield from field("route", listed(*names))
+    yield from field("begun by", ", ".join(row.earlier_routes))
     yield from field("sent by", row.via)
     yield from field("chosen", not row.work_of and routing(detail.facts))
     yield from field("", detail.facts.get("why"))
@@ -237,6 +238,9 @@ def _session(row: RunRow, detail: Detail, *, brief: bool) -> _Lines:
 
 def _route(row: RouteRow, now: int) -> _Lines:
     yield _marked("status", glyphs.route_mark(row), row.state, row.why)
+    for window in row.windows:
+        resets = window.resets_at and f"  resets {formats.timestamp(window.resets_at)}"
+        yield Paragraph([*gauge(window), span(resets, "dim")], lead_of("quota"))
     yield from field("provider", row.provider or "unknown")
     yield from field("model", listed(row.model, row.effort))
     yield from field("backend", row.backend)

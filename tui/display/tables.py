@@ -6,12 +6,13 @@ from functools import partial
 from typing import Any
 
 from routedeck.core.model.status import ACTIVE
+from routedeck.core.model.usage import Limit, Window
 from routedeck.core.rules.turn_outcome import SETTING_UP
 from routedeck.core.views.rows import CycleRow, Kind, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
 from routedeck.tui.display import readiness
 from routedeck.tui.display.layout import formats, glyphs
 from routedeck.tui.display.layout.columns import Column
-from routedeck.tui.display.layout.text import Line, Span, blank, joined, span, width_of
+from routedeck.tui.display.layout.text import Line, Span, Tone, blank, joined, span, width_of
 from routedeck.tui.display.scores import score_cell
 
 _THEN = Span(" ▸ ", "dim")
@@ -40,6 +41,8 @@ def _flag(row: Row) -> list[Span]:
 
 def _evidence(row: RouteRow, now: int) -> Line:
     attested = Span("attested", "info") if row.attested_by else None
+    if row.limit:
+        return [Span(_limit(row.limit, now), "warn")]
     if glyphs.wrote(row):
         return joined([Span("wrote while read-only", "warn"), attested], " ")
     if row.state == "qualified" and row.expires_at and row.issued_at:
@@ -51,6 +54,26 @@ def _evidence(row: RouteRow, now: int) -> Line:
     if row.state in ("failed", "text-only") and row.reason:
         text = glyphs.words(row.reason)
     return joined([span(text, glyphs.route_mark(row).tone), attested], " ")
+
+
+def _limit(limit: Limit, now: int) -> str:
+    if limit.estimated and not limit.short:
+        return f"limited, retry {formats.moment(limit.until, now)}"
+    return f"{'paused' if limit.short else 'limited'} to {formats.moment(limit.until, now)}"
+
+
+def gauge(window: Window) -> Line:
+    filled, rest = formats.bar(window.used)
+    tone: Tone = "bad" if window.used >= 1 else "warn" if window.is_nearly_used else "info"
+    label = span(f" {window.name} {window.used:.0%}", tone if window.is_nearly_used else "dim")
+    return [Span(filled, tone), Span(rest, "dim"), label]
+
+
+def _quota(row: RouteRow, _now: int, *, most: int) -> Line:
+    """Return the gauges of its fullest windows."""
+    fullest = sorted(row.windows, key=lambda window: -window.used)[:most]
+    gauges = ([blank(2), *gauge(window)] for window in row.windows if window in fullest)
+    return [part for line in gauges for part in line][1:]
 
 
 def _without_the_bar(line: Line, width: int) -> Line:
@@ -72,10 +95,13 @@ def _run_name(row: RunRow, _now: int) -> Line:
     return [readiness.row_mark(row), blank(1), span(row.batch and f"{row.batch}/", "dim"), name]
 
 
-def activity(row: RunRow, _now: int = 0) -> Line:
+def activity(row: RunRow, now: int = 0) -> Line:
     tone = glyphs.STATUS[row.status].tone
     todos = Span(f"{row.todos_done}/{row.todos_total} " if row.todos_total else "", "dim")
-    if row.tool and row.status in ("working", "quiet"):
+    if row.limit and (row.limit.until > now or row.state == "PLANNED"):
+        until = _limit(row.limit, now) if row.limit.until > now else "limit is over"
+        status = [Span(until, "warn" if row.state == "PLANNED" else "info")]
+    elif row.tool and row.status in ("working", "quiet"):
         quiet = Span("quiet in " if row.status == "quiet" else "", "dim")
         status = [quiet, span(row.tool, "info"), span(f" {row.tool_target or ''}", "dim")]
     elif row.retrying and row.status in ("working", "quiet"):
@@ -218,6 +244,11 @@ COLUMNS: dict[Kind, tuple[Column, ...]] = {
         Column("EFFORT", _dim(lambda row: row.effort), drop_order=4),
         Column("POOLS", _pools, drop_order=3),
         _SCORE,
+        Column(
+            "QUOTA",
+            partial(_quota, most=2),
+            narrow=Column("QUOTA", partial(_quota, most=1), min_width=12),
+        ),
         Column("EVIDENCE", _evidence, min_width=16, fills=True, shorten=_without_the_bar),
     ),
     "runs": (

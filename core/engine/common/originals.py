@@ -1,6 +1,7 @@
 """Gives models a run's past without masks, and tells which originals waiting work still needs."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
 
 from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.base.structs import replace
@@ -10,6 +11,7 @@ from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.backend import Exchange, ToolUse
 from routedeck.core.model.plan_records import Version, Workflow
 from routedeck.core.model.records import Question, Record, Review, Run
+from routedeck.core.rules.prompts import AFTER_LIMIT, handover_prompt
 from routedeck.core.text.masks import has_mask, with_mask_note
 
 _ALLOW_MASKED = Hint.of(
@@ -55,6 +57,7 @@ class History:
 
     def __init__(self, journal: JournalWriter, run: Run, upto: int | None = None) -> None:
         self._journal, self._allowed = journal, _masks_allowed(journal, run)
+        self._run_id = run.id
         self._turns: list[tuple[Run, int, Exchange]] = []
         for ancestor in _lineage(journal, run):
             self._turns[:0] = _stored_turns(
@@ -87,9 +90,37 @@ class History:
         prompts = (
             self._original(run, _name("prompt", turn), stored.prompt)
             for run, turn, stored in self._turns
-            if not (run.continues and turn == 1)
+            if not (run.continues and set(range(1, turn)) <= set(run.skipped_turns))
         )
-        return list(dict.fromkeys(prompts))
+        return [prompt for prompt in dict.fromkeys(prompts) if prompt != AFTER_LIMIT]
+
+    def own_prompts(self) -> dict[int, str]:
+        """The prompt of each of the run's own turns, in order."""
+        return {
+            turn: self._original(run, _name("prompt", turn), stored.prompt)
+            for run, turn, stored in self._turns
+            if run.id == self._run_id
+        }
+
+    def account(self, prompt: str) -> str:
+        """Returns the prompt after all that was said and done, for a session that takes over."""
+        pieces: dict[tuple[str, int], list[tuple[str, str]]] = {}
+        for name in dict.fromkeys(run.id for run, _, _ in self._turns):
+            for _, piece in self._journal.pieces(name):
+                if piece.kind in ("text", "tool", "result", "error"):
+                    pieces.setdefault((name, piece.turn), []).append((piece.kind, piece.text))
+        entries: list[tuple[str, str]] = []
+        for (run, turn, stored), said in zip(self._turns, self.exchanges(), strict=True):
+            entries.append(("prompt", said.prompt))
+            # The original of an answer is kept whole, so it cannot be put between the calls.
+            was_masked = said.answer != stored.answer
+            for kind, group in groupby(pieces.get((run.id, turn), ()), key=lambda one: one[0]):
+                if kind != "text":
+                    entries += group
+                elif not was_masked:
+                    entries.append((kind, "".join(text for _, text in group)))
+            entries += [("text", said.answer)] if was_masked else []
+        return with_mask_note(handover_prompt(entries, prompt))
 
     def _original(self, run: Run, name: str, stored: str) -> str:
         kept: str | None = self._journal.masker.kept(run, name)
@@ -106,8 +137,9 @@ def _stored_turns(
     journal: JournalWriter, run: Run, last_turn: int
 ) -> list[tuple[Run, int, Exchange]]:
     turns: dict[int, dict[str, list[str]]] = {}
+    skipped = run.skipped_turns
     for _, piece in journal.pieces(run.id):
-        if run.failed_over < piece.turn <= last_turn:
+        if piece.turn <= last_turn and piece.turn not in skipped:
             turns.setdefault(piece.turn, {}).setdefault(piece.kind, []).append(piece.text)
     return [
         (run, turn, Exchange("\n\n".join(texts["prompt"]), "".join(texts.get("text", ()))))

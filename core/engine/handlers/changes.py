@@ -58,6 +58,8 @@ async def dispose(
                 act or partial(workspace.discard, force=request.force)
             )
             services.journal.pending_writes.record(record_fate)
+            if latest.limit:  # The work that it would continue is gone.
+                await runs.cancel(runs.find(latest.id))
             with contextlib.suppress(Problem, OSError, sqlite3.Error):
                 await runs.diffs.refresh(runs.find(latest.id), caller)
             if run.kind == "merged":

@@ -1,21 +1,33 @@
 """Closes the work that a dead engine left unfinished."""
 
 import contextlib
+import dataclasses
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.home import Home
 from routedeck.core.base.structs import replace
 from routedeck.core.changes.tracker import ChangeTracker
+from routedeck.core.config.backend_settings import ApiSettings
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.common.originals import pending_prompts
 from routedeck.core.engine.jobs.batch import close_batch
+from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.plan.decisions import close_execution
 from routedeck.core.engine.jobs.race.job import close_race
 from routedeck.core.engine.jobs.review.loop import close_review
 from routedeck.core.engine.runs.diff_recorder import end_turn, with_change
-from routedeck.core.engine.runs.turn_end import close_checks, close_turn, hold_unstarted
+from routedeck.core.engine.runs.turn_end import (
+    close_checks,
+    close_turn,
+    hold_unstarted,
+    with_problem,
+)
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.plan_records import Workflow
 from routedeck.core.model.race_records import Race
 from routedeck.core.model.records import Approval, Batch, Review, Run
+from routedeck.core.routing.route_query import RouteQuery
+from routedeck.core.rules.at_limit import awaits_engine
 from routedeck.core.rules.turn_outcome import ENGINE_LOST
 
 
@@ -48,3 +60,42 @@ def recover_lost_work(journal: JournalWriter, home: Home) -> None:
         journal.change("approval.withdrawn", approval, replace(approval, state="withdrawn"))
     journal.replace_runtime_rows("probing", [])
     journal.replace_runtime_rows("warm", [])
+
+
+def waits_cut_off(journal: JournalWriter) -> list[str]:
+    """The runs that were waiting for a limit's end when an earlier engine ended."""
+    query = (
+        "SELECT id FROM records WHERE kind = 'run' AND instr(facts, '\"limit\":{') ORDER BY rowid"
+    )
+    return journal.column(query)
+
+
+def resume_waits(services: JobServices, names: list[str], operator: Caller) -> list[str]:
+    """Lets those runs wait again, in the operator's environment, since keys are never stored.
+
+    Returns those that this environment cannot serve.
+    """
+    journal, runs, catalog, left = services.journal, services.runs, None, []
+    for name in names:
+        try:
+            if name in runs.workers or not awaits_engine(run := runs.get_available(name)):
+                continue
+            choice = RouteQuery.of_run(catalog := catalog or operator.catalog(), run)
+            backend = catalog.backends[choice.routes[0].backend]
+            key = backend.api_key_env if isinstance(backend, ApiSettings) else None
+            if key and not operator.env.get(key):
+                raise Problem("KEY_MISSING", f"The variable {key} is not set.")
+            pending_prompts(journal, run)
+            services.dispatcher.check_originals(run)
+        except Problem:
+            left.append(name)
+            continue
+        caller = dataclasses.replace(operator, origin=run.origin, notify=lambda _notice: None)
+        with journal.transaction():
+            worker = runs.create_worker(run, caller, choice)
+            # It had chosen to wait, if only as a step of a job that is gone now.
+            asks = (run.on_limit or catalog.limits.on_limit) == "ask"
+            run = replace(with_problem(run, None), on_limit="wait" if asks else run.on_limit)
+            worker.change("run.continued", replace(run, state="QUEUED"))
+        worker.work()
+    return left

@@ -71,6 +71,7 @@ class _BatchJob(Job):
             role=item.role,
             max_rounds=1,
             spread=self._request.spread,
+            on_limit=self._request.on_limit,
             probe=self._request.probe,
         )
         name = f"{self.id}-{item.id}"

@@ -117,6 +117,8 @@ class Job(ABC):
         del self.services.jobs[self.id]
 
     def _announce(self, notice: str) -> None:
+        if notice in self._notices[-1:]:
+            return  # Its steps may all meet the same limit.
         self._notices.append(notice)
         for listener in self._listeners:
             listener(notice)

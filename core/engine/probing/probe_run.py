@@ -1,18 +1,22 @@
 """One round of probes of one route, in a scratch folder."""
 
 import asyncio
+import contextlib
 import json
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.config.backend_settings import PtySettings
 from routedeck.core.config.catalog import RouteCatalog
+from routedeck.core.config.settings import Limits
 from routedeck.core.engine.common.errors import as_problem
+from routedeck.core.engine.limits.quotas import Quotas, RouteGate
 from routedeck.core.engine.probing.probes import PROBES, ProbeContext, ProbeFailed, ProbeRequest
 from routedeck.core.engine.sessions.managed_session import ManagedSession, SessionFactory
 from routedeck.core.model.backend import (
+    LimitReached,
     ReplyRestarted,
     SessionSpec,
     StructuredOutput,
@@ -24,7 +28,7 @@ from routedeck.core.model.echo_tool import EchoTool
 from routedeck.core.model.options import Option
 from routedeck.core.model.permissions import lowest
 from routedeck.core.model.records import Route
-from routedeck.core.model.usage import Usage
+from routedeck.core.model.usage import Limit, Usage
 
 # After these a text probe would only fail in the same way.
 _NO_CONTACT = frozenset(
@@ -33,15 +37,58 @@ _NO_CONTACT = frozenset(
 _MAX_REPLY = 20_000
 
 
+class ProbeGate(RouteGate):
+    """The gate of one round of probes. A pause does not count against their time limit."""
+
+    def __init__(
+        self,
+        quotas: Quotas,
+        route: Route,
+        settings: Limits,
+        notify: Callable[[str], None],
+        *,
+        despite: bool,
+    ) -> None:
+        super().__init__(quotas, route, settings)
+        self.timeout: asyncio.Timeout | None = None
+        self._notify = notify
+        limit = quotas.limit_on(route)
+        self._ignored = limit if despite and limit and not limit.short else None
+
+    def limit_ahead(self) -> Limit | None:
+        return None if (limit := super().limit_ahead()) == self._ignored else limit
+
+    def answered(self) -> None:
+        if self._ignored:
+            self.quotas.lift(self.route, ended_by=self._ignored.until)
+        super().answered()
+
+    @contextlib.contextmanager
+    def pausing(self, limit: Limit) -> Iterator[None]:
+        self._notify(f"{self.route.id} is {limit}. Its probe waits.")
+        timeout, time = self.timeout, asyncio.get_running_loop().time
+        if not (timeout and (when := timeout.when())):
+            yield
+            return
+        left = when - time()
+        timeout.reschedule(None)
+        yield
+        timeout.reschedule(time() + left)
+
+
 class ProbeRun:
     def __init__(
-        self, route: Route, catalog: RouteCatalog, env: Mapping[str, str], sessions: SessionFactory
+        self,
+        gate: ProbeGate,
+        catalog: RouteCatalog,
+        env: Mapping[str, str],
+        sessions: SessionFactory,
     ) -> None:
         self.results: dict[str, bool] = {}
         self.failure: Problem | None = None
         self.usage: Usage | None = None
-        self._route = route
-        self._settings = catalog.backends[route.backend]
+        self._gate, self._route = gate, gate.route
+        self._settings = catalog.backends[gate.route.backend]
         self._seconds = catalog.limits.probe_seconds
         self._env = env
         self._sessions = sessions
@@ -84,6 +131,18 @@ class ProbeRun:
             self.results[name] = True
 
     async def _ask(self, request: ProbeRequest) -> str:
+        """Asks until no short limit is in the way."""
+        while True:
+            await self._gate.wait()
+            try:
+                reply = await self._ask_once(request)
+            except LimitReached as limit:
+                self._gate.met(limit)
+            else:
+                self._gate.answered()
+                return reply
+
+    async def _ask_once(self, request: ProbeRequest) -> str:
         # An agent program gets the probe's tool among its own; our own child gets it alone.
         bare = Option.TOOL_FILTER if request.echo else Option.NO_TOOLS
         spec = SessionSpec(
@@ -102,6 +161,7 @@ class ProbeRun:
             await self._close()
             state = self._scratch / "state"
             self._open = spec, self._sessions.new(self._settings, spec, state)
+            self._open[1].host.quota = self._gate
         try:
             return await self._collect_reply(self._open[1], request.prompt)
         except BaseException:
@@ -127,6 +187,7 @@ class ProbeRun:
 
         try:
             async with asyncio.timeout(self._seconds) as limit:
+                self._gate.timeout = limit
                 await conversation.turn(prompt, on_update)
         except TimeoutError:
             if len(reply) > _MAX_REPLY:
@@ -136,6 +197,8 @@ class ProbeRun:
                 f"It gave no answer within {self._seconds:g} s.",
                 "Check that it works by itself, or raise limits.probe_seconds.",
             ) from None
+        finally:
+            self._gate.timeout = None
         return reply
 
     async def _close(self) -> None:

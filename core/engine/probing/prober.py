@@ -1,6 +1,7 @@
 """Records evidence, and probes what a piece of work needs before its route is chosen."""
 
 import asyncio
+import dataclasses
 import math
 from collections.abc import Sequence
 from functools import partial
@@ -15,7 +16,8 @@ from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.errors import SHORTAGES
 from routedeck.core.engine.limits.budgets import BudgetGuard
-from routedeck.core.engine.probing.probe_run import ProbeRun
+from routedeck.core.engine.limits.quotas import Quotas
+from routedeck.core.engine.probing.probe_run import ProbeGate, ProbeRun
 from routedeck.core.engine.probing.probes import PROBES
 from routedeck.core.engine.sessions.managed_session import SessionFactory
 from routedeck.core.journal.writer import JournalWriter
@@ -43,6 +45,7 @@ class Inconclusive(Problem):
 class Prober:
     def __init__(self, journal: JournalWriter, sessions: SessionFactory) -> None:
         self.running: dict[str, asyncio.Task[Evidence]] = {}
+        self.quotas = Quotas(journal)
         self._journal = journal
         self._sessions = sessions
         self._turns = asyncio.Semaphore(_MAX_PARALLEL_PROBES)
@@ -71,14 +74,22 @@ class Prober:
             for name in request.routes
         ]
         probes = [
-            asyncio.ensure_future(self._probe(route, catalog, caller, request.probes))
+            asyncio.ensure_future(
+                self._probe(route, catalog, caller, request.probes, despite=caller.is_operator)
+            )
             for route in routes
         ]
         await asyncio.gather(*probes, return_exceptions=True)
         return [probe.result() for probe in probes]
 
-    async def choose(self, choice: RouteQuery, caller: Caller, *, probe: bool) -> Selection:
-        """Probes until a route is usable, and returns the selection, or raises the refusal."""
+    async def choose(
+        self, choice: RouteQuery, caller: Caller, *, probe: bool, free_only: bool = False
+    ) -> Selection:
+        """Probes until a route is usable, and returns the selection, or raises the refusal.
+
+        With `free_only`, it does not wait to probe a paused route.
+        """
+        choice.may_probe = probe
         choice.add_budget(BudgetGuard(self._journal).budgets_above(caller.run))
         probed: set[str] = set()
         while True:
@@ -86,7 +97,7 @@ class Prober:
             fresh = (
                 candidate
                 for candidate in selection.worth_probing()
-                if candidate.route.fingerprint not in probed
+                if candidate.route.fingerprint not in probed and not (free_only and candidate.limit)
             )
             if not probe or (state := next(fresh, None)) is None:
                 selection.chosen()
@@ -101,9 +112,18 @@ class Prober:
                 caller.notify(outage.message)
 
     async def _probe(
-        self, route: Route, catalog: RouteCatalog, caller: Caller, asked: Sequence[str]
+        self,
+        route: Route,
+        catalog: RouteCatalog,
+        caller: Caller,
+        asked: Sequence[str],
+        *,
+        despite: bool = False,
     ) -> Evidence:
-        """Probes a route. Concurrent callers share one probe, if it covers what they ask."""
+        """Probes a route. Concurrent callers share one probe, if it covers what they ask.
+
+        `despite` a used-up quota it finds out whether the operator has bought more.
+        """
         first = route_state(route, catalog, self._journal).evidence is None
         settings_warning = catalog.settings_warning(route) if first else None
         caller.notify(f"Probing {route.id}… {settings_warning or ''}".rstrip())
@@ -112,17 +132,23 @@ class Prober:
             if not evidence.available or set(asked) <= set(evidence.probes):
                 return evidence
         self._journal.set_runtime_flag("probing", route.fingerprint, present=True)
-        running = asyncio.create_task(self._record(route, catalog, caller, asked))
+        gate = ProbeGate(self.quotas, route, catalog.limits, caller.notify, despite=despite)
+        running = asyncio.create_task(self._record(route, gate, catalog, caller, asked))
         self.running[route.fingerprint] = running
         return await asyncio.shield(running)
 
     async def _record(
-        self, route: Route, catalog: RouteCatalog, caller: Caller, asked: Sequence[str]
+        self,
+        route: Route,
+        gate: ProbeGate,
+        catalog: RouteCatalog,
+        caller: Caller,
+        asked: Sequence[str],
     ) -> Evidence:
         try:
             state = route_state(route, catalog, self._journal)
             async with self._turns:
-                evidence = await self._examine(state, catalog, caller, asked)
+                evidence = await self._examine(state, gate, catalog, caller, asked)
             if _is_inconclusive(evidence, state):
                 message = f"The probe of {route.id} showed nothing, so its evidence stands."
                 raise Inconclusive(
@@ -139,10 +165,15 @@ class Prober:
             self._journal.pending_writes.record(unmark)
 
     async def _examine(
-        self, state: RouteState, catalog: RouteCatalog, caller: Caller, asked: Sequence[str]
+        self,
+        state: RouteState,
+        gate: ProbeGate,
+        catalog: RouteCatalog,
+        caller: Caller,
+        asked: Sequence[str],
     ) -> Evidence:
         route = state.route
-        probe_run = ProbeRun(route, catalog, caller.env, self._sessions)
+        probe_run = ProbeRun(gate, catalog, caller.env, self._sessions)
         earlier = state.evidence.probes if state.evidence else {}
         further = {*asked, *earlier, *([] if state.own_tools else ["readonly"])} - {"tools", "text"}
         if "readonly" not in state.permissions:
@@ -176,4 +207,4 @@ def _is_inconclusive(evidence: Evidence, state: RouteState) -> bool:
     if evidence.reason not in _INCONCLUSIVE or evidence.probes.get("tools"):
         return False
     plain = Requirements(task=Task(), tools=evidence.available, permission="full")
-    return check_eligibility(state, plain, now()) is None
+    return check_eligibility(dataclasses.replace(state, limit=None), plain, now()) is None

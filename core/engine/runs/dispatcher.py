@@ -26,6 +26,7 @@ from routedeck.core.engine.common.validation import (
 from routedeck.core.engine.probing.prober import Prober
 from routedeck.core.engine.runs.checks import failure_report, validate_checks
 from routedeck.core.engine.runs.full_diff import prompt_at
+from routedeck.core.engine.runs.handover import moved
 from routedeck.core.engine.runs.registry import RunRegistry
 from routedeck.core.engine.runs.spec import RunSpec
 from routedeck.core.engine.runs.turn_end import with_problem
@@ -33,7 +34,7 @@ from routedeck.core.engine.runs.worktrees import check_recordable, check_unused,
 from routedeck.core.journal.ids import check_chosen_id, check_id_unused, new_id
 from routedeck.core.journal.project_settings import Project
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import Evidence, Route, Run, Scope
+from routedeck.core.model.records import Evidence, Route, Routing, Run, Scope
 from routedeck.core.model.requests import Delegate, Fork, NewRun, Resume, Send
 from routedeck.core.roles.library import RoleLibrary, with_role
 from routedeck.core.routing.route_query import RouteQuery, on_route
@@ -121,8 +122,8 @@ class Dispatcher:
                 base = self._home.changes_folder(like) if like else None
                 making = new_work(store, partial(workspace.make_worktree, Path(scope.cwd), base))
                 folder = str(await held.enter_async_context(making))
-                moved = _MOVED.format(folder, scope.cwd) if spec.forked_from else ""
-                spec = replace(spec, worktree=folder, prompt=spec.prompt + moved)
+                where = _MOVED.format(folder, scope.cwd) if spec.forked_from else ""
+                spec = replace(spec, worktree=folder, prompt=spec.prompt + where)
                 if left_out := ", ".join(workspace.left_out):
                     caller.notify(
                         f"Too large to copy, unless .worktreeinclude lists it: {left_out}"
@@ -150,7 +151,8 @@ class Dispatcher:
         run = self._journal.add("run.accepted", run)
         if not spec.plan_only:
             worker = self._runs.create_worker(run, caller, choice)
-            if earlier := self._runs.workers.get(run.continues or ""):
+            earlier = self._runs.workers.get(run.continues or "")
+            if earlier and earlier.run.route.id == run.route.id:
                 worker.take_over(earlier)
             worker.work()
         return run
@@ -272,9 +274,20 @@ class Dispatcher:
         self, request: Send, caller: Caller, recheck: Callable[[], None] | None = None
     ) -> Run:
         """Queues a follow-up. `recheck` may still refuse it, once nothing more is awaited."""
-        check_prompt(prompt := request.prompt)
-        run = self._runs.get_available(request.id)
-        check_allowed(run, "send")
+        run, prompt = self._runs.get_available(request.id), request.prompt
+        if request.route == run.route.id:
+            request = replace(request, route=None)
+        elif request.route:
+            self._check_can_hand_over(
+                replace(run, masks_allowed=run.masks_allowed or request.allow_masked)
+            )
+        only_chooses = (request.route or request.on_limit) and not (prompt.strip() or request.at)
+        if only_chooses and run.pending and run.state != "RUNNING":
+            check_allowed(run, "handover")
+            return await self._continue(run, caller, None, request, recheck)
+        check_prompt(prompt)
+        if not request.route:
+            check_allowed(run, "send")
         if request.at is not None:
             workspace = ChangeTracker(self._home.changes_folder(run.thread_id), caller.env)
             prompt = prompt_at(workspace, run, request.at, prompt)
@@ -286,12 +299,21 @@ class Dispatcher:
         run = self._runs.get_available(request.id)
         check_allowed(run, "resume")
         pending_prompts(self._journal, run)
+        if run.limit and (run.on_limit or caller.catalog().limits.on_limit) == "ask":
+            run = replace(run, on_limit="wait")
         return await self._continue(run, caller, None, request)
 
+    def _check_can_hand_over(self, run: Run) -> None:
+        check_allowed(run, "handover")
+        worker = self._runs.workers.get(run.id)
+        if worker and worker.task and not worker.limits.waiting:
+            raise Refusal("RUN_IS_ACTIVE", f"{run.id} is working.", Fix("wait", run.id))
+        History(self._journal, run).exchanges()
+
     async def requalify(
-        self, run: Run, caller: Caller, owner: Caller, *, probe: bool
+        self, run: Run, caller: Caller, owner: Caller, *, probe: bool, route: str | None = None
     ) -> RouteQuery:
-        """Checks that a run may continue on its own route, and probes the route if needed."""
+        """Checks that a run may continue on its own route, or on this one. Probes if needed."""
         caller.check_scope(checked_scope(run.scope))
         # A reader that was forked from a writer works in that one's worktree.
         if run.live_worktree and not Path(run.folder).is_dir():
@@ -302,7 +324,8 @@ class Dispatcher:
         if validity(self._journal.get(Evidence, run.evidence_id), now()) == "altered":
             message = f"The evidence that {run.id} rests on was altered."
             raise Refusal("EVIDENCE_MUTATED", message, Fix("verify"))
-        choice = RouteQuery.of_run(catalog, replace(run, task=caller.raise_data_class(run.task)))
+        run = replace(run, task=caller.raise_data_class(run.task))
+        choice = RouteQuery.of_run(catalog, run, route)
         await self._prober.choose(choice, caller, probe=probe)
         return choice
 
@@ -322,6 +345,9 @@ class Dispatcher:
         recheck: Callable[[], None] | None = None,
     ) -> Run:
         run = replace(run, masks_allowed=run.masks_allowed or request.allow_masked)
+        route = request.route if isinstance(request, Send) else None
+        if isinstance(request, Send) and request.on_limit:
+            run = replace(run, on_limit=request.on_limit)
         owner = self._runs.workers[run.id].caller if run.id in self._runs.workers else caller
         # A child's environment is restricted, and an agent may not set that of another's run.
         is_own = (caller.run and caller.run.id, caller.origin) == (run.parent, run.origin)
@@ -335,26 +361,40 @@ class Dispatcher:
             checks = self.project_of(run.scope, owner).commands("check") or None
         elif run.scope.writes:
             self._runs.checks.commands_of(run, "check_commands", owner)  # Raises if one is lost.
-        choice = await self.requalify(run, caller, owner, probe=request.probe)
+        choice = await self.requalify(run, caller, owner, probe=request.probe, route=route)
 
         self._runs.check_still_wanted(caller)
         if recheck:
             recheck()
         before, run = run, self._runs.get_available(run.id)
-        moved = (run.id, run.route.id, run.fate) != (before.id, before.route.id, before.fate)
-        if moved or run.forgotten or (run.state == "PLANNED") != (prompt is None):
+        marks = [(one.id, one.route.id, one.fate, one.state == "PLANNED") for one in (run, before)]
+        if marks[0] != marks[1] or run.forgotten or (prompt is None and not run.pending):
             raise Refusal("RUN_CHANGED", f"{before.id} has changed meanwhile.", "Try again.")
+        if route:
+            self._check_can_hand_over(replace(run, masks_allowed=before.masks_allowed))
         steer = prompt if isinstance(request, Send) and request.now and run.active else None
+        if run.limit and run.state != "RUNNING":
+            steer = prompt  # It goes with the turn that the limit holds up.
         with self._journal.transaction():
-            pending = pending_prompts(self._journal, run)
+            chosen = choice.selection(self._journal).chosen()
             worker = self._runs.workers.get(run.id) or self._runs.create_worker(run, caller, choice)
+            pending = pending_prompts(self._journal, run)
+            if route:
+                worker.session.release()
+                run = moved(self._journal, replace(run, masks_allowed=before.masks_allowed), chosen)
+                pending = run.pending
+                run = replace(
+                    with_problem(run, None),
+                    routing=Routing(routed_by="CALLER_SUPPLIED", avoid=run.routing.avoid),
+                )
             close_questions(self._journal, run.id, None)
             if steer:
-                pending = worker.steering.placed(pending, steer, queued=run.state == "QUEUED")
+                pending = worker.steering.placed(pending, steer, queued=run.state != "RUNNING")
             elif prompt:
                 pending = (*pending, prompt)
             run = replace(
-                on_route(run, choice.selection(self._journal).chosen()),
+                on_route(run, chosen),
+                on_limit=before.on_limit,
                 pending=pending,
                 masks_allowed=before.masks_allowed,
                 task=choice.requirements.task,

@@ -14,6 +14,7 @@ from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.limits.budgets import BudgetGuard
 from routedeck.core.engine.limits.open_files import OpenFileLimit
 from routedeck.core.engine.limits.scheduler import Scheduler
+from routedeck.core.engine.probing.prober import Prober
 from routedeck.core.engine.runs.checkouts import Checkouts
 from routedeck.core.engine.runs.checks import CheckRunner, with_checks_due
 from routedeck.core.engine.runs.diff_recorder import DiffRecorder, with_change
@@ -39,6 +40,7 @@ class RunRegistry:
         sessions: SessionFactory,
         approvals: Approvals,
         tracker: ProcessTracker,
+        prober: Prober,
     ) -> None:
         self.workers: dict[str, Worker] = {}
         self.scheduler = Scheduler()
@@ -60,6 +62,8 @@ class RunRegistry:
             self.open_files,
             approvals,
             self.budget_guard,
+            prober,
+            prober.quotas,
             sessions,
             self.diffs,
             self.checks,
@@ -146,6 +150,8 @@ class RunRegistry:
 
     async def finished(self, run_id: str) -> Run:
         """Waits for the run to end and returns it. Raises if its end cannot be recorded."""
+        if worker := self.workers.get(run_id):
+            worker.is_step = True
         await self.wait_idle(run_id)
         if self._journal.pending_writes and self.find(run_id).active:
             self._journal.pending_writes.flush()

@@ -7,7 +7,9 @@ from routedeck.core.base.home import Home
 from routedeck.core.engine.access.approvals import Approvals
 from routedeck.core.engine.limits.budgets import BudgetGuard
 from routedeck.core.engine.limits.open_files import OpenFileLimit
+from routedeck.core.engine.limits.quotas import Quotas
 from routedeck.core.engine.limits.scheduler import Scheduler
+from routedeck.core.engine.probing.prober import Prober
 from routedeck.core.engine.runs.checks import CheckRunner
 from routedeck.core.engine.runs.diff_recorder import DiffRecorder
 from routedeck.core.engine.runs.transcript import ChunkBatcher
@@ -24,6 +26,8 @@ class WorkerServices:
     open_files: OpenFileLimit
     approvals: Approvals
     budget_guard: BudgetGuard
+    prober: Prober
+    quotas: Quotas
     sessions: SessionFactory
     diffs: DiffRecorder
     checks: CheckRunner

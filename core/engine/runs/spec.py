@@ -67,6 +67,10 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     def new_run(self, choice: RouteQuery, selection: Selection, caller: Caller) -> Run:
         """Builds the run's record, on the selected route. It has no excerpt yet."""
         chosen = selection.chosen()
+        if earlier := self.continues:
+            # A route that was limited when the session began may be first again by now.
+            same = (one for one in selection.usable if one.route.id == earlier.route.id)
+            chosen = next(same, chosen)
         run = Run(
             id=self.id,
             kind=self.kind,
@@ -88,6 +92,8 @@ class RunSpec(Struct, frozen=True, kw_only=True):
             images=tuple(image.media_type for image in self.images),
             masks_allowed=self.masks_allowed,
             max_rounds=self.max_rounds,
+            on_limit=choice.on_limit,
+            untouched=True,
             budget=self.budget.or_else(choice.catalog.config.budgets.run),
             levels=caller.levels_for_child(choice.catalog.limits.max_depth, self.levels),
             parent=caller.run and caller.run.id,
@@ -110,7 +116,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
             checks=self.checks,
             seen=self.seen,
         )
-        return on_route(_continuing(run, self.continues) if self.continues else run, chosen)
+        return on_route(_continuing(run, earlier) if earlier else run, chosen)
 
 
 def _continuing(run: Run, earlier: Run) -> Run:
@@ -119,7 +125,9 @@ def _continuing(run: Run, earlier: Run) -> Run:
         run,
         continues=earlier.id,
         thread=earlier.thread_id,
-        session_id=earlier.session_id,
+        session_id=earlier.session_id if run.route.id == earlier.route.id else None,
+        handovers=tuple(replace(handover, turn=0) for handover in earlier.handovers),
+        untouched=earlier.untouched,
         merges_into=earlier.merges_into,
         steered_by_agent=run.steered_by_agent or bool(run.workflow and earlier.steered_by_agent),
         files=earlier.files,

@@ -14,6 +14,7 @@ from routedeck.core.engine.access.approvals import leaves_worktree, needs_own_an
 from routedeck.core.engine.common.originals import pending_prompts, with_originals
 from routedeck.core.engine.common.schema_validation import conforming
 from routedeck.core.engine.limits.deadline import Deadline
+from routedeck.core.engine.limits.quotas import RouteGate
 from routedeck.core.engine.runs.services import WorkerServices
 from routedeck.core.engine.runs.steering import SEPARATOR, Steering, without
 from routedeck.core.engine.runs.transcript import MAX_OUTPUT, TurnRecorder
@@ -25,6 +26,7 @@ from routedeck.core.model.backend import (
     SUPERSEDED,
     ApprovalRequest,
     Consent,
+    LimitReached,
     Session,
     Steered,
     StructuredOutput,
@@ -51,6 +53,8 @@ class TurnOwner(Protocol):
     def stop(self, why: Problem) -> None: ...
     def overspent(self) -> Problem | None: ...
     def require_route(self) -> object: ...
+    def gate_for(self, deadline: Deadline, note: Callable[[str], None]) -> RouteGate: ...
+    async def is_observed(self) -> bool: ...
     async def observation(self) -> tuple[bool, bool]: ...
     async def session_for(
         self, prompt: str, note: Callable[[str], None]
@@ -86,14 +90,32 @@ class Turn:
         self._overspent: Problem | None = None
         late = Problem("DEADLINE", f"It passed its deadline of {seconds:g} s.")
         self._deadline = Deadline(seconds, lambda: worker.stop(late))
+        self.gate = worker.gate_for(self._deadline, self.note)
+        self._reports: SessionActivity | None = None
+        """The session's activity, if the backend reports all its writes and commands."""
+
+    @property
+    def may_have_acted(self) -> bool:
+        """Whether a writer has run a command or written a file, or that cannot be ruled out."""
+        if not (self._worker.run.scope.writes and self.recorder.used_tools):
+            return False
+        return self._reports is None or self._reports.acted
 
     async def execute(self, prompt: str) -> None:
         """Runs the turn. It may be cancelled at any point, and `finalize` always follows."""
+        try:
+            await self._execute(prompt)
+        except LimitReached as limit:
+            raise self.gate.recorded(limit) from None
+
+    async def _execute(self, prompt: str) -> None:
         worker = self._worker
         self._deadline.start()
         schema = with_originals(self._services.journal, worker.run, "schema").schema
         observable = bool(self._workspace and await self._begin_recording(self._workspace))
         session, activity, prompt = await worker.session_for(prompt, self.note)
+        if worker.run.scope.writes and worker.run.untouched and await worker.is_observed():
+            self._reports = activity
         if self._workspace:
             self._activity = activity
             await activity.begin_turn(self._workspace, observable=observable)
@@ -190,6 +212,7 @@ class Turn:
             if self._overspent:
                 raise self._overspent
             self._round = []
+            await self.gate.wait()
             self._deliver(early := steering.take_all())
             stop = await steering.run(session, SEPARATOR.join([prompt, *early]), self._on_update)
             if stop is None:
@@ -229,6 +252,7 @@ class Turn:
         if isinstance(update, TextDelta) and not update.thought:
             self._round.append(update.text)
         if isinstance(update, TextDelta | ToolCalled | StructuredOutput):
+            self.gate.answered()
             # Do not stop for budget after the final answer, which is already paid for.
             self._answering = not isinstance(update, ToolCalled)
         continues = isinstance(update, TextDelta | ToolCalled) or not self._answering

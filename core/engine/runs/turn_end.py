@@ -6,11 +6,12 @@ from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.base.structs import replace
-from routedeck.core.engine.common.questions import put_question
+from routedeck.core.engine.common.questions import close_questions, put_question
 from routedeck.core.engine.runs.verdict_reader import reading_of
 from routedeck.core.journal.reader import TranscriptChunk
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Review, Run
+from routedeck.core.rules.prompts import AFTER_LIMIT
 from routedeck.core.rules.readiness import other_check
 from routedeck.core.rules.turn_outcome import CANCELLED, UNCERTAIN, ending
 
@@ -45,6 +46,7 @@ def close_turn(
             state="QUEUED" if more else state,
             pending=run.pending if more else (),
             output=answer,
+            limit=None,
             verdict=reading_of(journal, run, answer).verdict if run.kind == "review" else None,
             seal=journal.seal_of(run),
             finished_at=None if more else now(),
@@ -82,18 +84,24 @@ def with_problem(record: _Ended, problem: Problem | None) -> _Ended:
 def hold_unstarted(journal: JournalWriter, run: Run, problem: Problem) -> Run:
     """Records a turn that never started: it waits for `resume`, or is cancelled."""
     if problem.reason != CANCELLED.reason:
-        message = f"{problem.message} This turn had not started."
+        unsent = "It was waiting for a limit's end." if run.limit else "This turn had not started."
+        message = f"{problem.message} {unsent}"
         held = with_problem(run, Problem(problem.reason, message, Fix("resume", run.id)))
         return journal.change("run.held", run, replace(held, state="PLANNED"))
     with journal.transaction():
         _note_unsent(journal, run, run.turns + 1)
-        why = Problem(problem.reason, "It was cancelled before this turn started.")
+        close_questions(journal, run.id, None, only="limit")
+        when = "while it waited for a limit's end" if run.limit else "before this turn started"
+        why = Problem(problem.reason, f"It was cancelled {when}.")
         ended = replace(with_problem(run, why), state="NOT_STARTED", pending=(), finished_at=now())
-        return journal.change("run.cancelled", run, replace(ended, seal=journal.seal_of(run)))
+        ended = replace(ended, seal=journal.seal_of(run), limit=None)
+        return journal.change("run.cancelled", run, ended)
 
 
 def _note_unsent(journal: JournalWriter, run: Run, turn: int) -> None:
     """Notes the queued follow-ups as not sent, since they assumed a successful turn."""
     journal.append(
-        TranscriptChunk(run.id, turn, now(), "note", f"Not sent: {text}") for text in run.pending
+        TranscriptChunk(run.id, turn, now(), "note", f"Not sent: {text}")
+        for text in run.pending
+        if text != AFTER_LIMIT
     )

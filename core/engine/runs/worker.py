@@ -15,8 +15,12 @@ from routedeck.core.config.backend_settings import ApiSettings
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.errors import as_problem
 from routedeck.core.engine.common.originals import keep_turn, pending_prompts
+from routedeck.core.engine.limits.deadline import Deadline
 from routedeck.core.engine.limits.open_files import PIPES_OF_A_PROGRAM
+from routedeck.core.engine.limits.quotas import Limited
 from routedeck.core.engine.runs.checks import CheckResults, with_checks_due
+from routedeck.core.engine.runs.handover import voided
+from routedeck.core.engine.runs.limit_handler import LimitHandler, TurnGate
 from routedeck.core.engine.runs.services import WorkerServices
 from routedeck.core.engine.runs.steering import Steering
 from routedeck.core.engine.runs.turn import Turn
@@ -51,6 +55,9 @@ class Worker:
         self.turn: Turn | None = None
         self.steering = Steering()
         self.session = RunSession(services.journal, services.sessions, caller.env, self._approve)
+        self.limits = LimitHandler(self)
+        self.is_step = False
+        """A job waits for its end."""
         self._idle: asyncio.TimerHandle | None = None
         self._step: asyncio.Future[Any] | None = None
         self._checking: asyncio.Task[CheckResults] | None = None
@@ -95,6 +102,7 @@ class Worker:
             self._idle.cancel()
         if self._checking:
             self._checking.cancel()  # They run again after the follow-up.
+        self.limits.wake()
         if self.task is None:
             self._stopped_by = None
             self.task = asyncio.create_task(self._work())
@@ -129,13 +137,17 @@ class Worker:
     def require_route(self) -> RouteState:
         return self.choice.renewed(self.run.route, self._journal)
 
+    def gate_for(self, deadline: Deadline, note: Callable[[str], None]) -> TurnGate:
+        return TurnGate(self.limits, deadline, note)
+
+    async def is_observed(self) -> bool:
+        return await asyncio.to_thread(self.session.is_observed, self.run, self.choice.catalog)
+
     async def observation(self) -> tuple[bool, bool]:
         """Whether the backend reports its commands, and whether none can be running unreported."""
         run = self.run
         # In a worktree every change is in the diff, whoever made it.
-        observable = not run.live_worktree and await asyncio.to_thread(
-            self.session.is_observed, run, self.choice.catalog
-        )
+        observable = not run.live_worktree and await self.is_observed()
         if self.session.warm:
             return observable, observable and await self.session.activity.is_idle()
         await self.session.close(run)  # This ends what an earlier session left running.
@@ -152,6 +164,8 @@ class Worker:
                 changed = replace(run, session_id=session_id, reconnects=reconnects)
                 self.change("run.connected", changed)
                 self._journal.set_runtime_flag("warm", run.id, present=True)
+        assert self.turn
+        self.session.use_gate(self.turn.gate)
         return self.session.current, self.session.activity, prompt
 
     def overspent(self) -> Problem | None:
@@ -165,6 +179,10 @@ class Worker:
         try:
             waited = False
             while self.run.state == "QUEUED":
+                if self.run.limit or self.limits.is_blocked:
+                    waited = True
+                    if not await self._pass_limit():
+                        break
                 await self._take_turn(waited=waited)
                 waited = True
         except Exception as error:
@@ -178,6 +196,17 @@ class Worker:
                 self.services.on_idle(self.choice.catalog.limits.max_concurrent)
             else:
                 self.shutdown()
+
+    async def _pass_limit(self) -> bool:
+        """Gets past the limit on the run's route, without a slot. False if the run stops here."""
+        match await self._stoppable(self.limits.clear()):
+            case None:
+                return True
+            case Limited() as met:
+                self.limits.hold(met)
+            case Problem() as problem:
+                self._hold(problem)
+        return False
 
     async def _take_turn(self, *, waited: bool) -> None:
         run, folder = self.run, None
@@ -194,6 +223,8 @@ class Worker:
                 self._record_queue_reason(folder)
             if stopped_by := await self._stoppable(self._wait_for_room(granted)):
                 self._hold(stopped_by)
+                return
+            if self.limits.is_blocked:
                 return
             needs_setup = bool(run.setup_commands and not run.turns)
             if needs_setup and not await self._set_up():
@@ -320,6 +351,7 @@ class Worker:
     async def _run_turn(self, route: RouteState) -> None:
         journal = self._journal
         prompt, *later = pending_prompts(journal, self.run)
+        new_session = not self.run.session_id
         turn = self.turn = self._begin_turn(prompt, later, route)
         self.steering.begin_turn(prompt, later)
         problem = await self._stoppable(turn.execute(prompt))
@@ -331,15 +363,16 @@ class Worker:
         await turn.finalize()
         with journal.transaction():
             literal = keep_turn(journal, self.run, prompt, turn.recorder.said)
-            self.change("run.changed", replace(self.run, literal_masks=literal))
-            if problem and not self._stopped_by and self._fails_over(turn, problem):
-                turn.recorder.close()
-                pending = (prompt, *pending_prompts(journal, self.run))
-                changed = replace(
-                    self.run, state="QUEUED", pending=pending, seal=journal.seal_of(self.run)
-                )
-                self.change("run.ended", changed)
-                return
+            run = self.run
+            untouched = run.untouched and not (turn.may_have_acted or run.changed_files)
+            self.change("run.changed", replace(run, literal_masks=literal, untouched=untouched))
+            if problem and not self._stopped_by:
+                if isinstance(problem, Limited) and not self.limits.gives_up(problem.limit):
+                    self.limits.requeue(turn, problem, prompt, new_session=new_session)
+                    return
+                if self._fails_over(turn, problem):
+                    self.requeue(turn, self.run, prompt)
+                    return
             turn.recorder.close()
             answer, used_tools = turn.recorder.answer, turn.recorder.used_tools
             if self._has_checks and not (problem or self.run.pending):
@@ -348,6 +381,13 @@ class Worker:
             self.run = close_turn(
                 journal, self.run, problem, answer, sent=turn.sent, used_tools=used_tools
             )
+
+    def requeue(self, turn: Turn, run: Run, prompt: str) -> None:
+        """Ends a turn, and queues this changed run with the prompt before those that wait."""
+        turn.recorder.close()
+        pending = (prompt, *pending_prompts(self._journal, run))
+        seal = self._journal.seal_of(run)
+        self.change("run.ended", replace(run, state="QUEUED", pending=pending, seal=seal))
 
     def _begin_turn(self, prompt: str, later: list[str], route: RouteState) -> Turn:
         journal, run = self._journal, self.run
@@ -360,6 +400,7 @@ class Worker:
             started_at=now(),
             reason=None,
             message=None,
+            limit=None,
         )
         if self._has_checks:
             started = with_checks_due(started)
@@ -377,7 +418,7 @@ class Worker:
     def _fails_over(self, turn: Turn, problem: Problem) -> bool:
         """Moves the run to a standby route if that is allowed. A denial is recorded too."""
         run = self.run
-        if not run.routing.failover or run.turns != 1 + run.failed_over:
+        if not run.routing.failover or run.kept_turns != 1:
             return False
         if (standby := self.choice.standby_for(run, self._journal)) is None:
             return False
@@ -394,7 +435,7 @@ class Worker:
             to=to,
         )
         if to:
-            run = replace(on_route(run, standby), session_id=None, served_model=None)
+            run = replace(on_route(voided(run), standby), session_id=None, served_model=None)
             turn.note(f"{problem.message} Failing over to {to}.")
         self.change("run.failover", replace(run, failovers=(*run.failovers, record)))
         return bool(to)

@@ -23,6 +23,8 @@ class SessionActivity:
 
     def __init__(self, find_processes: Callable[[], set[ProcessId]]) -> None:
         self._find_processes = find_processes
+        self.acted = False
+        """Whether a write or a command was reported, or may have gone unreported."""
         self._workspace: ChangeTracker | None = None
         self._observed = True
         self._writes: dict[Hashable, Sequence[Path]] = {}
@@ -73,6 +75,8 @@ class SessionActivity:
     # For the backend
 
     async def before_write(self, call: Hashable, paths: Sequence[Path]) -> None:
+        self.acted = True
+
         async def step() -> None:
             if workspace := self._workspace:
                 await asyncio.to_thread(workspace.before_write, paths)
@@ -81,6 +85,8 @@ class SessionActivity:
         await self._enqueue(step)
 
     async def before_command(self, call: Hashable) -> None:
+        self.acted = True
+
         async def step() -> None:
             await self._note_idle_processes()
             if self._workspace and self._observed and not self._busy:
@@ -102,6 +108,8 @@ class SessionActivity:
         return self._enqueue(step)
 
     def saw_write(self, paths: Sequence[Path]) -> None:
+        self.acted = True
+
         async def step() -> None:
             if self._workspace:
                 await self._report(self._workspace.wrote, paths)
@@ -109,9 +117,13 @@ class SessionActivity:
         self._enqueue(step)
 
     def saw_command(self, call: Hashable) -> None:
+        self.acted = True
+
         self._enqueue(partial(self._saw_command, call))
 
     def mark_unobserved(self) -> None:
+        self.acted = True
+
         async def step() -> None:
             await self._saw_command(None)
             self._observed = False

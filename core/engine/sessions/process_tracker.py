@@ -13,7 +13,7 @@ import psutil
 from routedeck.core.base.processes import ChildProcess, ProcessId, end_tree, with_descendants
 from routedeck.core.engine.sessions.activity import SessionActivity
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.backend import REFUSED, ApprovalRequest, Consent
+from routedeck.core.model.backend import REFUSED, ApprovalRequest, Consent, NoQuotaGate, QuotaGate
 
 _POLL_SECONDS = 1.0
 
@@ -35,6 +35,7 @@ class EngineSessionHost:
         self.token = secrets.token_hex(16)
         self.children: list[ChildProcess] = []
         self.activity = SessionActivity(self._find_processes)
+        self.quota: QuotaGate = NoQuotaGate()
         self.place, self.ask = folder, approve
         self._tracker = tracker
 

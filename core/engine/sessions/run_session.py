@@ -23,13 +23,14 @@ from routedeck.core.model.backend import (
     Backoff,
     Image,
     Observable,
+    QuotaGate,
     ResumeSpec,
     Session,
     SessionSpec,
 )
 from routedeck.core.model.records import Run
 from routedeck.core.rules.environment import needs_new_session
-from routedeck.core.rules.prompts import history_prompt
+from routedeck.core.rules.prompts import AFTER_LIMIT, history_prompt
 
 
 def spec_of(run: Run, env: Mapping[str, str], catalog: RouteCatalog) -> SessionSpec:
@@ -50,7 +51,7 @@ def spec_of(run: Run, env: Mapping[str, str], catalog: RouteCatalog) -> SessionS
         schema=run.schema,
         backoff=Backoff(limits.retry_pause_seconds, limits.retry_seconds),
         has_standby=bool(run.routing.failover and run.routing.standby)
-        and run.turns == 1
+        and run.kept_turns == 1
         and not scope.writes,
     )
 
@@ -96,6 +97,10 @@ class RunSession:
         assert self.managed
         return self.managed.host.activity
 
+    def use_gate(self, gate: QuotaGate) -> None:
+        assert self.managed
+        self.managed.host.quota = gate
+
     def is_observed(self, run: Run, catalog: RouteCatalog) -> bool:
         """Whether the run's backend would report its writes and commands. Blocks."""
         backend = self._sessions.dependencies.backend_for(catalog.backends[run.route.backend])
@@ -124,10 +129,16 @@ class RunSession:
         past = History(self._journal, run, run.turns - 1)
         settings = catalog.backends[run.route.backend]
         spec = spec_of(with_instructions(self._journal, run), self._env, catalog)
+        if run.handovers and not run.session_id:
+            await self._open(run, settings, replace(spec, images=self._images(run)))
+            note("This is a new session. It was told the conversation, with its tool calls.")
+            return past.account(prompt)
         has_work = past.has_answer or any(starmap(self._tool_history.has_calls, past.turns))
         if run.session_id or (has_work and (run.turns > 1 or run.continues)):
             resumed = replace(spec, resume=self._resume_of(run, past))
-            if await self._resume(run, settings, resumed, may_be_lost=replaced or run.turns == 1):
+            if await self._resume(
+                run, settings, resumed, may_be_lost=replaced or run.kept_turns == 1
+            ):
                 why = ", with this request's environment" if replaced else ""
                 note(f"The session was resumed{why}.")
                 return prompt
@@ -147,6 +158,8 @@ class RunSession:
         if replaced:
             told = "what was said before the environment changed"
         note(f"This is a new session. It was told {told}.")
+        if prompt == AFTER_LIMIT:
+            return past.account(prompt)
         return history_prompt([(exchange.prompt, exchange.answer) for exchange in history], prompt)
 
     def _resume_of(self, run: Run, past: History) -> ResumeSpec:

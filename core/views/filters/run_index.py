@@ -40,14 +40,15 @@ def _tests(query: Query) -> Iterator[tuple[str, Callable[[Any], bool]]]:
     if query.until is not None:
         yield created, query.admits_start
     if query.route is not None:
-        names = "json_extract(facts, '$.route.id', '$.route.model', '$.failovers')"
+        names = "json_extract(facts, '$.route.id', '$.route.model', '$.failovers', '$.handovers')"
         yield names, cache(lambda found: query.admits_route(_route_names(*json.loads(found))))
     if query.data_class is not None:
         yield f"ifnull({json_field('task.data_class')}, 'public')", query.admits_class
 
 
-def _route_names(route: str, model: str | None, failovers: Any) -> list[str | None]:
-    return [route, model, *(failover["route"] for failover in failovers or ())]
+def _route_names(route: str, model: str | None, failovers: Any, handovers: Any) -> list[str | None]:
+    earlier = (one["route"].get(name) for one in handovers or () for name in ("id", "model"))
+    return [route, model, *(failover["route"] for failover in failovers or ()), *earlier]
 
 
 class MatchingRuns:

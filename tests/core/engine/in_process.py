@@ -51,8 +51,10 @@ class Asked:
         return self
 
     def end(self, how="completed"):
-        """A stop, or the code of a failure."""
-        if how.isupper():
+        """A stop, a failure or its code."""
+        if isinstance(how, Problem):
+            self.ending.set_exception(how)
+        elif how.isupper():
             self.ending.set_exception(Problem(how, "The stand-in failed."))
         else:
             self.ending.set_result(how)
@@ -69,7 +71,7 @@ class _Session:
         if self._host.run_id is None:
             rig.probed.append(spec.model)
             if code := rig.probes_fail.get(spec.model):
-                raise Problem(code, "The stand-in failed.")
+                raise code if isinstance(code, Problem) else Problem(code, "The stand-in failed.")
             emit(UsageReport(Usage(1, 1, cost_usd=rig.probe_costs.get(spec.model))))
             emit(
                 TextDelta(

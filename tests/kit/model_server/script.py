@@ -96,6 +96,8 @@ class Reply:
     """Holds the reply after its first chunk of text, or before its end if it has no text."""
     status: int = 200
     """Any other status sends the protocol's error body, with `text` as its message."""
+    error: dict | None = None
+    """With such a status: the body's `error`, in place of the protocol's own."""
     headers: dict[str, str] = field(default_factory=dict)
     fault: Literal["drop", "unfinished", "error", "garbage"] | None = None
     """Where a gate would hold: cut the connection, end the body in good order with no finish,

@@ -180,7 +180,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(reply.status, b"<html>\n<h1>Welcome</h1>\n</html>", "text/html")
         elif reply.status != 200:
             message = reply.whole_text or HTTPStatus(min(reply.status, 511)).phrase
-            self._send(reply.status, protocol.error(reply.status, message), **reply.headers)
+            own = {"error": reply.error} if reply.error else {}
+            self._send(reply.status, protocol.error(reply.status, message) | own, **reply.headers)
         elif body.get("stream"):
             self._stream(protocol, reply)
         else:

@@ -87,6 +87,7 @@ class _Follower:
         self._timeout, self._as_json = timeout, as_json
         self._streams = sys.stdout.isatty() and not as_json
         self._reported: set[str] = set()
+        self._route: str | None = None
         self.answers = InlineAnswers(context, timeout)
 
     def follow(self, name: str, turn: int | None = None) -> None:
@@ -95,6 +96,7 @@ class _Follower:
             output.remark(
                 f"{name} on {row.route}{' (a scripted stand-in)' if row.stand_in else ''}"
             )
+            self._route = row.route
             transcript = self._views.transcript(row, tail=False, from_turn=turn or row.turns)
             if transcript and self._streams:
                 from routedeck.tui.terminal.transcript import TranscriptPrinter
@@ -108,8 +110,8 @@ class _Follower:
             output.remark(notice)
             if printer:
                 printer.catch_up()
-            if isinstance(row, RunRow) and name not in self._reported:
-                self._print_if_queued(name)
+            if isinstance(row, RunRow):
+                self._print_changes(name)
             if isinstance(row, ReviewRow) and not self._as_json:
                 self._print_cycles(name)
             self.answers.ask_about_new(name, before=printer.finish if printer else None)
@@ -121,6 +123,8 @@ class _Follower:
             ended = self._operator.client.request(wait, on_notice)["ended"]
         if printer:
             printer.finish()
+        if isinstance(row, RunRow):
+            self._print_changes(name)
         output.remark("" if ended else f"{name} has not ended yet, and continues.")
 
     def report(self, name: str, *, as_part: bool = False) -> int:
@@ -152,13 +156,23 @@ class _Follower:
             return 1
         return 0 if isinstance(row, RunRow | BatchRow) and row.state == "COMPLETED" else 1
 
-    def _print_if_queued(self, name: str) -> None:
+    def _print_changes(self, name: str) -> None:
+        """Says why a run waits, once for each reason, and which route has it now."""
         row = self._views.find(name)
         assert isinstance(row, RunRow)
-        if row.state == "QUEUED" and row.reason:
+        if self._route and row.route != self._route:
+            output.remark(f"{name} left {self._route}, and is now on {row.route}")
+            self._route = row.route
+        if row.limit and row.status != "waiting":
+            if self._is_new(f"{name} {row.limit.until}"):
+                output.remark(f"{name} waits: {row.route} is {row.limit}.")
+        elif row.state == "QUEUED" and row.reason and self._is_new(name):
             output.remark(self._views.detail(row, brief=True).texts["message"])
-        if row.state != "QUEUED" or row.reason:
-            self._reported.add(name)
+
+    def _is_new(self, event: str) -> bool:
+        is_new = event not in self._reported
+        self._reported.add(event)
+        return is_new
 
     def _print_cycles(self, name: str) -> None:
         row = self._views.find(name)
@@ -191,6 +205,9 @@ class _Follower:
             output.remark(spent, mark="✓") if passed else output.remark(spent, "bad", "✗")
             if with_next_step:
                 self._print_results(row, detail)
+        elif row.limit:
+            output.remark(f"{row.id} waits: {texts['message']} [{row.reason}]", "warn", "!")
+            output.hint(texts["hint"])
         elif texts["message"]:
             output.remark(f"{row.id} {row.state}: {texts['message']} [{row.reason}]", "bad", "✗")
             output.hint(texts["hint"])

@@ -25,7 +25,7 @@ from routedeck.core.model.requests import (
     ReviewTerms,
 )
 from routedeck.core.model.tasks import Complexity, DataClass, Pool, Risk, Task
-from routedeck.core.model.usage import Budget
+from routedeck.core.model.usage import Budget, OnLimit
 from routedeck.tui.commands.support.completion import Named, completing_ids
 from routedeck.tui.services.context import absolute
 from routedeck.tui.terminal import output
@@ -98,6 +98,9 @@ Backend = Annotated[
 ]
 Model = Annotated[str | None, _routing("Use this model.", metavar="NAME")]
 Effort = Annotated[str | None, _routing("Use this reasoning effort.", metavar="LEVEL")]
+AtLimit = Annotated[
+    OnLimit | None, _routing("At a used-up quota: stop and ask, wait for the reset, or hand over.")
+]
 BudgetUsd = Annotated[
     float | None, Option(min=0.000001, callback=reject_nan, help="Stop at this many dollars.")
 ]
@@ -172,6 +175,7 @@ class TaskOptions:
     ] = None
     spread: Annotated[bool, _routing("Share work among the pool's routes.", "--spread")] = False
     failover: Annotated[bool, _routing("If it cannot start, try a standby.", "--failover")] = False
+    on_limit: AtLimit = None
     max_rounds: Annotated[
         int, _child("How many rounds a read-only run gets at a token limit.", min=1, max=8)
     ] = 3
@@ -196,6 +200,7 @@ class TaskOptions:
             avoid_provider=self.avoid_provider,
             spread=self.spread,
             failover=self.failover,
+            on_limit=self.on_limit,
             max_rounds=self.max_rounds,
             budget=Budget(usd=self.budget_usd, tokens=self.budget_tokens),
             scope=Scope(

@@ -9,6 +9,7 @@ from routedeck.core.model.requests import Answer, Clarify, Reconcile, Request
 from routedeck.core.views.rows import RequestRow
 from routedeck.tui.console.background import run_in_thread
 from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.dialogs.handover import HandoverDialog
 from routedeck.tui.console.dialogs.inbox import Inbox
 from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.widgets.guarded_screen import GuardedKey
@@ -43,6 +44,13 @@ class AnsweringInbox(Inbox):
                 sending("yes", "keep its changes", Reconcile(id=about, decision="kept")),
                 sending("take_back", "undo them", Reconcile(id=about, decision="undone")),
             ]
+        if row.kind == "limit":
+            hand_over = partial(self._open_handover_dialog, about)
+            return [
+                sending("resume", "continue at the reset", Answer(id=row.id, allow=True)),
+                GuardedKey(self._host.keymap.keys["handover"], "hand over", hand_over),
+                sending("no", "leave it", no),
+            ]
         allow, deny = _WORDS.get(row.kind, ("allow once", "deny"))
         yes = Answer(id=row.id, allow=True, confirmed=row.kind == "attestation")
         offers = [sending("yes", allow, yes), sending("no", deny, no)]
@@ -51,6 +59,11 @@ class AnsweringInbox(Inbox):
             covers = "calls of this tool" if row.kind == "other" else row.covers
             offers.append(sending("yes_to_all", f"allow all {covers} in this run", always))
         return offers
+
+    def _open_handover_dialog(self, name: str) -> None:
+        self.answered = self.row.id if self.row else None
+        if run := self._host.views.latest_work(name):
+            self._host.push_screen(HandoverDialog(self._host, run))
 
     def _open_clarify_dialog(self, row: RequestRow) -> None:
         self._host.push_screen(ClarifyDialog(self._host, self, row))

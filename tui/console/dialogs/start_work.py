@@ -13,6 +13,7 @@ from routedeck.core.model.permissions import PERMISSIONS, Permission
 from routedeck.core.model.records import Review, RouteOverride, Run, Scope
 from routedeck.core.model.requests import DEFAULT_CYCLES
 from routedeck.core.model.tasks import DATA_CLASSES, ROLES, Task
+from routedeck.core.model.usage import OnLimit
 from routedeck.core.roles.library import RoleLibrary, with_role
 from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.text.masks import has_mask
@@ -88,6 +89,9 @@ class DelegateDialog(_Routed):
         self._review = Chooser({"no": False, "afterwards": True})
         self._check = CheckField()
         self._probe = _probe_chooser()
+        self._on_limit = Chooser[OnLimit | None](
+            {"as configured": None, "ask": "ask", "wait": "wait", "hand over": "handover"}
+        )
         self._folder = TextField(formats.short_path(console.folder))
         fields: dict[str, Widget] = {
             "Task": self._prompt,
@@ -101,6 +105,7 @@ class DelegateDialog(_Routed):
             "Check": self._check,
             "If expired": self._probe,
             "Folder": self._folder,
+            "At a limit": self._on_limit,
         }
         super().__init__(console, "Delegate", "start", fields)
 
@@ -122,6 +127,7 @@ class DelegateDialog(_Routed):
             checks=(self._check.commands or None) if checked else None,
             review=requests.ReviewTerms() if self._review.value else None,
             no_review=self._review.touched and not self._review.value,
+            on_limit=self._on_limit.value,
             probe=self._probe.value,
         )
 

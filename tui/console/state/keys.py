@@ -22,7 +22,7 @@ class Action(NamedTuple):
         return _LABELS.get(self.name, self.name.replace("_", " "))
 
 
-_LABELS = {"inbox": "needs you", "send": "reply", "setup": "set-up"}
+_LABELS = {"inbox": "needs you", "send": "reply", "handover": "hand over", "setup": "set-up"}
 NO_ROUTE = "There is no route to a model yet."
 _WORKTREE = "Select a finished child with a worktree first."
 _FINDINGS = "Select a finished review with open findings, or its child, first."
@@ -59,7 +59,10 @@ ABOUT_A_ROW = (
         "Send it a follow-up",
         "Select a child that has started first. A reviewer takes no follow-up.",
     ),
-    Action("resume", "u", "Start it, if left unstarted", "Select a waiting child first."),
+    Action("resume", "u", "Start it, or go on at reset", "Select a waiting child first."),
+    Action(
+        "handover", "h", "Hand it to another route", "Select a child that is not working first."
+    ),
     Action("launch", "l", "Run the plan", "Select an open plan that is not running first."),
     Action("edit", "e", "Adapt the plan in an editor", "Select an open plan first."),
     Action("complete", "C", "Close it, with an outcome", "Select an open plan first."),

@@ -70,6 +70,8 @@ def _worded(fix: Fix) -> SuggestedFix | None:
             return SuggestedFix("trust", "trust .routedeck.toml", fix)
         case Fix("review", None):
             return SuggestedFix("review_changes", "review your changes", fix)
+        case Fix("send", str(target), {"route": _}):
+            return SuggestedFix("handover", f"hand over {target}", fix)
         case Fix(action, str(target)) if action in _ACTIONS:
             name, verb = _ACTIONS[action]
             return SuggestedFix(name, f"{verb} {target}", fix)

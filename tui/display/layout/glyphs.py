@@ -29,6 +29,7 @@ _ROUTE: dict[str, Status] = {
     "unprobed": "idle",
     "probing": "working",
     "damaged": "damaged",
+    "limited": "waiting",
 }
 _VERDICT: dict[str, Tone] = {"verified": "ok", "failed": "bad"}
 SEVERITY: dict[str, Tone] = {

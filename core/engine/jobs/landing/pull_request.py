@@ -15,7 +15,7 @@ from routedeck.core.changes.git.command import Git
 from routedeck.core.changes.landing.branch import Target
 from routedeck.core.engine.jobs.landing.entry import Entry
 from routedeck.core.model.findings import Finding
-from routedeck.core.rules.commit_message import credit, publishable
+from routedeck.core.rules.commit_message import all_credits, credit, publishable
 from routedeck.core.text.terminal_safe import terminal_safe
 
 _MAX_BODY = 60_000
@@ -49,7 +49,7 @@ def describe(entries: Sequence[Entry]) -> tuple[str, str]:
     sections = []
     for entry in entries:
         subject, _, body = entry.message.strip().partition("\n")
-        authors = ", ".join(dict.fromkeys(map(credit, entry.authors)))
+        authors = ", ".join(all_credits(entry.authors))
         lines = [f"## {subject}", body.strip(), f"Written by {authors}."]
         if entry.checks:
             lines.append("Passed on this branch: " + ", ".join(f"`{c}`" for c in entry.checks))

@@ -115,6 +115,7 @@ class ReviewService:
                 budget=terms.budget,
                 seed=prepared.spec.id,
                 author=(prepared.route, None),
+                on_limit=author.on_limit,
             )
             await self._services.prober.choose(reviewer, caller, probe=request.probe)
         return prepared

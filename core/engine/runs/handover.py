@@ -1,0 +1,59 @@
+"""Moves a run to another route, and keeps what the earlier route did on its record."""
+
+from routedeck.core.base.clock import now
+from routedeck.core.base.structs import replace
+from routedeck.core.engine.common.originals import History, pending_prompts
+from routedeck.core.journal.reader import TranscriptChunk
+from routedeck.core.journal.writer import JournalWriter
+from routedeck.core.model.records import AT_A_LIMIT, Failover, Handover, Run
+from routedeck.core.routing.eligibility import RouteState
+from routedeck.core.routing.route_query import on_route
+from routedeck.core.rules.prompts import AFTER_LIMIT
+
+
+def voided(run: Run) -> Run:
+    """Returns the run without its latest turn, whose prompt is to be sent again."""
+    return replace(run, void_turns=(*run.skipped_turns, run.turns))
+
+
+def moved(journal: JournalWriter, run: Run, to: RouteState) -> Run:
+    """Returns the idle run on that route. The earlier one is an author if any turn of it counts."""
+    pending, void = pending_prompts(journal, run), set(run.skipped_turns)
+    asked = History(journal, run).own_prompts()
+    # A turn that changed nothing before a limit cut it off starts again.
+    while run.untouched and asked and pending[:1] == (AFTER_LIMIT,):
+        turn, prompt = asked.popitem()
+        void, pending = void | {turn}, (prompt, *pending[1:])
+    after_turn = run.handovers[-1].turn if run.handovers else 0
+    if run.continues or any(turn > after_turn for turn in asked):
+        handover = Handover(
+            route=run.route,
+            evidence_id=run.evidence_id,
+            served_model=run.served_model,
+            turn=run.turns,
+            to=to.route.id,
+        )
+        run = replace(run, handovers=(*run.handovers, handover))
+        note = f"{run.route.id} hands over to {to.route.id}."
+    else:
+        failover = Failover(
+            route=run.route.id,
+            evidence_id=run.evidence_id,
+            code="RATE_LIMITED" if run.limit else "OPERATOR",
+            reason=AT_A_LIMIT,
+            to=to.route.id,
+        )
+        makers = run.served_makers if run.handovers else ()
+        run = replace(run, failovers=(*run.failovers, failover), served_makers=makers)
+        note = f"It moves from {run.route.id} to {to.route.id}."
+    if run.turns:
+        journal.append([TranscriptChunk(run.id, run.turns, now(), "note", note)])
+        run = replace(run, seal=journal.seal_of(run))
+    return replace(
+        on_route(run, to),
+        pending=pending,
+        void_turns=tuple(sorted(void)),
+        session_id=None,
+        served_model=None,
+        limit=None,
+    )

@@ -1,0 +1,242 @@
+"""Takes a run past a limit: to another route, to the reset, or to the operator."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
+
+from routedeck.core.base.clock import now
+from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.fixes import Fix, Hint
+from routedeck.core.base.structs import replace
+from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.common.questions import put_question
+from routedeck.core.engine.limits.deadline import Deadline
+from routedeck.core.engine.limits.quotas import Limited, RouteGate
+from routedeck.core.engine.runs.handover import moved, voided
+from routedeck.core.engine.runs.services import WorkerServices
+from routedeck.core.engine.runs.turn import Turn
+from routedeck.core.engine.runs.turn_end import close_turn, with_problem
+from routedeck.core.engine.sessions.run_session import RunSession
+from routedeck.core.model.backend import LimitReached
+from routedeck.core.model.records import Run
+from routedeck.core.model.usage import Limit, Window
+from routedeck.core.routing.eligibility import RouteState
+from routedeck.core.routing.route_query import RouteQuery
+from routedeck.core.rules.at_limit import may_move, waits_for
+from routedeck.core.rules.prompts import AFTER_LIMIT
+
+_PAUSE_IN_TURN_MS = 60_000
+"""A longer pause ends the turn, so that its slot is free."""
+_MAX_REFUSALS = 30
+"""In a row for one run. A request that is too large for a rate limit is always refused."""
+
+
+class LimitOwner(Protocol):
+    """What the handler needs of its worker."""
+
+    services: WorkerServices
+    caller: Caller
+    choice: RouteQuery
+    session: RunSession
+    turn: Turn | None
+    is_step: bool
+
+    @property
+    def run(self) -> Run: ...
+    @run.setter
+    def run(self, changed: Run) -> None: ...
+    def change(self, event: str, changed: Run) -> None: ...
+    def requeue(self, turn: Turn, run: Run, prompt: str) -> None: ...
+
+
+class TurnGate(RouteGate):
+    """The gate of one turn. A pause stops the deadline, and shows on the run's row."""
+
+    def __init__(
+        self, handler: "LimitHandler", deadline: Deadline, note: Callable[[str], None]
+    ) -> None:
+        self._handler, self._worker = handler, (worker := handler.worker)
+        super().__init__(worker.services.quotas, worker.run.route, worker.choice.catalog.limits)
+        self._deadline, self._note = deadline, note
+        self._warned: set[str] = set()
+
+    def report(self, windows: Sequence[Window], *, whole_account: bool) -> None:
+        super().report(windows, whole_account=whole_account)
+        for window in windows:
+            if window.is_nearly_used and window.used < 1 and window.name not in self._warned:
+                self._warned.add(window.name)
+                self._note(f"{self.route.id}: {window}.")
+
+    def recorded(self, met: LimitReached) -> Limited:
+        self._handler.refusals += not isinstance(met, Limited)
+        return super().recorded(met)
+
+    def answered(self) -> None:
+        self._handler.refusals = 0
+        super().answered()
+
+    def can_pause_for(self, limit: Limit) -> bool:
+        ends_soon = limit.short and limit.until - now() <= _PAUSE_IN_TURN_MS
+        return ends_soon and not (self._handler.gives_up(limit) or self._handler.may_leave(limit))
+
+    @contextlib.contextmanager
+    def pausing(self, limit: Limit) -> Iterator[None]:
+        worker = self._worker
+        self._note(message := f"{self.route.id} is {limit}.")
+        worker.caller.notify(message)
+        self._mark("run.paused", limit)
+        try:
+            with self._deadline.paused():
+                yield
+        finally:
+            self._mark("run.unpaused", None)
+
+    def _mark(self, event: str, limit: Limit | None) -> None:
+        with self._worker.services.journal.transaction(durable=False):
+            self._worker.change(event, replace(self._worker.run, limit=limit))
+
+
+class LimitHandler:
+    def __init__(self, worker: LimitOwner) -> None:
+        self.worker = worker
+        self.refusals = 0
+        self.waiting: asyncio.Task[None] | None = None
+        """The wait for a reset, while the run is in one."""
+        self._journal, self._quotas = worker.services.journal, worker.services.quotas
+
+    @property
+    def is_blocked(self) -> bool:
+        return bool(self._quotas.limit_on(self.worker.run.route))
+
+    def wake(self) -> None:
+        """Ends the wait, since the operator has changed the run."""
+        if self.waiting:
+            self.waiting.cancel()
+
+    def gives_up(self, limit: Limit) -> bool:
+        return limit.short and self.refusals >= _MAX_REFUSALS
+
+    def may_leave(self, limit: Limit) -> bool:
+        """Whether another route may take the run, as far as can be told without a probe."""
+        run = self.worker.run
+        if turn := self.worker.turn:
+            run = replace(run, untouched=run.untouched and not turn.may_have_acted)
+        if not (others := self._others(run, limit)):
+            return False
+        selection = others.selection(self._journal)
+        states = (*selection.usable, *selection.worth_probing() * others.may_probe)
+        return any(not state.limit for state in states)
+
+    def requeue(self, turn: Turn, met: Limited, prompt: str, *, new_session: bool) -> None:
+        """Queues the run again after a turn that met a limit. One without a tool call is void."""
+        run = replace(with_problem(self.worker.run, met), limit=met.limit)
+        if not met.limit.short:
+            self.refusals = 0
+        turn.note(met.message)
+        if turn.recorder.used_tools:
+            self.worker.requeue(turn, run, AFTER_LIMIT)
+        else:
+            session_id = None if new_session else run.session_id
+            self.worker.requeue(turn, replace(voided(run), session_id=session_id), prompt)
+
+    async def clear(self) -> None:
+        """Returns when the run's route is free. Raises `Limited` if the operator must choose."""
+        worker = self.worker
+        while worker.run.limit or self.is_blocked:
+            self.waiting = waiting = asyncio.create_task(self._pass_limit())
+            try:
+                await asyncio.wait([waiting])
+            finally:
+                self.waiting = None
+                waiting.cancel()
+            if not waiting.cancelled():
+                waiting.result()
+                if not self.is_blocked:
+                    break
+
+    def hold(self, met: Limited) -> None:
+        """Leaves the choice to the operator. A step of a job fails, so that the job can end."""
+        worker, run = self.worker, self.worker.run
+        message = self._message(met.limit)
+        if worker.is_step:
+            failure = Problem(met.reason, message, "Try again then, or use another route.")
+            acted = not run.untouched
+            worker.run = close_turn(self._journal, run, failure, "", sent=acted, used_tools=acted)
+            return
+        hint = Hint.of(
+            Hint.of("To continue then: ", Fix("resume", run.id)),
+            Hint.of("\nTo hand over: ", Fix("send", run.id, {"route": None})),
+        )
+        held = with_problem(run, Problem(met.reason, message, hint))
+        with self._journal.transaction():
+            worker.change("run.limited", replace(held, state="PLANNED", limit=met.limit))
+            put_question(self._journal, run.id, "limit", message)
+
+    async def _pass_limit(self) -> None:
+        worker = self.worker
+        worker.choice.reread(worker.caller.catalog(), worker.run)
+        while limit := self._quotas.limit_on(worker.run.route):
+            others = self._others(worker.run, limit)
+            if others and (state := await self._free_route(others)):
+                await self._move(state, limit)
+                return
+            default = worker.choice.catalog.limits.on_limit
+            if not waits_for(limit, worker.run, default, is_step=worker.is_step):
+                raise Limited(worker.run.route, limit)
+            self._record_wait(limit)
+            await worker.session.close(worker.run)
+            limited = filter(self._quotas.limit_on, others.routes if others else ())
+            await self._quotas.until_free(worker.run.route, *limited)
+        await self._renew_evidence()
+
+    def _others(self, run: Run, limit: Limit) -> RouteQuery | None:
+        choice = self.worker.choice
+        if not may_move(limit, run, choice.catalog.limits.on_limit):
+            return None
+        return choice.elsewhere(run, self._journal)
+
+    async def _free_route(self, others: RouteQuery) -> RouteState | None:
+        services = self.worker.services
+        with contextlib.suppress(Refusal):
+            services.budget_guard.check_run(self.worker.run, others.catalog)
+            selection = await services.prober.choose(
+                others, self.worker.caller, probe=others.may_probe, free_only=True
+            )
+            return next((state for state in selection.usable if not state.limit), None)
+        return None
+
+    async def _move(self, to: RouteState, limit: Limit) -> None:
+        worker = self.worker
+        await worker.session.close(worker.run)
+        worker.caller.notify(f"{worker.run.route.id} is {limit}, so {to.route.id} takes over.")
+        with self._journal.transaction():
+            run = moved(self._journal, replace(worker.run, limit=limit), to)
+            worker.change("run.moved", with_problem(run, None))
+
+    async def _renew_evidence(self) -> None:
+        """Probes if the evidence ran out meanwhile. If that meets a limit, the wait goes on."""
+        worker = self.worker
+        own = RouteQuery.of_run(catalog := worker.caller.catalog(), worker.run)
+        own.require_free()
+        worker.services.budget_guard.check_run(worker.run, catalog)
+        try:
+            await worker.services.prober.choose(own, worker.caller, probe=True)
+        except Refusal:
+            if not self.is_blocked:
+                raise
+
+    def _record_wait(self, limit: Limit) -> None:
+        worker = self.worker
+        then = "It tries again then." if limit.estimated else "It continues then."
+        waits = Problem("RATE_LIMITED", f"{self._message(limit)} {then}")
+        if (worker.run.limit, worker.run.message) != (limit, waits.message):
+            worker.caller.notify(f"{worker.run.route.id} is {limit}. Work on it waits.")
+            worker.change("run.limited", replace(with_problem(worker.run, waits), limit=limit))
+
+    def _message(self, limit: Limit) -> str:
+        """What the backend said, if this run met the limit itself, and until when it holds."""
+        run = self.worker.run
+        ours = f"{run.route.id} is {limit}."
+        said, found, _ = (run.message or "").partition(ours)
+        return f"{said}{ours}" if found else ours

@@ -1,0 +1,29 @@
+"""Decides what a run does at a limit: move to another route, wait, or ask the operator."""
+
+from routedeck.core.model.records import Run
+from routedeck.core.model.usage import Limit, OnLimit
+
+
+def may_move(limit: Limit, run: Run, default: OnLimit) -> bool:
+    """Whether another route of its pool may take the run unasked."""
+    if limit.is_brief or run.continues or (limit.short and (run.batch or run.review)):
+        return False
+    chosen = run.routing.routed_by == "SELECTOR"
+    if chosen and run.untouched:
+        return True
+    # The config's default does not undo a pin. The run's own option does.
+    hands_over = run.on_limit == "handover" if run.on_limit else chosen and default == "handover"
+    return hands_over and not limit.short
+
+
+def waits_for(limit: Limit, run: Run, default: OnLimit, *, is_step: bool) -> bool:
+    """Whether it waits for the reset unasked. A step of a job has nobody to ask."""
+    chose_to = (run.on_limit or default) != "ask"
+    return limit.short or chose_to or (is_step and not limit.estimated)
+
+
+def awaits_engine(run: Run) -> bool:
+    """Whether it was waiting for a reset when its engine ended, and can go on without its job."""
+    alone = run.kind in ("delegate", "ask") and not (run.parent or run.workflow or run.race)
+    stopped = run.state == "PLANNED" and run.reason in ("ENGINE_STOPPED", "ENGINE_LOST")
+    return bool(run.limit and stopped and alone and not (run.forgotten or run.fate))
