@@ -1,7 +1,9 @@
 """Answers an agent's requests for permission."""
 
 import json
+import os
 import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,7 @@ from routedeck.core.text.terminal_safe import encodable
 # Agents put the server's name before the tool's, or after it in brackets.
 _PROBE_TOOL = re.compile(rf"[\w.:/-]*{TOOL_NAME}( \([\w ]+\))?")
 _OUR_TOOL = re.compile(rf"(mcp__?)?folder__?({'|'.join(tools_for('full'))})")
+_FOLDER_ARGUMENTS = ("cwd", "workdir", "directory", "dir_path")
 
 GATE_METHOD = "_x.ai/hooks/run"
 _GATE_PASSES = re.compile(rf"search_tool|probe__{TOOL_NAME}|{_OUR_TOOL.pattern}")
@@ -51,7 +54,13 @@ def gate(params: Any) -> dict[str, Any]:
 def proposal(call: ToolCall, cwd: Path) -> ApprovalRequest:
     state = call.state
     if state.kind == "execute" and isinstance(command := call.arguments.get("command"), str):
-        return ApprovalRequest(kind="command", tool=call.name, detail=encodable(command))
+        for place in filter(None, map(call.arguments.get, _FOLDER_ARGUMENTS)):
+            if os.path.normpath(cwd / str(place)) != str(cwd):
+                command = f"cd {shlex.quote(str(place))} && {command}"
+        hidden = bool(call.arguments.get("env"))
+        return ApprovalRequest(
+            kind="command", tool=call.name, detail=encodable(command), always_ask=hidden
+        )
     diffs = [part for part in state.content or () if part.type == "diff"]
     # An edit may be approved automatically, so a call counts as one only if it shows its diff.
     if diffs and state.kind in EDITING_KINDS:
@@ -59,7 +68,13 @@ def proposal(call: ToolCall, cwd: Path) -> ApprovalRequest:
         paths = list(dict.fromkeys(cwd / path for path in named))
         return ApprovalRequest(kind="edit", tool=call.name, detail=call.diff, paths=paths)
     whole = json.dumps(state.raw_input, ensure_ascii=False) if state.raw_input else state.title
-    return ApprovalRequest(kind="other", tool=call.name, detail=encodable(whole or ""))
+    # An answer for all calls of a tool that executes would cover any command.
+    return ApprovalRequest(
+        kind="other",
+        tool=call.name,
+        detail=encodable(whole or ""),
+        always_ask=state.kind == "execute",
+    )
 
 
 def _names(call: schema.ToolCallUpdate, tool: re.Pattern[str]) -> bool:

@@ -17,7 +17,10 @@ def proposal(tool: str, arguments: dict[str, Any], cwd: Path) -> ApprovalRequest
     paths = written_paths(tool, arguments, cwd)
     match tool, arguments:
         case "Bash", {"command": str(command)}:
-            return ApprovalRequest(kind="command", tool=tool, detail=encodable(command))
+            unconfined = bool(arguments.get("dangerouslyDisableSandbox"))
+            return ApprovalRequest(
+                kind="command", tool=tool, detail=encodable(command), always_ask=unconfined
+            )
         case "Write" | "Edit", _ if paths:
             (path,) = paths
             # An edit that cannot be shown as a diff is not treated as an ordinary edit.

@@ -1,6 +1,7 @@
 """Decides on Claude Code's tool calls, and reports those that may change the folder."""
 
 import asyncio
+import re
 from typing import Any
 
 from routedeck.bridges.claude import key_files
@@ -13,12 +14,15 @@ from routedeck.core.model.backend import REFUSED, Consent, SessionHost, SessionS
 BEFORE = "PreToolUse"
 _AFTER = ("PostToolUse", "PostToolUseFailure")
 _READING = ("Read", "Grep", "Glob", "WebFetch", "WebSearch", "ToolSearch", "StructuredOutput")
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _HOOK_SETTINGS = ("hooks", "enabledPlugins", "agent", "disableAllHooks", "allowManagedHooksOnly")
 
 
 class Gate:
     def __init__(self, spec: SessionSpec, host: SessionHost) -> None:
         self._spec, self._host = spec, host
+        self.env = dict(spec.env)
+        """The variables that its commands get."""
 
     @property
     def hooks(self) -> Message:
@@ -33,6 +37,9 @@ class Gate:
 
     def check_settings(self, greeting: Message, settings: Message) -> None:
         """Mark the session unobserved if other hooks would run, or routedeck's would not."""
+        match settings:
+            case {"effective": {"env": dict(variables)}}:
+                self.env |= {name: str(value) for name, value in variables.items()}
         layers = [settings.get("effective")]
         if self._spec.permission != "full":
             sources = settings.get("sources")
@@ -70,6 +77,11 @@ class Gate:
             if not (consent := await host.approve(shown)):
                 return consent
             await self._report(call)
+            if names := [name for name in consent.withheld(self.env) if _NAME.fullmatch(name)]:
+                # Claude Code needs its key itself, so each command has to drop it.
+                return call.arguments | {
+                    "command": f"unset {' '.join(names)}; {call.arguments['command']}"
+                }
         return key_files.without_key_files(call.arguments) if guarded_search else call.arguments
 
     async def on_hook(self, event: str, call: ToolCall) -> Message:

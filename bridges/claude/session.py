@@ -77,6 +77,7 @@ class ClaudeSession:
 
     async def begin(self, launch: Launch) -> None:
         """Check the program's version and effective settings, before any prompt."""
+        self._gate.env |= launch.env
         added = launch.instructions
         extra = {"appendSystemPrompt": encodable(added)} if added else {}
         greeting = await self._request("initialize", hooks=self._gate.hooks, **extra)

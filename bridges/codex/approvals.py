@@ -71,7 +71,9 @@ class Approvals:
         command, cwd = params.get("command"), params.get("cwd")
         more = params.get("networkApprovalContext") or params.get("additionalPermissions")
         if not command or more or params.get("kind", "command") != "command":
-            return ApprovalRequest(kind="other", tool="shell", detail=encodable(as_text(params)))
+            # An answer for "calls of shell" would cover any command.
+            detail = encodable(as_text(params))
+            return ApprovalRequest(kind="other", tool="shell", detail=detail, always_ask=True)
         if cwd and Path(cwd).resolve() != self._spec.cwd.resolve():
             command = f"cd {shlex.quote(cwd)} && {command}"
         return ApprovalRequest(kind="command", tool="shell", detail=encodable(command))

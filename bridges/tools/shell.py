@@ -25,18 +25,19 @@ class Shell(Tool, frozen=True):
     timeout: Annotated[float, Meta(gt=0, le=3600, description="In seconds.")] = 120
 
     async def run(self, access: FolderAccess) -> Result:
-        await access.require_approval(
+        consent = await access.require_approval(
             ApprovalRequest(kind="command", tool="shell", detail=self.command)
         )
+        withheld = consent.withheld(access.spec.env)
+        env = {name: value for name, value in access.spec.env.items() if name not in withheld}
         activity, call = access.host.activity, object()
         await activity.before_command(call)
         try:
-            return await self._execute(access)
+            return await self._execute(access, env)
         finally:
             await activity.ended(call)
 
-    async def _execute(self, access: FolderAccess) -> Result:
-        env = access.spec.env
+    async def _execute(self, access: FolderAccess, env: dict[str, str]) -> Result:
         shell = shutil.which("bash", path=env.get("PATH", os.defpath)) or "/bin/sh"
         argv = ["/bin/sh", "-c", _WRAPPER, shell, self.command]
         child = await access.host.start(argv, cwd=access.root, env=env)

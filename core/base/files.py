@@ -25,11 +25,15 @@ def check_folder(name: str) -> Path:
     return Path(name)
 
 
-def replace_file(path: Path, content: bytes, *, durable: bool = True) -> None:
+def replace_file(
+    path: Path, content: bytes, *, durable: bool = True, mode: int | None = None
+) -> None:
     """Replaces the file atomically. `durable` also flushes its content to the disk."""
     draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}.new")
     try:
         with draft.open("wb") as file:
+            if mode is not None:
+                os.fchmod(file.fileno(), mode)
             file.write(content)
             if durable:
                 file.flush()

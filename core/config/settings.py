@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from routedeck.core.config.allow_patterns import Pattern
 from routedeck.core.config.backend_settings import BackendSettings, Count, Settings, Word
 from routedeck.core.model.permissions import Permission
 from routedeck.core.model.tasks import DataClass, Pool
@@ -54,6 +55,11 @@ class ProjectSettings(Settings, frozen=True, kw_only=True, omit_defaults=True):
     worktree: bool | None = None
     review: bool | None = None
     route_by: RouteBy | None = None
+    allow: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for pattern in self.allow:
+            Pattern.parse(pattern)
 
 
 class HarnessSettings(Settings, frozen=True, kw_only=True):

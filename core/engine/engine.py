@@ -17,7 +17,7 @@ from routedeck.core.config.load import read_config
 from routedeck.core.config.settings import Config
 from routedeck.core.engine.access import attestations, dismissals
 from routedeck.core.engine.access import trust as trusting
-from routedeck.core.engine.access.approvals import Approvals
+from routedeck.core.engine.access.approvals import Approvals, check_answer
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.access.mcp_policy import admit
 from routedeck.core.engine.common.dependencies import EngineDependencies
@@ -275,6 +275,7 @@ class Engine:
 
     async def _answer(self, request: requests.Answer, caller: Caller) -> dict[str, Any]:
         caller.check_operator("answer a request")
+        check_answer(self.journal.find(request.id), request)
         if question := open_question(self.journal, request.id):
             if question.landing and request.allow:
                 return await self._landings.approve(question, caller)
@@ -297,7 +298,7 @@ class Engine:
             case Dismissal(state="requested"):
                 state = dismissals.answer(self.journal, waiting, allow=request.allow).state
             case Approval(state="requested"):
-                state = self._approvals.answer(waiting, request).state
+                return self._approvals.answer(waiting, request)
             case Attestation(state="requested"):
                 state = attestations.answer(self.journal, waiting, request, caller).state
             case _:

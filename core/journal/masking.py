@@ -22,7 +22,7 @@ MAX_KEPT = 64_000_000
 """Characters of originals, beside those of work that is under way."""
 _NEVER_RESTORED = frozenset(
     {"diff", "excerpt", "intent", "message", "hint", "why", "detail", "tool", "covers", "settings"}
-    | {"fix"}
+    | {"fix", "patterns"}
 )
 _NAMES = {"pending": "prompt", "output": "answer", "acceptance": "criteria", "spec": "plan"}
 _NAMES |= {"to_reviewer": "instructions", "to_reviser": "instructions"}

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -75,6 +76,16 @@ class Project:
             return "order", note if untrusted.file.settings.route_by == "score" else None
         except BadInput:  # A mistake in the file stops only writers, which read its other keys.
             return "order", f"{FILE_NAME} has a mistake, so the order stands."
+
+    def allowed(self) -> Iterator[tuple[str, str]]:
+        """Each `allow` pattern and its file's name. The lists add up."""
+        for _, table in self._tables:
+            yield from ((pattern, "config.toml") for pattern in table.allow)
+        if (file := read_project_file(self.folder)) and file.settings.allow:
+            if not is_trusted(self._journal, file):
+                message = f"{file.path} is not trusted: read it, then run `routedeck trust`."
+                raise Refusal("PROJECT_NOT_TRUSTED", message)
+            yield from ((pattern, file.path.name) for pattern in file.settings.allow)
 
     def _look_up(self, key: Key) -> tuple[Any, Path]:
         """The value and the folder that it was set for. The innermost table wins."""

@@ -14,10 +14,12 @@ from msgspec import Struct
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import HintLike
+from routedeck.core.base.home import TOKEN_VARIABLE
 from routedeck.core.base.processes import ChildProcess
 from routedeck.core.model.echo_tool import EchoTool
 from routedeck.core.model.permissions import Permission
 from routedeck.core.model.usage import Usage, Window
+from routedeck.core.text.redaction import is_secret_variable
 
 
 class LimitReached(Problem):
@@ -224,11 +226,22 @@ class Consent:
 
     refusal: str | None = None
     """What the model is told in place of a result."""
-    withheld: frozenset[str] = frozenset()
-    """The variables that a command must run without, because nobody has seen it."""
+    unasked: bool = False
+    """A rule allowed this command, and no person has seen it."""
+    key_variables: frozenset[str] = frozenset()
+    """Those that the config names for API keys, whatever they look like."""
 
     def __bool__(self) -> bool:
         return self.refusal is None
+
+    def withheld(self, env: Mapping[str, str]) -> list[str]:
+        """The variables that the command must run without."""
+        return [
+            name
+            for name, value in (env.items() if self.unasked else ())
+            if name != TOKEN_VARIABLE
+            and (name in self.key_variables or is_secret_variable(name, value))
+        ]
 
 
 ALLOWED = Consent()

@@ -25,7 +25,15 @@ from routedeck.core.text.masks import has_mask
 RunKind = Literal["delegate", "ask", "review", "revise", "compact", "changes", "merged"]
 QuestionKind = Literal["clarification", "reconcile", "gate", "retry", "land", "limit"]
 Decision = Literal["kept", "undone"]
-ApprovalState = Literal["requested", "allowed", "allowed-for-run", "denied", "withdrawn"]
+ApprovalState = Literal[
+    "requested",
+    "allowed",
+    "allowed-for-run",
+    "allowed-always",
+    "allowed-by-rule",
+    "denied",
+    "withdrawn",
+]
 Fate = Literal["applied", "discarded", "undone", "landed", "merged"]
 Seal = tuple[int, str]
 """The last piece of a transcript that is sealed, and a digest of all up to there."""
@@ -165,7 +173,9 @@ class Approval(Record, frozen=True, kw_only=True):
     kind: Literal["edit", "command", "other", "checks", "setup"]
     tool: Free[str] = ""
     covers: Free[str | None] = None
-    """What an answer for the whole run would extend to."""
+    """The most that an answer for the whole run can extend to."""
+    patterns: Free[tuple[str, ...]] = ()
+    """For a command: those that are suggested, and after the answer those that were allowed."""
     detail: Free[str] = ""
 
 

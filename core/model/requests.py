@@ -62,6 +62,12 @@ class Answer(Request, frozen=True, kw_only=True, tag="Answer"):
     id: str
     allow: bool
     for_run: bool = False
+    always: bool = False
+    """Add a command's patterns to the project's `allow` list."""
+    patterns: tuple[Annotated[str, Meta(max_length=1000)], ...] | None = None
+    """In place of the suggested ones."""
+    all_commands: bool = False
+    """With `for_run`, in place of patterns."""
     confirmed: bool = False
 
 

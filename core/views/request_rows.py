@@ -57,6 +57,7 @@ def approval_row(approval: Approval, journal: JournalReader) -> RequestRow:
         tool=approval.tool,
         detail=approval.detail,
         covers=approval.covers,
+        patterns=approval.patterns,
     )
 
 

@@ -347,7 +347,9 @@ class RequestRow(Row, frozen=True, kw_only=True, gc=False):
     detail: Free[str | None] = None
     """The exact command, the diff, the arguments or the question."""
     covers: Free[str | None] = None
-    """What allowing it for the whole run would extend to, if that is possible."""
+    """The most that an answer for the whole run can extend to, if that is possible."""
+    patterns: Free[tuple[str, ...]] = ()
+    """For a command: what an answer for the run or the project allows, unless it names others."""
     data_classes: tuple[str, ...] = ()
     domain: bool = False
     by: str = ""

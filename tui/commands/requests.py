@@ -18,12 +18,25 @@ _Request = Annotated[
 ]
 
 
-@commands.add("routedeck approve ask-3f2a91", "routedeck approve ask-3f2a91 --for-run")
+@commands.add(
+    "routedeck approve ask-3f2a91",
+    "routedeck approve ask-3f2a91 --for-run",
+    "routedeck approve ask-3f2a91 --always --pattern 'pytest *'",
+)
 def approve(
     ctx: Context,
     name: _Request,
     for_run: Annotated[
-        bool, Option("--for-run", help="Also every later request of its kind from that run.")
+        bool, Option("--for-run", help="Also that run's later edits, or commands of its pattern.")
+    ] = False,
+    always: Annotated[
+        bool, Option("--always", help="Add the command's pattern to the project's `allow` list.")
+    ] = False,
+    pattern: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="In place of the suggested one. Repeatable.")
+    ] = None,
+    all_commands: Annotated[
+        bool, Option("--all-commands", help="Also every later command of that run, whatever it is.")
     ] = False,
     as_json: opt.Json = False,
 ) -> None:
@@ -32,7 +45,15 @@ def approve(
     refuse_harness_ids(context, name)
     waiting = next((row for row in context.views.requests() if row.id == name), None)
     confirmed = bool(waiting and waiting.kind == "attestation" and confirmed_at_terminal(waiting))
-    answer = requests.Answer(id=name, allow=True, for_run=for_run, confirmed=confirmed)
+    answer = requests.Answer(
+        id=name,
+        allow=True,
+        for_run=for_run or all_commands,
+        always=always,
+        patterns=tuple(pattern) if pattern else None,
+        all_commands=all_commands,
+        confirmed=confirmed,
+    )
     _answered(context.client.request(answer), as_json)
 
 
@@ -64,4 +85,6 @@ def _answered(result: dict[str, Any], as_json: bool) -> None:
         output.print_json(result)
     else:
         print(f"{result['id']}: {result['state']}")
+        listed = ", ".join(f"`{pattern}`" for pattern in result.get("patterns", ()))
+        output.remark(result.get("message") or (listed and f"That covers {listed}."))
         output.hint(result.get("hint"))

@@ -41,7 +41,27 @@ def how_to_answer(row: RequestRow) -> str:
     if row.kind == "limit":
         run = row.requested_by
         return f"routedeck resume {run}, or routedeck send {run} --route …"
+    if row.patterns:
+        return f"routedeck approve {row.id} [--for-run | --always], or routedeck deny {row.id}"
     return f"routedeck approve {row.id}, or routedeck deny {row.id}"
+
+
+def for_run_offer(row: RequestRow) -> str | None:
+    """What an answer for the whole run would allow, if there can be one."""
+    if row.kind == "command":
+        return (
+            f"allow {'this pattern' if len(row.patterns) == 1 else 'these patterns'} in this run"
+            if row.patterns
+            else None
+        )
+    covers = "calls of this tool" if row.kind == "other" else row.covers
+    return f"allow all {covers} in this run" if row.covers else None
+
+
+def patterns(row: RequestRow) -> list[Paragraph]:
+    """What an answer for the run or the project would cover."""
+    lead = [Span("pattern  ", "dim")]
+    return exact_lines([line for text in row.patterns for line in paragraphs(text, "info", lead)])
 
 
 def proposal(row: RequestRow) -> list[Paragraph]:

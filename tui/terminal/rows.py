@@ -8,7 +8,7 @@ from routedeck.core.base.clock import now
 from routedeck.core.views.rows import BatchRow, Kind, RaceRow, RequestRow, ReviewRow, Row, RunRow
 from routedeck.core.views.views import Views
 from routedeck.tui.display import details
-from routedeck.tui.display.approvals import heading, how_to_answer, proposal
+from routedeck.tui.display.approvals import heading, how_to_answer, patterns, proposal
 from routedeck.tui.display.batches import batch_lines
 from routedeck.tui.display.layout import formats, glyphs
 from routedeck.tui.display.layout.code import diff_lines
@@ -81,7 +81,7 @@ def print_row(views: Views, row: Row) -> None:
 
 def request_lines(row: RequestRow) -> list[Paragraph]:
     asked = details.statement(row) if row.kind == "attestation" else proposal(row)
-    return [Paragraph(heading(row), [Span("! ", "warn")]), *asked]
+    return [Paragraph(heading(row), [Span("! ", "warn")]), *asked, *patterns(row)]
 
 
 def print_table(kind: Kind, rows: Sequence[Row], *, with_keys: bool = False) -> None:

@@ -11,6 +11,11 @@ from collections.abc import Sequence
 from routedeck.core.model.backend import Emit, Session, Steerable, StopReason
 
 SEPARATOR = "\n\n"
+# Gemini CLI drops a cancelled turn from its history, with the prompt.
+_AFTER_STOP = (
+    "You were stopped while you worked on this request, so part of it may be done:\n\n{}\n\n"
+    "You were stopped to be given this message. Continue in the light of it:\n\n{}"
+)
 
 
 class Steering:
@@ -19,6 +24,8 @@ class Steering:
         """Those of the run's pending prompts that are steers."""
         self._offered = 0
         """How many of them the session has been given."""
+        self._stopped: list[str] = []
+        """The prompts of the turns that were just stopped for a steer."""
         self._changed = asyncio.Event()
 
     def placed(self, pending: Sequence[str], text: str, *, queued: bool) -> tuple[str, ...]:
@@ -35,6 +42,8 @@ class Steering:
     def begin_turn(self, prompt: str, later: Sequence[str]) -> None:
         if self.waiting[:1] == [prompt]:
             del self.waiting[0]
+        else:
+            self._stopped = []
         self.waiting = [steer for steer in self.waiting if steer in later]
 
     def take_all(self) -> list[str]:
@@ -49,17 +58,21 @@ class Steering:
 
     async def run(self, session: Session, prompt: str, emit: Emit) -> StopReason | None:
         """Runs the session's turn and passes steers on. None if it had to be stopped for one."""
+        stopped, self._stopped = self._stopped, []
+        whole = _AFTER_STOP.format(SEPARATOR.join(stopped), prompt) if stopped else prompt
         try:
             async with asyncio.timeout(None) as stop:
                 passing = asyncio.create_task(self._pass_on(session, stop))
                 try:
-                    return await session.turn(prompt, emit)
+                    return await session.turn(whole, emit)
                 finally:
                     passing.cancel()
         except TimeoutError:
-            if stop.expired():
-                return None
-            raise
+            if not stop.expired():
+                raise
+        # A program without sessions is typed into, and would run the prompt again.
+        self._stopped = [*stopped, prompt] if session.id else []
+        return None
 
     async def _pass_on(self, session: Session, stop: asyncio.Timeout) -> None:
         """Offers what waits, one message at a time. Stops the turn if the session takes none."""

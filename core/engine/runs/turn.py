@@ -41,6 +41,11 @@ from routedeck.core.model.records import Run
 from routedeck.core.rules.prompts import CONTINUE_PROMPT
 from routedeck.core.rules.turn_outcome import NO_PROGRESS, TOKEN_LIMIT
 
+_ANSWERS = {
+    "allowed-for-run": "allowed, also for the rest of the run",
+    "allowed-always": "allowed, and added to the project's `allow` list",
+}
+
 
 class TurnOwner(Protocol):
     """What a turn needs of the worker that runs it."""
@@ -167,17 +172,19 @@ class Turn:
         if outside:
             self.note(f"{proposal.tool} was denied: it leaves the worktree.")
             return REFUSED
-        if (decision := approvals.auto_decision(worker.run, proposal)) is not None:
-            return ALLOWED if decision else REFUSED
+        if (consent := approvals.auto_decision(worker.run, proposal, self.note)) is not None:
+            return consent
         self.recorder.flush()
         self._services.chunk_batcher.flush()
         with self._deadline.paused():
             state = await approvals.ask(worker.run, proposal)
         if self._ended:
             return REFUSED
-        if state == "withdrawn":
+        if state == "withdrawn" or (state != "denied" and worker.steering.waiting):
             return self._superseded(proposal)
-        self.note(f"{proposal.tool} was {'denied' if state == 'denied' else 'allowed'}.")
+        if state == "allowed-by-rule":
+            return approvals.auto_decision(worker.run, proposal, self.note) or REFUSED
+        self.note(f"{proposal.tool} was {_ANSWERS.get(state, state)}.")
         return REFUSED if state == "denied" else ALLOWED
 
     def _superseded(self, proposal: ApprovalRequest) -> Consent:

@@ -167,9 +167,9 @@ class Rig:
         await self.settle()
         return asked
 
-    async def propose(self):
+    async def propose(self, text="true"):
         """The oldest turn that waits asks to run a command. Gives the task of its question."""
-        command = ApprovalRequest(kind="command", tool="shell", detail="true")
+        command = ApprovalRequest(kind="command", tool="shell", detail=text)
         asking = asyncio.create_task(self.waiting[0].host.approve(command))
         await self.settle()
         return asking

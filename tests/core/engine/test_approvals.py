@@ -64,7 +64,7 @@ def test_edit_mode_asks_for_commands_and_for_files_that_decide_what_runs(sandbox
 
 def test_an_answer_for_the_run_covers_its_kind_only_and_outlives_the_engine(sandbox, child):
     child("ask", shell("touch a"), shell("touch b"), write("c"))
-    sandbox.run("approve", next_request(sandbox).id, "--for-run")
+    sandbox.run("approve", next_request(sandbox).id, "--for-run", "--pattern", "touch *")
     assert next_request(sandbox).kind == "edit"
     assert (sandbox.project / "b").exists()
     sandbox.kill_engine()

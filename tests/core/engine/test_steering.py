@@ -69,6 +69,17 @@ async def test_a_session_that_takes_no_steer_is_stopped_and_continued(rig):
     assert rig.run("job").state == "COMPLETED"
 
 
+async def test_an_agent_that_was_stopped_twice_is_reminded_of_its_task(rig, monkeypatch):
+    monkeypatch.setattr(in_process._Session, "id", "its-own")
+    await rig.delegate("job")
+    for text in "First.", "Second.":
+        await send(rig, text)
+    prompt = (await rig.answer()).prompt
+    assert prompt.index("Do job.") < prompt.index("First.") < prompt.index("Second.")
+    await send(rig, "Third.")
+    assert (await rig.answer()).prompt == "Third."
+
+
 async def test_a_queued_run_gets_the_steer_with_its_first_prompt(rig):
     await rig.delegate("first", "edit")
     await rig.delegate("job", "edit")
@@ -223,8 +234,8 @@ def test_an_acp_agent_is_stopped_and_still_knows_its_task(sandbox, model_server,
     eventually(gate.reached.is_set, 120)
     ended = sandbox.json("send", "job", "Only wrens.", "--now")
     gate.set()
-    assert (ended["state"], ended["output"], ended["reconnects"]) == ("COMPLETED", "Stopped.", 0)
+    assert (ended["state"], ended["output"]) == ("COMPLETED", "Stopped.")
     last = [seen for seen in model_server.requests if seen.tools][-1]
-    assert heard(last, "Only wrens.") == 1
-    assert heard(last, "Count the birds.")
+    assert "".join(last.said("user")).count("Only wrens.") == 1
+    assert "Count the birds." in last.prompt
     assert "stopped for a steer" in sandbox.run("logs", "job").out

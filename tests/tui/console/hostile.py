@@ -34,5 +34,6 @@ def write_everywhere(sandbox, text):
         where = {"id": "a", "route": "odd", "identity": route.identity, "created_at": NOON}
         add("asked", Attestation(state="requested", by=text, basis=text, **where))
         asked = {"state": "requested", "created_at": NOON + 1, "kind": "command", "covers": text}
+        asked |= {"patterns": (text,)}
         scribe.run("asks", *grounds, text, state="RUNNING", ago=1, **told)
         add("asked", Approval(id="b", run="asks", tool=text, detail=text, **asked))

@@ -119,6 +119,7 @@ def write_unsettled_work(sandbox):
         changed = {"diff": DIFF, "changed_files": 1}
         writer("tests", "ask", 1, state="RUNNING")
         command = {"kind": "command", "covers": "commands", "detail": "pytest -q\nrm -r .cache"}
+        command |= {"patterns": ("pytest -q", "rm -r .cache")}
         asks(Approval, "ask-1", 1, run="tests", tool="Bash", **command)
         writer("mend", "ask", 2, state="RUNNING")
         edit = {"kind": "edit", "covers": "edits", "detail": DIFF.partition("\n")[2]}

@@ -58,11 +58,16 @@ def test_once_denied_and_for_the_run(sandbox, terminal):
     console.wait_until(lambda text: "+short" in text and "↓ more" not in text)
     console.press("d")
     open_the_next("2", "asks: touch a")
-    console.wait_for("$ touch a", "a allow all commands in this run")
-    console.press("a")
+    console.wait_for(
+        "$ touch a", "pattern  touch a", "a allow this pattern in this run", "A always"
+    )
+    console.press("A")
+    console.wait_for("Allow without asking")
+    console.press("backspace", "*", "enter")
     console.wait_for("✓ job")
 
-    assert states(sandbox) == ["allowed", "denied", "allowed-for-run"]
+    assert states(sandbox) == ["allowed", "denied", "allowed-always"]
+    assert 'allow = ["touch *"]' in sandbox.context().home.config.read_text()
     assert all((sandbox.project / name).exists() for name in ("once", "a", "b"))
     assert (sandbox.project / "long.txt").read_text() == long
     assert bells(console) == 3

@@ -58,16 +58,23 @@ class InlineAnswers:
                 output.hint(how_to_answer(row))
             return
         try:
-            self._operator.client.request(answer)
+            output.remark(self._operator.client.request(answer).get("message", ""))
         except Refusal as refusal:
             output.remark(refusal.message)
+            if self._is_waiting(row):
+                self._ask(row)
 
     def _read_answer(self, row: RequestRow) -> Answer | None:
+        from routedeck.tui.display.approvals import for_run_offer
+
         answers = {"y": Answer(id=row.id, allow=True), "n": Answer(id=row.id, allow=False)}
         choices = "y allow once · n deny"
-        if row.covers:
+        if offer := for_run_offer(row):
             answers["a"] = Answer(id=row.id, allow=True, for_run=True)
-            choices += f" · a allow all {row.covers} of this run"
+            choices += f" · a {offer}"
+        if row.patterns:
+            answers["p"] = Answer(id=row.id, allow=True, always=True)
+            choices += " · p in this project, always"
         _drop_typeahead()
         while True:
             output.ask(choices, "warn")

@@ -120,6 +120,8 @@ class Inbox(PageScreen, GuardedScreen):
             *field("in", row.cwd and short_path(row.cwd), "dim", 0),
         ]
         lines += approvals.proposal(row)
+        if row.patterns:
+            lines += [GAP, *approvals.patterns(row)]
         if row.kind == "reconcile" and (run := views.latest_work(row.requested_by)):
             lines += [GAP, *whole_diff(run, views.detail(run))]
         return lines

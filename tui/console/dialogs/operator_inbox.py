@@ -8,11 +8,13 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.model.requests import Answer, Clarify, Reconcile, Request
 from routedeck.core.views.rows import RequestRow
 from routedeck.tui.console.background import run_in_thread
+from routedeck.tui.console.dialogs.allow import AllowDialog
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.dialogs.handover import HandoverDialog
 from routedeck.tui.console.dialogs.inbox import Inbox
 from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.widgets.guarded_screen import GuardedKey
+from routedeck.tui.display.approvals import for_run_offer
 from routedeck.tui.display.details import problem_notes
 from routedeck.tui.display.layout.text import GAP, Paragraph, Span, paragraphs
 
@@ -54,16 +56,20 @@ class AnsweringInbox(Inbox):
         allow, deny = _WORDS.get(row.kind, ("allow once", "deny"))
         yes = Answer(id=row.id, allow=True, confirmed=row.kind == "attestation")
         offers = [sending("yes", allow, yes), sending("no", deny, no)]
-        if row.covers:
-            always = Answer(id=row.id, allow=True, for_run=True)
-            covers = "calls of this tool" if row.kind == "other" else row.covers
-            offers.append(sending("yes_to_all", f"allow all {covers} in this run", always))
+        if offer := for_run_offer(row):
+            offers.append(sending("yes_to_all", offer, Answer(id=row.id, allow=True, for_run=True)))
+        if row.kind == "command" and row.covers:
+            keys = self._host.keymap.keys["always"]
+            offers.append(GuardedKey(keys, "always…", partial(self._open_allow_dialog, row)))
         return offers
 
     def _open_handover_dialog(self, name: str) -> None:
         self.answered = self.row.id if self.row else None
         if run := self._host.views.latest_work(name):
             self._host.push_screen(HandoverDialog(self._host, run))
+
+    def _open_allow_dialog(self, row: RequestRow) -> None:
+        self._host.push_screen(AllowDialog(self._host, self, row))
 
     def _open_clarify_dialog(self, row: RequestRow) -> None:
         self._host.push_screen(ClarifyDialog(self._host, self, row))

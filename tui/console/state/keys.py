@@ -128,6 +128,7 @@ GENERAL = (
 ANSWERS = (
     Action("yes", "y f2", "Allow, keep or confirm"),
     Action("yes_to_all", "a f3", "Allow for the whole run"),
+    Action("always", "A f6", "Allow a command from now on"),
     Action("no", "d delete", "Deny or dismiss"),
     Action("force", "F f4", "Apply work that is not ready"),
     Action("take_back", "U f3", "Undo a cut-off writer"),
