@@ -49,11 +49,8 @@ def how_to_answer(row: RequestRow) -> str:
 def for_run_offer(row: RequestRow) -> str | None:
     """What an answer for the whole run would allow, if there can be one."""
     if row.kind == "command":
-        return (
-            f"allow {'this pattern' if len(row.patterns) == 1 else 'these patterns'} in this run"
-            if row.patterns
-            else None
-        )
+        noun = "patterns" if row.patterns[1:] else "pattern"
+        return f"{noun} for this run" if row.patterns else None
     covers = "calls of this tool" if row.kind == "other" else row.covers
     return f"allow all {covers} in this run" if row.covers else None
 

@@ -10,8 +10,11 @@ from routedeck.core.config.add_allowed import add_allowed
 from routedeck.core.model import requests
 from routedeck.core.model.records import Approval, Origin
 from tests.kit import claude, codex
+from tests.kit.manual import example
 from tests.kit.model_server import Call, calling
 from tests.kit.sandbox import eventually
+
+_EXAMPLE = example("reference/permissions", "toml")
 
 
 def allow(rig, *patterns):
@@ -40,6 +43,14 @@ async def test_the_list_holds_as_it_is_now_and_the_transcript_names_the_rule(rig
     assert not await runs_unasked(rig, "pytest -q && git push")
     assert not await runs_unasked(rig, "cat .env")
     assert "shell was allowed by `pytest *` in config.toml." in await notes(rig)
+
+
+async def test_the_manuals_list(rig):
+    (table,) = tomllib.loads(_EXAMPLE.text)["projects"].values()
+    allow(rig, *table["allow"])
+    await rig.delegate("job", "edit")
+    assert await runs_unasked(rig, "pytest -x && npm test && mypy src/a.py > build/log")
+    assert not await runs_unasked(rig, "npm test -- --update")
 
 
 async def test_it_holds_neither_under_readonly_nor_in_another_project(rig):

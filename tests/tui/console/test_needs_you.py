@@ -58,9 +58,7 @@ def test_once_denied_and_for_the_run(sandbox, terminal):
     console.wait_until(lambda text: "+short" in text and "↓ more" not in text)
     console.press("d")
     open_the_next("2", "asks: touch a")
-    console.wait_for(
-        "$ touch a", "pattern  touch a", "a allow this pattern in this run", "A always"
-    )
+    console.wait_for("$ touch a", "pattern  touch a", "a pattern for this run", "A always")
     console.press("A")
     console.wait_for("Allow without asking")
     console.press("backspace", "*", "enter")
@@ -146,7 +144,7 @@ def test_the_answers_can_have_keys_that_mean_something_else_on_the_panes(sandbox
         console.wait_for(f"$ touch {name}")
         if "Needs you" not in console.text:
             console.press("!")
-        console.wait_for(f"$ touch {name}", "j allow once", "n deny", "+ allow all")
+        console.wait_for(f"$ touch {name}", "j allow once", "n deny", "+ pattern")
         console.press(key)
         console.wait_for_gone(f"$ touch {name}")
     sandbox.until_state("job", "COMPLETED")
@@ -161,7 +159,7 @@ def test_no_letter_answers_while_the_keys_cannot_be_read(sandbox, terminal):
     console = terminal(size=(80, 10))
     console.wait_for("n needs you")
     console.press("n")
-    console.wait_for("F2 allow once", "del deny", "F3 allow all", "$ touch made")
+    console.wait_for("F2 allow once", "del deny", "F3 pattern", "F6 always", "$ touch made")
     # The default letters, and those of the file. Each restarts the pause, and so redraws the keys.
     for letter in "yad":
         drawn = console.raw.count(b"allow once")

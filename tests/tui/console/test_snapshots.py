@@ -35,7 +35,7 @@ PICTURES = {
 _EVERY_FIELD = "d tab tab right right tab right tab tab right right right right right tab tab right"
 UNSETTLED = {
     "asking": (SMALL, "", ["4 need you", "asks: pytest", "asks: edit car", "$ pytest -q"]),
-    "command": (SMALL, "n", ["rm -r .cache", "a allow these patterns in this run"]),
+    "command": (SMALL, "n", ["rm -r .cache", "a patterns for this run"]),
     "edit": (SMALL, "j n", ["2 of 4", "↪", "a allow all edits in this run"]),
     "reconcile": (SMALL, "n left left", ["The agent died.", "+    return (", "U undo them"]),
     "session": (

@@ -74,7 +74,7 @@ class InlineAnswers:
             choices += f" · a {offer}"
         if row.patterns:
             answers["p"] = Answer(id=row.id, allow=True, always=True)
-            choices += " · p in this project, always"
+            choices += " · p for this project, always"
         _drop_typeahead()
         while True:
             output.ask(choices, "warn")
