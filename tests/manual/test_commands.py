@@ -41,7 +41,8 @@ def scripted(seen):
         result = {"status": "complete", "summary": "None.", "findings": [], "uncertainties": []}
         return json.dumps(result)
     if '"onObjective"' in seen.said("user")[0]:
-        if "Round totals" in prompt and len(seen.said("assistant")) == 0:
+        of_run = "Its commits say" not in prompt
+        if of_run and "Round totals" in prompt and len(seen.said("assistant")) == 0:
             return verdict("partial", findings=[{"severity": "major", "detail": "Half cents."}])
         return verdict("verified", verified=["It holds."] * 3)
     if "wading birds" in prompt:

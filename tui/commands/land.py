@@ -26,7 +26,9 @@ _SCISSORS = "# ------------------------ >8 ------------------------"
 )
 def land(
     ctx: Context,
-    runs: Annotated[list[str], opt.id_argument("RUN...", "The runs, in order.", "run")],
+    runs: Annotated[
+        list[str], opt.id_argument("RUN...", "The runs, in order.", "run", "race", "plan")
+    ],
     onto: Annotated[
         str | None, Option(metavar="BRANCH", help="This branch, not the current one.")
     ] = None,

@@ -25,7 +25,7 @@ def commit_only(project, files):
     project.git("commit", "-qm", "Theirs")
 
 
-@pytest.mark.parametrize("how", ["in place", "applied"])
+@pytest.mark.parametrize("how", ["in place", pytest.param("applied", marks=pytest.mark.long)])
 async def test_a_failing_check_is_fixed_in_a_copy_and_reviewed(project, how):
     def repair(folder):
         assert on_disk(project.project) == before and (folder / "y").exists()
@@ -59,7 +59,7 @@ async def test_a_conflict_with_another_branch_leaves_the_users_files_alone(proje
     assert project.result["landed"][0]["still_in_files"]
 
 
-@pytest.mark.parametrize("name", ["one", "one-repair"])
+@pytest.mark.parametrize("name", ["one", pytest.param("one-repair", marks=pytest.mark.long)])
 async def test_a_repair_that_was_held_back_lands_later_by_either_id(project, name):
     await in_the_users_files(project, "in place", {"x": ""}, checks=(GLUED,))
     commit_only(project, {"y": ""})
@@ -118,7 +118,11 @@ async def test_a_plans_conflict_goes_to_the_stage_that_wrote_the_file(project):
 
 @pytest.mark.parametrize(
     ("reviewed", "by_hand", "verdict"),
-    [(True, {}, "verified"), (False, {}, "partly reviewed"), (True, {"e": ""}, "partly reviewed")],
+    [
+        (True, {}, "verified"),
+        pytest.param(False, {}, "partly reviewed", marks=pytest.mark.long),
+        pytest.param(True, {"e": ""}, "partly reviewed", marks=pytest.mark.long),
+    ],
 )
 async def test_a_plans_commit_has_the_verdict_of_its_stages(project, reviewed, by_hand, verdict):
     name = await run_plan(project, stage("c", review=True), stage("d", review=reviewed))
@@ -127,3 +131,13 @@ async def test_a_plans_commit_has_the_verdict_of_its_stages(project, reviewed, b
     assert f"Reviewed-by: b (openai)\nVerdict: {verdict}\n" in project.git(
         "log", "-1", "--format=%B"
     )
+
+
+@pytest.mark.long
+async def test_a_repair_that_cannot_be_set_up_leaves_no_worktree(project):
+    await in_the_users_files(project, "in place", {"x": ""}, checks=(GLUED,))
+    commit_only(project, {"y": ""})
+    project.configure(projects={str(project.project): {"setup": ["! pwd | grep -e one-repair"]}})
+    assert await project.land("one") == ([], {"one": "CHECK_FAILED"})
+    assert "The setup" in project.row("one").held_back.message
+    assert (project.run("one-repair").fate, project.status()) == ("discarded", ["?? x"])
