@@ -157,11 +157,12 @@ async def _examine_program(
     tested = known.tested_version
     if not health.version:
         health.mark("untested", f"Its version is unknown; {tested} is the tested one.", None)
-    elif version_order(health.version) < version_order(tested):
-        detail = f"{health.version} is older than {tested}, so its permissions may not hold."
+    elif version_order(health.version) < version_order(known.oldest):
+        detail = f"{health.version} is older than {known.oldest}, so its permissions may not hold."
         return health.mark("unsupported", detail, known.install_hint)
-    elif version_order(health.version) > version_order(tested):
-        health.mark("untested", f"{health.version} is newer than the tested {tested}.", None)
+    elif version_order(health.version) != version_order(tested):
+        age = "newer" if version_order(health.version) > version_order(tested) else "older"
+        health.mark("untested", f"{health.version} is {age} than the tested {tested}.", None)
     if (known.key_env or known.login_files) and not (health.login or any(health.keys.values())):
         detail = " ".join(filter(None, ["No key or login file was found.", health.detail]))
         health.mark("no-login", detail, settings.login_hint)

@@ -12,7 +12,7 @@ _JOINER = "\N{WORD JOINER}"
 _MENTION = re.compile(r"@(?=[^\s@])(\w*)")
 _ELSEWHERE = (
     "[The folder to work in is {folder}, whatever else you were told. Only the tools of the MCP "
-    "server `folder` reach it. If it has an AGENTS.md, that holds its conventions.]\n\n"
+    "server `folder` reach it.]\n\n"
 )
 
 

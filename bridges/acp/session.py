@@ -13,6 +13,7 @@ from routedeck.bridges.acp import approvals, opencode_api, prompts
 from routedeck.bridges.acp.errors import ErrorMapper, is_token_limit
 from routedeck.bridges.acp.events import EventTranslator, ToolCall
 from routedeck.bridges.acp.handshake import Handshake
+from routedeck.bridges.acp.instructions import missing_instructions
 from routedeck.bridges.acp.launch import Launch
 from routedeck.bridges.acp.retries import Retries
 from routedeck.bridges.acp.transport import PipeTransport, is_rpc
@@ -22,7 +23,6 @@ from routedeck.bridges.common.update_sink import UpdateSink
 from routedeck.core.base.processes import ChildProcess
 from routedeck.core.model.backend import (
     Emit,
-    ReplyRestarted,
     SessionHost,
     SessionSpec,
     StopReason,
@@ -64,6 +64,7 @@ class AcpSession:
         )
         self._translator = EventTranslator(self._meter, work.edits, self._call_ended)
         self._retries = Retries()
+        self._instructions = ""
         self._first = True
         awaited = (settings.loaded_notice, settings.ready_notice)
         self._notices = {notice: asyncio.Event() for notice in awaited if notice}
@@ -89,6 +90,7 @@ class AcpSession:
         handshake = Handshake(self._connection.send_request, self._spec, launch, self._errors)
         try:
             async with self._as_problems(), asyncio.timeout(timeout):
+                self._instructions = await missing_instructions(launch, self._spec, self._host)
                 await self._until(launch.settings.loaded_notice)
                 self.id = await handshake.run()
                 await self._until(launch.settings.ready_notice if launch.servers else None)
@@ -144,6 +146,8 @@ class AcpSession:
 
     async def _exchange(self, prompt: str) -> str:
         first, self._first = self._first, False
+        if first and self._instructions:
+            prompt = f"{self._instructions}\n\nThe task:\n\n{prompt}"
         content = prompts.blocks(prompt, self._spec, first=first, outside=self._launch.mode.outside)
         params: dict[str, Any] = {"sessionId": self.id, "prompt": content}
         keys = self._launch.settings.schema_meta if self._spec.schema is not None else None
@@ -212,8 +216,8 @@ class AcpSession:
                 # Another session's updates are a sub-agent's: count their usage, but not their
                 # text.
                 ours = method == "session/update" and self.id in (None, session)
-                if session == self.id and self._retries.restarts(update, params.get("_meta")):
-                    self._sink.publish([ReplyRestarted()] if self._sink.in_turn else ())
+                if session == self.id:
+                    self._sink.publish(self._retries.updates(update, params.get("_meta")))
                 try:
                     self._sink.publish(self._meter.per_call(update))
                     self._sink.publish(self._translator.translate(update) if ours else ())

@@ -32,6 +32,8 @@ from routedeck.bridges.api.endpoint import Endpoint
 from routedeck.bridges.api.pricing import Prices
 from routedeck.bridges.api.retries import Retries
 from routedeck.bridges.api.trimming import Trimmer
+from routedeck.bridges.common.instructions import project_instructions
+from routedeck.bridges.common.schemas import schema_instructions
 from routedeck.bridges.tools.read_cache import ReadCache
 from routedeck.bridges.tools.toolbox import Toolbox
 from routedeck.core.base.errors import Problem
@@ -107,8 +109,8 @@ class ApiSession:
         self._backoff, self._has_standby = spec.backoff, spec.has_standby
         self._wants_json = spec.schema is not None
         self._constraint = schemas.constraint(spec, model, tools=bool(self._tools.definitions))
-        parts = [spec.persona, self._tools.instructions, schemas.instructions(spec)]
-        instructions = "\n\n".join(filter(None, parts))
+        parts = [spec.persona, self._tools.instructions, project_instructions(spec)]
+        instructions = "\n\n".join(filter(None, [*parts, schema_instructions(spec)]))
         self._instructions = encodable(instructions) or None
         self._history: list[ModelMessage] = []
         earlier = spec.resume.history if spec.resume else ()

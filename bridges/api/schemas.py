@@ -1,18 +1,9 @@
-"""Asks for an answer that fits a JSON Schema. The engine checks that it does."""
-
-import json
+"""Has an endpoint enforce a JSON Schema, where it can."""
 
 from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
 from routedeck.core.model.backend import SessionSpec
-
-
-def instructions(spec: SessionSpec) -> str | None:
-    if spec.schema is None:
-        return None
-    schema = json.dumps(spec.schema, ensure_ascii=False)
-    return f"Your final answer is one JSON value and no other text. It fits this schema:\n{schema}"
 
 
 def constraint(spec: SessionSpec, model: Model, *, tools: bool) -> ModelSettings | None:

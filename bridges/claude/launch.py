@@ -9,6 +9,7 @@ from typing import Any
 from routedeck.bridges.claude import project
 from routedeck.bridges.claude.errors import ErrorMapper
 from routedeck.bridges.claude.modes import Mode, mode_for
+from routedeck.bridges.common.instructions import project_instructions
 from routedeck.bridges.common.launch import echo_command, refuse_unsupported
 from routedeck.bridges.common.shells import write_exports
 from routedeck.bridges.tools.folder_access import FolderAccess
@@ -16,6 +17,7 @@ from routedeck.core.config.backend_settings import ClaudeSettings
 from routedeck.core.model.backend import AttachCommand, ResumeSpec, SessionHost, SessionSpec
 from routedeck.core.model.echo_tool import TOOL_NAME
 
+_INSTRUCTION_NAMES = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md")
 _STREAMING = (
     *("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"),
     *("--include-partial-messages", "--permission-prompt-tool=stdio"),
@@ -70,7 +72,8 @@ def plan_launch(
     if spec.schema is not None:
         argv.append(f"--json-schema={_schema(spec.schema, errors)}")
     env = _environment(settings, spec, host) | _UNATTENDED_ENV
-    notes = mode.restricted and spec.tools is None and project.notes(FolderAccess(spec, host))
+    # It loads them only together with the project's settings.
+    notes = mode.restricted and project_instructions(spec, _INSTRUCTION_NAMES)
     instructions = "\n\n".join(text for text in (spec.persona, notes) if text)
     return Launch(argv, env, mode, session_id, instructions)
 

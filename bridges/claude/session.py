@@ -6,6 +6,7 @@ import re
 import uuid
 from typing import Any
 
+from routedeck.bridges.agents import known_agents
 from routedeck.bridges.claude.control import ControlChannel, ToolCall
 from routedeck.bridges.claude.errors import ErrorMapper
 from routedeck.bridges.claude.events import EventTranslator
@@ -32,8 +33,6 @@ from routedeck.core.model.backend import (
 )
 from routedeck.core.text.terminal_safe import encodable
 
-# Earlier versions run a prompt's /commands and read its @files.
-OLDEST = (2, 1, 248)
 _GRACE_SECONDS = 1.0
 
 
@@ -81,9 +80,9 @@ class ClaudeSession:
         added = launch.instructions
         extra = {"appendSystemPrompt": encodable(added)} if added else {}
         greeting = await self._request("initialize", hooks=self._gate.hooks, **extra)
-        version = re.findall(r"\d{1,9}", str(greeting.get("claude_code_version")))
-        if tuple(map(int, version)) < OLDEST:
-            raise self._errors.too_old(".".join(map(str, OLDEST)))
+        oldest = known_agents()["claude"].oldest
+        if _numbers(str(greeting.get("claude_code_version"))) < _numbers(oldest):
+            raise self._errors.too_old(oldest)
         self._logged_in_as(greeting.get("account"))
 
         settings = await self._request("get_settings")
@@ -259,6 +258,10 @@ class ClaudeSession:
     def _fail(self, error: Exception) -> None:
         if not self._error.done():
             self._error.set_result(error)
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d{1,9}", version)]
 
 
 def _error_text(result: Message) -> str:

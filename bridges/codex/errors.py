@@ -3,7 +3,7 @@
 from routedeck.bridges.common.errors import ProgramErrors, clause
 from routedeck.bridges.common.json_lines import Message
 from routedeck.core.base.errors import Problem, Refusal
-from routedeck.core.base.fixes import Hint, option
+from routedeck.core.base.fixes import Fix, Hint, option
 
 
 class ErrorMapper(ProgramErrors):
@@ -23,6 +23,13 @@ class ErrorMapper(ProgramErrors):
         if "configuration" in why:
             return self.failed(f"could not open the session: {clause(why)}")
         return self.session_lost(clause(why))
+
+    def left_unanswered(self) -> Problem:
+        return Problem(
+            "BACKEND_ERROR",
+            f"{self.program} ended its turn while a command or an edit waited for approval or ran.",
+            Hint.of("`", Fix("send"), "` has it continue."),
+        )
 
     def no_sandbox(self, why: str) -> Problem:
         return Problem(

@@ -1,12 +1,18 @@
 """Starts, resumes or forks a thread, and checks that it has the requested settings."""
 
+import asyncio
+
 from routedeck.bridges.codex.connection import Connection, Rejected
 from routedeck.bridges.codex.errors import ErrorMapper
 from routedeck.bridges.codex.host_tools import ASKING, RUN_TOOL, offered
 from routedeck.bridges.codex.launch import Launch, switched_off
+from routedeck.bridges.codex.schemas import strict_schema
 from routedeck.bridges.codex.usage import UsageMeter
+from routedeck.bridges.common.instructions import project_instructions
 from routedeck.bridges.common.json_lines import Message
+from routedeck.bridges.common.schemas import schema_instructions
 from routedeck.core import VERSION
+from routedeck.core.changes.guidelines import INSTRUCTION_NAMES
 from routedeck.core.model.backend import ResumeSpec, SessionSpec
 from routedeck.core.text.terminal_safe import encodable
 
@@ -17,8 +23,6 @@ _HELLO = {
         "optOutNotificationMethods": ["item/commandExecution/outputDelta", "turn/diff/updated"],
     },
 }
-# Codex does not load the AGENTS.md of a project that it does not trust.
-_READ_GUIDE = "The project's AGENTS.md files were not loaded. If there are any, read them first."
 _HOW_TO_RUN = (
     "Commands of your own shell can only read. To run one that writes or needs the network, call "
     f"{RUN_TOOL} instead of escalating. Edit files with apply_patch."
@@ -46,7 +50,7 @@ class Handshake:
         self.config = config
         if self._launch.profile and self._spec.tools is None:
             await self._try_sandbox()
-        settings = self._settings(config)
+        settings = await asyncio.to_thread(self._settings, config)
         if self._spec.resume:
             opened = await self._continue(self._spec.resume, settings)
         else:
@@ -81,25 +85,27 @@ class Handshake:
             raise self._errors.no_sandbox(outcome["stderr"] or outcome["stdout"])
 
     def _settings(self, config: Message) -> Message:
+        others = config.get("project_doc_fallback_filenames") or ()
+        notes = [
+            config.get("developer_instructions"),
+            project_instructions(self._spec, ["AGENTS.override.md", *INSTRUCTION_NAMES, *others]),
+            _HOW_TO_RUN if self._spec.permission in ASKING else None,
+            None if strict_schema(self._spec.schema) else schema_instructions(self._spec),
+        ]
         # A thread remembers the settings of its last turn, so the command line is not enough.
         settings: Message = {
             "model": self._spec.model,
             "approvalPolicy": self._launch.approval_policy,
             "approvalsReviewer": "user",
+            "developerInstructions": encodable("\n\n".join(filter(None, notes))) or None,
+            # Codex would load AGENTS.md again, but only in a project that it trusts.
+            "config": {"project_doc_max_bytes": 0},
         }
         if not self._launch.profile:
             return settings | {"sandbox": "danger-full-access"}
-        notes = [
-            config.get("developer_instructions"),
-            _READ_GUIDE if self._spec.tools is None else None,
-            _HOW_TO_RUN if self._spec.permission in ASKING else None,
-        ]
-        return settings | {
-            "permissions": self._launch.profile,
-            # An organisation's settings can name servers that are in neither config file.
-            "config": {"mcp_servers": switched_off(config.get("mcp_servers") or ())},
-            "developerInstructions": "\n\n".join(filter(None, notes)),
-        }
+        # An organisation's settings can name servers that are in neither config file.
+        settings["config"]["mcp_servers"] = switched_off(config.get("mcp_servers") or ())
+        return settings | {"permissions": self._launch.profile}
 
     async def _continue(self, resume: ResumeSpec, settings: Message) -> Message:
         thread = {"threadId": self._errors.session_id(resume)}

@@ -12,6 +12,7 @@ from typing import Any
 
 import tomlkit
 
+from routedeck.bridges.codex.host_tools import ASKING
 from routedeck.bridges.codex.key_files import key_files
 from routedeck.bridges.codex.read_rules import read_rules
 from routedeck.core.config.backend_settings import CodexSettings
@@ -58,6 +59,9 @@ def plan_launch(settings: CodexSettings, spec: SessionSpec, host: SessionHost) -
         # Tables are merged, so the user's config could widen a profile with a predictable name.
         profile = f"routedeck-{secrets.token_hex(4)}"
         config |= _confinement(profile, spec, host, env)
+    if spec.permission in ASKING:
+        # A script that calls tools would return to the model after 30 s, before an approval.
+        config["features.code_mode.default_exec_yield_time_ms"] = 2_000_000_000
     if spec.tools is not None:
         config |= {"features.shell_tool": False, "features.view_image": False}
     flags = [part for key, value in config.items() for part in ("-c", f"{key}={toml(value)}")]

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from routedeck.bridges.codex.handshake import Handshake
 from routedeck.bridges.codex.launch import Launch
 from routedeck.bridges.codex.quota import QuotaReader
 from routedeck.bridges.codex.reporting import hides_activity, report
+from routedeck.bridges.codex.schemas import strict_schema
 from routedeck.bridges.codex.usage import UsageMeter
 from routedeck.bridges.common.errors import clause
 from routedeck.bridges.common.json_lines import Message
@@ -32,6 +32,7 @@ from routedeck.core.model.backend import (
     StopReason,
     StructuredOutput,
 )
+from routedeck.core.text.json_in_text import json_in
 from routedeck.core.text.terminal_safe import encodable
 
 _GRACE_SECONDS = 1.0
@@ -47,6 +48,8 @@ class _Turn:
     emit: Emit
     id: str | None = None
     translator: EventTranslator = field(default_factory=EventTranslator)
+    unanswered: set[asyncio.Task[Any] | None] = field(default_factory=set)
+    """The handlers of requests that still wait, or that Codex dropped and did not replace."""
     completed: asyncio.Future[Message] = field(default_factory=asyncio.Future)
     error: asyncio.Future[Exception] = field(default_factory=asyncio.Future)
     under_way: asyncio.Event = field(default_factory=asyncio.Event)
@@ -160,7 +163,7 @@ class CodexSession:
             "effort": self._spec.effort,
             # With no environment to work in, the tools that Codex still lists do nothing.
             "environments": None if self._spec.tools is None else [],
-            "outputSchema": None if self._spec.schema is None else dict(self._spec.schema),
+            "outputSchema": strict_schema(self._spec.schema),
         }
 
     def _stop(self, turn: _Turn) -> StopReason:
@@ -171,12 +174,11 @@ class CodexSession:
             raise self._quota.limit(error) or self._errors.reported(error)
         if ended["status"] != "completed":
             raise self._errors.failed(f"stopped the turn early: {clause(ended['status'])}")
-        if self._spec.schema is not None:
-            # Only the last message follows the schema. Commentary may come before it.
-            try:
-                value = json.loads(turn.translator.last_message)
-            except (ValueError, RecursionError):
-                return "completed"
+        if turn.unanswered:
+            raise self._errors.left_unanswered()
+        # Only the last message follows the schema. Commentary may come before it.
+        wants_json = self._spec.schema is not None
+        if wants_json and (value := json_in(turn.translator.last_message)) is not None:
             turn.emit(StructuredOutput(value))
         return "completed"
 
@@ -206,10 +208,18 @@ class CodexSession:
             raise self._errors.failed("sent a reply that is not of its protocol") from error
 
     async def _asked(self, method: str, params: Message) -> Message | None:
-        # Between turns nobody can approve. At full permission, sub-agents keep running.
-        if self._turn or self._spec.permission == "full":
+        # At full permission, sub-agents keep running between turns.
+        if self._spec.permission == "full":
             return await self._approvals.answer(method, params)
-        return None
+        if (turn := self._turn) is None:
+            return None  # Nobody can approve.
+        turn.unanswered = {task for task in turn.unanswered if task and not task.done()}
+        turn.unanswered.add(handler := asyncio.current_task())
+        try:
+            return await self._approvals.answer(method, params)
+        finally:
+            if not (handler and handler.cancelling()):
+                turn.unanswered.discard(handler)
 
     def _notified(self, method: str, params: Message) -> None:
         turn, own = self._turn, params.get("threadId") == self.id

@@ -12,6 +12,7 @@ from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
 from mcp.shared.message import SessionMessage
 
 from routedeck.bridges.mcp import (
@@ -30,7 +31,7 @@ from routedeck.bridges.mcp.refusals import refusal_result
 from routedeck.bridges.mcp.stdin import lines
 from routedeck.bridges.mcp.tool import Tool
 from routedeck.core import VERSION
-from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.errors import Problem
 from routedeck.core.config.settings import McpSettings
 from routedeck.core.journal.reader import journal_errors
 from routedeck.core.plans.playbooks import PLAN_FIRST, PLAYBOOKS
@@ -64,6 +65,9 @@ def serve(connection: ClientConnection, settings: McpSettings) -> None:
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        if params.name not in tools:
+            message = "There is no such tool, or its group is switched off."
+            raise MCPError(types.INVALID_PARAMS, message)
         client = context.session.client_params
         name = re.sub(r"[^\w .@/-]", "", client.client_info.name if client else "")[:64]
         work = partial(_answer, connection, name or "an agent", tools, params)
@@ -110,8 +114,6 @@ def _answer(
 ) -> tuple[Json, bool]:
     """Runs a tool. Returns its result, and whether that is an error."""
     try:
-        if asked.name not in tools:
-            raise Refusal("UNKNOWN_TOOL", "There is no such tool, or its group is switched off.")
         with (
             journal_errors(connection.home.journal),
             contextlib.closing(ToolCall(connection, client)) as call,

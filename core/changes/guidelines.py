@@ -1,11 +1,13 @@
-"""Reads a project's REVIEW.md and AGENTS.md as they were before a change.
+"""Reads a project's REVIEW.md, and its AGENTS.md or CLAUDE.md with the files that they import.
 
-A change must not be able to rewrite the rules that it is reviewed by.
+A reviewer gets them as they were before the change, which must not rewrite its own rules.
 """
 
 import os
+import re
 import stat
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,11 +17,14 @@ from routedeck.core.changes.snapshots.state import StateStore
 from routedeck.core.model.file_diffs import Guideline
 from routedeck.core.rules.key_files import is_key_file, named_as_key_file
 
-NAMES = ("REVIEW.md", "AGENTS.md")
+INSTRUCTION_NAMES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
 MAX_FILE_BYTES = 24_000
 MAX_BYTES = 48_000
 _MAX_READ = 2**20
 _MAX_LINKS = 4
+_MAX_IMPORTS = 200
+_CODE = re.compile(r"^ *(```|~~~).*?(^ *\1|\Z)|`[^`\n]*`", re.DOTALL | re.MULTILINE)
+_IMPORT = re.compile(r"(?<!\S)@((?:\\ |[^\s#\0])+)")
 
 
 class _Content(NamedTuple):
@@ -39,15 +44,16 @@ def guidelines(read: Reader, folders: Iterable[str], mask: Callable[[str], str])
     }
     found, room, texts = [], MAX_BYTES, set()
     for folder in sorted(tree, key=lambda folder: (len(folder.parts), folder)):
-        for name in (str(folder / name) for name in NAMES):
-            if (content := _followed(read, name)) is None or content.data in texts:
+        rules = instruction_files(read, folder, ["REVIEW.md"])
+        for name, data in (*rules, *instruction_files(read, folder, INSTRUCTION_NAMES)):
+            if data in texts:
                 continue
-            if content.data is None or b"\0" in content.data:
+            if data is None or b"\0" in data:
                 found.append(Guideline(name, "", whole=False))
                 continue
-            texts.add(content.data)
+            texts.add(data)
             # Masked before it is cut, or half a secret could be left.
-            text = mask(content.data.decode(errors="replace")).strip().encode()
+            text = mask(data.decode(errors="replace")).strip().encode()
             kept = text[: min(room, MAX_FILE_BYTES)]
             room -= len(kept)
             if text:
@@ -55,10 +61,44 @@ def guidelines(read: Reader, folders: Iterable[str], mask: Callable[[str], str])
     return found
 
 
-def on_disk(root: Path) -> Reader:
+def instruction_files(
+    read: Reader, folder: Path, names: Sequence[str]
+) -> list[tuple[str, bytes | None]]:
+    """The first of these files that the folder has, then what it imports with `@path`.
+
+    The first has no content if it cannot be read. An import that cannot is left out.
+    """
+    paths = (str(folder / name) for name in names)
+    present = ((path, content.data) for path in paths if (content := _followed(read, path)))
+    files = list(islice(present, 1))
+    tried = {path for path, _ in files}
+    for path, data in files:  # It grows meanwhile.
+        for target in _imports(path, data or b""):
+            if target not in tried and len(tried) < _MAX_IMPORTS and _is_allowed(target):
+                tried.add(target)
+                if (content := _followed(read, target)) and content.data:
+                    files.append((target, content.data))
+    return files
+
+
+def _imports(path: str, data: bytes) -> Iterator[str]:
+    for mention in _IMPORT.findall(_CODE.sub(" ", data.decode(errors="replace"))):
+        name = mention.replace("\\ ", " ").rstrip(".,;:!?)")
+        yield os.path.normpath(Path(path).parent / name)
+
+
+def _is_allowed(name: str) -> bool:
+    """Whether a normalised path is inside the repository, and is not named as a key file."""
+    outside = name.startswith("/") or name.casefold().partition("/")[0] in ("..", ".git")
+    return not (outside or named_as_key_file(Path("/", name)))
+
+
+def on_disk(root: Path, hidden: Sequence[Path] = ()) -> Reader:
     def read(name: str) -> _Content | None:
         path = root / name
         if path.parent.resolve() != (root.resolve() / name).parent:
+            return None
+        if any(map(path.is_relative_to, hidden)):
             return None
         try:
             if path.is_symlink():
@@ -120,8 +160,6 @@ def _followed(read: Reader, name: str) -> _Content | None:
         if not (content and content.data and content.is_link):
             return content
         name = os.path.normpath(Path(name).parent / os.fsdecode(content.data))
-        if Path(name).parts[:1] in (("/",), ("..",), (".git",)) or named_as_key_file(
-            Path("/", name)
-        ):
+        if not _is_allowed(name):
             break
     return _Content(None)

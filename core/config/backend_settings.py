@@ -71,6 +71,10 @@ class PermissionMode(Settings, frozen=True, kw_only=True, omit_defaults=True):
     """Provides routedeck's tools as the MCP server `folder`, announced over ACP or in settings."""
     outside: bool = False
     """Starts the agent in an empty folder, so that it finds none of the project's settings."""
+    loads_instructions: tuple[Word, ...] = ()
+    """The project's files, such as AGENTS.md, that it reads itself. routedeck sends the others."""
+    inspect_args: tuple[Word, ...] = ()
+    """Have the program print JSON with the paths of those files, where that depends on trust."""
     refused_files: dict[_Glob, str] = {}
     """Project files that would defeat the mode: a glob, and a regular expression for its text."""
     session_mode: Word | None = None
@@ -221,11 +225,16 @@ class KnownAgent(Settings, frozen=True, kw_only=True):
     backend: AgentSettings
     install_hint: str
     tested_version: str
+    oldest_version: str | None = None
+    """The oldest that is known to keep to its permissions. By default, the tested one."""
     provider: str | None = None
     """The provider of its models, unless it is configured for another endpoint."""
     elsewhere_env: tuple[str, ...] = ()
     elsewhere_files: dict[str, str] = {}
     """Variables, and patterns in files (`~` and `${NAME:-default}` expand), that do so."""
+    model_env: tuple[str, ...] = ()
+    model_files: dict[str, str] = {}
+    """The same for what chooses its default model. Evidence holds only while these stay."""
     key_env: tuple[str, ...] = ()
     login_files: tuple[str, ...] = ()
     """Variables and files, one of which it needs to log in. `doctor` reports which exist."""
@@ -233,6 +242,10 @@ class KnownAgent(Settings, frozen=True, kw_only=True):
     """What it always changes in the user's settings. The user is warned before its first probe."""
     rank: int = 50
     """Discovered routes with a lower rank are preferred."""
+
+    @property
+    def oldest(self) -> str:
+        return self.oldest_version or self.tested_version
 
 
 def type_of(settings: BackendSettings) -> str:

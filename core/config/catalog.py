@@ -13,7 +13,12 @@ from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix, Hint, edit_config
 from routedeck.core.base.home import Home, expanded
 from routedeck.core.config.backend_settings import ApiSettings, BackendSettings, KnownAgent
-from routedeck.core.config.discovery import discover, find_program, looked_for
+from routedeck.core.config.discovery import (
+    default_model_settings,
+    discover,
+    find_program,
+    looked_for,
+)
 from routedeck.core.config.load import read_config
 from routedeck.core.config.project_file import data_class_in_file
 from routedeck.core.config.settings import Config, RouteSettings
@@ -41,7 +46,7 @@ class RouteCatalog:
             )
         self.config = config = _with_efforts(config)
         self.limits = config.limits
-        self._agents = agents
+        self._agents, self._env = agents, env
         self.looked_for = looked_for(agents)
         self.home, self._file = home, home.config
         self.backends = {
@@ -122,6 +127,9 @@ class RouteCatalog:
             assert not isinstance(configured, ApiSettings)
             endpoint = (configured.command, configured.env)
             settings_used = (_program_stamp(backend.command[0]), _probed_settings(backend))
+            known = None if settings.model else _known_agent(backend, self._agents)
+            if known and (chosen := default_model_settings(known, {**self._env, **backend.env})):
+                settings_used = (settings_used, chosen)
         return Route(
             id=name,
             backend=settings.backend,

@@ -30,14 +30,14 @@ VENDORS = (
         "ANTHROPIC_API_KEY",
         "ANTHROPIC_BASE_URL",
         "https://api.anthropic.com",
-        {"balanced": "claude-sonnet-5", "advanced": "claude-opus-5"},
+        {"balanced": "claude-sonnet-5-6", "advanced": "claude-opus-5-6"},
     ),
     Vendor(
         "openai",
         "OPENAI_API_KEY",
         "OPENAI_BASE_URL",
         "https://api.openai.com/v1",
-        {"balanced": "gpt-5.6-terra", "advanced": "gpt-5.6-sol"},
+        {"balanced": "gpt-6.1-terra", "advanced": "gpt-6.2-sol"},
     ),
     Vendor(
         "deepseek",
@@ -51,7 +51,7 @@ VENDORS = (
         "MOONSHOT_API_KEY",
         "MOONSHOT_BASE_URL",
         "https://api.moonshot.ai/v1",
-        {"balanced": "kimi-k2.6", "advanced": "kimi-k3"},
+        {"balanced": "kimi-k3.2-flash", "advanced": "kimi-k3.1-pro"},
     ),
 )
 
@@ -99,10 +99,21 @@ def expand(path: str, env: Mapping[str, str]) -> Path:
 
 def file_matches(path: str, pattern: str, env: Mapping[str, str]) -> bool:
     """Whether the file at the expanded path matches. An unreadable file counts as empty."""
-    text = ""
+    return bool(re.search(pattern, _text_of(path, env)))
+
+
+def default_model_settings(agent: KnownAgent, env: Mapping[str, str]) -> list[str]:
+    """What the user has set that chooses the agent's model, if a route names none."""
+    found = [f"{name}={env[name]}" for name in agent.model_env if env.get(name)]
+    for path, pattern in agent.model_files.items():
+        found += (match[0] for match in re.finditer(pattern, _text_of(path, env)))
+    return found
+
+
+def _text_of(path: str, env: Mapping[str, str]) -> str:
     with contextlib.suppress(OSError):
-        text = expand(path, env).read_text("utf-8", "replace")
-    return bool(re.search(pattern, text))
+        return expand(path, env).read_text("utf-8", "replace")
+    return ""
 
 
 def _uses_other_endpoint(agent: KnownAgent, env: Mapping[str, str]) -> bool:

@@ -105,6 +105,8 @@ class SessionSpec:
     tools: frozenset[str] | None = None
     """None is all that the permission allows; empty is a task without tools."""
     read_key_files: bool = False
+    project_instructions: bool = True
+    """Give it the folder's AGENTS.md. A reviewer's prompt has that from before the change."""
     checkout: Path | None = None
     """The user's own folder, if `cwd` is a copy of it."""
     unreadable: Sequence[Path] = ()

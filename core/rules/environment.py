@@ -7,7 +7,7 @@ from routedeck.core.text.redaction import is_secret_variable
 
 # These differ between the shells and terminals of one user, and mean nothing to a child.
 _INCIDENTAL = re.compile(
-    r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|COLORTERM|WINDOWID|STY|PS\d|ROUTEDECK_\w+|"
+    r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|COLORTERM|WINDOWID|STY|PS\d|ROUTEDECK_RUN_TOKEN|"
     r"(TERM|TMUX|ITERM|KITTY|WEZTERM|ALACRITTY|ZELLIJ|VSCODE)(_\w+)?|\w+_TTY|"
     r"SSH_(CLIENT|CONNECTION)|\w+_SESSION(_ID|_KEY)?"
 )

@@ -46,6 +46,7 @@ def spec_of(run: Run, env: Mapping[str, str], catalog: RouteCatalog) -> SessionS
         persona=run.persona,
         tools=scope.tools,
         read_key_files=scope.read_key_files,
+        project_instructions=run.kind != "review",
         unreadable=catalog.stricter_projects(scope, run.task.data_class),
         max_tokens=scope.max_tokens,
         schema=run.schema,

@@ -5,7 +5,14 @@ import json
 
 import pytest
 
-from routedeck.core.model.backend import Diagnostic, Image, ReplyRestarted, ResumeSpec, SessionSpec
+from routedeck.core.model.backend import (
+    Diagnostic,
+    Image,
+    ReplyRestarted,
+    ResumeSpec,
+    Retrying,
+    SessionSpec,
+)
 from routedeck.core.model.options import Option
 from tests.bridges.contract.picture import PICTURE, pictures_in
 from tests.bridges.contract.rig import Bench, Turn, contents
@@ -86,6 +93,8 @@ async def test_the_text_of_a_broken_reply_is_no_part_of_the_answer(bench, fault)
     bench.server.script = lambda seen: broken.pop() if broken and seen.tools else "Whole."
     turn = await bench.ask()
     assert (turn.answer, len(turn.of(ReplyRestarted))) == ("Whole.", 1)
+    assert [retry.why.startswith("The model call failed") for retry in turn.of(Retrying)] == [True]
+    assert "None" not in turn.of(Retrying)[0].why
 
 
 @pytest.mark.parametrize("bench", ["opencode"], indirect=True)

@@ -94,7 +94,7 @@ async def test_a_request_that_is_taken_back_stops_waiting_for_the_operator(start
 @pytest.mark.parametrize(
     ("changes", "options", "reason"),
     [
-        ({"initialize": {"claude_code_version": "2.1.99"}}, {}, "BACKEND_ERROR"),
+        ({"initialize": {"claude_code_version": "2.1.295"}}, {}, "BACKEND_ERROR"),
         ({"initialize": None}, {"seconds": 0.2}, "HANDSHAKE_TIMEOUT"),
         ({"effective": {"permissions": {}}}, {"permission": "ask"}, "PERMISSION_NOT_SUPPORTED"),
         ({"effective": {"disableAllHooks": False}}, {}, "PERMISSION_NOT_SUPPORTED"),

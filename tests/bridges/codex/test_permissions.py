@@ -200,12 +200,7 @@ async def test_a_model_that_calls_tools_from_javascript_is_held_too(real):
             await tools.run_with_approval({command}).catch(text);
         await tools.apply_patch("*** Begin Patch\\n*** Add File: edit\\n+x\\n*** End Patch");
     """
-    item = {"type": "custom_tool_call", "call_id": "call_1", "name": "exec", "input": program}
-    events = [
-        {"type": "response.output_item.done", "item": item},
-        {"type": "response.completed", "response": {"id": "resp_1"}},
-    ]
-    real.server.script = lambda seen: "Finished." if seen.results else Reply(events=events)
+    real.server.script = one_script(program)
     await real.ask(model="gpt-6.2-sol", permission="ask")
     assert [proposal.kind for proposal in real.host.proposals] == ["command", "command", "edit"]
     assert {file.name for file in real.folder.iterdir()} == {".codex", "allowed"}
@@ -270,3 +265,47 @@ async def test_its_own_interface_takes_the_thread_and_stays_read_only(real):
 
     real.server.script = lambda seen: seen.said("assistant")[-1]
     assert (await real.ask(resume=resume)).answer == "Tried both."
+
+
+def one_script(program):
+    """A model that runs this script, and ends its turn as soon as that returns or yields."""
+    item = {"type": "custom_tool_call", "call_id": "call_1", "name": "exec", "input": program}
+    events = [
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {"id": "resp_1"}},
+    ]
+    return lambda seen: "Finished." if seen.results else Reply(events=events)
+
+
+def approve_after(host, seconds):
+    host.allows, approve = lambda _: True, host.approve
+
+    async def slowly(proposal):
+        await asyncio.sleep(seconds)
+        return await approve(proposal)
+
+    host.approve = slowly
+
+
+@pytest.mark.long
+async def test_a_script_waits_for_a_slow_approval(real):
+    approve_after(real.host, 35)
+    real.server.script = one_script('await tools.run_with_approval({command: "touch made"});')
+    assert (await real.ask(model="gpt-6.2-sol", permission="ask")).stop == "completed"
+    assert (real.folder / "made").exists()
+
+
+@pytest.mark.long
+async def test_a_turn_that_leaves_an_approval_open_is_not_complete(real):
+    def hurried(call):
+        real.server.script = one_script(f'// @exec: {{"yield_time_ms": 2000}}\nawait tools.{call};')
+        return real.ask(model="gpt-6.2-sol", permission="ask")
+
+    approve_after(real.host, 10)
+    problem = await problem_of(hurried('run_with_approval({command: "touch made"})'))
+    assert "waited for approval" in problem.message
+    assert not (real.folder / "made").exists()
+
+    # For its own edits, Codex waits.
+    await hurried('apply_patch("*** Begin Patch\\n*** Add File: made\\n+x\\n*** End Patch")')
+    assert (real.folder / "made").exists()

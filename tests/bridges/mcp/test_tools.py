@@ -59,7 +59,8 @@ def test_groups_can_be_switched_off(connect, configure):
     agent = connect()
     assert sorted(tool["name"] for tool in agent.ask("tools/list")["tools"]) == sorted(SUBAGENTS)
     assert "orchestrate" not in agent.greeting["instructions"]
-    assert agent.refused("orchestrate", **plan("one")) == "UNKNOWN_TOOL"
+    agent.post("tools/call", name="orchestrate", arguments=plan("one"))
+    assert json.loads(agent.process.stdout.readline())["error"]["code"] == -32602
 
 
 def test_a_bad_config_leaves_the_protocol_stream_clean(sandbox, configure):

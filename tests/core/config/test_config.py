@@ -4,6 +4,7 @@ from routedeck.bridges.agents import known_agents
 from routedeck.core.base.errors import BadInput
 from routedeck.core.base.home import Home
 from routedeck.core.config.catalog import RouteCatalog
+from tests.kit.files import put
 
 GOOD = """\
 [backends.local]
@@ -84,8 +85,8 @@ def test_discovery_finds_programs_and_keys_without_running_anything(load, tmp_pa
     routes = load(PATH=str(tmp_path), ANTHROPIC_API_KEY="dummy", OPENAI_API_KEY="").routes
     assert {name: (route.provider, list(route.pools)) for name, route in routes.items()} == {
         "opencode": (None, ["balanced", "advanced"]),
-        "claude-sonnet-5": ("anthropic", ["balanced"]),
-        "claude-opus-5": ("anthropic", ["advanced"]),
+        "claude-sonnet-5-6": ("anthropic", ["balanced"]),
+        "claude-opus-5-6": ("anthropic", ["advanced"]),
     }
     assert not (tmp_path / "ran").exists()
 
@@ -126,3 +127,30 @@ def test_a_tilde_is_the_callers_home_in_a_programs_arguments_and_variables(load)
     assert backend.env == {"DIR": "/me", "PATH": "/bin:/me/bin", "URL": "http://host/~/a"}
     mode = backend.modes["full"]
     assert (mode.args, mode.env) == (("/me/policy",), {"RULES": "/me/rules"})
+
+
+@pytest.mark.parametrize(
+    ("agent", "file", "text"),
+    [
+        ("claude", ".claude/settings.json", '{"model": "MODEL", "theme": "THEME"}'),
+        ("codex", ".codex/config.toml", 'model = "MODEL"\n[tui]\ntheme = "THEME"'),
+        ("grok", ".grok/config.toml", '[models]\ndefault = "MODEL"\n[ui]\ntheme = "THEME"'),
+        ("gemini", ".gemini/settings.json", '{"model": {"name": "MODEL"}, "theme": "THEME"}'),
+        ("qwen", ".qwen/settings.json", '{"model": {"name": "MODEL"}, "theme": "THEME"}'),
+        ("opencode", ".config/opencode/opencode.json", '{"model": "MODEL", "theme": "THEME"}'),
+        ("dsh", ".dsh/cordis.patch.yml", "- config:\n    model: MODEL\n    theme: THEME"),
+    ],
+)
+def test_evidence_ends_when_an_agents_default_model_changes(load, tmp_path, agent, file, text):
+    config = f"""
+    backends.b = {{ type = "acp", command = ["{agent}"] }}
+    routes = {{ default = {{ backend = "b" }}, named = {{ backend = "b", model = "m" }} }}
+    """
+
+    def fingerprints(model, theme):
+        put(tmp_path, {file: text.replace("MODEL", model).replace("THEME", theme)})
+        return [route.fingerprint for route in load(config, HOME=str(tmp_path)).routes.values()]
+
+    default, named = fingerprints("one", "dark")
+    assert fingerprints("one", "light") == [default, named]
+    assert [one in (default, named) for one in fingerprints("two", "dark")] == [False, True]

@@ -47,8 +47,9 @@ def test_an_empty_machine_is_told_what_to_install_and_nothing_is_written(sandbox
         (f"echo 'on node 9.9' >&2; echo '{TESTED} (Claude Code)'", "ready", 0),
         ("echo v99.0.0", "untested", 0),
         ("echo nightly", "untested", 0),
-        ("echo 2.1.9", "unsupported", 1),
-        (f"echo {TESTED}-beta.1", "unsupported", 1),
+        ("echo 2.1.296", "untested", 0),
+        ("echo 2.1.295", "unsupported", 1),
+        ("echo 2.1.296-beta.1", "unsupported", 1),
         ('echo "no node for $ANTHROPIC_API_KEY" >&2; exit 127', "broken", 1),
     ],
 )
