@@ -3,7 +3,7 @@
 import asyncio
 
 from routedeck.bridges.acp.launch import Launch
-from routedeck.bridges.common.instructions import project_instructions
+from routedeck.bridges.tools.instructions import project_instructions
 from routedeck.core.model.backend import SessionHost, SessionSpec
 from routedeck.core.text.free_text import texts_in
 from routedeck.core.text.json_in_text import json_in

@@ -32,8 +32,8 @@ from routedeck.bridges.api.endpoint import Endpoint
 from routedeck.bridges.api.pricing import Prices
 from routedeck.bridges.api.retries import Retries
 from routedeck.bridges.api.trimming import Trimmer
-from routedeck.bridges.common.instructions import project_instructions
 from routedeck.bridges.common.schemas import schema_instructions
+from routedeck.bridges.tools.instructions import project_instructions
 from routedeck.bridges.tools.read_cache import ReadCache
 from routedeck.bridges.tools.toolbox import Toolbox
 from routedeck.core.base.errors import Problem

@@ -9,10 +9,10 @@ from typing import Any
 from routedeck.bridges.claude import project
 from routedeck.bridges.claude.errors import ErrorMapper
 from routedeck.bridges.claude.modes import Mode, mode_for
-from routedeck.bridges.common.instructions import project_instructions
 from routedeck.bridges.common.launch import echo_command, refuse_unsupported
 from routedeck.bridges.common.shells import write_exports
 from routedeck.bridges.tools.folder_access import FolderAccess
+from routedeck.bridges.tools.instructions import project_instructions
 from routedeck.core.config.backend_settings import ClaudeSettings
 from routedeck.core.model.backend import AttachCommand, ResumeSpec, SessionHost, SessionSpec
 from routedeck.core.model.echo_tool import TOOL_NAME

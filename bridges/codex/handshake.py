@@ -8,9 +8,9 @@ from routedeck.bridges.codex.host_tools import ASKING, RUN_TOOL, offered
 from routedeck.bridges.codex.launch import Launch, switched_off
 from routedeck.bridges.codex.schemas import strict_schema
 from routedeck.bridges.codex.usage import UsageMeter
-from routedeck.bridges.common.instructions import project_instructions
 from routedeck.bridges.common.json_lines import Message
 from routedeck.bridges.common.schemas import schema_instructions
+from routedeck.bridges.tools.instructions import project_instructions
 from routedeck.core import VERSION
 from routedeck.core.changes.guidelines import INSTRUCTION_NAMES
 from routedeck.core.model.backend import ResumeSpec, SessionSpec
