@@ -18,10 +18,10 @@ from routedeck.core.model.status import ACTIVE
 from routedeck.core.rules.mcp_limits import McpLimits
 from routedeck.core.views.journal_source import JournalSource
 from routedeck.core.views.lookups import is_probing
-from routedeck.core.views.rows import BatchRow, ReviewRow, RunRow
+from routedeck.core.views.rows import BatchRow, RaceRow, ReviewRow, RunRow
 
 _Result = TypeVar("_Result")
-_Row = TypeVar("_Row", bound=RunRow | ReviewRow | BatchRow)
+_Row = TypeVar("_Row", bound=RunRow | ReviewRow | BatchRow | RaceRow)
 _GRACE_SECONDS = 5
 
 

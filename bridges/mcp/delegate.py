@@ -1,6 +1,6 @@
 """The tools that start a child with tools, and read its answer."""
 
-from routedeck.bridges.mcp import results, review
+from routedeck.bridges.mcp import races, results, review
 from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.plugin_arguments import (
@@ -17,7 +17,7 @@ from routedeck.core.model.requests import Delegate, StartReview
 from routedeck.core.model.tasks import ROLE_ALIASES
 from routedeck.core.model.usage import OnLimit
 from routedeck.core.rules.prompts import with_verdict
-from routedeck.core.views.rows import ReviewRow, RunRow
+from routedeck.core.views.rows import RaceRow, ReviewRow, RunRow
 from routedeck.core.views.sarif import sarif_of
 
 tools = Tools()
@@ -72,16 +72,18 @@ def orchestrator_delegate(call: ToolCall, given: DelegateArguments) -> Json:
 
 @tools.add(reads_only=True)
 def orchestrator_delegate_read(call: ToolCall, given: ReadArguments) -> Json:
-    """Wait for a run or a review, and read its result."""
+    """Wait for a run, a review or a race, and read its result."""
     if not call.accepted(given.run_id):
         return results.starting(given.run_id)
-    row = call.find(given.run_id, RunRow | ReviewRow)
+    row = call.find(given.run_id, RunRow | ReviewRow | RaceRow)
+    if given.sarif and not isinstance(row, ReviewRow):
+        raise unsupported("sarif", "it holds a review's findings, and this is no review")
     if isinstance(row, RunRow):
-        if given.sarif:
-            raise unsupported("sarif", "it holds a review's findings, and this is a run")
         return results.delegation(*call.answered(row), given.offset)
     if given.offset:
-        raise unsupported("offset", "a review has no pages; its steps are runs, which do")
+        raise unsupported("offset", "this has no pages; its steps are runs, which do")
+    if isinstance(row, RaceRow):
+        return races.race(call, row)
     result = review.review(call, row)
     if given.sarif and result["stopped"]:
         result["sarif"] = sarif_of(call.find(row.id, ReviewRow))

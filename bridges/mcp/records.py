@@ -68,7 +68,7 @@ def orchestrator_list(call: ToolCall, given: ListArguments) -> Json:
 
 @tools.add()
 def orchestrator_cancel(call: ToolCall, given: CancelArguments) -> Json:
-    """Stop a run, review or batch that this connection started."""
+    """Stop a run, review, batch or race that this connection started."""
     if not call.accepted(given.id):
         raise Refusal("STILL_STARTING", f"{given.id} waits for a probe.", "Cancel it again.")
     call.request(Cancel(id=given.id))
@@ -113,6 +113,7 @@ def _summary(call: ToolCall, run: Run) -> Json:
         **readiness(row),
         **route_of(run),
         "intent": run.intent,
+        "race": run.race,
         "reviews": run.subject,
         "verdict": run.verdict and run.verdict.verdict,
         "created_at": run.created_at,

@@ -20,6 +20,7 @@ from routedeck.bridges.mcp import (
     delegate,
     direct_tasks,
     inventory,
+    races,
     records,
     review,
     subagents,
@@ -40,7 +41,7 @@ from routedeck.core.text.masks import MASK_NOTE, has_mask
 _GROUPS = {
     "orchestrator": {
         name: tool
-        for module in (inventory, delegate, direct_tasks, batches, review, records)
+        for module in (inventory, delegate, direct_tasks, batches, races, review, records)
         for name, tool in module.tools.items()
     },
     "subagents": subagents.tools,

@@ -51,6 +51,7 @@ def result_of(journal: JournalReader, home: Home, race: Race, attempt: str) -> A
             verdict = "failed" if cycle.declared == "failed" else "partial"
     return AttemptResult(
         id=attempt,
+        route=first.route.id,
         status=status,
         changed_files=run.changed_files,
         checks=run.check_state,

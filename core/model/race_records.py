@@ -20,6 +20,7 @@ class AttemptResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What an attempt is ranked by. A field is None where it does not apply, or is unknown."""
 
     id: str
+    route: str = ""
     status: Status
     changed_files: int | None = None
     checks: CheckState | None = None

@@ -54,16 +54,19 @@ class Ranking(NamedTuple):
         passed = [place.result for place in self.places if place.passed]
         if not passed:
             return "No attempt passed."
-        if (leaders := self.leaders)[1:]:
-            unknown = any(one.cost_usd is None for one in passed if one.id in leaders)
+        leaders = [one for one in passed if one.id in self.leaders]
+        *names, last = (f"{one.id} ({one.route})" for one in leaders)
+        if names:
+            unknown = any(one.cost_usd is None for one in leaders)
             cost = "a cost is unknown" if unknown else "they cost the same"
-            return f"{', '.join(leaders[:-1])} and {leaders[-1]} tie: each passed, and {cost}."
+            return f"{', '.join(names)} and {last} tie: each passed, and {cost}."
         best, *others = passed
-        if not others or _merit(best) != _merit(others[0]):
-            alone = "" if others else ", as the only one that passed"
-            return f"{best.id} is best{alone}: {self.places[0].why}."
+        if not others:
+            return f"{last} is best, as the only one that passed: {self.places[0].why}."
+        if _merit(best) != _merit(others[0]):
+            return f"{last} is best: {self.places[0].why}."
         costs = f"${best.cost_usd:g} against ${others[0].cost_usd:g}"
-        return f"{best.id} is best: of the {len(passed)} that passed, it cost least ({costs})."
+        return f"{last} is best: of the {len(passed)} that passed, it cost least ({costs})."
 
 
 def passes(result: AttemptResult) -> bool:

@@ -1,7 +1,18 @@
 """Decides which options a race takes."""
 
+from collections.abc import Sequence
+
 from routedeck.core.base.errors import BadInput
-from routedeck.core.model.requests import MAX_ATTEMPTS, Delegate
+from routedeck.core.base.structs import replace
+from routedeck.core.model.requests import MAX_ATTEMPTS, Delegate, RaceTerms
+
+
+def as_race(request: Delegate, routes: Sequence[str], size: int | None, *, first: bool) -> Delegate:
+    """Return the request as a race. One route with a size gets that many attempts."""
+    if len(routes) == 1 and size and 0 < size <= MAX_ATTEMPTS:
+        routes = [*routes] * size
+    terms = RaceTerms(routes=tuple(routes), size=size, first=first)
+    return replace(request, race=terms, pin=replace(request.pin, route=None))
 
 
 def check_race(request: Delegate, *, writes: bool) -> None:

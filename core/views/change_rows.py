@@ -20,11 +20,7 @@ class ChangeView(Struct, frozen=True, kw_only=True):
     diff: FullDiff
     review: ReviewRow | None = None
     against: str | None = None
-    """The attempt that the diff starts from, if it compares two."""
-
-    def compared(self, against: str, diff: str) -> "ChangeView":
-        """The same work, with its difference from another attempt in place of its change."""
-        return replace(self, diff=FullDiff(text=diff), review=None, against=against)
+    """The attempt that the diff starts from, with its route, if it compares two."""
 
     @property
     def findings(self) -> tuple[Finding, ...]:

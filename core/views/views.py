@@ -12,6 +12,7 @@ import msgspec
 from routedeck.core.base.errors import BadInput
 from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.base.home import Home
+from routedeck.core.base.structs import replace
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.model.records import Route, Run
 from routedeck.core.model.status import ACTIVE, Status
@@ -237,18 +238,19 @@ class Views:
         """Return the whole change that a run made, or that a review is about."""
         return None if self.metadata_only else self.sources[row.source].change(row)
 
+    def comparison(self, name: str, against: str, diff: str) -> "ChangeView | None":
+        """Return an attempt's work with this diff from another attempt in place of its change."""
+        from routedeck.core.journal.full_diffs import FullDiff
+
+        change, other = self.change(self.find(name)), self.latest_work(against)
+        label = f"{against} {other.route if other else ''}"
+        return change and replace(change, diff=FullDiff(text=diff), review=None, against=label)
+
     def review_of(self, row: Row) -> ReviewRow | None:
         """Return the review that a row is, or else the latest review of its work."""
         if isinstance(row, RunRow) and row.last_review and row.source == "local":
             row = self.find(row.last_review)
         return row if isinstance(row, ReviewRow) else None
-
-    def race_of(self, row: Row | None) -> RaceRow | None:
-        """Return the race that a run or a review of ours is a part of."""
-        if isinstance(row, ReviewRow) and row.source == "local":
-            row = self.find_work(row.subject or "")
-        race = self.find_work(row.race) if isinstance(row, RunRow) and row.race else None
-        return race if isinstance(race, RaceRow) else None
 
     def whole(self, row: Row) -> dict[str, Any]:
         """Return the row and its detail as one object."""

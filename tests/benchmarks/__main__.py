@@ -21,7 +21,7 @@ SECTIONS = {
     "Panes": ("panes", "diff"),
     "The harness's files": ("assignments", "long_log"),
     "Turns and plans": ("follow_up", "plans"),
-    "Writers": ("writers", "landing"),
+    "Writers": ("writers", "races", "landing"),
     "Tokens and bytes": ("tokens",),
     "Commands": ("commands",),
     "MCP tools": ("mcp",),

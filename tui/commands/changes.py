@@ -159,8 +159,8 @@ def _compare(context: OperatorContext, request: requests.Compare, as_json: bool)
     elif width := output.width(sys.stdout):
         from routedeck.tui.terminal.diff import print_change
 
-        if change := context.views.change(context.views.find(result["id"])):
-            print_change(change.compared(result["against"], result["diff"]), width)
+        if change := context.views.comparison(result["id"], result["against"], result["diff"]):
+            print_change(change, width)
     else:
         print(terminal_safe(result["diff"]), end="")
 

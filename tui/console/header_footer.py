@@ -13,6 +13,7 @@ from routedeck.tui.display.layout.text import Line, Span, joined
 
 _OFTEN = [
     "mend",
+    "race",
     "diff",
     "fix",
     "dismiss",

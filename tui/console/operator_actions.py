@@ -57,6 +57,11 @@ class OperatorActions:
 
         OperatorDiffScreen.open(self._console)
 
+    def race(self) -> None:
+        from routedeck.tui.console.dialogs.operator_race import OperatorRaceScreen
+
+        OperatorRaceScreen.open(self._console)
+
     def attach(self) -> None:
         self._open(AttachDialog(self._console, self._row(RunRow)))
 

@@ -2,7 +2,7 @@
 
 from textual.widget import Widget
 
-from routedeck.core.views.rows import WorkflowRow
+from routedeck.core.views.rows import RunRow, WorkflowRow
 from routedeck.tui.console.host import ConsoleHost
 from routedeck.tui.console.state.keys import Action
 from routedeck.tui.console.widgets.row_list import RowList
@@ -22,6 +22,8 @@ class ViewActions:
                 return bool(getattr(work, "changed_files", 0)) and not (
                     console.views.metadata_only or (row and row.forgotten)
                 )
+            case "race":
+                return isinstance(row, RunRow) and bool(row.race)
             case "inbox":
                 return bool(console.waiting)
             case "versions":
@@ -163,6 +165,11 @@ class ViewActions:
         from routedeck.tui.console.pages.diff import DiffScreen
 
         DiffScreen.open(self._console)
+
+    def race(self) -> None:
+        from routedeck.tui.console.pages.race import RaceScreen
+
+        RaceScreen.open(self._console)
 
     def usage(self) -> None:
         from routedeck.tui.console.pages.usage import UsagePage

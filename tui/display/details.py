@@ -198,6 +198,7 @@ def _run(row: RunRow, detail: Detail, brief: bool) -> _Lines:
     names = dict.fromkeys([row.route, row.provider, row.model, row.effort, served])
     yield from field("route", listed(*names))
     yield from field("begun by", ", ".join(row.earlier_routes))
+    yield from field("race", row.race)
     yield from field("sent by", row.via)
     yield from field("chosen", not row.work_of and routing(detail.facts))
     yield from field("", detail.facts.get("why"))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.model.usage import Usage
-from routedeck.core.views.rows import AttemptRow, RaceRow
+from routedeck.core.views.rows import AttemptRow, RaceRow, RunRow
 from routedeck.tui.display import readiness, tables
 from routedeck.tui.display.layout import formats, glyphs
 from routedeck.tui.display.layout.text import Line, Paragraph, Span, joined, paragraphs, span
@@ -73,3 +73,10 @@ def spent(usage: Usage | None) -> str:
 def total(race: RaceRow) -> str:
     budget = f"budget {formats.ceiling(race.budget)}" if race.budget else ""
     return " · ".join(filter(None, (spent(race.usage), budget)))
+
+
+def about_choosing(run: RunRow) -> list[Paragraph]:
+    """Warn of what applying or landing an attempt does to the others."""
+    return (
+        paragraphs(f"The other attempts of {run.race} are discarded.", "warn") if run.race else []
+    )

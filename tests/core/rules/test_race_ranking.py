@@ -62,9 +62,10 @@ def test_checks_come_before_the_verdict_and_the_verdict_before_cost(results):
 
 def test_the_reason_names_what_decided():
     def why(*rows):
-        return rank([AttemptResult(id=n, status="done", **r) for n, r in zip("ab", rows)]).why  # noqa: B905
+        named = zip("ab", "xy", rows, strict=True)
+        return rank([AttemptResult(id=i, route=r, status="done", **row) for i, r, row in named]).why
 
     assert "it cost least ($0.01 against $0.5)" in why({"cost_usd": 0.5}, {"cost_usd": 0.01})
-    assert why({}, {"cost_usd": 0.01}) == "b and a tie: each passed, and a cost is unknown."
-    assert why({"checks": "failed"}, {"checks": "passed"}).startswith("b is best, as the only one")
+    assert why({}, {"cost_usd": 0.01}) == "b (y) and a (x) tie: each passed, and a cost is unknown."
+    assert why({"checks": "failed"}, {"checks": "passed"}).startswith("b (y) is best, as the only")
     assert why({"checks": "failed"}, {"verdict": "missing"}) == "No attempt passed."

@@ -4,10 +4,13 @@ import subprocess
 
 import pytest
 
+from tests.kit.manual import example
 from tests.kit.model_server import Call, Gate, Reply
-from tests.kit.sandbox import eventually
+from tests.kit.sandbox import eventually, verdict
+from tests.manual import reader
 
 WRITE = ("delegate", "Set the price.", "--permission", "edit", "--id", "r")
+MANUAL = example("guides/comparing", "sh", "--race 2")
 BOTH = ("--route", "dear", "--route", "cheap")
 
 
@@ -33,7 +36,7 @@ def test_the_id_of_a_race_stands_for_its_best_attempt(deck):
     assert (race["id"], race["best"]) == ("r", "r-2")
     attempts = [(one["id"], one["route"], one["rank"]) for one in race["attempts"]]
     assert attempts == [("r-1", "dear", 2), ("r-2", "cheap", 1)]
-    assert "r-2 is best: of the 2 that passed, it cost least" in deck.run("show", "r").out
+    assert "r-2 (cheap) is best: of the 2 that passed, it cost least" in deck.run("show", "r").out
     assert "+cheap" in deck.run("diff", "r").out
     assert "-cheap\n+dear" in deck.run("diff", "r-1", "--against", "r").out
     deck.run("land", "r")
@@ -51,7 +54,7 @@ def test_with_no_pass_there_is_no_best_and_the_status_is_1(deck):
 def test_a_question_races_and_equal_answers_tie(deck):
     out = deck.run("ask", "Why?", "--route", "cheap", "--race", "2", "--id", "q").out
     assert out.count("Answer of cheap.") == 2
-    assert "q-1 and q-2 tie: each passed, and they cost the same." in out
+    assert "q-1 (cheap) and q-2 (cheap) tie: each passed, and they cost the same." in out
 
 
 @pytest.mark.long
@@ -89,3 +92,13 @@ def test_after_an_engine_kill_only_what_had_passed_counts(deck, model_server):
     race = deck.json("wait", "r")
     assert (race["state"], race["best"]) == ("INTERRUPTED_UNKNOWN", "r-1")
     assert race["attempts"][1]["why"] == "it was cut off"
+
+
+def test_the_example_of_the_manual_runs(deck, model_server):
+    model_server.script = lambda asked: (
+        verdict("verified") if "Review the work" in asked.prompt else writes_its_name(asked)
+    )
+    reader.put_on_path(deck, "pytest", "cat price")
+    printed = reader.run(deck, MANUAL.script.replace("opus", "dear").replace("terra", "cheap"))
+    assert "− coupons-1 dear" in printed
+    assert (deck.row("coupons").chosen, deck.row("coupons-1").fate) == ("coupons-2", "discarded")

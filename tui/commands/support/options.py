@@ -12,20 +12,18 @@ from typer import Argument, BadParameter, Option
 
 from routedeck.core.base.errors import BadInput
 from routedeck.core.base.files import MAX_SETTINGS
-from routedeck.core.base.structs import replace
 from routedeck.core.config.documents import read_document
 from routedeck.core.model.permissions import Permission
 from routedeck.core.model.records import RouteOverride, Scope
 from routedeck.core.model.requests import (
     DEFAULT_CYCLES,
-    MAX_ATTEMPTS,
     MAX_PROMPT,
     Delegate,
-    RaceTerms,
     ReviewTerms,
 )
 from routedeck.core.model.tasks import Complexity, DataClass, Pool, Risk, Task
 from routedeck.core.model.usage import Budget, OnLimit
+from routedeck.core.rules.race_terms import as_race
 from routedeck.tui.commands.support.completion import Named, completing_ids
 from routedeck.tui.services.context import absolute
 from routedeck.tui.terminal import output
@@ -239,10 +237,7 @@ class RaceOptions:
                 hint = "Repeat --route, or add --race N."
                 raise BadInput("INVALID_INPUT", "--first is for a race.", hint)
             return request
-        if len(named) == 1:
-            named *= min(self.race or 0, MAX_ATTEMPTS + 1)
-        terms = RaceTerms(routes=named, size=self.race, first=self.first)
-        return replace(request, race=terms, pin=replace(request.pin, route=None))
+        return as_race(request, named, self.race, first=self.first)
 
 
 @dataclass(frozen=True)

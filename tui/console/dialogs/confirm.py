@@ -15,7 +15,7 @@ from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.widgets.bars import Button
 from routedeck.tui.console.widgets.guarded_screen import GuardedKey, GuardedScreen
-from routedeck.tui.display import readiness
+from routedeck.tui.display import races, readiness
 from routedeck.tui.display.changes import changed_files, notes_on_disposal
 from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.code import exact_lines
@@ -123,6 +123,7 @@ class DisposeDialog(Confirmation):
             if self._not_ready:
                 self.advice = self._not_ready.advice
                 summary = paragraphs(self._not_ready.message, "bad", [Span("✗ ", "bad")]) + summary
+            parts.append(races.about_choosing(self._run))
             parts.insert(0, [*summary, *readiness.check_lines(detail.texts.get("checks") or ())])
         return [line for part in parts if part for line in (GAP, *part)][1:]
 

@@ -1,6 +1,7 @@
 """The dialogs that start work. Each previews the route that would be chosen."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec.structs import replace
 from textual.widget import Widget
@@ -16,9 +17,11 @@ from routedeck.core.model.tasks import DATA_CLASSES, ROLES, Task
 from routedeck.core.model.usage import OnLimit
 from routedeck.core.roles.library import RoleLibrary, with_role
 from routedeck.core.routing.route_query import RouteQuery
+from routedeck.core.rules.race_terms import check_race
 from routedeck.core.text.masks import has_mask
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.dialogs.race_fields import RaceFields
 from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.widgets.check_field import CheckField, command_notes
 from routedeck.tui.console.widgets.form import Chooser, TextField, one_of
@@ -93,6 +96,7 @@ class DelegateDialog(_Routed):
             {"as configured": None, "ask": "ask", "wait": "wait", "hand over": "handover"}
         )
         self._folder = TextField(formats.short_path(console.folder))
+        self._race = RaceFields()
         fields: dict[str, Widget] = {
             "Task": self._prompt,
             "Intent": self._intent,
@@ -107,9 +111,20 @@ class DelegateDialog(_Routed):
             "Folder": self._folder,
             "At a limit": self._on_limit,
         }
-        super().__init__(console, "Delegate", "start", fields)
+        super().__init__(console, "Delegate", "start", fields | self._race.fields)
 
     def request(self) -> requests.Delegate:
+        return self._race.added_to(self._one_run())
+
+    def accepted(self, result: dict[str, Any]) -> None:
+        attempts = result.get("attempts")
+        super().accepted({"id": attempts[0]} if attempts else result)
+        if attempts and not self.cancelled:
+            from routedeck.tui.console.dialogs.operator_race import OperatorRaceScreen
+
+            OperatorRaceScreen.open(self._host)
+
+    def _one_run(self) -> requests.Delegate:
         scope = Scope(
             cwd=self.folder(),
             permission=self._permission.value or "readonly",
@@ -138,17 +153,32 @@ class DelegateDialog(_Routed):
         role = self._library.get(self._role.value)
         if not self._permission.touched:
             self._permission.choose(role.permission or "readonly")
-        writes = self.request().scope.writes
-        self.show_field(self._worktree, writes)
+        writes = self._one_run().scope.writes
+        self.show_field(self._worktree, writes and not self._race.wanted)
+        for field in (self._race.until, self._race.budget):
+            self.show_field(field, self._race.wanted)
         self.show_field(self._check, writes or self._review.value)
         check_folder(self.folder())
         about_project = self._take_defaults(writes=writes)
         asked, _ = with_role(self.request(), self._operator.home)
         choice = RouteQuery.of_request(self._operator.catalog(), asked)
         about_role = paragraphs(role.description, "dim") if self._role.value not in ROLES else []
-        chosen, *others = self.explained(choice, probe=asked.probe)
         meaning = _permission_note(asked.scope.permission)
+        if asked.race:
+            return [*meaning, *about_role, *about_project, *self._attempts(asked, choice)]
+        chosen, *others = self.explained(choice, probe=asked.probe)
         return [*meaning, *about_role, *about_project, chosen, *self._reviewer(choice), *others]
+
+    def _attempts(self, asked: requests.Delegate, anyone: RouteQuery) -> list[Paragraph]:
+        assert asked.race
+        check_race(asked, writes=asked.scope.writes)
+        choices = [
+            RouteQuery.of_request(anyone.catalog, replace(asked, pin=pin))
+            for pin in asked.pin.for_each(tuple(dict.fromkeys(asked.race.routes)))
+        ]
+        lines = [self.explained(choice, probe=asked.probe)[0] for choice in choices]
+        note = "Each route gets the task" if asked.race.routes else "The next routes get it too"
+        return lines + paragraphs(f"{note}{', in a worktree each' * asked.scope.writes}.", "dim")
 
     def _take_defaults(self, *, writes: bool) -> list[Paragraph]:
         """Show the project's defaults in the fields that were left alone."""
@@ -160,7 +190,11 @@ class DelegateDialog(_Routed):
         self.show_field(self._check, writes or self._review.value)
         defaults = project.commands("check") if writes and not self._check.commands else ()
         self._check.offer(defaults, self.folder(), self._operator.env)
-        setup = project.commands("setup") if writes and self._worktree.value else ()
+        setup = (
+            project.commands("setup")
+            if writes and (self._worktree.value or self._race.wanted)
+            else ()
+        )
         return command_notes("setup", setup) + command_notes("check", defaults)
 
     def _reviewer(self, work: RouteQuery) -> list[Paragraph]:

@@ -41,6 +41,17 @@ _SHARED_ACTING = (
     keys.ACTIONS["send"]._replace(does="Send the comments in one turn"),
     *(keys.ACTIONS[name] for name in ("review", "land", "apply")),
 )
+_READING_A_RACE = (
+    keys.ACTIONS["next_pane"]._replace(does="To the next attempt"),
+    keys.ACTIONS["diff"],
+    keys.ACTIONS["follow"]._replace(does="Transcripts, or changes"),
+    keys.ACTIONS["back"]._replace(does="Leave the race"),
+)
+_ACTING_IN_A_RACE = (
+    keys.ACTIONS["versions"]._replace(does="Compare two attempts"),
+    *(keys.ACTIONS[name] for name in ("land", "apply", "discard", "send", "review")),
+    keys.ACTIONS["cancel"]._replace(does="Stop the race"),
+)
 
 
 class _Columns(LazyBlock):
@@ -61,9 +72,11 @@ class _Columns(LazyBlock):
 class Help(PageScreen):
     BINDINGS = [Binding("question_mark,f1", "close", show=False)]
 
-    def __init__(self, console: ConsoleHost, *, in_a_diff: bool = False) -> None:
+    def __init__(
+        self, console: ConsoleHost, *, in_a_diff: bool = False, in_a_race: bool = False
+    ) -> None:
         super().__init__()
-        self._host, self._in_a_diff = console, in_a_diff
+        self._host, self._in_a_diff, self._in_a_race = console, in_a_diff, in_a_race
 
     def on_mount(self) -> None:
         offered, keymap = {*self._host.ACTIONS, *keys.MOVES}, self._host.keymap
@@ -83,6 +96,10 @@ class Help(PageScreen):
             if offered.issuperset(keys.OPERATING):
                 groups["Act"] = entries([*keys.ACTING_IN_A_DIFF, *_SHARED_ACTING])
             groups["Move"] = entries(keys.MOVES)
+        if self._in_a_race:
+            groups = {"Read the race": entries(_READING_A_RACE), "Move": entries(keys.MOVES)}
+            if offered.issuperset(keys.OPERATING):
+                groups["Act"] = entries(_ACTING_IN_A_RACE)
         headed = [[Paragraph([Span(name, "heading")]), *lines] for name, lines in groups.items()]
         self.body.show([_Columns(headed)])
         self.set_title([Span("Keys", "accent")])

@@ -99,6 +99,7 @@ SETTING_UP = (
 READING = (
     Action("open", "enter", "Show all of the row", "Nothing is selected."),
     Action("diff", "i", "Read its diff", "Select work that changed files first."),
+    Action("race", "b", "Its race, side by side", "Select an attempt of a race first."),
     Action("go_to", "o >", "To its evidence, review…", "Nothing is selected."),
     Action("versions", "v", "Compare two versions", "Select a plan with several versions first."),
     Action("fold", "+ -", "Unfold or fold tool calls", _TRANSCRIPT),

@@ -62,13 +62,19 @@ class Outline:
         if run.status != "done":
             mark = glyphs.STATUS[run.status]
             marked.insert(0, Span(f"{mark.text} {run.status}", mark.tone))
-        added, removed = (sum(file.counts[side] for file in self.files) for side in (0, 1))
-        size = [Span(f"{formats.plural(self._count, 'file')} ", "plain"), *_size(added, removed)]
+        size = self.size()
         cut = [Span("▲ cut: the rest is not kept" if self.cut else "", "warn")]
         if against := self.change.against:
-            sides = [span(f"− {against}", "bad")], [span(f"+ {self.change.thread}", "ok")]
+            sides = (
+                [span(f"− {against}", "bad")],
+                [span(f"+ {self.change.thread} {run.route}", "ok")],
+            )
             return [*sides, cut, size]
         return [title, *([part] for part in marked), cut, size, [span(routes, "dim")]]
+
+    def size(self) -> list[Span]:
+        added, removed = (sum(file.counts[side] for file in self.files) for side in (0, 1))
+        return [Span(f"{formats.plural(self._count, 'file')} ", "plain"), *_size(added, removed)]
 
     def entry(self, file: FilePatch, width: int) -> list[Span]:
         """Return a file's line in the list: a mark, its name and its size."""

@@ -17,6 +17,12 @@ def elapsed(ms: int) -> str:
     return f"{ms // 10_000}0s" if ms >= 10_000 else "now"
 
 
+def duration(ms: int) -> str:
+    """Format a duration as a stopwatch does."""
+    minutes, seconds = divmod(max(ms, 0) // 1000, 60)
+    return f"{minutes}:{seconds:02}"
+
+
 def remaining(ms: int) -> str:
     for unit, length in _UNITS:
         if ms > length * (2 if unit == "d" else 1):

@@ -43,6 +43,8 @@ async def start_race(
             _prepare(services, reviews, task, review, race_id, number, route, caller)
             for number, route in enumerate(routes, 1)
         )
+        if writes:
+            caller.notify(f"Making {len(attempts)} worktrees…")
         async with contextlib.AsyncExitStack() as held:
             # The others copy the first, so an edit of the user's meanwhile reaches none or all.
             first = await held.enter_async_context(dispatcher.staged(attempts[0]))
