@@ -222,4 +222,6 @@ def _dispose(context: OperatorContext, request: requests.Dispose, as_json: bool)
     else:
         print(f"{request.id}: changes to {plural(len(done.files), 'file')} were {done.fate}.")
         if done.race and request.how == "apply":
-            output.remark("The other attempts of its race are discarded.")
+            from routedeck.tui.terminal.races import remark_on_others
+
+            remark_on_others(context.views, done.id)

@@ -66,8 +66,11 @@ def land(
         output.print_json(result)
     elif "landed" in result:
         from routedeck.tui.display.landing import landing_report
+        from routedeck.tui.terminal.races import remark_on_others
 
         output.print_paragraphs(landing_report(result), sys.stdout)
+        for run in result["landed"]:
+            remark_on_others(context.views, run["id"])
     else:
         print(f"{result['id']}: {result['state']}")
         output.hint(result["hint"])

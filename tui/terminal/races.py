@@ -1,6 +1,6 @@
 """Prints a race: the attempts in order of rank, the result, and the answers to a question."""
 
-from routedeck.core.views.rows import AttemptRow, RaceRow
+from routedeck.core.views.rows import AttemptRow, RaceRow, RunRow
 from routedeck.core.views.views import Views
 from routedeck.tui.display import details, races
 from routedeck.tui.display.layout import formats
@@ -17,6 +17,15 @@ def print_race(views: Views, race: RaceRow) -> None:
     if total := races.total(race):
         lines += paragraphs(f"In all: {total}", "dim", [blank(2)])
     output.print_paragraphs([*lines, *details.next_step(race.hint)])
+
+
+def remark_on_others(views: Views, name: str) -> None:
+    """Says which attempts are discarded, now that this run or race was applied or landed."""
+    row = views.find_work(name)
+    race = views.find_work(row.race or "") if isinstance(row, RunRow) else row
+    attempts = race.attempts if isinstance(race, RaceRow) else ()
+    if names := ", ".join(one.id for one in attempts if one.run.fate == "discarded"):
+        output.remark(f"Discarded: {names}. `apply` can bring one back.")
 
 
 def _attempt_lines(views: Views, race: RaceRow, attempt: AttemptRow) -> list[Paragraph]:

@@ -167,3 +167,15 @@ async def test_a_cancelled_race_is_forgotten_whole(tmp_path):
             await rig.request(requests.Forget(id="r-1"))
         await rig.request(requests.Forget(id="r"))
         assert all(run.forgotten for run in rig.journal.all(Run))
+
+
+async def test_the_ranking_waits_for_a_follow_up_to_an_attempt_that_had_ended(tmp_path):
+    async with Rig(tmp_path, {"a": "anthropic", "b": "openai"}) as rig:
+        await rig.delegate("r", race=BOTH)
+        await finish(rig, "r-1", cost=1)
+        await rig.request(requests.Send(id="r-1", prompt="More."))
+        await finish(rig, "r-2", cost=3)
+        assert rig.journal.get(Race, "r").active
+        await finish(rig, "r-1", cost=1)
+        await rig.request(requests.Wait(id="r", timeout=20))
+        assert rig.journal.get(Race, "r").best == "r-1"

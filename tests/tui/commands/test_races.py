@@ -39,7 +39,10 @@ def test_the_id_of_a_race_stands_for_its_best_attempt(deck):
     assert "r-2 (cheap) is best: of the 2 that passed, it cost least" in deck.run("show", "r").out
     assert "+cheap" in deck.run("diff", "r").out
     assert "-cheap\n+dear" in deck.run("diff", "r-1", "--against", "r").out
-    deck.run("land", "r")
+    hidden = deck.as_monitor("show r --json", "--metadata-only").out
+    assert '"r-2"' in hidden
+    assert not any(text in hidden for text in ("Set the price", "Answer of", "+cheap"))
+    assert "Discarded: r-1." in deck.run("land", "r").err
     assert (deck.project / "price").read_text() == "cheap\n"
     deck.run("forget", "r", "--yes")
     deck.run("verify")

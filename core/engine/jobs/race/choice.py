@@ -10,6 +10,7 @@ from routedeck.core.base.structs import replace
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.plan.worktrees import discard_worktrees
+from routedeck.core.engine.jobs.race import attempts
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.race_records import Race
 from routedeck.core.model.records import Run
@@ -28,19 +29,14 @@ async def discard_others(services: JobServices, chosen: Run, caller: Caller) -> 
     """Stops and discards the other attempts of a run's race. `apply` can bring one back."""
     if (race := services.journal.get(Race, chosen.race or "")) is None:
         return
-    runs, why = services.runs, f"It was stopped, because you chose {chosen.thread_id}."
+    why = Problem(CANCELLED.reason, f"It was stopped, because you chose {chosen.thread_id}.")
 
     async def discard(attempt: str) -> None:
-        def latest() -> Run:
-            return runs.find(services.journal.latest_of_thread(runs.find(attempt)))
-
-        stop, run = Problem(CANCELLED.reason, why), latest()
-        if review := services.jobs.get(run.last_review or run.review or ""):
-            await review.interrupt(stop)
-        await runs.cancel(latest(), stop)
         # The choice stands whatever fails here, and `discard` removes what is left.
         with suppress(Problem, OSError):
-            await discard_worktrees(services, [run] if latest().live_worktree else [], caller)
+            await attempts.stop(services, attempt, why)
+            if (run := attempts.latest_run(services, attempt)).live_worktree:
+                await discard_worktrees(services, [run], caller)
 
     await asyncio.gather(*(discard(name) for name in race.attempts if name != chosen.thread_id))
 

@@ -1,7 +1,6 @@
 """Waits for the attempts of a race and their reviews, and records the ranking."""
 
 import asyncio
-from collections.abc import Mapping
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem
@@ -9,6 +8,7 @@ from routedeck.core.base.home import Home
 from routedeck.core.base.structs import replace
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.jobs.job import Job, JobServices
+from routedeck.core.engine.jobs.race import attempts
 from routedeck.core.journal.race_results import result_of
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.race_records import Race, RaceState
@@ -17,31 +17,25 @@ from routedeck.core.rules.turn_outcome import CANCELLED
 
 
 class RaceJob(Job):
-    def __init__(
-        self, services: JobServices, race: Race, reviews: Mapping[str, str], caller: Caller
-    ) -> None:
-        """`reviews` has the id of each attempt's review, if they are reviewed."""
+    def __init__(self, services: JobServices, race: Race, caller: Caller) -> None:
         super().__init__(services, race.id, caller)
-        self._race, self._reviews = race, reviews
-        self.steps = [*race.attempts]
+        self._race, self.steps = race, [*race.attempts]
 
     async def work(self) -> None:
-        await asyncio.gather(*map(self._follow, self.steps))
+        # An attempt that has ended may get a follow-up while the others work.
+        while busy := [name for name in self.steps if attempts.is_busy(self.services, name)]:
+            await asyncio.gather(*map(self._follow, busy))
 
     def close(self, cut_off_by: Problem | None) -> None:
         journal = self.services.journal
         close_race(journal, self.services.home, journal.require(Race, self.id), cut_off_by)
 
     async def cancel_step(self, run_id: str, why: Problem) -> None:
-        if review := self.services.jobs.get(self._reviews.get(run_id, "")):
-            await review.interrupt(why)
-        await super().cancel_step(run_id, why)
+        await attempts.stop(self.services, run_id, why)
 
     async def _follow(self, attempt: str) -> None:
         services = self.services
-        if review := services.jobs.get(self._reviews.get(attempt, "")):
-            await review.finished(self.caller.notify)
-        await services.runs.finished(attempt)
+        await attempts.wait_for(services, attempt, self.caller.notify)
         if not self._race.first:
             return
         result = result_of(services.journal, services.home, self._race, attempt)

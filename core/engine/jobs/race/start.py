@@ -63,12 +63,12 @@ async def start_race(
                 origin=caller.origin,
             )
             with journal.transaction():
-                race, started = journal.add("race.started", race), {}
+                race = journal.add("race.started", race)
                 for spec, attempt in zip(specs, attempts, strict=True):
                     run = dispatcher.launch(spec, attempt.choice, caller)
                     if review:
-                        started[run.id] = reviews.of_started(run, review, request, caller).id
-                services.jobs.start(RaceJob(services, race, started, caller))
+                        reviews.of_started(run, review, request, caller)
+                services.jobs.start(RaceJob(services, race, caller))
             return race
 
 
