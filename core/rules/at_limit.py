@@ -8,6 +8,8 @@ def may_move(limit: Limit, run: Run, default: OnLimit) -> bool:
     """Whether another route of its pool may take the run unasked."""
     if limit.is_brief or run.continues or (limit.short and (run.batch or run.review)):
         return False
+    if run.race and not run.review:
+        return False  # An attempt stands for its route.
     chosen = run.routing.routed_by == "SELECTOR"
     if chosen and run.untouched:
         return True

@@ -20,7 +20,7 @@ _VERDICTS = {
     "failed": "its review failed it",
 }
 """Like `_CHECKS`, from best to worst."""
-_ENDINGS = {"cancelled": "it was stopped", "failed": "it failed", "waiting": "it never started"}
+_ENDINGS = {"cancelled": "it was stopped", "failed": "it failed", "waiting": "it was held up"}
 
 
 class Place(NamedTuple):

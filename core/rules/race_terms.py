@@ -25,8 +25,8 @@ def check_race(request: Delegate, *, writes: bool) -> None:
         "A race's routes are named alone, without a backend or a model.": not (
             pin.route or (len({*terms.routes}) > 1 and (pin.backend or pin.model))
         ),
-        "Each attempt keeps its route, so a race takes no failover or spread.": not (
-            request.failover or request.spread
+        "Each attempt keeps its route, so a race takes no failover, handover or spread.": not (
+            request.failover or request.spread or request.on_limit == "handover"
         ),
         "A race cannot be only planned.": not request.plan_only,
         "Each writer in a race needs its own worktree.": not (writes and request.worktree is False),

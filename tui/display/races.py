@@ -11,7 +11,8 @@ from routedeck.tui.display.layout.text import Line, Paragraph, Span, joined, par
 
 
 def is_busy(attempt: AttemptRow) -> bool:
-    return attempt.run.status in ACTIVE or attempt.run.review_state == "under-review"
+    run = attempt.run
+    return (run.status in ACTIVE and run.state != "PLANNED") or run.review_state == "under-review"
 
 
 def result_lines(race: RaceRow) -> Iterator[Paragraph]:

@@ -8,7 +8,7 @@ import pytest
 from routedeck.core.base.errors import Problem
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.model import requests
-from routedeck.core.model.backend import UsageReport
+from routedeck.core.model.backend import LimitReached, UsageReport
 from routedeck.core.model.race_records import Race
 from routedeck.core.model.records import LandTerms, Run
 from routedeck.core.model.requests import RaceTerms, ReviewTerms
@@ -179,3 +179,12 @@ async def test_the_ranking_waits_for_a_follow_up_to_an_attempt_that_had_ended(tm
         await finish(rig, "r-1", cost=1)
         await rig.request(requests.Wait(id="r", timeout=20))
         assert rig.journal.get(Race, "r").best == "r-1"
+
+
+async def test_an_attempt_at_a_limit_keeps_its_route(tmp_path):
+    async with Rig(tmp_path, {"a": "anthropic", "b": "openai", "c": "google"}) as rig:
+        await rig.delegate("r", race=RaceTerms(size=2))
+        (await turn_of(rig, "r-1")).ending.set_exception(LimitReached("No more.", used_up=True))
+        await finish(rig, "r-2")
+        await rig.request(requests.Wait(id="r", timeout=5))
+        assert (rig.run("r-1").route.id, rig.journal.get(Race, "r").best) == ("a", "r-2")

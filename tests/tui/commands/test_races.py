@@ -71,6 +71,7 @@ def test_a_question_races_and_equal_answers_tie(deck):
         ["--race", "3", *BOTH],
         [*BOTH, "--no-worktree"],
         [*BOTH, "--failover"],
+        [*BOTH, "--on-limit", "handover"],
         [*BOTH, "--plan"],
         [*BOTH, "--model", "dear"],
     ],
