@@ -193,8 +193,8 @@ class ChangeTracker:
     def changed_since(self, stamp: Mapping[str, str]) -> list[str]:
         """The stamped files that have changed since, wherever they were applied. Runs no git."""
         store, digests = self._read(), []
-        if store.state.fate == "merged":
-            return []
+        if store.state.fate in ("merged", "discarded"):
+            return []  # Only its snapshot is left, and that cannot change.
         for path, was in stamped(stamp):
             if path.is_relative_to(store.worktree):
                 name = bytes(path.relative_to(store.worktree))
@@ -302,5 +302,5 @@ def _repair(store: StateStore) -> None:
 
 
 def _current_root(store: StateStore) -> Path:
-    away = store.state.isolated and store.state.fate in (None, "discarded")
+    away = store.state.in_worktree
     return store.worktree if away else store.state.repo_root

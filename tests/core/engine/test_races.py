@@ -92,6 +92,10 @@ async def test_each_attempt_is_revised_and_no_reviewer_learns_its_author(shop):
         seen = subprocess.check_output(script, shell=True, cwd=asked.run.folder, env=shop.env)
         told = f"{asked.prompt} {asked.run.folder} {asked.spec.persona} {seen}".lower()
         assert not [name for name in (*routes, *routes.values()) if name in told]
+    # A change of mind needs no force: the verdict outlives the discarded worktree.
+    for name, how in (("r", "apply"), ("r", "undo"), ("r-1", "apply")):
+        await shop.request(requests.Dispose(id=name, how=how))
+    assert (shop.project / "price").read_text() == "third"
 
 
 async def test_first_stops_the_rest_but_not_for_an_attempt_that_did_nothing(shop):

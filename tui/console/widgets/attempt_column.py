@@ -1,6 +1,7 @@
 """One attempt of a race: its figures, above its live transcript or its change."""
 
 from collections.abc import Iterator, Sequence
+from textwrap import dedent
 
 from textual.containers import Vertical
 
@@ -43,8 +44,9 @@ class _File(LazyBlock):
         lines = self._file.hunks.split("\n", _MAX_LINES + 1)[1:]
         shown = [line[:_MAX_LINE] for line in lines[:_MAX_LINES]]
         if width < _CONTEXT_FROM:
-            changed = (line for line in shown[1:] if line.startswith(("+", "-", "@")))
-            shown = ["@@" if line[0] == "@" else line[0] + line[1:].lstrip() for line in changed]
+            changed = [line for line in shown[1:] if line.startswith(("+", "-", "@"))]
+            code = dedent("\n".join("" if line[0] == "@" else line[1:] for line in changed))
+            shown = [line[0] + text for line, text in zip(changed, code.split("\n"), strict=False)]
         yield from wrapped(diff_lines("\n".join(shown)) if shown else (), width)
         yield [Span("… open the diff for the rest" * (len(lines) > _MAX_LINES), "dim")]
 
