@@ -110,7 +110,7 @@ class OperatorConsole(Console):
         return super().can(action)
 
     def perform(self, action: str) -> None:
-        if action in _NAMES or action == "diff":
+        if action in _NAMES or action in ("diff", "race"):
             from routedeck.tui.console.operator_actions import OperatorActions
 
             getattr(OperatorActions(self), action)()

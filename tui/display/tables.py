@@ -92,7 +92,8 @@ def run_label(row: RunRow) -> str:
 
 def _run_name(row: RunRow, _now: int) -> Line:
     name = span(run_label(row), "strong" if row.status in ACTIVE else "plain")
-    return [readiness.row_mark(row), blank(1), span(row.batch and f"{row.batch}/", "dim"), name]
+    group = "race" if row.race and row.kind in ("delegate", "ask") else row.batch
+    return [readiness.row_mark(row), blank(1), span(group and f"{group}/", "dim"), name]
 
 
 def activity(row: RunRow, now: int = 0) -> Line:

@@ -17,7 +17,7 @@ from routedeck.tui.console.background import run_in_thread
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.widgets.form import Chooser, TextField
-from routedeck.tui.display import readiness
+from routedeck.tui.display import races, readiness
 from routedeck.tui.display.changes import changed_files
 from routedeck.tui.display.landing import landing_report
 from routedeck.tui.display.layout import formats
@@ -60,7 +60,8 @@ class LandDialog(Dialog):
         files = [*changed_files(self._host.views.detail(self._run))]
         for other in self._queue.value:
             files += paragraphs(run_label(other), "plain", [Span("then ", "dim")])
-        return [*lines, *files, GAP, *paragraphs(self._effect(), "dim")]
+        others = races.about_choosing(self._run)
+        return [*lines, *files, GAP, *others, *paragraphs(self._effect(), "dim")]
 
     def unsent(self) -> str:
         return "" if self._message.text == self._proposed else super().unsent()
