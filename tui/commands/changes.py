@@ -22,12 +22,13 @@ from routedeck.tui.terminal import output, progress
 from routedeck.tui.terminal.masking import warn_of_masked_diff
 
 commands = Commands("Reviews and changes")
+_Work = Annotated[str, opt.id_argument("RUN", "A run, a race or a plan.", "run", "race", "plan")]
 
 
 @commands.add("routedeck diff rounding", "routedeck diff rounding --patch > rounding.patch")
 def diff(
     ctx: Context,
-    run: opt.RunId,
+    run: _Work,
     patch: Annotated[
         bool, Option("--patch", help="Print it exact and unredacted, for git apply.")
     ] = False,
@@ -78,7 +79,7 @@ def diff(
 
 
 @commands.add("routedeck undo rounding")
-def undo(ctx: Context, run: opt.RunId, as_json: opt.Json = False) -> None:
+def undo(ctx: Context, run: _Work, as_json: opt.Json = False) -> None:
     """Take a run's changes back, and keep your own later edits."""
     _dispose(operator(ctx), requests.Dispose(id=run, how="undo"), as_json)
 
@@ -86,7 +87,7 @@ def undo(ctx: Context, run: opt.RunId, as_json: opt.Json = False) -> None:
 @commands.add("routedeck apply rounding")
 def apply(
     ctx: Context,
-    run: opt.RunId,
+    run: _Work,
     force: Annotated[
         bool, Option("--force", help="Even if a check or the review failed, or that is stale.")
     ] = False,
@@ -102,7 +103,7 @@ def apply(
 @commands.add("routedeck discard rounding")
 def discard(
     ctx: Context,
-    run: opt.RunId,
+    run: _Work,
     force: Annotated[bool, Option("--force", help="Also discard edits that no turn made.")] = False,
     as_json: opt.Json = False,
 ) -> None:

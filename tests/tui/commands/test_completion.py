@@ -71,7 +71,8 @@ def test_each_argument_gets_ids_of_its_own_kind(sandbox, offered):
     sandbox.run("plan", "run", "audit", "--background")
     (gate,) = eventually(sandbox.context().views.requests)
 
-    assert offered("diff ") == ["look-review-1-restated", "look-review-1", "work"]
+    assert offered("diff ") == ["look-review-1-restated", "look-review-1", "work", "audit"]
+    assert offered("land ") == offered("discard ") == offered("diff ")
     assert offered("answer ") == ["look"]
     assert offered("plan run ") == offered("plan create --copy ") == offered("cancel ") == ["audit"]
     assert offered("plan retry audit ") == ["first"]
