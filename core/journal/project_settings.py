@@ -117,7 +117,8 @@ def settings_text(settings: ProjectSettings) -> str:
 
 def repository_at(home: Home, journal: JournalReader, folder: Path) -> str:
     """The user's repository that work in this folder is about, which scores are kept under."""
-    return str(repository_of(users_folder(home, journal, folder.resolve())))
+    repository = repository_of(users_folder(home, journal, folder.resolve()))
+    return os.fsencode(repository).decode(errors="backslashreplace")
 
 
 def users_folder(home: Home, journal: JournalReader, folder: Path) -> Path:

@@ -113,7 +113,8 @@ class _History:
     def __init__(self, journal: JournalReader, name: str, seq: int, repository: str) -> None:
         self._journal, self._name, self._seq, self._repository = journal, name, seq, repository
         self.snapshot: str | None = None
-        self._turns = self._ms = 0
+        self._turns = self._ms = self._failed_over = 0
+        self._model: str | None = None
         self._author: Run | None = None
         """The first run, as it was when it was first judged."""
         self._finished = self._failed = self._changed = self._delivered = False
@@ -130,9 +131,14 @@ class _History:
 
     def add_run(self, run: Run, facts: dict[str, Any]) -> bool:
         """False once it was handed to another model: what follows is the work of neither alone."""
-        if self._author and model_name(run.route) != model_name(self._author.route):
+        # A failover is no handover, since the route that it left had produced nothing.
+        failed_over = run.id == self._name and run.failed_over > self._failed_over
+        if self._model not in (None, model_name(run.route)) and not failed_over:
             return False
+        if failed_over:
+            self._model, self._failed_over = None, run.failed_over
         if facts.get("state") == "RUNNING":
+            self._model = model_name(run.route)
             self._turns, self._finished, self._disposed = self._turns + 1, False, None
         ended = "state" in facts and run.state not in _NO_ENDING
         if ended:
@@ -201,10 +207,11 @@ class _History:
     def _won(self, run: Run) -> bool | None:
         """The operator's choice comes before the rank. An attempt that was cut off did not lose."""
         race = self._journal.get(Race, run.race or "", skip=free_fields(Race))
-        winner = race and (race.chosen or (None if race.tied else race.best))
-        if not winner or not (self._finished or self._judged or self._failed):
+        if not (race and (self._finished or self._judged or self._failed)):
             return None
-        return winner == run.id
+        if race.chosen:
+            return race.chosen == run.id
+        return None if run.id in race.tied or not race.best else race.best == run.id
 
     def _reviewer(self, name: str | None, author: Outcome, *, approved: bool) -> Outcome:
         """Only what happened later shows whether a verdict was right."""

@@ -183,8 +183,8 @@ class RouteQuery:
             on_limit=subject.on_limit,
             require_independent=require_independent,
             budget=budget,
-            # One seed for all cycles keeps the reviewer. The user's own changes are never scored.
-            seed=subject.thread_id if subject.route.id else None,
+            # One seed keeps one reviewer for all cycles, and for all attempts of a race.
+            seed=(subject.race or subject.thread_id) if subject.route.id else None,
             author=(subject.route, subject.served_model) if subject.route.id else None,
         )
 

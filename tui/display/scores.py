@@ -23,11 +23,10 @@ def _interval(found: Rate) -> str:
 
 
 def _scale(found: Rate, width: int) -> Line:
-    """The interval on a scale from 0 to 100%."""
-    start = min(round(found.low * width), width - 1)
-    end = max(round(found.high * width), start + 1)
-    bar = Span("■" * (end - start), "dim" if found.too_few else "accent")
-    return [Span("·" * start, "dim"), bar, Span("·" * (width - end), "dim")]
+    """The share and its interval, on a scale from 0 to 100%."""
+    low, at, high = (round(value * (width - 1)) for value in (found.low, found.share, found.high))
+    bar = Span(f"{'─' * (at - low)}●{'─' * (high - at)}", "dim" if found.too_few else "accent")
+    return [Span("·" * low, "border"), bar, Span("·" * (width - 1 - high), "border")]
 
 
 def score_cell(found: Rate | None, *, drawn: bool) -> Line:
@@ -111,7 +110,7 @@ def _advice(scores: "Sequence[Score]") -> _Lines:
 def _in_full(score: "Score", names: dict[str, str]) -> _Lines:
     name = names[score.model]
     about = listed(
-        score.model != name and score.model,
+        score.model.rpartition("/")[2] != name and score.model,
         not score.configured and "no route now",
         score.tasks and formats.plural(score.tasks, "task"),
         score.not_judged and f"{score.not_judged:,} not judged",

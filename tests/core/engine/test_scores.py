@@ -1,6 +1,7 @@
 """What real work adds to the scores, and routing by them."""
 
 import subprocess
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.routing.scores import scores_in
 from routedeck.core.views.views import Views
 from tests.core.engine.shop import Shop
+from tests.core.engine.test_races import finish
 
 CHECK = ["grep -q good price"]
 
@@ -90,6 +92,43 @@ async def test_outages_limits_cancellations_and_idle_passes_count_for_nothing(sh
     a = scores(shop)["a"]
     assert (a.tasks, a.not_judged) == (4, 4)
     assert counts(a.succeeded, a.passed_checks, a.landed, a.undone) == [None] * 4
+
+
+async def test_a_race_is_one_shared_task_and_the_operators_choice_wins(shop):
+    shop.settings(check=CHECK)
+    await shop.delegate("r", "edit", race=requests.RaceTerms(routes=("a", "b")))
+    await finish(shop, "r-1", "bad", cost=1)
+    await finish(shop, "r-2", "good", cost=3)
+    await shop.ended("r")
+    a, b = scores(shop).values()
+    assert counts(a.races_won, b.races_won) == [(0, 1), (1, 1)]
+    assert (a.cost_per_success_usd, b.cost_per_success_usd) == (None, 3)
+    (one,) = b.comparisons
+    assert (one.result, one.on, one.wins, one.losses) == ("too few to tell", "same tasks", 1, 0)
+    await shop.request(requests.Dispose(id="r-1", how="apply", force=True))
+    a, b = scores(shop).values()
+    assert counts(a.races_won, b.races_won, b.succeeded) == [(1, 1), (0, 1), (1, 1)]
+
+
+async def test_selection_does_no_more_work_after_100_000_tasks(shop):
+    shop.settings(check=CHECK, route_by="score")
+    await task(shop, "one", "good")
+    request = requests.Delegate(prompt="", scope=Scope(cwd=str(shop.project), permission="edit"))
+    database, steps = shop.journal.database, []
+    with shop.journal.consistent():
+        for tasks in (500, 100_000):
+            database.execute(
+                "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) "
+                "INSERT INTO outcomes SELECT task, seq + i, repository, part, asked, model, "
+                "succeeded, facts FROM n, outcomes WHERE outcomes.rowid = ?",
+                [tasks, shop.journal.value("SELECT min(rowid) FROM outcomes")],
+            )
+            choice, counter = RouteQuery.of_request(shop.caller().catalog(), request), count()
+            database.set_progress_handler(lambda counter=counter: next(counter) < 0, 10)
+            assert "200 of 200" in choice.selection(shop.journal).routing.why
+            database.set_progress_handler(None, 0)
+            steps.append(next(counter))
+    assert steps[1] <= steps[0] * 1.05
 
 
 async def test_a_score_follows_the_repository_and_the_model(shop, monkeypatch):

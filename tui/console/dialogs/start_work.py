@@ -202,9 +202,14 @@ class DelegateDialog(_Routed):
         likely = [*selection.worth_probing(), *selection.usable]
         if not (self._review.value and likely):
             return []
-        author = likely[0].route.provider
+        author, task = likely[0].route, work.requirements.task
         choice = RouteQuery.of_review(
-            work.catalog, work.requirements.task, work.scope, RouteOverride(), [author]
+            work.catalog,
+            task,
+            work.scope,
+            RouteOverride(),
+            [author.provider],
+            author=(author, None),
         )
         first = self.explained(choice, probe=self._probe.value)[0]
         return [Paragraph([Span("review: ", "dim"), *first.body], first.lead)]

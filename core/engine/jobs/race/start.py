@@ -92,6 +92,8 @@ async def _routes(
             raise Refusal("TOO_FEW_ROUTES", message, hint) from None
         chosen = selection.chosen().route
         routing = replace(selection.routing, standby=(), avoid=task.avoid_provider)
+        if routes and routing.why:
+            routing = replace(routing, why=f"{chosen.id} was next in line for this race.")
         routes.append((chosen.id, routing))
         choice.routes = [route for route in choice.routes if route.id != chosen.id]
     return routes
@@ -111,7 +113,7 @@ async def _prepare(
     run_id = new_id(services.journal, race_id, preferred=f"{race_id}-{number}")
     task = replace(task, pin=replace(task.pin, route=route[0]))
     if review:
-        prepared = await reviews.prepare_new_run(task, review, caller, run_id=run_id)
+        prepared = await reviews.prepare_new_run(task, review, caller, run_id=run_id, race=race_id)
     else:
         prepared = await services.dispatcher.prepare(task, caller, run_id)
     return prepared._replace(spec=replace(prepared.spec, race=race_id, routing=route[1]))

@@ -93,6 +93,7 @@ class ReviewService:
         caller: Caller,
         fixes: Review | None = None,
         run_id: str | None = None,
+        race: str | None = None,
     ) -> Prepared:
         """Finds the routes of a new run and of its reviewers."""
         if terms.checks or terms.drop_checks:
@@ -113,7 +114,7 @@ class ReviewService:
                 authors,
                 require_independent=terms.require_independent,
                 budget=terms.budget,
-                seed=prepared.spec.id,
+                seed=race or prepared.spec.id,
                 author=(prepared.route, None),
                 on_limit=author.on_limit,
             )

@@ -1,0 +1,42 @@
+"""Scores through the command, the Routes pane and their page."""
+
+import re
+
+from routedeck.core.model.records import Scope
+from routedeck.core.model.usage import Usage
+from tests.kit.journals import Scribe
+from tests.tui.console.scene import configure
+
+
+def test_scores_are_printed_drawn_and_kept_up_to_date(sandbox, terminal):
+    atlas, birch, *_ = configure(sandbox)
+    with Scribe(sandbox.home) as scribe:
+        grounds = {route.id: (route, scribe.evidence(route)) for route in (atlas, birch)}
+
+        def task(number, route, check_state):
+            scribe.run(
+                f"{route}-{number}",
+                *grounds[route],
+                scope=Scope(cwd=str(sandbox.project), permission="edit"),
+                race=f"race-{number}",
+                changed_files=1,
+                check_state=check_state,
+                usage=Usage(10, 10, cost_usd=0.25),
+            )
+
+        for number in range(8):
+            task(number, "atlas", "passed" if number == 0 else "failed")
+            task(number, "birch", "passed")
+        printed = sandbox.run("scores").out
+        assert "birch beats atlas. 7 to 0 on 8 shared tasks." in printed
+        assert "birch is clearly a better author here than atlas" in printed
+        assert re.search(r"atlas .* 1 of 8 +12%  0–53%", printed) and "$2.00" in printed
+        assert "No route has a score" in sandbox.run("scores", "--cwd", sandbox.home).out
+        assert sandbox.json("scores", "--cwd", "nowhere", status=2)["reason"] == "INVALID_FOLDER"
+
+        console = terminal()
+        console.wait_for("8/8")
+        console.press("S")
+        console.wait_for("birch beats atlas")
+        task(8, "birch", "passed")
+        console.wait_for("9 of 9")
