@@ -67,13 +67,14 @@ def outcomes_of_attempt(journal: JournalReader, attempt: TrialAttempt) -> list[O
     run = journal.require(Run, attempt.run, skip=free_fields(Run))
     seq = journal.value("SELECT min(seq) FROM events WHERE subject = ?", [f"run/{run.id}"])
     repository = run.repository or run.scope.cwd
-    solved = attempt.outcome == "solved" if attempt.counts else None
+    counts = attempt.counts and not _was_handed_over(run)
+    solved = attempt.outcome == "solved" if counts else None
     author = replace(
         _outcome(run, seq, repository),
         shared=f"commit/{attempt.commit}",
         succeeded=solved,
         solved=solved,
-        ms=_duration(run) if attempt.counts else None,
+        ms=_duration(run) if counts else None,
     )
     reviewers = (
         replace(
@@ -86,7 +87,7 @@ def outcomes_of_attempt(journal: JournalReader, attempt: TrialAttempt) -> list[O
             good=solved,
         )
         for one in attempt.verdicts
-        if attempt.counts and one.declared in _VERDICTS
+        if counts and one.declared in _VERDICTS
     )
     return [author, *reviewers]
 
@@ -104,6 +105,11 @@ def _outcome(run: Run, seq: int, repository: str) -> Outcome:
     )
 
 
+def _was_handed_over(run: Run) -> bool:
+    """Whether another model did part of the work. Another login of the same model is none."""
+    return any(model_name(one.route) != model_name(run.route) for one in run.handovers)
+
+
 def _duration(run: Run) -> int:
     """Of its last turn."""
     return run.finished_at - run.started_at if run.finished_at and run.started_at else 0
@@ -113,8 +119,8 @@ class _History:
     def __init__(self, journal: JournalReader, name: str, seq: int, repository: str) -> None:
         self._journal, self._name, self._seq, self._repository = journal, name, seq, repository
         self.snapshot: str | None = None
-        self._turns = self._ms = self._failed_over = 0
-        self._model: str | None = None
+        self._turns = self._ms = 0
+        self._handed_over = False
         self._author: Run | None = None
         """The first run, as it was when it was first judged."""
         self._finished = self._failed = self._changed = self._delivered = False
@@ -131,14 +137,10 @@ class _History:
 
     def add_run(self, run: Run, facts: dict[str, Any]) -> bool:
         """False once it was handed to another model: what follows is the work of neither alone."""
-        # A failover is no handover, since the route that it left had produced nothing.
-        failed_over = run.id == self._name and run.failed_over > self._failed_over
-        if self._model not in (None, model_name(run.route)) and not failed_over:
+        if _was_handed_over(run):
+            self._handed_over = True
             return False
-        if failed_over:
-            self._model, self._failed_over = None, run.failed_over
         if facts.get("state") == "RUNNING":
-            self._model = model_name(run.route)
             self._turns, self._finished, self._disposed = self._turns + 1, False, None
         ended = "state" in facts and run.state not in _NO_ENDING
         if ended:
@@ -205,13 +207,13 @@ class _History:
         return False if self._fate == "discarded" else None
 
     def _won(self, run: Run) -> bool | None:
-        """The operator's choice comes before the rank. An attempt that was cut off did not lose."""
+        """The operator's choice comes before the rank. Nobody wins a tie, or loses if cut off."""
         race = self._journal.get(Race, run.race or "", skip=free_fields(Race))
-        if not (race and (self._finished or self._judged or self._failed)):
+        winner = race and (race.chosen or race.best)
+        ended = self._finished or self._judged or self._failed
+        if not (race and winner and ended) or self._handed_over:
             return None
-        if race.chosen:
-            return race.chosen == run.id
-        return None if run.id in race.tied or not race.best else race.best == run.id
+        return winner == run.id and bool(race.chosen or not race.tied)
 
     def _reviewer(self, name: str | None, author: Outcome, *, approved: bool) -> Outcome:
         """Only what happened later shows whether a verdict was right."""

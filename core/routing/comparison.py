@@ -4,13 +4,14 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import combinations
+from statistics import fmean
 from typing import Literal
 
 from msgspec import Struct
 
 from routedeck.core.base.structs import replace
 from routedeck.core.model.outcomes import Outcome
-from routedeck.core.routing.statistics import paired_evidence, rate_of, unpaired_evidence
+from routedeck.core.routing.statistics import paired_evidence, unpaired_evidence
 
 # Together, the chance that equal models ever get a winner, however often one looks.
 _PAIRED_RISK, _UNPAIRED_RISK = 0.04, 0.01
@@ -86,11 +87,11 @@ def _finding(own: Sequence[Outcome], other: Sequence[Outcome], tests: int) -> tu
     wins, losses = margins.count(1), margins.count(-1)
     if paired_evidence(wins, losses) >= math.log(tests / _PAIRED_RISK):
         return (1 if wins > losses else -1), True
-    ours, theirs = (rate_of(one.succeeded for one in _once(side)) for side in (own, other))
-    if not (ours and theirs) or len(margins) == max(ours.of, theirs.of):
+    ours, theirs = _once(own), _once(other)
+    if not (ours and theirs) or len(margins) == max(len(ours), len(theirs)):
         return 0, False
     if unpaired_evidence(ours, theirs) >= math.log(tests / _UNPAIRED_RISK):
-        sign = 1 if ours.share > theirs.share else -1
+        sign = 1 if fmean(ours) > fmean(theirs) else -1
         # One may have had the easier tasks, so the same tasks must not point the other way.
         return (sign if sign * (wins - losses) >= 0 else 0), False
     return 0, False
@@ -100,13 +101,14 @@ def _keeps_up(own: Sequence[Outcome], other: Sequence[Outcome], sign: int, paire
     """Whether the leader is at least level in the recent outcomes, on the same tasks if it can."""
     if paired and (margins := _margins(own, other)):
         return sign * sum(margins[-_RECENT:]) >= 0
-    ours, theirs = (rate_of(one.succeeded for one in side[-_RECENT:]) for side in (own, other))
-    return bool(ours and theirs and sign * (ours.share - theirs.share) >= 0)
+    ours, theirs = _once(own[-_RECENT:]), _once(other[-_RECENT:])
+    return bool(ours and theirs and sign * (fmean(ours) - fmean(theirs)) >= 0)
 
 
-def _once(outcomes: Sequence[Outcome]) -> list[Outcome]:
-    """Only the latest attempt at a shared task, since repeats are not independent."""
-    return list({one.shared or number: one for number, one in enumerate(outcomes)}.values())
+def _once(outcomes: Sequence[Outcome]) -> list[bool]:
+    """The results, with only the latest for a shared task, since repeats are not independent."""
+    results = {one.shared or number: bool(one.succeeded) for number, one in enumerate(outcomes)}
+    return list(results.values())
 
 
 def _margins(own: Sequence[Outcome], other: Sequence[Outcome]) -> list[int]:

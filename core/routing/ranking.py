@@ -12,6 +12,7 @@ RECENT = 200
 """How many outcomes count. By then their weight is small."""
 _HALF_LIFE = 40
 """In outcomes of all the candidates, so that a model that gets no work is tried again."""
+_WEIGHTS = [0.5 ** (age / _HALF_LIFE) for age in range(RECENT)]
 _CONFIDENCE = 1.6
 """Narrows the draws. Plain sampling from a record that fades would explore too much."""
 _OTHER_AUTHOR = 0.5
@@ -44,9 +45,10 @@ class Ranking:
         self._scoring = scoring
         self._kinds = (None,) if scoring.part == "author" else (False, True)
         self._weights: dict[tuple[str, bool | None, bool | None], float] = defaultdict(float)
-        for age, one in enumerate(scoring.recent):
-            weight = _OTHER_AUTHOR if scoring.author and one.author != scoring.author else 1
-            self._weights[one.model, one.good, one.succeeded] += weight * 0.5 ** (age / _HALF_LIFE)
+        for weight, one in zip(_WEIGHTS, scoring.recent, strict=False):
+            if scoring.author and one.author != scoring.author:
+                weight *= _OTHER_AUTHOR
+            self._weights[one.model, one.good, one.succeeded] += weight
 
     def expected(self, route: str) -> float:
         return prod((yes + 1) / (yes + no + 2) for yes, no in self._counts(route))
@@ -80,7 +82,8 @@ class Ranking:
         return [(weights[model, kind, True], weights[model, kind, False]) for kind in self._kinds]
 
     def _record(self, route: str) -> str:
-        own = [one for one in self._scoring.recent if one.model == self._scoring.models[route]]
+        model = self._scoring.models[route]
+        own = [one for one in self._scoring.recent if one.model == model]
 
         def right(good: bool | None) -> str:
             results = [bool(one.succeeded) for one in own if one.good is good]

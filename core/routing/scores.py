@@ -49,7 +49,7 @@ class Score(Struct, frozen=True, kw_only=True):
     route_by: RouteBy
     tasks: int
     not_judged: int
-    """Tasks that were cut off or handed over, or that nothing has judged yet."""
+    """Tasks that were cut off, or that nothing has judged yet."""
     succeeded: Rate | None
     passed_checks: Rate | None
     verified_first: Rate | None

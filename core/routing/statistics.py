@@ -1,7 +1,7 @@
 """Rates with exact intervals, and tests that stay valid however often one looks."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from msgspec import Struct
@@ -49,13 +49,13 @@ def paired_evidence(wins: int, losses: int) -> float:
     return _log_mixture(wins, losses) + (wins + losses) * math.log(2)
 
 
-def unpaired_evidence(first: Rate, second: Rate) -> float:
+def unpaired_evidence(first: Sequence[bool], second: Sequence[bool]) -> float:
     """The same against "both succeed equally often", also if results chose who got each task.
 
     It compares with the common rate that fits best, so it is below the e-value of the true one.
     """
-    apart = sum(_log_mixture(one.count, one.of - one.count) for one in (first, second))
-    count, of = first.count + second.count, first.of + second.of
+    apart = sum(_log_mixture(sum(one), len(one) - sum(one)) for one in (first, second))
+    count, of = sum(first) + sum(second), len(first) + len(second)
     return apart - sum(part * math.log(part / of) for part in (count, of - count) if part)
 
 

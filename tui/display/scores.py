@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING
 from routedeck.core.routing.statistics import Rate, rate
 from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.fields import lead_of, listed
-from routedeck.tui.display.layout.text import GAP, Line, Paragraph, Span, joined, paragraphs, span
+from routedeck.tui.display.layout.text import (
+    GAP,
+    Line,
+    Paragraph,
+    Span,
+    joined,
+    paragraphs,
+    span,
+    width_of,
+)
 
 if TYPE_CHECKING:
     from routedeck.core.routing.comparison import Comparison
@@ -29,12 +38,18 @@ def _scale(found: Rate, width: int) -> Line:
     return [Span("·" * low, "border"), bar, Span("·" * (width - 1 - high), "border")]
 
 
-def score_cell(found: Rate | None, *, drawn: bool) -> Line:
+def score_cell(found: Rate | None, *, wide: bool) -> Line:
     if found is None:
         return []
-    scale = [*_scale(found, 8), Span(" ", "plain")] if drawn else []
-    interval = Span(" too few" if found.too_few else f" {_interval(found)}", "dim")
-    return [*scale, Span(f"{found.count}/{found.of}", "plain"), interval]
+    interval = " too few" if found.too_few else f" {_interval(found)}"
+    count = Span(f" {found.count}/{found.of}".ljust(6), "dim" if found.too_few else "plain")
+    return [*_scale(found, 8 if wide else 5), count, Span(interval if wide else "", "dim")]
+
+
+def without_the_scale(cell: Line, width: int) -> Line:
+    if cell[1:] and width_of(cell) > width:
+        return [cell[3]._replace(text=cell[3].text.strip())]
+    return cell
 
 
 def rate_line(label: str, found: Rate | None, width: int = _LABEL_WIDTH) -> _Lines:
@@ -66,7 +81,8 @@ def describe_scores(scores: "Sequence[Score]") -> list[Paragraph]:
     for model, (score, *_) in by_model.items():
         nothing = Paragraph([Span("no judged task", "dim")], lead_of(names[model], width))
         lines += list(rate_line(names[model], score.succeeded, width)) or [nothing]
-    if conclusions := [*_conclusions(scored, names), *_advice(scores)]:
+    found = sorted(_conclusions(scored, names), key=lambda line: line.lead[0].tone != "ok")
+    if conclusions := [*found, *_advice(scores)]:
         lines += [GAP, *conclusions]
     return lines + [line for score in scored for line in _in_full(score, names)]
 

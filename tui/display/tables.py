@@ -13,7 +13,7 @@ from routedeck.tui.display import readiness
 from routedeck.tui.display.layout import formats, glyphs
 from routedeck.tui.display.layout.columns import Column
 from routedeck.tui.display.layout.text import Line, Span, Tone, blank, joined, span, width_of
-from routedeck.tui.display.scores import score_cell
+from routedeck.tui.display.scores import score_cell, without_the_scale
 
 _THEN = Span(" ▸ ", "dim")
 _DONE = Span("done", "dim")
@@ -79,6 +79,12 @@ def _quota(row: RouteRow, _now: int, *, most: int) -> Line:
 def _without_the_bar(line: Line, width: int) -> Line:
     if width_of(line) > width and line[0].text.startswith("━"):
         return [Span(line[1].text.lstrip("╌ "), "ok"), *line[2:]]
+    return line
+
+
+def _without_the_gauge(line: Line, width: int) -> Line:
+    if line[1:] and width_of(line) > width:
+        return [line[-1]._replace(text=line[-1].text.split()[-1])]
     return line
 
 
@@ -226,10 +232,15 @@ def _dim(value: Callable[[Any], object]) -> Callable[[Any, int], Line]:
 _SOURCE = Column("SOURCE", _source("harness"), narrow=Column("", _source("h")))
 _SCORE = Column(
     "SCORE",
-    lambda row, _now: score_cell(row.score, drawn=True),
-    drop_order=1,
-    narrow=Column("SCORE", lambda row, _now: score_cell(row.score, drawn=False), drop_order=1),
-    needs=56,
+    lambda row, _now: score_cell(row.score, wide=True),
+    narrow=Column(
+        "SCORE",
+        lambda row, _now: score_cell(row.score, wide=False),
+        drop_order=-1,
+        shorten=without_the_scale,
+        compact=True,
+    ),
+    needs=70,
 )
 ID_COLUMN = Column("ID", _dim(lambda row: row.id))
 COLUMNS: dict[Kind, tuple[Column, ...]] = {
@@ -248,9 +259,13 @@ COLUMNS: dict[Kind, tuple[Column, ...]] = {
         Column(
             "QUOTA",
             partial(_quota, most=2),
-            narrow=Column("QUOTA", partial(_quota, most=1), min_width=12),
+            narrow=Column(
+                "QUOTA", partial(_quota, most=1), shorten=_without_the_gauge, compact=True
+            ),
         ),
-        Column("EVIDENCE", _evidence, min_width=16, fills=True, shorten=_without_the_bar),
+        Column(
+            "EVIDENCE", _evidence, min_width=16, fills=True, shorten=_without_the_bar, compact=True
+        ),
     ),
     "runs": (
         Column("  INTENT", _run_name, min_width=20, max_width=44, tree=True),

@@ -110,6 +110,19 @@ async def test_a_race_is_one_shared_task_and_the_operators_choice_wins(shop):
     assert counts(a.races_won, b.races_won, b.succeeded) == [(1, 1), (0, 1), (1, 1)]
 
 
+async def test_work_that_was_handed_over_counts_for_neither_model(shop):
+    shop.settings(check=CHECK, worktree=True)
+    await shop.delegate("job", "edit")
+    Path((await shop.turn()).run.folder, "price").write_text("half")
+    await shop.answer(how="BACKEND_ERROR", tool=True)
+    await shop.ended("job")
+    await shop.request(requests.Send(id="job", prompt="Finish it.", route="b"))
+    await shop.write("bad")
+    assert (await shop.ended("job")).check_state == "failed"
+    a, b = scores(shop).values()
+    assert (a.not_judged, a.succeeded, b.succeeded, b.passed_checks) == (1, None, None, None)
+
+
 async def test_selection_does_no_more_work_after_100_000_tasks(shop):
     shop.settings(check=CHECK, route_by="score")
     await task(shop, "one", "good")

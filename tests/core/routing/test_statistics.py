@@ -41,7 +41,7 @@ def test_evidence_between_equals_averages_at_most_one(share):
     unpaired = sum(
         chance(a, 12, share)
         * chance(b, 5, share)
-        * math.exp(unpaired_evidence(rate(a, 12), rate(b, 5)))
+        * math.exp(unpaired_evidence([k < a for k in range(12)], [k < b for k in range(5)]))
         for a in range(13)
         for b in range(6)
     )

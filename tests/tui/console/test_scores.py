@@ -3,7 +3,11 @@
 import re
 
 from routedeck.core.model.records import Scope
-from routedeck.core.model.usage import Usage
+from routedeck.core.model.usage import Usage, Window
+from routedeck.core.routing.statistics import rate
+from routedeck.core.views.rows import RouteRow
+from routedeck.tui.display.layout.columns import lay_out
+from routedeck.tui.display.tables import COLUMNS
 from tests.kit.journals import Scribe
 from tests.tui.console.scene import configure
 
@@ -40,3 +44,11 @@ def test_scores_are_printed_drawn_and_kept_up_to_date(sandbox, terminal):
         console.wait_for("birch beats atlas")
         task(8, "birch", "passed")
         console.wait_for("9 of 9")
+
+
+def test_the_pane_of_an_80_column_screen_has_room_for_score_quota_and_evidence():
+    place = {"source": "local", "key": "", "place": "", "issued_at": 1, "expires_at": 86_400_000}
+    both = {"score": rate(24, 30), "windows": (Window("5h", 0.62),)}
+    row = RouteRow(id="deepseek", state="qualified", **place | both)
+    (line,) = lay_out(COLUMNS["routes"], [row], 2, 29)
+    assert "".join(part.text for part in line).split() == ["✓", "deepseek", "24/30", "62%", "24h"]

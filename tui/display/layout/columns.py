@@ -24,7 +24,10 @@ class Column:
     fixed: int = 0
     """For figures: this wide whatever they are, so that nothing shifts as they change."""
     drop_order: int = 0
-    """In a narrow table the highest is dropped first; 0 is never dropped."""
+    """In a narrow table the highest is dropped first; 0 is never dropped.
+
+    One below 0 is dropped only if the table is still too wide with its `compact` columns shortened.
+    """
     fills: bool = False
     steady: bool = False
     """Keep `min_width` even for short cells, because they change often."""
@@ -35,6 +38,8 @@ class Column:
     needs: int = 100
     shorten: Callable[[Line, int], Line] = lambda line, _width: line
     """Shortens a cell whose end matters more than its start."""
+    compact: bool = False
+    """Its cells are shortened as far as they go before any column is cut."""
 
 
 def lay_out(
@@ -62,7 +67,12 @@ def lay_out(
             cells[column] = [[Span(column.heading, "dim")], *lines] if headings else lines
     sizes = {column: max(column.fixed, *map(width_of, lines), 0) for column, lines in cells.items()}
     if width is not None:
-        sizes = _fit_widths(sizes, width)
+        shortest = {
+            column: max((width_of(column.shorten(line, 0)) for line in lines), default=0)
+            for column, lines in cells.items()
+            if column.compact
+        }
+        sizes = _fit_widths(sizes, shortest, width)
     laid_out = []
     for number in range(len(rows) + headings):
         line: list[Span] = []
@@ -94,7 +104,9 @@ def branches(sort_keys: Sequence[str]) -> list[str]:
     return drawn
 
 
-def _fit_widths(natural: dict[Column, int], width: int) -> dict[Column, int]:
+def _fit_widths(
+    natural: dict[Column, int], shortest: dict[Column, int], width: int
+) -> dict[Column, int]:
     sizes = {
         column: column.min_width if column.steady else min(size, column.min_width or size)
         for column, size in natural.items()
@@ -104,7 +116,13 @@ def _fit_widths(natural: dict[Column, int], width: int) -> dict[Column, int]:
         return width - sum(sizes.values()) - _GAP * (len(sizes) - 1)
 
     for column in sorted(sizes, key=lambda column: -column.drop_order):
-        if column.drop_order and spare() < 0:
+        if column.drop_order > 0 and spare() < 0:
+            del sizes[column]
+    for column in reversed(shortest):
+        if column in sizes and spare() < 0:
+            sizes[column] = min(sizes[column], shortest[column])
+    for column in list(sizes):
+        if column.drop_order < 0 and spare() < 0:
             del sizes[column]
     while spare() < 0 and (cuttable := [col for col in sizes if col.min_width and sizes[col] > 1]):
         sizes[max(cuttable, key=sizes.__getitem__)] -= 1
