@@ -7,15 +7,20 @@ from pathlib import Path
 import pytest
 
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.home import Home
+from routedeck.core.base.structs import replace
+from routedeck.core.config.settings import Config
 from routedeck.core.journal.verify import verify_journal
 from routedeck.core.model import requests
 from routedeck.core.model.outcomes import model_name
 from routedeck.core.model.records import Route, RouteOverride, Scope
+from routedeck.core.model.trial_records import TrialAttempt, TrialVerdict
 from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.routing.scores import scores_in
 from routedeck.core.views.views import Views
 from tests.core.engine.shop import Shop
 from tests.core.engine.test_races import finish
+from tests.kit.journals import Scribe
 
 CHECK = ["grep -q good price"]
 
@@ -108,6 +113,26 @@ async def test_a_race_is_one_shared_task_and_the_operators_choice_wins(shop):
     await shop.request(requests.Dispose(id="r-1", how="apply", force=True))
     a, b = scores(shop).values()
     assert counts(a.races_won, b.races_won, b.succeeded) == [(1, 1), (0, 1), (1, 1)]
+
+
+def test_a_trial_scores_authors_and_reviewers_by_its_tests(tmp_path):
+    with Scribe(tmp_path / "home") as scribe:
+        author, lax = (scribe.route(name, model=name) for name in ("author", "lax"))
+        where = {"scope": Scope(cwd=str(tmp_path), permission="edit"), "trial": "t"}
+        for commit, outcome in enumerate(("solved", "failed", "failed", "unavailable")):
+            run = scribe.run(f"try-{commit}", author, scribe.evidence(author), **where)
+            name, terms = f"review-{commit}", {"kind": "review", "subject": run.id, **where}
+            scribe.run(name, lax, scribe.evidence(lax, duration_ms=commit), **terms)
+            scribe.at += 1
+            attempt = TrialAttempt(id=run.id, trial="t", commit=str(commit), route=author)
+            verdicts = (TrialVerdict(route=lax, run=name, declared="verified"),)
+            judged = replace(attempt, run=run.id, outcome=outcome, verdicts=verdicts)
+            scribe.journal.change("judged", scribe.journal.add("added", attempt), judged)
+        home = Home(tmp_path / "home")
+        a, b = scores_in(str(tmp_path), Config(), home, scribe.journal, [author, lax])
+        verify_journal(scribe.journal)
+    assert (a.trial.solved, a.trial.tasks, a.tasks, a.not_judged, b.trial) == (1, 3, 4, 1, None)
+    assert counts(b.review.caught, b.review.rejected_good) == [(0, 2), (0, 1)]
 
 
 async def test_work_that_was_handed_over_counts_for_neither_model(shop):
