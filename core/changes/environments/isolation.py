@@ -130,6 +130,10 @@ class LeakSearch:
         home = re.search(r"^home = (.*)", config, re.MULTILINE)
         if home and "site-packages = true" in config and not imports_from(own, self.copy.root):
             yield from self._interpreter_sites(Path(home[1], "python3"))
+        # Unlike a venv, a conda environment also imports what `pip install --user` installed.
+        if not config and not self.env.get("PYTHONNOUSERSITE"):
+            user = Path(self.env.get("PYTHONUSERBASE") or f"{self.env.get('HOME')}/.local")
+            yield from (user / "lib" / site.parent.name / site.name for site in own)
 
     def _interpreter_sites(self, python: Path) -> list[Path]:
         ours = any(map(python.resolve().is_relative_to, (self.copy.root, self.copy.side)))

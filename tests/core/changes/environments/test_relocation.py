@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from routedeck.core.base.errors import Refusal
 from routedeck.core.changes.environments.moves import Moves
+from routedeck.core.changes.environments.site_packages import is_environment
 from tests.core.changes.environments.copies import Copied, shell
 from tests.core.changes.environments.venvs import (
     CODE,
@@ -98,6 +99,18 @@ def test_the_copy_runs_its_own_code_and_leaves_the_environment_alone(repo, way):
     assert "longlong" not in left
 
 
+def test_a_conda_environment_is_not_isolated_from_an_install_for_the_user(repo):
+    prefix = venv(repo.base / "envs/shop", {})
+    (prefix / "pyvenv.cfg").unlink()
+    (prefix / "conda-meta").mkdir()
+    env = repo.env | {"CONDA_PREFIX": str(prefix), "PATH": f"{prefix}/bin:{os.defpath}"}
+    copied = Copied(repo, env)
+    copied.check({SOURCE: ""}, "shop")
+    write(repo.base / ".local" / SITE, {"easy-install.pth": f"{repo.root}/src\n"})
+    assert "easy-install.pth makes Python import from" in refusal(copied, {SOURCE: ""}, "shop")
+
+
+@pytest.mark.skipif(is_environment(PYTHON.parents[1]), reason="this Python is a conda environment")
 def test_a_shared_interpreter_gets_a_private_layer(repo):
     user_site = repo.base / ".local" / SITE
     write(user_site, {"easy-install.pth": f"{repo.root}/src\n", "library.py": ""})
