@@ -4,6 +4,7 @@ import gc
 import io
 import os
 import sys
+from itertools import takewhile
 
 from routedeck.core.base.errors import Problem
 
@@ -48,13 +49,26 @@ def _prepare_streams() -> None:
 
 
 def _run() -> None:
+    words = sys.argv[1:]
+    options = takewhile(lambda word: word != "--", words)
+    if words[:1] == ["link"]:
+        from routedeck.tui.link.far import serve_link
+
+        sys.exit(serve_link(words[1:], "operator", _run_here))
+    if any(option.partition("=")[0] == "--host" for option in options):
+        from routedeck.tui.link.near import run_with_host
+
+        sys.exit(run_with_host(words))
+    sys.exit(_run_here(words))
+
+
+def _run_here(words: list[str]) -> int:
     # The console starts faster without loading the commands.
-    if sys.argv[1:] not in ([], ["watch"]) or "_ROUTEDECK_COMPLETE" in os.environ:
+    if words not in ([], ["watch"]) or "_ROUTEDECK_COMPLETE" in os.environ:
         from routedeck.tui.commands.app import app
 
-        app(prog_name="routedeck")
-    else:
-        from routedeck.tui.console.launch import launch
-        from routedeck.tui.services.context import OperatorContext, ReadOnlyContext
+        return int(app(words, prog_name="routedeck"))
+    from routedeck.tui.console.launch import launch
+    from routedeck.tui.services.context import OperatorContext, ReadOnlyContext
 
-        sys.exit(launch((ReadOnlyContext if sys.argv[1:] else OperatorContext)(os.environ)))
+    return launch((ReadOnlyContext if words else OperatorContext)(os.environ))

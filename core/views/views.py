@@ -1,11 +1,12 @@
 """Merges any number of sources. Everything that is shown or printed comes through here."""
 
+import copy
 import math
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import msgspec
 
@@ -17,9 +18,12 @@ from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.model.records import Route, Run
 from routedeck.core.model.status import ACTIVE, Status
 from routedeck.core.text.free_text import without_text
+from routedeck.core.views.hosts.calls import on_its_host
+from routedeck.core.views.hosts.host import Host
+from routedeck.core.views.hosts.listing import ListingAcrossHosts
 from routedeck.core.views.journal_source import JournalSource
 from routedeck.core.views.listing import Listing, R, merge
-from routedeck.core.views.query import EVERYTHING, Query
+from routedeck.core.views.query import EVERYTHING, THIS_HOST, Query
 from routedeck.core.views.rows import (
     BatchRow,
     Detail,
@@ -49,12 +53,18 @@ _Shown = TypeVar("_Shown", bound=msgspec.Struct)
 
 
 class Views:
+    host: Host | None = None
+    """Set in the views of another host, whose ids are then the ones that are looked up."""
+
     def __init__(self, home: Home, *, metadata_only: bool = False) -> None:
         self._home = home
         self.metadata_only = metadata_only
         self.local = JournalSource(home)
         """The one source that the operator can act on."""
         self.external: dict[str, ExternalSource] = {}
+        self.hosts: dict[str, Host] = {}
+        self._ever_added: dict[str, Host] = {}
+        """A row of a host that has left the config may still be on the screen."""
         self.reopened = 0
         """How often the journal has been replaced."""
         self._filters: dict[Kind, dict[Source, Filter]] = {}
@@ -63,9 +73,49 @@ class Views:
         """Add a source, in place of any other with its name."""
         self.external[source.name] = source
 
+    def add_host(self, host: Host) -> None:
+        self.hosts[host.name] = self._ever_added[host.name] = host
+
+    def remove_host(self, name: str) -> None:
+        del self.hosts[name]
+
+    def host_named(self, name: str) -> Host:
+        return self._ever_added[name]
+
+    def host_of(self, row: Row | None = None) -> Host | None:
+        return self.host_named(row.host) if row and row.host else self.host
+
+    def hosts_for(self, query: Query) -> list[str | None]:
+        """Return the hosts that a query admits. None stands for this machine."""
+        names = [None, *self.hosts]
+        return [name for name in names if query.admits_host(name or THIS_HOST, self.hosts)]
+
+    def can_act_on(self, host: str | None) -> bool:
+        status = self.host_named(host).status if host else None
+        return not status or (status.state, status.access) == ("connected", "operator")
+
+    def hides_text(self, row: Row) -> bool:
+        host = self.host_of(row)
+        return self.metadata_only or bool(host and host.status.access == "metadata-only")
+
+    def openings(self, row: Row) -> int:
+        """Count how often the row's source was opened. A transcript lasts for one opening."""
+        return host.connections if (host := self.host_of(row)) else self.reopened
+
+    def reconnected(self) -> Self:
+        """Return the same views with a new connection to the journal, for another thread."""
+        views = copy.copy(self)
+        views.local, views._filters = JournalSource(self._home), {}
+        views.configured, views.local.folder = self.configured, self.local.folder
+        return views
+
     @property
     def sources(self) -> dict[str, Source]:
-        return {self.local.name: self.local, **self.external}
+        hosts = {f"@{name}": host for name, host in self.hosts.items()}
+        return {self.local.name: self.local, **self.external, **hosts}
+
+    def _source_of(self, row: Row) -> Source:
+        return self.host_of(row) or self.sources[row.source]
 
     @property
     def configured(self) -> Sequence[Route] | None:
@@ -92,6 +142,7 @@ class Views:
         """Return a value for each source that differs after any change to its rows."""
         return {name: source.rows_version() for name, source in self.sources.items()}
 
+    @on_its_host("reads", placeholder=False)
     def engine_alive(self) -> bool:
         return self.local.engine_alive()
 
@@ -107,14 +158,24 @@ class Views:
             yield
 
     def listing(
-        self, kind: Kind, query: Query | str = EVERYTHING, *, seconds: float = math.inf
+        self,
+        kind: Kind,
+        query: Query | str = EVERYTHING,
+        *,
+        seconds: float = math.inf,
+        with_hosts: bool = False,
     ) -> Listing[Row]:
         """Return the matching rows. A search pauses after `seconds`; call again to continue."""
         query = Query.of(query) if isinstance(query, str) else query
         query = query._replace(in_text=not self.metadata_only)
         query.check()
         deadline = time.monotonic() + seconds
-        sources = [source for source in self.sources.values() if query.admits_source(source.name)]
+        hosts = self.hosts_for(query)
+        if not (with_hosts or None in hosts):
+            message = "A command lists the rows of one host."
+            raise BadInput("INVALID_INPUT", message, "Give --host NAME in place of host:NAME.")
+        here: list[Source] = [self.local, *self.external.values()] if None in hosts else []
+        sources = [source for source in here if query.admits_source(source.name)]
         kept = self._filters.pop(kind, {})
         if query.narrows:
             kept = {source: old for source, old in kept.items() if old.query == query}
@@ -123,18 +184,21 @@ class Views:
             merged = merge([applied.listing(deadline) for applied in filters.values()])
         else:
             merged = merge([source.listing(kind) for source in sources])
-        return _WithoutText(merged) if self.metadata_only else merged
+        merged = _WithoutText(merged) if self.metadata_only else merged
+        # A host leaves out hidden text itself, since the link asks for no more than is shown.
+        windows = [self.hosts[name].filter(kind, query) for name in hosts if name and with_hosts]
+        return ListingAcrossHosts(merged, windows) if windows else merged
 
     def searching(self, kind: Kind) -> bool:
         """Whether the last listing of this kind may still gain rows."""
         return any(applied.searching for applied in self._filters.get(kind, {}).values())
 
     def links(self, row: Row) -> list[Link]:
-        found = self.sources[row.source].links(row)
+        found = self._source_of(row).links(row)
         return [link._replace(row=self._shown(link.row)) for link in found]
 
     def export_rows(self, row: RunRow | ReviewRow) -> tuple[list[Row], list[Row]]:
-        runs, reviews = self.sources[row.source].export_rows(row)
+        runs, reviews = self._source_of(row).export_rows(row)
         return list(map(self._shown, runs)), list(map(self._shown, reviews))
 
     def requests(self) -> list[RequestRow]:
@@ -162,6 +226,7 @@ class Views:
             sum(part.unpriced for part in parts),
         )
 
+    @on_its_host("reads", placeholder=Counter())
     def unfinished(self) -> Counter[Status]:
         """Count the runs that this home's engine has not finished."""
         return self.local.unfinished()
@@ -169,10 +234,15 @@ class Views:
     def works_for(self, run_id: str, record_id: str) -> bool:
         return self.local.works_for(run_id, record_id)
 
+    @on_its_host("reads", placeholder=None)
     def find_work(self, name: str) -> RunRow | ReviewRow | BatchRow | RaceRow | WorkflowRow | None:
         """Return a run, review, batch or plan of ours."""
         row = self.local.find(name)
         return row and self._shown(row)
+
+    def named(self, name: str, owner: str | None = None) -> list[Row]:
+        """Return every row of this machine with this id."""
+        return [*map(self._shown, self.local.named(name, owner)), *self.find_external(name, owner)]
 
     def find_local(self, name: str) -> Row | None:
         """Return any row of ours, routes and requests included."""
@@ -182,6 +252,7 @@ class Views:
         sources = self.external.values()
         return [self._shown(row) for source in sources for row in source.named(name, owner)]
 
+    @on_its_host("reads")
     def find(self, name: str, owner: str | None = None) -> Row:
         """Return the one row with this id. Ours come first; external ids need not be unique."""
         if owner is None and (row := self.find_local(name)):
@@ -208,23 +279,26 @@ class Views:
 
     def detail(self, row: Row, *, brief: bool = False) -> Detail:
         """A brief one may leave out the prompt and the output, which the transcript has."""
-        return self._shown(self.sources[row.source].detail(row, brief=brief))
+        return self._shown(self._source_of(row).detail(row, brief=brief))
 
+    @on_its_host("reads", placeholder=None)
     def current_step(self, review: ReviewRow) -> RunRow | None:
         """Return the run that an unfinished review waits for."""
         if review.status not in ACTIVE or not review.cycles:
             return None
         name = review.cycles[-1].revise or review.cycles[-1].review
-        steps = self.sources[review.source].named(name, review.owner)
+        steps = self._source_of(review).named(name, review.owner)
         own = (step for step in steps if isinstance(step, RunRow) and step.owner == review.owner)
         return next(map(self._shown, own), None)
 
+    @on_its_host("reads", placeholder=None)
     def latest_work(self, run_id: str | None) -> RunRow | None:
         """Return a run of ours, or the revision that took over its session and its changes."""
         run = self.local.journal.get(Run, run_id or "", skip=BULKY_FIELDS)
         row = run and self.local.find(self.local.journal.latest_of_thread(run))
         return self._shown(row) if isinstance(row, RunRow) else None
 
+    @on_its_host("reads", placeholder=None)
     def changes_of(self, row: Row) -> RunRow | None:
         """Return the latest work behind a writer of ours, or behind a finished review of one."""
         name = row.subject if isinstance(row, ReviewRow) and row.status not in ACTIVE else None
@@ -236,7 +310,7 @@ class Views:
 
     def change(self, row: Row) -> "ChangeView | None":
         """Return the whole change that a run made, or that a review is about."""
-        return None if self.metadata_only else self.sources[row.source].change(row)
+        return None if self.metadata_only else self._source_of(row).change(row)
 
     def comparison(self, name: str, against: str, diff: str) -> "ChangeView | None":
         """Return an attempt's work with this diff from another attempt in place of its change."""
@@ -246,6 +320,7 @@ class Views:
         label = f"{against} {other.route if other else ''}"
         return change and replace(change, diff=FullDiff(text=diff), review=None, against=label)
 
+    @on_its_host("reads", placeholder=None)
     def review_of(self, row: Row) -> ReviewRow | None:
         """Return the review that a row is, or else the latest review of its work."""
         if isinstance(row, RunRow) and row.last_review and row.source == "local":
@@ -265,9 +340,9 @@ class Views:
         return {**msgspec.structs.asdict(row), **detail.facts, **detail.texts, **versions}
 
     def transcript(self, row: RunRow, *, tail: bool, from_turn: int = 0) -> Transcript | None:
-        if self.metadata_only:
+        if self.hides_text(row):
             return None
-        return self.sources[row.source].transcript(row, tail=tail, from_turn=from_turn)
+        return self._source_of(row).transcript(row, tail=tail, from_turn=from_turn)
 
     def _shown(self, value: _Shown) -> _Shown:
         return without_text(value) if self.metadata_only else value

@@ -13,6 +13,7 @@ from routedeck.tui.commands import (
     findings,
     forget,
     hook,
+    hosts,
     land,
     mcp,
     read,
@@ -49,6 +50,7 @@ for module in (
     audit,
     forget,
     setup,
+    hosts,
     mcp,
 ):
     app.add_typer(module.commands)
@@ -66,6 +68,10 @@ def routedeck(
     _version: Annotated[
         bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
+    # For the help and completion. `main` acts on it, wherever it stands in the command line.
+    _host: Annotated[
+        str | None, Option("--host", metavar="NAME", help="With any command: run it on that host.")
+    ] = None,
 ) -> None:
     """Probe AI models, route work to them, and have another provider review it.
 

@@ -2,6 +2,8 @@
 
 import resource
 import shlex
+from collections.abc import Mapping
+from functools import partial
 from typing import Annotated, cast
 
 from typer import Context, Option
@@ -39,18 +41,28 @@ def watch(
 ) -> int:
     """Open the console read-only.
 
-    It cannot act, start a program or write a file.
+    It cannot act or write a file. It starts no program but ssh, for the hosts of config.toml.
     """
     env = monitor(ctx).env
     # At a terminal, Ctrl-\ would otherwise leave a core file.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     arguments = _ssh_arguments(env.get("SSH_ORIGINAL_COMMAND", "")) if ssh else []
+    run = partial(_run_as_monitor, env, metadata_only=metadata_only, reaches_hosts=not ssh)
+    if arguments[:1] == ["link"]:
+        from routedeck.tui.link.far import serve_link
+
+        return serve_link(arguments[1:], "metadata-only" if metadata_only else "read-only", run)
+    return run(arguments)
+
+
+def _run_as_monitor(
+    env: Mapping[str, str], arguments: list[str], *, metadata_only: bool, reaches_hosts: bool
+) -> int:
     if arguments in ([], ["watch"], ["watch", "--metadata-only"]):
         from routedeck.tui.console.launch import launch
 
-        return launch(
-            ReadOnlyContext(env, metadata_only=metadata_only or "--metadata-only" in arguments)
-        )
+        hidden = metadata_only or "--metadata-only" in arguments
+        return launch(ReadOnlyContext(env, metadata_only=hidden, reaches_hosts=reaches_hosts))
     # A separate app, with only the read commands and no option that installs completions.
     monitor_app = Commands(add_completion=False)
     monitor_app.add_typer(read.commands)
@@ -59,7 +71,7 @@ def watch(
     if arguments[0] not in group.commands:
         hint = f"It may run: watch, {', '.join(group.commands)}."
         raise Refusal("MONITOR_ONLY", "This key can only monitor.", hint)
-    context = ReadOnlyContext(env, metadata_only=metadata_only)
+    context = ReadOnlyContext(env, metadata_only=metadata_only, reaches_hosts=False)
     return int(group(arguments, prog_name="routedeck", obj=context))
 
 
@@ -69,4 +81,6 @@ def _ssh_arguments(command: str) -> list[str]:
         words = shlex.split(command)
     except ValueError as error:
         raise Refusal("MONITOR_ONLY", f"That command cannot be read: {error}.") from None
+    if words[:2] == ["sh", "-c"] and words[3:5] == ["routedeck", "link"]:
+        return words[4:]  # Another host's script, which only finds the program.
     return words[1:] if words and words[0].rpartition("/")[2] == "routedeck" else words

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from routedeck.core.base.errors import Problem
-from routedeck.core.model.requests import Detach
+from routedeck.core.model.requests import Answer, Attach, Attest, Detach
+from routedeck.core.views.hosts.calls import on_its_host
 from routedeck.tui.services.context import OperatorContext
 
 
@@ -31,3 +32,15 @@ def hand_terminal_to(context: OperatorContext, handover: dict[str, Any]) -> int:
         raise Problem("PROGRAM_NOT_STARTED", message) from None
     finally:
         context.client.request(Detach(id=handover["id"]))
+
+
+@on_its_host("takes the terminal")
+def attach_to(context: OperatorContext, name: str) -> None:
+    if (status := hand_terminal_to(context, context.client.request(Attach(id=name)))) > 0:
+        raise Problem("PROGRAM_FAILED", f"The agent's interface ended with status {status}.")
+
+
+@on_its_host("takes the terminal")
+def send_from_terminal(context: OperatorContext, request: Attest | Answer) -> None:
+    """Send what a person confirmed. A host's engine takes that only from a terminal of its own."""
+    context.client.request(request)

@@ -1,24 +1,27 @@
 """Gives a front end its views, and an operator's front end also an engine client."""
 
+import copy
 import os
 import sys
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from routedeck.bridges.agents import known_agents
 from routedeck.core.base.errors import BadInput
 from routedeck.core.base.home import Home, expanded
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.config.load import read_config
-from routedeck.core.config.settings import HarnessSettings
+from routedeck.core.config.settings import HarnessSettings, HostSettings
 from routedeck.core.journal.reader import JournalReader
+from routedeck.core.views.rows import Row
 from routedeck.core.views.source import ExternalSource
 from routedeck.core.views.views import Views
 
 if TYPE_CHECKING:
     from routedeck.core.ipc.client import Client
+    from routedeck.core.views.hosts.host import Host
 
 # -P keeps the working folder off the module path.
 _ENGINE = (sys.executable, "-P", "-m", "routedeck.tui.engine_main")
@@ -36,7 +39,14 @@ def absolute(folder: str, base: Path = Path()) -> str:
 class ReadOnlyContext:
     """A monitor's context. It has no engine client, so it cannot act."""
 
-    def __init__(self, env: Mapping[str, str], *, metadata_only: bool = False) -> None:
+    host: "Host | None" = None
+    """Set in the context of another host."""
+
+    def __init__(
+        self, env: Mapping[str, str], *, metadata_only: bool = False, reaches_hosts: bool = True
+    ) -> None:
+        self.reaches_hosts = reaches_hosts
+        """False for a monitor key, which sees its own host alone."""
         self.env = env
         self.home = Home.of(env)
         self.metadata_only = metadata_only
@@ -49,6 +59,19 @@ class ReadOnlyContext:
     def journal(self) -> JournalReader:
         """This home's records, for rules such as routing and trust. Lists come from `views`."""
         return self.views.local.journal
+
+    def host_of(self, row: Row | None = None) -> "Host | None":
+        return self.views.host_of(row) if row and row.host else self.host
+
+    def absolute(self, folder: str, base: Path) -> str:
+        """Return the absolute path of a folder that was typed for this context's host."""
+        return absolute(folder, base)
+
+    def for_thread(self) -> Self:
+        """Return the same context with a connection of its own to the journal."""
+        context, views = copy.copy(self), self.views
+        context.views = views.reconnected()
+        return context
 
     def open_journal(self) -> JournalReader:
         """Return a new connection, since each one serves only the thread that opened it."""
@@ -63,6 +86,9 @@ class ReadOnlyContext:
 
     def harness_places(self) -> HarnessSettings:
         return read_config(self.home.config).harness
+
+    def wanted_hosts(self) -> Mapping[str, HostSettings]:
+        return read_config(self.home.config).hosts if self.reaches_hosts else {}
 
     def harness(self, places: HarnessSettings) -> ExternalSource:
         from routedeck.bridges.harness.source import HarnessSource

@@ -39,7 +39,8 @@ def examine(context: OperatorContext) -> tuple[list[DoctorCheck], list[BackendHe
         return [DoctorCheck("config", "fail", problem.message, problem.hint), *findings], []
     backends = examine_backends(context, catalog)
     pools, harness = _pools(catalog, backends), _harness(context, catalog)
-    return [_config(context, catalog), *findings, *pools, *harness], backends
+    hosts = _guarded("hosts", _hosts, context) if catalog.config.hosts else []
+    return [_config(context, catalog), *findings, *pools, *harness, *hosts], backends
 
 
 def examine_backends(context: OperatorContext, catalog: RouteCatalog) -> list[BackendHealth]:
@@ -133,6 +134,18 @@ def _engine(context: OperatorContext) -> Iterator[DoctorCheck]:
         )
     else:
         yield DoctorCheck("engine", "ok", f"It runs as pid {facts['pid']}.")
+
+
+def _hosts(context: OperatorContext) -> Iterator[DoctorCheck]:
+    from routedeck.tui.display.hosts import state_of
+    from routedeck.tui.services.hosts import examine_hosts
+
+    for host in examine_hosts(context):
+        if host.state != "connected":
+            yield DoctorCheck("hosts", "fail", host.message or host.name, host.hint)
+        else:
+            message = f"{host.name} is {state_of(host)}. {host.message or ''}".strip()
+            yield DoctorCheck("hosts", "warn" if host.reason else "ok", message, host.hint)
 
 
 def _roles(context: OperatorContext) -> Iterator[DoctorCheck]:

@@ -8,13 +8,17 @@ from routedeck.core.changes.git.environment import git_variables
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.model.requests import Refresh
 from routedeck.core.model.status import ACTIVE
-from routedeck.core.views.change_rows import ChangeView
+from routedeck.core.views.hosts.calls import on_its_host
+from routedeck.core.views.rows import Row
 from routedeck.tui.services.context import OperatorContext
 from routedeck.tui.services.editor import open_in_editor
 
 
-def edit_line(context: OperatorContext, change: ChangeView, name: str, line: int) -> None:
+@on_its_host("takes the terminal")
+def edit_line(context: OperatorContext, row: Row, name: str, line: int) -> None:
     """An edit in a worktree joins the run's diff."""
+    if not (change := context.views.change(row)):
+        raise Refusal("EDIT_FAILED", "No diff is on record.")
     run = change.run
     if run.fate in ("discarded", "undone"):
         raise Refusal("ALREADY_SETTLED", f"The changes of {run.id} were {run.fate}.")

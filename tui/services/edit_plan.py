@@ -16,7 +16,8 @@ from routedeck.core.config.documents import read_document
 from routedeck.core.model.requests import AdaptPlan
 from routedeck.core.plans.spec import CAMEL, SNAKE, as_written
 from routedeck.core.text.terminal_safe import terminal_safe
-from routedeck.core.views.rows import PlanVersion
+from routedeck.core.views.hosts.calls import on_its_host
+from routedeck.core.views.rows import PlanVersion, WorkflowRow
 from routedeck.tui.services.context import OperatorContext
 from routedeck.tui.services.editor import open_in_editor
 
@@ -57,6 +58,12 @@ def edit_plan(context: OperatorContext, name: str, latest: PlanVersion) -> dict[
     except OSError as error:
         raise Problem("EDIT_FAILED", f"{error.filename}: {error.strerror}.") from None
     return answer
+
+
+@on_its_host("takes the terminal")
+def edit_latest(context: OperatorContext, row: WorkflowRow) -> bool:
+    """Edit a plan's latest version, and return whether it was changed."""
+    return bool(edit_plan(context, row.id, context.views.detail(row).versions[-1]))
 
 
 def _submit(

@@ -7,6 +7,7 @@ from pathlib import Path
 from routedeck.bridges.agents import known_agents
 from routedeck.core.config.discovery import discover
 from routedeck.core.config.template import write_starter
+from routedeck.core.views.hosts.calls import on_its_host
 from routedeck.tui.services.context import OperatorContext
 from routedeck.tui.services.editor import open_in_editor
 
@@ -20,6 +21,7 @@ _PREFERENCES = """\
 """
 
 
+@on_its_host("takes the terminal")
 def edit_config(context: OperatorContext) -> bool:
     home = context.home
     return _edit(

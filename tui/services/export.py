@@ -8,6 +8,7 @@ import msgspec
 
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.views.export import export_of
+from routedeck.core.views.hosts.calls import on_its_host
 from routedeck.core.views.rows import Row
 from routedeck.core.views.sarif import sarif_of
 from routedeck.core.views.views import Views
@@ -32,6 +33,11 @@ def document_of(views: Views, row: Row, form: Format) -> bytes:
     if form != "markdown":
         return msgspec.json.format(encoded) + b"\n"
     return "".join(f"{line}\n" for line in markdown(msgspec.json.decode(encoded))).encode()
+
+
+@on_its_host("reads")
+def document_text(context: ReadOnlyContext, row: Row, form: Format) -> str:
+    return document_of(context.views, row, form).decode()
 
 
 def export_target(context: ReadOnlyContext, file: str, base: Path = Path()) -> Path:

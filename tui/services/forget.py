@@ -1,6 +1,7 @@
 """Previews what `forget` would delete, for the command and the console."""
 
 from routedeck.core.journal.forget_scope import ForgetScope, check_forgettable, forget_scope_of
+from routedeck.core.views.hosts.calls import on_its_host
 from routedeck.tui.services.context import OperatorContext
 
 
@@ -17,3 +18,10 @@ def forget_preview(
         if (kept := context.home.changes_folder(name) / "kept").exists():
             warning += f"\nIt also deletes {kept}, whose files may exist nowhere else."
     return extent, warning
+
+
+@on_its_host("previews")
+def forget_warning(context: OperatorContext, record_id: str) -> tuple[str, bool, list[str]]:
+    """Return the warning, whether other work depends on it, and where copies stay."""
+    extent, warning = forget_preview(context, record_id, force=True)
+    return warning, bool(extent.references), [copy.where for copy in extent.copies]

@@ -4,14 +4,19 @@ from pathlib import Path
 
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix
+from routedeck.core.changes.git.command import Git, required_root
+from routedeck.core.changes.git.environment import git_variables
+from routedeck.core.changes.landing.branch import choose_target
 from routedeck.core.config.project_file import checkout_top
 from routedeck.core.journal.repairs import first_run_to_land
 from routedeck.core.model.records import Run
 from routedeck.core.rules.commit_message import default_message
+from routedeck.core.views.hosts.calls import on_its_host
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.services.context import OperatorContext
 
 
+@on_its_host("previews")
 def proposed_message(context: OperatorContext, name: str) -> str:
     context.views.version()
     if run := context.journal.get(Run, context.journal.changes_named(name)):
@@ -19,6 +24,7 @@ def proposed_message(context: OperatorContext, name: str) -> str:
     raise Refusal("UNKNOWN_ASSIGNMENT", f'routedeck has no run "{name}" of its own.', Fix("runs"))
 
 
+@on_its_host("previews")
 def other_ready_runs(context: OperatorContext, run: RunRow) -> list[RunRow]:
     """The runs that wait in a worktree of the same repository and can land, oldest first."""
     journal, top = context.journal, checkout_top(Path(run.cwd or ""))
@@ -34,3 +40,9 @@ def other_ready_runs(context: OperatorContext, run: RunRow) -> list[RunRow]:
             if first.id != own and not first.race:
                 ready[first.created_at, first.id] = row
     return [ready[key] for key in sorted(ready)]
+
+
+@on_its_host("previews")
+def target_branch(context: OperatorContext, folder: str, onto: str | None, new: str | None) -> str:
+    env = git_variables(context.env)
+    return choose_target(Git(required_root(Path(folder), env), env), onto, new).name

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 _ANSI = {"strong": 1, "dim": 2, "accent": 36, "info": 34, "ok": 32, "warn": 33, "bad": 31}
 # JSON leaves these controls as they are, and some terminals obey them.
 _C1_CONTROLS = re.compile(rb"\xc2([\x80-\x9f])")
+missing_folder: str | None = None
+"""Under --host, the caller's folder, if this host has none like it."""
+_COMMAND = re.compile(r"(?:^|`|\bor |: )routedeck (?=[a-z])", re.MULTILINE)
 
 
 class _LastLine:
@@ -52,6 +55,8 @@ class _LastLine:
 
 
 last_line = _LastLine()
+known_as: str | None = None
+"""Under --host, this host's name, which the commands in hints then need too."""
 
 
 def width(stream: TextIO) -> int | None:
@@ -110,6 +115,8 @@ def remark(text: str | None, tone: "Tone" = "dim", mark: str = "") -> None:
 
 def hint(text: str | None) -> None:
     """Prints a hint unwrapped, so that a command in it can be copied."""
+    if text and known_as:
+        text = _COMMAND.sub(lambda found: f"{found[0]}--host {known_as} ", text)
     if text:
         _print_unwrapped(terminal_safe(f"→ {text}").replace("\n", "\n  "), "plain", "\n")
 

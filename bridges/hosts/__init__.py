@@ -1,0 +1,1 @@
+"""Reaches routedeck on other hosts through the user's own `ssh`."""

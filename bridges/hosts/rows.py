@@ -1,0 +1,61 @@
+"""Makes a host's rows unique among all hosts, and marks those of a host that is down."""
+
+from msgspec.structs import replace
+
+from routedeck.bridges.hosts.wire import RowReference
+from routedeck.core import VERSION
+from routedeck.core.base.errors import Problem
+from routedeck.core.model.status import ACTIVE
+from routedeck.core.views.hosts.host import HostStatus
+from routedeck.core.views.rows import RouteRow, Row, RunRow, WorkflowRow
+
+# It sorts after the separator of a tree's levels, so each host's order and trees stay as they are.
+_BEFORE_HOST = "\x02"
+
+
+def adopted(host: str, row: Row) -> Row:
+    root, separator, rest = row.place.partition("\x01")
+    place = f"{root}{_BEFORE_HOST}{host}{separator}{rest}"
+    return replace(row, host=host, key=f"{row.key}@{host}", place=place, last_seen=None)
+
+
+def own_place(host: str, place: str) -> str:
+    """Return a place as the host knows it."""
+    root, separator, rest = place.partition("\x01")
+    return f"{root.removesuffix(_BEFORE_HOST + host)}{separator}{rest}"
+
+
+def reference(row: Row) -> RowReference:
+    return RowReference(row.source, row.id, row.key.removesuffix(f"@{row.host}"), row.owner)
+
+
+def last_seen(row: Row, host: HostStatus) -> Row:
+    """Return the row with nothing that claims work is under way."""
+    changes: dict[str, object] = {"last_seen": host.last_seen or 0}
+    if getattr(row, "status", None) in ACTIVE:
+        changes["status"] = "unknown"
+        if isinstance(row, RunRow | WorkflowRow):
+            changes["known_by"] = f"It was unfinished when {host.name} was last seen."
+    if isinstance(row, RunRow):
+        changes |= {"actions": (), "landing": False, "tool": None, "session": None}
+        changes |= {
+            name: None
+            for name in ("check_state", "review_state")
+            if getattr(row, name) == "running"
+        }
+    elif isinstance(row, WorkflowRow):
+        stages = (
+            replace(stage, status="unknown") if stage.status in ACTIVE else stage
+            for stage in row.progress
+        )
+        changes |= {"running": False, "progress": tuple(stages)}
+    elif isinstance(row, RouteRow) and row.state == "probing":
+        changes["state"] = "unprobed"
+    return replace(row, **changes)
+
+
+def other_version(host: HostStatus) -> Problem:
+    message = (
+        f"The answer of routedeck {host.version} on {host.name} is not understood by {VERSION}."
+    )
+    return Problem("HOST_VERSION", message, "Upgrade the older of the two.")

@@ -1,0 +1,1 @@
+"""`--host`, and `routedeck link`, which another host's routedeck runs here through ssh."""
