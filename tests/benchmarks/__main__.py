@@ -20,6 +20,7 @@ SECTIONS = {
     "The console": ("start", "keys", "changes", "idle", "memory", "hangup"),
     "Panes": ("panes", "diff"),
     "The harness's files": ("assignments", "long_log"),
+    "Other hosts": ("hosts",),
     "Turns and plans": ("follow_up", "plans"),
     "Writers": ("writers", "races", "landing"),
     "Tokens and bytes": ("tokens",),

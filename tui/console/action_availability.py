@@ -8,9 +8,11 @@ from routedeck.core.views.views import Views
 
 
 def is_open_to(action: str, row: Row | None, views: Views, catalog: RouteCatalog | None) -> bool:
+    if views.host and action != "export" and not views.can_act_on(views.host.name):
+        return False
     match action:
         case "delegate" | "probe_all" | "attest" | "review_changes" | "batch":
-            return bool(catalog and catalog.routes)
+            return bool(views.host or (catalog and catalog.routes))
         case "new_plan" | "setup" | "configure" | "preferences" | "trust" | "clean" | "hook":
             return True
         case "stop_engine":
@@ -42,7 +44,7 @@ def is_open_to(action: str, row: Row | None, views: Views, catalog: RouteCatalog
     if not (isinstance(row, RunRow) and action in row.actions):
         return False
     if action == "handover":
-        return bool(catalog and catalog.routes.keys() - {row.route})
+        return bool(views.host or (catalog and catalog.routes.keys() - {row.route}))
     return action != "attach" or _has_own_interface(row, catalog)
 
 

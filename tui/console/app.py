@@ -2,9 +2,9 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 from rich.console import RenderableType
 from textual import events
@@ -17,16 +17,20 @@ from textual.timer import Timer
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.text.terminal_safe import terminal_safe
+from routedeck.core.views.hosts.host import with_placeholders
+from routedeck.core.views.query import Query
 from routedeck.core.views.rows import RequestRow, Row, RunRow
 from routedeck.core.views.watcher import TICK_SECONDS
 from routedeck.themes.palettes import NO_COLOUR, STYLESHEET
 from routedeck.tui.console import header_footer
 from routedeck.tui.console.navigation import NavigationHistory
 from routedeck.tui.console.state import empty_states, keys
+from routedeck.tui.console.state.hosts import HostConnections
 from routedeck.tui.console.state.preferences import Preferences, read_preferences
 from routedeck.tui.console.state.watcher import ConsoleWatcher
 from routedeck.tui.console.typeahead import TypeAheadApp
 from routedeck.tui.console.view_actions import ViewActions
+from routedeck.tui.console.waiting import WaitingAction
 from routedeck.tui.console.widgets import bars
 from routedeck.tui.console.widgets.canvas import Canvas, LeanUpdate, Scroller, paint_with
 from routedeck.tui.console.widgets.guarded_screen import GuardedScreen
@@ -42,6 +46,8 @@ if TYPE_CHECKING:
 
 _MOVES = {action.name for action in keys.MOVES}
 _ON_THE_ROW = {*keys.ABOUT_A_ROW, *keys.READING}
+_FOR_A_HOST = {action.name for action in (*keys.OPERATING, *keys.SETTING_UP)} | {"verify", "scores"}
+_FOR_A_HOST -= {"configure", "preferences", "setup"}
 _MIN_FRAME_SECONDS = 0.06
 _DETAIL_DELAY_SECONDS = 0.03
 _WIDE_FROM, _TALL_FROM = 130, 23
@@ -62,6 +68,8 @@ class Console(TypeAheadApp):
         *keys.GENERAL,
         *keys.PANES,
     )
+    host_name: str | None = None
+    """Set only in what `on` returns."""
 
     def __init__(self, context: ReadOnlyContext) -> None:
         no_colour = os.environ.pop("NO_COLOR", "")
@@ -83,6 +91,9 @@ class Console(TypeAheadApp):
         self.waiting: Sequence[RequestRow] = ()
         self._inbox: Inbox | None = None
         self._view_actions = ViewActions(self)
+        self.hosts = HostConnections(context, lambda: self.post_message(SourceChanged()))
+        self._on_hosts: dict[str, Any] = {}
+        self._waiting_action = WaitingAction(self, self.report)
         self._drawn = False
         self._header, self._footer = bars.Bar(), bars.Bar(id="footer")
         self._refreshed_at = 0.0
@@ -110,13 +121,17 @@ class Console(TypeAheadApp):
         self.call_after_refresh(self._after_first_paint)
 
     def _after_first_paint(self) -> None:
-        """Load the detail and the harness's work, which must not delay the first paint."""
+        """Load what must not delay the first paint: the detail, the harness's work, the hosts."""
         self._drawn = True
         self.waiting = self.views.requests()
         self.show_detail()
         self.watcher.follow()
+        if self.watcher.wanted_hosts:
+            self.hosts.follow(self.watcher.wanted_hosts)
+            self.on_source_changed()
 
     def on_unmount(self) -> None:
+        self.hosts.follow({})
         self.watcher.stop()
 
     @property
@@ -157,11 +172,44 @@ class Console(TypeAheadApp):
         """Return the extra items of a row's "Go to" menu."""
         return ()
 
+    def on(self, host: str | None) -> Self:
+        """Return this console with its views, context and requests turned to a host."""
+        if host is None:
+            return self
+        from routedeck.tui.console.on_host import ConsoleOnHost
+
+        source = self.views.host_named(host)
+        if host not in self._on_hosts or self._on_hosts[host].source is not source:
+            self._on_hosts[host] = ConsoleOnHost(self, cast(Any, source))
+        return cast(Self, self._on_hosts[host])
+
+    def host_for(self, action: str) -> str | None:
+        """Return the host of the selected row, if the action is about it.
+
+        Other actions follow a row only once it was picked, since the top row changes by itself.
+        """
+        row, pane = self.selected, self.panes.current
+        if keys.ACTIONS[action] in _ON_THE_ROW:
+            return row.host if row else None
+        if action not in _FOR_A_HOST or not self.views.hosts:
+            return None
+        named = self.views.hosts_for(Query.of(pane.filter))
+        host = named[0] if len(named) == 1 else row.host if row and pane.picked else None
+        reads = keys.ACTIONS[action] in Console.ACTIONS
+        return host if reads or len(named) == 1 or self.views.can_act_on(host) else None
+
+    def when_ready(self, action: Callable[[], object]) -> None:
+        self._waiting_action.run(action)
+
+    def keep_for_later(self, event: events.Event) -> bool:
+        return self._waiting_action.takes(event)
+
     def can(self, action: str) -> bool:
         return self._view_actions.can(action)
 
-    def perform(self, action: str) -> None:
-        getattr(self._view_actions, action)()
+    def perform(self, action: str, on: Self | None = None) -> None:
+        console = on or self.on(self.host_for(action))
+        self.when_ready(getattr(ViewActions(console), action))
 
     def label_of(self, action: keys.Action) -> str:
         return self._view_actions.label_of(action)
@@ -176,6 +224,13 @@ class Console(TypeAheadApp):
         if action not in self.ACTIONS or len(self.screen_stack) > 1:
             return
         self.show_detail(only_if_due=True)
+        self.hosts.forget_previews()
+        if action in _ON_THE_ROW and self.selected and self.selected.host:
+            self.panes.current.hold()  # The host may have to be asked first.
+        self.when_ready(partial(self._run_if_possible, action))
+
+    def _run_if_possible(self, action: keys.Action) -> None:
+        name = action.name
         if not (possible := self.can(name)):
             self.refresh_panes()  # one pane may be more up to date than the others
         if possible or self.can(name):
@@ -229,8 +284,12 @@ class Console(TypeAheadApp):
 
     def tick(self) -> None:
         if self.watcher.poll():
+            self.hosts.follow(self.watcher.wanted_hosts)
             self.refresh_panes()
+            self.hosts.drop_unused()
+        self._waiting_action.retry()
 
+    @with_placeholders
     def refresh_panes(self, *, everything: bool = True) -> None:
         """Redraw from the sources. Streamed text alone updates only the runs and the detail."""
         self._refresh_is_due, self._refreshed_at = False, time.monotonic()
@@ -250,8 +309,11 @@ class Console(TypeAheadApp):
         if not self._refresh_is_due:
             self._refresh_is_due = True
             wait = self._refreshed_at + _MIN_FRAME_SECONDS - time.monotonic()
-            refresh = partial(self.refresh_panes, everything=False)
-            self.set_timer(wait, refresh) if wait > 0 else refresh()
+            self.set_timer(wait, self._catch_up) if wait > 0 else self._catch_up()
+
+    def _catch_up(self) -> None:
+        self.refresh_panes(everything=False)
+        self._waiting_action.retry()
 
     def on_row_list_moved(self) -> None:
         # The cursor is painted first, and a held key skips the rows that it passes.
@@ -278,13 +340,21 @@ class Console(TypeAheadApp):
         elif event.chain == 2 and isinstance(event.widget, RowList):
             self.run_named_action("open")
 
-    def reveal(self, record_id: str) -> None:
-        """Select a local run, review or plan."""
-        self.refresh_panes()
-        if row := self.views.find_work(record_id):
-            self.history.point_at(row)
-            self.refresh_panes()
+    def reveal(
+        self, record_id: str, then: Callable[[], object] = lambda: None, on: Self | None = None
+    ) -> None:
+        """Select a run, review or plan of this home, or of the host that the console is `on`."""
 
+        def select() -> None:
+            if row := (on or self).views.find_work(record_id):
+                self.history.point_at(row)
+                self.refresh_panes()
+            then()
+
+        self.refresh_panes()
+        self._waiting_action.run(select, keeps_keys=False)
+
+    @with_placeholders
     def show_detail(self, *, records_changed: bool = True, only_if_due: bool = False) -> None:
         detail, errors, row = self.panes.detail, self.watcher.config_errors, self.selected
         if not self._drawn or (only_if_due and detail.row == row):
@@ -338,6 +408,7 @@ class Console(TypeAheadApp):
         if self._inbox:
             self._inbox.catch_up()
 
+    @with_placeholders
     def _show_keys(self) -> None:
         lines = self._size_footer()
         typing = any(box.has_focus and box.has_class("box") for box in self._footer.siblings)

@@ -49,7 +49,12 @@ def header(
         Button(_spending(summary), partial(console.run_named_action, "usage")),
         Button(place),
     ]
-    return left, [Button(_source_state(source)) for source in console.views.external.values()]
+    right = [Button(_source_state(source)) for source in console.views.external.values()]
+    if hosts := console.hosts.statuses:
+        from routedeck.tui.display.hosts import hosts_in_short
+
+        left.insert(4, Button(hosts_in_short(hosts), partial(console.run_named_action, "hosts")))
+    return left, right
 
 
 def footer(console: ConsoleHost, lines: int) -> list[Sides]:

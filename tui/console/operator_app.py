@@ -3,8 +3,9 @@
 import signal
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from textual.signal import Signal
 
@@ -43,6 +44,7 @@ class OperatorConsole(Console):
         self.drafts: dict[str, str] = {}
         """The unsent text of closed dialogs."""
         self._refused: tuple[float, SuggestedFix | None] = 0, None
+        self._refused_on: str | None = None
         self.config_changed = Signal[None](self, "config")
         super().__init__(context)
 
@@ -80,8 +82,8 @@ class OperatorConsole(Console):
     def decisions(self, row: Row) -> "Sequence[MenuItem]":
         from routedeck.tui.console.dialogs.plan import decisions
 
-        ours = row.source == "local"
-        return decisions(self, row) if ours and isinstance(row, WorkflowRow) else ()
+        ours = row.source == "local" and self.views.can_act_on(row.host)
+        return decisions(self.on(row.host), row) if ours and isinstance(row, WorkflowRow) else ()
 
     @property
     def suggested_fix(self) -> SuggestedFix | None:
@@ -97,54 +99,73 @@ class OperatorConsole(Console):
             return suggested if suggested.fix.options.keys() - {"text", "stage"} else None
         return suggested
 
-    def apply_fix(self, suggested: SuggestedFix, folder: str | None = None) -> None:
+    def apply_fix(
+        self, suggested: SuggestedFix, folder: str | None = None, on: Self | None = None
+    ) -> None:
         from routedeck.tui.console.dialogs.apply_fix import apply_fix
 
-        apply_fix(self, suggested, folder)
+        self.when_ready(partial(apply_fix, on or self, suggested, folder))
+
+    def host_for(self, action: str) -> str | None:
+        if action == "mend" and self._refused[1] and time.monotonic() < self._refused[0]:
+            return self._refused_on
+        return None if action == "mend" and self.shows_config_errors else super().host_for(action)
 
     def can(self, action: str) -> bool:
         if action == "mend":
-            return bool(self.suggested_fix)
+            return bool(self.suggested_fix) and self.views.can_act_on(self.host_for(action))
         if action in _NAMES:
-            return is_open_to(action, self.selected, self.views, self.catalog)
+            host = self.host_for(action)
+            catalog = None if host else self.catalog
+            return is_open_to(action, self.selected, self.on(host).views, catalog)
         return super().can(action)
 
-    def perform(self, action: str) -> None:
-        if action in _NAMES or action in ("diff", "race"):
+    def perform(self, action: str, on: Self | None = None) -> None:
+        console = on or self.on(self.host_for(action))
+        host = console.host_name
+        if (action in _NAMES or action in ("diff", "race")) and (
+            action in _NAMES or self.views.can_act_on(host)
+        ):
             from routedeck.tui.console.operator_actions import OperatorActions
 
-            getattr(OperatorActions(self), action)()
+            self.when_ready(getattr(OperatorActions(console), action))
             self._refused = 0, None
         else:
-            super().perform(action)
+            super().perform(action, console)
 
     def decline(self, action: keys.Action) -> None:
+        host = self.host_for(action.name) if action.name in _NAMES else None
+        if host and not self.views.can_act_on(host):
+            return self.when_ready(self.views.host_named(host).check_access)
         error = action.needs == keys.NO_ROUTE and self.watcher.config_errors.get("config.toml")
-        self.report(error) if error else super().decline(action)
+        return self.report(error) if error else super().decline(action)
 
     def label_of(self, action: keys.Action) -> str:
         suggested = self.suggested_fix if action.name == "mend" else None
         return suggested.label if suggested else super().label_of(action)
 
-    def report(self, problem: Problem) -> None:
+    def report(self, problem: Problem, on: Self | None = None) -> None:
         if suggested := suggest_fix(problem.fix):
+            self._refused_on = on.host_name if on else None
             self._refused = time.monotonic() + _OFFER_SECONDS, suggested
             offer = f"{problem.hint or ''}\n{self.key_of('mend')} {suggested.label}".lstrip()
             problem = Problem(problem.reason, problem.message, offer)
         super().report(problem)
 
-    def ask(self, request: "Request") -> None:
+    def ask(self, request: "Request", on: Self | None = None) -> None:
+        console = on or self
+
         def refused(problem: Problem) -> None:
             from routedeck.tui.console.dialogs.dialog import MaskedTextDialog, with_masks_allowed
 
             if again := with_masks_allowed(request, problem.fix):
-                self.push_screen(MaskedTextDialog(self, again, problem))
+                self.push_screen(MaskedTextDialog(console, again, problem))
             else:
-                self.report(problem)
+                console.report(problem)
 
         run_in_thread(
             self,
-            lambda tell: self.operator.client.request(request, tell),
+            lambda tell: console.operator.client.request(request, tell),
             on_done=lambda _: self.refresh_panes(),
             on_problem=refused,
         )

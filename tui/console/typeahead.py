@@ -7,6 +7,7 @@ Tab has moved the focus or an earlier `d` has opened its dialog.
 import asyncio
 import contextlib
 from collections import deque
+from collections.abc import Sequence
 
 from textual import events
 from textual.app import App
@@ -36,6 +37,15 @@ class TypeAheadApp(App[None], inherit_bindings=False):
         """Handle a key before any widget. Returns whether it was handled."""
         return False
 
+    def keep_for_later(self, event: events.Event) -> bool:
+        """Take a key or a paste that `deliver_first` will give back. Returns whether it did."""
+        return False
+
+    def deliver_first(self, kept: Sequence[events.Event]) -> None:
+        self._held.extendleft(reversed(kept))
+        if kept and not self._waiting:
+            self._waiting = asyncio.create_task(self._wait_for_focus(self._key_target()))
+
     def drop_held_keys(self) -> None:
         """Discard the keys typed ahead, because their dialog has closed or never opened."""
         self._held.clear()
@@ -46,7 +56,8 @@ class TypeAheadApp(App[None], inherit_bindings=False):
         if self._held and self.screen_stack:
             target = self._key_target()
             event = self._held.popleft()
-            if not (isinstance(event, events.Key) and self.take_key(event)):
+            kept = self.keep_for_later(event)
+            if not (kept or (isinstance(event, events.Key) and self.take_key(event))):
                 await super().on_event(event)
             self._waiting = asyncio.create_task(self._wait_for_focus(target))
 

@@ -20,14 +20,14 @@ class ViewActions:
             case "diff":
                 work = row.work if isinstance(row, WorkflowRow) else row
                 return bool(getattr(work, "changed_files", 0)) and not (
-                    console.views.metadata_only or (row and row.forgotten)
+                    row and (console.views.hides_text(row) or row.forgotten)
                 )
             case "race":
                 return isinstance(row, RunRow) and bool(row.race)
             case "inbox":
                 return bool(console.waiting)
             case "versions":
-                readable = isinstance(row, WorkflowRow) and not console.views.metadata_only
+                readable = isinstance(row, WorkflowRow) and not console.views.hides_text(row)
                 return readable and (getattr(row, "version", None) or 0) > 1
             case "fold" | "markdown":
                 return self._detail.has_transcript
@@ -180,6 +180,11 @@ class ViewActions:
         from routedeck.tui.console.pages.scores import ScoresPage
 
         self._console.push_screen(ScoresPage(self._console))
+
+    def hosts(self) -> None:
+        from routedeck.tui.console.pages.hosts import HostsPage
+
+        self._console.push_screen(HostsPage(self._console))
 
     def verify(self) -> None:
         from routedeck.tui.console.pages.verify import VerifyPage

@@ -26,11 +26,12 @@ _WANTS = {
 
 def heading(row: RequestRow, *, with_folder: bool = True) -> Line:
     if row.kind == "attestation":
-        return [span(f"An attestation of {row.route} waits to be confirmed", "strong")]
+        waits = span(f"An attestation of {row.route} waits to be confirmed", "strong")
+        return joined([waits, span(row.host, "info")])
     wants = _WANTS.get(row.kind, f"wants to use {row.tool or 'a tool'}")
     who = span(f"{row.intent or row.requested_by or row.via or 'A child'} {wants}", "strong")
     folder = formats.short_path(row.cwd) if with_folder and row.cwd else ""
-    return joined([who, span(row.route, "dim"), span(folder, "dim")])
+    return joined([who, span(row.host, "info"), span(row.route, "dim"), span(folder, "dim")])
 
 
 def how_to_answer(row: RequestRow) -> str:

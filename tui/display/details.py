@@ -62,7 +62,8 @@ def title(row: Row) -> Line:
             parts = [row.pattern]
     stand_in = Span("scripted stand-in", "warn") if getattr(row, "stand_in", False) else None
     harness = Span("harness, view-only", "info") if row.source == "harness" else None
-    return joined([span(name, "strong"), stand_in, harness, *(span(part, "dim") for part in parts)])
+    marks = [span(row.host and f"on {row.host}", "info"), stand_in, harness]
+    return joined([span(name, "strong"), *marks, *(span(part, "dim") for part in parts)])
 
 
 def permission_of(row: RunRow) -> str | None:

@@ -36,11 +36,14 @@ def _backend(row: RouteRow) -> str | None:
 
 def _flag(row: Row) -> list[Span]:
     flags = [Span("▲ ", "warn")] if row.warnings else []
+    flags += [] if row.last_seen is None else [Span("last seen: ", "warn")]
     return [*flags, Span("forgotten, ", "dim")] if row.forgotten else flags
 
 
 def _evidence(row: RouteRow, now: int) -> Line:
     attested = Span("attested", "info") if row.attested_by else None
+    if row.last_seen is not None:
+        return [*_flag(row), Span(row.state, "dim")]
     if row.limit:
         return [Span(_limit(row.limit, now), "warn")]
     if glyphs.wrote(row):
@@ -105,6 +108,8 @@ def _run_name(row: RunRow, _now: int) -> Line:
 def activity(row: RunRow, now: int = 0) -> Line:
     tone = glyphs.STATUS[row.status].tone
     todos = Span(f"{row.todos_done}/{row.todos_total} " if row.todos_total else "", "dim")
+    if row.last_seen and row.status == "unknown":
+        return [Span(f"last seen {formats.moment(row.last_seen, now)}", "warn")]
     if row.limit and (row.limit.until > now or row.state == "PLANNED"):
         until = _limit(row.limit, now) if row.limit.until > now else "limit is over"
         status = [Span(until, "warn" if row.state == "PLANNED" else "info")]
@@ -303,3 +308,17 @@ COLUMNS: dict[Kind, tuple[Column, ...]] = {
         Column("STATE", _workflow_state, min_width=10, fills=True),
     ),
 }
+
+_HOST = Column("HOST", lambda row, _: [span(row.host, "info")], min_width=8, max_width=16)
+_PROJECT = Column(
+    "PROJECT",
+    _dim(lambda row: (getattr(row, "cwd", None) or "").rpartition("/")[2]),
+    min_width=8,
+    max_width=16,
+    drop_order=2,
+)
+
+
+def columns_of(kind: Kind, *, across_hosts: bool) -> tuple[Column, ...]:
+    first, *others = COLUMNS[kind]
+    return (first, _HOST, _PROJECT, *others) if across_hosts else COLUMNS[kind]

@@ -132,8 +132,15 @@ def delegate_routing(context: OperatorContext, request: Delegate) -> Routing:
     work, journal = RouteQuery.of_request(context.catalog(), asked), context.journal
     selection, reviewer = work.selection(journal), None
     if request.review and (likely := [*selection.worth_probing(), *selection.usable]):
-        task, authors = work.requirements.task, [likely[0].route.provider]
-        choice = RouteQuery.of_review(work.catalog, task, work.scope, RouteOverride(), authors)
+        author, task = likely[0].route, work.requirements.task
+        choice = RouteQuery.of_review(
+            work.catalog,
+            task,
+            work.scope,
+            RouteOverride(),
+            [author.provider],
+            author=(author, None),
+        )
         reviewer = choice.explanation(journal)
     return Routing(asked.scope.permission, asked.scope.writes, work.explanation(journal), reviewer)
 

@@ -44,7 +44,7 @@ class AllowDialog(Dialog):
         return [*effect, GAP, *approvals.proposal(self._row)]
 
     def action_submit(self) -> None:
-        self._inbox.answered = self._row.id
+        self._inbox.answered = self._row.key
         super().action_submit()
 
     def accepted(self, result: dict[str, Any]) -> None:

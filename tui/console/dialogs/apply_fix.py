@@ -1,5 +1,7 @@
 """Applies a suggested fix. All but a probe and a resume open a dialog or an editor first."""
 
+from functools import partial
+
 from routedeck.core.views.rows import ReviewRow
 from routedeck.tui.console.dialogs.attest import AttestDialog
 from routedeck.tui.console.dialogs.confirm import TrustDialog
@@ -25,8 +27,12 @@ def apply_fix(console: OperatorHost, suggested: SuggestedFix, folder: str | None
     elif fix.action == "edit":
         console.perform(action)
     elif fix.target:
-        console.reveal(fix.target)
-        if action and console.selected and console.selected.id == fix.target:
-            console.run_named_action(action)
-        if isinstance(console.app.screen, RunPlanDialog) and (wanted := fix.values("permission")):
-            console.app.screen.suggest(wanted[0])
+        console.reveal(fix.target, partial(_act_on_target, console, suggested))
+
+
+def _act_on_target(console: OperatorHost, suggested: SuggestedFix) -> None:
+    action, _, fix = suggested
+    if action and console.selected and console.selected.id == fix.target:
+        console.run_named_action(action)
+    if isinstance(console.app.screen, RunPlanDialog) and (wanted := fix.values("permission")):
+        console.app.screen.suggest(wanted[0])

@@ -11,7 +11,7 @@ from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.display.details import permission_of
 from routedeck.tui.display.layout.text import Paragraph, paragraphs
 from routedeck.tui.display.tables import run_label
-from routedeck.tui.services.attach import hand_terminal_to
+from routedeck.tui.services.attach import attach_to, hand_terminal_to
 
 
 class AttachDialog(Dialog):
@@ -26,6 +26,12 @@ class AttachDialog(Dialog):
             f"({permission_of(self._run)}). Quit that to come back here. "
             "What happens there is not on record: the time is marked as unobserved."
         )
+
+    def send(self) -> None:
+        if not self._run.host:
+            return super().send()
+        self.action_close()
+        return self._host.with_terminal(partial(attach_to, self._operator, self._run.id))
 
     def accepted(self, result: dict[str, Any]) -> None:
         if self.cancelled:

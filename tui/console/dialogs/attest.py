@@ -1,10 +1,12 @@
 """The dialog for attesting a route."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from textual.widget import Widget
 
+from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Fix
 from routedeck.core.model import requests
 from routedeck.core.model.tasks import DataClass
@@ -13,6 +15,7 @@ from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.widgets.form import Chooser, TextField, one_of
 from routedeck.tui.display.layout.text import Paragraph, paragraphs
+from routedeck.tui.services.attach import send_from_terminal
 
 _CLASSES: dict[str, tuple[DataClass, ...]] = {
     "confidential": ("confidential",),
@@ -67,6 +70,17 @@ class AttestDialog(Dialog):
         route = f"{asked.route} with {asked.model}" if asked.model else asked.route
         says = f"This records, in your name, that {route} may take such work."
         return paragraphs(f"{says} It holds until its endpoint, provider or model changes.", "dim")
+
+    def send(self) -> None:
+        if not self._host.host_name:
+            return super().send()
+        asked = self.request()
+        try:
+            check_statement(asked.by, asked.basis, asked.data_classes, domain=asked.domain)
+        except Problem as problem:
+            return self.refused(problem)
+        self.action_close()
+        return self._host.with_terminal(partial(send_from_terminal, self._operator, asked))
 
     def accepted(self, result: dict[str, Any]) -> None:
         self._host.refresh_panes()

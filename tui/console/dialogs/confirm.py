@@ -1,12 +1,10 @@
 """The confirmations before an action that changes files or cannot be undone."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Literal
 
 from routedeck.core.base.errors import Problem
-from routedeck.core.config.project_file import FILE_NAME, project_file_path, read_project_file
-from routedeck.core.journal.project_settings import is_trusted, settings_text, users_folder
+from routedeck.core.config.project_file import FILE_NAME
 from routedeck.core.model import requests
 from routedeck.core.model.requests import Request
 from routedeck.core.rules.readiness import NOT_READY_REASONS
@@ -22,6 +20,7 @@ from routedeck.tui.display.layout.code import exact_lines
 from routedeck.tui.display.layout.fields import field
 from routedeck.tui.display.layout.text import GAP, Paragraph, Span, joined, paragraphs
 from routedeck.tui.display.tables import run_label
+from routedeck.tui.services.previews import project_file_text
 
 Disposal = Literal["undo", "apply", "discard"]
 _EFFECTS: dict[Disposal, str] = {
@@ -41,6 +40,16 @@ class Confirmation(Dialog, GuardedScreen):
 
     def on_mount(self) -> None:
         self._offer_keys()
+
+    def changed(self) -> None:
+        waited = self.awaits_host
+        super().changed()
+        if waited and not self.awaits_host:
+            self._offer_keys()  # The time to read it starts now.
+
+    def send(self) -> None:
+        if not self.awaits_host:
+            super().send()
 
     def show_offers(self, hints: Sequence[Button]) -> None:
         self._hints = hints
@@ -143,18 +152,17 @@ class TrustDialog(Confirmation):
         return requests.TrustProject(cwd=self._folder, digest=self._shown_digest)
 
     def preview(self) -> Sequence[Paragraph]:
-        journal = self._host.context.journal
-        folder = users_folder(self._operator.home, journal, Path(self._folder))
-        path = formats.short_path(str(project_file_path(folder)))
-        if (file := read_project_file(folder)) is None:
+        file = project_file_text(self._operator, self._folder)
+        path = formats.short_path(file.path)
+        if file.text is None:
             return paragraphs(f"There is no {path} to trust.", "dim")
         self._shown_digest = file.digest
         effect = "Its commands will run as you. After any change it needs your trust again."
         return [
             *paragraphs(path, "dim"),
-            *exact_lines(paragraphs(settings_text(file.settings), "strong")),
+            *exact_lines(paragraphs(file.text, "strong")),
             GAP,
-            *paragraphs("It is trusted already." if is_trusted(journal, file) else effect),
+            *paragraphs("It is trusted already." if file.trusted else effect),
         ]
 
 
@@ -169,12 +177,11 @@ class ForgetDialog(Confirmation):
         return requests.Forget(id=self._row.id, force=self._force)
 
     def preview(self) -> Sequence[Paragraph]:
-        from routedeck.tui.services.forget import forget_preview
+        from routedeck.tui.services.forget import forget_warning
 
-        extent, told = forget_preview(self._operator, self._row.id, force=True)
         # Only what was named here may go with it.
-        self._force = bool(extent.references)
-        copies = "\n".join(copy.where for copy in extent.copies)
+        told, self._force, places = forget_warning(self._operator, self._row.id)
+        copies = "\n".join(places)
         return [*paragraphs(told, "warn"), GAP, *field("copies in", copies, "dim")]
 
 

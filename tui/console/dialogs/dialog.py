@@ -11,6 +11,7 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.base.structs import replace
 from routedeck.core.model.requests import Fork, Request, Resume, Send, StartReview
+from routedeck.core.views.hosts.host import Pending, placeholders
 from routedeck.tui.console.background import Tell, run_in_thread
 from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.state.suggested_fix import SuggestedFix, suggest_fix
@@ -42,7 +43,12 @@ class Dialog(Form):
     def __init__(
         self, console: OperatorHost, title: str, verb: str, fields: dict[str, Widget]
     ) -> None:
-        super().__init__(title, fields)
+        super().__init__(
+            f"{title} · on {console.host_name}" if console.host_name else title, fields
+        )
+        self.awaits_host = False
+        """Whether the preview lacks an answer that is on its way."""
+        self._previewed = False
         self._host, self._operator, self._verb = console, console.operator, verb
         self.in_flight = False
         self.cancelled = False
@@ -118,6 +124,12 @@ class Dialog(Form):
 
     def on_mount(self) -> None:
         self._host.config_changed.subscribe(self, self._on_config_changed)
+        if self._host.host_name:
+            self._host.rows_changed.subscribe(self, self._on_answer)
+
+    def _on_answer(self, _: None) -> None:
+        if self.awaits_host and not self.in_flight:
+            self.changed()
 
     def _on_config_changed(self, _: None) -> None:
         if not self.in_flight:
@@ -125,14 +137,21 @@ class Dialog(Form):
 
     def on_screen_resume(self) -> None:
         if any(self.advice) and not self.in_flight:
+            self._host.hosts.forget_previews()
             self.changed()
 
     def changed(self) -> None:
-        self.advice = Hint()
+        self.advice, self.awaits_host = Hint(), False
         try:
-            self.notes.show(self.preview())
+            with placeholders(allowed=False):
+                self.notes.show(self.preview())
+            self._previewed = True
+        except Pending as pending:
+            self.awaits_host = True
+            if not self._previewed:
+                self.notes.show(paragraphs(pending.message, "dim"))
         except Problem as problem:
-            self.advice = problem.advice
+            self.advice, self._previewed = problem.advice, False
             self.notes.show(problem_notes(problem))
         self.show_buttons()
 
@@ -216,6 +235,7 @@ class Dialog(Form):
         self._host.apply_fix(suggested, self.folder())
 
     def _probed(self, _result: dict[str, Any]) -> None:
+        self._host.hosts.forget_previews()
         self.in_flight = False
         if self.is_active:
             self.changed()

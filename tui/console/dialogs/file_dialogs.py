@@ -12,7 +12,6 @@ from routedeck.core.config.documents import read_document
 from routedeck.core.model import requests
 from routedeck.core.model.tasks import DATA_CLASSES
 from routedeck.core.views.rows import ReviewRow, Row
-from routedeck.core.views.views import Views
 from routedeck.tui.console.background import Tell
 from routedeck.tui.console.dialogs.dialog import Dialog, Work
 from routedeck.tui.console.host import OperatorHost
@@ -21,16 +20,16 @@ from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.fields import field
 from routedeck.tui.display.layout.text import Paragraph, paragraphs
 from routedeck.tui.services.batch_file import read_batch_file
-from routedeck.tui.services.context import OperatorContext, absolute
+from routedeck.tui.services.context import absolute
 from routedeck.tui.services.draft_plan import draft_plan
-from routedeck.tui.services.export import document_of, export_target, format_of, write_export
+from routedeck.tui.services.export import document_text, export_target, format_of, write_export
 
 _MAX_LISTED = 8
 
 
 def _named_file(console: OperatorHost, typed: TextField) -> Path:
     # Only a plain file: reading a pipe or a terminal would block the screen.
-    if not os.path.isfile(file := absolute(typed.value, console.folder)):  # noqa: PTH113
+    if not os.path.isfile(file := absolute(typed.value, console.on(None).folder)):  # noqa: PTH113
         raise BadInput("INVALID_INPUT", f"{formats.short_path(file)} is not a file.")
     return Path(file)
 
@@ -69,7 +68,7 @@ class NewPlanDialog(Dialog):
                 )
                 return context.client.request(request, tell)
 
-            context = OperatorContext(self._operator.env)
+            context = self._operator.for_thread()
             return draft_plan(context, ask, goal, str(self._host.folder), terms)
 
         return write
@@ -114,13 +113,11 @@ class ExportDialog(Dialog):
         super().__init__(console, f"Export {row.id[:50]}", "write", {"File": self._file})
 
     def work(self) -> Work:
-        target, external = self._target(), self._host.views.external
+        target, context = self._target(), self._operator
 
         def write(_tell: Tell) -> dict[str, Any]:
-            views = Views(self._operator.home)
-            views.external = external
-            document = document_of(views, self._row, format_of(target))
-            write_export(target, document, replace=False)
+            text = document_text(context.for_thread(), self._row, format_of(target))
+            write_export(target, text.encode(), replace=False)
             return {"file": target}
 
         return write
@@ -137,7 +134,7 @@ class ExportDialog(Dialog):
         self._host.notify_info(f"Wrote {formats.short_path(result['file'])}.")
 
     def _target(self) -> Path:
-        target = export_target(self._operator, self._file.value, self._host.folder)
+        target = export_target(self._operator, self._file.value, self._host.on(None).folder)
         if os.path.lexists(target):
             message = f"{formats.short_path(target)} is there already."
             raise BadInput("INVALID_OUTPUT", message, "Give another name.")

@@ -38,10 +38,11 @@ class Inbox(PageScreen, GuardedScreen):
         self._list = OptionList(lambda at: self.show_request(console.waiting[at]))
         super().__init__(self._list)
         self._host = console
+        self._body: Sequence[Paragraph] = ()
         self._shown: Sequence[Paragraph] = ()
         self.row: RequestRow | None = first
         self.answered: str | None = None
-        """The id of the request that this console is answering."""
+        """The key of the request that this console is answering."""
 
     def on_mount(self) -> None:
         self.show_request(self.row)
@@ -66,9 +67,11 @@ class Inbox(PageScreen, GuardedScreen):
         if not (self.is_active and self.is_mounted):
             return
         if self.row in waiting or (waiting and not self.row):
+            if self.row and self.row.host and self._content(self.row) != self._body:
+                self.show_request(self.row)  # Its host has sent more of it.
             self._show_list()
             return
-        ours = self.row and self.row.id == self.answered
+        ours = self.row and self.row.key == self.answered
         if waiting:
             # Select nothing, so that a key meant for the old request cannot answer the next.
             self.show_request(waiting[0] if ours else None)
@@ -81,7 +84,7 @@ class Inbox(PageScreen, GuardedScreen):
     def show_request(self, row: RequestRow | None, above: Sequence[Paragraph] = ()) -> None:
         self.row = row
         body = self._content(row) if row else paragraphs(f"{_GONE} Tab shows the next.", "dim")
-        self._shown = list(bounded([*above, *body]))
+        self._body, self._shown = body, list(bounded([*above, *body]))
         self.body.show(self._shown)
         self.body.jump(to_end=False)
         self._show_list()
@@ -109,13 +112,14 @@ class Inbox(PageScreen, GuardedScreen):
         self.frame.border_subtitle = as_text([Span("tab next" if len(waiting) > 1 else "", "dim")])
 
     def _content(self, row: RequestRow) -> list[Paragraph]:
-        views = self._host.views
-        if views.metadata_only:
+        views = self._host.on(row.host).views
+        if views.hides_text(row):
             return paragraphs("This monitor hides what is asked.", "dim")
         if row.kind == "attestation":
-            return list(statement(row))
+            return [*field("host", row.host, "info"), *statement(row)]
         tool = row.tool if row.kind == "other" else None
         lines = [
+            *field("on", row.host, "info", 0),
             *field("tool", tool, "info", 0),
             *field("in", row.cwd and short_path(row.cwd), "dim", 0),
         ]

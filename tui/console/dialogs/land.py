@@ -2,14 +2,10 @@
 
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from textual.widget import Widget
 
-from routedeck.core.changes.git.command import Git, required_root
-from routedeck.core.changes.git.environment import git_variables
-from routedeck.core.changes.landing.branch import choose_target
 from routedeck.core.model.records import LandTerms
 from routedeck.core.model.requests import Land, Request
 from routedeck.core.views.rows import RunRow
@@ -23,22 +19,21 @@ from routedeck.tui.display.landing import landing_report
 from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.text import GAP, Paragraph, Span, joined, paragraphs
 from routedeck.tui.display.tables import run_label
-from routedeck.tui.services.landing import other_ready_runs, proposed_message
+from routedeck.tui.services.landing import other_ready_runs, proposed_message, target_branch
 
 
 class LandDialog(Dialog):
     def __init__(self, console: OperatorHost, run: RunRow) -> None:
         self._run, self._proposed = run, proposed_message(console.operator, run.id)
+        others = other_ready_runs(console.operator, run)
         console.drafts.setdefault(draft := f"land/{run.id}", self._proposed)
         self._message = self.draft_box(console, draft, "The commit message.")
         self._onto = TextField(placeholder="the current branch")
         self._branch = TextField(placeholder="none")
         self._pr = Chooser({"no": False, "push and open one": True})
         self._force = Chooser({"hold it back": False, "land it if its checks pass": True})
-        others = other_ready_runs(console.operator, run)
         also = f"with {formats.plural(len(others), 'other ready run')}"
         self._queue = Chooser[list[RunRow]]({"this one alone": [], also: others})
-        self._git: Git | None = None
         self._effects: dict[tuple[str | None, str | None, bool], str] = {}
         fields: dict[str, Widget] = {"Message": self._message}
         if others:
@@ -99,11 +94,10 @@ class LandDialog(Dialog):
 
     def _effect(self) -> str:
         """Names the branch. git is asked again only when a field about it has changed."""
-        terms, env = self._terms(), git_variables(self._operator.env)
+        terms = self._terms()
         if (key := (terms.onto, terms.branch, terms.pr)) not in self._effects:
-            self._git = self._git or Git(required_root(Path(self._run.cwd or ""), env), env)
-            target = choose_target(self._git, terms.onto, terms.new_branch)
-            where = f"the new branch {target.name}" if terms.new_branch else target.name
+            name = target_branch(self._operator, self._run.cwd or "", terms.onto, terms.new_branch)
+            where = f"the new branch {name}" if terms.new_branch else name
             pushed = " It is then pushed." if terms.pr else ""
             self._effects[key] = f"on {where}, once the checks pass there.{pushed}"
         commits = "One commit for each goes" if self._queue.value else "One commit goes"

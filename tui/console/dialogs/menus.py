@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
-from routedeck.core.views.query import SOURCES, with_term
+from routedeck.core.views.hosts.host import with_placeholders
+from routedeck.core.views.query import SOURCES, THIS_HOST, with_term
 from routedeck.core.views.rows import Kind, ReviewRow, RouteRow, RunRow, WorkflowRow
 from routedeck.core.views.source import Link
 from routedeck.tui.console.host import ConsoleHost
@@ -39,6 +40,7 @@ def row_menu(console: ConsoleHost, heading: str, entries: Sequence[MenuItem]) ->
     return Menu(named, entries, is_valid=lambda: identity() == opened_on)
 
 
+@with_placeholders
 def action_menu(console: ConsoleHost) -> Menu:
     entries = [
         MenuItem(
@@ -77,10 +79,13 @@ def narrowing_menu(console: ConsoleHost) -> Menu:
                 field, [span(value.replace(",", ", "))], partial(pane.set_filter, narrowed)
             )
 
-    runs = [console.selected, *console.views.listing("runs").rows(0, _LATEST_RUNS)]
+    hosts = console.views.hosts
+    runs = [console.selected, *(pane.rows_in_view if hosts else ())]
+    runs += console.views.listing("runs").rows(0, _LATEST_RUNS)
     folders = dict.fromkeys(filter(None, (getattr(run, "cwd", None) for run in runs)))
     entries = [
         *terms("state", _STATES[pane.kind]),
+        *terms("host", [THIS_HOST, *hosts] if hosts else []),
         *terms("source", SOURCES),
         *terms("project", (f"{formats.short_path(path)}/" for path in [*folders][:_MAX_PROJECTS])),
     ]

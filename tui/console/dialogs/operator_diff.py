@@ -11,6 +11,7 @@ from routedeck.core.rules.line_comments import LineComment, comment_on, comments
 from routedeck.core.views.change_rows import ChangeView
 from routedeck.core.views.rows import Row
 from routedeck.tui.console.action_availability import is_open_to
+from routedeck.tui.console.background import run_in_thread
 from routedeck.tui.console.dialogs.dialog import Dialog, Work
 from routedeck.tui.console.dialogs.findings import DismissDialog
 from routedeck.tui.console.host import OperatorHost
@@ -23,7 +24,7 @@ from routedeck.tui.display.diff.notes import comment_note
 from routedeck.tui.display.layout.formats import plural
 from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs
 from routedeck.tui.services.edit_line import edit_line
-from routedeck.tui.services.saved_comments import SavedComments
+from routedeck.tui.services.saved_comments import change_comments, saved_comments
 
 _OF_THE_PANES = ("fix", "land", "apply", "review")
 """These act on the row that the screen was opened from."""
@@ -33,18 +34,18 @@ class OperatorDiffScreen(DiffScreen):
     _host: OperatorHost
 
     def __init__(self, console: OperatorHost, row: Row, change: ChangeView) -> None:
-        self._saved = SavedComments(console.context.home, change.thread)
-        self._comments: list[LineComment] = []
+        self._comments = saved_comments(console.operator, change.thread)
         """As they are saved. The outline has them in the same order, at today's lines."""
         self._possible: tuple[ChangeView, list[str]] | None = None
         super().__init__(console, row, change)
 
     def read_comments(self) -> Sequence[LineComment]:
-        self._comments = self._saved.read()
+        if not self._row.host:
+            self._comments = saved_comments(self._host.operator, self.change.thread)
         return self._comments
 
     def acting_keys(self) -> dict[str, str]:
-        if not self._possible or self._possible[0] is not self.change:
+        if not self._possible or self._possible[0] is not self.change or self._row.host:
             self._possible = self.change, [name for name in _OF_THE_PANES if self._can(name)]
         on_comment = self._comment is not None
         labels = {
@@ -59,7 +60,11 @@ class OperatorDiffScreen(DiffScreen):
     def perform(self, name: str) -> None:
         if name not in _OF_THE_PANES:
             super().perform(name)
-        elif self._can(name):
+        else:
+            self._host.when_ready(partial(self._perform_on_row, name))
+
+    def _perform_on_row(self, name: str) -> None:
+        if self._can(name):
             self._host.history.point_at(self._row)
             self._host.perform(name)
         else:
@@ -98,9 +103,9 @@ class OperatorDiffScreen(DiffScreen):
         if not self._comments:
             self._decline(f"Comment on a line first, with {self._host.key_of('comment')}.")
             return
-        sent = partial(self._saved.change, drop=self._comments)
+        sent = partial(change_comments, self._host.operator, self.change.thread, self._comments, ())
         comments = self.files.outline.comments
-        reload = partial(self.reload, force=True)
+        reload = partial(self._show_comments, self._comments, ())
         self._host.push_screen(SendComments(self._host, self.change, comments, sent, reload))
 
     def do_editor(self) -> None:
@@ -110,7 +115,7 @@ class OperatorDiffScreen(DiffScreen):
             name = note.about.file
             number = number if note.removed else note.about.line or number
         self._host.with_terminal(
-            partial(edit_line, self._host.operator, self.change, name, max(number, 1))
+            partial(edit_line, self._host.operator, self._row, name, max(number, 1))
         )
 
     @property
@@ -136,7 +141,16 @@ class OperatorDiffScreen(DiffScreen):
     def _replace(self, old: LineComment | None, new: LineComment | None) -> None:
         pairs = zip(self._comments, self.files.outline.comments, strict=True)
         drop = [saved for saved, shown in pairs if old in (saved, shown)]
-        self._saved.change(drop=drop, add=[new] if new else [])
+        add, console = [new] if new else [], self._host
+        save = partial(change_comments, console.operator, self.change.thread, drop, add)
+        if self._row.host:
+            run_in_thread(console, lambda _: save(), on_done=bool, on_problem=console.report)
+        else:
+            save()
+        self._show_comments(drop, add)
+
+    def _show_comments(self, drop: Sequence[LineComment], add: Sequence[LineComment]) -> None:
+        self._comments = [*(comment for comment in self._comments if comment not in drop), *add]
         self.reload(force=True)
 
 

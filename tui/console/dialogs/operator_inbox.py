@@ -17,6 +17,7 @@ from routedeck.tui.console.widgets.guarded_screen import GuardedKey
 from routedeck.tui.display.approvals import for_run_offer
 from routedeck.tui.display.details import problem_notes
 from routedeck.tui.display.layout.text import GAP, Paragraph, Span, paragraphs
+from routedeck.tui.services.attach import send_from_terminal
 
 _WORDS = {
     "attestation": ("it is my statement", "deny"),
@@ -37,6 +38,8 @@ class AnsweringInbox(Inbox):
                 self._host.keymap.keys[answer], does, partial(self._send, row, request)
             )
 
+        if not self._host.views.can_act_on(row.host):
+            return ()
         no, about = Answer(id=row.id, allow=False), row.requested_by or ""
         if row.kind == "clarification":
             write = partial(self._open_clarify_dialog, row)
@@ -47,7 +50,7 @@ class AnsweringInbox(Inbox):
                 sending("take_back", "undo them", Reconcile(id=about, decision="undone")),
             ]
         if row.kind == "limit":
-            hand_over = partial(self._open_handover_dialog, about)
+            hand_over = partial(self._host.when_ready, partial(self._open_handover_dialog, row))
             return [
                 sending("resume", "continue at the reset", Answer(id=row.id, allow=True)),
                 GuardedKey(self._host.keymap.keys["handover"], "hand over", hand_over),
@@ -63,22 +66,25 @@ class AnsweringInbox(Inbox):
             offers.append(GuardedKey(keys, "always…", partial(self._open_allow_dialog, row)))
         return offers
 
-    def _open_handover_dialog(self, name: str) -> None:
-        self.answered = self.row.id if self.row else None
-        if run := self._host.views.latest_work(name):
-            self._host.push_screen(HandoverDialog(self._host, run))
+    def _open_handover_dialog(self, row: RequestRow) -> None:
+        self.answered, console = row.key, self._host.on(row.host)
+        if run := console.views.latest_work(row.requested_by):
+            console.push_screen(HandoverDialog(console, run))
 
     def _open_allow_dialog(self, row: RequestRow) -> None:
-        self._host.push_screen(AllowDialog(self._host, self, row))
+        self._host.push_screen(AllowDialog(self._host.on(row.host), self, row))
 
     def _open_clarify_dialog(self, row: RequestRow) -> None:
-        self._host.push_screen(ClarifyDialog(self._host, self, row))
+        self._host.push_screen(ClarifyDialog(self._host.on(row.host), self, row))
 
     def _send(self, row: RequestRow, request: Request) -> None:
-        self.answered = row.id
+        self.answered, console = row.key, self._host.on(row.host)
+        if row.host and isinstance(request, Answer) and request.confirmed:
+            console.with_terminal(partial(send_from_terminal, console.operator, request))
+            return
         run_in_thread(
-            self._host,
-            partial(self._host.operator.client.request, request),
+            console,
+            partial(console.operator.client.request, request),
             on_done=self._accepted,
             on_problem=partial(self._refused, row),
         )
@@ -93,7 +99,7 @@ class AnsweringInbox(Inbox):
             self.answered = None
             self.show_request(row, [*problem_notes(problem), GAP])
         else:
-            self._host.report(problem)
+            self._host.on(row.host).report(problem)
 
 
 class ClarifyDialog(Dialog):
@@ -109,5 +115,5 @@ class ClarifyDialog(Dialog):
         return paragraphs(self._row.detail or "", "plain", [Span("? ", "warn")])
 
     def action_submit(self) -> None:
-        self._inbox.answered = self._row.id
+        self._inbox.answered = self._row.key
         super().action_submit()

@@ -71,6 +71,9 @@ class OperatorRaceScreen(RaceScreen):
         return None
 
     def _compared(self, result: dict[str, Any]) -> None:
+        self._host.when_ready(partial(self._show_comparison, result))
+
+    def _show_comparison(self, result: dict[str, Any]) -> None:
         change = self._host.views.comparison(result["id"], result["against"], result["diff"])
         if not result["diff"]:
             self._host.notify_info("They made the same change.")

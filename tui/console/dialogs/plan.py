@@ -6,8 +6,6 @@ from typing import Literal
 
 from textual.widget import Widget
 
-from routedeck.core.base.files import check_folder
-from routedeck.core.journal.project_settings import Project
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import PERMISSIONS
 from routedeck.core.model.plan_records import CriterionOutcome, Disposition
@@ -22,8 +20,8 @@ from routedeck.tui.display.layout import formats, glyphs
 from routedeck.tui.display.layout.fields import field
 from routedeck.tui.display.layout.text import GAP, Paragraph, Span, paragraphs, span
 from routedeck.tui.display.plans import stage_lines, stage_state
-from routedeck.tui.services.context import absolute
-from routedeck.tui.services.edit_plan import edit_plan
+from routedeck.tui.services.edit_plan import edit_latest
+from routedeck.tui.services.previews import ProjectDefaults, require_folder
 
 _Decision = Literal["retry", "accepted"]
 _DECISIONS: dict[_Decision, tuple[str, str]] = {
@@ -58,7 +56,7 @@ class RunPlanDialog(Dialog):
         return requests.RunPlan(
             id=self._row.id,
             version=self._row.version,
-            cwd=absolute(self._folder.value, self._host.folder),
+            cwd=self._operator.absolute(self._folder.value, self._host.folder),
             permission=self._permission.value,
             again=self._again.value,
             worktree=self._worktree.value if writes and self._worktree.touched else None,
@@ -66,7 +64,7 @@ class RunPlanDialog(Dialog):
         )
 
     def preview(self) -> Sequence[Paragraph]:
-        check_folder(self.request().cwd)
+        require_folder(self._operator, self.request().cwd)
         note = paragraphs("No stage gets more than this permission.", "dim")
         if self._permission.value == "full":
             caution = "Its stages may change any file and run any command, without asking."
@@ -79,14 +77,12 @@ class RunPlanDialog(Dialog):
     def _writer_notes(self) -> list[Paragraph]:
         """Fills in the defaults for a plan that writes, and names the commands that will run."""
         row, folder, operator = self._row, self.request().cwd, self._host.operator
-        project = Project(
-            operator.catalog().config, operator.home, self._host.context.journal, folder
-        )
+        project = ProjectDefaults(operator, folder)
         if not self._worktree.touched:
             wrote = any(stage.writes for stage in row.progress)
             self._worktree.choose(bool(row.work) or (not wrote and project.wants("worktree")))
         defaults = project.commands("check") if row.check_commands is None else row.check_commands
-        self._check.offer(defaults, folder, operator.env)
+        self._check.offer(defaults, folder, operator)
         setup = project.commands("setup") if self._worktree.value else ()
         if self._check.commands:
             return command_notes("setup", setup)
@@ -95,10 +91,8 @@ class RunPlanDialog(Dialog):
 
 
 def edit(console: OperatorHost, row: WorkflowRow) -> None:
-    latest = console.views.detail(row).versions[-1]
-
     def adapt() -> None:
-        if not edit_plan(console.operator, row.id, latest):
+        if not edit_latest(console.operator, row):
             console.notify_info("Nothing was changed.")
 
     console.with_terminal(adapt)

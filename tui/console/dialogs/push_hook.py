@@ -5,7 +5,6 @@ from typing import Any, get_args
 
 from textual.widget import Widget
 
-from routedeck.core.changes.push_hook import PushHook
 from routedeck.core.model.tasks import DATA_CLASSES
 from routedeck.core.rules.gate import DEFAULT_THRESHOLD, Threshold
 from routedeck.tui.console.background import Tell
@@ -15,7 +14,7 @@ from routedeck.tui.console.widgets.form import Chooser, TextField, one_of
 from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.fields import field
 from routedeck.tui.display.layout.text import Paragraph, paragraphs
-from routedeck.tui.services.push_hook import install_hook
+from routedeck.tui.services.push_hook import hook_script, install_hook, remove_hook
 
 _EFFECT = (
     "Each `git push` first has its new commits reviewed. It stops for a failed check, no verdict, "
@@ -47,7 +46,7 @@ class PushHookDialog(Dialog):
         for option in (self._fail_on, self._route, self._author, self._data_class):
             self.show_field(option, installs)
         if not self._state:
-            script = PushHook(self._host.folder, self._operator.env).script
+            script = hook_script(self._operator, str(self._host.folder))
             now = f"installed as {formats.short_path(script)}" if script else "not installed"
             self._state = list(field("now", now))
         effect = _EFFECT.format(self._fail_on.value) if installs else "Your own hooks stay."
@@ -62,7 +61,7 @@ class PushHookDialog(Dialog):
             if installs:
                 install_hook(context, folder, *options)
                 return {"notice": "Installed the pre-push review."}
-            removed = PushHook(folder, context.env).remove()
+            removed = remove_hook(context, str(folder))
             return {
                 "notice": "Removed the pre-push review." if removed else "It was not installed."
             }

@@ -6,19 +6,14 @@ from typing import Any
 from msgspec.structs import replace
 from textual.widget import Widget
 
-from routedeck.core.base.files import check_folder
 from routedeck.core.base.fixes import Hint
-from routedeck.core.journal.project_settings import Project
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import PERMISSIONS, Permission
-from routedeck.core.model.records import Review, RouteOverride, Run, Scope
+from routedeck.core.model.records import RouteOverride, Scope
 from routedeck.core.model.requests import DEFAULT_CYCLES
 from routedeck.core.model.tasks import DATA_CLASSES, ROLES, Task
 from routedeck.core.model.usage import OnLimit
-from routedeck.core.roles.library import RoleLibrary, with_role
-from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.rules.race_terms import check_race
-from routedeck.core.text.masks import has_mask
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.dialogs.race_fields import RaceFields
@@ -29,7 +24,7 @@ from routedeck.tui.display.layout import formats, glyphs
 from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs
 from routedeck.tui.display.routing import explanation
 from routedeck.tui.display.tables import run_label
-from routedeck.tui.services.context import absolute
+from routedeck.tui.services import previews
 
 _PERMISSION_NOTES: dict[Permission, str] = {
     "ask": "It asks you before each edit and each command.",
@@ -43,14 +38,10 @@ class _Routed(Dialog):
         names = [route.id for route in self._host.views.configured or ()]
         return Chooser({anyone: None} | {name: name for name in names})
 
-    def project(self) -> Project:
-        config, journal = self._operator.catalog().config, self._host.context.journal
-        return Project(
-            config, self._operator.home, journal, self.folder() or str(self._host.folder)
-        )
+    def project(self) -> previews.ProjectDefaults:
+        return previews.ProjectDefaults(self._operator, self.folder() or str(self._host.folder))
 
-    def explained(self, choice: RouteQuery, *, probe: bool) -> list[Paragraph]:
-        facts = choice.explanation(self._host.context.journal)
+    def explained(self, facts: previews.Explanation, *, probe: bool) -> list[Paragraph]:
         if not (any(self.advice) or (probe and facts["would_probe"])):
             self.advice = Hint(facts["hint"], facts["fix"])
         return explanation(facts, probe=probe)
@@ -77,7 +68,10 @@ def _permission_note(permission: Permission) -> list[Paragraph]:
 
 class DelegateDialog(_Routed):
     def __init__(self, console: OperatorHost) -> None:
-        self._host, self._library = console, RoleLibrary(console.context.home)
+        self._host = console
+        # Read before the draft is taken, since a host may have yet to answer.
+        self._route = self.route_chooser("by evidence")
+        self._role = one_of(previews.role_names(console.operator))
         self._prompt = self.draft_box(console, "delegate", "What should the child do?")
         self._intent = _intent_field()
         self._permission = Chooser[Permission | None](
@@ -86,8 +80,6 @@ class DelegateDialog(_Routed):
         self._permission.choose("readonly")
         self.permission = self._permission
         self._worktree = Chooser({"the folder itself": False, "a worktree, to apply later": True})
-        self._route = self.route_chooser("by evidence")
-        self._role = one_of(self._library.names)
         self._data_class = one_of(DATA_CLASSES)
         self._review = Chooser({"no": False, "afterwards": True})
         self._check = CheckField()
@@ -147,10 +139,10 @@ class DelegateDialog(_Routed):
         )
 
     def folder(self) -> str:
-        return absolute(self._folder.value, self._host.folder)
+        return self._operator.absolute(self._folder.value, self._host.folder)
 
     def preview(self) -> Sequence[Paragraph]:
-        role = self._library.get(self._role.value)
+        role = previews.role_summary(self._operator, self._role.value)
         if not self._permission.touched:
             self._permission.choose(role.permission or "readonly")
         writes = self._one_run().scope.writes
@@ -158,27 +150,28 @@ class DelegateDialog(_Routed):
         for field in (self._race.until, self._race.budget):
             self.show_field(field, self._race.wanted)
         self.show_field(self._check, writes or self._review.value)
-        check_folder(self.folder())
+        previews.require_folder(self._operator, self.folder())
         about_project = self._take_defaults(writes=writes)
-        asked, _ = with_role(self.request(), self._operator.home)
-        choice = RouteQuery.of_request(self._operator.catalog(), asked)
+        # The route depends on neither text, and a host is not asked again at each letter.
+        asked = replace(self.request(), prompt="", intent=None)
+        routing = previews.delegate_routing(self._operator, asked)
         about_role = paragraphs(role.description, "dim") if self._role.value not in ROLES else []
-        meaning = _permission_note(asked.scope.permission)
+        notes = [*_permission_note(routing.permission), *about_role, *about_project]
         if asked.race:
-            return [*meaning, *about_role, *about_project, *self._attempts(asked, choice)]
-        chosen, *others = self.explained(choice, probe=asked.probe)
-        return [*meaning, *about_role, *about_project, chosen, *self._reviewer(choice), *others]
+            return [*notes, *self._attempts(asked, writes=routing.writes)]
+        chosen, *others = self.explained(routing.choice, probe=asked.probe)
+        return [*notes, chosen, *self._reviewer(routing.reviewer), *others]
 
-    def _attempts(self, asked: requests.Delegate, anyone: RouteQuery) -> list[Paragraph]:
+    def _attempts(self, asked: requests.Delegate, *, writes: bool) -> list[Paragraph]:
         assert asked.race
-        check_race(asked, writes=asked.scope.writes)
+        check_race(asked, writes=writes)
         choices = [
-            RouteQuery.of_request(anyone.catalog, replace(asked, pin=pin))
+            previews.delegate_routing(self._operator, replace(asked, pin=pin)).choice
             for pin in asked.pin.for_each(tuple(dict.fromkeys(asked.race.routes)))
         ]
         lines = [self.explained(choice, probe=asked.probe)[0] for choice in choices]
         note = "Each route gets the task" if asked.race.routes else "The next routes get it too"
-        return lines + paragraphs(f"{note}{', in a worktree each' * asked.scope.writes}.", "dim")
+        return lines + paragraphs(f"{note}{', in a worktree each' * writes}.", "dim")
 
     def _take_defaults(self, *, writes: bool) -> list[Paragraph]:
         """Show the project's defaults in the fields that were left alone."""
@@ -189,7 +182,7 @@ class DelegateDialog(_Routed):
             self._review.choose(writes and project.wants("review"))
         self.show_field(self._check, writes or self._review.value)
         defaults = project.commands("check") if writes and not self._check.commands else ()
-        self._check.offer(defaults, self.folder(), self._operator.env)
+        self._check.offer(defaults, self.folder(), self._operator)
         setup = (
             project.commands("setup")
             if writes and (self._worktree.value or self._race.wanted)
@@ -197,20 +190,9 @@ class DelegateDialog(_Routed):
         )
         return command_notes("setup", setup) + command_notes("check", defaults)
 
-    def _reviewer(self, work: RouteQuery) -> list[Paragraph]:
-        selection = work.selection(self._host.context.journal)
-        likely = [*selection.worth_probing(), *selection.usable]
-        if not (self._review.value and likely):
+    def _reviewer(self, choice: previews.Explanation | None) -> list[Paragraph]:
+        if choice is None:
             return []
-        author, task = likely[0].route, work.requirements.task
-        choice = RouteQuery.of_review(
-            work.catalog,
-            task,
-            work.scope,
-            RouteOverride(),
-            [author.provider],
-            author=(author, None),
-        )
         first = self.explained(choice, probe=self._probe.value)[0]
         return [Paragraph([Span("review: ", "dim"), *first.body], first.lead)]
 
@@ -309,29 +291,20 @@ class ReviewDialog(_Routed):
 
     def preview(self) -> Sequence[Paragraph]:
         self.show_field(self._panel, bool(self._route.value))
-        asked, journal = self.request(), self._host.context.journal
-        subject = journal.require(
-            Run, journal.latest_of_thread(journal.require(Run, asked.subject))
-        )
-        defaults = subject.check_commands or ()
-        of_project = subject.scope.writes or subject.kind == "changes"
-        if subject.check_commands is None and of_project and not asked.checks:
+        asked, operator = self.request(), self._operator
+        subject = previews.review_subject(operator, asked.subject)
+        defaults = subject.checks or ()
+        if subject.takes_project_checks and not asked.checks:
             defaults = self.project().commands("check")
-        self._check.offer(
-            defaults, subject.scope.cwd, self._operator.env, adds=bool(subject.check_commands)
-        )
+        self._check.offer(defaults, subject.cwd, operator, adds=bool(subject.checks))
         choices = [
-            RouteQuery.of_reviewer(
-                self._operator.catalog(),
-                journal,
-                subject,
-                pin,
-                require_independent=asked.require_independent,
+            previews.reviewer_routing(
+                operator, asked.subject, pin, independent=asked.require_independent
             )
             for pin in asked.pin.for_each(asked.panel)
         ]
-        author = f"Written by {subject.route.id} ({subject.route.provider or 'provider unknown'})."
-        if subject.scope.writes and asked.cycles > 1:
+        author = f"Written by {subject.route} ({subject.provider or 'provider unknown'})."
+        if subject.writes and asked.cycles > 1:
             author += " Its revisions may change files."
         notes = paragraphs(author, "dim") + command_notes("check", defaults)
         return notes + [line for one in choices for line in self.explained(one, probe=asked.probe)]
@@ -365,34 +338,25 @@ class ReviewChangesDialog(_Routed):
             "Panel": self._panel,
         }
         super().__init__(console, "Review your own changes", "start", fields)
-        self._again = again
+        self._again = previews.repeated_review(console.operator, again) if again else None
 
     def on_mount(self) -> None:
-        journal = self._host.context.journal
-        review = journal.get(Review, self._again or "")
-        subject = journal.get(Run, review.subject, skip=("diff",)) if review else None
-        if not (review and subject and subject.own_changes):
+        if not (again := self._again):
             return
-        if subject.own_changes.growing_range:
+        if again.revisions:
             self._what.choose("commits")
-            self._commits.value = subject.own_changes.growing_range
-        elif subject.own_changes.staged:
+            self._commits.value = again.revisions
+        elif again.staged:
             self._what.choose("staged")
-        self._author.value = subject.route.provider or ""
-        self._objective.value = review.objective or ""
-        self._folder.value = formats.short_path(subject.scope.cwd)
-        self._data_class.choose(subject.task.data_class)
-        first, *others = review.panel or [review.pin.route]
+        self._author.value = again.author or ""
+        self._objective.value = again.terms.objective or ""
+        self._folder.value = formats.short_path(again.cwd)
+        self._data_class.choose(again.data_class)
+        first, *others = again.terms.panel or [again.terms.pin.route]
         if self._route.offers(first):
             self._route.choose(first)
             self._panel.value = " ".join(filter(None, others))
-        self._kept = requests.ReviewTerms(
-            pin=review.pin,
-            acceptance=review.acceptance,
-            require_independent=review.require_independent,
-            # The record may hold a check masked, and that must not run.
-            checks=tuple(check for check in review.checks if not has_mask(check)),
-        )
+        self._kept = again.terms
 
     def request(self) -> requests.ReviewChanges:
         what = self._what.value
@@ -413,21 +377,19 @@ class ReviewChangesDialog(_Routed):
         )
 
     def folder(self) -> str:
-        return absolute(self._folder.value, self._host.folder)
+        return self._operator.absolute(self._folder.value, self._host.folder)
 
     def preview(self) -> Sequence[Paragraph]:
         self.show_field(self._base, self._what.value == "branch")
         self.show_field(self._commits, self._what.value == "commits")
         asked = self.request()
-        check_folder(asked.cwd)
+        previews.require_folder(self._operator, asked.cwd)
         defaults = self._kept.checks if asked.terms.checks else self.project().commands("check")
-        self._check.offer(defaults, asked.cwd, self._operator.env, adds=bool(self._kept.checks))
-        task, scope = Task(data_class=asked.data_class), Scope(cwd=asked.cwd)
+        self._check.offer(defaults, asked.cwd, self._operator, adds=bool(self._kept.checks))
+        task = Task(data_class=asked.data_class)
         self.show_field(self._panel, bool(self._route.value))
         notes = command_notes("check", defaults)
         for pin in asked.terms.pin.for_each(asked.terms.panel):
-            choice = RouteQuery.of_review(
-                self._operator.catalog(), task, scope, pin, [asked.author]
-            )
+            choice = previews.changes_routing(self._operator, task, asked.cwd, pin, asked.author)
             notes += self.explained(choice, probe=True)
         return notes

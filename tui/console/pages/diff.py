@@ -13,6 +13,7 @@ from routedeck.core.model.findings import Finding
 from routedeck.core.model.patches import FilePatch
 from routedeck.core.rules.line_comments import LineComment
 from routedeck.core.views.change_rows import ChangeView
+from routedeck.core.views.hosts.host import with_placeholders
 from routedeck.core.views.rows import Row
 from routedeck.tui.console.host import ConsoleHost
 from routedeck.tui.console.widgets.bars import Bar, Button, key_hint
@@ -49,6 +50,10 @@ class DiffScreen(ModalScreen[None], inherit_bindings=False):
     @classmethod
     def open(cls, console: ConsoleHost) -> None:
         """Show the change of the selected row."""
+        console.when_ready(partial(cls._open, console))
+
+    @classmethod
+    def _open(cls, console: ConsoleHost) -> None:
         if (row := console.selected) and (change := console.views.change(row)):
             console.push_screen(cls(console, row, change))
         else:
@@ -99,13 +104,14 @@ class DiffScreen(ModalScreen[None], inherit_bindings=False):
         if self.is_active and (action := getattr(self, f"do_{name}", None)):
             action()
 
+    @with_placeholders
     def reload(self, *, force: bool = False) -> None:
         """Follow the record: a new turn, a verdict, a dismissal."""
         views, selected = self._host.views, self._host.selected
         # Starting a review or a fix from here selects the new review.
         if selected and selected.key == self._row.key:
             self._row = selected
-        elif selected:
+        elif selected and selected.host == self._row.host:
             newer = views.change(selected)
             self._row = selected if newer and newer.thread == self.change.thread else self._row
         change = views.change(self._row)

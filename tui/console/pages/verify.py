@@ -8,11 +8,13 @@ from routedeck.tui.display.details import problem_notes
 from routedeck.tui.display.layout.fields import field
 from routedeck.tui.display.layout.formats import plural
 from routedeck.tui.display.layout.text import Span, paragraphs
+from routedeck.tui.services.totals import verified
 
 
 class VerifyPage(Form):
     def __init__(self, console: ConsoleHost) -> None:
-        super().__init__("Verify the journal")
+        where = f" · on {console.host_name}" if console.host_name else ""
+        super().__init__(f"Verify the journal{where}")
         self._host = console
 
     def on_mount(self) -> None:
@@ -20,7 +22,7 @@ class VerifyPage(Form):
         self.notes.show(paragraphs("Checking every event…", "accent", [Span("● ", "accent")]))
         run_in_thread(
             self._host,
-            lambda _: verify.verify_journal(context.open_journal(), None),
+            lambda _: verified(context),
             on_done=self._show,
             on_problem=lambda problem: self.notes.show(problem_notes(problem)),
         )

@@ -110,7 +110,7 @@ READING = (
 FINDING = (
     Action("filter", "/ ／ 、", "Filter, or find in detail"),
     Action("search", "ctrl+f f3", "Search prompts and answers", "This monitor hides them."),
-    Action("narrow", "= f4", "By state, source or project"),
+    Action("narrow", "= f4", "By state, host, project…"),
     Action("back", "escape backspace <", "Leave a zoom, jump, filter"),
 )
 GENERAL = (
@@ -119,6 +119,7 @@ GENERAL = (
     Action("timeline", "w", "A timeline of children"),
     Action("usage", "$", "Tokens and cost over time"),
     Action("scores", "S", "Scores in this repository"),
+    Action("hosts", "@", "The state of each host"),
     Action("verify", "V", "Verify the journal"),
     Action("theme", "T", "Choose the colours"),
     Action("menu", "ctrl+p f10 : ：", "Pick an action from a list"),

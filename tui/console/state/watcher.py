@@ -1,11 +1,11 @@
 """Watches the config files, the journal and the harness's files for changes."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from routedeck.core.base.errors import Problem
-from routedeck.core.config.settings import HarnessSettings
+from routedeck.core.config.settings import HarnessSettings, HostSettings
 from routedeck.core.views.watcher import SourceWatcher
 from routedeck.tui.services.context import ReadOnlyContext
 
@@ -24,6 +24,7 @@ class ConsoleWatcher:
         self.config_errors: dict[str, Problem] = {}
         """The error of each file, by name. The console shows it and continues."""
         self.engine_lost = False
+        self.wanted_hosts: Mapping[str, HostSettings] = {}
         self._context, self._views = context, context.views
         self._configure, self._on_change = configure, on_change
         self._source_watcher: SourceWatcher | None = None
@@ -90,3 +91,4 @@ class ConsoleWatcher:
     def _read_config(self) -> None:
         self._configure()
         self._wanted = self._context.harness_places()
+        self.wanted_hosts = self._context.wanted_hosts()

@@ -1,11 +1,11 @@
 """The dialog field for a check command."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
-from routedeck.core.config.suggested_check import suggest_check
 from routedeck.tui.console.widgets.form import TextField
 from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs
+from routedeck.tui.services.context import OperatorContext
+from routedeck.tui.services.previews import suggested_check
 
 
 class CheckField(TextField):
@@ -19,7 +19,7 @@ class CheckField(TextField):
         return tuple(filter(None, [self.value.strip()]))
 
     def offer(
-        self, defaults: Sequence[str], folder: str, env: Mapping[str, str], *, adds: bool = False
+        self, defaults: Sequence[str], folder: str, context: OperatorContext, *, adds: bool = False
     ) -> None:
         """Set the placeholder. `defaults` run if the field is empty, or always with `adds`."""
         if defaults:
@@ -29,7 +29,7 @@ class CheckField(TextField):
             )
             return
         if folder != self._suggested_for:
-            self._suggested, self._suggested_for = suggest_check(Path(folder), env), folder
+            self._suggested, self._suggested_for = suggested_check(context, folder), folder
         self.placeholder = (
             f"none; → takes {self._suggested}"
             if self._suggested

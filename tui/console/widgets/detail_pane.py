@@ -67,7 +67,7 @@ class DetailPane(Pager):
     def show_row(self, row: Row, phrase: str, *, records_changed: bool = True) -> None:
         """Show a row, scrolled to the phrase `phrase` if it occurs."""
         # What was read of a transcript must leave the screen when it is forgotten.
-        identity = row.key, row.forgotten, self._views.reopened
+        identity = row.key, row.forgotten, self._views.openings(row)
         another, self._identity = not self.row or identity != self._identity, identity
         status_changed = getattr(row, "status", None) != getattr(self.row, "status", None)
         self.row = row
@@ -79,7 +79,7 @@ class DetailPane(Pager):
             if switched:
                 self._open(whole=False)
                 self._top = None if self._buffer or not another else (0, 0)
-            self._describe(row)
+            self._describe_safely(row)
         self._read()
         if another or phrase != self._asked_for:
             self._asked_for = phrase
@@ -130,7 +130,7 @@ class DetailPane(Pager):
 
     def _load_all(self, then: Callable[[], None]) -> None:
         """Load the whole transcript, then call `then`. At first only its end is loaded."""
-        if self._buffer and self._buffer.cut and not self._buffer.whole:
+        if self._buffer and (self._buffer.cut or self._buffer.loading) and not self._buffer.whole:
             self._open(whole=True)
         self._on_loaded = then
         self._read()
@@ -161,7 +161,7 @@ class DetailPane(Pager):
             self._recount = self._recount or self.set_timer(_RECOUNT_SECONDS, self._count)
         if self._buffer and self._buffer.behind:
             self._reading = self._reading or self.set_timer(0.001, self._read_more)
-        else:
+        elif not (self._buffer and self._buffer.loading):
             self._finish_loading()
 
     def _read_more(self) -> None:
@@ -173,8 +173,17 @@ class DetailPane(Pager):
         if then:
             then()
 
-    def _describe(self, row: Row) -> None:
-        detail = self._views.detail(row, brief=True)
+    def _describe_safely(self, row: Row) -> None:
+        try:
+            self._describe(row, self._views.detail(row, brief=True))
+        except (AttributeError, LookupError, TypeError, ValueError):
+            # A detail's values have no declared types, so another version's may be of any shape.
+            if not row.host:
+                raise
+            self._head, self.aside, self._title = [], [], details.title(row)
+            self._foot = paragraphs(f"Its details cannot be shown. Try `show --host {row.host}`.")
+
+    def _describe(self, row: Row, detail: Detail) -> None:
         two_columns = self.size.width >= _TWO_COLUMNS_FROM and not self.has_class("zoomed")
         beside = two_columns and self._buffer is not None
         if isinstance(row, ReviewRow) and not beside:
@@ -202,6 +211,8 @@ class DetailPane(Pager):
         self.caption(self._title, joined([*state, *self._subtitle]))
 
     def _is_from(self, request: RequestRow, row: Row) -> bool:
+        if request.host != row.host:
+            return False
         asker = request.requested_by or ""
         stages = (stage.run for stage in getattr(row, "progress", ()))
         if isinstance(row, ReviewRow) and request.kind == "checks" and asker == row.final_subject:
@@ -228,19 +239,24 @@ class DetailPane(Pager):
         room = _MAX_DIFF if self.has_class("zoomed") else room
         results = work.check_state, work.review_state
         fate = work.fate, work.landing, work.held_back, work.pull_request
-        state = row.key, work.key, work.finished_at, fate, work.forgotten, results, room
-        if state != self._changes[0]:
+        state: object = row.key, work.key, work.finished_at, fate, work.forgotten, results, room
+        if state != self._changes[0] or row.host:
             shown_by = (
                 f"`routedeck diff {work.id}`" if self.has_class("zoomed") else self._key_of("open")
             )
-            diff = changes.diff_within(self._views.detail(work), room, shown_by)
+            detail = self._views.detail(work)
+            if row.host and (state := (state, detail)) == self._changes[0]:  # It arrives later.
+                return self._changes[1]
+            diff = changes.diff_within(detail, room, shown_by)
             revised = bool(diff) and isinstance(row, RunRow) and row.id != work.id
             lines = [*(paragraphs("With its revisions:", "dim") if revised else []), *bounded(diff)]
             self._changes = state, [*lines, *changes.about_changes(work, by_keys=True)]
         return self._changes[1]
 
     def _notice(self) -> list[Paragraph]:
-        if self._run and self._views.metadata_only:
+        if self.row and self.row.last_seen is not None:
+            return paragraphs(f"{self.row.host} is down. This is as it was last seen.", "warn")
+        if self._run and self._views.hides_text(self._run):
             return paragraphs("This monitor hides prompts, answers and transcripts.", "dim")
         if self._run and self._buffer and self._buffer.cut:
             logs, top = f"is in `routedeck logs {self._run.id}`", f"shows on {self._key_of('top')}"

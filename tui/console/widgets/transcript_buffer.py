@@ -23,6 +23,11 @@ class TranscriptBuffer:
     def cut(self) -> bool:
         return self._trimmed or self._transcript.cut
 
+    @property
+    def loading(self) -> bool:
+        """Whether another host has yet to send some of what it holds."""
+        return getattr(self._transcript, "loading", False)
+
     def read(self) -> int:
         """Read for one time slice. Returns the number of old blocks dropped."""
         deadline = time.monotonic() + _SLICE_SECONDS

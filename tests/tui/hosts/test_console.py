@@ -1,0 +1,125 @@
+"""The console with other hosts, through a stand-in for ssh."""
+
+import re
+
+import pytest
+
+from tests.benchmarks.history import write_history
+from tests.kit.git import git
+from tests.kit.hosts import write_script
+from tests.kit.sandbox import eventually, verdict
+
+
+def with_job(far, prompt="DO:say Hello", *options):
+    far.run("delegate", prompt, "--id=job", "--intent=far-job", *options)
+
+
+def test_a_host_that_hangs_delays_nothing_and_ids_stay_apart(sandbox, hosts, build, terminal):
+    hosts.script("hung", "exec cat >/dev/null")
+    sandbox.add_stand_in("atlas", "north")
+    for home, name in ((sandbox, "near-job"), (build, "far-job")):
+        home.run(
+            "delegate", f"DO:say 'I am {name}. ' DO:sleep 99", "--id=job", "--intent", name, "-b"
+        )
+    console = terminal()
+    console.wait_for("hosts 1/2", "2 working", re.compile("far-job +build +shop"), "I am far-job")
+    console.type("x\r")
+    eventually(lambda: build.row("job").status == "cancelled")
+    assert sandbox.row("job").status == "working"
+    console.wait_for_gone("Cancel far-job")
+    console.type("/host:local\r")
+    assert "far-job" not in console.wait_for("I am near-job")
+    console.press("@")
+    console.wait_for(re.compile("build +connected"), re.compile("hung +(connecting|down)"))
+
+
+@pytest.mark.long
+def test_long_lists_are_paged_and_searched_across_hosts(hosts, build, terminal):
+    write_history(build, 1000)
+    write_history(hosts.add("team", "monitor"), 500)
+    write_history(hosts.add("hidden", "metadata"), 50)
+    oldest = build.context().views.listing("runs").rows(999, 1000)[0]
+    console = terminal()
+    console.wait_for("hosts 3/3", "1,550 rows")
+    console.press("end")
+    console.wait_for(re.compile(f"▎. {oldest.intent} +build"), "on build")
+    console.press("home")
+    console.wait_for(re.compile("auth-scan-0 +team"))
+    console.type("/host:team,hidden\r")
+    console.wait_for("550 rows")
+    console.wait_for_gone("1,550")
+    console.press("escape", "$")
+    console.wait_for("on build", "on team", "on hidden")
+
+
+@pytest.mark.long
+def test_dialogs_read_and_act_on_the_rows_host(sandbox, build, terminal):
+    build.add_stand_in("birch", "south", f"--script=DO:say '{verdict('verified')}'")
+    git(build, "init", "-qb", "main")
+    git(build, "commit", "--allow-empty", "-qm", "Begin")
+    with_job(build, "DO:write a.txt one DO:say Needle", "--permission=edit", "--route=atlas")
+    (build.project / ".routedeck.toml").write_text('check = ["true far"]')
+    (build.user / ".profile").write_text(
+        (build.user / ".profile").read_text()
+        + f"export EDITOR={write_script(build.folder / 'edit', 'echo two >>$2')}\n"
+    )
+    sandbox.project = sandbox.user / "shop"
+    sandbox.project.mkdir()
+    console = terminal()
+    console.wait_for("far-job", "Needle")
+    console.press("ctrl+f", *"needle", "enter")
+    console.wait_for("/said:needle", "far-job", "found")
+    console.press("escape", "j", "Y")
+    console.wait_for("Trust .routedeck.toml? · on build", "true far", "trust it")
+    console.press("y")
+    console.wait_for_gone("trust it")
+    console.press("V")
+    console.wait_for("Verify the journal · on build", "Verified")
+    console.press("escape", "E", "enter")
+    eventually(lambda: (sandbox.project / "job.md").exists())
+    console.wait_for("Wrote")
+    console.press("i")
+    console.wait_for("c comment")
+    console.type("cWhy one?\r")
+    console.wait_for("1 comment to send")
+    eventually(lambda: list(build.home.rglob("comments.json")))
+    console.press("e")
+    eventually(lambda: "two" in (build.project / "a.txt").read_text())
+    console.wait_for("c comment")
+    console.press("escape", "r")
+    console.wait_for("Written by atlas", "birch")
+    console.press("escape", "F")
+    console.wait_for("This deletes the text and sessions of job", "y forget")
+    console.press("y")
+    eventually(lambda: build.row("job").forgotten)
+    console.wait_for_gone("Needle")
+    assert not (sandbox.home / "journal.db").exists()
+
+
+@pytest.mark.long
+def test_a_monitor_key_sees_its_own_host_alone(sandbox, hosts, build, terminal):
+    with_job(build)
+    console = terminal("watch", "--metadata-only")
+    assert "far-job" not in console.wait_for("hosts 1/1", "job", "This monitor hides")
+    calls = hosts.calls()
+    console = terminal("watch", "--ssh")
+    console.wait_for("Work shows up here")
+    console.press("@")
+    console.wait_for("No hosts")
+    assert hosts.calls() == calls
+
+
+@pytest.mark.long
+def test_hosts_follow_the_config_and_reconnect_less_and_less_often(sandbox, hosts, build, terminal):
+    with_job(build, "DO:sleep 99", "-b")
+    console = terminal()
+    console.wait_for("1 working")
+    hosts.cut("build")
+    assert "working" not in console.wait_for("hosts 0/1", "last seen")
+    console.press("x")
+    console.wait_for(re.compile("cannot be reached|link to build ended"))
+    console.sent_during(5)
+    assert 2 <= len(hosts.calls()) <= 7
+    del sandbox.config["hosts"]
+    sandbox.save()
+    console.wait_for_gone("far-job")
