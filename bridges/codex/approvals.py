@@ -15,12 +15,15 @@ from routedeck.core.base.umask import make_folders, umask_in
 from routedeck.core.model.backend import ApprovalRequest, SessionHost, SessionSpec
 from routedeck.core.text.terminal_safe import encodable
 
+_APPLY_SECONDS = 5
+
 
 class Approvals:
     def __init__(self, spec: SessionSpec, host: SessionHost) -> None:
         self._spec = spec
         self._host = host
         self._changes: dict[str, list[Message]] = {}
+        self._applying: dict[str | None, asyncio.Future[None]] = {}
 
     def observe(self, method: str, params: Message) -> None:
         """Remembers each edit's changes, since its approval request has only the item's id."""
@@ -29,6 +32,14 @@ class Approvals:
                 self._changes[item] = changes
             case "item/completed", {"item": {"id": item}}:
                 self._changes.pop(item, None)
+                if applied := self._applying.pop(item, None):
+                    applied.set_result(None)
+
+    async def edits_applied(self) -> None:
+        """Waits for approved edits. One from a script that has yielded can outlast its turn."""
+        if self._applying:
+            await asyncio.wait(self._applying.values(), timeout=_APPLY_SECONDS)
+            self._applying.clear()
 
     async def answer(self, method: str, params: Message) -> Message | None:
         match method:
@@ -55,6 +66,7 @@ class Approvals:
         if allow and proposal.kind == "edit":
             await self._host.activity.before_write(item, proposal.paths)
             await asyncio.to_thread(self._make_parents, proposal.paths)
+            self._applying[item] = asyncio.Future()
         elif allow:
             await self._host.activity.before_command(item)
         # Never accept for the session or as a rule: Codex would save that in the user's files.

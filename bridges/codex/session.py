@@ -152,6 +152,7 @@ class CodexSession:
         await asyncio.wait(outcomes, return_when=asyncio.FIRST_COMPLETED)
         if turn.error.done():
             raise turn.error.result()
+        await self._approvals.edits_applied()
         return self._stop(turn)
 
     def _start(self, prompt: str) -> Message:

@@ -151,6 +151,9 @@ class RunSession:
         if isinstance(settings, PtySettings):
             # Typed again, a line that was cut off would run again.
             history = [exchange for exchange in history if exchange.answer]
+            if replaced:
+                history = []  # Nobody asked to have its earlier lines run again.
+                note("The program was started anew for this request's keys and PATH.")
         await self._open(run, settings, spec)
         if not history:
             return prompt

@@ -306,6 +306,6 @@ async def test_a_turn_that_leaves_an_approval_open_is_not_complete(real):
     assert "waited for approval" in problem.message
     assert not (real.folder / "made").exists()
 
-    # For its own edits, Codex waits.
+    # For its own edits Codex awaits the answer, but not the write.
     await hurried('apply_patch("*** Begin Patch\\n*** Add File: made\\n+x\\n*** End Patch")')
     assert (real.folder / "made").exists()
