@@ -28,6 +28,7 @@ from routedeck.core.text.terminal_safe import encodable
 # Neither the request's PYTHON variables nor its folder may change what the relay loads.
 _RELAY = (sys.executable, "-E", "-P", "-m", "routedeck.bridges.pty.relay")
 _KEYS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_GRACE_SECONDS = 2.0
 _PLACEHOLDER = re.compile(r"\{(model|effort)\}")
 _TAIL_CHARACTERS = 2000
 _CUT_SHORT = (
@@ -98,7 +99,7 @@ class PtySession:
         self._relay = JsonLines(
             child, is_message=lambda _: True, on_noise=lambda _: None, on_oversize=lambda: None
         )
-        self._waiting = False
+        self._waiting = self._interrupted = False
         self._printed = self._stuck_at = ""
 
     @property
@@ -132,14 +133,30 @@ class PtySession:
             for delta in answer.add(text):
                 emit(delta)
 
+        self._interrupted = False
         for line in lines:
             self._waiting, self._printed = False, ""
             try:
                 await self._relay.send({"line": line})
             except ConnectionError:
                 raise await self._exited() from None
-            await self._until_prompt(on_text, emit)
+            try:
+                await self._until_prompt(on_text, emit)
+            except Problem:
+                if self._interrupted:  # Ctrl-C ended it, and `steer` will have the turn stopped.
+                    await asyncio.sleep(2 * _GRACE_SECONDS)
+                raise
+            if self._interrupted:
+                emit(Diagnostic("It was sent Ctrl-C for a steer."))
+                break
         return "completed"
+
+    async def steer(self, text: str) -> bool:
+        """Types Ctrl-C, which ends the turn and keeps the program's state. The steer comes next."""
+        self._interrupted = True
+        await self._relay.send({"interrupt": True})
+        await asyncio.sleep(_GRACE_SECONDS)  # The turn's end cancels this.
+        return False
 
     async def close(self) -> None:
         self._waiting = False

@@ -2,9 +2,10 @@
 
 Usage: python -m routedeck.bridges.pty.relay PROMPT QUIET_SECONDS PROGRAM [ARGUMENT...]
 
-It reads `{"line": …}` and types that. It writes `{"text": …}` for output, `{"waiting": …}` at the
-program's prompt, `{"stuck": …}` at a silence without a prompt, and `{"late": …}` for output that
-followed a prompt. It exits with the program's status.
+It reads `{"line": …}` and types that, or `{"interrupt": …}` and types Ctrl-C, if it is busy.
+It writes `{"text": …}` for output, `{"waiting": …}` at the program's prompt, `{"stuck": …}` at a
+silence without a prompt, and `{"late": …}` for output that followed a prompt. It exits with the
+program's status.
 """
 
 import contextlib
@@ -45,7 +46,8 @@ class Relay:
         self._listen(Screen(self._prompt), [])
         self._has_editor = not self._is_set(termios.ICANON)
         while line := self._next_request():
-            typed = json.loads(line)["line"]
+            if (typed := json.loads(line).get("line")) is None:
+                continue  # An interrupt came after the prompt.
             echoes = self._has_editor or self._is_set(termios.ECHO)
             self._listen(Screen(self._prompt, typed if echoes else None), self._keys(typed))
 
@@ -68,7 +70,10 @@ class Relay:
                     [self._terminal, sys.stdin], typing, [], self._quiet_seconds
                 )
                 if sys.stdin in readable:
-                    sys.exit()  # Input during a request can only be end of file: the engine exited.
+                    if not sys.stdin.buffer.readline():
+                        sys.exit()  # The engine exited.
+                    keys[:] = [b"\x03"]
+                    continue
                 if readable:
                     _say(screen.feed(self._read()))
                     news = True

@@ -27,8 +27,9 @@ class ValidationIssue(NamedTuple):
 
     @property
     def key(self) -> str:
-        return ".".join(
-            part if re.fullmatch(r"[\w-]+", part) else f'"{part}"' for part in self.path
+        return (
+            ".".join(part if re.fullmatch(r"[\w-]+", part) else f'"{part}"' for part in self.path)
+            or "it"
         )
 
 

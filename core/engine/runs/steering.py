@@ -24,6 +24,8 @@ class Steering:
         """Those of the run's pending prompts that are steers."""
         self._offered = 0
         """How many of them the session has been given."""
+        self.follows_stop = False
+        """The last turn was stopped for the steer that begins this one."""
         self._stopped: list[str] = []
         """The prompts of the turns that were just stopped for a steer."""
         self._changed = asyncio.Event()
@@ -43,7 +45,7 @@ class Steering:
         if self.waiting[:1] == [prompt]:
             del self.waiting[0]
         else:
-            self._stopped = []
+            self._stopped, self.follows_stop = [], False
         self.waiting = [steer for steer in self.waiting if steer in later]
 
     def take_all(self) -> list[str]:
@@ -58,7 +60,7 @@ class Steering:
 
     async def run(self, session: Session, prompt: str, emit: Emit) -> StopReason | None:
         """Runs the session's turn and passes steers on. None if it had to be stopped for one."""
-        stopped, self._stopped = self._stopped, []
+        stopped, self._stopped, self.follows_stop = self._stopped, [], False
         whole = _AFTER_STOP.format(SEPARATOR.join(stopped), prompt) if stopped else prompt
         try:
             async with asyncio.timeout(None) as stop:
@@ -72,6 +74,7 @@ class Steering:
                 raise
         # A program without sessions is typed into, and would run the prompt again.
         self._stopped = [*stopped, prompt] if session.id else []
+        self.follows_stop = True
         return None
 
     async def _pass_on(self, session: Session, stop: asyncio.Timeout) -> None:

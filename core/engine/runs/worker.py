@@ -157,7 +157,9 @@ class Worker:
         self, prompt: str, note: Callable[[str], None]
     ) -> tuple[Session, SessionActivity, str]:
         if not self.session.warm:
-            prompt = await self.session.connect(self.run, self.choice.catalog, prompt, note)
+            prompt = await self.session.connect(
+                self.run, self.choice.catalog, prompt, note, after_stop=self.steering.follows_stop
+            )
             run, session_id = self.run, self.session.current.id
             reconnects = run.reconnects + bool(run.session_id)
             with self._journal.transaction():

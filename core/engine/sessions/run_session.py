@@ -121,9 +121,18 @@ class RunSession:
         await self._sessions.closed(run)
 
     async def connect(
-        self, run: Run, catalog: RouteCatalog, prompt: str, note: Callable[[str], None]
+        self,
+        run: Run,
+        catalog: RouteCatalog,
+        prompt: str,
+        note: Callable[[str], None],
+        *,
+        after_stop: bool,
     ) -> str:
-        """Open a session for the turn that the run has begun. Returns the prompt to send."""
+        """Open a session for the turn that the run has begun. Returns the prompt to send.
+
+        `after_stop`: a steer ended the last session, so a new one will do if that one is lost.
+        """
         # Some agents refuse a session that another of their processes still holds.
         await self.close(run)
         replaced, self._outdated = self._outdated, False
@@ -138,7 +147,7 @@ class RunSession:
         if run.session_id or (has_work and (run.turns > 1 or run.continues)):
             resumed = replace(spec, resume=self._resume_of(run, past))
             if await self._resume(
-                run, settings, resumed, may_be_lost=replaced or run.kept_turns == 1
+                run, settings, resumed, may_be_lost=replaced or after_stop or run.kept_turns == 1
             ):
                 why = ", with this request's environment" if replaced else ""
                 note(f"The session was resumed{why}.")
@@ -151,15 +160,18 @@ class RunSession:
         if isinstance(settings, PtySettings):
             # Typed again, a line that was cut off would run again.
             history = [exchange for exchange in history if exchange.answer]
-            if replaced:
+            if replaced or after_stop:
                 history = []  # Nobody asked to have its earlier lines run again.
-                note("The program was started anew for this request's keys and PATH.")
+                why = "a steer" if after_stop else "this request's keys and PATH"
+                note(f"The program was started anew for {why}.")
         await self._open(run, settings, spec)
         if not history:
             return prompt
         source = run.continues or run.forked_from
         told = f"what {source} had said" if source else "the prompts that got no answer"
-        if replaced:
+        if after_stop:
+            told = "what was said before the steer"
+        elif replaced:
             told = "what was said before the environment changed"
         note(f"This is a new session. It was told {told}.")
         if prompt == AFTER_LIMIT:

@@ -72,6 +72,20 @@ def test_a_follow_up_can_be_a_comment_on_a_line(sandbox, connect):
     assert agent.refused("subagent_submit", **comment, at="a.py:2") == "INVALID_INPUT"
 
 
+def test_a_follow_up_can_steer_the_turn_under_way(sandbox, connect):
+    sandbox.add_stand_in("one", "north")
+    agent = connect()
+    child = agent.call(
+        "subagent", description="x", prompt="DO:pid began DO:wait go", run_in_background=True
+    )
+    eventually((sandbox.project / "began").exists)
+    arguments = {"subagent_id": child["child_id"], "task": "DO:say turned", "now": True}
+    agent.post("tools/call", name="subagent_submit", arguments=arguments)
+    eventually(lambda: "stopped for a steer" in sandbox.run("logs", child["child_id"]).out)
+    (sandbox.project / "go").touch()
+    assert "turned" in str(agent.receive())
+
+
 def test_a_lost_run_is_not_called_running(sandbox, connect):
     sandbox.add_stand_in("one", "north")
     agent = connect()

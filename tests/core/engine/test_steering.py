@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import sys
 import time
 
 import pytest
@@ -239,3 +240,32 @@ def test_an_acp_agent_is_stopped_and_still_knows_its_task(sandbox, model_server,
     assert "".join(last.said("user")).count("Only wrens.") == 1
     assert "Count the birds." in last.prompt
     assert "stopped for a steer" in sandbox.run("logs", "job").out
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("survives", [True, False])
+def test_a_typed_program_gets_ctrl_c_and_no_line_twice(sandbox, survives):
+    backend = {"type": "pty", "command": [sys.executable, "-c", _TYPED], "prompt": "> $"}
+    sandbox.add_route("typed", backend | {"env": {"SURVIVES": "1" * survives}}, provider="north")
+    sandbox.run(
+        "delegate", "first", "--id", "job", "--permission", "full", "--route", "typed", "--tools="
+    )
+    sandbox.run("send", "job", "slow", "--background")
+    eventually(lambda: "got slow" in sandbox.run("logs", "job").out)
+    ended = sandbox.json("send", "job", "last", "--now")
+    assert ended["state"] == "COMPLETED"
+    assert ("line 3" in ended["output"]) == survives
+    assert (sandbox.project / "typed").read_text().count("slow") == 1
+
+
+_TYPED = """
+import itertools, os, time
+for number in itertools.count(1):
+    line = input("> ")
+    print(line, file=open("typed", "a"), flush=True)
+    try:
+        print("got", line.split()[-1], "as line", number)
+        time.sleep(100 * (line == "slow"))
+    except KeyboardInterrupt:
+        assert os.environ["SURVIVES"]
+"""

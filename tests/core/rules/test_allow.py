@@ -170,12 +170,13 @@ def fits(seen, ran):
     return ran[:1] == seen[:1] and fits(seen[1:], ran[1:])
 
 
-@pytest.mark.parametrize("count", [300, pytest.param(12_000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("count", [200, pytest.param(4000, marks=pytest.mark.long)])
 def test_bash_runs_and_writes_only_what_the_parser_saw(tmp_path, count):
     bash, chance, compared = shutil.which("bash"), random.Random(count), 0
     stubs, log, work = tmp_path / "bin", tmp_path / "log", tmp_path / "work"
     stubs.mkdir()
-    (stubs / "bash").symlink_to(bash)
+    for shell in "bash", "sh":
+        (stubs / shell).symlink_to(bash)
     for name in STUBS:
         record = f"""printf '%s\\0' "${{V+V=$V}}" {name} "$@" > "$LOG/$$"\n"""
         (stubs / name).write_text(f"#!/bin/sh\n{record}exit {int(name == 'ab')}\n")

@@ -23,7 +23,9 @@ class AllowDialog(Dialog):
     def __init__(self, console: OperatorHost, inbox: Inbox, row: RequestRow) -> None:
         self._inbox, self._row = inbox, row
         self._patterns = PromptBox("One on each line, as pytest *", "\n".join(row.patterns))
-        self._reach = Chooser({"this project": "project", "this run": "run", "any command": "all"})
+        self._reach = Chooser(
+            {"this project": "project", "this run": "run", "this run, any command": "all"}
+        )
         fields = {"Patterns": self._patterns, "For": self._reach}
         super().__init__(console, "Allow without asking", "allow", {**fields})
 
