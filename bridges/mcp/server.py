@@ -24,6 +24,7 @@ from routedeck.bridges.mcp import (
     records,
     review,
     subagents,
+    trials,
     workflows,
 )
 from routedeck.bridges.mcp.call import ToolCall, in_background
@@ -41,7 +42,7 @@ from routedeck.core.text.masks import MASK_NOTE, has_mask
 _GROUPS = {
     "orchestrator": {
         name: tool
-        for module in (inventory, delegate, direct_tasks, batches, races, review, records)
+        for module in (inventory, delegate, direct_tasks, batches, races, review, trials, records)
         for name, tool in module.tools.items()
     },
     "subagents": subagents.tools,

@@ -12,7 +12,7 @@ Action = Literal[  # noqa: RUF041 - a line for each group
     Literal["delegate", "ask", "send", "fork", "resume", "wait", "cancel", "review"],
     Literal["diff", "apply", "land", "discard", "undo", "reconcile", "forget"],
     Literal["answer", "approve", "qualify", "attest", "trust", "init", "verify", "engine_stop"],
-    Literal["fix", "reviews"],
+    Literal["fix", "reviews", "trial", "trials"],
     Literal["show", "runs", "workflows", "requests", "attestations", "backends"],
     Literal["plan_create", "plan_edit", "plan_diff", "plan_run", "plan_retry", "plan_accept"],
     Literal["plan_complete", "repeat", "edit"],

@@ -7,6 +7,7 @@ from pathlib import Path
 from routedeck.core.changes.files.mirror import remove
 from routedeck.core.changes.snapshots.shared_store import SHARED_FOLDER
 from routedeck.core.changes.snapshots.state import (
+    JUDGING_SUFFIX,
     LANDING_SUFFIX,
     StateStore,
     TrackerState,
@@ -35,7 +36,7 @@ def disk_usage(*paths: Path) -> int:
 def work_folders(changes: Path) -> dict[str, list[Path]]:
     """Each thread's folder and its checkout's folder, by thread id."""
     found = {path for path in changes.iterdir() if path.name != SHARED_FOLDER}
-    found = {path for path in found if not path.name.endswith(LANDING_SUFFIX)}
+    found = {path for path in found if not path.name.endswith((LANDING_SUFFIX, JUDGING_SUFFIX))}
     own = found - set(map(checkout_folder, found))
     return {path.name: [path, checkout_folder(path)] for path in sorted(own)}
 

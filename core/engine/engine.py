@@ -38,6 +38,7 @@ from routedeck.core.engine.jobs.race.choice import compare
 from routedeck.core.engine.jobs.race.start import start_race
 from routedeck.core.engine.jobs.review.fix import start_fix
 from routedeck.core.engine.jobs.review.service import ReviewService
+from routedeck.core.engine.jobs.trial.service import TrialService
 from routedeck.core.engine.probing.prober import Prober
 from routedeck.core.engine.runs.dispatcher import Dispatcher
 from routedeck.core.engine.runs.registry import RunRegistry
@@ -49,6 +50,7 @@ from routedeck.core.model import requests
 from routedeck.core.model.plan_records import Workflow
 from routedeck.core.model.race_records import Race
 from routedeck.core.model.records import Approval, Attestation, Dismissal, Review, Run, Trust
+from routedeck.core.model.trial_records import Trial
 from routedeck.core.rules.turn_outcome import CANCELLED, ENGINE_STOPPED
 
 
@@ -80,6 +82,7 @@ class Engine:
         self._reviews = ReviewService(self._services)
         self._plans = PlanService(self._services, self._reviews)
         self._landings = LandingService(self._services, self._reviews)
+        self._trials = TrialService(self._services, self._reviews)
         self._attachments = AttachHandler(self._services)
         self._waiters: WaitHandler = WaitHandler(self._services)
         self.journal.on_commit = self._waiters.notify
@@ -186,6 +189,8 @@ class Engine:
                 return {"id": self._clarify(request, caller).id}
             case requests.StartBatch():
                 return {"id": start_batch(self._services, request, caller).id}
+            case requests.StartTrial():
+                return await self._trials.start(request, caller)
             case requests.CreatePlan() | requests.AdaptPlan() | requests.CompletePlan():
                 return self._plans.edit(request, caller)
             case requests.RunPlan():
@@ -282,6 +287,8 @@ class Engine:
             if question.kind == "limit" and request.allow:
                 await self._dispatcher.resume(requests.Resume(id=question.about), caller)
                 return {"id": question.id, "state": "answered"}
+            if question.kind == "trial":
+                return await self._trials.answer(question, caller, allow=request.allow)
             if question.kind in ("gate", "retry"):
                 return self._plans.answer(question, allow=request.allow)
             if request.allow:
@@ -333,6 +340,8 @@ class Engine:
             await self._runs.cancel(record)
         elif job := self._jobs.get(record.id):
             await job.interrupt(CANCELLED)
+        elif isinstance(record, Trial):
+            self._trials.withdraw(record)
 
     def _status(self) -> dict[str, Any]:
         workers = self._runs.workers.values()

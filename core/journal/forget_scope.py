@@ -15,9 +15,11 @@ from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.journal.kinds import kind_of
 from routedeck.core.journal.reader import JournalReader
 from routedeck.core.journal.review_findings import later_reviews
+from routedeck.core.journal.trial_results import runs_of_trial
 from routedeck.core.model.plan_records import Attempt, Version, Workflow, drafter_in
 from routedeck.core.model.race_records import Race
 from routedeck.core.model.records import Approval, Batch, Dismissal, Question, Record, Review, Run
+from routedeck.core.model.trial_records import Trial, TrialAttempt
 from routedeck.core.model.work import Work
 from routedeck.core.text.free_text import free_fields
 
@@ -67,7 +69,7 @@ class _Survey:
         self._jobs: dict[str, list[str]] = {}
         """The reviews of each run, and the jobs that it started."""
         links = "json_extract(facts, '$.subject'), json_extract(facts, '$.parent')"
-        kinds = "'review', 'batch', 'race', 'workflow'"
+        kinds = "'review', 'batch', 'race', 'trial', 'workflow'"
         query = f"SELECT id, {links} FROM records WHERE kind IN ({kinds})"
         for job, *runs in journal.database.execute(query):
             for run in filter(None, runs):
@@ -87,7 +89,7 @@ class _Survey:
                 waiting += self._bound_to(work)
                 scope.parts += self._parts_of(name)
         # In the order of the plugin's checks.
-        order = ("BATCH", "RACE", "WORKFLOW", "REVIEW", "FORK")
+        order = ("BATCH", "RACE", "TRIAL", "WORKFLOW", "REVIEW", "FORK")
         found = (
             reference for reference in self._references() if not self._find(reference.by).forgotten
         )
@@ -115,16 +117,16 @@ class _Survey:
         return self._tree(self._journal.root_of(run_id))
 
     def _parts_of(self, name: str) -> Iterator[Record]:
-        for kind in (Approval, Question, Dismissal, Version, Attempt):
+        for kind in (Approval, Question, Dismissal, Version, Attempt, TrialAttempt):
             for part in self._journal.tagged(kind, name, skip=free_fields(kind)):
                 yield part
                 yield from self._parts_of(part.id)
 
     def _whole_of(self, work: Work) -> Work | None:
-        """The batch, the race or the plan that it is a part of."""
+        """The batch, the race, the trial or the plan that it is a part of."""
         if isinstance(work, Review):
             work = self._find(work.subject)
-        name = isinstance(work, Run) and (work.batch or work.race or work.workflow)
+        name = isinstance(work, Run) and (work.batch or work.race or work.trial or work.workflow)
         return self._find(name) if name else None
 
     def _bound_to(self, work: Work) -> Iterable[str]:
@@ -134,6 +136,8 @@ class _Survey:
             return [*work.merged_works, *(run.id for run in runs if not run.review)]
         if isinstance(work, Race):
             return work.attempts
+        if isinstance(work, Trial):
+            return [run.id for run in runs_of_trial(self._journal, work.id) if not run.review]
         if isinstance(work, Batch):
             return work.runs.values()
         if isinstance(work, Review):
@@ -158,8 +162,8 @@ class _Survey:
         if whole := self._whole_of(asked):
             yield Reference(kind_of(type(whole)).upper(), whole.id)
         for work in others:
-            # A plan's or a race's reviews are its own.
-            if isinstance(work, Review) and not isinstance(asked, Workflow | Race):
+            # A plan's, a race's or a trial's reviews are its own.
+            if isinstance(work, Review) and not isinstance(asked, Workflow | Race | Trial):
                 yield Reference("REVIEW", work.id)
             elif isinstance(work, Run) and work.forked_from in self._scope.work:
                 yield Reference("FORK", work.id)
@@ -230,7 +234,7 @@ def check_forgettable(scope: ForgetScope, home: Home, *, force: bool) -> None:
         )
     for run in scope.runs:
         folder = home.changes_folder(run.id)
-        if run.worktree and folder.exists():
+        if run.worktree and folder.exists() and not run.trial:
             workspace = ChangeTracker(folder)
             if workspace.worktree or not workspace.fate:
                 owner = (run.kind == "merged" and run.workflow) or run.id

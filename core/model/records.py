@@ -23,7 +23,7 @@ from routedeck.core.text.free_text import Free
 from routedeck.core.text.masks import has_mask
 
 RunKind = Literal["delegate", "ask", "review", "revise", "compact", "changes", "merged"]
-QuestionKind = Literal["clarification", "reconcile", "gate", "retry", "land", "limit"]
+QuestionKind = Literal["clarification", "reconcile", "gate", "retry", "land", "limit", "trial"]
 Decision = Literal["kept", "undone"]
 ApprovalState = Literal[
     "requested",

@@ -16,6 +16,8 @@ MAX_CYCLES = 10
 MAX_PANEL = 8
 MAX_ATTEMPTS = 8
 MAX_BATCH_ITEMS = 200
+DEFAULT_TRIAL_TASKS = 10
+MAX_TRIAL_TASKS = 200
 KEPT_DAYS = 14
 _ITEM_ID = "up to 20 of A-Z, a-z, 0-9, _ and -, in quotes"
 _Objective = Annotated[str, Meta(max_length=20_000)]
@@ -253,6 +255,28 @@ class StartBatch(Request, frozen=True, kw_only=True, tag="StartBatch"):
     probe: bool = True
 
 
+class StartTrial(Request, frozen=True, kw_only=True, tag="StartTrial"):
+    """Starts a trial, or continues an unfinished one on the same terms."""
+
+    cwd: str
+    routes: tuple[str, ...] = ()
+    """Without any, all in a pool that can take it."""
+    reviewers: Annotated[tuple[str, ...], Meta(max_length=MAX_PANEL)] | None = None
+    """None is those routes, and each one's usual reviewer."""
+    commits: Annotated[int, Meta(ge=1, le=MAX_TRIAL_TASKS)] = DEFAULT_TRIAL_TASKS
+    permission: Literal["edit", "full"] = "edit"
+    checks: tuple[str, ...] = ()
+    """In place of the project's."""
+    jobs: Annotated[int, Meta(ge=1, le=64)] | None = None
+    """How many checks may run at once."""
+    budget: Budget = Budget()
+    resume: str | None = None
+    again: bool = False
+    """Continue none."""
+    estimate_only: bool = False
+    probe: bool = True
+
+
 class CreatePlan(Request, frozen=True, kw_only=True, tag="CreatePlan"):
     spec: dict[str, Any]
     """As it was written, so that the engine can list all its problems at once."""
@@ -396,6 +420,7 @@ NewWork = (
     | FixFindings
     | Clarify
     | StartBatch
+    | StartTrial
     | RunPlan
     | Land
 )

@@ -6,14 +6,20 @@ from msgspec import Struct
 
 from routedeck.core.base.fixes import Fix
 from routedeck.core.model.permissions import Permission
-from routedeck.core.model.records import Record, Route
+from routedeck.core.model.records import Origin, Record, Route
 from routedeck.core.model.usage import Budget
 from routedeck.core.model.verdicts import Declared
 from routedeck.core.text.free_text import Free
 
 TrialState = Literal["REQUESTED", "RUNNING", "COMPLETED", "STOPPED"]
-Preparation = Literal["usable", "passes_before", "fails_after", "flaky"]
+Preparation = Literal["usable", "passes_before", "fails_after", "flaky", "setup_fails"]
 """What a commit's tests did on its parent and on the commit itself."""
+SKIPPED_BECAUSE: dict[Preparation, str] = {
+    "passes_before": "whose tests pass without the change",
+    "fails_after": "whose tests fail even with the change",
+    "flaky": "whose tests are flaky",
+    "setup_fails": "on whose parent the setup fails",
+}
 Outcome = Literal["solved", "failed", "unavailable"]
 """`unavailable` is an outage, a limit or a cancellation. It says nothing about the model."""
 
@@ -37,6 +43,9 @@ class Trial(Record, frozen=True, kw_only=True):
     prepared: dict[str, Preparation] = {}
     """By commit. Those that are `usable` are its tasks."""
     budget: Budget = Budget()
+    parent: str | None = None
+    origin: Origin | None = None
+    """Like `parent`, who asked the operator for it."""
     reason: str | None = None
     message: Free[str | None] = None
     hint: Free[str | None] = None
@@ -69,6 +78,7 @@ class TrialAttempt(Record, frozen=True, kw_only=True):
 
     trial: str
     commit: str
+    subject: Free[str] = ""
     route: Route
     run: str | None = None
     """None if it could not start. The run has the cost and the time."""

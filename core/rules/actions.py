@@ -25,7 +25,7 @@ def refusal(run: Run, action: Action, *, worktree_remains: bool = False) -> Refu
         return refused
     if run.fate == "landed" and action != "fork" and not worktree_remains:
         return _landed(run)
-    if refused := _belongs_to_plan(run, action):
+    if refused := _belongs_to_plan(run, action) or _belongs_to_trial(run, action):
         return refused
     match action:
         case "land":
@@ -80,7 +80,7 @@ def cleaned_refusal(run: Run) -> Refusal | None:
 
 def _candidates(run: Run) -> Iterator[Action]:
     """Yield the actions worth asking about. Wording a refusal for each would slow long lists."""
-    if run.forgotten:
+    if run.forgotten or run.trial:
         return
     if run.landing or run.fate == "landed":
         yield "fork"
@@ -118,6 +118,14 @@ def _belongs_to_plan(run: Run, action: Action) -> Refusal | None:
     if run.merges_into and run.fate in (None, "merged") and action in ("apply", "land", "undo"):
         message = f"{run.id} is a stage, whose change goes into the work of {run.workflow}."
         return Refusal("PART_OF_PLAN", message, Fix("diff", run.workflow))
+    return None
+
+
+def _belongs_to_trial(run: Run, action: Action) -> Refusal | None:
+    """An attempt changes a past commit, and must stay as it was judged."""
+    if run.trial and action not in ("review", "discard"):
+        message = f"{run.id} is part of {run.trial}, whose work is only there to be judged."
+        return Refusal("PART_OF_TRIAL", message, Fix("show", run.trial))
     return None
 
 

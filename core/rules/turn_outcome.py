@@ -32,9 +32,8 @@ def ending(
     """Return the state and the hint for a turn that ended with this problem, or with none."""
     if problem is None:
         return "COMPLETED", Hint()
-    reconcile = (
-        Hint.of(_RECONCILE_FIRST, Fix("reconcile", run.id)) if run.scope.writes and sent else None
-    )
+    may_have_written = run.scope.writes and sent and not run.trial
+    reconcile = Hint.of(_RECONCILE_FIRST, Fix("reconcile", run.id)) if may_have_written else None
     if problem.reason == TOKEN_LIMIT.reason:
         return (
             "PARTIAL_NEEDS_RECONCILIATION" if reconcile else "PARTIAL",

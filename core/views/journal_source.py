@@ -30,6 +30,7 @@ from routedeck.core.model.records import (
     Trust,
 )
 from routedeck.core.model.status import Status
+from routedeck.core.model.trial_records import Trial
 from routedeck.core.routing.statistics import rate
 from routedeck.core.text.free_text import free_fields
 from routedeck.core.views.batch_rows import batch_row
@@ -59,6 +60,7 @@ from routedeck.core.views.rows import (
 )
 from routedeck.core.views.run_rows import EvidenceLinks, run_detail, run_row
 from routedeck.core.views.source import Filter, Link, Summary, Transcript
+from routedeck.core.views.trial_rows import TrialRow, trial_row
 from routedeck.core.views.workflow_rows import workflow_detail, workflow_row
 
 if TYPE_CHECKING:
@@ -124,10 +126,8 @@ class JournalSource:
     def engine_lost(self) -> bool:
         """Whether an engine died with unfinished work or live processes."""
         held = "SELECT 1 FROM processes UNION ALL SELECT 1 FROM records WHERE open AND kind IN "
-        return (
-            bool(self.journal.value(f"{held} ('run', 'review', 'batch', 'race', 'workflow')"))
-            and not self.engine_alive()
-        )
+        kinds = "('run', 'review', 'batch', 'race', 'trial', 'workflow')"
+        return bool(self.journal.value(held + kinds)) and not self.engine_alive()
 
     def consistent(self) -> AbstractContextManager[None]:
         return self.journal.consistent()
@@ -213,7 +213,15 @@ class JournalSource:
         alive = any(batch.active for batch in batches) and self.engine_alive()
         return [batch_row(batch, self.journal, engine_alive=alive) for batch in batches]
 
-    def find(self, record_id: str) -> RunRow | ReviewRow | BatchRow | RaceRow | WorkflowRow | None:
+    def trials(self, clause: str, *values: str) -> list[TrialRow]:
+        with self.journal.consistent():
+            trials = self.journal.select(Trial, clause, values)
+            alive = any(trial.active for trial in trials) and self.engine_alive()
+            return [trial_row(trial, self.journal, engine_alive=alive) for trial in trials]
+
+    def find(
+        self, record_id: str
+    ) -> RunRow | ReviewRow | BatchRow | RaceRow | TrialRow | WorkflowRow | None:
         if not self._on_disk:
             self.version()  # a command may have read an empty home before its request
         kind, placed = self.journal.type_of(record_id), self.journal.placed
@@ -222,6 +230,8 @@ class JournalSource:
             return next(iter(self._run_rows(runs)), None)
         if kind is Review:
             return next(iter(self._review_rows(placed(Review, "id = ?", [record_id]))), None)
+        if kind is Trial:
+            return self.trials("id = ?", record_id)[0]
         if kind is Race:
             from routedeck.core.views.race_rows import race_row
 

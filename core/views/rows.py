@@ -337,6 +337,7 @@ class RequestRow(Row, frozen=True, kw_only=True, gc=False):
         "retry",
         "limit",
         "land",
+        "trial",
     ] = "attestation"
     route: str
     requested_by: str | None = None

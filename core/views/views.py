@@ -44,6 +44,7 @@ from routedeck.core.views.source import (
     Summary,
     Transcript,
 )
+from routedeck.core.views.trial_rows import TrialRow
 
 if TYPE_CHECKING:
     from routedeck.core.views.attestation_rows import AttestationRow
@@ -207,6 +208,16 @@ class Views:
     def batches(self) -> list[BatchRow]:
         return [self._shown(row) for source in self.sources.values() for row in source.batches()]
 
+    def trials(self) -> list[TrialRow]:
+        return list(map(self._shown, self.local.trials("1 ORDER BY rowid DESC")))
+
+    @on_its_host("reads")
+    def latest_trial(self, folder: str) -> str | None:
+        """Return the id of the latest trial in this folder's repository."""
+        within = "instr(? || '/', tag || '/') = 1"
+        query = f"SELECT id FROM records WHERE kind = 'trial' AND {within} ORDER BY rowid DESC"
+        return next(iter(self.local.journal.column(query, [folder])), None)
+
     def routes(self, routes: Sequence[Route] | None = None) -> list[RouteRow]:
         """Return the rows of these routes of ours, or of all that are in use."""
         return list(map(self._shown, self.local.routes(routes)))
@@ -235,7 +246,9 @@ class Views:
         return self.local.works_for(run_id, record_id)
 
     @on_its_host("reads", placeholder=None)
-    def find_work(self, name: str) -> RunRow | ReviewRow | BatchRow | RaceRow | WorkflowRow | None:
+    def find_work(
+        self, name: str
+    ) -> RunRow | ReviewRow | BatchRow | RaceRow | TrialRow | WorkflowRow | None:
         """Return a run, review, batch or plan of ours."""
         row = self.local.find(name)
         return row and self._shown(row)

@@ -23,6 +23,7 @@ SECTIONS = {
     "Other hosts": ("hosts",),
     "Turns and plans": ("follow_up", "plans"),
     "Writers": ("writers", "races", "landing"),
+    "Trials": ("trials",),
     "Tokens and bytes": ("tokens",),
     "Commands": ("commands",),
     "MCP tools": ("mcp",),

@@ -21,6 +21,7 @@ from routedeck.tui.commands import (
     review,
     routes,
     setup,
+    trial,
     work,
 )
 from routedeck.tui.commands.plans import group as planning
@@ -46,6 +47,7 @@ for module in (
     hook,
     requests,
     routes,
+    trial,
     read,
     audit,
     forget,

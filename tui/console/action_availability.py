@@ -11,7 +11,7 @@ def is_open_to(action: str, row: Row | None, views: Views, catalog: RouteCatalog
     if views.host and action != "export" and not views.can_act_on(views.host.name):
         return False
     match action:
-        case "delegate" | "probe_all" | "attest" | "review_changes" | "batch":
+        case "delegate" | "probe_all" | "attest" | "review_changes" | "batch" | "trial":
             return bool(views.host or (catalog and catalog.routes))
         case "new_plan" | "setup" | "configure" | "preferences" | "trust" | "clean" | "hook":
             return True

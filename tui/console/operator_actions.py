@@ -96,6 +96,11 @@ class OperatorActions:
     def batch(self) -> None:
         self._open(file_dialogs.BatchDialog(self._console))
 
+    def trial(self) -> None:
+        from routedeck.tui.console.dialogs.trial import open_trial
+
+        open_trial(self._console)
+
     def new_plan(self) -> None:
         self._open(file_dialogs.NewPlanDialog(self._console))
 

@@ -12,6 +12,7 @@ _WANTS = {
     "clarification": "has a question",
     "reconcile": "was cut off while it could write",
     "land": "waits for you to land it",
+    "trial": "waits for you to start it",
     "gate": "waits for your go-ahead",
     "limit": "has met a limit",
     "retry": "waits for your decision",

@@ -27,7 +27,7 @@ _TOO_FEW = Span("too few to tell", "dim")
 _Lines = Iterator[Paragraph]
 
 
-def _interval(found: Rate) -> str:
+def interval_text(found: Rate) -> str:
     return f"{math.floor(found.low * 100)}–{math.ceil(found.high * 100)}%"
 
 
@@ -41,7 +41,7 @@ def _scale(found: Rate, width: int) -> Line:
 def score_cell(found: Rate | None, *, wide: bool) -> Line:
     if found is None:
         return []
-    interval = " too few" if found.too_few else f" {_interval(found)}"
+    interval = " too few" if found.too_few else f" {interval_text(found)}"
     count = Span(f" {found.count}/{found.of}".ljust(6), "dim" if found.too_few else "plain")
     return [*_scale(found, 8 if wide else 5), count, Span(interval if wide else "", "dim")]
 
@@ -57,7 +57,7 @@ def rate_line(label: str, found: Rate | None, width: int = _LABEL_WIDTH) -> _Lin
         count = Span(f" {f'{found.count:,} of {found.of:,}':>10}  ", "plain")
         share = Span(f"{found.share:4.0%}  ", "dim" if found.too_few else "strong")
         note = [Span("  ", "dim"), _TOO_FEW] if found.too_few else []
-        body = [*_scale(found, 12), count, share, Span(_interval(found), "dim"), *note]
+        body = [*_scale(found, 12), count, share, Span(interval_text(found), "dim"), *note]
         yield Paragraph(body, lead_of(label, width))
 
 

@@ -13,6 +13,7 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.journal.reader import journal_errors
 from routedeck.core.model.requests import Request
 from routedeck.core.views.rows import BatchRow, RaceRow, ReviewRow, RunRow, WorkflowRow
+from routedeck.core.views.trial_rows import TrialRow
 from routedeck.core.views.views import Views
 from routedeck.tui.services.context import OperatorContext, ReadOnlyContext
 from routedeck.tui.terminal import output
@@ -95,6 +96,10 @@ def _status_text(views: Views, name: str) -> str:
             states = Counter(task.state for task in row.tasks)
             ended = len(row.tasks) - states["QUEUED"] - states["RUNNING"]
             return f"{ended} of {len(row.tasks)} tasks ended · {states['RUNNING']} working"
+        case TrialRow():
+            from routedeck.tui.display.trials import progress_text
+
+            return progress_text(row)
         case RaceRow():
             from routedeck.tui.display import races
 

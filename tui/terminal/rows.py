@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from routedeck.core.base.clock import now
 from routedeck.core.views.rows import BatchRow, Kind, RaceRow, RequestRow, ReviewRow, Row, RunRow
+from routedeck.core.views.trial_rows import TrialRow
 from routedeck.core.views.views import Views
 from routedeck.tui.display import details
 from routedeck.tui.display.approvals import heading, how_to_answer, patterns, proposal
@@ -49,6 +50,11 @@ _BATCHES = (
 def print_row(views: Views, row: Row) -> None:
     if isinstance(row, BatchRow):
         return output.print_paragraphs([Paragraph([span(row.id, "strong")]), *batch_lines(row)])
+    if isinstance(row, TrialRow):
+        from routedeck.tui.display.trials import trial_lines
+
+        lines = trial_lines(row, output.width(sys.stdout) or 120)
+        return output.print_paragraphs([*lines, *details.next_step(row.hint)])
     if isinstance(row, RaceRow):
         from routedeck.tui.terminal.races import print_race
 

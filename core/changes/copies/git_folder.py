@@ -28,13 +28,8 @@ _REFS = ("refs/heads", "refs/tags", "refs/remotes", "refs/replace")
 
 def create(original: Repository, place: Path) -> None:
     """Creates the repository by writing its files, several times faster than with git commands."""
-    own, git = place / ".git", original.git
-    remove(own)
-    for folder in ("objects/info", "refs", "info"):
-        (own / folder).mkdir(parents=True)
+    own, git = _create_empty(original, place), original.git
     (own / "objects/info/alternates").write_bytes(_alternate(original.path("objects")) + b"\n")
-    settings = git.names("config", "-z", "--get-regexp", _SETTINGS, ok=(0, 1))
-    (own / "config").write_bytes(_config(original, settings))
     branch = git.line("symbolic-ref", "--quiet", "HEAD", ok=(0, 1))
     (own / "HEAD").write_bytes(os.fsencode(f"ref: {branch}\n" if branch else f"{original.head}\n"))
     refs = git.run("for-each-ref", "--format=%(objectname) %(refname)", *_REFS)
@@ -45,9 +40,29 @@ def create(original: Repository, place: Path) -> None:
     for name in ("index", *shared_indexes, *_FILES):
         if (path := original.path(name)).is_file():
             shutil.copy2(path, own / name)
+
+
+def create_shallow(original: Repository, place: Path, commit: str) -> None:
+    """Creates a repository at this commit, without history, objects or a link to the original."""
+    own = _create_empty(original, place)
+    for name in ("HEAD", "shallow"):
+        (own / name).write_text(f"{commit}\n")
+    for name in ("info/exclude", "info/attributes"):
+        if (path := original.path(name)).is_file():
+            shutil.copy(path, own / name)
+
+
+def _create_empty(original: Repository, place: Path) -> Path:
+    remove(own := place / ".git")
+    for folder in ("objects/info", "objects/pack", "refs", "info"):
+        (own / folder).mkdir(parents=True)
+    settings = original.git.names("config", "-z", "--get-regexp", _SETTINGS, ok=(0, 1))
+    (own / "config").write_bytes(_config(original, settings))
+    common = original.path("objects").parent
     for name in _FILTER_KEYS:
-        if (path := original.path("objects").parent / name).is_dir():
-            shutil.copytree(path, own / name, dirs_exist_ok=True)
+        if (common / name).is_dir():
+            shutil.copytree(common / name, own / name, dirs_exist_ok=True)
+    return own
 
 
 def configure_for_commits(original: Repository, place: Path) -> None:

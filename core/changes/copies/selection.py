@@ -26,6 +26,8 @@ class Selection(NamedTuple):
     ignored: Listing
     """The selected files that git ignores, including dependencies."""
     too_large: list[bytes]
+    dependencies: list[bytes]
+    """The folders among the ignored files that hold dependencies."""
 
 
 class Selector:
@@ -37,19 +39,19 @@ class Selector:
         self, tree: Tree, coverage: Coverage, *, untracked: bool, ignored: bool
     ) -> Selection:
         """Selects all tracked files, and the others except key files and very large data."""
-        result = Selection(Tree(tree.files.copy(), tree.folders.copy()), {}, [])
+        result = Selection(Tree(tree.files.copy(), tree.folders.copy()), {}, [], [])
         # Each entry is copied whole or not at all. None means that it has too many files.
         data: dict[bytes, Tree | None] = {}
         for name in tree.files.keys() - self._tracked(coverage):
             key = result.wanted.files.pop(name)
             if ignored if name in coverage.ignored else untracked:
                 data[name] = Tree({name: key}, {})
-        dependencies: list[bytes] = []
+        dependencies = result.dependencies
         if ignored:
             data |= {start: self._scan_data(start, dependencies) for start in coverage.skipped}
 
         too_large = _over_limit(data)
-        included = self._included(probe for name in too_large for probe in (name, name + b"/*"))
+        included = self.included(probe for name in too_large for probe in (name, name + b"/*"))
         for name in too_large:
             if included.isdisjoint((name, name + b"/*")):
                 result.too_large.append(name)
@@ -57,7 +59,7 @@ class Selector:
         parts = {name: part or scan(self._finder.root, start=name) for name, part in data.items()}
         found = (item for part in parts.values() for item in part.files.items())
         key_files = {name for name, key in found if self._is_key_file(name, key)}
-        key_files -= self._included(key_files)
+        key_files -= self.included(key_files)
 
         parts |= {start: scan(self._finder.root, start=start) for start in dependencies}
         for start, part in parts.items():
@@ -91,7 +93,7 @@ class Selector:
         tree = scan(self._finder.root, enter, start)
         return tree if has_room(0) else None
 
-    def _included(self, names: Iterable[bytes]) -> set[bytes]:
+    def included(self, names: Iterable[bytes]) -> set[bytes]:
         return matched_by(self._git, self._finder.root / INCLUDE_FILE, list(names))
 
     def _is_key_file(self, name: bytes, key: StatKey) -> bool:

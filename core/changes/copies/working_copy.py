@@ -5,8 +5,9 @@ record of what was copied. A spare is such a folder in the repository's shared s
 """
 
 import os
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec import Struct, field, msgpack
@@ -23,7 +24,7 @@ from routedeck.core.changes.files.scan import Listing, differing
 from routedeck.core.changes.git.command import at
 from routedeck.core.changes.git.repository import Repository
 from routedeck.core.changes.snapshots.coverage import Coverage
-from routedeck.core.changes.snapshots.shared_store import load
+from routedeck.core.changes.snapshots.shared_store import SHARED_FOLDER, load, shared_lock
 from routedeck.core.changes.snapshots.snapshot import Context, Snapshot
 from routedeck.core.changes.snapshots.state import StateStore
 
@@ -37,6 +38,8 @@ class _Record(Struct, kw_only=True):
     table: str = ""
     """The base table of its last snapshot, most of which is still valid."""
     has_ignored: bool = False
+    for_trial: bool = False
+    """It has only the user's dependencies, and a past commit around them."""
 
 
 def fill(
@@ -47,13 +50,7 @@ def fill(
     Returns the snapshot of the user's files, and what was copied.
     """
     root, shared = store.state.repo_root, store.shared
-    is_spare = not store.worktree.exists() and _take_spare(store, ignored)
-    record = _record(store.folder)
-    if not (is_spare and mirror.is_untouched(store.worktree, record.manifest)):
-        mirror.drop_changes(store.worktree, record.manifest)
-    # Remove the record first, so that an interrupted copy is rebuilt from scratch.
-    (store.folder / "copy").unlink(missing_ok=True)
-
+    record = _reset(store, _Record(has_ignored=ignored))
     source, snapshotter = shared.load_latest(), store.snapshotter(root)
     tree, coverage = snapshotter.finder.survey()
     selector = Selector(snapshotter.finder, record.manifest.source, store.objects.git)
@@ -75,6 +72,25 @@ def fill(
     record.table, record.has_ignored = shared.save(store.snapshot).base, ignored
     replace_file(store.folder / "copy", msgpack.encode(record), durable=False)
     return source, selection
+
+
+@contextmanager
+def refilling_for_trial(store: StateStore) -> Iterator[Manifest]:
+    """Empties the worktree of all but what the manifest lists, which the block updates."""
+    record = _reset(store, _Record(for_trial=True))
+    store.worktree.mkdir(exist_ok=True)
+    yield record.manifest
+    record.for_trial = True
+    replace_file(store.folder / "copy", msgpack.encode(record), durable=False)
+
+
+def trim_spares(changes: Path) -> None:
+    """Removes the spares that trials kept beyond the usual number."""
+    with shared_lock(changes):
+        for spares in changes.glob(f"{SHARED_FOLDER}/*/spares"):
+            for spare in list(spares.glob("trial-*"))[MAX_SPARES:]:
+                with suppress(FileNotFoundError):
+                    mirror.remove(spare.rename(spare.with_name(f"leaving-{spare.name}")))
 
 
 def layout(store: StateStore) -> Copy:
@@ -115,10 +131,14 @@ def release(store: StateStore) -> None:
         return True
 
     present = mirror.scan_all(worktree, archive_repository)
-    spares, kind = store.shared.spares, _kind(record.has_ignored)
+    if record.for_trial:
+        mirror.remove(store.folder / "commits")
+    spares, kind = store.shared.spares, _kind(record)
     # Keep no spare of another run's worktree: it is useless once that worktree is removed.
     is_wanted = store.state.shared and store.folder.parent not in store.state.repo_root.parents
-    if is_wanted and record.manifest.target and len(list(spares.glob(f"{kind}-*"))) < MAX_SPARES:
+    has_room = record.manifest.target and len(list(spares.glob(f"{kind}-*"))) < MAX_SPARES
+    # A trial goes through many copies, and trims its spares when it ends.
+    if is_wanted and (has_room or record.for_trial):
         mirror.drop_changes(worktree, record.manifest, present)
         replace_file(leaving / "copy", msgpack.encode(record), durable=False)
         spares.mkdir(exist_ok=True)
@@ -126,11 +146,22 @@ def release(store: StateStore) -> None:
     mirror.remove(leaving)
 
 
-def _take_spare(store: StateStore, ignored: bool) -> bool:
+def _reset(store: StateStore, like: _Record) -> _Record:
+    """Leaves in the worktree only what its record lists, after taking a spare of that kind."""
+    is_spare = not store.worktree.exists() and _take_spare(store, _kind(like))
+    record = _record(store.folder)
+    if not (is_spare and mirror.is_untouched(store.worktree, record.manifest)):
+        mirror.drop_changes(store.worktree, record.manifest)
+    # Remove the record first, so that an interrupted copy is rebuilt from scratch.
+    (store.folder / "copy").unlink(missing_ok=True)
+    return record
+
+
+def _take_spare(store: StateStore, kind: str) -> bool:
     arriving = store.folder / "arriving"
     mirror.remove(arriving)
     _remove_parts(store.folder)
-    for spare in store.shared.spares.glob(f"{_kind(ignored)}-*"):
+    for spare in store.shared.spares.glob(f"{kind}-*"):
         # Another run may take it first.
         with suppress(FileNotFoundError):
             spare.rename(arriving)
@@ -172,8 +203,8 @@ def _record(folder: Path) -> _Record:
     return _Record()
 
 
-def _kind(has_ignored: bool) -> str:
-    return "whole" if has_ignored else "source"
+def _kind(record: _Record) -> str:
+    return "trial" if record.for_trial else "whole" if record.has_ignored else "source"
 
 
 def _move_parts(source: Path, target: Path) -> None:

@@ -34,6 +34,8 @@ from routedeck.core.changes.snapshots.snapshotter import Snapshotter
 Fate = Literal["applied", "discarded", "undone", "landed", "merged"]
 LANDING_SUFFIX = ".landing"
 """Marks the folder of a landing under way, which belongs to no run."""
+JUDGING_SUFFIX = ".judging"
+"""The same for a copy in which a trial runs tests."""
 
 
 class Undone(Struct):

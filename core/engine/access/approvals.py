@@ -123,6 +123,8 @@ class Approvals:
         detail: str,
         covers: str | None,
     ) -> ApprovalState:
+        if run.trial:
+            return "denied"  # Its many runs are unattended, and all must have the same chances.
         mask = self._journal.masker.mask  # Once cut or spelled out, a secret may not be recognised.
         patterns = self._rules(run, detail).suggestions() if covers == _COMMANDS else ()
         approval = Approval(

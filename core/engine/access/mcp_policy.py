@@ -73,6 +73,8 @@ def admit(request: requests.AnyRequest, caller: Caller, journal: JournalReader, 
             check_folder(whole)
         case requests.StartBatch():
             check_folder(Scope(cwd=request.cwd))
+        case requests.StartTrial():
+            pass  # It becomes a request that waits for the operator.
         case requests.Qualify() | requests.Attest() | requests.TrustProject():
             pass  # The last two become requests that wait for the operator.
         case requests.CreatePlan() | requests.AdaptPlan() | requests.CompletePlan():

@@ -97,13 +97,15 @@ class Cleaner:
                 has_work = has_work or await asyncio.to_thread(self._workspace(name).has_drifted)
             except Problem:
                 has_work = True
-            return "unapplied" if has_work else "worktree", run
+            return "unapplied" if has_work and not run.trial else "worktree", run
         if not is_old:
             return "worktree" if checkout_folder(folder).exists() else "recent", run
         return "unapplied" if space.has_unique_files(folder) else "old", run
 
     def _is_needed(self, run: Run) -> bool:
         plan = self._services.journal.get(Workflow, run.workflow) if run.workflow else None
+        if run.trial:
+            return run.trial in self._services.jobs
         undecided = run.state in UNCERTAIN and not (run.decision or run.fate)
         readers = (worker.run for worker in self._services.runs.workers.values())
         shared = run.live_worktree and any(
@@ -126,7 +128,7 @@ class Cleaner:
                 await asyncio.to_thread(remove_work, self._changes, [name])
             return True
         if (folder / "worktree").exists() or run.live_worktree:
-            request = Dispose(id=run.id, how="discard", force=confirmed)
+            request = Dispose(id=run.id, how="discard", force=confirmed or bool(run.trial))
             await dispose(self._services, run, request, self._caller)
         run = self._find_idle(name)
         with runs.reserved(run.id):

@@ -15,6 +15,8 @@ from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.plan.decisions import close_execution
 from routedeck.core.engine.jobs.race.job import close_race
 from routedeck.core.engine.jobs.review.loop import close_review
+from routedeck.core.engine.jobs.trial.job import close_trial
+from routedeck.core.engine.jobs.trial.judge import remove_judging_copies
 from routedeck.core.engine.runs.diff_recorder import end_turn, with_change
 from routedeck.core.engine.runs.turn_end import (
     close_checks,
@@ -26,6 +28,7 @@ from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.plan_records import Workflow
 from routedeck.core.model.race_records import Race
 from routedeck.core.model.records import Approval, Batch, Review, Run
+from routedeck.core.model.trial_records import Trial
 from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.rules.at_limit import awaits_engine
 from routedeck.core.rules.turn_outcome import ENGINE_LOST
@@ -52,6 +55,9 @@ def recover_lost_work(journal: JournalWriter, home: Home) -> None:
         close_review(journal, review, "INTERRUPTED_UNKNOWN", ENGINE_LOST)
     for race in journal.unfinished(Race):
         close_race(journal, home, race, ENGINE_LOST)
+    for trial in journal.unfinished(Trial):
+        close_trial(journal, trial, ENGINE_LOST)
+    remove_judging_copies(home)
     for batch in journal.unfinished(Batch):
         close_batch(journal, batch, cut_off=True)
     for workflow in journal.unfinished(Workflow):

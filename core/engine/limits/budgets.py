@@ -1,4 +1,4 @@
-"""Enforces the budgets of runs, reviews, races, plans and the day. Descendants count too."""
+"""Enforces the budgets of runs, reviews, races, trials, plans and the day, with descendants."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -8,9 +8,11 @@ from routedeck.core.base.fixes import Fix, Hint, HintLike
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.journal.race_results import runs_of_race
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
+from routedeck.core.journal.trial_results import runs_of_trial
 from routedeck.core.model.plan_records import Execution, Workflow
 from routedeck.core.model.race_records import Race
 from routedeck.core.model.records import Review, Run
+from routedeck.core.model.trial_records import Trial
 from routedeck.core.model.usage import Budget
 
 _ANEW = Hint.of(
@@ -69,6 +71,7 @@ class BudgetGuard:
         """Refuses if the run's budget, or its review's, plan's or an ancestor's, is spent."""
         self.check_day(catalog)
         self._check_race(run)
+        self.check_trial(run.trial)
         if run.budget:
             family = self._journal.family_of(run.id)
             thread = {member.id for member in family if member.thread_id == run.thread_id}
@@ -94,6 +97,11 @@ class BudgetGuard:
             ):
                 message = f"{run.id} is outside a budget that you are under."
                 raise Refusal("OUTSIDE_BUDGET", message, Fix("fork", run.id, {"text": None}))
+
+    def check_trial(self, trial_id: str | None) -> None:
+        trial = self._journal.get(Trial, trial_id) if trial_id else None
+        if trial and trial.budget:
+            _check_runs(trial.budget, runs_of_trial(self._journal, trial.id), trial.id, None)
 
     def _check_race(self, run: Run) -> None:
         race = self._journal.get(Race, run.race) if run.race else None

@@ -204,7 +204,11 @@ class CheckRunner:
 
     async def run_in(self, folder: Path, command: str, run: Run, caller: Caller) -> Check:
         """Run one command for a run in a folder of any copy."""
-        return await self._run(command, run, await self._place(folder, caller), caller)
+        return await self.run_for(run.thread_id, folder, command, caller)
+
+    async def run_for(self, owner: str, folder: Path, command: str, caller: Caller) -> Check:
+        """The same for any work, by its id."""
+        return await self._run(command, owner, await self._place(folder, caller), caller)
 
     async def _checkout_for(
         self, run: Run, commands: Sequence[str], caller: Caller, on_start: Callable[[str], None]
@@ -237,7 +241,7 @@ class CheckRunner:
         try:
             for command in commands:
                 on_start(command)
-                results[command] = await self._run(command, run, place, caller)
+                results[command] = await self._run(command, run.thread_id, place, caller)
         finally:
             rewrote = await asyncio.shield(self._rewritten(run, checkout, caller))
         return {name: replace(result, rewrote=rewrote or UNSET) for name, result in results.items()}
@@ -276,7 +280,7 @@ class CheckRunner:
         try:
             for command in commands:
                 on_start(command)
-                result = await self._run(command, run, place, caller)
+                result = await self._run(command, run.thread_id, place, caller)
                 if not result.passed:
                     raise _setup_failure(result, run)
         finally:
@@ -295,8 +299,8 @@ class CheckRunner:
         """Its changed files, with the original of a path that was masked."""
         return self._journal.masker.kept(run, "files") or run.files
 
-    async def _run(self, command: str, run: Run, place: Place, caller: Caller) -> Check:
-        host = self._tracker.host(self._home.child_folder(run.thread_id), None, None)
+    async def _run(self, command: str, owner: str, place: Place, caller: Caller) -> Check:
+        host = self._tracker.host(self._home.child_folder(owner), None, None)
         secrets = self._journal.masker.secrets
         seconds = caller.catalog().limits.check_seconds
         try:

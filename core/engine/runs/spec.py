@@ -51,6 +51,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     fixes: str | None = None
     batch: str | None = None
     race: str | None = None
+    trial: str | None = None
     workflow: str | None = None
     """None takes the plan of the caller's run, if any."""
     merges_into: str | None = None
@@ -106,6 +107,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
             fixes=self.fixes,
             batch=self.batch,
             race=self.race,
+            trial=self.trial,
             workflow=self.workflow or (caller.run and caller.run.workflow),
             merges_into=self.merges_into,
             steered_by_agent=self.steered_by_agent,

@@ -33,7 +33,7 @@ def close_turn(
         if problem:
             _note_unsent(journal, run, run.turns)
         # No question after a cancel, or if the diff has no files.
-        may_have_written = run.scope.writes and sent and run.changed_files != 0
+        may_have_written = run.scope.writes and sent and run.changed_files != 0 and not run.trial
         if (
             problem
             and state in UNCERTAIN
@@ -83,7 +83,9 @@ def with_problem(record: _Ended, problem: Problem | None) -> _Ended:
 
 def hold_unstarted(journal: JournalWriter, run: Run, problem: Problem) -> Run:
     """Records a turn that never started: it waits for `resume`, or is cancelled."""
-    if problem.reason != CANCELLED.reason:
+    cancelled = problem.reason == CANCELLED.reason
+    # A trial repeats the attempt itself when it is continued.
+    if not (cancelled or run.trial):
         unsent = "It was waiting for a limit's end." if run.limit else "This turn had not started."
         message = f"{problem.message} {unsent}"
         held = with_problem(run, Problem(problem.reason, message, Fix("resume", run.id)))
@@ -92,7 +94,7 @@ def hold_unstarted(journal: JournalWriter, run: Run, problem: Problem) -> Run:
         _note_unsent(journal, run, run.turns + 1)
         close_questions(journal, run.id, None, only="limit")
         when = "while it waited for a limit's end" if run.limit else "before this turn started"
-        why = Problem(problem.reason, f"It was cancelled {when}.")
+        why = Problem(problem.reason, f"It was cancelled {when}." if cancelled else problem.message)
         ended = replace(with_problem(run, why), state="NOT_STARTED", pending=(), finished_at=now())
         ended = replace(ended, seal=journal.seal_of(run), limit=None)
         return journal.change("run.cancelled", run, ended)

@@ -15,6 +15,7 @@ from routedeck.core.journal.reader import journal_errors
 from routedeck.core.model.plan_records import Workflow
 from routedeck.core.model.race_records import Race
 from routedeck.core.model.records import Batch, Review, Run
+from routedeck.core.model.trial_records import Trial
 from routedeck.core.views.lookups import latest_with_prefix
 from routedeck.core.views.rows import Row, WorkflowRow
 from routedeck.tui.services.context import OperatorContext
@@ -24,6 +25,7 @@ Named = Literal[
     "review",
     "batch",
     "race",
+    "trial",
     "plan",
     "unfinished",
     "stage",
@@ -33,13 +35,14 @@ Named = Literal[
     "backend",
     "role",
 ]
-WORK: tuple[Named, ...] = ("run", "review", "batch", "race", "plan")
+WORK: tuple[Named, ...] = ("run", "review", "batch", "race", "trial", "plan")
 _Offer = tuple[str, str | None]
-_RECORDS: dict[str, type[Run | Review | Batch | Race | Workflow]] = {
+_RECORDS: dict[str, type[Run | Review | Batch | Race | Trial | Workflow]] = {
     "run": Run,
     "review": Review,
     "batch": Batch,
     "race": Race,
+    "trial": Trial,
     "plan": Workflow,
 }
 _LATEST = 50

@@ -9,6 +9,7 @@ from routedeck.core.model.requests import Cancel, Clarify, Delegate, Request, Wa
 from routedeck.core.rules.gate import Threshold, why_blocked
 from routedeck.core.text.terminal_safe import terminal_safe
 from routedeck.core.views.rows import BatchRow, Detail, RaceRow, ReviewRow, RunRow, WorkflowRow
+from routedeck.core.views.trial_rows import TrialRow
 from routedeck.tui.commands.support.command import INTERRUPTED
 from routedeck.tui.commands.support.options import StartOptions
 from routedeck.tui.commands.support.prompts import InlineAnswers
@@ -77,6 +78,8 @@ def wait_and_report(
         if ours:
             context.client.request(Cancel(id=name))
         output.remark(f"\n{name} {'was cancelled' if ours else 'continues'}.")
+        if ours and isinstance(row := context.views.find(name), TrialRow):
+            output.hint(row.hint)
         return INTERRUPTED
     return follower.report(name)
 
@@ -114,6 +117,8 @@ class _Follower:
                 self._print_changes(name)
             if isinstance(row, ReviewRow) and not self._as_json:
                 self._print_cycles(name)
+            if isinstance(row, TrialRow) and not self._as_json:
+                self._print_attempts(name)
             self.answers.ask_about_new(name, before=printer.finish if printer else None)
             if isinstance(row, ReviewRow) and row.final_subject:
                 self.answers.ask_about_new(row.final_subject, before=None)  # about its checks
@@ -142,6 +147,8 @@ class _Follower:
 
             print_row(self._views, row)
         warn_of_masked_answer(self._views, row, as_json=self._as_json)
+        if isinstance(row, TrialRow):
+            return 0 if row.state == "COMPLETED" and any(one.tasks for one in row.routes) else 1
         if isinstance(row, RaceRow):
             return 0 if row.best else 1
         if isinstance(row, WorkflowRow):
@@ -173,6 +180,16 @@ class _Follower:
         is_new = event not in self._reported
         self._reported.add(event)
         return is_new
+
+    def _print_attempts(self, name: str) -> None:
+        from routedeck.tui.display.trials import ended_attempts
+
+        row = self._views.find(name)
+        assert isinstance(row, TrialRow)
+        for key, line in ended_attempts(row):
+            if key not in self._reported:
+                self._reported.add(key)
+                output.print_paragraphs([line], sys.stderr)
 
     def _print_cycles(self, name: str) -> None:
         row = self._views.find(name)

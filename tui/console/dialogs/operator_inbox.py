@@ -24,6 +24,7 @@ _WORDS = {
     "trust": ("trust it", "deny"),
     "land": ("land it", "deny"),
     "dismissal": ("dismiss the finding", "keep it"),
+    "trial": ("start it", "deny"),
     "gate": ("go ahead", "deny"),
     "retry": ("run it again", "leave it"),
 }

@@ -86,6 +86,7 @@ OPERATING = (
     Action("review_changes", "W", "Have your changes reviewed", NO_ROUTE),
     Action("new_plan", "N", "Record a plan"),
     Action("batch", "B", "Run the tasks of a file", NO_ROUTE),
+    Action("trial", "M", "Try routes on past commits", NO_ROUTE),
     Action("stop_engine", "Q", "Interrupt all work", "No engine runs."),
 )
 SETTING_UP = (

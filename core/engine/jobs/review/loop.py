@@ -90,7 +90,7 @@ class ReviewLoop(Job):
         stop, why = self._stopped.code, cut_off_by or self._stopped.why
         with self._journal.transaction():
             close_review(self._journal, self._state.review, stop, why)
-            if stop == "NEEDS_CLARIFICATION":
+            if stop == "NEEDS_CLARIFICATION" and not self._state.subject.trial:
                 verdict = verdict_of(self._journal, self._runs.find(self._state.cycle.review))
                 asked = "\n".join(verdict.clarifications or [verdict.summary]) if verdict else ""
                 put_question(self._journal, self.id, "clarification", asked)

@@ -38,6 +38,7 @@ class OpenReview:
             acceptance=self.prompt_builder.review.acceptance,
             review=self.review.id,
             race=self.subject.race,
+            trial=self.subject.trial,
             workflow=(self._job.caller.run and self._job.caller.run.workflow)
             or self.subject.workflow,
             subject=self.subject.id,

@@ -291,7 +291,8 @@ class ReviewService:
         *,
         fingerprint: str | None = None,
     ) -> Review:
-        follows = follows or latest_review(self._journal, subject)
+        # In a trial, no reviewer may learn what another has found.
+        follows = None if subject.trial else follows or latest_review(self._journal, subject)
         aims = with_originals(self._journal, subject, "objective", "acceptance")
         review = Review(
             id=new_id(self._journal, "rev", preferred=terms.id),

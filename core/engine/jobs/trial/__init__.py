@@ -1,0 +1,1 @@
+"""Trials: past commits of the repository, set as tasks."""

@@ -1,0 +1,171 @@
+"""A trial in the engine: its tasks, its judge, its reviewers, and how it stops and continues."""
+
+import pytest
+
+from routedeck.core.base.errors import Problem
+from routedeck.core.journal.verify import verify_journal
+from routedeck.core.model import requests
+from routedeck.core.model.backend import LimitReached
+from routedeck.core.model.records import Origin
+from routedeck.core.model.usage import Budget
+from tests.core.trials.past import Past, feature, shell, solve, solved
+from tests.kit.sandbox import until
+
+_FLAKY = 'echo x >> "$LOG.flaky"; [ "$(wc -l < "$LOG.flaky")" = 2 ]'
+_EVERYTHING = "find . -printf '%p %s %T@\\n' | sort"
+
+
+@pytest.fixture
+async def past(tmp_path):
+    async with Past(tmp_path) as made:
+        yield made
+
+
+async def refusal_of(request):
+    with pytest.raises(Problem) as caught:
+        await request
+    return caught.value.reason
+
+
+async def test_the_newest_commits_whose_tests_fail_before_and_pass_after_are_the_tasks(past):
+    _, tax = past.add("fee", "tax")
+    past.commit("Add nothing", {"note": "x", "tests/test_note.sh": "true"})
+    past.commit("Add a bug", {"bug": "x", "tests/test_bug.sh": "false"})
+    past.commit("Add luck", {"luck": "x", "tests/test_luck.sh": _FLAKY})
+    past.commit("Add a page", {"README.md": "x", "tests/test_page.sh": "cat README.md"})
+    (tip,) = past.add("tip")
+    (past.project / "tip").write_text("unsaved work")
+    before = shell(_EVERYTHING, past.project, past.env)
+
+    row = await past.trial(commits=2)
+
+    assert {task.commit for task in row.tasks} == {tip, tax}
+    assert row.skipped == {"flaky": 1, "fails_after": 1, "passes_before": 1}
+    assert (row.status, solved(row)) == ("done", {"a": (2, 2), "b": (0, 2)})
+    assert shell(_EVERYTHING, past.project, past.env) == before
+    assert not past.copies
+    assert verify_journal(past.journal).verified
+
+    past.log.write_text("")
+    estimate = (await past.start(commits=2, routes=("a",), estimate_only=True))["estimate"]
+    assert (estimate.prepared, estimate.attempts, estimate.cost_usd) == (2, 2, 0.5)
+    assert solved(await past.trial(commits=2, routes=("a",))) == {"a": (2, 2)}
+    assert len(past.logged) == 2, "only the two attempts were tested"
+
+
+async def test_changes_to_tests_and_to_the_check_gain_nothing_and_cost_nothing(past):
+    past.add("tax")
+    tamper = "mkdir -p tests; echo {0} > tests/test_tax.sh; echo 'exit {1}' > check.sh; "
+    past.authors = {
+        "a": lambda name: tamper.format("false", 1) + solve(name),
+        "b": lambda name: tamper.format("true", 0) + "rm -r tests; ln -s /tmp tests; touch tax",
+    }
+    assert solved(await past.trial()) == {"a": (1, 1), "b": (0, 1)}
+
+
+async def test_reviewers_are_measured_against_the_truth_which_they_are_not_told(past):
+    past.add("tax", "tip")
+
+    def reviewer(asked):
+        if "+wrong" in asked.prompt:
+            return "failed"
+        return "verified" if "Add tax" in asked.prompt else "needs-clarification"
+
+    past.reviewer = reviewer
+    row = await past.trial(reviewers=None)
+
+    found = {one.route: (one.caught, one.broken, one.rejected, one.good) for one in row.reviewers}
+    assert found == {"a": (2, 2, 0, 0), "b": (0, 0, 0, 1)}
+    reviews = [asked for asked in past.asked if asked.run.kind == "review"]
+    assert all(asked.run.trial == row.id and "test_t" not in asked.prompt for asked in reviews)
+    assert not past.views.requests()
+
+    run = past.row(row.tasks[0].results[0].run)
+    assert (run.fate, run.actions) == ("discarded", ())
+    assert (
+        await refusal_of(past.request(requests.Dispose(id=run.id, how="apply"))) == "PART_OF_TRIAL"
+    )
+
+    await past.request(requests.Forget(id=row.id))
+    assert b"Add tax" not in b"".join(file.read_bytes() for file in past.home.folder.glob("jour*"))
+    assert solved(past.row(row.id)) == solved(row)
+    assert verify_journal(past.journal).verified
+
+
+async def test_an_outage_is_no_failure_and_the_same_command_runs_what_is_missing(past):
+    past.add("tax")
+    past.authors["b"] = lambda name: "ENDPOINT_UNREACHABLE"
+    row = await past.trial()
+    assert (row.state, row.status) == ("COMPLETED", "partial")
+    assert solved(row) == {"a": (1, 1), "b": (0, 0)}
+
+    past.authors, past.asked[:] = {"b": solve}, []
+    again = await past.trial()
+    assert (again.id, again.status, len(past.asked)) == (row.id, "done", 1)
+    assert solved(again) == {"a": (1, 1), "b": (1, 1)}
+    assert await refusal_of(past.start(resume=row.id)) == "NOTHING_TO_RESUME"
+
+
+async def test_a_cancelled_trial_leaves_no_copy_and_no_question_and_continues(past):
+    past.add("tax")
+    past.authors["b"] = lambda name: None
+    name = (await past.start())["id"]
+    await until(lambda: past.waiting and past.row(name).attempts_done)
+    assert await refusal_of(past.start(commits=3)) == "TRIAL_IS_RUNNING"
+    assert not await (await past.propose()), "nobody is asked for approval"
+    (past.waiting[0].spec.cwd / "tax").write_text("half")
+
+    await past.request(requests.Cancel(id=name))
+    assert (past.row(name).status, past.views.requests(), past.copies) == ("cancelled", [], [])
+
+    past.authors = {"b": solve}
+    assert solved(await past.trial(resume=name)) == {"a": (1, 1), "b": (1, 1)}
+
+
+async def test_a_route_at_its_limit_waits_for_the_reset_and_holds_up_no_other(past, clock):
+    past.add("tax")
+    past.authors["a"] = lambda name: None
+    name = (await past.start())["id"]
+    limit = LimitReached("No more.", resets_at=clock.in_seconds(3600), used_up=True)
+    await until(lambda: past.waiting and past.row(name).attempts_done)
+    past.waiting[0].end(limit)
+    await until(lambda: past.row(name).tasks[0].results[0].state == "limited")
+    assert not past.views.requests()
+
+    past.authors["a"] = solve
+    clock.skip(3601)
+    assert solved(await past.ended(name)) == {"a": (1, 1), "b": (0, 1)}
+
+
+async def test_a_budget_stops_it_after_what_was_paid_for_is_judged(past):
+    past.add("tax", "tip", "fee")
+    past.configure(limits={"max_concurrent": 1})
+    row = await past.trial(routes=("a",), budget=Budget(tokens=150))
+    assert (row.state, row.reason, len(past.asked)) == ("STOPPED", "BUDGET_EXCEEDED", 2)
+    assert solved(row) == {"a": (1, 1)}, "the one that was cut off is no failure"
+    assert solved(await past.trial(resume=row.id, budget=Budget(tokens=900))) == {"a": (3, 3)}
+
+
+async def test_a_check_that_always_fails_is_explained_and_is_tried_again_later(past):
+    past.commit("Add tax", feature("tax") | {"tests/test_db.sh": 'cat "$LOG.database"'})
+    row = await past.trial(routes=("a",))
+    assert (row.status, row.reason, past.asked) == ("failed", "NO_TASKS", [])
+    assert "log.database: No such file" in row.message
+
+    past.log.with_suffix(".database").touch()
+    assert solved(await past.trial(routes=("a",))) == {"a": (1, 1)}
+
+
+async def test_an_outside_agent_can_only_ask_for_one(past):
+    past.add("tax")
+    past.settings(check=["sh tests/test_tax.sh"])
+    outside = {"origin": Origin(client="agent", connection="1", folder=str(past.project))}
+    assert await refusal_of(past.start(outside)) == "OPERATOR_ONLY"
+    asked = await past.start(outside, checks=(), routes=("a",))
+    (waiting,) = past.views.requests()
+    assert (asked["state"], waiting.kind, past.asked) == ("requested", "trial", [])
+    assert "1 attempt by a" in waiting.detail
+
+    await past.request(requests.Answer(id=asked["id"], allow=True))
+    assert solved(await past.ended(asked["id"])) == {"a": (1, 1)}
+    assert not past.views.requests()
