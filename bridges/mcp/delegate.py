@@ -43,6 +43,7 @@ class ReadArguments(Arguments, frozen=True, kw_only=True):
     run_id: str
     offset: Offset = 0
     sarif: bool = False
+    against: str | None = None
 
 
 @tools.add()
@@ -72,12 +73,15 @@ def orchestrator_delegate(call: ToolCall, given: DelegateArguments) -> Json:
 
 @tools.add(reads_only=True)
 def orchestrator_delegate_read(call: ToolCall, given: ReadArguments) -> Json:
-    """Wait for a run, a review or a race, and read its result."""
+    """Wait for a run, a review or a race, and read its result. With `against`, read how it
+    differs from that attempt of its race."""
     if not call.accepted(given.run_id):
         return results.starting(given.run_id)
     row = call.find(given.run_id, RunRow | ReviewRow | RaceRow)
     if given.sarif and not isinstance(row, ReviewRow):
         raise unsupported("sarif", "it holds a review's findings, and this is no review")
+    if given.against is not None:
+        return races.difference(call, row.id, given.against, given.offset)
     if isinstance(row, RunRow):
         return results.delegation(*call.answered(row), given.offset)
     if given.offset:

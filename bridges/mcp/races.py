@@ -9,7 +9,7 @@ from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.plugin_arguments import scope_for
 from routedeck.bridges.mcp.tool import Arguments, Tools
-from routedeck.core.model.requests import Delegate, ReviewTerms
+from routedeck.core.model.requests import Compare, Delegate, ReviewTerms
 from routedeck.core.model.tasks import DataClass, Task
 from routedeck.core.model.usage import Budget
 from routedeck.core.rules.race_terms import as_race
@@ -33,8 +33,8 @@ class RaceArguments(Arguments, frozen=True, kw_only=True):
 
 @tools.add()
 def orchestrator_race(call: ToolCall, given: RaceArguments) -> Json:
-    """Give one task to these `routes`, or to `size` routes, and rank them by checks, verdict and
-    cost. Each writer gets a worktree. With `first`, the first to pass stops the rest."""
+    """Give one task to `routes`, or to `size` routes, and rank them. With `first`, the first to
+    pass stops the rest."""
     request = Delegate(
         id=given.run_id,
         prompt=given.prompt,
@@ -67,6 +67,16 @@ def race(call: ToolCall, row: RaceRow) -> Json:
         "usage": row.usage,
         "next": None if row.finished_at else results.next_read(row.id),
     }
+
+
+def difference(call: ToolCall, name: str, against: str, offset: int) -> Json:
+    """Returns a page of the diff from one attempt to another."""
+    diff = call.request(Compare(id=name, against=against))["diff"]
+    text, rest = results.page_of(diff, offset)
+    more = results.next_call(
+        "orchestrator_delegate_read", run_id=name, against=against, offset=rest
+    )
+    return {"run_id": name, "against": against, "diff": text, "next": more if rest else None}
 
 
 def _attempt(call: ToolCall, attempt: AttemptRow, room: int) -> Json:

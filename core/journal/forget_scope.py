@@ -238,8 +238,9 @@ def check_forgettable(scope: ForgetScope, home: Home, *, force: bool) -> None:
             workspace = ChangeTracker(folder)
             if workspace.worktree or not workspace.fate:
                 owner = (run.kind == "merged" and run.workflow) or run.id
+                whole = name if name == run.race else owner
                 raise Refusal(
                     "WORKTREE_IN_USE",
                     f"The worktree of {owner} may hold work that exists nowhere else.",
-                    Hint.of("First: ", Fix("apply", owner), ", or ", Fix("discard", owner)),
+                    Hint.of("First: ", Fix("apply", owner), ", or ", Fix("discard", whole)),
                 )

@@ -83,7 +83,7 @@ def test_the_engine_refuses_whatever_a_server_might_send(sandbox, configure):
     configure(permission="full")
     allowed = "Qualify Attest Delegate Send Fork Resume StartReview StartBatch Wait Cancel Forget"
     allowed += " CreatePlan AdaptPlan CompletePlan AskReach Status TrustProject"
-    allowed += " ReviewChanges FixFindings Dismiss Land"
+    allowed += " ReviewChanges FixFindings Dismiss Land Compare"
     for kind in get_args(requests.AnyRequest):
         if kind.__name__ not in allowed.split():
             needed = [field for field in msgspec.structs.fields(kind) if field.required]
