@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from routedeck.bridges.api.backend import ApiBackend
+from routedeck.core.base.clock import now
 from routedeck.core.config.backend_settings import ApiSettings
 from routedeck.core.model.backend import Backoff
 from tests.bridges.contract.rig import KEY
@@ -144,11 +145,11 @@ async def test_events_of_the_wrong_shape_are_no_answer(bench, events):
     assert (await failure(bench)).reason == "BACKEND_ERROR"
 
 
-async def test_a_long_wait_before_any_work_is_left_to_the_operator(bench):
+async def test_the_wait_of_a_rate_limit_is_left_to_the_engine(bench):
     bench.server.script = lambda _: Reply(status=429, headers={"Retry-After": "45"})
     told = await failure(bench)
     assert (told.reason, len(bench.server.requests)) == ("RATE_LIMITED", 1)
-    assert "45 s" in told.hint
+    assert 0 < told.resets_at - now() <= 45_000
 
 
 @pytest.mark.parametrize(
@@ -173,9 +174,9 @@ async def test_an_effort_that_the_protocol_lacks_is_refused(chat):
 
 
 _OPENING = """
-import asyncio, pathlib, sys, threading
+import asyncio, pathlib, sys, threading, types
 from routedeck.bridges.api.backend import ApiBackend
-from routedeck.core.model.backend import SessionSpec
+from routedeck.core.model.backend import NoQuotaGate, SessionSpec
 from routedeck.core.config.backend_settings import ApiSettings
 
 def note(event, arguments):
@@ -185,7 +186,8 @@ def note(event, arguments):
 
 async def main():
     backend = ApiBackend(ApiSettings(protocol=sys.argv[1], base_url=sys.argv[2]))
-    session = await backend.open(SessionSpec(cwd=pathlib.Path(), env={}, model="m"), None)
+    host = types.SimpleNamespace(quota=NoQuotaGate())
+    session = await backend.open(SessionSpec(cwd=pathlib.Path(), env={}, model="m"), host)
     await session.turn("Hi.", lambda update: None)
 
 imports = {(name, True) for name in ("openai", "anthropic") if name in sys.modules}
