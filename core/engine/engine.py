@@ -135,7 +135,9 @@ class Engine:
         if self._cut_waits and caller.is_operator and not isinstance(request, requests.Stop):
             with contextlib.suppress(Problem):  # A broken config only puts this off.
                 self._set_caps(caller.catalog().config)
-                self._cut_waits = resume_waits(self._services, self._cut_waits, caller)
+                # A request about one of them decides for that one.
+                named = None if isinstance(request, requests.Wait) else getattr(request, "id", None)
+                self._cut_waits = resume_waits(self._services, self._cut_waits, caller, but=named)
         match request:
             case requests.Qualify():
                 self._services.budget_guard.check_day(caller.catalog())

@@ -44,7 +44,7 @@ def next_limit(
 
 def quotas_of(route: Route, journal: JournalReader) -> Iterator[Quota]:
     for whole_account in (True, False):
-        # The backend's next report replaces a damaged record, so it need not stop routing.
+        # `verify` reports a damaged record. The backend tells of its limit again.
         with suppress(JournalDamaged):
             if quota := journal.get(Quota, quota_id(route, whole_account=whole_account)):
                 yield quota

@@ -64,7 +64,7 @@ class Selection:
         last_resort: list[RouteState] = []
         for state, rejection in self.candidates:
             if rejection is None:
-                if self.requirements.spread or self.requirements.failover or _delay(state):
+                if self.requirements.spread or self.requirements.failover or delay_of(state):
                     continue
                 return promising
             unproven = self._is_unproven(state, rejection.reason)
@@ -167,7 +167,7 @@ def _spread(checked: list[_Candidate], needs: Requirements) -> list[_Candidate]:
     return [moved.get(at, pair) for at, pair in enumerate(checked)]
 
 
-def _delay(state: RouteState) -> int:
+def delay_of(state: RouteState) -> int:
     """When the route's limit ends. 0 if it has none that is worth avoiding."""
     return state.limit.until if state.limit and not state.limit.is_brief else 0
 
@@ -176,12 +176,12 @@ def _without_delayed(checked: list[_Candidate], needs: Requirements) -> list[_Ca
     """Pass over a limited route for one that is free sooner, unless that is less independent."""
 
     def cost(state: RouteState) -> tuple[bool, int]:
-        return not independent(state.route.provider, needs.authors), _delay(state)
+        return not independent(state.route.provider, needs.authors), delay_of(state)
 
     best = min((cost(state) for state, rejection in checked if not rejection), default=None)
 
     def passed_over(state: RouteState) -> Rejection | None:
-        if not _delay(state) or cost(state) == best:
+        if not delay_of(state) or cost(state) == best:
             return None
         reason, message, hint = limited(state)
         return Rejection(state.route.id, reason, message, *Hint.of(hint))

@@ -6,26 +6,29 @@ from routedeck.core.model.usage import Limit, OnLimit
 
 def may_move(limit: Limit, run: Run, default: OnLimit) -> bool:
     """Whether another route of its pool may take the run unasked."""
-    if limit.is_brief or run.continues or (limit.short and (run.batch or run.review)):
+    if run.continues or run.race or run.trial:
+        return False  # Its route is the point of it.
+    if limit.is_brief or (limit.short and (run.batch or run.review)):
         return False
     if run.race and not run.review:
         return False  # An attempt stands for its route.
     chosen = run.routing.routed_by == "SELECTOR"
-    if chosen and run.untouched:
+    if chosen and run.untouched and not run.unobserved:
         return True
     # The config's default does not undo a pin. The run's own option does.
     hands_over = run.on_limit == "handover" if run.on_limit else chosen and default == "handover"
     return hands_over and not limit.short
 
 
-def waits_for(limit: Limit, run: Run, default: OnLimit, *, is_step: bool) -> bool:
-    """Whether it waits for the reset unasked. A step of a job has nobody to ask."""
+def waits_for(limit: Limit, run: Run, default: OnLimit, *, unattended: bool) -> bool:
+    """Whether it waits for the reset unasked. A step of an unattended job has nobody to ask."""
     chose_to = (run.on_limit or default) != "ask"
-    return limit.short or chose_to or (is_step and not limit.estimated)
+    return limit.short or chose_to or (unattended and not limit.estimated)
 
 
 def awaits_engine(run: Run) -> bool:
     """Whether it was waiting for a reset when its engine ended, and can go on without its job."""
-    alone = run.kind in ("delegate", "ask") and not (run.parent or run.workflow or run.race)
+    needs_job = run.parent or run.workflow or run.race or run.trial
+    alone = run.kind in ("delegate", "ask") and not needs_job
     stopped = run.state == "PLANNED" and run.reason in ("ENGINE_STOPPED", "ENGINE_LOST")
     return bool(run.limit and stopped and alone and not (run.forgotten or run.fate))

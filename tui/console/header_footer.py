@@ -29,7 +29,7 @@ _OFTEN = [
 ]
 _OFTEN += ["cancel", "probe"]
 _ABOUT_ROUTES = ["scores", "probe_all", "attest", "setup", "configure"]
-_SELDOM = ["complete", "fork", "handover", "attach", "revoke", "forget", "export"]
+_SELDOM = ["complete", "fork", "attach", "revoke", "forget", "export", "handover"]
 _IN_A_LIST = ["go_to", "versions", "filter", "follow", "search", "copy", "zoom", "timeline"]
 _IN_A_LIST += ["usage"]
 _IN_THE_DETAIL = ["follow", "filter", "fold", "copy", "go_to", "versions", "markdown"]

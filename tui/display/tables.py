@@ -79,7 +79,19 @@ def _quota(row: RouteRow, _now: int, *, most: int) -> Line:
     return [part for line in gauges for part in line][1:]
 
 
+def _last_words(line: Line, width: int) -> Line:
+    """Keep the end of a limit, which is its time."""
+    if width_of(line) <= width:
+        return line
+    words = line[-1].text.split()
+    while len(words) > 1 and len(" ".join(words)) > width:
+        del words[0]
+    return [Span(" ".join(words), line[-1].tone)]
+
+
 def _without_the_bar(line: Line, width: int) -> Line:
+    if line[:1] and line[0].text.startswith(("limited", "paused")):
+        return _last_words(line, width)
     if width_of(line) > width and line[0].text.startswith("━"):
         return [Span(line[1].text.lstrip("╌ "), "ok"), *line[2:]]
     return line
@@ -111,7 +123,9 @@ def activity(row: RunRow, now: int = 0) -> Line:
     if row.last_seen and row.status == "unknown":
         return [Span(f"last seen {formats.moment(row.last_seen, now)}", "warn")]
     if row.limit and (row.limit.until > now or row.state == "PLANNED"):
-        until = _limit(row.limit, now) if row.limit.until > now else "limit is over"
+        word = "pause to" if row.limit.short else "retry" if row.limit.estimated else "resets"
+        until = f"{word} {formats.moment(row.limit.until, now)}"
+        until = until if row.limit.until > now else "limit is over"
         status = [Span(until, "warn" if row.state == "PLANNED" else "info")]
     elif row.tool and row.status in ("working", "quiet"):
         quiet = Span("quiet in " if row.status == "quiet" else "", "dim")

@@ -76,13 +76,18 @@ def waits_cut_off(journal: JournalWriter) -> list[str]:
     return journal.column(query)
 
 
-def resume_waits(services: JobServices, names: list[str], operator: Caller) -> list[str]:
+def resume_waits(
+    services: JobServices, names: list[str], operator: Caller, *, but: str | None
+) -> list[str]:
     """Lets those runs wait again, in the operator's environment, since keys are never stored.
 
-    Returns those that this environment cannot serve.
+    Returns the one that is left out, and those that this environment cannot serve.
     """
     journal, runs, catalog, left = services.journal, services.runs, None, []
     for name in names:
+        if name == but:
+            left.append(name)
+            continue
         try:
             if name in runs.workers or not awaits_engine(run := runs.get_available(name)):
                 continue

@@ -17,6 +17,7 @@ from routedeck.core.routing.quota import limit_in_force, next_limit, quotas_of
 
 # Timers stand still while a computer sleeps, so a long wait looks at the wall clock this often.
 POLL_MS = 2000
+_STORED = "SELECT 1 FROM records WHERE kind = 'quota' AND id = ?"
 
 
 class Limited(LimitReached):
@@ -80,7 +81,7 @@ class Quotas:
         with self._journal.transaction(durable=False):
             if earlier:
                 self._journal.change(event, earlier, changed)
-            else:
+            elif not self._journal.value(_STORED, [changed.id]):  # Otherwise it is damaged.
                 self._journal.add(event, changed)
             self._journal.on_rollback(partial(self._forget, changed.id))
             self._known[changed.id] = changed
@@ -95,9 +96,13 @@ class RouteGate:
 
     def __init__(self, quotas: Quotas, route: Route, settings: Limits) -> None:
         self.quotas, self.route, self._settings = quotas, route, settings
+        self.nearly_used: dict[str, Window] = {}
 
     def report(self, windows: Sequence[Window], *, whole_account: bool) -> None:
         self.quotas.record_windows(self.route, windows, whole_account=whole_account)
+        self.nearly_used |= {
+            one.name: one for one in windows if one.is_nearly_used and one.used < 1
+        }
 
     def met(self, limit: LimitReached) -> None:
         if not self.can_pause_for((recorded := self.recorded(limit)).limit):

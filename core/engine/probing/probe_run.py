@@ -48,15 +48,20 @@ class ProbeGate(RouteGate):
         notify: Callable[[str], None],
         *,
         despite: bool,
+        patient: bool,
     ) -> None:
+        """`despite` a used-up quota it sends. Unless `patient`, it takes only brief pauses."""
         super().__init__(quotas, route, settings)
         self.timeout: asyncio.Timeout | None = None
-        self._notify = notify
+        self._notify, self._patient = notify, patient
         limit = quotas.limit_on(route)
         self._ignored = limit if despite and limit and not limit.short else None
 
     def limit_ahead(self) -> Limit | None:
         return None if (limit := super().limit_ahead()) == self._ignored else limit
+
+    def can_pause_for(self, limit: Limit) -> bool:
+        return limit.short if self._patient else limit.is_brief
 
     def answered(self) -> None:
         if self._ignored:

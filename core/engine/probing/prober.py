@@ -32,7 +32,7 @@ from routedeck.core.routing.eligibility import (
     further_probes,
 )
 from routedeck.core.routing.route_query import RouteQuery, route_state
-from routedeck.core.routing.selector import Selection
+from routedeck.core.routing.selector import Selection, delay_of
 
 _MAX_PARALLEL_PROBES = 4
 _INCONCLUSIVE = ("RATE_LIMITED", "BACKEND_ERROR", "PROBE_TIMEOUT", *SHORTAGES)
@@ -94,22 +94,32 @@ class Prober:
         probed: set[str] = set()
         while True:
             selection = choice.selection(self._journal)
-            fresh = (
+            due = [
                 candidate
                 for candidate in selection.worth_probing()
                 if candidate.route.fingerprint not in probed and not (free_only and candidate.limit)
-            )
-            if not probe or (state := next(fresh, None)) is None:
+            ]
+            # A review waits for the route that it prefers. Other work tries the rest first.
+            if not (patient := bool(choice.requirements.authors)):
+                free = [candidate for candidate in due if not delay_of(candidate)]
+                due = free if free or selection.usable else due
+                patient = not (
+                    free_only or selection.usable or (free and selection.worth_probing()[1:])
+                )
+            if not (probe and due):
                 selection.chosen()
                 return selection
-            probed.add(state.route.fingerprint)
+            state = due[0]
             wanted = [
                 name for name in further_probes(state, choice.requirements) if name != "readonly"
             ]
             try:
-                await self._probe(state.route, choice.catalog, caller, wanted)
+                await self._probe(state.route, choice.catalog, caller, wanted, patient=patient)
             except Inconclusive as outage:
                 caller.notify(outage.message)
+            limit = self.quotas.limit_on(state.route)
+            if not (limit and limit.short):  # Otherwise it may be worth waiting for after all.
+                probed.add(state.route.fingerprint)
 
     async def _probe(
         self,
@@ -119,6 +129,7 @@ class Prober:
         asked: Sequence[str],
         *,
         despite: bool = False,
+        patient: bool = True,
     ) -> Evidence:
         """Probes a route. Concurrent callers share one probe, if it covers what they ask.
 
@@ -132,7 +143,9 @@ class Prober:
             if not evidence.available or set(asked) <= set(evidence.probes):
                 return evidence
         self._journal.set_runtime_flag("probing", route.fingerprint, present=True)
-        gate = ProbeGate(self.quotas, route, catalog.limits, caller.notify, despite=despite)
+        gate = ProbeGate(
+            self.quotas, route, catalog.limits, caller.notify, despite=despite, patient=patient
+        )
         running = asyncio.create_task(self._record(route, gate, catalog, caller, asked))
         self.running[route.fingerprint] = running
         return await asyncio.shield(running)

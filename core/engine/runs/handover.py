@@ -17,7 +17,7 @@ def voided(run: Run) -> Run:
 
 
 def moved(journal: JournalWriter, run: Run, to: RouteState) -> Run:
-    """Returns the idle run on that route. The earlier one is an author if any turn of it counts."""
+    """Returns the idle run on that route. The earlier one is an author if it did any work."""
     pending, void = pending_prompts(journal, run), set(run.skipped_turns)
     asked = History(journal, run).own_prompts()
     # A turn that changed nothing before a limit cut it off starts again.
@@ -25,7 +25,8 @@ def moved(journal: JournalWriter, run: Run, to: RouteState) -> Run:
         turn, prompt = asked.popitem()
         void, pending = void | {turn}, (prompt, *pending[1:])
     after_turn = run.handovers[-1].turn if run.handovers else 0
-    if run.continues or any(turn > after_turn for turn in asked):
+    worked = {piece.turn for _, piece in journal.pieces(run.id) if piece.kind in ("text", "tool")}
+    if run.continues or any(turn > after_turn for turn in worked & asked.keys()):
         handover = Handover(
             route=run.route,
             evidence_id=run.evidence_id,
@@ -39,7 +40,7 @@ def moved(journal: JournalWriter, run: Run, to: RouteState) -> Run:
         failover = Failover(
             route=run.route.id,
             evidence_id=run.evidence_id,
-            code="RATE_LIMITED" if run.limit else "OPERATOR",
+            code="RATE_LIMITED" if run.limit else run.reason or "CALLER_SUPPLIED",
             reason=AT_A_LIMIT,
             to=to.route.id,
         )

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from routedeck.core.base.clock import now
@@ -18,9 +18,10 @@ from routedeck.core.engine.runs.services import WorkerServices
 from routedeck.core.engine.runs.turn import Turn
 from routedeck.core.engine.runs.turn_end import close_turn, with_problem
 from routedeck.core.engine.sessions.run_session import RunSession
+from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.model.backend import LimitReached
 from routedeck.core.model.records import Run
-from routedeck.core.model.usage import Limit, Window
+from routedeck.core.model.usage import Limit
 from routedeck.core.routing.eligibility import RouteState
 from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.rules.at_limit import may_move, waits_for
@@ -59,14 +60,6 @@ class TurnGate(RouteGate):
         self._handler, self._worker = handler, (worker := handler.worker)
         super().__init__(worker.services.quotas, worker.run.route, worker.choice.catalog.limits)
         self._deadline, self._note = deadline, note
-        self._warned: set[str] = set()
-
-    def report(self, windows: Sequence[Window], *, whole_account: bool) -> None:
-        super().report(windows, whole_account=whole_account)
-        for window in windows:
-            if window.is_nearly_used and window.used < 1 and window.name not in self._warned:
-                self._warned.add(window.name)
-                self._note(f"{self.route.id}: {window}.")
 
     def recorded(self, met: LimitReached) -> Limited:
         self._handler.refusals += not isinstance(met, Limited)
@@ -130,7 +123,7 @@ class LimitHandler:
 
     def requeue(self, turn: Turn, met: Limited, prompt: str, *, new_session: bool) -> None:
         """Queues the run again after a turn that met a limit. One without a tool call is void."""
-        run = replace(with_problem(self.worker.run, met), limit=met.limit)
+        run = with_problem(self.worker.run, Problem(met.reason, met.message))
         if not met.limit.short:
             self.refusals = 0
         turn.note(met.message)
@@ -171,22 +164,24 @@ class LimitHandler:
         held = with_problem(run, Problem(met.reason, message, hint))
         with self._journal.transaction():
             worker.change("run.limited", replace(held, state="PLANNED", limit=met.limit))
-            put_question(self._journal, run.id, "limit", message)
+            put_question(self._journal, run.id, "limit", f"{run.route.id} is {met.limit}.")
 
     async def _pass_limit(self) -> None:
         worker = self.worker
         worker.choice.reread(worker.caller.catalog(), worker.run)
         while limit := self._quotas.limit_on(worker.run.route):
             others = self._others(worker.run, limit)
-            if others and (state := await self._free_route(others)):
+            routes = others.routes if others else []
+            limited = [route for route in routes if self._quotas.limit_on(route)]
+            if others and (state := await self._other_route(others, limit)):
                 await self._move(state, limit)
                 return
             default = worker.choice.catalog.limits.on_limit
-            if not waits_for(limit, worker.run, default, is_step=worker.is_step):
+            if not waits_for(limit, worker.run, default, unattended=self._is_unattended()):
                 raise Limited(worker.run.route, limit)
             self._record_wait(limit)
             await worker.session.close(worker.run)
-            limited = filter(self._quotas.limit_on, others.routes if others else ())
+            limited += filter(self._quotas.limit_on, routes)
             await self._quotas.until_free(worker.run.route, *limited)
         await self._renew_evidence()
 
@@ -196,14 +191,21 @@ class LimitHandler:
             return None
         return choice.elsewhere(run, self._journal)
 
-    async def _free_route(self, others: RouteQuery) -> RouteState | None:
+    def _is_unattended(self) -> bool:
+        """Whether a job waits for it, and not one that holds up a person's push or landing."""
+        run = self.worker.run
+        subject = self._journal.get(Run, run.subject or "", skip=BULKY_FIELDS)
+        return self.worker.is_step and not (run.landing or (subject and subject.kind == "changes"))
+
+    async def _other_route(self, others: RouteQuery, own: Limit) -> RouteState | None:
+        """A route that is free, or only paused while the run's own quota is used up."""
         services = self.worker.services
         with contextlib.suppress(Refusal):
             services.budget_guard.check_run(self.worker.run, others.catalog)
             selection = await services.prober.choose(
-                others, self.worker.caller, probe=others.may_probe, free_only=True
+                others, self.worker.caller, probe=others.may_probe, free_only=own.short
             )
-            return next((state for state in selection.usable if not state.limit), None)
+            return next((one for one in selection.usable if not (one.limit and own.short)), None)
         return None
 
     async def _move(self, to: RouteState, limit: Limit) -> None:
@@ -220,8 +222,9 @@ class LimitHandler:
         own = RouteQuery.of_run(catalog := worker.caller.catalog(), worker.run)
         own.require_free()
         worker.services.budget_guard.check_run(worker.run, catalog)
+        probe = worker.choice.may_probe or worker.choice.requirements.waits
         try:
-            await worker.services.prober.choose(own, worker.caller, probe=True)
+            await worker.services.prober.choose(own, worker.caller, probe=probe)
         except Refusal:
             if not self.is_blocked:
                 raise

@@ -146,6 +146,8 @@ class Turn:
     async def finalize(self) -> None:
         """Records the turn's diff. Call it once no process of the turn can write."""
         self.recorder.flush()
+        for window in self.gate.nearly_used.values():
+            self.note(f"{self.gate.route.id}: {window}.")
         if self._workspace and self._snapshot:
             await asyncio.wait([self._snapshot])
             if not self._snapshot.exception():

@@ -219,3 +219,47 @@ async def test_a_run_that_may_not_probe_does_not_probe_a_standby(rig, used_up):
     await rig.request(request)
     await rig.answer("", used_up())
     assert (rig.run("job").state, rig.probed) == ("PLANNED", ["a"])
+
+
+async def test_a_probe_that_meets_a_pause_gives_way_to_the_next_route(rig, clock):
+    rig.probes_fail["a"] = LimitReached("Slow down.", resets_at=clock.in_seconds(40))
+    await rig.delegate("job")
+    await rig.delegate("next")
+    assert (rig.probed, [asked.spec.model for asked in rig.asked]) == (["a", "b"], ["b", "b"])
+    del rig.probes_fail["a"]
+    clock.skip(40)
+    await rig.delegate("later")
+    assert rig.run("later").route.id == "a"
+
+
+async def test_a_run_that_is_always_refused_fails_in_the_end(rig):
+    rig.configure(limits={"retry_pause_seconds": 1e-9})
+    rig.on_asked = lambda asked: asked.end(LimitReached("Too large."))
+    await rig.delegate("job", pin=ON_A)
+    await rig.request(requests.Wait(id="job"))
+    assert (rig.run("job").state, rig.run("job").reason) == ("FAILED", "RATE_LIMITED")
+
+
+async def test_a_review_of_your_own_changes_does_not_hold_up_a_push(shop, used_up):
+    (shop.project / "price").write_text("new")
+    terms = requests.ReviewTerms(id="gate", pin=ON_A)
+    await shop.request(requests.ReviewChanges(cwd=str(shop.project), terms=terms))
+    (await turn(shop)).end(used_up())
+    row = await shop.ended("gate")
+    assert (row.status, "limited until" in row.message) == ("failed", True)
+
+
+async def test_resume_after_a_restart_goes_on_waiting(rig, used_up):
+    await rig.delegate("job", pin=ON_A, on_limit="wait")
+    await rig.answer("", used_up())
+    await rig.restart()
+    await rig.request(requests.Resume(id="job"))
+    assert (rig.run("job").state, rig.waiting) == ("QUEUED", [])
+
+
+async def test_a_route_that_did_nothing_is_no_author(rig):
+    await rig.delegate("job")
+    await rig.answer("", "AUTH_FAILED")
+    await rig.request(requests.Send(id="job", prompt="Try it.", route="b"))
+    assert "Do job." in (await rig.answer()).prompt
+    assert rig.run("job").providers == ["openai"]

@@ -155,5 +155,6 @@ async def test_a_small_terminal_names_every_key_that_acts_on_the_row(sandbox, at
             possible = [one for one in ABOUT_A_ROW if console.can(one.name)]
             named |= {one.name for one in possible}
             unnamed = [one.name for one in possible if console.label_of(one) not in footer]
-            assert unnamed == ["attest"], footer
+            # A handover comes first where a limit calls for it, and otherwise last.
+            assert set(unnamed) - {"handover"} == {"attest"}, footer
     assert named >= {"apply", "discard", "undo", "cancel", "send", "fork", "forget", "export"}
