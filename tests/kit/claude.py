@@ -4,6 +4,7 @@ import json
 import os
 
 from routedeck.bridges.agents import known_agents
+from tests.kit.model_server import Reply
 from tests.kit.real import installed
 
 
@@ -39,3 +40,24 @@ def add_to(sandbox, server, name, provider, **route):
     command = [str(installed("claude") / "bin" / "claude")]
     backend = {"type": "claude", "command": command, "env": endpoint(server)}
     sandbox.add_route(name, backend, provider=provider, **{"model": name, **route})
+
+
+def subscribe(sandbox, server, name):
+    """Makes the route use a made-up subscription in place of its key."""
+    login = {"accessToken": "dummy-login", "expiresAt": 4e12, "subscriptionType": "max"}
+    scopes = {"scopes": ["user:inference", "user:profile"]}
+    add_json(sandbox.user / ".claude/.credentials.json", claudeAiOauth=login | scopes)
+    del sandbox.config["backends"][name]["env"]["ANTHROPIC_API_KEY"]
+    sandbox.save()
+
+
+def windows(used, resets_at, status="allowed_warning"):
+    """The headers from which it reads a subscription's state."""
+    state = {"status": status, "reset": resets_at, "representative-claim": "five_hour"}
+    state |= {"5h-utilization": used, "5h-reset": resets_at}
+    state |= {"7d-utilization": 0.4, "7d-reset": resets_at + 86400}
+    return {f"anthropic-ratelimit-unified-{name}": str(value) for name, value in state.items()}
+
+
+def used_up(resets_at):
+    return Reply(status=429, headers=windows(1, resets_at, "rejected"))

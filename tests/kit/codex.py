@@ -1,11 +1,13 @@
 """The real Codex, pointed at a model server on the loopback interface."""
 
+import base64
+import json
 import os
 
 import tomlkit
 
 from routedeck.bridges.agents import known_agents
-from tests.kit.model_server import Call
+from tests.kit.model_server import Call, Reply
 from tests.kit.real import installed
 
 MODEL = "test-model"
@@ -87,3 +89,33 @@ def add_to(sandbox, server, name, provider, **route):
     command = [str(installed("codex") / "bin" / "codex")]
     backend = {"type": "codex", "command": command, "env": env}
     sandbox.add_route(name, backend, provider=provider, model=name, **route)
+
+
+def subscribe(sandbox, server, name):
+    """Makes Codex use a made-up subscription in place of its key."""
+    provider = {"name": "Scripted", "base_url": server.url, "requires_openai_auth": True}
+    amend(sandbox.user, model_providers={"scripted": provider}, chatgpt_base_url=server.origin)
+    log_in(sandbox.user, "made-up-access")
+
+
+def log_in(home, token):
+    claims = {"https://api.openai.com/auth": {"chatgpt_plan_type": "plus"}}
+    made_up = f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().strip('=')}.x"
+    tokens = {"id_token": made_up, "access_token": token, "refresh_token": "made-up"}
+    login = {"tokens": tokens, "last_refresh": "2999-01-01T00:00:00Z"}
+    (home / ".codex/auth.json").write_text(json.dumps(login))
+
+
+def windows(used, resets_at):
+    """The headers from which it reads a subscription's state."""
+    state = {"primary": (used * 100, 300, resets_at), "secondary": (40, 10080, resets_at + 86400)}
+    return {
+        f"x-codex-{window}-{name}": str(value)
+        for window, values in state.items()
+        for name, value in zip(("used-percent", "window-minutes", "reset-at"), values, strict=True)
+    }
+
+
+def used_up(resets_at):
+    error = {"type": "usage_limit_reached", "plan_type": "plus", "resets_at": resets_at}
+    return Reply(status=429, error=error, headers=windows(1, resets_at))

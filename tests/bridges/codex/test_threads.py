@@ -1,8 +1,5 @@
 """Logins, models, failures and shared threads, with the real Codex."""
 
-import base64
-import json
-
 import pytest
 
 from routedeck.core.model.backend import (
@@ -94,12 +91,8 @@ async def test_a_subscription_needs_no_key_and_has_no_cost(real):
     problem = await problem_of(real.open())
     assert (problem.reason, "codex login" in problem.hint) == ("AUTH_FAILED", True)
 
-    claims = {"https://api.openai.com/auth": {"chatgpt_plan_type": "plus"}}
-    made_up = f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().strip('=')}.x"
     real.server.key = "made-up-access"
-    tokens = {"id_token": made_up, "access_token": real.server.key, "refresh_token": "made-up"}
-    login = {"tokens": tokens, "last_refresh": "2999-01-01T00:00:00Z"}
-    (real.home / ".codex/auth.json").write_text(json.dumps(login))
+    codex.log_in(real.home, real.server.key)
     usage = (await real.ask()).usage
     assert (usage.subscription, usage.cost_usd, usage.tokens) == (True, None, 120)
 

@@ -171,6 +171,7 @@ async def test_an_empty_balance_holds_until_the_operator_probes(rig, used_up):
 async def test_a_probe_waits_out_a_short_limit(rig, clock):
     rig.probes_fail["a"] = LimitReached("Slow down.", resets_at=clock.in_seconds(40))
     starting = asyncio.create_task(rig.delegate("job", pin=ON_A))
+    await until(lambda: rig.probed)
     await asyncio.sleep(0.03)
     assert (rig.probed, starting.done()) == (["a"], False)
     del rig.probes_fail["a"]
