@@ -79,14 +79,14 @@ class WindowFilter:
     ) -> None:
         self.query, self._session, self._kind = query, session, kind
         self._held = Window()
-        self._unfiltered: Sequence[Row] = earlier._unfiltered if earlier else ()
-        """The rows last seen without a filter, for filtering here while the host is down."""
+        self._unfiltered: tuple[int, Sequence[Row]] = earlier._unfiltered if earlier else (0, ())
+        """The latest rows without a filter, and their connection. They stand in for an answer."""
         self._answer: Answer | None = None
         self._around: tuple[str, int] | None = None
         self._asked_at = 0.0
         self._held_on = 0
         """The connection that sent the rows."""
-        self._marked: tuple[object, Window] = None, Window()
+        self._stand_in: tuple[object, Window] = None, Window()
         self.move_to(FIRST, _FIRST_REACH)
 
     @property
@@ -96,13 +96,15 @@ class WindowFilter:
     @property
     def window(self) -> Window:
         status, held = self._session.status, self._held
-        connected = status.state == "connected"
-        if self._held_on != self._session.connections or not connected:
-            if self._marked[0] != (key := (status, self._held_on)):
-                rows = held.rows if self._held_on else self._matching_here()
-                seen = [host_rows.last_seen(row, status) for row in rows]
-                self._marked = key, Window(seen, loading=status.state != "down")
-            return self._marked[1]
+        current = self._session.connections if status.state == "connected" else -1
+        if self._held_on != current:
+            if self._stand_in[0] != (key := (status, current, self._held_on)):
+                sent_on, rows = (self._held_on, held.rows) if self._held_on else self._unfiltered
+                if sent_on != current:
+                    rows = [host_rows.last_seen(row, status) for row in rows]
+                rows = rows if self._held_on else self._matching(rows)
+                self._stand_in = key, Window(rows, loading=status.state != "down")
+            return self._stand_in[1]
         unanswered = not (self._answer and self._answer.arrived)
         if unanswered and time.monotonic() - self._asked_at > _OVERDUE_SECONDS:
             return Window(held.rows, loading=True)  # Other hosts' rows must not wait for it.
@@ -138,18 +140,16 @@ class WindowFilter:
         self._held = Window(rows, before, after, extent.searching)
         self._held_on = self._session.connections
         if self.query == EVERYTHING:
-            self._unfiltered = rows
+            self._unfiltered = self._held_on, rows
         self._session.changed()
 
-    def _matching_here(self) -> list[Row]:
+    def _matching(self, rows: Sequence[Row]) -> list[Row]:
         query = self.query
-        if query.said or query.audits or self._session.status.state != "down":
-            return []
         return [
             row
-            for row in self._unfiltered
+            for row in (() if query.said or query.audits else rows)
             if query.admits_source(row.source)
-            and query.admits_row(host_rows.last_seen(row, self._session.status))
+            and query.admits_row(row)
             and query.admits_folder(getattr(row, "cwd", None))
         ]
 

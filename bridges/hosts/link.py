@@ -87,7 +87,7 @@ class Link:
                 return self._converse(process, outbox)
             except Problem as problem:
                 return problem
-            except (ValueError, TypeError, LookupError, RecursionError):
+            except Exception:  # Whatever it sent, its rows must not stay as if it were up.
                 return ssh.not_understood(self._name)
             finally:
                 outbox.put(b"")

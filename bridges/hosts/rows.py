@@ -1,22 +1,30 @@
 """Makes a host's rows unique among all hosts, and marks those of a host that is down."""
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from routedeck.bridges.hosts.wire import RowReference
 from routedeck.core import VERSION
 from routedeck.core.base.errors import Problem
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.hosts.host import HostStatus
-from routedeck.core.views.rows import RouteRow, Row, RunRow, WorkflowRow
+from routedeck.core.views.rows import RaceRow, RequestRow, RouteRow, Row, RunRow, WorkflowRow
 
 # It sorts after the separator of a tree's levels, so each host's order and trees stay as they are.
 _BEFORE_HOST = "\x02"
+_MAX_TEXT = 20_000
 
 
 def adopted(host: str, row: Row) -> Row:
     root, separator, rest = row.place.partition("\x01")
     place = f"{root}{_BEFORE_HOST}{host}{separator}{rest}"
-    return replace(row, host=host, key=f"{row.key}@{host}", place=place, last_seen=None)
+    # What is to be approved stays whole. Any other text of a row is redrawn too often to be long.
+    values = {} if isinstance(row, RequestRow) else asdict(row)
+    long = {
+        name: text for name, text in values.items() if isinstance(text, str) and text[_MAX_TEXT:]
+    }
+    changes = {name: f"{text[:_MAX_TEXT]}…" for name, text in long.items()}
+    changes |= {"host": host, "key": f"{row.key[:_MAX_TEXT]}@{host}", "place": place[:_MAX_TEXT]}
+    return replace(row, **changes, last_seen=None)
 
 
 def own_place(host: str, place: str) -> str:
@@ -49,6 +57,9 @@ def last_seen(row: Row, host: HostStatus) -> Row:
             for stage in row.progress
         )
         changes |= {"running": False, "progress": tuple(stages)}
+    elif isinstance(row, RaceRow):
+        attempts = (replace(one, run=last_seen(one.run, host)) for one in row.attempts)
+        changes["attempts"] = tuple(attempts)
     elif isinstance(row, RouteRow) and row.state == "probing":
         changes["state"] = "unprobed"
     return replace(row, **changes)

@@ -4,10 +4,10 @@ The far side prints `GREETING` and a `Hello`. The near side then sends `Ask`s, a
 of `Tell`s for each. An empty line is the far side's heartbeat. Unknown fields are ignored.
 """
 
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from routedeck.bridges.hosts.values import fit, pack, unpack
 from routedeck.core import VERSION
@@ -44,7 +44,7 @@ class Hello(Struct, frozen=True, kw_only=True):
 class Start(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The one argument of `routedeck link`. Without `words` or `call`, it serves a console."""
 
-    name: str = ""
+    name: Annotated[str, Meta(pattern=r"\A[\w.-]{0,64}\Z")] = ""
     """What the near side calls this host."""
     folder: str = ""
     """The near side's folder, starting with ~ if it is in the user's home."""

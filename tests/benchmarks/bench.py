@@ -31,7 +31,7 @@ class Bench(contextlib.ExitStack):
         super().__init__()
         self.tiny = tiny
         self._folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="bench-")))
-        self._model = self.enter_context(ModelServer(script))
+        self.model = self.enter_context(ModelServer(script))
         self.runs = self.size(100_000, FEW_RUNS)
         self.assignments = self.size(10_000, 40)
 
@@ -47,7 +47,7 @@ class Bench(contextlib.ExitStack):
     def home(self, runs):
         """With that much history, and routes to an instant scripted model."""
         sandbox = self.sandbox()
-        furnish(sandbox, self._model)
+        furnish(sandbox, self.model)
         write_history(sandbox, runs)
         return sandbox
 

@@ -52,7 +52,7 @@ def test_commands_and_their_options_exist(page):
         while words and words[0].islower() and words[0][0] != "-" and hasattr(command, "commands"):
             assert words[0] in command.commands, line
             command = command.commands[words.pop(0)]
-        known = {"--help", *(name for one in command.params for name in one.opts)}
+        known = {"--help", "--host", *(name for one in command.params for name in one.opts)}
         assert {word for word in words if re.fullmatch(r"--[\w-]+", word)} <= known, line
 
 

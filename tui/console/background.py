@@ -29,6 +29,15 @@ def run_in_thread(
     def notify(notice: str) -> None:
         call_later(on_notice, notice)
 
+    def finish(result: _Result) -> None:
+        try:
+            on_done(result)
+        except (AttributeError, LookupError, TypeError, ValueError):
+            # A result's values have no declared types, so another version's may be of any shape.
+            if not console.host_name:
+                raise
+            console.warn(f"{console.host_name} answered in a form that cannot be shown here.")
+
     def run() -> None:
         try:
             with journal_errors(console.context.home.journal):
@@ -36,7 +45,7 @@ def run_in_thread(
         except Problem as problem:
             call_later(on_problem, problem)
         else:
-            call_later(on_done, result)
+            call_later(finish, result)
 
     # A daemon, unlike Textual's workers: quitting must not wait for a probe. The engine continues.
     threading.Thread(target=run, daemon=True).start()

@@ -137,6 +137,9 @@ class OperatorConsole(Console):
         host = self.host_for(action.name) if action.name in _NAMES else None
         if host and not self.views.can_act_on(host):
             return self.when_ready(self.views.host_named(host).check_access)
+        if action.needs == keys.NO_ROUTE and self.views.hosts and not self.watcher.config_errors:
+            choose = f"{self.key_of('hosts')} chooses another host."
+            return self.notify_info(f"This machine has no route to a model. {choose}")
         error = action.needs == keys.NO_ROUTE and self.watcher.config_errors.get("config.toml")
         return self.report(error) if error else super().decline(action)
 

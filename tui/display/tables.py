@@ -25,6 +25,10 @@ def _source(mark: str) -> Callable[[Row, int], Line]:
     return lambda row, _now: [Span(mark, "info")] if row.source == "harness" else []
 
 
+def _host(row: Row, _now: int) -> Line:
+    return [span(row.host, "info") if row.last_seen is None else span(f"✗ {row.host}", "warn")]
+
+
 def _owner(row: Row, _now: int) -> Line:
     """Return enough of the session's id to tell it from the others."""
     return [span((row.owner or "").removeprefix("session-")[:4], "dim")]
@@ -36,14 +40,15 @@ def _backend(row: RouteRow) -> str | None:
 
 def _flag(row: Row) -> list[Span]:
     flags = [Span("▲ ", "warn")] if row.warnings else []
-    flags += [] if row.last_seen is None else [Span("last seen: ", "warn")]
+    was_unfinished = row.last_seen is not None and getattr(row, "status", "") == "unknown"
+    flags += [Span("last seen: ", "warn")] if was_unfinished else []
     return [*flags, Span("forgotten, ", "dim")] if row.forgotten else flags
 
 
 def _evidence(row: RouteRow, now: int) -> Line:
     attested = Span("attested", "info") if row.attested_by else None
     if row.last_seen is not None:
-        return [*_flag(row), Span(row.state, "dim")]
+        return [Span("last seen", "warn")]
     if row.limit:
         return [Span(_limit(row.limit, now), "warn")]
     if glyphs.wrote(row):
@@ -120,8 +125,8 @@ def _run_name(row: RunRow, _now: int) -> Line:
 def activity(row: RunRow, now: int = 0) -> Line:
     tone = glyphs.STATUS[row.status].tone
     todos = Span(f"{row.todos_done}/{row.todos_total} " if row.todos_total else "", "dim")
-    if row.last_seen and row.status == "unknown":
-        return [Span(f"last seen {formats.moment(row.last_seen, now)}", "warn")]
+    if row.last_seen is not None and row.status == "unknown":
+        return [Span("last seen", "warn")]
     if row.limit and (row.limit.until > now or row.state == "PLANNED"):
         word = "pause to" if row.limit.short else "retry" if row.limit.estimated else "resets"
         until = f"{word} {formats.moment(row.limit.until, now)}"
@@ -174,7 +179,9 @@ def _run_time(row: RunRow, now: int) -> Line:
     since = row.started_at or row.created_at
     if row.status in ("working", "quiet", "queued") and since:
         return [Span(formats.elapsed(now - since), "plain")]
-    return [Span(formats.moment(row.finished_at or row.heard_at or since, now), "dim")]
+    return [
+        Span(formats.moment(row.finished_at or row.last_seen or row.heard_at or since, now), "dim")
+    ]
 
 
 def _created(row: ReviewRow, now: int) -> Line:
@@ -323,7 +330,7 @@ COLUMNS: dict[Kind, tuple[Column, ...]] = {
     ),
 }
 
-_HOST = Column("HOST", lambda row, _: [span(row.host, "info")], min_width=8, max_width=16)
+_HOST = Column("HOST", _host, min_width=8, max_width=16)
 _PROJECT = Column(
     "PROJECT",
     _dim(lambda row: (getattr(row, "cwd", None) or "").rpartition("/")[2]),

@@ -101,6 +101,7 @@ def print_lines(lines: "Iterable[Line]", stream: TextIO | None = None) -> None:
 def print_paragraphs(paragraphs: "Iterable[Paragraph]", stream: TextIO | None = None) -> None:
     from routedeck.tui.display.layout.text import wrap
 
+    paragraphs = map(_hint_with_host, paragraphs) if known_as else paragraphs
     columns = width(stream or sys.stdout) or sys.maxsize
     print_lines((line for paragraph in paragraphs for line in wrap(paragraph, columns)), stream)
 
@@ -115,10 +116,20 @@ def remark(text: str | None, tone: "Tone" = "dim", mark: str = "") -> None:
 
 def hint(text: str | None) -> None:
     """Prints a hint unwrapped, so that a command in it can be copied."""
-    if text and known_as:
-        text = _COMMAND.sub(lambda found: f"{found[0]}--host {known_as} ", text)
     if text:
-        _print_unwrapped(terminal_safe(f"→ {text}").replace("\n", "\n  "), "plain", "\n")
+        _print_unwrapped(
+            terminal_safe(f"→ {_with_host(text)}").replace("\n", "\n  "), "plain", "\n"
+        )
+
+
+def _with_host(advice: str) -> str:
+    return _COMMAND.sub(rf"\g<0>--host {known_as} ", advice) if known_as else advice
+
+
+def _hint_with_host(line: "Paragraph") -> "Paragraph":
+    if not (line.lead and line.lead[-1].text == "→ "):
+        return line
+    return line._replace(body=[part._replace(text=_with_host(part.text)) for part in line.body])
 
 
 def ask(question: str, tone: "Tone") -> None:

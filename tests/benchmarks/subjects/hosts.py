@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from tests.benchmarks.bench import console, peak_memory
+from tests.benchmarks.desk import furnish
 from tests.benchmarks.figures import Figure, Skipped
 from tests.benchmarks.history import NEWEST_RUN, write_history
 from tests.kit.journals import Scribe
@@ -31,6 +32,7 @@ def measure(bench):
     with SshHosts(near) as hosts:
         far = [hosts.add(f"host-{number}") for number in range(live)]
         for number, host in enumerate(far):
+            furnish(host, bench.model)
             write_history(host, bench.size(100, 10) if number else bench.runs)
         hosts.add("hung")
         hosts.freeze("hung")

@@ -1,12 +1,15 @@
 """`--host`, `hosts` and `doctor`, through a stand-in for ssh."""
 
+import contextlib
 import signal
 
 import pytest
 
 from routedeck.core.base.errors import Problem
+from routedeck.core.config.settings import HostSettings
 from routedeck.core.model.records import Scope
-from routedeck.core.model.requests import Delegate
+from routedeck.core.model.requests import Attest, Delegate
+from routedeck.tui.services.hosts import open_host
 from tests.kit.command_lines import ROOT
 from tests.kit.sandbox import eventually
 from tests.kit.ssh import ALLOWED
@@ -110,11 +113,27 @@ def test_a_monitor_key_runs_only_the_reading_commands(sandbox, hosts):
 
 @pytest.mark.long
 def test_a_script_cannot_attest_there(sandbox, build):
-    words = ["attest", "atlas", "--by=Me", "--basis=Read it.", "--domain", "--host=build"]
+    words = ["attest", "atlas", "--by=Ada", "--basis=Read it.", "--domain", "--host=build"]
     sandbox.run(*words, status=None)
-    (waiting,) = build.json("requests")
+    assert [row["state"] for row in build.json("attestations")] == ["requested"]
+    host = open_host(sandbox.context(), "build", HostSettings(ssh="build"))
+    with contextlib.closing(host.link):
+        host.session.wait_for("connected")
+        claimed = Attest(route="atlas", by="Grace", basis="Read it.", domain=True, confirmed=True)
+        waiting = host.request(claimed)
+    assert waiting["state"] == "requested"
     refused = sandbox.json("approve", waiting["id"], "--host=build", status=3)
     assert refused["reason"] == "TERMINAL_REQUIRED"
+
+
+@pytest.mark.long
+@pytest.mark.unforked
+@pytest.mark.parametrize("key", ["usual", "monitor"])
+def test_version_0_3_is_told_to_upgrade(sandbox, hosts, old_version, key):
+    far = hosts.add("old")
+    far.env |= old_version
+    hosts.serve("old", far, key)
+    assert sandbox.json("hosts")[0]["reason"] == "HOST_TOO_OLD"
 
 
 @pytest.mark.long

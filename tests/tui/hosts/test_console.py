@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.benchmarks.desk import furnish
 from tests.benchmarks.history import write_history
 from tests.kit.git import git
 from tests.kit.hosts import write_script
@@ -27,17 +28,18 @@ def test_a_host_that_hangs_delays_nothing_and_ids_stay_apart(sandbox, hosts, bui
     eventually(lambda: build.row("job").status == "cancelled")
     assert sandbox.row("job").status == "working"
     console.wait_for_gone("Cancel far-job")
-    console.type("/host:local\r")
-    assert "far-job" not in console.wait_for("I am near-job")
     console.press("@")
     console.wait_for(re.compile("build +connected"), re.compile("hung +(connecting|down)"))
+    console.type("\rlocal\r")
+    assert "far-job" not in console.wait_for("/host:local", "I am near-job")
 
 
 @pytest.mark.long
-def test_long_lists_are_paged_and_searched_across_hosts(hosts, build, terminal):
-    write_history(build, 1000)
-    write_history(hosts.add("team", "monitor"), 500)
-    write_history(hosts.add("hidden", "metadata"), 50)
+def test_long_lists_are_paged_and_searched_across_hosts(hosts, build, terminal, model_server):
+    homes = {build: 1000, hosts.add("team", "monitor"): 500, hosts.add("hidden", "metadata"): 50}
+    for home, runs in homes.items():
+        furnish(home, model_server)
+        write_history(home, runs)
     oldest = build.context().views.listing("runs").rows(999, 1000)[0]
     console = terminal()
     console.wait_for("hosts 3/3", "1,550 rows")
@@ -84,7 +86,7 @@ def test_dialogs_read_and_act_on_the_rows_host(sandbox, build, terminal):
     console.wait_for("1 comment to send")
     eventually(lambda: list(build.home.rglob("comments.json")))
     console.press("e")
-    eventually(lambda: "two" in (build.project / "a.txt").read_text())
+    console.wait_until(lambda _: "two" in (build.project / "a.txt").read_text())
     console.wait_for("c comment")
     console.press("escape", "r")
     console.wait_for("Written by atlas", "birch")

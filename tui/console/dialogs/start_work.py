@@ -1,6 +1,7 @@
 """The dialogs that start work. Each previews the route that would be chosen."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -110,11 +111,10 @@ class DelegateDialog(_Routed):
 
     def accepted(self, result: dict[str, Any]) -> None:
         attempts = result.get("attempts")
-        super().accepted({"id": attempts[0]} if attempts else result)
         if attempts and not self.cancelled:
-            from routedeck.tui.console.dialogs.operator_race import OperatorRaceScreen
-
-            OperatorRaceScreen.open(self._host)
+            self._host.reveal(attempts[0], partial(self._host.perform, "race"))
+        else:
+            super().accepted(result)
 
     def _one_run(self) -> requests.Delegate:
         scope = Scope(

@@ -229,6 +229,8 @@ class DetailPane(Pager):
     def _about_changes(self, row: Row) -> list[Paragraph]:
         from routedeck.tui.display import changes
 
+        if row.last_seen is not None and getattr(row, "status", "") == "unknown":
+            return []
         work = self._views.changes_of(row)
         if work is None:
             return changes.about_changes(row, by_keys=True) if isinstance(row, RunRow) else []
