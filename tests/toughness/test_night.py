@@ -46,7 +46,8 @@ class Provider:
             "drop": Reply(["Half", " of it"], fault="drop"),
         }
         if self.lots.random() < 0.25:
-            self.seen[fault := self.lots.choice([*faults])] += 1
+            fault = min(faults, key=lambda name: (self.seen[name], self.lots.random()))
+            self.seen[fault] += 1
             return faults[fault]
         told = "\n".join(message.text for message in conversation.messages)
         name = re.search(r"task-\d+", told)[0]
@@ -110,7 +111,7 @@ async def test_every_task_completes_once(
 
         while active := rig.journal.unfinished(Run):
             # Time jumps only while all work waits for it.
-            ends = [run.limit.until for run in active if run.limit]
+            ends = [run.limit.until for run in active if run.limit and run.limit.until > now()]
             if ends and not any(run.state == "RUNNING" and not run.limit for run in active):
                 clock.skip(max(0, min(ends) - now()) / 1000)
             await asyncio.sleep(0.02)
@@ -127,4 +128,5 @@ async def test_every_task_completes_once(
         moves = Counter(
             type(move).__name__ for run in runs for move in (*run.failovers, *run.handovers)
         )
+        assert moves.total() <= 2.5 * tasks
         print(provider.seen, moves, f"{clock.skipped / 3.6e12:.1f} hours")

@@ -31,7 +31,9 @@ async def test_the_engine_refuses_what_a_row_does_not_offer(shop, worktree, step
     await written(shop, "job", "new", worktree=worktree)
     for step in steps:
         await shop.request(Clean(days=0) if step == "clean" else REQUESTS[step])
-    assert set(Views(shop.home).find("job").actions) == offered
+    assert set(Views(shop.home).find("job").actions) == offered | (
+        {"handover"} if "send" in offered else set()
+    )
     for action in sorted(REQUESTS.keys() - offered):
         assert (await problem(shop.request(REQUESTS[action]))).exit_status == 3, action
     for action in offered & {"apply", "undo"}:
