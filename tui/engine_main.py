@@ -2,33 +2,50 @@
 
 import contextlib
 import gc
-import logging
 import os
 import sys
 from pathlib import Path
 
-from routedeck.bridges.agents import known_agents
-from routedeck.bridges.registry import backend_for
-from routedeck.core.base.home import Home
-from routedeck.core.engine.common.dependencies import EngineDependencies
-from routedeck.core.engine.server import serve
-from routedeck.core.ipc.protocol import Reply
+from routedeck.core.base.system import IS_LINUX
+
+_DETACHED = "--detached"
 
 
-def _announce(reply: Reply) -> None:
+def _detach() -> None:
+    """Leaves the client's process tree, so that ending the tree does not end the engine."""
+    if os.fork():
+        os._exit(0)
+    # macOS's name lookup and certificate libraries can crash in a fork that has not called exec.
+    if not IS_LINUX:
+        os.execv(sys.executable, [*sys.orig_argv, _DETACHED])
+
+
+def _serve(folder: Path) -> None:
+    import logging
+
+    from routedeck.bridges.agents import known_agents
+    from routedeck.bridges.registry import backend_for
+    from routedeck.core.base.home import Home
+    from routedeck.core.engine.common.dependencies import EngineDependencies
+    from routedeck.core.engine.server import serve
+
+    logging.basicConfig()
+    dependencies = EngineDependencies(known_agents(), backend_for)
+    serve(Home(folder), dependencies, lambda reply: _announce(reply.line()))
+
+
+def _announce(line: bytes) -> None:
     """Sends the reply to the client that started us, which reads until standard output closes."""
     with contextlib.suppress(BrokenPipeError):  # The starter may have quit meanwhile.
-        os.write(1, reply.line())
+        os.write(1, line)
     os.dup2(2, 1)
 
 
 if __name__ == "__main__":
-    # Detach, so that ending the client's process tree does not end the engine.
-    if os.fork():
-        os._exit(0)
-    # Loading a backend's libraries makes many objects and little garbage.
+    if sys.argv[-1] != _DETACHED:
+        _detach()
+    # Loading libraries makes many objects and little garbage.
     gc.set_threshold(50_000)
-    logging.basicConfig()
-    serve(Home(Path(sys.argv[1])), EngineDependencies(known_agents(), backend_for), _announce)
+    _serve(Path(sys.argv[1]))
     # Skips the garbage collections at exit.
     gc.freeze()

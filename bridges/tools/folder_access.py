@@ -8,6 +8,7 @@ import stat
 from pathlib import Path
 
 from routedeck.core.base.home import HOME_VARIABLE, Home
+from routedeck.core.base.system import folded
 from routedeck.core.base.umask import OWN_UMASK, make_folders, umask_in
 from routedeck.core.model.backend import ALLOWED, ApprovalRequest, Consent, SessionHost, SessionSpec
 from routedeck.core.rules.key_files import holds_private_key, named_as_key_file
@@ -80,7 +81,7 @@ class FolderAccess:
         # At a symlink loop, realpath stops and leaves the later links unresolved.
         if not path.is_relative_to(self.root) or os.path.realpath(path) != str(path):
             raise ToolError(f"{name} is outside the working folder.")
-        if self.off_limits and path.is_relative_to(self.off_limits):
+        if self.off_limits and folded(f"{path}/").startswith(folded(f"{self.off_limits}/")):
             raise ToolError(f"{name} is routedeck's own, and holds other runs' work.")
         return path
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from routedeck.core.base.errors import BadInput, Problem
+from routedeck.core.base.system import real_path
 
 HOME_VARIABLE = "ROUTEDECK_HOME"
 NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
@@ -25,7 +26,7 @@ def expanded(name: str) -> Path:
 
 class Home:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder.resolve()
+        self.folder = real_path(folder)
         self.config = self.folder / "config.toml"
         self.preferences = self.folder / "console.toml"
         self.journal = self.folder / "journal.db"

@@ -9,7 +9,6 @@ import asyncio
 import contextlib
 import os
 import re
-import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -39,9 +38,9 @@ class ProcessId(NamedTuple):
 
     @classmethod
     def of(cls, process: psutil.Process) -> "ProcessId":
-        # Linux derives the start from the boot time, which moves when the clock is set.
-        boot = psutil.boot_time() if sys.platform == "linux" else 0
-        return cls(process.pid, round((process.create_time() - boot) * 100))
+        # psutil's public start time moves when the clock is set.
+        started = process._proc.create_time(monotonic=True)  # type: ignore[attr-defined]
+        return cls(process.pid, round(started * 100))
 
     def find(self) -> psutil.Process | None:
         with contextlib.suppress(psutil.Error):
@@ -49,6 +48,14 @@ class ProcessId(NamedTuple):
             if ProcessId.of(process) == self and process.status() != psutil.STATUS_ZOMBIE:
                 return process
         return None
+
+
+def environment_of(pid: int) -> dict[str, str]:
+    """Empty if it cannot be read, as for other users' processes and macOS's own programs."""
+    try:
+        return psutil.Process(pid).environ()
+    except (psutil.Error, OSError, SystemError):  # On macOS, psutil raises the last for some.
+        return {}
 
 
 def _by_session() -> dict[int, list[int]]:
@@ -89,14 +96,9 @@ def with_descendants(trees: Iterable[Iterable[ProcessId]]) -> list[set[ProcessId
 
 
 def _with_marker(matches: Callable[[str], bool]) -> set[ProcessId]:
-    found = set()
     # An engine that was started from inside a run has that run's marker itself.
-    for pid in set(psutil.pids()) - {os.getpid()}:
-        with contextlib.suppress(psutil.Error, OSError):
-            process = psutil.Process(pid)
-            if (mark := process.environ().get(MARK_VARIABLE)) and matches(mark):
-                found.add(ProcessId.of(process))
-    return found
+    others = set(psutil.pids()) - {os.getpid()}
+    return _alive(pid for pid in others if matches(environment_of(pid).get(MARK_VARIABLE, "")))
 
 
 def end_tree(mark: str, known: Iterable[ProcessId]) -> None:

@@ -13,6 +13,7 @@ from routedeck.core.base.errors import Refusal
 from routedeck.core.base.files import replace_file
 from routedeck.core.base.fixes import edit_config
 from routedeck.core.base.home import Home, expanded
+from routedeck.core.base.system import real_path
 from routedeck.core.config.load import read_config
 
 
@@ -37,7 +38,7 @@ def add_allowed(home: Home, project: Path, patterns: Sequence[str]) -> None:
 def _with_patterns(text: str, project: Path, patterns: Sequence[str]) -> str:
     wanted, document = tomllib.loads(text), tomlkit.parse(text)
     tables = wanted.setdefault("projects", {})
-    name = next((name for name in tables if expanded(name).resolve() == project), str(project))
+    name = next((name for name in tables if real_path(expanded(name)) == project), str(project))
     is_new = name not in tables
     listed = tables.setdefault(name, {}).setdefault("allow", [])
     listed += (added := [pattern for pattern in patterns if pattern not in listed])

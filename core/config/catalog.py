@@ -12,6 +12,7 @@ from routedeck.core.base.digests import digest
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix, Hint, edit_config
 from routedeck.core.base.home import Home, expanded
+from routedeck.core.base.system import real_path
 from routedeck.core.config.backend_settings import ApiSettings, BackendSettings, KnownAgent
 from routedeck.core.config.discovery import (
     default_model_settings,
@@ -99,10 +100,10 @@ class RouteCatalog:
 
     def min_data_class(self, scope: Scope) -> DataClass:
         """The minimum data class for a scope. With tools, projects below its folder count too."""
-        folder = Path(scope.cwd).resolve()
+        folder = real_path(Path(scope.cwd))
         floors = [data_class_in_file(folder)]
         for path, project in self.config.projects.items():
-            root = expanded(path).resolve()
+            root = real_path(expanded(path))
             if folder.is_relative_to(root) or (scope.has_tools and root.is_relative_to(folder)):
                 floors.append(project.data_class)
         return strictest(*floors)
@@ -111,7 +112,7 @@ class RouteCatalog:
         """The project folders that a run of this class and scope must not show to its model."""
         allowed = strictest(data_class, self.min_data_class(scope), *UNATTESTED_CLASSES)
         return [
-            expanded(path).resolve()
+            real_path(expanded(path))
             for path, project in self.config.projects.items()
             if strictest(project.data_class, allowed) != allowed
         ]

@@ -11,6 +11,7 @@ import msgspec
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.base.home import Home, expanded
+from routedeck.core.base.system import real_path
 from routedeck.core.config.project_file import (
     FILE_NAME,
     ProjectFile,
@@ -49,8 +50,8 @@ class Project:
 
     def __init__(self, config: Config, home: Home, journal: JournalReader, cwd: str) -> None:
         self._journal = journal
-        self.folder = users_folder(home, journal, Path(cwd).resolve())
-        tables = ((expanded(path).resolve(), table) for path, table in config.projects.items())
+        self.folder = users_folder(home, journal, real_path(Path(cwd)))
+        tables = ((real_path(expanded(path)), table) for path, table in config.projects.items())
         self._tables = sorted(
             (pair for pair in tables if self.folder.is_relative_to(pair[0])),
             key=lambda pair: -len(pair[0].parts),
@@ -117,7 +118,7 @@ def settings_text(settings: ProjectSettings) -> str:
 
 def repository_at(home: Home, journal: JournalReader, folder: Path) -> str:
     """The user's repository that work in this folder is about, which scores are kept under."""
-    repository = repository_of(users_folder(home, journal, folder.resolve()))
+    repository = repository_of(users_folder(home, journal, real_path(folder)))
     return os.fsencode(repository).decode(errors="backslashreplace")
 
 

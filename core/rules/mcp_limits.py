@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Hint, edit_config
 from routedeck.core.base.home import expanded
+from routedeck.core.base.system import real_path
 from routedeck.core.config.settings import McpSettings
 from routedeck.core.model.permissions import Permission, exceeds, lowest
 from routedeck.core.model.records import Run, Scope
@@ -23,7 +24,7 @@ class McpLimits(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of_agent(cls, settings: McpSettings, folder: str) -> "McpLimits":
-        folders = (str(expanded(path).resolve()) for path in (folder, *settings.folders))
+        folders = (str(real_path(expanded(path))) for path in (folder, *settings.folders))
         return cls(
             permission=settings.permission, folders=tuple(folders), data_class=settings.data_class
         )
@@ -72,7 +73,7 @@ class McpLimits(Struct, frozen=True, kw_only=True):
 
 
 def _in(path: str, folders: Sequence[str]) -> bool:
-    return any(map(Path(path).resolve().is_relative_to, folders))
+    return any(map(real_path(Path(path)).is_relative_to, folders))
 
 
 def _beyond(message: str, key: str) -> Refusal:

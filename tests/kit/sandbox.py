@@ -21,6 +21,13 @@ from tests.kit import stand_in_agent
 from tests.kit.forking.plugin import forked
 
 ROUTEDECK = str(Path(sys.executable).with_name("routedeck"))
+_SETSID = f"""#!{sys.executable}
+import os, sys
+command = sys.argv[2 if sys.argv[1] == "-f" else 1 :]
+if sys.argv[1] != "-f" or not os.fork():
+    os.setsid()
+    os.execvp(command[0], command)
+"""
 
 
 def eventually(check, seconds=30):
@@ -80,6 +87,9 @@ class Sandbox:
             for system in os.defpath.split(":"):
                 if Path(system, tool).exists() and not (self.bin / tool).exists():
                     (self.bin / tool).symlink_to(Path(system, tool))
+        if not (self.bin / "setsid").exists():  # macOS has none.
+            (self.bin / "setsid").write_text(_SETSID)
+            (self.bin / "setsid").chmod(0o755)
         self.env = {
             "HOME": str(self.user),
             "ROUTEDECK_HOME": str(self.home),

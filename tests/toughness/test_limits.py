@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import psutil
@@ -183,6 +184,7 @@ def a_config(sandbox, share):
     sandbox.run("delegate", "Go.")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads peak memory from /proc")
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("work", [a_prompt, *only_long(an_answer, a_plan, a_batch, a_config)])
 def test_just_below_a_limit_it_works_under_the_cap(capped, long, work):

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from routedeck.core.base.errors import BadInput, Problem
+from routedeck.core.base.system import IS_LINUX
 from routedeck.core.journal.reader import journal_errors
 from routedeck.tui.services.context import OperatorContext, ReadOnlyContext
 
@@ -92,7 +93,7 @@ def _exit_on_hangup(hung_up: int, finish: Callable[[], None]) -> None:
     poller = select.poll()
     poller.register(hung_up, select.POLLIN)
     # macOS cannot poll a terminal, but there a dead one stops being a terminal.
-    if sys.platform == "linux":
+    if IS_LINUX:
         poller.register(sys.stdin, 0)
     while not poller.poll(1000) and os.isatty(0):
         pass

@@ -150,8 +150,10 @@ def _is_harness(command: list[str]) -> bool:
 def _home_of(process: "Process") -> str | None:
     import psutil
 
+    from routedeck.core.base.processes import environment_of
+
     with suppress(psutil.AccessDenied):
-        env = process.environ()
+        env = environment_of(process.pid)
         home = env.get("DSH_HOME") or "~/.dsh"
         if home.startswith("~/"):
             home = env["HOME"] + home[1:] if "HOME" in env else ""

@@ -5,7 +5,6 @@ import dataclasses
 import os
 import socket
 import struct
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -13,8 +12,9 @@ import psutil
 
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.home import TOKEN_VARIABLE
-from routedeck.core.base.processes import ProcessId
+from routedeck.core.base.processes import ProcessId, environment_of
 from routedeck.core.base.structs import replace
+from routedeck.core.base.system import IS_LINUX
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.engine.sessions.process_tracker import ProcessTracker
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
@@ -134,15 +134,12 @@ def identify(
 
 def _dropped_token(ancestry: Sequence[ProcessId]) -> str | None:
     """Finds the token in an ancestor, since an MCP client passes on few variables."""
-    for ancestor in ancestry:
-        with contextlib.suppress(psutil.Error, OSError):
-            if token := psutil.Process(ancestor.pid).environ().get(TOKEN_VARIABLE):
-                return token
-    return None
+    tokens = (environment_of(ancestor.pid).get(TOKEN_VARIABLE) for ancestor in ancestry)
+    return next(filter(None, tokens), None)
 
 
 def _peer_pid(connection: socket.socket) -> int:
-    if sys.platform == "linux":
+    if IS_LINUX:
         credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
         return int(struct.unpack("3i", credentials)[0])
     return connection.getsockopt(*_LOCAL_PEERPID)
@@ -151,6 +148,8 @@ def _peer_pid(connection: socket.socket) -> int:
 def _ancestry(pid: int) -> tuple[list[ProcessId], bool]:
     """The process and those above it, and whether it has a terminal."""
     found: list[tuple[ProcessId, bool]] = []
+    # psutil lists the terminals once, and would miss one that was opened since.
+    psutil._psposix.get_terminal_map.cache_clear()  # type: ignore[attr-defined]
     with contextlib.suppress(psutil.Error, OSError):
         while pid:
             process, pid, at_terminal = _look_up(pid)
@@ -163,10 +162,10 @@ def _ancestry(pid: int) -> tuple[list[ProcessId], bool]:
 
 def _look_up(pid: int) -> tuple[ProcessId, int, bool]:
     """Returns the process, its parent's pid, and whether it has a terminal."""
-    if sys.platform != "linux":
+    if not IS_LINUX:
         process = psutil.Process(pid)
         return ProcessId.of(process), process.ppid(), process.terminal() is not None
-    # psutil reads this several times over, and misses terminals opened since it first listed them.
+    # psutil would read this file several times over.
     fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
     born = round(int(fields[19]) * 100 / os.sysconf("SC_CLK_TCK"))
     return ProcessId(pid, born), int(fields[1]), fields[4] != b"0"

@@ -8,6 +8,7 @@ from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.base.files import check_folder
 from routedeck.core.base.fixes import Hint, option
 from routedeck.core.base.structs import replace
+from routedeck.core.base.system import real_path
 from routedeck.core.model.backend import Image
 from routedeck.core.model.permissions import tools_for
 from routedeck.core.model.records import Scope
@@ -43,7 +44,7 @@ def checked_scope(scope: Scope) -> Scope:
                 None if scope.writes else Hint.of(" Writing needs ", option("permission"), "."),
             ),
         )
-    return replace(scope, cwd=str(folder.resolve()))
+    return replace(scope, cwd=str(real_path(folder)))
 
 
 def read_images(paths: Sequence[str]) -> list[Image]:
