@@ -161,7 +161,7 @@ def measure(bench):
         yield Skipped("A trial", "it needs clones and homefield: see subjects/trials.py")
         return
     for root in repositories():
-        for seconds in bench.size((0, 5), (0,)):
+        for seconds in bench.size((2, 0), (0,)):
             with contextlib.closing(bench.sandbox()) as sandbox:
                 agents = KnownAgents(sandbox, root, seconds)
                 with agents.routes():

@@ -97,13 +97,13 @@ class TrialJob(Job):
         trial = self._journal.require(Trial, self.id)
         changed = replace(trial, prepared=trial.prepared | {commit.id: found})
         self._journal.change("trial.prepared", trial, changed)
-        self._announce("")
         return found == "usable"
 
     async def _attempt(self, commit: Commit, message: str, route: str) -> None:
         async with self._shares[route]:
             await self._attempts.carry_out(commit, message, route)
-        self._announce("")
+        for listener in self._listeners:
+            listener("")  # An attempt has its own record, so those who wait would not hear of it.
 
     def _no_tasks(self, trial: Trial) -> Problem:
         counts = Counter(trial.prepared.values())

@@ -126,7 +126,11 @@ class TrialService:
         elif not (checks := project.commands("check")):
             raise _no_check(root, caller)
         if not (setup := project.commands("setup")):
-            await self._services.runs.checks.require_startable(checks, scope.cwd, caller)
+            try:
+                await self._services.runs.checks.require_startable(checks, scope.cwd, caller)
+            except BadInput as problem:
+                hint = Hint.of("Install what it needs, or name another with ", option("check"), ".")
+                raise BadInput(problem.reason, problem.message, hint) from None
         repository = Repository(root, git_variables(caller.env))
         head, installed = await asyncio.to_thread(
             lambda: (repository.head, installed_names(root, caller.env))
