@@ -21,6 +21,13 @@ def attempts_of(journal: JournalReader, trial_id: str) -> dict[tuple[str, str], 
     return {(attempt.commit, attempt.route.id): attempt for attempt in attempts}
 
 
+def solved_by(journal: JournalReader, run: Run) -> bool | None:
+    """None unless it is an attempt that was judged."""
+    own = "kind = 'trial_attempt' AND tag = ? AND json_extract(facts, '$.run') = ?"
+    query = f"SELECT json_extract(facts, '$.outcome') FROM records WHERE {own}"
+    return {"solved": True, "failed": False}.get(journal.value(query, [run.trial, run.id]))
+
+
 def can_continue(journal: JournalReader, trial: Trial) -> bool:
     """Whether it was stopped, or has attempts that an outage or a limit prevented."""
     if trial.forgotten or trial.reason == "NO_TASKS":

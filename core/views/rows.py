@@ -107,6 +107,9 @@ class RunRow(Row, frozen=True, kw_only=True, gc=False):
     depth: int = 0
     batch: str | None = None
     race: str | None = None
+    trial: str | None = None
+    solved: bool | None = None
+    """For an attempt in a trial, once it is judged."""
     changed_files: int | None = None
     """None where changes are not recorded."""
     ignored: Free[tuple[LeftOut, ...]] = ()

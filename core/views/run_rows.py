@@ -11,6 +11,7 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.base.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.journal.review_state import latest_review, review_state
+from routedeck.core.journal.trial_results import solved_by
 from routedeck.core.model.plan_records import Workflow
 from routedeck.core.model.records import Approval, Evidence, Run
 from routedeck.core.model.status import ACTIVE, RETRYING, Status, status_of
@@ -131,6 +132,8 @@ def run_row(
         evidence_link=links.of(run.evidence_id) if run.evidence_id else None,
         batch=run.batch,
         race=run.race,
+        trial=run.trial,
+        solved=solved_by(journal, run) if run.trial else None,
         changed_files=run.changed_files,
         ignored=run.ignored,
         worktree=None if fate else run.worktree,

@@ -35,7 +35,7 @@ def about_changes(row: RunRow, *, by_keys: bool = False) -> list[Paragraph]:
     """Summarise a run's changes. `by_keys` omits commands, as the console shows keys."""
     if row.source != "local" or row.kind not in ("delegate", "revise") or row.status in ACTIVE:
         return []
-    if row.forgotten or row.batch or not row.turns:
+    if row.forgotten or row.batch or row.trial or not row.turns:
         return []
     if row.permission == "readonly":
         go_on = " fork it" if by_keys else f'\n→ routedeck fork {row.id} --permission edit "…"'

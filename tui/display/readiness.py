@@ -26,6 +26,8 @@ _REVIEW: dict[ReviewState, Span] = {
 
 def results(row: RunRow) -> list[Span]:
     """Return the verdict and the check result, problems first."""
+    if row.solved is not None:
+        return [Span("solved", "ok") if row.solved else Span("not solved", "bad")]
     if row.fate in ("discarded", "undone"):
         return []
     parts = [_REVIEW[row.review_state]] if row.review_state else []

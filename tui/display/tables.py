@@ -147,6 +147,7 @@ def activity(row: RunRow, now: int = 0) -> Line:
     elif row.status == "done":
         ready = row.worktree and row.changed_files and "apply" in row.actions and not row.not_ready
         parts = [Span(row.fate, "dim") if row.fate else _DONE, *readiness.results(row)]
+        parts = parts[1:] if row.solved is not None else parts
         status = joined([*parts, Span("to land", "info") if ready else None], ", ")
     elif row.status == "working" and row.state == "RUNNING" and row.check_state == "running":
         status = [Span("checking", tone)]

@@ -128,7 +128,8 @@ def _uninstall(installed: Distribution, limit: Path) -> None:
             for gone in (path, *_bytecode_of(path)):
                 gone.unlink(missing_ok=True)
             if path.parent.is_relative_to(site) and path.parent != site:
-                remove(path.parent / "__pycache__") if path.name == "__init__.py" else None
+                if path.name == "__init__.py":
+                    remove(path.parent / "__pycache__")
                 _remove_if_empty(path.parent, site)
     _drop_description(installed.folder / "METADATA")
     if (record := installed.folder / "RECORD").exists():

@@ -8,6 +8,7 @@ from routedeck.core.model import requests
 from routedeck.core.model.backend import LimitReached
 from routedeck.core.model.records import Origin
 from routedeck.core.model.usage import Budget
+from routedeck.tui.display.readiness import row_mark
 from tests.core.trials.past import Past, feature, shell, solve, solved
 from tests.kit.sandbox import until
 
@@ -81,7 +82,8 @@ async def test_reviewers_are_measured_against_the_truth_which_they_are_not_told(
     assert not past.views.requests()
 
     run = past.row(row.tasks[0].results[0].run)
-    assert (run.fate, run.actions) == ("discarded", ())
+    assert (run.fate, run.actions, run.solved) == ("discarded", (), True)
+    assert row_mark(past.row(row.tasks[0].results[1].run)).text == "✗"
     assert (
         await refusal_of(past.request(requests.Dispose(id=run.id, how="apply"))) == "PART_OF_TRIAL"
     )

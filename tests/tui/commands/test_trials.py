@@ -74,6 +74,7 @@ def test_it_asks_first_and_continues_after_the_engine_is_killed(shop, model_serv
 def test_the_manuals_example_runs(shop):
     printed = reader.run(shop, _EXAMPLE.script)
     assert "BROKEN ONES CAUGHT" in printed
+    assert printed.count("Add tax") == 3, "each attempt as it ends, and then the table"
 
 
 @pytest.mark.long

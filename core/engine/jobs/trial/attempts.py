@@ -77,17 +77,23 @@ class Attempts:
                 )
         elif run_id := attempt.run:
             if not attempt.outcome:
-                why_not = await self._judge.why_failed(commit, run_id)
-                outcome: Outcome = "failed" if why_not else "solved"
-                attempt = self._record(
-                    outcome, attempt, replace(attempt, outcome=outcome, why=why_not)
-                )
+                attempt = await self._judged(attempt, commit, run_id)
             attempt = await self._review(attempt, self._runs.find(run_id))
             if self._is_overspent() and self._reviewers_due(attempt):
                 return
         await self._remove_worktree(attempt)
         self._record("done", attempt, replace(attempt, done=True))
         self._is_overspent()
+
+    async def _judged(self, attempt: TrialAttempt, commit: Commit, run_id: str) -> TrialAttempt:
+        outcome: Outcome
+        try:
+            why = await self._judge.why_failed(commit, run_id)
+            outcome = "failed" if why else "solved"
+        except Problem as problem:
+            # One attempt that cannot be copied must not stop the trial each time it is continued.
+            outcome, why = "unavailable", f"It could not be judged. {problem.message}"
+        return self._record(outcome, attempt, replace(attempt, outcome=outcome, why=why))
 
     def _is_overspent(self) -> bool:
         guard = self._services.budget_guard
@@ -178,7 +184,8 @@ class Attempts:
     def _reviewers_due(self, attempt: TrialAttempt) -> list[str]:
         """No route reviews its own attempt, and none reviews an attempt that changed nothing."""
         run = self._runs.find(attempt.run or "")
-        if not (run.changed_files and run.live_worktree and run.state == "COMPLETED"):
+        is_whole = attempt.counts and run.state == "COMPLETED"
+        if not (is_whole and run.changed_files and run.live_worktree):
             return []
         done = {attempt.route.id, *(verdict.route.id for verdict in attempt.verdicts)}
         due = (name for name in self._trial.reviewers if name not in done)
