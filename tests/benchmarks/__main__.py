@@ -25,7 +25,7 @@ SECTIONS = {
     "Writers": ("writers", "races", "landing"),
     "Trials": ("trials",),
     "Tokens and bytes": ("tokens",),
-    "Commands": ("commands",),
+    "Commands": ("ask", "commands"),
     "MCP tools": ("mcp",),
 }
 SUBJECTS = [name for names in SECTIONS.values() for name in names]
