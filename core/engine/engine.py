@@ -133,7 +133,8 @@ class Engine:
         if isinstance(request, requests.NewWork | requests.Attest):
             self._take_config(caller)
         if self._cut_waits and caller.is_operator and not isinstance(request, requests.Stop):
-            with contextlib.suppress(Problem):  # A broken config only puts this off.
+            # A broken config only puts this off.
+            with contextlib.suppress(Problem), self.journal.transaction():
                 self._set_caps(caller.catalog().config)
                 # A request about one of them decides for that one.
                 named = None if isinstance(request, requests.Wait) else getattr(request, "id", None)

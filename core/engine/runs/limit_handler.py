@@ -29,6 +29,7 @@ from routedeck.core.rules.prompts import AFTER_LIMIT
 
 _PAUSE_IN_TURN_MS = 60_000
 """A longer pause ends the turn, so that its slot is free."""
+_MAX_RENEWALS = 10
 _MAX_REFUSALS = 30
 """In a row for one run. A request that is too large for a rate limit is always refused."""
 
@@ -94,6 +95,8 @@ class LimitHandler:
     def __init__(self, worker: LimitOwner) -> None:
         self.worker = worker
         self.refusals = 0
+        self._needs_probe = False
+        self._expired: set[str] = set()
         self.waiting: asyncio.Task[None] | None = None
         """The wait for a reset, while the run is in one."""
         self._journal, self._quotas = worker.services.journal, worker.services.quotas
@@ -101,6 +104,23 @@ class LimitHandler:
     @property
     def is_blocked(self) -> bool:
         return bool(self._quotas.limit_on(self.worker.run.route))
+
+    @property
+    def is_due(self) -> bool:
+        """Whether `clear` must come before the run's next turn."""
+        return bool(self.worker.run.limit or self._needs_probe or self.is_blocked)
+
+    def takes_on(self, problem: Problem) -> bool:
+        """Whether a run that may wait gets a probe, as its evidence ran out in the queue."""
+        worker = self.worker
+        if problem.reason != "EVIDENCE_EXPIRED" or len(self._expired) >= _MAX_RENEWALS:
+            return False
+        evidence = self._journal.latest_evidence(worker.run.route.fingerprint)
+        name = evidence.id if evidence else ""
+        may_wait = worker.run.limit or worker.choice.requirements.waits
+        self._needs_probe = bool(may_wait) and name not in self._expired
+        self._expired.add(name)
+        return self._needs_probe
 
     def wake(self) -> None:
         """Ends the wait, since the operator has changed the run."""
@@ -135,8 +155,7 @@ class LimitHandler:
 
     async def clear(self) -> None:
         """Returns when the run's route is free. Raises `Limited` if the operator must choose."""
-        worker = self.worker
-        while worker.run.limit or self.is_blocked:
+        while self.is_due:
             self.waiting = waiting = asyncio.create_task(self._pass_limit())
             try:
                 await asyncio.wait([waiting])
@@ -144,6 +163,7 @@ class LimitHandler:
                 self.waiting = None
                 waiting.cancel()
             if not waiting.cancelled():
+                self._needs_probe = False
                 waiting.result()
                 if not self.is_blocked:
                     break
@@ -235,7 +255,8 @@ class LimitHandler:
         waits = Problem("RATE_LIMITED", f"{self._message(limit)} {then}")
         if (worker.run.limit, worker.run.message) != (limit, waits.message):
             worker.caller.notify(f"{worker.run.route.id} is {limit}. Work on it waits.")
-            worker.change("run.limited", replace(with_problem(worker.run, waits), limit=limit))
+            with self._journal.transaction(durable=worker.run.limit is None):
+                worker.change("run.limited", replace(with_problem(worker.run, waits), limit=limit))
 
     def _message(self, limit: Limit) -> str:
         """What the backend said, if this run met the limit itself, and until when it holds."""

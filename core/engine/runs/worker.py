@@ -181,7 +181,7 @@ class Worker:
         try:
             waited = False
             while self.run.state == "QUEUED":
-                if self.run.limit or self.limits.is_blocked:
+                if self.limits.is_due:
                     waited = True
                     if not await self._pass_limit():
                         break
@@ -235,7 +235,8 @@ class Worker:
                 self._journal.reserve.secure()
                 route = self._recheck(reread_config=waited or queued or needs_setup)
             except Problem as problem:
-                self._hold(problem)
+                if not self.limits.takes_on(problem):
+                    self._hold(problem)
             else:
                 await self._run_turn(route)
                 if self.run.check_state == "running":

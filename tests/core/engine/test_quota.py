@@ -264,3 +264,16 @@ async def test_a_route_that_did_nothing_is_no_author(rig):
     await rig.request(requests.Send(id="job", prompt="Try it.", route="b"))
     assert "Do job." in (await rig.answer()).prompt
     assert rig.run("job").providers == ["openai"]
+
+
+@pytest.mark.parametrize(("on_limit", "state"), [("wait", "RUNNING"), ("ask", "PLANNED")])
+async def test_only_a_run_that_may_wait_is_probed_for_after_a_sleep_in_the_queue(
+    rig, clock, on_limit, state
+):
+    rig.configure(limits={"max_concurrent": 1})
+    await rig.delegate("first")
+    await rig.delegate("job", on_limit=on_limit)
+    clock.skip(30 * HOUR)
+    await rig.answer()
+    await until(lambda: rig.run("job").state != "QUEUED", 10)
+    assert rig.run("job").state == state
