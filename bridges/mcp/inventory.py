@@ -1,16 +1,21 @@
-"""Tools about routes and their evidence."""
+"""Tools about routes, their evidence and their usage."""
+
+from functools import cache
 
 from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.plugin_arguments import probes_for
 from routedeck.bridges.mcp.results import model_of
 from routedeck.bridges.mcp.tool import Arguments, Tools
+from routedeck.core.base.times import parse_time
 from routedeck.core.model.records import Route, Scope
 from routedeck.core.model.requests import Attest, Qualify
 from routedeck.core.model.tasks import DataClass
 from routedeck.core.routing.route_query import capacity
 from routedeck.core.routing.scores import scores_in
 from routedeck.core.views.rows import RouteRow
+from routedeck.core.views.spending import journal_spending
+from routedeck.core.views.usage_report import Grouping, starts_for, usage_report
 
 tools = Tools()
 
@@ -27,6 +32,11 @@ class QualifyArguments(Arguments, frozen=True, kw_only=True):
     effort: str | None = None
     capabilities: tuple[str, ...] = ()
     attestation: Statement | None = None
+
+
+class UsageArguments(Arguments, frozen=True, kw_only=True):
+    since: str | None = None
+    by: Grouping = "route"
 
 
 @tools.add(reads_only=True)
@@ -101,6 +111,19 @@ def orchestrator_scores(call: ToolCall, given: Arguments) -> Json:
     call.limits.check_scope(Scope(cwd=folder))
     routes = list(catalog.routes.values())
     return {"scores": scores_in(folder, catalog.config, catalog.home, call.journal, routes)}
+
+
+@tools.add(reads_only=True)
+def orchestrator_usage(call: ToolCall, given: UsageArguments) -> Json:
+    """Total tokens and cost in your folders. `since`: a date, or an age like 2h."""
+    since, holds = parse_time(given.since), cache(call.limits.holds)
+    starts = starts_for(given.by, since)
+    shares = [
+        share
+        for share in journal_spending(call.journal, starts)
+        if share.folder is None or holds(share.folder)
+    ]
+    return usage_report(given.by, since, starts, {None: shares}).as_json()
 
 
 def qualifications(call: ToolCall) -> list[Json]:

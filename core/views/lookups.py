@@ -1,5 +1,6 @@
 """Small journal queries for front ends, which hold no SQL of their own."""
 
+from bisect import bisect_left
 from typing import TypeVar
 
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
@@ -62,3 +63,10 @@ def database_damage(journal: JournalReader) -> str | None:
     """Return the first error that SQLite's quick check finds."""
     result: str = journal.value("PRAGMA quick_check(1)")
     return None if result == "ok" else " ".join(result.split())
+
+
+def first_event_since(journal: JournalReader, since: int) -> int:
+    """Return the number of the first event at or after this time."""
+    last = journal.value("SELECT ifnull(max(seq), 0) FROM events")
+    query = "SELECT at FROM events WHERE seq >= ? ORDER BY seq LIMIT 1"
+    return bisect_left(range(last + 1), since, key=lambda seq: journal.value(query, [seq]) or 0)

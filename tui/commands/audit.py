@@ -1,4 +1,4 @@
-"""Commands that verify or export the record. They need no engine."""
+"""Commands that verify, export or total the record. They need no engine."""
 
 import re
 from typing import Annotated, Literal
@@ -6,10 +6,11 @@ from typing import Annotated, Literal
 from typer import Context, Option
 
 from routedeck.core.base.errors import BadInput
+from routedeck.core.base.times import parse_time
 from routedeck.core.views.lookups import last_row_number
 from routedeck.tui.commands.support.command import Commands, monitor
 from routedeck.tui.commands.support.lookup import find
-from routedeck.tui.commands.support.options import Json, Owner, id_argument
+from routedeck.tui.commands.support.options import Json, Owner, id_argument, utf8
 from routedeck.tui.terminal import output, progress
 from routedeck.tui.terminal.masking import warn_of_masks
 
@@ -101,6 +102,40 @@ def export(
         return output.write_json(document)
     write_export(target, document)
     return output.remark(f"Wrote {target}.")
+
+
+@commands.add("routedeck usage --since 12h", "routedeck usage --since 7d --by day --json")
+def usage(
+    ctx: Context,
+    since: Annotated[
+        str | None,
+        Option(metavar="TIME", parser=utf8, help="A date, an ISO 8601 time, or an age such as 2h."),
+    ] = None,
+    by: Annotated[
+        Literal["route", "project", "day"], Option(help="What each line is for.")
+    ] = "route",
+    as_json: Json = False,
+) -> int:
+    """Total the tokens and cost of runs and probes, the harness and your hosts.
+
+    Exits with 1 if a host could not be counted.
+    """
+    from routedeck.tui.display.usage import usage_table
+    from routedeck.tui.services.totals import usage_everywhere
+
+    with progress.showing(lambda: "Adding up"):
+        report = usage_everywhere(
+            monitor(ctx), by, parse_time(since), with_hosts=not output.known_as
+        )
+    if as_json:
+        output.print_json(report.as_json())
+    elif report.groups:
+        output.print_lines(usage_table(report))
+    else:
+        output.remark(f"No usage is on record{' for that time' if since else ''}.")
+    for host, why in () if as_json else report.not_counted.items():
+        output.remark(f"{host} is not counted. {why}", "warn", "▲")
+    return int(bool(report.not_counted))
 
 
 @commands.add("routedeck attestations", heading="Routes")

@@ -1,7 +1,7 @@
 """Commands that show, apply, undo and discard a writer's changes."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Context, Option
 
@@ -17,12 +17,16 @@ from routedeck.core.text.terminal_safe import terminal_safe
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.commands.support import options as opt
 from routedeck.tui.commands.support.command import Commands, operator
+from routedeck.tui.commands.support.several import for_each
 from routedeck.tui.services.context import OperatorContext
 from routedeck.tui.terminal import output, progress
 from routedeck.tui.terminal.masking import warn_of_masked_diff
 
 commands = Commands("Reviews and changes")
 _Work = Annotated[str, opt.id_argument("RUN", "A run, a race or a plan.", "run", "race", "plan")]
+_Several = Annotated[
+    list[str], opt.id_argument("RUN...", "Runs, races or plans, in order.", "run", "race", "plan")
+]
 
 
 @commands.add("routedeck diff rounding", "routedeck diff rounding --patch > rounding.patch")
@@ -87,28 +91,28 @@ def undo(ctx: Context, run: _Work, as_json: opt.Json = False) -> None:
 @commands.add("routedeck apply rounding")
 def apply(
     ctx: Context,
-    run: _Work,
+    runs: _Several,
     force: Annotated[
         bool, Option("--force", help="Even if a check or the review failed, or that is stale.")
     ] = False,
     as_json: opt.Json = False,
-) -> None:
+) -> int:
     """Bring the changes in a run's worktree into your files, or take back an undo or a discard.
 
     A conflict changes nothing on either side.
     """
-    _dispose(operator(ctx), requests.Dispose(id=run, how="apply", force=force), as_json)
+    return _dispose_each(operator(ctx), runs, "apply", force=force, as_json=as_json)
 
 
-@commands.add("routedeck discard rounding")
+@commands.add("routedeck discard rounding", "routedeck discard rounding coupons")
 def discard(
     ctx: Context,
-    run: _Work,
+    runs: _Several,
     force: Annotated[bool, Option("--force", help="Also discard edits that no turn made.")] = False,
     as_json: opt.Json = False,
-) -> None:
+) -> int:
     """Remove a run's worktree. Its diff stays on record."""
-    _dispose(operator(ctx), requests.Dispose(id=run, how="discard", force=force), as_json)
+    return _dispose_each(operator(ctx), runs, "discard", force=force, as_json=as_json)
 
 
 @commands.add(
@@ -204,6 +208,20 @@ def _print_changes(context: OperatorContext, run: Run) -> None:
         )
     else:
         output.remark("It changed no file.")
+
+
+def _dispose_each(
+    context: OperatorContext,
+    runs: list[str],
+    how: Literal["apply", "discard"],
+    *,
+    force: bool,
+    as_json: bool,
+) -> int:
+    def dispose(run: str) -> None:
+        _dispose(context, requests.Dispose(id=run, how=how, force=force), as_json)
+
+    return for_each(context, runs, dispose, as_json=as_json)
 
 
 def _dispose(context: OperatorContext, request: requests.Dispose, as_json: bool) -> None:

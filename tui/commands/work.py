@@ -1,5 +1,6 @@
 """Commands that start, continue and stop runs."""
 
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -11,11 +12,13 @@ from routedeck.core.model import requests
 from routedeck.core.model.permissions import Permission
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.model.usage import Budget
+from routedeck.core.text.terminal_safe import terminal_safe
 from routedeck.tui.commands.support import options as opt
 from routedeck.tui.commands.support.command import Commands, operator
 from routedeck.tui.commands.support.completion import WORK
 from routedeck.tui.commands.support.follow import start, wait_and_report
 from routedeck.tui.commands.support.lookup import refuse_harness_ids
+from routedeck.tui.commands.support.several import for_each
 from routedeck.tui.terminal import output, progress
 
 commands = Commands("Work")
@@ -215,7 +218,7 @@ def attach(ctx: Context, run: opt.RunId) -> int:
 @commands.add("routedeck wait rounding", "routedeck wait rounding --timeout 60 --json")
 def wait(
     ctx: Context,
-    name: Annotated[str, opt.id_argument("ID", _ANY_WORK, *WORK)],
+    names: Annotated[list[str], opt.id_argument("ID...", _ANY_WORK, *WORK)],
     timeout: Annotated[
         float | None,
         Option(min=0, callback=opt.reject_nan, metavar="SECONDS", help="The longest time to wait."),
@@ -224,12 +227,17 @@ def wait(
 ) -> int:
     """Wait for work to end, and print its result.
 
-    Ctrl-C and --timeout stop only the waiting.
+    Ctrl-C and --timeout stop only the waiting. With several ids, the timeout is for them all.
     """
-    refuse_harness_ids(operator(ctx), name)
-    return wait_and_report(
-        operator(ctx), {"id": name}, as_json=as_json, timeout=timeout, ours=False
-    )
+    context, began = operator(ctx), time.monotonic()
+
+    def wait_for(name: str) -> int:
+        left = timeout and max(timeout - (time.monotonic() - began), 0)
+        if names[1:] and not as_json:
+            print(terminal_safe(f"## {name}"), flush=True)
+        return wait_and_report(context, {"id": name}, as_json=as_json, timeout=left, ours=False)
+
+    return for_each(context, names, wait_for, as_json=as_json)
 
 
 @commands.add("routedeck cancel rounding")

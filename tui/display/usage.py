@@ -1,17 +1,39 @@
-"""Tokens and cost over time, as a chart for each route."""
+"""Tokens and cost, as a chart for each route and as a table of totals."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
-from routedeck.core.views.spending import RouteSpending
+from routedeck.core.views.spending import Share, Spent
+from routedeck.core.views.usage_report import UsageReport
 from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.blocks import LazyBlock, abreast
-from routedeck.tui.display.layout.text import Line, Span, Tone, blank, joined, span
+from routedeck.tui.display.layout.text import Line, Span, Tone, blank, fit, joined, span, width_of
 from routedeck.tui.display.timeline import axis
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _GUTTER = 7
 _MAX_HEIGHT = 8
+
+
+@dataclass
+class RouteSpending:
+    tokens: list[int]
+    cost_usd: list[float]
+    """Both hold one figure for each step of time."""
+    total: Spent
+
+
+def by_route(shares: Iterable[Share], steps: int) -> dict[str, RouteSpending]:
+    routes: dict[str, RouteSpending] = {}
+    for share in shares:
+        if 0 <= share.step < steps:
+            empty = RouteSpending([0] * steps, [0.0] * steps, Spent())
+            route = routes.setdefault(share.route, empty)
+            route.tokens[share.step] += share.spent.tokens
+            route.cost_usd[share.step] += share.spent.cost_usd or 0
+            route.total.add(share.spent)
+    return routes
 
 
 class RouteChart(LazyBlock):
@@ -32,7 +54,7 @@ class RouteChart(LazyBlock):
 
     def lay_out(self, width: int) -> Iterator[Line]:
         spending, (max_tokens, max_cost) = self._spending, self._peaks
-        yield joined([span(self._route, "strong"), *totals([spending])])
+        yield joined([span(self._route, "strong"), *totals(spending.total)])
         charts: list[tuple[Sequence[float], float, str, Tone]] = [
             (spending.tokens, max_tokens, formats.count(round(max_tokens)), "accent")
         ]
@@ -56,20 +78,54 @@ def _chart(
     values: Sequence[float], peak: float, label: str, tone: Tone, cells: int, height: int
 ) -> Iterator[Line]:
     stretched = (values[cell * len(values) // cells] for cell in range(cells))
-    levels = [math.ceil(value / peak * height * 8) for value in stretched]
+    levels = [math.ceil(value / (peak or 1) * height * 8) for value in stretched]
     for row in reversed(range(height)):
         bars = (_EIGHTHS[min(max(level - row * 8, 0), 8)] for level in levels)
         scale = label if row == height - 1 else ""
         yield [Span(f"{scale:>{_GUTTER}}│", "dim"), Span("".join(bars), tone)]
 
 
-def totals(routes: Sequence[RouteSpending]) -> list[Span]:
-    cost = sum(sum(route.cost_usd) for route in routes)
-    unpriced = sum(route.unpriced_tokens for route in routes)
-    covered = sum(route.subscription_tokens for route in routes)
+def totals(spent: Spent) -> list[Span]:
     return [
-        Span(f"{formats.count(sum(sum(route.tokens) for route in routes))} tokens", "accent"),
-        Span(formats.dollars(cost) if cost else "", "warn"),
-        Span(f"{formats.count(unpriced)} unpriced" if unpriced else "", "dim"),
-        Span(f"{formats.count(covered)} on a subscription" if covered else "", "dim"),
+        Span(f"{formats.count(spent.tokens)} tokens" if spent.tokens else "", "accent"),
+        Span(formats.dollars(spent.cost_usd) if spent.cost_usd else "", "warn"),
+        *_without_price(spent),
     ]
+
+
+def usage_table(report: UsageReport) -> Iterator[Line]:
+    """Yield a heading, a line for each group, and the total."""
+    rows = [(Span(report.by, "dim"), Span("tokens", "dim"), Span("cost", "dim"), list[Span]())]
+    for group in report.groups:
+        name = formats.short_path(group.name or "") if report.by == "project" else group.name
+        name = name if group.name else "no project"
+        rows.append(_row(span(f"{name} on {group.host}" if group.host else name), group.spent))
+    rows.append(_row(Span("total", "strong"), report.total))
+    names, counts, costs = (max(width_of([row[n]]) for row in rows) for n in (0, 1, 2))
+    for label, tokens, cost, notes in rows:
+        figures = *fit([tokens], counts + 2, right=True), *fit([cost], costs + 2, right=True)
+        yield [*fit([label], names), *figures, blank(2), *notes]
+
+
+def _row(label: Span, spent: Spent) -> tuple[Span, Span, Span, list[Span]]:
+    if spent.cost_usd is None:
+        cost = "plan" if spent.cost_is_complete else "unknown"
+    else:
+        cost = formats.dollars(spent.cost_usd) + ("" if spent.cost_is_complete else "+")
+    tokens = f"{spent.tokens:,}{'+' if spent.unreported_runs else ''}"
+    return label, Span(tokens, "accent"), Span(cost, "warn"), joined(_without_price(spent))
+
+
+def _without_price(spent: Spent) -> list[Span]:
+    parts = (
+        (spent.unpriced_tokens, f"{formats.count(spent.unpriced_tokens)} unpriced"),
+        (
+            spent.subscription_tokens,
+            f"{formats.count(spent.subscription_tokens)} on a subscription",
+        ),
+        (
+            spent.unreported_runs,
+            f"{formats.plural(spent.unreported_runs, 'run')} not fully reported",
+        ),
+    )
+    return [Span(text, "dim") for count, text in parts if count]

@@ -1,13 +1,15 @@
 """Readings of a whole journal. They are slow, so the console makes them in a thread."""
 
+from concurrent.futures import ThreadPoolExecutor
+
+from routedeck.core.base.errors import Problem
 from routedeck.core.config.load import read_config
 from routedeck.core.journal.verify import Verified, verify_journal
 from routedeck.core.routing.scores import Score, scores_in
 from routedeck.core.views.hosts.calls import on_its_host
-from routedeck.core.views.spending import RouteSpending, spending_by_route
+from routedeck.core.views.spending import Share, journal_spending, rows_spending
+from routedeck.core.views.usage_report import Grouping, UsageReport, starts_for, usage_report
 from routedeck.tui.services.context import ReadOnlyContext, absolute
-
-_MAX_STEPS = 1000
 
 
 @on_its_host("reads")
@@ -16,10 +18,47 @@ def verified(context: ReadOnlyContext) -> Verified:
 
 
 @on_its_host("reads")
-def spending(
-    context: ReadOnlyContext, since: int, step_ms: int, steps: int
-) -> dict[str, RouteSpending]:
-    return spending_by_route(context.open_journal(), since, step_ms, min(steps, _MAX_STEPS))
+def spending(context: ReadOnlyContext, starts: list[int], *, load: bool = False) -> list[Share]:
+    """Return what this host's sources spent. With `load`, it first reads all of the harness."""
+    sources = list(context.views.external.values())
+    if load:
+        sources = [context.harness(context.harness_places())]
+        sources[0].read_to_end(context.cache_folder())
+    shares = journal_spending(context.open_journal(), starts)
+    for snapshot in (source.snapshot for source in sources):
+        folders = snapshot.folders()
+        shares += rows_spending(((row, folders[row.key]) for row in snapshot.runs), starts)
+    return shares
+
+
+def usage_everywhere(
+    context: ReadOnlyContext, by: Grouping, since: int | None, *, with_hosts: bool
+) -> UsageReport:
+    """Total this machine and every host, all at once. A host that fails is named."""
+    starts, hosts = starts_for(by, since), context.wanted_hosts() if with_hosts else {}
+
+    def of_host(name: str) -> list[Share]:
+        from routedeck.tui.services.hosts import HostContext, check_caller, open_host
+
+        check_caller(context)
+        host = open_host(context, name, hosts[name])
+        try:
+            host.session.wait_for("connected", "down")
+            shares = spending(HostContext(context, host), starts, load=True)
+        finally:
+            host.link.close()
+        return [share for share in shares if 0 <= share.step < len(starts)]
+
+    with ThreadPoolExecutor(len(hosts) or 1) as pool:
+        asked = {name: pool.submit(of_host, name) for name in hosts}
+        shares: dict[str | None, list[Share]] = {None: spending(context, starts, load=True)}
+    not_counted = {}
+    for name, answer in asked.items():
+        try:
+            shares[name] = answer.result()
+        except Problem as problem:
+            not_counted[name] = problem.message
+    return usage_report(by, since, starts, shares, not_counted)
 
 
 @on_its_host("reads")

@@ -55,6 +55,7 @@ class _LastLine:
 
 
 last_line = _LastLine()
+_arrays: list[list[object]] = []
 known_as: str | None = None
 """Under --host, this host's name, which the commands in hints then need too."""
 
@@ -72,8 +73,22 @@ def can_ask() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
 
 
+@contextmanager
+def json_array(*, enabled: bool) -> Iterator[None]:
+    """Collects what `print_json` is given inside, and prints it as one array."""
+    _arrays.append([])
+    try:
+        yield
+    finally:
+        values = _arrays.pop()
+        if enabled:
+            print_json(values)
+
+
 def print_json(value: object) -> None:
-    write_json(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+    if _arrays:
+        return _arrays[-1].append(value)
+    return write_json(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
 def write_json(encoded: bytes) -> None:

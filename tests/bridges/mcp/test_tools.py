@@ -12,7 +12,9 @@ from tests.kit.model_server import Call, Reply
 from tests.kit.sandbox import ROUTEDECK, batch_result, verdict
 
 TASK = {"role": "R01", "category": "audit", "risk": "low", "complexity": "routine"}
-ORCHESTRATOR = "inventory qualify capacity scores plan run resume read delegate delegate_read batch"
+ORCHESTRATOR = (
+    "inventory qualify capacity scores usage plan run resume read delegate delegate_read batch"
+)
 ORCHESTRATOR += " batch_read race iterate review list forget cancel land fix dismiss trial"
 SUBAGENTS = ["subagent", "subagent_fork", "subagent_submit", "subagent_progress", "subagent_wait"]
 SUBAGENTS += ["subagent_roles", "subagent_agents"]
@@ -141,6 +143,7 @@ def test_only_the_answer_returns_in_pages_and_the_record_names_the_client(
     assert [one["run_id"] for one in listed["assignments"]] == ["judged", "long"]
     assert [one["task_id"] for one in listed["tasks"]] == ["direct"]
     assert agent.call("orchestrator_capacity")["pools"]["balanced"]["selects"] == "one"
+    assert agent.call("orchestrator_usage", since="1h")["groups"][0]["route"] == "one"
     (score,) = agent.call("orchestrator_scores")["scores"]
     assert (score["route"], score["trial"]) == ("one", None)
     (evidence,) = agent.call("orchestrator_inventory")["qualifications"]

@@ -8,9 +8,10 @@ from routedeck.core.base.structs import replace
 from routedeck.core.model.records import Run
 from routedeck.core.model.usage import Usage
 from routedeck.core.views.rows import RunRow
-from routedeck.core.views.spending import RouteSpending, spending_by_route
+from routedeck.core.views.spending import Spent, journal_spending
 from routedeck.tui.display.layout.text import width_of
 from routedeck.tui.display.timeline import beside_timeline
+from routedeck.tui.display.usage import RouteSpending, by_route
 from tests.kit.journals import Scribe
 from tests.tui.console.scene import NOON
 
@@ -26,9 +27,10 @@ def test_usage_counts_when_it_was_spent_and_on_the_route_that_spent_it(sandbox):
         change("run.spent", old, replace(old, usage=Usage(200)))
     with Scribe(sandbox.home, at=NOON + 2 * HOUR_MS) as scribe:
         scribe.evidence(two, usage=Usage(5, subscription=True))
-        assert spending_by_route(scribe.journal, NOON, HOUR_MS, 3) == {
-            "two": RouteSpending([0, 70, 5], [0, 0, 0], unpriced_tokens=70, subscription_tokens=5),
-            "one": RouteSpending([0, 30, 0], [0, 0.5, 0]),
+        shares = journal_spending(scribe.journal, [NOON + n * HOUR_MS for n in range(3)])
+        assert by_route(shares, 3) == {
+            "two": RouteSpending([0, 70, 5], [0, 0, 0], Spent(75, None, 70, 5)),
+            "one": RouteSpending([0, 30, 0], [0, 0.5, 0], Spent(30, 0.5)),
         }
 
 

@@ -1,22 +1,17 @@
 """The options that narrow `runs`."""
 
 import os
-import re
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime, time
+from datetime import time
 from typing import Annotated, Any
 
 from typer import Option
 
-from routedeck.core.base.clock import HOUR_MS, now
-from routedeck.core.base.errors import BadInput
+from routedeck.core.base.times import parse_time
 from routedeck.core.model.tasks import DataClass
 from routedeck.core.views.query import Query
 from routedeck.tui.commands.support.options import id_option, utf8
 from routedeck.tui.services.context import absolute
-
-_UNITS = {"s": 1000, "m": 60_000, "h": HOUR_MS, "d": 24 * HOUR_MS, "w": 7 * 24 * HOUR_MS}
 
 
 def _only(text: str, metavar: str) -> Any:
@@ -45,8 +40,8 @@ class FilterOptions:
         return Query.of(text)._replace(
             folder=_path(self.folder),
             file=_path(self.file),
-            since=_moment(self.since, time.min),
-            until=_moment(self.until, time.max),
+            since=parse_time(self.since),
+            until=parse_time(self.until, time.max),
             route=self.route,
             data_class=self.data_class,
         )
@@ -54,16 +49,3 @@ class FilterOptions:
 
 def _path(typed: str | None) -> str | None:
     return None if typed is None else os.path.realpath(absolute(typed))
-
-
-def _moment(typed: str | None, of_a_day: time) -> int | None:
-    if typed is None:
-        return None
-    if ago := re.fullmatch(r"(\d{1,9})([smhdw])", typed):
-        return now() - int(ago[1]) * _UNITS[ago[2]]
-    with suppress(ValueError):
-        return int(datetime.combine(date.fromisoformat(typed), of_a_day).timestamp() * 1000)
-    with suppress(ValueError):
-        return int(datetime.fromisoformat(typed).timestamp() * 1000)
-    hint = "Give a date, an ISO 8601 time, or an age such as 90m, 2h or 7d."
-    raise BadInput("INVALID_TIME", f'"{typed}" is not a time.', hint)

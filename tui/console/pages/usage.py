@@ -4,14 +4,14 @@ from functools import partial
 
 from routedeck.core.base.clock import HOUR_MS, now
 from routedeck.core.base.errors import Problem
-from routedeck.core.views.spending import RouteSpending
+from routedeck.core.views.spending import Spent
 from routedeck.tui.console.background import Tell, run_in_thread
 from routedeck.tui.console.host import ConsoleHost
 from routedeck.tui.console.pages.page import TabbedPage
 from routedeck.tui.display.details import problem_notes
 from routedeck.tui.display.layout.formats import on_the_clock
 from routedeck.tui.display.layout.text import GAP, Paragraph, Span, joined, paragraphs
-from routedeck.tui.display.usage import RouteChart, totals
+from routedeck.tui.display.usage import RouteChart, RouteSpending, by_route, totals
 from routedeck.tui.services.context import ReadOnlyContext
 from routedeck.tui.services.totals import spending
 
@@ -53,7 +53,8 @@ class UsagePage(TabbedPage):
         since = at - on_the_clock(at) % step - (steps - 1) * step
         versions = self._host.views.rows_version()
         for host in (None, *(one.name for one in self._host.hosts.statuses if one.access)):
-            asked = self.tab, since, versions[f"@{host}" if host else "local"]
+            own = [f"@{host}"] if host else ["local", *self._host.views.external]
+            asked = self.tab, since, [versions[name] for name in own]
             if asked != self._asked.get(host):
                 self._asked[host] = asked
                 run_in_thread(
@@ -100,16 +101,18 @@ class UsagePage(TabbedPage):
         spent = list(routes.values())
         max_tokens = max(max(route.tokens) for route in spent)
         peaks = max_tokens, max(max(route.cost_usd) for route in spent)
+        total = Spent()
+        for route in spent:
+            total.add(route.total)
         scale = Span(f"one bar is {each}", "dim")
         room = (self.body.size.height - 2) // len(routes) - 3
         charts = [RouteChart(*route, peaks, since, step, room) for route in routes.items()]
         self.body.show(
-            [Paragraph(joined([*totals(spent), scale])), *self._left_out(), GAP, *charts]
+            [Paragraph(joined([*totals(total), scale])), *self._left_out(), GAP, *charts]
         )
 
 
 def _spending(
     context: ReadOnlyContext, since: int, step: int, steps: int, _tell: Tell
 ) -> dict[str, RouteSpending]:
-    routes = spending(context, since, step, steps).items()
-    return {name: one for name, one in routes if len(one.tokens) == len(one.cost_usd) == steps}
+    return by_route(spending(context, [since + n * step for n in range(steps)]), steps)
