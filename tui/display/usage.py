@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from routedeck.core.views.spending import Share, Spent
 from routedeck.core.views.usage_report import UsageReport
@@ -101,7 +102,7 @@ def usage_table(report: UsageReport) -> Iterator[Line]:
         name = name if group.name else "no project"
         rows.append(_row(span(f"{name} on {group.host}" if group.host else name), group.spent))
     rows.append(_row(Span("total", "strong"), report.total))
-    names, counts, costs = (max(width_of([row[n]]) for row in rows) for n in (0, 1, 2))
+    names, counts, costs = (max(width_of([row[:3][n]]) for row in rows) for n in range(3))
     for label, tokens, cost, notes in rows:
         figures = *fit([tokens], counts + 2, right=True), *fit([cost], costs + 2, right=True)
         yield [*fit([label], names), *figures, blank(2), *notes]
@@ -118,14 +119,8 @@ def _row(label: Span, spent: Spent) -> tuple[Span, Span, Span, list[Span]]:
 
 def _without_price(spent: Spent) -> list[Span]:
     parts = (
-        (spent.unpriced_tokens, f"{formats.count(spent.unpriced_tokens)} unpriced"),
-        (
-            spent.subscription_tokens,
-            f"{formats.count(spent.subscription_tokens)} on a subscription",
-        ),
-        (
-            spent.unreported_runs,
-            f"{formats.plural(spent.unreported_runs, 'run')} not fully reported",
-        ),
+        (spent.unpriced_tokens, formats.count, "unpriced"),
+        (spent.subscription_tokens, formats.count, "on a subscription"),
+        (spent.unreported_runs, partial(formats.plural, noun="run"), "not fully reported"),
     )
-    return [Span(text, "dim") for count, text in parts if count]
+    return [Span(f"{shown(count)} {what}", "dim") for count, shown, what in parts if count]

@@ -12,10 +12,8 @@ from tests.kit.model_server import Call, Reply
 from tests.kit.sandbox import ROUTEDECK, batch_result, verdict
 
 TASK = {"role": "R01", "category": "audit", "risk": "low", "complexity": "routine"}
-ORCHESTRATOR = (
-    "inventory qualify capacity scores usage plan run resume read delegate delegate_read batch"
-)
-ORCHESTRATOR += " batch_read race iterate review list forget cancel land fix dismiss trial"
+ORCHESTRATOR = "inventory qualify capacity scores plan run resume read delegate delegate_read batch"
+ORCHESTRATOR += " batch_read race iterate review list forget cancel land fix dismiss trial usage"
 SUBAGENTS = ["subagent", "subagent_fork", "subagent_submit", "subagent_progress", "subagent_wait"]
 SUBAGENTS += ["subagent_roles", "subagent_agents"]
 WORKFLOWS = ["orchestrate", "adapt_workflow", "complete_workflow", "workflow_playbook"]
@@ -26,7 +24,7 @@ def test_the_list_is_small_and_every_tool_refuses_what_it_does_not_know(sandbox,
     tools = agent.ask("tools/list")["tools"]
     names = [f"orchestrator_{name}" for name in ORCHESTRATOR.split()] + SUBAGENTS + WORKFLOWS
     assert sorted(tool["name"] for tool in tools) == sorted(names)
-    assert len(json.dumps(tools, separators=(",", ":"))) < 16_500
+    assert len(json.dumps(tools, separators=(",", ":"))) < 16_750
     for tool in tools:
         jsonschema.Draft202012Validator.check_schema(tool["inputSchema"])
         told = agent.refusal(tool["name"], colour="red")

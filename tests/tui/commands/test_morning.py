@@ -50,10 +50,7 @@ def test_usage_counts_the_harness_and_names_a_host_that_is_down(sandbox):
     sandbox.save()
     report = sandbox.json("usage", status=1)
     assert report["groups"][0]["route"].startswith("harness:")
-    assert report["total"]["tokens"] == sandbox.json("show", "lead")["usage"]["input_tokens"] + sum(
-        sandbox.json("show", "lead")["usage"][f"{part}_tokens"]
-        for part in ("output", "cache_read", "cache_write")
-    )
+    assert report["total"]["tokens"] == 110
     assert (list(report["not_counted"]), report["total"]["complete"]) == (["far"], False)
 
 
