@@ -9,13 +9,14 @@ from routedeck.core.base.errors import Refusal
 from routedeck.core.journal.verify import verify_journal
 from routedeck.core.model import requests
 from routedeck.core.model.backend import LimitReached, ToolCalled, ToolReturned
-from routedeck.core.model.records import RouteOverride, Scope
+from routedeck.core.model.records import RouteOverride, Run, Scope
 from routedeck.core.model.usage import Window
 from routedeck.core.routing.route_query import authors_of
 from routedeck.core.rules.commit_message import with_trailers
 from routedeck.core.rules.prompts import AFTER_LIMIT
 from routedeck.core.views.views import Views
 from tests.core.engine.in_process import Rig
+from tests.core.plans.specs import plan, stage
 from tests.kit.sandbox import batch_result, until, verdict
 
 HOUR = 3600
@@ -277,3 +278,17 @@ async def test_only_a_run_that_may_wait_is_probed_for_after_a_sleep_in_the_queue
     await rig.answer()
     await until(lambda: rig.run("job").state != "QUEUED", 10)
     assert rig.run("job").state == state
+
+
+async def test_a_plan_waits_out_a_limit(rig, clock, used_up):
+    spec = plan(stage("look", route="a"))
+    await rig.request(requests.CreatePlan(id="work", spec=spec))
+    await rig.request(requests.RunPlan(id="work", cwd=str(rig.project)))
+    for limit in LimitReached("Slow down.", resets_at=clock.in_seconds(20)), used_up():
+        (await turn(rig)).end(limit)
+        await until(lambda: any(run.limit for run in rig.journal.unfinished(Run)), 10)
+        clock.skip(20 if not limit.used_up else HOUR)
+    await turn(rig)
+    await rig.answer()
+    await rig.request(requests.Wait(id="work", timeout=10))
+    assert Views(rig.home).find("work").status == "done"

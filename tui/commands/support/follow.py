@@ -173,7 +173,11 @@ class _Follower:
         if row.limit and row.status != "waiting":
             if self._is_new(f"{name} {row.limit.until}"):
                 output.remark(f"{name} waits: {row.route} is {row.limit}.")
-        elif row.state == "QUEUED" and row.reason and self._is_new(name):
+        elif (
+            row.state == "QUEUED"
+            and row.reason not in (None, "RATE_LIMITED")
+            and self._is_new(name)
+        ):
             output.remark(self._views.detail(row, brief=True).texts["message"])
 
     def _is_new(self, event: str) -> bool:
