@@ -125,6 +125,7 @@ def test_an_install_that_all_projects_share_is_hidden_and_stays_as_it_is(project
     assert (project.folder / site / "shop/tax.py").read_text() == _LATER
 
 
+@pytest.mark.long
 def test_a_submodule_is_at_its_commit_of_that_time(project):
     inner = project.root / "lib"
     inner.mkdir()

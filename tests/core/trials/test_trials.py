@@ -148,6 +148,7 @@ async def test_a_budget_stops_it_after_what_was_paid_for_is_judged(past):
     assert solved(await past.trial(resume=row.id, budget=Budget(tokens=900))) == {"a": (3, 3)}
 
 
+@pytest.mark.long
 async def test_a_check_that_always_fails_is_explained_and_is_tried_again_later(past):
     past.commit("Add tax", feature("tax") | {"tests/test_db.sh": 'cat "$LOG.database"'})
     row = await past.trial(routes=("a",))
@@ -158,6 +159,7 @@ async def test_a_check_that_always_fails_is_explained_and_is_tried_again_later(p
     assert solved(await past.trial(routes=("a",))) == {"a": (1, 1)}
 
 
+@pytest.mark.long
 async def test_an_outside_agent_can_only_ask_for_one(past):
     past.add("tax")
     past.settings(check=["sh tests/test_tax.sh"])
