@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from msgspec.json import decode
+
 from routedeck.bridges.hosts import rows as host_rows
 from routedeck.bridges.hosts.session import HostSession
 from routedeck.bridges.hosts.values import fit, pack, unpack
@@ -26,7 +28,7 @@ from routedeck.core.views.listing import InMemoryListing, Listing
 from routedeck.core.views.query import EVERYTHING, Query
 from routedeck.core.views.rows import Kind, Row, TranscriptEntry
 
-_FIRST_REACH = 24
+_FIRST_REACH = 16
 _OVERDUE_SECONDS = 2
 _MAX_ITEMS = 4 * MAX_REACH
 
@@ -60,7 +62,9 @@ class Answer:
         problem = tell.failure.problem() if tell.failure else None
         if tell.items is not None:
             items = tell.items[:_MAX_ITEMS]
-            self._items = [self._items[i] if isinstance(i, int) else read(i[0]) for i in items]
+            self._items = [
+                self._items[i] if isinstance(i, int) else read(decode(i[0])) for i in items
+            ]
         try:
             if not problem:
                 whole = read(tell.value) if tell.items is None else self._items

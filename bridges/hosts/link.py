@@ -1,15 +1,15 @@
-"""Keeps one SSH session to a host open, from threads of its own."""
+"""Keeps one SSH session to a host open. All links share one thread, which saves memory."""
 
-import os
+import asyncio
 import random
-import select
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from queue import SimpleQueue
-from typing import IO, Protocol
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from functools import cache, partial
+from typing import Protocol
 
 import msgspec
 
@@ -22,10 +22,12 @@ SILENT_SECONDS = 2.5 * HEARTBEAT_SECONDS
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 30.0
 _PAUSE_FOR_A_PERSON = 600.0
 _STEADY_SECONDS = 10
+_READ_BYTES = 16 * 1024
 _decode = msgspec.json.Decoder(Tell).decode
 
-Send = Callable[[bytes], None]
+Send = Callable[[bytes], object]
 """Queues a line for the host. It never blocks."""
+_Process = subprocess.Popen[bytes]
 
 
 class Listener(Protocol):
@@ -34,119 +36,134 @@ class Listener(Protocol):
     def down(self, why: Problem, silent_seconds: float) -> None: ...
 
 
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
+class _ErrorOutput(asyncio.Protocol):
+    latest = b""
+
+    def data_received(self, data: bytes) -> None:
+        self.latest = (self.latest + data)[-ssh.MAX_NOISE :]
+
+
 class Link:
     def __init__(
-        self,
-        name: str,
-        settings: HostSettings,
-        start: "Callable[[], subprocess.Popen[bytes]]",
-        listener: Listener,
+        self, name: str, settings: HostSettings, start: Callable[[], _Process], listener: Listener
     ) -> None:
         self._name, self._settings, self._start, self._listener = name, settings, start, listener
-        self._process: subprocess.Popen[bytes] | None = None
-        self._retry = threading.Event()
+        self._process: _Process | None = None
+        self._retry = asyncio.Event()
         self._closed = False
         self._heard_at = 0.0
-        self._printed = b""
 
     def open(self) -> None:
-        threading.Thread(target=self._keep_open, daemon=True).start()
+        self._running = asyncio.run_coroutine_threadsafe(self._keep_open(), _loop())
 
     def retry_now(self) -> None:
-        self._retry.set()
+        _loop().call_soon_threadsafe(self._retry.set)
 
     def close(self) -> None:
         self._closed = True
-        self._retry.set()
+        self.retry_now()
         if process := self._process:
             process.terminate()
 
-    def _keep_open(self) -> None:
+    async def _keep_open(self) -> None:
         pause = _FIRST_PAUSE
         while not self._closed:
             began = self._heard_at = time.monotonic()
-            why = self._session()
+            try:
+                with ExitStack() as stack:
+                    why = await self._session(stack)
+            except Problem as problem:
+                why = problem
+            except Exception:  # Whatever it sent, its rows must not stay as if it were up.
+                why = ssh.not_understood(self._name)
             self._retry.clear()
             self._listener.down(why, time.monotonic() - self._heard_at)
             if self._heard_at - began > _STEADY_SECONDS:
                 pause = _FIRST_PAUSE
             seconds = _PAUSE_FOR_A_PERSON if why.reason in ssh.NEEDS_A_PERSON else pause
-            if not self._closed:
-                self._retry.wait(seconds * random.uniform(0.75, 1))
+            with suppress(TimeoutError):
+                async with asyncio.timeout(
+                    0 if self._closed else seconds * random.uniform(0.75, 1)
+                ):
+                    await self._retry.wait()
             pause = min(2 * pause, _LONGEST_PAUSE)
 
-    def _session(self) -> Problem:
+    async def _session(self, stack: ExitStack) -> Problem:
         """Run one session to its end, and return why it ended."""
-        try:
-            self._process = process = self._start()
-        except Problem as problem:
-            return problem
-        outbox: SimpleQueue[bytes] = SimpleQueue()
-        with process:
-            try:
-                return self._converse(process, outbox)
-            except Problem as problem:
-                return problem
-            except Exception:  # Whatever it sent, its rows must not stay as if it were up.
-                return ssh.not_understood(self._name)
-            finally:
-                outbox.put(b"")
-                process.kill()
+        self._process = process = await _in_a_thread(self._start)
+        stack.callback(process.wait)
+        stack.callback(process.kill)
+        loop, output, errors = _loop(), asyncio.StreamReader(_READ_BYTES), _ErrorOutput()
+        reader = asyncio.StreamReaderProtocol(output)
+        stack.callback((await loop.connect_read_pipe(lambda: reader, process.stdout))[0].close)
+        stack.callback((await loop.connect_read_pipe(lambda: errors, process.stderr))[0].close)
+        writer, _ = await loop.connect_write_pipe(asyncio.Protocol, process.stdin)
+        stack.callback(writer.close)
 
-    def _converse(self, process: "subprocess.Popen[bytes]", outbox: SimpleQueue[bytes]) -> Problem:
-        self._printed, noise = b"", b""
-        lines = self._lines(process)
-        for line in lines:
-            # A shell's start-up files may print first.
-            if GREETING in line:
+        def write(line: bytes) -> None:
+            if not writer.is_closing():
+                writer.write(line)
+
+        greeted, noise = False, b""
+        async for line in self._lines(output):
+            if greeted:
+                if line:
+                    self._listener.told(_decode(line))
+            elif greeted := GREETING in line:
                 hello = ssh.read_hello(self._name, line.partition(GREETING)[2])
-                break
-            if len(noise := noise + line + b"\n") > ssh.MAX_NOISE:
-                raise ssh.not_understood(self._name)
-        else:
-            status = None
-            with suppress(subprocess.TimeoutExpired):
-                status = process.wait(0.5)
-            return ssh.why_not_started(self._name, self._settings, status, noise + self._printed)
-        threading.Thread(target=_write, args=[process.stdin, outbox], daemon=True).start()
-        self._listener.connected(hello, outbox.put)
-        for line in filter(None, lines):
-            self._listener.told(_decode(line))
-        silent = time.monotonic() - self._heard_at >= SILENT_SECONDS
-        message = (
-            f"{self._name} stopped answering." if silent else f"The link to {self._name} ended."
-        )
+                self._listener.connected(hello, partial(loop.call_soon_threadsafe, write))
+            # A shell's start-up files may print first.
+            elif len(noise := noise + line + b"\n") > ssh.MAX_NOISE:
+                return ssh.not_understood(self._name)
+        if not greeted:
+            for _ in range(25):
+                await asyncio.sleep(0.02)
+                if process.poll() is not None:
+                    break
+            printed = noise + errors.latest
+            return ssh.why_not_started(self._name, self._settings, process.returncode, printed)
+        ended = f"The link to {self._name} ended."
+        message = ended if output.at_eof() else f"{self._name} stopped answering."
         return Problem("HOST_LINK_LOST", message, "Its work goes on. routedeck keeps reconnecting.")
 
-    def _lines(self, process: "subprocess.Popen[bytes]") -> Iterator[bytes]:
+    async def _lines(self, output: asyncio.StreamReader) -> AsyncIterator[bytes]:
         """Yield the host's lines until it ends or falls silent."""
-        assert process.stdout and process.stderr
-        out, err = process.stdout.fileno(), process.stderr.fileno()
-        poller, partial = select.poll(), bytearray()
-        poller.register(out, select.POLLIN)
-        poller.register(err, select.POLLIN)
-        while not self._closed and (left := self._heard_at + SILENT_SECONDS - time.monotonic()) > 0:
-            # What ssh says of a failure is read before the end of its output.
-            for descriptor, _ in sorted(poller.poll(left * 1000), key=lambda one: one[0] == out):
-                data = os.read(descriptor, 1 << 16)
-                if descriptor == err:
-                    self._printed = (self._printed + data)[-ssh.MAX_NOISE :]
-                    if not data:
-                        poller.unregister(err)
-                    continue
-                if not data:
-                    return
-                self._heard_at = time.monotonic()
-                partial += data
-                if len(partial) > MAX_LINE + len(data):
-                    raise ssh.not_understood(self._name)
-                if b"\n" in data:
-                    *whole, partial = partial.split(b"\n")
-                    yield from map(bytes, whole)
+        unfinished = bytearray()
+        while not self._closed:
+            try:
+                async with asyncio.timeout(SILENT_SECONDS):
+                    data = await output.read(_READ_BYTES)
+            except TimeoutError:
+                return
+            if not data:
+                return
+            self._heard_at = time.monotonic()
+            unfinished += data
+            if len(unfinished) > MAX_LINE + len(data):
+                raise ssh.not_understood(self._name)
+            if b"\n" in data:
+                *whole, unfinished = unfinished.split(b"\n")
+                while whole:
+                    yield bytes(whole.pop(0))
 
 
-def _write(stream: IO[bytes], outbox: SimpleQueue[bytes]) -> None:
-    with suppress(OSError, ValueError):
-        while line := memoryview(outbox.get()):
-            while line:
-                line = line[stream.write(line) :]
+async def _in_a_thread(start: Callable[[], _Process]) -> _Process:
+    """Starting asks this home's engine who the caller is, and that engine may be frozen."""
+    started: Future[_Process] = Future()
+
+    def run() -> None:
+        try:
+            started.set_result(start())
+        except Exception as error:
+            started.set_exception(error)
+
+    # A daemon, unlike an executor's threads, so that quitting does not wait for it.
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(started)

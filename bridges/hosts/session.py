@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from routedeck.bridges.hosts.link import Send
 from routedeck.bridges.hosts.wire import MAX_LINE, Ask, Hello, Tell, line_of
 from routedeck.core.base.clock import now
-from routedeck.core.base.errors import Problem
-from routedeck.core.ipc.protocol import too_long
+from routedeck.core.base.errors import BadInput, Problem
 from routedeck.core.views.hosts.host import HostStatus
 
 Receive = Callable[[Tell | None], None]
@@ -50,7 +49,7 @@ class HostSession:
         with self._state:
             number = next(self._numbers)
             if len(line := line_of(replace(ask, id=number))) > MAX_LINE:
-                raise too_long()
+                raise BadInput("INVALID_INPUT", f"The request is over {MAX_LINE >> 20} MiB.")
             if ask.do == "watch":
                 self._watched[number] = line
             elif not self._send:

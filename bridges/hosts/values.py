@@ -15,7 +15,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 import msgspec
 from msgspec import NODEFAULT, Struct
 
-from routedeck.core.text.free_text import free_fields, map_text
+from routedeck.core.text.free_text import free_fields
 from routedeck.core.text.terminal_safe import terminal_safe
 from routedeck.core.views.rows import Row
 
@@ -100,7 +100,7 @@ def _build(kind: type, fields: dict[str, Any]) -> Any:
         # Displays trust the text that routedeck writes itself, which a host may not have.
         if free := free_fields(kind):
             own = fields.keys() - free - {"place"}
-            fields = fields | {name: map_text(fields[name], _plain) for name in own}
+            fields = fields | {name: _plain(fields[name]) for name in own}
         with suppress(*_FIT_ERRORS):
             if kind.__struct_fields__ == kind.__struct_encode_fields__:
                 return msgspec.convert(fields, kind)
@@ -120,8 +120,18 @@ def _build(kind: type, fields: dict[str, Any]) -> Any:
     return kind(**kept)
 
 
-def _plain(text: str) -> str:
-    return text if text.isprintable() else terminal_safe(text, one_line=True)
+def _plain(value: Any) -> Any:
+    """Return the value with each string printable, and shared, since rows repeat most of them."""
+    if isinstance(value, str):
+        return sys.intern(value if value.isprintable() else terminal_safe(value, one_line=True))
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(_plain, value))
+    if isinstance(value, dict):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    # A record that marks its own free text has been through this already.
+    if isinstance(value, Struct) and not free_fields(type(value)):
+        return msgspec.structs.replace(value, **_plain(msgspec.structs.asdict(value)))
+    return value
 
 
 @cache

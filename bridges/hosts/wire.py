@@ -7,7 +7,7 @@ of `Tell`s for each. An empty line is the far side's heartbeat. Unknown fields a
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
 
 from routedeck.bridges.hosts.values import fit, pack, unpack
 from routedeck.core import VERSION
@@ -88,8 +88,9 @@ class Failure(Struct, frozen=True):
 class Tell(Struct, frozen=True, omit_defaults=True):
     id: int
     value: Any = None
-    items: list[int | tuple[Any]] | None = None
-    """In place of a list: each is a new item, or the index of one in the list sent last."""
+    items: list[int | tuple[Raw]] | None = None
+    """In place of a list: each is a new item, or the index of one in the list sent last.
+    They are decoded one at a time, to save memory."""
     notice: str | None = None
     failure: Failure | None = None
 

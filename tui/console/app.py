@@ -127,8 +127,12 @@ class Console(TypeAheadApp):
         self.show_detail()
         self.watcher.follow()
         if self.watcher.wanted_hosts:
-            self.hosts.follow(self.watcher.wanted_hosts)
-            self.on_source_changed()
+            # Starting many ssh processes must not hold up the frame that is being written.
+            self.set_timer(_MIN_FRAME_SECONDS, self._follow_hosts)
+
+    def _follow_hosts(self) -> None:
+        self.hosts.follow(self.watcher.wanted_hosts)
+        self.refresh_panes()
 
     def on_unmount(self) -> None:
         self.hosts.follow({})
@@ -284,8 +288,7 @@ class Console(TypeAheadApp):
 
     def tick(self) -> None:
         if self.watcher.poll():
-            self.hosts.follow(self.watcher.wanted_hosts)
-            self.refresh_panes()
+            self._follow_hosts()
             self.hosts.drop_unused()
         self._waiting_action.retry()
 

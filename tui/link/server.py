@@ -212,7 +212,7 @@ class LinkServer:
             hashes = [hash(msgspec.json.encode(item)) for item in value]
             if (digest := repr(hashes).encode()) != watch.sent:
                 pairs = zip(hashes, value, strict=True)
-                items = [watch.items[h] if h in watch.items else (pack(v),) for h, v in pairs]
+                items = [watch.items[h] if h in watch.items else _item(v) for h, v in pairs]
                 self._tell(Tell(number, items=items))
                 watch.sent, watch.items = digest, {h: index for index, h in enumerate(hashes)}
         except Exception as error:
@@ -254,3 +254,7 @@ class LinkServer:
             except OSError:
                 os._exit(0)
             self._wrote_at = time.monotonic()
+
+
+def _item(value: object) -> tuple[msgspec.Raw]:
+    return (msgspec.Raw(msgspec.json.encode(pack(value))),)

@@ -75,7 +75,7 @@ class ListingAcrossHosts:
     def _cover(self, first: str, last: str) -> None:
         for host, window in self._hosts:
             if not _surrounds(window, first, last, self._height // 2 + 1):
-                host.move_to(first, 2 * self._height + 2)
+                host.move_to(first, self._height * 3 // 2 + 2)
 
 
 def _surrounds(window: Window, first: str, last: str, margin: int) -> bool:

@@ -40,7 +40,7 @@ def measure(bench):
         hosts.add_dead("dead-2")
         hosts.delay(_ROUND_TRIP)
         name = f"{live + 3} hosts"
-        yield _start(bench, near, name)
+        yield from _start(bench, near, name)
         with bench.floor() as floor, console(near) as ours:
             least = peak_memory(floor.until_shown("row-00").process)
             ours.until_shown(f"hosts {live}/{live + 3}").listen(bench.size(15, 1))
@@ -63,15 +63,18 @@ def _start(bench, near, name):
         for session in sessions:
             with contextlib.suppress(psutil.NoSuchProcess):
                 session.kill()
-        time.sleep(bench.size(4, 0) if sessions else 0)
+        time.sleep(bench.size(3, 0) if sessions else 0)
         return seconds
 
-    floor, ours = bench.medians(
-        7,
+    alone = bench.home(10)
+    floor, without, ours = bench.medians(
+        9,
         lambda: first_rows(bench.floor(), "row-00"),
+        lambda: first_rows(console(alone), NEWEST_RUN),
         lambda: first_rows(console(near), NEWEST_RUN),
     )
-    return Figure(f"Start to first rows, {name}", "ms", ours, floor, "floor", most_ratio=1.3)
+    yield Figure(f"Start to first rows, {name}", "ms", ours, floor, "floor", most_ratio=1.3)
+    yield Figure("The same, beside no hosts", "ms", ours, without, "no hosts")
 
 
 def _idle(bench, hosts, screen, name):

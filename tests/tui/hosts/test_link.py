@@ -22,7 +22,7 @@ from routedeck.core.views.hosts.calls import CALLS
 from routedeck.core.views.hosts.host import Window
 from routedeck.core.views.hosts.listing import ListingAcrossHosts
 from routedeck.core.views.listing import InMemoryListing
-from routedeck.core.views.rows import Detail, RequestRow, RunRow
+from routedeck.core.views.rows import AttemptRow, Detail, RaceRow, RequestRow, RunRow
 from routedeck.core.views.source import Link, Summary
 from routedeck.tui.link.calls import look_up
 from routedeck.tui.services.hosts import open_host
@@ -47,6 +47,18 @@ def carried(packed, hint):
         run_row(usage=Usage(cost_usd=0.5), actions=("send",), intent="a\x1b[2J\n"),
         Detail(facts={"usage": Usage(), "odd": {"$": 1}}, texts={"fix": [Fix("show", "x")]}),
         Link("child", run_row(), 2),
+        RaceRow(
+            **{
+                "id": "r",
+                "source": "local",
+                "key": "r",
+                "place": "",
+                "state": "",
+                "status": "done",
+            },
+            created_at=0,
+            attempts=(AttemptRow(id="a", run=adopted("far", run_row(intent="two\nlines"))),),
+        ),
         Summary(Counter(working=2), 1, 0.25),
     ],
 )
