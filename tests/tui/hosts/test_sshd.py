@@ -56,7 +56,7 @@ def test_delegate_approve_read_and_land_by_keys_across_a_cut_link(sandbox, ssh_h
     console.wait_for("1 working", "allowed so")
 
     ssh_hosts.cut("build")
-    screen = console.wait_for("hosts 2/3", re.compile("rounding +build .* last seen"))
+    screen = console.wait_for("hosts 2/3", re.compile("rounding +✗ build .* last seen"))
     assert "working" not in screen
     go.touch()
     eventually(lambda: build.context().views.listing("runs").rows(0, 1)[0].status == "done")
