@@ -5,8 +5,13 @@ import gc
 import os
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from routedeck.core.base.system import IS_LINUX
+
+if TYPE_CHECKING:
+    from routedeck.core.base.home import Home
+    from routedeck.core.model.events import ReadEvents
 
 _DETACHED = "--detached"
 
@@ -30,8 +35,14 @@ def _serve(folder: Path) -> None:
     from routedeck.core.engine.server import serve
 
     logging.basicConfig()
-    dependencies = EngineDependencies(known_agents(), backend_for)
+    dependencies = EngineDependencies(known_agents(), backend_for, _open_events)
     serve(Home(folder), dependencies, lambda reply: _announce(reply.line()))
+
+
+def _open_events(home: "Home") -> "ReadEvents":
+    from routedeck.core.views.journal_source import JournalSource
+
+    return JournalSource(home).events
 
 
 def _announce(line: bytes) -> None:

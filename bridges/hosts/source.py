@@ -22,6 +22,7 @@ from routedeck.bridges.hosts.values import fit, pack, unpack
 from routedeck.bridges.hosts.wire import Ask, Start, line_of
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.config.settings import HostSettings
+from routedeck.core.model.events import Event
 from routedeck.core.views.hosts.host import (
     NO_PLACEHOLDER,
     Call,
@@ -47,6 +48,7 @@ _EXPORT_ROWS = Call("Views.export_rows", "reads", tuple[list[Row], list[Row]])
 _REQUESTS = Call("Views.requests", "reads", list[RequestRow], [])
 _BATCHES = Call("Views.batches", "reads", list[BatchRow], [])
 _SUMMARY = Call("Views.summary", "reads", Summary, Summary())
+_EVENTS = Call("Views.events", "reads", list[Event])
 _NAMED = Call("Views.named", "reads", list[Row], [])
 
 
@@ -137,6 +139,10 @@ class HostSource:
         summary: Summary = answer.value or Summary()
         unfinished = summary.unfinished if answer.arrived else Counter()
         return replace(summary, unfinished=unfinished, needs_you=len(self.requests()))
+
+    def events(self, since: int) -> Sequence[Event] | None:
+        answer = self._answer(_EVENTS, [since], {})
+        return answer.value if answer.arrived and not answer.problem else None
 
     def call(self, call: Call, args: Sequence[object], options: Mapping[str, object]) -> Any:
         if call.effect != "reads":

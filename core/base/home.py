@@ -35,6 +35,8 @@ class Home:
         self.lock = self.folder / "engine.lock"
         self.roles = self.folder / "roles"
         self.log = self.folder / "engine.log"
+        self.notify_failure = self.folder / "notify-failure.json"
+        self.last_look = self.folder / "last-look.json"
 
     @classmethod
     def of(cls, env: Mapping[str, str]) -> "Home":

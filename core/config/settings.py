@@ -90,6 +90,14 @@ class McpSettings(Settings, frozen=True, kw_only=True):
     workflows: bool = True
 
 
+class NotifySettings(Settings, frozen=True, kw_only=True):
+    command: _Command | None = None
+    """A shell command that gets each event as JSON on standard input."""
+    text: bool = False
+    """Whether an event holds text from users and models."""
+    timeout_seconds: Seconds = 30
+
+
 class Config(Settings, frozen=True, kw_only=True):
     backends: dict[str, BackendSettings] = {}
     routes: dict[str, RouteSettings] = {}
@@ -100,3 +108,4 @@ class Config(Settings, frozen=True, kw_only=True):
     harness: HarnessSettings = HarnessSettings()
     hosts: dict[str, HostSettings] = {}
     mcp: McpSettings = McpSettings()
+    notify: NotifySettings = NotifySettings()

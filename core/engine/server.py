@@ -25,6 +25,7 @@ from routedeck.core.engine.common.dependencies import EngineDependencies
 from routedeck.core.engine.common.errors import MaskingFormatter, as_problem
 from routedeck.core.engine.common.originals import originals_are_needed
 from routedeck.core.engine.engine import Engine
+from routedeck.core.engine.handlers.notifier import Notifier
 from routedeck.core.engine.limits.open_files import raise_file_limit
 from routedeck.core.ipc.protocol import (
     GREETING,
@@ -87,6 +88,9 @@ class Server:
         self._unaccepted: set[asyncio.Task[Any]] = set()
         """Requests for new work that wait for a probe, a worktree or the like."""
         self._receipts = Receipts(home)
+        self._notifier = Notifier(
+            home, self._engine.journal, self._engine.tracker, dependencies.open_events
+        )
         self._leaving = asyncio.Event()
         self._gone = asyncio.Event()
         self._until_closed = contextlib.ExitStack()
@@ -115,6 +119,7 @@ class Server:
             self._engine.tick()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._leaving.wait(), _TICK_SECONDS)
+            self._notifier.tick()
         self._leaving.set()
         self._home.socket.unlink(missing_ok=True)
         # Cancel these first, or they could start work after the shutdown.
@@ -124,6 +129,7 @@ class Server:
         self._listener.close()
         await self._engine.shutdown()
         await asyncio.gather(*self._unaccepted, return_exceptions=True)
+        await self._notifier.shutdown()
         looking.cancel()
         self._engine.tracker.record()
         self._gone.set()
@@ -137,7 +143,7 @@ class Server:
             return True  # Nobody can reach us, or read what we record.
         if self._superseded:
             return not self._engine.working and not any(self._clients.values())
-        if self._clients or not self._engine.idle:
+        if self._clients or self._notifier.busy or not self._engine.idle:
             self._last_client = time.monotonic()
         if time.monotonic() - self._last_client <= _LINGER_SECONDS:
             return False
@@ -210,6 +216,7 @@ class Server:
             if held and isinstance(request, requests.NewWork):
                 return await self._hand_over(caller)
             self._clients[task] = request
+            self._notifier.learn(caller, starts_work=isinstance(request, requests.NewWork))
             result = await self._handle(request, caller, reader, envelope.id)
             if isinstance(request, requests.Stop):
                 # The client reads until EOF, so it continues only once the journal is closed.

@@ -16,6 +16,7 @@ from routedeck.core.journal.outcomes import OutcomeTable
 from routedeck.core.journal.project_settings import repository_at
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader, connect_read_only, format_of
 from routedeck.core.journal.schema import create_tables
+from routedeck.core.model.events import Event
 from routedeck.core.model.plan_records import Workflow
 from routedeck.core.model.race_records import Race
 from routedeck.core.model.records import (
@@ -65,6 +66,7 @@ from routedeck.core.views.workflow_rows import workflow_detail, workflow_row
 
 if TYPE_CHECKING:
     from routedeck.core.views.change_rows import ChangeView
+    from routedeck.core.views.events.journal_events import JournalEvents
 
 _BATCH = 200
 _BULKY_BUT_CHECKS = tuple(name for name in BULKY_FIELDS if name != "checks")
@@ -86,6 +88,7 @@ class JournalSource:
         """The device and inode of the file that is open."""
         self._counts: dict[tuple[object, ...], int] = {}
         self._counted_at: object = None
+        self._events: JournalEvents | None = None
         self.journal = JournalReader(
             create_tables(sqlite3.connect(":memory:", isolation_level=None))
         )
@@ -154,6 +157,14 @@ class JournalSource:
         asking = {row.requested_by for row in waiting if row.kind in ("edit", "command", "other")}
         unfinished["working"] -= len(asking)
         return Summary(unfinished, len(waiting), spent.cost_usd, spent.unpriced)
+
+    def events(self, since: int) -> Sequence[Event]:
+        from routedeck.core.views.events.journal_events import JournalEvents
+
+        self._events = self._events or JournalEvents()
+        self.version()
+        with self.journal.consistent():
+            return self._events.read(self, since)
 
     def unfinished(self) -> Counter[Status]:
         """Count the runs that are working, queued or lost."""

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from itertools import takewhile
 from typing import TYPE_CHECKING, cast
 
+from routedeck.core.model.events import Event
 from routedeck.core.model.sort_key import FINISHED
 from routedeck.core.views.listing import InMemoryListing, Listing
 from routedeck.core.views.query import Query
@@ -72,3 +73,10 @@ class SnapshotSource:
         # Unfinished trees sort first, so the rest need not be read.
         unfinished = takewhile(lambda row: row.place < FINISHED, self.snapshot.runs)
         return Summary(Counter(row.status for row in unfinished))
+
+    def events(self, since: int) -> Sequence[Event]:
+        from routedeck.core.views.events.decide import events_of
+        from routedeck.core.views.events.recent_work import snapshot_work
+
+        rows = snapshot_work(self.snapshot, since)
+        return events_of([*rows], (), (), {work.name: row for work, row in rows.items()}.get)

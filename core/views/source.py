@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from routedeck.core.model.events import Event
 from routedeck.core.model.status import Status
 from routedeck.core.views.listing import Listing
 from routedeck.core.views.query import Query
@@ -129,6 +130,9 @@ class Source(Protocol):
     def batches(self) -> list[BatchRow]: ...
 
     def summary(self) -> Summary: ...
+
+    def events(self, since: int) -> Sequence[Event] | None:
+        """Return what ended from then on, and what waits or is limited. None until it is known."""
 
 
 class ExternalSource(Source, Protocol):

@@ -15,6 +15,7 @@ from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.base.home import Home
 from routedeck.core.base.structs import replace
 from routedeck.core.journal.reader import BULKY_FIELDS
+from routedeck.core.model.events import Event
 from routedeck.core.model.records import Route, Run
 from routedeck.core.model.status import ACTIVE, Status
 from routedeck.core.text.free_text import without_text
@@ -236,6 +237,11 @@ class Views:
             sum(part.cost_usd for part in parts),
             sum(part.unpriced for part in parts),
         )
+
+    def events(self, since: int) -> list[Event]:
+        """Return the events of this machine's sources."""
+        sources: list[Source] = [self.local, *self.external.values()]
+        return [self._shown(one) for source in sources for one in source.events(since) or ()]
 
     @on_its_host("reads", placeholder=Counter())
     def unfinished(self) -> Counter[Status]:

@@ -24,6 +24,7 @@ from routedeck.core.views.watcher import TICK_SECONDS
 from routedeck.themes.palettes import NO_COLOUR, STYLESHEET
 from routedeck.tui.console import header_footer
 from routedeck.tui.console.navigation import NavigationHistory
+from routedeck.tui.console.notifications import TerminalNotifier
 from routedeck.tui.console.state import empty_states, keys
 from routedeck.tui.console.state.hosts import HostConnections
 from routedeck.tui.console.state.preferences import Preferences, read_preferences
@@ -94,6 +95,7 @@ class Console(TypeAheadApp):
         self.hosts = HostConnections(context, lambda: self.post_message(SourceChanged()))
         self._on_hosts: dict[str, Any] = {}
         self._waiting_action = WaitingAction(self, self.report)
+        self._notifier = TerminalNotifier(self, self._write_raw)
         self._drawn = False
         self._header, self._footer = bars.Bar(), bars.Bar(id="footer")
         self._refreshed_at = 0.0
@@ -306,6 +308,7 @@ class Console(TypeAheadApp):
             self.panes.update_sizes()
             self._show_header()
             self.rows_changed.publish(None)
+            self._notifier.check_soon()
         self.show_detail(records_changed=everything)
 
     def on_source_changed(self) -> None:
@@ -391,6 +394,10 @@ class Console(TypeAheadApp):
             renderable = LeanUpdate(renderable.chops, renderable.spans, renderable.chop_ends)
         super()._display(screen, renderable)
 
+    def _write_raw(self, sequence: str) -> None:
+        if self._driver and not self.is_headless:
+            self._driver.write(sequence)
+
     def _fatal_error(self) -> None:
         # Textual would print every local variable, keys and hidden text among them.
         self.failure = self._exception
@@ -405,8 +412,6 @@ class Console(TypeAheadApp):
         )
 
     def _take_requests(self, waiting: Sequence[RequestRow]) -> None:
-        for _ in {row.key for row in waiting} - {row.key for row in self.waiting}:
-            self.bell()
         self.waiting = waiting
         if self._inbox:
             self._inbox.catch_up()

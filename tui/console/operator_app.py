@@ -7,8 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from textual import events
 from textual.signal import Signal
 
+from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Fix
 from routedeck.core.config.catalog import RouteCatalog
@@ -19,6 +21,7 @@ from routedeck.tui.console.background import run_in_thread
 from routedeck.tui.console.state import empty_states, keys
 from routedeck.tui.console.state.preferences import remember_theme
 from routedeck.tui.console.state.suggested_fix import SuggestedFix, suggest_fix
+from routedeck.tui.console.widgets.bars import Bar
 from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.text import Line, Paragraph, span
 from routedeck.tui.services.context import OperatorContext, absolute
@@ -26,6 +29,7 @@ from routedeck.tui.services.context import OperatorContext, absolute
 if TYPE_CHECKING:
     from routedeck.core.model.requests import Request
     from routedeck.tui.console.dialogs.inbox import Inbox
+    from routedeck.tui.console.recap import Recap
     from routedeck.tui.console.widgets.menu import MenuItem
 
 _RECOVER_SECONDS = 2
@@ -35,7 +39,7 @@ _NAMES = {action.name for action in _ACTING}
 
 
 class OperatorConsole(Console):
-    ACTIONS = (*_ACTING, *Console.ACTIONS)
+    ACTIONS = (*_ACTING, keys.RECAP, *Console.ACTIONS)
 
     def __init__(self, context: OperatorContext, folder: Path | None = None) -> None:
         self.operator = context
@@ -46,9 +50,35 @@ class OperatorConsole(Console):
         self._refused: tuple[float, SuggestedFix | None] = 0, None
         self._refused_on: str | None = None
         self.config_changed = Signal[None](self, "config")
+        self._opened_at = now()
+        self._recap: Recap | None = None
         super().__init__(context)
 
+    def _after_first_paint(self) -> None:
+        super()._after_first_paint()
+        from routedeck.tui.console.recap import Recap
+
+        (bar := Bar()).display = False
+        self.screen_stack[0].mount(bar, after=0)
+        self._recap = Recap(self, bar, self._opened_at)
+        self._recap.tick()
+
+    async def on_event(self, event: events.Event) -> None:
+        if self._recap and isinstance(event, events.Key | events.MouseDown | events.Paste):
+            self._recap.looked()
+        await super().on_event(event)
+
+    def on_resize(self) -> None:
+        if self._recap:
+            self.call_after_refresh(self._recap.draw)
+
+    def on_unmount(self) -> None:
+        if self._recap:
+            self._recap.save()
+
     def tick(self) -> None:
+        if self._recap:
+            self._recap.tick()
         was_lost = self.watcher.engine_lost
         super().tick()
         if self.watcher.engine_lost and not was_lost:
@@ -112,6 +142,10 @@ class OperatorConsole(Console):
         return None if action == "mend" and self.shows_config_errors else super().host_for(action)
 
     def can(self, action: str) -> bool:
+        if action == "recap":
+            return bool(self._recap and self._recap.has_items)
+        if action == "back" and self._recap and self._recap.is_shown:
+            return True
         if action == "mend":
             return bool(self.suggested_fix) and self.views.can_act_on(self.host_for(action))
         if action in _NAMES:
@@ -121,6 +155,10 @@ class OperatorConsole(Console):
         return super().can(action)
 
     def perform(self, action: str, on: Self | None = None) -> None:
+        if self._recap and action == "recap":
+            return self._recap.open_list()
+        if self._recap and action == "back" and not super().can("back"):
+            return self._recap.dismiss()
         console = on or self.on(self.host_for(action))
         host = console.host_name
         if (action in _NAMES or action in ("diff", "race")) and (
@@ -132,8 +170,11 @@ class OperatorConsole(Console):
             self._refused = 0, None
         else:
             super().perform(action, console)
+        return None
 
     def decline(self, action: keys.Action) -> None:
+        if action == keys.RECAP and not (self._recap and self._recap.is_read):
+            return self.notify_info("That is still being read.")
         host = self.host_for(action.name) if action.name in _NAMES else None
         if host and not self.views.can_act_on(host):
             return self.when_ready(self.views.host_named(host).check_access)

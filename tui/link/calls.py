@@ -30,6 +30,7 @@ _OF_A_SOURCE = (
     "requests",
     "batches",
     "summary",
+    "events",
 )
 
 

@@ -8,16 +8,20 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
+import msgspec
+
 from routedeck.bridges.agents import known_agents
 from routedeck.bridges.harness.io.locations import LocationFinder
 from routedeck.bridges.health import BackendHealth, survey
 from routedeck.core import VERSION
-from routedeck.core.base.clock import now
+from routedeck.core.base.clock import HOUR_MS, clock_time, now
+from routedeck.core.base.digests import digest
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.home import expanded
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.journal.reader import journal_errors
 from routedeck.core.model import requests
+from routedeck.core.model.events import NotifyFailure
 from routedeck.core.model.providers import independent
 from routedeck.core.roles.library import RoleLibrary
 from routedeck.core.views.lookups import database_damage, last_row_number
@@ -40,6 +44,7 @@ def examine(context: OperatorContext) -> tuple[list[DoctorCheck], list[BackendHe
     backends = examine_backends(context, catalog)
     pools, harness = _pools(catalog, backends), _harness(context, catalog)
     hosts = _guarded("hosts", _hosts, context) if catalog.config.hosts else []
+    findings += _notify(context, catalog.config.notify.command)
     return [_config(context, catalog), *findings, *pools, *harness, *hosts], backends
 
 
@@ -146,6 +151,24 @@ def _hosts(context: OperatorContext) -> Iterator[DoctorCheck]:
         else:
             message = f"{host.name} is {state_of(host)}. {host.message or ''}".strip()
             yield DoctorCheck("hosts", "warn" if host.reason else "ok", message, host.hint)
+
+
+def _notify(context: OperatorContext, command: str | None) -> Iterator[DoctorCheck]:
+    if not command:
+        return
+    last = None
+    with suppress(OSError, msgspec.MsgspecError):
+        last = msgspec.json.decode(context.home.notify_failure.read_bytes(), type=NotifyFailure)
+    long_ago = last and last.worked_since and now() - last.at > 24 * HOUR_MS
+    if not last or last.command != digest(command) or long_ago:
+        yield DoctorCheck("notify", "ok", "No failure of its command is known.")
+        return
+    message = f"Its command failed at {clock_time(last.at)}: {last.why.rstrip('.')}."
+    if last.worked_since:
+        yield DoctorCheck("notify", "warn", f"{message} It has worked since.")
+    else:
+        hint = "Fix `command` under [notify] in config.toml. That event is not sent again."
+        yield DoctorCheck("notify", "fail", message, hint)
 
 
 def _roles(context: OperatorContext) -> Iterator[DoctorCheck]:

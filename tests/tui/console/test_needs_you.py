@@ -68,7 +68,7 @@ def test_once_denied_and_for_the_run(sandbox, terminal):
     assert 'allow = ["touch *"]' in sandbox.context().home.config.read_text()
     assert all((sandbox.project / name).exists() for name in ("once", "a", "b"))
     assert (sandbox.project / "long.txt").read_text() == long
-    assert bells(console) == 3
+    eventually(lambda: bells(console) == 4)  # three requests, and the end
 
 
 def test_one_answered_elsewhere_closes_and_the_next_does_not_take_its_place(sandbox, terminal):
@@ -88,7 +88,7 @@ def test_one_answered_elsewhere_closes_and_the_next_does_not_take_its_place(sand
     assert states(sandbox) == ["denied", "requested"]
     sandbox.context().client.request(Answer(id=rows[1].id, allow=False))
     console.wait_for("Children", "answered elsewhere")
-    assert not bells(console), "they were there before the console was"
+    assert b"asks to" not in console.raw, "they were there before the console was"
 
 
 def test_a_question_is_answered_and_a_cut_off_writer_undone(sandbox, terminal):

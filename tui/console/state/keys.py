@@ -127,6 +127,7 @@ GENERAL = (
     Action("help", "? f1 ？", "List the keys and marks"),
     Action("quit", "q ctrl+c ctrl+q", "Quit; children continue"),
 )
+RECAP = Action("recap", "Z", "Since you last looked", "Nothing happened since you last looked.")
 # These apply only in dialogs, so the panes may use the same keys.
 ANSWERS = (
     Action("yes", "y f2", "Allow, keep or confirm"),
@@ -155,7 +156,7 @@ ACTING_IN_A_DIFF = (
 )
 GROUPS: dict[str, Sequence[Action]] = {
     "The selected row": ABOUT_A_ROW,
-    "Work": OPERATING,
+    "Work": (*OPERATING, RECAP),
     "Set up": SETTING_UP,
     "Read": READING,
     "Find": FINDING,

@@ -13,12 +13,14 @@ from routedeck.core.config.load import read_settings
 from routedeck.core.config.validation import ValidationIssue, choose
 from routedeck.themes.palettes import PALETTES, Palette
 from routedeck.tui.console.state.keys import remapping_issues
+from routedeck.tui.display.notifications import Method
 
 _COLOUR = "#[0-9a-fA-F]{6}|default|(bright_)?(black|red|green|yellow|blue|magenta|cyan|white)"
 
 
 class Preferences(Settings, frozen=True, kw_only=True):
     theme: str = "dark"
+    notifications: Method = "auto"
     keys: dict[str, str | tuple[str, ...]] = {}
     themes: dict[str, dict[str, str]] = {}
     """Each names its `base`, and the colours in which it differs."""
