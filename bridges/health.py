@@ -158,7 +158,7 @@ async def _examine_program(
     if not health.version:
         health.mark("untested", f"Its version is unknown; {tested} is the tested one.", None)
     elif version_order(health.version) < version_order(known.oldest):
-        detail = f"{health.version} is older than {known.oldest}, so its permissions may not hold."
+        detail = f"{health.version} is older than {known.oldest}, so permissions may not work."
         return health.mark("unsupported", detail, known.install_hint)
     elif version_order(health.version) != version_order(tested):
         age = "newer" if version_order(health.version) > version_order(tested) else "older"

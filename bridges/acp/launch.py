@@ -60,7 +60,7 @@ def attach_command(
 ) -> AttachCommand:
     program = settings.agent_name
     if not (mode.attach_args and spec.resume and spec.resume.session_id):
-        why = f"cannot be held to the permission {spec.permission} in its own interface"
+        why = f"cannot be limited to the permission {spec.permission} in its own interface"
         if not any(other.attach_args for other in settings.modes.values()):
             why = "has no interface that routedeck can open on a session"
         raise Refusal(

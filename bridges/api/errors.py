@@ -95,7 +95,9 @@ def _limit(error: errors.ModelAPIError, endpoint: Endpoint) -> LimitReached:
     what = "says the quota is used up" if used_up else "is limiting requests"
     return LimitReached(
         f"{endpoint} {what}: {_detail(error)}.",
-        "Check the account's plan." if used_up else "Wait, or lower `max_concurrent`.",
+        "Check the account's billing and usage limits."
+        if used_up
+        else "Wait, or lower `max_concurrent`.",
         resets_at=now() + math.ceil(min(seconds, 1e9) * 1000) if seconds else None,
         # A balance or a spend limit is the key's. A quota that resets may be one model's.
         whole_account=used_up and "model" not in _detail(error),

@@ -73,7 +73,11 @@ def obstacle(mode: Mode, effective: Any) -> str | None:
     """Why the mode would not be enforced under the program's effective settings, or None."""
     if not mode.restricted:
         forbidding = {"permissions": {"disableBypassPermissionsMode": "disable"}}
-        return "its settings forbid working unasked" if _holds(effective, forbidding) else None
+        return (
+            "its settings forbid working without approval"
+            if _holds(effective, forbidding)
+            else None
+        )
     if _holds(effective, {"allowManagedPermissionRulesOnly": True}):
         return "its managed settings let no other rules apply"
     # It silently drops settings that it does not understand.

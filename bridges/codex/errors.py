@@ -28,7 +28,7 @@ class ErrorMapper(ProgramErrors):
         return Problem(
             "BACKEND_ERROR",
             f"{self.program} ended its turn while a command or an edit waited for approval or ran.",
-            Hint.of("`", Fix("send"), "` has it continue."),
+            Hint.of("`", Fix("send"), "` tells it to continue."),
         )
 
     def no_sandbox(self, why: str) -> Problem:

@@ -206,7 +206,7 @@ class CodexSession:
         except Rejected as error:
             raise self._errors.failed(f"refused a request: {clause(str(error))}") from error
         except MALFORMED as error:
-            raise self._errors.failed("sent a reply that is not of its protocol") from error
+            raise self._errors.failed("sent a reply that does not follow its protocol") from error
 
     async def _asked(self, method: str, params: Message) -> Message | None:
         # At full permission, sub-agents keep running between turns.

@@ -23,7 +23,7 @@ def refuse_unsupported(program: str, settings: BackendSettings, spec: SessionSpe
     if spec.permission not in settings.permissions:
         raise Refusal(
             "PERMISSION_NOT_SUPPORTED",
-            f"{program} cannot be held to the permission {spec.permission}.",
+            f"{program} cannot be limited to the permission {spec.permission}.",
             f"Use {' or '.join(settings.permissions)}, or another route.",
         )
     for option in required_options(

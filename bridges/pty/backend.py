@@ -147,7 +147,7 @@ class PtySession:
                     await asyncio.sleep(2 * _GRACE_SECONDS)
                 raise
             if self._interrupted:
-                emit(Diagnostic("It was sent Ctrl-C for a steer."))
+                emit(Diagnostic("It was sent Ctrl-C, to take a new message."))
                 break
         return "completed"
 
@@ -208,7 +208,7 @@ def _typable(prompt: str) -> list[str]:
     if key := _KEYS.search(text):
         raise BadInput(
             "INVALID_PROMPT",
-            f"The prompt holds U+{ord(key[0]):04X}, which a terminal would take for a key.",
+            f"The prompt holds U+{ord(key[0]):04X}, which a terminal would read as a key press.",
             "Remove its control characters.",
         )
     return text.split("\n")

@@ -20,7 +20,7 @@ def expanded(name: str) -> Path:
     try:
         return Path(name).expanduser()
     except RuntimeError:
-        message = f"{name} starts with the home of a user who is not known."
+        message = f"{name} starts with the home folder of an unknown user."
         raise BadInput("INVALID_FOLDER", message, "Write ~/ for yours, or a full path.") from None
 
 

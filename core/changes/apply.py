@@ -82,7 +82,7 @@ def discard(store: StateStore, *, force: bool) -> Outcome:
     if not force and (names := manual.keys() - store.snapshot.coverage.ignored):
         raise refusal(
             "UNRECORDED_WORK",
-            "The worktree holds edits that no turn made, in {}.",
+            "The worktree holds edits that the agent did not make, in {}.",
             Hint.of("To discard them too, add ", option("force"), "."),
             store.worktree,
             names,

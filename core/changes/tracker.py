@@ -76,7 +76,9 @@ class ChangeTracker:
                 here.is_relative_to(self.folder) and root != self.worktree
             ):
                 raise Refusal(
-                    "WRONG_FOLDER", f"This work continues in {root}.", "Start a new run for others."
+                    "WRONG_FOLDER",
+                    f"This work continues in {root}.",
+                    "To work in another folder, start a new run.",
                 )
             if not store.state.turn_open:
                 _repair(store)
@@ -229,7 +231,7 @@ class ChangeTracker:
                 store.save()
             elif not (store.state.in_worktree and root == store.state.repo_root):
                 raise Refusal(
-                    "ALREADY_BEGUN", "This work has begun elsewhere.", "Start a new run for it."
+                    "ALREADY_BEGUN", "This work began in another folder.", "Start a new run for it."
                 )
             place.mkdir(parents=True, exist_ok=True)
             return place

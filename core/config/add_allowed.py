@@ -54,7 +54,7 @@ def _with_patterns(text: str, project: Path, patterns: Sequence[str]) -> str:
             _add_key(table, added)
         changed = tomlkit.dumps(document)
     if tomllib.loads(changed) != wanted:
-        raise ValueError("its layout would not survive the edit")
+        raise ValueError("the edit would break its layout")
     return changed
 
 

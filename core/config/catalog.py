@@ -58,17 +58,21 @@ class RouteCatalog:
     @property
     def no_routes(self) -> Refusal:
         message, hint = (
-            "There is no route.",
+            "There is no route to a model yet.",
             edit_config(f"Add one under [routes] in {self._file}."),
         )
         if self.discovered:
-            message += f" Found none of {self.looked_for}."
+            message += f" Looked for {self.looked_for}."
             place = (
                 edit_config(f"in {self._file}")
                 if self._file.exists()
                 else Hint.of("after `", Fix("init"), "`")
             )
-            hint = Hint.of("Install an agent or set a key, or describe your endpoint ", place, ".")
+            hint = Hint.of(
+                "Install one of those agents or set one of those keys, or describe your endpoint ",
+                place,
+                ".",
+            )
         return Refusal("NO_ROUTES", message, hint)
 
     def require_routes(self) -> None:

@@ -124,4 +124,5 @@ def _uses_other_endpoint(agent: KnownAgent, env: Mapping[str, str]) -> bool:
 
 def looked_for(agents: Mapping[str, KnownAgent]) -> str:
     programs = ", ".join(agent.backend.command[0] for agent in agents.values())
-    return f"{programs} on PATH, and {', '.join(vendor.key_variable for vendor in VENDORS)}"
+    keys = ", ".join(vendor.key_variable for vendor in VENDORS)
+    return f"{programs} on PATH, and for the keys {keys}"

@@ -47,13 +47,15 @@ def read_document(
     """Parses a file. `reason` is the code of any error. `ending` overrides the file's suffix."""
     ending = ending or path.suffix.lower()
     if ending not in _PARSERS:
-        raise BadInput(reason, f"{path} has no known ending.", "Use .json, .toml, .yaml or .yml.")
+        raise BadInput(
+            reason, f"{path} has an unknown file extension.", "Use .json, .toml, .yaml or .yml."
+        )
     with _parsing(path, reason, ending, max_bytes) as text:
         if not text.strip():
             raise BadInput(reason, f"{path} is empty.")
         document = _as_json(_PARSERS[ending](text))
     if not isinstance(document, dict):
-        raise BadInput(reason, f"{path} must hold keys and values at its top.")
+        raise BadInput(reason, f"{path} must hold keys and values at its top level.")
     return document
 
 

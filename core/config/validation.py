@@ -73,7 +73,9 @@ def reference_issues(config: Config) -> Iterator[ValidationIssue]:
         for member in members:
             if member not in config.routes:
                 fix = choose(member, config.routes, f"Add [routes.{member}].")
-                yield ValidationIssue(("pools", pool), f'lists "{member}", which is no route', fix)
+                yield ValidationIssue(
+                    ("pools", pool), f'lists "{member}", which is not a route', fix
+                )
     folders = [(("projects", folder), folder) for folder in config.projects]
     for key, places in msgspec.structs.asdict(config.harness).items():
         folders += ((("harness", key), place) for place in places)

@@ -298,7 +298,9 @@ class Engine:
                 fix = Fix(
                     "answer" if question.kind == "clarification" else "reconcile", question.about
                 )
-                raise Refusal("NOT_AN_APPROVAL", "That takes more than a yes.", fix)
+                raise Refusal(
+                    "NOT_AN_APPROVAL", "That request cannot be answered with yes or no.", fix
+                )
             close_questions(self.journal, question.about, None, only=question.kind)
             return {"id": question.id, "state": "dismissed"}
         state: str

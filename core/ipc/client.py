@@ -121,7 +121,7 @@ class Client:
                 stream.close()
         raise Problem(
             "ENGINE_LOST",
-            "The engine went away before it answered. Nothing will be repeated.",
+            "The engine stopped before it answered. Nothing will be repeated.",
             Hint.of("`", Fix("runs"), "` shows what was recorded."),
         )
 

@@ -227,7 +227,7 @@ def check_forgettable(scope: ForgetScope, home: Home, *, force: bool) -> None:
         )
         raise Refusal(
             f"ASSIGNMENT_REFERENCED_BY_{scope.references[0].kind}",
-            f"Other work rests on {name}: {names}.",
+            f"Other work depends on {name}: {names}.",
             Hint.of(
                 Fix("forget", name, {"force": True}), " forgets its reviews and forks with it."
             ),

@@ -159,6 +159,6 @@ def original_gone(record: Record, name: str, hint: HintLike) -> Refusal:
     what = _NAMES.get(name, name.replace("_", " "))
     message = (
         f"A secret was masked in the {what} of {record.id}, and the original is gone: "
-        "only an engine's memory held it."
+        "it was kept only in the engine's memory."
     )
     return Refusal("ORIGINAL_GONE", message, hint)

@@ -73,10 +73,10 @@ class Project:
         try:
             return self._look_up("route_by")[0] or "order", None
         except UntrustedFile as untrusted:
-            note = f"{FILE_NAME} is not trusted, so the order stands."
+            note = f"{FILE_NAME} is not trusted, so the pool's order decides."
             return "order", note if untrusted.file.settings.route_by == "score" else None
         except BadInput:  # A mistake in the file stops only writers, which read its other keys.
-            return "order", f"{FILE_NAME} has a mistake, so the order stands."
+            return "order", f"{FILE_NAME} has a mistake, so the pool's order decides."
 
     def allowed(self) -> Iterator[tuple[str, str]]:
         """Each `allow` pattern and its file's name. The lists add up."""

@@ -101,8 +101,8 @@ class _Audit:
         if not found:
             raise Problem(
                 "HEAD_NOT_FOUND",
-                "The noted head is not in the chain: the journal was cut short or rewritten.",
-                "Or the head is another home's.",
+                "That head is not in the journal, so the journal was cut short or rewritten.",
+                "If the head came from another routedeck home, verify there.",
                 {"verified": False, "record": None},
             )
         return previous or None
@@ -133,10 +133,10 @@ class _Audit:
             and contents == msgspec.json.encode(content_ids, order="sorted").decode()
             and msgspec.structs.replace(load_record(kind, stored), **texts) == record
         ):
-            raise _altered(subject, "it is not what its events add up to")
+            raise _altered(subject, "it does not match its events")
 
         if not self._projection.matches(self._journal, record, list(columns)):
-            raise _altered(subject, "its look-up columns do not follow from it")
+            raise _altered(subject, "its index columns do not match it")
         _, tag, is_open, *_ = columns
         if is_open:
             self._unfinished.add((kind_of(kind), tag))
@@ -211,18 +211,18 @@ class _Audit:
             with _readable(f"evidence/{name}"):
                 evidence = self._evidence(name)
             if evidence is None:
-                raise _altered(f"evidence/{name}", f"run {run.id} rests on it, and it is gone")
+                raise _altered(f"evidence/{name}", f"run {run.id} depends on it, and it is gone")
             if name in relied_on and evidence.fingerprint != run.route.fingerprint:
                 raise _altered(f"evidence/{name}", f"it is not about the route of run {run.id}")
         for name in run.attestation_ids:
             if self._journal.get(Attestation, name) is None:
-                raise _altered(f"attestation/{name}", f"run {run.id} rests on it, and it is gone")
+                raise _altered(f"attestation/{name}", f"run {run.id} depends on it, and it is gone")
 
     def _check_order(self) -> None:
         query = "SELECT kind, id, tag, substr(place, 1, 1) FROM records WHERE place != ''"
         for kind, name, tag, first in self._rows(query):
             if first != (UNFINISHED if (kind, tag) in self._unfinished else FINISHED):
-                raise _altered(f"{kind}/{name}", "its place in the list does not follow from it")
+                raise _altered(f"{kind}/{name}", "its place in the list does not match it")
 
     def _check_strays(self) -> None:
         """Checks that no row belongs to a missing record."""
@@ -245,10 +245,10 @@ class _Audit:
 
     def _check_spending(self) -> None:
         for hour in self._spending.wrong_hours(self._journal):
-            raise _altered(f"spending/{hour}", "it is not what runs and probes add up to")
+            raise _altered(f"spending/{hour}", "it does not match the runs and probes")
 
     def _check_outcomes(self) -> None:
         with _readable(REPOSITORIES_SUBJECT):
             task = OutcomeTable(self._journal).first_wrong()
         if task is not None:
-            raise _altered(task, "its part in the scores does not follow from its events")
+            raise _altered(task, "its part in the scores does not match its events")

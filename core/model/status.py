@@ -40,13 +40,16 @@ StageState = Literal[
 ]
 EntryKind = Literal["prompt", "text", "thought", "tool", "result", "error", "note"]
 _RECORDED: dict[RunState, tuple[Status, str]] = {
-    "QUEUED": ("queued", "The engine holds it until a slot, and a writer's folder, is free."),
-    "RUNNING": ("working", "The engine is alive and has heard from the child lately."),
-    "PLANNED": ("waiting", f"It was accepted and never sent. It waits for `{Fix('resume')}`."),
+    "QUEUED": ("queued", "It waits until fewer runs are working, or its folder is free."),
+    "RUNNING": ("working", "The agent is working, and sent something lately."),
+    "PLANNED": ("waiting", f"It has not started. It waits for `{Fix('resume')}`."),
     "NOT_STARTED": ("cancelled", "It was cancelled before anything was sent."),
-    "COMPLETED": ("done", "The backend ended the turn normally."),
-    "PARTIAL": ("partial", "The backend stopped at its token limit."),
-    "PARTIAL_NEEDS_RECONCILIATION": ("partial", "A writer stopped at its token limit."),
+    "COMPLETED": ("done", "The agent finished its turn."),
+    "PARTIAL": ("partial", "The model stopped at its token limit."),
+    "PARTIAL_NEEDS_RECONCILIATION": (
+        "partial",
+        "It stopped at its token limit, maybe halfway through a change.",
+    ),
     "PARTIAL_NO_PROGRESS": ("partial", "After its token limit it only repeated itself."),
     "FAILED": ("failed", "The backend reported an error."),
     "INTERRUPTED_UNKNOWN": ("unknown", "The turn was cut off, so what it had done is not known."),
@@ -71,9 +74,9 @@ def status_key(run: Run) -> str:
 
 def status_of(run: Run, *, engine_alive: bool, silent_ms: int) -> tuple[Status, str]:
     if run.active and not engine_alive:
-        return "lost", "The engine that held it is gone. The next one closes it, without a repeat."
+        return "lost", "The engine stopped while it ran. It will not be repeated."
     if run.state == "RUNNING" and silent_ms > QUIET_AFTER_MS:
-        return "quiet", "The engine is alive, but the child has sent nothing for a while."
+        return "quiet", "The agent is running, but has sent nothing for a while."
     return STATUS_WORDS[status_key(run)], _RECORDED[run.state][1]
 
 

@@ -135,7 +135,7 @@ def _of_attempt(journal: JournalReader, resolved: ResolvedStage, attempt: Attemp
 
 def _unstarted(journal: JournalReader, attempt: Attempt) -> tuple[StageState, str | None]:
     if attempt.decision == "denied":
-        return "failed", "The operator did not let it through its gate."
+        return "failed", "The operator did not approve its start."
     if attempt.reason:
         return "failed", attempt.message
     asked = journal.select(Question, "open AND tag = ?", [attempt.id], skip=("text",))

@@ -110,7 +110,7 @@ def _graph_problems(stages: Sequence[Stage]) -> Iterator[str]:
                     # Guessing compares with every name, so only the first errors get a guess.
                     known = [other[:80] for other in names] if (guesses := guesses - 1) > 0 else []
                     advice = choose(name[:80], known, "Name a stage of this plan.")
-                    yield f'Stage "{stage.name}" {verb} "{name}", which is no stage. {advice}'
+                    yield f'Stage "{stage.name}" {verb} "{name}", which is not a stage. {advice}'
         for branch in stage.branches or ():
             if stage.name not in needs.get(branch, (stage.name,)):
                 yield f'Stage "{branch}" is a branch of "{stage.name}", so it must depend on it.'
@@ -127,5 +127,5 @@ def _loop(cycle: list[str], implied: set[str]) -> str:
     said = "These stages wait for each other: " + " → ".join(f'"{name}"' for name in cycle) + "."
     for name, need in pairwise(cycle):
         if name in implied:
-            return f'{said} "{name}" has no dependsOn, so it follows "{need}"; [] would free it.'
+            return f'{said} "{name}" has no dependsOn, so it follows "{need}". Give it [].'
     return said

@@ -103,5 +103,5 @@ def _misplaced_keys(document: dict[str, Any]) -> Iterator[ValidationIssue]:
             yield ValidationIssue((key,), "is unknown", f'Did you mean "{close[0]}"?')
         elif key in NamedRole.__struct_fields__:
             yield ValidationIssue(
-                (key,), "is no key of the plugin's", "Write the role as a .toml file."
+                (key,), "is not a key that the plugin has", "Write the role as a .toml file."
             )

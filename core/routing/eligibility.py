@@ -118,7 +118,7 @@ _Cause = tuple[str, str, HintLike]
 def limited(state: RouteState, *, offers_wait: bool = False) -> _Cause:
     wait = Hint.of(", or wait for it with ", option("on_limit", "wait")) if offers_wait else None
     probe = Fix.of("qualify", state.route.id, {**state.overrides})
-    hint = Hint.of("Use another route", wait, ". If the limit is gone already: ", probe)
+    hint = Hint.of("Use another route", wait, ". If the limit has reset already: ", probe)
     return "RATE_LIMITED", f"it is {state.limit}.", hint
 
 
@@ -128,7 +128,7 @@ def _inability(state: RouteState, needs: Requirements) -> _Cause | None:
         return (
             "UNSUPPORTED_OPTION",
             f"backend {backend} cannot run with no tools.",
-            Hint.of("Use another route, or `", Fix("delegate"), "`, which leaves it its tools."),
+            Hint.of("Use another route, or `", Fix("delegate"), "`, which runs it with its tools."),
         )
     if needs.permission not in state.permissions:
         # A reviewer is always read-only.
@@ -163,13 +163,13 @@ def _lack_of_evidence(state: RouteState, needs: Requirements, now: int) -> _Caus
     if found == "missing":
         return "MISSING_EXACT_QUALIFICATION", "it has not been probed.", probe
     if found == "forgotten":
-        return "MISSING_EXACT_QUALIFICATION", "its evidence was forgotten.", probe
+        return "MISSING_EXACT_QUALIFICATION", "its probe result was forgotten.", probe
     if evidence is None or found in ("altered", "malformed"):
-        return "INVALID_QUALIFICATION", "its evidence is not as a probe left it.", probe
+        return "INVALID_QUALIFICATION", "its probe result was altered.", probe
     if found == "future":
-        return "FUTURE_QUALIFICATION", "its evidence is dated in the future.", probe
+        return "FUTURE_QUALIFICATION", "its probe result is dated in the future.", probe
     if found == "expired":
-        return "EXPIRED_QUALIFICATION", "its evidence has expired.", probe
+        return "EXPIRED_QUALIFICATION", "its probe result has expired.", probe
     if not evidence.available:
         hint = (
             Hint.of(Hint(evidence.hint, evidence.fix), " Then: ", probe) if evidence.hint else probe
@@ -214,7 +214,7 @@ def _lack_of_metering(state: RouteState, budget: Budget) -> _Cause | None:
     if budget and not (usage and usage.tokens):
         return (
             "USAGE_NOT_REPORTED",
-            "it reports no usage, so no budget can hold.",
+            "it reports no usage, so a budget cannot be enforced.",
             "Use another route.",
         )
     if (
@@ -224,7 +224,7 @@ def _lack_of_metering(state: RouteState, budget: Budget) -> _Cause | None:
         and not usage.subscription
     ):
         hint = f"Set `price` in [routes.{state.route.id}], or give a budget in tokens."
-        return "UNPRICED_ROUTE", "it has no price, so a dollar budget cannot hold.", hint
+        return "UNPRICED_ROUTE", "it has no price, so a dollar budget cannot be enforced.", hint
     return None
 
 

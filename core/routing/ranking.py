@@ -66,11 +66,11 @@ class Ranking:
         """One sentence on why the first of these routes was chosen."""
         chosen, best = rivals[0], max(rivals, key=self.expected)
         if not rivals[1:]:
-            return f"{chosen} has no rival for this work ({self._record(chosen)})."
+            return f"{chosen} is the only route for this work ({self._record(chosen)})."
         if not self._scoring.recent:
-            return "No route has a score here yet, so the order stands."
+            return "No route has a score here yet, so the pool's order decides."
         if self.expected(chosen) < self.expected(best):
-            tried = f"{chosen} ({self._record(chosen)}) gets a try"
+            tried = f"{chosen} ({self._record(chosen)}) is tried this time"
             return f"{tried}, though {best} ranks higher here ({self._record(best)})."
         second = max(rivals[1:], key=self.expected)
         how = "level with" if self.expected(second) == self.expected(chosen) else "ahead of"

@@ -107,8 +107,10 @@ class RouteQuery:
         own = RouteOverride(route=run.route.id, model=run.route.model, effort=run.route.effort)
         choice = cls._for_turn(catalog, run, RouteOverride(route=other) if other else own)
         if not other and choice.routes[0].identity != run.route.identity:
-            message = f"Route {run.route.id} now leads elsewhere than when {run.id} began."
-            raise Refusal("ROUTE_CHANGED", message, "Delegate anew, or restore the route.")
+            message = f"The settings of route {run.route.id} have changed since {run.id} began."
+            raise Refusal(
+                "ROUTE_CHANGED", message, "Start a new run, or restore the route's settings."
+            )
         return choice
 
     @classmethod

@@ -124,7 +124,9 @@ def _belongs_to_plan(run: Run, action: Action) -> Refusal | None:
 def _belongs_to_trial(run: Run, action: Action) -> Refusal | None:
     """An attempt changes a past commit, and must stay as it was judged."""
     if run.trial and action not in ("review", "discard"):
-        message = f"{run.id} is part of {run.trial}, whose work is only there to be judged."
+        message = (
+            f"{run.id} is part of {run.trial}, whose changes are only scored, and cannot be used."
+        )
         return Refusal("PART_OF_TRIAL", message, Fix("show", run.trial))
     return None
 
@@ -148,15 +150,15 @@ def _not_started(run: Run) -> Refusal | None:
 
 def _closed(run: Run) -> Refusal | None:
     if run.kind in ("review", "compact", "changes") or run.batch:
-        message = f"What {run.id} declared must stay as it was."
-        return Refusal("RUN_IS_CLOSED", message, "Delegate anew, or review again.")
+        message = f"{run.id} takes no follow-up, because its result must stay as it was recorded."
+        return Refusal("RUN_IS_CLOSED", message, "Start a new run, or review again.")
     return cleaned_refusal(run) or _work_is_gone(run)
 
 
 def _work_is_gone(run: Run) -> Refusal | None:
     if run.forgotten or (run.worktree and run.fate):
         message = f"{run.id} cannot continue: its work was {run.fate or 'forgotten'}."
-        return Refusal("RUN_IS_CLOSED", message, "Delegate anew.")
+        return Refusal("RUN_IS_CLOSED", message, "Start a new run.")
     return None
 
 
@@ -177,7 +179,7 @@ def _not_resumable(run: Run) -> Refusal | None:
 
 def _not_forkable(run: Run) -> Refusal | None:
     if run.forgotten:
-        return Refusal("NOTHING_TO_FORK", f"{run.id} was forgotten.", "Delegate anew.")
+        return Refusal("NOTHING_TO_FORK", f"{run.id} was forgotten.", "Start a new run.")
     if run.turns <= (run.state == "RUNNING"):
         message = f"{run.id} has no finished turn to start from."
         return Refusal("NOTHING_TO_FORK", message, Fix("wait", run.id))
@@ -193,7 +195,7 @@ def _not_reviewable(run: Run) -> Refusal | None:
         return Refusal("REVIEW_SUBJECT_EMPTY", message)
     may_have_written = run.scope.writes and run.state not in ("FAILED", "NOT_STARTED")
     if not (run.cleaned or run.output or run.changed_files or may_have_written):
-        message = f"{run.id} gave nothing to review."
+        message = f"{run.id} left nothing to review."
         return Refusal("REVIEW_SUBJECT_EMPTY", message, Fix("show", run.id))
     return cleaned_refusal(run)
 
@@ -201,7 +203,7 @@ def _not_reviewable(run: Run) -> Refusal | None:
 def _landed(run: Run) -> Refusal:
     commit = (run.commit or "")[:10]
     message = f"{run.id} has landed on {run.branch} as {commit}."
-    hint = f"Delegate anew to build on it. To take it back: git revert {commit}"
+    hint = f"To build on it, start a new run. To take it back: git revert {commit}"
     return Refusal("ALREADY_SETTLED", message, hint)
 
 

@@ -19,9 +19,9 @@ def check_schema(schema: Mapping[str, Any]) -> None:
     try:
         validator_for(schema, Draft202012Validator).check_schema(dict(schema))
     except SchemaError as error:
-        raise BadInput("INVALID_SCHEMA", f"That is no JSON Schema: {error.message}.") from None
+        raise BadInput("INVALID_SCHEMA", f"That is not a JSON Schema: {error.message}.") from None
     if schema.get("type") != "object":
-        message = 'The schema must have "type": "object", which is all that models take.'
+        message = 'The schema must have "type": "object", since models accept no other.'
         raise BadInput("INVALID_SCHEMA", message)
 
 

@@ -26,7 +26,7 @@ def check_statement(
     if not domain and set(data_classes) <= set(UNATTESTED_CLASSES):
         raise Refusal(
             "INVALID_ATTESTATION",
-            "This widens nothing: every route takes public and internal work.",
+            "No attestation is needed for that: every route takes public and internal work.",
             "Attest it for confidential or restricted data, or for specialist work (--domain).",
         )
 

@@ -50,12 +50,14 @@ class McpLimits(Struct, frozen=True, kw_only=True):
 
     def check_scope(self, scope: Scope, reads: Sequence[str] = ()) -> None:
         if exceeds(scope.permission, self.permission):
-            message = f"This caller is held to {self.permission}, and this is {scope.permission}."
+            message = (
+                f"This caller is limited to {self.permission}, and this needs {scope.permission}."
+            )
             raise _beyond(message, "permission")
         if scope.read_key_files and self.permission != "full":
             raise _beyond("This caller may not have key files read.", "permission")
         if not all(map(self.holds, (scope.cwd, *reads))):
-            raise _beyond(f"This caller stays inside {', '.join(self.folders)}.", "folders")
+            raise _beyond(f"This caller may only work inside {', '.join(self.folders)}.", "folders")
 
     def check_class(self, data_class: DataClass, work: str = "This work") -> None:
         if strictest(data_class, self.data_class) != self.data_class:

@@ -17,7 +17,7 @@ _VERDICTS = {
     None: "",
     "partial": "it is not verified",
     "missing": "it has no verdict",
-    "failed": "its review failed it",
+    "failed": "it failed its review",
 }
 """Like `_CHECKS`, from best to worst."""
 _ENDINGS = {"cancelled": "it was stopped", "failed": "it failed", "waiting": "it was held up"}

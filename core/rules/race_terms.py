@@ -22,13 +22,13 @@ def check_race(request: Delegate, *, writes: bool) -> None:
     rules = {
         f"A race has 2 to {MAX_ATTEMPTS} attempts.": 2 <= size <= MAX_ATTEMPTS,
         f"A race of {terms.size} cannot have {size} routes.": terms.size in (None, size),
-        "A race's routes are named alone, without a backend or a model.": not (
+        "For a race, name only its routes, without a backend or a model.": not (
             pin.route or (len({*terms.routes}) > 1 and (pin.backend or pin.model))
         ),
         "Each attempt keeps its route, so a race takes no failover, handover or spread.": not (
             request.failover or request.spread or request.on_limit == "handover"
         ),
-        "A race cannot be only planned.": not request.plan_only,
+        "A race starts at once, and cannot be planned for later.": not request.plan_only,
         "Each writer in a race needs its own worktree.": not (writes and request.worktree is False),
     }
     for message, holds in rules.items():

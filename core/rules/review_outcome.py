@@ -71,6 +71,10 @@ def review_again(subject: Run, review: Review) -> Fix:
     return Fix("review", None if own else subject.id, options)
 
 
+def _in_cycles(count: int) -> str:
+    return "in its one cycle, so nothing was revised" if count == 1 else f"in {count} cycles"
+
+
 def why_stopped(stop: str, reviewer: Run, review: Review, subject: Run) -> Problem | None:
     again = review_again(subject, review)
     replied = reviewer.continues if (reviewer.intent or "").endswith(RESTATED) else reviewer.id
@@ -86,36 +90,42 @@ def why_stopped(stop: str, reviewer: Run, review: Review, subject: Run) -> Probl
             hint,
         )
     if reviewer.verdict is None:
-        message = "The reviewer declared no verdict of its own as JSON, and prose is none."
+        message = "The reviewer replied, but gave no verdict in the JSON form that was asked for."
         return Problem(unreadable_cause(reviewer.state), message, read)
     match stop:
         case "VERDICT_INCOHERENT" if reviewer.verdict.contradictions == (UNKNOWN_SEVERITY,):
-            message = "The reviewer declared it verified beside a finding of unknown severity."
+            message = "The reviewer passed the work, but gave a finding a severity that is unknown."
             return Problem(UNKNOWN_SEVERITY, message, read)
         case "VERDICT_INCOHERENT" if reviewer.verdict.contradictions:
             return Problem(
                 reviewer.verdict.contradictions[0], "The verdict contradicts itself.", read
             )
         case "VERDICT_INCOHERENT":
-            message = "The reviewer declared it verified without confirming every criterion."
+            message = "The reviewer passed the work without confirming every criterion."
             return Problem("VERIFIED_WITHOUT_CRITERIA", message, read)
         case "NEEDS_CLARIFICATION":
             hint = Fix("answer", review.id, {"text": None})
-            return Problem(stop, "The reviewer has questions. It continues once you answer.", hint)
+            return Problem(
+                stop, "The reviewer has questions. The review continues once you answer.", hint
+            )
         case "CHECK_FAILED":
             return Problem(
                 stop,
-                "The reviewer declared it verified, but a check fails.",
+                "The reviewer passed the work, but a check fails.",
                 Hint.of("To continue: ", again),
             )
         case "UNCONVERGED" if rests_on_dismissed(reviewer.verdict):
-            message = "The reviewer did not declare it verified, though no finding is open."
+            message = "The reviewer did not pass the work, though no finding is open."
             return Problem(stop, message, Hint.of("To try again: ", again))
         case "UNCONVERGED" if any(finding.is_open for finding in reviewer.verdict.findings):
-            message = f"It was not verified at cycle {review.max_cycles}, the last."
+            message = f"The reviewer did not pass the work {_in_cycles(review.max_cycles)}."
             fix = Fix("fix", review.id)
-            return Problem(stop, message, Hint.of("To continue: ", again, ", or ", fix))
+            return Problem(
+                stop,
+                message,
+                Hint.of("To review again: ", again, "\nTo have the findings fixed: ", fix),
+            )
         case "UNCONVERGED":
-            message = f"It was not verified at cycle {review.max_cycles}, the last."
+            message = f"The reviewer did not pass the work {_in_cycles(review.max_cycles)}."
             return Problem(stop, message, Hint.of("To continue: ", again))
     return None

@@ -75,5 +75,5 @@ def _next_step(race: Race, attempts: list[AttemptRow]) -> Hint:
         compare = Fix("diff", race.tied[1], {"against": race.tied[0]})
         return Hint.of("Compare them, then `land` or `apply` one: ", compare)
     if any(one.id == race.best and "land" in one.run.actions for one in attempts):
-        return Hint.of("Before `land` or `apply`, see: ", Fix("diff", race.id))
+        return Hint.of("Read the change, then `land` or `apply` it: ", Fix("diff", race.id))
     return Hint.of("`show` has each attempt. To remove them all: ", Fix("discard", race.id))

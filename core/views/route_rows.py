@@ -12,7 +12,7 @@ from routedeck.core.routing.quota import current_windows, limit_in_force, quotas
 from routedeck.core.rules.evidence import validity
 from routedeck.core.views.rows import RouteRow
 
-_DAMAGED = "Its evidence is not as a probe left it."
+_DAMAGED = "Its probe result was altered."
 
 
 def current_route_row(route: Route, journal: JournalReader, *, probing: bool) -> RouteRow:
@@ -26,7 +26,7 @@ def current_route_row(route: Route, journal: JournalReader, *, probing: bool) ->
     if row.limit:
         whose = "Its account" if row.limit.whole_account else "Its model"
         probe = None if row.limit.short else Fix("qualify", route.id)
-        hint, fix = Hint.of(probe and Hint.of("If the limit is gone already: ", probe))
+        hint, fix = Hint.of(probe and Hint.of("If the limit has reset already: ", probe))
         why = f"{whose} is {row.limit}."
         return replace(row, state="limited", reason="RATE_LIMITED", why=why, hint=hint, fix=fix)
     return replace(row, state="probing") if probing else row
@@ -59,7 +59,7 @@ def route_row(route: Route, journal: JournalReader, evidence: Evidence | None) -
     found = validity(evidence, now())
     if found == "forgotten":
         kept = {"readonly": False} if evidence.probes.get("readonly") is False else {}
-        return replace(row, probes=kept, why="Its evidence was forgotten.")
+        return replace(row, probes=kept, why="Its probe result was forgotten.")
     if found in ("altered", "malformed"):
         return replace(row, state="damaged", evidence_id=evidence.id, why=_DAMAGED)
     passed = "qualified" if evidence.probes.get("tools") else "text-only"

@@ -24,11 +24,11 @@ from routedeck.core.views.rows import Detail, RunRow
 
 _Link = Literal["sound", "superseded", "missing"]
 _COSTLY_USD = 1
-_WITHOUT_ENGINE = "It was waiting for a limit's end, and goes on once an engine runs."
+_WITHOUT_ENGINE = "It was waiting for a limit to reset, and continues once an engine runs."
 _AT_A_LIMIT = {
-    "RUNNING": "A short limit pauses it, and its deadline stands still.",
-    "QUEUED": "It waits for a limit's end, without a slot.",
-    "PLANNED": "A limit stopped it. It can continue at the reset, or be handed over.",
+    "RUNNING": "It is paused by a short rate limit. The wait does not count against its deadline.",
+    "QUEUED": "It continues when the limit resets. Other runs go ahead meanwhile.",
+    "PLANNED": "A usage limit stopped it. It can continue at the reset, or on another route.",
 }
 
 
@@ -85,7 +85,10 @@ def run_row(
         status, known_by = "working", "The engine is running the project's commands."
     if status in ("working", "quiet", "queued") and run.scope.writes:
         for asked in journal.select(Approval, "open AND tag = ? LIMIT 1", [run.id]):
-            status, known_by = "waiting", "It asked for approval, and its deadline stands still."
+            status, known_by = (
+                "waiting",
+                "It waits for your approval. The wait does not count against its deadline.",
+            )
             tool, target = asked.tool, asked.detail[:200]
     if run.kind == "merged":
         status, known_by = _status_of_merged(run, journal, engine_alive)
@@ -211,7 +214,7 @@ def _warnings(run: Run) -> Iterator[str]:
     if run.usage and run.budget and not run.usage.complete:
         yield "Its backend reports only some usage, and late, so it may be past its budget."
     if run.unobserved:
-        yield "A person worked in its session through the agent's own interface, unobserved."
+        yield "Someone used its session in the agent's own interface. That was not recorded."
 
 
 def _session(run: Run, *, warm: bool) -> Literal["warm", "released", "attached"] | None:

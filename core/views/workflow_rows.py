@@ -209,12 +209,12 @@ def _plan_status(
 ) -> tuple[Status, str, HintLike]:
     """Return the status, how it is known, and the next step."""
     if workflow.disposition:
-        declared = "This outcome was declared. Nothing checked it."
+        declared = "This outcome is as its author reported it. Nothing checked it."
         return OUTCOMES[workflow.disposition], declared, None
     if workflow.superseded_by:
         return "cancelled", "A later plan replaced it.", None
     if workflow.forgotten:
-        return "unknown", "It was forgotten before an outcome was declared.", None
+        return "unknown", "It was forgotten before it was completed.", None
     execution, run = workflow.execution, Fix("plan_run", workflow.id)
     if execution is None:
         return "idle", "It is on record, and routedeck has not run it.", run
@@ -222,13 +222,13 @@ def _plan_status(
         run = Fix("plan_run", workflow.id, {"permission": execution.permission})
     statuses = {stage.status for stage in stages}
     if workflow.active and not engine_alive:
-        return "lost", "The engine that ran it is gone. No stage is repeated unasked.", run
+        return "lost", "The engine stopped while it ran. No stage is repeated unless you ask.", run
     if workflow.active and "waiting" in statuses and "working" not in statuses:
         return "waiting", "A stage waits for your answer.", Fix("requests")
     if workflow.active:
         return "working", "The engine is running it.", None
     if all(stage.state in ("done", "skipped") for stage in stages):
-        finished = "Every stage has finished. No outcome is declared yet."
+        finished = "Every stage has finished. The plan stays open until you complete it."
         return "done", finished, Fix("plan_complete", workflow.id, {"text": None})
     for stage in stages:
         if stage.state in ("uncertain", "unverified"):

@@ -21,7 +21,11 @@ commands = Commands("The record")
 def verify(
     ctx: Context,
     head: Annotated[
-        str | None, Option(metavar="HASH", help="A head noted earlier, which must still be there.")
+        str | None,
+        Option(
+            metavar="HASH",
+            help="A hash that `verify` printed earlier, which must still be in the journal.",
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -33,7 +37,9 @@ def verify(
     from routedeck.tui.display.layout.formats import plural
 
     if head is not None and not re.fullmatch("[0-9a-fA-F]{16,64}", head):
-        raise BadInput("INVALID_INPUT", "A head is 64 hex digits; the first 16 will do.")
+        raise BadInput(
+            "INVALID_INPUT", "A head is a hash of 64 hex digits. Give at least the first 16."
+        )
     journal = monitor(ctx).journal
     checked = {"events": 0, "records": 0}
     total = {table: last_row_number(journal, table) for table in checked}
@@ -56,7 +62,9 @@ def verify(
         f"Verified {counts}{', and the noted head' if head else ''}.\nhead {found.head}", flush=True
     )
     if found.unsealed:
-        output.remark(f"A turn is not sealed until it ends: {', '.join(found.unsealed)}.")
+        output.remark(
+            f"Still working, so the latest turn is not checked: {', '.join(found.unsealed)}."
+        )
     return None
 
 
@@ -69,7 +77,7 @@ def export(
     ctx: Context,
     name: Annotated[
         str,
-        id_argument("ID", "A run or a review, of either source.", "run", "review", harness=True),
+        id_argument("ID", "A run or a review.", "run", "review", harness=True),
     ],
     form: Annotated[
         Literal["markdown", "json", "sarif"] | None,

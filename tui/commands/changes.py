@@ -34,7 +34,7 @@ def diff(
     ctx: Context,
     run: _Work,
     patch: Annotated[
-        bool, Option("--patch", help="Print it exact and unredacted, for git apply.")
+        bool, Option("--patch", help="Print it exactly, with secrets unmasked, for git apply.")
     ] = False,
     against: Annotated[
         str | None, opt.id_option("run", "Show how it differs from this attempt of its race.")
@@ -93,7 +93,8 @@ def apply(
     ctx: Context,
     runs: _Several,
     force: Annotated[
-        bool, Option("--force", help="Even if a check or the review failed, or that is stale.")
+        bool,
+        Option("--force", help="Even if a check or the review failed, or the review is stale."),
     ] = False,
     as_json: opt.Json = False,
 ) -> int:
@@ -108,7 +109,9 @@ def apply(
 def discard(
     ctx: Context,
     runs: _Several,
-    force: Annotated[bool, Option("--force", help="Also discard edits that no turn made.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Also discard edits that the agent did not make.")
+    ] = False,
     as_json: opt.Json = False,
 ) -> int:
     """Remove a run's worktree. Its diff stays on record."""
@@ -143,7 +146,8 @@ def reconcile(
     latest = _latest(context, run)
     if latest.state not in UNCERTAIN:
         raise Refusal(
-            "NOTHING_TO_RECONCILE", f"{latest.id} is {latest.state}, which is not uncertain."
+            "NOTHING_TO_RECONCILE",
+            f"{latest.id} was not cut off while it could write, so there is nothing to decide.",
         )
     if as_json:
         output.print_json(context.views.whole(context.views.find(latest.id)))

@@ -18,14 +18,22 @@ commands = Commands("Reviews and changes")
 def fix(
     ctx: Context,
     name: Annotated[
-        str, opt.id_argument("REVIEW", "A review, or a run for its latest.", "review", "run")
+        str,
+        opt.id_argument(
+            "REVIEW", "A review, or a run whose latest review is meant.", "review", "run"
+        ),
     ],
     start_options: opt.StartOptions,
     writer: opt.RouteOptions,
     worktree: Annotated[
-        bool | None, Option("--worktree/--no-worktree", help="Write in a copy, to apply later.")
+        bool | None,
+        Option(
+            "--worktree/--no-worktree", help="Work in a copy of your files, to land or apply later."
+        ),
     ] = None,
-    cycles: Annotated[int, Option(help="The most reviews of the fix.")] = requests.DEFAULT_CYCLES,
+    cycles: Annotated[
+        int, Option(help="How many times the fix may be reviewed.")
+    ] = requests.DEFAULT_CYCLES,
     review_id: opt.NewId = None,
     as_json: opt.Json = False,
 ) -> int:

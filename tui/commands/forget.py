@@ -25,7 +25,7 @@ def forget(
     ] = None,
     qualifications: Annotated[
         Literal["expired", "all"] | None,
-        Option(metavar="WHICH", help="Forget evidence in place of work."),
+        Option(metavar="WHICH", help="Forget probe results, not work."),
     ] = None,
     force: Annotated[bool, Option("--force", help="Also forget its reviews and forks.")] = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
@@ -97,7 +97,10 @@ def revoke(
     name: Annotated[
         str,
         opt.id_argument(
-            "ID|ROUTE", "An attestation, or a route for all of its own.", "attestation", "route"
+            "ID|ROUTE",
+            "An attestation, or a route to revoke all of its attestations.",
+            "attestation",
+            "route",
         ),
     ],
     as_json: opt.Json = False,
@@ -113,7 +116,7 @@ def revoke(
         return output.print_json(result)
     print(f"Revoked {', '.join(result['revoked'])}.", flush=True)
     for run in result["still_running"]:
-        output.remark(f"{run} is in a turn that rests on it.", "warn")
+        output.remark(f"{run} is still working under it.", "warn")
         output.hint(f"routedeck cancel {run}")
     return None
 
@@ -128,5 +131,5 @@ def _confirm(context: OperatorContext, request: requests.Forget) -> None:
             context.client.request(requests.Status())
         _, summary = forget_preview(context, request.id, force=request.force)
     output.remark(summary, "warn")
-    if not confirm("Forget for good?", err=True):
+    if not confirm("Delete permanently?", err=True):
         raise Refusal("NOT_CONFIRMED", "Nothing was forgotten.")

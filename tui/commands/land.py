@@ -30,10 +30,10 @@ def land(
         list[str], opt.id_argument("RUN...", "The runs, in order.", "run", "race", "plan")
     ],
     onto: Annotated[
-        str | None, Option(metavar="BRANCH", help="This branch, not the current one.")
+        str | None, Option(metavar="BRANCH", help="Land on this branch, not the current one.")
     ] = None,
     branch: Annotated[
-        str | None, Option(metavar="NAME", help="Make this branch, and leave the other as it is.")
+        str | None, Option(metavar="NAME", help="Land on a new branch of this name.")
     ] = None,
     pr: Annotated[
         bool, Option("--pr", help="Make a branch, push it, and open a pull request with gh.")
@@ -44,7 +44,10 @@ def land(
     ] = None,
     edit: Annotated[bool, Option("--edit", "-e", help="Edit each message first.")] = False,
     force: Annotated[
-        bool, Option("--force", help="Even if it is not ready. The checks must still pass.")
+        bool,
+        Option(
+            "--force", help="Even if its review failed or is stale. The checks must still pass."
+        ),
     ] = False,
     as_json: opt.Json = False,
 ) -> int:
@@ -81,7 +84,7 @@ def _edited(context: OperatorContext, name: str, message: str | None) -> str:
     from routedeck.tui.services.editor import open_in_editor
     from routedeck.tui.services.landing import proposed_message
 
-    note = f"{_SCISSORS}\n# The message for {name}. Trailers are added. An empty one lands nothing."
+    note = f"{_SCISSORS}\n# The message for {name}. Trailers are added. Empty it to land nothing."
     with tempfile.TemporaryDirectory(prefix="routedeck-") as folder:
         file = Path(folder, "COMMIT_EDITMSG")
         file.write_text(f"{message or proposed_message(context, name)}\n\n{note}\n")

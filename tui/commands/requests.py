@@ -27,16 +27,20 @@ def approve(
     ctx: Context,
     name: _Request,
     for_run: Annotated[
-        bool, Option("--for-run", help="Also that run's later edits, or commands of its pattern.")
+        bool,
+        Option(
+            "--for-run",
+            help="Also allow that run's later edits, or its commands that match the pattern.",
+        ),
     ] = False,
     always: Annotated[
         bool, Option("--always", help="Add the command's pattern to the project's `allow` list.")
     ] = False,
     pattern: Annotated[
-        list[str] | None, Option(metavar="TEXT", help="In place of the suggested one. Repeatable.")
+        list[str] | None, Option(metavar="TEXT", help="Use this pattern, not the suggested one.")
     ] = None,
     all_commands: Annotated[
-        bool, Option("--all-commands", help="Also every later command of that run, whatever it is.")
+        bool, Option("--all-commands", help="Also allow every later command of that run.")
     ] = False,
     as_json: opt.Json = False,
 ) -> None:

@@ -86,16 +86,18 @@ def attest(
     ctx: Context,
     route: Annotated[str, opt.id_argument("ROUTE", "The route that you vouch for.", "route")],
     by: Annotated[str, Option(metavar="NAME", help="Your name.")],
-    basis: Annotated[str, Option(metavar="TEXT", help="What you read or ran.")],
+    basis: Annotated[
+        str, Option(metavar="TEXT", help="Why it may have such work: what you read or ran.")
+    ],
     data_class: Annotated[
         list[str] | None,
         Option(
             metavar="CLASS",
-            help="Fit for confidential or restricted work.",
+            help="Let it take confidential or restricted work.",
             autocompletion=completing_words("confidential", "restricted"),
         ),
     ] = None,
-    domain: Annotated[bool, Option("--domain", help="Fit for specialist work.")] = False,
+    domain: Annotated[bool, Option("--domain", help="Let it take specialist work.")] = False,
     model: opt.Model = None,
     as_json: opt.Json = False,
 ) -> int:
@@ -130,7 +132,7 @@ def attest(
     if result["state"] != "attested":
         raise Refusal(
             "ATTESTATION_NEEDS_OPERATOR",
-            "Only a person at a terminal attests, so this waits as a request.",
+            "Only a person at a terminal can attest, so this waits as a request.",
             Fix("approve", result["id"]),
             result,
         )
@@ -147,7 +149,7 @@ def explain(
     ctx: Context,
     task_options: opt.TaskOptions,
     reviews: Annotated[str | None, opt.id_option("run", "Choose a reviewer for this run.")] = None,
-    no_tools: Annotated[bool, Option("--no-tools", help="Choose as `ask` would.")] = False,
+    no_tools: Annotated[bool, Option("--no-tools", help="Choose a route as `ask` would.")] = False,
     as_json: opt.Json = False,
 ) -> int:
     """Say which route would be chosen now, and why.

@@ -14,7 +14,7 @@ from routedeck.tui.terminal import output, progress
 commands = Commands("Set-up")
 engine = commands.add_group(
     "engine",
-    "Inspect or stop the background process that runs the children.",
+    "Inspect or stop the background process that runs the agents.",
     "routedeck engine status",
     "routedeck engine stop",
 )
@@ -49,7 +49,10 @@ def init(ctx: Context, as_json: Json = False) -> None:
         )
     if found.routes:
         return print(f"Routes: {', '.join(found.routes)}\nNext: routedeck qualify --all")
-    return print(f"Found none of {looked_for(known_agents())}.\nNext: fill in its example.")
+    return print(
+        f"Found no agent or key. Looked for {looked_for(known_agents())}.\n"
+        "Next: fill in the example route in that file."
+    )
 
 
 @commands.add("routedeck trust")
@@ -124,7 +127,7 @@ def status(ctx: Context, as_json: Json = False) -> None:
         counts = ", ".join(f"{facts[name]} {name}" for name in held)
         print(f"Engine {facts['version']}, pid {facts['pid']}: {counts}")
     else:
-        print("No engine runs. One starts when there is work.")
+        print("The engine is not running. It starts when there is work.")
 
 
 @engine.add("routedeck engine stop")
@@ -144,4 +147,4 @@ def stop(ctx: Context, as_json: Json = False) -> None:
     elif facts:
         print(f"Stopped: {facts['working']} interrupted, {facts['queued']} left to resume.")
     else:
-        print("No engine runs.")
+        print("The engine is not running.")

@@ -28,11 +28,10 @@ commands = Commands("Routes")
 def trial(
     ctx: Context,
     start_options: opt.StartOptions,
-    route: Annotated[
-        list[str] | None, opt.id_option("route", "Try this route, not all. May be repeated.")
-    ] = None,
+    route: Annotated[list[str] | None, opt.id_option("route", "Try this route, not all.")] = None,
     commits: Annotated[
-        int, Option(min=1, max=MAX_TRIAL_TASKS, metavar="N", help="How many tasks to set.")
+        int,
+        Option(min=1, max=MAX_TRIAL_TASKS, metavar="N", help="How many commits to use as tasks."),
     ] = DEFAULT_TRIAL_TASKS,
     permission: Annotated[
         Literal["edit", "full"], Option(help="With full, attempts can run commands.")
@@ -44,9 +43,7 @@ def trial(
             help="Judge with this, not the project's checks. {tests} is the commit's test files.",
         ),
     ] = None,
-    reviewer: Annotated[
-        list[str] | None, opt.id_option("route", "Try this reviewer. May be repeated.")
-    ] = None,
+    reviewer: Annotated[list[str] | None, opt.id_option("route", "Try this reviewer.")] = None,
     no_review: Annotated[bool, Option("--no-review", help="Try no reviewers.")] = False,
     jobs: Annotated[
         int | None, Option(min=1, max=64, metavar="N", help="How many checks may run at once.")
@@ -56,7 +53,7 @@ def trial(
     cwd: Annotated[str, Option(metavar="FOLDER", help="The project, if not here.")] = ".",
     resume: Annotated[str | None, opt.id_option("trial", "Continue this trial.")] = None,
     again: Annotated[
-        bool, Option("--again", help="Start anew, even if the same trial is unfinished.")
+        bool, Option("--again", help="Start a new trial, even if the same trial is unfinished.")
     ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only print the estimate.")] = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Start without asking.")] = False,

@@ -124,7 +124,9 @@ def send(
     at: Annotated[
         str | None, Option(metavar="FILE:LINE", help="Send it as a comment on this line.")
     ] = None,
-    now: Annotated[bool, Option("--now", help="Steer the turn that is under way.")] = False,
+    now: Annotated[
+        bool, Option("--now", help="Send it at once, in the middle of the current turn.")
+    ] = False,
     route: Annotated[
         str | None, opt.id_option("route", "Hand the run over to this route.", "Routing")
     ] = None,
@@ -211,7 +213,7 @@ def attach(ctx: Context, run: opt.RunId) -> int:
     context = operator(ctx)
     command = progress.request(context, requests.Attach(id=run))
     status = hand_terminal_to(context, command)
-    output.remark(f"{run} is detached. The attached time is recorded as unobserved.")
+    output.remark(f"{run} is detached. What happened while you were attached is not recorded.")
     return int(status != 0)
 
 

@@ -14,7 +14,7 @@ _WANTS = {
     "land": "waits for you to land it",
     "trial": "waits for you to start it",
     "gate": "waits for your go-ahead",
-    "limit": "has met a limit",
+    "limit": "has reached a usage limit",
     "retry": "waits for your decision",
     "edit": "wants to change files",
     "command": "wants to run a command",

@@ -46,7 +46,7 @@ def about_changes(row: RunRow, *, by_keys: bool = False) -> list[Paragraph]:
             f"It was read-only, so no file changed. To continue with writing:{go_on}", "dim"
         )
     if row.changed_files is None:
-        return paragraphs("Its changes are not on record: that takes a git repository.", "dim")
+        return paragraphs("Its changes were not recorded: that needs a git repository.", "dim")
     files = formats.plural(row.changed_files, "file")
     if landing := about_landing(row):
         return landing
@@ -76,10 +76,10 @@ def _next_step(row: RunRow, files: str, by_keys: bool) -> list[Paragraph]:
         and row.changed_files
     ):
         return paragraphs(f"{changed} Its plan has not merged them yet.", "info")
-    then = "any `undo`"
-    if row.worktree:
-        then = "`land`, `apply` or `discard`" if row.status == "done" else "you decide on it"
-    return paragraphs(changed if by_keys else f"{changed} Before {then}, see:{see}", "info")
+    then = "To read the change"
+    if row.worktree and row.status == "done":
+        then = "Read the change, then `land`, `apply` or `discard` it"
+    return paragraphs(changed if by_keys else f"{changed} {then}:{see}", "info")
 
 
 def whole_diff(row: RunRow, detail: Detail) -> list[Paragraph]:

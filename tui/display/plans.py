@@ -124,7 +124,7 @@ def _work_lines(row: WorkflowRow) -> _Lines:
         yield from field("checks", "\n".join([*ran, due]).strip())
     elif any(stage.writes for stage in row.progress) and not row.running:
         yield from field(
-            "checks", "None ran. What a stage says about tests is its own word.", "warn"
+            "checks", "None ran. Nothing confirms what a stage says about tests.", "warn"
         )
 
 
@@ -195,7 +195,7 @@ def _text(spec: Mapping[str, Any], outcomes: Sequence[Mapping[str, Any]]) -> _Li
         yield from paragraphs(str(criterion), "plain", [*lead_of(f"success {number + 1}"), *mark])
         yield from field("", outcome and outcome["note"], "dim")
     if outcomes:
-        yield from field("", "These marks were declared. No check set them.", "dim")
+        yield from field("", "These results are as reported. No check confirmed them.", "dim")
     yield from field("watch for", spec.get("monitoring"))
     if isinstance(budget := spec.get("budget"), dict):
         limits = (f"{key.replace('_', ' ')} {value}" for key, value in budget.items())

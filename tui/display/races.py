@@ -32,7 +32,7 @@ def result_lines(race: RaceRow) -> Iterator[Paragraph]:
 
 def progress(race: RaceRow) -> str:
     if race.status == "lost":
-        return "The engine that ran it is gone. The next one closes it, without a repeat."
+        return "The engine stopped while it ran. It will not be repeated."
     ended = sum(not is_busy(attempt) for attempt in race.attempts)
     return f"{ended} of {len(race.attempts)} attempts have ended."
 

@@ -15,12 +15,12 @@ def explanation(facts: Mapping[str, Any], *, probe: bool) -> list[Paragraph]:
     to_probe = facts["would_probe"] if probe else []
     why = span(routing(facts), "dim")
     if to_probe:
-        otherwise = facts["route"] and f"else {facts['route']}"
+        otherwise = facts["route"] and f"if that fails, {facts['route']}"
         parts = [span(f"probes {to_probe[0]} first", "strong"), span(otherwise, "dim"), why]
         lines = [Paragraph(joined(parts), [Span("○ ", "accent")])]
     elif facts["route"]:
         independence = {True: Span("independent", "ok"), False: Span("not independent", "warn")}
-        standby = facts["standby"] and f"standby {', '.join(facts['standby'])}"
+        standby = facts["standby"] and f"next in line: {', '.join(facts['standby'])}"
         parts = [span(facts["route"], "strong"), span(facts["provider"], "dim"), why]
         body = joined([*parts, independence.get(facts["independent"]), span(standby or "", "dim")])
         lines = [Paragraph(body, [Span("✓ ", "ok")])]

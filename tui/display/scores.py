@@ -71,12 +71,19 @@ def describe_scores(scores: "Sequence[Score]") -> list[Paragraph]:
     names = {model: _name(same) for model, same in by_model.items()}
     scored = [same[0] for same in by_model.values() if same[0].tasks or same[0].review]
     place = span(formats.short_path(scores[0].repository), "strong")
-    lines = [Paragraph(joined([place, Span(f"routing by {scores[0].route_by}", "dim")])), GAP]
+    lines = [
+        Paragraph(joined([place, Span(f"routes are chosen by {scores[0].route_by}", "dim")])),
+        GAP,
+    ]
     if not scored:
-        hint = "Scores come from checks, reviews and landings. A trial or a race is the quick way."
+        hint = (
+            "Scores come from checks, reviews and landings. A trial or a race gives them quickly."
+        )
         return [*lines, *paragraphs("No route has a score here yet."), *paragraphs(hint, "dim")]
     width = max(_LABEL_WIDTH, *(len(name) + 2 for name in names.values()))
-    heading = Span("tasks that succeeded at the first attempt, with 95% intervals", "dim")
+    heading = Span(
+        "tasks that succeeded at the first attempt, with 95% confidence intervals", "dim"
+    )
     lines.append(Paragraph([heading]))
     for model, (score, *_) in by_model.items():
         nothing = Paragraph([Span("no judged task", "dim")], lead_of(names[model], width))
@@ -142,7 +149,7 @@ def _in_full(score: "Score", names: dict[str, str]) -> _Lines:
         yield from rate_line("  trials solved", rate(trial.solved, trial.tasks))
     if score.succeeded and score.succeeded.count:
         cost = score.cost_per_success_usd
-        unpriced = "on a plan" if score.subscription else "unknown"
+        unpriced = "covered by a subscription" if score.subscription else "unknown"
         amount = unpriced if cost is None else formats.dollars(cost)
         yield from paragraphs(amount, "plain", lead_of("  cost per success", _LABEL_WIDTH))
     if score.median_ms is not None:

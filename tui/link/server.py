@@ -168,7 +168,7 @@ class LinkServer:
             raise Refusal("INVALID_INPUT", f"The request is not valid: {error!s:.300}.") from None
         if isinstance(request, requests.Attach):
             # Its answer holds the agent's environment, keys included.
-            raise Refusal("TERMINAL_REQUIRED", "Attaching takes a terminal on this host.")
+            raise Refusal("TERMINAL_REQUIRED", "Attaching needs a terminal on this host.")
         if ask.options.get("again"):
             try:
                 context.client.request(requests.ReachHost())

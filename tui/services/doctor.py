@@ -108,7 +108,7 @@ def _journal(context: OperatorContext) -> Iterator[DoctorCheck]:
         yield DoctorCheck("journal", "warn", message, "`routedeck engine stop` clears that up.")
     else:
         events = last_row_number(journal, "events")
-        yield DoctorCheck("journal", "ok", f"{path} is sound as a database; events: {events:,}.")
+        yield DoctorCheck("journal", "ok", f"{path} is a readable database. Events: {events:,}.")
 
 
 def _engine(context: OperatorContext) -> Iterator[DoctorCheck]:
@@ -131,7 +131,7 @@ def _engine(context: OperatorContext) -> Iterator[DoctorCheck]:
         )
         return
     if not facts:
-        yield DoctorCheck("engine", "ok", "None runs. One starts when there is work.")
+        yield DoctorCheck("engine", "ok", "It is not running. It starts when there is work.")
     elif facts["version"] != VERSION:
         message = f"Version {facts['version']} runs, and this is {VERSION}."
         yield DoctorCheck(
@@ -230,4 +230,8 @@ def _harness(context: OperatorContext, catalog: RouteCatalog) -> Iterator[Doctor
     if found := [path for path in candidates if os.access(path, os.R_OK)]:
         yield DoctorCheck("harness", "ok", f"Reads {', '.join(found)}.")
     else:
-        yield DoctorCheck("harness", "ok", f"None at {', '.join(known.homes)}. None is needed.")
+        yield DoctorCheck(
+            "harness",
+            "ok",
+            f"DeepSeek Harness is optional, and is not at {', '.join(known.homes)}.",
+        )

@@ -45,7 +45,7 @@ def put_snapshot(work: StateStore, copy: StateStore, source: Snapshot) -> None:
     ]:
         raise refusal(
             "CONTENT_NOT_KEPT",
-            "The files cannot be put as the work left them, because no copy was kept of {}.",
+            "The run's files cannot be restored, because no copy was kept of {}.",
             Hint.of("Review your files as they are: ", Fix("review", None, {"working_tree": True})),
             work.state.repo_root,
             gone,

@@ -10,7 +10,7 @@ from routedeck.core.changes.git.command import Git
 LOG_LIMIT = 200
 _HINTS = {
     "commits": "Give a commit or a range, such as HEAD, main..HEAD or main...topic.",
-    "branch": "Give the branch that this one grew from, such as main.",
+    "branch": "Give the branch that this one started from, such as main.",
 }
 _UNSHALLOW = "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
 _BRANCH = re.compile(r"[\w][\w./-]*")
@@ -161,7 +161,7 @@ def _merge_base(git: Git, start: str, tip: str, revisions: str) -> str:
     raise BadInput(
         "UNKNOWN_REVISION",
         f"The two sides of {revisions} have no commit in common.",
-        "Start the range at a commit that the branch grew from.",
+        "Start the range at a commit that the branch is based on.",
     )
 
 

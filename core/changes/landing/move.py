@@ -169,7 +169,9 @@ def _write_index(store: StateStore, move: Move, entries: Mapping[bytes, _Entry |
                 git.run("update-index", f"--{flag}", "-z", "--stdin", feed=feed)
     except Problem as failure:
         raise Refusal(
-            "GIT_BUSY", failure.message, "Let the other git end, then land again."
+            "GIT_BUSY",
+            failure.message,
+            "Wait for the other git command to finish, then land again.",
         ) from None
     with _input(store, b"") as feed:
         git.run("update-index", "-q", "--unmerged", "--refresh", feed=feed, ok=(0, 1, 128))

@@ -52,7 +52,7 @@ class CommandRules:
         except ValueError as error:
             raise BadInput("INVALID_INPUT", f"That is not valid: {error}.") from None
         if not self._parts:
-            message = "No pattern can cover this command, since its syntax always asks."
+            message = "No pattern can cover this command: its shell syntax always needs approval."
             raise Refusal("NO_PATTERN", message, "Allow it once.")
         if not covering(self._parts, [*self._patterns, *given]):
             message = "That does not cover" if given else "No narrow pattern covers"

@@ -61,12 +61,14 @@ def check_answer(waiting: object, request: Answer) -> None:
         return
     narrow = request.always or request.patterns is not None
     if not request.allow or request.always == request.for_run or (narrow and request.all_commands):
-        message = "Allow patterns either always or for the run, or else all commands for the run."
+        message = (
+            "Choose one: patterns always, patterns for this run, or all commands for this run."
+        )
         raise BadInput("INVALID_INPUT", message)
     if not (isinstance(waiting, Approval) and waiting.kind == "command"):
-        raise Refusal("NOT_A_COMMAND", "That is no request to run a command.", "Allow it once.")
+        raise Refusal("NOT_A_COMMAND", "That request is not for a command.", "Allow it once.")
     if waiting.state == "requested" and not waiting.covers:
-        message = "That command asks every time, as one does that names a key file."
+        message = "That command needs approval every time, as when it names a key file."
         raise Refusal("NO_PATTERN", message, "Allow it once.")
 
 

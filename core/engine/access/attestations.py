@@ -46,8 +46,8 @@ def answer(
     if request.allow and not (request.confirmed and caller.is_person):
         raise Refusal(
             "TERMINAL_REQUIRED",
-            "An attestation is confirmed by a person at a terminal.",
-            Hint.of("Run `", Fix("approve", waiting.id), "` in one."),
+            "Only a person at a terminal can confirm an attestation.",
+            Hint.of("Run `", Fix("approve", waiting.id), "` in a terminal."),
         )
     answered = replace(waiting, state="attested" if request.allow else "denied")
     return journal.change(f"attestation.{answered.state}", waiting, answered)

@@ -60,7 +60,7 @@ class Receipts:
             finally:
                 os.close(folder)
         except FileExistsError:
-            message = "An earlier engine took this request, and its answer was lost with the link."
+            message = "An earlier engine took this request, and its answer was lost on the way."
             hint = Hint.of("It was not repeated. `", Fix("runs"), "` shows what was recorded.")
             raise Problem("ALREADY_RECEIVED", message, hint) from None
         except OSError as error:

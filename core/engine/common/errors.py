@@ -36,11 +36,13 @@ def as_problem(error: Exception, home: Home) -> Problem:
             return disk_full(error.filename or home.folder)
         case OSError(errno=errno.EMFILE | errno.ENFILE):
             hint = Hint.of("Raise `ulimit -n`, and then `", Fix("engine_stop"), "`.")
-            return Problem("TOO_MANY_OPEN_FILES", "The engine may open no more files.", hint)
+            return Problem("TOO_MANY_OPEN_FILES", "The engine has too many open files.", hint)
         case OSError() if error.filename:
             return Problem("SYSTEM_ERROR", f"Cannot use {error.filename!s:.500}: {error.strerror}.")
         case MemoryError():
             return Problem("OUT_OF_MEMORY", "The engine ran out of memory.")
     _log.error("Unexpected error", exc_info=error)
     message = f"Unexpected {type(error).__name__}: {error}"
-    return Problem("INTERNAL_ERROR", message, "engine.log in the home has the details.")
+    return Problem(
+        "INTERNAL_ERROR", message, "engine.log in routedeck's home folder has the details."
+    )

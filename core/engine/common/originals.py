@@ -15,7 +15,7 @@ from routedeck.core.rules.prompts import AFTER_LIMIT, handover_prompt
 from routedeck.core.text.masks import has_mask, with_mask_note
 
 _ALLOW_MASKED = Hint.of(
-    "Delegate anew, or add ",
+    "Start a new run, or add ",
     option("allow_masked"),
     " to send, fork, resume or review: the model then gets the masked text, and is told so.",
 )
@@ -37,7 +37,7 @@ def with_instructions(journal: JournalWriter, run: Run) -> Run:
 
 
 def pending_prompts(journal: JournalWriter, run: Run) -> tuple[str, ...]:
-    hint = Hint.of("Give the prompt anew, after: ", Fix("cancel", run.id))
+    hint = Hint.of("Give the prompt again, after: ", Fix("cancel", run.id))
     return journal.masker.restore(run, "pending", hint=hint).pending
 
 

@@ -101,7 +101,10 @@ async def refresh(services: JobServices, run: Run, caller: Caller) -> None:
 async def reconcile(services: JobServices, run: Run, request: Reconcile, caller: Caller) -> Run:
     caller.check_operator("reconcile a run")
     if run.state not in UNCERTAIN:
-        raise Refusal("NOTHING_TO_RECONCILE", f"{run.id} is {run.state}, which is not uncertain.")
+        raise Refusal(
+            "NOTHING_TO_RECONCILE",
+            f"{run.id} was not cut off while it could write, so there is nothing to decide.",
+        )
     if request.decision == "undone" and run.fate is None:
         await dispose(
             services, run, Dispose(id=run.id, how="discard" if run.worktree else "undo"), caller

@@ -75,7 +75,9 @@ async def _erase(services: JobServices, scope: ForgetScope, reserved: contextlib
         # A plan can be adapted or run while this waits.
         before, scope = scope, forget_scope_of(journal, next(iter(scope.work)))
         if scope.work.keys() != before.work.keys() or any(w.active for w in scope.work.values()):
-            raise Problem("FORGET_INCOMPLETE", "More work joined it meanwhile.", "Forget it again.")
+            raise Problem(
+                "FORGET_INCOMPLETE", "More work was added to it meanwhile.", "Forget it again."
+            )
         with journal.transaction():
             for run in scope.runs:
                 if run.state == "PLANNED":
@@ -109,7 +111,7 @@ async def _scrub(services: JobServices) -> None:
         if now() > given_up_at:
             raise Problem(
                 "FORGET_INCOMPLETE",
-                "It is forgotten, but its text stays on disk while another program is mid-read.",
-                "End that reader, such as a list held in a pager, and forget it again.",
+                "It is forgotten, but its text stays on disk while another program is reading.",
+                "Close that program, such as a list open in a pager, and forget it again.",
             )
         await asyncio.sleep(0.05)

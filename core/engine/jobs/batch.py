@@ -22,7 +22,9 @@ def start_batch(services: JobServices, request: StartBatch, caller: Caller) -> B
     caller.check_scope(scope)
     asked = [(item.scope, item.prompt) for item in request.tasks]
     if len({item.id for item in request.tasks}) < len(asked) or len(set(asked)) < len(asked):
-        raise BadInput("DUPLICATE_BATCH_TASK", "Two tasks have one id, or ask for the same.")
+        raise BadInput(
+            "DUPLICATE_BATCH_TASK", "Two tasks have the same id, or ask for the same work."
+        )
     library = RoleLibrary(services.home)
     for item in request.tasks:
         library.get(item.role or "standard")

@@ -95,7 +95,7 @@ class BudgetGuard:
                 or (review and review.budget and review.id not in reviews)
                 or (limits and limits.budget and ancestor.workflow != run.workflow)
             ):
-                message = f"{run.id} is outside a budget that you are under."
+                message = f"{run.id} does not count towards the budget that applies to you."
                 raise Refusal("OUTSIDE_BUDGET", message, Fix("fork", run.id, {"text": None}))
 
     def check_trial(self, trial_id: str | None) -> None:
@@ -131,7 +131,9 @@ def _check_runs(budget: Budget, runs: Iterable[Run], what: str, hint: HintLike =
     )
     if budget.usd and unpriced:
         raise Refusal(
-            "BUDGET_EXCEEDED", f"The cost of {what} is unknown, so its budget cannot be kept.", hint
+            "BUDGET_EXCEEDED",
+            f"The cost of {what} is unknown, so its budget cannot be enforced.",
+            hint,
         )
     cost = sum(usage.cost_usd or 0 for usage in usages)
     _check(budget, cost, sum(usage.tokens for usage in usages), what, hint)

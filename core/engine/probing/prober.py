@@ -163,7 +163,9 @@ class Prober:
             async with self._turns:
                 evidence = await self._examine(state, gate, catalog, caller, asked)
             if _is_inconclusive(evidence, state):
-                message = f"The probe of {route.id} showed nothing, so its evidence stands."
+                message = (
+                    f"The probe of {route.id} was inconclusive, so its last result still counts."
+                )
                 raise Inconclusive(
                     str(evidence.reason),
                     f"{message} {evidence.why}",

@@ -110,7 +110,7 @@ class CheckRunner:
         masker = self._journal.masker
         run = record if isinstance(record, Run) else self._journal.require(Run, record.subject)
         if field == "setup_commands":
-            hint = Hint("The project's setup has changed. Delegate anew.")
+            hint = Hint("The project's setup has changed. Start a new run.")
         else:
             hint = Hint.of("Name the check again: ", other_check(run.thread_id))
         if masker.is_gone(record, field):

@@ -196,7 +196,7 @@ class Dispatcher:
         scope = self.scope_of(request)
         if scope.writes and source.role and RoleLibrary(self._home).is_read_only(source.role):
             message = f"{source.id} has the read-only role {source.role}."
-            raise Refusal("ROLE_IS_READ_ONLY", message, "Delegate anew.")
+            raise Refusal("ROLE_IS_READ_ONLY", message, "Start a new run.")
         if scope.writes and source.live_worktree:
             message = f"{source.id} has a worktree, which two writers cannot share."
             raise Refusal(
@@ -318,11 +318,11 @@ class Dispatcher:
         # A reader that was forked from a writer works in that one's worktree.
         if run.live_worktree and not Path(run.folder).is_dir():
             message = f"{run.id} cannot continue: the worktree that it worked in is gone."
-            raise Refusal("RUN_IS_CLOSED", message, "Delegate anew.")
+            raise Refusal("RUN_IS_CLOSED", message, "Start a new run.")
         self._budget_guard.check_day(catalog := owner.catalog())
         self.check_originals(run)
         if validity(self._journal.get(Evidence, run.evidence_id), now()) == "altered":
-            message = f"The evidence that {run.id} rests on was altered."
+            message = f"The probe result that allowed {run.id} to start was altered."
             raise Refusal("EVIDENCE_MUTATED", message, Fix("verify"))
         run = replace(run, task=caller.raise_data_class(run.task))
         choice = RouteQuery.of_run(catalog, run, route)

@@ -190,7 +190,7 @@ class Turn:
         return REFUSED if state == "denied" else ALLOWED
 
     def _superseded(self, proposal: ApprovalRequest) -> Consent:
-        self.note(f"{proposal.tool} was not run: a steer came first.")
+        self.note(f"{proposal.tool} was not run: a new message came first.")
         return SUPERSEDED
 
     def _deliver(self, steers: list[str]) -> None:
@@ -199,7 +199,9 @@ class Turn:
         if steers:
             with journal.transaction():
                 pending = without(pending_prompts(journal, worker.run), steers)
-                self.recorder.steered(f"A steer arrived at {time.strftime('%H:%M:%S')}.", steers)
+                self.recorder.steered(
+                    f"A new message arrived at {time.strftime('%H:%M:%S')}.", steers
+                )
                 worker.change("run.steered", replace(worker.run, pending=pending))
             self._steers += steers
 
@@ -227,7 +229,7 @@ class Turn:
             if stop is None:
                 self._stopped_for_steer, self.left_session_unusable = True, not session.alive
                 self.recorder.flush()
-                self.note(f"The turn was stopped for a steer at {time.strftime('%H:%M:%S')}.")
+                self.note(f"The turn was stopped for a new message at {time.strftime('%H:%M:%S')}.")
                 return
             text = "".join(self._round)
             if before is not None and text.strip() in said:

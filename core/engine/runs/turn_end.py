@@ -86,14 +86,16 @@ def hold_unstarted(journal: JournalWriter, run: Run, problem: Problem) -> Run:
     cancelled = problem.reason == CANCELLED.reason
     # A trial repeats the attempt itself when it is continued.
     if not (cancelled or run.trial):
-        unsent = "It was waiting for a limit's end." if run.limit else "This turn had not started."
+        unsent = (
+            "It was waiting for a limit to reset." if run.limit else "This turn had not started."
+        )
         message = f"{problem.message} {unsent}"
         held = with_problem(run, Problem(problem.reason, message, Fix("resume", run.id)))
         return journal.change("run.held", run, replace(held, state="PLANNED"))
     with journal.transaction():
         _note_unsent(journal, run, run.turns + 1)
         close_questions(journal, run.id, None, only="limit")
-        when = "while it waited for a limit's end" if run.limit else "before this turn started"
+        when = "while it waited for a limit to reset" if run.limit else "before this turn started"
         why = Problem(problem.reason, f"It was cancelled {when}." if cancelled else problem.message)
         ended = replace(with_problem(run, why), state="NOT_STARTED", pending=(), finished_at=now())
         ended = replace(ended, seal=journal.seal_of(run), limit=None)

@@ -329,9 +329,12 @@ class Worker:
         journal.pending_writes.record(record)
 
     def _record_queue_reason(self, folder: Path | None) -> None:
-        reason, message = "NO_FREE_SLOT", "It waits for a free slot."
+        reason, message = "NO_FREE_SLOT", "It waits until fewer runs are working."
         if writer := folder and self.services.scheduler.writer_in(folder):
-            reason, message = "FOLDER_BUSY", f"It waits for {writer}, which writes there."
+            reason, message = (
+                "FOLDER_BUSY",
+                f"It waits for {writer}, which is writing in the same folder.",
+            )
         with self._journal.transaction(durable=False):
             self.change("run.queued", replace(self.run, reason=reason, message=message))
 

@@ -163,14 +163,14 @@ class RunSession:
             if replaced or after_stop:
                 history = []  # Nobody asked to have its earlier lines run again.
                 why = "a steer" if after_stop else "this request's keys and PATH"
-                note(f"The program was started anew for {why}.")
+                note(f"The program was restarted for {why}.")
         await self._open(run, settings, spec)
         if not history:
             return prompt
         source = run.continues or run.forked_from
         told = f"what {source} had said" if source else "the prompts that got no answer"
         if after_stop:
-            told = "what was said before the steer"
+            told = "what was said before the new message"
         elif replaced:
             told = "what was said before the environment changed"
         note(f"This is a new session. It was told {told}.")

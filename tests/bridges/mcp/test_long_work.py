@@ -81,7 +81,7 @@ def test_a_follow_up_can_steer_the_turn_under_way(sandbox, connect):
     eventually((sandbox.project / "began").exists)
     arguments = {"subagent_id": child["child_id"], "task": "DO:say turned", "now": True}
     agent.post("tools/call", name="subagent_submit", arguments=arguments)
-    eventually(lambda: "stopped for a steer" in sandbox.run("logs", child["child_id"]).out)
+    eventually(lambda: "stopped for a new message" in sandbox.run("logs", child["child_id"]).out)
     (sandbox.project / "go").touch()
     assert "turned" in str(agent.receive())
 

@@ -149,7 +149,7 @@ def test_the_command_probes_it_for_text_and_works_with_it(sandbox):
     assert (
         sandbox.json("send", run["id"], "ibis", env={"MY_API_KEY": "a-new-key"})["output"] == "ibis"
     )
-    assert sandbox.run("logs", run["id"]).out.count("started anew") == 1
+    assert sandbox.run("logs", run["id"]).out.count("restarted") == 1
     sandbox.run("engine", "stop")
     assert "SESSION_LOST" in sandbox.run("send", run["id"], "again", "--json", status=1).out
 

@@ -37,7 +37,7 @@ def load(tmp_path):
         ("[pools]", "[pool]", "pool is unknown", '"pools"'),
         ("balanced", "balance", "pools.balance is unknown", '"balanced"'),
         ('["small"]', '"small"', "pools.balanced has a wrong value", "a list"),
-        ('["small"]', '["smal"]', '"smal", which is no route', '"small"'),
+        ('["small"]', '["smal"]', '"smal", which is not a route', '"small"'),
         ('"api"', '"openai"', "backends.local.type is unknown", "api"),
         ('type = "api"\n', "", "backends.local.type is missing", "acp"),
         ("http://", "", "backends.local.base_url has a wrong value", "URL"),

@@ -58,4 +58,4 @@ async def test_a_route_with_altered_evidence_is_shown_as_damaged(shop, change):
     )
     assert (views.find(route).state, views.find(route).probes) == ("damaged", {})
     refused = await problem(shop.delegate("next", probe=False))
-    assert "not as a probe left it" in refused.message + str(refused.details)
+    assert "probe result was altered" in refused.message + str(refused.details)

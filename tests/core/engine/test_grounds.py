@@ -19,7 +19,7 @@ def let_pass(monkeypatch, minutes):
 async def test_a_rate_limit_does_not_erase_good_evidence_but_a_wrong_key_does(rig):
     await rig.request(probe := requests.Qualify(routes=("a",)))
     rig.probes_fail["a"] = "RATE_LIMITED"
-    assert "its evidence stands" in (await problem(rig.request(probe))).message
+    assert "its last result still counts" in (await problem(rig.request(probe))).message
     await rig.delegate("kept", probe=False)
     rig.probes_fail["a"] = "AUTH_FAILED"
     await rig.request(probe)

@@ -99,6 +99,6 @@ def test_claude_code_with_a_key_is_left_for_the_next_route(sandbox, model_server
     refusal = refusal if "balance" in cause else Reply(status=429, headers={"Retry-After": "30"})
     model_server.script = lambda seen: refusal if seen.model == "claude" else "Here."
     outcome = sandbox.run("delegate", "Go.")
-    assert (outcome.out, "is now on other" in outcome.err) == ("Here.\n", True)
+    assert (outcome.out, " to other" in outcome.err) == ("Here.\n", True)
     limit = sandbox.json("routes")[0]["limit"]
     assert limit["whole_account"] == limit["estimated"] == ("balance" in cause)

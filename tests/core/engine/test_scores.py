@@ -224,7 +224,7 @@ async def test_routing_by_score_needs_the_key_and_records_why(shop):
 
     assert explained() == ("a", None)
     (shop.project / ".routedeck.toml").write_text('route_by = "score"')
-    assert explained() == ("a", ".routedeck.toml is not trusted, so the order stands.")
+    assert explained() == ("a", ".routedeck.toml is not trusted, so the pool's order decides.")
     shop.settings(route_by="score")
     why = (
         "b ranks first here (1 of 1 recent tasks succeeded), "

@@ -54,7 +54,7 @@ async def test_a_steer_joins_the_turn_and_the_record_where_it_arrived(rig, offer
     assert rig.run("job").output == "After."
     _, before, note, masked, after, _ = transcript(rig)
     assert (before, after) == (("text", "Before."), ("text", "After."))
-    assert note[1].startswith("A steer arrived at ")
+    assert note[1].startswith("A new message arrived at ")
     assert masked[0] == "prompt" and "hunter2" not in masked[1]
     assert History(rig.journal, rig.run("job")).requests() == [f"Do job.\n\n{steer}", "Later."]
 
@@ -203,7 +203,9 @@ def test_a_steer_stops_the_next_write(sandbox, model_server, agent, permission):
     assert heard(last, "Do not write.") == 1
     assert not heard(last, "The operator refused")
     shown = sandbox.run("logs", "job").out
-    assert shown.index("Writing.") < shown.index("A steer arrived at") < shown.index("Stopped.")
+    assert (
+        shown.index("Writing.") < shown.index("A new message arrived at") < shown.index("Stopped.")
+    )
     sandbox.run("verify")
 
 
@@ -239,7 +241,7 @@ def test_an_acp_agent_is_stopped_and_still_knows_its_task(sandbox, model_server,
     last = [seen for seen in model_server.requests if seen.tools][-1]
     assert "".join(last.said("user")).count("Only wrens.") == 1
     assert "Count the birds." in last.prompt
-    assert "stopped for a steer" in sandbox.run("logs", "job").out
+    assert "stopped for a new message" in sandbox.run("logs", "job").out
 
 
 @pytest.mark.long

@@ -81,11 +81,11 @@ def test_children_approvals_and_questions_go_too_and_a_parent_is_named(sandbox, 
     assert [row.kind for row in sandbox.context().views.requests()] == ["reconcile"]
 
     person = terminal("forget", "asker")
-    person.wait_for("Forget for good?")
+    person.wait_for("Delete permanently?")
     person.press("n", "enter")
     assert (person.wait_for_exit(), sandbox.row("asker").forgotten) == (3, False)
     person = terminal("forget", "asker")
-    person.wait_for("Forget for good?")
+    person.wait_for("Delete permanently?")
     person.press("y", "enter")
     person.wait_for("Forgot asker.", "the store of atlas, as session")
     assert (files_with(sandbox, MARK), sandbox.context().views.requests()) == ([], [])

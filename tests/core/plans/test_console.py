@@ -49,6 +49,6 @@ def test_a_plan_is_edited_launched_followed_and_compared(desk, terminal):
     assert "esc back" not in console.wait_for("C complete")
 
     console.type("CShipped.\t\t")
-    console.wait_for("closed for good, as partial")
+    console.wait_for("closed permanently, as partial")
     console.press("right", "tab", "right", "enter")
     console.wait_for("completed · achieved", "Shipped.")

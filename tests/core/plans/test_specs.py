@@ -95,7 +95,7 @@ def test_every_problem_is_listed_at_once():
         "successCriteria has a wrong value",
         "budget.maxRounds has a wrong value",
         "analysis is missing",
-        'Stage "a" depends on "bb", which is no stage. Did you mean "b"?',
+        'Stage "a" depends on "bb", which is not a stage. Did you mean "b"?',
         'Stage "b" depends on itself.',
         'These stages wait for each other: "c" → "d" → "c". "d" has no dependsOn',
     ]

@@ -91,7 +91,7 @@ def test_races_do_find_the_better_route():
 def test_the_order_stands_until_something_is_judged():
     selections = [World("abc", seed).select() for seed in range(20)]
     assert {one.chosen().route.id for one in selections} == {"a"}
-    assert "the order stands" in selections[0].routing.why
+    assert "the pool's order decides" in selections[0].routing.why
 
 
 def test_a_seed_decides_and_the_reason_says_whether_it_was_a_try():
@@ -103,7 +103,7 @@ def test_a_seed_decides_and_the_reason_says_whether_it_was_a_try():
         assert world.select().routing == routing
         reasons[chosen] = routing.why
     assert reasons == {
-        "a": "a (no recent score) gets a try, though b ranks higher here "
+        "a": "a (no recent score) is tried this time, though b ranks higher here "
         "(2 of 3 recent tasks succeeded).",
         "b": "b ranks first here (2 of 3 recent tasks succeeded), ahead of a (no recent score).",
     }

@@ -117,7 +117,7 @@ def test_work_that_is_not_under_way_says_so(sandbox):
     held = sandbox.run("delegate", "Go.", "--plan", "--id", "later")
     assert (held.out, "→ routedeck resume later" in held.err) == ("later\n", True)
     assert "→ routedeck resume later" in sandbox.run("wait", "later", status=1).err
-    assert "never sent" in sandbox.run("logs", "later").err
+    assert "has not started" in sandbox.run("logs", "later").err
     sandbox.run("resume", "later")
     assert sandbox.run("cancel", "later").out == "later: done, so there was nothing to stop\n"
     assert sandbox.json("apply", "later", status=3)["hint"] is None

@@ -127,7 +127,7 @@ def test_a_person_is_told_what_becomes_of_standard_input(sandbox, terminal):
     terminal("ask", "-").wait_for("end it with Ctrl-D")
     line = f"echo text | {ROUTEDECK} ask Summarise"
     with Terminal([sandbox.bin / "sh", "-c", line], env=sandbox.env) as piped:
-        piped.wait_for("What is piped in is not read")
+        piped.wait_for("Standard input is ignored")
         piped.wait_for_exit()
 
 

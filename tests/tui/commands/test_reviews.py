@@ -53,7 +53,7 @@ def test_no_revision_starts_without_a_sound_verdict(sandbox, reviewed, reply, st
 
 def test_a_prose_verdict_reads_clearly_and_its_text_is_kept(sandbox, reviewed):
     review = reviewed("Looks good")
-    assert "prose is none" in sandbox.run("show", review["id"]).out
+    assert "gave no verdict" in sandbox.run("show", review["id"]).out
     (first,) = review["cycles"][0]["earlier"]
     assert f"show {first}`" in review["hint"]
     assert sandbox.json("show", first)["output"] == "Looks good"

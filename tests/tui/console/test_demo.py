@@ -60,7 +60,7 @@ def test_without_git_the_child_asks_all_the_same(sandbox, terminal):
     demo = terminal("demo")
     demo.wait_for("partial ▸ verified", seconds=90)
     demo.press("3")
-    demo.wait_for("✓ VERIFIED", "that takes a git repository", "asks: edit auth.py")
+    demo.wait_for("✓ VERIFIED", "needs a git repository", "asks: edit auth.py")
     demo.press("q")
     check_gone(sandbox, demo)
 

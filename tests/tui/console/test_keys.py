@@ -39,7 +39,7 @@ def test_text_for_a_dialog_that_cannot_open_does_nothing(sandbox, terminal):
     console = terminal()
     console.wait_for("Found 4 routes")
     console.type("sPlease quit")
-    console.wait_for("Select a child")
+    console.wait_for("Select a run")
     console.press("?")
     console.wait_for("Keys")
     assert not (sandbox.home / "journal.db").exists()
@@ -50,7 +50,7 @@ def test_a_request_cannot_be_answered_before_it_is_seen(sandbox, terminal):
     console = terminal()
     console.wait_for("1 needs you")
     console.type("ny")
-    console.wait_for("stated by", "y it is my statement")
+    console.wait_for("stated by", "y confirm in my name")
     console.press("escape", "?")
     assert "1 needs you" in console.wait_for("Keys")
     assert not (sandbox.home / "engine.log").exists(), "no engine was asked"

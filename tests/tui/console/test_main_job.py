@@ -121,7 +121,7 @@ def test_a_killed_engine_shows_as_lost_and_then_as_unknown(sandbox, terminal):
     monitor = terminal("watch")
     monitor.wait_for("● doomed")
     sandbox.kill_engine()
-    monitor.wait_for("? doomed", "1 lost", "The engine that held it is gone.")
+    monitor.wait_for("? doomed", "1 lost", "The engine stopped while it ran.")
     terminal().wait_for("INTERRUPTED_UNKNOWN")
     assert "1 lost" not in monitor.wait_for("INTERRUPTED_UNKNOWN")
     eventually(lambda: not is_running(child))

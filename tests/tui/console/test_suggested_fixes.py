@@ -35,7 +35,7 @@ def test_the_console_and_an_mcp_client_can_go_on_with_masked_text(sandbox, model
     console = terminal()
     console.wait_for("second")
     console.type("sMore.\r")
-    console.wait_for("go on with masked text")
+    console.wait_for("continue with masked text")
     console.press("f5")
     console.wait_until(lambda _: sandbox.row("second").turns == 2)
     with closing(Agent(sandbox.env, sandbox.project)) as agent:

@@ -132,7 +132,7 @@ def test_attesting_takes_a_person_at_a_terminal(sandbox, ssh_hosts, terminal):
     console = terminal()
     console.wait_for("1 needs you")
     console.press("n")
-    console.wait_for("it is my statement")
+    console.wait_for("confirm in my name")
     console.press("y")
     console.wait_for("0 need you")
     console.type("1aGrace\tRead it too.\r")

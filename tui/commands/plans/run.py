@@ -30,16 +30,21 @@ def run(
     name: Name,
     start_options: opt.StartOptions,
     permission: Annotated[
-        Permission | None, Option(help="The most that any stage gets; readonly if not given.")
+        Permission | None,
+        Option(help="The highest permission of any stage; readonly if not given."),
     ] = None,
     cwd: Annotated[
         str | None, Option(metavar="FOLDER", help="If not given, where it last ran, or else here.")
     ] = None,
     data_class: Annotated[
-        DataClass, Option(help="Above internal, it needs attested routes.")
+        DataClass,
+        Option(help="How sensitive the work is. Confidential and restricted need attested routes."),
     ] = "public",
     worktree: Annotated[
-        bool | None, Option("--worktree/--no-worktree", help="Write in a copy, to apply later.")
+        bool | None,
+        Option(
+            "--worktree/--no-worktree", help="Work in a copy of your files, to land or apply later."
+        ),
     ] = None,
     check: Annotated[
         list[str] | None,

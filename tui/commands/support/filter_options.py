@@ -20,19 +20,23 @@ def _only(text: str, metavar: str) -> Any:
 
 @dataclass(frozen=True)
 class FilterOptions:
-    folder: Annotated[str | None, _only("Runs that worked in or below it.", "PATH")] = None
-    file: Annotated[str | None, _only("Runs that changed it, read it or got its diff.", "PATH")] = (
+    folder: Annotated[str | None, _only("Runs that worked in this folder or below it.", "PATH")] = (
+        None
+    )
+    file: Annotated[str | None, _only("Runs that changed, read or reviewed this file.", "PATH")] = (
         None
     )
     since: Annotated[
         str | None, _only("A date, an ISO 8601 time, or an age such as 2h.", "TIME")
     ] = None
-    until: Annotated[str | None, _only("The same; a date includes its day.", "TIME")] = None
+    until: Annotated[str | None, _only("As --since; a date includes that whole day.", "TIME")] = (
+        None
+    )
     route: Annotated[
         str | None, id_option("route", "Runs sent to this route or model.", "Filters")
     ] = None
     data_class: Annotated[
-        DataClass | None, Option(help="Our own runs of this class.", rich_help_panel="Filters")
+        DataClass | None, Option(help="Runs of this data class.", rich_help_panel="Filters")
     ] = None
 
     def query(self, text: str) -> Query:

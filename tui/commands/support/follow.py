@@ -107,7 +107,9 @@ class _Follower:
                 printer = TranscriptPrinter(transcript, prompts=False)
 
         if isinstance(row, RaceRow) and not self._as_json and not row.finished_at:
-            output.remark(f"{name}: {', '.join(one.run.route or '' for one in row.attempts)} race")
+            output.remark(
+                f"{name}: a race of {', '.join(one.run.route or '' for one in row.attempts)}"
+            )
 
         def on_notice(notice: str) -> None:
             output.remark(notice)
@@ -168,7 +170,7 @@ class _Follower:
         row = self._views.find(name)
         assert isinstance(row, RunRow)
         if self._route and row.route != self._route:
-            output.remark(f"{name} left {self._route}, and is now on {row.route}")
+            output.remark(f"{name} moved from {self._route} to {row.route}")
             self._route = row.route
         if row.limit and row.status != "waiting":
             if self._is_new(f"{name} {row.limit.until}"):
@@ -230,7 +232,8 @@ class _Follower:
             output.remark(f"{row.id} waits: {texts['message']} [{row.reason}]", "warn", "!")
             output.hint(texts["hint"])
         elif texts["message"]:
-            output.remark(f"{row.id} {row.state}: {texts['message']} [{row.reason}]", "bad", "✗")
+            ended = "failed" if row.status == "failed" else "stopped"
+            output.remark(f"{row.id} {ended}: {texts['message']} [{row.reason}]", "bad", "✗")
             output.hint(texts["hint"])
         elif row.state == "PLANNED":
             output.remark(f"{row.id} has not been started.", "warn")

@@ -33,7 +33,7 @@ def refuse_harness_ids(context: ReadOnlyContext, *names: str) -> None:
         if not _find_local(context, name) and with_harness(context).find_external(name):
             raise Refusal(
                 "VIEW_ONLY",
-                f'"{name}" belongs to the harness, whose work is view-only here.',
+                f'"{name}" was started in DeepSeek Harness, so routedeck can only show it.',
                 "Act on it in the harness. `routedeck show` prints it.",
             )
 

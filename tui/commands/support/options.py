@@ -79,12 +79,16 @@ def id_option(kind: Named, text: str, heading: str | None = None, *, harness: bo
 
 AllowMasked = Annotated[
     bool,
-    Option("--allow-masked", help="If the original text is gone, send models the masked text."),
+    Option(
+        "--allow-masked",
+        help="If a secret in its history is no longer known, send models the masked text.",
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 RunId = Annotated[str, id_argument("RUN", "A run's id; `routedeck runs` lists them.", "run")]
 Owner = Annotated[
-    str | None, Option(metavar="SESSION", parser=utf8, help="The harness session that owns it.")
+    str | None,
+    Option(metavar="SESSION", parser=utf8, help="For DeepSeek Harness: the session that owns it."),
 ]
 Prompt = Annotated[str, Argument(metavar="PROMPT", help="The task, or - to read standard input.")]
 NewId = Annotated[str | None, Option("--id", metavar="ID", help="An id of your choice.")]
@@ -121,7 +125,8 @@ class RouteOptions:
 @dataclass(frozen=True)
 class ReviewerOptions:
     route: Annotated[
-        list[str] | None, id_option("route", "Use this route. Repeat it for a panel.", "Routing")
+        list[str] | None,
+        id_option("route", "Use this route. Repeat it for several reviewers at once.", "Routing"),
     ] = None
     backend: Backend = None
     model: Model = None
@@ -149,16 +154,19 @@ class TaskOptions:
     ] = None
     risk: Annotated[Risk, _routing("What a mistake would cost.")] = "low"
     complexity: Annotated[Complexity, _routing("How hard it is.")] = "routine"
-    escalate: Annotated[bool, _routing("Use the long-horizon pool.", "--escalate")] = False
+    escalate: Annotated[
+        bool, _routing("Use the long-horizon pool, which is for the hardest work.", "--escalate")
+    ] = False
     pool: Annotated[Pool | None, _routing("Use this pool.")] = None
-    data_class: Annotated[DataClass, _routing("Above internal, it needs an attested route.")] = (
-        "public"
-    )
+    data_class: Annotated[
+        DataClass,
+        _routing("How sensitive the work is. Confidential and restricted need an attested route."),
+    ] = "public"
     permission: Annotated[
-        Permission | None, _child("What it may do; readonly unless its role says more.")
+        Permission | None, _child("What it may do; readonly unless its role allows more.")
     ] = None
     cwd: Annotated[str, _child("Where it works, if not here.", metavar="FOLDER")] = "."
-    persona: Annotated[str | None, _child("Standing instructions.")] = None
+    persona: Annotated[str | None, _child("Instructions for every turn.")] = None
     image: Annotated[list[str] | None, _child("Show it this image.", metavar="FILE")] = None
     schema: Annotated[str | None, _child("A JSON Schema for the answer.", metavar="FILE")] = None
     max_tokens: Annotated[int | None, _child("The most output tokens in one reply.", min=1)] = None
@@ -171,11 +179,20 @@ class TaskOptions:
     avoid_provider: Annotated[
         str | None, _routing("Prefer routes of any other provider.", metavar="NAME")
     ] = None
-    spread: Annotated[bool, _routing("Share work among the pool's routes.", "--spread")] = False
-    failover: Annotated[bool, _routing("If it cannot start, try a standby.", "--failover")] = False
+    spread: Annotated[
+        bool, _routing("Share runs among the pool's routes, not all to the first.", "--spread")
+    ] = False
+    failover: Annotated[
+        bool, _routing("If its route cannot start, try the pool's next.", "--failover")
+    ] = False
     on_limit: AtLimit = None
     max_rounds: Annotated[
-        int, _child("How many rounds a read-only run gets at a token limit.", min=1, max=8)
+        int,
+        _child(
+            "How many replies a read-only run may use when each stops at the token limit.",
+            min=1,
+            max=8,
+        ),
     ] = 3
     budget_usd: BudgetUsd = None
     budget_tokens: BudgetTokens = None
@@ -269,10 +286,16 @@ class WriterOptions(CheckOptions):
     """The options that a project's settings give defaults for."""
 
     review: Annotated[
-        bool | None, Option("--review/--no-review", help="Have it reviewed, too.")
+        bool | None,
+        Option(
+            "--review/--no-review", help="Have another model review it, and the author revise it."
+        ),
     ] = None
     worktree: Annotated[
-        bool | None, Option("--worktree/--no-worktree", help="Write in a copy, to apply later.")
+        bool | None,
+        Option(
+            "--worktree/--no-worktree", help="Work in a copy of your files, to land or apply later."
+        ),
     ] = None
 
     def run_fields(self, review: "ReviewOptions") -> dict[str, Any]:
@@ -290,13 +313,19 @@ class WriterOptions(CheckOptions):
 class ReviewOptions:
     cycles: Annotated[
         int | None,
-        _review(f"The most reviews; {DEFAULT_CYCLES} if not given. With 1, nothing is revised."),
+        _review(
+            f"How many times it may be reviewed; {DEFAULT_CYCLES} if not given. "
+            "With 1, nothing is revised."
+        ),
     ] = None
     require_independent: Annotated[
         bool, _review("Refuse a reviewer of the author's provider.", "--require-independent")
     ] = False
     compact: Annotated[
-        bool, _review("Have an economy route shorten long revisions.", "--compact")
+        bool,
+        _review(
+            "Have a route of the economy pool shorten long revisions for the reviewer.", "--compact"
+        ),
     ] = False
 
     def fields(self) -> dict[str, Any]:
@@ -313,7 +342,7 @@ class StartOptions:
     no_probe: NoProbe = False
 
 
-Tools = Annotated[str | None, _child("Only these tools.", metavar="A,B")]
+Tools = Annotated[str | None, _child("Give it only these tools.", metavar="A,B")]
 ReadKeyFiles = Annotated[bool, _child("Let it read .env and the like.", "--read-key-files")]
 
 
@@ -321,7 +350,7 @@ def prompt_text(argument: str) -> str:
     if argument != "-":
         # Reading it unasked would hang a script, or swallow the input of its loop.
         if sys.stderr.isatty() and Path("/dev/stdin").is_fifo():
-            output.remark("What is piped in is not read. Give - as the prompt for that.", "warn")
+            output.remark("Standard input is ignored. To read it, give - as the prompt.", "warn")
         return argument
     if sys.stdin.isatty():
         output.remark("Type the text, and end it with Ctrl-D.")

@@ -13,16 +13,16 @@ from routedeck.tui.display import approvals
 from routedeck.tui.display.layout.text import GAP, Paragraph, paragraphs
 
 _EFFECTS = {
-    "project": "Adds to this project's `allow` list in config.toml. A last * is any arguments.",
-    "run": "Holds for this run and its revisions. A last * is any arguments.",
-    "all": "Every later command of this run runs unasked, also `git push` or `rm`.",
+    "project": "Adds to this project's `allow` list in config.toml. A final * matches the rest.",
+    "run": "Applies to this run and its revisions. A final * matches the rest.",
+    "all": "Every later command of this run runs without asking, even `git push` or `rm`.",
 }
 
 
 class AllowDialog(Dialog):
     def __init__(self, console: OperatorHost, inbox: Inbox, row: RequestRow) -> None:
         self._inbox, self._row = inbox, row
-        self._patterns = PromptBox("One on each line, as pytest *", "\n".join(row.patterns))
+        self._patterns = PromptBox("One on each line, such as pytest *", "\n".join(row.patterns))
         self._reach = Chooser(
             {"this project": "project", "this run": "run", "this run, any command": "all"}
         )

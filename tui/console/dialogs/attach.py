@@ -24,7 +24,7 @@ class AttachDialog(Dialog):
         return paragraphs(
             f"{self._run.route} opens this session in its own interface "
             f"({permission_of(self._run)}). Quit that to come back here. "
-            "What happens there is not on record: the time is marked as unobserved."
+            "What happens there is not recorded."
         )
 
     def send(self) -> None:

@@ -25,7 +25,7 @@ from routedeck.tui.services.previews import project_file_text
 Disposal = Literal["undo", "apply", "discard"]
 _EFFECTS: dict[Disposal, str] = {
     "undo": "These changes are taken back from {}. Your own later edits stay.",
-    "apply": "These changes come into {}. A conflict changes nothing.",
+    "apply": "These changes are applied to {}. If they conflict, nothing is changed.",
     "discard": "The worktree is removed, and {} stays as it is. The diff stays on record.",
 }
 
@@ -171,7 +171,7 @@ class ForgetDialog(Confirmation):
         self._row = row
         self._force = False
         name = run_label(row) if isinstance(row, RunRow) else row.id
-        super().__init__(console, f"Forget {name[:50]}?", "forget for good")
+        super().__init__(console, f"Forget {name[:50]}?", "delete permanently")
 
     def request(self) -> Request:
         return requests.Forget(id=self._row.id, force=self._force)
@@ -193,7 +193,7 @@ class RevokeDialog(Confirmation):
 
     def preview(self) -> Sequence[Paragraph]:
         return [
-            *paragraphs("It takes no more such work. Queued work and follow-ups are bound too."),
+            *paragraphs("It takes no more such work. That includes queued work and follow-ups."),
             GAP,
             *field("attested by", self._route.attested_by, "info"),
             *field("basis", self._route.basis),
@@ -202,4 +202,4 @@ class RevokeDialog(Confirmation):
     def accepted(self, result: dict[str, Any]) -> None:
         self._host.refresh_panes()
         if running := ", ".join(result["still_running"]):
-            self._host.warn(f"Still in a turn that rests on it: {running}.")
+            self._host.warn(f"Still working under it: {running}.")

@@ -83,7 +83,7 @@ class Dialog(Form):
 
     def draft_box(self, console: OperatorHost, name: str, placeholder: str) -> PromptBox:
         """Return a text box whose unsent text is restored when the dialog opens again."""
-        box = PromptBox(f"{placeholder} Ctrl+J breaks a line.", console.drafts.pop(name, ""))
+        box = PromptBox(f"{placeholder} Ctrl+J starts a new line.", console.drafts.pop(name, ""))
         self._draft = name, box
         return box
 
@@ -217,7 +217,7 @@ class Dialog(Form):
             if self.permission and self.permission.offers(wanted):
                 return f"permission {wanted}", partial(self.suggest, wanted)
         if with_masks_allowed(self._sent, fixes):
-            return "go on with masked text", self._allow_masks
+            return "continue with masked text", self._allow_masks
         suggested = suggest_fix(fixes)
         return suggested and (suggested.label, partial(self._apply_fix, suggested))
 
@@ -248,7 +248,7 @@ class MaskedTextDialog(Dialog):
 
     def __init__(self, console: OperatorHost, request: Request, problem: Problem) -> None:
         self._request, self._problem = request, problem
-        super().__init__(console, "Go on with masked text?", "go on", {})
+        super().__init__(console, "Continue with masked text?", "continue", {})
 
     def preview(self) -> Sequence[Paragraph]:
         return paragraphs(f"{self._problem.message} The model would get its masked form.", "warn")

@@ -38,7 +38,7 @@ class NewPlanDialog(Dialog):
     AUTO_FOCUS = "PromptBox"
 
     def __init__(self, console: OperatorHost) -> None:
-        self._by_model = Chooser({"a model writes it": True, "a file holds it": False})
+        self._by_model = Chooser({"a model's draft": True, "a file": False})
         self._goal = self.draft_box(console, "plan", "What should the plan achieve?")
         self._file = TextField(placeholder="JSON, TOML or YAML")
         self._data_class = one_of(DATA_CLASSES)

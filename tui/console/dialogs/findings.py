@@ -22,8 +22,8 @@ class FixDialog(Dialog):
         work = console.views.find(review.final_subject or "")
         self._author = work.route if isinstance(work, RunRow) and work.kind != "changes" else None
         routes = {route.id: route.id for route in console.views.configured or ()}
-        self._route = Chooser[str | None]({"by evidence": None, **routes})
-        self._worktree = Chooser[bool | None]({"as the project": None, "yes": True, "no": False})
+        self._route = Chooser[str | None]({"automatic": None, **routes})
+        self._worktree = Chooser[bool | None]({"as configured": None, "yes": True, "no": False})
         self._cycles = Chooser({str(number): number for number in range(DEFAULT_CYCLES, 0, -1)})
         fields: dict[str, Widget] = {"Cycles": self._cycles}
         if not self._author:

@@ -34,6 +34,6 @@ class HandoverDialog(Dialog):
         facts = handover_routing(self._operator, self._run.id, self._route.value)
         note = (
             f"{self._route.value} gets the files as they are, and the conversation with its tool "
-            f"calls. What {self._run.route} did keeps it an author."
+            f"calls. {self._run.route} still counts as an author."
         )
         return [*paragraphs(note, "dim"), *explanation(facts, probe=True)]

@@ -166,7 +166,7 @@ class CommentBox(Form):
         self._host, self._comment, self._save = console, comment, save
         self._draft = f"comment/{comment.place}/{comment.code}/{comment.text}"
         text = console.drafts.pop(self._draft, comment.text)
-        self._box = PromptBox("What should change here? Ctrl+J breaks a line.", text)
+        self._box = PromptBox("What should change here? Ctrl+J starts a new line.", text)
         super().__init__(f"Comment on {comment.place[-60:]}", {"Comment": self._box})
 
     def buttons(self) -> list[Button]:

@@ -20,7 +20,7 @@ from routedeck.tui.display.layout.text import GAP, Paragraph, Span, paragraphs
 from routedeck.tui.services.attach import send_from_terminal
 
 _WORDS = {
-    "attestation": ("it is my statement", "deny"),
+    "attestation": ("confirm in my name", "deny"),
     "trust": ("trust it", "deny"),
     "land": ("land it", "deny"),
     "dismissal": ("dismiss the finding", "keep it"),

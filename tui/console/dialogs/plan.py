@@ -125,7 +125,7 @@ class CompleteDialog(Dialog):
             self.show_field(chooser, not self._abandoned.value)
         numbered = enumerate(self._criteria, 1)
         lines = [line for number, text in numbered for line in field(f"Success {number}", text)]
-        closing = f"It is closed for good, as {self.request().disposition}."
+        closing = f"It is closed permanently, as {self.request().disposition}."
         return [*lines, GAP, *paragraphs(closing, "dim")]
 
 

@@ -28,7 +28,7 @@ class PushHookDialog(Dialog):
         self._installs = Chooser({"install": True, "remove": False})
         self._fail_on: Chooser[Threshold] = one_of(get_args(Threshold))
         self._fail_on.choose(DEFAULT_THRESHOLD)
-        self._route: Chooser[str | None] = Chooser({"by evidence": None, **routes})
+        self._route: Chooser[str | None] = Chooser({"automatic": None, **routes})
         self._author = TextField(placeholder="the provider that writes it, if any", longest=100)
         self._data_class = one_of(DATA_CLASSES)
         self._state: list[Paragraph] = []

@@ -120,7 +120,7 @@ def _legend() -> Iterator[Paragraph]:
     meanings: dict[str, tuple[Tone, list[str]]] = {}
     for status, mark in glyphs.STATUS.items():
         meanings.setdefault(mark.text, (mark.tone, []))[1].append(status)
-    meanings |= {"▲": ("warn", ["a warning"]), "h": ("info", ["the harness's; view-only"])}
+    meanings |= {"▲": ("warn", ["a warning"]), "h": ("info", ["from DeepSeek Harness; shown only"])}
     lines = [
         [Span(f"{glyph} ", tone), Span(", ".join(names), "plain")]
         for glyph, (tone, names) in meanings.items()

@@ -33,6 +33,8 @@ class VerifyPage(Form):
             [
                 *paragraphs(f"Verified {counts}.", "ok", [Span("✓ ", "ok")]),
                 *field("head", found.head, width=6),
-                *field("not sealed until their turn ends:", ", ".join(found.unsealed), "dim", 0),
+                *field(
+                    "still working, so not checked in full:", ", ".join(found.unsealed), "dim", 0
+                ),
             ]
         )

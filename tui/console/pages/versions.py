@@ -27,4 +27,4 @@ class VersionsPage(Form):
             rest = f"… `routedeck plan diff {self._plan_id}` has the rest."
             lines[_MAX_LINES:] = paragraphs(rest, "dim")
         reasons = [*map(version_heading, between), *([GAP] if between else [])]
-        self.notes.show([*reasons, *(lines or paragraphs("They say the same.", "dim"))])
+        self.notes.show([*reasons, *(lines or paragraphs("They are the same.", "dim"))])

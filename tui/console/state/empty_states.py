@@ -10,7 +10,7 @@ from routedeck.tui.display.layout.text import GAP, Paragraph, Span, paragraphs, 
 KeyOf = Callable[[str], str | None]
 _WHEN_EMPTY: dict[Kind, tuple[str, str, str]] = {
     "routes": ("No routes.", "", ""),
-    "runs": ("No child has run.", "delegate", "delegates a task."),
+    "runs": ("No runs yet.", "delegate", "delegates a task."),
     "reviews": ("No reviews.", "review", "starts one."),
     "workflows": ("No plans.", "new_plan", "records one."),
 }
@@ -43,7 +43,7 @@ def first_steps(
         *paragraphs(" ".join(["Nothing is sent to a model until you ask.", *warnings]), "dim"),
         GAP,
         _step(key_of("probe_all"), "probe every route, to see which really work"),
-        _step(key_of("delegate"), "delegate a task; the child is read-only unless you allow more"),
+        _step(key_of("delegate"), "delegate a task; the agent is read-only unless you allow more"),
         _step(key_of("review"), "have another provider review the result"),
         _step(key_of("setup"), "check the set-up"),
     ]

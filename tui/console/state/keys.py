@@ -24,9 +24,9 @@ class Action(NamedTuple):
 
 _LABELS = {"inbox": "needs you", "send": "reply", "handover": "hand over", "setup": "set-up"}
 NO_ROUTE = "There is no route to a model yet."
-_WORKTREE = "Select a finished child with a worktree first."
-_FINDINGS = "Select a finished review with open findings, or its child, first."
-_TRANSCRIPT = "Select a child first."
+_WORKTREE = "Select a finished run with a worktree first."
+_FINDINGS = "Select a finished review with open findings, or its run, first."
+_TRANSCRIPT = "Select a run first."
 MOVES = (
     Action("up", "up k", "Move up"),
     Action("down", "down j", "Move down"),
@@ -46,78 +46,76 @@ PANES = (
 )
 ABOUT_A_ROW = (
     Action("mend", "f5 ctrl+r", "Do what the hint says", "This row suggests no fix."),
-    Action("land", "L", "Land it as a commit", "Select a child that changed files first."),
+    Action("land", "L", "Land it as a commit", "Select a run that changed files first."),
     Action("apply", "A", "Apply its worktree", _WORKTREE),
     Action("discard", "D", "Discard its worktree", _WORKTREE),
-    Action("undo", "U", "Take its changes back", "Select a child that changed your files first."),
-    Action("review", "r", "Have it reviewed", "Select a finished child first."),
+    Action("undo", "U", "Take its changes back", "Select a run that changed your files first."),
+    Action("review", "r", "Have it reviewed", "Select a finished run first."),
     Action("fix", "I", "Have its findings fixed", _FINDINGS),
     Action("dismiss", "X", "Dismiss a finding", _FINDINGS),
     Action(
         "send",
         "s",
         "Send it a follow-up",
-        "Select a child that has started first. A reviewer takes no follow-up.",
+        "Select a run that has started first. A reviewer takes no follow-up.",
     ),
-    Action("resume", "u", "Start it, or go on at reset", "Select a waiting child first."),
-    Action(
-        "handover", "h", "Hand it to another route", "Select a child that is not working first."
-    ),
+    Action("resume", "u", "Start or continue it", "Select a waiting run first."),
+    Action("handover", "h", "Hand it to another route", "Select a run that is not working first."),
     Action("launch", "l", "Run the plan", "Select an open plan that is not running first."),
     Action("edit", "e", "Adapt the plan in an editor", "Select an open plan first."),
     Action("complete", "C", "Close it, with an outcome", "Select an open plan first."),
-    Action("cancel", "x", "Stop it", "Select an unfinished child, review or plan first."),
+    Action("cancel", "x", "Stop it", "Select an unfinished run, review or plan first."),
     Action("probe", "p", "Probe the route", "Select one of the routes first."),
     Action("attest", "a", "Vouch for a route", NO_ROUTE),
     Action("revoke", "R", "Withdraw its attestations", "Select an attested route first."),
-    Action("fork", "f", "Fork it into a new child", "Select a child that has had a turn first."),
+    Action("fork", "f", "Fork it into a new run", "Select a run that has had a turn first."),
     Action(
         "attach",
         "t",
         "Attach the agent's own UI",
-        "Select a finished child of an agent with an interface of its own first.",
+        "Select a finished run of an agent with an interface of its own first.",
     ),
-    Action("export", "E", "Write it to a file", "Select a child or a review first."),
-    Action("forget", "F", "Delete its text for good", "Select finished work first."),
+    Action("export", "E", "Write it to a file", "Select a run or a review first."),
+    Action("forget", "F", "Forget it: delete its text", "Select finished work first."),
 )
 OPERATING = (
-    Action("delegate", "d", "Give a task to a child", NO_ROUTE),
+    Action("delegate", "d", "Give a task to an agent", NO_ROUTE),
     Action("probe_all", "P", "Probe every route", NO_ROUTE),
     Action("review_changes", "W", "Have your changes reviewed", NO_ROUTE),
     Action("new_plan", "N", "Record a plan"),
     Action("batch", "B", "Run the tasks of a file", NO_ROUTE),
     Action("trial", "M", "Try routes on past commits", NO_ROUTE),
-    Action("stop_engine", "Q", "Interrupt all work", "No engine runs."),
+    Action("stop_engine", "Q", "Interrupt all work", "The engine is not running."),
 )
 SETTING_UP = (
     Action("setup", "H f8", "Doctor, backends, roles…"),
-    Action("configure", "f9 , ，", "Edit or init config.toml"),
+    Action("configure", "f9 , ，", "Edit or create config.toml"),
     Action("trust", "Y", "Trust .routedeck.toml"),
     Action("hook", "O", "Review before each push"),
     Action("clean", "K", "Free disk space"),
     Action("preferences", ";", "Edit your keys and themes"),
 )
 READING = (
-    Action("open", "enter", "Show all of the row", "Nothing is selected."),
+    Action("open", "enter", "Show the row in full", "Nothing is selected."),
     Action("diff", "i", "Read its diff", "Select work that changed files first."),
     Action("race", "b", "Its race, side by side", "Select an attempt of a race first."),
-    Action("go_to", "o >", "To its evidence, review…", "Nothing is selected."),
+    Action("go_to", "o >", "Go to its route, review…", "Nothing is selected."),
     Action("versions", "v", "Compare two versions", "Select a plan with several versions first."),
     Action("fold", "+ -", "Unfold or fold tool calls", _TRANSCRIPT),
-    Action("follow", "space", "Pause or follow the stream", "Select a working child first."),
+    Action("follow", "space", "Pause or follow the stream", "Select a working run first."),
     Action("copy", "c y", "Copy its answer, diff, id…", "Nothing is selected."),
     Action("markdown", "m", "Markdown, or its source", _TRANSCRIPT),
 )
 FINDING = (
     Action("filter", "/ ／ 、", "Filter, or find in detail"),
     Action("search", "ctrl+f f3", "Search prompts and answers", "This monitor hides them."),
-    Action("narrow", "= f4", "By state, host, project…"),
-    Action("back", "escape backspace <", "Leave a zoom, jump, filter"),
+    Action("narrow", "= f4", "Filter by state, project…"),
+    Action("back", "escape backspace <", "Go back, or clear a filter"),
 )
 GENERAL = (
     Action("inbox", "n ! f6", "List what needs you", "Nothing waits for you."),
-    Action("zoom", "z f7", "Give a pane the screen"),
-    Action("timeline", "w", "A timeline of children"),
+    Action("zoom", "z f7", "Make a pane full-screen"),
+    Action("timeline", "w", "A timeline of the runs"),
     Action("usage", "$", "Tokens and cost over time"),
     Action("scores", "S", "Scores in this repository"),
     Action("hosts", "@", "The state of each host"),
@@ -125,7 +123,7 @@ GENERAL = (
     Action("theme", "T", "Choose the colours"),
     Action("menu", "ctrl+p f10 : ：", "Pick an action from a list"),
     Action("help", "? f1 ？", "List the keys and marks"),
-    Action("quit", "q ctrl+c ctrl+q", "Quit; children continue"),
+    Action("quit", "q ctrl+c ctrl+q", "Quit; runs continue"),
 )
 RECAP = Action("recap", "Z", "Since you last looked", "Nothing happened since you last looked.")
 # These apply only in dialogs, so the panes may use the same keys.
@@ -135,7 +133,7 @@ ANSWERS = (
     Action("always", "A f6", "Allow a command from now on"),
     Action("no", "d delete", "Deny or dismiss"),
     Action("force", "F f4", "Apply work that is not ready"),
-    Action("take_back", "U f3", "Undo a cut-off writer"),
+    Action("take_back", "U f3", "Undo an interrupted run"),
 )
 # These apply only in the diff screen, where they come before the panes' keys.
 READING_A_DIFF = (

@@ -39,7 +39,7 @@ class CommitBuilder:
             result = await self._git_commit(entry, file)
         if not result.passed:
             message = f"`git commit` {result.outcome}.\n{last_lines(result)}".strip()
-            hint = "See to what your hook, identity or signing key needs, then land again."
+            hint = "Fix your commit hook, git identity or signing key, then land again."
             raise Refusal("COMMIT_FAILED", message, hint)
         return await in_thread(stage.committed, staged)
 

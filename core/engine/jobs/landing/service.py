@@ -62,8 +62,8 @@ class LandingService:
         def destination() -> Destination:
             root, *others = {required_root(Path(folder), caller.env) for folder in set(folders)}
             if others:
-                message = "These runs are of different repositories."
-                raise BadInput("INVALID_INPUT", message, "Land each repository's runs apart.")
+                message = "These runs belong to different repositories."
+                raise BadInput("INVALID_INPUT", message, "Land each repository's runs separately.")
             git = Git.at_root(root, git_variables(caller.env))
             target = choose_target(git, terms.onto, terms.new_branch)
             checkout_of(git, target)
@@ -110,8 +110,10 @@ class LandingService:
         if not message.strip() or "\0" in message:
             raise BadInput("INVALID_INPUT", "The commit message is empty, or is not text.")
         if has_mask(self._journal.masker.mask(message)):
-            hint = "Reword it: a commit keeps it for good."
-            raise BadInput("INVALID_INPUT", "The commit message holds a secret or a mask.", hint)
+            hint = "Reword it: it would stay in git's history."
+            raise BadInput(
+                "INVALID_INPUT", "The commit message holds a secret or a [REDACTED:…] mark.", hint
+            )
 
     def _ask_operator(self, terms: LandTerms, caller: Caller) -> dict[str, Any]:
         entries = self._entries(terms)
@@ -123,5 +125,5 @@ class LandingService:
         asker = caller.run.id if caller.run else str(caller.origin or "A child")
         text = "\n\n".join([f"{asker} asks for: {command}", *terms.messages.values()])
         question = put_question(self._journal, entries[0].run.id, "land", text, landing=terms)
-        hint = "Only the operator lands. The request waits for them."
+        hint = "Only the operator can land. The request waits for their approval."
         return {"id": question.id, "state": "requested", "hint": hint}

@@ -44,7 +44,7 @@ def sync_questions(
         if progress.work and not asked and not open_question(journal, progress.work.id):
             text = (
                 f'Stage "{progress.resolved.name}" of {workflow.id} was cut off. {progress.why}\n'
-                f"A yes lets it run again. `{Fix('show', progress.work.id)}` has what it did."
+                f"If you approve, it runs again. `{Fix('show', progress.work.id)}` has what it did."
             )
             put_question(journal, name, "retry", text)
 
@@ -74,5 +74,5 @@ def decidable(progress: StageProgress, decision: StageDecision) -> Attempt:
             message = f'Stage "{name}" is {progress.state}, with no open result to accept.'
             raise Refusal("NOTHING_TO_DECIDE", message)
         if progress.resolved.branches and not attempt.branch:
-            raise Refusal("NOTHING_TO_DECIDE", f'Stage "{name}" declared no branch.', "Retry it.")
+            raise Refusal("NOTHING_TO_DECIDE", f'Stage "{name}" chose no branch.', "Retry it.")
     return attempt

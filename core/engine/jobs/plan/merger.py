@@ -75,7 +75,7 @@ class Merger:
                 try:
                     later = await in_thread(self._files.take_out, outdated[-1])
                 except Problem as problem:
-                    message = f"{problem.message} To start anew, run the plan with --again."
+                    message = f"{problem.message} To start over, run the plan with --again."
                     raise Problem(problem.reason, message) from None
                 if later:
                     self._retry(later)
@@ -153,11 +153,11 @@ class Merger:
         why = f"conflicts with other stages in {files}" if files else "fails a check once merged"
         if (run.thread_id, caught_up.base) in self._asked:
             retry = Fix("plan_retry", self._terms.id, {"stage": stage})
-            hint = Hint.of("Mend it in ", run.folder, " and run the plan again, or: ", retry)
+            hint = Hint.of("Fix it in ", run.folder, " and run the plan again, or: ", retry)
             raise Problem("CONFLICT", f"It still {why}.", hint)
         if exceeds(needed := run.scope.permission, self._terms.permission):
             fix = Fix("plan_run", self._terms.id, {"permission": needed})
-            raise Problem("CONFLICT", f"It {why}.", Hint.of("To have its author mend it: ", fix))
+            raise Problem("CONFLICT", f"It {why}.", Hint.of("To have its author fix it: ", fix))
         self._asked.add((run.thread_id, caught_up.base))
         self._caller.notify(f"{stage}: {why}, so it goes back to {run.route.id}")
         return conflict_prompt(conflicts) if conflicts else CHECKS_FAIL_MERGED

@@ -158,7 +158,7 @@ def _check_folder(workflow: Workflow, progresses: list[StageProgress], folder: s
             raise Refusal(
                 "FOLDER_CHANGED",
                 f"Stages of {workflow.id} ran in {work.scope.cwd}, and would be kept.",
-                Hint.of("Run it there, or add ", option("again"), " to do every stage anew."),
+                Hint.of("Run it there, or add ", option("again"), " to do every stage again."),
             )
 
 

@@ -118,7 +118,7 @@ def _check_continues(work: Run, request: RunPlan) -> None:
     else:
         return
     apply, discard = Fix("apply", work.workflow), Fix("discard", work.workflow)
-    hint = Hint.of("First: ", apply, ", or ", discard, ". Or start anew with ", option("again"))
+    hint = Hint.of("First: ", apply, ", or ", discard, ". Or start over with ", option("again"))
     raise Refusal(reason, why, hint)
 
 

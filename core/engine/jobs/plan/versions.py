@@ -117,9 +117,9 @@ def find(journal: JournalWriter, name: str) -> Workflow:
         Fix("workflows"),
         "` lists them. `",
         Fix("plan_create", None, {"copy": True}),
-        "` takes the harness's.",
+        "` copies a plan of DeepSeek Harness.",
     )
-    raise Refusal("UNKNOWN_WORKFLOW", f'routedeck has no plan "{name}" of its own.', hint)
+    raise Refusal("UNKNOWN_WORKFLOW", f'There is no plan "{name}".', hint)
 
 
 def latest(journal: JournalWriter, workflow: Workflow) -> Version:

@@ -88,7 +88,9 @@ async def _routes(
             against = choice.selection(services.journal).rejections
             causes = "".join(f" {found.route}: {found.message}" for found in against)
             message = f"A race of {terms.size} needs more routes than {usable}.{causes}"
-            hint = Hint.of("Name each with ", option("route", None), ". One may be repeated.")
+            hint = Hint.of(
+                "Name each with ", option("route", None), ". A route may be named twice."
+            )
             raise Refusal("TOO_FEW_ROUTES", message, hint) from None
         chosen = selection.chosen().route
         routing = replace(selection.routing, standby=(), avoid=task.avoid_provider)

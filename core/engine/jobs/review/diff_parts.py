@@ -72,7 +72,7 @@ def saved_change(folder: Path, subject: Run) -> Change:
             "DIFF_NOT_KEPT",
             message,
             Hint.of(
-                "Review it anew, with ", option("working_tree"), " or ", option("commits"), "."
+                "Review it again, with ", option("working_tree"), " or ", option("commits"), "."
             ),
         )
     whole = FileDiff(subject.id, subject.diff or "")

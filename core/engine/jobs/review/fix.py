@@ -117,7 +117,7 @@ async def _new_writer(
         more = f" and {len(moved) - 1} more" if len(moved) > 1 else ""
         message = f"Your files differ from those that {review.id} saw: {min(moved)}{more}."
         hint = Hint.of(
-            "Stash your other edits to them, or review anew: ", review_again(changes, review)
+            "Stash your other edits to them, or review again: ", review_again(changes, review)
         )
         raise Refusal("CHANGE_NOT_IN_FILES", message, hint)
     change = saved_change(services.home.changes_folder(changes.id), changes)

@@ -30,7 +30,9 @@ _REUSABLE = (*DECIDED, "NEEDS_CLARIFICATION", None)
 async def with_range(request: ReviewChanges, caller: Caller) -> ReviewChanges:
     """The request with its branch given as a range."""
     if bool(request.revisions) + request.staged + (request.branch is not None) > 1:
-        raise BadInput("INVALID_INPUT", "Name one of a range, a branch and the index.")
+        raise BadInput(
+            "INVALID_INPUT", "Review one thing: a range, a branch or the staged changes."
+        )
     if request.branch is None:
         return request
     found = await asyncio.to_thread(range_of_branch, Path(request.cwd), request.branch, caller.env)

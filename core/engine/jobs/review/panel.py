@@ -24,7 +24,7 @@ def check_panel(terms: ReviewTerms) -> None:
     if len(set(panel)) < len(panel) or len(panel) > MAX_PANEL:
         raise BadInput("INVALID_INPUT", f"A panel has up to {MAX_PANEL} routes, each named once.")
     if panel and (pin.route or pin.backend or pin.model):
-        message = "A panel is named by its routes alone, without a backend or a model."
+        message = "For a panel, name only its routes, without a backend or a model."
         raise BadInput("INVALID_INPUT", message)
 
 

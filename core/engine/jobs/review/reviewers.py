@@ -142,7 +142,9 @@ class Reviewers:
             replace(self._state.cycle, independent=apart and self._state.cycle.independent),
         )
         if self._state.review.require_independent and not apart:
-            message = f"The reviewer was served by {run.served_model}, of the author's provider."
+            message = (
+                f"The reviewer was served by {run.served_model}, a model of the author's provider."
+            )
             raise Problem("NOT_INDEPENDENT", message)
         return run
 
