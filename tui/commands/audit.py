@@ -31,7 +31,8 @@ def verify(
 ) -> None:
     """Check that nothing in the journal was altered.
 
-    It prints the chain's head. Keep that elsewhere, and give it as --head the next time.
+    It prints the head, a hash of the whole journal. Keep that elsewhere, and give it as --head
+    the next time.
     """
     from routedeck.core.journal.verify import verify_journal
     from routedeck.tui.display.layout.formats import plural
@@ -124,7 +125,7 @@ def usage(
     ] = "route",
     as_json: Json = False,
 ) -> int:
-    """Total the tokens and cost of runs and probes, the harness and your hosts.
+    """Add up the tokens and cost of runs and probes, here and on your hosts.
 
     Exits with 1 if a host could not be counted.
     """

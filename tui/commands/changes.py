@@ -129,7 +129,7 @@ def reconcile(
     note: Annotated[str | None, Option(help="Your reason, for the record.")] = None,
     as_json: opt.Json = False,
 ) -> None:
-    """Decide on the changes of a writer that was cut off.
+    """Keep or undo the changes of a run that was cut off.
 
     Without --keep or --undo, it shows them.
     """

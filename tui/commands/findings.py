@@ -56,7 +56,7 @@ def dismiss(
     reason: Annotated[str, Option(metavar="TEXT", parser=opt.utf8, help="Why it needs no change.")],
     as_json: opt.Json = False,
 ) -> None:
-    """Decline a finding for good. Later reviewers of that code are told why."""
+    """Decline a finding permanently. Later reviewers of that code are told why."""
     result = operator(ctx).client.request(requests.Dismiss(finding=finding, reason=reason))
     if as_json:
         output.print_json(result)

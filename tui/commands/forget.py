@@ -31,7 +31,7 @@ def forget(
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Delete the text of some work from the disk, for good.
+    """Delete the text of some work from the disk, permanently.
 
     Who ran what, where and on which evidence stays on record.
     """
@@ -107,7 +107,7 @@ def revoke(
 ) -> None:
     """Withdraw an attestation.
 
-    This also holds for queued work and follow-ups. A turn that has begun continues.
+    This also applies to queued work and follow-ups. A turn that has begun continues.
     """
     context = operator(ctx)
     refuse_harness_ids(context, name)

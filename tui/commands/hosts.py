@@ -11,7 +11,7 @@ commands = Commands("Set-up")
 
 @commands.add("routedeck hosts", "routedeck hosts --json")
 def hosts(ctx: Context, as_json: Json = False) -> None:
-    """Connect to each host, and say what is wrong.
+    """Connect to each host, and show its state.
 
     Hosts are set in config.toml. With --host NAME, any command runs on that host.
     """

@@ -44,7 +44,7 @@ def approve(
     ] = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Allow what a child asked for, or confirm an attestation."""
+    """Allow what an agent asked for, or confirm an attestation."""
     context = operator(ctx)
     refuse_harness_ids(context, name)
     waiting = next((row for row in context.views.requests() if row.id == name), None)

@@ -46,9 +46,9 @@ def qualify(
     effort: opt.Effort = None,
     as_json: opt.Json = False,
 ) -> int:
-    """Probe routes, so that they can take work.
+    """Probe routes: test each with a small real request, so that it can take work.
 
-    Each must make one real tool call, or failing that repeat a line of text.
+    Each must make one real tool call, or else repeat a line of text, which is enough for `ask`.
     """
     from routedeck.tui.terminal.rows import print_table
 
@@ -192,7 +192,7 @@ def scores(
 ) -> None:
     """Say how well each route has done in this repository.
 
-    Every rate has its count and its 95% interval.
+    Every rate has its count and its 95% confidence interval.
     """
     from routedeck.core.routing.scores import scores_in
     from routedeck.tui.display.scores import describe_scores

@@ -85,7 +85,7 @@ def backends(ctx: Context, as_json: Json = False) -> None:
 
 @commands.add("routedeck roles")
 def roles(ctx: Context, as_json: Json = False) -> None:
-    """List the roles, your own among them."""
+    """List the roles, including your own."""
     from routedeck.core.roles.library import RoleLibrary
     from routedeck.tui.display.roles import describe_roles
 

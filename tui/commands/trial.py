@@ -59,9 +59,9 @@ def trial(
     yes: Annotated[bool, Option("--yes", "-y", help="Start without asking.")] = False,
     as_json: opt.Json = False,
 ) -> int:
-    """Set past commits as tasks, to see which routes solve them and which reviewers are right.
+    """Use past commits as tasks, to see which routes solve them and which reviewers are right.
 
-    It says how many runs and about what cost, and asks first. The same command continues a
+    It shows the number of runs and their likely cost, and asks first. The same command continues a
     trial that was stopped. A finished trial exits with 0, whatever the scores.
     """
     if reviewer and no_review:

@@ -49,9 +49,9 @@ def delegate(
     read_key_files: opt.ReadKeyFiles = False,
     as_json: opt.Json = False,
 ) -> int:
-    """Give a task to a child with tools.
+    """Give a task to an agent that can use tools.
 
-    It is read-only unless you allow more. A route without current evidence is probed first.
+    It is read-only unless you allow more. A route with no recent probe is probed first.
     """
     if writer_options.review and plan:
         raise BadInput("INVALID_INPUT", "Give --review or --plan, not both.")
@@ -136,7 +136,7 @@ def send(
 ) -> int:
     """Send a follow-up to a run.
 
-    A child that is still working gets it after its turn, or at once with --now. To hand over
+    A run that is still working gets it after its turn, or at once with --now. To hand over
     a run that a limit has stopped, no prompt is needed.
     """
     request = requests.Send(
@@ -168,7 +168,7 @@ def fork(
     allow_masked: opt.AllowMasked = False,
     as_json: opt.Json = False,
 ) -> int:
-    """Start a new child from a run's finished turns.
+    """Start a new run from a run's finished turns.
 
     That run stays as it is.
     """
@@ -195,7 +195,7 @@ def resume(
 ) -> int:
     """Start a run that never started, or continue one at a limit's reset.
 
-    The first is one made with --plan, or still queued when its engine stopped.
+    A run never started if it was made with --plan, or was still queued when the engine stopped.
     """
     return start(
         operator(ctx), requests.Resume(id=run, allow_masked=allow_masked), start_options, as_json

@@ -59,7 +59,7 @@ def _backend(health: BackendHealth, width: int, *, in_full: bool) -> Iterator[Pa
     facts = [
         span(health.state.replace("-", " "), mark.tone),
         None if health.in_use or health.state == "missing" else span("not in use", "dim"),
-        span(health.type, "dim"),
+        None if health.type == health.id else span(health.type, "dim"),
         span(health.version),
         span(health.location, "dim"),
     ]

@@ -20,7 +20,7 @@ def explanation(facts: Mapping[str, Any], *, probe: bool) -> list[Paragraph]:
         lines = [Paragraph(joined(parts), [Span("○ ", "accent")])]
     elif facts["route"]:
         independence = {True: Span("independent", "ok"), False: Span("not independent", "warn")}
-        standby = facts["standby"] and f"next in line: {', '.join(facts['standby'])}"
+        standby = facts["standby"] and f"standby {', '.join(facts['standby'])}"
         parts = [span(facts["route"], "strong"), span(facts["provider"], "dim"), why]
         body = joined([*parts, independence.get(facts["independent"]), span(standby or "", "dim")])
         lines = [Paragraph(body, [Span("✓ ", "ok")])]

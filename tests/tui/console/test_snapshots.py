@@ -19,7 +19,7 @@ PICTURES = {
     "workflows": (WIDE, "4", ["version 2", "The scan found more.", "harness, view-only"]),
     "opened": (SMALL, "j j enter", ["verdict     partial", "esc back"]),
     "filtered": (WIDE, "/ a u d i t enter", ["Children /audit", "to do", "One part is done."]),
-    "delegate": (SMALL, "d G o tab tab right", ["Go", "✓ atlas · north", "next in line: birch"]),
+    "delegate": (SMALL, "d G o tab tab right", ["Go", "✓ atlas · north", "standby birch"]),
     "review": (SMALL, "j r", ["Review cart-rounding", "✓ birch · south", "Written by atlas"]),
     "attest": (SMALL, "a", ["Attest a route", "● birch", "in your name"]),
     "send": (SMALL, "s", ["Reply to auth-scan", "▸ grep password"]),

@@ -88,16 +88,16 @@ def run(
 
 @commands.add("routedeck plan retry audit repair")
 def retry(ctx: Context, name: Name, stage: StageName, as_json: opt.Json = False) -> None:
-    """Have a stage done again when the plan next runs.
+    """Repeat a stage when the plan next runs.
 
-    So are the stages that depend on it.
+    The stages that depend on it are repeated too.
     """
     _decide(operator(ctx), name, stage, "retry", as_json)
 
 
 @commands.add("routedeck plan accept audit repair")
 def accept(ctx: Context, name: Name, stage: StageName, as_json: opt.Json = False) -> None:
-    """Count a stage that was cut off or not verified as done."""
+    """Accept a stage as done, though it was cut off or not verified."""
     _decide(operator(ctx), name, stage, "accepted", as_json)
 
 

@@ -103,7 +103,7 @@ def adapt(
 
 @commands.add("routedeck plan edit audit")
 def edit(ctx: Context, name: Name, as_json: opt.Json = False) -> None:
-    """Adapt a plan in $EDITOR. A rejected edit is kept for the next."""
+    """Adapt a plan in $EDITOR. A rejected edit is kept as a draft."""
     from routedeck.tui.services.edit_plan import edit_plan
 
     context = operator(ctx)
@@ -160,7 +160,7 @@ def diff(
     owner: opt.Owner = None,
     as_json: opt.Json = False,
 ) -> None:
-    """Compare two versions of a plan, yours or the harness's."""
+    """Compare two versions of a plan."""
     from routedeck.core.plans.diff import plan_diff
     from routedeck.tui.display.plans import diff_lines
 
@@ -185,7 +185,7 @@ def playbook(
     ] = None,
     as_json: opt.Json = False,
 ) -> None:
-    """List the five patterns, or print how to plan with one."""
+    """List the five patterns of a plan, or explain one."""
     from routedeck.core.plans.playbooks import PLAYBOOKS
     from routedeck.tui.display.layout.text import paragraphs, span
 
