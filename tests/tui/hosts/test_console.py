@@ -4,9 +4,12 @@ import re
 
 import pytest
 
+from routedeck.core.model.requests import CreatePlan
 from tests.benchmarks.desk import furnish
 from tests.benchmarks.history import write_history
+from tests.core.plans.specs import plan, stage
 from tests.kit.git import git
+from tests.kit.harness_files import Journal
 from tests.kit.hosts import write_script
 from tests.kit.sandbox import eventually, verdict
 
@@ -125,3 +128,24 @@ def test_hosts_follow_the_config_and_reconnect_less_and_less_often(sandbox, host
     del sandbox.config["hosts"]
     sandbox.save()
     console.wait_for_gone("far-job")
+
+
+@pytest.mark.long
+def test_a_hosts_harness_races_and_plans_show_and_work(sandbox, build, terminal):
+    build.add_stand_in("birch", "south")
+    Journal(build.user / ".dsh" / "portable-multi-agent-state").assignment("draft", intent="theirs")
+    build.context().client.request(CreatePlan(id="survey", spec=plan(stage("look"))))
+    build.run("delegate", "DO:say Raced", "--route=atlas", "--route=birch", "--intent=racing")
+    console = terminal()
+    console.wait_for(re.compile("theirs +build .*h"), "racing", "survey")
+    console.type("/racing\rb")
+    console.wait_until(lambda text: "next attempt" in text and text.count("Raced") >= 2)
+    console.press("escape", "4", "l")
+    console.wait_for("Run version 1 of survey · on build", "No stage gets more")
+    console.press("enter")
+    eventually(lambda: build.row("survey").status == "done")
+    console.wait_for("finished")
+    console.press("S")
+    console.wait_for("Scores · on build", "routing by order")
+    console.press("escape", "K")
+    console.wait_for("Free disk space? · on build", "free it")

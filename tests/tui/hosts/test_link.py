@@ -4,14 +4,17 @@ import contextlib
 import random
 import threading
 from collections import Counter
+from functools import partial
 from typing import get_args
 
 import msgspec
 import pytest
+from msgspec.structs import asdict
 
 from routedeck.bridges.hosts.rows import adopted
 from routedeck.bridges.hosts.values import fit, pack, unpack
-from routedeck.bridges.hosts.wire import Ask, RowReference
+from routedeck.bridges.hosts.wire import ROW_TYPES, Ask, RowReference
+from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Fix
 from routedeck.core.config.settings import HostSettings
@@ -24,9 +27,16 @@ from routedeck.core.views.hosts.listing import ListingAcrossHosts
 from routedeck.core.views.listing import InMemoryListing
 from routedeck.core.views.rows import AttemptRow, Detail, RaceRow, RequestRow, RunRow
 from routedeck.core.views.source import Link, Summary
+from routedeck.tui.display.details import title
+from routedeck.tui.display.layout.columns import lay_out
+from routedeck.tui.display.tables import columns_of
+from routedeck.tui.display.timeline import beside_timeline
 from routedeck.tui.link.calls import look_up
 from routedeck.tui.services.hosts import open_host
+from tests.benchmarks.desk import furnish
+from tests.benchmarks.history import write_history
 from tests.kit.sandbox import eventually
+from tests.toughness.test_malformed_requests import places_in
 from tests.tui.monitor.witness import contents
 
 MARK = "zqmark"
@@ -210,3 +220,39 @@ def test_a_request_that_the_link_cuts_off_is_carried_out_once(hosts, build, conn
     assert unknown.hint == newer.hint == "Upgrade routedeck on build."
     attach = answer_to(host, "request", "b" * 32, {"type": "Attach", "id": run.id})
     assert attach.reason == "TERMINAL_REQUIRED"
+
+
+@pytest.mark.long
+def test_no_value_from_a_host_breaks_a_list(sandbox, model_server):
+    furnish(sandbox, model_server)
+    write_history(sandbox, 10)
+    views, lots = sandbox.context().views, random.Random(0)
+    odd = [
+        -1,
+        0,
+        10**30,
+        -(10**30),
+        1e308,
+        0.5,
+        "",
+        "\x1b[2J",
+        "\x01",
+        "a\nb",
+        None,
+        [],
+        {},
+        [[]],
+        True,
+    ]
+    for _ in range(6000):
+        kind = lots.choice(list(ROW_TYPES))
+        row = lots.choice(views.listing(kind).rows(0, 9))
+        packed = msgspec.json.decode(msgspec.json.encode(pack(row)))
+        holder, key = lots.choice([*places_in(packed), *((packed, name) for name in asdict(row))])
+        holder[key] = lots.choice(odd)
+        rows = fit(unpack([packed], partial(adopted, "far")), list[ROW_TYPES[kind]])
+        lines = lay_out(columns_of(kind, across_hosts=True), rows, now(), 200)
+        if kind == "runs" and rows:
+            lines = beside_timeline(lines, rows, now(), 40)
+        drawn = "".join(part.text for line in (*lines, *map(title, rows)) for part in line)
+        assert drawn.isprintable(), key
