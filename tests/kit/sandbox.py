@@ -97,6 +97,8 @@ class Sandbox:
             "TMPDIR": str(folder / "tmp"),
             "LANG": "C.UTF-8",
             "TZ": "UTC",
+            # Tests type faster than a hand, which the console would take for a paste.
+            "ROUTEDECK_PASTE": "bracketed",
         }
         self.launcher = []
         """A command that runs `routedeck` under some limit, or as another user."""

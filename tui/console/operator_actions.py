@@ -9,6 +9,7 @@ from routedeck.tui.console.dialogs import confirm, file_dialogs, findings, plan,
 from routedeck.tui.console.dialogs.attach import AttachDialog
 from routedeck.tui.console.dialogs.attest import AttestDialog
 from routedeck.tui.console.dialogs.clean import CleanDialog
+from routedeck.tui.console.dialogs.delegate.dialog import DelegateDialog
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.dialogs.handover import HandoverDialog
 from routedeck.tui.console.dialogs.land import LandDialog
@@ -30,7 +31,7 @@ class OperatorActions:
             self._console.apply_fix(suggested)
 
     def delegate(self) -> None:
-        self._open(start_work.DelegateDialog(self._console))
+        self._open(DelegateDialog(self._console))
 
     def review(self) -> None:
         self._open(start_work.ReviewDialog(self._console, self._row(RunRow)))

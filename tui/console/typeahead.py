@@ -6,6 +6,7 @@ Tab has moved the focus or an earlier `d` has opened its dialog.
 
 import asyncio
 import contextlib
+import math
 from collections import deque
 from collections.abc import Sequence
 
@@ -13,14 +14,19 @@ from textual import events
 from textual.app import App
 from textual.dom import DOMNode
 
+from routedeck.tui.console.keyboard import KeyboardDriver
+
 # Only for a widget that is removed before it answers.
 _MAX_WAIT_SECONDS = 2
 _BURST_GAP_SECONDS = 0.01
+_PAUSE_AFTER_PASTE_SECONDS = 0.4
+_PASTE_IGNORED = "Pasted text is ignored here. Paste it into a text box."
 
 
 class TypeAheadApp(App[None], inherit_bindings=False):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(driver_class=KeyboardDriver)
+        self._ignored_at = -math.inf
         self._held: deque[events.Event] = deque()
         self._dropped = False
         self._waiting: asyncio.Task[None] | None = None
@@ -56,10 +62,29 @@ class TypeAheadApp(App[None], inherit_bindings=False):
         if self._held and self.screen_stack:
             target = self._key_target()
             event = self._held.popleft()
-            kept = self.keep_for_later(event)
+            kept = self.keep_for_later(event) or self._is_stray_text(event)
             if not (kept or (isinstance(event, events.Key) and self.take_key(event))):
                 await super().on_event(event)
             self._waiting = asyncio.create_task(self._wait_for_focus(target))
+
+    def _is_stray_text(self, event: events.Event) -> bool:
+        """Whether it is a paste outside any text box, or text that follows one without a pause.
+
+        A slow link can make typing look like a paste, and the rest of it must not act either.
+        """
+        if isinstance(event, events.Paste):
+            if self.focused and self.focused.check_consume_key("a", "a"):
+                return False
+            self.clear_notifications()
+            self.notify(_PASTE_IGNORED, timeout=4)
+        elif not (
+            isinstance(event, events.Key)
+            and event.character
+            and event.time - self._ignored_at < _PAUSE_AFTER_PASTE_SECONDS
+        ):
+            return False
+        self._ignored_at = event.time
+        return True
 
     async def _wait_for_focus(self, target: DOMNode) -> None:
         settled = None

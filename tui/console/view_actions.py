@@ -66,7 +66,10 @@ class ViewActions:
         self._enter(self._detail)
 
     def next_pane(self, step: int = 1) -> None:
-        order: list[Widget] = [*self._panes.lists.values(), self._detail]
+        order: list[Widget] = [
+            *filter(self._panes.is_shown, self._panes.lists.values()),
+            self._detail,
+        ]
         at = order.index(self._console.app.focused or self._panes.current)
         self._enter(order[(at + step) % len(order)])
 

@@ -72,11 +72,11 @@ def test_three_features_end_as_three_commits(sandbox, terminal, model_server):
 
     console.wait_for("claude", "codex")
     for name in FEATURES:
-        console.type(f"dAdd {name}.\t{name}\t")
-        console.press("right", "right")
+        console.type(f"dAdd {name}.\x0f{name}")
+        console.press("ctrl+t")
         console.wait_for("check: pytest -q")
         console.press("enter")
-        console.wait_until(lambda text: "Writes in" not in text, WAIT)
+        console.wait_until(lambda text: "─ Delegate" not in text, WAIT)
     for name in FEATURES:
         wait_for(name, "verified")
 

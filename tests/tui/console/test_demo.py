@@ -39,14 +39,14 @@ def test_the_opening_and_then_the_things_to_try(sandbox, terminal):
     demo.press("y")
     demo.wait_for("done, to land")
 
-    demo.type("dRead the payroll.\tpayroll\t\t\t\t")
+    demo.type("dRead the payroll.\x0fpayroll\t\t\t")
     demo.press("right", "right", "enter")
     demo.wait_for("did not go through", "routedeck attest")
     demo.press("escape")
     demo.type("aAda Byron\tIt is a script that I have read.\r")
     demo.wait_for(re.compile("✓ atlas .* attested"))
     demo.wait_for_gone("Attest a route")
-    demo.type("dRead the payroll.\tpayroll\t\t\t\t")
+    demo.type("dRead the payroll.\x0fpayroll\t\t\t")
     demo.press("right", "right", "enter")
     # The row can show before the dialog has closed, and the footer cannot.
     demo.wait_for(re.compile("[●✓] payroll"), "q quit")

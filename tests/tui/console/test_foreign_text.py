@@ -36,7 +36,7 @@ def test_our_own_text_in_every_pane_and_dialog(sandbox, terminal):
         ("=", f"/{SHOWN}"),
         ("1", f"→ {SHOWN}"),
         ("3", f"review of {SHOWN}"),
-        (f"d{PASTED}\t{PASTED}", f"Intent       {SHOWN}"),
+        (f"d{PASTED}\x0f{PASTED}", f"Intent       {SHOWN}"),
         (f"/{BRACKETS[0]}", f"Reviews /{BRACKETS[0]}"),
     ):
         console.type(keys)

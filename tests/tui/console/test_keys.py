@@ -26,8 +26,8 @@ def test_a_burst_reaches_the_fields_that_it_was_typed_for(sandbox, terminal):
     configure(sandbox)
     console = terminal()
     console.wait_for("Found 4 routes")
-    console.type("dquit Probing x\nsecond line\tmy label")
-    console.press("shift+tab", "!", "ctrl+p", "tab", "tab", "tab", "right", "right")
+    console.type("dquit Probing x\nsecond line\t\t\t my label")
+    console.press(*["shift+tab"] * 3, "!", "ctrl+p", *["tab"] * 4, "right", "right")
     console.wait_for(
         "Task         quit Probing x", "second line!", "Intent       my label", "● birch"
     )

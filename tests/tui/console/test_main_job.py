@@ -16,8 +16,8 @@ def probe_attest_and_delegate(console, task):
     console.wait_for(re.compile(r"✓ author .* 24h"), re.compile(r"✓ judge .* 24h"), seconds=90)
     console.type("aAda Byron\tRead the terms of the contract.\r")
     console.wait_for("attested by Ada Byron")
-    console.type(f"d{task}\tgreeting\t")
-    console.press("left", "left")
+    console.type(f"d{task}\x0fgreeting")
+    console.press("shift+tab", "shift+tab", "left", "left")
     console.wait_for("● full")
     console.press("enter")
 
@@ -94,7 +94,7 @@ def test_a_refusal_keeps_what_was_typed(sandbox, terminal):
     sandbox.add_stand_in("one", "north")
     console = terminal()
     console.wait_for("Found 1 route")
-    console.type("dRead the payroll.\tpayroll\t\t\t\t\t\t")
+    console.type("dRead the payroll.\x0fpayroll\t\t\t\t\t")
     console.press("right", "enter")
     screen = console.wait_for("● refuse", "routedeck qualify one", "did not go through")
     assert "Read the payroll." in screen
@@ -106,7 +106,7 @@ def test_closing_the_console_loses_nothing(sandbox, terminal):
     sandbox.add_stand_in("one", "north")
     console = terminal()
     console.wait_for("Found 1 route")
-    console.type("dDO:say 'be' 'fore ' DO:wait go-on DO:say 'af' 'ter'\tpatient\r")
+    console.type("dDO:say 'be' 'fore ' DO:wait go-on DO:say 'af' 'ter'\x0fpatient\r")
     console.wait_for("● patient", "before", "q quit")
     console.press("q")
     assert console.wait_for_exit() == 0

@@ -49,8 +49,8 @@ def test_claude_code_writes_codex_reviews_and_the_operator_attaches(
     model_server.script = script
     console = terminal()
     console.wait_for("Found 2 routes")
-    console.type("dGreet the world.\tgreeting\t")
-    console.press("right", *["tab"] * 5, "right", "enter")
+    console.type("dGreet the world.\t")
+    console.press("right", "ctrl+o", *"greeting", *["tab"] * 5, "right", "enter")
     console.wait_for("1 needs you", "asks: edit greeting.txt", seconds=120)
     console.press("n")
     console.wait_for("+hello, world", "y allow once")

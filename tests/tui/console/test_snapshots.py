@@ -19,7 +19,7 @@ PICTURES = {
     "workflows": (WIDE, "4", ["version 2", "The scan found more.", "harness, view-only"]),
     "opened": (SMALL, "j j enter", ["verdict     partial", "esc back"]),
     "filtered": (WIDE, "/ a u d i t enter", ["Children /audit", "to do", "One part is done."]),
-    "delegate": (SMALL, "d G o tab tab right", ["Go", "✓ atlas · north", "standby birch"]),
+    "delegate": (SMALL, "d G o tab right", ["Go", "in your files", "✓ atlas · north", "standby b"]),
     "review": (SMALL, "j r", ["Review cart-rounding", "✓ birch · south", "Written by atlas"]),
     "attest": (SMALL, "a", ["Attest a route", "● birch", "in your name"]),
     "send": (SMALL, "s", ["Reply to auth-scan", "▸ grep password"]),
@@ -30,9 +30,11 @@ PICTURES = {
     "go-to": (SMALL, "j o", ["evidence", "partial ▸ verified · loop"]),
     "timeline": (SMALL, "w", ["╷", "━"]),
     "usage": (WIDE, "$", ["atlas · 4.4k tokens · $0.03", "█"]),
-    "mend": (SMALL, "d tab tab tab right right tab tab right right", ["F5 attest birch"]),
+    "mend": (SMALL, "d ctrl+o tab right right tab tab right right", ["F5 attest birch"]),
 }
-_EVERY_FIELD = "d tab tab right right tab right tab tab right right right right right tab tab right"
+_EVERY_FIELD = (
+    "d tab right right ctrl+o tab right tab tab right right right right right tab tab right"
+)
 UNSETTLED = {
     "asking": (SMALL, "", ["4 need you", "asks: pytest", "asks: edit car", "$ pytest -q"]),
     "command": (SMALL, "n", ["rm -r .cache", "a patterns for this run"]),
@@ -93,12 +95,12 @@ def test_trust_and_a_suggested_check(snap_compare, sandbox, busy):
 
     async def reach(pilot):
         await scene.seen(pilot, "wf-3f")
-        await pilot.press("d", "tab", "tab", "right", "right")
+        await pilot.press("d", "tab", "right", "right")
         await scene.seen(pilot, "is not trusted", "F5 trust")
         await pilot.press("f5")
         await scene.seen(pilot, "Trust .routedeck.toml?", 'check = ["make test"]', "y trust it")
         (sandbox.user / "shop" / ".routedeck.toml").unlink()
-        await pilot.press("escape", "left", "right", *["tab"] * 6)
+        await pilot.press("escape", "left", "right", "ctrl+o", *["tab"] * 6)
         await scene.seen(pilot, "→ takes cargo test")
         await pilot.press("right", "space", "-", "q")
         await scene.seen(pilot, "cargo test -q")

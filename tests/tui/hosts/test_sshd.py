@@ -44,7 +44,8 @@ def test_delegate_approve_read_and_land_by_keys_across_a_cut_link(sandbox, ssh_h
     console.wait_for("hosts 3/3", re.compile(r"theirs +team +shop"))
     console.type("/host:build\r")
     steps = f"DO:ask-write note.txt Rounded. DO:say ' so far. ' DO:wait {go} DO:say 'And on.'"
-    console.type(f"d{steps}\trounding\t")
+    console.type(f"d{steps}\x0frounding")
+    console.press("shift+tab", "shift+tab")
     console.wait_for("Delegate · on build", "probe")
     console.press("right")
     console.wait_for("It asks you before")

@@ -1,5 +1,6 @@
 """Form widgets. Tab moves between fields, and Enter submits from any of them."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Generic, TypeVar
@@ -20,6 +21,7 @@ from routedeck.tui.console.widgets.canvas import as_text
 from routedeck.tui.display.layout.text import Paragraph, Span, span, width_of, wrap
 
 _BORDER_AFTER_SUBTITLE = 3
+_ROOM_BESIDE_MOVES = 36
 _Value = TypeVar("_Value")
 
 
@@ -54,12 +56,20 @@ class Chooser(Widget, Generic[_Value], can_focus=True):
     def value(self) -> _Value:
         return list(self._choices.values())[self._index]
 
+    @property
+    def label(self) -> str:
+        return list(self._choices)[self._index]
+
     def offers(self, value: object) -> bool:
         return value in self._choices.values()
 
     def choose(self, value: _Value) -> None:
         self._index = list(self._choices.values()).index(value)
         self.refresh()
+
+    def default_to(self, value: _Value) -> None:
+        if not self.touched:
+            self.choose(value)
 
     def action_step(self, by: int) -> None:
         self._index = (self._index + by) % len(self._choices)
@@ -99,6 +109,20 @@ def one_of(values: Iterable[_Value]) -> Chooser[_Value]:
     return Chooser({str(value): value for value in values})
 
 
+class Fold(TextBlock, can_focus=True):
+    """A line that stands for some fields until it is opened."""
+
+    BINDINGS = [Binding("right,space", "screen.unfold", show=False)]
+
+    def __init__(self, fields: Sequence[Widget]) -> None:
+        super().__init__()
+        self.fields = fields
+        self.is_open = False
+
+    def on_click(self) -> None:
+        self.query_ancestor(Form).action_unfold()
+
+
 class PromptBox(TextArea):
     """A multi-line field. Enter submits the form, so Ctrl+J breaks a line."""
 
@@ -128,7 +152,8 @@ class TextField(Input):
         self.cursor_blink = False
 
     def on_paste(self, event: events.Paste) -> None:
-        event.text = terminal_safe(event.text, one_line=True)
+        # Spaces at its ends stay: it may be a part of what is being typed.
+        event.text = terminal_safe(re.sub(r"\s*[^\S ]\s*", " ", event.text.strip("\r\n")))
 
 
 class Form(ModalScreen[None]):
@@ -136,11 +161,13 @@ class Form(ModalScreen[None]):
     BINDINGS = [
         Binding("escape", "close", show=False),
         Binding("enter", "submit", show=False, priority=True),
+        Binding("ctrl+o", "unfold", show=False),
         Binding("down", "app.focus_next", show=False),
         Binding("up", "app.focus_previous", show=False),
         Binding("pagedown", "page(1)", show=False, priority=True),
         Binding("pageup", "page(-1)", show=False, priority=True),
     ]
+    fold: Fold | None = None
 
     def __init__(self, title: str, fields: dict[str, Widget] | None = None) -> None:
         super().__init__()
@@ -148,6 +175,7 @@ class Form(ModalScreen[None]):
         self._title, self._fields = title, fields or {}
         self._sheet = Vertical(id="sheet")
         self._buttons: list[Button] = []
+        self._not_applicable: set[Widget] = set()
 
     def compose(self) -> ComposeResult:
         self._sheet.border_title = as_text([span(self._title, "accent")])
@@ -156,7 +184,9 @@ class Form(ModalScreen[None]):
             if self._fields:
                 with Vertical(id="fields"):
                     for label, field in self._fields.items():
-                        yield Horizontal(Label(label), field, classes="field")
+                        row = Horizontal(Label(label), field, classes="field")
+                        row.display = self._is_shown(field)
+                        yield row
             yield self.notes
 
     def buttons(self) -> list[Button]:
@@ -167,7 +197,11 @@ class Form(ModalScreen[None]):
         own = self.buttons()
         chooses = any(isinstance(field, Chooser) for field in self._fields.values())
         moves = [key_hint("tab", "next")] if len(self._fields) > 1 else []
-        moves += [key_hint("←→", "choose")] if chooses and len(own) < 2 else []
+        if self.fold and not self.fold.is_open:
+            more = key_hint("^o", "more", self.action_unfold)
+            moves = [more] if width_of(line_of(own)) > _ROOM_BESIDE_MOVES else [more, *moves]
+        elif chooses and len(own) < 2:
+            moves += [key_hint("←→", "choose")]
         buttons = [*own, *moves, key_hint("esc", "close", self.action_close)]
         self._buttons = in_a_row(buttons, Span(" · ", "dim"))
         self._sheet.border_subtitle = as_text(line_of(self._buttons))
@@ -205,8 +239,23 @@ class Form(ModalScreen[None]):
 
     def show_field(self, field: Widget, shown: bool) -> None:
         """Show or hide a field that depends on another's value."""
+        (self._not_applicable.discard if shown else self._not_applicable.add)(field)
         if field.parent:
-            field.parent.display = shown
+            field.parent.display = self._is_shown(field)
+
+    def _is_shown(self, field: Widget) -> bool:
+        if self.fold and field in ([self.fold] if self.fold.is_open else self.fold.fields):
+            return False
+        return field not in self._not_applicable
+
+    def action_unfold(self) -> None:
+        """Show the folded fields, and go to the first."""
+        if fold := self.fold:
+            fold.is_open = True
+            for field in (*fold.fields, fold):
+                self.show_field(field, field not in self._not_applicable)
+            self.set_focus(fold.fields[0])
+            self.show_buttons()
 
     def changed(self) -> None:
         """Update the notes after a field has changed."""

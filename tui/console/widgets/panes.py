@@ -34,7 +34,8 @@ class Panes:
         """The list whose selected row the detail pane shows."""
         self.zoomed: Widget | None = None
         self._top = Horizontal(self.lists["routes"], self.lists["runs"], id="top")
-        self._middle = Horizontal(self.lists["reviews"], self.lists["workflows"], id="middle")
+        self._lower = self.lists["reviews"], self.lists["workflows"]
+        self._middle = Horizontal(*self._lower, id="middle")
 
     def __iter__(self) -> Iterator[Widget]:
         return iter((self._top, self._middle, self.detail))
@@ -59,11 +60,23 @@ class Panes:
             widget.set_class(replying, "replying")
 
     def update_sizes(self) -> None:
-        """Give the reviews and workflows panes only as many lines as they have rows."""
+        """Hide the empty lists, and give reviews and workflows only the lines that they fill."""
+        for pane in self.lists.values():
+            pane.set_class(not self.is_shown(pane), "empty")
+        self._middle.set_class(not any(map(self.is_shown, self._lower)), "empty")
+        no_runs = not (self.lists["runs"].max_rows or self.zoomed)
+        _limit(self._top, max(self.lists["routes"].max_rows, 1) if no_runs else None)
         reviews, workflows = self.lists["reviews"].max_rows, self.lists["workflows"].max_rows
         self._middle.set_class(bool(reviews), "with-reviews")
-        self._middle.set_class(bool(reviews) and not workflows, "reviews-alone")
         rows = min(max(reviews, workflows, 1), _MAX_MIDDLE_ROWS)
-        height = None if self.zoomed else rows + _BORDERS
-        if height != ((now := self._middle.styles.max_height) and now.value):
-            self._middle.styles.max_height = height
+        _limit(self._middle, None if self.zoomed else rows)
+
+    def is_shown(self, pane: RowList) -> bool:
+        """An empty list shows only when the user goes to it. The children's always does."""
+        return bool(pane.max_rows) or pane in (self.current, self.lists["runs"])
+
+
+def _limit(row: Widget, lines: int | None) -> None:
+    height = lines and lines + _BORDERS
+    if height != ((now := row.styles.max_height) and now.value):
+        row.styles.max_height = height

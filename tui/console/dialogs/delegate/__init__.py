@@ -1,0 +1,1 @@
+"""The dialog that gives a task to a child."""
