@@ -120,9 +120,7 @@ def usage(
         str | None,
         Option(metavar="TIME", parser=utf8, help="A date, an ISO 8601 time, or an age such as 2h."),
     ] = None,
-    by: Annotated[
-        Literal["route", "project", "day"], Option(help="What each line is for.")
-    ] = "route",
+    by: Annotated[Literal["route", "project", "day"], Option(help="What to group by.")] = "route",
     as_json: Json = False,
 ) -> int:
     """Add up the tokens and cost of runs and probes, here and on your hosts.

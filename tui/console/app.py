@@ -252,7 +252,8 @@ class Console(TypeAheadApp):
     def decline(self, action: keys.Action) -> None:
         from_harness = self.selected and self.selected.source == "harness"
         view_only = from_harness and action in keys.ABOUT_A_ROW
-        self.notify_info("The harness's work is view-only." if view_only else action.needs)
+        only_shown = "This was started in DeepSeek Harness, so routedeck can only show it."
+        self.notify_info(only_shown if view_only else action.needs)
 
     def take_key(self, event: events.Key) -> bool:
         action = self.keymap.action_of(event.key, event.character)

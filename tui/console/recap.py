@@ -167,7 +167,7 @@ class Recap:
             if asked:
                 console.open_inbox(asked[0])
             elif not event.row:
-                console.notify_info(f"{event.id} has no row, and does not wait for you now.")
+                console.notify_info(f"{event.id} is not in any list, and no longer waits for you.")
 
         if one.host is None or one.host in console.views.hosts:
             console.when_ready(go)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from routedeck.core.text.code_words import in_words
 from routedeck.core.views.rows import BatchRow
 from routedeck.tui.display.layout import glyphs
 from routedeck.tui.display.layout.text import Paragraph, Span, Tone, blank, joined, paragraphs, span
@@ -12,9 +13,11 @@ _TONES: dict[str, Tone] = {"COMPLETED": "ok", "QUEUED": "dim", "RUNNING": "accen
 def batch_lines(row: BatchRow) -> Iterator[Paragraph]:
     mark = glyphs.STATUS[row.status]
     brief = "Its text was forgotten." if row.forgotten else row.brief[:200]
-    yield Paragraph([span(f"{mark.text} {row.state}", mark.tone), span(f"  {brief}", "dim")])
+    yield Paragraph(
+        [span(f"{mark.text} {in_words(row.state)}", mark.tone), span(f"  {brief}", "dim")]
+    )
     for item in row.tasks:
-        state = span(glyphs.words(item.state), _TONES.get(item.state, "warn"))
+        state = span(in_words(item.state), _TONES.get(item.state, "warn"))
         yield Paragraph([])
         yield Paragraph(
             joined([span(item.id, "strong"), state, span(item.route, "dim"), span(item.run, "dim")])

@@ -5,7 +5,7 @@ from typing import Any
 
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.display.layout import formats
-from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs
+from routedeck.tui.display.layout.text import Paragraph, Span, paragraphs, tagged
 
 _SHORT = 10
 
@@ -24,7 +24,8 @@ def landing_report(result: Mapping[str, Any]) -> list[Paragraph]:
             text = f"Ignored files are in no commit, and are kept: {kept}"
             lines += paragraphs(text, "warn", [Span("▲ ", "warn")])
     for run in result["held_back"]:
-        lines += _problem(f"{run['id']} is held back. ", run)
+        names_it = run["message"].startswith(f"{run['id']} ")
+        lines += _problem("Held back: " if names_it else f"{run['id']} is held back. ", run)
     if result["error"]:
         lines += _problem("", result["error"])
     if result["pull_request"]:
@@ -46,7 +47,7 @@ def about_landing(row: RunRow) -> list[Paragraph]:
 
 def _problem(lead: str, problem: Mapping[str, Any]) -> list[Paragraph]:
     first, _, output = problem["message"].partition("\n")
-    lines = paragraphs(f"{lead}{first} [{problem['reason']}]", "bad", [Span("✗ ", "bad")])
+    lines = tagged(paragraphs(lead + first, "bad", [Span("✗ ", "bad")]), problem["reason"])
     lines += paragraphs(output, "dim", [Span("  ", "dim")]) if output else []
     return lines + (
         paragraphs(problem["hint"], "plain", [Span("→ ", "plain")]) if problem["hint"] else []

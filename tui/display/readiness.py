@@ -14,7 +14,7 @@ _CHECKS: dict[CheckState, Span] = {
     "running": Span("checking", "accent"),
     "passed": CHECKS_PASS,
     "failed": Span("check failed", "bad"),
-    "unfinished": Span("checks due", "warn"),
+    "unfinished": Span("not checked yet", "warn"),
 }
 _REVIEW: dict[ReviewState, Span] = {
     "under-review": Span("under review", "accent"),

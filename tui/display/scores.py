@@ -118,7 +118,7 @@ def _grounds(one: "Comparison") -> Span:
     if one.on == "all tasks":
         return Span(" Their tasks differed.", "dim")
     shared = formats.plural(one.same_tasks, "shared task")
-    return Span(f" {one.wins} to {one.losses} on {shared}.", "dim")
+    return Span(f" Wins on {shared}: {one.wins} to {one.losses}.", "dim")
 
 
 def _advice(scores: "Sequence[Score]") -> _Lines:
@@ -134,14 +134,14 @@ def _in_full(score: "Score", names: dict[str, str]) -> _Lines:
     name = names[score.model]
     about = listed(
         score.model.rpartition("/")[2] != name and score.model,
-        not score.configured and "no route now",
+        not score.configured and "no longer configured",
         score.tasks and formats.plural(score.tasks, "task"),
         score.not_judged and f"{score.not_judged:,} not judged",
     )
     yield GAP
     yield Paragraph(joined([span(name, "strong"), span(about, "dim")]))
     yield from rate_line("  passed checks", score.passed_checks)
-    yield from rate_line("  verified at first", score.verified_first)
+    yield from rate_line("  passed 1st review", score.verified_first)
     yield from rate_line("  landed", score.landed)
     yield from rate_line("  undone", score.undone)
     yield from rate_line("  races won", score.races_won)
@@ -164,8 +164,8 @@ def _review(review: "ReviewScore", names: dict[str, str]) -> _Lines:
     whom = names.get(review.author, review.author) if review.author else "all authors"
     yield Paragraph([span(f"  reviewing {whom}")])
     yield from rate_line("    verified", review.verified)
-    yield from rate_line("    caught broken", review.caught)
-    yield from rate_line("    rejected good", review.rejected_good)
+    yield from rate_line("    caught bad work", review.caught)
+    yield from rate_line("    false alarms", review.rejected_good)
     if review.author:
         yield from rate_line("    then landed", review.landed)
         yield from rate_line("    then undone", review.undone)

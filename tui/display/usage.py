@@ -110,7 +110,7 @@ def usage_table(report: UsageReport) -> Iterator[Line]:
 
 def _row(label: Span, spent: Spent) -> tuple[Span, Span, Span, list[Span]]:
     if spent.cost_usd is None:
-        cost = "plan" if spent.cost_is_complete else "unknown"
+        cost = "subscription" if spent.cost_is_complete else "unknown"
     else:
         cost = formats.dollars(spent.cost_usd) + ("" if spent.cost_is_complete else "+")
     tokens = f"{spent.tokens:,}{'+' if spent.unreported_runs else ''}"
@@ -119,7 +119,7 @@ def _row(label: Span, spent: Spent) -> tuple[Span, Span, Span, list[Span]]:
 
 def _without_price(spent: Spent) -> list[Span]:
     parts = (
-        (spent.unpriced_tokens, formats.count, "unpriced"),
+        (spent.unpriced_tokens, formats.count, "of unknown cost"),
         (spent.subscription_tokens, formats.count, "on a subscription"),
         (spent.unreported_runs, partial(formats.plural, noun="run"), "not fully reported"),
     )

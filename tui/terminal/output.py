@@ -121,12 +121,12 @@ def print_paragraphs(paragraphs: "Iterable[Paragraph]", stream: TextIO | None = 
     print_lines((line for paragraph in paragraphs for line in wrap(paragraph, columns)), stream)
 
 
-def remark(text: str | None, tone: "Tone" = "dim", mark: str = "") -> None:
+def remark(text: str | None, tone: "Tone" = "dim", mark: str = "", code: str | None = None) -> None:
     if text:
-        from routedeck.tui.display.layout.text import Span, paragraphs
+        from routedeck.tui.display.layout.text import Span, paragraphs, tagged
 
         lead = [Span(f"{mark} ", tone)] if mark else []
-        print_paragraphs(paragraphs(text, tone, lead), sys.stderr)
+        print_paragraphs(tagged(paragraphs(text, tone, lead), code), sys.stderr)
 
 
 def hint(text: str | None) -> None:
@@ -152,7 +152,7 @@ def ask(question: str, tone: "Tone") -> None:
 
 
 def print_problem(problem: Problem) -> None:
-    remark(f"{problem.message} [{problem.reason}]", "bad", "✗")
+    remark(problem.message, "bad", "✗", problem.reason)
     hint(problem.hint)
 
 

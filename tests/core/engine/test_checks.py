@@ -150,7 +150,7 @@ async def test_an_engine_that_died_during_checks_leaves_nothing_to_reconcile(sho
         replace(shop.run("job"), state="RUNNING", check_state="running"),
     )
     recover_lost_work(shop.journal, shop.home)
-    assert listed(shop.row("job")) == "◑ done, checks due"
+    assert listed(shop.row("job")) == "◑ done, not checked yet"
     assert shop.run("job").output == "Done."
 
 

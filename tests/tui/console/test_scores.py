@@ -32,7 +32,7 @@ def test_scores_are_printed_drawn_and_kept_up_to_date(sandbox, terminal):
             task(number, "atlas", "passed" if number == 0 else "failed")
             task(number, "birch", "passed")
         printed = sandbox.run("scores").out
-        assert "birch beats atlas. 7 to 0 on 8 shared tasks." in printed
+        assert "birch beats atlas. Wins on 8 shared tasks: 7 to 0." in printed
         assert "birch is clearly a better author here than atlas" in printed
         assert re.search(r"atlas .* 1 of 8 +12%  0–53%", printed) and "$2.00" in printed
         assert "No route has a score" in sandbox.run("scores", "--cwd", sandbox.home).out

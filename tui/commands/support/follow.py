@@ -229,11 +229,11 @@ class _Follower:
             if with_next_step:
                 self._print_results(row, detail)
         elif row.limit:
-            output.remark(f"{row.id} waits: {texts['message']} [{row.reason}]", "warn", "!")
+            output.remark(f"{row.id} waits: {texts['message']}", "warn", "!", row.reason)
             output.hint(texts["hint"])
         elif texts["message"]:
             ended = "failed" if row.status == "failed" else "stopped"
-            output.remark(f"{row.id} {ended}: {texts['message']} [{row.reason}]", "bad", "✗")
+            output.remark(f"{row.id} {ended}: {texts['message']}", "bad", "✗", row.reason)
             output.hint(texts["hint"])
         elif row.state == "PLANNED":
             output.remark(f"{row.id} has not been started.", "warn")

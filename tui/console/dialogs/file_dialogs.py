@@ -10,14 +10,14 @@ from textual.widget import Widget
 from routedeck.core.base.errors import BadInput
 from routedeck.core.config.documents import read_document
 from routedeck.core.model import requests
-from routedeck.core.model.tasks import DATA_CLASSES
 from routedeck.core.views.rows import ReviewRow, Row
 from routedeck.tui.console.background import Tell
 from routedeck.tui.console.dialogs.dialog import Dialog, Work
 from routedeck.tui.console.host import OperatorHost
-from routedeck.tui.console.widgets.form import Chooser, TextField, one_of
+from routedeck.tui.console.widgets.form import Chooser, TextField
 from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.fields import field
+from routedeck.tui.display.layout.glyphs import DATA_CLASS_CHOICES
 from routedeck.tui.display.layout.text import Paragraph, paragraphs
 from routedeck.tui.services.batch_file import read_batch_file
 from routedeck.tui.services.context import absolute
@@ -41,12 +41,12 @@ class NewPlanDialog(Dialog):
         self._by_model = Chooser({"a model's draft": True, "a file": False})
         self._goal = self.draft_box(console, "plan", "What should the plan achieve?")
         self._file = TextField(placeholder="JSON, TOML or YAML")
-        self._data_class = one_of(DATA_CLASSES)
+        self._data_class = Chooser(DATA_CLASS_CHOICES)
         fields: dict[str, Widget] = {
             "From": self._by_model,
             "Aim": self._goal,
             "File": self._file,
-            "Data": self._data_class,
+            "Data class": self._data_class,
         }
         super().__init__(console, "New plan", "record", fields)
 

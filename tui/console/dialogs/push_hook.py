@@ -5,7 +5,6 @@ from typing import Any, get_args
 
 from textual.widget import Widget
 
-from routedeck.core.model.tasks import DATA_CLASSES
 from routedeck.core.rules.gate import DEFAULT_THRESHOLD, Threshold
 from routedeck.tui.console.background import Tell
 from routedeck.tui.console.dialogs.dialog import Dialog, Work
@@ -13,6 +12,7 @@ from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.widgets.form import Chooser, TextField, one_of
 from routedeck.tui.display.layout import formats
 from routedeck.tui.display.layout.fields import field
+from routedeck.tui.display.layout.glyphs import DATA_CLASS_CHOICES
 from routedeck.tui.display.layout.text import Paragraph, paragraphs
 from routedeck.tui.services.push_hook import hook_script, install_hook, remove_hook
 
@@ -30,14 +30,14 @@ class PushHookDialog(Dialog):
         self._fail_on.choose(DEFAULT_THRESHOLD)
         self._route: Chooser[str | None] = Chooser({"automatic": None, **routes})
         self._author = TextField(placeholder="the provider that writes it, if any", longest=100)
-        self._data_class = one_of(DATA_CLASSES)
+        self._data_class = Chooser(DATA_CLASS_CHOICES)
         self._state: list[Paragraph] = []
         fields: dict[str, Widget] = {
             "Hook": self._installs,
             "Fail on": self._fail_on,
             "Reviewer": self._route,
             "Author": self._author,
-            "Data": self._data_class,
+            "Data class": self._data_class,
         }
         super().__init__(console, "Review before each push", "confirm", fields)
 

@@ -269,5 +269,5 @@ class DetailPane(Pager):
 def _subtitle(row: Row, detail: Detail) -> Line:
     if not isinstance(row, RunRow):
         return ()
-    parts = (row.route, details.routing(detail.facts), details.short_evidence(row))
+    parts = (row.route, details.routing(detail.facts))
     return [span(part, "dim") for part in parts]

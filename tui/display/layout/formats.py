@@ -67,7 +67,7 @@ def tokens(usage: Usage | None) -> str:
 
 def cost(usage: Usage | None) -> str:
     if usage and usage.subscription:
-        return "plan"
+        return "subscription"
     return "" if usage is None or usage.cost_usd is None else dollars(usage.cost_usd)
 
 

@@ -2,6 +2,7 @@
 
 from routedeck.core.model.permissions import PERMISSIONS
 from routedeck.core.model.status import Status
+from routedeck.core.model.tasks import DATA_CLASSES
 from routedeck.core.views.rows import CycleRow, ReviewRow, RouteRow
 from routedeck.tui.display.layout.text import Span, Tone, span
 
@@ -45,6 +46,8 @@ PERMISSION_WORDS = {
     "edit": "may edit",
     "full": "full permission",
 }
+DATA_CLASS_CHOICES = {"not set" if name == "public" else name: name for name in DATA_CLASSES}
+"""`public` is only the default, and says nothing about who can see the user's files."""
 PERMISSION_CHOICES = {
     PERMISSION_WORDS[name].removesuffix(" permission"): name for name in PERMISSIONS
 }

@@ -51,6 +51,12 @@ def paragraphs(text: str, tone: Tone = "plain", lead: Line = ()) -> list[Paragra
     ]
 
 
+def tagged(lines: list[Paragraph], code: str | None) -> list[Paragraph]:
+    """Add a reason code after the text, as a dim tag that can be searched for."""
+    *others, last = lines
+    return [*others, last._replace(body=[*last.body, span(code and f" [{code}]", "dim")])]
+
+
 def merged(spans: Iterable[Span]) -> list[Span]:
     """Join adjacent spans of the same tone, so that no line is broken between them."""
     by_tone = groupby(spans, attrgetter("tone"))
