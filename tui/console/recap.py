@@ -130,7 +130,7 @@ class Recap:
         if spent.cost_usd is None and spent.cost_is_complete:
             return [span("on a subscription" if spent.tokens else "", "dim")]
         known = "" if spent.cost_usd is None else formats.dollars(spent.cost_usd)
-        unknown = "" if spent.cost_is_complete else "unpriced" if known else "cost unknown"
+        unknown = "" if spent.cost_is_complete else "unknown costs" if known else "cost unknown"
         return joined([Span(known, "warn"), Span(unknown, "dim")], " + ")
 
     def _take(

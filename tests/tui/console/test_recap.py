@@ -107,7 +107,7 @@ def test_the_console_opens_with_the_night_once(sandbox, terminal):
 
     console = terminal()
     console.type("/Round\r")  # typed ahead
-    counts = re.compile(r"1 waiting +1 ready to land +1 failed +\$1\.50 \+ unpriced")
+    counts = re.compile(r"1 waiting +1 ready to land +1 failed +\$1\.50 \+ unknown costs")
     console.wait_for(counts, "/Round", "bad failed  Tidy [b]up.")
     console.click("bad failed")
     console.wait_for("Too slow.")

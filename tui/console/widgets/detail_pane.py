@@ -269,5 +269,6 @@ class DetailPane(Pager):
 def _subtitle(row: Row, detail: Detail) -> Line:
     if not isinstance(row, RunRow):
         return ()
-    parts = (row.route, details.routing(detail.facts))
+    missing = "evidence missing" if row.evidence_link == "missing" else None
+    parts = (row.route, details.routing(detail.facts), missing)
     return [span(part, "dim") for part in parts]
