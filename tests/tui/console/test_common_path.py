@@ -31,7 +31,7 @@ def test_three_keys_make_a_checked_change_and_two_land_it(sandbox, terminal):
     # The second time, the choices are remembered.
     for name, further in (("one", ["ctrl+t"]), ("two", [])):
         console.press("d")
-        console.wait_for("What should the child do?")
+        console.wait_for("What should the agent do?")
         console.type(f"\x1b[200~DO:write {name} text\x1b[201~")
         console.press(*further)
         screen = console.wait_for("● may edit", "in a worktree · reviewed", "check: make test")

@@ -28,7 +28,7 @@ def test_a_paste_is_text_in_a_box_and_nothing_elsewhere(sandbox, terminal, model
     console.type("give a task\r")
     console.wait_for("give a task", "Actions")
     console.press("enter")
-    console.wait_for("What should the child do?")
+    console.wait_for("What should the agent do?")
     # Longer than the terminal delivers at once.
     text = "检查登录流程\n\tthen\n" + "line\n" * 1500 + "the end\n"
     console.type(text.replace("\n", "\r"))

@@ -62,7 +62,7 @@ def test_two_refusals_are_mended_and_the_task_is_kept(sandbox, terminal):
     console.press("enter")
     console.wait_for("  kept-task", "data        confidential")
     console.press("d")
-    console.wait_for("What should the child do?")
+    console.wait_for("What should the agent do?")
 
 
 def test_a_refused_reply_comes_back_into_its_box(sandbox, terminal):

@@ -47,7 +47,7 @@ class AttestDialog(Dialog):
             "Route": self._route,
             "By": self._by,
             "Basis": self._basis,
-            "Data": self._data_classes,
+            "Data class": self._data_classes,
             "Specialist": self._domain,
         }
         super().__init__(console, "Attest a route", "attest", fields)

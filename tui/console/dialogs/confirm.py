@@ -81,7 +81,7 @@ class CancelDialog(Dialog):
         super().__init__(console, f"Cancel {name[:50]}?", "cancel it", {})
 
     def preview(self) -> Sequence[Paragraph]:
-        return paragraphs("Its processes and children are ended. Files stay as it left them.")
+        return paragraphs("Everything that it started is stopped. Files stay as it left them.")
 
 
 class StopDialog(Confirmation):

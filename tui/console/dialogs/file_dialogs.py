@@ -79,7 +79,7 @@ class NewPlanDialog(Dialog):
         if self._file.value.strip() and not self._by_model.value:
             self.request()
         by_model = self._by_model.value
-        reads = "A read-only child studies the folder and drafts it. " if by_model else ""
+        reads = "A read-only agent studies the folder and drafts it. " if by_model else ""
         return paragraphs(f"{reads}No stage runs until you launch the plan.", "dim")
 
 

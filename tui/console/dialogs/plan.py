@@ -39,7 +39,7 @@ class RunPlanDialog(Dialog):
         )
         self._again = Chooser({"keep": False, "do again": True})
         self._folder = TextField(formats.short_path(row.cwd or console.folder))
-        self._worktree = Chooser({"the folder itself": False, "a worktree, to apply later": True})
+        self._worktree = Chooser({"the folder itself": False, "a worktree, to land later": True})
         self._check = CheckField()
         fields: dict[str, Widget] = {
             "Permission": self._permission,

@@ -10,7 +10,7 @@ from routedeck.core.model import requests
 from routedeck.core.model.permissions import PERMISSIONS, Permission
 from routedeck.core.model.records import RouteOverride
 from routedeck.core.model.requests import DEFAULT_CYCLES
-from routedeck.core.model.tasks import DATA_CLASSES, Task
+from routedeck.core.model.tasks import Task
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.host import OperatorHost
@@ -24,7 +24,7 @@ from routedeck.tui.services import previews
 
 _PERMISSION_NOTES: dict[Permission, str] = {
     "ask": "It asks you before each edit and each command.",
-    "edit": "It edits the folder's files unasked, and asks before each command.",
+    "edit": "It edits the folder's files without asking, and asks before each command.",
     "full": "It may change any file and run any command, without asking.",
 }
 
@@ -65,7 +65,7 @@ def permission_note(permission: Permission) -> list[Paragraph]:
 class ForkDialog(RoutedDialog):
     def __init__(self, console: OperatorHost, source: RunRow) -> None:
         self._source = source
-        self._prompt = self.draft_box(console, f"fork/{source.id}", "What should the new child do?")
+        self._prompt = self.draft_box(console, f"fork/{source.id}", "What should the new run do?")
         self._intent = intent_field()
         self._permission = self.permission = Chooser(glyphs.PERMISSION_CHOICES)
         # Two writers cannot share a worktree.
@@ -88,7 +88,7 @@ class ForkDialog(RoutedDialog):
         return self._source.cwd
 
     def preview(self) -> Sequence[Paragraph]:
-        note = f"A new child on {self._source.route} starts from the finished turns of this one."
+        note = f"A new run on {self._source.route} starts from the finished turns of this one."
         if self._permission.value != "readonly":
             project = self.project()
             if project.wants("worktree"):
@@ -134,7 +134,7 @@ class ReviewDialog(RoutedDialog):
             "Independent": self._independent,
             "Objective": self._objective,
             "Check": self._check,
-            "If expired": self._probe,
+            "Not probed": self._probe,
             "Panel": self._panel,
         }
         super().__init__(console, f"Review {run_label(subject)[:50]}", "start", fields)
@@ -184,9 +184,9 @@ class ReviewChangesDialog(RoutedDialog):
         self._base = TextField(placeholder="where it started; empty for the default branch")
         self._commits = TextField(placeholder="a commit or a range; empty for the last commit")
         self._author = TextField(placeholder="the provider that wrote it, if any", longest=100)
-        self._route = self.route_chooser("by evidence")
+        self._route = self.route_chooser("automatic")
         self._panel = _PanelField(self._route)
-        self._data_class = one_of(DATA_CLASSES)
+        self._data_class = Chooser(glyphs.DATA_CLASS_CHOICES)
         self._objective = _objective_field()
         self._check = CheckField()
         self._folder = TextField(formats.short_path(console.folder))
@@ -196,7 +196,7 @@ class ReviewChangesDialog(RoutedDialog):
             "Commits": self._commits,
             "Author": self._author,
             "Reviewer": self._route,
-            "Data": self._data_class,
+            "Data class": self._data_class,
             "Objective": self._objective,
             "Check": self._check,
             "Folder": self._folder,

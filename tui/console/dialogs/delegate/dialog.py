@@ -13,7 +13,7 @@ from routedeck.core.base.errors import Refusal
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import Permission
 from routedeck.core.model.records import RouteOverride, Scope
-from routedeck.core.model.tasks import DATA_CLASSES, ROLES, Task, strictest
+from routedeck.core.model.tasks import ROLES, Task, strictest
 from routedeck.core.model.usage import OnLimit
 from routedeck.core.rules.race_terms import check_race
 from routedeck.core.text.redaction import redact, secrets_in
@@ -47,16 +47,16 @@ class DelegateDialog(RoutedDialog):
     def __init__(self, console: OperatorHost) -> None:
         self._host = console
         # Read before the draft is taken, since a host may have yet to answer.
-        self._route = self.route_chooser("by evidence")
+        self._route = self.route_chooser("automatic")
         self._role = one_of(previews.role_names(console.operator))
-        self._prompt = self.draft_box(console, "delegate", "What should the child do?")
+        self._prompt = self.draft_box(console, "delegate", "What should the agent do?")
         self._intent = intent_field()
         self._permission = Chooser[Permission | None](
             {"no tools": None, **glyphs.PERMISSION_CHOICES}
         )
         self.permission = self._permission
-        self._worktree = Chooser({"the folder itself": False, "a worktree, to apply later": True})
-        self._data_class = one_of(DATA_CLASSES)
+        self._worktree = Chooser({"the folder itself": False, "a worktree, to land later": True})
+        self._data_class = Chooser(glyphs.DATA_CLASS_CHOICES)
         self._review = Chooser({"no": False, "afterwards": True})
         self._of_project: dict[_Setting, Chooser[bool]] = {
             "worktree": self._worktree,
@@ -80,10 +80,10 @@ class DelegateDialog(RoutedDialog):
             "Writes in": self._worktree,
             "Route": self._route,
             "Role": self._role,
-            "Data": self._data_class,
+            "Data class": self._data_class,
             "Review": self._review,
             "Check": self._check,
-            "If expired": self._probe,
+            "Not probed": self._probe,
             "At a limit": self._on_limit,
             **self._race.fields,
         }
