@@ -8,7 +8,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
-from functools import cache, partial
+from functools import cache
 from typing import Protocol
 
 import msgspec
@@ -118,7 +118,7 @@ class Link:
                     self._listener.told(_decode(line))
             elif greeted := GREETING in line:
                 hello = ssh.read_hello(self._name, line.partition(GREETING)[2])
-                self._listener.connected(hello, partial(loop.call_soon_threadsafe, write))
+                self._listener.connected(hello, lambda sent: loop.call_soon_threadsafe(write, sent))
             # A shell's start-up files may print first.
             elif len(noise := noise + line + b"\n") > ssh.MAX_NOISE:
                 return ssh.not_understood(self._name)

@@ -212,7 +212,7 @@ class Views:
     def trials(self) -> list[TrialRow]:
         return list(map(self._shown, self.local.trials("1 ORDER BY rowid DESC")))
 
-    @on_its_host("reads")
+    @on_its_host("previews")
     def latest_trial(self, folder: str) -> str | None:
         """Return the id of the latest trial in this folder's repository."""
         within = "instr(? || '/', tag || '/') = 1"
